@@ -1,0 +1,31 @@
+import type { Environment } from '../core/environment.ts';
+import { formatProblem } from '../core/input/problem.ts';
+import type { Problem } from '../core/input/problem.ts';
+
+/** What a command has of the world. Results go to `stdout`, and progress to `stderr`. */
+export interface Terminal {
+  stdout: NodeJS.WritableStream & { isTTY?: boolean; columns?: number };
+  stderr: NodeJS.WritableStream & { isTTY?: boolean; columns?: number; rows?: number };
+  env: Environment;
+  /** The installed package, which holds `config/` and `dist/`. */
+  packageRoot: string;
+  /** Aborts on the first Ctrl-C or SIGTERM. */
+  signal: AbortSignal;
+}
+
+/** A command returns one of these, or throws an `InputError` for `badInput`. */
+export const exit = { success: 0, failed: 1, badInput: 2, waiting: 3 } as const;
+
+export type ExitStatus = (typeof exit)[keyof typeof exit];
+
+export interface OutputOptions {
+  output?: 'text' | 'json';
+}
+
+export function printJson(terminal: Terminal, value: unknown): void {
+  terminal.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+}
+
+export function printProblems(terminal: Terminal, problems: readonly Problem[]): void {
+  for (const problem of problems) terminal.stderr.write(`${problem.severity}: ${formatProblem(problem)}\n`);
+}

@@ -1,0 +1,87 @@
+import type { Problem } from '../input/problem.ts';
+import type { Agent } from './agent.ts';
+
+/** A file's content, by its digest. `Catalog.read` gives the bytes. */
+export interface FileRef {
+  digest: string;
+  bytes: number;
+  executable?: boolean;
+}
+
+/** What must hold before an entry can be used. Workers judge the variables; files are judged at loading. */
+export interface Gates {
+  requiredEnv: string[];
+  requiredEnvAny: string[];
+  missingFiles: string[];
+}
+
+/** What the planner and the router know of a skill, an MCP server or a tool. */
+export interface Entry {
+  id: string;
+  /** Where it was defined, for messages: a path below its root, or `ConfigMap namespace/name/key`. */
+  source: string;
+  description: string;
+  /** For the planner, in place of the description. */
+  summary?: string;
+  capabilities?: string;
+  goodFor?: string;
+  plannerHint?: string;
+  keywords: string[];
+  gates: Gates;
+}
+
+export interface Skill extends Entry {
+  format: 'entry' | 'SKILL.md';
+  /** Layer 1, as UTF-8 text without frontmatter. */
+  body: FileRef;
+  /** Changes with the body, the injection settings or any file of the skill's own. */
+  digest: string;
+  inject: { target: 'task' | 'backstory' | 'both'; heading: string; maxChars?: number };
+  /** False keeps it from the router, the planner and the model's list. */
+  modelInvocable: boolean;
+  allowedTools: string[];
+  /** The key in `Catalog.libraries` of the root that it came from. */
+  library: string;
+  /** Its folder in that library, with `/` between names; empty for the root; absent where it has none. */
+  folder?: string;
+  /** The library paths of its own files: those in its folder, less any skill inside it. */
+  files: string[];
+  /** The library paths outside its folder that it may read: the nearest `_shared/`, and what its files link to. */
+  sharedFiles: string[];
+  /** The library path of the nearest `_shared` folder. */
+  sharedFolder?: string;
+}
+
+/** The files of one root, by their path in it. */
+export type Library = ReadonlyMap<string, FileRef>;
+
+export type McpTransport =
+  | { kind: 'stdio'; command: string; args: string[]; env: Record<string, string> }
+  | { kind: 'http'; url: string; headers: Record<string, string> };
+
+export interface McpServer extends Entry {
+  /** With `${VAR}` still in place. */
+  transport: McpTransport;
+}
+
+/** One root, or several laid over each other. */
+export interface Catalog {
+  skills: ReadonlyMap<string, Skill>;
+  agents: ReadonlyMap<string, CatalogAgent>;
+  mcpServers: ReadonlyMap<string, McpServer>;
+  tools: ReadonlyMap<string, Entry>;
+  libraries: ReadonlyMap<string, Library>;
+  /** What could not be loaded, or was loaded with a doubt. One bad file hides no other. */
+  problems: readonly Problem[];
+  /** Throws where the content is not at hand, as in a pod that mounts other parts. */
+  read(file: FileRef): Uint8Array;
+}
+
+export interface CatalogAgent extends Agent {
+  /** Shown by a run that uses this agent, such as a setting that Skillwave ignores. */
+  warnings?: string[];
+}
+
+export function readText(catalog: Catalog, file: FileRef): string {
+  return new TextDecoder().decode(catalog.read(file));
+}

@@ -1,0 +1,7 @@
+/** A program's variables. Only a `main` reads `process.env`; everything else is handed this. */
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** The value of the first variable that is set and not blank. */
+export function firstSet(env: Environment, ...names: string[]): string | undefined {
+  return names.map((name) => env[name]?.trim()).find(Boolean);
+}

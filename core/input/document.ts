@@ -1,0 +1,140 @@
+import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from 'yaml';
+import type { Document, Node, YAMLError, YAMLMap } from 'yaml';
+import { errorAt, InputError, messageOf, warningAt } from './problem.ts';
+import type { Place, Problem } from './problem.ts';
+
+export type FieldPath = readonly PropertyKey[];
+
+/** Data that a user wrote, with the way back from each field to where it stands. */
+export interface InputDocument {
+  value: unknown;
+  warnings: Problem[];
+  /** Where the field's value, or its key, stands; for an absent field, where its nearest parent does. */
+  placeOf(field: FieldPath, part?: 'key' | 'value'): Place;
+  /** The characters of a scalar that was typed without quotes: `1.10` for the number 1.1. */
+  typedText(field: FieldPath): string | undefined;
+}
+
+/** `spec.steps[2].id` */
+export function formatField(field: FieldPath): string {
+  return field
+    .map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${String(key)}`))
+    .join('');
+}
+
+/** Data that did not come from a file, such as an object from the API server. Its places are field paths. */
+export function objectDocument(value: unknown): InputDocument {
+  return { value, warnings: [], placeOf: (field) => ({ path: formatField(field) }), typedText: () => undefined };
+}
+
+/** Reads YAML or JSON that holds one document. `firstLine` is for text that starts further down its file. */
+export function readDocument(text: string, path: string, firstLine = 1): InputDocument {
+  const [first, second] = readDocuments(text, path, firstLine);
+  if (!first) throw InputError.at(path, 'is empty.');
+  if (second) {
+    throw new InputError([errorAt(second.placeOf([]), 'a second document starts here. Give each its own file.')]);
+  }
+  return first;
+}
+
+/** Reads every document that is not empty. Merge keys are applied, and a repeated key is an error. */
+export function readDocuments(text: string, path: string, firstLine = 1): InputDocument[] {
+  const lineCounter = new LineCounter();
+  const placeAt = (offset: number): Place => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { path, line: line + firstLine - 1, column: col };
+  };
+  try {
+    // The library's own check for repeated keys is quadratic, and does not name the key.
+    return parseAllDocuments(text, {
+      merge: true,
+      uniqueKeys: false,
+      prettyErrors: false,
+      lineCounter,
+      logLevel: 'error',
+    })
+      .map((parsed) => toInputDocument(parsed, text, placeAt))
+      .filter((document) => document.value !== null);
+  } catch (error) {
+    throw error instanceof InputError ? error : InputError.at(path, `can't be read as YAML: ${messageOf(error)}.`);
+  }
+}
+
+function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset: number) => Place): InputDocument {
+  const [syntaxError] = parsed.errors;
+  if (syntaxError) throw new InputError([errorAt(placeAt(syntaxError.pos[0]), explain(syntaxError))]);
+  const placeOfNode = (node: unknown): Place => placeAt((isNode(node) && node.range?.[0]) || 0);
+  const errors: Problem[] = [];
+  const warnings = parsed.warnings.map((warning) => warningAt(placeAt(warning.pos[0]), `${warning.message}.`));
+  visit(parsed, {
+    Map(_, map) {
+      const seen = new Map<unknown, Node>();
+      for (const { key } of map.items) {
+        if (!isScalar(key) || isMergeKey(key)) continue;
+        const name = String(key.value);
+        const earlier = seen.get(name);
+        if (earlier) {
+          const message = `the key "${name}" is given twice, first on line ${placeOfNode(earlier).line}. Keep one.`;
+          errors.push(errorAt(placeOfNode(key), message));
+        }
+        seen.set(name, key);
+      }
+    },
+    Scalar(_, scalar) {
+      const end = scalar.range?.[1] ?? 0;
+      const cut = scalar.type === 'PLAIN' && scalar.source && /^ #[^\s#].*/.exec(text.slice(end, end + 60));
+      if (!cut) return;
+      const message = `YAML takes "${cut[0].trim()}" for a comment, which cuts the text. Put the whole value in quotes.`;
+      warnings.push(warningAt(placeAt(end + 1), message));
+    },
+  });
+  if (errors.length > 0) throw new InputError(errors);
+  return {
+    value: parsed.toJS({ maxAliasCount: MAX_ALIAS_COUNT }),
+    warnings,
+    placeOf: (field, part = 'value') => placeOfNode(find(parsed, field)[part]),
+    typedText(field) {
+      const { value, exact } = find(parsed, field);
+      return exact && isScalar(value) && value.type === 'PLAIN' ? value.source : undefined;
+    },
+  };
+}
+
+/** Enough for every step of the largest workflow to merge a few anchors; a bomb needs far more. */
+const MAX_ALIAS_COUNT = 50_000;
+
+function explain(error: YAMLError): string {
+  if (error.code === 'BLOCK_AS_IMPLICIT_KEY')
+    return 'a colon and a space start a new key in YAML. Put this value in quotes.';
+  if (error.code === 'TAB_AS_INDENT') return 'YAML does not allow tabs as indentation. Indent with spaces.';
+  return `${error.message}. Check the indentation here, and put text that holds any of : # { [ " in quotes.`;
+}
+
+function isMergeKey(key: unknown): boolean {
+  return isScalar(key) && key.type === 'PLAIN' && key.source === '<<';
+}
+
+interface Found {
+  key: unknown;
+  value: unknown;
+}
+
+function find(parsed: Document.Parsed, field: FieldPath): Found & { exact: boolean } {
+  const resolve = (node: unknown): unknown => (isAlias(node) ? node.resolve(parsed) : node);
+  const inMap = (map: YAMLMap, name: string): Found | undefined => {
+    const own = map.items.find(({ key }) => isScalar(key) && String(key.value) === name);
+    if (own) return own;
+    const merged = map.items.filter(({ key }) => isMergeKey(key)).map(({ value }) => resolve(value));
+    const sources = merged.flatMap((source) => (isSeq(source) ? source.items.map(resolve) : [source]));
+    return sources.map((source) => (isMap(source) ? inMap(source, name) : undefined)).find(Boolean);
+  };
+  let found: Found = { key: parsed.contents, value: parsed.contents };
+  for (const name of field) {
+    const item = isSeq(found.value) ? found.value.items[Number(name)] : undefined;
+    const next = isMap(found.value) ? inMap(found.value, String(name)) : item && { key: item, value: item };
+    if (!next) return { ...found, exact: false };
+    const { key, value } = next as Found;
+    found = { key, value: resolve(value) ?? key };
+  }
+  return { ...found, exact: true };
+}

@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import { formatField } from './document.ts';
+import type { FieldPath, InputDocument } from './document.ts';
+import { didYouMean, errorAt, InputError } from './problem.ts';
+import type { Problem } from './problem.ts';
+
+export interface Shaped<T> {
+  value: T;
+  /** Fields that were typed as a number or a truth value, and were taken as the characters typed. */
+  retyped: FieldPath[];
+}
+
+/**
+ * Checks a document against a schema, and throws an `InputError` that gives each fault's place.
+ * Where the schema wants text and finds `1.10` or `007`, it gets those characters.
+ */
+export function parseShape<T>(document: InputDocument, schema: z.ZodType<T>): Shaped<T> {
+  const retyped: FieldPath[] = [];
+  let result = schema.safeParse(document.value, { reportInput: true });
+  if (!result.success) {
+    const value: unknown = structuredClone(document.value);
+    for (const issue of result.error.issues) {
+      const typed = wantsText(issue) ? document.typedText(issue.path) : undefined;
+      if (typed === undefined || issue.path.length === 0) continue;
+      Reflect.set(valueAt(value, issue.path.slice(0, -1)) as object, issue.path.at(-1) ?? '', typed);
+      retyped.push(issue.path);
+    }
+    if (retyped.length > 0) result = schema.safeParse(value, { reportInput: true });
+  }
+  if (result.success) return { value: result.data, retyped };
+  throw new InputError(result.error.issues.flatMap((issue) => toProblems(issue, document, schema)));
+}
+
+function wantsText(issue: z.core.$ZodIssue): boolean {
+  const scalar = typeof issue.input === 'number' || typeof issue.input === 'boolean';
+  return scalar && issue.code === 'invalid_type' && issue.expected === 'string';
+}
+
+function valueAt(root: unknown, field: FieldPath): unknown {
+  return field.reduce<unknown>((value, key) => Reflect.get(value as object, key), root);
+}
+
+const KINDS: Record<string, string> = {
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a map of fields',
+  record: 'a map',
+};
+
+function kindOf(input: unknown): string {
+  if (input === null) return 'empty';
+  if (typeof input === 'number' || typeof input === 'boolean') return String(input);
+  return KINDS[Array.isArray(input) ? 'array' : typeof input] ?? typeof input;
+}
+
+function toProblems(issue: z.core.$ZodIssue, document: InputDocument, schema: z.ZodType): Problem[] {
+  const name = formatField(issue.path) || 'the document';
+  if (issue.code !== 'unrecognized_keys') return [errorAt(document.placeOf(issue.path), `${name} ${describe(issue)}`)];
+  const known = fieldsAt(schema, issue.path);
+  return issue.keys.map((key) => {
+    const mend = didYouMean(key, known) || ` Remove it; the fields here are ${known.join(', ')}.`;
+    return errorAt(document.placeOf([...issue.path, key], 'key'), `${name} has the unknown field "${key}".${mend}`);
+  });
+}
+
+function describe(issue: z.core.$ZodIssue): string {
+  if (issue.code === 'invalid_value') {
+    const allowed = issue.values.map(String);
+    const hint = typeof issue.input === 'string' ? didYouMean(issue.input, allowed) : '';
+    return `must be ${allowed.length > 1 ? 'one of ' : ''}${allowed.join(', ')}.${hint}`;
+  }
+  if (issue.code === 'invalid_key') return `is not a valid name: ${issue.issues[0]?.message}.`;
+  if (issue.code !== 'invalid_type') return `is not valid: ${issue.message}.`;
+  const wanted = KINDS[issue.expected] ?? issue.expected;
+  if (issue.input === undefined) return `is missing. Add it, as ${wanted}.`;
+  const mend =
+    issue.input === null
+      ? ' Give it a value, or remove it.'
+      : issue.expected === 'string'
+        ? ' Put the value in quotes.'
+        : issue.expected === 'array'
+          ? ' Write it as [first, second].'
+          : '';
+  return `must be ${wanted}, but is ${kindOf(issue.input)}.${mend}`;
+}
+
+function fieldsAt(schema: z.core.$ZodType | undefined, field: FieldPath): string[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable || schema instanceof z.ZodDefault) {
+    return fieldsAt(schema.unwrap(), field);
+  }
+  if (schema instanceof z.ZodPipe) return fieldsAt(schema.in instanceof z.ZodTransform ? schema.out : schema.in, field);
+  if (schema instanceof z.ZodArray) return fieldsAt(schema.element, field.slice(1));
+  if (schema instanceof z.ZodRecord) return fieldsAt(schema.valueType, field.slice(1));
+  if (!(schema instanceof z.ZodObject)) return [];
+  const shape: Record<string, z.ZodType> = schema.shape;
+  return field.length === 0 ? Object.keys(shape) : fieldsAt(shape[String(field[0])], field.slice(1));
+}

@@ -1,0 +1,16 @@
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+
+/** What one run may hold. Whatever passes a limit is refused by the limit's name. */
+export const limits = {
+  workflowBytes: MiB,
+  steps: 5000,
+  outputBytes: 8 * MiB,
+  catalogBytes: 32 * MiB,
+} as const;
+
+/** A size as people read it: `512 B`, `1.5 KiB`, `8 MiB`. */
+export function formatBytes(bytes: number): string {
+  const [unit, name] = bytes >= MiB ? [MiB, 'MiB'] : bytes >= KiB ? [KiB, 'KiB'] : [1, 'B'];
+  return `${Number((bytes / unit).toFixed(1))} ${name}`;
+}

@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { complexities } from '../workflow/step.ts';
+
+/** What a provider attached to a part, such as a signature. It goes back to that provider unchanged. */
+const attached = z.record(z.string(), z.record(z.string(), z.unknown())).optional();
+
+const partSchema = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('text'), text: z.string(), attached }),
+  z.object({ type: z.literal('reasoning'), text: z.string(), attached }),
+  z.object({ type: z.literal('call'), id: z.string(), name: z.string(), input: z.unknown(), attached }),
+]);
+
+const toolResultSchema = z.object({ callId: z.string(), name: z.string(), text: z.string(), isError: z.boolean() });
+
+/** Skillwave's own form, so that stored runs outlive any model library. */
+export const messageSchema = z.discriminatedUnion('role', [
+  z.object({ role: z.literal('user'), text: z.string() }),
+  z.object({ role: z.literal('assistant'), parts: z.array(partSchema) }),
+  z.object({ role: z.literal('tool'), results: z.array(toolResultSchema) }),
+  /** What a script or a coding agent printed. It is shown to people, and never sent to a model. */
+  z.object({ role: z.literal('log'), text: z.string() }),
+]);
+
+const loadedSchema = z.object({
+  skill: z.string(),
+  /** Relative to the skill's folder; absent for the body. */
+  path: z.string().optional(),
+  why: z.string(),
+  chars: z.int(),
+  /** `named` had no room, and is offered to `read_skill`; `listed` is shown by name and description. */
+  state: z.enum(['whole', 'cut', 'named', 'listed', 'left out']),
+});
+
+export const promptSchema = z.object({
+  system: z.string(),
+  user: z.string(),
+  complexity: z.enum(complexities).optional(),
+  loaded: z.array(loadedSchema),
+});
+
+export const usageSchema = z.object({
+  /** As sent to the provider. `echo` for the agent that uses no model. */
+  model: z.string(),
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+});
+
+/** One addition to a step's transcript. A new attempt goes on from all of them, in order. */
+export const checkpointSchema = z.object({
+  /** Starts the conversation anew: the messages of earlier checkpoints are no longer sent. */
+  prompt: promptSchema.optional(),
+  messages: z.array(messageSchema),
+  /** The file changes since the last checkpoint that had any, in base64. Only the workspace reads them. */
+  changes: z.string().optional(),
+});
+
+export type Part = z.infer<typeof partSchema>;
+export type ToolCall = Extract<Part, { type: 'call' }>;
+export type ToolResult = z.infer<typeof toolResultSchema>;
+export type Message = z.infer<typeof messageSchema>;
+export type Loaded = z.infer<typeof loadedSchema>;
+export type Prompt = z.infer<typeof promptSchema>;
+export type Usage = z.infer<typeof usageSchema>;
+export type Checkpoint = z.infer<typeof checkpointSchema>;
