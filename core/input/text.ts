@@ -14,7 +14,7 @@ export function decodeText(bytes: Uint8Array, path: string): string {
 /** At most `max` code points. Where the text was longer, the last one is `…`. */
 export function truncate(text: string, max: number): string {
   if (text.length <= max) return text;
-  const points = [...text.slice(0, 2 * max + 2)];
+  const points = Array.from(text.slice(0, 2 * max + 2));
   return points.length <= max ? text : `${points.slice(0, max - 1).join('')}…`;
 }
 
