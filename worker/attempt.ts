@@ -23,8 +23,6 @@ export interface Attempt {
 export interface Result {
   output: string;
   skills?: SkillUse;
-  /** The step's own file changes. */
-  changes?: Uint8Array;
 }
 
 /** Ends an attempt with a reason. Any other error is a crash, and spends a retry. */

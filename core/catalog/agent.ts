@@ -8,17 +8,13 @@ export const agentTypes = [
   'vllm',
   'jetstream',
   'crewai',
-  'command',
   'echo',
 ] as const;
 
 /** An agent as a Workflow writes it. Provider entries of a catalog are read into this too. */
 export const agentSchema = z.strictObject({
   id: z.string().min(1).max(128).describe('The name by which steps choose this agent.'),
-  type: z
-    .enum(agentTypes)
-    .optional()
-    .describe('What answers: a model API, a coding agent (command), or no model (echo). The default is crewai.'),
+  type: z.enum(agentTypes).optional().describe('What answers: a model API, or no model (echo). The default is crewai.'),
   model: z.string().min(1).optional().describe("The model's name at its provider. The default is gpt-4o-mini."),
   baseUrl: z.string().min(1).optional().describe("The provider's address, with or without /v1."),
   apiKeyEnv: z
@@ -26,11 +22,6 @@ export const agentSchema = z.strictObject({
     .regex(/^[A-Za-z_]\w*$/, "give the variable's name, such as MY_API_KEY, and not the key")
     .optional()
     .describe("The variable that holds the key, in place of the type's usual one."),
-  command: z
-    .string()
-    .min(1)
-    .optional()
-    .describe('For type command: the command line. It reads the prompt on standard input.'),
   role: z.string().optional().describe('Who the agent is. Part of the system prompt.'),
   goal: z.string().optional().describe('What the agent aims for. Part of the system prompt.'),
   backstory: z.string().optional().describe('How the agent works. Part of the system prompt.'),

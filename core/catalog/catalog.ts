@@ -15,7 +15,7 @@ export interface Gates {
   missingFiles: string[];
 }
 
-/** What the planner and the router know of a skill, an MCP server or a tool. */
+/** What the planner and the router know of an entry. */
 export interface Entry {
   id: string;
   /** Where it was defined, for messages: a path below its root, or `ConfigMap namespace/name/key`. */
@@ -55,21 +55,10 @@ export interface Skill extends Entry {
 /** The files of one root, by their path in it. */
 export type Library = ReadonlyMap<string, FileRef>;
 
-export type McpTransport =
-  | { kind: 'stdio'; command: string; args: string[]; env: Record<string, string> }
-  | { kind: 'http'; url: string; headers: Record<string, string> };
-
-export interface McpServer extends Entry {
-  /** With `${VAR}` still in place. */
-  transport: McpTransport;
-}
-
 /** One root, or several laid over each other. */
 export interface Catalog {
   skills: ReadonlyMap<string, Skill>;
   agents: ReadonlyMap<string, CatalogAgent>;
-  mcpServers: ReadonlyMap<string, McpServer>;
-  tools: ReadonlyMap<string, Entry>;
   libraries: ReadonlyMap<string, Library>;
   /** What could not be loaded, or was loaded with a doubt. One bad file hides no other. */
   problems: readonly Problem[];

@@ -19,13 +19,6 @@ export const skillUseSchema = z.object({
   digest: z.string(),
 });
 
-export const workspaceSourceSchema = z.object({
-  /** Absent for a workspace that starts empty. */
-  git: z.object({ url: z.string(), ref: z.string().optional(), secret: z.string().optional() }).optional(),
-  /** The folder of the repository that is the top layer of skills. */
-  skills: z.string().optional(),
-});
-
 /** Everything that a worker is told about one attempt. Skill text is not here: it comes from the mounted catalog. */
 export const assignmentSchema = z.object({
   run: z.string(),
@@ -38,17 +31,8 @@ export const assignmentSchema = z.object({
   checkpoints: z.array(checkpointSchema),
   /** The failures that have spent a retry, oldest first. A lost pod is not among them. */
   failures: z.array(failureSchema),
-  workspace: workspaceSourceSchema
-    .extend({
-      /** What the checkout pinned. */
-      commit: z.string().optional(),
-      /** The changes of each ancestor that has any, in base64, with every step after its own ancestors. */
-      ancestors: z.array(z.object({ id: z.string(), changes: z.string() })),
-    })
-    .optional(),
 });
 
 export type Failure = z.infer<typeof failureSchema>;
 export type SkillUse = z.infer<typeof skillUseSchema>;
-export type WorkspaceSource = z.infer<typeof workspaceSourceSchema>;
 export type Assignment = z.infer<typeof assignmentSchema>;

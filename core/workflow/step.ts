@@ -5,21 +5,14 @@ const ids = z.array(z.string());
 /** What a step uses, by id alone. This is what a Job's annotation shows. */
 export const stepSpecSchema = z.object({
   id: z.string(),
-  /** The digest of the run's catalog. Only the checkout, which runs before one is pinned, has none. */
-  catalog: z.string().optional(),
-  agent: z.string().optional(),
+  /** The digest of the run's catalog. */
+  catalog: z.string(),
+  agent: z.string(),
   skills: ids,
   skillsOnDemand: ids,
-  mcpProviders: ids,
-  tools: ids,
 });
 
 export const complexities = ['simple', 'medium', 'complex'] as const;
-
-const checks = {
-  outputSchema: z.record(z.string(), z.unknown()).optional(),
-  verify: z.string().optional(),
-};
 
 /** Texts keep their `{name}` placeholders. The worker fills them, in one pass. */
 const workSchema = z.discriminatedUnion('kind', [
@@ -27,7 +20,6 @@ const workSchema = z.discriminatedUnion('kind', [
     kind: z.literal('agent'),
     description: z.string(),
     expectedOutput: z.string().optional(),
-    acceptance: z.array(z.string()),
     /** Estimated from the task where absent. */
     complexity: z.enum(complexities).optional(),
     maxTurns: z.int(),
@@ -35,26 +27,14 @@ const workSchema = z.discriminatedUnion('kind', [
     dependencyOutputs: z.enum(['Whole', 'Previous']),
     /** The skills that no person named, with the reason for each. One that is gated off is left out, with a warning. */
     routed: z.array(z.object({ id: z.string(), why: z.string() })),
-    ...checks,
   }),
-  z.object({ kind: z.literal('script'), run: z.string(), ...checks }),
   /** Its output is a plan, which the controller commits as an expansion. */
   z.object({
     kind: z.literal('plan'),
     goal: z.string(),
     /** The agent of a planned step that names none. */ defaultAgent: z.string().optional(),
   }),
-  /** Pins the workspace's commit and reads its skills, before any other step exists. */
-  z.object({ kind: z.literal('checkout') }),
 ]);
-
-const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
-
-const toolContainerSchema = z.object({
-  image: z.string().optional(),
-  resources: z.object({ requests: quantities.optional(), limits: quantities.optional() }).optional(),
-  secrets: ids,
-});
 
 /** A step as the log stores it: defaults applied, ids checked, nothing left to look up but content. */
 export const stepSchema = z.object({
@@ -66,11 +46,6 @@ export const stepSchema = z.object({
   retries: z.int(),
   timeoutMs: z.number(),
   startTimeoutMs: z.number(),
-  /** The path prefixes that it may change; absent for all. */
-  scope: z.array(z.string()).optional(),
-  /** Present only where the step runs commands or file tools. */
-  toolContainer: toolContainerSchema.optional(),
-  profile: z.string().optional(),
 });
 
 export type StepSpec = z.infer<typeof stepSpecSchema>;
@@ -79,6 +54,5 @@ export type Work = Step['work'];
 export type AgentWork = Extract<Work, { kind: 'agent' }>;
 export type Complexity = (typeof complexities)[number];
 
-/** The ids of the steps that Skillwave adds. No user's step can have them, as those start with a letter or a digit. */
+/** The id of the step that plans a goal. No user's step can have it, as those start with a letter or a digit. */
 export const PLAN_STEP = '_plan';
-export const CHECKOUT_STEP = '_checkout';

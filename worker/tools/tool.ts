@@ -11,7 +11,5 @@ export interface Tool {
   description: string;
   /** JSON Schema of an object. `call` checks its own input. */
   inputSchema: Record<string, unknown>;
-  /** Whether a call changes nothing, so that it is safe to repeat after a crash. */
-  readOnly: boolean;
   call(input: unknown, signal: AbortSignal): Promise<ToolOutput>;
 }
