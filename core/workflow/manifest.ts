@@ -1,0 +1,141 @@
+import { z } from 'zod';
+import { agentSchema, agentTypes } from '../catalog/agent.ts';
+import { count } from '../input/text.ts';
+import { limits } from '../limits.ts';
+import { durationSchema } from './duration.ts';
+import { metadataSchema } from './metadata.ts';
+import { INPUT_NAME, INPUT_NAME_RULE } from './placeholders.ts';
+import { complexities } from './step.ts';
+
+export const API_VERSION = 'skillwave.dev/v1alpha1';
+
+/** What holds where neither a step nor `defaults` says otherwise. */
+export const builtIn = { parallelism: 20, maxTurns: 50, retries: 2, timeout: '1h', startTimeout: '10m' } as const;
+
+export const stepIdSchema = z
+  .string()
+  .max(128, 'give at most 128 characters')
+  .regex(
+    /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_. -]*$/u,
+    'start an id with a letter or a digit, and go on with letters, digits, spaces, _ - and .',
+  );
+
+export const taskSchema = z.string().regex(/\S/, 'it is blank; say what is to be done');
+
+const modelTypes = agentTypes.filter((type) => type !== 'echo');
+
+export const modelSchema = z
+  .string()
+  .regex(
+    new RegExp(String.raw`^(echo|(${agentTypes.join('|')})/\S+)$`),
+    `give echo, or TYPE/NAME such as openai/gpt-4o-mini, where TYPE is one of ${modelTypes.join(', ')}`,
+  );
+
+/** A schema for a list of steps, in any format. */
+export const stepListSchema = <T extends z.ZodType>(step: T): z.ZodArray<T> =>
+  z
+    .array(step)
+    .min(1, 'it is empty; add a step')
+    .max(limits.steps, `the limit is ${count(limits.steps, 'step')} a run; split the workflow`);
+
+const id = z.string().min(1, 'it is empty; give an id');
+const ids = z.array(id);
+const wholeNumber = (least: number, most: number): z.ZodInt => {
+  const rule = `give a whole number from ${least} to ${most.toLocaleString('en-US')}`;
+  return z.int().min(least, rule).max(most, rule);
+};
+
+/** A CRD can't say "a list or a word", so the API server passes this field through and it is checked here. */
+const skillsSchema = z.unknown().check(({ value, issues }) => {
+  if (value === 'auto') return;
+  if (Array.isArray(value)) {
+    const faults = ids.safeParse(value, { reportInput: true }).error?.issues ?? [];
+    issues.push(...(faults as z.core.$ZodRawIssue[]));
+    return;
+  }
+  const example = typeof value === 'string' && value.toLowerCase() !== 'auto' ? value : 'first, second';
+  const message = `give a list such as [${example}], [] for none, or the word auto`;
+  issues.push({ code: 'custom', input: value, message });
+}) as z.ZodType<string[] | 'auto'>;
+
+const stepFieldsSchema = z.strictObject({
+  dependsOn: ids.optional().describe('The steps that must end first. This step is shown their outputs.'),
+  agent: id.optional().describe('The id of the agent that does the work: one of spec.agents, or of the catalog.'),
+  description: taskSchema.optional().describe('The task. Each {name} is replaced by the input of that name.'),
+  expectedOutput: z.string().optional().describe('What a good answer looks like. It may hold inputs too.'),
+  skills: skillsSchema.optional().meta({
+    description: 'A list of the ids of skills to put in the prompt, or the word auto to let the router choose.',
+    'x-kubernetes-preserve-unknown-fields': true,
+  }),
+  skillsOnDemand: ids
+    .optional()
+    .describe('Ids or globs of skills that are shown by name and description, for the model to load with read_skill.'),
+  complexity: z
+    .enum(complexities)
+    .optional()
+    .describe("Which of a skill's resources are loaded. The default is estimated from the task."),
+  maxTurns: wholeNumber(1, 10_000)
+    .optional()
+    .describe(`The most model turns that the step may take. The default is ${builtIn.maxTurns}.`),
+  retries: wholeNumber(0, 100)
+    .optional()
+    .describe(`How often a failed attempt is tried again. The default is ${builtIn.retries}.`),
+  timeout: durationSchema
+    .optional()
+    .describe(`An attempt's working time, such as 90s or 1h30m. The default is ${builtIn.timeout}.`),
+  startTimeout: durationSchema
+    .optional()
+    .describe(`The time for a pod to start, waits for quota aside. The default is ${builtIn.startTimeout}.`),
+  dependencyOutputs: z
+    .enum(['Whole', 'Previous'])
+    .optional()
+    .describe("Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does."),
+});
+
+const workflowStepSchema = z.strictObject({
+  id: stepIdSchema.describe('The name by which other steps and commands know this one.'),
+  ...stepFieldsSchema.shape,
+});
+
+/** The CRD and the editors' schema are generated from this, so it has no transform and no union. */
+export const workflowSpecSchema = z.strictObject({
+  catalog: z
+    .string()
+    .regex(/^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, "give the catalog's name, not a folder; --catalog takes those")
+    .optional()
+    .describe('The name of the catalog to use in a cluster. The default is default.'),
+  model: modelSchema
+    .optional()
+    .describe("TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named."),
+  inputs: z
+    .record(z.string().regex(INPUT_NAME, INPUT_NAME_RULE), z.string().nullable())
+    .optional()
+    .describe('The text for each {name}. Null means that it must be given with --input.'),
+  agents: z.array(agentSchema).optional().describe("This workflow's own agents, laid over the catalog's."),
+  defaults: stepFieldsSchema
+    .optional()
+    .describe('What a step has where it does not say, imported and planned steps included.'),
+  parallelism: wholeNumber(1, limits.steps)
+    .optional()
+    .describe(`The most steps that run at once. The default is ${builtIn.parallelism}.`),
+  planner: id.optional().describe('The id of the agent that plans the goal. The default is defaults.agent.'),
+  goal: taskSchema.optional().describe('What to achieve; the planner writes the steps. In place of steps or source.'),
+  source: z
+    .string()
+    .optional()
+    .describe('The text of an agentic-orchestration workflow YAML or planner JSON. In place of steps or goal.'),
+  steps: stepListSchema(workflowStepSchema).optional().describe('The graph of steps. In place of source or goal.'),
+});
+
+export const workflowSchema = z.strictObject({
+  apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
+  kind: z.literal('Workflow').describe('One run of a graph of steps.'),
+  metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
+  spec: workflowSpecSchema.describe('What to run. It has exactly one of steps, source and goal.'),
+  status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
+});
+
+export type StepFields = z.infer<typeof stepFieldsSchema>;
+export type WorkflowStep = z.infer<typeof workflowStepSchema>;
+export type WorkflowSpec = z.infer<typeof workflowSpecSchema>;
+export type Workflow = z.infer<typeof workflowSchema>;
