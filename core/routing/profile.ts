@@ -1,0 +1,80 @@
+import { readText } from '../catalog/catalog.ts';
+import type { Catalog, Skill } from '../catalog/catalog.ts';
+
+/** The texts by which something is found. Each list holds lines or phrases, and no pair of words spans two of them. */
+export interface Profile {
+  id: string;
+  /** Its author's own triggers: a task that holds one fits. */
+  keywords: string[];
+  /** What its library's routing table sends to it. */
+  table: string[];
+  description: string[];
+  /** Its headings, and its sections on when to use it. */
+  usage: string[];
+  body: string[];
+  /** What it says it is not for. */
+  avoid: string[];
+}
+
+/** A body says what it is about early on. Reading no further keeps a huge one from slowing every route. */
+const BODY_CHARS = 20_000;
+
+const HEADING = /^(#{1,6})\s+(.*)/;
+const LABEL = /^\*\*([^*]{1,80})\*\*:?\s*$|^([A-Z][^.:|]{1,60}):\s*$/;
+const FENCE = /^\s*(?:```|~~~)/;
+const AVOID_TITLE =
+  /\b(?:when not to|(?:do not|don't|never) use (?:this|it|when|for|if)|not for\b|out of scope|non-goals)/i;
+const USAGE_TITLE =
+  /\b(?:when to (?:use|apply)|use (?:this skill |it )?when|use cases|triggers?|intent|goal|purpose)\b/i;
+const AVOID_CLAUSE =
+  /(?:\b(?:do not|don't|never) (?:use|trigger|attach|invoke)\b|\bnot (?:intended |meant |suitable )?for\b)(.*?)(?:[.;](?:\s|$)|$)/gim;
+/** What follows names the skill to use in its place, which says nothing about the task. */
+const REDIRECTION = /(?:→|->|=>|[—:;,(] ?(?:use|see|prefer)\b).*/;
+
+export function profileOf(catalog: Catalog, skill: Skill, table: string[]): Profile {
+  const sections = readSections(readText(catalog, skill.body).slice(0, BODY_CHARS));
+  const about = [skill.description, skill.summary, skill.capabilities, skill.goodFor, skill.plannerHint].join('\n');
+  const refusals = Array.from(about.matchAll(AVOID_CLAUSE), ([, clause = '']) => clause);
+  return {
+    id: skill.id,
+    keywords: skill.keywords,
+    table,
+    description: about.replaceAll(AVOID_CLAUSE, '\n').split(/\n|[.,;] /),
+    usage: sections.usage,
+    body: sections.body,
+    avoid: [...refusals, ...sections.avoid].map((line) => line.replace(REDIRECTION, '')),
+  };
+}
+
+type Section = 'usage' | 'body' | 'avoid';
+
+function readSections(markdown: string): Record<Section, string[]> {
+  const lines: Record<Section, string[]> = { usage: [], body: [], avoid: [] };
+  let open: { section: Section; depth: number } = { section: 'body', depth: 0 };
+  let inCode = false;
+  for (const line of markdown.split('\n')) {
+    if (FENCE.test(line)) inCode = !inCode;
+    const title = inCode ? undefined : titleOf(line);
+    if (!title) {
+      lines[open.section].push(line);
+      continue;
+    }
+    const section = AVOID_TITLE.test(title.text) ? 'avoid' : USAGE_TITLE.test(title.text) ? 'usage' : 'body';
+    if (section !== 'body' || open.section === 'body' || title.depth <= open.depth)
+      open = { section, depth: title.depth };
+    if (section === 'body')
+      lines[open.section === 'body' && title.depth < LABEL_DEPTH ? 'usage' : open.section].push(title.text);
+  }
+  return lines;
+}
+
+/** A line in bold, or one that ends in a colon, starts a section below every heading. */
+const LABEL_DEPTH = 7;
+
+function titleOf(line: string): { text: string; depth: number } | undefined {
+  const [, marks, heading] = HEADING.exec(line) ?? [];
+  if (marks) return { text: heading ?? '', depth: marks.length };
+  const [, bold, plain] = LABEL.exec(line) ?? [];
+  const text = bold ?? plain;
+  return text === undefined ? undefined : { text, depth: LABEL_DEPTH };
+}
