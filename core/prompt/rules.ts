@@ -1,0 +1,49 @@
+import type { Complexity } from '../workflow/step.ts';
+
+/** What is known of a step when its resources are chosen. */
+export interface Situation {
+  task: string;
+  complexity: Complexity;
+  /** The task is to verify, review or test something. */
+  verifies: boolean;
+  /** The task is to judge work, and not only to check it. */
+  reviews: boolean;
+  hasFailedCall: boolean;
+  failedAttempts: number;
+}
+
+/** The files that the library's `context-loading.md` gives for the task's type. */
+export const TASK_TYPE = Symbol('task type');
+
+export interface Rule {
+  /** Below the skill's `resources/` or its folder; `_shared/` is the nearest one; a folder means its files. */
+  files: readonly string[] | typeof TASK_TYPE;
+  /** Why the files load in this situation; false where they don't. */
+  when: (situation: Situation) => string | false;
+  /** Where this holds, the files are only named, to be read before finishing. */
+  laterIf?: (situation: Situation) => boolean;
+}
+
+const fromMedium: Rule['when'] = ({ complexity }) => complexity !== 'simple' && `${complexity} task`;
+const complex: Rule['when'] = ({ complexity }) => complexity === 'complex' && 'complex task';
+const afterError: Rule['when'] = (now) => (now.failedAttempts > 0 ? 'retry' : now.hasFailedCall && 'a call failed');
+const notVerifying: Rule['laterIf'] = ({ verifies }) => !verifies;
+
+/** Layer 2. Earlier rows come first in the prompt, and so get the room where it is short. */
+export const rules: readonly Rule[] = [
+  { files: ['execution-protocol.md'], when: () => 'every task' },
+  { files: ['error-playbook.md'], when: afterError },
+  { files: TASK_TYPE, when: fromMedium },
+  { files: ['checklist.md'], when: () => 'verifying', laterIf: notVerifying },
+  { files: ['examples.md', 'examples/'], when: fromMedium },
+  { files: ['tech-stack.md', 'stack/tech-stack.md', 'snippets.md', 'stack/snippets.md'], when: complex },
+  {
+    files: ['_shared/core/common-checklist.md'],
+    when: (now) => complex(now) && 'verifying a complex task',
+    laterIf: notVerifying,
+  },
+  { files: ['_shared/core/lessons-learned.md'], when: afterError },
+  { files: ['_shared/conditional/quality-score.md'], when: (now) => now.reviews && 'reviewing' },
+  { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
+  { files: ['_shared/conditional/exploration-loop.md'], when: (now) => now.failedAttempts >= 2 && 'failed twice' },
+];

@@ -1,0 +1,37 @@
+/** What a code point costs, in hundredths of a token, so that sums are exact. */
+function weightOf(point: number): number {
+  if (point >= 0x10000) return 250;
+  if (point >= 0x800) return 100;
+  if (point >= 0x80) return 50;
+  if (point >= 0x61 && point <= 0x7a) return 20;
+  if (point >= 0x41 && point <= 0x5a) return 45;
+  if (point >= 0x30 && point <= 0x39) return 70;
+  return point === 0x20 ? 10 : 55;
+}
+
+/**
+ * About how many tokens a model makes of this text, erring high. A real tokenizer would cost every worker
+ * its load time, and each model has its own. The disclosure benchmark checks the estimate against one.
+ */
+export function estimateTokens(text: string): number {
+  let weight = 0;
+  for (const character of text) weight += weightOf(character.codePointAt(0) ?? 0);
+  return Math.ceil(weight / 100);
+}
+
+/** How many of the text's first code points fit in this many tokens. */
+export function pointsWithin(text: string, tokens: number): number {
+  let left = tokens * 100;
+  let points = 0;
+  for (const character of text) {
+    left -= weightOf(character.codePointAt(0) ?? 0);
+    if (left < 0) break;
+    points += 1;
+  }
+  return points;
+}
+
+/** A text's length as the caps count it. */
+export function countPoints(text: string): number {
+  return pointsWithin(text, Infinity);
+}

@@ -1,0 +1,160 @@
+import { posix } from 'node:path';
+import { z } from 'zod';
+import type { Catalog, Skill } from '../../core/catalog/catalog.ts';
+import type { Environment } from '../../core/environment.ts';
+import { didYouMean } from '../../core/input/problem.ts';
+import { count, truncate } from '../../core/input/text.ts';
+import { formatBytes } from '../../core/limits.ts';
+import { bodyOf } from '../../core/prompt/body.ts';
+import { filesOf, type Found, isSkillFile, nameIn, resolveLink, resourcesOf, textOf } from '../../core/prompt/files.ts';
+import { listFiles } from '../../core/prompt/listing.ts';
+import { paginate } from '../../core/prompt/pages.ts';
+import type { Tool, ToolOutput } from './tool.ts';
+
+// Models send null for what they mean to leave out, and numbers in quotes.
+const requestSchema = z.strictObject({
+  id: z.string(),
+  path: z.string().nullish(),
+  page: z.coerce.number().int().positive().nullish(),
+});
+
+const LIST_CHARS = 2000;
+
+/** What a request opened. */
+interface Opened {
+  skill: Skill;
+  text: string;
+}
+
+interface Shelf {
+  catalog: Catalog;
+  readable: readonly Skill[];
+  env: Environment;
+}
+
+/**
+ * Reads the offered skills from the catalog, and never touches a file system by a model's path.
+ * `onRead` hears of each skill that gave something. A small `contextWindow` makes the pages smaller.
+ */
+export function readSkillTool(
+  catalog: Catalog,
+  readable: readonly Skill[],
+  env: Environment,
+  onRead: (skill: Skill) => void,
+  contextWindow?: number,
+): Tool {
+  const answer = (input: unknown): ToolOutput => {
+    const request = requestSchema.safeParse(input);
+    if (!request.success) {
+      const usage = 'Call it as {"id": "SKILL"}, and add "path" for a file and "page" to read on.';
+      return refusal(`${z.prettifyError(request.error)}\n${usage} ${offered(readable)}`);
+    }
+    const { id, path } = request.data;
+    const opened = open({ catalog, readable, env }, id, path ?? '');
+    if (typeof opened === 'string') return refusal(opened);
+
+    const page = request.data.page ?? 1;
+    const pages = paginate(opened.text, contextWindow);
+    const text = pages[page - 1];
+    if (text === undefined) return refusal(`There is no page ${page}: this has ${count(pages.length, 'page')}.`);
+    onRead(opened.skill);
+    if (pages.length === 1) return { text };
+    const next = JSON.stringify({ id, path: path || undefined, page: page + 1 });
+    const onward = page < pages.length ? ` To read on, call read_skill with ${next}.` : '';
+    return { text: `${text}\n[Page ${page} of ${pages.length}.${onward}]` };
+  };
+
+  return {
+    name: 'read_skill',
+    description: "Loads a skill's instructions and lists its files. With path, reads one of its files or folders.",
+    inputSchema: {
+      type: 'object',
+      properties: {
+        id: { type: 'string', description: "The skill's name" },
+        path: { type: 'string', description: 'As the skill writes it, such as resources/examples.md' },
+        page: { type: 'integer', description: 'For long texts, from 1' },
+      },
+      required: ['id'],
+      additionalProperties: false,
+    },
+    call: async (input) => answer(input),
+  };
+}
+
+function refusal(text: string): ToolOutput {
+  return { text, isError: true };
+}
+
+function offered(readable: readonly Skill[]): string {
+  return `You can read these skills: ${readable.map(({ id }) => id).join(', ')}.`;
+}
+
+/** What was asked for, or why it can't be read and what can. */
+function open(shelf: Shelf, id: string, path: string): Opened | string {
+  const { catalog, readable } = shelf;
+  const skill = readable.find((candidate) => candidate.id === id);
+  if (!skill) {
+    const ids = readable.map((candidate) => candidate.id);
+    return `The skill ${quote(id)} is not offered for reading.${didYouMean(id, ids)} ${offered(readable)}`;
+  }
+  if (path.trim() === '' || path.toLowerCase() === 'skill.md') return openBody(shelf, skill);
+
+  // A link may lead into another offered skill, which holds files that this one's own links don't name.
+  const own = filesOf(catalog, skill);
+  const matches = resolveLink(skill, own, path);
+  const [match, ...more] = matches.length > 0 ? matches : inNeighbours(shelf, skill, path);
+  if (!match) {
+    const names = own.map(({ name }) => name);
+    const files = fileList(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
+    return `The skill "${id}" has no ${quote(path)}.${didYouMean(truncate(path, 200), names)}\n${files}`;
+  }
+  if (more.length > 0) {
+    const names = matches.map((found) => nameIn(skill, found.kind === 'file' ? found.file.path : found.path));
+    return `${quote(path)} could mean several things. Ask for one of: ${truncate(names.join(', '), LIST_CHARS)}`;
+  }
+  return openFound(shelf, skill, match);
+}
+
+function inNeighbours({ catalog, readable }: Shelf, skill: Skill, path: string): Found[] {
+  const neighbours = readable.filter(({ library }) => library === skill.library);
+  const files = neighbours.flatMap((other) => filesOf(catalog, { ...skill, files: other.files, sharedFiles: [] }));
+  // Only a link that climbs out can mean a neighbour's file: a bare name must not find one by chance.
+  const target = posix.join(skill.folder ?? '', path.replace(/#.*/s, ''));
+  return files.filter((file) => file.path === target).map((file) => ({ kind: 'file', file }));
+}
+
+function openFound(shelf: Shelf, skill: Skill, found: Found): Opened | string {
+  if (found.kind === 'folder') {
+    const lines = found.files.map(({ name, ref }) => `${name} (${formatBytes(ref.bytes)})`);
+    return { skill, text: lines.join('\n') };
+  }
+  const { file } = found;
+  if (isSkillFile(file.path)) {
+    const owner = shelf.readable.find(({ library, files }) => library === skill.library && files.includes(file.path));
+    if (owner) return openBody(shelf, owner);
+    return `${file.name} is another skill, which is not offered for reading. ${offered(shelf.readable)}`;
+  }
+  const text = textOf(shelf.catalog, file);
+  if (text !== undefined) return { skill, text: text || `${file.name} is empty.` };
+  const kind = file.ref.executable ? 'an executable binary file' : 'a binary file';
+  const facts = `${formatBytes(file.ref.bytes)} (${count(file.ref.bytes, 'byte')}), SHA-256 ${file.ref.digest}`;
+  return { skill, text: `${file.name} is ${kind}, or is not in UTF-8, and can't be shown: ${facts}.` };
+}
+
+function openBody({ catalog, env }: Shelf, skill: Skill): Opened {
+  const body = bodyOf(catalog, skill, env).text || `The skill "${skill.id}" has no instructions.`;
+  return { skill, text: [body, fileList(catalog, skill)].filter(Boolean).join('\n\n---\n') };
+}
+
+function fileList(catalog: Catalog, skill: Skill): string {
+  const names = resourcesOf(catalog, skill).map(({ name }) => name);
+  if (names.length === 0) return '';
+  const isOutside = (name: string): boolean => name.startsWith('../');
+  const groups = [names.filter((name) => !isOutside(name)), names.filter(isOutside)];
+  const lines = groups.flatMap((group) => listFiles(group, LIST_CHARS / 2));
+  return ['Its files, by folder. Give read_skill a file or a folder as path:', ...lines].join('\n');
+}
+
+function quote(text: string): string {
+  return JSON.stringify(truncate(text, 200));
+}
