@@ -1,0 +1,70 @@
+import type { Environment } from '../../core/environment.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
+import { checkpointSchema, type Checkpoint, type Usage } from '../../core/run/transcript.ts';
+import type { AgentWork, Step, StepSpec } from '../../core/workflow/step.ts';
+import type { Attempt } from '../../worker/attempt.ts';
+
+/** A step for a model, with every default applied. */
+export function agentStep(work: Partial<AgentWork> = {}, spec: Partial<StepSpec> = {}): Step {
+  return {
+    spec: { id: 'work', catalog: '', agent: 'writer', skills: [], skillsOnDemand: [], ...spec },
+    work: { kind: 'agent', description: 'Say hello.', maxTurns: 50, dependencyOutputs: 'Whole', routed: [], ...work },
+    dependsOn: [],
+    wave: 1,
+    retries: 2,
+    timeoutMs: 3_600_000,
+    startTimeoutMs: 600_000,
+  };
+}
+
+export interface FakeAttempt extends Attempt {
+  /** What this attempt added, as a later one would be given it: through JSON. */
+  checkpoints: Checkpoint[];
+  usages: Usage[];
+  warnings: string[];
+  activities: string[];
+  abort(reason?: unknown): void;
+}
+
+export interface FakeAttemptOptions extends Partial<Assignment> {
+  env?: Environment;
+  /** Stands for the controller: a checkpoint is acknowledged when this resolves. */
+  commit?: (checkpoint: Checkpoint) => Promise<void> | void;
+}
+
+/** An attempt in memory. The options are the fields of its assignment, and its environment. */
+export function fakeAttempt({ env = {}, commit, ...assignment }: FakeAttemptOptions = {}): FakeAttempt {
+  const controller = new AbortController();
+  const attempt: FakeAttempt = {
+    assignment: {
+      run: 'run',
+      step: agentStep(),
+      attempt: 1,
+      inputs: {},
+      dependencies: [],
+      checkpoints: [],
+      failures: [],
+      ...assignment,
+    },
+    env,
+    signal: controller.signal,
+    checkpoints: [],
+    usages: [],
+    warnings: [],
+    activities: [],
+    abort: (reason) => controller.abort(reason),
+    async checkpoint(checkpoint, usage) {
+      controller.signal.throwIfAborted();
+      attempt.checkpoints.push(checkpointSchema.parse(JSON.parse(JSON.stringify(checkpoint))));
+      if (usage) attempt.usages.push(usage);
+      await commit?.(checkpoint);
+    },
+    progress(activity) {
+      if (attempt.activities.at(-1) !== activity) attempt.activities.push(activity);
+    },
+    warn(message) {
+      if (!attempt.warnings.includes(message)) attempt.warnings.push(message);
+    },
+  };
+  return attempt;
+}
