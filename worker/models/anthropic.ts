@@ -1,0 +1,30 @@
+import { createAnthropic } from '@ai-sdk/anthropic';
+import type { LanguageModelV3Message } from '@ai-sdk/provider';
+import { fetchFor, type Api } from './api.ts';
+import type { Endpoint } from './endpoint.ts';
+
+const cached = { anthropic: { cacheControl: { type: 'ephemeral' } } };
+
+/** Anthropic's Messages. It caches only where asked: after the system prompt, and after the latest message. */
+export function openApi(endpoint: Endpoint): Api {
+  const provider = createAnthropic({
+    baseURL: endpoint.baseUrl,
+    apiKey: endpoint.key ?? '',
+    fetch: fetchFor(endpoint),
+  });
+  return {
+    client: provider.messages(endpoint.model),
+    adapt: (options) => ({
+      ...options,
+      prompt: options.prompt.map(withoutBlankText).map((message, at, all) => {
+        return message.role === 'system' || at === all.length - 1 ? { ...message, providerOptions: cached } : message;
+      }),
+    }),
+  };
+}
+
+/** The API refuses a block of white space, though its models write them before a call. */
+function withoutBlankText(message: LanguageModelV3Message): LanguageModelV3Message {
+  if (message.role !== 'assistant') return message;
+  return { ...message, content: message.content.filter((part) => part.type !== 'text' || part.text.trim() !== '') };
+}

@@ -1,0 +1,69 @@
+import { APICallError, InvalidResponseDataError } from '@ai-sdk/provider';
+import { codeOf, messageOf } from '../../core/input/problem.ts';
+import { BrokenStream } from './stream.ts';
+
+/** What went wrong with one request, whichever client reported it and however. Its texts may hold the key. */
+export type ServerError =
+  /** `status` is absent for an error inside a stream. `body` is all that was sent, `said` its message. */
+  | { kind: 'answered'; status?: number; said: string; body: string; headers: Record<string, string> }
+  | { kind: 'unreachable'; code: string; said: string }
+  | { kind: 'nonsense'; said: string }
+  | { kind: 'cut' }
+  | { kind: 'silent' };
+
+export function serverErrorOf(error: unknown): ServerError {
+  if (error instanceof BrokenStream) return error.how === 'error' ? inStream(error.cause) : { kind: error.how };
+  const root = rootCause(error);
+  const code = String(codeOf(root) ?? '');
+  if (APICallError.isInstance(error) && error.statusCode !== undefined && error.statusCode >= 300) {
+    const { statusCode: status, responseBody: body = '', responseHeaders: headers = {} } = error;
+    return { kind: 'answered', status, said: wordsOf(body), body, headers };
+  }
+  if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) return { kind: 'silent' };
+  if (/^(UND_ERR_SOCKET|UND_ERR_RES_CONTENT_LENGTH_MISMATCH|ECONNRESET|EPIPE)$/.test(code)) return { kind: 'cut' };
+  if (APICallError.isInstance(error) && error.statusCode === undefined) {
+    return { kind: 'unreachable', code, said: messageOf(root) };
+  }
+  return { kind: 'nonsense', said: messageOf(root) };
+}
+
+function inStream(event: unknown): ServerError {
+  if (InvalidResponseDataError.isInstance(event) && event.message.includes('without a finish reason')) {
+    return { kind: 'cut' };
+  }
+  // An event that the client could not parse is still the server's error if it says so.
+  const value = event instanceof Error ? fieldOf(event, 'value') : event;
+  if (event instanceof Error && !fieldOf(value, 'error')) return { kind: 'nonsense', said: event.message };
+  const body = JSON.stringify(value) ?? '';
+  const code = Number(fieldOf(value, 'code'));
+  return {
+    kind: 'answered',
+    status: code >= 400 && code < 600 ? code : undefined,
+    said: wordsOf(body),
+    body,
+    headers: {},
+  };
+}
+
+function rootCause(error: unknown): unknown {
+  if (error instanceof AggregateError) return rootCause(error.errors[0]);
+  return error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : error;
+}
+
+function fieldOf(value: unknown, name: string): unknown {
+  return typeof value === 'object' && value !== null ? Reflect.get(value, name) : undefined;
+}
+
+/** The message in an error's body. Servers nest it in many ways. */
+function wordsOf(body: string): string {
+  const find = (value: unknown): string | undefined => {
+    if (typeof value === 'string') return value;
+    const inner = ['error', 'message', 'detail', '0'].map((name) => fieldOf(value, name));
+    return inner.filter(Boolean).map(find).find(Boolean);
+  };
+  try {
+    return find(JSON.parse(body)) ?? body;
+  } catch {
+    return body;
+  }
+}
