@@ -1,0 +1,46 @@
+import { randomUUID } from 'node:crypto';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { InputError } from '../../core/input/problem.ts';
+import type { EntryOf } from '../../core/run/entry.ts';
+import { fold } from '../../core/run/fold.ts';
+import type { Definition } from '../../core/workflow/definition.ts';
+import { expandPlan } from '../../core/workflow/expand.ts';
+import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
+import type { Materialized } from '../../core/workflow/materialize.ts';
+import type { Expansion } from '../engine/decision.ts';
+import { Log } from '../store/log.ts';
+import { LogReader } from '../store/reader.ts';
+import type { Store } from '../store/store.ts';
+import { Driver } from './driver.ts';
+import type { DriverOptions } from './driver.ts';
+
+export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log'> {
+  store: Store;
+  onFault: (error: unknown) => void;
+}
+
+/** Reads the run's log, and takes the run over if it is under way. Where the log is empty, the caller begins it. */
+export async function openRun(options: OpenOptions): Promise<{ driver: Driver; empty: boolean }> {
+  const { store, clock, closing, onFault } = options;
+  const commits = await new LogReader(store, closing.signal).readOn();
+  const run = fold(commits);
+  const log = new Log({ store, length: commits.length, writer: randomUUID(), clock, signal: closing.signal, onFault });
+  const driver = new Driver({ ...options, run, log });
+  if (run.started && !run.finished) await driver.begin({ kind: 'TookOver' });
+  return { driver, empty: commits.length === 0 };
+}
+
+export function startedEntry({ spec }: Definition, materialized: Materialized, image?: string): EntryOf<'Started'> {
+  const { steps, snapshot, inputs, parallelism, warnings } = materialized;
+  return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, image, warnings };
+}
+
+/** The plan's steps, checked against the catalog that the run has pinned. */
+export function expansionOf({ spec, pin }: EntryOf<'Started'>, plan: string, catalog: Catalog): Expansion {
+  try {
+    return expandPlan(spec as WorkflowSpec, plan, catalog, pin.digest);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return { failure: { reason: 'InvalidPlan', message: error.message } };
+  }
+}

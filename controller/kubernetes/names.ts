@@ -1,0 +1,41 @@
+import { digestOf } from '../../core/digest.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+
+export const GROUP = 'skillwave.dev';
+export const API_VERSION = `${GROUP}/v1alpha1`;
+
+export const labels = {
+  component: 'app.kubernetes.io/component',
+  workflow: `${GROUP}/workflow`,
+  run: `${GROUP}/run`,
+  worker: `${GROUP}/worker`,
+  catalog: `${GROUP}/catalog`,
+  part: `${GROUP}/part`,
+} as const;
+
+export const annotations = {
+  workflow: `${GROUP}/workflow`,
+  stepSpec: `${GROUP}/step-spec`,
+  attempt: `${GROUP}/attempt`,
+} as const;
+
+/** The audience of a worker's token. The API server itself takes no such token. */
+export const AUDIENCE = 'skillwave';
+
+const cut = (name: string, length: number): string => name.slice(0, length).replace(/[-.]+$/, '');
+
+/** The labels of everything that belongs to a run. A label holds 63 characters, and a name up to 253. */
+export function runLabels({ name, uid }: RunRef): Record<string, string> {
+  const workflow = name.length <= 63 ? name : `${cut(name, 52)}-${digestOf(name).slice(0, 10)}`;
+  return { [labels.workflow]: workflow, [labels.run]: uid };
+}
+
+/** The same for every controller, so that creating a Job twice makes one. */
+export function jobName({ name, uid }: RunRef, worker: number): string {
+  return `${cut(name.replaceAll('.', '-'), 38)}-${digestOf(uid).slice(0, 10)}-${worker}`;
+}
+
+/** Lets the garbage collector remove what the controller did not. */
+export function ownedBy({ name, uid }: RunRef): { apiVersion: string; kind: string; name: string; uid: string }[] {
+  return [{ apiVersion: API_VERSION, kind: 'Workflow', name, uid }];
+}

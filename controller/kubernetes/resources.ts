@@ -1,0 +1,175 @@
+import { z } from 'zod';
+import { commandActions } from '../../core/run/entry.ts';
+import { stepPhases } from '../../core/run/run.ts';
+import { healths, runPhases } from '../../core/run/summary.ts';
+import { workflowSpecSchema } from '../../core/workflow/manifest.ts';
+
+const text = (description: string): z.ZodString => z.string().describe(description);
+const amount = (description: string): z.ZodInt => z.int().describe(description);
+const time = (description: string): z.ZodString => z.string().meta({ description, format: 'date-time' });
+const health = z.enum(healths);
+const runUid = text("The metadata.uid of the run's Workflow.");
+
+const conditionSchema = z.object({
+  type: text('Complete once the run has succeeded; Failed once it has failed or was cancelled.'),
+  status: z.enum(['True', 'False']).describe('Whether the condition holds.'),
+  reason: text('Why, in one word.'),
+  message: text('Why, for people.'),
+  lastTransitionTime: time('Since when.'),
+});
+
+export const workflowStatusSchema = z.object({
+  phase: z.enum(runPhases).describe('Where the run stands.'),
+  reason: text('Why the run waits or has ended, in one word.').optional(),
+  message: text('Why the run waits or has ended, and how to mend it.').optional(),
+  progress: text('Steps done, of all.').optional(),
+  health: health.describe('The health of the worst wave.').optional(),
+  startTime: time('When the run started.').optional(),
+  completionTime: time('When the run ended.').optional(),
+  conditions: z.array(conditionSchema).describe("Complete and Failed, as a Job's.").optional(),
+  output: text('The first KiB of the output. `skillwave output` prints all of it.').optional(),
+  outputBytes: amount('The size of the whole output.').optional(),
+  usage: z
+    .object({ inputTokens: amount('Tokens sent to models.'), outputTokens: amount('Tokens received from models.') })
+    .describe('What the run has used.')
+    .optional(),
+  waves: z
+    .array(
+      z.object({
+        wave: amount('The depth in the graph, from 1.'),
+        health: health.describe('The health of its worst step.'),
+        steps: amount('How many steps it has.'),
+        done: amount('How many of them are done.'),
+      }),
+    )
+    .describe('Up to 50 waves, the least healthy first to be kept.')
+    .optional(),
+  steps: z
+    .array(
+      z.object({
+        id: text("The step's id."),
+        wave: amount('Its depth in the graph.'),
+        phase: z.enum(stepPhases).describe('Where the step stands.'),
+        health: health.describe('How it fares.'),
+        attempts: amount('How many attempts have begun.'),
+        reason: text('Why it waits, or why its last attempt failed, in one word.').optional(),
+        message: text('The same, for people.').optional(),
+      }),
+    )
+    .describe('Up to 50 steps, the least healthy first to be kept. `skillwave get` shows all.')
+    .optional(),
+  warnings: z.array(z.string()).describe('Up to 20 things that were cut, skipped or ignored.').optional(),
+  catalog: z
+    .object({
+      digest: text('Names the snapshot by its content.'),
+      parts: z.array(z.string()).describe('Its parts, which are kept for as long as a Workflow names them.'),
+    })
+    .describe('The snapshot of the catalog that the run has pinned.')
+    .optional(),
+});
+
+export const runCommandSchema = z.object({
+  spec: z
+    .object({
+      workflow: text("The Workflow's name, in this namespace."),
+      runUid: text("The Workflow's metadata.uid, so that the command can't reach a later run of the same name."),
+      action: z.enum(commandActions).describe('Cancel stops the run. Retry goes on with a failed or cancelled one.'),
+    })
+    .describe('What to do, and to which run.'),
+  status: z
+    .object({
+      phase: z.enum(['Applied', 'Refused']).describe('Whether the command took effect.'),
+      message: text('Why it was refused.').optional(),
+    })
+    .describe('Set once the command is judged.')
+    .optional(),
+});
+
+export const runRecordSchema = z.object({
+  spec: z
+    .object({
+      runUid,
+      sequence: amount('Its place in the log, from 1.'),
+      record: text('The entries of one commit, as JSON.'),
+    })
+    .describe('One commit.'),
+});
+
+export const runBlobSchema = z.object({
+  spec: z
+    .object({ runUid, pieces: amount('How many objects the blob takes.'), data: text('This piece of it, in base64.') })
+    .describe('Up to 512 KiB of a compressed body.'),
+});
+
+export type WorkflowStatus = z.infer<typeof workflowStatusSchema>;
+
+export interface CustomResource {
+  kind: string;
+  plural: string;
+  shortNames: string[];
+  description: string;
+  /** The fields beside `metadata`. Every `spec` is immutable. */
+  schema: z.ZodObject;
+  columns: { name: string; type: 'string' | 'integer' | 'date'; jsonPath: string; priority?: number }[];
+  hasStatus: boolean;
+}
+
+type Column = CustomResource['columns'][number];
+
+const column = (name: string, jsonPath: string, type: Column['type'] = 'string'): Column => ({ name, type, jsonPath });
+const age = column('Age', '.metadata.creationTimestamp', 'date');
+const owner = column('Workflow', '.metadata.ownerReferences[0].name');
+
+export const customResources: CustomResource[] = [
+  {
+    kind: 'Workflow',
+    plural: 'workflows',
+    shortNames: ['swf'],
+    description: 'One run of a graph of steps, each worked by an agent with the skills that it names.',
+    schema: z.object({
+      spec: workflowSpecSchema,
+      status: workflowStatusSchema.describe("A capped summary of the run's log.").optional(),
+    }),
+    columns: [
+      column('Phase', '.status.phase'),
+      column('Steps', '.status.progress'),
+      column('Health', '.status.health'),
+      column('Reason', '.status.reason'),
+      age,
+      { ...column('Message', '.status.message'), priority: 1 },
+    ],
+    hasStatus: true,
+  },
+  {
+    kind: 'RunCommand',
+    plural: 'runcommands',
+    shortNames: [],
+    description: 'A request to act on a run. Making one needs no right to edit Workflows.',
+    schema: runCommandSchema,
+    columns: [
+      column('Workflow', '.spec.workflow'),
+      column('Action', '.spec.action'),
+      column('Phase', '.status.phase'),
+      age,
+    ],
+    hasStatus: true,
+  },
+  {
+    kind: 'RunRecord',
+    plural: 'runrecords',
+    shortNames: [],
+    description: "One commit of a run's log. The controller writes these.",
+    schema: runRecordSchema,
+    columns: [owner, column('Sequence', '.spec.sequence', 'integer'), age],
+    hasStatus: false,
+  },
+  {
+    kind: 'RunBlob',
+    plural: 'runblobs',
+    shortNames: [],
+    description: "A piece of a large output or checkpoint in a run's log. The controller writes these.",
+    schema: runBlobSchema,
+    columns: [owner, age],
+    hasStatus: false,
+  },
+];

@@ -1,0 +1,26 @@
+import type { Pin } from '../../core/catalog/pin.ts';
+import type { Step } from '../../core/workflow/step.ts';
+import type { Sighting } from '../engine/decision.ts';
+
+/** A worker that the log calls for. */
+export interface Order {
+  worker: number;
+  step: Step;
+  attempt: number;
+  pin: Pin;
+  image?: string;
+  /** The pod or process that holds the attempt. Where there is one, it is watched, and no other is started. */
+  instance?: string;
+  /** Told what becomes of the worker, until it is stopped. */
+  sighted: (sighting: Sighting) => void;
+}
+
+/**
+ * Starts and stops one run's workers: as Jobs, or as child processes.
+ * Neither call waits or fails; the launcher keeps trying, and reports what holds it up as a sighting.
+ * A new controller orders the same workers again, and that starts none twice.
+ */
+export interface Launcher {
+  launch(order: Order): void;
+  stop(worker: number): void;
+}

@@ -1,0 +1,75 @@
+import { backoff, sleep } from '../../core/clock.ts';
+import type { Clock } from '../../core/clock.ts';
+import type { Body, Commit } from '../../core/run/entry.ts';
+import { readBody, storeBody } from './bodies.ts';
+import { encodeRecord } from './record.ts';
+import { LastingStoreError } from './store.ts';
+import type { Store } from './store.ts';
+
+/** Another controller has written to the log. This one must drop the run. */
+export class FencedError extends Error {
+  override readonly name = 'FencedError';
+}
+
+export interface LogOptions {
+  store: Store;
+  /** How many records the writer has read. */
+  length: number;
+  /** Unique to this opening of the log. */
+  writer: string;
+  clock: Clock;
+  signal: AbortSignal;
+  /** Told of each passing fault, before the next try. */
+  onFault: (error: unknown) => void;
+}
+
+/** Writes a run's log. Each call goes on trying through passing faults until its outcome is known. */
+export class Log {
+  readonly #options: LogOptions;
+  #length: number;
+
+  constructor(options: LogOptions) {
+    this.#options = options;
+    this.#length = options.length;
+  }
+
+  get length(): number {
+    return this.#length;
+  }
+
+  /** Creating the next record is both the commit and the fence. One call at a time. */
+  async append(commit: Commit): Promise<void> {
+    const { store, writer, signal } = this.#options;
+    const sequence = this.#length + 1;
+    const record = await this.persist(() => encodeRecord({ sequence, writer }, commit, store.blobs, signal));
+    const own = await this.persist(
+      async () =>
+        (await store.create(sequence, record, signal)) === 'created' || (await store.read(sequence, signal)) === record,
+    );
+    if (!own) throw new FencedError(`another controller wrote record ${sequence} of the run's log`);
+    this.#length = sequence;
+  }
+
+  storeBody(text: string): Promise<Body> {
+    return this.persist(() => storeBody(this.#options.store.blobs, text, this.#options.signal));
+  }
+
+  readBody(body: Body): Promise<string> {
+    return this.persist(() => readBody(this.#options.store.blobs, body, this.#options.signal));
+  }
+
+  /** Repeats what is safe to repeat until it succeeds, fails for good, or the log is closed. */
+  async persist<T>(action: () => Promise<T>): Promise<T> {
+    const { clock, signal, onFault } = this.#options;
+    for (let failures = 1; ; failures++) {
+      signal.throwIfAborted();
+      try {
+        return await action();
+      } catch (error) {
+        if (error instanceof LastingStoreError || signal.aborted) throw error;
+        onFault(error);
+        await sleep(clock, backoff(failures, 50, 3000), signal);
+      }
+    }
+  }
+}

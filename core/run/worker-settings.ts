@@ -1,0 +1,19 @@
+import { z } from 'zod';
+
+/** The variable in which a launcher gives a worker its settings, as JSON. They hold no text of the user's. */
+export const WORKER_SETTINGS = 'SKILLWAVE_WORKER';
+
+export const runRefSchema = z.object({ namespace: z.string(), name: z.string(), uid: z.string() });
+
+export const workerSettingsSchema = z.object({
+  run: runRefSchema,
+  worker: z.int(),
+  controller: z.object({ address: z.string(), serverName: z.string(), ca: z.string() }),
+  /** A pod's token is a file that the kubelet renews. A child process is given its own. */
+  token: z.union([z.object({ file: z.string() }), z.object({ value: z.string() })]),
+  /** Set for a child process, which ends when its standard input does: its parent is then gone. */
+  exitWithParent: z.boolean().optional(),
+});
+
+export type RunRef = z.infer<typeof runRefSchema>;
+export type WorkerSettings = z.infer<typeof workerSettingsSchema>;
