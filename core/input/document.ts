@@ -12,7 +12,7 @@ export interface InputDocument {
   /** Where the field's value, or its key, stands; for an absent field, where its nearest parent does. */
   placeOf(field: FieldPath, part?: 'key' | 'value'): Place;
   /** The characters of a scalar that was typed without quotes: `1.10` for the number 1.1. */
-  typedText(field: FieldPath): string | undefined;
+  typedText(field: FieldPath, part?: 'key' | 'value'): string | undefined;
 }
 
 /** `spec.steps[2].id` */
@@ -93,8 +93,8 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset
     value: parsed.toJS({ maxAliasCount: MAX_ALIAS_COUNT }),
     warnings,
     placeOf: (field, part = 'value') => placeOfNode(find(parsed, field)[part]),
-    typedText(field) {
-      const { value, exact } = find(parsed, field);
+    typedText(field, part = 'value') {
+      const { [part]: value, exact } = find(parsed, field);
       return exact && isScalar(value) && value.type === 'PLAIN' ? value.source : undefined;
     },
   };
