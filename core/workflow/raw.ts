@@ -1,0 +1,34 @@
+import type { FieldPath } from '../input/document.ts';
+import { InputError } from '../input/problem.ts';
+import { formatBytes, limits } from '../limits.ts';
+
+/** Whether data that no schema has seen yet is a map. */
+export function isFields(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The items of a list with their positions, or the fields of a map with their names. */
+export function childrenOf(value: unknown): [FieldPath[number], unknown][] {
+  if (Array.isArray(value)) return [...value.entries()];
+  return isFields(value) ? Object.entries(value) : [];
+}
+
+export function tooLarge(path: string): InputError {
+  const limit = formatBytes(limits.workflowBytes);
+  return InputError.at(path, `is over the limit of ${limit} a workflow. Move long text into a skill, or split it.`);
+}
+
+/** Refuses data that has passed the limit only now that its aliases are expanded. It stops there, even in a loop. */
+export function checkSize(value: unknown, path: string): void {
+  const pending = [value];
+  let bytes = 0;
+  while (pending.length > 0) {
+    const next = pending.pop();
+    if (typeof next === 'string') bytes += Buffer.byteLength(next);
+    for (const [key, child] of childrenOf(next)) {
+      bytes += typeof key === 'string' ? key.length + 1 : 1;
+      pending.push(child);
+    }
+    if (bytes > limits.workflowBytes) throw tooLarge(path);
+  }
+}

@@ -1,0 +1,110 @@
+import picomatch from 'picomatch';
+import type { Skill } from '../catalog/catalog.ts';
+import { count } from '../input/text.ts';
+import { createRouter } from '../routing/router.ts';
+import type { Router } from '../routing/router.ts';
+import type { Inheriting } from './graph.ts';
+import { findSkill, hasItsFiles, lackedFiles } from './lookup.ts';
+import type { Lookup, Mention } from './lookup.ts';
+import type { AgentWork } from './step.ts';
+
+/** A longer list costs every turn tokens, and models choose from it less well. */
+export const ON_DEMAND_LIMIT = 20;
+
+export interface StepSkills {
+  skills: string[];
+  skillsOnDemand: string[];
+  routed: AgentWork['routed'];
+}
+
+/** What one `skillsOnDemand` list stands for. */
+interface Offer {
+  named: Set<string>;
+  all: Skill[];
+  router?: Router;
+}
+
+/** Turns steps' skill fields into ids. Indexes and globs are worked out once, however many steps share them. */
+export class SkillChooser {
+  readonly #lookup: Lookup;
+  readonly #offers = new Map<string, Offer>();
+  #router: Router | undefined;
+
+  constructor(lookup: Lookup) {
+    this.#lookup = lookup;
+  }
+
+  /** `task` is the step's description with its inputs filled. */
+  choose(step: Inheriting, task: string): StepSkills {
+    const routed = step.skills === 'auto' ? this.#route(step, task) : [];
+    const skills = step.skills === 'auto' ? routed.map(({ id }) => id) : this.named(step.skills, step.origin('skills'));
+    return { skills, skillsOnDemand: this.#onDemand(step, task, new Set(skills)), routed };
+  }
+
+  named(ids: readonly string[] | undefined, mention: Mention): string[] {
+    const found = (ids ?? []).flatMap((id, index) => findSkill(id, itemOf(mention, index), this.#lookup)?.id ?? []);
+    return [...new Set(found)];
+  }
+
+  offer(patterns: readonly string[], mention: Mention): Offer {
+    const key = JSON.stringify(patterns);
+    const known = this.#offers.get(key);
+    if (known) return known;
+    const all = new Set(patterns.flatMap((pattern, index) => this.#matching(pattern, itemOf(mention, index))));
+    const offer = { named: new Set(patterns), all: [...all] };
+    this.#offers.set(key, offer);
+    return offer;
+  }
+
+  #route(step: Inheriting, task: string): AgentWork['routed'] {
+    const { catalog, findings } = this.#lookup;
+    this.#router ??= createRouter(catalog, [...catalog.skills.values()].filter(isOfferable));
+    const routed = this.#router.choose(task).map(({ id, why }) => ({ id, why }));
+    if (routed.length === 0) {
+      findings.warn(step.origin('skills').field, `no skill fits step "${step.id}", so "skills: auto" gives it none.`);
+    }
+    return routed;
+  }
+
+  #matching(pattern: string, mention: Mention): Skill[] {
+    const { catalog, findings } = this.#lookup;
+    const warn = (message: string): void => findings.warn(mention.field, message);
+    if (catalog.skills.has(pattern) || !picomatch.scan(pattern).isGlob) {
+      const skill = findSkill(pattern, mention, this.#lookup);
+      if (skill?.modelInvocable === false) {
+        warn(`the skill "${pattern}" has disable-model-invocation, so it is not offered. Name it under skills.`);
+      }
+      return skill?.modelInvocable ? [skill] : [];
+    }
+    const matches = picomatch(pattern, { dot: true, bash: true });
+    const matched = [...catalog.skills.values()].filter((skill) => skill.modelInvocable && matches(skill.id));
+    if (matched.length === 0) warn(`"${pattern}" in skillsOnDemand matches no skill that a model may load.`);
+    for (const skill of matched.filter((each) => !hasItsFiles(each))) {
+      warn(`the skill "${skill.id}" is gated off, so it is not offered: ${lackedFiles(skill)}.`);
+    }
+    return matched.filter(hasItsFiles);
+  }
+
+  #onDemand(step: Inheriting, task: string, injected: ReadonlySet<string>): string[] {
+    const mention = step.origin('skillsOnDemand');
+    const offer = this.offer(step.skillsOnDemand ?? [], mention);
+    const ids = offer.all.map(({ id }) => id).filter((id) => !injected.has(id));
+    if (ids.length <= ON_DEMAND_LIMIT) return ids;
+
+    offer.router ??= createRouter(this.#lookup.catalog, offer.all);
+    const named = ids.filter((id) => offer.named.has(id));
+    const best = offer.router.shortlist(task, ON_DEMAND_LIMIT + injected.size).filter((id) => !injected.has(id));
+    const message = `step "${step.id}" has ${count(ids.length, 'skill')} on demand, and is offered the ${ON_DEMAND_LIMIT} that fit its task best.`;
+    this.#lookup.findings.warn(mention.field, `${message} "skillwave render" lists them; narrow the list to choose.`);
+    // What a person named goes before what a glob matched.
+    return [...new Set(named.length <= ON_DEMAND_LIMIT ? [...named, ...best] : best)].slice(0, ON_DEMAND_LIMIT);
+  }
+}
+
+function isOfferable(skill: Skill): boolean {
+  return skill.modelInvocable && hasItsFiles(skill);
+}
+
+function itemOf({ field, owner }: Mention, index: number): Mention {
+  return { field: [...field, index], owner };
+}
