@@ -44,7 +44,7 @@ export interface Skill extends Entry {
   library: string;
   /** Its folder in that library, with `/` between names; empty for the root; absent where it has none. */
   folder?: string;
-  /** The library paths of its own files: those in its folder, less any skill inside it. */
+  /** The library paths of its own files: those in its folder, less any skill inside it. `SKILL.md` reads as `body`. */
   files: string[];
   /** The library paths outside its folder that it may read: the nearest `_shared/`, and what its files link to. */
   sharedFiles: string[];
@@ -64,6 +64,8 @@ export interface Catalog {
   problems: readonly Problem[];
   /** Throws where the content is not at hand, as in a pod that mounts other parts. */
   read(file: FileRef): Uint8Array;
+  /** The file as a pack stores it, where it came from one. Packing it again is then a copy. */
+  readStored?(file: FileRef): Uint8Array | undefined;
 }
 
 export interface CatalogAgent extends Agent {
@@ -73,4 +75,25 @@ export interface CatalogAgent extends Agent {
 
 export function readText(catalog: Catalog, file: FileRef): string {
   return new TextDecoder().decode(catalog.read(file));
+}
+
+/** Every file that these skills can read, bodies included. One that several share comes once for each. */
+export function* filesOf(catalog: Catalog, skills: Iterable<Skill>): Generator<FileRef> {
+  for (const skill of skills) {
+    yield skill.body;
+    const library = catalog.libraries.get(skill.library);
+    for (const path of [...skill.files, ...skill.sharedFiles]) {
+      const file = library?.get(path);
+      if (file) yield file;
+    }
+  }
+}
+
+/** An order that is the same in every locale. */
+export function byText(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}
+
+export function byId(a: { id: string }, b: { id: string }): number {
+  return byText(a.id, b.id);
 }

@@ -1,0 +1,169 @@
+import { z } from 'zod';
+import { errorAt, InputError, messageOf } from '../input/problem.ts';
+import { byText } from './catalog.ts';
+import type { Catalog } from './catalog.ts';
+import { mergeCatalogs } from './layers.ts';
+import type { FileTree, TreeFile } from './load/file-tree.ts';
+import { loadTree } from './load/load.ts';
+import { FORMAT } from './pack/format.ts';
+import { digestSchema, indexSchema, partNameSchema } from './pack/index-schema.ts';
+import { openIndex, readIndex, verifiedParts } from './pack/read.ts';
+import { writePack } from './pack/write.ts';
+
+export interface ConfigMap {
+  apiVersion?: string;
+  kind?: string;
+  metadata: {
+    name: string;
+    namespace?: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+  };
+  immutable?: boolean;
+  data?: Record<string, string>;
+  /** In base64. */
+  binaryData?: Record<string, string>;
+}
+
+export const CATALOG_LABEL = 'skillwave.dev/catalog';
+export const PART_LABEL = 'skillwave.dev/part';
+export const SHIPPED_ANNOTATION = 'skillwave.dev/shipped';
+
+/** The key that makes a labelled ConfigMap the index of a pack. */
+const INDEX_KEY = 'skillwave-index.json';
+
+const listingSchema = z.object({ format: z.literal(FORMAT), digest: digestSchema, parts: z.array(partNameSchema) });
+
+type PartKind = 'catalog' | 'snapshot';
+
+export function partConfigMapName(name: string, kind: PartKind): string {
+  return `skillwave-${kind === 'catalog' ? 'part' : 'snapshot'}-${name}`;
+}
+
+/** The part's name is its key, so that a projected volume of several gives one file for each. */
+export function partConfigMap(name: string, bytes: Uint8Array, kind: PartKind): ConfigMap {
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: partConfigMapName(name, kind), labels: { [PART_LABEL]: kind } },
+    immutable: true,
+    binaryData: { [name]: Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64') },
+  };
+}
+
+export function partBytes(configMap: ConfigMap): Uint8Array | undefined {
+  const name = /^skillwave-(?:part|snapshot)-([0-9a-f]+)$/.exec(configMap.metadata.name)?.[1];
+  const encoded = name === undefined ? undefined : configMap.binaryData?.[name];
+  return encoded === undefined ? undefined : Buffer.from(encoded, 'base64');
+}
+
+/** The parts, then the index that lists them. Applied in this order, the index is the commit. */
+export function packCatalog(catalog: Catalog, { name, namespace }: { name: string; namespace?: string }): ConfigMap[] {
+  checkLabel('--name', name);
+  if (namespace !== undefined) checkLabel('--namespace', namespace);
+  const { skills, agents, problems } = catalog;
+  const { pin, parts } = writePack(catalog, { skills: [...skills.values()], agents: [...agents.values()], problems });
+  const listing: z.infer<typeof listingSchema> = { format: FORMAT, digest: pin.digest, parts: pin.parts };
+  const index: ConfigMap = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: `skillwave-catalog-${name}`, labels: { [CATALOG_LABEL]: name } },
+    data: { [INDEX_KEY]: `${JSON.stringify(listing, undefined, 2)}\n` },
+  };
+  const configMaps = [...[...parts].map(([part, bytes]) => partConfigMap(part, bytes, 'catalog')), index];
+  if (namespace === undefined) return configMaps;
+  return configMaps.map((configMap) => ({ ...configMap, metadata: { ...configMap.metadata, namespace } }));
+}
+
+function checkLabel(option: string, value: string): void {
+  if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(value)) return;
+  const rule = 'Use at most 63 lower-case letters, digits and hyphens, with no hyphen first or last.';
+  throw InputError.at(option, `"${value}" is not a name that Kubernetes takes. ${rule}`);
+}
+
+/** The names of the ConfigMaps that an index needs. None for one written by hand, or one that can't be read. */
+export function partsListedBy(configMap: ConfigMap): string[] {
+  try {
+    return isIndex(configMap) ? listingOf(configMap).parts.map((part) => partConfigMapName(part, 'catalog')) : [];
+  } catch {
+    // `readConfigMaps` reports it.
+    return [];
+  }
+}
+
+/**
+ * One namespace's layer of one catalog. `parts` are by the names of their ConfigMaps.
+ * The shipped catalog is lowest, then come packs, then what was written by hand; each in the order of names.
+ */
+export function readConfigMaps(labelled: readonly ConfigMap[], parts: ReadonlyMap<string, ConfigMap>): Catalog {
+  const rank = (configMap: ConfigMap): number => {
+    if (configMap.metadata.annotations?.[SHIPPED_ANNOTATION] === 'true') return 0;
+    return isIndex(configMap) ? 1 : 2;
+  };
+  const ordered = labelled.toSorted((a, b) => rank(a) - rank(b) || byText(a.metadata.name, b.metadata.name));
+  return mergeCatalogs(ordered.map((configMap) => readConfigMap(configMap, parts)));
+}
+
+function readConfigMap(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>): Catalog {
+  try {
+    return isIndex(configMap) ? readPack(configMap, parts) : loadTree(treeOf(configMap));
+  } catch (error) {
+    if (error instanceof InputError) return { ...mergeCatalogs([]), problems: error.problems };
+    const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
+    const cause = issue ? `${issue.path.join('.')}: ${issue.message}` : messageOf(error).replace(/\.$/, '');
+    const mend = isIndex(configMap) ? ' Push it again with "skillwave catalog push".' : '';
+    const problem = errorAt({ path: labelOf(configMap) }, `can't be read, so it is left out. ${cause}.${mend}`);
+    return { ...mergeCatalogs([]), problems: [problem] };
+  }
+}
+
+function labelOf({ metadata }: ConfigMap): string {
+  return `ConfigMap ${metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
+}
+
+function isIndex(configMap: ConfigMap): boolean {
+  return configMap.data?.[INDEX_KEY] !== undefined;
+}
+
+function listingOf(configMap: ConfigMap): z.infer<typeof listingSchema> {
+  const listing: unknown = JSON.parse(configMap.data?.[INDEX_KEY] ?? '');
+  const { format } = z.object({ format: z.int() }).parse(listing);
+  if (format !== FORMAT) throw new Error(`It is packed in format ${format}, and this version reads format ${FORMAT}.`);
+  return listingSchema.parse(listing);
+}
+
+function readPack(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>): Catalog {
+  const { digest } = listingOf(configMap);
+  const part = verifiedParts((name) => {
+    const holder = parts.get(partConfigMapName(name, 'catalog'));
+    return holder && partBytes(holder);
+  });
+  const index = indexSchema.parse(readIndex(digest, part));
+  const catalog = openIndex(digest, index, part);
+  // Damage is found now, while it can be laid at this ConfigMap's door, and not in the middle of a run.
+  for (const [fileDigest, bytes] of index.blobs) catalog.read({ digest: fileDigest, bytes });
+  const problems = catalog.problems.map((problem) => ({ ...problem, path: `${labelOf(configMap)}/${problem.path}` }));
+  return { ...catalog, problems };
+}
+
+function treeOf(configMap: ConfigMap): FileTree {
+  const label = labelOf(configMap);
+  const keys = [
+    ...Object.entries(configMap.data ?? {}).map(([key, text]) => keyFile(key, Buffer.from(text))),
+    ...Object.entries(configMap.binaryData ?? {}).map(([key, text]) => keyFile(key, Buffer.from(text, 'base64'))),
+  ];
+  const files = new Map(keys.sort((a, b) => byText(a.real, b.real)).map((file) => [file.real, file]));
+  return {
+    label,
+    name: configMap.metadata.name,
+    layout: 'keys',
+    files,
+    problems: [],
+    locate: (path) => `${label}/${path}`,
+    exists: (path) => files.has(path),
+  };
+}
+
+function keyFile(key: string, bytes: Uint8Array): TreeFile {
+  return { real: key, linked: false, stat: () => ({ bytes: bytes.length, executable: false }), read: () => bytes };
+}

@@ -1,0 +1,124 @@
+import { readDocuments } from '../../input/document.ts';
+import { InputError, warningAt } from '../../input/problem.ts';
+import type { Problem } from '../../input/problem.ts';
+import { isFields, problemsOf } from './fields.ts';
+
+export interface Markdown {
+  /** The text between the two `---` lines, and the line of the file on which it starts. */
+  frontmatter?: { text: string; line: number };
+  /** Without the blank lines before it and the white space after it. */
+  body: string;
+  bodyLine: number;
+}
+
+export interface Frontmatter {
+  fields: ReadonlyMap<string, { value: unknown; line: number }>;
+  /** Where other tools' YAML parsers would fail, or read something else. */
+  doubts: Problem[];
+}
+
+const OPENING = /^\s*---[ \t]*\n/;
+
+export function opensFrontmatter(text: string): boolean {
+  return OPENING.test(text);
+}
+
+export function splitMarkdown(text: string): Markdown {
+  const opening = OPENING.exec(text)?.[0] ?? '';
+  const closing = opening ? /^(?:---|\.\.\.)[ \t]*$/m.exec(text.slice(opening.length)) : null;
+  const end = closing ? opening.length + closing.index + closing[0].length : 0;
+  const lineAt = (offset: number): number => text.slice(0, offset).split('\n').length;
+  const body = trimBlock(text.slice(end));
+  const bodyLine = lineAt(Math.max(end, text.trimEnd().length - body.length));
+  if (!closing) return { body, bodyLine };
+  const frontmatter = {
+    text: text.slice(opening.length, opening.length + closing.index),
+    line: lineAt(opening.length),
+  };
+  return { frontmatter, body, bodyLine };
+}
+
+/** Trims text, but for the indentation of its first line. */
+export function trimBlock(text: string): string {
+  const start = text.length - text.trimStart().length;
+  return text.slice(text.lastIndexOf('\n', start - 1) + 1).trimEnd();
+}
+
+/** One top-level key, with the lines that belong to it. */
+interface Section {
+  key: string;
+  line: number;
+  text: string;
+  /** What follows the colon. */
+  typed: string;
+}
+
+/** Fields that are text whatever they look like: `name: 007`, `description: [draft]`. */
+const TEXT_FIELDS = new Set(['name', 'description']);
+
+/**
+ * Reads frontmatter as its author meant it. Where the whole is not valid YAML, each key is read on its own,
+ * and a value that still is not is taken as it was typed.
+ */
+export function readFrontmatter({ text, line }: NonNullable<Markdown['frontmatter']>, path: string): Frontmatter {
+  const sections = sectionsOf(text, line);
+  const whole = tryYaml(text, path, line);
+  const doubts = 'error' in whole ? [whole.error] : [];
+  const fields = new Map('error' in whole ? [] : whole.entries.map(([key, value]) => [key, { value, line }]));
+  for (const section of sections) {
+    const read = 'error' in whole ? readAlone(section, path) : fields.get(section.key)?.value;
+    if (read === undefined) continue;
+    const { key, typed } = section;
+    const cut = key === 'description' && /^[^'"|>&*!#]/.test(typed) && /[ \t]#/.test(typed);
+    const misread = TEXT_FIELDS.has(key) && read !== null && typeof read !== 'string' && !typed.startsWith('- ');
+    if (cut || misread) {
+      const how = cut ? 'cuts it at " #"' : 'does not read it as text';
+      doubts.push(
+        warningAt({ path, line: section.line }, `the ${key} has no quotes, so YAML ${how}. Put it in quotes.`),
+      );
+    }
+    fields.set(key, { value: cut || misread ? asTyped(typed) : read, line: section.line });
+  }
+  return { fields, doubts };
+}
+
+function sectionsOf(text: string, firstLine: number): Section[] {
+  const sections: Section[] = [];
+  for (const [index, line] of text.split('\n').entries()) {
+    const start = /^([\w-]+)[ \t]*:(?:[ \t]+|$|(?<=^(?:name|description):))/.exec(line);
+    const last = sections.at(-1);
+    if (start) {
+      sections.push({ key: start[1] ?? '', line: firstLine + index, text: line, typed: line.slice(start[0].length) });
+    } else if (last && !line.startsWith('#')) {
+      last.text += `\n${line}`;
+      last.typed += `\n${line}`;
+    }
+  }
+  return sections.map((section) => ({ ...section, typed: section.typed.trim() }));
+}
+
+function tryYaml(text: string, path: string, line: number): { entries: [string, unknown][] } | { error: Problem } {
+  try {
+    const value = readDocuments(text, path, line)[0]?.value ?? {};
+    if (!isFields(value)) throw InputError.at(path, 'write each field as "key: value".');
+    return { entries: Object.entries(value) };
+  } catch (error) {
+    const [first] = problemsOf(error);
+    return { error: warningAt({ path, line, ...first }, `the frontmatter is not valid YAML: ${first?.message}`) };
+  }
+}
+
+function readAlone(section: Section, path: string): unknown {
+  const read = tryYaml(section.text, path, section.line);
+  return 'error' in read ? asTyped(section.typed) : read.entries[0]?.[1];
+}
+
+/** The value's lines as one, without a block's indicator or quotes around the whole. */
+function asTyped(typed: string): string {
+  const lines = typed.replace(/^[|>][+-]?[ \t]*\n/, '').split('\n');
+  const text = lines
+    .map((line) => line.trim())
+    .filter(Boolean)
+    .join(' ');
+  return /^(["']).*\1$/s.test(text) ? text.slice(1, -1) : text;
+}

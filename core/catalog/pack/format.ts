@@ -1,0 +1,56 @@
+import { digestOf } from '../../digest.ts';
+import type { Problem } from '../../input/problem.ts';
+import { KiB, limits } from '../../limits.ts';
+import type { CatalogAgent, Skill } from '../catalog.ts';
+
+/*
+ * A pack is a set of parts, each named by its content. The root part is one line of JSON, the `Header`.
+ * The index follows that line where it fits, and has parts of its own where it doesn't.
+ * The index and every file are stored as raw DEFLATE, or as they are where that is no smaller.
+ */
+
+export const FORMAT = 1;
+
+/** In base64 this is 240 KiB, which leaves room in the 256 KiB annotation of a client-side `kubectl apply`. */
+export const PART_BYTES = 180 * KiB;
+
+/** The index repeats descriptions and paths, and never holds a body. */
+export const MAX_INDEX_BYTES = 2 * limits.catalogBytes;
+
+export interface Header {
+  format: number;
+  /** The size of the index once it is inflated. */
+  bytes: number;
+  parts: string[];
+}
+
+/** A file's content, and where it is stored: from `offset` in one part, on through those that follow it. */
+export type Blob = [digest: string, bytes: number, part: number, offset: number, storedBytes: number];
+
+export type PackedFile = [path: string, blob: number, executable: 0 | 1];
+
+/** Its numbers are positions: `body` in the blobs, `library` in the libraries, and the files in that library. */
+export interface PackedSkill extends Omit<Skill, 'body' | 'library' | 'files' | 'sharedFiles'> {
+  body: number;
+  library: number;
+  files: number[];
+  sharedFiles: number[];
+}
+
+export interface Index {
+  /** In the order of the content, so a name comes twice where two parts are alike. */
+  parts: string[];
+  blobs: Blob[];
+  libraries: PackedFile[][];
+  skills: PackedSkill[];
+  agents: CatalogAgent[];
+  problems: Problem[];
+}
+
+export function nameFor(digest: string): string {
+  return digest.slice(0, 24);
+}
+
+export function partName(bytes: Uint8Array): string {
+  return nameFor(digestOf(bytes));
+}

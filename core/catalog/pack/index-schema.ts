@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import { limits } from '../../limits.ts';
+import { agentSchema } from '../agent.ts';
+import { PART_BYTES } from './format.ts';
+import type { Index } from './format.ts';
+
+const texts = z.array(z.string());
+const whole = z.int().nonnegative();
+
+export const digestSchema = z.string().regex(/^[0-9a-f]{64}$/);
+export const partNameSchema = z.string().regex(/^[0-9a-f]{24}$/);
+
+const skillSchema = z.object({
+  id: z.string(),
+  source: z.string(),
+  description: z.string(),
+  summary: z.string().optional(),
+  capabilities: z.string().optional(),
+  goodFor: z.string().optional(),
+  plannerHint: z.string().optional(),
+  keywords: texts,
+  gates: z.object({ requiredEnv: texts, requiredEnvAny: texts, missingFiles: texts }),
+  format: z.enum(['entry', 'SKILL.md']),
+  body: whole,
+  digest: digestSchema,
+  inject: z.object({ target: z.enum(['task', 'backstory', 'both']), heading: z.string(), maxChars: whole.optional() }),
+  modelInvocable: z.boolean(),
+  allowedTools: texts,
+  library: whole,
+  folder: z.string().optional(),
+  files: z.array(whole),
+  sharedFiles: z.array(whole),
+  sharedFolder: z.string().optional(),
+});
+
+const blobsSchema = z
+  .array(z.tuple([digestSchema, whole, whole, whole.max(PART_BYTES), whole]))
+  .refine((blobs) => blobs.every(([, bytes, , , stored]) => stored <= bytes), 'a file is stored larger than it is')
+  .refine(
+    (blobs) => blobs.reduce((sum, [, bytes]) => sum + bytes, 0) <= limits.catalogBytes,
+    "its files are past a catalog's limit",
+  );
+
+const pathSchema = z.string().refine((path) => !/^\/|(^|\/)\.\.(\/|$)/.test(path), 'a path leaves its library');
+
+/** For an index that a user pushed. A snapshot's was written by the controller, and its digest vouches for it. */
+export const indexSchema: z.ZodType<Index> = z.object({
+  parts: z.array(partNameSchema),
+  blobs: blobsSchema,
+  libraries: z.array(z.array(z.tuple([pathSchema, whole, z.literal([0, 1])]))),
+  skills: z.array(skillSchema),
+  agents: z.array(agentSchema.extend({ warnings: texts.optional() })),
+  problems: z.array(
+    z.object({
+      path: z.string(),
+      line: whole.optional(),
+      column: whole.optional(),
+      severity: z.enum(['error', 'warning']),
+      message: z.string(),
+    }),
+  ),
+});
