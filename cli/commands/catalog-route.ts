@@ -1,0 +1,46 @@
+import { loadFolder } from '../../core/catalog/folder.ts';
+import { InputError, isError } from '../../core/input/problem.ts';
+import { count } from '../../core/input/text.ts';
+import { createRouter, isRoutable } from '../../core/routing/router.ts';
+import { formatTable } from '../table.ts';
+import { exit, printJson, printProblems } from '../terminal.ts';
+import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+
+export interface CatalogRouteOptions extends OutputOptions {
+  limit?: number | string;
+}
+
+const DEFAULT_LIMIT = 10;
+
+/** Ranks a folder's skills for a task, and marks those that `skills: auto` would inject. */
+export function catalogRoute(dir: string, text: string, options: CatalogRouteOptions, terminal: Terminal): ExitStatus {
+  const limit = Number(options.limit ?? DEFAULT_LIMIT);
+  if (!Number.isInteger(limit) || limit < 1) throw InputError.at('--limit', 'must be a whole number, 1 or more.');
+  if (text.trim() === '') throw InputError.at('TEXT', 'is blank. Describe the task, in quotes.');
+
+  const catalog = loadFolder(dir);
+  printProblems(terminal, catalog.problems.filter(isError));
+  const router = createRouter(catalog);
+  const matches = router.route(text);
+  const chosen = new Set(router.choose(text).map(({ id }) => id));
+  const skills = matches.slice(0, limit).map((match) => ({ ...match, chosen: chosen.has(match.id) }));
+
+  if (options.output === 'json') printJson(terminal, { skills });
+  else if (skills.length === 0) terminal.stderr.write(`No skill fits this task, among ${catalog.skills.size}.\n`);
+  else {
+    const rows = skills.map(({ id, score, chosen, why }) => [id, score.toFixed(1), chosen ? 'yes' : '', why]);
+    terminal.stdout.write(formatTable(['SKILL', 'SCORE', 'AUTO', 'WHY'], rows));
+  }
+
+  if (matches.length > limit) {
+    terminal.stderr.write(`Not shown: ${count(matches.length - limit, 'weaker skill')}. Raise --limit to see more.\n`);
+  }
+  for (const skill of catalog.skills.values()) {
+    if (isRoutable(skill)) continue;
+    const why = skill.modelInvocable
+      ? `it lacks ${skill.gates.missingFiles.join(', ')}`
+      : 'it has disable-model-invocation';
+    terminal.stderr.write(`Left out "${skill.id}": ${why}.\n`);
+  }
+  return exit.success;
+}

@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { objectDocument } from '../input/document.ts';
+import { parseShape } from '../input/shape.ts';
+import { truncate } from '../input/text.ts';
+import { limits } from '../limits.ts';
+import { stepIdSchema, taskSchema } from '../workflow/manifest.ts';
+import { complexities } from '../workflow/step.ts';
+import type { Plan, PlannedStep } from './plan.ts';
+import { isRecord } from './reply.ts';
+
+/** A plan as a model wrote it, with its defaults applied and nothing yet checked against the catalog. */
+export interface Draft extends Plan {
+  mcpProviders: string[];
+  warnings: string[];
+}
+
+/** The planning step is one of the run's steps too. */
+const MOST_STEPS = limits.steps - 1;
+
+const stepFields = {
+  id: stepIdSchema.optional(),
+  depends_on: z.array(z.string()).optional(),
+  agent_provider_id: z.string().optional(),
+  provider_id: z.string().optional(),
+  description: taskSchema,
+  expected_output: z.string().optional(),
+  skill_ids: z.array(z.string()).optional(),
+  mcp_provider_ids: z.array(z.string()).optional(),
+  complexity: z.string().optional(),
+  rationale: z.unknown().optional(),
+};
+
+const planFields = {
+  plan_summary: z.string().optional(),
+  skill_ids: z.array(z.string()).optional(),
+  mcp_provider_ids: z.array(z.string()).optional(),
+  steps: z
+    .array(z.looseObject(stepFields))
+    .min(1, 'it is empty; add a step')
+    .max(MOST_STEPS, `a plan has at most ${MOST_STEPS} steps; join some`),
+};
+
+const LISTS = new Set(['depends_on', 'skill_ids', 'mcp_provider_ids']);
+
+/** Reads planner JSON as leniently as its meaning stays plain. Throws an `InputError` that can be shown to the model. */
+export function readDraft(written: Record<string, unknown>): Draft {
+  const steps = Array.isArray(written.steps) ? written.steps.map(tidy) : written.steps;
+  const { value: plan } = parseShape(objectDocument(tidy({ ...written, steps })), z.looseObject(planFields));
+  const ids = plan.steps.map(({ id }, at) => id ?? `step_${at + 1}`);
+  const warnings = droppedFields(plan, planFields, 'The plan');
+
+  const planned = plan.steps.map((step, at): PlannedStep => {
+    const id = ids[at] ?? '';
+    const complexity = complexities.find((known) => known === step.complexity?.toLowerCase());
+    warnings.push(...droppedFields(step, stepFields, `The planned step "${id}"`));
+    if (step.complexity !== undefined && !complexity) {
+      warnings.push(
+        `The planned step "${id}" has the unknown complexity ${quote(step.complexity)}; it will be estimated.`,
+      );
+    }
+    return {
+      id,
+      dependsOn: [...new Set(step.depends_on ?? ids.slice(Math.max(0, at - 1), at))],
+      agent: step.agent_provider_id ?? step.provider_id,
+      description: step.description,
+      expectedOutput: step.expected_output,
+      skills: [...new Set(step.skill_ids ?? plan.skill_ids)],
+      complexity,
+    };
+  });
+  const mcpProviders = new Set([plan, ...plan.steps].flatMap((part) => part.mcp_provider_ids ?? []));
+  return { summary: plan.plan_summary, steps: planned, mcpProviders: [...mcpProviders], warnings };
+}
+
+/** Models write null or "" for no value, numbers for ids, and one id for a list of one. */
+function tidy(part: unknown): unknown {
+  if (!isRecord(part)) return part;
+  const asId = (id: unknown): unknown =>
+    typeof id === 'number' ? String(id) : typeof id === 'string' ? id.trim() : id;
+  const fields = Object.entries(part).flatMap(([name, value]) => {
+    if (value === null || value === '') return [];
+    if (LISTS.has(name)) return [[name, [value].flat().map(asId)]];
+    return [[name, name.endsWith('id') ? asId(value) : value]];
+  });
+  return Object.fromEntries(fields);
+}
+
+function droppedFields(part: object, known: object, owner: string): string[] {
+  const dropped = Object.keys(part).filter((name) => !Object.hasOwn(known, name));
+  if (dropped.length === 0) return [];
+  return [
+    `${owner} may name only catalog ids, so these fields were dropped: ${truncate(dropped.map(quote).join(', '), 300)}.`,
+  ];
+}
+
+/** A model's text in a message. */
+export function quote(text: string): string {
+  return JSON.stringify(truncate(text, 130));
+}

@@ -1,0 +1,114 @@
+import type { CatalogAgent, Skill } from '../catalog/catalog.ts';
+import { count, truncate } from '../input/text.ts';
+import { describeAgent } from '../prompt/agent.ts';
+import { windowShare } from '../prompt/room.ts';
+import { countPoints, estimateTokens } from '../prompt/tokens.ts';
+import type { Prompt } from '../run/transcript.ts';
+import { complexities } from '../workflow/step.ts';
+import type { Offer, Planning } from './offer.ts';
+
+const INSTRUCTIONS = `You are the planner for a team of agents. Turn the user's goal into a plan. Do not do the work yourself.
+
+Answer with one JSON object and nothing else:
+{"plan_summary": "...", "steps": [{"id": "...", "depends_on": [], "agent_provider_id": null, "skill_ids": [], "complexity": "simple", "description": "...", "expected_output": "..."}]}
+
+- Use as few steps as the goal needs. One is often enough, and more than ten is seldom right.
+- id: a short name that no other step has, in lower-case letters, digits and hyphens.
+- depends_on: the ids of the steps whose output this step needs. Steps that do not depend on each other run at the same time, so branch wherever the work is independent.
+- The last step's output is the result. Where the plan branches, end with a step that joins the branches.
+- description: an agent sees only the goal, its own description and the outputs of its direct dependencies. Write four parts. "Goal:" what this step must achieve. "Context:" what it needs to know. "Constraints:" what it must and must not do. "Done when:" how to tell that it is finished.
+- expected_output: the form of the step's answer.
+- agent_provider_id: null for the default agent. Name another listed agent only where it is clearly better suited.
+- skill_ids: the listed skills whose instructions this step needs, or []. The agent is given their full text, so do not restate it.
+- complexity: simple for one small change or answer, medium for a few related ones, complex for design across many parts.
+- Use only the ids that are listed, and no other fields.`;
+
+const TEXT_CHARS = 500;
+
+export interface PlanRequest {
+  prompt: Prompt;
+  jsonSchema: Record<string, unknown>;
+  warnings: string[];
+}
+
+/** What the planner is asked. It holds what entries say about themselves, and never a skill's body. */
+export function planRequest(planning: Planning, offer: Offer): PlanRequest {
+  const system = [INSTRUCTIONS, describeAgent(planning.planner, planning.inputs)].filter(Boolean).join('\n\n');
+  const agents = section(
+    'Agents',
+    offer.agents.map((agent) => agentLine(agent, planning.defaultAgent)),
+  );
+  const goal = `## Goal\n\n${planning.goal}`;
+
+  const share = windowShare(planning.planner, [system, agents, goal]);
+  let tokens = 0;
+  const skills = offer.skills.filter((skill) => (tokens += estimateTokens(skillLine(skill))) <= share.tokens);
+  const leftOut = offer.skills.slice(skills.length).map(({ id }) => id);
+  const reasons = new Map(offer.matches.map(({ id, why }) => [id, why]));
+
+  return {
+    prompt: {
+      system,
+      user: [agents, section('Skills, likeliest first', skills.map(skillLine)), goal].join('\n\n'),
+      loaded: skills.map((skill) => ({
+        skill: skill.id,
+        why: reasons.get(skill.id) ?? 'there was room on the shortlist',
+        chars: countPoints(skillLine(skill)),
+        state: 'listed',
+      })),
+    },
+    jsonSchema: planJsonSchema(offer.agents, skills),
+    warnings:
+      leftOut.length > 0
+        ? [`To fit ${share.limit}, the planner was not shown ${count(leftOut.length, 'skill')}: ${leftOut.join(', ')}.`]
+        : [],
+  };
+}
+
+function section(title: string, lines: readonly string[]): string {
+  return `## ${title}\n\n${lines.join('\n') || 'None.'}`;
+}
+
+/** One line an entry, so that no entry's text can pass for another entry or for the goal. */
+function line(name: string, texts: Record<string, string | undefined>): string {
+  const said = Object.entries(texts).flatMap(([label, text]) =>
+    text?.trim() ? [label + truncate(text.trim().replaceAll(/\s+/g, ' '), TEXT_CHARS)] : [],
+  );
+  return said.length > 0 ? `- ${name}: ${said.join(' | ')}` : `- ${name}`;
+}
+
+function skillLine({ id, summary, description, capabilities, goodFor, plannerHint }: Skill): string {
+  return line(id, { '': summary ?? description, 'Can: ': capabilities, 'Good for: ': goodFor, 'Hint: ': plannerHint });
+}
+
+function agentLine({ id, role, goal, plannerHint }: CatalogAgent, defaultAgent: string): string {
+  return line(id === defaultAgent ? `${id} (the default)` : id, { '': role, 'Aim: ': goal, 'Hint: ': plannerHint });
+}
+
+type Schema = Record<string, unknown>;
+
+/** Within what OpenAI's strict mode, Anthropic and llama-server all take: closed objects, every field required. */
+function planJsonSchema(agents: readonly CatalogAgent[], skills: readonly Skill[]): Schema {
+  const text = { type: 'string' };
+  const step = closed({
+    id: text,
+    depends_on: { type: 'array', items: text },
+    agent_provider_id: { anyOf: [oneOf(agents), { type: 'null' }] },
+    skill_ids: { type: 'array', items: oneOf(skills) },
+    complexity: { type: 'string', enum: complexities },
+    description: text,
+    expected_output: text,
+  });
+  return closed({ plan_summary: text, steps: { type: 'array', items: step, minItems: 1 } });
+}
+
+function closed(properties: Record<string, Schema>): Schema {
+  return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
+}
+
+/** Servers refuse an empty enum, and some refuse a value that JSON must escape. The plan is checked either way. */
+function oneOf(entries: readonly { id: string }[]): Schema {
+  const ids = entries.map(({ id }) => id);
+  const isPlain = ids.length > 0 && ids.every((id) => JSON.stringify(id) === `"${id}"`);
+  return isPlain ? { type: 'string', enum: ids } : { type: 'string' };
+}
