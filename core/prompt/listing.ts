@@ -13,10 +13,12 @@ export function listFiles(names: readonly string[], max: number): string[] {
     files.push(posix.basename(name));
     folders.set(folder, files);
   }
-  const lines = [...folders].map(([folder, files]) => ({
-    text: `${folder}: ${files.join(', ')}`,
-    brief: `${folder}: ${count(files.length, 'file')}`,
-  }));
+  const lines = [...folders]
+    .toSorted(([a], [b]) => (a < b ? -1 : 1))
+    .map(([folder, files]) => ({
+      text: `${folder}: ${files.join(', ')}`,
+      brief: `${folder}: ${count(files.length, 'file')}`,
+    }));
 
   let size = lines.reduce((sum, { text }) => sum + text.length, 0);
   for (const line of lines.toSorted((a, b) => b.text.length - a.text.length)) {

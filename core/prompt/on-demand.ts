@@ -7,7 +7,7 @@ import { countPoints, estimateTokens, pointsWithin } from './tokens.ts';
 const INTRODUCTION = '## Skills on demand\nWhere one of these fits the task, first load it with read_skill.\n';
 
 /** Keeps ten skills, with the tool's definition, under 1,500 tokens. A shorter list may spend as much as ten. */
-const TOKENS_A_SKILL = 125;
+const TOKENS_A_SKILL = 135;
 
 /**
  * The list of names and descriptions, which draws on the window's share.

@@ -12,7 +12,9 @@ export function paginate(text: string, contextWindow = Infinity): string[] {
   for (let start = 0; start < text.length;) {
     const ahead = text.slice(start, start + 2 * PAGE_CHARS);
     const points = Math.max(1, Math.min(PAGE_CHARS, pointsWithin(ahead, contextWindow / 4)));
-    const full = Array.from(ahead).slice(0, points).join('');
+    const full = Array.from(ahead.slice(0, 2 * points))
+      .slice(0, points)
+      .join('');
     const lineEnd = full.lastIndexOf('\n') + 1;
     const isLast = start + full.length === text.length;
     const page = !isLast && lineEnd > full.length / 2 ? full.slice(0, lineEnd) : full;

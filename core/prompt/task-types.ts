@@ -1,3 +1,5 @@
+import { stem } from 'porter2';
+
 /** One row of a library's table of task types to files. */
 interface Row {
   type: string;
@@ -6,10 +8,11 @@ interface Row {
   cues: Set<string>;
 }
 
-/** Words that say nothing about a task's type, or about whose table it is. */
-const EMPTY_WORDS =
-  'a an and the for of to in on or only via new full agent expert specialist skill section shared style ' +
-  'creation implementation setup generation management feature existing code test common rule template example';
+/** Words that say nothing about a task's type. */
+const EMPTY_WORDS = (
+  'a an and the for of to in on or only via new section shared style ' +
+  'creation implementation setup generation management feature existing code test common rules template templates examples'
+).split(' ');
 
 /** What users type for the words that such tables use. */
 const SAME_MEANING: Readonly<Record<string, string>> = {
@@ -24,8 +27,7 @@ const SAME_MEANING: Readonly<Record<string, string>> = {
 };
 
 const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
-const stemOf = (word: string): string => word.replace(/(?<=.{3})(?:ations?|ions?|ating|ated?|ing|ed|es|e|s)$/, '');
-const isEmpty = (word: string): boolean => word.length < 2 || EMPTY_WORDS.split(' ').includes(word);
+const isEmpty = (word: string): boolean => word.length < 2 || EMPTY_WORDS.includes(word);
 
 /**
  * The links that `context-loading.md` gives this skill for this task. The file is prose for a model,
@@ -34,9 +36,9 @@ const isEmpty = (word: string): boolean => word.length < 2 || EMPTY_WORDS.split(
 export function linksForTask(map: string, skillId: string, task: string): { link: string; type: string }[] {
   const rows = rowsFor(map, skillId);
   if (rows.length === 0) return [];
-  const typed = new Set(wordsOf(task).map(stemOf));
+  const typed = new Set(wordsOf(task).map((word) => stem(word)));
   for (const [word, others] of Object.entries(SAME_MEANING)) {
-    if (others.split(' ').some((other) => typed.has(stemOf(other)))) typed.add(stemOf(word));
+    if (others.split(' ').some((other) => typed.has(stem(other)))) typed.add(stem(word));
   }
   const hits = (row: Row): string[] => [...row.cues].filter((cue) => typed.has(cue));
   const isOwn = (cue: string): boolean => rows.filter((row) => row.cues.has(cue)).length === 1;
@@ -61,7 +63,7 @@ function rowsFor(map: string, skillId: string): Row[] {
     const links = files.split(/[\s+,;`*()[\]]+/).filter((word) => /\w\.[a-z]\w{0,5}$/i.test(word));
     if (links.length === 0) continue;
     const words = wordsOf(`${type} ${files.replaceAll(/(?<![\w./-])[\w./-]*\/|\.[a-z]\w*/gi, ' ')}`);
-    const cues = new Set(words.filter((word) => !isEmpty(word)).map(stemOf));
+    const cues = new Set(words.filter((word) => !isEmpty(word)).map((word) => stem(word)));
     rows.push({ type: type.trim(), links: [...new Set(links)], cues });
   }
   return rows;

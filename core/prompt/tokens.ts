@@ -3,10 +3,10 @@ function weightOf(point: number): number {
   if (point >= 0x10000) return 250;
   if (point >= 0x800) return 100;
   if (point >= 0x80) return 50;
-  if (point >= 0x61 && point <= 0x7a) return 20;
+  if (point >= 0x61 && point <= 0x7a) return 22;
   if (point >= 0x41 && point <= 0x5a) return 45;
   if (point >= 0x30 && point <= 0x39) return 70;
-  return point === 0x20 ? 10 : 55;
+  return point === 0x20 ? 10 : 58;
 }
 
 /**

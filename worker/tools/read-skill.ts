@@ -6,7 +6,16 @@ import { didYouMean } from '../../core/input/problem.ts';
 import { count, truncate } from '../../core/input/text.ts';
 import { formatBytes } from '../../core/limits.ts';
 import { bodyOf } from '../../core/prompt/body.ts';
-import { filesOf, type Found, isSkillFile, nameIn, resolveLink, resourcesOf, textOf } from '../../core/prompt/files.ts';
+import {
+  filesOf,
+  type Found,
+  isSkillFile,
+  lookUp,
+  nameIn,
+  resolveLink,
+  resourcesOf,
+  textOf,
+} from '../../core/prompt/files.ts';
 import { listFiles } from '../../core/prompt/listing.ts';
 import { paginate } from '../../core/prompt/pages.ts';
 import type { Tool, ToolOutput } from './tool.ts';
@@ -99,11 +108,12 @@ function open(shelf: Shelf, id: string, path: string): Opened | string {
   }
   if (path.trim() === '' || path.toLowerCase() === 'skill.md') return openBody(shelf, skill);
 
-  // A link may lead into another offered skill, which holds files that this one's own links don't name.
   const own = filesOf(catalog, skill);
   const matches = resolveLink(skill, own, path);
-  const [match, ...more] = matches.length > 0 ? matches : inNeighbours(shelf, skill, path);
+  const [match, ...more] = matches;
   if (!match) {
+    const neighbour = openInNeighbour(shelf, skill, path);
+    if (neighbour) return neighbour;
     const names = own.map(({ name }) => name);
     const files = fileList(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
     return `The skill "${id}" has no ${quote(path)}.${didYouMean(truncate(path, 200), names)}\n${files}`;
@@ -115,12 +125,17 @@ function open(shelf: Shelf, id: string, path: string): Opened | string {
   return openFound(shelf, skill, match);
 }
 
-function inNeighbours({ catalog, readable }: Shelf, skill: Skill, path: string): Found[] {
-  const neighbours = readable.filter(({ library }) => library === skill.library);
-  const files = neighbours.flatMap((other) => filesOf(catalog, { ...skill, files: other.files, sharedFiles: [] }));
-  // Only a link that climbs out can mean a neighbour's file: a bare name must not find one by chance.
+/** Follows a path that climbs into another offered skill. A bare name never finds such a file by chance. */
+function openInNeighbour(shelf: Shelf, skill: Skill, path: string): Opened | string | undefined {
   const target = posix.join(skill.folder ?? '', path.replace(/#.*/s, ''));
-  return files.filter((file) => file.path === target).map((file) => ({ kind: 'file', file }));
+  const owner = ownerOf(shelf, skill, target);
+  const found = owner && lookUp(filesOf(shelf.catalog, owner), target);
+  return found && openFound(shelf, owner, found);
+}
+
+/** The offered skill, in the library of `skill`, whose own file is at this path. */
+function ownerOf({ readable }: Shelf, skill: Skill, path: string): Skill | undefined {
+  return readable.find(({ library, files }) => library === skill.library && files.includes(path));
 }
 
 function openFound(shelf: Shelf, skill: Skill, found: Found): Opened | string {
@@ -130,7 +145,7 @@ function openFound(shelf: Shelf, skill: Skill, found: Found): Opened | string {
   }
   const { file } = found;
   if (isSkillFile(file.path)) {
-    const owner = shelf.readable.find(({ library, files }) => library === skill.library && files.includes(file.path));
+    const owner = ownerOf(shelf, skill, file.path);
     if (owner) return openBody(shelf, owner);
     return `${file.name} is another skill, which is not offered for reading. ${offered(shelf.readable)}`;
   }
