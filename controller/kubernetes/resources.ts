@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { commandActions } from '../../core/run/entry.ts';
 import { stepPhases } from '../../core/run/run.ts';
 import { healths, runPhases } from '../../core/run/summary.ts';
-import { workflowSpecSchema } from '../../core/workflow/manifest.ts';
+import { workflowSchema } from '../../core/workflow/manifest.ts';
 
 const text = (description: string): z.ZodString => z.string().describe(description);
 const amount = (description: string): z.ZodInt => z.int().describe(description);
@@ -127,7 +127,7 @@ export const customResources: CustomResource[] = [
     shortNames: ['swf'],
     description: 'One run of a graph of steps, each worked by an agent with the skills that it names.',
     schema: z.object({
-      spec: workflowSpecSchema,
+      spec: workflowSchema.shape.spec,
       status: workflowStatusSchema.describe("A capped summary of the run's log.").optional(),
     }),
     columns: [
