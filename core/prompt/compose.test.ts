@@ -43,6 +43,18 @@ describe('injection', () => {
   });
 
   it.each([
+    ['agent_skills/a.yaml', 'a/text.md'],
+    ['agent_skills/a/a.yaml', 'text.md'],
+  ])('adds nothing to the entry %s for its own content.file', (path, file) => {
+    const files = { [path]: stringify({ id: 'a', content: { file } }), 'agent_skills/a/text.md': 'Alpha.' };
+    const { prompt, readable } = compose(files, { skills: ['a'] });
+    expect(prompt.user).toBe('Say hello.\n\n---\n## Attached skills\n## a (skill)\n\nAlpha.');
+    expect(readable).toEqual([]);
+    const more = compose({ ...files, 'agent_skills/a/notes.md': 'Notes.' }, { skills: ['a'] });
+    expect(more.prompt.user).toMatch(/\n- Read if needed, from a: \.\/: notes\.md$/);
+  });
+
+  it.each([
     ['task_description', false, true],
     ['backstory', true, false],
     ['both', true, true],

@@ -16,8 +16,10 @@ export interface SkillFile {
 /** What a path names: one file, or a folder with all the files below it. */
 export type Found = { kind: 'file'; file: SkillFile } | { kind: 'folder'; path: string; files: SkillFile[] };
 
-export function isSkillFile(path: string): boolean {
-  return posix.basename(path).toLowerCase() === 'skill.md';
+/** Whether the file is layer 1: any skill's `SKILL.md`, or the `content.file` of this one. */
+export function isBodyFile(skill: Skill, { path, ref }: SkillFile): boolean {
+  if (posix.basename(path).toLowerCase() === 'skill.md') return true;
+  return skill.format === 'entry' && ref.digest === skill.body.digest && skill.files.includes(path);
 }
 
 /** A library path as seen from the skill's folder. */
@@ -34,9 +36,9 @@ export function filesOf(catalog: Catalog, skill: Skill): SkillFile[] {
   });
 }
 
-/** The same, less the `SKILL.md` of this skill or of one that it links to. */
+/** The same, less the body of this skill or of one that it links to. */
 export function resourcesOf(catalog: Catalog, skill: Skill): SkillFile[] {
-  return filesOf(catalog, skill).filter(({ path }) => !isSkillFile(path));
+  return filesOf(catalog, skill).filter((file) => !isBodyFile(skill, file));
 }
 
 /** The file's text, or nothing where it is binary. */

@@ -34,6 +34,12 @@ it("gives an entry's body with only its declared variables filled", async () => 
   expect(await shelf({ 'db.yaml': entry }, ['db']).call({ id: 'db' })).toEqual({ text: 'Use db ${KEY}' });
 });
 
+it("gives an entry's content.file as its body, within inject.max_chars", async () => {
+  const entry = 'id: db\ncontent: {file: db/text.md}\ninject: {max_chars: 100}';
+  const { call } = shelf({ 'db.yaml': entry, 'db/text.md': 'x'.repeat(200) }, ['db']);
+  expect((await call({ id: 'db', path: 'text.md' })).text).toMatch(/^x{99}…/);
+});
+
 it.each([
   ['resources/checklist.md', 'team-web/resources/checklist.md'],
   ['./resources/checklist.md#security', 'team-web/resources/checklist.md'],

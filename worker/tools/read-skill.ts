@@ -9,7 +9,7 @@ import { bodyOf } from '../../core/prompt/body.ts';
 import {
   filesOf,
   type Found,
-  isSkillFile,
+  isBodyFile,
   lookUp,
   nameIn,
   resolveLink,
@@ -144,7 +144,7 @@ function openFound(shelf: Shelf, skill: Skill, found: Found): Opened | string {
     return { skill, text: lines.join('\n') };
   }
   const { file } = found;
-  if (isSkillFile(file.path)) {
+  if (isBodyFile(skill, file)) {
     const owner = ownerOf(shelf, skill, file.path);
     if (owner) return openBody(shelf, owner);
     return `${file.name} is another skill, which is not offered for reading. ${offered(shelf.readable)}`;
