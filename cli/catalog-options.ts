@@ -13,6 +13,9 @@ export interface CatalogOptions {
   agentProvidersCatalog?: string;
 }
 
+export const NOTHING_FOUND =
+  'holds no skill or agent that loads. A skill is a folder with a SKILL.md, or a YAML entry.';
+
 /** A path, and the flag or variable that gave it. */
 interface Root {
   path: string;

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { unescape } from 'node:querystring';
 import { folderOf } from './file-tree.ts';
 
 /** A path that climbs, wherever it stands: in a link, in backticks, in a script. Brackets allow it spaces. */
@@ -14,14 +15,6 @@ export function climbingPaths(content: Uint8Array): string[] {
 
 /** What a link may mean, in the order to try: from the file that holds it, then from the skill's folder. */
 export function linkTargets(link: string, from: string, skillFolder: string): string[] {
-  const spellings = new Set([link, unescaped(link)]);
+  const spellings = new Set([link, unescape(link)]);
   return [folderOf(from), skillFolder].flatMap((base) => [...spellings].map((path) => posix.join(base, path)));
-}
-
-function unescaped(link: string): string {
-  try {
-    return decodeURIComponent(link);
-  } catch {
-    return link;
-  }
 }

@@ -1,4 +1,4 @@
-import { warningAt } from '../../input/problem.ts';
+import { errorAt, warningAt } from '../../input/problem.ts';
 import type { Place, Problem } from '../../input/problem.ts';
 import { byId, byText } from '../catalog.ts';
 import type { Catalog, CatalogAgent } from '../catalog.ts';
@@ -120,7 +120,7 @@ function firstOfEach<T extends Defined>(
     else {
       const where = [first.place.path, first.place.line].filter(Boolean).join(':');
       const message = `the ${noun} "${id}" is defined twice; the one in ${where} is used. Rename or remove one.`;
-      problems.push(warningAt(item.place, message));
+      problems.push(errorAt(item.place, message));
     }
   }
   return { kept: [...kept.values()], problems };

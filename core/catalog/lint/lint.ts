@@ -1,0 +1,36 @@
+import type { Problem } from '../../input/problem.ts';
+import { splitMarkdown } from '../load/frontmatter.ts';
+import { byPlace, loadTree } from '../load/load.ts';
+import { Shelf } from '../load/shelf.ts';
+import { nameByPlace } from '../load/skill-file.ts';
+import { walkFolder } from '../load/walk.ts';
+import { checkAlike } from './alike.ts';
+import { checkBody, costsOf } from './cost.ts';
+import type { Cost } from './cost.ts';
+import { checkLinks } from './links.ts';
+import { checkSpecification } from './specification.ts';
+
+export interface Lint {
+  /** Those of loading, and what loading lets pass. Their paths are relative to the folder. */
+  problems: Problem[];
+  costs: Cost[];
+  agents: number;
+}
+
+export function lintFolder(dir: string): Lint {
+  const tree = walkFolder(dir);
+  const catalog = loadTree(tree);
+  const skills = [...catalog.skills.values()];
+  const shelf = new Shelf(tree);
+  const written = skills
+    .filter(({ format }) => format === 'SKILL.md')
+    .map(({ id, source }) => ({ id, source, markdown: splitMarkdown(shelf.text(source)) }));
+  const problems = [
+    ...catalog.problems,
+    ...written.flatMap(({ source, markdown }) => checkSpecification(markdown, source, nameByPlace(tree, source))),
+    ...skills.flatMap((skill) => checkBody(catalog, skill)),
+    ...checkLinks(tree, catalog, new Map(written.map(({ id, markdown }) => [id, markdown.bodyLine]))),
+    ...checkAlike(skills),
+  ];
+  return { problems: problems.sort(byPlace), costs: costsOf(catalog), agents: catalog.agents.size };
+}

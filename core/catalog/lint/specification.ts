@@ -1,0 +1,89 @@
+import { didYouMean, errorAt, warningAt } from '../../input/problem.ts';
+import type { Place, Problem } from '../../input/problem.ts';
+import { count } from '../../input/text.ts';
+import { countPoints } from '../../prompt/tokens.ts';
+import { isFields } from '../load/fields.ts';
+import { nameOf } from '../load/file-tree.ts';
+import { readFrontmatter } from '../load/frontmatter.ts';
+import type { Markdown } from '../load/frontmatter.ts';
+
+const MAX_LENGTHS = { name: 64, description: 1024, compatibility: 500 };
+const NAME = /^[\p{Ll}\p{Lo}\p{Nd}]+(-[\p{Ll}\p{Lo}\p{Nd}]+)*$/u;
+
+/** The specification's, and the one other that Skillwave obeys. */
+const FIELDS = [
+  'name',
+  'description',
+  'license',
+  'compatibility',
+  'metadata',
+  'allowed-tools',
+  'disable-model-invocation',
+];
+
+interface Field {
+  value: unknown;
+  place: Place;
+}
+
+/** Where a `SKILL.md` departs from the Agent Skills specification. */
+export function checkSpecification({ frontmatter }: Markdown, path: string, folderName: string): Problem[] {
+  if (!frontmatter) {
+    return [
+      errorAt({ path }, 'has no frontmatter. Start it with a name and a description between two lines of "---".'),
+    ];
+  }
+  const { fields, doubts } = readFrontmatter(frontmatter, path);
+  const field = (key: string): Field => ({
+    value: fields.get(key)?.value ?? undefined,
+    place: { path, line: fields.get(key)?.line ?? frontmatter.line },
+  });
+  const unknown = [...fields.keys()].filter((key) => !FIELDS.includes(key));
+  return [
+    ...(nameOf(path) === 'SKILL.md' ? [] : [warningAt({ path }, 'other tools may miss it. Rename it to SKILL.md.')]),
+    ...doubts,
+    ...Object.entries(MAX_LENGTHS).flatMap(([key, max]) => checkText(key, field(key), max)),
+    ...checkName(field('name'), folderName),
+    ...checkShapes(field('metadata'), field('allowed-tools')),
+    ...unknown.map((key) => {
+      const mend = didYouMean(key, FIELDS) || ' Move it under metadata.';
+      return warningAt(field(key).place, `the field "${key}" is not in the specification, and is ignored.${mend}`);
+    }),
+  ];
+}
+
+function checkText(key: string, { value, place }: Field, max: number): Problem[] {
+  if (value === undefined || (typeof value === 'string' && !value.trim())) {
+    return key === 'compatibility' ? [] : [errorAt(place, `the ${key} is missing. The specification requires one.`)];
+  }
+  if (typeof value !== 'string') return [errorAt(place, `the ${key} must be text. Put it in quotes.`)];
+  const length = countPoints(value.trim());
+  if (length <= max) return [];
+  const most = max.toLocaleString('en-US');
+  return [errorAt(place, `the ${key} has ${count(length, 'character')}, and may have ${most}. Shorten it.`)];
+}
+
+function checkName({ value: name, place }: Field, folderName: string): Problem[] {
+  if (typeof name !== 'string' || !name.trim()) return [];
+  const problems: Problem[] = [];
+  if (!NAME.test(name)) {
+    problems.push(
+      errorAt(place, `the name "${name}" may hold only lower-case letters, digits and single inner hyphens.`),
+    );
+  }
+  if (name.normalize() !== folderName.normalize()) {
+    problems.push(errorAt(place, `the name "${name}" is not that of its folder, "${folderName}". Rename one of them.`));
+  }
+  return problems;
+}
+
+function checkShapes(metadata: Field, tools: Field): Problem[] {
+  const problems: Problem[] = [];
+  if (metadata.value !== undefined && !isFields(metadata.value)) {
+    problems.push(errorAt(metadata.place, 'metadata must be a map. Indent its "key: value" lines below it.'));
+  }
+  if (tools.value !== undefined && typeof tools.value !== 'string') {
+    problems.push(warningAt(tools.place, 'the specification writes allowed-tools as one line, with spaces between.'));
+  }
+  return problems;
+}
