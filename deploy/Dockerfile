@@ -1,0 +1,21 @@
+# The one image, for the controller, the workers and the command. From the repository's root:
+#   docker build -f deploy/Dockerfile -t skillwave .
+FROM node:24-slim AS build
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts && npm cache clean --force
+COPY . .
+RUN npm run build
+
+FROM node:24-slim
+WORKDIR /app
+COPY --from=build /src/package.json /src/LICENSE ./
+COPY --from=build /src/config config
+COPY --from=build /src/dist dist
+RUN ln -s /app/dist/skillwave.js /usr/local/bin/skillwave && install -d -o 1000 -g 1000 compile-cache
+# Numeric, so that the kubelet can verify runAsNonRoot.
+USER 1000:1000
+ENV NODE_ENV=production NODE_COMPILE_CACHE=/app/compile-cache
+# Node keys its compile cache by path and user, so it is made here, as the user that workers run as.
+RUN node /app/dist/worker.js --warm
+CMD ["skillwave", "--help"]

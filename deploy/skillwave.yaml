@@ -1,0 +1,1160 @@
+# Generated from charts/skillwave by `npm run generate`.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: skillwave-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: skillwave
+  namespace: skillwave-system
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: skillwave-shipped
+  namespace: skillwave-system
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+    skillwave.dev/catalog: default
+  annotations:
+    skillwave.dev/shipped: "true"
+data:
+  echo_skill.yaml: |
+    id: echo_skill
+    description: Checks that skills reach the model, by asking for a marker in the reply.
+    planner_hint: Only for testing an installation. It does nothing for real work.
+    user_goal_keywords:
+      - echo skill
+      - skill smoke test
+      - skills smoke test
+    content:
+      body: |
+        Make the first line of your reply the marker SKILL_ECHO_OK, with nothing else on that line.
+        Do the task from the second line on.
+    inject:
+      heading: '## Echo skill'
+  pr_review.md: |
+    Your job is to find what would hurt once this change is merged. Judge only what you were shown. If the diff itself is
+    missing, say so and ask for it; do not review a description as if it were code.
+
+    ### Read
+
+    1. State in one sentence what the change is meant to do. Note anything in it that serves another purpose.
+    2. Follow each changed path with a real value, then with the awkward ones: empty, absent, repeated, huge, concurrent.
+    3. At each call that can fail, ask what has been written by then, who hears of it, and whether a retry is safe.
+    4. Follow outside input to wherever it is used: queries, shells, file paths, URLs, logs. Look for a missing check of
+       who is asking, and for secrets.
+    5. Ask who depends on the old behaviour: callers, stored data, configuration, the previous version during a rollout.
+    6. For each new behaviour, name the test that would fail if it were removed. Where there is none, that is a finding.
+
+    ### Report
+
+    Start with the verdict: **Approve**, **Approve with changes** or **Request changes**. Then list the findings, worst
+    first. Give each:
+
+    - its weight: _must fix_ (wrong results, lost data, a security hole, a broken caller) or _could improve_;
+    - its file and line;
+    - the input or sequence of events that shows it;
+    - the smallest change that mends it.
+
+    If you can't say how something fails, put it as a question. Leave layout to the formatter. End with what you could not
+    check. A sound change gets a short approval, not invented findings.
+
+    ### When NOT to use
+
+    - Writing or fixing the code itself
+    - Reviewing prose, contracts or designs that come with no code
+  pr_review.yaml: |
+    id: pr_review
+    description: Reviews a pull request or a diff for defects, and gives a verdict with findings in order of harm.
+    good_for: judging whether a change is safe to merge; finding bugs, missing tests and breaking changes in a diff
+    planner_hint: Attach to a step that reads a code change and judges it, not to the step that writes the change.
+    user_goal_keywords:
+      - pull request
+      - merge request
+      - code review
+      - review a diff
+      - review this change
+      - pr review
+    content:
+      file: pr_review.md
+    inject:
+      heading: '## Reviewing a pull request'
+  providers.yaml: |
+    # Agents that any workflow may name. A catalog of your own replaces one by giving the same id.
+    agent_providers:
+      - id: echo
+        type: echo
+        planner_hint: Uses no model and answers with its own prompt. Only for trying out a workflow, never for real work.
+
+      - id: openai
+        type: openai
+        model: gpt-4o-mini
+        role: Generalist
+        goal: Do the task as it is asked, and say plainly what could not be done.
+        planner_hint: A small hosted model for everyday writing, summaries and code. Needs OPENAI_API_KEY.
+
+      - id: anthropic
+        type: anthropic
+        model: claude-sonnet-4-5
+        role: Generalist
+        goal: Do the task as it is asked, and say plainly what could not be done.
+        planner_hint: A large hosted model for long documents, reviews and hard code. Needs ANTHROPIC_API_KEY.
+
+      - id: ollama
+        type: ollama
+        model: llama3.2
+        role: Generalist
+        goal: Do the task as it is asked, and say plainly what could not be done.
+        planner_hint: A small model on your own Ollama, at OLLAMA_HOST, for short tasks whose text must stay private.
+  release_process.md: |
+    A published version can't be taken back, so check first and publish last. Where the project has a release procedure of
+    its own, that one wins. Never invent a version, a commit or a test result: name what you lack instead.
+
+    ### Steps
+
+    1. **List what changed** since the last release: `git log --oneline "$(git describe --tags --abbrev=0)"..HEAD`.
+    2. **Choose the version** by the largest change.
+
+       | The largest change                        | Raise | 1.4.2 becomes |
+       | ----------------------------------------- | ----- | ------------- |
+       | Fixes only                                | patch | 1.4.3         |
+       | Something new, or something is deprecated | minor | 1.5.0         |
+       | Existing users must change something      | major | 2.0.0         |
+
+       If a patch was asked for and the list holds more than fixes, say so. Offer to branch from the last tag and
+       cherry-pick the fixes.
+
+    3. **Check the commit** to be released: a clean work tree, and a passing build and test run on that very commit.
+    4. **Write the changelog** for the people who upgrade. Breaking changes come first, each with what to do about it, then
+       additions, then fixes. Describe effects, not commits.
+    5. **Set the version** everywhere it is written: manifest, lock file, chart, documentation. Commit that with the
+       changelog and nothing else.
+    6. **Tag and publish**: `git tag -a vX.Y.Z -m "vX.Y.Z"`, push the commit and then the tag, and build from the tag.
+    7. **Install what was published** somewhere clean, and check that it starts and reports the new version.
+
+    If a release turns out bad, mark it as withdrawn and release the next patch. Never move a tag or reuse a number.
+
+    ### Report
+
+    Give the version with its reason, the changelog entry, and the commands in order. Keep what was done apart from what a
+    person must still do.
+  release_process.yaml: |
+    id: release_process
+    description: Prepares a software release, from choosing the semantic version to the changelog, the tag and a way back.
+    good_for: cutting a major, minor or patch release; shipping a hotfix; writing release notes
+    planner_hint: Attach to steps that choose a version, write its changelog, or tag and publish it.
+    user_goal_keywords:
+      - release
+      - cut a release
+      - patch release
+      - hotfix
+      - changelog
+      - bump the version
+      - semantic version
+      - semver
+    content:
+      file: release_process.md
+    inject:
+      heading: '## Cutting a release'
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workflows.skillwave.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: skillwave.dev
+  scope: Namespaced
+  names:
+    kind: Workflow
+    plural: workflows
+    singular: workflow
+    shortNames:
+      - swf
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Steps
+          type: string
+          jsonPath: .status.progress
+        - name: Health
+          type: string
+          jsonPath: .status.health
+        - name: Reason
+          type: string
+          jsonPath: .status.reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One run of a graph of steps, each worked by an agent with the skills that it names.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                catalog:
+                  description: The name of the catalog to use in a cluster. The default is default.
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                model:
+                  description: TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named.
+                  type: string
+                  pattern: ^(echo|(openai|anthropic|ollama|huggingface|vllm|jetstream|crewai|echo)\/\S+)$
+                inputs:
+                  description: The text for each {name}. Null means that it must be given with --input.
+                  type: object
+                  additionalProperties:
+                    type: string
+                    nullable: true
+                agents:
+                  description: This workflow's own agents, laid over the catalog's.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                        description: The name by which steps choose this agent.
+                      type:
+                        description: "What answers: a model API, or no model (echo). The default is crewai."
+                        type: string
+                        enum:
+                          - openai
+                          - anthropic
+                          - ollama
+                          - huggingface
+                          - vllm
+                          - jetstream
+                          - crewai
+                          - echo
+                      model:
+                        description: The model's name at its provider. The default is gpt-4o-mini.
+                        type: string
+                        minLength: 1
+                      baseUrl:
+                        description: The provider's address, with or without /v1.
+                        type: string
+                        minLength: 1
+                      apiKeyEnv:
+                        description: The variable that holds the key, in place of the type's usual one.
+                        type: string
+                        pattern: ^[A-Za-z_]\w*$
+                      role:
+                        description: Who the agent is. Part of the system prompt.
+                        type: string
+                      goal:
+                        description: What the agent aims for. Part of the system prompt.
+                        type: string
+                      backstory:
+                        description: How the agent works. Part of the system prompt.
+                        type: string
+                      plannerHint:
+                        description: Tells the planner when to choose this agent.
+                        type: string
+                      temperature:
+                        description: The sampling temperature. The default is the provider's.
+                        type: number
+                        minimum: 0
+                        maximum: 2
+                      maxOutputTokens:
+                        description: The most tokens that one reply may have.
+                        type: integer
+                        minimum: 0
+                        exclusiveMinimum: true
+                      contextWindow:
+                        description: The model's context window in tokens. It caps skill text.
+                        type: integer
+                        minimum: 0
+                        exclusiveMinimum: true
+                    required:
+                      - id
+                defaults:
+                  description: What a step has where it does not say, imported and planned steps included.
+                  type: object
+                  properties:
+                    dependsOn:
+                      description: The steps that must end first. This step is shown their outputs.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    agent:
+                      description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
+                      type: string
+                      minLength: 1
+                    description:
+                      description: The task. Each {name} is replaced by the input of that name.
+                      type: string
+                      pattern: \S
+                    expectedOutput:
+                      description: What a good answer looks like. It may hold inputs too.
+                      type: string
+                    skills:
+                      description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                      x-kubernetes-preserve-unknown-fields: true
+                    skillsOnDemand:
+                      description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    complexity:
+                      description: Which of a skill's resources are loaded. The default is estimated from the task.
+                      type: string
+                      enum:
+                        - simple
+                        - medium
+                        - complex
+                    maxTurns:
+                      description: The most model turns that the step may take. The default is 50.
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                    retries:
+                      description: How often a failed attempt is tried again. The default is 2.
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                    timeout:
+                      description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
+                      type: string
+                      pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                    startTimeout:
+                      description: The time for a pod to start, waits for quota aside. The default is 10m.
+                      type: string
+                      pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                    dependencyOutputs:
+                      description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
+                      type: string
+                      enum:
+                        - Whole
+                        - Previous
+                parallelism:
+                  description: The most steps that run at once. The default is 20.
+                  type: integer
+                  minimum: 1
+                  maximum: 5000
+                planner:
+                  description: The id of the agent that plans the goal. The default is defaults.agent.
+                  type: string
+                  minLength: 1
+                goal:
+                  description: What to achieve; the planner writes the steps. In place of steps or source.
+                  type: string
+                  pattern: \S
+                source:
+                  description: The text of an agentic-orchestration workflow YAML or planner JSON. In place of steps or goal.
+                  type: string
+                steps:
+                  description: The graph of steps. In place of source or goal.
+                  minItems: 1
+                  maxItems: 5000
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        maxLength: 128
+                        pattern: ^[\p{L}\p{N}][\p{L}\p{M}\p{N}_. -]*$
+                        description: The name by which other steps and commands know this one.
+                      dependsOn:
+                        description: The steps that must end first. This step is shown their outputs.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      agent:
+                        description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
+                        type: string
+                        minLength: 1
+                      description:
+                        description: The task. Each {name} is replaced by the input of that name.
+                        type: string
+                        pattern: \S
+                      expectedOutput:
+                        description: What a good answer looks like. It may hold inputs too.
+                        type: string
+                      skills:
+                        description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                        x-kubernetes-preserve-unknown-fields: true
+                      skillsOnDemand:
+                        description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      complexity:
+                        description: Which of a skill's resources are loaded. The default is estimated from the task.
+                        type: string
+                        enum:
+                          - simple
+                          - medium
+                          - complex
+                      maxTurns:
+                        description: The most model turns that the step may take. The default is 50.
+                        type: integer
+                        minimum: 1
+                        maximum: 10000
+                      retries:
+                        description: How often a failed attempt is tried again. The default is 2.
+                        type: integer
+                        minimum: 0
+                        maximum: 100
+                      timeout:
+                        description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
+                        type: string
+                        pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      startTimeout:
+                        description: The time for a pod to start, waits for quota aside. The default is 10m.
+                        type: string
+                        pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      dependencyOutputs:
+                        description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
+                        type: string
+                        enum:
+                          - Whole
+                          - Previous
+                    required:
+                      - id
+              description: What to run. It has exactly one of steps, source and goal.
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: The spec of a Workflow is immutable. Create a new Workflow.
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  enum:
+                    - Pending
+                    - Planning
+                    - Running
+                    - Blocked
+                    - Suspended
+                    - Succeeded
+                    - Failed
+                    - Cancelled
+                  description: Where the run stands.
+                reason:
+                  type: string
+                  description: Why the run waits or has ended, in one word.
+                message:
+                  type: string
+                  description: Why the run waits or has ended, and how to mend it.
+                progress:
+                  type: string
+                  description: Steps done, of all.
+                health:
+                  type: string
+                  enum:
+                    - Failed
+                    - Stalled
+                    - Blocked
+                    - Concern
+                    - Healthy
+                    - Waiting
+                    - Complete
+                  description: The health of the worst wave.
+                startTime:
+                  type: string
+                  description: When the run started.
+                  format: date-time
+                completionTime:
+                  type: string
+                  description: When the run ended.
+                  format: date-time
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: Complete once the run has succeeded; Failed once it has failed or was cancelled.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                        description: Whether the condition holds.
+                      reason:
+                        type: string
+                        description: Why, in one word.
+                      message:
+                        type: string
+                        description: Why, for people.
+                      lastTransitionTime:
+                        type: string
+                        description: Since when.
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Complete and Failed, as a Job's.
+                output:
+                  type: string
+                  description: The first KiB of the output. `skillwave output` prints all of it.
+                outputBytes:
+                  type: integer
+                  description: The size of the whole output.
+                usage:
+                  type: object
+                  properties:
+                    inputTokens:
+                      type: integer
+                      description: Tokens sent to models.
+                    outputTokens:
+                      type: integer
+                      description: Tokens received from models.
+                  required:
+                    - inputTokens
+                    - outputTokens
+                  description: What the run has used.
+                waves:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      wave:
+                        type: integer
+                        description: The depth in the graph, from 1.
+                      health:
+                        type: string
+                        enum:
+                          - Failed
+                          - Stalled
+                          - Blocked
+                          - Concern
+                          - Healthy
+                          - Waiting
+                          - Complete
+                        description: The health of its worst step.
+                      steps:
+                        type: integer
+                        description: How many steps it has.
+                      done:
+                        type: integer
+                        description: How many of them are done.
+                    required:
+                      - wave
+                      - health
+                      - steps
+                      - done
+                  description: Up to 50 waves, the least healthy first to be kept.
+                steps:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        description: The step's id.
+                      wave:
+                        type: integer
+                        description: Its depth in the graph.
+                      phase:
+                        type: string
+                        enum:
+                          - Pending
+                          - Running
+                          - Succeeded
+                          - Failed
+                          - Skipped
+                          - Cancelled
+                        description: Where the step stands.
+                      health:
+                        type: string
+                        enum:
+                          - Failed
+                          - Stalled
+                          - Blocked
+                          - Concern
+                          - Healthy
+                          - Waiting
+                          - Complete
+                        description: How it fares.
+                      attempts:
+                        type: integer
+                        description: How many attempts have begun.
+                      reason:
+                        type: string
+                        description: Why it waits, or why its last attempt failed, in one word.
+                      message:
+                        type: string
+                        description: The same, for people.
+                    required:
+                      - id
+                      - wave
+                      - phase
+                      - health
+                      - attempts
+                  description: Up to 50 steps, the least healthy first to be kept. `skillwave get` shows all.
+                warnings:
+                  type: array
+                  items:
+                    type: string
+                  description: Up to 20 things that were cut, skipped or ignored.
+                catalog:
+                  type: object
+                  properties:
+                    digest:
+                      type: string
+                      description: Names the snapshot by its content.
+                    parts:
+                      type: array
+                      items:
+                        type: string
+                      description: Its parts, which are kept for as long as a Workflow names them.
+                  required:
+                    - digest
+                    - parts
+                  description: The snapshot of the catalog that the run has pinned.
+              required:
+                - phase
+              description: A capped summary of the run's log.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runcommands.skillwave.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: skillwave.dev
+  scope: Namespaced
+  names:
+    kind: RunCommand
+    plural: runcommands
+    singular: runcommand
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Workflow
+          type: string
+          jsonPath: .spec.workflow
+        - name: Action
+          type: string
+          jsonPath: .spec.action
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A request to act on a run. Making one needs no right to edit Workflows.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                workflow:
+                  type: string
+                  description: The Workflow's name, in this namespace.
+                runUid:
+                  type: string
+                  description: The Workflow's metadata.uid, so that the command can't reach a later run of the same name.
+                action:
+                  type: string
+                  enum:
+                    - Cancel
+                    - Retry
+                  description: Cancel stops the run. Retry goes on with a failed or cancelled one.
+              required:
+                - workflow
+                - runUid
+                - action
+              description: What to do, and to which run.
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: The spec of a RunCommand is immutable. Create a new RunCommand.
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  enum:
+                    - Applied
+                    - Refused
+                  description: Whether the command took effect.
+                message:
+                  type: string
+                  description: Why it was refused.
+              required:
+                - phase
+              description: Set once the command is judged.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runrecords.skillwave.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: skillwave.dev
+  scope: Namespaced
+  names:
+    kind: RunRecord
+    plural: runrecords
+    singular: runrecord
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Workflow
+          type: string
+          jsonPath: .metadata.ownerReferences[0].name
+        - name: Sequence
+          type: integer
+          jsonPath: .spec.sequence
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One commit of a run's log. The controller writes these.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                runUid:
+                  type: string
+                  description: The metadata.uid of the run's Workflow.
+                sequence:
+                  type: integer
+                  description: Its place in the log, from 1.
+                record:
+                  type: string
+                  description: The entries of one commit, as JSON.
+              required:
+                - runUid
+                - sequence
+                - record
+              description: One commit.
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: The spec of a RunRecord is immutable. Create a new RunRecord.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runblobs.skillwave.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: skillwave.dev
+  scope: Namespaced
+  names:
+    kind: RunBlob
+    plural: runblobs
+    singular: runblob
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Workflow
+          type: string
+          jsonPath: .metadata.ownerReferences[0].name
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A piece of a large output or checkpoint in a run's log. The controller writes these.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                runUid:
+                  type: string
+                  description: The metadata.uid of the run's Workflow.
+                pieces:
+                  type: integer
+                  description: How many objects the blob takes.
+                data:
+                  type: string
+                  description: This piece of it, in base64.
+              required:
+                - runUid
+                - pieces
+                - data
+              description: Up to 512 KiB of a compressed body.
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: The spec of a RunBlob is immutable. Create a new RunBlob.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skillwave
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - workflows
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - workflows/status
+    verbs:
+      - patch
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - runrecords
+      - runblobs
+    verbs:
+      - get
+      - list
+      - create
+      - delete
+      - deletecollection
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - runcommands
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+      - delete
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: skillwave
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: skillwave
+subjects:
+  - kind: ServiceAccount
+    name: skillwave
+    namespace: skillwave-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: skillwave
+  namespace: skillwave-system
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - create
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - skillwave-ca
+    verbs:
+      - get
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - skillwave
+    verbs:
+      - get
+      - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: skillwave
+  namespace: skillwave-system
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: skillwave
+subjects:
+  - kind: ServiceAccount
+    name: skillwave
+    namespace: skillwave-system
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: skillwave
+  namespace: skillwave-system
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+  ports:
+    - name: grpc
+      port: 7443
+      targetPort: grpc
+      appProtocol: tls
+    - name: metrics
+      port: 9090
+      targetPort: metrics
+      appProtocol: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: skillwave
+  namespace: skillwave-system
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: skillwave
+      app.kubernetes.io/instance: skillwave
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: skillwave
+        app.kubernetes.io/instance: skillwave
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: skillwave
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: skillwave:0.1.0
+          imagePullPolicy: IfNotPresent
+          command:
+            - node
+            - /app/dist/controller.js
+          env:
+            - name: SKILLWAVE_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: SKILLWAVE_POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: SKILLWAVE_POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+            - name: SKILLWAVE_NAME
+              value: skillwave
+            - name: SKILLWAVE_WORKER_IMAGE
+              value: skillwave:0.1.0
+            - name: SKILLWAVE_WORKER_PULL_POLICY
+              value: IfNotPresent
+            - name: SKILLWAVE_WORKER_PULL_SECRETS
+              value: "[]"
+            - name: SKILLWAVE_WORKER_RESOURCES
+              value: '{"limits":{"cpu":"1","memory":"512Mi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
+            - name: SKILLWAVE_STATUS_OUTPUT
+              value: "true"
+            - name: SKILLWAVE_LOG_LEVEL
+              value: info
+          ports:
+            - name: grpc
+              containerPort: 7443
+            - name: metrics
+              containerPort: 9090
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 1
+            failureThreshold: 120
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 5
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              cpu: "2"
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: skillwave
+              app.kubernetes.io/instance: skillwave
+              app.kubernetes.io/component: controller
