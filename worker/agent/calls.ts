@@ -16,10 +16,12 @@ export function runCalls(
   tools: readonly Tool[],
   attempt: Pick<Attempt, 'signal' | 'progress'>,
 ): Promise<ToolResult[]> {
-  return pLimit(CALLS_AT_ONCE).map(calls, async (call) => {
-    const { text, isError = false } = await runCall(call, tools, attempt);
+  const limit = pLimit(CALLS_AT_ONCE);
+  const results = calls.map(async (call) => {
+    const { text, isError = false } = await limit(() => runCall(call, tools, attempt));
     return { callId: call.id, name: call.name, text, isError };
   });
+  return Promise.all(results);
 }
 
 async function runCall(
