@@ -26,13 +26,13 @@ export interface Query {
   clues: Clue[];
   /** For each distinct term, how much of the task's meaning it carries. */
   meaning: Map<string, number>;
-  /** The task's terms, in order. */
-  terms: string[];
+  /** The terms that fit any task. */
+  generic: ReadonlySet<string>;
 }
 
-const CERTAINTY = { same: 0.95, alike: 0.55, implies: 0.5, compound: 0.9, part: 0.6, typo: 0.7 };
+const CERTAINTY = { same: 0.95, alike: 0.55, implies: 0.65, compound: 0.9, typo: 0.7 };
 const PAIR_WEIGHT = 0.4;
-const GENERIC = { weight: 0.4, meaning: 0.15 };
+const GENERIC = { weight: 0.3, meaning: 0.15 };
 
 export function createQueryReader(
   index: SearchIndex,
@@ -76,7 +76,7 @@ export function createQueryReader(
       meaning: new Map(
         Array.from(distinct, ([term, { share }]) => [term, generic.has(term) ? GENERIC.meaning : share]),
       ),
-      terms: words.map(({ term }) => term),
+      generic,
     };
   };
 }
@@ -125,9 +125,10 @@ function respellings(text: string, index: SearchIndex): Reading[] {
     termOf(text.slice(0, at + 1) + text.charAt(at + 2) + text.charAt(at + 1) + text.slice(at + 3)),
   );
   // A short word is one edit from too many others: bread, break.
-  const edited =
-    text.length < 7 ? [] : [text, termOf(text)].flatMap((form) => index.near(form, form.length < 10 ? 1 : 2));
+  const edited = [text, termOf(text)].flatMap((form) =>
+    form.length < 6 ? [] : index.near(form, form.length < 8 ? 1 : 2),
+  );
   return [...new Set([...swapped.flatMap((term) => index.near(term, 0)), ...edited])]
-    .filter((term) => term[0] === text[0] && term.length > 3)
-    .map((term) => ({ term, as: `a misspelt ${term}…`, certainty: CERTAINTY.typo }));
+    .filter(({ term }) => term[0] === text[0] && term.length > 3)
+    .map(({ term, text: as }) => ({ term, as, certainty: CERTAINTY.typo }));
 }

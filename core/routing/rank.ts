@@ -1,42 +1,21 @@
+import { createJudge } from './judge.ts';
+import type { Finding, Ranked } from './judge.ts';
 import type { Profile } from './profile.ts';
 import { createQueryReader } from './query.ts';
-import type { Clue, Query, Reading } from './query.ts';
+import type { Clue, Query } from './query.ts';
 import { createSearchIndex } from './search-index.ts';
-import type { Field, SearchIndex } from './search-index.ts';
+import type { SearchIndex } from './search-index.ts';
 import { softwareVocabulary } from './vocabulary.ts';
 import type { Vocabulary } from './vocabulary.ts';
 import { createWordReader } from './words.ts';
+import type { Word } from './words.ts';
 
-/** A clue, as found in one profile. */
-export interface Finding {
-  clue: Clue;
-  reading: Reading;
-  field: Field;
-  score: number;
-}
+/** A task says what it is about early on. What follows is usually pasted material. */
+const TASK_CHARS = 4000;
+/** Below 1, so that one word in many fields does not outweigh several words. */
+const DAMPING = 0.8;
 
-/** A profile that shares anything at all with the task. */
-export interface Ranked {
-  id: string;
-  score: number;
-  /** Whether it accounts for enough of the task to be chosen. */
-  fits: boolean;
-  /** Whether a telling word of the task stands in more than its body. */
-  namesSubject: boolean;
-  /** The first of its own keywords that the task holds. */
-  keyword?: string;
-  /** Weightiest first. */
-  findings: Finding[];
-  /** What the task holds and the profile says it is not for. */
-  against: Clue[];
-}
-
-/** How far a word in each field shows that the profile is about that word. */
-const PROOF: Record<Field, number> = { id: 1, keywords: 1, table: 1, description: 1, usage: 0.7, body: 0.45 };
-/** What is left of a score for each word of the task that the profile says it is not for. */
-const LEFT_WHEN_AVOIDED = 0.7;
-
-/** Ranks profiles for a task, best first. Ties go by id, so the order of the profiles never matters. */
+/** Ranks the profiles that share anything at all with a task, best first. Ties go by id. */
 export function createRanker(
   profiles: readonly Profile[],
   vocabulary: Vocabulary = softwareVocabulary,
@@ -46,19 +25,35 @@ export function createRanker(
   const readQuery = createQueryReader(index, vocabulary, readWords);
   const keywords = new Map(profiles.map((profile) => [profile.id, profile.keywords]));
 
-  return (task) => {
+  return (wholeTask) => {
+    const task = wholeTask.slice(0, TASK_CHARS);
     const query = readQuery(task);
+    const findings = find(query, index);
     const against = findAgainst(query, index);
-    const [typed, terms] = [task.toLowerCase(), ` ${query.terms.join(' ')} `];
-    const isHeld = (keyword: string): boolean => {
-      const own = readWords(keyword).map(({ term }) => term);
-      const isWhole = own.length > 1 || !/\s/.test(keyword.trim());
-      // Stop words can leave one word of a phrase, which is then no longer the author's trigger.
-      return isWhole ? own.length > 0 && terms.includes(` ${own.join(' ')} `) : typed.includes(keyword.toLowerCase());
-    };
-    return Array.from(find(query, index), ([id, findings]) =>
-      judge(query, { id, findings, keyword: keywords.get(id)?.find(isHeld), against: against.get(id) ?? [] }),
+    const isHeld = keywordTest(task, readWords);
+    const words = [...findings.values()].flat().filter(({ clue }) => clue.covers.length === 1);
+    const judge = createJudge(query, new Set(words.flatMap(({ clue }) => clue.covers)), profiles.length);
+    return Array.from(findings, ([id, found]) =>
+      judge({
+        id,
+        findings: found.sort((a, b) => b.score - a.score),
+        keyword: keywords.get(id)?.find(isHeld),
+        against: against.get(id) ?? [],
+      }),
     ).sort((a, b) => b.score - a.score || (a.id < b.id ? -1 : 1));
+  };
+}
+
+/** A task holds a keyword where it has the same words in a row, in any inflection. */
+function keywordTest(task: string, readWords: (text: string) => Word[]): (keyword: string) => boolean {
+  const termsOf = (text: string): string[] => readWords(text).map(({ term }) => term);
+  const terms = ` ${termsOf(task).join(' ')} `;
+  return (keyword) => {
+    const own = termsOf(keyword);
+    // Of `publish v`, stop words leave one word, which is no longer the author's trigger.
+    const isWhole = own.length > 1 || (own.length === 1 && !/\s/.test(keyword.trim()));
+    if (isWhole) return terms.includes(` ${own.join(' ')} `);
+    return own.length > 0 && task.toLowerCase().includes(keyword.toLowerCase());
   };
 }
 
@@ -72,11 +67,11 @@ function find(query: Query, index: SearchIndex): Map<string, Finding[]> {
   const findings = new Map<string, Finding[]>();
   for (const clue of query.clues) {
     const best = new Map<string, Finding>();
-    for (const reading of clue.readings) {
-      // A word that the task also holds is counted once, as itself.
-      if (reading.as !== undefined && query.meaning.has(reading.term)) continue;
-      for (const { id, field, score: raw } of index.hits(reading.term)) {
-        const score = raw ** 1 * reading.certainty * clue.weight;
+    // A synonym that the task also holds is counted once, as itself.
+    const readings = clue.readings.filter(({ as, term }) => as === undefined || !query.meaning.has(term));
+    for (const reading of readings) {
+      for (const { id, field, score: bm25 } of index.hits(reading.term)) {
+        const score = bm25 ** DAMPING * reading.certainty * clue.weight;
         if (score > (best.get(id)?.score ?? 0)) best.set(id, { clue, reading, field, score });
       }
     }
@@ -85,43 +80,13 @@ function find(query: Query, index: SearchIndex): Map<string, Finding[]> {
   return findings;
 }
 
+/** Only what the user surely meant can count against a profile. */
 function findAgainst(query: Query, index: SearchIndex): Map<string, Clue[]> {
   const against = new Map<string, Clue[]>();
   for (const clue of query.clues) {
+    if (clue.covers.every((term) => query.generic.has(term))) continue;
     const sure = clue.readings.filter(({ certainty }) => certainty >= 0.9);
-    const avoiders = new Set(sure.flatMap(({ term }) => index.avoiding(term).map(({ id }) => id)));
-    for (const id of avoiders) append(against, id, clue);
+    for (const id of new Set(sure.flatMap(({ term }) => index.avoiding(term)))) append(against, id, clue);
   }
   return against;
-}
-
-const sum = (numbers: Iterable<number>): number => [...numbers].reduce((total, number) => total + number, 0);
-
-/**
- * Scores depend on the catalog's size, so fit is judged apart from them: by how much of the task's meaning
- * the profile accounts for. That holds for three skills as for three thousand.
- */
-function judge(query: Query, found: Omit<Ranked, 'score' | 'fits' | 'namesSubject'>): Ranked {
-  const weigh = (term: string): number => query.meaning.get(term) ?? 0;
-  const proofs = new Map<string, number>();
-  for (const { clue, reading, field } of found.findings) {
-    for (const term of clue.covers) proofs.set(term, Math.max(proofs.get(term) ?? 0, PROOF[field] * reading.certainty));
-  }
-  const whole = sum(query.meaning.values());
-  const proven = sum(Array.from(proofs, ([term, proof]) => proof * weigh(term)));
-  const avoided = sum(Array.from(new Set(found.against.flatMap(({ covers }) => covers)), weigh));
-  // A long task has many words beside its subject, so the share that is asked for falls as it grows.
-  const needed = Math.max(0.6, 0.75 * whole ** 0.6);
-  const namesSubject = found.findings.some(
-    ({ clue, field }) => field !== 'body' && clue.covers.some((term) => weigh(term) > 0.2),
-  );
-  const refusal = LEFT_WHEN_AVOIDED ** (avoided * Math.min(1, 6 / whole));
-  const triggered = found.keyword !== undefined;
-  return {
-    ...found,
-    namesSubject,
-    findings: found.findings.toSorted((a, b) => b.score - a.score),
-    score: sum(found.findings.map(({ score }) => score)) * (proven / whole) ** 0.5 * refusal * (triggered ? 1.5 : 1),
-    fits: triggered ? avoided < proven : namesSubject && proven - avoided / 2 >= needed,
-  };
 }

@@ -1,8 +1,9 @@
 import type { Catalog, Skill } from '../catalog/catalog.ts';
+import type { Ranked } from './judge.ts';
 import { profileOf } from './profile.ts';
 import { createRanker } from './rank.ts';
-import type { Ranked } from './rank.ts';
 import { createTableReader } from './routing-table.ts';
+import { SUBJECT_FIELDS } from './search-index.ts';
 import type { Vocabulary } from './vocabulary.ts';
 import { explain } from './why.ts';
 
@@ -96,7 +97,7 @@ function complementary(listed: readonly Ranked[]): Ranked[] {
 
 /** The task's terms that the skill is about, weightiest first. */
 function subjectsOf({ findings }: Ranked): string[] {
-  return findings.filter(({ field }) => field !== 'body' && field !== 'usage').flatMap(({ clue }) => clue.covers);
+  return findings.filter(({ field }) => SUBJECT_FIELDS.includes(field)).flatMap(({ clue }) => clue.covers);
 }
 
 function toMatch(ranked: Ranked): Match {

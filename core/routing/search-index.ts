@@ -3,12 +3,24 @@ import type { Profile } from './profile.ts';
 import { termsWithPairs } from './words.ts';
 import type { Word } from './words.ts';
 
-/** In the order in which a reason names them. */
-export const fields = ['id', 'keywords', 'table', 'description', 'usage', 'body'] as const;
+/** The most telling first. `theme` holds the words that a body keeps coming back to. */
+export const fields = ['id', 'keywords', 'table', 'description', 'usage', 'theme', 'body'] as const;
 export type Field = (typeof fields)[number];
 
-const BOOST: Record<Field, number> = { id: 1, keywords: 1.5, table: 1, description: 1.2, usage: 0.6, body: 1 };
+/** The fields that say what a profile is about. */
+export const SUBJECT_FIELDS: readonly Field[] = ['id', 'keywords', 'table', 'description'];
+
+const BOOST: Record<Field, number> = {
+  id: 1,
+  keywords: 2,
+  table: 1.5,
+  description: 2,
+  usage: 0.6,
+  theme: 0.2,
+  body: 1,
+};
 const BM25 = { k: 1.5, b: 0.6, d: 0 };
+const THEME_FROM_MENTIONS = 4;
 
 /** One term in one profile. */
 export interface Hit {
@@ -19,46 +31,67 @@ export interface Hit {
 }
 
 export interface SearchIndex {
-  hits(term: string): Hit[];
-  /** The profiles that say they are not for this term, and do not also name it as their subject. */
-  avoiding(term: string): Omit<Hit, 'field'>[];
-  /** The terms of ids, keywords and descriptions that are at most this many edits away. */
-  near(term: string, edits: number): string[];
+  hits(term: string): readonly Hit[];
+  /** The ids of the profiles that say they are not for this term, and do not also name it as their subject. */
+  avoiding(term: string): string[];
+  /** The words of the subject fields whose terms are at most this many edits from this one. */
+  near(term: string, edits: number): Word[];
 }
 
-const SUBJECT: Field[] = ['id', 'keywords', 'table', 'description'];
+type Document = Record<Field | 'avoid', string[]> & { key: string };
 
 /** BM25 over each field. It is asked one term at a time, so that the caller can weigh each and tell why. */
 export function createSearchIndex(profiles: readonly Profile[], readWords: (text: string) => Word[]): SearchIndex {
-  const termsOf = (profile: Profile, field: Field | 'avoid'): string[] => {
-    if (field === 'body') return readWords(profile.body.join('\n')).map(({ term }) => term);
-    return [profile[field]].flat().flatMap((line) => termsWithPairs(readWords(line)));
-  };
-  const index = new MiniSearch<Profile>({
+  const index = new MiniSearch<Document>({
     idField: 'key',
     fields: [...fields, 'avoid'],
-    extractField: (profile, field) => (field === 'key' ? profile.id : termsOf(profile, field as Field).join('\n')),
+    stringifyField: (terms: string[]) => terms.join('\n'),
     tokenize: (terms) => terms.split('\n'),
     processTerm: (term) => term,
     searchOptions: { bm25: BM25 },
   });
-  index.addAll(profiles);
+  for (const profile of profiles) index.add(documentOf(profile, readWords));
 
-  const hits = (term: string): Hit[] =>
+  const subjects = profiles.flatMap(({ id, keywords, table, description }) =>
+    [id, keywords, table, description].flat(),
+  );
+  const subjectWords = new Map(subjects.flatMap(readWords).map((word) => [word.term, word]));
+  const idsWith = (term: string, among: readonly string[]): string[] =>
+    index.search(term, { fields: [...among] }).map(({ id }) => String(id));
+  const search = (term: string): Hit[] =>
     index.search(term, { fields: [...fields], boost: BOOST }).map(({ id, score, match }) => {
       const found = Object.values(match).flat();
       return { id: String(id), score, field: fields.find((field) => found.includes(field)) ?? 'body' };
     });
+
   return {
-    hits,
+    hits: search,
     avoiding(term) {
-      const avoiders = index.search(term, { fields: ['avoid'] });
-      if (avoiders.length === 0) return [];
-      const about = new Set(index.search(term, { fields: SUBJECT }).map(({ id }) => String(id)));
-      return avoiders.map(({ id, score }) => ({ id: String(id), score })).filter(({ id }) => !about.has(id));
+      const avoiders = idsWith(term, ['avoid']);
+      const about = new Set(avoiders.length > 0 ? idsWith(term, SUBJECT_FIELDS) : []);
+      return avoiders.filter((id) => !about.has(id));
     },
-    near: (term, edits) => [
-      ...new Set(index.search(term, { fields: SUBJECT, fuzzy: edits }).flatMap(({ terms }) => terms)),
-    ],
+    near: (term, edits) =>
+      index
+        .search(term, { fields: [...SUBJECT_FIELDS], fuzzy: edits })
+        .flatMap(({ terms }) => terms.flatMap((found) => subjectWords.get(found) ?? [])),
+  };
+}
+
+function documentOf(profile: Profile, readWords: (text: string) => Word[]): Document {
+  const termsOf = (lines: readonly string[]): string[] => lines.flatMap((line) => termsWithPairs(readWords(line)));
+  const body = readWords(profile.body.join('\n')).map(({ term }) => term);
+  const mentions = new Map<string, number>();
+  for (const term of body) mentions.set(term, (mentions.get(term) ?? 0) + 1);
+  return {
+    key: profile.id,
+    id: termsOf([profile.id]),
+    keywords: termsOf(profile.keywords),
+    table: termsOf(profile.table),
+    description: termsOf(profile.description),
+    usage: termsOf(profile.usage),
+    theme: [...mentions].filter(([, times]) => times >= THEME_FROM_MENTIONS).map(([term]) => term),
+    body,
+    avoid: termsOf(profile.avoid),
   };
 }

@@ -151,6 +151,7 @@ const alike = `
   subscription, recurring
   forecast, projection
   company, business, startup
+  competitor, competition, rival
   customer, user, client
   executive, leadership, stakeholder
   hire, recruit, headcount
@@ -207,6 +208,9 @@ const implies = `
   rest, graphql, grpc > api
   datadog, grafana, prometheus, splunk > monitor, metric
   deadlock, mutex, race condition, thread > concurrency
+  ghidra, disassemble, decompile > binary, reverse engineering
+  pcap, wireshark, tcpdump > packet, network, protocol
+  pager, pagerduty > oncall, incident
   segfault, buffer overflow, dangling > memory, safety
   gpt, chatgpt, claude, gemini, llama, copilot, chatbot > llm, ai
   pytorch, torch, tensorflow, sklearn > ml, training
@@ -221,7 +225,7 @@ export const softwareVocabulary: Vocabulary = { same, alike, implies };
 
 /** Words that fit any task. They help to rank, but never show that a skill fits. */
 export const GENERIC_WORDS = `
-  add apply ask bad based best better big build change check code create day different do easy end existing explain
+  add apply ask back bad based best better big build change check code create day different do easy end existing explain
   file find first fix follow full general generate go great handle high implement improve include inside instead keep
   large last level list little live long look low main manage month move name new next open part people pattern point
   practice problem project provide put real right run see set setup show simple skill small start step stop suggest

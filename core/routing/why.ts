@@ -1,4 +1,4 @@
-import type { Finding, Ranked } from './rank.ts';
+import type { Finding, Ranked } from './judge.ts';
 import { fields } from './search-index.ts';
 import type { Field } from './search-index.ts';
 
@@ -8,6 +8,7 @@ const PLACES: Record<Field, string> = {
   table: "its library's routing table",
   description: 'its description',
   usage: 'its headings or uses',
+  theme: 'its body, often',
   body: 'its body',
 };
 

@@ -36,13 +36,18 @@ const NOT_ASCII_LETTER = /(?![a-z])\p{L}/u;
 const CUT_IN_PAIRS = /^[\p{sc=Han}\p{sc=Hang}]{3,}$/u;
 const LONGEST_WORD = 40;
 
-/** Names that punctuation would destroy. */
+/** Names that would be lost with their punctuation, or with a stop word. */
 const SPELLED_OUT: readonly [RegExp, string][] = [
   [/\bc\+\+/g, 'cpp'],
   [/\b([cf])#/g, '$1sharp'],
   [/(?<![a-z0-9])\.net\b|\basp\.net\b/g, ' dotnet'],
   [/\b(node|next|nuxt|nest|vue|three)\.js\b/g, '$1js'],
   [/\bi\/o\b/g, 'io'],
+  [/\b(sign)[ -](in|up|out)\b/g, '$1$2'],
+  [/\b(log)[ -](in|out)\b(?! (?!with|to|via|using|page|form)\w)/g, '$1$2'],
+  [/\bon[ -](call|prem)/g, 'on$1'],
+  [/\b(roll|clean|back)[ -](out|up)\b/g, '$1$2'],
+  [/\bgo(?= (?:code|service|program|module|server|app|project|package)s?\b)|(?<=\bin )go\b/g, 'golang'],
 ];
 
 function normalize(text: string): string {

@@ -82,7 +82,7 @@ function report(catalog: Catalog) {
 function showTuningMisses(catalog: Catalog) {
   const more = read('tuning.yaml');
   const tasks: Tasks = {
-    labelled: [...half(0).labelled, ...Object.entries<string>(more.tasks)],
+    labelled: [...half(0).labelled, ...more.tasks.flatMap(Object.entries)],
     unrelated: [...half(0).unrelated, ...more.unrelated],
   };
   const router = createRouter(catalog);
