@@ -51,7 +51,10 @@ export interface ModelServer {
   close(): Promise<void>;
 }
 
-/** A scripted model that streams Chat Completions and Anthropic's Messages, and keeps what it was asked. */
+/**
+ * A scripted model that streams Chat Completions and Anthropic's Messages, and keeps what it was asked.
+ * For OpenAI's Responses, a script must give the events itself.
+ */
 export async function startModelServer(options: ModelServerOptions = {}): Promise<ModelServer> {
   const { host = '127.0.0.1', reply = () => 'ok' } = options;
   const requests: SeenRequest[] = [];
@@ -59,7 +62,7 @@ export async function startModelServer(options: ModelServerOptions = {}): Promis
   async function serve(request: IncomingMessage, response: ServerResponse) {
     const seen = await see(request);
     requests.push(seen);
-    const known = /\/(chat\/completions|messages)(\?|$)/.test(seen.path);
+    const known = /\/(chat\/completions|messages|responses)(\?|$)/.test(seen.path);
     const answer = known ? await reply(seen) : { status: 404, body: 'Not Found' };
     send(response, typeof answer === 'string' ? { text: answer } : answer, seen);
     seen.repliedAt = performance.now();
@@ -90,7 +93,7 @@ function flatten(content: Content): string {
 async function see(request: IncomingMessage): Promise<SeenRequest> {
   const at = performance.now();
   const body = (await json(request)) as RequestBody;
-  const messages = [...(body.system ? [{ role: 'system', content: body.system }] : []), ...body.messages];
+  const messages = [...(body.system ? [{ role: 'system', content: body.system }] : []), ...(body.messages ?? [])];
   const said = (role: string) => messages.filter((message) => message.role === role).map((m) => flatten(m.content));
   return {
     at,

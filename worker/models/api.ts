@@ -1,5 +1,6 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from '@ai-sdk/provider';
 import type { Endpoint } from './endpoint.ts';
+import { BrokenStream } from './stream.ts';
 
 /** Something in a request that some servers refuse, and that a call can do without. */
 export type Feature = 'schema' | 'stream_options' | 'max_tokens';
@@ -14,10 +15,16 @@ export interface Api {
 export type OpenApi = (endpoint: Endpoint, refused: ReadonlySet<Feature>) => Api;
 
 /** The `fetch` of an endpoint's client. It follows no redirect, since the key would go along. */
-export function fetchFor({ query }: Endpoint): typeof fetch {
-  return (input, init) => {
+export function fetchFor({ api, query }: Endpoint): typeof fetch {
+  const noStream = api === 'chat' ? /html/ : /html|json/;
+  return async (input, init) => {
     const url = new URL(input instanceof Request ? input.url : input);
     url.search = query;
-    return fetch(url, { ...init, redirect: 'manual' });
+    const response = await fetch(url, { ...init, redirect: 'manual' });
+    // The SDK would read a login page as a stream without events, and so as a cut one.
+    if (response.ok && noStream.test(response.headers.get('content-type') ?? '')) {
+      throw new BrokenStream('nonsense', await response.text());
+    }
+    return response;
   };
 }

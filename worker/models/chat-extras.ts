@@ -2,9 +2,6 @@ import type { MetadataExtractor } from '@ai-sdk/openai-compatible';
 import type { JSONObject, LanguageModelV3Message } from '@ai-sdk/provider';
 import { z } from 'zod';
 
-/** The key of what a Chat Completions server attached to a part. */
-export const CHAT = 'chat';
-
 const jsonObject = z.custom<JSONObject>((value) => typeof value === 'object' && value !== null);
 
 const deltaSchema = z.object({
@@ -12,28 +9,32 @@ const deltaSchema = z.object({
   reasoning_content: z.unknown().optional(),
   reasoning_details: z.array(jsonObject).nullish(),
   extra_content: jsonObject.nullish(),
+  tool_calls: z.array(z.object({ index: z.number(), extras: jsonObject.nullish() })).nullish(),
 });
 
 const chunkSchema = z.object({ choices: z.array(z.object({ delta: deltaSchema })) });
 
 /**
  * Keeps the fields of a streamed message that the SDK drops and that servers want back: OpenRouter's
- * `reasoning_details`, Gemini's `extra_content`, and whether the reasoning came as `reasoning`.
+ * `reasoning_details`, Gemini's `extra_content` on it and on its calls, and whether the reasoning came as `reasoning`.
  */
 export const extrasExtractor: MetadataExtractor = {
   extractMetadata: () => Promise.resolve(undefined),
   createStreamExtractor() {
     const turn: JSONObject = {};
     const details: JSONObject[] = [];
+    const callExtras: JSONObject = {};
     return {
       processChunk(chunk) {
         const delta = chunkSchema.safeParse(chunk).data?.choices[0]?.delta;
         if (delta?.reasoning && !delta.reasoning_content) turn.reasoningField = 'reasoning';
         if (delta?.extra_content) turn.extra_content = delta.extra_content;
         for (const detail of delta?.reasoning_details ?? []) addDetail(details, detail);
+        for (const { index, extras } of delta?.tool_calls ?? []) if (extras) callExtras[index] = extras;
       },
       buildMetadata() {
         if (details.length > 0) turn.reasoning_details = details;
+        if (Object.keys(callExtras).length > 0) turn.callExtras = callExtras;
         return Object.keys(turn).length > 0 ? { turn } : undefined;
       },
     };
@@ -54,12 +55,14 @@ function addDetail(details: JSONObject[], detail: JSONObject): void {
 
 type Content = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'];
 
-/** An assistant's parts with their signatures where the SDK looks for them, and the message's own extra fields. */
+/** An assistant's parts with their extra fields where the SDK looks for them, and the message's own. */
 export function restoreExtras(parts: Content): { content: Content; fields: JSONObject } {
-  const { reasoningField, ...fields } = parts[0]?.providerOptions?.turn ?? {};
+  const { reasoningField, callExtras, ...fields } = parts[0]?.providerOptions?.turn ?? {};
+  const calls: Content = parts.filter((part) => part.type === 'tool-call');
+  const extras = jsonObject.safeParse(callExtras).data;
   const content = parts.map((part) => {
-    const thoughtSignature = part.providerOptions?.[CHAT]?.thoughtSignature;
-    return thoughtSignature ? { ...part, providerOptions: { google: { thoughtSignature } } } : part;
+    const extra_content = extras?.[calls.indexOf(part)];
+    return extra_content ? { ...part, providerOptions: { openaiCompatible: { extra_content } } } : part;
   });
   if (reasoningField !== 'reasoning') return { content, fields };
   const reasoning = parts.map((part) => (part.type === 'reasoning' ? part.text : '')).join('');

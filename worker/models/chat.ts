@@ -1,21 +1,21 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
-import { z } from 'zod';
 import { fetchFor, type Api, type Feature } from './api.ts';
-import { CHAT, extrasExtractor, restoreExtras } from './chat-extras.ts';
+import { extrasExtractor, restoreExtras } from './chat-extras.ts';
+import { asOpenAiStream } from './chat-stream.ts';
 import type { Endpoint } from './endpoint.ts';
 
 /** Chat Completions, as the many servers that are almost compatible with OpenAI speak it. */
 export function openApi(endpoint: Endpoint, refused: ReadonlySet<Feature>): Api {
   const send = fetchFor(endpoint);
   const provider = createOpenAICompatible({
-    name: CHAT,
+    name: 'chat',
     baseURL: endpoint.baseUrl,
     apiKey: endpoint.key,
     includeUsage: true,
     supportsStructuredOutputs: true,
     metadataExtractor: extrasExtractor,
-    fetch: async (input, init) => asStream(await send(input, init)),
+    fetch: async (input, init) => asOpenAiStream(await send(input, init)),
     transformRequestBody: ({ max_tokens, stream_options, ...body }: Record<string, unknown>) => ({
       ...body,
       [refused.has('max_tokens') ? 'max_completion_tokens' : 'max_tokens']: max_tokens,
@@ -28,7 +28,7 @@ export function openApi(endpoint: Endpoint, refused: ReadonlySet<Feature>): Api 
       ...options,
       prompt: options.prompt.map(adaptMessage),
       // Strict mode refuses a schema with an optional field.
-      providerOptions: { [CHAT]: { strictJsonSchema: false } },
+      providerOptions: { chat: { strictJsonSchema: false } },
     }),
   };
 }
@@ -39,21 +39,4 @@ function adaptMessage(message: LanguageModelV3Message): LanguageModelV3Message {
   // The SDK sends null beside calls, which some servers refuse.
   const text = content.map((part) => (part.type === 'text' ? part.text : '')).join('');
   return { role: 'assistant', content, providerOptions: { openaiCompatible: { ...fields, content: text } } };
-}
-
-const completionSchema = z.looseObject({ choices: z.array(z.looseObject({ message: z.looseObject({}) })) });
-
-/** Some servers ignore `stream` and answer with one JSON document. That is read as a stream of one event. */
-async function asStream(response: Response): Promise<Response> {
-  if (!response.ok || !response.headers.get('content-type')?.includes('application/json')) return response;
-  const text = await response.text();
-  // Others stream, and only mislabel it.
-  if (!text.trimStart().startsWith('{')) return new Response(text);
-  const document: unknown = JSON.parse(text);
-  const completion = completionSchema.safeParse(document).data;
-  const choices = completion?.choices.map((choice) => ({
-    delta: choice.message,
-    finish_reason: choice.finish_reason ?? 'stop',
-  }));
-  return new Response(`data: ${JSON.stringify(choices ? { ...completion, choices } : document)}\n\n`);
 }

@@ -1,5 +1,6 @@
 import { APICallError, InvalidResponseDataError } from '@ai-sdk/provider';
 import { codeOf, messageOf } from '../../core/input/problem.ts';
+import { parseJson } from './json.ts';
 import { BrokenStream } from './stream.ts';
 
 /** What went wrong with one request, whichever client reported it and however. Its texts may hold the key. */
@@ -12,11 +13,17 @@ export type ServerError =
   | { kind: 'silent' };
 
 export function serverErrorOf(error: unknown): ServerError {
-  if (error instanceof BrokenStream) return error.how === 'error' ? inStream(error.cause) : { kind: error.how };
+  if (error instanceof BrokenStream) {
+    if (error.how === 'error') return inStream(error.cause);
+    return error.how === 'nonsense' ? { kind: 'nonsense', said: String(error.cause) } : { kind: error.how };
+  }
   const root = rootCause(error);
   const code = String(codeOf(root) ?? '');
   if (APICallError.isInstance(error) && error.statusCode !== undefined && error.statusCode >= 300) {
     const { statusCode: status, responseBody: body = '', responseHeaders: headers = {} } = error;
+    // The SDK makes up a status for an error in a stream's first event.
+    const event = status >= 500 && headers['content-type']?.includes('text/event-stream') && parseJson(body);
+    if (event) return inStream(event);
     return { kind: 'answered', status, said: wordsOf(body), body, headers };
   }
   if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) return { kind: 'silent' };
@@ -31,9 +38,11 @@ function inStream(event: unknown): ServerError {
   if (InvalidResponseDataError.isInstance(event) && event.message.includes('without a finish reason')) {
     return { kind: 'cut' };
   }
-  // An event that the client could not parse is still the server's error if it says so.
-  const value = event instanceof Error ? fieldOf(event, 'value') : event;
-  if (event instanceof Error && !fieldOf(value, 'error')) return { kind: 'nonsense', said: event.message };
+  // An event that the SDK could not parse is still the server's error if it says so.
+  const isUnparsed = /^AI_(JSONParse|TypeValidation)Error$/.test(String(fieldOf(event, 'name')));
+  const value = isUnparsed ? (fieldOf(event, 'value') ?? fieldOf(event, 'text')) : event;
+  if (isUnparsed && !fieldOf(value, 'error')) return { kind: 'nonsense', said: JSON.stringify(value) ?? '' };
+  if (value instanceof Error) return serverErrorOf(value);
   const body = JSON.stringify(value) ?? '';
   const code = Number(fieldOf(value, 'code'));
   return {
@@ -58,12 +67,8 @@ function fieldOf(value: unknown, name: string): unknown {
 function wordsOf(body: string): string {
   const find = (value: unknown): string | undefined => {
     if (typeof value === 'string') return value;
-    const inner = ['error', 'message', 'detail', '0'].map((name) => fieldOf(value, name));
+    const inner = ['error', 'message', 'detail', 'response', '0'].map((name) => fieldOf(value, name));
     return inner.filter(Boolean).map(find).find(Boolean);
   };
-  try {
-    return find(JSON.parse(body)) ?? body;
-  } catch {
-    return body;
-  }
+  return find(parseJson(body)) ?? body;
 }

@@ -7,6 +7,7 @@ import type {
 } from '@ai-sdk/provider';
 import { limits } from '../../core/limits.ts';
 import type { Part } from '../../core/run/transcript.ts';
+import { parseJson } from './json.ts';
 import { outputTooLarge } from './reply.ts';
 
 type Finish = Extract<LanguageModelV3StreamPart, { type: 'finish' }>;
@@ -18,9 +19,9 @@ export interface Streamed extends Pick<Finish, 'finishReason' | 'usage'> {
   warnings: SharedV3Warning[];
 }
 
-/** A stream that gave no whole reply. With `error`, the cause is what came in its place. */
+/** A stream that gave no whole reply. With `error` and `nonsense`, the cause is what came in its place. */
 export class BrokenStream extends Error {
-  readonly how: 'cut' | 'silent' | 'error';
+  readonly how: 'cut' | 'silent' | 'error' | 'nonsense';
 
   constructor(how: BrokenStream['how'], cause?: unknown) {
     super(`broken stream: ${how}`, { cause });
@@ -144,10 +145,6 @@ function attach(part: Part, metadata: SharedV3ProviderMetadata = {}): void {
 /** The arguments as an object, or else the text as it came. */
 function parseInput(text: string): unknown {
   if (text.trim() === '') return {};
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : text;
-  } catch {
-    return text;
-  }
+  const value = parseJson(text);
+  return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : text;
 }

@@ -1,0 +1,196 @@
+import { describe, expect, it, vi } from 'vitest';
+import { fakeAttempt } from '../../tests/support/attempt.ts';
+import { freePort } from '../../tests/support/llama.ts';
+import { chatChunk } from '../../tests/support/model-events.ts';
+import type { Reply } from '../../tests/support/model-server.ts';
+import { clientOf, failureOf, KEY, question, scriptedModel, scriptedServer } from '../../tests/support/model.ts';
+import { delayMs, retryAfterMs } from './backoff.ts';
+import { textOf } from './model.ts';
+import { openModel } from './open.ts';
+
+const error = (status: number, message: string, more = {}): Reply => ({
+  status,
+  body: { error: { message, ...more } },
+});
+
+describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => {
+  const agent = { type };
+  const variable = `${type.toUpperCase()}_API_KEY`;
+
+  it.each([
+    ['Unauthorized', error(401, 'Nope'), `Check ${variable}`],
+    ['Unauthorized', { status: 400, body: [{ error: { message: 'API key not valid.' } }] }, '(API key not valid.)'],
+    ['Forbidden', error(403, 'Not in your region'), 'Not in your region'],
+    ['UnknownModel', error(404, 'The model `m` does not exist'), 'model of agent "writer"'],
+    ['UnknownModel', error(404, 'model: claude-x', { type: 'not_found_error' }), 'claude-x'],
+    ['UnknownModel', { status: 404, body: { error: "model 'm' not found, try pulling it first" } }, 'try pulling'],
+    ['UnknownModel', error(400, 'Invalid model name passed in model=m'), 'Invalid model'],
+    ['QuotaExhausted', error(429, 'You exceeded your quota', { code: 'insufficient_quota' }), 'Add credit'],
+    ['QuotaExhausted', error(400, 'Your credit balance is too low'), 'Add credit'],
+    ['QuotaExhausted', { status: 402 }, 'answered 402'],
+    ['ContextOverflow', error(400, 'Too long', { code: 'context_length_exceeded' }), 'contextWindow'],
+    ['ContextOverflow', error(400, 'prompt is too long: 210000 tokens > 200000 maximum'), '210000'],
+    ['ContextOverflow', error(500, 'the request exceeds the available context size'), 'contextWindow'],
+    ['WrongBaseUrl', { status: 404, body: '404 page not found' }, "the agent's baseUrl"],
+    ['RequestRejected', error(400, 'm does not support tools'), 'does not support tools'],
+  ] satisfies [string, Reply, string][])('fails at once as %s on %j', async (reason, reply, words) => {
+    const { ask, requests, url } = await scriptedModel([reply], { agent });
+    const failure = await failureOf(ask());
+    expect(failure).toEqual({ reason, retryable: false, message: expect.stringContaining(words) });
+    expect(failure.message).toContain(url);
+    expect(requests).toHaveLength(1);
+  });
+
+  it('backs off through passing errors, and says what it waits for', async () => {
+    const script = [{ status: 429 }, { status: 500 }, { status: 529 }, { status: 502, body: '<html>' }, 'ok'];
+    const { ask, waits, attempt } = await scriptedModel(script, { agent });
+    expect(textOf((await ask()).parts)).toBe('ok');
+    expect(waits).toEqual([500, 1000, 2000, 4000]);
+    expect(attempt.activities[1]).toMatch(/^waiting 0.5s for model .*: RateLimited, try 1 of 8$/);
+  });
+
+  it('gives up after a bounded number of requests, leaving room for a retry', async () => {
+    const { ask, requests, waits } = await scriptedModel([error(503, 'Loading model')], { agent });
+    const failure = await failureOf(ask());
+    expect(failure).toEqual({
+      reason: 'ModelUnavailable',
+      retryable: true,
+      message: expect.stringContaining('Loading model'),
+    });
+    expect([requests.length, waits.length]).toEqual([6, 5]);
+  });
+
+  it('honours Retry-After, also before it hands over to the next attempt', async () => {
+    const { ask, requests, waits } = await scriptedModel([{ status: 429, headers: { 'retry-after': '40' } }], {
+      agent,
+    });
+    expect((await failureOf(ask())).reason).toBe('RateLimited');
+    expect(waits).toHaveLength(requests.length);
+    expect(waits.every((ms) => ms >= 40_000 && ms < 50_000)).toBe(true);
+  });
+
+  it.each(['cut', 'reset', 'hang'] as const)('never takes a stream for a result after a %s', async (fault) => {
+    const { ask, attempt } = await scriptedModel([{ text: 'Half', fault }, 'Whole'], { agent, idleMs: 2000 });
+    expect(textOf((await ask()).parts)).toBe('Whole');
+    expect(attempt.warnings).toEqual([expect.stringContaining(fault === 'hang' ? 'fell silent' : 'ended its stream')]);
+  });
+
+  it.each([
+    ['StreamCut', { text: 'Half', fault: 'cut' }],
+    ['StreamCut', { events: [] }],
+    ['InvalidReply', { events: ['<<nonsense>>'] }],
+    ['InvalidReply', { events: [{ unheard: 'of' }] }],
+    ['InvalidReply', { status: 200, body: '<html>Sign in</html>', headers: { 'content-type': 'text/html' } }],
+    ['InvalidReply', { status: 200, body: '{"choices": [', headers: { 'content-type': 'application/json' } }],
+    ['ModelUnavailable', { events: [{ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } }] }],
+  ] satisfies [string, Reply][])('fails as %s where every reply is %j', async (reason, reply) => {
+    const { ask, requests } = await scriptedModel([reply], { agent });
+    expect(await failureOf(ask())).toMatchObject({ reason, retryable: true });
+    expect(requests.length).toBeGreaterThan(1);
+  });
+
+  it('gives up on a server that never answers', async () => {
+    const { ask } = await scriptedModel(() => new Promise(() => {}), { agent, idleMs: 50 });
+    expect(await failureOf(ask())).toMatchObject({ reason: 'ModelTimeout', retryable: true });
+  });
+
+  it('soon gives up on a closed port, with the address and the mend', async () => {
+    const url = `http://127.0.0.1:${await freePort()}`;
+    const { ask, waits } = await clientOf(url, { agent });
+    const { reason, message } = await failureOf(ask());
+    expect(reason).toBe('ModelUnreachable');
+    expect(message).toMatch(new RegExp(`${url}/v1 .*ECONNREFUSED.*baseUrl, and that the server is running`));
+    expect(waits).toEqual([500, 1000]);
+  });
+
+  it.each([
+    error(401, `Incorrect API key provided: ${KEY}`),
+    error(500, `${'x'.repeat(390)}${KEY}`),
+    { status: 400, body: `Authorization: Bearer ${KEY}` },
+    { status: 302, headers: { location: `/login/${KEY}` } },
+    { events: [`${KEY} is not JSON`] },
+    { events: [{ type: 'error', error: { type: 'api_error', message: KEY } }] },
+    { status: 200, body: `{${KEY}`, headers: { 'content-type': 'application/json' } },
+  ] satisfies Reply[])('never shows a key that the server echoes, case %#', async (reply) => {
+    const { ask, attempt } = await scriptedModel([reply], { agent });
+    expect(JSON.stringify([await failureOf(ask()), attempt.warnings, attempt.activities])).not.toContain(
+      KEY.slice(0, 7),
+    );
+  });
+
+  it('does not carry the key after a redirect', async () => {
+    const other = await scriptedServer(['ok']);
+    const location = `${other.url}/v1/messages`;
+    const { ask } = await scriptedModel([{ status: 307, headers: { location } }], { agent });
+    expect(await failureOf(ask())).toMatchObject({
+      reason: 'WrongBaseUrl',
+      message: expect.stringContaining(location),
+    });
+    expect(other.requests).toEqual([]);
+  });
+
+  it('stops in mid-stream when the attempt is aborted', async () => {
+    const { ask, attempt, requests } = await scriptedModel([{ text: 'Half', fault: 'hang' }], { agent });
+    const outcome = ask().catch((reason: unknown) => reason);
+    await vi.waitFor(() => expect(requests[0]?.repliedAt).toBeDefined(), 20_000);
+    attempt.abort('cancelled');
+    expect([await outcome, requests.length]).toEqual(['cancelled', 1]);
+  });
+});
+
+it('reads an error that comes in the middle of a stream', async () => {
+  const events = [chatChunk({ content: 'Half' }), { error: { code: 400, message: 'Context size has been exceeded.' } }];
+  expect((await failureOf((await scriptedModel([{ events }])).ask())).reason).toBe('ContextOverflow');
+});
+
+it('says that no key was sent where a server wants one', async () => {
+  const { ask, requests } = await scriptedModel([{ status: 401 }], { env: {} });
+  expect((await failureOf(ask())).message).toContain('No key was sent. Set OPENAI_API_KEY');
+  expect(requests[0]!.headers).not.toHaveProperty('authorization');
+});
+
+it('fails at once where the server speaks no TLS', async () => {
+  const { url } = await scriptedServer(['ok']);
+  const failure = await failureOf((await clientOf(url.replace('http', 'https'))).ask());
+  expect(failure).toEqual({
+    reason: 'ModelUnreachable',
+    retryable: false,
+    message: expect.stringContaining('http or https'),
+  });
+});
+
+it('holds no pod through a Retry-After of an hour', async () => {
+  const { ask, waits } = await scriptedModel([{ status: 429, headers: { 'retry-after': '3600' } }]);
+  expect(await failureOf(ask())).toMatchObject({ retryable: false, message: expect.stringContaining('60 minutes') });
+  expect(waits).toEqual([]);
+});
+
+it('stops waiting when the attempt is aborted', async () => {
+  const { url } = await scriptedServer([{ status: 429, headers: { 'retry-after': '200' } }]);
+  const attempt = fakeAttempt();
+  const model = await openModel({ id: 'writer', baseUrl: url }, {});
+  const outcome = model.call({ system: '', messages: [question] }, attempt).catch((reason: unknown) => reason);
+  await vi.waitFor(() => expect(attempt.activities.at(-1)).toMatch(/^waiting/), 20_000);
+  attempt.abort('cancelled');
+  expect(await outcome).toBe('cancelled');
+});
+
+it.each([
+  [{ 'retry-after': '1.5' }, 1500],
+  [{ 'retry-after': '9', 'retry-after-ms': '250' }, 250],
+  [{ 'retry-after': 'Thu, 01 Jan 1970 00:00:30 GMT' }, 20_000],
+  [{ 'retry-after': 'Thu, 01 Jan 1970 00:00:30 GMT', date: 'Thu, 01 Jan 1970 00:00:25 GMT' }, 5000],
+  [{ 'retry-after': 'Thu, 01 Jan 1970 00:00:01 GMT' }, 0],
+  [{ 'retry-after': '-1' }, undefined],
+  [{ 'retry-after': 'soon' }, undefined],
+])('reads %j as a wait of %s ms', (headers, ms) => {
+  expect(retryAfterMs(headers, 10_000)).toBe(ms);
+});
+
+it('spreads its waits, caps them, and never undercuts what was asked', () => {
+  expect([delayMs(2, undefined, 0), delayMs(2, undefined, 1), delayMs(99, undefined, 0.5)]).toEqual([
+    750, 1250, 32_000,
+  ]);
+  expect(delayMs(1, 5000, 0)).toBeGreaterThanOrEqual(5000);
+  expect(delayMs(1, 5000, 1)).toBeGreaterThan(delayMs(1, 5000, 0));
+});
