@@ -69,7 +69,10 @@ function unusedInputs(spec: WorkflowSpec, { inputs = {} }: Overrides): Problem[]
   return Object.keys(inputs)
     .filter((name) => !used.has(name))
     .map((name) =>
-      warningAt({ path: '--input' }, `"${name}" is unused: the workflow has no {${name}}.${didYouMean(name, used)}`),
+      warningAt(
+        { path: '--input' },
+        `"${name}" is not used by the workflow, which has no {${name}}.${didYouMean(name, used)}`,
+      ),
     );
 }
 

@@ -10,6 +10,7 @@ import { API_VERSION, workflowSchema } from './manifest.ts';
 import type { Workflow, WorkflowSpec } from './manifest.ts';
 import { freshMetadata, toObjectName } from './metadata.ts';
 import { overlay, overlayPlaces } from './overlay.ts';
+import { INPUT_NAME_RULE } from './placeholders.ts';
 import { missingQuotes } from './quotes.ts';
 import { checkSize, isFields } from './raw.ts';
 import { refuseUnsupported } from './unsupported.ts';
@@ -33,9 +34,12 @@ export interface Defined {
 /** What a command's flags lay over a file. */
 export type Overrides = Pick<WorkflowSpec, 'inputs' | 'model'>;
 
-/** Reads a manifest, from a file or from the API server. Throws an `InputError`. */
+/** Reads a manifest such as the API server's, whose metadata, but for the name, is not judged. Throws an `InputError`. */
 export function defineWorkflow(document: InputDocument): Definition {
-  return defineManifest(document, {}).definition;
+  const { metadata, ...object } = isFields(document.value) ? document.value : {};
+  const { name, generateName } = isFields(metadata) ? metadata : {};
+  const value = { ...object, metadata: name === undefined ? { generateName } : { name } };
+  return defineManifest({ ...document, value }, {}).definition;
 }
 
 /** Reads a document of any format. `fallbackName` is for one that has no name. */
@@ -63,6 +67,7 @@ function defineManifest(document: InputDocument, overrides: Overrides): Defined 
   refuseUnsupported(document);
   const { value: written, retyped } = parseShape(document, workflowSchema);
   checkChoice(written.spec, placeOf);
+  checkInputNames(document);
 
   const metadata = freshMetadata(written.metadata);
   const manifest: Workflow = {
@@ -103,6 +108,14 @@ function checkChoice(spec: WorkflowSpec, placeOf: PlaceOf): void {
     findings.error(['planner'], 'spec.planner has no goal to plan. Remove it, or give spec.goal.', 'key');
   }
   findings.settle();
+}
+
+/** zod drops this one key from a record without a word. */
+function checkInputNames(document: InputDocument): void {
+  const { spec } = isFields(document.value) ? document.value : {};
+  if (!isFields(spec) || !isFields(spec.inputs) || !Object.hasOwn(spec.inputs, '__proto__')) return;
+  const place = document.placeOf(['spec', 'inputs', '__proto__'], 'key');
+  throw new InputError([errorAt(place, `spec.inputs.__proto__ is not a valid name: ${INPUT_NAME_RULE}.`)]);
 }
 
 function hasTopic({ inputs }: Overrides): boolean {

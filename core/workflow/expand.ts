@@ -8,6 +8,8 @@ import { planSchema } from '../plan/plan.ts';
 import type { Plan } from '../plan/plan.ts';
 import { MODEL_AGENT } from './agents.ts';
 import { Findings } from './findings.ts';
+import type { PlaceOf } from './findings.ts';
+import { checkGrowth } from './growth.ts';
 import { literalInputs } from './inputs.ts';
 import { API_VERSION, stepIdSchema } from './manifest.ts';
 import type { Workflow, WorkflowSpec } from './manifest.ts';
@@ -26,9 +28,12 @@ export function expandPlan(
   digest: string,
 ): { steps: Step[]; warnings: string[] } {
   const plan = readPlan(output);
-  const findings = new Findings((field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) }));
+  const placeOf: PlaceOf = (field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) });
+  const findings = new Findings(placeOf);
   const inputs = Object.fromEntries(Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? '']));
-  const resolved = resolveSteps({ ...spec, steps: plan.steps }, inputs, { catalog, findings });
+  const planned = { ...spec, steps: plan.steps };
+  checkGrowth(planned, inputs, placeOf);
+  const resolved = resolveSteps(planned, inputs, { catalog, findings });
   const steps = resolved.map((step, index) => pinned(afterPlanning(step, plan.steps[index]?.skills), digest));
   const agents = steps.map((step) => step.spec.agent).filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
   return { steps, warnings: [...findings.settle().map(formatProblem), ...agentWarnings(catalog, agents)] };

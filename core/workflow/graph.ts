@@ -1,5 +1,6 @@
 import type { FieldPath } from '../input/document.ts';
-import type { Findings } from './findings.ts';
+import { Findings } from './findings.ts';
+import type { PlaceOf } from './findings.ts';
 import type { StepFields, WorkflowSpec, WorkflowStep } from './manifest.ts';
 
 /** A step with its defaults applied, and the way back to whichever of the two gave a field. */
@@ -41,6 +42,13 @@ export function wavesOf(steps: readonly Inheriting[], findings: Findings): Map<s
   return new Map(nodes.map(({ step, wave }) => [step.id, wave]));
 }
 
+/** The checks of the graph alone, for where no catalog is at hand. Throws an `InputError`. */
+export function checkGraph(spec: WorkflowSpec, placeOf: PlaceOf): void {
+  const findings = new Findings(placeOf);
+  wavesOf(inherit(spec), findings);
+  findings.settle();
+}
+
 function link(steps: readonly Inheriting[], findings: Findings): Node[] {
   const nodes = new Map<string, Node>();
   for (const step of steps) {
@@ -56,14 +64,16 @@ function link(steps: readonly Inheriting[], findings: Findings): Node[] {
         continue;
       }
       const { field, owner } = node.step.origin('dependsOn');
-      const others = (function* () {
-        for (const other of nodes.keys()) if (other !== node.step.id) yield other;
-      })();
-      const mend = findings.suggest(id, others) || ' Add that step, or remove the dependency.';
+      const mend =
+        findings.suggest(id, except(node.step.id, nodes.keys())) || ' Add that step, or remove the dependency.';
       findings.error([...field, index], `${owner} depends on "${id}", which is no step.${mend}`);
     }
   }
   return [...nodes.values()];
+}
+
+function* except(own: string, ids: Iterable<string>): Generator<string> {
+  for (const id of ids) if (id !== own) yield id;
 }
 
 /** Whatever still waits does so for another that waits, so following those always ends in a loop. */

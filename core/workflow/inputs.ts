@@ -3,7 +3,7 @@ import type { Findings } from './findings.ts';
 import type { StepFields, WorkflowSpec } from './manifest.ts';
 import { barePlaceholdersIn, placeholdersIn } from './placeholders.ts';
 
-interface Template {
+export interface Template {
   field: FieldPath;
   /** Whose text it is, for messages. */
   owner: string;
@@ -11,7 +11,7 @@ interface Template {
 }
 
 /** Every text of a spec in which inputs are filled, but for the goal. */
-function templatesOf({ agents = [], defaults = {}, steps = [] }: WorkflowSpec): Template[] {
+export function templatesOf({ agents = [], defaults = {}, steps = [] }: WorkflowSpec): Template[] {
   const pick = <K extends string>(from: { [_ in K]?: string }, keys: K[], at: FieldPath, owner: string): Template[] =>
     keys.map((key) => ({ field: [...at, key], owner, text: from[key] ?? '' }));
   const ofStep = (step: StepFields, at: FieldPath, owner: string): Template[] =>
@@ -41,8 +41,7 @@ export function literalInputs(spec: WorkflowSpec): Record<string, string> {
 export function resolveInputs(spec: WorkflowSpec, findings: Findings): Record<string, string> {
   const declared = new Map(Object.entries(spec.inputs ?? {}));
   const reported = new Set<string>();
-  const templates = templatesOf(spec);
-  for (const { field, owner, text } of templates) {
+  for (const { field, owner, text } of templatesOf(spec)) {
     const bare = new Set(barePlaceholdersIn(text));
     for (const name of placeholdersIn(text)) {
       const required = declared.get(name) === null;

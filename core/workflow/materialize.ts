@@ -6,6 +6,7 @@ import { count } from '../input/text.ts';
 import { withAgents } from './agents.ts';
 import type { Definition } from './definition.ts';
 import { Findings } from './findings.ts';
+import { checkGrowth } from './growth.ts';
 import { resolveInputs } from './inputs.ts';
 import { builtIn } from './manifest.ts';
 import { pinned, resolvePlanStep, resolveSteps } from './resolve.ts';
@@ -31,6 +32,7 @@ export function materialize(definition: Definition, base: Catalog, catalogName?:
   const catalog = withAgents(base, spec, findings);
   const lookup = { catalog, catalogName, findings };
   const inputs = resolveInputs(spec, findings);
+  checkGrowth(spec, inputs, definition.placeOf);
   const steps =
     spec.goal === undefined ? resolveSteps(spec, inputs, lookup) : [resolvePlanStep(spec, spec.goal, lookup)];
   const warnings = [...definition.warnings, ...findings.settle()].map(formatProblem);

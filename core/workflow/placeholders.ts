@@ -17,6 +17,12 @@ export function fillInputs(text: string, inputs: Readonly<Record<string, string>
   );
 }
 
+/** The length that `fillInputs` would give, without building the text. */
+export function filledLength(text: string, inputs: Readonly<Record<string, string>>): number {
+  const growth = Array.from(text.matchAll(PLACEHOLDER), ([whole]) => fillInputs(whole, inputs).length - whole.length);
+  return growth.reduce((sum, each) => sum + each, text.length);
+}
+
 /** The names that `fillInputs` would fill, if they were inputs. */
 export function placeholdersIn(text: string): string[] {
   return [...new Set(Array.from(text.matchAll(PLACEHOLDER)).flatMap(([, name]) => name ?? []))];

@@ -6,7 +6,6 @@ import { checkAgent } from './lookup.ts';
 import type { Lookup, Mention } from './lookup.ts';
 import { builtIn } from './manifest.ts';
 import type { StepFields, WorkflowSpec } from './manifest.ts';
-import { fillInputs } from './placeholders.ts';
 import { SkillChooser } from './skills.ts';
 import { PLAN_STEP } from './step.ts';
 import type { Step, StepSpec } from './step.ts';
@@ -22,7 +21,7 @@ export function pinned({ spec: { id, ...uses }, ...step }: Unpinned, catalog: st
 export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>, lookup: Lookup): Unpinned[] {
   const steps = inherit(spec);
   const waves = wavesOf(steps, lookup.findings);
-  const chooser = new SkillChooser(lookup);
+  const chooser = new SkillChooser(lookup, inputs);
   checkDefaults(spec, chooser, lookup);
   return steps.map((step) => {
     const { id, description = '', expectedOutput, complexity } = step;
@@ -30,7 +29,7 @@ export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>,
       lookup.findings.error(step.origin('description').field, `step "${id}" has no description. Add its task.`);
     }
     const agent = agentOf(step, spec, lookup);
-    const { routed, ...skills } = chooser.choose(step, fillInputs(description, inputs));
+    const { routed, ...skills } = chooser.choose(step);
     return {
       spec: { id, agent, ...skills },
       work: {
@@ -58,8 +57,12 @@ export function resolvePlanStep(spec: WorkflowSpec, goal: string, lookup: Lookup
     const mend = 'Give --model TYPE/NAME, or name an agent in spec.planner.';
     lookup.findings.error(['goal'], `the goal has no agent to plan it. ${mend}`);
   }
+  const agent = spec.planner ?? defaultAgent ?? '';
+  if (lookup.catalog.agents.get(agent)?.type === 'echo') {
+    lookup.findings.warn(['goal'], 'the planner is of type echo, which has no model and will write no plan.');
+  }
   return {
-    spec: { id: PLAN_STEP, agent: spec.planner ?? defaultAgent ?? '', skills: [], skillsOnDemand: [] },
+    spec: { id: PLAN_STEP, agent, skills: [], skillsOnDemand: [] },
     work: { kind: 'plan', goal, defaultAgent },
     dependsOn: [],
     wave: 1,

@@ -1,15 +1,19 @@
 import picomatch from 'picomatch';
 import type { Skill } from '../catalog/catalog.ts';
-import { count } from '../input/text.ts';
+import { count, truncate } from '../input/text.ts';
 import { createRouter } from '../routing/router.ts';
 import type { Router } from '../routing/router.ts';
 import type { Inheriting } from './graph.ts';
 import { findSkill, hasItsFiles, lackedFiles } from './lookup.ts';
 import type { Lookup, Mention } from './lookup.ts';
+import { fillInputs } from './placeholders.ts';
 import type { AgentWork } from './step.ts';
 
 /** A longer list costs every turn tokens, and models choose from it less well. */
-export const ON_DEMAND_LIMIT = 20;
+const ON_DEMAND_LIMIT = 20;
+
+/** The start of an input says what it is about. The whole of a diff or a log would drown the task's own words. */
+const ROUTED_INPUT_CHARS = 2000;
 
 export interface StepSkills {
   skills: string[];
@@ -27,15 +31,19 @@ interface Offer {
 /** Turns steps' skill fields into ids. Indexes and globs are worked out once, however many steps share them. */
 export class SkillChooser {
   readonly #lookup: Lookup;
+  readonly #inputs: Record<string, string>;
   readonly #offers = new Map<string, Offer>();
   #router: Router | undefined;
 
-  constructor(lookup: Lookup) {
+  constructor(lookup: Lookup, inputs: Readonly<Record<string, string>> = {}) {
     this.#lookup = lookup;
+    this.#inputs = Object.fromEntries(
+      Object.entries(inputs).map(([name, text]) => [name, truncate(text, ROUTED_INPUT_CHARS)]),
+    );
   }
 
-  /** `task` is the step's description with its inputs filled. */
-  choose(step: Inheriting, task: string): StepSkills {
+  choose(step: Inheriting): StepSkills {
+    const task = fillInputs(step.description ?? '', this.#inputs);
     const routed = step.skills === 'auto' ? this.#route(step, task) : [];
     const skills = step.skills === 'auto' ? routed.map(({ id }) => id) : this.named(step.skills, step.origin('skills'));
     return { skills, skillsOnDemand: this.#onDemand(step, task, new Set(skills)), routed };
@@ -58,7 +66,7 @@ export class SkillChooser {
 
   #route(step: Inheriting, task: string): AgentWork['routed'] {
     const { catalog, findings } = this.#lookup;
-    this.#router ??= createRouter(catalog, [...catalog.skills.values()].filter(isOfferable));
+    this.#router ??= createRouter(catalog);
     const routed = this.#router.choose(task).map(({ id, why }) => ({ id, why }));
     if (routed.length === 0) {
       findings.warn(step.origin('skills').field, `no skill fits step "${step.id}", so "skills: auto" gives it none.`);
@@ -99,10 +107,6 @@ export class SkillChooser {
     // What a person named goes before what a glob matched.
     return [...new Set(named.length <= ON_DEMAND_LIMIT ? [...named, ...best] : best)].slice(0, ON_DEMAND_LIMIT);
   }
-}
-
-function isOfferable(skill: Skill): boolean {
-  return skill.modelInvocable && hasItsFiles(skill);
 }
 
 function itemOf({ field, owner }: Mention, index: number): Mention {

@@ -84,7 +84,7 @@ function checkProcess(workflow: Body, findings: Findings): void {
 function importAgents(document: InputDocument, workflow: Body, origins: Origins, findings: Findings): Agent[] {
   const key = spelling(workflow, ['agent_providers', 'providers'], ['workflow'], findings);
   origins.add(['agents'], ['workflow', key]);
-  return (workflow[key] ?? []).flatMap((_, index) => {
+  return (workflow[key] ?? []).flatMap((entry, index) => {
     const field = ['workflow', key, index];
     const { agent, problems } = readProviderEntry(document, field);
     if (!agent) {
@@ -94,7 +94,11 @@ function importAgents(document: InputDocument, workflow: Body, origins: Origins,
     findings.add(problems);
     const { warnings = [], ...fields } = agent;
     for (const warning of warnings) findings.warn(field, warning);
-    return [{ ...given(fields), id: agent.id }];
+    if (isFields(entry) && entry.allow_delegation) {
+      const message = `allow_delegation is ignored: agent "${agent.id}" does its tasks itself, as delegating is ${NOT_SUPPORTED}.`;
+      findings.warn([...field, 'allow_delegation'], message, 'key');
+    }
+    return [fields];
   });
 }
 

@@ -1,0 +1,90 @@
+import { openSnapshot } from '../../core/catalog/snapshot.ts';
+import { didYouMean, InputError } from '../../core/input/problem.ts';
+import { count } from '../../core/input/text.ts';
+import { estimateTokens } from '../../core/prompt/tokens.ts';
+import type { Loaded, Prompt } from '../../core/run/transcript.ts';
+import { materialize } from '../../core/workflow/materialize.ts';
+import { previewStep } from '../../core/workflow/preview.ts';
+import type { Preview } from '../../core/workflow/preview.ts';
+import { printManifest } from '../../core/workflow/print.ts';
+import type { Step } from '../../core/workflow/step.ts';
+import { localCatalog } from '../catalog-options.ts';
+import type { CatalogOptions } from '../catalog-options.ts';
+import { formatTable } from '../table.ts';
+import { exit, printJson } from '../terminal.ts';
+import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { readWorkflowFile } from '../workflow-file.ts';
+import type { WorkflowOptions } from '../workflow-file.ts';
+
+export interface RenderOptions extends WorkflowOptions, CatalogOptions, OutputOptions {
+  /** The id of the one step to show. */
+  step?: string;
+}
+
+type Rendered = Pick<Step, 'spec' | 'wave' | 'dependsOn'> & Preview & { id: string };
+
+/** Shows each step's StepSpec, what its prompt loads and why, and the prompt itself. It calls no model. */
+export async function render(file: string, options: RenderOptions, terminal: Terminal): Promise<ExitStatus> {
+  const { definition } = await readWorkflowFile(file, options);
+  const { steps, snapshot, inputs, warnings } = materialize(definition, localCatalog(options, terminal));
+  // From the snapshot, as a worker does: it has the workflow's own agents, and no skill that the run did not pin.
+  const catalog = openSnapshot(snapshot.pin.digest, (name) => snapshot.parts.get(name));
+  const rendered = pick(steps, options.step).map((step): Rendered => {
+    const { spec, wave, dependsOn } = step;
+    return { id: spec.id, wave, dependsOn, spec, ...previewStep(step, { catalog, inputs, env: terminal.env }) };
+  });
+
+  if (options.output === 'json') printJson(terminal, { name: definition.name, warnings, steps: rendered });
+  else {
+    const ofSteps = rendered.flatMap((step) => step.warnings.map((warning) => `step "${step.id}": ${warning}`));
+    for (const warning of [...warnings, ...ofSteps]) terminal.stderr.write(`warning: ${warning}\n`);
+    for (const [index, step] of rendered.entries())
+      terminal.stdout.write(`${index > 0 ? '\n' : ''}${formatStep(step)}`);
+  }
+  const errors = rendered.flatMap((step) => ('error' in step ? [step.error] : []));
+  for (const error of errors) terminal.stderr.write(`error: ${error}\n`);
+  return errors.length > 0 ? exit.badInput : exit.success;
+}
+
+function pick(steps: Step[], id: string | undefined): Step[] {
+  const picked = steps.filter(({ spec }) => id === undefined || spec.id === id);
+  if (id === undefined || picked.length > 0) return picked;
+  const ids = steps.map(({ spec }) => spec.id);
+  const mend = didYouMean(id, ids) || ' Leave --step out to see them all.';
+  throw InputError.at('--step', `the workflow has no step "${id}".${mend}`);
+}
+
+function formatStep(step: Rendered): string {
+  const after = step.dependsOn.length > 0 ? `, after ${step.dependsOn.join(', ')}` : '';
+  const sections = [
+    `══ Step ${step.id} (wave ${step.wave}${after})\n`,
+    section('StepSpec', printManifest(step.spec)),
+    ...('prompt' in step ? promptSections(step.prompt) : [section('No prompt', `${step.error}\n`)]),
+  ];
+  return sections.join('\n');
+}
+
+function promptSections({ system, user, complexity, loaded }: Prompt): string[] {
+  const text = (name: string, prompt: string): string =>
+    section(`${name} prompt (about ${count(estimateTokens(prompt), 'token')})`, prompt && `${prompt}\n`);
+  return [
+    section(complexity ? `Loaded for a ${complexity} task` : 'Loaded', formatLoaded(loaded)),
+    text('System', system),
+    text('User', user),
+  ];
+}
+
+function formatLoaded(loaded: readonly Loaded[]): string {
+  if (loaded.length === 0) return 'No skill.\n';
+  return formatTable(
+    ['SKILL', 'PART', 'STATE', 'CHARACTERS', 'WHY'],
+    loaded.map(({ skill, path, state, chars, why }) => {
+      const part = path ?? (state === 'listed' ? 'description' : 'body');
+      return [skill, part, state, chars.toLocaleString('en-US'), why];
+    }),
+  );
+}
+
+function section(title: string, body: string): string {
+  return `── ${title}\n${body}`;
+}

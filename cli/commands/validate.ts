@@ -1,0 +1,48 @@
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { unmetGates } from '../../core/catalog/gates.ts';
+import type { Environment } from '../../core/environment.ts';
+import { count } from '../../core/input/text.ts';
+import { materialize } from '../../core/workflow/materialize.ts';
+import type { Step } from '../../core/workflow/step.ts';
+import { localCatalog } from '../catalog-options.ts';
+import type { CatalogOptions } from '../catalog-options.ts';
+import { exit, printJson } from '../terminal.ts';
+import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { readWorkflowFile } from '../workflow-file.ts';
+import type { WorkflowOptions } from '../workflow-file.ts';
+
+/** Makes every check that a run makes before its first step. It needs no key and calls no model. */
+export async function validate(
+  file: string,
+  options: WorkflowOptions & CatalogOptions & OutputOptions,
+  terminal: Terminal,
+): Promise<ExitStatus> {
+  const { definition } = await readWorkflowFile(file, options);
+  const catalog = localCatalog(options, terminal);
+  const { steps, ...run } = materialize(definition, catalog);
+  const warnings = [...run.warnings, ...gateWarnings(steps, catalog, terminal.env)];
+  if (options.output === 'json') {
+    printJson(terminal, {
+      name: definition.name,
+      steps: steps.map(({ spec, wave }) => ({ id: spec.id, wave })),
+      warnings,
+    });
+    return exit.success;
+  }
+  for (const warning of warnings) terminal.stderr.write(`warning: ${warning}\n`);
+  const waves = new Set(steps.map(({ wave }) => wave)).size;
+  const size = definition.spec.goal ? 'a goal to plan' : `${count(steps.length, 'step')} in ${count(waves, 'wave')}`;
+  terminal.stdout.write(`${definition.name} is valid: ${size}.\n`);
+  return exit.success;
+}
+
+/** Only warnings: the workers may have variables that this shell lacks. */
+function gateWarnings(steps: readonly Step[], catalog: Catalog, env: Environment): string[] {
+  const used = new Set(steps.flatMap(({ spec }) => [...spec.skills, ...spec.skillsOnDemand]));
+  return [...used].flatMap((id) => {
+    const skill = catalog.skills.get(id);
+    const lacks = skill ? unmetGates(skill, env) : [];
+    if (lacks.length === 0) return [];
+    return [`the skill "${id}" is gated off here, as it lacks ${lacks.join(' and ')}. Set that where the steps run.`];
+  });
+}

@@ -1,0 +1,170 @@
+import { describe, expect, it } from 'vitest';
+import { define, manifestText, refusal } from '../../tests/support/workflow.ts';
+import { objectDocument } from '../input/document.ts';
+import { formatProblem } from '../input/problem.ts';
+import { defineWorkflow } from './definition.ts';
+
+const step = { id: 'a', description: 'Work.' };
+const head = { apiVersion: 'skillwave.dev/v1alpha1', kind: 'Workflow' };
+const defined = (spec: string | object) => define(manifestText(spec)).definition;
+const refused = (spec: string | object) => refusal(() => defined(spec));
+const withMetadata = (metadata: object) => define(JSON.stringify({ ...head, metadata, spec: { steps: [step] } }));
+
+describe('text arrives as it was typed', () => {
+  it("applies a merge key, and lets the step's own fields win", () => {
+    const { spec } = defined('steps:\n- &first {id: a, description: Work., retries: 1}\n- {<<: *first, id: b}');
+    expect(spec.steps).toEqual([
+      { ...step, retries: 1 },
+      { ...step, id: 'b', retries: 1 },
+    ]);
+  });
+
+  it('keeps the characters of numbers and truth values, and warns that kubectl would not', () => {
+    const { spec, warnings } = defined(`
+inputs: {a: 20261225, b: 0.5, c: 1.10, d: 007, e: yes, f: 1_000, g: True, h: "no", n: x, "y": x}
+steps: [{id: 1, description: Work., skills: [404]}]`);
+    expect(spec.inputs).toMatchObject({
+      a: '20261225',
+      b: '0.5',
+      c: '1.10',
+      d: '007',
+      e: 'yes',
+      f: '1_000',
+      g: 'True',
+    });
+    expect(spec.steps).toEqual([{ id: '1', description: 'Work.', skills: ['404'] }]);
+    const quoted = warnings.map(({ message }) => /"(.*)"/.exec(message)?.[1]);
+    expect(quoted.join(' ')).toBe('20261225 0.5 1.10 007 True 1 404 yes 1_000 n');
+    expect(formatProblem(warnings[2]!)).toBe(
+      'w.yaml:5:36: spec.inputs.c is taken as text here, but kubectl needs quotes for that: "1.10".',
+    );
+  });
+
+  it('refuses a repeated key, with both of its lines', () => {
+    expect(refused('steps:\n- id: a\n  description: One.\n  description: Two.')).toBe(
+      'w.yaml:8:5: the key "description" is given twice, first on line 7. Keep one.',
+    );
+  });
+
+  it('says to quote a description that is a placeholder alone', () => {
+    expect(refused('steps:\n- id: a\n  description: {topic}')).toMatch(/^w.yaml:7:18: .*Put the value in quotes/);
+  });
+
+  it('warns of a comment that cuts a description', () => {
+    const { warnings } = defined('steps:\n- id: a\n  description: Close ticket #12 today');
+    expect(warnings.map(formatProblem)).toEqual([expect.stringMatching(/^w.yaml:7:31: .*#12 today/)]);
+  });
+});
+
+describe('fields', () => {
+  it('takes a misspelt field for a typing mistake', () => {
+    expect(refused({ steps: [{ ...step, depends_on: [] }] })).toBe(
+      'w.yaml:8:7: spec.steps[0] has the unknown field "depends_on". Did you mean "dependsOn"?',
+    );
+  });
+
+  it.each([
+    [{ steps: [{ id: 'a', run: 'ls' }] }, 'spec.steps[0].run'],
+    [{ steps: [step], defaults: { tools: [] } }, 'spec.defaults.tools'],
+    [{ templateRef: { name: 'x' } }, 'spec.templateRef'],
+    [{ steps: [step], timeout: '4h' }, 'spec.timeout'],
+    [{ steps: [step], agents: [{ id: 'x', fallback: 'y' }] }, 'spec.agents[0].fallback'],
+    [{ steps: [step], agents: [{ id: 'x', type: 'command' }] }, 'the agent type "command"'],
+  ])('refuses %j as not supported', (spec, name) => {
+    expect(refused(spec)).toContain(`: ${name} is not supported by this version`);
+  });
+
+  it.each([
+    [{ timeout: 30 }, 'timeout is not valid: give a number and a unit'],
+    [{ timeout: '1 month' }, 'timeout is not valid: give a number and a unit'],
+    [{ timeout: '-5m' }, 'timeout is not valid: give a number and a unit'],
+    [{ timeout: '0s' }, 'timeout is not valid: give a time from 1ms to 24d'],
+    [{ startTimeout: '30d' }, 'startTimeout is not valid: give a time from 1ms to 24d'],
+    [{ retries: -1 }, 'retries is not valid: give a whole number from 0 to 100'],
+    [{ skills: 'pr_review' }, 'skills is not valid: give a list such as [pr_review], [] for none, or the word auto'],
+    [{ skills: null }, 'skills is not valid: give a list'],
+    [{ skills: [{ id: 'x' }] }, 'skills[0] must be text'],
+    [{ id: '_plan' }, 'id is not valid: start an id with a letter or a digit'],
+    [{ description: ' \n' }, 'description is not valid: it is blank'],
+  ])('refuses a step with %j', (fields, message) => {
+    expect(refused({ steps: [{ ...step, ...fields }] })).toContain(`spec.steps[0].${message}`);
+  });
+
+  it.each([
+    [{ inputs: { a: 'x' } }, 'spec has nothing to run'],
+    [{ steps: [] }, 'it is empty; add a step'],
+    [{ steps: [step], goal: 'Win.' }, 'spec has both steps and goal'],
+    [{ steps: [step], planner: 'x' }, 'spec.planner has no goal to plan'],
+    [{ steps: [step], model: 'gpt-4o' }, 'give echo, or TYPE/NAME'],
+    [{ steps: [step], inputs: { 'a b': 'x' } }, 'is not a valid name'],
+    ['inputs: {__proto__: x}\ngoal: Win.', '__proto__ is not a valid name'],
+  ])('refuses the spec %j', (spec, message) => {
+    expect(refused(spec)).toContain(message);
+  });
+
+  it.each([
+    ['WorkflowTemplate', 'the kind WorkflowTemplate is not supported by this version'],
+    ['Deployment', 'the kind is "Deployment", not Workflow'],
+  ])('refuses the kind %s with one message', (kind, message) => {
+    const text = JSON.stringify({ ...head, kind, spec: { replicas: 1 } });
+    expect(refusal(() => define(text)).split('\n')).toEqual([expect.stringContaining(message)]);
+  });
+});
+
+describe('limits', () => {
+  it('refuses 5,001 steps by name', () => {
+    const steps = Array.from({ length: 5001 }, (_, index) => ({ ...step, id: `s${index}` }));
+    const document = objectDocument({ ...head, metadata: { name: 'a' }, spec: { steps } });
+    expect(refusal(() => defineWorkflow(document))).toContain('the limit is 5,000 steps a run');
+  });
+
+  it('counts what aliases expand to', () => {
+    const copies = Array.from({ length: 20 }, (_, index) => `- {id: s${index}, description: *long}\n`).join('');
+    const spec = `steps:\n- {id: a, description: &long ${'x'.repeat(100_000)}}\n${copies}`;
+    expect(refused(spec)).toContain('over the limit of 1 MiB a workflow');
+  });
+
+  it('refuses an alias that holds itself', () => {
+    expect(refused('steps: &all [*all]')).toContain('over the limit');
+  });
+});
+
+describe('metadata', () => {
+  it('reads back what kubectl prints, and leaves out what belongs to the old object', () => {
+    const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{}', note: 'kept' };
+    const own = { name: 'a.b', namespace: 'team', labels: { 'example.com/team': 'web' } };
+    const metadata = {
+      ...own,
+      annotations,
+      uid: 'u',
+      resourceVersion: '7',
+      creationTimestamp: null,
+      managedFields: [],
+    };
+    const { manifest } = define(
+      JSON.stringify({ ...head, metadata, spec: { steps: [step] }, status: { phase: 'Failed' } }),
+    );
+    expect(manifest).toEqual({ ...head, metadata: { ...own, annotations: { note: 'kept' } }, spec: { steps: [step] } });
+  });
+
+  it('names a run after its generateName', () => {
+    const { definition, manifest } = withMetadata({ generateName: 'nightly-' });
+    expect([definition.name, manifest.metadata]).toEqual(['nightly', { generateName: 'nightly-' }]);
+  });
+
+  it.each([
+    [{ name: 'My_Review' }, 'such as "my-review"'],
+    [{ name: 'a'.repeat(254) }, 'at most 253 characters'],
+    [{ name: 'a', namespace: 'a.b' }, 'metadata.namespace is not valid'],
+    [{ name: 'a', labels: { team: 'two words' } }, 'metadata.labels.team is not valid'],
+    [{ name: 'a', lables: {} }, 'Did you mean "labels"?'],
+    [{}, 'give it a name'],
+  ])('refuses %j, as Kubernetes would', (metadata, message) => {
+    expect(refusal(() => withMetadata(metadata))).toContain(message);
+  });
+
+  it("accepts metadata of the API server's that it has never heard of", () => {
+    const document = objectDocument({ ...head, metadata: { name: 'a', newer: 1 }, spec: { steps: [step] } });
+    expect(defineWorkflow(document).name).toBe('a');
+  });
+});

@@ -1,0 +1,51 @@
+import { stringify } from 'yaml';
+import { loadFolder } from '../../core/catalog/folder.ts';
+import { openSnapshot } from '../../core/catalog/snapshot.ts';
+import { readDocument } from '../../core/input/document.ts';
+import { InputError } from '../../core/input/problem.ts';
+import { defineDocument } from '../../core/workflow/definition.ts';
+import type { Overrides } from '../../core/workflow/definition.ts';
+import { materialize } from '../../core/workflow/materialize.ts';
+import { scratch } from './scratch.ts';
+
+/** A manifest whose spec, given as YAML or as data, starts on line 5 and in column 3. */
+export function manifestText(spec: string | object) {
+  const text = typeof spec === 'string' ? spec.replace(/^\n/, '') : stringify(spec);
+  const head = 'apiVersion: skillwave.dev/v1alpha1\nkind: Workflow\nmetadata: {name: test}\nspec:\n';
+  return head + text.replaceAll(/^(?=.)/gm, '  ');
+}
+
+export const define = (text: string, overrides?: Overrides) =>
+  defineDocument(readDocument(text, 'w.yaml'), 'w', overrides);
+
+/** The agent `echo`, the skills `pr_review` and `release_process`, and these files. */
+export function smallCatalog(files: Record<string, string> = {}) {
+  const skill = (id: string, description: string) => stringify({ id, description, content: { body: `BODY OF ${id}` } });
+  return loadFolder(
+    scratch({
+      'agent_providers/echo.yaml': 'id: echo\ntype: echo',
+      'agent_skills/pr_review.yaml': skill('pr_review', 'Reviews a pull request for defects'),
+      'agent_skills/release_process.yaml': skill('release_process', 'Cuts a release and writes its changelog'),
+      ...files,
+    }),
+  );
+}
+
+/** Materializes a document, and opens the snapshot as a worker would. */
+export function materialized(text: string, catalog = smallCatalog(), overrides?: Overrides) {
+  const { definition } = define(text, overrides);
+  const run = materialize(definition, catalog, 'default');
+  const pinned = openSnapshot(run.snapshot.pin.digest, (name) => run.snapshot.parts.get(name));
+  return { ...run, spec: definition.spec, pinned };
+}
+
+/** The message of the InputError that the action throws. */
+export function refusal(action: () => unknown) {
+  try {
+    action();
+  } catch (error) {
+    if (error instanceof InputError) return error.message;
+    throw error;
+  }
+  throw new Error('The input was accepted.');
+}
