@@ -6,6 +6,8 @@ import type { Tool } from '../tools/tool.ts';
 import { runCalls } from './calls.ts';
 import { callsIn, finalReply, turnsIn, type Conversation } from './conversation.ts';
 
+const OUT_OF_TURNS = 'MaxTurnsExceeded';
+
 export interface Loop {
   model: Model;
   tools: readonly Tool[];
@@ -22,7 +24,9 @@ export async function converse(attempt: Attempt, start: Conversation, loop: Loop
   const ended = finalReply(messages);
   if (ended) return textOf(ended);
 
-  for (;;) {
+  // Attempts share one allowance of turns. Running out is lasting, so only a person's retry follows it and earns more.
+  const retried = attempt.assignment.failures.filter(({ reason }) => reason === OUT_OF_TURNS).length;
+  while (turnsIn(messages) < maxTurns * (1 + retried)) {
     const history: Message[] = [{ role: 'user', text: prompt.user }, ...messages];
     const { parts, usage } = await model.call({ system: prompt.system, messages: history, tools }, attempt);
     const turn: Message[] = [{ role: 'assistant', parts }];
@@ -42,15 +46,9 @@ export async function converse(attempt: Attempt, start: Conversation, loop: Loop
       throw error;
     }
     messages.push(...turn);
-
-    // Lost pods share one allowance of turns. The turn that ends it is committed with the failure, which is lasting,
-    // so an attempt that starts from there is a person's retry, and has a new allowance.
-    if (turnsIn(messages) % maxTurns === 0) {
-      checkpointInPassing(attempt, { messages: turn }, usage);
-      throw outOfTurns(turnsIn(messages), maxTurns);
-    }
     await attempt.checkpoint({ messages: turn }, usage);
   }
+  throw outOfTurns(turnsIn(messages), maxTurns);
 }
 
 /** A checkpoint that nothing waits for, so that it can share a write with what follows. */
@@ -63,5 +61,5 @@ function outOfTurns(turns: number, maxTurns: number): StepFailure {
   const message =
     `The model was still calling tools after ${count(turns, 'turn')}, and the step's maxTurns is ${maxTurns}. ` +
     `Raise maxTurns in the step or in defaults, or retry the run to go on from here for ${maxTurns} more.`;
-  return StepFailure.lasting('MaxTurnsExceeded', message);
+  return StepFailure.lasting(OUT_OF_TURNS, message);
 }

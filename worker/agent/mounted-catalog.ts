@@ -33,6 +33,8 @@ function checked<T>(read: () => T): T {
   try {
     return read();
   } catch (error) {
-    throw error instanceof StepFailure ? error : StepFailure.lasting('CatalogCorrupt', messageOf(error));
+    if (error instanceof StepFailure) throw error;
+    const mend = "The run's snapshot of it was changed or deleted. Start a new run, which takes its own.";
+    throw StepFailure.lasting('CatalogCorrupt', `${messageOf(error)} ${mend}`);
   }
 }

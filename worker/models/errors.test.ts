@@ -32,6 +32,11 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     ['ContextOverflow', error(400, 'prompt is too long: 210000 tokens > 200000 maximum'), '210000'],
     ['ContextOverflow', error(500, 'the request exceeds the available context size'), 'contextWindow'],
     ['WrongBaseUrl', { status: 404, body: '404 page not found' }, "the agent's baseUrl"],
+    [
+      'RequestRejected',
+      { status: 422, body: { detail: [{ msg: 'Bad role', input: 'My context window' }] } },
+      'Bad role',
+    ],
     ['RequestRejected', error(400, 'm does not support tools'), 'does not support tools'],
   ] satisfies [string, Reply, string][])('fails at once as %s on %j', async (reason, reply, words) => {
     const { ask, requests, url } = await scriptedModel([reply], { agent });
@@ -45,7 +50,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     const script = [{ status: 429 }, { status: 500 }, { status: 529 }, { status: 502, body: '<html>' }, 'ok'];
     const { ask, waits, attempt } = await scriptedModel(script, { agent });
     expect(textOf((await ask()).parts)).toBe('ok');
-    expect(waits).toEqual([500, 1000, 2000, 4000]);
+    expect(waits).toEqual([500, 500, 1000, 2000]);
     expect(attempt.activities[1]).toMatch(/^waiting 0.5s for model .*: RateLimited, try 1 of 8$/);
   });
 

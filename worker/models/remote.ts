@@ -29,7 +29,7 @@ export class RemoteModel implements Model {
   }
 
   async call(request: ModelRequest, attempt: Caller): Promise<Reply> {
-    let failed = 0;
+    const reasons: string[] = [];
     for (;;) {
       try {
         return await this.#ask(request, attempt);
@@ -39,8 +39,12 @@ export class RemoteModel implements Model {
         const error = serverErrorOf(thrown);
         const diagnosis = diagnose(error, this.#endpoint);
         const feature = refusedFeatures(error, diagnosis, request).find((one) => !this.#refused.has(one));
-        if (feature) this.#refused.add(feature);
-        else await this.#backOff(error, diagnosis, ++failed, attempt);
+        if (feature) {
+          this.#refused.add(feature);
+          continue;
+        }
+        reasons.push(diagnosis.reason);
+        await this.#backOff(error, diagnosis, reasons.filter((reason) => reason === diagnosis.reason).length, attempt);
       }
     }
   }
@@ -59,7 +63,7 @@ export class RemoteModel implements Model {
     return acceptReply(streamed, this.#endpoint, attempt);
   }
 
-  /** Waits until the next request is due, or throws where there is to be none. */
+  /** Waits until the next request is due, or throws where there is to be none. `failed` counts this reason alone. */
   async #backOff(error: ServerError, diagnosis: Diagnosis, failed: number, attempt: Caller): Promise<void> {
     const { reason, what, mend, tries } = diagnosis;
     const happened = `Model ${this.name} at ${this.#endpoint.baseUrl} ${what}`;

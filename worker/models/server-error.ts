@@ -18,13 +18,14 @@ export function serverErrorOf(error: unknown): ServerError {
     return error.how === 'nonsense' ? { kind: 'nonsense', said: String(error.cause) } : { kind: error.how };
   }
   const root = rootCause(error);
-  const code = String(codeOf(root) ?? '');
+  const code = String(codeOf(root));
   if (APICallError.isInstance(error) && error.statusCode !== undefined && error.statusCode >= 300) {
     const { statusCode: status, responseBody: body = '', responseHeaders: headers = {} } = error;
     // The SDK makes up a status for an error in a stream's first event.
     const event = status >= 500 && headers['content-type']?.includes('text/event-stream') && parseJson(body);
     if (event) return inStream(event);
-    return { kind: 'answered', status, said: wordsOf(body), body, headers };
+    const own = withoutEcho(body);
+    return { kind: 'answered', status, said: wordsOf(own), body: own, headers };
   }
   if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) return { kind: 'silent' };
   if (/^(UND_ERR_SOCKET|UND_ERR_RES_CONTENT_LENGTH_MISMATCH|ECONNRESET|EPIPE)$/.test(code)) return { kind: 'cut' };
@@ -61,6 +62,11 @@ function rootCause(error: unknown): unknown {
 
 function fieldOf(value: unknown, name: string): unknown {
   return typeof value === 'object' && value !== null ? Reflect.get(value, name) : undefined;
+}
+
+/** Python servers quote the request in a validation error. The prompt's words must not pass for the server's. */
+function withoutEcho(body: string): string {
+  return JSON.stringify(parseJson(body), (name, value: unknown) => (name === 'input' ? undefined : value)) ?? body;
 }
 
 /** The message in an error's body. Servers nest it in many ways. */
