@@ -11,6 +11,9 @@ import { callOptions, withSchemaInPrompt } from './request.ts';
 import { serverErrorOf, type ServerError } from './server-error.ts';
 import { streamOnce } from './stream.ts';
 
+/** Progress goes to the controller, which need not hear of every token. */
+const PROGRESS_EVERY_MS = 1000;
+
 /** A model behind an HTTP API. It calls the AI SDK's clients directly, which neither retry nor print. */
 export class RemoteModel implements Model {
   readonly name: string;
@@ -52,7 +55,12 @@ export class RemoteModel implements Model {
   async #ask(request: ModelRequest, attempt: Caller): Promise<Reply> {
     const unenforced = request.jsonSchema !== undefined && this.#refused.has('schema');
     const options = this.#api.adapt(callOptions(unenforced ? withSchemaInPrompt(request) : request, this.#agent));
-    const onData = (): void => attempt.progress(`model ${this.name}`);
+    let toldAt = -Infinity;
+    const onData = (): void => {
+      if (performance.now() - toldAt < PROGRESS_EVERY_MS) return;
+      toldAt = performance.now();
+      attempt.progress(`model ${this.name}`);
+    };
     onData();
     const listener = { signal: attempt.signal, idleMs: this.#pace.idleMs, onData };
     const streamed = await streamOnce(this.#api.client, options, listener);
