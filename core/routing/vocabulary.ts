@@ -49,6 +49,7 @@ const same = `
   message, msg
   asynchronous, async
   synchronize, sync
+  analyze, analysis
   regex, regexp, regular expression
   pr, pull request, merge request, mr
   ci, continuous integration
@@ -225,9 +226,9 @@ export const softwareVocabulary: Vocabulary = { same, alike, implies };
 
 /** Words that fit any task. They help to rank, but never show that a skill fits. */
 export const GENERIC_WORDS = `
-  add apply ask back bad based best better big build change check code create day different do easy end existing explain
+  add apply ask back bad based best better big build change check choose code create day decide different do easy end existing explain
   file find first fix follow full general generate go great handle high implement improve include inside instead keep
-  large last level list little live long look low main manage month move name new next open part people pattern point
+  large last level list little live long look low main manage month move name new next open part people pattern pick point
   practice problem project provide put real right run see set setup show simple skill small start step stop suggest
   support system task time today turn user week whole work write year
 `;

@@ -4,8 +4,10 @@ import type { Planning } from '../../core/plan/offer.ts';
 import { planRequest } from '../../core/plan/request.ts';
 import { reviewReply } from '../../core/plan/review.ts';
 import { createRouter } from '../../core/routing/router.ts';
-import type { Checkpoint, Message, Prompt } from '../../core/run/transcript.ts';
+import type { Checkpoint, Message } from '../../core/run/transcript.ts';
 import { fillInputs } from '../../core/workflow/placeholders.ts';
+import { conversationIn } from '../agent/conversation.ts';
+import type { Conversation } from '../agent/conversation.ts';
 import { StepFailure } from '../attempt.ts';
 import type { Attempt, Result } from '../attempt.ts';
 import { textOf } from '../models/model.ts';
@@ -22,7 +24,7 @@ export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model)
   for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
 
   const resumed = resume(attempt.assignment.checkpoints);
-  const { prompt, messages } = resumed ?? { prompt: request.prompt, messages: [] };
+  const { prompt, messages }: Conversation = resumed ?? { prompt: request.prompt, messages: [] };
   if (!resumed) await attempt.checkpoint({ prompt, messages: [] });
 
   for (;;) {
@@ -76,11 +78,9 @@ function planningOf({ assignment: { step, inputs }, env }: Attempt, catalog: Cat
 }
 
 /** The conversation that earlier attempts left, unless they gave it up: then a person has asked for a new try. */
-function resume(checkpoints: readonly Checkpoint[]): { prompt: Prompt; messages: Message[] } | undefined {
-  const start = checkpoints.findLastIndex(({ prompt }) => prompt);
-  const prompt = checkpoints[start]?.prompt;
-  const messages = checkpoints.slice(start).flatMap((checkpoint) => checkpoint.messages);
-  return prompt && !isSpent(messages) ? { prompt, messages } : undefined;
+function resume(checkpoints: readonly Checkpoint[]): Conversation | undefined {
+  const stored = conversationIn(checkpoints);
+  return stored && !isSpent(stored.messages) ? stored : undefined;
 }
 
 /** Each user message refuses one reply. */

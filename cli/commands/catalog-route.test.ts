@@ -1,0 +1,41 @@
+import { expect, it } from 'vitest';
+import { scratch } from '../../tests/support/scratch.ts';
+import { skillMd } from '../../tests/support/skills.ts';
+import { fakeTerminal } from '../../tests/support/terminal.ts';
+import { catalogRoute, type CatalogRouteOptions } from './catalog-route.ts';
+
+function route(text: string, options: CatalogRouteOptions = {}, more: Record<string, string> = {}) {
+  const dir = scratch({ ...skillMd('sql', 'Tunes slow SQL.'), ...skillMd('reports', 'Reports in SQL.'), ...more });
+  const terminal = fakeTerminal();
+  return { status: catalogRoute(dir, text, options, terminal), ...terminal.printed };
+}
+
+it('prints the ranking as JSON, best first', () => {
+  const { skills } = JSON.parse(route('sql', { output: 'json' }).stdout);
+  expect(skills).toMatchObject([
+    { id: 'sql', chosen: true, why: '"sql" in its id' },
+    { id: 'reports', chosen: false },
+  ]);
+  expect(skills[0].score).toBeGreaterThan(skills[1].score);
+});
+
+it('prints a table, and says what the limit hides', () => {
+  const { stdout, stderr } = route('sql', { limit: 1 });
+  expect(stdout).toMatch(/^SKILL +SCORE +AUTO +WHY\nsql +[\d.]+ +yes +"sql" in its id\n$/);
+  expect(stderr).toBe('Not shown: 1 weaker skill. Raise --limit to see more.\n');
+});
+
+it('succeeds with nothing where nothing fits', () => {
+  expect(JSON.parse(route('bake bread', { output: 'json' }).stdout)).toEqual({ skills: [] });
+  expect(route('bake bread')).toEqual({ status: 0, stdout: '', stderr: 'No skill fits this task, among 2.\n' });
+});
+
+it('names the skills that it may not choose', () => {
+  const manual = skillMd('drop', 'Drops SQL tables.', '', { 'disable-model-invocation': true });
+  expect(route('sql', {}, manual).stderr).toBe('Left out "drop": it has disable-model-invocation.\n');
+});
+
+it('refuses a blank task and a bad limit', () => {
+  expect(() => route(' ')).toThrow('TEXT: is blank');
+  expect(() => route('sql', { limit: 'many' })).toThrow('--limit: must be a whole number');
+});

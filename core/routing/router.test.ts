@@ -1,0 +1,175 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { repository, sample, samples } from '../../tests/support/paths.ts';
+import { catalogOf, skillEntry, skillMd } from '../../tests/support/skills.ts';
+import { loadFolder } from '../catalog/folder.ts';
+import { partsFor } from '../catalog/pin.ts';
+import { openSnapshot, takeSnapshot } from '../catalog/snapshot.ts';
+import { createRouter, type Match } from './router.ts';
+
+const ids = (matches: Match[]) => matches.map(({ id }) => id);
+
+const team = [
+  skillMd('cluster', 'Deploys services to Kubernetes, with a health check for each.'),
+  skillMd('queries', 'Optimizes slow SQL queries.', '## When to use\n- Deadlocks in a transaction'),
+  skillMd('styling', 'Colors and fonts for web pages, in the ConfigMap of the theme.'),
+  skillMd('native', 'Writes C++ and C# libraries.'),
+  skillMd('ledger', 'Keeps the books.', 'Reconcile invoices daily. '.repeat(5)),
+];
+const route = (task: string, ...more: Record<string, string>[]) =>
+  createRouter(catalogOf(...team, ...more)).route(task);
+
+describe('the words that users type', () => {
+  it.each([
+    ['an inflection', 'optimising a query', 'queries'],
+    ['an abbreviation', 'k8s', 'cluster'],
+    ['a synonym', 'pick a typeface', 'styling'],
+    ['a tool of the field', 'mysql is sluggish', 'queries'],
+    ['a British spelling', 'colours', 'styling'],
+    ['swapped letters', 'kuberentes', 'cluster'],
+    ['a lost letter', 'kuberntes', 'cluster'],
+    ['two words as one', 'add a healthcheck', 'cluster'],
+    ['one word as two', 'config map', 'styling'],
+    ['a name with punctuation', 'C++', 'native'],
+    ['full-width letters', 'ＳＱＬ', 'queries'],
+    ['a word of "When to use"', 'deadlock', 'queries'],
+    ['words that a body dwells on', 'reconcile invoices', 'ledger'],
+  ])('understands %s', (_, task, id) => {
+    expect(route(task)[0]?.id).toBe(id);
+  });
+
+  it.each([
+    ['请帮我优化数据库的查询速度', 'zh'],
+    ['このログイン画面のデザインを直してください', 'ja'],
+    ['서버에 배포를 자동화해줘', 'ko'],
+    ['ช่วยแปลเอกสารนี้หน่อย', 'th'],
+    ['明天北京的天气怎么样', undefined],
+  ])('routes %s, which has no spaces or carries particles', (task, id) => {
+    const skills = [
+      skillMd('zh', '数据库查询优化和索引设计'),
+      skillMd('ja', '画面のデザインとレイアウトを作成する'),
+      skillMd('ko', '서버 배포 자동화'),
+      skillMd('th', 'แปลเอกสารเป็นภาษาอังกฤษ'),
+    ];
+    expect(route(task, ...skills)[0]?.id).toBe(id);
+  });
+
+  it('says which words it found, how it read them, and where', () => {
+    expect(route('deploy to k8s')[0]?.why).toBe('"deploy", "k8s" (as kubernetes) in its description');
+  });
+
+  it('takes any text, and ids such as constructor', () => {
+    const router = createRouter(catalogOf(...team, skillMd('constructor', 'Explains __proto__ and toString.')));
+    expect(ids(router.route('constructor'))).toEqual(['constructor']);
+    fc.assert(
+      fc.property(fc.string({ unit: 'binary' }), (task) =>
+        router.route(task).every(({ score, why }) => score > 0 && why),
+      ),
+    );
+  });
+});
+
+describe('where nothing fits', () => {
+  it.each(['', 'do it', 'Bake banana bread', 'Please build a new thing', 'Does the vet check the teeth of a pony?'])(
+    'gives nothing for "%s"',
+    (task) => expect(route(task)).toEqual([]),
+  );
+
+  it('does not take a passing mention in a body for a subject', () => {
+    expect(route('zeppelin', skillMd('travel', 'Books trips.', 'Never by zeppelin.'))).toEqual([]);
+  });
+
+  it('tells fit from no fit among the three shipped skills', () => {
+    const router = createRouter(loadFolder(`${repository}/config`));
+    expect(ids(router.choose('cut a patch release'))).toEqual(['release_process']);
+    expect(router.route('write a haiku about the sea')).toEqual([]);
+  });
+
+  it('finds a lone skill by its id', () => {
+    const router = createRouter(catalogOf(skillMd('release-process', 'How we ship.')));
+    expect(ids(router.route('cut a patch release'))).toEqual(['release-process']);
+  });
+
+  it('has nothing to give from an empty list', () => {
+    const router = createRouter(catalogOf(...team), []);
+    expect([router.route('sql'), router.shortlist('sql', 5)]).toEqual([[], []]);
+  });
+});
+
+describe("an author's own words", () => {
+  const long = 'Before the auditors from Lisbon arrive on Monday with their luggage, rotate the';
+
+  it('lets a keyword fit a task of any length', () => {
+    const keys = skillEntry('keys', { description: 'Key care.', user_goal_keywords: ['signing key', 'tag v'] });
+    expect(route(`${long} signing keys`, keys)[0]?.why).toMatch(/^the task holds its keyword "signing key"/);
+    expect(route(`${long} tag v1.2`, keys)[0]?.id).toBe('keys');
+    expect(route(`${long} tag`, keys)).toEqual([]);
+  });
+
+  it.each([
+    ['a heading', 'Builds forms.', '### When NOT to use\n- Native apps → use the web agent\n### Steps\nGo.'],
+    ['a label', 'Builds forms.', '**Do not use for:**\n- Native apps'],
+    ['its description', 'Builds forms. Do not use for native apps.', ''],
+  ])('counts what %s rules out against a skill', (_, description, body) => {
+    const router = createRouter(catalogOf(skillMd('aa', description, body), skillMd('bb', 'Builds forms.')));
+    const [first, second] = router.route('native forms');
+    expect([first?.id, second?.id]).toEqual(['bb', 'aa']);
+    expect(second?.why).toContain('it says it is not for "native"');
+    expect(router.route('native apps')).toEqual([]);
+    expect(router.route('web forms')[0]?.why).not.toContain('not for');
+  });
+
+  const table = {
+    'agent_skills/_shared/core/skill-routing.md': [
+      '| Domain | Skill |',
+      '|---|---|',
+      '| payroll, VAT return | **ledger** |',
+      '| gardening | ask cluster, then ledger |',
+      '| sailing | no-such-skill |',
+    ].join('\n'),
+  };
+
+  it("follows the rows of its library's routing table that can be read", () => {
+    expect(route('VAT return', table)).toMatchObject([{ id: 'ledger', why: expect.stringContaining('routing table') }]);
+    expect([route('VAT return'), route('gardening', table), route('sailing', table)]).toEqual([[], [], []]);
+  });
+
+  it('routes alike in a pod that mounts only the bodies', () => {
+    const catalog = catalogOf(...team, table);
+    const { pin, parts } = takeSnapshot(catalog, 'all');
+    const mounted = partsFor(pin, 'bodies');
+    const inPod = openSnapshot(pin.digest, (name) => (mounted.includes(name) ? parts.get(name) : undefined));
+    expect(createRouter(inPod).route('payroll in SQL')).toEqual(createRouter(catalog).route('payroll in SQL'));
+  });
+
+  it('never offers a skill that a model may not choose, or that lacks its files', () => {
+    const router = createRouter(
+      catalogOf(
+        skillMd('manual', 'Deploys.', '', { 'disable-model-invocation': true }),
+        skillEntry('lacking', { description: 'Deploys.', required_files: ['absent.md'] }),
+        skillEntry('gated', { description: 'Deploys.', required_env: ['TOKEN'] }),
+      ),
+    );
+    expect([ids(router.route('deploy')), router.shortlist('deploy', 9)]).toEqual([['gated'], ['gated']]);
+  });
+});
+
+describe('choosing and shortlisting', () => {
+  it('chooses one skill for each part of a task, and not two for one', () => {
+    const router = createRouter(catalogOf(...team, skillMd('tuning', 'Optimizes slow SQL.')));
+    expect(ids(router.route('slow SQL queries'))).toEqual(['queries', 'tuning']);
+    expect(ids(router.choose('slow SQL queries'))).toEqual(['queries']);
+    expect(ids(router.choose('web fonts, and deploy to Kubernetes')).sort()).toEqual(['cluster', 'styling']);
+  });
+
+  it('fills a shortlist even where nothing fits, with the likeliest first', () => {
+    const router = createRouter(catalogOf(...team));
+    expect(router.shortlist('fonts', 2)).toEqual(['styling', 'cluster']);
+    expect(router.shortlist('banana bread', 9)).toHaveLength(team.length);
+  });
+});
+
+it.skipIf(!samples)('sends a login form with Tailwind to oma-frontend', () => {
+  const router = createRouter(loadFolder(sample('oh-my-agent')));
+  expect(ids(router.choose('Build a login form with Tailwind CSS'))).toEqual(['oma-frontend']);
+});
