@@ -7,6 +7,7 @@ import { sample, samples } from '../support/paths.ts';
 
 const ROUNDS = 11;
 const COPIES = 10;
+const SKILLS = 178 * COPIES;
 
 function* filesIn(folder: string): Generator<string> {
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
@@ -17,16 +18,16 @@ function* filesIn(folder: string): Generator<string> {
 }
 
 /** Every copy has its own names and content, so the loader gains nothing by keeping equal files once. */
-function writeCopies(folder: string, copies: number): string {
-  for (let copy = 0; copy < copies; copy += 1) {
+function writeCopies(folder: string): string[] {
+  return Array.from({ length: COPIES }, (_, copy) => {
     const root = join(folder, `copy-${copy}`);
     cpSync(sample('wshobson-agents', 'plugins'), root, { recursive: true });
     for (const path of filesIn(root)) {
       const text = readFileSync(path, 'utf8').replace(/^name: (.*)$/m, `name: $1-${copy}`);
       writeFileSync(path, `${text}\nCopy ${copy}.\n`);
     }
-  }
-  return folder;
+    return root;
+  });
 }
 
 /** The least that any loader does. */
@@ -43,12 +44,12 @@ function readAndParse(folder: string): number {
 }
 
 /** The tasks take turns, so that a busy machine slows each alike. The first round warms up. */
-function medians(tasks: [skills: number, run: () => number][]): number[] {
+function medians(tasks: (() => number)[]): number[] {
   const rounds = Array.from({ length: ROUNDS + 1 }, () =>
-    tasks.map(([skills, run]) => {
+    tasks.map((run) => {
       const start = performance.now();
       const found = run();
-      if (found !== skills) throw new Error(`Found ${found} skills of ${skills}.`);
+      if (found !== SKILLS) throw new Error(`Found ${found} skills of ${SKILLS}.`);
       return performance.now() - start;
     }),
   ).slice(1);
@@ -63,12 +64,14 @@ function check(name: string, ratio: number, most: number) {
 if (samples) {
   const folder = mkdtempSync(join(tmpdir(), 'skillwave-bench-'));
   try {
-    const [small, large] = [writeCopies(join(folder, 'small'), 1), writeCopies(join(folder, 'large'), COPIES)];
-    const [floor, loadSmall, loadLarge] = medians([
-      [178 * COPIES, () => readAndParse(large)],
-      [178, () => loadFolder(small).skills.size],
-      [178 * COPIES, () => loadFolder(large).skills.size],
+    const copies = writeCopies(folder);
+    // One short load is over before its garbage is collected, so the small figure is the mean over all the copies.
+    const [floor, loadEach, loadLarge] = medians([
+      () => readAndParse(folder),
+      () => copies.reduce((skills, copy) => skills + loadFolder(copy).skills.size, 0),
+      () => loadFolder(folder).skills.size,
     ]) as [number, number, number];
+    const loadSmall = loadEach / COPIES;
     console.log(`Catalog loading, median of ${ROUNDS} rounds`);
     console.log(`reading 1,780 skills' files and parsing their frontmatter: ${floor.toFixed(0)} ms`);
     console.log(`loading 178 skills: ${loadSmall.toFixed(0)} ms`);

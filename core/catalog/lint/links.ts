@@ -1,4 +1,3 @@
-import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import { didYouMean, errorAt, warningAt } from '../../input/problem.ts';
 import type { Place, Problem } from '../../input/problem.ts';
@@ -6,7 +5,7 @@ import { filesOf, lookUp, resolveLink, textOf } from '../../prompt/files.ts';
 import type { SkillFile } from '../../prompt/files.ts';
 import { readText } from '../catalog.ts';
 import type { Catalog, Skill } from '../catalog.ts';
-import { folderOf, isWithin } from '../load/file-tree.ts';
+import { folderOf, isWithin, nameOf } from '../load/file-tree.ts';
 import type { FileTree } from '../load/file-tree.ts';
 import { linkTargets } from '../load/links.ts';
 import { createReferenceReader } from './references.ts';
@@ -32,9 +31,19 @@ export function checkLinks(tree: FileTree, catalog: Catalog, bodyLines: Readonly
     const pages = pagesOf(catalog, skill, files, checked);
     const body = { path: skill.source, text: readText(catalog, skill.body), firstLine: bodyLines.get(skill.id) };
     return [{ ...body, isBody: true }, ...pages].flatMap((page) =>
-      referencesIn(page.text).flatMap((reference) => checkReference(reference, page, { tree, skill, files })),
+      onceEach(referencesIn(page.text)).flatMap((reference) => checkReference(reference, page, { tree, skill, files })),
     );
   });
+}
+
+/** The first link to each path, or its first mention where nothing links to it. */
+function onceEach(references: readonly Reference[]): Reference[] {
+  const first = new Map<string, Reference>();
+  for (const reference of references) {
+    const known = first.get(reference.path);
+    if (!known || (known.kind === 'mention' && reference.kind === 'link')) first.set(reference.path, reference);
+  }
+  return [...first.values()];
 }
 
 /** Its own Markdown files, and the shared ones that no earlier skill had. */
@@ -56,16 +65,25 @@ interface Reach {
 }
 
 function checkReference({ path, line, kind }: Reference, page: Page, { tree, skill, files }: Reach): Problem[] {
-  if (kind === 'mention' && (!SKILL_PATH.test(path) || resolveLink(skill, files, path).length > 0)) return [];
+  // A shared file speaks of every skill's files, and not of this one's.
+  const isShared = !page.isBody && !skill.files.includes(page.path);
+  if (kind === 'mention' && (isShared || !SKILL_PATH.test(path) || resolveLink(skill, files, path).length > 0))
+    return [];
   const targets = linkTargets(path, page.path, skill.folder ?? folderOf(page.path));
   if (targets.some((target) => lookUp(files, target))) return [];
   const exists = targets.some((target) => !target.startsWith('..') && tree.exists(target));
-  // A shared file speaks of every skill, and each can read its own files.
-  if (exists && !page.isBody && !skill.files.includes(page.path)) return [];
+  if (exists && isShared) return [];
 
   const place: Place = { path: page.path, line: page.firstLine === undefined ? undefined : page.firstLine + line };
-  const near = files.map((file) => posix.relative(`/${folderOf(page.path)}`, `/${file.path}`));
-  const message = `"${unescape(path)}" ${whyBroken(exists, targets) + (exists ? '' : didYouMean(unescape(path), near))}`;
+  const typed = unescape(path);
+  const neighbours = files.filter((file) => folderOf(file.path) === folderOf(targets[0] ?? ''));
+  const hint = exists
+    ? ''
+    : didYouMean(
+        nameOf(typed),
+        neighbours.map((file) => nameOf(file.path)),
+      );
+  const message = `"${typed}" ${whyBroken(exists, targets)}${hint}`;
   return [kind === 'link' && page.isBody ? errorAt(place, message) : warningAt(place, message)];
 }
 

@@ -107,7 +107,9 @@ function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: Kind | 
     for (const document of documents) addDocument(file, document, kind);
   } catch (error) {
     const id = /^id: *["']?([\w.-]+)/m.exec(text)?.[1];
-    const noun = (kind ?? kindByKeys(outerKeys(text))) === 'agents' ? 'agent' : 'skill';
+    const seen = kindByKeys(outerKeys(text));
+    file.recognized = seen !== undefined;
+    const noun = (kind ?? seen) === 'agents' ? 'agent' : 'skill';
     file.problems.push(...notLoaded(noun, id, problemsOf(error)));
   }
   return file;
@@ -126,7 +128,7 @@ function addDocument(file: EntryFile, document: InputDocument, kind: Kind | unde
 function addEntry(file: EntryFile, document: InputDocument, kind: Kind | undefined): void {
   const keys = new Set(isFields(document.value) ? Object.keys(document.value) : []);
   const seen = kindByKeys(keys);
-  file.recognized ||= seen !== undefined;
+  file.recognized ||= seen !== undefined || (!kind && keys.has('id'));
   if (!kind && (keys.has('stdio') || keys.has('streamable_http'))) {
     file.problems.push(warningAt(document.placeOf([]), notRead('mcp_providers')));
     return;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { FieldPath, InputDocument } from '../../input/document.ts';
-import { didYouMean, InputError, warningAt } from '../../input/problem.ts';
+import { didYouMean, errorAt, InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { CatalogTooLarge } from '../too-large.ts';
 
@@ -39,7 +39,7 @@ export function problemsOf(error: unknown): readonly Problem[] {
 /** Makes each problem name the entry that it cost, so that whoever misses the id can find the cause. */
 export function notLoaded(noun: 'skill' | 'agent', id: unknown, problems: readonly Problem[]): Problem[] {
   const start = typeof id === 'string' && id ? `the ${noun} "${id}" is not loaded: ` : '';
-  return problems.map((problem) => ({ ...problem, message: start + problem.message }));
+  return problems.map((problem) => errorAt(problem, start + problem.message));
 }
 
 export const idField = z

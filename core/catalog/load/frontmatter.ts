@@ -56,23 +56,26 @@ interface Section {
 /** Fields that are text whatever they look like: `name: 007`, `description: [draft]`. */
 const TEXT_FIELDS = new Set(['name', 'description']);
 
+/** Unquoted text in which YAML finds a comment, or whose first word it takes for a tag or an anchor. */
+const LOSES_WORDS = /^[^'"|>&*!#].*[ \t]#|^#\S|^[!&]\w+ +[^\s'"|>]/s;
+
 /**
  * Reads frontmatter as its author meant it. Where the whole is not valid YAML, each key is read on its own,
  * and a value that still is not is taken as it was typed.
  */
 export function readFrontmatter({ text, line }: NonNullable<Markdown['frontmatter']>, path: string): Frontmatter {
-  const sections = sectionsOf(text, line);
-  const whole = tryYaml(text, path, line);
+  const whole = plainLines(text) ?? tryYaml(text, path, line);
+  const sections = sectionsOf(text, line, 'error' in whole);
   const doubts = 'error' in whole ? [whole.error] : [];
   const fields = new Map('error' in whole ? [] : whole.entries.map(([key, value]) => [key, { value, line }]));
   for (const section of sections) {
     const read = 'error' in whole ? readAlone(section, path) : fields.get(section.key)?.value;
     if (read === undefined) continue;
     const { key, typed } = section;
-    const cut = key === 'description' && /^[^'"|>&*!#]/.test(typed) && /[ \t]#/.test(typed);
+    const cut = key === 'description' && LOSES_WORDS.test(typed);
     const misread = TEXT_FIELDS.has(key) && read !== null && typeof read !== 'string' && !typed.startsWith('- ');
     if (cut || misread) {
-      const how = cut ? 'cuts it at " #"' : 'does not read it as text';
+      const how = cut ? 'drops part of it' : 'does not read it as text';
       doubts.push(
         warningAt({ path, line: section.line }, `the ${key} has no quotes, so YAML ${how}. Put it in quotes.`),
       );
@@ -82,12 +85,14 @@ export function readFrontmatter({ text, line }: NonNullable<Markdown['frontmatte
   return { fields, doubts };
 }
 
-function sectionsOf(text: string, firstLine: number): Section[] {
+function sectionsOf(text: string, firstLine: number, isBroken: boolean): Section[] {
   const sections: Section[] = [];
   for (const [index, line] of text.split('\n').entries()) {
     const start = /^([\w-]+)[ \t]*:(?:[ \t]+|$|(?<=^(?:name|description):))/.exec(line);
     const last = sections.at(-1);
-    if (start) {
+    // A description that runs on without indentation often has lines such as "Examples:".
+    const runsOn = isBroken && last?.key === 'description' && /^[A-Z]/.test(line);
+    if (start && !runsOn) {
       sections.push({ key: start[1] ?? '', line: firstLine + index, text: line, typed: line.slice(start[0].length) });
     } else if (last && !line.startsWith('#')) {
       last.text += `\n${line}`;
@@ -95,6 +100,20 @@ function sectionsOf(text: string, firstLine: number): Section[] {
     }
   }
   return sections.map((section) => ({ ...section, typed: section.typed.trim() }));
+}
+
+const PLAIN_LINE = /^([a-z][a-z-]*): ([A-Za-z][^\p{Cc}\p{Cf}]*)$/u;
+const NOT_PLAIN_TEXT = /: | #|[: ]$|^(?:true|false|null)$/i;
+
+/** Most frontmatter is a few lines of plain words, and starting the YAML parser on them would be half of loading. */
+export function plainLines(text: string): { entries: [string, unknown][] } | undefined {
+  const fields = new Map<string, string>();
+  for (const line of text.split('\n').filter(Boolean)) {
+    const [, key, value] = PLAIN_LINE.exec(line) ?? [];
+    if (!key || !value || fields.has(key) || NOT_PLAIN_TEXT.test(key) || NOT_PLAIN_TEXT.test(value)) return undefined;
+    fields.set(key, value);
+  }
+  return { entries: [...fields] };
 }
 
 function tryYaml(text: string, path: string, line: number): { entries: [string, unknown][] } | { error: Problem } {

@@ -1,5 +1,4 @@
 import { digestOf } from '../../digest.ts';
-import { warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { byText } from '../catalog.ts';
 import type { FileRef, Library, Skill } from '../catalog.ts';
@@ -16,12 +15,6 @@ export interface Placed extends Draft {
   paths: readonly string[];
 }
 
-/** Files of variables hold keys. Their templates don't. */
-export function holdsSecrets(path: string): boolean {
-  const name = nameOf(path);
-  return /^\.env(rc|\..+)?$/.test(name) && !/\.(example|sample|template|dist)$/.test(name);
-}
-
 /** Gives each skill its layer 2. The library holds just the files that some skill can reach. */
 export function attachResources(
   tree: FileTree,
@@ -33,7 +26,7 @@ export function attachResources(
   const located = placed.map((skill) => ({ ...skill, sharedFolder: nearestShared(skill.folder, sharedFolders) }));
   const inUse = new Set(located.flatMap(({ sharedFolder }) => sharedFolder ?? []));
   const sharedPaths = [...inUse].flatMap((folder) => sharedFolders.get(folder) ?? []);
-  shelf.reserve([...placed.flatMap(({ paths }) => paths), ...sharedPaths].filter((path) => !holdsSecrets(path)));
+  shelf.reserve([...placed.flatMap(({ paths }) => paths), ...sharedPaths]);
 
   const reached = located.map(({ skill, folder, paths, sharedFolder }) => {
     const files = keeper.keep(paths);
@@ -98,21 +91,13 @@ class Keeper {
   }
 
   #add(path: string): boolean {
-    if (holdsSecrets(path)) {
-      const message = 'may hold keys, so it is left out. If it holds none, end its name in ".example".';
-      return this.#refuse(path, [warningAt({ path: this.#tree.locate(path) }, message)]);
-    }
     try {
       this.library.set(path, this.#shelf.keepFile(path));
       return true;
     } catch (error) {
-      return this.#refuse(path, problemsOf(error));
+      this.#refused.add(path);
+      this.problems.push(...problemsOf(error));
+      return false;
     }
-  }
-
-  #refuse(path: string, problems: readonly Problem[]): false {
-    this.#refused.add(path);
-    this.problems.push(...problems);
-    return false;
   }
 }

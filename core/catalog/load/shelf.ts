@@ -1,9 +1,10 @@
 import { digestOf } from '../../digest.ts';
-import { InputError } from '../../input/problem.ts';
+import { InputError, warningAt } from '../../input/problem.ts';
 import { decodeText } from '../../input/text.ts';
 import { formatBytes, limits } from '../../limits.ts';
 import type { FileRef } from '../catalog.ts';
 import { CatalogTooLarge } from '../too-large.ts';
+import { nameOf } from './file-tree.ts';
 import type { FileTree, TreeFile } from './file-tree.ts';
 
 /** The content that one root keeps, by digest. Every file is measured against the catalog's limit before it is read. */
@@ -76,6 +77,10 @@ export class Shelf {
 
   #measure(path: string): { executable: boolean } {
     const file = this.#file(path);
+    if (holdsKeys(path) || holdsKeys(file.real)) {
+      const message = 'may hold keys, so it is left out. If it holds none, end its name in ".example".';
+      throw new InputError([warningAt({ path: this.#tree.locate(path) }, message)]);
+    }
     const known = this.#measured.get(file.real);
     if (known) return known;
     const measured = { path, ...file.stat() };
@@ -92,6 +97,12 @@ export class Shelf {
     const names = largest.map((file) => `${file.path} (${formatBytes(file.bytes)})`).join(', ');
     throw new CatalogTooLarge(this.#tree.label, bytes, `Remove files, or split it. The largest: ${names}.`);
   }
+}
+
+/** Files of variables do, and their templates don't. */
+function holdsKeys(path: string): boolean {
+  const name = nameOf(path);
+  return /^\.env(rc|\..+)?$/.test(name) && !/\.(example|sample|template|dist)$/.test(name);
 }
 
 function readerOf(content: ReadonlyMap<string, Uint8Array>): (file: FileRef) => Uint8Array {

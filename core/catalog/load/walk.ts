@@ -6,7 +6,7 @@ import { byText } from '../catalog.ts';
 import { inFolder } from './file-tree.ts';
 import type { FileTree, TreeFile } from './file-tree.ts';
 
-const IGNORED = new Set(['.git', 'node_modules', '__pycache__', '.DS_Store', '__MACOSX']);
+const IGNORED = new Set(['.git', 'node_modules', '.venv', '__pycache__', '.DS_Store', '__MACOSX']);
 
 /** Links to folders of links multiply, so what is reached through links is counted. */
 const MAX_LINKED_NAMES = 100_000;
@@ -102,7 +102,7 @@ function followLink(walk: Walk, link: Spot): void {
   }
   const real = realpathSync(link.real);
   const fromRoot = relative(walk.root, real);
-  if (fromRoot.split(sep)[0] === '..' || isAbsolute(fromRoot)) {
+  if (fromRoot.split(sep).some((name) => name === '..' || name === '.git') || isAbsolute(fromRoot)) {
     const mend = 'Copy its target here, or give a folder that holds both as the catalog.';
     walk.problems.push(errorAt(place, `is a symbolic link to outside the catalog, so it is left out. ${mend}`));
   } else if (link.trail.includes(real)) {

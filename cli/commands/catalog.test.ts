@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { packCatalog } from '../../core/catalog/config-maps.ts';
+import { loadFolder } from '../../core/catalog/folder.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { skillEntry, skillMd } from '../../tests/support/skill-files.ts';
+import { fakeTerminal } from '../../tests/support/terminal.ts';
+import { catalogLint } from './catalog-lint.ts';
+import { catalogList } from './catalog-list.ts';
+import { catalogPack } from './catalog-pack.ts';
+
+const files = {
+  'mail/SKILL.md': skillMd('mail'),
+  'bad/SKILL.md': '---\nname: bad',
+  'gated.yaml': skillEntry('gated', 'content: {body: Text.}\nrequired_env: [TOKEN]'),
+};
+
+it('lists that folder alone as JSON, with what did not load', () => {
+  const [dir, terminal] = [scratch(files), fakeTerminal()];
+  expect(catalogList(dir, { output: 'json' }, terminal)).toBe(0);
+  expect(JSON.parse(terminal.printed.stdout)).toMatchObject({
+    skills: [
+      { id: 'gated', description: 'About gated.', lacks: ['the variable TOKEN'] },
+      { id: 'mail', description: 'About mail.', lacks: [] },
+    ],
+    problems: [{ path: join(dir, 'bad/SKILL.md'), severity: 'error', message: expect.stringContaining('"bad"') }],
+  });
+});
+
+it('lists a table, and says what a gated skill lacks', () => {
+  const terminal = fakeTerminal();
+  catalogList(scratch(files), {}, terminal);
+  expect(terminal.printed.stdout).toMatch(/^mail +1 +About mail\.$/m);
+  expect(terminal.printed.stdout).toContain('gated is gated off here: it lacks the variable TOKEN.');
+  expect(terminal.printed.stderr).toContain('"bad" is not loaded');
+});
+
+it.each([
+  ['an error', files, 2, '2 skills: 1 error, 0 warnings.'],
+  ['a warning', { 'a/SKILL.md': skillMd('a', 'Text.', 'Good for: mail') }, 0, '1 skill: 0 errors, 1 warning.'],
+  ['nothing in it', {}, 2, 'holds no skill'],
+])('lints a folder with %s', (_, content, status, text) => {
+  const terminal = fakeTerminal();
+  expect(catalogLint(scratch(content), {}, terminal)).toBe(status);
+  expect(terminal.printed.stdout).toContain(text);
+});
+
+it('lints as JSON', () => {
+  const terminal = fakeTerminal();
+  catalogLint(scratch({ 'a/SKILL.md': skillMd('a') }), { output: 'json' }, terminal);
+  const tokens = { listing: expect.any(Number), body: expect.any(Number), resources: 0, shared: 0 };
+  expect(JSON.parse(terminal.printed.stdout)).toEqual({ skills: [{ id: 'a', tokens }], problems: [] });
+});
+
+it('prints a pack that YAML 1.1 reads back, with its problems on standard error', () => {
+  const [dir, terminal] = [scratch(files), fakeTerminal()];
+  const options = { name: 'no', namespace: '123' };
+  expect(catalogPack(dir, options, terminal)).toBe(0);
+  const printed = parseAllDocuments(terminal.printed.stdout, { version: '1.1' }).map((document) => document.toJS());
+  expect(printed).toEqual(packCatalog(loadFolder(dir), options));
+  expect(terminal.printed.stderr).toContain('"bad" is not loaded');
+});
+
+it('refuses to pack a folder with nothing in it', () => {
+  expect(() => catalogPack(scratch(), {}, fakeTerminal())).toThrow('holds no skill');
+});
