@@ -53,6 +53,7 @@ export function createQueryReader(
     const pair = pairTerm(first.term, second.term);
     const joined = first.text + second.text;
     const clue = {
+      // Two pieces of one long word have its whole text each.
       text: first.text === second.text ? first.text : `${first.text} ${second.text}`,
       covers: [first.term, second.term],
     };

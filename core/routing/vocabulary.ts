@@ -65,7 +65,7 @@ const same = `
   adr, decision record
   rca, root cause
   sso, single sign
-  mfa, 2fa, two factor
+  mfa, 2fa
   rbac, role based
   ml, machine learning
   ai, artificial intelligence
@@ -73,7 +73,6 @@ const same = `
   eval, evaluation
   rl, reinforcement learning
   finetune, fine tune
-  oom, out memory
   vm, virtual machine
   gcp, google cloud
   gh, github
@@ -212,6 +211,7 @@ const implies = `
   ghidra, disassemble, decompile > binary, reverse engineering
   pcap, wireshark, tcpdump > packet, network, protocol
   pager, pagerduty > oncall, incident
+  oom > memory
   segfault, buffer overflow, dangling > memory, safety
   gpt, chatgpt, claude, gemini, llama, copilot, chatbot > llm, ai
   pytorch, torch, tensorflow, sklearn > ml, training

@@ -24,7 +24,8 @@ export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model)
   for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
 
   const resumed = resume(attempt.assignment.checkpoints);
-  const { prompt, messages }: Conversation = resumed ?? { prompt: request.prompt, messages: [] };
+  const prompt = resumed?.prompt ?? request.prompt;
+  const messages = [...(resumed?.messages ?? [])];
   if (!resumed) await attempt.checkpoint({ prompt, messages: [] });
 
   for (;;) {

@@ -1,0 +1,42 @@
+import { expect, it, onTestFinished } from 'vitest';
+import { readText } from '../../core/catalog/catalog.ts';
+import { loadFolder } from '../../core/catalog/folder.ts';
+import { partsFor } from '../../core/catalog/pin.ts';
+import { openSnapshot } from '../../core/catalog/snapshot.ts';
+import { objectDocument } from '../../core/input/document.ts';
+import { defineWorkflow } from '../../core/workflow/definition.ts';
+import { expandPlan } from '../../core/workflow/expand.ts';
+import { API_VERSION } from '../../core/workflow/manifest.ts';
+import { materialize } from '../../core/workflow/materialize.ts';
+import type { Step } from '../../core/workflow/step.ts';
+import { fakeAttempt } from '../../tests/support/attempt.ts';
+import { startModelServer } from '../../tests/support/model-server.ts';
+import { repository } from '../../tests/support/paths.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { perform } from '../perform.ts';
+
+it('offers the planner release_process for a release, and gives its text to the planned step alone', async () => {
+  const server = await startModelServer({ reply: () => '{"steps": [{"description": "Do it."}]}' });
+  onTestFinished(() => server.close());
+  const shipped = loadFolder(`${repository}/config`);
+  const spec = { goal: 'cut a patch release', model: 'openai/any' };
+  const manifest = { apiVersion: API_VERSION, kind: 'Workflow', metadata: { name: 'release' }, spec };
+  const { steps, snapshot } = materialize(defineWorkflow(objectDocument(manifest)), shipped);
+  const { pin, parts } = snapshot;
+  const inPod = (step: Step, mounts: string[] | 'bodies') => {
+    const folder = scratch(Object.fromEntries(partsFor(pin, mounts).map((name) => [name, parts.get(name)!])));
+    return perform(fakeAttempt({ step, env: { SKILLWAVE_CATALOG_DIR: folder, OPENAI_BASE_URL: server.url } }));
+  };
+
+  const { output } = await inPod(steps[0]!, 'bodies');
+  const pinned = openSnapshot(pin.digest, (name) => parts.get(name));
+  const [planned] = expandPlan(spec, output, pinned, pin.digest).steps;
+  await inPod(planned!, planned!.spec.skills);
+
+  const body = readText(shipped, shipped.skills.get('release_process')!.body).trim();
+  const [planning, working] = server.requests;
+  expect(planning?.prompt).toContain('likeliest first\n\n- release_process: ');
+  expect(planning?.text).not.toContain(body);
+  expect(working?.text).toContain(body);
+  expect(working?.text).toContain(spec.goal);
+});
