@@ -89,12 +89,13 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset
     },
   });
   if (errors.length > 0) throw new InputError(errors);
+  const find = finderFor(parsed);
   return {
     value: parsed.toJS({ maxAliasCount: MAX_ALIAS_COUNT }),
     warnings,
-    placeOf: (field, part = 'value') => placeOfNode(find(parsed, field)[part]),
+    placeOf: (field, part = 'value') => placeOfNode(find(field)[part]),
     typedText(field, part = 'value') {
-      const { [part]: value, exact } = find(parsed, field);
+      const { [part]: value, exact } = find(field);
       return exact && isScalar(value) && value.type === 'PLAIN' ? value.source : undefined;
     },
   };
@@ -119,22 +120,42 @@ interface Found {
   value: unknown;
 }
 
-function find(parsed: Document.Parsed, field: FieldPath): Found & { exact: boolean } {
-  const resolve = (node: unknown): unknown => (isAlias(node) ? node.resolve(parsed) : node);
+/** The library resolves an alias, and finds a key, by searching. Done for each of 5,000 steps, that takes minutes. */
+function finderFor(parsed: Document.Parsed): (field: FieldPath) => Found & { exact: boolean } {
+  let targets: Map<unknown, Node | undefined> | undefined;
+  const resolve = (node: unknown): unknown => (isAlias(node) ? (targets ??= aliasTargets(parsed)).get(node) : node);
+  const indexes = new Map<YAMLMap, Map<string, Found>>();
   const inMap = (map: YAMLMap, name: string): Found | undefined => {
-    const own = map.items.find(({ key }) => isScalar(key) && String(key.value) === name);
+    const index = indexes.get(map) ?? new Map(map.items.map((pair) => [String(pair.key), pair]));
+    indexes.set(map, index);
+    const own = index.get(name);
     if (own) return own;
     const merged = map.items.filter(({ key }) => isMergeKey(key)).map(({ value }) => resolve(value));
     const sources = merged.flatMap((source) => (isSeq(source) ? source.items.map(resolve) : [source]));
     return sources.map((source) => (isMap(source) ? inMap(source, name) : undefined)).find(Boolean);
   };
-  let found: Found = { key: parsed.contents, value: parsed.contents };
-  for (const name of field) {
-    const item = isSeq(found.value) ? found.value.items[Number(name)] : undefined;
-    const next = isMap(found.value) ? inMap(found.value, String(name)) : item && { key: item, value: item };
-    if (!next) return { ...found, exact: false };
-    const { key, value } = next as Found;
-    found = { key, value: resolve(value) ?? key };
-  }
-  return { ...found, exact: true };
+  return (field) => {
+    let found: Found = { key: parsed.contents, value: parsed.contents };
+    for (const name of field) {
+      const item = isSeq(found.value) ? found.value.items[Number(name)] : undefined;
+      const next = isMap(found.value) ? inMap(found.value, String(name)) : item && { key: item, value: item };
+      if (!next) return { ...found, exact: false };
+      const { key, value } = next as Found;
+      found = { key, value: resolve(value) ?? key };
+    }
+    return { ...found, exact: true };
+  };
+}
+
+/** For each alias, the latest node before it with that anchor. */
+function aliasTargets(parsed: Document.Parsed): Map<unknown, Node | undefined> {
+  const anchored = new Map<string, Node>();
+  const targets = new Map<unknown, Node | undefined>();
+  visit(parsed, {
+    Node(_, node) {
+      if (isAlias(node)) targets.set(node, anchored.get(node.source));
+      else if (node.anchor) anchored.set(node.anchor, node);
+    },
+  });
+  return targets;
 }
