@@ -81,6 +81,10 @@ describe('a SKILL.md', () => {
     expect(bodyIn(load(skillMd('mail', body)), 'mail')).toBe(body);
   });
 
+  it('is refused where it is empty, so that it replaces no skill of a lower layer', () => {
+    expect(said(load('\n'))).toEqual([expect.stringContaining('"mail" is not loaded: the file is empty')]);
+  });
+
   it('is refused where its frontmatter never ends', () => {
     expect(said(load('---\nname: mail\nSort it.'))).toEqual([
       expect.stringMatching(/"mail" is not loaded: .*never ends/),

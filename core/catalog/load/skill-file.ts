@@ -22,6 +22,7 @@ export function readSkillFile(tree: FileTree, shelf: Shelf, path: string): { dra
   const source = tree.locate(path);
   try {
     const text = shelf.text(path);
+    if (text.trim() === '') throw InputError.at(source, 'the file is empty. Write the skill, or remove it.');
     const { frontmatter, body } = splitMarkdown(text);
     if (!frontmatter && opensFrontmatter(text)) {
       throw InputError.at(source, 'its frontmatter never ends. Put a line of "---" between it and the body.');
