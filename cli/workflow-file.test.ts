@@ -20,9 +20,9 @@ it('warns of an input that nothing uses', async () => {
   expect(definition.warnings.map(formatProblem)).toEqual([expect.stringMatching(/^--input: "topik".*mean "topic"/)]);
 });
 
-it('reads a file from Windows as it reads any other', async () => {
-  const windows = await readWorkflowFile(fileOf(`\uFEFF${text.replaceAll('\n', '\r\n')}`), {});
-  expect(windows.manifest).toEqual((await readWorkflowFile(fileOf(text), {})).manifest);
+it.each(['\r\n', '\r'])('reads a file with a byte-order mark and %j as it reads any other', async (lineBreak) => {
+  const other = await readWorkflowFile(fileOf(`\uFEFF${text.replaceAll('\n', lineBreak)}`), {});
+  expect(other.manifest).toEqual((await readWorkflowFile(fileOf(text), {})).manifest);
 });
 
 it('names a plan after its file', async () => {
@@ -43,6 +43,9 @@ it.each([
 it.each([
   [() => join(scratch(), 'absent.yaml'), 'there is no such file'],
   [() => scratch(), 'is a folder'],
+  [() => fileOf(`\`\`\`yaml\n${text}\`\`\`\n`), ':1:1: a Markdown code fence'],
+  [() => fileOf('// A plan\n{"steps": []}'), ':1:1: JSON has no comments'],
+  [() => fileOf(text.replace('kind: ', 'kind:\u00a0')), ':2:1: this line has a no-break space'],
   [() => fileOf('# Nothing yet\n'), 'is empty'],
   [() => fileOf(Buffer.from(`\uFEFF${text}`, 'utf16le')), 'Save it as UTF-8'],
   [() => fileOf(`${text}---\n${text}`), 'a second document starts here'],

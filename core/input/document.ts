@@ -37,6 +37,9 @@ export function readDocument(text: string, path: string, firstLine = 1): InputDo
   return first;
 }
 
+/** YAML counts it as a line break, and the library does not. */
+const LONE_RETURN = /\r(?!\n)/g;
+
 /** Reads every document that is not empty. Merge keys are applied, and a repeated key is an error. */
 export function readDocuments(text: string, path: string, firstLine = 1): InputDocument[] {
   const lineCounter = new LineCounter();
@@ -46,7 +49,7 @@ export function readDocuments(text: string, path: string, firstLine = 1): InputD
   };
   try {
     // The library's own check for repeated keys is quadratic, and does not name the key.
-    return parseAllDocuments(text, {
+    return parseAllDocuments(text.replaceAll(LONE_RETURN, '\n'), {
       merge: true,
       uniqueKeys: false,
       prettyErrors: false,
@@ -62,7 +65,7 @@ export function readDocuments(text: string, path: string, firstLine = 1): InputD
 
 function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset: number) => Place): InputDocument {
   const [syntaxError] = parsed.errors;
-  if (syntaxError) throw new InputError([errorAt(placeAt(syntaxError.pos[0]), explain(syntaxError))]);
+  if (syntaxError) throw new InputError([errorAt(placeAt(syntaxError.pos[0]), explain(syntaxError, text))]);
   const placeOfNode = (node: unknown): Place => placeAt((isNode(node) && node.range?.[0]) || 0);
   const errors: Problem[] = [];
   const warnings = parsed.warnings.map((warning) => warningAt(placeAt(warning.pos[0]), `${warning.message}.`));
@@ -104,7 +107,11 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset
 /** Enough for every step of the largest workflow to merge a few anchors; a bomb needs far more. */
 const MAX_ALIAS_COUNT = 50_000;
 
-function explain(error: YAMLError): string {
+function explain(error: YAMLError, text: string): string {
+  const [line = ''] = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1).split('\n', 1);
+  if (line.startsWith('```')) return 'a Markdown code fence is no part of YAML or JSON. Remove the lines with ```.';
+  if (/^\s*\/[/*]/.test(line)) return 'JSON has no comments, and those of YAML start with #. Remove this one.';
+  if (/^ *\u00a0|[:-]\u00a0/.test(line)) return 'this line has a no-break space (U+00A0). Type a plain space there.';
   if (error.code === 'BLOCK_AS_IMPLICIT_KEY')
     return 'a colon and a space start a new key in YAML. Put this value in quotes.';
   if (error.code === 'TAB_AS_INDENT') return 'YAML does not allow tabs as indentation. Indent with spaces.';
