@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { define, manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
 import { objectDocument } from '../input/document.ts';
 import { defineWorkflow } from './definition.ts';
 import { materialize } from './materialize.ts';
@@ -216,6 +216,12 @@ describe('agents', () => {
     const { warnings } = run({ steps: [step('a', { agent: 'used' }), step('b', { agent: 'used' })] }, catalog);
     expect(warnings).toEqual([expect.stringMatching(/"used".*selfcontained/)]);
   });
+});
+
+it('warns that spec.catalog has no effect outside a cluster', () => {
+  const { definition } = define(manifestText({ catalog: 'team', model: 'echo', steps: [step('a')] }));
+  expect(materialize(definition, smallCatalog()).warnings).toEqual([expect.stringContaining('"team" is a cluster')]);
+  expect(materialize(definition, smallCatalog(), 'team').warnings).toEqual([]);
 });
 
 describe("the catalog's faults", () => {

@@ -25,7 +25,10 @@ export interface Materialized {
 
 const CATALOG_PROBLEMS_SHOWN = 10;
 
-/** Checks a definition against a catalog, and pins what it uses. Throws an `InputError` with every fault. */
+/**
+ * Checks a definition against a catalog, and pins what it uses. Throws an `InputError` with every fault.
+ * Only a cluster's catalog has a name.
+ */
 export function materialize(definition: Definition, base: Catalog, catalogName?: string): Materialized {
   const { spec } = definition;
   const findings = new Findings(definition.placeOf);
@@ -35,6 +38,12 @@ export function materialize(definition: Definition, base: Catalog, catalogName?:
   checkGrowth(spec, inputs, definition.placeOf);
   const steps =
     spec.goal === undefined ? resolveSteps(spec, inputs, lookup) : [resolvePlanStep(spec, spec.goal, lookup)];
+  if (catalogName === undefined && (spec.catalog ?? 'default') !== 'default') {
+    findings.warn(
+      ['catalog'],
+      `the catalog "${spec.catalog}" is a cluster's, and is not read here. --catalog gives a folder.`,
+    );
+  }
   const warnings = [...definition.warnings, ...findings.settle()].map(formatProblem);
 
   const agents = new Set(steps.map((step) => step.spec.agent));
