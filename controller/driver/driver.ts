@@ -69,6 +69,11 @@ export class Driver {
     });
   }
 
+  /** Whether the log has no record yet. */
+  get isEmpty(): boolean {
+    return this.#options.log.length === 0;
+  }
+
   /** Commits the first entry of a new run, or this controller's takeover of an unfinished one. */
   begin(entry: Entry): Promise<void> {
     return this.#commit(() => [entry]);
@@ -95,7 +100,7 @@ export class Driver {
       return this.#answer(peer, verdict, () => assigned || this.#background(this.#assign(peer)));
     });
     // A body is stored before its report is judged, and a later report must not pass it meanwhile.
-    let order = this.read(() => undefined);
+    let order: Promise<void> = this.read(() => undefined);
     const inOrder = (step: () => Promise<void> | void): void => this.#background((order = order.then(step)));
     this.#background(order);
     return {

@@ -7,7 +7,7 @@ import type { Definition } from '../../core/workflow/definition.ts';
 import { expandPlan } from '../../core/workflow/expand.ts';
 import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
 import type { Materialized } from '../../core/workflow/materialize.ts';
-import type { Expansion } from '../engine/decision.ts';
+import type { Command, Expansion } from '../engine/decision.ts';
 import { Log } from '../store/log.ts';
 import { LogReader } from '../store/reader.ts';
 import type { Store } from '../store/store.ts';
@@ -16,18 +16,21 @@ import type { DriverOptions } from './driver.ts';
 
 export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log'> {
   store: Store;
+  /** Committed together with the takeover, before anything else is decided. */
+  command?: Command;
   onFault: (error: unknown) => void;
 }
 
 /** Reads the run's log, and takes the run over if it is under way. Where the log is empty, the caller begins it. */
-export async function openRun(options: OpenOptions): Promise<{ driver: Driver; empty: boolean }> {
+export async function openRun(options: OpenOptions): Promise<Driver> {
   const { store, clock, closing, onFault } = options;
   const commits = await new LogReader(store, closing.signal).readOn();
   const run = fold(commits);
   const log = new Log({ store, length: commits.length, writer: randomUUID(), clock, signal: closing.signal, onFault });
   const driver = new Driver({ ...options, run, log });
-  if (run.started && !run.finished) await driver.begin({ kind: 'TookOver' });
-  return { driver, empty: commits.length === 0 };
+  const takingOver = run.started && !run.finished && driver.begin({ kind: 'TookOver' });
+  await Promise.all([takingOver, options.command && driver.command(options.command)]);
+  return driver;
 }
 
 export function startedEntry({ spec }: Definition, materialized: Materialized, image?: string): EntryOf<'Started'> {

@@ -64,7 +64,7 @@ function whyNotCancel({ finished }: Run): string | undefined {
   return finished && `the run has already ended as ${finished.phase}`;
 }
 
-function whyNotRetry({ started, finished, failed }: Run): string | undefined {
+export function whyNotRetry({ started, finished, failed }: Run): string | undefined {
   if (!started) return 'the run never started, so there is nothing to go on from; submit the Workflow anew';
   if (finished?.phase === 'Succeeded') return 'the run has succeeded, so there is nothing to retry';
   return finished || failed.size > 0 ? undefined : 'the run is still going, and no step has failed';

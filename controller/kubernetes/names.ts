@@ -9,8 +9,6 @@ export const labels = {
   workflow: `${GROUP}/workflow`,
   run: `${GROUP}/run`,
   worker: `${GROUP}/worker`,
-  catalog: `${GROUP}/catalog`,
-  part: `${GROUP}/part`,
 } as const;
 
 export const annotations = {

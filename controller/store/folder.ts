@@ -22,7 +22,9 @@ export function folderStore(folder: string): Store {
       return texts;
     },
     blobs: {
-      put: async (name, bytes) => void (await createWhole(blobPath(name), bytes)),
+      async put(name, bytes) {
+        await createWhole(blobPath(name), bytes);
+      },
       get: (name) => unlessAbsent(readFile(blobPath(name))),
     },
   };

@@ -122,3 +122,7 @@ function healthOf({ phase, live, cause }: StepState, run: Run): { health: Health
         : { health: 'Waiting' };
   }
 }
+
+export function countDone(steps: readonly StepSummary[]): number {
+  return steps.filter(({ health }) => health === 'Complete').length;
+}

@@ -1,0 +1,47 @@
+import { kinds } from '../../controller/kubernetes/objects.ts';
+import { InputError } from '../../core/input/problem.ts';
+import { ClusterRuns } from '../runs/cluster.ts';
+import { watchToEnd } from '../runs/report.ts';
+import type { ClusterOptions } from '../runs/runs.ts';
+import { RunView } from '../runs/view.ts';
+import { exit, printJson, printProblems } from '../terminal.ts';
+import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { chosenWorkflow } from '../workflow-choice.ts';
+import type { ChoiceOptions } from '../workflow-choice.ts';
+
+export interface SubmitOptions extends ChoiceOptions, ClusterOptions, OutputOptions {
+  catalogName?: string;
+  watch?: boolean;
+}
+
+/** Creates the Workflow. Where its name is taken, the new run gets a random ending, and the old one is left alone. */
+export async function submit(
+  file: string | undefined,
+  options: SubmitOptions,
+  terminal: Terminal,
+): Promise<ExitStatus> {
+  const { manifest, definition } = await chosenWorkflow(file, options);
+  const { namespace: written, name, ...metadata } = manifest.metadata;
+  if (written !== undefined && options.namespace !== undefined && written !== options.namespace) {
+    throw InputError.at('--namespace', `is "${options.namespace}", but the manifest says "${written}". Keep one.`);
+  }
+  printProblems(terminal, definition.warnings);
+  const runs = ClusterRuns.connect(options, terminal, written);
+  const spec = { ...manifest.spec, ...(options.catalogName !== undefined && { catalog: options.catalogName }) };
+  const create = (naming: object): ReturnType<typeof workflows.create> =>
+    runs.explained(workflows.create({ metadata: { ...metadata, ...naming }, spec }, terminal.signal));
+  const workflows = runs.objects(kinds.workflows);
+  const workflow =
+    (await create({ name })) ??
+    (await create({ generateName: `${definition.name.slice(0, 50).replace(/[-.]+$/, '')}-` }));
+  if (!workflow) throw new Error('the API server found no free name for the Workflow. Try again.');
+
+  const stored = runs.stored(workflow);
+  const renamed = name !== undefined && stored.name !== name ? `, as "${name}" is taken` : '';
+  terminal.stderr.write(`Created Workflow ${runs.namespace}/${stored.name}${renamed}.\n`);
+  if (options.watch) return watchToEnd(new RunView(stored, terminal.signal), options, terminal);
+  if (options.output === 'json')
+    printJson(terminal, { name: stored.name, namespace: runs.namespace, phase: 'Pending' });
+  else terminal.stdout.write(`${stored.name}\n`);
+  return exit.success;
+}

@@ -1,0 +1,39 @@
+import { InvalidArgumentError, Option } from 'commander';
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function wholeNumber(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
+  return Number(text);
+}
+
+/** Flags that several commands share. Each call makes its own, as commander wants. */
+export const flags = {
+  output: (): Option[] => [new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json'])],
+  workflow: (): Option[] => [
+    new Option('--input <name=value>', 'the value of {name}; repeatable').argParser(repeated),
+    new Option('--model <type/name>', 'the model of every agent, such as openai/gpt-4o-mini, ollama/llama3.2 or echo'),
+  ],
+  goal: (): Option[] => [
+    new Option('--goal <text>', 'in place of a file: a goal, which an agent turns into a plan'),
+    new Option('--planner <agent>', 'the agent that plans the goal'),
+  ],
+  catalog: (): Option[] => [
+    new Option('--catalog <dir>', 'a catalog or a library of skills, laid over the shipped one; repeatable').argParser(
+      repeated,
+    ),
+    new Option('--agent-skills-catalog <path>', "agentic-orchestration's folder or file of skills"),
+    new Option('--agent-providers-catalog <path>', "agentic-orchestration's folder or file of providers"),
+  ],
+  cluster: (): Option[] => [
+    new Option('-n, --namespace <name>', "the namespace; the context's by default"),
+    new Option('--context <name>', "the kubeconfig's context"),
+  ],
+  where: (): Option[] => [
+    ...flags.cluster(),
+    new Option('--local', 'a run on this machine, under SKILLWAVE_HOME').conflicts(['namespace', 'context']),
+  ],
+  watch: (): Option[] => [
+    new Option('-w, --watch', "show progress until the run ends, and exit with the run's status"),
+  ],
+};

@@ -1,0 +1,46 @@
+import { setMaxListeners } from 'node:events';
+import { join } from 'node:path';
+import { CommanderError } from 'commander';
+import { codeOf, InputError, messageOf } from '../core/input/problem.ts';
+import { createProgram } from './program.ts';
+import { exit } from './terminal.ts';
+import type { Terminal } from './terminal.ts';
+
+const INTERRUPTED = 130;
+
+const stopping = new AbortController();
+setMaxListeners(0, stopping.signal);
+const terminal: Terminal = {
+  stdout: process.stdout,
+  stderr: process.stderr,
+  env: process.env,
+  packageRoot: join(import.meta.dirname, '..'),
+  signal: stopping.signal,
+};
+
+for (const name of ['SIGINT', 'SIGTERM'] as const) {
+  process.once(name, () => {
+    stopping.abort();
+    // For a command that waits on something which takes no signal, such as standard input.
+    setTimeout(() => process.exit(INTERRUPTED), 2000).unref();
+  });
+}
+// A reader that has seen enough, as `head` has, is no error.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    if (codeOf(error) !== 'EPIPE') throw error;
+  });
+}
+
+function statusAfter(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? exit.success : exit.badInput;
+  if (stopping.signal.aborted) return INTERRUPTED;
+  terminal.stderr.write(error instanceof InputError ? `${error.message}\n` : `skillwave: ${messageOf(error)}\n`);
+  return error instanceof InputError ? exit.badInput : exit.failed;
+}
+
+try {
+  await createProgram(terminal, (status) => (process.exitCode = status)).parseAsync();
+} catch (error) {
+  process.exitCode = statusAfter(error);
+}

@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Driver, Observer } from '../../controller/driver/driver.ts';
+import { expansionOf, openRun } from '../../controller/driver/open.ts';
+import type { Caller, Command } from '../../controller/engine/decision.ts';
+import { ProcessLauncher } from '../../controller/launcher/processes.ts';
+import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
+import { serveWorkers } from '../../controller/rpc/server.ts';
+import { FencedError } from '../../controller/store/log.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { openSnapshot } from '../../core/catalog/snapshot.ts';
+import { systemClock } from '../../core/clock.ts';
+import { messageOf } from '../../core/input/problem.ts';
+import type { Entry } from '../../core/run/entry.ts';
+import { summarize } from '../../core/run/summary.ts';
+import { showProgress } from '../progress/progress.ts';
+import type { Terminal } from '../terminal.ts';
+import type { LocalRun } from './local.ts';
+
+const SERVER_NAME = 'skillwave.local';
+
+export interface CarryOptions {
+  /** The first entry of a new run. */
+  first?: Entry;
+  /** What reopens a run that has failed or was cancelled. */
+  command?: Command;
+  /** Ends the run with its plan, and runs none of it. */
+  planOnly?: boolean;
+}
+
+/**
+ * Is the controller of one run on this machine, until the run ends or another command takes it over.
+ * Ctrl-C cancels the run, which `retry` undoes.
+ */
+export async function carry(
+  local: LocalRun,
+  { first, command, planOnly }: CarryOptions,
+  terminal: Terminal,
+): Promise<void> {
+  const disown = await local.own();
+  const closing = new AbortController();
+  const closed = new Promise<unknown>((resolve) =>
+    closing.signal.addEventListener('abort', () => resolve(closing.signal.reason)),
+  );
+  const progress = showProgress(local.name, terminal);
+  const observer: Observer = {
+    committed(run) {
+      progress.update(() => summarize(run));
+      if (run.finished) closing.abort('finished');
+    },
+    progressed: (step, activity) => progress.activity(step, activity),
+  };
+
+  const authority = await createAuthority();
+  const server = await serveWorkers<Caller>('127.0.0.1:0', await issue(authority, SERVER_NAME), {
+    identify: (token) => Promise.resolve(launcher.identify(token)),
+    route: async (caller) => ({ kind: 'enter', driver: await opening, caller }),
+  });
+  const launcher: ProcessLauncher = new ProcessLauncher({
+    run: { namespace: '', name: local.name, uid: local.name },
+    script: join(terminal.packageRoot, 'dist', 'worker.js'),
+    env: terminal.env,
+    catalogDir: local.catalogDir,
+    controller: { address: `127.0.0.1:${server.port}`, serverName: SERVER_NAME, ca: authority.certificate },
+  });
+  const opening: Promise<Driver> = openRun({
+    name: local.name,
+    store: local.store,
+    launcher,
+    clock: systemClock,
+    closing,
+    observer,
+    command,
+    onFault: (error) => closing.abort(error),
+    expand: async (started, plan) =>
+      planOnly
+        ? { steps: [], warnings: [] }
+        : expansionOf(started, plan, await pinnedCatalog(local, started.pin.digest)),
+  });
+
+  // `cancel --local` writes to the log itself. The fence tells of that at the next commit, and this tells sooner.
+  const lookout = setInterval(() => {
+    void local
+      .isOwnedHere()
+      .then((owned) => owned || closing.abort(new FencedError('another command took the run over')));
+  }, 250);
+  try {
+    const driver = await opening;
+    if (first) await driver.begin(first);
+    const cancel = (): void => void driver.command({ id: randomUUID(), action: 'Cancel' }).catch(() => {});
+    if (terminal.signal.aborted) cancel();
+    terminal.signal.addEventListener('abort', cancel, { signal: closing.signal });
+  } catch (error) {
+    closing.abort(error);
+  }
+  const reason = await closed;
+  clearInterval(lookout);
+  progress.close();
+  await launcher.stopAll();
+  server.close();
+  await disown();
+  if (reason === 'finished' || reason instanceof FencedError) return;
+  throw new Error(
+    `${messageOf(reason)}\nAll that was committed is kept. Go on with: skillwave retry ${local.name} --local`,
+  );
+}
+
+async function pinnedCatalog({ catalogDir }: LocalRun, digest: string): Promise<Catalog> {
+  const parts = new Map<string, Uint8Array>();
+  for (const name of await readdir(catalogDir)) parts.set(name, await readFile(join(catalogDir, name)));
+  return openSnapshot(digest, (name) => parts.get(name));
+}

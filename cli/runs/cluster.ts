@@ -1,0 +1,132 @@
+import { KubeConfig } from '@kubernetes/client-node';
+import { Api, hasStatus } from '../../controller/kubernetes/api.ts';
+import { Collection } from '../../controller/kubernetes/collection.ts';
+import { ownedBy, runLabels } from '../../controller/kubernetes/names.ts';
+import { kinds, refOf } from '../../controller/kubernetes/objects.ts';
+import type { Kind, KubeObject, WorkflowObject } from '../../controller/kubernetes/objects.ts';
+import { kubernetesStore } from '../../controller/store/kubernetes.ts';
+import { sleep, systemClock } from '../../core/clock.ts';
+import { didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
+import type { CommandAction } from '../../core/run/entry.ts';
+import type { Terminal } from '../terminal.ts';
+import type { ClusterOptions, ListedRun, Runs, StoredRun } from './runs.ts';
+
+const ANSWER_WITHIN_MS = 30_000;
+const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave is installed and its pod is ready.';
+
+/** The Workflows of one namespace, read and written with the user's own kubeconfig. */
+export class ClusterRuns implements Runs {
+  readonly namespace: string;
+  readonly #api: Api;
+  readonly #flags: string;
+  readonly #signal: AbortSignal;
+
+  /** `fallbackNamespace` comes after the flag and before the context's. */
+  static connect(options: ClusterOptions, { signal }: Terminal, fallbackNamespace?: string): ClusterRuns {
+    const config = loadConfig(options.context);
+    const namespace =
+      options.namespace ?? fallbackNamespace ?? config.getContextObject(config.currentContext)?.namespace ?? 'default';
+    const flags = `-n ${namespace}${options.context === undefined ? '' : ` --context ${options.context}`}`;
+    return new ClusterRuns(new Api(config), namespace, flags, signal);
+  }
+
+  private constructor(api: Api, namespace: string, flags: string, signal: AbortSignal) {
+    this.#api = api;
+    this.namespace = namespace;
+    this.#flags = flags;
+    this.#signal = signal;
+  }
+
+  objects<T extends KubeObject>(kind: Kind<T>): Collection<T> {
+    return new Collection(this.#api, kind, this.namespace);
+  }
+
+  /** Says what a refusal of the API server means for someone who uses Skillwave. */
+  async explained<T>(call: Promise<T>): Promise<T> {
+    try {
+      return await call;
+    } catch (error) {
+      if (hasStatus(error, 400, 422)) throw InputError.at(this.#api.server, messageOf(error));
+      if (!hasStatus(error, 404)) throw error;
+      const absent = messageOf(error).includes('namespaces "');
+      const message = absent
+        ? `has no namespace "${this.namespace}". Create it, or name another with -n.`
+        : 'does not know Workflows. Install the Skillwave chart, or add --local for runs on this machine.';
+      throw InputError.at(this.#api.server, message);
+    }
+  }
+
+  async list(): Promise<ListedRun[]> {
+    const { items } = await this.explained(this.objects(kinds.workflows).list({}, this.#signal));
+    return items
+      .map(({ metadata, status }) => ({
+        name: metadata.name,
+        phase: status?.phase ?? 'Pending',
+        progress: status?.progress ?? '',
+        createdAt: Date.parse(metadata.creationTimestamp),
+      }))
+      .sort((a, b) => b.createdAt - a.createdAt);
+  }
+
+  async find(name: string): Promise<StoredRun> {
+    return this.stored(await this.#workflow(name));
+  }
+
+  stored(workflow: WorkflowObject): StoredRun {
+    const run = refOf(workflow);
+    const standstill = async (): ReturnType<StoredRun['standstill']> => {
+      const now = await this.objects(kinds.workflows).get(run.name, this.#signal);
+      if (now?.metadata.uid !== run.uid) return { reason: 'Deleted', message: 'the Workflow was deleted', final: true };
+      if (now.status?.phase === 'Pending')
+        return { reason: now.status.reason ?? '', message: now.status.message ?? '', final: false };
+      const unseen = !now.status && Date.now() - Date.parse(now.metadata.creationTimestamp) > 10_000;
+      return unseen ? { reason: 'NoController', message: NO_CONTROLLER, final: false } : undefined;
+    };
+    return { name: run.name, store: kubernetesStore(this.#api, run), flags: this.#flags, standstill };
+  }
+
+  /** Makes a `RunCommand`, and resolves with why it was refused, if it was. */
+  async command(name: string, action: CommandAction): Promise<string | undefined> {
+    const run = refOf(await this.#workflow(name));
+    const commands = this.objects(kinds.commands);
+    const metadata = { generateName: `${run.uid}-`, labels: runLabels(run), ownerReferences: ownedBy(run) };
+    const made = await this.explained(
+      commands.create({ metadata, spec: { workflow: name, runUid: run.uid, action } }, this.#signal),
+    );
+    for (const deadline = Date.now() + ANSWER_WITHIN_MS; made && Date.now() < deadline;) {
+      await sleep(systemClock, 100, this.#signal);
+      const status = (await commands.get(made.metadata.name, this.#signal))?.status;
+      if (status) return status.phase === 'Applied' ? undefined : status.message;
+    }
+    throw new Error(`the command is stored and will take effect, but ${NO_CONTROLLER}`);
+  }
+
+  async #workflow(name: string): Promise<WorkflowObject> {
+    const workflow = await this.objects(kinds.workflows).get(name, this.#signal);
+    if (workflow) return workflow;
+    const names = (await this.list()).map((run) => run.name);
+    const mend = didYouMean(name, names) || ' Name another namespace with -n, or add --local for runs on this machine.';
+    throw InputError.at(`namespace ${this.namespace}`, `has no Workflow "${name}".${mend}`);
+  }
+}
+
+function loadConfig(context: string | undefined): KubeConfig {
+  const config = new KubeConfig();
+  const local = 'For runs on this machine, use "skillwave run" and --local.';
+  try {
+    config.loadFromDefault();
+  } catch (error) {
+    throw InputError.at('kubeconfig', `can't be read: ${messageOf(error)}. ${local}`);
+  }
+  if (context !== undefined) {
+    const names = config.getContexts().map(({ name }) => name);
+    if (!names.includes(context))
+      throw InputError.at('--context', `the kubeconfig has no context "${context}".${didYouMean(context, names)}`);
+    config.setCurrentContext(context);
+  }
+  // With no kubeconfig at all, the client makes up this context, for a server on localhost.
+  if (!config.getCurrentCluster() || config.currentContext === 'loaded-context') {
+    throw InputError.at('kubeconfig', `names no cluster. Set KUBECONFIG, or choose one with --context. ${local}`);
+  }
+  return config;
+}

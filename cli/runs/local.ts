@@ -1,0 +1,122 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { folderStore, unlessAbsent } from '../../controller/store/folder.ts';
+import { LogReader } from '../../controller/store/reader.ts';
+import { firstSet } from '../../core/environment.ts';
+import { codeOf, didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
+import { fold } from '../../core/run/fold.ts';
+import { countDone, summarize } from '../../core/run/summary.ts';
+import type { Terminal } from '../terminal.ts';
+import type { ListedRun, Runs, StoredRun } from './runs.ts';
+
+/** A run's folder: its log, its pinned catalog, and the id of the process that carries it. */
+export class LocalRun implements StoredRun {
+  readonly name: string;
+  readonly folder: string;
+  readonly store;
+  readonly flags = '--local';
+
+  constructor(home: string, name: string) {
+    this.name = name;
+    this.folder = join(home, name);
+    this.store = folderStore(this.folder);
+  }
+
+  get catalogDir(): string {
+    return join(this.folder, 'catalog');
+  }
+
+  get ownerFile(): string {
+    return join(this.folder, 'owner.pid');
+  }
+
+  /** The process that carries the run, if it is alive. This only informs: the log's fence keeps two apart. */
+  async owner(): Promise<number | undefined> {
+    const pid = Number(await unlessAbsent(readFile(this.ownerFile, 'utf8')));
+    try {
+      return pid > 0 && process.kill(pid, 0) ? pid : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  async own(): Promise<() => Promise<void>> {
+    await writeFile(this.ownerFile, String(process.pid));
+    return async () => {
+      if (await this.isOwnedHere()) await this.disown();
+    };
+  }
+
+  async isOwnedHere(): Promise<boolean> {
+    return (await this.owner()) === process.pid;
+  }
+
+  /** The process that carries the run notices, and stops its workers. */
+  disown(): Promise<void> {
+    return rm(this.ownerFile, { force: true });
+  }
+
+  async standstill(): ReturnType<StoredRun['standstill']> {
+    if ((await this.owner()) !== undefined) return undefined;
+    const message = `the command that ran it has stopped. Go on with: skillwave retry ${this.name} --local`;
+    return { reason: 'Interrupted', message, final: true };
+  }
+}
+
+/** The runs under `SKILLWAVE_HOME`. Each is named for its workflow, with a random ending. */
+export class LocalRuns implements Runs {
+  readonly #home: string;
+  readonly #terminal: Terminal;
+
+  constructor(terminal: Terminal) {
+    this.#home = resolve(firstSet(terminal.env, 'SKILLWAVE_HOME') ?? join(homedir(), '.skillwave'), 'runs');
+    this.#terminal = terminal;
+  }
+
+  async create(workflow: string): Promise<LocalRun> {
+    const run = new LocalRun(this.#home, `${workflow.slice(0, 200)}-${randomBytes(3).toString('hex')}`);
+    try {
+      await mkdir(this.#home, { recursive: true, mode: 0o700 });
+      await mkdir(run.folder);
+      return run;
+    } catch (error) {
+      if (codeOf(error) === 'EEXIST' && (await this.#names()).includes(run.name)) return this.create(workflow);
+      throw InputError.at(
+        this.#home,
+        `can't hold runs (${messageOf(error)}). Set SKILLWAVE_HOME to a folder that you can write.`,
+      );
+    }
+  }
+
+  async list(names?: string[]): Promise<ListedRun[]> {
+    const listed: ListedRun[] = [];
+    for (const name of names ?? (await this.#names())) {
+      try {
+        const commits = await new LogReader(new LocalRun(this.#home, name).store, this.#terminal.signal).readOn();
+        const { phase, steps } = summarize(fold(commits));
+        if (commits[0])
+          listed.push({ name, phase, progress: `${countDone(steps)}/${steps.length}`, createdAt: commits[0].at });
+      } catch (error) {
+        this.#terminal.stderr.write(`warning: run ${name} is left out: ${messageOf(error)}\n`);
+      }
+    }
+    return listed.sort((a, b) => b.createdAt - a.createdAt);
+  }
+
+  /** A workflow's name finds its newest run. */
+  async find(name: string): Promise<LocalRun> {
+    const names = await this.#names();
+    const ofWorkflow = names.filter((each) => each.replace(/-[0-9a-f]{6}$/, '') === name);
+    const found = names.includes(name) ? name : (await this.list(ofWorkflow))[0]?.name;
+    if (found !== undefined) return new LocalRun(this.#home, found);
+    const mend = didYouMean(name, names) || ' "skillwave list --local" shows the runs.';
+    throw InputError.at(this.#home, `has no run "${name}".${mend}`);
+  }
+
+  async #names(): Promise<string[]> {
+    const entries = (await unlessAbsent(readdir(this.#home, { withFileTypes: true }))) ?? [];
+    return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+  }
+}

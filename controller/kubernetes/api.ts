@@ -1,0 +1,119 @@
+import { request as httpRequest } from 'node:http';
+import type { IncomingMessage } from 'node:http';
+import { Agent } from 'node:https';
+import type { RequestOptions } from 'node:https';
+import { text as readText } from 'node:stream/consumers';
+import { urlToHttpOptions } from 'node:url';
+import type { KubeConfig } from '@kubernetes/client-node';
+
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly status: number;
+
+  constructor(status: number, body: string) {
+    super(explain(status, body));
+    this.status = status;
+  }
+}
+
+function explain(status: number, body: string): string {
+  try {
+    return (JSON.parse(body) as { message?: string }).message ?? body;
+  } catch {
+    return `the API server answered ${status}: ${body.slice(0, 200).trim()}`;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+export interface Call {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  headers?: Record<string, string>;
+  signal: AbortSignal;
+  /** How long the connection may be silent. */
+  timeoutMs?: number;
+}
+
+const CREDENTIALS_KEPT_MS = 30_000;
+
+/**
+ * The API server, over kept connections. The Kubernetes client supplies the address and the credentials;
+ * its own requests open a TLS connection each, which costs five times the request.
+ */
+export class Api {
+  readonly server: string;
+  readonly #config: KubeConfig;
+  readonly #pool = new Agent({ keepAlive: true, maxSockets: 32 });
+  #credentials?: { options: Promise<RequestOptions>; until: number };
+
+  constructor(config: KubeConfig) {
+    this.#config = config;
+    this.server = config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
+  }
+
+  async call<T>(call: Call): Promise<T> {
+    return JSON.parse(await readText(await this.open(call))) as T;
+  }
+
+  /** Resolves with the response's body as a stream, once the server has accepted the request. */
+  async open({
+    method = 'GET',
+    path,
+    query = {},
+    body,
+    headers,
+    signal,
+    timeoutMs = 30_000,
+  }: Call): Promise<IncomingMessage> {
+    const url = new URL(this.server + path);
+    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
+    const credentials = await this.#authenticate();
+    const payload = body === undefined ? undefined : JSON.stringify(body);
+    const options = {
+      ...urlToHttpOptions(url),
+      ...credentials,
+      method,
+      signal,
+      timeout: timeoutMs,
+      headers: {
+        'user-agent': 'skillwave',
+        accept: 'application/json',
+        ...(payload && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) }),
+        ...Object.fromEntries(Object.entries(credentials.headers ?? {})),
+        ...headers,
+      },
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const request = httpRequest(options, resolve).on('error', reject);
+      request.on('timeout', () =>
+        request.destroy(new Error(`the API server at ${this.server} did not answer in time`)),
+      );
+      request.end(payload);
+    });
+    const status = response.statusCode ?? 0;
+    if (status >= 200 && status < 300) return response;
+    if (status === 401) this.#credentials = undefined;
+    throw new ApiError(status, await readText(response));
+  }
+
+  close(): void {
+    this.#pool.destroy();
+  }
+
+  #authenticate(): Promise<RequestOptions> {
+    if (!this.#credentials || Date.now() > this.#credentials.until) {
+      const options: RequestOptions = { headers: {} };
+      const pooled = this.server.startsWith('https:') && !this.#config.getCurrentCluster()?.proxyUrl;
+      const loading = this.#config
+        .applyToHTTPSOptions(options)
+        .then(() => (pooled ? { ...options, agent: this.#pool } : options));
+      this.#credentials = { options: loading, until: Date.now() + CREDENTIALS_KEPT_MS };
+    }
+    return this.#credentials.options;
+  }
+}

@@ -1,0 +1,111 @@
+import { hasStatus } from './api.ts';
+import type { Api } from './api.ts';
+import type { Kind, KubeObject } from './objects.ts';
+
+export interface Selection {
+  labelSelector?: string;
+  /** Leaves out everything but `metadata`. */
+  metadataOnly?: boolean;
+}
+
+interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+export function acceptOnlyMetadata(as: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): Record<string, string> {
+  return { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` };
+}
+
+/** The objects of one kind, in one namespace or in all. An expected miss or clash is a value, and the rest throws. */
+export class Collection<T extends KubeObject> {
+  readonly api: Api;
+  readonly path: string;
+  readonly #kind: Kind<T>;
+
+  constructor(api: Api, kind: Kind<T>, namespace?: string) {
+    const group = kind.apiVersion.includes('/') ? '/apis' : '/api';
+    const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
+    this.api = api;
+    this.path = `${group}/${kind.apiVersion}${scope}/${kind.plural}`;
+    this.#kind = kind;
+  }
+
+  get(name: string, signal: AbortSignal): Promise<T | undefined> {
+    return unless(404, this.api.call({ path: this.#pathOf(name), signal }));
+  }
+
+  async list(
+    { labelSelector, metadataOnly }: Selection,
+    signal: AbortSignal,
+  ): Promise<{ items: T[]; version: string }> {
+    const headers = metadataOnly ? acceptOnlyMetadata('PartialObjectMetadataList') : {};
+    const items: T[] = [];
+    let page: Page<T> | undefined;
+    do {
+      const query = { labelSelector, limit: '250', continue: page?.metadata.continue };
+      page = await this.api.call<Page<T>>({ path: this.path, query, headers, signal });
+      items.push(...page.items);
+    } while (page.metadata.continue);
+    return { items, version: page.metadata.resourceVersion };
+  }
+
+  /** Gives nothing where the name is taken. */
+  create(object: object, signal: AbortSignal): Promise<T | undefined> {
+    const query = { fieldValidation: 'Strict' };
+    return unless(409, this.api.call({ method: 'POST', path: this.path, query, body: this.#typed(object), signal }));
+  }
+
+  /** Gives nothing where the object has changed since the `resourceVersion` that this one names. */
+  replace(name: string, object: object, signal: AbortSignal): Promise<T | undefined> {
+    return unless(409, this.api.call({ method: 'PUT', path: this.#pathOf(name), body: this.#typed(object), signal }));
+  }
+
+  /** Replaces the status of this very object, and never that of a later one with its name. */
+  setStatus({ metadata }: KubeObject, status: object, signal: AbortSignal): Promise<T | undefined> {
+    const body = [
+      { op: 'test', path: '/metadata/uid', value: metadata.uid },
+      { op: 'add', path: '/status', value: status },
+    ];
+    const headers = { 'content-type': 'application/json-patch+json' };
+    return unless(
+      404,
+      this.api.call({ method: 'PATCH', path: `${this.#pathOf(metadata.name)}/status`, body, headers, signal }),
+    );
+  }
+
+  /** What the object owns goes with it. */
+  async delete(name: string, signal: AbortSignal): Promise<void> {
+    const query = { propagationPolicy: 'Background' };
+    await unless(404, this.api.call({ method: 'DELETE', path: this.#pathOf(name), query, signal }));
+  }
+
+  async deleteAll(labelSelector: string, signal: AbortSignal): Promise<void> {
+    const headers = acceptOnlyMetadata('PartialObjectMetadataList');
+    await this.api.call({
+      method: 'DELETE',
+      path: this.path,
+      query: { labelSelector },
+      headers,
+      signal,
+      timeoutMs: 90_000,
+    });
+  }
+
+  #pathOf(name: string): string {
+    return `${this.path}/${encodeURIComponent(name)}`;
+  }
+
+  #typed(object: object): object {
+    return { apiVersion: this.#kind.apiVersion, kind: this.#kind.kind, ...object };
+  }
+}
+
+async function unless<T>(status: number, call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (hasStatus(error, status)) return undefined;
+    throw error;
+  }
+}

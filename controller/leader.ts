@@ -1,0 +1,93 @@
+import { setMaxListeners } from 'node:events';
+import { CATALOG_LABEL, PART_LABEL } from '../core/catalog/config-maps.ts';
+import { messageOf } from '../core/input/problem.ts';
+import { Collection } from './kubernetes/collection.ts';
+import { Mirror } from './kubernetes/mirror.ts';
+import type { MirrorOptions } from './kubernetes/mirror.ts';
+import { annotations, labels } from './kubernetes/names.ts';
+import { keyOf, kinds } from './kubernetes/objects.ts';
+import type { Kind, KubeObject } from './kubernetes/objects.ts';
+import { done, WorkQueue } from './kubernetes/queue.ts';
+import type { QueueOptions } from './kubernetes/queue.ts';
+import { Catalogs } from './reconcile/catalogs.ts';
+import { workflowKeyOf } from './reconcile/commands.ts';
+import { Events } from './reconcile/events.ts';
+import { Reconciler } from './reconcile/reconciler.ts';
+import { Snapshots } from './reconcile/snapshots.ts';
+import type { Replica, Term } from './reconcile/term.ts';
+
+/** A snapshot outlives its last run by this, so that a run which is deleted and applied again finds it. */
+const COLLECT_AFTER_MS = 5000;
+
+/** Starts the watches and the queues of one term as leader. Resolves once the watches have their first lists. */
+export async function lead(replica: Replica, signal: AbortSignal): Promise<Reconciler> {
+  const { api, clock, logger } = replica;
+  setMaxListeners(0, signal);
+  const fault =
+    (what: string) =>
+    (error: unknown, key?: string): void =>
+      logger.warn({ key, error: messageOf(error) }, what);
+  const queue = (reconcile: QueueOptions['reconcile'], concurrency: number): WorkQueue =>
+    new WorkQueue({ reconcile, concurrency, clock, signal, onFault: fault('reconcile failed') });
+  const mirror = <T extends KubeObject>(kind: Kind<T>, options: Omit<MirrorOptions<T>, 'onFault'>): Mirror<T> =>
+    new Mirror(new Collection(api, kind), { ...options, onFault: fault(`can't watch ${kind.plural}`) });
+
+  const runs = queue((key) => reconciler.reconcile(key), 16);
+  const collections = queue(async (namespace) => {
+    const collected = await snapshots.collect(namespace, () => reconciler.partsNamedIn(namespace));
+    return collected ? done : { kind: 'later', ms: COLLECT_AFTER_MS };
+  }, 2);
+  const enqueueCollection = (namespace: string): void => collections.addAfter(namespace, COLLECT_AFTER_MS);
+
+  const namespaceOf = ({ metadata }: KubeObject): string => metadata.namespace;
+  const ofWorkers = {
+    labelSelector: labels.run,
+    groupOf: ({ metadata }: KubeObject) => metadata.labels?.[labels.run] ?? '',
+    changed: ({ metadata }: KubeObject) =>
+      runs.add(keyOf({ ...metadata, name: metadata.annotations?.[annotations.workflow] ?? '' })),
+  };
+  const mirrors: Term['mirrors'] = {
+    workflows: mirror(kinds.workflows, { groupOf: namespaceOf, changed: ({ metadata }) => runs.add(keyOf(metadata)) }),
+    commands: mirror(kinds.commands, {
+      groupOf: workflowKeyOf,
+      changed: (command) => runs.add(workflowKeyOf(command)),
+    }),
+    jobs: mirror(kinds.jobs, ofWorkers),
+    pods: mirror(kinds.pods, ofWorkers),
+  };
+  const wakePending = queue(() => {
+    for (const { metadata, status } of mirrors.workflows.all())
+      if ((status?.phase ?? 'Pending') === 'Pending') runs.add(keyOf(metadata));
+    return Promise.resolve(done);
+  }, 1);
+  const ofCatalogs = {
+    metadataOnly: true,
+    groupOf: namespaceOf,
+    changed({ metadata }: KubeObject): void {
+      if (metadata.labels?.[PART_LABEL] === 'snapshot') enqueueCollection(metadata.namespace);
+      else wakePending.addAfter('', 200);
+    },
+  };
+  const catalogWatches = [CATALOG_LABEL, PART_LABEL].map((labelSelector) =>
+    mirror(kinds.configMaps, { ...ofCatalogs, labelSelector }),
+  );
+
+  const events = new Events(api, signal, fault("can't post an Event"));
+  const snapshots = new Snapshots(api, signal);
+  const catalogs = new Catalogs(api, replica.namespace, events, signal);
+  const enqueue = (key: string): void => runs.add(key);
+  const reconciler: Reconciler = new Reconciler({
+    ...replica,
+    signal,
+    mirrors,
+    catalogs,
+    snapshots,
+    events,
+    enqueue,
+    enqueueCollection,
+  });
+
+  await Promise.all([...Object.values(mirrors), ...catalogWatches].map((each) => each.start(signal)));
+  for (const each of [runs, collections, wakePending]) each.start();
+  return reconciler;
+}

@@ -1,0 +1,108 @@
+import { setMaxListeners } from 'node:events';
+import { isIPv6 } from 'node:net';
+import { KubeConfig } from '@kubernetes/client-node';
+import { pino } from 'pino';
+import { sleep, systemClock as clock } from '../core/clock.ts';
+import { messageOf } from '../core/input/problem.ts';
+import { Api } from './kubernetes/api.ts';
+import { loadAuthority } from './kubernetes/authority.ts';
+import { Collection } from './kubernetes/collection.ts';
+import { Election } from './kubernetes/lease.ts';
+import { kinds } from './kubernetes/objects.ts';
+import { lead } from './leader.ts';
+import { Metrics } from './metrics/metrics.ts';
+import { serveMetrics } from './metrics/server.ts';
+import type { Reconciler } from './reconcile/reconciler.ts';
+import type { Replica } from './reconcile/term.ts';
+import { issue } from './rpc/certificates.ts';
+import type { Credentials } from './rpc/certificates.ts';
+import { podGate } from './rpc/pod-gate.ts';
+import { serveWorkers } from './rpc/server.ts';
+import { ports, readSettings } from './settings.ts';
+
+const settings = readSettings(process.env);
+const { SKILLWAVE_NAMESPACE: namespace, SKILLWAVE_NAME: name, SKILLWAVE_POD_IP: ip } = settings;
+const logger = pino({
+  level: settings.SKILLWAVE_LOG_LEVEL,
+  base: undefined,
+  timestamp: pino.stdTimeFunctions.isoTime,
+  formatters: { level: (level) => ({ level }) },
+});
+const stopping = new AbortController();
+const { signal } = stopping;
+setMaxListeners(0, signal);
+process.once('SIGTERM', () => stopping.abort());
+
+const config = new KubeConfig();
+config.loadFromCluster();
+const api = new Api(config);
+const metrics = new Metrics();
+let serving = false;
+serveMetrics(ports.metrics, metrics, () => serving);
+
+let authority: Credentials | undefined;
+while (!authority) {
+  if (signal.aborted) process.exit(0);
+  authority = await loadAuthority(api, namespace, `${name}-ca`, signal).catch(async (error: unknown) => {
+    logger.warn({ error: messageOf(error) }, "can't load the CA yet");
+    await sleep(clock, 1000, signal);
+    return undefined;
+  });
+}
+
+const serverName = `${name}.${namespace}.svc`;
+const replica: Replica = {
+  api,
+  namespace,
+  metrics,
+  logger,
+  clock,
+  statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
+  template: {
+    image: settings.SKILLWAVE_WORKER_IMAGE,
+    pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
+    pullSecrets: settings.SKILLWAVE_WORKER_PULL_SECRETS,
+    resources: settings.SKILLWAVE_WORKER_RESOURCES,
+    controller: { address: `${serverName}:${ports.grpc}`, serverName, ca: authority.certificate },
+  },
+};
+const election = new Election({
+  leases: new Collection(api, kinds.leases, namespace),
+  name,
+  identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${ports.grpc}`,
+  clock,
+  onFault: (error) => logger.warn({ error: messageOf(error) }, "can't reach the Lease"),
+});
+
+let reconciler: Reconciler | undefined;
+const gate = podGate({
+  api,
+  signal,
+  refused: (reason) => metrics.refused(reason),
+  redirect: () => election.leaderAddress,
+  driverOf(run) {
+    if (!reconciler) throw new Error('no replica leads yet');
+    return reconciler.driverOf(run);
+  },
+});
+const server = await serveWorkers(
+  `${isIPv6(ip) ? '[::]' : '0.0.0.0'}:${ports.grpc}`,
+  await issue(authority, serverName),
+  gate,
+);
+serving = true;
+logger.info('serving workers');
+
+await election.run((term) => {
+  term.addEventListener('abort', () => {
+    logger.info('no longer leading');
+    metrics.census = reconciler = undefined;
+  });
+  void lead(replica, term).then((started) => {
+    if (term.aborted) return;
+    logger.info('leading');
+    metrics.census = reconciler = started;
+  });
+}, signal);
+server.close();
+process.exit(0);

@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { partsFor } from '../../core/catalog/pin.ts';
+import { messageOf } from '../../core/input/problem.ts';
+import type { Commit } from '../../core/run/entry.ts';
+import type { Run } from '../../core/run/run.ts';
+import { hasEnded, summarize } from '../../core/run/summary.ts';
+import type { RunSummary } from '../../core/run/summary.ts';
+import type { Driver } from '../driver/driver.ts';
+import { expansionOf, openRun } from '../driver/open.ts';
+import { Collection } from '../kubernetes/collection.ts';
+import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
+import type { WorkflowObject } from '../kubernetes/objects.ts';
+import type { WorkflowStatus } from '../kubernetes/resources.ts';
+import { JobLauncher } from '../launcher/jobs.ts';
+import { kubernetesStore } from '../store/kubernetes.ts';
+import { noticeOf } from './events.ts';
+import { statusOf } from './status.ts';
+import type { Term } from './term.ts';
+
+/** A run with thousands of failing steps tells of the first few, and of its end. */
+const EVENTS_A_RUN = 40;
+
+/** A run whose log this controller has open. */
+export class ActiveRun {
+  readonly launcher: JobLauncher;
+  readonly closing = new AbortController();
+  /** Set by `open`. */
+  driver?: Driver;
+  summary?: RunSummary;
+  readonly #term: Term;
+  readonly #workflow: WorkflowObject;
+  readonly #logger: Logger;
+  #status?: WorkflowStatus;
+  #events = 0;
+
+  constructor(term: Term, workflow: WorkflowObject) {
+    const run = refOf(workflow);
+    const { api, template, mirrors, clock, signal } = term;
+    this.#term = term;
+    this.#workflow = workflow;
+    this.#logger = term.logger.child({ namespace: run.namespace, run: run.name });
+    this.launcher = new JobLauncher({
+      run,
+      template,
+      jobs: new Collection(api, kinds.jobs, run.namespace),
+      mirrors,
+      clock,
+      signal: this.closing.signal,
+      onFault: (error) => this.#logger.warn({ error: messageOf(error) }, "can't create a Job yet"),
+    });
+    signal.addEventListener('abort', () => this.closing.abort(signal.reason), { signal: this.closing.signal });
+    this.closing.signal.addEventListener('abort', () => term.enqueue(keyOf(run)));
+  }
+
+  async open(): Promise<Driver> {
+    const { api, clock, snapshots, metrics } = this.#term;
+    const run = refOf(this.#workflow);
+    this.driver = await openRun({
+      name: run.name,
+      store: kubernetesStore(api, run),
+      launcher: this.launcher,
+      clock,
+      closing: this.closing,
+      expand: async (started, plan) =>
+        expansionOf(started, plan, await snapshots.open(run.namespace, started.pin, partsFor(started.pin, 'bodies'))),
+      onFault: (error) => this.#logger.warn({ error: messageOf(error) }, "can't reach the run's log yet"),
+      observer: {
+        committed: (state, commit) => this.#committed(state, commit),
+        refused: (reason) => metrics.refused(reason),
+        progressed: (step, activity) => this.#logger.debug({ step, activity }, 'progress'),
+      },
+    });
+    return this.driver;
+  }
+
+  /** The status that the log calls for. It is worked out again only after a commit. */
+  async status(driver: Driver): Promise<WorkflowStatus> {
+    return (
+      this.#status ??
+      driver.read((run) => {
+        const summary = summarize(run);
+        if (this.summary) this.#term.metrics.summarized(this.#workflow.metadata.namespace, this.summary, summary);
+        this.summary = summary;
+        return (this.#status = statusOf(run, summary, this.#term.statusOutput));
+      })
+    );
+  }
+
+  /** Whether the run has ended and the Workflow says so, so that there is nothing left to keep in memory. */
+  isShownBy({ status }: WorkflowObject): boolean {
+    return hasEnded(this.#status?.phase) && isDeepStrictEqual(status, this.#status);
+  }
+
+  #committed(run: Run, commit: Commit): void {
+    const { metrics, events, enqueue } = this.#term;
+    this.#status = undefined;
+    metrics.committed(this.#workflow.metadata.namespace, run, commit);
+    for (const entry of commit.entries) {
+      const where = 'step' in entry ? { step: entry.step, attempt: entry.attempt } : {};
+      const notice = noticeOf(entry);
+      this.#logger[entry.kind === 'Checkpointed' ? 'debug' : 'info'](
+        { ...where, reason: notice?.reason, detail: notice?.message },
+        entry.kind,
+      );
+      if (notice && (entry.kind === 'Finished' || this.#events++ < EVENTS_A_RUN))
+        events.post(kinds.workflows, this.#workflow, notice);
+    }
+    enqueue(keyOf(this.#workflow.metadata));
+  }
+}

@@ -1,0 +1,86 @@
+import { count, firstBytes } from '../../core/input/text.ts';
+import type { Cause, Entry } from '../../core/run/entry.ts';
+import type { Api } from '../kubernetes/api.ts';
+import { Collection } from '../kubernetes/collection.ts';
+import { kinds } from '../kubernetes/objects.ts';
+import type { Kind, KubeObject } from '../kubernetes/objects.ts';
+
+export interface Notice extends Cause {
+  type: 'Normal' | 'Warning';
+}
+
+/** What an entry tells someone who runs `kubectl describe`. A step that simply succeeds tells nothing. */
+export function noticeOf(entry: Entry): Notice | undefined {
+  switch (entry.kind) {
+    case 'Started':
+      return { type: 'Normal', reason: 'Started', message: `started with ${count(entry.steps.length, 'step')}` };
+    case 'Expanded':
+      return { type: 'Normal', reason: 'Expanded', message: `added ${count(entry.steps.length, 'step')}` };
+    case 'TookOver':
+      return { type: 'Normal', reason: 'TookOver', message: "a controller went on from the run's log" };
+    case 'HeldUp':
+      return (
+        entry.cause && {
+          type: 'Warning',
+          reason: entry.cause.reason,
+          message: `step "${entry.step}": ${entry.cause.message}`,
+        }
+      );
+    case 'Failed': {
+      const message = `step "${entry.step}", attempt ${entry.attempt}: ${entry.failure.message}`;
+      return { type: 'Warning', reason: entry.failure.reason, message };
+    }
+    case 'Commanded':
+      return entry.action === 'Retry' && !entry.refusal
+        ? { type: 'Normal', reason: 'Retried', message: 'the run goes on' }
+        : undefined;
+    case 'Finished':
+      return {
+        type: entry.phase === 'Failed' ? 'Warning' : 'Normal',
+        reason: entry.phase,
+        message: entry.cause.message,
+      };
+    default:
+      return undefined;
+  }
+}
+
+/** Events that may wait for the API server at once. Events are a courtesy, so more are dropped. */
+const IN_FLIGHT = 64;
+
+export class Events {
+  readonly #api: Api;
+  readonly #signal: AbortSignal;
+  readonly #onFault: (error: unknown) => void;
+  #inFlight = 0;
+
+  constructor(api: Api, signal: AbortSignal, onFault: (error: unknown) => void) {
+    this.#api = api;
+    this.#signal = signal;
+    this.#onFault = onFault;
+  }
+
+  post(
+    { apiVersion, kind }: Kind<KubeObject>,
+    { metadata: { namespace, name, uid } }: KubeObject,
+    notice: Notice,
+  ): void {
+    if (this.#inFlight >= IN_FLIGHT) return;
+    const now = new Date().toISOString();
+    const event = {
+      metadata: { generateName: `${uid}-` },
+      involvedObject: { apiVersion, kind, namespace, name, uid },
+      ...notice,
+      message: firstBytes(notice.message, 1024),
+      source: { component: 'skillwave' },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    this.#inFlight++;
+    void new Collection(this.#api, kinds.events, namespace)
+      .create(event, this.#signal)
+      .catch(this.#onFault)
+      .finally(() => this.#inFlight--);
+  }
+}

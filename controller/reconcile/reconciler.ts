@@ -1,0 +1,197 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Cause } from '../../core/run/entry.ts';
+import { hasEnded } from '../../core/run/summary.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import type { Driver } from '../driver/driver.ts';
+import { Collection } from '../kubernetes/collection.ts';
+import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
+import type { CommandObject, WorkflowObject } from '../kubernetes/objects.ts';
+import { done } from '../kubernetes/queue.ts';
+import type { Outcome } from '../kubernetes/queue.ts';
+import type { WorkflowStatus } from '../kubernetes/resources.ts';
+import type { Census } from '../metrics/metrics.ts';
+import { NewerFormatError } from '../store/record.ts';
+import { LastingStoreError } from '../store/store.ts';
+import { ActiveRun } from './active-run.ts';
+import { purge, removeJobs } from './cleanup.ts';
+import { answer, commit, refuseStray, unanswered } from './commands.ts';
+import { firstEntry } from './start.ts';
+import { pendingStatus } from './status.ts';
+import type { Term } from './term.ts';
+
+/** What is remembered of a Workflow that has been looked at. */
+interface Tracked {
+  run: RunRef;
+  active?: ActiveRun;
+  /** Its snapshot's parts, where its status may not have them yet. */
+  parts?: string[];
+  /** The last status written, and the version of the Workflow that it was written over. */
+  written?: { status: WorkflowStatus; over: string; at: number };
+  /** Not to be opened again before this. */
+  pausedUntil?: number;
+}
+
+const STATUS_INTERVAL_MS = 500;
+const PENDING_RETRY_MS = 30_000;
+/** Longer than a leader takes to notice that it has lost the Lease. */
+const DROPPED_PAUSE_MS = 3000;
+
+/** Keeps a driver for each Workflow that is under way, and the cluster in step with the run's log. */
+export class Reconciler implements Census {
+  readonly #term: Term;
+  readonly #tracked = new Map<string, Tracked>();
+
+  constructor(term: Term) {
+    this.#term = term;
+  }
+
+  async reconcile(key: string): Promise<Outcome> {
+    const term = this.#term;
+    const found = term.mirrors.workflows.get(key);
+    const workflow = found?.metadata.deletionTimestamp ? undefined : found;
+    await this.#forgetIfGone(key, workflow);
+
+    const commands: CommandObject[] = [];
+    for (const command of unanswered(term, key)) {
+      if (command.spec.runUid === workflow?.metadata.uid) commands.push(command);
+      else await refuseStray(term, command);
+    }
+    if (!workflow) return done;
+
+    const tracked = this.#tracked.get(key) ?? { run: refOf(workflow) };
+    this.#tracked.set(key, tracked);
+    this.#dropIfFailed(tracked);
+    if (!tracked.active && hasEnded(workflow.status?.phase) && commands.length === 0) {
+      await removeJobs(term, tracked.run);
+      return done;
+    }
+    const pause = (tracked.pausedUntil ?? 0) - term.clock.now();
+    if (pause > 0) return { kind: 'later', ms: pause };
+    try {
+      return await this.#carry(tracked, workflow, commands);
+    } catch (error) {
+      if (!(error instanceof LastingStoreError)) throw error;
+      return this.#setAside(tracked, workflow, error);
+    }
+  }
+
+  /** The driver of a run under way, or nothing for one that has ended or is gone. Throws while it is being opened. */
+  driverOf(run: RunRef): Driver | undefined {
+    const tracked = this.#tracked.get(keyOf(run));
+    if (tracked?.run.uid === run.uid && tracked.active?.driver) return tracked.active.driver;
+    const workflow = this.#term.mirrors.workflows.get(keyOf(run));
+    if (workflow?.metadata.uid !== run.uid) return undefined;
+    if (tracked && hasEnded(workflow.status?.phase) && unanswered(this.#term, keyOf(run)).length === 0)
+      return undefined;
+    throw new Error('the run is not open yet');
+  }
+
+  /** The snapshot parts that a namespace's runs name, or nothing while a run's log has not been read. */
+  partsNamedIn(namespace: string): string[] | undefined {
+    const named = this.#term.mirrors.workflows.in(namespace).map(({ metadata, status }) => {
+      const tracked = this.#tracked.get(keyOf(metadata));
+      const own = tracked?.run.uid === metadata.uid ? tracked.parts : undefined;
+      return own ?? (hasEnded(status?.phase) ? (status?.catalog?.parts ?? []) : undefined);
+    });
+    return named.every((parts) => parts !== undefined) ? named.flat() : undefined;
+  }
+
+  *phases(): ReturnType<Census['phases']> {
+    for (const { metadata, status } of this.#term.mirrors.workflows.all()) {
+      yield { namespace: metadata.namespace, phase: status?.phase ?? 'Pending' };
+    }
+  }
+
+  *active(): ReturnType<Census['active']> {
+    for (const { run, active } of this.#tracked.values()) {
+      if (active?.summary && !hasEnded(active.summary.phase)) yield { ...run, summary: active.summary };
+    }
+  }
+
+  async #carry(tracked: Tracked, workflow: WorkflowObject, commands: CommandObject[]): Promise<Outcome> {
+    const active = (tracked.active ??= new ActiveRun(this.#term, workflow));
+    const driver = active.driver ?? (await active.open());
+    const cancelled = commands.some(({ spec }) => spec.action === 'Cancel');
+    const waiting = driver.isEmpty && !cancelled ? await this.#begin(tracked, workflow, driver) : undefined;
+
+    active.launcher.look();
+    const judged = waiting
+      ? commands.map((command) => ({ command, refusal: 'the run has not started yet' }))
+      : await commit(driver, commands);
+    const status = waiting ? pendingStatus(waiting) : await active.status(driver);
+    tracked.parts = status.catalog?.parts ?? tracked.parts ?? [];
+    // A command is answered after the status that shows its effect, so whoever sees the answer sees that too.
+    const outcome = await this.#writeStatus(tracked, workflow, status, judged.length > 0);
+    for (const each of judged) await answer(this.#term, each);
+    if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: PENDING_RETRY_MS };
+    await removeJobs(this.#term, tracked.run, (worker) => active.launcher.wants(worker));
+    if (judged.length === 0 && active.isShownBy(workflow)) this.#release(tracked);
+    return outcome;
+  }
+
+  /** Commits the run's first record, or says why it can't yet. */
+  async #begin(tracked: Tracked, workflow: WorkflowObject, driver: Driver): Promise<Cause | undefined> {
+    const first = await firstEntry(this.#term, workflow, (parts) => (tracked.parts = parts));
+    if ('entry' in first) {
+      await driver.begin(first.entry);
+      return undefined;
+    }
+    if (first.waiting.message !== (tracked.written?.status ?? workflow.status)?.message) {
+      this.#term.events.post(kinds.workflows, workflow, { type: 'Warning', ...first.waiting });
+    }
+    return first.waiting;
+  }
+
+  /** Writes are coalesced, but a change of phase is written at once. */
+  async #writeStatus(
+    tracked: Tracked,
+    workflow: WorkflowObject,
+    status: WorkflowStatus,
+    urgent = false,
+  ): Promise<Outcome> {
+    const { api, clock, signal } = this.#term;
+    const { written } = tracked;
+    const shown = written?.over === workflow.metadata.resourceVersion ? written.status : workflow.status;
+    if (isDeepStrictEqual(shown, status)) return done;
+    const wait = (written?.at ?? 0) + STATUS_INTERVAL_MS - clock.now();
+    if (wait > 0 && !urgent && written?.status.phase === status.phase) return { kind: 'later', ms: wait };
+    await new Collection(api, kinds.workflows, tracked.run.namespace).setStatus(workflow, status, signal);
+    tracked.written = { status, over: workflow.metadata.resourceVersion, at: clock.now() };
+    return done;
+  }
+
+  /** A log that can't be read stops its own run and no other. One from a newer release is left alone. */
+  async #setAside(tracked: Tracked, workflow: WorkflowObject, error: LastingStoreError): Promise<Outcome> {
+    this.#release(tracked);
+    tracked.parts ??= workflow.status?.catalog?.parts ?? [];
+    tracked.pausedUntil = this.#term.clock.now() + PENDING_RETRY_MS;
+    this.#term.logger.error({ ...tracked.run, error: error.message }, "can't read the run's log");
+    if (!(error instanceof NewerFormatError)) {
+      const status = { ...workflow.status, phase: 'Blocked' as const, reason: 'LogDamaged', message: error.message };
+      await this.#writeStatus(tracked, workflow, status, true);
+    }
+    return { kind: 'later', ms: PENDING_RETRY_MS };
+  }
+
+  #dropIfFailed(tracked: Tracked): void {
+    const signal = tracked.active?.closing.signal;
+    if (!signal?.aborted) return;
+    this.#term.logger.warn({ ...tracked.run, error: String(signal.reason) }, 'dropped the run');
+    this.#release(tracked);
+    tracked.pausedUntil = this.#term.clock.now() + DROPPED_PAUSE_MS;
+  }
+
+  #release(tracked: Tracked): void {
+    tracked.active?.closing.abort();
+    tracked.active = undefined;
+    tracked.written = undefined;
+  }
+
+  async #forgetIfGone(key: string, workflow: WorkflowObject | undefined): Promise<void> {
+    const tracked = this.#tracked.get(key);
+    if (!tracked || tracked.run.uid === workflow?.metadata.uid) return;
+    this.#release(tracked);
+    await purge(this.#term, tracked.run);
+    this.#tracked.delete(key);
+  }
+}

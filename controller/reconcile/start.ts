@@ -1,0 +1,40 @@
+import { objectDocument } from '../../core/input/document.ts';
+import { InputError, messageOf } from '../../core/input/problem.ts';
+import type { Cause, Entry } from '../../core/run/entry.ts';
+import { defineWorkflow } from '../../core/workflow/definition.ts';
+import { materialize } from '../../core/workflow/materialize.ts';
+import { startedEntry } from '../driver/open.ts';
+import { hasStatus } from '../kubernetes/api.ts';
+import { API_VERSION } from '../kubernetes/names.ts';
+import type { WorkflowObject } from '../kubernetes/objects.ts';
+import type { Term } from './term.ts';
+
+/**
+ * The first entry of a run's log, or why the run must wait for one.
+ * `pinning` is told of the snapshot's parts before they are written, so that they are not collected meanwhile.
+ */
+export async function firstEntry(
+  term: Term,
+  { metadata: { namespace, name }, spec }: WorkflowObject,
+  pinning: (parts: string[]) => void,
+): Promise<{ entry: Entry } | { waiting: Cause }> {
+  try {
+    const definition = defineWorkflow(
+      objectDocument({ apiVersion: API_VERSION, kind: 'Workflow', metadata: { name }, spec }),
+    );
+    const catalogName = definition.spec.catalog ?? 'default';
+    const found = await term.catalogs.find(namespace, catalogName);
+    if ('missing' in found) return { waiting: found.missing };
+    const materialized = materialize(definition, found.catalog, catalogName);
+    pinning(materialized.snapshot.pin.parts);
+    await term.snapshots.write(namespace, materialized.snapshot);
+    return { entry: startedEntry(definition, materialized, term.template.image) };
+  } catch (error) {
+    if (hasStatus(error, 403))
+      return { waiting: { reason: 'CatalogRefused', message: `the catalog can't be pinned: ${messageOf(error)}` } };
+    if (!(error instanceof InputError)) throw error;
+    return {
+      entry: { kind: 'Finished', phase: 'Failed', cause: { reason: 'InvalidWorkflow', message: error.message } },
+    };
+  }
+}

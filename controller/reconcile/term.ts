@@ -1,0 +1,43 @@
+import type { Logger } from 'pino';
+import type { Clock } from '../../core/clock.ts';
+import type { Api } from '../kubernetes/api.ts';
+import type { Mirror } from '../kubernetes/mirror.ts';
+import type { CommandObject, JobObject, PodObject, WorkflowObject } from '../kubernetes/objects.ts';
+import type { WorkerTemplate } from '../launcher/job.ts';
+import type { Metrics } from '../metrics/metrics.ts';
+import type { Catalogs } from './catalogs.ts';
+import type { Events } from './events.ts';
+import type { Snapshots } from './snapshots.ts';
+
+/** What a replica has, leader or not. */
+export interface Replica {
+  api: Api;
+  /** The release's, which holds the global layer of each catalog. */
+  namespace: string;
+  template: WorkerTemplate;
+  statusOutput: boolean;
+  metrics: Metrics;
+  logger: Logger;
+  clock: Clock;
+}
+
+/** What a replica has while it leads. All of it ends with the signal. */
+export interface Term extends Replica {
+  signal: AbortSignal;
+  mirrors: {
+    /** Grouped by namespace. */
+    workflows: Mirror<WorkflowObject>;
+    /** Grouped by their Workflow's key. */
+    commands: Mirror<CommandObject>;
+    /** Grouped by their run's UID. */
+    jobs: Mirror<JobObject>;
+    pods: Mirror<PodObject>;
+  };
+  catalogs: Catalogs;
+  snapshots: Snapshots;
+  events: Events;
+  /** Asks for another look at a Workflow. */
+  enqueue: (key: string) => void;
+  /** Asks for a look, soon, at which snapshots a namespace still needs. */
+  enqueueCollection: (namespace: string) => void;
+}

@@ -1,0 +1,45 @@
+import { readdirSync } from 'node:fs';
+import { systemClock } from '../core/clock.ts';
+import { messageOf } from '../core/input/problem.ts';
+import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
+import { perform } from './perform.ts';
+import { dial } from './session/dial.ts';
+import { Session } from './session/session.ts';
+
+/** Loads every lazy part of the bundle, so that the image's compile cache holds it. */
+async function warm(): Promise<void> {
+  const chunks = readdirSync(import.meta.dirname).filter((name) => /^worker-.*\.js$/.test(name));
+  await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
+}
+
+async function main(): Promise<number> {
+  const { [WORKER_SETTINGS]: given, ...env } = process.env;
+  const settings = workerSettingsSchema.parse(JSON.parse(given ?? '{}'));
+  // One JSON line a message, in the controller's form. Loading a logger would lengthen every step's start.
+  const log = (msg: string, level = 'info'): void => {
+    const line = { level, time: new Date().toISOString(), run: settings.run.name, worker: settings.worker, msg };
+    (level === 'info' ? process.stdout : process.stderr).write(`${JSON.stringify(line)}\n`);
+  };
+  const stopping = new AbortController();
+  process.once('SIGTERM', () => stopping.abort());
+  if (settings.exitWithParent) process.stdin.on('close', () => process.exit(1)).resume();
+  try {
+    await new Session({
+      settings,
+      address: settings.controller.address,
+      dial: (address) => dial(settings, address),
+      perform,
+      env,
+      clock: systemClock,
+      log,
+      signal: stopping.signal,
+    }).run();
+    return 0;
+  } catch (error) {
+    log(`refused by the controller: ${messageOf(error)}`, 'error');
+    return 1;
+  }
+}
+
+if (process.argv.includes('--warm')) await warm();
+else process.exit(await main());
