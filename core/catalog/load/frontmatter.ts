@@ -31,11 +31,9 @@ export function splitMarkdown(text: string): Markdown {
   const body = trimBlock(text.slice(end));
   const bodyLine = lineAt(Math.max(end, text.trimEnd().length - body.length));
   if (!closing) return { body, bodyLine };
-  const frontmatter = {
-    text: text.slice(opening.length, opening.length + closing.index),
-    line: lineAt(opening.length),
-  };
-  return { frontmatter, body, bodyLine };
+  // A copy, since a slice of a string keeps all of it alive: each description would hold its whole file in memory.
+  const fields = Buffer.from(text.slice(opening.length, opening.length + closing.index)).toString();
+  return { frontmatter: { text: fields, line: lineAt(opening.length) }, body, bodyLine };
 }
 
 /** Trims text, but for the indentation of its first line. */
