@@ -9,7 +9,8 @@ export interface Selection {
 }
 
 interface Page<T> {
-  items: T[];
+  /** An empty list of metadata alone has null here. */
+  items: T[] | null;
   metadata: { resourceVersion: string; continue?: string };
 }
 
@@ -45,7 +46,7 @@ export class Collection<T extends KubeObject> {
     do {
       const query = { labelSelector, limit: '250', continue: page?.metadata.continue };
       page = await this.api.call<Page<T>>({ path: this.path, query, headers, signal });
-      items.push(...page.items);
+      items.push(...(page.items ?? []));
     } while (page.metadata.continue);
     return { items, version: page.metadata.resourceVersion };
   }
