@@ -27,6 +27,8 @@ function bundle(name: string, entry: string): Promise<BuildResult<{ write: false
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
+    // node-fetch wants this only where Node has no URL. It loads `punycode`, which Node 21 and later warn about.
+    alias: { 'whatwg-url': 'node:url' },
     banner: { js: commonJsScope },
     // Names stay and lines are short, so a stack trace reads without a source map, which would slow every start.
     minifyWhitespace: true,
