@@ -23,6 +23,8 @@ export interface Attempt {
 export interface Result {
   output: string;
   skills?: SkillUse;
+  /** The step's own file changes, as a patch. */
+  changes?: string;
 }
 
 /** Ends an attempt with a reason. Any other error is a crash, and spends a retry. */

@@ -1,6 +1,5 @@
-import { join } from 'node:path';
 import { startedEntry } from '../../controller/driver/open.ts';
-import { createWhole } from '../../controller/store/folder.ts';
+
 import { InputError } from '../../core/input/problem.ts';
 import { plannedWorkflow } from '../../core/workflow/expand.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
@@ -29,7 +28,7 @@ export async function run(file: string | undefined, options: RunOptions, termina
   const materialized = materialize(definition, localCatalog(options, terminal));
 
   const local = await new LocalRuns(terminal).create(definition.name);
-  for (const [name, bytes] of materialized.snapshot.parts) await createWhole(join(local.catalogDir, name), bytes);
+  await local.catalogs.write(materialized.snapshot);
   await carry(local, { planOnly, first: startedEntry(definition, materialized) }, terminal);
 
   const asWorkflow = (plan: string): string => printManifest(plannedWorkflow(definition.name, definition.spec, plan));

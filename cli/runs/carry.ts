@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Driver, Observer } from '../../controller/driver/driver.ts';
 import { expansionOf, openRun } from '../../controller/driver/open.ts';
@@ -8,8 +7,6 @@ import { ProcessLauncher } from '../../controller/launcher/processes.ts';
 import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
 import { serveWorkers } from '../../controller/rpc/server.ts';
 import { FencedError } from '../../controller/store/log.ts';
-import type { Catalog } from '../../core/catalog/catalog.ts';
-import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { systemClock } from '../../core/clock.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import type { Entry } from '../../core/run/entry.ts';
@@ -73,10 +70,8 @@ export async function carry(
     observer,
     command,
     onFault: (error) => closing.abort(error),
-    expand: async (started, plan) =>
-      planOnly
-        ? { steps: [], warnings: [] }
-        : expansionOf(started, plan, await pinnedCatalog(local, started.pin.digest)),
+    expand: async (source) =>
+      planOnly && source.step.work.kind === 'plan' ? { steps: [], warnings: [] } : expansionOf(source, local.catalogs),
   });
 
   // `cancel --local` writes to the log itself. The fence tells of that at the next commit, and this tells sooner.
@@ -104,10 +99,4 @@ export async function carry(
   throw new Error(
     `${messageOf(reason)}\nAll that was committed is kept. Go on with: skillwave retry ${local.name} --local`,
   );
-}
-
-async function pinnedCatalog({ catalogDir }: LocalRun, digest: string): Promise<Catalog> {
-  const parts = new Map<string, Uint8Array>();
-  for (const name of await readdir(catalogDir)) parts.set(name, await readFile(join(catalogDir, name)));
-  return openSnapshot(digest, (name) => parts.get(name));
 }

@@ -1,9 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { folderStore, unlessAbsent } from '../../controller/store/folder.ts';
+import type { PinnedCatalogs } from '../../controller/driver/open.ts';
+import { createWhole, folderStore, unlessAbsent } from '../../controller/store/folder.ts';
 import { LogReader } from '../../controller/store/reader.ts';
+import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { firstSet } from '../../core/environment.ts';
 import { codeOf, didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
 import { fold } from '../../core/run/fold.ts';
@@ -26,6 +29,16 @@ export class LocalRun implements StoredRun {
 
   get catalogDir(): string {
     return join(this.folder, 'catalog');
+  }
+
+  get catalogs(): PinnedCatalogs {
+    const pathOf = (part: string): string => join(this.catalogDir, part);
+    return {
+      open: (pin) => Promise.resolve(openSnapshot(pin.digest, (part) => readFileSync(pathOf(part)))),
+      async write({ parts }) {
+        for (const [part, bytes] of parts) await createWhole(pathOf(part), bytes);
+      },
+    };
   }
 
   get ownerFile(): string {

@@ -1,9 +1,11 @@
 import { setMaxListeners } from 'node:events';
+import type { Pin } from '../../core/catalog/pin.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Commit, Entry, EntryOf } from '../../core/run/entry.ts';
 import { apply } from '../../core/run/fold.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
+import type { Step } from '../../core/workflow/step.ts';
 import { admitCommand, admitHello, admitReport, refusalOf, withinLimits } from '../engine/admit.ts';
 import { decide } from '../engine/decide.ts';
 import type {
@@ -30,9 +32,16 @@ export interface DriverOptions {
   clock: Clock;
   /** The log's signal is this one's. Aborting it ends the driver, and leaves the workers running. */
   closing: AbortController;
-  /** Turns a plan into steps. It is tried again if it throws. */
-  expand: (started: EntryOf<'Started'>, plan: string) => Promise<Expansion>;
+  /** Turns the output of a plan or a checkout into steps. It is tried again if it throws. */
+  expand: (source: ExpansionSource) => Promise<Expansion>;
   observer: Observer;
+}
+
+export interface ExpansionSource {
+  spec: EntryOf<'Started'>['spec'];
+  pin: Pin;
+  step: Step;
+  output: string;
 }
 
 export interface Observer {
@@ -137,9 +146,7 @@ export class Driver {
   async #receive(peer: Peer, report: Report<string>): Promise<void> {
     const refusal = refusalOf(this.#run, peer, report);
     if (refusal) return this.#post(() => this.#answer(peer, { refusal }));
-    const { content } = report;
-    const stored =
-      content.kind === 'failure' ? content : { ...content, text: await this.#options.log.storeBody(content.text) };
+    const stored = await storeContent(report.content, this.#options.log);
     this.#post((now) =>
       this.#answer(peer, admitReport(this.#run, peer, { ...report, content: stored }, now), () =>
         peer.acknowledge(report),
@@ -243,16 +250,17 @@ export class Driver {
   }
 
   #launch(worker: number): void {
-    const { started } = this.#run;
+    const { started, pin } = this.#run;
     const live = this.#run.live.get(worker);
-    if (!started || !live) return;
+    if (!started || !pin || !live) return;
     const facts: WorkerFacts = { silentSince: this.#options.clock.now() };
     this.#workers.set(worker, facts);
     this.#options.launcher.launch({
       worker,
       step: stepOf(this.#run, live.step).step,
       attempt: live.number,
-      pin: started.pin,
+      pin,
+      workspace: started.workspace,
       image: started.image,
       instance: live.assigned?.instance,
       sighted: (sighting) => {
@@ -262,14 +270,25 @@ export class Driver {
     });
   }
 
-  async #expand(step: string): Promise<void> {
+  async #expand(id: string): Promise<void> {
     const { log, expand } = this.#options;
-    const { started } = this.#run;
-    const { output } = stepOf(this.#run, step);
-    if (!started || !output) return;
-    this.#expansions.set(step, undefined);
-    const plan = await log.readBody(output);
-    this.#expansions.set(step, await log.persist(() => expand(started, plan)));
+    const { started, pin } = this.#run;
+    const { step, output } = stepOf(this.#run, id);
+    if (!started || !pin || !output) return;
+    this.#expansions.set(id, undefined);
+    const source = { spec: started.spec, pin, step, output: await log.readBody(output) };
+    this.#expansions.set(id, await log.persist(() => expand(source)));
     this.#post();
   }
+}
+
+async function storeContent(content: Report<string>['content'], log: Log): Promise<Report['content']> {
+  if (content.kind === 'failure') return content;
+  const text = await log.storeBody(content.text);
+  if (content.kind === 'checkpoint') return { ...content, text };
+  return {
+    ...content,
+    text,
+    changes: content.changes === undefined ? undefined : await log.storeBody(content.changes),
+  };
 }

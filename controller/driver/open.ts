@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Catalog } from '../../core/catalog/catalog.ts';
+import { partsFor } from '../../core/catalog/pin.ts';
+import type { Pin, Snapshot } from '../../core/catalog/pin.ts';
 import { InputError } from '../../core/input/problem.ts';
 import type { EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
@@ -12,7 +14,7 @@ import { Log } from '../store/log.ts';
 import { LogReader } from '../store/reader.ts';
 import type { Store } from '../store/store.ts';
 import { Driver } from './driver.ts';
-import type { DriverOptions } from './driver.ts';
+import type { DriverOptions, ExpansionSource } from './driver.ts';
 
 export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log'> {
   store: Store;
@@ -38,12 +40,24 @@ export function startedEntry({ spec }: Definition, materialized: Materialized, i
   return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, image, warnings };
 }
 
-/** The plan's steps, checked against the catalog that the run has pinned. */
-export function expansionOf({ spec, pin }: EntryOf<'Started'>, plan: string, catalog: Catalog): Expansion {
+/** Where a run's pinned catalog is kept. */
+export interface PinnedCatalogs {
+  /** With at least these parts at hand. */
+  open(pin: Pin, parts: readonly string[]): Promise<Catalog>;
+  write(snapshot: Snapshot): Promise<void>;
+}
+
+/** The steps that follow from a plan or from a workspace's skills, checked against the run's pinned catalog. */
+export async function expansionOf(
+  { spec, pin, step, output }: ExpansionSource,
+  catalogs: PinnedCatalogs,
+): Promise<Expansion> {
+  const planned = step.work.kind === 'plan';
+  const catalog = await catalogs.open(pin, planned ? partsFor(pin, 'bodies') : pin.parts);
   try {
-    return expandPlan(spec as WorkflowSpec, plan, catalog, pin.digest);
+    return expandPlan(spec as WorkflowSpec, output, catalog, pin.digest);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    return { failure: { reason: 'InvalidPlan', message: error.message } };
+    return { failure: { reason: planned ? 'InvalidPlan' : 'InvalidWorkflow', message: error.message } };
   }
 }

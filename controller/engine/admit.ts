@@ -2,6 +2,7 @@ import { formatBytes, limits } from '../../core/limits.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
+import { CHECKOUT_STEP, PATCH_STEP } from '../../core/workflow/step.ts';
 import type { Caller, Command, Refusal, Report, Verdict } from './decision.ts';
 import { failAttempt } from './retry.ts';
 
@@ -36,7 +37,15 @@ function entryOf(run: Run, { step, attempt, sequence, warnings, content }: Repor
     case 'checkpoint':
       return { kind: 'Checkpointed', step, attempt, sequence, body: content.text, usage: content.usage, warnings };
     case 'result':
-      return { kind: 'Succeeded', step, attempt, output: content.text, skills: content.skills, warnings };
+      return {
+        kind: 'Succeeded',
+        step,
+        attempt,
+        output: content.text,
+        changes: content.changes,
+        skills: content.skills,
+        warnings,
+      };
     case 'failure':
       return { ...failAttempt(stepOf(run, step), content.failure, now), warnings };
   }
@@ -44,7 +53,9 @@ function entryOf(run: Run, { step, attempt, sequence, warnings, content }: Repor
 
 /** Turns a result past the limit into a failure, before any of it is stored. */
 export function withinLimits(report: Report<string>): Report<string> {
-  const bytes = report.content.kind === 'result' ? Buffer.byteLength(report.content.text) : 0;
+  // The checkout's skills and the run's patch have limits of their own.
+  const exempt = report.step === CHECKOUT_STEP || report.step === PATCH_STEP;
+  const bytes = report.content.kind === 'result' && !exempt ? Buffer.byteLength(report.content.text) : 0;
   if (bytes <= limits.outputBytes) return report;
   const message = `the output has ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Ask for less, or split the step.`;
   return { ...report, content: { kind: 'failure', failure: { reason: 'OutputTooLarge', message, retryable: false } } };

@@ -67,7 +67,7 @@ function ending(run: Run): Entry[] {
     return [{ kind: 'Finished', phase: 'Failed', cause: { reason: first.cause?.reason ?? 'StepFailed', message } }];
   }
   if (run.ready.size > 0) return [];
-  const cause = { reason: 'Succeeded', message: `${count(run.steps.size, 'step')} succeeded` };
+  const cause = { reason: 'Succeeded', message: 'every step has succeeded' };
   return [{ kind: 'Finished', phase: 'Succeeded', cause }];
 }
 

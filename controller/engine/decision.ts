@@ -1,3 +1,4 @@
+import type { Pin } from '../../core/catalog/pin.ts';
 import type { Failure, SkillUse } from '../../core/run/assignment.ts';
 import type { Body, Cause, CommandAction, Entry } from '../../core/run/entry.ts';
 import type { Usage } from '../../core/run/transcript.ts';
@@ -17,7 +18,7 @@ export interface Report<Text = Body> {
   warnings: string[];
   content:
     | { kind: 'checkpoint'; text: Text; usage?: Usage }
-    | { kind: 'result'; text: Text; skills?: SkillUse }
+    | { kind: 'result'; text: Text; changes?: Text; skills?: SkillUse }
     | { kind: 'failure'; failure: Failure };
 }
 
@@ -26,7 +27,7 @@ export interface Command {
   action: CommandAction;
 }
 
-export type Expansion = { steps: Step[]; warnings: string[] } | { failure: Cause };
+export type Expansion = { steps: Step[]; pin?: Pin; warnings: string[] } | { failure: Cause };
 
 /** What the launcher sees of a worker. It only ever explains a wait or a failure. */
 export type Sighting =

@@ -1,4 +1,5 @@
 import type { Pin } from '../../core/catalog/pin.ts';
+import type { WorkspaceSource } from '../../core/run/assignment.ts';
 import type { Step } from '../../core/workflow/step.ts';
 import type { Sighting } from '../engine/decision.ts';
 
@@ -8,6 +9,7 @@ export interface Order {
   step: Step;
   attempt: number;
   pin: Pin;
+  workspace?: WorkspaceSource;
   image?: string;
   /** The pod or process that holds the attempt. Where there is one, it is watched, and no other is started. */
   instance?: string;

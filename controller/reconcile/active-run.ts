@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { partsFor } from '../../core/catalog/pin.ts';
+
 import { messageOf } from '../../core/input/problem.ts';
 import type { Commit } from '../../core/run/entry.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -28,6 +28,8 @@ export class ActiveRun {
   /** Set by `open`. */
   driver?: Driver;
   summary?: RunSummary;
+  /** The parts of a snapshot that is being written, which the log may not name yet. */
+  pinning: string[] = [];
   readonly #term: Term;
   readonly #workflow: WorkflowObject;
   readonly #logger: Logger;
@@ -62,8 +64,14 @@ export class ActiveRun {
       launcher: this.launcher,
       clock,
       closing: this.closing,
-      expand: async (started, plan) =>
-        expansionOf(started, plan, await snapshots.open(run.namespace, started.pin, partsFor(started.pin, 'bodies'))),
+      expand: (source) =>
+        expansionOf(source, {
+          open: (pin, parts) => snapshots.open(run.namespace, pin, parts),
+          write: (snapshot) => {
+            this.pinning = snapshot.pin.parts;
+            return snapshots.write(run.namespace, snapshot);
+          },
+        }),
       onFault: (error) => this.#logger.warn({ error: messageOf(error) }, "can't reach the run's log yet"),
       observer: {
         committed: (state, commit) => this.#committed(state, commit),

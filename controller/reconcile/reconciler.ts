@@ -90,7 +90,7 @@ export class Reconciler implements Census {
   partsNamedIn(namespace: string): string[] | undefined {
     const named = this.#term.mirrors.workflows.in(namespace).map(({ metadata, status }) => {
       const tracked = this.#tracked.get(keyOf(metadata));
-      const own = tracked?.run.uid === metadata.uid ? tracked.parts : undefined;
+      const own = tracked?.run.uid === metadata.uid ? tracked.parts?.concat(tracked.active?.pinning ?? []) : undefined;
       return own ?? (hasEnded(status?.phase) ? (status?.catalog?.parts ?? []) : undefined);
     });
     return named.every((parts) => parts !== undefined) ? named.flat() : undefined;

@@ -32,7 +32,7 @@ export class Snapshots {
     );
   }
 
-  /** The entries and the bodies, which is all that materializing reads. */
+  /** The catalog, with the content of these parts at hand. */
   async open(namespace: string, pin: Pin, parts: readonly string[]): Promise<Catalog> {
     const found = await fetchAll(this.#in(namespace), parts.map(nameOf), this.#signal);
     return openSnapshot(pin.digest, (part) => {

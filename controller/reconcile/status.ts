@@ -27,7 +27,7 @@ function worst<T extends { health: Health }>(items: T[]): T[] {
 export function statusOf(run: Run, summary: RunSummary, withOutput: boolean): WorkflowStatus {
   const { phase, reason, steps, waves, usage, warnings, startedAt, finishedAt } = summary;
   const output = run.finished && outputOf(run);
-  const pin = run.started?.pin;
+  const { pin } = run;
   const more =
     warnings.length > WARNINGS ? [`…and ${warnings.length - WARNINGS + 1} more, which "skillwave get" shows.`] : [];
   const status: WorkflowStatus = {

@@ -17,7 +17,7 @@ function contentOf(body: NonNullable<wire.Report['body']>): Report<string>['cont
     case 'checkpoint':
       return { kind: 'checkpoint', text: body.value.json, usage: body.value.usage };
     case 'result':
-      return { kind: 'result', text: body.value.output, skills: body.value.skills };
+      return { kind: 'result', text: body.value.output, changes: body.value.changes, skills: body.value.skills };
     case 'failure': {
       const { reason, message, retryable } = body.value;
       return {

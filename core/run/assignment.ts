@@ -19,6 +19,13 @@ export const skillUseSchema = z.object({
   digest: z.string(),
 });
 
+export const workspaceSourceSchema = z.object({
+  /** Absent for a workspace that starts empty. */
+  git: z.object({ url: z.string(), ref: z.string().optional(), secret: z.string().optional() }).optional(),
+  /** The folder of the repository that is the top layer of skills. */
+  skills: z.string().optional(),
+});
+
 /** Everything that a worker is told about one attempt. Skill text is not here: it comes from the mounted catalog. */
 export const assignmentSchema = z.object({
   run: z.string(),
@@ -29,10 +36,19 @@ export const assignmentSchema = z.object({
   dependencies: z.array(z.object({ id: z.string(), output: z.string() })),
   /** What earlier attempts committed. */
   checkpoints: z.array(checkpointSchema),
-  /** The failures that have spent a retry, oldest first. A lost pod is not among them. */
+  /** Every earlier failure, oldest first, also those before a person's retry. A lost pod is not among them. */
   failures: z.array(failureSchema),
+  workspace: workspaceSourceSchema
+    .extend({
+      /** What the checkout pinned. */
+      commit: z.string().optional(),
+      /** Every step that this one follows, each after its own ancestors, with its own changes. */
+      ancestors: z.array(z.object({ id: z.string(), dependsOn: z.array(z.string()), changes: z.string().optional() })),
+    })
+    .optional(),
 });
 
 export type Failure = z.infer<typeof failureSchema>;
 export type SkillUse = z.infer<typeof skillUseSchema>;
 export type Assignment = z.infer<typeof assignmentSchema>;
+export type WorkspaceSource = z.infer<typeof workspaceSourceSchema>;

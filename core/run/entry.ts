@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { pinSchema } from '../catalog/pin.ts';
 import { stepSchema } from '../workflow/step.ts';
-import { failureSchema, skillUseSchema } from './assignment.ts';
+import { failureSchema, skillUseSchema, workspaceSourceSchema } from './assignment.ts';
 import { usageSchema } from './transcript.ts';
 
 /** Text in the log: itself where it is short, or else the name of a blob and how the text starts. */
@@ -26,13 +26,21 @@ export const entrySchema = z.discriminatedUnion('kind', [
     pin: pinSchema,
     inputs: z.record(z.string(), z.string()),
     parallelism: z.int(),
+    workspace: workspaceSourceSchema.optional(),
     /** The workers' image. A local run has none. */
     image: z.string().optional(),
     warnings,
   }),
   /** Another controller goes on from here. Writing it fences off the last one. */
   z.object({ kind: z.literal('TookOver') }),
-  z.object({ kind: z.literal('Expanded'), from: z.string(), steps: z.array(stepSchema), warnings }),
+  z.object({
+    kind: z.literal('Expanded'),
+    from: z.string(),
+    steps: z.array(stepSchema),
+    /** The run's catalog with the workspace's skills laid over it. No step has used a skill before this. */
+    pin: pinSchema.optional(),
+    warnings,
+  }),
   /** An attempt begins, and may have a worker started for it. */
   z.object({ kind: z.literal('Launched'), ...attempt, worker: z.int() }),
   /** Why the attempt's worker can't start; without a cause, that it no longer is held up. */
@@ -51,6 +59,7 @@ export const entrySchema = z.discriminatedUnion('kind', [
     kind: z.literal('Succeeded'),
     ...attempt,
     output: bodySchema,
+    changes: bodySchema.optional(),
     skills: skillUseSchema.optional(),
     warnings,
   }),

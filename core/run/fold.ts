@@ -1,3 +1,4 @@
+import { expands } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
 import type { Commit, Entry, EntryOf } from './entry.ts';
 import { emptyRun, stepOf } from './run.ts';
@@ -13,10 +14,12 @@ export function apply(run: Run, entry: Entry, at: number): void {
   switch (entry.kind) {
     case 'Started':
       run.started = { ...entry, at };
+      run.pin = entry.pin;
       addSteps(run, entry.steps, at);
       break;
     case 'Expanded':
       run.unexpanded.delete(stepOf(run, entry.from));
+      run.pin = entry.pin ?? run.pin;
       addSteps(run, entry.steps, at);
       break;
     case 'Launched':
@@ -130,11 +133,11 @@ function endStep(run: Run, state: StepState, phase: StepState['phase'], at: numb
   run.ready.delete(state);
 }
 
-function succeed(run: Run, { step, output, skills }: EntryOf<'Succeeded'>, at: number): void {
+function succeed(run: Run, { step, output, changes, skills }: EntryOf<'Succeeded'>, at: number): void {
   const state = stepOf(run, step);
   endStep(run, state, 'Succeeded', at);
-  Object.assign(state, { output, skills, cause: undefined, checkpoints: [] });
-  if (state.step.work.kind === 'plan') run.unexpanded.add(state);
+  Object.assign(state, { output, changes, skills, cause: undefined, checkpoints: [] });
+  if (expands(state.step)) run.unexpanded.add(state);
   for (const id of state.dependants) {
     const dependant = stepOf(run, id);
     dependant.unmet--;

@@ -1,3 +1,5 @@
+import type { Pin } from '../catalog/pin.ts';
+import { isTask } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
 import type { Failure, SkillUse } from './assignment.ts';
 import type { Body, Cause, EntryOf } from './entry.ts';
@@ -46,6 +48,7 @@ export interface StepState {
   turns: number;
   usage: Tokens;
   output?: Body;
+  changes?: Body;
   skills?: SkillUse;
   startedAt?: number;
   finishedAt?: number;
@@ -55,6 +58,7 @@ export interface StepState {
 export interface Run {
   started?: EntryOf<'Started'> & { at: number };
   finished?: EntryOf<'Finished'> & { at: number };
+  pin?: Pin;
   /** In listed order. */
   steps: Map<string, StepState>;
   /** Pending, with every dependency ended. */
@@ -62,7 +66,7 @@ export interface Run {
   /** Each holds one slot of the run's parallelism, also between attempts. */
   running: Set<StepState>;
   failed: Set<StepState>;
-  /** Steps whose plan is committed, and not yet part of the graph. */
+  /** Steps whose output is committed, and calls for steps that the graph still lacks. */
   unexpanded: Set<StepState>;
   /** By the worker's number. */
   live: Map<number, LiveAttempt>;
@@ -99,7 +103,8 @@ export function stepOf(run: Run, id: string): StepState {
 
 /** The output of the last listed step that succeeded. A plan counts only where nothing followed from it. */
 export function outputOf(run: Run): Body | undefined {
-  const counts = ({ step, output }: StepState): boolean =>
-    output !== undefined && (step.work.kind !== 'plan' || run.steps.size === 1);
-  return [...run.steps.values()].findLast(counts)?.output;
+  const states = [...run.steps.values()];
+  const tasks = states.filter(({ step }) => isTask(step));
+  const candidates = tasks.length > 0 ? tasks : states.filter(({ step }) => step.work.kind === 'plan');
+  return candidates.findLast(({ output }) => output !== undefined)?.output;
 }

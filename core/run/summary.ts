@@ -26,7 +26,7 @@ export interface StepSummary extends Partial<Cause> {
   health: Health;
   attempts: number;
   turns: number;
-  agent: string;
+  agent?: string;
   usage: Tokens;
   skills?: SkillUse;
   startedAt?: number;
@@ -56,7 +56,7 @@ export function hasEnded(phase: string | undefined): boolean {
 }
 
 export function summarize(run: Run): RunSummary {
-  const steps = [...run.steps.values()].map((state) => summarizeStep(state, run));
+  const steps = [...run.steps.values()].filter(isShown).map((state) => summarizeStep(state, run));
   const waves = new Map<number, WaveSummary>();
   for (const step of steps) {
     const wave = waves.get(step.wave) ?? { wave: step.wave, health: step.health, steps: [] };
@@ -75,6 +75,11 @@ export function summarize(run: Run): RunSummary {
   };
 }
 
+/** The checkout and the patch are no work of the user's, so they show only while they run or where they have failed. */
+function isShown({ step: { work }, phase }: StepState): boolean {
+  return (work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed';
+}
+
 function standingOf(run: Run): { phase: RunPhase } & Partial<Cause> {
   if (run.finished) return { phase: run.finished.phase, ...run.finished.cause };
   if (!run.started) return { phase: 'Pending' };
@@ -82,7 +87,7 @@ function standingOf(run: Run): { phase: RunPhase } & Partial<Cause> {
   const held = running.find(({ live }) => live?.heldUp)?.live;
   const cause = held?.heldUp && { reason: held.heldUp.reason, message: `step "${held.step}": ${held.heldUp.message}` };
   if (cause && running.every(({ live }) => live?.heldUp)) return { phase: 'Blocked', ...cause };
-  const planning = run.unexpanded.size > 0 || running.some(({ step }) => step.work.kind === 'plan');
+  const planning = [...run.unexpanded, ...running].some(({ step }) => step.work.kind === 'plan');
   return { phase: planning ? 'Planning' : 'Running', ...cause };
 }
 

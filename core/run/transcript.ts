@@ -17,6 +17,8 @@ export const messageSchema = z.discriminatedUnion('role', [
   z.object({ role: z.literal('user'), text: z.string() }),
   z.object({ role: z.literal('assistant'), parts: z.array(partSchema) }),
   z.object({ role: z.literal('tool'), results: z.array(toolResultSchema) }),
+  /** What a script or a coding agent printed. It is shown to people, and never sent to a model. */
+  z.object({ role: z.literal('log'), text: z.string() }),
 ]);
 
 const loadedSchema = z.object({
@@ -48,6 +50,8 @@ export const checkpointSchema = z.object({
   /** Starts the conversation anew: the messages of earlier checkpoints are no longer sent. */
   prompt: promptSchema.optional(),
   messages: z.array(messageSchema),
+  /** The file changes since the last checkpoint that had any. Only the workspace reads them. */
+  changes: z.string().optional(),
 });
 
 export type Part = z.infer<typeof partSchema>;

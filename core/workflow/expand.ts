@@ -35,7 +35,9 @@ export function expandPlan(
   checkGrowth(planned, inputs, placeOf);
   const resolved = resolveSteps(planned, inputs, { catalog, findings });
   const steps = resolved.map((step, index) => pinned(afterPlanning(step, plan.steps[index]?.skills), digest));
-  const agents = steps.map((step) => step.spec.agent).filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
+  const agents = steps
+    .flatMap((step) => step.spec.agent ?? [])
+    .filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
   return { steps, warnings: [...findings.settle().map(formatProblem), ...agentWarnings(catalog, agents)] };
 }
 

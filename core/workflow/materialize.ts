@@ -46,7 +46,7 @@ export function materialize(definition: Definition, base: Catalog, catalogName?:
   }
   const warnings = [...definition.warnings, ...findings.settle()].map(formatProblem);
 
-  const agents = new Set(steps.map((step) => step.spec.agent));
+  const agents = new Set(steps.flatMap((step) => step.spec.agent ?? []));
   const skills = new Set(steps.flatMap((step) => [...step.spec.skills, ...step.spec.skillsOnDemand]));
   const snapshot = takeSnapshot(catalog, spec.goal === undefined ? { skills, agents } : 'all');
   return {

@@ -31,10 +31,11 @@ export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>,
     const agent = agentOf(step, spec, lookup);
     const { routed, ...skills } = chooser.choose(step);
     return {
-      spec: { id, agent, ...skills },
+      spec: { id, agent, ...skills, mcpProviders: [], tools: [] },
       work: {
         kind: 'agent',
         description,
+        acceptance: [],
         ...(expectedOutput && { expectedOutput }),
         ...(complexity && { complexity }),
         maxTurns: step.maxTurns ?? builtIn.maxTurns,
@@ -62,7 +63,7 @@ export function resolvePlanStep(spec: WorkflowSpec, goal: string, lookup: Lookup
     lookup.findings.warn(['goal'], 'the planner is of type echo, which has no model and will write no plan.');
   }
   return {
-    spec: { id: PLAN_STEP, agent, skills: [], skillsOnDemand: [] },
+    spec: { id: PLAN_STEP, agent, skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] },
     work: { kind: 'plan', goal, defaultAgent },
     dependsOn: [],
     wave: 1,

@@ -7,12 +7,20 @@ export const stepSpecSchema = z.object({
   id: z.string(),
   /** The digest of the run's catalog. */
   catalog: z.string(),
-  agent: z.string(),
+  /** Absent where no agent does the work. */
+  agent: z.string().optional(),
   skills: ids,
   skillsOnDemand: ids,
+  mcpProviders: ids,
+  tools: ids,
 });
 
 export const complexities = ['simple', 'medium', 'complex'] as const;
+
+const checks = {
+  outputSchema: z.record(z.string(), z.unknown()).optional(),
+  verify: z.string().optional(),
+};
 
 /** Texts keep their `{name}` placeholders. The worker fills them, in one pass. */
 const workSchema = z.discriminatedUnion('kind', [
@@ -20,6 +28,7 @@ const workSchema = z.discriminatedUnion('kind', [
     kind: z.literal('agent'),
     description: z.string(),
     expectedOutput: z.string().optional(),
+    acceptance: z.array(z.string()),
     /** Estimated from the task where absent. */
     complexity: z.enum(complexities).optional(),
     maxTurns: z.int(),
@@ -27,14 +36,31 @@ const workSchema = z.discriminatedUnion('kind', [
     dependencyOutputs: z.enum(['Whole', 'Previous']),
     /** The skills that no person named, with the reason for each. One that is gated off is left out, with a warning. */
     routed: z.array(z.object({ id: z.string(), why: z.string() })),
+    ...checks,
   }),
+  z.object({ kind: z.literal('script'), run: z.string(), ...checks }),
   /** Its output is a plan, which the controller commits as an expansion. */
   z.object({
     kind: z.literal('plan'),
     goal: z.string(),
-    /** The agent of a planned step that names none. */ defaultAgent: z.string().optional(),
+    /** The agent of a planned step that names none. */
+    defaultAgent: z.string().optional(),
   }),
+  /** Pins the workspace's commit. With `expands` it also reads the workspace's skills, and the graph follows from those. */
+  z.object({ kind: z.literal('checkout'), expands: z.boolean() }),
+  /** Merges every step's changes. Its output is the run's patch. */
+  z.object({ kind: z.literal('patch') }),
 ]);
+
+const quantities = z.record(z.string(), z.string()).optional();
+
+const toolContainerSchema = z.object({
+  image: z.string().optional(),
+  resources: z.object({ requests: quantities, limits: quantities }).optional(),
+  secrets: ids,
+  /** Whether a model chooses commands to run in it: by the tool `shell`, or as a coding agent. */
+  modelShell: z.boolean(),
+});
 
 /** A step as the log stores it: defaults applied, ids checked, nothing left to look up but content. */
 export const stepSchema = z.object({
@@ -46,6 +72,11 @@ export const stepSchema = z.object({
   retries: z.int(),
   timeoutMs: z.number(),
   startTimeoutMs: z.number(),
+  /** The path prefixes that it may change; absent for all. */
+  scope: z.array(z.string()).optional(),
+  /** Present only where the step runs commands, file tools or stdio MCP servers. */
+  toolContainer: toolContainerSchema.optional(),
+  profile: z.string().optional(),
 });
 
 export type StepSpec = z.infer<typeof stepSpecSchema>;
@@ -54,5 +85,17 @@ export type Work = Step['work'];
 export type AgentWork = Extract<Work, { kind: 'agent' }>;
 export type Complexity = (typeof complexities)[number];
 
-/** The id of the step that plans a goal. No user's step can have it, as those start with a letter or a digit. */
+/** The steps that Skillwave adds. No user's step can have these ids, as those start with a letter or a digit. */
 export const PLAN_STEP = '_plan';
+export const CHECKOUT_STEP = '_checkout';
+export const PATCH_STEP = '_patch';
+
+/** Whether the step is one that a person or a planner wrote. */
+export function isTask({ work }: Step): boolean {
+  return work.kind === 'agent' || work.kind === 'script';
+}
+
+/** Whether the step's output adds steps to the graph. */
+export function expands({ work }: Step): boolean {
+  return work.kind === 'plan' || (work.kind === 'checkout' && work.expands);
+}

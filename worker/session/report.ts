@@ -42,14 +42,18 @@ export async function workAndReport(
     progress,
     warn: (message) => void warnings.add(message),
     checkpoint(checkpoint, usage) {
-      const json = fitting(JSON.stringify(checkpoint));
+      const json = JSON.stringify(checkpoint);
+      checkSize(json);
       const committed = Promise.race([report({ $case: 'checkpoint', value: { json, usage } }), aborted]);
       committed.catch(() => {});
       return committed;
     },
   };
   const outcome = await perform(attempt)
-    .then(({ output, skills }): Report['body'] => ({ $case: 'result', value: { output: fitting(output), skills } }))
+    .then((result): Report['body'] => {
+      checkSize(result.output, result.changes);
+      return { $case: 'result', value: { skills: undefined, ...result } };
+    })
     .catch((error: unknown): Report['body'] => {
       const crash = { reason: 'WorkerCrashed', message: messageOf(error), retryable: true };
       return { $case: 'failure', value: error instanceof StepFailure ? error.failure : crash };
@@ -57,11 +61,11 @@ export async function workAndReport(
   if (!signal.aborted) await Promise.race([report(outcome), aborted.catch(() => {})]);
 }
 
-function fitting(text: string): string {
-  const bytes = Buffer.byteLength(text);
-  if (bytes <= MAX_TEXT_BYTES) return text;
+function checkSize(text: string, changes = ''): void {
+  const bytes = Buffer.byteLength(text) + Buffer.byteLength(changes);
+  if (bytes <= MAX_TEXT_BYTES) return;
   throw StepFailure.lasting(
     'TurnTooLarge',
-    `one turn holds ${formatBytes(bytes)}, and the limit is ${formatBytes(MAX_TEXT_BYTES)}. Give the step fewer or shorter dependencies.`,
+    `one turn holds ${formatBytes(bytes)}, and the limit is ${formatBytes(MAX_TEXT_BYTES)}. Give the step fewer or shorter dependencies, or have it change fewer files.`,
   );
 }

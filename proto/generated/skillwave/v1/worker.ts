@@ -69,7 +69,11 @@ export interface Usage {
 
 export interface Result {
   output: string;
-  skills: SkillUse | undefined;
+  skills:
+    | SkillUse
+    | undefined;
+  /** The step's own file changes, as a git patch. */
+  changes?: string | undefined;
 }
 
 export interface SkillUse {
@@ -593,7 +597,7 @@ export const Usage: MessageFns<Usage> = {
 };
 
 function createBaseResult(): Result {
-  return { output: "", skills: undefined };
+  return { output: "", skills: undefined, changes: undefined };
 }
 
 export const Result: MessageFns<Result> = {
@@ -603,6 +607,9 @@ export const Result: MessageFns<Result> = {
     }
     if (message.skills !== undefined) {
       SkillUse.encode(message.skills, writer.uint32(18).fork()).join();
+    }
+    if (message.changes !== undefined) {
+      writer.uint32(26).string(message.changes);
     }
     return writer;
   },
@@ -634,6 +641,14 @@ export const Result: MessageFns<Result> = {
             }
 
             message.skills = SkillUse.decode(reader, reader.uint32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.changes = reader.string();
             continue;
           }
         }
