@@ -2,15 +2,17 @@ import { delimiter, join } from 'node:path';
 import type { Catalog } from '../core/catalog/catalog.ts';
 import { loadFolder, loadSection, problemsIn } from '../core/catalog/folder.ts';
 import { mergeCatalogs } from '../core/catalog/layers.ts';
+import type { EntryKind } from '../core/catalog/load/file-tree.ts';
 import { firstSet } from '../core/environment.ts';
 import type { Environment } from '../core/environment.ts';
-import { InputError, warningAt } from '../core/input/problem.ts';
+import { InputError } from '../core/input/problem.ts';
 import type { Terminal } from './terminal.ts';
 
 export interface CatalogOptions {
   catalog?: string[];
   agentSkillsCatalog?: string;
   agentProvidersCatalog?: string;
+  mcpProvidersCatalog?: string;
 }
 
 export const NOTHING_FOUND =
@@ -33,15 +35,16 @@ export function localCatalog(options: CatalogOptions, terminal: Pick<Terminal, '
     ...mainRoot(options.agentProvidersCatalog, '--agent-providers-catalog', env, 'AGENTIC_AGENT_PROVIDERS_CATALOG'),
     ...listedRoots(env, 'AGENTIC_EXTRA_AGENT_PROVIDERS_CATALOG_DIRS'),
   ];
-  const unread = listedRoots(env, 'AGENTIC_EXTRA_MCP_PROVIDERS_PATH').map(({ path, from }) =>
-    warningAt({ path }, `is named by ${from}, but this version does not read MCP entries.`),
-  );
+  const servers = [
+    ...mainRoot(options.mcpProvidersCatalog, '--mcp-providers-catalog', env, 'AGENTIC_MCP_PROVIDERS_CATALOG'),
+    ...listedRoots(env, 'AGENTIC_EXTRA_MCP_PROVIDERS_PATH'),
+  ];
   return mergeCatalogs([
     folderLayer(join(packageRoot, 'config')),
     ...skills.map((root) => sectionLayer(root, 'skills')),
     ...agents.map((root) => sectionLayer(root, 'agents')),
+    ...servers.map((root) => sectionLayer(root, 'mcpServers')),
     ...(options.catalog ?? []).map(folderLayer),
-    { ...mergeCatalogs([]), problems: unread },
   ]);
 }
 
@@ -61,7 +64,7 @@ function listedRoots(env: Environment, variable: string): Root[] {
   return paths.filter(Boolean).map((path) => ({ path, from: variable }));
 }
 
-function sectionLayer({ path, from }: Root, kind: 'skills' | 'agents'): Catalog {
+function sectionLayer({ path, from }: Root, kind: EntryKind): Catalog {
   try {
     return loadSection(path, kind);
   } catch (error) {

@@ -1,5 +1,6 @@
 import { packCatalog } from '../../core/catalog/config-maps.ts';
 import type { ConfigMap } from '../../core/catalog/config-maps.ts';
+import { describeContents, isEmpty } from '../../core/catalog/contents.ts';
 import { loadFolder, problemsIn } from '../../core/catalog/folder.ts';
 import { InputError } from '../../core/input/problem.ts';
 import { count } from '../../core/input/text.ts';
@@ -23,9 +24,9 @@ export function catalogPack(dir: string, options: PackOptions, terminal: Termina
 export function packFolder(dir: string, { name = 'default', namespace }: PackOptions, terminal: Terminal): ConfigMap[] {
   const catalog = loadFolder(dir);
   printProblems(terminal, problemsIn(dir, catalog.problems));
-  if (catalog.skills.size + catalog.agents.size === 0) throw InputError.at(dir, NOTHING_FOUND);
+  if (isEmpty(catalog)) throw InputError.at(dir, NOTHING_FOUND);
   const configMaps = packCatalog(catalog, { name, namespace });
-  const contents = `${count(catalog.skills.size, 'skill')} and ${count(catalog.agents.size, 'agent')}`;
+  const contents = describeContents(catalog);
   terminal.stderr.write(`Packed ${contents} as the catalog "${name}", in ${count(configMaps.length, 'ConfigMap')}.\n`);
   return configMaps;
 }

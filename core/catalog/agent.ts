@@ -9,12 +9,21 @@ export const agentTypes = [
   'jetstream',
   'crewai',
   'echo',
+  'command',
 ] as const;
 
 /** An agent as a Workflow writes it. Provider entries of a catalog are read into this too. */
 export const agentSchema = z.strictObject({
   id: z.string().min(1).max(128).describe('The name by which steps choose this agent.'),
-  type: z.enum(agentTypes).optional().describe('What answers: a model API, or no model (echo). The default is crewai.'),
+  type: z
+    .enum(agentTypes)
+    .optional()
+    .describe('What answers: a model API, a coding agent (command), or no model (echo). The default is crewai.'),
+  command: z
+    .string()
+    .regex(/\S/, "it is blank; give the coding agent's command line")
+    .optional()
+    .describe("For the type command: a coding agent's command line. It gets the prompt on standard input."),
   model: z.string().min(1).optional().describe("The model's name at its provider. The default is gpt-4o-mini."),
   baseUrl: z.string().min(1).optional().describe("The provider's address, with or without /v1."),
   apiKeyEnv: z
@@ -33,3 +42,29 @@ export const agentSchema = z.strictObject({
 
 export type Agent = z.infer<typeof agentSchema>;
 export type AgentType = (typeof agentTypes)[number];
+
+export type Provider = Exclude<AgentType, 'crewai'>;
+
+/** What answers for the agent. CrewAI chooses that by the model's prefix. */
+export function providerOf({ type = 'crewai', model = '' }: Pick<Agent, 'type' | 'model'>): Provider {
+  if (type !== 'crewai') return type;
+  return (['anthropic', 'ollama'] as const).find((other) => model.startsWith(`${other}/`)) ?? 'openai';
+}
+
+const MODEL_FIELDS = ['model', 'baseUrl', 'apiKeyEnv', 'temperature', 'maxOutputTokens'] as const;
+
+/** The fields that are at odds with the agent's type, each with a sentence about it. */
+export function misfitsOf(agent: Agent): { field: keyof Agent; message: string }[] {
+  const name = `agent "${agent.id}"`;
+  if (agent.type !== 'command') {
+    const message = `${name} has a command, which only the type command runs. Add "type: command", or remove it.`;
+    return agent.command === undefined ? [] : [{ field: 'command', message }];
+  }
+  if (agent.command === undefined) {
+    return [{ field: 'type', message: `${name} has no command. Add its command line, such as "codex exec -".` }];
+  }
+  return MODEL_FIELDS.filter((field) => agent[field] !== undefined).map((field) => ({
+    field,
+    message: `${name} is a coding agent, which ${field} does not reach. Put that in its command, and its key in one of the step's secrets.`,
+  }));
+}

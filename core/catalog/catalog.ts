@@ -52,6 +52,15 @@ export interface Skill extends Entry {
   sharedFolder?: string;
 }
 
+/** How an MCP server is reached. Each `${VAR}` is still in place: the worker fills it when the step runs. */
+export type McpTransport =
+  | { kind: 'stdio'; command: string; args: string[]; env: Record<string, string> }
+  | { kind: 'http'; url: string; headers: Record<string, string> };
+
+export interface McpServer extends Entry {
+  transport: McpTransport;
+}
+
 /** The files of one root, by their path in it. */
 export type Library = ReadonlyMap<string, FileRef>;
 
@@ -59,6 +68,9 @@ export type Library = ReadonlyMap<string, FileRef>;
 export interface Catalog {
   skills: ReadonlyMap<string, Skill>;
   agents: ReadonlyMap<string, CatalogAgent>;
+  mcpServers: ReadonlyMap<string, McpServer>;
+  /** What the planner is told of the built-in tools. A step may name one that has no entry. */
+  tools: ReadonlyMap<string, Entry>;
   libraries: ReadonlyMap<string, Library>;
   /** What could not be loaded, or was loaded with a doubt. One bad file hides no other. */
   problems: readonly Problem[];

@@ -61,8 +61,13 @@ export function partBytes(configMap: ConfigMap): Uint8Array | undefined {
 export function packCatalog(catalog: Catalog, { name, namespace }: { name: string; namespace?: string }): ConfigMap[] {
   checkLabel('--name', name);
   if (namespace !== undefined) checkLabel('--namespace', namespace);
-  const { skills, agents, problems } = catalog;
-  const { pin, parts } = writePack(catalog, { skills: [...skills.values()], agents: [...agents.values()], problems });
+  const { pin, parts } = writePack(catalog, {
+    skills: [...catalog.skills.values()],
+    agents: [...catalog.agents.values()],
+    mcpServers: [...catalog.mcpServers.values()],
+    tools: [...catalog.tools.values()],
+    problems: catalog.problems,
+  });
   const listing: z.infer<typeof listingSchema> = { format: FORMAT, digest: pin.digest, parts: pin.parts };
   const index: ConfigMap = {
     apiVersion: 'v1',

@@ -3,6 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { InputError } from '../input/problem.ts';
 import type { Problem } from '../input/problem.ts';
 import type { Catalog } from './catalog.ts';
+import type { EntryKind } from './load/file-tree.ts';
 import { loadTree } from './load/load.ts';
 import { walkFolder } from './load/walk.ts';
 
@@ -15,7 +16,7 @@ export function loadFolder(dir: string): Catalog {
 }
 
 /** Loads a folder of entries of one kind, or one file of them. Its problems' paths start as `path` does. */
-export function loadSection(path: string, layout: 'skills' | 'agents'): Catalog {
+export function loadSection(path: string, layout: EntryKind): Catalog {
   if (!existsSync(path)) throw InputError.at(path, 'there is no such file or folder.');
   const only = statSync(path).isDirectory() ? undefined : basename(path);
   const dir = only === undefined ? path : dirname(path);

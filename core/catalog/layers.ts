@@ -1,6 +1,6 @@
-import type { Catalog, CatalogAgent, FileRef } from './catalog.ts';
+import type { Catalog, CatalogAgent, FileRef, McpServer } from './catalog.ts';
 
-/** Lays catalogs over each other. A later one's skill or agent replaces an earlier one's with the same id, whole. */
+/** Lays catalogs over each other. A later one's entry replaces an earlier one's with the same id, whole. */
 export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
   let holders: ReadonlyMap<string, Catalog> | undefined;
   const holderOf = (file: FileRef): Catalog => {
@@ -12,6 +12,8 @@ export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
   return {
     skills: new Map(layers.flatMap((layer) => [...layer.skills])),
     agents: new Map(layers.flatMap((layer) => [...layer.agents])),
+    mcpServers: new Map(layers.flatMap((layer) => [...layer.mcpServers])),
+    tools: new Map(layers.flatMap((layer) => [...layer.tools])),
     libraries: new Map(layers.flatMap((layer) => [...layer.libraries])),
     problems: layers.flatMap((layer) => layer.problems),
     read: (file) => holderOf(file).read(file),
@@ -22,6 +24,10 @@ export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
 /** A layer of agents alone, such as a Workflow's own. */
 export function agentLayer(agents: readonly CatalogAgent[]): Catalog {
   return { ...mergeCatalogs([]), agents: new Map(agents.map((agent) => [agent.id, agent])) };
+}
+
+export function mcpLayer(servers: readonly McpServer[]): Catalog {
+  return { ...mergeCatalogs([]), mcpServers: new Map(servers.map((server) => [server.id, server])) };
 }
 
 function holdersByDigest(layers: readonly Catalog[]): Map<string, Catalog> {

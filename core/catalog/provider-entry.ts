@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import type { FieldPath, InputDocument } from '../input/document.ts';
+import { isFields } from '../input/fields.ts';
 import { errorAt } from '../input/problem.ts';
 import type { Problem } from '../input/problem.ts';
 import { parseShape } from '../input/shape.ts';
-import { agentSchema } from './agent.ts';
-import type { AgentType } from './agent.ts';
+import { agentSchema, misfitsOf, providerOf } from './agent.ts';
+import type { Provider } from './agent.ts';
 import type { CatalogAgent } from './catalog.ts';
-import { documentAt, idField, isFields, notLoaded, problemsOf, proseField, unknownFields } from './load/fields.ts';
+import { documentAt, idField, notLoaded, problemsOf, proseField, unknownFields } from './load/fields.ts';
 
 const text = z.string().optional();
 
@@ -29,15 +30,15 @@ type ProviderEntry = z.infer<typeof entrySchema>;
 type UrlKey = Extract<keyof ProviderEntry, `${string}base_url` | 'ollama_host'>;
 
 /** Where each type takes its address from, the first that is set. */
-const URL_KEYS: Record<AgentType, UrlKey[]> = {
+const URL_KEYS: Record<Provider, UrlKey[]> = {
   openai: ['openai_base_url'],
-  crewai: ['openai_base_url'],
   anthropic: ['anthropic_base_url'],
   ollama: ['ollama_host'],
   huggingface: ['huggingface_base_url'],
   vllm: ['vllm_base_url', 'base_url'],
   jetstream: ['jetstream_base_url', 'base_url'],
   echo: [],
+  command: [],
 };
 
 /** About the machine that serves the model, or CrewAI's logging. `allow_delegation` is for the workflow to judge. */
@@ -45,9 +46,7 @@ const WITHOUT_EFFECT = ['hardware', 'min_vram_gb', 'verbose', 'allow_delegation'
 
 const UNSUPPORTED = new Map([
   ['provider_class', 'names a Python class, which Skillwave does not run. Remove it, and give a type.'],
-  ...['price', 'rateLimit', 'fallback', 'command'].map(
-    (key) => [key, 'is not supported by this version. Remove it.'] as const,
-  ),
+  ...['price', 'rateLimit', 'fallback'].map((key) => [key, 'is not supported by this version. Remove it.'] as const),
 ]);
 
 /** Reads one provider entry of agentic-orchestration, which may also use the fields of a Workflow's agent. */
@@ -63,6 +62,8 @@ export function readProviderEntry(
   if (refused.length > 0) return { problems: notLoaded('agent', fields.id, refused) };
   try {
     const agent = toAgent(parseShape(entry, entrySchema).value);
+    const misfits = misfitsOf(agent).map(({ field: key, message }) => errorAt(entry.placeOf([key], 'key'), message));
+    if (misfits.length > 0) return { problems: notLoaded('agent', agent.id, misfits) };
     return { agent, problems: unknownFields(entry, [...Object.keys(entrySchema.shape), ...WITHOUT_EFFECT]) };
   } catch (error) {
     return { problems: notLoaded('agent', fields.id, problemsOf(error)) };
@@ -77,7 +78,7 @@ function withoutBlanks(entry: InputDocument): InputDocument {
 }
 
 function toAgent(entry: ProviderEntry): CatalogAgent {
-  const { id, type, apiKeyEnv, temperature, maxOutputTokens, contextWindow } = entry;
+  const { id, type, command, apiKeyEnv, temperature, maxOutputTokens, contextWindow } = entry;
   const { baseUrl, unusedKeys } = addressOf(entry);
   const warnings = unusedKeys.map(
     (key) => `Agent "${id}" sets ${key}, which the type ${type ?? 'crewai'} ignores. Name its server with baseUrl.`,
@@ -90,6 +91,7 @@ function toAgent(entry: ProviderEntry): CatalogAgent {
   const agent: CatalogAgent = {
     id,
     type,
+    command,
     model: entry.model?.trim(),
     baseUrl,
     apiKeyEnv,
@@ -107,17 +109,11 @@ function toAgent(entry: ProviderEntry): CatalogAgent {
 
 function addressOf(entry: ProviderEntry): { baseUrl?: string; unusedKeys: UrlKey[] } {
   const isSet = (key: UrlKey): boolean => ![undefined, '', 'workflow'].includes(entry[key]?.trim().toLowerCase());
-  const own = URL_KEYS[servedBy(entry)];
+  const own = URL_KEYS[providerOf(entry)];
   const chosen = own.find(isSet);
   const all = new Set(Object.values(URL_KEYS).flat());
   return {
     baseUrl: entry.baseUrl ?? (chosen && entry[chosen]?.trim()),
     unusedKeys: [...all].filter((key) => isSet(key) && !own.includes(key)),
   };
-}
-
-/** CrewAI chooses the provider by the model's prefix. */
-function servedBy({ type = 'crewai', model = '' }: ProviderEntry): AgentType {
-  if (type !== 'crewai') return type;
-  return (['anthropic', 'ollama'] as const).find((other) => model.startsWith(`${other}/`)) ?? type;
 }

@@ -5,14 +5,22 @@ import type { ReadPart } from './pack/read.ts';
 import { writePack } from './pack/write.ts';
 import type { Snapshot } from './pin.ts';
 
+/** The ids of each kind that a run can use. */
+export interface Use {
+  skills: Iterable<string>;
+  agents: Iterable<string>;
+  mcpServers?: Iterable<string>;
+  tools?: Iterable<string>;
+}
+
 /** Packs what a run can use, and nothing else. Every id must be in the catalog. */
-export function takeSnapshot(
-  catalog: Catalog,
-  use: { skills: Iterable<string>; agents: Iterable<string> } | 'all',
-): Snapshot {
+export function takeSnapshot(catalog: Catalog, use: Use | 'all'): Snapshot {
+  const idsOf = (kind: keyof Use): Iterable<string> => (use === 'all' ? catalog[kind].keys() : (use[kind] ?? []));
   return writePack(catalog, {
-    skills: pick(catalog.skills, use === 'all' ? catalog.skills.keys() : use.skills),
-    agents: pick(catalog.agents, use === 'all' ? catalog.agents.keys() : use.agents),
+    skills: pick(catalog.skills, idsOf('skills')),
+    agents: pick(catalog.agents, idsOf('agents')),
+    mcpServers: pick(catalog.mcpServers, idsOf('mcpServers')),
+    tools: pick(catalog.tools, idsOf('tools')),
     problems: [],
   });
 }

@@ -33,8 +33,8 @@ export interface Task {
 }
 
 export function taskOf({ step: { spec, work }, inputs, catalog }: PromptInput): Task {
-  if (work.kind !== 'agent') throw new Error(`step "${spec.id}" plans a goal, and the planner writes its prompt`);
-  const agent = catalog.agents.get(spec.agent);
+  if (work.kind !== 'agent') throw new Error(`step "${spec.id}" is no agent's task, so it has no such prompt`);
+  const agent = catalog.agents.get(spec.agent ?? '');
   if (!agent) throw new Error(`step "${spec.id}" names the agent "${spec.agent}", which its catalog lacks`);
   return {
     work,

@@ -1,3 +1,4 @@
+import { providerOf } from '../catalog/agent.ts';
 import type { AgentType } from '../catalog/agent.ts';
 import type { Catalog, CatalogAgent } from '../catalog/catalog.ts';
 import { agentLayer, mergeCatalogs } from '../catalog/layers.ts';
@@ -32,8 +33,4 @@ function withModel(agent: CatalogAgent, choice: string): CatalogAgent {
   const { baseUrl: _address, apiKeyEnv: _key, model: _model, ...persona } = agent;
   const chosen = { type, ...(name.length > 0 && { model: name.join('/') }) };
   return { ...(providerOf(agent) === providerOf(chosen) ? agent : persona), ...chosen };
-}
-
-function providerOf({ type = 'crewai', model = '' }: Pick<CatalogAgent, 'type' | 'model'>): string {
-  return type === 'crewai' ? (/^(anthropic|ollama)\//.exec(model)?.[1] ?? 'openai') : type;
 }

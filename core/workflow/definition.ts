@@ -1,3 +1,4 @@
+import { isFields } from '../input/fields.ts';
 import { readDocument } from '../input/document.ts';
 import type { InputDocument } from '../input/document.ts';
 import { errorAt, InputError } from '../input/problem.ts';
@@ -12,7 +13,7 @@ import { freshMetadata, toObjectName } from './metadata.ts';
 import { overlay, overlayPlaces } from './overlay.ts';
 import { INPUT_NAME_RULE } from './placeholders.ts';
 import { missingQuotes } from './quotes.ts';
-import { checkSize, isFields } from './raw.ts';
+import { checkSize } from './raw.ts';
 import { refuseUnsupported } from './unsupported.ts';
 
 /** A workflow of the right shape, whatever its format was. Its ids, graph and inputs are the materializer's to check. */

@@ -22,12 +22,12 @@ export const stepIdSchema = z
 
 export const taskSchema = z.string().regex(/\S/, 'it is blank; say what is to be done');
 
-const modelTypes = agentTypes.filter((type) => type !== 'echo');
+const modelTypes = agentTypes.filter((type) => type !== 'echo' && type !== 'command');
 
 export const modelSchema = z
   .string()
   .regex(
-    new RegExp(String.raw`^(echo|(${agentTypes.join('|')})/\S+)$`),
+    new RegExp(String.raw`^(echo|(echo|${modelTypes.join('|')})/\S+)$`),
     `give echo, or TYPE/NAME such as openai/gpt-4o-mini, where TYPE is one of ${modelTypes.join(', ')}`,
   );
 

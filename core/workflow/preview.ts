@@ -21,7 +21,7 @@ export type Preview = { warnings: string[] } & ({ prompt: Prompt } | { error: st
 
 /** Composes as a worker does, with a stand-in for each dependency's output. */
 export function previewStep(step: Step, surroundings: Surroundings): Preview {
-  if (step.work.kind === 'plan') return previewPlanning(step.spec.agent, step.work, surroundings);
+  if (step.work.kind === 'plan') return previewPlanning(step.spec.agent ?? '', step.work, surroundings);
   const dependencies = step.dependsOn.map((id) => ({ id, output: `<the output of step ${id}>` }));
   try {
     const { prompt, warnings } = composePrompt({ ...surroundings, step, dependencies, failures: [] });

@@ -1,11 +1,7 @@
 import type { FieldPath } from '../input/document.ts';
+import { isFields } from '../input/fields.ts';
 import { InputError } from '../input/problem.ts';
 import { formatBytes, limits } from '../limits.ts';
-
-/** Whether data that no schema has seen yet is a map. */
-export function isFields(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /** The items of a list with their positions, or the fields of a map with their names. */
 export function childrenOf(value: unknown): [FieldPath[number], unknown][] {

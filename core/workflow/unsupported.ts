@@ -1,7 +1,8 @@
+import { isFields } from '../input/fields.ts';
 import { formatField } from '../input/document.ts';
 import type { FieldPath, InputDocument } from '../input/document.ts';
 import { Findings } from './findings.ts';
-import { childrenOf, isFields } from './raw.ts';
+import { childrenOf } from './raw.ts';
 
 export const NOT_SUPPORTED = 'not supported by this version of Skillwave';
 

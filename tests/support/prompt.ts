@@ -5,17 +5,32 @@ import type { PromptInput } from '../../core/prompt/input.ts';
 import type { AgentWork } from '../../core/workflow/step.ts';
 
 export type PromptOptions = Partial<Omit<PromptInput, 'step' | 'catalog' | 'complexity'>> &
-  Partial<AgentWork> & { skills?: string[]; skillsOnDemand?: string[]; agent?: Omit<Agent, 'id'> };
+  Partial<AgentWork> & {
+    skills?: string[];
+    skillsOnDemand?: string[];
+    tools?: string[];
+    scope?: string[];
+    agent?: Omit<Agent, 'id'>;
+  };
 
 /** The input of the step `work` for the agent `writer`. It doesn't need vitest, so benchmarks use it too. */
 export function promptInput(catalog: Catalog, options: PromptOptions = {}): PromptInput {
-  const { skills = [], skillsOnDemand = [], agent, ...rest } = options;
+  const { skills = [], skillsOnDemand = [], tools = [], scope, agent, ...rest } = options;
   const { inputs = {}, dependencies = [], env = {}, failures = [], ...work } = rest;
   return {
     step: {
-      spec: { id: 'work', catalog: 'digest', agent: 'writer', skills, skillsOnDemand },
-      work: { kind: 'agent', description: 'Say hello.', maxTurns: 50, dependencyOutputs: 'Whole', routed: [], ...work },
+      spec: { id: 'work', catalog: 'digest', agent: 'writer', skills, skillsOnDemand, mcpProviders: [], tools },
+      work: {
+        kind: 'agent',
+        description: 'Say hello.',
+        maxTurns: 50,
+        dependencyOutputs: 'Whole',
+        routed: [],
+        acceptance: [],
+        ...work,
+      },
       dependsOn: dependencies.map(({ id }) => id),
+      scope,
       wave: 1,
       retries: 2,
       timeoutMs: 60_000,

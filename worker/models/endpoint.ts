@@ -1,4 +1,4 @@
-import type { Agent, AgentType } from '../../core/catalog/agent.ts';
+import { providerOf, type Agent, type AgentType } from '../../core/catalog/agent.ts';
 import { firstSet, type Environment } from '../../core/environment.ts';
 import { StepFailure } from '../attempt.ts';
 import { baseUrlOf, type Dialect } from './base-url.ts';
@@ -28,7 +28,7 @@ interface Provider {
   needsKey: 'always' | 'at the default URL' | 'never';
 }
 
-type ProviderType = Exclude<AgentType, 'crewai' | 'echo'>;
+type ProviderType = Exclude<AgentType, 'crewai' | 'echo' | 'command'>;
 
 const providers: Readonly<Record<ProviderType, Provider>> = {
   openai: {
@@ -74,9 +74,9 @@ export const WHERE_TO_SET = "in the shell for a local run, or in the Secret skil
 
 /** Dials nothing. It throws a lasting StepFailure where an address or a key is missing or malformed. */
 export function resolveEndpoint(agent: Agent, env: Environment): Endpoint {
-  const { type: written = 'crewai', model = DEFAULT_MODEL } = agent;
-  if (written === 'echo') throw new Error('The echo agent has no endpoint.');
-  const type = written === 'crewai' ? typeByPrefix(model) : written;
+  const { model = DEFAULT_MODEL } = agent;
+  const type = providerOf(agent);
+  if (type === 'echo' || type === 'command') throw new Error(`An agent of type ${type} has no endpoint.`);
   const provider = providers[type];
   const { url, setting, isDefault } = findUrl(agent, provider, env);
   const needsKey = provider.needsKey === 'always' || (provider.needsKey === 'at the default URL' && isDefault);
@@ -91,10 +91,6 @@ export function resolveEndpoint(agent: Agent, env: Environment): Endpoint {
       ? findKey(agent, [agent.apiKeyEnv], true, env)
       : findKey(agent, provider.keyVariables, needsKey, env)),
   };
-}
-
-function typeByPrefix(model: string): ProviderType {
-  return (['anthropic', 'ollama'] as const).find((type) => model.startsWith(`${type}/`)) ?? 'openai';
 }
 
 function findUrl(

@@ -13,7 +13,7 @@ import type { ModelRequest } from './model.ts';
 /** A request in the AI SDK's terms. */
 export function callOptions(request: ModelRequest, agent: Agent): LanguageModelV3CallOptions {
   const { system, messages, tools = [], jsonSchema } = request;
-  const prompt = messages.map(sdkMessage);
+  const prompt = messages.flatMap((message) => (message.role === 'log' ? [] : sdkMessage(message)));
   if (system.trim() !== '') prompt.unshift({ role: 'system', content: system });
   return {
     prompt,
@@ -34,7 +34,7 @@ export function withSchemaInPrompt({ jsonSchema, ...request }: ModelRequest): Mo
   return { ...request, system: [request.system, rule].filter(Boolean).join('\n\n') };
 }
 
-function sdkMessage(message: Message): LanguageModelV3Message {
+function sdkMessage(message: Exclude<Message, { role: 'log' }>): LanguageModelV3Message {
   switch (message.role) {
     case 'user':
       return { role: 'user', content: [{ type: 'text', text: message.text }] };

@@ -57,7 +57,7 @@ export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model)
 
 function planningOf({ assignment: { step, inputs }, env }: Attempt, catalog: Catalog): Planning {
   const { work, spec } = step;
-  const planner = catalog.agents.get(spec.agent);
+  const planner = catalog.agents.get(spec.agent ?? '');
   if (work.kind !== 'plan' || !planner) throw new Error(`Step "${spec.id}" is no planning step of this catalog.`);
   if (planner.type === 'echo') {
     throw StepFailure.lasting(

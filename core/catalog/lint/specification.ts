@@ -1,8 +1,8 @@
+import { isFields } from '../../input/fields.ts';
 import { didYouMean, errorAt, warningAt } from '../../input/problem.ts';
 import type { Place, Problem } from '../../input/problem.ts';
 import { count } from '../../input/text.ts';
 import { countPoints } from '../../prompt/tokens.ts';
-import { isFields } from '../load/fields.ts';
 import { nameOf } from '../load/file-tree.ts';
 import { readFrontmatter } from '../load/frontmatter.ts';
 import type { Markdown } from '../load/frontmatter.ts';

@@ -1,22 +1,30 @@
+import type { InputDocument } from '../../input/document.ts';
 import { warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
-import type { CatalogAgent } from '../catalog.ts';
+import type { CatalogAgent, Entry, McpServer } from '../catalog.ts';
 import { readProviderEntry } from '../provider-entry.ts';
 import type { Defined, Draft } from './draft.ts';
-import { isSetAside, readEntryFiles, unreadSections } from './entry-files.ts';
+import { isSetAside, readEntryFiles } from './entry-files.ts';
 import type { EntryFile } from './entry-files.ts';
 import { folderOf } from './file-tree.ts';
 import type { FileTree } from './file-tree.ts';
 import { opensFrontmatter } from './frontmatter.ts';
+import { readMcpEntry } from './mcp-entry.ts';
 import { entryFolders, groupByOwner, ownerOf } from './ownership.ts';
 import type { Placed } from './resources.ts';
 import type { Shelf } from './shelf.ts';
-import { contentPathOf, readSkillEntry } from './skill-entry.ts';
+import { contentPathOf, readSkillEntry, siteOf } from './skill-entry.ts';
+import type { Located } from './skill-entry.ts';
 import { isSkillFile, readSkillFile } from './skill-file.ts';
+import { readToolEntry } from './tool-entry.ts';
+
+type Found<T> = Defined & { entry: T };
 
 export interface Definitions {
   drafts: Placed[];
-  agents: (Defined & { agent: CatalogAgent })[];
+  agents: Found<CatalogAgent>[];
+  mcpServers: Found<McpServer>[];
+  tools: Found<Entry>[];
   problems: Problem[];
 }
 
@@ -54,9 +62,10 @@ export function findDefinitions(tree: FileTree, shelf: Shelf): Definitions {
   return {
     drafts: [...entries.flatMap(({ drafts }) => drafts), ...markdown.flatMap(({ draft }) => draft ?? [])].map(place),
     agents: entries.flatMap(({ agents }) => agents),
+    mcpServers: entries.flatMap(({ mcpServers }) => mcpServers),
+    tools: entries.flatMap(({ tools }) => tools),
     problems: [
       ...[...entries, ...markdown].flatMap(({ problems }) => problems),
-      ...unreadSections(tree),
       ...(tree.layout === 'keys'
         ? unusedKeys(
             tree,
@@ -68,7 +77,7 @@ export function findDefinitions(tree: FileTree, shelf: Shelf): Definitions {
 }
 
 function findSkillFiles(tree: FileTree): string[] {
-  if (tree.only !== undefined || tree.layout === 'agents') return [];
+  if (tree.only !== undefined || !['catalog', 'keys', 'skills'].includes(tree.layout)) return [];
   const isSkillKey = (path: string, bytes: Uint8Array): boolean =>
     /\.md$/i.test(path) && !isSetAside(path) && opensFrontmatter(new TextDecoder().decode(bytes).replaceAll('\r', ''));
   return [...tree.files]
@@ -76,23 +85,34 @@ function findSkillFiles(tree: FileTree): string[] {
     .map(([path]) => path);
 }
 
-interface Entries {
+interface Entries extends Omit<Definitions, 'drafts'> {
   file: EntryFile;
   drafts: Draft[];
-  agents: Definitions['agents'];
-  problems: Problem[];
 }
 
 function readEntries(tree: FileTree, shelf: Shelf, file: EntryFile): Entries {
   const skills = file.skills.map((entry) => readSkillEntry(tree, shelf, entry));
-  const agents = file.agents.map(({ document }) => ({ ...readProviderEntry(document, []), document }));
+  const site = siteOf(tree, file.path);
+  const problems = [file, ...skills].flatMap((part) => part.problems);
+  const readAll = <T>(
+    all: readonly Located[],
+    read: (document: InputDocument) => { entry?: T; problems: Problem[] },
+  ): Found<T>[] =>
+    all.flatMap(({ document, path }) => {
+      const { entry, problems: own } = read(document);
+      problems.push(...own);
+      return entry ? { entry, path, place: document.placeOf(['id']) } : [];
+    });
   return {
     file,
     drafts: skills.flatMap(({ draft }) => draft ?? []),
-    agents: agents.flatMap(({ agent, document }) =>
-      agent ? { agent, path: file.path, place: document.placeOf(['id']) } : [],
-    ),
-    problems: [file, ...skills, ...agents].flatMap(({ problems }) => problems),
+    agents: readAll(file.agents, (document) => {
+      const read = readProviderEntry(document, []);
+      return { entry: read.agent, problems: read.problems };
+    }),
+    mcpServers: readAll(file.mcpServers, (document) => readMcpEntry(document, site)),
+    tools: readAll(file.tools, (document) => readToolEntry(document, site)),
+    problems,
   };
 }
 

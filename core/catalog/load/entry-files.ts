@@ -1,35 +1,42 @@
 import { readDocuments } from '../../input/document.ts';
 import type { InputDocument } from '../../input/document.ts';
+import { isFields } from '../../input/fields.ts';
+import type { Fields } from '../../input/fields.ts';
 import { errorAt, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { decodeText } from '../../input/text.ts';
 import { limits } from '../../limits.ts';
-import { documentAt, isFields, notLoaded, problemsOf, unknownFields } from './fields.ts';
-import type { Fields } from './fields.ts';
+import { documentAt, notLoaded, problemsOf, unknownFields } from './fields.ts';
+import type { EntryNoun } from './fields.ts';
 import { nameOf } from './file-tree.ts';
-import type { FileTree } from './file-tree.ts';
+import type { EntryKind, FileTree } from './file-tree.ts';
 import type { Shelf } from './shelf.ts';
 import type { Located } from './skill-entry.ts';
 
-type Kind = 'skills' | 'agents';
+const NOUNS: Record<EntryKind, EntryNoun> = {
+  skills: 'skill',
+  agents: 'agent',
+  mcpServers: 'MCP server',
+  tools: 'tool',
+};
 
 /** The names of a catalog's sections, which are also the keys of the lists in one file. */
-const SECTIONS = new Map<string, Kind | 'unread'>([
+const SECTIONS = new Map<string, EntryKind>([
   ['agent_skills', 'skills'],
   ['agent_providers', 'agents'],
-  ['mcp_providers', 'unread'],
-  ['agent_tools', 'unread'],
+  ['mcp_providers', 'mcpServers'],
+  ['agent_tools', 'tools'],
 ]);
 
 /** What one YAML file holds. */
-export interface EntryFile extends Record<Kind, Located[]> {
+export interface EntryFile extends Record<EntryKind, Located[]> {
   path: string;
   /** False where only its place says that it holds entries. It may yet turn out to be a skill's resource. */
   recognized: boolean;
   problems: Problem[];
 }
 
-export function sectionOf(path: string): Kind | 'unread' | undefined {
+export function sectionOf(path: string): EntryKind | undefined {
   return path.includes('/') ? SECTIONS.get(path.slice(0, path.indexOf('/'))) : undefined;
 }
 
@@ -44,27 +51,14 @@ export function isSetAside(path: string): boolean {
 
 /** Reads the entries of every YAML file that may hold some. `isResource` tells those that belong to a skill. */
 export function readEntryFiles(tree: FileTree, shelf: Shelf, isResource: (path: string) => boolean): EntryFile[] {
-  const rootKind = tree.layout === 'skills' || tree.layout === 'agents' ? tree.layout : undefined;
+  const rootKind = tree.layout === 'catalog' || tree.layout === 'keys' ? undefined : tree.layout;
   if (tree.only !== undefined) return [readEntryFile(tree, shelf, tree.only, rootKind)];
   const paths = [...tree.files.keys()].filter((path) => isYaml(path) && !isSetAside(path) && !isResource(path));
   return paths.flatMap((path) => {
     const kind = rootKind ?? sectionOf(path);
-    if (kind === 'unread') return [];
     if (kind || tree.layout === 'keys') return [readEntryFile(tree, shelf, path, kind)];
     return readIfEntries(tree, shelf, path);
   });
-}
-
-/** One warning for each section that this version does not read. */
-export function unreadSections(tree: FileTree): Problem[] {
-  if (tree.layout !== 'catalog') return [];
-  const unread = [...tree.files.keys()].filter((path) => sectionOf(path) === 'unread' && !isSetAside(path));
-  const names = new Set(unread.map((path) => path.slice(0, path.indexOf('/'))));
-  return [...names].map((name) => warningAt({ path: tree.locate(name) }, notRead(name)));
-}
-
-function notRead(section: string): string {
-  return `this version does not read ${section}, so no step can use its entries.`;
 }
 
 /** Outside the sections most YAML is another tool's. It is passed over unless it has the keys of an entry. */
@@ -77,7 +71,7 @@ function readIfEntries(tree: FileTree, shelf: Shelf, path: string): EntryFile[] 
     return isEntries ? [readEntryFile(tree, shelf, path, undefined)] : [];
   } catch (error) {
     const problems = problemsOf(error).map((problem) => warningAt(problem, problem.message));
-    return [{ path, recognized: false, skills: [], agents: [], problems }];
+    return [{ ...emptyFile(path), problems }];
   }
 }
 
@@ -88,17 +82,25 @@ function outerKeys(text: string): Set<string> {
   return new Set(keys.filter((key) => key[1] === keys[0]?.[1]).map((key) => key[2] ?? ''));
 }
 
-function kindByKeys(keys: ReadonlySet<string>): Kind | undefined {
+function kindByKeys(keys: ReadonlySet<string>): EntryKind | undefined {
   const hasAny = (...names: string[]): boolean => names.some((name) => keys.has(name));
   if (!keys.has('id')) return keys.has('content') && hasAny('inject', 'user_goal_keywords') ? 'skills' : undefined;
   if (hasAny('content', 'inject')) return 'skills';
-  if (hasAny('stdio', 'streamable_http')) return undefined;
+  if (
+    hasAny('stdio', 'streamable_http') ||
+    (hasAny('ref', 'refs') && hasAny('planner_hint', 'good_for', 'capabilities'))
+  )
+    return 'mcpServers';
   if (hasAny('role', 'backstory', 'planner_hint') && hasAny('model', 'type')) return 'agents';
   return hasAny('user_goal_keywords', 'match_keywords', 'good_for', 'planner_hint') ? 'skills' : undefined;
 }
 
-function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: Kind | undefined): EntryFile {
-  const file: EntryFile = { path, recognized: false, skills: [], agents: [], problems: [] };
+function emptyFile(path: string): EntryFile {
+  return { path, recognized: false, skills: [], agents: [], mcpServers: [], tools: [], problems: [] };
+}
+
+function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: EntryKind | undefined): EntryFile {
+  const file = emptyFile(path);
   let text = '';
   try {
     text = shelf.text(path);
@@ -109,13 +111,13 @@ function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: Kind | 
     const id = /^id: *["']?([\w.-]+)/m.exec(text)?.[1];
     const seen = kindByKeys(outerKeys(text));
     file.recognized = seen !== undefined;
-    const noun = (kind ?? seen) === 'agents' ? 'agent' : 'skill';
+    const noun = NOUNS[kind ?? seen ?? 'skills'];
     file.problems.push(...notLoaded(noun, id, problemsOf(error)));
   }
   return file;
 }
 
-function addDocument(file: EntryFile, document: InputDocument, kind: Kind | undefined): void {
+function addDocument(file: EntryFile, document: InputDocument, kind: EntryKind | undefined): void {
   const { value } = document;
   file.problems.push(...document.warnings);
   if (isFields(value) && !Object.hasOwn(value, 'id') && Object.keys(value).some((key) => SECTIONS.has(key))) {
@@ -125,14 +127,10 @@ function addDocument(file: EntryFile, document: InputDocument, kind: Kind | unde
   }
 }
 
-function addEntry(file: EntryFile, document: InputDocument, kind: Kind | undefined): void {
+function addEntry(file: EntryFile, document: InputDocument, kind: EntryKind | undefined): void {
   const keys = new Set(isFields(document.value) ? Object.keys(document.value) : []);
   const seen = kindByKeys(keys);
   file.recognized ||= seen !== undefined || (!kind && keys.has('id'));
-  if (!kind && (keys.has('stdio') || keys.has('streamable_http'))) {
-    file.problems.push(warningAt(document.placeOf([]), notRead('mcp_providers')));
-    return;
-  }
   file[kind ?? seen ?? (keys.has('model') || keys.has('type') ? 'agents' : 'skills')].push({
     document,
     path: file.path,
@@ -145,8 +143,7 @@ function addLists(file: EntryFile, document: InputDocument, lists: Fields): void
   for (const [name, kind] of SECTIONS) {
     if (!lists[name]) continue;
     const place = document.placeOf([name], 'key');
-    if (kind === 'unread') file.problems.push(warningAt(place, notRead(name)));
-    else if (!Array.isArray(lists[name])) {
+    if (!Array.isArray(lists[name])) {
       file.problems.push(errorAt(place, `${name} must be a list. Start each entry with "- id: ...".`));
     } else {
       for (const item of itemsOf(documentAt(document, [name]))) file[kind].push({ document: item, path: file.path });

@@ -1,14 +1,11 @@
 import { z } from 'zod';
 import type { FieldPath, InputDocument } from '../../input/document.ts';
+import { isFields } from '../../input/fields.ts';
 import { didYouMean, errorAt, InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { CatalogTooLarge } from '../too-large.ts';
 
-export type Fields = Record<string, unknown>;
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
+export type EntryNoun = 'skill' | 'agent' | 'MCP server' | 'tool';
 
 /** One field of a document as a document of its own, whose places are still those of the file. */
 export function documentAt(document: InputDocument, field: FieldPath): InputDocument {
@@ -37,7 +34,7 @@ export function problemsOf(error: unknown): readonly Problem[] {
 }
 
 /** Makes each problem name the entry that it cost, so that whoever misses the id can find the cause. */
-export function notLoaded(noun: 'skill' | 'agent', id: unknown, problems: readonly Problem[]): Problem[] {
+export function notLoaded(noun: EntryNoun, id: unknown, problems: readonly Problem[]): Problem[] {
   const start = typeof id === 'string' && id ? `the ${noun} "${id}" is not loaded: ` : '';
   return problems.map((problem) => errorAt(problem, start + problem.message));
 }

@@ -1,5 +1,7 @@
 import type { Problem } from '../../input/problem.ts';
 
+export type EntryKind = 'skills' | 'agents' | 'mcpServers' | 'tools';
+
 export interface TreeFile {
   /** Where it is once links are followed. Two paths with the same `real` are one file. */
   real: string;
@@ -18,9 +20,9 @@ export interface FileTree {
   name: string;
   /**
    * `catalog`: sections such as `agent_skills/` say what a YAML file holds, and without them it is a library.
-   * `keys`: there are no folders, so any Markdown file can be a skill. `skills`, `agents`: the root is that section.
+   * `keys`: there are no folders, so any Markdown file can be a skill. Any other: the root is that section.
    */
-  layout: 'catalog' | 'keys' | 'skills' | 'agents';
+  layout: 'catalog' | 'keys' | EntryKind;
   /** In the order of their paths. */
   files: ReadonlyMap<string, TreeFile>;
   /** Where set, the only file that defines entries. The others are there to be named by it. */

@@ -1,7 +1,8 @@
+import { isFields } from '../../input/fields.ts';
 import { readDocuments } from '../../input/document.ts';
 import { InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
-import { isFields, problemsOf } from './fields.ts';
+import { problemsOf } from './fields.ts';
 
 export interface Markdown {
   /** The text between the two `---` lines, and the line of the file on which it starts. */

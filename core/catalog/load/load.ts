@@ -4,6 +4,7 @@ import { byId, byText } from '../catalog.ts';
 import type { Catalog } from '../catalog.ts';
 import { findDefinitions } from './definitions.ts';
 import type { Defined } from './draft.ts';
+import type { EntryNoun } from './fields.ts';
 import type { FileTree } from './file-tree.ts';
 import { attachResources } from './resources.ts';
 import { Shelf } from './shelf.ts';
@@ -13,12 +14,16 @@ export function loadTree(tree: FileTree): Catalog {
   const shelf = new Shelf(tree);
   const found = findDefinitions(tree, shelf);
   const skills = firstOfEach(tree, 'skill', found.drafts, ({ skill }) => skill.id);
-  const agents = firstOfEach(tree, 'agent', found.agents, ({ agent }) => agent.id);
+  const agents = firstOfEach(tree, 'agent', found.agents, ({ entry }) => entry.id);
+  const servers = firstOfEach(tree, 'MCP server', found.mcpServers, ({ entry }) => entry.id);
+  const tools = firstOfEach(tree, 'tool', found.tools, ({ entry }) => entry.id);
   const resources = attachResources(tree, shelf, skills.kept);
-  const problems = [tree, found, skills, agents, resources].flatMap((source) => source.problems);
+  const problems = [tree, found, skills, agents, servers, tools, resources].flatMap((source) => source.problems);
   return {
     skills: new Map(resources.skills.sort(byId).map((skill) => [skill.id, skill])),
-    agents: new Map(agents.kept.map(({ agent }) => [agent.id, agent])),
+    agents: new Map(agents.kept.map(({ entry }) => [entry.id, entry])),
+    mcpServers: new Map(servers.kept.map(({ entry }) => [entry.id, entry])),
+    tools: new Map(tools.kept.map(({ entry }) => [entry.id, entry])),
     libraries: new Map([[resources.key, resources.library]]),
     problems: problems.sort(byPlace),
     read: shelf.reader(),
@@ -32,7 +37,7 @@ export function byPlace(a: Place, b: Place): number {
 /** Of several with one id, the first by path is kept. A symbolic link to a file is no second one, and yields to it. */
 function firstOfEach<T extends Defined>(
   tree: FileTree,
-  noun: 'skill' | 'agent',
+  noun: EntryNoun,
   all: readonly T[],
   idOf: (item: T) => string,
 ): { kept: T[]; problems: Problem[] } {

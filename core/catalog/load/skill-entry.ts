@@ -7,7 +7,9 @@ import { parseShape } from '../../input/shape.ts';
 import type { Skill } from '../catalog.ts';
 import { defaultHeading } from './draft.ts';
 import type { Draft } from './draft.ts';
-import { documentAt, idField, listField, notLoaded, problemsOf, proseField, unknownFields } from './fields.ts';
+import { commonSchema, toEntry } from './entry.ts';
+import type { Site } from './entry.ts';
+import { documentAt, notLoaded, problemsOf, proseField, unknownFields } from './fields.ts';
 import { folderOf } from './file-tree.ts';
 import type { FileTree } from './file-tree.ts';
 import { splitMarkdown, trimBlock } from './frontmatter.ts';
@@ -37,17 +39,7 @@ const injectSchema = z.object({
   ),
 });
 
-const entrySchema = z.object({
-  id: idField,
-  description: proseField,
-  capabilities: proseField,
-  good_for: proseField,
-  planner_hint: proseField,
-  user_goal_keywords: listField,
-  match_keywords: listField,
-  required_env: listField,
-  required_env_any: listField,
-  required_files: listField,
+const entrySchema = commonSchema.extend({
   content: contentSchema.nullish(),
   inject: injectSchema.nullish(),
 });
@@ -71,17 +63,10 @@ export function readSkillEntry(tree: FileTree, shelf: Shelf, at: Located): { dra
     const entry = parseShape(document, entrySchema).value;
     const inline = trimBlock(entry.content?.body ?? '');
     const bodyPath = inline ? undefined : findContentFile(tree, at, entry.content?.file);
-    const missingFiles = entry.required_files.filter((file) => !tree.exists(resolveFrom(path, file)));
     const skill: Draft['skill'] = {
-      id: entry.id,
-      source: tree.locate(path),
+      ...toEntry(entry, siteOf(tree, path)),
       description: entry.description || entry.content?.summary || '',
       summary: entry.content?.summary || undefined,
-      capabilities: entry.capabilities || undefined,
-      goodFor: entry.good_for || undefined,
-      plannerHint: entry.planner_hint || undefined,
-      keywords: [...new Set([...entry.user_goal_keywords, ...entry.match_keywords])],
-      gates: { requiredEnv: entry.required_env, requiredEnvAny: entry.required_env_any, missingFiles },
       format: 'entry',
       body: shelf.keepText(bodyPath === undefined ? inline : bodyIn(shelf, bodyPath)),
       inject: injectionOf(entry),
@@ -99,6 +84,10 @@ export function readSkillEntry(tree: FileTree, shelf: Shelf, at: Located): { dra
 export function contentPathOf({ document, path }: Located): string | undefined {
   const file = documentAt(document, ['content', 'file']).value;
   return typeof file === 'string' && file.trim() ? resolveFrom(path, file.trim()) : undefined;
+}
+
+export function siteOf(tree: FileTree, path: string): Site {
+  return { source: tree.locate(path), exists: (file) => tree.exists(resolveFrom(path, file)) };
 }
 
 function resolveFrom(entryPath: string, typed: string): string {

@@ -1,7 +1,7 @@
 import { digestOf } from '../../digest.ts';
 import type { Problem } from '../../input/problem.ts';
 import { KiB, limits } from '../../limits.ts';
-import type { CatalogAgent, Skill } from '../catalog.ts';
+import type { CatalogAgent, Entry, McpServer, Skill } from '../catalog.ts';
 
 /*
  * A pack is a set of parts, each named by its content. The root part is one line of JSON, the `Header`.
@@ -44,6 +44,8 @@ export interface Index {
   libraries: PackedFile[][];
   skills: PackedSkill[];
   agents: CatalogAgent[];
+  mcpServers: McpServer[];
+  tools: Entry[];
   problems: Problem[];
 }
 

@@ -10,7 +10,7 @@ const whole = z.int().nonnegative();
 export const digestSchema = z.string().regex(/^[0-9a-f]{64}$/);
 export const partNameSchema = z.string().regex(/^[0-9a-f]{24}$/);
 
-const skillSchema = z.object({
+const entrySchema = z.object({
   id: z.string(),
   source: z.string(),
   description: z.string(),
@@ -20,6 +20,18 @@ const skillSchema = z.object({
   plannerHint: z.string().optional(),
   keywords: texts,
   gates: z.object({ requiredEnv: texts, requiredEnvAny: texts, missingFiles: texts }),
+});
+
+const textMap = z.record(z.string(), z.string());
+
+const mcpServerSchema = entrySchema.extend({
+  transport: z.discriminatedUnion('kind', [
+    z.object({ kind: z.literal('stdio'), command: z.string(), args: texts, env: textMap }),
+    z.object({ kind: z.literal('http'), url: z.string(), headers: textMap }),
+  ]),
+});
+
+const skillSchema = entrySchema.extend({
   format: z.enum(['entry', 'SKILL.md']),
   body: whole,
   digest: digestSchema,
@@ -50,6 +62,8 @@ export const indexSchema: z.ZodType<Index> = z.object({
   libraries: z.array(z.array(z.tuple([pathSchema, whole, z.literal([0, 1])]))),
   skills: z.array(skillSchema),
   agents: z.array(agentSchema.extend({ warnings: texts.optional() })),
+  mcpServers: z.array(mcpServerSchema),
+  tools: z.array(entrySchema),
   problems: z.array(
     z.object({
       path: z.string(),

@@ -61,6 +61,8 @@ export function openIndex(digest: string, index: Index, part: (name: string) => 
   return {
     skills: new Map(index.skills.map((skill) => [skill.id, toSkill(skill)])),
     agents: new Map(index.agents.map((agent) => [agent.id, agent])),
+    mcpServers: new Map(index.mcpServers.map((server) => [server.id, server])),
+    tools: new Map(index.tools.map((tool) => [tool.id, tool])),
     libraries: new Map(libraries.map((library, position) => [keyOf(position), library])),
     problems: index.problems,
     readStored,

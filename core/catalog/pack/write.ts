@@ -2,7 +2,7 @@ import { digestOf } from '../../digest.ts';
 import type { Problem } from '../../input/problem.ts';
 import { KiB, limits } from '../../limits.ts';
 import { byId, byText, filesOf } from '../catalog.ts';
-import type { Catalog, CatalogAgent, FileRef, Skill } from '../catalog.ts';
+import type { Catalog, CatalogAgent, Entry, FileRef, McpServer, Skill } from '../catalog.ts';
 import type { Snapshot } from '../pin.ts';
 import { CatalogTooLarge } from '../too-large.ts';
 import { Bins, slices, toStored } from './bins.ts';
@@ -13,6 +13,8 @@ import type { Blob, Header, Index, PackedFile, PackedSkill } from './format.ts';
 export interface Contents {
   skills: readonly Skill[];
   agents: readonly CatalogAgent[];
+  mcpServers: readonly McpServer[];
+  tools: readonly Entry[];
   problems: readonly Problem[];
 }
 
@@ -28,6 +30,8 @@ export function writePack(catalog: Catalog, contents: Contents): Snapshot {
     blobs: stored.blobs,
     ...packSkills(catalog, skills, (file) => stored.places.get(file.digest)?.blob ?? -1),
     agents: contents.agents.toSorted(byId),
+    mcpServers: contents.mcpServers.toSorted(byId),
+    tools: contents.tools.toSorted(byId),
     problems: [...contents.problems],
   });
 

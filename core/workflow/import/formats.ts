@@ -1,8 +1,9 @@
+import { isFields } from '../../input/fields.ts';
 import type { InputDocument } from '../../input/document.ts';
 import { errorAt, InputError } from '../../input/problem.ts';
 import { literalInputs, placeholdersOf } from '../inputs.ts';
 import { API_VERSION } from '../manifest.ts';
-import { checkSize, childrenOf, isFields } from '../raw.ts';
+import { checkSize, childrenOf } from '../raw.ts';
 import { NOT_SUPPORTED } from '../unsupported.ts';
 import type { Imported } from './imported.ts';
 import { importPlannerJson } from './planner-json.ts';

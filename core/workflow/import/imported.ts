@@ -1,11 +1,12 @@
 import { z } from 'zod';
+import { isFields } from '../../input/fields.ts';
 import { formatField } from '../../input/document.ts';
 import type { FieldPath } from '../../input/document.ts';
 import { didYouMean } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import type { Findings, PlaceOf } from '../findings.ts';
 import type { WorkflowSpec } from '../manifest.ts';
-import { childrenOf, isFields } from '../raw.ts';
+import { childrenOf } from '../raw.ts';
 import { NOT_SUPPORTED } from '../unsupported.ts';
 
 /** Another tool's document, as the spec of a Workflow. */

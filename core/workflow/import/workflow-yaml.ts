@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isFields } from '../../input/fields.ts';
 import type { Agent } from '../../catalog/agent.ts';
 import { readProviderEntry } from '../../catalog/provider-entry.ts';
 import type { InputDocument } from '../../input/document.ts';
@@ -6,7 +7,6 @@ import { parseShape } from '../../input/shape.ts';
 import { Findings } from '../findings.ts';
 import { stepIdSchema, stepListSchema, taskSchema } from '../manifest.ts';
 import type { WorkflowStep } from '../manifest.ts';
-import { isFields } from '../raw.ts';
 import { NOT_SUPPORTED } from '../unsupported.ts';
 import { AGENT_KEYS, given, optionalIds, optionalList, optionalText } from './imported.ts';
 import { refuseMcp, spelling, warnOfOtherKeys } from './imported.ts';
