@@ -24,6 +24,11 @@ export const flags = {
     ),
     new Option('--agent-skills-catalog <path>', "agentic-orchestration's folder or file of skills"),
     new Option('--agent-providers-catalog <path>', "agentic-orchestration's folder or file of providers"),
+    new Option('--mcp-providers-catalog <path>', "agentic-orchestration's folder or file of MCP servers"),
+  ],
+  machine: (): Option[] => [
+    new Option('--allow-shell', 'let models run commands on this machine, with your rights'),
+    new Option('--secrets <dir>', 'the Secrets that steps name: a folder for each, with a file for each key'),
   ],
   cluster: (): Option[] => [
     new Option('-n, --namespace <name>', "the namespace; the context's by default"),

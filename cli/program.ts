@@ -24,6 +24,8 @@ const workflowCommands = (): Definition[] => [
       flags.workflow(),
       flags.goal(),
       option('--plan-only', 'print the plan as a Workflow to edit, and run none of it'),
+      option('--workspace <dir>', 'work on a copy of this folder, as it is now'),
+      flags.machine(),
       flags.catalog(),
       flags.output(),
     ],
@@ -84,7 +86,7 @@ const runCommands = (): Definition[] => [
   {
     usage: 'output <run> [step]',
     summary: 'print the whole output',
-    options: [flags.where()],
+    options: [flags.where(), option('--patch', 'print the file changes, for git apply')],
     load: async () => (await import('./commands/output.ts')).output,
   },
   {
@@ -96,7 +98,7 @@ const runCommands = (): Definition[] => [
   {
     usage: 'retry <run>',
     summary: 'go on with a failed, cancelled or interrupted run',
-    options: [flags.where(), flags.watch(), flags.output()],
+    options: [flags.where(), flags.machine(), flags.watch(), flags.output()],
     load: async () => (await import('./commands/retry.ts')).retry,
   },
 ];

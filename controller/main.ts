@@ -63,6 +63,8 @@ const replica: Replica = {
     pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
     pullSecrets: settings.SKILLWAVE_WORKER_PULL_SECRETS,
     resources: settings.SKILLWAVE_WORKER_RESOURCES,
+    toolResources: settings.SKILLWAVE_TOOL_RESOURCES,
+    profiles: new Map(Object.entries(settings.SKILLWAVE_PROFILES)),
     controller: { address: `${serverName}:${ports.grpc}`, serverName, ca: authority.certificate },
   },
 };

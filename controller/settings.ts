@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Environment } from '../core/environment.ts';
+import { profileSchema } from './launcher/profile.ts';
 
 const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, z.ZodTransform<unknown, string>>, T> =>
   z
@@ -8,6 +9,7 @@ const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, 
     .pipe(schema);
 
 const quantities = z.record(z.string(), z.coerce.string()).optional();
+const resources = json(z.object({ requests: quantities, limits: quantities }));
 
 const settingsSchema = z.object({
   SKILLWAVE_NAMESPACE: z.string(),
@@ -18,7 +20,9 @@ const settingsSchema = z.object({
   SKILLWAVE_WORKER_IMAGE: z.string(),
   SKILLWAVE_WORKER_PULL_POLICY: z.string(),
   SKILLWAVE_WORKER_PULL_SECRETS: json(z.array(z.string())),
-  SKILLWAVE_WORKER_RESOURCES: json(z.object({ requests: quantities, limits: quantities })),
+  SKILLWAVE_WORKER_RESOURCES: resources,
+  SKILLWAVE_TOOL_RESOURCES: resources,
+  SKILLWAVE_PROFILES: json(z.record(z.string(), profileSchema)),
   SKILLWAVE_STATUS_OUTPUT: z.stringbool(),
   SKILLWAVE_LOG_LEVEL: z.string(),
 });

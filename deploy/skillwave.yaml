@@ -234,7 +234,7 @@ spec:
                 model:
                   description: TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named.
                   type: string
-                  pattern: ^(echo|(openai|anthropic|ollama|huggingface|vllm|jetstream|crewai|echo)\/\S+)$
+                  pattern: ^(echo|(echo|openai|anthropic|ollama|huggingface|vllm|jetstream|crewai)\/\S+)$
                 inputs:
                   description: The text for each {name}. Null means that it must be given with --input.
                   type: object
@@ -253,7 +253,7 @@ spec:
                         maxLength: 128
                         description: The name by which steps choose this agent.
                       type:
-                        description: "What answers: a model API, or no model (echo). The default is crewai."
+                        description: "What answers: a model API, a coding agent (command), or no model (echo). The default is crewai."
                         type: string
                         enum:
                           - openai
@@ -264,6 +264,11 @@ spec:
                           - jetstream
                           - crewai
                           - echo
+                          - command
+                      command:
+                        description: "For the type command: a coding agent's command line. It gets the prompt on standard input."
+                        type: string
+                        pattern: \S
                       model:
                         description: The model's name at its provider. The default is gpt-4o-mini.
                         type: string
@@ -1107,6 +1112,10 @@ spec:
               value: "[]"
             - name: SKILLWAVE_WORKER_RESOURCES
               value: '{"limits":{"cpu":"1","memory":"512Mi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
+            - name: SKILLWAVE_TOOL_RESOURCES
+              value: '{"limits":{"cpu":"2","memory":"2Gi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
+            - name: SKILLWAVE_PROFILES
+              value: "{}"
             - name: SKILLWAVE_STATUS_OUTPUT
               value: "true"
             - name: SKILLWAVE_LOG_LEVEL

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { profileSchema } from '../controller/launcher/profile.ts';
 
 const textMap = z.record(z.string(), z.string());
 const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
@@ -26,5 +27,9 @@ export const chartValuesSchema = z.strictObject({
   affinity: kubernetesObject.describe("For the controller's pods."),
   priorityClassName: z.string().describe("For the controller's pods."),
   worker: z.strictObject({ resources: resources.describe("Each worker's requests and limits.") }),
+  tools: z.strictObject({
+    resources: resources.describe("A tool container's requests and limits, where its step sets none."),
+  }),
+  profiles: z.record(z.string(), profileSchema).describe('What a step may ask for by name, as its profile.'),
   global: kubernetesObject.optional().describe('Helm passes this to a subchart. The chart reads none of it.'),
 });

@@ -1,5 +1,5 @@
-import { readdirSync } from 'node:fs';
-import { systemClock } from '../core/clock.ts';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { sleep, systemClock } from '../core/clock.ts';
 import { messageOf } from '../core/input/problem.ts';
 import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
 import { perform } from './perform.ts';
@@ -12,6 +12,16 @@ async function warm(): Promise<void> {
   await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
 }
 
+function exitWithParent(folder: string | undefined): void {
+  process.stdin.resume().on('close', () => {
+    try {
+      if (folder) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    } finally {
+      process.exit(1);
+    }
+  });
+}
+
 async function main(): Promise<number> {
   const { [WORKER_SETTINGS]: given, ...env } = process.env;
   const settings = workerSettingsSchema.parse(JSON.parse(given ?? '{}'));
@@ -22,7 +32,9 @@ async function main(): Promise<number> {
   };
   const stopping = new AbortController();
   process.once('SIGTERM', () => stopping.abort());
-  if (settings.exitWithParent) process.stdin.on('close', () => process.exit(1)).resume();
+  if (settings.child) exitWithParent(settings.child.folder);
+  while (settings.awaits && !existsSync(settings.awaits) && !stopping.signal.aborted)
+    await sleep(systemClock, 20, stopping.signal);
   try {
     await new Session({
       settings,

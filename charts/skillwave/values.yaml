@@ -33,3 +33,10 @@ worker:
   resources:
     requests: { cpu: 50m, memory: 128Mi }
     limits: { cpu: '1', memory: 512Mi }
+
+tools:
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { cpu: '2', memory: 2Gi }
+
+profiles: {}

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
 import { kinds } from '../../controller/kubernetes/objects.ts';
-import { CATALOG_LABEL, PART_LABEL, packCatalog, partsListedBy } from '../../core/catalog/config-maps.ts';
-import { InputError } from '../../core/input/problem.ts';
+import { CATALOG_LABEL, PART_LABEL, partsListedBy } from '../../core/catalog/config-maps.ts';
+import type { ConfigMap } from '../../core/catalog/config-maps.ts';
 import { count } from '../../core/input/text.ts';
-import { folderLayer } from '../catalog-options.ts';
 import { ClusterRuns } from '../runs/cluster.ts';
 import type { ClusterOptions } from '../runs/runs.ts';
-import { exit, printProblems } from '../terminal.ts';
+import { exit } from '../terminal.ts';
 import type { ExitStatus, Terminal } from '../terminal.ts';
+import { packFolder } from './catalog-pack.ts';
 
 export interface PushOptions extends ClusterOptions {
   name?: string;
@@ -17,12 +17,8 @@ export interface PushOptions extends ClusterOptions {
 export async function catalogPush(dir: string, options: PushOptions, terminal: Terminal): Promise<ExitStatus> {
   const { signal } = terminal;
   const name = options.name ?? 'default';
-  const catalog = folderLayer(dir);
-  printProblems(terminal, catalog.problems);
-  const parts = packCatalog(catalog, { name });
-  const index = parts.pop();
-  if (!index || catalog.skills.size + catalog.agents.size === 0)
-    throw InputError.at(dir, 'holds no skill and no agent, so nothing was pushed.');
+  const parts = packFolder(dir, { name }, terminal);
+  const index = parts.pop() as ConfigMap;
 
   const runs = ClusterRuns.connect(options, terminal);
   const configMaps = runs.objects(kinds.configMaps);
@@ -48,9 +44,8 @@ export async function catalogPush(dir: string, options: PushOptions, terminal: T
   const unused = (old ? partsListedBy(old) : []).filter((part) => !listed.has(part));
   await pLimit(8).map(unused, (part) => configMaps.delete(part, signal));
 
-  const holds = `${count(catalog.skills.size, 'skill')} and ${count(catalog.agents.size, 'agent')}`;
   terminal.stdout.write(
-    `Pushed catalog "${name}" to ${runs.namespace}: ${holds}, in ${count(parts.length, 'part')} (${absent.length} new).\n`,
+    `Pushed catalog "${name}" to ${runs.namespace}: ${count(parts.length, 'part')} (${absent.length} new).\n`,
   );
   return exit.success;
 }

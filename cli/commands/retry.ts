@@ -2,13 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { whyNotRetry } from '../../controller/engine/admit.ts';
 import { InputError } from '../../core/input/problem.ts';
 import { LocalRuns } from '../runs/local.ts';
+import { checkAllowed } from '../runs/machine.ts';
+import type { MachineOptions } from '../runs/machine.ts';
 import { reportEnd, runJson, watchToEnd } from '../runs/report.ts';
 import type { WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 
-export interface RetryOptions extends WhereOptions, OutputOptions {
+export interface RetryOptions extends WhereOptions, MachineOptions, OutputOptions {
   watch?: boolean;
 }
 
@@ -17,6 +19,12 @@ const refused = (name: string, why: string): InputError => InputError.at(`run ${
 /** Goes on from the last commit. Steps that succeeded, and turns that finished, are not paid for again. */
 export async function retry(name: string, options: RetryOptions, terminal: Terminal): Promise<ExitStatus> {
   if (options.local) return retryHere(name, options, terminal);
+  if (options.allowShell || options.secrets !== undefined) {
+    throw InputError.at(
+      options.allowShell ? '--allow-shell' : '--secrets',
+      'is for runs on this machine. Remove it, or add --local.',
+    );
+  }
   const runs = (await import('../runs/cluster.ts')).ClusterRuns.connect(options, terminal);
   const refusal = await runs.command(name, 'Retry');
   if (refusal !== undefined) throw refused(name, refusal);
@@ -40,7 +48,11 @@ async function retryHere(name: string, options: RetryOptions, terminal: Terminal
   // A run that was interrupted needs no command: taking it over is enough.
   const refusal = whyNotRetry(run);
   if (refusal !== undefined && (run.finished || !run.started)) throw refused(local.name, refusal);
+  checkAllowed(
+    [...run.steps.values()].flatMap(({ phase, step }) => (phase === 'Succeeded' ? [] : [step])),
+    options,
+  );
   const command = refusal === undefined ? { id: randomUUID(), action: 'Retry' as const } : undefined;
-  await (await import('../runs/carry.ts')).carry(local, { command }, terminal);
+  await (await import('../runs/carry.ts')).carry(local, { ...options, command }, terminal);
   return reportEnd(await RunView.of(local, new AbortController().signal), options, terminal);
 }

@@ -1,6 +1,9 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { startedEntry } from '../../controller/driver/open.ts';
-
-import { InputError } from '../../core/input/problem.ts';
+import { InputError, warningAt } from '../../core/input/problem.ts';
+import type { Entry } from '../../core/run/entry.ts';
+import type { Definition } from '../../core/workflow/definition.ts';
 import { plannedWorkflow } from '../../core/workflow/expand.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { printManifest } from '../../core/workflow/print.ts';
@@ -8,34 +11,48 @@ import { localCatalog } from '../catalog-options.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
 import { carry } from '../runs/carry.ts';
 import { LocalRuns } from '../runs/local.ts';
+import type { LocalRun } from '../runs/local.ts';
+import { checkAllowed, secretsDirOf, unusedHere } from '../runs/machine.ts';
+import type { MachineOptions } from '../runs/machine.ts';
 import { reportEnd } from '../runs/report.ts';
 import { RunView } from '../runs/view.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { chosenWorkflow } from '../workflow-choice.ts';
 import type { ChoiceOptions } from '../workflow-choice.ts';
 
-export interface RunOptions extends ChoiceOptions, CatalogOptions, OutputOptions {
+export interface RunOptions extends ChoiceOptions, CatalogOptions, MachineOptions, OutputOptions {
   planOnly?: boolean;
+  workspace?: string;
 }
 
 /** Runs a workflow on this machine, with the cluster's engine and worker. */
 export async function run(file: string | undefined, options: RunOptions, terminal: Terminal): Promise<ExitStatus> {
   const { definition } = await chosenWorkflow(file, options);
-  const { planOnly } = options;
-  if (planOnly && definition.spec.goal === undefined) {
+  if (options.planOnly && definition.spec.goal === undefined) {
     throw InputError.at('--plan-only', 'needs a goal to plan: --goal TEXT, or a Workflow with spec.goal.');
   }
-  const materialized = materialize(definition, localCatalog(options, terminal));
-
+  secretsDirOf(options);
   const local = await new LocalRuns(terminal).create(definition.name);
-  await local.catalogs.write(materialized.snapshot);
-  await carry(local, { planOnly, first: startedEntry(definition, materialized) }, terminal);
+  const first = await prepare(local, definition, options, terminal).catch(async (error: unknown) => {
+    await rm(local.folder, { recursive: true, force: true });
+    throw error;
+  });
+  await carry(local, { ...options, first }, terminal);
 
   const asWorkflow = (plan: string): string => printManifest(plannedWorkflow(definition.name, definition.spec, plan));
-  return reportEnd(
-    await RunView.of(local, new AbortController().signal),
-    options,
-    terminal,
-    planOnly ? asWorkflow : undefined,
-  );
+  // Read even after Ctrl-C, to say how the run has ended.
+  const view = await RunView.of(local, new AbortController().signal);
+  return reportEnd(view, options, terminal, options.planOnly ? asWorkflow : undefined);
+}
+
+/** Pins the workspace and the catalog in the run's folder, and gives the first entry of its log. */
+async function prepare(local: LocalRun, written: Definition, options: RunOptions, terminal: Terminal): Promise<Entry> {
+  const definition = written;
+  const materialized = materialize(definition, localCatalog(options, terminal));
+  checkAllowed(materialized.steps, options);
+  await local.catalogs.write(materialized.snapshot);
+  return startedEntry(definition, {
+    ...materialized,
+    warnings: [...materialized.warnings, ...unusedHere(materialized.steps)],
+  });
 }

@@ -1,5 +1,6 @@
 import { kinds } from '../../controller/kubernetes/objects.ts';
 import { InputError } from '../../core/input/problem.ts';
+import { checkGraph } from '../../core/workflow/graph.ts';
 import { ClusterRuns } from '../runs/cluster.ts';
 import { watchToEnd } from '../runs/report.ts';
 import type { ClusterOptions } from '../runs/runs.ts';
@@ -25,6 +26,7 @@ export async function submit(
   if (written !== undefined && options.namespace !== undefined && written !== options.namespace) {
     throw InputError.at('--namespace', `is "${options.namespace}", but the manifest says "${written}". Keep one.`);
   }
+  checkGraph(definition.spec, definition.placeOf);
   printProblems(terminal, definition.warnings);
   const runs = ClusterRuns.connect(options, terminal, written);
   const spec = { ...manifest.spec, ...(options.catalogName !== undefined && { catalog: options.catalogName }) };

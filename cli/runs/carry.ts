@@ -14,10 +14,12 @@ import { summarize } from '../../core/run/summary.ts';
 import { showProgress } from '../progress/progress.ts';
 import type { Terminal } from '../terminal.ts';
 import type { LocalRun } from './local.ts';
+import { secretsDirOf } from './machine.ts';
+import type { MachineOptions } from './machine.ts';
 
 const SERVER_NAME = 'skillwave.local';
 
-export interface CarryOptions {
+export interface CarryOptions extends MachineOptions {
   /** The first entry of a new run. */
   first?: Entry;
   /** What reopens a run that has failed or was cancelled. */
@@ -30,11 +32,13 @@ export interface CarryOptions {
  * Is the controller of one run on this machine, until the run ends or another command takes it over.
  * Ctrl-C cancels the run, which `retry` undoes.
  */
-export async function carry(
-  local: LocalRun,
-  { first, command, planOnly }: CarryOptions,
-  terminal: Terminal,
-): Promise<void> {
+export async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal): Promise<void> {
+  const { first, command, planOnly, allowShell = false } = options;
+  const env = {
+    ...terminal.env,
+    SKILLWAVE_CATALOG_DIR: local.catalogDir,
+    SKILLWAVE_SECRETS_DIR: secretsDirOf(options),
+  };
   const disown = await local.own();
   const closing = new AbortController();
   const closed = new Promise<unknown>((resolve) =>
@@ -57,8 +61,8 @@ export async function carry(
   const launcher: ProcessLauncher = new ProcessLauncher({
     run: { namespace: '', name: local.name, uid: local.name },
     script: join(terminal.packageRoot, 'dist', 'worker.js'),
-    env: terminal.env,
-    catalogDir: local.catalogDir,
+    env,
+    allowShell,
     controller: { address: `127.0.0.1:${server.port}`, serverName: SERVER_NAME, ca: authority.certificate },
   });
   const opening: Promise<Driver> = openRun({

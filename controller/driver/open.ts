@@ -36,8 +36,8 @@ export async function openRun(options: OpenOptions): Promise<Driver> {
 }
 
 export function startedEntry({ spec }: Definition, materialized: Materialized, image?: string): EntryOf<'Started'> {
-  const { steps, snapshot, inputs, parallelism, warnings } = materialized;
-  return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, image, warnings };
+  const { steps, snapshot, inputs, parallelism, workspace, warnings } = materialized;
+  return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, workspace, image, warnings };
 }
 
 /** Where a run's pinned catalog is kept. */

@@ -1,26 +1,11 @@
-import type { V1Job, V1ResourceRequirements, V1Volume } from '@kubernetes/client-node';
-import { partConfigMapName } from '../../core/catalog/config-maps.ts';
-import { partsFor } from '../../core/catalog/pin.ts';
-import { WORKER_SETTINGS } from '../../core/run/worker-settings.ts';
-import type { RunRef, WorkerSettings } from '../../core/run/worker-settings.ts';
-import { annotations, AUDIENCE, jobName, labels, ownedBy, runLabels } from '../kubernetes/names.ts';
+import type { V1Job } from '@kubernetes/client-node';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import { annotations, jobName, labels, ownedBy, runLabels } from '../kubernetes/names.ts';
 import type { Order } from './launcher.ts';
+import { podFor } from './pod.ts';
+import type { WorkerTemplate } from './pod.ts';
 
-/** What an install gives every worker. */
-export interface WorkerTemplate {
-  image: string;
-  pullPolicy: string;
-  pullSecrets: string[];
-  resources: V1ResourceRequirements;
-  controller: WorkerSettings['controller'];
-}
-
-export const WORKER_CONTAINER = 'worker';
-
-const CATALOG_DIR = '/var/run/skillwave/catalog';
-const IDENTITY_DIR = '/var/run/skillwave/identity';
-
-/** One attempt's Job. It holds ids and digests: the task comes over gRPC, and skill text from the mounted parts. */
+/** One attempt's Job. Kubernetes never tries it again: the engine decides that. */
 export function jobFor(run: RunRef, order: Order, template: WorkerTemplate): V1Job {
   const { worker, step, attempt } = order;
   const metadata = {
@@ -36,64 +21,8 @@ export function jobFor(run: RunRef, order: Order, template: WorkerTemplate): V1J
       [annotations.attempt]: String(attempt),
     },
   };
-  const settings: WorkerSettings = {
-    run,
-    worker,
-    controller: template.controller,
-    token: { file: `${IDENTITY_DIR}/token` },
-  };
   return {
     metadata: { name: jobName(run, worker), ownerReferences: ownedBy(run), ...metadata },
-    spec: {
-      backoffLimit: 0,
-      template: {
-        metadata,
-        spec: {
-          restartPolicy: 'Never',
-          automountServiceAccountToken: false,
-          enableServiceLinks: false,
-          terminationGracePeriodSeconds: 5,
-          imagePullSecrets: template.pullSecrets.map((name) => ({ name })),
-          securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
-          containers: [
-            {
-              name: WORKER_CONTAINER,
-              image: order.image ?? template.image,
-              imagePullPolicy: template.pullPolicy,
-              command: ['node', '/app/dist/worker.js'],
-              envFrom: [{ secretRef: { name: 'skillwave-env', optional: true } }],
-              env: [
-                { name: WORKER_SETTINGS, value: JSON.stringify(settings) },
-                { name: 'SKILLWAVE_CATALOG_DIR', value: CATALOG_DIR },
-              ],
-              resources: template.resources,
-              terminationMessagePolicy: 'FallbackToLogsOnError',
-              securityContext: {
-                allowPrivilegeEscalation: false,
-                readOnlyRootFilesystem: true,
-                capabilities: { drop: ['ALL'] },
-              },
-              volumeMounts: [
-                { name: 'catalog', mountPath: CATALOG_DIR, readOnly: true },
-                { name: 'identity', mountPath: IDENTITY_DIR, readOnly: true },
-              ],
-            },
-          ],
-          volumes: volumesFor(order),
-        },
-      },
-    },
+    spec: { backoffLimit: 0, template: { metadata, spec: podFor(run, order, template) } },
   };
-}
-
-function volumesFor({ step: { spec, work }, pin }: Order): V1Volume[] {
-  const parts = partsFor(pin, work.kind === 'plan' ? 'bodies' : [...spec.skills, ...spec.skillsOnDemand]);
-  const token = { path: 'token', audience: AUDIENCE, expirationSeconds: 3600 };
-  return [
-    {
-      name: 'catalog',
-      projected: { sources: parts.map((part) => ({ configMap: { name: partConfigMapName(part, 'snapshot') } })) },
-    },
-    { name: 'identity', projected: { sources: [{ serviceAccountToken: token }] } },
-  ];
 }

@@ -12,8 +12,10 @@ import { jobName, labels } from '../kubernetes/names.ts';
 import { keyOf } from '../kubernetes/objects.ts';
 import type { JobObject, KubeObject, PodObject } from '../kubernetes/objects.ts';
 import { jobFor } from './job.ts';
-import type { WorkerTemplate } from './job.ts';
+
 import type { Launcher, Order } from './launcher.ts';
+import type { WorkerTemplate } from './pod.ts';
+import { whyNotProfile } from './profile.ts';
 import { sightingOf } from './sighting.ts';
 
 export interface JobLauncherOptions {
@@ -93,12 +95,20 @@ export class JobLauncher implements Launcher {
   async #create(launched: Launched): Promise<void> {
     const { run, template, jobs, clock, signal, onFault } = this.#options;
     const { order } = launched;
+    // The run was checked when it started, but the chart's values may have changed since.
+    const message = order.step.profile && whyNotProfile(template.profiles, order.step.profile, run.namespace);
+    if (message)
+      return this.#report(launched, {
+        state: 'crashed',
+        cause: { reason: 'UnknownProfile', message },
+        retryable: false,
+      });
     for (let failures = 1; this.wants(order.worker) && !launched.jobSeen && !signal.aborted; failures++) {
       try {
         await jobs.create(jobFor(run, order, template), signal);
         return;
       } catch (error) {
-        if (hasStatus(error, 400, 403, 422)) this.#report(launched, refusal(messageOf(error)));
+        if (hasStatus(error, 400, 403, 422)) this.#report(launched, refusal(error));
         else if (!signal.aborted) onFault(error);
         await sleep(clock, backoff(failures, 100, 5000), signal);
       }
@@ -106,7 +116,10 @@ export class JobLauncher implements Launcher {
   }
 }
 
-function refusal(message: string): Sighting {
-  const reason = message.includes('exceeded quota') ? QUOTA : 'JobRefused';
-  return { state: 'heldUp', cause: { reason, message: `its Job was refused: ${message}` } };
+/** What is forbidden may be allowed later. What is invalid stays so. */
+function refusal(error: unknown): Sighting {
+  const message = `its Job was refused: ${messageOf(error)}`;
+  if (hasStatus(error, 400, 422))
+    return { state: 'crashed', cause: { reason: 'JobInvalid', message }, retryable: false };
+  return { state: 'heldUp', cause: { reason: message.includes('exceeded quota') ? QUOTA : 'JobRefused', message } };
 }

@@ -26,3 +26,8 @@ export interface Launcher {
   launch(order: Order): void;
   stop(worker: number): void;
 }
+
+/** Whether the worker needs a folder to work in, and one that is its own. Most steps touch no file. */
+export function needsFolders({ step, workspace }: Order): boolean {
+  return step.toolContainer !== undefined || workspace !== undefined;
+}

@@ -1,19 +1,32 @@
 import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Environment } from '../../core/environment.ts';
 import { WORKER_SETTINGS } from '../../core/run/worker-settings.ts';
 import type { RunRef, WorkerSettings } from '../../core/run/worker-settings.ts';
+import type { Step } from '../../core/workflow/step.ts';
 import type { Caller } from '../engine/decision.ts';
+import { needsFolders } from './launcher.ts';
 import type { Launcher, Order } from './launcher.ts';
 
 export interface ProcessLauncherOptions {
   run: RunRef;
   /** The worker's program. */
   script: string;
+  /** With `SKILLWAVE_CATALOG_DIR`, and `SKILLWAVE_SECRETS_DIR` where there are Secrets. */
   env: Environment;
-  catalogDir: string;
   controller: WorkerSettings['controller'];
+  allowShell: boolean;
+}
+
+/** Why a step may not run on this machine, where no container stands between a model and the user's files. */
+export function whyNotHere({ spec, toolContainer }: Step, allowShell: boolean): string | undefined {
+  if (allowShell || !toolContainer?.modelShell) return undefined;
+  return `step "${spec.id}" lets a model run commands, which here have all of your rights. Add --allow-shell to accept that.`;
 }
 
 /** A child process a worker. Each ends when its parent does, however that happens. */
@@ -32,39 +45,18 @@ export class ProcessLauncher implements Launcher {
     return this.#callers.get(token);
   }
 
-  launch({ worker, instance, sighted }: Order): void {
-    if (instance !== undefined) {
-      return sighted({
+  launch(order: Order): void {
+    const refusal = whyNotHere(order.step, this.#options.allowShell);
+    if (order.instance !== undefined) {
+      order.sighted({
         state: 'lost',
         cause: { reason: 'Interrupted', message: 'the command that ran it was stopped' },
       });
+    } else if (refusal !== undefined) {
+      order.sighted({ state: 'crashed', cause: { reason: 'ShellNotAllowed', message: refusal }, retryable: false });
+    } else {
+      this.#start(order);
     }
-    const { run, script, env, catalogDir, controller } = this.#options;
-    const token = randomUUID();
-    const settings: WorkerSettings = { run, worker, controller, token: { value: token }, exitWithParent: true };
-    const child = spawn(process.execPath, [script], {
-      env: { ...env, [WORKER_SETTINGS]: JSON.stringify(settings), SKILLWAVE_CATALOG_DIR: catalogDir },
-      stdio: ['pipe', 'ignore', 'pipe'],
-      // Ctrl-C is for the command, which commits the cancellation before any worker stops.
-      detached: true,
-      windowsHide: true,
-    });
-    this.#children.set(worker, child);
-    const ending: Promise<unknown> = new Promise((resolve) => child.on('exit', resolve).on('error', resolve)).then(() =>
-      this.#ending.delete(ending),
-    );
-    this.#ending.add(ending);
-    this.#callers.set(token, { worker, instance: randomUUID() });
-    let said = '';
-    child.stderr?.setEncoding('utf8').on('data', (text: string) => (said = (said + text).slice(-1000)));
-    const crashed = (how: string): void => {
-      this.#callers.delete(token);
-      if (!this.#children.delete(worker)) return;
-      const message = `its worker ${how} before its result. ${said}`.trim();
-      sighted({ state: 'crashed', cause: { reason: 'WorkerCrashed', message }, retryable: true });
-    };
-    child.on('error', (error) => crashed(`could not start (${error.message})`));
-    child.on('close', (status, signal) => crashed(signal ? `was killed by ${signal}` : `exited with status ${status}`));
   }
 
   stop(worker: number): void {
@@ -72,9 +64,53 @@ export class ProcessLauncher implements Launcher {
     this.#children.delete(worker);
   }
 
-  /** Resolves once every worker that was ever started has ended. */
+  /** Resolves once every worker has ended, and its folder is gone. */
   async stopAll(): Promise<void> {
     for (const worker of this.#children.keys()) this.stop(worker);
     await Promise.all(this.#ending);
   }
+
+  #start(order: Order): void {
+    const { worker, sighted } = order;
+    const { run, script, env, controller } = this.#options;
+    const token = randomUUID();
+    const folder = needsFolders(order) ? realpathSync(mkdtempSync(join(tmpdir(), 'skillwave-'))) : undefined;
+    const settings: WorkerSettings = { run, worker, controller, token: { value: token }, child: { folder } };
+    const child = spawn(process.execPath, [script], {
+      env: { ...env, ...foldersIn(folder), SKILLWAVE_RUNNER: undefined, [WORKER_SETTINGS]: JSON.stringify(settings) },
+      stdio: ['pipe', 'ignore', 'pipe'],
+      // Ctrl-C is for the command, which commits the cancellation before any worker stops.
+      detached: true,
+      windowsHide: true,
+    });
+    this.#children.set(worker, child);
+    this.#callers.set(token, { worker, instance: randomUUID() });
+    const ending: Promise<unknown> = endOf(child).then(async (how) => {
+      this.#callers.delete(token);
+      if (this.#children.delete(worker))
+        sighted({ state: 'crashed', cause: { reason: 'WorkerCrashed', message: how }, retryable: true });
+      // A step may have left files that can't be removed. They are in the temporary folder, and fail nothing.
+      if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 5 }).catch(() => {});
+      this.#ending.delete(ending);
+    });
+    this.#ending.add(ending);
+  }
+}
+
+function foldersIn(folder: string | undefined): Environment {
+  if (folder === undefined) return {};
+  const folders = { SKILLWAVE_WORK_DIR: join(folder, 'work'), SKILLWAVE_PRIVATE_DIR: join(folder, 'private') };
+  for (const each of Object.values(folders)) mkdirSync(each);
+  return folders;
+}
+
+/** Resolves with how the process ended, and the last that it said. */
+function endOf(child: ChildProcess): Promise<string> {
+  let said = '';
+  child.stderr?.setEncoding('utf8').on('data', (text: string) => (said = (said + text).slice(-1000)));
+  return new Promise((resolve) => {
+    const ended = (how: string): void => resolve(`its worker ${how} before its result. ${said}`.trim());
+    child.on('error', (error) => ended(`could not start (${error.message})`));
+    child.on('close', (status, signal) => ended(signal ? `was killed by ${signal}` : `exited with status ${status}`));
+  });
 }

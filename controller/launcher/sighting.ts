@@ -1,37 +1,47 @@
+import type { V1ContainerStatus } from '@kubernetes/client-node';
 import type { Cause } from '../../core/run/entry.ts';
 import type { Sighting } from '../engine/decision.ts';
 import type { PodObject } from '../kubernetes/objects.ts';
-import { WORKER_CONTAINER } from './job.ts';
+import { TOOL_CONTAINER } from './tool-container.ts';
 
 const PASSING_WAITS = new Set(['ContainerCreating', 'PodInitializing']);
 
 /** Kubernetes alternates between these two for one cause. */
 const IMAGE_WAITS = new Set(['ErrImagePull', 'ImagePullBackOff']);
 
-/** What a pod says of its worker. */
+/** What a pod says of its worker. A container that something else injected can hold it up, but can't fail it. */
 export function sightingOf({ metadata, status }: PodObject): Sighting {
   const cause = (reason: string, what: string): Cause => ({ reason, message: `pod ${metadata.name} ${what}`.trim() });
   const condition = (type: string, holds: string): { reason?: string; message?: string } | undefined =>
     status?.conditions?.find((each) => each.type === type && each.status === holds);
-  const { terminated, waiting, running } =
-    status?.containerStatuses?.find(({ name }) => name === WORKER_CONTAINER)?.state ?? {};
+  const all = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  const own = all.filter(({ name }) => name === 'worker' || name === TOOL_CONTAINER);
 
-  if (terminated?.reason === 'OOMKilled') {
-    const mend = "ran out of memory. Raise the workers' memory limit in the chart's values.";
-    return { state: 'crashed', cause: cause('OOMKilled', mend), retryable: true };
+  const starved = own.find(({ state }) => state?.terminated?.reason === 'OOMKilled');
+  if (starved) {
+    const limit =
+      starved.name === TOOL_CONTAINER
+        ? 'resources.limits.memory in the step'
+        : "worker.resources in the chart's values";
+    return { state: 'crashed', cause: cause('OOMKilled', `ran out of memory. Raise ${limit}.`), retryable: true };
   }
   const disruption = condition('DisruptionTarget', 'True');
   if (disruption) return { state: 'lost', cause: cause('Evicted', `was evicted: ${disruption.message}`) };
   if (metadata.deletionTimestamp) return { state: 'lost', cause: cause('PodDeleted', 'was deleted') };
-  if (terminated) {
-    const what = `exited with status ${terminated.exitCode} before its result. ${terminated.message?.slice(-1000) ?? ''}`;
+  const ended = (status?.phase === 'Failed' ? [...own, ...all] : own).find(hasEndedEarly);
+  if (ended) {
+    const { exitCode, message = '' } = ended.state?.terminated ?? {};
+    const what = `lost its container "${ended.name}", which exited with status ${exitCode}. ${message.slice(-1000)}`;
     return { state: 'crashed', cause: cause('WorkerCrashed', what), retryable: true };
   }
   if (status?.phase === 'Failed') {
     return { state: 'lost', cause: cause(status.reason ?? 'PodFailed', `was refused by its node: ${status.message}`) };
   }
-  if (running) return { state: 'running' };
-  if (waiting?.reason && !PASSING_WAITS.has(waiting.reason)) {
+  if (own.length > 0 && own.every(({ state }) => !state?.waiting)) return { state: 'running' };
+  const waiting = all
+    .map(({ state }) => state?.waiting)
+    .find((each) => each?.reason && !PASSING_WAITS.has(each.reason));
+  if (waiting?.reason) {
     const reason = IMAGE_WAITS.has(waiting.reason) ? 'ImagePullBackOff' : waiting.reason;
     return { state: 'heldUp', cause: cause(reason, `can't start: ${waiting.message ?? waiting.reason}`) };
   }
@@ -41,4 +51,9 @@ export function sightingOf({ metadata, status }: PodObject): Sighting {
     state: 'heldUp',
     cause: cause(unscheduled.reason ?? 'Unschedulable', `has no node: ${unscheduled.message}`),
   };
+}
+
+/** The tool container ends well once the worker lets it go, which may be before the result is committed. */
+function hasEndedEarly({ name, state }: V1ContainerStatus): boolean {
+  return state?.terminated !== undefined && (name === 'worker' || state.terminated.exitCode !== 0);
 }

@@ -1,12 +1,15 @@
 import { objectDocument } from '../../core/input/document.ts';
-import { InputError, messageOf } from '../../core/input/problem.ts';
+import { errorAt, InputError, messageOf } from '../../core/input/problem.ts';
 import type { Cause, Entry } from '../../core/run/entry.ts';
 import { defineWorkflow } from '../../core/workflow/definition.ts';
+import type { Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { startedEntry } from '../driver/open.ts';
 import { hasStatus } from '../kubernetes/api.ts';
 import { API_VERSION } from '../kubernetes/names.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
+import { whyNotProfile } from '../launcher/profile.ts';
+import type { Profiles } from '../launcher/profile.ts';
 import type { Term } from './term.ts';
 
 /**
@@ -22,6 +25,7 @@ export async function firstEntry(
     const definition = defineWorkflow(
       objectDocument({ apiVersion: API_VERSION, kind: 'Workflow', metadata: { name }, spec }),
     );
+    checkProfiles(definition, term.template.profiles, namespace);
     const catalogName = definition.spec.catalog ?? 'default';
     const found = await term.catalogs.find(namespace, catalogName);
     if ('missing' in found) return { waiting: found.missing };
@@ -37,4 +41,16 @@ export async function firstEntry(
       entry: { kind: 'Finished', phase: 'Failed', cause: { reason: 'InvalidWorkflow', message: error.message } },
     };
   }
+}
+
+function checkProfiles({ spec, placeOf }: Definition, profiles: Profiles, namespace: string): void {
+  const uses = [
+    { field: ['defaults', 'profile'], name: spec.defaults?.profile },
+    ...(spec.steps ?? []).map(({ profile }, index) => ({ field: ['steps', index, 'profile'], name: profile })),
+  ];
+  const problems = uses.flatMap(({ field, name }) => {
+    const why = name === undefined ? undefined : whyNotProfile(profiles, name, namespace);
+    return why === undefined ? [] : [errorAt(placeOf(field), why)];
+  });
+  if (problems.length > 0) throw new InputError(problems);
 }

@@ -3,7 +3,7 @@ import type { Clock } from '../../core/clock.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Mirror } from '../kubernetes/mirror.ts';
 import type { CommandObject, JobObject, PodObject, WorkflowObject } from '../kubernetes/objects.ts';
-import type { WorkerTemplate } from '../launcher/job.ts';
+import type { WorkerTemplate } from '../launcher/pod.ts';
 import type { Metrics } from '../metrics/metrics.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { Events } from './events.ts';

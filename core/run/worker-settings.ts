@@ -11,8 +11,10 @@ export const workerSettingsSchema = z.object({
   controller: z.object({ address: z.string(), serverName: z.string(), ca: z.string() }),
   /** A pod's token is a file that the kubelet renews. A child process is given its own. */
   token: z.union([z.object({ file: z.string() }), z.object({ value: z.string() })]),
-  /** Set for a child process, which ends when its standard input does: its parent is then gone. */
-  exitWithParent: z.boolean().optional(),
+  /** The tool container's socket. The worker asks for work only once it is there, so that a slow image costs no working time. */
+  awaits: z.string().optional(),
+  /** Set for a child process. It ends when its standard input does, as its parent is then gone, and removes its folder. */
+  child: z.object({ folder: z.string().optional() }).optional(),
 });
 
 export type RunRef = z.infer<typeof runRefSchema>;

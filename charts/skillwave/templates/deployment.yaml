@@ -53,6 +53,10 @@ spec:
               value: {{ toJson .Values.image.pullSecrets | quote }}
             - name: SKILLWAVE_WORKER_RESOURCES
               value: {{ toJson .Values.worker.resources | quote }}
+            - name: SKILLWAVE_TOOL_RESOURCES
+              value: {{ toJson .Values.tools.resources | quote }}
+            - name: SKILLWAVE_PROFILES
+              value: {{ toJson .Values.profiles | replace "$" "$$" | quote }}
             - name: SKILLWAVE_STATUS_OUTPUT
               value: {{ .Values.statusOutput | quote }}
             - name: SKILLWAVE_LOG_LEVEL

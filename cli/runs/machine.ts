@@ -1,0 +1,39 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { whyNotHere } from '../../controller/launcher/processes.ts';
+import { errorAt, InputError } from '../../core/input/problem.ts';
+import type { Step } from '../../core/workflow/step.ts';
+
+/** What a person grants a run on this machine. No run stores it, so a retry is given it again. */
+export interface MachineOptions {
+  allowShell?: boolean;
+  secrets?: string;
+}
+
+export function secretsDirOf({ secrets }: MachineOptions): string | undefined {
+  if (secrets === undefined) return undefined;
+  if (statSync(secrets, { throwIfNoEntry: false })?.isDirectory()) return resolve(secrets);
+  throw InputError.at(
+    '--secrets',
+    `"${secrets}" is no folder. Give one with a folder for each Secret, and a file for each key.`,
+  );
+}
+
+/** Refuses, before anything is paid for, steps that this machine may not run. */
+export function checkAllowed(steps: readonly Step[], { allowShell = false }: MachineOptions): void {
+  const refusal = steps.map((step) => whyNotHere(step, allowShell)).find(Boolean);
+  if (refusal !== undefined) throw new InputError([errorAt({ path: '--allow-shell' }, refusal)]);
+}
+
+/** The steps of a cluster's workflow run here too, but without what only a pod can give them. */
+export function unusedHere(steps: readonly Step[]): string[] {
+  return steps.flatMap(({ spec, toolContainer, profile }) => {
+    const given = { image: toolContainer?.image, resources: toolContainer?.resources, profile };
+    const fields = Object.entries(given).flatMap(([name, value]) => (value === undefined ? [] : [name]));
+    return fields.length > 0
+      ? [
+          `step "${spec.id}": ${fields.join(', ')} only applies in a cluster. Here it runs with this machine's programs.`,
+        ]
+      : [];
+  });
+}

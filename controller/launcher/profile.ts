@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { didYouMean } from '../../core/input/problem.ts';
+
+const kubernetesObject = z.record(z.string(), z.unknown());
+const named = z.array(z.looseObject({ name: z.string() }));
+
+/** What only the install's owner may give a pod. A Workflow chooses one by name, and can't patch a pod itself. */
+export const profileSchema = z.strictObject({
+  namespaces: z.array(z.string()).min(1).describe('The namespaces whose Workflows may use it; "*" for all.'),
+  serviceAccountName: z
+    .string()
+    .optional()
+    .describe("The pod's service account. Only the tool container gets its token."),
+  volumes: named.optional().describe("The pod's further volumes."),
+  volumeMounts: z
+    .array(z.looseObject({ name: z.string(), mountPath: z.string() }))
+    .optional()
+    .describe('Where the tool container has them.'),
+  nodeSelector: z.record(z.string(), z.string()).optional(),
+  tolerations: z.array(kubernetesObject).optional(),
+  affinity: kubernetesObject.optional(),
+  runtimeClassName: z.string().optional().describe('A sandbox for the pod, such as gVisor.'),
+  priorityClassName: z.string().optional(),
+});
+
+export type Profile = z.infer<typeof profileSchema>;
+export type Profiles = ReadonlyMap<string, Profile>;
+
+const allows = ({ namespaces }: Profile, namespace: string): boolean =>
+  namespaces.includes(namespace) || namespaces.includes('*');
+
+/** Why a Workflow in this namespace can't have this profile, if it can't. It names no profile of another tenant. */
+export function whyNotProfile(profiles: Profiles, name: string, namespace: string): string | undefined {
+  const open = [...profiles].filter(([, profile]) => allows(profile, namespace)).map(([each]) => each);
+  if (open.includes(name)) return undefined;
+  const mend =
+    didYouMean(name, open) || ` Add it to "profiles" in the chart's values, with "${namespace}" among its namespaces.`;
+  return `this install has no profile "${name}" for the namespace "${namespace}".${mend}`;
+}
