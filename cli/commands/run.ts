@@ -47,7 +47,7 @@ export async function run(file: string | undefined, options: RunOptions, termina
 
 /** Pins the workspace and the catalog in the run's folder, and gives the first entry of its log. */
 async function prepare(local: LocalRun, written: Definition, options: RunOptions, terminal: Terminal): Promise<Entry> {
-  const definition = written;
+  const definition = options.workspace === undefined ? written : await withFolder(written, options.workspace, local);
   const materialized = materialize(definition, localCatalog(options, terminal));
   checkAllowed(materialized.steps, options);
   await local.catalogs.write(materialized.snapshot);
@@ -55,4 +55,16 @@ async function prepare(local: LocalRun, written: Definition, options: RunOptions
     ...materialized,
     warnings: [...materialized.warnings, ...unusedHere(materialized.steps)],
   });
+}
+
+/** A copy of the folder takes the place of the workflow's repository. */
+async function withFolder(definition: Definition, folder: string, local: LocalRun): Promise<Definition> {
+  const { snapshotFolder } = await import('../../core/workspace/snapshot.ts');
+  const url = join(local.folder, 'workspace.git');
+  const { commit, warnings } = await snapshotFolder(folder, url);
+  return {
+    ...definition,
+    spec: { ...definition.spec, workspace: { ...definition.spec.workspace, git: { url, ref: commit } } },
+    warnings: [...definition.warnings, ...warnings.map((message) => warningAt({ path: '--workspace' }, message))],
+  };
 }
