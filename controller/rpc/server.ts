@@ -106,8 +106,10 @@ function send(stream: Stream, message: ControllerMessage['message']): void {
   if (isOpen(stream)) stream.write({ message });
 }
 
+/** Unlike a Node stream's, the argument of grpc-js's `end` is trailing metadata, and not a last message. */
 function sendLast(stream: Stream, message: ControllerMessage['message']): void {
-  if (isOpen(stream)) stream.end({ message });
+  send(stream, message);
+  if (isOpen(stream)) stream.end();
 }
 
 function fail(stream: Stream, code: status, details: string): void {
