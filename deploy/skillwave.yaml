@@ -884,6 +884,7 @@ rules:
       - skillwave.dev
     resources:
       - workflows/status
+      - runcommands/status
     verbs:
       - patch
   - apiGroups:
@@ -905,7 +906,6 @@ rules:
       - get
       - list
       - watch
-      - patch
       - delete
   - apiGroups:
       - batch
