@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
+/** It needs the npm registry and takes minutes, so `npm test` leaves it out. */
+const installTest = 'tests/local/install.test.ts';
+
 export default defineConfig({
   test: {
     projects: [
@@ -10,16 +13,21 @@ export default defineConfig({
             '{core,controller,worker,cli,scripts}/**/*.test.ts',
             'tests/{local,simulation,support}/**/*.test.ts',
           ],
+          exclude: [installTest],
           testTimeout: 60_000,
           hookTimeout: 60_000,
         },
       },
+      { test: { name: 'install', include: [installTest], testTimeout: 600_000, hookTimeout: 60_000 } },
       {
         test: {
           name: 'cluster',
           include: ['tests/cluster/**/*.test.ts'],
           globalSetup: 'tests/cluster/setup.ts',
+          // Files share one controller, which some of them kill. Tests within a file may run at once.
           fileParallelism: false,
+          maxConcurrency: 4,
+          expect: { poll: { timeout: 60_000, interval: 400 } },
           testTimeout: 240_000,
           hookTimeout: 240_000,
         },

@@ -1,0 +1,62 @@
+import { spawn } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import { credentials, Metadata, status } from '@grpc/grpc-js';
+import type { V1Pod } from '@kubernetes/client-node';
+import { WORKER_SETTINGS, workerSettingsSchema } from '../../../core/run/worker-settings.ts';
+import { WorkerServiceClient } from '../../../proto/generated/skillwave/v1/worker.ts';
+import type { ControllerMessage, Report } from '../../../proto/generated/skillwave/v1/worker.ts';
+import { cluster } from './kubectl.ts';
+import type { TestNamespace } from './namespace.ts';
+import { release } from './release.ts';
+
+/** What a step's pod is told and given, so that a test can speak as that worker. */
+export async function identityOf(space: TestNamespace, step: string) {
+  const [pod] = await space.list<V1Pod>('pods', `job-name=${await space.jobOf(step)}`);
+  const variable = pod?.spec?.containers[0]?.env?.find(({ name }) => name === WORKER_SETTINGS);
+  const settings = workerSettingsSchema.parse(JSON.parse(variable?.value ?? ''));
+  const binding = ['--bound-object-kind=Pod', `--bound-object-name=${pod?.metadata?.name}`];
+  return { settings, binding, token: await tokenOf(space, ['--audience=skillwave', ...binding]) };
+}
+
+export async function tokenOf(space: TestNamespace, flags: string[]) {
+  return (await space.kubectl(['create', 'token', 'default', ...flags])).trim();
+}
+
+async function forward(pod: string) {
+  const args = ['--kubeconfig', cluster.kubeconfig, '-n', release.namespace, 'port-forward', pod, ':7443'];
+  const child = spawn('kubectl', args, { stdio: ['ignore', 'pipe', 'ignore'] });
+  for await (const line of createInterface(child.stdout)) {
+    const [address] = /127\.0\.0\.1:\d+/.exec(line) ?? [];
+    if (address) return { address, close: () => child.kill() };
+  }
+  throw new Error(`kubectl could not forward a port to ${pod}.`);
+}
+
+type Claim = Pick<Awaited<ReturnType<typeof identityOf>>, 'settings'> & { token?: string; report?: Report };
+
+/** Opens one stream to a controller pod, and gives its first answer: a message, or the name of the final status. */
+export async function dial(pod: string, { settings, token, report }: Claim) {
+  const { run, worker, controller } = settings;
+  const tunnel = await forward(pod);
+  const client = new WorkerServiceClient(tunnel.address, credentials.createSsl(Buffer.from(controller.ca)), {
+    'grpc.ssl_target_name_override': controller.serverName,
+    'grpc.enable_http_proxy': 0,
+  });
+  const metadata = new Metadata();
+  if (token !== undefined) metadata.set('authorization', `Bearer ${token}`);
+  const stream = client.work(metadata, { deadline: Date.now() + 30_000 });
+  const hello = { namespace: run.namespace, workflow: run.name, runUid: run.uid, worker, assigned: Boolean(report) };
+  stream.write({ message: { $case: 'hello', value: hello } });
+  if (report) stream.write({ message: { $case: 'report', value: report } });
+
+  return new Promise<ControllerMessage['message'] | string>((resolve) => {
+    stream.on('data', ({ message }: ControllerMessage) => resolve(message));
+    stream.on('status', ({ code }) => resolve(status[code]));
+    // The status tells the same.
+    stream.on('error', () => {});
+  }).finally(() => {
+    stream.cancel();
+    client.close();
+    tunnel.close();
+  });
+}

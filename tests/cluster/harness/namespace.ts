@@ -1,0 +1,114 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Condition, V1Job, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
+import { getJson, kubectl, listJson } from './kubectl.ts';
+
+/** A Workflow as the API server gives it, with the status fields that the contract promises. */
+export interface LiveWorkflow {
+  metadata: V1ObjectMeta;
+  status?: { phase?: string; output?: string; conditions?: V1Condition[]; waves?: unknown[]; usage?: object };
+}
+
+export const workflow = (name: string, spec: object) => ({
+  apiVersion: 'skillwave.dev/v1alpha1',
+  kind: 'Workflow',
+  metadata: { name },
+  spec,
+});
+
+/** A catalog ConfigMap as a user writes one by hand. */
+export const catalogMap = (name: string, data: Record<string, string>, catalog = 'default') => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name, labels: { 'skillwave.dev/catalog': catalog } },
+  data,
+});
+
+export const skillEntry = (id: string, body: string) =>
+  JSON.stringify({ id, description: `The skill ${id}.`, content: { body } });
+
+/** A namespace that enforces the restricted Pod Security Standard, and what a user does in it with kubectl. */
+export class TestNamespace {
+  readonly name: string;
+
+  constructor(name = `test-${randomBytes(4).toString('hex')}`) {
+    this.name = name;
+  }
+
+  async create() {
+    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+    await this.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.name, labels } });
+  }
+
+  async remove() {
+    await kubectl(['delete', 'namespace', this.name, '--wait=false']);
+  }
+
+  kubectl(args: string[], input?: string) {
+    return kubectl(['-n', this.name, ...args], input);
+  }
+
+  apply(...objects: object[]) {
+    return this.kubectl(['apply', '-f', '-'], objects.map((object) => JSON.stringify(object)).join('\n'));
+  }
+
+  setEnvironment(stringData: Record<string, string>) {
+    return this.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'skillwave-env' }, stringData });
+  }
+
+  list<T = { metadata: V1ObjectMeta }>(kinds: string, selector = '') {
+    return listJson<T>(['-n', this.name, kinds, '-l', selector]);
+  }
+
+  /** As `kind/name`. */
+  async names(kinds: string, selector = '') {
+    return (await this.kubectl(['get', kinds, '-l', selector, '-o', 'name'])).split('\n').filter(Boolean);
+  }
+
+  jobs() {
+    return this.list<V1Job>('jobs', 'app.kubernetes.io/component=worker');
+  }
+
+  /** The name of a step's Job, found by the StepSpec in its annotation. */
+  async jobOf(step: string) {
+    const idOf = (job: V1Job) => JSON.parse(job.metadata!.annotations!['skillwave.dev/step-spec']!).id;
+    const job = (await this.jobs()).find((candidate) => idOf(candidate) === step);
+    if (!job) throw new Error(`The step "${step}" has no Job.`);
+    return job.metadata!.name!;
+  }
+
+  pods(run?: string) {
+    return this.list<V1Pod>('pods', run ? `skillwave.dev/workflow=${run}` : 'app.kubernetes.io/component=worker');
+  }
+
+  get(name: string) {
+    return getJson<LiveWorkflow>(['-n', this.name, 'workflow', name]);
+  }
+
+  /** The phase, and the whole status as text, in which a test looks for a reason. */
+  async state(name: string) {
+    const { status } = await this.get(name);
+    return { phase: status?.phase, text: JSON.stringify(status ?? {}) };
+  }
+
+  /** Waits for the run to end in any way. */
+  async finished(name: string, seconds = 150) {
+    for (const deadline = Date.now() + seconds * 1000; ; await sleep(500)) {
+      const { status } = await this.get(name);
+      if (status && ['Succeeded', 'Failed', 'Cancelled'].includes(status.phase ?? '')) return status;
+      if (Date.now() > deadline) throw new Error(`${name} has not ended after ${seconds} s: ${JSON.stringify(status)}`);
+    }
+  }
+
+  async succeeded(name: string) {
+    const status = await this.finished(name);
+    if (status.phase !== 'Succeeded') throw new Error(`${name} did not succeed: ${JSON.stringify(status)}`);
+    return status;
+  }
+
+  /** Applies a Workflow and waits for it to succeed. */
+  async run(name: string, spec: object) {
+    await this.apply(workflow(name, spec));
+    return this.succeeded(name);
+  }
+}
