@@ -47,7 +47,8 @@ export async function run(file: string | undefined, options: RunOptions, termina
 
 /** Pins the workspace and the catalog in the run's folder, and gives the first entry of its log. */
 async function prepare(local: LocalRun, written: Definition, options: RunOptions, terminal: Terminal): Promise<Entry> {
-  const definition = options.workspace === undefined ? written : await withFolder(written, options.workspace, local);
+  const definition =
+    options.workspace === undefined ? written : await withFolder(written, options.workspace, local, terminal);
   const materialized = materialize(definition, localCatalog(options, terminal));
   checkAllowed(materialized.steps, options);
   await local.catalogs.write(materialized.snapshot);
@@ -58,10 +59,15 @@ async function prepare(local: LocalRun, written: Definition, options: RunOptions
 }
 
 /** A copy of the folder takes the place of the workflow's repository. */
-async function withFolder(definition: Definition, folder: string, local: LocalRun): Promise<Definition> {
+async function withFolder(
+  definition: Definition,
+  folder: string,
+  local: LocalRun,
+  { env }: Terminal,
+): Promise<Definition> {
   const { snapshotFolder } = await import('../../core/workspace/snapshot.ts');
   const url = join(local.folder, 'workspace.git');
-  const { commit, warnings } = await snapshotFolder(folder, url);
+  const { commit, warnings } = await snapshotFolder(folder, url, env);
   return {
     ...definition,
     spec: { ...definition.spec, workspace: { ...definition.spec.workspace, git: { url, ref: commit } } },

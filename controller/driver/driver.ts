@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Pin } from '../../core/catalog/pin.ts';
 import type { Clock } from '../../core/clock.ts';
-import type { Commit, Entry, EntryOf } from '../../core/run/entry.ts';
+import type { Cause, Commit, Entry, EntryOf } from '../../core/run/entry.ts';
 import { apply } from '../../core/run/fold.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -20,6 +20,7 @@ import type {
 } from '../engine/decision.ts';
 import type { Launcher } from '../launcher/launcher.ts';
 import type { Log } from '../store/log.ts';
+import { LastingStoreError } from '../store/store.ts';
 import { brief } from './brief.ts';
 import type { Line, Peer } from './peer.ts';
 
@@ -140,7 +141,13 @@ export class Driver {
   async #assign(peer: Peer): Promise<void> {
     const { name, log } = this.#options;
     const live = this.#run.live.get(peer.worker);
-    if (live) peer.assign(await brief(name, this.#run, live, (body) => log.readBody(body)));
+    try {
+      if (live) peer.assign(await brief(name, this.#run, live, (body) => log.readBody(body)));
+    } catch (error) {
+      const sighting = { state: 'crashed', cause: damage(error), retryable: false } as const;
+      Object.assign(this.#workers.get(peer.worker) ?? {}, { sighting });
+      this.#post();
+    }
   }
 
   async #receive(peer: Peer, report: Report<string>): Promise<void> {
@@ -276,8 +283,11 @@ export class Driver {
     const { step, output } = stepOf(this.#run, id);
     if (!started || !pin || !output) return;
     this.#expansions.set(id, undefined);
-    const source = { spec: started.spec, pin, step, output: await log.readBody(output) };
-    this.#expansions.set(id, await log.persist(() => expand(source)));
+    const expansion = await log
+      .readBody(output)
+      .then((text) => log.persist(() => expand({ spec: started.spec, pin, step, output: text })))
+      .catch((error: unknown) => ({ failure: damage(error) }));
+    this.#expansions.set(id, expansion);
     this.#post();
   }
 }
@@ -291,4 +301,10 @@ async function storeContent(content: Report<string>['content'], log: Log): Promi
     text,
     changes: content.changes === undefined ? undefined : await log.storeBody(content.changes),
   };
+}
+
+/** A body that is gone fails what needs it, as opening the run anew would not bring it back. Other errors go on up. */
+function damage(error: unknown): Cause {
+  if (!(error instanceof LastingStoreError)) throw error;
+  return { reason: 'LogDamaged', message: error.message };
 }

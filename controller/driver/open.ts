@@ -11,6 +11,7 @@ import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
 import type { Materialized } from '../../core/workflow/materialize.ts';
 import type { Command, Expansion } from '../engine/decision.ts';
 import { Log } from '../store/log.ts';
+import type { LogOptions } from '../store/log.ts';
 import { LogReader } from '../store/reader.ts';
 import type { Store } from '../store/store.ts';
 import { Driver } from './driver.ts';
@@ -20,7 +21,7 @@ export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log'> {
   store: Store;
   /** Committed together with the takeover, before anything else is decided. */
   command?: Command;
-  onFault: (error: unknown) => void;
+  onFault: LogOptions['onFault'];
 }
 
 /** Reads the run's log, and takes the run over if it is under way. Where the log is empty, the caller begins it. */

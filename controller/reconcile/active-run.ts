@@ -15,15 +15,20 @@ import type { WorkflowStatus } from '../kubernetes/resources.ts';
 import { JobLauncher } from '../launcher/jobs.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
 import { noticeOf } from './events.ts';
+import { StatusWriter } from './status-writer.ts';
 import { statusOf } from './status.ts';
 import type { Term } from './term.ts';
 
 /** A run with thousands of failing steps tells of the first few, and of its end. */
 const EVENTS_A_RUN = 40;
 
+/** About 6 s of them. The run is then opened anew, so that a log which a quota or a policy refuses ties up no reconcile. */
+const FAULTS_IN_A_ROW = 8;
+
 /** A run whose log this controller has open. */
 export class ActiveRun {
   readonly launcher: JobLauncher;
+  readonly statusWriter: StatusWriter;
   readonly closing = new AbortController();
   /** Set by `open`. */
   driver?: Driver;
@@ -41,6 +46,7 @@ export class ActiveRun {
     const { api, template, mirrors, clock, signal } = term;
     this.#term = term;
     this.#workflow = workflow;
+    this.statusWriter = new StatusWriter(term);
     this.#logger = term.logger.child({ namespace: run.namespace, run: run.name });
     this.launcher = new JobLauncher({
       run,
@@ -72,7 +78,10 @@ export class ActiveRun {
             return snapshots.write(run.namespace, snapshot);
           },
         }),
-      onFault: (error) => this.#logger.warn({ error: messageOf(error) }, "can't reach the run's log yet"),
+      onFault: (error, failures) => {
+        this.#logger.warn({ error: messageOf(error) }, "can't reach the run's log yet");
+        if (failures >= FAULTS_IN_A_ROW) this.closing.abort(error);
+      },
       observer: {
         committed: (state, commit) => this.#committed(state, commit),
         refused: (reason) => metrics.refused(reason),

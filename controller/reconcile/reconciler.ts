@@ -1,15 +1,14 @@
-import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../core/input/problem.ts';
 import type { Cause } from '../../core/run/entry.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Driver } from '../driver/driver.ts';
-import { Collection } from '../kubernetes/collection.ts';
 import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { CommandObject, WorkflowObject } from '../kubernetes/objects.ts';
 import { done } from '../kubernetes/queue.ts';
 import type { Outcome } from '../kubernetes/queue.ts';
-import type { WorkflowStatus } from '../kubernetes/resources.ts';
 import type { Census } from '../metrics/metrics.ts';
+import { FencedError } from '../store/log.ts';
 import { NewerFormatError } from '../store/record.ts';
 import { LastingStoreError } from '../store/store.ts';
 import { ActiveRun } from './active-run.ts';
@@ -25,16 +24,13 @@ interface Tracked {
   active?: ActiveRun;
   /** Its snapshot's parts, where its status may not have them yet. */
   parts?: string[];
-  /** The last status written, and the version of the Workflow that it was written over. */
-  written?: { status: WorkflowStatus; over: string; at: number };
   /** Not to be opened again before this. */
   pausedUntil?: number;
 }
 
-const STATUS_INTERVAL_MS = 500;
-const PENDING_RETRY_MS = 30_000;
+const LONG_PAUSE_MS = 30_000;
 /** Longer than a leader takes to notice that it has lost the Lease. */
-const DROPPED_PAUSE_MS = 3000;
+const SHORT_PAUSE_MS = 3000;
 
 /** Keeps a driver for each Workflow that is under way, and the cluster in step with the run's log. */
 export class Reconciler implements Census {
@@ -60,7 +56,8 @@ export class Reconciler implements Census {
 
     const tracked = this.#tracked.get(key) ?? { run: refOf(workflow) };
     this.#tracked.set(key, tracked);
-    this.#dropIfFailed(tracked);
+    const closed = tracked.active?.closing.signal;
+    if (closed?.aborted) return this.#setAside(tracked, workflow, closed.reason);
     if (!tracked.active && hasEnded(workflow.status?.phase) && commands.length === 0) {
       await removeJobs(term, tracked.run);
       return done;
@@ -70,8 +67,9 @@ export class Reconciler implements Census {
     try {
       return await this.#carry(tracked, workflow, commands);
     } catch (error) {
-      if (!(error instanceof LastingStoreError)) throw error;
-      return this.#setAside(tracked, workflow, error);
+      const signal = tracked.active?.closing.signal;
+      if (!(error instanceof LastingStoreError || signal?.aborted) || term.signal.aborted) throw error;
+      return this.#setAside(tracked, workflow, signal?.reason ?? error);
     }
   }
 
@@ -112,7 +110,7 @@ export class Reconciler implements Census {
     const active = (tracked.active ??= new ActiveRun(this.#term, workflow));
     const driver = active.driver ?? (await active.open());
     const cancelled = commands.some(({ spec }) => spec.action === 'Cancel');
-    const waiting = driver.isEmpty && !cancelled ? await this.#begin(tracked, workflow, driver) : undefined;
+    const waiting = driver.isEmpty && !cancelled ? await this.#begin(tracked, workflow, active) : undefined;
 
     active.launcher.look();
     const judged = waiting
@@ -121,70 +119,46 @@ export class Reconciler implements Census {
     const status = waiting ? pendingStatus(waiting) : await active.status(driver);
     tracked.parts = status.catalog?.parts ?? tracked.parts ?? [];
     // A command is answered after the status that shows its effect, so whoever sees the answer sees that too.
-    const outcome = await this.#writeStatus(tracked, workflow, status, judged.length > 0);
+    const outcome = await active.statusWriter.write(workflow, status, judged.length > 0);
     for (const each of judged) await answer(this.#term, each);
-    if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: PENDING_RETRY_MS };
+    if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: LONG_PAUSE_MS };
     await removeJobs(this.#term, tracked.run, (worker) => active.launcher.wants(worker));
     if (judged.length === 0 && active.isShownBy(workflow)) this.#release(tracked);
     return outcome;
   }
 
   /** Commits the run's first record, or says why it can't yet. */
-  async #begin(tracked: Tracked, workflow: WorkflowObject, driver: Driver): Promise<Cause | undefined> {
+  async #begin(tracked: Tracked, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
     const first = await firstEntry(this.#term, workflow, (parts) => (tracked.parts = parts));
     if ('entry' in first) {
-      await driver.begin(first.entry);
+      await active.driver?.begin(first.entry);
       return undefined;
     }
-    if (first.waiting.message !== (tracked.written?.status ?? workflow.status)?.message) {
+    if (first.waiting.message !== active.statusWriter.shown(workflow)?.message) {
       this.#term.events.post(kinds.workflows, workflow, { type: 'Warning', ...first.waiting });
     }
     return first.waiting;
   }
 
-  /** Writes are coalesced, but a change of phase is written at once. */
-  async #writeStatus(
-    tracked: Tracked,
-    workflow: WorkflowObject,
-    status: WorkflowStatus,
-    urgent = false,
-  ): Promise<Outcome> {
-    const { api, clock, signal } = this.#term;
-    const { written } = tracked;
-    const shown = written?.over === workflow.metadata.resourceVersion ? written.status : workflow.status;
-    if (isDeepStrictEqual(shown, status)) return done;
-    const wait = (written?.at ?? 0) + STATUS_INTERVAL_MS - clock.now();
-    if (wait > 0 && !urgent && written?.status.phase === status.phase) return { kind: 'later', ms: wait };
-    await new Collection(api, kinds.workflows, tracked.run.namespace).setStatus(workflow, status, signal);
-    tracked.written = { status, over: workflow.metadata.resourceVersion, at: clock.now() };
-    return done;
-  }
-
-  /** A log that can't be read stops its own run and no other. One from a newer release is left alone. */
-  async #setAside(tracked: Tracked, workflow: WorkflowObject, error: LastingStoreError): Promise<Outcome> {
+  /** Lets go of a run whose log can't be used just now, so that it holds up no other. Its workers keep their reports. */
+  async #setAside(tracked: Tracked, workflow: WorkflowObject, error: unknown): Promise<Outcome> {
+    const writer = tracked.active?.statusWriter;
+    const ms = error instanceof LastingStoreError ? LONG_PAUSE_MS : SHORT_PAUSE_MS;
     this.#release(tracked);
-    tracked.parts ??= workflow.status?.catalog?.parts ?? [];
-    tracked.pausedUntil = this.#term.clock.now() + PENDING_RETRY_MS;
-    this.#term.logger.error({ ...tracked.run, error: error.message }, "can't read the run's log");
-    if (!(error instanceof NewerFormatError)) {
-      const status = { ...workflow.status, phase: 'Blocked' as const, reason: 'LogDamaged', message: error.message };
-      await this.#writeStatus(tracked, workflow, status, true);
+    tracked.parts ??= workflow.status?.catalog?.parts;
+    tracked.pausedUntil = this.#term.clock.now() + ms;
+    this.#term.logger.warn({ ...tracked.run, error: messageOf(error) }, 'set the run aside');
+    // The status of a run that another controller or a newer release writes is theirs.
+    if (!(error instanceof FencedError || error instanceof NewerFormatError)) {
+      const reason = error instanceof LastingStoreError ? 'LogDamaged' : 'LogUnwritable';
+      await writer?.write(workflow, { ...workflow.status, phase: 'Blocked', reason, message: messageOf(error) }, true);
     }
-    return { kind: 'later', ms: PENDING_RETRY_MS };
-  }
-
-  #dropIfFailed(tracked: Tracked): void {
-    const signal = tracked.active?.closing.signal;
-    if (!signal?.aborted) return;
-    this.#term.logger.warn({ ...tracked.run, error: String(signal.reason) }, 'dropped the run');
-    this.#release(tracked);
-    tracked.pausedUntil = this.#term.clock.now() + DROPPED_PAUSE_MS;
+    return { kind: 'later', ms };
   }
 
   #release(tracked: Tracked): void {
     tracked.active?.closing.abort();
     tracked.active = undefined;
-    tracked.written = undefined;
   }
 
   async #forgetIfGone(key: string, workflow: WorkflowObject | undefined): Promise<void> {

@@ -19,8 +19,8 @@ export interface LogOptions {
   writer: string;
   clock: Clock;
   signal: AbortSignal;
-  /** Told of each passing fault, before the next try. */
-  onFault: (error: unknown) => void;
+  /** Told of each passing fault, and of how many came in a row, before the next try. */
+  onFault: (error: unknown, failures: number) => void;
 }
 
 /** Writes a run's log. Each call goes on trying through passing faults until its outcome is known. */
@@ -67,7 +67,7 @@ export class Log {
         return await action();
       } catch (error) {
         if (error instanceof LastingStoreError || signal.aborted) throw error;
-        onFault(error);
+        onFault(error, failures);
         await sleep(clock, backoff(failures, 50, 3000), signal);
       }
     }
