@@ -1,0 +1,47 @@
+import type { Leadership } from './controllers.ts';
+import { crashed, evicted } from './pods.ts';
+import type { Pod } from './pods.ts';
+import type { World } from './world.ts';
+
+type Mishap = (world: World, leadership: Leadership) => void;
+
+const toPod =
+  (harm: (pod: Pod, world: World) => void): Mishap =>
+  (world) => {
+    const pod = world.random.pick(world.pods.filter(({ hasEnded }) => !hasEnded));
+    if (!pod) return;
+    world.referee.harmed.add(pod.worker);
+    harm(pod, world);
+  };
+
+/** What can strike a run from outside. A new feature adds its own here, and its rules to the ledger. */
+const mishaps: Record<string, Mishap> = {
+  'worker crashes': toPod((pod) => pod.end(crashed)),
+  'worker is evicted': toPod((pod) => pod.end(evicted)),
+  'worker is cut off': toPod((pod, { clock, random }) => {
+    pod.cutOff = true;
+    pod.cutStream?.();
+    clock.after(random.between(1000, 120_000), () => (pod.cutOff = false));
+  }),
+  'stream breaks': ({ random, streams }) => random.pick([...streams])?.(),
+  'controller crashes': ({ random }, leadership) => leadership.replace({ lingerMs: 0, gapMs: random.between(0, 5000) }),
+  'leader is deposed': ({ random }, leadership) =>
+    leadership.replace({ gapMs: 0, lingerMs: random.between(0, 30_000) }),
+  cancel({ clock, random }, leadership) {
+    leadership.command('Cancel');
+    if (random.chance(0.7)) clock.after(random.between(0, 3000), () => leadership.command('Retry'));
+  },
+  retry: (_, leadership) => leadership.command('Retry'),
+};
+
+export function scheduleMishaps(world: World, leadership: Leadership) {
+  const { random, clock, referee } = world;
+  for (const [name, mishap] of Object.entries(mishaps)) {
+    for (let left = random.chance(0.45) ? random.between(1, 4) : 0; left > 0; left--) {
+      clock.after(random.between(0, 20_000), () => {
+        referee.note(name);
+        mishap(world, leadership);
+      });
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LogReader } from '../../controller/store/reader.ts';
+import type { Store } from '../../controller/store/store.ts';
+import { fold } from '../../core/run/fold.ts';
+import { emptyRun } from '../../core/run/run.ts';
+import { summarize } from '../../core/run/summary.ts';
+import { Leadership } from './controllers.ts';
+import { scheduleMishaps } from './mishaps.ts';
+import { worldOf } from './world.ts';
+import type { World } from './world.ts';
+
+const MOST_EVENTS = 200_000;
+
+/** Runs one seed until nothing more can happen, or a promise is broken. `sabotage` stands in for the store. */
+export async function simulate(seed: number, sabotage: (world: World) => Store = ({ store }) => store) {
+  const world = worldOf(seed);
+  const { clock, referee } = world;
+  const leadership = new Leadership(world, sabotage(world));
+  leadership.elect();
+  scheduleMishaps(world, leadership);
+  for (let events = 0; !referee.broken && (await clock.step()); events++) {
+    referee.check(events < MOST_EVENTS, 'it terminates');
+  }
+  if (!referee.broken) await audit(world, leadership);
+  return referee;
+}
+
+const plain = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
+
+async function audit({ referee, store, scenario, pods }: World, { commands }: Leadership) {
+  const { check, ledger, observed } = referee;
+  const run = emptyRun();
+  for (const [index, commit] of (await new LogReader(store, new AbortController().signal).readOn()).entries()) {
+    fold([commit], run);
+    const shown = observed.get(index + 1);
+    check(!shown || isDeepStrictEqual(plain(shown), plain(summarize(run))), 'the fold of the log is what was observed');
+  }
+  check(ledger.phase && run.finished?.phase === ledger.phase, 'the run ends');
+  check(run.running.size === 0 && run.live.size === 0, 'every slot comes back');
+  check(ledger.commands.size === commands.length, 'every command is answered');
+  for (const pod of pods) check(pod.sighting.state !== 'running', 'no worker is left running');
+  let turns = 0;
+  for (const [id, account] of ledger.steps) {
+    const output = account.output && { text: account.output };
+    check(isDeepStrictEqual(run.steps.get(id)?.output, output), 'an accepted result never changes');
+    check(!output || account.turns === scenario.turns.get(id), 'each turn of a finished step is committed once');
+    turns += account.turns;
+  }
+  check(run.usage.outputTokens === turns, 'usage counts each committed turn once');
+  if (ledger.phase === 'Succeeded') check(ledger.steps.size === scenario.turns.size, 'Succeeded means the plan ran');
+}

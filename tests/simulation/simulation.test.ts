@@ -1,0 +1,70 @@
+import { expect, it } from 'vitest';
+import type { Store } from '../../controller/store/store.ts';
+import { simulate } from './simulate.ts';
+import type { World } from './world.ts';
+
+/** `SKILLWAVE_SEED=n` replays one seed, and `SKILLWAVE_SEEDS=n` runs that many. */
+const { SKILLWAVE_SEED: only, SKILLWAVE_SEEDS: many = '300' } = process.env;
+const seeds = only === undefined ? Array.from({ length: Number(many) }, (_, index) => index + 1) : [Number(only)];
+
+const mustReach = [
+  ...['Succeeded', 'Failed', 'Cancelled'].map((phase) => `Finished:${phase}`),
+  ...['ModelError', 'WorkerCrashed', 'Evicted', 'WorkerLost', 'Timeout', 'StartTimeout'].map((why) => `Failed:${why}`),
+  ...['Expanded', 'HeldUp', 'TookOver', 'fenced', 'store lied', 'call repeated'],
+  ...['refused:Superseded', 'refused:NotOwner'],
+];
+
+it('keeps every promise through random faults', { timeout: 60_000 + seeds.length * 500 }, async () => {
+  const reached = new Set<string>();
+  for (const seed of seeds) {
+    const referee = await simulate(seed);
+    const story = `${referee.trace.slice(only ? 0 : -25).join('\n')}\nReplay with SKILLWAVE_SEED=${seed}. Broken`;
+    expect(referee.broken, story).toBeUndefined();
+    for (const kind of referee.reached) reached.add(kind);
+  }
+  expect(seeds.length < 300 ? [] : mustReach.filter((kind) => !reached.has(kind))).toEqual([]);
+});
+
+it('replays a seed exactly', async () => {
+  const traces = [];
+  for (const seed of [7, 7, 8]) traces.push((await simulate(seed)).trace);
+  expect(traces[1]).toEqual(traces[0]);
+  expect(traces[2]).not.toEqual(traces[0]);
+});
+
+async function firstBroken(sabotage: (world: World) => Store) {
+  for (let seed = 1; seed <= 100; seed++) {
+    const { broken } = await simulate(seed, sabotage);
+    if (broken) return broken;
+  }
+  return 'nothing';
+}
+
+it('fails without the fence', async () => {
+  // Any writer's record goes to the end of the log, whatever it has not seen. Only its own repeats are left out.
+  const unfenced = ({ store }: World): Store => {
+    const written = new Set<string>();
+    return {
+      ...store,
+      async create(_, record, signal) {
+        if (written.has(record)) return 'created';
+        written.add(record);
+        const sequence = store.records.length + 1;
+        return store.create(sequence, JSON.stringify({ ...JSON.parse(record), sequence }), signal);
+      },
+    };
+  };
+  expect(await firstBroken(unfenced)).toMatch(/once|one attempt|has ended|end of a run|what was observed/);
+});
+
+it('fails where a write is acknowledged before it is committed', async () => {
+  const hasty = ({ store, clock }: World): Store => ({
+    ...store,
+    async create(sequence, record, signal) {
+      if (!record.includes('"Checkpointed"')) return store.create(sequence, record, signal);
+      clock.after(100, () => void store.create(sequence, record, signal));
+      return 'created';
+    },
+  });
+  expect(await firstBroken(hasty)).toBe('nothing is acknowledged before it is committed');
+});
