@@ -7,6 +7,10 @@ export const limits = {
   steps: 5000,
   outputBytes: 8 * MiB,
   catalogBytes: 32 * MiB,
+  /** A patch: of a turn, a step or the run. */
+  changesBytes: 8 * MiB,
+  /** The files that one turn creates or changes, at their whole size. */
+  changedFileBytes: 64 * MiB,
 } as const;
 
 /** A size as people read it: `512 B`, `1.5 KiB`, `8 MiB`. */

@@ -1,0 +1,40 @@
+export type Transport = 'http' | 'ssh' | 'git' | 'file';
+
+const SCHEMES = new Map<string, Transport>([
+  ['https', 'http'],
+  ['http', 'http'],
+  ['ssh', 'ssh'],
+  ['git', 'git'],
+  ['file', 'file'],
+]);
+
+const FORMS = 'Give an https://, http://, ssh:// or git:// URL, or USER@HOST:PATH.';
+
+/** How git would reach this address. Undefined for a kind that is not allowed, such as a remote helper's. */
+export function transportOf(url: string): Transport | undefined {
+  const scheme = /^([A-Za-z][A-Za-z0-9+.-]*):\/\//.exec(url)?.[1];
+  if (scheme !== undefined) return SCHEMES.get(scheme);
+  if (/^[A-Za-z0-9+.-]*::/.test(url)) return undefined;
+  return /^[^/]+:/.test(url) ? 'ssh' : 'file';
+}
+
+/** What is wrong with a repository's address, as the rest of a sentence. It never repeats one, which may hold a password. */
+export function urlFault(url: string): string | undefined {
+  if (url.trim() === '') return `is empty. ${FORMS}`;
+  if (/\p{Cc}/u.test(url) || url !== url.trim()) return 'holds a control character, or a space at an end. Remove it.';
+  const transport = transportOf(url);
+  if (transport === undefined || /^(\w+:\/\/)?([^/@]*@)?-/.test(url)) return `is no address of a repository. ${FORMS}`;
+  const user = /^(?:\w+:\/\/)?([^/]*)@/.exec(url)?.[1];
+  if (transport !== 'file' && user !== undefined && (transport === 'http' || user.includes(':'))) {
+    return 'holds credentials. Take them out, and put them in the Secret that workspace.git.secret names, as username and password.';
+  }
+  return transport === 'http' && !URL.canParse(url) ? `is not a valid URL. ${FORMS}` : undefined;
+}
+
+/** What is wrong with a ref, as the rest of a sentence. The rules are those of `git check-ref-format`. */
+export function refFault(ref: string): string | undefined {
+  const forbidden = /^$|^[-/]|[\p{Cc} ~^:?*[\\]|\.\.|@\{|\/\/|(^|\/)\.|\.lock(\/|$)|[/.]$/u;
+  return forbidden.test(ref)
+    ? `is ${JSON.stringify(ref)}, which is no name of a branch, a tag or a commit.`
+    : undefined;
+}

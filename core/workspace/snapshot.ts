@@ -1,0 +1,134 @@
+import { lstatSync, realpathSync, rmSync, statSync, type Stats } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
+import type { Environment } from '../environment.ts';
+import { codeOf, InputError } from '../input/problem.ts';
+import { git, GitError, GitMissing, linesOf, personalEnvironment, QUIET_CONFIG, type GitOutput } from './git.ts';
+import { outerRules, snapshotMessage } from './outer-rules.ts';
+import { isBelow, joinFields, onDisk, rawPath, showPath, splitFields, type RawPath } from './paths.ts';
+import { Repository } from './repository.ts';
+
+export interface FolderSnapshot {
+  commit: string;
+  warnings: string[];
+}
+
+interface Survey {
+  repository: Repository;
+  env: Environment;
+  warnings: string[];
+}
+
+/**
+ * Commits a folder as it is now to a new bare repository, whose HEAD is then that commit. It only reads the folder.
+ * `env` finds git and the person's own ignore rules. Throws an `InputError` where the folder can't be copied.
+ */
+export async function snapshotFolder(dir: string, bareRepo: string, env: Environment): Promise<FolderSnapshot> {
+  if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) {
+    throw InputError.at(dir, 'there is no such folder. Give --workspace the folder that the steps should work on.');
+  }
+  try {
+    const repository = new Repository(bareRepo, { env });
+    return await copy(realpathSync(dir), { repository, env: personalEnvironment(env), warnings: [] });
+  } catch (error) {
+    if (error instanceof GitMissing) throw InputError.at(dir, error.message);
+    if (error instanceof GitError) throw InputError.at(dir, `can't be copied: ${error.said}`);
+    throw error;
+  }
+}
+
+async function copy(root: string, survey: Survey): Promise<FolderSnapshot> {
+  const { repository, warnings } = survey;
+  const prefix = await prefixInRepository(root, survey);
+  const own = rawPath(relative(root, realpathSync(repository.dir)));
+  const files = (await listFiles(root, prefix !== undefined, survey)).filter((path) => !isBelow(path, own));
+  const { stderr } = await repository.run(['update-index', '--add', '-z', '--stdin'], {
+    workTree: root,
+    input: joinFields(files),
+    // Every file goes into one pack, which each step then fetches as it is.
+    config: ['core.bigFileThreshold=1'],
+  });
+  warnings.push(...linesOf(stderr).map((line) => `In ${root}: ${line}`));
+  const message = snapshotMessage(await rulesFromOutside(root, prefix, survey));
+  const commit = await repository.commit(await repository.line(['write-tree']), [], message);
+  await repository.run(['update-ref', 'HEAD', commit]);
+  rmSync(join(repository.dir, 'index'), { force: true });
+  if (prefix) {
+    warnings.push(
+      `${root} is a folder inside a repository, and the run's patch is relative to it. ` +
+        `Apply it with: git apply --directory=${JSON.stringify(prefix)}`,
+    );
+  }
+  return { commit, warnings };
+}
+
+/** Asks the person's own git, with commands that neither write nor run a program that the repository names. */
+function ask(cwd: string, args: string[], env: Environment, accept?: number[]): Promise<GitOutput> {
+  return git(args, { cwd, env: { ...env, GIT_OPTIONAL_LOCKS: '0' }, config: QUIET_CONFIG, accept });
+}
+
+async function answer(cwd: string, args: string[], env: Environment): Promise<string> {
+  return (await ask(cwd, args, env, [1])).stdout.toString().replace(/\n$/, '');
+}
+
+/** The folder's path in its repository. Undefined where it has none, or one that ignores the whole of it. */
+async function prefixInRepository(folder: string, { env, warnings }: Survey): Promise<string | undefined> {
+  const { stdout, stderr } = await ask(folder, ['rev-parse', '--is-inside-work-tree', '--show-prefix'], env, [128]);
+  const prefix = /^true\n(.*?)\/?\n$/s.exec(stdout.toString())?.[1];
+  if (stderr !== '' && prefix === undefined && !stderr.includes('not a git repository')) {
+    warnings.push(`${folder} is copied as a plain folder, since git can't read its repository: ${linesOf(stderr)[0]}`);
+  }
+  if (!prefix) return prefix;
+  return (await ask(folder, ['check-ignore', '-q', '.'], env, [1])).status === 0 ? undefined : prefix;
+}
+
+/** What is tracked or not ignored. A submodule or nested repository gives its files, by its own rules. */
+async function listFiles(folder: string, inRepository: boolean, survey: Survey): Promise<RawPath[]> {
+  const { repository, env, warnings } = survey;
+  const where = inRepository ? env : { ...env, GIT_DIR: repository.dir, GIT_WORK_TREE: folder };
+  const { stdout, stderr } = await ask(folder, ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], where);
+  warnings.push(...linesOf(stderr).map((line) => `In ${folder}: ${line}`));
+  const files: RawPath[] = [];
+  for (const path of new Set(splitFields(stdout).map((listed) => listed.replace(/\/$/, '')))) {
+    const stats = lookAt(folder, path);
+    if (stats?.isFile() || stats?.isSymbolicLink()) files.push(path);
+    else if (stats?.isDirectory()) for (const inner of await nestedFiles(folder, path, survey)) files.push(inner);
+  }
+  return files;
+}
+
+async function nestedFiles(folder: string, path: RawPath, survey: Survey): Promise<RawPath[]> {
+  if (!lookAt(folder, `${path}/.git`)) return [];
+  const nested = onDisk(folder, path).toString();
+  if (!statSync(nested, { throwIfNoEntry: false })) {
+    survey.warnings.push(`The repository ${showPath(path)} in ${folder} is left out, since its name is not UTF-8.`);
+    return [];
+  }
+  const files = await listFiles(nested, (await prefixInRepository(nested, survey)) === '', survey);
+  return files.map((inner) => `${path}/${inner}`);
+}
+
+/** Undefined for a tracked file that is gone, also where a file or a link has replaced one of its folders. */
+function lookAt(folder: string, path: RawPath): Stats | undefined {
+  try {
+    const parent = onDisk(folder, path.replace(/\/?[^/]*$/, ''));
+    const isDirect = !path.includes('/') || realpathSync.native(parent, 'buffer').equals(parent);
+    return isDirect ? lstatSync(onDisk(folder, path)) : undefined;
+  } catch (error) {
+    if (['ENOENT', 'ENOTDIR', 'ELOOP'].includes(String(codeOf(error)))) return undefined;
+    throw InputError.at(
+      onDisk(folder, path).toString(),
+      `can't be read (${String(codeOf(error))}). Check its permissions.`,
+    );
+  }
+}
+
+async function rulesFromOutside(root: string, prefix: string | undefined, { env }: Survey): Promise<string[]> {
+  const settings = env.XDG_CONFIG_HOME || (env.HOME && join(env.HOME, '.config'));
+  const personal = await answer(root, ['config', '--type=path', 'core.excludesFile'], env);
+  const files = [
+    personal || (settings && join(settings, 'git/ignore')),
+    prefix !== undefined && (await answer(root, ['rev-parse', '--git-path', 'info/exclude'], env)),
+  ].flatMap((file) => (file ? [resolve(root, file)] : []));
+  const names = prefix ? prefix.split('/') : [];
+  return outerRules(resolve(root, ...names.map(() => '..')), names, files);
+}

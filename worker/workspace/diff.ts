@@ -1,0 +1,79 @@
+import { isUtf8 } from 'node:buffer';
+import { formatBytes, limits } from '../../core/limits.ts';
+import { OutputTooLarge } from '../../core/workspace/git.ts';
+import { showPath, type RawPath } from '../../core/workspace/paths.ts';
+import type { Repository } from '../../core/workspace/repository.ts';
+import { StepFailure } from '../attempt.ts';
+
+export const TOO_LARGE = 'ChangesTooLarge';
+
+const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--find-renames', '--ignore-submodules=none'];
+
+/**
+ * The changes between two trees as a git patch, empty where there are none. It is valid UTF-8 and exact:
+ * names are quoted, and a file whose lines are in another encoding is written as a binary one.
+ */
+export async function diff(repository: Repository, from: string, to: string, pathspec: string[] = []): Promise<string> {
+  const write = async (...config: string[]): Promise<Buffer> => {
+    const options = { config: ['core.quotePath=true', ...config], maxBytes: limits.changesBytes };
+    return (await repository.run([...PATCH, from, to, '--', ...pathspec], options)).stdout;
+  };
+  try {
+    const plain = await write();
+    const patch = isText(plain) ? plain : mix(plain, await write('diff.default.binary=true'));
+    if (patch.length > limits.changesBytes) throw new OutputTooLarge();
+    return patch.toString();
+  } catch (error) {
+    if (!(error instanceof OutputTooLarge)) throw error;
+    const limit = `a patch of more than ${formatBytes(limits.changesBytes)}, the limit for changes`;
+    throw tooLarge(`The changes make ${limit}.`, await sizesOf(repository, from, to));
+  }
+}
+
+/** The tree that results from applying patches to a tree, one after another. */
+export async function applyPatches(repository: Repository, start: string, patches: readonly string[]): Promise<string> {
+  const index = 'applying';
+  await repository.run(['read-tree', start], { index });
+  for (const input of patches) await repository.run(['apply', '--cached', '--whitespace=nowarn'], { index, input });
+  return repository.line(['write-tree'], { index });
+}
+
+/** Names where the bytes are, by top-level file or folder. */
+export function tooLarge(what: string, sizes: Iterable<readonly [RawPath, number]>): StepFailure {
+  const totals = new Map<RawPath, number>();
+  for (const [path, bytes] of sizes) {
+    const top = path.replace(/\/.*/s, '/');
+    totals.set(top, (totals.get(top) ?? 0) + bytes);
+  }
+  const largest = [...totals].sort(([, a], [, b]) => b - a).slice(0, 3);
+  const shown = largest.map(([path, bytes]) => `${showPath(path)} (${formatBytes(bytes)})`).join(', ');
+  return StepFailure.lasting(
+    TOO_LARGE,
+    `${what} The largest: ${shown}. List what is built or downloaded in .gitignore.`,
+  );
+}
+
+function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
+/** Each file as lines where those are text, and else from the patch in which every file is binary. */
+function mix(plain: Buffer, binary: Buffer): Buffer {
+  const filesOf = (patch: Buffer): string[] => patch.toString('latin1').split(/(?<=\n)(?=diff --git )/);
+  const headerOf = (file: string): string => file.slice(0, file.indexOf('\n'));
+  const [lines, packed] = [filesOf(plain), filesOf(binary)];
+  // Git judges the likeness of binary files a little differently, so it can pair renames otherwise.
+  if (lines.map(headerOf).join('\n') !== packed.map(headerOf).join('\n')) return binary;
+  const files = lines.map((file, at) => (isText(Buffer.from(file, 'latin1')) ? file : packed[at]));
+  return Buffer.from(files.join(''), 'latin1');
+}
+
+async function sizesOf(repository: Repository, from: string, to: string): Promise<[RawPath, number][]> {
+  const changed = new Set(await repository.changedPaths(from, to));
+  const listings = await Promise.all([from, to].map((tree) => repository.fields(['ls-tree', '-r', '-l', '-z', tree])));
+  const entries = listings.flat().map((entry): [RawPath, number] => {
+    const [, size, path = ''] = /^\S+ \S+ \S+ +(\S+)\t(.*)$/s.exec(entry) ?? [];
+    return [path, Number(size) || 0];
+  });
+  return [...new Map(entries.filter(([path]) => changed.has(path)))];
+}

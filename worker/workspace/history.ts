@@ -1,0 +1,122 @@
+import { byText } from '../../core/catalog/catalog.ts';
+import { GitError } from '../../core/workspace/git.ts';
+import { isBelow, showPath, splitFields, type RawPath } from '../../core/workspace/paths.ts';
+import type { Repository } from '../../core/workspace/repository.ts';
+import { StepFailure } from '../attempt.ts';
+import type { Base } from './base.ts';
+import { applyPatches } from './diff.ts';
+import type { Ancestor } from './setting.ts';
+
+/** The files at one point of the graph. */
+interface State {
+  commit: string;
+  /** Bit N is set where it holds `changers[N]`'s changes. */
+  holds: bigint;
+}
+
+interface Changer {
+  id: string;
+  before: string;
+  after: string;
+}
+
+const CONFLICTS_SHOWN = 10;
+
+/**
+ * A run's graph as commits, so that git finds the true base of every merge.
+ * Each worker builds the same ones, which is why a step's patch applies to exactly the tree that it was made from.
+ */
+export class History {
+  readonly #repository: Repository;
+  readonly #root: State;
+  readonly #states = new Map<string, State>();
+  readonly #merges = new Map<string, State>();
+  readonly #changers: Changer[] = [];
+
+  private constructor({ repository, commit }: Base) {
+    this.#repository = repository;
+    this.#root = { commit, holds: 0n };
+  }
+
+  /** Each ancestor must come after its own. */
+  static async of(base: Base, ancestors: readonly Ancestor[]): Promise<History> {
+    const history = new History(base);
+    for (const ancestor of ancestors) await history.#add(ancestor);
+    return history;
+  }
+
+  /** The commit that holds all these steps' changes. A conflict in a path that does not matter is left in it. */
+  async after(ids: readonly string[], matters?: (path: RawPath) => boolean): Promise<string> {
+    return (await this.#join(ids, matters)).commit;
+  }
+
+  async #add({ id, dependsOn, changes }: Ancestor): Promise<void> {
+    const start = await this.#join(dependsOn);
+    if (!changes) {
+      this.#states.set(id, start);
+      return;
+    }
+    const tree = await applyPatches(this.#repository, start.commit, [changes]);
+    const commit = await this.#repository.commit(tree, [start.commit], `Step ${id}`);
+    this.#states.set(id, { commit, holds: start.holds | (1n << BigInt(this.#changers.length)) });
+    this.#changers.push({ id, before: start.commit, after: commit });
+  }
+
+  async #join(ids: readonly string[], matters: (path: RawPath) => boolean = () => true): Promise<State> {
+    const covers = (a: State, b: State): boolean => (a.holds & b.holds) === b.holds;
+    let heads = [this.#root];
+    for (const state of ids.toSorted(byText).flatMap((id) => this.#states.get(id) ?? [])) {
+      if (!heads.some((head) => covers(head, state))) heads = [...heads.filter((head) => !covers(state, head)), state];
+    }
+    let [joined = this.#root] = heads;
+    for (const head of heads.slice(1)) {
+      const key = `${joined.commit} ${head.commit}`;
+      joined = this.#merges.get(key) ?? (await this.#merge(joined, head, matters));
+      this.#merges.set(key, joined);
+    }
+    return joined;
+  }
+
+  async #merge(ours: State, theirs: State, matters: (path: RawPath) => boolean): Promise<State> {
+    const parents = [ours.commit, theirs.commit];
+    const { status, stdout, stderr } = await this.#repository.run(
+      ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...parents],
+      // A file that one step adds stays where it was put, though another step moved its neighbours.
+      { config: ['merge.directoryRenames=false'], accept: [1, 128, 129] },
+    );
+    if (status > 1) throw await this.#failureToMerge(stderr);
+    const [tree = '', ...listed] = splitFields(stdout);
+    // Where a file meets a folder, git moves the file to NAME~COMMIT.
+    const conflicts = [...new Set(listed.map((path) => path.replace(/~[0-9a-f]{40,64}$/, '')))].filter(matters);
+    if (conflicts.length > 0) throw await this.#conflict(conflicts, ours.holds ^ theirs.holds);
+    return { commit: await this.#repository.commit(tree, parents, 'Merge'), holds: ours.holds | theirs.holds };
+  }
+
+  async #failureToMerge(stderr: string): Promise<Error> {
+    const version = await this.#repository.line(['version']);
+    const [major = 0, minor = 0] = version.match(/\d+/g)?.map(Number) ?? [];
+    if (major > 2 || minor >= 38) return new GitError('merge-tree', stderr);
+    return StepFailure.lasting('GitMissing', `Merging steps' changes needs git 2.38 or later, and this is ${version}.`);
+  }
+
+  /** `apart` has the steps whose changes only one side holds. */
+  async #conflict(paths: readonly RawPath[], apart: bigint): Promise<StepFailure> {
+    const suspects: { id: string; touched: RawPath[] }[] = [];
+    for (const [bit, { id, before, after }] of this.#changers.entries()) {
+      if ((apart >> BigInt(bit)) & 1n)
+        suspects.push({ id, touched: await this.#repository.changedPaths(before, after) });
+    }
+    const shown = paths.slice(0, CONFLICTS_SHOWN).map((path) => {
+      const authors = suspects.filter(({ touched }) => touched.some((at) => isBelow(at, path) || isBelow(path, at)));
+      // After a rename, one side knows the file by another name.
+      const ids = (authors.length > 1 ? authors : suspects).map(({ id }) => `"${id}"`);
+      return `${showPath(path)} (steps ${new Intl.ListFormat('en-GB').format(ids)})`;
+    });
+    const more = paths.length > shown.length ? `, and ${paths.length - shown.length} more` : '';
+    return StepFailure.lasting(
+      'MergeConflict',
+      `Steps that ran side by side made changes that conflict, in ${shown.join(', ')}${more}. ` +
+        'Give them separate scopes, or make one depend on the other.',
+    );
+  }
+}

@@ -1,0 +1,45 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { packCatalog, type ConfigMap } from '../../core/catalog/config-maps.ts';
+import { loadFolder, problemsIn } from '../../core/catalog/folder.ts';
+import { formatProblem, InputError } from '../../core/input/problem.ts';
+import { formatBytes, limits } from '../../core/limits.ts';
+import { isBelow } from '../../core/workspace/paths.ts';
+import { StepFailure, type Attempt } from '../attempt.ts';
+import type { Base } from './base.ts';
+import { privateFolder } from './setting.ts';
+
+/** A folder of the pinned commit as a layer of the catalog. It gives skills alone: an agent could send a key elsewhere. */
+export async function packSkills(attempt: Attempt, { repository, commit }: Base, folder: string): Promise<ConfigMap[]> {
+  const fail = (fault: string): StepFailure =>
+    StepFailure.lasting('InvalidWorkspace', `workspace.skills "${folder}" ${fault}`);
+  const root = privateFolder(attempt.env, 'skills');
+  // The whole tree, since the folder may be a link to another, and a skill may require a file outside it.
+  await repository.run(['read-tree', '--reset', '-u', commit], { workTree: root });
+  const path = join(root, folder);
+  if (posix.isAbsolute(folder) || !isBelow(existsSync(path) ? realpathSync(path) : path, root)) {
+    throw fail('leads out of the repository. Name a folder in it.');
+  }
+  if (!existsSync(path) || !statSync(path).isDirectory()) {
+    throw fail(
+      `is no folder in commit ${commit.slice(0, 12)}. Name one that is committed, relative to the repository's root.`,
+    );
+  }
+  try {
+    const loaded = loadFolder(path);
+    const { skills, problems } = loaded;
+    for (const problem of problemsIn(folder, problems)) attempt.warn(formatProblem(problem));
+    if (skills.size === 0) attempt.warn(`workspace.skills "${folder}" holds no skill.`);
+    const others = [...loaded.agents.keys(), ...loaded.mcpServers.keys(), ...loaded.tools.keys()];
+    if (others.length > 0)
+      attempt.warn(`workspace.skills gives skills alone, so these are left out: ${others.join(', ')}.`);
+    const layer = { ...loaded, agents: new Map(), mcpServers: new Map(), tools: new Map() };
+    const packed = packCatalog(layer, { name: 'workspace' });
+    if (JSON.stringify(packed).length <= limits.outputBytes) return packed;
+    throw fail(
+      `packs to more than ${formatBytes(limits.outputBytes)}, the limit for it. Move large skills to the catalog.`,
+    );
+  } catch (error) {
+    throw error instanceof InputError ? fail(`can't be loaded: ${error.message.replaceAll(`${root}/`, '')}`) : error;
+  }
+}

@@ -1,0 +1,92 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { transportOf } from '../../core/workspace/address.ts';
+import { rulesIn } from '../../core/workspace/outer-rules.ts';
+import { outsideScope, showPaths, type RawPath } from '../../core/workspace/paths.ts';
+import { StepFailure, type Attempt } from '../attempt.ts';
+import { fetchBase, type Base } from './base.ts';
+import { applyPatches, diff, TOO_LARGE } from './diff.ts';
+import { History } from './history.ts';
+import { giveOwnGit } from './own-git.ts';
+import { needingGit, workTreeOf, type WorkspaceBrief } from './setting.ts';
+import { WorkTree } from './work-tree.ts';
+
+/** A step's own copy of the run's files. Both methods give a git patch, or undefined where nothing changed. */
+export interface Workspace {
+  /** The changes since the last delta, for a checkpoint. */
+  delta(): Promise<string | undefined>;
+  /** All of the step's changes. Throws a StepFailure where they leave its scope or pass the limit. */
+  finish(): Promise<string | undefined>;
+}
+
+/** Prepares the files: the pinned commit, the ancestors' changes, then this step's checkpoints. Undefined where the run has no workspace. */
+export async function openWorkspace(attempt: Attempt): Promise<Workspace | undefined> {
+  const brief = attempt.assignment.workspace;
+  return brief && needingGit(() => open(attempt, brief));
+}
+
+async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace> {
+  const { step, checkpoints } = attempt.assignment;
+  const base = await fetchBase(attempt, brief);
+  const { repository } = base;
+  const root = workTreeOf(attempt.env);
+  attempt.progress('git checkout');
+  await writeBase(base, root);
+
+  const start = await (await History.of(base, brief.ancestors)).after(step.dependsOn);
+  const deltas = checkpoints.flatMap(({ changes }) => changes || []);
+  let saved = deltas.length > 0 ? await applyPatches(repository, start, deltas) : start;
+  if (saved !== base.commit) await repository.run(['read-tree', '--reset', '-u', saved], { workTree: root });
+
+  const files = new WorkTree({ repository, root, start, warn: (message) => attempt.warn(message) });
+  const inTurn = pLimit(1);
+
+  async function delta(): Promise<string | undefined> {
+    try {
+      const tree = await files.capture();
+      const patch = tree === saved ? '' : await diff(repository, saved, tree);
+      saved = tree;
+      return patch || undefined;
+    } catch (error) {
+      // The step may yet remove or ignore what is too large. The next delta that fits has everything since the last.
+      if (!(error instanceof StepFailure && error.failure.reason === TOO_LARGE)) throw error;
+      attempt.warn(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
+      return undefined;
+    }
+  }
+
+  async function finish(): Promise<string | undefined> {
+    const tree = await files.capture();
+    await files.warnOfSubmodules();
+    checkScope(attempt, await repository.changedPaths(start, tree));
+    return (await diff(repository, start, tree)) || undefined;
+  }
+
+  return { delta: () => inTurn(delta), finish: () => inTurn(finish) };
+}
+
+async function writeBase(base: Base, root: string): Promise<void> {
+  const { repository, commit, url } = base;
+  mkdirSync(root, { recursive: true });
+  const isOnDisk = url !== undefined && transportOf(url) === 'file';
+  const rules = isOnDisk ? rulesIn(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
+  if (rules) writeFileSync(join(repository.dir, 'info/exclude'), `${rules.join('\n')}\n`);
+  await repository.run(['read-tree', '--reset', '-u', commit], { workTree: root });
+  // A folder's copy is no place to push to.
+  await giveOwnGit(rules ? { repository, commit } : base, root, rules ?? []);
+}
+
+function checkScope({ assignment: { step } }: Attempt, changed: readonly RawPath[]): void {
+  const { scope } = step;
+  const outside = scope ? outsideScope(changed, scope) : [];
+  if (!scope || outside.length === 0) return;
+  const rule =
+    scope.length === 0
+      ? 'though its scope is [], which is read-only'
+      : `outside its scope (${scope.map((prefix) => JSON.stringify(prefix)).join(', ')})`;
+  throw StepFailure.lasting(
+    'OutOfScope',
+    `Step "${step.spec.id}" changed ${showPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
+  );
+}
