@@ -1,4 +1,4 @@
-// Bundles the three programs into dist/, with every library inside.
+// Bundles the programs into dist/, with every library inside.
 import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { build, type BuildResult } from 'esbuild';
@@ -7,7 +7,12 @@ import { thirdPartyLicences } from './licences.ts';
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
 
-const programs = { skillwave: 'cli/main.ts', worker: 'worker/main.ts', controller: 'controller/main.ts' };
+const programs = {
+  skillwave: 'cli/main.ts',
+  worker: 'worker/main.ts',
+  controller: 'controller/main.ts',
+  runner: 'worker/runner/main.ts',
+};
 
 /** What bundled CommonJS libraries expect to find in scope. */
 const commonJsScope = [

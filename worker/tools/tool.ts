@@ -11,5 +11,10 @@ export interface Tool {
   description: string;
   /** JSON Schema of an object. `call` checks its own input. */
   inputSchema: Record<string, unknown>;
+  /**
+   * What a call can change; absent where it only reads. Changes to the workspace are undone by a crash, so such a call
+   * can be made again. One that reaches outside it can't.
+   */
+  effects?: 'workspace' | 'outside';
   call(input: unknown, signal: AbortSignal): Promise<ToolOutput>;
 }

@@ -1,0 +1,60 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { buildSync } from 'esbuild';
+import { afterAll, onTestFinished } from 'vitest';
+import { Mask } from '../../worker/mask/mask.ts';
+import { spawnRunner } from '../../worker/runner/connect.ts';
+import type { Sandbox } from '../../worker/tools/sandbox.ts';
+import { repository } from './paths.ts';
+import { scratch, writeFiles } from './scratch.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'skillwave-runner-'));
+afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+/** The runner as its source is now, in one file. */
+export const runnerProgram = join(folder, 'runner.mjs');
+buildSync({
+  entryPoints: [join(repository, 'worker/runner/main.ts')],
+  outfile: runnerProgram,
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+});
+
+/** Stands for the tool container: a runner that listens in `workDir`, with nothing of the worker's environment. */
+export function listeningRunner(workDir: string) {
+  const child = spawn(process.execPath, [runnerProgram, join(workDir, 'runner.sock')], {
+    env: { PATH: process.env.PATH, TMPDIR: scratch() },
+    stdio: 'inherit',
+  });
+  const exited = once(child, 'exit');
+  onTestFinished(async () => {
+    child.kill();
+    await exited;
+  });
+  return { child, exited };
+}
+
+/** A sandbox with a runner of its own. The files' paths start with `workspace/` or `skills/`, or lie beside those. */
+export function sandboxWith(files: Record<string, string | Uint8Array> = {}, secrets: string[] = []) {
+  const root = writeFiles(scratch(), files);
+  const roots = { workspace: join(root, 'workspace'), skills: join(root, 'skills') };
+  for (const path of Object.values(roots)) mkdirSync(path, { recursive: true });
+  const runner = spawnRunner({ PATH: process.env.PATH }, runnerProgram);
+  onTestFinished(() => runner.close());
+  const sandbox: Sandbox = { runner, roots, env: {}, mask: new Mask(secrets) };
+  return { ...sandbox, root };
+}
+
+/** A process that has ended and awaits its parent counts as gone. */
+export function isAlive(pid: number) {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== 'linux' || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,44 @@
+/** A piece of a secret that is shorter than this would match by chance. */
+const SHORTEST_PIECE = 8;
+
+/** The ways in which programs print a value: as it is, line by line, in JSON, in a URL and in base64. */
+export function spellingsOf(value: string): string[] {
+  const text = value.trim().toWellFormed();
+  const json = JSON.stringify(text).slice(1, -1);
+  const url = encodeURIComponent(text);
+  const whole = [
+    text,
+    json,
+    json.replaceAll('/', '\\/'),
+    json.replaceAll(/[^ -~]/g, unicodeEscape),
+    json.replaceAll(/[<>&]/g, unicodeEscape),
+    JSON.stringify(json).slice(1, -1),
+    url,
+    url.replaceAll(/%[\dA-F]{2}/g, (escape) => escape.toLowerCase()),
+    url.replaceAll('%2F', '/'),
+    url.replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`),
+    new URLSearchParams({ v: text }).toString().slice(2),
+  ];
+  const lines = text.split('\n').map((line) => line.trim());
+  const pieces = [...lines.filter((line) => line.length >= 16 && !line.startsWith('-----')), ...base64Of(text)];
+  return [...new Set([...whole, ...pieces.filter((piece) => piece.length >= SHORTEST_PIECE)])].filter(Boolean);
+}
+
+function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+/** Inside a longer text, as in `user:password`, a value starts at one of three places in a group of bytes. */
+function base64Of(text: string): string[] {
+  const bytes = Buffer.from(text);
+  const inner = [0, 1, 2].map((before) =>
+    Buffer.concat([Buffer.alloc(before), bytes])
+      .toString('base64')
+      .slice(Math.ceil((before * 4) / 3), Math.floor(((before + bytes.length) * 4) / 3)),
+  );
+  const alone = [text, `${text}\n`].map((form) => Buffer.from(form).toString('base64'));
+  // `base64` and `openssl` wrap their lines.
+  const wrapped = alone.flatMap((form) => [/.{76}(?=.)/g, /.{64}(?=.)/g].map((line) => form.replaceAll(line, '$&\n')));
+  const urlSafe = inner.map((form) => form.replaceAll('+', '-').replaceAll('/', '_'));
+  return [...inner, ...alone, ...wrapped, ...urlSafe];
+}

@@ -1,0 +1,89 @@
+// What a worker and its runner say to each other: one JSON value a line, over one connection.
+import type { Readable } from 'node:stream';
+
+/** The folders that file operations are kept to. The skills are read-only. */
+export interface Roots {
+  workspace: string;
+  skills: string;
+}
+
+interface Launch {
+  cwd: string;
+  /** Laid over the runner's own variables. */
+  env: Record<string, string>;
+}
+
+export interface ScriptOperation extends Launch {
+  kind: 'script';
+  script: string;
+  stdin?: string;
+  /** Standard error joins standard output, in the order written. */
+  merge?: boolean;
+}
+
+/** A program that is started without a shell, and is written to while it runs. */
+export interface ProcessOperation extends Launch {
+  kind: 'process';
+  command: string;
+  args: string[];
+}
+
+/** Gives a file's bytes, a folder's entries, the files that match `glob`, or the lines that match `search`. */
+export interface ReadOperation {
+  kind: 'read';
+  roots: Roots;
+  path: string;
+  glob?: string;
+  search?: string;
+}
+
+export type Change =
+  | { action: 'create'; content: string }
+  | { action: 'replace'; old: string; new: string; all: boolean }
+  | { action: 'delete' };
+
+export interface EditOperation {
+  kind: 'edit';
+  roots: Roots;
+  path: string;
+  change: Change;
+}
+
+export type Operation = ScriptOperation | ProcessOperation | ReadOperation | EditOperation;
+
+export type Request = { id: number } & ({ start: Operation } | { input: string } | { stop: true });
+
+export type Channel = 'stdout' | 'stderr';
+
+/** `error` says why the operation could not be done at all. */
+export interface Ending {
+  status?: number;
+  signal?: string;
+  error?: string;
+}
+
+/** Every operation answers with any amount of data, in base64, and then one ending. */
+export type Answer = { id: number } & ({ channel: Channel; data: string } | { ending: Ending });
+
+export const DATA_BYTES = 64 * 1024;
+export const ERROR_CHARS = 4000;
+export const ANSWER_BYTES = 2 * DATA_BYTES;
+
+/** Each line of a stream. It throws at a line longer than `maxBytes`, without holding it. */
+export async function* linesOf(stream: Readable, maxBytes: number): AsyncGenerator<string> {
+  let held: Buffer[] = [];
+  let bytes = 0;
+  const hold = (piece: Buffer): void => {
+    bytes += piece.length;
+    if (bytes > maxBytes) throw new Error('a message is too long');
+    held.push(piece);
+  };
+  for await (let chunk of stream as AsyncIterable<Buffer>) {
+    for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10)) {
+      hold(chunk.subarray(0, end));
+      yield Buffer.concat(held).toString();
+      [held, bytes, chunk] = [[], 0, chunk.subarray(end + 1)];
+    }
+    hold(chunk);
+  }
+}

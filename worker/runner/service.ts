@@ -1,0 +1,85 @@
+import type { Readable, Writable } from 'node:stream';
+import type { Environment } from '../../core/environment.ts';
+import { messageOf } from '../../core/input/problem.ts';
+import { startProcess, startScript } from './command.ts';
+import { edit } from './edit.ts';
+import type { Emit, Job } from './job.ts';
+import { DATA_BYTES, ERROR_CHARS, linesOf } from './protocol.ts';
+import type { Answer, Ending, Operation, Request } from './protocol.ts';
+import { read } from './read.ts';
+
+type Send = (answer: Answer) => Promise<void>;
+
+/** Does a worker's operations, any number at once. */
+export class Service {
+  readonly #env: Environment;
+  readonly #jobs = new Map<number, Job>();
+
+  constructor(env: Environment) {
+    this.#env = env;
+  }
+
+  /** Resolves when the worker has gone. */
+  async serve(input: Readable, output: Writable): Promise<void> {
+    output.on('error', () => input.destroy());
+    const send: Send = (answer) => new Promise((sent) => output.write(`${JSON.stringify(answer)}\n`, () => sent()));
+    try {
+      for await (const line of linesOf(input, Infinity)) {
+        const request = JSON.parse(line) as Request;
+        if ('start' in request) void this.#perform(request.id, request.start, send);
+        else if ('input' in request) this.#jobs.get(request.id)?.write?.(request.input);
+        else this.#jobs.get(request.id)?.stop();
+      }
+    } catch {
+      // A worker that is killed resets the connection, which is one more way of going.
+    }
+  }
+
+  abandon(): void {
+    for (const job of this.#jobs.values()) job.abandon?.();
+  }
+
+  async #perform(id: number, operation: Operation, send: Send): Promise<void> {
+    const emit: Emit = async (data, channel = 'stdout') => {
+      const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+      for (let at = 0; at < bytes.length; at += DATA_BYTES) {
+        await send({ id, channel, data: bytes.toString('base64', at, at + DATA_BYTES) });
+      }
+    };
+    let ending: Ending;
+    try {
+      const job = this.#start(operation, emit);
+      this.#jobs.set(id, job);
+      ending = await job.ended;
+    } catch (error) {
+      ending = { error: messageOf(error).slice(0, ERROR_CHARS) };
+    }
+    this.#jobs.delete(id);
+    await send({ id, ending });
+  }
+
+  #start(operation: Operation, emit: Emit): Job {
+    switch (operation.kind) {
+      case 'script':
+        return startScript(operation, this.#env, emit);
+      case 'process':
+        return startProcess(operation, this.#env, emit);
+      case 'read':
+        return streamed(read(operation), emit);
+      case 'edit':
+        return { ended: emit(edit(operation)).then(() => ({ status: 0 })), stop() {} };
+    }
+  }
+}
+
+function streamed(pieces: AsyncIterable<Buffer | string>, emit: Emit): Job {
+  let stopped = false;
+  const pour = async (): Promise<Ending> => {
+    for await (const piece of pieces) {
+      if (stopped) break;
+      await emit(piece);
+    }
+    return { status: 0 };
+  };
+  return { ended: pour(), stop: () => void (stopped = true) };
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { count } from '../../core/input/text.ts';
+import { defineTool, wholeNumber } from './define.ts';
+import { cutPoint, Ends } from './page.ts';
+import type { Tool } from './tool.ts';
+
+export const READ_RESULT = 'read_result';
+
+const KEPT_CHARS = 2_000_000;
+const KEPT_RESULTS = 8;
+
+/** A result as it is being made. Its text must be masked already. */
+export interface Draft {
+  add(text: string): void;
+  /** The whole result, or its two ends and how to read the rest. */
+  finish(): string;
+}
+
+/** Keeps the latest results that were too long to show, since a command or a call can't simply be done again. */
+export class LongResults {
+  readonly #pageChars: number;
+  readonly #attempt: number;
+  readonly #kept = new Map<string, string>();
+  #made = 0;
+
+  /** The attempt's number keeps an id in an earlier attempt's notice from naming another result. */
+  constructor(pageChars: number, attempt: number) {
+    this.#pageChars = pageChars;
+    this.#attempt = attempt;
+  }
+
+  draft(): Draft {
+    const head = Math.floor(this.#pageChars / 3);
+    const shown = new Ends(head, this.#pageChars - head);
+    const kept = new Ends(KEPT_CHARS / 2, KEPT_CHARS / 2);
+    return {
+      add(text) {
+        shown.add(text);
+        kept.add(text);
+      },
+      finish: () => {
+        if (!shown.isCut) return shown.text();
+        const id = this.#keep(kept.text(' They were not kept.'));
+        return shown.text(` To read on, call ${READ_RESULT} with ${JSON.stringify({ id, from: head + 1 })}.`);
+      },
+    };
+  }
+
+  /** The tool that reads on, once there is something for it to read. */
+  tools(): Tool[] {
+    if (this.#kept.size === 0) return [];
+    const tool = defineTool({
+      name: READ_RESULT,
+      description: 'Reads on in a result that was cut.',
+      input: {
+        id: z.string().describe('From the notice of the cut'),
+        from: wholeNumber.optional().describe('The first character, from 1'),
+      },
+      call: async ({ id, from = 1 }) => {
+        const text = this.#kept.get(id);
+        if (text === undefined) return { text: `The result ${JSON.stringify(id)} is no longer kept.`, isError: true };
+        if (from > text.length) return { text: `It has only ${count(text.length, 'character')}.`, isError: true };
+        const end = cutPoint(text, from - 1 + this.#pageChars);
+        const onward = `\n[To read on, call ${READ_RESULT} with ${JSON.stringify({ id, from: end + 1 })}.]`;
+        return { text: text.slice(cutPoint(text, from - 1), end) + (end < text.length ? onward : '') };
+      },
+    });
+    return [tool];
+  }
+
+  #keep(text: string): string {
+    const id = `r${this.#attempt}-${++this.#made}`;
+    this.#kept.set(id, text);
+    for (const old of [...this.#kept.keys()].slice(0, -KEPT_RESULTS)) this.#kept.delete(old);
+    return id;
+  }
+}

@@ -1,0 +1,122 @@
+import { count } from '../../core/input/text.ts';
+
+const PAGE_CHARS = 24_000;
+
+/** The most that one result holds: about a quarter of a small context window, at four characters a token. */
+export function pageChars(contextWindow = Infinity): number {
+  return Math.min(PAGE_CHARS, contextWindow);
+}
+
+/** A place in a text. Both count from 1. */
+export interface Position {
+  line: number;
+  column: number;
+}
+
+/** Moves a cut back so that it doesn't part a surrogate pair, which a provider would refuse. */
+export function cutPoint(text: string, at: number): number {
+  return /^[\udc00-\udfff]/.test(text.slice(at, at + 1)) && at > 0 ? at - 1 : at;
+}
+
+/** Takes one page out of a text that comes in pieces, and keeps nothing else. */
+export class Page {
+  readonly #from: Position;
+  readonly #most: { chars: number; lines: number; lineChars: number };
+  readonly #at: Position = { line: 1, column: 1 };
+  #text = '';
+  /** Where the current line starts in the page's text. */
+  #lineStart = 0;
+  #next?: Position;
+
+  /** Past `lineChars`, the rest of a line is left out. Without it, a line longer than a page goes on in the next. */
+  constructor(from: Position, most: { chars: number; lines?: number; lineChars?: number }) {
+    this.#from = from;
+    this.#most = { chars: most.chars, lines: most.lines ?? Infinity, lineChars: most.lineChars ?? Infinity };
+  }
+
+  get text(): string {
+    return this.#text.toWellFormed();
+  }
+
+  /** Where the next page starts, once it is known that there is one. */
+  get next(): Position | undefined {
+    return this.#next;
+  }
+
+  /** The lines seen so far. */
+  get lines(): number {
+    return this.#at.line - (this.#at.column === 1 ? 1 : 0);
+  }
+
+  add(text: string): void {
+    for (let start = 0; start < text.length && !this.#next;) {
+      const end = text.indexOf('\n', start) + 1 || text.length;
+      if (this.#at.line >= this.#from.line) this.#take(text.slice(start, end));
+      if (text[end - 1] === '\n') {
+        [this.#at.line, this.#at.column, this.#lineStart] = [this.#at.line + 1, 1, this.#text.length];
+      } else this.#at.column += end - start;
+      start = end;
+    }
+  }
+
+  /** Takes a piece of the current line. */
+  #take(whole: string): void {
+    const { line, column } = this.#at;
+    if (line >= this.#from.line + this.#most.lines) {
+      this.#next = { line, column: 1 };
+      return;
+    }
+    const skipped = line === this.#from.line ? Math.max(0, this.#from.column - column) : 0;
+    const piece = this.#shortened(whole.slice(skipped));
+    const room = this.#most.chars - this.#text.length;
+    if (piece.length <= room) this.#text += piece;
+    else if (this.#lineStart > 0) {
+      this.#text = this.#text.slice(0, this.#lineStart);
+      this.#next = { line, column: 1 };
+    } else {
+      const cut = cutPoint(piece, room);
+      this.#text += piece.slice(0, cut);
+      this.#next = { line, column: column + skipped + cut };
+    }
+  }
+
+  #shortened(piece: string): string {
+    const room = this.#most.lineChars - (this.#text.length - this.#lineStart);
+    const ending = piece.endsWith('\n') ? '\n' : '';
+    if (piece.length - ending.length <= room) return piece;
+    return `${room >= 0 ? `${piece.slice(0, cutPoint(piece, room))} [line cut]` : ''}${ending}`;
+  }
+}
+
+/** The two ends of a text of any length. */
+export class Ends {
+  readonly #headChars: number;
+  readonly #tailChars: number;
+  #head = '';
+  #tail = '';
+  #length = 0;
+
+  constructor(headChars: number, tailChars: number) {
+    this.#headChars = headChars;
+    this.#tailChars = tailChars;
+  }
+
+  add(text: string): void {
+    const room = this.#headChars - this.#head.length;
+    this.#head += text.slice(0, room);
+    this.#tail += text.slice(room);
+    if (this.#tail.length > 2 * this.#tailChars) this.#tail = this.#tail.slice(-this.#tailChars);
+    this.#length += text.length;
+  }
+
+  get isCut(): boolean {
+    return this.#length > this.#headChars + this.#tailChars;
+  }
+
+  /** The whole text where it fits, or else its ends around a notice. `more` adds to the notice. */
+  text(more = ''): string {
+    if (!this.isCut) return this.#head + this.#tail;
+    const notice = `[Cut: ${count(this.#length - this.#headChars - this.#tailChars, 'character')} left out here.${more}]`;
+    return [this.#head, notice, this.#tail.slice(-this.#tailChars)].filter(Boolean).join('\n').toWellFormed();
+  }
+}
