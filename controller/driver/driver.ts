@@ -104,9 +104,9 @@ export class Driver {
   connect(peer: Peer, assigned: boolean): Line {
     if (this.#options.closing.signal.aborted) peer.drop();
     this.#peers.add(peer);
-    this.#post(() => {
+    this.#post((now) => {
       const verdict = admitHello(this.#run, peer);
-      if ('entries' in verdict) this.#attach(peer);
+      if ('entries' in verdict) this.#attach(peer, assigned ? now : undefined);
       return this.#answer(peer, verdict, () => assigned || this.#background(this.#assign(peer)));
     });
     // A body is stored before its report is judged, and a later report must not pass it meanwhile.
@@ -123,12 +123,13 @@ export class Driver {
     };
   }
 
-  #attach(peer: Peer): void {
+  #attach(peer: Peer, returnedAt: number | undefined): void {
     const facts = this.#workers.get(peer.worker);
     if (!facts) return peer.drop();
     facts.peer?.drop();
     facts.peer = peer;
     facts.silentSince = undefined;
+    facts.returnedAt = returnedAt;
   }
 
   #detach(peer: Peer, now: number): ReturnType<Arrival> {

@@ -8,6 +8,9 @@ import { failAttempt, loseAttempt } from './retry.ts';
 /** How long a worker may be without a stream. It outlasts a restart of the API server, which proves its identity. */
 export const SILENCE_MS = 90_000;
 
+/** A worker that is away or just back may hold a result, as after a controller's outage. It has this long to deliver it. */
+const DELIVERY_MS = 10_000;
+
 /** What has become of an attempt, or else when to look again. */
 export type Judgement = { entry: Entry } | { wakeAt: number };
 
@@ -20,15 +23,15 @@ export function judgeAttempt(state: StepState, live: LiveAttempt, facts: WorkerF
   return live.assigned ? judgeWork(state, live.assigned.at, facts, now) : judgeStart(state, live, facts, now);
 }
 
-function judgeWork(state: StepState, assignedAt: number, { silentSince }: WorkerFacts, now: number): Judgement {
+function judgeWork(state: StepState, assignedAt: number, facts: WorkerFacts, now: number): Judgement {
+  const { silentSince, returnedAt = -Infinity } = facts;
   const timeoutAt = assignedAt + state.step.timeoutMs;
   const lostAt = (silentSince ?? Infinity) + SILENCE_MS;
   if (now >= lostAt) {
     const message = `its worker has not been heard from for ${formatDuration(SILENCE_MS)}`;
     return { entry: loseAttempt(state, { reason: 'WorkerLost', message }, now) };
   }
-  // A worker that is away may hold a result, as after a controller's outage. It gets to deliver that first.
-  const overdueAt = silentSince === undefined ? timeoutAt : Math.max(timeoutAt, silentSince + 10_000);
+  const overdueAt = Math.max(timeoutAt, (silentSince ?? returnedAt) + DELIVERY_MS);
   if (now < overdueAt) return { wakeAt: Math.min(overdueAt, lostAt) };
   const message = `it worked for longer than its timeout of ${formatDuration(state.step.timeoutMs)}. Raise "timeout", or split the step.`;
   return { entry: failAttempt(state, { reason: 'Timeout', message, retryable: true }, now) };

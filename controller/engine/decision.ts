@@ -43,6 +43,8 @@ export interface WorkerFacts {
   sighting?: Sighting;
   /** Since when it has had no stream to this controller; absent while it has one. */
   silentSince?: number;
+  /** When it last came back on a new stream, with its work under way. */
+  returnedAt?: number;
 }
 
 /** What is true now and is not in the log. A new controller starts with none of it. */
