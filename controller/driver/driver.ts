@@ -166,7 +166,7 @@ export class Driver {
     if ('entries' in verdict) return { entries: verdict.entries, after: accepted };
     const after = (): void => {
       this.#options.observer.refused?.(verdict.refusal);
-      if (verdict.refusal === 'OutOfOrder') peer.drop();
+      if (verdict.refusal === 'OutOfOrder' || verdict.refusal === 'UnknownWorker') peer.drop();
       else peer.dismiss(verdict.refusal);
     };
     return { entries: [], after };

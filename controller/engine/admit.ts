@@ -9,15 +9,20 @@ import { failAttempt } from './retry.ts';
 /** An attempt goes to the first pod that asks, so a second pod of the same Job gets nothing. */
 export function admitHello(run: Run, { worker, instance }: Caller): Verdict {
   const live = run.live.get(worker);
-  if (!live) return { refusal: 'Superseded' };
+  if (!live) return { refusal: whyNotLive(run, worker) };
   if (!live.assigned) return { entries: [{ kind: 'Assigned', step: live.step, attempt: live.number, instance }] };
   return live.assigned.instance === instance ? { entries: [] } : { refusal: 'NotOwner' };
+}
+
+/** A refusal writes nothing, so no fence would stop a deposed leader from dismissing its successor's workers. */
+function whyNotLive({ workersLaunched }: Run, worker: number): Refusal {
+  return worker > workersLaunched ? 'UnknownWorker' : 'Superseded';
 }
 
 /** Why this caller may not report on this attempt, if it may not. */
 export function refusalOf(run: Run, caller: Caller, report: Report<unknown>): Refusal | undefined {
   const live = run.live.get(caller.worker);
-  if (!live) return 'Superseded';
+  if (!live) return whyNotLive(run, caller.worker);
   const owns =
     live.assigned?.instance === caller.instance && live.step === report.step && live.number === report.attempt;
   return owns ? undefined : 'NotOwner';

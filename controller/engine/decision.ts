@@ -64,7 +64,8 @@ export interface Decision {
   wakeAt?: number;
 }
 
-export type Refusal = 'Superseded' | 'NotOwner' | 'OutOfOrder';
+/** The last two may only mean that this controller is behind the log, so the worker is to dial again. */
+export type Refusal = 'Superseded' | 'NotOwner' | 'OutOfOrder' | 'UnknownWorker';
 
 /** The answer to a worker, which waits until the entries are committed. */
 export type Verdict = { entries: Entry[] } | { refusal: Refusal };
