@@ -39,7 +39,7 @@ export async function createWhole(path: string, content: string | Uint8Array): P
     await link(draft, path);
     return 'created';
   } catch (cause) {
-    if (codeOf(cause) === 'EEXIST') return 'exists';
+    if (codeOf(cause) === 'EEXIST' && (cause as NodeJS.ErrnoException).syscall === 'link') return 'exists';
     throw new LastingStoreError(`can't write ${path}: ${messageOf(cause)}`, { cause });
   } finally {
     await rm(draft, { force: true }).catch(() => undefined);
