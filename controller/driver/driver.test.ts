@@ -1,0 +1,106 @@
+import { expect, it } from 'vitest';
+import type { Commit } from '../../core/run/entry.ts';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import { memoryStore } from '../../tests/support/memory-store.ts';
+import { started, step } from '../../tests/support/run.ts';
+import type { Report } from '../engine/decision.ts';
+import { FencedError } from '../store/log.ts';
+import { openRun } from './open.ts';
+
+const report = (sequence: number, kind: 'checkpoint' | 'result'): Report<string> => ({
+  step: 'a',
+  attempt: 1,
+  sequence,
+  warnings: [],
+  content: { kind, text: '{}' },
+});
+
+/** A chain of two steps, whose first is at work under a controller. */
+async function underWay() {
+  const clock = new VirtualClock();
+  const store = memoryStore();
+  const settled = async <T>(work: Promise<T>) => (await Promise.all([work, clock.advance(0)]))[0];
+
+  async function controller() {
+    const closing = new AbortController();
+    const driver = await settled(
+      openRun({
+        name: 'run',
+        store,
+        launcher: { launch() {}, stop() {} },
+        clock,
+        closing,
+        observer: { committed() {} },
+        expand: () => Promise.reject(new Error('there is no plan')),
+        onFault() {},
+      }),
+    );
+    /** Connects a worker, sends its reports, and gives what it was told. */
+    async function visit(worker: number, ...reports: Report<string>[]) {
+      const told: string[] = [];
+      const peer = {
+        worker,
+        instance: `pod-${worker}`,
+        assign: () => void told.push('assignment'),
+        acknowledge: ({ sequence }: { sequence: number }) => void told.push(`acknowledged ${sequence}`),
+        dismiss: (reason: string) => void told.push(`dismissed: ${reason}`),
+        drop: () => void told.push('dial again'),
+      };
+      const line = driver.connect(peer, reports.length > 0);
+      for (const each of reports) line.report(each);
+      await clock.advance(0);
+      return told;
+    }
+    return { driver, closing, visit };
+  }
+
+  const first = await controller();
+  await settled(first.driver.begin(started([step('a', { timeoutMs: 60_000 }), step('b', { dependsOn: ['a'] })])));
+  await first.visit(1);
+  const kinds = () => store.records.map((record) => (JSON.parse(record) as Commit).entries.map(({ kind }) => kind));
+  return { clock, first, controller, kinds };
+}
+
+it('commits a last turn, its result and the launch that it frees in one write', async () => {
+  const { first, kinds } = await underWay();
+  const told = await first.visit(1, report(1, 'checkpoint'), report(2, 'result'));
+  expect(told).toEqual(['acknowledged 1', 'acknowledged 2', 'dismissed: Ended']);
+  expect(kinds()).toEqual([['Started', 'Launched'], ['Assigned'], ['Checkpointed', 'Succeeded', 'Launched']]);
+});
+
+it('accepts a result that its worker held while the timeout passed with no controller', async () => {
+  const { clock, first, controller, kinds } = await underWay();
+  first.closing.abort();
+  await clock.advance(120_000);
+  const second = await controller();
+  await clock.advance(1000);
+  expect(await second.visit(1, report(1, 'result'))).toContain('acknowledged 1');
+  expect(kinds().flat()).not.toContain('Failed');
+});
+
+it('still times out a worker that comes back with no result', async () => {
+  const { clock, first, controller, kinds } = await underWay();
+  first.closing.abort();
+  await clock.advance(120_000);
+  const told = await (await controller()).visit(1, report(1, 'checkpoint'));
+  await clock.advance(10_000);
+  expect(told.at(-1)).toBe('dismissed: Ended');
+  expect(kinds().at(-1)).toEqual(['Failed']);
+});
+
+it('stops at its first write once deposed, and acknowledges nothing', async () => {
+  const { first, controller, kinds } = await underWay();
+  await controller();
+  expect(await first.visit(1, report(1, 'result'))).toEqual(['dial again']);
+  expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
+  expect(kinds().at(-1)).toEqual(['TookOver']);
+});
+
+it('does not dismiss a worker that its successor launched', async () => {
+  const { first, controller } = await underWay();
+  const second = await controller();
+  await second.visit(1, report(1, 'result'));
+  expect(await first.visit(2)).toEqual(['dial again']);
+  expect(await second.visit(2)).toEqual(['assignment']);
+  expect(await first.visit(2, { ...report(1, 'result'), step: 'b' })).not.toContain('dismissed: Superseded');
+});

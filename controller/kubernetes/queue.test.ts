@@ -1,0 +1,48 @@
+import { expect, it } from 'vitest';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import { done, WorkQueue } from './queue.ts';
+import type { Outcome } from './queue.ts';
+
+/** A started queue that works on two keys at once. `looks` has each reconcile's key and time. */
+function queueOf(work: (key: string, clock: VirtualClock) => Promise<Outcome>, ...keys: string[]) {
+  const clock = new VirtualClock();
+  const stopping = new AbortController();
+  const looks: string[] = [];
+  const reconcile = (key: string) => {
+    looks.push(`${key} at ${clock.now()}`);
+    return work(key, clock);
+  };
+  const queue = new WorkQueue({ reconcile, onFault() {}, concurrency: 2, clock, signal: stopping.signal });
+  for (const key of keys) queue.add(key);
+  queue.start();
+  return { queue, clock, looks, stopping };
+}
+
+it('looks once more at a key that is added while it is worked on, and keeps to its concurrency', async () => {
+  const { queue, clock, looks } = queueOf((_, time) => time.wait(100).then(() => done), 'a', 'b', 'c');
+  await clock.advance(10);
+  queue.add('a');
+  queue.add('a');
+  await clock.advance(1000);
+  expect(looks).toEqual(['a at 0', 'b at 0', 'c at 100', 'a at 100']);
+});
+
+it('never works on one key twice at once', async () => {
+  const { queue, clock, looks } = queueOf((_, time) => time.wait(100).then(() => done), 'a');
+  queue.add('a');
+  await clock.advance(1000);
+  expect(looks).toEqual(['a at 0', 'a at 100']);
+});
+
+it('backs off from a key that fails, and holds up no other', async () => {
+  const { clock, looks } = queueOf(async (key) => (key === 'bad' ? Promise.reject(new Error()) : done), 'bad', 'good');
+  await clock.advance(1500);
+  expect(looks).toEqual(['bad at 0', 'good at 0', 'bad at 200', 'bad at 600', 'bad at 1400']);
+});
+
+it('looks again when it was asked to, until it is stopped', async () => {
+  const { clock, looks, stopping } = queueOf(async () => ({ kind: 'later', ms: 500 }), 'a');
+  await clock.advance(700);
+  stopping.abort();
+  expect([await clock.step(), looks]).toEqual([false, ['a at 0', 'a at 500']]);
+});

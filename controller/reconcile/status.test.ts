@@ -1,0 +1,48 @@
+import { expect, it } from 'vitest';
+import { KiB } from '../../core/limits.ts';
+import type { Entry } from '../../core/run/entry.ts';
+import { fold } from '../../core/run/fold.ts';
+import { summarize } from '../../core/run/summary.ts';
+import { failed, started, step, succeeded } from '../../tests/support/run.ts';
+import { statusOf } from './status.ts';
+
+function statusAfter(entries: Entry[], withOutput = true) {
+  const run = fold([{ at: 0, entries }]);
+  return statusOf(run, summarize(run), withOutput);
+}
+
+const ended = (phase: 'Succeeded' | 'Failed' | 'Cancelled', message = ''): Entry => ({
+  kind: 'Finished',
+  phase,
+  cause: { reason: phase, message },
+});
+
+it('stays small for 5,000 steps in as many waves, and lists those that failed', () => {
+  const ids = Array.from({ length: 5000 }, (_, index) => `step-${index}`.padEnd(63, 'x'));
+  const failure = { reason: 'Broken', message: 'long '.repeat(400), retryable: false };
+  const status = statusAfter([
+    started(ids.map((id, index) => step(id, { wave: index + 1 }))),
+    ...ids.slice(0, 4000).map((id) => succeeded(id)),
+    ...ids.slice(4000).map((id) => failed(id, { failure, warnings: [failure.message] })),
+    ended('Failed', failure.message.repeat(100)),
+  ]);
+  expect(JSON.stringify(status).length).toBeLessThan(64 * KiB);
+  expect(status).toMatchObject({ progress: '4000/5000', health: 'Failed' });
+  expect(status.steps?.map(({ id }) => id)).toEqual(ids.slice(4000, 4050));
+  expect(status.warnings?.slice(19)).toEqual([expect.stringContaining('981 more')]);
+});
+
+it('holds the first KiB of the output in whole characters, unless that is turned off', () => {
+  const entries = [started([step('a')]), succeeded('a', '語'.repeat(1000)), ended('Succeeded')];
+  expect(statusAfter(entries)).toMatchObject({ output: '語'.repeat(341), outputBytes: 3000 });
+  expect(JSON.stringify(statusAfter(entries, false))).not.toContain('語');
+});
+
+it('has a condition only while the run has ended, so that kubectl wait follows a retry', () => {
+  const typesAfter = (...entries: Entry[]) =>
+    statusAfter([started([step('a')]), ...entries]).conditions?.map(({ type }) => type);
+  expect(typesAfter()).toEqual([]);
+  expect(typesAfter(ended('Succeeded'))).toEqual(['Complete']);
+  expect(typesAfter(ended('Cancelled'))).toEqual(['Failed']);
+  expect(typesAfter(ended('Failed'), { kind: 'Commanded', id: '1', action: 'Retry' })).toEqual([]);
+});

@@ -1,0 +1,61 @@
+import { expect, it } from 'vitest';
+import { failed, launched, planStep, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import type { Entry } from './entry.ts';
+import { outputOf, stepOf } from './run.ts';
+import type { Run } from './run.ts';
+
+const readyIn = (run: Run) => [...run.ready].map((state) => state.step.spec.id);
+const phasesIn = (run: Run) => [...run.steps.values()].map(({ phase }) => phase);
+const diamond = started([step('d', { dependsOn: ['b', 'c'] }), step('a'), step('b', { dependsOn: ['a'] }), step('c')]);
+const turn = (sequence: number, warnings: string[] = []): Entry => ({
+  kind: 'Checkpointed',
+  step: 'a',
+  attempt: 1,
+  sequence,
+  body: { text: `turn ${sequence}` },
+  usage: { model: 'm', inputTokens: 10, outputTokens: 3 },
+  warnings,
+});
+const cancelled: Entry = { kind: 'Finished', phase: 'Cancelled', cause: { reason: 'Cancelled', message: '' } };
+
+it('readies a step when its own dependencies have succeeded, in whatever order they are listed', () => {
+  expect(readyIn(runOf(diamond))).toEqual(['a', 'c']);
+  const half = [diamond, launched('a', 1), launched('c', 2), succeeded('a'), launched('b', 3), succeeded('b')];
+  expect(readyIn(runOf(...half))).toEqual([]);
+  expect(readyIn(runOf(...half, succeeded('c')))).toEqual(['d']);
+});
+
+it('sums usage over attempts, and keeps a repeated warning once', () => {
+  const run = runOf(diamond, launched('a', 1), turn(1, ['slow']), failed('a', { retryAt: 5 }), turn(1, ['slow']));
+  expect(run.usage).toEqual({ inputTokens: 20, outputTokens: 6 });
+  expect(stepOf(run, 'a')).toMatchObject({ phase: 'Running', turns: 2, readyAt: 5, live: undefined });
+  expect([...run.warnings]).toEqual(['step "a": slow']);
+});
+
+it('reopens cancelled and failed steps with their checkpoints, and leaves successes alone', () => {
+  const before = [diamond, launched('a', 1), launched('c', 2), succeeded('c'), turn(1), failed('a'), cancelled];
+  expect(phasesIn(runOf(...before))).toEqual(['Cancelled', 'Failed', 'Cancelled', 'Succeeded']);
+
+  const run = runOf(...before, { kind: 'Commanded', id: '1', action: 'Retry' });
+  expect(phasesIn(run)).toEqual(['Pending', 'Pending', 'Pending', 'Succeeded']);
+  expect([run.finished, run.failed.size, readyIn(run)]).toEqual([undefined, 0, ['a']]);
+  expect(stepOf(run, 'a').checkpoints).toEqual([{ text: 'turn 1' }]);
+});
+
+it('changes nothing for a command that was refused', () => {
+  const run = runOf(diamond, cancelled, { kind: 'Commanded', id: '1', action: 'Retry', refusal: 'no' });
+  expect(run.finished?.phase).toBe('Cancelled');
+});
+
+it('takes the output of the last listed step that succeeded, not the last to end', () => {
+  const run = runOf(started([step('a'), step('b'), step('c')]), succeeded('b', ''), succeeded('a'), failed('c'));
+  expect(outputOf(run)).toEqual({ text: '' });
+});
+
+it('takes a plan as the output only where nothing followed from it', () => {
+  const planned = [started([planStep()]), succeeded('_plan', 'the plan')];
+  const steps = [step('a', { dependsOn: ['_plan'] })];
+  const expanded = runOf(...planned, { kind: 'Expanded', from: '_plan', steps, warnings: [] });
+  expect(outputOf(runOf(...planned))).toEqual({ text: 'the plan' });
+  expect([outputOf(expanded), readyIn(expanded), expanded.unexpanded.size]).toEqual([undefined, ['a'], 0]);
+});

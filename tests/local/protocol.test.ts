@@ -1,0 +1,140 @@
+import { expect, it, onTestFinished } from 'vitest';
+import { openRun } from '../../controller/driver/open.ts';
+import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
+import { serveWorkers } from '../../controller/rpc/server.ts';
+import type { Entrance, Gate } from '../../controller/rpc/server.ts';
+import { systemClock } from '../../core/clock.ts';
+import { MiB } from '../../core/limits.ts';
+import type { Commit } from '../../core/run/entry.ts';
+import type { Attempt, Result } from '../../worker/attempt.ts';
+import { dial } from '../../worker/session/dial.ts';
+import { Session } from '../../worker/session/session.ts';
+import { memoryStore } from '../support/memory-store.ts';
+import { started, step } from '../support/run.ts';
+
+const NAME = 'controller.test';
+const authority = await createAuthority();
+const tls = await issue(authority, NAME);
+const patiently = { timeout: 30_000 };
+
+/** The real server, driver and session, over TLS on loopback. The run is a chain of two steps. */
+async function protocol() {
+  const store = memoryStore();
+  const closing = new AbortController();
+  onTestFinished(() => closing.abort());
+  const driver = await openRun({
+    name: 'run',
+    store,
+    launcher: { launch() {}, stop() {} },
+    clock: systemClock,
+    closing,
+    observer: { committed() {} },
+    expand: () => Promise.reject(new Error('there is no plan')),
+    onFault() {},
+  });
+  await driver.begin(started([step('a', { retries: 0 }), step('b', { dependsOn: ['a'] })]));
+
+  const refusals: string[] = [];
+  async function serve(gate: Partial<Gate<string>> = {}) {
+    const server = await serveWorkers<string>('127.0.0.1:0', tls, {
+      identify: async (token) => (token.startsWith('pod') ? token : undefined),
+      route: async (instance, { worker }) => ({ kind: 'enter', driver, caller: { worker, instance } }),
+      refused: (reason) => void refusals.push(reason),
+      ...gate,
+    });
+    onTestFinished(() => server.close());
+    return { address: `127.0.0.1:${server.port}`, close: () => server.close() };
+  }
+
+  const settingsOf = (address: string, worker = 1, token = 'pod') => ({
+    run: { namespace: 'team', name: 'run', uid: 'uid' },
+    worker,
+    controller: { address, serverName: NAME, ca: authority.certificate },
+    token: { value: token },
+  });
+  function work(settings: ReturnType<typeof settingsOf>, perform: (attempt: Attempt) => Promise<Result>) {
+    const { address } = settings.controller;
+    const rest = { env: {}, clock: systemClock, log() {}, signal: closing.signal };
+    return new Session({ settings, address, dial: (to) => dial(settings, to), perform, ...rest }).run();
+  }
+  const entries = () => store.records.flatMap((record) => (JSON.parse(record) as Commit).entries);
+  const kinds = () =>
+    entries()
+      .map(({ kind }) => kind)
+      .slice(2);
+  return { driver, serve, settingsOf, work, entries, kinds, refusals };
+}
+
+const answer = async () => ({ output: 'done' });
+
+it("carries an output past gRPC's usual limit to the next step, whole", async () => {
+  const { serve, settingsOf, work, kinds } = await protocol();
+  const { address } = await serve();
+  const output = '語\0é'.repeat(MiB);
+  await work(settingsOf(address), async () => ({ output }));
+  let given: string | undefined;
+  await work(settingsOf(address, 2), ({ assignment }) => ((given = assignment.dependencies[0]?.output), answer()));
+  expect([given === output, kinds().at(-1)]).toEqual([true, 'Finished']);
+});
+
+it('follows a standby to the leader, and resends what it holds when that leader dies', async () => {
+  const { serve, settingsOf, work, kinds } = await protocol();
+  const leaders = [await serve(), await serve()];
+  const standby = await serve({ route: async () => ({ kind: 'redirect', address: leaders[0]!.address }) });
+  let performed = 0;
+  await work(settingsOf(standby.address), async (attempt) => {
+    performed++;
+    await attempt.checkpoint({ messages: [] });
+    leaders.shift()!.close();
+    await attempt.checkpoint({ messages: [] });
+    return answer();
+  });
+  expect([performed, kinds()]).toEqual([1, ['Assigned', 'Checkpointed', 'Checkpointed', 'Succeeded', 'Launched']]);
+});
+
+it("dials again while its token can't be checked", async () => {
+  const { serve, settingsOf, work, kinds, refusals } = await protocol();
+  let checks = 0;
+  const { address } = await serve({ identify: async (token) => (++checks < 3 ? Promise.reject(new Error()) : token) });
+  await work(settingsOf(address), answer);
+  expect([checks, refusals, kinds()]).toEqual([3, [], ['Assigned', 'Succeeded', 'Launched']]);
+});
+
+it('stops for good with a bad token or a denied claim, which are counted', async () => {
+  const { serve, settingsOf, work, kinds, refusals } = await protocol();
+  const { address } = await serve({ route: async (): Promise<Entrance> => ({ kind: 'deny', why: 'not your Job' }) });
+  await expect(work(settingsOf(address, 1, 'stranger'), answer)).rejects.toThrow('UNAUTHENTICATED');
+  await expect(work(settingsOf(address), answer)).rejects.toThrow('PERMISSION_DENIED: not your Job');
+  expect([refusals, kinds()]).toEqual([['Unauthenticated', 'PermissionDenied'], []]);
+});
+
+it('sends its token to no server of another authority', async () => {
+  const { serve, settingsOf } = await protocol();
+  const settings = settingsOf((await serve()).address);
+  settings.controller.ca = (await createAuthority()).certificate;
+  await expect(dial(settings, settings.controller.address)).rejects.toThrow("can't reach the controller");
+});
+
+it('gives a second pod no work, and aborts the work of the first on a cancellation', async () => {
+  const { driver, serve, settingsOf, work, kinds } = await protocol();
+  const { address } = await serve();
+  const signals: AbortSignal[] = [];
+  const hang = ({ signal }: Attempt) => new Promise<never>(() => signals.push(signal));
+  const first = work(settingsOf(address), hang);
+  await expect.poll(() => signals.length, patiently).toBe(1);
+  await work(settingsOf(address, 1, 'pod-twin'), hang);
+  await driver.command({ id: '1', action: 'Cancel' });
+  await first;
+  expect([signals.map(({ aborted }) => aborted), kinds()]).toEqual([[true], ['Assigned', 'Commanded', 'Finished']]);
+});
+
+it('reports an unexpected error as a crash, with its warnings and within bounds', async () => {
+  const { serve, settingsOf, work, entries } = await protocol();
+  await work(settingsOf((await serve()).address), async (attempt) => {
+    for (let number = 0; number < 120; number++) attempt.warn(`warning ${number % 60}`);
+    throw new Error('x'.repeat(100_000));
+  });
+  const failed = entries().find((entry) => entry.kind === 'Failed');
+  expect(failed?.failure).toMatchObject({ reason: 'WorkerCrashed', message: expect.stringMatching(/^x.{1000,2000}$/) });
+  expect(failed?.warnings.slice(49)).toEqual(['warning 49', '10 more warnings were left out.']);
+});
