@@ -15,6 +15,7 @@ import type { WorkflowSpec } from '../core/workflow/manifest.ts';
 import { toObjectName } from '../core/workflow/metadata.ts';
 import { INPUT_NAME, INPUT_NAME_RULE } from '../core/workflow/placeholders.ts';
 import { checkSize, tooLarge } from '../core/workflow/raw.ts';
+import { isReadByScript } from '../core/workflow/scripts.ts';
 
 export interface WorkflowOptions {
   /** Each is `name=value`. */
@@ -67,7 +68,7 @@ function withUnusedInputs({ definition, manifest }: Defined, overrides: Override
 function unusedInputs(spec: WorkflowSpec, { inputs = {} }: Overrides): Problem[] {
   const used = placeholdersOf(spec);
   return Object.keys(inputs)
-    .filter((name) => !used.has(name))
+    .filter((name) => !used.has(name) && !isReadByScript(spec, name))
     .map((name) =>
       warningAt(
         { path: '--input' },

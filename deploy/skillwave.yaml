@@ -169,6 +169,18 @@ data:
       file: release_process.md
     inject:
       heading: '## Cutting a release'
+  tools.yaml: |
+    # What the planner is told of the built-in tools.
+    agent_tools:
+      - id: read
+        description: Reads, lists and searches the files of the workspace.
+        planner_hint: Give it to every step that must look at files.
+      - id: edit
+        description: Creates and changes files in the workspace. Later steps get the changes.
+        planner_hint: Give it together with read. Steps that run at the same time must change different files.
+      - id: shell
+        description: Runs shell commands in the workspace, such as builds, tests and a skill's scripts.
+        planner_hint: Give it only to a step that must run something.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -310,6 +322,111 @@ spec:
                         exclusiveMinimum: true
                     required:
                       - id
+                mcpProviders:
+                  description: This workflow's own MCP servers, laid over the catalog's.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                        description: The name by which steps choose this server.
+                      description:
+                        description: What it is, for the planner.
+                        type: string
+                      capabilities:
+                        description: What it can do, for the planner.
+                        type: string
+                      goodFor:
+                        description: The tasks that it suits, for the planner.
+                        type: string
+                      plannerHint:
+                        description: Tells the planner when to choose it.
+                        type: string
+                      keywords:
+                        description: Words of the goals that it is for.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      requiredEnv:
+                        description: Variables that must all be set, or it is gated off.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      requiredEnvAny:
+                        description: Variables of which one must be set, or it is gated off.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      stdio:
+                        description: A program to start. In place of streamableHttp.
+                        type: object
+                        properties:
+                          command:
+                            type: string
+                            pattern: \S
+                            description: The program. It runs in the tool container.
+                          args:
+                            description: Its arguments. Each ${VAR} is filled when the step runs.
+                            type: array
+                            items:
+                              type: string
+                          env:
+                            description: Its variables. Each ${VAR} in a value is filled when the step runs.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        required:
+                          - command
+                      streamableHttp:
+                        description: A server to call. In place of stdio.
+                        type: object
+                        properties:
+                          url:
+                            type: string
+                            pattern: ^(https?:\/\/\S|\$\{)
+                            description: The server's address. Each ${VAR} is filled when the step runs.
+                          headers:
+                            description: Sent with every request. Each ${VAR} in a value is filled when the step runs.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        required:
+                          - url
+                    required:
+                      - id
+                workspace:
+                  description: The files that the steps share. {} is an empty workspace.
+                  type: object
+                  properties:
+                    git:
+                      description: The repository to start from. Without it, the workspace starts empty.
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                          pattern: \S
+                          description: The repository's address, without a password. It may hold inputs.
+                        ref:
+                          description: A branch, tag or commit; it may hold inputs. The default is the default branch.
+                          type: string
+                          pattern: ^[^-+\s:][^\s:]*$
+                        secret:
+                          description: The Secret with username and password, or with ssh-privatekey and known_hosts.
+                          type: string
+                          maxLength: 253
+                          pattern: ^skillwave-env(-([-a-z0-9.]*[a-z0-9]))?$
+                      required:
+                        - url
+                    skills:
+                      description: A folder of the repository whose skills are laid over the catalog's.
+                      type: string
+                      pattern: \S
                 defaults:
                   description: What a step has where it does not say, imported and planned steps included.
                   type: object
@@ -331,6 +448,10 @@ spec:
                     expectedOutput:
                       description: What a good answer looks like. It may hold inputs too.
                       type: string
+                    run:
+                      description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
+                      type: string
+                      pattern: \S
                     skills:
                       description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
                       x-kubernetes-preserve-unknown-fields: true
@@ -340,6 +461,38 @@ spec:
                       items:
                         type: string
                         minLength: 1
+                    mcpProviders:
+                      description: The ids of the MCP servers whose tools the agent may call.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    tools:
+                      description: "The built-in tools that the agent may call: read, edit, shell. None by default."
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    acceptance:
+                      description: What must hold when the step is done. It may hold inputs.
+                      type: array
+                      items:
+                        type: string
+                        pattern: \S
+                    scope:
+                      description: The files and folders of the workspace that the step may change. [] is read-only.
+                      type: array
+                      items:
+                        type: string
+                        pattern: \S
+                    outputSchema:
+                      description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
+                      type: object
+                      properties: {}
+                      x-kubernetes-preserve-unknown-fields: true
+                    verify:
+                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                      type: string
                     complexity:
                       description: Which of a skill's resources are loaded. The default is estimated from the task.
                       type: string
@@ -371,6 +524,37 @@ spec:
                       enum:
                         - Whole
                         - Previous
+                    image:
+                      description: The tool container's image. Any with a shell will do.
+                      type: string
+                      pattern: ^[A-Za-z0-9][\w.:/@+\[\]-]*$
+                    resources:
+                      description: The tool container's requests and limits.
+                      type: object
+                      properties:
+                        requests:
+                          description: What is set aside for it, by resource.
+                          type: object
+                          additionalProperties:
+                            description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                            x-kubernetes-preserve-unknown-fields: true
+                        limits:
+                          description: The most that it may use, by resource.
+                          type: object
+                          additionalProperties:
+                            description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                            x-kubernetes-preserve-unknown-fields: true
+                    secrets:
+                      description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                        pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                    profile:
+                      description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                      type: string
+                      minLength: 1
                 parallelism:
                   description: The most steps that run at once. The default is 20.
                   type: integer
@@ -417,6 +601,10 @@ spec:
                       expectedOutput:
                         description: What a good answer looks like. It may hold inputs too.
                         type: string
+                      run:
+                        description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
+                        type: string
+                        pattern: \S
                       skills:
                         description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
                         x-kubernetes-preserve-unknown-fields: true
@@ -426,6 +614,38 @@ spec:
                         items:
                           type: string
                           minLength: 1
+                      mcpProviders:
+                        description: The ids of the MCP servers whose tools the agent may call.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      tools:
+                        description: "The built-in tools that the agent may call: read, edit, shell. None by default."
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      acceptance:
+                        description: What must hold when the step is done. It may hold inputs.
+                        type: array
+                        items:
+                          type: string
+                          pattern: \S
+                      scope:
+                        description: The files and folders of the workspace that the step may change. [] is read-only.
+                        type: array
+                        items:
+                          type: string
+                          pattern: \S
+                      outputSchema:
+                        description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
+                        type: object
+                        properties: {}
+                        x-kubernetes-preserve-unknown-fields: true
+                      verify:
+                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                        type: string
                       complexity:
                         description: Which of a skill's resources are loaded. The default is estimated from the task.
                         type: string
@@ -457,6 +677,37 @@ spec:
                         enum:
                           - Whole
                           - Previous
+                      image:
+                        description: The tool container's image. Any with a shell will do.
+                        type: string
+                        pattern: ^[A-Za-z0-9][\w.:/@+\[\]-]*$
+                      resources:
+                        description: The tool container's requests and limits.
+                        type: object
+                        properties:
+                          requests:
+                            description: What is set aside for it, by resource.
+                            type: object
+                            additionalProperties:
+                              description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                              x-kubernetes-preserve-unknown-fields: true
+                          limits:
+                            description: The most that it may use, by resource.
+                            type: object
+                            additionalProperties:
+                              description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                              x-kubernetes-preserve-unknown-fields: true
+                      secrets:
+                        description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 253
+                          pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                      profile:
+                        description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                        type: string
+                        minLength: 1
                     required:
                       - id
               description: What to run. It has exactly one of steps, source and goal.

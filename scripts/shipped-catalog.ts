@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-const FOLDERS = ['agent_skills', 'agent_providers'];
+const FOLDERS = ['agent_skills', 'agent_providers', 'agent_tools'];
 
 /** The catalog in `config`, as the keys of one ConfigMap that reads as if written by hand. */
 export function shippedCatalogData(config: string): Record<string, string> {

@@ -12,7 +12,7 @@ import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 export function catalogLint(dir: string, options: OutputOptions, terminal: Terminal): ExitStatus {
   const lint = lintFolder(dir);
   const problems = problemsIn(dir, lint.problems);
-  if (lint.costs.length + lint.agents === 0) problems.push(errorAt({ path: dir }, NOTHING_FOUND));
+  if (lint.isEmpty) problems.push(errorAt({ path: dir }, NOTHING_FOUND));
   const errors = problems.filter(isError).length;
   if (options.output === 'json') {
     printJson(terminal, { skills: lint.costs.map(({ id, ...tokens }) => ({ id, tokens })), problems });

@@ -4,7 +4,7 @@ import { count } from '../../core/input/text.ts';
 import { estimateTokens } from '../../core/prompt/tokens.ts';
 import type { Loaded, Prompt } from '../../core/run/transcript.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
-import { previewStep } from '../../core/workflow/preview.ts';
+import { asWritten, previewStep } from '../../core/workflow/preview.ts';
 import type { Preview } from '../../core/workflow/preview.ts';
 import { printManifest } from '../../core/workflow/print.ts';
 import type { Step } from '../../core/workflow/step.ts';
@@ -21,17 +21,32 @@ export interface RenderOptions extends WorkflowOptions, CatalogOptions, OutputOp
   step?: string;
 }
 
-type Rendered = Pick<Step, 'spec' | 'wave' | 'dependsOn'> & Preview & { id: string };
+type Rendered = Pick<Step, 'spec' | 'wave' | 'dependsOn' | 'scope' | 'toolContainer' | 'profile'> &
+  Preview & { id: string; verify?: string; outputSchema?: Record<string, unknown> };
 
 /** Shows each step's StepSpec, what its prompt loads and why, and the prompt itself. It calls no model. */
 export async function render(file: string, options: RenderOptions, terminal: Terminal): Promise<ExitStatus> {
   const { definition } = await readWorkflowFile(file, options);
-  const { steps, snapshot, inputs, warnings } = materialize(definition, localCatalog(options, terminal));
+  const run = materialize(definition, localCatalog(options, terminal));
+  const { snapshot, inputs } = run;
+  const { steps, warnings } = asWritten(run);
   // From the snapshot, as a worker does: it has the workflow's own agents, and no skill that the run did not pin.
   const catalog = openSnapshot(snapshot.pin.digest, (name) => snapshot.parts.get(name));
   const rendered = pick(steps, options.step).map((step): Rendered => {
-    const { spec, wave, dependsOn } = step;
-    return { id: spec.id, wave, dependsOn, spec, ...previewStep(step, { catalog, inputs, env: terminal.env }) };
+    const { spec, work, wave, dependsOn, scope, toolContainer, profile } = step;
+    const { verify, outputSchema } = work.kind === 'agent' || work.kind === 'script' ? work : {};
+    return {
+      id: spec.id,
+      wave,
+      dependsOn,
+      spec,
+      scope,
+      toolContainer,
+      profile,
+      verify,
+      outputSchema,
+      ...previewStep(step, { catalog, inputs, env: terminal.env }),
+    };
   });
 
   if (options.output === 'json') printJson(terminal, { name: definition.name, warnings, steps: rendered });
@@ -59,9 +74,23 @@ function formatStep(step: Rendered): string {
   const sections = [
     `══ Step ${step.id} (wave ${step.wave}${after})\n`,
     section('StepSpec', printManifest(step.spec)),
-    ...('prompt' in step ? promptSections(step.prompt) : [section('No prompt', `${step.error}\n`)]),
+    ...settingSections(step),
+    ...workSections(step),
+    ...(step.verify === undefined ? [] : [section('Verify', `${step.verify.trimEnd()}\n`)]),
   ];
   return sections.join('\n');
+}
+
+function settingSections({ scope, toolContainer, profile }: Rendered): string[] {
+  const settings = { ...(scope && { scope }), ...(toolContainer && { toolContainer }), ...(profile && { profile }) };
+  return Object.keys(settings).length > 0 ? [section('Runs with', printManifest(settings))] : [];
+}
+
+function workSections(step: Rendered): string[] {
+  if ('prompt' in step) return promptSections(step.prompt);
+  if ('error' in step) return [section('No prompt', `${step.error}\n`)];
+  const schema = step.outputSchema ? [section('Output schema', printManifest(step.outputSchema))] : [];
+  return [section('Script', `${step.script.trimEnd()}\n`), ...schema];
 }
 
 function promptSections({ system, user, complexity, loaded }: Prompt): string[] {

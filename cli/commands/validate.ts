@@ -1,8 +1,10 @@
-import type { Catalog } from '../../core/catalog/catalog.ts';
+import type { Catalog, Entry } from '../../core/catalog/catalog.ts';
 import { unmetGates } from '../../core/catalog/gates.ts';
+import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import type { Environment } from '../../core/environment.ts';
 import { count } from '../../core/input/text.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
+import { asWritten } from '../../core/workflow/preview.ts';
 import type { Step } from '../../core/workflow/step.ts';
 import { localCatalog } from '../catalog-options.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
@@ -18,8 +20,10 @@ export async function validate(
   terminal: Terminal,
 ): Promise<ExitStatus> {
   const { definition } = await readWorkflowFile(file, options);
-  const catalog = localCatalog(options, terminal);
-  const { steps, ...run } = materialize(definition, catalog);
+  const materialized = materialize(definition, localCatalog(options, terminal));
+  const { steps, ...run } = asWritten(materialized);
+  const { pin, parts } = materialized.snapshot;
+  const catalog = openSnapshot(pin.digest, (name) => parts.get(name));
   const warnings = [...run.warnings, ...gateWarnings(steps, catalog, terminal.env)];
   if (options.output === 'json') {
     printJson(terminal, {
@@ -38,11 +42,16 @@ export async function validate(
 
 /** Only warnings: the workers may have variables that this shell lacks. */
 function gateWarnings(steps: readonly Step[], catalog: Catalog, env: Environment): string[] {
-  const used = new Set(steps.flatMap(({ spec }) => [...spec.skills, ...spec.skillsOnDemand]));
-  return [...used].flatMap((id) => {
-    const skill = catalog.skills.get(id);
-    const lacks = skill ? unmetGates(skill, env) : [];
-    if (lacks.length === 0) return [];
-    return [`the skill "${id}" is gated off here, as it lacks ${lacks.join(' and ')}. Set that where the steps run.`];
-  });
+  const gated = (noun: string, entries: ReadonlyMap<string, Entry>, ids: string[]): string[] =>
+    [...new Set(ids)].flatMap((id) => {
+      const entry = entries.get(id);
+      const lacks = entry ? unmetGates(entry, env) : [];
+      if (lacks.length === 0) return [];
+      return [
+        `the ${noun} "${id}" is gated off here, as it lacks ${lacks.join(' and ')}. Set that where the steps run.`,
+      ];
+    });
+  const skills = steps.flatMap(({ spec }) => [...spec.skills, ...spec.skillsOnDemand]);
+  const servers = steps.flatMap(({ spec }) => spec.mcpProviders);
+  return [...gated('skill', catalog.skills, skills), ...gated('MCP server', catalog.mcpServers, servers)];
 }

@@ -37,9 +37,6 @@ export function readDocument(text: string, path: string, firstLine = 1): InputDo
   return first;
 }
 
-/** YAML counts it as a line break, and the library does not. */
-const LONE_RETURN = /\r(?!\n)/g;
-
 /** Reads every document that is not empty. Merge keys are applied, and a repeated key is an error. */
 export function readDocuments(text: string, path: string, firstLine = 1): InputDocument[] {
   const lineCounter = new LineCounter();
@@ -49,7 +46,7 @@ export function readDocuments(text: string, path: string, firstLine = 1): InputD
   };
   try {
     // The library's own check for repeated keys is quadratic, and does not name the key.
-    return parseAllDocuments(text.replaceAll(LONE_RETURN, '\n'), {
+    return parseAllDocuments(text, {
       merge: true,
       uniqueKeys: false,
       prettyErrors: false,

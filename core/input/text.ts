@@ -5,7 +5,7 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** A file's text, without a byte-order mark and with line feeds alone. */
 export function decodeText(bytes: Uint8Array, path: string): string {
   try {
-    return utf8.decode(bytes).replaceAll('\r\n', '\n');
+    return utf8.decode(bytes).replaceAll(/\r\n?/g, '\n');
   } catch {
     throw InputError.at(path, 'is not UTF-8 text; it may be UTF-16 or a Windows code page. Save it as UTF-8.');
   }

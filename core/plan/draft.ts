@@ -1,16 +1,15 @@
 import { z } from 'zod';
 import { objectDocument } from '../input/document.ts';
+import { isFields } from '../input/fields.ts';
 import { parseShape } from '../input/shape.ts';
 import { truncate } from '../input/text.ts';
 import { limits } from '../limits.ts';
 import { stepIdSchema, taskSchema } from '../workflow/manifest.ts';
 import { complexities } from '../workflow/step.ts';
 import type { Plan, PlannedStep } from './plan.ts';
-import { isRecord } from './reply.ts';
 
 /** A plan as a model wrote it, with its defaults applied and nothing yet checked against the catalog. */
 export interface Draft extends Plan {
-  mcpProviders: string[];
   warnings: string[];
 }
 
@@ -26,6 +25,7 @@ const stepFields = {
   expected_output: z.string().optional(),
   skill_ids: z.array(z.string()).optional(),
   mcp_provider_ids: z.array(z.string()).optional(),
+  tool_ids: z.array(z.string()).optional(),
   complexity: z.string().optional(),
   rationale: z.unknown().optional(),
 };
@@ -34,13 +34,14 @@ const planFields = {
   plan_summary: z.string().optional(),
   skill_ids: z.array(z.string()).optional(),
   mcp_provider_ids: z.array(z.string()).optional(),
+  tool_ids: z.array(z.string()).optional(),
   steps: z
     .array(z.looseObject(stepFields))
     .min(1, 'it is empty; add a step')
     .max(MOST_STEPS, `a plan has at most ${MOST_STEPS} steps; join some`),
 };
 
-const LISTS = new Set(['depends_on', 'skill_ids', 'mcp_provider_ids']);
+const LISTS = new Set(['depends_on', 'skill_ids', 'mcp_provider_ids', 'tool_ids']);
 
 /** Reads planner JSON as leniently as its meaning stays plain. Throws an `InputError` that can be shown to the model. */
 export function readDraft(written: Record<string, unknown>): Draft {
@@ -65,16 +66,17 @@ export function readDraft(written: Record<string, unknown>): Draft {
       description: step.description,
       expectedOutput: step.expected_output,
       skills: [...new Set(step.skill_ids ?? plan.skill_ids)],
+      mcpProviders: [...new Set(step.mcp_provider_ids ?? plan.mcp_provider_ids)],
+      tools: [...new Set(step.tool_ids ?? plan.tool_ids)],
       complexity,
     };
   });
-  const mcpProviders = new Set([plan, ...plan.steps].flatMap((part) => part.mcp_provider_ids ?? []));
-  return { summary: plan.plan_summary, steps: planned, mcpProviders: [...mcpProviders], warnings };
+  return { summary: plan.plan_summary, steps: planned, warnings };
 }
 
 /** Models write null or "" for no value, numbers for ids, and one id for a list of one. */
 function tidy(part: unknown): unknown {
-  if (!isRecord(part)) return part;
+  if (!isFields(part)) return part;
   const asId = (id: unknown): unknown =>
     typeof id === 'number' ? String(id) : typeof id === 'string' ? id.trim() : id;
   const fields = Object.entries(part).flatMap(([name, value]) => {

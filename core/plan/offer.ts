@@ -1,8 +1,13 @@
-import type { Catalog, CatalogAgent, Skill } from '../catalog/catalog.ts';
+import type { Catalog, CatalogAgent, Entry, Skill } from '../catalog/catalog.ts';
 import { unmetGates } from '../catalog/gates.ts';
 import type { Environment } from '../environment.ts';
 import { createRanker } from '../routing/rank.ts';
+import { createRouter } from '../routing/router.ts';
 import type { Match, Router } from '../routing/router.ts';
+import { INLINE_SOURCE } from '../workflow/mcp.ts';
+import { fillInputs } from '../workflow/placeholders.ts';
+import type { Grants, Work } from '../workflow/step.ts';
+import { isGrantedAgent, isGrantedTool, NO_GRANTS } from './grants.ts';
 
 /** What planning depends on. */
 export interface Planning {
@@ -17,12 +22,29 @@ export interface Planning {
   planner: CatalogAgent;
   /** The id of the agent that does a step which names none. */
   defaultAgent: string;
+  grants: Grants;
+}
+
+export function planningOf(
+  work: Extract<Work, { kind: 'plan' }>,
+  given: Pick<Planning, 'inputs' | 'catalog' | 'env' | 'planner'>,
+): Planning {
+  return {
+    ...given,
+    goal: fillInputs(work.goal, given.inputs),
+    writtenGoal: work.goal,
+    router: createRouter(given.catalog),
+    defaultAgent: work.defaultAgent ?? given.planner.id,
+    grants: work.grants ?? NO_GRANTS,
+  };
 }
 
 /** What the planner is shown, likeliest first. It may still name anything in the catalog. */
 export interface Offer {
   skills: Skill[];
   agents: CatalogAgent[];
+  mcpServers: Entry[];
+  tools: Entry[];
   /** The skills that fit the goal and can be used. */
   matches: Match[];
   warnings: string[];
@@ -30,6 +52,7 @@ export interface Offer {
 
 const MOST_SKILLS = 24;
 const MOST_AGENTS = 12;
+const MOST_SERVERS = 12;
 
 export function makeOffer(planning: Planning): Offer {
   const { goal, catalog, router, env } = planning;
@@ -42,6 +65,10 @@ export function makeOffer(planning: Planning): Offer {
   return {
     skills: usable.slice(0, MOST_SKILLS).flatMap((id) => catalog.skills.get(id) ?? []),
     agents: offerAgents(planning),
+    mcpServers: offerServers(planning),
+    tools: [...catalog.tools.values()].filter(
+      (tool) => isGrantedTool(tool.id, planning.grants) && unmetGates(tool, env).length === 0,
+    ),
     matches: router.route(goal).filter(({ id }) => isUsable(id)),
     warnings: router
       .choose(goal)
@@ -54,7 +81,7 @@ export function makeOffer(planning: Planning): Offer {
 }
 
 /** The keys in the environment play no part: having one must never choose a model. */
-function offerAgents({ goal, catalog, planner, defaultAgent }: Planning): CatalogAgent[] {
+function offerAgents({ goal, catalog, planner, defaultAgent, grants }: Planning): CatalogAgent[] {
   const agents = [...catalog.agents.values()];
   const profiles = agents.map(({ id, role = '', goal: aim = '', plannerHint = '', backstory = '' }) => ({
     id,
@@ -66,9 +93,27 @@ function offerAgents({ goal, catalog, planner, defaultAgent }: Planning): Catalo
     avoid: [],
   }));
   const suited = createRanker(profiles)(goal).filter(({ namesSubject }) => namesSubject);
-  const likeliest = new Set([defaultAgent, planner.id, ...[...suited, ...agents].map(({ id }) => id)]);
+  const own = new Set([defaultAgent, planner.id, ...grants.agents]);
+  const likeliest = new Set([...own, ...[...suited, ...agents].map(({ id }) => id)]);
   return [...likeliest]
     .flatMap((id) => catalog.agents.get(id) ?? [])
-    .filter(({ type }) => type !== 'echo')
-    .slice(0, MOST_AGENTS);
+    .filter((agent) => agent.type !== 'echo' && isGrantedAgent(agent, grants))
+    .filter(({ id }, position) => own.has(id) || position < MOST_AGENTS);
+}
+
+/** Those whose gates are met. The workflow's own are always among them. */
+function offerServers({ goal, catalog, env }: Planning): Entry[] {
+  const servers = [...catalog.mcpServers.values()].filter((server) => unmetGates(server, env).length === 0);
+  const profiles = servers.map(({ id, description, capabilities = '', goodFor = '', plannerHint = '', keywords }) => ({
+    id,
+    description: [description, capabilities, goodFor, plannerHint],
+    body: [],
+    keywords,
+    table: [],
+    usage: [],
+    avoid: [],
+  }));
+  const suited = createRanker(profiles)(goal).flatMap(({ id }) => catalog.mcpServers.get(id) ?? []);
+  const own = servers.filter(({ source }) => source === INLINE_SOURCE);
+  return [...new Set([...own, ...suited, ...servers])].slice(0, Math.max(own.length, MOST_SERVERS));
 }

@@ -10,6 +10,9 @@ const plannedStepSchema = z.strictObject({
   expectedOutput: z.string().optional(),
   /** Absent where the Workflow's default skills apply. */
   skills: z.array(z.string()).optional(),
+  /** Absent where the Workflow's defaults apply, like `tools`. */
+  mcpProviders: z.array(z.string()).optional(),
+  tools: z.array(z.string()).optional(),
   complexity: z.enum(complexities).optional(),
 });
 

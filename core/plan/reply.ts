@@ -1,3 +1,4 @@
+import { isFields } from '../input/fields.ts';
 import { messageOf } from '../input/problem.ts';
 
 /** The plan in a model's reply, or what to tell the model. */
@@ -60,17 +61,13 @@ function parse(text: string): { value: Record<string, unknown> } | { error: stri
   }
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function isPlan(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && Object.hasOwn(value, 'steps');
+  return isFields(value) && Object.hasOwn(value, 'steps');
 }
 
 /** A remark such as `{"steps": []} would do nothing` is no second plan. */
 function hasSteps({ steps }: Record<string, unknown>): boolean {
-  return Array.isArray(steps) && steps.some(isRecord);
+  return Array.isArray(steps) && steps.some(isFields);
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { CatalogAgent, Skill } from '../catalog/catalog.ts';
+import type { CatalogAgent, Entry } from '../catalog/catalog.ts';
 import { count, truncate } from '../input/text.ts';
 import { describeAgent } from '../prompt/agent.ts';
 import { windowShare } from '../prompt/room.ts';
@@ -23,6 +23,22 @@ Answer with one JSON object and nothing else:
 - complexity: simple for one small change or answer, medium for a few related ones, complex for design across many parts.
 - Use only the ids that are listed, and no other fields.`;
 
+/** A plan has these fields only where there is something to name in them. */
+const EQUIPMENT = [
+  {
+    kind: 'mcpServers',
+    field: 'mcp_provider_ids',
+    title: 'MCP servers',
+    rule: 'the listed MCP servers whose tools this step must call, or [].',
+  },
+  {
+    kind: 'tools',
+    field: 'tool_ids',
+    title: 'Tools',
+    rule: "the listed tools that this step needs to work on files, or [] for the workflow's defaults.",
+  },
+] as const;
+
 const TEXT_CHARS = 500;
 
 export interface PlanRequest {
@@ -33,31 +49,36 @@ export interface PlanRequest {
 
 /** What the planner is asked. It holds what entries say about themselves, and never a skill's body. */
 export function planRequest(planning: Planning, offer: Offer): PlanRequest {
-  const system = [INSTRUCTIONS, describeAgent(planning.planner, planning.inputs)].filter(Boolean).join('\n\n');
+  const equipment = EQUIPMENT.map((one) => ({ ...one, entries: offer[one.kind] })).filter(
+    ({ entries }) => entries.length > 0,
+  );
+  const rules = equipment.map(({ field, rule }) => `\n- Each step also has ${field}: ${rule}`).join('');
+  const lists = equipment.map(({ title, entries }) => section(title, entries.map(entryLine)));
+  const system = [INSTRUCTIONS + rules, describeAgent(planning.planner, planning.inputs)].filter(Boolean).join('\n\n');
   const agents = section(
     'Agents',
     offer.agents.map((agent) => agentLine(agent, planning.defaultAgent)),
   );
   const goal = `## Goal\n\n${planning.goal}`;
 
-  const share = windowShare(planning.planner, [system, agents, goal]);
+  const share = windowShare(planning.planner, [system, agents, ...lists, goal]);
   let tokens = 0;
-  const skills = offer.skills.filter((skill) => (tokens += estimateTokens(skillLine(skill))) <= share.tokens);
+  const skills = offer.skills.filter((skill) => (tokens += estimateTokens(entryLine(skill))) <= share.tokens);
   const leftOut = offer.skills.slice(skills.length).map(({ id }) => id);
   const reasons = new Map(offer.matches.map(({ id, why }) => [id, why]));
 
   return {
     prompt: {
       system,
-      user: [agents, section('Skills, likeliest first', skills.map(skillLine)), goal].join('\n\n'),
+      user: [agents, section('Skills, likeliest first', skills.map(entryLine)), ...lists, goal].join('\n\n'),
       loaded: skills.map((skill) => ({
         skill: skill.id,
         why: reasons.get(skill.id) ?? 'there was room on the shortlist',
-        chars: countPoints(skillLine(skill)),
+        chars: countPoints(entryLine(skill)),
         state: 'listed',
       })),
     },
-    jsonSchema: planJsonSchema(offer.agents, skills),
+    jsonSchema: planJsonSchema(offer.agents, [{ field: 'skill_ids', entries: skills }, ...equipment]),
     warnings:
       leftOut.length > 0
         ? [`To fit ${share.limit}, the planner was not shown ${count(leftOut.length, 'skill')}: ${leftOut.join(', ')}.`]
@@ -77,7 +98,7 @@ function line(name: string, texts: Record<string, string | undefined>): string {
   return said.length > 0 ? `- ${name}: ${said.join(' | ')}` : `- ${name}`;
 }
 
-function skillLine({ id, summary, description, capabilities, goodFor, plannerHint }: Skill): string {
+function entryLine({ id, summary, description, capabilities, goodFor, plannerHint }: Entry): string {
   return line(id, { '': summary ?? description, 'Can: ': capabilities, 'Good for: ': goodFor, 'Hint: ': plannerHint });
 }
 
@@ -88,13 +109,16 @@ function agentLine({ id, role, goal, plannerHint }: CatalogAgent, defaultAgent: 
 type Schema = Record<string, unknown>;
 
 /** Within what OpenAI's strict mode, Anthropic and llama-server all take: closed objects, every field required. */
-function planJsonSchema(agents: readonly CatalogAgent[], skills: readonly Skill[]): Schema {
+function planJsonSchema(
+  agents: readonly CatalogAgent[],
+  lists: readonly { field: string; entries: Entry[] }[],
+): Schema {
   const text = { type: 'string' };
   const step = closed({
     id: text,
     depends_on: { type: 'array', items: text },
     agent_provider_id: { anyOf: [oneOf(agents), { type: 'null' }] },
-    skill_ids: { type: 'array', items: oneOf(skills) },
+    ...Object.fromEntries(lists.map(({ field, entries }) => [field, { type: 'array', items: oneOf(entries) }])),
     complexity: { type: 'string', enum: complexities },
     description: text,
     expected_output: text,

@@ -1,26 +1,22 @@
-import { unmetGates } from '../catalog/gates.ts';
 import { firstSet } from '../environment.ts';
 import type { Environment } from '../environment.ts';
-import { didYouMean, InputError } from '../input/problem.ts';
+import { InputError } from '../input/problem.ts';
 import { count } from '../input/text.ts';
 import { Findings } from '../workflow/findings.ts';
 import { inherit, wavesOf } from '../workflow/graph.ts';
 import { fillInputs } from '../workflow/placeholders.ts';
 import { quote, readDraft } from './draft.ts';
 import type { Draft } from './draft.ts';
+import { isGrantedAgent } from './grants.ts';
 import type { Offer, Planning } from './offer.ts';
 import type { Plan, PlannedStep } from './plan.ts';
 import { pruneSkills } from './prune.ts';
 import { findPlan } from './reply.ts';
+import { unusableIn, without } from './unusable.ts';
+import type { Unusable } from './unusable.ts';
 
 /** A plan that can run, or the faults that the model must mend. */
 export type Verdict = { plan: Plan; warnings: string[] } | { faults: string[] };
-
-/** Something that a plan names and can't have. */
-interface Unusable {
-  id: string;
-  message: string;
-}
 
 /** Judges a planner's reply against the whole catalog. */
 export function reviewReply(reply: string, planning: Planning, offer: Offer): Verdict {
@@ -42,32 +38,23 @@ export function reviewReply(reply: string, planning: Planning, offer: Offer): Ve
 
 /** Throws an `InputError` with every fault. */
 function reviewDraft(draft: Draft, planning: Planning, offer: Offer): Verdict {
-  const skills = unusableSkills(draft, planning);
-  const servers = draft.mcpProviders.map((id) => ({
-    id,
-    message: `the MCP server ${quote(id)} is not in the catalog.`,
-  }));
+  const unusable = unusableIn(draft.steps, planning);
+  const among = (name: Unusable['list']): Unusable[] => unusable.filter(({ list }) => list === name);
   const findings = new Findings(() => ({ path: 'plan' }));
   wavesOf(inherit({ steps: draft.steps }), findings);
   checkAgents(draft, planning, findings);
   const refused = [
-    ...refusedUnder('AGENTIC_STRICT_SKILL_IDS', skills, planning.env),
-    ...refusedUnder('AGENTIC_STRICT_MCP_IDS', servers, planning.env),
+    ...refusedUnder('AGENTIC_STRICT_SKILL_IDS', among('skills'), planning.env),
+    ...refusedUnder('AGENTIC_STRICT_MCP_IDS', among('mcpProviders'), planning.env),
   ];
   for (const message of refused) findings.error([], message);
   findings.settle();
 
-  const dropped = new Set(skills.map(({ id }) => id));
-  const usable = draft.steps.map((step) => ({ ...step, skills: step.skills?.filter((id) => !dropped.has(id)) }));
-  const pruned = pruneSkills(usable, planning, offer);
+  const pruned = pruneSkills(without(unusable, draft.steps), planning, offer);
   return {
     plan: { summary: draft.summary, steps: pruned.steps.map((step) => complete(step, planning)) },
     warnings: firstFew(
-      [
-        ...draft.warnings,
-        ...[...skills, ...servers].map(({ message }) => `Dropped from the plan: ${message}`),
-        ...pruned.warnings,
-      ],
+      [...draft.warnings, ...unusable.map(({ message }) => `Dropped from the plan: ${message}`), ...pruned.warnings],
       'warning',
     ),
   };
@@ -84,26 +71,17 @@ function firstFew(messages: readonly string[], noun: string): string[] {
   ];
 }
 
-function checkAgents({ steps }: Draft, { catalog }: Planning, findings: Findings): void {
+function checkAgents({ steps }: Draft, { catalog, grants }: Planning, findings: Findings): void {
   for (const id of new Set(steps.flatMap(({ agent }) => agent ?? []))) {
-    if (catalog.agents.has(id)) continue;
+    const agent = catalog.agents.get(id);
+    if (agent && !isGrantedAgent(agent, grants)) {
+      const message = `the agent ${quote(id)} is a coding agent that the workflow does not grant.`;
+      findings.error([], `${message} Name a listed agent, or null for the default.`);
+    }
+    if (agent) continue;
     const mend = findings.suggest(id, catalog.agents.keys()) || ' Name a listed agent, or null for the default.';
     findings.error([], `the agent ${quote(id)} is not in the catalog.${mend}`);
   }
-}
-
-function unusableSkills({ steps }: Draft, { catalog, env }: Planning): Unusable[] {
-  const troubleWith = (id: string, at: number): string | undefined => {
-    const skill = catalog.skills.get(id);
-    if (!skill) return `is not in the catalog.${at < MESSAGES_SHOWN ? didYouMean(id, catalog.skills.keys()) : ''}`;
-    if (!skill.modelInvocable) return 'has disable-model-invocation, so only a person may choose it.';
-    const lacking = unmetGates(skill, env);
-    return lacking.length > 0 ? `is gated off: it lacks ${lacking.join(' and ')}.` : undefined;
-  };
-  return [...new Set(steps.flatMap(({ skills }) => skills ?? []))].flatMap((id, at) => {
-    const trouble = troubleWith(id, at);
-    return trouble ? [{ id, message: `the skill ${quote(id)} ${trouble}` }] : [];
-  });
 }
 
 function refusedUnder(setting: string, unusable: readonly Unusable[], env: Environment): string[] {

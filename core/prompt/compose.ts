@@ -9,10 +9,12 @@ import { type PromptInput, type Report, taskOf } from './input.ts';
 import { listFiles } from './listing.ts';
 import { onDemandSection } from './on-demand.ts';
 import { outputSections } from './outputs.ts';
+import { type Reading, readingOf } from './reading.ts';
 import { keyOf, loadResources, pointerBlock, type Resource, resourcesFor } from './resources.ts';
 import { Room, windowShare } from './room.ts';
 import { readNumber, SKILL_CHARS } from './settings.ts';
 import { situationOf } from './situation.ts';
+import { termSections } from './terms.ts';
 import { estimateTokens } from './tokens.ts';
 
 export { GatedSkillError } from './choose.ts';
@@ -30,27 +32,29 @@ export interface Composed {
 /** A step's first prompt. Throws GatedSkillError where a skill that a person named is gated off. */
 export function composePrompt(input: PromptInput): Composed {
   const { catalog } = input;
-  const report: Report = { loaded: [], warnings: [] };
   const task = taskOf(input);
+  const reading = readingOf(task.agent);
+  const report: Report = { loaded: [], warnings: [], reading };
   const situation = situationOf(input, task);
   const { attached, onDemand } = chooseSkills(input, task.work, report);
 
   const persona = describeAgent(task.agent, input.inputs);
   const outputs = outputSections(input, task.work, report.warnings);
-  const expected = task.expectedOutput && `## Expected output\n${task.expectedOutput}`;
-  const share = windowShare(task.agent, [persona, task.description, ...outputs, expected]);
+  const all = attached.map(({ skill }) => skill);
+  const withFiles = all.filter((skill) => resourcesOf(catalog, skill).length > 0);
+  const terms = termSections(input, task, withFiles);
+  const share = windowShare(task.agent, [persona, task.description, ...outputs, ...terms]);
   const cap = readNumber(SKILL_CHARS, input.env, report.warnings);
   const rooms = { backstory: new Room(cap, share), task: new Room(cap, share) };
 
   // Room goes to what was asked for most plainly: bodies, then the list, then resources.
   const { skills, unfinished } = injectBodies(input, attached, rooms, report);
   const list = onDemandSection(onDemand, share, report);
-  const all = attached.map(({ skill }) => skill);
   const resources = resourcesFor(catalog, all, situation);
-  const pointers = pointerBlock([
-    ...unfinished.map(({ id }) => `- Read now, with no path, as it is not shown whole: ${id}`),
+  const pointers = pointerBlock(reading, [
+    ...unfinished.map((skill) => `- ${reading.wholeBody(skill)}`),
     ...loadResources(catalog, resources, rooms.task, report),
-    ...all.flatMap((skill) => otherFiles(catalog, skill, resources)),
+    ...all.flatMap((skill) => otherFiles(catalog, skill, resources, reading)),
   ]);
   const taskSkills = attachedSection([...rooms.task.blocks, pointers]);
 
@@ -62,7 +66,7 @@ export function composePrompt(input: PromptInput): Composed {
   const opening = skillsLead ? [taskSkills, `## Task\n${task.description}`] : [task.description, taskSkills];
   const prompt: Prompt = {
     system: joinSections([persona, attachedSection(rooms.backstory.blocks), list]),
-    user: joinSections([...opening, ...outputs, expected]),
+    user: joinSections([...opening, ...outputs, ...terms]),
     complexity: situation.complexity,
     loaded: report.loaded,
   };
@@ -72,7 +76,7 @@ export function composePrompt(input: PromptInput): Composed {
   if (tokens > (contextWindow ?? 0)) {
     report.warnings.push(`the prompt has about ${count(tokens, 'token')}, more than ${share.limit}.`);
   }
-  const readable = all.filter((skill) => unfinished.includes(skill) || resourcesOf(catalog, skill).length > 0);
+  const readable = all.filter((skill) => unfinished.includes(skill) || withFiles.includes(skill));
   return { prompt, skills, readable: [...readable, ...onDemand], warnings: [...new Set(report.warnings)] };
 }
 
@@ -88,12 +92,12 @@ function attachedSection(blocks: readonly string[]): string {
 const LIST_CHARS = 600;
 
 /** A line for the skill's files that are neither loaded nor named yet. `_shared/` is large, and is only mentioned. */
-function otherFiles(catalog: Catalog, skill: Skill, resources: readonly Resource[]): string[] {
+function otherFiles(catalog: Catalog, skill: Skill, resources: readonly Resource[], reading: Reading): string[] {
   const known = new Set(resources.map(keyOf));
   const others = resourcesOf(catalog, skill).filter((file) => !known.has(keyOf({ skill, file })));
   const isShared = (path: string): boolean => path.startsWith(`${skill.sharedFolder ?? ''}/`);
   const own = others.filter(({ path }) => !isShared(path)).map(({ name }) => name);
   const shared = others.length - own.length;
   const folders = [...listFiles(own, LIST_CHARS), ...(shared > 0 ? [`_shared/: ${count(shared, 'file')}`] : [])];
-  return folders.length > 0 ? [`- Read if needed, from ${skill.id}: ${folders.join('; ')}`] : [];
+  return folders.length > 0 ? [`- Read if needed, from ${reading.home(skill)}: ${folders.join('; ')}`] : [];
 }

@@ -4,6 +4,7 @@ import type { Message, Prompt } from '../run/transcript.ts';
 import { chooseSkills } from './choose.ts';
 import { resolveLink, resourcesOf } from './files.ts';
 import { type PromptInput, type Report, taskOf } from './input.ts';
+import { BY_TOOL } from './reading.ts';
 import { keyOf, loadResources, pointerBlock, resourcesFor } from './resources.ts';
 import { Room, windowShare } from './room.ts';
 import type { Situation } from './rules.ts';
@@ -32,7 +33,7 @@ export function followUp(
   if (reasons.length === 0) return undefined;
 
   // The first prompt has reported the skills and the settings. This message names its own files.
-  const report: Report = { loaded: [], warnings: [] };
+  const report: Report = { loaded: [], warnings: [], reading: BY_TOOL };
   const { catalog } = input;
   const { attached, onDemand } = chooseSkills(input, task.work, report);
   const reads = readsIn(messages);
@@ -46,7 +47,7 @@ export function followUp(
 
   const share = windowShare(task.agent, [prompt.system, prompt.user, JSON.stringify(messages)]);
   const room = new Room(readNumber(SKILL_CHARS, input.env, report.warnings), share);
-  const pointers = pointerBlock(loadResources(catalog, added, room, report));
+  const pointers = pointerBlock(BY_TOOL, loadResources(catalog, added, room, report));
   const blocks = [...room.blocks, pointers].filter(Boolean);
   if (blocks.length === 0) return undefined;
   return [`${reasons.join(' ')} Go on with the task, using this guidance from your skills.`, ...blocks].join('\n\n');

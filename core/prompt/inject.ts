@@ -29,7 +29,7 @@ export function injectBodies(
     report.warnings.push(...body.warnings);
     const targets: Target[] = skill.inject.target === 'both' ? ['backstory', 'task'] : [skill.inject.target];
     const placed = targets.map((target) => {
-      const { state, chars } = place(skill, body.text, rooms[target], target, report.warnings);
+      const { state, chars } = place(skill, body.text, rooms[target], target, report);
       const where = skill.inject.target === 'task' ? '' : `; in the ${target}`;
       report.loaded.push({
         skill: skill.id,
@@ -52,7 +52,7 @@ function place(
   text: string,
   room: Room,
   target: Target,
-  warnings: string[],
+  { warnings, reading }: Report,
 ): Pick<Loaded, 'state' | 'chars'> {
   const chars = countPoints(text);
   if (chars === 0) {
@@ -67,7 +67,7 @@ function place(
   }
 
   const isReadable = skill.format === 'SKILL.md';
-  const rest = isReadable ? ' The model can read all of it with read_skill.' : '';
+  const rest = isReadable ? ` The model can read all of it ${reading.means}.` : '';
   const start = room.cut(heading + text);
   const kept = countPoints(start) - countPoints(heading);
   if (kept <= '…'.length) {

@@ -5,6 +5,7 @@ import type { Failure } from '../run/assignment.ts';
 import type { Loaded } from '../run/transcript.ts';
 import { fillInputs } from '../workflow/placeholders.ts';
 import type { AgentWork, Complexity, Step } from '../workflow/step.ts';
+import type { Reading } from './reading.ts';
 
 /** All that a step's prompt depends on. The same input gives the same prompt. */
 export interface PromptInput {
@@ -22,6 +23,7 @@ export interface PromptInput {
 export interface Report {
   loaded: Loaded[];
   warnings: string[];
+  reading: Reading;
 }
 
 /** A step's work for a model, with its inputs filled in. */

@@ -4,6 +4,7 @@ import { count } from '../input/text.ts';
 import { type Found, lookUp, resolveLink, resourcesOf, type SkillFile, textOf } from './files.ts';
 import type { Report } from './input.ts';
 import { listFiles } from './listing.ts';
+import type { Reading } from './reading.ts';
 import type { Room } from './room.ts';
 import { type Rule, rules, type Situation, TASK_TYPE } from './rules.ts';
 import { linksForTask } from './task-types.ts';
@@ -35,7 +36,7 @@ export function resourcesFor(catalog: Catalog, skills: readonly Skill[], situati
     if (reason === false) continue;
     const later = rule.laterIf?.(situation) ?? false;
     for (const { skill, files } of owners) {
-      for (const { file, detail } of filesByRule(rule, { catalog, skill, files }, situation.task)) {
+      for (const { file, detail } of filesByRule(rule, { catalog, skill, files }, situation)) {
         const resource = { skill, file, later, why: reason + detail };
         const earlier = chosen.get(keyOf(resource));
         if (!earlier || (earlier.later && !later)) chosen.set(keyOf(resource), resource);
@@ -48,13 +49,14 @@ export function resourcesFor(catalog: Catalog, skills: readonly Skill[], situati
 function filesByRule(
   rule: Rule,
   { catalog, skill, files }: { catalog: Catalog; skill: Skill; files: readonly SkillFile[] },
-  task: string,
+  situation: Situation,
 ): { file: SkillFile; detail: string }[] {
   const at = (path: string): SkillFile[] => placesOf(skill, path).flatMap((place) => filesIn(lookUp(files, place)));
-  if (rule.files !== TASK_TYPE) return rule.files.flatMap(at).map((file) => ({ file, detail: '' }));
+  const paths = typeof rule.files === 'function' ? rule.files(situation) : rule.files;
+  if (paths !== TASK_TYPE) return paths.flatMap(at).map((file) => ({ file, detail: '' }));
 
   const [map] = at('_shared/core/context-loading.md');
-  return linksForTask((map && textOf(catalog, map)) ?? '', skill.id, task).flatMap(({ link, type }) => {
+  return linksForTask((map && textOf(catalog, map)) ?? '', skill.id, situation.task).flatMap(({ link, type }) => {
     const found = resolveLink(skill, files, link);
     return found.length === 1 ? filesIn(found[0]).map((file) => ({ file, detail: ` of the type "${type}"` })) : [];
   });
@@ -103,11 +105,13 @@ export function loadResources(catalog: Catalog, resources: readonly Resource[], 
     const later = resources.filter((resource) => resource.skill === skill && resource.later);
     if (now[0]) {
       const files = `${count(now.length, 'file')} of skill "${skill.id}"`;
-      report.warnings.push(`${now[0].limit} leaves no room for ${files}, named for read_skill: ${namesOf(now)}.`);
+      report.warnings.push(
+        `${now[0].limit} leaves no room for ${files}, named ${report.reading.purpose}: ${namesOf(now)}.`,
+      );
     }
     return [
-      ...(now.length > 0 ? [`- Read now, from ${skill.id}: ${namesOf(now)}`] : []),
-      ...(later.length > 0 ? [`- Read before you finish, from ${skill.id}: ${namesOf(later)}`] : []),
+      ...(now.length > 0 ? [`- Read now, from ${report.reading.home(skill)}: ${namesOf(now)}`] : []),
+      ...(later.length > 0 ? [`- Read before you finish, from ${report.reading.home(skill)}: ${namesOf(later)}`] : []),
     ];
   });
 }
@@ -120,6 +124,6 @@ function namesOf(resources: readonly Resource[]): string {
 }
 
 /** The block that tells a model what else it can read. Empty where there is nothing. */
-export function pointerBlock(lines: readonly string[]): string {
-  return lines.length > 0 ? `## More to load with read_skill\n\n${lines.join('\n')}` : '';
+export function pointerBlock({ means }: Reading, lines: readonly string[]): string {
+  return lines.length > 0 ? `## More to load ${means}\n\n${lines.join('\n')}` : '';
 }

@@ -4,10 +4,12 @@ import type { Complexity } from '../workflow/step.ts';
 export interface Situation {
   task: string;
   complexity: Complexity;
-  /** The task is to verify, review or test something. */
+  /** The task is to verify, review or test something, or a script will verify it. */
   verifies: boolean;
   /** The task is to judge work, and not only to check it. */
   reviews: boolean;
+  /** Whose coding agent does the step, where one of a known vendor does. */
+  vendor?: string;
   hasFailedCall: boolean;
   failedAttempts: number;
 }
@@ -17,7 +19,7 @@ export const TASK_TYPE = Symbol('task type');
 
 export interface Rule {
   /** Below the skill's `resources/` or its folder; `_shared/` is the nearest one; a folder means its files. */
-  files: readonly string[] | typeof TASK_TYPE;
+  files: readonly string[] | ((situation: Situation) => readonly string[]) | typeof TASK_TYPE;
   /** Why the files load in this situation; false where they don't. */
   when: (situation: Situation) => string | false;
   /** Where this holds, the files are only named, to be read before finishing. */
@@ -32,6 +34,10 @@ const notVerifying: Rule['laterIf'] = ({ verifies }) => !verifies;
 /** Layer 2. Earlier rows come first in the prompt, and so get the room where it is short. */
 export const rules: readonly Rule[] = [
   { files: ['execution-protocol.md'], when: () => 'every task' },
+  {
+    files: ({ vendor }) => [`_shared/runtime/execution-protocols/${vendor}.md`],
+    when: ({ vendor }) => vendor !== undefined && `the coding agent is ${vendor}`,
+  },
   { files: ['error-playbook.md'], when: afterError },
   { files: TASK_TYPE, when: fromMedium },
   { files: ['checklist.md'], when: () => 'verifying', laterIf: notVerifying },

@@ -2,19 +2,21 @@ import { type Complexity, complexities } from '../workflow/step.ts';
 import type { PromptInput, Task } from './input.ts';
 import type { Situation } from './rules.ts';
 import { estimateTokens } from './tokens.ts';
+import { vendorOf } from './vendor.ts';
 
 /** A task says what it asks for at its start. What follows is mostly material, such as a pasted diff. */
 const CHARS_JUDGED = 4000;
 
 /** The step's situation before its first turn. */
-export function situationOf(input: PromptInput, { work, description }: Task): Situation {
+export function situationOf(input: PromptInput, { work, agent, description }: Task): Situation {
   const task = description.slice(0, CHARS_JUDGED);
   const reviews = REVIEWS.test(task);
   return {
     task,
     complexity: input.complexity ?? work.complexity ?? estimateComplexity(task),
-    verifies: reviews || VERIFIES.test(task),
+    verifies: work.verify !== undefined || reviews || VERIFIES.test(task),
     reviews,
+    vendor: vendorOf(agent.command ?? ''),
     hasFailedCall: false,
     failedAttempts: input.failures.length,
   };

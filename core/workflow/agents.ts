@@ -1,9 +1,10 @@
-import { providerOf } from '../catalog/agent.ts';
+import { misfitsOf, providerOf } from '../catalog/agent.ts';
 import type { AgentType } from '../catalog/agent.ts';
 import type { Catalog, CatalogAgent } from '../catalog/catalog.ts';
 import { agentLayer, mergeCatalogs } from '../catalog/layers.ts';
 import type { Findings } from './findings.ts';
 import type { WorkflowSpec } from './manifest.ts';
+import type { Grants } from './step.ts';
 
 /** The id of the agent that `spec.model` supplies where none is named. */
 export const MODEL_AGENT = '_model';
@@ -13,6 +14,7 @@ export function withAgents(catalog: Catalog, spec: WorkflowSpec, findings: Findi
   const own = new Map<string, CatalogAgent>();
   for (const [index, agent] of (spec.agents ?? []).entries()) {
     if (own.has(agent.id)) findings.error(['agents', index, 'id'], `two agents have the id "${agent.id}". Rename one.`);
+    for (const { field, message } of misfitsOf(agent)) findings.error(['agents', index, field], message, 'key');
     own.set(agent.id, agent);
   }
   const { model } = spec;
@@ -30,7 +32,17 @@ export function fallbackAgent(spec: WorkflowSpec): string | undefined {
 /** An address and a key belong to one provider: they must not be sent to another. */
 function withModel(agent: CatalogAgent, choice: string): CatalogAgent {
   const [type, ...name] = choice.split('/') as [AgentType, ...string[]];
-  const { baseUrl: _address, apiKeyEnv: _key, model: _model, ...persona } = agent;
+  const { baseUrl: _address, apiKeyEnv: _key, model: _model, command, ...persona } = agent;
   const chosen = { type, ...(name.length > 0 && { model: name.join('/') }) };
+  if (command !== undefined) {
+    const warning = `Agent "${agent.id}" is a coding agent, and the model ${choice} replaces it. It has only the tools that its steps name.`;
+    return { ...persona, ...chosen, warnings: [...(agent.warnings ?? []), warning] };
+  }
   return { ...(providerOf(agent) === providerOf(chosen) ? agent : persona), ...chosen };
+}
+
+/** A plan may use no shell and no coding agent that the workflow's author did not grant. */
+export function grantsOf({ agents = [], defaults = {} }: WorkflowSpec): Grants {
+  const named = [...agents.map(({ id }) => id), ...(defaults.agent === undefined ? [] : [defaults.agent])];
+  return { agents: [...new Set(named)], shell: defaults.tools?.includes('shell') ?? false };
 }

@@ -4,6 +4,7 @@ import type { InputDocument } from '../input/document.ts';
 import { errorAt, InputError } from '../input/problem.ts';
 import type { Place, Problem } from '../input/problem.ts';
 import { parseShape } from '../input/shape.ts';
+import { decodeText } from '../input/text.ts';
 import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
 import { importDocument, isManifest } from './import/formats.ts';
@@ -82,7 +83,7 @@ function defineManifest(document: InputDocument, overrides: Overrides): Defined 
   const { source, ...outer } = manifest.spec;
   if (source === undefined) return { definition: { name, spec: outer, warnings, placeOf }, manifest };
 
-  const imported = importDocument(readDocument(source, sourceName(placeOf(['source']))), hasTopic(outer));
+  const imported = importDocument(readSource(source, placeOf(['source'])), hasTopic(outer));
   const definition: Definition = {
     name,
     spec: overlay(imported.spec, outer),
@@ -124,6 +125,7 @@ function hasTopic({ inputs }: Overrides): boolean {
 }
 
 /** Lines and columns in a source count from its own start. */
-function sourceName({ path, line }: Place): string {
-  return line === undefined ? path : `${path} (spec.source)`;
+function readSource(source: string, { path, line }: Place): InputDocument {
+  const name = line === undefined ? path : `${path} (spec.source)`;
+  return readDocument(decodeText(Buffer.from(source), name), name);
 }

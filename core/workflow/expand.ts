@@ -1,20 +1,27 @@
 import type { Catalog } from '../catalog/catalog.ts';
+import { mergeCatalogs } from '../catalog/layers.ts';
+import type { Snapshot } from '../catalog/pin.ts';
+import { takeSnapshot } from '../catalog/snapshot.ts';
 import { formatField, objectDocument } from '../input/document.ts';
 import { formatProblem, InputError, messageOf } from '../input/problem.ts';
 import { parseShape } from '../input/shape.ts';
 import { count } from '../input/text.ts';
 import { limits } from '../limits.ts';
+import { isGrantedAgent, isGrantedTool } from '../plan/grants.ts';
 import { planSchema } from '../plan/plan.ts';
 import type { Plan } from '../plan/plan.ts';
-import { MODEL_AGENT } from './agents.ts';
+import { grantsOf, MODEL_AGENT } from './agents.ts';
 import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
+import { withPatch } from './frame.ts';
 import { checkGrowth } from './growth.ts';
 import { literalInputs } from './inputs.ts';
+import type { Lookup } from './lookup.ts';
 import { API_VERSION, stepIdSchema } from './manifest.ts';
 import type { Workflow, WorkflowSpec } from './manifest.ts';
-import { agentWarnings } from './materialize.ts';
+import { agentWarnings, catalogWarnings, resolveGraph, useOf } from './materialize.ts';
 import { overlay } from './overlay.ts';
+import { repositoryLayer } from './repository-skills.ts';
 import { pinned, resolveSteps } from './resolve.ts';
 import type { Unpinned } from './resolve.ts';
 import { PLAN_STEP } from './step.ts';
@@ -30,15 +37,61 @@ export function expandPlan(
   const plan = readPlan(output);
   const placeOf: PlaceOf = (field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) });
   const findings = new Findings(placeOf);
-  const inputs = Object.fromEntries(Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? '']));
+  const inputs = inputsOf(spec);
   const planned = { ...spec, steps: plan.steps };
   checkGrowth(planned, inputs, placeOf);
+  checkGrants(plan, spec, { catalog, findings });
   const resolved = resolveSteps(planned, inputs, { catalog, findings });
-  const steps = resolved.map((step, index) => pinned(afterPlanning(step, plan.steps[index]?.skills), digest));
+  const placed = resolved.map((step, index) => afterPlanning(step, plan.steps[index]?.skills));
+  const steps = withPatch(placed, spec).map((step) => pinned(step, digest));
   const agents = steps
     .flatMap((step) => step.spec.agent ?? [])
     .filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
   return { steps, warnings: [...findings.settle().map(formatProblem), ...agentWarnings(catalog, agents)] };
+}
+
+/**
+ * The steps that follow a checkout which read the workspace's skills, and the snapshot that they pin.
+ * `catalog` is the run's first snapshot, with all its parts. Throws an `InputError`.
+ */
+export function expandCheckout(
+  spec: WorkflowSpec,
+  output: string,
+  catalog: Catalog,
+): { steps: Step[]; warnings: string[]; snapshot: Snapshot } {
+  const { layer, warnings } = repositoryLayer(parseJson(output, 'checkout'), spec.workspace?.skills ?? '.');
+  const merged = mergeCatalogs([catalog, layer]);
+  const placeOf: PlaceOf = (field) => ({ path: formatField(['spec', ...field]) });
+  const [findings, skillFindings] = [new Findings(placeOf), new Findings(placeOf)];
+  const graph = resolveGraph(spec, inputsOf(spec), { catalog: merged, findings, skillFindings });
+  // Its warnings were given when the run started.
+  findings.settle();
+  const aboutSkills = skillFindings.settle().map(formatProblem);
+  const snapshot = takeSnapshot(merged, useOf(graph, merged));
+  return {
+    steps: graph.map((step) => pinned(step, snapshot.pin.digest)),
+    warnings: [...warnings, ...catalogWarnings(layer), ...aboutSkills],
+    snapshot,
+  };
+}
+
+/** A run that has started has a value for each. */
+function inputsOf(spec: WorkflowSpec): Record<string, string> {
+  return Object.fromEntries(Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? '']));
+}
+
+function checkGrants({ steps }: Plan, spec: WorkflowSpec, { catalog, findings }: Lookup): void {
+  const grants = grantsOf(spec);
+  for (const [index, { id, agent, tools }] of steps.entries()) {
+    const refuse = (name: string, what: string): void =>
+      findings.error(
+        ['steps', index, name],
+        `the planned step "${id}" names ${what}, which the workflow does not grant.`,
+      );
+    if (tools?.some((tool) => !isGrantedTool(tool, grants))) refuse('tools', 'the tool "shell"');
+    const named = catalog.agents.get(agent ?? '');
+    if (named && !isGrantedAgent(named, grants)) refuse('agent', `the coding agent "${named.id}"`);
+  }
 }
 
 /** A plan as a Workflow that runs the same steps, for a person to edit. */
@@ -74,7 +127,7 @@ function afterPlanning(step: Unpinned, chosen: string[] | undefined): Unpinned {
 
 /** A worker has checked the plan already, but a worker's word is not taken for what the controller commits. */
 function readPlan(output: string): Plan {
-  const plan = parseShape(objectDocument(parseJson(output)), planSchema).value;
+  const plan = parseShape(objectDocument(parseJson(output, 'plan')), planSchema).value;
   if (plan.steps.length >= limits.steps) {
     const message = `with the planner's own step, it is over the limit of ${count(limits.steps, 'step')} a run.`;
     throw InputError.at('plan', `${message} Split the goal.`);
@@ -86,10 +139,10 @@ function readPlan(output: string): Plan {
   return plan;
 }
 
-function parseJson(output: string): unknown {
+function parseJson(output: string, name: string): unknown {
   try {
     return JSON.parse(output);
   } catch (error) {
-    throw InputError.at('plan', `is not JSON: ${messageOf(error)}.`);
+    throw InputError.at(name, `is not JSON: ${messageOf(error)}.`);
   }
 }

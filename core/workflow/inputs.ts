@@ -8,16 +8,22 @@ export interface Template {
   /** Whose text it is, for messages. */
   owner: string;
   text: string;
+  /** It is no prose, so every `{name}` in it means an input, even after a slash. */
+  isAddress?: boolean;
 }
 
 /** Every text of a spec in which inputs are filled, but for the goal. */
-export function templatesOf({ agents = [], defaults = {}, steps = [] }: WorkflowSpec): Template[] {
+export function templatesOf({ agents = [], defaults = {}, steps = [], workspace }: WorkflowSpec): Template[] {
   const pick = <K extends string>(from: { [_ in K]?: string }, keys: K[], at: FieldPath, owner: string): Template[] =>
     keys.map((key) => ({ field: [...at, key], owner, text: from[key] ?? '' }));
-  const ofStep = (step: StepFields, at: FieldPath, owner: string): Template[] =>
-    pick(step, ['description', 'expectedOutput'], at, owner);
+  const ofStep = (step: StepFields, at: FieldPath, owner: string): Template[] => [
+    ...pick(step, ['description', 'expectedOutput'], at, owner),
+    ...(step.acceptance ?? []).map((text, index) => ({ field: [...at, 'acceptance', index], owner, text })),
+  ];
+  const addresses = pick(workspace?.git ?? {}, ['url', 'ref'], ['workspace', 'git'], 'spec.workspace');
   return [
     ...agents.flatMap((agent, at) => pick(agent, ['role', 'goal', 'backstory'], ['agents', at], `agent "${agent.id}"`)),
+    ...addresses.map((template) => ({ ...template, isAddress: true })),
     ...ofStep(defaults, ['defaults'], 'spec.defaults'),
     ...steps.flatMap((step, at) => ofStep(step, ['steps', at], `step "${step.id}"`)),
   ];
@@ -41,8 +47,8 @@ export function literalInputs(spec: WorkflowSpec): Record<string, string> {
 export function resolveInputs(spec: WorkflowSpec, findings: Findings): Record<string, string> {
   const declared = new Map(Object.entries(spec.inputs ?? {}));
   const reported = new Set<string>();
-  for (const { field, owner, text } of templatesOf(spec)) {
-    const bare = new Set(barePlaceholdersIn(text));
+  for (const { field, owner, text, isAddress } of templatesOf(spec)) {
+    const bare = new Set(isAddress ? placeholdersIn(text) : barePlaceholdersIn(text));
     for (const name of placeholdersIn(text)) {
       const required = declared.get(name) === null;
       if (reported.has(name) || !(required || (bare.has(name) && !declared.has(name)))) continue;

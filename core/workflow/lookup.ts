@@ -1,4 +1,4 @@
-import type { Catalog, Skill } from '../catalog/catalog.ts';
+import type { Catalog, Entry, McpServer, Skill } from '../catalog/catalog.ts';
 import type { FieldPath } from '../input/document.ts';
 import { formatProblem, isError } from '../input/problem.ts';
 import type { Findings } from './findings.ts';
@@ -9,6 +9,8 @@ export interface Lookup {
   /** Absent on a laptop, where a catalog is folders and has no name. */
   catalogName?: string;
   findings: Findings;
+  /** For what concerns skills, where those are judged at another time than the rest. */
+  skillFindings?: Findings;
 }
 
 /** Where an id was written, and by whom: `step "read"`. */
@@ -19,31 +21,51 @@ export interface Mention {
 
 const LISTED = 8;
 
+const KINDS = { agent: 'agents', skill: 'skills', 'MCP server': 'mcpServers' } as const;
+
+type Kind = keyof typeof KINDS;
+
 export function checkAgent(id: string, mention: Mention, lookup: Lookup): void {
   if (!lookup.catalog.agents.has(id)) reportUnknown('agent', id, mention, lookup);
 }
 
 /** The skill, unless no worker could use it. Variables are not judged: only a worker knows its own. */
 export function findSkill(id: string, mention: Mention, lookup: Lookup): Skill | undefined {
-  const skill = lookup.catalog.skills.get(id);
-  if (!skill) reportUnknown('skill', id, mention, lookup);
-  else if (hasItsFiles(skill)) return skill;
+  return findEntry('skill', lookup.catalog.skills.get(id), { ...mention, id }, lookup);
+}
+
+export function findServer(id: string, mention: Mention, lookup: Lookup): McpServer | undefined {
+  return findEntry('MCP server', lookup.catalog.mcpServers.get(id), { ...mention, id }, lookup);
+}
+
+function findEntry<T extends Entry>(
+  kind: Kind,
+  entry: T | undefined,
+  { id, ...mention }: Mention & { id: string },
+  lookup: Lookup,
+): T | undefined {
+  if (!entry) reportUnknown(kind, id, mention, lookup);
+  else if (hasItsFiles(entry)) return entry;
   else {
-    const message = `${mention.owner} names the skill "${id}", which is gated off: ${lackedFiles(skill)}.`;
-    lookup.findings.error(mention.field, `${message} Add what it lacks, or change required_files in ${skill.source}.`);
+    const message = `${mention.owner} names the ${kind} "${id}", which is gated off: ${lackedFiles(entry)}.`;
+    lookup.findings.error(mention.field, `${message} Add what it lacks, or change required_files in ${entry.source}.`);
   }
   return undefined;
 }
 
-export function hasItsFiles(skill: Skill): boolean {
-  return skill.gates.missingFiles.length === 0;
+export function itemOf({ field, owner }: Mention, index: number): Mention {
+  return { field: [...field, index], owner };
 }
 
-export function lackedFiles({ gates: { missingFiles } }: Skill): string {
+export function hasItsFiles(entry: Entry): boolean {
+  return entry.gates.missingFiles.length === 0;
+}
+
+export function lackedFiles({ gates: { missingFiles } }: Entry): string {
   return `it lacks the file${missingFiles.length > 1 ? 's' : ''} ${missingFiles.join(', ')}`;
 }
 
-function reportUnknown(kind: 'agent' | 'skill', id: string, { field, owner }: Mention, lookup: Lookup): void {
+function reportUnknown(kind: Kind, id: string, { field, owner }: Mention, lookup: Lookup): void {
   const catalog = lookup.catalogName === undefined ? 'the catalog' : `catalog "${lookup.catalogName}"`;
   lookup.findings.error(
     field,
@@ -51,20 +73,21 @@ function reportUnknown(kind: 'agent' | 'skill', id: string, { field, owner }: Me
   );
 }
 
-function mendFor(kind: 'agent' | 'skill', id: string, { catalog, catalogName, findings }: Lookup): string {
+function mendFor(kind: Kind, id: string, { catalog, catalogName, findings }: Lookup): string {
   const errors = catalog.problems.filter(isError);
   const isNamed = (path: string): boolean => path.split(/[/\\]/).some((name) => name.replace(/\.\w+$/, '') === id);
   const failed = errors.find(({ path, message }) => isNamed(path) || message.includes(`"${id}"`));
   if (failed) return ` Its file did not load: ${formatProblem(failed)}`;
 
-  const ids = kind === 'agent' ? catalog.agents : catalog.skills;
+  const ids = catalog[KINDS[kind]];
   const suggestion = findings.suggest(id, ids.keys());
   if (suggestion) return suggestion;
   if (kind === 'skill' && id === 'auto') return ' To let the router choose, write "skills: auto" without brackets.';
   if (kind === 'skill' && id.includes('*')) return ' Only skillsOnDemand takes globs.';
   const known = ids.size > 0 && ids.size <= LISTED ? ` It has ${[...ids.keys()].join(', ')}.` : '';
   const add = catalogName === undefined ? 'give its folder with --catalog' : 'add it with "skillwave catalog push"';
-  const mend = kind === 'agent' ? `Define it in spec.agents, or ${add}.` : `Correct the id, or ${add}.`;
+  const home = kind === 'agent' ? 'spec.agents' : 'spec.mcpProviders';
+  const mend = kind === 'skill' ? `Correct the id, or ${add}.` : `Define it in ${home}, or ${add}.`;
   const [other] = errors;
   return `${known} ${mend}${other ? ` It may be in a file that did not load, such as ${formatProblem(other)}` : ''}`;
 }

@@ -2,10 +2,14 @@ import { z } from 'zod';
 import { agentSchema, agentTypes } from '../catalog/agent.ts';
 import { count } from '../input/text.ts';
 import { limits } from '../limits.ts';
+import { imageSchema, resourcesSchema, stepSecretSchema } from './container.ts';
 import { durationSchema } from './duration.ts';
+import { mcpProviderSchema } from './mcp.ts';
 import { metadataSchema } from './metadata.ts';
+import { workspacePathSchema } from './paths.ts';
 import { INPUT_NAME, INPUT_NAME_RULE } from './placeholders.ts';
 import { complexities } from './step.ts';
+import { workspaceSchema } from './workspace.ts';
 
 export const API_VERSION = 'skillwave.dev/v1alpha1';
 
@@ -63,6 +67,9 @@ const stepFieldsSchema = z.strictObject({
   agent: id.optional().describe('The id of the agent that does the work: one of spec.agents, or of the catalog.'),
   description: taskSchema.optional().describe('The task. Each {name} is replaced by the input of that name.'),
   expectedOutput: z.string().optional().describe('What a good answer looks like. It may hold inputs too.'),
+  run: taskSchema
+    .optional()
+    .describe('A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.'),
   skills: skillsSchema.optional().meta({
     description: 'A list of the ids of skills to put in the prompt, or the word auto to let the router choose.',
     'x-kubernetes-preserve-unknown-fields': true,
@@ -70,6 +77,21 @@ const stepFieldsSchema = z.strictObject({
   skillsOnDemand: ids
     .optional()
     .describe('Ids or globs of skills that are shown by name and description, for the model to load with read_skill.'),
+  mcpProviders: ids.optional().describe('The ids of the MCP servers whose tools the agent may call.'),
+  tools: ids.optional().describe('The built-in tools that the agent may call: read, edit, shell. None by default.'),
+  acceptance: z.array(taskSchema).optional().describe('What must hold when the step is done. It may hold inputs.'),
+  scope: z
+    .array(workspacePathSchema)
+    .optional()
+    .describe('The files and folders of the workspace that the step may change. [] is read-only.'),
+  outputSchema: z
+    .looseObject({})
+    .optional()
+    .describe('A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one.'),
+  verify: z
+    .string()
+    .optional()
+    .describe('A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.'),
   complexity: z
     .enum(complexities)
     .optional()
@@ -90,6 +112,15 @@ const stepFieldsSchema = z.strictObject({
     .enum(['Whole', 'Previous'])
     .optional()
     .describe("Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does."),
+  image: imageSchema.optional().describe("The tool container's image. Any with a shell will do."),
+  resources: resourcesSchema.optional().describe("The tool container's requests and limits."),
+  secrets: z
+    .array(stepSecretSchema)
+    .optional()
+    .describe('Secrets named skillwave-env-NAME, whose keys are variables in the tool container.'),
+  profile: id
+    .optional()
+    .describe("A profile from the chart's values: service account, volumes, placement and runtime class."),
 });
 
 const workflowStepSchema = z.strictObject({
@@ -112,6 +143,11 @@ export const workflowSpecSchema = z.strictObject({
     .optional()
     .describe('The text for each {name}. Null means that it must be given with --input.'),
   agents: z.array(agentSchema).optional().describe("This workflow's own agents, laid over the catalog's."),
+  mcpProviders: z
+    .array(mcpProviderSchema)
+    .optional()
+    .describe("This workflow's own MCP servers, laid over the catalog's."),
+  workspace: workspaceSchema.optional().describe('The files that the steps share. {} is an empty workspace.'),
   defaults: stepFieldsSchema
     .optional()
     .describe('What a step has where it does not say, imported and planned steps included.'),

@@ -1,24 +1,39 @@
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Snapshot } from '../catalog/pin.ts';
 import { takeSnapshot } from '../catalog/snapshot.ts';
+import type { Use } from '../catalog/snapshot.ts';
 import { formatProblem, isError } from '../input/problem.ts';
 import { count } from '../input/text.ts';
+import type { WorkspaceSource } from '../run/assignment.ts';
 import { withAgents } from './agents.ts';
 import type { Definition } from './definition.ts';
 import { Findings } from './findings.ts';
+import { afterCheckout, checkoutStep, withPatch } from './frame.ts';
 import { checkGrowth } from './growth.ts';
 import { resolveInputs } from './inputs.ts';
+import type { Lookup } from './lookup.ts';
 import { builtIn } from './manifest.ts';
+import type { WorkflowSpec } from './manifest.ts';
+import { withServers } from './mcp.ts';
 import { pinned, resolvePlanStep, resolveSteps } from './resolve.ts';
+import type { Unpinned } from './resolve.ts';
+import { checkScriptInputs } from './scripts.ts';
 import type { Step } from './step.ts';
+import { resolveWorkspace } from './workspace.ts';
 
 /** All that a run needs of its workflow and its catalog. Neither is read again. */
 export interface Materialized {
-  /** In their listed order. For a goal, the one step that plans it. */
+  /** In their listed order. For a goal, the one step that plans it. A workspace adds a checkout and a patch. */
   steps: Step[];
   snapshot: Snapshot;
   inputs: Record<string, string>;
   parallelism: number;
+  workspace?: WorkspaceSource;
+  /**
+   * With `workspace.skills`, `steps` is the checkout alone. These are the steps that will follow it,
+   * as they would be without the repository's skills, and the ids and globs that are left for those to supply.
+   */
+  foreseen?: { steps: Step[]; uncheckedSkills: string[] };
   /** All of the run's, the definition's among them. */
   warnings: string[];
 }
@@ -32,12 +47,15 @@ const CATALOG_PROBLEMS_SHOWN = 10;
 export function materialize(definition: Definition, base: Catalog, catalogName?: string): Materialized {
   const { spec } = definition;
   const findings = new Findings(definition.placeOf);
-  const catalog = withAgents(base, spec, findings);
-  const lookup = { catalog, catalogName, findings };
+  const catalog = withServers(withAgents(base, spec, findings), spec.mcpProviders ?? [], findings);
   const inputs = resolveInputs(spec, findings);
+  checkScriptInputs(spec, findings);
   checkGrowth(spec, inputs, definition.placeOf);
-  const steps =
-    spec.goal === undefined ? resolveSteps(spec, inputs, lookup) : [resolvePlanStep(spec, spec.goal, lookup)];
+  const workspace = spec.workspace && resolveWorkspace(spec.workspace, inputs, findings);
+  // A repository's skills may supply or replace any id, so skills are judged once it is checked out.
+  const waits = workspace?.skills !== undefined;
+  const skillFindings = waits ? new Findings(definition.placeOf) : findings;
+  const graph = resolveGraph(spec, inputs, { catalog, catalogName, findings, skillFindings });
   if (catalogName === undefined && (spec.catalog ?? 'default') !== 'default') {
     findings.warn(
       ['catalog'],
@@ -46,16 +64,43 @@ export function materialize(definition: Definition, base: Catalog, catalogName?:
   }
   const warnings = [...definition.warnings, ...findings.settle()].map(formatProblem);
 
-  const agents = new Set(steps.flatMap((step) => step.spec.agent ?? []));
-  const skills = new Set(steps.flatMap((step) => [...step.spec.skills, ...step.spec.skillsOnDemand]));
-  const snapshot = takeSnapshot(catalog, spec.goal === undefined ? { skills, agents } : 'all');
+  const snapshot = takeSnapshot(catalog, waits ? 'all' : useOf(graph, catalog));
+  const pin = (steps: readonly Unpinned[]): Step[] => steps.map((step) => pinned(step, snapshot.pin.digest));
+  const agents = graph.flatMap((step) => step.spec.agent ?? []);
   return {
-    steps: steps.map((step) => pinned(step, snapshot.pin.digest)),
+    steps: pin([...(workspace?.git ? [checkoutStep(spec)] : []), ...(waits ? [] : graph)]),
     snapshot,
     inputs,
     parallelism: spec.parallelism ?? builtIn.parallelism,
+    ...(workspace && { workspace }),
+    ...(waits && { foreseen: { steps: pin(graph), uncheckedSkills: skillsLacking(spec, catalog) } }),
     warnings: [...warnings, ...agentWarnings(catalog, agents), ...catalogWarnings(base)],
   };
+}
+
+/** Every step but the checkout, as far as they are known before a plan. */
+export function resolveGraph(spec: WorkflowSpec, inputs: Record<string, string>, lookup: Lookup): Unpinned[] {
+  if (spec.goal !== undefined) return afterCheckout([resolvePlanStep(spec, spec.goal, lookup)], spec);
+  return withPatch(afterCheckout(resolveSteps(spec, inputs, lookup), spec), spec);
+}
+
+/** What these steps need of the catalog. A plan may name anything. */
+export function useOf(steps: readonly Unpinned[], catalog: Catalog): Use | 'all' {
+  if (steps.some(({ work }) => work.kind === 'plan')) return 'all';
+  return {
+    agents: steps.flatMap(({ spec }) => spec.agent ?? []),
+    skills: steps.flatMap(({ spec }) => [...spec.skills, ...spec.skillsOnDemand]),
+    mcpServers: steps.flatMap(({ spec }) => spec.mcpProviders),
+    tools: steps.flatMap(({ spec }) => spec.tools).filter((id) => catalog.tools.has(id)),
+  };
+}
+
+function skillsLacking({ defaults = {}, steps = [] }: WorkflowSpec, catalog: Catalog): string[] {
+  const named = [defaults, ...steps].flatMap(({ skills = [], skillsOnDemand = [] }) => [
+    ...(skills === 'auto' ? [] : skills),
+    ...skillsOnDemand,
+  ]);
+  return [...new Set(named)].filter((id) => !catalog.skills.has(id));
 }
 
 export function agentWarnings(catalog: Catalog, ids: Iterable<string>): string[] {
@@ -63,7 +108,7 @@ export function agentWarnings(catalog: Catalog, ids: Iterable<string>): string[]
 }
 
 /** A file that did not load may be the override that the user believes is in force. */
-function catalogWarnings(catalog: Catalog): string[] {
+export function catalogWarnings(catalog: Catalog): string[] {
   const errors = catalog.problems.filter(isError);
   const shown = errors.slice(0, CATALOG_PROBLEMS_SHOWN).map(formatProblem);
   const more = errors.length - shown.length;

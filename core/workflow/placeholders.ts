@@ -32,3 +32,8 @@ export function placeholdersIn(text: string): string[] {
 export function barePlaceholdersIn(text: string): string[] {
   return placeholdersIn(text.replaceAll(FOREIGN, ' '));
 }
+
+/** The variable in which a script finds an input. */
+export function inputVariable(name: string): string {
+  return `INPUT_${name.toUpperCase().replaceAll('-', '_')}`;
+}

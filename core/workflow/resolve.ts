@@ -1,14 +1,18 @@
-import { fallbackAgent } from './agents.ts';
+import { fallbackAgent, grantsOf } from './agents.ts';
+import { isScript, narrow } from './doer.ts';
+import type { Doer } from './doer.ts';
 import { durationMs } from './duration.ts';
+import { checkEquipment, CONTAINER_FIELDS, equip } from './equipment.ts';
 import { inherit, wavesOf } from './graph.ts';
 import type { Inheriting } from './graph.ts';
 import { checkAgent } from './lookup.ts';
 import type { Lookup, Mention } from './lookup.ts';
 import { builtIn } from './manifest.ts';
 import type { StepFields, WorkflowSpec } from './manifest.ts';
+import { OutputSchemas } from './output-schema.ts';
 import { SkillChooser } from './skills.ts';
 import { PLAN_STEP } from './step.ts';
-import type { Step, StepSpec } from './step.ts';
+import type { AgentWork, Step, StepSpec } from './step.ts';
 
 /** A step that lacks only its catalog's digest, which depends on what all the steps use. */
 export type Unpinned = Omit<Step, 'spec'> & { spec: Omit<StepSpec, 'catalog'> };
@@ -22,36 +26,78 @@ export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>,
   const steps = inherit(spec);
   const waves = wavesOf(steps, lookup.findings);
   const chooser = new SkillChooser(lookup, inputs);
-  checkDefaults(spec, chooser, lookup);
-  return steps.map((step) => {
-    const { id, description = '', expectedOutput, complexity } = step;
-    if (!description) {
-      lookup.findings.error(step.origin('description').field, `step "${id}" has no description. Add its task.`);
-    }
-    const agent = agentOf(step, spec, lookup);
+  const schemas = new OutputSchemas(lookup.findings);
+  checkDefaults(spec, { chooser, schemas }, lookup);
+  const resolved = steps.map((written): Unpinned => {
+    const agent = isScript(written, lookup.findings) ? undefined : agentOf(written, spec, lookup);
+    const doer = doerOf(agent, lookup);
+    const step = narrow(written, doer, lookup.findings);
+    const { id, outputSchema, verify, profile } = step;
     const { routed, ...skills } = chooser.choose(step);
+    const { uses, ...equipment } = equip(step, doer, spec, lookup);
+    const checks = {
+      ...(outputSchema && { outputSchema: schemas.resolve(outputSchema, step.origin('outputSchema')) }),
+      ...(verify?.trim() && { verify }),
+    };
     return {
-      spec: { id, agent, ...skills, mcpProviders: [], tools: [] },
-      work: {
-        kind: 'agent',
-        description,
-        acceptance: [],
-        ...(expectedOutput && { expectedOutput }),
-        ...(complexity && { complexity }),
-        maxTurns: step.maxTurns ?? builtIn.maxTurns,
-        dependencyOutputs: step.dependencyOutputs ?? 'Whole',
-        routed,
-      },
+      spec: { id, ...(agent !== undefined && { agent }), ...skills, ...uses },
+      work:
+        step.run === undefined
+          ? { ...agentWork(step, lookup), routed, ...checks }
+          : { kind: 'script', run: step.run, ...checks },
       dependsOn: [...new Set(step.dependsOn)],
       wave: waves.get(id) ?? 1,
       ...attemptsOf(step),
+      ...equipment,
+      ...(profile && { profile }),
     };
   });
+  if (spec.goal === undefined) warnOfIdleDefaults(spec.defaults ?? {}, resolved, lookup);
+  return resolved;
+}
+
+function doerOf(agent: string | undefined, { catalog }: Lookup): Doer {
+  if (agent === undefined) return 'script';
+  return catalog.agents.get(agent)?.type === 'command' ? 'coding agent' : 'model';
+}
+
+function agentWork(step: Inheriting, { findings }: Lookup): Omit<AgentWork, 'routed'> {
+  const { id, description = '', expectedOutput, complexity } = step;
+  if (!description) findings.error(step.origin('description').field, `step "${id}" has no description. Add its task.`);
+  return {
+    kind: 'agent',
+    description,
+    acceptance: step.acceptance ?? [],
+    ...(expectedOutput && { expectedOutput }),
+    ...(complexity && { complexity }),
+    maxTurns: step.maxTurns ?? builtIn.maxTurns,
+    dependencyOutputs: step.dependencyOutputs ?? 'Whole',
+  };
+}
+
+/** A default may pass some steps by. One that passes them all is a mistake. */
+function warnOfIdleDefaults(defaults: StepFields, steps: readonly Unpinned[], { catalog, findings }: Lookup): void {
+  const warn = (names: readonly (keyof StepFields)[], why: string): void => {
+    for (const name of names.filter((one) => defaults[one] !== undefined && JSON.stringify(defaults[one]) !== '[]')) {
+      findings.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
+    }
+  };
+  const doers = new Set(steps.map(({ spec }) => doerOf(spec.agent, { catalog, findings })));
+  if (!doers.has('script')) warn(['run'], 'every step is done by an agent');
+  if (!doers.has('model')) warn(['tools', 'mcpProviders'], 'no step is done by a model');
+  if (!steps.some(({ toolContainer }) => toolContainer)) warn(CONTAINER_FIELDS, 'no step has a tool container');
 }
 
 /** The step that plans a goal. The defaults are checked now, so that no plan is paid for that could not run. */
 export function resolvePlanStep(spec: WorkflowSpec, goal: string, lookup: Lookup): Unpinned {
-  checkDefaults(spec, new SkillChooser(lookup), lookup);
+  checkDefaults(spec, { chooser: new SkillChooser(lookup), schemas: new OutputSchemas(lookup.findings) }, lookup);
+  if (spec.defaults?.run !== undefined) {
+    lookup.findings.warn(
+      ['defaults', 'run'],
+      'spec.defaults.run has no effect, as a plan has no scripts. Remove it.',
+      'key',
+    );
+  }
   const defaultAgent = spec.defaults?.agent ?? fallbackAgent(spec);
   if (spec.planner !== undefined) checkAgent(spec.planner, { field: ['planner'], owner: 'spec.planner' }, lookup);
   if (defaultAgent === undefined) {
@@ -62,21 +108,32 @@ export function resolvePlanStep(spec: WorkflowSpec, goal: string, lookup: Lookup
   if (lookup.catalog.agents.get(agent)?.type === 'echo') {
     lookup.findings.warn(['goal'], 'the planner is of type echo, which has no model and will write no plan.');
   }
+  if (doerOf(agent, lookup) === 'coding agent') {
+    const message = `the planner "${agent}" is a coding agent, and planning needs a model. Name one in spec.planner.`;
+    lookup.findings.error([spec.planner === undefined ? 'goal' : 'planner'], message);
+  }
   return {
     spec: { id: PLAN_STEP, agent, skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] },
-    work: { kind: 'plan', goal, defaultAgent },
+    work: { kind: 'plan', goal, defaultAgent, grants: grantsOf(spec) },
     dependsOn: [],
     wave: 1,
-    ...attemptsOf(spec.defaults ?? {}),
+    ...asAdded(spec),
   };
 }
 
 /** A mistake in the defaults is one even while no step inherits it. */
-function checkDefaults({ defaults = {} }: WorkflowSpec, chooser: SkillChooser, lookup: Lookup): void {
+function checkDefaults(
+  spec: WorkflowSpec,
+  { chooser, schemas }: { chooser: SkillChooser; schemas: OutputSchemas },
+  lookup: Lookup,
+): void {
+  const { defaults = {} } = spec;
   const mention = (name: string): Mention => ({ field: ['defaults', name], owner: 'spec.defaults' });
   if (defaults.agent !== undefined) checkAgent(defaults.agent, mention('agent'), lookup);
   if (defaults.skills !== 'auto') chooser.named(defaults.skills, mention('skills'));
   chooser.offer(defaults.skillsOnDemand ?? [], mention('skillsOnDemand'));
+  checkEquipment({ ...defaults, origin: mention }, spec, lookup);
+  if (defaults.outputSchema) schemas.resolve(defaults.outputSchema, mention('outputSchema'));
 }
 
 function agentOf(step: Inheriting, spec: WorkflowSpec, lookup: Lookup): string {
@@ -87,6 +144,11 @@ function agentOf(step: Inheriting, spec: WorkflowSpec, lookup: Lookup): string {
     lookup.findings.error(step.origin('agent').field, `step "${step.id}" has no agent. ${mend}`);
   }
   return agent ?? '';
+}
+
+/** What the steps that Skillwave adds take from the defaults. */
+export function asAdded({ defaults = {} }: WorkflowSpec): ReturnType<typeof attemptsOf> & Pick<Step, 'profile'> {
+  return { ...attemptsOf(defaults), ...(defaults.profile && { profile: defaults.profile }) };
 }
 
 function attemptsOf(step: StepFields): Pick<Step, 'retries' | 'timeoutMs' | 'startTimeoutMs'> {

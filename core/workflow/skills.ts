@@ -4,7 +4,7 @@ import { count, truncate } from '../input/text.ts';
 import { createRouter } from '../routing/router.ts';
 import type { Router } from '../routing/router.ts';
 import type { Inheriting } from './graph.ts';
-import { findSkill, hasItsFiles, lackedFiles } from './lookup.ts';
+import { findSkill, hasItsFiles, itemOf, lackedFiles } from './lookup.ts';
 import type { Lookup, Mention } from './lookup.ts';
 import { fillInputs } from './placeholders.ts';
 import type { AgentWork } from './step.ts';
@@ -36,7 +36,7 @@ export class SkillChooser {
   #router: Router | undefined;
 
   constructor(lookup: Lookup, inputs: Readonly<Record<string, string>> = {}) {
-    this.#lookup = lookup;
+    this.#lookup = { ...lookup, findings: lookup.skillFindings ?? lookup.findings };
     this.#inputs = Object.fromEntries(
       Object.entries(inputs).map(([name, text]) => [name, truncate(text, ROUTED_INPUT_CHARS)]),
     );
@@ -107,8 +107,4 @@ export class SkillChooser {
     // What a person named goes before what a glob matched.
     return [...new Set(named.length <= ON_DEMAND_LIMIT ? [...named, ...best] : best)].slice(0, ON_DEMAND_LIMIT);
   }
-}
-
-function itemOf({ field, owner }: Mention, index: number): Mention {
-  return { field: [...field, index], owner };
 }

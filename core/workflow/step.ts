@@ -22,6 +22,12 @@ const checks = {
   verify: z.string().optional(),
 };
 
+const grantsSchema = z.object({
+  /** The agents that the workflow itself names. The planner is always offered them, and no other coding agent. */
+  agents: ids,
+  shell: z.boolean(),
+});
+
 /** Texts keep their `{name}` placeholders. The worker fills them, in one pass. */
 const workSchema = z.discriminatedUnion('kind', [
   z.object({
@@ -45,6 +51,7 @@ const workSchema = z.discriminatedUnion('kind', [
     goal: z.string(),
     /** The agent of a planned step that names none. */
     defaultAgent: z.string().optional(),
+    grants: grantsSchema.optional(),
   }),
   /** Pins the workspace's commit. With `expands` it also reads the workspace's skills, and the graph follows from those. */
   z.object({ kind: z.literal('checkout'), expands: z.boolean() }),
@@ -83,6 +90,7 @@ export type StepSpec = z.infer<typeof stepSpecSchema>;
 export type Step = z.infer<typeof stepSchema>;
 export type Work = Step['work'];
 export type AgentWork = Extract<Work, { kind: 'agent' }>;
+export type Grants = z.infer<typeof grantsSchema>;
 export type Complexity = (typeof complexities)[number];
 
 /** The steps that Skillwave adds. No user's step can have these ids, as those start with a letter or a digit. */

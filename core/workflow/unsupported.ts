@@ -6,28 +6,10 @@ import { childrenOf } from './raw.ts';
 
 export const NOT_SUPPORTED = 'not supported by this version of Skillwave';
 
-const SPEC_FIELDS = ['templateRef', 'timeout', 'ttlSecondsAfterFinished', 'pods', 'budget', 'workspace', 'schedule'];
-const AGENT_FIELDS = ['price', 'rateLimit', 'fallback', 'command'];
-const STEP_FIELDS = [
-  'run',
-  'approval',
-  'mcpProviders',
-  'tools',
-  'acceptance',
-  'scope',
-  'outputSchema',
-  'verify',
-  'reviewer',
-  'when',
-  'forEach',
-  'maxFailedItems',
-  'onFailure',
-  'stallTimeout',
-  'image',
-  'resources',
-  'secrets',
-  'profile',
-];
+const SPEC_FIELDS = ['templateRef', 'timeout', 'ttlSecondsAfterFinished', 'pods', 'budget', 'schedule'];
+export const UNSUPPORTED_TOOLS = ['ask', 'delegate'];
+const AGENT_FIELDS = ['price', 'rateLimit', 'fallback'];
+const STEP_FIELDS = ['approval', 'reviewer', 'when', 'forEach', 'maxFailedItems', 'onFailure', 'stallTimeout'];
 
 /** Refuses the names that the API reserves for features it lacks, so that they are not taken for typing mistakes. */
 export function refuseUnsupported(manifest: InputDocument): void {
@@ -45,12 +27,6 @@ export function refuseUnsupported(manifest: InputDocument): void {
   refuse(spec, ['spec'], SPEC_FIELDS);
   refuse(defaults, ['spec', 'defaults'], STEP_FIELDS);
   for (const [index, step] of childrenOf(steps)) refuse(step, ['spec', 'steps', index], STEP_FIELDS);
-  for (const [index, agent] of childrenOf(agents)) {
-    if (isFields(agent) && agent.type === 'command') {
-      const message = `the agent type "command" is ${NOT_SUPPORTED}. Use a model's type, such as openai.`;
-      findings.error(['spec', 'agents', index, 'type'], message);
-    }
-    refuse(agent, ['spec', 'agents', index], AGENT_FIELDS);
-  }
+  for (const [index, agent] of childrenOf(agents)) refuse(agent, ['spec', 'agents', index], AGENT_FIELDS);
   findings.settle();
 }

@@ -1,5 +1,6 @@
 import type { Skill } from '../../core/catalog/catalog.ts';
 import { taskOf, type PromptInput, type Report } from '../../core/prompt/input.ts';
+import { readingOf } from '../../core/prompt/reading.ts';
 import { keyOf, loadResources, pointerBlock, resourcesFor, type Resource } from '../../core/prompt/resources.ts';
 import { Room, windowShare } from '../../core/prompt/room.ts';
 import { readNumber, SKILL_CHARS } from '../../core/prompt/settings.ts';
@@ -25,10 +26,10 @@ export function retryGuidance(
     (resource) => !usual.has(keyOf(resource)) && !wasGiven(resource, conversation),
   );
 
-  const report: Report = { loaded: [], warnings: [] };
+  const report: Report = { loaded: [], warnings: [], reading: readingOf(task.agent) };
   const share = windowShare(task.agent, [prompt.system, prompt.user, JSON.stringify(messages)]);
   const room = new Room(readNumber(SKILL_CHARS, input.env, report.warnings), share);
-  const pointers = pointerBlock(loadResources(input.catalog, added, room, report));
+  const pointers = pointerBlock(report.reading, loadResources(input.catalog, added, room, report));
   const blocks = [...room.blocks, pointers].filter(Boolean);
   if (blocks.length === 0) return undefined;
   const opening = `The last attempt failed (${failure.reason}). Go on with the task, using this guidance from your skills.`;

@@ -1,11 +1,9 @@
 import type { Catalog } from '../../core/catalog/catalog.ts';
-import { makeOffer } from '../../core/plan/offer.ts';
+import { makeOffer, planningOf } from '../../core/plan/offer.ts';
 import type { Planning } from '../../core/plan/offer.ts';
 import { planRequest } from '../../core/plan/request.ts';
 import { reviewReply } from '../../core/plan/review.ts';
-import { createRouter } from '../../core/routing/router.ts';
 import type { Checkpoint, Message } from '../../core/run/transcript.ts';
-import { fillInputs } from '../../core/workflow/placeholders.ts';
 import { conversationIn } from '../agent/conversation.ts';
 import type { Conversation } from '../agent/conversation.ts';
 import { StepFailure } from '../attempt.ts';
@@ -18,7 +16,7 @@ const MOST_REPLIES = 3;
 
 /** Has the model plan the step's goal. The output is the JSON of a `Plan`. */
 export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model): Promise<Result> {
-  const planning = planningOf(attempt, catalog);
+  const planning = planningFor(attempt, catalog);
   const offer = makeOffer(planning);
   const request = planRequest(planning, offer);
   for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
@@ -55,7 +53,7 @@ export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model)
   }
 }
 
-function planningOf({ assignment: { step, inputs }, env }: Attempt, catalog: Catalog): Planning {
+function planningFor({ assignment: { step, inputs }, env }: Attempt, catalog: Catalog): Planning {
   const { work, spec } = step;
   const planner = catalog.agents.get(spec.agent ?? '');
   if (work.kind !== 'plan' || !planner) throw new Error(`Step "${spec.id}" is no planning step of this catalog.`);
@@ -66,16 +64,7 @@ function planningOf({ assignment: { step, inputs }, env }: Attempt, catalog: Cat
         'Name one with --model TYPE/NAME, such as openai/gpt-4o-mini, or set spec.planner to an agent that has one.',
     );
   }
-  return {
-    goal: fillInputs(work.goal, inputs),
-    writtenGoal: work.goal,
-    inputs,
-    catalog,
-    router: createRouter(catalog),
-    env,
-    planner,
-    defaultAgent: work.defaultAgent ?? planner.id,
-  };
+  return planningOf(work, { inputs, catalog, env, planner });
 }
 
 /** The conversation that earlier attempts left, unless they gave it up: then a person has asked for a new try. */

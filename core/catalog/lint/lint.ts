@@ -1,4 +1,5 @@
 import type { Problem } from '../../input/problem.ts';
+import { isEmpty } from '../contents.ts';
 import { splitMarkdown } from '../load/frontmatter.ts';
 import { byPlace, loadTree } from '../load/load.ts';
 import { Shelf } from '../load/shelf.ts';
@@ -14,7 +15,7 @@ export interface Lint {
   /** Those of loading, and what loading lets pass. Their paths are relative to the folder. */
   problems: Problem[];
   costs: Cost[];
-  agents: number;
+  isEmpty: boolean;
 }
 
 export function lintFolder(dir: string): Lint {
@@ -32,5 +33,5 @@ export function lintFolder(dir: string): Lint {
     ...checkLinks(tree, catalog, new Map(written.map(({ id, markdown }) => [id, markdown.bodyLine]))),
     ...checkAlike(skills),
   ];
-  return { problems: problems.sort(byPlace), costs: costsOf(catalog), agents: catalog.agents.size };
+  return { problems: problems.sort(byPlace), costs: costsOf(catalog), isEmpty: isEmpty(catalog) };
 }

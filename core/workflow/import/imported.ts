@@ -1,13 +1,9 @@
 import { z } from 'zod';
-import { isFields } from '../../input/fields.ts';
-import { formatField } from '../../input/document.ts';
 import type { FieldPath } from '../../input/document.ts';
 import { didYouMean } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import type { Findings, PlaceOf } from '../findings.ts';
 import type { WorkflowSpec } from '../manifest.ts';
-import { childrenOf } from '../raw.ts';
-import { NOT_SUPPORTED } from '../unsupported.ts';
 
 /** Another tool's document, as the spec of a Workflow. */
 export interface Imported {
@@ -59,12 +55,4 @@ export function warnOfOtherKeys(fields: object, schema: z.ZodObject, at: FieldPa
       : `the unknown key "${key}" is ignored.${didYouMean(key, known)}`;
     findings.warn([...at, key], message, 'key');
   }
-}
-
-/** A step that was written to use a server would only make its results up without it. */
-export function refuseMcp(servers: unknown, field: FieldPath, findings: Findings): void {
-  const names = childrenOf(servers).map(([, server]) => JSON.stringify((isFields(server) && server.id) || server));
-  if (names.length === 0) return;
-  const message = `${formatField(field)} needs MCP servers (${names.join(', ')}), which are ${NOT_SUPPORTED}.`;
-  findings.error(field, `${message} Empty the list to run without their tools.`);
 }

@@ -6,9 +6,10 @@ import { stepIdSchema, stepListSchema, taskSchema } from '../manifest.ts';
 import type { WorkflowStep } from '../manifest.ts';
 import { placeholdersIn } from '../placeholders.ts';
 import { AGENT_KEYS, given, optionalIds, optionalList, optionalText } from './imported.ts';
-import { refuseMcp, spelling, warnOfOtherKeys } from './imported.ts';
+import { spelling, warnOfOtherKeys } from './imported.ts';
 import type { Imported } from './imported.ts';
 import { Origins } from './origins.ts';
+import { ServerLists } from './servers.ts';
 
 const plannedSchema = z.looseObject({
   id: stepIdSchema.nullish(),
@@ -33,17 +34,26 @@ const fileSchema = z.looseObject({
 export function importPlannerJson(document: InputDocument, hasTopic: boolean): Imported {
   const plan = parseShape(document, fileSchema).value;
   const findings = new Findings((field, part) => document.placeOf(field, part));
-  const origins = new Origins(document).add(['defaults'], [], { skills: 'skill_ids' });
+  const origins = new Origins(document).add(['defaults'], [], {
+    skills: 'skill_ids',
+    mcpProviders: 'mcp_provider_ids',
+  });
   const idAt = (index: number): string => plan.steps[index]?.id ?? `step_${index + 1}`;
   warnOfOtherKeys(plan, fileSchema, [], findings);
-  refuseMcp(plan.mcp_provider_ids, ['mcp_provider_ids'], findings);
+  const servers = new ServerLists(document, origins, findings);
+  const mcpProviders = servers.defaultIds(plan.mcp_provider_ids, ['mcp_provider_ids']);
 
   const steps = plan.steps.map((step, index): WorkflowStep => {
     const at = ['steps', index];
     const agent = spelling(step, AGENT_KEYS, at, findings);
     warnOfOtherKeys(step, plannedSchema, at, findings);
-    refuseMcp(step.mcp_provider_ids, [...at, 'mcp_provider_ids'], findings);
-    origins.add(at, at, { agent, dependsOn: 'depends_on', expectedOutput: 'expected_output', skills: 'skill_ids' });
+    origins.add(at, at, {
+      agent,
+      dependsOn: 'depends_on',
+      expectedOutput: 'expected_output',
+      skills: 'skill_ids',
+      mcpProviders: 'mcp_provider_ids',
+    });
     const description = step.description.trim();
     const lacksTopic = hasTopic && !placeholdersIn(description).includes('topic');
     return {
@@ -54,6 +64,7 @@ export function importPlannerJson(document: InputDocument, hasTopic: boolean): I
         description: lacksTopic ? `{topic}\n\n${description}` : description,
         expectedOutput: step.expected_output?.trim(),
         skills: step.skill_ids,
+        mcpProviders: servers.ids(step.mcp_provider_ids, [...at, 'mcp_provider_ids']),
         // Where branches meet, no one output is the previous one.
         dependencyOutputs: new Set(step.depends_on).size > 1 ? ('Whole' as const) : undefined,
       }),
@@ -61,7 +72,11 @@ export function importPlannerJson(document: InputDocument, hasTopic: boolean): I
   });
   return {
     ...given({ summary: plan.plan_summary }),
-    spec: { defaults: { ...given({ skills: plan.skill_ids }), dependencyOutputs: 'Previous' }, steps },
+    spec: {
+      mcpProviders: servers.inline,
+      defaults: { ...given({ skills: plan.skill_ids, mcpProviders }), dependencyOutputs: 'Previous' },
+      steps,
+    },
     warnings: findings.settle(),
     placeOf: origins.placeOf,
   };

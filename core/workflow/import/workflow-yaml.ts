@@ -9,9 +9,10 @@ import { stepIdSchema, stepListSchema, taskSchema } from '../manifest.ts';
 import type { WorkflowStep } from '../manifest.ts';
 import { NOT_SUPPORTED } from '../unsupported.ts';
 import { AGENT_KEYS, given, optionalIds, optionalList, optionalText } from './imported.ts';
-import { refuseMcp, spelling, warnOfOtherKeys } from './imported.ts';
+import { spelling, warnOfOtherKeys } from './imported.ts';
 import type { Imported } from './imported.ts';
 import { Origins } from './origins.ts';
+import { ServerLists } from './servers.ts';
 
 const taskEntrySchema = z.looseObject({
   id: stepIdSchema,
@@ -50,20 +51,24 @@ export function importWorkflowYaml(document: InputDocument): Imported {
   const file = parseShape(document, fileSchema).value;
   const { workflow } = file;
   const findings = new Findings((field, part) => document.placeOf(field, part));
-  const origins = new Origins(document).add(['inputs'], ['workflow']).add(['defaults'], ['workflow']);
+  const origins = new Origins(document)
+    .add(['inputs'], ['workflow'])
+    .add(['defaults'], ['workflow'], { mcpProviders: 'mcp_providers' });
   warnOfOtherKeys(file, fileSchema, [], findings);
   warnOfOtherKeys(workflow, bodySchema, ['workflow'], findings);
   checkProcess(workflow, findings);
-  refuseMcp(workflow.mcp_providers, ['workflow', 'mcp_providers'], findings);
+  const servers = new ServerLists(document, origins, findings);
+  const mcpProviders = servers.defaultIds(workflow.mcp_providers, ['workflow', 'mcp_providers']);
   const agents = importAgents(document, workflow, origins, findings);
-  const steps = importTasks(sequenceOf(workflow, findings), origins, findings);
+  const steps = importTasks(sequenceOf(workflow, findings), servers, origins, findings);
   const summary = isFields(file.meta) ? (file.meta.summary ?? file.meta.description) : undefined;
   return {
     ...given({ name: workflow.name, summary: typeof summary === 'string' ? summary : undefined }),
     spec: {
       inputs: given({ topic: workflow.topic }),
       agents,
-      defaults: { ...given({ skills: workflow.skills }), dependencyOutputs: 'Previous' },
+      mcpProviders: servers.inline,
+      defaults: { ...given({ skills: workflow.skills, mcpProviders }), dependencyOutputs: 'Previous' },
       steps,
     },
     warnings: findings.settle(),
@@ -128,14 +133,17 @@ function sequenceOf({ tasks, task_sequence: sequence }: Body, findings: Findings
   return [...running];
 }
 
-function importTasks(sequence: Listed[], origins: Origins, findings: Findings): WorkflowStep[] {
+function importTasks(sequence: Listed[], servers: ServerLists, origins: Origins, findings: Findings): WorkflowStep[] {
   return sequence.map(({ task, index }, position) => {
     const at = ['workflow', 'tasks', index];
     const agentKey = spelling(task, AGENT_KEYS, at, findings);
     const previous = sequence[position - 1];
     warnOfOtherKeys(task, taskEntrySchema, at, findings);
-    refuseMcp(task.mcp_providers, [...at, 'mcp_providers'], findings);
-    origins.add(['steps', position], at, { agent: agentKey, expectedOutput: 'expected_output' });
+    origins.add(['steps', position], at, {
+      agent: agentKey,
+      expectedOutput: 'expected_output',
+      mcpProviders: 'mcp_providers',
+    });
     return {
       id: task.id,
       ...given({
@@ -144,6 +152,7 @@ function importTasks(sequence: Listed[], origins: Origins, findings: Findings): 
         description: task.description.trim(),
         expectedOutput: task.expected_output?.trim(),
         skills: task.skills,
+        mcpProviders: servers.ids(task.mcp_providers, [...at, 'mcp_providers']),
       }),
     };
   });
