@@ -4,7 +4,7 @@ import { InputError } from '../../core/input/problem.ts';
 import { LocalRuns } from '../runs/local.ts';
 import { checkAllowed } from '../runs/machine.ts';
 import type { MachineOptions } from '../runs/machine.ts';
-import { reportEnd, runJson, watchToEnd } from '../runs/report.ts';
+import { runJson, watchToEnd } from '../runs/report.ts';
 import type { WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit, printJson } from '../terminal.ts';
@@ -53,6 +53,5 @@ async function retryHere(name: string, options: RetryOptions, terminal: Terminal
     options,
   );
   const command = refusal === undefined ? { id: randomUUID(), action: 'Retry' as const } : undefined;
-  await (await import('../runs/carry.ts')).carry(local, { ...options, command }, terminal);
-  return reportEnd(await RunView.of(local, new AbortController().signal), options, terminal);
+  return (await import('../runs/carry.ts')).carryToEnd(local, { ...options, command }, terminal);
 }

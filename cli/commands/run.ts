@@ -4,18 +4,14 @@ import { startedEntry } from '../../controller/driver/open.ts';
 import { InputError, warningAt } from '../../core/input/problem.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
-import { plannedWorkflow } from '../../core/workflow/expand.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
-import { printManifest } from '../../core/workflow/print.ts';
 import { localCatalog } from '../catalog-options.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
-import { carry } from '../runs/carry.ts';
+import { carryToEnd } from '../runs/carry.ts';
 import { LocalRuns } from '../runs/local.ts';
 import type { LocalRun } from '../runs/local.ts';
 import { checkAllowed, secretsDirOf, unusedHere } from '../runs/machine.ts';
 import type { MachineOptions } from '../runs/machine.ts';
-import { reportEnd } from '../runs/report.ts';
-import { RunView } from '../runs/view.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { chosenWorkflow } from '../workflow-choice.ts';
 import type { ChoiceOptions } from '../workflow-choice.ts';
@@ -37,12 +33,8 @@ export async function run(file: string | undefined, options: RunOptions, termina
     await rm(local.folder, { recursive: true, force: true });
     throw error;
   });
-  await carry(local, { ...options, first }, terminal);
-
-  const asWorkflow = (plan: string): string => printManifest(plannedWorkflow(definition.name, definition.spec, plan));
-  // Read even after Ctrl-C, to say how the run has ended.
-  const view = await RunView.of(local, new AbortController().signal);
-  return reportEnd(view, options, terminal, options.planOnly ? asWorkflow : undefined);
+  if (options.planOnly) await local.planOnly(definition);
+  return carryToEnd(local, { ...options, first }, terminal);
 }
 
 /** Pins the workspace and the catalog in the run's folder, and gives the first entry of its log. */

@@ -11,11 +11,15 @@ import { systemClock } from '../../core/clock.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import { summarize } from '../../core/run/summary.ts';
+import { plannedWorkflow } from '../../core/workflow/expand.ts';
+import { printManifest } from '../../core/workflow/print.ts';
 import { showProgress } from '../progress/progress.ts';
-import type { Terminal } from '../terminal.ts';
+import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import type { LocalRun } from './local.ts';
 import { secretsDirOf } from './machine.ts';
 import type { MachineOptions } from './machine.ts';
+import { reportEnd } from './report.ts';
+import { RunView } from './view.ts';
 
 const SERVER_NAME = 'skillwave.local';
 
@@ -24,16 +28,28 @@ export interface CarryOptions extends MachineOptions {
   first?: Entry;
   /** What reopens a run that has failed or was cancelled. */
   command?: Command;
-  /** Ends the run with its plan, and runs none of it. */
-  planOnly?: boolean;
+}
+
+/** Carries the run, and says how it has ended. */
+export async function carryToEnd(
+  local: LocalRun,
+  options: CarryOptions & OutputOptions,
+  terminal: Terminal,
+): Promise<ExitStatus> {
+  await carry(local, options, terminal);
+  const planned = await local.onlyPlanned();
+  const render = planned && ((plan: string) => printManifest(plannedWorkflow(planned.name, planned.spec, plan)));
+  // Read even after Ctrl-C.
+  return reportEnd(await RunView.of(local, new AbortController().signal), options, terminal, render);
 }
 
 /**
  * Is the controller of one run on this machine, until the run ends or another command takes it over.
  * Ctrl-C cancels the run, which `retry` undoes.
  */
-export async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal): Promise<void> {
-  const { first, command, planOnly, allowShell = false } = options;
+async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal): Promise<void> {
+  const { first, command, allowShell = false } = options;
+  const planOnly = await local.onlyPlanned();
   const env = {
     ...terminal.env,
     SKILLWAVE_CATALOG_DIR: local.catalogDir,

@@ -11,8 +11,13 @@ import { firstSet } from '../../core/environment.ts';
 import { codeOf, didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
 import { fold } from '../../core/run/fold.ts';
 import { countDone, summarize } from '../../core/run/summary.ts';
+import type { Definition } from '../../core/workflow/definition.ts';
 import type { Terminal } from '../terminal.ts';
 import type { ListedRun, Runs, StoredRun } from './runs.ts';
+
+const PLAN_ONLY = 'plan-only.json';
+
+type Planned = Pick<Definition, 'name' | 'spec'>;
 
 /** A run's folder: its log, its pinned catalog, and the id of the process that carries it. */
 export class LocalRun implements StoredRun {
@@ -39,6 +44,17 @@ export class LocalRun implements StoredRun {
         for (const [part, bytes] of parts) await createWhole(pathOf(part), bytes);
       },
     };
+  }
+
+  /** Has the run end with its plan, whichever command carries it. The plan is printed as this workflow's. */
+  async planOnly({ name, spec }: Planned): Promise<void> {
+    await createWhole(join(this.folder, PLAN_ONLY), JSON.stringify({ name, spec }));
+  }
+
+  /** The workflow whose plan is all that the run is for, if it is such a run. */
+  async onlyPlanned(): Promise<Planned | undefined> {
+    const text = await unlessAbsent(readFile(join(this.folder, PLAN_ONLY), 'utf8'));
+    return text === undefined ? undefined : (JSON.parse(text) as Planned);
   }
 
   get ownerFile(): string {
