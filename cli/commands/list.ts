@@ -15,7 +15,12 @@ export async function list(options: WhereOptions & OutputOptions, terminal: Term
   } else if (runs.length === 0) {
     terminal.stderr.write('No runs.\n');
   } else {
-    const rows = runs.map(({ name, phase, progress, createdAt }) => [name, phase, progress, ageOf(createdAt)]);
+    const rows = runs.map(({ name, phase, standstill, progress, createdAt }) => [
+      name,
+      standstill ? `${phase} (${standstill})` : phase,
+      progress,
+      ageOf(createdAt),
+    ]);
     terminal.stdout.write(formatTable(['NAME', 'PHASE', 'STEPS', 'AGE'], rows));
   }
   return exit.success;

@@ -10,7 +10,7 @@ import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { firstSet } from '../../core/environment.ts';
 import { codeOf, didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
 import { fold } from '../../core/run/fold.ts';
-import { countDone, summarize } from '../../core/run/summary.ts';
+import { countDone, hasEnded, summarize } from '../../core/run/summary.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
 import type { Terminal } from '../terminal.ts';
 import type { ListedRun, Runs, StoredRun } from './runs.ts';
@@ -123,10 +123,13 @@ export class LocalRuns implements Runs {
     const listed: ListedRun[] = [];
     for (const name of names ?? (await this.#names())) {
       try {
-        const commits = await new LogReader(new LocalRun(this.#home, name).store, this.#terminal.signal).readOn();
+        const run = new LocalRun(this.#home, name);
+        const stopped = await run.standstill();
+        const commits = await new LogReader(run.store, this.#terminal.signal).readOn();
         const { phase, steps } = summarize(fold(commits));
-        if (commits[0])
-          listed.push({ name, phase, progress: `${countDone(steps)}/${steps.length}`, createdAt: commits[0].at });
+        const standstill = hasEnded(phase) ? undefined : stopped?.reason;
+        const progress = `${countDone(steps)}/${steps.length}`;
+        if (commits[0]) listed.push({ name, phase, standstill, progress, createdAt: commits[0].at });
       } catch (error) {
         this.#terminal.stderr.write(`warning: run ${name} is left out: ${messageOf(error)}\n`);
       }

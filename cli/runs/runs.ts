@@ -15,6 +15,8 @@ export interface WhereOptions extends ClusterOptions {
 export interface ListedRun {
   name: string;
   phase: RunPhase;
+  /** Why it does not move, though it has not ended. */
+  standstill?: string;
   progress: string;
   createdAt: number;
 }
