@@ -32,11 +32,11 @@ function newsOf(step: StepSummary): string | undefined {
       return undefined;
     case 'Running':
       if (health === 'Blocked') return `is blocked: ${oneLine(message)}`;
-      return reason === undefined ? 'started' : `is on attempt ${attempts}, after: ${oneLine(message)}`;
+      return reason === undefined ? 'started' : `is tried again, after: ${oneLine(message)}`;
     case 'Succeeded':
       return `succeeded in ${durationOf(step)}`;
     case 'Failed':
-      return `failed (${reason})`;
+      return `failed (${reason})${attempts > 1 ? ` in attempt ${attempts}` : ''}`;
     case 'Skipped':
     case 'Cancelled':
       return `was ${phase.toLowerCase()}`;
