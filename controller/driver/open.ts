@@ -6,7 +6,7 @@ import { InputError } from '../../core/input/problem.ts';
 import type { EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
-import { expandPlan } from '../../core/workflow/expand.ts';
+import { expandCheckout, expandPlan } from '../../core/workflow/expand.ts';
 import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
 import type { Materialized } from '../../core/workflow/materialize.ts';
 import type { Command, Expansion } from '../engine/decision.ts';
@@ -56,7 +56,10 @@ export async function expansionOf(
   const planned = step.work.kind === 'plan';
   const catalog = await catalogs.open(pin, planned ? partsFor(pin, 'bodies') : pin.parts);
   try {
-    return expandPlan(spec as WorkflowSpec, output, catalog, pin.digest);
+    if (planned) return expandPlan(spec as WorkflowSpec, output, catalog, pin.digest);
+    const { snapshot, ...expansion } = expandCheckout(spec as WorkflowSpec, output, catalog);
+    await catalogs.write(snapshot);
+    return { ...expansion, pin: snapshot.pin };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return { failure: { reason: planned ? 'InvalidPlan' : 'InvalidWorkflow', message: error.message } };
