@@ -4,6 +4,7 @@ import { messageOf } from '../core/input/problem.ts';
 import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
 import { perform } from './perform.ts';
 import { dial } from './session/dial.ts';
+import { yieldingToKubelet } from './session/kubelet.ts';
 import { Session } from './session/session.ts';
 
 /** Loads every lazy part of the bundle, so that the image's compile cache holds it. */
@@ -40,7 +41,7 @@ async function main(): Promise<number> {
       settings,
       address: settings.controller.address,
       dial: (address) => dial(settings, address),
-      perform,
+      perform: settings.awaits ? yieldingToKubelet(perform, systemClock) : perform,
       env,
       clock: systemClock,
       log,

@@ -3,6 +3,7 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
+import { memoryKills } from './memory.ts';
 import { Service } from './service.ts';
 
 /** The socket is gone before any command runs, so nothing but the worker is ever served. */
@@ -17,12 +18,21 @@ async function firstConnection(path: string): Promise<Socket> {
 
 // A model that ends its own server with `pkill node` should not end this too.
 process.title = 'skillwave-runner';
-const service = new Service(process.env);
+/**
+ * With cgroup v2, a container that runs out of memory is killed whole. With v1 one process is, and Kubernetes says
+ * nothing until the container ends. Ending it gives every node the reason OOMKilled.
+ */
+function endingOnMemoryKill(): () => void {
+  const before = memoryKills();
+  return () => void (memoryKills() > before && process.exit(137));
+}
+
+const [path] = process.argv.slice(2);
+const service = new Service(process.env, path === undefined ? undefined : endingOnMemoryKill());
 // Process 1 has no default action for a signal.
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => process.exit(0));
 process.on('exit', () => service.abandon());
 
-const [path] = process.argv.slice(2);
 const socket = path === undefined ? undefined : await firstConnection(path);
 await service.serve(socket ?? process.stdin, socket ?? process.stdout);
 process.exit(0);

@@ -13,10 +13,13 @@ type Send = (answer: Answer) => Promise<void>;
 /** Does a worker's operations, any number at once. */
 export class Service {
   readonly #env: Environment;
+  readonly #onEnded?: () => void;
   readonly #jobs = new Map<number, Job>();
 
-  constructor(env: Environment) {
+  /** `onEnded` hears of each operation's end before the worker does. */
+  constructor(env: Environment, onEnded?: () => void) {
     this.#env = env;
+    this.#onEnded = onEnded;
   }
 
   /** Resolves when the worker has gone. */
@@ -55,6 +58,7 @@ export class Service {
       ending = { error: messageOf(error).slice(0, ERROR_CHARS) };
     }
     this.#jobs.delete(id);
+    this.#onEnded?.();
     await send({ id, ending });
   }
 
