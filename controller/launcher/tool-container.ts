@@ -37,6 +37,8 @@ export function withToolContainer(
     ...(foreign
       ? {
           image: wanted.image,
+          // Kubernetes' default would ask a registry for `latest` at every step, and fail where there is none.
+          imagePullPolicy: pullPolicy === 'Always' ? pullPolicy : 'IfNotPresent',
           command: [
             `${RUNNER_DIR}/loader`,
             '--library-path',
