@@ -8,20 +8,12 @@ import type { Run } from '../../core/run/run.ts';
 import type { Step } from '../../core/workflow/step.ts';
 import { admitCommand, admitHello, admitReport, refusalOf, withinLimits } from '../engine/admit.ts';
 import { decide } from '../engine/decide.ts';
-import type {
-  Action,
-  Command,
-  Decision,
-  Expansion,
-  Refusal,
-  Report,
-  Verdict,
-  WorkerFacts,
-} from '../engine/decision.ts';
+import type { Action, Command, Decision, Expansion, Refusal, Report, Verdict } from '../engine/decision.ts';
 import type { Launcher } from '../launcher/launcher.ts';
 import type { Log } from '../store/log.ts';
 import { LastingStoreError } from '../store/store.ts';
 import { brief } from './brief.ts';
+import { Crew } from './crew.ts';
 import type { Line, Peer } from './peer.ts';
 
 export interface DriverOptions {
@@ -62,9 +54,8 @@ type Arrival = (now: number) => { entries: Entry[]; after?: (() => void) | undef
 export class Driver {
   readonly #options: DriverOptions;
   readonly #run: Run;
-  readonly #workers = new Map<number, WorkerFacts & { peer?: Peer }>();
+  readonly #crew: Crew;
   readonly #expansions = new Map<string, Expansion | undefined>();
-  readonly #peers = new Set<Peer>();
   readonly #inbox: Arrival[] = [];
   #busy = false;
   #cancelWake = (): void => {};
@@ -72,10 +63,11 @@ export class Driver {
   constructor(options: DriverOptions) {
     this.#options = options;
     this.#run = options.run;
+    this.#crew = new Crew(options.launcher, () => this.#post());
     setMaxListeners(0, options.closing.signal);
     options.closing.signal.addEventListener('abort', () => {
       this.#cancelWake();
-      for (const peer of this.#peers) peer.drop();
+      this.#crew.dropStreams();
     });
   }
 
@@ -103,10 +95,10 @@ export class Driver {
   /** `assigned` says that the worker holds its assignment from an earlier stream. */
   connect(peer: Peer, assigned: boolean): Line {
     if (this.#options.closing.signal.aborted) peer.drop();
-    this.#peers.add(peer);
+    this.#crew.opened(peer);
     this.#post((now) => {
       const verdict = admitHello(this.#run, peer);
-      if ('entries' in verdict) this.#attach(peer, assigned ? now : undefined);
+      if ('entries' in verdict) this.#crew.attach(peer, assigned ? now : undefined);
       return this.#answer(peer, verdict, () => assigned || this.#background(this.#assign(peer)));
     });
     // A body is stored before its report is judged, and a later report must not pass it meanwhile.
@@ -119,24 +111,12 @@ export class Driver {
         const live = this.#run.live.get(peer.worker);
         if (live) this.#options.observer.progressed?.(live.step, activity);
       },
-      close: () => inOrder(() => this.#post((now) => this.#detach(peer, now))),
+      close: () =>
+        inOrder(() => {
+          this.#crew.closed(peer, this.#options.clock.now());
+          this.#post();
+        }),
     };
-  }
-
-  #attach(peer: Peer, returnedAt: number | undefined): void {
-    const facts = this.#workers.get(peer.worker);
-    if (!facts) return peer.drop();
-    facts.peer?.drop();
-    facts.peer = peer;
-    facts.silentSince = undefined;
-    facts.returnedAt = returnedAt;
-  }
-
-  #detach(peer: Peer, now: number): ReturnType<Arrival> {
-    this.#peers.delete(peer);
-    const facts = this.#workers.get(peer.worker);
-    if (facts?.peer === peer) Object.assign(facts, { peer: undefined, silentSince: now });
-    return { entries: [] };
   }
 
   async #assign(peer: Peer): Promise<void> {
@@ -145,9 +125,7 @@ export class Driver {
     try {
       if (live) peer.assign(await brief(name, this.#run, live, (body) => log.readBody(body)));
     } catch (error) {
-      const sighting = { state: 'crashed', cause: damage(error), retryable: false } as const;
-      Object.assign(this.#workers.get(peer.worker) ?? {}, { sighting });
-      this.#post();
+      this.#crew.sighted(peer.worker, { state: 'crashed', cause: damage(error), retryable: false });
     }
   }
 
@@ -229,7 +207,7 @@ export class Driver {
     });
     let decision: Decision;
     do {
-      decision = decide(this.#run, { workers: this.#workers, expansions: this.#expansions }, commit.at);
+      decision = decide(this.#run, { workers: this.#crew.facts, expansions: this.#expansions }, commit.at);
       take(decision.entries);
     } while (decision.entries.length > 0);
 
@@ -247,35 +225,12 @@ export class Driver {
   #act(action: Action): void {
     switch (action.kind) {
       case 'launch':
-        return this.#launch(action.worker);
+        return this.#crew.launch(this.#run, action.worker, this.#options.clock.now());
       case 'stop':
-        this.#workers.get(action.worker)?.peer?.dismiss('Ended');
-        this.#workers.delete(action.worker);
-        return this.#options.launcher.stop(action.worker);
+        return this.#crew.stop(action.worker);
       case 'expand':
         return this.#background(this.#expand(action.step));
     }
-  }
-
-  #launch(worker: number): void {
-    const { started, pin } = this.#run;
-    const live = this.#run.live.get(worker);
-    if (!started || !pin || !live) return;
-    const facts: WorkerFacts = { silentSince: this.#options.clock.now() };
-    this.#workers.set(worker, facts);
-    this.#options.launcher.launch({
-      worker,
-      step: stepOf(this.#run, live.step).step,
-      attempt: live.number,
-      pin,
-      workspace: started.workspace,
-      image: started.image,
-      instance: live.assigned?.instance,
-      sighted: (sighting) => {
-        facts.sighting = sighting;
-        this.#post();
-      },
-    });
   }
 
   async #expand(id: string): Promise<void> {
