@@ -46,3 +46,19 @@ export class StepFailure extends Error {
     return new StepFailure({ reason, message, retryable: true });
   }
 }
+
+/** A checkpoint that nothing waits for, so that it can share a write with what follows. */
+export function checkpointInPassing(attempt: Attempt, checkpoint: Checkpoint, usage?: Usage): void {
+  // It rejects only on abort, which the signal tells as well.
+  attempt.checkpoint(checkpoint, usage).catch(() => undefined);
+}
+
+/** What to call at each sign of life. It reports the activity at most once a second. */
+export function signOfLife(attempt: Pick<Attempt, 'progress'>, activity: string): () => void {
+  let toldAt = -Infinity;
+  return () => {
+    if (performance.now() - toldAt < 1000) return;
+    toldAt = performance.now();
+    attempt.progress(activity);
+  };
+}

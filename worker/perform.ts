@@ -1,33 +1,52 @@
-import { checkpointInPassing } from './agent/loop.ts';
+import type { Agent } from '../core/catalog/agent.ts';
 import { mountedCatalog } from './agent/mounted-catalog.ts';
 import { runAgent } from './agent/run-agent.ts';
-import { StepFailure, type Attempt, type Result } from './attempt.ts';
+import { checkpointInPassing, StepFailure, type Attempt, type Result } from './attempt.ts';
+import { AgentKeys } from './mask/agent-keys.ts';
+import { withMask } from './mask/attempt.ts';
+import { knownSecrets } from './mask/known.ts';
+import { Mask } from './mask/mask.ts';
 import { UnusableReply } from './models/model.ts';
 import { openModel } from './models/open.ts';
+import type { Setting } from './setting.ts';
 
 /** Does the work of one attempt. It rejects with a StepFailure, with the signal's reason, or by a crash. */
-export async function perform(attempt: Attempt): Promise<Result> {
+export async function perform(given: Attempt): Promise<Result> {
+  const mask = new Mask(knownSecrets(given.env));
+  return withMask(given, mask, async (attempt) => {
+    try {
+      return await dispatch(attempt, mask);
+    } catch (error) {
+      if (error instanceof UnusableReply) checkpointInPassing(attempt, { messages: [] }, error.usage);
+      throw error;
+    }
+  });
+}
+
+/** A worker's start is part of the gap between two steps, so each kind of work loads only its own code. */
+async function dispatch(attempt: Attempt, mask: Mask): Promise<Result> {
   const { spec, work } = attempt.assignment.step;
+  if (work.kind === 'checkout') return (await import('./workspace/checkout.ts')).checkOut(attempt);
+  if (work.kind === 'patch') return (await import('./workspace/patch.ts')).runPatch(attempt);
+
   const catalog = mountedCatalog(spec.catalog, attempt.env);
-  const agent = catalog.agents.get(spec.agent);
-  if (!agent) {
-    throw StepFailure.lasting(
-      'UnknownAgent',
-      `Step "${spec.id}" names the agent "${spec.agent}", which its catalog lacks.`,
-    );
+  const keys = new AgentKeys(catalog, attempt.env);
+  mask.add(keys.values());
+  const setting: Setting = { attempt, catalog, mask, keys };
+  if (work.kind === 'script') return (await import('./commands/script.ts')).runScript(setting, work);
+
+  const agent = agentOf(setting);
+  if (work.kind === 'agent' && agent.command !== undefined) {
+    return (await import('./commands/coding-agent.ts')).runCodingAgent(setting, agent.command);
   }
   const model = await openModel(agent, attempt.env);
-  try {
-    switch (work.kind) {
-      case 'agent':
-        return await runAgent(attempt, catalog, model);
-      case 'plan': {
-        const { planGoal } = await import('./planner/plan-goal.ts');
-        return await planGoal(attempt, catalog, model);
-      }
-    }
-  } catch (error) {
-    if (error instanceof UnusableReply) checkpointInPassing(attempt, { messages: [] }, error.usage);
-    throw error;
-  }
+  if (work.kind === 'agent') return runAgent(setting, model);
+  return (await import('./planner/plan-goal.ts')).planGoal(attempt, catalog, model);
+}
+
+function agentOf({ attempt, catalog }: Setting): Agent {
+  const { id, agent: name = '' } = attempt.assignment.step.spec;
+  const agent = catalog.agents.get(name);
+  if (agent) return agent;
+  throw StepFailure.lasting('UnknownAgent', `Step "${id}" names the agent "${name}", which its catalog lacks.`);
 }

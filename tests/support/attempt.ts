@@ -7,8 +7,25 @@ import type { Attempt } from '../../worker/attempt.ts';
 /** A step for a model, with every default applied. */
 export function agentStep(work: Partial<AgentWork> = {}, spec: Partial<StepSpec> = {}): Step {
   return {
-    spec: { id: 'work', catalog: '', agent: 'writer', skills: [], skillsOnDemand: [], ...spec },
-    work: { kind: 'agent', description: 'Say hello.', maxTurns: 50, dependencyOutputs: 'Whole', routed: [], ...work },
+    spec: {
+      id: 'work',
+      catalog: '',
+      agent: 'writer',
+      skills: [],
+      skillsOnDemand: [],
+      mcpProviders: [],
+      tools: [],
+      ...spec,
+    },
+    work: {
+      kind: 'agent',
+      description: 'Say hello.',
+      acceptance: [],
+      maxTurns: 50,
+      dependencyOutputs: 'Whole',
+      routed: [],
+      ...work,
+    },
     dependsOn: [],
     wave: 1,
     retries: 2,

@@ -10,15 +10,21 @@ export interface Conversation {
 export function conversationIn(checkpoints: readonly Checkpoint[]): Conversation | undefined {
   const start = checkpoints.findLastIndex(({ prompt }) => prompt !== undefined);
   const prompt = checkpoints[start]?.prompt;
-  return prompt && { prompt, messages: checkpoints.slice(start).flatMap(({ messages }) => messages) };
+  return prompt && { prompt, messages: saidIn(checkpoints.slice(start)) };
+}
+
+/** The messages to and from an agent, without what commands printed. */
+export function saidIn(checkpoints: readonly Checkpoint[]): Message[] {
+  return checkpoints.flatMap(({ messages }) => messages).filter(({ role }) => role !== 'log');
 }
 
 export function callsIn(parts: readonly Part[]): ToolCall[] {
   return parts.filter((part) => part.type === 'call');
 }
 
+/** The turns that count towards `maxTurns`. An answer that a check sent back does not: retries bound those. */
 export function turnsIn(messages: readonly Message[]): number {
-  return messages.filter(({ role }) => role === 'assistant').length;
+  return messages.filter((message) => message.role === 'assistant' && callsIn(message.parts).length > 0).length;
 }
 
 /** The reply that ended the conversation, if it has ended. */

@@ -4,8 +4,10 @@ import type { Message } from '../../core/run/transcript.ts';
 import { fakeAttempt, type FakeAttempt } from '../../tests/support/attempt.ts';
 import { failureOf, scriptedServer, weather, type Script } from '../../tests/support/model.ts';
 import { StepFailure } from '../attempt.ts';
+import { textOf } from '../models/model.ts';
 import { openModel } from '../models/open.ts';
 import type { Tool } from '../tools/tool.ts';
+import { finalReply } from './conversation.ts';
 import { converse, type Loop } from './loop.ts';
 
 const prompt = { system: 'Be brief.', user: 'What is the weather?', loaded: [] };
@@ -21,8 +23,8 @@ async function loopOn(script: Script, loop: Partial<Loop> = {}) {
     converse(
       attempt,
       { prompt, messages },
-      { model, tools: [weather], maxTurns: 50, followUp: () => undefined, ...loop },
-    );
+      { model, tools: () => [weather], maxTurns: 50, followUp: () => undefined, ...loop },
+    ).then(({ messages }) => textOf(finalReply(messages)!));
   return { run, requests };
 }
 
@@ -63,7 +65,7 @@ it("runs a turn's calls side by side, and keeps their order", async () => {
     else release();
     return weather.call(input, signal);
   };
-  const { run } = await loopOn([asks('Rome', 'Oslo'), 'Sunny.'], { tools: [{ ...weather, call }] });
+  const { run } = await loopOn([asks('Rome', 'Oslo'), 'Sunny.'], { tools: () => [{ ...weather, call }] });
   const attempt = fakeAttempt();
   await run(attempt);
   expect(resultsOf(attempt)).toEqual([
@@ -79,7 +81,7 @@ it('tells the model of an unknown tool, malformed arguments and a tool that thro
     { name: 'weather', input: '{"city": ' },
     { name: 'broken', input: {} },
   ];
-  const { run, requests } = await loopOn([{ calls }, 'Sorry.'], { tools: [weather, broken] });
+  const { run, requests } = await loopOn([{ calls }, 'Sorry.'], { tools: () => [weather, broken] });
   const attempt = fakeAttempt();
   expect(await run(attempt)).toBe('Sorry.');
   expect(resultsOf(attempt).map(({ isError }) => isError)).toEqual([true, true, true]);
@@ -92,7 +94,7 @@ it('tells the model of an unknown tool, malformed arguments and a tool that thro
 
 it("ends on a tool's StepFailure, keeping the usage and no half turn", async () => {
   const call = () => Promise.reject(StepFailure.lasting('Broken', 'For good.'));
-  const { run } = await loopOn([asks('Rome')], { tools: [{ ...weather, call }] });
+  const { run } = await loopOn([asks('Rome')], { tools: () => [{ ...weather, call }] });
   const attempt = fakeAttempt();
   expect((await failureOf(run(attempt))).reason).toBe('Broken');
   expect([messagesOf(attempt), attempt.usages.length]).toEqual([[], 1]);
@@ -101,7 +103,7 @@ it("ends on a tool's StepFailure, keeping the usage and no half turn", async () 
 it('does not pass an abort to the model as an error', async () => {
   const attempt = fakeAttempt();
   const call = () => (attempt.abort('cancelled'), Promise.reject(new Error('aborted')));
-  const { run, requests } = await loopOn([asks('Rome')], { tools: [{ ...weather, call }] });
+  const { run, requests } = await loopOn([asks('Rome')], { tools: () => [{ ...weather, call }] });
   await expect(run(attempt)).rejects.toBe('cancelled');
   expect([attempt.checkpoints, requests.length]).toEqual([[], 1]);
 });

@@ -68,6 +68,9 @@ const providers: Readonly<Record<ProviderType, Provider>> = {
   },
 };
 
+/** The variables that hold a key for some type of agent. */
+export const KEY_VARIABLES: readonly string[] = Object.values(providers).flatMap(({ keyVariables }) => keyVariables);
+
 const DEFAULT_MODEL = 'gpt-4o-mini';
 
 export const WHERE_TO_SET = "in the shell for a local run, or in the Secret skillwave-env of the Workflow's namespace";

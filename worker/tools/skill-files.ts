@@ -1,15 +1,9 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
 import type { Catalog, FileRef, Skill } from '../../core/catalog/catalog.ts';
-import { digestOf } from '../../core/digest.ts';
+import { skillFolder } from '../../core/prompt/disk.ts';
 
 type Layout = Map<string, FileRef>;
-
-/** A skill's folder in `$SKILLWAVE_SKILLS`: its id, unless that is no plain name for a folder. */
-export function folderOf({ id }: Pick<Skill, 'id'>): string {
-  if (/^[^./\0][^/\0]*$/.test(id) && Buffer.byteLength(id) <= 255) return id;
-  return `${id.replaceAll(/[^\w-]/g, '_').slice(0, 64)}-${digestOf(id).slice(0, 6)}`;
-}
 
 /**
  * Writes each skill to `root/<id>`, so that its relative paths, such as `../_shared/lib.sh`, lead where they did in its
@@ -19,9 +13,9 @@ export function folderOf({ id }: Pick<Skill, 'id'>): string {
 export function writeSkills(root: string, catalog: Catalog, skills: readonly Skill[]): void {
   const files: Layout = new Map();
   const links = new Map<string, string>();
-  const folders = new Set(skills.map(folderOf));
+  const folders = new Set(skills.map(skillFolder));
   for (const skill of skills) {
-    const name = folderOf(skill);
+    const name = skillFolder(skill);
     const flat = layoutAt(name, catalog, skill);
     const fits = [...flat].every(([path, { digest }]) => {
       const [top = ''] = path.split('/');

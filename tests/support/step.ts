@@ -1,0 +1,82 @@
+import { loadFolder } from '../../core/catalog/folder.ts';
+import type { Agent } from '../../core/catalog/agent.ts';
+import { agentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
+import { takeSnapshot } from '../../core/catalog/snapshot.ts';
+import type { Failure } from '../../core/run/assignment.ts';
+import type { AgentWork, Step, StepSpec } from '../../core/workflow/step.ts';
+import { agentStep, fakeAttempt, type FakeAttempt, type FakeAttemptOptions } from './attempt.ts';
+import { scriptedServer, type Script } from './model.ts';
+import { listeningRunner } from './runner.ts';
+import { scratch } from './scratch.ts';
+
+export interface StepOptions extends Omit<FakeAttemptOptions, 'step'>, Partial<StepSpec & Pick<Step, 'scope'>> {
+  /** The model's replies. */
+  replies?: Script;
+  /** Makes it a `run` step. */
+  script?: string;
+  work?: Partial<AgentWork>;
+  writer?: Partial<Agent>;
+  /** The catalog's files, or its folder. */
+  files?: Record<string, string> | string;
+  /** By `secret/key`. The step names them all but `skillwave-env`, whose keys are the worker's variables. */
+  secrets?: Record<string, string>;
+}
+
+/** A step as a pod has it: each attempt gets fresh folders, and a runner behind a socket. */
+export async function stepInPod(options: StepOptions) {
+  const { replies = ['Done.'], script, work, writer, files = {}, secrets = {}, scope, ...rest } = options;
+  const { skills = [], skillsOnDemand = [], tools = [], mcpProviders = [], ...assignment } = rest;
+  const { url, requests } = await scriptedServer(replies);
+  const agent = writer?.type === 'command' ? writer : { baseUrl: url, ...writer };
+  const folder = typeof files === 'string' ? files : scratch(files);
+  const { pin, parts } = takeSnapshot(
+    mergeCatalogs([loadFolder(folder), agentLayer([{ id: 'writer', ...agent }])]),
+    'all',
+  );
+  const named = new Set(Object.keys(secrets).map((path) => path.split('/')[0]!));
+  named.delete('skillwave-env');
+  const step: Step = {
+    ...agentStep(work, { catalog: pin.digest, skills, skillsOnDemand, tools, mcpProviders }),
+    ...(script !== undefined && { work: { ...work, kind: 'script', run: script } }),
+    scope,
+    toolContainer: { secrets: [...named], modelShell: true },
+  };
+  const own = Object.entries(secrets).flatMap(([path, value]) =>
+    path.startsWith('skillwave-env/') ? [[path.split('/')[1]!, value]] : [],
+  );
+  const env = {
+    PATH: process.env.PATH,
+    SKILLWAVE_CATALOG_DIR: scratch(Object.fromEntries(parts)),
+    SKILLWAVE_SECRETS_DIR: scratch(secrets),
+    SKILLWAVE_RUNNER: 'socket',
+    ...Object.fromEntries(own),
+    ...options.env,
+  };
+
+  function attemptOf(more: FakeAttemptOptions = {}) {
+    const folders = { SKILLWAVE_WORK_DIR: scratch(), SKILLWAVE_PRIVATE_DIR: scratch() };
+    const runner = listeningRunner(folders.SKILLWAVE_WORK_DIR);
+    return Object.assign(fakeAttempt({ step, ...assignment, ...more, env: { ...env, ...folders } }), { runner });
+  }
+
+  /** The attempt that follows one that was lost or, with `failure`, one that failed. */
+  function after({ assignment: earlier, checkpoints }: FakeAttempt, failure?: Failure) {
+    const failures = [...earlier.failures, ...(failure ? [failure] : [])];
+    return attemptOf({ attempt: earlier.attempt + 1, checkpoints: [...earlier.checkpoints, ...checkpoints], failures });
+  }
+  return { attemptOf, after, requests };
+}
+
+export const calling = (...calls: [name: string, input: object][]) => ({
+  calls: calls.map(([name, input]) => ({ name, input })),
+});
+
+const messagesOf = (attempt: FakeAttempt) => attempt.checkpoints.flatMap(({ messages }) => messages);
+
+export const resultsOf = (attempt: FakeAttempt) =>
+  messagesOf(attempt).flatMap((message) => (message.role === 'tool' ? message.results.map(({ text }) => text) : []));
+
+export const logOf = (attempt: FakeAttempt) =>
+  messagesOf(attempt)
+    .map((message) => (message.role === 'log' ? message.text : ''))
+    .join('');

@@ -1,0 +1,48 @@
+import { composePrompt, GatedSkillError, type Composed } from '../../core/prompt/compose.ts';
+import type { PromptInput } from '../../core/prompt/input.ts';
+import type { Prompt } from '../../core/run/transcript.ts';
+import { checkpointInPassing, StepFailure } from '../attempt.ts';
+import { maskPrompt } from '../mask/attempt.ts';
+import { MASKED } from '../mask/mask.ts';
+import type { Setting } from '../setting.ts';
+import { conversationIn, type Conversation } from './conversation.ts';
+
+export function promptInputOf({ attempt, catalog }: Setting): PromptInput {
+  const { step, inputs, dependencies, failures } = attempt.assignment;
+  return { step, inputs, dependencies, failures, catalog, env: attempt.env };
+}
+
+export function compose(input: PromptInput): Composed {
+  try {
+    return composePrompt(input);
+  } catch (error) {
+    throw error instanceof GatedSkillError ? StepFailure.lasting('SkillGated', error.message) : error;
+  }
+}
+
+/** The stored conversation. A retry with no turn to keep starts from its own prompt, which has the error playbook. */
+export function openConversation(setting: Setting, { prompt, warnings }: Composed): Conversation {
+  const { attempt } = setting;
+  const found = conversationIn(attempt.assignment.checkpoints);
+  const stored = found && { ...found, prompt: asSent(found.prompt, setting) };
+  const isRetry = attempt.assignment.failures.length > 0;
+  if (stored && (stored.messages.length > 0 || !isRetry || isSame(stored.prompt, prompt))) return stored;
+  for (const warning of warnings) attempt.warn(warning);
+  checkpointInPassing(attempt, { prompt, messages: [] });
+  return { prompt, messages: [] };
+}
+
+/** A skill may give the model a secret that it declares. The stored prompt has lost it, so it is composed again. */
+function asSent(stored: Prompt, setting: Setting): Prompt {
+  if (!(stored.system + stored.user).includes(MASKED)) return stored;
+  const input = promptInputOf(setting);
+  for (let failed = 0; failed <= input.failures.length; failed++) {
+    const { prompt } = compose({ ...input, failures: input.failures.slice(0, failed) });
+    if (isSame(maskPrompt(prompt, setting.mask), stored)) return prompt;
+  }
+  return stored;
+}
+
+function isSame(a: Prompt, b: Prompt): boolean {
+  return a.system === b.system && a.user === b.user;
+}

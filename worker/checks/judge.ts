@@ -1,0 +1,52 @@
+import type { Failure } from '../../core/run/assignment.ts';
+import { StepFailure, type Result } from '../attempt.ts';
+import type { Setting } from '../setting.ts';
+import type { Workplace } from '../tools/workplace.ts';
+
+export const OUTPUT_INVALID = 'OutputInvalid';
+
+/** Why an answer is no result: what the attempt fails with, and what its agent is told. */
+export interface Objection {
+  failure: Failure;
+  feedback: string;
+}
+
+export type Judge = (answer: string, workplace?: Workplace) => Promise<Result | Objection>;
+
+/**
+ * Holds an answer to the step's `outputSchema`, `scope` and `verify`, in that order. The changes are taken before
+ * `verify` runs, so what a check leaves behind is never the step's. A bad schema fails here, before any work is paid for.
+ */
+export async function openJudge({ attempt, catalog }: Setting): Promise<Judge> {
+  const { spec, work } = attempt.assignment.step;
+  const { outputSchema, verify: script } = work.kind === 'agent' || work.kind === 'script' ? work : {};
+  const schema = outputSchema && (await import('./output-schema.ts')).compileOutputSchema(outputSchema);
+  const contextWindow = catalog.agents.get(spec.agent ?? '')?.contextWindow;
+
+  return async (answer, workplace) => {
+    const judged = (work.kind === 'script' ? schema?.exactly(answer) : schema?.within(answer)) ?? { json: answer };
+    if ('faults' in judged) return misfit(judged.faults, outputSchema);
+    const output = judged.json;
+    let changes: string | undefined;
+    try {
+      changes = await workplace?.workspace?.finish();
+    } catch (error) {
+      if (!(error instanceof StepFailure) || error.failure.reason !== 'OutOfScope') throw error;
+      return { failure: error.failure, feedback: `${error.message}\nUndo those changes, and then answer again.` };
+    }
+    const result = { output, ...(changes !== undefined && { changes }) };
+    if (script === undefined || !workplace) return result;
+    return (
+      (await (await import('./verify.ts')).verify(attempt, workplace, { script, output, contextWindow })) ?? result
+    );
+  };
+}
+
+function misfit(faults: string, schema: unknown): Objection {
+  return {
+    failure: { reason: OUTPUT_INVALID, message: `The output does not fit outputSchema:\n${faults}`, retryable: true },
+    feedback:
+      `Your answer does not fit the output schema:\n${faults}\n\n` +
+      `Answer again, with one JSON value that fits this JSON Schema, and nothing else:\n${JSON.stringify(schema)}`,
+  };
+}

@@ -1,0 +1,32 @@
+import { checkpointInPassing, signOfLife, type Attempt } from '../attempt.ts';
+import { describeEnding } from '../runner/client.ts';
+import { Ends, pageChars } from '../tools/page.ts';
+import { runMerged, type Sandbox } from '../tools/sandbox.ts';
+import type { Objection } from './judge.ts';
+
+/** Runs the check with the step's output on its standard input, and logs what it prints. */
+export async function verify(
+  attempt: Attempt,
+  sandbox: Sandbox,
+  { script, output, contextWindow }: { script: string; output: string; contextWindow?: number },
+): Promise<Objection | undefined> {
+  const chars = pageChars(contextWindow);
+  const [printed, last] = [new Ends(Math.floor(chars / 3), Math.floor((2 * chars) / 3)), new Ends(0, 1000)];
+  const alive = signOfLife(attempt, 'verify');
+  const onText = (text: string): void => {
+    printed.add(text);
+    last.add(text);
+    alive();
+  };
+  alive();
+  const outcome = await runMerged(sandbox, script, { signal: attempt.signal, onText, stdin: output });
+  const ending = describeEnding(outcome);
+  const text = printed.text();
+  checkpointInPassing(attempt, { messages: [{ role: 'log', text: `verify ${ending}.\n${text}` }] });
+  if (outcome.status === 0) return undefined;
+  const said = text.trim() === '' ? 'It printed nothing.' : `It printed:\n${text.trimEnd()}`;
+  return {
+    failure: { reason: 'VerifyFailed', message: `verify ${ending}. ${last.text()}`.trim(), retryable: true },
+    feedback: `Your work failed this check, which ${ending}:\n${script.trimEnd()}\n\n${said}\n\nMend the cause, and then answer again.`,
+  };
+}

@@ -1,0 +1,167 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import type { McpTransport } from '../../core/catalog/catalog.ts';
+import { fakeAttempt } from '../../tests/support/attempt.ts';
+import { startMcpServer, type McpServerOptions } from '../../tests/support/mcp-server.ts';
+import { failureOf } from '../../tests/support/model.ts';
+import { isAlive, sandboxWith } from '../../tests/support/runner.ts';
+import { Mask } from '../mask/mask.ts';
+import { LongResults } from '../tools/long-results.ts';
+import type { McpOptions } from './tools.ts';
+import { openMcpTools } from './tools.ts';
+
+const never = new Promise<string>(() => {});
+const told = (part: string) => ({ text: expect.stringContaining(part), isError: true });
+
+async function served(options?: McpServerOptions) {
+  const server = await startMcpServer(options);
+  onTestFinished(() => server.close());
+  return server;
+}
+
+async function open(where: string | McpTransport, options: Partial<McpOptions> = {}) {
+  const attempt = fakeAttempt();
+  const address: McpTransport = typeof where === 'string' ? { kind: 'http', url: where, headers: {} } : where;
+  const usual = { attempt, mask: new Mask(), results: new LongResults(24_000, 1), reserved: [] };
+  const mcp = await openMcpTools([{ id: 'notes', address }], { ...usual, ...options });
+  onTestFinished(() => mcp.close());
+  const call = (name: string, input = {}) => mcp.tools.find((tool) => tool.name === name)!.call(input, attempt.signal);
+  return { ...mcp, call };
+}
+
+describe('over HTTP', () => {
+  it.each([false, true])('calls a tool, and leaves no session (only the newer protocol: %s)', async (modernOnly) => {
+    const server = await served({ modernOnly });
+    const mcp = await open(server.url);
+    expect(await mcp.call('add', { a: 2, b: 3 })).toEqual({ text: '5', isError: false });
+    expect(await mcp.call('add', { a: 'two' })).toMatchObject({ isError: true });
+    await mcp.close();
+    await expect.poll(() => server.sessions.size).toBe(0);
+  });
+
+  it('names what is not text, and cuts what is long', async () => {
+    const { url } = await served({
+      tools: [
+        { name: 'shot', answer: () => ({ content: [{ type: 'image', mimeType: 'image/png', data: 'AAAA' }] }) },
+        { name: 'data', answer: () => ({ content: [], structuredContent: { n: 1 } }) },
+        { name: 'long', answer: () => 'x'.repeat(100_000) },
+        { name: 'huge', answer: () => 'x'.repeat(17 * 1024 * 1024) },
+      ],
+    });
+    const { call } = await open(url);
+    expect((await call('shot')).text).toBe('[Left out, as it is not text: image/png, 3 B.]');
+    expect((await call('data')).text).toBe('{"n":1}');
+    expect((await call('long')).text).toContain('[Cut: 76,000 characters left out here. To read on, call read_result');
+    expect(await call('huge')).toEqual(told('may have run'));
+  });
+
+  it('waits for a server that starts late, and gives up on one that never does', async () => {
+    const { url, port, close } = await served();
+    await close();
+    expect(await failureOf(open(url, { deadlines: { connectMs: 300 } }))).toMatchObject({
+      reason: 'McpUnavailable',
+      retryable: true,
+      message: expect.stringMatching(/"notes" was not ready within 300ms: .*ECONNREFUSED/),
+    });
+    const [mcp] = await Promise.all([open(url), sleep(500).then(() => served({ port }))]);
+    expect(mcp.ownNames).toEqual(['add']);
+  });
+
+  it('fails at once where the token or the path is wrong', async () => {
+    const refusal = (part: string) => ({
+      reason: 'McpRefused',
+      retryable: false,
+      message: expect.stringContaining(part),
+    });
+    expect(await failureOf(open((await served({ token: 'other' })).url))).toEqual(refusal('HTTP 401'));
+    expect(await failureOf(open(`${(await served()).url}/x`))).toEqual(refusal('HTTP 404'));
+  });
+
+  it('makes a call once on a server that has forgotten the session', async () => {
+    const server = await served();
+    const { call } = await open(server.url);
+    server.sessions.clear();
+    expect((await call('add', { a: 1, b: 1 })).text).toBe('2');
+    expect(server.calls).toHaveLength(1);
+  });
+
+  it.each([false, true])('repeats a call that a restart cut off only if it only reads (%s)', async (readOnly) => {
+    const answer = async () => {
+      if (server.calls.length > 1) return 'sent';
+      await sleep(100);
+      server.restart();
+      return never;
+    };
+    const server = await served({ tools: [{ name: 'send', readOnly, answer }] });
+    const { call } = await open(server.url);
+    expect(await call('send')).toEqual(
+      readOnly ? { text: 'sent', isError: false } : told('may have run, and was not repeated'),
+    );
+    expect(server.calls).toHaveLength(readOnly ? 2 : 1);
+    expect((await call('send')).text).toBe('sent');
+  });
+
+  it('tells the agent of a call that hangs, and of a server that stays away', async () => {
+    const server = await served({ tools: [{ name: 'hang', answer: () => never }] });
+    const { call } = await open(server.url, { deadlines: { callMs: 1000, connectMs: 300 } });
+    expect(await call('hang')).toEqual(told('no answer in time. The call may have run'));
+    expect([server.calls.length, server.sessions.size]).toEqual([1, 1]);
+    await server.close();
+    await call('hang');
+    expect(await call('hang')).toEqual(told('The call was not made.'));
+  });
+});
+
+describe('over stdio', () => {
+  /** It logs to standard output, notes each call in a file, and crashes or freezes on request. */
+  const program = `
+    console.log('starting'); console.log('{"level":"info"}');
+    require('readline').createInterface({ input: process.stdin }).on('line', (line) => {
+      const { id, method, params } = JSON.parse(line);
+      const answer = (result) => console.log(JSON.stringify({ jsonrpc: '2.0', id, result }));
+      const serverInfo = { name: 'flaky', version: '1' };
+      if (method === 'initialize') answer({ protocolVersion: '2025-06-18', capabilities: { tools: {} }, serverInfo });
+      if (method === 'tools/list') answer({ tools: ['pid', 'crash', 'freeze'].map((name) => ({ name, inputSchema: { type: 'object' } })) });
+      if (method !== 'tools/call') return;
+      require('fs').appendFileSync('calls', params.name + ' ');
+      if (params.name === 'crash') { console.error('out of disk'); process.exit(3); }
+      while (params.name === 'freeze');
+      answer({ content: [{ type: 'text', text: String(process.pid) }] });
+    });`;
+  const node = (code: string): McpTransport => ({
+    kind: 'stdio',
+    command: process.execPath,
+    args: ['-e', code],
+    env: {},
+  });
+
+  it.each([
+    ['crash', 'exited with status 3; it wrote: out of disk. The call may have run'],
+    ['freeze', 'no answer in time. The call may have run'],
+  ])('starts a server again after a %s, and does not repeat the call', async (name, part) => {
+    const sandbox = sandboxWith();
+    const { call, close } = await open(node(program), { sandbox, deadlines: { callMs: 2000, pingMs: 300 } });
+    const first = Number((await call('pid')).text);
+    expect(await call(name)).toEqual(told(part));
+    const second = Number((await call('pid')).text);
+    expect([isAlive(first), isAlive(second)]).toEqual([false, true]);
+    expect(readFileSync(join(sandbox.roots.workspace, 'calls'), 'utf8')).toBe(`pid ${name} pid `);
+    await close();
+    expect(isAlive(second)).toBe(false);
+  });
+
+  it.each([
+    [{ ...node(''), command: 'no-such-server' }, 'McpRefused', /ENOENT.*image has that program/],
+    [
+      node('console.error("no licence"); process.exit(1)'),
+      'McpUnavailable',
+      /in 3 starts: it exited with status 1; it wrote: no licence/,
+    ],
+    [node('setInterval(() => {}, 1000)'), 'McpUnavailable', /within 5s: it gave no answer in time/],
+  ])('says why a server does not start (%#)', async (address, reason, message) => {
+    const opening = open(address, { sandbox: sandboxWith(), deadlines: { connectMs: 5000, pingMs: 300 } });
+    expect(await failureOf(opening)).toMatchObject({ reason, message: expect.stringMatching(message) });
+  });
+});

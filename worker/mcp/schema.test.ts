@@ -1,0 +1,87 @@
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { legalNames } from './names.ts';
+import { portableSchema } from './schema.ts';
+
+const fieldOf = (field: unknown, root = {}) =>
+  (portableSchema({ type: 'object', properties: { field }, ...root }).schema.properties as { field: unknown }).field;
+
+it.each([
+  [{ type: 'array' }, { type: 'array', items: {} }],
+  [{ type: ['string', 'null'] }, { anyOf: [{ type: 'string' }, { type: 'null' }] }],
+  [{ const: 'on' }, { type: 'string', enum: ['on'] }],
+  [{ enum: [1, 2] }, { type: 'number', description: '(one of: [1,2])' }],
+  [
+    { type: 'string', description: 'Where.', format: 'uri', 'x-order': 1 },
+    { type: 'string', description: 'Where. (format: "uri")' },
+  ],
+  [{ oneOf: [{ type: 'string' }, true] }, { anyOf: [{ type: 'string' }, {}] }],
+  [
+    { type: 'array', items: [{ type: 'string' }, { type: 'number' }] },
+    { type: 'array', items: { anyOf: [{ type: 'string' }, { type: 'number' }] } },
+  ],
+  [
+    {
+      allOf: [{ properties: { a: { required: true } } }, { properties: { format: {} }, required: ['format', 'gone'] }],
+    },
+    { type: 'object', properties: { a: {}, format: {} }, required: ['a', 'format'] },
+  ],
+])('rewrites %j as every provider takes it', (given, wanted) => {
+  expect(fieldOf(given)).toEqual(wanted);
+});
+
+it('writes references out, and ends one that refers to itself', () => {
+  const $defs = { node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } } } };
+  expect(fieldOf({ $ref: '#/$defs/node' }, { $defs })).toEqual({
+    type: 'object',
+    properties: { next: { type: 'object', properties: {} } },
+  });
+});
+
+it('bounds a schema whose references multiply', () => {
+  const level = (at: number) => ({
+    properties: Object.fromEntries([...'abcdef'].map((key) => [key, { $ref: `#/$defs/${at + 1}` }])),
+  });
+  const $defs = Object.fromEntries(Array.from({ length: 30 }, (_, at) => [at, level(at)]));
+  expect(JSON.stringify(fieldOf({ $ref: '#/$defs/0' }, { $defs })).length).toBeLessThan(200_000);
+});
+
+it('gives the top one object, with legal names for its fields', () => {
+  const choice = (name: string) => ({ properties: { kind: { const: name }, [name]: {} }, required: ['kind', name] });
+  const { schema, fields } = portableSchema({ $schema: 'x', type: 'object', oneOf: [choice('id'), choice('$filter')] });
+  const renamed = [...fields].find(([, own]) => own === '$filter')![0];
+  expect(renamed).toMatch(/^_filter_\w{8}$/);
+  expect(schema).toEqual({
+    type: 'object',
+    properties: {
+      kind: { anyOf: ['id', '$filter'].map((name) => ({ type: 'string', enum: [name] })) },
+      id: {},
+      [renamed]: {},
+    },
+    required: ['kind'],
+  });
+  expect(portableSchema({ type: 'object' }).schema).toEqual({ type: 'object', properties: {} });
+});
+
+it("keeps a tool's own name where it can", () => {
+  const tools = ['a:find', 'a:list', 'b:list', 'b:read', 'b:get.one'].map((both) => both.split(':'));
+  const names = legalNames(
+    tools.map(([server, name]) => ({ server: server!, name: name! })),
+    ['read'],
+  );
+  expect(names).toEqual(['find', 'a_list', 'b_list', 'b_read', 'get_one']);
+});
+
+it('gives legal and distinct names, whatever their order', () => {
+  const name = fc.string({ unit: fc.constantFrom('a', '_', '.', '1', 'é', 'x'.repeat(33)), maxLength: 3 });
+  const tools = fc.uniqueArray(fc.record({ server: fc.constantFrom('a', 'a_', '1'), name }), {
+    selector: (one) => JSON.stringify(one),
+  });
+  const property = fc.property(tools, (given) => {
+    const names = legalNames(given, ['a']);
+    expect(new Set(['a', ...names]).size).toBe(given.length + 1);
+    for (const one of names) expect(one).toMatch(/^[A-Za-z_][\w-]{0,63}$/);
+    expect(legalNames(given.toReversed(), ['a'])).toEqual(names.toReversed());
+  });
+  fc.assert(property, { numRuns: 1000 });
+});

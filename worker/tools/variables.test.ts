@@ -1,0 +1,44 @@
+import { expect, it } from 'vitest';
+import { agentStep, fakeAttempt } from '../../tests/support/attempt.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { AgentKeys } from '../mask/agent-keys.ts';
+import { localVariables, secretVariables } from './variables.ts';
+
+const catalog = { agents: new Map([['writer', { id: 'writer', apiKeyEnv: 'OWN' }]]) };
+
+function variablesFrom(secrets: string[]) {
+  const folder = scratch({
+    'a/A': '1',
+    'a/B': '1',
+    'a/tls.crt': '',
+    'a/..data/A': '1',
+    'b/B': '2',
+    'skillwave-env/C': '3',
+  });
+  const env = { SKILLWAVE_SECRETS_DIR: folder };
+  const attempt = fakeAttempt({ env, step: { ...agentStep(), toolContainer: { secrets, modelShell: false } } });
+  return { variables: secretVariables({ attempt, keys: new AgentKeys(catalog, env) }), warnings: attempt.warnings };
+}
+
+it("gives the keys of the step's Secrets, and names one that is no variable", () => {
+  expect(variablesFrom(['a', 'b'])).toEqual({
+    variables: { A: '1', B: '2' },
+    warnings: [expect.stringContaining('The key tls.crt of the Secret a is left out')],
+  });
+});
+
+it("refuses the worker's own Secret, and one that is missing", () => {
+  expect(() => variablesFrom(['skillwave-env'])).toThrow("the worker's alone");
+  expect(() => variablesFrom(['gone'])).toThrow('the Secret gone, which is missing');
+});
+
+it("keeps settings and agents' keys, under any name, from a local runner", () => {
+  const env = {
+    PATH: '/bin',
+    SKILLWAVE_HOME: '/h',
+    ANTHROPIC_API_KEY: 'x',
+    OWN: 'own-key-123',
+    COPY: 'Bearer own-key-123',
+  };
+  expect(localVariables(env, new AgentKeys(catalog, env))).toEqual({ PATH: '/bin' });
+});
