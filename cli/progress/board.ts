@@ -22,9 +22,16 @@ const MARKS: Record<Health, [string, Colour]> = {
 interface Row {
   text: string;
   health: Health;
+  /** A step that waits or is done. Its wave's row says as much. */
+  quiet?: boolean;
 }
 
-/** The waves and their steps, drawn again in place. Where they don't fit, the least healthy rows stay. */
+/** As wide as `59m59s`, so that what follows a time stands still. */
+const TIME_WIDTH = 6;
+
+const rankOf = ({ health, quiet }: Row): number => healths.indexOf(health) + (quiet ? healths.length : 0);
+
+/** The waves and their steps, drawn again in place. Where they don't fit, the least healthy steps stay, then the waves. */
 export function boardOf(name: string, { stderr, env }: Terminal): Display {
   const draw = createLogUpdate(stderr, { showCursor: true });
   const paint = ({ text, health }: Row): string => {
@@ -39,13 +46,14 @@ export function boardOf(name: string, { stderr, env }: Terminal): Display {
         waveRow(wave),
         ...wave.steps.map((step) => stepRow(step, width, activities)),
       ]);
-      const kept = new Set(
-        rows.toSorted((a, b) => healths.indexOf(a.health) - healths.indexOf(b.health)).slice(0, room),
-      );
+      const kept = new Set(rows.toSorted((a, b) => rankOf(a) - rankOf(b)).slice(0, room));
       const more = rows.length > room ? [`  …and ${rows.length - room} more lines`] : [];
       draw([headline(name, summary), ...rows.filter((row) => kept.has(row)).map(paint), ...more].join('\n'));
     },
-    close: () => draw.done(),
+    close() {
+      draw.done();
+      stderr.write('\n');
+    },
   };
 }
 
@@ -63,10 +71,11 @@ function stepRow(step: StepSummary, width: number, activities: ReadonlyMap<strin
   const { id, phase, health, attempts, reason } = step;
   const doing = health === 'Healthy' ? activities.get(id) : undefined;
   const notes = [
-    durationOf(step),
+    durationOf(step).padStart(TIME_WIDTH),
     phase === 'Running' && attempts > 1 && `attempt ${attempts}`,
     reason,
     doing && oneLine(doing),
   ];
-  return { health, text: `  ${MARKS[health][0]} ${id.padEnd(width)}  ${notes.filter(Boolean).join('  ')}` };
+  const text = `  ${MARKS[health][0]} ${id.padEnd(width)}  ${notes.filter(Boolean).join('  ')}`.trimEnd();
+  return { health, text, quiet: health === 'Waiting' || health === 'Complete' };
 }
