@@ -67,10 +67,10 @@ async function protocol() {
 
 const answer = async () => ({ output: 'done' });
 
-it("carries an output past gRPC's usual limit to the next step, whole", async () => {
+it.each([0, MiB])('carries an output of %i times six bytes to the next step, whole', async (times) => {
   const { serve, settingsOf, work, kinds } = await protocol();
   const { address } = await serve();
-  const output = '語\0é'.repeat(MiB);
+  const output = '語\0é'.repeat(times);
   await work(settingsOf(address), async () => ({ output }));
   let given: string | undefined;
   await work(settingsOf(address, 2), ({ assignment }) => ((given = assignment.dependencies[0]?.output), answer()));

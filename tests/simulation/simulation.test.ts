@@ -10,8 +10,14 @@ const seeds = only === undefined ? Array.from({ length: Number(many) }, (_, inde
 const mustReach = [
   ...['Succeeded', 'Failed', 'Cancelled'].map((phase) => `Finished:${phase}`),
   ...['ModelError', 'WorkerCrashed', 'Evicted', 'WorkerLost', 'Timeout', 'StartTimeout'].map((why) => `Failed:${why}`),
-  ...['Expanded', 'HeldUp', 'TookOver', 'fenced', 'store lied', 'call repeated'],
-  ...['refused:Superseded', 'refused:NotOwner'],
+  'Expanded',
+  'HeldUp',
+  'TookOver',
+  'fenced',
+  'store lied',
+  'call repeated',
+  'refused:Superseded',
+  'refused:NotOwner',
 ];
 
 it('keeps every promise through random faults', { timeout: 60_000 + seeds.length * 500 }, async () => {

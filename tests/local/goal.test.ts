@@ -1,0 +1,47 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { laptop } from '../support/local.ts';
+import type { Reply, SeenRequest } from '../support/model-server.ts';
+import { repository } from '../support/paths.ts';
+
+const body = readFileSync(join(repository, 'config/agent_skills/release_process.md'), 'utf8').trim();
+const goal = ['run', '--goal', 'cut a patch release', '--model', 'openai/scripted'];
+const plan = JSON.stringify({
+  steps: [{ id: 'release', skill_ids: ['release_process'], description: 'Cut the patch release of {"v": 1}.' }],
+});
+const planning =
+  (reply: Reply = 'v1.4.3') =>
+  ({ system }: SeenRequest) =>
+    system.includes('planner') ? plan : reply;
+
+it('plans a goal from summaries, and runs the same from the Workflow that --plan-only prints', async () => {
+  const { run, json, file, requests } = await laptop(planning());
+  expect(await json(...goal)).toMatchObject({
+    status: 0,
+    output: 'v1.4.3',
+    steps: [
+      { id: '_plan', wave: 1 },
+      { id: 'release', wave: 2, skills: { ids: ['release_process'] } },
+    ],
+  });
+  const [planner, planned] = requests.splice(0);
+  expect(planner?.prompt).toContain('- release_process: ');
+  expect(planner?.text).not.toContain(body.split('\n')[0]);
+  expect(planned?.prompt).toContain(body);
+
+  const printed = await run(...goal, '--plan-only');
+  expect([printed.status, requests.length]).toEqual([0, 1]);
+  expect(await run('run', file('plan.yaml', printed.stdout))).toMatchObject({ status: 0, stdout: 'v1.4.3\n' });
+  expect(requests.slice(1).map(({ text }) => text)).toEqual([planned?.text]);
+});
+
+it('runs none of the plan where a --plan-only run is retried', async () => {
+  const { run, json, requests } = await laptop((request) =>
+    requests.length === 1 ? { status: 401 } : planning()(request),
+  );
+  const { status, name } = await json(...goal, '--plan-only');
+  const retried = await run('retry', name, '--local');
+  expect([status, retried.status, requests.length]).toEqual([1, 0, 2]);
+  expect(retried.stdout).toMatch(/kind: Workflow[^]*release_process/);
+});

@@ -1,0 +1,70 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { startModelServer } from './model-server.ts';
+import type { ModelServerOptions } from './model-server.ts';
+import { repository } from './paths.ts';
+import { scratch, writeFiles } from './scratch.ts';
+import { manifestText } from './workflow.ts';
+
+/** For `expect.poll`, on a machine that may be busy. */
+export const patiently = { timeout: 45_000 };
+
+/** The part of a spec that puts every step on the scripted model. */
+export const onModel = { agents: [{ id: 'm', type: 'openai', model: 'scripted' }], defaults: { agent: 'm' } };
+
+/** A model call that gets no answer. */
+export const never = () => new Promise<never>(() => {});
+
+/** A user's machine: a folder that keeps runs between commands, a clean environment, and a scripted model. */
+export async function laptop(reply?: ModelServerOptions['reply']) {
+  const folder = scratch();
+  const model = await startModelServer({ reply });
+  onTestFinished(() => model.close());
+  const env = {
+    PATH: process.env.PATH,
+    HOME: folder,
+    SKILLWAVE_HOME: join(folder, 'kept'),
+    OPENAI_BASE_URL: `${model.url}/v1`,
+    OPENAI_API_KEY: 'test-key',
+    OLLAMA_HOST: model.url,
+  };
+
+  /** Starts the built command in a process group of its own, as a shell does. */
+  function start(...args: string[]) {
+    const command = [join(repository, 'dist/skillwave.js'), ...args];
+    const child = spawn(process.execPath, command, { cwd: folder, env, detached: true });
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const printed = { stdout: '', stderr: '' };
+    for (const name of ['stdout', 'stderr'] as const) {
+      child[name].setEncoding('utf8').on('data', (text: string) => (printed[name] += text));
+    }
+    const ended = once(child, 'close').then(([status]) => ({ status: status as number | null, ...printed }));
+    return { pid: child.pid!, printed, ended };
+  }
+  const run = (...args: string[]) => start(...args).ended;
+
+  async function json(...args: string[]) {
+    const { status, stdout, stderr } = await run(...args, '-o', 'json');
+    if (!stdout) throw new Error(`The command printed no JSON, and ended with ${status}:\n${stderr}`);
+    return { status, ...JSON.parse(stdout) };
+  }
+
+  const file = (name: string, content: string) => (writeFiles(folder, { [name]: content }), name);
+  /** Writes the Workflow `test`. */
+  const workflow = (spec: string | object) => file('test.yaml', manifestText(spec));
+  return { folder, requests: model.requests, start, run, json, file, workflow };
+}
+
+function processes() {
+  const { stdout } = spawnSync('ps', ['-A', '-o', 'pid=,ppid=,stat='], { encoding: 'utf8' });
+  const rows = stdout.split('\n').map((line) => line.trim().split(/\s+/));
+  return rows.flatMap(([pid, parent, state]) =>
+    state && !state.startsWith('Z') ? { pid: +pid!, parent: +parent! } : [],
+  );
+}
+
+export const childrenOf = (parent: number) => processes().flatMap((each) => (each.parent === parent ? each.pid : []));
+
+export const stillRunning = (pids: number[]) => processes().filter(({ pid }) => pids.includes(pid));
