@@ -1,7 +1,7 @@
 import { delimiter, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratch } from '../tests/support/scratch.ts';
-import { bodyIn, skillEntry } from '../tests/support/skill-files.ts';
+import { bodyIn, skillEntry } from '../tests/support/skills.ts';
 import { fakeTerminal } from '../tests/support/terminal.ts';
 import { localCatalog } from './catalog-options.ts';
 
@@ -34,4 +34,11 @@ it('reads providers from a list in a file and from folders', () => {
 it('names the variable that gave a path which is not there', () => {
   const terminal = fakeTerminal({ AGENTIC_EXTRA_AGENT_SKILLS_PATH: join(scratch(), 'gone') });
   expect(() => localCatalog({}, terminal)).toThrow(/gone: there is no such .* AGENTIC_EXTRA_AGENT_SKILLS_PATH/);
+});
+
+it('reads MCP servers from the flag and the path list, and ships an entry for each tool', () => {
+  const folder = (id: string) => scratch({ 'a.yaml': `id: ${id}\nstdio: {command: ls}` });
+  const terminal = fakeTerminal({ AGENTIC_EXTRA_MCP_PROVIDERS_PATH: folder('extra') });
+  const { mcpServers, tools } = localCatalog({ mcpProvidersCatalog: folder('main') }, terminal);
+  expect([...mcpServers.keys(), ...tools.keys()]).toEqual(['main', 'extra', 'read', 'edit', 'shell']);
 });

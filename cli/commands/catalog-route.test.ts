@@ -1,11 +1,15 @@
 import { expect, it } from 'vitest';
 import { scratch } from '../../tests/support/scratch.ts';
-import { skillMd } from '../../tests/support/skills.ts';
+import { skillMdFile } from '../../tests/support/skills.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { catalogRoute, type CatalogRouteOptions } from './catalog-route.ts';
 
 function route(text: string, options: CatalogRouteOptions = {}, more: Record<string, string> = {}) {
-  const dir = scratch({ ...skillMd('sql', 'Tunes slow SQL.'), ...skillMd('reports', 'Reports in SQL.'), ...more });
+  const dir = scratch({
+    ...skillMdFile('sql', 'Tunes slow SQL.'),
+    ...skillMdFile('reports', 'Reports in SQL.'),
+    ...more,
+  });
   const terminal = fakeTerminal();
   return { status: catalogRoute(dir, text, options, terminal), ...terminal.printed };
 }
@@ -31,7 +35,7 @@ it('succeeds with nothing where nothing fits', () => {
 });
 
 it('names the skills that it may not choose', () => {
-  const manual = skillMd('drop', 'Drops SQL tables.', '', { 'disable-model-invocation': true });
+  const manual = skillMdFile('drop', 'Drops SQL tables.', '', { 'disable-model-invocation': true });
   expect(route('sql', {}, manual).stderr).toBe('Left out "drop": it has disable-model-invocation.\n');
 });
 

@@ -4,7 +4,7 @@ import { parseAllDocuments } from 'yaml';
 import { packCatalog } from '../../core/catalog/config-maps.ts';
 import { loadFolder } from '../../core/catalog/folder.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { skillEntry, skillMd } from '../../tests/support/skill-files.ts';
+import { skillEntry, skillMd } from '../../tests/support/skills.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { catalogLint } from './catalog-lint.ts';
 import { catalogList } from './catalog-list.ts';

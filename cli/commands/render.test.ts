@@ -71,3 +71,13 @@ it("shows a goal's planning prompt, which has descriptions and no body", async (
   expect(stdout).toMatch(/Keeps it short[^]*Write on tea\./);
   expect(stdout).not.toContain('Be brief');
 });
+
+it('shows a script as written, and neither the checkout nor the patch', async () => {
+  const spec = {
+    workspace: { git: { url: 'https://git.test/a' } },
+    steps: [{ id: 'a', run: 'echo "$INPUT_WHO"', image: 'busybox' }],
+  };
+  const { stdout, stderr } = await renderSpec(spec, { input: ['who=me'] });
+  expect(stdout).toMatch(/^══ Step a \(wave 1\)[^]*image: busybox[^]*── Script\necho "\$INPUT_WHO"\n$/);
+  expect(stderr).toBe('');
+});

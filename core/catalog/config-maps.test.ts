@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { noise, writeBigLibrary } from '../../tests/support/big-library.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { bodyIn, fileIn, idsIn, said, skillEntry, skillMd } from '../../tests/support/skill-files.ts';
+import { bodyIn, fileIn, idsIn, said, skillEntry, skillMd } from '../../tests/support/skills.ts';
 import { digestOf } from '../digest.ts';
 import { KiB, MiB } from '../limits.ts';
 import { packCatalog, partBytes, partConfigMap, partsListedBy, readConfigMaps } from './config-maps.ts';

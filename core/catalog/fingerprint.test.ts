@@ -17,3 +17,10 @@ it('has a digest that changes with content, and not with order', () => {
   expect(use(['a', 'b']).digest).toBe(use(['b', 'a']).digest);
   expect(use(['a', 'b']).digest).not.toBe(use(['a', 'b'], 'edited').digest);
 });
+
+it('puts the MCP servers first, where there are any', () => {
+  expect(skillUse([], ['b', 'a', 'b']).fingerprint).toBe('3554d2b8a1e3+none');
+  expect(skillUse([{ id: 'echo_skill', digest: 'd' } as Skill], ['a', 'b']).fingerprint).toBe(
+    '3554d2b8a1e3+517f8f5c9a49',
+  );
+});

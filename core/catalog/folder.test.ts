@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { repository, sample, samples } from '../../tests/support/paths.ts';
 import { scratch, writeFiles } from '../../tests/support/scratch.ts';
-import { bodyIn, fileIn, idsIn, said, skillMd } from '../../tests/support/skill-files.ts';
+import { bodyIn, fileIn, idsIn, said, skillMd } from '../../tests/support/skills.ts';
 import { MiB } from '../limits.ts';
 import { createRouter } from '../routing/router.ts';
 import type { Catalog } from './catalog.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { said } from '../../tests/support/skill-files.ts';
+import { said } from '../../tests/support/skills.ts';
 import { readDocument } from '../input/document.ts';
 import { readProviderEntry } from './provider-entry.ts';
 

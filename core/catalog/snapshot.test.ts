@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { noise } from '../../tests/support/big-library.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { bodyIn, fileIn, idsIn, skillMd } from '../../tests/support/skill-files.ts';
+import { bodyIn, fileIn, idsIn, skillMd } from '../../tests/support/skills.ts';
 import { digestOf } from '../digest.ts';
 import { KiB, MiB } from '../limits.ts';
 import { readText } from './catalog.ts';

@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { catalogOf, provider, skillEntry, skillMd } from '../../tests/support/skills.ts';
+import { catalogOf, providerFile, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
 import { limits } from '../limits.ts';
 import { createRouter } from '../routing/router.ts';
+import { NO_GRANTS } from './grants.ts';
 import { makeOffer, type Planning } from './offer.ts';
 import { reviewReply } from './review.ts';
 
@@ -9,13 +10,13 @@ const GOAL = 'cut a patch release';
 
 function review(written: object, changes: Partial<Planning> = {}) {
   const catalog = catalogOf(
-    provider('lead'),
-    provider('writer'),
-    skillEntry('release_process', { description: 'Ships a version.', user_goal_keywords: ['release'] }),
-    skillEntry('pr_review', { description: 'Reads a diff.', user_goal_keywords: ['review'] }),
-    skillEntry('signing', { description: 'Signs.', user_goal_keywords: ['release'], required_env: ['GPG_KEY'] }),
-    skillMd('changelog', 'Writes a changelog.'),
-    skillMd('manual', 'Releases by hand.', '', { 'disable-model-invocation': true }),
+    providerFile('lead'),
+    providerFile('writer'),
+    skillEntryFile('release_process', { description: 'Ships a version.', user_goal_keywords: ['release'] }),
+    skillEntryFile('pr_review', { description: 'Reads a diff.', user_goal_keywords: ['review'] }),
+    skillEntryFile('signing', { description: 'Signs.', user_goal_keywords: ['release'], required_env: ['GPG_KEY'] }),
+    skillMdFile('changelog', 'Writes a changelog.'),
+    skillMdFile('manual', 'Releases by hand.', '', { 'disable-model-invocation': true }),
   );
   const goal = changes.goal ?? GOAL;
   const planning: Planning = {
@@ -27,6 +28,7 @@ function review(written: object, changes: Partial<Planning> = {}) {
     env: {},
     planner: catalog.agents.get('lead')!,
     defaultAgent: 'lead',
+    grants: NO_GRANTS,
     ...changes,
   };
   return reviewReply(JSON.stringify(written), planning, makeOffer(planning));

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { repository, sample, samples } from '../../tests/support/paths.ts';
-import { catalogOf, skillEntry, skillMd } from '../../tests/support/skills.ts';
+import { catalogOf, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
 import { loadFolder } from '../catalog/folder.ts';
 import { partsFor } from '../catalog/pin.ts';
 import { openSnapshot, takeSnapshot } from '../catalog/snapshot.ts';
@@ -10,11 +10,11 @@ import { createRouter, type Match } from './router.ts';
 const ids = (matches: Match[]) => matches.map(({ id }) => id);
 
 const team = [
-  skillMd('cluster', 'Deploys services to Kubernetes, with a health check for each.'),
-  skillMd('queries', 'Optimizes slow SQL queries.', '## When to use\n- Deadlocks in a transaction'),
-  skillMd('styling', 'Colors and fonts for web pages, in the ConfigMap of the theme.'),
-  skillMd('native', 'Writes C++ and C# libraries.'),
-  skillMd('ledger', 'Keeps the books.', 'Reconcile invoices daily. '.repeat(5)),
+  skillMdFile('cluster', 'Deploys services to Kubernetes, with a health check for each.'),
+  skillMdFile('queries', 'Optimizes slow SQL queries.', '## When to use\n- Deadlocks in a transaction'),
+  skillMdFile('styling', 'Colors and fonts for web pages, in the ConfigMap of the theme.'),
+  skillMdFile('native', 'Writes C++ and C# libraries.'),
+  skillMdFile('ledger', 'Keeps the books.', 'Reconcile invoices daily. '.repeat(5)),
 ];
 const route = (task: string, ...more: Record<string, string>[]) =>
   createRouter(catalogOf(...team, ...more)).route(task);
@@ -46,10 +46,10 @@ describe('the words that users type', () => {
     ['明天北京的天气怎么样', undefined],
   ])('routes %s, which has no spaces or carries particles', (task, id) => {
     const skills = [
-      skillMd('zh', '数据库查询优化和索引设计'),
-      skillMd('ja', '画面のデザインとレイアウトを作成する'),
-      skillMd('ko', '서버 배포 자동화'),
-      skillMd('th', 'แปลเอกสารเป็นภาษาอังกฤษ'),
+      skillMdFile('zh', '数据库查询优化和索引设计'),
+      skillMdFile('ja', '画面のデザインとレイアウトを作成する'),
+      skillMdFile('ko', '서버 배포 자동화'),
+      skillMdFile('th', 'แปลเอกสารเป็นภาษาอังกฤษ'),
     ];
     expect(route(task, ...skills)[0]?.id).toBe(id);
   });
@@ -59,7 +59,7 @@ describe('the words that users type', () => {
   });
 
   it('takes any text, and ids such as constructor', () => {
-    const router = createRouter(catalogOf(...team, skillMd('constructor', 'Explains __proto__ and toString.')));
+    const router = createRouter(catalogOf(...team, skillMdFile('constructor', 'Explains __proto__ and toString.')));
     expect(ids(router.route('constructor'))).toEqual(['constructor']);
     fc.assert(
       fc.property(fc.string({ unit: 'binary' }), (task) =>
@@ -76,7 +76,7 @@ describe('where nothing fits', () => {
   );
 
   it('does not take a passing mention in a body for a subject', () => {
-    expect(route('zeppelin', skillMd('travel', 'Books trips.', 'Never by zeppelin.'))).toEqual([]);
+    expect(route('zeppelin', skillMdFile('travel', 'Books trips.', 'Never by zeppelin.'))).toEqual([]);
   });
 
   it('tells fit from no fit among the three shipped skills', () => {
@@ -86,7 +86,7 @@ describe('where nothing fits', () => {
   });
 
   it('finds a lone skill by its id', () => {
-    const router = createRouter(catalogOf(skillMd('release-process', 'How we ship.')));
+    const router = createRouter(catalogOf(skillMdFile('release-process', 'How we ship.')));
     expect(ids(router.route('cut a patch release'))).toEqual(['release-process']);
   });
 
@@ -100,7 +100,7 @@ describe("an author's own words", () => {
   const long = 'Before the auditors from Lisbon arrive on Monday with their luggage, rotate the';
 
   it('lets a keyword fit a task of any length', () => {
-    const keys = skillEntry('keys', { description: 'Key care.', user_goal_keywords: ['signing key', 'tag v'] });
+    const keys = skillEntryFile('keys', { description: 'Key care.', user_goal_keywords: ['signing key', 'tag v'] });
     expect(route(`${long} signing keys`, keys)[0]?.why).toMatch(/^the task holds its keyword "signing key"/);
     expect(route(`${long} tag v1.2`, keys)[0]?.id).toBe('keys');
     expect(route(`${long} tag`, keys)).toEqual([]);
@@ -111,7 +111,7 @@ describe("an author's own words", () => {
     ['a label', 'Builds forms.', '**Do not use for:**\n- Native apps'],
     ['its description', 'Builds forms. Do not use for native apps.', ''],
   ])('counts what %s rules out against a skill', (_, description, body) => {
-    const router = createRouter(catalogOf(skillMd('aa', description, body), skillMd('bb', 'Builds forms.')));
+    const router = createRouter(catalogOf(skillMdFile('aa', description, body), skillMdFile('bb', 'Builds forms.')));
     const [first, second] = router.route('native forms');
     expect([first?.id, second?.id]).toEqual(['bb', 'aa']);
     expect(second?.why).toContain('it says it is not for "native"');
@@ -145,9 +145,9 @@ describe("an author's own words", () => {
   it('never offers a skill that a model may not choose, or that lacks its files', () => {
     const router = createRouter(
       catalogOf(
-        skillMd('manual', 'Deploys.', '', { 'disable-model-invocation': true }),
-        skillEntry('lacking', { description: 'Deploys.', required_files: ['absent.md'] }),
-        skillEntry('gated', { description: 'Deploys.', required_env: ['TOKEN'] }),
+        skillMdFile('manual', 'Deploys.', '', { 'disable-model-invocation': true }),
+        skillEntryFile('lacking', { description: 'Deploys.', required_files: ['absent.md'] }),
+        skillEntryFile('gated', { description: 'Deploys.', required_env: ['TOKEN'] }),
       ),
     );
     expect([ids(router.route('deploy')), router.shortlist('deploy', 9)]).toEqual([['gated'], ['gated']]);
@@ -156,7 +156,7 @@ describe("an author's own words", () => {
 
 describe('choosing and shortlisting', () => {
   it('chooses one skill for each part of a task, and not two for one', () => {
-    const router = createRouter(catalogOf(...team, skillMd('tuning', 'Optimizes slow SQL.')));
+    const router = createRouter(catalogOf(...team, skillMdFile('tuning', 'Optimizes slow SQL.')));
     expect(ids(router.route('slow SQL queries'))).toEqual(['queries', 'tuning']);
     expect(ids(router.choose('slow SQL queries'))).toEqual(['queries']);
     expect(ids(router.choose('web fonts, and deploy to Kubernetes')).sort()).toEqual(['cluster', 'styling']);

@@ -64,12 +64,11 @@ describe('fields', () => {
   });
 
   it.each([
-    [{ steps: [{ id: 'a', run: 'ls' }] }, 'spec.steps[0].run'],
-    [{ steps: [step], defaults: { tools: [] } }, 'spec.defaults.tools'],
+    [{ steps: [{ id: 'a', approval: 'Go?' }] }, 'spec.steps[0].approval'],
+    [{ steps: [step], defaults: { when: 'true' } }, 'spec.defaults.when'],
     [{ templateRef: { name: 'x' } }, 'spec.templateRef'],
     [{ steps: [step], timeout: '4h' }, 'spec.timeout'],
     [{ steps: [step], agents: [{ id: 'x', fallback: 'y' }] }, 'spec.agents[0].fallback'],
-    [{ steps: [step], agents: [{ id: 'x', type: 'command' }] }, 'the agent type "command"'],
   ])('refuses %j as not supported', (spec, name) => {
     expect(refused(spec)).toContain(`: ${name} is not supported by this version`);
   });

@@ -8,14 +8,16 @@ import { decodeText } from '../input/text.ts';
 import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
 import { importDocument, isManifest } from './import/formats.ts';
+import { inputsOf } from './inputs.ts';
 import { API_VERSION, workflowSchema } from './manifest.ts';
 import type { Workflow, WorkflowSpec } from './manifest.ts';
 import { freshMetadata, toObjectName } from './metadata.ts';
 import { overlay, overlayPlaces } from './overlay.ts';
-import { INPUT_NAME_RULE } from './placeholders.ts';
+import { fillInputs, INPUT_NAME_RULE } from './placeholders.ts';
 import { missingQuotes } from './quotes.ts';
 import { checkSize } from './raw.ts';
 import { refuseUnsupported } from './unsupported.ts';
+import { holdsPassword, PASSWORD_RULE } from './workspace.ts';
 
 /** A workflow of the right shape, whatever its format was. Its ids, graph and inputs are the materializer's to check. */
 export interface Definition {
@@ -78,6 +80,7 @@ function defineManifest(document: InputDocument, overrides: Overrides): Defined 
     metadata,
     spec: overlay(written.spec, overrides),
   };
+  checkAddress(manifest.spec, placeOf);
   const name = metadata.name ?? (metadata.generateName ?? '').replace(/-+$/, '');
   const warnings = [...document.warnings, ...missingQuotes(document, written, retyped)];
   const { source, ...outer } = manifest.spec;
@@ -110,6 +113,13 @@ function checkChoice(spec: WorkflowSpec, placeOf: PlaceOf): void {
     findings.error(['planner'], 'spec.planner has no goal to plan. Remove it, or give spec.goal.', 'key');
   }
   findings.settle();
+}
+
+/** The materializer would refuse it too, but only once the manifest had been printed or sent to a cluster. */
+function checkAddress(spec: WorkflowSpec, placeOf: PlaceOf): void {
+  if (!holdsPassword(fillInputs(spec.workspace?.git?.url ?? '', inputsOf(spec)))) return;
+  const message = `spec.workspace.git.url is not valid with its inputs: ${PASSWORD_RULE}.`;
+  throw new InputError([errorAt(placeOf(['workspace', 'git', 'url']), message)]);
 }
 
 /** zod drops this one key from a record without a word. */

@@ -15,7 +15,7 @@ import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
 import { withPatch } from './frame.ts';
 import { checkGrowth } from './growth.ts';
-import { literalInputs } from './inputs.ts';
+import { inputsOf, literalInputs } from './inputs.ts';
 import type { Lookup } from './lookup.ts';
 import { API_VERSION, stepIdSchema } from './manifest.ts';
 import type { Workflow, WorkflowSpec } from './manifest.ts';
@@ -73,11 +73,6 @@ export function expandCheckout(
     warnings: [...warnings, ...catalogWarnings(layer), ...aboutSkills],
     snapshot,
   };
-}
-
-/** A run that has started has a value for each. */
-function inputsOf(spec: WorkflowSpec): Record<string, string> {
-  return Object.fromEntries(Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? '']));
 }
 
 function checkGrants({ steps }: Plan, spec: WorkflowSpec, { catalog, findings }: Lookup): void {

@@ -68,3 +68,8 @@ export function resolveInputs(spec: WorkflowSpec, findings: Findings): Record<st
   }
   return inputs;
 }
+
+/** The inputs unchecked, with a missing one empty. A run that has started has none missing. */
+export function inputsOf(spec: WorkflowSpec): Record<string, string> {
+  return Object.fromEntries(Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? '']));
+}

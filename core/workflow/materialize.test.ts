@@ -26,8 +26,23 @@ describe('steps', () => {
     });
     expect(stepSchema.array().parse(steps)).toEqual([
       {
-        spec: { id: 'a', catalog: snapshot.pin.digest, agent: 'echo', skills: ['pr_review'], skillsOnDemand: [] },
-        work: { kind: 'agent', description: 'Review {topic}.', maxTurns: 50, dependencyOutputs: 'Whole', routed: [] },
+        spec: {
+          id: 'a',
+          catalog: snapshot.pin.digest,
+          agent: 'echo',
+          skills: ['pr_review'],
+          skillsOnDemand: [],
+          mcpProviders: [],
+          tools: [],
+        },
+        work: {
+          kind: 'agent',
+          acceptance: [],
+          description: 'Review {topic}.',
+          maxTurns: 50,
+          dependencyOutputs: 'Whole',
+          routed: [],
+        },
         dependsOn: [],
         wave: 1,
         retries: 2,
@@ -56,7 +71,7 @@ describe('steps', () => {
 
   it('need a description and an agent', () => {
     expect(refused({ defaults: {}, steps: [{ id: 'a' }] })).toMatch(
-      /"a" has no description[^]*"a" has no agent.*--model/,
+      /"a" has no agent.*--model[^]*"a" has no description/,
     );
   });
 });

@@ -5,14 +5,18 @@ import type { Findings } from './findings.ts';
 import { workspacePathSchema } from './paths.ts';
 import { fillInputs } from './placeholders.ts';
 
+export const PASSWORD_RULE =
+  'it holds a password, which every reader of the Workflow would see; put username and password in a Secret, and name that in workspace.git.secret';
+
+export function holdsPassword(url: string): boolean {
+  return /^\s*[a-z][\w+.-]*:\/\/[^/:]*:(?!\d+\/)[^@]*@/i.test(url);
+}
+
 /** No message quotes the address, as it may hold a password. */
 const urlSchema = z
   .string()
   .regex(/\S/, "it is blank; give the repository's address")
-  .refine(
-    (url) => !/^\s*[a-z][\w+.-]*:\/\/[^/:]*:(?!\d+\/)[^@]*@/i.test(url),
-    'it holds a password, which every reader of the Workflow would see; put username and password in a Secret, and name that in workspace.git.secret',
-  )
+  .refine((url) => !holdsPassword(url), PASSWORD_RULE)
   .refine(
     (url) => !/^-|^[\w+.-]+::|\p{Cc}/u.test(url),
     'give an address such as https://host/team/repo.git or git@host:team/repo.git',

@@ -9,7 +9,7 @@ import { agentStep, fakeAttempt, type FakeAttemptOptions } from '../../tests/sup
 import { llamaServer, startLlama } from '../../tests/support/llama.ts';
 import { startModelServer } from '../../tests/support/model-server.ts';
 import { sample, samples } from '../../tests/support/paths.ts';
-import { catalogOf, provider, skillEntry, skillMd } from '../../tests/support/skills.ts';
+import { catalogOf, providerFile, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
 import { openModel } from '../models/open.ts';
 import { planGoal } from './plan-goal.ts';
 
@@ -26,13 +26,13 @@ const BAD = '{"steps": [{"description": "x", "agent_provider_id": "ghost"}]}';
 
 const smallCatalog = (...more: Record<string, string>[]) =>
   catalogOf(
-    skillEntry('release_process', {
+    skillEntryFile('release_process', {
       description: 'LONG_DESCRIPTION',
       planner_hint: 'Attach to ship.',
       user_goal_keywords: ['release'],
       content: { summary: 'Bump and tag.', body: 'SECRET_BODY' },
     }),
-    provider('parrot', { type: 'echo' }),
+    providerFile('parrot', { type: 'echo' }),
     ...more,
   );
 
@@ -69,7 +69,7 @@ const listed = (prompt: string, title: string) =>
 describe('what the planner is shown', () => {
   it('is the goal and summaries, and never a body or a gated skill', async () => {
     const { url, requests } = await serve(GOOD);
-    const gated = skillEntry('signing', {
+    const gated = skillEntryFile('signing', {
       description: 'Signs.',
       user_goal_keywords: ['patch'],
       required_env: ['KEY'],
@@ -87,10 +87,10 @@ describe('what the planner is shown', () => {
   const crowded = () =>
     smallCatalog(
       ...Array.from({ length: 40 }, (_, n) => ({
-        ...skillMd(`a${n}`, 'Knits socks. '.repeat(20)),
-        ...provider(`a${n}`),
+        ...skillMdFile(`a${n}`, 'Knits socks. '.repeat(20)),
+        ...providerFile(`a${n}`),
       })),
-      provider('shipper', { type: 'anthropic', planner_hint: 'Good at releases.' }),
+      providerFile('shipper', { type: 'anthropic', planner_hint: 'Good at releases.' }),
     );
 
   it('is a shortlist with the likeliest first, whatever keys are set', async () => {

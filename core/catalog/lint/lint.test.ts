@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { repository } from '../../../tests/support/paths.ts';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { said, skillEntry, skillMd } from '../../../tests/support/skill-files.ts';
+import { said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
 import { estimateTokens } from '../../prompt/tokens.ts';
 import { lintFolder } from './lint.ts';
 

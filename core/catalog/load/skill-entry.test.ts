@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { bodyIn, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skill-files.ts';
+import { bodyIn, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
 import { loadFolder } from '../folder.ts';
 import { unmetGates } from '../gates.ts';
 
@@ -159,13 +159,5 @@ describe('files of entries', () => {
     );
     expect(idsIn(catalog)).toEqual(['a', 'b']);
     expect(said(catalog)).toEqual([expect.stringContaining('the skill "broken" is not loaded')]);
-  });
-
-  it('warn once for each section that this version does not read', () => {
-    const files = { 'mcp_providers/a.yaml': 'id: a', 'mcp_providers/b.yaml': 'id: b', 'agent_tools/c.yaml': 'id: c' };
-    expect(loadFolder(scratch(files)).problems).toMatchObject([
-      { path: 'agent_tools', severity: 'warning' },
-      { path: 'mcp_providers', severity: 'warning' },
-    ]);
   });
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { scratch } from '../../../tests/support/scratch.ts';
-import { bodyIn, idsIn, said, skillMd } from '../../../tests/support/skill-files.ts';
+import { bodyIn, idsIn, said, skillMd } from '../../../tests/support/skills.ts';
 import { loadFolder } from '../folder.ts';
 import { plainLines } from './frontmatter.ts';
 

@@ -49,7 +49,7 @@ it.each([
   [{ steps: [step('A.', { skill_ids: ['ghost'] })] }, /^w.yaml:7:5: step "step_1" names the skill "ghost"/],
   [{ steps: [step('A.', { depends_on: ['ghost'] })] }, /^w.yaml:7:5: step "step_1" depends on "ghost"/],
   [{ steps: [step('A.', { id: 'step_2' }), step('B.')] }, /two steps have the id "step_2"/],
-  [{ mcp_provider_ids: ['fetch'], steps: [step('A.')] }, /mcp_provider_ids needs MCP servers \("fetch"\)/],
+  [{ mcp_provider_ids: ['fetch'], steps: [step('A.')] }, /names the MCP server "fetch"/],
   [{ steps: [] }, /steps is not valid: it is empty/],
   [{ phases: [{ tasks: [{ id: 'T1', agent: 'backend' }] }] }, /oh-my-agent plan\. It needs a workspace/],
   [{ steps: [{ id: 'a', description: 'A.', dependsOn: [] }] }, /the spec of a Workflow alone/],

@@ -83,8 +83,8 @@ describe('a workflow YAML', () => {
   it.each([
     [{ process: 'Hierarchical' }, 'needs the tool "delegate"'],
     [{ process: 'parallel' }, 'the process "parallel" is unknown'],
-    [{ mcp_providers: [{ id: 'files', stdio: {} }] }, 'workflow.mcp_providers needs MCP servers ("files")'],
-    [{ tasks: [task('a', { mcp_providers: ['fetch'] })] }, 'needs MCP servers ("fetch")'],
+    [{ mcp_providers: [{ id: 'files', stdio: {} }] }, 'stdio.command is missing'],
+    [{ tasks: [task('a', { mcp_providers: ['fetch'] })] }, 'names the MCP server "fetch"'],
     [{ tasks: [task('a'), task('a')] }, 'two tasks have the id "a"'],
     [{ tasks: [task('draft')], task_sequence: ['drafts'] }, 'Did you mean "draft"?'],
     [{ task_sequence: ['a', 'a'] }, 'names the task "a" twice'],
