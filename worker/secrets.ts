@@ -2,12 +2,13 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { firstSet, type Environment } from '../core/environment.ts';
 
-/** A mounted Secret's values by key. Undefined where there is no such Secret. */
+/** A mounted Secret's values by key. Undefined where it has none, which is how the kubelet mounts a missing one. */
 export function readSecret(env: Environment, name: string): Map<string, string> | undefined {
   const root = firstSet(env, 'SKILLWAVE_SECRETS_DIR');
   if (!root || !secretNames(env).includes(name)) return undefined;
   const folder = join(root, name);
-  return new Map(namesIn(folder, 'isFile').map((key) => [key, readFileSync(join(folder, key), 'utf8')]));
+  const keys = namesIn(folder, 'isFile');
+  return keys.length > 0 ? new Map(keys.map((key) => [key, readFileSync(join(folder, key), 'utf8')])) : undefined;
 }
 
 /** The Secrets that the launcher gave this worker. */

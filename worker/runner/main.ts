@@ -24,7 +24,9 @@ process.title = 'skillwave-runner';
  */
 function endingOnMemoryKill(): () => void {
   const before = memoryKills();
-  return () => void (memoryKills() > before && process.exit(137));
+  return () => {
+    if (memoryKills() > before) process.exit(137);
+  };
 }
 
 const [path] = process.argv.slice(2);

@@ -23,7 +23,7 @@ export function secretVariables({ attempt, keys }: Pick<Setting, 'attempt' | 'ke
       const mend = `Create it in the Workflow's namespace, or for a local run give --secrets a folder with ${name}/KEY files.`;
       throw StepFailure.lasting(
         'SecretMissing',
-        `Step "${spec.id}" names the Secret ${name}, which is missing. ${mend}`,
+        `Step "${spec.id}" names the Secret ${name}, which is missing or empty. ${mend}`,
       );
     }
     for (const [key, value] of secret) {
