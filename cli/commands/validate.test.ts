@@ -52,11 +52,16 @@ describe.skipIf(!samples)("other tools' files", () => {
   });
 
   it.each([
-    ['workflow_fetch_sidecar_smoke.yaml', 'needs MCP servers ("fetch_url")'],
-    ['workflow_filesystem_smoke.yaml', 'needs MCP servers ("filesystem_local")'],
-    ['workflow_society_hierarchical_panel.yaml', 'needs the tool "delegate"'],
-  ])('refuses %s with what it needs', async (name, message) => {
-    await expect(check(name)).rejects.toThrow(message);
+    ['workflow_fetch_sidecar_smoke.yaml', 'fetch_url'],
+    ['workflow_filesystem_smoke.yaml', 'filesystem_local'],
+  ])('passes %s, and says what its server lacks here', async (name, server) => {
+    const { stdout, stderr } = await check(name);
+    expect(stdout).toContain('is valid');
+    expect(stderr).toContain(`the MCP server "${server}" is gated off here`);
+  });
+
+  it('refuses a hierarchical process with what it needs', async () => {
+    await expect(check('workflow_society_hierarchical_panel.yaml')).rejects.toThrow('needs the tool "delegate"');
   });
 
   it("refuses oh-my-agent's plans with what they need", async () => {

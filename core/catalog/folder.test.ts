@@ -161,10 +161,10 @@ describe.skipIf(!samples)('the samples', () => {
     expect([catalog.skills.size, catalog.problems]).toEqual([skills, []]);
   });
 
-  it('of agentic-orchestration give 168 providers and 4 skills', () => {
+  it('of agentic-orchestration give 168 providers, 4 skills and 7 MCP servers', () => {
     const catalog = loadFolder(sample('agentic-orchestration', 'config'));
     expect([catalog.agents.size, catalog.skills.size]).toEqual([168, 4]);
     expect([...catalog.agents.values()].filter(({ baseUrl }) => baseUrl)).toEqual([]);
-    expect(catalog.problems.map(({ path }) => path)).toEqual(['mcp_providers']);
+    expect([catalog.mcpServers.size, catalog.problems]).toEqual([7, []]);
   });
 });

@@ -28,9 +28,7 @@ export const resourcesSchema = z.strictObject({
   limits: z.record(resourceName, quantitySchema).optional().describe('The most that it may use, by resource.'),
 });
 
-export const imageSchema = z
-  .string()
-  .regex(/^[A-Za-z0-9][\w.:/@+\[\]-]*$/, 'give an image, such as node:22 or busybox');
+export const imageSchema = z.string().regex(/^[A-Za-z0-9][\w.:/@+[\]-]*$/, 'give an image, such as node:22 or busybox');
 
 const SUFFIX = '-([-a-z0-9.]*[a-z0-9])';
 

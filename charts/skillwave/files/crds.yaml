@@ -344,7 +344,7 @@ spec:
                     image:
                       description: The tool container's image. Any with a shell will do.
                       type: string
-                      pattern: ^[A-Za-z0-9][\w.:/@+\[\]-]*$
+                      pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
                     resources:
                       description: The tool container's requests and limits.
                       type: object
@@ -497,7 +497,7 @@ spec:
                       image:
                         description: The tool container's image. Any with a shell will do.
                         type: string
-                        pattern: ^[A-Za-z0-9][\w.:/@+\[\]-]*$
+                        pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
                       resources:
                         description: The tool container's requests and limits.
                         type: object
