@@ -64,10 +64,10 @@ describe.skipIf(!samples)("other tools' files", () => {
     await expect(check('workflow_society_hierarchical_panel.yaml')).rejects.toThrow('needs the tool "delegate"');
   });
 
-  it("refuses oh-my-agent's plans with what they need", async () => {
+  it("refuses oh-my-agent's plans by name", async () => {
     const names = readdirSync(sample('oh-my-agent/plans'));
     expect(names).not.toEqual([]);
     for (const name of names)
-      await expect(validated(sample('oh-my-agent/plans', name))).rejects.toThrow('needs a workspace');
+      await expect(validated(sample('oh-my-agent/plans', name))).rejects.toThrow('is an oh-my-agent plan');
   });
 });

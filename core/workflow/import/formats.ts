@@ -52,7 +52,7 @@ function whyNoFormat(document: InputDocument): string {
     return 'the root key "workflow" is missing. Put these fields under it.';
   }
   if (hasAny(value, 'tasks', 'phases')) {
-    return `this is an oh-my-agent plan. It needs a workspace, tools and acceptance checks, which are ${NOT_SUPPORTED}. Write its tasks as the steps of a Workflow.`;
+    return `this is an oh-my-agent plan, a format that is ${NOT_SUPPORTED}. Write its tasks as the steps of a Workflow.`;
   }
   if (isBareSpec(value)) {
     return `this is the spec of a Workflow alone. Put it under "spec", after "apiVersion: ${API_VERSION}", "kind: Workflow" and "metadata: {name: NAME}".`;
