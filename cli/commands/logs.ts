@@ -1,7 +1,9 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Entry } from '../../core/run/entry.ts';
+import type { Run } from '../../core/run/run.ts';
 import { checkpointSchema } from '../../core/run/transcript.ts';
 import type { Checkpoint, Message, Part } from '../../core/run/transcript.ts';
+import { isTask } from '../../core/workflow/step.ts';
 import { withNewline } from '../runs/report.ts';
 import { runsAt } from '../runs/runs.ts';
 import type { WhereOptions } from '../runs/runs.ts';
@@ -29,20 +31,22 @@ export async function logs(
 ): Promise<ExitStatus> {
   const view = new RunView(await (await runsAt(options, terminal)).find(name), terminal.signal);
   for await (const commits of view.follow()) {
-    // A step that is being planned or started is not in the graph yet.
     const step =
-      id === undefined || (options.follow && !view.run.finished && view.run.steps.size < 2)
-        ? view.run.steps.get(id ?? '')
-        : view.step(id);
+      id === undefined || (options.follow && mayGrow(view.run)) ? view.run.steps.get(id ?? '') : view.step(id);
     for (const { at, entries } of commits) {
       for (const entry of entries) {
-        if ('step' in entry && (id === undefined || entry.step === id))
-          print(await passagesOf(entry, view), { at, ...entry }, options, terminal);
+        if (!('step' in entry) || (id !== undefined && entry.step !== id)) continue;
+        print(await passagesOf(entry, view), { at, ...entry }, options, terminal);
       }
     }
     if (!options.follow || step?.finishedAt !== undefined) break;
   }
   return exit.success;
+}
+
+/** Until a run has started and been planned, a step that its graph lacks may yet come. */
+function mayGrow({ finished, steps }: Run): boolean {
+  return !finished && ![...steps.values()].some(({ step }) => isTask(step));
 }
 
 function print(

@@ -42,11 +42,12 @@ async function prepare(local: LocalRun, written: Definition, options: RunOptions
   const definition =
     options.workspace === undefined ? written : await withFolder(written, options.workspace, local, terminal);
   const materialized = materialize(definition, localCatalog(options, terminal));
-  checkAllowed(materialized.steps, options);
+  const { steps } = materialized.foreseen ?? materialized;
+  checkAllowed(steps, options);
   await local.catalogs.write(materialized.snapshot);
   return startedEntry(definition, {
     ...materialized,
-    warnings: [...materialized.warnings, ...unusedHere(materialized.steps)],
+    warnings: [...materialized.warnings, ...unusedHere(steps)],
   });
 }
 

@@ -40,7 +40,8 @@ export async function runAgent(setting: Setting, model: Model): Promise<Result> 
     for (let repairs = 0; ; repairs++) {
       conversation = await converse(attempt, conversation, loop);
       const verdict = await judge(textOf(finalReply(conversation.messages) ?? []), equipment?.workplace);
-      if ('output' in verdict) return { ...verdict, skills: skillUse([...used]) };
+      if ('output' in verdict)
+        return { ...verdict, skills: skillUse([...used], attempt.assignment.step.spec.mcpProviders) };
       const message = sentBack(attempt, verdict, { input, skills: [...used], conversation });
       await attempt.checkpoint({ messages: [message] });
       if (verdict.failure.reason !== OUTPUT_INVALID || repairs === REPAIRS) throw new StepFailure(verdict.failure);
