@@ -144,8 +144,9 @@ export class Driver {
     if ('entries' in verdict) return { entries: verdict.entries, after: accepted };
     const after = (): void => {
       this.#options.observer.refused?.(verdict.refusal);
-      if (verdict.refusal === 'OutOfOrder' || verdict.refusal === 'UnknownWorker') peer.drop();
-      else peer.dismiss(verdict.refusal);
+      if (verdict.refusal !== 'OutOfOrder' && verdict.refusal !== 'UnknownWorker') return peer.dismiss(verdict.refusal);
+      peer.drop();
+      this.#background(this.#options.log.checkFence());
     };
     return { entries: [], after };
   }

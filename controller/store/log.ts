@@ -2,7 +2,7 @@ import { backoff, sleep } from '../../core/clock.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Body, Commit } from '../../core/run/entry.ts';
 import { readBody, storeBody } from './bodies.ts';
-import { encodeRecord } from './record.ts';
+import { encodeRecord, writerOf } from './record.ts';
 import { LastingStoreError } from './store.ts';
 import type { Store } from './store.ts';
 
@@ -10,6 +10,9 @@ import type { Store } from './store.ts';
 export class FencedError extends Error {
   override readonly name = 'FencedError';
 }
+
+const fenced = (sequence: number): FencedError =>
+  new FencedError(`another controller wrote record ${sequence} of the run's log`);
 
 export interface LogOptions {
   store: Store;
@@ -46,8 +49,16 @@ export class Log {
       async () =>
         (await store.create(sequence, record, signal)) === 'created' || (await store.read(sequence, signal)) === record,
     );
-    if (!own) throw new FencedError(`another controller wrote record ${sequence} of the run's log`);
+    if (!own) throw fenced(sequence);
     this.#length = sequence;
+  }
+
+  /** Throws if another controller has gone on with the log. A writer with nothing to write learns of that in no other way. */
+  async checkFence(): Promise<void> {
+    const { store, writer, signal } = this.#options;
+    const sequence = this.#length + 1;
+    const record = await this.persist(() => store.read(sequence, signal));
+    if (record !== undefined && writerOf(record) !== writer) throw fenced(sequence);
   }
 
   storeBody(text: string): Promise<Body> {

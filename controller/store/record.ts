@@ -34,6 +34,10 @@ export async function encodeRecord(
   return JSON.stringify({ version: VERSION, ...head, at, entries: 'text' in body ? entries : body });
 }
 
+export function writerOf(record: string): unknown {
+  return (JSON.parse(record) as { writer?: unknown }).writer;
+}
+
 export async function decodeRecord(text: string, sequence: number, blobs: Blobs, signal: AbortSignal): Promise<Commit> {
   const parse = <T>(schema: z.ZodType<T>, json: string): T => {
     try {
