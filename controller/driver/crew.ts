@@ -60,7 +60,7 @@ export class Crew {
     const facts = this.#workers.get(peer.worker);
     if (!facts) return peer.drop();
     facts.peer?.drop();
-    Object.assign(facts, { peer, silentSince: undefined, returnedAt });
+    Object.assign(facts, { peer, silentSince: undefined, returnedAt: facts.returnedAt ?? returnedAt });
   }
 
   closed(peer: Peer, now: number): void {

@@ -43,7 +43,7 @@ export interface WorkerFacts {
   sighting?: Sighting;
   /** Since when it has had no stream to this controller; absent while it has one. */
   silentSince?: number;
-  /** When it last came back on a new stream, with its work under way. */
+  /** When it first came back to this controller on a new stream, with its work under way. */
   returnedAt?: number;
 }
 
