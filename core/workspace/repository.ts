@@ -40,7 +40,7 @@ export interface RepositoryOptions {
 
 export interface CommandOptions extends Pick<GitOptions, 'config' | 'input' | 'accept' | 'maxBytes'> {
   workTree?: string;
-  /** The name of an index in the git directory, other than the usual one. */
+  /** An index other than the usual one, relative to the git directory. */
   index?: string;
 }
 
@@ -73,7 +73,7 @@ export class Repository {
     return git(args, {
       ...rest,
       cwd: workTree ?? this.dir,
-      env: { ...this.#env, GIT_WORK_TREE: workTree, GIT_INDEX_FILE: join(this.dir, index) },
+      env: { ...this.#env, GIT_WORK_TREE: workTree, GIT_INDEX_FILE: resolve(this.dir, index) },
       config: [...QUIET_CONFIG, ...config],
       signal: this.#signal,
     });

@@ -1,8 +1,8 @@
 import { constants, existsSync } from 'node:fs';
 import { copyFile, cp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { NOTES } from '../../core/workspace/paths.ts';
-import { AUTHOR, layOutGitDirectory } from '../../core/workspace/repository.ts';
+import { joinFields, NOTES } from '../../core/workspace/paths.ts';
+import { AUTHOR, layOutGitDirectory, type Repository } from '../../core/workspace/repository.ts';
 import type { Base } from './base.ts';
 
 const quoted = (value: string): string => `"${value.replaceAll(/["\\]/g, '\\$&')}"`;
@@ -28,4 +28,15 @@ export async function giveOwnGit(
     writeFile(join(dir, 'refs/heads/skillwave'), `${commit}\n`),
     writeFile(join(dir, 'info/exclude'), [...ignored, `/${NOTES}/`, ''].join('\n')),
   ]);
+  if (existsSync(join(root, NOTES))) await hideTrackedNotes(repository, root);
+}
+
+/** So that a step's `git add` leaves out what the run's patch does. */
+async function hideTrackedNotes(repository: Repository, root: string): Promise<void> {
+  const notes = await repository.fields(['ls-files', '-z', '--', `${NOTES}/`], { workTree: root });
+  await repository.run(['update-index', '--assume-unchanged', '-z', '--stdin'], {
+    workTree: root,
+    index: join(root, '.git/index'),
+    input: joinFields(notes),
+  });
 }

@@ -1,0 +1,216 @@
+import { chmodSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { readConfigMaps, type ConfigMap } from '../../core/catalog/config-maps.ts';
+import { readText } from '../../core/catalog/catalog.ts';
+import type { Environment } from '../../core/environment.ts';
+import type { WorkspaceSource } from '../../core/run/assignment.ts';
+import { GIT_USER } from '../../tests/support/git-server.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { failureOf, serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
+
+const refusal = (source: WorkspaceSource, env?: Environment) => failureOf(WorkspaceRun.of(source, env));
+const lasting = (reason: string, text: string) => ({
+  reason,
+  retryable: false,
+  message: expect.stringContaining(text),
+});
+const inPod = { SKILLWAVE_RUNNER: 'socket' };
+
+describe('refs', () => {
+  it.each([{}, { old: true }, { sha256: true }])(
+    'pins the default branch, a branch, a tag or a commit: %j',
+    async (kind) => {
+      const server = await serveGit({ ...kind, files: { v: '0' } });
+      const [first, second, third, last] = ['1', '2', '3', '4'].map((v) => server.commit({ v })) as [
+        string,
+        string,
+        string,
+        string,
+      ];
+      sh(
+        server.dir,
+        `git tag -am Tag v1 ${second}; git branch topic/x ${third}; git update-ref refs/pull/7/head ${third}`,
+      );
+      const wanted = [
+        [undefined, last],
+        ['topic/x', third],
+        ['v1', second],
+        ['refs/pull/7/head', third],
+        [first, first],
+        [first.slice(0, 9), first],
+      ];
+      for (const [ref, commit] of wanted) {
+        expect((await WorkspaceRun.of({ git: { url: server.url, ref } }, inPod)).commit, ref).toBe(commit);
+      }
+      const run = await WorkspaceRun.of({ git: { url: server.url } }, inPod);
+      server.commit({ v: 'moved on' });
+      await run.step('a', 'git status; echo a > a');
+      expect(await run.filesAfter('a')).toEqual({ v: '4', a: 'a\n' });
+    },
+  );
+
+  it('takes the branch where a tag has its name, and says so', async () => {
+    const server = await serveGit({ files: {} });
+    server.git('tag', 'main');
+    const commit = server.commit();
+    const run = await WorkspaceRun.of({ git: { url: server.url, ref: 'main' } });
+    expect([run.commit, run.warnings]).toEqual([commit, [expect.stringContaining('write refs/tags/main')]]);
+  });
+
+  it('names a ref that is missing', async () => {
+    const { url, git } = await serveGit({ files: {} });
+    expect(await refusal({ git: { url, ref: 'mian' } })).toEqual(
+      lasting('RefNotFound', 'no branch or tag "mian". Did you mean "main"?'),
+    );
+    expect(await refusal({ git: { url, ref: 'f'.repeat(40) } })).toEqual(lasting('RefNotFound', 'f'.repeat(40)));
+    git('update-ref', '-d', 'refs/heads/main');
+    expect(await refusal({ git: { url } })).toEqual(lasting('RefNotFound', 'It is empty'));
+  });
+});
+
+describe('access', () => {
+  const password = `p@ss "w'ord$(x)\\n%s`;
+  const secrets = (keys: Record<string, string>) => ({
+    SKILLWAVE_SECRETS_DIR: scratch(
+      Object.fromEntries(Object.entries(keys).map(([key, value]) => [`git/${key}`, value])),
+    ),
+  });
+
+  it('logs in with any password, and says what is wrong with one without showing it', async () => {
+    const { url, git } = await serveGit({ password, files: {} });
+    const source = { git: { url, secret: 'git' } };
+    const run = await WorkspaceRun.of(source, {
+      ...inPod,
+      ...secrets({ username: GIT_USER, password: `${password}\n` }),
+    });
+    expect(run.commit).toBe(git('rev-parse', 'HEAD'));
+
+    const wrong = await refusal(source, secrets({ username: GIT_USER, password: 'mistaken' }));
+    expect(wrong).toEqual(lasting('GitAuthenticationFailed', 'refused the credentials in the Secret "git"'));
+    expect(wrong.message).not.toContain('mistaken');
+    expect(await refusal({ git: { url } })).toEqual(lasting('GitAuthenticationFailed', 'needs credentials'));
+    expect(await refusal(source)).toEqual(lasting('SecretMissing', '--secrets DIR'));
+    expect(await refusal(source, inPod)).toEqual(lasting('SecretMissing', "in the Workflow's namespace"));
+    expect(await refusal(source, secrets({ token: 'x' }))).toEqual(lasting('SecretInvalid', 'Its keys are token.'));
+  });
+
+  it("uses the person's credential helper on their machine, and not in a pod", async () => {
+    const { url, git } = await serveGit({ password: 'stored', files: {} });
+    const HOME = scratch({
+      '.gitconfig': '[credential]\nhelper = store\n',
+      '.git-credentials': `http://${GIT_USER}:stored@${new URL(url).host}\n`,
+    });
+    expect((await WorkspaceRun.of({ git: { url } }, { HOME, GIT_DIR: '/nowhere' })).commit).toBe(
+      git('rev-parse', 'HEAD'),
+    );
+    expect((await refusal({ git: { url } }, { HOME, ...inPod })).reason).toBe('GitAuthenticationFailed');
+  });
+
+  it("gives ssh the Secret's key and known hosts, and nothing of the worker's environment", async () => {
+    const { dir, git } = await serveGit({ files: {} });
+    const bin = scratch();
+    const ssh = `#!/bin/sh\n{ echo "$@"; env; cat "$SKILLWAVE_GIT_KEYS"/*; } > ${bin}/seen\nexec git upload-pack ${dir}\n`;
+    sh(bin, 'printf %s "$SCRIPT" > ssh', { SCRIPT: ssh });
+    chmodSync(join(bin, 'ssh'), 0o755);
+    const env = { ...inPod, PATH: `${bin}:${process.env.PATH}`, OPENAI_API_KEY: 'model-key' };
+    const source = { git: { url: 'git@localhost:project.git', secret: 'git' } };
+    const run = await WorkspaceRun.of(source, {
+      ...env,
+      ...secrets({ 'ssh-privatekey': 'KEY', known_hosts: 'HOSTS' }),
+    });
+    expect(run.commit).toBe(git('rev-parse', 'HEAD'));
+    expect(readFileSync(join(bin, 'seen'), 'utf8')).toMatch(/StrictHostKeyChecking=yes.*\nKEY\nHOSTS$/s);
+    expect(readFileSync(join(bin, 'seen'), 'utf8')).not.toContain('model-key');
+    expect(await refusal(source, { ...env, ...secrets({ 'ssh-privatekey': 'KEY' }) })).toEqual(
+      lasting('SecretInvalid', '"known_hosts"'),
+    );
+  });
+
+  it('tries an unreachable server again, and a missing repository not', async () => {
+    const server = await serveGit({ files: {} });
+    expect(await refusal({ git: { url: `${server.url}-x` } })).toEqual(
+      lasting('RepositoryNotFound', `${server.url}-x`),
+    );
+    await server.close();
+    expect(await refusal({ git: { url: server.url } })).toMatchObject({ reason: 'GitUnavailable', retryable: true });
+  });
+
+  it('reads a local path on this machine alone', async () => {
+    const { dir, git } = await serveGit({ files: {} });
+    for (const url of [dir, `file://${dir}`]) {
+      expect((await WorkspaceRun.of({ git: { url } })).commit).toBe(git('rev-parse', 'HEAD'));
+      expect(await refusal({ git: { url } }, inPod)).toEqual(lasting('InvalidWorkspace', 'is a local path'));
+    }
+    expect((await refusal({ git: { url: dir } }, { KUBERNETES_SERVICE_HOST: 'set' })).reason).toBe('InvalidWorkspace');
+  });
+
+  it('refuses a bad address or ref before it runs git, and says so where git is missing', async () => {
+    const { url } = await serveGit({ files: {} });
+    const noGit = { PATH: scratch() };
+    expect(await refusal({ git: { url: '--help' } }, noGit)).toEqual(
+      lasting('InvalidWorkspace', 'workspace.git.url is no address'),
+    );
+    expect(await refusal({ git: { url, ref: '--all' } }, noGit)).toEqual(
+      lasting('InvalidWorkspace', 'workspace.git.ref is "--all"'),
+    );
+    expect(await refusal({ git: { url } }, noGit)).toEqual(lasting('GitMissing', 'Install it'));
+  });
+});
+
+it('warns of submodules and of LFS pointers', async () => {
+  const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 12345\n`;
+  const server = await serveGit({
+    files: { 'art/logo.psd': pointer, 'about-lfs.md': pointer + 'Prose. '.repeat(200) },
+  });
+  sh(server.dir, 'git init -q vendor/lib; git -C vendor/lib commit -q --allow-empty -m One');
+  server.commit();
+  const run = await WorkspaceRun.of({ git: { url: server.url } });
+  expect((await run.step('a', 'true')).changes).toBeUndefined();
+  expect(run.warnings).toEqual([
+    'Submodules are not checked out, so these folders are empty: "vendor/lib".',
+    'Git LFS content is not fetched, so these files are pointers: "art/logo.psd".',
+  ]);
+});
+
+describe('workspace.skills', () => {
+  const skill = (name: string) => `---\nname: ${name}\ndescription: The skill ${name}.\n---\nBody of ${name}.\n`;
+
+  async function layerOf(run: WorkspaceRun) {
+    const maps: ConfigMap[] = (await run.checkOut()).skills;
+    return readConfigMaps(maps.slice(-1), new Map(maps.map((map) => [map.metadata.name, map])));
+  }
+
+  it('packs the folder, through a link inside the repository and through none that leaves it', async () => {
+    const outside = scratch({ 'leak/SKILL.md': skill('leak') });
+    const server = await serveGit({ files: { 'team/skills/style/SKILL.md': skill('style') } });
+    symlinkSync('team/skills', join(server.dir, 'linked'));
+    symlinkSync(outside, join(server.dir, 'away'));
+    symlinkSync(join(outside, 'leak'), join(server.dir, 'team/skills/leak'));
+    server.commit();
+    const git = { url: server.url };
+    const run = new WorkspaceRun({ git, skills: 'linked' });
+    const layer = await layerOf(run);
+    expect([...layer.skills.values()].map(({ body }) => readText(layer, body).trim())).toEqual(['Body of style.']);
+    expect(run.warnings).toEqual([expect.stringMatching(/^linked\/leak: is a symbolic link to outside/)]);
+    for (const skills of ['away', '../..', outside]) {
+      expect(await refusal({ git, skills })).toEqual(lasting('InvalidWorkspace', 'leads out of the repository'));
+    }
+    expect(await refusal({ git, skills: 'absent' })).toEqual(
+      lasting('InvalidWorkspace', '"absent" is no folder in commit'),
+    );
+  });
+
+  it('takes no agent from a repository', async () => {
+    const { url } = await serveGit({
+      files: {
+        'catalog/agent_skills/style/SKILL.md': skill('style'),
+        'catalog/agent_providers/writer.yaml': 'id: writer\ntype: openai\nmodel: m\nrole: R\ngoal: G\nbackstory: B\n',
+      },
+    });
+    const run = new WorkspaceRun({ git: { url }, skills: 'catalog' });
+    const layer = await layerOf(run);
+    expect([[...layer.skills.keys()], layer.agents.size]).toEqual([['style'], 0]);
+    expect(run.warnings).toEqual(['workspace.skills gives skills alone, so these are left out: writer.']);
+  });
+});

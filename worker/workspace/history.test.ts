@@ -1,0 +1,75 @@
+import { expect, it } from 'vitest';
+import { failureOf, runOn } from '../../tests/support/workspace.ts';
+
+const text = (edits: Record<number, string> = {}) =>
+  Array.from({ length: 30 }, (_, at) => `${edits[at + 1] ?? `line ${at + 1}`}\n`).join('');
+const edit = (line: number, to: string, file = 'file') =>
+  `sed '${line}s/.*/${to}/' ${file} > edited; mv edited ${file}`;
+
+it('gives a step the changes of its ancestors, and of no other step', async () => {
+  const { run } = await runOn({});
+  await run.step('a', 'echo a > a');
+  await run.step('b', 'echo b > b');
+  await run.step('reads', 'cat a', { dependsOn: ['a'] });
+  expect(await run.filesAfter('reads')).toEqual({ a: 'a\n' });
+});
+
+it('merges edits to one file, follows a rename, and takes the same change once', async () => {
+  const { run } = await runOn({ file: text() });
+  await run.step('a', `${edit(2, 'A')}; echo same > same`);
+  await run.step('b', `${edit(20, 'B')}; echo same > same`);
+  await run.step('c', 'mv file renamed; chmod +x renamed');
+  expect(await run.filesAfter('c', 'a', 'b')).toEqual({ renamed: `[x] ${text({ 2: 'A', 20: 'B' })}`, same: 'same\n' });
+});
+
+it('merges from where the branches parted, so that one may undo what came before', async () => {
+  const { run } = await runOn({ file: text() });
+  await run.step('first', `${edit(2, 'first')}; ${edit(20, 'first')}`);
+  await run.step('undo', edit(2, 'line 2'), { dependsOn: ['first'] });
+  await run.step('redo', edit(20, 'again'), { dependsOn: ['first'] });
+  expect(await run.filesAfter('undo', 'first', 'redo')).toEqual({ file: text({ 20: 'again' }) });
+});
+
+it('merges branches that have crossed', async () => {
+  const { run } = await runOn({ file: text() });
+  await run.step('a', edit(2, 'A'));
+  await run.step('b', edit(20, 'B'));
+  await run.step('c', edit(2, 'C'), { dependsOn: ['a', 'b'] });
+  await run.step('d', edit(20, 'D'), { dependsOn: ['b', 'a'] });
+  expect(await run.filesAfter('c', 'd')).toEqual({ file: text({ 2: 'C', 20: 'D' }) });
+  expect((await run.patch()).match(/^[-+]\w.*/gm)).toEqual(['-line 2', '+C', '-line 20', '+D']);
+});
+
+it('leaves a new file where it was put, though another step moved its folder', async () => {
+  const { run } = await runOn({ 'old/file': text() });
+  await run.step('a', 'mv old new');
+  await run.step('b', 'echo b > old/added');
+  expect(await run.filesAfter('a', 'b')).toEqual({ 'new/file': text(), 'old/added': 'b\n' });
+});
+
+it.each([
+  ['the same line', edit(2, 'A'), edit(2, 'B'), '"file"'],
+  ['an edit and a deletion', edit(2, 'A'), 'rm file', '"file"'],
+  ['two binary files', String.raw`printf '\0a' > 'new one'`, String.raw`printf '\0b' > 'new one'`, '"new one"'],
+  ['a file and a folder', 'echo a > spot', 'mkdir spot; echo b > spot/b', '"spot"'],
+])('names the file and the two steps of a conflict: %s', async (_, one, other, file) => {
+  const { run } = await runOn({ file: text(), '.gitattributes': '* merge=union\n' });
+  await run.step('one', one);
+  await run.step('later', 'echo x > x', { dependsOn: ['one'] });
+  await run.step('bystander', 'echo y > y');
+  await run.step('other', other);
+  const failure = {
+    reason: 'MergeConflict',
+    retryable: false,
+    message: expect.stringContaining(`conflict, in ${file} (steps "one" and "other"). `),
+  };
+  expect(await failureOf(run.filesAfter('later', 'bystander', 'other'))).toEqual(failure);
+  expect(await failureOf(run.patch())).toEqual(failure);
+});
+
+it("fails a step on a conflict in .agents/, but not the run's patch", async () => {
+  const { run } = await runOn({});
+  for (const id of ['a', 'b', 'c']) await run.step(id, `mkdir .agents; echo ${id} | tee .agents/notes > ${id}`);
+  expect((await failureOf(run.filesAfter('a', 'b'))).message).toContain('".agents/notes" (steps "a" and "b")');
+  expect((await run.patch()).match(/^\+\+\+ .*/gm)).toEqual(['+++ b/a', '+++ b/b', '+++ b/c']);
+});
