@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:
 import { dirname, join, relative } from 'node:path';
 import { build, type BuildResult } from 'esbuild';
 import { thirdPartyLicences } from './licences.ts';
+import { oneStartChunk } from './one-start-chunk.ts';
 
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
@@ -29,6 +30,7 @@ function bundle(name: string, entry: string): Promise<BuildResult<{ write: false
     chunkNames: `${name}-[name]-[hash]`,
     bundle: true,
     splitting: true,
+    plugins: name === 'worker' ? [oneStartChunk(join(root, 'worker/perform.ts'))] : [],
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
