@@ -1,8 +1,7 @@
-import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import { Ajv2019 } from 'ajv/dist/2019.js';
-import { Ajv2020 } from 'ajv/dist/2020.js';
+import type { ErrorObject, ValidateFunction } from 'ajv';
 import { messageOf } from '../../core/input/problem.ts';
 import { truncate } from '../../core/input/text.ts';
+import { compileSchema, type JsonSchema } from '../../core/workflow/json-schema.ts';
 import { StepFailure } from '../attempt.ts';
 
 const FAULTS_SHOWN = 20;
@@ -17,7 +16,7 @@ export interface OutputSchema {
   within(reply: string): Judged;
 }
 
-export function compileOutputSchema(schema: Record<string, unknown>): OutputSchema {
+export function compileOutputSchema(schema: JsonSchema): OutputSchema {
   const validate = compile(schema);
   const judge = (candidates: string[]): Judged => {
     let faults: string | undefined;
@@ -36,19 +35,9 @@ export function compileOutputSchema(schema: Record<string, unknown>): OutputSche
   return { exactly: (output) => judge([output.trim()].filter(Boolean)), within: (reply) => judge(candidatesIn(reply)) };
 }
 
-function compile({ $schema, $async: _never, ...schema }: Record<string, unknown>): ValidateFunction {
-  const dialect = typeof $schema === 'string' ? $schema : '';
-  const Validator = dialect.includes('draft-0') ? Ajv : dialect.includes('2019-09') ? Ajv2019 : Ajv2020;
+function compile(schema: JsonSchema): ValidateFunction {
   try {
-    // As JSON Schema has it, `format` and unknown keywords only annotate.
-    const options = {
-      allErrors: true,
-      strict: false,
-      validateFormats: false,
-      ownProperties: true,
-      logger: false,
-    } as const;
-    return new Validator(options).compile(schema);
+    return compileSchema(schema);
   } catch (error) {
     throw StepFailure.lasting('InvalidOutputSchema', `The step's outputSchema is not valid: ${messageOf(error)}.`);
   }

@@ -1,0 +1,21 @@
+import { expect, it } from 'vitest';
+import { compileOutputSchema } from './output-schema.ts';
+
+const schema = compileOutputSchema({
+  type: 'object',
+  required: ['a'],
+  properties: { a: {} },
+  additionalProperties: false,
+});
+
+it.each([
+  [' {"a": "</think> ```"}\n', { json: '{"a": "</think> ```"}' }],
+  ['See [1]: {"a": [2]} is it.', { json: '{"a": [2]}' }],
+  ['```json\n{"a": 1}\n```\nOr rather:\n```\n{"a": 2}\n```', { json: '{"a": 2}' }],
+  ['Here: [{"a": 1}]', { faults: '- The output must be object' }],
+  ['<think>{"a": 1}</think>I cannot.', { faults: expect.stringMatching(/^It is not JSON/) }],
+  ['{"a": 1, "b": 2}', { faults: '- The output must NOT have additional properties: "b"' }],
+  ['', { faults: 'It is empty.' }],
+])('judges the reply %j', (reply, judged) => {
+  expect(schema.within(reply)).toEqual(judged);
+});
