@@ -1,6 +1,7 @@
 // What a step's commands find in their environment.
 import type { Environment } from '../../core/environment.ts';
 import { formatBytes, KiB } from '../../core/limits.ts';
+import { inputVariable } from '../../core/workflow/placeholders.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
 import type { AgentKeys } from '../mask/agent-keys.ts';
 import { WORKER_SECRET } from '../mask/known.ts';
@@ -37,12 +38,12 @@ export function secretVariables({ attempt, keys }: Pick<Setting, 'attempt' | 'ke
   return Object.fromEntries(variables);
 }
 
-/** `$INPUT_<NAME>` for each input: in upper case, with `_` for whatever is no letter or digit. */
+/** `$INPUT_<NAME>` for each input that a variable can hold. */
 export function inputVariables(attempt: Attempt): Record<string, string> {
   const variables = new Map<string, string>();
   for (const [input, value] of Object.entries(attempt.assignment.inputs)) {
-    const name = `INPUT_${input.toUpperCase().replaceAll(/\W/g, '_')}`;
-    const why = variables.has(name) ? 'another input is' : whyNoVariable(name, value);
+    const name = inputVariable(input);
+    const why = whyNoVariable(name, value);
     if (why) attempt.warn(`The input "${input}" is not in $${name}: ${why}. Read it from the file $SKILLWAVE_CONTEXT.`);
     else variables.set(name, value);
   }
