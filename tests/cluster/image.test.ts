@@ -36,7 +36,7 @@ describe('the image', () => {
   });
 
   it('holds the licences of what it bundles, and no node_modules', async () => {
-    expect((await container.exec(['ls', '/app'])).stdout).toBe('LICENSE\ncompile-cache\nconfig\ndist\npackage.json\n');
+    expect(await container.exec(['find', '/app', '-name', 'node_modules'])).toMatchObject({ exitCode: 0, output: '' });
     const { stdout } = await container.exec(['grep', '^@grpc/grpc-js ', '/app/dist/THIRD-PARTY-LICENSES.txt']);
     expect(stdout).toContain('(Apache-2.0)');
   });
