@@ -5,6 +5,7 @@ import { errorAt, InputError } from '../input/problem.ts';
 import type { Place, Problem } from '../input/problem.ts';
 import { parseShape } from '../input/shape.ts';
 import { decodeText } from '../input/text.ts';
+import { holdsPassword } from '../workspace/address.ts';
 import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
 import { importDocument, isManifest } from './import/formats.ts';
@@ -17,7 +18,7 @@ import { fillInputs, INPUT_NAME_RULE } from './placeholders.ts';
 import { missingQuotes } from './quotes.ts';
 import { checkSize } from './raw.ts';
 import { refuseUnsupported } from './unsupported.ts';
-import { holdsPassword, PASSWORD_RULE } from './workspace.ts';
+import { PASSWORD_RULE } from './workspace.ts';
 
 /** A workflow of the right shape, whatever its format was. Its ids, graph and inputs are the materializer's to check. */
 export interface Definition {

@@ -47,6 +47,9 @@ it('fills inputs in the address and the ref', () => {
 it.each([
   [{ git: { url: 'https://me:hunter2@git.test/a' } }, {}, 'it holds a password'],
   [{ git: { url: '{url}' } }, { inputs: { url: 'https://me:hunter2@git.test/a' } }, 'it holds a password'],
+  [{ git: { url: 'https://hunter2@git.test/a' } }, {}, 'it holds a password or a user name'],
+  [{ git: { url: 'ftp://git.test/a' } }, {}, 'is no address of a repository'],
+  [{ git: { ...git, ref: 'main~1' } }, {}, 'no name of a branch'],
   [{ git: { url: 'https://git.test/{repo}' } }, {}, 'uses the input "repo", which is missing'],
   [{ git: { ...git, ref: '{ref}' } }, { inputs: { ref: '--all' } }, 'give a branch, a tag or a commit'],
   [{ git: { ...git, secret: 'git' } }, {}, 'name the Secret skillwave-env'],

@@ -1,16 +1,13 @@
 import { z } from 'zod';
 import type { WorkspaceSource } from '../run/assignment.ts';
+import { holdsPassword, refFault, urlFault } from '../workspace/address.ts';
 import { gitSecretSchema } from './container.ts';
 import type { Findings } from './findings.ts';
 import { workspacePathSchema } from './paths.ts';
 import { fillInputs } from './placeholders.ts';
 
 export const PASSWORD_RULE =
-  'it holds a password, which every reader of the Workflow would see; put username and password in a Secret, and name that in workspace.git.secret';
-
-export function holdsPassword(url: string): boolean {
-  return /^\s*[a-z][\w+.-]*:\/\/[^/:]*:(?!\d+\/)[^@]*@/i.test(url);
-}
+  'it holds a password or a user name, which every reader of the Workflow would see; put username and password in a Secret, and name that in workspace.git.secret';
 
 /** No message quotes the address, as it may hold a password. */
 const urlSchema = z
@@ -57,11 +54,14 @@ export function resolveWorkspace(
   const fill = (name: 'url' | 'ref', text: string, schema: z.ZodType): string => {
     const filled = fillInputs(text, inputs).trim();
     const [fault] = schema.safeParse(filled).error?.issues ?? [];
+    const unusable = (name === 'url' ? urlFault : refFault)(filled);
     if (fault) {
       findings.error(
         ['workspace', 'git', name],
         `spec.workspace.git.${name} is not valid with its inputs: ${fault.message}.`,
       );
+    } else if (unusable) {
+      findings.error(['workspace', 'git', name], `spec.workspace.git.${name} ${unusable}`);
     }
     return filled;
   };

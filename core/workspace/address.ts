@@ -18,16 +18,20 @@ export function transportOf(url: string): Transport | undefined {
   return /^[^/]+:/.test(url) ? 'ssh' : 'file';
 }
 
+/** Over HTTP a user's name counts as one, since a token is often written in its place. */
+export function holdsPassword(url: string): boolean {
+  return /^\s*([a-z][\w+.-]*:\/\/[^/:[]*:(?!\d+\/)[^@]*|https?:\/\/[^/]*)@/i.test(url);
+}
+
 /** What is wrong with a repository's address, as the rest of a sentence. It never repeats one, which may hold a password. */
 export function urlFault(url: string): string | undefined {
   if (url.trim() === '') return `is empty. ${FORMS}`;
   if (/\p{Cc}/u.test(url) || url !== url.trim()) return 'holds a control character, or a space at an end. Remove it.';
-  const transport = transportOf(url);
-  if (transport === undefined || /^(\w+:\/\/)?([^/@]*@)?-/.test(url)) return `is no address of a repository. ${FORMS}`;
-  const user = /^(?:\w+:\/\/)?([^/]*)@/.exec(url)?.[1];
-  if (transport !== 'file' && user !== undefined && (transport === 'http' || user.includes(':'))) {
+  if (holdsPassword(url)) {
     return 'holds credentials. Take them out, and put them in the Secret that workspace.git.secret names, as username and password.';
   }
+  const transport = transportOf(url);
+  if (transport === undefined || /^(\w+:\/\/)?([^/@]*@)?-/.test(url)) return `is no address of a repository. ${FORMS}`;
   return transport === 'http' && !URL.canParse(url) ? `is not a valid URL. ${FORMS}` : undefined;
 }
 
