@@ -25,7 +25,7 @@ export interface GitServer {
   /** The served repository's work tree, with `main` checked out. */
   dir: string;
   /** Runs git there, and gives what it printed, trimmed. */
-  git(...args: string[]): string;
+  git: (...args: string[]) => string;
   /** Writes these files, commits everything, and gives the commit's id. */
   commit(files?: Files): string;
   close(): Promise<void>;

@@ -125,7 +125,9 @@ export class WorkspaceRun {
       workspace: { ...this.#source, commit: this.commit, ancestors },
       ...options,
     });
-    attempt.warn = (message) => void (this.warnings.includes(message) || this.warnings.push(message));
+    attempt.warn = (message) => {
+      if (!this.warnings.includes(message)) this.warnings.push(message);
+    };
     return attempt;
   }
 }

@@ -12,7 +12,7 @@ const ABSENT =
 /** Why git could not read a repository. What is not known to last, such as an unreachable server, is tried again. */
 export function diagnose(source: GitSource, gitSaid: string): StepFailure {
   const { url, secret } = source;
-  const said = `Git said: ${truncate(gitSaid, 600)}`;
+  const said = `Git said: ${truncate(gitSaid.replaceAll(/@{3,} ?/g, ''), 600)}`;
   const isSsh = transportOf(url) === 'ssh';
   const keys = isSsh ? 'ssh-privatekey and known_hosts' : 'username and password';
   if (UNTRUSTED.test(gitSaid)) {

@@ -20,7 +20,10 @@ export interface Workspace {
   finish(): Promise<string | undefined>;
 }
 
-/** Prepares the files: the pinned commit, the ancestors' changes, then this step's checkpoints. Undefined where the run has no workspace. */
+/**
+ * Prepares the files: the pinned commit, the ancestors' changes, then this step's checkpoints.
+ * Undefined where the run has no workspace.
+ */
 export async function openWorkspace(attempt: Attempt): Promise<Workspace | undefined> {
   const brief = attempt.assignment.workspace;
   return brief && needingGit(() => open(attempt, brief));
@@ -32,9 +35,16 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
   const { repository } = base;
   const root = workTreeOf(attempt.env);
   attempt.progress('git checkout');
-  await writeBase(base, root);
+  mkdirSync(root, { recursive: true });
+  const [start, rules] = await Promise.all([
+    History.of(base, brief.ancestors).then((history) => history.after(step.dependsOn)),
+    rulesOfFolder(base),
+    repository.run(['read-tree', '--reset', '-u', base.commit], { workTree: root }),
+  ]);
+  if (rules) writeFileSync(join(repository.dir, 'info/exclude'), `${rules.join('\n')}\n`);
+  // A folder's copy is no place to push to.
+  await giveOwnGit(rules ? { ...base, url: undefined } : base, root, rules ?? []);
 
-  const start = await (await History.of(base, brief.ancestors)).after(step.dependsOn);
   const deltas = checkpoints.flatMap(({ changes }) => changes || []);
   let saved = deltas.length > 0 ? await applyPatches(repository, start, deltas) : start;
   if (saved !== base.commit) await repository.run(['read-tree', '--reset', '-u', saved], { workTree: root });
@@ -66,15 +76,10 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
   return { delta: () => inTurn(delta), finish: () => inTurn(finish) };
 }
 
-async function writeBase(base: Base, root: string): Promise<void> {
-  const { repository, commit, url } = base;
-  mkdirSync(root, { recursive: true });
+/** The ignore rules that came with a folder's copy. Undefined where the base is no such copy. */
+async function rulesOfFolder({ repository, commit, url }: Base): Promise<string[] | undefined> {
   const isOnDisk = url !== undefined && transportOf(url) === 'file';
-  const rules = isOnDisk ? rulesIn(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
-  if (rules) writeFileSync(join(repository.dir, 'info/exclude'), `${rules.join('\n')}\n`);
-  await repository.run(['read-tree', '--reset', '-u', commit], { workTree: root });
-  // A folder's copy is no place to push to.
-  await giveOwnGit(rules ? { repository, commit } : base, root, rules ?? []);
+  return isOnDisk ? rulesIn(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
 }
 
 function checkScope({ assignment: { step } }: Attempt, changed: readonly RawPath[]): void {
