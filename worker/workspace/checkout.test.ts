@@ -142,7 +142,6 @@ describe('access', () => {
       expect((await WorkspaceRun.of({ git: { url } })).commit).toBe(git('rev-parse', 'HEAD'));
       expect(await refusal({ git: { url } }, inPod)).toEqual(lasting('InvalidWorkspace', 'is a local path'));
     }
-    expect((await refusal({ git: { url: dir } }, { KUBERNETES_SERVICE_HOST: 'set' })).reason).toBe('InvalidWorkspace');
   });
 
   it('refuses a bad address or ref before it runs git, and says so where git is missing', async () => {

@@ -11,7 +11,7 @@ export type GitSource = NonNullable<WorkspaceBrief['git']>;
 export type Ancestor = WorkspaceBrief['ancestors'][number];
 
 export function isLocal(env: Environment): boolean {
-  return firstSet(env, 'SKILLWAVE_RUNNER', 'KUBERNETES_SERVICE_HOST') === undefined;
+  return firstSet(env, 'SKILLWAVE_RUNNER') === undefined;
 }
 
 function launcherFolder(env: Environment, name: string): string {
