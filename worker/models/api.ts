@@ -3,7 +3,7 @@ import type { Endpoint } from './endpoint.ts';
 import { BrokenStream } from './stream.ts';
 
 /** Something in a request that some servers refuse, and that a call can do without. */
-export type Feature = 'schema' | 'stream_options' | 'max_tokens';
+export type Feature = 'schema' | 'stream' | 'stream_options' | 'max_tokens';
 
 /** One wire protocol: the AI SDK's client for it, and what that client must be told. */
 export interface Api {

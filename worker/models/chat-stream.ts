@@ -23,9 +23,13 @@ const EVENT_CHARS = 8 * limits.outputBytes;
 /** A server's answer as the stream that OpenAI would have sent, which is the one that the SDK reads right. */
 export async function asOpenAiStream(response: Response): Promise<Response> {
   if (!response.ok || !response.body) return response;
-  if (!response.headers.get('content-type')?.includes('application/json')) return tidyEvents(response.body);
-  // Some servers ignore `stream` and send one document. Others stream, and only mislabel it.
-  const text = await response.text();
+  const label = response.headers.get('content-type') ?? '';
+  if (label.includes('text/event-stream')) return tidyEvents(response.body);
+  // Some servers ignore `stream` and send one document. Others stream. Either may be mislabelled.
+  const [start, body] = response.body.tee();
+  const isDocument = (await startsWithBrace(start)) || label.includes('application/json');
+  if (!isDocument) return tidyEvents(body);
+  const text = await new Response(body).text();
   if (/^\s*(data|event)?:/.test(text)) return tidyEvents(new Blob([text]).stream());
   const document = chunkSchema.safeParse(parseJson(text)).data;
   if (!document) throw new BrokenStream('nonsense', text);
@@ -33,29 +37,47 @@ export async function asOpenAiStream(response: Response): Promise<Response> {
     delta: message,
     finish_reason: finish_reason ?? 'stop',
   }));
-  return new Response(tidyEvent(JSON.stringify({ ...document, choices }), []));
+  return new Response(tidyEvent(JSON.stringify({ ...document, choices }), { calls: [] }));
+}
+
+async function startsWithBrace(branch: ReadableStream<Uint8Array>): Promise<boolean> {
+  const reader = branch.getReader();
+  const { value } = await reader.read();
+  // Not awaited: cancelling a branch settles only when the other has ended.
+  reader.cancel().catch(() => {});
+  return new TextDecoder().decode(value).trimStart().startsWith('{');
+}
+
+/** What a stream has sent so far. */
+interface Seen {
+  calls: Call[];
+  /** A reply has begun, and has no `finish_reason` yet. */
+  isOpen?: boolean;
 }
 
 function tidyEvents(body: ReadableStream<Uint8Array>): Response {
-  const calls: Call[] = [];
+  const seen: Seen = { calls: [] };
   const encoder = new TextEncoder();
   const tidy = new TransformStream<{ data: string }, Uint8Array>({
     transform({ data }, controller) {
-      if (data.trim() !== '') controller.enqueue(encoder.encode(tidyEvent(data, calls)));
+      if (data.trim() !== '') controller.enqueue(encoder.encode(tidyEvent(data, seen)));
     },
   });
   const events = new EventSourceParserStream({ maxBufferSize: EVENT_CHARS });
   return new Response(body.pipeThrough(new TextDecoderStream()).pipeThrough(events).pipeThrough(tidy));
 }
 
-function tidyEvent(data: string, calls: Call[]): string {
+function tidyEvent(data: string, seen: Seen): string {
+  // Some servers give no reason. A stream that was cut has no [DONE] either.
+  if (data.trim() === '[DONE]' && seen.isOpen) return tidyEvent('{"choices": [{"finish_reason": "stop"}]}', seen);
   const chunk = chunkSchema.safeParse(parseJson(data)).data;
   // An error, or whatever else is no chunk, is left for the SDK to report.
   if (!chunk || chunk.error || !(chunk.choices || chunk.usage)) return `data: ${data.replaceAll('\n', ' ')}\n\n`;
   const choices = (chunk.choices ?? []).map(({ delta, ...choice }) => ({
     ...choice,
-    delta: { ...delta, tool_calls: delta?.tool_calls?.map((piece) => renumber(piece, calls)) },
+    delta: { ...delta, tool_calls: delta?.tool_calls?.map((piece) => renumber(piece, seen.calls)) },
   }));
+  for (const { finish_reason } of chunk.choices ?? []) seen.isOpen = (seen.isOpen ?? true) && !finish_reason;
   return `data: ${JSON.stringify({ ...chunk, error: undefined, choices })}\n\n`;
 }
 

@@ -110,6 +110,38 @@ describe('a server that is almost compatible', () => {
     });
   });
 
+  it('may give that document no JSON content type', async () => {
+    const body = JSON.stringify({ choices: [{ message: { content: 'Sunny.' } }] });
+    expect((await (await scriptedModel([{ status: 200, body }])).ask()).parts).toEqual([
+      { type: 'text', text: 'Sunny.' },
+    ]);
+  });
+
+  it('may stream under another content type', async () => {
+    const body = 'data: {"choices": [{"delta": {"content": "Sunny."}, "finish_reason": "stop"}]}\n\n';
+    expect((await (await scriptedModel([{ status: 200, body }])).ask()).parts).toEqual([
+      { type: 'text', text: 'Sunny.' },
+    ]);
+  });
+
+  it('may end a stream with [DONE] and no finish_reason', async () => {
+    const { ask, requests } = await scriptedModel([
+      { events: [{ choices: [{ delta: { content: 'Sunny.' } }] }, '[DONE]'] },
+    ]);
+    expect((await ask()).parts).toEqual([{ type: 'text', text: 'Sunny.' }]);
+    expect(requests).toHaveLength(1);
+  });
+
+  it('may refuse to stream, and is then asked for one document', async () => {
+    const { ask, requests } = await scriptedModel([
+      { status: 400, body: { error: { message: 'Streaming is not supported.' } } },
+      { status: 200, body: { choices: [{ message: { content: 'Sunny.' } }] } },
+    ]);
+    expect((await ask()).parts).toEqual([{ type: 'text', text: 'Sunny.' }]);
+    expect(requests.map(({ body }) => body.stream)).toEqual([true, false]);
+    expect(requests[1]?.body).not.toHaveProperty('stream_options');
+  });
+
   it('may refuse stream_options and max_tokens, and is then asked without them', async () => {
     const { ask, requests, waits } = await scriptedModel(
       ({ body }) => {

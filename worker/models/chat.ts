@@ -19,7 +19,8 @@ export function openApi(endpoint: Endpoint, refused: ReadonlySet<Feature>): Api 
     transformRequestBody: ({ max_tokens, stream_options, ...body }: Record<string, unknown>) => ({
       ...body,
       [refused.has('max_tokens') ? 'max_completion_tokens' : 'max_tokens']: max_tokens,
-      stream_options: refused.has('stream_options') ? undefined : stream_options,
+      stream: !refused.has('stream'),
+      stream_options: refused.has('stream_options') || refused.has('stream') ? undefined : stream_options,
     }),
   });
   return {

@@ -14,6 +14,9 @@ import { streamOnce } from './stream.ts';
 /** Progress goes to the controller, which need not hear of every token. */
 const PROGRESS_EVERY_MS = 1000;
 
+const NO_STREAMING =
+  /\bstream(ing)?\b.{0,40}(not (yet )?(support|implement)|unsupported)|(not support|unsupported).{0,40}\bstream(ing)?\b/i;
+
 /** A model behind an HTTP API. It calls the AI SDK's clients directly, which neither retry nor print. */
 export class RemoteModel implements Model {
   readonly name: string;
@@ -103,6 +106,7 @@ function refusedFeatures(error: ServerError, { reason }: Diagnosis, request: Mod
   const rejected = reason === 'RequestRejected';
   const features: Feature[] = [];
   if (rejected && /stream_options|include_usage/.test(error.body)) features.push('stream_options');
+  if (rejected && NO_STREAMING.test(error.body)) features.push('stream');
   if (rejected && /max_tokens.*\buse\W+max_completion_tokens/is.test(error.body)) features.push('max_tokens');
   if (request.jsonSchema && (rejected || /response_format|schema|grammar/i.test(error.body))) features.push('schema');
   return features;
