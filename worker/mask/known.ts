@@ -9,11 +9,12 @@ export const WORKER_SECRET = 'skillwave-env';
 const SECRET_NAME =
   /(key|token|secret|password|passwd|passphrase|credentials?|cookie|webhook|\b(pass|pat|auth|authorization|sig))\b/;
 const SETTING_NAME =
-  /^agentic |\b(dir|directory|path|file|sock|hosts?|port|model|name|user|username|email|region|branch)$/;
+  /^agentic |\b(dir|directory|path|file|sock|hosts?|port|model|name|user|username|email|region|branch|method|mode|type|provider|backend|(sort|partition|cache|project) key)$/;
+const PASSWORD_NAME = /secret|passw|passphrase|\bpass\b/;
 const URL_START = /^[a-z][a-z\d+.-]*:\/\//i;
 
 /** Shorter values are words and placeholders, such as the key `ollama`. */
-export const SHORTEST = 8;
+const SHORTEST = 8;
 const SHORTEST_PASSWORD = 4;
 
 /**
@@ -35,18 +36,32 @@ export function knownSecrets(env: Environment): string[] {
 /** The value, if it is secret, or the secret parts of a URL. */
 export function secretsIn(name: string, given: string, suspicion: Suspicion): string[] {
   const value = given.trim();
-  const words = name.toLowerCase().replaceAll(/[^a-z\d]+/g, ' ');
+  const words = wordsOf(name);
   const parts = URL_START.test(value) ? secretsInUrl(value) : [];
   if (SETTING_NAME.test(words)) return parts;
   if (SECRET_NAME.test(words)) {
-    const shortest = suspicion === 'likely' ? SHORTEST_PASSWORD : SHORTEST;
     const isSetting = /^(true|false)$/i.test(value) || (value.startsWith('/') && existsSync(value));
     const credential = /^(?:Bearer|Basic|Token) +(\S+)$/i.exec(value)?.[1] ?? value;
-    return credential.length < shortest || isSetting ? parts : [credential, ...parts];
+    const isHarmless = suspicion === 'likely' ? credential.length < SHORTEST_PASSWORD : isPlaceholder(name, credential);
+    return isHarmless || isSetting ? parts : [credential, ...parts];
   }
   if (suspicion === 'unlikely' || value.length < SHORTEST || URL_START.test(value)) return parts;
   if (/^\.{0,2}\/[\w./-]*$/.test(value)) return [];
   return suspicion === 'likely' || /^(?=.*\d)(?=.*[a-z])\S{12,}$/i.test(value) ? [value] : [];
+}
+
+/**
+ * Whether a variable with a secret's name holds a mere word, as `OPENAI_API_KEY=anything` does. Keys and tokens are
+ * generated, and so are never one. People do choose words as passwords: only `POSTGRES_PASSWORD=postgres` is no secret.
+ */
+export function isPlaceholder(name: string, value: string): boolean {
+  if (value.length < SHORTEST) return true;
+  if (!/^([A-Za-z][a-z]{0,11}|[A-Z]{1,12})$/.test(value)) return false;
+  return wordsOf(name).split(' ').includes(value.toLowerCase()) || !PASSWORD_NAME.test(wordsOf(`${name} ${value}`));
+}
+
+function wordsOf(name: string): string {
+  return name.toLowerCase().replaceAll(/[^a-z\d]+/g, ' ');
 }
 
 function secretsInUrl(text: string): string[] {

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { scratch } from '../../tests/support/scratch.ts';
+import { AgentKeys } from './agent-keys.ts';
 import { knownSecrets } from './known.ts';
 import { Mask } from './mask.ts';
 
@@ -92,4 +93,19 @@ it('tells secrets from the settings beside them', () => {
       'ghp_abcdefgh',
     ].sort(),
   );
+});
+
+it('leaves common words alone, though their variables are named like secrets', () => {
+  const env = {
+    OPENAI_API_KEY: 'anything',
+    DEPLOY_TOKEN: 'production',
+    SORT_KEY: 'created_at',
+    AUTH_METHOD: 'client_credentials',
+    POSTGRES_PASSWORD: 'postgres',
+    DB_PASSWORD: 'swordfish',
+    API_TOKEN: 'qWeRtYuIoP',
+    HF_TOKEN: 'topsecret',
+  };
+  expect(knownSecrets(env)).toEqual(['swordfish', 'qWeRtYuIoP', 'topsecret']);
+  expect([...new AgentKeys({ agents: new Map() }, env).values()]).toEqual(['topsecret']);
 });
