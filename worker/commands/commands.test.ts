@@ -25,6 +25,11 @@ describe('a run step', () => {
     expect(logOf(attempt)).toBe('note\n');
   });
 
+  it('runs under the interpreter that its first line names', async () => {
+    const { result } = await performed({ script: '#!/usr/bin/awk -f\nBEGIN { print 6 * 7 }' });
+    expect((await result).output).toBe('42\n');
+  });
+
   it('reads its inputs and dependencies as data', async () => {
     const inputs = { 'my-topic': '$(echo no) "{x}"', big: 'x'.repeat(200 * KiB) };
     const script = 'printf "%s\\n" "$INPUT_MY_TOPIC {my-topic} ${INPUT_BIG-unset}"; cat "$SKILLWAVE_CONTEXT"';
@@ -45,6 +50,7 @@ describe('a run step', () => {
     [{ script: String.raw`printf '\377'` }, 'OutputNotText', false, 'not UTF-8'],
     [{ script: 'echo out; echo why >&2; exit 4' }, 'ScriptFailed', true, 'exited with status 4.\nwhy\nout'],
     [{ script: 'echo "$A" >&2; false', secrets: { 's/A': 'a-long-password' } }, 'ScriptFailed', true, '1.\n[masked]'],
+    [{ script: '#!/no/such/shell\ntrue' }, 'ScriptFailed', true, '/no/such/shell'],
     [{ script: 'echo a', work: { verify: 'grep b' } }, 'VerifyFailed', true, 'status 1'],
     [{ script: 'echo See {}', work: { outputSchema: { type: 'object' } } }, 'OutputInvalid', true, 'not JSON'],
     [{ script: 'touch a', scope: [], workspace }, 'OutOfScope', false, 'read-only'],

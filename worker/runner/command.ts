@@ -34,7 +34,11 @@ export function startScript(operation: ScriptOperation, env: Environment, emit: 
     const input = openSync(join(folder, 'stdin'), 'r');
     descriptors.push(input, ...[out, error].flatMap((pipe) => pipe?.writer ?? []));
     const stdio: StdioOptions = [input, out?.writer ?? 'pipe', (error ?? out)?.writer ?? 'pipe'];
-    const started = launch({ ...operation, command: '/bin/sh', args: [join(folder, 'script')] }, env, stdio);
+    const started = launch(
+      { ...operation, command: '/bin/sh', args: shellArguments(script, join(folder, 'script')) },
+      env,
+      stdio,
+    );
     const outputs = [out?.reader ?? started.child.stdout, error?.reader ?? started.child.stderr];
     const job = supervise(started, outputs, merge ? (data) => emit(data) : emit);
     return {
@@ -51,6 +55,16 @@ export function startScript(operation: ScriptOperation, env: Environment, emit: 
   } finally {
     for (const descriptor of descriptors) closeSync(descriptor);
   }
+}
+
+/**
+ * A `#!` line is read as the kernel reads it, so that the file need not be executable: its folder may be mounted
+ * `noexec`. The shell starts the interpreter, and so reports one that is missing.
+ */
+function shellArguments(script: string, path: string): string[] {
+  const [, interpreter, option = ''] = /^#![ \t]*(\S+)(.*)/.exec(script) ?? [];
+  if (interpreter === undefined) return [path];
+  return ['-c', 'exec "$@"', 'sh', interpreter, ...[option.trim()].filter(Boolean), path];
 }
 
 export function startProcess(operation: ProcessOperation, env: Environment, emit: Emit): Job {
