@@ -6,7 +6,7 @@ export const workspacePathSchema = z
   .regex(/\S/, 'it is blank; give a path, or . for the root')
   .refine(
     (path) => !/^([/~]|[A-Za-z]:[/\\])|(^|\/)\.\.(\/|$)/.test(path),
-    "give a path from the workspace's root, without ..",
+    "give a path from the workspace's root, without .. or a leading /",
   )
   .refine((path) => !path.includes('*'), 'give a file or a folder such as src/api, and no glob')
   .refine((path) => !/[\\\p{Cc}]/u.test(path), 'put / between names, and use no control character');
