@@ -221,3 +221,13 @@ it.skipIf(process.getuid?.() === 0)('names a file that it may not read', async (
     message: expect.stringContaining('"locked"'),
   });
 });
+
+it("quotes nothing of a worker's file that a repository in the workspace links to", async () => {
+  const { run } = await runOn({ nested: 'a file at first\n' });
+  const { dir, env, delta } = await run.open('a');
+  const key = join(writeFiles(env.SKILLWAVE_PRIVATE_DIR!, { key: 'only-the-worker-reads-this' }), 'key');
+  sh(dir, 'rm nested; git init --quiet nested');
+  symlinkSync(key, join(dir, 'nested/.git/packed-refs'));
+  const failure = await failureOf(delta());
+  expect(failure).toMatchObject({ reason: 'FileUnreadable', message: expect.not.stringContaining('only-the-worker') });
+});

@@ -1,5 +1,5 @@
 import { lstatSync, readdirSync } from 'node:fs';
-import { linesOf } from '../../core/workspace/git.ts';
+import { GitError, linesOf } from '../../core/workspace/git.ts';
 import { isNote, joinFields, NOTES, onDisk, showPath, splitFields, type RawPath } from '../../core/workspace/paths.ts';
 import type { Repository } from '../../core/workspace/repository.ts';
 import { StepFailure } from '../attempt.ts';
@@ -61,7 +61,7 @@ export class WorkTree {
   }
 
   async #tracked(): Promise<{ changed: RawPath[]; removed: RawPath[] }> {
-    const fields = await this.#git(['diff-files', '-z', '--raw', '--ignore-submodules=dirty']);
+    const fields = await this.#git(['diff-files', '-z', '--raw', '--ignore-submodules=dirty']).catch(unquoted);
     const [changed, removed]: [RawPath[], RawPath[]] = [[], []];
     for (let at = 0; at < fields.length; at += 2) {
       const [was, is] = fields[at]?.slice(1).split(' ') ?? [];
@@ -130,4 +130,16 @@ export class WorkTree {
     for (const line of linesOf(stderr)) warn(`Git could not record all of the workspace: ${line}`);
     return splitFields(stdout);
   }
+}
+
+/**
+ * To compare files, git reads the refs of a repository in a tracked path, and it quotes one that it can't parse.
+ * A step could make that a link to the worker's own Secrets, so git's words are not passed on.
+ */
+function unquoted(error: unknown): never {
+  if (!(error instanceof GitError)) throw error;
+  throw StepFailure.lasting(
+    'FileUnreadable',
+    "Git can't compare the workspace's files. A damaged repository inside it is the likely cause: have the step remove its .git.",
+  );
 }
