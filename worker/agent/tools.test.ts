@@ -109,6 +109,16 @@ it('fails a change outside the scope, with the file and the step', async () => {
   expect([reason, message]).toEqual(['OutOfScope', expect.stringMatching(/^Step "work" changed "?src\/b"?, outside/)]);
 });
 
+it('does not take an answer on a retry where its changes were too large to keep', async () => {
+  const replies = [calling(shell('echo x > a; head -c 70000000 /dev/zero > big')), 'First.', 'Second.'];
+  const { attemptOf, after, requests } = await stepInPod({ tools, workspace, replies });
+  const first = attemptOf();
+  const failure = await failureOf(perform(first));
+  expect(failure).toMatchObject({ reason: 'ChangesTooLarge', retryable: false });
+  expect((await perform(after(first, failure))).output).toBe('Second.');
+  expect(requests.at(-1)?.text).toContain('may not have been kept');
+});
+
 describe('a check', () => {
   it('goes back to the same agent with its output and the playbook, and spends a retry', async () => {
     const { attemptOf, after, requests } = await stepInPod({

@@ -5,6 +5,15 @@ import type { Workplace } from '../tools/workplace.ts';
 
 export const OUTPUT_INVALID = 'OutputInvalid';
 
+/** Refused changes go back to the agent, or a retry would take its answer with only the files that were checkpointed. */
+const MENDS = new Map([
+  ['OutOfScope', 'Undo those changes, and then answer again.'],
+  [
+    'ChangesTooLarge',
+    'Your latest changes may not have been kept. Look, make them within the limit, and answer again.',
+  ],
+]);
+
 /** Why an answer is no result: what the attempt fails with, and what its agent is told. */
 export interface Objection {
   failure: Failure;
@@ -31,8 +40,9 @@ export async function openJudge({ attempt, catalog }: Setting): Promise<Judge> {
     try {
       changes = await workplace?.workspace?.finish();
     } catch (error) {
-      if (!(error instanceof StepFailure) || error.failure.reason !== 'OutOfScope') throw error;
-      return { failure: error.failure, feedback: `${error.message}\nUndo those changes, and then answer again.` };
+      const mend = error instanceof StepFailure && MENDS.get(error.failure.reason);
+      if (!mend) throw error;
+      return { failure: error.failure, feedback: `${error.message}\n${mend}` };
     }
     const result = { output, ...(changes !== undefined && { changes }) };
     if (script === undefined || !workplace) return result;
