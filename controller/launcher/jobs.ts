@@ -64,8 +64,11 @@ export class JobLauncher implements Launcher {
 
   /** Reports what has changed in the run's Jobs and pods. */
   look(): void {
+    const { run, mirrors } = this.#options;
     const pods = new Map<number, PodObject[]>();
-    for (const pod of this.#options.mirrors.pods.in(this.#options.run.uid)) {
+    for (const pod of mirrors.pods.in(run.uid)) {
+      // A pod of any namespace can carry the run's label.
+      if (pod.metadata.namespace !== run.namespace) continue;
       pods.set(workerOf(pod), [...(pods.get(workerOf(pod)) ?? []), pod]);
     }
     for (const [worker, launched] of this.#launched)
