@@ -40,6 +40,7 @@ export class ActiveRun {
   readonly #logger: Logger;
   #status?: WorkflowStatus;
   #events = 0;
+  #workersLaunched = 0;
 
   constructor(term: Term, workflow: WorkflowObject) {
     const run = refOf(workflow);
@@ -99,9 +100,15 @@ export class ActiveRun {
         const summary = summarize(run);
         if (this.summary) this.#term.metrics.summarized(this.#workflow.metadata.namespace, this.summary, summary);
         this.summary = summary;
+        this.#workersLaunched = run.workersLaunched;
         return (this.#status = statusOf(run, summary, this.#term.statusOutput));
       })
     );
+  }
+
+  /** No fence guards a deletion, so a worker that this controller has not heard of is left alone: it is a successor's. */
+  keeps(worker: number): boolean {
+    return worker > this.#workersLaunched || this.launcher.wants(worker);
   }
 
   /** Whether the run has ended and the Workflow says so, so that there is nothing left to keep in memory. */

@@ -122,7 +122,7 @@ export class Reconciler implements Census {
     const outcome = await active.statusWriter.write(workflow, status, judged.length > 0);
     for (const each of judged) await answer(this.#term, each);
     if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: LONG_PAUSE_MS };
-    await removeJobs(this.#term, tracked.run, (worker) => active.launcher.wants(worker));
+    await removeJobs(this.#term, tracked.run, (worker) => active.keeps(worker));
     if (judged.length === 0 && active.isShownBy(workflow)) this.#release(tracked);
     return outcome;
   }
