@@ -1362,7 +1362,7 @@ spec:
             - name: SKILLWAVE_WORKER_PULL_SECRETS
               value: "[]"
             - name: SKILLWAVE_WORKER_RESOURCES
-              value: '{"limits":{"cpu":"1","memory":"512Mi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
+              value: '{"limits":{"cpu":"2","memory":"512Mi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
             - name: SKILLWAVE_TOOL_RESOURCES
               value: '{"limits":{"cpu":"2","memory":"2Gi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
             - name: SKILLWAVE_PROFILES

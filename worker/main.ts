@@ -2,6 +2,7 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { sleep, systemClock } from '../core/clock.ts';
 import { messageOf } from '../core/input/problem.ts';
 import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
+import { warmClients } from './models/open.ts';
 import { perform } from './perform.ts';
 import { dial } from './session/dial.ts';
 import { yieldingToKubelet } from './session/kubelet.ts';
@@ -42,6 +43,8 @@ async function main(): Promise<number> {
       address: settings.controller.address,
       dial: (address) => dial(settings, address),
       perform: settings.awaits ? yieldingToKubelet(perform, systemClock) : perform,
+      // A timer, so that the Hello is sent first. A failure to load comes again, as the step's, when the client is opened.
+      waiting: () => settings.hasAgent && setTimeout(() => void warmClients().catch(() => {}), 2),
       env,
       clock: systemClock,
       log,

@@ -32,7 +32,7 @@ priorityClassName: ''
 worker:
   resources:
     requests: { cpu: 50m, memory: 128Mi }
-    limits: { cpu: '1', memory: 512Mi }
+    limits: { cpu: '2', memory: 512Mi }
 
 tools:
   resources:

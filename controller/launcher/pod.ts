@@ -52,6 +52,7 @@ export function podFor(run: RunRef, order: Order, template: WorkerTemplate): V1P
     worker,
     controller: template.controller,
     token: { file: `${IDENTITY_DIR}/token` },
+    hasAgent: step.spec.agent !== undefined,
     awaits: step.toolContainer && SOCKET,
   };
   const attachments = [catalog(order), identity(), ...secrets(order), ...(needsFolders(order) ? folders() : [])];

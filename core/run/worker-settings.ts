@@ -8,6 +8,8 @@ export const runRefSchema = z.object({ namespace: z.string(), name: z.string(), 
 export const workerSettingsSchema = z.object({
   run: runRefSchema,
   worker: z.int(),
+  /** Whether its step has an agent, so that a model's client is worth loading early. */
+  hasAgent: z.boolean().optional(),
   controller: z.object({ address: z.string(), serverName: z.string(), ca: z.string() }),
   /** A pod's token is a file that the kubelet renews. A child process is given its own. */
   token: z.union([z.object({ file: z.string() }), z.object({ value: z.string() })]),

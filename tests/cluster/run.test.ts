@@ -67,7 +67,7 @@ describe.concurrent('a Workflow applied with kubectl', () => {
     expect(pod?.spec).toMatchObject({ serviceAccountName: 'default', automountServiceAccountToken: false });
     expect(pod?.spec?.containers[0]?.resources).toEqual({
       requests: { cpu: '50m', memory: '128Mi' },
-      limits: { cpu: '1', memory: '512Mi' },
+      limits: { cpu: '2', memory: '512Mi' },
     });
     const tokens = pod?.spec?.volumes?.flatMap((v) => v.projected?.sources ?? []).filter((s) => s.serviceAccountToken);
     expect(tokens?.map((source) => source.serviceAccountToken?.audience)).toEqual(['skillwave']);

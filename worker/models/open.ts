@@ -20,3 +20,9 @@ export async function openModel(agent: Agent, env: Environment, pace?: Partial<P
   const [{ RemoteModel }, { openApi }] = await Promise.all([import('./remote.ts'), apis[endpoint.api]()]);
   return new RemoteModel(agent, endpoint, openApi, pace);
 }
+
+/** Loads what every model's client needs, and Node's `fetch`, for a worker that would otherwise only wait. */
+export async function warmClients(): Promise<void> {
+  await import('./remote.ts');
+  void new Headers();
+}

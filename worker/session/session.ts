@@ -16,6 +16,8 @@ export interface SessionOptions {
   address: string;
   dial: (address: string) => Promise<Stream>;
   perform: (attempt: Attempt) => Promise<Result>;
+  /** Called when a Hello is on its way, and there is nothing to do until the assignment comes. */
+  waiting?: () => void;
   env: Environment;
   clock: Clock;
   log: (message: string) => void;
@@ -69,6 +71,7 @@ export class Session {
       const hello = { namespace, workflow: name, runUid: uid, worker: settings.worker, assigned: this.#assigned };
       stream.send({ $case: 'hello', value: hello });
       this.#outbox.useStream((value) => stream.send({ $case: 'report', value }));
+      if (!this.#assigned) this.#options.waiting?.();
       for await (const { message } of stream.messages) {
         if (message?.$case === 'redirect') return message.value.address;
         this.#failures = 0;
