@@ -3,6 +3,9 @@ import { type Environment, firstSet } from '../environment.ts';
 import { count, truncate } from '../input/text.ts';
 import { countPoints } from './tokens.ts';
 
+/** What a worker puts in place of an agent's key, among the variables that skills see. */
+export const WITHHELD = '[withheld]';
+
 export interface Body {
   text: string;
   /** Whether `inject.max_chars` shortened it. */
@@ -23,7 +26,7 @@ export function bodyOf(catalog: Catalog, skill: Skill, env: Environment): Body {
   return { text, isCut: text !== whole, warnings };
 }
 
-/** Only declared variables are filled, so that a skill can't read a model's key unnoticed. */
+/** Only declared variables are filled, so that a skill can't read a secret unnoticed. */
 function fillVariables(text: string, { id, gates }: Skill, env: Environment, warnings: string[]): string {
   const declared = new Set([...gates.requiredEnv, ...gates.requiredEnvAny]);
   return text.replaceAll(/\$\{([A-Za-z_]\w*)\}/g, (placeholder, name: string) => {
@@ -33,6 +36,7 @@ function fillVariables(text: string, { id, gates }: Skill, env: Environment, war
     }
     const value = firstSet(env, name);
     if (value === undefined) warnings.push(`skill "${id}" uses ${placeholder}, which is not set and so is empty.`);
+    if (value === WITHHELD) warnings.push(`skill "${id}" uses ${placeholder}, an agent's key, which is withheld.`);
     return value ?? '';
   });
 }

@@ -1,3 +1,4 @@
+import { WITHHELD } from '../../core/prompt/body.ts';
 import { composePrompt, GatedSkillError, type Composed } from '../../core/prompt/compose.ts';
 import type { PromptInput } from '../../core/prompt/input.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
@@ -7,9 +8,13 @@ import { MASKED } from '../mask/mask.ts';
 import type { Setting } from '../setting.ts';
 import { conversationIn, type Conversation } from './conversation.ts';
 
-export function promptInputOf({ attempt, catalog }: Setting): PromptInput {
+/** An agent's key opens a skill's gate and never fills its text, which may come from a repository and go to a command. */
+export function promptInputOf({ attempt, catalog, keys }: Setting): PromptInput {
   const { step, inputs, dependencies, failures } = attempt.assignment;
-  return { step, inputs, dependencies, failures, catalog, env: attempt.env };
+  const env = Object.fromEntries(
+    Object.entries(attempt.env).map(([name, value]) => [name, value && keys.foundIn(value) ? WITHHELD : value]),
+  );
+  return { step, inputs, dependencies, failures, catalog, env };
 }
 
 export function compose(input: PromptInput): Composed {

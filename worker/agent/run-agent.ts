@@ -72,7 +72,7 @@ async function start(setting: Setting, composed: Composed, model: Model, equipme
       attempt.warn(warning);
   };
   injectedIn(stored.prompt, catalog).forEach(use);
-  const readSkill = readSkillTool(catalog, composed.readable, attempt.env, use, agent.contextWindow);
+  const readSkill = readSkillTool(catalog, composed.readable, input.env, use, agent.contextWindow);
   // Reading changes nothing, so doing the earlier reads again is the sure way to learn which skills they opened.
   const reads = succeededCalls(stored.messages).filter(({ name }) => name === readSkill.name);
   await runCalls(reads, [readSkill], attempt);

@@ -213,4 +213,19 @@ describe('a secret', () => {
     expect(first.checkpoints[0]!.prompt!.user).toContain('Use [masked].');
     expect(requests[2]!.prompt).toContain(`Use ${token}.`);
   });
+
+  it("that is an agent's key fills no skill, in the prompt or on demand", async () => {
+    const entry = (id: string) => `id: ${id}\nrequired_env: [HF_TOKEN]\ncontent: {body: "Use \${HF_TOKEN}."}\n`;
+    const { attemptOf, requests } = await stepInPod({
+      files: { 'a.yaml': entry('a'), 'b.yaml': entry('b') },
+      skills: ['a'],
+      skillsOnDemand: ['b'],
+      env: { HF_TOKEN: KEY },
+      replies: [calling(['read_skill', { id: 'b' }]), 'Done.'],
+    });
+    const attempt = attemptOf();
+    await perform(attempt);
+    expect(requests[1]!.text.match(/Use \[withheld\]\./g)).toHaveLength(2);
+    expect(attempt.warnings).toContain('skill "a" uses ${HF_TOKEN}, an agent\'s key, which is withheld.');
+  });
 });
