@@ -69,7 +69,8 @@ const replica: Replica = {
   },
 };
 const election = new Election({
-  leases: new Collection(api, kinds.leases, namespace),
+  // On connections of its own, so that a burst of Jobs can't hold up a renewal.
+  leases: new Collection(new Api(config), kinds.leases, namespace),
   name,
   identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${ports.grpc}`,
   clock,

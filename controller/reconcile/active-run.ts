@@ -8,6 +8,7 @@ import { hasEnded, summarize } from '../../core/run/summary.ts';
 import type { RunSummary } from '../../core/run/summary.ts';
 import type { Driver } from '../driver/driver.ts';
 import { expansionOf, openRun } from '../driver/open.ts';
+import { hasStatus } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
@@ -22,7 +23,7 @@ import type { Term } from './term.ts';
 /** A run with thousands of failing steps tells of the first few, and of its end. */
 const EVENTS_A_RUN = 40;
 
-/** About 6 s of them. The run is then opened anew, so that a log which a quota or a policy refuses ties up no reconcile. */
+/** About 6 s of them. Then, or at once on a refusal, the run is set aside, so that it ties up no reconcile. */
 const FAULTS_IN_A_ROW = 8;
 
 /** A run whose log this controller has open. */
@@ -81,7 +82,7 @@ export class ActiveRun {
         }),
       onFault: (error, failures) => {
         this.#logger.warn({ error: messageOf(error) }, "can't reach the run's log yet");
-        if (failures >= FAULTS_IN_A_ROW) this.closing.abort(error);
+        if (failures >= FAULTS_IN_A_ROW || hasStatus(error, 403)) this.closing.abort(error);
       },
       observer: {
         committed: (state, commit) => this.#committed(state, commit),

@@ -1,8 +1,10 @@
+import { backoff } from '../../core/clock.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import type { Cause } from '../../core/run/entry.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Driver } from '../driver/driver.ts';
+import { hasStatus } from '../kubernetes/api.ts';
 import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { CommandObject, WorkflowObject } from '../kubernetes/objects.ts';
 import { done } from '../kubernetes/queue.ts';
@@ -26,9 +28,12 @@ interface Tracked {
   parts?: string[];
   /** Not to be opened again before this. */
   pausedUntil?: number;
+  /** How often it was set aside for a cause that does not pass by itself. */
+  refusals: number;
 }
 
-const LONG_PAUSE_MS = 30_000;
+const PENDING_RETRY_MS = 30_000;
+const LONGEST_PAUSE_MS = 300_000;
 /** Longer than a leader takes to notice that it has lost the Lease. */
 const SHORT_PAUSE_MS = 3000;
 
@@ -54,7 +59,7 @@ export class Reconciler implements Census {
     }
     if (!workflow) return done;
 
-    const tracked = this.#tracked.get(key) ?? { run: refOf(workflow) };
+    const tracked = this.#tracked.get(key) ?? { run: refOf(workflow), refusals: 0 };
     this.#tracked.set(key, tracked);
     const closed = tracked.active?.closing.signal;
     if (closed?.aborted) return this.#setAside(tracked, workflow, closed.reason);
@@ -73,14 +78,16 @@ export class Reconciler implements Census {
     }
   }
 
-  /** The driver of a run under way, or nothing for one that has ended or is gone. Throws while it is being opened. */
+  /**
+   * The driver of a run under way, or nothing for one that has ended. It throws for a run that is not open,
+   * also one that the watch lacks: the watch may lag, and a deleted run's pods go with it anyway.
+   */
   driverOf(run: RunRef): Driver | undefined {
     const tracked = this.#tracked.get(keyOf(run));
     if (tracked?.run.uid === run.uid && tracked.active?.driver) return tracked.active.driver;
     const workflow = this.#term.mirrors.workflows.get(keyOf(run));
-    if (workflow?.metadata.uid !== run.uid) return undefined;
-    if (tracked && hasEnded(workflow.status?.phase) && unanswered(this.#term, keyOf(run)).length === 0)
-      return undefined;
+    const ended = workflow?.metadata.uid === run.uid && hasEnded(workflow.status?.phase);
+    if (tracked && ended && unanswered(this.#term, keyOf(run)).length === 0) return undefined;
     throw new Error('the run is not open yet');
   }
 
@@ -121,7 +128,7 @@ export class Reconciler implements Census {
     // A command is answered after the status that shows its effect, so whoever sees the answer sees that too.
     const outcome = await active.statusWriter.write(workflow, status, judged.length > 0);
     for (const each of judged) await answer(this.#term, each);
-    if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: LONG_PAUSE_MS };
+    if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: PENDING_RETRY_MS };
     await removeJobs(this.#term, tracked.run, (worker) => active.keeps(worker));
     if (judged.length === 0 && active.isShownBy(workflow)) this.#release(tracked);
     return outcome;
@@ -143,7 +150,9 @@ export class Reconciler implements Census {
   /** Lets go of a run whose log can't be used just now, so that it holds up no other. Its workers keep their reports. */
   async #setAside(tracked: Tracked, workflow: WorkflowObject, error: unknown): Promise<Outcome> {
     const writer = tracked.active?.statusWriter;
-    const ms = error instanceof LastingStoreError ? LONG_PAUSE_MS : SHORT_PAUSE_MS;
+    // Each opening may add a record, so a refusal that lasts is tried less and less often.
+    const refusals = error instanceof LastingStoreError || hasStatus(error, 403) ? ++tracked.refusals : 0;
+    const ms = backoff(refusals, SHORT_PAUSE_MS, LONGEST_PAUSE_MS);
     this.#release(tracked);
     tracked.parts ??= workflow.status?.catalog?.parts;
     tracked.pausedUntil = this.#term.clock.now() + ms;

@@ -1,11 +1,11 @@
 import { objectDocument } from '../../core/input/document.ts';
-import { errorAt, InputError, messageOf } from '../../core/input/problem.ts';
+import { codeOf, errorAt, InputError, messageOf } from '../../core/input/problem.ts';
 import type { Cause, Entry } from '../../core/run/entry.ts';
 import { defineWorkflow } from '../../core/workflow/definition.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { startedEntry } from '../driver/open.ts';
-import { hasStatus } from '../kubernetes/api.ts';
+import { ApiError, hasStatus } from '../kubernetes/api.ts';
 import { API_VERSION } from '../kubernetes/names.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import { whyNotProfile } from '../launcher/profile.ts';
@@ -36,7 +36,9 @@ export async function firstEntry(
   } catch (error) {
     if (hasStatus(error, 403))
       return { waiting: { reason: 'CatalogRefused', message: `the catalog can't be pinned: ${messageOf(error)}` } };
-    if (!(error instanceof InputError)) throw error;
+    // A fault of the API server or the network is tried again soon. Any other would only come again, so it is shown.
+    if (error instanceof ApiError || codeOf(error) !== undefined) throw error;
+    if (!(error instanceof InputError)) return { waiting: { reason: 'CannotStart', message: messageOf(error) } };
     return {
       entry: { kind: 'Finished', phase: 'Failed', cause: { reason: 'InvalidWorkflow', message: error.message } },
     };

@@ -15,7 +15,7 @@ import { toReport } from './messages.ts';
 export type Entrance =
   | { kind: 'enter'; driver: Driver; caller: Caller }
   | { kind: 'redirect'; address: string }
-  /** Its run has ended or is gone. */
+  /** Its run has ended. */
   | { kind: 'dismiss' }
   | { kind: 'deny'; why: string };
 
