@@ -1,5 +1,7 @@
 import type { Environment } from '../core/environment.ts';
 import type { Assignment, Failure, SkillUse } from '../core/run/assignment.ts';
+import type { PlannedCall } from '../core/run/policy.ts';
+import type { Cause, TimedCall, Trouble, Vitals } from '../core/run/report.ts';
 import type { Checkpoint, Usage } from '../core/run/transcript.ts';
 
 /** One attempt at a step, as the code that does the work sees it. The session supplies it. */
@@ -14,14 +16,51 @@ export interface Attempt {
    * It need not be awaited: order is kept, and the result follows it in the same write where it can.
    */
   checkpoint(checkpoint: Checkpoint, usage?: Usage): Promise<void>;
-  /** Says what the step is busy with, such as `model gpt-4o-mini` or `tool shell`. Cheap, and not stored. */
+  /**
+   * Leave for one model request: await it before every try. It waits for the budget and the rate limit, and rejects
+   * with a `Pause` where the run is suspended. An attempt has one call at a time, and reports a call's usage with a
+   * checkpoint before it asks again; without usage or `unspent`, the call counts at its greatest cost.
+   */
+  permit(call: PlannedCall): Promise<Permit>;
+  /** A sign of progress, with what the step is busy with, such as `model gpt-4o-mini` or `tool shell`. It is cheap. */
   progress(activity: string): void;
+  /** Names the activity, but is no progress: a request that has no answer yet, or a pause before the next try. */
+  waiting(activity: string): void;
+  /** The time until this settles does not count towards a stall, as with a pause that a server asked for. */
+  excuse<T>(wait: Promise<T>): Promise<T>;
+  /** Called once the step has made no progress for its `stallTimeout`. Returns what removes the listener. */
+  onNudge(listener: () => void): () => void;
+  /** Sets the step's health for what the work itself has noticed, such as a loop. It holds until called without one. */
+  trouble(trouble?: Trouble): void;
+  /** Goes with the next checkpoint. */
+  observe(vitals: Vitals): void;
+  /** Goes with the next report. */
+  timed(call: TimedCall): void;
   /** Kept with the run. A repeated warning is kept once. */
   warn(message: string): void;
 }
 
+export interface Permit {
+  /** The server refused the request, or was not reached, so that nothing is billed. */
+  unspent(): void;
+}
+
+/** Ends an attempt, and its pod, until the step can go on from its checkpoints. It spends no retry. */
+export class Pause extends Error {
+  readonly reason: 'AwaitingAnswer' | 'Suspended';
+
+  /** For `AwaitingAnswer` the message is the question. */
+  constructor(reason: Pause['reason'], message: string) {
+    super(message);
+    this.name = 'Pause';
+    this.reason = reason;
+  }
+}
+
 export interface Result {
   output: string;
+  /** Why the result is suspect, though it is accepted. */
+  concern?: Cause;
   skills?: SkillUse;
   /** The step's own file changes, as a patch. */
   changes?: string;

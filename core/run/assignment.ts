@@ -26,14 +26,44 @@ export const workspaceSourceSchema = z.object({
   skills: z.string().optional(),
 });
 
+/** Why a step waits for a person: for its `approval`, on the tool `ask`, or after it failed with `onFailure: Ask`. */
+export const questionReasons = ['AwaitingApproval', 'AwaitingAnswer', 'AwaitingDecision'] as const;
+
+/** What a person said that let a step go on. */
+export const replySchema = z.object({
+  to: z.enum(questionReasons),
+  question: z.string(),
+  /** The answer, or the note of an approval. */
+  note: z.string().optional(),
+  by: z.string().optional(),
+});
+
+const dependencySchema = z.object({
+  id: z.string(),
+  /** Empty where it did not succeed. */
+  output: z.string(),
+  /** Absent where it succeeded. */
+  phase: z.enum(['Failed', 'Skipped']).optional(),
+  /** Why it failed or was skipped. */
+  message: z.string().optional(),
+  /** Set where the output is JSON: by a schema, or as the list of a fan. */
+  json: z.boolean().optional(),
+});
+
 /** Everything that a worker is told about one attempt. Skill text is not here: it comes from the mounted catalog. */
 export const assignmentSchema = z.object({
   run: z.string(),
   step: stepSchema,
   attempt: z.int(),
   inputs: z.record(z.string(), z.string()),
-  /** The direct dependencies that the user wrote, in their listed order. */
-  dependencies: z.array(z.object({ id: z.string(), output: z.string() })),
+  /** The direct dependencies that the user wrote, in their listed order. An item is not shown those that its list came from. */
+  dependencies: z.array(dependencySchema),
+  /** For an item of a fan: its value, as JSON. */
+  item: z.string().optional(),
+  /** Oldest first. An item also has those of its fan. */
+  replies: z.array(replySchema).optional(),
+  /** Set where the run has a budget, so that each model request needs a permit and a cap on its output. */
+  budgeted: z.boolean().optional(),
   /** What earlier attempts committed. */
   checkpoints: z.array(checkpointSchema),
   /** Every earlier failure, oldest first, also those before a person's retry. A lost pod is not among them. */
@@ -48,6 +78,8 @@ export const assignmentSchema = z.object({
     .optional(),
 });
 
+export type Reply = z.infer<typeof replySchema>;
+export type Dependency = z.infer<typeof dependencySchema>;
 export type Failure = z.infer<typeof failureSchema>;
 export type SkillUse = z.infer<typeof skillUseSchema>;
 export type Assignment = z.infer<typeof assignmentSchema>;

@@ -43,6 +43,10 @@ export const usageSchema = z.object({
   model: z.string(),
   inputTokens: z.number(),
   outputTokens: z.number(),
+  /** Absent for a model without a price. */
+  usd: z.number().optional(),
+  /** The server gave no counts, so all that was reserved for the call stays spent. */
+  unknown: z.boolean().optional(),
 });
 
 /** One addition to a step's transcript. A new attempt goes on from all of them, in order. */

@@ -14,7 +14,14 @@ import { workspaceSchema } from './workspace.ts';
 export const API_VERSION = 'skillwave.dev/v1alpha1';
 
 /** What holds where neither a step nor `defaults` says otherwise. */
-export const builtIn = { parallelism: 20, maxTurns: 50, retries: 2, timeout: '1h', startTimeout: '10m' } as const;
+export const builtIn = {
+  parallelism: 20,
+  maxTurns: 50,
+  retries: 2,
+  timeout: '1h',
+  startTimeout: '10m',
+  stallTimeout: '5m',
+} as const;
 
 export const stepIdSchema = z
   .string()

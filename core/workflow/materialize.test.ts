@@ -48,6 +48,7 @@ describe('steps', () => {
         retries: 2,
         timeoutMs: 3_600_000,
         startTimeoutMs: 600_000,
+        stallTimeoutMs: 300_000,
       },
     ]);
     expect([[...pinned.skills.keys()], inputs, parallelism]).toEqual([['pr_review'], { topic: 'tea' }, 20]);

@@ -5,6 +5,7 @@ import type { Use } from '../catalog/snapshot.ts';
 import { formatProblem, isError } from '../input/problem.ts';
 import { count } from '../input/text.ts';
 import type { WorkspaceSource } from '../run/assignment.ts';
+import type { Policy } from '../run/policy.ts';
 import { withAgents } from './agents.ts';
 import type { Definition } from './definition.ts';
 import { Findings } from './findings.ts';
@@ -28,6 +29,7 @@ export interface Materialized {
   snapshot: Snapshot;
   inputs: Record<string, string>;
   parallelism: number;
+  policy?: Policy;
   workspace?: WorkspaceSource;
   /**
    * With `workspace.skills`, `steps` is the checkout alone. These are the steps that will follow it,

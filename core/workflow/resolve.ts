@@ -151,10 +151,11 @@ export function asAdded({ defaults = {} }: WorkflowSpec): ReturnType<typeof atte
   return { ...attemptsOf(defaults), ...(defaults.profile && { profile: defaults.profile }) };
 }
 
-function attemptsOf(step: StepFields): Pick<Step, 'retries' | 'timeoutMs' | 'startTimeoutMs'> {
+function attemptsOf(step: StepFields): Pick<Step, 'retries' | 'timeoutMs' | 'startTimeoutMs' | 'stallTimeoutMs'> {
   return {
     retries: step.retries ?? builtIn.retries,
     timeoutMs: durationMs(step.timeout ?? builtIn.timeout),
     startTimeoutMs: durationMs(step.startTimeout ?? builtIn.startTimeout),
+    stallTimeoutMs: durationMs(builtIn.stallTimeout),
   };
 }

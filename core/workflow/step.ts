@@ -13,6 +13,10 @@ export const stepSpecSchema = z.object({
   skillsOnDemand: ids,
   mcpProviders: ids,
   tools: ids,
+  /** The agent that judges a result which is a Concern. */
+  reviewer: z.string().optional(),
+  /** The other agents that the tool `delegate` may choose. Without any, a subagent is the step's own agent. */
+  delegates: ids.optional(),
 });
 
 export const complexities = ['simple', 'medium', 'complex'] as const;
@@ -45,6 +49,8 @@ const workSchema = z.discriminatedUnion('kind', [
     ...checks,
   }),
   z.object({ kind: z.literal('script'), run: z.string(), ...checks }),
+  /** An approval that stands alone. No worker has it, and its output is who approved, with their note. */
+  z.object({ kind: z.literal('approval') }),
   /** Its output is a plan, which the controller commits as an expansion. */
   z.object({
     kind: z.literal('plan'),
@@ -69,6 +75,11 @@ const toolContainerSchema = z.object({
   modelShell: z.boolean(),
 });
 
+/** CEL that was checked when the run started, with the ids of the steps that it reads. */
+const expressionSchema = z.object({ source: z.string(), reads: ids });
+
+export const failurePolicies = ['Fail', 'Ask', 'Continue'] as const;
+
 /** A step as the log stores it: defaults applied, ids checked, nothing left to look up but content. */
 export const stepSchema = z.object({
   spec: stepSpecSchema,
@@ -79,6 +90,15 @@ export const stepSchema = z.object({
   retries: z.int(),
   timeoutMs: z.number(),
   startTimeoutMs: z.number(),
+  stallTimeoutMs: z.number(),
+  when: expressionSchema.optional(),
+  /** The question that a person must approve first, with its inputs filled in. */
+  approval: z.string().optional(),
+  forEach: expressionSchema.optional(),
+  /** Absent for 0. */
+  maxFailedItems: z.int().optional(),
+  /** Absent for `Fail`. With `forEach` it is that of the whole fan, and not of an item. */
+  onFailure: z.enum(failurePolicies).optional(),
   /** The path prefixes that it may change; absent for all. */
   scope: z.array(z.string()).optional(),
   /** Present only where the step runs commands, file tools or stdio MCP servers. */
@@ -88,6 +108,7 @@ export const stepSchema = z.object({
 
 export type StepSpec = z.infer<typeof stepSpecSchema>;
 export type Step = z.infer<typeof stepSchema>;
+export type Expression = z.infer<typeof expressionSchema>;
 export type Work = Step['work'];
 export type AgentWork = Extract<Work, { kind: 'agent' }>;
 export type Grants = z.infer<typeof grantsSchema>;
@@ -100,7 +121,22 @@ export const PATCH_STEP = '_patch';
 
 /** Whether the step is one that a person or a planner wrote. */
 export function isTask({ work }: Step): boolean {
-  return work.kind === 'agent' || work.kind === 'script';
+  return work.kind === 'agent' || work.kind === 'script' || work.kind === 'approval';
+}
+
+/** Whether each result of the step's work is JSON. */
+export function hasSchema({ work }: Step): boolean {
+  return 'outputSchema' in work && work.outputSchema !== undefined;
+}
+
+/** Whether a pod that serves other steps too could do this one. */
+export function isShareable({ work, toolContainer, profile }: Step): boolean {
+  return work.kind === 'agent' && toolContainer === undefined && profile === undefined;
+}
+
+/** The id of a fan's item, counted from 0 as in the fan's output. No user's id has a colon. */
+export function itemId(step: string, index: number): string {
+  return `${step}:${index}`;
 }
 
 /** Whether the step's output adds steps to the graph. */

@@ -1,5 +1,7 @@
 import type { Environment } from '../../core/environment.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
+import type { PlannedCall } from '../../core/run/policy.ts';
+import type { TimedCall, Trouble, Vitals } from '../../core/run/report.ts';
 import { checkpointSchema, type Checkpoint, type Usage } from '../../core/run/transcript.ts';
 import type { AgentWork, Step, StepSpec } from '../../core/workflow/step.ts';
 import type { Attempt } from '../../worker/attempt.ts';
@@ -31,6 +33,7 @@ export function agentStep(work: Partial<AgentWork> = {}, spec: Partial<StepSpec>
     retries: 2,
     timeoutMs: 3_600_000,
     startTimeoutMs: 600_000,
+    stallTimeoutMs: 300_000,
   };
 }
 
@@ -40,6 +43,12 @@ export interface FakeAttempt extends Attempt {
   usages: Usage[];
   warnings: string[];
   activities: string[];
+  permits: (PlannedCall & { unspent?: true })[];
+  troubles: (Trouble | undefined)[];
+  vitals: Vitals;
+  calls: TimedCall[];
+  /** Does what the watchdog does at the stall timeout. */
+  nudge(): void;
   abort(reason?: unknown): void;
 }
 
@@ -52,6 +61,7 @@ export interface FakeAttemptOptions extends Partial<Assignment> {
 /** An attempt in memory. The options are the fields of its assignment, and its environment. */
 export function fakeAttempt({ env = {}, commit, ...assignment }: FakeAttemptOptions = {}): FakeAttempt {
   const controller = new AbortController();
+  const nudged = new Set<() => void>();
   const attempt: FakeAttempt = {
     assignment: {
       run: 'run',
@@ -69,7 +79,26 @@ export function fakeAttempt({ env = {}, commit, ...assignment }: FakeAttemptOpti
     usages: [],
     warnings: [],
     activities: [],
+    permits: [],
+    troubles: [],
+    vitals: {},
+    calls: [],
+    nudge: () => [...nudged].forEach((listener) => listener()),
     abort: (reason) => controller.abort(reason),
+    permit(call) {
+      const permit: FakeAttempt['permits'][number] = { ...call };
+      attempt.permits.push(permit);
+      return Promise.resolve({ unspent: () => void (permit.unspent = true) });
+    },
+    waiting: (activity) => attempt.progress(activity),
+    excuse: (wait) => wait,
+    onNudge(listener) {
+      nudged.add(listener);
+      return () => void nudged.delete(listener);
+    },
+    trouble: (trouble) => void attempt.troubles.push(trouble),
+    observe: (vitals) => void Object.assign(attempt.vitals, vitals),
+    timed: (call) => void attempt.calls.push(call),
     async checkpoint(checkpoint, usage) {
       controller.signal.throwIfAborted();
       attempt.checkpoints.push(checkpointSchema.parse(JSON.parse(JSON.stringify(checkpoint))));

@@ -35,6 +35,7 @@ export function promptInput(catalog: Catalog, options: PromptOptions = {}): Prom
       retries: 2,
       timeoutMs: 60_000,
       startTimeoutMs: 60_000,
+      stallTimeoutMs: 60_000,
     },
     catalog: mergeCatalogs([catalog, agentLayer([{ id: 'writer', type: 'echo', ...agent }])]),
     inputs,

@@ -20,6 +20,7 @@ export function step(id: string, fields: Partial<Step> = {}): Step {
     retries: 2,
     timeoutMs: 3_600_000,
     startTimeoutMs: 600_000,
+    stallTimeoutMs: 300_000,
     ...fields,
   });
 }

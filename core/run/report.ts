@@ -1,0 +1,34 @@
+import { z } from 'zod';
+
+export const causeSchema = z.object({ reason: z.string(), message: z.string() });
+
+/** What is amiss with a step that is still at work. */
+export const troubleSchema = causeSchema.extend({ health: z.enum(['Stalled', 'Concern']) });
+
+/** How a step stands at a checkpoint. */
+export const vitalsSchema = z.object({
+  /** The share of the model's context window that is in use, from 0 to 1. */
+  context: z.number().optional(),
+  /** How many files the step has changed so far. */
+  changedFiles: z.int().optional(),
+});
+
+/** One model request or tool call, on the worker's clock. It holds no text of the call. */
+export const timedCallSchema = z.object({
+  kind: z.enum(['model', 'tool']),
+  name: z.string(),
+  startedAt: z.number(),
+  ms: z.number(),
+  /** A model's provider. */
+  provider: z.string().optional(),
+  /** Why it failed, in one word. */
+  error: z.string().optional(),
+});
+
+/** The reason of a failure after which the step still counts as stalled, until it makes progress. */
+export const STALLED = 'Stalled';
+
+export type Cause = z.infer<typeof causeSchema>;
+export type Trouble = z.infer<typeof troubleSchema>;
+export type Vitals = z.infer<typeof vitalsSchema>;
+export type TimedCall = z.infer<typeof timedCallSchema>;
