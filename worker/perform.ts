@@ -1,26 +1,20 @@
 import type { Agent } from '../core/catalog/agent.ts';
+import type { Catalog } from '../core/catalog/catalog.ts';
 import { mountedCatalog } from './agent/mounted-catalog.ts';
 import { runAgent } from './agent/run-agent.ts';
-import { checkpointInPassing, StepFailure, type Attempt, type Result } from './attempt.ts';
+import { StepFailure, type Attempt, type Result } from './attempt.ts';
 import { AgentKeys } from './mask/agent-keys.ts';
 import { withMask } from './mask/attempt.ts';
 import { knownSecrets } from './mask/known.ts';
 import { Mask } from './mask/mask.ts';
-import { UnusableReply } from './models/model.ts';
+import type { Model } from './models/model.ts';
 import { openModel } from './models/open.ts';
 import type { Setting } from './setting.ts';
 
 /** Does the work of one attempt. It rejects with a StepFailure, with the signal's reason, or by a crash. */
 export async function perform(given: Attempt): Promise<Result> {
   const mask = new Mask(knownSecrets(given.env));
-  return withMask(given, mask, async (attempt) => {
-    try {
-      return await dispatch(attempt, mask);
-    } catch (error) {
-      if (error instanceof UnusableReply) checkpointInPassing(attempt, { messages: [] }, error.usage);
-      throw error;
-    }
-  });
+  return withMask(given, mask, (attempt) => dispatch(attempt, mask));
 }
 
 /** A worker's start is part of the gap between two steps, so each kind of work loads only its own code. */
@@ -32,20 +26,29 @@ async function dispatch(attempt: Attempt, mask: Mask): Promise<Result> {
   const catalog = mountedCatalog(spec.catalog, attempt.env);
   const keys = new AgentKeys(catalog, attempt.env);
   mask.add(keys.values());
-  const setting: Setting = { attempt, catalog, mask, keys };
+  const setting: Setting = { attempt, catalog, mask, keys, openAgent: agentOpener(attempt, catalog) };
   if (work.kind === 'script') return (await import('./commands/script.ts')).runScript(setting, work);
 
-  const agent = agentOf(setting);
+  const agent = agentOf(attempt, catalog, spec.agent ?? '');
   if (work.kind === 'agent' && agent.command !== undefined) {
     return (await import('./commands/coding-agent.ts')).runCodingAgent(setting, agent.command);
   }
-  const model = await openModel(agent, attempt.env);
+  const model = await setting.openAgent(agent.id);
   if (work.kind === 'agent') return runAgent(setting, model);
   return (await import('./planner/plan-goal.ts')).planGoal(attempt, catalog, model);
 }
 
-function agentOf({ attempt, catalog }: Setting): Agent {
-  const { id, agent: name = '' } = attempt.assignment.step.spec;
+function agentOpener(attempt: Attempt, catalog: Catalog): Setting['openAgent'] {
+  const opened = new Map<string, Model>();
+  return async (id) => {
+    const model = opened.get(id) ?? (await openModel(agentOf(attempt, catalog, id), attempt.env));
+    opened.set(id, model);
+    return model;
+  };
+}
+
+function agentOf(attempt: Attempt, catalog: Catalog, name: string): Agent {
+  const { id } = attempt.assignment.step.spec;
   const agent = catalog.agents.get(name);
   if (agent) return agent;
   throw StepFailure.lasting('UnknownAgent', `Step "${id}" names the agent "${name}", which its catalog lacks.`);

@@ -2,6 +2,7 @@ import type { Catalog } from '../core/catalog/catalog.ts';
 import type { Attempt } from './attempt.ts';
 import type { AgentKeys } from './mask/agent-keys.ts';
 import type { Mask } from './mask/mask.ts';
+import type { Model } from './models/model.ts';
 
 /** What the work of an agent or a script is done with. */
 export interface Setting {
@@ -9,4 +10,6 @@ export interface Setting {
   catalog: Catalog;
   mask: Mask;
   keys: AgentKeys;
+  /** The model of any agent of the catalog, with its fallbacks. It is the same one for the whole attempt. */
+  openAgent(id: string): Promise<Model>;
 }

@@ -1,5 +1,6 @@
 import { truncate } from '../../core/input/text.ts';
 import { WHERE_TO_SET, type Endpoint } from './endpoint.ts';
+import { tellsOfOverflow } from './overflow.ts';
 import type { ServerError } from './server-error.ts';
 
 /** What an error means for the step. */
@@ -15,8 +16,6 @@ export interface Diagnosis {
 type Answered = Extract<ServerError, { kind: 'answered' }>;
 
 const QUOTA = /insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|insufficient (balance|credits)/i;
-const OVERFLOW =
-  /context[ _](length|size|window|limit)|maximum context|prompt is too long|input is too long|maximum model length|input token count.*exceeds|tokens \+ .max_new_tokens|request_too_large/i;
 const BAD_KEY = /invalid_api_key|authentication_error|api[ _]key[ _](not[ _]valid|invalid)/i;
 const NO_MODEL =
   /model_not_(found|supported)|(unknown|invalid|no such) model|\bmodel\b[^\n]{0,120}(not found|not exist|not a valid)|not a valid model/i;
@@ -67,7 +66,7 @@ function diagnoseAnswer(answer: Answered, endpoint: Endpoint): Diagnosis {
   }
   if (status === 401 || BAD_KEY.test(body)) return means('Unauthorized', keyMend(endpoint));
   if (status === 403) return means('Forbidden', `The key may not use this model or server. ${keyMend(endpoint)}`);
-  if (status === 413 || OVERFLOW.test(body)) {
+  if (status === 413 || tellsOfOverflow(body)) {
     const mend = `Set contextWindow of ${agent}, which caps skill text; shorten the step's input; or choose a larger model.`;
     return means('ContextOverflow', mend);
   }

@@ -1,5 +1,6 @@
+import type { Part } from '../../core/run/transcript.ts';
 import type { Model } from './model.ts';
-import { withinOutputLimit } from './reply.ts';
+import { outputTooLarge, passesOutputLimit } from './reply.ts';
 
 /** No model: it answers with its system prompt and what the user said. */
 export const echoModel: Readonly<Model> = {
@@ -8,9 +9,8 @@ export const echoModel: Readonly<Model> = {
     attempt.signal.throwIfAborted();
     const said = messages.flatMap((message) => (message.role === 'user' ? [message.text] : []));
     const text = [system, ...said].filter(Boolean).join('\n\n');
-    return withinOutputLimit({
-      parts: [{ type: 'text', text }],
-      usage: { model: 'echo', inputTokens: 0, outputTokens: 0 },
-    });
+    const parts: Part[] = [{ type: 'text', text }];
+    if (passesOutputLimit(parts)) throw outputTooLarge();
+    return { parts, usage: { model: 'echo', inputTokens: 0, outputTokens: 0 } };
   },
 };

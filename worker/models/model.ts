@@ -1,6 +1,5 @@
 import type { Message, Part, Usage } from '../../core/run/transcript.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
-import type { Failure } from '../../core/run/assignment.ts';
 import type { Tool } from '../tools/tool.ts';
 
 export interface ModelRequest {
@@ -17,21 +16,23 @@ export interface Reply {
   usage: Usage;
 }
 
-export type Caller = Pick<Attempt, 'signal' | 'progress' | 'warn'>;
-
 export interface Model {
   name: string;
-  /** Rides out passing errors by itself. It rejects with a StepFailure, or with the signal's reason. */
-  call(request: ModelRequest, attempt: Caller): Promise<Reply>;
+  /**
+   * Gets its permits and rides out passing errors by itself. The caller reports a reply's usage with a checkpoint before
+   * the attempt's next call. It rejects with a StepFailure, a Pause or the signal's reason, and then has reported its own.
+   */
+  call(request: ModelRequest, attempt: Attempt): Promise<Reply>;
 }
 
-/** A reply that was paid for and can't be used. `perform` reports its usage. */
-export class UnusableReply extends StepFailure {
-  readonly usage: Usage;
+/** The request, or the request with its reply, does not fit the model's context window. A shorter one may. */
+export class ContextOverflow extends StepFailure {
+  /** In tokens, where the server said it. */
+  readonly window?: number;
 
-  constructor(failure: Failure, usage: Usage) {
-    super(failure);
-    this.usage = usage;
+  constructor(message: string, window?: number) {
+    super({ reason: 'ContextOverflow', message, retryable: false });
+    this.window = window;
   }
 }
 

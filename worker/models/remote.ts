@@ -1,11 +1,12 @@
 import type { SharedV3Warning } from '@ai-sdk/provider';
 import type { Agent } from '../../core/catalog/agent.ts';
-import { StepFailure } from '../attempt.ts';
+import { StepFailure, type Attempt } from '../attempt.ts';
 import type { Api, Feature, OpenApi } from './api.ts';
 import { delayMs, LONGEST_RETRY_AFTER_MS, retryAfterMs, usualPace, type Pace } from './backoff.ts';
 import { diagnose, type Diagnosis } from './diagnose.ts';
 import type { Endpoint } from './endpoint.ts';
-import type { Caller, Model, ModelRequest, Reply } from './model.ts';
+import { ContextOverflow, type Model, type ModelRequest, type Reply } from './model.ts';
+import { windowIn } from './overflow.ts';
 import { acceptReply } from './reply.ts';
 import { callOptions, withSchemaInPrompt } from './request.ts';
 import { serverErrorOf, type ServerError } from './server-error.ts';
@@ -34,7 +35,7 @@ export class RemoteModel implements Model {
     this.#pace = { ...usualPace, ...pace };
   }
 
-  async call(request: ModelRequest, attempt: Caller): Promise<Reply> {
+  async call(request: ModelRequest, attempt: Attempt): Promise<Reply> {
     const reasons: string[] = [];
     for (;;) {
       try {
@@ -55,7 +56,7 @@ export class RemoteModel implements Model {
     }
   }
 
-  async #ask(request: ModelRequest, attempt: Caller): Promise<Reply> {
+  async #ask(request: ModelRequest, attempt: Attempt): Promise<Reply> {
     const unenforced = request.jsonSchema !== undefined && this.#refused.has('schema');
     const options = this.#api.adapt(callOptions(unenforced ? withSchemaInPrompt(request) : request, this.#agent));
     let toldAt = -Infinity;
@@ -75,9 +76,12 @@ export class RemoteModel implements Model {
   }
 
   /** Waits until the next request is due, or throws where there is to be none. `failed` counts this reason alone. */
-  async #backOff(error: ServerError, diagnosis: Diagnosis, failed: number, attempt: Caller): Promise<void> {
+  async #backOff(error: ServerError, diagnosis: Diagnosis, failed: number, attempt: Attempt): Promise<void> {
     const { reason, what, mend, tries } = diagnosis;
     const happened = `Model ${this.name} at ${this.#endpoint.baseUrl} ${what}`;
+    if (reason === 'ContextOverflow' && error.kind === 'answered') {
+      throw new ContextOverflow(`${happened}. ${mend}`, windowIn(error.body));
+    }
     if (tries === undefined) throw StepFailure.lasting(reason, `${happened}. ${mend}`);
 
     const askedMs = error.kind === 'answered' ? retryAfterMs(error.headers, Date.now()) : undefined;

@@ -70,11 +70,9 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     [{ text: ' \n' }, 'EmptyReply', true],
     [{ reasoning: 'Hmm.' }, 'EmptyReply', true],
   ] as const)('never takes %j for a success, and keeps its usage', async (reply, reason, retryable) => {
-    const { ask, requests } = await scriptedModel([structuredClone(reply) as object], { agent });
-    await expect(ask()).rejects.toMatchObject({
-      failure: { reason, retryable },
-      usage: { inputTokens: 10, outputTokens: 5 },
-    });
+    const { ask, requests, attempt } = await scriptedModel([structuredClone(reply) as object], { agent });
+    await expect(ask()).rejects.toMatchObject({ failure: { reason, retryable } });
+    expect(attempt.usages).toMatchObject([{ inputTokens: 10, outputTokens: 5 }]);
     expect(requests).toHaveLength(1);
   });
 
