@@ -36,6 +36,10 @@ export const promptSchema = z.object({
   user: z.string(),
   complexity: z.enum(complexities).optional(),
   loaded: z.array(loadedSchema),
+  /** How many of people's replies it tells of. Later ones come as messages. */
+  replies: z.int().optional(),
+  /** The context window that it was fitted to, where that is not the agent's own. */
+  window: z.int().optional(),
 });
 
 export const usageSchema = z.object({
@@ -49,11 +53,32 @@ export const usageSchema = z.object({
   unknown: z.boolean().optional(),
 });
 
+/** What is known of a conversation's size. */
+const gaugeSchema = z.object({
+  /** The window in the server's tokens, where an overflow has shown it. */
+  window: z.int().optional(),
+  /** The server's tokens for each estimated one. */
+  scale: z.number(),
+  /** The server's count, up to and with the latest reply. */
+  tokens: z.int().optional(),
+});
+
 /** One addition to a step's transcript. A new attempt goes on from all of them, in order. */
 export const checkpointSchema = z.object({
+  /**
+   * The side conversation that this belongs to, by a name fit to show: `delegate 2.1`, `review 1 (3f9a2c)`,
+   * `hand-off 14`. Absent for the step's own.
+   */
+  thread: z.string().optional(),
   /** Starts the conversation anew: the messages of earlier checkpoints are no longer sent. */
   prompt: promptSchema.optional(),
+  /** Goes on in a fresh context: the prompt, these messages, and then the last `keeps` of the earlier ones. */
+  reset: z.object({ keeps: z.int() }).optional(),
+  /** The results of one turn may come in several checkpoints. */
   messages: z.array(messageSchema),
+  /** Names what is done only once, such as passing on a person's note. */
+  marks: z.array(z.string()).optional(),
+  gauge: gaugeSchema.optional(),
   /** The file changes since the last checkpoint that had any. Only the workspace reads them. */
   changes: z.string().optional(),
 });
@@ -66,3 +91,4 @@ export type Loaded = z.infer<typeof loadedSchema>;
 export type Prompt = z.infer<typeof promptSchema>;
 export type Usage = z.infer<typeof usageSchema>;
 export type Checkpoint = z.infer<typeof checkpointSchema>;
+export type Gauge = z.infer<typeof gaugeSchema>;

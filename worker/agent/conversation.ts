@@ -4,18 +4,22 @@ import type { Checkpoint, Message, Part, Prompt, ToolCall } from '../../core/run
 export interface Conversation {
   prompt: Prompt;
   messages: readonly Message[];
+  /** With what hand-offs have taken out of `messages`. */
+  history?: readonly Message[];
 }
 
 /** Where earlier attempts got to. Undefined where none committed a prompt. */
 export function conversationIn(checkpoints: readonly Checkpoint[]): Conversation | undefined {
-  const start = checkpoints.findLastIndex(({ prompt }) => prompt !== undefined);
+  const start = checkpoints.findLastIndex(({ prompt, thread }) => prompt !== undefined && thread === undefined);
   const prompt = checkpoints[start]?.prompt;
   return prompt && { prompt, messages: saidIn(checkpoints.slice(start)) };
 }
 
-/** The messages to and from an agent, without what commands printed. */
+/** The messages to and from the step's own agent, without what commands printed. */
 export function saidIn(checkpoints: readonly Checkpoint[]): Message[] {
-  return checkpoints.flatMap(({ messages }) => messages).filter(({ role }) => role !== 'log');
+  return checkpoints
+    .flatMap(({ messages, thread }) => (thread === undefined ? messages : []))
+    .filter(({ role }) => role !== 'log');
 }
 
 export function callsIn(parts: readonly Part[]): ToolCall[] {
