@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { priceSchema } from '../money/price.ts';
 
 export const agentTypes = [
   'openai',
@@ -11,6 +12,15 @@ export const agentTypes = [
   'echo',
   'command',
 ] as const;
+
+const perMinute = z.int().min(1, 'give a whole number from 1').optional();
+
+const rateLimitSchema = z
+  .strictObject({
+    requestsPerMinute: perMinute.describe('The most model calls in any minute.'),
+    tokensPerMinute: perMinute.describe('The most tokens, sent and written, in any minute.'),
+  })
+  .refine((limit) => Object.keys(limit).length > 0, 'give requestsPerMinute, tokensPerMinute or both');
 
 /** An agent as a Workflow writes it. Provider entries of a catalog are read into this too. */
 export const agentSchema = z.strictObject({
@@ -38,6 +48,9 @@ export const agentSchema = z.strictObject({
   temperature: z.number().min(0).max(2).optional().describe("The sampling temperature. The default is the provider's."),
   maxOutputTokens: z.int().positive().optional().describe('The most tokens that one reply may have.'),
   contextWindow: z.int().positive().optional().describe("The model's context window in tokens. It caps skill text."),
+  price: priceSchema.optional().describe("Dollars a million tokens. The default is a known model's list price."),
+  rateLimit: rateLimitSchema.optional().describe("A limit on the model's calls, across the namespace's runs."),
+  fallback: z.string().min(1).optional().describe('The id of the agent that takes over when the provider stays down.'),
 });
 
 export type Agent = z.infer<typeof agentSchema>;
@@ -51,7 +64,17 @@ export function providerOf({ type = 'crewai', model = '' }: Pick<Agent, 'type' |
   return (['anthropic', 'ollama'] as const).find((other) => model.startsWith(`${other}/`)) ?? 'openai';
 }
 
+const DEFAULT_MODEL = 'gpt-4o-mini';
+
+/** The model's name as its provider knows it. */
+export function modelNameOf(agent: Pick<Agent, 'type' | 'model'>): string {
+  const { model = DEFAULT_MODEL } = agent;
+  const prefix = `${providerOf(agent)}/`;
+  return model.startsWith(prefix) ? model.slice(prefix.length) : model;
+}
+
 const MODEL_FIELDS = ['model', 'baseUrl', 'apiKeyEnv', 'temperature', 'maxOutputTokens'] as const;
+const CALL_FIELDS = ['price', 'rateLimit', 'fallback'] as const;
 
 /** The fields that are at odds with the agent's type, each with a sentence about it. */
 export function misfitsOf(agent: Agent): { field: keyof Agent; message: string }[] {
@@ -63,8 +86,12 @@ export function misfitsOf(agent: Agent): { field: keyof Agent; message: string }
   if (agent.command === undefined) {
     return [{ field: 'type', message: `${name} has no command. Add its command line, such as "codex exec -".` }];
   }
-  return MODEL_FIELDS.filter((field) => agent[field] !== undefined).map((field) => ({
-    field,
-    message: `${name} is a coding agent, which ${field} does not reach. Put that in its command, and its key in one of the step's secrets.`,
-  }));
+  const refuse = (fields: readonly (keyof Agent)[], mend: string): { field: keyof Agent; message: string }[] =>
+    fields
+      .filter((field) => agent[field] !== undefined)
+      .map((field) => ({ field, message: `${name} is a coding agent, which ${field} does not reach. ${mend}` }));
+  return [
+    ...refuse(MODEL_FIELDS, "Put that in its command, and its key in one of the step's secrets."),
+    ...refuse(CALL_FIELDS, 'Skillwave does not see its model calls. Remove it.'),
+  ];
 }

@@ -46,7 +46,6 @@ const WITHOUT_EFFECT = ['hardware', 'min_vram_gb', 'verbose', 'allow_delegation'
 
 const UNSUPPORTED = new Map([
   ['provider_class', 'names a Python class, which Skillwave does not run. Remove it, and give a type.'],
-  ...['price', 'rateLimit', 'fallback'].map((key) => [key, 'is not supported by this version. Remove it.'] as const),
 ]);
 
 /** Reads one provider entry of agentic-orchestration, which may also use the fields of a Workflow's agent. */
@@ -78,7 +77,8 @@ function withoutBlanks(entry: InputDocument): InputDocument {
 }
 
 function toAgent(entry: ProviderEntry): CatalogAgent {
-  const { id, type, command, apiKeyEnv, temperature, maxOutputTokens, contextWindow } = entry;
+  const { id, type, command, apiKeyEnv, temperature, maxOutputTokens, contextWindow, price, rateLimit, fallback } =
+    entry;
   const { baseUrl, unusedKeys } = addressOf(entry);
   const warnings = unusedKeys.map(
     (key) => `Agent "${id}" sets ${key}, which the type ${type ?? 'crewai'} ignores. Name its server with baseUrl.`,
@@ -102,6 +102,9 @@ function toAgent(entry: ProviderEntry): CatalogAgent {
     temperature,
     maxOutputTokens,
     contextWindow,
+    price,
+    rateLimit,
+    fallback,
     warnings: warnings.length > 0 ? warnings : undefined,
   };
   return { id, ...Object.fromEntries(Object.entries(agent).filter(([, value]) => value !== undefined)) };

@@ -5,10 +5,10 @@ import { limits } from '../limits.ts';
 import { imageSchema, resourcesSchema, stepSecretSchema } from './container.ts';
 import { durationSchema } from './duration.ts';
 import { mcpProviderSchema } from './mcp.ts';
-import { metadataSchema } from './metadata.ts';
+import { metadataSchema, objectNameSchema } from './metadata.ts';
 import { workspacePathSchema } from './paths.ts';
 import { INPUT_NAME, INPUT_NAME_RULE } from './placeholders.ts';
-import { complexities } from './step.ts';
+import { complexities, failurePolicies } from './step.ts';
 import { workspaceSchema } from './workspace.ts';
 
 export const API_VERSION = 'skillwave.dev/v1alpha1';
@@ -69,6 +69,19 @@ const skillsSchema = z.unknown().check(({ value, issues }) => {
   issues.push({ code: 'custom', input: value, message });
 }) as z.ZodType<string[] | 'auto'>;
 
+/** Parsing one is work for the controller's one thread. */
+const expressionSchema = z
+  .string()
+  .regex(/\S/, 'it is blank; give a CEL expression, or remove it')
+  .max(65_536, 'give at most 65,536 characters, and put a long list in an input');
+
+const budgetSchema = z
+  .strictObject({
+    usd: z.number().positive('give more than 0').optional().describe('The most dollars. Every agent needs a price.'),
+    tokens: z.int().positive('give more than 0').optional().describe('The most tokens, sent and written.'),
+  })
+  .refine((budget) => Object.keys(budget).length > 0, 'give usd, tokens or both');
+
 const stepFieldsSchema = z.strictObject({
   dependsOn: ids.optional().describe('The steps that must end first. This step is shown their outputs.'),
   agent: id.optional().describe('The id of the agent that does the work: one of spec.agents, or of the catalog.'),
@@ -77,6 +90,20 @@ const stepFieldsSchema = z.strictObject({
   run: taskSchema
     .optional()
     .describe('A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.'),
+  approval: z
+    .string()
+    .regex(/\S/, 'it is blank; write the question for the approver')
+    .optional()
+    .describe('A question that a person must approve first. It may hold inputs, and may be the whole step.'),
+  when: expressionSchema
+    .optional()
+    .describe('CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.'),
+  forEach: expressionSchema
+    .optional()
+    .describe('CEL that gives a list. The work is done once for each {item}, and the outputs form a list.'),
+  maxFailedItems: wholeNumber(0, limits.steps)
+    .optional()
+    .describe('How many items of forEach may fail before the step does. The default is 0.'),
   skills: skillsSchema.optional().meta({
     description: 'A list of the ids of skills to put in the prompt, or the word auto to let the router choose.',
     'x-kubernetes-preserve-unknown-fields': true,
@@ -85,7 +112,10 @@ const stepFieldsSchema = z.strictObject({
     .optional()
     .describe('Ids or globs of skills that are shown by name and description, for the model to load with read_skill.'),
   mcpProviders: ids.optional().describe('The ids of the MCP servers whose tools the agent may call.'),
-  tools: ids.optional().describe('The built-in tools that the agent may call: read, edit, shell. None by default.'),
+  tools: ids
+    .optional()
+    .describe('The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default.'),
+  delegates: ids.optional().describe("The other agents that the tool delegate may choose, beside the step's own."),
   acceptance: z.array(taskSchema).optional().describe('What must hold when the step is done. It may hold inputs.'),
   scope: z
     .array(workspacePathSchema)
@@ -99,6 +129,7 @@ const stepFieldsSchema = z.strictObject({
     .string()
     .optional()
     .describe('A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.'),
+  reviewer: id.optional().describe('The id of the agent that judges a suspect result before the step succeeds.'),
   complexity: z
     .enum(complexities)
     .optional()
@@ -109,6 +140,13 @@ const stepFieldsSchema = z.strictObject({
   retries: wholeNumber(0, 100)
     .optional()
     .describe(`How often a failed attempt is tried again. The default is ${builtIn.retries}.`),
+  onFailure: z
+    .enum(failurePolicies)
+    .optional()
+    .describe('Once no retry is left: Fail the run, which is the default, Ask a person, or Continue.'),
+  stallTimeout: durationSchema
+    .optional()
+    .describe(`The time without progress after which it is Stalled. The default is ${builtIn.stallTimeout}.`),
   timeout: durationSchema
     .optional()
     .describe(`An attempt's working time, such as 90s or 1h30m. The default is ${builtIn.timeout}.`),
@@ -137,6 +175,10 @@ const workflowStepSchema = z.strictObject({
 
 /** The CRD and the editors' schema are generated from this, so it has no transform and no union. */
 export const workflowSpecSchema = z.strictObject({
+  templateRef: z
+    .strictObject({ name: objectNameSchema.describe('The name of a WorkflowTemplate in the same namespace.') })
+    .optional()
+    .describe('The template to run, in place of steps, source or goal. The other fields are laid over its own.'),
   catalog: z
     .string()
     .regex(/^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, "give the catalog's name, not a folder; --catalog takes those")
@@ -161,6 +203,15 @@ export const workflowSpecSchema = z.strictObject({
   parallelism: wholeNumber(1, limits.steps)
     .optional()
     .describe(`The most steps that run at once. The default is ${builtIn.parallelism}.`),
+  timeout: durationSchema.optional().describe('The longest that the run may take, suspended time aside, such as 4h.'),
+  budget: budgetSchema.optional().describe('The most that the run may spend. Once that is spent, it is Blocked.'),
+  pods: z
+    .enum(['PerStep', 'Shared'])
+    .optional()
+    .describe('PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that need no tools.'),
+  ttlSecondsAfterFinished: wholeNumber(0, 2 ** 31 - 1)
+    .optional()
+    .describe('Deletes the run from its cluster this long after it ends. By default it is kept.'),
   planner: id.optional().describe('The id of the agent that plans the goal. The default is defaults.agent.'),
   goal: taskSchema.optional().describe('What to achieve; the planner writes the steps. In place of steps or source.'),
   source: z
@@ -174,7 +225,7 @@ export const workflowSchema = z.strictObject({
   apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
   kind: z.literal('Workflow').describe('One run of a graph of steps.'),
   metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
-  spec: workflowSpecSchema.describe('What to run. It has exactly one of steps, source and goal.'),
+  spec: workflowSpecSchema.describe('What to run. It has exactly one of steps, source, goal and templateRef.'),
   status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
 });
 

@@ -12,6 +12,7 @@ export function overlay(under: WorkflowSpec, over: WorkflowSpec): WorkflowSpec {
     inputs: { ...under.inputs, ...over.inputs },
     agents: laid(under.agents, over.agents),
     mcpProviders: laid(under.mcpProviders, over.mcpProviders),
+    budget: { ...under.budget, ...over.budget },
     defaults: { ...under.defaults, ...over.defaults },
   };
   const fields = Object.keys(workflowSpecSchema.shape).map((key) => [key, merged[key]] as const);

@@ -56,6 +56,17 @@ spec:
             spec:
               type: object
               properties:
+                templateRef:
+                  description: The template to run, in place of steps, source or goal. The other fields are laid over its own.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: The name of a WorkflowTemplate in the same namespace.
+                  required:
+                    - name
                 catalog:
                   description: The name of the catalog to use in a cluster. The default is default.
                   type: string
@@ -137,6 +148,76 @@ spec:
                         type: integer
                         minimum: 0
                         exclusiveMinimum: true
+                      price:
+                        description: Dollars a million tokens. The default is a known model's list price.
+                        type: object
+                        properties:
+                          input:
+                            type: number
+                            minimum: 0
+                            description: Dollars a million tokens sent.
+                          output:
+                            type: number
+                            minimum: 0
+                            description: Dollars a million tokens written, reasoning included.
+                          cachedInput:
+                            description: For tokens read from the provider's cache. The default is input.
+                            type: number
+                            minimum: 0
+                          cacheWrite:
+                            description: For tokens written to the provider's cache. The default is input.
+                            type: number
+                            minimum: 0
+                          tiers:
+                            description: Other rates for the whole of a call with a long prompt.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                above:
+                                  type: integer
+                                  minimum: 0
+                                  exclusiveMinimum: true
+                                  description: The input tokens that a call must pass.
+                                input:
+                                  type: number
+                                  minimum: 0
+                                  description: Dollars a million tokens sent.
+                                output:
+                                  type: number
+                                  minimum: 0
+                                  description: Dollars a million tokens written, reasoning included.
+                                cachedInput:
+                                  description: For tokens read from the provider's cache. The default is input.
+                                  type: number
+                                  minimum: 0
+                                cacheWrite:
+                                  description: For tokens written to the provider's cache. The default is input.
+                                  type: number
+                                  minimum: 0
+                              required:
+                                - above
+                                - input
+                                - output
+                        required:
+                          - input
+                          - output
+                      rateLimit:
+                        description: A limit on the model's calls, across the namespace's runs.
+                        type: object
+                        properties:
+                          requestsPerMinute:
+                            description: The most model calls in any minute.
+                            type: integer
+                            minimum: 1
+                          tokensPerMinute:
+                            description: The most tokens, sent and written, in any minute.
+                            type: integer
+                            minimum: 1
+                      fallback:
+                        description: The id of the agent that takes over when the provider stays down.
+                        type: string
+                        minLength: 1
                     required:
                       - id
                 mcpProviders:
@@ -269,6 +350,25 @@ spec:
                       description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
                       type: string
                       pattern: \S
+                    approval:
+                      description: A question that a person must approve first. It may hold inputs, and may be the whole step.
+                      type: string
+                      pattern: \S
+                    when:
+                      description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
+                      type: string
+                      maxLength: 65536
+                      pattern: \S
+                    forEach:
+                      description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
+                      type: string
+                      maxLength: 65536
+                      pattern: \S
+                    maxFailedItems:
+                      description: How many items of forEach may fail before the step does. The default is 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 5000
                     skills:
                       description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
                       x-kubernetes-preserve-unknown-fields: true
@@ -285,7 +385,13 @@ spec:
                         type: string
                         minLength: 1
                     tools:
-                      description: "The built-in tools that the agent may call: read, edit, shell. None by default."
+                      description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    delegates:
+                      description: The other agents that the tool delegate may choose, beside the step's own.
                       type: array
                       items:
                         type: string
@@ -310,6 +416,10 @@ spec:
                     verify:
                       description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
                       type: string
+                    reviewer:
+                      description: The id of the agent that judges a suspect result before the step succeeds.
+                      type: string
+                      minLength: 1
                     complexity:
                       description: Which of a skill's resources are loaded. The default is estimated from the task.
                       type: string
@@ -327,6 +437,17 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 100
+                    onFailure:
+                      description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
+                      type: string
+                      enum:
+                        - Fail
+                        - Ask
+                        - Continue
+                    stallTimeout:
+                      description: The time without progress after which it is Stalled. The default is 5m.
+                      type: string
+                      pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
                     timeout:
                       description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
                       type: string
@@ -377,6 +498,35 @@ spec:
                   type: integer
                   minimum: 1
                   maximum: 5000
+                timeout:
+                  description: The longest that the run may take, suspended time aside, such as 4h.
+                  type: string
+                  pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                budget:
+                  description: The most that the run may spend. Once that is spent, it is Blocked.
+                  type: object
+                  properties:
+                    usd:
+                      description: The most dollars. Every agent needs a price.
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                    tokens:
+                      description: The most tokens, sent and written.
+                      type: integer
+                      minimum: 0
+                      exclusiveMinimum: true
+                pods:
+                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that need no tools.
+                  type: string
+                  enum:
+                    - PerStep
+                    - Shared
+                ttlSecondsAfterFinished:
+                  description: Deletes the run from its cluster this long after it ends. By default it is kept.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
                 planner:
                   description: The id of the agent that plans the goal. The default is defaults.agent.
                   type: string
@@ -422,6 +572,25 @@ spec:
                         description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
                         type: string
                         pattern: \S
+                      approval:
+                        description: A question that a person must approve first. It may hold inputs, and may be the whole step.
+                        type: string
+                        pattern: \S
+                      when:
+                        description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
+                        type: string
+                        maxLength: 65536
+                        pattern: \S
+                      forEach:
+                        description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
+                        type: string
+                        maxLength: 65536
+                        pattern: \S
+                      maxFailedItems:
+                        description: How many items of forEach may fail before the step does. The default is 0.
+                        type: integer
+                        minimum: 0
+                        maximum: 5000
                       skills:
                         description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
                         x-kubernetes-preserve-unknown-fields: true
@@ -438,7 +607,13 @@ spec:
                           type: string
                           minLength: 1
                       tools:
-                        description: "The built-in tools that the agent may call: read, edit, shell. None by default."
+                        description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      delegates:
+                        description: The other agents that the tool delegate may choose, beside the step's own.
                         type: array
                         items:
                           type: string
@@ -463,6 +638,10 @@ spec:
                       verify:
                         description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
                         type: string
+                      reviewer:
+                        description: The id of the agent that judges a suspect result before the step succeeds.
+                        type: string
+                        minLength: 1
                       complexity:
                         description: Which of a skill's resources are loaded. The default is estimated from the task.
                         type: string
@@ -480,6 +659,17 @@ spec:
                         type: integer
                         minimum: 0
                         maximum: 100
+                      onFailure:
+                        description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
+                        type: string
+                        enum:
+                          - Fail
+                          - Ask
+                          - Continue
+                      stallTimeout:
+                        description: The time without progress after which it is Stalled. The default is 5m.
+                        type: string
+                        pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
                       timeout:
                         description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
                         type: string
@@ -527,7 +717,7 @@ spec:
                         minLength: 1
                     required:
                       - id
-              description: What to run. It has exactly one of steps, source and goal.
+              description: What to run. It has exactly one of steps, source, goal and templateRef.
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: The spec of a Workflow is immutable. Create a new Workflow.

@@ -1,0 +1,107 @@
+import { createContext, Script } from 'node:vm';
+import { celType, isCelError, isCelList, parse, plan } from '@bufbuild/cel';
+import type { CelValue } from '@bufbuild/cel';
+import { InputError, messageOf } from '../input/problem.ts';
+import { truncate } from '../input/text.ts';
+import { formatBytes, limits, MiB } from '../limits.ts';
+import { appendInPlace, meteredEnvironment } from './functions.ts';
+import type { Charge } from './functions.ts';
+import { fromJson, kindOf, toJson } from './values.ts';
+
+/** What an expression can read. An output is parsed JSON or text, and null where its step did not succeed. */
+export interface Scope {
+  inputs: Record<string, string>;
+  steps: Record<string, { output: unknown; phase: string }>;
+}
+
+/** An expression runs on the controller's one thread, so both its time and what it builds are bounded. */
+const MOST_SECONDS = 2;
+const MOST_BYTES = 64 * MiB;
+
+const SIMPLIFY = 'Do that work in a script step, and read its output here';
+
+/** Whether the step is to run. Throws an `InputError`. */
+export function evaluateWhen(source: string, scope: Scope): boolean {
+  return evaluate('when', source, scope, (value) => {
+    if (typeof value === 'boolean') return value;
+    throw new Error(`it gives ${shown(value)}, not true or false. Compare that with something`);
+  });
+}
+
+/** A fan's items, as JSON values. A text that holds a JSON list is taken as that list. Throws an `InputError`. */
+export function evaluateForEach(source: string, scope: Scope): unknown[] {
+  return evaluate('forEach', source, scope, (value) => {
+    const tooLarge = `its items come to over ${formatBytes(limits.outputBytes)}. Give each only what it needs`;
+    if (isCelList(value)) return toJson(value, allowance(limits.outputBytes, tooLarge)) as unknown[];
+    const items = typeof value === 'string' ? listIn(value) : undefined;
+    if (items) return items;
+    const mend = typeof value === 'string' ? 'Give a JSON list, or split it, as in .split("\\n")' : 'Give a list';
+    throw new Error(`it gives ${shown(value)}, not a list. ${mend}`);
+  });
+}
+
+/** The list that a text holds as JSON, if it does. */
+export function listIn(text: string): unknown[] | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return Array.isArray(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function evaluate<T>(field: string, source: string, scope: Scope, take: (value: CelValue) => T): T {
+  try {
+    const parsed = parse(source);
+    appendInPlace(parsed.expr);
+    const charge = allowance(MOST_BYTES, `it builds over ${formatBytes(MOST_BYTES)} of text and lists. ${SIMPLIFY}`);
+    const run = plan(meteredEnvironment(charge), parsed);
+    const variables = { inputs: fromJson(scope.inputs), steps: fromJson(scope.steps) };
+    return inTime(() => {
+      const result = run(variables);
+      // `||` and `&&` can swallow the error of a spent allowance.
+      charge(0);
+      if (isCelError(result)) throw new Error(explain(result.message, scope));
+      return take(result);
+    });
+  } catch (error) {
+    throw InputError.at(field, `\`${truncate(source.trim(), 200)}\` failed: ${messageOf(error)}.`);
+  }
+}
+
+function allowance(bytes: number, message: string): Charge {
+  let left = bytes;
+  return (spent) => {
+    left -= spent;
+    if (left < 0) throw new Error(message);
+  };
+}
+
+/** `node:vm` is no sandbox here: it is the one way to interrupt synchronous code. */
+function inTime<T>(work: () => T): T {
+  try {
+    return new Script('work()').runInContext(createContext({ work }), { timeout: MOST_SECONDS * 1000 }) as T;
+  } catch (error) {
+    if (Reflect.get(Object(error), 'code') !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    throw new Error(`it takes over ${MOST_SECONDS} seconds. ${SIMPLIFY}`, { cause: error });
+  }
+}
+
+function explain(fault: string, { steps }: Scope): string {
+  const message = truncate(fault, 300);
+  const [id, step] = Object.entries(steps).find(([, { phase }]) => phase !== 'Succeeded') ?? [];
+  if (step) {
+    const guard = `steps[${JSON.stringify(id)}].phase == "Succeeded"`;
+    return `${message}. Step "${id}" is ${step.phase}, so its output is null. Test ${guard} first`;
+  }
+  if (/not found|no such key/.test(message)) {
+    return `${message}. Test for it with has(…), or make it required in the step's outputSchema`;
+  }
+  if (message.includes('null_type')) return `${message}. A value is null, as a failed item's is: test != null first`;
+  if (message.includes('overload')) return `${message}. Convert a value with int(…), double(…) or string(…)`;
+  return `${message}. Check it against the inputs and outputs that it reads`;
+}
+
+function shown(value: CelValue): string {
+  return typeof value === 'string' ? `the text ${JSON.stringify(truncate(value, 60))}` : kindOf(celType(value).name);
+}

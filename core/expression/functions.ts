@@ -1,0 +1,103 @@
+import { celEnv, celFunc, celList, celMethod, CelScalar, isCelError, isCelList, listType } from '@bufbuild/cel';
+import type { CelEnv, CelFunc, CelList, CelValue } from '@bufbuild/cel';
+import { strings } from '@bufbuild/cel/ext';
+import { nodesOf } from './tree.ts';
+import type { Node } from './tree.ts';
+
+const { DOUBLE, DYN, INT } = CelScalar;
+const LIST = listType(DYN);
+
+/** Is told the bytes that a function builds, and throws once they are too many. */
+export type Charge = (bytes: number) => void;
+
+const BYTES_AN_ELEMENT = 16;
+
+const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
+  '_+_': (left, right) => left + right,
+  '_-_': (left, right) => left - right,
+  '_*_': (left, right) => left * right,
+  '_/_': (left, right) => left / right,
+  '_%_': (left, right) => left % right,
+};
+
+/** Every JSON number is a double, and standard CEL would refuse to add 1 to it. */
+const mixedArithmetic = [
+  ...Object.entries(ARITHMETIC).flatMap(([name, apply]) => [
+    celFunc(name, [DOUBLE, INT], DOUBLE, (left, right) => apply(left, Number(right))),
+    celFunc(name, [INT, DOUBLE], DOUBLE, (left, right) => apply(Number(left), right)),
+  ]),
+  celFunc('_%_', [DOUBLE, DOUBLE], DOUBLE, (left, right) => left % right),
+];
+
+/** `format` is left out: the size of its result can't be told before it is built. */
+const offered = celEnv({ funcs: [...strings.filter(({ name }) => name !== 'format'), ...mixedArithmetic] });
+
+/** Every function and operator that an expression may use, an overload each. */
+export const functions: readonly CelFunc[] = [...offered.funcs];
+
+const APPEND = '@append';
+
+/** An environment in which whatever builds a text or a list is charged for it. */
+export function meteredEnvironment(charge: Charge): CelEnv {
+  const builders = functions.filter(({ result }) => ['string', 'bytes', 'list'].includes(result.name));
+  return celEnv({ funcs: [...functions, ...builders.map((func) => metered(func, charge)), appender(charge)] });
+}
+
+/** The library grows the result of `map` and `filter` as a chain of pairs, which overflows the stack on a long list. */
+export function appendInPlace(root: Node): void {
+  for (const { exprKind: kind } of nodesOf(root)) {
+    if (kind.case !== 'comprehensionExpr' || kind.value.accuInit?.exprKind.case !== 'listExpr') continue;
+    const step = kind.value.loopStep?.exprKind;
+    if (step?.case !== 'callExpr') continue;
+    const add = step.value.function === '_?_:_' ? step.value.args[1]?.exprKind : step;
+    if (add?.case === 'callExpr') add.value.function = APPEND;
+  }
+}
+
+function appender(charge: Charge): CelFunc {
+  const backing = new WeakMap<CelList, CelValue[]>();
+  return celFunc(APPEND, [LIST, LIST], LIST, (sofar, more) => {
+    charge(more.size * BYTES_AN_ELEMENT);
+    const elements = backing.get(sofar) ?? [...sofar];
+    elements.push(...more);
+    const grown = celList(elements);
+    backing.set(grown, elements);
+    return grown;
+  });
+}
+
+function metered(func: CelFunc, charge: Charge): CelFunc {
+  function call(this: CelValue | undefined, ...args: CelValue[]): CelValue {
+    const foreseen = foreseenBytes(func.name, this, args);
+    charge(foreseen ?? 0);
+    const result = func.call(0, this, args) ?? null;
+    if (isCelError(result)) throw result;
+    if (foreseen === undefined) charge(bytesOf(result));
+    return result;
+  }
+  return func.target
+    ? celMethod(func.name, func.target, func.arguments, DYN, call)
+    : celFunc(func.name, func.arguments, DYN, call);
+}
+
+/** For the functions whose result can be many times the size of their arguments. */
+function foreseenBytes(name: string, target: CelValue | undefined, [first, second]: CelValue[]): number | undefined {
+  if (name === 'join' && isCelList(target)) {
+    return [...target].reduce<number>((sum, part) => sum + bytesOf(part) + bytesOf(first), 0);
+  }
+  if (typeof target !== 'string' || typeof first !== 'string') return undefined;
+  if (name === 'replace') return target.length + occurrences(target, first) * bytesOf(second);
+  return name === 'split' ? target.length + occurrences(target, first) * BYTES_AN_ELEMENT : undefined;
+}
+
+function occurrences(text: string, part: string): number {
+  if (part === '') return text.length + 1;
+  let found = 0;
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length)) found += 1;
+  return found;
+}
+
+function bytesOf(value: CelValue | undefined): number {
+  if (typeof value === 'string' || value instanceof Uint8Array) return value.length;
+  return isCelList(value) ? value.size * BYTES_AN_ELEMENT : 0;
+}

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { formatField } from '../input/document.ts';
+import { Findings } from './findings.ts';
+import type { PlaceOf } from './findings.ts';
+import { API_VERSION, workflowSpecSchema } from './manifest.ts';
+import type { WorkflowSpec } from './manifest.ts';
+import { metadataSchema } from './metadata.ts';
+import { overlay } from './overlay.ts';
+import { scheduleSchema } from './schedule.ts';
+
+export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true }).extend({
+  schedule: scheduleSchema.optional().describe('Starts a run at set times. Every input then needs a default.'),
+});
+
+export const workflowTemplateSchema = z.strictObject({
+  apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
+  kind: z.literal('WorkflowTemplate').describe('A workflow that is kept, for runs to name.'),
+  metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
+  spec: templateSpecSchema.describe('What its runs do. It has exactly one of steps, source and goal.'),
+  status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
+});
+
+export type TemplateSpec = z.infer<typeof templateSpecSchema>;
+export type WorkflowTemplate = z.infer<typeof workflowTemplateSchema>;
+
+/**
+ * The spec that a Workflow with `templateRef` runs: its own fields laid over the template's, without `templateRef`
+ * and `schedule`. Throws an `InputError` for an input that the template lacks, or requires and does not get.
+ */
+export function applyTemplate(
+  { templateRef, ...own }: WorkflowSpec,
+  { schedule: _schedule, ...template }: TemplateSpec,
+  placeOf: PlaceOf = (field) => ({ path: formatField(['spec', ...field]) }),
+): WorkflowSpec {
+  const findings = new Findings(placeOf);
+  const owner = templateRef ? `the template "${templateRef.name}"` : 'the template';
+  for (const key of (['steps', 'source', 'goal'] as const).filter((one) => own[one] !== undefined)) {
+    findings.error([key], `spec has both templateRef and ${key}. Keep one.`, 'key');
+  }
+  const declared = Object.keys(template.inputs ?? {});
+  for (const name of Object.keys(own.inputs ?? {}).filter((one) => !declared.includes(one))) {
+    const known = declared.length > 0 ? `It has ${declared.join(', ')}.` : 'It has none.';
+    const mend = findings.suggest(name, declared) || ` ${known} Remove this one, or add it to the template's inputs.`;
+    findings.error(['inputs', name], `${owner} has no input "${name}".${mend}`, 'key');
+  }
+  const spec = overlay(template, own);
+  for (const [name, value] of Object.entries(spec.inputs ?? {})) {
+    if (value !== null) continue;
+    const mend = `Give it under spec.inputs, or with --input ${name}=TEXT.`;
+    findings.error(['inputs'], `${owner} requires the input "${name}". ${mend}`, 'key');
+  }
+  findings.settle();
+  return spec;
+}
