@@ -31,6 +31,44 @@ metadata:
   annotations:
     skillwave.dev/shipped: "true"
 data:
+  bug_fixing.md: |
+    A fix is proved by a test that failed before it. Do only the part below that your task asks for.
+
+    ### Reproduce
+
+    1. Take from the report the input, what happened and what should have. Where one is missing, state what you assume.
+    2. Write one test, in the style of its neighbours, that asserts the right result through the public interface.
+    3. It must fail on that assertion. A test that fails on a bad import or a typo shows nothing.
+
+    ### Mend
+
+    1. Follow the failing value backwards to the first place where it is wrong. Mend it there, not where it is noticed.
+    2. Look for the same mistake in the code around it and in its other callers.
+    3. Change as little as removes the cause. Don't tidy, rename or special-case the test's input.
+    4. Never delete, skip or loosen a test. If one is wrong, say so and leave it.
+
+    ### Report
+
+    Give the cause in one sentence, then each change. Say what you could not run or check.
+
+    ### When NOT to use
+
+    - Building something new
+    - Judging a change that someone else wrote
+  bug_fixing.yaml: |
+    id: bug_fixing
+    description: Reproduces a reported bug with a failing test, finds its cause, and makes the smallest fix that removes it.
+    good_for: turning a bug report into a regression test; tracing a wrong result or a crash to its cause
+    planner_hint: Attach to the steps that reproduce and mend a defect, not to the one that reviews the fix.
+    user_goal_keywords:
+      - fix a bug
+      - bug fix
+      - regression test
+      - root cause
+    content:
+      file: bug_fixing.md
+    inject:
+      heading: '## Fixing a bug'
   echo_skill.yaml: |
     id: echo_skill
     description: Checks that skills reach the model, by asking for a marker in the reply.
@@ -45,6 +83,72 @@ data:
         Do the task from the second line on.
     inject:
       heading: '## Echo skill'
+  feature_planning.md: |
+    Those who build from your plan can't ask you or each other. Whatever it leaves open, they will settle in two ways.
+
+    First read the code that is nearest to the feature, and keep to its names, layers and way of testing. Then write:
+
+    1. **Contract.** Each call between the sides: its exact name or route, the type and unit of each field, one example, and
+       each error. Say what an empty, absent or repeated value means.
+    2. **Tasks.** For each side, the files to add or change and what each must do. No file belongs to both.
+    3. **Acceptance checks.** What a user can do afterwards, each as an input and its result, with at least one failure.
+    4. **Assumptions.** What the request left open and how you settled it, and what is left out.
+
+    Plan the least that meets the request, and write no code beyond signatures.
+
+    ### When NOT to use
+
+    - A change that one person makes in one place
+    - Building or reviewing the feature
+  feature_planning.yaml: |
+    id: feature_planning
+    description: Plans a feature as a contract between its backend and frontend, so that both can be built at the same time.
+    good_for: fixing an API contract before work starts; splitting a feature into tasks and acceptance checks
+    planner_hint: Attach to the step that designs a feature, before the steps that build it.
+    user_goal_keywords:
+      - plan a feature
+      - build a feature
+      - api contract
+    content:
+      file: feature_planning.md
+    inject:
+      heading: '## Planning a feature'
+  issue_triage.md: |
+    Judge by the harm that the report describes, never by its tone or by the priority that it claims.
+
+    | Kind     | The report says                                           |
+    | -------- | --------------------------------------------------------- |
+    | bug      | Something does not do what is documented, or what it did  |
+    | feature  | It works as meant, and should do more or otherwise        |
+    | question | Its author needs an answer, and no change                 |
+    | unclear  | Too little to tell. Name the one fact that would tell it. |
+
+    | Priority | When                                                                   |
+    | -------- | ---------------------------------------------------------------------- |
+    | urgent   | Data is lost or exposed, or most users can't work                      |
+    | high     | A main task fails with no way round, or an upgrade broke what worked   |
+    | normal   | There is a way round, or few are affected; most features and questions |
+    | low      | Looks, wording, and wishes with no stated need                         |
+
+    A possible security hole is urgent even when it is unproved. In the reason, cite the fact that decided it, and invent
+    none.
+
+    ### When NOT to use
+
+    - Finding or mending the cause of a report
+  issue_triage.yaml: |
+    id: issue_triage
+    description: Sorts a report from an issue tracker by its kind and priority, with a reason that can be checked.
+    good_for: triaging new issues and tickets; deciding which report is worked on first
+    planner_hint: Attach to a step that sorts reports, not to one that resolves them.
+    user_goal_keywords:
+      - triage
+      - issue tracker
+      - backlog
+    content:
+      file: issue_triage.md
+    inject:
+      heading: '## Triaging a report'
   pr_review.md: |
     Your job is to find what would hurt once this change is merged. Judge only what you were shown. If the diff itself is
     missing, say so and ask for it; do not review a description as if it were code.
