@@ -9,7 +9,7 @@ RUN npm run build
 
 FROM node:24-slim
 # The worker checks out workspaces, and this is also the tool container's image where a step names none.
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates git openssh-client \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates git openssh-client tini \
   && rm -rf /var/lib/apt/lists/*
 WORKDIR /app
 COPY --from=build /src/package.json /src/LICENSE /src/deploy/copy-runner ./

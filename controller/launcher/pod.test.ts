@@ -65,7 +65,7 @@ describe('the tool container', () => {
     expect(pod.containers.map(({ image }) => image)).toEqual(['skillwave:0', 'busybox:1']);
     expect(pod.initContainers?.map(({ image }) => image)).toEqual(['skillwave:0']);
     expect(pod.containers[1]?.imagePullPolicy).toBe('IfNotPresent');
-    expect(pod.containers[1]?.command?.[0]).toBe('/skillwave/runner/loader');
+    expect(pod.containers[1]?.command).toContain('/skillwave/runner/loader');
   });
 
   it("needs no copy of the runner in Skillwave's own image", () => {

@@ -34,12 +34,15 @@ export function withToolContainer(
   const tools = container({
     name: TOOL_CONTAINER,
     // Node, started by its own loader, needs nothing of the image: not even a libc.
+    // It can't reap the orphans of commands, so process 1 is tini.
     ...(foreign
       ? {
           image: wanted.image,
           // Kubernetes' default would ask a registry for `latest` at every step, and fail where there is none.
           imagePullPolicy: pullPolicy === 'Always' ? pullPolicy : 'IfNotPresent',
           command: [
+            `${RUNNER_DIR}/init`,
+            '--',
             `${RUNNER_DIR}/loader`,
             '--library-path',
             RUNNER_DIR,
@@ -48,7 +51,7 @@ export function withToolContainer(
             SOCKET,
           ],
         }
-      : { image, imagePullPolicy: pullPolicy, command: ['node', '/app/dist/runner.js', SOCKET] }),
+      : { image, imagePullPolicy: pullPolicy, command: ['tini', '--', 'node', '/app/dist/runner.js', SOCKET] }),
     env: [{ name: 'HOME', value: '/tmp' }],
     resources: overlaid(resources, wanted.resources),
     volumeMounts: [

@@ -23,6 +23,17 @@ describe.concurrent('the tool container', () => {
     expect(output?.trimEnd()).toBe('no node\nno libc\ngrößer; $(date)\nfrom the first');
   });
 
+  it('reaps the orphans of a command, in any image', async ({ space, expect }) => {
+    // A zombie still answers to signal 0.
+    const run = 'pid=$(sleep 0.1 >/dev/null & echo $!); while kill -0 $pid 2>/dev/null; do sleep 0.1; done; echo gone';
+    const steps = [
+      { id: 'own', run },
+      { id: 'foreign', image: busybox, run },
+    ];
+    const { output } = await space.run('orphans', { defaults: { timeout: '20s', retries: 0 }, steps });
+    expect(output).toBe('gone\n');
+  });
+
   it("runs a skill's script from $SKILLWAVE_SKILLS", async ({ space, serve, cli, folder, expect }) => {
     const library = folder({
       'sums/SKILL.md': '---\nname: sums\ndescription: Adds numbers.\n---\nRun scripts/add.sh with two numbers.\n',

@@ -31,7 +31,7 @@ function endingOnMemoryKill(): () => void {
 
 const [path] = process.argv.slice(2);
 const service = new Service(process.env, path === undefined ? undefined : endingOnMemoryKill());
-// Process 1 has no default action for a signal.
+// A signal's default action would leave the commands running.
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => process.exit(0));
 process.on('exit', () => service.abandon());
 
