@@ -1,6 +1,6 @@
 import { InputError } from '../core/input/problem.ts';
 import type { Defined } from '../core/workflow/definition.ts';
-import { goalWorkflow, readWorkflowFile } from './workflow-file.ts';
+import { goalWorkflow, readWorkflowFile, withoutSchedule } from './workflow-file.ts';
 import type { WorkflowOptions } from './workflow-file.ts';
 
 export interface ChoiceOptions extends WorkflowOptions {
@@ -17,5 +17,5 @@ export async function chosenWorkflow(file: string | undefined, options: ChoiceOp
   if (options.planner !== undefined) throw InputError.at('--planner', 'goes with --goal. In a file, set spec.planner.');
   if (file === undefined)
     throw InputError.at('skillwave', 'there is nothing to run. Give a workflow file, or --goal TEXT.');
-  return readWorkflowFile(file, options);
+  return withoutSchedule(await readWorkflowFile(file, options), 'has no effect here: this is one run, now');
 }

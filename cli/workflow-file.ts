@@ -2,14 +2,15 @@ import { createReadStream } from 'node:fs';
 import { parse } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { Readable } from 'node:stream';
-import { objectDocument, readDocument } from '../core/input/document.ts';
+import { objectDocument, readDocuments } from '../core/input/document.ts';
 import { codeOf, didYouMean, InputError, messageOf, warningAt } from '../core/input/problem.ts';
 import type { Problem } from '../core/input/problem.ts';
 import { decodeText } from '../core/input/text.ts';
 import { limits } from '../core/limits.ts';
-import { defineDocument } from '../core/workflow/definition.ts';
-import type { Defined, Overrides } from '../core/workflow/definition.ts';
-import { placeholdersOf } from '../core/workflow/inputs.ts';
+import { defineDocument, defineDocuments } from '../core/workflow/definition.ts';
+import type { Defined, Definition, Overrides } from '../core/workflow/definition.ts';
+import { inputsInExpressions } from '../core/workflow/expressions.ts';
+import { placeholdersOf, withStandIns } from '../core/workflow/inputs.ts';
 import { API_VERSION, modelSchema } from '../core/workflow/manifest.ts';
 import type { WorkflowSpec } from '../core/workflow/manifest.ts';
 import { toObjectName } from '../core/workflow/metadata.ts';
@@ -28,9 +29,24 @@ export async function readWorkflowFile(path: string, options: WorkflowOptions): 
   const overrides = overridesOf(options);
   const [shown, name] = path === '-' ? ['standard input', 'workflow'] : [path, parse(path).name];
   const bytes = await readBounded(path, shown);
-  const defined = defineDocument(readDocument(decodeText(bytes, shown), shown), name, overrides);
+  const [first, ...others] = readDocuments(decodeText(bytes, shown), shown);
+  if (!first) throw InputError.at(shown, 'is empty.');
+  const defined = defineDocuments([first, ...others], name, overrides);
   checkSize(defined.manifest.spec, shown);
   return withUnusedInputs(defined, overrides);
+}
+
+/** What `validate` and `render` look at. A template is sound without the inputs that it leaves to its runs. */
+export function asChecked({ definition, isTemplate }: Defined): Definition {
+  return isTemplate ? { ...definition, spec: withStandIns(definition.spec) } : definition;
+}
+
+/** Warns, for a command that makes one run of a template, of what becomes of its schedule. */
+export function withoutSchedule(defined: Defined, fate: string): Defined {
+  const { definition, schedule } = defined;
+  if (!schedule) return defined;
+  const warning = warningAt(schedule, `the schedule ${fate}. To start it, apply the template with kubectl.`);
+  return { ...defined, definition: { ...definition, warnings: [...definition.warnings, warning] } };
 }
 
 /** The Workflow that `--goal` stands for. */
@@ -60,13 +76,15 @@ function readInput(pair: string): [string, string] {
   return [name, pair.slice(split + 1)];
 }
 
-function withUnusedInputs({ definition, manifest }: Defined, overrides: Overrides): Defined {
+function withUnusedInputs(defined: Defined, overrides: Overrides): Defined {
+  const { definition } = defined;
   const warnings = [...definition.warnings, ...unusedInputs(definition.spec, overrides)];
-  return { definition: { ...definition, warnings }, manifest };
+  return { ...defined, definition: { ...definition, warnings } };
 }
 
 function unusedInputs(spec: WorkflowSpec, { inputs = {} }: Overrides): Problem[] {
-  const used = placeholdersOf(spec);
+  if (spec.templateRef || Object.keys(inputs).length === 0) return [];
+  const used = new Set([...placeholdersOf(spec), ...inputsInExpressions(spec)]);
   return Object.keys(inputs)
     .filter((name) => !used.has(name) && !isReadByScript(spec, name))
     .map((name) =>

@@ -13,7 +13,7 @@ import type { CatalogOptions } from '../catalog-options.ts';
 import { formatTable } from '../table.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { readWorkflowFile } from '../workflow-file.ts';
+import { asChecked, readWorkflowFile } from '../workflow-file.ts';
 import type { WorkflowOptions } from '../workflow-file.ts';
 
 export interface RenderOptions extends WorkflowOptions, CatalogOptions, OutputOptions {
@@ -22,24 +22,33 @@ export interface RenderOptions extends WorkflowOptions, CatalogOptions, OutputOp
 }
 
 type Rendered = Pick<Step, 'spec' | 'wave' | 'dependsOn' | 'scope' | 'toolContainer' | 'profile'> &
-  Preview & { id: string; verify?: string; outputSchema?: Record<string, unknown> };
+  Pick<Step, 'approval' | 'maxFailedItems' | 'onFailure'> & { when?: string; forEach?: string } & Preview & {
+    id: string;
+    verify?: string;
+    outputSchema?: Record<string, unknown>;
+  };
 
 /** Shows each step's StepSpec, what its prompt loads and why, and the prompt itself. It calls no model. */
 export async function render(file: string, options: RenderOptions, terminal: Terminal): Promise<ExitStatus> {
-  const { definition } = await readWorkflowFile(file, options);
+  const definition = asChecked(await readWorkflowFile(file, options));
   const run = materialize(definition, localCatalog(options, terminal));
   const { snapshot, inputs } = run;
   const { steps, warnings } = asWritten(run);
   // From the snapshot, as a worker does: it has the workflow's own agents, and no skill that the run did not pin.
   const catalog = openSnapshot(snapshot.pin.digest, (name) => snapshot.parts.get(name));
   const rendered = pick(steps, options.step).map((step): Rendered => {
-    const { spec, work, wave, dependsOn, scope, toolContainer, profile } = step;
+    const { spec, work, wave, dependsOn, scope, toolContainer, profile, approval, maxFailedItems, onFailure } = step;
     const { verify, outputSchema } = work.kind === 'agent' || work.kind === 'script' ? work : {};
     return {
       id: spec.id,
       wave,
       dependsOn,
       spec,
+      when: step.when?.source,
+      approval,
+      forEach: step.forEach?.source,
+      maxFailedItems,
+      onFailure,
       scope,
       toolContainer,
       profile,
@@ -49,7 +58,8 @@ export async function render(file: string, options: RenderOptions, terminal: Ter
     };
   });
 
-  if (options.output === 'json') printJson(terminal, { name: definition.name, warnings, steps: rendered });
+  if (options.output === 'json')
+    printJson(terminal, { name: definition.name, policy: run.policy, warnings, steps: rendered });
   else {
     const ofSteps = rendered.flatMap((step) => step.warnings.map((warning) => `step "${step.id}": ${warning}`));
     for (const warning of [...warnings, ...ofSteps]) terminal.stderr.write(`warning: ${warning}\n`);
@@ -74,11 +84,18 @@ function formatStep(step: Rendered): string {
   const sections = [
     `══ Step ${step.id} (wave ${step.wave}${after})\n`,
     section('StepSpec', printManifest(step.spec)),
+    ...gateSections(step),
     ...settingSections(step),
     ...workSections(step),
     ...(step.verify === undefined ? [] : [section('Verify', `${step.verify.trimEnd()}\n`)]),
   ];
   return sections.join('\n');
+}
+
+/** In the order in which they are judged. */
+function gateSections({ when, approval, forEach, maxFailedItems, onFailure }: Rendered): string[] {
+  const gates = Object.entries({ when, approval, forEach, maxFailedItems, onFailure }).filter(([, value]) => value);
+  return gates.length > 0 ? [section('Control flow', printManifest(Object.fromEntries(gates)))] : [];
 }
 
 function settingSections({ scope, toolContainer, profile }: Rendered): string[] {
@@ -88,6 +105,7 @@ function settingSections({ scope, toolContainer, profile }: Rendered): string[] 
 
 function workSections(step: Rendered): string[] {
   if ('prompt' in step) return promptSections(step.prompt);
+  if ('approvalAlone' in step) return [section('No prompt', 'It waits for a person, and starts no worker.\n')];
   if ('error' in step) return [section('No prompt', `${step.error}\n`)];
   const schema = step.outputSchema ? [section('Output schema', printManifest(step.outputSchema))] : [];
   return [section('Script', `${step.script.trimEnd()}\n`), ...schema];

@@ -10,7 +10,7 @@ import { localCatalog } from '../catalog-options.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { readWorkflowFile } from '../workflow-file.ts';
+import { asChecked, readWorkflowFile } from '../workflow-file.ts';
 import type { WorkflowOptions } from '../workflow-file.ts';
 
 /** Makes every check that a run makes before its first step. It needs no key and calls no model. */
@@ -19,7 +19,7 @@ export async function validate(
   options: WorkflowOptions & CatalogOptions & OutputOptions,
   terminal: Terminal,
 ): Promise<ExitStatus> {
-  const { definition } = await readWorkflowFile(file, options);
+  const definition = asChecked(await readWorkflowFile(file, options));
   const materialized = materialize(definition, localCatalog(options, terminal));
   const { steps, ...run } = asWritten(materialized);
   const { pin, parts } = materialized.snapshot;

@@ -15,7 +15,16 @@ it('reads an entry, and passes over hardware, verbosity and blanks', () => {
 });
 
 it("reads the fields of a Workflow's agent", () => {
-  const fields = { baseUrl: 'http://own', apiKeyEnv: 'KEY', temperature: 0, maxOutputTokens: 9, contextWindow: 99 };
+  const fields = {
+    baseUrl: 'http://own',
+    apiKeyEnv: 'KEY',
+    temperature: 0,
+    maxOutputTokens: 9,
+    contextWindow: 99,
+    price: { input: 1, output: 2 },
+    rateLimit: { requestsPerMinute: 5 },
+    fallback: 'b',
+  };
   expect(read(JSON.stringify(fields).slice(1, -1)).agent).toEqual({ id: 'a', ...fields });
 });
 
@@ -46,7 +55,7 @@ it('warns of an unknown field at its place', () => {
 
 it.each([
   ['provider_class: my.Class', 'provider_class names a Python class'],
-  ['fallback: b', 'fallback is not supported'],
+  ['price: {input: 1}', 'price.output is missing'],
   ['type: opnai', 'Did you mean "openai"?'],
 ])('refuses {%s}', (fields, why) => {
   const result = read(fields);

@@ -32,6 +32,8 @@ export function toJson(value: CelValue, charge: Charge): unknown {
 const KINDS: Record<string, string> = {
   string: 'text',
   bool: 'true or false',
+  number: 'a number',
+  dyn: 'a value',
   int: 'a number',
   uint: 'a number',
   double: 'a number',

@@ -13,6 +13,8 @@ export interface InputDocument {
   placeOf(field: FieldPath, part?: 'key' | 'value'): Place;
   /** The characters of a scalar that was typed without quotes: `1.10` for the number 1.1. */
   typedText(field: FieldPath, part?: 'key' | 'value'): string | undefined;
+  /** Whether the value stands after a `!word` that YAML took for a tag. */
+  isTagged?(field: FieldPath): boolean;
 }
 
 /** `spec.steps[2].id` */
@@ -94,6 +96,10 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset
     value: parsed.toJS({ maxAliasCount: MAX_ALIAS_COUNT }),
     warnings,
     placeOf: (field, part = 'value') => placeOfNode(find(field)[part]),
+    isTagged(field) {
+      const { value, exact } = find(field);
+      return exact && isNode(value) && Boolean(value.tag?.startsWith('!'));
+    },
     typedText(field, part = 'value') {
       const { [part]: value, exact } = find(field);
       return exact && isScalar(value) && value.type === 'PLAIN' ? value.source : undefined;
@@ -111,6 +117,7 @@ function explain(error: YAMLError, text: string): string {
   if (/^ *\u00a0|[:-]\u00a0/.test(line)) return 'this line has a no-break space (U+00A0). Type a plain space there.';
   if (error.code === 'BLOCK_AS_IMPLICIT_KEY')
     return 'a colon and a space start a new key in YAML. Put this value in quotes.';
+  if (/[:-] +!\S/.test(line)) return 'YAML takes a ! at the start of a value for a tag. Put this value in quotes.';
   if (error.code === 'TAB_AS_INDENT') return 'YAML does not allow tabs as indentation. Indent with spaces.';
   return `${error.message}. Check the indentation here, and put text that holds any of : # { [ " in quotes.`;
 }

@@ -1,4 +1,4 @@
-import { misfitsOf, providerOf } from '../catalog/agent.ts';
+import { misfitsOf, modelNameOf, providerOf } from '../catalog/agent.ts';
 import type { AgentType } from '../catalog/agent.ts';
 import type { Catalog, CatalogAgent } from '../catalog/catalog.ts';
 import { agentLayer, mergeCatalogs } from '../catalog/layers.ts';
@@ -30,7 +30,7 @@ export function fallbackAgent(spec: WorkflowSpec): string | undefined {
 }
 
 /** An address and a key belong to one provider: they must not be sent to another. */
-function withModel(agent: CatalogAgent, choice: string): CatalogAgent {
+function withModel({ price, ...agent }: CatalogAgent, choice: string): CatalogAgent {
   const [type, ...name] = choice.split('/') as [AgentType, ...string[]];
   const { baseUrl: _address, apiKeyEnv: _key, model: _model, command, ...persona } = agent;
   const chosen = { type, ...(name.length > 0 && { model: name.join('/') }) };
@@ -38,7 +38,12 @@ function withModel(agent: CatalogAgent, choice: string): CatalogAgent {
     const warning = `Agent "${agent.id}" is a coding agent, and the model ${choice} replaces it. It has only the tools that its steps name.`;
     return { ...persona, ...chosen, warnings: [...(agent.warnings ?? []), warning] };
   }
-  return { ...(providerOf(agent) === providerOf(chosen) ? agent : persona), ...chosen };
+  const sameProvider = providerOf(agent) === providerOf(chosen);
+  const changed = { ...(sameProvider ? agent : persona), ...chosen };
+  if (!price || (type === 'echo' && !sameProvider)) return changed;
+  if (sameProvider && modelNameOf(agent) === modelNameOf(chosen)) return { ...changed, price };
+  const warning = `The price of agent "${agent.id}" is that of another model, and is not used for ${choice}.`;
+  return { ...changed, warnings: [...(agent.warnings ?? []), warning] };
 }
 
 /** A plan may use no shell and no coding agent that the workflow's author did not grant. */

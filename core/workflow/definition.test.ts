@@ -64,16 +64,6 @@ describe('fields', () => {
   });
 
   it.each([
-    [{ steps: [{ id: 'a', approval: 'Go?' }] }, 'spec.steps[0].approval'],
-    [{ steps: [step], defaults: { when: 'true' } }, 'spec.defaults.when'],
-    [{ templateRef: { name: 'x' } }, 'spec.templateRef'],
-    [{ steps: [step], timeout: '4h' }, 'spec.timeout'],
-    [{ steps: [step], agents: [{ id: 'x', fallback: 'y' }] }, 'spec.agents[0].fallback'],
-  ])('refuses %j as not supported', (spec, name) => {
-    expect(refused(spec)).toContain(`: ${name} is not supported by this version`);
-  });
-
-  it.each([
     [{ timeout: 30 }, 'timeout is not valid: give a number and a unit'],
     [{ timeout: '1 month' }, 'timeout is not valid: give a number and a unit'],
     [{ timeout: '-5m' }, 'timeout is not valid: give a number and a unit'],
@@ -102,7 +92,7 @@ describe('fields', () => {
   });
 
   it.each([
-    ['WorkflowTemplate', 'the kind WorkflowTemplate is not supported by this version'],
+    ['List', 'Give one of its items by itself'],
     ['Deployment', 'the kind is "Deployment", not Workflow'],
   ])('refuses the kind %s with one message', (kind, message) => {
     const text = JSON.stringify({ ...head, kind, spec: { replicas: 1 } });

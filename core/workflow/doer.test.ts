@@ -107,7 +107,7 @@ it.each([
 it.each([
   [script({ agent: 'echo' }), {}, 'has both run and agent'],
   [{ id: 'a' }, { defaults: { run: 'ls', description: 'Work.' } }, 'inherits both run and description'],
-  [task({ tools: ['ask'] }), {}, '"ask", which is not supported'],
+  [task({ agent: 'coder', tools: ['ask'] }), {}, `coding agent, which can't have the tool "ask"`],
   [task({ tools: ['files'] }), {}, 'name it under mcpProviders'],
   [task({ mcpProviders: ['file'] }), {}, 'Did you mean "files"?'],
   [task({ acceptance: ['{x} holds'] }), {}, 'uses the input "x", which is missing'],

@@ -1,5 +1,5 @@
 import type { McpServer } from '../catalog/catalog.ts';
-import { builtInTools, isBuiltInTool } from '../catalog/tools.ts';
+import { builtInTools, isBuiltInTool, isContainerTool } from '../catalog/tools.ts';
 import { quantityValue } from './container.ts';
 import { isOwn } from './doer.ts';
 import type { Doer } from './doer.ts';
@@ -9,7 +9,6 @@ import { findServer, itemOf } from './lookup.ts';
 import type { Lookup, Mention } from './lookup.ts';
 import type { StepFields, WorkflowSpec } from './manifest.ts';
 import type { Step, StepSpec } from './step.ts';
-import { NOT_SUPPORTED, UNSUPPORTED_TOOLS } from './unsupported.ts';
 
 /** A step's fields or the defaults, with the place of each. */
 type Mentioned = StepFields & { origin(name: keyof StepFields): Mention };
@@ -26,15 +25,16 @@ export const CONTAINER_FIELDS = ['image', 'resources', 'secrets'] as const;
 export function equip(step: Inheriting, doer: Doer, spec: WorkflowSpec, lookup: Lookup): Equipment {
   const { tools, servers } = checkEquipment(step, spec, lookup);
   const hasContainer =
-    doer !== 'model' ||
+    doer === 'script' ||
+    doer === 'coding agent' ||
     Boolean(step.verify?.trim()) ||
-    tools.length > 0 ||
+    tools.some(isContainerTool) ||
     servers.some(({ transport }) => transport.kind === 'stdio');
   for (const name of hasContainer ? [] : [...CONTAINER_FIELDS, 'scope' as const]) {
     const value = step[name];
     if (!isOwn(step, name) || (Array.isArray(value) && value.length === 0)) continue;
     const { field, owner } = step.origin(name);
-    const why = 'which has no run, verify, tools, coding agent or stdio MCP server';
+    const why = 'which has no run, verify, file or shell tools, coding agent or stdio MCP server';
     lookup.findings.warn(field, `${name} has no effect on ${owner}, ${why}. Give it one, or remove ${name}.`, 'key');
   }
   const modelShell = doer === 'coding agent' || tools.includes('shell');
@@ -77,10 +77,6 @@ export function checkEquipment(
 
 function checkTool(id: string, { field, owner }: Mention, { catalog, findings }: Lookup): void {
   if (isBuiltInTool(id)) return;
-  if (UNSUPPORTED_TOOLS.includes(id)) {
-    findings.error(field, `${owner} names the tool "${id}", which is ${NOT_SUPPORTED}. Remove it.`);
-    return;
-  }
   const mend = catalog.mcpServers.has(id)
     ? ' It is an MCP server: name it under mcpProviders.'
     : findings.suggest(id, builtInTools) || ` The tools are ${builtInTools.join(', ')}.`;

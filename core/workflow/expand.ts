@@ -24,6 +24,7 @@ import { overlay } from './overlay.ts';
 import { repositoryLayer } from './repository-skills.ts';
 import { pinned, resolveSteps } from './resolve.ts';
 import type { Unpinned } from './resolve.ts';
+import { agentsOf, checkRoster } from './roster.ts';
 import { PLAN_STEP } from './step.ts';
 import type { Step } from './step.ts';
 
@@ -42,11 +43,10 @@ export function expandPlan(
   checkGrowth(planned, inputs, placeOf);
   checkGrants(plan, spec, { catalog, findings });
   const resolved = resolveSteps(planned, inputs, { catalog, findings });
+  checkRoster(spec, resolved, { catalog, findings });
   const placed = resolved.map((step, index) => afterPlanning(step, plan.steps[index]?.skills));
   const steps = withPatch(placed, spec).map((step) => pinned(step, digest));
-  const agents = steps
-    .flatMap((step) => step.spec.agent ?? [])
-    .filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
+  const agents = [...agentsOf(steps, catalog)].filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
   return { steps, warnings: [...findings.settle().map(formatProblem), ...agentWarnings(catalog, agents)] };
 }
 

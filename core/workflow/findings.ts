@@ -21,6 +21,10 @@ export class Findings {
     this.#placeOf = placeOf;
   }
 
+  get hasErrors(): boolean {
+    return this.#errors.length > 0;
+  }
+
   error(field: FieldPath, message: string, part?: 'key'): void {
     if (this.#isRepeated(field, message)) return;
     const place = this.#errors.length < DETAILED ? this.#placeOf(field, part) : { path: formatField(field) };

@@ -42,6 +42,20 @@ export function wavesOf(steps: readonly Inheriting[], findings: Findings): Map<s
   return new Map(nodes.map(({ step, wave }) => [step.id, wave]));
 }
 
+/** Tells whether one step follows another, however far. Each step's ancestors are the bits of a number, made when first asked for. */
+export function ancestryOf(
+  steps: readonly { id: string; dependsOn: string[]; wave: number }[],
+): (id: string, ancestor: string) => boolean {
+  const known = new Map<string, { own: bigint; all: bigint }>();
+  return (id, ancestor) => {
+    for (const step of known.size > 0 ? [] : steps.toSorted((a, b) => a.wave - b.wave)) {
+      const own = 1n << BigInt(known.size);
+      known.set(step.id, { own, all: step.dependsOn.reduce((all, one) => all | (known.get(one)?.all ?? 0n), own) });
+    }
+    return id !== ancestor && ((known.get(id)?.all ?? 0n) & (known.get(ancestor)?.own ?? 0n)) !== 0n;
+  };
+}
+
 /** The checks of the graph alone, for where no catalog is at hand. Throws an `InputError`. */
 export function checkGraph(spec: WorkflowSpec, placeOf: PlaceOf): void {
   const findings = new Findings(placeOf);

@@ -1,7 +1,15 @@
 import type { FieldPath } from '../input/document.ts';
 import type { Findings } from './findings.ts';
 import type { StepFields, WorkflowSpec } from './manifest.ts';
-import { barePlaceholdersIn, placeholdersIn } from './placeholders.ts';
+import {
+  barePlaceholdersIn,
+  INPUT_NAME,
+  isOfItem,
+  isStandIn,
+  ITEM,
+  missingItemFields,
+  placeholdersIn,
+} from './placeholders.ts';
 
 export interface Template {
   field: FieldPath;
@@ -10,16 +18,28 @@ export interface Template {
   text: string;
   /** It is no prose, so every `{name}` in it means an input, even after a slash. */
   isAddress?: boolean;
+  /** Only steps with `forEach` have this text, so `{item}` in it is no input. */
+  inFan?: boolean;
 }
 
 /** Every text of a spec in which inputs are filled, but for the goal. */
 export function templatesOf({ agents = [], defaults = {}, steps = [], workspace }: WorkflowSpec): Template[] {
   const pick = <K extends string>(from: { [_ in K]?: string }, keys: K[], at: FieldPath, owner: string): Template[] =>
     keys.map((key) => ({ field: [...at, key], owner, text: from[key] ?? '' }));
-  const ofStep = (step: StepFields, at: FieldPath, owner: string): Template[] => [
-    ...pick(step, ['description', 'expectedOutput'], at, owner),
-    ...(step.acceptance ?? []).map((text, index) => ({ field: [...at, 'acceptance', index], owner, text })),
-  ];
+  const isFan = (step: StepFields): boolean => (step.forEach ?? defaults.forEach) !== undefined;
+  const reachesOnlyFans = (step: StepFields, name: PropertyKey | undefined): boolean => {
+    const heirs = step === defaults ? steps.filter((one) => !(String(name) in one) && !('run' in one)) : [];
+    return heirs.length > 0 ? heirs.every(isFan) : isFan(step);
+  };
+  const ofStep = (step: StepFields, at: FieldPath, owner: string): Template[] => {
+    const texts = [
+      ...pick(step, ['description', 'expectedOutput'], at, owner),
+      ...(step.acceptance ?? []).map((text, index) => ({ field: [...at, 'acceptance', index], owner, text })),
+    ];
+    const mayHoldItem = ({ text, field }: Template): boolean =>
+      text.includes(`{${ITEM}`) && reachesOnlyFans(step, field[at.length]);
+    return [...texts.map((one) => ({ ...one, inFan: mayHoldItem(one) })), ...pick(step, ['approval'], at, owner)];
+  };
   const addresses = pick(workspace?.git ?? {}, ['url', 'ref'], ['workspace', 'git'], 'spec.workspace');
   return [
     ...agents.flatMap((agent, at) => pick(agent, ['role', 'goal', 'backstory'], ['agents', at], `agent "${agent.id}"`)),
@@ -39,7 +59,9 @@ export function placeholdersOf(spec: WorkflowSpec): Set<string> {
  * They let text that was not written for a manifest become one, and mean the same.
  */
 export function literalInputs(spec: WorkflowSpec): Record<string, string> {
-  const names = templatesOf(spec).flatMap(({ text }) => barePlaceholdersIn(text));
+  const names = templatesOf(spec).flatMap(({ text, inFan }) =>
+    barePlaceholdersIn(text).filter((name) => INPUT_NAME.test(name) && !(inFan && name === ITEM)),
+  );
   return Object.fromEntries(names.map((name) => [name, `{${name}}`]));
 }
 
@@ -47,9 +69,11 @@ export function literalInputs(spec: WorkflowSpec): Record<string, string> {
 export function resolveInputs(spec: WorkflowSpec, findings: Findings): Record<string, string> {
   const declared = new Map(Object.entries(spec.inputs ?? {}));
   const reported = new Set<string>();
-  for (const { field, owner, text, isAddress } of templatesOf(spec)) {
+  checkItem(spec, findings);
+  for (const { field, owner, text, isAddress, inFan } of templatesOf(spec)) {
     const bare = new Set(isAddress ? placeholdersIn(text) : barePlaceholdersIn(text));
     for (const name of placeholdersIn(text)) {
+      if (isOfItem(name) && (inFan || declared.get(name) !== null)) continue;
       const required = declared.get(name) === null;
       if (reported.has(name) || !(required || (bare.has(name) && !declared.has(name)))) continue;
       reported.add(name);
@@ -67,6 +91,39 @@ export function resolveInputs(spec: WorkflowSpec, findings: Findings): Record<st
     }
   }
   return inputs;
+}
+
+/** `{item}` means the item in a fan's task, and can be an input only in a workflow that has no fan. */
+function checkItem(spec: WorkflowSpec, findings: Findings): void {
+  const { inputs = {}, defaults = {}, steps = [] } = spec;
+  const isInput = Object.hasOwn(inputs, ITEM);
+  if (isInput && !isStandIn(ITEM, inputs[ITEM]) && [defaults, ...steps].some(({ forEach }) => forEach !== undefined)) {
+    findings.error(
+      ['inputs', ITEM],
+      `the input "${ITEM}" has the name that forEach gives its items. Rename it.`,
+      'key',
+    );
+  }
+  const given = inputsOf(spec);
+  for (const { field, owner, text, isAddress } of templatesOf(spec).filter(({ inFan }) => !inFan)) {
+    const why =
+      field.at(-1) === 'approval'
+        ? 'an approval is asked once, for all the items. Reword it'
+        : 'only the task of a step with forEach has an item. Add a forEach';
+    if (!isInput && (isAddress ? placeholdersIn(text) : barePlaceholdersIn(text)).includes(ITEM)) {
+      const mend = `${why}, give an input of that name, or put {${ITEM}} in backticks to keep it as text.`;
+      findings.error(field, `${owner} uses {${ITEM}}, but ${mend}`);
+    }
+    for (const name of missingItemFields(text, given)) {
+      findings.warn(field, `{${name}} stays as text in ${owner}, as ${why}, or put it in backticks.`);
+    }
+  }
+}
+
+/** The spec with a stand-in for each required input, so that a template can be checked before any run gives them. */
+export function withStandIns(spec: WorkflowSpec): WorkflowSpec {
+  const inputs = Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? `{${name}}`] as const);
+  return { ...spec, inputs: Object.fromEntries(inputs) };
 }
 
 /** The inputs unchecked, with a missing one empty. A run that has started has none missing. */

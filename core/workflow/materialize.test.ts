@@ -220,6 +220,7 @@ describe('agents', () => {
 
   it('leaves no model behind under echo', () => {
     expect(run({ model: 'echo', agents, steps }).pinned.agents.get('local')).toEqual({
+      price: { input: 0, output: 0 },
       id: 'local',
       type: 'echo',
       role: 'Writer',

@@ -2,12 +2,14 @@ import type { Catalog } from '../catalog/catalog.ts';
 import type { Snapshot } from '../catalog/pin.ts';
 import { takeSnapshot } from '../catalog/snapshot.ts';
 import type { Use } from '../catalog/snapshot.ts';
-import { formatProblem, isError } from '../input/problem.ts';
+import { errorAt, formatProblem, InputError, isError } from '../input/problem.ts';
 import { count } from '../input/text.ts';
+import { withListing } from '../money/list-prices.ts';
 import type { WorkspaceSource } from '../run/assignment.ts';
 import type { Policy } from '../run/policy.ts';
 import { withAgents } from './agents.ts';
 import type { Definition } from './definition.ts';
+import { durationMs } from './duration.ts';
 import { Findings } from './findings.ts';
 import { afterCheckout, checkoutStep, withPatch } from './frame.ts';
 import { checkGrowth } from './growth.ts';
@@ -18,7 +20,9 @@ import type { WorkflowSpec } from './manifest.ts';
 import { withServers } from './mcp.ts';
 import { pinned, resolvePlanStep, resolveSteps } from './resolve.ts';
 import type { Unpinned } from './resolve.ts';
+import { agentsOf, checkRoster, withoutUnfit } from './roster.ts';
 import { checkScriptInputs } from './scripts.ts';
+import { isShareable } from './step.ts';
 import type { Step } from './step.ts';
 import { resolveWorkspace } from './workspace.ts';
 
@@ -48,8 +52,9 @@ const CATALOG_PROBLEMS_SHOWN = 10;
  */
 export function materialize(definition: Definition, base: Catalog, catalogName?: string): Materialized {
   const { spec } = definition;
+  checkTemplateIsApplied(definition);
   const findings = new Findings(definition.placeOf);
-  const catalog = withServers(withAgents(base, spec, findings), spec.mcpProviders ?? [], findings);
+  const catalog = withServers(withListings(withAgents(base, spec, findings)), spec.mcpProviders ?? [], findings);
   const inputs = resolveInputs(spec, findings);
   checkScriptInputs(spec, findings);
   checkGrowth(spec, inputs, definition.placeOf);
@@ -58,6 +63,10 @@ export function materialize(definition: Definition, base: Catalog, catalogName?:
   const waits = workspace?.skills !== undefined;
   const skillFindings = waits ? new Findings(definition.placeOf) : findings;
   const graph = resolveGraph(spec, inputs, { catalog, catalogName, findings, skillFindings });
+  checkRoster(spec, graph, { catalog, findings });
+  if (spec.pods === 'Shared' && spec.goal === undefined && !graph.some((step) => isShareable(pinned(step, '')))) {
+    findings.warn(['pods'], 'no pod is shared, as each step has a tool container or a profile, or needs no pod.');
+  }
   if (catalogName === undefined && (spec.catalog ?? 'default') !== 'default') {
     findings.warn(
       ['catalog'],
@@ -66,17 +75,44 @@ export function materialize(definition: Definition, base: Catalog, catalogName?:
   }
   const warnings = [...definition.warnings, ...findings.settle()].map(formatProblem);
 
-  const snapshot = takeSnapshot(catalog, waits ? 'all' : useOf(graph, catalog));
+  const offered = spec.goal === undefined ? { catalog, warnings: [] } : withoutUnfit(catalog, spec);
+  const snapshot = takeSnapshot(offered.catalog, waits ? 'all' : useOf(graph, catalog));
   const pin = (steps: readonly Unpinned[]): Step[] => steps.map((step) => pinned(step, snapshot.pin.digest));
-  const agents = graph.flatMap((step) => step.spec.agent ?? []);
+  const policy = policyOf(definition);
   return {
     steps: pin([...(workspace?.git ? [checkoutStep(spec)] : []), ...(waits ? [] : graph)]),
     snapshot,
     inputs,
     parallelism: spec.parallelism ?? builtIn.parallelism,
+    ...(Object.keys(policy).length > 0 && { policy }),
     ...(workspace && { workspace }),
     ...(waits && { foreseen: { steps: pin(graph), uncheckedSkills: skillsLacking(spec, catalog) } }),
-    warnings: [...warnings, ...agentWarnings(catalog, agents), ...catalogWarnings(base)],
+    warnings: [
+      ...warnings,
+      ...agentWarnings(catalog, agentsOf(graph, catalog)),
+      ...offered.warnings,
+      ...catalogWarnings(base),
+    ],
+  };
+}
+
+function checkTemplateIsApplied({ spec: { templateRef }, placeOf }: Definition): void {
+  if (!templateRef) return;
+  const mend = 'Put it in this file, after a line with ---, or run this Workflow in a cluster with "skillwave submit".';
+  const message = `the WorkflowTemplate "${templateRef.name}" is not at hand. ${mend}`;
+  throw new InputError([errorAt(placeOf(['templateRef', 'name']), message)]);
+}
+
+function withListings(catalog: Catalog): Catalog {
+  return { ...catalog, agents: new Map([...catalog.agents].map(([id, agent]) => [id, withListing(agent)])) };
+}
+
+function policyOf({ spec: { timeout, budget, pods }, template }: Definition): Policy {
+  return {
+    ...(timeout !== undefined && { timeoutMs: durationMs(timeout) }),
+    ...(budget && { budget }),
+    ...(pods === 'Shared' && { pods }),
+    ...(template !== undefined && { template }),
   };
 }
 
@@ -90,7 +126,7 @@ export function resolveGraph(spec: WorkflowSpec, inputs: Record<string, string>,
 export function useOf(steps: readonly Unpinned[], catalog: Catalog): Use | 'all' {
   if (steps.some(({ work }) => work.kind === 'plan')) return 'all';
   return {
-    agents: steps.flatMap(({ spec }) => spec.agent ?? []),
+    agents: agentsOf(steps, catalog),
     skills: steps.flatMap(({ spec }) => [...spec.skills, ...spec.skillsOnDemand]),
     mcpServers: steps.flatMap(({ spec }) => spec.mcpProviders),
     tools: steps.flatMap(({ spec }) => spec.tools).filter((id) => catalog.tools.has(id)),

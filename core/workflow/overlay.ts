@@ -1,6 +1,5 @@
 import type { FieldPath } from '../input/document.ts';
 import type { PlaceOf } from './findings.ts';
-import type { Imported } from './import/imported.ts';
 import { workflowSpecSchema } from './manifest.ts';
 import type { WorkflowSpec } from './manifest.ts';
 
@@ -36,23 +35,29 @@ function laid<T extends { id: string }>(under: readonly T[] = [], over: readonly
   return [...over, ...left(under, over).map(({ item }) => item)];
 }
 
-/** The places of `overlay(imported.spec, outer)`. */
-export function overlayPlaces(imported: Imported, outer: WorkflowSpec, outerPlaceOf: PlaceOf): PlaceOf {
+/** The places of `overlay(under.spec, outer)`. */
+export function overlayPlaces(
+  under: { spec: WorkflowSpec; placeOf: PlaceOf },
+  outer: WorkflowSpec,
+  outerPlaceOf: PlaceOf,
+): PlaceOf {
   const kept = {
-    agents: left(imported.spec.agents, outer.agents),
-    mcpProviders: left(imported.spec.mcpProviders, outer.mcpProviders),
+    agents: left(under.spec.agents, outer.agents),
+    mcpProviders: left(under.spec.mcpProviders, outer.mcpProviders),
   };
-  const importedField = ([top, key, ...rest]: FieldPath): FieldPath | undefined => {
-    if (top === undefined || key === undefined || top === 'workspace') return undefined;
-    if (top === 'agents' || top === 'mcpProviders') {
+  const fieldUnder = (field: FieldPath): FieldPath | undefined => {
+    const [top = '', key, ...rest] = field;
+    if (key !== undefined && (top === 'agents' || top === 'mcpProviders')) {
       const origin = kept[top][Number(key) - (outer[top]?.length ?? 0)];
       return origin && [top, origin.index, ...rest];
     }
-    const isOuter = (top === 'inputs' || top === 'defaults') && Object.hasOwn(outer[top] ?? {}, key);
-    return isOuter ? undefined : [top, key, ...rest];
+    if (key !== undefined && (top === 'inputs' || top === 'defaults')) {
+      return Object.hasOwn(outer[top] ?? {}, key) ? undefined : field;
+    }
+    return Object.hasOwn(under.spec, top) && !Object.hasOwn(outer, top) ? field : undefined;
   };
   return (field, part) => {
-    const inSource = importedField(field);
-    return inSource ? imported.placeOf(inSource, part) : outerPlaceOf(field, part);
+    const below = fieldUnder(field);
+    return below ? under.placeOf(below, part) : outerPlaceOf(field, part);
   };
 }

@@ -36,6 +36,11 @@ export function missingItemFields(text: string, inputs: Inputs): string[] {
   return barePlaceholdersIn(text).filter((name) => name.includes('.') && valueOf(name) === undefined);
 }
 
+/** Whether the input has itself for its value, and so only keeps `{name}` as it is. */
+export function isStandIn(name: string, value: string | null | undefined): boolean {
+  return value === `{${name}}`;
+}
+
 function asText(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
@@ -73,7 +78,11 @@ export function fillInputs(text: string, inputs: Inputs): string {
 
 /** The length that `fillInputs` would give, without building the text. */
 export function filledLength(text: string, inputs: Inputs): number {
-  const growth = Array.from(text.matchAll(PLACEHOLDER), ([whole]) => fillInputs(whole, inputs).length - whole.length);
+  const valueOf = lookupIn(inputs);
+  const growth = Array.from(
+    text.matchAll(PLACEHOLDER),
+    ([whole, name]) => (name === undefined ? whole : (valueOf(name) ?? whole)).length - whole.length,
+  );
   return growth.reduce((sum, each) => sum + each, text.length);
 }
 

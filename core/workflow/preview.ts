@@ -16,7 +16,9 @@ export interface Surroundings {
 }
 
 /** A step's first prompt or its script, or why its worker would fail before it had one. */
-export type Preview = { warnings: string[] } & ({ prompt: Prompt } | { script: string } | { error: string });
+export type Preview = { warnings: string[] } & (
+  { prompt: Prompt } | { script: string } | { error: string } | { approvalAlone: true }
+);
 
 /** A run as its author wrote it, without the checkout and the patch, and with a warning of what can't be known yet. */
 export function asWritten({ steps, foreseen, workspace, warnings }: Materialized): {
@@ -37,7 +39,9 @@ export function asWritten({ steps, foreseen, workspace, warnings }: Materialized
 export function previewStep(step: Step, surroundings: Surroundings): Preview {
   if (step.work.kind === 'plan') return previewPlanning(step.spec.agent ?? '', step.work, surroundings);
   if (step.work.kind === 'script') return { script: step.work.run, warnings: [] };
-  const dependencies = step.dependsOn.map((id) => ({ id, output: `<the output of step ${id}>` }));
+  if (step.work.kind === 'approval') return { approvalAlone: true, warnings: [] };
+  const shown = step.dependsOn.filter((id) => !step.forEach?.reads.includes(id));
+  const dependencies = shown.map((id) => ({ id, output: `<the output of step ${id}>` }));
   try {
     const { prompt, warnings } = composePrompt({ ...surroundings, step, dependencies, failures: [] });
     return { prompt, warnings };

@@ -10,7 +10,11 @@ import { childrenOf } from './raw.ts';
  * Warns of each text in a manifest that Skillwave takes as it was typed, and kubectl for a number or a truth value.
  * `retyped` has those that are no text in YAML 1.2 either.
  */
-export function missingQuotes(document: InputDocument, manifest: Workflow, retyped: FieldPath[]): Problem[] {
+export function missingQuotes(
+  document: InputDocument,
+  manifest: Pick<Workflow, 'metadata' | 'spec'>,
+  retyped: FieldPath[],
+): Problem[] {
   const findings = new Findings((field, part) => document.placeOf(field, part));
   const warn = (field: FieldPath, part?: 'key'): void => {
     const typed = document.typedText(field, part);

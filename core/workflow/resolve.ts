@@ -1,8 +1,11 @@
 import { fallbackAgent, grantsOf } from './agents.ts';
-import { isScript, narrow } from './doer.ts';
+import { checkColleagues, colleaguesOf } from './colleagues.ts';
+import { isApprovalAlone, isScript, narrow } from './doer.ts';
 import type { Doer } from './doer.ts';
 import { durationMs } from './duration.ts';
 import { checkEquipment, CONTAINER_FIELDS, equip } from './equipment.ts';
+import { Expressions } from './expressions.ts';
+import { gatesOf } from './gates.ts';
 import { inherit, wavesOf } from './graph.ts';
 import type { Inheriting } from './graph.ts';
 import { checkAgent } from './lookup.ts';
@@ -28,10 +31,7 @@ export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>,
   const chooser = new SkillChooser(lookup, inputs);
   const schemas = new OutputSchemas(lookup.findings);
   checkDefaults(spec, { chooser, schemas }, lookup);
-  const resolved = steps.map((written): Unpinned => {
-    const agent = isScript(written, lookup.findings) ? undefined : agentOf(written, spec, lookup);
-    const doer = doerOf(agent, lookup);
-    const step = narrow(written, doer, lookup.findings);
+  const resolve = (step: Inheriting, doer: Doer, agent: string | undefined): Unpinned => {
     const { id, outputSchema, verify, profile } = step;
     const { routed, ...skills } = chooser.choose(step);
     const { uses, ...equipment } = equip(step, doer, spec, lookup);
@@ -40,18 +40,31 @@ export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>,
       ...(verify?.trim() && { verify }),
     };
     return {
-      spec: { id, ...(agent !== undefined && { agent }), ...skills, ...uses },
+      spec: { id, ...(agent !== undefined && { agent }), ...skills, ...uses, ...colleaguesOf(step, lookup) },
       work:
-        step.run === undefined
-          ? { ...agentWork(step, lookup), routed, ...checks }
-          : { kind: 'script', run: step.run, ...checks },
+        doer === 'person'
+          ? { kind: 'approval' }
+          : step.run === undefined
+            ? { ...agentWork(step, lookup), routed, ...checks }
+            : { kind: 'script', run: step.run, ...checks },
       dependsOn: [...new Set(step.dependsOn)],
       wave: waves.get(id) ?? 1,
       ...attemptsOf(step),
+      ...gatesOf(step, inputs, lookup.findings),
       ...equipment,
       ...(profile && { profile }),
     };
+  };
+  const drafts = steps.map((written) => {
+    const isAlone = isApprovalAlone(written);
+    const agent = isAlone || isScript(written, lookup.findings) ? undefined : agentOf(written, spec, lookup);
+    const doer = isAlone ? 'person' : doerOf(agent, lookup);
+    const fields = narrow(written, doer, lookup.findings);
+    return { fields, step: resolve(fields, doer, agent), isFan: fields.forEach !== undefined };
   });
+  const expressions = new Expressions(spec, drafts, lookup.findings);
+  expressions.checkDefaults();
+  const resolved = drafts.map(({ fields, step }) => ({ ...step, ...expressions.of(fields) }));
   if (spec.goal === undefined) warnOfIdleDefaults(spec.defaults ?? {}, resolved, lookup);
   return resolved;
 }
@@ -82,15 +95,21 @@ function warnOfIdleDefaults(defaults: StepFields, steps: readonly Unpinned[], { 
       findings.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
     }
   };
-  const doers = new Set(steps.map(({ spec }) => doerOf(spec.agent, { catalog, findings })));
+  const doers = new Set(
+    steps.filter(({ work }) => work.kind !== 'approval').map(({ spec }) => doerOf(spec.agent, { catalog, findings })),
+  );
   if (!doers.has('script')) warn(['run'], 'every step is done by an agent');
   if (!doers.has('model')) warn(['tools', 'mcpProviders'], 'no step is done by a model');
+  if (!steps.some(({ spec }) => spec.agent !== undefined)) warn(['reviewer'], 'no step is done by an agent');
+  if (!steps.some(({ spec }) => spec.tools.includes('delegate'))) warn(['delegates'], 'no step has the tool delegate');
+  if (!steps.some(({ forEach }) => forEach)) warn(['maxFailedItems'], 'no step has forEach');
   if (!steps.some(({ toolContainer }) => toolContainer)) warn(CONTAINER_FIELDS, 'no step has a tool container');
 }
 
 /** The step that plans a goal. The defaults are checked now, so that no plan is paid for that could not run. */
 export function resolvePlanStep(spec: WorkflowSpec, goal: string, lookup: Lookup): Unpinned {
   checkDefaults(spec, { chooser: new SkillChooser(lookup), schemas: new OutputSchemas(lookup.findings) }, lookup);
+  new Expressions(spec, [], lookup.findings).checkDefaults();
   if (spec.defaults?.run !== undefined) {
     lookup.findings.warn(
       ['defaults', 'run'],
@@ -132,6 +151,7 @@ function checkDefaults(
   if (defaults.agent !== undefined) checkAgent(defaults.agent, mention('agent'), lookup);
   if (defaults.skills !== 'auto') chooser.named(defaults.skills, mention('skills'));
   chooser.offer(defaults.skillsOnDemand ?? [], mention('skillsOnDemand'));
+  checkColleagues(defaults, mention, lookup);
   checkEquipment({ ...defaults, origin: mention }, spec, lookup);
   if (defaults.outputSchema) schemas.resolve(defaults.outputSchema, mention('outputSchema'));
 }
@@ -156,6 +176,6 @@ function attemptsOf(step: StepFields): Pick<Step, 'retries' | 'timeoutMs' | 'sta
     retries: step.retries ?? builtIn.retries,
     timeoutMs: durationMs(step.timeout ?? builtIn.timeout),
     startTimeoutMs: durationMs(step.startTimeout ?? builtIn.startTimeout),
-    stallTimeoutMs: durationMs(builtIn.stallTimeout),
+    stallTimeoutMs: durationMs(step.stallTimeout ?? builtIn.stallTimeout),
   };
 }

@@ -28,27 +28,43 @@ export type WorkflowTemplate = z.infer<typeof workflowTemplateSchema>;
  * and `schedule`. Throws an `InputError` for an input that the template lacks, or requires and does not get.
  */
 export function applyTemplate(
-  { templateRef, ...own }: WorkflowSpec,
-  { schedule: _schedule, ...template }: TemplateSpec,
+  workflow: WorkflowSpec,
+  template: TemplateSpec,
   placeOf: PlaceOf = (field) => ({ path: formatField(['spec', ...field]) }),
 ): WorkflowSpec {
   const findings = new Findings(placeOf);
-  const owner = templateRef ? `the template "${templateRef.name}"` : 'the template';
-  for (const key of (['steps', 'source', 'goal'] as const).filter((one) => own[one] !== undefined)) {
-    findings.error([key], `spec has both templateRef and ${key}. Keep one.`, 'key');
-  }
-  const declared = Object.keys(template.inputs ?? {});
-  for (const name of Object.keys(own.inputs ?? {}).filter((one) => !declared.includes(one))) {
-    const known = declared.length > 0 ? `It has ${declared.join(', ')}.` : 'It has none.';
-    const mend = findings.suggest(name, declared) || ` ${known} Remove this one, or add it to the template's inputs.`;
-    findings.error(['inputs', name], `${owner} has no input "${name}".${mend}`, 'key');
-  }
-  const spec = overlay(template, own);
-  for (const [name, value] of Object.entries(spec.inputs ?? {})) {
-    if (value !== null) continue;
+  const spec = layOver(workflow, template, findings);
+  for (const name of requiredInputs(spec)) {
     const mend = `Give it under spec.inputs, or with --input ${name}=TEXT.`;
-    findings.error(['inputs'], `${owner} requires the input "${name}". ${mend}`, 'key');
+    findings.error(['inputs'], `${nameOf(workflow)} requires the input "${name}". ${mend}`, 'key');
   }
   findings.settle();
   return spec;
+}
+
+/** As `applyTemplate`, but a required input may stay without a value. */
+export function layOver(workflow: WorkflowSpec, template: TemplateSpec, findings: Findings): WorkflowSpec {
+  const { templateRef: _name, ...own } = workflow;
+  for (const key of (['steps', 'source', 'goal'] as const).filter((one) => own[one] !== undefined)) {
+    findings.error([key], `spec has both templateRef and ${key}. Keep one.`, 'key');
+  }
+  // A source brings the one input of its format.
+  const declared = new Set([
+    ...Object.keys(template.inputs ?? {}),
+    ...(template.source === undefined ? [] : ['topic']),
+  ]);
+  for (const name of Object.keys(own.inputs ?? {}).filter((one) => !declared.has(one))) {
+    const known = `It has ${[...declared].join(', ') || 'none'}.`;
+    const mend = findings.suggest(name, declared) || ` ${known} Remove this one, or add it to the template's inputs.`;
+    findings.error(['inputs', name], `${nameOf(workflow)} has no input "${name}".${mend}`, 'key');
+  }
+  return overlay(template, own);
+}
+
+export function requiredInputs({ inputs = {} }: WorkflowSpec): string[] {
+  return Object.keys(inputs).filter((name) => inputs[name] === null);
+}
+
+function nameOf({ templateRef }: WorkflowSpec): string {
+  return templateRef ? `the template "${templateRef.name}"` : 'the template';
 }

@@ -4,7 +4,7 @@ import { holdsPassword, refFault, urlFault } from '../workspace/address.ts';
 import { gitSecretSchema } from './container.ts';
 import type { Findings } from './findings.ts';
 import { workspacePathSchema } from './paths.ts';
-import { fillInputs } from './placeholders.ts';
+import { fillInputs, isStandIn, placeholdersIn } from './placeholders.ts';
 
 export const PASSWORD_RULE =
   'it holds a password or a user name, which every reader of the Workflow would see; put username and password in a Secret, and name that in workspace.git.secret';
@@ -53,6 +53,7 @@ export function resolveWorkspace(
   }
   const fill = (name: 'url' | 'ref', text: string, schema: z.ZodType): string => {
     const filled = fillInputs(text, inputs).trim();
+    if (placeholdersIn(text).some((input) => isStandIn(input, inputs[input]))) return filled;
     const [fault] = schema.safeParse(filled).error?.issues ?? [];
     const unusable = (name === 'url' ? urlFault : refFault)(filled);
     if (fault) {

@@ -1,0 +1,70 @@
+import { parse } from '@bufbuild/cel';
+import { messageOf } from '../input/problem.ts';
+import { truncate } from '../input/text.ts';
+import type { Node } from './tree.ts';
+
+const STRING = /"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/g;
+const WRAPPED = /^\s*(?:\$?\{\{(.*)\}\}|\$\{(.*)\}|\$\((.*)\))\s*$/s;
+
+/** Habits from other languages, as they look outside a string. */
+const HABITS: [RegExp, string][] = [
+  [/\$[{(]|\{\{/, 'Write the expression bare, without ${{ }} or {{ }}.'],
+  [/["']/, 'Close the quote.'],
+  [/[“”‘’]/, 'Use straight quotes.'],
+  [/[=!]==/, 'Compare with == or !=.'],
+  [/(?<![=!<>])=(?![=>~])/, 'Compare with ==.'],
+  [/\b(and|or|not)\b/i, 'Write && for and, || for or, and ! for not.'],
+  [/=>/, 'Write a function as in list.filter(x, x > 1).'],
+  [/\?\.|\?\?/, 'Test for a field with has(a.b).'],
+  [/=~/, 'Match with text.matches("pattern").'],
+];
+
+/** The expression's tree, or the end of a sentence about why it has none. `ids` are those that it may mean to read. */
+export function readSyntax(source: string, ids: Ids): { root: Node } | { fault: string } {
+  const inner = WRAPPED.exec(source)?.slice(1).find(Boolean);
+  if (inner) return { fault: `is plain CEL, and takes no wrapper. Write: ${truncate(inner.trim(), 200)}` };
+  const code = source.replaceAll(STRING, (text) => '_'.repeat(text.length));
+  const dotted = dottedId(code, ids);
+  if (dotted) return { fault: dotted };
+  try {
+    return { root: parse(source).expr };
+  } catch (error) {
+    const habit = HABITS.find(([pattern]) => pattern.test(code))?.[1];
+    return { fault: `is not valid CEL${whereIn(source, error)}. ${habit ?? 'Check its brackets and operators.'}` };
+  }
+}
+
+export interface Ids {
+  steps: Iterable<string>;
+  inputs: Iterable<string>;
+}
+
+const IDENTIFIER = /^(?!(?:in|true|false|null)$)[A-Za-z_]\w*$/;
+
+/** How an expression reads a step or an input: `steps.a`, or `steps["a-b"]`. */
+export function pathTo(root: keyof Ids, id: string): string {
+  return IDENTIFIER.test(id) ? `${root}.${id}` : `${root}[${JSON.stringify(id)}]`;
+}
+
+/** CEL reads `steps.a-b` as a subtraction, and can't read `steps.1st` at all. */
+function dottedId(code: string, ids: Ids): string | undefined {
+  for (const { 0: start, index } of code.matchAll(/(?<![\w.])(?:steps|inputs)\./g)) {
+    const root = start === 'steps.' ? 'steps' : 'inputs';
+    const from = index + start.length;
+    const typed = [...ids[root]].filter(
+      (id) => code.startsWith(id, from) && !/[\w-]/.test(code[from + id.length] ?? ''),
+    );
+    const [id] = typed.toSorted((a, b) => b.length - a.length);
+    if (id !== undefined && !IDENTIFIER.test(id)) {
+      return `has ${root}.${id}, which CEL can't read as one name. Write ${pathTo(root, id)}.`;
+    }
+  }
+  return undefined;
+}
+
+function whereIn(source: string, error: unknown): string {
+  const { location } = error as { location?: { start: { offset: number } } };
+  if (!location) return `: ${messageOf(error)}`;
+  const { offset } = location.start;
+  return ` from character ${offset + 1}, at \`${truncate(source.slice(offset).trim(), 30)}\``;
+}
