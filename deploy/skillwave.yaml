@@ -659,6 +659,12 @@ spec:
                     skills:
                       description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
                       x-kubernetes-preserve-unknown-fields: true
+                    missingSkills:
+                      description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
+                      type: string
+                      enum:
+                        - Fail
+                        - Warn
                     skillsOnDemand:
                       description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
                       type: array
@@ -881,6 +887,12 @@ spec:
                       skills:
                         description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
                         x-kubernetes-preserve-unknown-fields: true
+                      missingSkills:
+                        description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
+                        type: string
+                        enum:
+                          - Fail
+                          - Warn
                       skillsOnDemand:
                         description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
                         type: array

@@ -108,6 +108,12 @@ const stepFieldsSchema = z.strictObject({
     description: 'A list of the ids of skills to put in the prompt, or the word auto to let the router choose.',
     'x-kubernetes-preserve-unknown-fields': true,
   }),
+  missingSkills: z
+    .enum(['Fail', 'Warn'])
+    .optional()
+    .describe(
+      "Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.",
+    ),
   skillsOnDemand: ids
     .optional()
     .describe('Ids or globs of skills that are shown by name and description, for the model to load with read_skill.'),

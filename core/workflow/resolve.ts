@@ -149,7 +149,7 @@ function checkDefaults(
   const { defaults = {} } = spec;
   const mention = (name: string): Mention => ({ field: ['defaults', name], owner: 'spec.defaults' });
   if (defaults.agent !== undefined) checkAgent(defaults.agent, mention('agent'), lookup);
-  if (defaults.skills !== 'auto') chooser.named(defaults.skills, mention('skills'));
+  if (defaults.skills !== 'auto') chooser.named(defaults.skills, mention('skills'), defaults.missingSkills);
   chooser.offer(defaults.skillsOnDemand ?? [], mention('skillsOnDemand'));
   checkColleagues(defaults, mention, lookup);
   checkEquipment({ ...defaults, origin: mention }, spec, lookup);

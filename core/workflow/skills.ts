@@ -6,6 +6,7 @@ import type { Router } from '../routing/router.ts';
 import type { Inheriting } from './graph.ts';
 import { findSkill, hasItsFiles, itemOf, lackedFiles } from './lookup.ts';
 import type { Lookup, Mention } from './lookup.ts';
+import type { StepFields } from './manifest.ts';
 import { fillInputs } from './placeholders.ts';
 import type { AgentWork } from './step.ts';
 
@@ -45,12 +46,22 @@ export class SkillChooser {
   choose(step: Inheriting): StepSkills {
     const task = fillInputs(step.description ?? '', this.#inputs);
     const routed = step.skills === 'auto' ? this.#route(step, task) : [];
-    const skills = step.skills === 'auto' ? routed.map(({ id }) => id) : this.named(step.skills, step.origin('skills'));
+    const skills =
+      step.skills === 'auto'
+        ? routed.map(({ id }) => id)
+        : this.named(step.skills, step.origin('skills'), step.missingSkills);
     return { skills, skillsOnDemand: this.#onDemand(step, task, new Set(skills)), routed };
   }
 
-  named(ids: readonly string[] | undefined, mention: Mention): string[] {
-    const found = (ids ?? []).flatMap((id, index) => findSkill(id, itemOf(mention, index), this.#lookup)?.id ?? []);
+  named(ids: readonly string[] | undefined, mention: Mention, missing: StepFields['missingSkills']): string[] {
+    const { catalog, findings } = this.#lookup;
+    const found = (ids ?? []).flatMap((id, index) => {
+      const at = itemOf(mention, index);
+      if (missing !== 'Warn' || catalog.skills.has(id)) return findSkill(id, at, this.#lookup)?.id ?? [];
+      const mend = 'To have it, add its folder to the catalog.';
+      findings.warn(at.field, `${at.owner} runs without the skill "${id}", which the catalog lacks. ${mend}`);
+      return [];
+    });
     return [...new Set(found)];
   }
 
