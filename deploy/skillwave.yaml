@@ -1275,6 +1275,11 @@ spec:
                   enum:
                     - Cancel
                     - Retry
+                    - Suspend
+                    - Resume
+                    - Approve
+                    - Reject
+                    - Answer
                   description: Cancel stops the run. Retry goes on with a failed or cancelled one.
               required:
                 - workflow

@@ -28,8 +28,9 @@ async function main(): Promise<number> {
   const { [WORKER_SETTINGS]: given, ...env } = process.env;
   const settings = workerSettingsSchema.parse(JSON.parse(given ?? '{}'));
   // One JSON line a message, in the controller's form. Loading a logger would lengthen every step's start.
-  const log = (msg: string, level = 'info'): void => {
-    const line = { level, time: new Date().toISOString(), run: settings.run.name, worker: settings.worker, msg };
+  const log = (msg: string, attempt?: object, level = 'info'): void => {
+    const { run, worker } = settings;
+    const line = { level, time: new Date().toISOString(), run: run.name, worker, ...attempt, msg };
     (level === 'info' ? process.stdout : process.stderr).write(`${JSON.stringify(line)}\n`);
   };
   const stopping = new AbortController();
@@ -52,7 +53,7 @@ async function main(): Promise<number> {
     }).run();
     return 0;
   } catch (error) {
-    log(`refused by the controller: ${messageOf(error)}`, 'error');
+    log(`refused by the controller: ${messageOf(error)}`, {}, 'error');
     return 1;
   }
 }

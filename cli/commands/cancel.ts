@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { admitCommand } from '../../controller/engine/admit.ts';
+import { admitCommand } from '../../controller/engine/commands.ts';
 import { FencedError, Log } from '../../controller/store/log.ts';
 import { LogReader } from '../../controller/store/reader.ts';
 import { systemClock } from '../../core/clock.ts';

@@ -35,7 +35,7 @@ export async function logs(
       id === undefined || (options.follow && mayGrow(view.run)) ? view.run.steps.get(id ?? '') : view.step(id);
     for (const { at, entries } of commits) {
       for (const entry of entries) {
-        if (!('step' in entry) || (id !== undefined && entry.step !== id)) continue;
+        if (!('attempt' in entry) || (id !== undefined && entry.step !== id)) continue;
         print(await passagesOf(entry, view), { at, ...entry }, options, terminal);
       }
     }

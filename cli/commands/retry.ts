@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { whyNotRetry } from '../../controller/engine/admit.ts';
+import { whyNot } from '../../controller/engine/commands.ts';
 import { InputError } from '../../core/input/problem.ts';
 import { LocalRuns } from '../runs/local.ts';
 import { checkAllowed } from '../runs/machine.ts';
@@ -46,7 +46,7 @@ async function retryHere(name: string, options: RetryOptions, terminal: Terminal
     );
   }
   // A run that was interrupted needs no command: taking it over is enough.
-  const refusal = whyNotRetry(run);
+  const refusal = whyNot(run, { action: 'Retry' });
   if (refusal !== undefined && (run.finished || !run.started)) throw refused(local.name, refusal);
   checkAllowed(
     [...run.steps.values()].flatMap(({ phase, step }) => (phase === 'Succeeded' ? [] : [step])),

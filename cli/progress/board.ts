@@ -1,8 +1,10 @@
 import { styleText } from 'node:util';
 import { createLogUpdate } from 'log-update';
 import { truncate } from '../../core/input/text.ts';
-import { countDone, healths } from '../../core/run/summary.ts';
-import type { Health, RunSummary, StepSummary, WaveSummary } from '../../core/run/summary.ts';
+import { healths } from '../../core/run/health.ts';
+import type { Health } from '../../core/run/health.ts';
+import { countDone } from '../../core/run/summary.ts';
+import type { RunSummary, StepSummary, WaveSummary } from '../../core/run/summary.ts';
 import type { Terminal } from '../terminal.ts';
 import { durationOf, oneLine } from './display.ts';
 import type { Display } from './display.ts';

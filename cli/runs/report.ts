@@ -1,7 +1,7 @@
 import { count } from '../../core/input/text.ts';
 import type { Body } from '../../core/run/entry.ts';
 import { outputOf } from '../../core/run/run.ts';
-import type { Tokens } from '../../core/run/run.ts';
+import type { Spent as Tokens } from '../../core/run/spending.ts';
 import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
 import { durationOf, oneLine } from '../progress/display.ts';
 import { showProgress } from '../progress/progress.ts';

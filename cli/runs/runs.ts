@@ -1,5 +1,5 @@
 import type { Store } from '../../controller/store/store.ts';
-import type { Cause } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { RunPhase } from '../../core/run/summary.ts';
 import type { Terminal } from '../terminal.ts';
 

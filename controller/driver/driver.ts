@@ -1,20 +1,23 @@
-import { setMaxListeners } from 'node:events';
-import type { Pin } from '../../core/catalog/pin.ts';
 import type { Clock } from '../../core/clock.ts';
-import type { Cause, Commit, Entry, EntryOf } from '../../core/run/entry.ts';
+import type { Body, Command, Commit, Entry } from '../../core/run/entry.ts';
 import { apply } from '../../core/run/fold.ts';
-import { stepOf } from '../../core/run/run.ts';
-import type { Run } from '../../core/run/run.ts';
-import type { Step } from '../../core/workflow/step.ts';
-import { admitCommand, admitHello, admitReport, refusalOf, withinLimits } from '../engine/admit.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { LiveAttempt, Run } from '../../core/run/run.ts';
+import { admitCommand } from '../engine/commands.ts';
 import { decide } from '../engine/decide.ts';
-import type { Action, Command, Decision, Expansion, Refusal, Report, Verdict } from '../engine/decision.ts';
+import { derivationKey } from '../engine/decision.ts';
+import type { Action, AttemptId, Decision, Derivation, Facts, Refusal } from '../engine/decision.ts';
 import type { Launcher } from '../launcher/launcher.ts';
 import type { Log } from '../store/log.ts';
-import { LastingStoreError } from '../store/store.ts';
 import { brief } from './brief.ts';
 import { Crew } from './crew.ts';
+import { damage, derive } from './derive.ts';
+import type { Sources } from './derive.ts';
+import { Inbox } from './inbox.ts';
+import type { Arrival } from './inbox.ts';
+import { openLine } from './line.ts';
 import type { Line, Peer } from './peer.ts';
+import type { RateBook } from './rates.ts';
 
 export interface DriverOptions {
   name: string;
@@ -26,15 +29,12 @@ export interface DriverOptions {
   /** The log's signal is this one's. Aborting it ends the driver, and leaves the workers running. */
   closing: AbortController;
   /** Turns the output of a plan or a checkout into steps. It is tried again if it throws. */
-  expand: (source: ExpansionSource) => Promise<Expansion>;
+  expand: Sources['expand'];
+  /** Where rate limits are shared with other runs, and this run's UID there. */
+  rates?: { book: RateBook; run: string };
+  /** Why no step may start, until `hold` says otherwise. */
+  hold?: Cause;
   observer: Observer;
-}
-
-export interface ExpansionSource {
-  spec: EntryOf<'Started'>['spec'];
-  pin: Pin;
-  step: Step;
-  output: string;
 }
 
 export interface Observer {
@@ -44,30 +44,40 @@ export interface Observer {
   progressed?(step: string, activity: string): void;
 }
 
-/** Something that arrived. It gives its entries, and what to do once they are committed. */
-type Arrival = (now: number) => { entries: Entry[]; after?: (() => void) | undefined };
-
 /**
  * Carries one run: it puts what arrives to the engine, commits all that follows in one write, and only then acts.
- * What arrives during a write shares the next one. If a write fails for good, `closing` is aborted with the error.
+ * If a write fails for good, `closing` is aborted with the error.
  */
 export class Driver {
   readonly #options: DriverOptions;
   readonly #run: Run;
+  readonly #inbox: Inbox;
   readonly #crew: Crew;
-  readonly #expansions = new Map<string, Expansion | undefined>();
-  readonly #inbox: Arrival[] = [];
-  #busy = false;
+  readonly #facts: Facts;
+  readonly #derived = new Map<string, Entry[] | undefined>();
+  /** The blobs that are being read, so that the items of a fan share one read. */
+  readonly #reading = new Map<string, Promise<string>>();
   #cancelWake = (): void => {};
 
   constructor(options: DriverOptions) {
+    const { run, launcher, clock, closing, rates, hold } = options;
     this.#options = options;
-    this.#run = options.run;
-    this.#crew = new Crew(options.launcher, () => this.#post());
-    setMaxListeners(0, options.closing.signal);
-    options.closing.signal.addEventListener('abort', () => {
+    this.#run = run;
+    this.#inbox = new Inbox(clock, closing, (arrivals) => this.#turn(arrivals));
+    this.#crew = new Crew({
+      launcher,
+      changed: () => this.#inbox.post(),
+      assign: (peer, live) => this.#inbox.watch(this.#assign(peer, live)),
+    });
+    const { workers, requests } = this.#crew;
+    const othersCalls: Facts['othersCalls'] = (key) => (rates ? rates.book.callsBeside(run.ledger, key) : []);
+    this.#facts = { workers, requests, derived: this.#derived, othersCalls, hold };
+    closing.signal.throwIfAborted();
+    rates?.book.open(rates.run, run.ledger);
+    closing.signal.addEventListener('abort', () => {
       this.#cancelWake();
       this.#crew.dropStreams();
+      rates?.book.close(rates.run, run.ledger, clock.now());
     });
   }
 
@@ -78,118 +88,36 @@ export class Driver {
 
   /** Commits the first entry of a new run, or this controller's takeover of an unfinished one. */
   begin(entry: Entry): Promise<void> {
-    return this.#commit(() => [entry]);
+    return this.#inbox.commit(() => [entry]);
   }
 
   /** Resolves, once the command is committed, with the reason why it had no effect, if any. */
   async command(command: Command): Promise<string | undefined> {
-    await this.#commit(() => admitCommand(this.#run, command));
+    await this.#inbox.commit(() => admitCommand(this.#run, command));
     return this.#run.commands.get(command.id)?.refusal;
+  }
+
+  /** No step starts, for a cause outside the run, until this is called without one. Those at work go on. */
+  hold(cause: Cause | undefined): void {
+    if (cause?.reason === this.#facts.hold?.reason) return;
+    this.#facts.hold = cause;
+    this.#inbox.post();
+  }
+
+  /** Ends the run as failed, unless it has ended. A retry can take it up again. */
+  fail(cause: Cause): Promise<void> {
+    return this.#inbox.commit(() => (this.#run.finished ? [] : [{ kind: 'Finished', phase: 'Failed', cause }]));
   }
 
   /** Reads the run at a moment when all of it is committed. */
   read<T>(reader: (run: Run) => T): Promise<T> {
-    return this.#await((resolve) => () => ({ entries: [], after: () => resolve(reader(this.#run)) }));
+    return this.#inbox.afterCommit(() => reader(this.#run));
   }
 
-  /** `assigned` says that the worker holds its assignment from an earlier stream. */
-  connect(peer: Peer, assigned: boolean): Line {
+  /** `held` are the attempts that the worker has from earlier streams. */
+  connect(peer: Peer, held: readonly AttemptId[]): Line {
     if (this.#options.closing.signal.aborted) peer.drop();
-    this.#crew.opened(peer);
-    this.#post((now) => {
-      const verdict = admitHello(this.#run, peer);
-      if ('entries' in verdict) this.#crew.attach(peer, assigned ? now : undefined);
-      return this.#answer(peer, verdict, () => assigned || this.#background(this.#assign(peer)));
-    });
-    // A body is stored before its report is judged, and a later report must not pass it meanwhile.
-    let order: Promise<void> = this.read(() => undefined);
-    const inOrder = (step: () => Promise<void> | void): void => this.#background((order = order.then(step)));
-    this.#background(order);
-    return {
-      report: (report) => inOrder(() => this.#receive(peer, withinLimits(report))),
-      progress: (activity) => {
-        const live = this.#run.live.get(peer.worker);
-        if (live) this.#options.observer.progressed?.(live.step, activity);
-      },
-      close: () =>
-        inOrder(() => {
-          this.#crew.closed(peer, this.#options.clock.now());
-          this.#post();
-        }),
-    };
-  }
-
-  async #assign(peer: Peer): Promise<void> {
-    const { name, log } = this.#options;
-    const live = this.#run.live.get(peer.worker);
-    try {
-      if (live) peer.assign(await brief(name, this.#run, live, (body) => log.readBody(body)));
-    } catch (error) {
-      this.#crew.sighted(peer.worker, { state: 'crashed', cause: damage(error), retryable: false });
-    }
-  }
-
-  async #receive(peer: Peer, report: Report<string>): Promise<void> {
-    const refusal = refusalOf(this.#run, peer, report);
-    if (refusal) return this.#post(() => this.#answer(peer, { refusal }));
-    const stored = await storeContent(report.content, this.#options.log);
-    this.#post((now) =>
-      this.#answer(peer, admitReport(this.#run, peer, { ...report, content: stored }, now), () =>
-        peer.acknowledge(report),
-      ),
-    );
-  }
-
-  #answer(peer: Peer, verdict: Verdict, accepted?: () => unknown): ReturnType<Arrival> {
-    if ('entries' in verdict) return { entries: verdict.entries, after: accepted };
-    const after = (): void => {
-      this.#options.observer.refused?.(verdict.refusal);
-      if (verdict.refusal !== 'OutOfOrder' && verdict.refusal !== 'UnknownWorker') return peer.dismiss(verdict.refusal);
-      peer.drop();
-      this.#background(this.#options.log.checkFence());
-    };
-    return { entries: [], after };
-  }
-
-  #commit(entries: () => Entry[]): Promise<void> {
-    return this.#await((resolve) => () => ({ entries: entries(), after: resolve }));
-  }
-
-  #await<T>(arrival: (resolve: (value: T) => void) => Arrival): Promise<T> {
-    const { signal } = this.#options.closing;
-    return new Promise((resolve, reject) => {
-      signal.throwIfAborted();
-      const abort = (): void => reject(signal.reason);
-      signal.addEventListener('abort', abort);
-      this.#post(
-        arrival((value) => {
-          signal.removeEventListener('abort', abort);
-          resolve(value);
-        }),
-      );
-    });
-  }
-
-  #post(arrival: Arrival = () => ({ entries: [] })): void {
-    this.#inbox.push(arrival);
-    this.#work();
-  }
-
-  #background(work: Promise<void>): void {
-    work.catch((error: unknown) => this.#options.closing.abort(error));
-  }
-
-  #work(): void {
-    if (this.#busy) return;
-    this.#busy = true;
-    this.#background(this.#drain());
-  }
-
-  async #drain(): Promise<void> {
-    // Reports that came in one packet share a write.
-    await this.#options.clock.yield();
-    while (this.#inbox.length > 0 && !this.#options.closing.signal.aborted) await this.#turn(this.#inbox.splice(0));
-    this.#busy = false;
+    return openLine({ ...this.#options, inbox: this.#inbox, crew: this.#crew }, peer, held);
   }
 
   async #turn(arrivals: Arrival[]): Promise<void> {
@@ -208,18 +136,21 @@ export class Driver {
     });
     let decision: Decision;
     do {
-      decision = decide(this.#run, { workers: this.#crew.facts, expansions: this.#expansions }, commit.at);
+      decision = decide(this.#run, this.#facts, commit.at);
       take(decision.entries);
     } while (decision.entries.length > 0);
+    // What was derived is used, or its step no longer waits for it.
+    for (const [key, entries] of this.#derived) if (entries) this.#derived.delete(key);
 
     if (commit.entries.length > 0) await log.append(commit);
     if (closing.signal.aborted) return;
 
     for (const answer of answers) answer?.();
+    this.#crew.tell(this.#run);
     for (const action of decision.actions) this.#act(action);
     this.#cancelWake();
     if (decision.wakeAt !== undefined)
-      this.#cancelWake = clock.after(decision.wakeAt - clock.now(), () => this.#post());
+      this.#cancelWake = clock.after(decision.wakeAt - clock.now(), () => this.#inbox.post());
     if (commit.entries.length > 0) observer.committed(this.#run, commit);
   }
 
@@ -229,39 +160,44 @@ export class Driver {
         return this.#crew.launch(this.#run, action.worker, this.#options.clock.now());
       case 'stop':
         return this.#crew.stop(action.worker);
-      case 'expand':
-        return this.#background(this.#expand(action.step));
+      case 'derive':
+        return this.#inbox.watch(this.#derive(action));
     }
   }
 
-  async #expand(id: string): Promise<void> {
-    const { log, expand } = this.#options;
-    const { started, pin } = this.#run;
-    const { step, output } = stepOf(this.#run, id);
-    if (!started || !pin || !output) return;
-    this.#expansions.set(id, undefined);
-    const expansion = await log
-      .readBody(output)
-      .then((text) => log.persist(() => expand({ spec: started.spec, pin, step, output: text })))
-      .catch((error: unknown) => ({ failure: damage(error) }));
-    this.#expansions.set(id, expansion);
-    this.#post();
+  async #assign(peer: Peer, live: LiveAttempt): Promise<void> {
+    try {
+      const assignment = await brief(this.#options.name, this.#run, live, (body) => this.#readBody(body));
+      if (this.#run.steps.get(live.step)?.live === live) peer.assign(assignment);
+    } catch (error) {
+      const failure = { ...damage(error), retryable: false };
+      const failed = { kind: 'Failed', step: live.step, attempt: live.number, failure, lost: false } as const;
+      await this.#inbox.commit(() =>
+        this.#run.steps.get(live.step)?.live === live ? [{ ...failed, warnings: [] }] : [],
+      );
+    }
   }
-}
 
-async function storeContent(content: Report<string>['content'], log: Log): Promise<Report['content']> {
-  if (content.kind === 'failure') return content;
-  const text = await log.storeBody(content.text);
-  if (content.kind === 'checkpoint') return { ...content, text };
-  return {
-    ...content,
-    text,
-    changes: content.changes === undefined ? undefined : await log.storeBody(content.changes),
-  };
-}
+  async #derive(derivation: Derivation): Promise<void> {
+    const { log, expand } = this.#options;
+    const key = derivationKey(derivation);
+    this.#derived.set(key, undefined);
+    const entries = await derive(this.#run, derivation, {
+      read: (body) => this.#readBody(body),
+      store: (text) => log.storeBody(text),
+      expand: (source) => log.persist(() => expand(source)),
+    });
+    this.#inbox.post(() => {
+      this.#derived.set(key, entries);
+      return { entries: [] };
+    });
+  }
 
-/** A body that is gone fails what needs it, as opening the run anew would not bring it back. Other errors go on up. */
-function damage(error: unknown): Cause {
-  if (!(error instanceof LastingStoreError)) throw error;
-  return { reason: 'LogDamaged', message: error.message };
+  #readBody(body: Body): Promise<string> {
+    if ('text' in body) return Promise.resolve(body.text);
+    const read =
+      this.#reading.get(body.blob) ?? this.#options.log.readBody(body).finally(() => this.#reading.delete(body.blob));
+    this.#reading.set(body.blob, read);
+    return read;
+  }
 }

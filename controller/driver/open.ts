@@ -3,19 +3,20 @@ import type { Catalog } from '../../core/catalog/catalog.ts';
 import { partsFor } from '../../core/catalog/pin.ts';
 import type { Pin, Snapshot } from '../../core/catalog/pin.ts';
 import { InputError } from '../../core/input/problem.ts';
-import type { EntryOf } from '../../core/run/entry.ts';
+import type { Command, EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
 import { expandCheckout, expandPlan } from '../../core/workflow/expand.ts';
 import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
 import type { Materialized } from '../../core/workflow/materialize.ts';
-import type { Command, Expansion } from '../engine/decision.ts';
+
 import { Log } from '../store/log.ts';
 import type { LogOptions } from '../store/log.ts';
 import { LogReader } from '../store/reader.ts';
 import type { Store } from '../store/store.ts';
+import type { Expansion, ExpansionSource } from './derive.ts';
 import { Driver } from './driver.ts';
-import type { DriverOptions, ExpansionSource } from './driver.ts';
+import type { DriverOptions } from './driver.ts';
 
 export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log'> {
   store: Store;
@@ -37,8 +38,8 @@ export async function openRun(options: OpenOptions): Promise<Driver> {
 }
 
 export function startedEntry({ spec }: Definition, materialized: Materialized, image?: string): EntryOf<'Started'> {
-  const { steps, snapshot, inputs, parallelism, workspace, warnings } = materialized;
-  return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, workspace, image, warnings };
+  const { steps, snapshot, inputs, parallelism, policy, workspace, warnings } = materialized;
+  return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, policy, workspace, image, warnings };
 }
 
 /** Where a run's pinned catalog is kept. */

@@ -1,8 +1,9 @@
 import { formatDuration } from '../../core/clock.ts';
 import type { Entry } from '../../core/run/entry.ts';
-import { QUOTA } from '../../core/run/fold.ts';
-import type { LiveAttempt, StepState } from '../../core/run/run.ts';
-import type { WorkerFacts } from './decision.ts';
+import { QUOTA } from '../../core/run/report.ts';
+import { stepOf } from '../../core/run/run.ts';
+import type { LiveAttempt, WorkerState } from '../../core/run/run.ts';
+import type { Moment, Sighting, WorkerFacts } from './decision.ts';
 import { failAttempt, loseAttempt } from './retry.ts';
 
 /** How long a worker may be without a stream. It outlasts a restart of the API server, which proves its identity. */
@@ -11,49 +12,75 @@ export const SILENCE_MS = 90_000;
 /** A worker that is away or just back may hold a result, as after a controller's outage. It has this long to deliver it. */
 const DELIVERY_MS = 10_000;
 
-/** What has become of an attempt, or else when to look again. */
-export type Judgement = { entry: Entry } | { wakeAt: number };
+type End = Extract<Sighting, { state: 'lost' | 'crashed' }>;
 
-export function judgeAttempt(state: StepState, live: LiveAttempt, facts: WorkerFacts, now: number): Judgement {
-  const { sighting } = facts;
-  if (sighting?.state === 'lost') return { entry: loseAttempt(state, sighting.cause, now) };
-  if (sighting?.state === 'crashed') {
-    return { entry: failAttempt(state, { ...sighting.cause, retryable: sighting.retryable }, now) };
+/** What has become of each worker, and of its attempts. */
+export function judgeWorkers(moment: Moment): Entry[] {
+  const { run, facts, now } = moment;
+  const entries: Entry[] = [];
+  for (const worker of run.workers.values()) {
+    const known = facts.workers.get(worker.number) ?? { silentSince: now };
+    const end = endOf(worker, known, moment);
+    if (end) entries.push(...bury(worker, end, moment));
+    for (const live of end ? [] : worker.attempts) {
+      const entry = live.assigned ? judgeWork(live, live.assigned.at, known, moment) : judgeStart(live, known, moment);
+      if (entry) entries.push(entry);
+    }
   }
-  return live.assigned ? judgeWork(state, live.assigned.at, facts, now) : judgeStart(state, live, facts, now);
+  return entries;
 }
 
-function judgeWork(state: StepState, assignedAt: number, facts: WorkerFacts, now: number): Judgement {
-  const { silentSince, returnedAt = -Infinity } = facts;
-  const timeoutAt = assignedAt + state.step.timeoutMs;
-  const lostAt = (silentSince ?? Infinity) + SILENCE_MS;
-  if (now >= lostAt) {
-    const message = `its worker has not been heard from for ${formatDuration(SILENCE_MS)}`;
-    return { entry: loseAttempt(state, { reason: 'WorkerLost', message }, now) };
-  }
-  const overdueAt = Math.max(timeoutAt, (silentSince ?? returnedAt) + DELIVERY_MS);
-  if (now < overdueAt) return { wakeAt: Math.min(overdueAt, lostAt) };
-  const message = `it worked for longer than its timeout of ${formatDuration(state.step.timeoutMs)}. Raise "timeout", or split the step.`;
-  return { entry: failAttempt(state, { reason: 'Timeout', message, retryable: true }, now) };
-}
-
-function judgeStart(
-  state: StepState,
-  live: LiveAttempt,
+function endOf(
+  { instance }: WorkerState,
   { sighting, silentSince }: WorkerFacts,
-  now: number,
-): Judgement {
+  { now, wake }: Moment,
+): End | undefined {
+  if (sighting?.state === 'lost' || sighting?.state === 'crashed') return sighting;
+  if (instance === undefined || silentSince === undefined) return undefined;
+  wake(silentSince + SILENCE_MS);
+  if (now < silentSince + SILENCE_MS) return undefined;
+  const message = `its worker has not been heard from for ${formatDuration(SILENCE_MS)}`;
+  return { state: 'lost', cause: { reason: 'WorkerLost', message } };
+}
+
+/** Nobody knows which of several attempts crashed their worker, so that spends no retry of theirs. */
+function bury({ number, step, attempts }: WorkerState, end: End, { run, now }: Moment): Entry[] {
+  const ended = [...attempts].map((live): Entry => {
+    const state = stepOf(run, live.step);
+    const blameless = end.state === 'lost' || (end.retryable && attempts.size > 1);
+    return blameless
+      ? loseAttempt(state, end.cause, now)
+      : failAttempt(state, { ...end.cause, retryable: end.retryable }, now);
+  });
+  return step !== undefined && ended.length > 0 ? ended : [...ended, { kind: 'Released', worker: number, gone: true }];
+}
+
+function judgeWork(live: LiveAttempt, assignedAt: number, known: WorkerFacts, moment: Moment): Entry | undefined {
+  const { run, facts, now, wake } = moment;
+  const state = stepOf(run, live.step);
+  const timeoutAt = assignedAt + live.excusedMs + state.step.timeoutMs;
+  const overdueAt = Math.max(timeoutAt, (known.silentSince ?? known.returnedAt ?? -Infinity) + DELIVERY_MS);
+  if (now < overdueAt) return void wake(overdueAt);
+  if (facts.requests.has(live.step)) return undefined;
+  const message = `it worked for longer than its timeout of ${formatDuration(state.step.timeoutMs)}. Raise "timeout", or split the step.`;
+  return failAttempt(state, { reason: 'Timeout', message, retryable: true }, now);
+}
+
+function judgeStart(live: LiveAttempt, known: WorkerFacts, { run, now, wake }: Moment): Entry | undefined {
+  const { sighting, silentSince, instance } = known;
+  const attempt = { step: live.step, attempt: live.number };
+  if (run.suspended) return { kind: 'Parked', ...attempt, reason: 'Suspended', message: '', warnings: [] };
+  if (instance !== undefined) return undefined;
   const cause = sighting?.state === 'heldUp' ? sighting.cause : undefined;
-  if (sighting && cause?.reason !== live.heldUp?.reason) {
-    return { entry: { kind: 'HeldUp', step: live.step, attempt: live.number, cause } };
-  }
-  if (live.heldUp?.reason === QUOTA) return { wakeAt: Infinity };
+  if (sighting && cause?.reason !== live.heldUp?.reason) return { kind: 'HeldUp', ...attempt, cause };
+  if (live.heldUp?.reason === QUOTA) return undefined;
+  const state = stepOf(run, live.step);
   const deadline = Math.max(live.waitingSince, silentSince ?? 0) + state.step.startTimeoutMs;
-  if (now < deadline) return { wakeAt: deadline };
+  if (now < deadline) return void wake(deadline);
   const why =
     sighting?.state === 'running'
       ? 'it runs, but has not reached the controller. A NetworkPolicy that blocks the way is a likely cause.'
       : (cause?.message ?? 'raise "startTimeout" if it needs longer.');
   const message = `its worker did not start within ${formatDuration(state.step.startTimeoutMs)}: ${why}`;
-  return { entry: failAttempt(state, { reason: 'StartTimeout', message, retryable: false }, now) };
+  return failAttempt(state, { reason: 'StartTimeout', message, retryable: false }, now);
 }

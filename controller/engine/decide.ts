@@ -1,83 +1,82 @@
+import { formatDuration } from '../../core/clock.ts';
 import { count } from '../../core/input/text.ts';
 import type { Entry } from '../../core/run/entry.ts';
-import type { Run, StepState } from '../../core/run/run.ts';
-import { judgeAttempt } from './attempt.ts';
-import type { Action, Decision, Facts } from './decision.ts';
+import type { Run } from '../../core/run/run.ts';
+import { judgeWorkers } from './attempt.ts';
+import { grantCalls } from './calls.ts';
+import { derivationKey } from './decision.ts';
+import type { Action, Decision, Facts, Moment } from './decision.ts';
+import { passGates } from './gates.ts';
+import { hireAhead } from './hire.ts';
+import { assignAttempts, launchAttempts } from './launch.ts';
+
+/** Each sees the entries of those before it applied: a failure, for one, may stop further steps. */
+const STAGES = [keepHold, judgeWorkers, passGates, launchAttempts, assignAttempts, endRun, grantCalls, hireAhead];
 
 /**
  * What follows from the run's log and the facts. It is pure, and looks only at the steps that are running or next.
  * The caller applies the entries and asks again; once there are none, the actions and the wake-up hold.
  */
 export function decide(run: Run, facts: Facts, now: number): Decision {
-  if (!run.started || run.finished) return { entries: [], actions: actionsFor(run, facts) };
-  const ended: Entry[] = [];
-  const due: StepState[] = [];
+  const derivations: Action[] = [];
   let wakeAt = Infinity;
-  for (const state of run.running) {
-    const { live, readyAt = now } = state;
-    const judged = live
-      ? judgeAttempt(state, live, facts.workers.get(live.worker) ?? { silentSince: now }, now)
-      : { wakeAt: readyAt };
-    if ('entry' in judged) ended.push(judged.entry);
-    else if (!live && readyAt <= now) due.push(state);
-    else wakeAt = Math.min(wakeAt, judged.wakeAt);
+  const moment: Moment = {
+    run,
+    facts,
+    now,
+    wake: (at) => void (wakeAt = Math.min(wakeAt, at)),
+    derive(derivation) {
+      const key = derivationKey(derivation);
+      if (!facts.derived.has(key)) derivations.push({ kind: 'derive', ...derivation });
+      return facts.derived.get(key) ?? [];
+    },
+  };
+  for (const stage of run.started && !run.finished ? STAGES : []) {
+    const entries = stage(moment);
+    if (entries.length > 0) return { entries, actions: [] };
   }
-  // A failure may stop further steps, so it is applied before anything is launched.
-  const entries =
-    [ended, expansions(run, facts), launches(run, due, run.started.parallelism), ending(run)].find(
-      (found) => found.length > 0,
-    ) ?? [];
-  if (entries.length > 0) return { entries, actions: [] };
-  return { entries, actions: actionsFor(run, facts), wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined };
+  const actions = [...workerActions(run, facts), ...derivations];
+  return { entries: [], actions, wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined };
 }
 
-function expansions(run: Run, facts: Facts): Entry[] {
-  for (const { step } of run.unexpanded) {
-    const expansion = facts.expansions.get(step.spec.id);
-    if (!expansion) continue;
-    return 'failure' in expansion
-      ? [{ kind: 'Finished', phase: 'Failed', cause: expansion.failure }]
-      : [{ kind: 'Expanded', from: step.spec.id, ...expansion }];
-  }
-  return [];
+function keepHold({ run, facts: { hold } }: Moment): Entry[] {
+  return hold?.reason === run.held?.reason ? [] : [{ kind: 'Held', cause: hold }];
 }
 
-/** A step that is due for a retry has its slot already. After a failure, no other step gets one. */
-function launches(run: Run, retries: readonly StepState[], parallelism: number): Entry[] {
-  const chosen = [...retries];
-  let free = run.failed.size > 0 ? 0 : parallelism - run.running.size;
-  for (const state of run.ready) {
-    if (free-- <= 0) break;
-    chosen.push(state);
-  }
-  return chosen.map(({ step, attempts }, index) => ({
-    kind: 'Launched',
-    step: step.spec.id,
-    attempt: attempts + 1,
-    worker: run.workersLaunched + index + 1,
-  }));
-}
-
-function ending(run: Run): Entry[] {
-  if (run.running.size > 0 || run.unexpanded.size > 0) return [];
+function endRun(moment: Moment): Entry[] {
+  const { run } = moment;
+  if (run.running.size > 0 || run.unexpanded.size > 0) return timeOut(moment);
   const [first] = run.failed;
   if (first) {
     const others = run.failed.size > 1 ? ` (${count(run.failed.size - 1, 'other step')} failed too)` : '';
     const message = `step "${first.step.spec.id}" failed: ${first.cause?.message}${others}`;
     return [{ kind: 'Finished', phase: 'Failed', cause: { reason: first.cause?.reason ?? 'StepFailed', message } }];
   }
-  if (run.ready.size > 0) return [];
-  const cause = { reason: 'Succeeded', message: 'every step has succeeded' };
-  return [{ kind: 'Finished', phase: 'Succeeded', cause }];
+  const { gated, ready, asking, unfunded } = run;
+  if ([gated, ready.own, ready.shared, asking, unfunded].some(({ size }) => size > 0)) return timeOut(moment);
+  return [{ kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: describeSuccess(run) } }];
+}
+
+function timeOut({ run, now, wake }: Moment): Entry[] {
+  if (run.deadline === undefined || run.suspended) return [];
+  wake(run.deadline);
+  if (now < run.deadline) return [];
+  const timeout = formatDuration(run.started?.policy?.timeoutMs ?? 0);
+  const message = `the run has passed its timeout of ${timeout}. Retry it to go on for as long again, or raise "timeout".`;
+  return [{ kind: 'Finished', phase: 'Failed', cause: { reason: 'DeadlineExceeded', message } }];
+}
+
+function describeSuccess({ steps }: Run): string {
+  const among = (wanted: string): number => [...steps.values()].filter(({ phase }) => phase === wanted).length;
+  const [skipped, failed] = [among('Skipped'), among('Failed')];
+  const others = [skipped > 0 && `${skipped} skipped`, failed > 0 && `${failed} failed, as allowed`].filter(Boolean);
+  return others.length > 0 ? `every required step has succeeded (${others.join('; ')})` : 'every step has succeeded';
 }
 
 /** Launches come first: they are what the run waits for. */
-function actionsFor(run: Run, facts: Facts): Action[] {
+function workerActions(run: Run, facts: Facts): Action[] {
   const actions: Action[] = [];
-  for (const worker of run.live.keys()) if (!facts.workers.has(worker)) actions.push({ kind: 'launch', worker });
-  for (const worker of facts.workers.keys()) if (!run.live.has(worker)) actions.push({ kind: 'stop', worker });
-  for (const { step } of run.finished ? [] : run.unexpanded) {
-    if (!facts.expansions.has(step.spec.id)) actions.push({ kind: 'expand', step: step.spec.id });
-  }
+  for (const worker of run.workers.keys()) if (!facts.workers.has(worker)) actions.push({ kind: 'launch', worker });
+  for (const worker of facts.workers.keys()) if (!run.workers.has(worker)) actions.push({ kind: 'stop', worker });
   return actions;
 }

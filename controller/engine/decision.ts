@@ -1,8 +1,10 @@
-import type { Pin } from '../../core/catalog/pin.ts';
 import type { Failure, SkillUse } from '../../core/run/assignment.ts';
-import type { Body, Cause, CommandAction, Entry } from '../../core/run/entry.ts';
+import type { Body, Entry, EntryOf } from '../../core/run/entry.ts';
+import type { PlannedCall } from '../../core/run/policy.ts';
+import type { Cause, TimedCall, Vitals } from '../../core/run/report.ts';
+import type { Run } from '../../core/run/run.ts';
+import type { Reservation } from '../../core/run/spending.ts';
 import type { Usage } from '../../core/run/transcript.ts';
-import type { Step } from '../../core/workflow/step.ts';
 
 /** A worker whose identity is proven: its number in the run, and the pod or process that it is. */
 export interface Caller {
@@ -10,24 +12,24 @@ export interface Caller {
   instance: string;
 }
 
-/** `Text` is a string as it arrives, and a `Body` once it is stored. */
-export interface Report<Text = Body> {
+export interface AttemptId {
   step: string;
   attempt: number;
+}
+
+/** `Text` is a string as it arrives, and a `Body` once it is stored. */
+export interface Report<Text = Body> extends AttemptId {
   sequence: number;
   warnings: string[];
+  calls?: TimedCall[];
   content:
-    | { kind: 'checkpoint'; text: Text; usage?: Usage }
-    | { kind: 'result'; text: Text; changes?: Text; skills?: SkillUse }
-    | { kind: 'failure'; failure: Failure };
+    | { kind: 'checkpoint'; text: Text; usage?: Usage; vitals?: Vitals }
+    | { kind: 'result'; text: Text; changes?: Text; skills?: SkillUse; concern?: Cause }
+    | { kind: 'failure'; failure: Failure }
+    | { kind: 'pause'; question?: string }
+    | { kind: 'reservation'; call: PlannedCall }
+    | { kind: 'note'; news: Pick<EntryOf<'Noted'>, 'activity' | 'trouble' | 'settled'> };
 }
-
-export interface Command {
-  id: string;
-  action: CommandAction;
-}
-
-export type Expansion = { steps: Step[]; pin?: Pin; warnings: string[] } | { failure: Cause };
 
 /** What the launcher sees of a worker. It only ever explains a wait or a failure. */
 export type Sighting =
@@ -41,21 +43,44 @@ export type Sighting =
 /** What this controller knows of a worker that it has had launched. */
 export interface WorkerFacts {
   sighting?: Sighting;
-  /** Since when it has had no stream to this controller; absent while it has one. */
+  /** The pod or process that has a stream to this controller. */
+  instance?: string;
+  /** Since when it has had no stream; absent while it has one. */
   silentSince?: number;
   /** When it first came back to this controller on a new stream, with its work under way. */
   returnedAt?: number;
 }
 
+/** An attempt's request for leave to call a model. */
+export interface CallRequest extends AttemptId {
+  sequence: number;
+  call: PlannedCall;
+  since: number;
+}
+
+/** Entries that follow from outputs, which may have to be read from blobs first. */
+export interface Derivation {
+  task: 'expand' | 'when' | 'forEach' | 'gather';
+  step: string;
+}
+
+export const derivationKey = ({ task, step }: Derivation): string => `${task} ${step}`;
+
 /** What is true now and is not in the log. A new controller starts with none of it. */
 export interface Facts {
   workers: ReadonlyMap<number, WorkerFacts>;
-  /** By the planning step's id: the expansion, or nothing while it is being made. */
-  expansions: ReadonlyMap<string, Expansion | undefined>;
+  /** By `derivationKey`: the entries, or nothing while they are being made. */
+  derived: ReadonlyMap<string, Entry[] | undefined>;
+  /** By the step's id, oldest first. */
+  requests: ReadonlyMap<string, CallRequest>;
+  /** The recent calls of the other runs that share this one's rate limits; nothing while they are not all known. */
+  othersCalls(key: string): Iterable<Reservation> | undefined;
+  /** Why no step may start. */
+  hold?: Cause;
 }
 
 export type Action =
-  { kind: 'launch'; worker: number } | { kind: 'stop'; worker: number } | { kind: 'expand'; step: string };
+  { kind: 'launch'; worker: number } | { kind: 'stop'; worker: number } | ({ kind: 'derive' } & Derivation);
 
 /** The actions wait until the entries are committed. */
 export interface Decision {
@@ -64,8 +89,21 @@ export interface Decision {
   wakeAt?: number;
 }
 
-/** The last two may only mean that this controller is behind the log, so the worker is to dial again. */
-export type Refusal = 'Superseded' | 'NotOwner' | 'OutOfOrder' | 'UnknownWorker';
+/** What each part of a decision is given. It adds the actions and the wake-ups that it wants. */
+export interface Moment {
+  run: Run;
+  facts: Facts;
+  now: number;
+  wake(at: number): void;
+  /** The entries, once they are made. Until then it has them made, and gives none. */
+  derive(derivation: Derivation): Entry[];
+}
 
-/** The answer to a worker, which waits until the entries are committed. */
-export type Verdict = { entries: Entry[] } | { refusal: Refusal };
+/**
+ * `Revoked` is for one attempt of a shared worker, which goes on. The last two may only mean that this controller is
+ * behind the log, so the worker is to dial again.
+ */
+export type Refusal = 'Superseded' | 'NotOwner' | 'Revoked' | 'OutOfOrder' | 'UnknownWorker';
+
+/** The answer to a worker, which waits until the entries are committed. A request is answered when it is granted. */
+export type Verdict = { entries: Entry[]; request?: CallRequest } | { refusal: Refusal };

@@ -1,6 +1,7 @@
 import { backoff } from '../../core/clock.ts';
 import type { Failure } from '../../core/run/assignment.ts';
-import type { Cause, EntryOf } from '../../core/run/entry.ts';
+import type { EntryOf } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { StepState } from '../../core/run/run.ts';
 
 /** So many lost workers a step spend no retry. */
@@ -24,4 +25,9 @@ export function failAttempt(state: StepState, failure: Failure, now: number): En
 export function loseAttempt(state: StepState, cause: Cause, now: number): EntryOf<'Failed'> {
   const entry = failAttempt(state, { ...cause, retryable: true }, now);
   return state.losses < FREE_LOSSES ? { ...entry, lost: true, retryAt: now } : entry;
+}
+
+/** Fails a step for a cause that no worker could mend. */
+export function failStep(state: StepState, cause: Cause): EntryOf<'Failed'> {
+  return failAttempt(state, { ...cause, retryable: false }, 0);
 }

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { commandActions } from '../../core/run/entry.ts';
 import { stepPhases } from '../../core/run/run.ts';
-import { healths, runPhases } from '../../core/run/summary.ts';
+import { healths } from '../../core/run/health.ts';
+import { runPhases } from '../../core/run/summary.ts';
 import { workflowSchema } from '../../core/workflow/manifest.ts';
 
 const text = (description: string): z.ZodString => z.string().describe(description);

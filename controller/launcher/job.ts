@@ -17,8 +17,7 @@ export function jobFor(run: RunRef, order: Order, template: WorkerTemplate): V1J
     },
     annotations: {
       [annotations.workflow]: run.name,
-      [annotations.stepSpec]: JSON.stringify(step.spec),
-      [annotations.attempt]: String(attempt),
+      ...(step && { [annotations.stepSpec]: JSON.stringify(step.spec), [annotations.attempt]: String(attempt) }),
     },
   };
   return {

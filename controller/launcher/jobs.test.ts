@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { systemClock } from '../../core/clock.ts';
-import { QUOTA } from '../../core/run/fold.ts';
+import { QUOTA } from '../../core/run/report.ts';
 import { answer, droppingApi, scriptedApi } from '../../tests/support/api-server.ts';
 import { started, step } from '../../tests/support/run.ts';
 import type { Sighting } from '../engine/decision.ts';

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { backoff, sleep } from '../../core/clock.ts';
 import type { Clock } from '../../core/clock.ts';
 import { messageOf } from '../../core/input/problem.ts';
-import { QUOTA } from '../../core/run/fold.ts';
+import { QUOTA } from '../../core/run/report.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Sighting } from '../engine/decision.ts';
 import { hasStatus } from '../kubernetes/api.ts';
@@ -54,6 +54,11 @@ export class JobLauncher implements Launcher {
     if (order.instance === undefined) void this.#create(launched);
   }
 
+  need(worker: number): void {
+    const launched = this.#launched.get(worker);
+    if (launched) launched.order = { ...launched.order, early: false };
+  }
+
   stop(worker: number): void {
     this.#launched.delete(worker);
   }
@@ -99,7 +104,7 @@ export class JobLauncher implements Launcher {
     const { run, template, jobs, clock, signal, onFault } = this.#options;
     const { order } = launched;
     // The run was checked when it started, but the chart's values may have changed since.
-    const message = order.step.profile && whyNotProfile(template.profiles, order.step.profile, run.namespace);
+    const message = order.step?.profile && whyNotProfile(template.profiles, order.step.profile, run.namespace);
     if (message)
       return this.#report(launched, {
         state: 'crashed',

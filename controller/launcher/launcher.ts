@@ -6,8 +6,11 @@ import type { Sighting } from '../engine/decision.ts';
 /** A worker that the log calls for. */
 export interface Order {
   worker: number;
-  step: Step;
-  attempt: number;
+  /** The one step and attempt that it is for. A shared worker has neither: it serves any step that needs no tool container. */
+  step?: Step;
+  attempt?: number;
+  /** No work waits for it yet. It gives way to any worker that is needed, and is then sighted as lost. */
+  early: boolean;
   pin: Pin;
   workspace?: WorkspaceSource;
   image?: string;
@@ -19,15 +22,17 @@ export interface Order {
 
 /**
  * Starts and stops one run's workers: as Jobs, or as child processes.
- * Neither call waits or fails; the launcher keeps trying, and reports what holds it up as a sighting.
+ * No call waits or fails; the launcher keeps trying, and reports what holds it up as a sighting.
  * A new controller orders the same workers again, and that starts none twice.
  */
 export interface Launcher {
   launch(order: Order): void;
+  /** Work now waits for a worker that was ordered early. */
+  need(worker: number): void;
   stop(worker: number): void;
 }
 
 /** Whether the worker needs a folder to work in, and one that is its own. Most steps touch no file. */
 export function needsFolders({ step, workspace }: Order): boolean {
-  return step.toolContainer !== undefined || workspace !== undefined;
+  return step?.toolContainer !== undefined || workspace !== undefined;
 }

@@ -45,15 +45,15 @@ interface Attachment {
 export function podFor(run: RunRef, order: Order, template: WorkerTemplate): V1PodSpec {
   const { step, worker } = order;
   const image = order.image ?? template.image;
-  const profile = step.profile === undefined ? undefined : template.profiles.get(step.profile);
+  const profile = step?.profile === undefined ? undefined : template.profiles.get(step.profile);
   const { namespaces: _, volumes: __, volumeMounts: ___, ...placement } = profile ?? {};
   const settings: WorkerSettings = {
     run,
     worker,
     controller: template.controller,
     token: { file: `${IDENTITY_DIR}/token` },
-    hasAgent: step.spec.agent !== undefined,
-    awaits: step.toolContainer && SOCKET,
+    hasAgent: !step || step.spec.agent !== undefined,
+    awaits: step?.toolContainer && SOCKET,
   };
   const attachments = [catalog(order), identity(), ...secrets(order), ...(needsFolders(order) ? folders() : [])];
   const workerContainer: V1Container = container({
@@ -83,7 +83,7 @@ export function podFor(run: RunRef, order: Order, template: WorkerTemplate): V1P
     containers: [workerContainer],
     volumes: attachments.map(({ volume }) => volume),
   };
-  const wanted = step.toolContainer;
+  const wanted = step?.toolContainer;
   return wanted
     ? withToolContainer(pod, {
         wanted,
@@ -95,8 +95,9 @@ export function podFor(run: RunRef, order: Order, template: WorkerTemplate): V1P
     : pod;
 }
 
-function catalog({ step: { spec, work }, pin }: Order): Attachment {
-  const parts = partsFor(pin, work.kind === 'plan' ? 'bodies' : [...spec.skills, ...spec.skillsOnDemand]);
+function catalog({ step, pin }: Order): Attachment {
+  const skills = step && (step.work.kind === 'plan' ? 'bodies' : [...step.spec.skills, ...step.spec.skillsOnDemand]);
+  const parts = skills ? partsFor(pin, skills) : pin.parts;
   const sources = parts.map((part) => ({ configMap: { name: partConfigMapName(part, 'snapshot') } }));
   return {
     volume: { name: 'catalog', projected: { sources } },
@@ -115,7 +116,7 @@ function identity(): Attachment {
 
 /** Each is optional, so that the worker can say which one is missing, where the kubelet would only wait. */
 function secrets({ step, workspace }: Order): Attachment[] {
-  const names = new Set([ENV_SECRET, ...(step.toolContainer?.secrets ?? []), workspace?.git?.secret ?? ENV_SECRET]);
+  const names = new Set([ENV_SECRET, ...(step?.toolContainer?.secrets ?? []), workspace?.git?.secret ?? ENV_SECRET]);
   return [...names].map((secretName, index) => ({
     volume: { name: `secret-${index}`, secret: { secretName, optional: true } },
     mount: mount(`secret-${index}`, `${SECRETS_DIR}/${secretName}`, 'read'),

@@ -46,7 +46,7 @@ export class ProcessLauncher implements Launcher {
   }
 
   launch(order: Order): void {
-    const refusal = whyNotHere(order.step, this.#options.allowShell);
+    const refusal = order.step && whyNotHere(order.step, this.#options.allowShell);
     if (order.instance !== undefined) {
       order.sighted({
         state: 'lost',
@@ -58,6 +58,9 @@ export class ProcessLauncher implements Launcher {
       this.#start(order);
     }
   }
+
+  /** No process gives way to another. */
+  need(): void {}
 
   stop(worker: number): void {
     this.#children.get(worker)?.kill('SIGKILL');
@@ -75,7 +78,8 @@ export class ProcessLauncher implements Launcher {
     const { run, script, env, controller } = this.#options;
     const token = randomUUID();
     const folder = needsFolders(order) ? realpathSync(mkdtempSync(join(tmpdir(), 'skillwave-'))) : undefined;
-    const settings: WorkerSettings = { run, worker, controller, token: { value: token }, child: { folder } };
+    const hasAgent = !order.step || order.step.spec.agent !== undefined;
+    const settings: WorkerSettings = { run, worker, controller, hasAgent, token: { value: token }, child: { folder } };
     const child = spawn(process.execPath, [script], {
       env: { ...env, ...foldersIn(folder), SKILLWAVE_RUNNER: undefined, [WORKER_SETTINGS]: JSON.stringify(settings) },
       stdio: ['pipe', 'ignore', 'pipe'],

@@ -1,5 +1,5 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
-import type { Cause } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { Sighting } from '../engine/decision.ts';
 import type { PodObject } from '../kubernetes/objects.ts';
 import { TOOL_CONTAINER } from './tool-container.ts';

@@ -122,7 +122,7 @@ export class ActiveRun {
     this.#status = undefined;
     metrics.committed(this.#workflow.metadata.namespace, run, commit);
     for (const entry of commit.entries) {
-      const where = 'step' in entry ? { step: entry.step, attempt: entry.attempt } : {};
+      const where = 'attempt' in entry ? { step: entry.step, attempt: entry.attempt } : {};
       const notice = noticeOf(entry);
       this.#logger[entry.kind === 'Checkpointed' ? 'debug' : 'info'](
         { ...where, reason: notice?.reason, detail: notice?.message },

@@ -3,7 +3,7 @@ import type { Catalog } from '../../core/catalog/catalog.ts';
 import { CATALOG_LABEL, partsListedBy, readConfigMaps } from '../../core/catalog/config-maps.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { formatProblem, isError } from '../../core/input/problem.ts';
-import type { Cause } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';

@@ -1,5 +1,6 @@
 import { count, firstBytes } from '../../core/input/text.ts';
-import type { Cause, Entry } from '../../core/run/entry.ts';
+import type { Entry } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';

@@ -1,6 +1,6 @@
 import { backoff } from '../../core/clock.ts';
 import { messageOf } from '../../core/input/problem.ts';
-import type { Cause } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Driver } from '../driver/driver.ts';

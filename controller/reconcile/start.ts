@@ -1,6 +1,7 @@
 import { objectDocument } from '../../core/input/document.ts';
 import { codeOf, errorAt, InputError, messageOf } from '../../core/input/problem.ts';
-import type { Cause, Entry } from '../../core/run/entry.ts';
+import type { Entry } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import { defineWorkflow } from '../../core/workflow/definition.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';

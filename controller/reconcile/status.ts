@@ -1,11 +1,13 @@
 import { firstBytes, truncate } from '../../core/input/text.ts';
 import { KiB } from '../../core/limits.ts';
 import { startOf } from '../../core/run/entry.ts';
-import type { Cause } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import { outputOf } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
-import { countDone, healths } from '../../core/run/summary.ts';
-import type { Health, RunSummary } from '../../core/run/summary.ts';
+import { healths } from '../../core/run/health.ts';
+import type { Health } from '../../core/run/health.ts';
+import { countDone } from '../../core/run/summary.ts';
+import type { RunSummary } from '../../core/run/summary.ts';
 import type { WorkflowStatus } from '../kubernetes/resources.ts';
 
 const LISTED = 50;

@@ -1,29 +1,103 @@
 import { truncate } from '../../core/input/text.ts';
+import type { PlannedCall } from '../../core/run/policy.ts';
+import type { Cause, TimedCall } from '../../core/run/report.ts';
+import type { Usage } from '../../core/run/transcript.ts';
 import type * as wire from '../../proto/generated/skillwave/v1/worker.ts';
 import type { Report } from '../engine/decision.ts';
 
+const NAME_CHARS = 200;
 const MESSAGE_CHARS = 2000;
+const QUESTION_CHARS = 8000;
 const WARNINGS = 50;
+const CALLS = 200;
 
-/** A report as the engine takes it, with the texts that reach a record capped. Nothing for a body that is not known. */
-export function toReport({ step, attempt, sequence, warnings, body }: wire.Report): Report<string> | undefined {
+type Content = Report<string>['content'];
+
+/**
+ * A report as the engine takes it, with the texts that reach a record capped, and only numbers that JSON holds.
+ * Nothing for a body that is not known.
+ */
+export function toReport({ step, attempt, sequence, warnings, calls, body }: wire.Report): Report<string> | undefined {
   const kept = warnings.slice(0, WARNINGS).map((warning) => truncate(warning, MESSAGE_CHARS));
   if (warnings.length > WARNINGS) kept.push(`${warnings.length - WARNINGS} more warnings were left out.`);
-  return body && { step, attempt, sequence, warnings: kept, content: contentOf(body) };
+  const timed = calls.length > 0 ? calls.slice(0, CALLS).map(timedCallOf) : undefined;
+  return body && { step, attempt, sequence, warnings: kept, calls: timed, content: contentOf(body) };
 }
 
-function contentOf(body: NonNullable<wire.Report['body']>): Report<string>['content'] {
+function contentOf(body: NonNullable<wire.Report['body']>): Content {
   switch (body.$case) {
-    case 'checkpoint':
-      return { kind: 'checkpoint', text: body.value.json, usage: body.value.usage };
-    case 'result':
-      return { kind: 'result', text: body.value.output, changes: body.value.changes, skills: body.value.skills };
-    case 'failure': {
-      const { reason, message, retryable } = body.value;
-      return {
-        kind: 'failure',
-        failure: { reason: truncate(reason, 64), message: truncate(message, MESSAGE_CHARS), retryable },
+    case 'checkpoint': {
+      const { json, usage, context, changedFiles } = body.value;
+      const seen = {
+        ...(context !== undefined && { context: amount(context) }),
+        ...(changedFiles !== undefined && { changedFiles }),
       };
+      const vitals = Object.keys(seen).length > 0 ? seen : undefined;
+      return { kind: 'checkpoint', text: json, usage: usage && usageOf(usage), vitals };
     }
+    case 'result': {
+      const { output, changes, skills, concern } = body.value;
+      return { kind: 'result', text: output, changes, skills, concern: concern && causeOf(concern) };
+    }
+    case 'failure':
+      return { kind: 'failure', failure: { ...causeOf(body.value), retryable: body.value.retryable } };
+    case 'pause':
+      return { kind: 'pause', question: body.value.question && truncate(body.value.question, QUESTION_CHARS) };
+    case 'reservation':
+      return { kind: 'reservation', call: plannedCallOf(body.value) };
+    case 'note':
+      return { kind: 'note', news: newsOf(body.value) };
+  }
+}
+
+const amount = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
+const optional = (value: number | undefined): number | undefined => (value === undefined ? value : amount(value));
+const name = (text: string): string => truncate(text, NAME_CHARS);
+
+function causeOf({ reason, message }: wire.Cause): Cause {
+  return { reason: truncate(reason, 64), message: truncate(message, MESSAGE_CHARS) };
+}
+
+function usageOf(usage: wire.Usage): Usage {
+  return { ...usage, model: name(usage.model), usd: optional(usage.usd) };
+}
+
+function plannedCallOf({ tokens, usd, limit }: wire.Reservation): PlannedCall {
+  return {
+    tokens: amount(tokens),
+    usd: optional(usd),
+    limit: limit && {
+      key: name(limit.key),
+      requestsPerMinute: optional(limit.requestsPerMinute),
+      tokensPerMinute: optional(limit.tokensPerMinute),
+    },
+  };
+}
+
+function timedCallOf(call: wire.TimedCall): TimedCall {
+  return {
+    kind: call.kind === 'model' ? 'model' : 'tool',
+    name: name(call.name),
+    startedAt: Math.round(amount(call.startedAt)),
+    ms: Math.round(amount(call.ms)),
+    provider: call.provider && name(call.provider),
+    error: call.error && name(call.error),
+  };
+}
+
+function newsOf({ news }: wire.Note): Extract<Content, { kind: 'note' }>['news'] {
+  switch (news?.$case) {
+    case 'activity':
+      return { activity: name(news.value) };
+    case 'stalled':
+      return { trouble: { health: 'Stalled', ...causeOf(news.value) } };
+    case 'concern':
+      return { trouble: { health: 'Concern', ...causeOf(news.value) } };
+    case 'healthy':
+      return { trouble: null };
+    case 'unspent':
+      return { settled: 'unspent' };
+    case undefined:
+      return {};
   }
 }

@@ -76,7 +76,7 @@ async function serve<Identity>(stream: Stream, gate: Gate<Identity>): Promise<vo
       if (entrance.kind === 'deny') return deny('PermissionDenied', entrance.why);
       if (entrance.kind === 'dismiss') return sendLast(stream, { $case: 'dismissal', value: { reason: 'Ended' } });
       if (entrance.kind === 'redirect') return sendLast(stream, { $case: 'redirect', value: entrance });
-      line = entrance.driver.connect(peerOf(stream, entrance.caller), message.value.assigned);
+      line = entrance.driver.connect(peerOf(stream, entrance.caller), message.value.held);
     }
   } finally {
     clearTimeout(deadline);
@@ -87,7 +87,7 @@ async function serve<Identity>(stream: Stream, gate: Gate<Identity>): Promise<vo
 function pass(message: WorkerMessage['message'], line: Line): void {
   const report = message?.$case === 'report' ? toReport(message.value) : undefined;
   if (report) line.report(report);
-  if (message?.$case === 'progress') line.progress(message.value.activity);
+  if (message?.$case === 'progress') line.progress(message.value.step, message.value.activity);
 }
 
 function peerOf(stream: Stream, caller: Caller): Peer {
@@ -95,6 +95,8 @@ function peerOf(stream: Stream, caller: Caller): Peer {
     ...caller,
     assign: (assignment) => send(stream, { $case: 'assignment', value: { json: JSON.stringify(assignment) } }),
     acknowledge: (value) => send(stream, { $case: 'acknowledgement', value }),
+    revoke: (value) => send(stream, { $case: 'revocation', value }),
+    suspend: (suspended) => send(stream, { $case: 'suspension', value: { suspended } }),
     dismiss: (reason) => sendLast(stream, { $case: 'dismissal', value: { reason } }),
     drop: () => fail(stream, status.UNAVAILABLE, 'dial again'),
   };

@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { pinSchema } from '../catalog/pin.ts';
 import { stepSchema } from '../workflow/step.ts';
 import { failureSchema, skillUseSchema, workspaceSourceSchema } from './assignment.ts';
+import { budgetSchema, plannedCallSchema, policySchema } from './policy.ts';
+import { causeSchema, timedCallSchema, troubleSchema, vitalsSchema } from './report.ts';
 import { usageSchema } from './transcript.ts';
 
 /** Text in the log: itself where it is short, or else the name of a blob and how the text starts. */
@@ -10,11 +12,28 @@ export const bodySchema = z.union([
   z.object({ blob: z.string(), bytes: z.int(), start: z.string() }),
 ]);
 
-const causeSchema = z.object({ reason: z.string(), message: z.string() });
 const warnings = z.array(z.string());
 const attempt = { step: z.string(), attempt: z.int() };
 
-export const commandActions = ['Cancel', 'Retry'] as const;
+/** What any report of a worker may carry. */
+const reported = { warnings, calls: z.array(timedCallSchema).optional() };
+
+export const commandActions = ['Cancel', 'Retry', 'Suspend', 'Resume', 'Approve', 'Reject', 'Answer'] as const;
+
+const commandSchema = z.object({
+  id: z.string(),
+  action: z.enum(commandActions),
+  /** Who gave it. In a cluster, the API server vouches for the name. */
+  by: z.string().optional(),
+  /** For Approve, Reject and Answer. */
+  step: z.string().optional(),
+  /** The answer, or a remark that goes with another action. */
+  note: z.string().optional(),
+  /** For Resume: the limits to replace. */
+  budget: budgetSchema.optional(),
+});
+
+export const parkReasons = ['AwaitingApproval', 'AwaitingAnswer', 'BudgetSpent', 'Suspended'] as const;
 
 /** Everything that can happen to a run. Stored runs hold these, so kinds and optional fields are only ever added. */
 export const entrySchema = z.discriminatedUnion('kind', [
@@ -26,6 +45,7 @@ export const entrySchema = z.discriminatedUnion('kind', [
     pin: pinSchema,
     inputs: z.record(z.string(), z.string()),
     parallelism: z.int(),
+    policy: policySchema.optional(),
     workspace: workspaceSourceSchema.optional(),
     /** The workers' image. A local run has none. */
     image: z.string().optional(),
@@ -41,27 +61,62 @@ export const entrySchema = z.discriminatedUnion('kind', [
     pin: pinSchema.optional(),
     warnings,
   }),
-  /** An attempt begins, and may have a worker started for it. */
+  /** No step starts for a cause outside the run, such as a full store; without a cause, steps start again. */
+  z.object({ kind: z.literal('Held'), cause: causeSchema.optional() }),
+  /** The step's `when` is true. */
+  z.object({ kind: z.literal('Cleared'), step: z.string() }),
+  z.object({ kind: z.literal('Skipped'), step: z.string(), cause: causeSchema }),
+  /** The step's `forEach` gave these items, each as JSON. Each becomes a step. */
+  z.object({ kind: z.literal('FannedOut'), step: z.string(), items: z.array(z.string()) }),
+  /** A worker is started ahead of its work: early for that step or, without one, to be shared. */
+  z.object({ kind: z.literal('Hired'), worker: z.int(), step: z.string().optional() }),
+  /** A hired worker that holds no attempt is let go. With `gone` it ended by itself, or was taken away. */
+  z.object({ kind: z.literal('Released'), worker: z.int(), gone: z.boolean().optional() }),
+  /** An attempt begins, on a worker that was hired, or else on a new one of its own. */
   z.object({ kind: z.literal('Launched'), ...attempt, worker: z.int() }),
   /** Why the attempt's worker can't start; without a cause, that it no longer is held up. */
   z.object({ kind: z.literal('HeldUp'), ...attempt, cause: causeSchema.optional() }),
   /** The attempt belongs to this pod or process, and to no other. */
   z.object({ kind: z.literal('Assigned'), ...attempt, instance: z.string() }),
+  /** The attempt may make one model request, after waiting so long for leave. */
+  z.object({
+    kind: z.literal('Reserved'),
+    ...attempt,
+    sequence: z.int(),
+    call: plannedCallSchema,
+    waitedMs: z.number(),
+  }),
+  /** News of an attempt between its checkpoints. Without a sequence it is the controller's own. */
+  z.object({
+    kind: z.literal('Noted'),
+    ...attempt,
+    sequence: z.int().optional(),
+    /** What it has been busy with for a while. */
+    activity: z.string().optional(),
+    /** Null once it is over. */
+    trouble: troubleSchema.nullable().optional(),
+    /** The request that was reserved for has ended without usage: it cost nothing, or nobody knows what. */
+    settled: z.enum(['unspent', 'lost']).optional(),
+  }),
   z.object({
     kind: z.literal('Checkpointed'),
     ...attempt,
     sequence: z.int(),
     body: bodySchema,
     usage: usageSchema.optional(),
-    warnings,
+    vitals: vitalsSchema.optional(),
+    ...reported,
   }),
+  /** The step waits with no worker. That ends its attempt, if it has one, and spends no retry. */
+  z.object({ kind: z.literal('Parked'), ...attempt, reason: z.enum(parkReasons), message: z.string(), ...reported }),
   z.object({
     kind: z.literal('Succeeded'),
     ...attempt,
     output: bodySchema,
     changes: bodySchema.optional(),
     skills: skillUseSchema.optional(),
-    warnings,
+    concern: causeSchema.optional(),
+    ...reported,
   }),
   z.object({
     kind: z.literal('Failed'),
@@ -69,14 +124,13 @@ export const entrySchema = z.discriminatedUnion('kind', [
     failure: failureSchema,
     /** The worker was taken away, which spends no retry. */
     lost: z.boolean(),
-    /** When the next attempt may begin. Without it the step has failed. */
+    /** When the next attempt may begin. Without it, the step's `onFailure` applies. */
     retryAt: z.number().optional(),
-    warnings,
+    ...reported,
   }),
   z.object({
     kind: z.literal('Commanded'),
-    id: z.string(),
-    action: z.enum(commandActions),
+    ...commandSchema.shape,
     /** Why it had no effect. */
     refusal: z.string().optional(),
   }),
@@ -85,7 +139,7 @@ export const entrySchema = z.discriminatedUnion('kind', [
 ]);
 
 export type Body = z.infer<typeof bodySchema>;
-export type Cause = z.infer<typeof causeSchema>;
+export type Command = z.infer<typeof commandSchema>;
 export type Entry = z.infer<typeof entrySchema>;
 export type EntryOf<Kind extends Entry['kind']> = Extract<Entry, { kind: Kind }>;
 export type CommandAction = (typeof commandActions)[number];

@@ -1,8 +1,11 @@
-import { expands } from '../workflow/step.ts';
-import type { Step } from '../workflow/step.ts';
+import { expands, isTask } from '../workflow/step.ts';
 import type { Commit, Entry, EntryOf } from './entry.ts';
+import { applyAttempt, launch } from './fold-attempt.ts';
+import { applyCommand } from './fold-command.ts';
+import { addSteps, endAttempt, endStep, fanOut, hasEndedStep, offer, release, setUnderWay, withdraw } from './graph.ts';
+import { REJECTED, STALLED } from './report.ts';
 import { emptyRun, stepOf } from './run.ts';
-import type { Run, StepState } from './run.ts';
+import type { Run, StepState, Wait } from './run.ts';
 
 export function fold(commits: Iterable<Commit>, run = emptyRun()): Run {
   for (const { at, entries } of commits) for (const entry of entries) apply(run, entry, at);
@@ -11,166 +14,126 @@ export function fold(commits: Iterable<Commit>, run = emptyRun()): Run {
 
 /** Changes the run by one entry. It judges nothing: what the log holds has happened. */
 export function apply(run: Run, entry: Entry, at: number): void {
+  change(run, entry, at);
+  if (!('warnings' in entry)) return;
+  // The items of a fan mostly warn of the same, which is kept once.
+  const state = 'step' in entry ? stepOf(run, entry.step) : undefined;
+  const id = (state?.item?.of ?? state)?.step.spec.id;
+  for (const warning of entry.warnings) run.warnings.add(id === undefined ? warning : `step "${id}": ${warning}`);
+}
+
+function change(run: Run, entry: Entry, at: number): void {
   switch (entry.kind) {
     case 'Started':
-      run.started = { ...entry, at };
-      run.pin = entry.pin;
-      addSteps(run, entry.steps, at);
-      break;
+      return start(run, entry, at);
+    case 'TookOver':
+      return;
     case 'Expanded':
       run.unexpanded.delete(stepOf(run, entry.from));
       run.pin = entry.pin ?? run.pin;
-      addSteps(run, entry.steps, at);
-      break;
+      return addSteps(run, entry.steps, at);
+    case 'Held':
+      run.held = entry.cause;
+      return;
+    case 'Cleared':
+      return offer(run, Object.assign(stepOf(run, entry.step), { cleared: true }), at);
+    case 'Skipped':
+      return skip(run, entry, at);
+    case 'FannedOut':
+      return fanOut(run, stepOf(run, entry.step), entry.items, at);
+    case 'Hired':
+      return hire(run, entry);
+    case 'Released':
+      run.workers.delete(entry.worker);
+      if (entry.gone) run.hiredLostAt = at;
+      return;
     case 'Launched':
-      launch(run, entry, at);
-      break;
+      return launch(run, entry, at);
     case 'HeldUp':
     case 'Assigned':
-      noteWait(stepOf(run, entry.step), entry, at);
-      break;
+    case 'Reserved':
+    case 'Noted':
     case 'Checkpointed':
-      checkpoint(run, entry);
-      break;
+      return applyAttempt(run, entry, at);
+    case 'Parked':
+      return park(run, stepOf(run, entry.step), { reason: entry.reason, message: entry.message }, at);
     case 'Succeeded':
-      succeed(run, entry, at);
-      break;
+      return succeed(run, entry, at);
     case 'Failed':
-      fail(run, entry, at);
-      break;
+      return fail(run, entry, at);
     case 'Commanded':
-      run.commands.set(entry.id, entry);
-      if (entry.action === 'Retry' && entry.refusal === undefined) reopen(run, at);
-      break;
+      return applyCommand(run, entry, at);
     case 'Finished':
-      run.finished = { ...entry, at };
-      if (entry.phase === 'Cancelled') cancel(run, at);
-      break;
-    case 'TookOver':
-      break;
-  }
-  if (!('warnings' in entry)) return;
-  for (const warning of entry.warnings)
-    run.warnings.add('step' in entry ? `step "${entry.step}": ${warning}` : warning);
-}
-
-function addSteps(run: Run, steps: readonly Step[], at: number): void {
-  const added = steps.map((step): StepState => ({
-    step,
-    phase: 'Pending',
-    dependants: [],
-    unmet: 0,
-    attempts: 0,
-    failures: [],
-    forgiven: 0,
-    losses: 0,
-    checkpoints: [],
-    turns: 0,
-    usage: { inputTokens: 0, outputTokens: 0 },
-  }));
-  for (const state of added) run.steps.set(state.step.spec.id, state);
-  for (const state of added) {
-    for (const id of state.step.dependsOn) {
-      const dependency = stepOf(run, id);
-      dependency.dependants.push(state.step.spec.id);
-      if (dependency.phase !== 'Succeeded') state.unmet++;
-    }
-    offer(run, state, at);
+      return finish(run, entry, at);
   }
 }
 
-function offer(run: Run, state: StepState, at: number): void {
-  if (state.unmet > 0) return;
-  state.readyAt = at;
-  run.ready.add(state);
+function start(run: Run, entry: EntryOf<'Started'>, at: number): void {
+  const { budget, timeoutMs } = entry.policy ?? {};
+  Object.assign(run, { started: { ...entry, at }, pin: entry.pin, budget, deadline: timeoutMs && at + timeoutMs });
+  addSteps(run, entry.steps, at);
 }
 
-function launch(run: Run, { step, attempt, worker }: EntryOf<'Launched'>, at: number): void {
-  const state = stepOf(run, step);
-  state.phase = 'Running';
-  state.attempts = attempt;
-  state.startedAt ??= at;
-  state.live = { step, number: attempt, worker, readyAt: state.readyAt ?? at, waitingSince: at, sequence: 0 };
-  run.ready.delete(state);
-  run.running.add(state);
-  run.live.set(worker, state.live);
+function hire(run: Run, { worker, step }: EntryOf<'Hired'>): void {
+  run.workers.set(worker, { number: worker, step, attempts: new Set() });
   run.workersLaunched = worker;
+  if (step !== undefined) run.next.delete(Object.assign(stepOf(run, step), { hired: worker }));
 }
 
-/** The cause for which a wait does not count against the start deadline. */
-export const QUOTA = 'QuotaExceeded';
-
-function noteWait({ live }: StepState, entry: EntryOf<'HeldUp' | 'Assigned'>, at: number): void {
-  if (!live) return;
-  if (live.heldUp?.reason === QUOTA) live.waitingSince = at;
-  live.heldUp = entry.kind === 'HeldUp' ? entry.cause : undefined;
-  if (entry.kind === 'Assigned') live.assigned = { instance: entry.instance, at };
-}
-
-function checkpoint(run: Run, { step, sequence, body, usage }: EntryOf<'Checkpointed'>): void {
+function skip(run: Run, { step, cause }: EntryOf<'Skipped'>, at: number): void {
   const state = stepOf(run, step);
-  if (state.live) state.live.sequence = sequence;
-  state.checkpoints.push(body);
-  if (!usage) return;
-  state.turns++;
-  run.models.add(usage.model);
-  for (const sum of [state.usage, run.usage]) {
-    sum.inputTokens += usage.inputTokens;
-    sum.outputTokens += usage.outputTokens;
-  }
+  endStep(run, state, 'Skipped', at);
+  state.cause = cause;
+  release(run, state, at);
 }
 
-function endAttempt(run: Run, state: StepState): void {
-  if (state.live) run.live.delete(state.live.worker);
-  state.live = undefined;
+/** A suspended step is ready again at once: the suspension is the run's, and may be over already. */
+function park(run: Run, state: StepState, wait: Wait, at: number): void {
+  if (wait.reason === 'Suspended') return offer(run, state, at);
+  withdraw(run, state, at);
+  setUnderWay(run, state, false);
+  Object.assign(state, { wait, since: at, trouble: undefined });
+  run[wait.reason === 'BudgetSpent' ? 'unfunded' : 'asking'].add(state);
 }
 
-function endStep(run: Run, state: StepState, phase: StepState['phase'], at: number): void {
-  endAttempt(run, state);
-  state.phase = phase;
-  state.finishedAt = at;
-  run.running.delete(state);
-  run.ready.delete(state);
-}
-
-function succeed(run: Run, { step, output, changes, skills }: EntryOf<'Succeeded'>, at: number): void {
+function succeed(run: Run, { step, output, changes, skills, concern }: EntryOf<'Succeeded'>, at: number): void {
   const state = stepOf(run, step);
   endStep(run, state, 'Succeeded', at);
-  Object.assign(state, { output, changes, skills, cause: undefined, checkpoints: [] });
+  const trouble = concern && { health: 'Concern', ...concern };
+  Object.assign(state, { output, changes, skills, trouble, cause: undefined, checkpoints: [] });
   if (expands(state.step)) run.unexpanded.add(state);
-  for (const id of state.dependants) {
-    const dependant = stepOf(run, id);
-    dependant.unmet--;
-    offer(run, dependant, at);
-  }
+  release(run, state, at);
 }
 
 function fail(run: Run, { step, failure, lost, retryAt }: EntryOf<'Failed'>, at: number): void {
   const state = stepOf(run, step);
-  endAttempt(run, state);
-  state.cause = { reason: failure.reason, message: failure.message };
-  state.readyAt = retryAt;
+  const cause = { reason: failure.reason, message: failure.message };
+  endAttempt(run, state, at);
+  Object.assign(state, { cause, readyAt: retryAt });
   if (lost) state.losses++;
   else state.failures.push(failure);
-  if (retryAt !== undefined) return;
+  if (retryAt !== undefined) {
+    const trouble = failure.reason === STALLED ? ({ health: 'Stalled', ...cause } as const) : undefined;
+    if (state.trouble?.health !== trouble?.health) state.since = at;
+    state.trouble = trouble;
+    return;
+  }
+  const { onFailure } = state.step;
+  if (onFailure === 'Ask' && failure.reason !== REJECTED) {
+    return park(run, state, { reason: 'AwaitingDecision', message: failure.message }, at);
+  }
   endStep(run, state, 'Failed', at);
-  run.failed.add(state);
+  if (onFailure === 'Continue' && isTask(state.step)) release(run, state, at);
+  else if (!state.item) run.failed.add(state);
 }
 
-function cancel(run: Run, at: number): void {
+/** After a step's failure, those that never started stay pending. Any other end cancels them too. */
+function finish(run: Run, entry: EntryOf<'Finished'>, at: number): void {
+  const keepsPending = entry.phase === 'Failed' && run.failed.size > 0;
+  Object.assign(run, { finished: { ...entry, at }, suspended: undefined, held: undefined });
   for (const state of run.steps.values()) {
-    if (state.phase === 'Pending' || state.phase === 'Running') endStep(run, state, 'Cancelled', at);
+    if (hasEndedStep(state) || (keepsPending && state.phase === 'Pending' && !state.wait && !state.item)) continue;
+    endStep(run, state, 'Cancelled', at);
   }
-}
-
-/** Every step that failed or was cancelled gets its retries back, and keeps its checkpoints. */
-function reopen(run: Run, at: number): void {
-  run.finished = undefined;
-  run.failed.clear();
-  for (const state of run.steps.values()) {
-    if (state.phase !== 'Failed' && state.phase !== 'Cancelled') continue;
-    state.phase = 'Pending';
-    Object.assign(state, { forgiven: state.failures.length, losses: 0, cause: undefined, finishedAt: undefined });
-    offer(run, state, at);
-  }
+  run.workers.clear();
 }

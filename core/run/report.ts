@@ -27,6 +27,10 @@ export const timedCallSchema = z.object({
 
 /** The reason of a failure after which the step still counts as stalled, until it makes progress. */
 export const STALLED = 'Stalled';
+/** The reason of a failure that a person decided on, so that nobody is asked again. */
+export const REJECTED = 'Rejected';
+/** The reason of a wait for a pod that does not count against the start deadline. */
+export const QUOTA = 'QuotaExceeded';
 
 export type Cause = z.infer<typeof causeSchema>;
 export type Trouble = z.infer<typeof troubleSchema>;

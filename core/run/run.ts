@@ -1,16 +1,15 @@
 import type { Pin } from '../catalog/pin.ts';
 import { isTask } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
-import type { Failure, SkillUse } from './assignment.ts';
-import type { Body, Cause, EntryOf } from './entry.ts';
+import type { Failure, Reply, SkillUse } from './assignment.ts';
+import type { Body, EntryOf } from './entry.ts';
+import type { Budget } from './policy.ts';
+import type { Cause, Trouble, Vitals } from './report.ts';
+import { emptyLedger, nothingSpent } from './spending.ts';
+import type { Ledger, Reservation, Spent } from './spending.ts';
 
 export const stepPhases = ['Pending', 'Running', 'Succeeded', 'Failed', 'Skipped', 'Cancelled'] as const;
 export type StepPhase = (typeof stepPhases)[number];
-
-export interface Tokens {
-  inputTokens: number;
-  outputTokens: number;
-}
 
 /** The attempt that a step has under way. */
 export interface LiveAttempt {
@@ -25,28 +24,74 @@ export interface LiveAttempt {
   assigned?: { instance: string; at: number };
   /** The last report that is committed. */
   sequence: number;
+  /** The model request in flight. */
+  reservation?: Reservation;
+  /** How long it has waited for leave to call, which is no working time. */
+  excusedMs: number;
+  activity?: string;
+}
+
+/** A Job or a process that the log calls for. */
+export interface WorkerState {
+  number: number;
+  /** The one step that it is for. A shared worker has none. */
+  step?: string;
+  /** The pod or process that its first assignment went to. No other gets one. */
+  instance?: string;
+  attempts: Set<LiveAttempt>;
+}
+
+export interface Wait extends Cause {
+  reason: EntryOf<'Parked'>['reason'] | Reply['to'];
+}
+
+export interface Fan {
+  items: StepState[];
+  /** How many have not ended. */
+  open: number;
+  failed: number;
 }
 
 export interface StepState {
   step: Step;
   phase: StepPhase;
-  dependants: string[];
+  /** When its health last changed. */
+  since: number;
+  dependants: StepState[];
   /** How many of its dependencies have not ended. */
   unmet: number;
+  /** How many of its dependencies are neither at work nor over. */
+  idle: number;
+  /** Whether its dependants count it as at work or over. */
+  underWay: boolean;
+  /** Whether its `when` was found true. */
+  cleared: boolean;
+  fan?: Fan;
+  /** For an item: its fan's step, and its value as JSON. */
+  item?: { of: StepState; value: string };
+  /** The worker that was started early for it. A step gets one once. */
+  hired?: number;
   attempts: number;
   live?: LiveAttempt;
+  /** Why it has no attempt, though its dependencies have ended. */
+  wait?: Wait;
+  replies: Reply[];
   /** When its next attempt may begin. */
   readyAt?: number;
   /** The failures that spent a retry. Those before `forgiven` were followed by a person's retry. */
   failures: Failure[];
   forgiven: number;
   losses: number;
-  /** Why its last attempt ended without a result. */
+  /** Why its last attempt ended without a result, or why it was skipped. */
   cause?: Cause;
+  /** What is amiss while it works or, once it has succeeded, with its result. */
+  trouble?: Trouble;
+  vitals?: Vitals;
   /** What a new attempt goes on from. Dropped on success; the log keeps the transcript. */
   checkpoints: Body[];
   turns: number;
-  usage: Tokens;
+  /** A fan's is that of all its items. */
+  usage: Spent;
   output?: Body;
   changes?: Body;
   skills?: SkillUse;
@@ -58,22 +103,40 @@ export interface StepState {
 export interface Run {
   started?: EntryOf<'Started'> & { at: number };
   finished?: EntryOf<'Finished'> & { at: number };
+  suspended?: { at: number; by?: string; note?: string };
+  held?: Cause;
+  /** When the run's timeout ends it. A suspension moves it, and a retry sets it anew. */
+  deadline?: number;
   pin?: Pin;
-  /** In listed order. */
+  /** In listed order, and then the items of fans. */
   steps: Map<string, StepState>;
-  /** Pending, with every dependency ended. */
-  ready: Set<StepState>;
+  /** How many of them count towards the limit on steps. */
+  tasks: number;
+  /** Each has a dependency that has not ended, but none that is idle. It may have a worker started early. */
+  next: Set<StepState>;
+  /** Their dependencies have ended, and something must be settled that needs no worker: see `gateOf`. */
+  gated: Set<StepState>;
+  /** They lack only a slot and a worker: one of their own, or a shared one. */
+  ready: { own: Set<StepState>; shared: Set<StepState> };
   /** Each holds one slot of the run's parallelism, also between attempts. */
   running: Set<StepState>;
+  /** They wait for a person's reply. */
+  asking: Set<StepState>;
+  /** They wait for a larger budget. While there is one, no step starts. */
+  unfunded: Set<StepState>;
+  /** Those whose failure fails the run. */
   failed: Set<StepState>;
   /** Steps whose output is committed, and calls for steps that the graph still lacks. */
   unexpanded: Set<StepState>;
-  /** By the worker's number. */
-  live: Map<number, LiveAttempt>;
+  workers: Map<number, WorkerState>;
   workersLaunched: number;
+  /** When a hired worker was last found gone. */
+  hiredLostAt?: number;
   /** By the command's id. */
   commands: Map<string, EntryOf<'Commanded'>>;
-  usage: Tokens;
+  budget?: Budget;
+  usage: Spent;
+  ledger: Ledger;
   /** The names of the models that answered. */
   models: Set<string>;
   warnings: Set<string>;
@@ -82,14 +145,20 @@ export interface Run {
 export function emptyRun(): Run {
   return {
     steps: new Map(),
-    ready: new Set(),
+    tasks: 0,
+    next: new Set(),
+    gated: new Set(),
+    ready: { own: new Set(), shared: new Set() },
     running: new Set(),
+    asking: new Set(),
+    unfunded: new Set(),
     failed: new Set(),
     unexpanded: new Set(),
-    live: new Map(),
+    workers: new Map(),
     workersLaunched: 0,
     commands: new Map(),
-    usage: { inputTokens: 0, outputTokens: 0 },
+    usage: nothingSpent(),
+    ledger: emptyLedger(),
     models: new Set(),
     warnings: new Set(),
   };
@@ -101,10 +170,20 @@ export function stepOf(run: Run, id: string): StepState {
   return state;
 }
 
+/** The dependencies that a person or a planner wrote. A plan or a checkout is where a step comes from, and no input to it. */
+export function tasksBefore(run: Run, { dependsOn }: Step): StepState[] {
+  return dependsOn.map((id) => stepOf(run, id)).filter(({ step }) => isTask(step));
+}
+
 /** The output of the last listed step that succeeded. A plan counts only where nothing followed from it. */
 export function outputOf(run: Run): Body | undefined {
   const states = [...run.steps.values()];
-  const tasks = states.filter(({ step }) => isTask(step));
+  const tasks = states.filter(({ step, item }) => isTask(step) && !item);
   const candidates = tasks.length > 0 ? tasks : states.filter(({ step }) => step.work.kind === 'plan');
   return candidates.findLast(({ output }) => output !== undefined)?.output;
+}
+
+/** Whether no step may start or go on to its next attempt, until somebody acts. */
+export function isPaused(run: Run): boolean {
+  return run.suspended !== undefined || run.held !== undefined || run.unfunded.size > 0;
 }

@@ -1,6 +1,11 @@
 import type { SkillUse } from './assignment.ts';
-import type { Cause } from './entry.ts';
-import type { Run, StepPhase, StepState, Tokens } from './run.ts';
+import { healthOf, worstOf } from './health.ts';
+import type { Health, Standing } from './health.ts';
+import type { Budget } from './policy.ts';
+import type { Cause, Vitals } from './report.ts';
+import { isPaused } from './run.ts';
+import type { Run, StepPhase, StepState } from './run.ts';
+import type { Amount, Spent } from './spending.ts';
 
 export const runPhases = [
   'Pending',
@@ -13,21 +18,25 @@ export const runPhases = [
   'Cancelled',
 ] as const;
 
-/** Worst first. */
-export const healths = ['Failed', 'Stalled', 'Blocked', 'Concern', 'Healthy', 'Waiting', 'Complete'] as const;
-
 export type RunPhase = (typeof runPhases)[number];
-export type Health = (typeof healths)[number];
 
-export interface StepSummary extends Partial<Cause> {
+export interface StepSummary extends Standing, Vitals {
   id: string;
   wave: number;
   phase: StepPhase;
-  health: Health;
+  /** When its health last changed. */
+  since: number;
   attempts: number;
   turns: number;
+  /** The call that it is in, once that has lasted some seconds. */
+  activity?: string;
   agent?: string;
-  usage: Tokens;
+  /** For an item: the id of its fan's step, which is listed just before the items. */
+  itemOf?: string;
+  /** For a fan: how many items it has. */
+  items?: number;
+  /** A fan's is that of all its items. */
+  usage: Spent;
   skills?: SkillUse;
   startedAt?: number;
   finishedAt?: number;
@@ -45,7 +54,9 @@ export interface RunSummary extends Partial<Cause> {
   phase: RunPhase;
   steps: StepSummary[];
   waves: WaveSummary[];
-  usage: Tokens;
+  usage: Spent;
+  /** `charged` may be more than the usage: a call whose cost was never learnt counts at its greatest. */
+  budget?: { limit: Budget; charged: Amount };
   warnings: string[];
   startedAt?: number;
   finishedAt?: number;
@@ -56,19 +67,20 @@ export function hasEnded(phase: string | undefined): boolean {
 }
 
 export function summarize(run: Run): RunSummary {
-  const steps = [...run.steps.values()].filter(isShown).map((state) => summarizeStep(state, run));
-  const waves = new Map<number, WaveSummary>();
-  for (const step of steps) {
-    const wave = waves.get(step.wave) ?? { wave: step.wave, health: step.health, steps: [] };
-    if (healths.indexOf(step.health) < healths.indexOf(wave.health)) wave.health = step.health;
-    wave.steps.push(step);
-    waves.set(step.wave, wave);
-  }
+  const steps = [...run.steps.values()]
+    .filter(isShown)
+    .flatMap((state) => [state, ...(state.fan?.items ?? [])])
+    .map((state) => summarizeStep(state, run));
+  const byWave = new Map<number, StepSummary[]>();
+  for (const step of steps) byWave.get(step.wave)?.push(step) ?? byWave.set(step.wave, [step]);
   return {
     ...standingOf(run),
     steps,
-    waves: [...waves.values()].sort((a, b) => a.wave - b.wave),
+    waves: [...byWave]
+      .map(([wave, its]) => ({ wave, health: worstOf(its)?.health ?? 'Complete', steps: its }))
+      .sort((a, b) => a.wave - b.wave),
     usage: { ...run.usage },
+    budget: run.budget && { limit: run.budget, charged: { ...run.ledger.charged } },
     warnings: [...run.warnings],
     startedAt: run.started?.at,
     finishedAt: run.finished?.at,
@@ -76,33 +88,61 @@ export function summarize(run: Run): RunSummary {
 }
 
 /** The checkout and the patch are no work of the user's, so they show only while they run or where they have failed. */
-function isShown({ step: { work }, phase }: StepState): boolean {
-  return (work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed';
+function isShown({ step: { work }, phase, item }: StepState): boolean {
+  return !item && ((work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed');
 }
 
-function standingOf(run: Run): { phase: RunPhase } & Partial<Cause> {
+/** Whether nothing is at work, and nothing will be until a person replies, resumes or raises the budget. */
+export function waitsForPerson(run: Run): boolean {
+  return !run.finished && isIdle(run) && (run.suspended !== undefined || run.asking.size + run.unfunded.size > 0);
+}
+
+function isIdle(run: Run): boolean {
+  const paused = isPaused(run);
+  for (const { live } of run.running) if (live || !paused) return false;
+  return run.unexpanded.size === 0 && (paused || run.gated.size + run.ready.own.size + run.ready.shared.size === 0);
+}
+
+/** The run's phase. Its cause names the first thing that waits, even while other steps work. */
+export function standingOf(run: Run): { phase: RunPhase } & Partial<Cause> {
   if (run.finished) return { phase: run.finished.phase, ...run.finished.cause };
   if (!run.started) return { phase: 'Pending' };
+  if (run.suspended) {
+    const { by, note } = run.suspended;
+    const message = `the run was suspended${by ? ` by ${by}` : ''}${note ? `: ${note}` : ''}`;
+    return { phase: 'Suspended', reason: 'Suspended', message };
+  }
   const running = [...run.running];
-  const held = running.find(({ live }) => live?.heldUp)?.live;
-  const cause = held?.heldUp && { reason: held.heldUp.reason, message: `step "${held.step}": ${held.heldUp.message}` };
-  if (cause && running.every(({ live }) => live?.heldUp)) return { phase: 'Blocked', ...cause };
+  const cause = firstWait(run, running);
+  const stuck = isIdle(run) || (running.length > 0 && running.every(({ live }) => live?.heldUp));
+  if (cause && stuck) return { phase: 'Blocked', ...cause };
   const planning = [...run.unexpanded, ...running].some(({ step }) => step.work.kind === 'plan');
   return { phase: planning ? 'Planning' : 'Running', ...cause };
 }
 
+function firstWait(run: Run, running: readonly StepState[]): Cause | undefined {
+  const [unfunded] = run.unfunded;
+  const [asking] = run.asking;
+  const state = unfunded ?? asking ?? running.find(({ live }) => live?.heldUp);
+  const cause = state?.wait ?? state?.live?.heldUp;
+  return run.held ?? (cause && { reason: cause.reason, message: `step "${state?.step.spec.id}": ${cause.message}` });
+}
+
 function summarizeStep(state: StepState, run: Run): StepSummary {
-  const { step, phase, attempts, turns, skills, startedAt, finishedAt } = state;
-  const { id, agent } = step.spec;
-  const usage = { ...state.usage };
+  const { step, phase, since, attempts, turns, skills, startedAt, finishedAt } = state;
   return {
-    id,
+    id: step.spec.id,
     wave: step.wave,
     phase,
+    since,
     attempts,
     turns,
-    agent,
-    usage,
+    activity: state.live?.activity,
+    ...state.vitals,
+    agent: step.spec.agent,
+    itemOf: state.item?.of.step.spec.id,
+    items: state.fan?.items.length,
+    usage: { ...state.usage },
     skills,
     startedAt,
     finishedAt,
@@ -110,24 +150,6 @@ function summarizeStep(state: StepState, run: Run): StepSummary {
   };
 }
 
-function healthOf({ phase, live, cause }: StepState, run: Run): { health: Health } & Partial<Cause> {
-  switch (phase) {
-    case 'Succeeded':
-    case 'Skipped':
-      return { health: 'Complete' };
-    case 'Failed':
-      return { health: 'Failed', ...cause };
-    case 'Cancelled':
-      return { health: 'Waiting', reason: 'Cancelled', message: 'the run was cancelled' };
-    case 'Running':
-      return live?.heldUp ? { health: 'Blocked', ...live.heldUp } : { health: 'Healthy', ...cause };
-    case 'Pending':
-      return run.failed.size > 0
-        ? { health: 'Waiting', reason: 'NotStarted', message: 'another step failed first' }
-        : { health: 'Waiting' };
-  }
-}
-
 export function countDone(steps: readonly StepSummary[]): number {
-  return steps.filter(({ health }) => health === 'Complete').length;
+  return steps.filter(({ phase }) => phase === 'Succeeded' || phase === 'Skipped').length;
 }

@@ -19,11 +19,7 @@ const malformed: Record<string, [spec: object, reason: RegExp]> = {
 const restarts = async () =>
   (await controllers()).map((pod) => [pod.metadata?.uid, pod.status?.containerStatuses?.[0]?.restartCount]);
 
-it('gives each malformed Workflow and ConfigMap its reason, and finishes the good ones', async ({
-  space,
-  cli,
-  expect,
-}) => {
+it('gives each malformed Workflow and ConfigMap its reason, and finishes the good ones', async ({ space, expect }) => {
   const before = await restarts();
   await space.apply(
     catalogMap('mixed', {

@@ -1,8 +1,7 @@
-import { expect } from 'vitest';
 import { workflow } from './harness/namespace.ts';
 import { it, onEcho } from './harness/test.ts';
 
-it('says why a run waits while a quota refuses its log, and goes on once there is room', async ({ space }) => {
+it('says why a run waits while a quota refuses its log, and goes on once there is room', async ({ space, expect }) => {
   const hard = { 'count/runrecords.skillwave.dev': '0' };
   await space.apply({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'no-records' }, spec: { hard } });
   await space.apply(workflow('cramped', { ...onEcho, steps: [{ id: 'only', description: 'Say this.' }] }));

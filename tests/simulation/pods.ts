@@ -1,6 +1,6 @@
 import type { Sighting } from '../../controller/engine/decision.ts';
 import type { Launcher, Order } from '../../controller/launcher/launcher.ts';
-import { QUOTA } from '../../core/run/fold.ts';
+import { QUOTA } from '../../core/run/report.ts';
 import { Session } from '../../worker/session/session.ts';
 import { dial } from './network.ts';
 import { work } from './work.ts';

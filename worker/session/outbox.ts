@@ -9,6 +9,8 @@ interface Held {
 export class Outbox {
   readonly #held: Held[] = [];
   #sequence = 0;
+  /** The last report that is on the present stream. */
+  #sent = 0;
   #send?: (report: Report) => void;
 
   /** Resolves once the report is acknowledged. */
@@ -16,17 +18,28 @@ export class Outbox {
     const report = { ...unnumbered, sequence: ++this.#sequence };
     return new Promise((acknowledged) => {
       this.#held.push({ report, acknowledged });
-      this.#send?.(report);
+      this.#flush();
     });
   }
 
   /** Sends all that is held on a new stream, and later reports as they come. Without a stream they wait. */
   useStream(send: ((report: Report) => void) | undefined): void {
     this.#send = send;
-    for (const { report } of this.#held) send?.(report);
+    this.#sent = 0;
+    this.#flush();
   }
 
   acknowledge(sequence: number): void {
     while ((this.#held[0]?.report.sequence ?? Infinity) <= sequence) this.#held.shift()?.acknowledged();
+    this.#flush();
+  }
+
+  /** A reservation is committed only when it is granted, so nothing may follow it until then. */
+  #flush(): void {
+    for (const { report } of this.#send ? this.#held : []) {
+      if (report.sequence > this.#sent) this.#send?.(report);
+      this.#sent = Math.max(this.#sent, report.sequence);
+      if (report.body?.$case === 'reservation') return;
+    }
   }
 }

@@ -4,11 +4,11 @@ import type { Environment } from '../../core/environment.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import { assignmentSchema } from '../../core/run/assignment.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
+import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
 import type { Attempt, Result } from '../attempt.ts';
 import { isRefusal } from './dial.ts';
 import type { Stream } from './dial.ts';
-import { Outbox } from './outbox.ts';
-import { workAndReport } from './report.ts';
+import { Task } from './task.ts';
 
 export interface SessionOptions {
   settings: Pick<WorkerSettings, 'run' | 'worker'>;
@@ -20,23 +20,28 @@ export interface SessionOptions {
   waiting?: () => void;
   env: Environment;
   clock: Clock;
-  log: (message: string) => void;
+  log: (message: string, attempt?: AttemptId) => void;
   signal: AbortSignal;
 }
 
-/** A worker's life: it dials until it is dismissed, and its work goes on across broken streams. */
+/** A worker's life: it dials until it is dismissed, and its attempts go on across broken streams. */
 export class Session {
   readonly #options: SessionOptions;
-  readonly #outbox = new Outbox();
+  readonly #tasks = new Map<string, { id: AttemptId; task: Task }>();
+  /** Also those that are over. A deposed leader may hand one out again. */
+  readonly #begun = new Set<string>();
   readonly #ending = new AbortController();
   #stream?: Stream;
-  #assigned = false;
+  #suspended = false;
   #failures = 0;
 
   constructor(options: SessionOptions) {
     this.#options = options;
     options.signal.addEventListener('abort', () => this.#ending.abort());
-    this.#ending.signal.addEventListener('abort', () => this.#stream?.close());
+    this.#ending.signal.addEventListener('abort', () => {
+      for (const { task } of this.#tasks.values()) task.stop();
+      this.#stream?.close();
+    });
   }
 
   /** Throws if the controller refuses this worker's identity. */
@@ -63,39 +68,71 @@ export class Session {
 
   /** Resolves with the leader's address where a standby answered. */
   async #converse(address: string): Promise<string | undefined> {
-    const { settings, dial, log } = this.#options;
+    const { settings, dial } = this.#options;
     const stream = (this.#stream = await dial(address));
     try {
       if (this.#ending.signal.aborted) return undefined;
       const { namespace, name, uid } = settings.run;
-      const hello = { namespace, workflow: name, runUid: uid, worker: settings.worker, assigned: this.#assigned };
-      stream.send({ $case: 'hello', value: hello });
-      this.#outbox.useStream((value) => stream.send({ $case: 'report', value }));
-      if (!this.#assigned) this.#options.waiting?.();
+      const held = [...this.#tasks.values()].map(({ id }) => id);
+      stream.send({ $case: 'hello', value: { namespace, workflow: name, runUid: uid, worker: settings.worker, held } });
+      this.#suspended = false;
+      for (const { task } of this.#tasks.values()) reportOn(stream, task);
+      if (this.#begun.size === 0) this.#options.waiting?.();
       for await (const { message } of stream.messages) {
         if (message?.$case === 'redirect') return message.value.address;
         this.#failures = 0;
-        if (message?.$case === 'acknowledgement') this.#outbox.acknowledge(message.value.sequence);
-        if (message?.$case === 'assignment') this.#begin(message.value.json);
-        if (message?.$case !== 'dismissal') continue;
-        log(`dismissed: ${message.value.reason}`);
-        this.#ending.abort();
+        this.#obey(message, stream);
       }
       return undefined;
     } finally {
-      this.#outbox.useStream(undefined);
+      for (const { task } of this.#tasks.values()) task.outbox.useStream(undefined);
       this.#stream = undefined;
       stream.close();
     }
   }
 
-  #begin(json: string): void {
-    if (this.#assigned) return;
-    const { env, perform, log } = this.#options;
-    const assignment = assignmentSchema.parse(JSON.parse(json));
-    this.#assigned = true;
-    log(`working on step "${assignment.step.spec.id}", attempt ${assignment.attempt}`);
-    const progress = (activity: string): void => this.#stream?.send({ $case: 'progress', value: { activity } });
-    void workAndReport({ assignment, outbox: this.#outbox, env, signal: this.#ending.signal, progress }, perform);
+  #obey(message: ControllerMessage['message'], stream: Stream): void {
+    switch (message?.$case) {
+      case 'acknowledgement':
+        return this.#tasks.get(keyOf(message.value))?.task.outbox.acknowledge(message.value.sequence);
+      case 'assignment':
+        return this.#begin(message.value.json, stream);
+      case 'revocation':
+        this.#tasks.get(keyOf(message.value))?.task.stop();
+        this.#tasks.delete(keyOf(message.value));
+        return void this.#begun.add(keyOf(message.value));
+      case 'suspension':
+        return void (this.#suspended = message.value.suspended);
+      case 'dismissal':
+        this.#options.log(`dismissed: ${message.value.reason}`);
+        return this.#ending.abort();
+      default:
+    }
   }
+
+  #begin(json: string, stream: Stream): void {
+    const { env, clock, perform, log } = this.#options;
+    const assignment = assignmentSchema.parse(JSON.parse(json));
+    const id = { step: assignment.step.spec.id, attempt: assignment.attempt };
+    const key = keyOf(id);
+    if (this.#begun.has(key) || this.#ending.signal.aborted) return;
+    this.#begun.add(key);
+    log('working', id);
+    const task = new Task({
+      assignment,
+      env,
+      clock,
+      isSuspended: () => this.#suspended,
+      progress: (activity) => this.#stream?.send({ $case: 'progress', value: { step: id.step, activity } }),
+    });
+    this.#tasks.set(key, { id, task });
+    reportOn(stream, task);
+    void task.run(perform).then(() => this.#tasks.delete(key));
+  }
+}
+
+const keyOf = ({ step, attempt }: AttemptId): string => `${attempt} ${step}`;
+
+function reportOn(stream: Stream, { outbox }: Task): void {
+  outbox.useStream((value) => stream.send({ $case: 'report', value }));
 }

@@ -28,6 +28,8 @@ export interface ControllerMessage {
     | { $case: "acknowledgement"; value: Acknowledgement }
     | { $case: "dismissal"; value: Dismissal }
     | { $case: "redirect"; value: Redirect }
+    | { $case: "revocation"; value: AttemptId }
+    | { $case: "suspension"; value: Suspension }
     | undefined;
 }
 
@@ -38,8 +40,14 @@ export interface Hello {
   runUid: string;
   /** The worker's number in its run. */
   worker: number;
-  /** Set on a new stream by a worker that already holds its assignment. */
-  assigned: boolean;
+  /** The attempts that it holds from earlier streams. */
+  held: AttemptId[];
+}
+
+/** As a revocation: this attempt is over, and the worker goes on with its others. */
+export interface AttemptId {
+  step: string;
+  attempt: number;
 }
 
 /** A worker keeps each report, and sends it again on every new stream, until it is acknowledged. */
@@ -49,22 +57,49 @@ export interface Report {
   /** Counts an attempt's reports from 1. */
   sequence: number;
   warnings: string[];
-  body: { $case: "checkpoint"; value: Checkpoint } | { $case: "result"; value: Result } | {
-    $case: "failure";
-    value: Failure;
-  } | undefined;
+  body:
+    | { $case: "checkpoint"; value: Checkpoint }
+    | { $case: "result"; value: Result }
+    | { $case: "failure"; value: Failure }
+    | { $case: "pause"; value: Pause }
+    | { $case: "reservation"; value: Reservation }
+    | { $case: "note"; value: Note }
+    | undefined;
+  /** Those that ended since the last report that had any. */
+  calls: TimedCall[];
+}
+
+export interface TimedCall {
+  /** "model" or "tool". */
+  kind: string;
+  name: string;
+  /** Milliseconds since 1970. */
+  startedAt: number;
+  ms: number;
+  provider?: string | undefined;
+  error?: string | undefined;
 }
 
 export interface Checkpoint {
   /** A Checkpoint of core/run/transcript.ts. The controller stores it unread. */
   json: string;
-  usage: Usage | undefined;
+  usage:
+    | Usage
+    | undefined;
+  /** The share of the model's context window that is in use. */
+  context?: number | undefined;
+  changedFiles?: number | undefined;
 }
 
 export interface Usage {
   model: string;
   inputTokens: number;
   outputTokens: number;
+  usd?:
+    | number
+    | undefined;
+  /** The server gave no counts. */
+  unknown?: boolean | undefined;
 }
 
 export interface Result {
@@ -73,7 +108,16 @@ export interface Result {
     | SkillUse
     | undefined;
   /** The step's own file changes, as a git patch. */
-  changes?: string | undefined;
+  changes?:
+    | string
+    | undefined;
+  /** Why the result is suspect. */
+  concern: Cause | undefined;
+}
+
+export interface Cause {
+  reason: string;
+  message: string;
 }
 
 export interface SkillUse {
@@ -88,12 +132,54 @@ export interface Failure {
   retryable: boolean;
 }
 
-/** What the worker is busy with. It is neither stored nor acknowledged. */
-export interface Progress {
-  activity: string;
+/** Ends the attempt until the step can go on: with a question for a person or, without one, for a suspension. */
+export interface Pause {
+  question?: string | undefined;
 }
 
-/** Sent only after the assignment to this very pod is committed. */
+/**
+ * Asks leave for one model request, at its greatest cost. The acknowledgement is that leave, and may take long.
+ * No later report of the attempt is sent before it.
+ */
+export interface Reservation {
+  tokens: number;
+  usd?: number | undefined;
+  limit: RateLimit | undefined;
+}
+
+export interface RateLimit {
+  key: string;
+  requestsPerMinute?: number | undefined;
+  tokensPerMinute?: number | undefined;
+}
+
+/** News between checkpoints. */
+export interface Note {
+  news:
+    | //
+    /** What it has been busy with for a while. */
+    { $case: "activity"; value: string }
+    | { $case: "stalled"; value: Cause }
+    | { $case: "concern"; value: Cause }
+    | { $case: "healthy"; value: boolean }
+    | //
+    /** The request that was reserved for cost nothing. */
+    { $case: "unspent"; value: boolean }
+    | undefined;
+}
+
+/** What an attempt is busy with. It is neither stored nor acknowledged. */
+export interface Progress {
+  activity: string;
+  step: string;
+}
+
+/** While the run is suspended, each attempt pauses before its next model request. A new stream starts as not suspended. */
+export interface Suspension {
+  suspended: boolean;
+}
+
+/** Sent only after the assignment to this very pod is committed. A shared worker gets many. */
 export interface Assignment {
   /** An Assignment of core/run/assignment.ts. */
   json: string;
@@ -205,6 +291,12 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
       case "redirect":
         Redirect.encode(message.message.value, writer.uint32(34).fork()).join();
         break;
+      case "revocation":
+        AttemptId.encode(message.message.value, writer.uint32(42).fork()).join();
+        break;
+      case "suspension":
+        Suspension.encode(message.message.value, writer.uint32(50).fork()).join();
+        break;
     }
     return writer;
   },
@@ -254,6 +346,22 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
             message.message = { $case: "redirect", value: Redirect.decode(reader, reader.uint32()) };
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.message = { $case: "revocation", value: AttemptId.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.message = { $case: "suspension", value: Suspension.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -268,7 +376,7 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
 };
 
 function createBaseHello(): Hello {
-  return { namespace: "", workflow: "", runUid: "", worker: 0, assigned: false };
+  return { namespace: "", workflow: "", runUid: "", worker: 0, held: [] };
 }
 
 export const Hello: MessageFns<Hello> = {
@@ -285,8 +393,8 @@ export const Hello: MessageFns<Hello> = {
     if (message.worker !== 0) {
       writer.uint32(32).uint32(message.worker);
     }
-    if (message.assigned !== false) {
-      writer.uint32(40).bool(message.assigned);
+    for (const v of message.held) {
+      AttemptId.encode(v!, writer.uint32(42).fork()).join();
     }
     return writer;
   },
@@ -337,11 +445,68 @@ export const Hello: MessageFns<Hello> = {
             continue;
           }
           case 5: {
-            if (tag !== 40) {
+            if (tag !== 42) {
               break;
             }
 
-            message.assigned = reader.bool();
+            message.held.push(AttemptId.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseAttemptId(): AttemptId {
+  return { step: "", attempt: 0 };
+}
+
+export const AttemptId: MessageFns<AttemptId> = {
+  encode(message: AttemptId, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.step !== "") {
+      writer.uint32(10).string(message.step);
+    }
+    if (message.attempt !== 0) {
+      writer.uint32(16).uint32(message.attempt);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AttemptId {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAttemptId();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.step = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.attempt = reader.uint32();
             continue;
           }
         }
@@ -358,7 +523,7 @@ export const Hello: MessageFns<Hello> = {
 };
 
 function createBaseReport(): Report {
-  return { step: "", attempt: 0, sequence: 0, warnings: [], body: undefined };
+  return { step: "", attempt: 0, sequence: 0, warnings: [], body: undefined, calls: [] };
 }
 
 export const Report: MessageFns<Report> = {
@@ -385,6 +550,18 @@ export const Report: MessageFns<Report> = {
       case "failure":
         Failure.encode(message.body.value, writer.uint32(58).fork()).join();
         break;
+      case "pause":
+        Pause.encode(message.body.value, writer.uint32(66).fork()).join();
+        break;
+      case "reservation":
+        Reservation.encode(message.body.value, writer.uint32(74).fork()).join();
+        break;
+      case "note":
+        Note.encode(message.body.value, writer.uint32(82).fork()).join();
+        break;
+    }
+    for (const v of message.calls) {
+      TimedCall.encode(v!, writer.uint32(90).fork()).join();
     }
     return writer;
   },
@@ -458,6 +635,139 @@ export const Report: MessageFns<Report> = {
             message.body = { $case: "failure", value: Failure.decode(reader, reader.uint32()) };
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.body = { $case: "pause", value: Pause.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.body = { $case: "reservation", value: Reservation.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.body = { $case: "note", value: Note.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.calls.push(TimedCall.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseTimedCall(): TimedCall {
+  return { kind: "", name: "", startedAt: 0, ms: 0, provider: undefined, error: undefined };
+}
+
+export const TimedCall: MessageFns<TimedCall> = {
+  encode(message: TimedCall, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.kind !== "") {
+      writer.uint32(10).string(message.kind);
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    if (message.startedAt !== 0) {
+      writer.uint32(25).double(message.startedAt);
+    }
+    if (message.ms !== 0) {
+      writer.uint32(33).double(message.ms);
+    }
+    if (message.provider !== undefined) {
+      writer.uint32(42).string(message.provider);
+    }
+    if (message.error !== undefined) {
+      writer.uint32(50).string(message.error);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): TimedCall {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTimedCall();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.kind = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.startedAt = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.ms = reader.double();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.provider = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.error = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -472,7 +782,7 @@ export const Report: MessageFns<Report> = {
 };
 
 function createBaseCheckpoint(): Checkpoint {
-  return { json: "", usage: undefined };
+  return { json: "", usage: undefined, context: undefined, changedFiles: undefined };
 }
 
 export const Checkpoint: MessageFns<Checkpoint> = {
@@ -482,6 +792,12 @@ export const Checkpoint: MessageFns<Checkpoint> = {
     }
     if (message.usage !== undefined) {
       Usage.encode(message.usage, writer.uint32(18).fork()).join();
+    }
+    if (message.context !== undefined) {
+      writer.uint32(25).double(message.context);
+    }
+    if (message.changedFiles !== undefined) {
+      writer.uint32(32).uint32(message.changedFiles);
     }
     return writer;
   },
@@ -515,6 +831,22 @@ export const Checkpoint: MessageFns<Checkpoint> = {
             message.usage = Usage.decode(reader, reader.uint32());
             continue;
           }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.context = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.changedFiles = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -529,7 +861,7 @@ export const Checkpoint: MessageFns<Checkpoint> = {
 };
 
 function createBaseUsage(): Usage {
-  return { model: "", inputTokens: 0, outputTokens: 0 };
+  return { model: "", inputTokens: 0, outputTokens: 0, usd: undefined, unknown: undefined };
 }
 
 export const Usage: MessageFns<Usage> = {
@@ -542,6 +874,12 @@ export const Usage: MessageFns<Usage> = {
     }
     if (message.outputTokens !== 0) {
       writer.uint32(24).uint32(message.outputTokens);
+    }
+    if (message.usd !== undefined) {
+      writer.uint32(33).double(message.usd);
+    }
+    if (message.unknown !== undefined) {
+      writer.uint32(40).bool(message.unknown);
     }
     return writer;
   },
@@ -583,6 +921,22 @@ export const Usage: MessageFns<Usage> = {
             message.outputTokens = reader.uint32();
             continue;
           }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.usd = reader.double();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.unknown = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -597,7 +951,7 @@ export const Usage: MessageFns<Usage> = {
 };
 
 function createBaseResult(): Result {
-  return { output: "", skills: undefined, changes: undefined };
+  return { output: "", skills: undefined, changes: undefined, concern: undefined };
 }
 
 export const Result: MessageFns<Result> = {
@@ -610,6 +964,9 @@ export const Result: MessageFns<Result> = {
     }
     if (message.changes !== undefined) {
       writer.uint32(26).string(message.changes);
+    }
+    if (message.concern !== undefined) {
+      Cause.encode(message.concern, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -649,6 +1006,71 @@ export const Result: MessageFns<Result> = {
             }
 
             message.changes = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.concern = Cause.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCause(): Cause {
+  return { reason: "", message: "" };
+}
+
+export const Cause: MessageFns<Cause> = {
+  encode(message: Cause, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.reason !== "") {
+      writer.uint32(10).string(message.reason);
+    }
+    if (message.message !== "") {
+      writer.uint32(18).string(message.message);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Cause {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCause();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.reason = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.message = reader.string();
             continue;
           }
         }
@@ -800,14 +1222,291 @@ export const Failure: MessageFns<Failure> = {
   },
 };
 
+function createBasePause(): Pause {
+  return { question: undefined };
+}
+
+export const Pause: MessageFns<Pause> = {
+  encode(message: Pause, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.question !== undefined) {
+      writer.uint32(10).string(message.question);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Pause {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePause();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.question = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseReservation(): Reservation {
+  return { tokens: 0, usd: undefined, limit: undefined };
+}
+
+export const Reservation: MessageFns<Reservation> = {
+  encode(message: Reservation, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.tokens !== 0) {
+      writer.uint32(9).double(message.tokens);
+    }
+    if (message.usd !== undefined) {
+      writer.uint32(17).double(message.usd);
+    }
+    if (message.limit !== undefined) {
+      RateLimit.encode(message.limit, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Reservation {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReservation();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 9) {
+              break;
+            }
+
+            message.tokens = reader.double();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.usd = reader.double();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.limit = RateLimit.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseRateLimit(): RateLimit {
+  return { key: "", requestsPerMinute: undefined, tokensPerMinute: undefined };
+}
+
+export const RateLimit: MessageFns<RateLimit> = {
+  encode(message: RateLimit, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.requestsPerMinute !== undefined) {
+      writer.uint32(17).double(message.requestsPerMinute);
+    }
+    if (message.tokensPerMinute !== undefined) {
+      writer.uint32(25).double(message.tokensPerMinute);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RateLimit {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRateLimit();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.requestsPerMinute = reader.double();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.tokensPerMinute = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseNote(): Note {
+  return { news: undefined };
+}
+
+export const Note: MessageFns<Note> = {
+  encode(message: Note, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    switch (message.news?.$case) {
+      case "activity":
+        writer.uint32(10).string(message.news.value);
+        break;
+      case "stalled":
+        Cause.encode(message.news.value, writer.uint32(18).fork()).join();
+        break;
+      case "concern":
+        Cause.encode(message.news.value, writer.uint32(26).fork()).join();
+        break;
+      case "healthy":
+        writer.uint32(32).bool(message.news.value);
+        break;
+      case "unspent":
+        writer.uint32(40).bool(message.news.value);
+        break;
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Note {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNote();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.news = { $case: "activity", value: reader.string() };
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.news = { $case: "stalled", value: Cause.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.news = { $case: "concern", value: Cause.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.news = { $case: "healthy", value: reader.bool() };
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.news = { $case: "unspent", value: reader.bool() };
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 function createBaseProgress(): Progress {
-  return { activity: "" };
+  return { activity: "", step: "" };
 }
 
 export const Progress: MessageFns<Progress> = {
   encode(message: Progress, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.activity !== "") {
       writer.uint32(10).string(message.activity);
+    }
+    if (message.step !== "") {
+      writer.uint32(18).string(message.step);
     }
     return writer;
   },
@@ -831,6 +1530,60 @@ export const Progress: MessageFns<Progress> = {
             }
 
             message.activity = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.step = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseSuspension(): Suspension {
+  return { suspended: false };
+}
+
+export const Suspension: MessageFns<Suspension> = {
+  encode(message: Suspension, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.suspended !== false) {
+      writer.uint32(8).bool(message.suspended);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Suspension {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSuspension();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.suspended = reader.bool();
             continue;
           }
         }

@@ -1,0 +1,111 @@
+import type { Pin } from '../../core/catalog/pin.ts';
+import { evaluateForEach, evaluateWhen } from '../../core/expression/evaluate.ts';
+import type { Scope } from '../../core/expression/evaluate.ts';
+import { InputError } from '../../core/input/problem.ts';
+import { count } from '../../core/input/text.ts';
+import { formatBytes, limits } from '../../core/limits.ts';
+import type { Body, Entry, EntryOf } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
+import { stepOf } from '../../core/run/run.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
+import { hasSchema } from '../../core/workflow/step.ts';
+import type { Expression, Step } from '../../core/workflow/step.ts';
+import type { Derivation } from '../engine/decision.ts';
+import { failStep } from '../engine/retry.ts';
+import { LastingStoreError } from '../store/store.ts';
+
+export interface ExpansionSource {
+  spec: EntryOf<'Started'>['spec'];
+  pin: Pin;
+  step: Step;
+  output: string;
+}
+
+export type Expansion = { steps: Step[]; pin?: Pin; warnings: string[] } | { failure: Cause };
+
+export interface Sources {
+  read(body: Body): Promise<string>;
+  store(text: string): Promise<Body>;
+  expand(source: ExpansionSource): Promise<Expansion>;
+}
+
+/** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */
+export async function derive(run: Run, { task, step }: Derivation, sources: Sources): Promise<Entry[]> {
+  const state = stepOf(run, step);
+  try {
+    if (task === 'expand') return [await expand(run, state, sources)];
+    return [await (task === 'gather' ? gather(state, sources) : evaluate(run, state, task, sources))];
+  } catch (error) {
+    const cause = error instanceof InputError ? { reason: 'ExpressionFailed', message: error.message } : damage(error);
+    return [task === 'expand' ? { kind: 'Finished', phase: 'Failed', cause } : failStep(state, cause)];
+  }
+}
+
+/** A body that is gone fails what needs it, as opening the run anew would not bring it back. Other errors go on up. */
+export function damage(error: unknown): Cause {
+  if (!(error instanceof LastingStoreError)) throw error;
+  return { reason: 'LogDamaged', message: error.message };
+}
+
+async function expand({ started, pin }: Run, { step, output }: StepState, sources: Sources): Promise<Entry> {
+  if (!started || !pin || !output) throw new Error(`step "${step.spec.id}" has nothing to expand`);
+  const expansion = await sources.expand({ spec: started.spec, pin, step, output: await sources.read(output) });
+  return 'failure' in expansion
+    ? { kind: 'Finished', phase: 'Failed', cause: expansion.failure }
+    : { kind: 'Expanded', from: step.spec.id, ...expansion };
+}
+
+async function evaluate(run: Run, state: StepState, task: 'when' | 'forEach', sources: Sources): Promise<Entry> {
+  const step = state.step.spec.id;
+  const expression = state.step[task];
+  if (!expression) throw new Error(`step "${step}" has no ${task}`);
+  const { source } = expression;
+  const scope = await scopeOf(run, expression, sources);
+  if (task === 'when') {
+    const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
+    return evaluateWhen(source, scope) ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
+  }
+  const items = evaluateForEach(source, scope).map((item) => JSON.stringify(item));
+  const bytes = items.reduce((sum, item) => sum + Buffer.byteLength(item), 0);
+  return bytes > limits.outputBytes ? tooLarge(state, 'its items', bytes) : { kind: 'FannedOut', step, items };
+}
+
+export const yieldsJson = ({ step, fan }: StepState): boolean => fan !== undefined || hasSchema(step);
+
+async function scopeOf(run: Run, { reads }: Expression, { read }: Sources): Promise<Scope> {
+  const steps = reads.map(async (id) => {
+    const state = stepOf(run, id);
+    const text = state.output && (await read(state.output));
+    const output: unknown = text !== undefined && yieldsJson(state) ? JSON.parse(text) : (text ?? null);
+    return [id, { output, phase: state.phase }] as const;
+  });
+  return { inputs: run.started?.inputs ?? {}, steps: Object.fromEntries(await Promise.all(steps)) };
+}
+
+/** The items' outputs as one JSON list, with null for each that failed. */
+async function gather(state: StepState, { read, store }: Sources): Promise<Entry> {
+  const { items = [], failed = 0 } = state.fan ?? {};
+  const values: string[] = [];
+  let bytes = 2;
+  for (const { step, output } of items) {
+    const text = output && (await read(output));
+    const value = text !== undefined && hasSchema(step) ? text : JSON.stringify(text ?? null);
+    bytes += Buffer.byteLength(value) + Math.min(values.length, 1);
+    if (bytes > limits.outputBytes) return tooLarge(state, "its items' outputs", bytes);
+    values.push(value);
+  }
+  const message = `${failed} of its ${count(items.length, 'item')} failed, and its output has null for each of those`;
+  return {
+    kind: 'Succeeded',
+    step: state.step.spec.id,
+    attempt: state.attempts,
+    output: await store(`[${values.join(',')}]`),
+    concern: failed > 0 ? { reason: 'ItemsFailed', message } : undefined,
+    warnings: failed > 0 ? [`${message}.`] : [],
+  };
+}
+
+function tooLarge(state: StepState, what: string, bytes: number): Entry {
+  const message = `${what} come to at least ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Make the items smaller, or split the list between steps.`;
+  return failStep(state, { reason: 'OutputTooLarge', message });
+}

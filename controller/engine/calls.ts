@@ -1,0 +1,117 @@
+import type { Entry } from '../../core/run/entry.ts';
+import type { Budget, PlannedCall } from '../../core/run/policy.ts';
+import type { LiveAttempt, Run } from '../../core/run/run.ts';
+import { formatUsd, RATE_WINDOW_MS } from '../../core/run/spending.ts';
+import type { Amount } from '../../core/run/spending.ts';
+import type { CallRequest, Moment } from './decision.ts';
+
+/** A wait that lasts this long is put in the log, so that people see it. */
+const NOTE_AFTER_MS = 5000;
+/** Another run's call may end at any time, and use fewer tokens than were reserved for it. */
+const LOOK_AGAIN_MS = 1000;
+
+/** The attempt whose request this is, unless that is over or granted. */
+export function requesterOf(run: Run, { step, attempt, sequence }: CallRequest): LiveAttempt | undefined {
+  const live = run.steps.get(step)?.live;
+  return live?.number === attempt && live.sequence < sequence ? live : undefined;
+}
+
+/** Gives leave for the model requests that fit the budget and their rate limits, oldest first. */
+export function grantCalls(moment: Moment): Entry[] {
+  const { run, facts, now, wake } = moment;
+  if (facts.requests.size === 0) return [];
+  const { charged, open } = run.ledger;
+  let promised = [...open].reduce(plus, charged);
+  const windows = new Map<string, RateWindow>();
+  const entries: Entry[] = [];
+  for (const request of facts.requests.values()) {
+    const live = requesterOf(run, request);
+    if (!live) continue;
+    const { step, attempt, sequence, call, since } = request;
+    const parking = run.suspended ? suspension : lackOfFunds(run.budget, charged, call);
+    if (parking) {
+      entries.push({ kind: 'Parked', step, attempt, ...parking, warnings: [] });
+      continue;
+    }
+    const key = call.limit?.key ?? '';
+    const window = call.limit && (windows.get(key) ?? new RateWindow(key, moment));
+    if (window) windows.set(key, window);
+    const funded = !exceeds(plus(promised, call), run.budget);
+    if (funded && (window?.admit(call) ?? true)) {
+      promised = plus(promised, call);
+      entries.push({ kind: 'Reserved', step, attempt, sequence, call, waitedMs: now - since });
+      continue;
+    }
+    const activity = funded ? `waiting for the rate limit of ${key}` : "waiting for other calls' share of the budget";
+    if (now < since + NOTE_AFTER_MS) wake(since + NOTE_AFTER_MS);
+    else if (!live.activity?.startsWith('waiting for')) entries.push({ kind: 'Noted', step, attempt, activity });
+  }
+  return entries;
+}
+
+const suspension = { reason: 'Suspended', message: 'the run is suspended' } as const;
+
+const plus = (sum: Amount, { tokens, usd = 0 }: PlannedCall): Amount => ({
+  tokens: sum.tokens + tokens,
+  usd: sum.usd + usd,
+});
+
+function exceeds({ tokens, usd }: Amount, budget: Budget = {}): 'usd' | 'tokens' | undefined {
+  if (usd > (budget.usd ?? Infinity)) return 'usd';
+  return tokens > (budget.tokens ?? Infinity) ? 'tokens' : undefined;
+}
+
+/** Where the call would not fit even if every call in flight cost nothing. */
+function lackOfFunds(
+  budget: Budget | undefined,
+  charged: Amount,
+  call: PlannedCall,
+): { reason: 'BudgetSpent'; message: string } | undefined {
+  const unit = exceeds(plus(charged, call), budget);
+  if (!unit) return undefined;
+  const format = (amount = 0): string =>
+    unit === 'usd' ? formatUsd(amount) : `${amount.toLocaleString('en-US')} tokens`;
+  const message = `its next model call may cost up to ${format(call[unit])}, and ${format(charged[unit])} of the budget of ${format(budget?.[unit])} is spent. Resume the run with a larger budget.`;
+  return { reason: 'BudgetSpent', message };
+}
+
+/**
+ * The calls that one rate limit counts now. A call reaches its server at some time between its leave and its end,
+ * so counting it until a minute after its end keeps the limit in every minute of the server's.
+ */
+class RateWindow {
+  #requests = 0;
+  #tokens = 0;
+  /** Once a call waits, those behind it wait too, or a large one would never have its turn. */
+  #closed: boolean;
+  #freedAt: number;
+  readonly #wake: Moment['wake'];
+
+  constructor(key: string, { run, facts, now, wake }: Moment) {
+    const others = facts.othersCalls(key);
+    this.#wake = wake;
+    this.#closed = others === undefined;
+    this.#freedAt = now + LOOK_AGAIN_MS;
+    for (const call of [...run.ledger.rated, ...(others ?? [])]) {
+      const until = (call.endedAt ?? Infinity) + RATE_WINDOW_MS;
+      if (call.key !== key || until <= now) continue;
+      this.#requests++;
+      this.#tokens += call.tokens;
+      this.#freedAt = Math.min(this.#freedAt, until);
+    }
+  }
+
+  /** A call that is larger than the whole limit goes alone. */
+  admit({ tokens, limit }: PlannedCall): boolean {
+    const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = limit ?? {};
+    const fits = this.#requests < requestsPerMinute && this.#tokens + tokens <= tokensPerMinute;
+    this.#closed ||= !fits && this.#requests > 0;
+    if (this.#closed) {
+      this.#wake(this.#freedAt);
+      return false;
+    }
+    this.#requests++;
+    this.#tokens += tokens;
+    return true;
+  }
+}

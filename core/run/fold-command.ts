@@ -1,0 +1,55 @@
+import type { EntryOf } from './entry.ts';
+import { offer, reopen } from './graph.ts';
+import { stepOf } from './run.ts';
+import type { Run, StepState } from './run.ts';
+
+type Commanded = EntryOf<'Commanded'>;
+
+/** Cancel and Reject take effect by the entry that follows theirs. */
+export function applyCommand(run: Run, command: Commanded, at: number): void {
+  run.commands.set(command.id, command);
+  if (command.refusal !== undefined) return;
+  switch (command.action) {
+    case 'Retry':
+      return retry(run, command, at);
+    case 'Suspend':
+      run.suspended = { at, by: command.by, note: command.note };
+      return;
+    case 'Resume':
+      return resume(run, command, at);
+    case 'Approve':
+    case 'Answer':
+      return reply(run, stepOf(run, command.step ?? ''), command, at);
+    case 'Cancel':
+    case 'Reject':
+      return;
+  }
+}
+
+/** A failure that dependants went on from stays. An item is reopened with its fan. */
+function retry(run: Run, command: Commanded, at: number): void {
+  const timeoutMs = run.started?.policy?.timeoutMs;
+  if (run.finished && timeoutMs) run.deadline = at + timeoutMs;
+  run.finished = undefined;
+  for (const state of run.steps.values()) {
+    if (state.wait?.reason === 'AwaitingDecision') reply(run, state, command, at);
+    else if (run.failed.has(state) || (state.phase === 'Cancelled' && !state.item)) reopen(run, state, at);
+  }
+  run.failed.clear();
+}
+
+function resume(run: Run, { budget }: Commanded, at: number): void {
+  if (run.suspended && run.deadline !== undefined) run.deadline += at - run.suspended.at;
+  run.suspended = undefined;
+  if (!budget) return;
+  run.budget = { usd: budget.usd ?? run.budget?.usd, tokens: budget.tokens ?? run.budget?.tokens };
+  for (const state of run.unfunded) offer(run, state, at);
+}
+
+function reply(run: Run, state: StepState, { note, by }: Commanded, at: number): void {
+  const { reason: to, message: question = '' } = state.wait ?? {};
+  if (to !== 'AwaitingApproval' && to !== 'AwaitingAnswer' && to !== 'AwaitingDecision') return;
+  state.replies.push({ to, question, note, by });
+  if (to === 'AwaitingDecision') reopen(run, state, at);
+  else offer(run, state, at);
+}

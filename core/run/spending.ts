@@ -1,0 +1,75 @@
+import type { PlannedCall } from './policy.ts';
+import type { Usage } from './transcript.ts';
+
+export const RATE_WINDOW_MS = 60_000;
+
+export interface Spent {
+  inputTokens: number;
+  outputTokens: number;
+  /** Null once a model without a price has answered. */
+  usd: number | null;
+}
+
+/** What a budget counts. */
+export interface Amount {
+  tokens: number;
+  usd: number;
+}
+
+/** A model request, at its greatest cost until it has ended with a known one. */
+export interface Reservation extends Amount {
+  /** The rate limit that counts it. */
+  key?: string;
+  endedAt?: number;
+}
+
+/** A run's model requests, as its budget and the rate limits count them. */
+export interface Ledger {
+  /** By the requests that have ended. One whose usage was never learnt counts at its greatest cost. */
+  charged: Amount;
+  open: Set<Reservation>;
+  /** Those under a rate limit, oldest first, back to at least a window ago. */
+  rated: Reservation[];
+}
+
+export const nothingSpent = (): Spent => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
+
+export const emptyLedger = (): Ledger => ({ charged: { tokens: 0, usd: 0 }, open: new Set(), rated: [] });
+
+export function addUsage(sum: Spent, { inputTokens, outputTokens, usd }: Usage): void {
+  sum.inputTokens += inputTokens;
+  sum.outputTokens += outputTokens;
+  sum.usd = sum.usd === null || usd === undefined ? null : sum.usd + usd;
+}
+
+export function reserve(ledger: Ledger, { tokens, usd = 0, limit }: PlannedCall, at: number): Reservation {
+  const reservation = { tokens, usd, key: limit?.key };
+  ledger.open.add(reservation);
+  while ((ledger.rated[0]?.endedAt ?? Infinity) + RATE_WINDOW_MS <= at) ledger.rated.shift();
+  if (limit) ledger.rated.push(reservation);
+  return reservation;
+}
+
+/** Ends a request: with its usage, as one that cost nothing, or as one whose cost will never be known. */
+export function settle(
+  ledger: Ledger,
+  reservation: Reservation | undefined,
+  outcome: Usage | 'unspent' | 'lost',
+  at: number,
+): void {
+  const known = typeof outcome === 'object' && !outcome.unknown;
+  const used = known ? { tokens: outcome.inputTokens + outcome.outputTokens, usd: outcome.usd ?? 0 } : undefined;
+  if (reservation) {
+    ledger.open.delete(reservation);
+    Object.assign(reservation, used, { endedAt: at });
+  }
+  const cost = outcome === 'unspent' ? undefined : (used ?? reservation);
+  ledger.charged.tokens += cost?.tokens ?? 0;
+  ledger.charged.usd += cost?.usd ?? 0;
+}
+
+/** Dollars, to as many places as a small amount needs. */
+export function formatUsd(usd: number): string {
+  const places = usd > 0 && usd < 1 ? { maximumSignificantDigits: 3, minimumFractionDigits: 2 } : {};
+  return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD', ...places });
+}

@@ -1,0 +1,186 @@
+import type { Clock } from '../../core/clock.ts';
+import type { Environment } from '../../core/environment.ts';
+import { messageOf } from '../../core/input/problem.ts';
+import { formatBytes, KiB } from '../../core/limits.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
+import type { PlannedCall } from '../../core/run/policy.ts';
+import { STALLED } from '../../core/run/report.ts';
+import type { Cause, TimedCall, Trouble, Vitals } from '../../core/run/report.ts';
+import type { Checkpoint, Usage } from '../../core/run/transcript.ts';
+import type { Note, Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import { MAX_REPORT_BYTES } from '../../proto/transport.ts';
+import { Pause, StepFailure } from '../attempt.ts';
+import type { Attempt, Permit, Result } from '../attempt.ts';
+import { Outbox } from './outbox.ts';
+import { Watchdog } from './watchdog.ts';
+
+export interface TaskOptions {
+  assignment: Assignment;
+  env: Environment;
+  clock: Clock;
+  isSuspended(): boolean;
+  progress(activity: string): void;
+}
+
+type Body = NonNullable<Report['body']>;
+
+/** Leaves room for a report's other fields. */
+const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
+
+/** One attempt in a worker: it does the work, and reports each checkpoint and then the outcome. */
+export class Task {
+  readonly outbox = new Outbox();
+  readonly #options: TaskOptions;
+  readonly #working = new AbortController();
+  /** Rejects when the work is aborted. */
+  readonly #aborted: Promise<never>;
+  readonly #watchdog: Watchdog;
+  readonly #nudged = new Set<() => void>();
+  readonly #warnings = new Set<string>();
+  #warningsSent = 0;
+  #calls: TimedCall[] = [];
+  #vitals: Vitals = {};
+  #stall?: Cause;
+  #trouble?: Trouble;
+  #over = false;
+
+  constructor(options: TaskOptions) {
+    const { assignment, clock } = options;
+    const { signal } = this.#working;
+    const last = assignment.failures.at(-1);
+    this.#options = options;
+    this.#aborted = new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+    this.#aborted.catch(() => {});
+    this.#watchdog = new Watchdog({
+      clock,
+      stallTimeoutMs: assignment.step.stallTimeoutMs,
+      stalled: last?.reason === STALLED ? last : undefined,
+      lasting: (value) => this.#note({ $case: 'activity', value }),
+      changed: (stall) => this.#stalled(stall),
+      giveUp: ({ reason, message }) => this.#working.abort(StepFailure.passing(reason, message)),
+    });
+  }
+
+  /** Resolves once the outcome is acknowledged; never, if the task is stopped first. */
+  async run(perform: (attempt: Attempt) => Promise<Result>): Promise<void> {
+    const outcome = await Promise.race([perform(this.#attempt()), this.#aborted])
+      .then(resultOf)
+      .catch(endOf);
+    const acknowledged = this.#report(outcome);
+    this.stop();
+    await acknowledged;
+  }
+
+  /** Aborts the work, and reports nothing more. */
+  stop(): void {
+    this.#over = true;
+    this.#watchdog.stop();
+    this.#working.abort();
+  }
+
+  #attempt(): Attempt {
+    const { assignment, env } = this.#options;
+    const watchdog = this.#watchdog;
+    const waiting = (activity: string): void => void (watchdog.doing(activity) && this.#options.progress(activity));
+    return {
+      assignment,
+      env,
+      signal: this.#working.signal,
+      checkpoint: (checkpoint, usage) => this.#checkpoint(checkpoint, usage),
+      permit: (call) => this.#permit(call),
+      waiting,
+      progress(activity) {
+        waiting(activity);
+        watchdog.progress();
+      },
+      excuse: (wait) => watchdog.excuse(wait),
+      onNudge: (listener) => {
+        this.#nudged.add(listener);
+        return () => void this.#nudged.delete(listener);
+      },
+      trouble: (trouble) => {
+        if (trouble?.health === this.#trouble?.health && trouble?.message === this.#trouble?.message) return;
+        this.#trouble = trouble;
+        this.#tellHealth();
+      },
+      observe: (vitals) => void Object.assign(this.#vitals, vitals),
+      timed: (call) => void this.#calls.push(call),
+      warn: (message) => void this.#warnings.add(message),
+    };
+  }
+
+  #checkpoint(checkpoint: Checkpoint, usage: Usage | undefined): Promise<void> {
+    const json = JSON.stringify(checkpoint);
+    checkSize(json);
+    if (usage) this.#watchdog.progress();
+    this.#watchdog.rest();
+    const value = { json, usage, ...this.#vitals };
+    this.#vitals = {};
+    return this.#committed({ $case: 'checkpoint', value });
+  }
+
+  /** Without a budget or a rate limit there is nothing to reserve, and the call costs no write. */
+  async #permit({ tokens, usd, limit }: PlannedCall): Promise<Permit> {
+    const { assignment, isSuspended } = this.#options;
+    this.#working.signal.throwIfAborted();
+    if (isSuspended()) throw new Pause('Suspended', 'the run is suspended');
+    if (!assignment.budgeted && !limit) return { unspent: () => {} };
+    this.#watchdog.rest();
+    await this.#committed({ $case: 'reservation', value: { tokens, usd, limit } });
+    return { unspent: () => this.#note({ $case: 'unspent', value: true }) };
+  }
+
+  #stalled(stall: Cause | undefined): void {
+    this.#stall = stall;
+    if (!this.#trouble) this.#tellHealth();
+    for (const listener of stall ? [...this.#nudged] : []) listener();
+  }
+
+  #tellHealth(): void {
+    const value = this.#trouble ?? this.#stall;
+    const $case = this.#trouble?.health === 'Concern' ? 'concern' : 'stalled';
+    this.#note(value ? { $case, value } : { $case: 'healthy', value: true });
+  }
+
+  #note(news: Note['news']): void {
+    void this.#report({ $case: 'note', value: { news } });
+  }
+
+  #committed(body: Body): Promise<void> {
+    const committed = this.#watchdog.excuse(Promise.race([this.#report(body), this.#aborted]));
+    committed.catch(() => {});
+    return committed;
+  }
+
+  #report(body: Body): Promise<void> {
+    if (this.#over) return new Promise(() => {});
+    const { step, attempt } = this.#options.assignment;
+    const report = { step: step.spec.id, attempt, body, warnings: [], calls: [] };
+    if (body.$case === 'note' || body.$case === 'reservation') return this.outbox.add(report);
+    const warnings = [...this.#warnings].slice(this.#warningsSent);
+    this.#warningsSent = this.#warnings.size;
+    return this.outbox.add({ ...report, warnings, calls: this.#calls.splice(0) });
+  }
+}
+
+function resultOf(result: Result): Body {
+  checkSize(result.output, result.changes);
+  return { $case: 'result', value: { skills: undefined, concern: undefined, ...result } };
+}
+
+function endOf(error: unknown): Body {
+  if (error instanceof Pause) {
+    return { $case: 'pause', value: { question: error.reason === 'AwaitingAnswer' ? error.message : undefined } };
+  }
+  const crash = { reason: 'WorkerCrashed', message: messageOf(error), retryable: true };
+  return { $case: 'failure', value: error instanceof StepFailure ? error.failure : crash };
+}
+
+function checkSize(text: string, changes = ''): void {
+  const bytes = Buffer.byteLength(text) + Buffer.byteLength(changes);
+  if (bytes <= MAX_TEXT_BYTES) return;
+  throw StepFailure.lasting(
+    'TurnTooLarge',
+    `one turn holds ${formatBytes(bytes)}, and the limit is ${formatBytes(MAX_TEXT_BYTES)}. Give the step fewer or shorter dependencies, or have it change fewer files.`,
+  );
+}
