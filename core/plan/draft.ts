@@ -8,13 +8,21 @@ import { stepIdSchema, taskSchema } from '../workflow/manifest.ts';
 import { complexities } from '../workflow/step.ts';
 import type { Plan, PlannedStep } from './plan.ts';
 
+export const stepKinds = ['plan', 'build', 'gate', 'review'] as const;
+
+export type StepKind = (typeof stepKinds)[number];
+
 /** A plan as a model wrote it, with its defaults applied and nothing yet checked against the catalog. */
 export interface Draft extends Plan {
+  /** By id, for each step whose kind is not `build`. */
+  kinds: Map<string, StepKind>;
+  /** The model calls the goal complex, or several of its steps. */
+  isComplex: boolean;
   warnings: string[];
 }
 
 /** The planning step is one of the run's steps too. */
-const MOST_STEPS = limits.steps - 1;
+export const MOST_STEPS = limits.steps - 1;
 
 const stepFields = {
   id: stepIdSchema.optional(),
@@ -26,12 +34,14 @@ const stepFields = {
   skill_ids: z.array(z.string()).optional(),
   mcp_provider_ids: z.array(z.string()).optional(),
   tool_ids: z.array(z.string()).optional(),
-  complexity: z.string().optional(),
+  complexity: z.unknown().optional(),
+  kind: z.unknown().optional(),
   rationale: z.unknown().optional(),
 };
 
 const planFields = {
   plan_summary: z.string().optional(),
+  complexity: z.unknown().optional(),
   skill_ids: z.array(z.string()).optional(),
   mcp_provider_ids: z.array(z.string()).optional(),
   tool_ids: z.array(z.string()).optional(),
@@ -49,16 +59,24 @@ export function readDraft(written: Record<string, unknown>): Draft {
   const { value: plan } = parseShape(objectDocument(tidy({ ...written, steps })), z.looseObject(planFields));
   const ids = plan.steps.map(({ id }, at) => id ?? `step_${at + 1}`);
   const warnings = droppedFields(plan, planFields, 'The plan');
+  const kinds = new Map<string, StepKind>();
+  /** A label that can't be read costs a warning, and not the plan. */
+  const oneOf = <T extends string>(known: readonly T[], label: unknown, unknown: (text: string) => string): T | undefined => {
+    if (label === undefined) return undefined;
+    const text = typeof label === 'string' ? label : typeof label === 'number' ? String(label) : '…';
+    const found = known.find((word) => word === text.trim().toLowerCase());
+    if (!found) warnings.push(unknown(quote(text)));
+    return found;
+  };
+  const overall = oneOf(complexities, plan.complexity, (text) => `The plan's complexity ${text} is unknown.`);
 
   const planned = plan.steps.map((step, at): PlannedStep => {
     const id = ids[at] ?? '';
-    const complexity = complexities.find((known) => known === step.complexity?.toLowerCase());
     warnings.push(...droppedFields(step, stepFields, `The planned step "${id}"`));
-    if (step.complexity !== undefined && !complexity) {
-      warnings.push(
-        `The planned step "${id}" has the unknown complexity ${quote(step.complexity)}; it will be estimated.`,
-      );
-    }
+    const has = `The planned step "${id}" has the unknown`;
+    const complexity = oneOf(complexities, step.complexity, (text) => `${has} complexity ${text}; it will be estimated.`);
+    const kind = oneOf(stepKinds, step.kind, (text) => `${has} kind ${text}; it counts as "build".`);
+    if (kind && kind !== 'build') kinds.set(id, kind);
     return {
       id,
       dependsOn: [...new Set(step.depends_on ?? ids.slice(Math.max(0, at - 1), at))],
@@ -69,9 +87,11 @@ export function readDraft(written: Record<string, unknown>): Draft {
       mcpProviders: [...new Set(step.mcp_provider_ids ?? plan.mcp_provider_ids)],
       tools: [...new Set(step.tool_ids ?? plan.tool_ids)],
       complexity,
+      ...(kind === 'gate' && { gate: true }),
     };
   });
-  return { summary: plan.plan_summary, steps: planned, warnings };
+  const isComplex = overall === 'complex' || planned.filter(({ complexity }) => complexity === 'complex').length > 1;
+  return { summary: plan.plan_summary, steps: planned, kinds, isComplex, warnings };
 }
 
 /** Models write null or "" for no value, numbers for ids, and one id for a list of one. */

@@ -14,6 +14,8 @@ const plannedStepSchema = z.strictObject({
   mcpProviders: z.array(z.string()).optional(),
   tools: z.array(z.string()).optional(),
   complexity: z.enum(complexities).optional(),
+  /** It judges the work before it, and what depends on it must not build on work that it fails. */
+  gate: z.literal(true).optional(),
 });
 
 /** The output of the step that plans a goal, as JSON: validated, pruned, and naming catalog ids and nothing else. */

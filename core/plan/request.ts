@@ -5,14 +5,18 @@ import { windowShare } from '../prompt/room.ts';
 import { countPoints, estimateTokens } from '../prompt/tokens.ts';
 import type { Prompt } from '../run/transcript.ts';
 import { complexities } from '../workflow/step.ts';
+import { stepKinds } from './draft.ts';
 import type { Offer, Planning } from './offer.ts';
+import { SPRINTS } from './sprints.ts';
 
 const INSTRUCTIONS = `You are the planner for a team of agents. Turn the user's goal into a plan. Do not do the work yourself.
 
 Answer with one JSON object and nothing else:
-{"plan_summary": "...", "steps": [{"id": "...", "depends_on": [], "agent_provider_id": null, "skill_ids": [], "complexity": "simple", "description": "...", "expected_output": "..."}]}
+{"plan_summary": "...", "complexity": "simple", "steps": [{"id": "...", "kind": "build", "depends_on": [], "agent_provider_id": null, "skill_ids": [], "complexity": "simple", "description": "...", "expected_output": "..."}]}
 
-- Use as few steps as the goal needs. One is often enough, and more than ten is seldom right.
+- The first complexity is that of the whole goal. A simple or medium goal gets as few steps as it needs, and no gate. One step is often enough.
+- A complex goal begins with a step of kind plan, is built in ${SPRINTS.least} to ${SPRINTS.most} sprints, and ends with a step of kind review. A sprint is a few steps of kind build, and then one of kind gate that depends on them. The next sprint depends on that gate, and on whatever else it must see.
+- kind: plan designs and builds nothing. build does any work. gate checks its sprint and answers pass or fail, so say in its description what must hold; a failed gate stops the work. review judges the finished whole, and gives the result with its findings.
 - id: a short name that no other step has, in lower-case letters, digits and hyphens.
 - depends_on: the ids of the steps whose output this step needs. Steps that do not depend on each other run at the same time, so branch wherever the work is independent.
 - The last step's output is the result. Where the plan branches, end with a step that joins the branches.
@@ -35,7 +39,7 @@ const EQUIPMENT = [
     kind: 'tools',
     field: 'tool_ids',
     title: 'Tools',
-    rule: "the listed tools that this step needs to work on files, or [] for the workflow's defaults.",
+    rule: "the listed tools that this step needs, all of them, or [] for the workflow's defaults.",
   },
 ] as const;
 
@@ -114,16 +118,18 @@ function planJsonSchema(
   lists: readonly { field: string; entries: Entry[] }[],
 ): Schema {
   const text = { type: 'string' };
+  const complexity = { type: 'string', enum: complexities };
   const step = closed({
     id: text,
+    kind: { type: 'string', enum: stepKinds },
     depends_on: { type: 'array', items: text },
     agent_provider_id: { anyOf: [oneOf(agents), { type: 'null' }] },
     ...Object.fromEntries(lists.map(({ field, entries }) => [field, { type: 'array', items: oneOf(entries) }])),
-    complexity: { type: 'string', enum: complexities },
+    complexity,
     description: text,
     expected_output: text,
   });
-  return closed({ plan_summary: text, steps: { type: 'array', items: step, minItems: 1 } });
+  return closed({ plan_summary: text, complexity, steps: { type: 'array', items: step, minItems: 1 } });
 }
 
 function closed(properties: Record<string, Schema>): Schema {

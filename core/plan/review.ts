@@ -5,18 +5,27 @@ import { count } from '../input/text.ts';
 import { Findings } from '../workflow/findings.ts';
 import { inherit, wavesOf } from '../workflow/graph.ts';
 import { fillInputs } from '../workflow/placeholders.ts';
-import { quote, readDraft } from './draft.ts';
+import { MOST_STEPS, quote, readDraft } from './draft.ts';
 import type { Draft } from './draft.ts';
+import { stepsOfPlan } from './gates.ts';
 import { isGrantedAgent } from './grants.ts';
 import type { Offer, Planning } from './offer.ts';
 import type { Plan, PlannedStep } from './plan.ts';
 import { pruneSkills } from './prune.ts';
 import { findPlan } from './reply.ts';
+import { structure } from './sprints.ts';
 import { unusableIn, without } from './unusable.ts';
 import type { Unusable } from './unusable.ts';
 
+export interface Runnable {
+  plan: Plan;
+  warnings: string[];
+  /** What is worth asking the model to mend, though the plan can run as it is. */
+  flaw?: string;
+}
+
 /** A plan that can run, or the faults that the model must mend. */
-export type Verdict = { plan: Plan; warnings: string[] } | { faults: string[] };
+export type Verdict = Runnable | { faults: string[] };
 
 /** Judges a planner's reply against the whole catalog. */
 export function reviewReply(reply: string, planning: Planning, offer: Offer): Verdict {
@@ -51,12 +60,15 @@ function reviewDraft(draft: Draft, planning: Planning, offer: Offer): Verdict {
   findings.settle();
 
   const pruned = pruneSkills(without(unusable, draft.steps), planning, offer);
+  const { steps, warnings, flaw } = structure({ ...draft, steps: pruned.steps });
+  if (stepsOfPlan(steps).length > MOST_STEPS) {
+    return { faults: [`with its gates, the plan has more than ${MOST_STEPS} steps; join some.`] };
+  }
+  const dropped = unusable.map(({ message }) => `Dropped from the plan: ${message}`);
   return {
-    plan: { summary: draft.summary, steps: pruned.steps.map((step) => complete(step, planning)) },
-    warnings: firstFew(
-      [...draft.warnings, ...unusable.map(({ message }) => `Dropped from the plan: ${message}`), ...pruned.warnings],
-      'warning',
-    ),
+    plan: { summary: draft.summary, steps: steps.map((step) => complete(step, planning)) },
+    warnings: firstFew([...draft.warnings, ...dropped, ...pruned.warnings, ...warnings], 'warning'),
+    ...(flaw !== undefined && { flaw }),
   };
 }
 

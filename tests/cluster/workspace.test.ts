@@ -18,7 +18,7 @@ it.concurrent(
     const [{ metadata } = { metadata: {} }] = await space.list('workflows');
     await space.succeeded(metadata.name!);
 
-    const files = { 'src/total.js': feature.mendedCode, 'test/total.test.js': feature.testCode };
+    const { files } = feature;
     expect(feature.pushedBranch(server)).toEqual({ parent: server.git('rev-parse', 'main'), files });
     const { steps } = JSON.parse((await cli(['get', metadata.name!, '-o', 'json'])).stdout);
     expect(steps).toContainEqual(expect.objectContaining({ id: 'integrate', attempts: 2 }));

@@ -6,7 +6,7 @@ import { laptop, onModel } from '../support/local.ts';
 import { scratch, writeFiles } from '../support/scratch.ts';
 import { filesIn, serveGit, sh } from '../support/workspace.ts';
 
-it('runs the shipped example: two agents at once, a test that fails and is mended, and a pushed branch', async () => {
+it('builds a feature: a plan, two sides at once, a test that fails and is mended, QA, and a pushed branch', async () => {
   const server = await serveGit({ password: feature.password, files: feature.project });
   const { json, run, folder, requests } = await laptop(feature.scriptedTeam());
   for (const [name, keys] of Object.entries(feature.secrets)) writeFiles(join(folder, 'secrets', name), keys);
@@ -16,14 +16,14 @@ it('runs the shipped example: two agents at once, a test that fails and is mende
   expect(result).toMatchObject({ status: 0, warnings: [] });
   expect(result.output).toContain(`Pushed ${server.git('rev-parse', 'skillwave/feature')}`);
   expect(result.steps).toContainEqual(expect.objectContaining({ id: 'integrate', attempts: 2 }));
-  const files = { 'src/total.js': feature.mendedCode, 'test/total.test.js': feature.testCode };
+  const { files } = feature;
   expect(feature.pushedBranch(server)).toEqual({ parent: server.git('rev-parse', 'main'), files });
   expect(JSON.stringify([requests, filesIn(join(folder, 'kept'))])).not.toContain(feature.password);
 
   gitIn(server.dir, ['apply'], (await run('output', result.name, '--local', '--patch')).stdout);
   expect(filesIn(server.dir)).toEqual({ ...feature.project, ...files });
   const own = await run('output', result.name, 'integrate', '--local', '--patch');
-  expect(own.stdout.match(/^\+.*/gm)).toEqual(['+++ b/src/total.js', `+${feature.mendedCode.trim()}`]);
+  expect(own.stdout.match(/^\+.*/gm)).toEqual(['+++ b/backend/total.js', `+${feature.mendedCode.trim()}`]);
 }, 120_000);
 
 it('fails at once on a wrong password, before any model is called', async () => {

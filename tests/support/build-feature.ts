@@ -14,48 +14,58 @@ export const secrets = {
 };
 
 export const project = {
-  'package.json': JSON.stringify({ type: 'module', scripts: { test: 'node --test' } }),
-  '.npmrc': 'update-notifier=false\n',
+  'package.json': JSON.stringify({ type: 'module' }),
   'README.md': '# Prices\n',
 };
 
-export const inputsFor = ({ url }: GitServer) => [
-  '--input',
-  `repository=${url}`,
-  '--input',
-  'feature=Add total(prices)',
-];
+export const inputsFor = ({ url }: GitServer) =>
+  [`repository=${url}`, 'feature=Show the total of the prices', 'test_command=node --test'].flatMap((input) => [
+    '--input',
+    input,
+  ]);
 
 export const mendedCode = 'export const total = (prices) => prices.reduce((a, b) => a + b, 0);\n';
 
-export const testCode = `import assert from 'node:assert';
+const testCode = `import assert from 'node:assert';
 import { test } from 'node:test';
-import { total } from '../src/total.js';
+import { total } from '../backend/total.js';
 test('sums', () => assert.equal(total([1, 2]), 3));
 test('sums nothing', () => assert.equal(total([]), 0));
 `;
+
+/** What the team adds to the project. */
+export const files = { 'backend/total.js': mendedCode, 'frontend/total.test.js': testCode };
 
 export const create = (path: string, content: string): Reply => ({
   calls: [{ name: 'edit', input: { action: 'create', path, content } }],
 });
 
-/** Neither writer is answered until both have asked. The code is mended only once Node has said what is wrong with it. */
-export function scriptedTeam() {
+/**
+ * Neither side is answered until both have asked, with the plan in hand. The code is mended only once Node has said what
+ * is wrong with it, and QA gives its verdict only on the mended code.
+ */
+export function scriptedTeam(verdict: 'pass' | 'fail' = 'pass') {
   let writers = 0;
   let release!: () => void;
   const bothAsked = new Promise<void>((resolve) => (release = resolve));
   return async ({ prompt, text, turn }: SeenRequest): Promise<Reply> => {
+    if (prompt.includes('Plan this feature')) return 'CONTRACT: total(prices)';
+    if (!prompt.includes('CONTRACT: total(prices)')) return { status: 400, body: 'The plan is missing.' };
+    if (prompt.includes('Check the finished feature')) {
+      if (turn === 1) return { calls: [{ name: 'read', input: { path: 'backend/total.js' } }] };
+      return JSON.stringify({ status: text.includes('a + b, 0)') ? verdict : 'fail', summary: 'Read.', findings: [] });
+    }
     if (prompt.includes('were written apart')) {
       if (turn !== 2 || !text.includes('Reduce of empty array')) return 'They agree.';
-      const input = { action: 'replace', path: 'src/total.js', old: 'a + b)', new: 'a + b, 0)' };
+      const input = { action: 'replace', path: 'backend/total.js', old: 'a + b)', new: 'a + b, 0)' };
       return { calls: [{ name: 'edit', input }] };
     }
     if (turn > 1) return 'Written.';
     if (++writers === 2) release();
     await bothAsked;
-    return prompt.includes('Write tests')
-      ? create('test/total.test.js', testCode)
-      : create('src/total.js', mendedCode.replace(', 0)', ')'));
+    return prompt.includes('Build the frontend')
+      ? create('frontend/total.test.js', testCode)
+      : create('backend/total.js', mendedCode.replace(', 0)', ')'));
   };
 }
 

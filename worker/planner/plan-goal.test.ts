@@ -13,9 +13,10 @@ import { catalogOf, providerFile, skillEntryFile, skillMdFile } from '../../test
 import { openModel } from '../models/open.ts';
 import { planGoal } from './plan-goal.ts';
 
-const planned = { agent_provider_id: null, skill_ids: [], complexity: 'simple', expected_output: 'Text.' };
+const planned = { kind: 'build', agent_provider_id: null, skill_ids: [], complexity: 'simple', expected_output: 'Text.' };
 const GOOD = JSON.stringify({
   plan_summary: 'Two branches.',
+  complexity: 'medium',
   steps: [
     { ...planned, id: 'notes', depends_on: [], description: 'Write notes.' },
     { ...planned, id: 'tag', depends_on: [], description: 'Tag it.', skill_ids: ['release_process'] },
@@ -163,6 +164,38 @@ describe('the conversation', () => {
     const { url, requests } = await serve(BAD, GOOD);
     expect((await planner(url)().plan).summary).toBe('Two branches.');
     expect(requests[1]?.text).toContain(`${BAD}\nThat plan can't run:\n- the agent "ghost" is not in the catalog.`);
+  });
+
+  it("reports each call's usage before it makes the next", async () => {
+    const reported: number[] = [];
+    const server = await startModelServer({ reply: ({ turn }) => (reported.push(attempt.usages.length), turn < 3 ? BAD : GOOD) });
+    onTestFinished(() => server.close());
+    const { attempt, plan } = planner(server.url)();
+    await plan;
+    expect([...reported, attempt.usages.length]).toEqual([0, 1, 2, 3]);
+  });
+
+  const FLAT = GOOD.replace('medium', 'complex');
+  const SPLIT = JSON.stringify({
+    complexity: 'complex',
+    steps: ['plan', 'build', 'gate', 'build', 'gate', 'review'].map((kind) => ({ kind, description: 'Do it.' })),
+  });
+  const asSplit = 'step_1 step_2 step_3 step_4 step_5 step_6';
+  const asMended = 'design notes tag gate join gate-2 review';
+
+  it.each([
+    ['takes a complex plan in sprints at once', [SPLIT], asSplit],
+    ['sends back a complex plan that has no sprints', [FLAT, SPLIT], asSplit],
+    ['mends it when it comes back the same', [FLAT, FLAT], asMended],
+    ['keeps it when what comes back is no plan', [FLAT, BAD], asMended],
+    ['keeps it when no reply is left', [BAD, BAD, FLAT], asMended],
+  ])('%s, also when resumed', async (_, replies, ids) => {
+    const { url, requests } = await serve(...replies);
+    const { attempt, plan } = planner(url)();
+    expect((await plan).steps.map(({ id }) => id).join(' ')).toBe(ids);
+    expect(await planner(url)({ checkpoints: attempt.checkpoints }).plan).toEqual(await plan);
+    expect(requests).toHaveLength(replies.length);
+    if (replies[0] === FLAT) expect(requests[1]?.text).toContain('needs 2 to 4 sprints, and this plan has 1');
   });
 
   it('goes on from any checkpoint without repeating a finished call', async () => {

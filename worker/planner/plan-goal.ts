@@ -3,6 +3,7 @@ import { makeOffer, planningOf } from '../../core/plan/offer.ts';
 import type { Planning } from '../../core/plan/offer.ts';
 import { planRequest } from '../../core/plan/request.ts';
 import { reviewReply } from '../../core/plan/review.ts';
+import type { Verdict } from '../../core/plan/review.ts';
 import type { Checkpoint, Message } from '../../core/run/transcript.ts';
 import { conversationIn } from '../agent/conversation.ts';
 import type { Conversation } from '../agent/conversation.ts';
@@ -35,15 +36,16 @@ export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model)
         attempt,
       );
       messages.push({ role: 'assistant', parts: reply.parts });
+      // Until its usage is reported, a call counts against the budget at its greatest cost.
       await attempt.checkpoint({ messages: messages.slice(-1) }, reply.usage);
       continue;
     }
-    const verdict = reviewReply(textOf(last.parts), planning, offer);
-    if ('plan' in verdict) {
-      for (const warning of verdict.warnings) attempt.warn(warning);
-      return { output: JSON.stringify(verdict.plan, undefined, 2) };
+    const outcome = outcomeOf(messages, (reply) => reviewReply(reply, planning, offer));
+    if ('plan' in outcome) {
+      for (const warning of outcome.warnings) attempt.warn(warning);
+      return { output: JSON.stringify(outcome.plan, undefined, 2) };
     }
-    const faults = verdict.faults.map((fault) => `- ${fault}`).join('\n');
+    const faults = outcome.faults.map((fault) => `- ${fault}`).join('\n');
     messages.push({
       role: 'user',
       text: `That plan can't run:\n${faults}\n\nSend the whole plan again, mended, as one JSON object.`,
@@ -51,6 +53,22 @@ export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model)
     await attempt.checkpoint({ messages: messages.slice(-1) });
     if (isSpent(messages)) throw invalidPlan(model, faults);
   }
+}
+
+/**
+ * A plan that runs but has a flaw is sent back once, while a reply is left. It is never lost by that: where the answer
+ * is no plan, it is taken after all. This depends on the conversation alone, so a resumed attempt decides the same.
+ */
+function outcomeOf(messages: readonly Message[], review: (reply: string) => Verdict): Verdict {
+  const verdicts = messages.flatMap((message) => (message.role === 'assistant' ? review(textOf(message.parts)) : []));
+  const [first, second] = verdicts.filter((verdict) => 'plan' in verdict);
+  const last = verdicts.at(-1) ?? { faults: [] };
+  if (!first) return last;
+  if (first !== last) {
+    const warning = 'The planner was asked to split its plan into sprints and gave no valid one, so the first is used.';
+    return second ?? { ...first, warnings: [warning, ...first.warnings] };
+  }
+  return first.flaw !== undefined && verdicts.length < MOST_REPLIES ? { faults: [first.flaw] } : first;
 }
 
 function planningFor({ assignment: { step, inputs }, env }: Attempt, catalog: Catalog): Planning {

@@ -4,8 +4,8 @@ import { errorAt, InputError } from '../../input/problem.ts';
 import { literalInputs, placeholdersOf } from '../inputs.ts';
 import { API_VERSION } from '../manifest.ts';
 import { checkSize, childrenOf } from '../raw.ts';
-import { NOT_SUPPORTED } from '../unsupported.ts';
 import type { Imported } from './imported.ts';
+import { importPlanJson } from './plan-json.ts';
 import { importPlannerJson } from './planner-json.ts';
 import { importWorkflowYaml } from './workflow-yaml.ts';
 
@@ -21,16 +21,38 @@ export function importDocument(document: InputDocument, hasTopic: boolean): Impo
   checkSize(document.value, document.placeOf([]).path);
   const imported = importByFormat(document, hasTopic);
   const { spec, warnings } = imported;
-  // These formats have one input. Any other braces are text, and must stay so in a manifest.
-  const inputs = { ...literalInputs(spec), ...(placeholdersOf(spec).has('topic') && { topic: null }), ...spec.inputs };
+  // Any braces but a format's own input are text, and must stay so in a manifest.
+  const inputs = { ...literalInputs(spec), ...spec.inputs };
   return { ...imported, spec: { ...spec, inputs }, warnings: [...document.warnings, ...warnings] };
 }
 
 function importByFormat(document: InputDocument, hasTopic: boolean): Imported {
   const { value } = document;
-  if (hasAny(value, 'workflow')) return importWorkflowYaml(document);
-  if (hasAny(value, 'steps') && !isBareSpec(value)) return importPlannerJson(document, hasTopic);
+  if (hasAny(value, 'workflow') && !isPlanOfWorkflow(value)) return needingTopic(importWorkflowYaml(document));
+  if (hasAny(value, 'steps') && !isBareSpec(value)) return needingTopic(importPlannerJson(document, hasTopic));
+  if (hasAny(value, 'tasks', 'phases') && !isBareWorkflow(value)) return importPlanJson(document);
   throw new InputError([errorAt(document.placeOf([]), whyNoFormat(document))]);
+}
+
+/** The one input of agentic-orchestration's formats is required wherever it is used. */
+function needingTopic(imported: Imported): Imported {
+  const { spec } = imported;
+  if (!placeholdersOf(spec).has('topic')) return imported;
+  return { ...imported, spec: { ...spec, inputs: { topic: null, ...spec.inputs } } };
+}
+
+/** An oh-my-agent plan may name the workflow that wrote it. */
+function isPlanOfWorkflow(value: unknown): boolean {
+  return isFields(value) && typeof value.workflow === 'string' && hasAny(value, 'tasks', 'phases');
+}
+
+/** Read as an oh-my-agent plan, the body of a workflow YAML would run all at once and without its agents. */
+function isBareWorkflow(value: unknown): boolean {
+  const tasks = childrenOf(isFields(value) ? value.tasks : undefined).map(([, task]) => task);
+  return (
+    (hasAny(value, 'tasks') && hasAny(value, 'task_sequence', 'agent_providers', 'providers', 'process')) ||
+    tasks.some((task) => hasAny(task, 'agent_provider_id', 'provider_id'))
+  );
 }
 
 /** Read as a planner's JSON, the spec of a manifest would run as a chain and without its skills. */
@@ -48,14 +70,9 @@ function isBareSpec(value: unknown): boolean {
 function whyNoFormat(document: InputDocument): string {
   const { value } = document;
   if (isManifest(document)) return "this is a manifest, and a source is another tool's document. Use it by itself.";
-  if (hasAny(value, 'task_sequence', 'agent_providers', 'process') && hasAny(value, 'tasks')) {
-    return 'the root key "workflow" is missing. Put these fields under it.';
-  }
-  if (hasAny(value, 'tasks', 'phases')) {
-    return `this is an oh-my-agent plan, a format that is ${NOT_SUPPORTED}. Write its tasks as the steps of a Workflow.`;
-  }
+  if (isBareWorkflow(value)) return 'the root key "workflow" is missing. Put these fields under it.';
   if (isBareSpec(value)) {
     return `this is the spec of a Workflow alone. Put it under "spec", after "apiVersion: ${API_VERSION}", "kind: Workflow" and "metadata: {name: NAME}".`;
   }
-  return 'this is no workflow. Give a Workflow manifest (with "apiVersion"), an agentic-orchestration workflow (with "workflow") or its planner\'s JSON (with "steps").';
+  return 'this is no workflow. Give a Workflow manifest (with "apiVersion"), an agentic-orchestration workflow (with "workflow"), its planner\'s JSON (with "steps") or an oh-my-agent plan (with "tasks" or "phases").';
 }

@@ -51,7 +51,7 @@ it.each([
   [{ steps: [step('A.', { id: 'step_2' }), step('B.')] }, /two steps have the id "step_2"/],
   [{ mcp_provider_ids: ['fetch'], steps: [step('A.')] }, /names the MCP server "fetch"/],
   [{ steps: [] }, /steps is not valid: it is empty/],
-  [{ phases: [{ tasks: [{ id: 'T1', agent: 'backend' }] }] }, /oh-my-agent plan, a format that is not supported/],
+  [{ tasks: [{ id: 'a', agent_provider_id: 'echo', description: 'A.' }] }, /the root key "workflow" is missing/],
   [{ steps: [{ id: 'a', description: 'A.', dependsOn: [] }] }, /the spec of a Workflow alone/],
   [{ tasks: [], task_sequence: [] }, /the root key "workflow" is missing/],
   [[1, 2], /this is no workflow/],

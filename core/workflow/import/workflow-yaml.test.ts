@@ -81,7 +81,6 @@ describe('a workflow YAML', () => {
   });
 
   it.each([
-    [{ process: 'Hierarchical' }, 'needs the tool "delegate"'],
     [{ process: 'parallel' }, 'the process "parallel" is unknown'],
     [{ mcp_providers: [{ id: 'files', stdio: {} }] }, 'stdio.command is missing'],
     [{ tasks: [task('a', { mcp_providers: ['fetch'] })] }, 'names the MCP server "fetch"'],

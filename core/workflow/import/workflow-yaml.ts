@@ -7,7 +7,8 @@ import { parseShape } from '../../input/shape.ts';
 import { Findings } from '../findings.ts';
 import { stepIdSchema, stepListSchema, taskSchema } from '../manifest.ts';
 import type { WorkflowStep } from '../manifest.ts';
-import { NOT_SUPPORTED } from '../unsupported.ts';
+import { underProcess } from './delegation.ts';
+import type { Member } from './delegation.ts';
 import { AGENT_KEYS, given, optionalIds, optionalList, optionalText } from './imported.ts';
 import { spelling, warnOfOtherKeys } from './imported.ts';
 import type { Imported } from './imported.ts';
@@ -56,17 +57,17 @@ export function importWorkflowYaml(document: InputDocument): Imported {
     .add(['defaults'], ['workflow'], { mcpProviders: 'mcp_providers' });
   warnOfOtherKeys(file, fileSchema, [], findings);
   warnOfOtherKeys(workflow, bodySchema, ['workflow'], findings);
-  checkProcess(workflow, findings);
   const servers = new ServerLists(document, origins, findings);
   const mcpProviders = servers.defaultIds(workflow.mcp_providers, ['workflow', 'mcp_providers']);
-  const agents = importAgents(document, workflow, origins, findings);
-  const steps = importTasks(sequenceOf(workflow, findings), servers, origins, findings);
+  const members = importAgents(document, workflow, origins, findings);
+  const tasks = importTasks(sequenceOf(workflow, findings), servers, origins, findings);
+  const steps = underProcess(workflow.process, tasks, members, findings);
   const summary = isFields(file.meta) ? (file.meta.summary ?? file.meta.description) : undefined;
   return {
     ...given({ name: workflow.name, summary: typeof summary === 'string' ? summary : undefined }),
     spec: {
       inputs: given({ topic: workflow.topic }),
-      agents,
+      agents: members.map(({ agent }) => agent),
       mcpProviders: servers.inline,
       defaults: { ...given({ skills: workflow.skills, mcpProviders }), dependencyOutputs: 'Previous' },
       steps,
@@ -76,17 +77,7 @@ export function importWorkflowYaml(document: InputDocument): Imported {
   };
 }
 
-function checkProcess(workflow: Body, findings: Findings): void {
-  const process = workflow.process?.trim().toLowerCase() ?? 'sequential';
-  if (process === 'sequential') return;
-  const message =
-    process === 'hierarchical'
-      ? `a hierarchical process needs the tool "delegate", which is ${NOT_SUPPORTED}. Give each agent a task of its own, and use "sequential".`
-      : `the process "${process}" is unknown. Use "sequential".`;
-  findings.error(['workflow', 'process'], message);
-}
-
-function importAgents(document: InputDocument, workflow: Body, origins: Origins, findings: Findings): Agent[] {
+function importAgents(document: InputDocument, workflow: Body, origins: Origins, findings: Findings): (Member & { agent: Agent })[] {
   const key = spelling(workflow, ['agent_providers', 'providers'], ['workflow'], findings);
   origins.add(['agents'], ['workflow', key]);
   return (workflow[key] ?? []).flatMap((entry, index) => {
@@ -99,11 +90,7 @@ function importAgents(document: InputDocument, workflow: Body, origins: Origins,
     findings.add(problems);
     const { warnings = [], ...fields } = agent;
     for (const warning of warnings) findings.warn(field, warning);
-    if (isFields(entry) && entry.allow_delegation) {
-      const message = `allow_delegation is ignored: agent "${agent.id}" does its tasks itself, as delegating is ${NOT_SUPPORTED}.`;
-      findings.warn([...field, 'allow_delegation'], message, 'key');
-    }
-    return [fields];
+    return [{ id: agent.id, agent: fields, entry, at: field }];
   });
 }
 
