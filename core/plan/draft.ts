@@ -55,13 +55,17 @@ const LISTS = new Set(['depends_on', 'skill_ids', 'mcp_provider_ids', 'tool_ids'
 
 /** Reads planner JSON as leniently as its meaning stays plain. Throws an `InputError` that can be shown to the model. */
 export function readDraft(written: Record<string, unknown>): Draft {
-  const steps = Array.isArray(written.steps) ? written.steps.map(tidy) : written.steps;
-  const { value: plan } = parseShape(objectDocument(tidy({ ...written, steps })), z.looseObject(planFields));
+  const steps = Array.isArray(written.steps) ? written.steps.map(tidy) : hollow(written.steps);
+  const { value: plan } = parseShape(objectDocument({ ...tidyFields(written), steps }), z.looseObject(planFields));
   const ids = plan.steps.map(({ id }, at) => id ?? `step_${at + 1}`);
   const warnings = droppedFields(plan, planFields, 'The plan');
   const kinds = new Map<string, StepKind>();
   /** A label that can't be read costs a warning, and not the plan. */
-  const oneOf = <T extends string>(known: readonly T[], label: unknown, unknown: (text: string) => string): T | undefined => {
+  const oneOf = <T extends string>(
+    known: readonly T[],
+    label: unknown,
+    unknown: (text: string) => string,
+  ): T | undefined => {
     if (label === undefined) return undefined;
     const text = typeof label === 'string' ? label : typeof label === 'number' ? String(label) : '…';
     const found = known.find((word) => word === text.trim().toLowerCase());
@@ -74,7 +78,11 @@ export function readDraft(written: Record<string, unknown>): Draft {
     const id = ids[at] ?? '';
     warnings.push(...droppedFields(step, stepFields, `The planned step "${id}"`));
     const has = `The planned step "${id}" has the unknown`;
-    const complexity = oneOf(complexities, step.complexity, (text) => `${has} complexity ${text}; it will be estimated.`);
+    const complexity = oneOf(
+      complexities,
+      step.complexity,
+      (text) => `${has} complexity ${text}; it will be estimated.`,
+    );
     const kind = oneOf(stepKinds, step.kind, (text) => `${has} kind ${text}; it counts as "build".`);
     if (kind && kind !== 'build') kinds.set(id, kind);
     return {
@@ -94,15 +102,22 @@ export function readDraft(written: Record<string, unknown>): Draft {
   return { summary: plan.plan_summary, steps: planned, kinds, isComplex, warnings };
 }
 
+/** A list or a map where a plan has none. Its kind tells the fault, and it could be nested deeper than the stack. */
+function hollow(value: unknown): unknown {
+  if (Array.isArray(value)) return [];
+  return isFields(value) ? {} : value;
+}
+
+const tidy = (step: unknown): unknown => (isFields(step) ? tidyFields(step) : hollow(step));
+
 /** Models write null or "" for no value, numbers for ids, and one id for a list of one. */
-function tidy(part: unknown): unknown {
-  if (!isFields(part)) return part;
+function tidyFields(part: Record<string, unknown>): Record<string, unknown> {
   const asId = (id: unknown): unknown =>
-    typeof id === 'number' ? String(id) : typeof id === 'string' ? id.trim() : id;
+    typeof id === 'number' ? String(id) : typeof id === 'string' ? id.trim() : hollow(id);
   const fields = Object.entries(part).flatMap(([name, value]) => {
     if (value === null || value === '') return [];
     if (LISTS.has(name)) return [[name, [value].flat().map(asId)]];
-    return [[name, name.endsWith('id') ? asId(value) : value]];
+    return [[name, name.endsWith('id') ? asId(value) : hollow(value)]];
   });
   return Object.fromEntries(fields);
 }

@@ -45,7 +45,7 @@ function outcomesOf(replies: fc.Arbitrary<string>) {
     fc.property(replies, (reply) => {
       const verdict = reviewReply(reply, planning, offer);
       outcomes.add('plan' in verdict ? 'plan' : 'faults');
-      if ('faults' in verdict) return expect(verdict.faults).not.toEqual([]);
+      if ('faults' in verdict) return void expect(verdict.faults).not.toEqual([]);
       const { steps } = expandPlan(spec, JSON.stringify(verdict.plan), catalog, 'digest');
       expect(steps.filter(({ work, toolContainer }) => work.kind === 'script' || toolContainer)).toEqual([]);
     }),
@@ -68,7 +68,14 @@ it('does so for a plan with any typing errors', slow, () => {
 it('does so for arbitrary replies', slow, () => {
   const piece = fc.oneof(fc.constantFrom(...MARKS, '}', '"'), fc.string({ unit: 'binary' }), fc.json());
   const steps = fc.jsonValue().map((value) => JSON.stringify({ steps: value }));
-  expect(outcomesOf(fc.oneof(fc.array(piece).map((pieces) => pieces.join('')), steps))).toContain('faults');
+  expect(
+    outcomesOf(
+      fc.oneof(
+        fc.array(piece).map((pieces) => pieces.join('')),
+        steps,
+      ),
+    ),
+  ).toContain('faults');
 });
 
 it('finds a good plan among any prose', slow, () => {

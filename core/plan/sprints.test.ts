@@ -26,7 +26,11 @@ describe('a complex plan', () => {
     const lines = ['r review', 'p plan', 'a build', 'b build', 'g gate a', 'c build a', 'h gate'];
     const { graph, warnings, flaw } = structured('complex', ...lines);
     expect(graph).toEqual(['p', 'a p', 'b p', 'g a b', 'c a g', 'h c', 'r h']);
-    expect([warnings.length, warnings[0], flaw]).toEqual([6, 'The planned step "a" was made to wait for "p".', undefined]);
+    expect([warnings.length, warnings[0], flaw]).toEqual([
+      6,
+      'The planned step "a" was made to wait for "p".',
+      undefined,
+    ]);
   });
 
   it('gets the design, the last gate and the review that it lacks, under free ids', () => {
@@ -65,7 +69,9 @@ describe('a complex plan', () => {
     const step = fc.record({ kind: fc.constantFrom(...stepKinds, 'build'), on: fc.array(fc.nat(), { maxLength: 2 }) });
     const lines = fc
       .array(step, { minLength: 1, maxLength: 14, size: 'max' })
-      .map((all) => all.map(({ kind, on }, at) => [`s${at}`, kind, ...(at ? on.map((n) => `s${n % at}`) : [])].join(' ')))
+      .map((all) =>
+        all.map(({ kind, on }, at) => [`s${at}`, kind, ...(at ? on.map((n) => `s${n % at}`) : [])].join(' ')),
+      )
       .chain((all) => fc.shuffledSubarray(all, { minLength: all.length }));
     fc.assert(
       fc.property(lines, (written) => {

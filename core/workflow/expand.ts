@@ -7,9 +7,9 @@ import { formatProblem, InputError, messageOf } from '../input/problem.ts';
 import { parseShape } from '../input/shape.ts';
 import { count } from '../input/text.ts';
 import { limits } from '../limits.ts';
+import { stepsOfPlan } from '../plan/gates.ts';
 import { isGrantedAgent, isGrantedTool } from '../plan/grants.ts';
 import { planSchema } from '../plan/plan.ts';
-import type { Plan } from '../plan/plan.ts';
 import { grantsOf, MODEL_AGENT } from './agents.ts';
 import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
@@ -18,7 +18,7 @@ import { checkGrowth } from './growth.ts';
 import { inputsOf, literalInputs } from './inputs.ts';
 import type { Lookup } from './lookup.ts';
 import { API_VERSION, stepIdSchema } from './manifest.ts';
-import type { Workflow, WorkflowSpec } from './manifest.ts';
+import type { Workflow, WorkflowSpec, WorkflowStep } from './manifest.ts';
 import { agentWarnings, catalogWarnings, resolveGraph, useOf } from './materialize.ts';
 import { overlay } from './overlay.ts';
 import { repositoryLayer } from './repository-skills.ts';
@@ -28,6 +28,12 @@ import { agentsOf, checkRoster } from './roster.ts';
 import { PLAN_STEP } from './step.ts';
 import type { Step } from './step.ts';
 
+/** A plan with its gates written out. */
+interface ReadPlan {
+  summary?: string;
+  steps: WorkflowStep[];
+}
+
 /** The steps that a plan adds to its run. `catalog` is the run's snapshot. Throws an `InputError`. */
 export function expandPlan(
   spec: WorkflowSpec,
@@ -35,7 +41,7 @@ export function expandPlan(
   catalog: Catalog,
   digest: string,
 ): { steps: Step[]; warnings: string[] } {
-  const plan = readPlan(output);
+  const plan = readPlan(output, spec);
   const placeOf: PlaceOf = (field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) });
   const findings = new Findings(placeOf);
   const inputs = inputsOf(spec);
@@ -75,7 +81,7 @@ export function expandCheckout(
   };
 }
 
-function checkGrants({ steps }: Plan, spec: WorkflowSpec, { catalog, findings }: Lookup): void {
+function checkGrants({ steps }: ReadPlan, spec: WorkflowSpec, { catalog, findings }: Lookup): void {
   const grants = grantsOf(spec);
   for (const [index, { id, agent, tools }] of steps.entries()) {
     const refuse = (name: string, what: string): void =>
@@ -91,10 +97,10 @@ function checkGrants({ steps }: Plan, spec: WorkflowSpec, { catalog, findings }:
 
 /** A plan as a Workflow that runs the same steps, for a person to edit. */
 export function plannedWorkflow(name: string, spec: WorkflowSpec, output: string): Workflow {
-  const { summary, steps } = readPlan(output);
+  const { summary, steps } = readPlan(output, spec);
   const { goal: _goal, planner, ...kept } = spec;
   const planned: WorkflowSpec = {
-    steps: steps.map(({ id, dependsOn, agent, ...rest }) => ({
+    steps: steps.map(({ id, dependsOn = [], agent, ...rest }) => ({
       id,
       ...((dependsOn.length > 0 || spec.defaults?.dependsOn) && { dependsOn }),
       ...(agent !== undefined && agent !== MODEL_AGENT && { agent }),
@@ -110,7 +116,7 @@ export function plannedWorkflow(name: string, spec: WorkflowSpec, output: string
   };
 }
 
-function afterPlanning(step: Unpinned, chosen: string[] | undefined): Unpinned {
+function afterPlanning(step: Unpinned, chosen: WorkflowStep['skills']): Unpinned {
   const routed = step.spec.skills.map((id) => ({ id, why: 'chosen by the planner' }));
   return {
     ...step,
@@ -121,9 +127,10 @@ function afterPlanning(step: Unpinned, chosen: string[] | undefined): Unpinned {
 }
 
 /** A worker has checked the plan already, but a worker's word is not taken for what the controller commits. */
-function readPlan(output: string): Plan {
+function readPlan(output: string, { defaults }: WorkflowSpec): ReadPlan {
   const plan = parseShape(objectDocument(parseJson(output, 'plan')), planSchema).value;
-  if (plan.steps.length >= limits.steps) {
+  const steps = stepsOfPlan(plan.steps, defaults);
+  if (steps.length >= limits.steps) {
     const message = `with the planner's own step, it is over the limit of ${count(limits.steps, 'step')} a run.`;
     throw InputError.at('plan', `${message} Split the goal.`);
   }
@@ -131,7 +138,7 @@ function readPlan(output: string): Plan {
     const [fault] = stepIdSchema.safeParse(id).error?.issues ?? [];
     if (fault) throw InputError.at(`plan.steps[${index}].id`, `"${id}" is not valid: ${fault.message}.`);
   }
-  return plan;
+  return { ...plan, steps };
 }
 
 function parseJson(output: string, name: string): unknown {

@@ -112,7 +112,9 @@ describe.skipIf(!samples)("oh-my-agent's plans run unchanged, with its skills", 
 
   it('one in phases, as a source', async () => {
     const source = readFileSync(plan('plan-oma-summary.json'), 'utf8');
-    const { json, workflow, check } = await working(JSON.parse(source).phases.flatMap(({ tasks }: { tasks: Task[] }) => tasks));
+    const { json, workflow, check } = await working(
+      JSON.parse(source).phases.flatMap(({ tasks }: { tasks: Task[] }) => tasks),
+    );
     expect(await json('run', workflow({ source }), ...flags)).toMatchObject({ status: 0, output: 'Finished <T18>.' });
     check();
   });
@@ -124,7 +126,10 @@ describe.skipIf(!samples)("oh-my-agent's plans run unchanged, with its skills", 
     expect(waiting).toMatchObject({ status: 3, phase: 'Blocked' });
     expect(waiting.warnings).toContainEqual(expect.stringContaining('"oma-automated"'));
     const done = await json('approve', waiting.name, 'T11', '--local');
-    expect([done.status, ...done.steps.map(({ phase }: { phase: string }) => phase)]).toEqual([0, ...Array(11).fill('Succeeded')]);
+    expect([done.status, ...done.steps.map(({ phase }: { phase: string }) => phase)]).toEqual([
+      0,
+      ...Array(11).fill('Succeeded'),
+    ]);
     check();
   });
 

@@ -55,7 +55,9 @@ describe('review_pull_request', slow, () => {
 
     const done = await json('approve', waiting.name, 'approve', '--local');
     expect([done.status, requests.length]).toEqual([0, 4]);
-    expect(done.output).toContain('## Request changes\n\nLooked.\n\n- **high** `pay.js:1`: It rounds down. Round to even.');
+    expect(done.output).toContain(
+      '## Request changes\n\nLooked.\n\n- **high** `pay.js:1`: It rounds down. Round to even.',
+    );
   });
 
   it('reads a private repository, and publishes nothing that is rejected', async () => {
@@ -109,7 +111,9 @@ describe('fix_bug', slow, () => {
         if (turn === 1) return { calls: [{ name: 'read', input: { path: 'src/half.js' } }] };
         return scan(text.includes('n / 2') ? 'pass' : 'fail');
       }
-      return turn === 1 ? feature.create('src/half.js', code(prompt.includes('failed its review') ? 'n / 2' : fix)) : 'Mended.';
+      return turn === 1
+        ? feature.create('src/half.js', code(prompt.includes('failed its review') ? 'n / 2' : fix))
+        : 'Mended.';
     };
 
   async function fixing(fix: string, files = project) {
@@ -172,7 +176,12 @@ describe('nightly_triage', slow, () => {
     const tracker = createServer(({ url, headers }, response) => {
       if (headers.authorization !== 'Bearer made-up-token') return void response.writeHead(401).end();
       const isFirst = url === '/issues';
-      const page = isFirst ? [{ number: 1, title: 'One' }, { number: 2, title: 'Two', pull_request: {} }] : [{ number: 3, title: 'Three' }];
+      const page = isFirst
+        ? [
+            { number: 1, title: 'One' },
+            { number: 2, title: 'Two', pull_request: {} },
+          ]
+        : [{ number: 3, title: 'Three' }];
       response.writeHead(200, isFirst ? { link: `<${address}?page=2>; rel="next"` } : {}).end(JSON.stringify(page));
     });
     await once(tracker.listen(0, '127.0.0.1'), 'listening');

@@ -28,12 +28,27 @@ const valueAt = (root: unknown, path: Path) => path.reduce((value, key) => Refle
 function changed(value: unknown, [key, ...rest]: Path, change: (old: unknown) => unknown): unknown {
   if (key === undefined) return change(value);
   if (Array.isArray(value)) {
-    return value.map((item, at) => (at === key ? changed(item, rest, change) : item)).filter((item) => item !== undefined);
+    return value
+      .map((item, at) => (at === key ? changed(item, rest, change) : item))
+      .filter((item) => item !== undefined);
   }
   return { ...(value as object), [key]: changed(Reflect.get(value as object, key), rest, change) };
 }
 
-const AWKWARD = ['', ' ', '__proto__', 'constructor', 'toString', '{topic}', '{x}', 'a\0b', '\ud800', '*', '../x', '_plan'];
+const AWKWARD = [
+  '',
+  ' ',
+  '__proto__',
+  'constructor',
+  'toString',
+  '{topic}',
+  '{x}',
+  'a\0b',
+  '\ud800',
+  '*',
+  '../x',
+  '_plan',
+];
 
 /** A valid document with a few of its parts removed, replaced, repeated, wrapped, or copied from elsewhere in it. */
 export function mutantsOf(valid: object): fc.Arbitrary<unknown> {
@@ -57,7 +72,19 @@ export function mutantsOf(valid: object): fc.Arbitrary<unknown> {
 }
 
 const TOKENS = ['\n', '\r', '\t', ': ', '- ', '"', "'", '{', '}', '[', ']', ',', '#', '\\', '&a ', '*a', '<<: ', '? '];
-const TAGS = ['!!binary ', '!!set ', '!!omap ', '!!timestamp ', '!x ', '.nan', '~', '---\n', '%YAML 1.1\n---\n', '|', '>'];
+const TAGS = [
+  '!!binary ',
+  '!!set ',
+  '!!omap ',
+  '!!timestamp ',
+  '!x ',
+  '.nan',
+  '~',
+  '---\n',
+  '%YAML 1.1\n---\n',
+  '|',
+  '>',
+];
 
 /** A valid text with a few stretches cut out or typed over, or with its end lost. */
 export function typosOf(valid: string, more: string[] = []): fc.Arbitrary<string> {

@@ -13,7 +13,13 @@ import { catalogOf, providerFile, skillEntryFile, skillMdFile } from '../../test
 import { openModel } from '../models/open.ts';
 import { planGoal } from './plan-goal.ts';
 
-const planned = { kind: 'build', agent_provider_id: null, skill_ids: [], complexity: 'simple', expected_output: 'Text.' };
+const planned = {
+  kind: 'build',
+  agent_provider_id: null,
+  skill_ids: [],
+  complexity: 'simple',
+  expected_output: 'Text.',
+};
 const GOOD = JSON.stringify({
   plan_summary: 'Two branches.',
   complexity: 'medium',
@@ -168,7 +174,9 @@ describe('the conversation', () => {
 
   it("reports each call's usage before it makes the next", async () => {
     const reported: number[] = [];
-    const server = await startModelServer({ reply: ({ turn }) => (reported.push(attempt.usages.length), turn < 3 ? BAD : GOOD) });
+    const server = await startModelServer({
+      reply: ({ turn }) => (reported.push(attempt.usages.length), turn < 3 ? BAD : GOOD),
+    });
     onTestFinished(() => server.close());
     const { attempt, plan } = planner(server.url)();
     await plan;

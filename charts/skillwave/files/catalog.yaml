@@ -254,3 +254,9 @@ data:
       - id: shell
         description: Runs shell commands in the workspace, such as builds, tests and a skill's scripts.
         planner_hint: Give it only to a step that must run something.
+      - id: ask
+        description: Asks a person a question. The step waits, for hours if need be, until it is answered.
+        planner_hint: Give it only to a step that turns on a choice which the goal leaves open and only a person can make.
+      - id: delegate
+        description: Hands a part of the task to a subagent with a fresh context, which returns a short result.
+        planner_hint: Give it to a step that must read far more than it reports. Work that is known now belongs in steps.

@@ -60,6 +60,8 @@ function withDelegation(
     findings.error(PROCESS, `a hierarchical process needs agents to delegate to, and "${ids[0]}" is alone. ${mend}`);
   }
   return steps.map((step) =>
-    managing.has(step.agent) ? { ...step, tools: ['delegate'], delegates: ids.filter((id) => id !== step.agent) } : step,
+    managing.has(step.agent)
+      ? { ...step, tools: ['delegate'], delegates: ids.filter((id) => id !== step.agent) }
+      : step,
   );
 }

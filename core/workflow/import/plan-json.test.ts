@@ -29,7 +29,14 @@ const SHOP = {
     {
       title: 'Launch',
       tasks: [
-        { id: 'page', owner: 'Frontend', file: 'web/cart.ts', acceptance: 'It shows the sum', deps: ['api'], scope: [] },
+        {
+          id: 'page',
+          owner: 'Frontend',
+          file: 'web/cart.ts',
+          acceptance: 'It shows the sum',
+          deps: ['api'],
+          scope: [],
+        },
         task('ship', { agent: 'human', acceptance: ['The {topic} is right'], depends: 'all prior' }),
       ],
     },

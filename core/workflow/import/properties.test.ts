@@ -46,7 +46,9 @@ const FORMATS = {
       { id: 'a', agent: 'db', title: 'Tables', priority: 1, scope: ['db/'], estimated_complexity: 'low', notes: ['N'] },
       { id: 'b', owner: 'qa', file: 'x.ts', priority: 2, dependencies: ['a'], acceptance_criteria: ['It works'] },
     ],
-    phases: [{ title: 'End', tasks: [{ id: 'c', agent: 'human', description: 'Go?', deps: 'all prior', acceptance: 'A' }] }],
+    phases: [
+      { title: 'End', tasks: [{ id: 'c', agent: 'human', description: 'Go?', deps: 'all prior', acceptance: 'A' }] },
+    ],
   },
 };
 
@@ -77,15 +79,34 @@ const slow = { timeout: 600_000 };
 describe.each(Object.entries(FORMATS))('a %s gives a workflow or an InputError', (_, valid) => {
   it('with any parts changed', slow, () => holdsFor(mutantsOf(valid).map((value) => JSON.stringify(value))));
 
-  it('with any typing errors', slow, () => holdsFor(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid)))));
+  it('with any typing errors', slow, () =>
+    holdsFor(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid)))),
+  );
 
   it('as a source', slow, () => holdsFor(mutantsOf(valid).map((value) => manifestText({ source: stringify(value) }))));
 
   it("with any of YAML's own values in any place", slow, () => {
     const text = JSON.stringify(valid);
     const scalars = [...text.matchAll(/"[^"]*"(?!:)/g)];
-    const odd = ['&x [*x]', '&x {a: *x}', '!!binary aGk=', '!!set {a}', '!!omap [a: 1]', '!!timestamp 2020-01-01', '.inf'];
-    const more = ['.nan', '0x10', '1.10', '~', '{[a]: b}', '{<<: 1}', '{toString: 1}', `${'['.repeat(200)}${']'.repeat(200)}`];
+    const odd = [
+      '&x [*x]',
+      '&x {a: *x}',
+      '!!binary aGk=',
+      '!!set {a}',
+      '!!omap [a: 1]',
+      '!!timestamp 2020-01-01',
+      '.inf',
+    ];
+    const more = [
+      '.nan',
+      '0x10',
+      '1.10',
+      '~',
+      '{[a]: b}',
+      '{<<: 1}',
+      '{toString: 1}',
+      `${'['.repeat(200)}${']'.repeat(200)}`,
+    ];
     holdsFor(
       fc
         .tuple(fc.constantFrom(...scalars), fc.constantFrom(...odd, ...more))
@@ -97,7 +118,12 @@ describe.each(Object.entries(FORMATS))('a %s gives a workflow or an InputError',
 it('refuses arbitrary text and data with an InputError, or reads it', slow, () => {
   const catalog = smallCatalog();
   const keyed = fc.dictionary(fc.constantFrom('workflow', 'steps', 'tasks', 'phases', 'meta'), fc.jsonValue());
-  const texts = fc.oneof(fc.string({ unit: 'binary' }), fc.string(), fc.json(), keyed.map((value) => stringify(value)));
+  const texts = fc.oneof(
+    fc.string({ unit: 'binary' }),
+    fc.string(),
+    fc.json(),
+    keyed.map((value) => stringify(value)),
+  );
   fc.assert(
     fc.property(texts, (text) => void check(text, catalog)),
     searching,

@@ -77,7 +77,12 @@ export function importWorkflowYaml(document: InputDocument): Imported {
   };
 }
 
-function importAgents(document: InputDocument, workflow: Body, origins: Origins, findings: Findings): (Member & { agent: Agent })[] {
+function importAgents(
+  document: InputDocument,
+  workflow: Body,
+  origins: Origins,
+  findings: Findings,
+): (Member & { agent: Agent })[] {
   const key = spelling(workflow, ['agent_providers', 'providers'], ['workflow'], findings);
   origins.add(['agents'], ['workflow', key]);
   return (workflow[key] ?? []).flatMap((entry, index) => {
