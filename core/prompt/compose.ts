@@ -6,9 +6,11 @@ import { chooseSkills } from './choose.ts';
 import { resourcesOf } from './files.ts';
 import { injectBodies } from './inject.ts';
 import { type PromptInput, type Report, taskOf } from './input.ts';
+import { itemSection } from './item.ts';
 import { listFiles } from './listing.ts';
 import { onDemandSection } from './on-demand.ts';
 import { outputSections } from './outputs.ts';
+import { notesSection } from './people.ts';
 import { type Reading, readingOf } from './reading.ts';
 import { keyOf, loadResources, pointerBlock, type Resource, resourcesFor } from './resources.ts';
 import { Room, windowShare } from './room.ts';
@@ -26,6 +28,8 @@ export interface Composed {
   skills: Skill[];
   /** What `read_skill` may open. Where it is empty, the tool is not offered. */
   readable: Skill[];
+  /** The dependencies whose outputs had no room, and which `read_output` opens. */
+  handedOff: string[];
   warnings: string[];
 }
 
@@ -38,12 +42,14 @@ export function composePrompt(input: PromptInput): Composed {
   const situation = situationOf(input, task);
   const { attached, onDemand } = chooseSkills(input, task.work, report);
 
-  const persona = describeAgent(task.agent, input.inputs);
-  const outputs = outputSections(input, task.work, report.warnings);
+  const persona = describeAgent(task.agent, task.inputs);
+  const item = itemSection(input, task, report.warnings);
   const all = attached.map(({ skill }) => skill);
   const withFiles = all.filter((skill) => resourcesOf(catalog, skill).length > 0);
-  const terms = termSections(input, task, withFiles);
-  const share = windowShare(task.agent, [persona, task.description, ...outputs, ...terms]);
+  const terms = [notesSection(input.replies ?? []), ...termSections(input, task, withFiles)];
+  const fixed = [persona, task.description, item, ...terms];
+  const { sections: outputs, handedOff } = outputSections(input, task, fixed, report.warnings);
+  const share = windowShare(task.agent, [...fixed, ...outputs]);
   const cap = readNumber(SKILL_CHARS, input.env, report.warnings);
   const rooms = { backstory: new Room(cap, share), task: new Room(cap, share) };
 
@@ -66,9 +72,11 @@ export function composePrompt(input: PromptInput): Composed {
   const opening = skillsLead ? [taskSkills, `## Task\n${task.description}`] : [task.description, taskSkills];
   const prompt: Prompt = {
     system: joinSections([persona, attachedSection(rooms.backstory.blocks), list]),
-    user: joinSections([...opening, ...outputs, ...terms]),
+    user: joinSections([...opening, item, ...outputs, ...terms]),
     complexity: situation.complexity,
     loaded: report.loaded,
+    ...(input.replies?.length ? { replies: input.replies.length } : {}),
+    ...(input.contextWindow !== undefined && { window: input.contextWindow }),
   };
 
   const { contextWindow } = task.agent;
@@ -77,10 +85,10 @@ export function composePrompt(input: PromptInput): Composed {
     report.warnings.push(`the prompt has about ${count(tokens, 'token')}, more than ${share.limit}.`);
   }
   const readable = all.filter((skill) => unfinished.includes(skill) || withFiles.includes(skill));
-  return { prompt, skills, readable: [...readable, ...onDemand], warnings: [...new Set(report.warnings)] };
+  return { prompt, skills, readable: [...readable, ...onDemand], handedOff, warnings: [...new Set(report.warnings)] };
 }
 
-function joinSections(sections: readonly string[]): string {
+export function joinSections(sections: readonly string[]): string {
   return sections.filter(Boolean).join('\n\n---\n');
 }
 

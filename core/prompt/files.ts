@@ -27,13 +27,20 @@ export function nameIn(skill: Skill, path: string): string {
   return posix.relative(`/${skill.folder ?? ''}`, `/${path}`);
 }
 
+/** Every prompt and every turn asks for these lists, and a shared worker does so for many steps. */
+const listed = new WeakMap<Skill, { library: unknown; files: readonly SkillFile[] }>();
+
 /** Every file that the skill may read: its own, then the shared ones. Nothing outside this list can be named. */
 export function filesOf(catalog: Catalog, skill: Skill): SkillFile[] {
   const library = catalog.libraries.get(skill.library);
-  return [...new Set([...skill.files, ...skill.sharedFiles])].flatMap((path) => {
+  const known = listed.get(skill);
+  if (known && known.library === library) return [...known.files];
+  const files = [...new Set([...skill.files, ...skill.sharedFiles])].flatMap((path) => {
     const ref = library?.get(path);
     return ref ? [{ path, name: nameIn(skill, path), ref }] : [];
   });
+  listed.set(skill, { library, files });
+  return [...files];
 }
 
 /** The same, less the body of this skill or of one that it links to. */

@@ -18,8 +18,9 @@ import { complexityAfter, situationOf } from './situation.ts';
  */
 export function followUp(
   input: PromptInput,
-  { prompt, messages }: { prompt: Prompt; messages: readonly Message[] },
+  conversation: { prompt: Prompt; messages: readonly Message[]; history?: readonly Message[] },
 ): string | undefined {
+  const { prompt, history: messages = conversation.messages } = conversation;
   if (messages.at(-1)?.role !== 'tool') return undefined;
   const task = taskOf(input);
   const start = situationOf({ ...input, complexity: prompt.complexity }, task);
@@ -45,7 +46,7 @@ export function followUp(
     (resource) => earlier.get(keyOf(resource))?.later !== resource.later && !alreadyRead.has(keyOf(resource)),
   );
 
-  const share = windowShare(task.agent, [prompt.system, prompt.user, JSON.stringify(messages)]);
+  const share = windowShare(task.agent, [prompt.system, prompt.user, JSON.stringify(conversation.messages)]);
   const room = new Room(readNumber(SKILL_CHARS, input.env, report.warnings), share);
   const pointers = pointerBlock(BY_TOOL, loadResources(catalog, added, room, report));
   const blocks = [...room.blocks, pointers].filter(Boolean);

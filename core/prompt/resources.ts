@@ -25,13 +25,18 @@ export function keyOf({ skill, file }: Pick<Resource, 'skill' | 'file'>): string
 }
 
 /** What the rules call for, in their order, each file once. */
-export function resourcesFor(catalog: Catalog, skills: readonly Skill[], situation: Situation): Resource[] {
+export function resourcesFor(
+  catalog: Catalog,
+  skills: readonly Skill[],
+  situation: Situation,
+  table: readonly Rule[] = rules,
+): Resource[] {
   const owners = skills.map((skill) => ({
     skill,
     files: resourcesOf(catalog, skill).filter(({ name }) => !name.split('/').includes('variants')),
   }));
   const chosen = new Map<string, Resource>();
-  for (const rule of rules) {
+  for (const rule of table) {
     const reason = rule.when(situation);
     if (reason === false) continue;
     const later = rule.laterIf?.(situation) ?? false;

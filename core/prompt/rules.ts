@@ -10,6 +10,8 @@ export interface Situation {
   reviews: boolean;
   /** Whose coding agent does the step, where one of a known vendor does. */
   vendor?: string;
+  /** The step has the tool `ask`. */
+  mayAsk: boolean;
   hasFailedCall: boolean;
   failedAttempts: number;
 }
@@ -31,6 +33,14 @@ const complex: Rule['when'] = ({ complexity }) => complexity === 'complex' && 'c
 const afterError: Rule['when'] = (now) => (now.failedAttempts > 0 ? 'retry' : now.hasFailedCall && 'a call failed');
 const notVerifying: Rule['laterIf'] = ({ verifies }) => !verifies;
 
+/** What an agent loads that judges a step's result, from that step's skills. */
+export const reviewerRules: readonly Rule[] = [
+  { files: ['_shared/conditional/quality-score.md'], when: () => 'reviewing' },
+  { files: ['checklist.md'], when: () => 'verifying' },
+  { files: ['_shared/core/common-checklist.md'], when: (now) => complex(now) && 'verifying a complex task' },
+  { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
+];
+
 /** Layer 2. Earlier rows come first in the prompt, and so get the room where it is short. */
 export const rules: readonly Rule[] = [
   { files: ['execution-protocol.md'], when: () => 'every task' },
@@ -39,6 +49,7 @@ export const rules: readonly Rule[] = [
     when: ({ vendor }) => vendor !== undefined && `the coding agent is ${vendor}`,
   },
   { files: ['error-playbook.md'], when: afterError },
+  { files: ['_shared/core/clarification-protocol.md'], when: (now) => now.mayAsk && 'the step may ask' },
   { files: TASK_TYPE, when: fromMedium },
   { files: ['checklist.md'], when: () => 'verifying', laterIf: notVerifying },
   { files: ['examples.md', 'examples/'], when: fromMedium },

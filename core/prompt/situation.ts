@@ -17,6 +17,7 @@ export function situationOf(input: PromptInput, { work, agent, description }: Ta
     verifies: work.verify !== undefined || reviews || VERIFIES.test(task),
     reviews,
     vendor: vendorOf(agent.command ?? ''),
+    mayAsk: input.step.spec.tools.includes('ask'),
     hasFailedCall: false,
     failedAttempts: input.failures.length,
   };
@@ -57,7 +58,7 @@ export function estimateComplexity(task: string): Complexity {
   return score >= 3 ? 'complex' : score >= 1 ? 'medium' : 'simple';
 }
 
-const TURNS_EXPECTED: Record<Complexity, number> = { simple: 5, medium: 15, complex: Infinity };
+export const TURNS_EXPECTED: Readonly<Record<Complexity, number>> = { simple: 5, medium: 15, complex: 25 };
 
 /** The complexity of a step that has had this many turns and needs another. */
 export function complexityAfter(start: Complexity, turns: number): Complexity {

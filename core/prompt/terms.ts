@@ -5,9 +5,9 @@ import { pathOnDisk } from './disk.ts';
 import type { PromptInput, Task } from './input.ts';
 
 /** The sections that close a prompt: where the work is done, and what it will be judged by. */
-export function termSections({ step, inputs }: PromptInput, task: Task, withFiles: readonly Skill[]): string[] {
-  const { acceptance, verify, outputSchema } = task.work;
-  const criteria = acceptance.map((item) => `- ${fillInputs(item.trim(), inputs).replaceAll('\n', '\n  ')}`);
+export function termSections({ step }: PromptInput, task: Task, withFiles: readonly Skill[]): string[] {
+  const { verify, outputSchema } = task.work;
+  const criteria = criteriaOf(task).map((criterion) => `- ${criterion}`);
   return [
     workspaceSection(step, task, withFiles),
     criteria.length > 0 && `## Acceptance criteria\nAll of these must hold when you finish:\n${criteria.join('\n')}`,
@@ -19,10 +19,19 @@ export function termSections({ step, inputs }: PromptInput, task: Task, withFile
   ].filter((section): section is string => Boolean(section));
 }
 
+/** The step's `acceptance`, each fit to be an entry of a list. */
+export function criteriaOf({ work, inputs }: Task): string[] {
+  return work.acceptance.map((criterion) => fillInputs(criterion.trim(), inputs).replaceAll('\n', '\n  '));
+}
+
 /** It tells of nothing that the step has no tool for. */
-function workspaceSection({ spec, scope, toolContainer }: Step, { agent }: Task, withFiles: readonly Skill[]): string {
+export function workspaceSection(
+  { spec, scope, toolContainer }: Step,
+  { agent }: Task,
+  withFiles: readonly Skill[],
+): string {
   const hasShell = agent.type === 'command' || spec.tools.includes('shell');
-  const hasFiles = hasShell || spec.tools.length > 0;
+  const hasFiles = hasShell || spec.tools.includes('read') || spec.tools.includes('edit');
   const mayChange =
     hasShell || spec.tools.includes('edit') || (toolContainer !== undefined && spec.mcpProviders.length > 0);
   const lines = [
@@ -41,7 +50,7 @@ function scopeLine(scope: readonly string[]): string {
 }
 
 /** The fence is longer than any in the text. */
-function fenced(text: string, language: string): string {
+export function fenced(text: string, language: string): string {
   const fence = '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
   return `${fence}${language}\n${text}\n${fence}`;
 }

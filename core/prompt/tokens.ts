@@ -31,6 +31,28 @@ export function pointsWithin(text: string, tokens: number): number {
   return points;
 }
 
+/** The longest start of the text that fits in this many tokens. */
+export function startWithin(text: string, tokens: number): string {
+  let left = tokens * 100;
+  let length = 0;
+  for (const character of text) {
+    left -= weightOf(character.codePointAt(0) ?? 0);
+    if (left < 0) break;
+    length += character.length;
+  }
+  return text.slice(0, length);
+}
+
+/** The longest end of the text that fits in this many tokens. */
+export function endWithin(text: string, tokens: number): string {
+  // Nothing weighs less than a tenth of a token.
+  const points = Array.from(text.slice(Math.max(0, text.length - 10 * tokens - 2))).reverse();
+  return points
+    .slice(0, pointsWithin(points.join(''), tokens))
+    .reverse()
+    .join('');
+}
+
 /** A text's length as the caps count it. */
 export function countPoints(text: string): number {
   return pointsWithin(text, Infinity);

@@ -16,7 +16,17 @@ export type PromptOptions = Partial<Omit<PromptInput, 'step' | 'catalog' | 'comp
 /** The input of the step `work` for the agent `writer`. It doesn't need vitest, so benchmarks use it too. */
 export function promptInput(catalog: Catalog, options: PromptOptions = {}): PromptInput {
   const { skills = [], skillsOnDemand = [], tools = [], scope, agent, ...rest } = options;
-  const { inputs = {}, dependencies = [], env = {}, failures = [], ...work } = rest;
+  const {
+    inputs = {},
+    dependencies = [],
+    env = {},
+    failures = [],
+    item,
+    replies,
+    filesOf,
+    contextWindow,
+    ...work
+  } = rest;
   return {
     step: {
       spec: { id: 'work', catalog: 'digest', agent: 'writer', skills, skillsOnDemand, mcpProviders: [], tools },
@@ -42,6 +52,10 @@ export function promptInput(catalog: Catalog, options: PromptOptions = {}): Prom
     dependencies,
     env,
     failures,
+    item,
+    replies,
+    filesOf,
+    contextWindow,
   };
 }
 

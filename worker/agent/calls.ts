@@ -1,10 +1,11 @@
 import pLimit from 'p-limit';
+import { formatDuration } from '../../core/clock.ts';
 import { didYouMean, messageOf } from '../../core/input/problem.ts';
 import { truncate } from '../../core/input/text.ts';
 import type { ToolCall, ToolResult } from '../../core/run/transcript.ts';
-import { StepFailure, type Attempt } from '../attempt.ts';
+import { Pause, StepFailure, type Attempt } from '../attempt.ts';
 import { MASKED } from '../mask/mask.ts';
-import type { Tool, ToolOutput } from '../tools/tool.ts';
+import { Interrupted, type Place, type Tool, type ToolOutput } from '../tools/tool.ts';
 
 const CALLS_AT_ONCE = 16;
 
@@ -14,7 +15,7 @@ const MAY_HAVE_RUN =
 const NOT_DONE =
   'The step was interrupted during this turn, and this call has had no effect. Make it again if you need it.';
 
-type Caller = Pick<Attempt, 'signal' | 'progress'>;
+type Caller = Pick<Attempt, 'assignment' | 'signal' | 'progress' | 'onNudge' | 'timed'>;
 
 export function effectsOf({ name }: ToolCall, tools: readonly Tool[]): Tool['effects'] {
   return tools.find((tool) => tool.name === name)?.effects;
@@ -22,19 +23,20 @@ export function effectsOf({ name }: ToolCall, tools: readonly Tool[]): Tool['eff
 
 /**
  * Runs a turn's calls, and gives a result for each, in their order. Calls that only read run side by side; any other
- * runs alone, in its place. What the model can mend is told to it as an error. Only a StepFailure or an abort ends the attempt.
+ * runs alone, in its place. What the model can mend is told to it as an error. Only a StepFailure, a Pause or an abort ends the attempt.
  */
 export async function runCalls(
   calls: readonly ToolCall[],
   tools: readonly Tool[],
   attempt: Caller,
+  place?: Place,
 ): Promise<ToolResult[]> {
   const limit = pLimit(CALLS_AT_ONCE);
   const results: Promise<ToolResult>[] = [];
   for (const call of calls) {
     const isAlone = effectsOf(call, tools) !== undefined;
     if (isAlone) await Promise.all(results);
-    results.push(limit(async () => resultOf(call, await runCall(call, tools, attempt))));
+    results.push(limit(async () => resultOf(call, await runCall(call, tools, attempt, place))));
     if (isAlone) await Promise.all(results);
   }
   return Promise.all(results);
@@ -43,11 +45,13 @@ export async function runCalls(
 /**
  * Results for a turn that was cut off at an unknown point, with the workspace back at its start. Calls are made again
  * up to the first that reaches outside it, that is no longer offered, or whose stored input has lost a secret.
+ * The `later` calls are known not to have begun. They get results, as not made, only if one before them is not repeated.
  */
 export async function recoverCalls(
   calls: readonly ToolCall[],
   tools: readonly Tool[],
   attempt: Caller,
+  later: readonly ToolCall[],
 ): Promise<ToolResult[]> {
   const mayHaveRun = (call: ToolCall): boolean =>
     effectsOf(call, tools) === 'outside' || !tools.some(({ name }) => name === call.name);
@@ -56,14 +60,20 @@ export async function recoverCalls(
   const told = calls
     .slice(repeated.length)
     .map((call) => resultOf(call, { text: mayHaveRun(call) ? MAY_HAVE_RUN : NOT_DONE, isError: true }));
-  return [...(await runCalls(repeated, tools, attempt)), ...told];
+  const dropped = first < 0 ? [] : later.map((call) => resultOf(call, { text: NOT_DONE, isError: true }));
+  return [...(await runCalls(repeated, tools, attempt)), ...told, ...dropped];
 }
 
 function resultOf({ id, name }: ToolCall, { text, isError = false }: ToolOutput): ToolResult {
   return { callId: id, name, text, isError };
 }
 
-async function runCall({ name, input }: ToolCall, tools: readonly Tool[], attempt: Caller): Promise<ToolOutput> {
+async function runCall(
+  { name, input }: ToolCall,
+  tools: readonly Tool[],
+  attempt: Caller,
+  place?: Place,
+): Promise<ToolOutput> {
   attempt.signal.throwIfAborted();
   const tool = tools.find((candidate) => candidate.name === name);
   if (!tool) return { text: unknownTool(truncate(name, 100), tools), isError: true };
@@ -72,12 +82,43 @@ async function runCall({ name, input }: ToolCall, tools: readonly Tool[], attemp
     return { text, isError: true };
   }
   attempt.progress(`tool ${name}`);
+  const startedAt = Date.now();
+  const ended = (error?: string): void =>
+    attempt.timed({ kind: 'tool', name, startedAt, ms: Date.now() - startedAt, error });
+  const hung = new AbortController();
   try {
-    return await tool.call(input, attempt.signal);
+    const output = await (tool.resumable || tool.effects === 'workspace'
+      ? tool.call(input, attempt.signal, place)
+      : untilNudged(tool, input, attempt, hung));
+    ended(hung.signal.aborted ? 'Interrupted' : output.isError ? 'ToolError' : undefined);
+    return output;
   } catch (error) {
     attempt.signal.throwIfAborted();
-    if (error instanceof StepFailure) throw error;
-    return { text: `${name} failed: ${messageOf(error)}`, isError: true };
+    if (error instanceof Pause) throw error;
+    ended(hung.signal.aborted ? 'Interrupted' : 'ToolError');
+    // What a resumable call throws is a fault of the step's own machinery, which the model can't mend.
+    if (error instanceof StepFailure || tool.resumable) throw error;
+    if (!(error instanceof Interrupted)) return { text: `${name} failed: ${messageOf(error)}`, isError: true };
+    const effect = tool.effects
+      ? 'It may have run, in part or whole: check that before you call it again.'
+      : 'It changed nothing.';
+    return { text: `${name} was interrupted, as ${error.message}. ${effect}`, isError: true };
+  }
+}
+
+/** Stops a call that hangs. One that only reads is left behind if it won't stop; any other is waited for. */
+async function untilNudged(tool: Tool, input: unknown, attempt: Caller, hung: AbortController): Promise<ToolOutput> {
+  const abandoned = new Promise<never>((_, reject) => {
+    if (tool.effects === undefined) hung.signal.addEventListener('abort', () => reject(hung.signal.reason as Error));
+  });
+  const stopListening = attempt.onNudge(() => {
+    const silence = formatDuration(attempt.assignment.step.stallTimeoutMs);
+    hung.abort(new Interrupted(`it showed no sign of life for ${silence}`));
+  });
+  try {
+    return await Promise.race([tool.call(input, AbortSignal.any([attempt.signal, hung.signal])), abandoned]);
+  } finally {
+    stopListening();
   }
 }
 

@@ -4,11 +4,11 @@ import type { Message } from '../../core/run/transcript.ts';
 import { fakeAttempt, type FakeAttempt } from '../../tests/support/attempt.ts';
 import { failureOf, scriptedServer, weather, type Script } from '../../tests/support/model.ts';
 import { StepFailure } from '../attempt.ts';
-import { textOf } from '../models/model.ts';
 import { openModel } from '../models/open.ts';
 import type { Tool } from '../tools/tool.ts';
-import { finalReply } from './conversation.ts';
 import { converse, type Loop } from './loop.ts';
+import { Thread } from './thread.ts';
+import { turnsOfStep } from './turns.ts';
 
 const prompt = { system: 'Be brief.', user: 'What is the weather?', loaded: [] };
 const asks = (...cities: string[]) => ({ calls: cities.map((city) => ({ name: 'weather', input: { city } })) });
@@ -16,15 +16,15 @@ const messagesOf = (...attempts: FakeAttempt[]) =>
   attempts.flatMap((one) => one.checkpoints.flatMap((c) => c.messages));
 const resultsOf = (attempt: FakeAttempt) => messagesOf(attempt).flatMap((m) => (m.role === 'tool' ? m.results : []));
 
-async function loopOn(script: Script, loop: Partial<Loop> = {}) {
+async function loopOn(script: Script, { maxTurns = 50, ...loop }: Partial<Loop> & { maxTurns?: number } = {}) {
   const { url, requests } = await scriptedServer(script);
   const model = await openModel({ id: 'writer', baseUrl: url }, {});
-  const run = (attempt: FakeAttempt, messages: Message[] = []) =>
-    converse(
-      attempt,
-      { prompt, messages },
-      { model, tools: () => [weather], maxTurns: 50, followUp: () => undefined, ...loop },
-    ).then(({ messages }) => textOf(finalReply(messages)!));
+  const run = (attempt: FakeAttempt, messages: Message[] = []) => {
+    attempt.assignment.checkpoints = [{ prompt, messages }];
+    const turns = turnsOfStep(attempt.assignment, maxTurns);
+    const usual = { agent: { id: 'writer' }, model, tools: () => [weather], turns, brief: () => prompt.user };
+    return converse(attempt, new Thread(attempt), { ...usual, ...loop });
+  };
   return { run, requests };
 }
 

@@ -1,94 +1,105 @@
-import { count } from '../../core/input/text.ts';
-import type { Message, ToolResult, Usage } from '../../core/run/transcript.ts';
-import { checkpointInPassing, StepFailure, type Attempt } from '../attempt.ts';
-import type { Model, ModelRequest } from '../models/model.ts';
+import type { Agent } from '../../core/catalog/agent.ts';
+import type { Trouble } from '../../core/run/report.ts';
+import type { Message, Prompt } from '../../core/run/transcript.ts';
+import type { Attempt } from '../attempt.ts';
+import { ContextOverflow, textOf, type Model, type ModelRequest } from '../models/model.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { effectsOf, recoverCalls, runCalls } from './calls.ts';
-import { callsIn, finalReply, turnsIn, type Conversation } from './conversation.ts';
+import { handOff, isNearlyFull, pressureOf, recoverFromOverflow } from './context.ts';
+import { callsIn, finalReply, type Conversation } from './conversation.ts';
+import { afterReply, pageWindowOf } from './gauge.ts';
+import { keepPace } from './pace.ts';
+import type { Thread } from './thread.ts';
+import { finishTurn, openCalls } from './turn.ts';
+import type { Turns } from './turns.ts';
 
-const OUT_OF_TURNS = 'MaxTurnsExceeded';
+/** Each is followed by a shorter request, so this many in a row mean that the server refuses for another reason. */
+const MOST_OVERFLOWS = 12;
 
+/** What a conversation is held with: the step's own, a subagent's or a reviewer's. */
 export interface Loop {
+  agent: Agent;
   model: Model;
-  /** The tools to offer in the next turn. */
-  tools(): readonly Tool[];
-  maxTurns: number;
+  /** The tools to offer in the next turn, with results that suit this window. */
+  tools(contextWindow?: number): readonly Tool[];
+  turns: Turns;
+  /** The task, for whoever writes a hand-off. */
+  brief(): string;
   outputSchema?: Record<string, unknown>;
-  workspace?: Pick<Workspace, 'delta'>;
+  workspace?: Pick<Workspace, 'delta' | 'changedFiles'>;
+  /** What is amiss with the step while the model is not looping. */
+  trouble?: Trouble;
   /** What to tell the model after a turn's results, if anything. */
-  followUp(conversation: Conversation): string | undefined;
+  followUp?(conversation: Conversation): string | undefined;
+  /** What a fresh context must have word for word. */
+  reminder?(): string;
+  /** The prompt for a smaller window. */
+  refit?(contextWindow: number): Prompt;
 }
 
-/** Carries a conversation on until the model answers without a call. */
-export async function converse(attempt: Attempt, start: Conversation, loop: Loop): Promise<Conversation> {
-  const { prompt } = start;
-  const messages = [...start.messages];
-  // Attempts share one allowance of turns. Running out is lasting, so only a person's retry follows it and earns more.
-  const retried = attempt.assignment.failures.filter(({ reason }) => reason === OUT_OF_TURNS).length;
-  while (!finalReply(messages)) {
-    if (turnsIn(messages) >= loop.maxTurns * (1 + retried)) throw outOfTurns(turnsIn(messages), loop.maxTurns);
-    messages.push(...(await takeTurn(attempt, { prompt, messages }, loop)));
+/** Carries a conversation on until the model answers without a call, and gives that answer. */
+export async function converse(attempt: Attempt, thread: Thread, loop: Loop): Promise<string> {
+  await finishCutTurn(attempt, thread, loop);
+  for (;;) {
+    const answer = finalReply(thread.messages);
+    if (answer) return textOf(answer);
+    loop.turns.check();
+    await keepPace(attempt, thread, loop);
+    const { tools = [] } = await stageReply(attempt, thread, loop);
+    if (finalReply(thread.messages)) thread.commitInPassing();
+    else await finishTurn(attempt, thread, loop, tools, 'staged');
   }
-  return { prompt, messages };
 }
 
-/** Gives results to the calls of a reply that an earlier attempt committed and did not live to see through. */
-export async function finishCutTurn(attempt: Attempt, conversation: Conversation, loop: Loop): Promise<Conversation> {
-  const last = conversation.messages.at(-1);
-  const calls = last?.role === 'assistant' ? callsIn(last.parts) : [];
-  if (calls.length === 0) return conversation;
-  const messages = afterCalls(conversation, await recoverCalls(calls, loop.tools(), attempt), loop);
-  await attempt.checkpoint({ messages, changes: await loop.workspace?.delta() });
-  return { ...conversation, messages: [...conversation.messages, ...messages] };
+/** Gives results to the calls of a reply that an earlier attempt committed and did not see through. */
+export async function finishCutTurn(attempt: Attempt, thread: Thread, loop: Loop): Promise<void> {
+  if (openCalls(thread.messages).calls.length === 0) return;
+  await finishTurn(attempt, thread, loop, loop.tools(pageWindowOf(loop.agent, thread.gauge)), 'cut off');
 }
 
-async function takeTurn(attempt: Attempt, conversation: Conversation, loop: Loop): Promise<Message[]> {
-  const tools = loop.tools();
-  const { parts, usage } = await loop.model.call(requestFor(conversation, tools, loop), attempt);
-  const reply: Message = { role: 'assistant', parts };
-  const calls = callsIn(parts);
-  if (calls.length === 0) {
-    checkpointInPassing(attempt, { messages: [reply] }, usage);
-    return [reply];
+/** Gets the model's next reply, in a fresh context where this one is too full. It gives the request that was answered. */
+async function stageReply(attempt: Attempt, thread: Thread, loop: Loop): Promise<ModelRequest> {
+  for (let overflows = 0; ;) {
+    const request = requestFor(thread, loop);
+    if (isNearlyFull(request, thread, loop)) {
+      await handOff(attempt, thread, loop, request);
+      continue;
+    }
+    try {
+      const { parts, usage } = await loop.model.call(request, attempt);
+      const reply: Message = { role: 'assistant', parts };
+      thread.stage({ messages: [reply], gauge: afterReply(thread.gauge, request, usage) }, usage);
+      if (callsIn(parts).length > 0) loop.turns.taken++;
+      const pressure = pressureOf({ ...request, messages: [...request.messages, reply] }, thread, loop);
+      if (pressure !== undefined) attempt.observe({ context: Math.min(1, Math.round(100 * pressure) / 100) });
+      return request;
+    } catch (error) {
+      if (!(error instanceof ContextOverflow) || ++overflows > MOST_OVERFLOWS) throw error;
+      await recoverFromOverflow(attempt, thread, loop, request, error);
+    }
   }
-
-  // A later attempt must know of every call that may have had an effect. A turn that only reads is one write.
-  let unwritten: { messages: Message[]; usage?: Usage } = { messages: [reply], usage };
-  if (calls.some((call) => effectsOf(call, tools) !== undefined)) {
-    await attempt.checkpoint({ messages: [reply] }, usage);
-    unwritten = { messages: [] };
-  }
-  let rest: Message[];
-  let changes: string | undefined;
-  try {
-    const results = await runCalls(calls, tools, attempt);
-    rest = afterCalls({ ...conversation, messages: [...conversation.messages, reply] }, results, loop);
-    changes = await loop.workspace?.delta();
-  } catch (error) {
-    // Half a turn is nothing to go on from, but its model call was paid for.
-    if (unwritten.usage) checkpointInPassing(attempt, { messages: [] }, usage);
-    throw error;
-  }
-  await attempt.checkpoint({ messages: [...unwritten.messages, ...rest], changes }, unwritten.usage);
-  return [reply, ...rest];
 }
 
-function requestFor({ prompt, messages }: Conversation, tools: readonly Tool[], loop: Loop): ModelRequest {
+function requestFor({ prompt, messages, gauge }: Thread, loop: Loop): ModelRequest {
+  const tools = loop.tools(pageWindowOf(loop.agent, gauge));
   // A server that enforces a schema can then make no call, and most take only an object's.
   const jsonSchema = tools.length === 0 && loop.outputSchema?.type === 'object' ? loop.outputSchema : undefined;
-  return { system: prompt.system, messages: [{ role: 'user', text: prompt.user }, ...messages], tools, jsonSchema };
+  return {
+    system: prompt.system,
+    messages: alternating([{ role: 'user', text: prompt.user }, ...messages]),
+    tools,
+    jsonSchema,
+  };
 }
 
-function afterCalls({ prompt, messages }: Conversation, results: ToolResult[], loop: Loop): Message[] {
-  const answered: Message = { role: 'tool', results };
-  const guidance = loop.followUp({ prompt, messages: [...messages, answered] });
-  return guidance === undefined ? [answered] : [answered, { role: 'user', text: guidance }];
-}
-
-function outOfTurns(turns: number, maxTurns: number): StepFailure {
-  const message =
-    `The model was still calling tools after ${count(turns, 'turn')}, and the step's maxTurns is ${maxTurns}. ` +
-    `Raise maxTurns in the step or in defaults, or retry the run to go on from here for ${maxTurns} more.`;
-  return StepFailure.lasting(OUT_OF_TURNS, message);
+/** Some chat templates refuse two of the user's messages in a row. */
+function alternating(messages: readonly Message[]): Message[] {
+  const sent: Message[] = [];
+  for (const message of messages) {
+    const last = sent.at(-1);
+    if (last?.role === 'user' && message.role === 'user') {
+      sent[sent.length - 1] = { role: 'user', text: `${last.text}\n\n---\n${message.text}` };
+    } else sent.push(message);
+  }
+  return sent;
 }

@@ -1,7 +1,9 @@
 import type { Failure } from '../../core/run/assignment.ts';
+import type { Conversation } from '../agent/conversation.ts';
 import { StepFailure, type Result } from '../attempt.ts';
 import type { Setting } from '../setting.ts';
 import type { Workplace } from '../tools/workplace.ts';
+import { vet } from './concern.ts';
 
 export const OUTPUT_INVALID = 'OutputInvalid';
 
@@ -20,19 +22,22 @@ export interface Objection {
   feedback: string;
 }
 
-export type Judge = (answer: string, workplace?: Workplace) => Promise<Result | Objection>;
+/** `said` is the agent's conversation. It tells a marker that the answer quotes from one that it leaves. */
+export type Judge = (answer: string, workplace?: Workplace, said?: Conversation) => Promise<Result | Objection>;
 
 /**
- * Holds an answer to the step's `outputSchema`, `scope` and `verify`, in that order. The changes are taken before
+ * Holds an answer to the step's `outputSchema`, `scope` and `verify`, in that order, and then an agent's to the search for stubs and
+ * to its `reviewer`. The changes are taken before
  * `verify` runs, so what a check leaves behind is never the step's. A bad schema fails here, before any work is paid for.
  */
-export async function openJudge({ attempt, catalog }: Setting): Promise<Judge> {
+export async function openJudge(setting: Setting): Promise<Judge> {
+  const { attempt, catalog } = setting;
   const { spec, work } = attempt.assignment.step;
   const { outputSchema, verify: script } = work.kind === 'agent' || work.kind === 'script' ? work : {};
   const schema = outputSchema && (await import('./output-schema.ts')).compileOutputSchema(outputSchema);
   const contextWindow = catalog.agents.get(spec.agent ?? '')?.contextWindow;
 
-  return async (answer, workplace) => {
+  return async (answer, workplace, said) => {
     const judged = (work.kind === 'script' ? schema?.exactly(answer) : schema?.within(answer)) ?? { json: answer };
     if ('faults' in judged) return misfit(judged.faults, outputSchema);
     const output = judged.json;
@@ -45,10 +50,13 @@ export async function openJudge({ attempt, catalog }: Setting): Promise<Judge> {
       return { failure: error.failure, feedback: `${error.message}\n${mend}` };
     }
     const result = { output, ...(changes !== undefined && { changes }) };
-    if (script === undefined || !workplace) return result;
-    return (
-      (await (await import('./verify.ts')).verify(attempt, workplace, { script, output, contextWindow })) ?? result
-    );
+    if (script !== undefined && workplace) {
+      const objection = await (
+        await import('./verify.ts')
+      ).verify(attempt, workplace, { script, output, contextWindow });
+      if (objection) return objection;
+    }
+    return work.kind === 'agent' ? vet(setting, result, workplace, said) : result;
   };
 }
 

@@ -59,11 +59,12 @@ export class Connection {
    * The server's result, or what to tell the model. A call is sent a second time only if it is known not to have
    * arrived, or if the server says that the tool only reads.
    */
-  async call(tool: ServerTool, input: Record<string, unknown>): Promise<CallToolResult | string> {
+  async call(tool: ServerTool, input: Record<string, unknown>, stop: AbortSignal): Promise<CallToolResult | string> {
     const { attempt, deadlines } = this.#around;
     const server = `The MCP server "${this.#target.id}"`;
     const onprogress = (): void => attempt.progress(`tool ${tool.name}`);
-    const options = { signal: attempt.signal, timeout: deadlines.callMs, resetTimeoutOnProgress: true, onprogress };
+    const signal = AbortSignal.any([attempt.signal, stop]);
+    const options = { signal, timeout: deadlines.callMs, resetTimeoutOnProgress: true, onprogress };
     for (let isLast = false; ; isLast = true) {
       const link = await this.#linked().catch((error: unknown) => {
         if (error instanceof StepFailure && error.failure.reason.startsWith('Mcp')) return error.message;
@@ -73,7 +74,7 @@ export class Connection {
       try {
         return await link.client.callTool({ name: tool.name, arguments: input }, options);
       } catch (error) {
-        attempt.signal.throwIfAborted();
+        signal.throwIfAborted();
         const why = this.#explain(link, error);
         if (isAnswer(error)) return `${server} answered with an error: ${why}`;
         if (!isTimeout(error) || !(await this.#answersPing(link))) await drop(link);

@@ -79,9 +79,9 @@ function toolOf({ server, tool, connection }: Offered, name: string, { attempt, 
     description: [description, origin].filter(Boolean).join(' '),
     inputSchema: schema,
     effects: tool.annotations?.readOnlyHint === true ? undefined : 'outside',
-    async call(input) {
+    async call(input, signal) {
       const given = Object.entries(input ?? {}).map(([field, value]) => [fields.get(field) ?? field, value]);
-      const result = await connection.call(tool, Object.fromEntries(given));
+      const result = await connection.call(tool, Object.fromEntries(given), signal);
       if (typeof result === 'string') return { text: result, isError: true };
       const draft = results.draft();
       draft.add(mask.text(textOfResult(result)));

@@ -3,6 +3,7 @@ import { chmodSync, existsSync, readFileSync, statSync, symlinkSync } from 'node
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { sandboxWith } from '../../tests/support/runner.ts';
 import { editTool } from './edit.ts';
 import { LongResults } from './long-results.ts';
@@ -22,7 +23,7 @@ function toolsOn(files: Parameters<typeof sandboxWith>[0] = {}, { chars = 24_000
   return {
     read: caller(() => readTool(sandbox, chars)),
     edit: caller(() => editTool(sandbox)),
-    shell: caller(() => shellTool(sandbox, results, [], () => {})),
+    shell: caller(() => shellTool(sandbox, results, [], fakeAttempt())),
     readResult: caller(() => results.tools()[0]!),
     results,
     at: (path: string) => join(sandbox.root, path),

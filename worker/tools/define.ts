@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { Tool, ToolOutput } from './tool.ts';
+import type { Place, Tool, ToolOutput } from './tool.ts';
 
-interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, 'name' | 'description' | 'effects'> {
+interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, 'name' | 'description' | 'effects' | 'resumable'> {
   input: Shape;
-  call: (input: z.infer<z.ZodObject<Shape>>, signal: AbortSignal) => Promise<ToolOutput>;
+  call: (input: z.infer<z.ZodObject<Shape>>, signal: AbortSignal, place?: Place) => Promise<ToolOutput>;
 }
 
 /** Models put numbers in quotes. */
@@ -22,10 +22,10 @@ export function defineTool<Shape extends z.ZodRawShape>({ input, call, ...tool }
   return {
     ...tool,
     inputSchema,
-    async call(given, signal) {
+    async call(given, signal, place) {
       const fields = Object.entries(given ?? {}).filter(([, value]) => value !== null);
       const parsed = schema.safeParse(Object.fromEntries(fields));
-      if (parsed.success) return call(parsed.data, signal);
+      if (parsed.success) return call(parsed.data, signal, place);
       const usage = `The fields of ${tool.name} are: ${Object.keys(input).join(', ')}.`;
       return { text: `${z.prettifyError(parsed.error)}\n${usage}`, isError: true };
     },

@@ -1,6 +1,6 @@
 import type { McpServer } from '../../core/catalog/catalog.ts';
 import { skillFolder } from '../../core/prompt/disk.ts';
-import { signOfLife, StepFailure } from '../attempt.ts';
+import { StepFailure } from '../attempt.ts';
 import { targetOf } from '../mcp/targets.ts';
 import type { McpTools } from '../mcp/tools.ts';
 import type { Setting } from '../setting.ts';
@@ -12,10 +12,14 @@ import { shellTool } from './shell.ts';
 import type { Tool } from './tool.ts';
 import { openWorkplace, type Workplace } from './workplace.ts';
 
+/** The tools that are part of the conversation, and need no runner. */
+const IN_WORKER = ['ask', 'delegate'];
+
 /** What an agent works with, besides its skills. */
 export interface Equipment {
-  /** The tools to offer in the next turn. */
-  tools(): Tool[];
+  /** The tools to offer in the next turn, with results that suit this window. */
+  tools(contextWindow?: number): Tool[];
+  results: LongResults;
   /** The ids of its tools and MCP servers, and the servers' own names for theirs. */
   names: ReadonlySet<string>;
   /** Absent where nothing runs commands or touches files. */
@@ -27,18 +31,27 @@ export async function equip(setting: Setting, contextWindow?: number): Promise<E
   const { attempt } = setting;
   const { spec, work } = attempt.assignment.step;
   const servers = spec.mcpProviders.map((id) => serverOf(setting, id));
+  const onFiles = spec.tools.filter((id) => !IN_WORKER.includes(id));
   const needsRunner =
-    spec.tools.length > 0 ||
+    onFiles.length > 0 ||
     ('verify' in work && work.verify !== undefined) ||
     servers.some(({ transport }) => transport.kind === 'stdio');
   const workplace = needsRunner ? await openWorkplace(setting) : undefined;
   try {
-    const chars = pageChars(contextWindow);
-    const results = new LongResults(chars, attempt.assignment.attempt);
-    const builtIn = workplace ? spec.tools.map((id) => builtInTool(id, { ...setting, workplace, results, chars })) : [];
+    const results = new LongResults(pageChars(contextWindow), attempt.assignment.attempt);
+    const builtInFor = (chars: number): Tool[] =>
+      workplace ? onFiles.map((id) => builtInTool(id, { ...setting, workplace, results, chars })) : [];
+    let builtIn = builtInFor(results.pageChars);
     const mcp = servers.length > 0 ? await connect(servers, setting, workplace, results) : undefined;
     return {
-      tools: () => [...builtIn, ...(mcp?.tools ?? []), ...results.tools()],
+      tools(window) {
+        if (pageChars(window) !== results.pageChars) {
+          results.pageChars = pageChars(window);
+          builtIn = builtInFor(results.pageChars);
+        }
+        return [...builtIn, ...(mcp?.tools ?? []), ...results.tools()];
+      },
+      results,
       names: new Set([...spec.tools, ...spec.mcpProviders, ...(mcp?.ownNames ?? [])]),
       workplace,
       async close() {
@@ -70,9 +83,12 @@ function builtInTool(id: string, at: Setting & { workplace: Workplace; results: 
     case 'edit':
       return editTool(workplace);
     case 'shell':
-      return shellTool(workplace, at.results, workplace.skills.map(skillFolder), signOfLife(attempt, 'tool shell'));
+      return shellTool(workplace, at.results, workplace.skills.map(skillFolder), attempt);
     default:
-      throw StepFailure.lasting('UnknownTool', `There is no tool "${id}". The tools are read, edit and shell.`);
+      throw StepFailure.lasting(
+        'UnknownTool',
+        `There is no tool "${id}". The tools are read, edit, shell, ask and delegate.`,
+      );
   }
 }
 
@@ -84,7 +100,7 @@ async function connect(
 ): Promise<McpTools> {
   const { attempt, mask } = setting;
   const targets = servers.map((server) => targetOf(server, { ...attempt.env, ...sandbox?.env }, setting));
-  const reserved = [...attempt.assignment.step.spec.tools, 'read_skill', READ_RESULT];
+  const reserved = [...attempt.assignment.step.spec.tools, 'read_skill', 'read_output', READ_RESULT];
   const { openMcpTools } = await import('../mcp/tools.ts');
   return openMcpTools(targets, { attempt, mask, sandbox, results, reserved });
 }

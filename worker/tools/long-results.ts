@@ -18,20 +18,23 @@ export interface Draft {
 
 /** Keeps the latest results that were too long to show, since a command or a call can't simply be done again. */
 export class LongResults {
-  readonly #pageChars: number;
+  /** It shrinks when a server shows that its window is smaller. */
+  pageChars: number;
   readonly #attempt: number;
   readonly #kept = new Map<string, string>();
   #made = 0;
 
   /** The attempt's number keeps an id in an earlier attempt's notice from naming another result. */
   constructor(pageChars: number, attempt: number) {
-    this.#pageChars = pageChars;
+    this.pageChars = pageChars;
     this.#attempt = attempt;
   }
 
-  draft(): Draft {
-    const head = Math.floor(this.#pageChars / 3);
-    const shown = new Ends(head, this.#pageChars - head);
+  /** `mostChars` shows less than a page. */
+  draft(mostChars = Infinity): Draft {
+    const chars = Math.min(mostChars, this.pageChars);
+    const head = Math.floor(chars / 3);
+    const shown = new Ends(head, chars - head);
     const kept = new Ends(KEPT_CHARS / 2, KEPT_CHARS / 2);
     return {
       add(text) {
@@ -60,7 +63,7 @@ export class LongResults {
         const text = this.#kept.get(id);
         if (text === undefined) return { text: `The result ${JSON.stringify(id)} is no longer kept.`, isError: true };
         if (from > text.length) return { text: `It has only ${count(text.length, 'character')}.`, isError: true };
-        const end = cutPoint(text, from - 1 + this.#pageChars);
+        const end = cutPoint(text, from - 1 + this.pageChars);
         const onward = `\n[To read on, call ${READ_RESULT} with ${JSON.stringify({ id, from: end + 1 })}.]`;
         return { text: text.slice(cutPoint(text, from - 1), end) + (end < text.length ? onward : '') };
       },

@@ -1,15 +1,22 @@
 import { z } from 'zod';
+import { signOfLife, type Attempt } from '../attempt.ts';
 import { describeEnding } from '../runner/client.ts';
 import { defineTool, wholeNumber } from './define.ts';
 import type { LongResults } from './long-results.ts';
 import { runMerged, type Sandbox } from './sandbox.ts';
-import type { Tool } from './tool.ts';
+import { Interrupted, type Tool, type ToolOutput } from './tool.ts';
 
 const USUAL_SECONDS = 120;
 const MOST_SECONDS = 3600;
 
-/** `skills` are the names of the folders in `$SKILLWAVE_SKILLS`. `onOutput` hears that a command is alive. */
-export function shellTool(sandbox: Sandbox, results: LongResults, skills: string[], onOutput: () => void): Tool {
+/** `skills` are the names of the folders in `$SKILLWAVE_SKILLS`. A command that prints, or that is within a time-out of its own, is no stall. */
+export function shellTool(
+  sandbox: Sandbox,
+  results: LongResults,
+  skills: string[],
+  attempt: Pick<Attempt, 'progress' | 'excuse'>,
+): Tool {
+  const onOutput = signOfLife(attempt, 'tool shell');
   const named = skills.length > 20 ? '' : ` (${skills.join(', ')})`;
   const where = skills.length > 0 ? ` Each skill's files and scripts are in $SKILLWAVE_SKILLS/<skill>${named}.` : '';
   return defineTool({
@@ -22,19 +29,30 @@ export function shellTool(sandbox: Sandbox, results: LongResults, skills: string
       command: z.string().min(1),
       timeout: wholeNumber.max(MOST_SECONDS).optional().describe(`In seconds. The default is ${USUAL_SECONDS}`),
     },
-    async call({ command, timeout = USUAL_SECONDS }, signal) {
+    async call({ command, timeout: own }, signal) {
+      const timeout = own ?? USUAL_SECONDS;
       const draft = results.draft();
       const onText = (text: string): void => {
         draft.add(text);
         onOutput();
       };
-      const outcome = await runMerged(sandbox, command, { signal, onText, timeoutMs: timeout * 1000 });
-      const printed = draft.finish();
-      if (outcome.status === 0 && !outcome.timedOut) return { text: printed || '[It succeeded, and printed nothing.]' };
-      const ending = outcome.timedOut
-        ? `was stopped after ${timeout} s. If it needs longer, give a larger timeout`
-        : describeEnding(outcome);
-      return { text: `${printed.replace(/(?<=[^\n])$/, '\n')}[The command ${ending}.]`, isError: true };
+      const failed = (ending: string): ToolOutput => ({
+        text: `${draft.finish().replace(/(?<=[^\n])$/, '\n')}[The command ${ending}.]`,
+        isError: true,
+      });
+      try {
+        const running = runMerged(sandbox, command, { signal, onText, timeoutMs: timeout * 1000 });
+        const outcome = await (own === undefined ? running : attempt.excuse(running));
+        if (outcome.timedOut)
+          return failed(`was stopped after ${timeout} s. If it needs longer, give a larger timeout`);
+        if (outcome.status !== 0) return failed(describeEnding(outcome));
+        return { text: draft.finish() || '[It succeeded, and printed nothing.]' };
+      } catch (error) {
+        if (!(error instanceof Interrupted)) throw error;
+        return failed(
+          `was interrupted, as ${error.message}. It may have done a part of its work. If it needs longer, give a timeout`,
+        );
+      }
     },
   });
 }

@@ -49,7 +49,7 @@ export async function openWorkplace(setting: Setting): Promise<Workplace> {
       .flatMap((id) => catalog.skills.get(id) ?? [])
       .filter((skill) => unmetGates(skill, attempt.env).length === 0);
     writeSkills(roots.skills, catalog, skills);
-    writeFileSync(context, JSON.stringify(contextOf(assignment)));
+    writeFileSync(context, contextOf(assignment));
     return { runner, roots, env, mask, workspace, skills };
   } catch (error) {
     runner.close();
@@ -57,9 +57,11 @@ export async function openWorkplace(setting: Setting): Promise<Workplace> {
   }
 }
 
-function contextOf({ inputs, dependencies }: Assignment): object {
-  return {
-    inputs,
-    steps: Object.fromEntries(dependencies.map(({ id, output }) => [id, { output, phase: 'Succeeded' }])),
-  };
+/** JSON is put in as it was written, which keeps a long number exact. */
+function contextOf({ inputs, dependencies, item }: Assignment): string {
+  const steps = dependencies.map(({ id, output, json, phase = 'Succeeded', message }) => {
+    const value = json && phase === 'Succeeded' ? output : JSON.stringify(output);
+    return `${JSON.stringify(id)}:{"output":${value},${JSON.stringify({ phase, message }).slice(1)}`;
+  });
+  return `{"inputs":${JSON.stringify(inputs)},"steps":{${steps.join(',')}}${item === undefined ? '' : `,"item":${item}`}}`;
 }

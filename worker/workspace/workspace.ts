@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { transportOf } from '../../core/workspace/address.ts';
 import { rulesIn } from '../../core/workspace/outer-rules.ts';
-import { outsideScope, showPaths, type RawPath } from '../../core/workspace/paths.ts';
+import { outsideScope, showPath, showPaths, type RawPath } from '../../core/workspace/paths.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
 import { fetchBase, type Base } from './base.ts';
 import { applyPatches, diff, TOO_LARGE } from './diff.ts';
@@ -12,8 +12,10 @@ import { giveOwnGit } from './own-git.ts';
 import { needingGit, workTreeOf, type WorkspaceBrief } from './setting.ts';
 import { WorkTree } from './work-tree.ts';
 
-/** A step's own copy of the run's files. Both methods give a git patch, or undefined where nothing changed. */
+/** A step's own copy of the run's files. Its changes are a git patch, or undefined where nothing changed. */
 export interface Workspace {
+  /** The files that the step has changed, as of the last delta. */
+  changedFiles(): readonly string[];
   /** The changes since the last delta, for a checkpoint. */
   delta(): Promise<string | undefined>;
   /** All of the step's changes. Throws a StepFailure where they leave its scope or pass the limit. */
@@ -51,11 +53,15 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
 
   const files = new WorkTree({ repository, root, start, warn: (message) => attempt.warn(message) });
   const inTurn = pLimit(1);
+  const changedIn = async (tree: string): Promise<string[]> =>
+    (await repository.changedPaths(start, tree)).map((path) => showPath(path));
+  let changed = deltas.length > 0 ? await changedIn(saved) : [];
 
   async function delta(): Promise<string | undefined> {
     try {
       const tree = await files.capture();
       const patch = tree === saved ? '' : await diff(repository, saved, tree);
+      if (patch) changed = await changedIn(tree);
       saved = tree;
       return patch || undefined;
     } catch (error) {
@@ -73,7 +79,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
     return (await diff(repository, start, tree)) || undefined;
   }
 
-  return { delta: () => inTurn(delta), finish: () => inTurn(finish) };
+  return { changedFiles: () => changed, delta: () => inTurn(delta), finish: () => inTurn(finish) };
 }
 
 /** The ignore rules that came with a folder's copy. Undefined where the base is no such copy. */

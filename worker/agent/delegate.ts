@@ -1,0 +1,114 @@
+import { z } from 'zod';
+import type { Agent } from '../../core/catalog/agent.ts';
+import { didYouMean } from '../../core/input/problem.ts';
+import { truncate } from '../../core/input/text.ts';
+import { taskOf, type PromptInput } from '../../core/prompt/input.ts';
+import { subagentPrompt } from '../../core/prompt/subagent.ts';
+import { STALLED } from '../../core/run/report.ts';
+import { fillInputs } from '../../core/workflow/placeholders.ts';
+import { StepFailure } from '../attempt.ts';
+import type { Setting } from '../setting.ts';
+import { defineTool } from '../tools/define.ts';
+import type { LongResults } from '../tools/long-results.ts';
+import type { Tool, ToolOutput } from '../tools/tool.ts';
+import { converse, type Loop } from './loop.ts';
+import { Thread } from './thread.ts';
+import { SUBAGENT_THREAD } from './turns.ts';
+
+const SUMMARY_CHARS = 6000;
+const FILES_SHOWN = 50;
+
+/** A subagent that ends so has failed at its task, and the step's agent can do something else. */
+const OWN_FAULTS = [STALLED, 'ContextOverflow', 'OutputLimit', 'EmptyReply', 'ContentFiltered'];
+
+/** What a subagent has of its step. */
+export interface Delegation extends Pick<Loop, 'tools' | 'turns' | 'workspace'> {
+  input: PromptInput;
+  results: LongResults;
+}
+
+export function delegateTool(setting: Setting, shared: Delegation): Tool {
+  const { agent: own, inputs } = taskOf(shared.input);
+  const others = (shared.input.step.spec.delegates ?? []).flatMap((id) => setting.catalog.agents.get(id) ?? []);
+  const listed = others.map(({ id, role, goal, plannerHint }) => {
+    const about = fillInputs(
+      [role, goal, plannerHint]
+        .map((text) => text?.trim())
+        .filter(Boolean)
+        .join('. '),
+      inputs,
+    );
+    return `\n- ${id}${about && `: ${truncate(about.replaceAll(/\s+/g, ' '), 300)}`}`;
+  });
+  return defineTool({
+    name: 'delegate',
+    description:
+      'Gives a task to a subagent, and returns its short report. It has your tools and your files, and knows nothing ' +
+      `of this conversation. Use it for a part whose details you don't need.${others.length > 0 ? ` The agents:${listed.join('')}` : ''}`,
+    resumable: true,
+    input: {
+      task: z.string().trim().min(1).describe('All that the subagent needs to know, and what to report'),
+      agent: z
+        .string()
+        .optional()
+        .describe(others.length > 0 ? 'One of the agents. The default is one like you' : 'Leave it out'),
+    },
+    async call({ task, agent: name }, _signal, place) {
+      const agent = name ? choose(name, [...others, own], inputs) : own;
+      if (typeof agent === 'string') return { text: agent, isError: true };
+      const thread = new Thread(setting.attempt, `${SUBAGENT_THREAD} ${place?.turn}.${place?.call}`);
+      return runSubagent(setting, shared, { agent, task, thread });
+    },
+  });
+}
+
+/** The agent, or why there is none. Models often give the role in place of the id. */
+function choose(name: string, agents: readonly Agent[], inputs: Readonly<Record<string, string>>): Agent | string {
+  const isNamed = (text = ''): boolean => fillInputs(text, inputs).trim().toLowerCase() === name.trim().toLowerCase();
+  const agent = agents.find(({ id }) => id === name) ?? agents.find(({ id, role }) => isNamed(id) || isNamed(role));
+  if (agent?.type === 'command') return `"${agent.id}" is a coding agent, which can't be a subagent. Choose another.`;
+  const ids = agents.map(({ id }) => id);
+  const asked = truncate(name, 100);
+  return (
+    agent ?? `There is no agent "${asked}" to delegate to.${didYouMean(asked, ids)} The agents are: ${ids.join(', ')}.`
+  );
+}
+
+async function runSubagent(
+  setting: Setting,
+  { input, results, ...shared }: Delegation,
+  { agent, task, thread }: { agent: Agent; task: string; thread: Thread },
+): Promise<ToolOutput> {
+  const { attempt, mask } = setting;
+  const loop: Loop = { ...shared, agent, model: await setting.openAgent(agent.id), brief: () => task };
+  if (!thread.hasBegun) thread.commitInPassing({ prompt: subagentPrompt(input, agent, task) });
+  const { pageChars } = results;
+  let report: { status: string; summary: string };
+  try {
+    report = reportIn(await converse(attempt, thread, loop));
+  } catch (error) {
+    if (!(error instanceof StepFailure && OWN_FAULTS.includes(error.failure.reason))) throw error;
+    attempt.trouble();
+    attempt.warn(
+      `A subagent of step "${input.step.spec.id}" failed (${error.failure.reason}), and the step's agent was told so.`,
+    );
+    report = { status: 'failed', summary: error.message };
+  } finally {
+    // The subagent's window may differ from that of the agent which goes on.
+    shared.tools(pageChars);
+  }
+  const draft = results.draft(SUMMARY_CHARS);
+  draft.add(mask.text(report.summary));
+  const files = [...thread.files];
+  const more = files.length > FILES_SHOWN ? [`…and ${files.length - FILES_SHOWN} more`] : [];
+  const changedFiles = [...files.slice(0, FILES_SHOWN), ...more];
+  const text = JSON.stringify({ agent: agent.id, status: report.status, summary: draft.finish(), changedFiles });
+  return { text, isError: report.status === 'failed' };
+}
+
+/** An answer without the status line is passed on whole, as `answered`. */
+function reportIn(answer: string): { status: string; summary: string } {
+  const [line = '', status = 'answered'] =
+    /^[\s*#_]*status[\s*_]*:[\s*_]*(done|partial|failed)\b[*_.]*/i.exec(answer) ?? [];
+  return { status: status.toLowerCase(), summary: answer.slice(line.length).trim() };
+}

@@ -1,0 +1,47 @@
+// A step's turns against those that its complexity leads one to expect.
+import { count } from '../../core/input/text.ts';
+import { TURNS_EXPECTED } from '../../core/prompt/situation.ts';
+import type { Attempt } from '../attempt.ts';
+import { reset } from './context.ts';
+import { turnsIn } from './conversation.ts';
+import type { Loop } from './loop.ts';
+import type { Thread } from './thread.ts';
+
+const ASSESSED = 'assessed';
+const OVERRUN = 'overrun';
+const ASSESS_AT = 0.8;
+
+const QUESTION =
+  'First write one line with the numbers of the acceptance criteria that the record shows to be met already, ' +
+  'such as "Criteria met: 1, 3", or "Criteria met: none".';
+
+/** Does what is due before the next turn of the step's own conversation. Each thing is done once a step. */
+export async function keepPace(attempt: Attempt, thread: Thread, loop: Loop): Promise<void> {
+  const { complexity } = thread.prompt;
+  const { spec, work } = attempt.assignment.step;
+  if (complexity === undefined || work.kind !== 'agent') return;
+  const [turns, expected] = [turnsIn(thread.history), TURNS_EXPECTED[complexity]];
+  if (turns >= ASSESS_AT * expected && work.acceptance.length > 0 && !thread.marks.has(ASSESSED)) {
+    await assess(attempt, thread, loop, work.acceptance.length);
+  }
+  if (turns >= 2 * expected && !thread.marks.has(OVERRUN)) {
+    const text = `Step "${spec.id}" has taken ${count(turns, 'turn')}, twice the ${expected} expected of a ${complexity} task. Its work so far is checkpointed, and it goes on. If that is usual for it, raise its complexity or split it.`;
+    attempt.warn(text);
+    await thread.commit({ messages: [{ role: 'log', text }], marks: [OVERRUN] });
+  }
+}
+
+/** One request both counts the criteria and writes the hand-off, which is used only if too few are met. */
+async function assess(attempt: Attempt, thread: Thread, loop: Loop, criteria: number): Promise<void> {
+  const order = { name: 'progress check', messages: thread.messages, question: QUESTION };
+  const text = await (await import('./hand-off.ts')).writeHandOff(attempt, thread, loop, order);
+  const listed = /criteria met\W*?:(.*)/i.exec(text)?.[1] ?? '';
+  const numbers = new Set(listed.match(/\d+/g)?.map(Number));
+  const met = /^\W*all\b/i.test(listed)
+    ? criteria
+    : [...numbers].filter((number) => number >= 1 && number <= criteria).length;
+  thread.stage({ marks: [ASSESSED] });
+  if (met >= criteria / 2) return thread.commit();
+  const why = `Most of the turns expected are used, with ${met} of ${criteria} acceptance criteria met`;
+  return reset(thread, loop, { why, text, keeps: 0 });
+}

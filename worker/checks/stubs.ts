@@ -1,0 +1,128 @@
+// Finds what an agent left in place of work. A marker must stand where work should be: a mention of one is none.
+import { fileChangesIn } from '../workspace/patch-text.ts';
+
+export interface Stub {
+  /** `the output`, or a file's path. */
+  where: string;
+  line: string;
+}
+
+/** Every marker has one of these, so most results are done with after one search. */
+const HINT = /todo|fixme|tbd|implement|placeholder|stub|lorem ipsum|\bhere\b|insert|rest of|fill[ -]?(?:me )?in/i;
+
+/** A marker that follows it is tracked work: `TODO(#12)`, `TODO: PROJ-7`, a link. */
+const TRACKED = /#\d+|\b[A-Z]{2,}-\d+\b|https?:\/\//;
+const COMMENT = String.raw`(?:^|[\s{(;])(?:\/\/+|#+|\/\*+|<!--|--|;+|""")\s*`;
+const WORD = String.raw`(?:TODO|FIXME|TBD)`;
+/** As a label, or alone. `TODO app` and `TODO list` name a thing. */
+const AS_LABEL = String.raw`${WORD}(?:\([^)]*\))?(?:[*_]*\s*[:–—]|\s+-\s|[\s.*_/>-]*$)`;
+const TO_DO = String.raw`(?:implement|add|fill|write|finish|complete|fix|replace|handle)\b`;
+
+const NOTES = [
+  new RegExp(String.raw`${COMMENT}(?:${AS_LABEL}|${WORD}\s+${TO_DO})`),
+  new RegExp(String.raw`^(?:[-*>_\s]|\d+[.)])*(?:${AS_LABEL}|${WORD}\s+${TO_DO})`),
+  new RegExp(String.raw`[.!?]\s+${WORD}:\s*${TO_DO}`),
+  new RegExp(String.raw`${COMMENT}(?:todo|fixme):\s*${TO_DO}`, 'i'),
+];
+
+const PLACEHOLDERS = [
+  /^[^:]{1,60}:[\s*_]*(?:TODO|TBD)[\s.*_]*$/,
+  /[[<](?:TODO|TBD|PLACEHOLDER)(?::[^\]>]{0,80})?[\]>](?!\()/,
+  /[[<](?:insert|add|put|your|fill in)\b[^\]>=]{0,60}\bhere[\]>](?!\()/i,
+  /\blorem ipsum dolor\b/i,
+  /^\W*(?:not (?:yet )?implemented(?: yet)?|to be implemented|placeholder|stub|this is (?:just |only )?a (?:stub|placeholder)\b.*)[.!]?$/i,
+  /\braise NotImplementedError\b|\bthrow new NotImplemented\w*\(|\b(?:todo|unimplemented)!\(|(?:^|[=\s])TODO\(\s*(?:"|\))/,
+  /\b(?:throw new \w+|panic!?|raise \w+|fatalError)\(\s*["'`](?:todo\b|stub\b|unimplemented|(?:method |function )?not (?:yet )?implemented)/i,
+  new RegExp(
+    String.raw`${COMMENT}(?:\.{3}|…)?\s*\(?(?:(?:your |the )?(?:code|implementation|logic) (?:goes )?here|(?:the )?rest of (?:the )?(?:code|implementation|file|function|class)\W*(?:$|here|goes|remains|unchanged|omitted)|(?:stub|placeholder)(?: implementation)?\W*$|implement (?:me|this|later)\b|not (?:yet )?implemented\W*$)`,
+    'i',
+  ),
+];
+
+/** Notes for later steps, lists of tasks, and what tools write. */
+const NO_WORK =
+  /^\.agents\/|(?:^|\/)(?:TODO[^/]*\.(?:md|txt)|TODO|[^/]*\.(?:lock|snap|patch|diff|min\.js)|package-lock\.json)$|(?:^|\/)(?:vendor|node_modules|third_party)\//i;
+const ABSTRACT = /abstract|subclass|override|\bProtocol\b/i;
+const LONGEST_LINE = 2000;
+
+/** `seen` gives the texts that the agent was shown: a line that it only repeats from them is not its own. */
+export function findStubs(
+  { output, changes = '' }: { output: string; changes?: string },
+  seen: () => string[],
+): Stub[] {
+  return [...inOutput(output, seen), ...inChanges(changes)];
+}
+
+function inOutput(output: string, seen: () => string[]): Stub[] {
+  if (!HINT.test(output)) return [];
+  const lines = textsOf(output).flatMap((text) => text.split('\n'));
+  const marked = lines.filter(
+    (line, at) => !/^\s*>/.test(line) && !isHeadingOfList(lines, at) && isMarker(withoutQuotes(line), lines, at),
+  );
+  if (marked.length === 0) return [];
+  const shown = new Set(
+    seen().flatMap((text) => text.split('\n').flatMap((line) => (HINT.test(line) ? formsOf(line) : []))),
+  );
+  return marked
+    .filter((line) => !formsOf(line).some((form) => shown.has(form)))
+    .map((line) => ({ where: 'the output', line: line.trim() }));
+}
+
+function inChanges(patch: string): Stub[] {
+  if (!HINT.test(patch)) return [];
+  const files = fileChangesIn(patch);
+  const moved = new Set(
+    files.flatMap(({ lines }) => lines.flatMap((line) => (line.startsWith('-') ? line.slice(1).trim() : []))),
+  );
+  return files.flatMap(({ path, lines }) => {
+    if (NO_WORK.test(path)) return [];
+    const texts = lines.map((line) => line.slice(1));
+    const isProse = /\.(?:md|mdx|rst|txt)$/i.test(path);
+    return texts.flatMap((text, at) => {
+      if (!lines[at]?.startsWith('+') || moved.has(text.trim()) || (isProse && isHeadingOfList(texts, at))) return [];
+      return isMarker(isProse ? withoutQuotes(text) : text, texts, at) ? { where: path, line: text.trim() } : [];
+    });
+  });
+}
+
+function isMarker(text: string, lines: readonly string[], at: number): boolean {
+  if (text.length > LONGEST_LINE || !HINT.test(text)) return false;
+  const line = text.trim();
+  if (NOTES.some((pattern) => pattern.test(line))) return !TRACKED.test(line);
+  if (!PLACEHOLDERS.some((pattern) => pattern.test(line))) return false;
+  // That is how an abstract method is written.
+  return !(
+    line.includes('NotImplemented') && lines.slice(Math.max(0, at - 4), at + 1).some((near) => ABSTRACT.test(near))
+  );
+}
+
+/** `## TODO` above its entries is a list that the text makes, and no hole in it. */
+function isHeadingOfList(lines: readonly string[], at: number): boolean {
+  if (!/^[#*\s]*TODO[:*\s]*$/.test(lines[at] ?? '')) return false;
+  return /^\s*(?:[-*]|\d+[.)]) /.test(lines.slice(at + 1, at + 3).find((line) => line.trim() !== '') ?? '');
+}
+
+/** Prose quotes what it talks about. A string that is a call's argument is code, and stays. */
+function withoutQuotes(line: string): string {
+  return line.replaceAll(/(?<!\()(?:`[^`]+`|"[^"]+"|“[^”]+”)/g, '‹›');
+}
+
+/** A line as it is, and without what a diff, a list or a search puts before it. */
+function formsOf(line: string): string[] {
+  return [line.trim(), line.replace(/^\s*(?:[-+*] ?)?(?:[^\s:]*:?\d+[:|]\s*)?/, '').trim()];
+}
+
+/** The strings of an output that is JSON, or else the output. */
+function textsOf(output: string): string[] {
+  const texts: string[] = [];
+  try {
+    JSON.parse(output, (_, value: unknown) => {
+      // One word in capitals is as likely a status from a list of choices.
+      if (typeof value === 'string' && !/^[A-Z]+$|^[a-z]+$/.test(value)) texts.push(value);
+      return value;
+    });
+    return texts;
+  } catch {
+    return [output];
+  }
+}
