@@ -21,6 +21,7 @@ describe('injection', () => {
     expect(compose({}, {})).toEqual({
       prompt: { system: '', user: 'Say hello.', complexity: 'simple', loaded: [] },
       skills: [],
+      handedOff: [],
       readable: [],
       warnings: [],
     });

@@ -42,7 +42,7 @@ export function composePrompt(input: PromptInput): Composed {
   const situation = situationOf(input, task);
   const { attached, onDemand } = chooseSkills(input, task.work, report);
 
-  const persona = describeAgent(task.agent, task.inputs);
+  const persona = describeAgent(task.agent, input.inputs);
   const item = itemSection(input, task, report.warnings);
   const all = attached.map(({ skill }) => skill);
   const withFiles = all.filter((skill) => resourcesOf(catalog, skill).length > 0);

@@ -16,6 +16,8 @@ export interface StepOptions extends Omit<FakeAttemptOptions, 'step'>, Partial<S
   script?: string;
   work?: Partial<AgentWork>;
   writer?: Partial<Agent>;
+  /** More agents on the same server. Each one's model has its id for a name. */
+  others?: Agent[];
   /** The catalog's files, or its folder. */
   files?: Record<string, string> | string;
   /** By `secret/key`. The step names them all but `skillwave-env`, whose keys are the worker's variables. */
@@ -25,18 +27,18 @@ export interface StepOptions extends Omit<FakeAttemptOptions, 'step'>, Partial<S
 /** A step as a pod has it: each attempt gets fresh folders, and a runner behind a socket. */
 export async function stepInPod(options: StepOptions) {
   const { replies = ['Done.'], script, work, writer, files = {}, secrets = {}, scope, ...rest } = options;
-  const { skills = [], skillsOnDemand = [], tools = [], mcpProviders = [], ...assignment } = rest;
+  const { skills = [], skillsOnDemand = [], tools = [], mcpProviders = [], others = [], reviewer, delegates, ...assignment } = rest;
   const { url, requests } = await scriptedServer(replies);
   const agent = writer?.type === 'command' ? writer : { baseUrl: url, ...writer };
   const folder = typeof files === 'string' ? files : scratch(files);
   const { pin, parts } = takeSnapshot(
-    mergeCatalogs([loadFolder(folder), agentLayer([{ id: 'writer', ...agent }])]),
+    mergeCatalogs([loadFolder(folder), agentLayer([{ id: 'writer', ...agent }, ...others.map((other) => ({ baseUrl: url, model: other.id, ...other }))])]),
     'all',
   );
   const named = new Set(Object.keys(secrets).map((path) => path.split('/')[0]!));
   named.delete('skillwave-env');
   const step: Step = {
-    ...agentStep(work, { catalog: pin.digest, skills, skillsOnDemand, tools, mcpProviders }),
+    ...agentStep(work, { catalog: pin.digest, skills, skillsOnDemand, tools, mcpProviders, reviewer, delegates }),
     ...(script !== undefined && { work: { ...work, kind: 'script', run: script } }),
     scope,
     toolContainer: { secrets: [...named], modelShell: true },
@@ -65,6 +67,15 @@ export async function stepInPod(options: StepOptions) {
     return attemptOf({ attempt: earlier.attempt + 1, checkpoints: [...earlier.checkpoints, ...checkpoints], failures });
   }
   return { attemptOf, after, requests };
+}
+
+/** The attempts that follow a crash just after each checkpoint of one that ran to its end. */
+export function afterEachCheckpoint(step: Awaited<ReturnType<typeof stepInPod>>, whole: FakeAttempt) {
+  return whole.checkpoints.map((_, at) => {
+    const checkpoints = whole.checkpoints.slice(0, at + 1);
+    const callsMade = checkpoints.filter(({ messages }) => messages.some(({ role }) => role === 'assistant')).length;
+    return { callsMade, start: () => step.after({ ...whole, checkpoints }) };
+  });
 }
 
 export const calling = (...calls: [name: string, input: object][]) => ({

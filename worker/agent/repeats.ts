@@ -4,6 +4,9 @@ import type { Message, ToolResult } from '../../core/run/transcript.ts';
 import { callsIn } from './conversation.ts';
 
 const LONGEST_CYCLE = 5;
+/** Fewer equal turns than this may be a patient wait. */
+const LEAST_TURNS = 5;
+const TURNS_TO_HEED = 5;
 
 /** A model that makes the same calls and gets the same results, turn after turn or in a short cycle. */
 export interface Repeat {
@@ -24,11 +27,11 @@ export function repeatIn(messages: readonly Message[]): Repeat | undefined {
   for (let period = 1; period <= LONGEST_CYCLE; period++) {
     const broken = turns.findLastIndex(({ digest }, at) => digest !== turns[at - period]?.digest);
     const length = turns.length - 1 - broken + period;
-    const foundAt = Math.max(4, 3 * period);
+    const foundAt = Math.max(LEAST_TURNS, 3 * period);
     if (length < foundAt) continue;
     const tools = truncate([...new Set(turns.slice(-period).flatMap((turn) => turn.tools))].join(', '), 200);
     return {
-      stage: length === foundAt ? 'found' : length < foundAt + Math.max(3, period) ? 'nudged' : 'lasting',
+      stage: length === foundAt ? 'found' : length < foundAt + TURNS_TO_HEED ? 'nudged' : 'lasting',
       description: `made the same calls of ${tools}, with the same results, for ${count(length, 'turn')}`,
     };
   }

@@ -1,0 +1,48 @@
+import type { Reply, SeenRequest } from './model-server.ts';
+
+export const isHandOff = ({ system }: SeenRequest) => system.startsWith('You write the hand-off');
+
+/** About 200,000 characters of prose, which is some 50,000 tokens, with a code word in every 2,000 or so. */
+export function longText(words = 100) {
+  const filler = 'The river ran past the mill and on through the quiet fields to the sea.\n'.repeat(28);
+  const codes = Array.from({ length: words }, (_, at) => `code-${((at + 1) * 7919) % 10_007}x`);
+  return { text: codes.map((code) => `${code}\n${filler}`).join(''), answer: codes.toSorted().join(' ') };
+}
+
+/**
+ * A model with no memory beside its request. It reads on wherever the latest notice says, and answers with the code
+ * words that its context holds, so the answer is whole only if no page and no hand-off is lost.
+ */
+export function reader(request: SeenRequest, first: { name: string; input: object }): Exclude<Reply, string> {
+  const codes = [...new Set(request.text.match(/code-\d+x/g))].sort().join(' ');
+  const signs = [...request.text.matchAll(/To read on, call (\w+) with (\{.*?\})\.\]|THE END/g)];
+  const [sign, name, input] = signs.at(-1) ?? [];
+  if (isHandOff(request)) return { text: `## Done\n${codes}\n## Remaining\n${sign ?? 'All.'}` };
+  if (sign === 'THE END') return { text: codes };
+  return { calls: [name ? { name, input: JSON.parse(input!) } : first] };
+}
+
+interface Limit {
+  window: number;
+  charsPerToken?: number;
+  /** Whether replies have counts. */
+  counts?: boolean;
+  /** Whether a refusal names the window. */
+  tells?: boolean;
+}
+
+/** A server with a context window. It notes the size of each request that it answers, and of each that it refuses. */
+export function limited(limit: Limit, reply: (request: SeenRequest) => Exclude<Reply, string>) {
+  const { window, charsPerToken = 4, counts = true, tells = true } = limit;
+  const [answered, refused]: [number[], number[]] = [[], []];
+  function serve(request: SeenRequest): Reply {
+    const input = Math.ceil((request.text + JSON.stringify(request.body.tools ?? '')).length / charsPerToken);
+    (input > window ? refused : answered).push(input);
+    if (input <= window) return { ...reply(request), usage: counts ? { input, output: 20 } : null };
+    const message = tells
+      ? `This model's maximum context length is ${window} tokens. However, your messages resulted in ${input} tokens.`
+      : 'Your input exceeds the context window of this model.';
+    return { status: 400, body: { error: { message, code: 'context_length_exceeded' } } };
+  }
+  return { serve, answered, refused };
+}

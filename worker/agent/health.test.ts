@@ -1,0 +1,87 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { startMcpServer } from '../../tests/support/mcp-server.ts';
+import { failureOf } from '../../tests/support/model.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
+import { perform } from '../perform.ts';
+
+const patiently = { timeout: 30_000 };
+const NUDGE = 'You are in a loop';
+
+describe('a model that loops', () => {
+  it.each([
+    [1, 5],
+    [2, 6],
+    [3, 9],
+  ])('in a cycle of %i is nudged after %i turns, then restarted with advice', async (period, turns) => {
+    const { attemptOf, after, requests } = await stepInPod({
+      replies: ({ turn, text }) => (text.includes('restarted') ? 'Done.' : calling(['probe', { at: turn % period }])),
+    });
+    const first = attemptOf();
+    const failure = await failureOf(perform(first));
+    expect(failure).toMatchObject({ reason: 'Stalled', retryable: true });
+    expect(first.troubles[0]).toMatchObject({ health: 'Stalled', reason: 'Looping' });
+    expect([requests.findIndex(({ text }) => text.includes(NUDGE)), requests.length]).toEqual([turns, turns + 5]);
+    expect((await perform(after(first, failure))).output).toBe('Done.');
+    expect(requests.at(-1)!.turn).toBe(turns + 6);
+  });
+
+  it('is healthy again once it heeds the nudge', async () => {
+    const { attemptOf } = await stepInPod({
+      replies: ({ turn, text }) => (turn > 6 ? 'Done.' : calling(['probe', { heeds: text.includes(NUDGE) }])),
+    });
+    const attempt = attemptOf();
+    await perform(attempt);
+    expect(attempt.troubles.map((trouble) => trouble?.health)).toEqual(['Stalled', undefined]);
+  });
+
+  it('is found though each of its cut results has a new id', async () => {
+    const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command: 'seq 9999' }])] });
+    expect((await failureOf(perform(attemptOf()))).reason).toBe('Stalled');
+  });
+
+  it('is not one that polls for a result that changes', async () => {
+    const poll = calling(['shell', { command: 'echo >> polls; wc -l < polls' }]);
+    const { attemptOf } = await stepInPod({ tools: ['shell'], replies: ({ turn }) => (turn > 11 ? 'Done.' : poll) });
+    const attempt = attemptOf();
+    expect((await perform(attempt)).output).toBe('Done.');
+    expect(attempt.troubles).toEqual([]);
+  });
+});
+
+describe('a call that hangs', () => {
+  it('is stopped on a nudge, and the agent is told what the command had printed', async () => {
+    const trace = join(scratch(), 'trace');
+    const command = `echo begun; sleep 0.3; touch ${trace}; sleep 600`;
+    const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command }]), 'Done.'] });
+    const attempt = attemptOf();
+    const result = perform(attempt);
+    await expect.poll(() => existsSync(trace), patiently).toBe(true);
+    attempt.nudge();
+    expect((await result).output).toBe('Done.');
+    expect(resultsOf(attempt)).toEqual([expect.stringMatching(/^begun\n\[The command was interrupted, as it showed no sign/)]);
+    expect(attempt.calls.filter(({ kind }) => kind === 'tool')).toMatchObject([{ name: 'shell', error: 'Interrupted' }]);
+  });
+
+  it.each([
+    [true, 'It changed nothing.'],
+    [false, 'It may have run'],
+  ])('is given up on a nudge, and not sent again, at an MCP server (read-only: %s)', async (readOnly, advice) => {
+    const server = await startMcpServer({ tools: [{ name: 'wait', readOnly, answer: () => new Promise<never>(() => {}) }] });
+    onTestFinished(() => server.close());
+    const entry = { id: 'slow', description: 'Waits.', streamable_http: { url: server.url } };
+    const { attemptOf } = await stepInPod({
+      mcpProviders: ['slow'],
+      files: { 'mcp_providers/slow.yaml': JSON.stringify(entry) },
+      replies: [calling(['wait', {}]), 'Done.'],
+    });
+    const attempt = attemptOf();
+    const result = perform(attempt);
+    await expect.poll(() => server.calls.length, patiently).toBe(1);
+    attempt.nudge();
+    await result;
+    expect([resultsOf(attempt), server.calls.length]).toEqual([[expect.stringContaining(advice)], 1]);
+  });
+});

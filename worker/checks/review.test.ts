@@ -1,0 +1,92 @@
+import { expect, it } from 'vitest';
+import type { Reply } from '../../tests/support/model-server.ts';
+import { failureOf } from '../../tests/support/model.ts';
+import { markersIn, twoLayerLibrary } from '../../tests/support/prompt.ts';
+import { afterEachCheckpoint, calling, stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { perform } from '../perform.ts';
+
+const STUB = 'TODO: implement';
+const reviewed = { reviewer: 'critic', others: [{ id: 'critic' }] };
+const verdict = (word: string, reason = 'Because.') => JSON.stringify({ verdict: word, reason });
+
+const judgedBy = (critic: Reply[], options: StepOptions = {}) =>
+  stepInPod({
+    ...reviewed,
+    replies: ({ model, turn, text }) =>
+      model === 'critic' ? critic[Math.min(turn, critic.length) - 1]! : text.includes('sent your result back') ? 'Real work.' : STUB,
+    ...options,
+  });
+
+it('lets a stub succeed as a Concern, with a warning, where there is no reviewer', async () => {
+  const attempt = (await stepInPod({ replies: [STUB] })).attemptOf();
+  const message = `It has 1 stub marker: "${STUB}" in the output.`;
+  expect(await perform(attempt)).toMatchObject({ output: STUB, concern: { reason: 'StubMarkers', message } });
+  expect(attempt.warnings).toEqual([expect.stringContaining(message)]);
+});
+
+it('takes neither an echoed prompt nor the output of a script for a stub', async () => {
+  const echo = await stepInPod({ writer: { type: 'echo' }, work: { description: `Review:\n// ${STUB}` } });
+  const script = await stepInPod({ script: `echo '${STUB}'` });
+  for (const { attemptOf } of [echo, script]) {
+    const result = await perform(attemptOf());
+    expect([result.output.includes(STUB), result.concern]).toEqual([true, undefined]);
+  }
+});
+
+it('asks no reviewer about a result without markers', async () => {
+  const { attemptOf, requests } = await stepInPod(reviewed);
+  await perform(attemptOf());
+  expect(requests).toHaveLength(1);
+});
+
+it.each([
+  [[verdict('accept')], undefined],
+  [['**ACCEPT**: it is fine.'], undefined],
+  [['Accept it? I could not.', `\`\`\`json\n${verdict('doubt')}\n\`\`\``], 'ReviewerDoubt'],
+  [['Hmm.'], 'StubMarkers'],
+  [[calling(['probe', {}])], 'StubMarkers'],
+])('is a Concern while it is judged, and after %j has the concern %s', async (answers, reason) => {
+  const attempt = (await judgedBy(answers)).attemptOf();
+  const result = await perform(attempt);
+  expect([result.output, result.concern?.reason, attempt.warnings.length]).toEqual([STUB, reason, reason ? 1 : 0]);
+  expect([attempt.troubles[0]?.health, attempt.troubles.at(-1)]).toEqual(['Concern', undefined]);
+});
+
+it('goes back to the agent with the reason, and spends a retry', async () => {
+  const { attemptOf, after, requests } = await judgedBy([verdict('reject', 'Write the parser.')]);
+  const first = attemptOf();
+  const failure = await failureOf(perform(first));
+  expect(failure).toMatchObject({ reason: 'ReviewRejected', retryable: true });
+  const result = await perform(after(first, failure));
+  expect([result.output, result.concern]).toEqual(['Real work.', undefined]);
+  expect(requests.at(-1)!.text).toContain('Write the parser.');
+});
+
+it("lets the reviewer read a coding agent's files and change none, with no call repeated after a crash", async () => {
+  const looking = calling(['read', { path: 'a.js' }], ['edit', { action: 'delete', path: 'a.js' }]);
+  const step = await judgedBy([looking, verdict('doubt')], {
+    writer: { type: 'command', command: `echo '// ${STUB}' > a.js; echo Done.` },
+    workspace: { ancestors: [] },
+  });
+  const whole = step.attemptOf();
+  const result = await perform(whole);
+  expect(result).toMatchObject({ concern: { reason: 'ReviewerDoubt' }, changes: expect.stringContaining(STUB) });
+  const sent = step.requests.splice(0).map(({ text }) => text);
+  expect(sent[0]).toContain(`"// ${STUB}" in a.js`);
+  expect(sent[1]).toContain(`// ${STUB}\n\nThere is no tool "edit".`);
+  for (const { start, callsMade } of afterEachCheckpoint(step, whole).filter((crash) => crash.callsMade > 0)) {
+    expect(await perform(start())).toEqual(result);
+    expect(step.requests.splice(0).map(({ text }) => text)).toEqual(sent.slice(callsMade - 1));
+  }
+}, 120_000);
+
+it("gives the reviewer the skills' guidance for judging, and the ledger once a gate has been tried", async () => {
+  const { attemptOf, requests } = await judgedBy([verdict('accept')], { files: twoLayerLibrary, skills: ['team-web'] });
+  await perform(attemptOf());
+  await perform(attemptOf({ failures: [{ reason: 'VerifyFailed', message: '', retryable: true }] }));
+  const usual = ['_shared/conditional/quality-score.md', 'team-web/resources/checklist.md'];
+  expect(requests.filter(({ model }) => model === 'critic').map(({ text }) => markersIn(text))).toEqual([
+    usual,
+    [...usual, '_shared/conditional/experiment-ledger.md'],
+  ]);
+});
