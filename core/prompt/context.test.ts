@@ -11,7 +11,12 @@ describe('an item', () => {
   const item = '{"file":"a.ts","note":"{topic}"}';
 
   it('fills its placeholders, in one pass', () => {
-    const { prompt } = compose({ item, inputs: { topic: 'T' }, description: '{item.note} {topic}', acceptance: ['{item.file}'] });
+    const { prompt } = compose({
+      item,
+      inputs: { topic: 'T' },
+      description: '{item.note} {topic}',
+      acceptance: ['{item.file}'],
+    });
     expect(prompt.user).toMatch(/^\{topic\} T\n\n---\n## Acceptance.*- a\.ts$/s);
   });
 
@@ -25,16 +30,19 @@ describe('an item', () => {
   });
 });
 
-it.each(['Whole', 'Previous'] as const)('tells of failed and skipped dependencies as such (%s)', (dependencyOutputs) => {
-  const dependencies = [
-    { id: 'a', output: '', phase: 'Failed' as const, message: 'It broke.' },
-    { id: 'b', output: '', phase: 'Skipped' as const },
-  ];
-  expect(compose({ dependencies, dependencyOutputs }).prompt.user.split('\n\n---\n').slice(1)).toEqual([
-    '## Step "a" failed\nIt has no output. The reason:\nIt broke.',
-    '## Step "b" was skipped\nIt has no output.',
-  ]);
-});
+it.each(['Whole', 'Previous'] as const)(
+  'tells of failed and skipped dependencies as such (%s)',
+  (dependencyOutputs) => {
+    const dependencies = [
+      { id: 'a', output: '', phase: 'Failed' as const, message: 'It broke.' },
+      { id: 'b', output: '', phase: 'Skipped' as const },
+    ];
+    expect(compose({ dependencies, dependencyOutputs }).prompt.user.split('\n\n---\n').slice(1)).toEqual([
+      '## Step "a" failed\nIt has no output. The reason:\nIt broke.',
+      '## Step "b" was skipped\nIt has no output.',
+    ]);
+  },
+);
 
 it("has an approver's note as it was written, and nothing of an approval without one", () => {
   const approval = { to: 'AwaitingApproval', question: 'Go?', by: 'approver' } as const;
@@ -46,7 +54,8 @@ it("has an approver's note as it was written, and nothing of an approval without
 
 it('loads the clarification protocol only with the tool ask, which is no reason to speak of files', () => {
   const path = '_shared/core/clarification-protocol.md';
-  const userOf = (tools: string[]) => compose({ skills: ['team-web'], tools }, { ...twoLayerLibrary, [path]: `<${path}>` }).prompt.user;
+  const userOf = (tools: string[]) =>
+    compose({ skills: ['team-web'], tools }, { ...twoLayerLibrary, [path]: `<${path}>` }).prompt.user;
   expect([[], ['ask']].map((tools) => markersIn(userOf(tools)).includes(path))).toEqual([false, true]);
   expect(userOf(['ask', 'delegate'])).not.toContain('## Workspace');
 });
@@ -60,10 +69,21 @@ describe('outputs without room', () => {
   ];
 
   it('are passed as hand-offs, and the short ones whole', () => {
-    const { prompt, handedOff, warnings } = compose({ dependencies, agent: { contextWindow: 4000 }, filesOf: (id) => [`${id}.md`] });
+    const { prompt, handedOff, warnings } = compose({
+      dependencies,
+      agent: { contextWindow: 4000 },
+      filesOf: (id) => [`${id}.md`],
+    });
     expect([handedOff, warnings.length]).toEqual([['long', 'list'], 2]);
     expect(estimateTokens(prompt.user)).toBeLessThan(2000);
-    for (const part of ['START', 'FINISH', '- long.md', `Risks (from character ${long.indexOf('## Risks') + 1})`, 'Brief.', 'a list of 5,000 items']) {
+    for (const part of [
+      'START',
+      'FINISH',
+      '- long.md',
+      `Risks (from character ${long.indexOf('## Risks') + 1})`,
+      'Brief.',
+      'a list of 5,000 items',
+    ]) {
       expect(prompt.user).toContain(part);
     }
   });

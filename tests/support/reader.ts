@@ -16,7 +16,7 @@ export function longText(words = 100) {
 export function reader(request: SeenRequest, first: { name: string; input: object }): Exclude<Reply, string> {
   const codes = [...new Set(request.text.match(/code-\d+x/g))].sort().join(' ');
   const signs = [...request.text.matchAll(/To read on, call (\w+) with (\{.*?\})\.\]|THE END/g)];
-  const [sign, name, input] = signs.at(-1) ?? [];
+  const [sign, name, input] = signs.find(([found]) => found === 'THE END') ?? signs.at(-1) ?? [];
   if (isHandOff(request)) return { text: `## Done\n${codes}\n## Remaining\n${sign ?? 'All.'}` };
   if (sign === 'THE END') return { text: codes };
   return { calls: [name ? { name, input: JSON.parse(input!) } : first] };

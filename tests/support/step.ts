@@ -27,12 +27,24 @@ export interface StepOptions extends Omit<FakeAttemptOptions, 'step'>, Partial<S
 /** A step as a pod has it: each attempt gets fresh folders, and a runner behind a socket. */
 export async function stepInPod(options: StepOptions) {
   const { replies = ['Done.'], script, work, writer, files = {}, secrets = {}, scope, ...rest } = options;
-  const { skills = [], skillsOnDemand = [], tools = [], mcpProviders = [], others = [], reviewer, delegates, ...assignment } = rest;
+  const {
+    skills = [],
+    skillsOnDemand = [],
+    tools = [],
+    mcpProviders = [],
+    others = [],
+    reviewer,
+    delegates,
+    ...assignment
+  } = rest;
   const { url, requests } = await scriptedServer(replies);
   const agent = writer?.type === 'command' ? writer : { baseUrl: url, ...writer };
   const folder = typeof files === 'string' ? files : scratch(files);
   const { pin, parts } = takeSnapshot(
-    mergeCatalogs([loadFolder(folder), agentLayer([{ id: 'writer', ...agent }, ...others.map((other) => ({ baseUrl: url, model: other.id, ...other }))])]),
+    mergeCatalogs([
+      loadFolder(folder),
+      agentLayer([{ id: 'writer', ...agent }, ...others.map((other) => ({ baseUrl: url, model: other.id, ...other }))]),
+    ]),
     'all',
   );
   const named = new Set(Object.keys(secrets).map((path) => path.split('/')[0]!));

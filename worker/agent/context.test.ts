@@ -47,13 +47,20 @@ describe('a full window', () => {
 
   it('is summed up in pieces where one turn has read several times the window', async () => {
     const { text, answer } = longText(20);
-    const pages = Array.from({ length: 12 }, (_, at): [string, object] => ['read_output', { step: 'source', from: 1 + at * 3500 }]);
+    const pages = Array.from({ length: 12 }, (_, at): [string, object] => [
+      'read_output',
+      { step: 'source', from: 1 + at * 3500 },
+    ]);
     const server = limited({ window: 4000 }, (request) =>
       request.turn === 1 && !isHandOff(request) && !request.text.includes('## Hand-off\n')
         ? calling(...pages)
         : { text: [...new Set(request.text.match(/code-\d+x/g))].sort().join(' ') },
     );
-    const { attemptOf, requests } = await stepInPod({ ...small, replies: server.serve, dependencies: [{ id: 'source', output: text }] });
+    const { attemptOf, requests } = await stepInPod({
+      ...small,
+      replies: server.serve,
+      dependencies: [{ id: 'source', output: text }],
+    });
     expect((await perform(attemptOf())).output).toBe(answer);
     expect(requests.filter(isHandOff).length).toBeGreaterThan(3);
     expect(server.refused).toEqual([]);

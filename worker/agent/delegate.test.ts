@@ -7,7 +7,8 @@ import { perform } from '../perform.ts';
 const team = { others: [{ id: 'expert', role: 'Domain expert' }, { id: 'stranger' }], delegates: ['expert'] };
 const delegate = (task: string, agent?: string): [string, object] => ['delegate', { task, agent }];
 const isSubagent = ({ prompt }: SeenRequest) => prompt.includes('## Your report');
-const toolsOf = ({ body }: SeenRequest) => (body.tools as { function: { name: string } }[]).map((tool) => tool.function.name);
+const toolsOf = ({ body }: SeenRequest) =>
+  (body.tools as { function: { name: string } }[]).map((tool) => tool.function.name);
 
 const building = () =>
   stepInPod({
@@ -15,9 +16,12 @@ const building = () =>
     tools: ['edit', 'ask', 'delegate'],
     workspace: { ancestors: [] },
     replies: (request) => {
-      if (!isSubagent(request)) return request.turn === 1 ? calling(delegate('Write a.', 'expert'), delegate('Write b.')) : 'Both done.';
+      if (!isSubagent(request))
+        return request.turn === 1 ? calling(delegate('Write a.', 'expert'), delegate('Write b.')) : 'Both done.';
       const path = /Write (\w)/.exec(request.prompt)![1];
-      return request.turn === 1 ? calling(['edit', { action: 'create', path, content: 'DETAIL\n' }]) : `**Status:** done\nWrote ${path}.`;
+      return request.turn === 1
+        ? calling(['edit', { action: 'create', path, content: 'DETAIL\n' }])
+        : `**Status:** done\nWrote ${path}.`;
     },
   });
 
@@ -25,7 +29,14 @@ it("gives a subagent a fresh context and the step's tools, and the agent only it
   const { attemptOf, requests } = await building();
   const attempt = attemptOf();
   expect((await perform(attempt)).changes?.match(/\+DETAIL/g)).toHaveLength(2);
-  expect(requests.map(({ model }) => model.replace('gpt-4o-mini', 'own'))).toEqual(['own', 'expert', 'expert', 'own', 'own', 'own']);
+  expect(requests.map(({ model }) => model.replace('gpt-4o-mini', 'own'))).toEqual([
+    'own',
+    'expert',
+    'expert',
+    'own',
+    'own',
+    'own',
+  ]);
   expect([toolsOf(requests[0]!), toolsOf(requests[1]!)]).toEqual([['edit', 'ask', 'delegate'], ['edit']]);
   expect(requests[1]!.system).toBe('Your role: Domain expert');
   expect(requests[1]!.text).not.toContain('Say hello.');
@@ -66,11 +77,19 @@ it('takes a role for an id, and refuses an agent that the step does not list', a
 it('keeps a long report short, with the rest to be read on demand', async () => {
   const { attemptOf } = await stepInPod({
     tools: ['delegate'],
-    replies: [calling(delegate('Think.')), `${'a'.repeat(9000)}MIDDLE${'z'.repeat(9000)}`, calling(['read_result', { id: 'r1-1' }]), 'Done.'],
+    replies: [
+      calling(delegate('Think.')),
+      `${'a'.repeat(9000)}MIDDLE${'z'.repeat(9000)}`,
+      calling(['read_result', { id: 'r1-1' }]),
+      'Done.',
+    ],
   });
   const attempt = attemptOf();
   await perform(attempt);
-  expect(resultsOf(attempt).map((text) => [text.length < 6500, text.includes('MIDDLE')])).toEqual([[true, false], [false, true]]);
+  expect(resultsOf(attempt).map((text) => [text.length < 6500, text.includes('MIDDLE')])).toEqual([
+    [true, false],
+    [false, true],
+  ]);
 });
 
 it("counts a subagent's turns towards the step's maxTurns", async () => {
@@ -88,7 +107,8 @@ it("counts a subagent's turns towards the step's maxTurns", async () => {
 it('disposes of a subagent that loops, and lets the agent go on', async () => {
   const { attemptOf, requests } = await stepInPod({
     tools: ['delegate'],
-    replies: (request) => (isSubagent(request) ? calling(['probe', {}]) : request.turn === 1 ? calling(delegate('Dig.')) : 'Gave up.'),
+    replies: (request) =>
+      isSubagent(request) ? calling(['probe', {}]) : request.turn === 1 ? calling(delegate('Dig.')) : 'Gave up.',
   });
   const attempt = attemptOf();
   expect((await perform(attempt)).output).toBe('Gave up.');

@@ -61,15 +61,21 @@ describe('a call that hangs', () => {
     await expect.poll(() => existsSync(trace), patiently).toBe(true);
     attempt.nudge();
     expect((await result).output).toBe('Done.');
-    expect(resultsOf(attempt)).toEqual([expect.stringMatching(/^begun\n\[The command was interrupted, as it showed no sign/)]);
-    expect(attempt.calls.filter(({ kind }) => kind === 'tool')).toMatchObject([{ name: 'shell', error: 'Interrupted' }]);
+    expect(resultsOf(attempt)).toEqual([
+      expect.stringMatching(/^begun\n\[The command was interrupted, as it showed no sign/),
+    ]);
+    expect(attempt.calls.filter(({ kind }) => kind === 'tool')).toMatchObject([
+      { name: 'shell', error: 'Interrupted' },
+    ]);
   });
 
   it.each([
     [true, 'It changed nothing.'],
     [false, 'It may have run'],
   ])('is given up on a nudge, and not sent again, at an MCP server (read-only: %s)', async (readOnly, advice) => {
-    const server = await startMcpServer({ tools: [{ name: 'wait', readOnly, answer: () => new Promise<never>(() => {}) }] });
+    const server = await startMcpServer({
+      tools: [{ name: 'wait', readOnly, answer: () => new Promise<never>(() => {}) }],
+    });
     onTestFinished(() => server.close());
     const entry = { id: 'slow', description: 'Waits.', streamable_http: { url: server.url } };
     const { attemptOf } = await stepInPod({

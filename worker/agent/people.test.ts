@@ -34,11 +34,19 @@ it('pairs each answer with its call, and runs every other call of the turn once,
   const { attemptOf, after, requests } = await stepInPod({
     tools: ['shell', 'ask'],
     workspace: { ancestors: [] },
-    replies: [calling(shell('a'), ask('Colour?'), shell('b'), ask('Size?'), shell('c')), calling(ask('Colour?')), 'Done.'],
+    replies: [
+      calling(shell('a'), ask('Colour?'), shell('b'), ask('Size?'), shell('c')),
+      calling(ask('Colour?')),
+      'Done.',
+    ],
   });
   const replies = [approval];
   let attempt = told(attemptOf(), ...replies);
-  for (const [question, note] of [['Colour?', 'Red.'], ['Size?', 'Large.'], ['Colour?', 'Still red.']] as const) {
+  for (const [question, note] of [
+    ['Colour?', 'Red.'],
+    ['Size?', 'Large.'],
+    ['Colour?', 'Still red.'],
+  ] as const) {
     expect(await questionOf(attempt)).toBe(question);
     replies.push(answer(question, note));
     attempt = told(after(attempt), ...replies);
@@ -47,11 +55,9 @@ it('pairs each answer with its call, and runs every other call of the turn once,
   expect(readFileSync(trace, 'utf8')).toBe('a\nb\nc\n');
   expect(requests).toHaveLength(3);
   const results = requests[2]!.body.messages.filter(({ role }) => role === 'tool');
-  expect(results.map(({ tool_call_id: id, content }) => `${id} ${content}`).filter((text) => !text.includes('['))).toEqual([
-    'call_1_1 Red.',
-    'call_1_3 Large.',
-    'call_2_0 Still red.',
-  ]);
+  expect(
+    results.map(({ tool_call_id: id, content }) => `${id} ${content}`).filter((text) => !text.includes('[')),
+  ).toEqual(['call_1_1 Red.', 'call_1_3 Large.', 'call_2_0 Still red.']);
   expect(results).toHaveLength(6);
   expect(['Keep it short.', 'Large.'].map((note) => times(requests[2]!.text, note))).toEqual([1, 1]);
 });

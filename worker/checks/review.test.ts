@@ -13,7 +13,11 @@ const judgedBy = (critic: Reply[], options: StepOptions = {}) =>
   stepInPod({
     ...reviewed,
     replies: ({ model, turn, text }) =>
-      model === 'critic' ? critic[Math.min(turn, critic.length) - 1]! : text.includes('sent your result back') ? 'Real work.' : STUB,
+      model === 'critic'
+        ? critic[Math.min(turn, critic.length) - 1]!
+        : text.includes('sent your result back')
+          ? 'Real work.'
+          : STUB,
     ...options,
   });
 

@@ -3,7 +3,13 @@ import { findStubs } from './stubs.ts';
 
 const inOutput = (output: string, ...seen: string[]) => findStubs({ output }, () => seen);
 const inFile = (path: string, ...lines: string[]) =>
-  findStubs({ output: 'Done.', changes: `diff --git a/${path} b/${path}\n--- a/${path}\n+++ b/${path}\n@@ -1 +1 @@\n${lines.join('\n')}\n` }, () => []);
+  findStubs(
+    {
+      output: 'Done.',
+      changes: `diff --git a/${path} b/${path}\n--- a/${path}\n+++ b/${path}\n@@ -1 +1 @@\n${lines.join('\n')}\n`,
+    },
+    () => [],
+  );
 
 it.each([
   'TODO',

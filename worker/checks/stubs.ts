@@ -15,7 +15,7 @@ const TRACKED = /#\d+|\b[A-Z]{2,}-\d+\b|https?:\/\//;
 const COMMENT = String.raw`(?:^|[\s{(;])(?:\/\/+|#+|\/\*+|<!--|--|;+|""")\s*`;
 const WORD = String.raw`(?:TODO|FIXME|TBD)`;
 /** As a label, or alone. `TODO app` and `TODO list` name a thing. */
-const AS_LABEL = String.raw`${WORD}(?:\([^)]*\))?(?:[*_]*\s*[:–—]|\s+-\s|[\s.*_/>-]*$)`;
+const AS_LABEL = String.raw`${WORD}(?:\([^)]*\))?(?:[*_]*\s*[:–—]|\s+-\s|\s*(?:\*\/|-->)|[\s.*_/>-]*$)`;
 const TO_DO = String.raw`(?:implement|add|fill|write|finish|complete|fix|replace|handle)\b`;
 
 const NOTES = [
@@ -42,6 +42,8 @@ const PLACEHOLDERS = [
 /** Notes for later steps, lists of tasks, and what tools write. */
 const NO_WORK =
   /^\.agents\/|(?:^|\/)(?:TODO[^/]*\.(?:md|txt)|TODO|[^/]*\.(?:lock|snap|patch|diff|min\.js)|package-lock\.json)$|(?:^|\/)(?:vendor|node_modules|third_party)\//i;
+/** A field of an object or an enum that happens to be called so. */
+const FIELD = /^TODO: (?:.*[,;]|['"[{\d].*)$/;
 const ABSTRACT = /abstract|subclass|override|\bProtocol\b/i;
 const LONGEST_LINE = 2000;
 
@@ -88,6 +90,7 @@ function inChanges(patch: string): Stub[] {
 function isMarker(text: string, lines: readonly string[], at: number): boolean {
   if (text.length > LONGEST_LINE || !HINT.test(text)) return false;
   const line = text.trim();
+  if (FIELD.test(line)) return false;
   if (NOTES.some((pattern) => pattern.test(line))) return !TRACKED.test(line);
   if (!PLACEHOLDERS.some((pattern) => pattern.test(line))) return false;
   // That is how an abstract method is written.
