@@ -9,6 +9,7 @@ import { z } from 'zod';
 import { customResources } from '../controller/kubernetes/resources.ts';
 import { workflowSchema } from '../core/workflow/manifest.ts';
 import { printManifest } from '../core/workflow/print.ts';
+import { workflowTemplateSchema } from '../core/workflow/template.ts';
 import { chartValuesSchema } from './chart-values.ts';
 import { definitionOf } from './crds.ts';
 import { shippedCatalogData } from './shipped-catalog.ts';
@@ -55,7 +56,7 @@ function protocol(): Files {
 
 function schemas(): Files {
   return {
-    'schemas/workflow.schema.json': jsonSchema(workflowSchema),
+    'schemas/workflow.schema.json': jsonSchema(z.discriminatedUnion('kind', [workflowSchema, workflowTemplateSchema])),
     [`${CHART}/values.schema.json`]: jsonSchema(chartValuesSchema),
     [`${CHART}/files/crds.yaml`]: yaml('controller/kubernetes/resources.ts', customResources.map(definitionOf)),
   };

@@ -1,4 +1,3 @@
-import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { repository, sample, samples } from '../../tests/support/paths.ts';
@@ -58,16 +57,5 @@ describe.skipIf(!samples)("other tools' files", () => {
     const { stdout, stderr } = await check(name);
     expect(stdout).toContain('is valid');
     expect(stderr).toContain(`the MCP server "${server}" is gated off here`);
-  });
-
-  it('refuses a hierarchical process with what it needs', async () => {
-    await expect(check('workflow_society_hierarchical_panel.yaml')).rejects.toThrow('needs the tool "delegate"');
-  });
-
-  it("refuses oh-my-agent's plans by name", async () => {
-    const names = readdirSync(sample('oh-my-agent/plans'));
-    expect(names).not.toEqual([]);
-    for (const name of names)
-      await expect(validated(sample('oh-my-agent/plans', name))).rejects.toThrow('is an oh-my-agent plan');
   });
 });

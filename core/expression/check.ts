@@ -1,4 +1,4 @@
-import { didYouMean } from '../input/problem.ts';
+import { didYouMean, nearest } from '../input/problem.ts';
 import { conversionFor, resultOf } from './calls.ts';
 import { ANY, isAny, shapeOfType } from './shapes.ts';
 import type { Shape } from './shapes.ts';
@@ -125,9 +125,9 @@ class Checker {
     if (name === 'item') {
       return this.#refuse('reads item, but is judged once for the whole step. Use forEach: LIST.filter(x, TEST).');
     }
-    const meant = inputs.has(name) ? pathTo('inputs', name) : steps.has(name) ? pathTo('steps', name) : undefined;
+    const path = inputs.has(name) ? pathTo('inputs', name) : steps.has(name) ? pathTo('steps', name) : undefined;
     const mend =
-      (meant && ` Write ${meant}.`) ??
+      (path && ` Write ${path}.`) ??
       (didYouMean(name, ['inputs', 'steps', 'true', 'false', 'null']) ||
         ` The variables are inputs and steps; a text needs quotes, as in "${name}".`);
     return this.#refuse(`has the unknown variable "${name}".${mend}`);
@@ -156,14 +156,19 @@ class Checker {
     const { steps } = this.#declared;
     const shape = steps.get(id);
     if (shape) this.#checked.steps.add(id);
-    return shape ?? this.#refuse(`reads "${id}", which is no step.${nearest('steps', id, steps.keys())}`);
+    return (
+      shape ??
+      this.#refuse(
+        `reads "${id}", which is no step.${meant('steps', id, steps.keys()) || ' Give the id of one that it depends on.'}`,
+      )
+    );
   }
 
   #input(name: string): Shape {
     const { inputs } = this.#declared;
     this.#checked.inputs.add(name);
     if (inputs.has(name) || this.#optional.has(name)) return { ...INPUT, name: `the input "${name}"` };
-    const mend = nearest('inputs', name, inputs) || ` Give it with --input ${name}=TEXT, or under spec.inputs.`;
+    const mend = meant('inputs', name, inputs) || ` Give it with --input ${name}=TEXT, or under spec.inputs.`;
     return this.#refuse(`reads the input "${name}", which is missing.${mend}`);
   }
 
@@ -203,8 +208,11 @@ class Checker {
     this.#refuse(`compares ${kinds}, which are never equal. ${conversionFor([left, right])}`);
   }
 
-  #choice({ choices, unreachable, name }: Shape, node: Node | undefined): void {
+  #choice({ choices, unreachable, isRaw, name }: Shape, node: Node | undefined): void {
     const text = textOf(node);
+    if (isRaw && text && !text.endsWith('\n')) {
+      this.#checked.warnings.push(`compares ${name}, which keeps its last line break, with "${text}". Add .trim().`);
+    }
     if (text === undefined || !choices) return;
     const why = unreachable?.get(text);
     if (why) this.#checked.warnings.push(`compares ${name} with "${text}", which it never sees: ${why}`);
@@ -226,7 +234,7 @@ class Checker {
   }
 }
 
-function nearest(root: 'steps' | 'inputs', name: string, names: Iterable<string>): string {
-  const near = /"(.+)"/.exec(didYouMean(name, names))?.[1];
+function meant(root: 'steps' | 'inputs', name: string, names: Iterable<string>): string {
+  const near = nearest(name, names);
   return near === undefined ? '' : ` Did you mean ${pathTo(root, near)}?`;
 }

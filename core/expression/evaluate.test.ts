@@ -25,6 +25,12 @@ describe('when', () => {
     expect(evaluateWhen(source, scopeOf({ n: 3, list: ['x', 'y'], $typeName: 'x' }))).toBe(true);
   });
 
+  it("reads a script's output without its last line break", () => {
+    expect(evaluateWhen('steps.a.output == "yes"', scopeOf('yes\n'))).toBe(true);
+    expect(evaluateWhen('int(steps.a.output) == 3', scopeOf('3\r\n'))).toBe(true);
+    expect(evaluateForEach('steps.a.output.split("\\n")', scopeOf(' a\nb \n'))).toEqual([' a', 'b ']);
+  });
+
   it('takes no text for a truth value', () => {
     expect(() => evaluateWhen('steps.a.output', scopeOf('false'))).toThrow(/the text "false", not true or false/);
   });

@@ -56,7 +56,7 @@ function evaluate<T>(field: string, source: string, scope: Scope, take: (value: 
     appendInPlace(parsed.expr);
     const charge = allowance(MOST_BYTES, `it builds over ${formatBytes(MOST_BYTES)} of text and lists. ${SIMPLIFY}`);
     const run = plan(meteredEnvironment(charge), parsed);
-    const variables = { inputs: fromJson(scope.inputs), steps: fromJson(scope.steps) };
+    const variables = { inputs: fromJson(scope.inputs), steps: fromJson(withoutLastBreaks(scope.steps)) };
     return inTime(() => {
       const result = run(variables);
       // `||` and `&&` can swallow the error of a spent allowance.
@@ -67,6 +67,17 @@ function evaluate<T>(field: string, source: string, scope: Scope, take: (value: 
   } catch (error) {
     throw InputError.at(field, `\`${truncate(source.trim(), 200)}\` failed: ${messageOf(error)}.`);
   }
+}
+
+/** As a shell's `$(…)` does, so that what `echo yes` printed equals "yes". */
+function withoutLastBreaks(steps: Scope['steps']): Scope['steps'] {
+  const trimmed = Object.entries(steps).map(([id, { output, phase }]) => {
+    if (typeof output !== 'string') return [id, { output, phase }] as const;
+    let end = output.length;
+    while (output[end - 1] === '\n' || output[end - 1] === '\r') end -= 1;
+    return [id, { output: output.slice(0, end), phase }] as const;
+  });
+  return Object.fromEntries(trimmed);
 }
 
 function allowance(bytes: number, message: string): Charge {
@@ -89,6 +100,7 @@ function inTime<T>(work: () => T): T {
 
 function explain(fault: string, { steps }: Scope): string {
   const message = truncate(fault, 300);
+  if (/convert|overflow/i.test(message)) return `${message}. Give it a value of that type`;
   const [id, step] = Object.entries(steps).find(([, { phase }]) => phase !== 'Succeeded') ?? [];
   if (step) {
     const guard = `steps[${JSON.stringify(id)}].phase == "Succeeded"`;

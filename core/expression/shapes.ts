@@ -11,6 +11,8 @@ export interface Shape {
   choices?: readonly string[];
   /** Choices that this run will never see, each with the reason. */
   unreachable?: ReadonlyMap<string, string>;
+  /** Of a text: it ends as a script printed it, most often in a line break. */
+  isRaw?: boolean;
   /** What messages call it. */
   name?: string;
   /** What to do about a text that is used as something else. */

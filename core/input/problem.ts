@@ -59,14 +59,20 @@ export function codeOf(error: unknown): unknown {
 
 const bare = (name: string): string => name.toLowerCase().replaceAll(/[-_ ]/g, '');
 
-/** ` Did you mean "x"?` for the nearest candidate, or nothing where none is near. */
-export function didYouMean(name: string, candidates: Iterable<string>): string {
+/** The candidate that the name is most likely a slip for, if any is near. */
+export function nearest(name: string, candidates: Iterable<string>): string | undefined {
   const typed = bare(name);
   let best: string | undefined;
-  let nearest = Math.max(2, Math.floor(typed.length / 3)) + 1;
+  let least = Math.max(2, Math.floor(typed.length / 3)) + 1;
   for (const candidate of candidates) {
     const apart = distance(typed, bare(candidate));
-    if (apart < nearest && apart < typed.length) [best, nearest] = [candidate, apart];
+    if (apart < least && apart < typed.length) [best, least] = [candidate, apart];
   }
+  return best;
+}
+
+/** ` Did you mean "x"?` for the nearest candidate, or nothing where none is near. */
+export function didYouMean(name: string, candidates: Iterable<string>): string {
+  const best = nearest(name, candidates);
   return best === undefined ? '' : ` Did you mean "${best}"?`;
 }

@@ -123,7 +123,9 @@ function shapeOfStep({ spec: { id }, work, onFailure }: Unpinned, isFan: boolean
       ? 'It is who approved, with their note; its phase says whether they did.'
       : `For JSON, give step "${id}" an outputSchema; else use it as text, as in .contains("yes") or int(…).`;
   const schema = 'outputSchema' in work ? work.outputSchema : undefined;
-  const result = schema ? shapeOfSchema(schema, name) : { type: 'string', name, mend };
+  const result = schema
+    ? shapeOfSchema(schema, name)
+    : { type: 'string', name, mend, isRaw: isFan && work.kind === 'script' };
   const stops = `that failure ends the run. Give step "${id}" "onFailure: Continue".`;
   return mapOf(
     {

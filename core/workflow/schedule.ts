@@ -1,6 +1,6 @@
 import { Cron } from 'croner';
 import { z } from 'zod';
-import { didYouMean, messageOf } from '../input/problem.ts';
+import { messageOf, nearest } from '../input/problem.ts';
 
 export const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
 
@@ -27,7 +27,7 @@ function zoneFault(timezone: string): string | undefined {
     new Cron('@daily', { timezone }).nextRun();
     return undefined;
   } catch {
-    const near = /"(.+)"/.exec(didYouMean(timezone, Intl.supportedValuesOf('timeZone')))?.[1];
+    const near = nearest(timezone, Intl.supportedValuesOf('timeZone'));
     return near ? `there is no such zone; the nearest name is ${near}` : rule;
   }
 }
