@@ -125,10 +125,11 @@ class Checker {
     if (name === 'item') {
       return this.#refuse('reads item, but is judged once for the whole step. Use forEach: LIST.filter(x, TEST).');
     }
+    if (/^(true|false|null)$/i.test(name)) return this.#refuse(`has ${name}, which CEL writes ${name.toLowerCase()}.`);
     const path = inputs.has(name) ? pathTo('inputs', name) : steps.has(name) ? pathTo('steps', name) : undefined;
     const mend =
       (path && ` Write ${path}.`) ??
-      (didYouMean(name, ['inputs', 'steps', 'true', 'false', 'null']) ||
+      (didYouMean(name, ['inputs', 'steps']) ||
         ` The variables are inputs and steps; a text needs quotes, as in "${name}".`);
     return this.#refuse(`has the unknown variable "${name}".${mend}`);
   }

@@ -27,8 +27,9 @@ export function templatesOf({ agents = [], defaults = {}, steps = [], workspace 
   const pick = <K extends string>(from: { [_ in K]?: string }, keys: K[], at: FieldPath, owner: string): Template[] =>
     keys.map((key) => ({ field: [...at, key], owner, text: from[key] ?? '' }));
   const isFan = (step: StepFields): boolean => (step.forEach ?? defaults.forEach) !== undefined;
+  const isAgents = ({ run, description = defaults.description }: StepFields): boolean => !run && Boolean(description);
   const reachesOnlyFans = (step: StepFields, name: PropertyKey | undefined): boolean => {
-    const heirs = step === defaults ? steps.filter((one) => !(String(name) in one) && !('run' in one)) : [];
+    const heirs = step === defaults ? steps.filter((one) => !(String(name) in one) && isAgents(one)) : [];
     return heirs.length > 0 ? heirs.every(isFan) : isFan(step);
   };
   const ofStep = (step: StepFields, at: FieldPath, owner: string): Template[] => {

@@ -43,7 +43,7 @@ describe('the agents of a step', () => {
     [one({ agent: 'coder', tools: ['delegate'] }), 'can\'t have the tool "delegate"'],
     [{ ...one({}), agents: [{ id: 'x', fallback: 'lisetd' }] }, 'which is no agent. Did you mean "listed"?'],
     [{ ...one({}), agents: [{ id: 'x', fallback: 'x' }] }, 'in the cycle x → x'],
-    [{ ...one({ agent: 'first' }), agents: [{ id: 'local', fallback: 'first' }] }, 'first → second → local → first'],
+    [{ ...one({ agent: 'first' }), agents: [{ id: 'local', fallback: 'first' }] }, 'local → first → second → local'],
     [{ ...one({}), agents: [{ id: 'x', fallback: 'coder' }] }, 'falls back on the coding agent'],
     [{ ...one({}), agents: [{ id: 'x', rateLimit: {} }] }, 'give requestsPerMinute, tokensPerMinute or both'],
     [{ ...one({}), agents: [{ id: 'x', type: 'command', command: 'c', fallback: 'echo' }] }, 'fallback does not reach'],
