@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Environment } from '../core/environment.ts';
+import { durationMs } from '../core/workflow/duration.ts';
 import { profileSchema } from './launcher/profile.ts';
 
 const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, z.ZodTransform<unknown, string>>, T> =>
@@ -10,6 +11,25 @@ const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, 
 
 const quantities = z.record(z.string(), z.coerce.string()).optional();
 const resources = json(z.object({ requests: quantities, limits: quantities }));
+
+const UNITS = ['Ki', 'Mi', 'Gi', 'Ti'];
+
+export const sizeSchema = z
+  .string()
+  .regex(/^[1-9]\d*[KMGT]i$/, 'give a whole number of Ki, Mi, Gi or Ti, such as 64Mi');
+export const retentionSchema = z
+  .string()
+  .regex(/^(\d+[smhd])+$/, 'give a number and a unit (s, m, h or d), such as 7d');
+
+const bytes = sizeSchema.transform((size) => Number(size.slice(0, -2)) * 1024 ** (UNITS.indexOf(size.slice(-2)) + 1));
+
+const storage = z
+  .object({ runBudget: bytes, installBudget: bytes, checkpointRetention: retentionSchema })
+  .transform(({ runBudget, installBudget, checkpointRetention }) => ({
+    runBytes: runBudget,
+    installBytes: installBudget,
+    checkpointRetentionMs: durationMs(checkpointRetention),
+  }));
 
 const settingsSchema = z.object({
   SKILLWAVE_NAMESPACE: z.string(),
@@ -23,6 +43,21 @@ const settingsSchema = z.object({
   SKILLWAVE_WORKER_RESOURCES: resources,
   SKILLWAVE_TOOL_RESOURCES: resources,
   SKILLWAVE_PROFILES: json(z.record(z.string(), profileSchema)),
+  /** Empty for all. */
+  SKILLWAVE_WATCH_NAMESPACES: json(z.array(z.string())),
+  SKILLWAVE_LIMITS: json(z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive() })),
+  SKILLWAVE_STORAGE: json(storage),
+  /** Set, with both keys, where blobs go to S3. An empty endpoint stands for that of AWS. */
+  SKILLWAVE_S3: json(
+    z.object({ endpoint: z.string(), bucket: z.string(), region: z.string(), prefix: z.string() }),
+  ).optional(),
+  SKILLWAVE_S3_ACCESS_KEY_ID: z.string().trim().optional(),
+  SKILLWAVE_S3_SECRET_ACCESS_KEY: z.string().trim().optional(),
+  SKILLWAVE_WEBHOOK_URL: z
+    .string()
+    .trim()
+    .pipe(z.url({ protocol: /^https?$/, error: 'the Secret named by webhook.secret must hold an http or https URL' }))
+    .optional(),
   SKILLWAVE_STATUS_OUTPUT: z.stringbool(),
   SKILLWAVE_LOG_LEVEL: z.string(),
 });

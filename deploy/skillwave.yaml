@@ -6,6 +6,25 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: skillwave
+  namespace: skillwave-system
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+spec:
+  minAvailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: skillwave
+      app.kubernetes.io/instance: skillwave
+      app.kubernetes.io/component: controller
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -1225,6 +1244,786 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: workflowtemplates.skillwave.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: skillwave.dev
+  scope: Namespaced
+  names:
+    kind: WorkflowTemplate
+    plural: workflowtemplates
+    singular: workflowtemplate
+    shortNames:
+      - swft
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Schedule
+          type: string
+          jsonPath: .spec.schedule.cron
+        - name: Zone
+          type: string
+          jsonPath: .spec.schedule.timeZone
+        - name: Last
+          type: date
+          jsonPath: .status.lastScheduleTime
+        - name: Next
+          type: string
+          jsonPath: .status.nextScheduleTime
+        - name: Reason
+          type: string
+          jsonPath: .status.reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A workflow that is kept, for Workflows to name or for its schedule to start.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                catalog:
+                  description: The name of the catalog to use in a cluster. The default is default.
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                model:
+                  description: TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named.
+                  type: string
+                  pattern: ^(echo|(echo|openai|anthropic|ollama|huggingface|vllm|jetstream|crewai)\/\S+)$
+                inputs:
+                  description: The text for each {name}. Null means that it must be given with --input.
+                  type: object
+                  additionalProperties:
+                    type: string
+                    nullable: true
+                agents:
+                  description: This workflow's own agents, laid over the catalog's.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                        description: The name by which steps choose this agent.
+                      type:
+                        description: "What answers: a model API, a coding agent (command), or no model (echo). The default is crewai."
+                        type: string
+                        enum:
+                          - openai
+                          - anthropic
+                          - ollama
+                          - huggingface
+                          - vllm
+                          - jetstream
+                          - crewai
+                          - echo
+                          - command
+                      command:
+                        description: "For the type command: a coding agent's command line. It gets the prompt on standard input."
+                        type: string
+                        pattern: \S
+                      model:
+                        description: The model's name at its provider. The default is gpt-4o-mini.
+                        type: string
+                        minLength: 1
+                      baseUrl:
+                        description: The provider's address, with or without /v1.
+                        type: string
+                        minLength: 1
+                      apiKeyEnv:
+                        description: The variable that holds the key, in place of the type's usual one.
+                        type: string
+                        pattern: ^[A-Za-z_]\w*$
+                      role:
+                        description: Who the agent is. Part of the system prompt.
+                        type: string
+                      goal:
+                        description: What the agent aims for. Part of the system prompt.
+                        type: string
+                      backstory:
+                        description: How the agent works. Part of the system prompt.
+                        type: string
+                      plannerHint:
+                        description: Tells the planner when to choose this agent.
+                        type: string
+                      temperature:
+                        description: The sampling temperature. The default is the provider's.
+                        type: number
+                        minimum: 0
+                        maximum: 2
+                      maxOutputTokens:
+                        description: The most tokens that one reply may have.
+                        type: integer
+                        minimum: 0
+                        exclusiveMinimum: true
+                      contextWindow:
+                        description: The model's context window in tokens. It caps skill text.
+                        type: integer
+                        minimum: 0
+                        exclusiveMinimum: true
+                      price:
+                        description: Dollars a million tokens. The default is a known model's list price.
+                        type: object
+                        properties:
+                          input:
+                            type: number
+                            minimum: 0
+                            description: Dollars a million tokens sent.
+                          output:
+                            type: number
+                            minimum: 0
+                            description: Dollars a million tokens written, reasoning included.
+                          cachedInput:
+                            description: For tokens read from the provider's cache. The default is input.
+                            type: number
+                            minimum: 0
+                          cacheWrite:
+                            description: For tokens written to the provider's cache. The default is input.
+                            type: number
+                            minimum: 0
+                          tiers:
+                            description: Other rates for the whole of a call with a long prompt.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                above:
+                                  type: integer
+                                  minimum: 0
+                                  exclusiveMinimum: true
+                                  description: The input tokens that a call must pass.
+                                input:
+                                  type: number
+                                  minimum: 0
+                                  description: Dollars a million tokens sent.
+                                output:
+                                  type: number
+                                  minimum: 0
+                                  description: Dollars a million tokens written, reasoning included.
+                                cachedInput:
+                                  description: For tokens read from the provider's cache. The default is input.
+                                  type: number
+                                  minimum: 0
+                                cacheWrite:
+                                  description: For tokens written to the provider's cache. The default is input.
+                                  type: number
+                                  minimum: 0
+                              required:
+                                - above
+                                - input
+                                - output
+                        required:
+                          - input
+                          - output
+                      rateLimit:
+                        description: A limit on the model's calls, across the namespace's runs.
+                        type: object
+                        properties:
+                          requestsPerMinute:
+                            description: The most model calls in any minute.
+                            type: integer
+                            minimum: 1
+                          tokensPerMinute:
+                            description: The most tokens, sent and written, in any minute.
+                            type: integer
+                            minimum: 1
+                      fallback:
+                        description: The id of the agent that takes over when the provider stays down.
+                        type: string
+                        minLength: 1
+                    required:
+                      - id
+                mcpProviders:
+                  description: This workflow's own MCP servers, laid over the catalog's.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                        description: The name by which steps choose this server.
+                      description:
+                        description: What it is, for the planner.
+                        type: string
+                      capabilities:
+                        description: What it can do, for the planner.
+                        type: string
+                      goodFor:
+                        description: The tasks that it suits, for the planner.
+                        type: string
+                      plannerHint:
+                        description: Tells the planner when to choose it.
+                        type: string
+                      keywords:
+                        description: Words of the goals that it is for.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      requiredEnv:
+                        description: Variables that must all be set, or it is gated off.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      requiredEnvAny:
+                        description: Variables of which one must be set, or it is gated off.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      stdio:
+                        description: A program to start. In place of streamableHttp.
+                        type: object
+                        properties:
+                          command:
+                            type: string
+                            pattern: \S
+                            description: The program. It runs in the tool container.
+                          args:
+                            description: Its arguments. Each ${VAR} is filled when the step runs.
+                            type: array
+                            items:
+                              type: string
+                          env:
+                            description: Its variables. Each ${VAR} in a value is filled when the step runs.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        required:
+                          - command
+                      streamableHttp:
+                        description: A server to call. In place of stdio.
+                        type: object
+                        properties:
+                          url:
+                            type: string
+                            pattern: ^(https?:\/\/\S|\$\{)
+                            description: The server's address. Each ${VAR} is filled when the step runs.
+                          headers:
+                            description: Sent with every request. Each ${VAR} in a value is filled when the step runs.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        required:
+                          - url
+                    required:
+                      - id
+                workspace:
+                  description: The files that the steps share. {} is an empty workspace.
+                  type: object
+                  properties:
+                    git:
+                      description: The repository to start from. Without it, the workspace starts empty.
+                      type: object
+                      properties:
+                        url:
+                          type: string
+                          pattern: \S
+                          description: The repository's address, without a password. It may hold inputs.
+                        ref:
+                          description: A branch, tag or commit; it may hold inputs. The default is the default branch.
+                          type: string
+                          pattern: ^[^-+\s:][^\s:]*$
+                        secret:
+                          description: The Secret with username and password, or with ssh-privatekey and known_hosts.
+                          type: string
+                          maxLength: 253
+                          pattern: ^skillwave-env(-([-a-z0-9.]*[a-z0-9]))?$
+                      required:
+                        - url
+                    skills:
+                      description: A folder of the repository whose skills are laid over the catalog's.
+                      type: string
+                      pattern: \S
+                defaults:
+                  description: What a step has where it does not say, imported and planned steps included.
+                  type: object
+                  properties:
+                    dependsOn:
+                      description: The steps that must end first. This step is shown their outputs.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    agent:
+                      description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
+                      type: string
+                      minLength: 1
+                    description:
+                      description: The task. Each {name} is replaced by the input of that name.
+                      type: string
+                      pattern: \S
+                    expectedOutput:
+                      description: What a good answer looks like. It may hold inputs too.
+                      type: string
+                    run:
+                      description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
+                      type: string
+                      pattern: \S
+                    approval:
+                      description: A question that a person must approve first. It may hold inputs, and may be the whole step.
+                      type: string
+                      pattern: \S
+                    when:
+                      description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
+                      type: string
+                      maxLength: 65536
+                      pattern: \S
+                    forEach:
+                      description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
+                      type: string
+                      maxLength: 65536
+                      pattern: \S
+                    maxFailedItems:
+                      description: How many items of forEach may fail before the step does. The default is 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 5000
+                    skills:
+                      description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                      x-kubernetes-preserve-unknown-fields: true
+                    missingSkills:
+                      description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
+                      type: string
+                      enum:
+                        - Fail
+                        - Warn
+                    skillsOnDemand:
+                      description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    mcpProviders:
+                      description: The ids of the MCP servers whose tools the agent may call.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    tools:
+                      description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    delegates:
+                      description: The other agents that the tool delegate may choose, beside the step's own.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    acceptance:
+                      description: What must hold when the step is done. It may hold inputs.
+                      type: array
+                      items:
+                        type: string
+                        pattern: \S
+                    scope:
+                      description: The files and folders of the workspace that the step may change. [] is read-only.
+                      type: array
+                      items:
+                        type: string
+                        pattern: \S
+                    outputSchema:
+                      description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
+                      type: object
+                      properties: {}
+                      x-kubernetes-preserve-unknown-fields: true
+                    verify:
+                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                      type: string
+                    reviewer:
+                      description: The id of the agent that judges a suspect result before the step succeeds.
+                      type: string
+                      minLength: 1
+                    complexity:
+                      description: Which of a skill's resources are loaded. The default is estimated from the task.
+                      type: string
+                      enum:
+                        - simple
+                        - medium
+                        - complex
+                    maxTurns:
+                      description: The most model turns that the step may take. The default is 50.
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                    retries:
+                      description: How often a failed attempt is tried again. The default is 2.
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                    onFailure:
+                      description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
+                      type: string
+                      enum:
+                        - Fail
+                        - Ask
+                        - Continue
+                    stallTimeout:
+                      description: The time without progress after which it is Stalled. The default is 5m.
+                      type: string
+                      pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                    timeout:
+                      description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
+                      type: string
+                      pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                    startTimeout:
+                      description: The time for a pod to start, waits for quota aside. The default is 10m.
+                      type: string
+                      pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                    dependencyOutputs:
+                      description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
+                      type: string
+                      enum:
+                        - Whole
+                        - Previous
+                    image:
+                      description: The tool container's image. Any with a shell will do.
+                      type: string
+                      pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
+                    resources:
+                      description: The tool container's requests and limits.
+                      type: object
+                      properties:
+                        requests:
+                          description: What is set aside for it, by resource.
+                          type: object
+                          additionalProperties:
+                            description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                            x-kubernetes-preserve-unknown-fields: true
+                        limits:
+                          description: The most that it may use, by resource.
+                          type: object
+                          additionalProperties:
+                            description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                            x-kubernetes-preserve-unknown-fields: true
+                    secrets:
+                      description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                        pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                    profile:
+                      description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                      type: string
+                      minLength: 1
+                parallelism:
+                  description: The most steps that run at once. The default is 20.
+                  type: integer
+                  minimum: 1
+                  maximum: 5000
+                timeout:
+                  description: The longest that the run may take, suspended time aside, such as 4h.
+                  type: string
+                  pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                budget:
+                  description: The most that the run may spend. Once that is spent, it is Blocked.
+                  type: object
+                  properties:
+                    usd:
+                      description: The most dollars. Every agent needs a price.
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                    tokens:
+                      description: The most tokens, sent and written.
+                      type: integer
+                      minimum: 0
+                      exclusiveMinimum: true
+                pods:
+                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that need no tools.
+                  type: string
+                  enum:
+                    - PerStep
+                    - Shared
+                ttlSecondsAfterFinished:
+                  description: Deletes the run from its cluster this long after it ends. By default it is kept.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                planner:
+                  description: The id of the agent that plans the goal. The default is defaults.agent.
+                  type: string
+                  minLength: 1
+                goal:
+                  description: What to achieve; the planner writes the steps. In place of steps or source.
+                  type: string
+                  pattern: \S
+                source:
+                  description: The text of an agentic-orchestration workflow YAML or planner JSON. In place of steps or goal.
+                  type: string
+                steps:
+                  description: The graph of steps. In place of source or goal.
+                  minItems: 1
+                  maxItems: 5000
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        maxLength: 128
+                        pattern: ^[\p{L}\p{N}][\p{L}\p{M}\p{N}_. -]*$
+                        description: The name by which other steps and commands know this one.
+                      dependsOn:
+                        description: The steps that must end first. This step is shown their outputs.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      agent:
+                        description: "The id of the agent that does the work: one of spec.agents, or of the catalog."
+                        type: string
+                        minLength: 1
+                      description:
+                        description: The task. Each {name} is replaced by the input of that name.
+                        type: string
+                        pattern: \S
+                      expectedOutput:
+                        description: What a good answer looks like. It may hold inputs too.
+                        type: string
+                      run:
+                        description: A shell script, in place of an agent. It reads each input as $INPUT_NAME, and prints its output.
+                        type: string
+                        pattern: \S
+                      approval:
+                        description: A question that a person must approve first. It may hold inputs, and may be the whole step.
+                        type: string
+                        pattern: \S
+                      when:
+                        description: CEL over inputs and steps.ID.output and .phase. The step is skipped where it is false.
+                        type: string
+                        maxLength: 65536
+                        pattern: \S
+                      forEach:
+                        description: CEL that gives a list. The work is done once for each {item}, and the outputs form a list.
+                        type: string
+                        maxLength: 65536
+                        pattern: \S
+                      maxFailedItems:
+                        description: How many items of forEach may fail before the step does. The default is 0.
+                        type: integer
+                        minimum: 0
+                        maximum: 5000
+                      skills:
+                        description: A list of the ids of skills to put in the prompt, or the word auto to let the router choose.
+                        x-kubernetes-preserve-unknown-fields: true
+                      missingSkills:
+                        description: Whether one of a step's skills that the catalog lacks is an error, the default, or is left out with a warning.
+                        type: string
+                        enum:
+                          - Fail
+                          - Warn
+                      skillsOnDemand:
+                        description: Ids or globs of skills that are shown by name and description, for the model to load with read_skill.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      mcpProviders:
+                        description: The ids of the MCP servers whose tools the agent may call.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      tools:
+                        description: "The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default."
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      delegates:
+                        description: The other agents that the tool delegate may choose, beside the step's own.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      acceptance:
+                        description: What must hold when the step is done. It may hold inputs.
+                        type: array
+                        items:
+                          type: string
+                          pattern: \S
+                      scope:
+                        description: The files and folders of the workspace that the step may change. [] is read-only.
+                        type: array
+                        items:
+                          type: string
+                          pattern: \S
+                      outputSchema:
+                        description: "A JSON Schema that the output must fit, or {$ref: skillwave:NAME} for a shipped one."
+                        type: object
+                        properties: {}
+                        x-kubernetes-preserve-unknown-fields: true
+                      verify:
+                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                        type: string
+                      reviewer:
+                        description: The id of the agent that judges a suspect result before the step succeeds.
+                        type: string
+                        minLength: 1
+                      complexity:
+                        description: Which of a skill's resources are loaded. The default is estimated from the task.
+                        type: string
+                        enum:
+                          - simple
+                          - medium
+                          - complex
+                      maxTurns:
+                        description: The most model turns that the step may take. The default is 50.
+                        type: integer
+                        minimum: 1
+                        maximum: 10000
+                      retries:
+                        description: How often a failed attempt is tried again. The default is 2.
+                        type: integer
+                        minimum: 0
+                        maximum: 100
+                      onFailure:
+                        description: "Once no retry is left: Fail the run, which is the default, Ask a person, or Continue."
+                        type: string
+                        enum:
+                          - Fail
+                          - Ask
+                          - Continue
+                      stallTimeout:
+                        description: The time without progress after which it is Stalled. The default is 5m.
+                        type: string
+                        pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      timeout:
+                        description: An attempt's working time, such as 90s or 1h30m. The default is 1h.
+                        type: string
+                        pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      startTimeout:
+                        description: The time for a pod to start, waits for quota aside. The default is 10m.
+                        type: string
+                        pattern: ^(\d+(\.\d+)?(ms|s|m|h|d))+$
+                      dependencyOutputs:
+                        description: Whole, the default, shows each dependency's output. Previous caps it as agentic-orchestration does.
+                        type: string
+                        enum:
+                          - Whole
+                          - Previous
+                      image:
+                        description: The tool container's image. Any with a shell will do.
+                        type: string
+                        pattern: ^[A-Za-z0-9][\w.:/@+[\]-]*$
+                      resources:
+                        description: The tool container's requests and limits.
+                        type: object
+                        properties:
+                          requests:
+                            description: What is set aside for it, by resource.
+                            type: object
+                            additionalProperties:
+                              description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                              x-kubernetes-preserve-unknown-fields: true
+                          limits:
+                            description: The most that it may use, by resource.
+                            type: object
+                            additionalProperties:
+                              description: A Kubernetes quantity, such as 2, 500m or 1Gi.
+                              x-kubernetes-preserve-unknown-fields: true
+                      secrets:
+                        description: Secrets named skillwave-env-NAME, whose keys are variables in the tool container.
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 253
+                          pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
+                      profile:
+                        description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                        type: string
+                        minLength: 1
+                    required:
+                      - id
+                schedule:
+                  description: Starts a run at set times. Every input then needs a default.
+                  type: object
+                  properties:
+                    cron:
+                      type: string
+                      description: "When a run starts: minute, hour, day, month and weekday, or a word such as @daily. A sixth field, first, is seconds."
+                    timeZone:
+                      description: The zone of those times, such as Europe/Berlin. The default is UTC.
+                      type: string
+                    concurrencyPolicy:
+                      description: While the last run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. The default is Forbid.
+                      type: string
+                      enum:
+                        - Allow
+                        - Forbid
+                        - Replace
+                    historyLimit:
+                      description: How many finished runs of the schedule are kept. The default is 10.
+                      type: integer
+                      minimum: 0
+                  required:
+                    - cron
+              description: What its runs do. It has exactly one of steps, source and goal.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The metadata.generation that this status is about.
+                reason:
+                  type: string
+                  description: Why the schedule is not followed, or why a time had no run, in one word.
+                message:
+                  type: string
+                  description: The same, for people.
+                lastScheduleTime:
+                  type: string
+                  description: The latest time that was dealt with. No run starts for it again, or for an earlier one.
+                  format: date-time
+                nextScheduleTime:
+                  type: string
+                  description: When the next run is due.
+                  format: date-time
+                lastRun:
+                  type: string
+                  description: The name of the last Workflow that the schedule started.
+                pendingRun:
+                  type: string
+                  description: The Workflow for lastScheduleTime, while it is being created.
+                missed:
+                  type: integer
+                  description: How many times have passed without a run.
+                schedule:
+                  type: string
+                  description: The cron expression and time zone that nextScheduleTime follows from.
+              description: Where its schedule stands.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: runcommands.skillwave.dev
   annotations:
     helm.sh/resource-policy: keep
@@ -1248,6 +2047,12 @@ spec:
         - name: Action
           type: string
           jsonPath: .spec.action
+        - name: Step
+          type: string
+          jsonPath: .spec.step
+        - name: By
+          type: string
+          jsonPath: .spec.by
         - name: Phase
           type: string
           jsonPath: .status.phase
@@ -1272,9 +2077,12 @@ spec:
               properties:
                 workflow:
                   type: string
+                  minLength: 1
+                  maxLength: 253
                   description: The Workflow's name, in this namespace.
                 runUid:
                   type: string
+                  maxLength: 64
                   description: The Workflow's metadata.uid, so that the command can't reach a later run of the same name.
                 action:
                   type: string
@@ -1286,7 +2094,33 @@ spec:
                     - Approve
                     - Reject
                     - Answer
-                  description: Cancel stops the run. Retry goes on with a failed or cancelled one.
+                  description: Approve, Reject and Answer reply to a step that waits for a person. The others act on the run.
+                step:
+                  type: string
+                  maxLength: 1024
+                  description: The id of the step, for Approve, Reject and Answer.
+                note:
+                  type: string
+                  maxLength: 16384
+                  description: The answer, or a remark that goes with another action. The agent is shown it.
+                budget:
+                  type: object
+                  properties:
+                    usd:
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                      description: The new total in dollars.
+                    tokens:
+                      type: integer
+                      minimum: 0
+                      exclusiveMinimum: true
+                      description: The new total in tokens.
+                  description: "For Resume: what to raise the run's budget to."
+                by:
+                  type: string
+                  maxLength: 1024
+                  description: Your user name, as `kubectl auth whoami` prints it. The log keeps it.
               required:
                 - workflow
                 - runUid
@@ -1448,10 +2282,23 @@ rules:
       - get
       - list
       - watch
+      - create
+      - patch
+      - delete
+      - control
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - workflowtemplates
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - skillwave.dev
     resources:
       - workflows/status
+      - workflowtemplates/status
       - runcommands/status
     verbs:
       - patch
@@ -1460,21 +2307,14 @@ rules:
     resources:
       - runrecords
       - runblobs
-    verbs:
-      - get
-      - list
-      - create
-      - delete
-      - deletecollection
-  - apiGroups:
-      - skillwave.dev
-    resources:
       - runcommands
     verbs:
       - get
       - list
       - watch
+      - create
       - delete
+      - deletecollection
   - apiGroups:
       - batch
     resources:
@@ -1508,13 +2348,133 @@ rules:
     resources:
       - events
     verbs:
+      - list
+      - watch
       - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skillwave-tokens
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+rules:
   - apiGroups:
       - authentication.k8s.io
     resources:
       - tokenreviews
     verbs:
       - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skillwave-view
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - workflows
+      - workflowtemplates
+      - runcommands
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skillwave-edit
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - workflows
+      - workflowtemplates
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - runcommands
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skillwave-approver
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - workflows
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - runcommands
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skillwave-outputs
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - skillwave.dev
+    resources:
+      - workflows
+      - runrecords
+      - runblobs
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -1535,6 +2495,24 @@ subjects:
     namespace: skillwave-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: skillwave-tokens
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: skillwave-tokens
+subjects:
+  - kind: ServiceAccount
+    name: skillwave
+    namespace: skillwave-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: skillwave
@@ -1545,6 +2523,20 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/version: 0.1.0
 rules:
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
   - apiGroups:
       - ""
     resources:
@@ -1630,7 +2622,12 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/version: 0.1.0
 spec:
-  replicas: 1
+  replicas: 2
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
   selector:
     matchLabels:
       app.kubernetes.io/name: skillwave
@@ -1684,6 +2681,12 @@ spec:
               value: '{"limits":{"cpu":"2","memory":"2Gi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
             - name: SKILLWAVE_PROFILES
               value: "{}"
+            - name: SKILLWAVE_WATCH_NAMESPACES
+              value: "[]"
+            - name: SKILLWAVE_LIMITS
+              value: '{"pods":200,"podsPerNamespace":100}'
+            - name: SKILLWAVE_STORAGE
+              value: '{"checkpointRetention":"7d","installBudget":"512Mi","runBudget":"64Mi"}'
             - name: SKILLWAVE_STATUS_OUTPUT
               value: "true"
             - name: SKILLWAVE_LOG_LEVEL
@@ -1726,12 +2729,58 @@ spec:
             capabilities:
               drop:
                 - ALL
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: skillwave
-              app.kubernetes.io/instance: skillwave
-              app.kubernetes.io/component: controller
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: skillwave
+                    app.kubernetes.io/instance: skillwave
+                    app.kubernetes.io/component: controller
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: skillwave-commands
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - skillwave.dev
+        apiVersions:
+          - "*"
+        resources:
+          - runcommands
+        operations:
+          - CREATE
+  validations:
+    - expression: has(object.spec.by) && object.spec.by == request.userInfo.username
+      messageExpression: "'spec.by must be your own user name. Write by: \"' + request.userInfo.username + '\"'"
+      message: spec.by must be your own user name, as `kubectl auth whoami` prints it
+      reason: Forbidden
+    - expression: object.spec.action in ['Approve', 'Reject', 'Answer'] || authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('control').allowed() || authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('update').allowed()
+      message: you may approve, reject and answer. To cancel, retry, suspend or resume a run, you need the verb "update" or "control" on its Workflow
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: skillwave-commands
+  labels:
+    app.kubernetes.io/name: skillwave
+    app.kubernetes.io/instance: skillwave
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: skillwave-commands
+  validationActions:
+    - Deny

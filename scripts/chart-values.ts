@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { profileSchema } from '../controller/launcher/profile.ts';
+import { retentionSchema, sizeSchema } from '../controller/settings.ts';
 
 const textMap = z.record(z.string(), z.string());
 const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
@@ -16,8 +17,40 @@ export const chartValuesSchema = z.strictObject({
   }),
   replicas: z.int().min(0).describe('Controllers. One leads, and the others stand by.'),
   logLevel: z.enum(['debug', 'info', 'warn', 'error']),
-  statusOutput: z.boolean().describe("Whether a Workflow's status holds the first KiB of its output."),
+  statusOutput: z
+    .boolean()
+    .describe("Whether status, Events and the webhook hold text from models, such as a run's output."),
   fullnameOverride: z.string().describe("The name of the release's objects, in place of one made from its name."),
+  watchNamespaces: z
+    .array(z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/))
+    .describe('The namespaces whose Workflows run, each of which must exist. Empty means all.'),
+  limits: z.strictObject({
+    pods: z.int().min(1).describe('The most worker pods at once, in all namespaces together.'),
+    podsPerNamespace: z.int().min(1).describe('The most worker pods at once in one namespace.'),
+  }),
+  storage: z.strictObject({
+    runBudget: sizeSchema.describe('The most that one run may store in the API server.'),
+    installBudget: sizeSchema.describe('The most that all runs together may store there.'),
+    checkpointRetention: retentionSchema.describe('How long checkpoints are kept after a run has succeeded.'),
+    s3: z.strictObject({
+      endpoint: z
+        .string()
+        .regex(/^(https?:\/\/\S+)?$/)
+        .describe("The server's URL; that of AWS where empty."),
+      bucket: z.string().describe('Blobs go to this bucket. Where empty, they go to the API server.'),
+      region: z.string().min(1),
+      prefix: z.string().describe("What each object's key starts with."),
+      secret: z.string().describe('A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.'),
+    }),
+  }),
+  webhook: z.strictObject({
+    secret: z.string().describe('A Secret with the URL that is told of runs which are blocked, failed or done.'),
+    key: z.string().min(1).describe('The key of the URL in that Secret.'),
+  }),
+  networkPolicy: z.strictObject({
+    enabled: z.boolean().describe("Whether only worker pods may reach the controller's gRPC port."),
+    metricsFrom: z.array(kubernetesObject).describe('The NetworkPolicy peers that may then read its metrics.'),
+  }),
   crds: z.strictObject({ install: z.boolean().describe('Whether the release installs and upgrades the CRDs.') }),
   catalog: z.strictObject({ install: z.boolean().describe('Whether the release holds the shipped catalog.') }),
   resources: resources.describe("The controller's requests and limits."),

@@ -60,7 +60,7 @@ function convert(keyword: string, schema: JsonSchema): Schema {
   }
 }
 
-/** The CustomResourceDefinition of one of Skillwave's kinds. Its `spec` can't be changed or removed. */
+/** The CustomResourceDefinition of one of Skillwave's kinds. Its `spec` can't be removed. */
 export function definitionOf(resource: Resource): Schema {
   const { kind, plural, shortNames, description, columns, hasStatus } = resource;
   const fields = structural(z.toJSONSchema(resource.schema, { io: 'input' })) as {
@@ -77,7 +77,7 @@ export function definitionOf(resource: Resource): Schema {
       kind: { type: 'string' },
       metadata: { type: 'object' },
       ...fields.properties,
-      spec: { ...fields.properties.spec, 'x-kubernetes-validations': [immutable] },
+      spec: { ...fields.properties.spec, ...(!resource.mutable && { 'x-kubernetes-validations': [immutable] }) },
     },
   };
   return {

@@ -4,4 +4,4 @@ description: Runs workflows of LLM agents, each step in a pod with just the skil
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: '>=1.29.0-0'
+kubeVersion: '>=1.30.0-0'

@@ -3,13 +3,14 @@ import type { z } from 'zod';
 import type { ConfigMap } from '../../core/catalog/config-maps.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { API_VERSION } from './names.ts';
-import type { runBlobSchema, runCommandSchema, runRecordSchema, WorkflowStatus } from './resources.ts';
+import type { runBlobSchema, runCommandSchema, runRecordSchema, TemplateStatus, WorkflowStatus } from './resources.ts';
 
 export interface Metadata {
   name: string;
   namespace: string;
   uid: string;
   resourceVersion: string;
+  generation?: number;
   creationTimestamp: string;
   deletionTimestamp?: string;
   labels?: Record<string, string>;
@@ -24,6 +25,7 @@ export interface KubeObject {
 
 /** Its spec is whatever was applied, until `defineWorkflow` has read it. */
 export type WorkflowObject = KubeObject & { spec: unknown; status?: WorkflowStatus };
+export type TemplateObject = KubeObject & { spec: unknown; status?: TemplateStatus };
 export type CommandObject = KubeObject & z.infer<typeof runCommandSchema>;
 export type JobObject = KubeObject & Omit<V1Job, 'metadata'>;
 export type PodObject = KubeObject & Omit<V1Pod, 'metadata'>;
@@ -50,6 +52,7 @@ function kind<T>(apiVersion: string, name: string): Kind<KubeObject & T> {
 
 export const kinds = {
   workflows: kind<WorkflowObject>(API_VERSION, 'Workflow'),
+  templates: kind<TemplateObject>(API_VERSION, 'WorkflowTemplate'),
   commands: kind<CommandObject>(API_VERSION, 'RunCommand'),
   records: kind<z.infer<typeof runRecordSchema>>(API_VERSION, 'RunRecord'),
   blobs: kind<z.infer<typeof runBlobSchema>>(API_VERSION, 'RunBlob'),

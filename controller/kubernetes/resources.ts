@@ -4,6 +4,7 @@ import { stepPhases } from '../../core/run/run.ts';
 import { healths } from '../../core/run/health.ts';
 import { runPhases } from '../../core/run/summary.ts';
 import { workflowSchema } from '../../core/workflow/manifest.ts';
+import { workflowTemplateSchema } from '../../core/workflow/template.ts';
 
 const text = (description: string): z.ZodString => z.string().describe(description);
 const amount = (description: string): z.ZodInt => z.int().describe(description);
@@ -69,12 +70,45 @@ export const workflowStatusSchema = z.object({
     .optional(),
 });
 
+export const templateStatusSchema = z.object({
+  observedGeneration: amount('The metadata.generation that this status is about.').optional(),
+  reason: text('Why the schedule is not followed, or why a time had no run, in one word.').optional(),
+  message: text('The same, for people.').optional(),
+  lastScheduleTime: time(
+    'The latest time that was dealt with. No run starts for it again, or for an earlier one.',
+  ).optional(),
+  nextScheduleTime: time('When the next run is due.').optional(),
+  lastRun: text('The name of the last Workflow that the schedule started.').optional(),
+  pendingRun: text('The Workflow for lastScheduleTime, while it is being created.').optional(),
+  missed: amount('How many times have passed without a run.').optional(),
+  schedule: text('The cron expression and time zone that nextScheduleTime follows from.').optional(),
+});
+
+/** In characters. A note is kept in the log as it is, and shown to a model. */
+export const NOTE_LENGTH = 16_384;
+
 export const runCommandSchema = z.object({
   spec: z
     .object({
-      workflow: text("The Workflow's name, in this namespace."),
-      runUid: text("The Workflow's metadata.uid, so that the command can't reach a later run of the same name."),
-      action: z.enum(commandActions).describe('Cancel stops the run. Retry goes on with a failed or cancelled one.'),
+      workflow: text("The Workflow's name, in this namespace.").min(1).max(253),
+      runUid: text("The Workflow's metadata.uid, so that the command can't reach a later run of the same name.").max(
+        64,
+      ),
+      action: z
+        .enum(commandActions)
+        .describe('Approve, Reject and Answer reply to a step that waits for a person. The others act on the run.'),
+      step: text('The id of the step, for Approve, Reject and Answer.').max(1024).optional(),
+      note: text('The answer, or a remark that goes with another action. The agent is shown it.')
+        .max(NOTE_LENGTH)
+        .optional(),
+      budget: z
+        .object({
+          usd: z.number().positive().describe('The new total in dollars.').optional(),
+          tokens: amount('The new total in tokens.').positive().optional(),
+        })
+        .describe("For Resume: what to raise the run's budget to.")
+        .optional(),
+      by: text('Your user name, as `kubectl auth whoami` prints it. The log keeps it.').max(1024).optional(),
     })
     .describe('What to do, and to which run.'),
   status: z
@@ -103,14 +137,17 @@ export const runBlobSchema = z.object({
 });
 
 export type WorkflowStatus = z.infer<typeof workflowStatusSchema>;
+export type TemplateStatus = z.infer<typeof templateStatusSchema>;
 
 export interface CustomResource {
   kind: string;
   plural: string;
   shortNames: string[];
   description: string;
-  /** The fields beside `metadata`. Every `spec` is immutable. */
+  /** The fields beside `metadata`. */
   schema: z.ZodObject;
+  /** Without this, its `spec` is immutable. */
+  mutable?: true;
   columns: { name: string; type: 'string' | 'integer' | 'date'; jsonPath: string; priority?: number }[];
   hasStatus: boolean;
 }
@@ -142,6 +179,28 @@ export const customResources: CustomResource[] = [
     hasStatus: true,
   },
   {
+    kind: 'WorkflowTemplate',
+    plural: 'workflowtemplates',
+    shortNames: ['swft'],
+    description: 'A workflow that is kept, for Workflows to name or for its schedule to start.',
+    schema: z.object({
+      spec: workflowTemplateSchema.shape.spec,
+      status: templateStatusSchema.describe('Where its schedule stands.').optional(),
+    }),
+    mutable: true,
+    columns: [
+      column('Schedule', '.spec.schedule.cron'),
+      column('Zone', '.spec.schedule.timeZone'),
+      column('Last', '.status.lastScheduleTime', 'date'),
+      // A column of dates shows ages, which a time in the future has not.
+      column('Next', '.status.nextScheduleTime'),
+      column('Reason', '.status.reason'),
+      age,
+      { ...column('Message', '.status.message'), priority: 1 },
+    ],
+    hasStatus: true,
+  },
+  {
     kind: 'RunCommand',
     plural: 'runcommands',
     shortNames: [],
@@ -150,6 +209,8 @@ export const customResources: CustomResource[] = [
     columns: [
       column('Workflow', '.spec.workflow'),
       column('Action', '.spec.action'),
+      column('Step', '.spec.step'),
+      column('By', '.spec.by'),
       column('Phase', '.status.phase'),
       age,
     ],

@@ -20,10 +20,10 @@ export interface Judged {
 
 export function commit(driver: Driver, commands: CommandObject[]): Promise<Judged[]> {
   return Promise.all(
-    commands.map(async (command) => ({
-      command,
-      refusal: await driver.command({ id: command.metadata.uid, action: command.spec.action }),
-    })),
+    commands.map(async (command) => {
+      const { action, step, note, budget, by } = command.spec;
+      return { command, refusal: await driver.command({ id: command.metadata.uid, action, step, note, budget, by }) };
+    }),
   );
 }
 

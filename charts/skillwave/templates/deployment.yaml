@@ -7,6 +7,9 @@ metadata:
     {{- include "skillwave.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:
     matchLabels:
       {{- include "skillwave.selector" . | nindent 6 }}
@@ -57,6 +60,29 @@ spec:
               value: {{ toJson .Values.tools.resources | quote }}
             - name: SKILLWAVE_PROFILES
               value: {{ toJson .Values.profiles | replace "$" "$$" | quote }}
+            - name: SKILLWAVE_WATCH_NAMESPACES
+              value: {{ .Values.watchNamespaces | uniq | toJson | quote }}
+            - name: SKILLWAVE_LIMITS
+              value: {{ toJson .Values.limits | quote }}
+            - name: SKILLWAVE_STORAGE
+              value: {{ omit .Values.storage "s3" | toJson | quote }}
+            {{- with .Values.storage.s3 }}
+            {{- if .bucket }}
+            {{- $secret := required "storage.s3.secret must name a Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" .secret }}
+            - name: SKILLWAVE_S3
+              value: {{ omit . "secret" | toJson | replace "$" "$$" | quote }}
+            - name: SKILLWAVE_S3_ACCESS_KEY_ID
+              valueFrom: { secretKeyRef: { name: {{ quote $secret }}, key: AWS_ACCESS_KEY_ID } }
+            - name: SKILLWAVE_S3_SECRET_ACCESS_KEY
+              valueFrom: { secretKeyRef: { name: {{ quote $secret }}, key: AWS_SECRET_ACCESS_KEY } }
+            {{- else if or .endpoint .prefix .secret }}
+            {{- fail "storage.s3 has settings but no bucket; set storage.s3.bucket, or remove them" }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.webhook.secret }}
+            - name: SKILLWAVE_WEBHOOK_URL
+              valueFrom: { secretKeyRef: { name: {{ quote .Values.webhook.secret }}, key: {{ quote .Values.webhook.key }} } }
+            {{- end }}
             - name: SKILLWAVE_STATUS_OUTPUT
               value: {{ .Values.statusOutput | quote }}
             - name: SKILLWAVE_LOG_LEVEL
@@ -84,13 +110,17 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "skillwave.selector" . | nindent 14 }}
+      {{- if not .Values.affinity }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "skillwave.selector" . | nindent 20 }}
+      {{- end }}
       {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}

@@ -13,19 +13,21 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "skillwave.labels" . | nindent 4 }}
+# What the controller does in each namespace that it serves.
 rules:
+  # It creates scheduled runs, labels a template's runs, cancels those that a schedule replaces, and deletes expired ones.
   - apiGroups: [skillwave.dev]
     resources: [workflows]
+    verbs: [get, list, watch, create, patch, delete, control]
+  - apiGroups: [skillwave.dev]
+    resources: [workflowtemplates]
     verbs: [get, list, watch]
   - apiGroups: [skillwave.dev]
-    resources: [workflows/status, runcommands/status]
+    resources: [workflows/status, workflowtemplates/status, runcommands/status]
     verbs: [patch]
   - apiGroups: [skillwave.dev]
-    resources: [runrecords, runblobs]
-    verbs: [get, list, create, delete, deletecollection]
-  - apiGroups: [skillwave.dev]
-    resources: [runcommands]
-    verbs: [get, list, watch, delete]
+    resources: [runrecords, runblobs, runcommands]
+    verbs: [get, list, watch, create, delete, deletecollection]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, delete]
@@ -37,7 +39,40 @@ rules:
     verbs: [get, list, watch, create, delete]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [list, watch, create]
+{{- range .Values.watchNamespaces | uniq }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-runs
+  namespace: {{ quote . }}
+  labels:
+    {{- include "skillwave.labels" $ | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }} }
+{{- else }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "skillwave.labels" $ | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }} }
+{{- end }}
+---
+# A TokenReview belongs to no namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-tokens
+  labels:
+    {{- include "skillwave.labels" . | nindent 4 }}
+rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -45,10 +80,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $name }}
+  name: {{ $name }}-tokens
   labels:
     {{- include "skillwave.labels" . | nindent 4 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-tokens }
 subjects:
   - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }} }
 ---
@@ -59,8 +94,15 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "skillwave.labels" . | nindent 4 }}
-# Kubernetes can't narrow `create` to a name.
 rules:
+  # The global layer of each catalog, and Events about its faults.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Kubernetes can't narrow `create` to a name.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
