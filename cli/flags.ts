@@ -38,7 +38,13 @@ export const flags = {
     ...flags.cluster(),
     new Option('--local', 'a run on this machine, under SKILLWAVE_HOME').conflicts(['namespace', 'context']),
   ],
+  note: (): Option[] => [new Option('--note <text>', 'a remark, kept in the log with your name')],
+  budget: (): Option[] => [
+    new Option('--budget <total>', 'the new total: 5 (dollars), tokens=200000, or usd=5,tokens=200000').argParser(
+      repeated,
+    ),
+  ],
   watch: (): Option[] => [
-    new Option('-w, --watch', "show progress until the run ends, and exit with the run's status"),
+    new Option('-w, --watch', 'show progress until the run ends or waits for a person, and exit with its status'),
   ],
 };

@@ -89,17 +89,54 @@ const runCommands = (): Definition[] => [
     options: [flags.where(), option('--patch', 'print the file changes, for git apply')],
     load: async () => (await import('./commands/output.ts')).output,
   },
+];
+
+const act = (): Promise<typeof import('./commands/act.ts')> => import('./commands/act.ts');
+const stopping = (): Option[][] => [flags.note(), flags.where(), flags.output()];
+const goingOn = (): Option[][] => [flags.where(), flags.machine(), flags.watch(), flags.output()];
+
+const actCommands = (): Definition[] => [
+  {
+    usage: 'approve <run> <step>',
+    summary: 'let a waiting step go ahead, or a failed one try again',
+    options: [flags.note(), ...goingOn()],
+    load: async () => (await act()).approve,
+  },
+  {
+    usage: 'reject <run> <step>',
+    summary: 'fail a step that waits for a person',
+    options: [flags.note(), ...goingOn()],
+    load: async () => (await act()).reject,
+  },
+  {
+    usage: 'answer <run> <step> <text>',
+    summary: "answer an agent's question",
+    options: goingOn(),
+    load: async () => (await act()).answer,
+  },
+  {
+    usage: 'suspend <run>',
+    summary: 'pause a run, once its calls in flight have ended',
+    options: stopping(),
+    load: async () => (await act()).suspend,
+  },
+  {
+    usage: 'resume <run>',
+    summary: 'go on with a suspended run, or raise its budget',
+    options: [flags.budget(), flags.note(), ...goingOn()],
+    load: async () => (await act()).resume,
+  },
   {
     usage: 'cancel <run>',
     summary: 'stop a run, keeping what it has done',
-    options: [flags.where(), flags.output()],
-    load: async () => (await import('./commands/cancel.ts')).cancel,
+    options: stopping(),
+    load: async () => (await act()).cancel,
   },
   {
     usage: 'retry <run>',
     summary: 'go on with a failed, cancelled or interrupted run',
-    options: [flags.where(), flags.machine(), flags.watch(), flags.output()],
-    load: async () => (await import('./commands/retry.ts')).retry,
+    options: goingOn(),
+    load: async () => (await act()).retry,
   },
 ];
 
@@ -150,7 +187,7 @@ export function createProgram(terminal: Terminal, ended: (status: ExitStatus) =>
       writeErr: (text) => terminal.stderr.write(text),
     })
     .showHelpAfterError('Add --help for the usage.')
-    .addHelpText('after', '\nExit status: 0 success, 1 the run failed, 2 bad input.');
+    .addHelpText('after', '\nExit status: 0 success, 1 the run failed, 2 bad input, 3 the run waits for a person.');
   const add = (parent: Command, { usage, summary, options, load }: Definition): void => {
     const command = parent.command(usage).description(summary);
     for (const each of options.flat()) command.addOption(each);
@@ -158,7 +195,7 @@ export function createProgram(terminal: Terminal, ended: (status: ExitStatus) =>
       ended(await (await load())(...([...command.processedArgs, command.opts(), terminal] as never[]))),
     );
   };
-  for (const definition of [...workflowCommands(), ...runCommands()]) add(program, definition);
+  for (const definition of [...workflowCommands(), ...runCommands(), ...actCommands()]) add(program, definition);
   const catalog = program.command('catalog').description('inspect a folder of skills, or send it to a cluster');
   for (const definition of catalogCommands()) add(catalog, definition);
   return program;

@@ -1,6 +1,7 @@
 import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
 import { durationOf, oneLine } from '../progress/display.ts';
-import { describeUsage, nextCommand, runJson, watchToEnd } from '../runs/report.ts';
+import { runJson } from '../runs/json.ts';
+import { describeUsage, nextCommand, watchToEnd } from '../runs/report.ts';
 import { runsAt } from '../runs/runs.ts';
 import type { WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
@@ -75,6 +76,6 @@ function describeStep(view: RunView, step: StepSummary): string {
     ['Turns', step.turns],
     ['Time', durationOf(step)],
     ['Tokens', step.turns && `${step.usage.inputTokens} in, ${step.usage.outputTokens} out`],
-    ['Next', `skillwave ${step.phase === 'Succeeded' ? 'output' : 'logs'} ${name} ${step.id} ${flags}`],
+    ['Next', `skillwave ${step.phase === 'Succeeded' ? 'output' : 'logs'} ${name} ${step.id} ${flags.join(' ')}`],
   ]);
 }

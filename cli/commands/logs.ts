@@ -4,12 +4,12 @@ import type { Run } from '../../core/run/run.ts';
 import { checkpointSchema } from '../../core/run/transcript.ts';
 import type { Checkpoint, Message, Part } from '../../core/run/transcript.ts';
 import { isTask } from '../../core/workflow/step.ts';
-import { withNewline } from '../runs/report.ts';
 import { runsAt } from '../runs/runs.ts';
 import type { WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { withNewline } from '../text.ts';
 
 export interface LogsOptions extends WhereOptions, OutputOptions {
   follow?: boolean;

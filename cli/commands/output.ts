@@ -1,12 +1,13 @@
 import { InputError } from '../../core/input/problem.ts';
 import { outputOf } from '../../core/run/run.ts';
 import { PATCH_STEP } from '../../core/workflow/step.ts';
-import { withNewline } from '../runs/report.ts';
+import { hint } from '../runs/next.ts';
 import { runsAt } from '../runs/runs.ts';
 import type { WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit } from '../terminal.ts';
 import type { ExitStatus, Terminal } from '../terminal.ts';
+import { plain, withNewline } from '../text.ts';
 
 export interface OutputCommandOptions extends WhereOptions {
   patch?: boolean;
@@ -32,7 +33,7 @@ export async function output(
   const body = step ? step[options.patch ? 'changes' : 'output'] : ofRun;
   if (body) {
     const text = await view.text(body);
-    terminal.stdout.write(terminal.stdout.isTTY ? withNewline(text) : text);
+    terminal.stdout.write(terminal.stdout.isTTY ? withNewline(plain(text)) : text);
   }
 
   const { phase } = step ?? view.summary();
@@ -42,6 +43,6 @@ export async function output(
     ? 'it has no patch; name a step that has succeeded to get its own changes'
     : 'it has no output';
   const shown = body ? 'this is the output of its last step that has succeeded' : lacks;
-  terminal.stderr.write(`${what} is ${phase}, and ${shown}. See: skillwave get ${stored.name} ${stored.flags}\n`);
+  terminal.stderr.write(`${what} is ${phase}, and ${shown}. See: ${hint(stored, 'get')}\n`);
   return exit.failed;
 }

@@ -1,9 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Driver, Observer } from '../../controller/driver/driver.ts';
 import { expansionOf, openRun } from '../../controller/driver/open.ts';
 import type { Caller } from '../../controller/engine/decision.ts';
-import type { Command } from '../../core/run/entry.ts';
 import { ProcessLauncher } from '../../controller/launcher/processes.ts';
 import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
 import { serveWorkers } from '../../controller/rpc/server.ts';
@@ -11,11 +9,12 @@ import { FencedError } from '../../controller/store/log.ts';
 import { systemClock } from '../../core/clock.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import type { Entry } from '../../core/run/entry.ts';
-import { summarize } from '../../core/run/summary.ts';
+import { summarize, waitsForPerson } from '../../core/run/summary.ts';
 import { plannedWorkflow } from '../../core/workflow/expand.ts';
 import { printManifest } from '../../core/workflow/print.ts';
 import { showProgress } from '../progress/progress.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { signed } from './local-send.ts';
 import type { LocalRun } from './local.ts';
 import { secretsDirOf } from './machine.ts';
 import type { MachineOptions } from './machine.ts';
@@ -27,8 +26,6 @@ const SERVER_NAME = 'skillwave.local';
 export interface CarryOptions extends MachineOptions {
   /** The first entry of a new run. */
   first?: Entry;
-  /** What reopens a run that has failed or was cancelled. */
-  command?: Command;
 }
 
 /** Carries the run, and says how it has ended. */
@@ -49,7 +46,7 @@ export async function carryToEnd(
  * Ctrl-C cancels the run, which `retry` undoes.
  */
 async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal): Promise<void> {
-  const { first, command, allowShell = false } = options;
+  const { first, allowShell = false } = options;
   const planOnly = await local.onlyPlanned();
   const env = {
     ...terminal.env,
@@ -65,7 +62,7 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
   const observer: Observer = {
     committed(run) {
       progress.update(() => summarize(run));
-      if (run.finished) closing.abort('finished');
+      if (run.finished || waitsForPerson(run)) closing.abort('finished');
     },
     progressed: (step, activity) => progress.activity(step, activity),
   };
@@ -89,7 +86,6 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
     clock: systemClock,
     closing,
     observer,
-    command,
     onFault: (error) => closing.abort(error),
     expand: async (source) =>
       planOnly && source.step.work.kind === 'plan' ? { steps: [], warnings: [] } : expansionOf(source, local.catalogs),
@@ -100,11 +96,17 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
     void local
       .isOwnedHere()
       .then((owned) => owned || closing.abort(new FencedError('another command took the run over')));
+    void local.mailbox
+      .read()
+      .then(async (commands) => {
+        for (const command of commands) await (await opening).command(command);
+      })
+      .catch((error: unknown) => closing.abort(error));
   }, 250);
   try {
     const driver = await opening;
     if (first) await driver.begin(first);
-    const cancel = (): void => void driver.command({ id: randomUUID(), action: 'Cancel' }).catch(() => {});
+    const cancel = (): void => void driver.command(signed({ action: 'Cancel' })).catch(() => {});
     if (terminal.signal.aborted) cancel();
     terminal.signal.addEventListener('abort', cancel, { signal: closing.signal });
   } catch (error) {

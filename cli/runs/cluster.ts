@@ -7,9 +7,8 @@ import type { Kind, KubeObject, WorkflowObject } from '../../controller/kubernet
 import { kubernetesStore } from '../../controller/store/kubernetes.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
-import type { CommandAction } from '../../core/run/entry.ts';
-import type { Terminal } from '../terminal.ts';
-import type { ClusterOptions, ListedRun, Runs, StoredRun } from './runs.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import type { ClusterOptions, Delivery, ListedRun, Order, Runs, StoredRun, Surroundings } from './runs.ts';
 
 const ANSWER_WITHIN_MS = 30_000;
 const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave is installed and its pod is ready.';
@@ -18,19 +17,19 @@ const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave i
 export class ClusterRuns implements Runs {
   readonly namespace: string;
   readonly #api: Api;
-  readonly #flags: string;
+  readonly #flags: string[];
   readonly #signal: AbortSignal;
 
   /** `fallbackNamespace` comes after the flag and before the context's. */
-  static connect(options: ClusterOptions, { signal }: Terminal, fallbackNamespace?: string): ClusterRuns {
+  static connect(options: ClusterOptions, { signal }: Surroundings, fallbackNamespace?: string): ClusterRuns {
     const config = loadConfig(options.context);
     const namespace =
       options.namespace ?? fallbackNamespace ?? config.getContextObject(config.currentContext)?.namespace ?? 'default';
-    const flags = `-n ${namespace}${options.context === undefined ? '' : ` --context ${options.context}`}`;
+    const flags = ['-n', namespace, ...(options.context === undefined ? [] : ['--context', options.context])];
     return new ClusterRuns(new Api(config), namespace, flags, signal);
   }
 
-  private constructor(api: Api, namespace: string, flags: string, signal: AbortSignal) {
+  private constructor(api: Api, namespace: string, flags: string[], signal: AbortSignal) {
     this.#api = api;
     this.namespace = namespace;
     this.#flags = flags;
@@ -82,23 +81,34 @@ export class ClusterRuns implements Runs {
       const unseen = !now.status && Date.now() - Date.parse(now.metadata.creationTimestamp) > 10_000;
       return unseen ? { reason: 'NoController', message: NO_CONTROLLER, final: false } : undefined;
     };
-    return { name: run.name, store: kubernetesStore(this.#api, run), flags: this.#flags, standstill };
+    const send: StoredRun['send'] = (order, signal) => this.#send(run, order, signal);
+    return { name: run.name, store: kubernetesStore(this.#api, run), flags: this.#flags, standstill, send };
   }
 
-  /** Makes a `RunCommand`, and resolves with why it was refused, if it was. */
-  async command(name: string, action: CommandAction): Promise<string | undefined> {
-    const run = refOf(await this.#workflow(name));
+  /** Makes a `RunCommand`, and waits for the controller's answer. It needs the rights to create and get those alone. */
+  async #send(run: RunRef, order: Order, signal: AbortSignal): Promise<Delivery> {
     const commands = this.objects(kinds.commands);
     const metadata = { generateName: `${run.uid}-`, labels: runLabels(run), ownerReferences: ownedBy(run) };
-    const made = await this.explained(
-      commands.create({ metadata, spec: { workflow: name, runUid: run.uid, action } }, this.#signal),
-    );
-    for (const deadline = Date.now() + ANSWER_WITHIN_MS; made && Date.now() < deadline;) {
-      await sleep(systemClock, 100, this.#signal);
-      const status = (await commands.get(made.metadata.name, this.#signal))?.status;
-      if (status) return status.phase === 'Applied' ? undefined : status.message;
+    const spec = { workflow: run.name, runUid: run.uid, ...order, by: await this.#userName(signal) };
+    const made = await this.explained(commands.create({ metadata, spec }, signal));
+    if (!made) throw new Error('the API server found no free name for the command. Try again.');
+    for (const deadline = Date.now() + ANSWER_WITHIN_MS; Date.now() < deadline;) {
+      await sleep(systemClock, 100, signal);
+      const status = (await commands.get(made.metadata.name, signal))?.status;
+      if (status) return status.phase === 'Applied' ? {} : { refusal: status.message ?? 'the controller refused it' };
     }
     throw new Error(`the command is stored and will take effect, but ${NO_CONTROLLER}`);
+  }
+
+  /** Who the API server takes the caller for. It admits a command under no other name. */
+  async #userName(signal: AbortSignal): Promise<string> {
+    const review = await this.#api.call<{ status: { userInfo: { username: string } } }>({
+      method: 'POST',
+      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
+      signal,
+    });
+    return review.status.userInfo.username;
   }
 
   async #workflow(name: string): Promise<WorkflowObject> {

@@ -10,10 +10,11 @@ import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { firstSet } from '../../core/environment.ts';
 import { codeOf, didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
 import { fold } from '../../core/run/fold.ts';
-import { countDone, hasEnded, summarize } from '../../core/run/summary.ts';
+import { countDone, hasEnded, summarize, waitsForPerson } from '../../core/run/summary.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
-import type { Terminal } from '../terminal.ts';
-import type { ListedRun, Runs, StoredRun } from './runs.ts';
+import { Mailbox } from './mailbox.ts';
+import { hint } from './next.ts';
+import type { Delivery, ListedRun, Order, Runs, StoredRun, Surroundings } from './runs.ts';
 
 const PLAN_ONLY = 'plan-only.json';
 
@@ -24,12 +25,14 @@ export class LocalRun implements StoredRun {
   readonly name: string;
   readonly folder: string;
   readonly store;
-  readonly flags = '--local';
+  readonly mailbox: Mailbox;
+  readonly flags = ['--local'];
 
   constructor(home: string, name: string) {
     this.name = name;
     this.folder = join(home, name);
     this.store = folderStore(this.folder);
+    this.mailbox = new Mailbox(join(this.folder, 'commands'));
   }
 
   get catalogDir(): string {
@@ -87,9 +90,13 @@ export class LocalRun implements StoredRun {
     return rm(this.ownerFile, { force: true });
   }
 
+  async send(order: Order, signal: AbortSignal): Promise<Delivery> {
+    return (await import('./local-send.ts')).sendHere(this, order, signal);
+  }
+
   async standstill(): ReturnType<StoredRun['standstill']> {
     if ((await this.owner()) !== undefined) return undefined;
-    const message = `the command that ran it has stopped. Go on with: skillwave retry ${this.name} --local`;
+    const message = `the command that ran it has stopped. Go on with: ${hint(this, 'retry')}`;
     return { reason: 'Interrupted', message, final: true };
   }
 }
@@ -97,9 +104,9 @@ export class LocalRun implements StoredRun {
 /** The runs under `SKILLWAVE_HOME`. Each is named for its workflow, with a random ending. */
 export class LocalRuns implements Runs {
   readonly #home: string;
-  readonly #terminal: Terminal;
+  readonly #terminal: Surroundings;
 
-  constructor(terminal: Terminal) {
+  constructor(terminal: Surroundings) {
     this.#home = resolve(firstSet(terminal.env, 'SKILLWAVE_HOME') ?? join(homedir(), '.skillwave'), 'runs');
     this.#terminal = terminal;
   }
@@ -126,8 +133,9 @@ export class LocalRuns implements Runs {
         const run = new LocalRun(this.#home, name);
         const stopped = await run.standstill();
         const commits = await new LogReader(run.store, this.#terminal.signal).readOn();
-        const { phase, steps } = summarize(fold(commits));
-        const standstill = hasEnded(phase) ? undefined : stopped?.reason;
+        const folded = fold(commits);
+        const { phase, steps } = summarize(folded);
+        const standstill = hasEnded(phase) || waitsForPerson(folded) ? undefined : stopped?.reason;
         const progress = `${countDone(steps)}/${steps.length}`;
         if (commits[0]) listed.push({ name, phase, standstill, progress, createdAt: commits[0].at });
       } catch (error) {

@@ -19,6 +19,12 @@ export function secretsDirOf({ secrets }: MachineOptions): string | undefined {
   );
 }
 
+export function refuseOnCluster({ allowShell, secrets }: MachineOptions): void {
+  if (!allowShell && secrets === undefined) return;
+  const flag = allowShell ? '--allow-shell' : '--secrets';
+  throw InputError.at(flag, 'is for runs on this machine. Remove it, or add --local.');
+}
+
 /** Refuses, before anything is paid for, steps that this machine may not run. */
 export function checkAllowed(steps: readonly Step[], { allowShell = false }: MachineOptions): void {
   const refusal = steps.map((step) => whyNotHere(step, allowShell)).find(Boolean);

@@ -1,4 +1,5 @@
 import type { Store } from '../../controller/store/store.ts';
+import type { Command } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { RunPhase } from '../../core/run/summary.ts';
 import type { Terminal } from '../terminal.ts';
@@ -21,13 +22,25 @@ export interface ListedRun {
   createdAt: number;
 }
 
+/** What a person asks of a run. Whoever sends it adds who they are. */
+export type Order = Omit<Command, 'id' | 'by'>;
+
+export interface Delivery {
+  /** Why the order had no effect. */
+  refusal?: string;
+  /** The process that carries a local run. Without one, the run stands still until something carries it. */
+  carrier?: number;
+}
+
 export interface StoredRun {
   name: string;
   store: Store;
   /** The flags that find this run again, for hints. */
-  flags: string;
+  flags: readonly string[];
   /** Why an unfinished run does not move, where its log can't say. It throws if the run is gone. */
   standstill(): Promise<(Cause & { final: boolean }) | undefined>;
+  /** Resolves once the order is committed or refused. It prints nothing, and carries no run. */
+  send(order: Order, signal: AbortSignal): Promise<Delivery>;
 }
 
 /** Where runs are kept: a namespace, or this machine. */
@@ -37,8 +50,11 @@ export interface Runs {
   find(name: string): Promise<StoredRun>;
 }
 
+/** All that reading and steering runs needs of the world. A warning goes to `stderr`. */
+export type Surroundings = Pick<Terminal, 'env' | 'signal' | 'stderr'>;
+
 /** The Kubernetes client is loaded only for a cluster. */
-export async function runsAt(options: WhereOptions, terminal: Terminal): Promise<Runs> {
+export async function runsAt(options: WhereOptions, terminal: Surroundings): Promise<Runs> {
   if (options.local) return new (await import('./local.ts')).LocalRuns(terminal);
   return (await import('./cluster.ts')).ClusterRuns.connect(options, terminal);
 }

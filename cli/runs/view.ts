@@ -5,8 +5,9 @@ import type { Body, Commit } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
 import { emptyRun } from '../../core/run/run.ts';
 import type { StepState } from '../../core/run/run.ts';
-import { summarize } from '../../core/run/summary.ts';
+import { summarize, waitsForPerson } from '../../core/run/summary.ts';
 import type { RunSummary } from '../../core/run/summary.ts';
+import { hint } from './next.ts';
 import type { StoredRun } from './runs.ts';
 
 const FOLLOW_EVERY_MS = 250;
@@ -53,7 +54,7 @@ export class RunView {
 
   summary(): RunSummary {
     const { reason, message } = this.#standstill ?? {};
-    return { ...summarize(this.run), ...(this.#standstill && { reason, message }) };
+    return { ...summarize(this.run), ...(this.#standstill && !waitsForPerson(this.run) && { reason, message }) };
   }
 
   text(body: Body): Promise<string> {
@@ -63,8 +64,8 @@ export class RunView {
   step(id: string): StepState {
     const state = this.run.steps.get(id);
     if (state) return state;
-    const { name, flags } = this.stored;
-    const mend = didYouMean(id, this.run.steps.keys()) || ` "skillwave get ${name} ${flags}" shows its steps.`;
+    const { name } = this.stored;
+    const mend = didYouMean(id, this.run.steps.keys()) || ` "${hint(this.stored, 'get')}" shows its steps.`;
     throw InputError.at(`run ${name}`, `has no step "${id}".${mend}`);
   }
 }

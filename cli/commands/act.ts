@@ -1,0 +1,127 @@
+import { whyNot } from '../../controller/engine/commands.ts';
+import { InputError } from '../../core/input/problem.ts';
+import type { CommandAction } from '../../core/run/entry.ts';
+import { parseBudget } from '../budget.ts';
+import { runJson } from '../runs/json.ts';
+import { LocalRuns } from '../runs/local.ts';
+import { checkAllowed, refuseOnCluster, secretsDirOf } from '../runs/machine.ts';
+import type { MachineOptions } from '../runs/machine.ts';
+import { hint } from '../runs/next.ts';
+import { watchToEnd } from '../runs/report.ts';
+import { runsAt } from '../runs/runs.ts';
+import type { Order, StoredRun, WhereOptions } from '../runs/runs.ts';
+import { RunView } from '../runs/view.ts';
+import { exit, printJson } from '../terminal.ts';
+import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { oneLine } from '../text.ts';
+
+export interface ActOptions extends WhereOptions, MachineOptions, OutputOptions {
+  watch?: boolean;
+  note?: string;
+  budget?: string[];
+}
+
+type OnRun = (name: string, options: ActOptions, terminal: Terminal) => Promise<ExitStatus>;
+type OnStep = (name: string, step: string, options: ActOptions, terminal: Terminal) => Promise<ExitStatus>;
+
+const DONE: Record<CommandAction, string> = {
+  Cancel: 'cancelled',
+  Retry: 'retried',
+  Suspend: 'suspended',
+  Resume: 'resumed',
+  Approve: 'approved',
+  Reject: 'rejected',
+  Answer: 'answered',
+};
+
+const onRun =
+  (action: CommandAction): OnRun =>
+  (name, options, terminal) =>
+    act(name, { action, note: options.note, budget: options.budget && parseBudget(options.budget) }, options, terminal);
+
+const onStep =
+  (action: CommandAction): OnStep =>
+  (name, step, options, terminal) =>
+    act(name, { action, step, note: options.note }, options, terminal);
+
+export const cancel: OnRun = onRun('Cancel');
+/** Goes on from the last commit. Steps that succeeded, and turns that finished, are not paid for again. */
+export const retry: OnRun = onRun('Retry');
+export const suspend: OnRun = onRun('Suspend');
+export const resume: OnRun = onRun('Resume');
+export const approve: OnStep = onStep('Approve');
+export const reject: OnStep = onStep('Reject');
+
+export function answer(
+  name: string,
+  step: string,
+  text: string,
+  options: ActOptions,
+  terminal: Terminal,
+): Promise<ExitStatus> {
+  return act(name, { action: 'Answer', step, note: text }, options, terminal);
+}
+
+const stops = ({ action }: Order): boolean => action === 'Cancel' || action === 'Suspend';
+
+function refused({ name }: StoredRun, { action, step }: Order, why: string): InputError {
+  const what = step === undefined ? `can't be ${DONE[action]}` : `nothing was ${DONE[action]}`;
+  return InputError.at(`run ${name}`, `${what}: ${oneLine(why).replace(/(?<![.?])$/, '.')}`);
+}
+
+async function act(name: string, order: Order, options: ActOptions, terminal: Terminal): Promise<ExitStatus> {
+  if (options.local && !stops(order)) return goOnHere(name, order, options, terminal);
+  refuseOnCluster(options);
+  const stored = await (await runsAt(options, terminal)).find(name);
+  const { refusal } = await stored.send(order, terminal.signal);
+  if (refusal !== undefined) throw refused(stored, order, refusal);
+  return tell(stored, order, options, terminal);
+}
+
+/** Gives the order, and carries the run on unless another process does. */
+async function goOnHere(name: string, order: Order, options: ActOptions, terminal: Terminal): Promise<ExitStatus> {
+  const local = await new LocalRuns(terminal).find(name);
+  const owner = await local.owner();
+  const { run } = await RunView.of(local, terminal.signal);
+  const why = whyNot(run, order);
+  // A run that was interrupted needs no command: taking it over is enough.
+  const takesOver = why !== undefined && order.action === 'Retry' && run.started && !run.finished;
+  if (takesOver && owner !== undefined) {
+    const carried = `process ${owner} still carries it. If that is another program, delete ${local.ownerFile}`;
+    throw refused(local, order, carried);
+  }
+  if (why !== undefined && !takesOver) throw refused(local, order, why);
+  secretsDirOf(options);
+  if (owner === undefined) {
+    const open = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
+    checkAllowed(
+      open.map(({ step }) => step).filter(({ spec }) => order.action !== 'Reject' || spec.id !== order.step),
+      options,
+    );
+  }
+  const { refusal, carrier } = takesOver ? {} : await local.send(order, terminal.signal);
+  if (refusal !== undefined) throw refused(local, order, refusal);
+  if (carrier === undefined) return (await import('../runs/carry.ts')).carryToEnd(local, options, terminal);
+  terminal.stderr.write(`Process ${carrier} carries ${local.name}, with the flags that it was given.\n`);
+  return tell(local, order, options, terminal);
+}
+
+/** Ends a command that has taken effect on a run which something else carries, or nothing. */
+async function tell(stored: StoredRun, order: Order, options: ActOptions, terminal: Terminal): Promise<ExitStatus> {
+  const { action, step } = order;
+  const done = `${step === undefined ? '' : `Step "${step}" of `}${stored.name} was ${DONE[action]}.`;
+  const view = new RunView(stored, terminal.signal);
+  if (options.watch) {
+    terminal.stderr.write(`${done}\n`);
+    return watchToEnd(view, options, terminal);
+  }
+  if (options.output === 'json') {
+    await view.readOn();
+    printJson(terminal, await runJson(view));
+  }
+  const next = stops(order)
+    ? `Go on from where it stopped with: ${hint(stored, action === 'Cancel' ? 'retry' : 'resume')}`
+    : `Watch the run with: ${hint(stored, 'get', [], ['--watch'])}`;
+  terminal.stderr.write(`${done} ${next}\n`);
+  return exit.success;
+}

@@ -1,0 +1,29 @@
+import { stripVTControlCharacters } from 'node:util';
+
+/** Control characters, and those that turn the direction of text, by which a question could be made to read as another. */
+const UNSAFE = /[^\P{Cc}\n\t]|[\u202A-\u202E\u2066-\u2069]/gu;
+
+/** Text from a model, a server or another person, made safe for a terminal. Its lines and tabs stay. */
+export function plain(text: string): string {
+  return stripVTControlCharacters(text).replaceAll(/\r\n?/g, '\n').replaceAll(UNSAFE, '\uFFFD');
+}
+
+/** The same, on one line. */
+export function oneLine(text: string): string {
+  return plain(text).replaceAll(/\s+/g, ' ').trim();
+}
+
+export function withNewline(text: string): string {
+  return text === '' || text.endsWith('\n') ? text : `${text}\n`;
+}
+
+/** One word of a POSIX shell's command line. */
+export function quoted(word: string): string {
+  return /^[\w@%+:,./-][\w@%+:,./=-]*$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+/** A command to type. */
+export function commandLine(verb: string, operands: readonly string[], flags: readonly string[]): string {
+  const words = operands.some((word) => word.startsWith('-')) ? [...flags, '--', ...operands] : [...operands, ...flags];
+  return ['skillwave', verb, ...words.map(quoted)].join(' ');
+}
