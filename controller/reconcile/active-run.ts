@@ -16,6 +16,7 @@ import type { WorkflowStatus } from '../kubernetes/resources.ts';
 import { JobLauncher } from '../launcher/jobs.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
 import { noticeOf } from './events.ts';
+import type { RateBooks } from './rate-books.ts';
 import { StatusWriter } from './status-writer.ts';
 import { statusOf } from './status.ts';
 import type { Term } from './term.ts';
@@ -63,7 +64,7 @@ export class ActiveRun {
     this.closing.signal.addEventListener('abort', () => term.enqueue(keyOf(run)));
   }
 
-  async open(): Promise<Driver> {
+  async open(rates: RateBooks): Promise<Driver> {
     const { api, clock, snapshots, metrics } = this.#term;
     const run = refOf(this.#workflow);
     this.driver = await openRun({
@@ -72,6 +73,7 @@ export class ActiveRun {
       launcher: this.launcher,
       clock,
       closing: this.closing,
+      rates: { book: rates.borrow(run.namespace, this.closing.signal), run: run.uid },
       expand: (source) =>
         expansionOf(source, {
           open: (pin, parts) => snapshots.open(run.namespace, pin, parts),
@@ -90,6 +92,7 @@ export class ActiveRun {
         progressed: (step, activity) => this.#logger.debug({ step, activity }, 'progress'),
       },
     });
+    rates.settle(run);
     return this.driver;
   }
 

@@ -16,6 +16,7 @@ import { LastingStoreError } from '../store/store.ts';
 import { ActiveRun } from './active-run.ts';
 import { purge, removeJobs } from './cleanup.ts';
 import { answer, commit, refuseStray, unanswered } from './commands.ts';
+import { RateBooks } from './rate-books.ts';
 import { firstEntry } from './start.ts';
 import { pendingStatus } from './status.ts';
 import type { Term } from './term.ts';
@@ -41,13 +42,18 @@ const SHORT_PAUSE_MS = 3000;
 export class Reconciler implements Census {
   readonly #term: Term;
   readonly #tracked = new Map<string, Tracked>();
+  readonly #rates: RateBooks;
+  #tookOver = false;
 
   constructor(term: Term) {
     this.#term = term;
+    this.#rates = new RateBooks(term.clock, term.signal);
   }
 
   async reconcile(key: string): Promise<Outcome> {
     const term = this.#term;
+    if (!this.#tookOver) this.#rates.takeOver(term.mirrors.workflows.all());
+    this.#tookOver = true;
     const found = term.mirrors.workflows.get(key);
     const workflow = found?.metadata.deletionTimestamp ? undefined : found;
     await this.#forgetIfGone(key, workflow);
@@ -63,7 +69,12 @@ export class Reconciler implements Census {
     this.#tracked.set(key, tracked);
     const closed = tracked.active?.closing.signal;
     if (closed?.aborted) return this.#setAside(tracked, workflow, closed.reason);
-    if (!tracked.active && hasEnded(workflow.status?.phase) && commands.length === 0) {
+    if (
+      !tracked.active &&
+      hasEnded(workflow.status?.phase) &&
+      commands.length === 0 &&
+      !this.#rates.awaits(tracked.run)
+    ) {
       await removeJobs(term, tracked.run);
       return done;
     }
@@ -115,7 +126,7 @@ export class Reconciler implements Census {
 
   async #carry(tracked: Tracked, workflow: WorkflowObject, commands: CommandObject[]): Promise<Outcome> {
     const active = (tracked.active ??= new ActiveRun(this.#term, workflow));
-    const driver = active.driver ?? (await active.open());
+    const driver = active.driver ?? (await active.open(this.#rates));
     const cancelled = commands.some(({ spec }) => spec.action === 'Cancel');
     const waiting = driver.isEmpty && !cancelled ? await this.#begin(tracked, workflow, active) : undefined;
 
@@ -174,6 +185,7 @@ export class Reconciler implements Census {
     const tracked = this.#tracked.get(key);
     if (!tracked || tracked.run.uid === workflow?.metadata.uid) return;
     this.#release(tracked);
+    this.#rates.settle(tracked.run);
     await purge(this.#term, tracked.run);
     this.#tracked.delete(key);
   }
