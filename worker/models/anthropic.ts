@@ -1,7 +1,8 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
-import { fetchFor, type Api } from './api.ts';
+import type { Api } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
+import { fetchFor, sdkApi } from './sdk.ts';
 
 const cached = { anthropic: { cacheControl: { type: 'ephemeral' } } };
 
@@ -12,15 +13,12 @@ export function openApi(endpoint: Endpoint): Api {
     apiKey: endpoint.key ?? '',
     fetch: fetchFor(endpoint),
   });
-  return {
-    client: provider.messages(endpoint.model),
-    adapt: (options) => ({
+  return sdkApi(provider.messages(endpoint.model), (options) => ({
       ...options,
       prompt: options.prompt.map(withoutBlankText).map((message, at, all) => {
         return message.role === 'system' || at === all.length - 1 ? { ...message, providerOptions: cached } : message;
       }),
-    }),
-  };
+    }));
 }
 
 /** The API refuses a block of white space, though its models write them before a call. */

@@ -2,14 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** How a model's client waits. Tests pass their own. */
 export interface Pace {
-  /** How long a model may say nothing. Node's own `fetch` gives up at five minutes. */
-  idleMs: number;
   sleep(ms: number, signal: AbortSignal): Promise<void>;
   random(): number;
 }
 
 export const usualPace: Readonly<Pace> = {
-  idleMs: 290_000,
   sleep: (ms, signal) => sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted()),
   random: Math.random,
 };

@@ -1,43 +1,22 @@
-import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import type { LanguageModelV3Message } from '@ai-sdk/provider';
-import { fetchFor, type Api, type Feature } from './api.ts';
-import { extrasExtractor, restoreExtras } from './chat-extras.ts';
-import { asOpenAiStream } from './chat-stream.ts';
+import type { Api } from './api.ts';
+import { ChatReply } from './chat-reply.ts';
+import { chatBody } from './chat-request.ts';
+import { readChunks } from './chat-stream.ts';
 import type { Endpoint } from './endpoint.ts';
+import { post } from './http.ts';
 
-/** Chat Completions, as the many servers that are almost compatible with OpenAI speak it. */
-export function openApi(endpoint: Endpoint, refused: ReadonlySet<Feature>): Api {
-  const send = fetchFor(endpoint);
-  const provider = createOpenAICompatible({
-    name: 'chat',
-    baseURL: endpoint.baseUrl,
-    apiKey: endpoint.key,
-    includeUsage: true,
-    supportsStructuredOutputs: true,
-    metadataExtractor: extrasExtractor,
-    fetch: async (input, init) => asOpenAiStream(await send(input, init)),
-    transformRequestBody: ({ max_tokens, stream_options, ...body }: Record<string, unknown>) => ({
-      ...body,
-      [refused.has('max_tokens') ? 'max_completion_tokens' : 'max_tokens']: max_tokens,
-      stream: !refused.has('stream'),
-      stream_options: refused.has('stream_options') || refused.has('stream') ? undefined : stream_options,
-    }),
-  });
-  return {
-    client: provider.chatModel(endpoint.model),
-    adapt: (options) => ({
-      ...options,
-      prompt: options.prompt.map(adaptMessage),
-      // Strict mode refuses a schema with an optional field.
-      providerOptions: { chat: { strictJsonSchema: false } },
-    }),
+/**
+ * Chat Completions, as the many servers that are almost compatible with OpenAI speak it. It uses no SDK: their streams
+ * would have to be rewritten for one, at several times the cost of reading them.
+ */
+export function openApi(endpoint: Endpoint): Api {
+  const url = `${endpoint.baseUrl}/chat/completions`;
+  const headers: Record<string, string> = endpoint.key ? { authorization: `Bearer ${endpoint.key}` } : {};
+  return async (question, listener) => {
+    const body = JSON.stringify(chatBody(endpoint.model, question));
+    const response = await post(endpoint, { url, headers, body, signal: listener.signal });
+    const reply = new ChatReply(listener);
+    const isDone = await readChunks(response, (chunk) => reply.add(chunk));
+    return reply.end(isDone);
   };
-}
-
-function adaptMessage(message: LanguageModelV3Message): LanguageModelV3Message {
-  if (message.role !== 'assistant') return message;
-  const { content, fields } = restoreExtras(message.content);
-  // The SDK sends null beside calls, which some servers refuse.
-  const text = content.map((part) => (part.type === 'text' ? part.text : '')).join('');
-  return { role: 'assistant', content, providerOptions: { openaiCompatible: { ...fields, content: text } } };
 }

@@ -27,7 +27,7 @@ export function diagnose(error: ServerError, endpoint: Endpoint): Diagnosis {
       return diagnoseAnswer(error, endpoint);
     case 'unreachable': {
       const what = `could not be reached${quote(error.said, endpoint)}`;
-      if (/CERT|SSL|TLS|SIGNATURE/.test(error.code)) {
+      if (/CERT|SSL|TLS|SIGNATURE|EPROTO/.test(error.code)) {
         const mend = `${checkUrl}, and whether it is http or https. For a private CA, set NODE_EXTRA_CA_CERTS.`;
         return { reason: 'ModelUnreachable', what, mend };
       }

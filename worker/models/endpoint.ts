@@ -1,3 +1,4 @@
+import type { Agent as Connections } from 'node:http';
 import { providerOf, type Agent, type AgentType } from '../../core/catalog/agent.ts';
 import { firstSet, type Environment } from '../../core/environment.ts';
 import { StepFailure } from '../attempt.ts';
@@ -7,6 +8,7 @@ import { baseUrlOf, type Dialect } from './base-url.ts';
 export interface Endpoint {
   /** The agent's id. */
   agent: string;
+  provider: string;
   api: 'chat' | 'responses' | 'anthropic';
   model: string;
   /** With no query and no slash at the end, and fit to be shown. */
@@ -18,6 +20,8 @@ export interface Endpoint {
   key?: string;
   /** What holds the key, or would hold it. */
   keyVariable?: string;
+  /** In place of the process's own pool. */
+  connections?: Connections;
 }
 
 interface Provider {
@@ -85,6 +89,7 @@ export function resolveEndpoint(agent: Agent, env: Environment): Endpoint {
   const needsKey = provider.needsKey === 'always' || (provider.needsKey === 'at the default URL' && isDefault);
   return {
     agent: agent.id,
+    provider: type,
     api: type === 'anthropic' ? 'anthropic' : type === 'openai' && isDefault ? 'responses' : 'chat',
     model: model.startsWith(`${type}/`) ? model.slice(type.length + 1) : model,
     baseUrl: url.origin + url.pathname.replace(/\/$/, ''),

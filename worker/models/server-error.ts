@@ -1,66 +1,47 @@
-import { APICallError, InvalidResponseDataError } from '@ai-sdk/provider';
-import { codeOf, messageOf } from '../../core/input/problem.ts';
 import { parseJson } from './json.ts';
-import { BrokenStream } from './stream.ts';
 
-/** What went wrong with one request, whichever client reported it and however. Its texts may hold the key. */
+/** What went wrong with one request, whichever client made it. Its texts may hold the key. */
 export type ServerError =
-  /** `status` is absent for an error inside a stream. `body` is all that was sent, `said` its message. */
-  | { kind: 'answered'; status?: number; said: string; body: string; headers: Record<string, string> }
+  /** `body` is all that was sent, `said` its message. An error `inStream` has a `status` only where it names one. */
+  | { kind: 'answered'; status?: number; said: string; body: string; headers: Record<string, string>; inStream?: true }
   | { kind: 'unreachable'; code: string; said: string }
   | { kind: 'nonsense'; said: string }
   | { kind: 'cut' }
   | { kind: 'silent' };
 
-export function serverErrorOf(error: unknown): ServerError {
-  if (error instanceof BrokenStream) {
-    if (error.how === 'error') return inStream(error.cause);
-    return error.how === 'nonsense' ? { kind: 'nonsense', said: String(error.cause) } : { kind: error.how };
+/** A request that gave no whole reply. */
+export class RequestError extends Error {
+  readonly error: ServerError;
+
+  constructor(error: ServerError) {
+    super(`request failed: ${error.kind}`);
+    this.error = error;
   }
-  const root = rootCause(error);
-  const code = String(codeOf(root));
-  if (APICallError.isInstance(error) && error.statusCode !== undefined && error.statusCode >= 300) {
-    const { statusCode: status, responseBody: body = '', responseHeaders: headers = {} } = error;
-    // The SDK makes up a status for an error in a stream's first event.
-    const event = status >= 500 && headers['content-type']?.includes('text/event-stream') && parseJson(body);
-    if (event) return inStream(event);
-    const own = withoutEcho(body);
-    return { kind: 'answered', status, said: wordsOf(own), body: own, headers };
-  }
-  if (/^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(code)) return { kind: 'silent' };
-  if (/^(UND_ERR_SOCKET|UND_ERR_RES_CONTENT_LENGTH_MISMATCH|ECONNRESET|EPIPE)$/.test(code)) return { kind: 'cut' };
-  if (APICallError.isInstance(error) && error.statusCode === undefined) {
-    return { kind: 'unreachable', code, said: messageOf(root) };
-  }
-  return { kind: 'nonsense', said: messageOf(root) };
 }
 
-function inStream(event: unknown): ServerError {
-  if (InvalidResponseDataError.isInstance(event) && event.message.includes('without a finish reason')) {
-    return { kind: 'cut' };
-  }
-  // An event that the SDK could not parse is still the server's error if it says so.
-  const isUnparsed = /^AI_(JSONParse|TypeValidation)Error$/.test(String(fieldOf(event, 'name')));
-  const value = isUnparsed ? (fieldOf(event, 'value') ?? fieldOf(event, 'text')) : event;
-  if (isUnparsed && !fieldOf(value, 'error')) return { kind: 'nonsense', said: JSON.stringify(value) ?? '' };
-  if (value instanceof Error) return serverErrorOf(value);
+/** A proxy's word for a server that it did reach, and which may have finished the reply. */
+const GATEWAY_STATUSES: ReadonlySet<number | undefined> = new Set([502, 504, 520, 524]);
+
+/** Whether the request is known to have cost nothing. */
+export function isUnbilled(error: ServerError): boolean {
+  if (error.kind === 'answered') return !error.inStream && !GATEWAY_STATUSES.has(error.status);
+  return error.kind === 'unreachable';
+}
+
+export function answered(status: number, sent: string, headers: Record<string, string>): ServerError {
+  const body = withoutEcho(sent);
+  return { kind: 'answered', status, said: wordsOf(body), body, headers };
+}
+
+/** An error that came as an event of a stream. */
+export function inStream(value: unknown): ServerError {
   const body = JSON.stringify(value) ?? '';
   const code = Number(fieldOf(value, 'code'));
-  return {
-    kind: 'answered',
-    status: code >= 400 && code < 600 ? code : undefined,
-    said: wordsOf(body),
-    body,
-    headers: {},
-  };
+  const status = code >= 400 && code < 600 ? code : undefined;
+  return { kind: 'answered', status, said: wordsOf(body), body, headers: {}, inStream: true };
 }
 
-function rootCause(error: unknown): unknown {
-  if (error instanceof AggregateError) return rootCause(error.errors[0]);
-  return error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : error;
-}
-
-function fieldOf(value: unknown, name: string): unknown {
+export function fieldOf(value: unknown, name: string): unknown {
   return typeof value === 'object' && value !== null ? Reflect.get(value, name) : undefined;
 }
 

@@ -6,13 +6,12 @@ import type {
   LanguageModelV3ToolCallPart,
   SharedV3ProviderOptions,
 } from '@ai-sdk/provider';
-import type { Agent } from '../../core/catalog/agent.ts';
 import type { Message, Part } from '../../core/run/transcript.ts';
-import type { ModelRequest } from './model.ts';
+import { inputToSend, type Question } from './api.ts';
 
 /** A request in the AI SDK's terms. */
-export function callOptions(request: ModelRequest, agent: Agent): LanguageModelV3CallOptions {
-  const { system, messages, tools = [], jsonSchema } = request;
+export function callOptions(question: Question): LanguageModelV3CallOptions {
+  const { system, messages, tools = [], jsonSchema, temperature, maxOutputTokens } = question;
   const prompt = messages.flatMap((message) => (message.role === 'log' ? [] : sdkMessage(message)));
   if (system.trim() !== '') prompt.unshift({ role: 'system', content: system });
   return {
@@ -22,16 +21,9 @@ export function callOptions(request: ModelRequest, agent: Agent): LanguageModelV
         ? tools.map(({ name, description, inputSchema }) => ({ type: 'function', name, description, inputSchema }))
         : undefined,
     responseFormat: jsonSchema && { type: 'json', schema: jsonSchema },
-    temperature: agent.temperature,
-    maxOutputTokens: agent.maxOutputTokens,
+    temperature,
+    maxOutputTokens,
   };
-}
-
-/** The same request for a server that can't enforce a schema. */
-export function withSchemaInPrompt({ jsonSchema, ...request }: ModelRequest): ModelRequest {
-  if (!jsonSchema) return request;
-  const rule = `Answer with one JSON value that fits this JSON Schema, and nothing else:\n${JSON.stringify(jsonSchema)}`;
-  return { ...request, system: [request.system, rule].filter(Boolean).join('\n\n') };
 }
 
 function sdkMessage(message: Exclude<Message, { role: 'log' }>): LanguageModelV3Message {
@@ -57,7 +49,6 @@ function sdkPart(part: Part): LanguageModelV3TextPart | LanguageModelV3Reasoning
   // It came from the SDK as JSON.
   const providerOptions = part.attached as SharedV3ProviderOptions | undefined;
   if (part.type !== 'call') return { type: part.type, text: part.text, providerOptions };
-  // Servers parse the arguments in the history, and would refuse every request after a malformed one.
-  const input = typeof part.input === 'string' ? { malformed_arguments: part.input } : part.input;
+  const input = inputToSend(part.input);
   return { type: 'tool-call', toolCallId: part.id, toolName: part.name, input, providerOptions };
 }
