@@ -59,7 +59,7 @@ it('answers with the stored prompt on the echo agent, and waits for no checkpoin
   const { system, user } = attempt.checkpoints[0]!.prompt!;
   expect(output).toBe(`${system}\n\n${user}`);
   expect(output).toMatch(/Reviewer.*REVIEW BODY.*Greet the team\./s);
-  expect(attempt.usages).toEqual([{ model: 'echo', inputTokens: 0, outputTokens: 0 }]);
+  expect(attempt.usages).toEqual([{ model: 'echo', inputTokens: 0, outputTokens: 0, usd: 0 }]);
 });
 
 it('records the skills that were injected or read, and not those only offered', async () => {

@@ -39,9 +39,19 @@ async function dispatch(attempt: Attempt, mask: Mask): Promise<Result> {
 }
 
 function agentOpener(attempt: Attempt, catalog: Catalog): Setting['openAgent'] {
-  const opened = new Map<string, Model>();
-  return async (id) => {
-    const model = opened.get(id) ?? (await openModel(agentOf(attempt, catalog, id), attempt.env));
+  const opened = new Map<string, Promise<Model>>();
+  const open = async (id: string): Promise<Model> => {
+    const agent = agentOf(attempt, catalog, id);
+    const fallbacks: Agent[] = [];
+    for (let next = agent.fallback; next !== undefined; next = fallbacks.at(-1)?.fallback) {
+      const fallback = agentOf(attempt, catalog, next);
+      if (fallback === agent || fallbacks.includes(fallback)) break;
+      fallbacks.push(fallback);
+    }
+    return openModel(agent, attempt.env, { fallbacks });
+  };
+  return (id) => {
+    const model = opened.get(id) ?? open(id);
     opened.set(id, model);
     return model;
   };

@@ -17,6 +17,10 @@ export interface SeenRequest {
   /** By `performance.now()`, as `repliedAt` is. */
   at: number;
   repliedAt?: number;
+  /** The response has ended, or the client has hung up. */
+  isClosed?: boolean;
+  /** The client's, which tells its connections apart. */
+  port?: number;
   path: string;
   headers: IncomingHttpHeaders;
   body: RequestBody;
@@ -35,6 +39,8 @@ export type Reply =
   /** With a fault, the stream has its content and no ending: it is closed, reset or left open. */
   | (Turn & { fault?: 'cut' | 'reset' | 'hang' })
   | { status: number; body?: unknown; headers?: Record<string, string> }
+  /** The connection is closed with no response. */
+  | { drop: true }
   /** A stream of exactly these events. A string is sent as it is. */
   | { events: unknown[] };
 
@@ -62,6 +68,7 @@ export async function startModelServer(options: ModelServerOptions = {}): Promis
   async function serve(request: IncomingMessage, response: ServerResponse) {
     const seen = await see(request);
     requests.push(seen);
+    response.once('close', () => (seen.isClosed = true));
     const known = /\/(chat\/completions|messages|responses)(\?|$)/.test(seen.path);
     const answer = known ? await reply(seen) : { status: 404, body: 'Not Found' };
     send(response, typeof answer === 'string' ? { text: answer } : answer, seen);
@@ -97,6 +104,7 @@ async function see(request: IncomingMessage): Promise<SeenRequest> {
   const said = (role: string) => messages.filter((message) => message.role === role).map((m) => flatten(m.content));
   return {
     at,
+    port: request.socket.remotePort,
     path: request.url ?? '',
     headers: request.headers,
     body,
@@ -115,6 +123,10 @@ function frame(event: unknown): string {
 }
 
 function send(response: ServerResponse, reply: Exclude<Reply, string>, seen: SeenRequest) {
+  if ('drop' in reply) {
+    response.destroy();
+    return;
+  }
   if ('status' in reply) {
     const { status, headers, body = { error: { message: `Scripted status ${status}` } } } = reply;
     const isText = typeof body === 'string';

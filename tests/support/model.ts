@@ -6,7 +6,7 @@ import { StepFailure } from '../../worker/attempt.ts';
 import type { ModelRequest } from '../../worker/models/model.ts';
 import { openModel } from '../../worker/models/open.ts';
 import type { Tool } from '../../worker/tools/tool.ts';
-import { fakeAttempt } from './attempt.ts';
+import { fakeAttempt, type FakeAttemptOptions } from './attempt.ts';
 import { startModelServer, type Reply, type SeenRequest } from './model-server.ts';
 
 export const KEY = 'sk-test-0123456789abcdef';
@@ -34,12 +34,13 @@ export async function scriptedServer(script: Script) {
 interface ClientOptions {
   agent?: Partial<Agent>;
   env?: Environment;
-  idleMs?: number;
+  fallbacks?: Agent[];
+  attempt?: FakeAttemptOptions;
 }
 
 /** A client of the server at `url`. It notes its waits in place of sitting them out. */
-export async function clientOf(url: string, { agent, env, idleMs = 30_000 }: ClientOptions = {}) {
-  const attempt = fakeAttempt();
+export async function clientOf(url: string, { agent, env, fallbacks, attempt: given }: ClientOptions = {}) {
+  const attempt = fakeAttempt(given);
   const waits: number[] = [];
   const model = await openModel(
     {
@@ -50,7 +51,7 @@ export async function clientOf(url: string, { agent, env, idleMs = 30_000 }: Cli
       ...agent,
     },
     env ?? { OPENAI_API_KEY: KEY, ANTHROPIC_API_KEY: KEY },
-    { idleMs, random: () => 0.5, sleep: async (ms) => void waits.push(ms) },
+    { fallbacks, pace: { random: () => 0.5, sleep: async (ms) => void waits.push(ms) } },
   );
   const ask = (request: Partial<ModelRequest> = {}) =>
     model.call({ system: 'Be brief.', messages: [question], ...request }, attempt);

@@ -1,11 +1,12 @@
 import { messageOf } from '../../core/input/problem.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { Checkpoint, Message, Part, Prompt } from '../../core/run/transcript.ts';
-import { StepFailure, type Attempt, type Result } from '../attempt.ts';
+import { Pause, StepFailure, type Attempt, type Result } from '../attempt.ts';
 import type { Mask } from './mask.ts';
 
 /**
- * Does the work so that all that leaves the worker is masked: checkpoints, progress, warnings, the output and the
- * failure. Whatever carries files is left exact, since a masked patch would not apply.
+ * Does the work so that all that leaves the worker is masked: checkpoints, activities, warnings, the result, a
+ * question and the failure. Whatever carries files is left exact, since a masked patch would not apply.
  */
 export async function withMask(
   attempt: Attempt,
@@ -27,19 +28,30 @@ export async function withMask(
         return attempt.checkpoint(maskCheckpoint(checkpoint, mask), usage);
       },
       progress: (activity) => attempt.progress(mask.text(activity)),
+      waiting: (activity) => attempt.waiting(mask.text(activity)),
+      trouble: (trouble) => attempt.trouble(trouble && maskCause(trouble, mask)),
+      timed: (call) => attempt.timed({ ...call, name: mask.text(call.name) }),
       warn: (message) => attempt.warn(mask.text(message)),
     });
     examine(result.changes);
-    return task.kind === 'checkout' || task.kind === 'patch' ? result : { ...result, output: mask.text(result.output) };
+    if (task.kind === 'checkout' || task.kind === 'patch') return result;
+    const { output, concern } = result;
+    return { ...result, output: mask.text(output), ...(concern && { concern: maskCause(concern, mask) }) };
   } catch (error) {
+    if (attempt.signal.aborted && error === attempt.signal.reason) throw error;
     const message = mask.text(messageOf(error));
     if (message === messageOf(error)) throw error;
+    if (error instanceof Pause) throw new Pause(error.reason, message);
     throw error instanceof StepFailure ? new StepFailure({ ...error.failure, message }) : new Error(message);
   }
 }
 
 export function maskPrompt(prompt: Prompt, mask: Mask): Prompt {
   return { ...prompt, system: mask.text(prompt.system), user: mask.text(prompt.user) };
+}
+
+function maskCause<T extends Cause>(cause: T, mask: Mask): T {
+  return { ...cause, message: mask.text(cause.message) };
 }
 
 function maskCheckpoint({ prompt, messages, ...rest }: Checkpoint, mask: Mask): Checkpoint {

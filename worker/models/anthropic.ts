@@ -14,11 +14,11 @@ export function openApi(endpoint: Endpoint): Api {
     fetch: fetchFor(endpoint),
   });
   return sdkApi(provider.messages(endpoint.model), (options) => ({
-      ...options,
-      prompt: options.prompt.map(withoutBlankText).map((message, at, all) => {
-        return message.role === 'system' || at === all.length - 1 ? { ...message, providerOptions: cached } : message;
-      }),
-    }));
+    ...options,
+    prompt: options.prompt.map(withoutBlankText).map((message, at, all) => {
+      return message.role === 'system' || at === all.length - 1 ? { ...message, providerOptions: cached } : message;
+    }),
+  }));
 }
 
 /** The API refuses a block of white space, though its models write them before a call. */

@@ -19,7 +19,10 @@ export function chatBody(model: string, question: Question): object {
       type: 'json_schema',
       json_schema: { name: 'response', schema: jsonSchema, strict: false },
     },
-    messages: [...(system.trim() === '' ? [] : [{ role: 'system', content: system }]), ...messages.flatMap(chatMessages)],
+    messages: [
+      ...(system.trim() === '' ? [] : [{ role: 'system', content: system }]),
+      ...messages.flatMap(chatMessages),
+    ],
     tools: functions.length > 0 ? functions : undefined,
     stream,
     stream_options: stream && !refused.has('stream_options') ? { include_usage: true } : undefined,

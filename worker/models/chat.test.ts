@@ -85,7 +85,7 @@ describe('a server that is almost compatible', () => {
   it('may send null token counts', async () => {
     const usage = { prompt_tokens: null, completion_tokens: 4, total_tokens: null };
     const { ask, attempt } = await scriptedModel([{ events: [{ ...chatChunk({ content: 'ok' }, 'stop'), usage }] }]);
-    expect((await ask()).usage).toEqual({ model: 'm', inputTokens: 0, outputTokens: 4 });
+    expect((await ask()).usage).toEqual({ model: 'm', inputTokens: 0, outputTokens: 4, unknown: true });
     expect(attempt.warnings).toEqual([expect.stringMatching(/usage .* is unknown/)]);
   });
 

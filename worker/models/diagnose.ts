@@ -49,8 +49,10 @@ export function diagnose(error: ServerError, endpoint: Endpoint): Diagnosis {
       const mend = "See the server's log, and the time-outs of any proxy before it.";
       return { reason: 'StreamCut', what: 'ended its stream before the reply was complete', mend, tries: 4 };
     }
-    case 'silent':
-      return { reason: 'ModelTimeout', what: 'fell silent', mend: "See the server's log and load.", tries: 2 };
+    case 'silent': {
+      const mend = "See the server's log and load. For a model that thinks long, raise the step's stallTimeout.";
+      return { reason: 'ModelTimeout', what: 'fell silent', mend, tries: 2 };
+    }
   }
 }
 

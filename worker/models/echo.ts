@@ -11,6 +11,6 @@ export const echoModel: Readonly<Model> = {
     const text = [system, ...said].filter(Boolean).join('\n\n');
     const parts: Part[] = [{ type: 'text', text }];
     if (passesOutputLimit(parts)) throw outputTooLarge();
-    return { parts, usage: { model: 'echo', inputTokens: 0, outputTokens: 0 } };
+    return { parts, usage: { model: 'echo', inputTokens: 0, outputTokens: 0, usd: 0 } };
   },
 };

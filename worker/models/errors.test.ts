@@ -74,10 +74,20 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect(waits.every((ms) => ms >= 40_000 && ms < 50_000)).toBe(true);
   });
 
-  it.each(['cut', 'reset', 'hang'] as const)('never takes a stream for a result after a %s', async (fault) => {
-    const { ask, attempt } = await scriptedModel([{ text: 'Half', fault }, 'Whole'], { agent, idleMs: 2000 });
+  it.each(['cut', 'reset'] as const)('never takes a stream for a result after a %s', async (fault) => {
+    const { ask, attempt } = await scriptedModel([{ text: 'Half', fault }, 'Whole'], { agent });
     expect(textOf((await ask()).parts)).toBe('Whole');
-    expect(attempt.warnings).toEqual([expect.stringContaining(fault === 'hang' ? 'fell silent' : 'ended its stream')]);
+    expect(attempt.warnings).toEqual([expect.stringContaining('ended its stream')]);
+  });
+
+  it('hangs up on a stream that hangs when it is nudged, and asks again', async () => {
+    const { ask, attempt, requests } = await scriptedModel([{ text: 'Half', fault: 'hang' }, 'Whole'], { agent });
+    const reply = ask();
+    await vi.waitFor(() => expect(requests[0]?.repliedAt).toBeDefined(), 20_000);
+    attempt.nudge();
+    expect(textOf((await reply).parts)).toBe('Whole');
+    expect(attempt.warnings).toEqual([expect.stringContaining('fell silent')]);
+    await vi.waitFor(() => expect(requests[0]?.isClosed).toBe(true), 20_000);
   });
 
   it.each([
@@ -95,7 +105,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
   });
 
   it('gives up on a server that never answers', async () => {
-    const { ask } = await scriptedModel(() => new Promise(() => {}), { agent, idleMs: 50 });
+    const { ask, attempt } = await scriptedModel(() => new Promise(() => attempt.nudge()), { agent });
     expect(await failureOf(ask())).toMatchObject({ reason: 'ModelTimeout', retryable: true });
   });
 

@@ -17,6 +17,7 @@ export interface Post {
   url: string;
   headers: Record<string, string>;
   body: string;
+  /** Of this request alone. */
   signal: AbortSignal;
 }
 
@@ -25,6 +26,7 @@ export interface Post {
  * else is a RequestError. It follows no redirect, since the key would go along.
  */
 export async function post(endpoint: Endpoint, sent: Post): Promise<IncomingMessage> {
+  sent.signal.throwIfAborted();
   const response = await send(endpoint, sent);
   const { statusCode = 0 } = response;
   if (statusCode < 300) return response;
@@ -39,11 +41,12 @@ function send({ query, connections }: Endpoint, { url, headers, body, signal }: 
       method: 'POST',
       headers: { 'content-type': 'application/json', 'user-agent': 'skillwave', ...headers },
       agent: connections,
-      signal,
     });
+    // Node's own `signal` destroys with an error, which nothing catches on a socket that is going back to its pool.
+    signal.addEventListener('abort', () => request.destroy());
     let isConnected = false;
     request.once('socket', (socket) => whenConnected(request, socket, isSecure, () => (isConnected = true)));
-    request.once('response', resolve).on('error', (error) => reject(failureOf(error, isConnected)));
+    request.once('response', resolve).on('error', (error) => reject(failureOf(error, request, isConnected)));
     request.end(body);
   });
 }
@@ -58,11 +61,11 @@ function whenConnected(request: ClientRequest, socket: Socket, isSecure: boolean
   });
 }
 
-function failureOf(error: Error, isConnected: boolean): RequestError {
+function failureOf(error: Error, { reusedSocket }: ClientRequest, isConnected: boolean): RequestError {
   const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
   const [code, said] = [String(codeOf(root)), messageOf(root)];
   if (!isConnected) return new RequestError({ kind: 'unreachable', code, said });
-  return new RequestError(code.startsWith('HPE_') ? { kind: 'nonsense', said } : { kind: 'cut' });
+  return new RequestError(code.startsWith('HPE_') ? { kind: 'nonsense', said } : { kind: 'cut', stale: reusedSocket });
 }
 
 export function headersOf({ headers }: IncomingMessage): Record<string, string> {

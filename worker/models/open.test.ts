@@ -22,6 +22,5 @@ it('loads no model library until an agent needs one', async () => {
     return [...loaded].filter((path) => path.startsWith('@ai-sdk/')).sort();
   };
   expect(librariesOf('worker/perform.ts')).toEqual([]);
-  expect(librariesOf('worker/models/chat.ts')).toEqual(['@ai-sdk/openai-compatible']);
-  expect(librariesOf('worker/models/anthropic.ts')).toEqual(['@ai-sdk/anthropic']);
+  expect(librariesOf('worker/models/anthropic.ts')).toEqual(['@ai-sdk/anthropic', '@ai-sdk/provider']);
 });

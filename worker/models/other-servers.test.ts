@@ -55,18 +55,20 @@ describe.skipIf(!llamaServer)('llama-server (needs SKILLWAVE_LLAMA_SERVER)', () 
   describe.each(['openai', 'anthropic'] as const)('as type %s', (type) => {
     it('accepts a history with calls, and reports usage at the output limit', async () => {
       // At temperature 0 it repeats its likeliest character for ever.
-      const { ask } = await clientOf(llama.url, { agent: { type, temperature: 0, maxOutputTokens: 8 } });
+      const { ask, attempt } = await clientOf(llama.url, { agent: { type, temperature: 0, maxOutputTokens: 8 } });
       const messages = historyAfter([{ type: 'call', id: 'call_1', name: 'weather', input: '{"malformed' }]);
-      await expect(ask({ tools: [weather], messages })).rejects.toMatchObject({
-        failure: { reason: 'OutputLimit' },
-        usage: { outputTokens: 8, inputTokens: expect.toSatisfy((tokens: number) => tokens > 30) },
-      });
+      expect((await failureOf(ask({ tools: [weather], messages }))).reason).toBe('OutputLimit');
+      const [usage] = attempt.usages;
+      expect(usage).toMatchObject({ outputTokens: 8, inputTokens: expect.toSatisfy((tokens: number) => tokens > 30) });
+      // This model's tokens are single bytes, which is the worst case for the bound.
+      expect(attempt.permits[0]!.tokens).toBeGreaterThanOrEqual(usage!.inputTokens + 8);
     });
 
     it('fails at once where the prompt overflows the context', async () => {
       const { ask, waits } = await clientOf(llama.url, { agent: { type } });
-      const failure = await failureOf(ask({ system: 'x'.repeat(5000) }));
-      expect(failure).toEqual({
+      const overflow = ask({ system: 'x'.repeat(5000) });
+      await expect(overflow).rejects.toHaveProperty('window', 4096);
+      expect(await failureOf(overflow)).toEqual({
         reason: 'ContextOverflow',
         retryable: false,
         message: expect.stringContaining('4096'),

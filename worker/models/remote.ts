@@ -1,83 +1,108 @@
-import type { SharedV3Warning } from '@ai-sdk/provider';
 import type { Agent } from '../../core/catalog/agent.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
-import type { Api, Feature, OpenApi } from './api.ts';
+import type { Api, Feature, OpenApi, Question } from './api.ts';
 import { delayMs, LONGEST_RETRY_AFTER_MS, retryAfterMs, usualPace, type Pace } from './backoff.ts';
 import { diagnose, type Diagnosis } from './diagnose.ts';
 import type { Endpoint } from './endpoint.ts';
+import { Meter } from './meter.ts';
 import { ContextOverflow, type Model, type ModelRequest, type Reply } from './model.ts';
 import { windowIn } from './overflow.ts';
+import { Patience } from './patience.ts';
+import { refusedFeatures, withSchemaInPrompt } from './refusals.ts';
 import { acceptReply } from './reply.ts';
-import { callOptions, withSchemaInPrompt } from './request.ts';
-import { serverErrorOf, type ServerError } from './server-error.ts';
-import { streamOnce } from './stream.ts';
+import { isUnbilled, RequestError, type ServerError } from './server-error.ts';
+import { tryOnce } from './try.ts';
 
-/** Progress goes to the controller, which need not hear of every token. */
-const PROGRESS_EVERY_MS = 1000;
+/** A request that gave no reply, and what that means. */
+interface Miss extends Diagnosis {
+  error: ServerError;
+}
 
-const NO_STREAMING =
-  /\bstream(ing)?\b.{0,40}(not (yet )?(support|implement)|unsupported)|(not support|unsupported).{0,40}\bstream(ing)?\b/i;
-
-/** A model behind an HTTP API. It calls the AI SDK's clients directly, which neither retry nor print. */
+/** A model behind an HTTP API. */
 export class RemoteModel implements Model {
   readonly name: string;
   readonly #agent: Agent;
   readonly #endpoint: Endpoint;
   readonly #api: Api;
   readonly #pace: Pace;
+  readonly #meter: Meter;
   readonly #refused = new Set<Feature>();
 
   constructor(agent: Agent, endpoint: Endpoint, openApi: OpenApi, pace: Partial<Pace> = {}) {
     this.name = endpoint.model;
     this.#agent = agent;
     this.#endpoint = endpoint;
-    this.#api = openApi(endpoint, this.#refused);
+    this.#api = openApi(endpoint);
     this.#pace = { ...usualPace, ...pace };
+    this.#meter = new Meter(agent, endpoint);
   }
 
   async call(request: ModelRequest, attempt: Attempt): Promise<Reply> {
+    // A model with a fallback gives way before its step would count as stalled. Any other waits for the nudge.
+    const patience = new Patience(this.#agent.fallback ? attempt.assignment.step.stallTimeoutMs / 2 : Infinity);
     const reasons: string[] = [];
     for (;;) {
-      try {
-        return await this.#ask(request, attempt);
-      } catch (thrown) {
-        attempt.signal.throwIfAborted();
-        if (thrown instanceof StepFailure) throw thrown;
-        const error = serverErrorOf(thrown);
-        const diagnosis = diagnose(error, this.#endpoint);
-        const feature = refusedFeatures(error, diagnosis, request).find((one) => !this.#refused.has(one));
-        if (feature) {
-          this.#refused.add(feature);
-          continue;
-        }
-        reasons.push(diagnosis.reason);
-        await this.#backOff(error, diagnosis, reasons.filter((reason) => reason === diagnosis.reason).length, attempt);
+      const outcome = await this.#ask(request, attempt, patience);
+      if ('parts' in outcome) return outcome;
+      const feature = refusedFeatures(outcome.error, outcome, request).find((one) => !this.#refused.has(one));
+      if (feature) {
+        this.#refused.add(feature);
+        continue;
       }
+      reasons.push(outcome.reason);
+      await this.#backOff(outcome, reasons.filter((reason) => reason === outcome.reason).length, attempt, patience);
     }
   }
 
-  async #ask(request: ModelRequest, attempt: Attempt): Promise<Reply> {
+  /** One request, under a permit of its own. */
+  async #ask(request: ModelRequest, attempt: Attempt, patience: Patience): Promise<Reply | Miss> {
     const unenforced = request.jsonSchema !== undefined && this.#refused.has('schema');
-    const options = this.#api.adapt(callOptions(unenforced ? withSchemaInPrompt(request) : request, this.#agent));
-    let toldAt = -Infinity;
-    const onData = (): void => {
-      if (performance.now() - toldAt < PROGRESS_EVERY_MS) return;
-      toldAt = performance.now();
-      attempt.progress(`model ${this.name}`);
+    const question: Question = {
+      ...(unenforced ? withSchemaInPrompt(request) : request),
+      temperature: this.#agent.temperature,
+      maxOutputTokens: this.#meter.outputCap(attempt),
+      refused: this.#refused,
     };
-    onData();
-    const listener = { signal: attempt.signal, idleMs: this.#pace.idleMs, onData };
-    const streamed = await streamOnce(this.#api.client, options, listener);
-    for (const warning of streamed.warnings) attempt.warn(`Model ${this.name}: ${describe(warning)}`);
-    if (unenforced) {
-      attempt.warn(`The server of model ${this.name} refused a JSON Schema for the reply, so the prompt asked for it.`);
+    const estimate = this.#meter.estimate(question);
+    attempt.signal.throwIfAborted();
+    const permit = await attempt.permit(estimate.call);
+    if (attempt.signal.aborted) permit.unspent();
+    attempt.signal.throwIfAborted();
+
+    const timed = this.#timer(attempt);
+    try {
+      const streamed = await tryOnce((to) => this.#api(question, to), `model ${this.name}`, attempt, patience);
+      for (const warning of streamed.warnings) attempt.warn(`Model ${this.name}: ${warning}`);
+      if (unenforced) {
+        attempt.warn(
+          `The server of model ${this.name} refused a JSON Schema for the reply, so the prompt asked for it.`,
+        );
+      }
+      const usage = this.#meter.usageOf(streamed, estimate, attempt);
+      const reply = acceptReply(streamed, usage, this.#agent, attempt);
+      timed();
+      return reply;
+    } catch (thrown) {
+      if (thrown instanceof StepFailure) timed(thrown.failure.reason);
+      if (!(thrown instanceof RequestError)) throw thrown;
+      const miss = { ...diagnose(thrown.error, this.#endpoint), error: thrown.error };
+      if (isUnbilled(miss.error)) permit.unspent();
+      timed(miss.reason);
+      return miss;
     }
-    return acceptReply(streamed, this.#endpoint, attempt);
+  }
+
+  /** What to call when a request that starts now has ended. */
+  #timer(attempt: Attempt): (error?: string) => void {
+    const [startedAt, start] = [Date.now(), performance.now()];
+    const { provider } = this.#endpoint;
+    return (error) =>
+      attempt.timed({ kind: 'model', name: this.name, provider, startedAt, ms: performance.now() - start, error });
   }
 
   /** Waits until the next request is due, or throws where there is to be none. `failed` counts this reason alone. */
-  async #backOff(error: ServerError, diagnosis: Diagnosis, failed: number, attempt: Attempt): Promise<void> {
-    const { reason, what, mend, tries } = diagnosis;
+  async #backOff(miss: Miss, failed: number, attempt: Attempt, patience: Patience): Promise<void> {
+    const { error, reason, what, mend, tries } = miss;
     const happened = `Model ${this.name} at ${this.#endpoint.baseUrl} ${what}`;
     if (reason === 'ContextOverflow' && error.kind === 'answered') {
       throw new ContextOverflow(`${happened}. ${mend}`, windowIn(error.body));
@@ -89,34 +114,25 @@ export class RemoteModel implements Model {
       const wait = `${Math.ceil(askedMs / 60_000)} minutes`;
       throw StepFailure.lasting(reason, `${happened}, and asks for a wait of ${wait}. Retry the run after that.`);
     }
-    // A wait that was asked for is kept after the last request too, because the next attempt starts at once.
-    if (failed < tries || askedMs !== undefined) {
-      const ms = delayMs(failed, askedMs, this.#pace.random());
-      attempt.progress(
+    // llama-server, for one, closes a connection after each stream without saying so. That is no fault to wait out.
+    const isStale = error.kind === 'cut' && error.stale && failed === 1;
+    if (isStale && !attempt.assignment.budgeted) return;
+    const ms = isStale ? 0 : delayMs(failed, askedMs, this.#pace.random());
+    const isLast = failed >= tries || !patience.affords(ms);
+    // A wait that was asked for is kept after the last request too, where the next attempt would ask at once.
+    if (!isLast || (askedMs !== undefined && !this.#agent.fallback)) {
+      attempt.waiting(
         `waiting ${(ms / 1000).toFixed(1)}s for model ${this.name}: ${reason}, try ${failed} of ${tries}`,
       );
-      await this.#pace.sleep(ms, attempt.signal);
+      const wait = this.#pace.sleep(ms, attempt.signal);
+      await (askedMs === undefined ? wait : attempt.excuse(wait));
     }
-    if (failed >= tries) throw StepFailure.passing(reason, `${happened}, on the last of ${failed} tries. ${mend}`);
+    if (isLast) {
+      throw StepFailure.passing(reason, `${happened}${failed > 1 ? `, on the last of ${failed} tries` : ''}. ${mend}`);
+    }
     if (error.kind === 'cut' || error.kind === 'silent') {
-      attempt.warn(`${happened}, and was asked again. The tokens of the lost reply are not counted.`);
+      const budget = attempt.assignment.budgeted ? ', and the budget is charged the most that it could cost' : '';
+      attempt.warn(`${happened}, and was asked again. The tokens of the lost reply are not counted${budget}.`);
     }
   }
-}
-
-/** What the server may have objected to, likeliest first. Few name the schema when it is that. */
-function refusedFeatures(error: ServerError, { reason }: Diagnosis, request: ModelRequest): Feature[] {
-  if (error.kind !== 'answered' || !['RequestRejected', 'ModelUnavailable'].includes(reason)) return [];
-  const rejected = reason === 'RequestRejected';
-  const features: Feature[] = [];
-  if (rejected && /stream_options|include_usage/.test(error.body)) features.push('stream_options');
-  if (rejected && NO_STREAMING.test(error.body)) features.push('stream');
-  if (rejected && /max_tokens.*\buse\W+max_completion_tokens/is.test(error.body)) features.push('max_tokens');
-  if (request.jsonSchema && (rejected || /response_format|schema|grammar/i.test(error.body))) features.push('schema');
-  return features;
-}
-
-function describe(warning: SharedV3Warning): string {
-  if (warning.type === 'other') return warning.message;
-  return warning.details ?? `${warning.feature} is not supported as it was given.`;
 }

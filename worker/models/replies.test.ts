@@ -135,7 +135,7 @@ it('echo answers with its prompts, and uses no tokens', async () => {
   const echo = await openModel({ id: 'e', type: 'echo', model: 'gpt-4o' }, {});
   expect(await echo.call({ system: 'Be brief.', messages: [question] }, fakeAttempt())).toEqual({
     parts: [{ type: 'text', text: 'Be brief.\n\nWhat is the weather?' }],
-    usage: { model: 'echo', inputTokens: 0, outputTokens: 0 },
+    usage: { model: 'echo', inputTokens: 0, outputTokens: 0, usd: 0 },
   });
 });
 

@@ -1,3 +1,4 @@
+import { ClientRequest } from 'node:http';
 import { LLMock } from '@copilotkit/aimock';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
@@ -23,14 +24,14 @@ it('has OpenAI store nothing, and sends its encrypted reasoning back', async () 
   mock.on({ hasToolResult: true }, { content: 'Sunny.' });
   mock.on({}, { reasoning: 'Ask first.', toolCalls: [{ name: 'weather', arguments: '{"city":"Rome"}' }] });
   const { ask } = clientOf(await mock.start());
-  const sent = vi.spyOn(globalThis, 'fetch');
+  const sent = vi.spyOn(ClientRequest.prototype, 'end');
   onTestFinished(() => (sent.mockRestore(), mock.stop()));
 
   const { parts } = await ask({ tools: [weather] });
   const encrypted = parts[0]!.attached!.openai!.reasoningEncryptedContent as string;
   expect(atob(encrypted)).toMatch(/^aimock-encrypted-reasoning/);
   expect(textOf((await ask({ tools: [weather], messages: historyAfter(parts) })).parts)).toBe('Sunny.');
-  expect(JSON.parse(sent.mock.calls[1]![1]!.body as string)).toMatchObject({
+  expect(JSON.parse(sent.mock.calls[1]![0] as unknown as string)).toMatchObject({
     store: false,
     tools: [{ name: 'weather', strict: false }],
     input: [

@@ -10,9 +10,9 @@ import { fetchFor, sdkApi } from './sdk.ts';
 export function openApi(endpoint: Endpoint): Api {
   const provider = createOpenAI({ baseURL: endpoint.baseUrl, apiKey: endpoint.key ?? '', fetch: fetchFor(endpoint) });
   return sdkApi(provider.responses(endpoint.model), (options) => ({
-      ...options,
-      // Strict mode refuses a schema with an optional field.
-      tools: options.tools?.map((tool) => ({ ...tool, strict: false })),
-      providerOptions: { openai: { store: false, strictJsonSchema: false } },
-    }));
+    ...options,
+    // Strict mode refuses a schema with an optional field.
+    tools: options.tools?.map((tool) => ({ ...tool, strict: false })),
+    providerOptions: { openai: { store: false, strictJsonSchema: false } },
+  }));
 }

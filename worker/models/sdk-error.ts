@@ -16,7 +16,7 @@ export function serverErrorOf(thrown: unknown): ServerError {
   }
   // The SDK makes up a response for an error in a stream's first event.
   const event = APICallError.isInstance(thrown) && parseJson(thrown.responseBody ?? '');
-  if (event) return inStream(event);
+  if (event) return serverErrorOf(event);
   if (!(thrown instanceof Error)) return inStream(thrown);
   return thrown.cause instanceof Error ? serverErrorOf(thrown.cause) : { kind: 'nonsense', said: messageOf(thrown) };
 }

@@ -7,7 +7,10 @@ import { RequestError } from './server-error.ts';
 type Finish = Extract<LanguageModelV3StreamPart, { type: 'finish' }>;
 type Prose = Extract<Part, { type: 'text' | 'reasoning' }>;
 
-export async function collect(stream: ReadableStream<LanguageModelV3StreamPart>, listener: Listener): Promise<Streamed> {
+export async function collect(
+  stream: ReadableStream<LanguageModelV3StreamPart>,
+  listener: Listener,
+): Promise<Streamed> {
   const draft = new Draft(listener);
   let warnings: string[] = [];
   let finish: Finish | undefined;

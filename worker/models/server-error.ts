@@ -6,7 +6,8 @@ export type ServerError =
   | { kind: 'answered'; status?: number; said: string; body: string; headers: Record<string, string>; inStream?: true }
   | { kind: 'unreachable'; code: string; said: string }
   | { kind: 'nonsense'; said: string }
-  | { kind: 'cut' }
+  /** `stale` is a kept connection that ended with no response, most likely since the server had just closed it. */
+  | { kind: 'cut'; stale?: boolean }
   | { kind: 'silent' };
 
 /** A request that gave no whole reply. */

@@ -1,0 +1,42 @@
+import { describe, expect, it, vi } from 'vitest';
+import { chatChunk } from '../../tests/support/model-events.ts';
+import { scriptedModel } from '../../tests/support/model.ts';
+import { textOf } from './model.ts';
+
+describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => {
+  it('makes progress by content, and not by requests, keep-alives or pauses', async () => {
+    const empty = type === 'openai' ? JSON.stringify(chatChunk({ role: 'assistant', content: '' })) : '{"type":"ping"}';
+    const keepAlives = {
+      status: 200,
+      headers: { 'content-type': 'text/event-stream' },
+      body: `: alive\n\ndata: ${empty}\n\n`,
+    };
+    const told: number[] = [];
+    const { ask, attempt, requests } = await scriptedModel([{ status: 503 }, keepAlives, 'ok'], { agent: { type } });
+    attempt.waiting = () => {};
+    attempt.progress = () => void told.push(requests.length);
+    await ask();
+    expect(new Set(told)).toEqual(new Set([3]));
+  });
+
+  it('is excused only the pause that its server asked for', async () => {
+    const script = [{ status: 503 }, { status: 429, headers: { 'retry-after': '2' } }, 'ok'];
+    const { ask, attempt, waits } = await scriptedModel(script, { agent: { type } });
+    const excuse = vi.spyOn(attempt, 'excuse');
+    await ask();
+    expect([waits.length, excuse.mock.calls.length]).toEqual([2, 1]);
+  });
+
+  it('keeps its connection from call to call', async () => {
+    const { ask, requests } = await scriptedModel(['ok'], { agent: { type } });
+    for (let calls = 0; calls < 3; calls++) await ask().then(() => new Promise(setImmediate));
+    expect(new Set(requests.map(({ port }) => port)).size).toBe(1);
+  });
+
+  it('asks again at once where a kept connection turns out to be closed', async () => {
+    const { ask, attempt, waits } = await scriptedModel(['one', { drop: true }, 'two'], { agent: { type } });
+    await ask().then(() => new Promise(setImmediate));
+    expect(textOf((await ask()).parts)).toBe('two');
+    expect([waits, attempt.warnings]).toEqual([[], []]);
+  });
+});
