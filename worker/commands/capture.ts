@@ -1,9 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { formatBytes, limits } from '../../core/limits.ts';
-import { signOfLife, StepFailure, type Attempt } from '../attempt.ts';
+import { StepFailure, type Attempt } from '../attempt.ts';
 import { describeEnding, type Sink } from '../runner/client.ts';
 import { Ends } from '../tools/page.ts';
 import { scriptIn, type Sandbox } from '../tools/sandbox.ts';
+import { watchLife } from './life.ts';
 import { CommandLog } from './log.ts';
 
 export interface Command {
@@ -27,11 +28,11 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
     last[channel].add(text);
     if (channel === 'stderr' || logsOutput) log.add(text);
   };
-  const alive = signOfLife(attempt, name);
+  const life = watchLife(attempt, sandbox.roots.workspace, name);
   const output = Buffer.allocUnsafe(limits.outputBytes);
   let bytes = 0;
   const sink: Sink = (data, channel) => {
-    alive();
+    life.printed();
     note(channel, streams[channel].write(data));
     if (channel === 'stderr') return undefined;
     data.copy(output, bytes);
@@ -39,7 +40,6 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
     return bytes > limits.outputBytes ? 'enough' : undefined;
   };
 
-  alive();
   try {
     const outcome = await sandbox.runner.run({ ...scriptIn(sandbox, script), stdin }, sink, attempt.signal);
     if (bytes > limits.outputBytes) throw tooLarge(name);
@@ -52,6 +52,7 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
     const memory = outcome.signal === 'SIGKILL' || outcome.status === 137 ? ' It may have run out of memory.' : '';
     throw StepFailure.passing(command.reason, [`The ${name} ${describeEnding(outcome)}.${memory}`, ...said].join('\n'));
   } finally {
+    life.stop();
     log.close();
   }
 }

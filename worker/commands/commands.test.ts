@@ -60,6 +60,19 @@ describe('a run step', () => {
     expect(await failureOf(result)).toEqual({ reason, retryable, message: expect.stringContaining(part) });
   });
 
+  it.each([
+    ['changes a file', 'mkdir -p a/b; for n in 1 2 3 4 5 6 7 8 9 10; do sleep 0.1; echo $n > a/b/c; done', true],
+    ['prints', 'sleep 0.1; echo one', true],
+    ['only runs', 'sleep 1', false],
+  ])('makes progress by output and file changes alone, as one that %s', async (_, script, expected) => {
+    const attempt = (await stepInPod({ script })).attemptOf();
+    attempt.assignment.step.stallTimeoutMs = 200;
+    let signs = 0;
+    attempt.progress = (activity) => void (signs += Number(activity === 'script'));
+    await perform(attempt);
+    expect(signs > 1).toBe(expected);
+  });
+
   it('bounds its log, and says so', async () => {
     const { attempt, result } = await performed({ script: `yes | head -c ${3 * MiB} >&2; echo last >&2` });
     await result;

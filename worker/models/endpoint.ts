@@ -1,5 +1,5 @@
 import type { Agent as Connections } from 'node:http';
-import { providerOf, type Agent, type AgentType } from '../../core/catalog/agent.ts';
+import { modelNameOf, providerOf, type Agent, type AgentType } from '../../core/catalog/agent.ts';
 import { firstSet, type Environment } from '../../core/environment.ts';
 import { StepFailure } from '../attempt.ts';
 import { baseUrlOf, type Dialect } from './base-url.ts';
@@ -75,13 +75,10 @@ const providers: Readonly<Record<ProviderType, Provider>> = {
 /** The variables that hold a key for some type of agent. */
 export const KEY_VARIABLES: readonly string[] = Object.values(providers).flatMap(({ keyVariables }) => keyVariables);
 
-const DEFAULT_MODEL = 'gpt-4o-mini';
-
 export const WHERE_TO_SET = "in the shell for a local run, or in the Secret skillwave-env of the Workflow's namespace";
 
 /** Dials nothing. It throws a lasting StepFailure where an address or a key is missing or malformed. */
 export function resolveEndpoint(agent: Agent, env: Environment): Endpoint {
-  const { model = DEFAULT_MODEL } = agent;
   const type = providerOf(agent);
   if (type === 'echo' || type === 'command') throw new Error(`An agent of type ${type} has no endpoint.`);
   const provider = providers[type];
@@ -91,7 +88,7 @@ export function resolveEndpoint(agent: Agent, env: Environment): Endpoint {
     agent: agent.id,
     provider: type,
     api: type === 'anthropic' ? 'anthropic' : type === 'openai' && isDefault ? 'responses' : 'chat',
-    model: model.startsWith(`${type}/`) ? model.slice(type.length + 1) : model,
+    model: modelNameOf(agent),
     baseUrl: url.origin + url.pathname.replace(/\/$/, ''),
     query: url.search,
     urlSetting: setting,
