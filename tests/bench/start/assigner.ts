@@ -1,0 +1,56 @@
+import { EventEmitter, once } from 'node:events';
+import { promisify } from 'node:util';
+import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-js';
+import { createAuthority, issue } from '../../../controller/rpc/certificates.ts';
+import type { Assignment } from '../../../core/run/assignment.ts';
+import { WorkerServiceService } from '../../../proto/generated/skillwave/v1/worker.ts';
+import type { ControllerMessage, WorkerMessage } from '../../../proto/generated/skillwave/v1/worker.ts';
+
+const NAME = 'controller.bench';
+
+export interface Line {
+  /** Resolves with the step's result. */
+  perform(assignment: Assignment): Promise<void>;
+}
+
+/** The worker protocol over TLS with no log behind it, so that what is timed is the worker alone. */
+export async function startAssigner() {
+  const authority = await createAuthority();
+  const { certificate, key } = await issue(authority, NAME);
+  const arrivals = new EventEmitter();
+  const server = new Server();
+  server.addService(WorkerServiceService, {
+    work(stream: ServerDuplexStream<WorkerMessage, ControllerMessage>) {
+      const results = new EventEmitter();
+      const line: Line = {
+        async perform(assignment) {
+          stream.write({ message: { $case: 'assignment', value: { json: JSON.stringify(assignment) } } });
+          await once(results, assignment.step.spec.id);
+        },
+      };
+      stream.on('error', () => {});
+      stream.on('data', ({ message }: WorkerMessage) => {
+        if (message?.$case === 'hello') arrivals.emit('line', line);
+        if (message?.$case !== 'report') return;
+        const { step, attempt, sequence, body } = message.value;
+        stream.write({ message: { $case: 'acknowledgement', value: { step, attempt, sequence } } });
+        if (body?.$case === 'result') results.emit(step);
+        if (body?.$case === 'failure') results.emit('error', new Error(body.value.message));
+      });
+    },
+  });
+  const pair = { cert_chain: Buffer.from(certificate), private_key: Buffer.from(key) };
+  const port = await promisify(server.bindAsync.bind(server))('127.0.0.1:0', ServerCredentials.createSsl(null, [pair]));
+  return {
+    settings: {
+      run: { namespace: 'bench', name: 'bench', uid: 'uid' },
+      worker: 1,
+      hasAgent: true,
+      controller: { address: `127.0.0.1:${port}`, serverName: NAME, ca: authority.certificate },
+      token: { value: 'token' },
+    },
+    /** The next worker to say Hello. */
+    next: async () => (await once(arrivals, 'line'))[0] as Line,
+    close: () => server.forceShutdown(),
+  };
+}
