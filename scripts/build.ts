@@ -4,6 +4,7 @@ import { dirname, join, relative } from 'node:path';
 import { build, type BuildResult } from 'esbuild';
 import { thirdPartyLicences } from './licences.ts';
 import { oneStartChunk } from './one-start-chunk.ts';
+import { slimZod, withoutGrpc } from './unused-code.ts';
 
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
@@ -30,7 +31,7 @@ function bundle(name: string, entry: string): Promise<BuildResult<{ write: false
     chunkNames: `${name}-[name]-[hash]`,
     bundle: true,
     splitting: true,
-    plugins: name === 'worker' ? [oneStartChunk(join(root, 'worker/perform.ts'))] : [],
+    plugins: [slimZod, ...(name === 'worker' ? [withoutGrpc, oneStartChunk(join(root, 'worker/perform.ts'))] : [])],
     format: 'esm',
     platform: 'node',
     target: 'node20.19',

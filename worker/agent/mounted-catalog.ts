@@ -6,6 +6,9 @@ import { firstSet, type Environment } from '../../core/environment.ts';
 import { codeOf, messageOf } from '../../core/input/problem.ts';
 import { StepFailure } from '../attempt.ts';
 
+/** A shared worker's attempts all use one snapshot, which never changes. */
+let latest: { folder: string; digest: string; catalog: Catalog } | undefined;
+
 /**
  * The run's snapshot, from the folder that the launcher filled. A part that is absent or fails its digest is a lasting
  * failure, now or when its content is first read: parts are immutable, so the next attempt would get the same.
@@ -16,8 +19,11 @@ export function mountedCatalog(digest: string, env: Environment): Catalog {
     const message = "SKILLWAVE_CATALOG_DIR is not set, so the worker can't find the run's catalog.";
     throw StepFailure.lasting('CatalogMissing', message);
   }
-  const catalog = checked(() => openSnapshot(digest, (name) => readPart(join(folder, name))));
-  return { ...catalog, read: (file) => checked(() => catalog.read(file)) };
+  if (latest?.folder !== folder || latest.digest !== digest) {
+    const catalog = checked(() => openSnapshot(digest, (name) => readPart(join(folder, name))));
+    latest = { folder, digest, catalog: { ...catalog, read: (file) => checked(() => catalog.read(file)) } };
+  }
+  return latest.catalog;
 }
 
 function readPart(path: string): Uint8Array | undefined {

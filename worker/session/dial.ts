@@ -1,11 +1,14 @@
-import { readFile } from 'node:fs/promises';
-import { promisify } from 'node:util';
-import { credentials, Metadata, status } from '@grpc/grpc-js';
+// The client's side of one gRPC stream, on node:http2. Loading grpc-js for it would be a third of a worker's start.
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { connect, type ClientHttp2Session, type ClientHttp2Stream, type IncomingHttpHeaders } from 'node:http2';
+import { unescape } from 'node:querystring';
 import { codeOf } from '../../core/input/problem.ts';
+import { MiB } from '../../core/limits.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
-import { WorkerServiceClient } from '../../proto/generated/skillwave/v1/worker.ts';
-import type { ControllerMessage, WorkerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
+import { ControllerMessage, WorkerMessage, WorkerServiceService } from '../../proto/generated/skillwave/v1/worker.ts';
 import { keepalive } from '../../proto/transport.ts';
+import { framed, unframed } from './frames.ts';
 
 /** One stream to a controller. Reading throws when it breaks. */
 export interface Stream {
@@ -16,46 +19,93 @@ export interface Stream {
 
 /** A Service may still lead to a pod that is gone, and then nothing answers at all. */
 const CONNECT_MS = 3000;
+const WINDOW_BYTES = 4 * MiB;
 
-/** Opens a channel of its own each time, so that no backoff, DNS answer or connection to a standby is inherited. */
+/** The gRPC statuses after which dialling again would only be refused again. */
+const REFUSALS: ReadonlyMap<unknown, string> = new Map([
+  [7, 'PERMISSION_DENIED'],
+  [16, 'UNAUTHENTICATED'],
+]);
+
+/** Opens a connection of its own each time, so that no DNS answer or connection to a standby is inherited. */
 export async function dial({ controller, token }: WorkerSettings, address: string): Promise<Stream> {
-  const metadata = new Metadata();
-  metadata.set(
-    'authorization',
-    `Bearer ${'file' in token ? (await readFile(token.file, 'utf8')).trim() : token.value}`,
-  );
-  const client = new WorkerServiceClient(address, credentials.createSsl(Buffer.from(controller.ca)), {
-    ...keepalive,
-    'grpc.ssl_target_name_override': controller.serverName,
-    'grpc.default_authority': controller.serverName,
-    'grpc.use_local_subchannel_pool': 1,
-    'grpc.enable_http_proxy': 0,
-    'grpc.enable_channelz': 0,
-    'grpc.enable_retries': 0,
-    'grpc.service_config_disable_resolution': 1,
-    'grpc.initial_reconnect_backoff_ms': 200,
-    'grpc.max_receive_message_length': -1,
+  const bearer = 'file' in token ? readFileSync(token.file, 'utf8').trim() : token.value;
+  const session = await connectTo(controller, address);
+  const call = session.request({
+    ':method': 'POST',
+    ':path': WorkerServiceService.work.path,
+    ':authority': controller.serverName,
+    'content-type': 'application/grpc',
+    te: 'trailers',
+    authorization: `Bearer ${bearer}`,
   });
-  try {
-    await promisify(client.waitForReady.bind(client))(Date.now() + CONNECT_MS);
-  } catch (cause) {
-    client.close();
-    throw new Error(`can't reach the controller at ${address}`, { cause });
-  }
-  const call = client.work(metadata).on('error', () => {});
   return {
-    messages: call,
+    messages: messagesOf(call),
     send(message) {
-      if (call.writable) call.write({ message });
+      if (call.writable) call.write(framed(WorkerMessage.encode({ message }).finish()));
     },
-    close() {
-      call.cancel();
-      client.close();
-    },
+    close: () => session.destroy(),
   };
 }
 
-/** Whether dialling again would only be refused again. */
 export function isRefusal(error: unknown): boolean {
-  return codeOf(error) === status.UNAUTHENTICATED || codeOf(error) === status.PERMISSION_DENIED;
+  return REFUSALS.has(codeOf(error));
+}
+
+async function connectTo({ ca, serverName }: WorkerSettings['controller'], address: string): Promise<ClientHttp2Session> {
+  const session = connect(`https://${address}`, {
+    ca,
+    servername: serverName,
+    settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+    // In megabytes. Many large reports may wait to be sent at once.
+    maxSessionMemory: 2 ** 20,
+  });
+  // Its stream fails too, which is where that is heard.
+  session.on('error', () => {});
+  const timer = setTimeout(() => session.destroy(new Error('no answer')), CONNECT_MS);
+  try {
+    await once(session, 'connect');
+  } catch (cause) {
+    session.destroy();
+    throw new Error(`can't reach the controller at ${address}`, { cause });
+  } finally {
+    clearTimeout(timer);
+  }
+  session.setLocalWindowSize(WINDOW_BYTES);
+  keepAlive(session);
+  return session;
+}
+
+/** Nothing else tells of a peer that has vanished. */
+function keepAlive(session: ClientHttp2Session): void {
+  const ping = (): void => {
+    if (session.destroyed) return;
+    const silent = (): void => session.destroy(new Error('the controller answers no ping'));
+    timer = setTimeout(silent, keepalive['grpc.keepalive_timeout_ms']);
+    session.ping((error) => {
+      if (error) return;
+      clearTimeout(timer);
+      timer = setTimeout(ping, keepalive['grpc.keepalive_time_ms']);
+    });
+  };
+  let timer = setTimeout(ping, keepalive['grpc.keepalive_time_ms']);
+  session.once('close', () => clearTimeout(timer));
+}
+
+function messagesOf(call: ClientHttp2Stream): AsyncIterable<ControllerMessage> {
+  // A call that fails before its first message has its status in the headers.
+  let ending: IncomingHttpHeaders = {};
+  for (const event of ['response', 'trailers']) call.once(event, (headers: IncomingHttpHeaders) => (ending = headers));
+  call.on('error', () => {});
+  return (async function* () {
+    for await (const frame of unframed(call)) yield ControllerMessage.decode(frame);
+    if (ending['grpc-status'] !== '0') throw errorOf(ending);
+  })();
+}
+
+function errorOf({ 'grpc-status': status, 'grpc-message': message = '' }: IncomingHttpHeaders): Error {
+  if (status === undefined) return new Error('the connection to the controller broke');
+  const code = Number(status);
+  const said = unescape(String(message));
+  return Object.assign(new Error(`${REFUSALS.get(code) ?? `gRPC status ${code}`}: ${said}`), { code });
 }

@@ -21,7 +21,7 @@ export async function startAssigner() {
   const server = new Server();
   server.addService(WorkerServiceService, {
     work(stream: ServerDuplexStream<WorkerMessage, ControllerMessage>) {
-      const results = new EventEmitter();
+      const results = new EventEmitter().setMaxListeners(0);
       const line: Line = {
         async perform(assignment) {
           stream.write({ message: { $case: 'assignment', value: { json: JSON.stringify(assignment) } } });

@@ -1,0 +1,22 @@
+import type { Plugin } from 'esbuild';
+
+/** Leaves out zod's messages in other languages. They are half of its code, and esbuild can't tell that none is used. */
+export const slimZod: Plugin = {
+  name: 'slim-zod',
+  setup(build) {
+    build.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    }));
+  },
+};
+
+/** The protocol's generated code makes a grpc-js client as it loads, which a worker never uses. Any other use fails the build. */
+export const withoutGrpc: Plugin = {
+  name: 'without-grpc',
+  setup(build) {
+    build.onResolve({ filter: /^@grpc\/grpc-js$/ }, ({ path }) => ({ namespace: 'without-grpc', path }));
+    build.onLoad({ namespace: 'without-grpc', filter: /./ }, () => ({
+      contents: 'export class Client {} export function makeGenericClientConstructor() {}',
+    }));
+  },
+};
