@@ -144,7 +144,8 @@ for (const [name, what, most] of [
 ] as const) {
   check(`${what}, ${figure(name, 'ms')}`, median(name) / median('bare'), most, 'times bare Node');
 }
-for (const name of ['chat', 'anthropic', 'shared']) check(`Peak memory, ${name}`, median(`${name}: memory`), 128, 'MiB');
+for (const name of ['chat', 'anthropic', 'shared'])
+  check(`Peak memory, ${name}`, median(`${name}: memory`), 128, 'MiB');
 for (const name of ['chat', 'anthropic']) {
   const [first, second] = ['first', 'second'].map((id) => figure(`${name}: ${id}`, 'ms'));
   console.log(`An early worker from assignment to request, ${name}: first ${first}, second ${second}`);

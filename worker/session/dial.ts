@@ -52,7 +52,10 @@ export function isRefusal(error: unknown): boolean {
   return REFUSALS.has(codeOf(error));
 }
 
-async function connectTo({ ca, serverName }: WorkerSettings['controller'], address: string): Promise<ClientHttp2Session> {
+async function connectTo(
+  { ca, serverName }: WorkerSettings['controller'],
+  address: string,
+): Promise<ClientHttp2Session> {
   const session = connect(`https://${address}`, {
     ca,
     servername: serverName,
