@@ -20,6 +20,12 @@ const MOST_BYTES = 64 * MiB;
 
 const SIMPLIFY = 'Do that work in a script step, and read its output here';
 
+/** A context and an environment each take a millisecond to make, so all evaluations share them. None is ever nested. */
+const current: { work?: () => unknown; charge?: Charge } = {};
+const context = createContext(current);
+const doWork = new Script('work()');
+const environment = meteredEnvironment((bytes) => current.charge?.(bytes));
+
 /** Whether the step is to run. Throws an `InputError`. */
 export function evaluateWhen(source: string, scope: Scope): boolean {
   return evaluate('when', source, scope, (value) => {
@@ -55,9 +61,9 @@ function evaluate<T>(field: string, source: string, scope: Scope, take: (value: 
     const parsed = parse(source);
     appendInPlace(parsed.expr);
     const charge = allowance(MOST_BYTES, `it builds over ${formatBytes(MOST_BYTES)} of text and lists. ${SIMPLIFY}`);
-    const run = plan(meteredEnvironment(charge), parsed);
+    const run = plan(environment, parsed);
     const variables = { inputs: fromJson(scope.inputs), steps: fromJson(withoutLastBreaks(scope.steps)) };
-    return inTime(() => {
+    return bounded(charge, () => {
       const result = run(variables);
       // `||` and `&&` can swallow the error of a spent allowance.
       charge(0);
@@ -89,12 +95,15 @@ function allowance(bytes: number, message: string): Charge {
 }
 
 /** `node:vm` is no sandbox here: it is the one way to interrupt synchronous code. */
-function inTime<T>(work: () => T): T {
+function bounded<T>(charge: Charge, work: () => T): T {
+  Object.assign(current, { charge, work });
   try {
-    return new Script('work()').runInContext(createContext({ work }), { timeout: MOST_SECONDS * 1000 }) as T;
+    return doWork.runInContext(context, { timeout: MOST_SECONDS * 1000 }) as T;
   } catch (error) {
     if (Reflect.get(Object(error), 'code') !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     throw new Error(`it takes over ${MOST_SECONDS} seconds. ${SIMPLIFY}`, { cause: error });
+  } finally {
+    Object.assign(current, { charge: undefined, work: undefined });
   }
 }
 

@@ -1,1 +1,0 @@
-export const NOT_SUPPORTED = 'not supported by this version of Skillwave';
