@@ -24,9 +24,9 @@ export interface ExpansionSource {
 export type Expansion = { steps: Step[]; pin?: Pin; warnings: string[] } | { failure: Cause };
 
 export interface Sources {
-  read(body: Body): Promise<string>;
-  store(text: string): Promise<Body>;
-  expand(source: ExpansionSource): Promise<Expansion>;
+  read: (body: Body) => Promise<string>;
+  store: (text: string) => Promise<Body>;
+  expand: (source: ExpansionSource) => Promise<Expansion>;
 }
 
 /** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */

@@ -15,7 +15,7 @@ const report = (sequence: number, kind: 'checkpoint' | 'result'): Report<string>
   content: { kind, text: '{}' },
 });
 
-/** A chain of two steps, whose first is at work under a controller. */
+/** A chain of three steps, whose first is at work under a controller. */
 async function underWay() {
   const clock = new VirtualClock();
   const store = memoryStore();
@@ -27,7 +27,7 @@ async function underWay() {
       openRun({
         name: 'run',
         store,
-        launcher: { launch() {}, stop() {} },
+        launcher: { launch() {}, need() {}, stop() {} },
         clock,
         closing,
         observer: { committed() {} },
@@ -43,10 +43,12 @@ async function underWay() {
         instance: `pod-${worker}`,
         assign: () => void told.push('assignment'),
         acknowledge: ({ sequence }: { sequence: number }) => void told.push(`acknowledged ${sequence}`),
+        revoke: () => void told.push('revoked'),
+        suspend() {},
         dismiss: (reason: string) => void told.push(`dismissed: ${reason}`),
         drop: () => void told.push('dial again'),
       };
-      const line = driver.connect(peer, reports.length > 0);
+      const line = driver.connect(peer, reports.slice(0, 1));
       for (const each of reports) line.report(each);
       await clock.advance(0);
       return told;
@@ -55,17 +57,28 @@ async function underWay() {
   }
 
   const first = await controller();
-  await settled(first.driver.begin(started([step('a', { timeoutMs: 60_000 }), step('b', { dependsOn: ['a'] })])));
+  await settled(
+    first.driver.begin(
+      started([step('a', { timeoutMs: 60_000 }), step('b', { dependsOn: ['a'] }), step('c', { dependsOn: ['b'] })]),
+    ),
+  );
   await first.visit(1);
   const kinds = () => store.records.map((record) => (JSON.parse(record) as Commit).entries.map(({ kind }) => kind));
   return { clock, first, controller, kinds };
 }
 
-it('commits a last turn, its result and the launch that it frees in one write', async () => {
+it('commits a last turn, its result and the assignment that it frees in one write', async () => {
   const { first, kinds } = await underWay();
+  const early = await first.visit(2);
+  expect(early).toEqual([]);
   const told = await first.visit(1, report(1, 'checkpoint'), report(2, 'result'));
   expect(told).toEqual(['acknowledged 1', 'acknowledged 2', 'dismissed: Ended']);
-  expect(kinds()).toEqual([['Started', 'Launched'], ['Assigned'], ['Checkpointed', 'Succeeded', 'Launched']]);
+  expect(early).toEqual(['assignment']);
+  expect(kinds()).toEqual([
+    ['Started', 'Launched', 'Hired'],
+    ['Assigned'],
+    ['Checkpointed', 'Succeeded', 'Launched', 'Assigned', 'Hired'],
+  ]);
 });
 
 it('accepts a result that its worker held while the timeout passed with no controller', async () => {
@@ -100,8 +113,8 @@ it('does not dismiss a worker that its successor launched', async () => {
   const { first, controller } = await underWay();
   const second = await controller();
   await second.visit(1, report(1, 'result'));
-  expect(new Set(await first.visit(2))).toEqual(new Set(['dial again']));
-  expect(await second.visit(2)).toEqual(['assignment']);
+  expect(new Set(await first.visit(3))).toEqual(new Set(['dial again']));
+  expect(await second.visit(3)).toEqual([]);
 });
 
 it('learns of a successor from a report that is ahead of its log, though it has nothing to write', async () => {

@@ -1,8 +1,9 @@
 import { expect, it } from 'vitest';
 import { MiB } from '../../core/limits.ts';
-import type { Entry } from '../../core/run/entry.ts';
+import type { Command, Entry } from '../../core/run/entry.ts';
 import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
-import { admitCommand, admitHello, admitReport, withinLimits } from './admit.ts';
+import { admitReport, refusalOfHello, withinLimits } from './admit.ts';
+import { admitCommand } from './commands.ts';
 import type { Report } from './decision.ts';
 
 const owner = { worker: 1, instance: 'pod' };
@@ -22,10 +23,19 @@ const ended = (phase: 'Succeeded' | 'Failed'): Entry => ({
   cause: { reason: '', message: '' },
 });
 
-it('gives an attempt to the first pod that asks, and to no other', () => {
-  expect(admitHello(runOf(...working.slice(0, -1)), owner)).toEqual({ entries: [assigned] });
-  expect(admitHello(runOf(...working), owner)).toEqual({ entries: [] });
-  expect(admitHello(runOf(...working), { ...owner, instance: 'twin' })).toEqual({ refusal: 'NotOwner' });
+it('lets in any pod of a worker until one has its attempt, and then no other', () => {
+  const twin = { ...owner, instance: 'twin' };
+  expect(refusalOfHello(runOf(...working.slice(0, -1)), twin, [])).toBeUndefined();
+  expect(refusalOfHello(runOf(...working), owner, [{ step: 'a', attempt: 1 }])).toBeUndefined();
+  expect(refusalOfHello(runOf(...working), twin, [])).toBe('NotOwner');
+});
+
+it("revokes one attempt of a shared worker, and refuses it another worker's", () => {
+  const shared = started([step('a'), step('b')], 20, { pods: 'Shared' });
+  const entries: Entry[] = [shared, { kind: 'Hired', worker: 1 }, launched('a', 1), launched('b', 2), assigned];
+  const late = result({ text: '' });
+  expect(admitReport(runOf(...entries, failed('a')), owner, late, 0)).toEqual({ refusal: 'Revoked' });
+  expect(admitReport(runOf(...entries), owner, { ...late, step: 'b' }, 0)).toEqual({ refusal: 'NotOwner' });
 });
 
 it('refuses a result from a superseded attempt', () => {
@@ -50,13 +60,29 @@ it('counts the limit of an output in bytes', () => {
   });
 });
 
-it.each<[Entry[], 'Cancel' | 'Retry', string]>([
-  [[...working, ended('Failed')], 'Cancel', 'already ended as Failed'],
-  [[...working, succeeded('a'), succeeded('b'), ended('Succeeded')], 'Retry', 'nothing to retry'],
-  [working, 'Retry', 'still going'],
-  [[ended('Failed')], 'Retry', 'never started'],
-])('records why a command has no effect, once (%#)', (entries, action, why) => {
-  const command = { id: '1', action };
+const budgeted = started([step('a')], 20, { budget: { usd: 5 } });
+const parked = (reason: 'AwaitingApproval' | 'AwaitingAnswer' | 'BudgetSpent'): Entry[] => [
+  budgeted,
+  { kind: 'Parked', step: 'a', attempt: 0, reason, message: 'Well?', warnings: [] },
+];
+
+it.each<[Entry[], Omit<Command, 'id'>, string]>([
+  [[...working, ended('Failed')], { action: 'Cancel' }, 'already ended as Failed'],
+  [[...working, succeeded('a'), succeeded('b'), ended('Succeeded')], { action: 'Retry' }, 'nothing to retry'],
+  [working, { action: 'Retry' }, 'still going'],
+  [[ended('Failed')], { action: 'Retry' }, 'never started'],
+  [working, { action: 'Cancel', step: 'a' }, 'takes no step'],
+  [working, { action: 'Resume' }, 'not suspended'],
+  [working, { action: 'Approve', step: 'a' }, 'does not wait for a person'],
+  [working, { action: 'Approve', step: 'c' }, 'no step "c"'],
+  [parked('AwaitingApproval'), { action: 'Answer', step: 'a', note: 'No.' }, 'approve or reject it'],
+  [parked('AwaitingAnswer'), { action: 'Approve', step: 'a' }, 'answer or reject it'],
+  [parked('AwaitingAnswer'), { action: 'Answer', step: 'a', note: ' ' }, 'blank'],
+  [parked('BudgetSpent'), { action: 'Resume' }, 'a larger one'],
+  [parked('BudgetSpent'), { action: 'Resume', budget: { usd: 5 } }, 'is $5.00 already'],
+  [parked('BudgetSpent'), { action: 'Resume', budget: { tokens: 5 } }, 'no budget in tokens'],
+])('records why a command has no effect, once (%#)', (entries, given, why) => {
+  const command = { id: '1', ...given };
   const answer = admitCommand(runOf(...entries), command);
   expect(answer).toEqual([{ kind: 'Commanded', ...command, refusal: expect.stringContaining(why) }]);
   expect(admitCommand(runOf(...entries, ...answer), command)).toEqual([]);

@@ -3,6 +3,7 @@ import type { Entry } from '../../core/run/entry.ts';
 import { QUOTA } from '../../core/run/report.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { LiveAttempt, WorkerState } from '../../core/run/run.ts';
+import { isDue } from './decision.ts';
 import type { Moment, Sighting, WorkerFacts } from './decision.ts';
 import { failAttempt, loseAttempt } from './retry.ts';
 
@@ -30,15 +31,10 @@ export function judgeWorkers(moment: Moment): Entry[] {
   return entries;
 }
 
-function endOf(
-  { instance }: WorkerState,
-  { sighting, silentSince }: WorkerFacts,
-  { now, wake }: Moment,
-): End | undefined {
+function endOf({ instance }: WorkerState, { sighting, silentSince }: WorkerFacts, moment: Moment): End | undefined {
   if (sighting?.state === 'lost' || sighting?.state === 'crashed') return sighting;
   if (instance === undefined || silentSince === undefined) return undefined;
-  wake(silentSince + SILENCE_MS);
-  if (now < silentSince + SILENCE_MS) return undefined;
+  if (!isDue(silentSince + SILENCE_MS, moment)) return undefined;
   const message = `its worker has not been heard from for ${formatDuration(SILENCE_MS)}`;
   return { state: 'lost', cause: { reason: 'WorkerLost', message } };
 }
@@ -56,17 +52,19 @@ function bury({ number, step, attempts }: WorkerState, end: End, { run, now }: M
 }
 
 function judgeWork(live: LiveAttempt, assignedAt: number, known: WorkerFacts, moment: Moment): Entry | undefined {
-  const { run, facts, now, wake } = moment;
+  const { run, now } = moment;
+  if (live.queuedAt !== undefined) return undefined;
   const state = stepOf(run, live.step);
   const timeoutAt = assignedAt + live.excusedMs + state.step.timeoutMs;
   const overdueAt = Math.max(timeoutAt, (known.silentSince ?? known.returnedAt ?? -Infinity) + DELIVERY_MS);
-  if (now < overdueAt) return void wake(overdueAt);
-  if (facts.requests.has(live.step)) return undefined;
+  if (!isDue(overdueAt, moment)) return undefined;
+
   const message = `it worked for longer than its timeout of ${formatDuration(state.step.timeoutMs)}. Raise "timeout", or split the step.`;
   return failAttempt(state, { reason: 'Timeout', message, retryable: true }, now);
 }
 
-function judgeStart(live: LiveAttempt, known: WorkerFacts, { run, now, wake }: Moment): Entry | undefined {
+function judgeStart(live: LiveAttempt, known: WorkerFacts, moment: Moment): Entry | undefined {
+  const { run, now } = moment;
   const { sighting, silentSince, instance } = known;
   const attempt = { step: live.step, attempt: live.number };
   if (run.suspended) return { kind: 'Parked', ...attempt, reason: 'Suspended', message: '', warnings: [] };
@@ -76,7 +74,7 @@ function judgeStart(live: LiveAttempt, known: WorkerFacts, { run, now, wake }: M
   if (live.heldUp?.reason === QUOTA) return undefined;
   const state = stepOf(run, live.step);
   const deadline = Math.max(live.waitingSince, silentSince ?? 0) + state.step.startTimeoutMs;
-  if (now < deadline) return void wake(deadline);
+  if (!isDue(deadline, moment)) return undefined;
   const why =
     sighting?.state === 'running'
       ? 'it runs, but has not reached the controller. A NetworkPolicy that blocks the way is a likely cause.'

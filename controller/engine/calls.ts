@@ -39,12 +39,12 @@ export function grantCalls(moment: Moment): Entry[] {
     const funded = !exceeds(plus(promised, call), run.budget);
     if (funded && (window?.admit(call) ?? true)) {
       promised = plus(promised, call);
-      entries.push({ kind: 'Reserved', step, attempt, sequence, call, waitedMs: now - since });
+      entries.push({ kind: 'Reserved', step, attempt, sequence, call });
       continue;
     }
     const activity = funded ? `waiting for the rate limit of ${key}` : "waiting for other calls' share of the budget";
     if (now < since + NOTE_AFTER_MS) wake(since + NOTE_AFTER_MS);
-    else if (!live.activity?.startsWith('waiting for')) entries.push({ kind: 'Noted', step, attempt, activity });
+    else if (live.queuedAt === undefined) entries.push({ kind: 'Noted', step, attempt, activity });
   }
   return entries;
 }

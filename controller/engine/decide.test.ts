@@ -1,8 +1,20 @@
 import { expect, it } from 'vitest';
 import type { Entry } from '../../core/run/entry.ts';
-import { fold, QUOTA } from '../../core/run/fold.ts';
+import { fold } from '../../core/run/fold.ts';
+import { QUOTA } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
-import { failed, launched, planStep, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import {
+  extend,
+  factsOf,
+  failed,
+  settle,
+  launched,
+  planStep,
+  runOf,
+  started,
+  step,
+  succeeded,
+} from '../../tests/support/run.ts';
 import { decide } from './decide.ts';
 import type { Sighting, WorkerFacts } from './decision.ts';
 
@@ -12,8 +24,8 @@ const assigned: Entry = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'po
 
 /** Decides once and applies the entries. `worker` is what is known of every live worker. */
 function turn(run: Run, now: number, worker: WorkerFacts = {}) {
-  const workers = new Map([...run.live.keys()].map((number) => [number, worker]));
-  const decision = decide(run, { workers, expansions: new Map() }, now);
+  const workers = new Map([...run.workers.keys()].map((number) => [number, worker]));
+  const decision = decide(run, factsOf({ workers }), now);
   fold([{ at: now, entries: decision.entries }], run);
   return decision;
 }
@@ -32,7 +44,7 @@ function failuresUntilEnd(run: Run, sighting: Sighting) {
 it('launches in listed order up to the parallelism, and acts only once there are no more entries', () => {
   const run = runOf(started([step('a'), step('b'), step('c')], 2));
   expect(turn(run, 0)).toEqual({ entries: [launched('a', 1), launched('b', 2)], actions: [] });
-  const facts = { workers: new Map([1, 9].map((worker) => [worker, {}])), expansions: new Map() };
+  const facts = factsOf({ workers: new Map([1, 9].map((worker) => [worker, {}])) });
   expect(decide(run, facts, 0).actions).toEqual([
     { kind: 'launch', worker: 2 },
     { kind: 'stop', worker: 9 },
@@ -100,13 +112,30 @@ it('waits for a quota without end, and starts the deadline anew once there is ro
   expect(turn(run, 500 * MINUTE, free).wakeAt).toBe(510 * MINUTE);
 });
 
-it('asks for an expansion once, and fails the run where the plan is refused', () => {
+it('asks for an expansion once, and commits what comes of it', () => {
   const run = runOf(started([planStep()]), launched('_plan', 1), succeeded('_plan'));
-  const given = (expansion?: { failure: ReturnType<typeof cause> }) =>
-    decide(run, { workers: new Map(), expansions: new Map([['_plan', expansion]]) }, 0);
-  expect(turn(run, 0)).toEqual({ entries: [], actions: [{ kind: 'expand', step: '_plan' }] });
+  const given = (entries?: Entry[]) => decide(run, factsOf({ derived: new Map([['expand _plan', entries]]) }), 0);
+  const refused: Entry = { kind: 'Finished', phase: 'Failed', cause: cause('InvalidPlan') };
+  expect(turn(run, 0)).toEqual({ entries: [], actions: [{ kind: 'derive', task: 'expand', step: '_plan' }] });
   expect(given()).toEqual({ entries: [], actions: [] });
-  expect(given({ failure: cause('InvalidPlan') }).entries).toEqual([
-    { kind: 'Finished', phase: 'Failed', cause: cause('InvalidPlan') },
-  ]);
+  expect(given([refused]).entries).toEqual([refused]);
+});
+
+it("leaves a suspension out of the run's timeout, and gives a retry the whole of it again", () => {
+  const run = runOf(started([step('a', { approval: 'Go?' })], 20, { timeoutMs: 10 * MINUTE }));
+  expect(settle(run).wakeAt).toBe(10 * MINUTE);
+  extend(run, MINUTE, { kind: 'Commanded', id: '1', action: 'Suspend' });
+  expect(settle(run, 60 * MINUTE)).toEqual({ entries: [], actions: [] });
+  extend(run, 61 * MINUTE, { kind: 'Commanded', id: '2', action: 'Resume' });
+  expect(settle(run, 70 * MINUTE - 1).entries).toEqual([]);
+  expect(settle(run, 70 * MINUTE).entries).toMatchObject([{ phase: 'Failed', cause: { reason: 'DeadlineExceeded' } }]);
+  extend(run, 80 * MINUTE, { kind: 'Commanded', id: '3', action: 'Retry' });
+  expect(settle(run, 80 * MINUTE)).toMatchObject({ entries: [{ reason: 'AwaitingApproval' }], wakeAt: 90 * MINUTE });
+});
+
+it('refuses a fan that would take the run past the limit on steps', () => {
+  const run = runOf(started([step('a', { forEach: { source: 'list', reads: [] } })]));
+  const fanned: Entry = { kind: 'FannedOut', step: 'a', items: Array.from({ length: 5000 }, String) };
+  const [entry] = settle(run, 0, { derived: new Map([['forEach a', [fanned]]]) }).entries;
+  expect(entry).toMatchObject({ failure: { reason: 'TooManySteps', message: expect.stringContaining('5,000 steps') } });
 });

@@ -94,9 +94,15 @@ export interface Moment {
   run: Run;
   facts: Facts;
   now: number;
-  wake(at: number): void;
+  wake: (at: number) => void;
   /** The entries, once they are made. Until then it has them made, and gives none. */
-  derive(derivation: Derivation): Entry[];
+  derive: (derivation: Derivation) => Entry[];
+}
+
+/** Whether that time has come. If not, the run is woken then. */
+export function isDue(at: number, { now, wake }: Moment): boolean {
+  if (now < at) wake(at);
+  return now >= at;
 }
 
 /**

@@ -78,15 +78,14 @@ export const entrySchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('HeldUp'), ...attempt, cause: causeSchema.optional() }),
   /** The attempt belongs to this pod or process, and to no other. */
   z.object({ kind: z.literal('Assigned'), ...attempt, instance: z.string() }),
-  /** The attempt may make one model request, after waiting so long for leave. */
+  /** The attempt may make one model request. */
   z.object({
     kind: z.literal('Reserved'),
     ...attempt,
     sequence: z.int(),
     call: plannedCallSchema,
-    waitedMs: z.number(),
   }),
-  /** News of an attempt between its checkpoints. Without a sequence it is the controller's own. */
+  /** News of an attempt between its checkpoints. Without a sequence it is the controller's own, and an activity is then a wait for leave to call. */
   z.object({
     kind: z.literal('Noted'),
     ...attempt,

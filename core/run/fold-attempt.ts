@@ -39,8 +39,8 @@ export function applyAttempt(
       return noteStart(run, state, live, entry, at);
     case 'Reserved':
       live.reservation = reserve(run.ledger, entry.call, at);
-      live.excusedMs += entry.waitedMs;
-      live.activity = undefined;
+      live.excusedMs += at - (live.queuedAt ?? at);
+      live.activity = live.queuedAt = undefined;
       return;
     case 'Noted':
       return note(run, state, live, entry, at);
@@ -68,6 +68,7 @@ function noteStart(
 
 function note(run: Run, state: StepState, live: LiveAttempt, entry: EntryOf<'Noted'>, at: number): void {
   live.activity = entry.activity ?? live.activity;
+  if (entry.activity !== undefined && entry.sequence === undefined) live.queuedAt ??= at;
   if (entry.settled) {
     settle(run.ledger, live.reservation, entry.settled, at);
     live.reservation = undefined;

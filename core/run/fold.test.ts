@@ -4,7 +4,7 @@ import type { Entry } from './entry.ts';
 import { outputOf, stepOf } from './run.ts';
 import type { Run } from './run.ts';
 
-const readyIn = (run: Run) => [...run.ready].map((state) => state.step.spec.id);
+const readyIn = (run: Run) => [...run.ready.own].map((state) => state.step.spec.id);
 const phasesIn = (run: Run) => [...run.steps.values()].map(({ phase }) => phase);
 const diamond = started([step('d', { dependsOn: ['b', 'c'] }), step('a'), step('b', { dependsOn: ['a'] }), step('c')]);
 const turn = (sequence: number, warnings: string[] = []): Entry => ({
@@ -26,9 +26,16 @@ it('readies a step when its own dependencies have succeeded, in whatever order t
 });
 
 it('sums usage over attempts, and keeps a repeated warning once', () => {
-  const run = runOf(diamond, launched('a', 1), turn(1, ['slow']), failed('a', { retryAt: 5 }), turn(1, ['slow']));
-  expect(run.usage).toEqual({ inputTokens: 20, outputTokens: 6 });
-  expect(stepOf(run, 'a')).toMatchObject({ phase: 'Running', turns: 2, readyAt: 5, live: undefined });
+  const run = runOf(
+    diamond,
+    launched('a', 1),
+    turn(1, ['slow']),
+    failed('a', { retryAt: 5 }),
+    launched('a', 2, 2),
+    turn(1, ['slow']),
+  );
+  expect(run.usage).toEqual({ inputTokens: 20, outputTokens: 6, usd: null });
+  expect(stepOf(run, 'a')).toMatchObject({ phase: 'Running', turns: 2, attempts: 2 });
   expect([...run.warnings]).toEqual(['step "a": slow']);
 });
 

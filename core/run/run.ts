@@ -28,6 +28,8 @@ export interface LiveAttempt {
   reservation?: Reservation;
   /** How long it has waited for leave to call, which is no working time. */
   excusedMs: number;
+  /** Since when it is known to wait for that. */
+  queuedAt?: number;
   activity?: string;
 }
 

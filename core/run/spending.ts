@@ -1,7 +1,8 @@
 import type { PlannedCall } from './policy.ts';
 import type { Usage } from './transcript.ts';
 
-export const RATE_WINDOW_MS = 60_000;
+/** A minute, and a second for a request that was on its way when its attempt was ended. */
+export const RATE_WINDOW_MS = 61_000;
 
 export interface Spent {
   inputTokens: number;

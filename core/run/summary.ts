@@ -72,7 +72,11 @@ export function summarize(run: Run): RunSummary {
     .flatMap((state) => [state, ...(state.fan?.items ?? [])])
     .map((state) => summarizeStep(state, run));
   const byWave = new Map<number, StepSummary[]>();
-  for (const step of steps) byWave.get(step.wave)?.push(step) ?? byWave.set(step.wave, [step]);
+  for (const step of steps) {
+    const its = byWave.get(step.wave) ?? [];
+    its.push(step);
+    byWave.set(step.wave, its);
+  }
   return {
     ...standingOf(run),
     steps,

@@ -1,8 +1,10 @@
 import type { Driver } from '../../controller/driver/driver.ts';
 import { openRun } from '../../controller/driver/open.ts';
-import type { Command } from '../../controller/engine/decision.ts';
+
 import { FencedError } from '../../controller/store/log.ts';
 import type { Store } from '../../controller/store/store.ts';
+import type { Command } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
 import { summarize } from '../../core/run/summary.ts';
 import { launcherOf } from './pods.ts';
 import { faultyStore } from './store.ts';
@@ -22,6 +24,7 @@ export class Leadership {
   readonly #world: World;
   readonly #store: Store;
   #leader?: Controller;
+  #hold?: Cause;
 
   constructor(world: World, store: Store) {
     this.#world = world;
@@ -52,8 +55,13 @@ export class Leadership {
     this.#world.clock.after(gapMs, () => this.elect());
   }
 
-  command(action: Command['action']) {
-    const command = { id: `command-${this.commands.length}`, action };
+  hold(cause: Cause | undefined) {
+    this.#hold = cause;
+    for (const { driver } of this.#world.controllers) driver?.hold(cause);
+  }
+
+  command(action: Command['action'], fields: Partial<Command> = {}) {
+    const command = { id: `command-${this.commands.length}`, action, ...fields };
     this.commands.push(command);
     for (const { driver } of this.#world.controllers) driver?.command(command).catch(() => {});
   }
@@ -80,6 +88,7 @@ export class Leadership {
       launcher: launcherOf(world, closing.signal),
       clock,
       closing,
+      rates: { book: world.book, run: world.name },
       observer: {
         committed: (run) => referee.observed.set(length, summarize(run)),
         refused: (refusal) => referee.note(`refused:${refusal}`),
@@ -93,6 +102,7 @@ export class Leadership {
     });
     if (driver.isEmpty) await driver.begin(scenario.first);
     controller.driver = driver;
+    driver.hold(this.#hold);
     await Promise.all(this.commands.map((command) => driver.command(command)));
   }
 }

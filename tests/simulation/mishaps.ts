@@ -32,12 +32,22 @@ const mishaps: Record<string, Mishap> = {
     if (random.chance(0.7)) clock.after(random.between(0, 3000), () => leadership.command('Retry'));
   },
   retry: (_, leadership) => leadership.command('Retry'),
+  suspend: (_, leadership) => leadership.command('Suspend'),
+  resume: (_, leadership) => leadership.command('Resume'),
+  'reply out of turn'({ random, referee }, leadership) {
+    const action = random.pick(['Approve', 'Reject', 'Answer'] as const)!;
+    leadership.command(action, { step: random.pick([...referee.ledger.steps.keys()]), note: 'Yes.' });
+  },
+  'store is full'({ clock, random }, leadership) {
+    leadership.hold({ reason: 'StoreFull', message: 'scripted' });
+    clock.after(random.between(0, 20_000), () => leadership.hold(undefined));
+  },
 };
 
 export function scheduleMishaps(world: World, leadership: Leadership) {
   const { random, clock, referee } = world;
   for (const [name, mishap] of Object.entries(mishaps)) {
-    for (let left = random.chance(0.45) ? random.between(1, 4) : 0; left > 0; left--) {
+    for (let left = random.chance(0.35) ? random.between(1, 4) : 0; left > 0; left--) {
       clock.after(random.between(0, 20_000), () => {
         referee.note(name);
         mishap(world, leadership);

@@ -1,12 +1,12 @@
 import { EventEmitter, on } from 'node:events';
 import type { Line } from '../../controller/driver/peer.ts';
 import { toReport } from '../../controller/rpc/messages.ts';
-import type { ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
+import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
 import type { Stream } from '../../worker/session/dial.ts';
 import type { Pod } from './pods.ts';
 import type { World } from './world.ts';
 
-/** A stream to any controller that believes it leads. Each way keeps its order, and a break loses what is under way. */
+/** A stream to any controller that believes it leads. A break loses what is under way, and follows any dropped message. */
 export async function dial(world: World, pod: Pod): Promise<Stream> {
   const { random, clock, referee, streams } = world;
   await clock.wait(random.between(1, 20));
@@ -15,17 +15,25 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
 
   let broken = false;
   let line: Line | undefined;
+  const { rates } = world.scenario;
+  /** Keeps the order, but for a `loose` message, which may also be dropped, repeated or overtaken. */
   const lane = () => {
     let last = 0;
-    return (arrive: () => void) => {
+    return (arrive: () => void, loose = false) => {
+      const befalls = (what: 'messageIsDropped' | 'messageIsRepeated' | 'messageIsLate') =>
+        loose && random.chance(rates[what]) && (referee.note(what), true);
+      const deliver = (delay: number) => clock.after(last + delay - clock.now(), () => broken || arrive());
       last = Math.max(last, clock.now() + random.between(0, 15));
-      clock.after(last - clock.now(), () => broken || arrive());
+      if (befalls('messageIsDropped')) return void clock.after(random.between(0, 3000), cut);
+      deliver(befalls('messageIsLate') ? random.between(1, 500) : 0);
+      if (befalls('messageIsRepeated')) deliver(random.between(0, 3000));
     };
   };
   const [up, down] = [lane(), lane()];
   const inbox = new EventEmitter();
   const arrivals = on(inbox, 'message');
-  const send = (message: ControllerMessage['message']) => down(() => inbox.emit('message', { message }));
+  const send = (message: ControllerMessage['message']) =>
+    down(() => inbox.emit('message', { message }), message?.$case !== 'suspension');
   function cut() {
     if (!streams.delete(cut)) return;
     broken = true;
@@ -36,7 +44,7 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
   streams.add(cut);
   pod.cutStream = cut;
 
-  const connect = (assigned: boolean) =>
+  const connect = (held: AttemptId[]) =>
     driver.connect(
       {
         worker: pod.worker,
@@ -49,13 +57,15 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
           referee.acknowledged(value);
           send({ $case: 'acknowledgement', value });
         },
+        revoke: (value) => send({ $case: 'revocation', value }),
+        suspend: (suspended) => send({ $case: 'suspension', value: { suspended } }),
         dismiss(reason) {
           send({ $case: 'dismissal', value: { reason } });
           down(cut);
         },
         drop: () => down(cut),
       },
-      assigned,
+      held,
     );
 
   return {
@@ -67,9 +77,9 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
     })(),
     send: (message) =>
       up(() => {
-        if (message?.$case === 'hello') line = connect(message.value.assigned);
+        if (message?.$case === 'hello') line = connect(message.value.held);
         if (message?.$case === 'report') line?.report(toReport(message.value)!);
-      }),
+      }, message?.$case === 'report'),
     close: cut,
   };
 }

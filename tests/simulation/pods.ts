@@ -80,7 +80,7 @@ export function launcherOf(world: World, signal: AbortSignal): Launcher {
   const look = (worker: number) =>
     clock.after(random.between(0, 200), () => {
       const pods = podsOf(worker);
-      const owner = referee.ledger.workers.get(worker)?.instance;
+      const owner = referee.ledger.crew.ownerOf(worker);
       const pod = pods.find(({ instance }) => instance === owner) ?? pods.find(({ hasEnded }) => !hasEnded) ?? pods[0]!;
       if (!signal.aborted) watched.get(worker)?.sighted(pod.sighting);
     });
@@ -99,6 +99,7 @@ export function launcherOf(world: World, signal: AbortSignal): Launcher {
         look(worker);
       });
     },
+    need: (worker) => referee.needed(worker),
     stop(worker) {
       watched.delete(worker);
       clock.after(random.between(0, 5000), () => {

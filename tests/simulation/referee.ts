@@ -3,7 +3,7 @@ import type { Report } from '../../controller/engine/decision.ts';
 import type { Order } from '../../controller/launcher/launcher.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
-import type { Commit } from '../../core/run/entry.ts';
+import type { Commit, Entry } from '../../core/run/entry.ts';
 import type { RunSummary } from '../../core/run/summary.ts';
 import { Ledger } from './ledger.ts';
 import type { Attempt, Check } from './ledger.ts';
@@ -23,6 +23,7 @@ export class Referee {
     if (!holds) this.broken ??= promise;
   };
   readonly ledger = new Ledger(this.check);
+  afterCommit = () => {};
   readonly #callers = new Map<string, Attempt | undefined>();
   readonly #clock: Clock;
 
@@ -37,28 +38,41 @@ export class Referee {
 
   committed(record: string) {
     for (const entry of (JSON.parse(record) as Commit).entries) {
-      const detail = 'failure' in entry ? entry.failure.reason : 'phase' in entry ? entry.phase : undefined;
-      this.note(detail ? `${entry.kind}:${detail}` : entry.kind, 'steps' in entry ? '' : JSON.stringify(entry));
+      const detail = detailOf(entry);
+      this.note(detail ? `${entry.kind}:${detail}` : entry.kind, JSON.stringify(entry));
       if (this.broken) return;
+      const attempt = entry.kind === 'Failed' && this.ledger.attempt(entry.step, entry.attempt);
+      if (attempt && attempt.open) {
+        this.check(this.harmed.has(attempt.worker), 'an attempt fails only by a fault of its own worker');
+      }
       this.ledger.take(entry);
-      if (entry.kind !== 'Failed') continue;
-      const { worker } = this.ledger.attempt(entry.step, entry.attempt)!;
-      this.check(this.harmed.has(worker), 'an attempt fails only by a fault of its own worker');
     }
-    this.check(!this.ledger.idles, 'every slot comes back');
+    this.ledger.atRest();
+    this.afterCommit();
   }
 
   launched({ worker, step }: Order) {
-    this.check(this.ledger.workers.get(worker)?.step === step.spec.id, 'nothing is launched before it is committed');
+    const hired = this.ledger.crew.workers.get(worker);
+    this.check(hired && hired.step === step?.spec.id, 'nothing is launched before it is committed');
   }
 
-  assigned(instance: string, { step, attempt, dependencies }: Assignment) {
-    const owner = this.ledger.attempt(step.spec.id, attempt)?.instance;
-    this.check(owner === instance, 'nothing is assigned before it is committed');
-    const accepted = step.dependsOn
-      .filter((id) => id !== '_plan')
-      .map((id) => ({ id, output: this.ledger.steps.get(id)?.output }));
-    this.check(isDeepStrictEqual(dependencies, accepted), "a step is given its dependencies' accepted results");
+  needed(worker: number) {
+    this.note('early worker needed');
+    this.check(this.ledger.crew.workers.get(worker)?.attempts.length, 'a worker is needed only once it has work');
+  }
+
+  assigned(instance: string, { step, attempt, dependencies, item }: Assignment) {
+    const { id } = step.spec;
+    this.check(this.ledger.attempt(id, attempt)?.instance === instance, 'nothing is assigned before it is committed');
+    const accepted = step.dependsOn.filter((each) => each !== '_plan').map((each) => this.ledger.steps.get(each)!);
+    this.check(
+      isDeepStrictEqual(
+        dependencies.map(({ output, phase = 'Succeeded' }) => [output, phase]),
+        accepted.map(({ output = '', end }) => [output, end]),
+      ),
+      "a step is given its dependencies' accepted results",
+    );
+    this.check(item === /:(\d+)$/.exec(id)?.[1], 'an item is given its own value');
   }
 
   acknowledged({ step, attempt, sequence }: Pick<Report, 'step' | 'attempt' | 'sequence'>) {
@@ -67,13 +81,28 @@ export class Referee {
   }
 
   /** A worker that does not know yet that it was superseded may still call. */
-  modelCalled({ step: { spec }, attempt }: Assignment, turn: number) {
+  modelCalled({ step: { spec }, attempt }: Assignment, turn: number, cost: { tokens: number; usd: number }) {
+    this.ledger.purse.bill(cost);
+    if (!this.ledger.attempt(spec.id, attempt)?.open) return;
+    this.check(turn === this.ledger.steps.get(spec.id)!.turns + 1, 'a call follows the last committed turn');
+  }
+
+  modelReplied({ step: { spec }, attempt }: Assignment, turn: number) {
     const caller = this.ledger.attempt(spec.id, attempt);
     if (!caller?.open) return;
     const key = `${spec.id} ${turn}`;
-    this.check(turn === this.ledger.steps.get(spec.id)!.turns + 1, 'a call follows the last committed turn');
-    this.check(!this.#callers.get(key)?.open, 'a model call repeats only for an attempt that was lost');
-    if (this.#callers.has(key)) this.note('call repeated', key);
+    const earlier = this.#callers.get(key);
+    this.check(!earlier?.open && !earlier?.parked, 'a model call repeats only for an attempt that was lost');
+    if (earlier) this.note('call repeated', key);
     this.#callers.set(key, caller);
   }
+}
+
+function detailOf(entry: Entry) {
+  if (entry.kind === 'Commanded') return entry.refusal === undefined ? entry.action : 'refused';
+  if (entry.kind === 'Hired') return entry.step === undefined ? 'shared' : 'early';
+  if (entry.kind === 'Noted') return entry.settled ?? entry.trouble?.health ?? (entry.sequence ? 'news' : 'queued');
+  if (entry.kind === 'Finished') return entry.cause.reason === 'DeadlineExceeded' ? 'overdue' : entry.phase;
+  if (entry.kind === 'Skipped') return entry.cause.reason;
+  return 'failure' in entry ? entry.failure.reason : 'reason' in entry ? entry.reason : undefined;
 }

@@ -1,25 +1,69 @@
 import { sleep } from '../../core/clock.ts';
-import { StepFailure } from '../../worker/attempt.ts';
+import { Pause, StepFailure } from '../../worker/attempt.ts';
 import type { Attempt, Result } from '../../worker/attempt.ts';
 import type { Pod } from './pods.ts';
 import type { World } from './world.ts';
 
+export const GREATEST = { tokens: 20, usd: 10 };
+export const USAGE = { model: 'm', inputTokens: 10, outputTokens: 1, usd: 4 };
+
 /** Stands for the agent loop: a model call and a checkpoint a turn, from where earlier attempts got to. */
-export async function work({ random, clock, scenario, referee }: World, pod: Pod, attempt: Attempt): Promise<Result> {
-  const { assignment, signal } = attempt;
+export async function work(world: World, pod: Pod, attempt: Attempt): Promise<Result> {
+  const { random, scenario, referee } = world;
+  const { assignment } = attempt;
   const { id } = assignment.step.spec;
-  const turns = scenario.turns.get(id)!;
+  const listed = id.replace(/:\d+$/, '');
+  const turns = scenario.turns.get(listed)!;
+  const answered = assignment.replies?.some(({ to }) => to === 'AwaitingAnswer');
   for (let turn = assignment.checkpoints.length + 1; turn <= turns; turn++) {
-    referee.modelCalled(assignment, turn);
-    const hangs = random.chance(scenario.rates.modelHangs);
-    const fails = random.chance(scenario.rates.modelFails);
-    if (hangs || fails) referee.harmed.add(pod.worker);
-    await sleep(clock, hangs ? 2 * assignment.step.timeoutMs : random.between(0, 2000), signal);
-    signal.throwIfAborted();
-    if (fails) throw new StepFailure({ reason: 'ModelError', message: 'scripted', retryable: random.chance(0.8) });
-    const usage = { model: 'm', inputTokens: 10, outputTokens: 1 };
-    const committed = attempt.checkpoint({ messages: [{ role: 'user', text: `turn ${turn}` }] }, usage);
+    if (turn === 2 && scenario.asking.has(listed) && !answered) throw new Pause('AwaitingAnswer', 'Which one?');
+    while (!(await callModel(world, pod, attempt, turn)));
+    referee.modelReplied(assignment, turn);
+    const committed = attempt.checkpoint({ messages: [{ role: 'user', text: `turn ${turn}` }] }, USAGE);
     if (turn < turns) await committed;
   }
-  return { output: `${id} by ${pod.instance}` };
+  const concern = random.chance(scenario.rates.stubs) ? { reason: 'Stub', message: 'scripted' } : undefined;
+  return { output: `${id} by ${pod.instance}`, concern };
+}
+
+/** One request. False where it is to be made again. */
+async function callModel(world: World, pod: Pod, attempt: Attempt, turn: number) {
+  const { random, clock, referee, rateLimit } = world;
+  const { rates } = world.scenario;
+  const permit = await attempt.permit({ ...GREATEST, limit: rateLimit });
+  attempt.signal.throwIfAborted();
+  const refused = random.chance(rates.modelRefuses);
+  const faults = (['modelIsCut', 'modelFails', 'modelHangs', 'modelRambles'] as const).filter(() => !refused);
+  const fault = faults.find((name) => random.chance(rates[name]));
+  const cost = refused ? { tokens: 0, usd: 0 } : fault ? GREATEST : { tokens: 11, usd: USAGE.usd };
+  referee.modelCalled(attempt.assignment, turn, cost);
+  serve(world, cost.tokens);
+  if (fault && fault !== 'modelIsCut') referee.harmed.add(pod.worker);
+  attempt.waiting('model m');
+  if (fault === 'modelHangs') await hang(attempt, random.chance(0.5));
+  while (fault === 'modelRambles' && !attempt.signal.aborted) {
+    attempt.progress('model m');
+    await sleep(clock, 30_000, attempt.signal);
+  }
+  await sleep(clock, random.between(0, 2000), attempt.signal);
+  attempt.signal.throwIfAborted();
+  if (refused) permit.unspent();
+  if (fault !== 'modelFails') return !refused && !fault;
+  throw new StepFailure({ reason: 'ModelError', message: 'scripted', retryable: random.chance(0.8) });
+}
+
+function hang(attempt: Attempt, untilNudged: boolean) {
+  return new Promise<void>((resolve) => {
+    attempt.signal.addEventListener('abort', () => resolve());
+    if (untilNudged) attempt.onNudge(resolve);
+  });
+}
+
+function serve({ served, clock, referee, rateLimit }: World, tokens: number) {
+  served.push({ at: clock.now(), tokens });
+  if (!rateLimit) return;
+  const minute = served.filter(({ at }) => at > clock.now() - 60_000);
+  const used = minute.reduce((sum, each) => sum + each.tokens, 0);
+  referee.check(minute.length <= (rateLimit.requestsPerMinute ?? Infinity), 'the limit on requests holds');
+  referee.check(used <= (rateLimit.tokensPerMinute ?? Infinity), 'the limit on tokens holds');
 }

@@ -1,3 +1,4 @@
+import { RateBook } from '../../controller/driver/rates.ts';
 import { VirtualClock } from '../support/clock.ts';
 import { memoryStore } from '../support/memory-store.ts';
 import type { Controller } from './controllers.ts';
@@ -6,16 +7,29 @@ import { Random } from './random.ts';
 import { Referee } from './referee.ts';
 import { scenarioOf } from './scenario.ts';
 
-/** All that outlives a controller. */
-export function worldOf(seed: number) {
+/** What the runs of one seed share. */
+export function namespaceOf(seed: number) {
   const random = new Random(seed);
-  const clock = new VirtualClock();
-  const scenario = scenarioOf(random);
-  const referee = new Referee(clock);
+  const limit = random.chance(0.3)
+    ? random.pick([{ requestsPerMinute: random.between(2, 12) }, { tokensPerMinute: random.between(40, 200) }])
+    : undefined;
   return {
     random,
-    clock,
-    scenario,
+    clock: new VirtualClock(),
+    book: new RateBook(),
+    rateLimit: limit && { key: 'm', requestsPerMinute: undefined, tokensPerMinute: undefined, ...limit },
+    /** The model server's own record, oldest first. */
+    served: [] as { at: number; tokens: number }[],
+  };
+}
+
+/** All of one run that outlives a controller. */
+export function worldOf(namespace: ReturnType<typeof namespaceOf>, name: string) {
+  const referee = new Referee(namespace.clock);
+  return {
+    ...namespace,
+    name,
+    scenario: scenarioOf(namespace.random),
     referee,
     store: memoryStore((record) => referee.committed(record)),
     pods: [] as Pod[],

@@ -18,7 +18,7 @@ export interface TaskOptions {
   assignment: Assignment;
   env: Environment;
   clock: Clock;
-  isSuspended(): boolean;
+  isSuspended: () => boolean;
   progress(activity: string): void;
 }
 
@@ -81,7 +81,9 @@ export class Task {
   #attempt(): Attempt {
     const { assignment, env } = this.#options;
     const watchdog = this.#watchdog;
-    const waiting = (activity: string): void => void (watchdog.doing(activity) && this.#options.progress(activity));
+    const waiting = (activity: string): void => {
+      if (watchdog.doing(activity)) this.#options.progress(activity);
+    };
     return {
       assignment,
       env,

@@ -11,11 +11,11 @@ export interface WatchdogOptions {
   stallTimeoutMs: number;
   /** Set where the last attempt ended stalled. The step is so still, until it makes progress. */
   stalled?: Cause;
-  lasting(activity: string): void;
+  lasting: (activity: string) => void;
   /** The step is stalled and is to be nudged or, without a cause, it has recovered. */
-  changed(stall: Cause | undefined): void;
+  changed: (stall: Cause | undefined) => void;
   /** The nudge did not help. */
-  giveUp(stall: Cause): void;
+  giveUp: (stall: Cause) => void;
 }
 
 /** Watches an attempt's progress. It runs in the worker, which alone knows a wait for the controller from a stall. */

@@ -1,0 +1,76 @@
+import { expect, it } from 'vitest';
+import type { Assignment } from '../../core/run/assignment.ts';
+import type { Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import { fakeAttempt } from '../../tests/support/attempt.ts';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import type { Attempt } from '../attempt.ts';
+import { Task } from './task.ts';
+
+const MINUTE = 60_000;
+
+/** An attempt whose work never ends, with a stall timeout of five minutes and a controller that acknowledges nothing. */
+function begin(assignment: Partial<Assignment> = {}, suspended = false) {
+  const clock = new VirtualClock();
+  const options = { assignment: fakeAttempt(assignment).assignment, env: {}, clock };
+  const task = new Task({ ...options, isSuspended: () => suspended, progress() {} });
+  const reports: Report[] = [];
+  task.outbox.useStream((report) => reports.push(report));
+  let attempt!: Attempt;
+  void task.run((given) => new Promise(() => (attempt = given)));
+  const told = () => reports.map(({ body }) => (body?.$case === 'note' ? body.value.news?.$case : body?.$case));
+  return { clock, task, attempt, reports, told };
+}
+
+it('nudges a step without progress, and fails it after as long again', async () => {
+  const { clock, attempt, reports, told } = begin();
+  let nudges = 0;
+  attempt.onNudge(() => nudges++);
+  attempt.waiting('model m');
+  await clock.advance(5 * MINUTE - 1);
+  expect([told(), nudges]).toEqual([['activity'], 0]);
+  await clock.advance(5 * MINUTE);
+  expect([told(), nudges, attempt.signal.aborted]).toEqual([['activity', 'stalled'], 1, false]);
+  await clock.advance(1);
+  const message = expect.stringContaining('no progress for 10m (model m), though it was nudged');
+  expect(reports.at(-1)?.body?.value).toEqual({ reason: 'Stalled', message, retryable: true });
+  expect(attempt.signal.aborted).toBe(true);
+});
+
+it('is healthy again at the first progress, also after a restart for a stall', () => {
+  const { attempt, told } = begin({ failures: [{ reason: 'Stalled', message: '', retryable: true }] });
+  attempt.waiting('model m');
+  expect(told()).toEqual([]);
+  attempt.progress('model m');
+  attempt.progress('model m');
+  expect(told()).toEqual(['healthy']);
+});
+
+it('takes no wait for the controller for a stall', async () => {
+  const { clock, task, attempt, told } = begin();
+  await clock.advance(4 * MINUTE);
+  void attempt.checkpoint({ messages: [] });
+  await clock.advance(60 * MINUTE);
+  task.outbox.acknowledge(1);
+  await clock.advance(MINUTE - 1);
+  expect(told()).toEqual(['checkpoint']);
+  await clock.advance(5000);
+  expect(told()).toEqual(['checkpoint', 'stalled']);
+});
+
+it('asks leave for a call only under a budget or a rate limit, and sends nothing past that request', async () => {
+  const free = begin();
+  await free.attempt.permit({ tokens: 1 });
+  expect(free.told()).toEqual([]);
+
+  const { task, attempt, told } = begin({ budgeted: true });
+  const permit = attempt.permit({ tokens: 1 });
+  attempt.trouble({ health: 'Concern', reason: 'Stub', message: '' });
+  expect(told()).toEqual(['reservation']);
+  task.outbox.acknowledge(1);
+  (await permit).unspent();
+  expect(told()).toEqual(['reservation', 'concern', 'unspent']);
+});
+
+it('pauses before a model request while the run is suspended', async () => {
+  await expect(begin({}, true).attempt.permit({ tokens: 1 })).rejects.toMatchObject({ reason: 'Suspended' });
+});
