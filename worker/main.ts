@@ -1,15 +1,19 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { sleep, systemClock } from '../core/clock.ts';
+import type { Environment } from '../core/environment.ts';
 import { messageOf } from '../core/input/problem.ts';
 import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
-import { warmClients } from './models/open.ts';
 import { perform } from './perform.ts';
 import { dial } from './session/dial.ts';
 import { yieldingToKubelet } from './session/kubelet.ts';
 import { Session } from './session/session.ts';
+import { warmUp } from './warm/warm.ts';
+
+/** A worker whose step is ready has its assignment by then, and would only be slowed by a rehearsal. */
+const WARM_AFTER_MS = 25;
 
 /** Loads every lazy part of the bundle, so that the image's compile cache holds it. */
-async function warm(): Promise<void> {
+async function loadAll(): Promise<void> {
   const chunks = readdirSync(import.meta.dirname).filter((name) => /^worker-.*\.js$/.test(name));
   await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
 }
@@ -22,6 +26,13 @@ function exitWithParent(folder: string | undefined): void {
       process.exit(1);
     }
   });
+}
+
+async function warmWhileIdle(env: Environment, signal: AbortSignal): Promise<void> {
+  await sleep(systemClock, WARM_AFTER_MS, signal);
+  if (signal.aborted) return;
+  // Whatever fails here fails again in the step that needs it, and is reported there.
+  await warmUp(env, signal).catch(() => {});
 }
 
 async function main(): Promise<number> {
@@ -38,14 +49,21 @@ async function main(): Promise<number> {
   if (settings.child) exitWithParent(settings.child.folder);
   while (settings.awaits && !existsSync(settings.awaits) && !stopping.signal.aborted)
     await sleep(systemClock, 20, stopping.signal);
+  const work = settings.awaits ? yieldingToKubelet(perform, systemClock) : perform;
+  const idle = new AbortController();
+  let warming: Promise<void> | undefined;
   try {
     await new Session({
       settings,
       address: settings.controller.address,
       dial: (address) => dial(settings, address),
-      perform: settings.awaits ? yieldingToKubelet(perform, systemClock) : perform,
-      // A timer, so that the Hello is sent first. A failure to load comes again, as the step's, when the client is opened.
-      waiting: () => settings.hasAgent && setTimeout(() => void warmClients().catch(() => {}), 2),
+      perform(attempt) {
+        idle.abort();
+        return work(attempt);
+      },
+      waiting() {
+        if (settings.hasAgent !== false) warming ??= warmWhileIdle(env, idle.signal);
+      },
       env,
       clock: systemClock,
       log,
@@ -58,5 +76,5 @@ async function main(): Promise<number> {
   }
 }
 
-if (process.argv.includes('--warm')) await warm();
+if (process.argv.includes('--warm')) await loadAll();
 else process.exit(await main());

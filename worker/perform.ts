@@ -12,18 +12,18 @@ import { openModel } from './models/open.ts';
 import type { Setting } from './setting.ts';
 
 /** Does the work of one attempt. It rejects with a StepFailure, with the signal's reason, or by a crash. */
-export async function perform(given: Attempt): Promise<Result> {
+export async function perform(given: Attempt, openCatalog = mountedCatalog): Promise<Result> {
   const mask = new Mask(knownSecrets(given.env));
-  return withMask(given, mask, (attempt) => dispatch(attempt, mask));
+  return withMask(given, mask, (attempt) => dispatch(attempt, mask, openCatalog));
 }
 
 /** A worker's start is part of the gap between two steps, so each kind of work loads only its own code. */
-async function dispatch(attempt: Attempt, mask: Mask): Promise<Result> {
+async function dispatch(attempt: Attempt, mask: Mask, openCatalog: typeof mountedCatalog): Promise<Result> {
   const { spec, work } = attempt.assignment.step;
   if (work.kind === 'checkout') return (await import('./workspace/checkout.ts')).checkOut(attempt);
   if (work.kind === 'patch') return (await import('./workspace/patch.ts')).runPatch(attempt);
 
-  const catalog = mountedCatalog(spec.catalog, attempt.env);
+  const catalog = openCatalog(spec.catalog, attempt.env);
   const keys = new AgentKeys(catalog, attempt.env);
   mask.add(keys.values());
   const setting: Setting = { attempt, catalog, mask, keys, openAgent: agentOpener(attempt, catalog) };

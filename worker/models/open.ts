@@ -32,5 +32,3 @@ export async function openModel(
   const [first, rest] = [linkOf(agent), fallbacks.map(linkOf)];
   return rest.length === 0 ? first.open() : new FallbackModel(await first.open(), rest);
 }
-
-export async function warmClients(): Promise<void> {}
