@@ -2,7 +2,7 @@ import { didYouMean, nearest } from '../input/problem.ts';
 import { conversionFor, resultOf } from './calls.ts';
 import { ANY, isAny, shapeOfType } from './shapes.ts';
 import type { Shape } from './shapes.ts';
-import { pathTo, readSyntax } from './syntax.ts';
+import { MOST_FAULTS, pathTo, readSyntax } from './syntax.ts';
 import { childrenOf, nodesOf } from './tree.ts';
 import type { Node } from './tree.ts';
 import { kindOf } from './values.ts';
@@ -33,10 +33,7 @@ const TYPE_NAMES = ['int', 'uint', 'double', 'bool', 'string', 'bytes', 'list', 
 /** Finds what is sure to go wrong, or never to hold, whatever the steps will put out. */
 export function checkExpression(field: 'when' | 'forEach', source: string, declared: Declared): Checked {
   const checked: Checked = { errors: [], warnings: [], steps: new Set(), inputs: new Set() };
-  const syntax = readSyntax(source, {
-    steps: { [Symbol.iterator]: () => declared.steps.keys() },
-    inputs: declared.inputs,
-  });
+  const syntax = readSyntax(source, declared);
   if ('fault' in syntax) return { ...checked, errors: [syntax.fault] };
   try {
     const shape = new Checker(declared, checked, syntax.root).shapeOf(syntax.root, new Map());
@@ -47,6 +44,17 @@ export function checkExpression(field: 'when' | 'forEach', source: string, decla
     checked.errors.push('is nested too deeply. Shorten it.');
   }
   return checked;
+}
+
+/** The inputs that an expression names. None where it is not valid CEL. */
+export function inputsReadBy(source: string): string[] {
+  const syntax = readSyntax(source, { steps: new Set(), inputs: new Set() });
+  return ('root' in syntax ? nodesOf(syntax.root) : []).flatMap((node) => {
+    const { case: kind, value } = node.exprKind;
+    if (kind === 'selectExpr' && isName(value.operand, 'inputs')) return value.field;
+    const isIndex = kind === 'callExpr' && value.function === '_[_]' && isName(value.args[0], 'inputs');
+    return (isIndex ? textOf(value.args[1]) : testedInput(node)) ?? [];
+  });
 }
 
 function notTruth({ type, mend }: Shape): string | undefined {
@@ -89,7 +97,7 @@ class Checker {
   }
 
   shapeOf(node: Node | undefined, locals: Locals): Shape {
-    if (!node) return ANY;
+    if (!node || this.#checked.errors.length >= MOST_FAULTS) return ANY;
     const { case: kind, value } = node.exprKind;
     switch (kind) {
       case 'constExpr':

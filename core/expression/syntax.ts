@@ -34,10 +34,10 @@ export function readSyntax(source: string, ids: Ids): { root: Node } | { fault: 
   }
 }
 
-export interface Ids {
-  steps: Iterable<string>;
-  inputs: Iterable<string>;
-}
+type Ids = Record<'steps' | 'inputs', { has(id: string): boolean; keys(): Iterable<string> }>;
+
+/** Looking for a near name is a pass over all ids, so one expression gets only so many. */
+export const MOST_FAULTS = 10;
 
 const IDENTIFIER = /^(?!(?:in|true|false|null)$)[A-Za-z_]\w*$/;
 
@@ -48,10 +48,13 @@ export function pathTo(root: keyof Ids, id: string): string {
 
 /** CEL reads `steps.a-b` as a subtraction, and can't read `steps.1st` at all. */
 function dottedId(code: string, ids: Ids): string | undefined {
-  for (const { 0: start, index } of code.matchAll(/(?<![\w.])(?:steps|inputs)\./g)) {
-    const root = start === 'steps.' ? 'steps' : 'inputs';
-    const from = index + start.length;
-    const typed = [...ids[root]].filter(
+  const seen = new Set<string>();
+  for (const { 0: path, 1: start, 2: word = '', index } of code.matchAll(/(?<![\w.])(steps|inputs)\.([\w-]*)/g)) {
+    const root = start === 'steps' ? 'steps' : 'inputs';
+    if ((IDENTIFIER.test(word) && ids[root].has(word)) || seen.size === seen.add(path).size) continue;
+    if (seen.size > MOST_FAULTS) break;
+    const from = index + root.length + 1;
+    const typed = [...ids[root].keys()].filter(
       (id) => code.startsWith(id, from) && !/[\w-]/.test(code[from + id.length] ?? ''),
     );
     const [id] = typed.toSorted((a, b) => b.length - a.length);

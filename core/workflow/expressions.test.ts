@@ -1,5 +1,11 @@
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { manifestText, materialized, refusal } from '../../tests/support/workflow.ts';
+
+import { checkExpression } from '../expression/check.ts';
+import { evaluateWhen } from '../expression/evaluate.ts';
+import { mapOf, ANY } from '../expression/shapes.ts';
+import { InputError } from '../input/problem.ts';
 
 const outputSchema = {
   type: 'object',
@@ -101,6 +107,64 @@ describe('when', () => {
     const made = materialized(manifestText({ defaults, steps: [...steps, { id: 's0', when: 'true' }] }));
     expect(made.steps[4998]?.when?.reads).toEqual(['s0']);
   });
+});
+
+it('gives any expression a verdict, and its evaluation a truth value or a clear error', () => {
+  const { term } = fc.letrec<{ term: string }>((tie) => {
+    const joined = (...between: string[]) =>
+      fc.tuple(tie('term'), fc.constantFrom(...between), tie('term')).map((parts) => parts.join(''));
+    const after = [
+      '.size()',
+      '.trim()',
+      '.x',
+      '[0]',
+      '["x"]',
+      '.split("")',
+      '.map(x, x)',
+      '.all(x, x)',
+      ')',
+      '.',
+      '{}',
+    ];
+    const leaves = [
+      '1',
+      '2.5',
+      '"a"',
+      'b"a"',
+      'null',
+      'true',
+      '[]',
+      '{"x": 1}',
+      'x',
+      'inputs',
+      'inputs.n',
+      'steps.a.output',
+    ];
+    return {
+      term: fc.oneof(
+        { maxDepth: 4 },
+        fc.constantFrom(...leaves),
+        joined(' + ', ' / ', ' == ', ' < ', ' && ', ' in ', ' ? 1 : ').map((text) => `(${text})`),
+        fc.tuple(tie('term'), fc.constantFrom(...after)).map((parts) => parts.join('')),
+      ),
+    };
+  });
+  const declared = { inputs: new Set(['n']), steps: new Map([['a', mapOf({ output: ANY }, 'a')]]) };
+  const scope = { inputs: { n: '1' }, steps: { a: { output: { x: [1] }, phase: 'Succeeded' } } };
+  const outcomeOf = (source: string) => {
+    try {
+      return evaluateWhen(source, scope);
+    } catch (error) {
+      return error instanceof InputError ? error.message : error;
+    }
+  };
+  fc.assert(
+    fc.property(term, (source) => {
+      expect(checkExpression('when', source, declared).errors.join()).not.toMatch(/undefined|\[object/);
+      expect(['boolean', 'string']).toContain(typeof outcomeOf(source));
+    }),
+    { numRuns: 1000 },
+  );
 });
 
 describe('forEach', () => {

@@ -1,4 +1,4 @@
-import { checkExpression } from '../expression/check.ts';
+import { checkExpression, inputsReadBy } from '../expression/check.ts';
 import type { Checked, Declared } from '../expression/check.ts';
 import { evaluateForEach, evaluateWhen } from '../expression/evaluate.ts';
 import { mapOf, shapeOfSchema } from '../expression/shapes.ts';
@@ -47,7 +47,7 @@ export class Expressions {
   of(step: Inheriting): Partial<Record<Field, Expression>> {
     const entries = EXPRESSION_FIELDS.flatMap((name) => {
       const source = step[name];
-      if (source === undefined) return [];
+      if (source === undefined || this.#findings.isFull) return [];
       const reads = [...this.#check(name, source, step.origin(name)).steps];
       for (const id of reads) if (!this.#follows(step.id, id)) this.#refuseReading(step, name, id);
       return [[name, { source, reads }] as const];
@@ -101,8 +101,7 @@ export function inputsInExpressions({ defaults = {}, steps = [] }: WorkflowSpec)
   const sources = new Set(
     [defaults, ...steps].flatMap((fields) => EXPRESSION_FIELDS.flatMap((name) => fields[name] ?? [])),
   );
-  const declared = { inputs: new Set<string>(), steps: new Map() };
-  return [...sources].flatMap((source) => [...checkExpression('when', source, declared).inputs]);
+  return [...sources].flatMap(inputsReadBy);
 }
 
 function faultOf(name: Field, source: string, inputs: Record<string, string>): string | undefined {

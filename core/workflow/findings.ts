@@ -25,6 +25,11 @@ export class Findings {
     return this.#errors.length > 0;
   }
 
+  /** Whether there are more errors than anyone reads, so that a costly check may stop. */
+  get isFull(): boolean {
+    return this.#errors.length >= DETAILED;
+  }
+
   error(field: FieldPath, message: string, part?: 'key'): void {
     if (this.#isRepeated(field, message)) return;
     const place = this.#errors.length < DETAILED ? this.#placeOf(field, part) : { path: formatField(field) };
@@ -44,7 +49,7 @@ export class Findings {
 
   /** `didYouMean`, for an error that is about to be added. */
   suggest(name: string, candidates: Iterable<string>): string {
-    return this.#errors.length < DETAILED ? didYouMean(name, candidates) : '';
+    return this.isFull ? '' : didYouMean(name, candidates);
   }
 
   /** Throws an `InputError` if there is any error, and gives the warnings otherwise. */
