@@ -24,7 +24,7 @@ const VALID = {
 const text = JSON.stringify(VALID);
 
 /** A reply gives faults or a plan. The controller takes every such plan, and finds nothing in it to run. */
-function outcomesOf(replies: fc.Arbitrary<string>) {
+function outcomesOf(replies: fc.Arbitrary<string>, runs = searching) {
   const goal = 'cut a patch release';
   const agents = [{ id: 'lead', type: 'openai' }];
   const { spec, pinned: catalog } = materialized(manifestText({ goal, agents, planner: 'lead' }));
@@ -49,7 +49,7 @@ function outcomesOf(replies: fc.Arbitrary<string>) {
       const { steps } = expandPlan(spec, JSON.stringify(verdict.plan), catalog, 'digest');
       expect(steps.filter(({ work, toolContainer }) => work.kind === 'script' || toolContainer)).toEqual([]);
     }),
-    searching,
+    runs,
   );
   return [...outcomes].sort();
 }
@@ -86,5 +86,6 @@ it('finds a good plan among any prose', slow, () => {
 it('does so for nesting that would overflow the stack', () => {
   const deep = `${'['.repeat(50_000)}${']'.repeat(50_000)}`;
   const replies = ['"So."', '"medium"', '["notes"]', '"Write."', '"true"'].map((part) => text.replace(part, deep));
-  for (const reply of replies) expect(outcomesOf(fc.constant(reply))).toHaveLength(1);
-}, 600_000);
+  const outcomes = replies.flatMap((reply) => outcomesOf(fc.constant(reply), { numRuns: 1 }));
+  expect(outcomes).toEqual(['plan', 'plan', 'faults', 'faults', 'plan']);
+});
