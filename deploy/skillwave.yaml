@@ -348,6 +348,14 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: USD
+          type: number
+          jsonPath: .status.usage.usd
+          priority: 1
+        - name: Template
+          type: string
+          jsonPath: .status.template
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.message
@@ -1134,10 +1142,35 @@ spec:
                     outputTokens:
                       type: integer
                       description: Tokens received from models.
+                    usd:
+                      type: number
+                      description: Their cost. It is absent once a model without a price has answered.
                   required:
                     - inputTokens
                     - outputTokens
                   description: What the run has used.
+                budget:
+                  type: object
+                  properties:
+                    usd:
+                      type: number
+                      description: The limit in dollars.
+                    tokens:
+                      type: integer
+                      description: The limit in tokens.
+                    chargedUsd:
+                      type: number
+                      description: What counts against it. A call whose cost was never learnt counts at its greatest.
+                    chargedTokens:
+                      type: integer
+                      description: The same, in tokens.
+                  description: The run's budget, as last raised.
+                template:
+                  type: string
+                  description: The WorkflowTemplate that the run was made from.
+                waiting:
+                  type: integer
+                  description: How many steps wait for a person's reply.
                 waves:
                   type: array
                   items:
@@ -1201,9 +1234,28 @@ spec:
                           - Waiting
                           - Complete
                         description: How it fares.
+                      since:
+                        type: string
+                        description: When its health last changed.
+                        format: date-time
                       attempts:
                         type: integer
                         description: How many attempts have begun.
+                      turns:
+                        type: integer
+                        description: How many model turns it has taken.
+                      activity:
+                        type: string
+                        description: The call that it is in, once that has lasted some seconds.
+                      contextPercent:
+                        type: integer
+                        description: How much of the model's context window is in use.
+                      changedFiles:
+                        type: integer
+                        description: How many files it has changed.
+                      usd:
+                        type: number
+                        description: What its model calls have cost.
                       reason:
                         type: string
                         description: Why it waits, or why its last attempt failed, in one word.
@@ -1215,13 +1267,30 @@ spec:
                       - wave
                       - phase
                       - health
+                      - since
                       - attempts
-                  description: Up to 50 steps, the least healthy first to be kept. `skillwave get` shows all.
+                  description: "Up to 50 steps: first those that wait for a person, then the least healthy. `skillwave get` shows all."
                 warnings:
                   type: array
                   items:
                     type: string
                   description: Up to 20 things that were cut, skipped or ignored.
+                storage:
+                  type: object
+                  properties:
+                    bytes:
+                      type: integer
+                      description: What the run's records and blobs take in etcd.
+                    deleteAfter:
+                      type: string
+                      description: When the Workflow is deleted, as ttlSecondsAfterFinished asks.
+                      format: date-time
+                    checkpointsExpired:
+                      type: boolean
+                      description: Whether the transcripts were removed for their age.
+                  required:
+                    - bytes
+                  description: What is kept of the run, and for how long.
                 catalog:
                   type: object
                   properties:
@@ -2010,9 +2079,21 @@ spec:
                 lastRun:
                   type: string
                   description: The name of the last Workflow that the schedule started.
-                pendingRun:
-                  type: string
-                  description: The Workflow for lastScheduleTime, while it is being created.
+                active:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The Workflow's name.
+                      uid:
+                        type: string
+                        description: Its metadata.uid.
+                    required:
+                      - name
+                      - uid
+                  description: The schedule's unfinished runs. A scheduled Workflow starts only once it is listed here.
                 missed:
                   type: integer
                   description: How many times have passed without a run.

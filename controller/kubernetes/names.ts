@@ -9,12 +9,14 @@ export const labels = {
   workflow: `${GROUP}/workflow`,
   run: `${GROUP}/run`,
   worker: `${GROUP}/worker`,
+  template: `${GROUP}/template`,
 } as const;
 
 export const annotations = {
   workflow: `${GROUP}/workflow`,
   stepSpec: `${GROUP}/step-spec`,
   attempt: `${GROUP}/attempt`,
+  scheduledAt: `${GROUP}/scheduled-at`,
 } as const;
 
 /** The audience of a worker's token. The API server itself takes no such token. */
@@ -22,10 +24,22 @@ export const AUDIENCE = 'skillwave';
 
 const cut = (name: string, length: number): string => name.slice(0, length).replace(/[-.]+$/, '');
 
+const shortened = (name: string, length: number): string =>
+  name.length <= length ? name : `${cut(name, length - 11)}-${digestOf(name).slice(0, 10)}`;
+
+/** A time as Kubernetes writes it. */
+export const timeOf = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
+
+export const templateLabel = (template: string): string => shortened(template, 63);
+
+/** Such as `nightly-20260301-030000`, in UTC, where no hour comes twice. It fits a label. */
+export function scheduledName(template: string, at: number): string {
+  return `${shortened(template, 47)}-${timeOf(at).replaceAll(/[-:Z]/g, '').replace('T', '-')}`;
+}
+
 /** The labels of everything that belongs to a run. A label holds 63 characters, and a name up to 253. */
 export function runLabels({ name, uid }: RunRef): Record<string, string> {
-  const workflow = name.length <= 63 ? name : `${cut(name, 52)}-${digestOf(name).slice(0, 10)}`;
-  return { [labels.workflow]: workflow, [labels.run]: uid };
+  return { [labels.workflow]: shortened(name, 63), [labels.run]: uid };
 }
 
 /** The same for every controller, so that creating a Job twice makes one. */

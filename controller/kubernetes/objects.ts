@@ -1,6 +1,8 @@
 import type { V1Job, V1Pod, V1Secret } from '@kubernetes/client-node';
 import type { z } from 'zod';
 import type { ConfigMap } from '../../core/catalog/config-maps.ts';
+import { objectDocument } from '../../core/input/document.ts';
+import type { InputDocument } from '../../core/input/document.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { API_VERSION } from './names.ts';
 import type { runBlobSchema, runCommandSchema, runRecordSchema, TemplateStatus, WorkflowStatus } from './resources.ts';
@@ -70,4 +72,9 @@ export function keyOf({ namespace, name }: { namespace: string; name: string }):
 
 export function refOf({ metadata: { namespace, name, uid } }: KubeObject): RunRef {
   return { namespace, name, uid };
+}
+
+/** The object as its author wrote it. A listed object lacks its kind. */
+export function documentOf(of: Kind<KubeObject>, { metadata, spec }: KubeObject & { spec: unknown }): InputDocument {
+  return objectDocument({ apiVersion: of.apiVersion, kind: of.kind, metadata: { name: metadata.name }, spec });
 }

@@ -9,6 +9,7 @@ import { workflowTemplateSchema } from '../../core/workflow/template.ts';
 const text = (description: string): z.ZodString => z.string().describe(description);
 const amount = (description: string): z.ZodInt => z.int().describe(description);
 const time = (description: string): z.ZodString => z.string().meta({ description, format: 'date-time' });
+const dollars = (description: string): z.ZodNumber => z.number().describe(description);
 const health = z.enum(healths);
 const runUid = text("The metadata.uid of the run's Workflow.");
 
@@ -32,9 +33,26 @@ export const workflowStatusSchema = z.object({
   output: text('The first KiB of the output. `skillwave output` prints all of it.').optional(),
   outputBytes: amount('The size of the whole output.').optional(),
   usage: z
-    .object({ inputTokens: amount('Tokens sent to models.'), outputTokens: amount('Tokens received from models.') })
+    .object({
+      inputTokens: amount('Tokens sent to models.'),
+      outputTokens: amount('Tokens received from models.'),
+      usd: dollars('Their cost. It is absent once a model without a price has answered.').optional(),
+    })
     .describe('What the run has used.')
     .optional(),
+  budget: z
+    .object({
+      usd: dollars('The limit in dollars.').optional(),
+      tokens: amount('The limit in tokens.').optional(),
+      chargedUsd: dollars(
+        'What counts against it. A call whose cost was never learnt counts at its greatest.',
+      ).optional(),
+      chargedTokens: amount('The same, in tokens.').optional(),
+    })
+    .describe("The run's budget, as last raised.")
+    .optional(),
+  template: text('The WorkflowTemplate that the run was made from.').optional(),
+  waiting: amount("How many steps wait for a person's reply.").optional(),
   waves: z
     .array(
       z.object({
@@ -53,14 +71,28 @@ export const workflowStatusSchema = z.object({
         wave: amount('Its depth in the graph.'),
         phase: z.enum(stepPhases).describe('Where the step stands.'),
         health: health.describe('How it fares.'),
+        since: time('When its health last changed.'),
         attempts: amount('How many attempts have begun.'),
+        turns: amount('How many model turns it has taken.').optional(),
+        activity: text('The call that it is in, once that has lasted some seconds.').optional(),
+        contextPercent: amount("How much of the model's context window is in use.").optional(),
+        changedFiles: amount('How many files it has changed.').optional(),
+        usd: dollars('What its model calls have cost.').optional(),
         reason: text('Why it waits, or why its last attempt failed, in one word.').optional(),
         message: text('The same, for people.').optional(),
       }),
     )
-    .describe('Up to 50 steps, the least healthy first to be kept. `skillwave get` shows all.')
+    .describe('Up to 50 steps: first those that wait for a person, then the least healthy. `skillwave get` shows all.')
     .optional(),
   warnings: z.array(z.string()).describe('Up to 20 things that were cut, skipped or ignored.').optional(),
+  storage: z
+    .object({
+      bytes: amount("What the run's records and blobs take in etcd."),
+      deleteAfter: time('When the Workflow is deleted, as ttlSecondsAfterFinished asks.').optional(),
+      checkpointsExpired: z.boolean().describe('Whether the transcripts were removed for their age.').optional(),
+    })
+    .describe('What is kept of the run, and for how long.')
+    .optional(),
   catalog: z
     .object({
       digest: text('Names the snapshot by its content.'),
@@ -79,7 +111,10 @@ export const templateStatusSchema = z.object({
   ).optional(),
   nextScheduleTime: time('When the next run is due.').optional(),
   lastRun: text('The name of the last Workflow that the schedule started.').optional(),
-  pendingRun: text('The Workflow for lastScheduleTime, while it is being created.').optional(),
+  active: z
+    .array(z.object({ name: text("The Workflow's name."), uid: text('Its metadata.uid.') }))
+    .describe("The schedule's unfinished runs. A scheduled Workflow starts only once it is listed here.")
+    .optional(),
   missed: amount('How many times have passed without a run.').optional(),
   schedule: text('The cron expression and time zone that nextScheduleTime follows from.').optional(),
 });
@@ -148,7 +183,7 @@ export interface CustomResource {
   schema: z.ZodObject;
   /** Without this, its `spec` is immutable. */
   mutable?: true;
-  columns: { name: string; type: 'string' | 'integer' | 'date'; jsonPath: string; priority?: number }[];
+  columns: { name: string; type: 'string' | 'integer' | 'number' | 'date'; jsonPath: string; priority?: number }[];
   hasStatus: boolean;
 }
 
@@ -174,6 +209,8 @@ export const customResources: CustomResource[] = [
       column('Health', '.status.health'),
       column('Reason', '.status.reason'),
       age,
+      { ...column('USD', '.status.usage.usd', 'number'), priority: 1 },
+      { ...column('Template', '.status.template'), priority: 1 },
       { ...column('Message', '.status.message'), priority: 1 },
     ],
     hasStatus: true,

@@ -1,5 +1,4 @@
-import { count, firstBytes } from '../../core/input/text.ts';
-import type { Entry } from '../../core/run/entry.ts';
+import { firstBytes } from '../../core/input/text.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
@@ -10,41 +9,7 @@ export interface Notice extends Cause {
   type: 'Normal' | 'Warning';
 }
 
-/** What an entry tells someone who runs `kubectl describe`. A step that simply succeeds tells nothing. */
-export function noticeOf(entry: Entry): Notice | undefined {
-  switch (entry.kind) {
-    case 'Started':
-      return { type: 'Normal', reason: 'Started', message: `started with ${count(entry.steps.length, 'step')}` };
-    case 'Expanded':
-      return { type: 'Normal', reason: 'Expanded', message: `added ${count(entry.steps.length, 'step')}` };
-    case 'TookOver':
-      return { type: 'Normal', reason: 'TookOver', message: "a controller went on from the run's log" };
-    case 'HeldUp':
-      return (
-        entry.cause && {
-          type: 'Warning',
-          reason: entry.cause.reason,
-          message: `step "${entry.step}": ${entry.cause.message}`,
-        }
-      );
-    case 'Failed': {
-      const message = `step "${entry.step}", attempt ${entry.attempt}: ${entry.failure.message}`;
-      return { type: 'Warning', reason: entry.failure.reason, message };
-    }
-    case 'Commanded':
-      return entry.action === 'Retry' && !entry.refusal
-        ? { type: 'Normal', reason: 'Retried', message: 'the run goes on' }
-        : undefined;
-    case 'Finished':
-      return {
-        type: entry.phase === 'Failed' ? 'Warning' : 'Normal',
-        reason: entry.phase,
-        message: entry.cause.message,
-      };
-    default:
-      return undefined;
-  }
-}
+export { noticeOf } from './events-of.ts';
 
 /** Events that may wait for the API server at once. Events are a courtesy, so more are dropped. */
 const IN_FLIGHT = 64;

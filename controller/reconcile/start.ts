@@ -1,4 +1,3 @@
-import { objectDocument } from '../../core/input/document.ts';
 import { codeOf, errorAt, InputError, messageOf } from '../../core/input/problem.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
@@ -7,10 +6,11 @@ import type { Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { startedEntry } from '../driver/open.ts';
 import { ApiError, hasStatus } from '../kubernetes/api.ts';
-import { API_VERSION } from '../kubernetes/names.ts';
+import { documentOf, kinds } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import { whyNotProfile } from '../launcher/profile.ts';
 import type { Profiles } from '../launcher/profile.ts';
+import { templateFor } from './start-template.ts';
 import type { Term } from './term.ts';
 
 /**
@@ -19,13 +19,15 @@ import type { Term } from './term.ts';
  */
 export async function firstEntry(
   term: Term,
-  { metadata: { namespace, name }, spec }: WorkflowObject,
+  workflow: WorkflowObject,
   pinning: (parts: string[]) => void,
 ): Promise<{ entry: Entry } | { waiting: Cause }> {
+  const { namespace } = workflow.metadata;
   try {
-    const definition = defineWorkflow(
-      objectDocument({ apiVersion: API_VERSION, kind: 'Workflow', metadata: { name }, spec }),
-    );
+    const named = await templateFor(term, workflow);
+    if (!('template' in named)) return named;
+    const template = named.template && documentOf(kinds.templates, named.template);
+    const definition = defineWorkflow(documentOf(kinds.workflows, workflow), template);
     checkProfiles(definition, term.template.profiles, namespace);
     const catalogName = definition.spec.catalog ?? 'default';
     const found = await term.catalogs.find(namespace, catalogName);

@@ -23,6 +23,10 @@ spec:
           {{- else }}
           namespaceSelector: {}
           {{- end }}
+    {{- if .Values.storage.s3.bucket }}
+    # The API server fetches blobs here for `skillwave`, from an address that no selector names.
+    - ports: [{ port: 9091, protocol: TCP }]
+    {{- end }}
     {{- /* A rule with no peers would let everyone in. */}}
     {{- with .Values.networkPolicy.metricsFrom }}
     - ports: [{ port: metrics, protocol: TCP }]
