@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { cluster } from '../cluster/harness/kubectl.ts';
+import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
+import { install } from '../cluster/harness/release.ts';
+import { startModelServer } from '../support/model-server.ts';
+
+export type Shape = 'chain' | 'fan';
+
+/** The chart with its default values, a namespace, and the one model server that every contender calls. */
+export async function openBench() {
+  await install();
+  const space = new TestNamespace();
+  const pace = { replyAfterMs: 0 };
+  const reply = () => (pace.replyAfterMs > 0 ? sleep(pace.replyAfterMs, 'ok') : 'ok');
+  const model = await startModelServer({ host: cluster.host, reply });
+  await space.create();
+  await space.setEnvironment({ OPENAI_BASE_URL: `${model.url}/v1` });
+  let runs = 0;
+
+  /** Gives the requests that this work made, which must be one a step. */
+  async function watch<T>(steps: number, work: () => Promise<T>) {
+    model.requests.length = 0;
+    const result = await work();
+    if (model.requests.length !== steps) throw new Error(`${steps} steps made ${model.requests.length} requests.`);
+    return { ...result, requests: [...model.requests] };
+  }
+
+  /** Waits on the model server and not on kubectl, whose starts would take processor time from what is measured. */
+  async function skillwave(shape: Shape, length: number, pods: 'PerStep' | 'Shared') {
+    const name = `${shape}-${++runs}`;
+    const steps = Array.from({ length }, (_, n) => ({ id: `s${n}`, ...(shape === 'chain' && n > 0 && { dependsOn: [`s${n - 1}`] }) }));
+    const defaults = { skills: ['echo_skill'], description: 'Take the next step.' };
+    const spec = { model: 'openai/test-model', pods, parallelism: 1000, defaults, steps };
+    await space.kubectl(['create', '-f', '-'], JSON.stringify(workflow(name, spec)));
+    for (const deadline = Date.now() + 300_000; model.requests.length < length && Date.now() < deadline;) await sleep(100);
+    await sleep(1000);
+    await space.succeeded(name);
+    const stored = await space.list<{ spec: { sequence?: number; record?: string } }>('runrecords,runblobs', `skillwave.dev/workflow=${name}`);
+    const last = stored.toSorted((a, b) => (b.spec.sequence ?? 0) - (a.spec.sequence ?? 0))[0]!;
+    await space.kubectl(['delete', 'workflow', name]);
+    await quiet();
+    return {
+      endedAt: (JSON.parse(last.spec.record!) as { at: number }).at,
+      bytes: stored.reduce((sum, object) => sum + JSON.stringify(object).length, 0),
+    };
+  }
+
+  /** Waits until the last contender has left nothing for the cluster to do. */
+  async function quiet() {
+    while ((await space.names('pods,jobs,runrecords')).length > 0) await sleep(1000);
+    await sleep(1000);
+  }
+
+  return { space, model, pace, watch, skillwave, quiet, close: () => Promise.all([model.close(), space.remove()]) };
+}
+
+/** From the first request to the last commit, in milliseconds. */
+export const spanOf = ({ requests, endedAt }: { requests: { at: number }[]; endedAt: number }) =>
+  endedAt - (performance.timeOrigin + requests[0]!.at);

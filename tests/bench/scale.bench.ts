@@ -1,0 +1,24 @@
+// 5,000 steps against 500 on shared pods: the time from the first request to the last commit, and the bytes stored.
+import { judge, report } from './measure.ts';
+import { openBench, spanOf } from './runs.ts';
+
+const bench = await openBench();
+
+try {
+  await bench.watch(1000, () => bench.skillwave('fan', 1000, 'Shared'));
+  for (const shape of ['fan', 'chain'] as const) {
+    const time: Record<string, number[]> = {};
+    const size: Record<string, number[]> = {};
+    for (const steps of [500, 5000, 500, 5000, 500]) {
+      const work = await bench.watch(steps, () => bench.skillwave(shape, steps, 'Shared'));
+      (time[steps] ??= []).push(spanOf(work));
+      (size[steps] ??= []).push(work.bytes / 1024);
+    }
+    for (const [what, unit, samples] of [['time', 'ms', time], ['records and blobs', 'KiB', size]] as const) {
+      const medians = report(`A ${shape}: ${what}`, unit, samples);
+      judge('5,000 steps against 500', medians[5000]! / medians[500]!, 12);
+    }
+  }
+} finally {
+  await bench.close();
+}
