@@ -1,14 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import { CATALOG_LABEL, PART_LABEL } from '../core/catalog/config-maps.ts';
 import { messageOf } from '../core/input/problem.ts';
+import { hasEnded } from '../core/run/summary.ts';
 import { Collection } from './kubernetes/collection.ts';
 import { Mirror } from './kubernetes/mirror.ts';
 import type { MirrorOptions } from './kubernetes/mirror.ts';
-import { annotations, labels } from './kubernetes/names.ts';
 import { keyOf, kinds } from './kubernetes/objects.ts';
-import type { Kind, KubeObject } from './kubernetes/objects.ts';
+import type { Kind, KubeObject, WorkflowObject } from './kubernetes/objects.ts';
 import { done, WorkQueue } from './kubernetes/queue.ts';
 import type { QueueOptions } from './kubernetes/queue.ts';
+import { isInScope, startInScope } from './kubernetes/scope.ts';
+import { Fleet } from './launcher/fleet.ts';
 import { Catalogs } from './reconcile/catalogs.ts';
 import { workflowKeyOf } from './reconcile/commands.ts';
 import { Events } from './reconcile/events.ts';
@@ -21,7 +23,7 @@ const COLLECT_AFTER_MS = 5000;
 
 /** Starts the watches and the queues of one term as leader. Resolves once the watches have their first lists. */
 export async function lead(replica: Replica, signal: AbortSignal): Promise<Reconciler> {
-  const { api, clock, logger } = replica;
+  const { api, clock, logger, watchNamespaces } = replica;
   setMaxListeners(0, signal);
   const fault =
     (what: string) =>
@@ -37,23 +39,31 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     const collected = await snapshots.collect(namespace, () => reconciler.partsNamedIn(namespace));
     return collected ? done : { kind: 'later', ms: COLLECT_AFTER_MS };
   }, 2);
-  const enqueueCollection = (namespace: string): void => collections.addAfter(namespace, COLLECT_AFTER_MS);
+  const enqueueCollection = (namespace: string): void => {
+    // The release's namespace may be watched for its catalog alone. Its snapshots are then another install's.
+    if (isInScope(watchNamespaces, namespace)) collections.addAfter(namespace, COLLECT_AFTER_MS);
+  };
 
   const namespaceOf = ({ metadata }: KubeObject): string => metadata.namespace;
-  const ofWorkers = {
-    labelSelector: labels.run,
-    groupOf: ({ metadata }: KubeObject) => metadata.labels?.[labels.run] ?? '',
-    changed: ({ metadata }: KubeObject) =>
-      runs.add(keyOf({ ...metadata, name: metadata.annotations?.[annotations.workflow] ?? '' })),
-  };
+  const fleet = new Fleet({
+    api,
+    limits: replica.limits,
+    clock,
+    stray: (key) => runs.add(key),
+    onFault: (error, plural) => fault(`can't watch ${plural}`)(error),
+  });
   const mirrors: Term['mirrors'] = {
-    workflows: mirror(kinds.workflows, { groupOf: namespaceOf, changed: ({ metadata }) => runs.add(keyOf(metadata)) }),
+    workflows: mirror(kinds.workflows, {
+      keep: withoutSpentSpec,
+      groupOf: namespaceOf,
+      changed: ({ metadata }) => runs.add(keyOf(metadata)),
+    }),
     commands: mirror(kinds.commands, {
       groupOf: workflowKeyOf,
       changed: (command) => runs.add(workflowKeyOf(command)),
     }),
-    jobs: mirror(kinds.jobs, ofWorkers),
-    pods: mirror(kinds.pods, ofWorkers),
+    jobs: fleet.jobs,
+    fleet,
   };
   const wakePending = queue(() => {
     for (const { metadata, status } of mirrors.workflows.all())
@@ -87,7 +97,21 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     enqueueCollection,
   });
 
-  await Promise.all([...Object.values(mirrors), ...catalogWatches].map((each) => each.start(signal)));
+  // A run is judged by its pods and commands, and a snapshot by the runs that name it.
+  const stages = [[fleet, mirrors.commands], [mirrors.workflows], catalogWatches];
+  const global = isInScope(watchNamespaces, replica.namespace) ? [] : [replica.namespace];
+  await Promise.all([
+    startInScope(watchNamespaces, stages, signal),
+    ...global.map((namespace) => startInScope([namespace], [catalogWatches], signal)),
+  ]);
   for (const each of [runs, collections, wakePending]) each.start();
   return reconciler;
+}
+
+/** The log of a run that has ended holds its graph, so the bulk of its spec is not kept in memory. */
+function withoutSpentSpec(workflow: WorkflowObject): WorkflowObject {
+  if (!hasEnded(workflow.status?.phase)) return workflow;
+  const bulk = ['steps', 'source', 'goal', 'agents', 'inputs'];
+  const rest = Object.entries(workflow.spec ?? {}).filter(([field]) => !bulk.includes(field));
+  return { ...workflow, spec: Object.fromEntries(rest) };
 }

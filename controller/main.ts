@@ -54,6 +54,8 @@ const serverName = `${name}.${namespace}.svc`;
 const replica: Replica = {
   api,
   namespace,
+  watchNamespaces: settings.SKILLWAVE_WATCH_NAMESPACES,
+  limits: settings.SKILLWAVE_LIMITS,
   metrics,
   logger,
   clock,
@@ -81,6 +83,7 @@ let reconciler: Reconciler | undefined;
 const gate = podGate({
   api,
   signal,
+  namespaces: replica.watchNamespaces,
   refused: (reason) => metrics.refused(reason),
   redirect: () => election.leaderAddress,
   driverOf(run) {

@@ -9,18 +9,22 @@ import type { KubeConfig } from '@kubernetes/client-node';
 export class ApiError extends Error {
   override readonly name = 'ApiError';
   readonly status: number;
+  /** The Status object's, such as `AlreadyExists`. */
+  readonly reason?: string;
 
   constructor(status: number, body: string) {
-    super(explain(status, body));
+    const { message, reason } = explain(status, body);
+    super(message ?? body);
     this.status = status;
+    this.reason = reason;
   }
 }
 
-function explain(status: number, body: string): string {
+function explain(status: number, body: string): { message?: string; reason?: string } {
   try {
-    return (JSON.parse(body) as { message?: string }).message ?? body;
+    return { ...(JSON.parse(body) as object) };
   } catch {
-    return `the API server answered ${status}: ${body.slice(0, 200).trim()}`;
+    return { message: `the API server answered ${status}: ${body.slice(0, 200).trim()}` };
   }
 }
 
@@ -49,6 +53,8 @@ export class Api {
   readonly server: string;
   readonly #config: KubeConfig;
   readonly #pool = new Agent({ keepAlive: true, maxSockets: 32 });
+  /** A watch holds its connection, so those of many namespaces would leave no other call one. */
+  readonly #watches = new Agent({ keepAlive: true });
   #credentials?: { options: Promise<RequestOptions>; until: number };
 
   constructor(config: KubeConfig) {
@@ -77,6 +83,7 @@ export class Api {
     const options = {
       ...urlToHttpOptions(url),
       ...credentials,
+      ...(query.watch && credentials.agent === this.#pool && { agent: this.#watches }),
       method,
       signal,
       timeout: timeoutMs,
@@ -103,6 +110,7 @@ export class Api {
 
   close(): void {
     this.#pool.destroy();
+    this.#watches.destroy();
   }
 
   #authenticate(): Promise<RequestOptions> {

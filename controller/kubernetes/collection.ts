@@ -1,9 +1,10 @@
-import { hasStatus } from './api.ts';
+import { ApiError, hasStatus } from './api.ts';
 import type { Api } from './api.ts';
 import type { Kind, KubeObject } from './objects.ts';
 
 export interface Selection {
   labelSelector?: string;
+  fieldSelector?: string;
   /** Leaves out everything but `metadata`. */
   metadataOnly?: boolean;
 }
@@ -32,29 +33,41 @@ export class Collection<T extends KubeObject> {
     this.#kind = kind;
   }
 
+  /** The same kind in one namespace. */
+  in(namespace: string): Collection<T> {
+    return new Collection(this.api, this.#kind, namespace);
+  }
+
   get(name: string, signal: AbortSignal): Promise<T | undefined> {
     return unless(404, this.api.call({ path: this.#pathOf(name), signal }));
   }
 
+  /** `keep` is applied to each page as it comes, so that a long list is never held whole. */
   async list(
-    { labelSelector, metadataOnly }: Selection,
+    { labelSelector, fieldSelector, metadataOnly }: Selection,
     signal: AbortSignal,
+    keep: (object: T) => T = (object) => object,
   ): Promise<{ items: T[]; version: string }> {
     const headers = metadataOnly ? acceptOnlyMetadata('PartialObjectMetadataList') : {};
     const items: T[] = [];
     let page: Page<T> | undefined;
     do {
-      const query = { labelSelector, limit: '250', continue: page?.metadata.continue };
+      const query = { labelSelector, fieldSelector, limit: '250', continue: page?.metadata.continue };
       page = await this.api.call<Page<T>>({ path: this.path, query, headers, signal });
-      items.push(...(page.items ?? []));
+      items.push(...(page.items ?? []).map(keep));
     } while (page.metadata.continue);
     return { items, version: page.metadata.resourceVersion };
   }
 
-  /** Gives nothing where the name is taken. */
-  create(object: object, signal: AbortSignal): Promise<T | undefined> {
+  /** Gives nothing where the name is taken. A clash over a quota's count has the same status, and throws. */
+  async create(object: object, signal: AbortSignal): Promise<T | undefined> {
     const query = { fieldValidation: 'Strict' };
-    return unless(409, this.api.call({ method: 'POST', path: this.path, query, body: this.#typed(object), signal }));
+    try {
+      return await this.api.call({ method: 'POST', path: this.path, query, body: this.#typed(object), signal });
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 409 && error.reason !== 'Conflict') return undefined;
+      throw error;
+    }
   }
 
   /** Gives nothing where the object has changed since the `resourceVersion` that this one names. */

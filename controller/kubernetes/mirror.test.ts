@@ -68,3 +68,19 @@ it('outlasts a server that is down at first, and restarts in the middle of an ev
   expect(asked.slice(2)).toEqual(['watch from 1', 'watch from 1', 'watch from 1', 'watch from 2']);
   expect(namesIn('r')).toEqual(['a', 'b']);
 });
+
+it('takes nothing from a watch that replays what it has told', async () => {
+  const told = [
+    event('ADDED', pod('a', '9')),
+    event('MODIFIED', pod('a', '10', 'other')),
+    event('DELETED', pod('b', '11')),
+  ];
+  const replayed = [event('ADDED', pod('b', '1')), ...told.slice(0, 1)];
+  const { asked, changed, namesIn } = await follow([
+    list('1', 'b'),
+    (watch) => watch.end(told.join('')),
+    (watch) => watch.end(replayed.join('')),
+  ]);
+  expect(asked.at(-1)).toBe('watch from 11');
+  expect([changed, namesIn('r'), namesIn('other')]).toEqual([['b', 'a', 'a', 'b'], [], ['a']]);
+});

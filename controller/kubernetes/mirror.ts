@@ -11,9 +11,19 @@ export interface MirrorOptions<T> extends Selection {
   groupOf: (object: T) => string;
   /** Told of each object that is added, changed or removed. It must only note a key. */
   changed: (object: T) => void;
+  /** Gives the fields that are worth their memory. */
+  keep?: (object: T) => T;
   onFault: (error: unknown) => void;
   /** The server ends a watch after this long. One that is silent for longer is dead, and is opened anew. */
   watchSeconds?: number;
+}
+
+/** One list and the watches that go on from it. */
+interface Feed<T extends KubeObject> {
+  collection: Collection<T>;
+  namespace?: string;
+  signal: AbortSignal;
+  version?: string;
 }
 
 type WatchEvent<T> =
@@ -25,7 +35,6 @@ export class Mirror<T extends KubeObject> {
   readonly #options: MirrorOptions<T>;
   readonly #objects = new Map<string, T>();
   readonly #groups = new Map<string, Set<T>>();
-  #version: string | undefined;
 
   constructor(collection: Collection<T>, options: MirrorOptions<T>) {
     this.#collection = collection;
@@ -44,61 +53,89 @@ export class Mirror<T extends KubeObject> {
     return this.#objects.values();
   }
 
-  /** Resolves after the first list, or on abort. The watch goes on until abort. */
-  start(signal: AbortSignal): Promise<void> {
-    return new Promise((listed) => void this.#follow(signal, listed).then(listed));
+  /**
+   * Follows the collection, or its part in one namespace, until abort. Resolves after the first list, or on abort.
+   * `forbidden` is told each time that the server refuses it.
+   */
+  start(signal: AbortSignal, namespace?: string, forbidden?: () => void): Promise<void> {
+    const collection = namespace === undefined ? this.#collection : this.#collection.in(namespace);
+    return new Promise(
+      (listed) => void this.#follow({ collection, namespace, signal }, listed, forbidden).then(listed),
+    );
   }
 
-  async #follow(signal: AbortSignal, listed: () => void): Promise<void> {
+  async #follow(feed: Feed<T>, listed: () => void, forbidden?: () => void): Promise<void> {
+    const { signal } = feed;
     for (let failures = 0; !signal.aborted;) {
+      let mostMs = 3000;
       try {
-        this.#version ??= await this.#list(signal);
+        feed.version ??= await this.#list(feed);
         listed();
-        await this.#watch(signal);
+        await this.#watch(feed);
         failures = 0;
       } catch (error) {
         // 410 says that the version is too old, and 504 that it is too new, as after a restore of etcd.
-        if (hasStatus(error, 410, 504)) this.#version = undefined;
+        if (hasStatus(error, 410, 504)) feed.version = undefined;
         else if (!signal.aborted) this.#options.onFault(error);
+        if (hasStatus(error, 403)) {
+          forbidden?.();
+          // One that was never allowed may stay so. An API server that has just started refuses for a moment too.
+          if (feed.version === undefined) mostMs = 30_000;
+        }
         failures++;
       }
-      await sleep(systemClock, backoff(failures, 100, 3000), signal);
+      await sleep(systemClock, backoff(failures, 100, mostMs), signal);
     }
   }
 
-  async #list(signal: AbortSignal): Promise<string> {
-    const { items, version } = await this.#collection.list(this.#options, signal);
+  async #list({ collection, namespace, signal }: Feed<T>): Promise<string> {
+    const { items, version } = await collection.list(this.#options, signal, (object) => this.#slim(object));
     const present = new Set(items.map(({ metadata }) => keyOf(metadata)));
-    for (const [key, object] of this.#objects) if (!present.has(key)) this.#take(object, false);
-    for (const object of items) this.#take(object, true);
+    for (const [key, object] of this.#objects) {
+      const own = namespace === undefined || object.metadata.namespace === namespace;
+      if (own && !present.has(key)) this.#take(object, false);
+    }
+    for (const object of items) {
+      const known = this.get(keyOf(object.metadata))?.metadata;
+      if (!known || known.resourceVersion !== object.metadata.resourceVersion) this.#take(object, true);
+    }
     return version;
   }
 
-  async #watch(signal: AbortSignal): Promise<void> {
-    const { labelSelector, metadataOnly, watchSeconds = 60 } = this.#options;
-    const response = await this.#collection.api.open({
-      path: this.#collection.path,
+  async #watch(feed: Feed<T>): Promise<void> {
+    const { labelSelector, fieldSelector, metadataOnly, watchSeconds = 60 } = this.#options;
+    const response = await feed.collection.api.open({
+      path: feed.collection.path,
       query: {
         watch: 'true',
         allowWatchBookmarks: 'true',
-        resourceVersion: this.#version,
+        resourceVersion: feed.version,
         timeoutSeconds: String(watchSeconds),
         labelSelector,
+        fieldSelector,
       },
       headers: metadataOnly ? acceptOnlyMetadata('PartialObjectMetadata') : {},
       timeoutMs: watchSeconds * 1250,
-      signal,
+      signal: feed.signal,
     });
     try {
       for await (const line of createInterface({ input: response })) {
         const event = JSON.parse(line) as WatchEvent<T>;
         if (event.type === 'ERROR') throw new ApiError(event.object.code, JSON.stringify(event.object));
-        this.#version = event.object.metadata.resourceVersion;
-        if (event.type !== 'BOOKMARK') this.#take(event.object, event.type !== 'DELETED');
+        if (isReplay(event.object.metadata.resourceVersion, feed.version)) continue;
+        feed.version = event.object.metadata.resourceVersion;
+        if (event.type !== 'BOOKMARK') this.#take(this.#slim(event.object), event.type !== 'DELETED');
       }
     } finally {
       response.on('error', () => {}).destroy();
     }
+  }
+
+  #slim(object: T): T {
+    object.metadata.managedFields = undefined;
+    // It is a second copy of the whole object.
+    delete object.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
+    return this.#options.keep?.(object) ?? object;
   }
 
   #take(object: T, present: boolean): void {
@@ -111,10 +148,14 @@ export class Mirror<T extends KubeObject> {
       this.#objects.delete(key);
     }
     if (present) {
-      object.metadata.managedFields = undefined;
       this.#objects.set(key, object);
       this.#groups.set(groupOf(object), (this.#groups.get(groupOf(object)) ?? new Set<T>()).add(object));
     }
     changed(object);
   }
+}
+
+/** A watch tells of changes in order, and an API server on etcd numbers them. Other versions are not compared. */
+function isReplay(version: string, last = ''): boolean {
+  return /^\d+$/.test(version) && /^\d+$/.test(last) && BigInt(version) <= BigInt(last);
 }

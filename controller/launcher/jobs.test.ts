@@ -1,69 +1,229 @@
-import { expect, it } from 'vitest';
-import { systemClock } from '../../core/clock.ts';
+import type { ServerResponse } from 'node:http';
+import { expect, it, vi } from 'vitest';
+import { systemClock as clock } from '../../core/clock.ts';
 import { QUOTA } from '../../core/run/report.ts';
-import { answer, droppingApi, scriptedApi } from '../../tests/support/api-server.ts';
+import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { started, step } from '../../tests/support/run.ts';
 import type { Sighting } from '../engine/decision.ts';
-import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
-import { Mirror } from '../kubernetes/mirror.ts';
-import { jobName } from '../kubernetes/names.ts';
+import { jobName, labels } from '../kubernetes/names.ts';
 import { kinds } from '../kubernetes/objects.ts';
+import { Fleet } from './fleet.ts';
 import { JobLauncher } from './jobs.ts';
+import type { Order } from './launcher.ts';
+import { JOB_NAME } from './slim.ts';
 
 const run = { namespace: 'team', name: 'review', uid: 'uid' };
+const template = {
+  image: 'skillwave',
+  pullPolicy: 'Never',
+  pullSecrets: [],
+  resources: {},
+  toolResources: {},
+  profiles: new Map(),
+  controller: { address: 'controller:1', serverName: 'controller', ca: '' },
+};
+const eventually = <T>(read: () => T) => expect.poll(read, { timeout: 20_000 });
 
-/** Orders worker 1, as a controller does whose watches have seen nothing. */
-function launch({ api, signal }: { api: Api; signal: AbortSignal }, instance?: string) {
-  const unwatched = { groupOf: () => '', changed() {}, onFault() {} };
-  const jobs = new Collection(api, kinds.jobs, run.namespace);
-  const launcher = new JobLauncher({
-    run,
-    template: {
-      image: 'skillwave',
-      pullPolicy: 'Never',
-      pullSecrets: [],
-      resources: {},
-      toolResources: {},
-      profiles: new Map(),
-      controller: { address: 'controller:1', serverName: 'controller', ca: '' },
-    },
-    jobs,
-    mirrors: { jobs: new Mirror(jobs, unwatched), pods: new Mirror(new Collection(api, kinds.pods), unwatched) },
-    clock: systemClock,
-    signal,
-    onFault() {},
+/** A server that keeps Jobs and makes no pod by itself. `intercept` may answer a create; `store` makes its Job. */
+async function cluster(pods = 9, intercept?: (response: ServerResponse, store: () => void) => unknown) {
+  const jobs = new Map<string, { metadata: { name: string; uid: string } }>();
+  const calls: string[] = [];
+  const watches: { of: string; response: ServerResponse }[] = [];
+  let version = 1;
+  function emit(what: string, type: string, object: { metadata: object }) {
+    const metadata = { namespace: 'team', ...object.metadata, resourceVersion: String(++version) };
+    const line = `${JSON.stringify({ type, object: { ...object, metadata } })}\n`;
+    for (const { of, response } of watches) if (of.includes(what)) response.write(line);
+  }
+  const { api, signal } = await scriptedApi(({ method, url, body }, response) => {
+    const last = url.pathname.split('/').at(-1)!;
+    if (url.searchParams.has('watch')) return watches.push({ of: url.href, response });
+    if (method === 'GET')
+      return answer(response, 200, {
+        metadata: { resourceVersion: '1' },
+        items: last === 'jobs' ? [...jobs.values()] : [],
+      });
+    const name = method === 'POST' ? body.metadata.name : last;
+    calls.push(`${method} ${name.split('-').at(-1)}`);
+    const old = jobs.get(name);
+    if (method === 'DELETE') {
+      if (old && jobs.delete(name)) emit('/jobs', 'DELETED', old);
+      return answer(response, old ? 200 : 404);
+    }
+    if (old) return answer(response, 409, { reason: 'AlreadyExists' });
+    const job = { metadata: { ...body.metadata, namespace: 'team', uid: `job-${version}` } };
+    const store = () => emit('/jobs', 'ADDED', jobs.set(name, job).get(name)!);
+    if (intercept?.(response, store)) return undefined;
+    store();
+    return answer(response, 201);
   });
-  const sightings: Sighting[] = [];
-  const sighted = (sighting: Sighting) => void sightings.push(sighting);
-  launcher.launch({ worker: 1, step: step('a'), attempt: 1, pin: started([]).pin, instance, sighted });
-  return { launcher, sightings };
+
+  async function lead() {
+    const fleet = new Fleet({ api, clock, limits: { pods, podsPerNamespace: pods }, stray() {}, onFault() {} });
+    const before = watches.length;
+    await fleet.start(signal);
+    await vi.waitUntil(() => watches.length === before + 4, 20_000);
+    const collection = new Collection(api, kinds.jobs, run.namespace);
+    const launcher = new JobLauncher({
+      run,
+      template,
+      jobs: collection,
+      mirrors: { fleet },
+      clock,
+      signal,
+      onFault() {},
+    });
+    /** Gives the worker's sightings, each as its state and its reason. */
+    function launch(worker: number, more: Partial<Order> = {}) {
+      const seen: string[] = [];
+      const sighted = (each: Sighting) =>
+        void seen.push('cause' in each ? `${each.state} ${each.cause.reason}` : each.state);
+      launcher.launch({ worker, step: step('a'), attempt: 1, early: false, pin: started([]).pin, sighted, ...more });
+      return seen;
+    }
+    return { launcher, launch };
+  }
+
+  function pod(worker: number, status: object, metadata: object = {}) {
+    const own = { name: `pod-${worker}`, uid: `pod-${worker}` };
+    const marks = { [labels.run]: run.uid, [JOB_NAME]: jobName(run, worker) };
+    emit('/pods', 'MODIFIED', { metadata: { ...own, labels: marks, ...metadata }, status } as { metadata: object });
+  }
+  function event(reason: string, involvedObject: object, message: string) {
+    emit(reason, 'ADDED', { metadata: { name: `event-${version}` }, involvedObject, message } as { metadata: object });
+  }
+  const refusePod = (worker: number, message: string) =>
+    event('FailedCreate', jobs.get(jobName(run, worker))!.metadata, message);
+  return { jobs, calls, pod, event, refusePod, lead, ...(await lead()) };
 }
 
-const patiently = { timeout: 20_000 };
+const running = { containerStatuses: [{ name: 'worker', state: { running: {} } }] };
+const noNode = { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] };
+const fullQuota = { message: 'exceeded quota: jobs' };
 
 it('makes one Job where a create succeeds and drops its connection, and where a new controller orders it again', async () => {
-  const server = await droppingApi();
-  const { sightings } = launch(server);
-  await expect.poll(() => server.creates.length, patiently).toBe(2);
-  launch(server);
-  await expect.poll(() => server.creates.length, patiently).toBe(3);
-  expect([[...server.objects.keys()], sightings]).toEqual([[jobName(run, 1)], []]);
+  const { jobs, calls, launch, lead } = await cluster(9, (response, store) => [store(), response.destroy()]);
+  const first = launch(1);
+  await eventually(() => first).toEqual(['starting']);
+  const next = await lead();
+  expect(next.launch(1)).toEqual(['starting']);
+  next.launch(2);
+  await eventually(() => calls).toContain('POST 2');
+  expect([...jobs.keys()]).toEqual([jobName(run, 1), jobName(run, 2)]);
 });
 
-it('reports a full quota once, and tries until there is room', async () => {
+it("tries again after a clash over a quota's count, which has the status of a name that is taken", async () => {
   let creates = 0;
-  const server = await scriptedApi((_, response) =>
-    ++creates < 3 ? answer(response, 403, { message: 'exceeded quota: jobs' }) : answer(response, 201),
+  const { jobs, launch } = await cluster(
+    9,
+    (response) => ++creates < 2 && answer(response, 409, { reason: 'Conflict' }),
   );
-  const { sightings } = launch(server);
-  await expect.poll(() => creates, patiently).toBe(3);
-  expect(sightings).toMatchObject([{ state: 'heldUp', cause: { reason: QUOTA } }]);
+  launch(1);
+  await eventually(() => jobs.size).toBe(1);
 });
 
-it('reports an assigned pod that is gone as lost', async () => {
-  const { launcher, sightings } = launch(await droppingApi(), 'pod-uid');
-  launcher.look();
-  launcher.look();
-  expect(sightings).toMatchObject([{ state: 'lost', cause: { reason: 'PodDeleted' } }]);
+it('reports a full quota on Jobs once, and tries until there is room', async () => {
+  let creates = 0;
+  const { jobs, pod, launch } = await cluster(9, (response) => ++creates < 3 && answer(response, 403, fullQuota));
+  const seen = launch(1);
+  await eventually(() => jobs.size).toBe(1);
+  pod(1, running);
+  await eventually(() => seen).toEqual([`heldUp ${QUOTA}`, 'running']);
+});
+
+it('takes back a Job whose pod a quota refuses, and makes it again', async () => {
+  const { calls, pod, refusePod, launch } = await cluster();
+  const seen = launch(1);
+  await eventually(() => seen).toEqual(['starting']);
+  refusePod(1, 'Error creating: pods "p" is forbidden: exceeded quota: pods');
+  await eventually(() => calls).toEqual(['POST 1', 'DELETE 1', 'POST 1']);
+  pod(1, running);
+  await eventually(() => seen).toEqual(['starting', `heldUp ${QUOTA}`, 'running']);
+});
+
+it('tells of any other refusal of a pod, and of a volume that is missing', async () => {
+  const { calls, pod, event, refusePod, launch } = await cluster();
+  const seen = launch(1);
+  await eventually(() => seen).toEqual(['starting']);
+  refusePod(1, 'Error creating: pods "p" is forbidden: violates PodSecurity');
+  await eventually(() => seen.at(-1)).toBe('heldUp PodRefused');
+  pod(1, {});
+  await eventually(() => seen.at(-1)).toBe('starting');
+  event('FailedMount', { name: 'pod-1', uid: 'pod-1' }, 'secret "keys" not found');
+  await eventually(() => seen.at(-1)).toBe('heldUp FailedMount');
+  expect(calls).toEqual(['POST 1']);
+});
+
+it('reports an assigned pod that is gone as lost, and makes no Job for it', async () => {
+  const { calls, launch } = await cluster();
+  expect(launch(1, { instance: 'pod-uid' })).toEqual(['lost PodDeleted']);
+  launch(2);
+  await eventually(() => calls).toEqual(['POST 2']);
+});
+
+it("holds a stopped worker's place until its pod has ended", async () => {
+  const { calls, pod, launcher, launch } = await cluster(1);
+  const [first, second] = [launch(1), launch(2)];
+  await eventually(() => first).toEqual(['starting']);
+  pod(1, running);
+  await eventually(() => [first.at(-1), second]).toEqual(['running', [`heldUp ${QUOTA}`]]);
+  launcher.stop(1);
+  await eventually(() => launcher.wants(1)).toBe(false);
+  const third = launch(3);
+  await eventually(() => third).toEqual([`heldUp ${QUOTA}`]);
+  expect(calls).not.toContain('POST 2');
+  pod(1, { phase: 'Succeeded' });
+  await eventually(() => second).toEqual([`heldUp ${QUOTA}`, 'starting']);
+  expect(calls).not.toContain('POST 3');
+});
+
+it('frees the place of a pod that a lost node has left terminating', async () => {
+  const { calls, pod, launcher, launch } = await cluster(1);
+  const [first] = [launch(1), launch(2)];
+  await eventually(() => first).toEqual(['starting']);
+  pod(1, running, { deletionTimestamp: new Date(Date.now() - 29_000).toISOString() });
+  await eventually(() => first.at(-1)).toBe('lost PodDeleted');
+  launcher.stop(1);
+  await eventually(() => calls).toEqual(['POST 1', 'DELETE 1', 'POST 2']);
+});
+
+it('deletes the Job of a worker that is stopped while it is being made', async () => {
+  const held: (() => unknown)[] = [];
+  const { jobs, calls, launcher, launch } = await cluster(9, (response, store) =>
+    held.push(() => [store(), answer(response, 201)]),
+  );
+  launch(1);
+  await eventually(() => held).toHaveLength(1);
+  launcher.stop(1);
+  held[0]!();
+  await eventually(() => calls).toEqual(['POST 1', 'DELETE 1']);
+  expect(jobs.size).toBe(0);
+});
+
+it('has an early worker give way to a pod with no node, and keeps its Job until the log has let it go', async () => {
+  const { jobs, pod, launcher, launch } = await cluster();
+  const [early] = [launch(1, { early: true }), launch(2)];
+  await eventually(() => jobs.size).toBe(2);
+  pod(1, running);
+  pod(2, noNode);
+  await eventually(() => early.at(-1)).toBe('lost Unschedulable');
+  // A commit that was under way has given it its step.
+  launcher.need(1);
+  expect([early.at(-1), jobs.size]).toEqual(['running', 2]);
+});
+
+it('has an early worker give up at the first refusal, of its Job or of its pod', async () => {
+  let creates = 0;
+  const { calls, refusePod, launch } = await cluster(
+    9,
+    (response) => ++creates < 2 && answer(response, 403, fullQuota),
+  );
+  const first = launch(1, { early: true });
+  await eventually(() => first).toEqual([`lost ${QUOTA}`]);
+  const second = launch(2, { early: true });
+  await eventually(() => second).toEqual(['starting']);
+  refusePod(2, 'violates PodSecurity');
+  await eventually(() => second.at(-1)).toBe('lost PodRefused');
+  expect(calls).toEqual(['POST 1', 'POST 2']);
 });

@@ -1,4 +1,5 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
+import { QUOTA } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Sighting } from '../engine/decision.ts';
 import type { PodObject } from '../kubernetes/objects.ts';
@@ -10,7 +11,7 @@ const PASSING_WAITS = new Set(['ContainerCreating', 'PodInitializing']);
 const IMAGE_WAITS = new Set(['ErrImagePull', 'ImagePullBackOff']);
 
 /** What a pod says of its worker. A container that something else injected can hold it up, but can't fail it. */
-export function sightingOf({ metadata, status }: PodObject): Sighting {
+export function sightingOf({ metadata, status }: PodObject, missingMount?: string): Sighting {
   const cause = (reason: string, what: string): Cause => ({ reason, message: `pod ${metadata.name} ${what}`.trim() });
   const condition = (type: string, holds: string): { reason?: string; message?: string } | undefined =>
     status?.conditions?.find((each) => each.type === type && each.status === holds);
@@ -45,12 +46,20 @@ export function sightingOf({ metadata, status }: PodObject): Sighting {
     const reason = IMAGE_WAITS.has(waiting.reason) ? 'ImagePullBackOff' : waiting.reason;
     return { state: 'heldUp', cause: cause(reason, `can't start: ${waiting.message ?? waiting.reason}`) };
   }
+  if (missingMount) return { state: 'heldUp', cause: cause('FailedMount', `can't start: ${missingMount}`) };
   const unscheduled = condition('PodScheduled', 'False');
   if (!unscheduled) return { state: 'starting' };
   return {
     state: 'heldUp',
     cause: cause(unscheduled.reason ?? 'Unschedulable', `has no node: ${unscheduled.message}`),
   };
+}
+
+/** Why admission refused a Job or its pod. A quota that has not been counted yet refuses as a full one does. */
+export function refusalOf(what: 'Job' | 'pod', message: string): Cause {
+  const other = what === 'Job' ? 'JobRefused' : 'PodRefused';
+  const reason = /exceeded quota|status unknown for quota/.test(message) ? QUOTA : other;
+  return { reason, message: `its ${what} was refused: ${message.replace(/^Error creating: /, '')}` };
 }
 
 /** The tool container ends well once the worker lets it go, which may be before the result is committed. */

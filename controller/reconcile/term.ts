@@ -2,8 +2,10 @@ import type { Logger } from 'pino';
 import type { Clock } from '../../core/clock.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Mirror } from '../kubernetes/mirror.ts';
-import type { CommandObject, JobObject, PodObject, WorkflowObject } from '../kubernetes/objects.ts';
+import type { CommandObject, JobObject, WorkflowObject } from '../kubernetes/objects.ts';
+import type { Fleet } from '../launcher/fleet.ts';
 import type { WorkerTemplate } from '../launcher/pod.ts';
+import type { PodLimits } from '../launcher/room.ts';
 import type { Metrics } from '../metrics/metrics.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { Events } from './events.ts';
@@ -14,6 +16,9 @@ export interface Replica {
   api: Api;
   /** The release's, which holds the global layer of each catalog. */
   namespace: string;
+  /** Empty for all. */
+  watchNamespaces: readonly string[];
+  limits: PodLimits;
   template: WorkerTemplate;
   statusOutput: boolean;
   metrics: Metrics;
@@ -31,7 +36,7 @@ export interface Term extends Replica {
     commands: Mirror<CommandObject>;
     /** Grouped by their run's UID. */
     jobs: Mirror<JobObject>;
-    pods: Mirror<PodObject>;
+    fleet: Fleet;
   };
   catalogs: Catalogs;
   snapshots: Snapshots;

@@ -5,6 +5,7 @@ import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { AUDIENCE, jobName } from '../kubernetes/names.ts';
 import { kinds } from '../kubernetes/objects.ts';
+import { isInScope } from '../kubernetes/scope.ts';
 import type { Gate } from './server.ts';
 
 export interface PodIdentity {
@@ -19,18 +20,22 @@ export interface PodGateOptions {
   driverOf: (run: RunRef) => Driver | undefined;
   /** The leader's address, while this replica is a standby. */
   redirect: () => string | undefined;
+  /** The namespaces that the install serves; all where there is none. */
+  namespaces: readonly string[];
   refused: Gate<PodIdentity>['refused'];
   signal: AbortSignal;
 }
 
 /** Lets in a pod whose token the API server vouches for, and which belongs to the Job of the worker it claims to be. */
-export function podGate({ api, driverOf, redirect, refused, signal }: PodGateOptions): Gate<PodIdentity> {
+export function podGate({ api, driverOf, redirect, namespaces, refused, signal }: PodGateOptions): Gate<PodIdentity> {
   return {
     refused,
     identify: (token) => review(api, token, signal),
     async route(identity, { namespace, workflow, runUid, worker }) {
       if (identity.namespace !== namespace)
         return { kind: 'deny', why: "the token is from another namespace than the run's" };
+      if (!isInScope(namespaces, namespace))
+        return { kind: 'deny', why: `the namespace "${namespace}" is not among this install's watchNamespaces` };
       const address = redirect();
       if (address !== undefined) return { kind: 'redirect', address };
       const run = { namespace, name: workflow, uid: runUid };
@@ -52,6 +57,8 @@ async function review(api: Api, token: string, signal: AbortSignal): Promise<Pod
     body: { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview', spec: { token, audiences: [AUDIENCE] } },
     signal,
   });
+  // An API server that can't look up the token's pod calls the token invalid, so its word counts only while it is well.
+  if (!status?.authenticated) (await api.open({ path: '/readyz', signal })).resume();
   if (!status?.authenticated || !status.audiences?.includes(AUDIENCE)) return undefined;
   const namespace = /^system:serviceaccount:([^:]+):/.exec(status.user?.username ?? '')?.[1];
   const [name, uid] = ['name', 'uid'].map(
