@@ -18,6 +18,8 @@ import { startAssigner } from './start/assigner.ts';
 const ROUNDS = Number(process.env.SKILLWAVE_BENCH_ROUNDS ?? 21);
 const CALLS = 2000;
 const AT_ONCE = 125;
+/** The heap that Node chooses under the chart's limit of 512 MiB. With more memory it lets more garbage gather. */
+const POD_HEAP = ['--max-old-space-size=256', '--max-semi-space-size=1'];
 
 const node = process.env.SKILLWAVE_BENCH_NODE ?? process.execPath;
 const root = mkdtempSync(join(tmpdir(), 'skillwave-bench-'));
@@ -42,11 +44,15 @@ function runOf(type: AgentType) {
 }
 type Run = ReturnType<typeof runOf>;
 
-async function withWorker<T>(run: Run, measure: (child: ChildProcess, startedAt: number) => Promise<T>) {
+async function withWorker<T>(
+  run: Run,
+  measure: (child: ChildProcess, startedAt: number) => Promise<T>,
+  flags: string[] = [],
+) {
   const env = { ...run.env, [WORKER_SETTINGS]: JSON.stringify(assigner.settings) };
   model.requests.length = 0;
   const startedAt = performance.now();
-  const child = spawn(node, [worker], { env, stdio: ['ignore', 'ignore', 'inherit'] });
+  const child = spawn(node, [...flags, worker], { env, stdio: ['ignore', 'ignore', 'inherit'] });
   const exited = once(child, 'exit');
   try {
     return await Promise.race([measure(child, startedAt), exited.then(() => Promise.reject(new Error('it exited')))]);
@@ -95,20 +101,24 @@ const early = (name: string, run: Run) =>
   });
 
 const shared = (run: Run) =>
-  withWorker(run, async (child) => {
-    const line = await assigner.next();
-    for (const half of ['first', 'second']) {
-      const before = cpuMs(child);
-      let left = CALLS / 2;
-      const lane = async () => {
-        while (left > 0) await line.perform(run.assignment(`${half}-${left--}`));
-      };
-      await Promise.all(Array.from({ length: AT_ONCE }, lane));
-      note(`shared: ${half}`, cpuMs(child) - before);
-    }
-    note('shared: memory', peakMiB(child));
-    note('shared: connections', new Set(model.requests.map(({ port }) => port)).size);
-  });
+  withWorker(
+    run,
+    async (child) => {
+      const line = await assigner.next();
+      for (const half of ['first', 'second']) {
+        const before = cpuMs(child);
+        let left = CALLS / 2;
+        const lane = async () => {
+          while (left > 0) await line.perform(run.assignment(`${half}-${left--}`));
+        };
+        await Promise.all(Array.from({ length: AT_ONCE }, lane));
+        note(`shared: ${half}`, cpuMs(child) - before);
+      }
+      note('shared: memory', peakMiB(child));
+      note('shared: connections', new Set(model.requests.map(({ port }) => port)).size);
+    },
+    POD_HEAP,
+  );
 
 const [chat, anthropic] = [runOf('openai'), runOf('anthropic')];
 // The programs take turns, so that a busy machine slows each alike.

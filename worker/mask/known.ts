@@ -23,6 +23,9 @@ const SHORTEST_PASSWORD = 4;
  */
 export type Suspicion = 'likely' | 'possible' | 'unlikely';
 
+/** A worker's variables never change. Its mounted Secrets may, and are read for each attempt. */
+const inVariables = new WeakMap<Environment, readonly string[]>();
+
 /** Every secret value in the worker's environment and in its mounted Secrets. */
 export function knownSecrets(env: Environment): string[] {
   const mounted = secretNames(env).flatMap((secret) =>
@@ -30,7 +33,10 @@ export function knownSecrets(env: Environment): string[] {
       secretsIn(key, value, secret === WORKER_SECRET ? 'possible' : 'likely'),
     ),
   );
-  return [...mounted, ...Object.entries(env).flatMap(([name, value = '']) => secretsIn(name, value, 'unlikely'))];
+  const own =
+    inVariables.get(env) ?? Object.entries(env).flatMap(([name, value = '']) => secretsIn(name, value, 'unlikely'));
+  inVariables.set(env, own);
+  return [...mounted, ...own];
 }
 
 /** The value, if it is secret, or the secret parts of a URL. */

@@ -1,8 +1,19 @@
 /** A piece of a secret that is shorter than this would match by chance. */
 const SHORTEST_PIECE = 8;
 
+/** A shared worker's attempts all mask the same few values. */
+const known = new Map<string, readonly string[]>();
+const MOST_KNOWN = 256;
+
+export function spellingsOf(value: string): readonly string[] {
+  if (known.size >= MOST_KNOWN) known.clear();
+  const spellings = known.get(value) ?? spell(value);
+  known.set(value, spellings);
+  return spellings;
+}
+
 /** The ways in which programs print a value: as it is, line by line, in JSON, in a URL and in base64. */
-export function spellingsOf(value: string): string[] {
+function spell(value: string): string[] {
   const text = value.trim().toWellFormed();
   const json = JSON.stringify(text).slice(1, -1);
   const url = encodeURIComponent(text);
