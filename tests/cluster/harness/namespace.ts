@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Condition, V1Job, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
+import type { TemplateStatus } from '../../../controller/kubernetes/resources.ts';
 import { getJson, kubectl, listJson } from './kubectl.ts';
 
 /** A Workflow as the API server gives it, with the status fields that the contract promises. */
@@ -14,6 +15,16 @@ export const workflow = (name: string, spec: object) => ({
   kind: 'Workflow',
   metadata: { name },
   spec,
+});
+
+export const template = (name: string, spec: object) => ({ ...workflow(name, spec), kind: 'WorkflowTemplate' });
+
+/** A RunCommand as a user writes one by hand. */
+export const command = ({ metadata }: LiveWorkflow, spec: object) => ({
+  apiVersion: 'skillwave.dev/v1alpha1',
+  kind: 'RunCommand',
+  metadata: { generateName: 'by-hand-' },
+  spec: { workflow: metadata.name, runUid: metadata.uid, ...spec },
 });
 
 /** A catalog ConfigMap as a user writes one by hand. */
@@ -83,6 +94,17 @@ export class TestNamespace {
 
   get(name: string) {
     return getJson<LiveWorkflow>(['-n', this.name, 'workflow', name]);
+  }
+
+  async templateStatus(name: string) {
+    return (await getJson<{ status?: TemplateStatus }>(['-n', this.name, 'workflowtemplate', name])).status;
+  }
+
+  /** Each as `Reason: message`. */
+  async events() {
+    return (await this.list<{ reason: string; message: string }>('events')).map(
+      (each) => `${each.reason}: ${each.message}`,
+    );
   }
 
   /** The phase, and the whole status as text, in which a test looks for a reason. */

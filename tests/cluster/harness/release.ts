@@ -6,7 +6,7 @@ import { TestNamespace } from './namespace.ts';
 
 export const release = { name: 'skillwave', namespace: 'skillwave-test' };
 const inRelease = ['-n', release.namespace];
-const chart = join(repository, 'charts/skillwave');
+export const chart = join(repository, 'charts/skillwave');
 
 /** The namespace of the controller and of the catalog's global layer. */
 export const system = new TestNamespace(release.namespace);
@@ -24,8 +24,14 @@ export async function install() {
   await settled();
 }
 
-export async function upgrade(setting: string) {
-  await helm(['upgrade', release.name, chart, ...inRelease, '--reset-then-reuse-values', '--set', setting]);
+export async function upgrade(setting: string, from = chart) {
+  await helm(['upgrade', release.name, from, ...inRelease, '--reset-then-reuse-values', '--set', setting]);
+  await settled();
+}
+
+/** Stops the leader cleanly, and waits for another. */
+export async function replaceLeader() {
+  await system.kubectl(['delete', 'pod', await leader()]);
   await settled();
 }
 
