@@ -28,6 +28,7 @@ async function takeOver(objects: Record<string, object[]>) {
   const { api, signal } = await scriptedApi(({ method, url, body }, response) => {
     const name = url.pathname.split('/').at(-1)!;
     if (url.searchParams.has('watch')) return;
+    if (name === 'uid-000000') return answer(response, 404);
     if (method === 'DELETE') deleted.push(name);
     if (method === 'POST' && name === 'runrecords') committed.push(...JSON.parse(Object(body).spec.record).entries);
     answer(response, 200, { metadata: { resourceVersion: '1' }, items: lists[name] });

@@ -89,6 +89,11 @@ export class Reconciler implements Census {
     }
   }
 
+  /** Told of each Workflow that the watch adds, changes or removes. */
+  noticed({ metadata }: WorkflowObject): void {
+    this.#term.enqueue(keyOf(metadata));
+  }
+
   /**
    * The driver of a run under way, or nothing for one that has ended. It throws for a run that is not open,
    * also one that the watch lacks: the watch may lag, and a deleted run's pods go with it anyway.

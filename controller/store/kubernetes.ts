@@ -1,64 +1,80 @@
-import { KiB } from '../../core/limits.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
-import { labels, ownedBy, runLabels } from '../kubernetes/names.ts';
+import { GROUP, labels, ownedBy, runLabels } from '../kubernetes/names.ts';
 import { kinds } from '../kubernetes/objects.ts';
-import type { Blobs, Store } from './store.ts';
+import { Pieces } from './pieces.ts';
+import { relayed } from './s3/relay.ts';
+import type { Depot } from './s3/depot.ts';
+import { KEY_BLOB, Vault } from './s3/vault.ts';
+import type { PrunableStore } from './store.ts';
+import { Tally, weigh } from './weight.ts';
+import type { Meter } from './weight.ts';
 
-const PIECE_BYTES = 512 * KiB;
+const SEQUENCE = `${GROUP}/sequence`;
 
-function metadataOf(run: RunRef, name: string): object {
-  return { name, labels: runLabels(run), ownerReferences: ownedBy(run) };
+export interface KubernetesStoreOptions {
+  /** Told first by `list`, of all that the run has. */
+  meter?: Meter;
+  /**
+   * The controller's way to S3, where new bodies then go, or `off` for a controller that has none.
+   * Anyone else reads what is in S3 through the controller's relay.
+   */
+  depot?: Depot | 'off';
 }
 
 /** A run's log as `RunRecord` objects. They are named by the run's UID, so a later run of its name shares none. */
-export function kubernetesStore(api: Api, run: RunRef): Store {
+export function kubernetesStore(api: Api, run: RunRef, { meter, depot }: KubernetesStoreOptions = {}): PrunableStore {
   const records = new Collection(api, kinds.records, run.namespace);
+  const ofRun = `${labels.run}=${run.uid}`;
+  const tally = new Tally(meter);
+  const pieces = new Pieces(api, run, tally);
+  const vault = new Vault(run, pieces, depot ?? relayed(api));
   const nameOf = (sequence: number): string => `${run.uid}-${String(sequence).padStart(6, '0')}`;
+  const objectOf = (sequence: number, record: string): object => ({
+    metadata: {
+      name: nameOf(sequence),
+      labels: { ...runLabels(run), [SEQUENCE]: String(sequence) },
+      ownerReferences: ownedBy(run),
+    },
+    spec: { runUid: run.uid, sequence, record },
+  });
   return {
     async create(sequence, record, signal) {
-      const object = { metadata: metadataOf(run, nameOf(sequence)), spec: { runUid: run.uid, sequence, record } };
+      const object = objectOf(sequence, record);
+      tally.add([[nameOf(sequence), weigh(object)]]);
       return (await records.create(object, signal)) ? 'created' : 'exists';
     },
     read: async (sequence, signal) => (await records.get(nameOf(sequence), signal))?.spec.record,
     async list(signal) {
-      const { items } = await records.list({ labelSelector: `${labels.run}=${run.uid}` }, signal);
-      return items.sort((a, b) => a.spec.sequence - b.spec.sequence).map(({ spec }) => spec.record);
-    },
-    blobs: kubernetesBlobs(api, run),
-  };
-}
-
-function kubernetesBlobs(api: Api, run: RunRef): Blobs {
-  const blobs = new Collection(api, kinds.blobs, run.namespace);
-  const nameOf = (blob: string, piece: number): string => `${run.uid}-${blob}-${piece}`;
-  return {
-    async put(blob, bytes, signal) {
-      const pieces = Math.ceil(bytes.length / PIECE_BYTES);
-      for (let piece = 0; piece < pieces; piece++) {
-        const data = Buffer.from(bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES)).toString('base64');
-        await blobs.create(
-          { metadata: metadataOf(run, nameOf(blob, piece)), spec: { runUid: run.uid, pieces, data } },
-          signal,
+      const [{ items }, ofBlobs] = await Promise.all([
+        records.list({ labelSelector: ofRun }, signal),
+        meter && pieces.weights(signal),
+      ]);
+      const specs = items.map(({ spec }) => spec).sort((a, b) => a.sequence - b.sequence);
+      if (ofBlobs) {
+        const ofRecords = specs.map(
+          ({ sequence, record }) => [nameOf(sequence), weigh(objectOf(sequence, record))] as const,
         );
+        tally.add([...ofRecords, ...ofBlobs]);
       }
+      return specs.map(({ record }) => record);
     },
-    async get(blob, signal) {
-      const found: Buffer[] = [];
-      for (let pieces = 1; found.length < pieces;) {
-        const piece = await blobs.get(nameOf(blob, found.length), signal);
-        if (!piece) return undefined;
-        pieces = piece.spec.pieces;
-        found.push(Buffer.from(piece.spec.data, 'base64'));
-      }
-      return Buffer.concat(found);
+    blobs: {
+      put: (name, bytes, signal, use) =>
+        use === 'body' && vault.isWritable ? vault.put(name, bytes, signal) : pieces.put(name, bytes, signal, use),
+      get: async (...request) => (await pieces.get(...request)) ?? vault.get(...request),
+    },
+    async prune(through, kept, signal) {
+      await records.deleteAll(`${ofRun},${SEQUENCE}>0,${SEQUENCE}<${through + 1}`, signal);
+      await pieces.deleteBut(new Set([...kept, KEY_BLOB]), signal);
+      await vault.deleteBut(kept, signal);
     },
   };
 }
 
 /** Two requests, where the garbage collector would take a second for every 20 objects. */
-export async function deleteLog(api: Api, run: RunRef, signal: AbortSignal): Promise<void> {
+export async function deleteLog(api: Api, run: Omit<RunRef, 'name'>, signal: AbortSignal): Promise<void> {
   const selector = `${labels.run}=${run.uid}`;
   await new Collection(api, kinds.blobs, run.namespace).deleteAll(selector, signal);
   await new Collection(api, kinds.records, run.namespace).deleteAll(selector, signal);

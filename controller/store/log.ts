@@ -1,8 +1,8 @@
 import { backoff, sleep } from '../../core/clock.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Body, Commit } from '../../core/run/entry.ts';
-import { readBody, storeBody } from './bodies.ts';
-import { encodeRecord, writerOf } from './record.ts';
+import { packBody, readBody } from './bodies.ts';
+import { ARCHIVE, archivedThrough, encodeRecord, writerOf } from './record.ts';
 import { LastingStoreError } from './store.ts';
 import type { Store } from './store.ts';
 
@@ -10,6 +10,12 @@ import type { Store } from './store.ts';
 export class FencedError extends Error {
   override readonly name = 'FencedError';
 }
+
+/**
+ * The records that an archive replaces are the fence against earlier writers, so they stay for this long after it.
+ * A writer that has not been at the log's end for as long looks for an archive, which is the fence from then on.
+ */
+export const PRUNE_AFTER_MS = 15_000;
 
 const fenced = (sequence: number): FencedError =>
   new FencedError(`another controller wrote record ${sequence} of the run's log`);
@@ -30,6 +36,8 @@ export interface LogOptions {
 export class Log {
   readonly #options: LogOptions;
   #length: number;
+  /** When the write of its last record began. */
+  #atEndSince?: number;
 
   constructor(options: LogOptions) {
     this.#options = options;
@@ -42,15 +50,18 @@ export class Log {
 
   /** Creating the next record is both the commit and the fence. One call at a time. */
   async append(commit: Commit): Promise<void> {
-    const { store, writer, signal } = this.#options;
+    const { store, writer, clock, signal } = this.#options;
     const sequence = this.#length + 1;
+    const began = clock.now();
     const record = await this.persist(() => encodeRecord({ sequence, writer }, commit, store.blobs, signal));
     const own = await this.persist(
       async () =>
         (await store.create(sequence, record, signal)) === 'created' || (await store.read(sequence, signal)) === record,
     );
     if (!own) throw fenced(sequence);
+    if (clock.now() - (this.#atEndSince ?? -Infinity) >= PRUNE_AFTER_MS) await this.#checkArchive(sequence);
     this.#length = sequence;
+    this.#atEndSince = began;
   }
 
   /** Throws if another controller has gone on with the log. A writer with nothing to write learns of that in no other way. */
@@ -59,10 +70,13 @@ export class Log {
     const sequence = this.#length + 1;
     const record = await this.persist(() => store.read(sequence, signal));
     if (record !== undefined && writerOf(record) !== writer) throw fenced(sequence);
+    await this.#checkArchive(sequence);
   }
 
-  storeBody(text: string): Promise<Body> {
-    return this.persist(() => storeBody(this.#options.store.blobs, text, this.#options.signal));
+  async storeBody(text: string): Promise<Body> {
+    const packed = await packBody(text);
+    await this.persist(() => packed.put(this.#options.store.blobs, this.#options.signal));
+    return packed.body;
   }
 
   readBody(body: Body): Promise<string> {
@@ -82,5 +96,10 @@ export class Log {
         await sleep(clock, backoff(failures, 50, 3000), signal);
       }
     }
+  }
+
+  async #checkArchive(sequence: number): Promise<void> {
+    const archive = await this.persist(() => this.#options.store.read(ARCHIVE, this.#options.signal));
+    if (archive !== undefined && archivedThrough(archive) >= sequence) throw fenced(sequence);
   }
 }

@@ -1,6 +1,6 @@
 import type { Body, Commit } from '../../core/run/entry.ts';
 import { readBody } from './bodies.ts';
-import { decodeRecord } from './record.ts';
+import { ARCHIVE, decodeArchive, decodeRecord, sequenceOf } from './record.ts';
 import type { Store } from './store.ts';
 
 /** Reads a run's log, and goes on from where it stopped. */
@@ -16,8 +16,7 @@ export class LogReader {
 
   /** The commits that this reader has not returned yet. */
   async readOn(): Promise<Commit[]> {
-    const texts = this.#length === 0 ? await this.#store.list(this.#signal) : await this.#tail();
-    const commits: Commit[] = [];
+    const { commits, texts } = this.#length === 0 ? await this.#all() : { commits: [], texts: await this.#tail() };
     for (const text of texts) {
       commits.push(await decodeRecord(text, this.#length + commits.length + 1, this.#store.blobs, this.#signal));
     }
@@ -27,6 +26,15 @@ export class LogReader {
 
   text(body: Body): Promise<string> {
     return readBody(this.#store.blobs, body, this.#signal);
+  }
+
+  /** An archive stands for the records that it has replaced, some of which may not be deleted yet. */
+  async #all(): Promise<{ commits: Commit[]; texts: string[] }> {
+    const texts = await this.#store.list(this.#signal);
+    const [first = ''] = texts;
+    if (sequenceOf(first) !== ARCHIVE) return { commits: [], texts };
+    const commits = await decodeArchive(first, this.#store.blobs, this.#signal);
+    return { commits, texts: texts.filter((text) => (sequenceOf(text) ?? Infinity) > commits.length) };
   }
 
   async #tail(): Promise<string[]> {

@@ -1,18 +1,24 @@
-import type { Store } from '../../controller/store/store.ts';
+import type { PrunableStore } from '../../controller/store/store.ts';
 
 /** A store that shows what it holds. `created` is told of each record at the moment it is committed. */
 export function memoryStore(created: (record: string) => void = () => {}) {
   const records: string[] = [];
   const held = new Map<string, Uint8Array>();
-  const store: Store = {
+  let archive: string | undefined;
+  const store: PrunableStore = {
     async create(sequence, record) {
+      if (sequence === 0) return archive === undefined ? ((archive = record), 'created') : 'exists';
       if (records[sequence - 1] !== undefined) return 'exists';
       records[sequence - 1] = record;
       created(record);
       return 'created';
     },
-    read: async (sequence) => records[sequence - 1],
-    list: async () => records.filter(Boolean),
+    read: async (sequence) => (sequence === 0 ? archive : records[sequence - 1]),
+    list: async () => [archive, ...records].filter((record) => record !== undefined),
+    async prune(through, kept) {
+      records.fill(undefined as never, 0, through);
+      for (const name of held.keys()) if (!kept.has(name)) held.delete(name);
+    },
     blobs: {
       put: async (name, bytes) => void held.set(name, bytes),
       get: async (name) => held.get(name),
