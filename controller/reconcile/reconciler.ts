@@ -50,10 +50,16 @@ export class Reconciler implements Census {
     this.#rates = new RateBooks(term.clock, term.signal);
   }
 
+  /** Called once the watches have their first lists, and before any reconcile. */
+  start(): Promise<void> {
+    if (!this.#tookOver) this.#rates.takeOver(this.#term.mirrors.workflows.all());
+    this.#tookOver = true;
+    return Promise.resolve();
+  }
+
   async reconcile(key: string): Promise<Outcome> {
     const term = this.#term;
-    if (!this.#tookOver) this.#rates.takeOver(term.mirrors.workflows.all());
-    this.#tookOver = true;
+    await this.start();
     const found = term.mirrors.workflows.get(key);
     const workflow = found?.metadata.deletionTimestamp ? undefined : found;
     await this.#forgetIfGone(key, workflow);
