@@ -15,14 +15,12 @@ import type { WorkflowObject } from '../kubernetes/objects.ts';
 import type { WorkflowStatus } from '../kubernetes/resources.ts';
 import { JobLauncher } from '../launcher/jobs.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
-import { noticeOf } from './events.ts';
+import { Herald } from '../notify/herald.ts';
+import { noticeOf } from './events-of.ts';
 import type { RateBooks } from './rate-books.ts';
 import { StatusWriter } from './status-writer.ts';
 import { statusOf } from './status.ts';
 import type { Term } from './term.ts';
-
-/** A run with thousands of failing steps tells of the first few, and of its end. */
-const EVENTS_A_RUN = 40;
 
 /** About 6 s of them. Then, or at once on a refusal, the run is set aside, so that it ties up no reconcile. */
 const FAULTS_IN_A_ROW = 8;
@@ -40,8 +38,8 @@ export class ActiveRun {
   readonly #term: Term;
   readonly #workflow: WorkflowObject;
   readonly #logger: Logger;
+  readonly #herald: Herald;
   #status?: WorkflowStatus;
-  #events = 0;
   #workersLaunched = 0;
 
   constructor(term: Term, workflow: WorkflowObject) {
@@ -49,6 +47,7 @@ export class ActiveRun {
     const { api, template, mirrors, clock, signal } = term;
     this.#term = term;
     this.#workflow = workflow;
+    this.#herald = new Herald(term, workflow);
     this.statusWriter = new StatusWriter(term);
     this.#logger = term.logger.child({ namespace: run.namespace, run: run.name });
     this.launcher = new JobLauncher({
@@ -121,7 +120,7 @@ export class ActiveRun {
   }
 
   #committed(run: Run, commit: Commit): void {
-    const { metrics, events, enqueue } = this.#term;
+    const { metrics, enqueue } = this.#term;
     this.#status = undefined;
     metrics.committed(this.#workflow.metadata.namespace, run, commit);
     for (const entry of commit.entries) {
@@ -131,9 +130,8 @@ export class ActiveRun {
         { ...where, reason: notice?.reason, detail: notice?.message },
         entry.kind,
       );
-      if (notice && (entry.kind === 'Finished' || this.#events++ < EVENTS_A_RUN))
-        events.post(kinds.workflows, this.#workflow, notice);
     }
+    this.#herald.committed(run, commit);
     enqueue(keyOf(this.#workflow.metadata));
   }
 }

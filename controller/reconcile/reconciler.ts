@@ -15,7 +15,7 @@ import { NewerFormatError } from '../store/record.ts';
 import { LastingStoreError } from '../store/store.ts';
 import { ActiveRun } from './active-run.ts';
 import { purge, removeJobs } from './cleanup.ts';
-import { answer, commit, refuseStray, unanswered } from './commands.ts';
+import { answer, commit, refuseStray, refuseUnstarted, unanswered } from './commands.ts';
 import { RateBooks } from './rate-books.ts';
 import { firstEntry } from './start.ts';
 import { pendingStatus } from './status.ts';
@@ -141,9 +141,8 @@ export class Reconciler implements Census {
     const cancelled = commands.some(({ spec }) => spec.action === 'Cancel');
     const waiting = driver.isEmpty && !cancelled ? await this.#begin(tracked, workflow, active) : undefined;
 
-    active.launcher.look();
     const judged = waiting
-      ? commands.map((command) => ({ command, refusal: 'the run has not started yet' }))
+      ? commands.map((command) => refuseUnstarted(command, waiting))
       : await commit(driver, commands);
     const status = waiting ? pendingStatus(waiting) : await active.status(driver);
     tracked.parts = status.catalog?.parts ?? tracked.parts ?? [];
