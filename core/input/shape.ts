@@ -76,15 +76,14 @@ function describe(issue: z.core.$ZodIssue): string {
   if (issue.code !== 'invalid_type') return `is not valid: ${issue.message}.`;
   const wanted = KINDS[issue.expected] ?? issue.expected;
   if (issue.input === undefined) return `is missing. Add it, as ${wanted}.`;
-  const mend =
-    issue.input === null
-      ? ' Give it a value, or remove it.'
-      : issue.expected === 'string'
-        ? ' Put the value in quotes.'
-        : issue.expected === 'array'
-          ? ' Write it as [first, second].'
-          : '';
-  return `must be ${wanted}, but is ${kindOf(issue.input)}.${mend}`;
+  return `must be ${wanted}, but is ${kindOf(issue.input)}.${mendFor(issue)}`;
+}
+
+function mendFor({ input, expected }: z.core.$ZodIssueInvalidType): string {
+  if (input === null) return ' Give it a value, or remove it.';
+  if (expected === 'string') return ' Put the value in quotes.';
+  if (expected === 'array') return ' Write it as [first, second].';
+  return expected === 'number' && typeof input === 'string' ? ' Write digits alone, without quotes or a unit.' : '';
 }
 
 function fieldsAt(schema: z.core.$ZodType | undefined, field: FieldPath): string[] {

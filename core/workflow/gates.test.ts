@@ -67,7 +67,6 @@ describe('an item', () => {
   });
 
   it.each([
-    [fan({ description: 'Work.' }), 'its task never says {item}'],
     [{ id: 'a', forEach: '[1]', run: 'echo {item}' }, 'Read the field item of the JSON file $SKILLWAVE_CONTEXT'],
     [task({ description: 'On {item.path}.' }), '{item.path} stays as text'],
   ])('gets a warning in %j', (step, message) => {

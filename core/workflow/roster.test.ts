@@ -85,7 +85,11 @@ describe('a budget', () => {
     expect(refusal(() => expandPlan(spec, plan, pinned, snapshot.pin.digest))).toContain('the agent "local"');
   });
 
-  it.each([{}, { usd: 0 }, { usd: '$5' }, { tokens: 1.5 }, 5])('of %j is refused', (limit) => {
+  it('says how to write its dollars', () => {
+    expect(refusal(() => run({ ...one({}), budget: { usd: '$5' } }))).toContain('without quotes or a unit');
+  });
+
+  it.each([{}, { usd: 0 }, { tokens: 1.5 }, 5])('of %j is refused', (limit) => {
     expect(refusal(() => run({ ...one({}), budget: limit }))).toMatch(/^w\.yaml:\d+:\d+: spec\.budget/);
   });
 });
