@@ -143,9 +143,12 @@ describe('symbolic links', () => {
   });
 });
 
-it('ships three usable skills and the echo agent', () => {
+it('ships usable skills and the echo agent', () => {
   const catalog = loadFolder(join(repository, 'config'));
-  expect([idsIn(catalog), catalog.problems]).toEqual([['echo_skill', 'pr_review', 'release_process'], []]);
+  expect([idsIn(catalog), catalog.problems]).toEqual([
+    ['bug_fixing', 'echo_skill', 'feature_planning', 'issue_triage', 'pr_review', 'release_process'],
+    [],
+  ]);
   expect([...catalog.skills.values()].flatMap((skill) => unmetGates(skill, {}))).toEqual([]);
   expect(bodyIn(catalog, 'echo_skill')).toContain('SKILL_ECHO_OK');
   expect(catalog.agents.get('echo')?.type).toBe('echo');
