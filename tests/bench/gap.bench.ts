@@ -67,7 +67,10 @@ async function bareJobs() {
 }
 
 try {
-  for (const [title, replyAfterMs, most] of [['steps of 1.5 s', 1500, 1 / 40], ['instant steps', 0, 1 / 4]] as const) {
+  for (const [title, replyAfterMs, most] of [
+    ['steps of 1.5 s', 1500, 1 / 40],
+    ['instant steps', 0, 1 / 4],
+  ] as const) {
     bench.pace.replyAfterMs = replyAfterMs;
     const samples = await interleave(ROUNDS, { Skillwave: skillwave, 'Bare Jobs': bareJobs });
     const medians = report(`Gap, a Job a step, ${title}`, 'ms', samples);

@@ -28,7 +28,9 @@ export function report(title: string, unit: string, samples: Record<string, numb
   console.log(`\n${title}`);
   for (const [name, values] of Object.entries(samples)) {
     const [least, low, middle, high, most] = [0, 0.25, 0.5, 0.75, 1].map((share) => figure(quantile(values, share)));
-    console.log(`  ${name.padEnd(18)} median ${middle} ${unit}, quartiles ${low}–${high}, range ${least}–${most} (n=${values.length})`);
+    console.log(
+      `  ${name.padEnd(18)} median ${middle} ${unit}, quartiles ${low}–${high}, range ${least}–${most} (n=${values.length})`,
+    );
   }
   return Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, median(values)]));
 }
@@ -36,6 +38,8 @@ export function report(title: string, unit: string, samples: Record<string, numb
 /** Prints a ratio beside its target. A miss fails the benchmark. */
 export function judge(what: string, ratio: number, most: number) {
   const held = ratio <= most;
-  console.log(`  ${what}: ${ratio.toPrecision(3)} (target: at most ${Number(most.toPrecision(3))})${held ? '' : ' MISSED'}`);
+  console.log(
+    `  ${what}: ${ratio.toPrecision(3)} (target: at most ${Number(most.toPrecision(3))})${held ? '' : ' MISSED'}`,
+  );
   if (!held) process.exitCode = 1;
 }

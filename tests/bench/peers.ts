@@ -30,7 +30,10 @@ const env = { PATH: process.env.PATH };
 async function listening(port: number) {
   for (let tries = 0; tries < 300; tries++, await sleep(200)) {
     const socket = connect(port, '127.0.0.1');
-    const open = await once(socket, 'connect').then(() => true, () => false);
+    const open = await once(socket, 'connect').then(
+      () => true,
+      () => false,
+    );
     socket.destroy();
     // A server takes connections a little before it takes work.
     if (open) return sleep(2000);
@@ -64,7 +67,10 @@ export async function startTemporal() {
   const settings = ['history.transferProcessorMaxPollRPS=10000', 'system.enableActivityEagerExecution=true'];
   const flags = ['--headless', '--ip', '127.0.0.1', '--port', '17233', '--db-filename', join(folder, 'temporal.db')];
   const tuned = settings.flatMap((each) => ['--dynamic-config-value', each]);
-  const server = spawn(setting('SKILLWAVE_BENCH_TEMPORAL'), ['server', 'start-dev', ...flags, ...tuned], { env, stdio: 'ignore' });
+  const server = spawn(setting('SKILLWAVE_BENCH_TEMPORAL'), ['server', 'start-dev', ...flags, ...tuned], {
+    env,
+    stdio: 'ignore',
+  });
   await listening(17233);
   return peerOn(server, folder, 'temporal.js', '127.0.0.1:17233');
 }
@@ -78,7 +84,11 @@ export async function startDbos() {
   if (user) chownSync(folder, user.uid, user.gid);
   const options = { env, cwd: folder, stdio: 'ignore', ...user } as const;
   execFileSync(join(programs, 'initdb'), ['-D', folder, '-U', 'bench', '-A', 'trust'], options);
-  const server = spawn(join(programs, 'postgres'), ['-D', folder, '-k', folder, '-h', '127.0.0.1', '-p', '15432'], options);
+  const server = spawn(
+    join(programs, 'postgres'),
+    ['-D', folder, '-k', folder, '-h', '127.0.0.1', '-p', '15432'],
+    options,
+  );
   await listening(15432);
   return peerOn(server, folder, 'dbos.js', 'postgresql://bench:bench@127.0.0.1:15432/bench');
 }

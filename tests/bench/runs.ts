@@ -28,14 +28,21 @@ export async function openBench() {
   /** Waits on the model server and not on kubectl, whose starts would take processor time from what is measured. */
   async function skillwave(shape: Shape, length: number, pods: 'PerStep' | 'Shared') {
     const name = `${shape}-${++runs}`;
-    const steps = Array.from({ length }, (_, n) => ({ id: `s${n}`, ...(shape === 'chain' && n > 0 && { dependsOn: [`s${n - 1}`] }) }));
+    const steps = Array.from({ length }, (_, n) => ({
+      id: `s${n}`,
+      ...(shape === 'chain' && n > 0 && { dependsOn: [`s${n - 1}`] }),
+    }));
     const defaults = { skills: ['echo_skill'], description: 'Take the next step.' };
     const spec = { model: 'openai/test-model', pods, parallelism: 1000, defaults, steps };
     await space.kubectl(['create', '-f', '-'], JSON.stringify(workflow(name, spec)));
-    for (const deadline = Date.now() + 300_000; model.requests.length < length && Date.now() < deadline;) await sleep(100);
+    for (const deadline = Date.now() + 300_000; model.requests.length < length && Date.now() < deadline;)
+      await sleep(100);
     await sleep(1000);
     await space.succeeded(name);
-    const stored = await space.list<{ spec: { sequence?: number; record?: string } }>('runrecords,runblobs', `skillwave.dev/workflow=${name}`);
+    const stored = await space.list<{ spec: { sequence?: number; record?: string } }>(
+      'runrecords,runblobs',
+      `skillwave.dev/workflow=${name}`,
+    );
     const last = stored.toSorted((a, b) => (b.spec.sequence ?? 0) - (a.spec.sequence ?? 0))[0]!;
     await space.kubectl(['delete', 'workflow', name]);
     await quiet();

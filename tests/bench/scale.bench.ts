@@ -14,7 +14,10 @@ try {
       (time[steps] ??= []).push(spanOf(work));
       (size[steps] ??= []).push(work.bytes / 1024);
     }
-    for (const [what, unit, samples] of [['time', 'ms', time], ['records and blobs', 'KiB', size]] as const) {
+    for (const [what, unit, samples] of [
+      ['time', 'ms', time],
+      ['records and blobs', 'KiB', size],
+    ] as const) {
       const medians = report(`A ${shape}: ${what}`, unit, samples);
       judge('5,000 steps against 500', medians[5000]! / medians[500]!, 12);
     }

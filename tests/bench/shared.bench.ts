@@ -36,7 +36,9 @@ try {
   const chain = await compare('Gap, shared pods', 'chain', 200, ({ requests }) => gapsIn(requests));
   judge('Against Temporal', chain.toTemporal, 1 / 2);
   judge('Against DBOS', chain.toDbos, 2.5);
-  const fan = await compare('1,000 parallel steps, from the first request to the last commit', 'fan', 1000, (work) => [spanOf(work)]);
+  const fan = await compare('1,000 parallel steps, from the first request to the last commit', 'fan', 1000, (work) => [
+    spanOf(work),
+  ]);
   judge('Against Temporal', fan.toTemporal, 1 / 3);
   judge('Against DBOS, as queued workflows', fan.toDbos, 1);
 } finally {

@@ -1,10 +1,12 @@
 import type { Driver } from '../../controller/driver/driver.ts';
 import { openRun } from '../../controller/driver/open.ts';
 
+import { RateBook } from '../../controller/driver/rates.ts';
 import { FencedError } from '../../controller/store/log.ts';
 import type { Store } from '../../controller/store/store.ts';
 import type { Command } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
+import type { Ledger } from '../../core/run/spending.ts';
 import { summarize } from '../../core/run/summary.ts';
 import { launcherOf } from './pods.ts';
 import { faultyStore } from './store.ts';
@@ -36,6 +38,7 @@ export class Leadership {
     const controller: Controller = { closing: new AbortController() };
     const { signal } = controller.closing;
     controllers.push((this.#leader = controller));
+    this.#world.unread.add(this.#world.name);
     signal.addEventListener('abort', () => {
       controllers.splice(controllers.indexOf(controller), 1);
       if (signal.reason === KILLED) return;
@@ -51,6 +54,7 @@ export class Leadership {
     const old = this.#leader;
     if (!old) return;
     this.#leader = undefined;
+    this.#world.unread.add(this.#world.name);
     this.#world.clock.after(lingerMs, () => old.closing.abort(KILLED));
     this.#world.clock.after(gapMs, () => this.elect());
   }
@@ -64,6 +68,16 @@ export class Leadership {
     const command = { id: `command-${this.commands.length}`, action, ...fields };
     this.commands.push(command);
     for (const { driver } of this.#world.controllers) driver?.command(command).catch(() => {});
+  }
+
+  #bookFor(controller: Controller) {
+    const { book, unread, name } = this.#world;
+    return Object.assign(new RateBook(), {
+      open: (run: string, ledger: Ledger) => this.#leader === controller && book.open(run, ledger),
+      close: book.close.bind(book),
+      callsBeside: (own: Ledger, key: string) =>
+        [...unread].some((run) => run !== name) ? undefined : book.callsBeside(own, key),
+    });
   }
 
   async #open(controller: Controller) {
@@ -88,7 +102,8 @@ export class Leadership {
       launcher: launcherOf(world, closing.signal),
       clock,
       closing,
-      rates: { book: world.book, run: world.name },
+      // The runs' controllers fail apart here, so only the last one that leads may speak for its run's calls.
+      rates: { book: this.#bookFor(controller), run: world.name },
       observer: {
         committed: (run) => referee.observed.set(length, summarize(run)),
         refused: (refusal) => referee.note(`refused:${refusal}`),
@@ -102,6 +117,7 @@ export class Leadership {
     });
     if (driver.isEmpty) await driver.begin(scenario.first);
     controller.driver = driver;
+    if (this.#leader === controller) world.unread.delete(world.name);
     driver.hold(this.#hold);
     await Promise.all(this.commands.map((command) => driver.command(command)));
   }

@@ -17,6 +17,8 @@ export function namespaceOf(seed: number) {
     random,
     clock: new VirtualClock(),
     book: new RateBook(),
+    /** The runs that no leader has open, whose calls the book may lack. */
+    unread: new Set<string>(),
     rateLimit: limit && { key: 'm', requestsPerMinute: undefined, tokensPerMinute: undefined, ...limit },
     /** The model server's own record, oldest first. */
     served: [] as { at: number; tokens: number }[],

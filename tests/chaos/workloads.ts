@@ -1,0 +1,85 @@
+import { createHash } from 'node:crypto';
+import type { Random } from '../simulation/random.ts';
+import type { Reply, SeenRequest } from '../support/model-server.ts';
+
+interface Task {
+  id: string;
+  dependsOn: string[];
+  turns: number;
+  items?: number;
+  /** Its output is too long for a record, and goes to a blob. */
+  long?: boolean;
+  approval?: string;
+  tools?: string[];
+}
+
+export interface Workload {
+  name: string;
+  spec: object;
+  /** Worked out from the graph alone. Every step's output is a hash over its dependencies', so this one proves them all. */
+  output: string;
+  /** The turns of each step and item. */
+  turns: Map<string, number>;
+}
+
+const MARK = /<<[0-9a-f]{16}>>/g;
+const markOf = (tag: string, marks: string[]) =>
+  `<<${createHash('sha256')
+    .update([tag, ...marks].join())
+    .digest('hex')
+    .slice(0, 16)}>>`;
+
+/** A chain, a diamond or a fan, in a Job a step or on shared pods, some with an approval, a tool container or a budget. */
+export function workloadOf(name: string, random: Random): Workload {
+  const task = (id: string, ...dependsOn: string[]): Task => ({ id, dependsOn, turns: random.between(1, 3) });
+  const shared = random.chance(0.4);
+  const first = { ...task('first'), long: random.chance(0.2), ...(random.chance(0.1) && { tools: ['read'] }) };
+  const middle = shared
+    ? random.pick([
+        [task('left', 'first'), task('right', 'first')],
+        [{ ...task('each', 'first'), items: random.between(2, 5) }],
+      ])!
+    : random.chance(0.15)
+      ? [task('left', 'first'), task('right', 'first')]
+      : [];
+  const last = task('last', ...(middle.length > 0 ? middle : [first]).map(({ id }) => id));
+  const tasks: Task[] = [first, ...middle, { ...last, ...(random.chance(0.1) && { approval: 'Go on?' }) }];
+
+  const marks = new Map<string, string[]>();
+  const turns = new Map<string, number>();
+  for (const { id, dependsOn, items, turns: its } of tasks) {
+    const ids = items ? Array.from({ length: items }, (_, index) => `${id}:${index}`) : [id];
+    const given = dependsOn.flatMap((each) => marks.get(each)!);
+    marks.set(
+      id,
+      ids.map((each) => markOf(`${name} ${each}`, given)),
+    );
+    for (const each of ids) turns.set(each, its);
+  }
+  const steps = tasks.map(({ turns: its, items, long, ...step }) => ({
+    ...step,
+    description: `Task <${name} ${step.id}${items ? ':{item}' : ''}> takes ${its} turns${long ? ' and is long' : ''}.`,
+    forEach: items && JSON.stringify(Array.from({ length: items }, (_, index) => index)),
+  }));
+  const spec = {
+    model: 'openai/test-model',
+    pods: shared ? 'Shared' : 'PerStep',
+    budget: random.chance(0.3) ? { tokens: 10_000_000 } : undefined,
+    defaults: { skillsOnDemand: ['echo_skill', 'pr_review'], retries: 10 },
+    steps,
+  };
+  return { name, spec, turns, output: marks.get('last')![0]! };
+}
+
+export function taskOf({ prompt }: SeenRequest) {
+  const [, run = '', step = '', turns, long] = /Task <(\S+) (\S+)> takes (\d) turns( and is long)?/.exec(prompt) ?? [];
+  return { run, step, turns: Number(turns), long: long !== undefined };
+}
+
+/** Reads a skill in each turn but the last, and then answers with a hash of the task and of the outputs that it was shown. */
+export function answer(request: SeenRequest): Reply {
+  const { run, step, turns, long } = taskOf(request);
+  const id = request.turn === 1 ? 'echo_skill' : 'pr_review';
+  if (request.turn < turns) return { calls: [{ name: 'read_skill', input: { id } }] };
+  return markOf(`${run} ${step}`, request.prompt.match(MARK) ?? []) + (long ? ' And so on.'.repeat(2000) : '');
+}

@@ -1,0 +1,115 @@
+// What a controller keeps: its memory and its series as runs finish, its writes while idle, and its memory with 200 runs at work.
+import { readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { judge, median } from '../bench/measure.ts';
+import { cluster } from '../cluster/harness/kubectl.ts';
+import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
+import { nodeProcessesOf } from '../cluster/harness/processes.ts';
+import { controllers, install, leader, release, scrape, upgrade, valueIn } from '../cluster/harness/release.ts';
+import { startModelServer } from '../support/model-server.ts';
+
+const ACTIVE = 200;
+/** One finished run in so many calls a model from a pod. The others' one step is skipped, which takes a node no time. */
+const POD_EVERY = Number(process.env.SKILLWAVE_POD_EVERY ?? 4);
+
+await install();
+// Small requests, so that one node has room for a pod of each active run.
+await upgrade(
+  `worker.resources.requests.cpu=5m,worker.resources.requests.memory=64Mi,limits.podsPerNamespace=${ACTIVE}`,
+);
+const space = new TestNamespace();
+let replies = Promise.resolve();
+const model = await startModelServer({ host: cluster.host, reply: () => replies.then(() => 'ok') });
+const leading = await leader();
+const uid = (await controllers()).find(({ metadata }) => metadata?.name === leading)!.metadata!.uid!;
+const [{ pid } = { pid: 0 }] = nodeProcessesOf(uid);
+let submitted = 0;
+
+function controller() {
+  const [found] = nodeProcessesOf(uid);
+  if (found?.pid !== pid) throw new Error('The controller has restarted.');
+  return found;
+}
+
+async function submit(upTo: number, podEvery: number) {
+  const runs = Array.from({ length: upTo - submitted }, (_, n) => submitted + n).map((n) => {
+    const step = { id: 'only', skills: ['echo_skill'], description: `Run ${n}.`, stallTimeout: '30m' };
+    return workflow(`run-${n}`, { model: 'openai/test-model', steps: [{ ...step, when: String(n % podEvery === 0) }] });
+  });
+  await space.kubectl(['create', '-f', '-'], runs.map((run) => JSON.stringify(run)).join('\n'));
+  submitted = upTo;
+}
+
+async function until(what: string, holds: () => Promise<boolean> | boolean) {
+  for (const deadline = Date.now() + 600_000; !(await holds()); await sleep(1000)) {
+    if (Date.now() > deadline) throw new Error(`Gave up waiting until ${what}.`);
+  }
+}
+
+const succeeded = async () =>
+  valueIn(await scrape(leading), 'skillwave_runs', { namespace: space.name, phase: 'Succeeded' }) ?? 0;
+
+async function finish(total: number) {
+  while (submitted < total) {
+    await submit(Math.min(total, submitted + 50), POD_EVERY);
+    await until('runs end', async () => (await succeeded()) >= submitted - 20);
+  }
+  await until(
+    'all runs end',
+    async () => (await succeeded()) === total && (await space.names('jobs,pods')).length === 0,
+  );
+  const samples: number[] = [];
+  for (; samples.length < 10; await sleep(1000)) samples.push(controller().residentMiB);
+  const series = (await scrape(leading)).split('\n').filter((line) => line.startsWith('skillwave_')).length;
+  console.log(`After ${total} finished runs: ${median(samples).toFixed(0)} MiB resident, ${series} series`);
+  return { memory: median(samples), series };
+}
+
+async function writesWhileIdle() {
+  const auditLog = join(dirname(cluster.kubeconfig), 'log/audit.jsonl');
+  const from = statSync(auditLog).size;
+  await sleep(60_000);
+  const lines = readFileSync(auditLog).subarray(from).toString().split('\n').slice(1, -1);
+  const writes = lines
+    .map((line) => JSON.parse(line) as { verb: string; user: { username: string }; objectRef?: { resource: string } })
+    .filter(
+      ({ verb, user }) => user.username.includes(`:${release.namespace}:`) && !['get', 'list', 'watch'].includes(verb),
+    );
+  const others = writes.filter(({ objectRef }) => objectRef?.resource !== 'leases');
+  console.log(
+    `In an idle minute: ${writes.length - others.length} writes of the Lease, and ${others.length} others`,
+    ...others,
+  );
+  if (others.length > 0 || writes.length === 0) process.exitCode = 1;
+}
+
+async function withActiveRuns() {
+  let answer!: () => void;
+  replies = new Promise((resolve) => (answer = resolve));
+  const expected = model.requests.length + ACTIVE;
+  await submit(submitted + ACTIVE, 1);
+  await until('every run is in its model call', () => model.requests.length >= expected);
+  const workers = (await space.pods()).slice(0, 20).flatMap(({ metadata }) => nodeProcessesOf(metadata!.uid!));
+  console.log(`With ${ACTIVE} runs in a model call, and ${submitted - ACTIVE} finished ones`);
+  judge("The controller's peak so far, in MiB", controller().peakMiB, 256);
+  judge(
+    `The highest peak of ${workers.length} workers, in MiB`,
+    Math.max(...workers.map(({ peakMiB }) => peakMiB)),
+    128,
+  );
+  answer();
+  await until('they end', async () => (await succeeded()) === submitted);
+}
+
+await space.create();
+try {
+  await space.setEnvironment({ OPENAI_BASE_URL: `${model.url}/v1` });
+  const [at50, at200, at500, at2000] = [await finish(50), await finish(200), await finish(500), await finish(2000)];
+  judge('Series after 500 runs, against 50', at500.series / at50.series, 1);
+  judge('Memory after 2,000 runs, against 200', at2000.memory / at200.memory, 1.5);
+  await writesWhileIdle();
+  await withActiveRuns();
+} finally {
+  await Promise.all([model.close(), space.remove()]);
+}
