@@ -12,11 +12,13 @@ import type { QueueOptions } from './kubernetes/queue.ts';
 import { isInScope, startInScope } from './kubernetes/scope.ts';
 import { Fleet } from './launcher/fleet.ts';
 import { Catalogs } from './reconcile/catalogs.ts';
-import { workflowKeyOf } from './reconcile/commands.ts';
+import { sweepCommands, workflowKeyOf } from './reconcile/commands.ts';
 import { Events } from './reconcile/events.ts';
 import { Reconciler } from './reconcile/reconciler.ts';
 import { Snapshots } from './reconcile/snapshots.ts';
+import { templateNameOf } from './reconcile/start-template.ts';
 import type { Replica, Term } from './reconcile/term.ts';
+import { Scheduler } from './schedule/scheduler.ts';
 
 /** A snapshot outlives its last run by this, so that a run which is deleted and applied again finds it. */
 const COLLECT_AFTER_MS = 5000;
@@ -35,6 +37,8 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     new Mirror(new Collection(api, kind), { ...options, onFault: fault(`can't watch ${kind.plural}`) });
 
   const runs = queue((key) => reconciler.reconcile(key), 16);
+  const schedules = queue((key) => scheduler.reconcile(mirrors.templates.get(key)), 4);
+  const sweeps = queue((key) => sweepCommands({ api, mirrors, clock, signal }, key), 2);
   const collections = queue(async (namespace) => {
     const collected = await snapshots.collect(namespace, () => reconciler.partsNamedIn(namespace));
     return collected ? done : { kind: 'later', ms: COLLECT_AFTER_MS };
@@ -56,11 +60,26 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     workflows: mirror(kinds.workflows, {
       keep: withoutSpentSpec,
       groupOf: namespaceOf,
-      changed: ({ metadata }) => runs.add(keyOf(metadata)),
+      changed(workflow) {
+        const { metadata } = workflow;
+        const name = templateNameOf(workflow);
+        for (const each of [runs, sweeps]) each.add(keyOf(metadata));
+        if (name !== undefined) schedules.add(keyOf({ namespace: metadata.namespace, name }));
+      },
+    }),
+    templates: mirror(kinds.templates, {
+      groupOf: namespaceOf,
+      changed({ metadata }) {
+        schedules.add(keyOf(metadata));
+        for (const workflow of mirrors.workflows.in(metadata.namespace)) {
+          const pending = (workflow.status?.phase ?? 'Pending') === 'Pending';
+          if (pending && templateNameOf(workflow) === metadata.name) runs.add(keyOf(workflow.metadata));
+        }
+      },
     }),
     commands: mirror(kinds.commands, {
       groupOf: workflowKeyOf,
-      changed: (command) => runs.add(workflowKeyOf(command)),
+      changed: (command) => [runs, sweeps].forEach((each) => each.add(workflowKeyOf(command))),
     }),
     jobs: fleet.jobs,
     fleet,
@@ -85,6 +104,8 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   const events = new Events(api, signal, fault("can't post an Event"));
   const snapshots = new Snapshots(api, signal);
   const catalogs = new Catalogs(api, replica.namespace, events, signal);
+  const workflowsIn = (namespace: string): WorkflowObject[] => mirrors.workflows.in(namespace);
+  const scheduler: Scheduler = new Scheduler({ api, clock, signal, events, user: replica.user, workflowsIn });
   const enqueue = (key: string): void => runs.add(key);
   const reconciler: Reconciler = new Reconciler({
     ...replica,
@@ -98,13 +119,13 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   });
 
   // A run is judged by its pods and commands, and a snapshot by the runs that name it.
-  const stages = [[fleet, mirrors.commands], [mirrors.workflows], catalogWatches];
+  const stages = [[fleet, mirrors.commands], [mirrors.workflows], [mirrors.templates, ...catalogWatches]];
   const global = isInScope(watchNamespaces, replica.namespace) ? [] : [replica.namespace];
   await Promise.all([
     startInScope(watchNamespaces, stages, signal),
     ...global.map((namespace) => startInScope([namespace], [catalogWatches], signal)),
   ]);
-  for (const each of [runs, collections, wakePending]) each.start();
+  for (const each of [runs, schedules, sweeps, collections, wakePending]) each.start();
   return reconciler;
 }
 

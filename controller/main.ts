@@ -12,6 +12,7 @@ import { kinds } from './kubernetes/objects.ts';
 import { lead } from './leader.ts';
 import { Metrics } from './metrics/metrics.ts';
 import { serveMetrics } from './metrics/server.ts';
+import { Webhook } from './notify/webhook.ts';
 import type { Reconciler } from './reconcile/reconciler.ts';
 import type { Replica } from './reconcile/term.ts';
 import { issue } from './rpc/certificates.ts';
@@ -51,6 +52,8 @@ while (!authority) {
 }
 
 const serverName = `${name}.${namespace}.svc`;
+const url = settings.SKILLWAVE_WEBHOOK_URL;
+const gaveUp = (error: string): void => logger.warn({ error }, 'gave up a message for the webhook');
 const replica: Replica = {
   api,
   namespace,
@@ -60,6 +63,8 @@ const replica: Replica = {
   logger,
   clock,
   statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
+  user: `system:serviceaccount:${namespace}:${name}`,
+  webhook: url === undefined ? undefined : new Webhook({ url, clock, signal, onFault: gaveUp }),
   template: {
     image: settings.SKILLWAVE_WORKER_IMAGE,
     pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,

@@ -2,11 +2,12 @@ import type { Logger } from 'pino';
 import type { Clock } from '../../core/clock.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Mirror } from '../kubernetes/mirror.ts';
-import type { CommandObject, JobObject, WorkflowObject } from '../kubernetes/objects.ts';
+import type { CommandObject, JobObject, TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
 import type { Fleet } from '../launcher/fleet.ts';
 import type { WorkerTemplate } from '../launcher/pod.ts';
 import type { PodLimits } from '../launcher/room.ts';
 import type { Metrics } from '../metrics/metrics.ts';
+import type { Webhook } from '../notify/webhook.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { Events } from './events.ts';
 import type { Snapshots } from './snapshots.ts';
@@ -21,6 +22,9 @@ export interface Replica {
   limits: PodLimits;
   template: WorkerTemplate;
   statusOutput: boolean;
+  /** The name by which the API server knows the controller. */
+  user: string;
+  webhook?: Webhook;
   metrics: Metrics;
   logger: Logger;
   clock: Clock;
@@ -32,6 +36,7 @@ export interface Term extends Replica {
   mirrors: {
     /** Grouped by namespace. */
     workflows: Mirror<WorkflowObject>;
+    templates: Mirror<TemplateObject>;
     /** Grouped by their Workflow's key. */
     commands: Mirror<CommandObject>;
     /** Grouped by their run's UID. */
