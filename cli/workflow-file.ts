@@ -60,7 +60,7 @@ export function goalWorkflow(goal: string, options: WorkflowOptions & { planner?
   return withUnusedInputs(defineDocument({ ...document, placeOf }, name, overrides), overrides);
 }
 
-function overridesOf({ input = [], model }: WorkflowOptions): Overrides {
+export function overridesOf({ input = [], model }: WorkflowOptions): Overrides {
   const inputs = Object.fromEntries(input.map(readInput));
   if (model === undefined) return { inputs };
   const [fault] = modelSchema.safeParse(model).error?.issues ?? [];
