@@ -35,6 +35,12 @@ const REVIEWS = order(
 );
 const VERIFIES = order(`verify|test|check|double-check|inspect|qa|${perform('tests?|checks?|verification|qa')}`);
 
+const IMPLEMENTS = order('implement|complete|finish|fill in');
+
+export function asksToImplement({ description }: Task): boolean {
+  return IMPLEMENTS.test(description.slice(0, CHARS_JUDGED));
+}
+
 const MAKES =
   /\b(build|implement|create|design|develop|refactor|integrate|optimi[sz]e|investigate|audit|plan|migrate|set up)\b/i;
 const SWEEPING =

@@ -134,6 +134,12 @@ describe('the turns expected', () => {
     expect((await working('1, 3', 6)).order).toEqual([1, 2, 3, 4, 'check', 5, 6, 7]);
   });
 
+  it('bring none where the model writes no hand-off to go on from', async () => {
+    const replies: StepOptions['replies'] = (request) =>
+      isHandOff(request) ? '' : request.turn > 5 ? 'Done.' : calling(['probe', { turn: request.turn }]);
+    expect((await working('', 0, { replies })).order).toEqual([1, 2, 3, 4, 'check', 5, 6]);
+  });
+
   it('are said to be passed at twice their number, once', async () => {
     const { attempt, order } = await working('', 12, { work: { complexity: 'simple' } });
     expect(order).not.toContain('check');

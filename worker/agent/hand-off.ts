@@ -27,6 +27,7 @@ const SHARE = { brief: 0.15, handOff: 0.15, request: 0.8 };
 const LEAST_PIECE_TOKENS = 50;
 /** Replies that were paid for and hold no hand-off. */
 const NO_HAND_OFF = ['EmptyReply', 'OutputLimit'];
+const WITHOUT_MODEL = 'These calls were made, and their results are no longer at hand:';
 const READ_TO = 'read to ';
 
 export interface HandOffOrder {
@@ -48,7 +49,11 @@ export async function writeHandOff(attempt: Attempt, of: Thread, loop: Loop, ord
   let read = Math.max(0, ...[...side.marks.keys()].map((mark) => Number(mark.slice(READ_TO.length))));
   while (read < record.length) {
     const room = roomOf(loop.agent, of.gauge);
-    const frame = { brief: within(loop.brief(), room * SHARE.brief), earlier: fitted(text, room, attempt), room };
+    const frame = {
+      brief: within(loop.brief(), room * SHARE.brief),
+      earlier: fitted(text, room, attempt),
+      words: wordsFor(loop, room),
+    };
     const space = room * SHARE.request - estimateRequest(requestFor(frame, '', order));
     const piece = startWithin(record.slice(read), Math.max(space, LEAST_PIECE_TOKENS));
     const request = requestFor(frame, piece, order);
@@ -71,12 +76,21 @@ export async function writeHandOff(attempt: Attempt, of: Thread, loop: Loop, ord
   return fitted(text, roomOf(loop.agent, of.gauge), attempt);
 }
 
+/** Whether the model wrote it, so that it is more than a list of calls. */
+export function isWritten(handOff: string): boolean {
+  return !handOff.includes(WITHOUT_MODEL);
+}
+
+/** A word is allowed two tokens. */
+function wordsFor({ agent }: Loop, room: number): number {
+  return Math.min(1000, Math.ceil(Math.min(room * SHARE.handOff, agent.maxOutputTokens ?? Infinity) / 20) * 10);
+}
+
 function requestFor(
-  { brief, earlier, room }: { brief: string; earlier: string; room: number },
+  { brief, earlier, words }: { brief: string; earlier: string; words: number },
   piece: string,
   { question }: HandOffOrder,
 ): ModelRequest {
-  const words = Math.min(1000, Math.ceil((room * SHARE.handOff) / 20) * 10);
   const sections = [
     `# The task\n${brief}`,
     earlier && `# The hand-off so far\nYours replaces it, so keep what still holds.\n\n${earlier}`,
@@ -116,10 +130,8 @@ function fitted(handOff: string, room: number, attempt: Attempt): string {
 function withoutModel(earlier: string, piece: string, attempt: Attempt): string {
   const { id } = attempt.assignment.step.spec;
   attempt.warn(
-    `The model of step "${id}" wrote no hand-off when asked, so the step went on with only a list of its calls.`,
+    `The model of step "${id}" wrote no hand-off when asked. If its context was full, it went on with only a list of its calls.`,
   );
   const calls = (piece.match(/^\[Called .*/gm) ?? []).map((line) => truncate(line, 200));
-  return [earlier, 'These calls were made, and their results are no longer at hand:', ...calls]
-    .filter(Boolean)
-    .join('\n');
+  return [earlier, WITHOUT_MODEL, ...calls].filter(Boolean).join('\n');
 }

@@ -34,14 +34,15 @@ export async function keepPace(attempt: Attempt, thread: Thread, loop: Loop): Pr
 /** One request both counts the criteria and writes the hand-off, which is used only if too few are met. */
 async function assess(attempt: Attempt, thread: Thread, loop: Loop, criteria: number): Promise<void> {
   const order = { name: 'progress check', messages: thread.messages, question: QUESTION };
-  const text = await (await import('./hand-off.ts')).writeHandOff(attempt, thread, loop, order);
+  const { isWritten, writeHandOff } = await import('./hand-off.ts');
+  const text = await writeHandOff(attempt, thread, loop, order);
   const listed = /criteria met\W*?:(.*)/i.exec(text)?.[1] ?? '';
   const numbers = new Set(listed.match(/\d+/g)?.map(Number));
   const met = /^\W*all\b/i.test(listed)
     ? criteria
     : [...numbers].filter((number) => number >= 1 && number <= criteria).length;
   thread.stage({ marks: [ASSESSED] });
-  if (met >= criteria / 2) return thread.commit();
+  if (met >= criteria / 2 || !isWritten(text)) return thread.commit();
   const why = `Most of the turns expected are used, with ${met} of ${criteria} acceptance criteria met`;
   return reset(thread, loop, { why, text, keeps: 0 });
 }

@@ -1,4 +1,6 @@
 import { count, truncate } from '../../core/input/text.ts';
+import { taskOf } from '../../core/prompt/input.ts';
+import { asksToImplement, situationOf } from '../../core/prompt/situation.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Conversation } from '../agent/conversation.ts';
 import { compose, promptInputOf } from '../agent/prompt.ts';
@@ -6,7 +8,7 @@ import type { Result } from '../attempt.ts';
 import type { Setting } from '../setting.ts';
 import type { Workplace } from '../tools/workplace.ts';
 import type { Objection } from './judge.ts';
-import { findStubs, type Stub } from './stubs.ts';
+import { findStubs, type Sources, type Stub } from './stubs.ts';
 
 const LINE_CHARS = 160;
 
@@ -19,7 +21,7 @@ export async function vet(
 ): Promise<Result | Objection> {
   const { attempt, mask } = setting;
   const { id, reviewer } = attempt.assignment.step.spec;
-  const stubs = findStubs(result, () => seenBy(setting, said)).map(({ where, line }) => ({
+  const stubs = findStubs(result, () => sourcesOf(setting, result, said)).map(({ where, line }) => ({
     where,
     line: mask.text(line),
   }));
@@ -66,11 +68,18 @@ function listed(stubs: readonly Stub[], most: number): string[] {
   return stubs.length > most ? [...shown, `and ${stubs.length - most} more`] : shown;
 }
 
-/** The prompt, the dependencies' outputs and the tools' results. A subagent's report is the step's own work. */
-function seenBy(setting: Setting, said?: Conversation): string[] {
+/**
+ * An answer may quote the prompt, the dependencies' outputs and the tools' results. A subagent's report is the step's own
+ * work. So is all of an answer that is itself the implementation asked for, as it may be a skeleton handed back.
+ */
+function sourcesOf(setting: Setting, { output }: Result, said?: Conversation): Sources {
   const input = promptInputOf(setting);
+  const task = taskOf(input);
+  const { reviews } = situationOf(input, task);
+  const isTheWork = input.step.spec.tools.length === 0 && task.agent.type !== 'command' && !reviews;
+  if (isTheWork && asksToImplement(task) && !output.includes(task.description)) return { shown: [] };
   const { system, user } = said?.prompt ?? compose(input).prompt;
   const results = (said?.history ?? []).flatMap((message) => (message.role === 'tool' ? message.results : []));
   const read = results.filter(({ name }) => name !== 'delegate').map(({ text }) => text);
-  return [system, user, ...input.dependencies.map(({ output }) => output), ...read];
+  return { shown: [system, user, ...input.dependencies.map(({ output: text }) => text), ...read], reviews };
 }

@@ -29,12 +29,21 @@ it('lets a stub succeed as a Concern, with a warning, where there is no reviewer
 });
 
 it('takes neither an echoed prompt nor the output of a script for a stub', async () => {
-  const echo = await stepInPod({ writer: { type: 'echo' }, work: { description: `Review:\n// ${STUB}` } });
+  const echo = await stepInPod({ writer: { type: 'echo' }, work: { description: `Implement this:\n// ${STUB}` } });
   const script = await stepInPod({ script: `echo '${STUB}'` });
   for (const { attemptOf } of [echo, script]) {
     const result = await perform(attemptOf());
     expect([result.output.includes(STUB), result.concern]).toEqual([true, undefined]);
   }
+});
+
+it.each([
+  ['Implement add.', 'StubMarkers'],
+  ['Explain add.', undefined],
+])('takes a skeleton that comes back from %j for the concern %s', async (order, reason) => {
+  const skeleton = `function add(a, b) {\n  // ${STUB}\n}`;
+  const { attemptOf } = await stepInPod({ replies: [skeleton], work: { description: `${order}\n${skeleton}` } });
+  expect((await perform(attemptOf())).concern?.reason).toBe(reason);
 });
 
 it('asks no reviewer about a result without markers', async () => {

@@ -1,14 +1,14 @@
 import { expect, it } from 'vitest';
 import { findStubs } from './stubs.ts';
 
-const inOutput = (output: string, ...seen: string[]) => findStubs({ output }, () => seen);
+const inOutput = (output: string, ...seen: string[]) => findStubs({ output }, () => ({ shown: seen }));
 const inFile = (path: string, ...lines: string[]) =>
   findStubs(
     {
       output: 'Done.',
       changes: `diff --git a/${path} b/${path}\n--- a/${path}\n+++ b/${path}\n@@ -1 +1 @@\n${lines.join('\n')}\n`,
     },
-    () => [],
+    () => ({ shown: [] }),
   );
 
 it.each([
@@ -57,7 +57,15 @@ it.each([
 it('passes over a line that the agent was shown, however it is quoted, and no other', () => {
   const review = '```ts\n  // TODO: handle errors\n// FIXME: slow\n```';
   expect(inOutput(review, '+// TODO: handle errors', 'src/a.ts:12: // FIXME: slow')).toEqual([]);
+  expect(inOutput('Line 3 has a // TODO: handle errors comment.', '  // TODO: handle errors')).toEqual([]);
   expect(inOutput('TODO', 'Leave no TODO behind.')).toHaveLength(1);
+});
+
+it('takes no code in a review for a stub, but a hole in the review itself', () => {
+  const output = 'Left in a.py:\n```\n# TODO: cache\n```\n- b.ts:4 has // FIXME: slow\n\nTODO: write the verdict';
+  expect(findStubs({ output }, () => ({ shown: [], reviews: true }))).toEqual([
+    { where: 'the output', line: 'TODO: write the verdict' },
+  ]);
 });
 
 it('looks only at the lines that a step added', () => {

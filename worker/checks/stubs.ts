@@ -45,28 +45,51 @@ const NO_WORK =
 /** A field of an object or an enum that happens to be called so. */
 const FIELD = /^TODO: (?:.*[,;]|['"[{\d].*)$/;
 const ABSTRACT = /abstract|subclass|override|\bProtocol\b/i;
+const FENCED = /^ *```[^]*?^ *```/gm;
+const CODE = /\/[/*]|[^\s#]\s+#|\b(?:raise|throw) |!\(/;
 const LONGEST_LINE = 2000;
+const MOST_COMMENTS = 200;
 
-/** `seen` gives the texts that the agent was shown: a line that it only repeats from them is not its own. */
-export function findStubs(
-  { output, changes = '' }: { output: string; changes?: string },
-  seen: () => string[],
-): Stub[] {
-  return [...inOutput(output, seen), ...inChanges(changes)];
+/** What tells an output's own markers from those that it reports. */
+export interface Sources {
+  /** The texts that the agent may quote from. */
+  shown: readonly string[];
+  /** Its task is to judge work, so all code in its output is another's. */
+  reviews?: boolean;
 }
 
-function inOutput(output: string, seen: () => string[]): Stub[] {
+/** The sources are asked for only where the output has a marker. */
+export function findStubs(
+  { output, changes = '' }: { output: string; changes?: string },
+  sources: () => Sources,
+): Stub[] {
+  return [...inOutput(output, sources), ...inChanges(changes)];
+}
+
+function inOutput(output: string, sources: () => Sources): Stub[] {
   if (!HINT.test(output)) return [];
-  const lines = textsOf(output).flatMap((text) => text.split('\n'));
-  const marked = lines.filter(
-    (line, at) => !/^\s*>/.test(line) && !isHeadingOfList(lines, at) && isMarker(withoutQuotes(line), lines, at),
+  const markedIn = (texts: readonly string[]): string[] => {
+    const lines = texts.flatMap((text) => text.split('\n'));
+    const isOwn = (line: string, at: number): boolean => !/^\s*>/.test(line) && !isHeadingOfList(lines, at);
+    return lines.filter((line, at) => HINT.test(line) && isOwn(line, at) && isMarker(withoutQuotes(line), lines, at));
+  };
+  const texts = textsOf(output);
+  if (markedIn(texts).length === 0) return [];
+  const { shown, reviews } = sources();
+  const marked = reviews
+    ? markedIn(texts.map((text) => text.replaceAll(FENCED, ''))).filter((line) => !CODE.test(line))
+    : markedIn(texts);
+  const known = new Set(
+    shown.flatMap((text) => text.split('\n').flatMap((line) => (HINT.test(line) ? formsOf(line) : []))),
   );
-  if (marked.length === 0) return [];
-  const shown = new Set(
-    seen().flatMap((text) => text.split('\n').flatMap((line) => (HINT.test(line) ? formsOf(line) : []))),
-  );
+  // A sentence may have a whole comment in it.
+  const comments = [...known]
+    .filter((line) => line.length > 8 && /^(?:\/[/*]|#|--)/.test(line))
+    .slice(0, MOST_COMMENTS);
   return marked
-    .filter((line) => !formsOf(line).some((form) => shown.has(form)))
+    .filter(
+      (line) => !formsOf(line).some((form) => known.has(form)) && !comments.some((comment) => line.includes(comment)),
+    )
     .map((line) => ({ where: 'the output', line: line.trim() }));
 }
 

@@ -1,4 +1,5 @@
-import { checkpointInPassing, signOfLife, type Attempt } from '../attempt.ts';
+import { checkpointInPassing, type Attempt } from '../attempt.ts';
+import { watchLife } from '../commands/life.ts';
 import { describeEnding } from '../runner/client.ts';
 import { Ends, pageChars } from '../tools/page.ts';
 import { runMerged, type Sandbox } from '../tools/sandbox.ts';
@@ -12,14 +13,15 @@ export async function verify(
 ): Promise<Objection | undefined> {
   const chars = pageChars(contextWindow);
   const [printed, last] = [new Ends(Math.floor(chars / 3), Math.floor((2 * chars) / 3)), new Ends(0, 1000)];
-  const alive = signOfLife(attempt, 'verify');
+  const life = watchLife(attempt, sandbox.roots.workspace, 'verify');
   const onText = (text: string): void => {
     printed.add(text);
     last.add(text);
-    alive();
+    life.printed();
   };
-  alive();
-  const outcome = await runMerged(sandbox, script, { signal: attempt.signal, onText, stdin: output });
+  const outcome = await runMerged(sandbox, script, { signal: attempt.signal, onText, stdin: output }).finally(() =>
+    life.stop(),
+  );
   const ending = describeEnding(outcome);
   const text = printed.text();
   checkpointInPassing(attempt, { messages: [{ role: 'log', text: `verify ${ending}.\n${text}` }] });

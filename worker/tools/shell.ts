@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { signOfLife, type Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt.ts';
+import { watchLife } from '../commands/life.ts';
 import { describeEnding } from '../runner/client.ts';
 import { defineTool, wholeNumber } from './define.ts';
 import type { LongResults } from './long-results.ts';
@@ -9,14 +10,8 @@ import { Interrupted, type Tool, type ToolOutput } from './tool.ts';
 const USUAL_SECONDS = 120;
 const MOST_SECONDS = 3600;
 
-/** `skills` are the names of the folders in `$SKILLWAVE_SKILLS`. A command that prints, or that is within a time-out of its own, is no stall. */
-export function shellTool(
-  sandbox: Sandbox,
-  results: LongResults,
-  skills: string[],
-  attempt: Pick<Attempt, 'progress' | 'excuse'>,
-): Tool {
-  const onOutput = signOfLife(attempt, 'tool shell');
+/** `skills` are the names of the folders in `$SKILLWAVE_SKILLS`. A command that prints, changes files or is within a time-out of its own, is no stall. */
+export function shellTool(sandbox: Sandbox, results: LongResults, skills: string[], attempt: Attempt): Tool {
   const named = skills.length > 20 ? '' : ` (${skills.join(', ')})`;
   const where = skills.length > 0 ? ` Each skill's files and scripts are in $SKILLWAVE_SKILLS/<skill>${named}.` : '';
   return defineTool({
@@ -32,9 +27,10 @@ export function shellTool(
     async call({ command, timeout: own }, signal) {
       const timeout = own ?? USUAL_SECONDS;
       const draft = results.draft();
+      const life = watchLife(attempt, sandbox.roots.workspace, 'tool shell');
       const onText = (text: string): void => {
         draft.add(text);
-        onOutput();
+        life.printed();
       };
       const failed = (ending: string): ToolOutput => ({
         text: `${draft.finish().replace(/(?<=[^\n])$/, '\n')}[The command ${ending}.]`,
@@ -52,6 +48,8 @@ export function shellTool(
         return failed(
           `was interrupted, as ${error.message}. It may have done a part of its work. If it needs longer, give a timeout`,
         );
+      } finally {
+        life.stop();
       }
     },
   });

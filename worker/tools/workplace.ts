@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import type { Skill } from '../../core/catalog/catalog.ts';
 import { unmetGates } from '../../core/catalog/gates.ts';
 import { firstSet } from '../../core/environment.ts';
-import type { Assignment } from '../../core/run/assignment.ts';
 import { StepFailure } from '../attempt.ts';
+import { contextText } from '../commands/context.ts';
 import { dialRunner, spawnRunner } from '../runner/connect.ts';
 import type { Setting } from '../setting.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -49,19 +49,10 @@ export async function openWorkplace(setting: Setting): Promise<Workplace> {
       .flatMap((id) => catalog.skills.get(id) ?? [])
       .filter((skill) => unmetGates(skill, attempt.env).length === 0);
     writeSkills(roots.skills, catalog, skills);
-    writeFileSync(context, contextOf(assignment));
+    writeFileSync(context, contextText(assignment));
     return { runner, roots, env, mask, workspace, skills };
   } catch (error) {
     runner.close();
     throw error;
   }
-}
-
-/** JSON is put in as it was written, which keeps a long number exact. */
-function contextOf({ inputs, dependencies, item }: Assignment): string {
-  const steps = dependencies.map(({ id, output, json, phase = 'Succeeded', message }) => {
-    const value = json && phase === 'Succeeded' ? output : JSON.stringify(output);
-    return `${JSON.stringify(id)}:{"output":${value},${JSON.stringify({ phase, message }).slice(1)}`;
-  });
-  return `{"inputs":${JSON.stringify(inputs)},"steps":{${steps.join(',')}}${item === undefined ? '' : `,"item":${item}`}}`;
 }
