@@ -38,7 +38,8 @@ const VERIFIES = order(`verify|test|check|double-check|inspect|qa|${perform('tes
 const IMPLEMENTS = order('implement|complete|finish|fill in');
 
 export function asksToImplement({ description }: Task): boolean {
-  return IMPLEMENTS.test(description.slice(0, CHARS_JUDGED));
+  // A pasted `TODO: implement` is no order.
+  return IMPLEMENTS.test(description.slice(0, CHARS_JUDGED).replaceAll(/\b(?:TODO|FIXME)\b.*/gi, ''));
 }
 
 const MAKES =

@@ -18,10 +18,10 @@ it('mends a failed check, and hands the files and the answer to a script that se
       { id: 'report', dependsOn: ['mend'], run: report },
     ],
   });
-  const context = { inputs: { who: 'me' }, steps: { mend: { output: '{"ok": true}', phase: 'Succeeded' } } };
+  const context = { inputs: { who: 'me' }, steps: { mend: { output: { ok: true }, phase: 'Succeeded' } } };
   expect(await json('run', file)).toMatchObject({
     status: 0,
-    output: `good\nme <>\n${JSON.stringify(context)}`,
+    output: `good\nme <>\n${JSON.stringify(context).replace(':true', ': true')}`,
     steps: [{ attempts: 2 }, { attempts: 1 }],
   });
   expect(requests).toHaveLength(4);

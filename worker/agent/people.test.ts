@@ -56,7 +56,9 @@ it('pairs each answer with its call, and runs every other call of the turn once,
   expect(requests).toHaveLength(3);
   const results = requests[2]!.body.messages.filter(({ role }) => role === 'tool');
   expect(
-    results.map(({ tool_call_id: id, content }) => `${id} ${content}`).filter((text) => !text.includes('[')),
+    results
+      .map(({ tool_call_id: id, content }) => `${id as string} ${content as string}`)
+      .filter((text) => !text.includes('[')),
   ).toEqual(['call_1_1 Red.', 'call_1_3 Large.', 'call_2_0 Still red.']);
   expect(results).toHaveLength(6);
   expect(['Keep it short.', 'Large.'].map((note) => times(requests[2]!.text, note))).toEqual([1, 1]);
