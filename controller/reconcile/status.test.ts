@@ -3,7 +3,8 @@ import { KiB } from '../../core/limits.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
 import { summarize } from '../../core/run/summary.ts';
-import { failed, started, step, succeeded } from '../../tests/support/run.ts';
+import { failed, launched, started, step, succeeded } from '../../tests/support/run.ts';
+import { workflowStatusSchema } from '../kubernetes/resources.ts';
 import { statusOf } from './status.ts';
 
 function statusAfter(entries: Entry[], withOutput = true) {
@@ -45,4 +46,42 @@ it('has a condition only while the run has ended, so that kubectl wait follows a
   expect(typesAfter(ended('Succeeded'))).toEqual(['Complete']);
   expect(typesAfter(ended('Cancelled'))).toEqual(['Failed']);
   expect(typesAfter(ended('Failed'), { kind: 'Commanded', id: '1', action: 'Retry' })).toEqual([]);
+});
+
+it('lists a step that waits for a person, however many others have failed', () => {
+  const ids = Array.from({ length: 100 }, (_, index) => `s${index}`);
+  const status = statusAfter([
+    started([...ids, 'gate'].map((id) => step(id, { onFailure: 'Continue' }))),
+    ...ids.map((id) => failed(id)),
+    { kind: 'Parked', step: 'gate', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
+  ]);
+  expect(status).toMatchObject({ phase: 'Blocked', waiting: 1 });
+  expect(status.steps?.at(-1)).toMatchObject({ id: 'gate', health: 'Blocked', message: 'Go?' });
+});
+
+it("shows money and a step's vitals, in fields that the CRD has", () => {
+  const attempt = { step: 'a', attempt: 1 };
+  const turn = (sequence: number, usd: number): Entry => ({
+    kind: 'Checkpointed',
+    ...attempt,
+    sequence,
+    body: { text: '' },
+    usage: { model: 'm', inputTokens: 10, outputTokens: 5, usd },
+    vitals: { context: 0.426, changedFiles: 3 },
+    warnings: [],
+  });
+  const status = statusAfter([
+    { ...started([step('a')]), policy: { budget: { usd: 2 }, template: 'nightly' } },
+    launched('a', 1),
+    turn(1, 0.1),
+    turn(2, 0.2),
+    { kind: 'Noted', ...attempt, activity: 'shell' },
+  ]);
+  expect(workflowStatusSchema.parse(status)).toEqual(status);
+  expect(status).toMatchObject({
+    usage: { usd: 0.3 },
+    budget: { usd: 2, chargedUsd: 0.3 },
+    template: 'nightly',
+    steps: [{ since: '1970-01-01T00:00:00Z', turns: 2, activity: 'shell', contextPercent: 43, changedFiles: 3 }],
+  });
 });

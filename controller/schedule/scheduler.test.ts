@@ -1,0 +1,205 @@
+import { setImmediate as settle } from 'node:timers/promises';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { systemClock } from '../../core/clock.ts';
+import { ApiError } from '../kubernetes/api.ts';
+import type { Api, Call } from '../kubernetes/api.ts';
+import { scheduledName, timeOf } from '../kubernetes/names.ts';
+import type { TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
+import type { Events } from '../reconcile/events.ts';
+import { admission, scheduledAt } from './scheduled-run.ts';
+import { Scheduler } from './scheduler.ts';
+import { scheduleStandings } from './standing.ts';
+
+const MINUTE = 60_000;
+
+/** One template and its runs behind an API server whose calls are answered in any order, or never. */
+class World {
+  now = 0;
+  /** Every version of the template, of which a watch may show any. */
+  readonly versions: TemplateObject[];
+  readonly workflows = new Map<string, WorkflowObject>();
+  readonly calls: (() => void)[] = [];
+  /** The time of each run that started. */
+  readonly started: number[] = [];
+  refusal?: ApiError;
+  #uids = 0;
+
+  constructor(schedule: object) {
+    const metadata = {
+      name: 't',
+      namespace: 'n',
+      uid: 't',
+      resourceVersion: '0',
+      generation: 1,
+      creationTimestamp: timeOf(0),
+    };
+    this.versions = [
+      { metadata, spec: { schedule: { cron: '* * * * *', ...schedule }, steps: [{ id: 'a', run: 'true' }] } },
+    ];
+  }
+
+  get template() {
+    return this.versions.at(-1)!;
+  }
+
+  /** A controller begins to reconcile, with a watch that lags by so many versions. */
+  look(lag = 0) {
+    const call = (request: Call) =>
+      new Promise<void>((resolve) => this.calls.push(resolve)).then(() => structuredClone(this.#serve(request)));
+    const seen = structuredClone([...this.workflows.values()]);
+    const scheduler = new Scheduler({
+      api: { call } as Api,
+      clock: { ...systemClock, now: () => this.now },
+      signal: new AbortController().signal,
+      events: { post() {} } as unknown as Events,
+      user: 'controller',
+      workflowsIn: () => (lag > 0 ? [] : seen),
+    });
+    // One that fails is tried again by a later look.
+    scheduler.reconcile(this.versions.at(-1 - lag) ?? this.template).catch(() => {});
+  }
+
+  async follow() {
+    this.look();
+    for (await settle(); this.calls.length > 0; await settle()) this.calls.shift()?.();
+  }
+
+  /** Each run that may start does, and ends at once. */
+  work() {
+    for (const workflow of this.workflows.values()) {
+      const at = scheduledAt('t', workflow.metadata);
+      const verdict = workflow.status || !at ? 'open' : admission(this.template.status, workflow.metadata.uid, at);
+      if (verdict === 'admitted') this.started.push(at!);
+      if (verdict !== 'open') workflow.status = { phase: verdict === 'admitted' ? 'Succeeded' : 'Cancelled' };
+    }
+  }
+
+  #serve({ method = 'GET', path, body }: Call) {
+    const [plural, name = ''] = path.split('/').slice(6);
+    if (plural === 'runcommands') return {};
+    if (plural === 'workflowtemplates') return method === 'GET' ? this.template : this.#patch(body);
+    if (method === 'POST') return this.#create(body as WorkflowObject);
+    const found = this.workflows.get(name);
+    if (!found) throw new ApiError(404, '');
+    if (method === 'DELETE') this.workflows.delete(name);
+    return found;
+  }
+
+  #create(workflow: WorkflowObject) {
+    if (this.refusal) throw this.refusal;
+    if (this.workflows.has(workflow.metadata.name)) throw new ApiError(409, '');
+    workflow.metadata.uid = `u${this.#uids++}`;
+    this.workflows.set(workflow.metadata.name, workflow);
+    return workflow;
+  }
+
+  #patch(body: unknown) {
+    const [version, status] = body as [{ value: string }, { value: object }];
+    if (version.value !== this.template.metadata.resourceVersion) throw new ApiError(409, '');
+    const metadata = { ...this.template.metadata, resourceVersion: String(this.versions.length) };
+    return this.versions.push({ ...this.template, metadata, status: status.value });
+  }
+}
+
+const moves = {
+  look: (world: World, n: number) => world.look(n % 3 === 2 ? n : 0),
+  answer: (world: World, n: number) => world.calls.splice(n % world.calls.length, 1)[0]?.(),
+  answerLast: (world: World) => world.calls.pop()?.(),
+  crash: (world: World, n: number) => world.calls.splice(n, 1),
+  step: (world: World, n: number) => (world.now = Math.max(0, world.now + (n - 2) * MINUTE)),
+  work: (world: World) => world.work(),
+  expire: ({ workflows }: World) => workflows.forEach(({ status }, name) => status && workflows.delete(name)),
+};
+
+it('row 25: no time gets two runs, whatever leaders, watches, deletions and the clock do, and the latest gets one', async () => {
+  const move = fc.constantFrom<keyof typeof moves>(
+    'look',
+    'look',
+    'answer',
+    'answerLast',
+    'answerLast',
+    'answerLast',
+    'answerLast',
+    'crash',
+    'step',
+    'work',
+    'work',
+    'expire',
+  );
+  const script = fc.array(fc.tuple(move, fc.nat(5)), { minLength: 100, maxLength: 200 });
+  const schedule = fc.record({
+    concurrencyPolicy: fc.constantFrom('Allow', 'Forbid', 'Replace'),
+    historyLimit: fc.nat(1),
+  });
+  await fc.assert(
+    fc.asyncProperty(schedule, script, async (fields, steps) => {
+      const world = new World(fields);
+      for (const [name, n] of steps) {
+        moves[name](world, n);
+        await settle();
+      }
+      await world.follow();
+      world.work();
+      world.now = 10_000 * MINUTE + 1;
+      await world.follow();
+      world.work();
+      expect(world.started).toEqual([...new Set(world.started)]);
+      expect(world.started.at(-1)).toBe(10_000 * MINUTE);
+    }),
+    { numRuns: 60 },
+  );
+});
+
+async function due() {
+  const world = new World({});
+  await world.follow();
+  world.now = MINUTE;
+  return world;
+}
+
+it('starts no second run where a leader wakes to create one after the first has come and gone', async () => {
+  const world = await due();
+  world.look();
+  await settle();
+  world.calls.shift()?.();
+  await settle();
+  const create = world.calls.shift();
+  await world.follow();
+  world.work();
+  world.workflows.clear();
+  create?.();
+  await settle();
+  await world.follow();
+  world.work();
+  expect([...world.workflows.values()]).toMatchObject([{ status: { phase: 'Cancelled' } }]);
+  expect(world.started).toEqual([MINUTE]);
+});
+
+it('says why a run is refused, and starts it once it is not', async () => {
+  const world = await due();
+  world.refusal = new ApiError(403, '{"message":"exceeded quota"}');
+  await world.follow();
+  expect(world.template.status).toMatchObject({ reason: 'CannotCreate', message: expect.stringContaining('quota') });
+  expect(scheduleStandings([world.template])).toEqual([{ namespace: 'n', template: 't', missed: 0, dueAt: MINUTE }]);
+  world.refusal = undefined;
+  await world.follow();
+  world.work();
+  expect([world.started, world.template.status?.reason]).toEqual([[MINUTE], undefined]);
+});
+
+it("does not take another's Workflow for its own", async () => {
+  const world = await due();
+  const name = scheduledName('t', MINUTE);
+  world.workflows.set(name, { metadata: { ...world.template.metadata, name }, spec: {} });
+  await world.follow();
+  expect(world.template.status).toMatchObject({ reason: 'NameTaken', active: [], missed: 1 });
+});
+
+it('writes nothing while nothing is due', async () => {
+  const world = await due();
+  await world.follow();
+  const { length } = world.versions;
+  await world.follow();
+  expect(world.versions).toHaveLength(length);
+});
