@@ -63,7 +63,8 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
       changed(workflow) {
         const { metadata } = workflow;
         const name = templateNameOf(workflow);
-        for (const each of [runs, sweeps]) each.add(keyOf(metadata));
+        reconciler.noticed(workflow);
+        sweeps.add(keyOf(metadata));
         if (name !== undefined) schedules.add(keyOf({ namespace: metadata.namespace, name }));
       },
     }),
@@ -82,7 +83,6 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
       changed: (command) => [runs, sweeps].forEach((each) => each.add(workflowKeyOf(command))),
     }),
     jobs: fleet.jobs,
-    fleet,
   };
   const wakePending = queue(() => {
     for (const { metadata, status } of mirrors.workflows.all())
@@ -111,6 +111,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     ...replica,
     signal,
     mirrors,
+    fleet,
     catalogs,
     snapshots,
     events,
@@ -125,6 +126,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     startInScope(watchNamespaces, stages, signal),
     ...global.map((namespace) => startInScope([namespace], [catalogWatches], signal)),
   ]);
+  await reconciler.start();
   for (const each of [runs, schedules, sweeps, collections, wakePending]) each.start();
   return reconciler;
 }

@@ -20,6 +20,7 @@ import type { Credentials } from './rpc/certificates.ts';
 import { podGate } from './rpc/pod-gate.ts';
 import { serveWorkers } from './rpc/server.ts';
 import { ports, readSettings } from './settings.ts';
+import { setUpStorage } from './store/setup.ts';
 
 const settings = readSettings(process.env);
 const { SKILLWAVE_NAMESPACE: namespace, SKILLWAVE_NAME: name, SKILLWAVE_POD_IP: ip } = settings;
@@ -62,6 +63,7 @@ const replica: Replica = {
   metrics,
   logger,
   clock,
+  storage: setUpStorage(settings, authority.certificate),
   statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
   user: `system:serviceaccount:${namespace}:${name}`,
   webhook: url === undefined ? undefined : new Webhook({ url, clock, signal, onFault: gaveUp }),

@@ -96,8 +96,9 @@ export class Mirror<T extends KubeObject> {
       if (own && !present.has(key)) this.#take(object, false);
     }
     for (const object of items) {
-      const known = this.get(keyOf(object.metadata))?.metadata;
-      if (!known || known.resourceVersion !== object.metadata.resourceVersion) this.#take(object, true);
+      const known = this.get(keyOf(object.metadata));
+      if (known && known.metadata.uid !== object.metadata.uid) this.#take(known, false);
+      if (!known || known.metadata.resourceVersion !== object.metadata.resourceVersion) this.#take(object, true);
     }
     return version;
   }

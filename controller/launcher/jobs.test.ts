@@ -69,7 +69,7 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
       run,
       template,
       jobs: collection,
-      mirrors: { fleet },
+      fleet,
       clock,
       signal,
       onFault() {},

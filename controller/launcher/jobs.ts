@@ -1,6 +1,5 @@
 import { labels } from '../kubernetes/names.ts';
 import type { KubeObject } from '../kubernetes/objects.ts';
-import type { Fleet } from './fleet.ts';
 import type { Launcher, Order } from './launcher.ts';
 import { WorkerJob } from './worker-job.ts';
 import type { JobSetting } from './worker-job.ts';
@@ -12,8 +11,8 @@ export class JobLauncher implements Launcher {
   readonly #setting: JobSetting;
   readonly #workers = new Map<number, WorkerJob>();
 
-  constructor(setting: Omit<JobSetting, 'fleet'> & { mirrors: { fleet: Fleet } }) {
-    this.#setting = { ...setting, fleet: setting.mirrors.fleet };
+  constructor(setting: JobSetting) {
+    this.#setting = setting;
     setting.signal.addEventListener('abort', () => this.#workers.forEach((worker) => worker.close()));
   }
 
@@ -36,6 +35,4 @@ export class JobLauncher implements Launcher {
   wants(worker: number): boolean {
     return this.#workers.has(worker);
   }
-
-  look(): void {}
 }

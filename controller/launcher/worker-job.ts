@@ -101,11 +101,13 @@ export class WorkerJob implements Claim {
     this.#look();
   }
 
-  /** Its place is held until the Job is deleted. Where that fails, the run's reconcile deletes it. */
+  /** Its place is held until the Job is deleted. The run's reconcile deletes one that this misses. */
   async stop(): Promise<void> {
     this.#ending.abort();
     if (!this.#granted) this.#setting.fleet.room.leave(this);
-    this.#then(() => (this.#sent || this.#job ? this.#delete() : Promise.resolve()));
+    this.#then(async () => {
+      if (this.#sent || this.#job) await this.#persist(() => this.#delete(), this.#setting.signal);
+    });
     await this.#calls;
     this.close();
   }
@@ -217,14 +219,14 @@ export class WorkerJob implements Claim {
     this.#report();
   }
 
-  async #persist(call: () => Promise<void>): Promise<void> {
+  async #persist(call: () => Promise<void>, signal = this.#ending.signal): Promise<void> {
     const { clock, onFault } = this.#setting;
-    for (let failures = 1; !this.#ended; failures++) {
+    for (let failures = 1; !signal.aborted; failures++) {
       try {
         return await call();
       } catch (error) {
-        if (!this.#ended) onFault(error);
-        await sleep(clock, backoff(failures, 100, 5000), this.#ending.signal);
+        if (!signal.aborted) onFault(error);
+        await sleep(clock, backoff(failures, 100, 5000), signal);
       }
     }
   }

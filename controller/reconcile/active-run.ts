@@ -44,7 +44,7 @@ export class ActiveRun {
 
   constructor(term: Term, workflow: WorkflowObject) {
     const run = refOf(workflow);
-    const { api, template, mirrors, clock, signal } = term;
+    const { api, template, fleet, clock, signal } = term;
     this.#term = term;
     this.#workflow = workflow;
     this.#herald = new Herald(term, workflow);
@@ -54,10 +54,10 @@ export class ActiveRun {
       run,
       template,
       jobs: new Collection(api, kinds.jobs, run.namespace),
-      mirrors,
+      fleet,
       clock,
       signal: this.closing.signal,
-      onFault: (error) => this.#logger.warn({ error: messageOf(error) }, "can't create a Job yet"),
+      onFault: (error) => this.#logger.warn({ error: messageOf(error) }, "can't create or delete a Job yet"),
     });
     signal.addEventListener('abort', () => this.closing.abort(signal.reason), { signal: this.closing.signal });
     this.closing.signal.addEventListener('abort', () => term.enqueue(keyOf(run)));

@@ -4,14 +4,16 @@ import { systemClock } from '../../core/clock.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { launched, started, step, succeeded } from '../../tests/support/run.ts';
-import { labels } from '../kubernetes/names.ts';
+import { jobName, labels } from '../kubernetes/names.ts';
+import { JOB_NAME } from '../launcher/slim.ts';
 import { lead } from '../leader.ts';
 import { Metrics } from '../metrics/metrics.ts';
 
+const nameOf = (worker: number) => jobName({ namespace: 'team', name: 'review', uid: 'uid' }, worker);
 const ofWorker = (worker: number, namespace = 'team') => ({
-  name: `worker-${worker}`,
+  name: nameOf(worker),
   namespace,
-  labels: { [labels.run]: 'uid', [labels.worker]: String(worker) },
+  labels: { [labels.run]: 'uid', [labels.worker]: String(worker), [JOB_NAME]: nameOf(worker) },
 });
 
 /** Leads a cluster of these objects and one run, in which worker 1 has succeeded and worker 2 is launched. */
@@ -43,7 +45,14 @@ async function takeOver(objects: Record<string, object[]>) {
     controller: { address: 'controller:1', serverName: 'controller', ca: '' },
   };
   const observing = { metrics: new Metrics(), logger: pino({ enabled: false }), statusOutput: true };
-  const reconciler = await lead({ api, namespace: 'system', template, clock: systemClock, ...observing }, signal);
+  const storage = { runBytes: Infinity, installBytes: Infinity, checkpointRetentionMs: Infinity };
+  const install = {
+    namespace: 'system',
+    user: 'controller',
+    watchNamespaces: [],
+    limits: { pods: 9, podsPerNamespace: 9 },
+  };
+  const reconciler = await lead({ api, template, storage, clock: systemClock, ...install, ...observing }, signal);
   await expect.poll(() => [...reconciler.active()], { timeout: 20_000 }).toHaveLength(1);
   await reconciler.reconcile('team/review');
   await reconciler.driverOf({ namespace: 'team', name: 'review', uid: 'uid' })?.read(() => undefined);
@@ -52,7 +61,7 @@ async function takeOver(objects: Record<string, object[]>) {
 
 it("deletes the Job of an attempt that has ended, and not that of a successor's worker", async () => {
   const { deleted } = await takeOver({ jobs: [1, 2, 3].map((worker) => ({ metadata: ofWorker(worker) })) });
-  expect(deleted).toEqual(['worker-1']);
+  expect(deleted).toEqual([nameOf(1)]);
 });
 
 it.each([

@@ -8,6 +8,7 @@ import type { WorkerTemplate } from '../launcher/pod.ts';
 import type { PodLimits } from '../launcher/room.ts';
 import type { Metrics } from '../metrics/metrics.ts';
 import type { Webhook } from '../notify/webhook.ts';
+import type { Storage } from '../store/setup.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { Events } from './events.ts';
 import type { Snapshots } from './snapshots.ts';
@@ -21,6 +22,7 @@ export interface Replica {
   watchNamespaces: readonly string[];
   limits: PodLimits;
   template: WorkerTemplate;
+  storage: Storage;
   statusOutput: boolean;
   /** The name by which the API server knows the controller. */
   user: string;
@@ -41,8 +43,8 @@ export interface Term extends Replica {
     commands: Mirror<CommandObject>;
     /** Grouped by their run's UID. */
     jobs: Mirror<JobObject>;
-    fleet: Fleet;
   };
+  fleet: Fleet;
   catalogs: Catalogs;
   snapshots: Snapshots;
   events: Events;
