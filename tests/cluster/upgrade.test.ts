@@ -2,7 +2,7 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { helm } from './harness/kubectl.ts';
 import { template, workflow } from './harness/namespace.ts';
-import { chart, controllers, install, release, upgrade } from './harness/release.ts';
+import { chart, controllers, install, release, upgradeTo } from './harness/release.ts';
 import { gate, it, onModel } from './harness/test.ts';
 
 it("row 11: an upgrade mid-run changes the CRDs and repeats nothing, and an uninstall keeps users' objects", async ({
@@ -31,7 +31,7 @@ it("row 11: an upgrade mid-run changes the CRDs and repeats nothing, and an unin
   writeFileSync(crds, readFileSync(crds, 'utf8').replace('name: Health', 'name: Wellbeing'));
   const podNames = async () => (await controllers()).map(({ metadata }) => metadata?.name);
   const before = await podNames();
-  await upgrade('podAnnotations.version=next', next);
+  await upgradeTo(next, 'podAnnotations.version=next');
   expect((await podNames()).filter((name) => before.includes(name))).toEqual([]);
   await expect.poll(() => space.kubectl(['get', 'workflows'])).toContain('WELLBEING');
   upgraded.open();

@@ -24,8 +24,11 @@ export async function install() {
   await settled();
 }
 
-export async function upgrade(setting: string, from = chart) {
-  await helm(['upgrade', release.name, from, ...inRelease, '--reset-then-reuse-values', '--set', setting]);
+export const upgrade = (...settings: string[]) => upgradeTo(chart, ...settings);
+
+export async function upgradeTo(next: string, ...settings: string[]) {
+  const flags = settings.flatMap((setting) => ['--set', setting]);
+  await helm(['upgrade', release.name, next, ...inRelease, '--reset-then-reuse-values', ...flags]);
   await settled();
 }
 
