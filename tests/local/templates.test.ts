@@ -152,7 +152,7 @@ describe('fix_bug', slow, () => {
 describe('nightly_triage', slow, () => {
   const triager = ({ prompt }: SeenRequest): Reply =>
     prompt.includes('Odd')
-      ? { status: 400 }
+      ? { status: 401 }
       : JSON.stringify({ kind: 'bug', priority: prompt.includes('Loses') ? 'urgent' : 'low', reason: 'So.' });
 
   it('triages the given items, counts their cost, and reports the one that failed', async () => {

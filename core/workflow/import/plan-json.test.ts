@@ -83,6 +83,10 @@ describe('an oh-my-agent plan', () => {
     expect(inputs).toEqual({ topic: '{topic}', user: '{user}' });
   });
 
+  it.each([' Human', 'human.', 'ｈｕｍａｎ'])('leaves the task of %j to a person', (owner) => {
+    expect(stepsOf(task('a', { owner }))).toEqual([{ id: 'a', approval: 'Do a' }]);
+  });
+
   it('names no model', () => {
     expect(refusal(() => materialized(json({ tasks: [task('a')] })))).toContain('spec.defaults.agent, or give --model');
   });

@@ -62,7 +62,8 @@ export function readTask(
   findings: Findings,
 ): ReadTask {
   const agentKey = spelling(task, ['agent', 'owner'], at, findings);
-  const agent = task[agentKey]?.trim().toLowerCase();
+  // A model must not do a person's task for the sake of a capital or a full stop.
+  const agent = task[agentKey]?.normalize('NFKC').trim().toLowerCase().replace(/\.$/, '');
   const acceptance = ACCEPTANCE_KEYS.flatMap((key) => filled(task[key]));
   const text = textOf(task, acceptance);
   if (!text) findings.error(at, `the task "${id}" does not say what to do. Give it a title or a description.`);
