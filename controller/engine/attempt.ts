@@ -1,6 +1,6 @@
 import { formatDuration } from '../../core/clock.ts';
 import type { Entry } from '../../core/run/entry.ts';
-import { QUOTA } from '../../core/run/report.ts';
+import { QUOTA, STORAGE_UNAVAILABLE } from '../../core/run/report.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { LiveAttempt, WorkerState } from '../../core/run/run.ts';
 import { isDue } from './decision.ts';
@@ -53,7 +53,7 @@ function bury({ number, step, attempts }: WorkerState, end: End, { run, now }: M
 
 function judgeWork(live: LiveAttempt, assignedAt: number, known: WorkerFacts, moment: Moment): Entry | undefined {
   const { run, now } = moment;
-  if (live.queuedAt !== undefined) return undefined;
+  if (live.queuedAt !== undefined || run.held?.reason === STORAGE_UNAVAILABLE) return undefined;
   const state = stepOf(run, live.step);
   const timeoutAt = assignedAt + live.excusedMs + state.step.timeoutMs;
   const overdueAt = Math.max(timeoutAt, (known.silentSince ?? known.returnedAt ?? -Infinity) + DELIVERY_MS);

@@ -84,6 +84,14 @@ it('counts a timeout from the assignment, not from the launch', () => {
   expect(turn(run, 6 * MINUTE).entries).toMatchObject([{ failure, lost: false, retryAt: 6 * MINUTE + 500 }]);
 });
 
+it('counts no outage of the store against a timeout', () => {
+  const run = runOf(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1), assigned);
+  const hold = cause('StorageUnavailable');
+  settle(run, 1000, { hold });
+  expect(settle(run, 9 * MINUTE, { hold }).entries).toEqual([]);
+  expect(settle(run, 9 * MINUTE + 1000)).toMatchObject({ entries: [{ kind: 'Held' }], wakeAt: 10 * MINUTE });
+});
+
 it('gives up a worker that has had no stream for 90 s, and spends no retry', () => {
   const run = runOf(started([step('a', { retries: 0 })]), launched('a', 1), assigned);
   expect(turn(run, 1000, { silentSince: 1000 }).wakeAt).toBe(91_000);

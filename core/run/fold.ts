@@ -3,7 +3,7 @@ import type { Commit, Entry, EntryOf } from './entry.ts';
 import { applyAttempt, launch } from './fold-attempt.ts';
 import { applyCommand } from './fold-command.ts';
 import { addSteps, endAttempt, endStep, fanOut, hasEndedStep, offer, release, setUnderWay, withdraw } from './graph.ts';
-import { REJECTED, STALLED } from './report.ts';
+import { REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
 import { emptyRun, stepOf } from './run.ts';
 import type { Run, StepState, Wait } from './run.ts';
 
@@ -33,8 +33,7 @@ function change(run: Run, entry: Entry, at: number): void {
       run.pin = entry.pin ?? run.pin;
       return addSteps(run, entry.steps, at);
     case 'Held':
-      run.held = entry.cause;
-      return;
+      return hold(run, entry, at);
     case 'Cleared':
       return offer(run, Object.assign(stepOf(run, entry.step), { cleared: true }), at);
     case 'Skipped':
@@ -72,6 +71,13 @@ function start(run: Run, entry: EntryOf<'Started'>, at: number): void {
   const { budget, timeoutMs } = entry.policy ?? {};
   Object.assign(run, { started: { ...entry, at }, pin: entry.pin, budget, deadline: timeoutMs && at + timeoutMs });
   addSteps(run, entry.steps, at);
+}
+
+function hold(run: Run, { cause }: EntryOf<'Held'>, at: number): void {
+  for (const { live } of run.held?.reason === STORAGE_UNAVAILABLE ? run.running : []) {
+    if (live?.assigned) live.excusedMs += at - Math.max(run.heldSince ?? at, live.assigned.at);
+  }
+  Object.assign(run, { held: cause, heldSince: at });
 }
 
 function hire(run: Run, { worker, step }: EntryOf<'Hired'>): void {

@@ -31,6 +31,8 @@ export const STALLED = 'Stalled';
 export const REJECTED = 'Rejected';
 /** The reason of a wait for a pod that does not count against the start deadline. */
 export const QUOTA = 'QuotaExceeded';
+/** The reason of a hold during which no report can be committed, so that it is no working time. */
+export const STORAGE_UNAVAILABLE = 'StorageUnavailable';
 
 export type Cause = z.infer<typeof causeSchema>;
 export type Trouble = z.infer<typeof troubleSchema>;

@@ -107,6 +107,7 @@ export interface Run {
   finished?: EntryOf<'Finished'> & { at: number };
   suspended?: { at: number; by?: string; note?: string };
   held?: Cause;
+  heldSince?: number;
   /** When the run's timeout ends it. A suspension moves it, and a retry sets it anew. */
   deadline?: number;
   pin?: Pin;

@@ -27,6 +27,9 @@ type Body = NonNullable<Report['body']>;
 /** Leaves room for a report's other fields. */
 const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
 
+/** One reason for all, as making an error for each attempt takes 4% of a shared worker's time. */
+const OVER = new Error('the attempt is over');
+
 /** One attempt in a worker: it does the work, and reports each checkpoint and then the outcome. */
 export class Task {
   readonly outbox = new Outbox();
@@ -75,7 +78,7 @@ export class Task {
   stop(): void {
     this.#over = true;
     this.#watchdog.stop();
-    this.#working.abort();
+    this.#working.abort(OVER);
   }
 
   #attempt(): Attempt {

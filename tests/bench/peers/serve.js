@@ -13,6 +13,9 @@ export async function callModel({ url, body }) {
 /** Does each piece of work that the benchmark sends, and answers with the time of its last commit. */
 export function serve(shapes) {
   process.on('disconnect', () => process.exit());
-  process.on('message', async ({ shape, steps, call }) => process.send({ endedAt: await shapes[shape](steps, call) }));
+  process.on(
+    'message',
+    ({ shape, steps, call }) => void shapes[shape](steps, call).then((endedAt) => process.send({ endedAt })),
+  );
   process.send({});
 }
