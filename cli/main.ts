@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
+import { isatty } from 'node:tty';
 import { CommanderError } from 'commander';
 import { codeOf, InputError, messageOf } from '../core/input/problem.ts';
 import { createProgram } from './program.ts';
 import { exit } from './terminal.ts';
 import type { Terminal } from './terminal.ts';
+import { plain } from './text.ts';
 
 const INTERRUPTED = 130;
 
@@ -13,6 +15,7 @@ setMaxListeners(0, stopping.signal);
 const terminal: Terminal = {
   stdout: process.stdout,
   stderr: process.stderr,
+  keyboard: isatty(0) && isatty(2) ? () => process.stdin : undefined,
   env: process.env,
   packageRoot: join(import.meta.dirname, '..'),
   signal: stopping.signal,
@@ -25,17 +28,17 @@ for (const name of ['SIGINT', 'SIGTERM'] as const) {
     setTimeout(() => process.exit(INTERRUPTED), 2000).unref();
   });
 }
-// A reader that has seen enough, as `head` has, is no error.
+// A reader that has seen enough, as `head` has, is no error. Nor is a terminal that was closed.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error) => {
-    if (codeOf(error) !== 'EPIPE') throw error;
+    if (codeOf(error) !== 'EPIPE' && codeOf(error) !== 'EIO') throw error;
   });
 }
 
 function statusAfter(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? exit.success : exit.badInput;
   if (stopping.signal.aborted) return INTERRUPTED;
-  terminal.stderr.write(error instanceof InputError ? `${error.message}\n` : `skillwave: ${messageOf(error)}\n`);
+  terminal.stderr.write(`${error instanceof InputError ? '' : 'skillwave: '}${plain(messageOf(error))}\n`);
   return error instanceof InputError ? exit.badInput : exit.failed;
 }
 

@@ -37,6 +37,7 @@ const workflowCommands = (): Definition[] => [
     options: [
       flags.workflow(),
       flags.goal(),
+      option('--template <name>', 'in place of a file: a WorkflowTemplate of the namespace'),
       option('--catalog-name <name>', "the cluster's catalog to use, in place of spec.catalog"),
       flags.cluster(),
       flags.watch(),
@@ -74,7 +75,7 @@ const runCommands = (): Definition[] => [
   {
     usage: 'get <run> [step]',
     summary: 'show how a run or a step stands',
-    options: [flags.where(), flags.watch(), flags.output()],
+    options: [flags.where(), option('--all', 'list every item of a fan'), flags.watch(), flags.output()],
     load: async () => (await import('./commands/get.ts')).get,
   },
   {

@@ -1,11 +1,14 @@
 import type { Environment } from '../core/environment.ts';
 import { formatProblem } from '../core/input/problem.ts';
 import type { Problem } from '../core/input/problem.ts';
+import { plain, toJson } from './text.ts';
 
 /** What a command has of the world. Results go to `stdout`, and progress to `stderr`. */
 export interface Terminal {
   stdout: NodeJS.WritableStream & { isTTY?: boolean; columns?: number };
   stderr: NodeJS.WritableStream & { isTTY?: boolean; columns?: number; rows?: number };
+  /** Set where a person can be asked: standard input and standard error are both a terminal. */
+  keyboard?: () => NodeJS.ReadableStream;
   env: Environment;
   /** The installed package, which holds `config/` and `dist/`. */
   packageRoot: string;
@@ -23,9 +26,14 @@ export interface OutputOptions {
 }
 
 export function printJson(terminal: Terminal, value: unknown): void {
-  terminal.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+  terminal.stdout.write(`${toJson(value, 2)}\n`);
+}
+
+/** A result that a model or a script wrote: exact in a pipe, and made safe on a terminal. */
+export function printText({ stdout }: Terminal, text: string): void {
+  stdout.write(stdout.isTTY ? plain(text) : text);
 }
 
 export function printProblems(terminal: Terminal, problems: readonly Problem[]): void {
-  for (const problem of problems) terminal.stderr.write(`${problem.severity}: ${formatProblem(problem)}\n`);
+  for (const problem of problems) terminal.stderr.write(`${problem.severity}: ${plain(formatProblem(problem))}\n`);
 }

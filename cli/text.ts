@@ -13,6 +13,12 @@ export function oneLine(text: string): string {
   return plain(text).replaceAll(/\s+/g, ' ').trim();
 }
 
+/** JSON leaves some control characters as they are, which a terminal would obey. */
+export function toJson(value: unknown, indent?: number): string {
+  const escape = (character: string): string => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value, undefined, indent).replaceAll(UNSAFE, escape);
+}
+
 export function withNewline(text: string): string {
   return text === '' || text.endsWith('\n') ? text : `${text}\n`;
 }

@@ -6,9 +6,9 @@ import { runJson } from '../runs/json.ts';
 import { LocalRuns } from '../runs/local.ts';
 import { checkAllowed, refuseOnCluster, secretsDirOf } from '../runs/machine.ts';
 import type { MachineOptions } from '../runs/machine.ts';
-import { hint } from '../runs/next.ts';
+import { carried, hint } from '../runs/next.ts';
 import { watchToEnd } from '../runs/report.ts';
-import { runsAt } from '../runs/runs.ts';
+import { DONE, runsAt } from '../runs/runs.ts';
 import type { Order, StoredRun, WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit, printJson } from '../terminal.ts';
@@ -23,16 +23,6 @@ export interface ActOptions extends WhereOptions, MachineOptions, OutputOptions 
 
 type OnRun = (name: string, options: ActOptions, terminal: Terminal) => Promise<ExitStatus>;
 type OnStep = (name: string, step: string, options: ActOptions, terminal: Terminal) => Promise<ExitStatus>;
-
-const DONE: Record<CommandAction, string> = {
-  Cancel: 'cancelled',
-  Retry: 'retried',
-  Suspend: 'suspended',
-  Resume: 'resumed',
-  Approve: 'approved',
-  Reject: 'rejected',
-  Answer: 'answered',
-};
 
 const onRun =
   (action: CommandAction): OnRun =>
@@ -115,12 +105,10 @@ async function tell(stored: StoredRun, order: Order, options: ActOptions, termin
     terminal.stderr.write(`${done}\n`);
     return watchToEnd(view, options, terminal);
   }
-  if (options.output === 'json') {
-    await view.readOn();
-    printJson(terminal, await runJson(view));
-  }
+  if (options.output === 'json' || options.local) await view.readOn();
+  if (options.output === 'json') printJson(terminal, await runJson(view));
   const next = stops(order)
-    ? `Go on from where it stopped with: ${hint(stored, action === 'Cancel' ? 'retry' : 'resume')}`
+    ? `Go on from where it stopped with: ${hint(carried(view), action === 'Cancel' ? 'retry' : 'resume')}`
     : `Watch the run with: ${hint(stored, 'get', [], ['--watch'])}`;
   terminal.stderr.write(`${done} ${next}\n`);
   return exit.success;

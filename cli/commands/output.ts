@@ -21,6 +21,7 @@ export async function output(
   terminal: Terminal,
 ): Promise<ExitStatus> {
   const view = await RunView.of(await (await runsAt(options, terminal)).find(name), terminal.signal);
+  view.needLog();
   const { run, stored } = view;
   if (options.patch && run.started && !run.started.workspace) {
     throw InputError.at(

@@ -1,4 +1,3 @@
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { startedEntry } from '../../controller/driver/open.ts';
 import { InputError, warningAt } from '../../core/input/problem.ts';
@@ -30,7 +29,7 @@ export async function run(file: string | undefined, options: RunOptions, termina
   secretsDirOf(options);
   const local = await new LocalRuns(terminal).create(definition.name);
   const first = await prepare(local, definition, options, terminal).catch(async (error: unknown) => {
-    await rm(local.folder, { recursive: true, force: true });
+    await local.remove();
     throw error;
   });
   if (options.planOnly) await local.planOnly(definition);

@@ -1,16 +1,19 @@
 import { kinds } from '../../controller/kubernetes/objects.ts';
 import { InputError } from '../../core/input/problem.ts';
 import { checkGraph } from '../../core/workflow/graph.ts';
+import { requiredInputs } from '../../core/workflow/template.ts';
 import { ClusterRuns } from '../runs/cluster.ts';
 import { watchToEnd } from '../runs/report.ts';
 import type { ClusterOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
+import { checkTemplate, templateWorkflow } from '../template-choice.ts';
 import { exit, printJson, printProblems } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { chosenWorkflow } from '../workflow-choice.ts';
 import type { ChoiceOptions } from '../workflow-choice.ts';
 
 export interface SubmitOptions extends ChoiceOptions, ClusterOptions, OutputOptions {
+  template?: string;
   catalogName?: string;
   watch?: boolean;
 }
@@ -21,20 +24,28 @@ export async function submit(
   options: SubmitOptions,
   terminal: Terminal,
 ): Promise<ExitStatus> {
-  const { manifest, definition } = await chosenWorkflow(file, options);
-  const { namespace: written, name, ...metadata } = manifest.metadata;
+  const { template } = options;
+  const { manifest, definition, isTemplate } =
+    template === undefined ? await chosenWorkflow(file, options) : templateWorkflow(template, file, options);
+  const { namespace: written, name: given, ...metadata } = manifest.metadata;
+  // A template is for many runs, so none of them takes its name.
+  const name = isTemplate || template !== undefined ? undefined : given;
   if (written !== undefined && options.namespace !== undefined && written !== options.namespace) {
     throw InputError.at('--namespace', `is "${options.namespace}", but the manifest says "${written}". Keep one.`);
   }
-  checkGraph(definition.spec, definition.placeOf);
+  if (!definition.spec.templateRef) checkGraph(definition.spec, definition.placeOf);
+  const [lacking] = isTemplate ? requiredInputs(definition.spec) : [];
+  if (lacking !== undefined)
+    throw InputError.at('--input', `the template requires the input "${lacking}". Give it as --input ${lacking}=TEXT.`);
   printProblems(terminal, definition.warnings);
   const runs = ClusterRuns.connect(options, terminal, written);
   const spec = { ...manifest.spec, ...(options.catalogName !== undefined && { catalog: options.catalogName }) };
+  if (spec.templateRef) await checkTemplate(runs, { ...manifest, spec }, terminal);
   const create = (naming: object): ReturnType<typeof workflows.create> =>
-    runs.explained(workflows.create({ metadata: { ...metadata, ...naming }, spec }, terminal.signal));
+    runs.explained(workflows.create({ metadata: { ...metadata, ...naming }, spec }, terminal.signal), 'skillwave-edit');
   const workflows = runs.objects(kinds.workflows);
   const workflow =
-    (await create({ name })) ??
+    (name === undefined ? undefined : await create({ name })) ??
     (await create({ generateName: `${definition.name.slice(0, 50).replace(/[-.]+$/, '')}-` }));
   if (!workflow) throw new Error('the API server found no free name for the Workflow. Try again.');
 

@@ -1,20 +1,14 @@
-import { stripVTControlCharacters } from 'node:util';
 import { formatDuration } from '../../core/clock.ts';
-import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
+import type { Shown, ShownStep } from '../runs/shown.ts';
 
 /** Draws a run's progress on standard error. `activities` says what each step's worker is busy with. */
 export interface Display {
-  show(summary: RunSummary, activities: ReadonlyMap<string, string>): void;
+  show(shown: Shown, activities: ReadonlyMap<string, string>): void;
+  /** Leaves the terminal to a question, until the function that it gives is called. A board goes to `above` meanwhile. */
+  lend(above: (frame: string) => void): () => void;
   close(): void;
 }
 
-/** Text from a model or a server, made safe to put on one line of a terminal. */
-export function oneLine(text: string): string {
-  return stripVTControlCharacters(text)
-    .replaceAll(/[\s\p{Cc}]+/gu, ' ')
-    .trim();
-}
-
-export function durationOf({ startedAt, finishedAt }: Pick<StepSummary, 'startedAt' | 'finishedAt'>): string {
+export function durationOf({ startedAt, finishedAt }: Pick<ShownStep, 'startedAt' | 'finishedAt'>): string {
   return startedAt === undefined ? '' : formatDuration(Math.max(0, (finishedAt ?? Date.now()) - startedAt));
 }

@@ -2,9 +2,9 @@ import { stripVTControlCharacters } from 'node:util';
 import { expect, it } from 'vitest';
 import type { Entry } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
-import { summarize } from '../../core/run/summary.ts';
 import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
+import { shownOf } from '../runs/shown.ts';
 import { linesOf } from './lines.ts';
 import { showProgress } from './progress.ts';
 
@@ -17,7 +17,7 @@ it('keeps the failed steps and every wave on a board that is too small, in colum
     { at: 850, entries: [succeeded('s0')] },
     { at: 4000, entries: [failed('s9'), { kind: 'Finished', phase: 'Failed', cause: { reason: '', message: '' } }] },
   ]);
-  showProgress('run', terminal).update(() => summarize(run));
+  showProgress('run', terminal).update(() => shownOf(run));
   expect(stripVTControlCharacters(terminal.printed.stderr).trimEnd().split('\n')).toEqual([
     'run  Failed  1/30  4s',
     'wave 1  1/10',
@@ -36,7 +36,7 @@ it("prints each change once in a pipe, with a server's text on one plain line", 
   const failure = { reason: 'Broken', message: 'it\n\u001B[2Jbroke', retryable: true };
   const entries: Entry[] = [started([step('a')]), launched('a', 1), failed('a', { failure, retryAt: 0 })];
   entries.push(launched('a', 2, 2), failed('a'));
-  for (const [index] of entries.entries()) lines.show(summarize(runOf(...entries.slice(0, index + 1))), new Map());
+  for (const [index] of entries.entries()) lines.show(shownOf(runOf(...entries.slice(0, index + 1))), new Map());
   expect(terminal.printed.stderr.trimEnd().split('\n')).toEqual([
     'run: 1 step in 1 wave',
     'wave 1: a started',

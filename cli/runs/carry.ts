@@ -6,21 +6,28 @@ import { ProcessLauncher } from '../../controller/launcher/processes.ts';
 import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
 import { serveWorkers } from '../../controller/rpc/server.ts';
 import { FencedError } from '../../controller/store/log.ts';
-import { systemClock } from '../../core/clock.ts';
+import { sleep, systemClock } from '../../core/clock.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import type { Entry } from '../../core/run/entry.ts';
-import { summarize, waitsForPerson } from '../../core/run/summary.ts';
+import type { Run } from '../../core/run/run.ts';
+import { waitsForPerson } from '../../core/run/summary.ts';
 import { plannedWorkflow } from '../../core/workflow/expand.ts';
 import { printManifest } from '../../core/workflow/print.ts';
+import { Asker } from '../people/asker.ts';
+import { prompterOf } from '../people/prompt.ts';
 import { showProgress } from '../progress/progress.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { signed } from './local-send.ts';
 import type { LocalRun } from './local.ts';
 import { secretsDirOf } from './machine.ts';
 import type { MachineOptions } from './machine.ts';
+import { carried, hint } from './next.ts';
 import { reportEnd } from './report.ts';
+import { shownOf } from './shown.ts';
 import { RunView } from './view.ts';
 
+const OVER = 'over';
+const LOOK_EVERY_MS = 250;
 const SERVER_NAME = 'skillwave.local';
 
 export interface CarryOptions extends MachineOptions {
@@ -42,8 +49,8 @@ export async function carryToEnd(
 }
 
 /**
- * Is the controller of one run on this machine, until the run ends or another command takes it over.
- * Ctrl-C cancels the run, which `retry` undoes.
+ * Is the controller of one run on this machine, until the run ends, another command takes it over, or it waits for
+ * a person who can't be asked. Ctrl-C cancels a run that is at work, which `retry` undoes.
  */
 async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal): Promise<void> {
   const { first, allowShell = false } = options;
@@ -59,10 +66,24 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
     closing.signal.addEventListener('abort', () => resolve(closing.signal.reason)),
   );
   const progress = showProgress(local.name, terminal);
+  const fail = (error: unknown): void => closing.abort(error);
+  const asker =
+    terminal.keyboard &&
+    new Asker({
+      prompter: prompterOf(terminal.keyboard(), terminal.stderr, progress),
+      give: async (order) => (await opening).command(signed(order)),
+      done: (fault) => (fault ? fail(fault) : void opening.then((driver) => driver.read(notice)).catch(fail)),
+    });
+  let latest: Run | undefined;
+  const notice = (run: Run): void => {
+    latest = run;
+    asker?.notice(run);
+    if (run.finished || (waitsForPerson(run) && !asker?.isAsking)) closing.abort(OVER);
+  };
   const observer: Observer = {
     committed(run) {
-      progress.update(() => summarize(run));
-      if (run.finished || waitsForPerson(run)) closing.abort('finished');
+      progress.update(() => shownOf(run));
+      notice(run);
     },
     progressed: (step, activity) => progress.activity(step, activity),
   };
@@ -91,35 +112,42 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
       planOnly && source.step.work.kind === 'plan' ? { steps: [], warnings: [] } : expansionOf(source, local.catalogs),
   });
 
-  // `cancel --local` writes to the log itself. The fence tells of that at the next commit, and this tells sooner.
-  const lookout = setInterval(() => {
-    void local
-      .isOwnedHere()
-      .then((owned) => owned || closing.abort(new FencedError('another command took the run over')));
-    void local.mailbox
-      .read()
-      .then(async (commands) => {
-        for (const command of commands) await (await opening).command(command);
-      })
-      .catch((error: unknown) => closing.abort(error));
-  }, 250);
   try {
     const driver = await opening;
     if (first) await driver.begin(first);
-    const cancel = (): void => void driver.command(signed({ action: 'Cancel' })).catch(() => {});
+    else await driver.read(notice);
+    lookOut(local, driver, closing.signal).catch(fail);
+    const cancel = (): void =>
+      latest && waitsForPerson(latest)
+        ? closing.abort(OVER)
+        : void driver.command(signed({ action: 'Cancel' })).catch(fail);
     if (terminal.signal.aborted) cancel();
     terminal.signal.addEventListener('abort', cancel, { signal: closing.signal });
   } catch (error) {
     closing.abort(error);
   }
   const reason = await closed;
-  clearInterval(lookout);
+  await asker?.close();
   progress.close();
   await launcher.stopAll();
   server.close();
   await disown();
-  if (reason === 'finished' || reason instanceof FencedError) return;
-  throw new Error(
-    `${messageOf(reason)}\nAll that was committed is kept. Go on with: skillwave retry ${local.name} --local`,
-  );
+  if (reason === OVER || reason instanceof FencedError) return;
+  const onward = latest?.started && hint(carried({ stored: local, run: latest }, options), 'retry');
+  if (!onward && first) await local.remove();
+  const mend = onward ? `All that was committed is kept. Go on with: ${onward}` : 'Nothing was run.';
+  throw new Error(`${messageOf(reason)}\n${mend}`);
+}
+
+/** Takes in what other commands do: they post to the mailbox, or write to the log and take the owner's file. */
+async function lookOut(local: LocalRun, driver: Driver, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    // The fence would tell of it only at the next commit.
+    if (!(await local.isOwnedHere())) throw new FencedError('another command took the run over');
+    for (const command of await local.mailbox.read()) {
+      await driver.command(command);
+      await local.mailbox.remove(command);
+    }
+    await sleep(systemClock, LOOK_EVERY_MS, signal);
+  }
 }

@@ -5,10 +5,13 @@ import { ownedBy, runLabels } from '../../controller/kubernetes/names.ts';
 import { kinds, refOf } from '../../controller/kubernetes/objects.ts';
 import type { Kind, KubeObject, WorkflowObject } from '../../controller/kubernetes/objects.ts';
 import { kubernetesStore } from '../../controller/store/kubernetes.ts';
+import type { Store } from '../../controller/store/store.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
+import { LogForbidden } from './runs.ts';
 import type { ClusterOptions, Delivery, ListedRun, Order, Runs, StoredRun, Surroundings } from './runs.ts';
+import { shownOfStatus } from './shown.ts';
 
 const ANSWER_WITHIN_MS = 30_000;
 const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave is installed and its pod is ready.';
@@ -41,11 +44,15 @@ export class ClusterRuns implements Runs {
   }
 
   /** Says what a refusal of the API server means for someone who uses Skillwave. */
-  async explained<T>(call: Promise<T>): Promise<T> {
+  async explained<T>(call: Promise<T>, role = 'skillwave-view'): Promise<T> {
     try {
       return await call;
     } catch (error) {
       if (hasStatus(error, 400, 422)) throw InputError.at(this.#api.server, messageOf(error));
+      if (hasStatus(error, 403)) {
+        const mend = `Ask for the role ${role} in namespace ${this.namespace}.`;
+        throw new Error(`${messageOf(error).replace(/\.?$/, '.')} ${mend}`, { cause: error });
+      }
       if (!hasStatus(error, 404)) throw error;
       const absent = messageOf(error).includes('namespaces "');
       const message = absent
@@ -61,10 +68,22 @@ export class ClusterRuns implements Runs {
       .map(({ metadata, status }) => ({
         name: metadata.name,
         phase: status?.phase ?? 'Pending',
+        reason: status?.reason,
+        message: status?.message,
+        waits: status !== undefined && shownOfStatus(status).waits,
         progress: status?.progress ?? '',
         createdAt: Date.parse(metadata.creationTimestamp),
       }))
       .sort((a, b) => b.createdAt - a.createdAt);
+  }
+
+  /** For suggestions, so none for someone who may not list them. */
+  async namesOf<T extends KubeObject>(kind: Kind<T>): Promise<string[]> {
+    const listing = this.objects(kind).list({ metadataOnly: true }, this.#signal);
+    const { items } = await this.explained(
+      listing.catch((error: unknown) => (hasStatus(error, 403) ? { items: [] } : Promise.reject(error))),
+    );
+    return items.map(({ metadata }) => metadata.name);
   }
 
   async find(name: string): Promise<StoredRun> {
@@ -73,16 +92,28 @@ export class ClusterRuns implements Runs {
 
   stored(workflow: WorkflowObject): StoredRun {
     const run = refOf(workflow);
+    let latest = workflow.status;
     const standstill = async (): ReturnType<StoredRun['standstill']> => {
       const now = await this.objects(kinds.workflows).get(run.name, this.#signal);
       if (now?.metadata.uid !== run.uid) return { reason: 'Deleted', message: 'the Workflow was deleted', final: true };
+      latest = now.status;
       if (now.status?.phase === 'Pending')
         return { reason: now.status.reason ?? '', message: now.status.message ?? '', final: false };
       const unseen = !now.status && Date.now() - Date.parse(now.metadata.creationTimestamp) > 10_000;
       return unseen ? { reason: 'NoController', message: NO_CONTROLLER, final: false } : undefined;
     };
     const send: StoredRun['send'] = (order, signal) => this.#send(run, order, signal);
-    return { name: run.name, store: kubernetesStore(this.#api, run), flags: this.#flags, standstill, send };
+    return { name: run.name, store: this.#store(run), flags: this.#flags, standstill, status: () => latest, send };
+  }
+
+  #store(run: RunRef): Store {
+    const store = kubernetesStore(this.#api, run);
+    const explain = (error: unknown): never => {
+      if (!hasStatus(error, 403)) throw error;
+      const mend = `That takes the role skillwave-outputs in namespace ${this.namespace}.`;
+      throw new LogForbidden(`you may not read the log of ${run.name}, with its transcripts and outputs. ${mend}`);
+    };
+    return { ...store, list: (signal) => store.list(signal).catch(explain) };
   }
 
   /** Makes a `RunCommand`, and waits for the controller's answer. It needs the rights to create and get those alone. */
@@ -90,7 +121,8 @@ export class ClusterRuns implements Runs {
     const commands = this.objects(kinds.commands);
     const metadata = { generateName: `${run.uid}-`, labels: runLabels(run), ownerReferences: ownedBy(run) };
     const spec = { workflow: run.name, runUid: run.uid, ...order, by: await this.#userName(signal) };
-    const made = await this.explained(commands.create({ metadata, spec }, signal));
+    const role = order.step === undefined ? 'skillwave-edit' : 'skillwave-approver';
+    const made = await this.explained(commands.create({ metadata, spec }, signal), role);
     if (!made) throw new Error('the API server found no free name for the command. Try again.');
     for (const deadline = Date.now() + ANSWER_WITHIN_MS; Date.now() < deadline;) {
       await sleep(systemClock, 100, signal);
@@ -112,9 +144,9 @@ export class ClusterRuns implements Runs {
   }
 
   async #workflow(name: string): Promise<WorkflowObject> {
-    const workflow = await this.objects(kinds.workflows).get(name, this.#signal);
+    const workflow = await this.explained(this.objects(kinds.workflows).get(name, this.#signal));
     if (workflow) return workflow;
-    const names = (await this.list()).map((run) => run.name);
+    const names = await this.namesOf(kinds.workflows);
     const mend = didYouMean(name, names) || ' Name another namespace with -n, or add --local for runs on this machine.';
     throw InputError.at(`namespace ${this.namespace}`, `has no Workflow "${name}".${mend}`);
   }

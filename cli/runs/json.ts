@@ -1,42 +1,58 @@
 import type { Body } from '../../core/run/entry.ts';
 import { outputOf } from '../../core/run/run.ts';
-import type { StepSummary } from '../../core/run/summary.ts';
+import { nextCommands } from './next.ts';
+import type { ShownStep } from './shown.ts';
 import type { RunView } from './view.ts';
 
 const timeOf = (ms: number | undefined): string | null => (ms === undefined ? null : new Date(ms).toISOString());
 
-/** The run as `-o json` prints it. What is absent is null, so that every field is always there. */
-export async function runJson(view: RunView, only?: string): Promise<object> {
-  const summary = view.summary();
-  const text = async (body: Body | undefined): Promise<string | null> => (body ? view.text(body) : null);
-  const stepJson = async (step: StepSummary): Promise<object> => ({
-    id: step.id,
-    wave: step.wave,
-    phase: step.phase,
-    health: step.health,
-    attempts: step.attempts,
-    reason: step.reason ?? null,
-    message: step.message ?? null,
-    output: await text(view.step(step.id).output),
-    agent: step.agent ?? null,
-    turns: step.turns,
-    usage: step.usage,
-    skills: step.skills ?? null,
-    startedAt: timeOf(step.startedAt),
-    finishedAt: timeOf(step.finishedAt),
-  });
+/** What is absent is null, so that every field is always there. */
+function fieldsOf<T extends object>(from: T, ...names: (keyof T)[]): object {
+  return Object.fromEntries(names.map((name) => [name, from[name] ?? null]));
+}
+
+const textOf = async (view: RunView, body: Body | undefined): Promise<string | null> => (body ? view.text(body) : null);
+
+/** The run as `-o json` prints it, with the steps that `keep` takes. */
+export async function runJson(view: RunView, keep: (step: ShownStep) => boolean = () => true): Promise<object> {
+  const shown = view.summary();
+  const { budget, partial, usage = null, warnings, waits } = shown;
   const steps: object[] = [];
-  for (const step of summary.steps) if (only === undefined || step.id === only) steps.push(await stepJson(step));
+  for (const step of shown.steps.filter(keep)) steps.push(await stepJson(view, step));
   return {
     name: view.stored.name,
-    phase: summary.phase,
-    reason: summary.reason ?? null,
-    message: summary.message ?? null,
-    output: await text(outputOf(view.run)),
-    usage: summary.usage,
-    warnings: summary.warnings,
-    startedAt: timeOf(summary.startedAt),
-    finishedAt: timeOf(summary.finishedAt),
+    ...fieldsOf(shown, 'phase', 'reason', 'message'),
+    output: partial ? wholeOutputInStatus(view) : await textOf(view, outputOf(view.run)),
+    usage,
+    budget: budget ? { limit: fieldsOf(budget.limit, 'usd', 'tokens'), charged: budget.charged } : null,
+    warnings,
+    startedAt: timeOf(shown.startedAt),
+    finishedAt: timeOf(shown.finishedAt),
+    waits,
+    next: nextCommands(view, shown).next,
+    decisions: view.decisions.map((decision) => ({
+      time: timeOf(decision.at),
+      ...fieldsOf(decision, 'action', 'step', 'by', 'note', 'budget'),
+    })),
+    partial,
     steps,
+  };
+}
+
+/** A start of the output would be taken for all of it. */
+export function wholeOutputInStatus({ status }: RunView): string | null {
+  return status?.output !== undefined && Buffer.byteLength(status.output) === status.outputBytes ? status.output : null;
+}
+
+async function stepJson(view: RunView, step: ShownStep): Promise<object> {
+  const state = view.run.steps.get(step.id);
+  return {
+    ...fieldsOf(step, 'id', 'wave', 'phase', 'health', 'attempts', 'reason', 'message'),
+    output: await textOf(view, state?.output),
+    since: timeOf(step.since),
+    ...fieldsOf(step, 'agent', 'turns', 'activity', 'context', 'changedFiles', 'usage', 'skills', 'items', 'itemOf'),
+    item: state?.item ? (JSON.parse(state.item.value) as unknown) : null,
+    startedAt: timeOf(step.startedAt),
+    finishedAt: timeOf(step.finishedAt),
   };
 }

@@ -5,16 +5,14 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { PinnedCatalogs } from '../../controller/driver/open.ts';
 import { createWhole, folderStore, unlessAbsent } from '../../controller/store/folder.ts';
-import { LogReader } from '../../controller/store/reader.ts';
 import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { firstSet } from '../../core/environment.ts';
 import { codeOf, didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
-import { fold } from '../../core/run/fold.ts';
-import { countDone, hasEnded, summarize, waitsForPerson } from '../../core/run/summary.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
 import { Mailbox } from './mailbox.ts';
 import { hint } from './next.ts';
 import type { Delivery, ListedRun, Order, Runs, StoredRun, Surroundings } from './runs.ts';
+import { RunView } from './view.ts';
 
 const PLAN_ONLY = 'plan-only.json';
 
@@ -75,7 +73,9 @@ export class LocalRun implements StoredRun {
   }
 
   async own(): Promise<() => Promise<void>> {
-    await writeFile(this.ownerFile, String(process.pid));
+    await writeFile(this.ownerFile, String(process.pid)).catch((cause: unknown) => {
+      throw new Error(`can't write ${this.ownerFile}: ${messageOf(cause)}`, { cause });
+    });
     return async () => {
       if (await this.isOwnedHere()) await this.disown();
     };
@@ -88,6 +88,11 @@ export class LocalRun implements StoredRun {
   /** The process that carries the run notices, and stops its workers. */
   disown(): Promise<void> {
     return rm(this.ownerFile, { force: true });
+  }
+
+  /** For a run that never started. */
+  remove(): Promise<void> {
+    return rm(this.folder, { recursive: true, force: true });
   }
 
   async send(order: Order, signal: AbortSignal): Promise<Delivery> {
@@ -131,13 +136,11 @@ export class LocalRuns implements Runs {
     for (const name of names ?? (await this.#names())) {
       try {
         const run = new LocalRun(this.#home, name);
-        const stopped = await run.standstill();
-        const commits = await new LogReader(run.store, this.#terminal.signal).readOn();
-        const folded = fold(commits);
-        const { phase, steps } = summarize(folded);
-        const standstill = hasEnded(phase) || waitsForPerson(folded) ? undefined : stopped?.reason;
-        const progress = `${countDone(steps)}/${steps.length}`;
-        if (commits[0]) listed.push({ name, phase, standstill, progress, createdAt: commits[0].at });
+        const view = await RunView.of(run, this.#terminal.signal);
+        const { phase, reason, message, waits, done, total, startedAt, finishedAt } = view.summary();
+        const createdAt = startedAt ?? finishedAt;
+        if (createdAt !== undefined)
+          listed.push({ name, phase, reason, message, waits, progress: `${done}/${total}`, createdAt });
       } catch (error) {
         this.#terminal.stderr.write(`warning: run ${name} is left out: ${messageOf(error)}\n`);
       }

@@ -1,12 +1,114 @@
+import type { Budget } from '../../core/run/policy.ts';
+import type { Run } from '../../core/run/run.ts';
+import { printBudget } from '../budget.ts';
 import { commandLine } from '../text.ts';
+import type { MachineOptions } from './machine.ts';
 import type { StoredRun } from './runs.ts';
+import { isQuestion } from './shown.ts';
+import type { Shown, ShownStep } from './shown.ts';
+
+type Named = Pick<StoredRun, 'name' | 'flags'>;
+
+interface Seen {
+  stored: Named;
+  run: Run;
+}
+
+/** The command to type, and another that a person may prefer. Words in capitals are theirs to fill in. */
+export interface Next {
+  next: string;
+  other?: { purpose: string; command: string };
+}
 
 /** A command for this run, to type. */
 export function hint(
-  { name, flags }: Pick<StoredRun, 'name' | 'flags'>,
+  stored: Named,
   verb: string,
   operands: readonly string[] = [],
   own: readonly string[] = [],
 ): string {
-  return commandLine(verb, [name, ...operands], [...own, ...flags]);
+  return commandLine(verb, [stored.name, ...operands], [...own, ...stored.flags]);
+}
+
+/** The run, with the flags that a command needs to carry it on this machine. No run stores those. */
+export function carried({ stored, run }: Seen, { secrets }: MachineOptions = {}): Named {
+  if (!stored.flags.includes('--local')) return stored;
+  const tools = [...run.steps.values()].flatMap(({ phase, step }) =>
+    phase === 'Succeeded' || phase === 'Skipped' ? [] : (step.toolContainer ?? []),
+  );
+  const hasSecrets = tools.some((each) => each.secrets.length > 0) || run.started?.workspace?.git?.secret !== undefined;
+  const shell = tools.some(({ modelShell }) => modelShell) ? ['--allow-shell'] : [];
+  const folder = secrets !== undefined || hasSecrets ? ['--secrets', secrets ?? 'DIR'] : [];
+  return { name: stored.name, flags: [...stored.flags, ...shell, ...folder] };
+}
+
+export function nextCommands(seen: Seen, shown: Shown, options?: MachineOptions): Next {
+  const { stored, run } = seen;
+  const { phase, reason, steps, partial } = shown;
+  const onward = carried(seen, options);
+  if (phase === 'Succeeded') {
+    const patch = { purpose: 'For its file changes', command: hint(stored, 'output', [], ['--patch']) };
+    return { next: hint(stored, 'output'), other: run.started?.workspace && patch };
+  }
+  if (phase === 'Failed' || phase === 'Cancelled' || reason === 'Deleted') return afterFailure(stored, onward, shown);
+  const unfunded = steps.find((step) => step.reason === 'BudgetSpent' && step.message?.includes(' up to '));
+  if (unfunded || reason === 'BudgetSpent') {
+    const larger = largerBudget(unfunded?.message ?? shown.message ?? '');
+    return { next: hint(onward, 'resume', [], ['--budget', larger ? printBudget(larger) : 'TOTAL']) };
+  }
+  if (phase === 'Suspended') return { next: hint(onward, 'resume') };
+  const asking = steps.find((step) => isAsking(step, steps));
+  if (asking) return replyTo(onward, asking);
+  if (reason === 'Interrupted') return afterFailure(stored, onward, shown);
+  const stalled = steps.findLast(({ health }) => health === 'Stalled');
+  if (phase !== 'Running' || partial) return { next: hint(stored, 'get', [], ['--watch']) };
+  return { next: hint(stored, 'logs', stalled ? [stalled.id] : [], ['--follow']) };
+}
+
+export function nextForStep(seen: Seen, shown: Shown, step: ShownStep): Next {
+  const { stored } = seen;
+  if (isAsking(step, shown.steps)) return replyTo(carried(seen), step);
+  if (step.phase === 'Succeeded' && !shown.partial) return { next: hint(stored, 'output', [step.id]) };
+  const atWork = step.phase === 'Running' && step.health !== 'Blocked' && shown.reason !== 'Interrupted';
+  if (shown.partial || !(atWork || step.phase === 'Failed')) return nextCommands(seen, shown);
+  return { next: hint(stored, 'logs', [step.id], atWork ? ['--follow'] : []) };
+}
+
+/** A fan takes on the reason of an item, but it is the item that waits for the reply. */
+export function isAsking({ id, health, reason }: ShownStep, steps: readonly ShownStep[]): boolean {
+  return (
+    health === 'Blocked' && isQuestion(reason) && !steps.some((step) => step.itemOf === id && step.reason === reason)
+  );
+}
+
+function afterFailure(stored: Named, onward: Named, { startedAt, reason, steps, partial }: Shown): Next {
+  if (startedAt === undefined || reason === 'Deleted') {
+    const local = stored.flags.includes('--local');
+    return { next: local ? commandLine('run', ['FILE'], []) : commandLine('submit', ['FILE'], stored.flags) };
+  }
+  const failed = partial ? undefined : steps.find(({ phase, attempts }) => phase === 'Failed' && attempts > 0);
+  const other = failed && { purpose: 'To see why', command: hint(stored, 'logs', [failed.id]) };
+  return { next: hint(onward, 'retry'), other };
+}
+
+function replyTo(onward: Named, { id, reason }: ShownStep): Next {
+  return {
+    next: reason === 'AwaitingAnswer' ? hint(onward, 'answer', [id, 'YOUR ANSWER']) : hint(onward, 'approve', [id]),
+    other: { purpose: 'To fail the step', command: hint(onward, 'reject', [id]) },
+  };
+}
+
+/**
+ * A total that lets the waiting call go ahead, in the unit that is spent: twice the limit, or twice that call's cost.
+ * It is read from the wait's message, which a status has too.
+ */
+export function largerBudget(message: string): Budget | undefined {
+  const [, dollars, call, limit] = /up to (\$?)([\d,.]*\d).* budget of \$?([\d,.]*\d)/.exec(message) ?? [];
+  if (call === undefined || limit === undefined) return undefined;
+  const total = 2 * Math.max(...[call, limit].map((text) => Number(text.replaceAll(',', ''))));
+  return dollars ? { usd: total } : { tokens: total };
+}
+
+export function printNext({ next, other }: Next): string {
+  return `${other ? `${other.purpose}: ${other.command}\n` : ''}Next: ${next}\n`;
 }

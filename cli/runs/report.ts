@@ -1,70 +1,83 @@
 import { count } from '../../core/input/text.ts';
 import { outputOf } from '../../core/run/run.ts';
-import type { Spent as Tokens } from '../../core/run/spending.ts';
-import { waitsForPerson } from '../../core/run/summary.ts';
-import type { RunSummary } from '../../core/run/summary.ts';
-import { durationOf, oneLine } from '../progress/display.ts';
+import { formatUsd } from '../../core/run/spending.ts';
+import type { Spent } from '../../core/run/spending.ts';
+import { hasEnded } from '../../core/run/summary.ts';
+import { durationOf } from '../progress/display.ts';
 import { showProgress } from '../progress/progress.ts';
-import { exit, printJson } from '../terminal.ts';
+import { exit, printJson, printText } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { withNewline } from '../text.ts';
-import { runJson } from './json.ts';
-import { hint } from './next.ts';
+import { oneLine, plain, withNewline } from '../text.ts';
+import { runJson, wholeOutputInStatus } from './json.ts';
+import type { MachineOptions } from './machine.ts';
+import { hint, isAsking, nextCommands, printNext } from './next.ts';
+import type { Shown } from './shown.ts';
 import type { RunView } from './view.ts';
 
-const modelsOf = ({ run }: RunView): string[] => [...run.models].filter((model) => model !== 'echo');
-
-export function describeUsage(view: RunView, { inputTokens, outputTokens }: Tokens): string {
-  const models = modelsOf(view);
-  if (models.length > 0)
-    return `${count(inputTokens, 'token')} in and ${outputTokens.toLocaleString('en-US')} out, with ${models.join(', ')}.`;
-  if (!view.run.models.has('echo')) return 'No model has answered.';
-  return 'No model was used: the echo agent answers with its prompt. Choose one with --model TYPE/NAME.';
+export function describeTokens({ inputTokens, outputTokens }: Spent): string {
+  return `${count(inputTokens, 'token')} in and ${outputTokens.toLocaleString('en-US')} out`;
 }
 
-/** What to type next, where there is something. */
-export function nextCommand({ run, stored }: RunView, { phase }: RunSummary): string | undefined {
-  if (phase === 'Succeeded') return hint(stored, 'output');
-  if (!run.started) return undefined;
-  return run.finished ? hint(stored, 'retry') : hint(stored, 'logs', [], ['--follow']);
+export function describeUsage({ run }: RunView, { usage, partial }: Shown): string {
+  const models = [...run.models].filter((model) => model !== 'echo');
+  if (usage && (partial || models.length > 0)) {
+    const cost = usage.usd === null ? '' : `, for ${formatUsd(usage.usd)}`;
+    return oneLine(`${describeTokens(usage)}${partial ? '' : `, with ${models.join(', ')}`}${cost}.`);
+  }
+  if (!run.models.has('echo')) return 'No model has answered.';
+  return 'No model was used: the echo agent answers with its prompt. Choose one with --model TYPE/NAME.';
 }
 
 /** Ends a command that carried or watched a run. `render` turns the run's output into what is printed. */
 export async function reportEnd(
   view: RunView,
-  { output: format }: OutputOptions,
+  options: OutputOptions & MachineOptions,
   terminal: Terminal,
   render: (output: string) => string = withNewline,
 ): Promise<ExitStatus> {
-  const summary = view.summary();
-  const { phase, message = '', warnings, usage } = summary;
-  const output = outputOf(view.run);
-  if (format === 'json') printJson(terminal, await runJson(view));
-  else if (phase === 'Succeeded' && output) terminal.stdout.write(render(await view.text(output)));
+  const shown = view.summary();
+  const body = outputOf(view.run);
+  if (options.output === 'json') printJson(terminal, await runJson(view));
+  else if (shown.phase === 'Succeeded')
+    printText(terminal, body ? render(await view.text(body)) : withNewline(wholeOutputInStatus(view) ?? ''));
 
-  const lines = warnings.map((warning) => `warning: ${oneLine(warning)}`);
-  if (phase === 'Succeeded')
-    lines.push(`${view.stored.name} succeeded in ${durationOf(summary)}. ${describeUsage(view, usage)}`);
-  else
-    lines.push(
-      `${view.stored.name} ${phase === 'Cancelled' ? 'was cancelled.' : `${view.run.finished ? 'failed' : waitsForPerson(view.run) ? 'waits' : 'stopped'}: ${message}`}`,
-    );
-  if (phase !== 'Succeeded' && view.run.started && view.run.finished)
-    lines.push(`Go on from where it stopped with: ${nextCommand(view, summary)}`);
-  terminal.stderr.write(`${lines.join('\n')}\n`);
-  if (phase === 'Succeeded') return exit.success;
-  if (waitsForPerson(view.run)) return exit.waiting;
-  return summary.reason === 'InvalidWorkflow' ? exit.badInput : exit.failed;
+  const warnings = shown.warnings.map((warning) => `warning: ${oneLine(warning)}\n`);
+  terminal.stderr.write(plain([...warnings, describeEnd(view, shown, options)].join('')));
+  if (shown.phase === 'Succeeded') return exit.success;
+  if (shown.waits) return exit.waiting;
+  return shown.reason === 'InvalidWorkflow' ? exit.badInput : exit.failed;
 }
 
-/** Shows the progress of a run that something else carries, and then its end. */
+function describeEnd(view: RunView, shown: Shown, options: MachineOptions): string {
+  const { name } = view.stored;
+  const { phase, message = '', steps } = shown;
+  const next = nextCommands(view, shown, options);
+  if (phase === 'Succeeded') {
+    const lacking = shown.partial && view.status?.outputBytes && wholeOutputInStatus(view) === null;
+    const where = lacking ? 'Its output is in its log, which takes the role skillwave-outputs to read.\n' : '';
+    return `${name} succeeded in ${durationOf(shown)}. ${describeUsage(view, shown)}\n${where}`;
+  }
+  if (shown.waits) {
+    const asking = steps.filter((step) => isAsking(step, steps)).length;
+    const all =
+      asking > 1 ? `${count(asking, 'step')} wait for a reply. See them with: ${hint(view.stored, 'get')}\n` : '';
+    return `${name} waits for a person: ${withNewline(message)}${all}${printNext(next)}`;
+  }
+  const ended = hasEnded(phase);
+  const how = phase === 'Cancelled' ? 'was cancelled.' : `${ended ? 'failed' : 'stopped'}: ${message}`;
+  const onward = ended && shown.startedAt !== undefined ? `Go on from where it stopped with: ${next.next}\n` : '';
+  return `${name} ${how}\n${onward}`;
+}
+
+/** Shows the progress of a run that something else carries, until it ends or waits for a person. */
 export async function watchToEnd(view: RunView, options: OutputOptions, terminal: Terminal): Promise<ExitStatus> {
   const progress = showProgress(view.stored.name, terminal);
   try {
-    for await (const _ of view.follow()) {
-      progress.update(() => view.summary());
-      if (waitsForPerson(view.run)) break;
+    for await (const commits of view.follow()) {
+      if (commits.length > 0 || !view.run.started) progress.update(() => view.summary());
+      if (view.waits) break;
     }
+    progress.update(() => view.summary());
   } finally {
     progress.close();
   }

@@ -1,5 +1,6 @@
+import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
 import type { Store } from '../../controller/store/store.ts';
-import type { Command } from '../../core/run/entry.ts';
+import type { Command, CommandAction } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { RunPhase } from '../../core/run/summary.ts';
 import type { Terminal } from '../terminal.ts';
@@ -16,8 +17,11 @@ export interface WhereOptions extends ClusterOptions {
 export interface ListedRun {
   name: string;
   phase: RunPhase;
-  /** Why it does not move, though it has not ended. */
-  standstill?: string;
+  /** Why it waits, or has failed. */
+  reason?: string;
+  message?: string;
+  /** Nothing moves until a person acts. */
+  waits: boolean;
   progress: string;
   createdAt: number;
 }
@@ -25,11 +29,26 @@ export interface ListedRun {
 /** What a person asks of a run. Whoever sends it adds who they are. */
 export type Order = Omit<Command, 'id' | 'by'>;
 
+export const DONE: Record<CommandAction, string> = {
+  Cancel: 'cancelled',
+  Retry: 'retried',
+  Suspend: 'suspended',
+  Resume: 'resumed',
+  Approve: 'approved',
+  Reject: 'rejected',
+  Answer: 'answered',
+};
+
 export interface Delivery {
   /** Why the order had no effect. */
   refusal?: string;
   /** The process that carries a local run. Without one, the run stands still until something carries it. */
   carrier?: number;
+}
+
+/** A store's answer to someone who may see a run, but not its log. */
+export class LogForbidden extends Error {
+  override readonly name = 'LogForbidden';
 }
 
 export interface StoredRun {
@@ -39,6 +58,8 @@ export interface StoredRun {
   flags: readonly string[];
   /** Why an unfinished run does not move, where its log can't say. It throws if the run is gone. */
   standstill(): Promise<(Cause & { final: boolean }) | undefined>;
+  /** What a Workflow said of itself when `standstill` last looked. */
+  status?(): WorkflowStatus | undefined;
   /** Resolves once the order is committed or refused. It prints nothing, and carries no run. */
   send(order: Order, signal: AbortSignal): Promise<Delivery>;
 }

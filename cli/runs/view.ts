@@ -1,24 +1,36 @@
+import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
 import { LogReader } from '../../controller/store/reader.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { didYouMean, InputError } from '../../core/input/problem.ts';
-import type { Body, Commit } from '../../core/run/entry.ts';
+import type { Body, Commit, EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
 import { emptyRun } from '../../core/run/run.ts';
 import type { StepState } from '../../core/run/run.ts';
-import { summarize, waitsForPerson } from '../../core/run/summary.ts';
-import type { RunSummary } from '../../core/run/summary.ts';
+import { hasEnded, waitsForPerson } from '../../core/run/summary.ts';
 import { hint } from './next.ts';
+import { LogForbidden } from './runs.ts';
 import type { StoredRun } from './runs.ts';
+import { shownOf, shownOfStatus } from './shown.ts';
+import type { Shown } from './shown.ts';
 
 const FOLLOW_EVERY_MS = 250;
 
-/** A run as its log has it. Every command that reads a run does so through this, wherever the run is. */
+/** A command that took effect. */
+export type Decision = EntryOf<'Commanded'> & { at: number };
+
+/**
+ * A run as its log has it. Every command that reads a run does so through this, wherever the run is.
+ * For someone who may not read the log, `run` stays empty, and the summary comes from the Workflow's status.
+ */
 export class RunView {
   readonly stored: StoredRun;
   readonly run = emptyRun();
+  readonly decisions: Decision[] = [];
   readonly #reader: LogReader;
   readonly #signal: AbortSignal;
   #standstill: Awaited<ReturnType<StoredRun['standstill']>>;
+  #forbidden?: LogForbidden;
+  #status?: WorkflowStatus;
 
   constructor(stored: StoredRun, signal: AbortSignal) {
     this.stored = stored;
@@ -32,12 +44,31 @@ export class RunView {
     return view;
   }
 
+  /** Set where it stands in for the log. */
+  get status(): WorkflowStatus | undefined {
+    return this.#status;
+  }
+
+  /** Whether nothing moves until a person acts. */
+  get waits(): boolean {
+    return this.#status ? shownOfStatus(this.#status).waits : waitsForPerson(this.run);
+  }
+
+  /** Throws, naming the role that is lacking, unless the log could be read. */
+  needLog(): void {
+    if (this.#forbidden) throw this.#forbidden;
+  }
+
   /** Catches up with the log, and gives what is new. */
   async readOn(): Promise<Commit[]> {
     // Asked first: a run whose owner has just ended has its last record by then.
     const standstill = await this.stored.standstill();
-    const commits = await this.#reader.readOn();
+    const commits = await this.#commits();
     fold(commits, this.run);
+    for (const { at, entries } of commits) {
+      for (const entry of entries)
+        if (entry.kind === 'Commanded' && entry.refusal === undefined) this.decisions.push({ ...entry, at });
+    }
     this.#standstill = this.run.finished || (this.run.started && !standstill?.final) ? undefined : standstill;
     return commits;
   }
@@ -46,15 +77,17 @@ export class RunView {
   async *follow(): AsyncGenerator<Commit[]> {
     for (;;) {
       yield await this.readOn();
-      if (this.run.finished || this.#standstill?.final) return;
+      if (this.run.finished || hasEnded(this.#status?.phase) || this.#standstill?.final) return;
       await sleep(systemClock, FOLLOW_EVERY_MS, this.#signal);
       this.#signal.throwIfAborted();
     }
   }
 
-  summary(): RunSummary {
-    const { reason, message } = this.#standstill ?? {};
-    return { ...summarize(this.run), ...(this.#standstill && !waitsForPerson(this.run) && { reason, message }) };
+  summary(): Shown {
+    const shown = this.#status ? shownOfStatus(this.#status) : shownOf(this.run);
+    // A local run that waits has no process, and lacks none.
+    if (!this.#standstill || (shown.waits && this.#standstill.reason === 'Interrupted')) return shown;
+    return { ...shown, reason: this.#standstill.reason, message: this.#standstill.message, waits: false };
   }
 
   text(body: Body): Promise<string> {
@@ -62,10 +95,21 @@ export class RunView {
   }
 
   step(id: string): StepState {
+    this.needLog();
     const state = this.run.steps.get(id);
     if (state) return state;
-    const { name } = this.stored;
-    const mend = didYouMean(id, this.run.steps.keys()) || ` "${hint(this.stored, 'get')}" shows its steps.`;
-    throw InputError.at(`run ${name}`, `has no step "${id}".${mend}`);
+    const mend = didYouMean(id, this.run.steps.keys()) || ` Its steps are shown by: ${hint(this.stored, 'get')}`;
+    throw InputError.at(`run ${this.stored.name}`, `has no step "${id}".${mend}`);
+  }
+
+  async #commits(): Promise<Commit[]> {
+    try {
+      if (!this.#forbidden) return await this.#reader.readOn();
+    } catch (error) {
+      if (!(error instanceof LogForbidden)) throw error;
+      this.#forbidden = error;
+    }
+    this.#status = this.stored.status?.() ?? { phase: 'Pending' };
+    return [];
   }
 }

@@ -1,0 +1,142 @@
+// A run and a step as `get` prints them.
+import { formatDuration } from '../../core/clock.ts';
+import { count, truncate } from '../../core/input/text.ts';
+import { formatUsd } from '../../core/run/spending.ts';
+import type { Spent } from '../../core/run/spending.ts';
+import { printBudget } from '../budget.ts';
+import { durationOf } from '../progress/display.ts';
+import { formatTable } from '../table.ts';
+import { oneLine, plain } from '../text.ts';
+import { hint, nextCommands, nextForStep, printNext } from './next.ts';
+import { describeTokens, describeUsage } from './report.ts';
+import { DONE } from './runs.ts';
+import { countItems, foldFans, isTroubled } from './shown.ts';
+import type { Folded, Shown, ShownStep } from './shown.ts';
+import type { Decision, RunView } from './view.ts';
+
+/** How many troubled items a folded fan shows. */
+const ITEMS_SHOWN = 10;
+/** How much of a step's message the run's page shows. The step's own has it all. */
+const MESSAGE_LENGTH = 400;
+const INDENT = 10;
+
+type Value = string | number | false | undefined;
+
+function fields(pairs: [string, Value][]): string {
+  const indented = (value: Value): string => String(value).replaceAll('\n', `\n${' '.repeat(INDENT)}`);
+  return pairs.flatMap(([name, value]) => (value ? [`${`${name}:`.padEnd(INDENT)}${indented(value)}\n`] : [])).join('');
+}
+
+const page = (...blocks: Value[]): string => plain(blocks.filter(Boolean).join('\n'));
+const ageOf = (at: number): string => formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
+const clockOf = (at: number): string => new Date(at).toISOString().replace(/\.\d+Z$/, 'Z');
+const percentOf = (share: number | undefined): Value => share !== undefined && `${Math.round(100 * share)}%`;
+const costOf = (usage: Spent | undefined): Value =>
+  usage?.usd === null ? 'no price' : usage?.usd && formatUsd(usage.usd);
+
+export function describeRun(view: RunView, shown: Shown, unfolded: boolean): string {
+  const { phase, reason, message, warnings, steps, total } = shown;
+  const head = fields([
+    ['Run', view.stored.name],
+    ['Phase', phase],
+    ['Reason', phase !== 'Succeeded' && reason && `${reason}: ${message}`],
+    ['Steps', total > 0 && `${shown.done} of ${total} done`],
+    ['Time', durationOf(shown)],
+    ['Usage', shown.startedAt !== undefined && describeUsage(view, shown)],
+    ['Budget', describeBudget(shown)],
+  ]);
+  const left = steps.length < total ? `, which lists ${steps.length} of the ${total} steps` : '';
+  return page(
+    head,
+    ...describeSteps(view, shown, foldFans(steps), unfolded),
+    view.decisions.map((decision) => `${describeDecision(decision)}\n`).join(''),
+    warnings.map((warning) => `warning: ${oneLine(warning)}\n`).join(''),
+    shown.partial && `This is the Workflow's status${left}. The role skillwave-outputs shows more.\n`,
+    printNext(nextCommands(view, shown)),
+  );
+}
+
+export function describeStep(view: RunView, shown: Shown, step: ShownStep, unfolded: boolean): string {
+  const { id, since, skills, usage } = step;
+  const state = view.run.steps.get(id);
+  const fan = foldFans(shown.steps).filter((each) => each.step === step && each.items.length > 0);
+  const used = skills?.ids.length && `${skills.ids.join(', ')} (fingerprint ${skills.fingerprint})`;
+  const decisions = view.decisions.filter((decision) => decision.step === id);
+  const head = fields([
+    ['Step', `${id}, wave ${step.wave} of ${view.stored.name}`],
+    ['Item', state?.item?.value],
+    ['Phase', `${step.phase} (${step.health})`],
+    ['Since', since !== undefined && `${clockOf(since)}, ${ageOf(since)} ago`],
+    ['Reason', step.reason && `${step.reason}: ${step.message}`],
+    ['Now', step.activity],
+    ['After', state?.step.dependsOn.join(', ')],
+    ['Agent', step.agent],
+    ['Skills', used || state?.step.spec.skills.join(', ')],
+    ['Attempts', step.attempts],
+    ['Turns', step.turns],
+    ['Context', step.context !== undefined && `${percentOf(step.context)} of the window`],
+    ['Changed', step.changedFiles && count(step.changedFiles, 'file')],
+    ['Time', durationOf(step)],
+    ['Tokens', step.turns && usage && describeTokens(usage)],
+    ['Cost', costOf(usage)],
+    ['Decided', decisions.map(describeDecision).join('\n')],
+  ]);
+  return page(head, ...describeSteps(view, shown, fan, unfolded), printNext(nextForStep(view, shown, step)));
+}
+
+function describeBudget({ budget }: Shown): Value {
+  const { limit, charged } = budget ?? {};
+  if (!limit || !charged) return undefined;
+  const usd = limit.usd !== undefined && `${formatUsd(charged.usd)} of ${formatUsd(limit.usd)}`;
+  const tokens =
+    limit.tokens !== undefined && `${charged.tokens.toLocaleString('en-US')} of ${count(limit.tokens, 'token')}`;
+  return `${[usd, tokens].filter(Boolean).join(' and ')} spent`;
+}
+
+function describeDecision({ at, action, step, by, note, budget }: Decision): string {
+  const how = [by && ` by ${by}`, budget && ` with the budget ${printBudget(budget)}`, note && `: ${note}`];
+  return oneLine(`${clockOf(at)} ${step ?? 'the run'} was ${DONE[action]}${how.filter(Boolean).join('')}`);
+}
+
+const COLUMNS: Record<string, (step: ShownStep) => Value> = {
+  WAVE: ({ wave }) => wave,
+  STEP: ({ id, itemOf }) => (itemOf === undefined ? id : `  ${id}`),
+  PHASE: ({ phase }) => phase,
+  HEALTH: ({ health }) => health,
+  ATTEMPTS: ({ attempts }) => String(attempts),
+  SINCE: ({ since }) => since !== undefined && ageOf(since),
+  TIME: durationOf,
+  TURNS: ({ turns }) => turns,
+  CONTEXT: ({ context }) => percentOf(context),
+  FILES: ({ changedFiles }) => changedFiles,
+  COST: ({ usage }) => costOf(usage),
+  REASON: ({ reason }) => reason,
+};
+
+/** A table without its empty columns, and then what is too long for one. */
+function describeSteps(view: RunView, { partial }: Shown, folded: Folded[], unfolded: boolean): string[] {
+  const listed = folded
+    .toSorted((a, b) => a.step.wave - b.step.wave)
+    .map((each) => ({ ...each, shown: unfolded ? each.items : each.troubled.slice(0, ITEMS_SHOWN) }));
+  const rows = listed.flatMap(({ step, shown }) => [step, ...shown]);
+  const columns = Object.entries(COLUMNS).filter(([, cell]) => rows.some(cell));
+  const cells = rows.map((step) => columns.map(([, cell]) => oneLine(String(cell(step) || ''))));
+  const notes = listed.flatMap(({ step, items, troubled, shown }) => {
+    if (items.length === 0 || partial) return [step, ...shown].flatMap(noteOn);
+    const hidden = unfolded ? 0 : troubled.length - shown.length;
+    const more = hidden > 0 ? `${count(hidden, 'more unhealthy item')} not shown. ` : '';
+    const all = unfolded ? '' : ` ${more}List them with: ${hint(view.stored, 'get', [step.id], ['--all'])}`;
+    // Until it ends, a fan's message is that of one of its items.
+    const own = step.phase === 'Running' && troubled.some(({ message }) => message === step.message) ? [] : [step];
+    return [`${step.id}: ${countItems(items)}.${all}\n`, ...[...own, ...shown].flatMap(noteOn)];
+  });
+  const heads = columns.map(([name]) => name);
+  return rows.length > 0 ? [formatTable(heads, cells), notes.join('')] : [];
+}
+
+function noteOn(step: ShownStep): string[] {
+  const { id, message, activity, health, phase } = step;
+  const tells = isTroubled(step) || health === 'Healthy' || phase === 'Skipped';
+  const notes = [tells && message && `${id}: ${message}`, activity && `${id} is now at: ${activity}`];
+  return notes.flatMap((note) => (note ? [`${truncate(oneLine(note), MESSAGE_LENGTH)}\n`] : []));
+}

@@ -1,0 +1,117 @@
+import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
+import { questionReasons } from '../../core/run/assignment.ts';
+import { healths } from '../../core/run/health.ts';
+import type { Health } from '../../core/run/health.ts';
+import type { Run, StepPhase } from '../../core/run/run.ts';
+import type { Spent } from '../../core/run/spending.ts';
+import { countDone, summarize, waitsForPerson } from '../../core/run/summary.ts';
+import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
+
+/** A Workflow's status has the first of these alone. */
+export type ShownStep = Pick<StepSummary, 'id' | 'wave' | 'phase' | 'health' | 'attempts'> & Partial<StepSummary>;
+
+export interface ShownWave {
+  wave: number;
+  health: Health;
+  done: number;
+  total: number;
+}
+
+/** What commands show of a run, whether they have its log or only its status. */
+export interface Shown extends Omit<RunSummary, 'steps' | 'waves' | 'usage'> {
+  steps: ShownStep[];
+  waves: ShownWave[];
+  usage?: Spent;
+  done: number;
+  total: number;
+  /** Nothing moves until a person acts. */
+  waits: boolean;
+  /** It comes from the status, which may lack steps. */
+  partial: boolean;
+}
+
+export function shownOf(run: Run): Shown {
+  const summary = summarize(run);
+  const counted = (steps: StepSummary[]): Pick<Shown, 'done' | 'total'> => ({
+    done: countDone(steps),
+    total: steps.length,
+  });
+  return {
+    ...summary,
+    ...counted(summary.steps),
+    waves: summary.waves.map(({ wave, health, steps }) => ({ wave, health, ...counted(steps) })),
+    waits: waitsForPerson(run),
+    partial: false,
+  };
+}
+
+export const isQuestion = (reason: string | undefined): boolean => questionReasons.some((each) => each === reason);
+
+export function shownOfStatus(status: WorkflowStatus): Shown {
+  const { phase, reason, message, progress = '0/0', steps = [], waves = [], usage, warnings = [] } = status;
+  const [done = 0, total = 0] = progress.split('/').map(Number);
+  const timeOf = (text: string | undefined): number | undefined => (text === undefined ? undefined : Date.parse(text));
+  const atWork = steps.some((step) => step.phase === 'Running' && step.health === 'Healthy');
+  return {
+    phase,
+    reason,
+    message,
+    done,
+    total,
+    steps: steps.map((step) => ({
+      ...step,
+      since: undefined,
+      usage: undefined,
+      itemOf: /^(.+):\d+$/.exec(step.id)?.[1],
+    })),
+    waves: waves.map((wave) => ({ ...wave, total: wave.steps })),
+    usage: usage && { usd: null, ...usage },
+    warnings,
+    startedAt: timeOf(status.startTime),
+    finishedAt: timeOf(status.completionTime),
+    waits: phase === 'Suspended' ? !atWork : phase === 'Blocked' && (isQuestion(reason) || reason === 'BudgetSpent'),
+    partial: true,
+  };
+}
+
+/** Whether the step needs somebody's eye. That the budget is spent is told once, of the run or the fan. */
+export function isTroubled({ health, reason }: ShownStep): boolean {
+  return healths.indexOf(health) <= healths.indexOf('Concern') && reason !== 'BudgetSpent';
+}
+
+export interface Folded {
+  step: ShownStep;
+  /** A fan's items, all of them. */
+  items: ShownStep[];
+  /** Those of them that are troubled, the worst first. */
+  troubled: ShownStep[];
+}
+
+/** The steps with each fan's items under it. */
+export function foldFans(steps: readonly ShownStep[]): Folded[] {
+  const folded = new Map<string, Folded>();
+  for (const step of steps) {
+    const fan = step.itemOf === undefined ? undefined : folded.get(step.itemOf);
+    if (fan) fan.items.push(step);
+    else folded.set(step.id, { step, items: [], troubled: [] });
+  }
+  for (const fan of folded.values()) {
+    fan.troubled = fan.items.filter(isTroubled).sort((a, b) => healths.indexOf(a.health) - healths.indexOf(b.health));
+  }
+  return [...folded.values()];
+}
+
+export const among = (items: readonly ShownStep[], phase: StepPhase): number =>
+  items.reduce((sum, item) => sum + Number(item.phase === phase), 0);
+
+/** `120/500 items, 20 running, 2 failed` */
+export function countItems(items: readonly ShownStep[]): string {
+  const counts = {
+    running: items.filter(({ phase, health }) => phase === 'Running' && health !== 'Blocked').length,
+    blocked: items.filter(({ health }) => health === 'Blocked').length,
+    failed: among(items, 'Failed'),
+    cancelled: among(items, 'Cancelled'),
+  };
+  const others = Object.entries(counts).flatMap(([name, amount]) => (amount > 0 ? [`${amount} ${name}`] : []));
+  return [`${among(items, 'Succeeded')}/${items.length} items`, ...others].join(', ');
+}
