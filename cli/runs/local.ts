@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { PinnedCatalogs } from '../../controller/driver/open.ts';
@@ -73,9 +73,8 @@ export class LocalRun implements StoredRun {
   }
 
   async own(): Promise<() => Promise<void>> {
-    await writeFile(this.ownerFile, String(process.pid)).catch((cause: unknown) => {
-      throw new Error(`can't write ${this.ownerFile}: ${messageOf(cause)}`, { cause });
-    });
+    do await this.disown();
+    while ((await createWhole(this.ownerFile, String(process.pid))) === 'exists');
     return async () => {
       if (await this.isOwnedHere()) await this.disown();
     };

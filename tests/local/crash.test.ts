@@ -1,5 +1,14 @@
-import { expect, it } from 'vitest';
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import type { Dirent } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
 import { childrenOf, laptop, never, onModel, patiently, stillRunning } from '../support/local.ts';
+
+const chain = [
+  { id: 'first', description: 'Begin.' },
+  { id: 'second', dependsOn: ['first'], description: 'Work.' },
+];
 
 /** Runs a step, then one of eight turns, and resolves while the first call of turn 5 waits for its answer. */
 async function inTurnFive() {
@@ -62,4 +71,70 @@ it('cancels on Ctrl-C, and says how to go on', async () => {
   const hint = /was cancelled\.\nGo on from where it stopped with: skillwave (.*)/.exec(stderr)![1]!;
   expect(await run(...hint.split(' '))).toMatchObject({ status: 0, stdout: 'finished\n' });
   expectOnlyTurnFiveRepeated();
+});
+
+it('leaves no shared worker where the command is killed, and retry repeats no finished item', async () => {
+  let hangs = true;
+  const user = await laptop(({ prompt }) => (hangs && prompt.includes('item c') ? never() : 'done'));
+  const steps = [{ id: 'each', forEach: '["a", "b", "c"]', description: 'Do item {item}' }];
+  const running = user.start('run', user.workflow({ ...onModel, pods: 'Shared', parallelism: 1, steps }));
+  await expect.poll(() => user.requests.length, patiently).toBe(3);
+  const workers = childrenOf(running.pid);
+  expect(workers).toHaveLength(1);
+  process.kill(running.pid, 'SIGKILL');
+  await expect.poll(() => stillRunning(workers), patiently).toEqual([]);
+
+  hangs = false;
+  expect(await user.json('retry', 'test', '--local')).toMatchObject({ status: 0, phase: 'Succeeded' });
+  expect(user.requests.map(({ prompt }) => /item (\w)/.exec(prompt)?.[1])).toEqual(['a', 'b', 'c', 'c']);
+});
+
+const mount = (folder: string) => spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=2m', 'tmpfs', folder]).status === 0;
+
+it('stops its workers when the disk is full, leaves no file half written, and goes on once there is room', async ({
+  skip,
+}) => {
+  const user = await laptop(({ prompt }) => {
+    if (user.requests.length === 2) fill();
+    return prompt.includes('Work.') ? 'finished' : 'begun';
+  });
+  const disk = join(user.folder, 'kept');
+  mkdirSync(disk);
+  if (!mount(disk)) skip('mounting a small disk takes root');
+  onTestFinished(() => void spawnSync('umount', ['-l', disk]));
+  let workers: number[] = [];
+  function fill() {
+    workers = childrenOf(running.pid);
+    expect(() => writeFileSync(join(disk, 'filler'), Buffer.alloc(3_000_000))).toThrow('ENOSPC');
+  }
+  const file = user.workflow({ ...onModel, steps: chain });
+  const running = user.start('run', file);
+
+  const full = { status: 1, stdout: '', stderr: expect.stringMatching(/can't write .*no space left/) };
+  const stopped = await running.ended;
+  expect([stopped, workers.length > 0, stillRunning(workers)]).toEqual([full, true, []]);
+  expect(stopped.stderr).toMatch(/Go on with: skillwave retry test-\w+ --local\n$/);
+  expect([await user.run('retry', 'test', '--local'), await user.run('run', file)]).toEqual([full, full]);
+  expect((await user.json('list', '--local')).runs).toMatchObject([{ reason: 'Interrupted' }]);
+  const files = readdirSync(join(disk, 'runs'), { recursive: true, withFileTypes: true }).filter((each) =>
+    each.isFile(),
+  );
+  const isPartial = ({ name, parentPath }: Dirent) =>
+    name.endsWith('.draft') || statSync(join(parentPath, name)).size === 0;
+  expect(files.filter(isPartial)).toEqual([]);
+
+  rmSync(join(disk, 'filler'));
+  expect(await user.run('retry', 'test', '--local')).toMatchObject({ status: 0, stdout: 'finished\n' });
+  expect(user.requests.filter(({ prompt }) => !prompt.includes('Work.'))).toHaveLength(1);
+});
+
+it('leaves no early worker where the command is killed, and retry starts that step anew', async () => {
+  const user = await laptop(() => (user.requests.length === 1 ? never() : 'done'));
+  const running = user.start('run', user.workflow({ ...onModel, steps: chain }));
+  await expect.poll(() => [user.requests.length, childrenOf(running.pid).length], patiently).toEqual([1, 2]);
+  const workers = childrenOf(running.pid);
+  process.kill(running.pid, 'SIGKILL');
+  await expect.poll(() => stillRunning(workers), patiently).toEqual([]);
+  const steps = [{ attempts: 2 }, { attempts: 1 }];
+  expect(await user.json('retry', 'test', '--local')).toMatchObject({ status: 0, steps });
 });

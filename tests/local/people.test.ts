@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import { expect, it } from 'vitest';
-import { laptop, onModel } from '../support/local.ts';
+import { childrenOf, laptop, onModel, patiently, stillRunning } from '../support/local.ts';
 
 const by = userInfo().username;
 const gated = { ...onModel, steps: [{ id: 'ship', approval: 'Ship it?', description: 'Ship.' }] };
@@ -22,4 +22,78 @@ it('fails a rejected step with who said so, and why', async () => {
     status: 1,
     steps: [{ reason: 'Rejected', message: `it was rejected by ${by}: Not today` }],
   });
+});
+
+it('ends get with a command that a shell can run, at each wait from the budget to the output', async () => {
+  const question = "Isn't $(it) \u001B[2Jlate?";
+  const { run, json, shell, workflow, requests } = await laptop(({ turn }) =>
+    turn === 1 ? { calls: [{ name: 'ask', input: { question } }] } : 'shipped',
+  );
+  const agents = [{ ...onModel.agents[0], price: { input: 1000, output: 2000 }, maxOutputTokens: 100 }];
+  const steps = [{ ...gated.steps[0], tools: ['ask', 'shell'] }];
+  await run('run', workflow({ ...gated, agents, steps, budget: { usd: 0.01 } }), '--allow-shell');
+  const typed: [string, number | null][] = [];
+  while (typed.length < 6 && typed.at(-1)?.[0] !== 'output') {
+    const next = /\nNext: (.*)\n$/.exec((await run('get', 'test', '--local')).stdout)![1]!;
+    typed.push([next.split(' ')[1]!, (await shell(next)).status]);
+  }
+  expect(typed.join(' ')).toBe('approve,3 resume,3 answer,0 output,0');
+  expect(requests[1]!.text).toContain('YOUR ANSWER');
+
+  const [get, logs, done] = await Promise.all([
+    run('get', 'test', '--local'),
+    run('logs', 'test', '--local'),
+    json('get', 'test', '--local'),
+  ]);
+  expect(get.stdout).toMatch(/for \$0\.04\.\nBudget: +\$0\.04 of \$[^]*COST\n.*\$0\.04\n/);
+  expect(get.stdout).toMatch(/ship was approved by .*\n.*resumed by .* with the budget usd=.*\n.*answered by .*: YOUR/);
+  expect(logs.stdout.match(/· (question|decision|wait) \w+/g)?.join(' ')).toBe(
+    '· question AwaitingApproval · decision Approve · wait BudgetSpent · decision Resume · question AwaitingAnswer · decision Answer',
+  );
+  expect(logs.stdout).toContain("\nIsn't $(it) late?\n");
+  expect([done.usage.usd, done.decisions.map((each: { by: string }) => each.by)]).toEqual([0.04, [by, by, by]]);
+});
+
+it('hands commands to the process that carries the run, which repeats no call in flight', async () => {
+  let finish!: (text: string) => void;
+  const slow = new Promise<string>((resolve) => (finish = resolve));
+  const { start, run, json, workflow, requests } = await laptop(({ prompt }) =>
+    prompt.includes('SLOW') ? slow : 'ok',
+  );
+  const steps = [
+    ...gated.steps,
+    { id: 'slow', description: 'SLOW' },
+    { id: 'last', dependsOn: ['slow'], description: 'End.' },
+  ];
+  const running = start('run', workflow({ ...onModel, steps }));
+  await expect.poll(() => requests.length, patiently).toBe(1);
+  expect((await run('list', '--local')).stdout).toMatch(/Running \(AwaitingApproval\).*step "ship": Ship it\?/);
+  expect((await run('approve', 'test', 'ship', '--local')).status).toBe(0);
+  await expect.poll(() => running.printed.stderr, patiently).toContain('ship succeeded');
+  expect((await run('suspend', 'test', '--local', '--note', 'Lunch')).status).toBe(0);
+  const workers = childrenOf(running.pid);
+  finish('done');
+
+  const paused = await running.ended;
+  expect(paused).toMatchObject({ status: 3, stderr: expect.stringMatching(/Lunch\nNext: skillwave resume /) });
+  expect([requests.length, workers.length > 0, stillRunning(workers)]).toEqual([2, true, []]);
+  expect((await run('get', 'test', '--local', '--watch')).status).toBe(3);
+  expect(await json('resume', 'test', '--local')).toMatchObject({ status: 0, phase: 'Succeeded' });
+  expect(requests).toHaveLength(3);
+});
+
+it('refuses what would have no effect, with 2 and the reason, and logs none of it', async () => {
+  const { run, json, workflow } = await laptop();
+  await run('run', workflow(gated));
+  const cases: [string[], RegExp][] = [
+    [['approve', 'test', 'shp'], /Did you mean "ship"\?\n/],
+    [['answer', 'test', 'ship', 'yes'], /approve or reject it/],
+    [['resume', 'test'], /not suspended/],
+    [['resume', 'test', '--budget', '5'], /no budget in dollars/],
+    [['resume', 'test', '--budget', ''], /single quotes/],
+  ];
+  expect(await Promise.all(cases.map(([args]) => run(...args, '--local')))).toEqual(
+    cases.map(([, cause]) => ({ status: 2, stdout: '', stderr: expect.stringMatching(cause) })),
+  );
+  expect(await json('get', 'test', '--local')).toMatchObject({ waits: true, decisions: [] });
 });

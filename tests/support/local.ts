@@ -2,9 +2,11 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { quoted } from '../../cli/text.ts';
 import { startModelServer } from './model-server.ts';
 import type { ModelServerOptions } from './model-server.ts';
 import { repository } from './paths.ts';
+import { onTerminal } from './pty.ts';
 import { scratch, writeFiles } from './scratch.ts';
 import { manifestText } from './workflow.ts';
 
@@ -31,10 +33,16 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
     OLLAMA_HOST: model.url,
   };
 
+  const program = join(repository, 'dist/skillwave.js');
   /** Starts the built command in a process group of its own, as a shell does. */
-  function start(...args: string[]) {
-    const command = [join(repository, 'dist/skillwave.js'), ...args];
-    const child = spawn(process.execPath, command, { cwd: folder, env, detached: true });
+  const start = (...args: string[]) => launch(process.execPath, [program, ...args]);
+  /** Types a line into a shell. */
+  const shell = (line: string) =>
+    launch('sh', ['-c', `skillwave() { ${quoted(process.execPath)} ${quoted(program)} "$@"; }; ${line}`]).ended;
+  const terminal = (...args: string[]) => onTerminal([process.execPath, program, ...args], { cwd: folder, env });
+
+  function launch(command: string, args: string[]) {
+    const child = spawn(command, args, { cwd: folder, env, detached: true });
     onTestFinished(() => void child.kill('SIGKILL'));
     const printed = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const) {
@@ -54,7 +62,7 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   const file = (name: string, content: string) => (writeFiles(folder, { [name]: content }), name);
   /** Writes the Workflow `test`. */
   const workflow = (spec: string | object) => file('test.yaml', manifestText(spec));
-  return { folder, requests: model.requests, start, run, json, file, workflow };
+  return { folder, requests: model.requests, start, shell, terminal, run, json, file, workflow };
 }
 
 function processes() {
