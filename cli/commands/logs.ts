@@ -30,6 +30,7 @@ export async function logs(
 ): Promise<ExitStatus> {
   const view = new RunView(await (await runsAt(options, terminal)).find(name), terminal.signal);
   const wanted = (step: string | null): boolean => id === undefined || step === id || !!step?.startsWith(`${id}:`);
+  const expired = new Set<string | null>();
   for await (const commits of view.follow()) {
     view.needLog();
     const mayLack = id === undefined || (options.follow && mayCome(view.run, id));
@@ -38,6 +39,8 @@ export async function logs(
       for (const entry of entries.filter((each) => wanted(placeOf(each).step))) {
         for (const passage of await passagesOf(entry, view)) {
           const line = { time: new Date(at), ...placeOf(entry), ...passage };
+          if (line.kind === 'expired' && expired.has(line.step)) continue;
+          if (line.kind === 'expired') expired.add(line.step);
           terminal.stdout.write(options.output === 'json' ? `${toJson(line)}\n` : format(line));
         }
       }

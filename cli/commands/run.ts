@@ -44,9 +44,13 @@ async function prepare(local: LocalRun, written: Definition, options: RunOptions
   const { steps } = materialized.foreseen ?? materialized;
   checkAllowed(steps, options);
   await local.catalogs.write(materialized.snapshot);
+  const kept =
+    definition.spec.ttlSecondsAfterFinished === undefined
+      ? []
+      : ['spec.ttlSecondsAfterFinished only applies in a cluster. This run is kept.'];
   return startedEntry(definition, {
     ...materialized,
-    warnings: [...materialized.warnings, ...unusedHere(steps)],
+    warnings: [...materialized.warnings, ...unusedHere(steps), ...kept],
   });
 }
 

@@ -1,5 +1,6 @@
 import { count } from '../../core/input/text.ts';
 import type { Entry, EntryOf } from '../../core/run/entry.ts';
+import { asRemnant } from '../../core/run/expired.ts';
 import { STALLED } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { checkpointSchema } from '../../core/run/transcript.ts';
@@ -23,8 +24,7 @@ const of = (kind: string, { reason, message }: Cause): Passage[] => [{ kind, nam
 
 /** What a person reads of one entry of the log. */
 export async function passagesOf(entry: Entry, view: RunView): Promise<Passage[]> {
-  if (entry.kind === 'Checkpointed')
-    return ofCheckpoint(checkpointSchema.parse(JSON.parse(await view.text(entry.body))));
+  if (entry.kind === 'Checkpointed') return ofBody(await view.text(entry.body));
   if (entry.kind === 'Failed') return of(entry.failure.reason === STALLED ? 'stall' : 'failure', entry.failure);
   if (entry.kind === 'Parked') return of(isQuestion(entry.reason) ? 'question' : 'wait', entry);
   if (entry.kind === 'Skipped') return of('skip', entry.cause);
@@ -36,6 +36,12 @@ export async function passagesOf(entry: Entry, view: RunView): Promise<Passage[]
   if (entry.kind !== 'FannedOut') return [];
   const text = entry.items.map((value, index) => `${itemId(entry.step, index)} ${value}`).join('\n');
   return [{ kind: 'items', text: text || count(0, 'item') }];
+}
+
+function ofBody(text: string): Passage[] {
+  if (!asRemnant(text)) return ofCheckpoint(checkpointSchema.parse(JSON.parse(text)));
+  const told = 'The transcript has expired (storage.checkpointRetention). "skillwave output" still prints the output.';
+  return [{ kind: 'expired', text: told }];
 }
 
 function ofCommand({ action, by, note, budget }: EntryOf<'Commanded'>): Passage {

@@ -17,7 +17,7 @@ const authority = await createAuthority();
 const tls = await issue(authority, NAME);
 const patiently = { timeout: 30_000 };
 
-/** The real server, driver and session, over TLS on loopback. The run is a chain of two steps. */
+/** The real server, driver and session, over TLS on loopback. The run is a chain of two steps, whose second worker is early. */
 async function protocol() {
   const store = memoryStore();
   const closing = new AbortController();
@@ -25,7 +25,7 @@ async function protocol() {
   const driver = await openRun({
     name: 'run',
     store,
-    launcher: { launch() {}, stop() {} },
+    launcher: { launch() {}, need() {}, stop() {} },
     clock: systemClock,
     closing,
     observer: { committed() {} },
@@ -61,7 +61,7 @@ async function protocol() {
   const kinds = () =>
     entries()
       .map(({ kind }) => kind)
-      .slice(2);
+      .slice(3);
   return { driver, serve, settingsOf, work, entries, kinds, refusals };
 }
 
