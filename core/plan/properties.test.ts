@@ -45,9 +45,10 @@ function outcomesOf(replies: fc.Arbitrary<string>, runs = searching) {
     fc.property(replies, (reply) => {
       const verdict = reviewReply(reply, planning, offer);
       outcomes.add('plan' in verdict ? 'plan' : 'faults');
-      if ('faults' in verdict) return void expect(verdict.faults).not.toEqual([]);
+      if ('faults' in verdict) return verdict.faults.length > 0;
       const { steps } = expandPlan(spec, JSON.stringify(verdict.plan), catalog, 'digest');
       expect(steps.filter(({ work, toolContainer }) => work.kind === 'script' || toolContainer)).toEqual([]);
+      return true;
     }),
     runs,
   );

@@ -89,10 +89,9 @@ describe('a complex plan', () => {
           expect(before.get(id)?.size).toBe(at);
           expect(steps.slice(at + 1).filter((later) => !before.get(later.id)?.has(id))).toEqual([]);
         }
-        if (written.some((line) => line.includes('build'))) {
-          const last = steps.at(-1)!.id;
-          expect(last === 'review' || written.some((line) => line.startsWith(`${last} review`))).toBe(true);
-        }
+        const last = steps.at(-1)!.id;
+        const endsInReview = last === 'review' || written.some((line) => line.startsWith(`${last} review`));
+        expect(endsInReview || !written.some((line) => line.includes('build'))).toBe(true);
       }),
       { numRuns: 500 },
     );

@@ -203,7 +203,7 @@ describe('the conversation', () => {
     expect((await plan).steps.map(({ id }) => id).join(' ')).toBe(ids);
     expect(await planner(url)({ checkpoints: attempt.checkpoints }).plan).toEqual(await plan);
     expect(requests).toHaveLength(replies.length);
-    if (replies[0] === FLAT) expect(requests[1]?.text).toContain('needs 2 to 4 sprints, and this plan has 1');
+    expect(requests.at(-1)?.text.includes('needs 2 to 4 sprints, and this plan has 1')).toBe(replies[0] === FLAT);
   });
 
   it('goes on from any checkpoint without repeating a finished call', async () => {

@@ -63,27 +63,34 @@ function check(text: string, catalog: Catalog) {
   return true;
 }
 
-/** Fails too where the inputs are all accepted or all refused, since it would then show little. */
-function holdsFor(texts: fc.Arbitrary<string>) {
+/** A search whose inputs are all accepted, or all refused, shows little. */
+const BOTH = new Set([true, false]);
+
+function outcomesOf(texts: fc.Arbitrary<string>) {
   const catalog = smallCatalog();
   const outcomes = new Set<boolean>();
   fc.assert(
     fc.property(texts, (text) => void outcomes.add(check(text, catalog))),
     searching,
   );
-  expect(outcomes.size).toBe(2);
+  return outcomes;
 }
 
 const slow = { timeout: 600_000 };
 
 describe.each(Object.entries(FORMATS))('a %s gives a workflow or an InputError', (_, valid) => {
-  it('with any parts changed', slow, () => holdsFor(mutantsOf(valid).map((value) => JSON.stringify(value))));
+  it('with any parts changed', slow, () => {
+    expect(outcomesOf(mutantsOf(valid).map((value) => JSON.stringify(value)))).toEqual(BOTH);
+  });
 
-  it('with any typing errors', slow, () =>
-    holdsFor(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid)))),
-  );
+  it('with any typing errors', slow, () => {
+    expect(outcomesOf(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid))))).toEqual(BOTH);
+  });
 
-  it('as a source', slow, () => holdsFor(mutantsOf(valid).map((value) => manifestText({ source: stringify(value) }))));
+  it('as a source', slow, () => {
+    const sources = mutantsOf(valid).map((value) => manifestText({ source: stringify(value) }));
+    expect(outcomesOf(sources)).toEqual(BOTH);
+  });
 
   it("with any of YAML's own values in any place", slow, () => {
     const text = JSON.stringify(valid);
@@ -107,11 +114,10 @@ describe.each(Object.entries(FORMATS))('a %s gives a workflow or an InputError',
       '{toString: 1}',
       `${'['.repeat(200)}${']'.repeat(200)}`,
     ];
-    holdsFor(
-      fc
-        .tuple(fc.constantFrom(...scalars), fc.constantFrom(...odd, ...more))
-        .map(([{ index, 0: old }, value]) => `${text.slice(0, index)} ${value} ${text.slice(index + old.length)}`),
-    );
+    const texts = fc
+      .tuple(fc.constantFrom(...scalars), fc.constantFrom(...odd, ...more))
+      .map(([{ index, 0: old }, value]) => `${text.slice(0, index)} ${value} ${text.slice(index + old.length)}`);
+    expect(outcomesOf(texts)).toEqual(BOTH);
   });
 });
 
