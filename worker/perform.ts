@@ -5,7 +5,7 @@ import { runAgent } from './agent/run-agent.ts';
 import { StepFailure, type Attempt, type Result } from './attempt.ts';
 import { AgentKeys } from './mask/agent-keys.ts';
 import { withMask } from './mask/attempt.ts';
-import { knownSecrets } from './mask/known.ts';
+import { secretsFor } from './mask/known.ts';
 import { Mask } from './mask/mask.ts';
 import type { Model } from './models/model.ts';
 import { openModel } from './models/open.ts';
@@ -13,7 +13,7 @@ import type { Setting } from './setting.ts';
 
 /** Does the work of one attempt. It rejects with a StepFailure, with the signal's reason, or by a crash. */
 export async function perform(given: Attempt, openCatalog = mountedCatalog): Promise<Result> {
-  const mask = new Mask(knownSecrets(given.env));
+  const mask = new Mask(secretsFor(given));
   return withMask(given, mask, (attempt) => dispatch(attempt, mask, openCatalog));
 }
 

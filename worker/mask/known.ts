@@ -1,6 +1,7 @@
 // Which values are secret. A Secret also holds settings, and masking a folder's name or `true` would damage results.
 import { existsSync } from 'node:fs';
 import type { Environment } from '../../core/environment.ts';
+import type { Attempt } from '../attempt.ts';
 import { readSecret, secretNames } from '../secrets.ts';
 
 /** The Secret that is a worker's environment, and so the only place for its settings. */
@@ -23,8 +24,7 @@ const SHORTEST_PASSWORD = 4;
  */
 export type Suspicion = 'likely' | 'possible' | 'unlikely';
 
-/** A worker's variables never change. Its mounted Secrets may, and are read for each attempt. */
-const inVariables = new WeakMap<Environment, readonly string[]>();
+const latest = new WeakMap<Environment, readonly string[]>();
 
 /** Every secret value in the worker's environment and in its mounted Secrets. */
 export function knownSecrets(env: Environment): string[] {
@@ -33,10 +33,18 @@ export function knownSecrets(env: Environment): string[] {
       secretsIn(key, value, secret === WORKER_SECRET ? 'possible' : 'likely'),
     ),
   );
-  const own =
-    inVariables.get(env) ?? Object.entries(env).flatMap(([name, value = '']) => secretsIn(name, value, 'unlikely'));
-  inVariables.set(env, own);
-  return [...mounted, ...own];
+  return [...mounted, ...Object.entries(env).flatMap(([name, value = '']) => secretsIn(name, value, 'unlikely'))];
+}
+
+/**
+ * What to mask in an attempt. A worker's variables never change, but its mounted Secrets may, so they are read anew for
+ * a step that can use them: one with commands, MCP servers or a workspace.
+ */
+export function secretsFor({ env, assignment: { step, workspace } }: Attempt): readonly string[] {
+  const usesMounted = step.toolContainer !== undefined || step.spec.mcpProviders.length > 0 || workspace !== undefined;
+  const secrets = (usesMounted ? undefined : latest.get(env)) ?? knownSecrets(env);
+  latest.set(env, secrets);
+  return secrets;
 }
 
 /** The value, if it is secret, or the secret parts of a URL. */
