@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { startAssigner } from '../../tests/bench/start/assigner.ts';
+import { dial, isRefusal } from './dial.ts';
+
+/** A real gRPC server behind a relay that can fall silent, as a node does when it loses power. */
+async function relayed() {
+  const assigner = await startAssigner();
+  const sockets: Socket[] = [];
+  const relay = createServer((near) => {
+    const far = connect(Number(assigner.settings.controller.address.split(':')[1]), '127.0.0.1');
+    for (const socket of [near, far]) sockets.push(socket.on('error', () => {}));
+    near.pipe(far).pipe(near);
+  });
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  const cut = () => sockets.forEach((socket) => socket.destroy());
+  onTestFinished(() => (vi.useRealTimers(), cut(), relay.close(), assigner.close()));
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  const stream = await dial(assigner.settings, `127.0.0.1:${(relay.address() as AddressInfo).port}`);
+  const ended = stream.messages[Symbol.asyncIterator]().next();
+  return {
+    cut,
+    silence: () => sockets.forEach((socket) => socket.unpipe()),
+    ended: ended.catch((error: unknown) => error),
+  };
+}
+
+it('breaks its stream when the controller answers no ping', async () => {
+  const { silence, ended } = await relayed();
+  silence();
+  await vi.advanceTimersByTimeAsync(30_000);
+  expect(await ended).toHaveProperty('message', 'the controller answers no ping');
+});
+
+it('takes a broken connection for a reason to dial again, and never for an end or a refusal', async () => {
+  const { cut, ended } = await relayed();
+  cut();
+  expect(await ended).toBeInstanceOf(Error);
+  expect(isRefusal(await ended)).toBe(false);
+});
