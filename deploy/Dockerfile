@@ -20,5 +20,5 @@ RUN ln -s /app/dist/skillwave.js /usr/local/bin/skillwave && install -d -o 1000 
 USER 1000:1000
 ENV NODE_COMPILE_CACHE=/app/compile-cache
 # Node keys its compile cache by path and user, so it is made here, as the user that workers run as.
-RUN node /app/dist/worker.js --warm
+RUN node /app/dist/worker.js --warm && skillwave --help >/dev/null
 CMD ["skillwave", "--help"]

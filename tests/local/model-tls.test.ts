@@ -1,0 +1,33 @@
+import { once } from 'node:events';
+import { Agent, createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { expect, it, onTestFinished } from 'vitest';
+import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
+import { openApi } from '../../worker/models/chat.ts';
+import { resolveEndpoint } from '../../worker/models/endpoint.ts';
+import { RemoteModel } from '../../worker/models/remote.ts';
+import { fakeAttempt } from '../support/attempt.ts';
+import { failureOf, question } from '../support/model.ts';
+
+it('calls a model over TLS, and sends nothing to one whose certificate it does not trust', async () => {
+  const authority = await createAuthority();
+  const { certificate: cert, key } = await issue(authority, 'model.test');
+  let served = 0;
+  const server = createServer({ cert, key }, (_, response) => {
+    served++;
+    response.end(JSON.stringify({ choices: [{ message: { content: 'Sunny.' } }] }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  const agent = { id: 'writer', baseUrl: `https://127.0.0.1:${(server.address() as AddressInfo).port}` };
+  const ask = (connections?: Agent) =>
+    new RemoteModel(agent, { ...resolveEndpoint(agent, {}), connections }, openApi).call(
+      { system: '', messages: [question] },
+      fakeAttempt(),
+    );
+
+  expect(await failureOf(ask())).toMatchObject({ retryable: false, message: expect.stringContaining('private CA') });
+  expect(served).toBe(0);
+  const trusting = new Agent({ ca: authority.certificate, servername: 'model.test' });
+  expect((await ask(trusting)).parts).toEqual([{ type: 'text', text: 'Sunny.' }]);
+});

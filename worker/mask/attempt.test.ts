@@ -1,0 +1,26 @@
+import { expect, it } from 'vitest';
+import { fakeAttempt } from '../../tests/support/attempt.ts';
+import { Pause } from '../attempt.ts';
+import { withMask } from './attempt.ts';
+import { Mask } from './mask.ts';
+
+const SECRET = 'hunter2-0123456789';
+const mask = new Mask([SECRET]);
+
+it('masks what an attempt waits for, its trouble, its calls and its concern', async () => {
+  const attempt = fakeAttempt();
+  const { concern } = await withMask(attempt, mask, async (masked) => {
+    masked.waiting(SECRET);
+    masked.trouble({ health: 'Stalled', reason: 'Looping', message: SECRET });
+    masked.timed({ kind: 'tool', name: SECRET, startedAt: 0, ms: 1 });
+    return { output: '', concern: { reason: 'Stub', message: SECRET } };
+  });
+  const said = [attempt.activities[0], attempt.troubles[0]?.message, attempt.calls[0]?.name, concern?.message];
+  expect(said).toEqual(Array(4).fill('[masked]'));
+});
+
+it('masks a question, which stays a pause', async () => {
+  const asked = withMask(fakeAttempt(), mask, () => Promise.reject(new Pause('AwaitingAnswer', `Is it ${SECRET}?`)));
+  await expect(asked).rejects.toBeInstanceOf(Pause);
+  await expect(asked).rejects.toMatchObject({ reason: 'AwaitingAnswer', message: 'Is it [masked]?' });
+});
