@@ -62,7 +62,8 @@ export class Webhook {
       const afterMs = Number(headers.get('retry-after')) * 1000 || 0;
       return { why: `it answered ${status}`, passing: status === 408 || status === 429 || status >= 500, afterMs };
     } catch (error) {
-      const kind = error instanceof Error ? (codeOf(error.cause) ?? error.name) : 'no answer';
+      const code = error instanceof Error ? (codeOf(error.cause) ?? error.name) : undefined;
+      const kind = typeof code === 'string' ? code : 'no answer';
       return { why: `it can't be reached (${kind})`, passing: true };
     }
   }

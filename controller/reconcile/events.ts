@@ -9,8 +9,6 @@ export interface Notice extends Cause {
   type: 'Normal' | 'Warning';
 }
 
-export { noticeOf } from './events-of.ts';
-
 /** Events that may wait for the API server at once. Events are a courtesy, so more are dropped. */
 const IN_FLIGHT = 64;
 

@@ -135,17 +135,19 @@ it('row 25: no time gets two runs, whatever leaders, watches, deletions and the 
   await fc.assert(
     fc.asyncProperty(schedule, script, async (fields, steps) => {
       const world = new World(fields);
+      let end = 0;
       for (const [name, n] of steps) {
         moves[name](world, n);
+        end = Math.max(end, world.now + 2 * MINUTE);
         await settle();
       }
       await world.follow();
       world.work();
-      world.now = 10_000 * MINUTE + 1;
+      world.now = end + 1;
       await world.follow();
       world.work();
       expect(world.started).toEqual([...new Set(world.started)]);
-      expect(world.started.at(-1)).toBe(10_000 * MINUTE);
+      expect(world.started.at(-1)).toBe(end);
     }),
     { numRuns: 60 },
   );
