@@ -8,6 +8,8 @@ import type { RunSummary } from '../../core/run/summary.ts';
 export interface Census {
   phases(): Iterable<{ namespace: string; phase: string }>;
   active(): Iterable<{ namespace: string; name: string; summary: RunSummary }>;
+  /** What the install has in etcd, and may have. */
+  store(): { bytes: number; budget: number };
 }
 
 /** Past this many series, further active runs are left out of `wave_steps`. */
@@ -45,6 +47,8 @@ export class Metrics {
   readonly #leader = this.#gauge('leader', 'Whether this replica drives the runs.', []);
   readonly #runs = this.#gauge('runs', 'Workflows by phase.', ['namespace', 'phase']);
   readonly #waveSteps = this.#gauge('wave_steps', 'Steps of active runs.', ['namespace', 'workflow', 'wave', 'health']);
+  readonly #stored = this.#gauge('store_bytes', "What runs' records, blobs and snapshots take in etcd.", []);
+  readonly #budget = this.#gauge('store_budget_bytes', 'At this much, no step and no run starts.', []);
 
   constructor() {
     collectDefaultMetrics({ register: this.registry });
@@ -52,6 +56,14 @@ export class Metrics {
 
   text(): Promise<string> {
     this.#leader.set(this.census ? 1 : 0);
+    const store = this.census?.store();
+    for (const [gauge, value] of [
+      [this.#stored, store?.bytes],
+      [this.#budget, store?.budget],
+    ] as const) {
+      if (value === undefined) gauge.remove({});
+      else gauge.set(value);
+    }
     this.#runs.reset();
     this.#waveSteps.reset();
     for (const labels of this.census?.phases() ?? []) this.#runs.inc(labels);
@@ -95,7 +107,8 @@ export class Metrics {
       this.#tokens.inc({ namespace, model, direction: 'input' }, inputTokens);
       this.#tokens.inc({ namespace, model, direction: 'output' }, outputTokens);
     }
-    if (entry.kind !== 'Succeeded' && entry.kind !== 'Failed') return;
+    // No worker made attempt 0: it is the end of a fan, or of an approval that stands alone.
+    if ((entry.kind !== 'Succeeded' && entry.kind !== 'Failed') || entry.attempt === 0) return;
     const outcome = entry.kind === 'Failed' && entry.lost ? 'Lost' : entry.kind;
     this.#attempts.inc({ namespace, outcome });
     if (entry.kind === 'Failed' && entry.retryAt !== undefined) return;

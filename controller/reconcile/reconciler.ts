@@ -14,14 +14,17 @@ import { FencedError } from '../store/log.ts';
 import { NewerFormatError } from '../store/record.ts';
 import { LastingStoreError } from '../store/store.ts';
 import { ActiveRun } from './active-run.ts';
-import { purge, removeJobs } from './cleanup.ts';
+import { Budgets } from './budgets.ts';
+import { removeJobs } from './cleanup.ts';
 import { answer, commit, refuseStray, refuseUnstarted, unanswered } from './commands.ts';
+import { Janitor } from './janitor.ts';
 import { RateBooks } from './rate-books.ts';
+import { Retention } from './retention.ts';
 import { firstEntry } from './start.ts';
 import { pendingStatus } from './status.ts';
 import type { Term } from './term.ts';
 
-/** What is remembered of a Workflow that has been looked at. */
+/** What is remembered of a Workflow until its status says that it has ended. */
 interface Tracked {
   run: RunRef;
   active?: ActiveRun;
@@ -43,26 +46,38 @@ export class Reconciler implements Census {
   readonly #term: Term;
   readonly #tracked = new Map<string, Tracked>();
   readonly #rates: RateBooks;
-  #tookOver = false;
+  readonly #budgets: Budgets;
+  readonly #janitor: Janitor;
+  readonly #retention: Retention;
 
   constructor(term: Term) {
     this.#term = term;
     this.#rates = new RateBooks(term.clock, term.signal);
+    this.#budgets = new Budgets({
+      ...term,
+      workflows: () => term.mirrors.workflows.all(),
+      snapshotBytes: () => term.snapshots.bytes,
+      turned: () => this.#passOnHold(),
+    });
+    this.#janitor = new Janitor(term, this.#budgets);
+    this.#retention = new Retention(term);
+    term.snapshots.onChange = () => this.#budgets.recountSoon();
   }
 
   /** Called once the watches have their first lists, and before any reconcile. */
-  start(): Promise<void> {
-    if (!this.#tookOver) this.#rates.takeOver(this.#term.mirrors.workflows.all());
-    this.#tookOver = true;
-    return Promise.resolve();
+  async start(): Promise<void> {
+    const { mirrors, snapshots } = this.#term;
+    await snapshots.weigh(new Set([...mirrors.workflows.all()].map(({ metadata }) => metadata.namespace)));
+    this.#budgets.recount();
+    this.#rates.takeOver(mirrors.workflows.all());
+    this.#janitor.start();
   }
 
   async reconcile(key: string): Promise<Outcome> {
     const term = this.#term;
-    await this.start();
     const found = term.mirrors.workflows.get(key);
     const workflow = found?.metadata.deletionTimestamp ? undefined : found;
-    await this.#forgetIfGone(key, workflow);
+    this.#forgetIfGone(key, workflow);
 
     const commands: CommandObject[] = [];
     for (const command of unanswered(term, key)) {
@@ -81,6 +96,8 @@ export class Reconciler implements Census {
       commands.length === 0 &&
       !this.#rates.awaits(tracked.run)
     ) {
+      this.#tracked.delete(key);
+      this.#retention.consider(workflow);
       await removeJobs(term, tracked.run);
       return done;
     }
@@ -96,8 +113,14 @@ export class Reconciler implements Census {
   }
 
   /** Told of each Workflow that the watch adds, changes or removes. */
-  noticed({ metadata }: WorkflowObject): void {
-    this.#term.enqueue(keyOf(metadata));
+  noticed(workflow: WorkflowObject): void {
+    const key = keyOf(workflow.metadata);
+    const { uid } = workflow.metadata;
+    // One that is tracked is removed by its reconcile, which closes its log first.
+    const gone = this.#term.mirrors.workflows.get(key)?.metadata.uid !== uid || workflow.metadata.deletionTimestamp;
+    if (gone && this.#tracked.get(key)?.run.uid !== uid) this.#remove(refOf(workflow), workflow.status?.storage?.bytes);
+    this.#budgets.recountSoon();
+    this.#term.enqueue(key);
   }
 
   /**
@@ -109,7 +132,7 @@ export class Reconciler implements Census {
     if (tracked?.run.uid === run.uid && tracked.active?.driver) return tracked.active.driver;
     const workflow = this.#term.mirrors.workflows.get(keyOf(run));
     const ended = workflow?.metadata.uid === run.uid && hasEnded(workflow.status?.phase);
-    if (tracked && ended && unanswered(this.#term, keyOf(run)).length === 0) return undefined;
+    if (ended && unanswered(this.#term, keyOf(run)).length === 0) return undefined;
     throw new Error('the run is not open yet');
   }
 
@@ -131,12 +154,17 @@ export class Reconciler implements Census {
 
   *active(): ReturnType<Census['active']> {
     for (const { run, active } of this.#tracked.values()) {
-      if (active?.summary && !hasEnded(active.summary.phase)) yield { ...run, summary: active.summary };
+      const summary = active?.status.summary;
+      if (summary && !hasEnded(summary.phase)) yield { ...run, summary };
     }
   }
 
+  store(): ReturnType<Census['store']> {
+    return { bytes: this.#budgets.bytes, budget: this.#term.storage.installBytes };
+  }
+
   async #carry(tracked: Tracked, workflow: WorkflowObject, commands: CommandObject[]): Promise<Outcome> {
-    const active = (tracked.active ??= new ActiveRun(this.#term, workflow));
+    const active = (tracked.active ??= new ActiveRun(this.#term, workflow, this.#budgets));
     const driver = active.driver ?? (await active.open(this.#rates));
     const cancelled = commands.some(({ spec }) => spec.action === 'Cancel');
     const waiting = driver.isEmpty && !cancelled ? await this.#begin(tracked, workflow, active) : undefined;
@@ -144,25 +172,27 @@ export class Reconciler implements Census {
     const judged = waiting
       ? commands.map((command) => refuseUnstarted(command, waiting))
       : await commit(driver, commands);
-    const status = waiting ? pendingStatus(waiting) : await active.status(driver);
-    tracked.parts = status.catalog?.parts ?? tracked.parts ?? [];
     // A command is answered after the status that shows its effect, so whoever sees the answer sees that too.
-    const outcome = await active.statusWriter.write(workflow, status, judged.length > 0);
+    const outcome = await (waiting
+      ? active.status.writer.write(workflow, pendingStatus(waiting), judged.length > 0)
+      : active.status.show(driver, workflow, judged.length > 0));
+    tracked.parts = active.status.parts ?? tracked.parts ?? [];
     for (const each of judged) await answer(this.#term, each);
     if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: PENDING_RETRY_MS };
     await removeJobs(this.#term, tracked.run, (worker) => active.keeps(worker));
-    if (judged.length === 0 && active.isShownBy(workflow)) this.#release(tracked);
+    if (judged.length === 0 && active.status.isFinalIn(workflow)) this.#release(tracked);
     return outcome;
   }
 
   /** Commits the run's first record, or says why it can't yet. */
   async #begin(tracked: Tracked, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
-    const first = await firstEntry(this.#term, workflow, (parts) => (tracked.parts = parts));
+    const { hold } = this.#budgets;
+    const first = hold ? { waiting: hold } : await firstEntry(this.#term, workflow, (parts) => (tracked.parts = parts));
     if ('entry' in first) {
       await active.driver?.begin(first.entry);
       return undefined;
     }
-    if (first.waiting.message !== active.statusWriter.shown(workflow)?.message) {
+    if (first.waiting.message !== active.status.writer.shown(workflow)?.message) {
       this.#term.events.post(kinds.workflows, workflow, { type: 'Warning', ...first.waiting });
     }
     return first.waiting;
@@ -170,7 +200,8 @@ export class Reconciler implements Census {
 
   /** Lets go of a run whose log can't be used just now, so that it holds up no other. Its workers keep their reports. */
   async #setAside(tracked: Tracked, workflow: WorkflowObject, error: unknown): Promise<Outcome> {
-    const writer = tracked.active?.statusWriter;
+    const writer = tracked.active?.status.writer;
+    const storage = tracked.active?.storage.statusOf();
     // Each opening may add a record, so a refusal that lasts is tried less and less often.
     const refusals = error instanceof LastingStoreError || hasStatus(error, 403) ? ++tracked.refusals : 0;
     const ms = backoff(refusals, SHORT_PAUSE_MS, LONGEST_PAUSE_MS);
@@ -179,9 +210,12 @@ export class Reconciler implements Census {
     tracked.pausedUntil = this.#term.clock.now() + ms;
     this.#term.logger.warn({ ...tracked.run, error: messageOf(error) }, 'set the run aside');
     // The status of a run that another controller or a newer release writes is theirs.
-    if (!(error instanceof FencedError || error instanceof NewerFormatError)) {
+    const theirs = error instanceof FencedError || error instanceof NewerFormatError;
+    const over = hasEnded(workflow.status?.phase) && unanswered(this.#term, keyOf(tracked.run)).length === 0;
+    if (!theirs && !over) {
       const reason = error instanceof LastingStoreError ? 'LogDamaged' : 'LogUnwritable';
-      await writer?.write(workflow, { ...workflow.status, phase: 'Blocked', reason, message: messageOf(error) }, true);
+      const blocked = { phase: 'Blocked', reason, message: messageOf(error), storage } as const;
+      await writer?.write(workflow, { ...workflow.status, ...blocked }, true);
     }
     return { kind: 'later', ms };
   }
@@ -191,12 +225,24 @@ export class Reconciler implements Census {
     tracked.active = undefined;
   }
 
-  async #forgetIfGone(key: string, workflow: WorkflowObject | undefined): Promise<void> {
+  #passOnHold(): void {
+    for (const [key, { active }] of this.#tracked) {
+      active?.storage.updateHold();
+      if (active?.driver?.isEmpty) this.#term.enqueue(key);
+    }
+  }
+
+  #forgetIfGone(key: string, workflow: WorkflowObject | undefined): void {
     const tracked = this.#tracked.get(key);
     if (!tracked || tracked.run.uid === workflow?.metadata.uid) return;
+    const storage = tracked.active?.storage.statusOf();
     this.#release(tracked);
-    this.#rates.settle(tracked.run);
-    await purge(this.#term, tracked.run);
     this.#tracked.delete(key);
+    this.#remove(tracked.run, storage?.bytes);
+  }
+
+  #remove(run: RunRef, bytes = 0): void {
+    this.#rates.settle(run);
+    this.#janitor.remove(run, bytes);
   }
 }

@@ -7,19 +7,33 @@ import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';
 import type { ConfigMapObject } from '../kubernetes/objects.ts';
+import { weigh, weightOf, withWeight } from '../store/weight.ts';
 import { fetchAll } from './catalogs.ts';
 
 const nameOf = (part: string): string => partConfigMapName(part, 'snapshot');
 
 /** The pinned catalogs of a namespace's runs: immutable ConfigMaps, which runs share by content. */
 export class Snapshots {
+  /** Called when `bytes` may have changed. */
+  onChange = (): void => {};
   readonly #api: Api;
   readonly #signal: AbortSignal;
   readonly #collecting = new Map<string, Promise<unknown>>();
+  /** What each namespace's parts weigh, as last listed. */
+  readonly #bytes = new Map<string, number>();
 
   constructor(api: Api, signal: AbortSignal) {
     this.#api = api;
     this.#signal = signal;
+  }
+
+  get bytes(): number {
+    return [...this.#bytes.values()].reduce((sum, bytes) => sum + bytes, 0);
+  }
+
+  /** Learns what these namespaces hold. One that can't be listed now is weighed at its next collection. */
+  async weigh(namespaces: Iterable<string>): Promise<void> {
+    await pLimit(16).map(namespaces, (namespace) => this.#present(namespace).catch(() => undefined));
   }
 
   /** Creates the parts that are not there yet. The caller must already count them as named by a run. */
@@ -27,9 +41,12 @@ export class Snapshots {
     await this.#collecting.get(namespace);
     const present = new Set(await this.#present(namespace));
     const absent = [...parts].filter(([part]) => !present.has(nameOf(part)));
-    await pLimit(8).map(absent, ([part, bytes]) =>
-      this.#in(namespace).create(partConfigMap(part, bytes, 'snapshot'), this.#signal),
-    );
+    await pLimit(8).map(absent, ([part, bytes]) => {
+      // A ConfigMap is stored as protobuf, so its data is not in base64 there.
+      const map = partConfigMap(part, bytes, 'snapshot');
+      return this.#in(namespace).create(withWeight(map, weigh(map.metadata) + bytes.length), this.#signal);
+    });
+    if (absent.length > 0) await this.#present(namespace);
   }
 
   /** The catalog, with the content of these parts at hand. */
@@ -55,6 +72,7 @@ export class Snapshots {
     await settled;
     this.#collecting.delete(namespace);
     await Promise.all(deletions);
+    if (doomed.length > 0) await this.#present(namespace);
     return true;
   }
 
@@ -63,6 +81,10 @@ export class Snapshots {
       { labelSelector: `${PART_LABEL}=snapshot`, metadataOnly: true },
       this.#signal,
     );
+    const bytes = items.reduce((sum, item) => sum + weightOf(item), 0);
+    if (bytes > 0) this.#bytes.set(namespace, bytes);
+    else this.#bytes.delete(namespace);
+    this.onChange();
     return items.map(({ metadata }) => metadata.name);
   }
 

@@ -7,7 +7,8 @@ const PLAIN = new Set([
   QUOTA,
   ...`Succeeded Cancelled Suspended Superseded NotStarted BudgetSpent DeadlineExceeded Rejected DependenciesSkipped
     TooManySteps Timeout StartTimeout OOMKilled Evicted PodDeleted WorkerLost JobInvalid UnknownProfile
-    ImagePullBackOff InvalidImageName CreateContainerConfigError Unschedulable FailedMount`.split(/\s+/),
+    ImagePullBackOff InvalidImageName CreateContainerConfigError Unschedulable FailedMount
+    RunStorageExceeded StorageCeiling`.split(/\s+/),
 ]);
 
 export const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';

@@ -1,0 +1,88 @@
+import { messageOf } from '../../core/input/problem.ts';
+import type { Commit } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { Run } from '../../core/run/run.ts';
+import type { Driver } from '../driver/driver.ts';
+import { hasStatus } from '../kubernetes/api.ts';
+import { refOf } from '../kubernetes/objects.ts';
+import type { WorkflowObject } from '../kubernetes/objects.ts';
+import type { WorkflowStatus } from '../kubernetes/resources.ts';
+import { kubernetesStore } from '../store/kubernetes.ts';
+import { BucketError } from '../store/s3/bucket.ts';
+import { watchingForOutage } from '../store/s3/outage.ts';
+import type { Store } from '../store/store.ts';
+import { NoRoomError } from './budgets.ts';
+import type { Account, Budgets } from './budgets.ts';
+import type { Term } from './term.ts';
+
+/** About 6 s of them. Then, or at once on a refusal, the run is set aside, so that it ties up no reconcile. */
+const FAULTS_IN_A_ROW = 8;
+
+/** What a step at work may write without end. */
+const WORK = new Set(['Checkpointed', 'Reserved', 'Noted']);
+
+/** One open run's store. It turns what befalls the store into a hold on the run, or its failure. */
+export class RunStorage {
+  readonly store: Store;
+  readonly #workflow: WorkflowObject;
+  readonly #budgets: Budgets;
+  readonly #account: Account;
+  #driver?: Driver;
+  #outage?: Cause;
+
+  constructor({ api, clock, storage }: Term, workflow: WorkflowObject, budgets: Budgets, closing: AbortSignal) {
+    const account = budgets.open(workflow.metadata.uid, workflow.status?.storage?.bytes ?? 0);
+    closing.addEventListener('abort', () => account.close());
+    this.#workflow = workflow;
+    this.#budgets = budgets;
+    this.#account = account;
+    const store = kubernetesStore(api, refOf(workflow), { meter: account, depot: storage.depot ?? 'off' });
+    const blobs = watchingForOutage(store.blobs, clock, (fault) => {
+      const message = `${messageOf(fault)}. The run waits for it, and its workers keep what they have.`;
+      this.#outage = fault && { reason: 'StorageUnavailable', message };
+      this.updateHold();
+    });
+    this.store = { ...store, blobs };
+  }
+
+  get hold(): Cause | undefined {
+    return this.#outage ?? this.#budgets.hold;
+  }
+
+  attach(driver: Driver): void {
+    this.#driver = driver;
+    this.updateHold();
+  }
+
+  updateHold(): void {
+    this.#driver?.hold(this.hold);
+  }
+
+  /** Takes a fault of a call that will be tried again. Gives whether the log is out of reach, so that the run must be closed. */
+  faulted(error: unknown, failures: number): boolean {
+    // The refused write is tried until the run is closed. Its report is refused by then, so nothing names the blob.
+    if (error instanceof NoRoomError) this.#fail(error.why);
+    if (error instanceof NoRoomError || error instanceof BucketError) return false;
+    return failures >= FAULTS_IN_A_ROW || hasStatus(error, 403);
+  }
+
+  /** A record is judged once it is written, since failing the run takes one too. */
+  committed(run: Run, { entries }: Commit): void {
+    const why = run.finished ? undefined : this.#account.excess(entries.some(({ kind }) => WORK.has(kind)));
+    if (why) this.#fail(why);
+  }
+
+  statusOf(deleteAfter?: string): NonNullable<WorkflowStatus['storage']> {
+    const { checkpointsExpired } = this.#workflow.status?.storage ?? {};
+    return {
+      bytes: this.#account.bytes,
+      ...(deleteAfter && { deleteAfter }),
+      ...(checkpointsExpired && { checkpointsExpired }),
+    };
+  }
+
+  #fail(why: Cause): void {
+    // It fails only where the run is closed, and whoever opens it next judges anew.
+    this.#driver?.fail(why).catch(() => undefined);
+  }
+}
