@@ -11,6 +11,7 @@ import type { Outcome } from '../kubernetes/queue.ts';
 import { archiveLog, pruneLog } from '../store/expire.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
 import { PRUNE_AFTER_MS } from '../store/log.ts';
+import { BucketError } from '../store/s3/bucket.ts';
 import { LastingStoreError } from '../store/store.ts';
 import { unanswered } from './commands.ts';
 import type { Term } from './term.ts';
@@ -26,13 +27,14 @@ export function deleteAfterOf({ started, finished }: Run, workflow: WorkflowObje
 
 /** How long a log that can't be archived is left alone. */
 const DAMAGED_RETRY_MS = 3_600_000;
+const OUTAGE_RETRY_MS = 300_000;
 
 /** Deletes finished runs that ask for it, and expires the checkpoints of those that succeeded. One timer serves them all. */
 export class Retention {
   readonly #term: Term;
   readonly #deletions: WorkQueue;
   readonly #expiries: WorkQueue;
-  /** For each run in mid-expiry: when its records may be deleted, and before when it is not looked at. */
+  /** For each run in mid-expiry: whether its archive is written, and when its next stage is due. */
   readonly #expiring = new Map<string, { uid: string; archived: boolean; notBefore: number }>();
   #wake?: { at: number; cancel: () => void };
 
@@ -107,9 +109,9 @@ export class Retention {
         return (await archiveLog(store, signal)) ? pause(PRUNE_AFTER_MS, true) : pause(DAMAGED_RETRY_MS, false);
       await pruneLog(store, signal);
     } catch (error) {
-      if (!(error instanceof LastingStoreError)) throw error;
+      if (!(error instanceof LastingStoreError || error instanceof BucketError)) throw error;
       logger.warn({ namespace: run.namespace, run: run.name, error: messageOf(error) }, "can't expire checkpoints");
-      return pause(DAMAGED_RETRY_MS, false);
+      return pause(error instanceof BucketError ? OUTAGE_RETRY_MS : DAMAGED_RETRY_MS, archived);
     }
     await this.#showExpired(workflow);
     logger.info({ namespace: run.namespace, run: run.name }, 'checkpoints expired');

@@ -1,5 +1,6 @@
 import { messageOf } from '../../core/input/problem.ts';
 import type { Commit } from '../../core/run/entry.ts';
+import { STORAGE_UNAVAILABLE } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Driver } from '../driver/driver.ts';
@@ -39,7 +40,7 @@ export class RunStorage {
     const store = kubernetesStore(api, refOf(workflow), { meter: account, depot: storage.depot ?? 'off' });
     const blobs = watchingForOutage(store.blobs, clock, (fault) => {
       const message = `${messageOf(fault)}. The run waits for it, and its workers keep what they have.`;
-      this.#outage = fault && { reason: 'StorageUnavailable', message };
+      this.#outage = fault && { reason: STORAGE_UNAVAILABLE, message };
       this.updateHold();
     });
     this.store = { ...store, blobs };
