@@ -11,7 +11,7 @@ import { applyTemplate } from '../core/workflow/template.ts';
 import type { ClusterRuns } from './runs/cluster.ts';
 import type { Terminal } from './terminal.ts';
 import type { ChoiceOptions } from './workflow-choice.ts';
-import { goalWorkflow } from './workflow-file.ts';
+import { overridesOf } from './workflow-file.ts';
 
 /** The Workflow that `--template` stands for. */
 export function templateWorkflow(name: string, file: string | undefined, options: ChoiceOptions): Defined {
@@ -21,8 +21,7 @@ export function templateWorkflow(name: string, file: string | undefined, options
   if (!objectNameSchema.safeParse(name).success)
     throw InputError.at('--template', `"${name}" is no name of a WorkflowTemplate. Give a file without --template.`);
   const workflow = { apiVersion: API_VERSION, kind: 'Workflow', metadata: { name }, spec: { templateRef: { name } } };
-  const { inputs, model } = goalWorkflow(name, options).manifest.spec;
-  return defineDocument(objectDocument(workflow), name, { inputs, ...(model && { model }) });
+  return defineDocument(objectDocument(workflow), name, overridesOf(options));
 }
 
 /** Refuses a missing template or input before a Workflow is made. For someone who may not read it, the controller does. */

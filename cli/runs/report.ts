@@ -64,7 +64,10 @@ function describeEnd(view: RunView, shown: Shown, options: MachineOptions): stri
     return `${name} waits for a person: ${withNewline(message)}${all}${printNext(next)}`;
   }
   const ended = hasEnded(phase);
-  const how = phase === 'Cancelled' ? 'was cancelled.' : `${ended ? 'failed' : 'stopped'}: ${message}`;
+  const how =
+    phase === 'Cancelled'
+      ? 'was cancelled.'
+      : `${ended ? 'failed' : 'stopped'}: ${message || 'another command has taken it over.'}`;
   const onward = ended && shown.startedAt !== undefined ? `Go on from where it stopped with: ${next.next}\n` : '';
   return `${name} ${how}\n${onward}`;
 }
