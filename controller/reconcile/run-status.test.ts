@@ -1,0 +1,41 @@
+import { expect, it } from 'vitest';
+import type { Entry } from '../../core/run/entry.ts';
+import type { Run } from '../../core/run/run.ts';
+import { answer, scriptedApi } from '../../tests/support/api-server.ts';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import { extend, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import type { Driver } from '../driver/driver.ts';
+import type { WorkflowObject } from '../kubernetes/objects.ts';
+import type { WorkflowStatus } from '../kubernetes/resources.ts';
+import { Metrics } from '../metrics/metrics.ts';
+import { RunStatus } from './run-status.ts';
+import type { RunStorage } from './run-storage.ts';
+import type { Term } from './term.ts';
+
+it('works a status out once for each write, however many commits come between, and at once for the end', async () => {
+  const written: WorkflowStatus[] = [];
+  const { api, signal } = await scriptedApi(
+    ({ body }, response) => (written.push(Object(body)[1].value), answer(response, 200)),
+  );
+  const clock = new VirtualClock();
+  const storage = { statusOf: (deleteAfter?: string) => ({ bytes: 1, deleteAfter }) } as RunStorage;
+  const status = new RunStatus({ api, signal, clock, metrics: new Metrics() } as unknown as Term, storage);
+  const ids = Array.from({ length: 1000 }, (_, index) => `s${index}`);
+  const run = runOf({ ...started(ids.map((id) => step(id))), spec: { ttlSecondsAfterFinished: 60 } });
+  let workedOut = 0;
+  const driver = { read: async (reader: (run: Run) => unknown) => (workedOut++, reader(run)) } as Driver;
+  const workflow = { metadata: { namespace: 'team', name: 'run', resourceVersion: '1' }, spec: {} } as WorkflowObject;
+  const commit = async (...entries: Entry[]) => {
+    status.committed(extend(run, clock.now(), ...entries));
+    await status.show(driver, workflow, false);
+    await clock.advance(2);
+  };
+
+  for (const [index, id] of ids.entries()) await commit(launched(id, index + 1), succeeded(id));
+  await commit({ kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: '' } });
+  await status.show(driver, workflow, false);
+
+  expect(written.map(({ progress }) => progress)).toEqual([1, 251, 501, 751, 1000].map((done) => `${done}/1000`));
+  expect(workedOut).toBe(written.length);
+  expect(written.at(-1)?.storage?.deleteAfter).toBe('1970-01-01T00:01:02Z');
+});

@@ -1,0 +1,27 @@
+import { expect, it } from 'vitest';
+import { VirtualClock } from '../../../tests/support/clock.ts';
+import { BucketError } from './bucket.ts';
+import { watchingForOutage } from './outage.ts';
+
+it('tells of a fault that lasts, and of its end only when no blob is stuck', async () => {
+  const clock = new VirtualClock();
+  const { signal } = new AbortController();
+  const broken = new Set(['a', 'b']);
+  const call = (name: string) =>
+    broken.has(name) ? Promise.reject(new BucketError('down')) : Promise.resolve(undefined);
+  let outage: string | undefined;
+  const blobs = watchingForOutage({ put: call, get: call }, clock, (fault) => (outage = fault?.message));
+  const tryBoth = () => Promise.allSettled([blobs.get('a', signal, 1), blobs.put('b', Buffer.of(), signal, 'body')]);
+
+  await tryBoth();
+  expect(outage).toBeUndefined();
+  await clock.advance(2000);
+  await tryBoth();
+  expect(outage).toBe('down');
+  broken.delete('a');
+  await blobs.get('a', signal, 1);
+  expect(outage).toBe('down');
+  broken.clear();
+  await tryBoth();
+  expect(outage).toBeUndefined();
+});
