@@ -89,7 +89,9 @@ describe('build_feature', slow, () => {
     for (const [name, keys] of Object.entries(feature.secrets)) writeFiles(join(folder, 'secrets', name), keys);
     const waiting = await json('run', feature.example, ...feature.inputsFor(server), '--secrets', 'secrets');
     expect([waiting.status, server.git('branch', '--list', 'skillwave/*')]).toEqual([3, '']);
-    expect(await json('approve', waiting.name, 'overrule', '--local')).toMatchObject({ status: 0 });
+    expect(await json('approve', waiting.name, 'overrule', '--local', '--secrets', 'secrets')).toMatchObject({
+      status: 0,
+    });
     expect(feature.pushedBranch(server).files).toEqual(feature.files);
   });
 });

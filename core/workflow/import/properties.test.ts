@@ -78,7 +78,7 @@ function outcomesOf(texts: fc.Arbitrary<string>) {
 
 const slow = { timeout: 600_000 };
 
-describe.each(Object.entries(FORMATS))('a %s gives a workflow or an InputError', (_, valid) => {
+describe.each(Object.entries(FORMATS))('%s gives a workflow or an InputError', (_, valid) => {
   it('with any parts changed', slow, () => {
     expect(outcomesOf(mutantsOf(valid).map((value) => JSON.stringify(value)))).toEqual(BOTH);
   });
