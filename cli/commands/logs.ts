@@ -31,18 +31,20 @@ export async function logs(
   const view = new RunView(await (await runsAt(options, terminal)).find(name), terminal.signal);
   const wanted = (step: string | null): boolean => id === undefined || step === id || !!step?.startsWith(`${id}:`);
   const expired = new Set<string | null>();
+  const print = (line: Line): void => {
+    // Each of a step's checkpoints would say so.
+    if (line.kind === 'expired' && expired.has(line.step)) return;
+    if (line.kind === 'expired') expired.add(line.step);
+    terminal.stdout.write(options.output === 'json' ? `${toJson(line)}\n` : format(line));
+  };
   for await (const commits of view.follow()) {
     view.needLog();
     const mayLack = id === undefined || (options.follow && mayCome(view.run, id));
     const state = mayLack ? view.run.steps.get(id ?? '') : view.step(id);
     for (const { at, entries } of commits) {
       for (const entry of entries.filter((each) => wanted(placeOf(each).step))) {
-        for (const passage of await passagesOf(entry, view)) {
-          const line = { time: new Date(at), ...placeOf(entry), ...passage };
-          if (line.kind === 'expired' && expired.has(line.step)) continue;
-          if (line.kind === 'expired') expired.add(line.step);
-          terminal.stdout.write(options.output === 'json' ? `${toJson(line)}\n` : format(line));
-        }
+        for (const passage of await passagesOf(entry, view))
+          print({ time: new Date(at), ...placeOf(entry), ...passage });
       }
     }
     if (!options.follow || state?.finishedAt !== undefined) break;

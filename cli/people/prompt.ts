@@ -54,7 +54,9 @@ async function readLine(
     reader.prompt(true);
   };
   // Before readline ends the line, so that no board is left above it.
-  const onKey = (_: unknown, { name }: Key): void => void ((name === 'return' || name === 'enter') && draw(''));
+  const onKey = (_: unknown, { name }: Key): void => {
+    if (name === 'return' || name === 'enter') draw('');
+  };
   input.on('keypress', onKey);
   const giveBack = progress.lend((next) => queueMicrotask(() => listening.signal.aborted || draw(next)));
   const reader = createInterface({ input, output, terminal: true, prompt: label, historySize: 0 });

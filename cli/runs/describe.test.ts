@@ -99,6 +99,7 @@ it('shows the status to someone who may not read the log, and says that it is a 
   });
   expect(pageOf(view)).toMatch(/fan:7: May I\?[^]*lists 50 of the 61 steps[^]*Next: skillwave answer r fan:7 /);
   expect(await runJson(view)).toMatchObject({ partial: true, reason: 'AwaitingAnswer', output: null });
+  expect(view.summary().steps[0]).toMatchObject({ id: 'fan', since: 0 });
   expect(() => view.needLog()).toThrow('no role');
 });
 

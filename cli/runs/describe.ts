@@ -2,7 +2,6 @@
 import { formatDuration } from '../../core/clock.ts';
 import { count, truncate } from '../../core/input/text.ts';
 import { formatUsd } from '../../core/run/spending.ts';
-import type { Spent } from '../../core/run/spending.ts';
 import { printBudget } from '../budget.ts';
 import { durationOf } from '../progress/display.ts';
 import { formatTable } from '../table.ts';
@@ -31,7 +30,7 @@ const page = (...blocks: Value[]): string => plain(blocks.filter(Boolean).join('
 const ageOf = (at: number): string => formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
 const clockOf = (at: number): string => new Date(at).toISOString().replace(/\.\d+Z$/, 'Z');
 const percentOf = (share: number | undefined): Value => share !== undefined && `${Math.round(100 * share)}%`;
-const costOf = (usage: Spent | undefined): Value =>
+const costOf = (usage: ShownStep['usage']): Value =>
   usage?.usd === null ? 'no price' : usage?.usd && formatUsd(usage.usd);
 
 export function describeRun(view: RunView, shown: Shown, unfolded: boolean): string {
@@ -77,7 +76,7 @@ export function describeStep(view: RunView, shown: Shown, step: ShownStep, unfol
     ['Context', step.context !== undefined && `${percentOf(step.context)} of the window`],
     ['Changed', step.changedFiles && count(step.changedFiles, 'file')],
     ['Time', durationOf(step)],
-    ['Tokens', step.turns && usage && describeTokens(usage)],
+    ['Tokens', step.turns && usage && 'inputTokens' in usage && describeTokens(usage)],
     ['Cost', costOf(usage)],
     ['Decided', decisions.map(describeDecision).join('\n')],
   ]);

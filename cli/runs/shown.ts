@@ -7,8 +7,12 @@ import type { Spent } from '../../core/run/spending.ts';
 import { countDone, summarize, waitsForPerson } from '../../core/run/summary.ts';
 import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
 
-/** A Workflow's status has the first of these alone. */
-export type ShownStep = Pick<StepSummary, 'id' | 'wave' | 'phase' | 'health' | 'attempts'> & Partial<StepSummary>;
+type Known = Pick<StepSummary, 'id' | 'wave' | 'phase' | 'health' | 'attempts'>;
+
+/** A Workflow's status has less of a step than its log. */
+export interface ShownStep extends Known, Partial<Omit<StepSummary, keyof Known | 'usage'>> {
+  usage?: Spent | Pick<Spent, 'usd'>;
+}
 
 export interface ShownWave {
   wave: number;
@@ -48,7 +52,7 @@ export function shownOf(run: Run): Shown {
 export const isQuestion = (reason: string | undefined): boolean => questionReasons.some((each) => each === reason);
 
 export function shownOfStatus(status: WorkflowStatus): Shown {
-  const { phase, reason, message, progress = '0/0', steps = [], waves = [], usage, warnings = [] } = status;
+  const { phase, reason, message, progress = '0/0', steps = [], waves = [], usage, budget, warnings = [] } = status;
   const [done = 0, total = 0] = progress.split('/').map(Number);
   const timeOf = (text: string | undefined): number | undefined => (text === undefined ? undefined : Date.parse(text));
   const atWork = steps.some((step) => step.phase === 'Running' && step.health === 'Healthy');
@@ -58,14 +62,19 @@ export function shownOfStatus(status: WorkflowStatus): Shown {
     message,
     done,
     total,
-    steps: steps.map((step) => ({
+    steps: steps.map(({ since, usd, contextPercent, ...step }) => ({
       ...step,
-      since: undefined,
-      usage: undefined,
+      since: timeOf(since),
+      context: contextPercent === undefined ? undefined : contextPercent / 100,
+      usage: usd === undefined ? undefined : { usd },
       itemOf: /^(.+):\d+$/.exec(step.id)?.[1],
     })),
     waves: waves.map((wave) => ({ ...wave, total: wave.steps })),
     usage: usage && { usd: null, ...usage },
+    budget: budget && {
+      limit: { usd: budget.usd, tokens: budget.tokens },
+      charged: { usd: budget.chargedUsd ?? 0, tokens: budget.chargedTokens ?? 0 },
+    },
     warnings,
     startedAt: timeOf(status.startTime),
     finishedAt: timeOf(status.completionTime),
