@@ -40,5 +40,13 @@ it('reads MCP servers from the flag and the path list, and ships an entry for ea
   const folder = (id: string) => scratch({ 'a.yaml': `id: ${id}\nstdio: {command: ls}` });
   const terminal = fakeTerminal({ AGENTIC_EXTRA_MCP_PROVIDERS_PATH: folder('extra') });
   const { mcpServers, tools } = localCatalog({ mcpProvidersCatalog: folder('main') }, terminal);
-  expect([...mcpServers.keys(), ...tools.keys()]).toEqual(['main', 'extra', 'read', 'edit', 'shell']);
+  expect([...mcpServers.keys(), ...tools.keys()]).toEqual([
+    'main',
+    'extra',
+    'read',
+    'edit',
+    'shell',
+    'ask',
+    'delegate',
+  ]);
 });
