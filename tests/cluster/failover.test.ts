@@ -1,38 +1,98 @@
 import { afterAll } from 'vitest';
 import type { ExpectStatic } from 'vitest';
 import { dial, identityOf } from './harness/dial.ts';
+import { heldModel, task } from './harness/held.ts';
 import { workflow } from './harness/namespace.ts';
 import { controllers, leader, metric, release, settled, system, upgrade } from './harness/release.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { it, onModel } from './harness/test.ts';
 import type { Fixtures } from './harness/test.ts';
 
-/** Runs three steps in a row, calls `disturb` in the middle of the second's model call, and expects no repeat. */
+/**
+ * Runs three steps in a row, on a Job each and on a shared pod. It calls `disturb` in the middle of the second steps'
+ * model calls, and expects no repeat.
+ */
 async function expectToSurvive(
   { space, serve, expect }: Pick<Fixtures, 'space' | 'serve'> & { expect: ExpectStatic },
   disturb: (answer: () => void) => Promise<void>,
 ) {
-  const second = gate();
-  const taskOf = (prompt: string) => /TASK_\w/.exec(prompt)![0];
-  const model = await serve(async ({ prompt }) => {
-    if (taskOf(prompt) === 'TASK_b') await second.opened;
-    return `after ${prompt.match(/after \d/g)?.length ?? 0}`;
-  });
-  const steps = ['a', 'b', 'c'].map((id, n, ids) => ({ id, dependsOn: ids.slice(0, n), description: `TASK_${id}` }));
-  await space.apply(workflow('chain', { ...onModel, defaults: { retries: 0 }, steps }));
-  await expect.poll(() => model.requests.length).toBe(2);
+  const model = await heldModel(serve);
+  const chain = (id: string) => [task(`${id}1`), task(`${id}2`, `${id}1`), task(`${id}3`, `${id}2`)];
+  const spec = { ...onModel, defaults: { retries: 0 } };
+  model.answer('p1', 's1');
+  await space.apply(
+    workflow('per-step', { ...spec, steps: chain('p') }),
+    workflow('shared', { ...spec, pods: 'Shared', steps: chain('s') }),
+  );
+  await expect.poll(() => model.asked.toSorted()).toEqual(['p1', 'p2', 's1', 's2']);
 
-  await disturb(second.open);
+  await disturb(model.answerAll);
 
-  expect((await space.succeeded('chain')).output).toBe('after 2');
-  expect(model.requests.map(({ prompt }) => taskOf(prompt))).toEqual(['TASK_a', 'TASK_b', 'TASK_c']);
+  expect((await space.succeeded('per-step')).output).toBe('result of p3');
+  expect((await space.succeeded('shared')).output).toBe('result of s3');
+  expect(model.asked.toSorted()).toEqual(['p1', 'p2', 'p3', 's1', 's2', 's3']);
+  await expect.poll(() => space.names('jobs')).toEqual([]);
 }
 
 const patchPod = (spec: object) =>
   system.kubectl(['patch', 'deployment', release.name, '-p', JSON.stringify({ spec: { template: { spec } } })]);
 
+/** The container's end may cut the command short, so the caller checks that it worked. */
+async function signalController(pod: string, signal: 'KILL' | 'STOP') {
+  const kill = `kill -${signal} $(grep -l "dist/controller[.]js" /proc/[0-9]*/cmdline | cut -d/ -f3)`;
+  await system.kubectl(['exec', pod, '--', 'sh', '-c', kill]).catch(() => {});
+}
+
+async function lastExitOf(name: string) {
+  const [status] = (await controllers()).find((pod) => pod.metadata?.name === name)?.status?.containerStatuses ?? [];
+  return status?.lastState?.terminated?.exitCode;
+}
+
 afterAll(async () => {
   await patchPod({ shareProcessNamespace: null });
-  await upgrade('replicas=1');
+  await upgrade('replicas=2');
+});
+
+// It comes first. A container's first process can't be killed from inside, and in a shared namespace the controller is not the first.
+it('repeats no model call in a rolling update of two replicas', async ({ space, serve, expect }) => {
+  await expectToSurvive({ space, serve, expect }, async (answer) => {
+    const old = (await controllers()).map((pod) => pod.metadata!.name!);
+    expect(old).toHaveLength(2);
+    const first = await leader();
+    await patchPod({ shareProcessNamespace: true });
+    await expect.poll(leader).not.toBe(first);
+    answer();
+    await settled();
+    expect(old).not.toContain(await leader());
+  });
+});
+
+it('has a standby redirect workers, and take over from a leader that stops', async ({ space, serve, expect }) => {
+  await expectToSurvive({ space, serve, expect }, async (answer) => {
+    const first = await leader();
+    const pods = await controllers();
+    const standby = pods.find((pod) => pod.metadata?.name !== first)!.metadata!.name!;
+    const address = `${pods.find((pod) => pod.metadata?.name === first)?.status?.podIP}:7443`;
+    expect(await dial(standby, await identityOf(space, 'p2'))).toEqual({ $case: 'redirect', value: { address } });
+    expect(await metric(standby, 'skillwave_leader')).toBe(0);
+    expect(await metric(standby, 'skillwave_runs')).toBeUndefined();
+
+    await system.kubectl(['delete', 'pod', first, '--wait=false']);
+    answer();
+    await expect.poll(leader).toBe(standby);
+  });
+  await settled();
+});
+
+it('has a standby take over from a leader that dies without a word', async ({ space, serve, expect }) => {
+  await expectToSurvive({ space, serve, expect }, async (answer) => {
+    const first = await leader();
+    // Killed at once, it would be restarted and lead again before its Lease ran out.
+    await signalController(first, 'STOP');
+    answer();
+    await expect.poll(leader).not.toBe(first);
+    await signalController(first, 'KILL');
+    await expect.poll(() => lastExitOf(first)).toBe(137);
+  });
 });
 
 it('repeats no model call when the answer comes while no controller runs', async ({ space, serve, expect }) => {
@@ -43,33 +103,12 @@ it('repeats no model call when the answer comes while no controller runs', async
   });
 });
 
-it('repeats no model call when the controller is killed outright', async ({ space, serve, expect }) => {
-  // A container's first process can't be killed from inside. In a shared namespace, the controller is not the first.
-  await patchPod({ shareProcessNamespace: true });
-  await settled();
+it('repeats no model call when the only controller is killed outright', async ({ space, serve, expect }) => {
   await expectToSurvive({ space, serve, expect }, async (answer) => {
-    const kill = 'kill -KILL $(grep -l "dist/controller[.]js" /proc/[0-9]*/cmdline | cut -d/ -f3)';
-    // The container's end may cut the command short; the restart count below shows that it worked.
-    await system.kubectl(['exec', await leader(), '--', 'sh', '-c', kill]).catch(() => {});
+    expect(await controllers()).toHaveLength(1);
+    const only = await leader();
+    await signalController(only, 'KILL');
     answer();
-  });
-  const [pod] = await controllers();
-  expect(pod?.status?.containerStatuses?.[0]).toMatchObject({ lastState: { terminated: { exitCode: 137 } } });
-});
-
-it('has a standby redirect workers, and take over from a leader that stops', async ({ space, serve, expect }) => {
-  await upgrade('replicas=2');
-  await expectToSurvive({ space, serve, expect }, async (answer) => {
-    const first = await leader();
-    const pods = await controllers();
-    const standby = pods.find((pod) => pod.metadata?.name !== first)!.metadata!.name!;
-    const address = `${pods.find((pod) => pod.metadata?.name === first)?.status?.podIP}:7443`;
-    expect(await dial(standby, await identityOf(space, 'b'))).toEqual({ $case: 'redirect', value: { address } });
-    expect(await metric(standby, 'skillwave_leader')).toBe(0);
-    expect(await metric(standby, 'skillwave_runs')).toBeUndefined();
-
-    await system.kubectl(['delete', 'pod', first, '--wait=false']);
-    answer();
-    await expect.poll(leader).not.toBe(first);
+    await expect.poll(() => lastExitOf(only)).toBe(137);
   });
 });

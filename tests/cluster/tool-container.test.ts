@@ -66,10 +66,10 @@ describe.concurrent('the tool container', () => {
 });
 
 describe.concurrent('running out of memory', () => {
-  it('in the worker is the reason, and names the value to raise', async ({ space, expect, onTestFinished }) => {
+  it.for(['PerStep', 'Shared'])('in a %s worker is the reason, and names the value to raise', async (pods, { space, expect, onTestFinished }) => {
     const resources = { requests: { memory: '20Mi' }, limits: { memory: '20Mi' } };
     onTestFinished(await mutatePods(space, [{ op: 'add', path: '/spec/containers/0/resources', value: resources }]));
-    await space.apply(workflow('starved', { ...onEcho, steps: [{ id: 'a', description: 'Work.', retries: 0 }] }));
+    await space.apply(workflow('starved', { ...onEcho, pods, steps: [{ id: 'a', description: 'Work.', retries: 0 }] }));
 
     await space.finished('starved', 60);
     const text = expect.stringMatching(/OOMKilled.*worker\.resources/);
@@ -100,7 +100,9 @@ describe.concurrent('an injected sidecar that never exits', () => {
     onTestFinished(await mutatePods(space, [{ op: 'add', path: '/spec/containers/0', value }]));
     const seen: string[][] = [];
     await serve(async () => {
-      for (const pod of await space.pods('meshed')) seen.push(pod.spec!.containers.map(({ name }) => name));
+      const pods = await space.pods('meshed');
+      // The second is the next step's, where that has started early.
+      for (const pod of pods.slice(0, 1)) seen.push(pod.spec!.containers.map(({ name }) => name));
       return 'Thought.';
     });
 
@@ -108,8 +110,11 @@ describe.concurrent('an injected sidecar that never exits', () => {
       { id: 'think', description: 'Work.' },
       { id: 'act', dependsOn: ['think'], run: 'printf acted' },
     ];
-    expect((await space.run('meshed', { ...onModel, steps })).output).toBe('acted');
-    expect(seen).toEqual([['mesh', 'worker']]);
-    await expect.poll(() => space.names('jobs,pods')).toEqual([]);
+    for (const pods of ['PerStep', 'Shared']) {
+      expect((await space.run('meshed', { ...onModel, pods, steps })).output).toBe('acted');
+      await expect.poll(() => space.names('jobs,pods')).toEqual([]);
+      await space.kubectl(['delete', 'workflow', 'meshed']);
+    }
+    expect(seen).toEqual([['mesh', 'worker'], ['mesh', 'worker']]);
   });
 });
