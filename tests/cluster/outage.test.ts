@@ -22,7 +22,12 @@ it.skipIf(!ownCluster)(
     );
     const restarts = async () => (await controllers()).map((pod) => pod.status?.containerStatuses?.[0]?.restartCount);
     const before = await restarts();
-    const askedUpTo = (last: number) => ['p', 's'].flatMap((id) => chain(id).slice(0, last).map((each) => each.id));
+    const askedUpTo = (last: number) =>
+      ['p', 's'].flatMap((id) =>
+        chain(id)
+          .slice(0, last)
+          .map((each) => each.id),
+      );
 
     for (const [n, part] of (['etcd', 'apiserver'] as const).entries()) {
       await expect.poll(() => model.asked.toSorted(), patiently).toEqual(askedUpTo(n + 1));

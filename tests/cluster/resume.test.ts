@@ -5,7 +5,8 @@ import { gate, it, onModel } from './harness/test.ts';
 import { eventsOf } from './harness/tools.ts';
 
 const losses = {
-  PodDeleted: (space: TestNamespace, name: string) => space.kubectl(['delete', 'pod', name, '--grace-period=0', '--force']),
+  PodDeleted: (space: TestNamespace, name: string) =>
+    space.kubectl(['delete', 'pod', name, '--grace-period=0', '--force']),
   Evicted: (space: TestNamespace, name: string) =>
     space.kubectl(
       ['create', '--raw', `/api/v1/namespaces/${space.name}/pods/${name}/eviction`, '-f', '-'],

@@ -24,7 +24,13 @@ const noticeOf = ({ reason, message }: { reason: string; message: string }) => `
 async function expectBlocked(space: TestNamespace, expect: ExpectStatic, cause: RegExp) {
   for (const run of runs) {
     await expect.poll(() => space.state(run)).toEqual({ phase: 'Blocked', text: expect.stringMatching(cause) });
-    await expect.poll(async () => JSON.parse(await eventsOf(space, run)).items.map(noticeOf).join('\n')).toMatch(cause);
+    await expect
+      .poll(async () =>
+        JSON.parse(await eventsOf(space, run))
+          .items.map(noticeOf)
+          .join('\n'),
+      )
+      .toMatch(cause);
   }
 }
 

@@ -26,7 +26,9 @@ it('serves only watchNamespaces, with the global catalog, and refuses the pods o
   await expect.poll(() => model.asked).toEqual(['a']);
   const outsider = await identityOf(space, 'a');
 
-  await upgrade(`watchNamespaces={${tenants.map(({ name }) => name).join(',')}},limits.pods=3,limits.podsPerNamespace=2`);
+  await upgrade(
+    `watchNamespaces={${tenants.map(({ name }) => name).join(',')}},limits.pods=3,limits.podsPerNamespace=2`,
+  );
   expect(await dial(await leader(), outsider)).toBe('PERMISSION_DENIED');
 
   const spec = { ...onEcho, steps: [{ id: 'a', skills: ['for_tenants'], description: 'Work.' }] };

@@ -66,15 +66,20 @@ describe.concurrent('the tool container', () => {
 });
 
 describe.concurrent('running out of memory', () => {
-  it.for(['PerStep', 'Shared'])('in a %s worker is the reason, and names the value to raise', async (pods, { space, expect, onTestFinished }) => {
-    const resources = { requests: { memory: '20Mi' }, limits: { memory: '20Mi' } };
-    onTestFinished(await mutatePods(space, [{ op: 'add', path: '/spec/containers/0/resources', value: resources }]));
-    await space.apply(workflow('starved', { ...onEcho, pods, steps: [{ id: 'a', description: 'Work.', retries: 0 }] }));
+  it.for(['PerStep', 'Shared'])(
+    'in a %s worker is the reason, and names the value to raise',
+    async (pods, { space, expect, onTestFinished }) => {
+      const resources = { requests: { memory: '20Mi' }, limits: { memory: '20Mi' } };
+      onTestFinished(await mutatePods(space, [{ op: 'add', path: '/spec/containers/0/resources', value: resources }]));
+      await space.apply(
+        workflow('starved', { ...onEcho, pods, steps: [{ id: 'a', description: 'Work.', retries: 0 }] }),
+      );
 
-    await space.finished('starved', 60);
-    const text = expect.stringMatching(/OOMKilled.*worker\.resources/);
-    expect(await space.state('starved')).toEqual({ phase: 'Failed', text });
-  });
+      await space.finished('starved', 60);
+      const text = expect.stringMatching(/OOMKilled.*worker\.resources/);
+      expect(await space.state('starved')).toEqual({ phase: 'Failed', text });
+    },
+  );
 
   it("in a command is the reason, and names the step's limit", async ({ space, expect }) => {
     const run = "node -e 'for (const held = []; ; ) held.push(Buffer.alloc(1 << 24, 1))'";
@@ -115,6 +120,9 @@ describe.concurrent('an injected sidecar that never exits', () => {
       await expect.poll(() => space.names('jobs,pods')).toEqual([]);
       await space.kubectl(['delete', 'workflow', 'meshed']);
     }
-    expect(seen).toEqual([['mesh', 'worker'], ['mesh', 'worker']]);
+    expect(seen).toEqual([
+      ['mesh', 'worker'],
+      ['mesh', 'worker'],
+    ]);
   });
 });

@@ -45,7 +45,7 @@ export async function dial(pod: string, { settings, token, report }: Claim) {
   const metadata = new Metadata();
   if (token !== undefined) metadata.set('authorization', `Bearer ${token}`);
   const stream = client.work(metadata, { deadline: Date.now() + 30_000 });
-  const hello = { namespace: run.namespace, workflow: run.name, runUid: run.uid, worker, assigned: Boolean(report) };
+  const hello = { namespace: run.namespace, workflow: run.name, runUid: run.uid, worker, held: [] };
   stream.write({ message: { $case: 'hello', value: hello } });
   if (report) stream.write({ message: { $case: 'report', value: report } });
 
