@@ -30,6 +30,8 @@ export class RunStorage {
   readonly #account: Account;
   #driver?: Driver;
   #outage?: Cause;
+  /** One that came with the takeover, before there was a driver to tell. */
+  #failure?: Cause;
 
   constructor({ api, clock, storage }: Term, workflow: WorkflowObject, budgets: Budgets, closing: AbortSignal) {
     const account = budgets.open(workflow.metadata.uid, workflow.status?.storage?.bytes ?? 0);
@@ -53,6 +55,7 @@ export class RunStorage {
   attach(driver: Driver): void {
     this.#driver = driver;
     this.updateHold();
+    if (this.#failure) this.#fail(this.#failure);
   }
 
   updateHold(): void {
@@ -83,6 +86,7 @@ export class RunStorage {
   }
 
   #fail(why: Cause): void {
+    if (!this.#driver) this.#failure = why;
     // It fails only where the run is closed, and whoever opens it next judges anew.
     this.#driver?.fail(why).catch(() => undefined);
   }

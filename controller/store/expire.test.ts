@@ -68,7 +68,7 @@ it.each([
     const before = await factsOf(store);
     expect(before).toMatchObject({ texts: [output, changes], summary: { usage: { inputTokens: 14, usd: 1 } } });
 
-    const halfPruned = async () => void delete store.records[2];
+    const halfPruned = () => store.prune(3, new Set(store.held.keys()), signal);
     const [archive, prune] = [() => archiveLog(store, signal), () => pruneLog(store, signal)];
     for (const stage of [archive, archive, halfPruned, archive, prune, prune]) {
       await stage();

@@ -27,7 +27,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   /** Like the API server, it keeps the first of two blobs with one name. */
   function keeper() {
     const { blobs, held } = memoryStore();
-    return { ...blobs, put: async (name: string, bytes: Uint8Array) => void (held.has(name) || held.set(name, bytes)) };
+    return { ...blobs, put: async (name: string, bytes: Uint8Array) => void held.set(name, held.get(name) ?? bytes) };
   }
 
   it.each(['', '/a/b/', 'with space & <ünicode>+='])(
