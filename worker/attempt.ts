@@ -91,13 +91,3 @@ export function checkpointInPassing(attempt: Attempt, checkpoint: Checkpoint, us
   // It rejects only on abort, which the signal tells as well.
   attempt.checkpoint(checkpoint, usage).catch(() => undefined);
 }
-
-/** What to call at each sign of life. It reports the activity at most once a second. */
-export function signOfLife(attempt: Pick<Attempt, 'progress'>, activity: string): () => void {
-  let toldAt = -Infinity;
-  return () => {
-    if (performance.now() - toldAt < 1000) return;
-    toldAt = performance.now();
-    attempt.progress(activity);
-  };
-}

@@ -13,12 +13,12 @@ export class Outbox {
   #sent = 0;
   #send?: (report: Report) => void;
 
-  /** Resolves once the report is acknowledged. */
-  add(unnumbered: Omit<Report, 'sequence'>): Promise<void> {
+  /** Resolves once the report is acknowledged. One that can wait is sent with the next, or by `flush`. */
+  add(unnumbered: Omit<Report, 'sequence'>, canWait = false): Promise<void> {
     const report = { ...unnumbered, sequence: ++this.#sequence };
     return new Promise((acknowledged) => {
       this.#held.push({ report, acknowledged });
-      this.#flush();
+      if (!canWait) this.flush();
     });
   }
 
@@ -26,16 +26,16 @@ export class Outbox {
   useStream(send: ((report: Report) => void) | undefined): void {
     this.#send = send;
     this.#sent = 0;
-    this.#flush();
+    this.flush();
   }
 
   acknowledge(sequence: number): void {
     while ((this.#held[0]?.report.sequence ?? Infinity) <= sequence) this.#held.shift()?.acknowledged();
-    this.#flush();
+    this.flush();
   }
 
   /** A reservation is committed only when it is granted, so nothing may follow it until then. */
-  #flush(): void {
+  flush(): void {
     for (const { report } of this.#send ? this.#held : []) {
       if (report.sequence > this.#sent) this.#send?.(report);
       this.#sent = Math.max(this.#sent, report.sequence);

@@ -71,6 +71,16 @@ it('asks leave for a call only under a budget or a rate limit, and sends nothing
   expect(told()).toEqual(['reservation', 'concern', 'unspent']);
 });
 
+it('lets a prompt wait a moment for the next report', async () => {
+  const prompt = { prompt: { system: '', user: 'Hello.', loaded: [] }, messages: [] };
+  const [quick, slow] = [begin(), begin()];
+  for (const { attempt } of [quick, slow]) void attempt.checkpoint(prompt);
+  expect(quick.told()).toEqual([]);
+  void quick.attempt.checkpoint({ messages: [] });
+  await slow.clock.advance(100);
+  expect([quick.told(), slow.told()]).toEqual([['checkpoint', 'checkpoint'], ['checkpoint']]);
+});
+
 it('pauses before a model request while the run is suspended', async () => {
   await expect(begin({}, true).attempt.permit({ tokens: 1 })).rejects.toMatchObject({ reason: 'Suspended' });
 });

@@ -27,6 +27,9 @@ type Body = NonNullable<Report['body']>;
 /** Leaves room for a report's other fields. */
 const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
 
+/** A prompt costs nothing to make again. It waits this long, so that its write neither slows the first request nor holds up a quick result. */
+const PROMPT_WAITS_MS = 100;
+
 /** One reason for all, as making an error for each attempt takes 4% of a shared worker's time. */
 const OVER = new Error('the attempt is over');
 
@@ -46,6 +49,7 @@ export class Task {
   #stall?: Cause;
   #trouble?: Trouble;
   #over = false;
+  #cancelFlush = (): void => {};
 
   constructor(options: TaskOptions) {
     const { assignment, clock } = options;
@@ -77,6 +81,7 @@ export class Task {
   /** Aborts the work, and reports nothing more. */
   stop(): void {
     this.#over = true;
+    this.#cancelFlush();
     this.#watchdog.stop();
     this.#working.abort(OVER);
   }
@@ -121,7 +126,9 @@ export class Task {
     this.#watchdog.rest();
     const value = { json, usage, ...this.#vitals };
     this.#vitals = {};
-    return this.#committed({ $case: 'checkpoint', value });
+    const onlyPrompt = checkpoint.prompt !== undefined && checkpoint.messages.length === 0 && !usage;
+    if (onlyPrompt) this.#cancelFlush = this.#options.clock.after(PROMPT_WAITS_MS, () => this.outbox.flush());
+    return this.#committed({ $case: 'checkpoint', value }, onlyPrompt);
   }
 
   /** Without a budget or a rate limit there is nothing to reserve, and the call costs no write. */
@@ -151,20 +158,20 @@ export class Task {
     void this.#report({ $case: 'note', value: { news } });
   }
 
-  #committed(body: Body): Promise<void> {
-    const committed = this.#watchdog.excuse(Promise.race([this.#report(body), this.#aborted]));
+  #committed(body: Body, canWait = false): Promise<void> {
+    const committed = this.#watchdog.excuse(Promise.race([this.#report(body, canWait), this.#aborted]));
     committed.catch(() => {});
     return committed;
   }
 
-  #report(body: Body): Promise<void> {
+  #report(body: Body, canWait = false): Promise<void> {
     if (this.#over) return new Promise(() => {});
     const { step, attempt } = this.#options.assignment;
     const report = { step: step.spec.id, attempt, body, warnings: [], calls: [] };
     if (body.$case === 'note' || body.$case === 'reservation') return this.outbox.add(report);
     const warnings = [...this.#warnings].slice(this.#warningsSent);
     this.#warningsSent = this.#warnings.size;
-    return this.outbox.add({ ...report, warnings, calls: this.#calls.splice(0) });
+    return this.outbox.add({ ...report, warnings, calls: this.#calls.splice(0) }, canWait);
   }
 }
 
