@@ -1,5 +1,7 @@
 import type { Problem } from '../../input/problem.ts';
+import type { Catalog } from '../catalog.ts';
 import { isEmpty } from '../contents.ts';
+import type { FileTree } from '../load/file-tree.ts';
 import { splitMarkdown } from '../load/frontmatter.ts';
 import { byPlace, loadTree } from '../load/load.ts';
 import { Shelf } from '../load/shelf.ts';
@@ -20,7 +22,11 @@ export interface Lint {
 
 export function lintFolder(dir: string): Lint {
   const tree = walkFolder(dir);
-  const catalog = loadTree(tree);
+  return lintTree(tree, loadTree(tree));
+}
+
+/** `catalog` is what the tree loads as. */
+export function lintTree(tree: FileTree, catalog: Catalog): Lint {
   const skills = [...catalog.skills.values()];
   const shelf = new Shelf(tree);
   const written = skills

@@ -1,0 +1,35 @@
+import { whyNot } from '../../controller/engine/commands.ts';
+import type { LocalRun } from './local.ts';
+import { checkAllowed, secretsDirOf } from './machine.ts';
+import type { MachineOptions } from './machine.ts';
+import type { Delivery, Order } from './runs.ts';
+import { RunView } from './view.ts';
+
+/**
+ * Gives an order after which a local run goes on. Where it has neither a refusal nor a carrier, the caller carries
+ * the run, so what this machine may not run is refused first, with an `InputError`.
+ */
+export async function orderToGoOn(
+  local: LocalRun,
+  order: Order,
+  options: MachineOptions,
+  signal: AbortSignal,
+): Promise<Delivery> {
+  const owner = await local.owner();
+  const { run } = await RunView.of(local, signal);
+  const why = whyNot(run, order);
+  // A run that was interrupted needs no command: taking it over is enough.
+  const takesOver = why !== undefined && order.action === 'Retry' && run.started && !run.finished;
+  if (takesOver && owner !== undefined)
+    return { refusal: `process ${owner} still carries it. If that is another program, delete ${local.ownerFile}` };
+  if (why !== undefined && !takesOver) return { refusal: why };
+  secretsDirOf(options);
+  if (owner === undefined) {
+    const open = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
+    checkAllowed(
+      open.map(({ step }) => step).filter(({ spec }) => order.action !== 'Reject' || spec.id !== order.step),
+      options,
+    );
+  }
+  return takesOver ? {} : local.send(order, signal);
+}

@@ -1,0 +1,152 @@
+// What the REST API answers, for the server and the page alike. Times are milliseconds since 1970.
+import type { Cost } from '../../core/catalog/lint/cost.ts';
+import type { Problem } from '../../core/input/problem.ts';
+import type { Health } from '../../core/run/health.ts';
+import type { Cause, TimedCall } from '../../core/run/report.ts';
+import type { Loaded, Prompt } from '../../core/run/transcript.ts';
+import type { StepSpec, Work } from '../../core/workflow/step.ts';
+import type { Passage } from '../runs/passages.ts';
+import type { ListedRun } from '../runs/runs.ts';
+import type { Shown, ShownStep, ShownWave } from '../runs/shown.ts';
+
+export interface About {
+  local: boolean;
+  /** Where the runs are, in words. */
+  place: string;
+}
+
+export interface RunRow extends ListedRun, Pick<Shown, 'usage' | 'finishedAt'> {
+  /** The first of the least healthy waves. */
+  worst?: ShownWave;
+  /** The health of each wave or, in a long run, the worst of each stretch of waves. */
+  strip: Health[];
+}
+
+export interface RunList {
+  runs: RunRow[];
+  warnings: string[];
+}
+
+/** What a step does from a time on, until its next mark. */
+export type Doing = 'queued' | 'starting' | 'working' | 'stalled' | 'blocked' | 'ended';
+export type Mark = [at: number, doing: Doing];
+
+export interface StepNode extends ShownStep {
+  dependsOn?: string[];
+  marks?: Mark[];
+}
+
+export type RunAction = 'cancel' | 'retry' | 'suspend' | 'resume';
+export type StepAction = 'approve' | 'reject' | 'answer';
+
+export interface RunHead extends Omit<Shown, 'steps' | 'waves'> {
+  name: string;
+  /** What the run would accept now. The user's rights are judged when one is sent. */
+  actions: RunAction[];
+  /** Why the log can't be read, where only the status is shown. */
+  forbidden?: string;
+  /** Why this server stopped carrying the run. */
+  fault?: string;
+}
+
+export interface RunUpdate extends RunHead {
+  /** To give as `since` next time. */
+  revision: string;
+  /** Whether `steps` has every step. Otherwise it has those that changed, and `gone` those that are shown no more. */
+  whole: boolean;
+  steps: StepNode[];
+  gone: string[];
+  /** Only with `whole`. */
+  waves?: ShownWave[];
+}
+
+export interface Attempt extends Partial<Cause> {
+  number: number;
+  launchedAt: number;
+  assignedAt?: number;
+  endedAt?: number;
+  /** Its pod or process. */
+  instance?: string;
+  outcome: 'Running' | 'Succeeded' | 'Failed' | 'Lost' | 'Parked' | 'Cancelled';
+  calls: TimedCall[];
+}
+
+export interface StepDetail {
+  spec: StepSpec;
+  work: Work;
+  /** An item's value, as JSON. */
+  item?: string;
+  attempts: Attempt[];
+}
+
+export interface Line extends Passage {
+  at: number;
+  attempt?: number;
+}
+
+export interface Transcript {
+  lines: Line[];
+  /** To give as `from` next time. */
+  next: number;
+  more: boolean;
+}
+
+/** The latest prompt of a step's own conversation. Once it has expired, only what it loaded is known. */
+export interface StepPrompt {
+  prompt?: Pick<Prompt, 'system' | 'user' | 'complexity'> & { chars: number; tokens: number };
+  loaded: Loaded[];
+  expired: boolean;
+}
+
+export interface Text {
+  text: string | null;
+}
+
+export interface SkillRow {
+  id: string;
+  description: string;
+  keywords: string[];
+  format: 'entry' | 'SKILL.md';
+  source: string;
+  layer: string;
+  /** The lower layers whose skill of this id it replaces. */
+  overrides: string[];
+  editable: boolean;
+  allowedTools: string[];
+  modelInvocable: boolean;
+  /** What it needs, as phrases. `lacks` is what is unmet, as far as this machine can tell. */
+  gates: string[];
+  lacks: string[];
+  tokens: Omit<Cost, 'id'>;
+  problems: Problem[];
+}
+
+export interface SkillList {
+  skills: SkillRow[];
+  /** The lowest first. */
+  layers: { name: string; skills: number; editable: boolean }[];
+  /** Where new skills go. Absent where nothing can be written. */
+  folder?: string;
+  /** Those of no loaded skill, such as of a file that did not load. */
+  problems: Problem[];
+}
+
+export interface SkillDetail extends SkillRow {
+  /** Its own files, the one with its body first. `path` is the one that `content` is of. */
+  files: string[];
+  path: string;
+  /** Null for a file that is no text. */
+  content: string | null;
+  version: string;
+}
+
+export interface SkillPreview {
+  /** What a step that names only this skill is told. Absent where the skill does not load. */
+  prompt?: string;
+  tokens?: Omit<Cost, 'id'>;
+  problems: Problem[];
+}
+
+export interface Routed {
+  skills: { id: string; score: number; why: string; chosen: boolean }[];
+}

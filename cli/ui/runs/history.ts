@@ -1,0 +1,110 @@
+import type { Commit, Entry } from '../../../core/run/entry.ts';
+import type { Attempt, Doing, Mark } from '../api.ts';
+
+export interface Happening {
+  at: number;
+  entry: Entry;
+}
+
+/** What the fold forgets: each step's own entries, and when it began to wait or to work. */
+export class History {
+  readonly #happenings = new Map<string, Happening[]>();
+  readonly #marks = new Map<string, Mark[]>();
+
+  add({ at, entries }: Commit): void {
+    for (const entry of entries) {
+      if (entry.kind === 'Finished') for (const id of this.#marks.keys()) this.#cut(id, { at, entry });
+      const id = stepNamedBy(entry);
+      if (id === undefined) continue;
+      listIn(this.#happenings, id).push({ at, entry });
+      const doing = doingAfter(entry);
+      if (doing && doing !== this.marksOf(id).at(-1)?.[1]) listIn(this.#marks, id).push([at, doing]);
+    }
+  }
+
+  /** It only ever grows. */
+  of(id: string): readonly Happening[] {
+    return this.#happenings.get(id) ?? [];
+  }
+
+  marksOf(id: string): readonly Mark[] {
+    return this.#marks.get(id) ?? [];
+  }
+
+  /** `live` is the number of the attempt under way. Any other that has no end of its own was cancelled. */
+  attemptsOf(id: string, live: number | undefined): Attempt[] {
+    const attempts: Attempt[] = [];
+    for (const { at, entry } of this.of(id)) {
+      if (entry.kind === 'Launched') {
+        const outcome = entry.attempt === live ? 'Running' : 'Cancelled';
+        attempts.push({ number: entry.attempt, launchedAt: at, outcome, calls: [] });
+      }
+      const attempt = attempts.at(-1);
+      if (!attempt || attempt.endedAt !== undefined) continue;
+      if ('calls' in entry) attempt.calls.push(...(entry.calls ?? []));
+      Object.assign(attempt, changeOfAttempt({ at, entry }));
+    }
+    return attempts;
+  }
+
+  #cut(id: string, end: Happening): void {
+    if (this.marksOf(id).at(-1)?.[1] === 'ended') return;
+    listIn(this.#marks, id).push([end.at, 'ended']);
+    listIn(this.#happenings, id).push(end);
+  }
+}
+
+export const stepNamedBy = (entry: Entry): string | undefined => ('step' in entry ? entry.step : undefined);
+
+function listIn<T>(lists: Map<string, T[]>, id: string): T[] {
+  const list = lists.get(id) ?? [];
+  lists.set(id, list);
+  return list;
+}
+
+function doingAfter(entry: Entry): Doing | undefined {
+  switch (entry.kind) {
+    case 'Launched':
+      return 'starting';
+    case 'HeldUp':
+      return entry.cause ? 'blocked' : 'starting';
+    case 'Assigned':
+    case 'FannedOut':
+    case 'Reserved':
+      return 'working';
+    case 'Noted':
+      if (entry.trouble !== undefined) return entry.trouble?.health === 'Stalled' ? 'stalled' : 'working';
+      // The controller's own note of an activity is a wait for leave to call.
+      return entry.activity !== undefined && entry.sequence === undefined ? 'queued' : undefined;
+    case 'Parked':
+      return 'blocked';
+    case 'Commanded':
+      return entry.refusal === undefined ? 'queued' : undefined;
+    case 'Failed':
+      return entry.retryAt === undefined ? 'ended' : 'queued';
+    case 'Succeeded':
+    case 'Skipped':
+      return 'ended';
+    default:
+      return undefined;
+  }
+}
+
+function changeOfAttempt({ at, entry }: Happening): Partial<Attempt> {
+  switch (entry.kind) {
+    case 'Assigned':
+      return { assignedAt: at, instance: entry.instance };
+    case 'Succeeded':
+      return { endedAt: at, outcome: 'Succeeded', ...entry.concern };
+    case 'Failed': {
+      const { reason, message } = entry.failure;
+      return { endedAt: at, outcome: entry.lost ? 'Lost' : 'Failed', reason, message };
+    }
+    case 'Parked':
+      return { endedAt: at, outcome: 'Parked', reason: entry.reason, message: entry.message };
+    case 'Finished':
+      return { endedAt: at, ...entry.cause };
+    default:
+      return {};
+  }
+}

@@ -1,0 +1,80 @@
+import { Hono } from 'hono';
+import type { Context } from 'hono';
+import { z } from 'zod';
+import type { Body, CommandAction } from '../../../core/run/entry.ts';
+import { outputOf } from '../../../core/run/run.ts';
+import { PATCH_STEP } from '../../../core/workflow/step.ts';
+import { wholeOutputInStatus } from '../../runs/json.ts';
+import { DONE } from '../../runs/runs.ts';
+import type { Order } from '../../runs/runs.ts';
+import type { Text } from '../api.ts';
+import { Refusal } from '../refusal.ts';
+import { bodyOf } from '../request.ts';
+import type { LiveRun } from './live-run.ts';
+import type { RunSource } from './source.ts';
+import { detailOf, promptOf, stateOf, transcriptOf } from './step.ts';
+
+const noted = z.strictObject({ note: z.string().optional() });
+const budget = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
+const answered = z.strictObject({ text: z.string() }).transform(({ text }) => ({ note: text }));
+
+const ORDERS: [path: string, action: CommandAction, body: z.ZodType<Pick<Order, 'note' | 'budget'>>][] = [
+  ['/:run/cancel', 'Cancel', noted],
+  ['/:run/retry', 'Retry', noted],
+  ['/:run/suspend', 'Suspend', noted],
+  ['/:run/resume', 'Resume', noted.extend({ budget: budget.optional() })],
+  ['/:run/steps/:step/approve', 'Approve', noted],
+  ['/:run/steps/:step/reject', 'Reject', noted],
+  ['/:run/steps/:step/answer', 'Answer', answered],
+];
+
+export function runRoutes(source: RunSource): Hono {
+  const app = new Hono();
+  const open = (c: Context): Promise<LiveRun> => source.open(c.req.param('run') ?? '');
+
+  app.get('/', async (c) => c.json(await source.list()));
+  app.get('/:run', async (c) => {
+    const update = (await open(c)).update(c.req.query('since'));
+    return c.json({ ...update, fault: source.faultOf?.(update.name) });
+  });
+  app.get('/:run/output', async (c) => c.json(await runOutput(await open(c))));
+  app.get('/:run/diff', async (c) => {
+    const run = await open(c);
+    run.view.needLog();
+    return c.json(await textOf(run, run.view.run.steps.get(PATCH_STEP)?.output));
+  });
+  app.get('/:run/steps/:step', async (c) => c.json(detailOf(await open(c), c.req.param('step'))));
+  app.get('/:run/steps/:step/prompt', async (c) => c.json(await promptOf(await open(c), c.req.param('step'))));
+  app.get('/:run/steps/:step/transcript', async (c) => {
+    const from = c.req.query('from') ?? '0';
+    if (!/^\d{1,9}$/.test(from)) throw new Refusal(400, `from: "${from}" is no number. Give an answer's "next".`);
+    return c.json(await transcriptOf(await open(c), c.req.param('step'), Number(from)));
+  });
+  for (const [path, field] of [['output', 'output'] as const, ['diff', 'changes'] as const]) {
+    app.get(`/:run/steps/:step/${path}`, async (c) => {
+      const run = await open(c);
+      return c.json(await textOf(run, stateOf(run, c.req.param('step'))[field]));
+    });
+  }
+  for (const [path, action, schema] of ORDERS) {
+    app.post(path, async (c) => {
+      const order = { action, step: c.req.param('step'), ...(await bodyOf(c, schema)) };
+      const refusal = await source.give((await open(c)).view.stored, order);
+      if (refusal !== undefined) throw new Refusal(409, `Nothing was ${DONE[action]}: ${refusal}`);
+      return c.json((await open(c)).head());
+    });
+  }
+  return app;
+}
+
+async function textOf({ view }: LiveRun, body: Body | undefined): Promise<Text> {
+  return { text: body ? await view.text(body) : null };
+}
+
+/** Without the right to the log, a short output is still to be had from the status. */
+async function runOutput(run: LiveRun): Promise<Text> {
+  const text = wholeOutputInStatus(run.view);
+  if (text !== null) return { text };
+  run.view.needLog();
+  return textOf(run, outputOf(run.view.run));
+}

@@ -1,0 +1,33 @@
+import { worstOf } from '../../../core/run/health.ts';
+import type { Order, StoredRun } from '../../runs/runs.ts';
+import type { ShownWave } from '../../runs/shown.ts';
+import type { RunHead, RunList, RunRow } from '../api.ts';
+import type { LiveRun } from './live-run.ts';
+
+const STRIP_CELLS = 12;
+
+/** Where the page's runs are: a namespace, or this machine. */
+export interface RunSource {
+  list(): Promise<RunList>;
+  /** The run, caught up with its log. */
+  open(name: string): Promise<LiveRun>;
+  /** Resolves once the order has taken effect, or with why it has none. */
+  give(run: StoredRun, order: Order): Promise<string | undefined>;
+  /** Why this server stopped carrying the run, if it did so for a fault. */
+  faultOf?(name: string): string | undefined;
+  /** Resolves once nothing that it started is left. */
+  settled(): Promise<unknown>;
+}
+
+export function noRuns(why: Error): RunSource {
+  const refuse = (): Promise<never> => Promise.reject(why);
+  return { list: refuse, open: refuse, give: refuse, settled: () => Promise.resolve() };
+}
+
+export function rowOf(head: Omit<RunHead, 'actions'>, waves: readonly ShownWave[], createdAt: number): RunRow {
+  const { name, phase, reason, message, waits, done, total, usage, finishedAt } = head;
+  const stretch = Math.ceil(waves.length / STRIP_CELLS);
+  const strip = waves.flatMap((_, at) => (at % stretch ? [] : (worstOf(waves.slice(at, at + stretch))?.health ?? [])));
+  const progress = `${done}/${total}`;
+  return { name, phase, reason, message, waits, progress, createdAt, finishedAt, usage, worst: worstOf(waves), strip };
+}

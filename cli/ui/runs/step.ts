@@ -1,0 +1,56 @@
+import { InputError } from '../../../core/input/problem.ts';
+import { countPoints, estimateTokens } from '../../../core/prompt/tokens.ts';
+import { asRemnant } from '../../../core/run/expired.ts';
+import type { StepState } from '../../../core/run/run.ts';
+import { checkpointSchema } from '../../../core/run/transcript.ts';
+import { passagesOf } from '../../runs/passages.ts';
+import type { Line, StepDetail, StepPrompt, Transcript } from '../api.ts';
+import { Refusal } from '../refusal.ts';
+import type { LiveRun } from './live-run.ts';
+
+const ENTRIES_A_PAGE = 100;
+
+export function stateOf({ view }: LiveRun, id: string): StepState {
+  try {
+    return view.step(id);
+  } catch (error) {
+    throw error instanceof InputError ? new Refusal(404, error.message) : error;
+  }
+}
+
+export function detailOf(run: LiveRun, id: string): StepDetail {
+  const { step, item, live } = stateOf(run, id);
+  return { spec: step.spec, work: step.work, item: item?.value, attempts: run.history.attemptsOf(id, live?.number) };
+}
+
+export async function transcriptOf(run: LiveRun, id: string, from: number): Promise<Transcript> {
+  stateOf(run, id);
+  const all = run.history.of(id);
+  const page = all.slice(from, from + ENTRIES_A_PAGE);
+  const lines: Line[] = [];
+  for (const { at, entry } of page) {
+    const attempt = ('attempt' in entry && entry.attempt) || undefined;
+    lines.push(...(await passagesOf(entry, run.view)).map((passage) => ({ at, attempt, ...passage })));
+  }
+  return { lines, next: from + page.length, more: from + page.length < all.length };
+}
+
+export async function promptOf(run: LiveRun, id: string): Promise<StepPrompt> {
+  stateOf(run, id);
+  for (const { entry } of run.history.of(id).toReversed()) {
+    const found = entry.kind === 'Checkpointed' && promptIn(await run.view.text(entry.body));
+    if (found) return found;
+  }
+  return { loaded: [], expired: false };
+}
+
+function promptIn(checkpoint: string): StepPrompt | undefined {
+  const remnant = asRemnant(checkpoint);
+  if (remnant)
+    return remnant.thread ? undefined : remnant.prompted && { loaded: remnant.prompted.loaded, expired: true };
+  const { thread, prompt } = checkpointSchema.parse(JSON.parse(checkpoint));
+  if (!prompt || thread !== undefined) return undefined;
+  const { system, user, complexity, loaded } = prompt;
+  const size = { chars: countPoints(system + user), tokens: estimateTokens(system + user) };
+  return { prompt: { system, user, complexity, ...size }, loaded, expired: false };
+}

@@ -1,0 +1,87 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { getRequestListener } from '@hono/node-server';
+import type { HttpBindings } from '@hono/node-server';
+import { Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { codeOf, InputError, messageOf } from '../../core/input/problem.ts';
+import { LogForbidden } from '../runs/runs.ts';
+import type { About } from './api.ts';
+import { guard } from './guard.ts';
+import { Refusal } from './refusal.ts';
+import { runRoutes } from './runs/routes.ts';
+import type { RunSource } from './runs/source.ts';
+import type { SkillSource } from './skills/layer.ts';
+import { skillRoutes } from './skills/routes.ts';
+
+const BODY_MIB = 4;
+const ASSETS = { 'page.js': 'text/javascript; charset=utf-8', 'page.css': 'text/css; charset=utf-8' };
+const ICON =
+  '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><rect width="24" height="24" rx="6" fill="#2563eb"/><path d="M4 12q4-8 8 0t8 0" fill="none" stroke="#fff" stroke-width="2.5" stroke-linecap="round"/></svg>';
+
+export interface Site {
+  about: About;
+  runs: RunSource;
+  skills: SkillSource;
+  /** The folder that holds the built page. */
+  dist: string;
+}
+
+/** Listens on loopback until `close`. The address has the token, which is new each time. */
+export async function serve(site: Site, port: number): Promise<{ address: string; close(): void }> {
+  const token = randomBytes(24).toString('hex');
+  const listener = getRequestListener(appOf(site, token).fetch, { overrideGlobalObjects: false });
+  const server = createServer((request, response) => void listener(request, response));
+  await once(server.listen(port, '127.0.0.1'), 'listening').catch((error: unknown) => {
+    const why = codeOf(error) === 'EADDRINUSE' ? 'is in use' : `can't be listened on (${messageOf(error)})`;
+    throw InputError.at('--port', `${port} ${why}. Give another, or leave --port out for a free one.`);
+  });
+  return {
+    address: `http://127.0.0.1:${(server.address() as AddressInfo).port}/?token=${token}`,
+    close: () => server.close().closeAllConnections(),
+  };
+}
+
+function appOf({ about, runs, skills, dist }: Site, token: string): Hono<{ Bindings: HttpBindings }> {
+  const app = new Hono<{ Bindings: HttpBindings }>();
+  const tooLarge = (): never => {
+    throw new Refusal(413, `The body is over ${BODY_MIB} MiB.`);
+  };
+  app.use(guard(token), bodyLimit({ maxSize: BODY_MIB * 2 ** 20, onError: tooLarge }));
+  app.get('/', (c) => c.html(shell(`?token=${token}`)));
+  app.get('/icon.svg', (c) => c.body(ICON, 200, { 'content-type': 'image/svg+xml' }));
+  for (const [file, type] of Object.entries(ASSETS))
+    app.get(`/${file}`, async (c) => c.body(await readFile(join(dist, file), 'utf8'), 200, { 'content-type': type }));
+  app.get('/api', (c) => c.json(about));
+  app.route('/api/runs', runRoutes(runs));
+  app.route('/api', skillRoutes(skills));
+  app.notFound((c) => c.json({ error: `There is no ${c.req.method} ${c.req.path}. See docs/ui.md.` }, 404));
+  app.onError((error, c) => {
+    if (error instanceof Refusal) return c.json({ error: error.message, problems: error.problems }, error.status);
+    return c.json({ error: error.message }, statusOf(error));
+  });
+  return app;
+}
+
+function statusOf(error: Error): 400 | 403 | 500 {
+  if (error instanceof InputError) return 400;
+  const { cause } = error;
+  const denied = cause instanceof Error && 'status' in cause && cause.status === 403;
+  return denied || error instanceof LogForbidden ? 403 : 500;
+}
+
+const shell = (query: string): string => `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Skillwave</title>
+<link rel="icon" href="/icon.svg${query}">
+<link rel="stylesheet" href="/page.css${query}">
+<script type="module" src="/page.js${query}"></script>
+<body><noscript>This page needs JavaScript.</noscript></body>
+</html>
+`;

@@ -1,0 +1,72 @@
+import type { Skill } from '../../../core/catalog/catalog.ts';
+import { unmetGates } from '../../../core/catalog/gates.ts';
+import { checkBody, costsOf } from '../../../core/catalog/lint/cost.ts';
+import { lintTree } from '../../../core/catalog/lint/lint.ts';
+import type { Lint } from '../../../core/catalog/lint/lint.ts';
+import type { Problem } from '../../../core/input/problem.ts';
+import type { SkillList, SkillRow } from '../api.ts';
+import { filesBySkill } from './files.ts';
+import { layerOf } from './layer.ts';
+import type { Layer, SkillSource, Stack } from './layer.ts';
+
+const NO_COST = { listing: 0, body: 0, resources: 0, shared: 0 };
+
+/** A cluster has no files as they were written, so it gets only the checks of loading and of length. */
+function lintOf({ tree, catalog }: Layer): Pick<Lint, 'problems' | 'costs'> {
+  if (tree) return lintTree(tree, catalog);
+  const lengths = [...catalog.skills.values()].flatMap((skill) => checkBody(catalog, skill));
+  return { problems: [...catalog.problems, ...lengths], costs: costsOf(catalog) };
+}
+
+/** A layer's cost and findings for each skill, and the findings that are of none. */
+export function findingsOf(layer: Layer): { of(id: string): Pick<SkillRow, 'tokens' | 'problems'>; rest: Problem[] } {
+  const { problems, costs } = lintOf(layer);
+  const files = filesBySkill(layer);
+  const owned = new Set([...files.values()].flat());
+  const tokens = new Map(costs.map(({ id, ...cost }) => [id, cost]));
+  return {
+    of: (id) => ({
+      tokens: tokens.get(id) ?? NO_COST,
+      problems: problems.filter(({ path }) => files.get(id)?.includes(path)),
+    }),
+    rest: problems.filter(({ path }) => !owned.has(path)),
+  };
+}
+
+export function listOf(stack: Stack, { env }: SkillSource): SkillList {
+  const { layers } = stack;
+  const list: SkillList = {
+    skills: [],
+    layers: layers.map(({ name, catalog, dir }) => ({
+      name,
+      skills: catalog.skills.size,
+      editable: dir !== undefined,
+    })),
+    folder: layers.at(-1)?.dir,
+    problems: [...stack.problems],
+  };
+  for (const [level, layer] of layers.entries()) {
+    const findings = findingsOf(layer);
+    const prefix = layer.dir === undefined ? '' : `${layer.dir}/`;
+    list.problems.push(...findings.rest.map((problem) => ({ ...problem, path: prefix + problem.path })));
+    for (const skill of layer.catalog.skills.values()) {
+      if (layerOf(stack, skill.id) !== layer) continue;
+      list.skills.push({
+        ...aboutSkill(skill),
+        ...findings.of(skill.id),
+        layer: layer.name,
+        overrides: layers.slice(0, level).flatMap(({ name, catalog }) => (catalog.skills.has(skill.id) ? name : [])),
+        editable: layer.dir !== undefined,
+        gates: unmetGates(skill, {}),
+        lacks: env ? unmetGates(skill, env) : skill.gates.missingFiles.map((file) => `the file ${file}`),
+      });
+    }
+  }
+  list.skills.sort((a, b) => a.id.localeCompare(b.id, 'en'));
+  return list;
+}
+
+function aboutSkill(skill: Skill): Pick<SkillRow, Exclude<keyof SkillRow & keyof Skill, 'gates'>> {
+  const { id, description, keywords, format, source, allowedTools, modelInvocable } = skill;
+  return { id, description, keywords, format, source, allowedTools, modelInvocable };
+}
