@@ -246,7 +246,8 @@ it.skipIf(!llamaServer)('has its request and schema accepted by a real llama-ser
   const llama = await startLlama();
   onTestFinished(() => llama.close());
   const { attempt, plan } = planner(llama.url, smallCatalog(), { maxOutputTokens: 40 })();
-  await expect(plan).rejects.toMatchObject({ failure: { reason: 'OutputLimit' }, usage: { outputTokens: 40 } });
+  await expect(plan).rejects.toMatchObject({ failure: { reason: 'OutputLimit' } });
+  expect(attempt.usages).toMatchObject([{ outputTokens: 40 }]);
   expect(attempt.warnings).toEqual([]);
 
   // The model knows nothing, so only a grammar made from the schema can start its reply as a plan starts.
