@@ -101,7 +101,9 @@ export class Fleet {
   /** Calls `changed` for each event about this Job or its pods. Gives what ends that. */
   follow(jobKey: string, changed: () => void): () => void {
     this.#followers.set(jobKey, changed);
-    return () => void (this.#followers.get(jobKey) === changed && this.#followers.delete(jobKey));
+    return () => {
+      if (this.#followers.get(jobKey) === changed) this.#followers.delete(jobKey);
+    };
   }
 
   #jobChanged(job: JobObject): void {

@@ -23,7 +23,7 @@ const template = {
   profiles: new Map(),
   controller: { address: 'controller:1', serverName: 'controller', ca: '' },
 };
-const eventually = <T>(read: () => T) => expect.poll(read, { timeout: 20_000 });
+const patiently = { timeout: 20_000 };
 
 /** A server that keeps Jobs and makes no pod by itself. `intercept` may answer a create; `store` makes its Job. */
 async function cluster(pods = 9, intercept?: (response: ServerResponse, store: () => void) => unknown) {
@@ -105,11 +105,11 @@ const fullQuota = { message: 'exceeded quota: jobs' };
 it('makes one Job where a create succeeds and drops its connection, and where a new controller orders it again', async () => {
   const { jobs, calls, launch, lead } = await cluster(9, (response, store) => [store(), response.destroy()]);
   const first = launch(1);
-  await eventually(() => first).toEqual(['starting']);
+  await expect.poll(() => first, patiently).toEqual(['starting']);
   const next = await lead();
   expect(next.launch(1)).toEqual(['starting']);
   next.launch(2);
-  await eventually(() => calls).toContain('POST 2');
+  await expect.poll(() => calls, patiently).toContain('POST 2');
   expect([...jobs.keys()]).toEqual([jobName(run, 1), jobName(run, 2)]);
 });
 
@@ -120,38 +120,38 @@ it("tries again after a clash over a quota's count, which has the status of a na
     (response) => ++creates < 2 && answer(response, 409, { reason: 'Conflict' }),
   );
   launch(1);
-  await eventually(() => jobs.size).toBe(1);
+  await expect.poll(() => jobs.size, patiently).toBe(1);
 });
 
 it('reports a full quota on Jobs once, and tries until there is room', async () => {
   let creates = 0;
   const { jobs, pod, launch } = await cluster(9, (response) => ++creates < 3 && answer(response, 403, fullQuota));
   const seen = launch(1);
-  await eventually(() => jobs.size).toBe(1);
+  await expect.poll(() => jobs.size, patiently).toBe(1);
   pod(1, running);
-  await eventually(() => seen).toEqual([`heldUp ${QUOTA}`, 'running']);
+  await expect.poll(() => seen, patiently).toEqual([`heldUp ${QUOTA}`, 'running']);
 });
 
 it('takes back a Job whose pod a quota refuses, and makes it again', async () => {
   const { calls, pod, refusePod, launch } = await cluster();
   const seen = launch(1);
-  await eventually(() => seen).toEqual(['starting']);
+  await expect.poll(() => seen, patiently).toEqual(['starting']);
   refusePod(1, 'Error creating: pods "p" is forbidden: exceeded quota: pods');
-  await eventually(() => calls).toEqual(['POST 1', 'DELETE 1', 'POST 1']);
+  await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1', 'POST 1']);
   pod(1, running);
-  await eventually(() => seen).toEqual(['starting', `heldUp ${QUOTA}`, 'running']);
+  await expect.poll(() => seen, patiently).toEqual(['starting', `heldUp ${QUOTA}`, 'running']);
 });
 
 it('tells of any other refusal of a pod, and of a volume that is missing', async () => {
   const { calls, pod, event, refusePod, launch } = await cluster();
   const seen = launch(1);
-  await eventually(() => seen).toEqual(['starting']);
+  await expect.poll(() => seen, patiently).toEqual(['starting']);
   refusePod(1, 'Error creating: pods "p" is forbidden: violates PodSecurity');
-  await eventually(() => seen.at(-1)).toBe('heldUp PodRefused');
+  await expect.poll(() => seen.at(-1), patiently).toBe('heldUp PodRefused');
   pod(1, {});
-  await eventually(() => seen.at(-1)).toBe('starting');
+  await expect.poll(() => seen.at(-1), patiently).toBe('starting');
   event('FailedMount', { name: 'pod-1', uid: 'pod-1' }, 'secret "keys" not found');
-  await eventually(() => seen.at(-1)).toBe('heldUp FailedMount');
+  await expect.poll(() => seen.at(-1), patiently).toBe('heldUp FailedMount');
   expect(calls).toEqual(['POST 1']);
 });
 
@@ -159,33 +159,33 @@ it('reports an assigned pod that is gone as lost, and makes no Job for it', asyn
   const { calls, launch } = await cluster();
   expect(launch(1, { instance: 'pod-uid' })).toEqual(['lost PodDeleted']);
   launch(2);
-  await eventually(() => calls).toEqual(['POST 2']);
+  await expect.poll(() => calls, patiently).toEqual(['POST 2']);
 });
 
 it("holds a stopped worker's place until its pod has ended", async () => {
   const { calls, pod, launcher, launch } = await cluster(1);
   const [first, second] = [launch(1), launch(2)];
-  await eventually(() => first).toEqual(['starting']);
+  await expect.poll(() => first, patiently).toEqual(['starting']);
   pod(1, running);
-  await eventually(() => [first.at(-1), second]).toEqual(['running', [`heldUp ${QUOTA}`]]);
+  await expect.poll(() => [first.at(-1), second], patiently).toEqual(['running', [`heldUp ${QUOTA}`]]);
   launcher.stop(1);
-  await eventually(() => launcher.wants(1)).toBe(false);
+  await expect.poll(() => launcher.wants(1), patiently).toBe(false);
   const third = launch(3);
-  await eventually(() => third).toEqual([`heldUp ${QUOTA}`]);
+  await expect.poll(() => third, patiently).toEqual([`heldUp ${QUOTA}`]);
   expect(calls).not.toContain('POST 2');
   pod(1, { phase: 'Succeeded' });
-  await eventually(() => second).toEqual([`heldUp ${QUOTA}`, 'starting']);
+  await expect.poll(() => second, patiently).toEqual([`heldUp ${QUOTA}`, 'starting']);
   expect(calls).not.toContain('POST 3');
 });
 
 it('frees the place of a pod that a lost node has left terminating', async () => {
   const { calls, pod, launcher, launch } = await cluster(1);
   const [first] = [launch(1), launch(2)];
-  await eventually(() => first).toEqual(['starting']);
+  await expect.poll(() => first, patiently).toEqual(['starting']);
   pod(1, running, { deletionTimestamp: new Date(Date.now() - 29_000).toISOString() });
-  await eventually(() => first.at(-1)).toBe('lost PodDeleted');
+  await expect.poll(() => first.at(-1), patiently).toBe('lost PodDeleted');
   launcher.stop(1);
-  await eventually(() => calls).toEqual(['POST 1', 'DELETE 1', 'POST 2']);
+  await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1', 'POST 2']);
 });
 
 it('deletes the Job of a worker that is stopped while it is being made', async () => {
@@ -194,20 +194,20 @@ it('deletes the Job of a worker that is stopped while it is being made', async (
     held.push(() => [store(), answer(response, 201)]),
   );
   launch(1);
-  await eventually(() => held).toHaveLength(1);
+  await expect.poll(() => held, patiently).toHaveLength(1);
   launcher.stop(1);
   held[0]!();
-  await eventually(() => calls).toEqual(['POST 1', 'DELETE 1']);
+  await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1']);
   expect(jobs.size).toBe(0);
 });
 
 it('has an early worker give way to a pod with no node, and keeps its Job until the log has let it go', async () => {
   const { jobs, pod, launcher, launch } = await cluster();
   const [early] = [launch(1, { early: true }), launch(2)];
-  await eventually(() => jobs.size).toBe(2);
+  await expect.poll(() => jobs.size, patiently).toBe(2);
   pod(1, running);
   pod(2, noNode);
-  await eventually(() => early.at(-1)).toBe('lost Unschedulable');
+  await expect.poll(() => early.at(-1), patiently).toBe('lost Unschedulable');
   // A commit that was under way has given it its step.
   launcher.need(1);
   expect([early.at(-1), jobs.size]).toEqual(['running', 2]);
@@ -220,10 +220,10 @@ it('has an early worker give up at the first refusal, of its Job or of its pod',
     (response) => ++creates < 2 && answer(response, 403, fullQuota),
   );
   const first = launch(1, { early: true });
-  await eventually(() => first).toEqual([`lost ${QUOTA}`]);
+  await expect.poll(() => first, patiently).toEqual([`lost ${QUOTA}`]);
   const second = launch(2, { early: true });
-  await eventually(() => second).toEqual(['starting']);
+  await expect.poll(() => second, patiently).toEqual(['starting']);
   refusePod(2, 'violates PodSecurity');
-  await eventually(() => second.at(-1)).toBe('lost PodRefused');
+  await expect.poll(() => second.at(-1), patiently).toBe('lost PodRefused');
   expect(calls).toEqual(['POST 1', 'POST 2']);
 });

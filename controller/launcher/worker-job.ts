@@ -33,6 +33,12 @@ export interface JobSetting {
 const isRefusal = (error: unknown): boolean =>
   hasStatus(error, 403) || (hasStatus(error, 500) && messageOf(error).includes('webhook'));
 
+/** What the namespace's other workers are told of a quota's refusal, which names this one's Job or pod. */
+const turnAt = ({ reason, message }: Cause): Cause => ({
+  reason,
+  message: `it waits for its turn at a full quota: ${message.replace(/^.* is forbidden: /, '')}`,
+});
+
 /** One worker's Job: from its wait for room to its deletion. */
 export class WorkerJob implements Claim {
   readonly key: string;
@@ -178,7 +184,7 @@ export class WorkerJob implements Claim {
     this.#then(async () => {
       if (job !== undefined) await this.#persist(() => this.#delete());
       this.#made = false;
-      if (!this.#ended) this.#setting.fleet.room.refused(this, cause);
+      if (!this.#ended) this.#setting.fleet.room.refused(this, turnAt(cause));
     });
   }
 

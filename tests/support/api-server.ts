@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import type { ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -23,6 +23,7 @@ export async function scriptedApi(handle: (request: ApiRequest, response: Server
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
   onTestFinished(() => {
     stopping.abort();
     server.close().closeAllConnections();
