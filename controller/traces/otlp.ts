@@ -1,0 +1,55 @@
+// The only file that loads OpenTelemetry. It is imported only where tracing is on.
+import { SpanKind, SpanStatusCode, TraceFlags } from '@opentelemetry/api';
+import type { HrTime, SpanContext } from '@opentelemetry/api';
+import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
+import { resourceFromAttributes } from '@opentelemetry/resources';
+import type { ReadableSpan } from '@opentelemetry/sdk-trace';
+import type { Receiver } from './sender.ts';
+import type { Attributes, Span } from './span.ts';
+
+const instrumentationScope = { name: 'skillwave', schemaUrl: 'https://opentelemetry.io/schemas/1.41.0' };
+
+/** An OTLP/HTTP receiver. The resource names no pod, since any replica may send any part of a trace. */
+export function otlpReceiver(endpoint: string, install: { name: string; namespace: string }): Receiver {
+  const url = new URL(endpoint);
+  url.pathname = url.pathname.replace(/(\/v1\/traces)?\/*$/, '/v1/traces');
+  const exporter = new OTLPTraceExporter({ url: url.href });
+  const resource = resourceFromAttributes({ 'service.name': install.name, 'k8s.namespace.name': install.namespace });
+  return (traceId, spans) =>
+    new Promise((resolve, reject) => {
+      const readable = spans.map((span) => ({ ...readableOf(traceId, span), resource }));
+      exporter.export(readable, ({ error }) => (error ? reject(error) : resolve()));
+    });
+}
+
+function readableOf(traceId: string, span: Span): Omit<ReadableSpan, 'resource'> {
+  const contextOf = (spanId: string): SpanContext => ({ traceId, spanId, traceFlags: TraceFlags.SAMPLED });
+  return {
+    name: span.name,
+    kind: span.client ? SpanKind.CLIENT : SpanKind.INTERNAL,
+    spanContext: () => contextOf(span.id),
+    parentSpanContext: span.parent === undefined ? undefined : contextOf(span.parent),
+    startTime: hrTime(span.start),
+    endTime: hrTime(span.end),
+    duration: hrTime(span.end - span.start),
+    status: span.error ? { code: SpanStatusCode.ERROR, ...span.error } : { code: SpanStatusCode.UNSET },
+    attributes: defined(span.attributes),
+    events: span.events.map(({ name, at, attributes }) => ({
+      name,
+      time: hrTime(at),
+      attributes: defined(attributes),
+    })),
+    links: [],
+    ended: true,
+    instrumentationScope,
+    droppedAttributesCount: 0,
+    droppedEventsCount: span.droppedEvents,
+    droppedLinksCount: 0,
+  };
+}
+
+const hrTime = (ms: number): HrTime => [Math.floor(ms / 1000), Math.floor((ms % 1000) * 1e6)];
+
+function defined(attributes: Attributes): Attributes {
+  return Object.fromEntries(Object.entries(attributes).filter(([, value]) => value !== undefined));
+}
