@@ -58,6 +58,8 @@ const settingsSchema = z.object({
     .trim()
     .pipe(z.url({ protocol: /^https?$/, error: 'the Secret named by webhook.secret must hold an http or https URL' }))
     .optional(),
+  /** Set where tracing is on. The exporter itself reads OTEL_EXPORTER_OTLP_HEADERS. */
+  SKILLWAVE_TRACING: json(z.object({ endpoint: z.url({ protocol: /^https?$/ }), content: z.boolean() })).optional(),
   SKILLWAVE_STATUS_OUTPUT: z.stringbool(),
   SKILLWAVE_LOG_LEVEL: z.string(),
 });

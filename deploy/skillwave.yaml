@@ -2721,6 +2721,10 @@ spec:
         app.kubernetes.io/instance: skillwave
         app.kubernetes.io/component: controller
         app.kubernetes.io/version: 0.1.0
+      annotations:
+        prometheus.io/path: /metrics
+        prometheus.io/port: "9090"
+        prometheus.io/scrape: "true"
     spec:
       serviceAccountName: skillwave
       enableServiceLinks: false

@@ -6,6 +6,14 @@ const textMap = z.record(z.string(), z.string());
 const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
 const resources = z.strictObject({ requests: quantities.optional(), limits: quantities.optional() });
 const kubernetesObject = z.record(z.string(), z.unknown());
+const optionalUrl = z.string().regex(/^(https?:\/\/\S+)?$/);
+const prometheusDuration = z.string().regex(/^(\d+[smhd])+$/);
+const alertOverride = z.strictObject({
+  enabled: z.boolean().optional(),
+  for: prometheusDuration.optional(),
+  above: z.number().nonnegative().optional(),
+  labels: textMap.optional(),
+});
 
 /** The source of the chart's values.schema.json. Helm refuses any value that is not here. */
 export const chartValuesSchema = z.strictObject({
@@ -46,6 +54,28 @@ export const chartValuesSchema = z.strictObject({
   webhook: z.strictObject({
     secret: z.string().describe('A Secret with the URL that is told of runs which are blocked, failed or done.'),
     key: z.string().min(1).describe('The key of the URL in that Secret.'),
+  }),
+  monitoring: z.strictObject({
+    scrapeAnnotations: z.boolean().describe('Whether pods have prometheus.io/*, where there is no ServiceMonitor.'),
+    docsUrl: optionalUrl.describe("Where docs/ is published, for the alerts' links to runbook.md."),
+    serviceMonitor: z.strictObject({ enabled: z.boolean(), interval: prometheusDuration, labels: textMap }),
+    alerts: z.strictObject({
+      prometheusRule: z.boolean().describe('Whether the release holds the alerts as a PrometheusRule.'),
+      configMap: z.boolean().describe('Whether it holds them as a plain rules file, in a ConfigMap.'),
+      labels: textMap.describe('For the PrometheusRule and the ConfigMap.'),
+      selector: z.string().describe("Label matchers that pick this install's series."),
+      overrides: z.record(z.string(), alertOverride).describe("By an alert's name."),
+    }),
+    dashboard: z.strictObject({
+      enabled: z.boolean().describe('Whether the release holds the Grafana dashboard, in a ConfigMap.'),
+      labels: textMap,
+      annotations: textMap,
+    }),
+  }),
+  tracing: z.strictObject({
+    endpoint: optionalUrl.describe('An OTLP/HTTP receiver, without /v1/traces. Tracing is off where this is empty.'),
+    headersSecret: z.string().describe('A Secret whose key `headers` holds name=value,name=value.'),
+    content: z.boolean().describe("Whether spans hold prompts, replies, and tools' arguments and results."),
   }),
   networkPolicy: z.strictObject({
     enabled: z.boolean().describe("Whether only worker pods may reach the controller's gRPC port."),

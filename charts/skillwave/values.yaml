@@ -38,6 +38,37 @@ webhook:
   secret: ''
   key: url
 
+# docs/monitoring.md describes these two.
+monitoring:
+  # prometheus.io/* on the controller's pods, unless there is a ServiceMonitor.
+  scrapeAnnotations: true
+  # Where docs/ is published, for the alerts' links to runbook.md.
+  docsUrl: ''
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    prometheusRule: false
+    configMap: false
+    labels: {}
+    # Label matchers that pick this install's series, such as job="skillwave".
+    selector: ''
+    # By an alert's name: enabled, for, above and labels.
+    overrides: {}
+  dashboard:
+    enabled: false
+    labels: { grafana_dashboard: '1' }
+    annotations: {}
+
+tracing:
+  # An OTLP/HTTP receiver, without /v1/traces. Tracing is off where this is empty.
+  endpoint: ''
+  # A Secret in the release's namespace, whose key `headers` holds name=value,name=value.
+  headersSecret: ''
+  # Whether spans hold prompts, replies, and tools' arguments and results.
+  content: false
+
 networkPolicy:
   enabled: false
   # NetworkPolicy peers that may read /metrics.

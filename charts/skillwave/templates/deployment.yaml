@@ -17,7 +17,9 @@ spec:
     metadata:
       labels:
         {{- include "skillwave.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- $scraped := and .Values.monitoring.scrapeAnnotations (not .Values.monitoring.serviceMonitor.enabled) }}
+      {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9090" "prometheus.io/path" "/metrics" }}
+      {{- with mergeOverwrite (ternary $scrape (dict) $scraped) .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -82,6 +84,18 @@ spec:
             {{- if .Values.webhook.secret }}
             - name: SKILLWAVE_WEBHOOK_URL
               valueFrom: { secretKeyRef: { name: {{ quote .Values.webhook.secret }}, key: {{ quote .Values.webhook.key }} } }
+            {{- end }}
+            {{- with .Values.tracing }}
+            {{- if .endpoint }}
+            - name: SKILLWAVE_TRACING
+              value: {{ omit . "headersSecret" | toJson | replace "$" "$$" | quote }}
+            {{- with .headersSecret }}
+            - name: OTEL_EXPORTER_OTLP_HEADERS
+              valueFrom: { secretKeyRef: { name: {{ quote . }}, key: headers } }
+            {{- end }}
+            {{- else if or .headersSecret .content }}
+            {{- fail "tracing has settings but no endpoint; set tracing.endpoint, or remove them" }}
+            {{- end }}
             {{- end }}
             - name: SKILLWAVE_STATUS_OUTPUT
               value: {{ .Values.statusOutput | quote }}
