@@ -19,6 +19,7 @@ import { Snapshots } from './reconcile/snapshots.ts';
 import { templateNameOf } from './reconcile/start-template.ts';
 import type { Replica, Term } from './reconcile/term.ts';
 import { Scheduler } from './schedule/scheduler.ts';
+import { tracerFor } from './traces/setup.ts';
 
 /** A snapshot outlives its last run by this, so that a run which is deleted and applied again finds it. */
 const COLLECT_AFTER_MS = 5000;
@@ -48,6 +49,8 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     if (isInScope(watchNamespaces, namespace)) collections.addAfter(namespace, COLLECT_AFTER_MS);
   };
 
+  const tracer = replica.tracing && tracerFor(replica, replica.tracing, (key) => mirrors.workflows.get(key), signal);
+
   const namespaceOf = ({ metadata }: KubeObject): string => metadata.namespace;
   const fleet = new Fleet({
     api,
@@ -64,6 +67,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
         const { metadata } = workflow;
         const name = templateNameOf(workflow);
         reconciler.noticed(workflow);
+        tracer?.noticed(workflow);
         sweeps.add(keyOf(metadata));
         if (name !== undefined) schedules.add(keyOf({ namespace: metadata.namespace, name }));
       },
@@ -127,7 +131,9 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     ...global.map((namespace) => startInScope([namespace], [catalogWatches], signal)),
   ]);
   await reconciler.start();
-  for (const each of [runs, schedules, sweeps, collections, wakePending]) each.start();
+  const queues = { runs, schedules, commands: sweeps, snapshots: collections, ...(tracer && { traces: tracer.queue }) };
+  for (const each of [...Object.values(queues), wakePending]) each.start();
+  replica.metrics.watch({ ...mirrors, queues }, signal);
   return reconciler;
 }
 

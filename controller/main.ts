@@ -21,6 +21,7 @@ import { podGate } from './rpc/pod-gate.ts';
 import { serveWorkers } from './rpc/server.ts';
 import { ports, readSettings } from './settings.ts';
 import { setUpStorage } from './store/setup.ts';
+import { setUpTracing } from './traces/setup.ts';
 
 const settings = readSettings(process.env);
 const { SKILLWAVE_NAMESPACE: namespace, SKILLWAVE_NAME: name, SKILLWAVE_POD_IP: ip } = settings;
@@ -37,8 +38,9 @@ process.once('SIGTERM', () => stopping.abort());
 
 const config = new KubeConfig();
 config.loadFromCluster();
-const api = new Api(config);
 const metrics = new Metrics();
+const connect = (): Api => new Api(config, (status) => metrics.apiFailed(status));
+const api = connect();
 let serving = false;
 serveMetrics(ports.metrics, metrics, () => serving);
 
@@ -61,6 +63,7 @@ const replica: Replica = {
   watchNamespaces: settings.SKILLWAVE_WATCH_NAMESPACES,
   limits: settings.SKILLWAVE_LIMITS,
   metrics,
+  tracing: await setUpTracing(settings.SKILLWAVE_TRACING, { name, namespace }),
   logger,
   clock,
   storage: setUpStorage(settings, authority.certificate),
@@ -79,7 +82,7 @@ const replica: Replica = {
 };
 const election = new Election({
   // On connections of its own, so that a burst of Jobs can't hold up a renewal.
-  leases: new Collection(new Api(config), kinds.leases, namespace),
+  leases: new Collection(connect(), kinds.leases, namespace),
   name,
   identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${ports.grpc}`,
   clock,

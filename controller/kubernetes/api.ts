@@ -57,7 +57,11 @@ export class Api {
   readonly #watches = new Agent({ keepAlive: true });
   #credentials?: { options: Promise<RequestOptions>; until: number };
 
-  constructor(config: KubeConfig) {
+  readonly #onFailure?: (status?: number) => void;
+
+  /** `onFailure` is told of each request that is refused or, without a status, not answered. */
+  constructor(config: KubeConfig, onFailure?: (status?: number) => void) {
+    this.#onFailure = onFailure;
     this.#config = config;
     this.server = config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
   }
@@ -101,9 +105,13 @@ export class Api {
         request.destroy(new Error(`the API server at ${this.server} did not answer in time`)),
       );
       request.end(payload);
+    }).catch((error: unknown) => {
+      if (!signal.aborted) this.#onFailure?.();
+      throw error;
     });
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
+    this.#onFailure?.(status);
     if (status === 401) this.#credentials = undefined;
     throw new ApiError(status, await readText(response));
   }

@@ -39,6 +39,16 @@ export class WorkQueue {
     queueMicrotask(() => this.#dispatch());
   }
 
+  /** For a key that needs no look after all. */
+  forget(key: string): void {
+    this.#waiting.delete(key);
+  }
+
+  /** How many keys wait for their turn. */
+  get depth(): number {
+    return this.#waiting.size;
+  }
+
   /** Replaces any earlier call's timer for the key. */
   addAfter(key: string, ms: number): void {
     if (this.#options.signal.aborted) return;

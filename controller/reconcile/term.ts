@@ -9,6 +9,7 @@ import type { PodLimits } from '../launcher/room.ts';
 import type { Metrics } from '../metrics/metrics.ts';
 import type { Webhook } from '../notify/webhook.ts';
 import type { Storage } from '../store/setup.ts';
+import type { Tracing } from '../traces/setup.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { Events } from './events.ts';
 import type { Snapshots } from './snapshots.ts';
@@ -28,6 +29,7 @@ export interface Replica {
   user: string;
   webhook?: Webhook;
   metrics: Metrics;
+  tracing?: Tracing;
   logger: Logger;
   clock: Clock;
 }

@@ -56,6 +56,7 @@ export class Tracer {
     const key = keyOf(workflow.metadata);
     const exists = this.#options.watched(key) !== undefined;
     if (this.#followed.has(key) || (exists && owesSpans(workflow))) this.queue.add(key);
+    else this.queue.forget(key);
   }
 
   async #reconcile(key: string): Promise<Outcome> {
