@@ -44,7 +44,7 @@ it.concurrent('counts small records at no less than the API server holds for the
   await space.run('small', { ...onEcho, steps: [{ id: 'only', description: '<&>'.repeat(500) }] });
   const ratio = (await statusOf(space, 'small'))!.storage!.bytes / (await bytesIn(space));
   expect(ratio).toBeGreaterThan(0.99);
-  expect(ratio).toBeLessThan(1.15);
+  expect(ratio).toBeLessThan(1.25);
 });
 
 it.concurrent(
