@@ -9,8 +9,6 @@ import { RunCounters } from './counters.ts';
 import { LeaderGauges } from './gauges.ts';
 import { Instruments } from './instruments.ts';
 
-export type { Census };
-
 const COMMIT_BUCKETS = [0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
 type RefusalReason = Refusal | 'Unauthenticated' | 'PermissionDenied';
@@ -78,8 +76,6 @@ export class Metrics {
     this.#commit.observe(Math.max(0, this.#clock.now() - commit.at) / 1000);
     this.#counters.committed(namespace, run, commit);
   }
-
-  summarized(..._unused: unknown[]): void {}
 
   refused(reason: RefusalReason): void {
     this.#refusals.inc({ reason });

@@ -9,7 +9,7 @@ import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { CommandObject, WorkflowObject } from '../kubernetes/objects.ts';
 import { done } from '../kubernetes/queue.ts';
 import type { Outcome } from '../kubernetes/queue.ts';
-import type { Census } from '../metrics/metrics.ts';
+import type { Census } from '../metrics/census.ts';
 import { FencedError } from '../store/log.ts';
 import { NewerFormatError } from '../store/record.ts';
 import { LastingStoreError } from '../store/store.ts';
@@ -155,7 +155,7 @@ export class Reconciler implements Census {
   *active(): ReturnType<Census['active']> {
     for (const { run, active } of this.#tracked.values()) {
       const summary = active?.status.summary;
-      if (summary && !hasEnded(summary.phase)) yield { ...run, summary };
+      if (summary && !hasEnded(summary.phase)) yield { ...run, summary, heldSince: active.status.heldSince };
     }
   }
 

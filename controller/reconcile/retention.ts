@@ -13,6 +13,7 @@ import { kubernetesStore } from '../store/kubernetes.ts';
 import { PRUNE_AFTER_MS } from '../store/log.ts';
 import { BucketError } from '../store/s3/bucket.ts';
 import { LastingStoreError } from '../store/store.ts';
+import { owesSpans } from '../traces/tracer.ts';
 import { unanswered } from './commands.ts';
 import type { Term } from './term.ts';
 
@@ -28,6 +29,8 @@ export function deleteAfterOf({ started, finished }: Run, workflow: WorkflowObje
 /** How long a log that can't be archived is left alone. */
 const DAMAGED_RETRY_MS = 3_600_000;
 const OUTAGE_RETRY_MS = 300_000;
+/** A trace is read from the log, so a deletion waits for it: this long at most. */
+const TRACE_GRACE_MS = 60_000;
 
 /** Deletes finished runs that ask for it, and expires the checkpoints of those that succeeded. One timer serves them all. */
 export class Retention {
@@ -82,6 +85,8 @@ export class Retention {
     const { api, mirrors, clock, signal, logger } = this.#term;
     const workflow = mirrors.workflows.get(key);
     if (!workflow || deletionTime(workflow) > clock.now() || unanswered(this.#term, key).length > 0) return done;
+    const grace = deletionTime(workflow) + TRACE_GRACE_MS - clock.now();
+    if (this.#term.tracing && grace > 0 && owesSpans(workflow)) return { kind: 'later', ms: Math.min(grace, 1000) };
     const { namespace, name, uid, resourceVersion } = workflow.metadata;
     const path = `${new Collection(api, kinds.workflows, namespace).path}/${name}`;
     const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };

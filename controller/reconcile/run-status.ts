@@ -20,6 +20,7 @@ export class RunStatus {
   readonly writer: StatusWriter;
   /** As last worked out, which may be half a second ago. */
   summary?: RunSummary;
+  heldSince?: number;
   parts?: string[];
   workersLaunched = 0;
   readonly #term: Term;
@@ -65,9 +66,9 @@ export class RunStatus {
   }
 
   #workOut(run: Run, workflow: WorkflowObject): { status: WorkflowStatus; deleteAfter?: string } {
-    const { metrics, statusOutput } = this.#term;
+    const { statusOutput } = this.#term;
     const summary = summarize(run);
-    if (this.summary) metrics.summarized(workflow.metadata.namespace, this.summary, summary);
+    this.heldSince = run.held && run.heldSince;
     this.summary = summary;
     this.parts = run.pin?.parts;
     this.workersLaunched = run.workersLaunched;
