@@ -90,6 +90,19 @@ const runCommands = (): Definition[] => [
     options: [flags.where(), option('--patch', 'print the file changes, for git apply')],
     load: async () => (await import('./commands/output.ts')).output,
   },
+  {
+    usage: 'ui',
+    summary: 'serve a page and a REST API for runs and skills, on loopback',
+    options: [
+      option('--port <number>', 'the port to listen on; a free one by default'),
+      flags.where(),
+      option('--catalog-name <name>', 'the cluster\'s catalog to show; "default" by default'),
+      option('--release-namespace <name>', "Skillwave's own namespace, which has the catalog's global layer"),
+      flags.catalog(),
+      flags.machine(),
+    ],
+    load: async () => (await import('./commands/ui.ts')).ui,
+  },
 ];
 
 const act = (): Promise<typeof import('./commands/act.ts')> => import('./commands/act.ts');

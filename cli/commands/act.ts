@@ -1,10 +1,10 @@
-import { whyNot } from '../../controller/engine/commands.ts';
 import { InputError } from '../../core/input/problem.ts';
 import type { CommandAction } from '../../core/run/entry.ts';
 import { parseBudget } from '../budget.ts';
 import { runJson } from '../runs/json.ts';
 import { LocalRuns } from '../runs/local.ts';
-import { checkAllowed, refuseOnCluster, secretsDirOf } from '../runs/machine.ts';
+import { orderToGoOn } from '../runs/local-order.ts';
+import { refuseOnCluster } from '../runs/machine.ts';
 import type { MachineOptions } from '../runs/machine.ts';
 import { carried, hint } from '../runs/next.ts';
 import { watchToEnd } from '../runs/report.ts';
@@ -71,25 +71,7 @@ async function act(name: string, order: Order, options: ActOptions, terminal: Te
 /** Gives the order, and carries the run on unless another process does. */
 async function goOnHere(name: string, order: Order, options: ActOptions, terminal: Terminal): Promise<ExitStatus> {
   const local = await new LocalRuns(terminal).find(name);
-  const owner = await local.owner();
-  const { run } = await RunView.of(local, terminal.signal);
-  const why = whyNot(run, order);
-  // A run that was interrupted needs no command: taking it over is enough.
-  const takesOver = why !== undefined && order.action === 'Retry' && run.started && !run.finished;
-  if (takesOver && owner !== undefined) {
-    const carried = `process ${owner} still carries it. If that is another program, delete ${local.ownerFile}`;
-    throw refused(local, order, carried);
-  }
-  if (why !== undefined && !takesOver) throw refused(local, order, why);
-  secretsDirOf(options);
-  if (owner === undefined) {
-    const open = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
-    checkAllowed(
-      open.map(({ step }) => step).filter(({ spec }) => order.action !== 'Reject' || spec.id !== order.step),
-      options,
-    );
-  }
-  const { refusal, carrier } = takesOver ? {} : await local.send(order, terminal.signal);
+  const { refusal, carrier } = await orderToGoOn(local, order, options, terminal.signal);
   if (refusal !== undefined) throw refused(local, order, refusal);
   if (carrier === undefined) return (await import('../runs/carry.ts')).carryToEnd(local, options, terminal);
   terminal.stderr.write(`Process ${carrier} carries ${local.name}, with the flags that it was given.\n`);

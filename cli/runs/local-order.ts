@@ -1,6 +1,6 @@
 import { whyNot } from '../../controller/engine/commands.ts';
 import type { LocalRun } from './local.ts';
-import { checkAllowed, secretsDirOf } from './machine.ts';
+import { checkAllowed, checkSecretsGiven, secretsDirOf } from './machine.ts';
 import type { MachineOptions } from './machine.ts';
 import type { Delivery, Order } from './runs.ts';
 import { RunView } from './view.ts';
@@ -26,10 +26,11 @@ export async function orderToGoOn(
   secretsDirOf(options);
   if (owner === undefined) {
     const open = [...run.steps.values()].filter(({ phase }) => phase !== 'Succeeded' && phase !== 'Skipped');
-    checkAllowed(
-      open.map(({ step }) => step).filter(({ spec }) => order.action !== 'Reject' || spec.id !== order.step),
-      options,
-    );
+    const steps = open
+      .map(({ step }) => step)
+      .filter(({ spec }) => order.action !== 'Reject' || spec.id !== order.step);
+    checkAllowed(steps, options);
+    checkSecretsGiven(steps, options);
   }
   return takesOver ? {} : local.send(order, signal);
 }

@@ -130,6 +130,11 @@ export class LocalRuns implements Runs {
     }
   }
 
+  /** Reads no log. */
+  async all(): Promise<LocalRun[]> {
+    return (await this.#names()).map((name) => new LocalRun(this.#home, name));
+  }
+
   async list(names?: string[]): Promise<ListedRun[]> {
     const listed: ListedRun[] = [];
     for (const name of names ?? (await this.#names())) {

@@ -31,6 +31,14 @@ export function checkAllowed(steps: readonly Step[], { allowShell = false }: Mac
   if (refusal !== undefined) throw new InputError([errorAt({ path: '--allow-shell' }, refusal)]);
 }
 
+/** Refuses to go on without the folder of the Secrets that a step names, which would fail that step. */
+export function checkSecretsGiven(steps: readonly Step[], { secrets }: MachineOptions): void {
+  const needy = steps.find(({ toolContainer }) => toolContainer?.secrets.length);
+  if (!needy || secrets !== undefined) return;
+  const names = needy.toolContainer?.secrets.join(', ');
+  throw InputError.at('--secrets', `step "${needy.spec.id}" needs ${names}. Add --secrets DIR, as no run stores it.`);
+}
+
 /** The steps of a cluster's workflow run here too, but without what only a pod can give them. */
 export function unusedHere(steps: readonly Step[]): string[] {
   return steps.flatMap(({ spec, toolContainer, profile }) => {

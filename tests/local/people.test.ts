@@ -97,3 +97,15 @@ it('refuses what would have no effect, with 2 and the reason, and logs none of i
   );
   expect(await json('get', 'test', '--local')).toMatchObject({ waits: true, decisions: [] });
 });
+
+it('refuses to go on without the flags that a later step needs, and leaves the question open', async () => {
+  const { run, file, workflow } = await laptop();
+  file('secrets/skillwave-env-x/KEY', 'value');
+  const steps = [{ ...gated.steps[0], tools: ['shell'], secrets: ['skillwave-env-x'] }];
+  const [shell, secrets] = ['--allow-shell', '--secrets=secrets'];
+  await run('run', workflow({ ...gated, steps }), shell, secrets);
+  const approve = (...flags: string[]) => run('approve', 'test', 'ship', '--local', ...flags);
+  expect(await approve(shell)).toMatchObject({ status: 2, stderr: expect.stringContaining('Add --secrets DIR') });
+  expect(await approve(secrets)).toMatchObject({ status: 2, stderr: expect.stringContaining('Add --allow-shell') });
+  expect((await approve(shell, secrets)).status).toBe(0);
+});
