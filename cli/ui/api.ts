@@ -132,6 +132,8 @@ export interface SkillList {
 }
 
 export interface SkillDetail extends SkillRow {
+  /** What is injected, without frontmatter. */
+  body: string;
   /** Its own files, the one with its body first. `path` is the one that `content` is of. */
   files: string[];
   path: string;

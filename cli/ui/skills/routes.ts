@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import type { Context } from 'hono';
 import { z } from 'zod';
+import { readText } from '../../../core/catalog/catalog.ts';
 import { loadTree } from '../../../core/catalog/load/load.ts';
 import { didYouMean, errorAt } from '../../../core/input/problem.ts';
 import { createRouter } from '../../../core/routing/router.ts';
@@ -68,10 +69,11 @@ function found(stack: Stack, id: string): Layer {
 }
 
 function detailOf(stack: Stack, source: SkillSource, id: string, path: string | undefined): SkillDetail {
-  const file = openFile(found(stack, id), id, path);
-  const row = listOf(stack, source).skills.find((skill) => skill.id === id);
-  if (!row) throw new Error(`the list lacks the skill "${id}"`);
-  return { ...row, ...file };
+  const layer = found(stack, id);
+  const skill = layer.catalog.skills.get(id);
+  const row = listOf(stack, source).skills.find((each) => each.id === id);
+  if (!skill || !row) throw new Error(`the list lacks the skill "${id}"`);
+  return { ...row, ...openFile(layer, id, path), body: readText(layer.catalog, skill.body) };
 }
 
 /** The file that an edit is for: one of the skill's own, or a new one in the top folder. */

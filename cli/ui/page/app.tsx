@@ -1,0 +1,86 @@
+import type { VNode } from 'preact';
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { About } from '../api.ts';
+import { api } from './client.ts';
+import { useGet } from './load.ts';
+import { Empty } from './parts/states.tsx';
+import { href, useRoute } from './route.ts';
+import type { Route } from './route.ts';
+import { RunsPage } from './runs/list.tsx';
+import { RunPage } from './runs/run.tsx';
+import { SkillsPage } from './skills/list.tsx';
+import { NewSkillPage } from './skills/new.tsx';
+import { SkillPage } from './skills/skill.tsx';
+
+export function App(): VNode {
+  const route = useRoute();
+  const about = useGet<About>(api``).value;
+  const main = useRef<HTMLElement>(null);
+  const page = route.path.join('/');
+  const section = route.path[0]?.includes('skill') ? 'skills' : 'runs';
+  useEffect(() => {
+    addEventListener('keydown', focusSearch);
+    return () => removeEventListener('keydown', focusSearch);
+  }, []);
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+    main.current?.focus({ preventScroll: true });
+  }, [page]);
+  return (
+    <>
+      <header class="top">
+        <a class="brand" href={href(['runs'])}>
+          <svg viewBox="0 0 24 24" aria-hidden="true">
+            <path d="M4 12q4-8 8 0t8 0" />
+          </svg>
+          Skillwave
+        </a>
+        <nav aria-label="Sections">
+          <a href={href(['runs'])} aria-current={section === 'runs' && 'page'}>
+            Runs
+          </a>
+          <a href={href(['skills'])} aria-current={section === 'skills' && 'page'}>
+            Skills
+          </a>
+        </nav>
+        <span class="place">{about?.place}</span>
+        <ThemeChoice />
+      </header>
+      <main ref={main} tabIndex={-1}>
+        <Page key={page} route={route} about={about} />
+      </main>
+    </>
+  );
+}
+
+function Page({ route: { path, query }, about }: { route: Route; about?: About }): VNode {
+  const [error] = useErrorBoundary() as [unknown, unknown];
+  const [section = 'runs', name] = path;
+  if (error instanceof Error) return <Empty title="This view has failed">{error.message}. Reload the page.</Empty>;
+  if (section === 'runs')
+    return name ? <RunPage name={name} query={query} /> : <RunsPage query={query} about={about} />;
+  if (section === 'skills') return name ? <SkillPage id={name} query={query} /> : <SkillsPage query={query} />;
+  if (section === 'new-skill') return <NewSkillPage overrides={query.overrides} />;
+  return <Empty title="There is no such page">Choose Runs or Skills above.</Empty>;
+}
+
+function focusSearch(event: KeyboardEvent): void {
+  if (event.key !== '/' || (event.target as Element).closest('input, textarea, select')) return;
+  event.preventDefault();
+  document.querySelector<HTMLElement>('input[type=search]')?.focus();
+}
+
+function ThemeChoice(): VNode {
+  const [theme, setTheme] = useState(localStorage.getItem('theme') ?? 'system');
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = theme;
+    localStorage.setItem('theme', theme);
+  }, [theme]);
+  return (
+    <select aria-label="Theme" value={theme} onChange={(event) => setTheme(event.currentTarget.value)}>
+      <option value="system">System theme</option>
+      <option value="light">Light</option>
+      <option value="dark">Dark</option>
+    </select>
+  );
+}

@@ -1,0 +1,40 @@
+import { formatUsd } from '../../../core/run/spending.ts';
+import type { Spent } from '../../../core/run/spending.ts';
+
+export { count } from '../../../core/input/text.ts';
+
+const numbers = new Intl.NumberFormat('en-US');
+
+export const number = (amount: number): string => numbers.format(amount);
+
+export const percent = (part: number, whole: number): string => `${whole > 0 ? (100 * part) / whole : 0}%`;
+
+export const clock = (at: number): string => new Date(at).toLocaleTimeString([], { hour12: false });
+
+export function duration(ms: number): string {
+  const seconds = Math.floor(ms / 1000);
+  if (seconds < 1) return `${Math.max(0, Math.round(ms))} ms`;
+  if (seconds < 60) return `${seconds < 10 ? (ms / 1000).toFixed(1) : seconds} s`;
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return `${minutes} min ${seconds % 60} s`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
+}
+
+export const tokensOf = (usage: Spent | undefined): number => (usage ? usage.inputTokens + usage.outputTokens : 0);
+
+/** Dollars where every model had a price, and else tokens. */
+export function cost(usage: Spent | undefined): string {
+  if (!usage || tokensOf(usage) === 0) return '–';
+  return usage.usd ? formatUsd(usage.usd) : `${number(tokensOf(usage))} tokens`;
+}
+
+export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const matches = (search: string, ...texts: (string | undefined)[]): boolean => {
+  const all = texts.join(' ').toLowerCase();
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => all.includes(word));
+};

@@ -1,0 +1,119 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { number, percent, sentence } from '../format.ts';
+import { useAction } from '../load.ts';
+import { here, refine } from '../route.ts';
+import { Alert } from './states.tsx';
+
+/** Links that set one field of the address. */
+export function Tabs(props: { field: string; names: readonly string[]; current: string; label: string }): VNode {
+  return (
+    <nav class="tabs" aria-label={props.label}>
+      {props.names.map((name) => (
+        <a href={here({ [props.field]: name })} aria-current={name === props.current && 'true'}>
+          {sentence(name)}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+export function Search({ label, value = '' }: { label: string; value?: string }): VNode {
+  return (
+    <input
+      type="search"
+      aria-label={label}
+      placeholder={`${label}  ( / )`}
+      value={value}
+      onInput={(event) => refine({ q: event.currentTarget.value })}
+    />
+  );
+}
+
+export function Filter(props: {
+  field: string;
+  label: string;
+  all: string;
+  options: readonly string[];
+  value?: string;
+}): VNode {
+  const { field, label, all, options, value = '' } = props;
+  return (
+    <select aria-label={label} value={value} onChange={(event) => refine({ [field]: event.currentTarget.value })}>
+      <option value="">{all}</option>
+      {options.map((option) => (
+        <option value={option}>{option}</option>
+      ))}
+    </select>
+  );
+}
+
+export function Meter({ part, whole }: { part: number; whole: number }): VNode {
+  return (
+    <span class="meter" aria-hidden="true">
+      <span style={{ width: percent(Math.min(part, whole), whole) }} />
+    </span>
+  );
+}
+
+/** One page of a long list, and the buttons that turn it. */
+export function usePage<T>(all: readonly T[], size = 50): [T[], VNode | false] {
+  const [wanted, setPage] = useState(0);
+  const last = Math.max(0, Math.ceil(all.length / size) - 1);
+  const page = Math.min(wanted, last);
+  const shown = all.slice(page * size, (page + 1) * size);
+  const pager = last > 0 && (
+    <div class="pager">
+      <span>
+        {number(page * size + 1)}–{number(page * size + shown.length)} of {number(all.length)}
+      </span>
+      <button disabled={page === 0} onClick={() => setPage(page - 1)}>
+        Previous
+      </button>
+      <button disabled={page === last} onClick={() => setPage(page + 1)}>
+        Next
+      </button>
+    </div>
+  );
+  return [shown, pager];
+}
+
+export interface ConfirmProps {
+  title: string;
+  verb: string;
+  danger?: boolean;
+  /** The dialog closes once this resolves, and shows why where it does not. */
+  onConfirm: (fields: FormData) => Promise<unknown>;
+  onClose: () => void;
+  children?: ComponentChildren;
+}
+
+export function Confirm({ title, verb, danger, onConfirm, onClose, children }: ConfirmProps): VNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const { busy, fault, act } = useAction();
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const close = (): void => dialog.current?.close();
+  return (
+    <dialog ref={dialog} aria-label={title} onClose={onClose}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          const fields = new FormData(event.currentTarget);
+          act(() => onConfirm(fields).then(close));
+        }}
+      >
+        <h2>{title}</h2>
+        {children}
+        <Alert fault={fault} />
+        <div class="buttons">
+          <button type="button" onClick={close}>
+            Back
+          </button>
+          <button class={danger ? 'danger solid' : 'solid'} aria-busy={busy}>
+            {verb}
+          </button>
+        </div>
+      </form>
+    </dialog>
+  );
+}

@@ -1,0 +1,110 @@
+import { createContext } from 'preact';
+import type { VNode } from 'preact';
+import { useContext } from 'preact/hooks';
+import { formatUsd } from '../../../../core/run/spending.ts';
+import type { RunAction, StepAction, StepNode } from '../../api.ts';
+import { api, call } from '../client.ts';
+import { number, sentence } from '../format.ts';
+import { Confirm } from '../parts/controls.tsx';
+import type { Run } from './use-run.ts';
+
+export type Order = { action: RunAction; step?: undefined } | { action: StepAction; step: StepNode };
+
+/** Opens the dialog for an order. It belongs to the page, so an update that moves a button does not close it. */
+export const Ask = createContext<(order: Order) => void>(() => undefined);
+
+const REPLIES: Record<string, StepAction> = {
+  AwaitingApproval: 'approve',
+  AwaitingAnswer: 'answer',
+  AwaitingDecision: 'approve',
+};
+
+const EFFECTS: Record<RunAction, string> = {
+  cancel: 'Steps at work are stopped. What is finished is kept, and a retry goes on from it.',
+  retry: 'The run goes on from its last commit. Finished steps and turns are not paid for again.',
+  suspend: 'Calls in flight end first. Then nothing starts until the run is resumed.',
+  resume: 'The run goes on from where it stopped.',
+};
+
+const verbOf = ({ action, step }: Order): string =>
+  action === 'approve' && step.reason === 'AwaitingDecision' ? 'Try again' : sentence(action);
+
+export function OrderButton({ order, solid }: { order: Order; solid?: boolean }): VNode {
+  const ask = useContext(Ask);
+  const stops = order.action === 'cancel' || order.action === 'reject';
+  return (
+    <button class={solid ? 'solid' : stops ? 'danger' : undefined} onClick={() => ask(order)}>
+      {verbOf(order)}
+      {order.step ? '' : ' run'}
+    </button>
+  );
+}
+
+/** The buttons of a step that waits for a person. A fan takes on an item's reason, but it is the item that waits. */
+export function Replies({ step, run }: { step: StepNode; run: Run }): VNode | null {
+  const action = REPLIES[step.reason ?? ''];
+  if (!action || step.health !== 'Blocked' || speaksForItem(step, run)) return null;
+  return (
+    <>
+      <OrderButton order={{ action, step }} solid />
+      <OrderButton order={{ action: 'reject', step }} />
+    </>
+  );
+}
+
+export const speaksForItem = (step: StepNode, run: Run): boolean =>
+  (step.items !== undefined || run.partial) &&
+  run.steps.some(({ itemOf, reason }) => itemOf === step.id && reason === step.reason);
+
+export function OrderDialog(props: { order: Order; run: Run; onGiven: () => void; onClose: () => void }): VNode {
+  const { order, run, onGiven, onClose } = props;
+  const { action, step } = order;
+  const give = async (fields: FormData): Promise<void> => {
+    const [note, usd, tokens] = ['note', 'usd', 'tokens'].map(
+      (name) => (fields.get(name) as string | null) || undefined,
+    );
+    const budget = (usd ?? tokens) && { usd: usd && Number(usd), tokens: tokens && Number(tokens) };
+    const path = step ? api`/runs/${run.name}/steps/${step.id}/${action}` : api`/runs/${run.name}/${action}`;
+    await call('POST', path, action === 'answer' ? { text: note } : { note, budget });
+    onGiven();
+  };
+  const verb = verbOf(order);
+  const title = step ? `${verb}: ${step.id}` : `${verb} ${run.name}?`;
+  return (
+    <Confirm
+      title={title}
+      verb={step ? verb : `${verb} run`}
+      danger={action === 'cancel' || action === 'reject'}
+      onConfirm={give}
+      onClose={onClose}
+    >
+      <p class="said">{step ? step.message : EFFECTS[order.action]}</p>
+      {action === 'resume' && <BudgetFields run={run} />}
+      <label>
+        {action === 'answer' ? 'Your answer' : 'Note (optional), kept in the log with your name'}
+        {action === 'answer' ? <textarea name="note" rows={4} required /> : <input name="note" autocomplete="off" />}
+      </label>
+    </Confirm>
+  );
+}
+
+/** Only a limit that the run has can be raised. Its status does not say which those are. */
+function BudgetFields({ run: { budget, partial } }: { run: Run }): VNode {
+  const { usd, tokens } = budget?.limit ?? {};
+  return (
+    <>
+      {(usd !== undefined || partial) && (
+        <label>
+          New total in dollars {usd !== undefined && `(now ${formatUsd(usd)})`}
+          <input name="usd" type="number" min={usd ?? 0} step="any" />
+        </label>
+      )}
+      {(tokens !== undefined || partial) && (
+        <label>
+          New total in tokens {tokens !== undefined && `(now ${number(tokens)})`}
+          <input name="tokens" type="number" min={tokens ?? 1} step={1} />
+        </label>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,129 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { StepNode } from '../../api.ts';
+import { api } from '../client.ts';
+import { cost, count, duration, number } from '../format.ts';
+import { useNow } from '../load.ts';
+import { PhaseBadge } from '../parts/badge.tsx';
+import { Tabs } from '../parts/controls.tsx';
+import { Alert, Empty, Loaded } from '../parts/states.tsx';
+import { FetchedText } from '../parts/text.tsx';
+import { useTitle } from '../route.ts';
+import type { Query } from '../route.ts';
+import { StepPanel } from '../step/panel.tsx';
+import { Attention } from './attention.tsx';
+import { RunCost } from './cost.tsx';
+import { RunGraph } from './graph.tsx';
+import { Ask, OrderButton, OrderDialog } from './orders.tsx';
+import type { Order } from './orders.tsx';
+import { StepTable } from './steps.tsx';
+import { Timeline } from './timeline.tsx';
+import { useRun } from './use-run.ts';
+import type { Run } from './use-run.ts';
+
+const TABS = ['graph', 'timeline', 'steps', 'cost', 'output', 'diff'];
+const TABS_OF_STATUS = ['graph', 'steps', 'output'];
+
+export function RunPage({ name, query }: { name: string; query: Query }): VNode {
+  const loading = useRun(name);
+  const [order, ask] = useState<Order>();
+  useTitle(loading.value ? `${loading.value.phase}: ${name}` : name);
+  return (
+    <Ask.Provider value={ask}>
+      <Loaded from={loading}>
+        {(run) => (
+          <>
+            <Heading run={run} />
+            <RunBody run={run} query={query} />
+            {order && <OrderDialog order={order} run={run} onGiven={loading.reload} onClose={() => ask(undefined)} />}
+          </>
+        )}
+      </Loaded>
+    </Ask.Provider>
+  );
+}
+
+function Heading({ run }: { run: Run }): VNode {
+  const { name, done, total, startedAt, finishedAt, usage, actions } = run;
+  const now = useNow(finishedAt === undefined);
+  return (
+    <div class="heading">
+      <h1>{name}</h1>
+      <span role="status">
+        <PhaseBadge {...run} />
+      </span>
+      <dl class="facts">
+        <dt>Steps</dt>
+        <dd>
+          {number(done)}/{number(total)}
+        </dd>
+        <dt>Time</dt>
+        <dd>{startedAt === undefined ? '–' : duration((finishedAt ?? now) - startedAt)}</dd>
+        <dt>Cost</dt>
+        <dd>{cost(usage)}</dd>
+      </dl>
+      <div class="buttons">
+        {actions.map((action) => (
+          <OrderButton key={action} order={{ action }} solid={action === 'retry' || action === 'resume'} />
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function RunBody({ run, query }: { run: Run; query: Query }): VNode {
+  const tabs = run.partial ? TABS_OF_STATUS : TABS;
+  const tab = tabs.find((each) => each === query.tab) ?? 'graph';
+  const chosen = run.byId.get(query.step ?? '');
+  return (
+    <div class={chosen ? 'split' : undefined}>
+      <div>
+        <Alert fault={run.fault === undefined ? undefined : { message: run.fault }} />
+        {run.forbidden && (
+          <p class="notice" data-health="Waiting">
+            This is the Workflow's status alone, which may lack steps: {run.forbidden}
+          </p>
+        )}
+        <Attention run={run} />
+        {run.warnings.length > 0 && (
+          <details class="notice" data-health="Concern">
+            <summary>{count(run.warnings.length, 'warning')}</summary>
+            <ul>
+              {run.warnings.map((warning) => (
+                <li>{warning}</li>
+              ))}
+            </ul>
+          </details>
+        )}
+        <Tabs label="Views of the run" field="tab" names={tabs} current={tab} />
+        <View run={run} tab={tab} chosen={chosen} query={query} />
+      </div>
+      {chosen && <StepPanel key={chosen.id} run={run} step={chosen} pane={query.pane} />}
+    </div>
+  );
+}
+
+function View({ run, tab, chosen, query }: { run: Run; tab: string; chosen?: StepNode; query: Query }): VNode {
+  const { name, phase } = run;
+  if (tab === 'output')
+    return (
+      <FetchedText
+        path={api`/runs/${name}/output`}
+        on={phase}
+        absent="A run's output is that of its last step that has succeeded."
+      />
+    );
+  if (tab === 'diff')
+    return (
+      <FetchedText
+        path={api`/runs/${name}/diff`}
+        on={phase}
+        isDiff
+        absent="A run with a workspace has its patch here once it has succeeded."
+      />
+    );
+  if (run.waves.length === 0) return <Empty title="No steps">The run has not started.</Empty>;
+  if (tab === 'timeline') return <Timeline run={run} />;
+  if (tab === 'steps') return <StepTable run={run} query={query} />;
+  return tab === 'cost' ? <RunCost run={run} /> : <RunGraph run={run} chosen={chosen} />;
+}

@@ -1,0 +1,121 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import type { StepNode } from '../../api.ts';
+import { api } from '../client.ts';
+import { cost, count, number, sentence } from '../format.ts';
+import { Badge } from '../parts/badge.tsx';
+import { Tabs } from '../parts/controls.tsx';
+import { Empty } from '../parts/states.tsx';
+import { FetchedText } from '../parts/text.tsx';
+import { here } from '../route.ts';
+import { worstFirst } from '../runs/fold.ts';
+import { Replies } from '../runs/orders.tsx';
+import { Timeline } from '../runs/timeline.tsx';
+import type { Run } from '../runs/use-run.ts';
+import { Attempts } from './attempts.tsx';
+import { PromptPane } from './prompt.tsx';
+import { TranscriptPane } from './transcript.tsx';
+
+const PANES = ['transcript', 'prompt', 'attempts', 'output', 'diff'];
+const PANES_OF_FAN = ['items', 'output', 'diff'];
+const DEPENDENCIES_SHOWN = 12;
+
+interface Props {
+  run: Run;
+  step: StepNode;
+  pane?: string;
+}
+
+/** It takes the focus, and gives it back when Escape closes it. */
+export function StepPanel({ run, step, pane }: Props): VNode {
+  const panel = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    panel.current?.focus({ preventScroll: matchMedia('(min-width: 1000px)').matches });
+    return () => {
+      if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
+    };
+  }, []);
+  const panes = step.items === undefined ? PANES : PANES_OF_FAN;
+  const shown = panes.find((each) => each === pane) ?? panes[0] ?? '';
+  const closed = here({ step: '' });
+  return (
+    <aside
+      class="card panel"
+      ref={panel}
+      tabIndex={-1}
+      aria-label={`Step ${step.id}`}
+      onKeyDown={({ key }) => key === 'Escape' && location.assign(closed)}
+    >
+      <div class="heading">
+        <h2>{step.id}</h2>
+        <Badge health={step.health} />
+        <div class="buttons">
+          <Replies step={step} run={run} />
+          <a class="button" href={closed} aria-label="Close the step" title="Close (Esc)">
+            ×
+          </a>
+        </div>
+      </div>
+      <Facts step={step} run={run} />
+      {run.forbidden ? (
+        <Empty title="Not yours to read">{sentence(run.forbidden)}</Empty>
+      ) : (
+        <>
+          <Tabs label="Views of the step" field="pane" names={panes} current={shown} />
+          <div class="pane" key={shown} tabIndex={0}>
+            <Pane run={run} step={step} pane={shown} />
+          </div>
+        </>
+      )}
+    </aside>
+  );
+}
+
+function Facts({ step, run }: Props): VNode {
+  const { wave, phase, agent, turns, usage, context, changedFiles, reason, message, activity, itemOf } = step;
+  const before = (step.dependsOn ?? []).filter((id) => run.byId.has(id));
+  const facts = [
+    `Wave ${number(wave)}`,
+    phase,
+    agent && `agent ${agent}`,
+    turns && count(turns, 'turn'),
+    turns && cost(usage),
+    context && `${Math.ceil(context * 100)}% of its context`,
+    changedFiles && `${count(changedFiles, 'file')} changed`,
+  ];
+  const link = (id: string): VNode => (
+    <a class="chip" href={here({ step: id })}>
+      {id}
+    </a>
+  );
+  return (
+    <>
+      <p class="aside">{facts.filter(Boolean).join(' · ')}</p>
+      {itemOf && <p class="aside chips">Item of {link(itemOf)}</p>}
+      {before.length > 0 && (
+        <p class="aside chips">
+          After {before.slice(0, DEPENDENCIES_SHOWN).map(link)}
+          {before.length > DEPENDENCIES_SHOWN && `and ${count(before.length - DEPENDENCIES_SHOWN, 'other')}`}
+        </p>
+      )}
+      {(message ?? activity) && (
+        <p class="notice said" data-health={step.health}>
+          {[reason && `${reason}: ${message}`, activity && `Now: ${activity}`].filter(Boolean).join('\n')}
+        </p>
+      )}
+    </>
+  );
+}
+
+function Pane({ run, step, pane }: Props): VNode {
+  const path = api`/runs/${run.name}/steps/${step.id}`;
+  if (pane === 'items')
+    return <Timeline run={run} steps={run.steps.filter(({ itemOf }) => itemOf === step.id).sort(worstFirst)} />;
+  if (pane === 'prompt') return <PromptPane path={path} step={step} />;
+  if (pane === 'attempts') return <Attempts path={path} step={step} />;
+  if (pane === 'transcript') return <TranscriptPane path={path} step={step} />;
+  const absent =
+    step.phase === 'Succeeded' ? 'The step has succeeded without any.' : 'It is here once the step has succeeded.';
+  return <FetchedText path={`${path}/${pane}`} on={step.phase} isDiff={pane === 'diff'} absent={absent} />;
+}
