@@ -151,8 +151,8 @@ describe('the ConfigMaps of one catalog', () => {
     ['is not JSON', () => [listing('{')], /JSON/],
     ['is of a later format', () => [listing('{"format": 2}')], /format 2/],
     ['has the wrong shape', () => rooted(2, Buffer.from('{}')), /parts: /],
-    ['inflates past its stated size', () => rooted(100, deflateRawSync(Buffer.alloc(8 * MiB))), /larger than 100/],
-    ['states a size past the limit', () => rooted(4096 * MiB, Buffer.from('x')), /larger than any/],
+    ['inflates past its stated size', () => rooted(100, deflateRawSync(Buffer.alloc(8 * MiB))), /stated size of 100 B/],
+    ['states a size past the limit', () => rooted(4096 * MiB, Buffer.from('x')), /past the limit/],
   ])('name an index that %s, and keep the rest', (_, broken, why) => {
     const catalog = read(...broken(), written('mine', version('Text.', 'b')));
     expect(idsIn(catalog)).toEqual(['b']);

@@ -1,13 +1,15 @@
 import { z } from 'zod';
 import { errorAt, InputError, messageOf } from '../input/problem.ts';
+import { formatBytes, limits } from '../limits.ts';
 import { byText } from './catalog.ts';
 import type { Catalog } from './catalog.ts';
 import { mergeCatalogs } from './layers.ts';
 import type { FileTree, TreeFile } from './load/file-tree.ts';
 import { loadTree } from './load/load.ts';
-import { FORMAT } from './pack/format.ts';
-import { digestSchema, indexSchema, partNameSchema } from './pack/index-schema.ts';
+import { FORMAT, MAX_INDEX_BYTES } from './pack/format.ts';
+import { digestSchema, indexSchema, listOf, partNameSchema } from './pack/index-schema.ts';
 import { openIndex, readIndex, verifiedParts } from './pack/read.ts';
+import type { Spend } from './pack/read.ts';
 import { writePack } from './pack/write.ts';
 
 export interface ConfigMap {
@@ -32,7 +34,7 @@ export const SHIPPED_ANNOTATION = 'skillwave.dev/shipped';
 /** The key that makes a labelled ConfigMap the index of a pack. */
 const INDEX_KEY = 'skillwave-index.json';
 
-const listingSchema = z.object({ format: z.literal(FORMAT), digest: digestSchema, parts: z.array(partNameSchema) });
+const listingSchema = z.object({ format: z.literal(FORMAT), digest: digestSchema, parts: listOf(partNameSchema) });
 
 type PartKind = 'catalog' | 'snapshot';
 
@@ -106,12 +108,24 @@ export function readConfigMaps(labelled: readonly ConfigMap[], parts: ReadonlyMa
     return isIndex(configMap) ? 1 : 2;
   };
   const ordered = labelled.toSorted((a, b) => rank(a) - rank(b) || byText(a.metadata.name, b.metadata.name));
-  return mergeCatalogs(ordered.map((configMap) => readConfigMap(configMap, parts)));
+  const spend = allowance();
+  return mergeCatalogs(ordered.map((configMap) => readConfigMap(configMap, parts, spend)));
 }
 
-function readConfigMap(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>): Catalog {
+/** An index is a few bytes, so many of them could have one large pack inflated without end. */
+function allowance(): Spend {
+  const most = MAX_INDEX_BYTES + limits.catalogBytes;
+  let spent = 0;
+  return (bytes) => {
+    if (spent + bytes > most)
+      throw new Error(`The catalog's packs inflate past the limit of ${formatBytes(most)} together.`);
+    spent += bytes;
+  };
+}
+
+function readConfigMap(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>, spend: Spend): Catalog {
   try {
-    return isIndex(configMap) ? readPack(configMap, parts) : loadTree(treeOf(configMap));
+    return isIndex(configMap) ? readPack(configMap, parts, spend) : loadTree(treeOf(configMap));
   } catch (error) {
     if (error instanceof InputError) return { ...mergeCatalogs([]), problems: error.problems };
     const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
@@ -137,13 +151,14 @@ function listingOf(configMap: ConfigMap): z.infer<typeof listingSchema> {
   return listingSchema.parse(listing);
 }
 
-function readPack(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>): Catalog {
+function readPack(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>, spend: Spend): Catalog {
   const { digest } = listingOf(configMap);
   const part = verifiedParts((name) => {
     const holder = parts.get(partConfigMapName(name, 'catalog'));
     return holder && partBytes(holder);
   });
-  const index = indexSchema.parse(readIndex(digest, part));
+  const index = indexSchema.parse(readIndex(digest, part, spend));
+  spend(index.blobs.reduce((sum, [, bytes]) => sum + bytes, 0));
   const catalog = openIndex(digest, index, part);
   // Damage is found now, while it can be laid at this ConfigMap's door, and not in the middle of a run.
   for (const [fileDigest, bytes] of index.blobs) catalog.read({ digest: fileDigest, bytes });

@@ -1,5 +1,8 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from 'yaml';
+import { isMap, isNode, isScalar, isSeq, LineCounter, visit } from 'yaml';
 import type { Document, Node, YAMLError, YAMLMap } from 'yaml';
+import { Aliases } from './aliases.ts';
+import { parseYaml } from './parse.ts';
+import type { PlaceAt } from './parse.ts';
 import { errorAt, InputError, messageOf, warningAt } from './problem.ts';
 import type { Place, Problem } from './problem.ts';
 
@@ -9,6 +12,8 @@ export type FieldPath = readonly PropertyKey[];
 export interface InputDocument {
   value: unknown;
   warnings: Problem[];
+  /** How much more the value holds than its text, through aliases. */
+  aliasedBytes?: number;
   /** Where the field's value, or its key, stands; for an absent field, where its nearest parent does. */
   placeOf(field: FieldPath, part?: 'key' | 'value'): Place;
   /** The characters of a scalar that was typed without quotes: `1.10` for the number 1.1. */
@@ -46,23 +51,17 @@ export function readDocuments(text: string, path: string, firstLine = 1): InputD
     const { line, col } = lineCounter.linePos(offset);
     return { path, line: line + firstLine - 1, column: col };
   };
+  const aliases = new Aliases(text, placeAt);
   try {
-    // The library's own check for repeated keys is quadratic, and does not name the key.
-    return parseAllDocuments(text, {
-      merge: true,
-      uniqueKeys: false,
-      prettyErrors: false,
-      lineCounter,
-      logLevel: 'error',
-    })
-      .map((parsed) => toInputDocument(parsed, text, placeAt))
-      .filter((document) => document.value !== null);
+    return Array.from(parseYaml(text, lineCounter, placeAt), (parsed) =>
+      toInputDocument(parsed, text, placeAt, aliases),
+    ).filter((document) => document.value !== null);
   } catch (error) {
     throw error instanceof InputError ? error : InputError.at(path, `can't be read as YAML: ${messageOf(error)}.`);
   }
 }
 
-function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset: number) => Place): InputDocument {
+function toInputDocument(parsed: Document.Parsed, text: string, placeAt: PlaceAt, aliases: Aliases): InputDocument {
   const [syntaxError] = parsed.errors;
   if (syntaxError) throw new InputError([errorAt(placeAt(syntaxError.pos[0]), explain(syntaxError, text))]);
   const placeOfNode = (node: unknown): Place => placeAt((isNode(node) && node.range?.[0]) || 0);
@@ -91,10 +90,12 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset
     },
   });
   if (errors.length > 0) throw new InputError(errors);
+  const aliasedBytes = aliases.expand(parsed);
   const find = finderFor(parsed);
   return {
-    value: parsed.toJS({ maxAliasCount: MAX_ALIAS_COUNT }),
+    value: parsed.toJS(),
     warnings,
+    aliasedBytes,
     placeOf: (field, part = 'value') => placeOfNode(find(field)[part]),
     isTagged(field) {
       const { value, exact } = find(field);
@@ -106,9 +107,6 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: (offset
     },
   };
 }
-
-/** Enough for every step of the largest workflow to merge a few anchors; a bomb needs far more. */
-const MAX_ALIAS_COUNT = 50_000;
 
 function explain(error: YAMLError, text: string): string {
   const [line = ''] = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1).split('\n', 1);
@@ -131,42 +129,30 @@ interface Found {
   value: unknown;
 }
 
-/** The library resolves an alias, and finds a key, by searching. Done for each of 5,000 steps, that takes minutes. */
+/** The library finds a key by searching. Done for each field of a large map, that takes minutes. */
 function finderFor(parsed: Document.Parsed): (field: FieldPath) => Found & { exact: boolean } {
-  let targets: Map<unknown, Node | undefined> | undefined;
-  const resolve = (node: unknown): unknown => (isAlias(node) ? (targets ??= aliasTargets(parsed)).get(node) : node);
-  const indexes = new Map<YAMLMap, Map<string, Found>>();
-  const inMap = (map: YAMLMap, name: string): Found | undefined => {
-    const index = indexes.get(map) ?? new Map(map.items.map((pair) => [String(pair.key), pair]));
+  const indexes = new Map<YAMLMap, ReadonlyMap<string, Found>>();
+  const indexOf = (map: YAMLMap): ReadonlyMap<string, Found> => {
+    const known = indexes.get(map);
+    if (known) return known;
+    const sources = map.items.flatMap(({ key, value }) =>
+      isMergeKey(key) ? (isSeq(value) ? value.items : value) : [],
+    );
+    const merged = sources.toReversed().flatMap((source) => (isMap(source) ? [...indexOf(source)] : []));
+    const own = map.items.flatMap((pair) => (isScalar(pair.key) ? [[String(pair.key), pair] as const] : []));
+    const index = new Map([...merged, ...own]);
     indexes.set(map, index);
-    const own = index.get(name);
-    if (own) return own;
-    const merged = map.items.filter(({ key }) => isMergeKey(key)).map(({ value }) => resolve(value));
-    const sources = merged.flatMap((source) => (isSeq(source) ? source.items.map(resolve) : [source]));
-    return sources.map((source) => (isMap(source) ? inMap(source, name) : undefined)).find(Boolean);
+    return index;
   };
   return (field) => {
     let found: Found = { key: parsed.contents, value: parsed.contents };
     for (const name of field) {
       const item = isSeq(found.value) ? found.value.items[Number(name)] : undefined;
-      const next = isMap(found.value) ? inMap(found.value, String(name)) : item && { key: item, value: item };
+      const next = isMap(found.value) ? indexOf(found.value).get(String(name)) : item && { key: item, value: item };
       if (!next) return { ...found, exact: false };
       const { key, value } = next as Found;
-      found = { key, value: resolve(value) ?? key };
+      found = { key, value: value ?? key };
     }
     return { ...found, exact: true };
   };
-}
-
-/** For each alias, the latest node before it with that anchor. */
-function aliasTargets(parsed: Document.Parsed): Map<unknown, Node | undefined> {
-  const anchored = new Map<string, Node>();
-  const targets = new Map<unknown, Node | undefined>();
-  visit(parsed, {
-    Node(_, node) {
-      if (isAlias(node)) targets.set(node, anchored.get(node.source));
-      else if (node.anchor) anchored.set(node.anchor, node);
-    },
-  });
-  return targets;
 }

@@ -65,7 +65,9 @@ export function nearest(name: string, candidates: Iterable<string>): string | un
   let best: string | undefined;
   let least = Math.max(2, Math.floor(typed.length / 3)) + 1;
   for (const candidate of candidates) {
-    const apart = distance(typed, bare(candidate));
+    const other = bare(candidate);
+    if (Math.abs(other.length - typed.length) >= least) continue;
+    const apart = distance(typed, other);
     if (apart < least && apart < typed.length) [best, least] = [candidate, apart];
   }
   return best;

@@ -1,8 +1,10 @@
 import { z } from 'zod';
+import { bounds, PastBound } from './bounds.ts';
 import { formatField } from './document.ts';
 import type { FieldPath, InputDocument } from './document.ts';
 import { didYouMean, errorAt, InputError } from './problem.ts';
 import type { Problem } from './problem.ts';
+import { count } from './text.ts';
 
 export interface Shaped<T> {
   value: T;
@@ -15,6 +17,8 @@ export interface Shaped<T> {
  * Where the schema wants text and finds `1.10` or `007`, it gets those characters.
  */
 export function parseShape<T>(document: InputDocument, schema: z.ZodType<T>): Shaped<T> {
+  const first = countValues(document, document.value, []) > bounds.items && firstFault(document, schema);
+  if (first) throw new InputError(toProblems(first, document, schema));
   const retyped: FieldPath[] = [];
   let result = schema.safeParse(document.value, { reportInput: true });
   if (!result.success) {
@@ -28,7 +32,36 @@ export function parseShape<T>(document: InputDocument, schema: z.ZodType<T>): Sh
     if (retyped.length > 0) result = schema.safeParse(value, { reportInput: true });
   }
   if (result.success) return { value: result.data, retyped };
-  throw new InputError(result.error.issues.flatMap((issue) => toProblems(issue, document, schema)));
+  const { issues } = result.error;
+  const problems = issues.slice(0, FAULTS_TOLD).flatMap((issue) => toProblems(issue, document, schema));
+  if (issues.length <= FAULTS_TOLD) throw new InputError(problems);
+  throw new InputError([
+    ...problems,
+    errorAt(document.placeOf([]), `…and ${count(issues.length - FAULTS_TOLD, 'more fault')}.`),
+  ]);
+}
+
+const FAULTS_TOLD = 1000;
+
+/** It refuses a list that is too long on its way. */
+function countValues(document: InputDocument, value: unknown, field: FieldPath): number {
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return 1;
+  if (Array.isArray(value) && value.length > bounds.items) {
+    const message = `${formatField(field) || 'the document'} is over the limit of ${count(bounds.items, 'item')} a list. Split it.`;
+    throw new PastBound(document.placeOf(field), message);
+  }
+  let values = 1;
+  for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    values += typeof child === 'object' ? countValues(document, child, [...field, key]) : 1;
+  }
+  return values;
+}
+
+/** For a large document, whose every value may be wrong. `abortEarly` is what `z.validate` sets, which tells no place. */
+function firstFault(document: InputDocument, schema: z.ZodType): z.core.$ZodIssue | undefined {
+  const context = { reportInput: true, abortEarly: true };
+  const [issue] = schema.safeParse(document.value, context).error?.issues ?? [];
+  return issue && wantsText(issue) && document.typedText(issue.path) !== undefined ? undefined : issue;
 }
 
 function wantsText(issue: z.core.$ZodIssue): boolean {

@@ -114,7 +114,7 @@ describe('limits', () => {
   });
 
   it('refuses an alias that holds itself', () => {
-    expect(refused('steps: &all [*all]')).toContain('over the limit');
+    expect(refused('steps: &all [*all]')).toContain('w.yaml:5:16: the alias *all is inside the value that it names');
   });
 });
 

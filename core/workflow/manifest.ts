@@ -61,7 +61,7 @@ const skillsSchema = z.unknown().check(({ value, issues }) => {
   if (value === 'auto') return;
   if (Array.isArray(value)) {
     const faults = ids.safeParse(value, { reportInput: true }).error?.issues ?? [];
-    issues.push(...(faults as z.core.$ZodRawIssue[]));
+    for (const fault of faults) issues.push(fault as z.core.$ZodRawIssue);
     return;
   }
   const example = typeof value === 'string' && value.toLowerCase() !== 'auto' ? value : 'first, second';

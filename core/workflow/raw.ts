@@ -1,3 +1,4 @@
+import { bounds, tooDeep } from '../input/bounds.ts';
 import type { FieldPath } from '../input/document.ts';
 import { isFields } from '../input/fields.ts';
 import { InputError } from '../input/problem.ts';
@@ -14,17 +15,17 @@ export function tooLarge(path: string): InputError {
   return InputError.at(path, `is over the limit of ${limit} a workflow. Move long text into a skill, or split it.`);
 }
 
-/** Refuses data that has passed the limit only now that its aliases are expanded. It stops there, even in a loop. */
-export function checkSize(value: unknown, path: string): void {
-  const pending = [value];
+/** Refuses data that is past a limit with its aliases expanded, or that no YAML reader has seen. It stops there. */
+export function checkSize(root: unknown, path: string): void {
   let bytes = 0;
-  while (pending.length > 0) {
-    const next = pending.pop();
-    if (typeof next === 'string') bytes += Buffer.byteLength(next);
-    for (const [key, child] of childrenOf(next)) {
-      bytes += typeof key === 'string' ? key.length + 1 : 1;
-      pending.push(child);
-    }
+  const measure = (value: unknown, depth: number): void => {
+    if (depth > bounds.depth) throw tooDeep({ path });
+    if (typeof value === 'string') bytes += Buffer.byteLength(value);
     if (bytes > limits.workflowBytes) throw tooLarge(path);
-  }
+    for (const [key, child] of childrenOf(value)) {
+      bytes += typeof key === 'string' ? key.length + 1 : 1;
+      measure(child, depth + 1);
+    }
+  };
+  measure(root, 0);
 }

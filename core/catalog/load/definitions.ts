@@ -100,7 +100,7 @@ function readEntries(tree: FileTree, shelf: Shelf, file: EntryFile): Entries {
   ): Found<T>[] =>
     all.flatMap(({ document, path }) => {
       const { entry, problems: own } = read(document);
-      problems.push(...own);
+      for (const problem of own) problems.push(problem);
       return entry ? { entry, path, place: document.placeOf(['id']) } : [];
     });
   return {

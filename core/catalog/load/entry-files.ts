@@ -105,6 +105,7 @@ function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: EntryKi
   try {
     text = shelf.text(path);
     const documents = readDocuments(text, tree.locate(path));
+    for (const { aliasedBytes = 0 } of documents) shelf.addAliased(aliasedBytes);
     if (documents.length === 0) file.problems.push(warningAt({ path: tree.locate(path) }, 'holds no entry.'));
     for (const document of documents) addDocument(file, document, kind);
   } catch (error) {
@@ -112,14 +113,14 @@ function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: EntryKi
     const seen = kindByKeys(outerKeys(text));
     file.recognized = seen !== undefined;
     const noun = NOUNS[kind ?? seen ?? 'skills'];
-    file.problems.push(...notLoaded(noun, id, problemsOf(error)));
+    file.problems = file.problems.concat(notLoaded(noun, id, problemsOf(error)));
   }
   return file;
 }
 
 function addDocument(file: EntryFile, document: InputDocument, kind: EntryKind | undefined): void {
   const { value } = document;
-  file.problems.push(...document.warnings);
+  for (const warning of document.warnings) file.problems.push(warning);
   if (isFields(value) && !Object.hasOwn(value, 'id') && Object.keys(value).some((key) => SECTIONS.has(key))) {
     addLists(file, document, value);
   } else {
@@ -139,7 +140,7 @@ function addEntry(file: EntryFile, document: InputDocument, kind: EntryKind | un
 
 function addLists(file: EntryFile, document: InputDocument, lists: Fields): void {
   file.recognized = true;
-  file.problems.push(...unknownFields(document, [...SECTIONS.keys()]));
+  for (const problem of unknownFields(document, [...SECTIONS.keys()])) file.problems.push(problem);
   for (const [name, kind] of SECTIONS) {
     if (!lists[name]) continue;
     const place = document.placeOf([name], 'key');

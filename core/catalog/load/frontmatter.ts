@@ -1,7 +1,9 @@
+import { PastBound } from '../../input/bounds.ts';
 import { isFields } from '../../input/fields.ts';
 import { readDocuments } from '../../input/document.ts';
 import { InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
+import { formatBytes, KiB } from '../../limits.ts';
 import { problemsOf } from './fields.ts';
 
 export interface Markdown {
@@ -58,11 +60,18 @@ const TEXT_FIELDS = new Set(['name', 'description']);
 /** Unquoted text in which YAML finds a comment, or whose first word it takes for a tag or an anchor. */
 const LOSES_WORDS = /^[^'"|>&*!#].*[ \t]#|^#\S|^[!&]\w+ +[^\s'"|>]/s;
 
+/** Broken frontmatter starts the parser once for each key. */
+const FRONTMATTER_BYTES = 64 * KiB;
+
 /**
  * Reads frontmatter as its author meant it. Where the whole is not valid YAML, each key is read on its own,
- * and a value that still is not is taken as it was typed.
+ * and a value that still is not is taken as it was typed. It throws only `PastBound`.
  */
 export function readFrontmatter({ text, line }: NonNullable<Markdown['frontmatter']>, path: string): Frontmatter {
+  if (Buffer.byteLength(text) > FRONTMATTER_BYTES) {
+    const message = `its frontmatter is over the limit of ${formatBytes(FRONTMATTER_BYTES)}. Move text into the body.`;
+    throw new PastBound({ path, line }, message);
+  }
   const whole = plainLines(text) ?? tryYaml(text, path, line);
   const sections = sectionsOf(text, line, 'error' in whole);
   const doubts = 'error' in whole ? [whole.error] : [];
@@ -121,6 +130,7 @@ function tryYaml(text: string, path: string, line: number): { entries: [string, 
     if (!isFields(value)) throw InputError.at(path, 'write each field as "key: value".');
     return { entries: Object.entries(value) };
   } catch (error) {
+    if (error instanceof PastBound) throw error;
     const [first] = problemsOf(error);
     return { error: warningAt({ path, line, ...first }, `the frontmatter is not valid YAML: ${first?.message}`) };
   }

@@ -48,6 +48,12 @@ export class Shelf {
     return this.#keep(Buffer.from(text));
   }
 
+  /** Counts what YAML aliases make of a file beyond its own size. */
+  addAliased(bytes: number): void {
+    this.#measuredBytes += Math.max(0, bytes);
+    this.#checkLimit();
+  }
+
   /** It holds the content and not the tree, whose files can then be freed. */
   reader(): (file: FileRef) => Uint8Array {
     return readerOf(this.#content);

@@ -45,6 +45,7 @@ export function readSkillFile(tree: FileTree, shelf: Shelf, path: string): { dra
       modelInvocable: !/^(true|yes|on|1)$/i.test(textOf(field('disable-model-invocation'))),
       allowedTools: toolsOf(field('allowed-tools')),
     };
+    shelf.addAliased(skill.description.length + skill.allowedTools.join('').length - text.length);
     const place = { path: source };
     const undescribed = `the skill "${id}" has no description, so it is hard to find. Add one to its frontmatter.`;
     return {

@@ -17,6 +17,24 @@ export const PART_BYTES = 180 * KiB;
 /** The index repeats descriptions and paths, and never holds a body. */
 export const MAX_INDEX_BYTES = 2 * limits.catalogBytes;
 
+/** Parsed, a value takes many times its characters. 10,000 skills with ten files each have fewer. */
+const MAX_INDEX_VALUES = 1_500_000;
+
+/** Whether the index's JSON has too many values to parse. It counts commas and opening brackets outside strings. */
+export function hasTooManyValues(json: Uint8Array): boolean {
+  if (json.length <= MAX_INDEX_VALUES) return false;
+  const [quote, backslash, comma, bracket, brace] = Buffer.from('"\\,[{');
+  let values = 0;
+  let isQuoted = false;
+  for (let at = 0; at < json.length && values <= MAX_INDEX_VALUES; at++) {
+    const byte = json[at];
+    if (byte === backslash) at++;
+    else if (byte === quote) isQuoted = !isQuoted;
+    else if (!isQuoted && (byte === comma || byte === bracket || byte === brace)) values++;
+  }
+  return values > MAX_INDEX_VALUES;
+}
+
 export interface Header {
   format: number;
   /** The size of the index once it is inflated. */

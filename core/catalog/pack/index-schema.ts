@@ -1,10 +1,28 @@
 import { z } from 'zod';
+import { isFields } from '../../input/fields.ts';
 import { limits } from '../../limits.ts';
 import { agentSchema } from '../agent.ts';
 import { PART_BYTES } from './format.ts';
 import type { Index } from './format.ts';
 
-const texts = z.array(z.string());
+/** A list whose check stops at the first fault, where zod's own would describe each of a million. */
+export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.array(z.unknown()).transform((values, context) => {
+    const items: T[] = [];
+    for (const value of values) {
+      const read = item.safeParse(value);
+      if (!read.success) {
+        const { path = [], message } = read.error.issues[0] ?? {};
+        context.addIssue({ code: 'custom', path: [items.length, ...path], message, continue: false });
+        return z.NEVER;
+      }
+      items.push(read.data);
+    }
+    return items;
+  });
+}
+
+const texts = listOf(z.string());
 const whole = z.int().nonnegative();
 
 export const digestSchema = z.string().regex(/^[0-9a-f]{64}$/);
@@ -22,7 +40,10 @@ const entrySchema = z.object({
   gates: z.object({ requiredEnv: texts, requiredEnvAny: texts, missingFiles: texts }),
 });
 
-const textMap = z.record(z.string(), z.string());
+const textMap = z.custom<Record<string, string>>(
+  (map) => isFields(map) && Object.values(map).every((value) => typeof value === 'string'),
+  'it is not a map of texts',
+);
 
 const mcpServerSchema = entrySchema.extend({
   transport: z.discriminatedUnion('kind', [
@@ -40,13 +61,12 @@ const skillSchema = entrySchema.extend({
   allowedTools: texts,
   library: whole,
   folder: z.string().optional(),
-  files: z.array(whole),
-  sharedFiles: z.array(whole),
+  files: listOf(whole),
+  sharedFiles: listOf(whole),
   sharedFolder: z.string().optional(),
 });
 
-const blobsSchema = z
-  .array(z.tuple([digestSchema, whole, whole, whole.max(PART_BYTES), whole]))
+const blobsSchema = listOf(z.tuple([digestSchema, whole, whole, whole.max(PART_BYTES), whole]))
   .refine((blobs) => blobs.every(([, bytes, , , stored]) => stored <= bytes), 'a file is stored larger than it is')
   .refine(
     (blobs) => blobs.reduce((sum, [, bytes]) => sum + bytes, 0) <= limits.catalogBytes,
@@ -56,21 +76,26 @@ const blobsSchema = z
 const pathSchema = z.string().refine((path) => !/^\/|(^|\/)\.\.(\/|$)/.test(path), 'a path leaves its library');
 
 /** For an index that a user pushed. A snapshot's was written by the controller, and its digest vouches for it. */
-export const indexSchema: z.ZodType<Index> = z.object({
-  parts: z.array(partNameSchema),
-  blobs: blobsSchema,
-  libraries: z.array(z.array(z.tuple([pathSchema, whole, z.literal([0, 1])]))),
-  skills: z.array(skillSchema),
-  agents: z.array(agentSchema.extend({ warnings: texts.optional() })),
-  mcpServers: z.array(mcpServerSchema),
-  tools: z.array(entrySchema),
-  problems: z.array(
-    z.object({
-      path: z.string(),
-      line: whole.optional(),
-      column: whole.optional(),
-      severity: z.enum(['error', 'warning']),
-      message: z.string(),
-    }),
-  ),
-});
+export const indexSchema: z.ZodType<Index> = z
+  .object({
+    parts: listOf(partNameSchema),
+    blobs: blobsSchema,
+    libraries: listOf(listOf(z.tuple([pathSchema, whole, z.literal([0, 1])]))),
+    skills: listOf(skillSchema),
+    agents: listOf(agentSchema.extend({ warnings: texts.optional() })),
+    mcpServers: listOf(mcpServerSchema),
+    tools: listOf(entrySchema),
+    problems: listOf(
+      z.object({
+        path: z.string(),
+        line: whole.optional(),
+        column: whole.optional(),
+        severity: z.enum(['error', 'warning']),
+        message: z.string(),
+      }),
+    ),
+  })
+  .refine(({ libraries, skills }) => libraries.length <= skills.length, {
+    path: ['libraries'],
+    error: 'some belong to no skill',
+  });

@@ -1,7 +1,10 @@
 import { inflateRawSync } from 'node:zlib';
 import { digestOf } from '../../digest.ts';
+import { isFields } from '../../input/fields.ts';
+import { codeOf } from '../../input/problem.ts';
+import { formatBytes } from '../../limits.ts';
 import type { Catalog, FileRef, Skill } from '../catalog.ts';
-import { FORMAT, MAX_INDEX_BYTES, nameFor, PART_BYTES, partName } from './format.ts';
+import { FORMAT, hasTooManyValues, MAX_INDEX_BYTES, nameFor, PART_BYTES, partName } from './format.ts';
 import type { Blob, Header, Index, PackedSkill } from './format.ts';
 
 export type ReadPart = (name: string) => Uint8Array | undefined;
@@ -20,20 +23,43 @@ export function verifiedParts(readPart: ReadPart): (name: string) => Uint8Array 
   };
 }
 
+/** Told of bytes before they are inflated. It throws where they are too many. */
+export type Spend = (bytes: number) => void;
+
 /** The index as JSON gives it. The caller knows whether to trust its shape. */
-export function readIndex(digest: string, part: (name: string) => Uint8Array): unknown {
+export function readIndex(digest: string, part: (name: string) => Uint8Array, spend?: Spend): unknown {
   const root = part(nameFor(digest));
   if (digestOf(root) !== digest) throw new Error(`The catalog does not match its digest ${digest}.`);
   const end = root.indexOf(0x0a);
-  const header = JSON.parse(new TextDecoder().decode(root.subarray(0, end))) as Header;
-  if (header.format !== FORMAT) {
-    throw new Error(`The catalog is packed in format ${header.format}, and this version reads format ${FORMAT}.`);
+  const header = readHeader(root.subarray(0, end));
+  if (header.bytes > MAX_INDEX_BYTES || header.parts.length > Math.ceil(header.bytes / PART_BYTES)) throw tooLarge();
+  spend?.(header.bytes);
+  const stored = Buffer.concat([root.subarray(end + 1), ...header.parts.map(part)]);
+  const json = fromStored(stored, header.bytes, 'index');
+  if (hasTooManyValues(json)) throw tooLarge();
+  return parseJson(json, 'index');
+}
+
+const tooLarge = (): Error => new Error("The catalog's index is past the limit for any catalog's.");
+const damaged = (what: string, cause?: unknown): Error => new Error(`The catalog's ${what} is damaged.`, { cause });
+
+function readHeader(line: Uint8Array): Header {
+  const header = parseJson(line, 'header');
+  const { format, bytes, parts } = isFields(header) ? header : {};
+  if (typeof format === 'number' && format !== FORMAT) {
+    throw new Error(`The catalog is packed in format ${format}, and this version reads format ${FORMAT}.`);
   }
-  const stored = [root.subarray(end + 1), ...header.parts.map(part)];
-  if (!(header.bytes <= MAX_INDEX_BYTES && header.parts.length <= Math.ceil(header.bytes / PART_BYTES))) {
-    throw new Error("The catalog's index is larger than any catalog's can be.");
+  const areNames = Array.isArray(parts) && parts.every((name): name is string => typeof name === 'string');
+  if (format !== FORMAT || typeof bytes !== 'number' || bytes < 0 || !areNames) throw damaged('header');
+  return { format, bytes, parts };
+}
+
+function parseJson(json: Uint8Array, what: string): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(json));
+  } catch (cause) {
+    throw damaged(what, cause);
   }
-  return JSON.parse(new TextDecoder().decode(fromStored(Buffer.concat(stored), header.bytes)));
 }
 
 /** A catalog whose content stays in the parts until it is read. */
@@ -67,8 +93,8 @@ export function openIndex(digest: string, index: Index, part: (name: string) => 
     problems: index.problems,
     readStored,
     read(file) {
-      const bytes = fromStored(readStored(file), file.bytes);
-      if (digestOf(bytes) !== file.digest) throw new Error(`The catalog's file ${file.digest} is damaged.`);
+      const bytes = fromStored(readStored(file), file.bytes, `file ${file.digest}`);
+      if (digestOf(bytes) !== file.digest) throw damaged(`file ${file.digest}`);
       return bytes;
     },
   };
@@ -87,6 +113,15 @@ function storedBytes([, , first, offset, length]: Blob, partAt: (position: numbe
 }
 
 /** It never inflates past the size that the index gives. */
-function fromStored(stored: Uint8Array, bytes: number): Uint8Array {
-  return stored.length === bytes ? stored : inflateRawSync(stored, { maxOutputLength: bytes });
+function fromStored(stored: Uint8Array, bytes: number, what: string): Uint8Array {
+  if (stored.length === bytes) return stored;
+  let inflated: Uint8Array;
+  try {
+    inflated = inflateRawSync(stored, { maxOutputLength: bytes });
+  } catch (cause) {
+    if (codeOf(cause) !== 'ERR_BUFFER_TOO_LARGE') throw damaged(what, cause);
+    throw new Error(`The catalog's ${what} inflates past its stated size of ${formatBytes(bytes)}.`, { cause });
+  }
+  if (inflated.length !== bytes) throw damaged(what);
+  return inflated;
 }

@@ -1,4 +1,5 @@
 import { digestOf } from '../../digest.ts';
+import { InputError } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { KiB, limits } from '../../limits.ts';
 import { byId, byText, filesOf } from '../catalog.ts';
@@ -6,7 +7,7 @@ import type { Catalog, CatalogAgent, Entry, FileRef, McpServer, Skill } from '..
 import type { Snapshot } from '../pin.ts';
 import { CatalogTooLarge } from '../too-large.ts';
 import { Bins, slices, toStored } from './bins.ts';
-import { FORMAT, MAX_INDEX_BYTES, PART_BYTES, partName } from './format.ts';
+import { FORMAT, hasTooManyValues, MAX_INDEX_BYTES, PART_BYTES, partName } from './format.ts';
 import type { Blob, Header, Index, PackedFile, PackedSkill } from './format.ts';
 
 /** What goes into a pack. */
@@ -139,6 +140,12 @@ function writeIndex(index: Index): { digest: string; parts: Uint8Array[] } {
   const json = Buffer.from(JSON.stringify(index, withSortedKeys));
   if (json.length > MAX_INDEX_BYTES) {
     throw new CatalogTooLarge('the index of the catalog', json.length, 'Shorten its descriptions, or split it.');
+  }
+  if (hasTooManyValues(json)) {
+    throw InputError.at(
+      'the catalog',
+      "has more entries, files and keywords than the limit for a catalog's index. Split it.",
+    );
   }
   const stored = toStored(json);
   const own = stored.length > PART_BYTES - KiB ? slices(stored) : [];

@@ -1,0 +1,78 @@
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { mutantsOf, searching, typosOf } from '../../../tests/support/mutations.ts';
+import { byHand, readLayer } from '../../../tests/support/packs.ts';
+import { readText } from '../catalog.ts';
+import { plainLines, readFrontmatter, splitMarkdown } from './frontmatter.ts';
+
+const slow = { timeout: 600_000 };
+const fields = { name: 'a', description: 'Reviews: code', 'allowed-tools': ['Read', 'Bash(gh:*)'], metadata: { v: 1 } };
+const skillFile = (value: unknown) => `---\n${stringify(value)}---\n\nBody.\n`;
+
+it('gives a skill, or an error that names the file, for any SKILL.md', slow, () => {
+  const texts = fc.oneof(
+    mutantsOf(fields).map(skillFile),
+    typosOf(skillFile(fields), ['...\n', '\ufeff', '\0', '&a [*a]', 'name: ', 'description: ']),
+    fc.string({ unit: 'binary' }).map((text) => `---\n${text}\n---\n`),
+    fc.string({ unit: 'binary' }),
+  );
+  fc.assert(
+    fc.property(texts, (text) => {
+      const { skills, problems } = readLayer([byHand({ 'SKILL.md': text })]);
+      const errors = problems.filter(({ severity }) => severity === 'error');
+      expect(errors.map(({ path }) => path)).toEqual(skills.size === 1 ? [] : ['ConfigMap mine/SKILL.md']);
+    }),
+    searching,
+  );
+});
+
+it('reads back any description and body that a YAML writer wrote', slow, () => {
+  const line = fc.oneof(
+    fc.string(),
+    fc.string({ unit: 'grapheme' }),
+    fc.constantFrom('---', '...', '# a', 'a: b', '007'),
+  );
+  const text = fc.array(line, { maxLength: 3 }).map((lines) => lines.join('\n'));
+  fc.assert(
+    fc.property(text, text, (description, body) => {
+      const catalog = readLayer([byHand({ 'SKILL.md': `---\n${stringify({ name: 'a', description })}---\n#${body}` })]);
+      const skill = catalog.skills.get('a')!;
+      expect([skill.description, readText(catalog, skill.body)]).toEqual([description.trim(), `#${body}`.trimEnd()]);
+    }),
+    searching,
+  );
+});
+
+it('takes the short way only where YAML would read the same', slow, () => {
+  const piece = fc.constantFrom(
+    'a',
+    'Null',
+    'e',
+    ' ',
+    ':',
+    '#',
+    '-',
+    '"',
+    '[',
+    '&',
+    '\t',
+    '\u00a0',
+    '\u2028',
+    'é',
+    '1',
+  );
+  const value = fc.array(piece, { maxLength: 5 }).map((pieces) => `a${pieces.join('')}`);
+  fc.assert(
+    fc.property(fc.constantFrom('name', 'null', 'x-y'), value, (key, typed) => {
+      const plain = plainLines(`${key}: ${typed}\n`);
+      if (plain) expect(Object.fromEntries(plain.entries)).toEqual(parse(`${key}: ${typed}\n`));
+    }),
+    searching,
+  );
+});
+
+it('keeps a description that starts with a star as it was typed', () => {
+  const { frontmatter } = splitMarkdown('---\ndescription: *Important* reviews\n---\n');
+  expect(readFrontmatter(frontmatter!, 'SKILL.md').fields.get('description')?.value).toBe('*Important* reviews');
+});

@@ -1,0 +1,185 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { stringify } from 'yaml';
+import { mutantsOf, searching, typosOf } from '../../../tests/support/mutations.ts';
+import { noise } from '../../../tests/support/noise.ts';
+import { byHand, packOf, readLayer } from '../../../tests/support/packs.ts';
+import { byText } from '../catalog.ts';
+import type { Catalog } from '../catalog.ts';
+import { packCatalog, partBytes } from '../config-maps.ts';
+import type { ConfigMap } from '../config-maps.ts';
+import { mergeCatalogs } from '../layers.ts';
+import { loadTree } from '../load/load.ts';
+import { partsFor } from '../pin.ts';
+import { openSnapshot, takeSnapshot } from '../snapshot.ts';
+import { PART_BYTES } from './format.ts';
+import { readIndex, verifiedParts } from './read.ts';
+
+const slow = { timeout: 600_000 };
+const fewer = { numRuns: Math.ceil(searching.numRuns / 10) };
+const pack = (catalog: Catalog) => packCatalog(catalog, { name: 'default' });
+
+function load(files: Record<string, string | Uint8Array>) {
+  const entries = Object.entries(files).sort(([a], [b]) => byText(a, b));
+  const tree = entries.map(([real, content]) => {
+    const bytes = Buffer.from(content);
+    const stat = () => ({ bytes: bytes.length, executable: real.endsWith('.sh') });
+    return [real, { real, linked: false, stat, read: () => bytes }] as const;
+  });
+  const rest = { problems: [], locate: (path: string) => path, exists: (path: string) => path in files };
+  return loadTree({ label: 'root', name: 'root', layout: 'catalog', files: new Map(tree), ...rest });
+}
+
+/** All that a step can learn of a skill. */
+function skillIn(catalog: Catalog, id: string) {
+  const { library, ...skill } = catalog.skills.get(id)!;
+  const files = [...skill.files, ...skill.sharedFiles].map((path) => catalog.libraries.get(library)!.get(path)!);
+  return {
+    ...skill,
+    refs: files,
+    content: [skill.body, ...files].map((file) => Buffer.from(catalog.read(file)).toString('base64')),
+  };
+}
+const contentOf = (catalog: Catalog) => [...catalog.skills.keys()].sort().map((id) => skillIn(catalog, id));
+
+const large = Buffer.from(noise('large', 3 * PART_BYTES), 'base64');
+const content = fc.oneof(
+  { weight: 6, arbitrary: fc.uint8Array({ maxLength: 50 }) },
+  { weight: 3, arbitrary: fc.nat(400).map((times) => 'é same '.repeat(times)) },
+  fc.constantFrom(-1, 0, 1, PART_BYTES).map((more) => large.subarray(0, PART_BYTES + more)),
+);
+const name = fc.constantFrom('a', 'B', 'é', '10', '9', '__proto__x', 'constructor');
+const resources = fc.dictionary(fc.constantFrom('run.sh', 'x/y.md', 'b.bin', '../_shared/s.md'), content, {
+  maxKeys: 3,
+});
+const catalogs = fc
+  .uniqueArray(fc.tuple(name, fc.string({ unit: 'grapheme' }), resources), { selector: ([id]) => id, maxLength: 4 })
+  .map((skills) =>
+    skills.flatMap(([id, text, files], n) => [
+      [`s${n}/SKILL.md`, `---\n${stringify({ name: id, description: text })}---\n${text}`],
+      ...Object.entries(files).map(([path, bytes]) => [
+        path.startsWith('../') ? path.slice(3) : `s${n}/${path}`,
+        bytes,
+      ]),
+    ]),
+  )
+  .map((files) => load(Object.fromEntries(files)));
+
+describe('any catalog', () => {
+  it('comes back whole from its ConfigMaps, and each skill from just the parts that its pod mounts', slow, () => {
+    fc.assert(
+      fc.property(catalogs, (catalog) => {
+        const pushed = readLayer(pack(catalog));
+        expect(contentOf(pushed)).toEqual(contentOf(catalog));
+        const { pin, parts } = takeSnapshot(pushed, 'all');
+        expect([...parts.values()].filter((part) => part.length > PART_BYTES)).toEqual([]);
+        for (const id of catalog.skills.keys()) {
+          const mounted = partsFor(pin, [id]);
+          const pinned = openSnapshot(pin.digest, (part) => (mounted.includes(part) ? parts.get(part) : undefined));
+          expect(skillIn(pinned, id)).toEqual(skillIn(catalog, id));
+        }
+      }),
+      fewer,
+    );
+  });
+
+  it('gives the same bytes in any order, beside any other entries, and after a round trip', slow, () => {
+    const other = load({ 'other/SKILL.md': '---\ndescription: Other\n---\nOther.' });
+    const shuffled = catalogs.chain((catalog) => {
+      const ids = [...catalog.skills.keys()];
+      return fc.tuple(fc.constant(catalog), fc.shuffledSubarray(ids, { minLength: ids.length }));
+    });
+    fc.assert(
+      fc.property(shuffled, ([catalog, skills]) => {
+        const packed = pack(catalog);
+        const reordered = { ...catalog, skills: new Map(skills.map((id) => [id, catalog.skills.get(id)!])) };
+        expect(pack(reordered)).toEqual(packed);
+        const roundabout = mergeCatalogs([other, readLayer(packed.toReversed())]);
+        expect(takeSnapshot(roundabout, { skills, agents: [] }).pin).toEqual(takeSnapshot(catalog, 'all').pin);
+      }),
+      fewer,
+    );
+  });
+});
+
+const entries = {
+  agent_skills: [{ id: 's', description: 'S', content: { body: 'S.' }, inject: { target: 'both', max_chars: 90 } }],
+  agent_providers: [{ id: 'p', type: 'openai', model: 'm', price: { input: 1, output: 2 } }],
+  mcp_providers: [{ id: 'm', description: 'M', stdio: { command: 'x', args: ['-y'], env: { A: 'b' } } }],
+  agent_tools: [{ id: 'read', description: 'Reads.' }],
+};
+
+describe('a damaged catalog is usable, or left out with an error that names its ConfigMap', () => {
+  const whole = load({
+    'all.yaml': stringify(entries),
+    'a/SKILL.md': '---\ndescription: A\n---\nA.',
+    'a/x.sh': 'x'.repeat(99),
+  });
+  const packed = pack(whole);
+
+  /** Whether it has errors. Whatever did load must serve a run. */
+  function isRefused(configMaps: ConfigMap[]) {
+    const catalog = readLayer(configMaps);
+    const { pin, parts } = takeSnapshot(catalog, 'all');
+    expect(contentOf(openSnapshot(pin.digest, (part) => parts.get(part)))).toHaveLength(catalog.skills.size);
+    for (const { path, message } of catalog.problems) {
+      expect(path).toMatch(/^ConfigMap /);
+      expect(message).not.toMatch(
+        /call stack|Cannot read|Cannot convert|is not a function|not iterable|ERR_|argument must/,
+      );
+    }
+    return catalog.problems.some(({ severity }) => severity === 'error');
+  }
+
+  function expectBoth(layers: fc.Arbitrary<ConfigMap[]>) {
+    const outcomes = new Set([isRefused(packed)]);
+    fc.assert(
+      fc.property(layers, (layer) => void outcomes.add(isRefused(layer))),
+      searching,
+    );
+    expect(outcomes).toEqual(new Set([true, false]));
+  }
+
+  it('where any byte of any part has changed', slow, () => {
+    fc.assert(
+      fc.property(fc.nat(packed.length - 2), fc.nat(), fc.integer({ min: 1, max: 255 }), (which, where, flip) => {
+        const bytes = Buffer.from(partBytes(packed[which]!)!);
+        bytes[where % bytes.length]! ^= flip;
+        const [key] = Object.keys(packed[which]!.binaryData!);
+        const layer = packed.with(which, { ...packed[which]!, binaryData: { [key!]: bytes.toString('base64') } });
+        expect(readLayer(layer)).toMatchObject({
+          skills: new Map(),
+          problems: [{ message: expect.stringContaining('digest') }],
+        });
+      }),
+      searching,
+    );
+  });
+
+  it('where its listing has typing errors', slow, () => {
+    const listing = packed.at(-1)!.data!['skillwave-index.json']!;
+    expectBoth(typosOf(listing).map((text) => packed.with(-1, byHand({ 'skillwave-index.json': text }))));
+  });
+
+  it('where its header or its index has any parts changed, under digests that match', slow, () => {
+    const { pin, parts } = takeSnapshot(whole, 'all');
+    const index = readIndex(
+      pin.digest,
+      verifiedParts((part) => parts.get(part)),
+    ) as object;
+    const under = (value: unknown, header?: unknown) => {
+      const json = Buffer.from(JSON.stringify(value));
+      return [...packed.slice(0, -1), ...packOf(json, { bytes: json.length, ...Object(header) })];
+    };
+    const headers = mutantsOf({ format: 1, bytes: 9, parts: ['a'] }).map((header) => under(index, header));
+    expectBoth(fc.oneof({ weight: 4, arbitrary: mutantsOf(index).map((value) => under(value)) }, headers));
+  });
+
+  it('where it was written by hand, with any parts changed or mistyped', slow, () => {
+    const texts = fc.oneof(
+      mutantsOf(entries).map((value) => stringify(value)),
+      typosOf(stringify(entries)),
+    );
+    expectBoth(texts.map((text) => [byHand({ 'all.yaml': text })]));
+  });
+});
