@@ -1,0 +1,140 @@
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { LocalRun } from '../../cli/runs/local.ts';
+import { runBlobSchema, runRecordSchema } from '../../controller/kubernetes/resources.ts';
+import { kubernetesStore } from '../../controller/store/kubernetes.ts';
+import { LogReader } from '../../controller/store/reader.ts';
+import type { Bucket } from '../../controller/store/s3/bucket.ts';
+import { Depot } from '../../controller/store/s3/depot.ts';
+import { readText } from '../../core/catalog/catalog.ts';
+import { objectDocument } from '../../core/input/document.ts';
+import { entrySchema } from '../../core/run/entry.ts';
+import { fold } from '../../core/run/fold.ts';
+import { defineTemplate, defineWorkflow } from '../../core/workflow/definition.ts';
+import { materialize } from '../../core/workflow/materialize.ts';
+import { apiOver, brief, clusterRun, readJson, readRun, signal } from '../fixtures/reading.ts';
+import { book, LOGO, LONG_OUTPUT, reply } from '../fixtures/scenario.ts';
+import { laptop } from '../support/local.ts';
+import { memoryStore } from '../support/memory-store.ts';
+import { readLayer } from '../support/packs.ts';
+
+const stored = join(import.meta.dirname, '../fixtures/stored');
+const versions = readdirSync(stored);
+
+it('has a fixture of every kind of entry; tests/fixtures/add-version.ts makes them', () => {
+  const runs = versions.flatMap((version) => Object.values(readJson(join(stored, version, 'expected.json'))));
+  const held = new Set(runs.flatMap((run) => Object(run).kinds));
+  expect(entrySchema.options.map(({ shape }) => shape.kind.value).filter((kind) => !held.has(kind))).toEqual([]);
+});
+
+describe.each(versions)('what version %s stored', (version) => {
+  const at = (path: string) => join(stored, version, path);
+  const text = (path: string) => readFileSync(at(path), 'utf8');
+  const expected = readJson(at('expected.json'));
+  const local = (name: string) => new LocalRun(at('runs'), `${name}-000000`);
+  const catalog = () => readLayer(parseAllDocuments(text('cluster/catalog.yaml')).map((each) => each.toJS()));
+
+  async function onLaptop() {
+    const user = await laptop(reply);
+    cpSync(at('runs'), join(user.folder, 'kept/runs'), { recursive: true });
+    return user;
+  }
+
+  function inCluster(path: string, depot: Depot | 'off') {
+    const objects = readJson(at(path));
+    for (const { kind, spec } of objects) {
+      expect((kind === 'RunRecord' ? runRecordSchema : runBlobSchema).shape.spec.parse(spec)).toEqual(spec);
+    }
+    return kubernetesStore(apiOver(objects), clusterRun, { depot });
+  }
+
+  it('gives a finished run its outputs, usage and transcript, with threads and resets', async () => {
+    const run = await readRun(local('finished').store);
+    expect(run).toMatchObject(expected.finished);
+    expect(run).toMatchObject({ phase: 'Succeeded', output: brief(LONG_OUTPUT) });
+    expect(Object.fromEntries(run.steps.map(({ id, phase, output }) => [id, output ?? phase]))).toMatchObject({
+      lead: 'Led.',
+      read: brief(book.answer),
+      'each:1': 'b',
+      script: 'scripted',
+      broken: 'Failed',
+      never: 'Skipped',
+    });
+    for (const passage of [/^lead \| delegate .* \| call/, /^read \| hand-off \| /, /^script \| log \| noted/]) {
+      expect(run.transcript).toContainEqual(expect.stringMatching(passage));
+    }
+  });
+
+  it("prints that run's output and its patch through the command", async () => {
+    const { run } = await onLaptop();
+    const [output, patch] = await Promise.all([
+      run('output', 'finished', '--local'),
+      run('output', 'finished', '--local', '--patch'),
+    ]);
+    expect(output.stdout.trimEnd()).toBe(LONG_OUTPUT);
+    expect(patch.stdout).toMatch(/^\+\+\+ b\/book\.txt$[^]*^\+THE END$/m);
+  });
+
+  it('carries a run that waits for an answer to its end, with its pinned skill, and repeats no call', async () => {
+    expect(await readRun(local('waiting').store)).toMatchObject({ ...expected.waiting, phase: 'Blocked' });
+    const { json, requests } = await onLaptop();
+    expect(await json('answer', 'waiting', 'order', 'red', '--local')).toMatchObject({
+      status: 0,
+      phase: 'Succeeded',
+      output: 'Confirmed: Ordered red',
+      usage: { inputTokens: 30, outputTokens: 15, usd: expect.closeTo(0.06) },
+    });
+    expect(requests).toMatchObject([
+      { turn: 2, text: expect.stringContaining('Order ink.') },
+      { turn: 1, text: expect.stringContaining('Sign as THE TEAM.') },
+    ]);
+  });
+
+  it('reads logs of holds, plans and stalls as it did', async () => {
+    for (const name of readdirSync(at('simulated'))) {
+      const store = memoryStore();
+      store.records.push(...text(`simulated/${name}`).trim().split('\n'));
+      expect(await readRun(store, false)).toMatchObject(expected[`simulated/${name}`]);
+    }
+  });
+
+  it('reads RunRecord and RunBlob objects whose bodies are sealed in S3', async () => {
+    const get: Bucket['get'] = async (key) => readFileSync(at(`s3/${key}`));
+    const depot = new Depot({ get } as Bucket, 'install', { namespace: 'any', service: 'any' });
+    expect(await readRun(inCluster('cluster/with-s3.json', depot))).toMatchObject(expected.finished);
+  });
+
+  it('reads an archive as the same run, with its transcript expired', async () => {
+    const run = await readRun(inCluster('cluster/expired.json', 'off'));
+    expect(run).toMatchObject({ ...expected.finished, transcript: expected.expired.transcript });
+    expect(new Set(run.transcript.map((line) => line.split(' | ').at(-1)))).toEqual(new Set(['expired']));
+  });
+
+  it("opens a pushed catalog, and a run's snapshot of it", async () => {
+    const pushed = catalog();
+    expect(pushed.problems).toEqual([]);
+    expect(pushed.agents.get('m')).toMatchObject({ model: 'scripted', price: { input: 1000, output: 2000 } });
+    expect(pushed.mcpServers.get('notes')?.transport).toMatchObject({ command: 'notes', args: ['serve'] });
+    expect(pushed.tools.get('read')?.description).toBe('Reads files.');
+    const run = local('finished');
+    const { pin } = fold(await new LogReader(run.store, signal).readOn()).started!;
+    for (const each of [pushed, await run.catalogs.open(pin)]) {
+      const house = each.skills.get('house')!;
+      const logo = each.libraries.get(house.library)!.get(`${house.folder}/logo.bin`)!;
+      expect([readText(each, house.body), ...each.read(logo)]).toEqual(['Write PLAINLY.', ...LOGO]);
+    }
+  });
+
+  it('makes a run of a Workflow and its WorkflowTemplate', () => {
+    const [workflow, template] = ['workflow', 'template'].map((name) =>
+      objectDocument(parse(text(`cluster/${name}.yaml`))),
+    );
+    expect(defineTemplate(template!).spec.schedule).toMatchObject({ cron: '0 9 * * 1', timeZone: 'Europe/Oslo' });
+    expect(materialize(defineWorkflow(workflow!, template), catalog(), 'default')).toMatchObject({
+      inputs: { thing: 'ink' },
+      steps: [{ spec: { id: 'order', tools: ['ask'] } }, { spec: { id: 'confirm', skills: ['sign'] } }],
+    });
+  });
+});
