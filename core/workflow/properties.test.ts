@@ -98,8 +98,9 @@ it('expands aliases and merge keys to what the YAML library gives', slow, () => 
   expectBoth(node, '{<<: *b , p: 3}', (inner) => {
     const text = `[&a {p: 1}, &b {<<: *a, q: 2}, ${inner}, *a, *b, {<<: [{r: 1}, {r: 2}]}]`;
     const document = valueOrRefusal(() => readDocument(text, 'w.yaml'));
-    if (document) expect(document.value).toEqual(parse(text, { merge: true, maxAliasCount: -1 }));
-    return document !== undefined;
+    if (!document) return false;
+    expect(document.value).toEqual(parse(text, { merge: true, maxAliasCount: -1 }));
+    return true;
   });
 });
 

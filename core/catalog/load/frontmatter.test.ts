@@ -66,7 +66,8 @@ it('takes the short way only where YAML would read the same', slow, () => {
   fc.assert(
     fc.property(fc.constantFrom('name', 'null', 'x-y'), value, (key, typed) => {
       const plain = plainLines(`${key}: ${typed}\n`);
-      if (plain) expect(Object.fromEntries(plain.entries)).toEqual(parse(`${key}: ${typed}\n`));
+      fc.pre(plain !== undefined);
+      expect(Object.fromEntries(plain!.entries)).toEqual(parse(`${key}: ${typed}\n`));
     }),
     searching,
   );
