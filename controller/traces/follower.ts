@@ -35,6 +35,11 @@ export class Follower {
     this.#sender = new Sender(options, traceIdOf(options.run.uid));
   }
 
+  /** Whether it has read some of the log, and not the run's end. */
+  get isMidway(): boolean {
+    return this.#commits > 0 && !this.#trace.isFinished;
+  }
+
   /** Sends what the log has gained. Gives how many commits are now exported, and how many spans that took. */
   async catchUp(): Promise<{ commits: number; spans: number }> {
     const { exported, clock } = this.#options;

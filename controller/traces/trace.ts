@@ -42,6 +42,10 @@ export class Trace {
     this.#content = content;
   }
 
+  get isFinished(): boolean {
+    return this.#run.finished !== undefined;
+  }
+
   /** Takes the log's next entry, with its checkpoint where texts are wanted. Gives the spans that it ends. */
   add(entry: Entry, at: number, checkpoint?: Checkpoint): Span[] {
     this.#entries++;

@@ -93,8 +93,12 @@ export class Tracer {
     const { run } = followed.follower;
     const [mark, ended] = [markOf(workflow), hasEnded(workflow.status?.phase)];
     try {
+      const readsOn = followed.follower.isMidway;
       const { commits, spans } = await followed.follower.catchUp();
-      if (spans > 0 || ended) await this.#options.keep(workflow, { commits, mark });
+      // The rest of the log may have been archived meanwhile, which only a reading from its start finds.
+      const again = ended && readsOn && followed.follower.isMidway;
+      if (spans > 0 || ended) await this.#options.keep(workflow, { commits, mark: again ? '' : mark });
+      if (again) this.queue.add(keyOf(run));
       Object.assign(followed, { mark, notBefore: clock.now() + INTERVAL_MS });
       if (ended) this.#followed.delete(keyOf(run));
     } catch (error) {
