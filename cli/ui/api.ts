@@ -3,6 +3,7 @@ import type { Cost } from '../../core/catalog/lint/cost.ts';
 import type { Problem } from '../../core/input/problem.ts';
 import type { Health } from '../../core/run/health.ts';
 import type { Cause, TimedCall } from '../../core/run/report.ts';
+import type { Spent } from '../../core/run/spending.ts';
 import type { Loaded, Prompt } from '../../core/run/transcript.ts';
 import type { StepSpec, Work } from '../../core/workflow/step.ts';
 import type { Passage } from '../runs/passages.ts';
@@ -31,7 +32,9 @@ export interface RunList {
 export type Doing = 'queued' | 'starting' | 'working' | 'stalled' | 'blocked' | 'ended';
 export type Mark = [at: number, doing: Doing];
 
-export interface StepNode extends ShownStep {
+export interface StepNode extends Omit<ShownStep, 'usage'> {
+  /** A status has the dollars alone. */
+  usage?: Partial<Spent> & Pick<Spent, 'usd'>;
   dependsOn?: string[];
   marks?: Mark[];
 }

@@ -7,7 +7,6 @@ import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import type { HttpBindings } from '@hono/node-server';
 import { Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { codeOf, InputError, messageOf } from '../../core/input/problem.ts';
 import { LogForbidden } from '../runs/runs.ts';
 import type { About } from './api.ts';
@@ -18,7 +17,6 @@ import type { RunSource } from './runs/source.ts';
 import type { SkillSource } from './skills/layer.ts';
 import { skillRoutes } from './skills/routes.ts';
 
-const BODY_MIB = 4;
 const ASSETS = { 'page.js': 'text/javascript; charset=utf-8', 'page.css': 'text/css; charset=utf-8' };
 const ICON =
   '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><rect width="24" height="24" rx="6" fill="#2563eb"/><path d="M4 12q4-8 8 0t8 0" fill="none" stroke="#fff" stroke-width="2.5" stroke-linecap="round"/></svg>';
@@ -48,10 +46,7 @@ export async function serve(site: Site, port: number): Promise<{ address: string
 
 function appOf({ about, runs, skills, dist }: Site, token: string): Hono<{ Bindings: HttpBindings }> {
   const app = new Hono<{ Bindings: HttpBindings }>();
-  const tooLarge = (): never => {
-    throw new Refusal(413, `The body is over ${BODY_MIB} MiB.`);
-  };
-  app.use(guard(token), bodyLimit({ maxSize: BODY_MIB * 2 ** 20, onError: tooLarge }));
+  app.use(guard(token));
   app.get('/', (c) => c.html(shell(`?token=${token}`)));
   app.get('/icon.svg', (c) => c.body(ICON, 200, { 'content-type': 'image/svg+xml' }));
   for (const [file, type] of Object.entries(ASSETS))

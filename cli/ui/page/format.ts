@@ -21,12 +21,13 @@ export function duration(ms: number): string {
   return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
 }
 
-export const tokensOf = (usage: Spent | undefined): number => (usage ? usage.inputTokens + usage.outputTokens : 0);
+export const tokensOf = (usage: Partial<Spent> | undefined): number =>
+  (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0);
 
 /** Dollars where every model had a price, and else tokens. */
-export function cost(usage: Spent | undefined): string {
-  if (!usage || tokensOf(usage) === 0) return '–';
-  return usage.usd ? formatUsd(usage.usd) : `${number(tokensOf(usage))} tokens`;
+export function cost(usage: Partial<Spent> | undefined): string {
+  if (usage?.usd) return formatUsd(usage.usd);
+  return tokensOf(usage) > 0 ? `${number(tokensOf(usage))} tokens` : '–';
 }
 
 export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { StepNode } from '../../api.ts';
 import { isDone } from '../../waves.ts';
-import { cost, count, duration, number, tokensOf } from '../format.ts';
+import { cost, count, duration, number } from '../format.ts';
 import { Badge, Icon } from '../parts/badge.tsx';
 import { Meter } from '../parts/controls.tsx';
 import { here } from '../route.ts';
@@ -123,7 +123,7 @@ function detailOf(step: StepNode): string {
   if (isUnwell(step)) return reason === step.health ? `attempt ${attempts}` : (reason ?? '');
   if (phase === 'Running') return attempts > 1 ? `attempt ${attempts}` : `turn ${(turns ?? 0) + 1}`;
   if (phase !== 'Succeeded' || startedAt === undefined || finishedAt === undefined) return '';
-  return usage?.usd && tokensOf(usage) > 0 ? cost(usage) : duration(finishedAt - startedAt);
+  return usage?.usd ? cost(usage) : duration(finishedAt - startedAt);
 }
 
 const MOVES: Record<string, [number, number]> = {

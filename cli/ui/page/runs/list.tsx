@@ -1,5 +1,4 @@
 import type { VNode } from 'preact';
-import { runPhases } from '../../../../core/run/summary.ts';
 import type { About, RunList, RunRow } from '../../api.ts';
 import { api } from '../client.ts';
 import { cost, duration, matches, sentence } from '../format.ts';
@@ -24,13 +23,14 @@ export function RunsPage({ query, about }: { query: Query; about?: About }): VNo
       (!query.phase || run.phase === query.phase) &&
       (!query.attention || needsEye(run)),
   );
+  const phases = new Set([...all.map(({ phase }) => phase), ...(query.phase ? [query.phase] : [])]);
   useTitle('Runs');
   return (
     <>
       <div class="heading">
         <h1>Runs</h1>
         <Search label="Search runs" value={query.q} />
-        <Filter field="phase" label="Phase" all="Every phase" options={runPhases} value={query.phase} />
+        <Filter field="phase" label="Phase" all="Every phase" options={[...phases].sort()} value={query.phase} />
         <button aria-pressed={!!query.attention} onClick={() => refine({ attention: query.attention ? '' : '1' })}>
           Needs attention <b>{all.filter(needsEye).length}</b>
         </button>

@@ -1,0 +1,35 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+import type { Browser } from 'playwright-core';
+import { afterAll, expect, onTestFinished } from 'vitest';
+import { patiently } from '../support/local.ts';
+
+const onPath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'chromium'));
+
+export const executablePath = onPath.find((path) => existsSync(path));
+
+const args = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((name) => `--disable-${name}`);
+
+let browser: Promise<Browser> | undefined;
+afterAll(async () => (await browser)?.close());
+
+/** A tab at the address. The test fails if the page throws, breaks its own policy, or asks another server for anything. */
+export async function open(address: string) {
+  browser ??= chromium.launch({ executablePath, args, env: { PATH: process.env.PATH ?? '' } });
+  const page = await (await browser).newPage({ viewport: { width: 1360, height: 860 } });
+  page.setDefaultTimeout(patiently.timeout);
+  const faults: string[] = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+  page.on(
+    'request',
+    (request) => new URL(request.url()).origin !== new URL(address).origin && faults.push(request.url()),
+  );
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(address);
+  return page;
+}

@@ -1,0 +1,32 @@
+import { LocalRun } from '../../cli/runs/local.ts';
+import { Log } from '../../controller/store/log.ts';
+import { systemClock } from '../../core/clock.ts';
+import type { Entry } from '../../core/run/entry.ts';
+import { launched, started, step, succeeded } from '../support/run.ts';
+
+const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
+
+/** A run of this process, whose log the test writes. */
+export async function writtenRun(home: string, name: string) {
+  const run = new LocalRun(home, name);
+  await run.own();
+  const { signal } = new AbortController();
+  const log = new Log({ store: run.store, length: 0, writer: 'test', clock: systemClock, signal, onFault() {} });
+  return { run, commit: (...entries: Entry[]) => log.append({ at: Date.now(), entries }) };
+}
+
+/** 5,000 steps: a wave of 999 that are done, a fan of 3,000 items of which the last 20 work, and a chain of 1,000. */
+export async function largeRun(home: string) {
+  const written = await writtenRun(home, 'large');
+  const wide = times(999, (index) => `wide-${index}`);
+  const fan = step('each', { dependsOn: wide, forEach: { source: 'list', reads: [] }, maxFailedItems: 5 });
+  const chain = times(1000, (at) => step(`link-${at}`, { dependsOn: [at ? `link-${at - 1}` : 'each'], wave: at + 3 }));
+  let workers = 0;
+  const done = (id: string) => [launched(id, ++workers), succeeded(id)];
+  await written.commit(started([...wide.map((id) => step(id)), fan, ...chain]));
+  await written.commit(...wide.flatMap(done));
+  await written.commit({ kind: 'FannedOut', step: 'each', items: times(3000, String) });
+  await written.commit(...times(2980, (index) => done(`each:${index}`)).flat());
+  await written.commit(...times(20, (index) => launched(`each:${2980 + index}`, ++workers)));
+  return written;
+}
