@@ -1,6 +1,8 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import type { WorkerSettings } from '../../core/run/worker-settings.ts';
 import { startAssigner } from '../../tests/bench/start/assigner.ts';
 import { dial, isRefusal } from './dial.ts';
 
@@ -38,4 +40,23 @@ it('takes a broken connection for a reason to dial again, and never for an end o
   cut();
   expect(await ended).toBeInstanceOf(Error);
   expect(isRefusal(await ended)).toBe(false);
+});
+
+it('gives up on an address that never answers, as a Service does whose pod is gone', async () => {
+  // Two callers fill the queue of a listener that accepts nobody, and the kernel then answers no other.
+  const script = `const server = require('net').createServer().listen({ host: '127.0.0.1', port: 0, backlog: 1 }, () => {
+    require('fs').writeSync(1, String(server.address().port));
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+  });`;
+  const listener = spawn(process.execPath, ['-e', script], { env: {} });
+  const port = Number(String((await once(listener.stdout, 'data'))[0]));
+  const queued = [1, 2].map(() => connect(port, '127.0.0.1').on('error', () => {}));
+  onTestFinished(() => {
+    for (const socket of queued) socket.destroy();
+    listener.kill('SIGKILL');
+  });
+  await Promise.all(queued.map((socket) => once(socket, 'connect')));
+
+  const settings = { controller: { ca: '', serverName: 'controller' }, token: { value: 'token' } } as WorkerSettings;
+  await expect(dial(settings, `127.0.0.1:${port}`)).rejects.toThrow("can't reach the controller");
 });

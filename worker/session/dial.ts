@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, type ClientHttp2Session, type ClientHttp2Stream, type IncomingHttpHeaders } from 'node:http2';
 import { unescape } from 'node:querystring';
+import { connect as connectTls } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import { codeOf } from '../../core/input/problem.ts';
 import { MiB } from '../../core/limits.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
@@ -56,16 +58,24 @@ async function connectTo(
   { ca, serverName }: WorkerSettings['controller'],
   address: string,
 ): Promise<ClientHttp2Session> {
-  const session = connect(`https://${address}`, {
+  const { hostname, port } = urlToHttpOptions(new URL(`https://${address}`));
+  const socket = connectTls({
+    host: hostname ?? undefined,
+    port: Number(port ?? 443),
     ca,
     servername: serverName,
+    ALPNProtocols: ['h2'],
+  });
+  const session = connect(`https://${address}`, {
+    createConnection: () => socket,
     settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
     // In megabytes. Many large reports may wait to be sent at once.
     maxSessionMemory: 2 ** 20,
   });
   // Its stream fails too, which is where that is heard.
   session.on('error', () => {});
-  const timer = setTimeout(() => session.destroy(new Error('no answer')), CONNECT_MS);
+  // Destroying the session would wait for the socket to connect, which the kernel tries for two minutes.
+  const timer = setTimeout(() => socket.destroy(new Error('no answer')), CONNECT_MS);
   try {
     await once(session, 'connect');
   } catch (cause) {
