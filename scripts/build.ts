@@ -2,6 +2,7 @@
 import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { build, type BuildResult } from 'esbuild';
+import { bundlePage } from './build-page.ts';
 import { thirdPartyLicences } from './licences.ts';
 import { oneStartChunk } from './one-start-chunk.ts';
 import { slimZod, withoutGrpc } from './unused-code.ts';
@@ -56,7 +57,8 @@ function replaceFile(path: string, text: string): void {
   renameSync(draft, path);
 }
 
-const results = await Promise.all(Object.entries(programs).map(([name, entry]) => bundle(name, entry))).catch(() =>
+const bundles = Object.entries(programs).map(([name, entry]) => bundle(name, entry));
+const results = await Promise.all([...bundles, bundlePage(root, dist)]).catch(() =>
   // esbuild has printed the errors.
   process.exit(1),
 );
