@@ -11,7 +11,7 @@ export default defineConfig({
           name: 'unit',
           include: [
             '{core,controller,worker,cli,scripts}/**/*.test.ts',
-            'tests/{local,simulation,support,ui}/**/*.test.ts',
+            'tests/{local,monitoring,simulation,support,ui}/**/*.test.ts',
           ],
           exclude: [installTest],
           testTimeout: 60_000,
