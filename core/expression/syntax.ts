@@ -3,8 +3,12 @@ import { messageOf } from '../input/problem.ts';
 import { truncate } from '../input/text.ts';
 import type { Node } from './tree.ts';
 
-const STRING = /"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/g;
+/** It takes a string that is never closed too, or the search would start again at each quote in it. */
+const STRING = /"(?:[^"\\\n]|\\.)*("?)|'(?:[^'\\\n]|\\.)*('?)/g;
 const WRAPPED = /^\s*(?:\$?\{\{(.*)\}\}|\$\{(.*)\}|\$\((.*)\))\s*$/s;
+
+/** The parser's time grows with the square of a gap's length. */
+const LONG_GAP = /\s{201}/;
 
 /** Habits from other languages, as they look outside a string. */
 const HABITS: [RegExp, string][] = [
@@ -23,12 +27,16 @@ const HABITS: [RegExp, string][] = [
 export function readSyntax(source: string, ids: Ids): { root: Node } | { fault: string } {
   const inner = WRAPPED.exec(source)?.slice(1).find(Boolean);
   if (inner) return { fault: `is plain CEL, and takes no wrapper. Write: ${truncate(inner.trim(), 200)}` };
-  const code = source.replaceAll(STRING, (text) => '_'.repeat(text.length));
+  const code = source.replaceAll(STRING, (text, double, single) => (double || single ? '_'.repeat(text.length) : text));
+  if (LONG_GAP.test(code.replaceAll(/\/\/.*/g, ''))) {
+    return { fault: 'is over the limit of 200 spaces or comment lines in a row. Remove some.' };
+  }
   const dotted = dottedId(code, ids);
   if (dotted) return { fault: dotted };
   try {
     return { root: parse(source).expr };
   } catch (error) {
+    if (error instanceof RangeError) return { fault: 'is nested too deeply to be read. Split it over several steps.' };
     const habit = HABITS.find(([pattern]) => pattern.test(code))?.[1];
     return { fault: `is not valid CEL${whereIn(source, error)}. ${habit ?? 'Check its brackets and operators.'}` };
   }

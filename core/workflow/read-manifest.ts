@@ -65,7 +65,7 @@ function read<T extends Pick<Workflow, 'metadata' | 'spec'>>(
   checkInputNames(document);
   const { name, generateName = '' } = manifest.metadata;
   const warnings = [...document.warnings, ...missingQuotes(document, manifest, retyped)];
-  return { manifest, name: name ?? generateName.replace(/-+$/, ''), warnings, placeOf };
+  return { manifest, name: name ?? generateName.replace(/(?<!-)-+$/, ''), warnings, placeOf };
 }
 
 /** Some other object would otherwise get an error for each of its fields. */

@@ -29,6 +29,11 @@ interface Offer {
   router?: Router;
 }
 
+/** A glob becomes a regular expression, which tries every way through its choices for each skill. */
+function isSimpleGlob(pattern: string): boolean {
+  return pattern.length <= 128 && !pattern.includes('(') && (pattern.match(/\*+|\{/g) ?? []).length <= 4;
+}
+
 /** Turns steps' skill fields into ids. Indexes and globs are worked out once, however many steps share them. */
 export class SkillChooser {
   readonly #lookup: Lookup;
@@ -94,6 +99,14 @@ export class SkillChooser {
         warn(`the skill "${pattern}" has disable-model-invocation, so it is not offered. Name it under skills.`);
       }
       return skill?.modelInvocable ? [skill] : [];
+    }
+    if (!isSimpleGlob(pattern)) {
+      const limit = 'the limit for a glob is 128 characters, with four of * and {, and no parentheses';
+      findings.error(
+        mention.field,
+        `"${truncate(pattern, 40)}" in skillsOnDemand is too complex: ${limit}. Give several.`,
+      );
+      return [];
     }
     const matches = picomatch(pattern, { dot: true, bash: true });
     const matched = [...catalog.skills.values()].filter((skill) => skill.modelInvocable && matches(skill.id));

@@ -8,6 +8,7 @@ import { objectDocument, readDocument } from '../../core/input/document.ts';
 import { formatProblem, InputError, isError, messageOf } from '../../core/input/problem.ts';
 import { KiB, MiB } from '../../core/limits.ts';
 import { defineDocument, defineWorkflow } from '../../core/workflow/definition.ts';
+import { materialize } from '../../core/workflow/materialize.ts';
 import { memoryStore } from './memory-store.ts';
 import { byHand, packOf, partOf, readLayer } from './packs.ts';
 
@@ -84,6 +85,10 @@ function logWith(bytes: number, as: 'record' | 'body') {
 }
 
 const step = { id: 'a', description: 'A.' };
+const run = (fields: object) => () => {
+  const catalog = readLayer([byHand({ 'a.md': `---\nname: ${'a'.repeat(100)}\n---\nA.` })]);
+  return materialize(applied({ model: 'echo', steps: [{ ...step, ...fields }] })(), catalog);
+};
 const deep = () => JSON.parse(`${'{"not":'.repeat(9000)}{}${'}'.repeat(9000)}`);
 const swollenEntry = (n: number) =>
   `k: &k ${'x'.repeat(2 * KiB)}\nid: s${n}\ncontent: {body: A.}\ndescription: [${'*k,'.repeat(90)}]`;
@@ -112,6 +117,16 @@ const BOMBS: Bomb[] = [
     'a deep schema from the API server',
     'limit of 100 levels',
     () => applied({ steps: [{ ...step, outputSchema: deep() }] }),
+  ],
+  ['a glob that backtracks', 'limit for a glob', () => run({ skillsOnDemand: [`${'*a'.repeat(30)}b`] })],
+  ['a glob of nested groups', 'limit for a glob', () => run({ skillsOnDemand: [`*${'('.repeat(50_000)}`] })],
+  ['an expression of nested brackets', 'nested too deeply', () => run({ when: '('.repeat(60_000) })],
+  ['an expression with a long gap', 'limit of 200 spaces', () => run({ when: `true${' '.repeat(60_000)}x` })],
+  [
+    'a link of 1 MiB of dots, in a skill that is given twice',
+    'defined twice',
+    () =>
+      layer([byHand(Object.fromEntries(times(2, (n) => [`${n}.md`, `---\nname: a\n---\n../${'.'.repeat(MiB)}x`])))]),
   ],
   ['1 MiB of tiny values', 'limit of 600,000 YAML tokens', () => file(`[${'1,'.repeat(MiB / 2 - 1)}]`)],
   ['syntax errors without end', 'w.yaml:1:', () => file(`[${','.repeat(100_000)}]`)],

@@ -10,7 +10,7 @@ export function climbingPaths(content: Uint8Array): string[] {
   const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
   if (!bytes.includes('../') || bytes.includes(0)) return [];
   const paths = bytes.toString().match(CLIMBING) ?? [];
-  return [...new Set(paths.map((path) => path.replace(/[.!]+$/, '')))];
+  return [...new Set(paths.map((path) => path.replace(/(?<![.!])[.!]+$/, '')))];
 }
 
 /** What a link may mean, in the order to try: from the file that holds it, then from the skill's folder. */
