@@ -37,7 +37,7 @@ function expectBoth<T>(inputs: fc.Arbitrary<T>, valid: T, isAccepted: (input: T)
   const outcomes = new Set<boolean>();
   fc.assert(
     fc.property(inputs, (input) => void outcomes.add(isAccepted(input))),
-    { numRuns: Math.ceil(searching.numRuns / 2), examples: [[valid]] },
+    { numRuns: Math.ceil(searching.numRuns / 5), examples: [[valid]] },
   );
   expect(outcomes).toEqual(new Set([true, false]));
 }

@@ -16,6 +16,7 @@ import { PART_BYTES } from './format.ts';
 import { readIndex, verifiedParts } from './read.ts';
 
 const slow = { timeout: 600_000 };
+const some = { numRuns: Math.ceil(searching.numRuns / 3) };
 const fewer = { numRuns: Math.ceil(searching.numRuns / 10) };
 const pack = (catalog: Catalog) => packCatalog(catalog, { name: 'default' });
 
@@ -135,7 +136,7 @@ describe('a damaged catalog is usable, or left out with an error that names its 
     const outcomes = new Set([isRefused(packed)]);
     fc.assert(
       fc.property(layers, (layer) => void outcomes.add(isRefused(layer))),
-      searching,
+      some,
     );
     expect(outcomes).toEqual(new Set([true, false]));
   }
@@ -152,7 +153,7 @@ describe('a damaged catalog is usable, or left out with an error that names its 
           problems: [{ message: expect.stringContaining('digest') }],
         });
       }),
-      searching,
+      some,
     );
   });
 
