@@ -19,6 +19,8 @@ export interface About {
 export interface RunRow extends ListedRun, Pick<Shown, 'usage' | 'finishedAt'> {
   /** The first of the least healthy waves. */
   worst?: ShownWave;
+  /** What its least healthy step says, where that is in trouble. */
+  trouble?: string;
   /** The health of each wave or, in a long run, the worst of each stretch of waves. */
   strip: Health[];
 }

@@ -28,8 +28,10 @@ it("the API lists, reads and approves a cluster's run, with each user's own righ
     catalogMap('ours', { 'ours.yaml': skillEntry('pr_review', 'OUR WAY') }),
     workflow('ship', { ...onEcho, steps }),
   );
-  const as = (name: string, role: string) =>
-    person({ space, folder }, name, [role]).then(({ kubeconfig }) => served(kubeconfig));
+  async function as(name: string, role: string) {
+    const { kubectl } = await person({ space, folder }, name, [role]);
+    return served(join(folder({ config: await kubectl(['config', 'view', '--raw']) }), 'config'));
+  }
   const [admin, viewer, approver] = await Promise.all([
     served(cluster.kubeconfig),
     as('viewer', 'skillwave-view'),

@@ -44,7 +44,7 @@ describe.skipIf(!executablePath)(
 
       expect((await running).status).toBe(3);
       const attention = page.getByRole('region', { name: 'Needs attention' });
-      await expectText(attention, /Wave 2 Blocked[^]*Ship it\?[^]*Approve to let it go ahead/);
+      await expectText(attention, /Blocked in wave 2[^]*Ship it\?[^]*Approve to let it go ahead/);
       await attention.getByRole('button', { name: 'Approve' }).press('Enter');
       await page.keyboard.type('Looks right.');
       await page.keyboard.press('Enter');
@@ -101,15 +101,18 @@ describe.skipIf(!executablePath)(
       const { commit } = await largeRun(join(machine.folder, 'kept/runs'));
       const server = await served(machine);
       const page = await open(`${server.address}#/runs/large`);
-      await expectText(page.getByRole('region', { name: 'Wave 2' }), '2,980/3,000 items');
+      await expectText(page.getByRole('region', { name: 'Wave 2' }), '2,980/3,000');
       await expectText(page.getByRole('region', { name: 'Wave 1', exact: true }), '994 more steps');
       await expectText(page.getByRole('region', { name: 'Waves 3–1,001' }), '999 steps');
       const expectFewElements = async () => expect(await page.locator('main *').count()).toBeLessThan(1500);
       await expectFewElements();
 
       await commit(succeeded('each:2980'), failed('each:2999'));
-      await expectText(page.getByRole('region', { name: 'Wave 2' }), /Failed[^]*2,981\/3,000 items/);
-      await expectText(page.getByRole('region', { name: 'Needs attention' }), /Wave 2 Failed\s+each:2999[^]*It broke/);
+      await expectText(page.getByRole('region', { name: 'Wave 2' }), /Failed[^]*2,981\/3,000/);
+      await expectText(
+        page.getByRole('region', { name: 'Needs attention' }),
+        /Failed in wave 2\s+each:2999[^]*It broke/,
+      );
       await page.getByRole('region', { name: 'Wave 2' }).getByRole('link', { name: /^each/ }).click();
       await expectText(page.getByRole('complementary').getByRole('row').nth(1), 'each:2999');
       await page.keyboard.press('Escape');

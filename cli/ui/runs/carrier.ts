@@ -2,6 +2,7 @@ import { Writable } from 'node:stream';
 import pLimit from 'p-limit';
 import { sleep, systemClock } from '../../../core/clock.ts';
 import { messageOf } from '../../../core/input/problem.ts';
+import { carryToEnd } from '../../runs/carry.ts';
 import { orderToGoOn } from '../../runs/local-order.ts';
 import type { LocalRun } from '../../runs/local.ts';
 import type { MachineOptions } from '../../runs/machine.ts';
@@ -59,7 +60,7 @@ export class Carrier {
     const quiet = { ...this.#terminal, stdout: nowhere, stderr: nowhere, keyboard: undefined };
     stderr.write(`Carrying ${local.name} on.\n`);
     try {
-      await (await import('../../runs/carry.ts')).carryToEnd(local, this.#options, quiet);
+      await carryToEnd(local, this.#options, quiet);
       if (signal.aborted) stderr.write(`Stopped ${local.name}. Go on with: skillwave retry ${local.name} --local\n`);
     } catch (error) {
       this.faults.set(local.name, messageOf(error));

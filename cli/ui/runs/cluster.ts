@@ -13,7 +13,7 @@ export function clusterSource(cluster: ClusterRuns, signal: AbortSignal): RunSou
       const { items } = await cluster.explained(cluster.objects(kinds.workflows).list({}, signal));
       const runs = items.map(({ metadata, status }) => {
         const shown = shownOfStatus(status ?? { phase: 'Pending' });
-        return rowOf({ name: metadata.name, ...shown }, shown.waves, Date.parse(metadata.creationTimestamp));
+        return rowOf({ name: metadata.name, ...shown }, shown, Date.parse(metadata.creationTimestamp));
       });
       return { runs: runs.sort((a, b) => b.createdAt - a.createdAt), warnings: [] };
     },

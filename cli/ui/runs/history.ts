@@ -17,8 +17,9 @@ export class History {
       const id = stepNamedBy(entry);
       if (id === undefined) continue;
       listIn(this.#happenings, id).push({ at, entry });
-      const doing = doingAfter(entry);
-      if (doing && doing !== this.marksOf(id).at(-1)?.[1]) listIn(this.#marks, id).push([at, doing]);
+      const before = this.marksOf(id).at(-1)?.[1];
+      const doing = doingAfter(entry, before);
+      if (doing && doing !== before) listIn(this.#marks, id).push([at, doing]);
     }
   }
 
@@ -62,7 +63,7 @@ function listIn<T>(lists: Map<string, T[]>, id: string): T[] {
   return list;
 }
 
-function doingAfter(entry: Entry): Doing | undefined {
+function doingAfter(entry: Entry, before: Doing | undefined): Doing | undefined {
   switch (entry.kind) {
     case 'Launched':
       return 'starting';
@@ -70,8 +71,10 @@ function doingAfter(entry: Entry): Doing | undefined {
       return entry.cause ? 'blocked' : 'starting';
     case 'Assigned':
     case 'FannedOut':
-    case 'Reserved':
       return 'working';
+    case 'Reserved':
+      // It ends a wait for leave to call, but a stall ends only with progress.
+      return before === 'queued' ? 'working' : undefined;
     case 'Noted':
       if (entry.trouble !== undefined) return entry.trouble?.health === 'Stalled' ? 'stalled' : 'working';
       // The controller's own note of an activity is a wait for leave to call.

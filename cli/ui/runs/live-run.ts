@@ -70,7 +70,7 @@ export class LiveRun {
       const { steps: _steps, waves: _waves, ...shown } = view.summary();
       return { name: stored.name, ...shown, actions: actionsByPhase(shown), forbidden: whyForbidden(view) };
     }
-    const nodes = this.#nodes();
+    const nodes = this.nodes();
     const waits = waitsForPerson(run);
     const halt = run.finished || (run.started && !this.#standstill?.final) ? undefined : this.#standstill;
     // A local run that waits has no process, and lacks none.
@@ -93,7 +93,7 @@ export class LiveRun {
   }
 
   waves(): ShownWave[] {
-    return this.view.status ? this.view.summary().waves : wavesOf(this.#nodes());
+    return this.view.status ? this.view.summary().waves : wavesOf(this.nodes());
   }
 
   /** What has changed since that revision or, where it is none of this run's, everything. */
@@ -102,13 +102,13 @@ export class LiveRun {
     const told = { ...this.head(), revision: `${this.#epoch}.${this.#revision}` };
     const [epoch, seen] = since.split('.');
     if (this.view.status || epoch !== this.#epoch || !(Number(seen) <= this.#revision))
-      return { ...told, whole: true, steps: this.#nodes(), gone: [], waves: this.waves() };
+      return { ...told, whole: true, steps: this.nodes(), gone: [], waves: this.waves() };
     const changed = [...this.#steps].filter(([, { changedIn }]) => changedIn > Number(seen));
     const steps = changed.flatMap(([, { node }]) => node ?? []);
     return { ...told, whole: false, steps, gone: changed.flatMap(([id, { node }]) => (node ? [] : id)) };
   }
 
-  #nodes(): StepNode[] {
+  nodes(): StepNode[] {
     if (this.view.status) return this.view.summary().steps;
     return [...this.#steps.values()].flatMap(({ node }) => node ?? []);
   }

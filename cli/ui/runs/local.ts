@@ -31,7 +31,8 @@ export function localSource(options: MachineOptions, terminal: Terminal): RunSou
     const run = await opened.open(name);
     const head = run.head();
     const createdAt = head.startedAt ?? head.finishedAt;
-    const row = createdAt === undefined ? undefined : rowOf(head, run.waves(), createdAt);
+    const row =
+      createdAt === undefined ? undefined : rowOf(head, { waves: run.waves(), steps: run.nodes() }, createdAt);
     if (hasEnded(head.phase) || owner === undefined) opened.release(name);
     rows.set(name, { stamp, row });
     return row;

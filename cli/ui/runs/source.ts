@@ -1,6 +1,7 @@
 import { worstOf } from '../../../core/run/health.ts';
 import type { Order, StoredRun } from '../../runs/runs.ts';
-import type { ShownWave } from '../../runs/shown.ts';
+import { isTroubled } from '../../runs/shown.ts';
+import type { Shown } from '../../runs/shown.ts';
 import type { RunHead, RunList, RunRow } from '../api.ts';
 import type { LiveRun } from './live-run.ts';
 
@@ -24,10 +25,17 @@ export function noRuns(why: Error): RunSource {
   return { list: refuse, open: refuse, give: refuse, settled: () => Promise.resolve() };
 }
 
-export function rowOf(head: Omit<RunHead, 'actions'>, waves: readonly ShownWave[], createdAt: number): RunRow {
+export function rowOf(
+  head: Omit<RunHead, 'actions'>,
+  { waves, steps }: Pick<Shown, 'waves' | 'steps'>,
+  createdAt: number,
+): RunRow {
   const { name, phase, reason, message, waits, done, total, usage, finishedAt } = head;
   const stretch = Math.ceil(waves.length / STRIP_CELLS);
   const strip = waves.flatMap((_, at) => (at % stretch ? [] : (worstOf(waves.slice(at, at + stretch))?.health ?? [])));
   const progress = `${done}/${total}`;
-  return { name, phase, reason, message, waits, progress, createdAt, finishedAt, usage, worst: worstOf(waves), strip };
+  const worst = worstOf(waves);
+  const step = steps.find((each) => each.wave === worst?.wave && each.health === worst.health && isTroubled(each));
+  const trouble = step && `${step.id}: ${step.message ?? step.reason}`;
+  return { name, phase, reason, message, waits, progress, createdAt, finishedAt, usage, worst, trouble, strip };
 }

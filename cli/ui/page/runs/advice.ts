@@ -23,7 +23,6 @@ const BY_REASON: [reasons: string, advice: string][] = [
     'Read what it printed in the transcript, mend the cause, then retry.',
   ],
   ['MergeConflict OutOfScope', "Change the steps' order or scope, and run the workflow again."],
-  ['ItemsFailed', 'Open the failed items to see why.'],
 ];
 
 const BY_HEALTH: Partial<Record<Standing['health'], string>> = {

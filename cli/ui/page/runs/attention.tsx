@@ -12,8 +12,10 @@ import { OrderButton, Replies, speaksForItem } from './orders.tsx';
 import type { Run } from './use-run.ts';
 
 const SHOWN_AT_FIRST = 3;
+/** By the run, and by the items. */
+const TOLD_ELSEWHERE = new Set<string | undefined>(['BudgetSpent', 'ItemsFailed']);
 
-/** Steps of one wave with the same trouble. */
+/** Steps of one wave with the same trouble, or the same question. */
 interface Trouble {
   step: StepNode;
   others: number;
@@ -42,9 +44,10 @@ export function Attention({ run }: { run: Run }): VNode | null {
 
 function troublesOf(run: Run): Trouble[] {
   const troubles = new Map<string, Trouble>();
-  const unwell = run.steps.filter((step) => isUnwell(step) && step.reason !== 'BudgetSpent').sort(worstFirst);
+  const unwell = run.steps.filter((step) => isUnwell(step) && !TOLD_ELSEWHERE.has(step.reason)).sort(worstFirst);
   for (const step of unwell.filter((each) => !speaksForItem(each, run))) {
-    const key = `${step.wave} ${step.health} ${step.reason}`;
+    const question = step.reason?.startsWith('Awaiting') && step.message;
+    const key = JSON.stringify([step.wave, step.health, step.reason, question]);
     const known = troubles.get(key);
     if (known) known.others++;
     else troubles.set(key, { step, others: 0 });
@@ -80,10 +83,12 @@ function RunTrouble({ run, health }: { run: Run; health: Health }): VNode {
 function StepTrouble({ run, step, others }: Trouble & { run: Run }): VNode {
   const { id, wave, health, reason, message = '', since, finishedAt, attempts } = step;
   const now = useNow(finishedAt === undefined);
+  const isAllowedFor =
+    health === 'Failed' && (run.partial ? run.phase === 'Succeeded' : !run.actions.includes('retry'));
   const lasts = since !== undefined && finishedAt === undefined && now - since > 1000;
   return (
     <div class="trouble" data-health={health}>
-      <Badge health={health} label={`Wave ${number(wave)} ${health}`} />
+      <Badge health={health} label={`${health} in wave ${number(wave)}`} />
       <div>
         <h3>
           <a href={here({ step: id })}>{id}</a>
@@ -98,7 +103,7 @@ function StepTrouble({ run, step, others }: Trouble & { run: Run }): VNode {
         </h3>
         <p class="said">{sentence(message)}</p>
         <p class="advice">
-          {health === 'Failed' && run.phase === 'Succeeded' ? 'The run went on without it.' : adviceOn(step)}
+          {isAllowedFor ? 'The workflow allows for this failure, so it does not stop the run.' : adviceOn(step)}
         </p>
       </div>
       <div class="buttons">

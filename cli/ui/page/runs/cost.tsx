@@ -36,6 +36,11 @@ export function RunCost({ run: { usage, budget, steps } }: { run: Run }): VNode 
           );
         })}
       </div>
+      {budget && (
+        <p class="aside filters">
+          A budget also counts a call that ended without usage, at the most that it could have cost.
+        </p>
+      )}
       {shown.length === 0 ? (
         <Empty title="Nothing spent">No model has answered in this run.</Empty>
       ) : (

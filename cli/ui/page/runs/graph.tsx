@@ -102,9 +102,11 @@ function BoxFace({ box: { key, steps, health, done }, run }: { box: Box; run: Ru
   const isStep = step && key.startsWith('step');
   const items = isStep && step.items !== undefined ? run.steps.filter(({ itemOf }) => itemOf === step.id) : undefined;
   const [part, whole] = items ? [items.filter(isDone).length, items.length] : [done, steps.length];
-  const title = isStep ? step.id : count(steps.length, key.startsWith('rest') ? 'more step' : 'step');
+  const title = isStep
+    ? `${step.id}${items ? ` × ${number(whole)}` : ''}`
+    : count(steps.length, key.startsWith('rest') ? 'more step' : 'step');
   const counted = !isStep || items !== undefined;
-  const detail = counted ? `${number(part)}/${number(whole)}${items ? ' items' : ''}` : detailOf(step);
+  const detail = counted ? `${number(part)}/${number(whole)}` : detailOf(step);
   return (
     <>
       <b title={title}>{title}</b>

@@ -35,11 +35,12 @@ export function layOut({ columns, edges }: Folded): Layout {
 
   // An edge from one root to each box without another holds that box in its wave's column.
   graph.setNode('root', { width: 0, height: 0 });
-  for (const [key, column] of columnOf) {
+  // Of boxes that it could order either way, dagre puts the last given on top.
+  for (const [key, column] of [...columnOf].toReversed()) {
     graph.setNode(key, { ...BOX });
     if (!drawn.some(([, to]) => to === key)) graph.setEdge('root', key, { minlen: column + 1 });
   }
-  for (const edge of drawn) graph.setEdge(edge[0], edge[1], { minlen: spanOf(edge) });
+  for (const edge of drawn.toReversed()) graph.setEdge(edge[0], edge[1], { minlen: spanOf(edge) });
   layout(graph);
 
   const middles = drawn.map(([from, to]) => [from, to, heightsOf(graph.edge(from, to).points ?? [])] as const);

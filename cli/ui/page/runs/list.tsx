@@ -81,7 +81,8 @@ function RunTable({ runs }: { runs: RunRow[] }): VNode {
 }
 
 function Row({ run }: { run: RunRow }): VNode {
-  const { name, phase, worst, strip, message, createdAt } = run;
+  const { name, phase, worst, trouble, strip, message = '', createdAt } = run;
+  const why = trouble ?? (phase === 'Succeeded' ? '' : sentence(message));
   return (
     <tr>
       <th scope="row">
@@ -102,7 +103,7 @@ function Row({ run }: { run: RunRow }): VNode {
       <td class="wide">
         <span class="why">
           {worst && isUnwell(worst) && <Badge health={worst.health} label={`Wave ${worst.wave} ${worst.health}`} />}
-          <span title={message}>{phase !== 'Succeeded' && sentence(message ?? '')}</span>
+          <span title={why}>{why}</span>
         </span>
       </td>
       <td class="figure">{run.progress}</td>

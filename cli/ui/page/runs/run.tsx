@@ -86,7 +86,7 @@ function RunBody({ run, query }: { run: Run; query: Query }): VNode {
         )}
         <Attention run={run} />
         {run.warnings.length > 0 && (
-          <details class="notice" data-health="Concern">
+          <details class="warnings">
             <summary>{count(run.warnings.length, 'warning')}</summary>
             <ul>
               {run.warnings.map((warning) => (

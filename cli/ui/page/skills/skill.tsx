@@ -24,12 +24,15 @@ function Skill({ first }: { first: SkillDetail }): VNode {
   const [deleting, setDeleting] = useState(false);
   const { busy, fault, act } = useAction();
   const { id, path, editable, files } = skill;
-  const content = draft ?? skill.content;
-  const unsaved = content !== skill.content;
+  // A text area knows only \n, and a file keeps the line ends that it has.
+  const stored = skill.content?.replaceAll('\r\n', '\n') ?? null;
+  const lineEnd = skill.content?.includes('\r\n') ? '\r\n' : '\n';
+  const content = draft ?? stored;
+  const unsaved = content !== stored;
   useUnsaved(unsaved);
   const read = (): Promise<SkillDetail> => call('GET', pathTo(id, path));
   const write = async ({ version }: SkillDetail): Promise<void> =>
-    setSkill(await call('PUT', pathTo(id), { path, content, version }));
+    setSkill(await call('PUT', pathTo(id), { path, content: content?.replaceAll('\n', lineEnd), version }));
   const save = (): void => act(() => write(skill));
   const discard = async (): Promise<void> => {
     setSkill(await read());

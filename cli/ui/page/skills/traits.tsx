@@ -12,7 +12,7 @@ export function Traits({ skill }: { skill: SkillRow }): VNode {
       <span class="chip" title="Its layer">
         {layer}
       </span>
-      {overrides.length > 0 && <Badge health="Healthy" label={`Overrides ${overrides.join(', ')}`} />}
+      {overrides.length > 0 && <span class="chip overrides">Overrides {overrides.join(', ')}</span>}
       {gates.map((gate) =>
         lacks.includes(gate) ? (
           <Badge health="Blocked" label={`Gated off: lacks ${gate}`} />
