@@ -1,3 +1,4 @@
+import { formatBytes, MiB } from '../../core/limits.ts';
 import type { Assignment, Dependency } from '../../core/run/assignment.ts';
 import type { Body } from '../../core/run/entry.ts';
 import { stepOf, tasksBefore } from '../../core/run/run.ts';
@@ -8,19 +9,25 @@ import { yieldsJson } from './derive.ts';
 
 type Read = (body: Body) => Promise<string>;
 
-/** Gathers what a worker needs for its attempt. */
+/** An assignment is one message, which the controller and the worker each hold several times over. */
+const MOST_DEPENDENCY_BYTES = 128 * MiB;
+
+export class TooMuchInput extends Error {}
+
+/** Gathers what a worker needs for its attempt. Throws `TooMuchInput`. */
 export async function brief(name: string, run: Run, live: LiveAttempt, read: Read): Promise<Assignment> {
   const state = stepOf(run, live.step);
   const { step, item } = state;
   const hidden = item?.of.step.forEach?.reads ?? [];
   const shown = isTask(step) ? tasksBefore(run, step).filter((each) => !hidden.includes(each.step.spec.id)) : [];
+  checkSize(shown);
   const known = {
     run: name,
     step,
     attempt: live.number,
     inputs: run.started?.inputs ?? {},
     item: item?.value,
-    replies: [...(item?.of.replies ?? []), ...state.replies],
+    replies: [...state.replies],
     budgeted: run.budget !== undefined,
     failures: [...state.failures],
   };
@@ -31,6 +38,15 @@ export async function brief(name: string, run: Run, live: LiveAttempt, read: Rea
   ]);
   // The worker that wrote these checks them. It is of the run's own release, which this controller may not be.
   return { ...known, dependencies, workspace, checkpoints: texts.map((text) => JSON.parse(text) as Checkpoint) };
+}
+
+function checkSize(dependencies: readonly StepState[]): void {
+  const sizeOf = (body: Body): number => ('text' in body ? Buffer.byteLength(body.text) : body.bytes);
+  const bytes = dependencies.reduce((sum, { output }) => sum + (output ? sizeOf(output) : 0), 0);
+  if (bytes <= MOST_DEPENDENCY_BYTES) return;
+  throw new TooMuchInput(
+    `the outputs of its ${dependencies.length} dependencies come to ${formatBytes(bytes)}, and the limit for one step is ${formatBytes(MOST_DEPENDENCY_BYTES)}. Have them write less, or join them in stages.`,
+  );
 }
 
 async function dependencyOf(state: StepState, read: Read): Promise<Dependency> {
@@ -50,9 +66,11 @@ async function workspaceOf(run: Run, state: StepState, read: Read): Promise<Assi
   const source = run.started?.workspace;
   if (!source) return undefined;
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
-  // A set's iterator also visits what is added meanwhile.
+  // A step without files only names what its dependencies changed.
+  const hasFiles = state.step.toolContainer !== undefined || !isTask(state.step);
   const found = new Set(originsOf(run, state));
-  for (const ancestor of found) for (const earlier of originsOf(run, ancestor)) found.add(earlier);
+  // A set's iterator also visits what is added meanwhile.
+  for (const ancestor of hasFiles ? found : []) for (const earlier of originsOf(run, ancestor)) found.add(earlier);
   const ancestors = [...found]
     .sort((a, b) => a.step.wave - b.step.wave || Number(!a.item) - Number(!b.item))
     .map(async (ancestor) => ({

@@ -9,7 +9,7 @@ import { derivationKey } from '../engine/decision.ts';
 import type { Action, AttemptId, Decision, Derivation, Facts, Refusal } from '../engine/decision.ts';
 import type { Launcher } from '../launcher/launcher.ts';
 import type { Log } from '../store/log.ts';
-import { brief } from './brief.ts';
+import { brief, TooMuchInput } from './brief.ts';
 import { Crew } from './crew.ts';
 import { damage, derive } from './derive.ts';
 import type { Sources } from './derive.ts';
@@ -170,7 +170,8 @@ export class Driver {
       const assignment = await brief(this.#options.name, this.#run, live, (body) => this.#readBody(body));
       if (this.#run.steps.get(live.step)?.live === live) peer.assign(assignment);
     } catch (error) {
-      const failure = { ...damage(error), retryable: false };
+      const cause = error instanceof TooMuchInput ? { reason: 'InputTooLarge', message: error.message } : damage(error);
+      const failure = { ...cause, retryable: false };
       const failed = { kind: 'Failed', step: live.step, attempt: live.number, failure, lost: false } as const;
       await this.#inbox.commit(() =>
         this.#run.steps.get(live.step)?.live === live ? [{ ...failed, warnings: [] }] : [],

@@ -72,7 +72,7 @@ export const assignmentSchema = z.object({
     .extend({
       /** What the checkout pinned. */
       commit: z.string().optional(),
-      /** Every step that this one follows, each after its own ancestors, with its own changes. */
+      /** Every step that this one follows, each after its own ancestors, with its own changes. A step without files gets only its dependencies. */
       ancestors: z.array(z.object({ id: z.string(), dependsOn: z.array(z.string()), changes: z.string().optional() })),
     })
     .optional(),

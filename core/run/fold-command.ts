@@ -49,7 +49,7 @@ function resume(run: Run, { budget }: Commanded, at: number): void {
 function reply(run: Run, state: StepState, { note, by }: Commanded, at: number): void {
   const { reason: to, message: question = '' } = state.wait ?? {};
   if (to !== 'AwaitingApproval' && to !== 'AwaitingAnswer' && to !== 'AwaitingDecision') return;
-  state.replies.push({ to, question, note, by });
+  for (const { replies } of [state, ...(state.fan?.items ?? [])]) replies.push({ to, question, note, by });
   if (to === 'AwaitingDecision') reopen(run, state, at);
   else offer(run, state, at);
 }

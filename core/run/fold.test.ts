@@ -66,3 +66,34 @@ it('takes a plan as the output only where nothing followed from it', () => {
   expect(outputOf(runOf(...planned))).toEqual({ text: 'the plan' });
   expect([outputOf(expanded), readyIn(expanded), expanded.unexpanded.size]).toEqual([undefined, ['a'], 0]);
 });
+
+it("only ever adds to the end of an item's replies, its fan's too, as a worker knows a reply by its place", () => {
+  const fan = step('f', { forEach: { source: '[1]', reads: [] }, approval: 'Go?', onFailure: 'Ask' });
+  const reply = (id: string, note: string): Entry => ({
+    kind: 'Commanded',
+    id: note,
+    action: 'Answer',
+    step: id,
+    note,
+  });
+  const parked = (id: string, reason: 'AwaitingApproval' | 'AwaitingAnswer'): Entry => ({
+    kind: 'Parked',
+    step: id,
+    attempt: 0,
+    reason,
+    message: '?',
+    warnings: [],
+  });
+  const run = runOf(
+    started([fan]),
+    parked('f', 'AwaitingApproval'),
+    reply('f', 'approval'),
+    { kind: 'FannedOut', step: 'f', items: ['1'] },
+    parked('f:0', 'AwaitingAnswer'),
+    reply('f:0', 'answer'),
+    failed('f:0'),
+    failed('f'),
+    reply('f', 'advice'),
+  );
+  expect(stepOf(run, 'f:0').replies.map(({ note }) => note)).toEqual(['approval', 'answer', 'advice']);
+});

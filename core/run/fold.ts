@@ -95,10 +95,11 @@ function skip(run: Run, { step, cause }: EntryOf<'Skipped'>, at: number): void {
 
 /** A suspended step is ready again at once: the suspension is the run's, and may be over already. */
 function park(run: Run, state: StepState, wait: Wait, at: number): void {
+  state.trouble = undefined;
   if (wait.reason === 'Suspended') return offer(run, state, at);
   withdraw(run, state, at);
   setUnderWay(run, state, false);
-  Object.assign(state, { wait, since: at, trouble: undefined });
+  Object.assign(state, { wait, since: at });
   run[wait.reason === 'BudgetSpent' ? 'unfunded' : 'asking'].add(state);
 }
 

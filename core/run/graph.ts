@@ -47,7 +47,7 @@ export function fanOut(run: Run, of: StepState, values: readonly string[], at: n
   const { when: _when, approval: _approval, forEach: _forEach, onFailure: _onFailure, ...step } = of.step;
   const items = values.map((value, index) => {
     const state = addStep(run, { ...step, spec: { ...step.spec, id: itemId(step.spec.id, index) } }, at);
-    return Object.assign(state, { item: { of, value } });
+    return Object.assign(state, { item: { of, value }, replies: [...of.replies] });
   });
   Object.assign(of, { phase: 'Running', since: at, startedAt: at, fan: { items, open: items.length, failed: 0 } });
   for (const state of [of, ...items]) offer(run, state, at);

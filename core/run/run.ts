@@ -77,6 +77,7 @@ export interface StepState {
   live?: LiveAttempt;
   /** Why it has no attempt, though its dependencies have ended. */
   wait?: Wait;
+  /** An item also has those of its fan. They are only added at the end, as a worker knows each by its place. */
   replies: Reply[];
   /** When its next attempt may begin. */
   readyAt?: number;

@@ -36,3 +36,15 @@ it('does not change with later entries', () => {
   fold([{ at: 1, entries: [{ kind: 'Checkpointed', ...turn }, succeeded('a')] }], run);
   expect(summary).toEqual(copy);
 });
+
+it('does not hold the trouble of an attempt that a suspension ended against the next', () => {
+  const trouble = { health: 'Stalled', reason: 'Looping', message: 'it loops' } as const;
+  const run = runOf(
+    started([step('a')]),
+    launched('a', 1),
+    { kind: 'Noted', step: 'a', attempt: 1, sequence: 1, trouble },
+    { kind: 'Parked', step: 'a', attempt: 1, reason: 'Suspended', message: '', warnings: [] },
+    launched('a', 2, 2),
+  );
+  expect(summarize(run).steps).toMatchObject([{ health: 'Healthy' }]);
+});

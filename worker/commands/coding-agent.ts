@@ -1,6 +1,8 @@
 import { skillUse } from '../../core/catalog/fingerprint.ts';
+import { notesSection } from '../../core/prompt/people.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
 import type { Message, Prompt } from '../../core/run/transcript.ts';
-import { finalReply, saidIn } from '../agent/conversation.ts';
+import { conversationIn, finalReply, saidIn } from '../agent/conversation.ts';
 import { compose, promptInputOf } from '../agent/prompt.ts';
 import { checkpointInPassing, StepFailure, type Attempt, type Result } from '../attempt.ts';
 import { openJudge } from '../checks/judge.ts';
@@ -21,7 +23,7 @@ export async function runCodingAgent(setting: Setting, command: string): Promise
   const workplace = await openWorkplace(setting);
   try {
     const earlier = saidIn(attempt.assignment.checkpoints);
-    const committed = finalReply(earlier);
+    const committed = hasNewNotes(attempt.assignment) ? undefined : finalReply(earlier);
     const answer = committed
       ? textOf(committed)
       : await ask(attempt, workplace, command, withFeedback(prompt, earlier));
@@ -32,6 +34,11 @@ export async function runCodingAgent(setting: Setting, command: string): Promise
   } finally {
     workplace.runner.close();
   }
+}
+
+/** Whether a person has written something since the latest prompt, which an answer to that can't have heeded. */
+function hasNewNotes({ checkpoints, replies = [] }: Assignment): boolean {
+  return notesSection(replies.slice(conversationIn(checkpoints)?.prompt.replies ?? 0)) !== '';
 }
 
 function withFeedback(prompt: Prompt, earlier: readonly Message[]): Prompt {

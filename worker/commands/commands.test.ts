@@ -116,6 +116,19 @@ describe('a coding agent', () => {
     expect((await perform(after(lost))).output).toBe('x');
   });
 
+  it('answers anew where a person has written a note since its answer, and only once', async () => {
+    const { attemptOf, after } = await stepInPod(coder('cat; date +%N'));
+    const first = attemptOf();
+    await perform(first);
+    const replies = [{ to: 'AwaitingDecision', question: 'It timed out.', note: 'Leave out the slow test.' } as const];
+    const second = attemptOf({ checkpoints: first.checkpoints, replies });
+    const { output } = await perform(second);
+    expect(output).toContain('Leave out the slow test.');
+    const third = after(second);
+    third.assignment.replies = replies;
+    expect((await perform(third)).output).toBe(output);
+  });
+
   it('is told of a failed check, with the playbook and its files as it left them', async () => {
     const verify = 'echo "only $(wc -l < a)"; [ $(wc -l < a) = 2 ]';
     const { attemptOf, after } = await stepInPod({ ...coder('cat; echo x >> a'), ...skill, work: { verify } });
