@@ -1,7 +1,8 @@
 import type { Pin } from '../../core/catalog/pin.ts';
 import { evaluateForEach, evaluateWhen } from '../../core/expression/evaluate.ts';
 import type { Scope } from '../../core/expression/evaluate.ts';
-import { InputError } from '../../core/input/problem.ts';
+import { parseExactly } from '../../core/expression/json.ts';
+import { InputError, messageOf } from '../../core/input/problem.ts';
 import { count } from '../../core/input/text.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
 import type { Body, Entry, EntryOf } from '../../core/run/entry.ts';
@@ -65,9 +66,18 @@ async function evaluate(run: Run, state: StepState, task: 'when' | 'forEach', so
     const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
     return evaluateWhen(source, scope) ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
   }
-  const items = evaluateForEach(source, scope).map((item) => JSON.stringify(item));
+  const items = evaluateForEach(source, scope).map((item) => asJson('an item', () => JSON.stringify(item)));
   const bytes = items.reduce((sum, item) => sum + Buffer.byteLength(item), 0);
   return bytes > limits.outputBytes ? tooLarge(state, 'its items', bytes) : { kind: 'FannedOut', step, items };
+}
+
+/** A fault in a step's data fails the step. Any other error would close the run, and do so again when it is reopened. */
+function asJson<T>(what: string, convert: () => T): T {
+  try {
+    return convert();
+  } catch (error) {
+    throw InputError.at(what, `can't be used as JSON: ${messageOf(error)}.`);
+  }
 }
 
 export const yieldsJson = ({ step, fan }: StepState): boolean => fan !== undefined || hasSchema(step);
@@ -76,7 +86,8 @@ async function scopeOf(run: Run, { reads }: Expression, { read }: Sources): Prom
   const steps = reads.map(async (id) => {
     const state = stepOf(run, id);
     const text = state.output && (await read(state.output));
-    const output: unknown = text !== undefined && yieldsJson(state) ? JSON.parse(text) : (text ?? null);
+    const what = `the output of step "${id}"`;
+    const output = text !== undefined && yieldsJson(state) ? asJson(what, () => parseExactly(text)) : (text ?? null);
     return [id, { output, phase: state.phase }] as const;
   });
   return { inputs: run.started?.inputs ?? {}, steps: Object.fromEntries(await Promise.all(steps)) };

@@ -6,6 +6,7 @@ import { truncate } from '../input/text.ts';
 import { formatBytes, limits, MiB } from '../limits.ts';
 import { appendInPlace, meteredEnvironment } from './functions.ts';
 import type { Charge } from './functions.ts';
+import { parseExactly } from './json.ts';
 import { fromJson, kindOf, toJson } from './values.ts';
 
 /** What an expression can read. An output is parsed JSON or text, and null where its step did not succeed. */
@@ -38,9 +39,8 @@ export function evaluateWhen(source: string, scope: Scope): boolean {
 export function evaluateForEach(source: string, scope: Scope): unknown[] {
   return evaluate('forEach', source, scope, (value) => {
     const tooLarge = `its items come to over ${formatBytes(limits.outputBytes)}. Give each only what it needs`;
-    if (isCelList(value)) return toJson(value, allowance(limits.outputBytes, tooLarge)) as unknown[];
-    const items = typeof value === 'string' ? listIn(value) : undefined;
-    if (items) return items;
+    const list = typeof value === 'string' ? fromJson(listIn(value)) : value;
+    if (isCelList(list)) return toJson(list, allowance(limits.outputBytes, tooLarge)) as unknown[];
     const mend = typeof value === 'string' ? 'Give a JSON list, or split it, as in .split("\\n")' : 'Give a list';
     throw new Error(`it gives ${shown(value)}, not a list. ${mend}`);
   });
@@ -49,7 +49,7 @@ export function evaluateForEach(source: string, scope: Scope): unknown[] {
 /** The list that a text holds as JSON, if it does. */
 export function listIn(text: string): unknown[] | undefined {
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseExactly(text);
     return Array.isArray(value) ? value : undefined;
   } catch {
     return undefined;

@@ -17,7 +17,8 @@ export function toJson(value: CelValue, charge: Charge): unknown {
   if (typeof value === 'number' && Number.isFinite(value)) return value;
   if (typeof value === 'bigint' || isCelUint(value)) {
     const whole = typeof value === 'bigint' ? value : value.value;
-    if (Number.isSafeInteger(Number(whole))) return Number(whole);
+    // As a number it would be rounded by whoever reads the item.
+    return Number.isSafeInteger(Number(whole)) ? Number(whole) : String(whole);
   }
   if (isCelList(value)) return Array.from(value, (element) => toJson(element, charge));
   if (isCelMap(value)) {
@@ -25,7 +26,7 @@ export function toJson(value: CelValue, charge: Charge): unknown {
       Array.from(value, ([key, field]) => [String(toJson(key, charge)), toJson(field, charge)]),
     );
   }
-  const what = typeof value === 'number' || typeof value === 'bigint' ? String(value) : kindOf(celType(value).name);
+  const what = typeof value === 'number' ? String(value) : kindOf(celType(value).name);
   throw new Error(`an item holds ${what}, which JSON can't. Make it text with string(…)`);
 }
 

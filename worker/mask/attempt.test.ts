@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { fakeAttempt } from '../../tests/support/attempt.ts';
+import { agentStep, fakeAttempt } from '../../tests/support/attempt.ts';
 import { Pause } from '../attempt.ts';
 import { withMask } from './attempt.ts';
 import { Mask } from './mask.ts';
@@ -23,4 +23,19 @@ it('masks a question, which stays a pause', async () => {
   const asked = withMask(fakeAttempt(), mask, () => Promise.reject(new Pause('AwaitingAnswer', `Is it ${SECRET}?`)));
   await expect(asked).rejects.toBeInstanceOf(Pause);
   await expect(asked).rejects.toMatchObject({ reason: 'AwaitingAnswer', message: 'Is it [masked]?' });
+});
+
+const jsonOutput = (output: string, secret: string) =>
+  withMask(fakeAttempt({ step: agentStep({ outputSchema: {} }) }), new Mask([secret]), async () => ({ output }));
+
+it.each([
+  ['{"pin": 90210555, "n": 1.5e3}', '90210555', { pin: '[masked]', n: 1500 }],
+  [String.raw`["\" 90210555", -1902105550.5]`, '90210555', ['" [masked]', '[masked]']],
+  ['{"login": {"key":"k"}}', '{"key":"k"}', { login: '[masked]' }],
+])('keeps the output %s JSON where a secret is no string', async (output, secret, expected) => {
+  expect(JSON.parse((await jsonOutput(output, secret)).output)).toEqual(expected);
+});
+
+it('fails a step whose JSON no mask can keep whole', async () => {
+  await expect(jsonOutput('{"a":"b"}', 'a":"b')).rejects.toMatchObject({ failure: { reason: 'OutputHoldsSecret' } });
 });

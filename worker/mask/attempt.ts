@@ -1,7 +1,9 @@
 import { messageOf } from '../../core/input/problem.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Checkpoint, Message, Part, Prompt } from '../../core/run/transcript.ts';
+import { hasSchema } from '../../core/workflow/step.ts';
 import { Pause, StepFailure, type Attempt, type Result } from '../attempt.ts';
+import { maskJsonOutput } from './json.ts';
 import type { Mask } from './mask.ts';
 
 /**
@@ -36,7 +38,8 @@ export async function withMask(
     examine(result.changes);
     if (task.kind === 'checkout' || task.kind === 'patch') return result;
     const { output, concern } = result;
-    return { ...result, output: mask.text(output), ...(concern && { concern: maskCause(concern, mask) }) };
+    const masked = hasSchema(attempt.assignment.step) ? maskJsonOutput(output, mask) : mask.text(output);
+    return { ...result, output: masked, ...(concern && { concern: maskCause(concern, mask) }) };
   } catch (error) {
     if (attempt.signal.aborted && error === attempt.signal.reason) throw error;
     const message = mask.text(messageOf(error));
