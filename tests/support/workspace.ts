@@ -109,6 +109,11 @@ export class WorkspaceRun {
     return { changes: await finish(), files: filesIn(dir) };
   }
 
+  /** A step that never opens the workspace. */
+  join(id: string, dependsOn: string[]) {
+    this.#done.push({ id, dependsOn });
+  }
+
   /** The files that a step after these would start with. */
   async filesAfter(...dependsOn: string[]) {
     return filesIn((await this.open('next', { dependsOn })).dir);

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { failureOf } from '../../tests/support/model.ts';
 import { isHandOff, limited, longText, reader } from '../../tests/support/reader.ts';
 import { afterEachCheckpoint, calling, logOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { Pause } from '../attempt.ts';
 import { perform } from '../perform.ts';
 
 async function reading(limit: Parameters<typeof limited>[0], options: StepOptions = {}, words = 40) {
@@ -43,6 +44,24 @@ describe('a full window', () => {
     expect((await perform(attemptOf())).output).toBe(answer);
     expect(refused.length).toBeGreaterThan(0);
     expect(refused.length).toBeLessThan(12);
+  });
+
+  it('is not overflowed by the same request again after a pause before the hand-off', async () => {
+    const { attemptOf, after, refused, requests } = await reading(
+      { window: 4000 },
+      { writer: { contextWindow: 7000 } },
+      20,
+    );
+    const paused = attemptOf();
+    paused.permit = async () => {
+      if (refused.length > 0) throw new Pause('Suspended', 'the run is suspended');
+      return { unspent() {} };
+    };
+    await expect(perform(paused)).rejects.toBeInstanceOf(Pause);
+    const made = requests.length;
+    expect(made).toBeGreaterThan(1);
+    await perform(after(paused));
+    expect(isHandOff(requests[made]!)).toBe(true);
   });
 
   it('is summed up in pieces where one turn has read several times the window', async () => {

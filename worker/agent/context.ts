@@ -83,7 +83,8 @@ export async function recoverFromOverflow(
   request: ModelRequest,
   overflow: ContextOverflow,
 ): Promise<void> {
-  thread.stage({ gauge: afterOverflow(loop.agent, thread.gauge, request, overflow.window) });
+  // The hand-off may have to wait for a budget, and the attempt that goes on must not overflow again to learn this.
+  thread.commitInPassing({ gauge: afterOverflow(loop.agent, thread.gauge, request, overflow.window) });
   if (thread.messages.some(({ role }) => role === 'assistant')) return handOff(attempt, thread, loop, request);
   const prompt = shorterPrompt(thread, loop);
   if (prompt) return thread.commit({ prompt, reset: { keeps: thread.messages.length } });

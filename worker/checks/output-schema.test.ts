@@ -19,3 +19,9 @@ it.each([
 ])('judges the reply %j', (reply, judged) => {
   expect(schema.within(reply)).toEqual(judged);
 });
+
+it("compiles a schema once for all of a shared worker's attempts", () => {
+  const list = compileOutputSchema({ type: 'array' });
+  expect(compileOutputSchema({ type: 'array' })).toBe(list);
+  expect(compileOutputSchema({ type: 'string' }).exactly('[]')).toHaveProperty('faults');
+});

@@ -16,7 +16,19 @@ export interface OutputSchema {
   within(reply: string): Judged;
 }
 
+/** Compiling costs more than the rest of a short attempt, and a fan's items in a shared worker all have one schema. */
+const compiled = new Map<string, OutputSchema>();
+const MOST_KEPT = 64;
+
 export function compileOutputSchema(schema: JsonSchema): OutputSchema {
+  const key = JSON.stringify(schema);
+  const known = compiled.get(key) ?? checkerOf(schema);
+  if (compiled.size >= MOST_KEPT) compiled.clear();
+  compiled.set(key, known);
+  return known;
+}
+
+function checkerOf(schema: JsonSchema): OutputSchema {
   const validate = compile(schema);
   const judge = (candidates: string[]): Judged => {
     let faults: string | undefined;

@@ -73,3 +73,10 @@ it("fails a step on a conflict in .agents/, but not the run's patch", async () =
   expect((await failureOf(run.filesAfter('a', 'b'))).message).toContain('".agents/notes" (steps "a" and "b")');
   expect((await run.patch()).match(/^\+\+\+ .*/gm)).toEqual(['+++ b/a', '+++ b/b', '+++ b/c']);
 });
+
+it("makes the run's patch though notes conflict where a fan, or a step without files, joins them", async () => {
+  const { run } = await runOn({});
+  for (const id of ['a', 'b']) await run.step(id, `mkdir .agents; echo ${id} | tee .agents/notes > ${id}`);
+  run.join('both', ['a', 'b']);
+  expect((await run.patch()).match(/^\+\+\+ .*/gm)).toEqual(['+++ b/a', '+++ b/b']);
+});

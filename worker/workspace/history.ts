@@ -20,6 +20,8 @@ interface Changer {
   after: string;
 }
 
+type Matters = (path: RawPath) => boolean;
+
 const CONFLICTS_SHOWN = 10;
 
 /**
@@ -32,22 +34,24 @@ export class History {
   readonly #states = new Map<string, State>();
   readonly #merges = new Map<string, State>();
   readonly #changers: Changer[] = [];
+  readonly #matters: Matters;
 
-  private constructor({ repository, commit }: Base) {
+  private constructor({ repository, commit }: Base, matters: Matters) {
+    this.#matters = matters;
     this.#repository = repository;
     this.#root = { commit, holds: 0n };
   }
 
-  /** Each ancestor must come after its own. */
-  static async of(base: Base, ancestors: readonly Ancestor[]): Promise<History> {
-    const history = new History(base);
+  /** Each ancestor must come after its own. A conflict in a path that does not matter is left in the files. */
+  static async of(base: Base, ancestors: readonly Ancestor[], matters: Matters = () => true): Promise<History> {
+    const history = new History(base, matters);
     for (const ancestor of ancestors) await history.#add(ancestor);
     return history;
   }
 
-  /** The commit that holds all these steps' changes. A conflict in a path that does not matter is left in it. */
-  async after(ids: readonly string[], matters?: (path: RawPath) => boolean): Promise<string> {
-    return (await this.#join(ids, matters)).commit;
+  /** The commit that holds all these steps' changes. */
+  async after(ids: readonly string[]): Promise<string> {
+    return (await this.#join(ids)).commit;
   }
 
   async #add({ id, dependsOn, changes }: Ancestor): Promise<void> {
@@ -62,7 +66,7 @@ export class History {
     this.#changers.push({ id, before: start.commit, after: commit });
   }
 
-  async #join(ids: readonly string[], matters: (path: RawPath) => boolean = () => true): Promise<State> {
+  async #join(ids: readonly string[]): Promise<State> {
     const covers = (a: State, b: State): boolean => (a.holds & b.holds) === b.holds;
     let heads = [this.#root];
     for (const state of ids.toSorted(byText).flatMap((id) => this.#states.get(id) ?? [])) {
@@ -71,13 +75,13 @@ export class History {
     let [joined = this.#root] = heads;
     for (const head of heads.slice(1)) {
       const key = `${joined.commit} ${head.commit}`;
-      joined = this.#merges.get(key) ?? (await this.#merge(joined, head, matters));
+      joined = this.#merges.get(key) ?? (await this.#merge(joined, head));
       this.#merges.set(key, joined);
     }
     return joined;
   }
 
-  async #merge(ours: State, theirs: State, matters: (path: RawPath) => boolean): Promise<State> {
+  async #merge(ours: State, theirs: State): Promise<State> {
     const parents = [ours.commit, theirs.commit];
     const { status, stdout, stderr } = await this.#repository.run(
       ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...parents],
@@ -87,7 +91,7 @@ export class History {
     if (status > 1) throw await this.#failureToMerge(stderr);
     const [tree = '', ...listed] = splitFields(stdout);
     // Where a file meets a folder, git moves the file to NAME~COMMIT.
-    const conflicts = [...new Set(listed.map((path) => path.replace(/~[0-9a-f]{40,64}$/, '')))].filter(matters);
+    const conflicts = [...new Set(listed.map((path) => path.replace(/~[0-9a-f]{40,64}$/, '')))].filter(this.#matters);
     if (conflicts.length > 0) throw await this.#conflict(conflicts, ours.holds ^ theirs.holds);
     return { commit: await this.#repository.commit(tree, parents, 'Merge'), holds: ours.holds | theirs.holds };
   }

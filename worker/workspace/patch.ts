@@ -11,9 +11,9 @@ export async function runPatch(attempt: Attempt): Promise<Result> {
   if (!brief?.ancestors.some(({ changes }) => changes)) return { output: '' };
   return needingGit(async () => {
     const base = await fetchBase(attempt, brief);
-    const history = await History.of(base, brief.ancestors);
+    const history = await History.of(base, brief.ancestors, (path) => !isNote(path));
     const ids = brief.ancestors.map(({ id }) => id);
-    const merged = await history.after(ids, (path) => !isNote(path));
+    const merged = await history.after(ids);
     return { output: await diff(base.repository, base.commit, merged, [`:(exclude)${NOTES}/`]) };
   });
 }
