@@ -9,7 +9,12 @@ async function derived(task: 'when' | 'forEach', source: string, output: string,
     step('b', { dependsOn: ['a'], [task]: { source, reads: ['a'] } }),
   ];
   const unused = () => Promise.reject(new Error('unused'));
-  const sources = { read: () => Promise.resolve(output), store: unused, expand: unused };
+  const sources = {
+    read: () => Promise.resolve(output),
+    store: unused,
+    expand: unused,
+    inTurn: async <T>(work: () => T) => work(),
+  };
   const [entry] = await derive(runOf(started(steps), succeeded('a')), { task, step: 'b' }, sources);
   return entry;
 }

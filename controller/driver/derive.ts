@@ -14,6 +14,7 @@ import type { Expression, Step } from '../../core/workflow/step.ts';
 import type { Derivation } from '../engine/decision.ts';
 import { failStep } from '../engine/retry.ts';
 import { LastingStoreError } from '../store/store.ts';
+import type { InTurn } from './pace.ts';
 
 export interface ExpansionSource {
   spec: EntryOf<'Started'>['spec'];
@@ -28,6 +29,7 @@ export interface Sources {
   read: (body: Body) => Promise<string>;
   store: (text: string) => Promise<Body>;
   expand: (source: ExpansionSource) => Promise<Expansion>;
+  inTurn: InTurn;
 }
 
 /** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */
@@ -57,11 +59,18 @@ async function expand({ started, pin }: Run, { step, output }: StepState, source
 }
 
 async function evaluate(run: Run, state: StepState, task: 'when' | 'forEach', sources: Sources): Promise<Entry> {
-  const step = state.step.spec.id;
   const expression = state.step[task];
-  if (!expression) throw new Error(`step "${step}" has no ${task}`);
-  const { source } = expression;
-  const scope = await scopeOf(run, expression, sources);
+  if (!expression) throw new Error(`step "${state.step.spec.id}" has no ${task}`);
+  const read = expression.reads.map(async (id) => {
+    const from = stepOf(run, id);
+    return { from, text: from.output && (await sources.read(from.output)) };
+  });
+  const outputs = await Promise.all(read);
+  return sources.inTurn(() => entryOf(state, task, expression, scopeOf(run, outputs)));
+}
+
+function entryOf(state: StepState, task: 'when' | 'forEach', { source }: Expression, scope: Scope): Entry {
+  const step = state.step.spec.id;
   if (task === 'when') {
     const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
     return evaluateWhen(source, scope) ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
@@ -82,15 +91,14 @@ function asJson<T>(what: string, convert: () => T): T {
 
 export const yieldsJson = ({ step, fan }: StepState): boolean => fan !== undefined || hasSchema(step);
 
-async function scopeOf(run: Run, { reads }: Expression, { read }: Sources): Promise<Scope> {
-  const steps = reads.map(async (id) => {
-    const state = stepOf(run, id);
-    const text = state.output && (await read(state.output));
+function scopeOf(run: Run, outputs: readonly { from: StepState; text?: string }[]): Scope {
+  const steps = outputs.map(({ from, text }) => {
+    const { id } = from.step.spec;
     const what = `the output of step "${id}"`;
-    const output = text !== undefined && yieldsJson(state) ? asJson(what, () => parseExactly(text)) : (text ?? null);
-    return [id, { output, phase: state.phase }] as const;
+    const output = text !== undefined && yieldsJson(from) ? asJson(what, () => parseExactly(text)) : (text ?? null);
+    return [id, { output, phase: from.phase }] as const;
   });
-  return { inputs: run.started?.inputs ?? {}, steps: Object.fromEntries(await Promise.all(steps)) };
+  return { inputs: run.started?.inputs ?? {}, steps: Object.fromEntries(steps) };
 }
 
 /** The items' outputs as one JSON list, with null for each that failed. */

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { systemClock } from '../../core/clock.ts';
 import type { Commit } from '../../core/run/entry.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
 import { memoryStore } from '../../tests/support/memory-store.ts';
@@ -137,4 +138,26 @@ it('times out a worker whose stream breaks again and again', async () => {
     await clock.advance(5000);
   }
   expect(kinds().flat()).toContain('Failed');
+});
+
+it('lets other work have the thread between slow expressions', async () => {
+  let time = 0;
+  const cleared: number[] = [];
+  const closing = new AbortController();
+  const driver = await openRun({
+    name: 'run',
+    store: memoryStore(),
+    launcher: { launch() {}, need() {}, stop() {} },
+    clock: { ...systemClock, now: () => (time += 100) },
+    closing,
+    observer: { committed: (_, { entries }) => cleared.push(entries.filter(({ kind }) => kind === 'Cleared').length) },
+    expand: () => Promise.reject(new Error('there is no plan')),
+    onFault() {},
+  });
+  await driver.begin(
+    started(Array.from({ length: 20 }, (_, at) => step(`s${at}`, { when: { source: 'true', reads: [] } }))),
+  );
+  await expect.poll(() => cleared.reduce((sum, each) => sum + each), { timeout: 30_000 }).toBe(20);
+  closing.abort();
+  expect(Math.max(...cleared)).toBeLessThan(20);
 });

@@ -16,6 +16,7 @@ import type { Sources } from './derive.ts';
 import { Inbox } from './inbox.ts';
 import type { Arrival } from './inbox.ts';
 import { openLine } from './line.ts';
+import { paced } from './pace.ts';
 import type { Line, Peer } from './peer.ts';
 import type { RateBook } from './rates.ts';
 
@@ -54,6 +55,7 @@ export class Driver {
   readonly #inbox: Inbox;
   readonly #crew: Crew;
   readonly #facts: Facts;
+  readonly #inTurn: Sources['inTurn'];
   readonly #derived = new Map<string, Entry[] | undefined>();
   /** The blobs that are being read, so that the items of a fan share one read. */
   readonly #reading = new Map<string, Promise<string>>();
@@ -63,6 +65,7 @@ export class Driver {
     const { run, launcher, clock, closing, rates, hold } = options;
     this.#options = options;
     this.#run = run;
+    this.#inTurn = paced(clock, closing.signal);
     this.#inbox = new Inbox(clock, closing, (arrivals) => this.#turn(arrivals));
     this.#crew = new Crew({
       launcher,
@@ -187,6 +190,7 @@ export class Driver {
       read: (body) => this.#readBody(body),
       store: (text) => log.storeBody(text),
       expand: (source) => log.persist(() => expand(source)),
+      inTurn: this.#inTurn,
     });
     this.#inbox.post(() => {
       this.#derived.set(key, entries);

@@ -1,3 +1,4 @@
+import type { Reply } from './assignment.ts';
 import type { EntryOf } from './entry.ts';
 import { offer, reopen } from './graph.ts';
 import { stepOf } from './run.ts';
@@ -31,6 +32,10 @@ function retry(run: Run, command: Commanded, at: number): void {
   const timeoutMs = run.started?.policy?.timeoutMs;
   if (run.finished && timeoutMs) run.deadline = at + timeoutMs;
   run.finished = undefined;
+  const { note, by } = command;
+  for (const state of note ? run.failed : []) {
+    tell(state, { to: 'AwaitingDecision', question: state.cause?.message ?? '', note, by });
+  }
   for (const state of run.steps.values()) {
     if (state.wait?.reason === 'AwaitingDecision') reply(run, state, command, at);
     else if (run.failed.has(state) || (state.phase === 'Cancelled' && !state.item)) reopen(run, state, at);
@@ -49,7 +54,11 @@ function resume(run: Run, { budget }: Commanded, at: number): void {
 function reply(run: Run, state: StepState, { note, by }: Commanded, at: number): void {
   const { reason: to, message: question = '' } = state.wait ?? {};
   if (to !== 'AwaitingApproval' && to !== 'AwaitingAnswer' && to !== 'AwaitingDecision') return;
-  for (const { replies } of [state, ...(state.fan?.items ?? [])]) replies.push({ to, question, note, by });
+  tell(state, { to, question, note, by });
   if (to === 'AwaitingDecision') reopen(run, state, at);
   else offer(run, state, at);
+}
+
+function tell(state: StepState, said: Reply): void {
+  for (const { replies } of [state, ...(state.fan?.items ?? [])]) replies.push(said);
 }
