@@ -146,13 +146,15 @@ it('counts after a hand-over only what is new', async () => {
 it('has as many series after 500 finished runs as after 50', async () => {
   const { start, series } = leader();
   const counts = [];
+  const named = [];
   for (let n = 1; n <= 500; n++) {
     const commit = start(`run-${n}`, [skilled(`step-${n}`, 'review')], { budget: { usd: 1 } });
     commit(launched(`step-${n}`, 1), assigned(`step-${n}`), turn(`step-${n}`));
-    if (n % 50 === 0) expect((await series()).join()).toContain(`run-${n}`);
+    if (n % 50 === 0) named.push((await series()).join().includes(`run-${n}`));
     commit(...(n > 60 ? [failed(`step-${n}`), finished('Failed')] : [succeeded(`step-${n}`), finished('Succeeded')]));
     if (n === 50 || n === 500) counts.push((await series()).length);
   }
+  expect(named).toEqual(Array(10).fill(true));
   expect(counts[1]).toBe(counts[0]);
   expect((await series()).join()).not.toMatch(/run-\d|step-\d/);
 });

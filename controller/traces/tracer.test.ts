@@ -13,13 +13,16 @@ import { setUpTracing } from './setup.ts';
 import type { Span } from './span.ts';
 import { owesSpans, Tracer } from './tracer.ts';
 
+/** Gives the code of the receiver's fault, if it has one. */
+const accept: (spans: readonly Span[]) => unknown = () => undefined;
+
 /** One run in a cluster, whose controllers come and go. */
 function cluster() {
   const clock = new VirtualClock();
   const store = memoryStore();
   const metadata = { ...ref, resourceVersion: '1', creationTimestamp: '', annotations: {} as Record<string, string> };
   const workflow: WorkflowObject = { metadata, spec: {} };
-  const state = { exists: true, reads: 0, spans: [] as Span[], refuse: (_: readonly Span[]): unknown => undefined };
+  const state = { exists: true, reads: 0, spans: [] as Span[], refuse: accept };
   const counts = { Sent: 0, Deferred: 0, Refused: 0 };
   const receiver: Receiver = async (_, spans) => {
     const code = state.refuse(spans);
@@ -83,7 +86,7 @@ it.each(['ECONNREFUSED', 401, 503])(
     await commit(log.slice(3));
     expect([state.spans.length, counts.Deferred > 0, owesSpans(workflow)]).toEqual([2, true, true]);
     lead();
-    state.refuse = () => undefined;
+    state.refuse = accept;
     await commit([]);
     expect(outline(state.spans)).toEqual(outlineOfLog);
     expect([counts.Sent, owesSpans(workflow)]).toEqual([outlineOfLog.length, false]);
@@ -99,7 +102,7 @@ it('finds the rest of a log that was archived while the receiver was away', asyn
   await commit(log.slice(3));
   await store.create(0, await encodeArchive(log, store.blobs, signal), signal);
   await store.prune(log.length, new Set(), signal);
-  state.refuse = () => undefined;
+  state.refuse = accept;
   await commit([]);
   expect(outline(state.spans)).toEqual(outlineOfLog);
 });
