@@ -1,9 +1,10 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { repository } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -39,9 +40,16 @@ async function expectToWork(source: string) {
   const command = [join(project, 'node_modules/.bin/skillwave'), 'run', 'workflow.yaml', '-o', 'json'];
   const result = JSON.parse(await run(project, command, { PATH: process.env.PATH, SKILLWAVE_HOME: scratch() }));
   expect(result).toMatchObject({ phase: 'Succeeded', output: expect.stringContaining('SKILL_ECHO_OK') });
+
+  const server = spawn(command[0]!, ['ui', '--local'], { env: { PATH: process.env.PATH, SKILLWAVE_HOME: scratch() } });
+  onTestFinished(() => void server.kill());
+  const address = String((await once(server.stdout, 'data'))[0]).trim();
+  const linked = (await (await fetch(address)).text()).matchAll(/(?:src|href)="(.+?)"/g);
+  const answers = await Promise.all([...linked].map(([, path]) => fetch(new URL(path!, address))));
+  expect(answers.map(({ status }) => status)).toEqual([200, 200, 200]);
 }
 
-describe('installed outside the checkout, the command runs a workflow with a shipped skill', () => {
+describe('installed outside the checkout, the command runs a workflow with a shipped skill, and serves its page', () => {
   it('from npm pack', async () => {
     const [sources, packed] = [await copyOfSources(), scratch()];
     symlinkSync(join(repository, 'node_modules'), join(sources, 'node_modules'));

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { StepNode } from '../../api.ts';
 import { api } from '../client.ts';
-import { cost, count, number, sentence } from '../format.ts';
+import { cost, count, number, sentence, tokensOf } from '../format.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Tabs } from '../parts/controls.tsx';
 import { Empty } from '../parts/states.tsx';
@@ -59,7 +59,7 @@ export function StepPanel({ run, step, pane }: Props): VNode {
       </div>
       <Facts step={step} run={run} />
       {run.forbidden ? (
-        <Empty title="Not yours to read">{sentence(run.forbidden)}</Empty>
+        <Empty title="The rest is in the run's log">{sentence(run.forbidden)}</Empty>
       ) : (
         <>
           <Tabs label="Views of the step" field="pane" names={panes} current={shown} />
@@ -80,7 +80,7 @@ function Facts({ step, run }: Props): VNode {
     phase,
     agent && `agent ${agent}`,
     turns && count(turns, 'turn'),
-    turns && cost(usage),
+    (usage?.usd || tokensOf(usage)) && cost(usage),
     context && `${Math.ceil(context * 100)}% of its context`,
     changedFiles && `${count(changedFiles, 'file')} changed`,
   ];
@@ -99,9 +99,9 @@ function Facts({ step, run }: Props): VNode {
           {before.length > DEPENDENCIES_SHOWN && `and ${count(before.length - DEPENDENCIES_SHOWN, 'other')}`}
         </p>
       )}
-      {(message ?? activity) && (
+      {(reason ?? activity) && (
         <p class="notice said" data-health={step.health}>
-          {[reason && `${reason}: ${message}`, activity && `Now: ${activity}`].filter(Boolean).join('\n')}
+          {[message ? `${reason}: ${message}` : reason, activity && `Now: ${activity}`].filter(Boolean).join('\n')}
         </p>
       )}
     </>
