@@ -131,3 +131,14 @@ describe('a schedule', () => {
     expect(refusal(() => scheduled({}, { topic: null }))).toContain('a scheduled run has nobody to give it');
   });
 });
+
+it('still takes, and requires, the inputs whose null kubectl apply has dropped', () => {
+  const stored = {
+    workspace: { git: { url: 'https://git.example/{repository}' } },
+    steps: [{ id: 'a', when: 'inputs.mode == "full"', run: 'echo "$INPUT_DRY_RUN"', approval: 'Ship {what}?' }],
+  };
+  const inputs = { repository: 'pay', what: 'it', mode: 'full', 'dry-run': 'no' };
+  expect(applyTemplate({ inputs }, stored).inputs).toEqual(inputs);
+  expect(() => applyTemplate({ inputs: { repository: 'pay' } }, stored)).toThrow('requires the input "what"');
+  expect(() => applyTemplate({ inputs: { ...inputs, full: 'yes' } }, stored)).toThrow('has no input "full"');
+});

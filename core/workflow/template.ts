@@ -2,10 +2,12 @@ import { z } from 'zod';
 import { formatField } from '../input/document.ts';
 import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
+import { templatesOf } from './inputs.ts';
 import { API_VERSION, workflowSpecSchema } from './manifest.ts';
 import type { WorkflowSpec } from './manifest.ts';
 import { metadataSchema } from './metadata.ts';
 import { overlay } from './overlay.ts';
+import { barePlaceholdersIn, inputVariable, isOfItem, placeholdersIn } from './placeholders.ts';
 import { scheduleSchema } from './schedule.ts';
 
 export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true }).extend({
@@ -43,7 +45,8 @@ export function applyTemplate(
 }
 
 /** As `applyTemplate`, but a required input may stay without a value. */
-export function layOver(workflow: WorkflowSpec, template: TemplateSpec, findings: Findings): WorkflowSpec {
+export function layOver(workflow: WorkflowSpec, stored: TemplateSpec, findings: Findings): WorkflowSpec {
+  const template = withRequired(stored, Object.keys(workflow.inputs ?? {}));
   const { templateRef: _name, ...own } = workflow;
   for (const key of (['steps', 'source', 'goal'] as const).filter((one) => own[one] !== undefined)) {
     findings.error([key], `spec has both templateRef and ${key}. Keep one.`, 'key');
@@ -59,6 +62,25 @@ export function layOver(workflow: WorkflowSpec, template: TemplateSpec, findings
     findings.error(['inputs', name], `${nameOf(workflow)} has no input "${name}".${mend}`, 'key');
   }
   return overlay(template, own);
+}
+
+/**
+ * `kubectl apply` drops a field that is null, and with it the mark of a required input. So an input that the template
+ * uses and lacks is required too: any that its texts hold, and those of `given` that a script or an expression reads.
+ */
+function withRequired(template: TemplateSpec, given: string[]): TemplateSpec {
+  const { goal = '', defaults = {}, steps = [] } = template;
+  const inTexts = templatesOf(template).flatMap(({ text, isAddress }) =>
+    isAddress ? placeholdersIn(text) : barePlaceholdersIn(text),
+  );
+  const code = [defaults, ...steps].flatMap(({ run, verify, when, forEach }) => [run, verify, when, forEach]).join(' ');
+  const words = new Set(code.split(/\W+/));
+  const fields = new Set(Array.from(code.matchAll(/inputs(?:\.|\[["'])([\w-]+)/g), ([, name]) => name));
+  const isRead = (name: string): boolean =>
+    placeholdersIn(goal).includes(name) || words.has(inputVariable(name)) || fields.has(name);
+  const used = [...inTexts.filter((name) => !isOfItem(name)), ...given.filter(isRead)];
+  if (used.length === 0) return template;
+  return { ...template, inputs: { ...Object.fromEntries(used.map((name) => [name, null])), ...template.inputs } };
 }
 
 export function requiredInputs({ inputs = {} }: WorkflowSpec): string[] {

@@ -18,7 +18,7 @@ it('calls a model over TLS, and sends nothing to one whose certificate it does n
     response.end(JSON.stringify({ choices: [{ message: { content: 'Sunny.' } }] }));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const agent = { id: 'writer', baseUrl: `https://127.0.0.1:${(server.address() as AddressInfo).port}` };
   const ask = (connections?: Agent) =>
     new RemoteModel(agent, { ...resolveEndpoint(agent, {}), connections }, openApi).call(
