@@ -14,6 +14,9 @@ export default defineConfig({
             'tests/{local,monitoring,simulation,support,ui}/**/*.test.ts',
           ],
           exclude: [installTest],
+          // No test mocks a module, and loading them all anew for each file would double the time.
+          isolate: false,
+          maxWorkers: '100%',
           testTimeout: 60_000,
           hookTimeout: 60_000,
         },
