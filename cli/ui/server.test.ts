@@ -86,6 +86,7 @@ describe('skills', () => {
       allowedTools: ['Read', 'Bash(git log:*)'],
       problems: [{ message: expect.stringContaining('gone.md') }],
     });
+    expect(await api('GET', '/skills/tides')).toMatchObject(find('tides'));
     expect(find('tides').tokens.body).toBeGreaterThan(0);
     expect(problems).toMatchObject([{ path: join(dir, 'broken/SKILL.md'), severity: 'error' }]);
     expect((await api('POST', '/skills/pr_review/preview')).prompt).toContain('Review it.');

@@ -1,5 +1,6 @@
 import type { Skill } from '../../../core/catalog/catalog.ts';
 import { unmetGates } from '../../../core/catalog/gates.ts';
+import { checkAlike } from '../../../core/catalog/lint/alike.ts';
 import { checkBody, costsOf } from '../../../core/catalog/lint/cost.ts';
 import { lintTree } from '../../../core/catalog/lint/lint.ts';
 import type { Lint } from '../../../core/catalog/lint/lint.ts';
@@ -18,10 +19,24 @@ function lintOf({ tree, catalog }: Layer): Pick<Lint, 'problems' | 'costs'> {
   return { problems: [...catalog.problems, ...lengths], costs: costsOf(catalog) };
 }
 
-/** A layer's cost and findings for each skill, and the findings that are of none. */
-export function findingsOf(layer: Layer): { of(id: string): Pick<SkillRow, 'tokens' | 'problems'>; rest: Problem[] } {
-  const { problems, costs } = lintOf(layer);
-  const files = filesBySkill(layer);
+/** For one skill, which in a large library takes a fraction of the time. */
+function lintOne(layer: Layer, id: string): Pick<Lint, 'problems' | 'costs'> {
+  const { catalog, tree } = layer;
+  const skills = new Map([...catalog.skills].filter(([each]) => each === id));
+  const { problems, costs } = lintOf({ ...layer, catalog: { ...catalog, skills } });
+  return {
+    costs,
+    problems: [...problems, ...(tree && skills.size > 0 ? checkAlike([...catalog.skills.values()]) : [])],
+  };
+}
+
+/** A layer's cost and findings for each skill, or for only one, and the findings that are of none of those. */
+export function findingsOf(
+  layer: Layer,
+  only?: string,
+): { of(id: string): Pick<SkillRow, 'tokens' | 'problems'>; rest: Problem[] } {
+  const { problems, costs } = only === undefined ? lintOf(layer) : lintOne(layer, only);
+  const files = filesBySkill(layer, only);
   const owned = new Set([...files.values()].flat());
   const tokens = new Map(costs.map(({ id, ...cost }) => [id, cost]));
   return {
@@ -33,7 +48,8 @@ export function findingsOf(layer: Layer): { of(id: string): Pick<SkillRow, 'toke
   };
 }
 
-export function listOf(stack: Stack, { env }: SkillSource): SkillList {
+/** With `only`, no other skill is listed or checked. */
+export function listOf(stack: Stack, { env }: SkillSource, only?: string): SkillList {
   const { layers } = stack;
   const list: SkillList = {
     skills: [],
@@ -46,11 +62,11 @@ export function listOf(stack: Stack, { env }: SkillSource): SkillList {
     problems: [...stack.problems],
   };
   for (const [level, layer] of layers.entries()) {
-    const findings = findingsOf(layer);
+    const findings = findingsOf(layer, only);
     const prefix = layer.dir === undefined ? '' : `${layer.dir}/`;
     list.problems.push(...findings.rest.map((problem) => ({ ...problem, path: prefix + problem.path })));
     for (const skill of layer.catalog.skills.values()) {
-      if (layerOf(stack, skill.id) !== layer) continue;
+      if (skill.id !== (only ?? skill.id) || layerOf(stack, skill.id) !== layer) continue;
       list.skills.push({
         ...aboutSkill(skill),
         ...findings.of(skill.id),

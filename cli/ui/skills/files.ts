@@ -8,11 +8,14 @@ import { Refusal } from '../refusal.ts';
 import type { Layer } from './layer.ts';
 
 /** Each loaded skill's own files: the one with its body, the one that defines it, and its resources. */
-export function filesBySkill({ catalog, tree }: Layer): Map<string, string[]> {
-  const drafts = tree ? findDefinitions(tree, new Shelf(tree)).drafts : [];
+export function filesBySkill({ catalog, tree }: Layer, only?: string): Map<string, string[]> {
+  // Only an entry has its body elsewhere, and finding where reads every definition again.
+  const skills = [...catalog.skills].filter(([id]) => id === (only ?? id));
+  const hasEntry = skills.some(([, { format }]) => format === 'entry');
+  const drafts = tree && hasEntry ? findDefinitions(tree, new Shelf(tree)).drafts : [];
   const bodies = new Map(drafts.map(({ skill, path, bodyPath }) => [`${skill.id}\n${path}`, bodyPath]));
   return new Map(
-    [...catalog.skills].map(([id, { source, files }]) => {
+    skills.map(([id, { source, files }]) => {
       return [id, [...new Set([bodies.get(`${id}\n${source}`) ?? source, source, ...files])]];
     }),
   );
@@ -24,7 +27,7 @@ export function openFile(
   id: string,
   wanted?: string,
 ): Pick<SkillDetail, 'files' | 'path' | 'content' | 'version'> {
-  const files = filesBySkill(layer).get(id) ?? [];
+  const files = filesBySkill(layer, id).get(id) ?? [];
   const path = files.find((each) => each === (wanted ?? each));
   if (path === undefined)
     throw new Refusal(404, `The skill "${id}" has no file "${wanted}". It has ${files.join(', ')}.`);

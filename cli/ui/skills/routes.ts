@@ -71,7 +71,7 @@ function found(stack: Stack, id: string): Layer {
 function detailOf(stack: Stack, source: SkillSource, id: string, path: string | undefined): SkillDetail {
   const layer = found(stack, id);
   const skill = layer.catalog.skills.get(id);
-  const row = listOf(stack, source).skills.find((each) => each.id === id);
+  const [row] = listOf(stack, source, id).skills;
   if (!skill || !row) throw new Error(`the list lacks the skill "${id}"`);
   return { ...row, ...openFile(layer, id, path), body: readText(layer.catalog, skill.body) };
 }
@@ -104,7 +104,7 @@ function previewOf(stack: Stack, source: SkillSource, id: string, edit: Draft): 
     const tree = withFile(target.folder.tree, (path = target.path), content);
     layer = { ...target.folder, tree, catalog: loadTree(tree) };
   }
-  const findings = findingsOf(layer);
+  const findings = findingsOf(layer, id);
   if (!layer.catalog.skills.has(id)) {
     const problems = findings.rest.filter((problem) => problem.path === path);
     const renamed = errorAt({ path: path ?? id }, `it no longer defines "${id}". Keep the name in the text as it is.`);
