@@ -98,6 +98,19 @@ it("only ever adds to the end of an item's replies, its fan's too, as a worker k
   expect(stepOf(run, 'f:0').replies.map(({ note }) => note)).toEqual(['approval', 'answer', 'advice']);
 });
 
+it('has nobody wait on an item whose fan has too many failures already', () => {
+  const run = runOf(
+    started([step('f', { forEach: { source: '[1, 2]', reads: [] } })]),
+    { kind: 'FannedOut', step: 'f', items: ['1', '2'] },
+    launched('f:0', 1),
+    launched('f:1', 2),
+    failed('f:0'),
+    { kind: 'Parked', step: 'f:1', attempt: 1, reason: 'AwaitingAnswer', message: '?', warnings: [] },
+  );
+  expect([run.asking.size, stepOf(run, 'f:1').phase]).toEqual([0, 'Cancelled']);
+  expect([...run.gated]).toEqual([stepOf(run, 'f')]);
+});
+
 it('passes the note of a retry to the steps that failed, and to no other', () => {
   const retry: Entry = { kind: 'Commanded', id: '1', action: 'Retry', by: 'approver', note: 'Use the v2 API.' };
   const run = runOf(started([step('a'), step('b')]), launched('a', 1), failed('a'), cancelled, retry);

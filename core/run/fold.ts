@@ -2,6 +2,7 @@ import { expands, isTask } from '../workflow/step.ts';
 import type { Commit, Entry, EntryOf } from './entry.ts';
 import { applyAttempt, launch } from './fold-attempt.ts';
 import { applyCommand } from './fold-command.ts';
+import { hasTooManyFailures } from './gates.ts';
 import { addSteps, endAttempt, endStep, fanOut, hasEndedStep, offer, release, setUnderWay, withdraw } from './graph.ts';
 import { REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
 import { emptyRun, stepOf } from './run.ts';
@@ -95,6 +96,8 @@ function skip(run: Run, { step, cause }: EntryOf<'Skipped'>, at: number): void {
 
 /** A suspended step is ready again at once: the suspension is the run's, and may be over already. */
 function park(run: Run, state: StepState, wait: Wait, at: number): void {
+  // Its fan fails whatever it does, so nobody is kept waiting for it.
+  if (state.item && hasTooManyFailures(state.item.of)) return endStep(run, state, 'Cancelled', at);
   state.trouble = undefined;
   if (wait.reason === 'Suspended') return offer(run, state, at);
   withdraw(run, state, at);

@@ -146,7 +146,8 @@ export class Ledger {
       reports: attempt.reports + 1,
     });
     account.holdsSlot = false;
-    if (entry.kind === 'Parked') account.wait = entry.reason === 'Suspended' ? undefined : entry.reason;
+    if (entry.kind === 'Parked' && account.of && hasTooManyFailures(account.of)) this.#cancel(account);
+    else if (entry.kind === 'Parked') account.wait = entry.reason === 'Suspended' ? undefined : entry.reason;
     else if (entry.kind === 'Succeeded') this.#succeed(account, entry);
     else {
       const deserved = entry.lost || (++account.spent <= account.step.retries && entry.failure.retryable);
