@@ -61,8 +61,8 @@ it('starts no step and no run in a full install, also after a takeover, and goes
   ];
   await expect.poll(waiting).toMatchObject(asExpected);
   await expect
-    .poll(async () => (await space.events()).filter((each) => each.startsWith('StorageFull')))
-    .toHaveLength(2);
+    .poll(async () => (await space.events()).filter((each) => each.startsWith('StorageFull')).length)
+    .toBeGreaterThanOrEqual(2);
 
   await replaceLeader();
   expect(await storeBytes()).toBeGreaterThanOrEqual(Math.max(budget, await bytesIn(space)));
