@@ -17,8 +17,10 @@ export default defineConfig({
           // No test mocks a module, and loading them all anew for each file would double the time.
           isolate: false,
           maxWorkers: '100%',
-          testTimeout: 60_000,
-          hookTimeout: 60_000,
+          // These only end a hang. CI runs the cluster's tests on the same cores.
+          expect: { poll: { timeout: 60_000 } },
+          testTimeout: 180_000,
+          hookTimeout: 180_000,
         },
       },
       { test: { name: 'install', include: [installTest], testTimeout: 600_000, hookTimeout: 60_000 } },
