@@ -1,21 +1,17 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
-import { afterAll, onTestFinished } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { Mask } from '../../worker/mask/mask.ts';
 import { spawnRunner } from '../../worker/runner/connect.ts';
 import type { Sandbox } from '../../worker/tools/sandbox.ts';
 import { repository } from './paths.ts';
 import { scratch, writeFiles } from './scratch.ts';
 
-const folder = mkdtempSync(join(tmpdir(), 'skillwave-runner-'));
-afterAll(() => rmSync(folder, { recursive: true, force: true }));
-
-/** The runner as its source is now, in one file. */
-export const runnerProgram = join(folder, 'runner.mjs');
+/** The runner as its source is now, in one file. It outlives a test file, as this module does. */
+export const runnerProgram = join(repository, `node_modules/.cache/runner-${process.env.VITEST_POOL_ID}.mjs`);
 buildSync({
   entryPoints: [join(repository, 'worker/runner/main.ts')],
   outfile: runnerProgram,
