@@ -112,7 +112,7 @@ const moves = {
   expire: ({ workflows }: World) => workflows.forEach(({ status }, name) => status && workflows.delete(name)),
 };
 
-it('row 25: no time gets two runs, whatever leaders, watches, deletions and the clock do, and the latest gets one', async () => {
+it('no time gets two runs, whatever leaders, watches, deletions and the clock do, and the latest gets one', async () => {
   const move = fc.constantFrom<keyof typeof moves>(
     'look',
     'look',

@@ -12,7 +12,7 @@ const instant = { steps: [{ id: 'gate', approval: 'Go?', when: 'false' }] };
 const scale = (replicas: number) => system.kubectl(['scale', `deployment/${release.name}`, `--replicas=${replicas}`]);
 const runsIn = (space: TestNamespace) => space.list<LiveWorkflow>('workflows');
 
-it('row 25: after an outage, only the latest missed time gets a run, and it never gets a second', async ({
+it('after an outage, only the latest missed time gets a run, and it never gets a second', async ({
   space,
   expect,
   onTestFinished,

@@ -5,7 +5,7 @@ import { template, workflow } from './harness/namespace.ts';
 import { chart, controllers, install, release, upgradeTo } from './harness/release.ts';
 import { gate, it, onModel } from './harness/test.ts';
 
-it("row 11: an upgrade mid-run changes the CRDs and repeats nothing, and an uninstall keeps users' objects", async ({
+it("an upgrade mid-run changes the CRDs and repeats nothing, and an uninstall keeps users' objects", async ({
   space,
   serve,
   cli,

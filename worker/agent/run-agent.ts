@@ -10,7 +10,7 @@ import type { Model } from '../models/model.ts';
 import type { Setting } from '../setting.ts';
 import type { Equipment } from '../tools/equip.ts';
 import type { Tool } from '../tools/tool.ts';
-import { finalReply } from './conversation.ts';
+import { finalReply, succeededCalls } from './conversation.ts';
 import { openKit, type Kit } from './kit.ts';
 import { converse, finishCutTurn, type Loop } from './loop.ts';
 import { laterNotes, passOnNotes } from './notes.ts';
@@ -33,9 +33,10 @@ export async function runAgent(setting: Setting, model: Model): Promise<Result> 
     const thread = openConversation(setting, composed);
     const kit = await openKit(setting, { input, composed, thread, equipment });
     const loop = await loopOf(setting, { input, model, thread, kit, equipment });
+    const lostFiles = filesLost(attempt, thread);
     await finishCutTurn(attempt, thread, loop);
     passOnNotes(attempt.assignment, thread);
-    const guidance = finalReply(thread.messages) ? [] : afterFailure(attempt, input, kit.used, thread);
+    const guidance = finalReply(thread.messages) ? [] : afterFailure(attempt, input, kit.used, thread, lostFiles);
     if (guidance.length > 0) thread.commitInPassing({ messages: guidance });
 
     for (let repairs = 0; ; repairs++) {
@@ -95,6 +96,16 @@ async function loopOf(
 /** Skill text that comes later must fit the window as an overflow has shown it. */
 function asKnown(input: PromptInput, { gauge }: Thread): PromptInput {
   return gauge.window === undefined ? input : { ...input, contextWindow: Math.floor(gauge.window / gauge.scale) };
+}
+
+/** Only a workspace's files are checkpointed. Without one, an agent that goes on must learn that its folder is new. */
+function filesLost(attempt: Attempt, { history }: Thread): string | undefined {
+  const mayHaveWritten = succeededCalls(history).some(({ name }) => name === 'edit' || name === 'shell');
+  if (attempt.assignment.workspace || !mayHaveWritten) return undefined;
+  attempt.warn(
+    'It went on in an empty folder, as only a workspace keeps files between attempts. Add "workspace: {}" to the spec.',
+  );
+  return 'You were interrupted, and your working folder is empty again. Write anew any file that you still need.';
 }
 
 /** What a check said, and the error playbook where the conversation lacks it. */

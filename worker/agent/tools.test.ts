@@ -26,6 +26,16 @@ it('runs the calls of a turn that change things in order, in an empty folder whe
   expect([resultsOf(attempt)[0], resultsOf(attempt)[3]]).toEqual(['. is empty.', 'one\ntwo\n']);
 });
 
+it('tells an agent that goes on without a workspace that its files are gone', async () => {
+  const { attemptOf, requests } = await stepInPod({ tools, replies: [calling(create('a', '1')), 'Done.', 'Done.'] });
+  const first = attemptOf();
+  await perform(first);
+  const next = attemptOf({ checkpoints: first.checkpoints.slice(0, -1) });
+  await perform(next);
+  expect(requests.map(({ text }) => text.includes('folder is empty again'))).toEqual([false, false, true]);
+  expect(next.warnings).toEqual([expect.stringContaining('workspace: {}')]);
+});
+
 it('commits a reply before its calls have an effect, and their changes with their results', async () => {
   const trace = join(scratch(), 'trace');
   const hadRun: boolean[] = [];
