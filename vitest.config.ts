@@ -3,6 +3,17 @@ import { defineConfig } from 'vitest/config';
 /** It needs the npm registry and takes minutes, so `npm test` leaves it out. */
 const installTest = 'tests/local/install.test.ts';
 
+const harmless = `tests/cluster/{${['admission', 'chart', 'coding-agent', 'commands', 'deletion', 'formats', 'goal', 'image', 'libraries', 'malformed', 'mcp', 'resume', 'run', 'secrets', 'starts', 'steering', 'tool-container', 'ui', 'workspace'].join()}}.test.ts`;
+
+const onCluster = {
+  globalSetup: 'tests/cluster/setup.ts',
+  isolate: false,
+  maxConcurrency: 4,
+  expect: { poll: { timeout: 60_000, interval: 300 } },
+  testTimeout: 240_000,
+  hookTimeout: 240_000,
+};
+
 export default defineConfig({
   test: {
     projects: [
@@ -14,6 +25,7 @@ export default defineConfig({
             'tests/{local,monitoring,simulation,support,ui}/**/*.test.ts',
           ],
           exclude: [installTest],
+          setupFiles: 'tests/support/seed.ts',
           // No test mocks a module, and loading them all anew for each file would double the time.
           isolate: false,
           maxWorkers: '100%',
@@ -24,17 +36,24 @@ export default defineConfig({
         },
       },
       { test: { name: 'install', include: [installTest], testTimeout: 600_000, hookTimeout: 60_000 } },
+      // These kill the controller, change its values or read what all runs add to, so they go one at a time.
       {
         test: {
-          name: 'cluster',
-          include: ['tests/cluster/**/*.test.ts'],
-          globalSetup: 'tests/cluster/setup.ts',
-          // Files share one controller, which some of them kill. Tests within a file may run at once.
+          ...onCluster,
+          name: 'cluster-alone',
+          include: ['tests/cluster/*.test.ts'],
+          exclude: [harmless],
           fileParallelism: false,
-          maxConcurrency: 4,
-          expect: { poll: { timeout: 60_000, interval: 400 } },
-          testTimeout: 240_000,
-          hookTimeout: 240_000,
+          sequence: { groupOrder: 1 },
+        },
+      },
+      {
+        test: {
+          ...onCluster,
+          name: 'cluster-together',
+          include: [harmless],
+          maxWorkers: 2,
+          sequence: { groupOrder: 2 },
         },
       },
     ],

@@ -104,7 +104,17 @@ it('rebuilds any sequence of trees from its deltas and from its whole changes', 
     expect(filesIn((await run.open('b', { dependsOn: ['a'], deltas })).dir)).toEqual(filesIn(b.dir));
     expect(await run.filesAfter('b')).toEqual(filesIn(b.dir));
   });
-  await fc.assert(property, { numRuns: 15 });
+  // A link moves, and a folder takes its place.
+  const moved = [
+    [['b', '', 'link']],
+    [
+      [
+        ['a', '', 'link'],
+        ['b/a', '', 'file'],
+      ],
+    ],
+  ] as const;
+  await fc.assert(property, { numRuns: 10, examples: [moved as never] });
 });
 
 it('stores in each delta only that turn, and goes on from them in a new attempt', async () => {

@@ -7,19 +7,24 @@ import { StepFailure } from '../attempt.ts';
 
 export const TOO_LARGE = 'ChangesTooLarge';
 
-const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--find-renames', '--ignore-submodules=none'];
+const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-submodules=none'];
 
 /**
  * The changes between two trees as a git patch, empty where there are none. It is valid UTF-8 and exact:
  * names are quoted, and a file whose lines are in another encoding is written as a binary one.
  */
 export async function diff(repository: Repository, from: string, to: string, pathspec: string[] = []): Promise<string> {
+  let renames = '--find-renames';
   const write = async (...config: string[]): Promise<Buffer> => {
     const options = { config: ['core.quotePath=true', ...config], maxBytes: limits.changesBytes };
-    return (await repository.run([...PATCH, from, to, '--', ...pathspec], options)).stdout;
+    return (await repository.run([...PATCH, renames, from, to, '--', ...pathspec], options)).stdout;
   };
   try {
-    const plain = await write();
+    let plain = await write();
+    if (plain.includes('\nrename from ') && (await renamesLink(repository, from, to))) {
+      renames = '--no-renames';
+      plain = await write();
+    }
     const patch = isText(plain) ? plain : mix(plain, await write('diff.default.binary=true'));
     if (patch.length > limits.changesBytes) throw new OutputTooLarge();
     return patch.toString();
@@ -28,6 +33,12 @@ export async function diff(repository: Repository, from: string, to: string, pat
     const limit = `a patch of more than ${formatBytes(limits.changesBytes)}, the limit for changes`;
     throw tooLarge(`The changes make ${limit}.`, await sizesOf(repository, from, to));
   }
+}
+
+/** A rename has no mode, so `git apply` would take the link to be there still, and refuse files below its old path. */
+async function renamesLink(repository: Repository, from: string, to: string): Promise<boolean> {
+  const renamed = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', '--diff-filter=R', from, to]);
+  return renamed.some((field) => field.startsWith(':120000 '));
 }
 
 /** The tree that results from applying patches to a tree, one after another. */

@@ -27,7 +27,3 @@ export const helm = (args: string[]) => tool('helm', args);
 export async function getJson<T>(args: string[]) {
   return JSON.parse(await kubectl(['get', ...args, '-o', 'json'])) as T;
 }
-
-export async function listJson<T>(args: string[]) {
-  return (await getJson<{ items: T[] }>(args)).items;
-}

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Condition, V1Job, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 import type { TemplateStatus } from '../../../controller/kubernetes/resources.ts';
-import { getJson, kubectl, listJson } from './kubectl.ts';
+import { kubectl } from './kubectl.ts';
+import { groupOf, readList, readObject } from './read.ts';
 
 /** A Workflow as the API server gives it, with the status fields that the contract promises. */
 export interface LiveWorkflow {
@@ -67,13 +68,17 @@ export class TestNamespace {
     return this.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'skillwave-env' }, stringData });
   }
 
-  list<T = { metadata: V1ObjectMeta }>(kinds: string, selector = '') {
-    return listJson<T>(['-n', this.name, kinds, '-l', selector]);
+  async list<T = { metadata: V1ObjectMeta }>(kinds: string, selector = '') {
+    return (await Promise.all(kinds.split(',').map((plural) => readList<T>(this.name, plural, selector)))).flat();
   }
 
   /** As `kind/name`. */
   async names(kinds: string, selector = '') {
-    return (await this.kubectl(['get', kinds, '-l', selector, '-o', 'name'])).split('\n').filter(Boolean);
+    const lists = kinds.split(',').map(async (plural) => {
+      const kind = [plural.slice(0, -1), groupOf(plural)].filter(Boolean).join('.');
+      return (await this.list(plural, selector)).map(({ metadata }) => `${kind}/${metadata.name}`);
+    });
+    return (await Promise.all(lists)).flat();
   }
 
   jobs() {
@@ -93,11 +98,11 @@ export class TestNamespace {
   }
 
   get(name: string) {
-    return getJson<LiveWorkflow>(['-n', this.name, 'workflow', name]);
+    return readObject<LiveWorkflow>(this.name, 'workflows', name);
   }
 
   async templateStatus(name: string) {
-    return (await getJson<{ status?: TemplateStatus }>(['-n', this.name, 'workflowtemplate', name])).status;
+    return (await readObject<{ status?: TemplateStatus }>(this.name, 'workflowtemplates', name)).status;
   }
 
   /** Each as `Reason: message`. */
@@ -115,7 +120,7 @@ export class TestNamespace {
 
   /** Waits for the run to end in any way. */
   async finished(name: string, seconds = 150) {
-    for (const deadline = Date.now() + seconds * 1000; ; await sleep(500)) {
+    for (const deadline = Date.now() + seconds * 1000; ; await sleep(200)) {
       const { status } = await this.get(name);
       if (status && ['Succeeded', 'Failed', 'Cancelled'].includes(status.phase ?? '')) return status;
       if (Date.now() > deadline) throw new Error(`${name} has not ended after ${seconds} s: ${JSON.stringify(status)}`);

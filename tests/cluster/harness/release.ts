@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import type { V1Lease, V1Pod } from '@kubernetes/client-node';
 import { repository } from '../../support/paths.ts';
-import { cluster, getJson, helm, kubectl, listJson } from './kubectl.ts';
+import { cluster, helm, kubectl } from './kubectl.ts';
 import { TestNamespace } from './namespace.ts';
+import { readObject, readText } from './read.ts';
 
 export const release = { name: 'skillwave', namespace: 'skillwave-test' };
 const inRelease = ['-n', release.namespace];
@@ -52,21 +53,21 @@ export async function settled() {
   throw new Error(`No controller leads. Their logs:\n${await controllerLogs()}`);
 }
 
-const selector = ['-l', 'app.kubernetes.io/component=controller'];
+const selector = 'app.kubernetes.io/component=controller';
 
-export const controllers = () => listJson<V1Pod>(['pods', ...inRelease, ...selector]);
-export const controllerLogs = () => kubectl(['logs', ...inRelease, ...selector, '--tail=2000']);
+export const controllers = () => system.list<V1Pod>('pods', selector);
+export const controllerLogs = () => kubectl(['logs', ...inRelease, '-l', selector, '--tail=2000']);
 
 /** The name of the pod that holds the Lease. */
 export async function leader() {
-  const holder = (await getJson<V1Lease>(['lease', release.name, ...inRelease])).spec?.holderIdentity ?? '';
+  const holder = (await readObject<V1Lease>(release.namespace, 'leases', release.name)).spec?.holderIdentity ?? '';
   const name = (await controllers()).map((pod) => pod.metadata!.name!).find((pod) => holder.includes(pod));
   if (!name) throw new Error(`The Lease is held by "${holder}", which is no controller pod.`);
   return name;
 }
 
 export function scrape(pod: string) {
-  return kubectl(['get', '--raw', `/api/v1/namespaces/${release.namespace}/pods/${pod}:9090/proxy/metrics`]);
+  return readText(`/api/v1/namespaces/${release.namespace}/pods/${pod}:9090/proxy/metrics`);
 }
 
 /** The sum of a metric's series that have these labels, or undefined where there are none. */
