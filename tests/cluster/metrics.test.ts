@@ -22,14 +22,20 @@ it("exports a run's, its waves' and its steps' metrics, and drops its name when 
   const value = (name: string, labels = {}) =>
     valueIn(exposition, `skillwave_${name}`, { namespace: space.name, ...labels });
 
-  expect(value('runs', { phase: 'Running' })).toBe(1);
-  expect(value('wave_steps', { workflow: 'measured', wave: '1', health: 'Complete' })).toBe(1);
-  expect(value('wave_steps', { workflow: 'measured', wave: '2', health: 'Healthy' })).toBe(2);
-  expect(value('wave_steps', { workflow: 'measured', wave: '3', health: 'Waiting' })).toBe(1);
+  const scrapeAgain = async () => (exposition = await scrape(controller));
+  const gauges = () => [
+    value('runs', { phase: 'Running' }),
+    ...['Complete', 'Healthy', 'Waiting'].map((health, at) =>
+      value('wave_steps', { workflow: 'measured', wave: `${at + 1}`, health }),
+    ),
+  ];
+
+  // They follow the status, whose writes are coalesced.
+  await expect.poll(() => scrapeAgain().then(gauges)).toEqual([1, 1, 2, 1]);
 
   reply.open();
   await space.succeeded('measured');
-  const scrapeAgain = async () => (exposition = await scrape(controller));
+
   await expect.poll(() => scrapeAgain().then(() => value('runs', { phase: 'Succeeded' }))).toBe(1);
   expect(value('runs_finished_total', { phase: 'Succeeded' })).toBe(1);
   expect(value('wave_duration_seconds_count')).toBe(3);
