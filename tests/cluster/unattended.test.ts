@@ -145,7 +145,7 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     await space.succeeded('review');
     expect((await cli(['output', 'review'])).stdout).toContain(`Approved by ${approver.user}: Ship it.`);
     expect(requests).toHaveLength(3);
-    expect(await space.events()).toContain(`Approved: step "approve" was approved by ${approver.user}`);
+    await expect.poll(() => space.events()).toContain(`Approved: step "approve" was approved by ${approver.user}`);
     await expect
       .poll(() => toldOf(space))
       .toEqual([
