@@ -4,7 +4,7 @@ import type { Entry } from '../../core/run/entry.ts';
 import type { Run } from '../../core/run/run.ts';
 import { judgeWorkers } from './attempt.ts';
 import { grantCalls } from './calls.ts';
-import { derivationKey } from './decision.ts';
+import { derivationKey, isDue } from './decision.ts';
 import type { Action, Decision, Facts, Moment } from './decision.ts';
 import { passGates } from './gates.ts';
 import { hireAhead } from './hire.ts';
@@ -57,10 +57,9 @@ function endRun(moment: Moment): Entry[] {
   return [{ kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: describeSuccess(run) } }];
 }
 
-function timeOut({ run, now, wake }: Moment): Entry[] {
-  if (run.deadline === undefined || run.suspended) return [];
-  wake(run.deadline);
-  if (now < run.deadline) return [];
+function timeOut(moment: Moment): Entry[] {
+  const { run } = moment;
+  if (run.deadline === undefined || run.suspended || !isDue(run.deadline, moment)) return [];
   const timeout = formatDuration(run.started?.policy?.timeoutMs ?? 0);
   const message = `the run has passed its timeout of ${timeout}. Retry it to go on for as long again, or raise "timeout".`;
   return [{ kind: 'Finished', phase: 'Failed', cause: { reason: 'DeadlineExceeded', message } }];

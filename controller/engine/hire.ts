@@ -1,12 +1,13 @@
 import type { Entry } from '../../core/run/entry.ts';
 import { isPaused, stepOf } from '../../core/run/run.ts';
 import type { Run, WorkerState } from '../../core/run/run.ts';
+import { isDue } from './decision.ts';
 import type { Moment } from './decision.ts';
 import { freeSlots, SHARED_CAPACITY, sharedWorkers } from './launch.ts';
 
 /** The most early workers, and the most shared ones, that a run has. */
-export const MOST_EARLY = 4;
-export const MOST_SHARED = 8;
+const MOST_EARLY = 4;
+const MOST_SHARED = 8;
 
 /** After a hired worker was lost, as to a full quota, so long passes before shared ones are added again. */
 const REHIRE_MS = 30_000;
@@ -37,7 +38,8 @@ function expectsWork(run: Run): boolean {
   return true;
 }
 
-function scaleShared({ run, now, wake }: Moment): Entry[] {
+function scaleShared(moment: Moment): Entry[] {
+  const { run } = moment;
   const workers = sharedWorkers(run);
   if (workers.length === 0) return [];
   const waiting = Math.min(run.ready.shared.size, freeSlots(run));
@@ -48,7 +50,5 @@ function scaleShared({ run, now, wake }: Moment): Entry[] {
     return idle.slice(0, workers.length - wanted).map(release);
   }
   const allowedAt = (run.hiredLostAt ?? -Infinity) + REHIRE_MS;
-  if (now >= allowedAt) return [{ kind: 'Hired', worker: run.workersLaunched + 1 }];
-  wake(allowedAt);
-  return [];
+  return isDue(allowedAt, moment) ? [{ kind: 'Hired', worker: run.workersLaunched + 1 }] : [];
 }

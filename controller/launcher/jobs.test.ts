@@ -4,6 +4,7 @@ import { systemClock as clock } from '../../core/clock.ts';
 import { QUOTA } from '../../core/run/report.ts';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { started, step } from '../../tests/support/run.ts';
+import { template } from '../../tests/support/worker-template.ts';
 import type { Sighting } from '../engine/decision.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { jobName, labels } from '../kubernetes/names.ts';
@@ -14,15 +15,7 @@ import type { Order } from './launcher.ts';
 import { JOB_NAME } from './slim.ts';
 
 const run = { namespace: 'team', name: 'review', uid: 'uid' };
-const template = {
-  image: 'skillwave',
-  pullPolicy: 'Never',
-  pullSecrets: [],
-  resources: {},
-  toolResources: {},
-  profiles: new Map(),
-  controller: { address: 'controller:1', serverName: 'controller', ca: '' },
-};
+
 const patiently = { timeout: 20_000 };
 
 /** A server that keeps Jobs and makes no pod by itself. `intercept` may answer a create; `store` makes its Job. */

@@ -4,6 +4,7 @@ import { systemClock } from '../../core/clock.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { launched, started, step, succeeded } from '../../tests/support/run.ts';
+import { template } from '../../tests/support/worker-template.ts';
 import { jobName, labels } from '../kubernetes/names.ts';
 import { JOB_NAME } from '../launcher/slim.ts';
 import { lead } from '../leader.ts';
@@ -35,15 +36,7 @@ async function takeOver(objects: Record<string, object[]>) {
     if (method === 'POST' && name === 'runrecords') committed.push(...JSON.parse(Object(body).spec.record).entries);
     answer(response, 200, { metadata: { resourceVersion: '1' }, items: lists[name] });
   });
-  const template = {
-    image: 'skillwave',
-    pullPolicy: 'Never',
-    pullSecrets: [],
-    resources: {},
-    toolResources: {},
-    profiles: new Map(),
-    controller: { address: 'controller:1', serverName: 'controller', ca: '' },
-  };
+
   const observing = { metrics: new Metrics(), logger: pino({ enabled: false }), statusOutput: true };
   const storage = { runBytes: Infinity, installBytes: Infinity, checkpointRetentionMs: Infinity };
   const install = {
