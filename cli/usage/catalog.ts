@@ -1,0 +1,40 @@
+import { Option } from 'commander';
+import { flags, wholeNumber } from '../flags.ts';
+import { option } from './definition.ts';
+import type { Definition } from './definition.ts';
+
+const catalogName = (): Option[] =>
+  option('--name <name>', 'the name that Workflows give as spec.catalog; "default" by default');
+
+export const catalogCommands = (): Definition[] => [
+  {
+    usage: 'list <dir>',
+    summary: "list a folder's skills, and what could not be loaded",
+    options: [flags.output()],
+    load: async () => (await import('../commands/catalog-list.ts')).catalogList,
+  },
+  {
+    usage: 'lint <dir>',
+    summary: 'check skills strictly, and show their token cost',
+    options: [flags.output()],
+    load: async () => (await import('../commands/catalog-lint.ts')).catalogLint,
+  },
+  {
+    usage: 'route <dir> <text>',
+    summary: 'rank the skills for a task',
+    options: [[new Option('--limit <count>', 'how many to show').argParser(wholeNumber)], flags.output()],
+    load: async () => (await import('../commands/catalog-route.ts')).catalogRoute,
+  },
+  {
+    usage: 'pack <dir>',
+    summary: 'print a folder as ConfigMaps, for GitOps',
+    options: [catalogName(), option('-n, --namespace <name>', 'the namespace to write into each')],
+    load: async () => (await import('../commands/catalog-pack.ts')).catalogPack,
+  },
+  {
+    usage: 'push <dir>',
+    summary: 'apply a folder to the cluster as ConfigMaps',
+    options: [catalogName(), flags.cluster()],
+    load: async () => (await import('../commands/catalog-push.ts')).catalogPush,
+  },
+];

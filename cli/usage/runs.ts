@@ -1,0 +1,43 @@
+import { flags } from '../flags.ts';
+import { option } from './definition.ts';
+import type { Definition } from './definition.ts';
+
+export const runCommands = (): Definition[] => [
+  {
+    usage: 'list',
+    summary: 'list runs, newest first',
+    options: [flags.where(), flags.output()],
+    load: async () => (await import('../commands/list.ts')).list,
+  },
+  {
+    usage: 'get <run> [step]',
+    summary: 'show how a run or a step stands',
+    options: [flags.where(), option('--all', 'list every item of a fan'), flags.watch(), flags.output()],
+    load: async () => (await import('../commands/get.ts')).get,
+  },
+  {
+    usage: 'logs <run> [step]',
+    summary: 'print the transcript',
+    options: [flags.where(), option('-f, --follow', 'go on printing until the run or the step ends'), flags.output()],
+    load: async () => (await import('../commands/logs.ts')).logs,
+  },
+  {
+    usage: 'output <run> [step]',
+    summary: 'print the whole output',
+    options: [flags.where(), option('--patch', 'print the file changes, for git apply')],
+    load: async () => (await import('../commands/output.ts')).output,
+  },
+  {
+    usage: 'ui',
+    summary: 'serve a page and a REST API for runs and skills, on loopback',
+    options: [
+      option('--port <number>', 'the port to listen on; a free one by default'),
+      flags.where(),
+      option('--catalog-name <name>', 'the cluster\'s catalog to show; "default" by default'),
+      option('--release-namespace <name>', "Skillwave's own namespace, which has the catalog's global layer"),
+      flags.catalog(),
+      flags.machine(),
+    ],
+    load: async () => (await import('../commands/ui.ts')).ui,
+  },
+];

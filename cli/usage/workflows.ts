@@ -1,0 +1,52 @@
+import { flags } from '../flags.ts';
+import { option } from './definition.ts';
+import type { Definition } from './definition.ts';
+
+export const workflowCommands = (): Definition[] => [
+  {
+    usage: 'run [file]',
+    summary: 'run a workflow on this machine',
+    options: [
+      flags.workflow(),
+      flags.goal(),
+      option('--plan-only', 'print the plan as a Workflow to edit, and run none of it'),
+      option('--workspace <dir>', 'work on a copy of this folder, as it is now'),
+      flags.machine(),
+      flags.catalog(),
+      flags.output(),
+    ],
+    load: async () => (await import('../commands/run.ts')).run,
+  },
+  {
+    usage: 'submit [file]',
+    summary: 'run a workflow on the cluster',
+    options: [
+      flags.workflow(),
+      flags.goal(),
+      option('--template <name>', 'in place of a file: a WorkflowTemplate of the namespace'),
+      option('--catalog-name <name>', "the cluster's catalog to use, in place of spec.catalog"),
+      flags.cluster(),
+      flags.watch(),
+      flags.output(),
+    ],
+    load: async () => (await import('../commands/submit.ts')).submit,
+  },
+  {
+    usage: 'validate <file>',
+    summary: 'check a workflow, with no key and no cluster',
+    options: [flags.workflow(), flags.catalog(), flags.output()],
+    load: async () => (await import('../commands/validate.ts')).validate,
+  },
+  {
+    usage: 'render <file>',
+    summary: "show each step's StepSpec and exact prompt",
+    options: [flags.workflow(), option('--step <id>', 'show this step alone'), flags.catalog(), flags.output()],
+    load: async () => (await import('../commands/render.ts')).render,
+  },
+  {
+    usage: 'convert <file>',
+    summary: 'print a workflow of any format as a Workflow manifest',
+    options: [flags.workflow(), flags.output()],
+    load: async () => (await import('../commands/convert.ts')).convert,
+  },
+];
