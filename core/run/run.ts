@@ -1,4 +1,6 @@
 import type { Pin } from '../catalog/pin.ts';
+import { emptyTally } from '../learning/tally.ts';
+import type { Tally } from '../learning/tally.ts';
 import { isTask } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
 import type { Failure, Reply, SkillUse } from './assignment.ts';
@@ -141,6 +143,7 @@ export interface Run {
   budget?: Budget;
   usage: Spent;
   ledger: Ledger;
+  tally: Tally;
   /** The names of the models that answered. */
   models: Set<string>;
   warnings: Set<string>;
@@ -163,6 +166,7 @@ export function emptyRun(): Run {
     commands: new Map(),
     usage: nothingSpent(),
     ledger: emptyLedger(),
+    tally: emptyTally(),
     models: new Set(),
     warnings: new Set(),
   };
