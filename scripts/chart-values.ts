@@ -4,15 +4,19 @@ import { retentionSchema, sizeSchema } from '../controller/settings.ts';
 
 const textMap = z.record(z.string(), z.string());
 const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
-const resources = z.strictObject({ requests: quantities.optional(), limits: quantities.optional() });
+const resources = (whose: string): z.ZodType =>
+  z.strictObject({
+    requests: quantities.optional().describe(`The requests of ${whose}.`),
+    limits: quantities.optional().describe(`The limits of ${whose}.`),
+  });
 const kubernetesObject = z.record(z.string(), z.unknown());
 const optionalUrl = z.string().regex(/^(https?:\/\/\S+)?$/);
 const prometheusDuration = z.string().regex(/^(\d+[smhd])+$/);
 const alertOverride = z.strictObject({
-  enabled: z.boolean().optional(),
-  for: prometheusDuration.optional(),
-  above: z.number().nonnegative().optional(),
-  labels: textMap.optional(),
+  enabled: z.boolean().optional().describe('False leaves the alert out.'),
+  for: prometheusDuration.optional().describe('How long its condition must hold, such as 5m.'),
+  above: z.number().nonnegative().optional().describe('Its threshold.'),
+  labels: textMap.optional().describe('Laid over its labels, such as severity.'),
 });
 
 /** The source of the chart's values.schema.json. Helm refuses any value that is not here. */
@@ -20,18 +24,29 @@ export const chartValuesSchema = z.strictObject({
   image: z.strictObject({
     repository: z.string().min(1).describe('The image of the controller and the workers.'),
     tag: z.union([z.string(), z.int()]).describe("Its tag; the chart's appVersion where empty."),
-    pullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']),
-    pullSecrets: z.array(z.string()).describe('Names of Secrets, needed in every namespace that runs Workflows.'),
+    pullPolicy: z
+      .enum(['Always', 'IfNotPresent', 'Never'])
+      .describe("For that image. With Always, a step's own image is also pulled each time."),
+    pullSecrets: z
+      .array(z.string())
+      .describe("Names of Secrets. Each must exist in the release's namespace and in every one that runs Workflows."),
   }),
-  replicas: z.int().min(0).describe('Controllers. One leads, and the others stand by.'),
-  logLevel: z.enum(['debug', 'info', 'warn', 'error']),
+  replicas: z
+    .int()
+    .min(0)
+    .describe('Controllers. One leads, and the others stand by. With two or more, a disruption budget keeps one up.'),
+  logLevel: z
+    .enum(['debug', 'info', 'warn', 'error'])
+    .describe('The least level that the controller logs. debug adds a line for each turn.'),
   statusOutput: z
     .boolean()
     .describe("Whether status, Events and the webhook hold text from models, such as a run's output."),
-  fullnameOverride: z.string().describe("The name of the release's objects, in place of one made from its name."),
+  fullnameOverride: z
+    .string()
+    .describe("The name of the Deployment, the Service and the Lease, in place of one made from the release's."),
   watchNamespaces: z
     .array(z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/))
-    .describe('The namespaces whose Workflows run, each of which must exist. Empty means all.'),
+    .describe('The namespaces whose Workflows run, each of which must exist and gets a RoleBinding. Empty means all.'),
   limits: z.strictObject({
     pods: z.int().min(1).describe('The most worker pods at once, in all namespaces together.'),
     podsPerNamespace: z.int().min(1).describe('The most worker pods at once in one namespace.'),
@@ -41,57 +56,88 @@ export const chartValuesSchema = z.strictObject({
     installBudget: sizeSchema.describe('The most that all runs together may store there.'),
     checkpointRetention: retentionSchema.describe('How long checkpoints are kept after a run has succeeded.'),
     s3: z.strictObject({
-      endpoint: z
-        .string()
-        .regex(/^(https?:\/\/\S+)?$/)
-        .describe("The server's URL; that of AWS where empty."),
+      endpoint: optionalUrl.describe("The server's URL; that of AWS where empty."),
       bucket: z.string().describe('Blobs go to this bucket. Where empty, they go to the API server.'),
-      region: z.string().min(1),
+      region: z.string().min(1).describe("The bucket's region."),
       prefix: z.string().describe("What each object's key starts with."),
-      secret: z.string().describe('A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.'),
+      secret: z
+        .string()
+        .describe("A Secret in the release's namespace, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."),
     }),
   }),
   webhook: z.strictObject({
-    secret: z.string().describe('A Secret with the URL that is told of runs which are blocked, failed or done.'),
+    secret: z
+      .string()
+      .describe(
+        "A Secret in the release's namespace, with the URL that is told of runs which are blocked, failed or done.",
+      ),
     key: z.string().min(1).describe('The key of the URL in that Secret.'),
   }),
   monitoring: z.strictObject({
-    scrapeAnnotations: z.boolean().describe('Whether pods have prometheus.io/*, where there is no ServiceMonitor.'),
-    docsUrl: optionalUrl.describe("Where docs/ is published, for the alerts' links to runbook.md."),
-    serviceMonitor: z.strictObject({ enabled: z.boolean(), interval: prometheusDuration, labels: textMap }),
+    scrapeAnnotations: z
+      .boolean()
+      .describe(
+        "Whether the controller's pods have prometheus.io/*. A ServiceMonitor leaves them off, so that nothing counts twice.",
+      ),
+    docsUrl: optionalUrl.describe(
+      "Where docs/ is published, for the alerts' links to runbook.md. Where empty, they are paths in the repository.",
+    ),
+    serviceMonitor: z.strictObject({
+      enabled: z.boolean().describe('Whether the release holds a ServiceMonitor, for the Prometheus operator.'),
+      interval: prometheusDuration.describe('How often it has each replica scraped.'),
+      labels: textMap.describe('Its labels, by which a Prometheus selects it.'),
+    }),
     alerts: z.strictObject({
       prometheusRule: z.boolean().describe('Whether the release holds the alerts as a PrometheusRule.'),
-      configMap: z.boolean().describe('Whether it holds them as a plain rules file, in a ConfigMap.'),
-      labels: textMap.describe('For the PrometheusRule and the ConfigMap.'),
-      selector: z.string().describe("Label matchers that pick this install's series."),
-      overrides: z.record(z.string(), alertOverride).describe("By an alert's name."),
+      configMap: z
+        .boolean()
+        .describe('Whether it holds them as a plain rules file, in the ConfigMap skillwave-alerts.'),
+      labels: textMap.describe('The labels of the PrometheusRule and the ConfigMap.'),
+      selector: z
+        .string()
+        .describe(
+          'Label matchers put on every series, such as job="skillwave", where one Prometheus sees several installs.',
+        ),
+      overrides: z.record(z.string(), alertOverride).describe("Changes to alerts, by an alert's whole name."),
     }),
     dashboard: z.strictObject({
       enabled: z.boolean().describe('Whether the release holds the Grafana dashboard, in a ConfigMap.'),
-      labels: textMap,
-      annotations: textMap,
+      labels: textMap.describe("That ConfigMap's labels, by which Grafana's sidecar finds it."),
+      annotations: textMap.describe("That ConfigMap's annotations."),
     }),
   }),
   tracing: z.strictObject({
-    endpoint: optionalUrl.describe('An OTLP/HTTP receiver, without /v1/traces. Tracing is off where this is empty.'),
-    headersSecret: z.string().describe('A Secret whose key `headers` holds name=value,name=value.'),
+    endpoint: optionalUrl.describe(
+      'A receiver of OTLP over HTTP, not gRPC, without /v1/traces. Tracing is off where this is empty.',
+    ),
+    headersSecret: z
+      .string()
+      .describe("A Secret in the release's namespace, whose key `headers` holds name=value,name=value."),
     content: z.boolean().describe("Whether spans hold prompts, replies, and tools' arguments and results."),
   }),
   networkPolicy: z.strictObject({
     enabled: z.boolean().describe("Whether only worker pods may reach the controller's gRPC port."),
     metricsFrom: z.array(kubernetesObject).describe('The NetworkPolicy peers that may then read its metrics.'),
   }),
-  crds: z.strictObject({ install: z.boolean().describe('Whether the release installs and upgrades the CRDs.') }),
-  catalog: z.strictObject({ install: z.boolean().describe('Whether the release holds the shipped catalog.') }),
-  resources: resources.describe("The controller's requests and limits."),
+  crds: z.strictObject({
+    install: z
+      .boolean()
+      .describe('Whether the release installs and upgrades the CRDs, which are in its files/crds.yaml.'),
+  }),
+  catalog: z.strictObject({
+    install: z
+      .boolean()
+      .describe('Whether the shipped skills and agents form the lowest layer of the catalog default.'),
+  }),
+  resources: resources('each controller'),
   podAnnotations: textMap.describe("For the controller's pods."),
   nodeSelector: textMap.describe("For the controller's pods."),
   tolerations: z.array(kubernetesObject).describe("For the controller's pods."),
-  affinity: kubernetesObject.describe("For the controller's pods."),
+  affinity: kubernetesObject.describe("For the controller's pods. Where empty, they prefer different nodes."),
   priorityClassName: z.string().describe("For the controller's pods."),
-  worker: z.strictObject({ resources: resources.describe("Each worker's requests and limits.") }),
+  worker: z.strictObject({ resources: resources('each worker') }),
   tools: z.strictObject({
-    resources: resources.describe("A tool container's requests and limits, where its step sets none."),
+    resources: resources("a tool container, for each resource that its step's resources do not name"),
   }),
   profiles: z.record(z.string(), profileSchema).describe('What a step may ask for by name, as its profile.'),
   global: kubernetesObject.optional().describe('Helm passes this to a subchart. The chart reads none of it.'),

@@ -6,12 +6,16 @@ import { delimiter, dirname, join, relative } from 'node:path';
 import { parseArgs } from 'node:util';
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
+import { createProgram } from '../cli/program.ts';
 import { customResources } from '../controller/kubernetes/resources.ts';
 import { workflowSchema } from '../core/workflow/manifest.ts';
 import { printManifest } from '../core/workflow/print.ts';
 import { workflowTemplateSchema } from '../core/workflow/template.ts';
 import { chartValuesSchema } from './chart-values.ts';
 import { definitionOf } from './crds.ts';
+import { commandReference } from './reference/commands.ts';
+import { statusReference, workflowReference } from './reference/resources.ts';
+import { valuesReference } from './reference/values.ts';
 import { shippedCatalogData } from './shipped-catalog.ts';
 
 /** Text by its path from the repository's root. Undefined stands for a file that must not exist. */
@@ -66,6 +70,17 @@ function catalog(): Files {
   return { [`${CHART}/files/catalog.yaml`]: yaml('config/', [{ data: shippedCatalogData(join(root, 'config')) }]) };
 }
 
+function reference(): Files {
+  const { stdout, stderr } = process;
+  const terminal = { stdout, stderr, env: {}, packageRoot: root, signal: AbortSignal.abort() };
+  return {
+    'docs/reference/workflow.md': workflowReference(),
+    'docs/reference/status.md': statusReference(),
+    'docs/reference/commands.md': commandReference(createProgram(terminal, () => {})),
+    'docs/reference/values.md': valuesReference(readFileSync(join(root, CHART, 'values.yaml'), 'utf8')),
+  };
+}
+
 /** Printed anew, so that the text doesn't depend on Helm's version. */
 function plainManifests(): Files {
   const namespace = 'skillwave-system';
@@ -85,7 +100,7 @@ function update(path: string, text: string | undefined): void {
 const { check } = parseArgs({ options: { check: { type: 'boolean' } } }).values;
 
 // The plain manifests come last, since they are made from the chart's generated files.
-for (const generate of [protocol, schemas, catalog, plainManifests]) {
+for (const generate of [protocol, schemas, catalog, reference, plainManifests]) {
   for (const [name, text] of Object.entries(generate())) {
     const path = join(root, name);
     if (text === (existsSync(path) ? readFileSync(path, 'utf8') : undefined)) continue;

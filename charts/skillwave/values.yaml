@@ -1,4 +1,4 @@
-# docs/install.md describes each value.
+# docs/reference/values.md describes each value.
 
 image:
   repository: skillwave
@@ -38,7 +38,6 @@ webhook:
   secret: ''
   key: url
 
-# docs/monitoring.md describes these two.
 monitoring:
   # prometheus.io/* on the controller's pods, unless there is a ServiceMonitor.
   scrapeAnnotations: true
