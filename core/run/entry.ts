@@ -4,6 +4,7 @@ import { stepSchema } from '../workflow/step.ts';
 import { failureSchema, skillUseSchema, workspaceSourceSchema } from './assignment.ts';
 import { budgetSchema, plannedCallSchema, policySchema } from './policy.ts';
 import { causeSchema, timedCallSchema, troubleSchema, vitalsSchema } from './report.ts';
+import { differenceSchema, originSchema, rerunSchema } from './reuse.ts';
 import { usageSchema } from './transcript.ts';
 
 /** Text in the log: itself where it is short, or else the name of a blob and how the text starts. */
@@ -49,6 +50,7 @@ export const entrySchema = z.discriminatedUnion('kind', [
     workspace: workspaceSourceSchema.optional(),
     /** The workers' image. A local run has none. */
     image: z.string().optional(),
+    rerun: rerunSchema.optional(),
     warnings,
   }),
   /** Another controller goes on from here. Writing it fences off the last one. */
@@ -66,6 +68,8 @@ export const entrySchema = z.discriminatedUnion('kind', [
   /** The step's `when` is true. */
   z.object({ kind: z.literal('Cleared'), step: z.string() }),
   z.object({ kind: z.literal('Skipped'), step: z.string(), cause: causeSchema }),
+  /** A step of a rerun is not reused, for these reasons. A fan has none where all its items can be. */
+  z.object({ kind: z.literal('Compared'), step: z.string(), differences: z.array(differenceSchema), warnings }),
   /** The step's `forEach` gave these items, each as JSON. Each becomes a step. */
   z.object({ kind: z.literal('FannedOut'), step: z.string(), items: z.array(z.string()) }),
   /** A worker is started ahead of its work: early for that step or, without one, to be shared. */
@@ -115,6 +119,8 @@ export const entrySchema = z.discriminatedUnion('kind', [
     changes: bodySchema.optional(),
     skills: skillUseSchema.optional(),
     concern: causeSchema.optional(),
+    /** Set where a rerun took the result over, with no attempt. `prompt` reads as a checkpoint without messages. */
+    reused: originSchema.extend({ prompt: bodySchema.optional() }).optional(),
     ...reported,
   }),
   z.object({

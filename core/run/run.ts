@@ -7,6 +7,7 @@ import type { Failure, Reply, SkillUse } from './assignment.ts';
 import type { Body, EntryOf } from './entry.ts';
 import type { Budget } from './policy.ts';
 import type { Cause, Trouble, Vitals } from './report.ts';
+import type { Difference } from './reuse.ts';
 import { emptyLedger, nothingSpent } from './spending.ts';
 import type { Ledger, Reservation, Spent } from './spending.ts';
 
@@ -100,6 +101,9 @@ export interface StepState {
   output?: Body;
   changes?: Body;
   skills?: SkillUse;
+  /** In a rerun: where its result was made, or else why it is not reused, once that is known. */
+  reused?: EntryOf<'Succeeded'>['reused'];
+  differences?: Difference[];
   startedAt?: number;
   finishedAt?: number;
 }
