@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { showingSchema } from '../retro/showing.ts';
 import { stepSchema } from '../workflow/step.ts';
 import { checkpointSchema } from './transcript.ts';
 
@@ -64,6 +65,8 @@ export const assignmentSchema = z.object({
   replies: z.array(replySchema).optional(),
   /** Set where the run has a budget, so that each model request needs a permit and a cap on its output. */
   budgeted: z.boolean().optional(),
+  /** For the step that plans: the fingerprints that had done well when the run began, best first. */
+  trackRecord: z.array(showingSchema).optional(),
   /** What earlier attempts committed. */
   checkpoints: z.array(checkpointSchema),
   /** Every earlier failure, oldest first, also those before a person's retry. A lost pod is not among them. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { pinSchema } from '../catalog/pin.ts';
+import { showingSchema } from '../retro/showing.ts';
 import { stepSchema } from '../workflow/step.ts';
 import { failureSchema, skillUseSchema, workspaceSourceSchema } from './assignment.ts';
 import { budgetSchema, plannedCallSchema, policySchema } from './policy.ts';
@@ -51,6 +52,8 @@ export const entrySchema = z.discriminatedUnion('kind', [
     /** The workers' image. A local run has none. */
     image: z.string().optional(),
     rerun: rerunSchema.optional(),
+    /** For a goal: the fingerprints that had done well when the run began, best first. */
+    trackRecord: z.array(showingSchema).optional(),
     warnings,
   }),
   /** Another controller goes on from here. Writing it fences off the last one. */
