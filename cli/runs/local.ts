@@ -155,10 +155,11 @@ export class LocalRuns implements Runs {
   /** A workflow's name finds its newest run. */
   async find(name: string): Promise<LocalRun> {
     const names = await this.#names();
-    const ofWorkflow = names.filter((each) => each.replace(/-[0-9a-f]{6}$/, '') === name);
+    const workflowOf = (run: string): string => run.replace(/-[0-9a-f]{6}$/, '');
+    const ofWorkflow = names.filter((each) => workflowOf(each) === name);
     const found = names.includes(name) ? name : (await this.list(ofWorkflow))[0]?.name;
     if (found !== undefined) return new LocalRun(this.#home, found);
-    const mend = didYouMean(name, names) || ' "skillwave list --local" shows the runs.';
+    const mend = didYouMean(name, [...names, ...names.map(workflowOf)]) || ' "skillwave list --local" shows the runs.';
     throw InputError.at(this.#home, `has no run "${name}".${mend}`);
   }
 

@@ -26,6 +26,8 @@ export class RunView {
   readonly stored: StoredRun;
   readonly run = emptyRun();
   readonly decisions: Decision[] = [];
+  /** Whether the Workflow was gone at the last look. */
+  isDeleted = false;
   readonly #reader: LogReader;
   readonly #signal: AbortSignal;
   #standstill: Awaited<ReturnType<StoredRun['standstill']>>;
@@ -63,6 +65,7 @@ export class RunView {
   async readOn(): Promise<Commit[]> {
     // Asked first: a run whose owner has just ended has its last record by then.
     const standstill = await this.stored.standstill();
+    this.isDeleted = standstill?.reason === 'Deleted';
     const commits = await this.#commits();
     fold(commits, this.run);
     for (const { at, entries } of commits) {

@@ -37,6 +37,8 @@ function change(run: Run, entry: Entry, at: number): void {
       return hold(run, entry, at);
     case 'Cleared':
       return offer(run, Object.assign(stepOf(run, entry.step), { cleared: true }), at);
+    case 'Compared':
+      return offer(run, Object.assign(stepOf(run, entry.step), { differences: entry.differences }), at);
     case 'Skipped':
       return skip(run, entry, at);
     case 'FannedOut':
@@ -106,11 +108,12 @@ function park(run: Run, state: StepState, wait: Wait, at: number): void {
   run[wait.reason === 'BudgetSpent' ? 'unfunded' : 'asking'].add(state);
 }
 
-function succeed(run: Run, { step, output, changes, skills, concern }: EntryOf<'Succeeded'>, at: number): void {
+function succeed(run: Run, entry: EntryOf<'Succeeded'>, at: number): void {
+  const { step, output, changes, skills, concern, reused } = entry;
   const state = stepOf(run, step);
   endStep(run, state, 'Succeeded', at);
   const trouble = concern && { health: 'Concern', ...concern };
-  Object.assign(state, { output, changes, skills, trouble, cause: undefined, checkpoints: [] });
+  Object.assign(state, { output, changes, skills, reused, trouble, cause: undefined, checkpoints: [] });
   if (expands(state.step)) run.unexpanded.add(state);
   release(run, state, at);
 }

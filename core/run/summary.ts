@@ -68,7 +68,7 @@ export function hasEnded(phase: string | undefined): boolean {
 
 export function summarize(run: Run): RunSummary {
   const steps = [...run.steps.values()]
-    .filter(isShown)
+    .filter((state) => !state.item && isShown(state))
     .flatMap((state) => [state, ...(state.fan?.items ?? [])])
     .map((state) => summarizeStep(state, run));
   const byWave = new Map<number, StepSummary[]>();
@@ -92,8 +92,8 @@ export function summarize(run: Run): RunSummary {
 }
 
 /** The checkout and the patch are no work of the user's, so they show only while they run or where they have failed. */
-function isShown({ step: { work }, phase, item }: StepState): boolean {
-  return !item && ((work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed');
+export function isShown({ step: { work }, phase }: StepState): boolean {
+  return (work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed';
 }
 
 /** Whether nothing is at work, and nothing will be until a person replies, resumes or raises the budget. */
@@ -132,7 +132,7 @@ function firstWait(run: Run, running: readonly StepState[]): Cause | undefined {
   return run.held ?? (cause && { reason: cause.reason, message: `step "${state?.step.spec.id}": ${cause.message}` });
 }
 
-function summarizeStep(state: StepState, run: Run): StepSummary {
+export function summarizeStep(state: StepState, run: Run): StepSummary {
   const { step, phase, since, attempts, turns, skills, startedAt, finishedAt } = state;
   return {
     id: step.spec.id,

@@ -121,12 +121,16 @@ const stepFieldsSchema = z.strictObject({
   tools: ids
     .optional()
     .describe('The built-in tools that the agent may call: read, edit, shell, ask, delegate. None by default.'),
-  delegates: ids.optional().describe("The other agents that the tool delegate may choose, beside the step's own."),
+  delegates: ids
+    .optional()
+    .describe("The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent."),
   acceptance: z.array(taskSchema).optional().describe('What must hold when the step is done. It may hold inputs.'),
   scope: z
     .array(workspacePathSchema)
     .optional()
-    .describe('The files and folders of the workspace that the step may change. [] is read-only.'),
+    .describe(
+      'The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.',
+    ),
   outputSchema: z
     .looseObject({})
     .optional()
@@ -134,8 +138,12 @@ const stepFieldsSchema = z.strictObject({
   verify: z
     .string()
     .optional()
-    .describe('A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.'),
-  reviewer: id.optional().describe('The id of the agent that judges a suspect result before the step succeeds.'),
+    .describe(
+      'A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.',
+    ),
+  reviewer: id
+    .optional()
+    .describe('The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.'),
   complexity: z
     .enum(complexities)
     .optional()
@@ -171,11 +179,15 @@ const stepFieldsSchema = z.strictObject({
     .describe('Secrets named skillwave-env-NAME, whose keys are variables in the tool container.'),
   profile: id
     .optional()
-    .describe("A profile from the chart's values: service account, volumes, placement and runtime class."),
+    .describe(
+      "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch.",
+    ),
 });
 
 const workflowStepSchema = z.strictObject({
-  id: stepIdSchema.describe('The name by which other steps and commands know this one.'),
+  id: stepIdSchema.describe(
+    'The name by which steps and commands know this one: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit.',
+  ),
   ...stepFieldsSchema.shape,
 });
 
@@ -189,7 +201,9 @@ export const workflowSpecSchema = z.strictObject({
     .string()
     .regex(/^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, "give the catalog's name, not a folder; --catalog takes those")
     .optional()
-    .describe('The name of the catalog to use in a cluster. The default is default.'),
+    .describe(
+      'The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.',
+    ),
   model: modelSchema
     .optional()
     .describe("TYPE/NAME or echo. It overrides every agent's type and model, and supplies one where none is named."),
@@ -197,7 +211,10 @@ export const workflowSpecSchema = z.strictObject({
     .record(z.string().regex(INPUT_NAME, INPUT_NAME_RULE), z.string().nullable())
     .optional()
     .describe('The text for each {name}. Null means that it must be given with --input.'),
-  agents: z.array(agentSchema).optional().describe("This workflow's own agents, laid over the catalog's."),
+  agents: z
+    .array(agentSchema)
+    .optional()
+    .describe("This workflow's own agents. One with the id of a catalog's agent replaces it."),
   mcpProviders: z
     .array(mcpProviderSchema)
     .optional()
@@ -214,16 +231,24 @@ export const workflowSpecSchema = z.strictObject({
   pods: z
     .enum(['PerStep', 'Shared'])
     .optional()
-    .describe('PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that need no tools.'),
+    .describe(
+      'PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that have no tool container and no profile.',
+    ),
   ttlSecondsAfterFinished: wholeNumber(0, 2 ** 31 - 1)
     .optional()
     .describe('Deletes the run from its cluster this long after it ends. By default it is kept.'),
-  planner: id.optional().describe('The id of the agent that plans the goal. The default is defaults.agent.'),
+  planner: id
+    .optional()
+    .describe(
+      'The id of the agent that plans the goal. The default is defaults.agent. Without that and model, it also does the planned steps that name no agent.',
+    ),
   goal: taskSchema.optional().describe('What to achieve; the planner writes the steps. In place of steps or source.'),
   source: z
     .string()
     .optional()
-    .describe('The text of an agentic-orchestration workflow YAML or planner JSON. In place of steps or goal.'),
+    .describe(
+      "The text of agentic-orchestration's workflow YAML or planner JSON, or of oh-my-agent's plan. In place of steps or goal.",
+    ),
   steps: stepListSchema(workflowStepSchema).optional().describe('The graph of steps. In place of source or goal.'),
 });
 

@@ -236,7 +236,7 @@ export class Ledger {
       return;
     }
     const account = this.steps.get(step)!;
-    const fitting = { Approve: /Approval|Decision/, Answer: /Answer|Decision/, Reject: /Awaiting/ }[action];
+    const fitting = action === 'Reject' ? /Awaiting/ : action === 'Approve' ? /Approval|Decision/ : /Answer|Decision/;
     this.#check(fitting.test(account.wait ?? ''), 'a reply reaches only a step that waits for it');
     if (action === 'Reject') this.#rejected = step;
     else if (account.wait === 'AwaitingDecision') this.#reopen(account);

@@ -76,7 +76,7 @@ spec:
                   required:
                     - name
                 catalog:
-                  description: The name of the catalog to use in a cluster. The default is default.
+                  description: The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.
                   type: string
                   pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
                 model:
@@ -90,7 +90,7 @@ spec:
                     type: string
                     nullable: true
                 agents:
-                  description: This workflow's own agents, laid over the catalog's.
+                  description: This workflow's own agents. One with the id of a catalog's agent replaces it.
                   type: array
                   items:
                     type: object
@@ -405,7 +405,7 @@ spec:
                         type: string
                         minLength: 1
                     delegates:
-                      description: The other agents that the tool delegate may choose, beside the step's own.
+                      description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                       type: array
                       items:
                         type: string
@@ -417,7 +417,7 @@ spec:
                         type: string
                         pattern: \S
                     scope:
-                      description: The files and folders of the workspace that the step may change. [] is read-only.
+                      description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                       type: array
                       items:
                         type: string
@@ -428,10 +428,10 @@ spec:
                       properties: {}
                       x-kubernetes-preserve-unknown-fields: true
                     verify:
-                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                       type: string
                     reviewer:
-                      description: The id of the agent that judges a suspect result before the step succeeds.
+                      description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                       type: string
                       minLength: 1
                     complexity:
@@ -504,7 +504,7 @@ spec:
                         maxLength: 253
                         pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
                     profile:
-                      description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                      description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                       type: string
                       minLength: 1
                 parallelism:
@@ -531,7 +531,7 @@ spec:
                       minimum: 0
                       exclusiveMinimum: true
                 pods:
-                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that need no tools.
+                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that have no tool container and no profile.
                   type: string
                   enum:
                     - PerStep
@@ -542,7 +542,7 @@ spec:
                   minimum: 0
                   maximum: 2147483647
                 planner:
-                  description: The id of the agent that plans the goal. The default is defaults.agent.
+                  description: The id of the agent that plans the goal. The default is defaults.agent. Without that and model, it also does the planned steps that name no agent.
                   type: string
                   minLength: 1
                 goal:
@@ -550,7 +550,7 @@ spec:
                   type: string
                   pattern: \S
                 source:
-                  description: The text of an agentic-orchestration workflow YAML or planner JSON. In place of steps or goal.
+                  description: The text of agentic-orchestration's workflow YAML or planner JSON, or of oh-my-agent's plan. In place of steps or goal.
                   type: string
                 steps:
                   description: The graph of steps. In place of source or goal.
@@ -564,7 +564,7 @@ spec:
                         type: string
                         maxLength: 128
                         pattern: ^[\p{L}\p{N}][\p{L}\p{M}\p{N}_. -]*$
-                        description: The name by which other steps and commands know this one.
+                        description: "The name by which steps and commands know this one: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit."
                       dependsOn:
                         description: The steps that must end first. This step is shown their outputs.
                         type: array
@@ -633,7 +633,7 @@ spec:
                           type: string
                           minLength: 1
                       delegates:
-                        description: The other agents that the tool delegate may choose, beside the step's own.
+                        description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                         type: array
                         items:
                           type: string
@@ -645,7 +645,7 @@ spec:
                           type: string
                           pattern: \S
                       scope:
-                        description: The files and folders of the workspace that the step may change. [] is read-only.
+                        description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                         type: array
                         items:
                           type: string
@@ -656,10 +656,10 @@ spec:
                         properties: {}
                         x-kubernetes-preserve-unknown-fields: true
                       verify:
-                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                         type: string
                       reviewer:
-                        description: The id of the agent that judges a suspect result before the step succeeds.
+                        description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                         type: string
                         minLength: 1
                       complexity:
@@ -732,7 +732,7 @@ spec:
                           maxLength: 253
                           pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
                       profile:
-                        description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                        description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                         type: string
                         minLength: 1
                     required:
@@ -1059,7 +1059,7 @@ spec:
               type: object
               properties:
                 catalog:
-                  description: The name of the catalog to use in a cluster. The default is default.
+                  description: The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.
                   type: string
                   pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
                 model:
@@ -1073,7 +1073,7 @@ spec:
                     type: string
                     nullable: true
                 agents:
-                  description: This workflow's own agents, laid over the catalog's.
+                  description: This workflow's own agents. One with the id of a catalog's agent replaces it.
                   type: array
                   items:
                     type: object
@@ -1388,7 +1388,7 @@ spec:
                         type: string
                         minLength: 1
                     delegates:
-                      description: The other agents that the tool delegate may choose, beside the step's own.
+                      description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                       type: array
                       items:
                         type: string
@@ -1400,7 +1400,7 @@ spec:
                         type: string
                         pattern: \S
                     scope:
-                      description: The files and folders of the workspace that the step may change. [] is read-only.
+                      description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                       type: array
                       items:
                         type: string
@@ -1411,10 +1411,10 @@ spec:
                       properties: {}
                       x-kubernetes-preserve-unknown-fields: true
                     verify:
-                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                      description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                       type: string
                     reviewer:
-                      description: The id of the agent that judges a suspect result before the step succeeds.
+                      description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                       type: string
                       minLength: 1
                     complexity:
@@ -1487,7 +1487,7 @@ spec:
                         maxLength: 253
                         pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
                     profile:
-                      description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                      description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                       type: string
                       minLength: 1
                 parallelism:
@@ -1514,7 +1514,7 @@ spec:
                       minimum: 0
                       exclusiveMinimum: true
                 pods:
-                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that need no tools.
+                  description: PerStep, the default, gives each attempt a pod. With Shared, a few serve the steps that have no tool container and no profile.
                   type: string
                   enum:
                     - PerStep
@@ -1525,7 +1525,7 @@ spec:
                   minimum: 0
                   maximum: 2147483647
                 planner:
-                  description: The id of the agent that plans the goal. The default is defaults.agent.
+                  description: The id of the agent that plans the goal. The default is defaults.agent. Without that and model, it also does the planned steps that name no agent.
                   type: string
                   minLength: 1
                 goal:
@@ -1533,7 +1533,7 @@ spec:
                   type: string
                   pattern: \S
                 source:
-                  description: The text of an agentic-orchestration workflow YAML or planner JSON. In place of steps or goal.
+                  description: The text of agentic-orchestration's workflow YAML or planner JSON, or of oh-my-agent's plan. In place of steps or goal.
                   type: string
                 steps:
                   description: The graph of steps. In place of source or goal.
@@ -1547,7 +1547,7 @@ spec:
                         type: string
                         maxLength: 128
                         pattern: ^[\p{L}\p{N}][\p{L}\p{M}\p{N}_. -]*$
-                        description: The name by which other steps and commands know this one.
+                        description: "The name by which steps and commands know this one: up to 128 letters, digits, spaces, _, - and dots, starting with a letter or digit."
                       dependsOn:
                         description: The steps that must end first. This step is shown their outputs.
                         type: array
@@ -1616,7 +1616,7 @@ spec:
                           type: string
                           minLength: 1
                       delegates:
-                        description: The other agents that the tool delegate may choose, beside the step's own.
+                        description: The other agents that the tool delegate may choose, beside the step's own. None may be a coding agent.
                         type: array
                         items:
                           type: string
@@ -1628,7 +1628,7 @@ spec:
                           type: string
                           pattern: \S
                       scope:
-                        description: The files and folders of the workspace that the step may change. [] is read-only.
+                        description: The files and folders of the workspace that the step may change, from its root and without globs. [] is read-only.
                         type: array
                         items:
                           type: string
@@ -1639,10 +1639,10 @@ spec:
                         properties: {}
                         x-kubernetes-preserve-unknown-fields: true
                       verify:
-                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry.
+                        description: A shell script that must exit 0. Its failure goes back to the agent, and spends a retry. An empty text switches a default off.
                         type: string
                       reviewer:
-                        description: The id of the agent that judges a suspect result before the step succeeds.
+                        description: The id of the agent that judges a suspect result before the step succeeds. Not a coding agent.
                         type: string
                         minLength: 1
                       complexity:
@@ -1715,7 +1715,7 @@ spec:
                           maxLength: 253
                           pattern: ^skillwave-env-([-a-z0-9.]*[a-z0-9])$
                       profile:
-                        description: "A profile from the chart's values: service account, volumes, placement and runtime class."
+                        description: "A profile from the chart's values: service account, volumes, placement and runtime class. In defaults it also places the plan, the checkout and the patch."
                         type: string
                         minLength: 1
                     required:
