@@ -464,7 +464,7 @@ spec:
                         minimum: 0
                         exclusiveMinimum: true
                       contextWindow:
-                        description: The model's context window in tokens. It caps skill text.
+                        description: The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.
                         type: integer
                         minimum: 0
                         exclusiveMinimum: true
@@ -1447,7 +1447,7 @@ spec:
                         minimum: 0
                         exclusiveMinimum: true
                       contextWindow:
-                        description: The model's context window in tokens. It caps skill text.
+                        description: The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.
                         type: integer
                         minimum: 0
                         exclusiveMinimum: true

@@ -10,17 +10,17 @@ export const profileSchema = z.strictObject({
   serviceAccountName: z
     .string()
     .optional()
-    .describe("The pod's service account. Only the tool container gets its token."),
+    .describe("The pod's service account, in the Workflow's namespace. Only the tool container gets its token."),
   volumes: named.optional().describe("The pod's further volumes."),
   volumeMounts: z
     .array(z.looseObject({ name: z.string(), mountPath: z.string() }))
     .optional()
     .describe('Where the tool container has them.'),
-  nodeSelector: z.record(z.string(), z.string()).optional(),
-  tolerations: z.array(kubernetesObject).optional(),
-  affinity: kubernetesObject.optional(),
+  nodeSelector: z.record(z.string(), z.string()).optional().describe('The labels that its node must have.'),
+  tolerations: z.array(kubernetesObject).optional().describe("The pod's tolerations."),
+  affinity: kubernetesObject.optional().describe("The pod's affinity."),
   runtimeClassName: z.string().optional().describe('A sandbox for the pod, such as gVisor.'),
-  priorityClassName: z.string().optional(),
+  priorityClassName: z.string().optional().describe("The pod's priority class."),
 });
 
 export type Profile = z.infer<typeof profileSchema>;

@@ -47,7 +47,13 @@ export const agentSchema = z.strictObject({
   plannerHint: z.string().optional().describe('Tells the planner when to choose this agent.'),
   temperature: z.number().min(0).max(2).optional().describe("The sampling temperature. The default is the provider's."),
   maxOutputTokens: z.int().positive().optional().describe('The most tokens that one reply may have.'),
-  contextWindow: z.int().positive().optional().describe("The model's context window in tokens. It caps skill text."),
+  contextWindow: z
+    .int()
+    .positive()
+    .optional()
+    .describe(
+      "The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's.",
+    ),
   price: priceSchema.optional().describe("Dollars a million tokens. The default is a known model's list price."),
   rateLimit: rateLimitSchema.optional().describe("A limit on the model's calls, across the namespace's runs."),
   fallback: z.string().min(1).optional().describe('The id of the agent that takes over when the provider stays down.'),

@@ -3,7 +3,7 @@ import type { SkillUse } from '../run/assignment.ts';
 import type { Skill } from './catalog.ts';
 
 /** Which skills a result was made with. The fingerprint is agentic-orchestration's, so that records can be compared. */
-export function skillUse(skills: readonly Skill[], mcpIds: readonly string[] = []): SkillUse {
+export function skillUse(skills: readonly Pick<Skill, 'id' | 'digest'>[], mcpIds: readonly string[] = []): SkillUse {
   const digests = new Map(skills.map(({ id, digest }) => [id, digest]));
   const ids = sorted(digests.keys());
   return {

@@ -11,6 +11,8 @@ export const pinSchema = z.object({
   bodies: z.array(z.int()),
   /** For each skill's id, the positions in `parts` of its body and of every file that it may read. */
   bySkill: z.array(z.tuple([z.string(), z.array(z.int())])),
+  /** For each skill's id, its version: the start of its digest. */
+  versions: z.array(z.tuple([z.string(), z.string()])).optional(),
 });
 
 export type Pin = z.infer<typeof pinSchema>;

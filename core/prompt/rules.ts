@@ -43,6 +43,7 @@ export const reviewerRules: readonly Rule[] = [
 
 /** Layer 2. Earlier rows come first in the prompt, and so get the room where it is short. */
 export const rules: readonly Rule[] = [
+  { files: ['lessons-learned.md'], when: () => 'every task' },
   { files: ['execution-protocol.md'], when: () => 'every task' },
   {
     files: ({ vendor }) => [`_shared/runtime/execution-protocols/${vendor}.md`],

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { skillUseSchema } from './assignment.ts';
 
 export const causeSchema = z.object({ reason: z.string(), message: z.string() });
 
@@ -11,6 +12,10 @@ export const vitalsSchema = z.object({
   context: z.number().optional(),
   /** How many files the step has changed so far. */
   changedFiles: z.int().optional(),
+  /** The skills that its model has been given or has read so far. A step that fails has no other word on them. */
+  skills: skillUseSchema.optional(),
+  /** Set where this checkpoint sends an answer back for its shape, within the attempt: how many have gone back so. */
+  repairs: z.int().optional(),
 });
 
 /** One model request or tool call, on the worker's clock. It holds no text of the call. */

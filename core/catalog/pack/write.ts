@@ -52,6 +52,7 @@ export function writePack(catalog: Catalog, contents: Contents): Snapshot {
       common: positionsOf(common.map(([name]) => name)),
       bodies: holding(routing),
       bySkill: skills.map((skill) => [skill.id, holding(filesOf(catalog, [skill]))]),
+      versions: skills.map((skill) => [skill.id, skill.digest.slice(0, 12)]),
     },
     parts,
   };
