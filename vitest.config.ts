@@ -22,7 +22,7 @@ export default defineConfig({
           name: 'unit',
           include: [
             '{core,controller,worker,cli,scripts}/**/*.test.ts',
-            'tests/{local,monitoring,simulation,support,ui}/**/*.test.ts',
+            'tests/{docs,local,monitoring,simulation,support,ui}/**/*.test.ts',
           ],
           exclude: [installTest],
           setupFiles: 'tests/support/seed.ts',
