@@ -3,6 +3,7 @@ import { count, truncate } from '../input/text.ts';
 import { describeAgent } from '../prompt/agent.ts';
 import { windowShare } from '../prompt/room.ts';
 import { countPoints, estimateTokens } from '../prompt/tokens.ts';
+import type { Showing } from '../retro/showing.ts';
 import type { Prompt } from '../run/transcript.ts';
 import { complexities } from '../workflow/step.ts';
 import { stepKinds } from './draft.ts';
@@ -44,6 +45,7 @@ const EQUIPMENT = [
 ] as const;
 
 const TEXT_CHARS = 500;
+const MOST_SETS = 8;
 
 export interface PlanRequest {
   prompt: Prompt;
@@ -52,7 +54,7 @@ export interface PlanRequest {
 }
 
 /** What the planner is asked. It holds what entries say about themselves, and never a skill's body. */
-export function planRequest(planning: Planning, offer: Offer): PlanRequest {
+export function planRequest(planning: Planning, offer: Offer, trackRecord: readonly Showing[] = []): PlanRequest {
   const equipment = EQUIPMENT.map((one) => ({ ...one, entries: offer[one.kind] })).filter(
     ({ entries }) => entries.length > 0,
   );
@@ -65,16 +67,17 @@ export function planRequest(planning: Planning, offer: Offer): PlanRequest {
   );
   const goal = `## Goal\n\n${planning.goal}`;
 
-  const share = windowShare(planning.planner, [system, agents, ...lists, goal]);
+  const share = windowShare(planning.planner, [system, agents, ...lists, ...recordSection(trackRecord, offer), goal]);
   let tokens = 0;
   const skills = offer.skills.filter((skill) => (tokens += estimateTokens(entryLine(skill))) <= share.tokens);
   const leftOut = offer.skills.slice(skills.length).map(({ id }) => id);
+  const record = recordSection(trackRecord, { ...offer, skills });
   const reasons = new Map(offer.matches.map(({ id, why }) => [id, why]));
 
   return {
     prompt: {
       system,
-      user: [agents, section('Skills, likeliest first', skills.map(entryLine)), ...lists, goal].join('\n\n'),
+      user: [agents, section('Skills, likeliest first', skills.map(entryLine)), ...lists, ...record, goal].join('\n\n'),
       loaded: skills.map((skill) => ({
         skill: skill.id,
         why: reasons.get(skill.id) ?? 'there was room on the shortlist',
@@ -92,6 +95,22 @@ export function planRequest(planning: Planning, offer: Offer): PlanRequest {
 
 function section(title: string, lines: readonly string[]): string {
   return `## ${title}\n\n${lines.join('\n') || 'None.'}`;
+}
+
+/** Only the sets that the planner could name in full, so it is shown no id that its own catalog does not offer. */
+function recordSection(trackRecord: readonly Showing[], offer: Offer): string[] {
+  const areIn = (ids: readonly string[], entries: readonly Entry[]): boolean =>
+    ids.every((id) => entries.some((entry) => entry.id === id));
+  const lines = trackRecord
+    .filter(({ skills, mcpProviders }) => areIn(skills, offer.skills) && areIn(mcpProviders, offer.mcpServers))
+    .slice(0, MOST_SETS)
+    .map(({ fingerprint, skills, mcpProviders, steps, succeeded, retries }) => {
+      const servers = mcpProviders.length > 0 ? ` with the MCP servers ${mcpProviders.join(', ')}` : '';
+      const tally = `${succeeded} of ${count(steps, 'step')} succeeded; retries: ${retries}`;
+      return `- ${skills.join(', ')}${servers} (fingerprint ${fingerprint}): ${tally}`;
+    });
+  const advice = 'In recent runs, best first. Prefer such a set for a step that it suits, and for no other.\n';
+  return lines.length > 0 ? [section('Sets of skills that did well', [advice, ...lines])] : [];
 }
 
 /** One line an entry, so that no entry's text can pass for another entry or for the goal. */

@@ -19,7 +19,7 @@ const MOST_REPLIES = 3;
 export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model): Promise<Result> {
   const planning = planningFor(attempt, catalog);
   const offer = makeOffer(planning);
-  const request = planRequest(planning, offer);
+  const request = planRequest(planning, offer, attempt.assignment.trackRecord);
   for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
 
   const resumed = resume(attempt.assignment.checkpoints);

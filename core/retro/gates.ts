@@ -1,0 +1,191 @@
+import { z } from 'zod';
+import { truncate } from '../input/text.ts';
+import { startOf } from '../run/entry.ts';
+import type { Commit, Entry, EntryOf } from '../run/entry.ts';
+import { REJECTED } from '../run/report.ts';
+import { stepOf } from '../run/run.ts';
+import type { Run, StepState } from '../run/run.ts';
+import { hasSchema } from '../workflow/step.ts';
+
+/** Each is named for the step's field that sets it up, but for `sprint`, the gate of a plan. */
+export const gateKinds = [
+  'approval',
+  'outputSchema',
+  'scope',
+  'verify',
+  'reviewer',
+  'sprint',
+  'maxFailedItems',
+  'onFailure',
+] as const;
+
+export type GateKind = (typeof gateKinds)[number];
+
+export interface GateAttempt {
+  /** `doubted` is a reviewer's. `undecided` got no verdict, and `waiting` may still get a person's. */
+  result: 'passed' | 'failed' | 'doubted' | 'undecided' | 'waiting';
+  /** The step's attempt that it belongs to; 0 before the first. */
+  stepAttempt: number;
+  at: number;
+  message?: string;
+  by?: string;
+}
+
+/** One gate of one step, and each time that it was tried. */
+export interface TriedGate {
+  step: string;
+  gate: GateKind;
+  attempts: GateAttempt[];
+}
+
+const MESSAGE_CHARS = 300;
+
+/** A worker's checks, in the order in which it makes them, by the reason that each fails with. */
+const CHECKS = new Map<string, GateKind>([
+  ['OutputInvalid', 'outputSchema'],
+  ['OutOfScope', 'scope'],
+  ['VerifyFailed', 'verify'],
+  ['ReviewRejected', 'reviewer'],
+]);
+
+/** The gates that a run has tried, in the order of their first attempts. `run` is the fold of these commits. */
+export function gatesTried(commits: readonly Commit[], run: Run): TriedGate[] {
+  const book = new GateBook(run);
+  for (const { at, entries } of commits) for (const entry of entries) book.take(entry, at);
+  return [...book.tried.values()];
+}
+
+type Note = (gate: GateKind, result: GateAttempt['result'], message?: string) => GateAttempt;
+
+class GateBook {
+  readonly tried = new Map<string, TriedGate>();
+  readonly #run: Run;
+  /** The steps whose attempt has called its reviewer. */
+  readonly #reviewed = new Set<string>();
+  /** By step, what waits for a person. */
+  readonly #open = new Map<string, { gate: GateKind; attempt: GateAttempt }>();
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  take(entry: Entry, at: number): void {
+    if (entry.kind === 'Commanded') return this.#command(entry, at);
+    if (entry.kind === 'Finished') return this.#close([...this.#open.keys()], { result: 'undecided', at });
+    if (entry.kind === 'Cleared' || entry.kind === 'Skipped') return this.#sprint(entry, at);
+    if (!('attempt' in entry)) return;
+    const { step } = entry;
+    const note = this.#noter(step, entry.attempt, at);
+    switch (entry.kind) {
+      case 'Launched':
+        return void this.#reviewed.delete(step);
+      case 'Noted':
+        if (entry.trouble?.reason === 'StubMarkers') this.#reviewed.add(step);
+        return;
+      case 'Checkpointed':
+        if (entry.vitals?.repairs)
+          note('outputSchema', 'failed', 'The answer did not fit, and went back to the agent.');
+        return;
+      case 'Parked':
+        if (entry.reason !== 'AwaitingApproval') return;
+        return void this.#open.set(step, { gate: 'approval', attempt: note('approval', 'waiting') });
+      case 'Succeeded':
+        return this.#succeeded(entry, note);
+      case 'Failed':
+        return this.#failed(entry, note);
+      default:
+        return;
+    }
+  }
+
+  #succeeded({ step, attempt, concern }: EntryOf<'Succeeded'>, note: Note): void {
+    const state = stepOf(this.#run, step);
+    if (state.fan && state.step.maxFailedItems) note('maxFailedItems', 'passed', itemsFailed(state));
+    // A result without an attempt was gathered, or reused from another run.
+    if (attempt === 0) return;
+    for (const gate of this.#checksBefore('reviewer', state)) note(gate, 'passed');
+    if (!this.#reviewed.has(step)) return;
+    if (!concern) note('reviewer', 'passed');
+    else note('reviewer', concern.reason === 'ReviewerDoubt' ? 'doubted' : 'undecided', concern.message);
+  }
+
+  #failed({ step, failure: { reason, message }, retryAt }: EntryOf<'Failed'>, note: Note): void {
+    const state = stepOf(this.#run, step);
+    const wasReviewed = this.#reviewed.delete(step);
+    const check = CHECKS.get(reason);
+    const reached = check ?? (wasReviewed ? 'reviewer' : undefined);
+    for (const gate of reached ? this.#checksBefore(reached, state) : []) note(gate, 'passed');
+    if (reached) note(reached, check ? 'failed' : 'undecided', message);
+    if (reason === 'ItemsFailed') note('maxFailedItems', 'failed', message);
+    if (retryAt === undefined && state.step.onFailure === 'Ask' && reason !== REJECTED) {
+      this.#open.set(step, { gate: 'onFailure', attempt: note('onFailure', 'waiting') });
+    }
+  }
+
+  /** Those that the step has, and that an answer has passed if it got to this one. */
+  #checksBefore(reached: GateKind, { step }: StepState): GateKind[] {
+    const has: Partial<Record<GateKind, unknown>> = {
+      outputSchema: hasSchema(step),
+      scope: step.scope && step.toolContainer && this.#run.started?.workspace,
+      verify: 'verify' in step.work && step.work.verify !== undefined,
+    };
+    const order = [...CHECKS.values()];
+    return order.slice(0, order.indexOf(reached)).filter((gate) => has[gate]);
+  }
+
+  /** A plan's gate has failed where the approval that follows it is not skipped. */
+  #sprint({ kind, step }: EntryOf<'Cleared' | 'Skipped'>, at: number): void {
+    const { approval, when, dependsOn } = stepOf(this.#run, step).step;
+    const [id = ''] = dependsOn;
+    if (!step.startsWith('hold-') || approval === undefined || !when?.reads.includes(id)) return;
+    const gate = stepOf(this.#run, id);
+    if (gate.phase !== 'Succeeded' || gate.attempts === 0) return;
+    const note = this.#noter(id, gate.attempts, at);
+    if (kind === 'Skipped') note('sprint', 'passed');
+    else note('sprint', 'failed', failedChecks(gate));
+  }
+
+  #command({ action, step, refusal, note, by }: EntryOf<'Commanded'>, at: number): void {
+    if (refusal !== undefined) return;
+    const said = { at, by, message: brief(note) };
+    if (action === 'Reject') this.#close([step ?? ''], { result: 'failed', ...said });
+    else if (action === 'Approve' || action === 'Answer') this.#close([step ?? ''], { result: 'passed', ...said });
+    else if (action === 'Retry') {
+      const undecided = [...this.#open].flatMap(([id, { gate }]) => (gate === 'onFailure' ? id : []));
+      this.#close(undecided, { result: 'passed', ...said });
+    }
+  }
+
+  #close(steps: readonly string[], outcome: Omit<GateAttempt, 'stepAttempt'>): void {
+    for (const step of steps) {
+      Object.assign(this.#open.get(step)?.attempt ?? {}, outcome);
+      this.#open.delete(step);
+    }
+  }
+
+  #noter(step: string, stepAttempt: number, at: number): Note {
+    return (gate, result, message) => {
+      const attempt = { result, stepAttempt, at, message: brief(message) };
+      const tried = this.tried.get(`${gate} ${step}`) ?? { step, gate, attempts: [] };
+      tried.attempts.push(attempt);
+      this.tried.set(`${gate} ${step}`, tried);
+      return attempt;
+    };
+  }
+}
+
+const brief = (message: string | undefined): string | undefined => message && truncate(message, MESSAGE_CHARS);
+
+function itemsFailed({ fan }: StepState): string | undefined {
+  return fan?.failed ? `${fan.failed} of its ${fan.items.length} items failed.` : undefined;
+}
+
+const verdictSchema = z.object({ checks: z.array(z.object({ name: z.string(), passed: z.boolean() })) });
+
+/** The names of the checks that failed, or else how the verdict starts. */
+function failedChecks({ output }: StepState): string {
+  const verdict = output ? startOf(output) : '';
+  const { checks = [] } = (output && 'text' in output && verdictSchema.safeParse(JSON.parse(verdict)).data) || {};
+  const failed = checks.flatMap(({ name, passed }) => (passed ? [] : name));
+  return failed.length > 0 ? `These checks failed: ${failed.join('; ')}` : verdict;
+}
