@@ -1,6 +1,8 @@
 import { InputError } from '../core/input/problem.ts';
 import type { Budget } from '../core/run/policy.ts';
 
+export { printBudget } from '../core/run/spending.ts';
+
 const FORMS = "Give the new total as 5, '$5', usd=5, tokens=200000, or usd=5,tokens=200000.";
 const DOLLARS = /^(?:usd=)?\$?(\d+(?:\.\d+)?|\.\d+)$/;
 const TOKENS = /^tokens=(\d{1,15})$/;
@@ -22,10 +24,4 @@ export function parseBudget(values: readonly string[]): Budget {
     }
   }
   return budget;
-}
-
-/** As `--budget` takes it. */
-export function printBudget({ usd, tokens }: Budget): string {
-  const dollars = usd?.toLocaleString('en-US', { useGrouping: false, maximumFractionDigits: 12 });
-  return [dollars && `usd=${dollars}`, tokens && `tokens=${tokens}`].filter(Boolean).join(',');
 }

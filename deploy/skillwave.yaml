@@ -352,6 +352,10 @@ spec:
           type: number
           jsonPath: .status.usage.usd
           priority: 1
+        - name: Debt
+          type: number
+          jsonPath: .status.debt
+          priority: 1
         - name: Template
           type: string
           jsonPath: .status.template
@@ -1164,7 +1168,16 @@ spec:
                     chargedTokens:
                       type: integer
                       description: The same, in tokens.
+                    suggestedUsd:
+                      type: number
+                      description: "Once the dollars are spent: a total that would let the run go on."
+                    suggestedTokens:
+                      type: integer
+                      description: "Once the tokens are spent: a total that would let the run go on."
                   description: The run's budget, as last raised.
+                debt:
+                  type: number
+                  description: The run's clarification debt, where it has any. At 80 the run is suspended.
                 template:
                   type: string
                   description: The WorkflowTemplate that the run was made from.
@@ -1256,6 +1269,9 @@ spec:
                       usd:
                         type: number
                         description: What its model calls have cost.
+                      debt:
+                        type: number
+                        description: Its share of the clarification debt.
                       reason:
                         type: string
                         description: Why it waits, or why its last attempt failed, in one word.
@@ -2131,6 +2147,9 @@ spec:
         - name: Step
           type: string
           jsonPath: .spec.step
+        - name: Event
+          type: string
+          jsonPath: .spec.event
         - name: By
           type: string
           jsonPath: .spec.by
@@ -2158,8 +2177,8 @@ spec:
               properties:
                 workflow:
                   type: string
-                  minLength: 1
                   maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                   description: The Workflow's name, in this namespace.
                 runUid:
                   type: string
@@ -2175,15 +2194,16 @@ spec:
                     - Approve
                     - Reject
                     - Answer
-                  description: Approve, Reject and Answer reply to a step that waits for a person. The others act on the run.
+                    - Feedback
+                  description: Approve, Reject and Answer reply to a step that waits for a person, and Feedback judges any step. The others act on the run.
                 step:
                   type: string
                   maxLength: 1024
-                  description: The id of the step, for Approve, Reject and Answer.
+                  description: The id of the step, for Approve, Reject, Answer and Feedback.
                 note:
                   type: string
                   maxLength: 16384
-                  description: The answer, or a remark that goes with another action. The agent is shown it.
+                  description: The answer, or a remark that goes with another action. That of Feedback is shown to no agent.
                 budget:
                   type: object
                   properties:
@@ -2198,6 +2218,27 @@ spec:
                       exclusiveMinimum: true
                       description: The new total in tokens.
                   description: "For Resume: what to raise the run's budget to."
+                event:
+                  type: string
+                  enum:
+                    - clarify
+                    - correct
+                    - redo
+                    - blocked
+                    - out_of_scope
+                    - unread_charter
+                    - false_negative
+                    - missed_stub
+                    - false_positive
+                    - severity_mismatch
+                    - good_catch
+                  description: "For Feedback: what happened. For Answer and Reject: blocked, clarify, correct or redo, where the default of clarify or redo is wrong."
+                repeated:
+                  type: boolean
+                  description: "For Feedback: whether the error counts 1.5 times. By default it does where the step has had the same event."
+                undo:
+                  type: boolean
+                  description: "For Feedback: takes back the step's latest such event."
                 by:
                   type: string
                   maxLength: 1024
@@ -2333,6 +2374,9 @@ spec:
                 pieces:
                   type: integer
                   description: How many objects the blob takes.
+                packing:
+                  type: string
+                  description: "Where they are several: the start of the compressed bytes' digest, which names all but the first."
                 data:
                   type: string
                   description: This piece of it, in base64.
@@ -2852,8 +2896,8 @@ spec:
       messageExpression: "'spec.by must be your own user name. Write by: \"' + request.userInfo.username + '\"'"
       message: spec.by must be your own user name, as `kubectl auth whoami` prints it
       reason: Forbidden
-    - expression: object.spec.action in ['Approve', 'Reject', 'Answer'] || authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('control').allowed() || authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('update').allowed()
-      message: you may approve, reject and answer. To cancel, retry, suspend or resume a run, you need the verb "update" or "control" on its Workflow
+    - expression: object.spec.action in ['Approve', 'Reject', 'Answer', 'Feedback'] || authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('control').allowed() || authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('update').allowed()
+      message: you may approve, reject and answer, and give feedback. To cancel, retry, suspend or resume a run, you need the verb "update" or "control" on its Workflow
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,4 +1,5 @@
-import { InputError } from '../../core/input/problem.ts';
+import type { DebtKind } from '../../core/learning/events.ts';
+import { isHalt } from '../../core/learning/halt.ts';
 import type { CommandAction } from '../../core/run/entry.ts';
 import { parseBudget } from '../budget.ts';
 import { runJson } from '../runs/json.ts';
@@ -6,19 +7,19 @@ import { LocalRuns } from '../runs/local.ts';
 import { orderToGoOn } from '../runs/local-order.ts';
 import { refuseOnCluster } from '../runs/machine.ts';
 import type { MachineOptions } from '../runs/machine.ts';
-import { carried, hint } from '../runs/next.ts';
+import { carried, hint, nextCommands } from '../runs/next.ts';
 import { watchToEnd } from '../runs/report.ts';
-import { DONE, runsAt } from '../runs/runs.ts';
+import { DONE, refused, runsAt } from '../runs/runs.ts';
 import type { Order, StoredRun, WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
 
 export interface ActOptions extends WhereOptions, MachineOptions, OutputOptions {
   watch?: boolean;
   note?: string;
   budget?: string[];
+  as?: DebtKind;
 }
 
 type OnRun = (name: string, options: ActOptions, terminal: Terminal) => Promise<ExitStatus>;
@@ -32,7 +33,7 @@ const onRun =
 const onStep =
   (action: CommandAction): OnStep =>
   (name, step, options, terminal) =>
-    act(name, { action, step, note: options.note }, options, terminal);
+    act(name, { action, step, note: options.note, event: options.as }, options, terminal);
 
 export const cancel: OnRun = onRun('Cancel');
 /** Goes on from the last commit. Steps that succeeded, and turns that finished, are not paid for again. */
@@ -49,15 +50,13 @@ export function answer(
   options: ActOptions,
   terminal: Terminal,
 ): Promise<ExitStatus> {
-  return act(name, { action: 'Answer', step, note: text }, options, terminal);
+  return act(name, { action: 'Answer', step, note: text, event: options.as }, options, terminal);
 }
 
 const stops = ({ action }: Order): boolean => action === 'Cancel' || action === 'Suspend';
 
-function refused({ name }: StoredRun, { action, step }: Order, why: string): InputError {
-  const what = step === undefined ? `can't be ${DONE[action]}` : `nothing was ${DONE[action]}`;
-  return InputError.at(`run ${name}`, `${what}: ${oneLine(why).replace(/(?<![.?])$/, '.')}`);
-}
+/** Whether the run's debt may suspend it at once. */
+const mayHalt = ({ action }: Order): boolean => action === 'Answer' || action === 'Reject' || action === 'Retry';
 
 async function act(name: string, order: Order, options: ActOptions, terminal: Terminal): Promise<ExitStatus> {
   if (options.local && !stops(order)) return goOnHere(name, order, options, terminal);
@@ -87,11 +86,17 @@ async function tell(stored: StoredRun, order: Order, options: ActOptions, termin
     terminal.stderr.write(`${done}\n`);
     return watchToEnd(view, options, terminal);
   }
-  if (options.output === 'json' || options.local) await view.readOn();
+  if (options.output === 'json' || options.local || mayHalt(order)) await view.readOn();
   if (options.output === 'json') printJson(terminal, await runJson(view));
-  const next = stops(order)
-    ? `Go on from where it stopped with: ${hint(carried(view), action === 'Cancel' ? 'retry' : 'resume')}`
-    : `Watch the run with: ${hint(stored, 'get', [], ['--watch'])}`;
-  terminal.stderr.write(`${done} ${next}\n`);
+  terminal.stderr.write(`${done} ${whatFollows(view, order)}\n`);
   return exit.success;
+}
+
+function whatFollows(view: RunView, order: Order): string {
+  if (stops(order)) {
+    return `Go on from where it stopped with: ${hint(carried(view), order.action === 'Cancel' ? 'retry' : 'resume')}`;
+  }
+  const shown = view.summary();
+  if (isHalt(shown.reason)) return `But ${shown.message}\nNext: ${nextCommands(view, shown).next}`;
+  return `Watch the run with: ${hint(view.stored, 'get', [], ['--watch'])}`;
 }

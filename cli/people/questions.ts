@@ -1,7 +1,7 @@
 import { InputError } from '../../core/input/problem.ts';
+import type { Budget } from '../../core/run/policy.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { parseBudget, printBudget } from '../budget.ts';
-import { largerBudget } from '../runs/next.ts';
 import type { Order } from '../runs/runs.ts';
 import { plain } from '../text.ts';
 
@@ -21,13 +21,17 @@ export interface Question {
 
 const LATER = '/later';
 
-/** What the run wants of a person now, the budget first. A run that is suspended or bound to fail wants nothing. */
+/** What the run wants of a person now, the budget first. A run that a person has suspended, or that is bound to fail, wants nothing. */
 export function* questionsOf(run: Run): Generator<Question> {
-  if (run.finished || run.suspended || run.failed.size > 0) return;
+  const { suspended } = run;
+  if (run.finished || run.failed.size > 0) return;
+  if (suspended?.reason)
+    yield { key: suspended, text: `\nThe run is suspended: ${suspended.note}\n`, hear: hearRequirements };
+  if (suspended) return;
   const [unfunded] = run.unfunded;
   if (unfunded && run.budget) {
     const text = worded(unfunded, 'is out of budget');
-    yield { key: run.budget, text, hear: (talk) => hearBudget(talk, unfunded.wait?.message ?? '') };
+    yield { key: run.budget, text, hear: (talk) => hearBudget(talk, unfunded.wait?.suggested) };
   }
   for (const state of run.asking) {
     const { wait: key } = state;
@@ -70,8 +74,15 @@ async function hearAnswer(talk: Talk, step: string): Promise<Order | undefined> 
   }
 }
 
-async function hearBudget(talk: Talk, message: string): Promise<Order | undefined> {
-  const larger = largerBudget(message);
+async function hearRequirements(talk: Talk): Promise<Order | undefined> {
+  for (;;) {
+    const note = await talk.read(`Requirements, /resume without any, or ${LATER}: `);
+    if (note === LATER) return undefined;
+    if (note) return { action: 'Resume', note: note === '/resume' ? undefined : note };
+  }
+}
+
+async function hearBudget(talk: Talk, larger: Budget | undefined): Promise<Order | undefined> {
   for (;;) {
     const text = await talk.read(`New total${larger ? `, such as ${printBudget(larger)},` : ''} or [l]ater: `);
     if (['l', 'later', LATER].includes(text.toLowerCase())) return undefined;

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
 import { admitCommand } from '../../controller/engine/commands.ts';
+import { haltForDebt } from '../../controller/engine/halt.ts';
 import { FencedError, Log } from '../../controller/store/log.ts';
 import { LogReader } from '../../controller/store/reader.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
-import type { Command } from '../../core/run/entry.ts';
+import type { Command, Commit } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
 import { emptyRun } from '../../core/run/run.ts';
 import type { LocalRun } from './local.ts';
@@ -44,11 +45,12 @@ async function commit(local: LocalRun, command: Command, signal: AbortSignal, pa
   const { store } = local;
   const reader = new LogReader(store, signal);
   const run = emptyRun();
-  for (let length = 0; ;) {
+  const all: Commit[] = [];
+  for (;;) {
     signal.throwIfAborted();
     const carrier = await local.owner();
     const commits = await reader.readOn();
-    length += commits.length;
+    for (const each of commits) all.push(each);
     const taken = fold(commits, run).commands.get(command.id);
     if (taken) return { refusal: taken.refusal, carrier };
     if (carrier !== undefined && Date.now() < patience) {
@@ -58,13 +60,18 @@ async function commit(local: LocalRun, command: Command, signal: AbortSignal, pa
     const entries = admitCommand(run, command);
     const refusal = entries.find((entry) => entry.kind === 'Commanded')?.refusal;
     if (refusal !== undefined) return { refusal };
-    const log = new Log({ store, length, writer: randomUUID(), clock: systemClock, signal, onFault() {} });
+    const log = new Log({ store, length: all.length, writer: randomUUID(), clock: systemClock, signal, onFault() {} });
     try {
-      await log.append({ at: systemClock.now(), entries });
+      await log.append(withHalt(all, { at: systemClock.now(), entries }));
       await local.disown();
       return {};
     } catch (error) {
       if (!(error instanceof FencedError)) throw error;
     }
   }
+}
+
+/** Nothing decides for a run that no process carries, so a suspension for its debt goes into the same commit. */
+function withHalt(earlier: readonly Commit[], { at, entries }: Commit): Commit {
+  return { at, entries: [...entries, ...haltForDebt({ run: fold([...earlier, { at, entries }]) })] };
 }

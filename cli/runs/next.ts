@@ -1,4 +1,7 @@
+import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
+import { isHalt } from '../../core/learning/halt.ts';
 import type { Budget } from '../../core/run/policy.ts';
+import { suggestedBudget } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
 import { printBudget } from '../budget.ts';
 import { commandLine } from '../text.ts';
@@ -12,6 +15,7 @@ type Named = Pick<StoredRun, 'name' | 'flags'>;
 interface Seen {
   stored: Named;
   run: Run;
+  status?: WorkflowStatus;
 }
 
 /** The command to type, and another that a person may prefer. Words in capitals are theirs to fill in. */
@@ -51,12 +55,12 @@ export function nextCommands(seen: Seen, shown: Shown, options?: MachineOptions)
     return { next: hint(stored, 'output'), other: run.started?.workspace && patch };
   }
   if (phase === 'Failed' || phase === 'Cancelled' || reason === 'Deleted') return afterFailure(stored, onward, shown);
-  const unfunded = steps.find((step) => step.reason === 'BudgetSpent' && step.message?.includes(' up to '));
-  if (unfunded || reason === 'BudgetSpent') {
-    const larger = largerBudget(unfunded?.message ?? shown.message ?? '');
-    return { next: hint(onward, 'resume', [], ['--budget', larger ? printBudget(larger) : 'TOTAL']) };
-  }
-  if (phase === 'Suspended') return { next: hint(onward, 'resume') };
+  const larger = largerBudget(seen);
+  const own = [
+    ...(larger || reason === 'BudgetSpent' ? ['--budget', larger ? printBudget(larger) : 'TOTAL'] : []),
+    ...(isHalt(reason) ? ['--note', 'REQUIREMENTS'] : []),
+  ];
+  if (phase === 'Suspended' || own.length > 0) return { next: hint(onward, 'resume', [], own) };
   const asking = steps.find((step) => isAsking(step, steps));
   if (asking) return replyTo(onward, asking);
   if (reason === 'Interrupted') return afterFailure(stored, onward, shown);
@@ -98,15 +102,9 @@ function replyTo(onward: Named, { id, reason }: ShownStep): Next {
   };
 }
 
-/**
- * A total that lets the waiting call go ahead, in the unit that is spent: twice the limit, or twice that call's cost.
- * It is read from the wait's message, which a status has too.
- */
-export function largerBudget(message: string): Budget | undefined {
-  const [, dollars, call, limit] = /up to (\$?)([\d,.]*\d).* budget of \$?([\d,.]*\d)/.exec(message) ?? [];
-  if (call === undefined || limit === undefined) return undefined;
-  const total = 2 * Math.max(...[call, limit].map((text) => Number(text.replaceAll(',', ''))));
-  return dollars ? { usd: total } : { tokens: total };
+function largerBudget({ run, status }: Seen): Budget | undefined {
+  const { suggestedUsd: usd, suggestedTokens: tokens } = status?.budget ?? {};
+  return usd || tokens ? { usd, tokens } : suggestedBudget(run);
 }
 
 export function printNext({ next, other }: Next): string {

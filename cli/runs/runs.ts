@@ -1,9 +1,12 @@
 import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
 import type { Store } from '../../controller/store/store.ts';
+import { InputError } from '../../core/input/problem.ts';
 import type { Command, CommandAction } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
+import { printBudget } from '../../core/run/spending.ts';
 import type { RunPhase } from '../../core/run/summary.ts';
 import type { Terminal } from '../terminal.ts';
+import { oneLine } from '../text.ts';
 
 export interface ClusterOptions {
   namespace?: string;
@@ -37,7 +40,22 @@ export const DONE: Record<CommandAction, string> = {
   Approve: 'approved',
   Reject: 'rejected',
   Answer: 'answered',
+  Feedback: 'recorded',
 };
+
+/** A command that took effect, in the words that follow "the run was" or "the step was". */
+export function describeCommand({ action, by, note, budget, event, undo }: Omit<Command, 'id'>): string {
+  const done = action === 'Feedback' ? `${undo ? 'cleared of' : 'given'} ${event}` : DONE[action];
+  const as = action !== 'Feedback' && event && ` as ${event}`;
+  return [done, as, by && ` by ${by}`, budget && ` with the budget ${printBudget(budget)}`, note && `: ${note}`]
+    .filter(Boolean)
+    .join('');
+}
+
+export function refused({ name }: StoredRun, { action, step }: Order, why: string): InputError {
+  const what = step === undefined ? `can't be ${DONE[action]}` : `nothing was ${DONE[action]}`;
+  return InputError.at(`run ${name}`, `${what}: ${oneLine(why).replace(/(?<![.?])$/, '.')}`);
+}
 
 export interface Delivery {
   /** Why the order had no effect. */

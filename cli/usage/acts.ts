@@ -1,10 +1,15 @@
-import type { Option } from 'commander';
+import { Option } from 'commander';
+import { replyKinds } from '../../core/learning/events.ts';
 import { flags } from '../flags.ts';
+import { option } from './definition.ts';
 import type { Definition } from './definition.ts';
 
 const act = (): Promise<typeof import('../commands/act.ts')> => import('../commands/act.ts');
 const stopping = (): Option[][] => [flags.note(), flags.where(), flags.output()];
 const goingOn = (): Option[][] => [flags.where(), flags.machine(), flags.watch(), flags.output()];
+const recordedAs = (usual: string): Option[] => [
+  new Option('--as <event>', `the event to record in place of ${usual}; blocked costs nothing`).choices(replyKinds),
+];
 
 export const actCommands = (): Definition[] => [
   {
@@ -16,13 +21,13 @@ export const actCommands = (): Definition[] => [
   {
     usage: 'reject <run> <step>',
     summary: 'fail a step that waits for a person',
-    options: [flags.note(), ...goingOn()],
+    options: [flags.note(), recordedAs('redo'), ...goingOn()],
     load: async () => (await act()).reject,
   },
   {
     usage: 'answer <run> <step> <text>',
     summary: "answer an agent's question",
-    options: goingOn(),
+    options: [recordedAs('clarify'), ...goingOn()],
     load: async () => (await act()).answer,
   },
   {
@@ -34,7 +39,11 @@ export const actCommands = (): Definition[] => [
   {
     usage: 'resume <run>',
     summary: 'go on with a suspended run, or raise its budget',
-    options: [flags.budget(), flags.note(), ...goingOn()],
+    options: [
+      flags.budget(),
+      option('--note <text>', 'a remark or, where debt suspended the run, new requirements for its unfinished steps'),
+      ...goingOn(),
+    ],
     load: async () => (await act()).resume,
   },
   {
@@ -48,5 +57,18 @@ export const actCommands = (): Definition[] => [
     summary: 'go on with a failed, cancelled or interrupted run',
     options: goingOn(),
     load: async () => (await act()).retry,
+  },
+  {
+    usage: 'feedback <run> <step> <event>',
+    summary: "record a judgement of a step's work or of its review",
+    options: [
+      option('--note <text>', 'what happened; lessons and checklist lines are drafted from it'),
+      option('--repeated', 'count the error 1.5 times, though the step has not had this event'),
+      option('--no-repeated', 'count it once, though the step has had this event'),
+      option('--undo', "take back the step's latest such event"),
+      flags.where(),
+      flags.output(),
+    ],
+    load: async () => (await import('../commands/feedback.ts')).feedback,
   },
 ];

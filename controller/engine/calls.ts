@@ -66,13 +66,20 @@ function lackOfFunds(
   budget: Budget | undefined,
   charged: Amount,
   call: PlannedCall,
-): { reason: 'BudgetSpent'; message: string } | undefined {
+): { reason: 'BudgetSpent'; message: string; suggested: Budget } | undefined {
   const unit = exceeds(plus(charged, call), budget);
   if (!unit) return undefined;
   const format = (amount = 0): string =>
     unit === 'usd' ? formatUsd(amount) : `${amount.toLocaleString('en-US')} tokens`;
   const message = `its next model call may cost up to ${format(call[unit])}, and ${format(charged[unit])} of the budget of ${format(budget?.[unit])} is spent. Resume the run with a larger budget.`;
-  return { reason: 'BudgetSpent', message };
+  const total = 2 * Math.max(budget?.[unit] ?? 0, charged[unit], call[unit] ?? 0);
+  return { reason: 'BudgetSpent', message, suggested: { [unit]: unit === 'usd' ? roundUp(total) : Math.ceil(total) } };
+}
+
+/** To three significant digits. */
+function roundUp(usd: number): number {
+  const near = Number(usd.toPrecision(3));
+  return near >= usd ? near : Number((near + 10 ** (Math.floor(Math.log10(usd)) - 2)).toPrecision(3));
 }
 
 /**

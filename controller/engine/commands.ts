@@ -1,5 +1,8 @@
 import { didYouMean } from '../../core/input/problem.ts';
+import { isDebtKind, isError, replyKinds } from '../../core/learning/events.ts';
+import { latestEvent } from '../../core/learning/tally.ts';
 import type { Command, Entry } from '../../core/run/entry.ts';
+import { reviewerOf } from '../../core/run/fold-debt.ts';
 import type { Budget } from '../../core/run/policy.ts';
 import { REJECTED } from '../../core/run/report.ts';
 import { stepOf } from '../../core/run/run.ts';
@@ -25,16 +28,44 @@ export function admitCommand(run: Run, command: Command): Entry[] {
 
 /** Why the command would have no effect, if it would have none. */
 export function whyNot(run: Run, command: Omit<Command, 'id'>): string | undefined {
-  const { action, step, budget } = command;
-  const isReply = action === 'Approve' || action === 'Reject' || action === 'Answer';
-  if (!isReply && step !== undefined) return `${action} is for a whole run, and takes no step`;
-  if (action !== 'Resume' && budget) return 'only Resume takes a budget';
+  const { action, budget } = command;
+  const misfit = strayField(command);
+  if (misfit) return misfit;
+  if (action === 'Feedback') return whyNotFeedback(run, command);
   if (action === 'Retry') return whyNotRetry(run);
   if (run.finished) return `the run has already ended as ${run.finished.phase}`;
   if (action === 'Cancel') return undefined;
   if (!run.started) return 'the run has not started yet';
   if (action === 'Suspend') return run.suspended && 'the run is suspended already';
   return action === 'Resume' ? whyNotResume(run, budget) : whyNotReply(run, command);
+}
+
+function strayField({ action, step, budget, event, repeated, undo }: Omit<Command, 'id'>): string | undefined {
+  if (action !== 'Resume' && budget) return 'only Resume takes a budget';
+  if (action === 'Feedback') return undefined;
+  if (repeated !== undefined || undo !== undefined) return 'only Feedback takes "repeated" and "undo"';
+  if (action === 'Answer' || action === 'Reject') {
+    const fits = !event || replyKinds.some((kind) => kind === event);
+    return fits ? undefined : `the event of ${action} is one of ${replyKinds.join(', ')}; give ${event} as Feedback`;
+  }
+  if (event) return 'only Feedback, Answer and Reject take an event';
+  return action !== 'Approve' && step !== undefined ? `${action} is for a whole run, and takes no step` : undefined;
+}
+
+const noSuchStep = (run: Run, step: string): string =>
+  `the run has no step "${step}".${didYouMean(step, run.steps.keys())}`;
+
+function whyNotFeedback(run: Run, { step, event, repeated, undo }: Omit<Command, 'id'>): string | undefined {
+  if (step === undefined || !event) return 'Feedback needs the id of a step, and an event';
+  if (!run.started) return 'the run has not started, so it has no steps';
+  const state = run.steps.get(step);
+  if (!state) return noSuchStep(run, step);
+  if (repeated !== undefined && undo)
+    return 'undoing an event does not say whether it is repeated; give one of the two';
+  if (repeated !== undefined && !isError(event)) return `${event} never counts as a repeated error`;
+  if (undo) return latestEvent(run.tally, step, event) ? undefined : `step "${step}" has no ${event} to undo`;
+  if (isDebtKind(event) || reviewerOf(state.step) !== undefined) return undefined;
+  return `${event} is about a reviewer, and step "${step}" has neither a reviewer nor an agent. Name the step that reviewed`;
 }
 
 function whyNotRetry({ started, finished, failed, asking }: Run): string | undefined {
@@ -65,7 +96,7 @@ function whyNotResume(run: Run, budget: Budget | undefined): string | undefined 
 function whyNotReply(run: Run, { action, step, note }: Omit<Command, 'id'>): string | undefined {
   if (step === undefined) return `${action} needs the id of a step`;
   const state = run.steps.get(step);
-  if (!state) return `the run has no step "${step}".${didYouMean(step, run.steps.keys())}`;
+  if (!state) return noSuchStep(run, step);
   if (!run.asking.has(state)) return `step "${step}" is ${state.phase}, and does not wait for a person`;
   if (action === 'Answer' && !note?.trim()) return 'the answer is blank';
   const reason = state.wait?.reason;

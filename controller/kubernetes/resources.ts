@@ -1,15 +1,17 @@
 import { z } from 'zod';
+import { eventKinds } from '../../core/learning/events.ts';
 import { commandActions } from '../../core/run/entry.ts';
 import { stepPhases } from '../../core/run/run.ts';
 import { healths } from '../../core/run/health.ts';
 import { runPhases } from '../../core/run/summary.ts';
 import { workflowSchema } from '../../core/workflow/manifest.ts';
+import { objectNameSchema } from '../../core/workflow/metadata.ts';
 import { workflowTemplateSchema } from '../../core/workflow/template.ts';
 
 const text = (description: string): z.ZodString => z.string().describe(description);
 const amount = (description: string): z.ZodInt => z.int().describe(description);
 const time = (description: string): z.ZodString => z.string().meta({ description, format: 'date-time' });
-const dollars = (description: string): z.ZodNumber => z.number().describe(description);
+const decimal = (description: string): z.ZodNumber => z.number().describe(description);
 const health = z.enum(healths);
 const runUid = text("The metadata.uid of the run's Workflow.");
 
@@ -36,21 +38,24 @@ export const workflowStatusSchema = z.object({
     .object({
       inputTokens: amount('Tokens sent to models.'),
       outputTokens: amount('Tokens received from models.'),
-      usd: dollars('Their cost. It is absent once a model without a price has answered.').optional(),
+      usd: decimal('Their cost. It is absent once a model without a price has answered.').optional(),
     })
     .describe('What the run has used.')
     .optional(),
   budget: z
     .object({
-      usd: dollars('The limit in dollars.').optional(),
+      usd: decimal('The limit in dollars.').optional(),
       tokens: amount('The limit in tokens.').optional(),
-      chargedUsd: dollars(
+      chargedUsd: decimal(
         'What counts against it. A call whose cost was never learnt counts at its greatest.',
       ).optional(),
       chargedTokens: amount('The same, in tokens.').optional(),
+      suggestedUsd: decimal('Once the dollars are spent: a total that would let the run go on.').optional(),
+      suggestedTokens: amount('Once the tokens are spent: a total that would let the run go on.').optional(),
     })
     .describe("The run's budget, as last raised.")
     .optional(),
+  debt: decimal("The run's clarification debt, where it has any. At 80 the run is suspended.").optional(),
   template: text('The WorkflowTemplate that the run was made from.').optional(),
   waiting: amount("How many steps wait for a person's reply.").optional(),
   waves: z
@@ -77,7 +82,8 @@ export const workflowStatusSchema = z.object({
         activity: text('The call that it is in, once that has lasted some seconds.').optional(),
         contextPercent: amount("How much of the model's context window is in use.").optional(),
         changedFiles: amount('How many files it has changed.').optional(),
-        usd: dollars('What its model calls have cost.').optional(),
+        usd: decimal('What its model calls have cost.').optional(),
+        debt: decimal('Its share of the clarification debt.').optional(),
         reason: text('Why it waits, or why its last attempt failed, in one word.').optional(),
         message: text('The same, for people.').optional(),
       }),
@@ -125,15 +131,17 @@ export const NOTE_LENGTH = 16_384;
 export const runCommandSchema = z.object({
   spec: z
     .object({
-      workflow: text("The Workflow's name, in this namespace.").min(1).max(253),
+      workflow: objectNameSchema.describe("The Workflow's name, in this namespace."),
       runUid: text("The Workflow's metadata.uid, so that the command can't reach a later run of the same name.").max(
         64,
       ),
       action: z
         .enum(commandActions)
-        .describe('Approve, Reject and Answer reply to a step that waits for a person. The others act on the run.'),
-      step: text('The id of the step, for Approve, Reject and Answer.').max(1024).optional(),
-      note: text('The answer, or a remark that goes with another action. The agent is shown it.')
+        .describe(
+          'Approve, Reject and Answer reply to a step that waits for a person, and Feedback judges any step. The others act on the run.',
+        ),
+      step: text('The id of the step, for Approve, Reject, Answer and Feedback.').max(1024).optional(),
+      note: text('The answer, or a remark that goes with another action. That of Feedback is shown to no agent.')
         .max(NOTE_LENGTH)
         .optional(),
       budget: z
@@ -143,6 +151,19 @@ export const runCommandSchema = z.object({
         })
         .describe("For Resume: what to raise the run's budget to.")
         .optional(),
+      event: z
+        .enum(eventKinds)
+        .describe(
+          'For Feedback: what happened. For Answer and Reject: blocked, clarify, correct or redo, where the default of clarify or redo is wrong.',
+        )
+        .optional(),
+      repeated: z
+        .boolean()
+        .describe(
+          'For Feedback: whether the error counts 1.5 times. By default it does where the step has had the same event.',
+        )
+        .optional(),
+      undo: z.boolean().describe("For Feedback: takes back the step's latest such event.").optional(),
       by: text('Your user name, as `kubectl auth whoami` prints it. The log keeps it.').max(1024).optional(),
     })
     .describe('What to do, and to which run.'),
@@ -167,7 +188,14 @@ export const runRecordSchema = z.object({
 
 export const runBlobSchema = z.object({
   spec: z
-    .object({ runUid, pieces: amount('How many objects the blob takes.'), data: text('This piece of it, in base64.') })
+    .object({
+      runUid,
+      pieces: amount('How many objects the blob takes.'),
+      packing: text(
+        "Where they are several: the start of the compressed bytes' digest, which names all but the first.",
+      ).optional(),
+      data: text('This piece of it, in base64.'),
+    })
     .describe('Up to 512 KiB of a compressed body.'),
 });
 
@@ -210,6 +238,7 @@ export const customResources: CustomResource[] = [
       column('Reason', '.status.reason'),
       age,
       { ...column('USD', '.status.usage.usd', 'number'), priority: 1 },
+      { ...column('Debt', '.status.debt', 'number'), priority: 1 },
       { ...column('Template', '.status.template'), priority: 1 },
       { ...column('Message', '.status.message'), priority: 1 },
     ],
@@ -247,6 +276,7 @@ export const customResources: CustomResource[] = [
       column('Workflow', '.spec.workflow'),
       column('Action', '.spec.action'),
       column('Step', '.spec.step'),
+      column('Event', '.spec.event'),
       column('By', '.spec.by'),
       column('Phase', '.status.phase'),
       age,

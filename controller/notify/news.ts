@@ -1,7 +1,7 @@
 import type { Commit } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
-import { formatUsd } from '../../core/run/spending.ts';
+import { formatUsd, printBudget } from '../../core/run/spending.ts';
 import { standingOf } from '../../core/run/summary.ts';
 
 /** Something that a person should hear of. */
@@ -31,7 +31,20 @@ export function newsOf(run: Run, commit: Commit): News[] {
   const room = Math.max(0, WAITS_TOLD - (run.asking.size - asking.length));
   const unfunded = newlyIn(run.unfunded, run, commit);
   const [first] = unfunded.length === run.unfunded.size ? unfunded : [];
-  return [...asking.slice(0, room).map((state) => question(state, run)), ...(first ? [spent(first, run)] : [])];
+  return [
+    ...asking.slice(0, room).map((state) => question(state, run)),
+    ...(first ? [spent(first)] : []),
+    ...halt(commit),
+  ];
+}
+
+/** Whoever suspends a run knows of it, but nobody does where its debt has. */
+function halt({ entries }: Commit): News[] {
+  return entries.flatMap((entry) => {
+    if (entry.kind !== 'Commanded' || !entry.reason) return [];
+    const cause = { reason: entry.reason, message: entry.note ?? '' };
+    return { headline: 'is suspended', cause, commands: [['get'], ['resume', '--note', 'REQUIREMENTS']] };
+  });
 }
 
 /** That nothing works for a cause outside the run, such as a quota, an image or a full store. */
@@ -62,7 +75,7 @@ function question({ step, wait }: StepState, { asking }: Run): News {
   return asks('a decision on a failure', ['answer', id, 'ADVICE']);
 }
 
-function spent({ wait }: StepState, { budget = {} }: Run): News {
-  const doubled = Object.entries(budget).flatMap(([unit, total]) => (total ? [`${unit}=${total * 2}`] : []));
-  return { headline: 'is blocked at its budget', cause: wait, commands: [['resume', '--budget', doubled.join(',')]] };
+function spent({ wait }: StepState): News {
+  const total = wait?.suggested ? printBudget(wait.suggested) : 'TOTAL';
+  return { headline: 'is blocked at its budget', cause: wait, commands: [['resume', '--budget', total]] };
 }

@@ -29,8 +29,8 @@ export interface Judged {
 export function commit(driver: Driver, commands: CommandObject[]): Promise<Judged[]> {
   return Promise.all(
     commands.map(async (command) => {
-      const { action, step, note, budget, by } = command.spec;
-      return { command, refusal: await driver.command({ id: command.metadata.uid, action, step, note, budget, by }) };
+      const { workflow: _workflow, runUid: _runUid, ...order } = command.spec;
+      return { command, refusal: await driver.command({ ...order, id: command.metadata.uid }) };
     }),
   );
 }

@@ -1,6 +1,7 @@
 import { count } from '../../core/input/text.ts';
 import type { CommandAction, Entry, EntryOf } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
+import { printBudget } from '../../core/run/spending.ts';
 import type { Notice } from './events.ts';
 
 const DECISIONS: Record<CommandAction, string | undefined> = {
@@ -12,6 +13,7 @@ const DECISIONS: Record<CommandAction, string | undefined> = {
   Approve: 'Approved',
   Reject: 'Rejected',
   Answer: 'Answered',
+  Feedback: 'Feedback',
 };
 
 const normal = (reason: string, message: string): Notice => ({ type: 'Normal', reason, message });
@@ -59,10 +61,13 @@ export function noticeOf(
   }
 }
 
-function decision({ action, refusal, step, by, budget }: EntryOf<'Commanded'>): Notice | undefined {
+function decision(entry: EntryOf<'Commanded'>): Notice | undefined {
+  const { action, refusal, step, by, budget, event, undo } = entry;
+  if (entry.reason) return { type: 'Warning', reason: entry.reason, message: `the run was suspended: ${entry.note}` };
   const reason = refusal === undefined ? DECISIONS[action] : undefined;
   if (!reason) return undefined;
-  const totals = Object.entries(budget ?? {}).flatMap(([unit, total]) => (total ? [`${unit}=${total}`] : []));
-  const how = `${by ? ` by ${by}` : ''}${totals.length > 0 ? `, with the budget ${totals.join(',')}` : ''}`;
+  const how = `${by ? ` by ${by}` : ''}${budget ? `, with the budget ${printBudget(budget)}` : ''}`;
+  if (action === 'Feedback')
+    return normal(reason, `${event} on step "${step}" was ${undo ? 'undone' : 'recorded'}${how}`);
   return normal(reason, `${step === undefined ? 'the run' : `step "${step}"`} was ${reason.toLowerCase()}${how}`);
 }

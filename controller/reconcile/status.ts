@@ -1,8 +1,9 @@
 import { firstBytes, truncate } from '../../core/input/text.ts';
+import { debtOfSteps } from '../../core/learning/scores.ts';
 import { KiB } from '../../core/limits.ts';
 import { startOf } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
-import { outputOf, stepOf } from '../../core/run/run.ts';
+import { outputOf, stepOf, suggestedBudget } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
 import { healths } from '../../core/run/health.ts';
 import type { Health } from '../../core/run/health.ts';
@@ -39,6 +40,7 @@ export function statusOf(run: Run, summary: RunSummary, withOutput: boolean): Wo
   const output = run.finished && outputOf(run);
   const { pin } = run;
   const asks = ({ id }: StepSummary): number => Number(run.asking.has(stepOf(run, id)));
+  const [debts, suggested] = [debtOfSteps(run), suggestedBudget(run)];
   const status: WorkflowStatus = {
     phase,
     reason,
@@ -55,7 +57,10 @@ export function statusOf(run: Run, summary: RunSummary, withOutput: boolean): Wo
       ...budget.limit,
       chargedUsd: budget.limit.usd && dollars(budget.charged.usd),
       chargedTokens: budget.limit.tokens && Math.ceil(budget.charged.tokens),
+      suggestedUsd: suggested?.usd,
+      suggestedTokens: suggested?.tokens,
     },
+    debt: run.tally.debt || undefined,
     template: run.started?.policy?.template,
     waiting: run.asking.size || undefined,
     waves: worst(waves).map((each) => ({
@@ -64,7 +69,10 @@ export function statusOf(run: Run, summary: RunSummary, withOutput: boolean): Wo
       steps: each.steps.length,
       done: countDone(each.steps),
     })),
-    steps: worst(steps, (a, b) => asks(b) - asks(a) || byHealth(a, b)).map((step) => stepStatus(run, step, withOutput)),
+    steps: worst(steps, (a, b) => asks(b) - asks(a) || byHealth(a, b)).map((step) => ({
+      ...stepStatus(run, step, withOutput),
+      debt: debts.get(step.id) || undefined,
+    })),
     warnings: warningsOf(run, summary.warnings, withOutput),
     catalog: pin && { digest: pin.digest, parts: pin.parts },
   };

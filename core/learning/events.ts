@@ -17,6 +17,9 @@ export const ACCURACY_POINTS = {
   good_catch: -10,
 } as const;
 
+/** The reason of the failure that is an `out_of_scope`. */
+export const OUT_OF_SCOPE = 'OutOfScope';
+
 export type DebtKind = keyof typeof DEBT_POINTS;
 export type AccuracyKind = keyof typeof ACCURACY_POINTS;
 export type EventKind = DebtKind | AccuracyKind;
@@ -24,6 +27,9 @@ export type EventKind = DebtKind | AccuracyKind;
 export const debtKinds = Object.keys(DEBT_POINTS) as DebtKind[];
 export const accuracyKinds = Object.keys(ACCURACY_POINTS) as AccuracyKind[];
 export const eventKinds: readonly EventKind[] = [...debtKinds, ...accuracyKinds];
+
+/** What an answer or a rejection can be recorded as. */
+export const replyKinds: readonly DebtKind[] = ['blocked', 'clarify', 'correct', 'redo'];
 
 export const isDebtKind = (kind: EventKind): kind is DebtKind => kind in DEBT_POINTS;
 

@@ -58,3 +58,8 @@ export function debtBy(key: 'step' | 'agent', events: Iterable<DebtEvent>): Shar
     .map(([id, its]) => ({ id, points: pointsOf(its), events: its }))
     .sort((a, b) => b.points - a.points);
 }
+
+/** By the step's id. A fan's does not include its items'. */
+export function debtOfSteps({ tally }: Run): Map<string, number> {
+  return new Map(debtBy('step', tally.debtEvents).map(({ id, points }) => [id, points]));
+}

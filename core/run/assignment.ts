@@ -12,12 +12,21 @@ export const failureSchema = z.object({
   retryable: z.boolean(),
 });
 
+/** What a step's model never saw whole of its skills. */
+const unreadSchema = z.object({
+  cut: z.array(z.string()),
+  absent: z.array(z.string()),
+  /** It had skills on demand alone, and loaded none. */
+  onDemand: z.boolean(),
+});
+
 /** Which skills a result was made with. */
 export const skillUseSchema = z.object({
   ids: z.array(z.string()),
   fingerprint: z.string(),
   /** Over the content of those skills. */
   digest: z.string(),
+  unread: unreadSchema.optional(),
 });
 
 export const workspaceSourceSchema = z.object({
@@ -30,9 +39,9 @@ export const workspaceSourceSchema = z.object({
 /** Why a step waits for a person: for its `approval`, on the tool `ask`, or after it failed with `onFailure: Ask`. */
 export const questionReasons = ['AwaitingApproval', 'AwaitingAnswer', 'AwaitingDecision'] as const;
 
-/** What a person said that let a step go on. */
+/** What a person said that let a step go on, or a run that its debt had suspended. */
 export const replySchema = z.object({
-  to: z.enum(questionReasons),
+  to: z.enum([...questionReasons, 'NewRequirements']),
   question: z.string(),
   /** The answer, or the note of an approval. */
   note: z.string().optional(),
@@ -85,5 +94,6 @@ export type Reply = z.infer<typeof replySchema>;
 export type Dependency = z.infer<typeof dependencySchema>;
 export type Failure = z.infer<typeof failureSchema>;
 export type SkillUse = z.infer<typeof skillUseSchema>;
+export type Unread = z.infer<typeof unreadSchema>;
 export type Assignment = z.infer<typeof assignmentSchema>;
 export type WorkspaceSource = z.infer<typeof workspaceSourceSchema>;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { pinSchema } from '../catalog/pin.ts';
+import { eventKinds } from '../learning/events.ts';
 import { showingSchema } from '../retro/showing.ts';
 import { stepSchema } from '../workflow/step.ts';
 import { failureSchema, skillUseSchema, workspaceSourceSchema } from './assignment.ts';
@@ -20,19 +21,34 @@ const attempt = { step: z.string(), attempt: z.int() };
 /** What any report of a worker may carry. */
 const reported = { warnings, calls: z.array(timedCallSchema).optional() };
 
-export const commandActions = ['Cancel', 'Retry', 'Suspend', 'Resume', 'Approve', 'Reject', 'Answer'] as const;
+export const commandActions = [
+  'Cancel',
+  'Retry',
+  'Suspend',
+  'Resume',
+  'Approve',
+  'Reject',
+  'Answer',
+  'Feedback',
+] as const;
 
 const commandSchema = z.object({
   id: z.string(),
   action: z.enum(commandActions),
   /** Who gave it. In a cluster, the API server vouches for the name. */
   by: z.string().optional(),
-  /** For Approve, Reject and Answer. */
+  /** For Approve, Reject, Answer and Feedback. */
   step: z.string().optional(),
   /** The answer, or a remark that goes with another action. */
   note: z.string().optional(),
   /** For Resume: the limits to replace. */
   budget: budgetSchema.optional(),
+  /** For Feedback: what happened. For Answer and Reject: what to record in place of `clarify` or `redo`. */
+  event: z.enum(eventKinds).optional(),
+  /** For Feedback: whether the error is a repeated one, where the person says so. */
+  repeated: z.boolean().optional(),
+  /** For Feedback: takes back the step's latest such event. */
+  undo: z.boolean().optional(),
 });
 
 export const parkReasons = ['AwaitingApproval', 'AwaitingAnswer', 'BudgetSpent', 'Suspended'] as const;
@@ -114,7 +130,15 @@ export const entrySchema = z.discriminatedUnion('kind', [
     ...reported,
   }),
   /** The step waits with no worker. That ends its attempt, if it has one, and spends no retry. */
-  z.object({ kind: z.literal('Parked'), ...attempt, reason: z.enum(parkReasons), message: z.string(), ...reported }),
+  z.object({
+    kind: z.literal('Parked'),
+    ...attempt,
+    reason: z.enum(parkReasons),
+    message: z.string(),
+    /** For `BudgetSpent`: a total that would let it go on. */
+    suggested: budgetSchema.optional(),
+    ...reported,
+  }),
   z.object({
     kind: z.literal('Succeeded'),
     ...attempt,
@@ -141,6 +165,8 @@ export const entrySchema = z.discriminatedUnion('kind', [
     ...commandSchema.shape,
     /** Why it had no effect. */
     refusal: z.string().optional(),
+    /** Set on a Suspend that no person gave, but the run's debt. */
+    reason: z.string().optional(),
   }),
   /** Also the only entry of a run that was refused, or cancelled before it started. */
   z.object({ kind: z.literal('Finished'), phase: z.enum(['Succeeded', 'Failed', 'Cancelled']), cause: causeSchema }),

@@ -1,5 +1,7 @@
+import { markAsked } from '../learning/tally.ts';
 import type { Reply } from './assignment.ts';
 import type { EntryOf } from './entry.ts';
+import { chargeReply, takeFeedback, takeRequirements } from './fold-debt.ts';
 import { offer, reopen } from './graph.ts';
 import { stepOf } from './run.ts';
 import type { Run, StepState } from './run.ts';
@@ -14,15 +16,18 @@ export function applyCommand(run: Run, command: Commanded, at: number): void {
     case 'Retry':
       return retry(run, command, at);
     case 'Suspend':
-      run.suspended = { at, by: command.by, note: command.note };
-      return;
+      return suspend(run, command, at);
     case 'Resume':
       return resume(run, command, at);
     case 'Approve':
     case 'Answer':
+      if (command.action === 'Answer') chargeReply(run, command, at);
       return reply(run, stepOf(run, command.step ?? ''), command, at);
-    case 'Cancel':
     case 'Reject':
+      return chargeReply(run, command, at);
+    case 'Feedback':
+      return takeFeedback(run, command, at);
+    case 'Cancel':
       return;
   }
 }
@@ -43,7 +48,15 @@ function retry(run: Run, command: Commanded, at: number): void {
   run.failed.clear();
 }
 
-function resume(run: Run, { budget }: Commanded, at: number): void {
+/** Its debt may suspend a run that a person has suspended already. */
+function suspend(run: Run, { by, note, reason }: Commanded, at: number): void {
+  run.suspended = { at: run.suspended?.at ?? at, by, note, reason };
+  if (reason) markAsked(run.tally);
+}
+
+function resume(run: Run, command: Commanded, at: number): void {
+  const { budget } = command;
+  if (run.suspended?.reason) takeRequirements(run, command);
   if (run.suspended && run.deadline !== undefined) run.deadline += at - run.suspended.at;
   run.suspended = undefined;
   if (!budget) return;

@@ -20,7 +20,7 @@ export function worstOf<T extends Standing>(standings: readonly T[]): T | undefi
 /** A fan at work is as healthy as its least healthy item, but a failed item that it allows for is only a Concern. */
 export function healthOf(state: StepState, run: Run): Standing {
   const { phase, live, wait, cause, trouble, fan, item } = state;
-  if (wait) return { health: 'Blocked', ...wait };
+  if (wait) return { health: 'Blocked', reason: wait.reason, message: wait.message };
   switch (phase) {
     case 'Succeeded':
       return trouble ?? { health: 'Complete' };

@@ -47,7 +47,9 @@ export interface WorkerState {
 }
 
 export interface Wait extends Cause {
-  reason: EntryOf<'Parked'>['reason'] | Reply['to'];
+  reason: EntryOf<'Parked'>['reason'] | 'AwaitingDecision';
+  /** For `BudgetSpent`: a total that would let the step go on. */
+  suggested?: Budget;
 }
 
 export interface Fan {
@@ -112,9 +114,12 @@ export interface StepState {
 export interface Run {
   started?: EntryOf<'Started'> & { at: number };
   finished?: EntryOf<'Finished'> & { at: number };
-  suspended?: { at: number; by?: string; note?: string };
+  /** It has a `reason` where the run's debt suspended it. */
+  suspended?: { at: number; by?: string; note?: string; reason?: string };
   held?: Cause;
   heldSince?: number;
+  /** The time of the latest entry. */
+  latestAt?: number;
   /** When the run's timeout ends it. A suspension moves it, and a retry sets it anew. */
   deadline?: number;
   pin?: Pin;
@@ -193,6 +198,11 @@ export function outputOf(run: Run): Body | undefined {
   const tasks = states.filter(({ step, item }) => isTask(step) && !item);
   const candidates = tasks.length > 0 ? tasks : states.filter(({ step }) => step.work.kind === 'plan');
   return candidates.findLast(({ output }) => output !== undefined)?.output;
+}
+
+/** A total that lets the first step go on that waits for a larger budget. */
+export function suggestedBudget({ unfunded: [first] }: Run): Budget | undefined {
+  return first?.wait?.suggested;
 }
 
 /** Whether no step may start or go on to its next attempt, until somebody acts. */

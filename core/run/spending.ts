@@ -1,4 +1,4 @@
-import type { PlannedCall } from './policy.ts';
+import type { Budget, PlannedCall } from './policy.ts';
 import type { Usage } from './transcript.ts';
 
 /** A minute, and a second for a request that was on its way when its attempt was ended. */
@@ -73,4 +73,10 @@ export function settle(
 export function formatUsd(usd: number): string {
   const places = usd > 0 && usd < 1 ? { maximumSignificantDigits: 3, minimumFractionDigits: 2 } : {};
   return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD', ...places });
+}
+
+/** As `--budget` takes it. */
+export function printBudget({ usd, tokens }: Budget): string {
+  const dollars = usd?.toLocaleString('en-US', { useGrouping: false, maximumFractionDigits: 12 });
+  return [dollars && `usd=${dollars}`, tokens && `tokens=${tokens}`].filter(Boolean).join(',');
 }

@@ -1,3 +1,4 @@
+import { OUT_OF_SCOPE } from '../../core/learning/events.ts';
 import type { Failure } from '../../core/run/assignment.ts';
 import type { Conversation } from '../agent/conversation.ts';
 import { StepFailure, type Result } from '../attempt.ts';
@@ -9,7 +10,7 @@ export const OUTPUT_INVALID = 'OutputInvalid';
 
 /** Refused changes go back to the agent, or a retry would take its answer with only the files that were checkpointed. */
 const MENDS = new Map([
-  ['OutOfScope', 'Undo those changes, and then answer again.'],
+  [OUT_OF_SCOPE, 'Undo those changes, and then answer again.'],
   [
     'ChangesTooLarge',
     'Your latest changes may not have been kept. Look, make them within the limit, and answer again.',

@@ -18,6 +18,7 @@ import {
 } from '../../core/prompt/files.ts';
 import { listFiles } from '../../core/prompt/listing.ts';
 import { paginate } from '../../core/prompt/pages.ts';
+import type { ToolCall } from '../../core/run/transcript.ts';
 import type { Tool, ToolOutput } from './tool.ts';
 
 // Models send null for what they mean to leave out, and numbers in quotes.
@@ -90,6 +91,14 @@ export function readSkillTool(
   };
 }
 
+/** The skill whose instructions a call asks for, if it does. */
+export function bodyAskedFor({ name, input }: ToolCall): string | undefined {
+  const request = name === 'read_skill' ? requestSchema.safeParse(input).data : undefined;
+  return request && meansBody(request.path ?? '') ? request.id : undefined;
+}
+
+const meansBody = (path: string): boolean => path.trim() === '' || path.toLowerCase() === 'skill.md';
+
 function refusal(text: string): ToolOutput {
   return { text, isError: true };
 }
@@ -106,7 +115,7 @@ function open(shelf: Shelf, id: string, path: string): Opened | string {
     const ids = readable.map((candidate) => candidate.id);
     return `The skill ${quote(id)} is not offered for reading.${didYouMean(id, ids)} ${offered(readable)}`;
   }
-  if (path.trim() === '' || path.toLowerCase() === 'skill.md') return openBody(shelf, skill);
+  if (meansBody(path)) return openBody(shelf, skill);
 
   const own = filesOf(catalog, skill);
   const matches = resolveLink(skill, own, path);

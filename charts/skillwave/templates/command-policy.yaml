@@ -21,11 +21,11 @@ spec:
       message: spec.by must be your own user name, as `kubectl auth whoami` prints it
       reason: Forbidden
     - expression: >-
-        object.spec.action in ['Approve', 'Reject', 'Answer'] ||
+        object.spec.action in ['Approve', 'Reject', 'Answer', 'Feedback'] ||
         authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('control').allowed() ||
         authorizer.group('skillwave.dev').resource('workflows').namespace(request.namespace).name(object.spec.workflow).check('update').allowed()
       message: >-
-        you may approve, reject and answer. To cancel, retry, suspend or resume a run,
+        you may approve, reject and answer, and give feedback. To cancel, retry, suspend or resume a run,
         you need the verb "update" or "control" on its Workflow
       reason: Forbidden
 ---

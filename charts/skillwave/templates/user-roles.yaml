@@ -26,7 +26,7 @@ rules:
     resources: [runcommands]
     verbs: [get, list, watch, create, delete]
 ---
-# The admission policy lets it approve, reject and answer, and refuses its other commands.
+# The admission policy lets it approve, reject, answer and give feedback, and refuses its other commands.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
