@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import { validate } from '../../cli/commands/validate.ts';
+import { runCommandSchema } from '../../controller/kubernetes/resources.ts';
+import { CATALOG_LABEL, readConfigMaps } from '../../core/catalog/config-maps.ts';
+import { formatProblem, messageOf } from '../../core/input/problem.ts';
+import { API_VERSION } from '../../core/workflow/manifest.ts';
+import { scratch } from '../support/scratch.ts';
+import { fakeTerminal } from '../support/terminal.ts';
+import { typedIn } from './manual.ts';
+import type { Block } from './manual.ts';
+import { faultsOfScript } from './shell.ts';
+import { faultsOfValues, namesAValue } from './values.ts';
+
+const MARKS = ['file', 'run', 'status', 'unchecked'];
+
+/** The manifest that a block is, or whose `spec` it is. */
+export function workflowIn({ language, text }: Block): string | undefined {
+  if (language !== 'yaml') return undefined;
+  if (/^kind: Workflow/m.test(text)) return text;
+  if (!text.startsWith('spec:')) return undefined;
+  return `apiVersion: ${API_VERSION}\nkind: Workflow\nmetadata: { name: example }\n${text}`;
+}
+
+/** A warning is a fault too, but for the one that a repository's skills can't be known here. */
+async function faultsOfWorkflow(manifest: string, model?: string): Promise<string[]> {
+  const terminal = fakeTerminal();
+  await validate(join(scratch({ 'example.yaml': manifest }), 'example.yaml'), { model }, terminal);
+  return terminal.printed.stderr.split('\n').filter((line) => line && !line.includes('are read only when it runs'));
+}
+
+/** GitHub's workflows are another tool's files, but the commands in them are ours. */
+function scriptsIn(jobs: Record<string, { steps: { run?: string }[] }>) {
+  const scripts = Object.values(jobs).flatMap(({ steps }) => steps.map(({ run }) => run ?? ''));
+  return scripts.join('\n').replaceAll(/\${{.*?}}/g, 'VALUE');
+}
+
+async function faultsOfYaml({ text }: Block): Promise<string[] | undefined> {
+  const document = parse(text);
+  if (document.kind === 'RunCommand') {
+    const { error } = runCommandSchema.shape.spec.strict().safeParse(document.spec);
+    return error ? [error.message] : [];
+  }
+  if (document.metadata?.labels?.[CATALOG_LABEL])
+    return readConfigMaps([document], new Map()).problems.map(formatProblem);
+  if (document.jobs) return faultsOfScript(scriptsIn(document.jobs));
+  return namesAValue(document) ? faultsOfValues(document) : undefined;
+}
+
+async function check(block: Block): Promise<string[] | undefined> {
+  const { language, text, marks } = block;
+  const workflow = workflowIn(block);
+  // The page's own commands read a file, with the catalog that it is meant for.
+  if (language === 'text' || marks.unchecked || marks.file) return [];
+  if (workflow) return faultsOfWorkflow(workflow);
+  if (language === 'sh' || language === 'console') return faultsOfScript(typedIn(block));
+  if (language === 'yaml') return faultsOfYaml(block);
+  if (language !== 'json') return undefined;
+  return JSON.parse(text).plan_summary ? faultsOfWorkflow(text, 'echo') : [];
+}
+
+/** What is wrong with an example, as far as that shows without running it. */
+export async function faultsOfBlock(block: Block): Promise<string[]> {
+  const unknown = Object.keys(block.marks).filter((mark) => !MARKS.includes(mark));
+  if (unknown.length > 0) return [`unknown mark: ${unknown.join(', ')}`];
+  const faults = await check(block).catch((error: unknown) => [messageOf(error)]);
+  return faults ?? ['no check fits this block. Mark it unchecked="WHY", or make it "text" if it is output.'];
+}
