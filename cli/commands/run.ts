@@ -6,6 +6,7 @@ import type { Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { localCatalog } from '../catalog-options.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
+import { withLocalTrackRecord } from '../retro/track-record.ts';
 import { carryToEnd } from '../runs/carry.ts';
 import { LocalRuns } from '../runs/local.ts';
 import type { LocalRun } from '../runs/local.ts';
@@ -48,10 +49,11 @@ async function prepare(local: LocalRun, written: Definition, options: RunOptions
     definition.spec.ttlSecondsAfterFinished === undefined
       ? []
       : ['spec.ttlSecondsAfterFinished only applies in a cluster. This run is kept.'];
-  return startedEntry(definition, {
+  const entry = startedEntry(definition, {
     ...materialized,
     warnings: [...materialized.warnings, ...unusedHere(steps), ...kept],
   });
+  return withLocalTrackRecord(entry, terminal);
 }
 
 /** A copy of the folder takes the place of the workflow's repository. */

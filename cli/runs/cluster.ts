@@ -1,9 +1,11 @@
 import { KubeConfig } from '@kubernetes/client-node';
+import type { PinnedCatalogs } from '../../controller/driver/open.ts';
 import { Api, hasStatus } from '../../controller/kubernetes/api.ts';
 import { Collection } from '../../controller/kubernetes/collection.ts';
 import { ownedBy, runLabels } from '../../controller/kubernetes/names.ts';
 import { kinds, refOf } from '../../controller/kubernetes/objects.ts';
 import type { Kind, KubeObject, WorkflowObject } from '../../controller/kubernetes/objects.ts';
+import { Snapshots } from '../../controller/reconcile/snapshots.ts';
 import { kubernetesStore } from '../../controller/store/kubernetes.ts';
 import type { Store } from '../../controller/store/store.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
@@ -103,7 +105,10 @@ export class ClusterRuns implements Runs {
       return unseen ? { reason: 'NoController', message: NO_CONTROLLER, final: false } : undefined;
     };
     const send: StoredRun['send'] = (order, signal) => this.#send(run, order, signal);
-    return { name: run.name, store: this.#store(run), flags: this.#flags, standstill, status: () => latest, send };
+    const open: PinnedCatalogs['open'] = (pin, parts) =>
+      new Snapshots(this.#api, this.#signal).open(this.namespace, pin, parts);
+    const kept = { store: this.#store(run), catalogs: { open } };
+    return { name: run.name, ...kept, flags: this.#flags, standstill, status: () => latest, send };
   }
 
   #store(run: RunRef): Store {

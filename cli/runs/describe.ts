@@ -2,13 +2,13 @@
 import { formatDuration } from '../../core/clock.ts';
 import { count, truncate } from '../../core/input/text.ts';
 import { formatUsd } from '../../core/run/spending.ts';
-import { printBudget } from '../budget.ts';
 import { durationOf } from '../progress/display.ts';
 import { formatTable } from '../table.ts';
 import { oneLine, plain } from '../text.ts';
+import { debtOf, describeScores, stepDebts } from './debt.ts';
 import { hint, nextCommands, nextForStep, printNext } from './next.ts';
 import { describeTokens, describeUsage } from './report.ts';
-import { DONE } from './runs.ts';
+import { describeCommand } from './runs.ts';
 import { countItems, foldFans, isTroubled } from './shown.ts';
 import type { Folded, Shown, ShownStep } from './shown.ts';
 import type { Decision, RunView } from './view.ts';
@@ -43,12 +43,16 @@ export function describeRun(view: RunView, shown: Shown, unfolded: boolean): str
     ['Time', durationOf(shown)],
     ['Usage', shown.startedAt !== undefined && describeUsage(view, shown)],
     ['Budget', describeBudget(shown)],
+    ['Debt', debtOf(view)],
   ]);
   const left = steps.length < total ? `, which lists ${steps.length} of the ${total} steps` : '';
   return page(
     head,
     ...describeSteps(view, shown, foldFans(steps), unfolded),
-    view.decisions.map((decision) => `${describeDecision(decision)}\n`).join(''),
+    ...describeScores(view),
+    decisionsOf(view)
+      .map((decision) => `${describeDecision(decision)}\n`)
+      .join(''),
     warnings.map((warning) => `warning: ${oneLine(warning)}\n`).join(''),
     shown.partial && `This is the Workflow's status${left}. The role skillwave-outputs shows more.\n`,
     printNext(nextCommands(view, shown)),
@@ -60,7 +64,7 @@ export function describeStep(view: RunView, shown: Shown, step: ShownStep, unfol
   const state = view.run.steps.get(id);
   const fan = foldFans(shown.steps).filter((each) => each.step === step && each.items.length > 0);
   const used = skills?.ids.length && `${skills.ids.join(', ')} (fingerprint ${skills.fingerprint})`;
-  const decisions = view.decisions.filter((decision) => decision.step === id);
+  const decisions = decisionsOf(view).filter((decision) => decision.step === id);
   const head = fields([
     ['Step', `${id}, wave ${step.wave} of ${view.stored.name}`],
     ['Item', state?.item?.value],
@@ -78,9 +82,15 @@ export function describeStep(view: RunView, shown: Shown, step: ShownStep, unfol
     ['Time', durationOf(step)],
     ['Tokens', step.turns && usage && 'inputTokens' in usage && describeTokens(usage)],
     ['Cost', costOf(usage)],
+    ['Debt', stepDebts(view).get(id)],
     ['Decided', decisions.map(describeDecision).join('\n')],
   ]);
-  return page(head, ...describeSteps(view, shown, fan, unfolded), printNext(nextForStep(view, shown, step)));
+  return page(
+    head,
+    ...describeSteps(view, shown, fan, unfolded),
+    ...describeScores(view, id),
+    printNext(nextForStep(view, shown, step)),
+  );
 }
 
 function describeBudget({ budget }: Shown): Value {
@@ -92,9 +102,11 @@ function describeBudget({ budget }: Shown): Value {
   return `${[usd, tokens].filter(Boolean).join(' and ')} spent`;
 }
 
-function describeDecision({ at, action, step, by, note, budget }: Decision): string {
-  const how = [by && ` by ${by}`, budget && ` with the budget ${printBudget(budget)}`, note && `: ${note}`];
-  return oneLine(`${clockOf(at)} ${step ?? 'the run'} was ${DONE[action]}${how.filter(Boolean).join('')}`);
+/** Feedback has tables of its own. */
+const decisionsOf = ({ decisions }: RunView): Decision[] => decisions.filter(({ action }) => action !== 'Feedback');
+
+function describeDecision(decision: Decision): string {
+  return oneLine(`${clockOf(decision.at)} ${decision.step ?? 'the run'} was ${describeCommand(decision)}`);
 }
 
 const COLUMNS: Record<string, (step: ShownStep) => Value> = {

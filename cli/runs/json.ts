@@ -1,13 +1,14 @@
 import type { Body } from '../../core/run/entry.ts';
 import { outputOf } from '../../core/run/run.ts';
+import { scoresJson, stepDebts } from './debt.ts';
 import { nextCommands } from './next.ts';
 import type { ShownStep } from './shown.ts';
 import type { RunView } from './view.ts';
 
-const timeOf = (ms: number | undefined): string | null => (ms === undefined ? null : new Date(ms).toISOString());
+export const timeOf = (ms: number | undefined): string | null => (ms === undefined ? null : new Date(ms).toISOString());
 
 /** What is absent is null, so that every field is always there. */
-function fieldsOf<T extends object>(from: T, ...names: (keyof T)[]): object {
+export function fieldsOf<T extends object>(from: T, ...names: (keyof T)[]): object {
   return Object.fromEntries(names.map((name) => [name, from[name] ?? null]));
 }
 
@@ -17,14 +18,17 @@ const textOf = async (view: RunView, body: Body | undefined): Promise<string | n
 export async function runJson(view: RunView, keep: (step: ShownStep) => boolean = () => true): Promise<object> {
   const shown = view.summary();
   const { budget, partial, usage = null, warnings, waits } = shown;
+  const debts = stepDebts(view);
   const steps: object[] = [];
-  for (const step of shown.steps.filter(keep)) steps.push(await stepJson(view, step));
+  for (const step of shown.steps.filter(keep))
+    steps.push({ ...(await stepJson(view, step)), debt: debts.get(step.id) ?? 0 });
   return {
     name: view.stored.name,
     ...fieldsOf(shown, 'phase', 'reason', 'message'),
     output: partial ? wholeOutputInStatus(view) : await textOf(view, outputOf(view.run)),
     usage,
     budget: budget ? { limit: fieldsOf(budget.limit, 'usd', 'tokens'), charged: budget.charged } : null,
+    ...scoresJson(view),
     warnings,
     startedAt: timeOf(shown.startedAt),
     finishedAt: timeOf(shown.finishedAt),
@@ -32,7 +36,7 @@ export async function runJson(view: RunView, keep: (step: ShownStep) => boolean 
     next: nextCommands(view, shown).next,
     decisions: view.decisions.map((decision) => ({
       time: timeOf(decision.at),
-      ...fieldsOf(decision, 'action', 'step', 'by', 'note', 'budget'),
+      ...fieldsOf(decision, 'action', 'step', 'by', 'note', 'budget', 'event', 'undo'),
     })),
     partial,
     steps,

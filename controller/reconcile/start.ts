@@ -12,6 +12,7 @@ import { whyNotProfile } from '../launcher/profile.ts';
 import type { Profiles } from '../launcher/profile.ts';
 import { templateFor } from './start-template.ts';
 import type { Term } from './term.ts';
+import { withTrackRecord } from './track-record.ts';
 
 /**
  * The first entry of a run's log, or why the run must wait for one.
@@ -35,7 +36,8 @@ export async function firstEntry(
     const materialized = materialize(definition, found.catalog, catalogName);
     pinning(materialized.snapshot.pin.parts);
     await term.snapshots.write(namespace, materialized.snapshot);
-    return { entry: startedEntry(definition, materialized, term.template.image) };
+    const entry = startedEntry(definition, materialized, term.template.image);
+    return { entry: withTrackRecord(entry, term.mirrors.workflows.in(namespace)) };
   } catch (error) {
     if (hasStatus(error, 403))
       return { waiting: { reason: 'CatalogRefused', message: `the catalog can't be pinned: ${messageOf(error)}` } };

@@ -2,6 +2,7 @@ import { expands, isTask } from '../workflow/step.ts';
 import type { Commit, Entry, EntryOf } from './entry.ts';
 import { applyAttempt, launch } from './fold-attempt.ts';
 import { applyCommand } from './fold-command.ts';
+import { noticeDebt } from './fold-debt.ts';
 import { hasTooManyFailures } from './gates.ts';
 import { addSteps, endAttempt, endStep, fanOut, hasEndedStep, offer, release, setUnderWay, withdraw } from './graph.ts';
 import { REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
@@ -16,6 +17,7 @@ export function fold(commits: Iterable<Commit>, run = emptyRun()): Run {
 /** Changes the run by one entry. It judges nothing: what the log holds has happened. */
 export function apply(run: Run, entry: Entry, at: number): void {
   change(run, entry, at);
+  noticeDebt(run, entry, at);
   if (!('warnings' in entry)) return;
   // The items of a fan mostly warn of the same, which is kept once.
   const state = 'step' in entry ? stepOf(run, entry.step) : undefined;
@@ -57,8 +59,10 @@ function change(run: Run, entry: Entry, at: number): void {
     case 'Noted':
     case 'Checkpointed':
       return applyAttempt(run, entry, at);
-    case 'Parked':
-      return park(run, stepOf(run, entry.step), { reason: entry.reason, message: entry.message }, at);
+    case 'Parked': {
+      const { step, reason, message, suggested } = entry;
+      return park(run, stepOf(run, step), { reason, message, suggested }, at);
+    }
     case 'Succeeded':
       return succeed(run, entry, at);
     case 'Failed':

@@ -112,9 +112,9 @@ export function standingOf(run: Run): { phase: RunPhase } & Partial<Cause> {
   if (run.finished) return { phase: run.finished.phase, ...run.finished.cause };
   if (!run.started) return { phase: 'Pending' };
   if (run.suspended) {
-    const { by, note } = run.suspended;
+    const { by, note, reason = 'Suspended' } = run.suspended;
     const message = `the run was suspended${by ? ` by ${by}` : ''}${note ? `: ${note}` : ''}`;
-    return { phase: 'Suspended', reason: 'Suspended', message };
+    return { phase: 'Suspended', reason, message };
   }
   const running = [...run.running];
   const cause = firstWait(run, running);
