@@ -2,6 +2,7 @@ import { skillUse } from '../catalog/fingerprint.ts';
 import { isError } from '../learning/events.ts';
 import type { SkillUse } from '../run/assignment.ts';
 import { REJECTED } from '../run/report.ts';
+import { stepOf, tasksBefore } from '../run/run.ts';
 import type { Run, StepState } from '../run/run.ts';
 import { addUsage, nothingSpent } from '../run/spending.ts';
 import type { Spent } from '../run/spending.ts';
@@ -35,13 +36,13 @@ export function addScore(sum: Score, { steps, succeeded, disputed, retries, usag
 
 /** A step that was reused, skipped or turned down before it began has no attempt, and nor has a fan: its items count. */
 export function outcomesOf(run: Run): Outcome[] {
-  const faults = [...run.tally.debtEvents].filter(({ event, source }) => isError(event) && source === 'feedback');
-  const faulted = new Set(faults.map(({ step }) => step));
+  const faults = [...run.tally.debtEvents].filter(({ event, source }) => isError(event) && source !== 'run');
+  const faulted = new Set(faults.map(({ step }) => workBehind(run, stepOf(run, step))));
   return [...run.steps.values()].filter(wasWorked).map((state) => {
     const { step, phase, failures, trouble, item, usage } = state;
     const { fingerprint, ids } = skillsOf(state);
     const succeeded = phase === 'Succeeded';
-    const isFaulted = faulted.has(step.spec.id) || (item !== undefined && faulted.has(item.of.step.spec.id));
+    const isFaulted = faulted.has(state) || (item !== undefined && faulted.has(item.of));
     const failed = failures.filter(({ reason }) => reason !== REJECTED).length;
     return {
       fingerprint,
@@ -71,4 +72,14 @@ export function skillsOf({ skills, vitals, step: { spec } }: StepState): Pick<Sk
       spec.mcpProviders,
     )
   );
+}
+
+/** What a person says at an approval or a script is about the nearest agent's work before it. */
+export function workBehind(run: Run, state: StepState): StepState {
+  const found = new Set([state]);
+  for (const each of found) {
+    if (each.step.work.kind === 'agent') return each;
+    for (const before of tasksBefore(run, each.step).toReversed()) found.add(before);
+  }
+  return state;
 }

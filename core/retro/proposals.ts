@@ -4,9 +4,8 @@ import type { AccuracyKind, DebtEvent, DebtKind } from '../learning/events.ts';
 import { lessonOf } from '../learning/lesson.ts';
 import { distinct, oldestFirst } from '../learning/scores.ts';
 import type { RunScores } from '../learning/scores.ts';
-import { tasksBefore } from '../run/run.ts';
 import type { Run, StepState } from '../run/run.ts';
-import { skillsOf } from './outcome.ts';
+import { skillsOf, workBehind } from './outcome.ts';
 
 /** Whose prompt an event is about. */
 export interface Subject {
@@ -42,16 +41,6 @@ export function subjectsOf(run: Run, { debtEvents, accuracyEvents }: RunScores):
     (id) => run.steps.get(id) ?? [],
   );
   return new Map(states.map((state) => [state.step.spec.id, subjectOf(workBehind(run, state))]));
-}
-
-/** What a person says at an approval or a script is about the nearest agent's work before it. */
-function workBehind(run: Run, state: StepState): StepState {
-  const found = new Set([state]);
-  for (const each of found) {
-    if (each.step.work.kind === 'agent') return each;
-    for (const before of tasksBefore(run, each.step).toReversed()) found.add(before);
-  }
-  return state;
 }
 
 function subjectOf(state: StepState): Subject {

@@ -41,7 +41,7 @@ export function patchCatalog(dir: string, all: readonly Proposal[]): CatalogPatc
   const warnings = catalog.problems.filter(isError).map(formatProblem);
 
   const place = (proposal: Proposal): Placed => {
-    const faults: string[] = [];
+    const faults = new Set<string>();
     for (const home of homesFor(proposal, catalog, edits)) {
       try {
         const file = writeProposal(proposal, home, defined, edits);
@@ -49,10 +49,10 @@ export function patchCatalog(dir: string, all: readonly Proposal[]): CatalogPatc
         return { ...proposal, file };
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
-        faults.push(error.message);
+        faults.add(error.message);
       }
     }
-    const why = faults.join(' ') || lacking(proposal, dir);
+    const why = [...faults].join(' ') || lacking(proposal, dir);
     warnings.push(`the line ${proposal.id}, from run ${proposal.run}, is not in the patch: ${why} Add it by hand.`);
     return proposal;
   };
