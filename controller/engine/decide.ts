@@ -7,11 +7,22 @@ import { grantCalls } from './calls.ts';
 import { derivationKey, isDue } from './decision.ts';
 import type { Action, Decision, Facts, Moment } from './decision.ts';
 import { passGates } from './gates.ts';
+import { haltForDebt } from './halt.ts';
 import { hireAhead } from './hire.ts';
 import { assignAttempts, launchAttempts } from './launch.ts';
 
 /** Each sees the entries of those before it applied: a failure, for one, may stop further steps. */
-const STAGES = [keepHold, judgeWorkers, passGates, launchAttempts, assignAttempts, endRun, grantCalls, hireAhead];
+const STAGES = [
+  keepHold,
+  judgeWorkers,
+  haltForDebt,
+  passGates,
+  launchAttempts,
+  assignAttempts,
+  endRun,
+  grantCalls,
+  hireAhead,
+];
 
 /**
  * What follows from the run's log and the facts. It is pure, and looks only at the steps that are running or next.

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { eventKinds } from '../../core/learning/events.ts';
+import { showingSchema } from '../../core/retro/showing.ts';
 import { commandActions } from '../../core/run/entry.ts';
 import { stepPhases } from '../../core/run/run.ts';
 import { healths } from '../../core/run/health.ts';
@@ -89,6 +90,10 @@ export const workflowStatusSchema = z.object({
       }),
     )
     .describe('Up to 50 steps: first those that wait for a person, then the least healthy. `skillwave get` shows all.')
+    .optional(),
+  fingerprints: z
+    .array(showingSchema)
+    .describe('Once the run has ended: how its 10 most used sets of skills fared. Planners are shown the best.')
     .optional(),
   warnings: z.array(z.string()).describe('Up to 20 things that were cut, skipped or ignored.').optional(),
   storage: z

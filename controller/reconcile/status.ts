@@ -1,6 +1,7 @@
 import { firstBytes, truncate } from '../../core/input/text.ts';
 import { debtOfSteps } from '../../core/learning/scores.ts';
 import { KiB } from '../../core/limits.ts';
+import { showingsOf } from '../../core/retro/track-record.ts';
 import { startOf } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { outputOf, stepOf, suggestedBudget } from '../../core/run/run.ts';
@@ -73,6 +74,7 @@ export function statusOf(run: Run, summary: RunSummary, withOutput: boolean): Wo
       ...stepStatus(run, step, withOutput),
       debt: debts.get(step.id) || undefined,
     })),
+    fingerprints: showingsOf(run),
     warnings: warningsOf(run, summary.warnings, withOutput),
     catalog: pin && { digest: pin.digest, parts: pin.parts },
   };

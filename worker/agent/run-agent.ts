@@ -5,6 +5,7 @@ import { followUp } from '../../core/prompt/follow-up.ts';
 import { taskOf, type PromptInput } from '../../core/prompt/input.ts';
 import type { Message } from '../../core/run/transcript.ts';
 import { StepFailure, type Attempt, type Result } from '../attempt.ts';
+import { withUnread } from '../checks/charter.ts';
 import { openJudge, OUTPUT_INVALID } from '../checks/judge.ts';
 import type { Model } from '../models/model.ts';
 import type { Setting } from '../setting.ts';
@@ -26,6 +27,7 @@ const REPAIRS = 2;
 export async function runAgent(setting: Setting, model: Model): Promise<Result> {
   const { attempt } = setting;
   const input = promptInputOf(setting);
+  const { spec } = input.step;
   const composed = compose(input);
   const judge = await openJudge(setting);
   const equipment = await equipmentFor(setting, input);
@@ -41,7 +43,10 @@ export async function runAgent(setting: Setting, model: Model): Promise<Result> 
 
     for (let repairs = 0; ; repairs++) {
       const verdict = await judge(await converse(attempt, thread, loop), equipment?.workplace, thread);
-      if ('output' in verdict) return { ...verdict, skills: skillUse([...kit.used], input.step.spec.mcpProviders) };
+      if ('output' in verdict) {
+        const use = skillUse([...kit.used], spec.mcpProviders);
+        return { ...verdict, skills: withUnread(use, spec, thread.prompt.loaded, succeededCalls(thread.history)) };
+      }
       const failed = { ...input, failures: [...input.failures, verdict.failure] };
       await thread.commit({ messages: afterFailure(attempt, failed, kit.used, thread, verdict.feedback) });
       if (verdict.failure.reason !== OUTPUT_INVALID || repairs === REPAIRS) throw new StepFailure(verdict.failure);

@@ -124,6 +124,15 @@ export interface SkillUse {
   ids: string[];
   fingerprint: string;
   digest: string;
+  unread?: Unread | undefined;
+}
+
+/** What the step's model never saw whole of its skills. */
+export interface Unread {
+  cut: string[];
+  absent: string[];
+  /** It had skills on demand alone, and loaded none. */
+  onDemand: boolean;
 }
 
 export interface Failure {
@@ -1087,7 +1096,7 @@ export const Cause: MessageFns<Cause> = {
 };
 
 function createBaseSkillUse(): SkillUse {
-  return { ids: [], fingerprint: "", digest: "" };
+  return { ids: [], fingerprint: "", digest: "", unread: undefined };
 }
 
 export const SkillUse: MessageFns<SkillUse> = {
@@ -1100,6 +1109,9 @@ export const SkillUse: MessageFns<SkillUse> = {
     }
     if (message.digest !== "") {
       writer.uint32(26).string(message.digest);
+    }
+    if (message.unread !== undefined) {
+      Unread.encode(message.unread, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -1139,6 +1151,82 @@ export const SkillUse: MessageFns<SkillUse> = {
             }
 
             message.digest = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.unread = Unread.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseUnread(): Unread {
+  return { cut: [], absent: [], onDemand: false };
+}
+
+export const Unread: MessageFns<Unread> = {
+  encode(message: Unread, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.cut) {
+      writer.uint32(10).string(v!);
+    }
+    for (const v of message.absent) {
+      writer.uint32(18).string(v!);
+    }
+    if (message.onDemand !== false) {
+      writer.uint32(24).bool(message.onDemand);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Unread {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseUnread();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cut.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.absent.push(reader.string());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.onDemand = reader.bool();
             continue;
           }
         }
