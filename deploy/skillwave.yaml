@@ -1286,6 +1286,45 @@ spec:
                       - since
                       - attempts
                   description: "Up to 50 steps: first those that wait for a person, then the least healthy. `skillwave get` shows all."
+                fingerprints:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      fingerprint:
+                        type: string
+                        description: Names the set of skills and MCP servers.
+                      skills:
+                        type: array
+                        items:
+                          type: string
+                        description: The skills' ids.
+                      mcpProviders:
+                        type: array
+                        items:
+                          type: string
+                        description: The MCP servers' ids.
+                      steps:
+                        type: integer
+                        description: How many steps were worked to their end with it.
+                      succeeded:
+                        type: integer
+                        description: How many of them succeeded.
+                      disputed:
+                        type: integer
+                        description: How many of those are a Concern, or were faulted by a person.
+                      retries:
+                        type: integer
+                        description: How many retries they spent.
+                    required:
+                      - fingerprint
+                      - skills
+                      - mcpProviders
+                      - steps
+                      - succeeded
+                      - disputed
+                      - retries
+                  description: "Once the run has ended: how its 10 most used sets of skills fared. Planners are shown the best."
                 warnings:
                   type: array
                   items:

@@ -30,6 +30,7 @@ export async function brief(name: string, run: Run, live: LiveAttempt, read: Rea
     replies: [...state.replies],
     budgeted: run.budget !== undefined,
     failures: [...state.failures],
+    trackRecord: step.work.kind === 'plan' ? run.started?.trackRecord : undefined,
   };
   const [dependencies, texts, workspace] = await Promise.all([
     Promise.all(shown.map((each) => dependencyOf(each, read))),

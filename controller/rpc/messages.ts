@@ -27,10 +27,12 @@ export function toReport({ step, attempt, sequence, warnings, calls, body }: wir
 function contentOf(body: NonNullable<wire.Report['body']>): Content {
   switch (body.$case) {
     case 'checkpoint': {
-      const { json, usage, context, changedFiles } = body.value;
+      const { json, usage, context, changedFiles, skills, repairs } = body.value;
       const seen = {
         ...(context !== undefined && { context: amount(context) }),
         ...(changedFiles !== undefined && { changedFiles }),
+        ...(skills && { skills }),
+        ...(repairs !== undefined && { repairs }),
       };
       const vitals = Object.keys(seen).length > 0 ? seen : undefined;
       return { kind: 'checkpoint', text: json, usage: usage && usageOf(usage), vitals };

@@ -48,8 +48,10 @@ export async function runAgent(setting: Setting, model: Model): Promise<Result> 
         return { ...verdict, skills: withUnread(use, spec, thread.prompt.loaded, succeededCalls(thread.history)) };
       }
       const failed = { ...input, failures: [...input.failures, verdict.failure] };
+      const goesBack = verdict.failure.reason === OUTPUT_INVALID && repairs < REPAIRS;
+      if (goesBack) attempt.observe({ repairs: repairs + 1 });
       await thread.commit({ messages: afterFailure(attempt, failed, kit.used, thread, verdict.feedback) });
-      if (verdict.failure.reason !== OUTPUT_INVALID || repairs === REPAIRS) throw new StepFailure(verdict.failure);
+      if (!goesBack) throw new StepFailure(verdict.failure);
     }
   } finally {
     await equipment?.close();

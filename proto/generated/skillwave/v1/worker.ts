@@ -88,7 +88,15 @@ export interface Checkpoint {
     | undefined;
   /** The share of the model's context window that is in use. */
   context?: number | undefined;
-  changedFiles?: number | undefined;
+  changedFiles?:
+    | number
+    | undefined;
+  /** Those that the model has had so far, where they are more than at the last checkpoint. */
+  skills?:
+    | SkillUse
+    | undefined;
+  /** Set where this sends an answer back for its shape: how many have gone back in this attempt. */
+  repairs?: number | undefined;
 }
 
 export interface Usage {
@@ -791,7 +799,14 @@ export const TimedCall: MessageFns<TimedCall> = {
 };
 
 function createBaseCheckpoint(): Checkpoint {
-  return { json: "", usage: undefined, context: undefined, changedFiles: undefined };
+  return {
+    json: "",
+    usage: undefined,
+    context: undefined,
+    changedFiles: undefined,
+    skills: undefined,
+    repairs: undefined,
+  };
 }
 
 export const Checkpoint: MessageFns<Checkpoint> = {
@@ -807,6 +822,12 @@ export const Checkpoint: MessageFns<Checkpoint> = {
     }
     if (message.changedFiles !== undefined) {
       writer.uint32(32).uint32(message.changedFiles);
+    }
+    if (message.skills !== undefined) {
+      SkillUse.encode(message.skills, writer.uint32(42).fork()).join();
+    }
+    if (message.repairs !== undefined) {
+      writer.uint32(48).uint32(message.repairs);
     }
     return writer;
   },
@@ -854,6 +875,22 @@ export const Checkpoint: MessageFns<Checkpoint> = {
             }
 
             message.changedFiles = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.skills = SkillUse.decode(reader, reader.uint32());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.repairs = reader.uint32();
             continue;
           }
         }
