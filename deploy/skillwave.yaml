@@ -391,6 +391,29 @@ spec:
                       description: The name of a WorkflowTemplate in the same namespace.
                   required:
                     - name
+                rerun:
+                  description: Reuses each step of a past run for which nothing has changed. Without steps, source, goal or templateRef, the other fields are laid over that run's spec.
+                  type: object
+                  properties:
+                    of:
+                      type: string
+                      pattern: ^[^\s/]+$
+                      description: "The name of the past run: a Workflow in the same namespace, or a run on the same machine."
+                    from:
+                      description: The steps that run again although nothing has changed for them.
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                    candidate:
+                      description: The name of a cluster's catalog that is laid over spec.catalog, for this run alone.
+                      type: string
+                      pattern: ^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$
+                    confirmed:
+                      description: Lets scripts, and steps that follow a reused approval, run again. By default each waits for approval first.
+                      type: boolean
+                  required:
+                    - of
                 catalog:
                   description: The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.
                   type: string
@@ -1053,7 +1076,7 @@ spec:
                         minLength: 1
                     required:
                       - id
-              description: What to run. It has exactly one of steps, source, goal and templateRef.
+              description: What to run. It has exactly one of steps, source, goal and templateRef, unless it is a rerun.
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: The spec of a Workflow is immutable. Create a new Workflow.

@@ -29,19 +29,30 @@ export interface Sources {
   read: (body: Body) => Promise<string>;
   store: (text: string) => Promise<Body>;
   expand: (source: ExpansionSource) => Promise<Expansion>;
+  /** Settles whether a step of a rerun is reused. */
+  recall?: (run: Run, state: StepState, sources: Sources) => Promise<Entry[]>;
   inTurn: InTurn;
 }
 
 /** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */
-export async function derive(run: Run, { task, step }: Derivation, sources: Sources): Promise<Entry[]> {
+export async function derive(
+  run: Run,
+  { task, step }: Derivation | { task: 'reuse'; step: string },
+  sources: Sources,
+): Promise<Entry[]> {
   const state = stepOf(run, step);
   try {
     if (task === 'expand') return [await expand(run, state, sources)];
+    if (task === 'reuse') return await (sources.recall ?? unreachable)(run, state, sources);
     return [await (task === 'gather' ? gather(state, sources) : evaluate(run, state, task, sources))];
   } catch (error) {
     const cause = error instanceof InputError ? { reason: 'ExpressionFailed', message: error.message } : damage(error);
     return [task === 'expand' ? { kind: 'Finished', phase: 'Failed', cause } : failStep(state, cause)];
   }
+}
+
+function unreachable(): never {
+  throw new Error('the run is a rerun, and was opened without a way to its past');
 }
 
 /** A body that is gone fails what needs it, as opening the run anew would not bring it back. Other errors go on up. */

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { partsFor } from '../../core/catalog/pin.ts';
 import type { Pin, Snapshot } from '../../core/catalog/pin.ts';
+import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { InputError } from '../../core/input/problem.ts';
 import type { Command, EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
@@ -9,17 +10,21 @@ import type { Definition } from '../../core/workflow/definition.ts';
 import { expandCheckout, expandPlan } from '../../core/workflow/expand.ts';
 import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
 import type { Materialized } from '../../core/workflow/materialize.ts';
-
+import { Memory } from '../rerun/memory.ts';
+import type { RerunPlaces } from '../rerun/memory.ts';
 import { Log } from '../store/log.ts';
 import type { LogOptions } from '../store/log.ts';
 import { LogReader } from '../store/reader.ts';
+import { LastingStoreError } from '../store/store.ts';
 import type { Store } from '../store/store.ts';
 import type { Expansion, ExpansionSource } from './derive.ts';
 import { Driver } from './driver.ts';
 import type { DriverOptions } from './driver.ts';
 
-export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log'> {
+export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log' | 'recall'> {
   store: Store;
+  /** Without these, a rerun can't be carried. */
+  reruns?: RerunPlaces;
   /** Committed together with the takeover, before anything else is decided. */
   command?: Command;
   onFault: LogOptions['onFault'];
@@ -31,13 +36,17 @@ export async function openRun(options: OpenOptions): Promise<Driver> {
   const commits = await new LogReader(store, closing.signal).readOn();
   const run = fold(commits);
   const log = new Log({ store, length: commits.length, writer: randomUUID(), clock, signal: closing.signal, onFault });
-  const driver = new Driver({ ...options, run, log });
+  const memory = options.reruns && new Memory(options.reruns, log, closing.signal);
+  const given = { ...options, run, log, recall: memory?.recall.bind(memory) };
+  const driver = new Driver(given);
   const takingOver = run.started && !run.finished && driver.begin({ kind: 'TookOver' });
   await Promise.all([takingOver, options.command && driver.command(options.command)]);
   return driver;
 }
 
-export function startedEntry({ spec }: Definition, materialized: Materialized, image?: string): EntryOf<'Started'> {
+export function startedEntry(definition: Definition, materialized: Materialized, image?: string): EntryOf<'Started'> {
+  // It says how this one run is made, so no later run takes it over with the spec.
+  const { rerun: _rerun, ...spec } = definition.spec;
   const { steps, snapshot, inputs, parallelism, policy, workspace, warnings } = materialized;
   return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, policy, workspace, image, warnings };
 }
@@ -47,6 +56,14 @@ export interface PinnedCatalogs {
   /** With at least these parts at hand. */
   open(pin: Pin, parts: readonly string[]): Promise<Catalog>;
   write(snapshot: Snapshot): Promise<void>;
+}
+
+/** A pinned catalog from the parts that were found of those asked for. One that is gone will not come back. */
+export function openPinned(pin: Pin, parts: ReadonlyMap<string, Uint8Array | undefined>): Catalog {
+  for (const [name, bytes] of parts) {
+    if (!bytes) throw new LastingStoreError(`the part ${name} of the run's catalog is missing`);
+  }
+  return openSnapshot(pin.digest, (name) => parts.get(name));
 }
 
 /** The steps that follow from a plan or from a workspace's skills, checked against the run's pinned catalog. */

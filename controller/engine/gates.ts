@@ -9,7 +9,7 @@ import type { Moment } from './decision.ts';
 import { failStep } from './retry.ts';
 
 /** Settles what needs no worker. While no step may start, only fans that are over are ended. */
-export function passGates(moment: Moment): Entry[] {
+export function passGates(moment: Pick<Moment, 'run' | 'derive'>): Entry[] {
   const { run, derive } = moment;
   for (const { step } of run.unexpanded) {
     const entries = derive({ task: 'expand', step: step.spec.id });
@@ -27,7 +27,7 @@ export function passGates(moment: Moment): Entry[] {
   return entries;
 }
 
-function pass(gate: Gate, state: StepState, { run, derive }: Moment): Entry[] {
+function pass(gate: Gate, state: StepState, { run, derive }: Pick<Moment, 'run' | 'derive'>): Entry[] {
   const step = state.step.spec.id;
   const attempt = { step, attempt: state.attempts, warnings: [] };
   switch (gate) {
@@ -36,7 +36,8 @@ function pass(gate: Gate, state: StepState, { run, derive }: Moment): Entry[] {
       return [{ kind: 'Skipped', step, cause }];
     }
     case 'when':
-      return derive({ task: gate, step });
+    case 'reuse':
+      return derive({ task: gate as 'when', step });
     case 'approval':
       return [{ kind: 'Parked', ...attempt, reason: 'AwaitingApproval', message: state.step.approval ?? '' }];
     case 'approved': {

@@ -41,7 +41,15 @@ export class Catalogs {
     this.#signal = signal;
   }
 
-  async find(namespace: string, name: string): Promise<Found> {
+  /** With the catalog `candidate` laid over it, if one is named. */
+  async find(namespace: string, name: string, candidate?: string): Promise<Found> {
+    const base = await this.#named(namespace, name);
+    if ('missing' in base || candidate === undefined) return base;
+    const over = await this.#named(namespace, candidate);
+    return 'missing' in over ? over : { catalog: mergeCatalogs([base.catalog, over.catalog]) };
+  }
+
+  async #named(namespace: string, name: string): Promise<Found> {
     const namespaces = [...new Set([this.#globalNamespace, namespace])];
     const layers: Catalog[] = [];
     for (const layer of await Promise.all(namespaces.map((each) => this.#layer(each, name)))) {

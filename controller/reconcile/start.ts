@@ -1,4 +1,5 @@
 import { codeOf, errorAt, InputError, messageOf } from '../../core/input/problem.ts';
+import { defineRerun, rerunOf } from '../../core/rerun/definition.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { defineWorkflow } from '../../core/workflow/definition.ts';
@@ -6,10 +7,11 @@ import type { Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { startedEntry } from '../driver/open.ts';
 import { ApiError, hasStatus } from '../kubernetes/api.ts';
-import { documentOf, kinds } from '../kubernetes/objects.ts';
+import { documentOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import { whyNotProfile } from '../launcher/profile.ts';
 import type { Profiles } from '../launcher/profile.ts';
+import { pastFor } from './start-rerun.ts';
 import { templateFor } from './start-template.ts';
 import type { Term } from './term.ts';
 import { withTrackRecord } from './track-record.ts';
@@ -28,15 +30,20 @@ export async function firstEntry(
     const named = await templateFor(term, workflow);
     if (!('template' in named)) return named;
     const template = named.template && documentOf(kinds.templates, named.template);
-    const definition = defineWorkflow(documentOf(kinds.workflows, workflow), template);
+    const own = defineWorkflow(documentOf(kinds.workflows, workflow), template);
+    const earlier = await pastFor(term, refOf(workflow), own);
+    if ('waiting' in earlier) return earlier;
+    const { past } = earlier;
+    const definition = past ? defineRerun(own, past) : own;
     checkProfiles(definition, term.template.profiles, namespace);
     const catalogName = definition.spec.catalog ?? 'default';
-    const found = await term.catalogs.find(namespace, catalogName);
+    const found = await term.catalogs.find(namespace, catalogName, definition.spec.rerun?.candidate);
     if ('missing' in found) return { waiting: found.missing };
     const materialized = materialize(definition, found.catalog, catalogName);
+    const rerun = past && rerunOf(definition, materialized, past);
     pinning(materialized.snapshot.pin.parts);
     await term.snapshots.write(namespace, materialized.snapshot);
-    const entry = startedEntry(definition, materialized, term.template.image);
+    const entry = { ...startedEntry(definition, materialized, term.template.image), rerun };
     return { entry: withTrackRecord(entry, term.mirrors.workflows.in(namespace)) };
   } catch (error) {
     if (hasStatus(error, 403))

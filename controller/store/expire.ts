@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { bodySchema } from '../../core/run/entry.ts';
-import type { Commit, Entry } from '../../core/run/entry.ts';
+import type { Body, Commit, Entry } from '../../core/run/entry.ts';
 import { remnantOf } from '../../core/run/expired.ts';
 import { fold } from '../../core/run/fold.ts';
 import { LogReader } from './reader.ts';
@@ -28,13 +28,18 @@ export async function archiveLog(store: Store, signal: AbortSignal): Promise<boo
 }
 
 async function withoutTranscript(entry: Entry, reader: LogReader): Promise<Entry> {
-  if (entry.kind !== 'Checkpointed') return entry;
+  if (entry.kind === 'Checkpointed') return { ...entry, body: await expired(entry.body, reader) };
+  if (entry.kind !== 'Succeeded' || !entry.reused?.prompt) return entry;
+  return { ...entry, reused: { ...entry.reused, prompt: await expired(entry.reused.prompt, reader) } };
+}
+
+async function expired(checkpoint: Body, reader: LogReader): Promise<Body> {
   // A checkpoint that is lost already must not keep the others from expiring.
-  const text = await reader.text(entry.body).catch((error: unknown) => {
+  const text = await reader.text(checkpoint).catch((error: unknown) => {
     if (error instanceof LastingStoreError) return undefined;
     throw error;
   });
-  return { ...entry, body: { text: remnantOf(text) } };
+  return { text: remnantOf(text) };
 }
 
 /** The second half: deletes what the archive has replaced. The archive must be `PRUNE_AFTER_MS` old, for the fence's sake. */

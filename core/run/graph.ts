@@ -1,4 +1,4 @@
-// How a step moves between the run's indexes. Only the fold calls these.
+// How a step moves between the run's indexes. Only the fold moves one.
 import { isShareable, isTask, itemId } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
 import { gateOf, hasTooManyFailures } from './gates.ts';
@@ -43,11 +43,17 @@ export function addSteps(run: Run, steps: readonly Step[], at: number): void {
   }
 }
 
-export function fanOut(run: Run, of: StepState, values: readonly string[], at: number): void {
+/** What an item has from its fan. */
+export function itemOf(of: StepState, value: string, index: number): Pick<StepState, 'step' | 'item' | 'replies'> {
   const { when: _when, approval: _approval, forEach: _forEach, onFailure: _onFailure, ...step } = of.step;
+  const spec = { ...step.spec, id: itemId(step.spec.id, index) };
+  return { step: { ...step, spec }, item: { of, value }, replies: [...of.replies] };
+}
+
+export function fanOut(run: Run, of: StepState, values: readonly string[], at: number): void {
   const items = values.map((value, index) => {
-    const state = addStep(run, { ...step, spec: { ...step.spec, id: itemId(step.spec.id, index) } }, at);
-    return Object.assign(state, { item: { of, value }, replies: [...of.replies] });
+    const item = itemOf(of, value, index);
+    return Object.assign(addStep(run, item.step, at), item);
   });
   Object.assign(of, { phase: 'Running', since: at, startedAt: at, fan: { items, open: items.length, failed: 0 } });
   for (const state of [of, ...items]) offer(run, state, at);
@@ -97,10 +103,11 @@ export function setUnderWay(run: Run, state: StepState, underWay: boolean): void
   }
 }
 
-/** A step with a gate may never need a worker, so none is started early for it. */
+/** A step with a gate may never need a worker, so none is started early for it. In a rerun every step has one. */
 function foresee(run: Run, state: StepState): void {
   const { step, phase, idle, unmet, hired } = state;
-  const plain = !step.when && !step.forEach && step.approval === undefined && !isShared(run, state);
+  const gated = step.when || step.forEach || step.approval !== undefined || run.started?.rerun;
+  const plain = !gated && !isShared(run, state);
   if (plain && phase === 'Pending' && idle === 0 && unmet > 0 && hired === undefined) run.next.add(state);
   else run.next.delete(state);
 }
@@ -132,6 +139,8 @@ export function reopen(run: Run, state: StepState, at: number): void {
   const withFailed = state.phase !== 'Cancelled' || hasTooManyFailures(state);
   Object.assign(state, { phase: fan ? 'Running' : 'Pending', since: at, finishedAt: undefined, cause: undefined });
   Object.assign(state, { forgiven: state.failures.length, losses: 0, trouble: undefined });
+  // A rerun's step that never began is compared anew, so that whoever had to agree to it is asked again.
+  if (!fan && state.attempts === 0) state.differences = undefined;
   for (const item of fan?.items ?? []) {
     if (!fan || !(item.phase === 'Cancelled' || (item.phase === 'Failed' && withFailed))) continue;
     fan.open++;

@@ -3,6 +3,7 @@ import { healthOf, worstOf } from './health.ts';
 import type { Health, Standing } from './health.ts';
 import type { Budget } from './policy.ts';
 import type { Cause, Vitals } from './report.ts';
+import type { Difference, Origin } from './reuse.ts';
 import { isPaused } from './run.ts';
 import type { Run, StepPhase, StepState } from './run.ts';
 import type { Amount, Spent } from './spending.ts';
@@ -38,6 +39,9 @@ export interface StepSummary extends Standing, Vitals {
   /** A fan's is that of all its items. */
   usage: Spent;
   skills?: SkillUse;
+  /** In a rerun: where its result was made, or else why it is not reused. */
+  reused?: Origin;
+  differences?: Difference[];
   startedAt?: number;
   finishedAt?: number;
 }
@@ -148,11 +152,14 @@ export function summarizeStep(state: StepState, run: Run): StepSummary {
     items: state.fan?.items.length,
     usage: { ...state.usage },
     skills,
+    ...(run.started?.rerun && { reused: state.reused && originIn(state.reused), differences: state.differences }),
     startedAt,
     finishedAt,
     ...healthOf(state, run),
   };
 }
+
+const originIn = ({ run, step, attempts, turns, usage }: Origin): Origin => ({ run, step, attempts, turns, usage });
 
 export function countDone(steps: readonly StepSummary[]): number {
   return steps.filter(({ phase }) => phase === 'Succeeded' || phase === 'Skipped').length;

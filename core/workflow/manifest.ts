@@ -82,6 +82,27 @@ const budgetSchema = z
   })
   .refine((budget) => Object.keys(budget).length > 0, 'give usd, tokens or both');
 
+const catalogNameSchema = z
+  .string()
+  .regex(/^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, "give the catalog's name, not a folder; --catalog takes those");
+
+const rerunSchema = z.strictObject({
+  of: z
+    .string()
+    .regex(/^[^\s/]+$/, "give the past run's name")
+    .describe('The name of the past run: a Workflow in the same namespace, or a run on the same machine.'),
+  from: ids.optional().describe('The steps that run again although nothing has changed for them.'),
+  candidate: catalogNameSchema
+    .optional()
+    .describe("The name of a cluster's catalog that is laid over spec.catalog, for this run alone."),
+  confirmed: z
+    .boolean()
+    .optional()
+    .describe(
+      'Lets scripts, and steps that follow a reused approval, run again. By default each waits for approval first.',
+    ),
+});
+
 const stepFieldsSchema = z.strictObject({
   dependsOn: ids.optional().describe('The steps that must end first. This step is shown their outputs.'),
   agent: id.optional().describe('The id of the agent that does the work: one of spec.agents, or of the catalog.'),
@@ -197,9 +218,12 @@ export const workflowSpecSchema = z.strictObject({
     .strictObject({ name: objectNameSchema.describe('The name of a WorkflowTemplate in the same namespace.') })
     .optional()
     .describe('The template to run, in place of steps, source or goal. The other fields are laid over its own.'),
-  catalog: z
-    .string()
-    .regex(/^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/, "give the catalog's name, not a folder; --catalog takes those")
+  rerun: rerunSchema
+    .optional()
+    .describe(
+      "Reuses each step of a past run for which nothing has changed. Without steps, source, goal or templateRef, the other fields are laid over that run's spec.",
+    ),
+  catalog: catalogNameSchema
     .optional()
     .describe(
       'The name of the catalog to use in a cluster, or else the one named default. On a laptop, --catalog gives the folders.',
@@ -256,7 +280,9 @@ export const workflowSchema = z.strictObject({
   apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
   kind: z.literal('Workflow').describe('One run of a graph of steps.'),
   metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
-  spec: workflowSpecSchema.describe('What to run. It has exactly one of steps, source, goal and templateRef.'),
+  spec: workflowSpecSchema.describe(
+    'What to run. It has exactly one of steps, source, goal and templateRef, unless it is a rerun.',
+  ),
   status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
 });
 
@@ -264,3 +290,8 @@ export type StepFields = z.infer<typeof stepFieldsSchema>;
 export type WorkflowStep = z.infer<typeof workflowStepSchema>;
 export type WorkflowSpec = z.infer<typeof workflowSpecSchema>;
 export type Workflow = z.infer<typeof workflowSchema>;
+
+/** Whether the spec says what to run, and does not leave that to a past run. */
+export function hasWork({ steps, source, goal, templateRef }: WorkflowSpec): boolean {
+  return [steps, source, goal, templateRef].some((each) => each !== undefined);
+}

@@ -15,7 +15,7 @@ import { afterCheckout, checkoutStep, withPatch } from './frame.ts';
 import { checkGrowth } from './growth.ts';
 import { resolveInputs } from './inputs.ts';
 import type { Lookup } from './lookup.ts';
-import { builtIn } from './manifest.ts';
+import { builtIn, hasWork } from './manifest.ts';
 import type { WorkflowSpec } from './manifest.ts';
 import { withServers } from './mcp.ts';
 import { pinned, resolvePlanStep, resolveSteps } from './resolve.ts';
@@ -53,6 +53,7 @@ const CATALOG_PROBLEMS_SHOWN = 10;
 export function materialize(definition: Definition, base: Catalog, catalogName?: string): Materialized {
   const { spec } = definition;
   checkTemplateIsApplied(definition);
+  checkPastIsApplied(definition);
   const findings = new Findings(definition.placeOf);
   const catalog = withServers(withListings(withAgents(base, spec, findings)), spec.mcpProviders ?? [], findings);
   const inputs = resolveInputs(spec, findings);
@@ -101,6 +102,12 @@ function checkTemplateIsApplied({ spec: { templateRef }, placeOf }: Definition):
   const mend = 'Put it in this file, after a line with ---, or run this Workflow in a cluster with "skillwave submit".';
   const message = `the WorkflowTemplate "${templateRef.name}" is not at hand. ${mend}`;
   throw new InputError([errorAt(placeOf(['templateRef', 'name']), message)]);
+}
+
+function checkPastIsApplied({ spec, placeOf }: Definition): void {
+  if (!spec.rerun || hasWork(spec)) return;
+  const message = `the steps are those of the run "${spec.rerun.of}", which is not at hand. "skillwave rerun ${spec.rerun.of} --dry-run" checks them.`;
+  throw new InputError([errorAt(placeOf(['rerun', 'of']), message)]);
 }
 
 function withListings(catalog: Catalog): Catalog {

@@ -83,7 +83,7 @@ function checkChoice(spec: WorkflowSpec, choices: readonly (keyof WorkflowSpec)[
   const findings = new Findings(placeOf);
   const [first, second] = choices.filter((key) => spec[key] !== undefined);
   const listed = `${choices.slice(0, -1).join(', ')} and ${choices.at(-1)}`;
-  if (!first) findings.error([], `spec has nothing to run. Give it one of ${listed}.`, 'key');
+  if (!first && !spec.rerun) findings.error([], `spec has nothing to run. Give it one of ${listed}.`, 'key');
   if (second) findings.error([second], `spec has both ${first} and ${second}. Keep one.`, 'key');
   findings.settle();
 }

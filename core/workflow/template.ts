@@ -10,7 +10,7 @@ import { overlay } from './overlay.ts';
 import { barePlaceholdersIn, inputVariable, isOfItem, placeholdersIn } from './placeholders.ts';
 import { scheduleSchema } from './schedule.ts';
 
-export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true }).extend({
+export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true, rerun: true }).extend({
   schedule: scheduleSchema.optional().describe('Starts a run at set times. Every input then needs a default.'),
 });
 

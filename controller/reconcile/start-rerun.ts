@@ -1,0 +1,48 @@
+import { errorAt, InputError } from '../../core/input/problem.ts';
+import { isAtWork } from '../../core/rerun/definition.ts';
+import type { Found } from '../../core/rerun/definition.ts';
+import { fold } from '../../core/run/fold.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import type { Definition } from '../../core/workflow/definition.ts';
+import { Collection } from '../kubernetes/collection.ts';
+import { kinds, refOf } from '../kubernetes/objects.ts';
+import type { RerunPlaces } from '../rerun/memory.ts';
+import { kubernetesStore } from '../store/kubernetes.ts';
+import { LogReader } from '../store/reader.ts';
+import type { Store } from '../store/store.ts';
+import type { Term } from './term.ts';
+
+function storeOf({ api, storage }: Term, run: RunRef): Store {
+  return kubernetesStore(api, run, { depot: storage.depot ?? 'off' });
+}
+
+/** The run that a Workflow's `rerun` names, which is looked for in its own namespace alone; or why it waits for that. */
+export async function pastFor(
+  term: Term,
+  { namespace, name }: RunRef,
+  { spec, placeOf }: Definition,
+): Promise<{ past: Found | undefined } | { waiting: Cause }> {
+  const of = spec.rerun?.of;
+  if (of === undefined) return { past: undefined };
+  if (of === name)
+    throw new InputError([errorAt(placeOf(['rerun', 'of']), 'a run is not its own past. Name another.')]);
+  const workflow = await new Collection(term.api, kinds.workflows, namespace).get(of, term.signal);
+  if (!workflow || workflow.metadata.deletionTimestamp) {
+    const message = `the namespace "${namespace}" has no Workflow "${of}" to run again. Apply it, or delete this one.`;
+    return { waiting: { reason: 'PastRunMissing', message } };
+  }
+  const run = fold(await new LogReader(storeOf(term, refOf(workflow)), term.signal).readOn());
+  if (!isAtWork(run)) return { past: { name: of, uid: workflow.metadata.uid, run } };
+  const message = `the Workflow "${of}" is still at work. This one starts once that ends, or waits for a person.`;
+  return { waiting: { reason: 'PastRunAtWork', message } };
+}
+
+/** `watched` has an outage of the past run's blobs hold the rerun, as one of its own would. */
+export function rerunPlaces(term: Term, namespace: string, own: { watched(store: Store): Store }): RerunPlaces {
+  const catalogs: RerunPlaces['catalogs'] = { open: (pin, parts) => term.snapshots.open(namespace, pin, parts) };
+  return {
+    catalogs,
+    past: ({ of, uid = '' }) => ({ catalogs, store: own.watched(storeOf(term, { namespace, name: of, uid })) }),
+  };
+}

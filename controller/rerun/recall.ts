@@ -1,0 +1,81 @@
+import { compare, condensed, pairItems } from '../../core/rerun/compare.ts';
+import { effectOf } from '../../core/rerun/effects.ts';
+import type { Side } from '../../core/rerun/ingredient.ts';
+import type { Body, Entry } from '../../core/run/entry.ts';
+import { isApproved } from '../../core/run/gates.ts';
+import { itemOf } from '../../core/run/graph.ts';
+import type { Difference } from '../../core/run/reuse.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
+import { derive } from '../driver/derive.ts';
+import type { Sources } from '../driver/derive.ts';
+import type { PastRun } from './past.ts';
+
+/** The bodies of a past result, as the new run's log may name them. */
+export type Carried = Pick<StepState, 'changes'> & { output: Body; prompt?: Body };
+
+export interface Recalling {
+  now: Side;
+  past: PastRun;
+  carry: (result: StepState) => Promise<Carried>;
+}
+
+/** Settles whether a step of a rerun takes over its past result. A fan only learns whether any item will have to run. */
+export async function recall(state: StepState, recalling: Recalling, sources: Sources): Promise<Entry[]> {
+  const { now, past, carry } = recalling;
+  if (state.step.forEach) {
+    const [items] = await derive(now.run, { task: 'forEach', step: state.step.spec.id }, sources);
+    const values = items?.kind === 'FannedOut' ? items.items : [];
+    return notReused(state, await compareItems(state, values, recalling, sources), now.run, past.run);
+  }
+  const counterpart = past.counterpartOf(state);
+  const differences = await sources.inTurn(() => compare(state, counterpart, now, past));
+  if (!counterpart || differences.length > 0) return notReused(state, differences, now.run, past.run);
+  const { prompt, ...bodies } = await carry(counterpart);
+  const { step, attempts, turns, usage, skills, trouble, reused } = counterpart;
+  const origin = reused ?? { run: now.run.started?.rerun?.of ?? '', step: step.spec.id, attempts, turns, usage };
+  return [
+    {
+      kind: 'Succeeded',
+      step: state.step.spec.id,
+      attempt: 0,
+      ...bodies,
+      skills,
+      concern: trouble && { reason: trouble.reason, message: trouble.message },
+      reused: { ...origin, prompt },
+      warnings: past.warningsOf(counterpart),
+    },
+  ];
+}
+
+/** The differences of all the items that a fan would have with these values. */
+export async function compareItems(
+  of: StepState,
+  values: readonly string[],
+  { now, past }: Pick<Recalling, 'now' | 'past'>,
+  { inTurn }: Pick<Sources, 'inTurn'>,
+): Promise<Difference[]> {
+  const paired = pairItems(of.step.spec.id, values, past.run);
+  const each = values.map((value, index) => inTurn(() => compare(itemOf(of, value, index), paired[index], now, past)));
+  return (await Promise.all(each)).flat();
+}
+
+/** The step goes on to its work, once a person has agreed where that is needed. Without `past`, it may have run before. */
+export function notReused(state: StepState, found: Difference[], run: Run, past: Run | undefined): Entry[] {
+  const step = state.step.spec.id;
+  const differences = condensed(found);
+  const compared: Entry = { kind: 'Compared', step, differences, warnings: [] };
+  const message = differences.length > 0 && !isApproved(state) && questionFor(state, differences, run, past);
+  if (!message) return [compared];
+  return [compared, { kind: 'Parked', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
+}
+
+/** A step's own `approval` is asked by its gate. A fan that expected to reuse every item has passed that by. */
+function questionFor(state: StepState, [first]: Difference[], run: Run, past: Run | undefined): string | undefined {
+  const { approval } = (state.item?.of ?? state).step;
+  if (approval !== undefined) return state.item && approval;
+  const { of, confirmed } = run.started?.rerun ?? {};
+  const effect = confirmed ? undefined : effectOf(state, run, past);
+  const what =
+    effect === 'script' ? `This script ran in ${of}` : `This step follows an approval that was given in ${of}`;
+  return effect && `${what}, and can't be reused, as ${first?.message}. Run it?`;
+}

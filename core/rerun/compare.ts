@@ -1,0 +1,65 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Difference } from '../run/reuse.ts';
+import type { Run, StepPhase, StepState } from '../run/run.ts';
+import type { Step } from '../workflow/step.ts';
+import { differencesBetween } from './ingredient.ts';
+import type { Ingredient, Side, Subject } from './ingredient.ts';
+import { offerIngredients } from './plan.ts';
+import { recipeOf } from './recipe.ts';
+
+const MOST_DIFFERENCES = 20;
+
+const ENDINGS: Partial<Record<StepPhase, string>> = { Failed: 'failed', Skipped: 'was skipped' };
+
+/** Why the subject can't take over the result of `counterpart`, its step in the past run. Empty where it can. */
+export function compare(subject: Subject, counterpart: StepState | undefined, now: Side, past: Side): Difference[] {
+  const { step, item } = subject;
+  const forced = now.run.started?.rerun?.from.some((id) => id === step.spec.id || id === item?.of.step.spec.id);
+  if (forced) return [{ reason: 'Forced', message: 'it is forced' }];
+  if (!counterpart || counterpart.fan) {
+    return [{ reason: 'NoPastResult', message: `the past run has no such ${item ? 'item' : 'step'}` }];
+  }
+  if (counterpart.phase !== 'Succeeded') {
+    return [{ reason: 'NoPastResult', message: `it ${ENDINGS[counterpart.phase] ?? 'did not finish'} last time` }];
+  }
+  const ingredients = (of: Subject, side: Side): Ingredient[] => [
+    ...recipeOf(of, side, counterpart),
+    ...offerIngredients(of.step, side, past.run),
+  ];
+  const found = [
+    ...differencesBetween(ingredients(counterpart, past), ingredients(subject, now)),
+    ...newNotes(subject, counterpart),
+  ];
+  if (found.length > 0 || isDeepStrictEqual(orderOf(step), orderOf(counterpart.step))) return found;
+  return [{ reason: 'OrderChanged', message: 'its skills or dependencies come in another order' }];
+}
+
+function orderOf({ spec, dependsOn, work }: Step): string[][] {
+  const tasks = work.kind === 'agent' ? dependsOn.filter((id) => !id.startsWith('_')) : [];
+  return [spec.skills, spec.skillsOnDemand, tasks];
+}
+
+/** What people said in the past is part of that result. What they say in this run is not. */
+function newNotes({ replies }: Subject, past: StepState): Difference[] {
+  const isNew = replies.some(({ note }) => note?.trim() && !past.replies.some((reply) => reply.note === note));
+  return isNew ? [{ reason: 'NoteAdded', message: 'a person gave it a note' }] : [];
+}
+
+/** Each once, and no more than anyone reads. */
+export function condensed(differences: readonly Difference[]): Difference[] {
+  const all = [...new Map(differences.map((each) => [each.message, each])).values()];
+  if (all.length <= MOST_DIFFERENCES) return all;
+  const message = `${all.length - MOST_DIFFERENCES} more things changed`;
+  return [...all.slice(0, MOST_DIFFERENCES), { reason: 'More', message }];
+}
+
+/** For each value of a fan, the past item that had it, wherever that stood. Equal values pair off in their order. */
+export function pairItems(fan: string, values: readonly string[], past: Run): (StepState | undefined)[] {
+  const byValue = new Map<string | undefined, StepState[]>();
+  for (const state of past.steps.get(fan)?.fan?.items.toReversed() ?? []) {
+    const alike = byValue.get(state.item?.value) ?? [];
+    alike.push(state);
+    byValue.set(state.item?.value, alike);
+  }
+  return values.map((value) => byValue.get(value)?.pop());
+}
