@@ -12,7 +12,7 @@ import type { Block } from './manual.ts';
 import { faultsOfScript } from './shell.ts';
 import { faultsOfValues, namesAValue } from './values.ts';
 
-const MARKS = ['file', 'run', 'status', 'unchecked'];
+const MARKS = ['file', 'run', 'cluster', 'status', 'unchecked'];
 
 /** The manifest that a block is, or whose `spec` it is. */
 export function workflowIn({ language, text }: Block): string | undefined {

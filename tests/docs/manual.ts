@@ -9,7 +9,7 @@ export interface Block {
   place: string;
   language: string;
   text: string;
-  marks: { file?: string; run?: string; status?: string; unchecked?: string };
+  marks: { file?: string; run?: string; cluster?: string; status?: string; unchecked?: string };
 }
 
 export interface Page {

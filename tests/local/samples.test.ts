@@ -2,9 +2,44 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { laptop } from '../support/local.ts';
-import { sample, samples } from '../support/paths.ts';
+import { repository, sample, samples } from '../support/paths.ts';
 
 const config = sample('agentic-orchestration/config');
+
+describe('each shipped workflow runs as it is, or says what it needs', () => {
+  const folder = join(repository, 'config/workflows');
+  const outcomes = [
+    { file: 'build_feature.yaml', status: 2, says: /--input repository=[^]*--input feature=/ },
+    { file: 'codex.yaml', flags: ['--workspace', '.'], status: 2, says: /Add --allow-shell/ },
+    { file: 'fix_bug.yaml', status: 2, says: /--input repository=[^]*--input bug=/ },
+    { file: 'nightly_triage.yaml', status: 1, says: /Set the input issues_url, or items/ },
+    { file: 'review_pull_request.yaml', status: 2, says: /--input repository=[^]*--input head=/ },
+    { file: 'three_waves.yaml', status: 0, says: /decide succeeded/ },
+    { file: 'workflow_agent_skills_smoke.yaml', status: 0, says: /check_skill succeeded/ },
+  ];
+
+  it('all of them are tried here', () => {
+    const shipped = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.yaml'));
+    expect(shipped.sort()).toEqual(outcomes.map(({ file }) => file));
+  });
+
+  it.each(outcomes)('$file', async ({ file, flags = [], status, says }) => {
+    const ran = await (await laptop()).run('run', join(folder, file), ...flags);
+    expect(ran).toMatchObject({ status, stderr: expect.stringMatching(says) });
+  });
+});
+
+it("agentic-orchestration's flags each name one catalog", async () => {
+  const { run, file, workflow } = await laptop();
+  const paths = {
+    '--agent-skills-catalog': file('skills/tone.yaml', 'id: tone\ndescription: Tone.\ncontent: { body: Be brief. }'),
+    '--agent-providers-catalog': file('providers/writer.yaml', 'id: writer\ntype: ollama\nmodel: small'),
+    '--mcp-providers-catalog': file('servers/files.yaml', 'id: files\nstdio: { command: cat }'),
+  };
+  const step = { id: 'write', agent: 'writer', skills: ['tone'], mcpProviders: ['files'], description: 'Write.' };
+  const ran = await run('validate', workflow({ steps: [step] }), ...Object.entries(paths).flat());
+  expect(ran).toMatchObject({ status: 0, stderr: '' });
+});
 
 describe.skipIf(!samples)("agentic-orchestration's files run unchanged, with its catalog", () => {
   const mini = 'gpt-4o-mini';

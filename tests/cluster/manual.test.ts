@@ -1,0 +1,49 @@
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { describe } from 'vitest';
+import { quoted } from '../../cli/text.ts';
+import { pages } from '../docs/manual.ts';
+import { expectToWork } from '../docs/session.ts';
+import type { Reader } from '../docs/session.ts';
+import { repository } from '../support/paths.ts';
+import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
+import { kubectl } from './harness/kubectl.ts';
+import { it, onEcho } from './harness/test.ts';
+import type { Fixtures } from './harness/test.ts';
+
+/** Someone whose kubeconfig chooses the test's namespace, as the manual's commands name none. */
+async function readerIn({ space, folder }: Pick<Fixtures, 'space' | 'folder'>): Promise<Reader> {
+  const config = JSON.parse(await kubectl(['config', 'view', '--minify', '--flatten', '-o', 'json']));
+  config.contexts[0].context.namespace = space.name;
+  const home = folder({ '.kube/config': JSON.stringify(config) });
+  const command = `skillwave() { ${quoted(process.execPath)} ${quoted(join(repository, 'dist/skillwave.js'))} "$@"; }`;
+  const options = { env: { PATH: process.env.PATH, HOME: home } };
+  return {
+    folder: home,
+    shell: (script) =>
+      new Promise((resolve) => {
+        const child = execFile('sh', ['-c', `${command}\n${script}`], options, (_, stdout, stderr) =>
+          resolve({ status: child.exitCode, stdout, stderr }),
+        );
+      }),
+  };
+}
+
+describe.concurrent('the manual', () => {
+  it.for(pages.filter(({ blocks }) => blocks.some(({ marks }) => 'cluster' in marks)))(
+    'the commands of $path work on a cluster as written',
+    async ({ blocks }, { space, folder, serve, expect }) => {
+      await serve();
+      await expectToWork(blocks, 'cluster', await readerIn({ space, folder }), expect);
+      expect(await space.names('workflows')).not.toEqual([]);
+    },
+  );
+
+  it('submit --catalog-name chooses the catalog', async ({ space, folder, cli, expect }) => {
+    await space.apply(catalogMap('other', { 'tone.yaml': skillEntry('tone', 'OTHER_TEXT') }, 'other'));
+    const steps = [{ id: 'write', skills: ['tone'], description: 'Write.' }];
+    const cwd = folder({ 'named.json': JSON.stringify(workflow('named', { ...onEcho, steps })) });
+    const ran = await cli(['submit', 'named.json', '--catalog-name', 'other', '--watch'], { cwd });
+    expect(ran).toMatchObject({ status: 0, stdout: expect.stringContaining('OTHER_TEXT') });
+  });
+});

@@ -1,0 +1,37 @@
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { ExpectStatic } from 'vitest';
+import { quoted } from '../../cli/text.ts';
+import { repository } from '../support/paths.ts';
+import { writeFiles } from '../support/scratch.ts';
+import { typedIn } from './manual.ts';
+import type { Block } from './manual.ts';
+
+export interface Reader {
+  /** An empty folder, which is the shell's `HOME`. */
+  folder: string;
+  shell: (script: string) => Promise<{ status: number | null; stdout: string; stderr: string }>;
+}
+
+/** Without what differs from run to run: a run's random ending, and the widths of columns. */
+const steady = (text: string) =>
+  text
+    .replaceAll(/-[0-9a-f]{6}\b/g, '-ENDING')
+    .replaceAll(/ +/g, ' ')
+    .trim();
+
+/** Follows a page as its reader would: saves its files, and types the blocks that have this mark, in their order. */
+export async function expectToWork(blocks: Block[], mark: 'run' | 'cluster', reader: Reader, expect: ExpectStatic) {
+  cpSync(join(repository, 'config'), join(reader.folder, 'config'), { recursive: true });
+  let current = reader.folder;
+  for (const block of blocks) {
+    const { place, language, text, marks } = block;
+    if (marks.file) writeFiles(current, { [marks.file]: text });
+    if (!(mark in marks)) continue;
+    const opening = `set -e; cd ${quoted(current)}; trap 'pwd > "$HOME/.current"' EXIT`;
+    const { status, stdout, stderr } = await reader.shell(`${opening}\n${typedIn(block)}`);
+    expect(status, `${place}\n${stdout}${stderr}`).toBe(Number(marks.status ?? 0));
+    if (language === 'console') expect(steady(stdout), place).toBe(steady(text.replaceAll(/^\$ .*\n/gm, '')));
+    current = readFileSync(join(reader.folder, '.current'), 'utf8').trim();
+  }
+}
