@@ -31,7 +31,10 @@ it.each(pages.filter(({ blocks }) => blocks.some(({ marks }) => 'run' in marks))
 
 it("each file of a page is named by one of that page's commands, which are its check", () => {
   const unread = pages.flatMap(({ blocks }) => {
-    const typed = blocks.filter(({ marks }) => 'run' in marks).map(typedIn).join();
+    const typed = blocks
+      .filter(({ marks }) => 'run' in marks)
+      .map(typedIn)
+      .join();
     return blocks.filter(({ marks: { file } }) => file && !typed.includes(file.split('/')[0]!));
   });
   expect(unread.map(({ place }) => place)).toEqual([]);
