@@ -9,6 +9,8 @@ import type { Terminal } from './terminal.ts';
 import { plain } from './text.ts';
 
 const INTERRUPTED = 130;
+/** These give up on what is slow, and must not then wait for what no signal stops, such as a kubeconfig's login program. */
+const IMPATIENT = ['doctor', '__complete'];
 
 const stopping = new AbortController();
 setMaxListeners(0, stopping.signal);
@@ -43,7 +45,11 @@ function statusAfter(error: unknown): number {
 }
 
 try {
-  await createProgram(terminal, (status) => (process.exitCode = status)).parseAsync();
+  await createProgram(terminal, (status) => (process.exitCode = status))
+    .hook('postAction', (_, command) => {
+      if (IMPATIENT.includes(command.name())) process.stdout.write('', () => process.exit());
+    })
+    .parseAsync();
 } catch (error) {
   process.exitCode = statusAfter(error);
 }

@@ -1,0 +1,46 @@
+import { within } from '../impatience.ts';
+import type { Surroundings } from '../runs/runs.ts';
+import type { Position } from './line.ts';
+
+export interface Offer {
+  value: string;
+  description?: string;
+}
+
+/** The shell itself completes paths. */
+export type Offers = Offer[] | 'files' | 'folders';
+
+/** An argument, or a flag's value. */
+export interface Slot {
+  /** As its usage has it between the brackets. */
+  name: string;
+  flag?: string;
+  choices?: readonly string[];
+}
+
+const PATIENCE_MS = 2000;
+
+const PATHS: Readonly<Record<string, Offers | undefined>> = { file: 'files', path: 'files', dir: 'folders' };
+
+type Names = typeof import('./names.ts');
+
+/** By a flag, or else by a slot's name. */
+const LOOKUPS: Readonly<Record<string, keyof Names | undefined>> = {
+  run: 'runs',
+  step: 'steps',
+  '--step': 'steps',
+  '--context': 'contexts',
+  '--namespace': 'namespaces',
+  '--release-namespace': 'namespaces',
+  '--template': 'templates',
+};
+
+/** Names that can't be had at once are not offered: a Tab is no place for an error, or for a wait. */
+export async function valuesOf(slot: Slot, position: Position, surroundings: Surroundings): Promise<Offers> {
+  if (slot.choices) return slot.choices.map((value) => ({ value }));
+  const lookup = LOOKUPS[slot.flag ?? ''] ?? LOOKUPS[slot.name];
+  if (lookup === undefined) return PATHS[slot.name] ?? [];
+  const names = await import('./names.ts');
+  const look = (signal: AbortSignal): Promise<Offer[]> => names[lookup](position, { ...surroundings, signal });
+  return within(PATIENCE_MS, surroundings.signal, look).catch(() => []);
+}

@@ -1,0 +1,48 @@
+import { Option } from 'commander';
+import type { Command } from 'commander';
+import { flags, wholeNumber } from '../flags.ts';
+import { option } from './definition.ts';
+import type { Definition } from './definition.ts';
+
+export const SHELLS = ['bash', 'zsh', 'fish'] as const;
+
+const onCluster = (name: string, description: string): Option[] => [new Option(name, description).conflicts('local')];
+
+export const setupCommands = (program: Command): Definition[] => [
+  {
+    usage: 'init [dir]',
+    summary: 'make a small project that runs with no key',
+    options: [flags.output()],
+    load: async () => (await import('../commands/init.ts')).init,
+  },
+  {
+    usage: 'doctor [file]',
+    summary: "check a cluster, a catalog and a workflow's model settings",
+    options: [
+      flags.workflow(),
+      flags.cluster(),
+      [new Option('--local', 'check this machine in place of a cluster').conflicts(['namespace', 'context'])],
+      option('--probe', 'with --local: ask each model server for its list of models, which spends no tokens'),
+      onCluster('--catalog-name <name>', "the cluster's catalog to check, in place of spec.catalog"),
+      onCluster('--release-namespace <name>', "Skillwave's own namespace, if you may not look for it"),
+      [new Option('--timeout <seconds>', 'how long each check may take; 10 by default').argParser(wholeNumber)],
+      flags.catalog(),
+      flags.output(),
+    ],
+    load: async () => (await import('../commands/doctor.ts')).doctor,
+  },
+  {
+    usage: 'completion <shell>',
+    summary: 'print the script that completes commands in bash, zsh or fish',
+    options: [],
+    choices: { shell: SHELLS },
+    load: async () => (await import('../commands/completion.ts')).completion,
+  },
+  {
+    usage: '__complete <line>',
+    summary: 'print what may come next on a command line',
+    options: [],
+    hidden: true,
+    load: async () => (await import('../commands/completion.ts')).completerOf(program),
+  },
+];
