@@ -3,10 +3,15 @@ import manifest from '../package.json' with { type: 'json' };
 import type { ExitStatus, Terminal } from './terminal.ts';
 import { actCommands } from './usage/acts.ts';
 import { catalogCommands } from './usage/catalog.ts';
+import { ARGUMENTS } from './usage/definition.ts';
 import type { Definition } from './usage/definition.ts';
 import { runCommands } from './usage/runs.ts';
 import { setupCommands } from './usage/setup.ts';
 import { workflowCommands } from './usage/workflows.ts';
+
+const EXIT_STATUSES = `
+Exit status: 0 success, 1 the run or a check failed, 2 bad input,
+3 the run waits for a person, 130 interrupted.`;
 
 /** The command line. `ended` is told the chosen command's exit status. */
 export function createProgram(terminal: Terminal, ended: (status: ExitStatus) => void): Command {
@@ -18,17 +23,19 @@ export function createProgram(terminal: Terminal, ended: (status: ExitStatus) =>
       writeOut: (text) => terminal.stdout.write(text),
       writeErr: (text) => terminal.stderr.write(text),
     })
+    .configureHelp({
+      subcommandTerm: (command) => `${command.name()} ${command.usage().replace('[options]', '').trim()}`,
+    })
     .showHelpAfterError('Add --help for the usage.')
-    .addHelpText(
-      'after',
-      '\nExit status: 0 success, 1 the run or a check failed, 2 bad input, 3 the run waits for a person.',
-    );
+    .addHelpText('after', EXIT_STATUSES);
   const add = (parent: Command, definitions: Definition[]): void => {
     for (const { usage, summary, options, choices = {}, hidden, load } of definitions) {
       const command = parent.command(usage, { hidden }).description(summary);
       for (const each of options.flat()) command.addOption(each);
-      for (const [name, values] of Object.entries(choices)) {
-        command.registeredArguments.find((argument) => argument.name() === name)?.choices(values);
+      for (const argument of command.registeredArguments) {
+        argument.description = ARGUMENTS[argument.name()] ?? '';
+        const values = choices[argument.name()];
+        if (values) argument.choices(values);
       }
       command.action(async () =>
         ended(await (await load())(...([...command.processedArgs, command.opts(), terminal] as never[]))),

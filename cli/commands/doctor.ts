@@ -74,7 +74,7 @@ async function onMachine(
   await exam.check('machine', () => checkHome(terminal));
   await exam.check('machine', (signal) => checkGit({ ...terminal, signal }));
   const below = localCatalog({ ...options, catalog: [] }, terminal);
-  exam.add('catalog', judgeCatalog('The catalog that needs no --catalog', below));
+  exam.add('catalog', judgeCatalog('The base catalog', below));
   const seen = { catalog: subject.localCatalog, isAll: true };
   await examineWorkflow(exam, subject, { seen, workers: { where: 'shell', env: terminal.env } });
 }
@@ -91,11 +91,11 @@ async function onCluster(
   try {
     place = placeOf(options, terminal);
   } catch (fault) {
-    if (!(fault instanceof InputError) || options.context !== undefined) throw fault;
+    if (!(fault instanceof InputError) || fault.problems[0]?.path !== 'kubeconfig') throw fault;
     // The YAML parser's message would quote the kubeconfig's lines, and so its credentials.
-    const [what] = messageOf(fault).split(/\n|\. /);
+    const [what = ''] = messageOf(fault).split(/\n|\. /);
     return exam.add('cluster', [
-      error(`${what}.`, 'Set KUBECONFIG to a sound one. To check this machine, add --local.'),
+      error(what.replace(/\.?$/, '.'), "Set KUBECONFIG to your cluster's file. To check this machine, add --local."),
     ]);
   }
   await examineCluster(exam, place, subject, options);

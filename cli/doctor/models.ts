@@ -19,7 +19,8 @@ export function standInsFor(names: readonly string[]): Environment {
 
 /** Judges as a worker does before its first request. It contacts nothing, and shows no variable's value. */
 export function judgeModel(written: Agent, workers: Workers): Learnt<Endpoint> {
-  const agent = written.id === MODEL_AGENT ? { ...written, id: modelOf(written) } : written;
+  // These ids would mislead once --model has replaced their type.
+  const agent = [MODEL_AGENT, 'echo'].includes(written.id) ? { ...written, id: modelOf(written) } : written;
   const name = `Agent "${agent.id}"`;
   if (agent.type === 'echo') return { verdicts: [ok(`${name} uses no model, and needs no key.`)] };
   if (agent.type === 'command') {

@@ -21,16 +21,21 @@ metadata:
   name: announce
 spec:
   inputs:
-    changes: |
+    changes: |-
       Exports can be scheduled.
       The option --out is renamed --output.
       Fixed a crash on empty files.
+  agents:
+    - id: writer
+      # This type needs no key: it answers with its prompt. For a model, use --model, or write for instance
+      # "type: openai" and "model: gpt-4o-mini".
+      type: echo
+      role: Technical writer
   defaults:
-    # This agent uses no model and no key: it answers with its prompt. --model replaces it.
-    agent: echo
+    agent: writer
   steps:
     - id: draft
-      # From ${SKILL}
+      # From ${SKILL}, which is found only with --catalog ${CATALOG}.
       skills: [release-notes]
       description: |
         Write the release notes for these changes.

@@ -11,10 +11,20 @@ export interface Definition {
   options: Option[][];
   /** The values that an argument may have, by its name. */
   choices?: Record<string, readonly string[]>;
-  /** For programs, and left out of the help. */
+  /** Left out of the help. */
   hidden?: boolean;
   /** Loaded when it is chosen, so that no command pays for another's libraries. */
   load: () => Promise<Handler>;
 }
+
+/** What an argument means, by its name. */
+export const ARGUMENTS: Readonly<Record<string, string | undefined>> = {
+  file: 'a workflow of any format, or - for standard input',
+  run: "a run's name; with --local, a workflow's name finds its newest run",
+  step: "a step's id",
+  dir: 'a folder',
+  text: 'text, as one argument: put it in quotes',
+  shell: 'the shell that is to read it',
+};
 
 export const option = (name: string, description: string): Option[] => [new Option(name, description)];

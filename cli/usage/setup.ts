@@ -1,6 +1,8 @@
 import { Option } from 'commander';
 import type { Command } from 'commander';
 import { flags, wholeNumber } from '../flags.ts';
+import { exit } from '../terminal.ts';
+import type { Terminal } from '../terminal.ts';
 import { option } from './definition.ts';
 import type { Definition } from './definition.ts';
 
@@ -37,6 +39,18 @@ export const setupCommands = (program: Command): Definition[] => [
     options: [],
     choices: { shell: SHELLS },
     load: async () => (await import('../commands/completion.ts')).completion,
+  },
+  {
+    usage: 'version',
+    summary: 'the same as --version',
+    options: [],
+    hidden: true,
+    load:
+      async () =>
+      (_options: object, { stdout }: Terminal) => {
+        stdout.write(`${program.version()}\n`);
+        return exit.success;
+      },
   },
   {
     usage: '__complete <line>',

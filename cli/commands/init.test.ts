@@ -1,0 +1,71 @@
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { Ajv } from 'ajv';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { laptop } from '../../tests/support/local.ts';
+import { repository } from '../../tests/support/paths.ts';
+import { scratch, writeFiles } from '../../tests/support/scratch.ts';
+import { fakeTerminal } from '../../tests/support/terminal.ts';
+import { SCHEMA, SKILL, starterFiles, WORKFLOW } from '../init/starter.ts';
+import { catalogLint } from './catalog-lint.ts';
+import { init } from './init.ts';
+
+async function actionsIn(folder: string) {
+  const terminal = fakeTerminal();
+  expect(await init(folder, { output: 'json' }, terminal)).toBe(0);
+  const { files } = JSON.parse(terminal.printed.stdout) as { files: { path: string; action: string }[] };
+  return Object.fromEntries(files.map(({ path, action }) => [path.slice(folder.length + 1), action]));
+}
+
+it('makes a project in which the printed next steps work as they are typed, the first with no model', async () => {
+  const user = await laptop(() => ({ text: 'From the model.' }));
+  const made = await user.run('init', "Ann's notes");
+  const [enter, run, doctor, runOnModel] = made.stderr.match(/(?<=^ {2}).+/gm)!;
+  const first = await user.shell(`${enter} && ${run}`);
+  expect(first).toMatchObject({ status: 0, stdout: expect.stringContaining('Sort the changes under Breaking') });
+  expect(first.stderr).not.toContain('warning');
+  expect(user.requests).toEqual([]);
+  const second = await user.shell(`${enter} && ${doctor} && ${runOnModel}`);
+  expect(second).toMatchObject({ status: 0, stdout: expect.stringMatching(/0 errors, 0 warnings[^]*From the model/) });
+});
+
+it('wires in the published schema, which accepts the workflow and refuses a slip, and writes a skill that lints clean', async () => {
+  const folder = scratch();
+  await actionsIn(folder);
+  const text = readFileSync(join(folder, WORKFLOW), 'utf8');
+  const schema = readFileSync(join(folder, /^# yaml-language-server: \$schema=(.+)/.exec(text)![1]!), 'utf8');
+  expect(schema).toBe(readFileSync(join(repository, 'schemas/workflow.schema.json'), 'utf8'));
+  const accepts = new Ajv({ strict: false }).compile(JSON.parse(schema));
+  expect([accepts(parse(text)), accepts(parse(text.replace('dependsOn', 'dependOn')))]).toEqual([true, false]);
+  const terminal = fakeTerminal();
+  catalogLint(join(folder, 'catalog'), {}, terminal);
+  expect(terminal.printed.stdout).toContain('1 skill: 0 errors, 0 warnings.');
+});
+
+it("keeps a user's file, says so, and adds the rest", async () => {
+  const folder = scratch({ [WORKFLOW]: 'mine' });
+  const terminal = fakeTerminal();
+  await init(folder, {}, terminal);
+  expect(terminal.printed.stdout).toMatch(/^kept +\S+workflow.yaml, which was there\. For the example, move it away/);
+  expect(readFileSync(join(folder, WORKFLOW), 'utf8')).toBe('mine');
+  expect(await actionsIn(folder)).toEqual({ [WORKFLOW]: 'kept', [SKILL]: 'unchanged', [SCHEMA]: 'unchanged' });
+});
+
+it('knows its own file once Windows has saved it', async () => {
+  const folder = scratch({ [WORKFLOW]: `\uFEFF${starterFiles()[WORKFLOW]!.replaceAll('\n', '\r\n')}` });
+  expect(await actionsIn(folder)).toEqual({ [WORKFLOW]: 'unchanged', [SKILL]: 'created', [SCHEMA]: 'created' });
+});
+
+it('writes through no link, and over no folder', async () => {
+  const folder = writeFiles(scratch(), { [`${SCHEMA}/inside`]: '' });
+  symlinkSync(join(folder, 'elsewhere'), join(folder, WORKFLOW));
+  expect(await actionsIn(folder)).toMatchObject({ [WORKFLOW]: 'kept', [SCHEMA]: 'kept' });
+  expect(existsSync(join(folder, 'elsewhere'))).toBe(false);
+});
+
+it('writes no file where one stands in the way of a folder', async () => {
+  const folder = scratch({ catalog: 'a file' });
+  await expect(init(folder, {}, fakeTerminal())).rejects.toThrow(/a file stands where the project needs a folder/);
+  expect(existsSync(join(folder, WORKFLOW))).toBe(false);
+});
