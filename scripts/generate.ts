@@ -8,9 +8,8 @@ import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { createProgram } from '../cli/program.ts';
 import { customResources } from '../controller/kubernetes/resources.ts';
-import { workflowSchema } from '../core/workflow/manifest.ts';
+import { editorSchema } from '../core/workflow/editor-schema.ts';
 import { printManifest } from '../core/workflow/print.ts';
-import { workflowTemplateSchema } from '../core/workflow/template.ts';
 import { chartValuesSchema } from './chart-values.ts';
 import { definitionOf } from './crds.ts';
 import { commandReference } from './reference/commands.ts';
@@ -60,7 +59,7 @@ function protocol(): Files {
 
 function schemas(): Files {
   return {
-    'schemas/workflow.schema.json': jsonSchema(z.discriminatedUnion('kind', [workflowSchema, workflowTemplateSchema])),
+    'schemas/workflow.schema.json': `${JSON.stringify(editorSchema(), undefined, 2)}\n`,
     [`${CHART}/values.schema.json`]: jsonSchema(chartValuesSchema),
     [`${CHART}/files/crds.yaml`]: yaml('controller/kubernetes/resources.ts', customResources.map(definitionOf)),
   };

@@ -6,7 +6,10 @@ const SHARED_FROM = 3;
 
 /** The commands that do work, without those that only group others. */
 export function commandsOf(parent: Command): Command[] {
-  return parent.commands.flatMap((command) => (command.commands.length > 0 ? commandsOf(command) : [command]));
+  const visible = parent.createHelp().visibleCommands(parent);
+  return parent.commands
+    .filter((command) => visible.includes(command))
+    .flatMap((command) => (command.commands.length > 0 ? commandsOf(command) : [command]));
 }
 
 function nameOf(command: Command): string {
