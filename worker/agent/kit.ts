@@ -1,4 +1,5 @@
 import type { Catalog, Skill } from '../../core/catalog/catalog.ts';
+import { skillUse } from '../../core/catalog/fingerprint.ts';
 import type { Composed } from '../../core/prompt/compose.ts';
 import { taskOf, type PromptInput } from '../../core/prompt/input.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
@@ -31,11 +32,16 @@ export async function openKit(
   }: { input: PromptInput; composed: Composed; thread: Thread; equipment?: Equipment },
 ): Promise<Kit> {
   const used = new Set<Skill>();
+  const report = (): void => attempt.observe({ skills: skillUse([...used], input.step.spec.mcpProviders) });
   const use = (skill: Skill): void => {
+    if (used.has(skill)) return;
     used.add(skill);
+    report();
     for (const warning of lackingTools(input.step.spec.id, [skill], equipment?.names ?? new Set()))
       attempt.warn(warning);
   };
+  // Also where none of its skills got into the prompt.
+  if (input.step.spec.skills.length > 0) report();
   injectedIn(thread.prompt, catalog).forEach(use);
 
   const composeFor = (contextWindow: number): Composed =>

@@ -19,6 +19,7 @@ export async function runCodingAgent(setting: Setting, command: string): Promise
   const { attempt } = setting;
   const { prompt, skills, warnings } = compose(promptInputOf(setting));
   for (const warning of warnings) attempt.warn(warning);
+  attempt.observe({ skills: skillUse(skills) });
   const judge = await openJudge(setting);
   const workplace = await openWorkplace(setting);
   try {
