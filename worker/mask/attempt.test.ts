@@ -39,3 +39,13 @@ it.each([
 it('fails a step whose JSON no mask can keep whole', async () => {
   await expect(jsonOutput('{"a":"b"}', 'a":"b')).rejects.toMatchObject({ failure: { reason: 'OutputHoldsSecret' } });
 });
+
+it('masks what a server attached to a reply, which repeats its reasoning', async () => {
+  const attempt = fakeAttempt();
+  const attached = { turn: { reasoning_details: [{ type: 'reasoning.text', text: `It is ${SECRET}.` }] } };
+  await withMask(attempt, mask, async (masked) => {
+    await masked.checkpoint({ messages: [{ role: 'assistant', parts: [{ type: 'text', text: 'Done.', attached }] }] });
+    return { output: '' };
+  });
+  expect(JSON.stringify(attempt.checkpoints)).toContain('"text":"It is [masked]."');
+});

@@ -74,10 +74,12 @@ function maskMessage(message: Message, mask: Mask): Message {
   }
 }
 
+/** What a server attached may repeat the part's text, as OpenRouter's details of reasoning do. */
 function maskPart(part: Part, mask: Mask): Part {
+  const attached = part.attached && { attached: maskJson(part.attached, mask) as Part['attached'] };
   return part.type === 'call'
-    ? { ...part, input: maskJson(part.input, mask) }
-    : { ...part, text: mask.text(part.text) };
+    ? { ...part, ...attached, input: maskJson(part.input, mask) }
+    : { ...part, ...attached, text: mask.text(part.text) };
 }
 
 function maskJson(value: unknown, mask: Mask): unknown {

@@ -109,3 +109,9 @@ it('leaves common words alone, though their variables are named like secrets', (
   expect(knownSecrets(env)).toEqual(['swordfish', 'qWeRtYuIoP', 'topsecret']);
   expect([...new AgentKeys({ agents: new Map() }, env).values()]).toEqual(['topsecret']);
 });
+
+it("masks a key whose name starts as agentic-orchestration's settings do", () => {
+  const env = { AGENTIC_SEARCH_API_KEY: 'tvly-0123456789', AGENTIC_STEP_CONTEXT_CHARS: '100000000' };
+  expect(knownSecrets(env)).toEqual(['tvly-0123456789']);
+  expect(knownSecrets({ SKILLWAVE_SECRETS_DIR: scratch({ 'push/AGENTIC_VERBOSE_LEVEL': 'everything' }) })).toEqual([]);
+});
