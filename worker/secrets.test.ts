@@ -12,3 +12,11 @@ it('reads a Secret as the kubelet mounts it, and takes an empty mount for a miss
   expect(readSecret(env, 'present')).toEqual(new Map([['TOKEN', 'value']]));
   expect(readSecret(env, 'absent')).toBeUndefined();
 });
+
+it('reads a key as Windows saves it, and has no value for one that is not text', () => {
+  const root = scratch({ 'git/key': '\uFEFFone\r\ntwo\r\n', 'git/store': Buffer.from('caf\xe9', 'latin1') });
+  expect([...readSecret({ SKILLWAVE_SECRETS_DIR: root }, 'git')!]).toEqual([
+    ['key', 'one\ntwo\n'],
+    ['store', undefined],
+  ]);
+});

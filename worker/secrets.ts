@@ -1,14 +1,24 @@
+import { isUtf8 } from 'node:buffer';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { firstSet, type Environment } from '../core/environment.ts';
+import { decodeText } from '../core/input/text.ts';
 
-/** A mounted Secret's values by key. Undefined where it has none, which is how the kubelet mounts a missing one. */
-export function readSecret(env: Environment, name: string): Map<string, string> | undefined {
+/** Values by key. One that is not UTF-8 text, such as a keystore, is undefined. */
+export type Secret = ReadonlyMap<string, string | undefined>;
+
+/** A mounted Secret. Undefined where it has no key, which is how the kubelet mounts a missing one. */
+export function readSecret(env: Environment, name: string): Secret | undefined {
   const root = firstSet(env, 'SKILLWAVE_SECRETS_DIR');
   if (!root || !secretNames(env).includes(name)) return undefined;
   const folder = join(root, name);
   const keys = namesIn(folder, 'isFile');
-  return keys.length > 0 ? new Map(keys.map((key) => [key, readFileSync(join(folder, key), 'utf8')])) : undefined;
+  return keys.length > 0 ? new Map(keys.map((key) => [key, textIn(join(folder, key))])) : undefined;
+}
+
+function textIn(path: string): string | undefined {
+  const bytes = readFileSync(path);
+  return isUtf8(bytes) ? decodeText(bytes, path) : undefined;
 }
 
 /** The Secrets that the launcher gave this worker. */

@@ -10,7 +10,9 @@ export const WORKER_SECRET = 'skillwave-env';
 const SECRET_NAME =
   /(key|token|secret|password|passwd|passphrase|credentials?|cookie|webhook|\b(pass|pat|auth|authorization|sig))\b/;
 const SETTING_NAME =
-  /^agentic |\b(dir|directory|path|file|sock|hosts?|port|model|name|user|username|email|region|branch|method|mode|type|provider|backend|(sort|partition|cache|project) key)$/;
+  /\b(dir|directory|path|file|sock|hosts?|port|model|name|user|username|email|region|branch|method|mode|type|provider|backend|(sort|partition|cache|project) key)$/;
+/** The start of agentic-orchestration's settings, which people also give their own keys. */
+const SETTING_PREFIX = 'AGENTIC_';
 const PASSWORD_NAME = /secret|passw|passphrase|\bpass\b/;
 const URL_START = /^[a-z][a-z\d+.-]*:\/\//i;
 
@@ -29,7 +31,7 @@ const latest = new WeakMap<Environment, readonly string[]>();
 /** Every secret value in the worker's environment and in its mounted Secrets. */
 export function knownSecrets(env: Environment): string[] {
   const mounted = secretNames(env).flatMap((secret) =>
-    [...(readSecret(env, secret) ?? [])].flatMap(([key, value]) =>
+    [...(readSecret(env, secret) ?? [])].flatMap(([key, value = '']) =>
       secretsIn(key, value, secret === WORKER_SECRET ? 'possible' : 'likely'),
     ),
   );
@@ -59,6 +61,7 @@ export function secretsIn(name: string, given: string, suspicion: Suspicion): st
     const isHarmless = suspicion === 'likely' ? credential.length < SHORTEST_PASSWORD : isPlaceholder(name, credential);
     return isHarmless || isSetting ? parts : [credential, ...parts];
   }
+  if (name.startsWith(SETTING_PREFIX)) return parts;
   if (suspicion === 'unlikely' || value.length < SHORTEST || URL_START.test(value)) return parts;
   if (/^\.{0,2}\/[\w./-]*$/.test(value)) return [];
   return suspicion === 'likely' || /^(?=.*\d)(?=.*[a-z])\S{12,}$/i.test(value) ? [value] : [];

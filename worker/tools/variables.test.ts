@@ -13,6 +13,7 @@ function variablesFrom(secrets: string[]) {
     'a/tls.crt': '',
     'a/..data/A': '1',
     'b/B': '2',
+    'c/PASSWORD': Buffer.from('caf\xe9', 'latin1'),
     'skillwave-env/C': '3',
   });
   const env = { SKILLWAVE_SECRETS_DIR: folder };
@@ -24,6 +25,13 @@ it("gives the keys of the step's Secrets, and names one that is no variable", ()
   expect(variablesFrom(['a', 'b'])).toEqual({
     variables: { A: '1', B: '2' },
     warnings: [expect.stringContaining('The key tls.crt of the Secret a is left out')],
+  });
+});
+
+it('names a key that is not text, and never passes on a damaged value', () => {
+  expect(variablesFrom(['c'])).toEqual({
+    variables: {},
+    warnings: [expect.stringContaining('The key PASSWORD of the Secret c is left out: it is not UTF-8 text')],
   });
 });
 

@@ -28,11 +28,12 @@ export function secretVariables({ attempt, keys }: Pick<Setting, 'attempt' | 'ke
       );
     }
     for (const [key, value] of secret) {
-      const held = keys.foundIn(value);
+      const held = keys.foundIn(value ?? '');
       if (held) throw refused(`names the Secret ${name}, whose ${key} holds the agents' key ${held}`);
-      const why = whyNoVariable(key, value);
+      const why =
+        value === undefined ? 'it is not UTF-8 text. Save it as UTF-8, or in base64' : whyNoVariable(key, value);
       if (why) attempt.warn(`The key ${key} of the Secret ${name} is left out: ${why}.`);
-      else variables.set(key, value);
+      else variables.set(key, value ?? '');
     }
   }
   return Object.fromEntries(variables);

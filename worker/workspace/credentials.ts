@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Environment } from '../../core/environment.ts';
 import { transportOf } from '../../core/workspace/address.ts';
 import { StepFailure } from '../attempt.ts';
-import { readSecret } from '../secrets.ts';
+import { readSecret, type Secret } from '../secrets.ts';
 import { isLocal, type GitSource } from './setting.ts';
 
 /** What one git command is given so that it can log in. Values are in `env` and in files, never in `config`. */
@@ -11,8 +11,6 @@ export interface Credentials {
   env: Environment;
   config: string[];
 }
-
-type Secret = ReadonlyMap<string, string>;
 
 const PASSWORD_HELPER = `!f() { test "$1" != get || printf 'username=%s\\npassword=%s\\n' "$SKILLWAVE_GIT_USERNAME" "$SKILLWAVE_GIT_PASSWORD"; }; f`;
 
@@ -45,15 +43,14 @@ export function credentialsFor({ url, secret: name }: GitSource, env: Environmen
 }
 
 function forHttp(url: string, name: string, secret: Secret, folder: string): Credentials {
-  const authority = secret.get('ca.crt');
+  const authority = optional(secret, name, 'ca.crt');
   if (authority) writeFileSync(join(folder, 'ca.crt'), authority);
   const trust = authority ? { GIT_SSL_CAINFO: join(folder, 'ca.crt') } : {};
   if (authority && !secret.has('password') && !secret.has('username')) return { env: trust, config: [] };
   // A value made from a file usually ends in a line feed, which is no part of it.
-  const [username, password] = [secret.get('username') ?? 'git', required(secret, name, 'password', 'an HTTP')].map(
-    (value) => value.replace(/[\r\n]+$/, ''),
-  );
-  if (/[\r\n\0]/.test(`${username}${password}`)) {
+  const login = [optional(secret, name, 'username') ?? 'git', required(secret, name, 'password', 'an HTTP')];
+  const [username, password] = login.map((value) => value.replace(/\n+$/, ''));
+  if (/[\n\0]/.test(`${username}${password}`)) {
     throw StepFailure.lasting(
       'SecretInvalid',
       `The username and password in the Secret "${name}" must be one line each.`,
@@ -74,12 +71,16 @@ function forSsh(name: string, secret: Secret, folder: string): Credentials {
   return { env: { GIT_SSH_COMMAND: SSH_COMMAND, GIT_SSH_VARIANT: 'ssh', SKILLWAVE_GIT_KEYS: folder }, config: [] };
 }
 
+function optional(secret: Secret, name: string, key: string): string | undefined {
+  if (!secret.has(key) || secret.get(key) !== undefined) return secret.get(key);
+  throw StepFailure.lasting('SecretInvalid', `"${key}" in the Secret "${name}" is not UTF-8 text. Save it as UTF-8.`);
+}
+
 function required(secret: Secret, name: string, key: string, kind: string): string {
-  const value = secret.get(key);
+  const value = optional(secret, name, key);
   if (value?.trim()) return value;
-  const has = secret.size > 0 ? `Its keys are ${[...secret.keys()].join(', ')}.` : 'It has no keys.';
   throw StepFailure.lasting(
     'SecretInvalid',
-    `The Secret "${name}" has no value for "${key}", which ${kind} repository needs. ${has}`,
+    `The Secret "${name}" has no value for "${key}", which ${kind} repository needs. Its keys are ${[...secret.keys()].join(', ')}.`,
   );
 }
