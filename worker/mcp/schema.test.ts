@@ -9,6 +9,14 @@ const fieldOf = (field: unknown, root = {}) =>
 it.each([
   [{ type: 'array' }, { type: 'array', items: {} }],
   [{ type: ['string', 'null'] }, { anyOf: [{ type: 'string' }, { type: 'null' }] }],
+  [
+    { type: ['string', 'null'], enum: ['on', 'off'] },
+    { anyOf: [{ type: 'string', enum: ['on', 'off'] }, { type: 'null' }] },
+  ],
+  [
+    { type: ['integer', 'null'], minimum: 1, description: 'How many.' },
+    { description: 'How many.', anyOf: [{ type: 'integer', minimum: 1 }, { type: 'null' }] },
+  ],
   [{ const: 'on' }, { type: 'string', enum: ['on'] }],
   [{ enum: [1, 2] }, { type: 'number', description: '(one of: [1,2])' }],
   [

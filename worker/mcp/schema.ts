@@ -56,14 +56,18 @@ function simplify(given: unknown, outer: Walk): Schema {
   const said = [node.description, node.title].find((text) => typeof text === 'string');
   const description = [said, notes.length > 0 && `(${notes.join('; ')})`].filter(Boolean).join(' ');
   const described = description ? { description } : {};
-  if (types.length > 1)
-    return { ...described, anyOf: types.map((one) => ({ type: one, ...partsOf(one, node, walk) })) };
+  const ofType = (one: unknown): Schema => ({
+    ...(one !== undefined && { type: one }),
+    ...(isChoiceOfText && (one === 'string' || types.length < 2) && { enum: values }),
+    ...Object.fromEntries(
+      BOUNDS.filter((key) => one !== 'null' && typeof node[key] === 'number').map((key) => [key, node[key]]),
+    ),
+    ...partsOf(one, node, walk),
+  });
+  if (types.length > 1) return { ...described, anyOf: types.map(ofType) };
   return {
-    ...(type !== undefined && { type }),
     ...described,
-    ...(isChoiceOfText && { enum: values }),
-    ...Object.fromEntries(BOUNDS.filter((key) => typeof node[key] === 'number').map((key) => [key, node[key]])),
-    ...partsOf(type, node, walk),
+    ...ofType(type),
     ...(choices.length > 0 && { anyOf: choices.map((choice) => simplify(choice, walk)) }),
   };
 }
