@@ -27,8 +27,8 @@ function withScheme(written: string, dialect: Dialect): string {
   if (host === '') return '';
   const hasPort = /:\d+$/.test(host);
   if (dialect === 'ollama') return [`http://${host}${hasPort ? '' : `:${OLLAMA_PORT}`}`, ...path].join('/');
-  // A key goes out in the clear only to what is plainly a local server.
-  const isLocal = /^(localhost|127\.[\d.]+|\[::1\]|[\w-]+)(:\d+)?$/.test(host) || (hasPort && !host.endsWith(':443'));
+  // A key goes out in the clear only to what looks like a local server. Ports such as 8443 are TLS by custom.
+  const isLocal = /^(localhost|127\.[\d.]+|\[::1\]|[\w-]+)(:\d+)?$/.test(host) || (hasPort && !host.endsWith('443'));
   return [`${isLocal ? 'http' : 'https'}://${host}`, ...path].join('/');
 }
 

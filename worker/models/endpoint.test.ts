@@ -49,6 +49,7 @@ describe('the address', () => {
     ['https://h/team/llm', 'https://h/team/llm/v1'],
     ['https://h/v1beta/openai/', 'https://h/v1beta/openai'],
     ['https://h/api/paas/v4', 'https://h/api/paas/v4'],
+    ['llm.example.com:8443', 'https://llm.example.com:8443/v1'],
     ['localhost:8000', 'http://localhost:8000/v1'],
     ['vllm.models.svc:8000/v1', 'http://vllm.models.svc:8000/v1'],
     ['llm.example.com/v1', 'https://llm.example.com/v1'],

@@ -7,7 +7,7 @@ import type { Question, Streamed } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
 
 /** The cap on a reply where one is needed and the agent sets none. Nearly every model accepts it. */
-export const DEFAULT_OUTPUT_TOKENS = 4096;
+const DEFAULT_OUTPUT_TOKENS = 4096;
 
 /** What a server may add to a prompt: its chat template and default system prompt, and its instructions for tools. */
 const TEMPLATE_TOKENS = 256;
