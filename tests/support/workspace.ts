@@ -109,9 +109,9 @@ export class WorkspaceRun {
     return { changes: await finish(), files: filesIn(dir) };
   }
 
-  /** A step that never opens the workspace. */
-  join(id: string, dependsOn: string[]) {
-    this.#done.push({ id, dependsOn });
+  /** A step that has ended, with no work done here. */
+  record(id: string, dependsOn: string[], changes?: string) {
+    this.#done.push({ id, dependsOn, changes });
   }
 
   /** The files that a step after these would start with. */

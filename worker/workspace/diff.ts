@@ -1,4 +1,6 @@
 import { isUtf8 } from 'node:buffer';
+import { rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { formatBytes, limits } from '../../core/limits.ts';
 import { OutputTooLarge } from '../../core/workspace/git.ts';
 import { showPath, type RawPath } from '../../core/workspace/paths.ts';
@@ -7,6 +9,7 @@ import { StepFailure } from '../attempt.ts';
 
 export const TOO_LARGE = 'ChangesTooLarge';
 
+const LINK_MODE = '120000';
 const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-submodules=none'];
 
 /**
@@ -38,14 +41,22 @@ export async function diff(repository: Repository, from: string, to: string, pat
 /** A rename has no mode, so `git apply` would take the link to be there still, and refuse files below its old path. */
 async function renamesLink(repository: Repository, from: string, to: string): Promise<boolean> {
   const renamed = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', '--diff-filter=R', from, to]);
-  return renamed.some((field) => field.startsWith(':120000 '));
+  return renamed.some((field) => field.startsWith(`:${LINK_MODE} `));
 }
 
 /** The tree that results from applying patches to a tree, one after another. */
 export async function applyPatches(repository: Repository, start: string, patches: readonly string[]): Promise<string> {
   const index = 'applying';
   await repository.run(['read-tree', start], { index });
-  for (const input of patches) await repository.run(['apply', '--cached', '--whitespace=nowarn'], { index, input });
+  const files: string[] = [];
+  for (const [at, patch] of patches.entries()) {
+    files.push(`patch-${at}`);
+    await writeFile(join(repository.dir, `patch-${at}`), patch);
+    // One `git apply` takes a link to be there still when a later patch has removed it.
+    if (at < patches.length - 1 && !patch.includes(LINK_MODE)) continue;
+    await repository.run(['apply', '--cached', '--whitespace=nowarn', ...files], { index });
+    for (const file of files.splice(0)) await rm(join(repository.dir, file));
+  }
   return repository.line(['write-tree'], { index });
 }
 

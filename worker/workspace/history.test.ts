@@ -1,5 +1,9 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { failureOf, runOn } from '../../tests/support/workspace.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { failureOf, runOn, WorkspaceRun } from '../../tests/support/workspace.ts';
 
 const text = (edits: Record<number, string> = {}) =>
   Array.from({ length: 30 }, (_, at) => `${edits[at + 1] ?? `line ${at + 1}`}\n`).join('');
@@ -77,6 +81,30 @@ it("fails a step on a conflict in .agents/, but not the run's patch", async () =
 it("makes the run's patch though notes conflict where a fan, or a step without files, joins them", async () => {
   const { run } = await runOn({});
   for (const id of ['a', 'b']) await run.step(id, `mkdir .agents; echo ${id} | tee .agents/notes > ${id}`);
-  run.join('both', ['a', 'b']);
+  run.record('both', ['a', 'b']);
   expect((await run.patch()).match(/^\+\+\+ .*/gm)).toEqual(['+++ b/a', '+++ b/b']);
+});
+
+it('runs git no more often after a long chain than after a short one', async () => {
+  const git = execFileSync('sh', ['-c', 'command -v git'], { encoding: 'utf8' }).trim();
+  const bin = scratch({ git: `#!/bin/sh\nprintf . >> "$0.calls"; exec ${git} "$@"` });
+  chmodSync(join(bin, 'git'), 0o755);
+  const run = await WorkspaceRun.of({}, { PATH: `${bin}:${process.env.PATH}` });
+  run.record('1', [], '--- /dev/null\n+++ b/count\n@@ -0,0 +1 @@\n+1\n');
+  for (let n = 2; n <= 30; n++)
+    run.record(`${n}`, [`${n - 1}`], `--- a/count\n+++ b/count\n@@ -1 +1 @@\n-${n - 1}\n+${n}\n`);
+  const callsAfter = async (id: string) => {
+    const before = readFileSync(join(bin, 'git.calls')).length;
+    expect(await run.filesAfter(id)).toEqual({ count: `${id}\n` });
+    return readFileSync(join(bin, 'git.calls')).length - before;
+  };
+  expect(await callsAfter('30')).toBe(await callsAfter('2'));
+});
+
+it('follows a chain in which a link comes and goes, and a folder takes its place', async () => {
+  const run = await WorkspaceRun.of({});
+  await run.step('a', 'ln -s elsewhere spot');
+  await run.step('b', 'rm spot', { dependsOn: ['a'] });
+  await run.step('c', 'mkdir spot; echo c > spot/c', { dependsOn: ['b'] });
+  expect(await run.filesAfter('c')).toEqual({ 'spot/c': 'c\n' });
 });

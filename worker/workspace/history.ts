@@ -4,6 +4,7 @@ import { isBelow, showPath, splitFields, type RawPath } from '../../core/workspa
 import type { Repository } from '../../core/workspace/repository.ts';
 import { StepFailure } from '../attempt.ts';
 import type { Base } from './base.ts';
+import { chainedSteps } from './chain.ts';
 import { applyPatches } from './diff.ts';
 import type { Ancestor } from './setting.ts';
 
@@ -25,10 +26,30 @@ type Matters = (path: RawPath) => boolean;
 const CONFLICTS_SHOWN = 10;
 
 /**
- * A run's graph as commits, so that git finds the true base of every merge.
- * Each worker builds the same ones, which is why a step's patch applies to exactly the tree that it was made from.
+ * The commit that holds all the changes of the steps `ids`. Each ancestor must come after its own.
+ * A conflict in a path that does not matter is left in the files.
  */
-export class History {
+export async function commitAfter(
+  base: Base,
+  ancestors: readonly Ancestor[],
+  ids: readonly string[],
+  matters: Matters = () => true,
+): Promise<string> {
+  const history = new History(base, matters);
+  const chained = chainedSteps(ancestors, ids);
+  const waiting: string[] = [];
+  for (const ancestor of ancestors) {
+    if (ancestor.changes) waiting.push(ancestor.changes);
+    await history.add(ancestor, ancestor.changes && !chained.has(ancestor.id) ? waiting.splice(0) : []);
+  }
+  return (await history.join(ids)).commit;
+}
+
+/**
+ * A run's graph as commits, so that git finds the true base of every merge.
+ * Each worker makes the same merges, which is why a step's patch applies to exactly the tree that it was made from.
+ */
+class History {
   readonly #repository: Repository;
   readonly #root: State;
   readonly #states = new Map<string, State>();
@@ -36,37 +57,25 @@ export class History {
   readonly #changers: Changer[] = [];
   readonly #matters: Matters;
 
-  private constructor({ repository, commit }: Base, matters: Matters) {
+  constructor({ repository, commit }: Base, matters: Matters) {
     this.#matters = matters;
     this.#repository = repository;
     this.#root = { commit, holds: 0n };
   }
 
-  /** Each ancestor must come after its own. A conflict in a path that does not matter is left in the files. */
-  static async of(base: Base, ancestors: readonly Ancestor[], matters: Matters = () => true): Promise<History> {
-    const history = new History(base, matters);
-    for (const ancestor of ancestors) await history.#add(ancestor);
-    return history;
-  }
-
-  /** The commit that holds all these steps' changes. */
-  async after(ids: readonly string[]): Promise<string> {
-    return (await this.#join(ids)).commit;
-  }
-
-  async #add({ id, dependsOn, changes }: Ancestor): Promise<void> {
-    const start = await this.#join(dependsOn);
-    if (!changes) {
+  async add({ id, dependsOn }: Ancestor, patches: readonly string[]): Promise<void> {
+    const start = await this.join(dependsOn);
+    if (patches.length === 0) {
       this.#states.set(id, start);
       return;
     }
-    const tree = await applyPatches(this.#repository, start.commit, [changes]);
+    const tree = await applyPatches(this.#repository, start.commit, patches);
     const commit = await this.#repository.commit(tree, [start.commit], `Step ${id}`);
     this.#states.set(id, { commit, holds: start.holds | (1n << BigInt(this.#changers.length)) });
     this.#changers.push({ id, before: start.commit, after: commit });
   }
 
-  async #join(ids: readonly string[]): Promise<State> {
+  async join(ids: readonly string[]): Promise<State> {
     const covers = (a: State, b: State): boolean => (a.holds & b.holds) === b.holds;
     let heads = [this.#root];
     for (const state of ids.toSorted(byText).flatMap((id) => this.#states.get(id) ?? [])) {

@@ -7,7 +7,7 @@ import { outsideScope, showPath, showPaths, type RawPath } from '../../core/work
 import { StepFailure, type Attempt } from '../attempt.ts';
 import { fetchBase, type Base } from './base.ts';
 import { applyPatches, diff, TOO_LARGE } from './diff.ts';
-import { History } from './history.ts';
+import { commitAfter } from './history.ts';
 import { giveOwnGit } from './own-git.ts';
 import { needingGit, workTreeOf, type WorkspaceBrief } from './setting.ts';
 import { WorkTree } from './work-tree.ts';
@@ -39,7 +39,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
   attempt.progress('git checkout');
   mkdirSync(root, { recursive: true });
   const [start, rules] = await Promise.all([
-    History.of(base, brief.ancestors).then((history) => history.after(step.dependsOn)),
+    commitAfter(base, brief.ancestors, step.dependsOn),
     rulesOfFolder(base),
     repository.run(['read-tree', '--reset', '-u', base.commit], { workTree: root }),
   ]);
