@@ -13,39 +13,50 @@ export interface PushOptions extends ClusterOptions {
   name?: string;
 }
 
-/** Writes the parts that the namespace lacks, then the index, which is the commit; then drops the parts left over. */
+/** Kubernetes' own role for writing ConfigMaps. None of Skillwave's roles may. */
+const ROLE = 'edit';
+
 export async function catalogPush(dir: string, options: PushOptions, terminal: Terminal): Promise<ExitStatus> {
-  const { signal } = terminal;
   const name = options.name ?? 'default';
   const parts = packFolder(dir, { name }, terminal);
   const index = parts.pop() as ConfigMap;
-
   const runs = ClusterRuns.connect(options, terminal);
+  const added = await runs.explained(push(runs, index, parts, terminal.signal), ROLE);
+  if (added === undefined)
+    throw new Error(`someone else pushed catalog "${name}" meanwhile, and theirs stands. Push again to replace it.`);
+  terminal.stdout.write(
+    `Pushed catalog "${name}" to ${runs.namespace}: ${count(parts.length, 'part')} (${added} new).\n`,
+  );
+  return exit.success;
+}
+
+/**
+ * Writes the parts that the namespace lacks, then the index, which is the commit; then drops the parts left over.
+ * Gives how many parts were new, or nothing where another push came between.
+ */
+async function push(
+  runs: ClusterRuns,
+  index: ConfigMap,
+  parts: readonly ConfigMap[],
+  signal: AbortSignal,
+): Promise<number | undefined> {
   const configMaps = runs.objects(kinds.configMaps);
+  // Before the parts are listed: a push that drops one of them afterwards has changed the index, and fails this one.
+  const old = await configMaps.get(index.metadata.name, signal);
   const { items } = await configMaps.list({ labelSelector: `${PART_LABEL}=catalog`, metadataOnly: true }, signal);
   const present = new Set(items.map(({ metadata }) => metadata.name));
   const absent = parts.filter(({ metadata }) => !present.has(metadata.name));
-  await runs.explained(pLimit(8).map(absent, (part) => configMaps.create(part, signal)));
+  await pLimit(8).map(absent, (part) => configMaps.create(part, signal));
 
-  const old = await configMaps.get(index.metadata.name, signal);
-  const replacement = {
-    ...index,
-    metadata: { ...old?.metadata, labels: { ...old?.metadata.labels, ...index.metadata.labels } },
-  };
+  const metadata = { ...old?.metadata, labels: { ...old?.metadata.labels, ...index.metadata.labels } };
   const written = await (old
-    ? configMaps.replace(index.metadata.name, replacement, signal)
+    ? configMaps.replace(index.metadata.name, { ...index, metadata }, signal)
     : configMaps.create(index, signal));
-  if (!written)
-    throw new Error(`someone else pushed catalog "${name}" meanwhile, and theirs stands. Push again to replace it.`);
+  if (!written) return undefined;
 
-  const listed = new Set(
-    (await configMaps.list({ labelSelector: CATALOG_LABEL }, signal)).items.flatMap(partsListedBy),
-  );
+  const indexes = await configMaps.list({ labelSelector: CATALOG_LABEL }, signal);
+  const listed = new Set(indexes.items.flatMap(partsListedBy));
   const unused = (old ? partsListedBy(old) : []).filter((part) => !listed.has(part));
   await pLimit(8).map(unused, (part) => configMaps.delete(part, signal));
-
-  terminal.stdout.write(
-    `Pushed catalog "${name}" to ${runs.namespace}: ${count(parts.length, 'part')} (${absent.length} new).\n`,
-  );
-  return exit.success;
+  return absent.length;
 }

@@ -1,0 +1,36 @@
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { answer, scriptedApi } from '../support/api-server.ts';
+import { skillwave } from '../support/cli.ts';
+import { scratch } from '../support/scratch.ts';
+import { skillMd } from '../support/skills.ts';
+
+async function push(handle: Parameters<typeof scriptedApi>[0]) {
+  const { api } = await scriptedApi(handle);
+  const config = {
+    clusters: [{ name: 'test', cluster: { server: api.server, 'insecure-skip-tls-verify': true } }],
+    users: [{ name: 'test' }],
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+    'current-context': 'test',
+  };
+  const folder = scratch({ config: JSON.stringify(config), 'skills/mail/SKILL.md': skillMd('mail') });
+  return skillwave(['catalog', 'push', join(folder, 'skills')], { env: { KUBECONFIG: join(folder, 'config') } });
+}
+
+it('commits nothing over a push that came after it looked, and may have removed parts that it saw', async () => {
+  let version = 1;
+  const { status, stderr } = await push(({ method, url, body }, response) => {
+    const metadata = { name: 'index', resourceVersion: String(version) };
+    if (method === 'PUT') return answer(response, JSON.stringify(body).includes(`Version":"${version}"`) ? 200 : 409);
+    if (method === 'POST' || !url.pathname.endsWith('/configmaps')) return answer(response, 200, { metadata });
+    version++;
+    return answer(response, 200, { metadata, items: [] });
+  });
+  expect(stderr).toContain('someone else pushed catalog "default" meanwhile');
+  expect(status).toBe(1);
+});
+
+it('names a role that may write ConfigMaps', async () => {
+  const { stderr } = await push((_, response) => answer(response, 403, { message: 'configmaps is forbidden' }));
+  expect(stderr).toContain('Ask for the role edit in namespace default.');
+});
