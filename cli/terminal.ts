@@ -29,11 +29,15 @@ export function printJson(terminal: Terminal, value: unknown): void {
   terminal.stdout.write(`${toJson(value, 2)}\n`);
 }
 
-/** A result that a model or a script wrote: exact in a pipe, and made safe on a terminal. */
+/** A result with text from a model, a script or a skill: exact in a pipe, and made safe on a terminal. */
 export function printText({ stdout }: Terminal, text: string): void {
   stdout.write(stdout.isTTY ? plain(text) : text);
 }
 
 export function printProblems(terminal: Terminal, problems: readonly Problem[]): void {
   for (const problem of problems) terminal.stderr.write(`${problem.severity}: ${plain(formatProblem(problem))}\n`);
+}
+
+export function printWarnings(terminal: Terminal, warnings: readonly string[]): void {
+  for (const warning of warnings) terminal.stderr.write(`warning: ${plain(warning)}\n`);
 }

@@ -7,6 +7,7 @@ import { NOTHING_FOUND } from '../catalog-options.ts';
 import { formatTable } from '../table.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { plain } from '../text.ts';
 
 /** Checks one folder strictly. Warnings alone do not fail it. */
 export function catalogLint(dir: string, options: OutputOptions, terminal: Terminal): ExitStatus {
@@ -22,7 +23,7 @@ export function catalogLint(dir: string, options: OutputOptions, terminal: Termi
       problems.map((problem) => `${problem.severity}: ${formatProblem(problem)}\n`).join(''),
       `${count(lint.costs.length, 'skill')}: ${count(errors, 'error')}, ${count(problems.length - errors, 'warning')}.\n`,
     ];
-    terminal.stdout.write(sections.filter(Boolean).join('\n'));
+    terminal.stdout.write(plain(sections.filter(Boolean).join('\n')));
   }
   return errors > 0 ? exit.badInput : exit.success;
 }

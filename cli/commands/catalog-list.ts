@@ -6,6 +6,7 @@ import { folderLayer } from '../catalog-options.ts';
 import { formatTable } from '../table.ts';
 import { exit, printJson, printProblems } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { oneLine, plain } from '../text.ts';
 
 const USUAL_COLUMNS = 120;
 const NARROWEST_DESCRIPTION = 40;
@@ -35,8 +36,8 @@ export function catalogList(dir: string, options: OutputOptions, terminal: Termi
     return exit.success;
   }
   const agentRows = agents.map(({ id, type, model }) => [id, type, model ?? '']);
-  const serverRows = servers.map(({ id, transport, description }) => [id, transport, oneLine(description)]);
-  const toolRows = tools.map(({ id, description }) => [id, oneLine(description)]);
+  const serverRows = servers.map(({ id, transport, description }) => [id, transport, shortened(description)]);
+  const toolRows = tools.map(({ id, description }) => [id, shortened(description)]);
   const gated = [...skills.map(describe), ...servers, ...tools].filter(({ lacks }) => lacks.length > 0);
   const sections = [
     skills.length > 0 && skillTable(skills, terminal.stdout.columns ?? USUAL_COLUMNS),
@@ -45,7 +46,7 @@ export function catalogList(dir: string, options: OutputOptions, terminal: Termi
     gated.map(({ id, lacks }) => `${id} is gated off here: it lacks ${lacks.join(' and ')}.\n`).join(''),
     agents.length > 0 && formatTable(['AGENT', 'TYPE', 'MODEL'], agentRows),
   ];
-  terminal.stdout.write(sections.filter(Boolean).join('\n'));
+  terminal.stdout.write(plain(sections.filter(Boolean).join('\n')));
   printProblems(terminal, catalog.problems);
   const hint = isEmpty(catalog) ? ' A skill is a folder with a SKILL.md, or a YAML entry.' : '';
   terminal.stderr.write(`${describeContents(catalog)} in ${dir}.${hint}\n`);
@@ -55,10 +56,10 @@ export function catalogList(dir: string, options: OutputOptions, terminal: Termi
 function skillTable(skills: readonly Skill[], columns: number): string {
   const widestId = skills.reduce((widest, { id }) => Math.max(widest, id.length), 'SKILL'.length);
   const room = Math.max(NARROWEST_DESCRIPTION, columns - widestId - '  FILES  '.length);
-  const rows = skills.map(({ id, files, description }) => [id, files.length || 1, oneLine(description, room)]);
+  const rows = skills.map(({ id, files, description }) => [id, files.length || 1, shortened(description, room)]);
   return formatTable(['SKILL', 'FILES', 'DESCRIPTION'], rows);
 }
 
-function oneLine(text: string, room = 2 * NARROWEST_DESCRIPTION): string {
-  return truncate(text.replaceAll(/[\s\p{Cc}]+/gu, ' '), room);
+function shortened(text: string, room = 2 * NARROWEST_DESCRIPTION): string {
+  return truncate(oneLine(text), room);
 }

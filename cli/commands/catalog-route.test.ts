@@ -39,7 +39,12 @@ it('names the skills that it may not choose', () => {
   expect(route('sql', {}, manual).stderr).toBe('Left out "drop": it has disable-model-invocation.\n');
 });
 
-it('refuses a blank task and a bad limit', () => {
+it('names a file that did not load by a path that can be opened', () => {
+  expect(route('sql', {}, { 'agent_skills/bad/SKILL.md': '---\nname: bad' }).stderr).toMatch(
+    /^error: \/.*\/bad\/SKILL.md/,
+  );
+});
+
+it('refuses a blank task', () => {
   expect(() => route(' ')).toThrow('TEXT: is blank');
-  expect(() => route('sql', { limit: 'many' })).toThrow('--limit: must be a whole number');
 });

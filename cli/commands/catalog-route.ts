@@ -1,24 +1,24 @@
-import { loadFolder } from '../../core/catalog/folder.ts';
 import { InputError, isError } from '../../core/input/problem.ts';
 import { count } from '../../core/input/text.ts';
 import { createRouter, isRoutable } from '../../core/routing/router.ts';
+import { folderLayer } from '../catalog-options.ts';
 import { formatTable } from '../table.ts';
 import { exit, printJson, printProblems } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { oneLine } from '../text.ts';
 
 export interface CatalogRouteOptions extends OutputOptions {
-  limit?: number | string;
+  limit?: number;
 }
 
 const DEFAULT_LIMIT = 10;
 
 /** Ranks a folder's skills for a task, and marks those that `skills: auto` would inject. */
 export function catalogRoute(dir: string, text: string, options: CatalogRouteOptions, terminal: Terminal): ExitStatus {
-  const limit = Number(options.limit ?? DEFAULT_LIMIT);
-  if (!Number.isInteger(limit) || limit < 1) throw InputError.at('--limit', 'must be a whole number, 1 or more.');
+  const { limit = DEFAULT_LIMIT } = options;
   if (text.trim() === '') throw InputError.at('TEXT', 'is blank. Describe the task, in quotes.');
 
-  const catalog = loadFolder(dir);
+  const catalog = folderLayer(dir);
   printProblems(terminal, catalog.problems.filter(isError));
   const router = createRouter(catalog);
   const matches = router.route(text);
@@ -40,7 +40,7 @@ export function catalogRoute(dir: string, text: string, options: CatalogRouteOpt
     const why = skill.modelInvocable
       ? `it lacks ${skill.gates.missingFiles.join(', ')}`
       : 'it has disable-model-invocation';
-    terminal.stderr.write(`Left out "${skill.id}": ${why}.\n`);
+    terminal.stderr.write(`Left out "${skill.id}": ${oneLine(why)}.\n`);
   }
   return exit.success;
 }

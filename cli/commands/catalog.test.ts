@@ -9,6 +9,7 @@ import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { catalogLint } from './catalog-lint.ts';
 import { catalogList } from './catalog-list.ts';
 import { catalogPack } from './catalog-pack.ts';
+import { catalogRoute } from './catalog-route.ts';
 
 const files = {
   'mail/SKILL.md': skillMd('mail'),
@@ -64,4 +65,18 @@ it('prints a pack that YAML 1.1 reads back, with its problems on standard error'
 
 it('refuses to pack a folder with nothing in it', () => {
   expect(() => catalogPack(scratch(), {}, fakeTerminal())).toThrow('holds no skill');
+});
+
+it("lets no text of a library's steer the terminal", () => {
+  const escape = String.raw`\e]0;title\a\u202E`;
+  const dir = scratch({
+    'agent_skills/a.yaml': `id: a\ndescription: "Mail ${escape}"\ncontent: {body: A.}\nrequired_files: ["${escape}"]\n"${escape}": 1`,
+    'agent_providers/b.yaml': `id: b\ntype: openai\nmodel: "${escape}"`,
+  });
+  const terminal = fakeTerminal();
+  catalogList(dir, {}, terminal);
+  catalogLint(dir, {}, terminal);
+  catalogRoute(dir, 'mail', {}, terminal);
+  expect(terminal.printed.stdout).toMatch(/^a +1 +Mail/m);
+  expect(terminal.printed.stdout + terminal.printed.stderr).not.toMatch(/[^\P{Cc}\n]|\u202E/u);
 });

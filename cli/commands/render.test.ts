@@ -81,3 +81,15 @@ it('shows a script as written, and neither the checkout nor the patch', async ()
   expect(stdout).toMatch(/^══ Step a \(wave 1\)[^]*image: busybox[^]*── Script\necho "\$INPUT_WHO"\n$/);
   expect(stderr).toBe('');
 });
+
+it('keeps a prompt exact in a pipe, and lets it not steer a terminal', async () => {
+  const description = 'Say \u001B]0;title\u0007 hello.';
+  const file = join(
+    scratch({ 'w.yaml': manifestText({ model: 'echo', steps: [{ id: 'a', description }] }) }),
+    'w.yaml',
+  );
+  expect((await rendered(file)).stdout).toContain(description);
+  const terminal = fakeTerminal();
+  await render(file, {}, { ...terminal, stdout: Object.assign(terminal.stdout, { isTTY: true }) });
+  expect(terminal.printed.stdout).toContain('Say  hello.');
+});

@@ -11,8 +11,9 @@ import type { Step } from '../../core/workflow/step.ts';
 import { localCatalog } from '../catalog-options.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
 import { formatTable } from '../table.ts';
-import { exit, printJson } from '../terminal.ts';
+import { exit, printJson, printText, printWarnings } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { plain } from '../text.ts';
 import { asChecked, readWorkflowFile } from '../workflow-file.ts';
 import type { WorkflowOptions } from '../workflow-file.ts';
 
@@ -62,12 +63,11 @@ export async function render(file: string, options: RenderOptions, terminal: Ter
     printJson(terminal, { name: definition.name, policy: run.policy, warnings, steps: rendered });
   else {
     const ofSteps = rendered.flatMap((step) => step.warnings.map((warning) => `step "${step.id}": ${warning}`));
-    for (const warning of [...warnings, ...ofSteps]) terminal.stderr.write(`warning: ${warning}\n`);
-    for (const [index, step] of rendered.entries())
-      terminal.stdout.write(`${index > 0 ? '\n' : ''}${formatStep(step)}`);
+    printWarnings(terminal, [...warnings, ...ofSteps]);
+    for (const [index, step] of rendered.entries()) printText(terminal, `${index > 0 ? '\n' : ''}${formatStep(step)}`);
   }
   const errors = rendered.flatMap((step) => ('error' in step ? [step.error] : []));
-  for (const error of errors) terminal.stderr.write(`error: ${error}\n`);
+  for (const error of errors) terminal.stderr.write(`error: ${plain(error)}\n`);
   return errors.length > 0 ? exit.badInput : exit.success;
 }
 

@@ -8,7 +8,7 @@ import { asWritten } from '../../core/workflow/preview.ts';
 import type { Step } from '../../core/workflow/step.ts';
 import { localCatalog } from '../catalog-options.ts';
 import type { CatalogOptions } from '../catalog-options.ts';
-import { exit, printJson } from '../terminal.ts';
+import { exit, printJson, printWarnings } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { asChecked, readWorkflowFile } from '../workflow-file.ts';
 import type { WorkflowOptions } from '../workflow-file.ts';
@@ -33,7 +33,7 @@ export async function validate(
     });
     return exit.success;
   }
-  for (const warning of warnings) terminal.stderr.write(`warning: ${warning}\n`);
+  printWarnings(terminal, warnings);
   const waves = new Set(steps.map(({ wave }) => wave)).size;
   const size = definition.spec.goal ? 'a goal to plan' : `${count(steps.length, 'step')} in ${count(waves, 'wave')}`;
   terminal.stdout.write(`${definition.name} is valid: ${size}.\n`);

@@ -1,0 +1,10 @@
+import { expect, it } from 'vitest';
+import { formatTable } from './table.ts';
+
+it('lines columns up by the width that a terminal gives them, and keeps each row on one line', () => {
+  const rows = [
+    ['日本語', 1],
+    ['  e\u0301', 'two\nlines'],
+  ];
+  expect(formatTable(['NAME', 'NOTE'], rows)).toBe('NAME    NOTE\n日本語  1\n  e\u0301     two lines\n');
+});
