@@ -6,8 +6,7 @@ import type { Cause } from '../../core/run/report.ts';
 import { checkpointSchema } from '../../core/run/transcript.ts';
 import type { Checkpoint, Message, Part } from '../../core/run/transcript.ts';
 import { itemId } from '../../core/workflow/step.ts';
-import { printBudget } from '../budget.ts';
-import { DONE } from './runs.ts';
+import { describeCommand } from './runs.ts';
 import { isQuestion } from './shown.ts';
 import type { RunView } from './view.ts';
 
@@ -44,9 +43,8 @@ function ofBody(text: string): Passage[] {
   return [{ kind: 'expired', text: told }];
 }
 
-function ofCommand({ action, by, note, budget }: EntryOf<'Commanded'>): Passage {
-  const how = [by && ` by ${by}`, budget && ` with the budget ${printBudget(budget)}`, note && `: ${note}`];
-  return { kind: 'decision', name: action, text: `${DONE[action]}${how.filter(Boolean).join('')}` };
+function ofCommand(command: EntryOf<'Commanded'>): Passage {
+  return { kind: 'decision', name: command.action, text: describeCommand(command) };
 }
 
 function ofCheckpoint({ thread, prompt, reset, messages }: Checkpoint): Passage[] {

@@ -5,6 +5,7 @@ import type { Message, Prompt } from '../../core/run/transcript.ts';
 import { conversationIn, finalReply, saidIn } from '../agent/conversation.ts';
 import { compose, promptInputOf } from '../agent/prompt.ts';
 import { checkpointInPassing, StepFailure, type Attempt, type Result } from '../attempt.ts';
+import { withUnread } from '../checks/charter.ts';
 import { openJudge } from '../checks/judge.ts';
 import { textOf } from '../models/model.ts';
 import type { Setting } from '../setting.ts';
@@ -29,7 +30,8 @@ export async function runCodingAgent(setting: Setting, command: string): Promise
       ? textOf(committed)
       : await ask(attempt, workplace, command, withFeedback(prompt, earlier));
     const verdict = await judge(answer, workplace);
-    if ('output' in verdict) return { ...verdict, skills: skillUse(skills) };
+    if ('output' in verdict)
+      return { ...verdict, skills: withUnread(skillUse(skills), attempt.assignment.step.spec, prompt.loaded) };
     await attempt.checkpoint({ messages: [{ role: 'user', text: verdict.feedback }] });
     throw new StepFailure(verdict.failure);
   } finally {

@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
+import { OUT_OF_SCOPE } from '../../core/learning/events.ts';
 import { transportOf } from '../../core/workspace/address.ts';
 import { rulesIn } from '../../core/workspace/outer-rules.ts';
 import { outsideScope, showPath, showPaths, type RawPath } from '../../core/workspace/paths.ts';
@@ -97,7 +98,7 @@ function checkScope({ assignment: { step } }: Attempt, changed: readonly RawPath
       ? 'though its scope is [], which is read-only'
       : `outside its scope (${scope.map((prefix) => JSON.stringify(prefix)).join(', ')})`;
   throw StepFailure.lasting(
-    'OutOfScope',
+    OUT_OF_SCOPE,
     `Step "${step.spec.id}" changed ${showPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
   );
 }
