@@ -11,7 +11,7 @@ import { defineDocument, defineDocuments } from '../core/workflow/definition.ts'
 import type { Defined, Definition, Overrides } from '../core/workflow/definition.ts';
 import { inputsInExpressions } from '../core/workflow/expressions.ts';
 import { placeholdersOf, withStandIns } from '../core/workflow/inputs.ts';
-import { API_VERSION, modelSchema } from '../core/workflow/manifest.ts';
+import { API_VERSION, hasWork, modelSchema } from '../core/workflow/manifest.ts';
 import type { WorkflowSpec } from '../core/workflow/manifest.ts';
 import { toObjectName } from '../core/workflow/metadata.ts';
 import { INPUT_NAME, INPUT_NAME_RULE } from '../core/workflow/placeholders.ts';
@@ -82,8 +82,8 @@ function withUnusedInputs(defined: Defined, overrides: Overrides): Defined {
   return { ...defined, definition: { ...definition, warnings } };
 }
 
-function unusedInputs(spec: WorkflowSpec, { inputs = {} }: Overrides): Problem[] {
-  if (spec.templateRef || Object.keys(inputs).length === 0) return [];
+export function unusedInputs(spec: WorkflowSpec, { inputs = {} }: Overrides): Problem[] {
+  if (spec.templateRef || !hasWork(spec) || Object.keys(inputs).length === 0) return [];
   const used = new Set([...placeholdersOf(spec), ...inputsInExpressions(spec)]);
   return Object.keys(inputs)
     .filter((name) => !used.has(name) && !isReadByScript(spec, name))

@@ -28,13 +28,21 @@ export async function passagesOf(entry: Entry, view: RunView): Promise<Passage[]
   if (entry.kind === 'Parked') return of(isQuestion(entry.reason) ? 'question' : 'wait', entry);
   if (entry.kind === 'Skipped') return of('skip', entry.cause);
   if (entry.kind === 'HeldUp' && entry.cause) return of('wait', entry.cause);
-  if (entry.kind === 'Succeeded' && entry.concern) return of('concern', entry.concern);
+  if (entry.kind === 'Succeeded')
+    return [...(await ofReuse(entry, view)), ...(entry.concern ? of('concern', entry.concern) : [])];
+  if (entry.kind === 'Compared') return entry.differences.flatMap((difference) => of('change', difference));
   if (entry.kind === 'Noted' && entry.trouble)
     return of(entry.trouble.health === 'Stalled' ? 'stall' : 'concern', entry.trouble);
   if (entry.kind === 'Commanded' && entry.refusal === undefined) return [ofCommand(entry)];
   if (entry.kind !== 'FannedOut') return [];
   const text = entry.items.map((value, index) => `${itemId(entry.step, index)} ${value}`).join('\n');
   return [{ kind: 'items', text: text || count(0, 'item') }];
+}
+
+async function ofReuse({ reused }: EntryOf<'Succeeded'>, view: RunView): Promise<Passage[]> {
+  if (!reused) return [];
+  const text = `The result is that of step "${reused.step}" of ${reused.run}, which has its transcript.`;
+  return [...(reused.prompt ? ofBody(await view.text(reused.prompt)) : []), { kind: 'reused', text }];
 }
 
 function ofBody(text: string): Passage[] {

@@ -116,6 +116,7 @@ export const among = (items: readonly ShownStep[], phase: StepPhase): number =>
 /** `120/500 items, 20 running, 2 failed` */
 export function countItems(items: readonly ShownStep[]): string {
   const counts = {
+    reused: items.filter(({ reused }) => reused).length,
     running: items.filter(({ phase, health }) => phase === 'Running' && health !== 'Blocked').length,
     blocked: items.filter(({ health }) => health === 'Blocked').length,
     failed: among(items, 'Failed'),
