@@ -148,8 +148,12 @@ export class Driver {
     if (commit.entries.length > 0) await log.append(commit);
     if (closing.signal.aborted) return;
 
-    for (const answer of answers) answer?.();
     this.#crew.tell(this.#run);
+    // A step waits for its assignment, and nothing waits for the rest, so the assignment leaves first.
+    if (commit.entries.some(({ kind }) => kind === 'Assigned')) await clock.yield();
+    if (closing.signal.aborted) return;
+
+    for (const answer of answers) answer?.();
     for (const action of decision.actions) this.#act(action);
     this.#cancelWake();
     if (decision.wakeAt !== undefined)

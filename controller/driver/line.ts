@@ -30,9 +30,11 @@ export function openLine(exchange: Exchange, peer: Peer, held: readonly AttemptI
   inbox.watch(greeted);
   // A body is stored before its report is judged, and a later report of that step must not pass it meanwhile.
   const queues = new Map<string, Promise<void>>();
+  const acknowledging = lastOfEachAttempt(peer);
   return {
     report(report) {
-      const last = (queues.get(report.step) ?? greeted).then(() => receive(exchange, peer, withinLimits(report)));
+      const take = (): Promise<void> => receive(exchange, peer, withinLimits(report), acknowledging);
+      const last = (queues.get(report.step) ?? greeted).then(take);
       queues.set(report.step, last);
       inbox.watch(last.then(() => queues.get(report.step) === last && queues.delete(report.step)));
     },
@@ -49,7 +51,27 @@ export function openLine(exchange: Exchange, peer: Peer, held: readonly AttemptI
   };
 }
 
-async function receive(exchange: Exchange, peer: Peer, report: Report<string>): Promise<void> {
+/** Gives what acknowledges a report once it is committed. */
+type Acknowledging = (report: Report<string>) => () => void;
+
+/** An acknowledgement covers its attempt's earlier reports, so those that share a write need only one. */
+function lastOfEachAttempt(peer: Peer): Acknowledging {
+  const last = new Map<string, Report<string>>();
+  return (report) => {
+    const key = `${report.attempt} ${report.step}`;
+    last.set(key, report);
+    return () => {
+      if (last.get(key) === report && last.delete(key)) peer.acknowledge(report);
+    };
+  };
+}
+
+async function receive(
+  exchange: Exchange,
+  peer: Peer,
+  report: Report<string>,
+  acknowledging: Acknowledging,
+): Promise<void> {
   const { run, log, inbox, crew } = exchange;
   const early = refusalOf(run, peer, report);
   if (early) return inbox.post(() => refuse(exchange, peer, early, report));
@@ -59,7 +81,7 @@ async function receive(exchange: Exchange, peer: Peer, report: Report<string>): 
     if ('refusal' in verdict) return refuse(exchange, peer, verdict.refusal, report);
     if (verdict.request) crew.requested(peer, verdict.request);
     if (['result', 'failure', 'pause'].includes(content.kind)) crew.ended(peer, report);
-    return { entries: verdict.entries, after: verdict.request ? undefined : () => peer.acknowledge(report) };
+    return { entries: verdict.entries, after: verdict.request ? undefined : acknowledging(report) };
   });
 }
 

@@ -44,7 +44,13 @@ export async function dial({ controller, token }: WorkerSettings, address: strin
   return {
     messages: messagesOf(call),
     send(message) {
-      if (call.writable) call.write(framed(WorkerMessage.encode({ message }).finish()));
+      if (!call.writable) return;
+      // A last turn and its result leave in one packet, and so share the controller's write.
+      if (!call.writableCorked) {
+        call.cork();
+        setImmediate(() => call.uncork());
+      }
+      call.write(framed(WorkerMessage.encode({ message }).finish()));
     },
     close: () => session.destroy(),
   };

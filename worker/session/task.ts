@@ -27,8 +27,11 @@ type Body = NonNullable<Report['body']>;
 /** Leaves room for a report's other fields. */
 const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
 
-/** A prompt costs nothing to make again. It waits this long, so that its write neither slows the first request nor holds up a quick result. */
-const PROMPT_WAITS_MS = 100;
+/**
+ * A prompt costs nothing to make again, and nobody can read an activity that ends sooner. Both wait this long, so that
+ * they neither slow the first request nor hold up a quick result.
+ */
+const NEWS_WAITS_MS = 100;
 
 /** One reason for all, as making an error for each attempt takes 4% of a shared worker's time. */
 const OVER = new Error('the attempt is over');
@@ -50,6 +53,7 @@ export class Task {
   #trouble?: Trouble;
   #over = false;
   #cancelFlush = (): void => {};
+  #cancelProgress = (): void => {};
 
   constructor(options: TaskOptions) {
     const { assignment, clock } = options;
@@ -82,15 +86,18 @@ export class Task {
   stop(): void {
     this.#over = true;
     this.#cancelFlush();
+    this.#cancelProgress();
     this.#watchdog.stop();
     this.#working.abort(OVER);
   }
 
   #attempt(): Attempt {
-    const { assignment, env } = this.#options;
+    const { assignment, env, clock } = this.#options;
     const watchdog = this.#watchdog;
     const waiting = (activity: string): void => {
-      if (watchdog.doing(activity)) this.#options.progress(activity);
+      if (!watchdog.doing(activity)) return;
+      this.#cancelProgress();
+      this.#cancelProgress = clock.after(NEWS_WAITS_MS, () => this.#options.progress(activity));
     };
     return {
       assignment,
@@ -127,7 +134,7 @@ export class Task {
     const value = { json, usage, ...this.#vitals };
     this.#vitals = {};
     const onlyPrompt = checkpoint.prompt !== undefined && checkpoint.messages.length === 0 && !usage;
-    if (onlyPrompt) this.#cancelFlush = this.#options.clock.after(PROMPT_WAITS_MS, () => this.outbox.flush());
+    if (onlyPrompt) this.#cancelFlush = this.#options.clock.after(NEWS_WAITS_MS, () => this.outbox.flush());
     return this.#committed({ $case: 'checkpoint', value }, onlyPrompt);
   }
 
