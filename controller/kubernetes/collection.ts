@@ -76,13 +76,13 @@ export class Collection<T extends KubeObject> {
   }
 
   /** Replaces the status of this very object, and never that of a later one with its name. */
-  setStatus({ metadata }: KubeObject, status: object, signal: AbortSignal): Promise<T | undefined> {
+  async setStatus({ metadata }: KubeObject, status: object, signal: AbortSignal): Promise<void> {
     const body = [
       { op: 'test', path: '/metadata/uid', value: metadata.uid },
       { op: 'add', path: '/status', value: status },
     ];
-    const headers = { 'content-type': 'application/json-patch+json' };
-    return unless(
+    const headers = { 'content-type': 'application/json-patch+json', ...acceptOnlyMetadata('PartialObjectMetadata') };
+    await unless(
       404,
       this.api.call({ method: 'PATCH', path: `${this.#pathOf(metadata.name)}/status`, body, headers, signal }),
     );

@@ -7,13 +7,26 @@ import type { Outcome } from '../kubernetes/queue.ts';
 import type { WorkflowStatus } from '../kubernetes/resources.ts';
 import type { Term } from './term.ts';
 
-const INTERVAL_MS = 500;
+const SHORTEST_PAUSE_MS = 500;
+/** Twenty times what a listed step adds to a write. */
+const PAUSE_MS_A_STEP = 5;
+const SPEC_CHARS_A_MS = 50;
 
-/** Writes one Workflow's status: only where it differs, and within a phase at most twice a second. */
+/**
+ * For each status the API server checks the whole Workflow, and etcd stores it all again. With one pause for every
+ * size, both costs would grow with the square of a run's steps.
+ */
+export function pauseAfterWrite({ spec }: Pick<WorkflowObject, 'spec'>): number {
+  const { steps } = { ...(spec as { steps?: unknown }) };
+  const listed = Array.isArray(steps) ? steps.length : 0;
+  return Math.max(SHORTEST_PAUSE_MS, listed * PAUSE_MS_A_STEP, JSON.stringify(spec ?? {}).length / SPEC_CHARS_A_MS);
+}
+
+/** Writes one Workflow's status: only where it differs and, within a phase, with a pause between two writes. */
 export class StatusWriter {
   readonly #term: Term;
   /** The last status written, and the version of the Workflow that it was written over. */
-  #written?: { status: WorkflowStatus; over: string; at: number };
+  #written?: { status: WorkflowStatus; over: string; nextAt: number };
 
   constructor(term: Term) {
     this.#term = term;
@@ -28,10 +41,10 @@ export class StatusWriter {
     const { api, clock, signal } = this.#term;
     const { namespace, resourceVersion } = workflow.metadata;
     if (isDeepStrictEqual(this.shown(workflow), status)) return done;
-    const wait = (this.#written?.at ?? 0) + INTERVAL_MS - clock.now();
+    const wait = (this.#written?.nextAt ?? 0) - clock.now();
     if (wait > 0 && !urgent && this.#written?.status.phase === status.phase) return { kind: 'later', ms: wait };
     await new Collection(api, kinds.workflows, namespace).setStatus(workflow, status, signal);
-    this.#written = { status, over: resourceVersion, at: clock.now() };
+    this.#written = { status, over: resourceVersion, nextAt: clock.now() + pauseAfterWrite(workflow) };
     return done;
   }
 }
