@@ -30,7 +30,7 @@ export function judgePodSecurity({ metadata }: Namespace, profiles: Profiles = n
   const isRefused = (type: string): boolean =>
     level === 'baseline' ? type === 'hostPath' : !RESTRICTED_VOLUMES.has(type);
   const faults = [...profiles].flatMap(([name, { volumes = [] }]) => {
-    const refused = volumes.flatMap(({ name: _, ...source }) => Object.keys(source)).filter(isRefused);
+    const refused = volumes.flatMap(Object.keys).filter((key) => key !== 'name' && isRefused(key));
     if (refused.length === 0 || whyNotProfile(profiles, name, metadata.name) !== undefined) return [];
     return warning(
       `The ${level} standard refuses steps with the profile "${name}", for its volume of type ${refused.join(', ')}.`,

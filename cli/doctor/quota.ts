@@ -9,7 +9,7 @@ import { moreKinds } from './kinds.ts';
 import type { Quota } from './kinds.ts';
 
 const COUNTED = [
-  ...['pods', 'count/pods', 'count/jobs.batch', 'configmaps', 'count/configmaps'],
+  ...'pods count/pods count/jobs.batch configmaps count/configmaps'.split(' '),
   ...['workflows', 'runrecords', 'runblobs'].map((plural) => `count/${plural}.${GROUP}`),
 ];
 
