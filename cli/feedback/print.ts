@@ -13,7 +13,7 @@ import type { AccuracyEvent, DebtEvent, EventKind } from '../../core/learning/ev
 import { isHalt } from '../../core/learning/halt.ts';
 import { LESSON_AT } from '../../core/learning/lesson.ts';
 import { REPEAT_FACTOR } from '../../core/learning/tally.ts';
-import { debtOf, describeAdvice, lessonIn, lessonJson, signed } from '../runs/debt.ts';
+import { debtOf, indented, lessonIn, lessonJson, signed } from '../runs/debt.ts';
 import { nextCommands } from '../runs/next.ts';
 import type { RunView } from '../runs/view.ts';
 import { commandLine, plain } from '../text.ts';
@@ -92,7 +92,7 @@ function describeCrossing(threshold: Threshold, { view, effect }: Given): string
   const lesson = lessonIn(view);
   switch (threshold) {
     case 'lesson':
-      return `It has reached ${LESSON_AT}, so a lesson is drafted:\n${lesson ? describeAdvice(lesson).trimEnd() : ''}`;
+      return `It has reached ${LESSON_AT}, so a lesson is drafted:\n${lesson ? indented([...lesson.problems, ...lesson.advice]).trimEnd() : ''}`;
     case 'new_requirements':
       return suspended ? undefined : `That much would suspend the run for new requirements, ${later}.`;
     case 'confirm_scope':

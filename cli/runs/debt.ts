@@ -63,11 +63,11 @@ export function describeScores(view: Seen, step?: string): string[] {
   return [
     eventTable(['DEBT', 'AGENT'], [...tally.debtEvents].filter(wanted), whole),
     eventTable(['ACCURACY', 'REVIEWER'], [...tally.accuracyEvents].filter(wanted), whole),
-    lesson ? `Lesson drafted:\n${describeAdvice(lesson)}` : '',
+    lesson ? `Lesson drafted:\n${indented(lesson.advice)}` : '',
   ];
 }
 
-export const describeAdvice = ({ advice }: Lesson): string => advice.map((line) => `  ${line}\n`).join('');
+export const indented = (lines: readonly string[]): string => lines.map((line) => `  ${line}\n`).join('');
 
 export const signed = (points: number): string => (points > 0 ? `+${points}` : String(points));
 

@@ -1,4 +1,5 @@
 import { count } from '../../core/input/text.ts';
+import { LESSON_AT } from '../../core/learning/lesson.ts';
 import { outputOf } from '../../core/run/run.ts';
 import { formatUsd } from '../../core/run/spending.ts';
 import type { Spent } from '../../core/run/spending.ts';
@@ -8,6 +9,7 @@ import { showProgress } from '../progress/progress.ts';
 import { exit, printJson, printText } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { oneLine, plain, withNewline } from '../text.ts';
+import { debtOf } from './debt.ts';
 import { runJson, wholeOutputInStatus } from './json.ts';
 import type { MachineOptions } from './machine.ts';
 import { hint, isAsking, nextCommands, printNext } from './next.ts';
@@ -42,10 +44,16 @@ export async function reportEnd(
     printText(terminal, body ? render(await view.text(body)) : withNewline(wholeOutputInStatus(view) ?? ''));
 
   const warnings = shown.warnings.map((warning) => `warning: ${oneLine(warning)}\n`);
-  terminal.stderr.write(plain([...warnings, describeEnd(view, shown, options)].join('')));
+  terminal.stderr.write(plain([...warnings, describeLesson(view), describeEnd(view, shown, options)].join('')));
   if (shown.phase === 'Succeeded') return exit.success;
   if (shown.waits) return exit.waiting;
   return shown.reason === 'InvalidWorkflow' ? exit.badInput : exit.failed;
+}
+
+function describeLesson(view: RunView): string {
+  const debt = debtOf(view);
+  if (debt < LESSON_AT) return '';
+  return `The run's clarification debt is ${debt}, so a lesson is drafted. Read it with: ${hint(view.stored, 'get')}\n`;
 }
 
 function describeEnd(view: RunView, shown: Shown, options: MachineOptions): string {

@@ -45,7 +45,7 @@ export const DONE: Record<CommandAction, string> = {
 
 /** A command that took effect, in the words that follow "the run was" or "the step was". */
 export function describeCommand({ action, by, note, budget, event, undo }: Omit<Command, 'id'>): string {
-  const done = action === 'Feedback' ? `${undo ? 'cleared of' : 'given'} ${event}` : DONE[action];
+  const done = action === 'Feedback' ? `${undo ? 'cleared of' : 'given'} the feedback "${event}"` : DONE[action];
   const as = action !== 'Feedback' && event && ` as ${event}`;
   return [done, as, by && ` by ${by}`, budget && ` with the budget ${printBudget(budget)}`, note && `: ${note}`]
     .filter(Boolean)
