@@ -9,8 +9,7 @@ import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createProgram } from '../program.ts';
 import { LocalRuns } from '../runs/local.ts';
 
-const by = (id: string, agent?: string, reviewer?: string) =>
-  step(id, { spec: { ...step(id).spec, agent, reviewer } });
+const by = (id: string, agent?: string, reviewer?: string) => step(id, { spec: { ...step(id).spec, agent, reviewer } });
 const steps = [by('a', 'writer'), by('b', 'writer', 'critic'), by('review', 'qa'), by('script')];
 const work = steps.flatMap(({ spec: { id } }, index) => [launched(id, index + 1), succeeded(id)]);
 const ended: Entry[] = [
@@ -58,7 +57,7 @@ it.each([
   ['redo', 40, 40],
   ['blocked', 0, 0],
   ['out_of_scope', 20, 20],
-  ['Unread-Charter', 15, 15],
+  ['unread_charter', 15, 15],
   ['false_negative', 30, 0],
   ['missed_stub', 20, 0],
   ['false_positive', 15, 0],
@@ -110,7 +109,10 @@ it('drafts a lesson at 50, and not at 47.5', async () => {
 it('suspends a run for new requirements at 80, and not at 77.5', async () => {
   const { run, give, json } = machine();
   const [below, at] = [await run(waiting), await run(waiting)];
-  expect(await give(below, 'a correct --repeated', 'a redo')).toMatchObject({ phase: 'Blocked', debt: { points: 77.5 } });
+  expect(await give(below, 'a correct --repeated', 'a redo')).toMatchObject({
+    phase: 'Blocked',
+    debt: { points: 77.5 },
+  });
   expect((await give(at, 'a redo', ...times(3, 'a clarify'))).phase).toBe('Blocked');
   const halted = { phase: 'Suspended', reason: 'ClarificationDebt', next: expect.stringMatching(/resume .* --note/) };
   expect(await give(at, 'a clarify')).toMatchObject({ ...halted, crossed: ['new_requirements'] });
@@ -142,7 +144,10 @@ it('flags an agent at 30 in three runs in a row, whatever other agents did in be
   for (let runs = 0; runs < 2; runs++) expect((await give(await run(), ...thirty)).agent.flagged).toBe(false);
   await run([started([by('x', 'other')]), launched('x', 1), succeeded('x'), ...ended.slice(-1)]);
   const third = await run();
-  expect(await give(third, 'review clarify', 'a out_of_scope')).toMatchObject({ crossed: [], agent: { flagged: false } });
+  expect(await give(third, 'review clarify', 'a out_of_scope')).toMatchObject({
+    crossed: [],
+    agent: { flagged: false },
+  });
   expect(await type('feedback', third, 'b', 'clarify')).toContain('The agent "writer" is flagged for review');
 });
 
@@ -188,7 +193,7 @@ it('keeps feedback from before and after a log is archived', async () => {
 });
 
 it.each([
-  ['a corect', /"corect" is no event. Did you mean "correct"\?.*good_catch/],
+  ['a corect', /'corect' is invalid.*correct.*good_catch/],
   ['reviw correct', /nothing was recorded: the run has no step "reviw". Did you mean "review"\?/],
   ['script good_catch', /neither a reviewer nor an agent/],
   ['a redo --undo', /step "a" has no redo to undo/],

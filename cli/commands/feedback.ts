@@ -1,5 +1,4 @@
-import { didYouMean, InputError } from '../../core/input/problem.ts';
-import { accuracyKinds, debtKinds, eventKinds, isDebtKind } from '../../core/learning/events.ts';
+import { isDebtKind } from '../../core/learning/events.ts';
 import type { EventKind } from '../../core/learning/events.ts';
 import { scoresOf } from '../../core/learning/scores.ts';
 import { latestEvent } from '../../core/learning/tally.ts';
@@ -13,7 +12,6 @@ import type { Order, WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
 
 export interface FeedbackOptions extends WhereOptions, OutputOptions {
   note?: string;
@@ -25,12 +23,11 @@ export interface FeedbackOptions extends WhereOptions, OutputOptions {
 export async function feedback(
   name: string,
   step: string,
-  word: string,
+  event: EventKind,
   options: FeedbackOptions,
   terminal: Terminal,
 ): Promise<ExitStatus> {
   const { note, repeated, undo } = options;
-  const event = parseEvent(word);
   const runs = await runsAt(options, terminal);
   const view = await RunView.of(await runs.find(name), terminal.signal);
   const { run, stored } = view;
@@ -54,13 +51,4 @@ export async function feedback(
   if (options.output === 'json') printJson(terminal, givenJson(given));
   else terminal.stdout.write(describeGiven(given));
   return exit.success;
-}
-
-/** Case and dashes make no difference. */
-function parseEvent(word: string): EventKind {
-  const name = word.toLowerCase().replaceAll('-', '_');
-  const event = eventKinds.find((kind) => kind === name);
-  if (event) return event;
-  const known = `For a step's work give ${debtKinds.join(', ')}. For a review give ${accuracyKinds.join(', ')}.`;
-  throw InputError.at('EVENT', `"${oneLine(word)}" is no event.${didYouMean(name, eventKinds)} ${known}`);
 }

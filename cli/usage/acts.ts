@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import { replyKinds } from '../../core/learning/events.ts';
+import { eventKinds, replyKinds } from '../../core/learning/events.ts';
 import { flags } from '../flags.ts';
 import { option } from './definition.ts';
 import type { Definition } from './definition.ts';
@@ -61,6 +61,7 @@ export const actCommands = (): Definition[] => [
   {
     usage: 'feedback <run> <step> <event>',
     summary: "record a judgement of a step's work or of its review",
+    choices: { event: eventKinds },
     options: [
       option('--note <text>', 'what happened; lessons and checklist lines are drafted from it'),
       option('--repeated', 'count the error 1.5 times, though the step has not had this event'),

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Entry } from '../../core/run/entry.ts';
 import type { PlannedCall, Policy } from '../../core/run/policy.ts';
+import { suggestedBudget } from '../../core/run/run.ts';
 import { summarize } from '../../core/run/summary.ts';
 import { extend, failed, runOf, settle, started, step } from '../../tests/support/run.ts';
 import { RateBook } from '../driver/rates.ts';
@@ -45,6 +46,16 @@ it('has a call wait while others hold its share of the budget, and parks it once
   const message = expect.stringContaining('up to $3.00, and $3.00 of the budget of $5.00 is spent');
   expect(summarize(run)).toMatchObject({ phase: 'Blocked', reason: 'BudgetSpent', message });
   expect(run.workers.size).toBe(0);
+});
+
+it.each([
+  [{ tokens: 50 }, { tokens: 100 }, { tokens: 200 }],
+  [{ usd: 0.001 }, { tokens: 1, usd: 0.012_31 }, { usd: 0.0247 }],
+  [{ usd: 1.5, tokens: 900 }, { tokens: 1, usd: 1.6 }, { usd: 3.2 }],
+])('suggests, for the budget %j and the call %j, a total in the unit that is spent', (budget, call, suggested) => {
+  const { run, at } = asking(call, { budget });
+  at(0);
+  expect(suggestedBudget(run)).toEqual(suggested);
 });
 
 it.each([

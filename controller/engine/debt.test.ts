@@ -1,6 +1,16 @@
 import { expect, it } from 'vitest';
 import { admitCommand } from './commands.ts';
-import { extend, failed, launched, planStep, runOf, settle, started, step, succeeded } from '../../tests/support/run.ts';
+import {
+  extend,
+  failed,
+  launched,
+  planStep,
+  runOf,
+  settle,
+  started,
+  step,
+  succeeded,
+} from '../../tests/support/run.ts';
 import type { Unread } from '../../core/run/assignment.ts';
 import type { Command, Entry } from '../../core/run/entry.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -20,7 +30,8 @@ const asks = (id: string): Entry => ({
   message: 'Which?',
   warnings: [],
 });
-const strays = (id: string) => failed(id, { failure: { reason: 'OutOfScope', message: 'it strayed', retryable: false } });
+const strays = (id: string) =>
+  failed(id, { failure: { reason: 'OutOfScope', message: 'it strayed', retryable: false } });
 const leaves = (id: string, unread: Partial<Unread>) =>
   ({
     ...succeeded(id),

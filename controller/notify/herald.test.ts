@@ -67,14 +67,23 @@ it("lets no model's text mention, link or pose as a command", () => {
 
 it('tells of a spent budget once, and again when the raised one is spent', () => {
   const { texts, commit } = listening();
-  commit(parked('a', 'BudgetSpent'));
-  commit(parked('b', 'BudgetSpent'));
+  const lacks = (id: string, usd: number) => ({ ...parked(id, 'BudgetSpent'), suggested: { usd } }) as Entry;
+  commit(lacks('a', 4));
+  commit(lacks('b', 4));
   commit({ kind: 'Commanded', id: '1', action: 'Resume', budget: { usd: 5 } });
-  commit(parked('b', 'BudgetSpent'));
+  commit(lacks('b', 10));
   expect(texts.map((text) => text.split('\n').at(-1))).toEqual([
     'skillwave resume run --budget usd=4 -n team',
     'skillwave resume run --budget usd=10 -n team',
   ]);
+});
+
+it('tells of a suspension for debt, and not of one by a person', () => {
+  const { texts, events, commit } = listening();
+  commit({ kind: 'Commanded', id: '1', action: 'Suspend', by: 'kim' });
+  commit({ kind: 'Commanded', id: '2', action: 'Suspend', reason: 'ClarificationDebt', note: 'it owes' });
+  expect(texts).toEqual([expect.stringMatching(/is suspended[^]*it owes[^]*resume run --note REQUIREMENTS/)]);
+  expect(events.at(-1)).toMatchObject({ type: 'Warning', reason: 'ClarificationDebt' });
 });
 
 it('tells once of a cause outside the run, also across a restart', () => {

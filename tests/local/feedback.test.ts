@@ -5,7 +5,12 @@ import { hasPty } from '../support/pty.ts';
 it('adds up a cut skill, a stray change, answers and a rejection, and goes on with new requirements', async () => {
   const calls = ['Colour?', 'Size?'].map((question) => ({ name: 'ask', input: { question } }));
   const user = await laptop(({ prompt, turn }) => (prompt.includes('ORDER') && turn === 1 ? { calls } : 'Done.'));
-  const skill = { id: 'long', description: 'Long', content: { body: 'word '.repeat(500) }, inject: { max_chars: 1000 } };
+  const skill = {
+    id: 'long',
+    description: 'Long',
+    content: { body: 'word '.repeat(500) },
+    inject: { max_chars: 1000 },
+  };
   user.file('catalog/agent_skills/long.yaml', JSON.stringify(skill));
   const steps = [
     { id: 'order', description: 'ORDER', tools: ['ask'], skills: ['long'] },
@@ -35,16 +40,22 @@ it('adds up a cut skill, a stray change, answers and a rejection, and goes on wi
   expect(user.requests.at(-1)?.prompt).toMatch(/SHIP[^]*new requirements.*\nShip by sea\./);
 });
 
-it.skipIf(!hasPty)('asks at the terminal for new requirements when feedback suspends the run that it carries', async () => {
-  const user = await laptop(({ prompt }) => prompt);
-  const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
-  const screen = user.terminal('run', user.workflow({ ...onModel, steps }));
-  await screen.shows(/\[l\]ater:$/);
-  await user.run('feedback', 'test', 'a', 'redo', '--local');
-  expect(await user.json('feedback', 'test', 'a', 'redo', '--local')).toMatchObject({ status: 0, phase: 'Suspended' });
-  await screen.reply(/Confirm the scope[^]*\/later:$/, 'Only the docs.\r');
-  await screen.reply(/\[l\]ater:$/, 'y\r');
-  await screen.reply(/\(optional\):$/, '\r');
-  expect((await screen.ended).status).toBe(0);
-  expect(user.requests[0]?.prompt).toContain('Only the docs.');
-});
+it.skipIf(!hasPty)(
+  'asks at the terminal for new requirements when feedback suspends the run that it carries',
+  async () => {
+    const user = await laptop(({ prompt }) => prompt);
+    const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
+    const screen = user.terminal('run', user.workflow({ ...onModel, steps }));
+    await screen.shows(/\[l\]ater:$/);
+    await user.run('feedback', 'test', 'a', 'redo', '--local');
+    expect(await user.json('feedback', 'test', 'a', 'redo', '--local')).toMatchObject({
+      status: 0,
+      phase: 'Suspended',
+    });
+    await screen.reply(/Confirm the scope[^]*\/later:$/, 'Only the docs.\r');
+    await screen.reply(/\[l\]ater:$/, 'y\r');
+    await screen.reply(/\(optional\):$/, '\r');
+    expect((await screen.ended).status).toBe(0);
+    expect(user.requests[0]?.prompt).toContain('Only the docs.');
+  },
+);

@@ -20,14 +20,14 @@ export async function vet(
   said?: Conversation,
 ): Promise<Result | Objection> {
   const { attempt, mask } = setting;
-  const { id, reviewer } = attempt.assignment.step.spec;
+  const { reviewer } = attempt.assignment.step.spec;
   const stubs = findStubs(result, () => sourcesOf(setting, result, said)).map(({ where, line }) => ({
     where,
     line: mask.text(line),
   }));
   if (stubs.length === 0) return result;
   const suspect = (concern: Cause): Result => {
-    attempt.warn(`The result of step "${id}" is a Concern. ${concern.message}`);
+    attempt.warn(`Its result is a Concern. ${concern.message}`);
     return { ...result, concern };
   };
   const concern = {
