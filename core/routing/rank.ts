@@ -1,9 +1,11 @@
+import { atOnce } from '../slices.ts';
+import type { Sliced } from '../slices.ts';
 import { createJudge } from './judge.ts';
 import type { Finding, Ranked } from './judge.ts';
 import type { Profile } from './profile.ts';
 import { createQueryReader } from './query.ts';
 import type { Clue, Query } from './query.ts';
-import { createSearchIndex } from './search-index.ts';
+import { indexing } from './search-index.ts';
 import type { SearchIndex } from './search-index.ts';
 import { softwareVocabulary } from './vocabulary.ts';
 import type { Vocabulary } from './vocabulary.ts';
@@ -16,12 +18,18 @@ const TASK_CHARS = 4000;
 const DAMPING = 0.8;
 
 /** Ranks the profiles that share anything at all with a task, best first. Ties go by id. */
-export function createRanker(
+export type Ranker = (task: string) => Ranked[];
+
+export function createRanker(profiles: readonly Profile[]): Ranker {
+  return atOnce(buildingRanker(profiles));
+}
+
+export function* buildingRanker(
   profiles: readonly Profile[],
   vocabulary: Vocabulary = softwareVocabulary,
-): (task: string) => Ranked[] {
+): Sliced<Ranker> {
   const readWords = createWordReader();
-  const index = createSearchIndex(profiles, readWords);
+  const index = yield* indexing(profiles, readWords);
   const readQuery = createQueryReader(index, vocabulary, readWords);
   const keywords = new Map(profiles.map((profile) => [profile.id, profile.keywords]));
 

@@ -1,7 +1,10 @@
 import type { Catalog, Skill } from '../catalog/catalog.ts';
+import { atOnce } from '../slices.ts';
+import type { Sliced } from '../slices.ts';
 import type { Ranked } from './judge.ts';
 import { profileOf } from './profile.ts';
-import { createRanker } from './rank.ts';
+import type { Profile } from './profile.ts';
+import { buildingRanker } from './rank.ts';
 import { createTableReader } from './routing-table.ts';
 import { SUBJECT_FIELDS } from './search-index.ts';
 import type { Vocabulary } from './vocabulary.ts';
@@ -37,22 +40,25 @@ export function isRoutable(skill: Skill): boolean {
   return skill.modelInvocable && skill.gates.missingFiles.length === 0;
 }
 
-/** Reads the bodies of `among`, and their libraries' routing tables, when it is first asked. */
-export function createRouter(
+export function createRouter(catalog: Catalog, among?: readonly Skill[], vocabulary?: Vocabulary): Router {
+  return atOnce(buildingRouter(catalog, among, vocabulary));
+}
+
+/** Reads the bodies of `among`, and their libraries' routing tables. */
+export function* buildingRouter(
   catalog: Catalog,
   among: readonly Skill[] = [...catalog.skills.values()],
   vocabulary?: Vocabulary,
-): Router {
+): Sliced<Router> {
   const skills = among.filter(isRoutable);
   const tableFor = createTableReader(catalog);
-  let ranker: ((task: string) => Ranked[]) | undefined;
-  const rank = (task: string): Ranked[] => {
-    ranker ??= createRanker(
-      skills.map((skill) => profileOf(catalog, skill, tableFor(skill))),
-      vocabulary,
-    );
-    return ranker(task);
-  };
+  const profiles: Profile[] = [];
+  for (const skill of skills) {
+    profiles.push(profileOf(catalog, skill, tableFor(skill)));
+    yield;
+  }
+  const rank = yield* buildingRanker(profiles, vocabulary);
+
   return {
     route: (task) => fitting(rank(task)).map(toMatch),
     choose: (task) => complementary(fitting(rank(task))).map(toMatch),

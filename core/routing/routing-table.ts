@@ -2,7 +2,7 @@ import { readText } from '../catalog/catalog.ts';
 import type { Catalog, FileRef, Skill } from '../catalog/catalog.ts';
 
 /** The routing table of the skill's library, where it has one. */
-export function routingTableOf(catalog: Catalog, skill: Skill): FileRef | undefined {
+function routingTableOf(catalog: Catalog, skill: Skill): FileRef | undefined {
   if (skill.sharedFolder === undefined) return undefined;
   return catalog.libraries.get(skill.library)?.get(`${skill.sharedFolder}/core/skill-routing.md`);
 }

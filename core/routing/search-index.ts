@@ -1,4 +1,5 @@
 import MiniSearch from 'minisearch';
+import type { Sliced } from '../slices.ts';
 import type { Profile } from './profile.ts';
 import { termsWithPairs } from './words.ts';
 import type { Word } from './words.ts';
@@ -41,7 +42,7 @@ export interface SearchIndex {
 type Document = Record<Field | 'avoid', string[]> & { key: string };
 
 /** BM25 over each field. It is asked one term at a time, so that the caller can weigh each and tell why. */
-export function createSearchIndex(profiles: readonly Profile[], readWords: (text: string) => Word[]): SearchIndex {
+export function* indexing(profiles: readonly Profile[], readWords: (text: string) => Word[]): Sliced<SearchIndex> {
   const index = new MiniSearch<Document>({
     idField: 'key',
     fields: [...fields, 'avoid'],
@@ -50,12 +51,14 @@ export function createSearchIndex(profiles: readonly Profile[], readWords: (text
     processTerm: (term) => term,
     searchOptions: { bm25: BM25 },
   });
-  for (const profile of profiles) index.add(documentOf(profile, readWords));
+  const subjectWords = new Map<string, Word>();
+  for (const profile of profiles) {
+    const { id, keywords, table, description } = profile;
+    index.add(documentOf(profile, readWords));
+    for (const word of [id, keywords, table, description].flat().flatMap(readWords)) subjectWords.set(word.term, word);
+    yield;
+  }
 
-  const subjects = profiles.flatMap(({ id, keywords, table, description }) =>
-    [id, keywords, table, description].flat(),
-  );
-  const subjectWords = new Map(subjects.flatMap(readWords).map((word) => [word.term, word]));
   const idsWith = (term: string, among: readonly string[]): string[] =>
     index.search(term, { fields: [...among] }).map(({ id }) => String(id));
   const search = (term: string): Hit[] =>

@@ -10,6 +10,8 @@ import { limits } from '../limits.ts';
 import { stepsOfPlan } from '../plan/gates.ts';
 import { isGrantedAgent, isGrantedTool } from '../plan/grants.ts';
 import { planSchema } from '../plan/plan.ts';
+import { atOnce } from '../slices.ts';
+import type { Sliced } from '../slices.ts';
 import { grantsOf, MODEL_AGENT } from './agents.ts';
 import { Findings } from './findings.ts';
 import type { PlaceOf } from './findings.ts';
@@ -19,10 +21,10 @@ import { inputsOf, literalInputs } from './inputs.ts';
 import type { Lookup } from './lookup.ts';
 import { API_VERSION, stepIdSchema } from './manifest.ts';
 import type { Workflow, WorkflowSpec, WorkflowStep } from './manifest.ts';
-import { agentWarnings, catalogWarnings, resolveGraph, useOf } from './materialize.ts';
+import { agentWarnings, catalogWarnings, resolvingGraph, useOf } from './materialize.ts';
 import { overlay } from './overlay.ts';
 import { repositoryLayer } from './repository-skills.ts';
-import { pinned, resolveSteps } from './resolve.ts';
+import { pinned, resolvingSteps } from './resolve.ts';
 import type { Unpinned } from './resolve.ts';
 import { agentsOf, checkRoster } from './roster.ts';
 import { PLAN_STEP } from './step.ts';
@@ -35,12 +37,12 @@ interface ReadPlan {
 }
 
 /** The steps that a plan adds to its run. `catalog` is the run's snapshot. Throws an `InputError`. */
-export function expandPlan(
+export function* expandingPlan(
   spec: WorkflowSpec,
   output: string,
   catalog: Catalog,
   digest: string,
-): { steps: Step[]; warnings: string[] } {
+): Sliced<{ steps: Step[]; warnings: string[] }> {
   const plan = readPlan(output, spec);
   const placeOf: PlaceOf = (field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) });
   const findings = new Findings(placeOf);
@@ -48,7 +50,7 @@ export function expandPlan(
   const planned = { ...spec, steps: plan.steps };
   checkGrowth(planned, inputs, placeOf);
   checkGrants(plan, spec, { catalog, findings });
-  const resolved = resolveSteps(planned, inputs, { catalog, findings });
+  const resolved = yield* resolvingSteps(planned, inputs, { catalog, findings });
   checkRoster(spec, resolved, { catalog, findings });
   const placed = resolved.map((step, index) => afterPlanning(step, plan.steps[index]?.skills));
   const steps = withPatch(placed, spec).map((step) => pinned(step, digest));
@@ -60,16 +62,16 @@ export function expandPlan(
  * The steps that follow a checkout which read the workspace's skills, and the snapshot that they pin.
  * `catalog` is the run's first snapshot, with all its parts. Throws an `InputError`.
  */
-export function expandCheckout(
+export function* expandingCheckout(
   spec: WorkflowSpec,
   output: string,
   catalog: Catalog,
-): { steps: Step[]; warnings: string[]; snapshot: Snapshot } {
+): Sliced<{ steps: Step[]; warnings: string[]; snapshot: Snapshot }> {
   const { layer, warnings } = repositoryLayer(parseJson(output, 'checkout'), spec.workspace?.skills ?? '.');
   const merged = mergeCatalogs([catalog, layer]);
   const placeOf: PlaceOf = (field) => ({ path: formatField(['spec', ...field]) });
   const [findings, skillFindings] = [new Findings(placeOf), new Findings(placeOf)];
-  const graph = resolveGraph(spec, inputsOf(spec), { catalog: merged, findings, skillFindings });
+  const graph = yield* resolvingGraph(spec, inputsOf(spec), { catalog: merged, findings, skillFindings });
   // Its warnings were given when the run started.
   findings.settle();
   const aboutSkills = skillFindings.settle().map(formatProblem);
@@ -148,3 +150,10 @@ function parseJson(output: string, name: string): unknown {
     throw InputError.at(name, `is not JSON: ${messageOf(error)}.`);
   }
 }
+
+export const expandPlan = (...given: Parameters<typeof expandingPlan>): { steps: Step[]; warnings: string[] } =>
+  atOnce(expandingPlan(...given));
+
+export const expandCheckout = (
+  ...given: Parameters<typeof expandingCheckout>
+): { steps: Step[]; warnings: string[]; snapshot: Snapshot } => atOnce(expandingCheckout(...given));

@@ -7,6 +7,8 @@ import { count } from '../input/text.ts';
 import { withListing } from '../money/list-prices.ts';
 import type { WorkspaceSource } from '../run/assignment.ts';
 import type { Policy } from '../run/policy.ts';
+import { atOnce } from '../slices.ts';
+import type { Sliced } from '../slices.ts';
 import { withAgents } from './agents.ts';
 import type { Definition } from './definition.ts';
 import { durationMs } from './duration.ts';
@@ -18,7 +20,7 @@ import type { Lookup } from './lookup.ts';
 import { builtIn, hasWork } from './manifest.ts';
 import type { WorkflowSpec } from './manifest.ts';
 import { withServers } from './mcp.ts';
-import { pinned, resolvePlanStep, resolveSteps } from './resolve.ts';
+import { pinned, resolvePlanStep, resolvingSteps } from './resolve.ts';
 import type { Unpinned } from './resolve.ts';
 import { agentsOf, checkRoster, withoutUnfit } from './roster.ts';
 import { checkScriptInputs } from './scripts.ts';
@@ -51,6 +53,11 @@ const CATALOG_PROBLEMS_SHOWN = 10;
  * Only a cluster's catalog has a name.
  */
 export function materialize(definition: Definition, base: Catalog, catalogName?: string): Materialized {
+  return atOnce(materializing(definition, base, catalogName));
+}
+
+/** The same in slices, since routing and compiling schemas can take minutes. */
+export function* materializing(definition: Definition, base: Catalog, catalogName?: string): Sliced<Materialized> {
   const { spec } = definition;
   checkTemplateIsApplied(definition);
   checkPastIsApplied(definition);
@@ -63,7 +70,7 @@ export function materialize(definition: Definition, base: Catalog, catalogName?:
   // A repository's skills may supply or replace any id, so skills are judged once it is checked out.
   const waits = workspace?.skills !== undefined;
   const skillFindings = waits ? new Findings(definition.placeOf) : findings;
-  const graph = resolveGraph(spec, inputs, { catalog, catalogName, findings, skillFindings });
+  const graph = yield* resolvingGraph(spec, inputs, { catalog, catalogName, findings, skillFindings });
   checkRoster(spec, graph, { catalog, findings });
   if (spec.pods === 'Shared' && spec.goal === undefined && !graph.some((step) => isShareable(pinned(step, '')))) {
     findings.warn(['pods'], 'no pod is shared, as each step has a tool container or a profile, or needs no pod.');
@@ -124,9 +131,13 @@ function policyOf({ spec: { timeout, budget, pods }, template }: Definition): Po
 }
 
 /** Every step but the checkout, as far as they are known before a plan. */
-export function resolveGraph(spec: WorkflowSpec, inputs: Record<string, string>, lookup: Lookup): Unpinned[] {
+export function* resolvingGraph(
+  spec: WorkflowSpec,
+  inputs: Record<string, string>,
+  lookup: Lookup,
+): Sliced<Unpinned[]> {
   if (spec.goal !== undefined) return afterCheckout([resolvePlanStep(spec, spec.goal, lookup)], spec);
-  return withPatch(afterCheckout(resolveSteps(spec, inputs, lookup), spec), spec);
+  return withPatch(afterCheckout(yield* resolvingSteps(spec, inputs, lookup), spec), spec);
 }
 
 /** What these steps need of the catalog. A plan may name anything. */

@@ -1,3 +1,4 @@
+import type { Sliced } from '../slices.ts';
 import { fallbackAgent, grantsOf } from './agents.ts';
 import { checkColleagues, colleaguesOf } from './colleagues.ts';
 import { isApprovalAlone, isScript, narrow } from './doer.ts';
@@ -25,15 +26,19 @@ export function pinned({ spec: { id, ...uses }, ...step }: Unpinned, catalog: st
 }
 
 /** The steps of a spec in their listed order. They mean something only if `lookup.findings` has no error afterwards. */
-export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>, lookup: Lookup): Unpinned[] {
+export function* resolvingSteps(
+  spec: WorkflowSpec,
+  inputs: Record<string, string>,
+  lookup: Lookup,
+): Sliced<Unpinned[]> {
   const steps = inherit(spec);
   const waves = wavesOf(steps, lookup.findings);
   const chooser = new SkillChooser(lookup, inputs);
   const schemas = new OutputSchemas(lookup.findings);
   checkDefaults(spec, { chooser, schemas }, lookup);
-  const resolve = (step: Inheriting, doer: Doer, agent: string | undefined): Unpinned => {
+  function* resolve(step: Inheriting, doer: Doer, agent: string | undefined): Sliced<Unpinned> {
     const { id, outputSchema, verify, profile } = step;
-    const { routed, ...skills } = chooser.choose(step);
+    const { routed, ...skills } = yield* chooser.choose(step);
     const { uses, ...equipment } = equip(step, doer, spec, lookup);
     const checks = {
       ...(outputSchema && { outputSchema: schemas.resolve(outputSchema, step.origin('outputSchema')) }),
@@ -54,17 +59,23 @@ export function resolveSteps(spec: WorkflowSpec, inputs: Record<string, string>,
       ...equipment,
       ...(profile && { profile }),
     };
-  };
-  const drafts = steps.map((written) => {
+  }
+  const drafts: { fields: Inheriting; step: Unpinned; isFan: boolean }[] = [];
+  for (const written of steps) {
     const isAlone = isApprovalAlone(written);
     const agent = isAlone || isScript(written, lookup.findings) ? undefined : agentOf(written, spec, lookup);
     const doer = isAlone ? 'person' : doerOf(agent, lookup);
     const fields = narrow(written, doer, lookup.findings);
-    return { fields, step: resolve(fields, doer, agent), isFan: fields.forEach !== undefined };
-  });
+    drafts.push({ fields, step: yield* resolve(fields, doer, agent), isFan: fields.forEach !== undefined });
+    yield;
+  }
   const expressions = new Expressions(spec, drafts, lookup.findings);
   expressions.checkDefaults();
-  const resolved = drafts.map(({ fields, step }) => ({ ...step, ...expressions.of(fields) }));
+  const resolved: Unpinned[] = [];
+  for (const { fields, step } of drafts) {
+    resolved.push({ ...step, ...expressions.of(fields) });
+    yield;
+  }
   if (spec.goal === undefined) warnOfIdleDefaults(spec.defaults ?? {}, resolved, lookup);
   return resolved;
 }

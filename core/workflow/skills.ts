@@ -1,8 +1,9 @@
 import picomatch from 'picomatch';
 import type { Skill } from '../catalog/catalog.ts';
 import { count, truncate } from '../input/text.ts';
-import { createRouter } from '../routing/router.ts';
+import { buildingRouter } from '../routing/router.ts';
 import type { Router } from '../routing/router.ts';
+import type { Sliced } from '../slices.ts';
 import type { Inheriting } from './graph.ts';
 import { findSkill, hasItsFiles, itemOf, lackedFiles } from './lookup.ts';
 import type { Lookup, Mention } from './lookup.ts';
@@ -48,14 +49,14 @@ export class SkillChooser {
     );
   }
 
-  choose(step: Inheriting): StepSkills {
+  *choose(step: Inheriting): Sliced<StepSkills> {
     const task = fillInputs(step.description ?? '', this.#inputs);
-    const routed = step.skills === 'auto' ? this.#route(step, task) : [];
+    const routed = step.skills === 'auto' ? yield* this.#route(step, task) : [];
     const skills =
       step.skills === 'auto'
         ? routed.map(({ id }) => id)
         : this.named(step.skills, step.origin('skills'), step.missingSkills);
-    return { skills, skillsOnDemand: this.#onDemand(step, task, new Set(skills)), routed };
+    return { skills, skillsOnDemand: yield* this.#onDemand(step, task, new Set(skills)), routed };
   }
 
   named(ids: readonly string[] | undefined, mention: Mention, missing: StepFields['missingSkills']): string[] {
@@ -80,9 +81,9 @@ export class SkillChooser {
     return offer;
   }
 
-  #route(step: Inheriting, task: string): AgentWork['routed'] {
+  *#route(step: Inheriting, task: string): Sliced<AgentWork['routed']> {
     const { catalog, findings } = this.#lookup;
-    this.#router ??= createRouter(catalog);
+    this.#router ??= yield* buildingRouter(catalog);
     const routed = this.#router.choose(task).map(({ id, why }) => ({ id, why }));
     if (routed.length === 0) {
       findings.warn(step.origin('skills').field, `no skill fits step "${step.id}", so "skills: auto" gives it none.`);
@@ -117,13 +118,13 @@ export class SkillChooser {
     return matched.filter(hasItsFiles);
   }
 
-  #onDemand(step: Inheriting, task: string, injected: ReadonlySet<string>): string[] {
+  *#onDemand(step: Inheriting, task: string, injected: ReadonlySet<string>): Sliced<string[]> {
     const mention = step.origin('skillsOnDemand');
     const offer = this.offer(step.skillsOnDemand ?? [], mention);
     const ids = offer.all.map(({ id }) => id).filter((id) => !injected.has(id));
     if (ids.length <= ON_DEMAND_LIMIT) return ids;
 
-    offer.router ??= createRouter(this.#lookup.catalog, offer.all);
+    offer.router ??= yield* buildingRouter(this.#lookup.catalog, offer.all);
     const named = ids.filter((id) => offer.named.has(id));
     const best = offer.router.shortlist(task, ON_DEMAND_LIMIT + injected.size).filter((id) => !injected.has(id));
     const message = `step "${step.id}" has ${count(ids.length, 'skill')} on demand, and is offered the ${ON_DEMAND_LIMIT} that fit its task best.`;

@@ -1,0 +1,40 @@
+import { expect, it } from 'vitest';
+import { define, manifestText, smallCatalog } from '../tests/support/workflow.ts';
+import { systemClock } from './clock.ts';
+import { inSlices } from './slices.ts';
+import type { Sliced } from './slices.ts';
+import { materialize, materializing } from './workflow/materialize.ts';
+
+/** Each look at it takes 10 ms, so a slice has two pieces of work. */
+function slowClock(told: string[] = []) {
+  let now = 0;
+  return { ...systemClock, now: () => (now += 10), yield: () => (told.push('|'), systemClock.yield()) };
+}
+
+it('gives up the thread between slices, and has only long work wait for other long work', async () => {
+  const told: string[] = [];
+  const clock = slowClock(told);
+  function* work(name: string, pieces: number): Sliced<string> {
+    for (let piece = 0; piece < pieces; piece++) yield void told.push(name);
+    return name;
+  }
+  const all = [work('a', 5), work('b', 3), work('c', 1)].map((each) => inSlices(each, clock));
+  expect([await Promise.all(all), told.join('')]).toEqual([['a', 'b', 'c'], 'aabbc|aa|a|b']);
+});
+
+it('materializes the same in slices, which end within the indexing of skills and between steps', async () => {
+  const library = Array.from({ length: 40 }, (_, n) => [`agent_skills/s${n}/SKILL.md`, `Does chore ${n}.`]);
+  const catalog = smallCatalog(Object.fromEntries(library));
+  const slicesFor = async (length: number) => {
+    const steps = Array.from({ length }, (_, n) => ({ id: `s${n}`, skills: 'auto', description: 'Cut a release.' }));
+    const { definition } = define(manifestText({ model: 'echo', steps }));
+    const told: string[] = [];
+    expect(await inSlices(materializing(definition, catalog), slowClock(told))).toEqual(
+      materialize(definition, catalog),
+    );
+    return told.length;
+  };
+  const [few, many] = [await slicesFor(1), await slicesFor(21)];
+  expect(few).toBeGreaterThan(40);
+  expect(many - few).toBe(20);
+});
