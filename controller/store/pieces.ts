@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { digestOf } from '../../core/digest.ts';
 import { KiB } from '../../core/limits.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { Api } from '../kubernetes/api.ts';
@@ -26,34 +27,39 @@ export class Pieces implements Blobs {
     this.#tally = tally;
   }
 
-  /** A body is weighed whole before its first piece is written. */
+  /** A body is weighed whole before any of it is written. Creating the first piece is the commit, so it comes last. */
   async put(blob: string, bytes: Uint8Array, signal: AbortSignal, use: BlobUse): Promise<void> {
     const run = this.#run;
-    const pieces = Array.from({ length: Math.ceil(bytes.length / PIECE_BYTES) }, (_, piece) => ({
-      metadata: { name: this.#nameOf(blob, piece), labels: runLabels(run), ownerReferences: ownedBy(run) },
-      content: bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES),
-    }));
-    const spec = { runUid: run.uid, pieces: pieces.length, data: '' };
-    const weights = new Map(
-      pieces.map(({ metadata, content }) => [
-        metadata.name,
-        weigh({ metadata, spec }) + 4 * Math.ceil(content.length / 3),
-      ]),
-    );
+    const count = Math.ceil(bytes.length / PIECE_BYTES);
+    const packing = count > 1 ? digestOf(bytes).slice(0, 16) : undefined;
+    const spec = { runUid: run.uid, pieces: count, packing, data: '' };
+    const pieces = Array.from({ length: count }, (_, piece) => {
+      const metadata = {
+        name: this.#nameOf(blob, piece, packing),
+        labels: runLabels(run),
+        ownerReferences: ownedBy(run),
+      };
+      const content = bytes.subarray(piece * PIECE_BYTES, (piece + 1) * PIECE_BYTES);
+      return { metadata, content, weight: weigh({ metadata, spec }) + 4 * Math.ceil(content.length / 3) };
+    });
+    const weights = pieces.map(({ metadata, weight }) => [metadata.name, weight] as const);
     if (use === 'body') this.#tally.request(weights);
     else this.#tally.add(weights);
-    for (const { metadata, content } of pieces) {
+
+    for (const { metadata, content, weight } of pieces.toReversed()) {
       const object = { metadata, spec: { ...spec, data: Buffer.from(content).toString('base64') } };
-      await this.#objects.create(withWeight(object, weights.get(metadata.name)), signal);
+      await this.#objects.create(withWeight(object, weight), signal);
     }
   }
 
   async get(blob: string, signal: AbortSignal, mostBytes: number): Promise<Uint8Array | undefined> {
-    const found: Buffer[] = [];
-    for (let pieces = 1; found.length < pieces && found.length * PIECE_BYTES <= mostBytes;) {
-      const piece = await this.#objects.get(this.#nameOf(blob, found.length), signal);
+    const first = await this.#objects.get(this.#nameOf(blob, 0), signal);
+    if (!first) return undefined;
+    const { pieces, packing, data } = first.spec;
+    const found = [Buffer.from(data, 'base64')];
+    while (found.length < pieces && found.length * PIECE_BYTES <= mostBytes) {
+      const piece = await this.#objects.get(this.#nameOf(blob, found.length, packing), signal);
       if (!piece) return undefined;
-      pieces = piece.spec.pieces;
       found.push(Buffer.from(piece.spec.data, 'base64'));
     }
     return Buffer.concat(found);
@@ -75,7 +81,8 @@ export class Pieces implements Blobs {
       .items;
   }
 
-  #nameOf(blob: string, piece: number): string {
-    return `${this.#run.uid}-${blob}-${piece}`;
+  /** zlib's bytes for one text differ between releases and processors, so two writers' pieces must never be joined. */
+  #nameOf(blob: string, piece: number, packing?: string): string {
+    return `${this.#run.uid}-${blob}-${piece === 0 ? 0 : `${packing}.${piece}`}`;
   }
 }

@@ -1,5 +1,5 @@
 /** The annotation that says what an object weighs, so that a list of metadata can add objects up. */
-export const WEIGHT = 'skillwave.dev/bytes';
+const WEIGHT = 'skillwave.dev/bytes';
 
 /** What the API server adds to an object (type, UID, time, managed fields), and etcd's key for it. */
 const OVERHEAD_BYTES = 900;
@@ -11,7 +11,7 @@ export function weigh(object: object): number {
   return Buffer.byteLength(json) + 5 * escaped + OVERHEAD_BYTES;
 }
 
-export function withWeight<T extends { metadata: object }>(object: T, bytes = weigh(object)): T {
+export function withWeight<T extends { metadata: object }>(object: T, bytes: number): T {
   return { ...object, metadata: { ...object.metadata, annotations: { [WEIGHT]: String(bytes) } } };
 }
 
