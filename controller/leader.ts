@@ -5,10 +5,10 @@ import { hasEnded } from '../core/run/summary.ts';
 import { Collection } from './kubernetes/collection.ts';
 import { Mirror } from './kubernetes/mirror.ts';
 import type { MirrorOptions } from './kubernetes/mirror.ts';
-import { keyOf, kinds } from './kubernetes/objects.ts';
+import { isPending, keyOf, kinds } from './kubernetes/objects.ts';
 import type { Kind, KubeObject, WorkflowObject } from './kubernetes/objects.ts';
-import { done, WorkQueue } from './kubernetes/queue.ts';
-import type { QueueOptions } from './kubernetes/queue.ts';
+import { done, queueMaker } from './kubernetes/queue.ts';
+import type { Outcome } from './kubernetes/queue.ts';
 import { isInScope, startInScope } from './kubernetes/scope.ts';
 import { Fleet } from './launcher/fleet.ts';
 import { Catalogs } from './reconcile/catalogs.ts';
@@ -21,7 +21,7 @@ import type { Replica, Term } from './reconcile/term.ts';
 import { Scheduler } from './schedule/scheduler.ts';
 import { tracerFor } from './traces/setup.ts';
 
-/** A snapshot outlives its last run by this, so that a run which is deleted and applied again finds it. */
+/** A collection waits this long, so that a run which is deleted and applied again mostly finds its snapshot. */
 const COLLECT_AFTER_MS = 5000;
 
 /** Starts the watches and the queues of one term as leader. Resolves once the watches have their first lists. */
@@ -30,20 +30,24 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   setMaxListeners(0, signal);
   const fault =
     (what: string) =>
-    (error: unknown, key?: string): void =>
-      logger.warn({ key, error: messageOf(error) }, what);
-  const queue = (reconcile: QueueOptions['reconcile'], concurrency: number): WorkQueue =>
-    new WorkQueue({ reconcile, concurrency, clock, signal, onFault: fault('reconcile failed') });
+    (error: unknown): void =>
+      logger.warn({ error: messageOf(error) }, what);
+  const queue = queueMaker({ clock, signal, logger });
   const mirror = <T extends KubeObject>(kind: Kind<T>, options: Omit<MirrorOptions<T>, 'onFault'>): Mirror<T> =>
     new Mirror(new Collection(api, kind), { ...options, onFault: fault(`can't watch ${kind.plural}`) });
 
-  const runs = queue((key) => reconciler.reconcile(key), 16);
-  const schedules = queue((key) => scheduler.reconcile(mirrors.templates.get(key)), 4);
-  const sweeps = queue((key) => sweepCommands({ api, mirrors, clock, signal }, key), 2);
-  const collections = queue(async (namespace) => {
+  const runs = queue("can't reconcile the run yet", (key) => reconciler.reconcile(key), 16);
+  const schedules = queue("can't follow the schedule yet", (key) => scheduler.reconcile(mirrors.templates.get(key)), 4);
+  const sweeps = queue(
+    "can't delete answered commands yet",
+    (key) => sweepCommands({ api, mirrors, clock, signal }, key),
+    2,
+  );
+  const collect = async (namespace: string): Promise<Outcome> => {
     const collected = await snapshots.collect(namespace, () => reconciler.partsNamedIn(namespace));
     return collected ? done : { kind: 'later', ms: COLLECT_AFTER_MS };
-  }, 2);
+  };
+  const collections = queue("can't delete unused snapshots yet", collect, 2);
   const enqueueCollection = (namespace: string): void => {
     // The release's namespace may be watched for its catalog alone. Its snapshots are then another install's.
     if (isInScope(watchNamespaces, namespace)) collections.addAfter(namespace, COLLECT_AFTER_MS);
@@ -77,8 +81,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
       changed({ metadata }) {
         schedules.add(keyOf(metadata));
         for (const workflow of mirrors.workflows.in(metadata.namespace)) {
-          const pending = (workflow.status?.phase ?? 'Pending') === 'Pending';
-          if (pending && templateNameOf(workflow) === metadata.name) runs.add(keyOf(workflow.metadata));
+          if (isPending(workflow) && templateNameOf(workflow) === metadata.name) runs.add(keyOf(workflow.metadata));
         }
       },
     }),
@@ -88,17 +91,17 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     }),
     jobs: fleet.jobs,
   };
-  const wakePending = queue(() => {
-    for (const { metadata, status } of mirrors.workflows.all())
-      if ((status?.phase ?? 'Pending') === 'Pending') runs.add(keyOf(metadata));
+  const wakePending = (): Promise<Outcome> => {
+    for (const workflow of mirrors.workflows.all()) if (isPending(workflow)) runs.add(keyOf(workflow.metadata));
     return Promise.resolve(done);
-  }, 1);
+  };
+  const catalogEdits = queue("can't wake pending runs", wakePending, 1);
   const ofCatalogs = {
     metadataOnly: true,
     groupOf: namespaceOf,
     changed({ metadata }: KubeObject): void {
       if (metadata.labels?.[PART_LABEL] === 'snapshot') enqueueCollection(metadata.namespace);
-      else wakePending.addAfter('', 200);
+      else catalogEdits.addAfter('', 200);
     },
   };
   const catalogWatches = [CATALOG_LABEL, PART_LABEL].map((labelSelector) =>
@@ -132,7 +135,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   ]);
   await reconciler.start();
   const queues = { runs, schedules, commands: sweeps, snapshots: collections, ...(tracer && { traces: tracer.queue }) };
-  for (const each of [...Object.values(queues), wakePending]) each.start();
+  for (const each of [...Object.values(queues), catalogEdits]) each.start();
   replica.metrics.watch({ ...mirrors, queues }, signal);
   return reconciler;
 }

@@ -1,8 +1,8 @@
 import { digestOf } from '../../core/digest.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
+import { API_VERSION } from '../../core/workflow/manifest.ts';
 
 export const GROUP = 'skillwave.dev';
-export const API_VERSION = `${GROUP}/v1alpha1`;
 
 export const labels = {
   component: 'app.kubernetes.io/component',

@@ -4,7 +4,7 @@ import type { ConfigMap } from '../../core/catalog/config-maps.ts';
 import { objectDocument } from '../../core/input/document.ts';
 import type { InputDocument } from '../../core/input/document.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
-import { API_VERSION } from './names.ts';
+import { API_VERSION } from '../../core/workflow/manifest.ts';
 import type { runBlobSchema, runCommandSchema, runRecordSchema, TemplateStatus, WorkflowStatus } from './resources.ts';
 
 export interface Metadata {
@@ -69,6 +69,9 @@ export const kinds = {
 export function keyOf({ namespace, name }: { namespace: string; name: string }): string {
   return `${namespace}/${name}`;
 }
+
+/** Whether the run has no log yet, as far as its status tells. */
+export const isPending = ({ status }: WorkflowObject): boolean => (status?.phase ?? 'Pending') === 'Pending';
 
 export function refOf({ metadata: { namespace, name, uid } }: KubeObject): RunRef {
   return { namespace, name, uid };

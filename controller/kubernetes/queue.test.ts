@@ -46,3 +46,15 @@ it('looks again when it was asked to, until it is stopped', async () => {
   stopping.abort();
   expect([await clock.step(), looks]).toEqual([false, ['a at 0', 'a at 500']]);
 });
+
+it('puts off no look for a later wish, so that a steady stream of them starves no key', async () => {
+  const { queue, clock, looks } = queueOf(async () => done);
+  for (let wish = 0; wish < 4; wish++) {
+    queue.addAfter('a', 500);
+    await clock.advance(300);
+  }
+  queue.addAfter('b', 500);
+  queue.addAfter('b', 100);
+  await clock.advance(1000);
+  expect(looks).toEqual(['a at 500', 'a at 1100', 'b at 1300']);
+});

@@ -1,12 +1,14 @@
+import type { Logger } from 'pino';
 import { backoff } from '../../core/clock.ts';
 import type { Clock } from '../../core/clock.ts';
+import { messageOf } from '../../core/input/problem.ts';
 
 /** How a reconcile ends. One that throws is retried, with backoff. */
 export type Outcome = { kind: 'done' } | { kind: 'later'; ms: number };
 
 export const done: Outcome = { kind: 'done' };
 
-export interface QueueOptions {
+interface QueueOptions {
   reconcile: (key: string) => Promise<Outcome>;
   onFault: (error: unknown, key: string) => void;
   concurrency: number;
@@ -20,12 +22,12 @@ export class WorkQueue {
   readonly #waiting = new Set<string>();
   readonly #working = new Set<string>();
   readonly #failures = new Map<string, number>();
-  readonly #timers = new Map<string, () => void>();
+  readonly #timers = new Map<string, { at: number; cancel: () => void }>();
   #started = false;
 
   constructor(options: QueueOptions) {
     this.#options = options;
-    options.signal.addEventListener('abort', () => this.#timers.forEach((cancel) => cancel()));
+    options.signal.addEventListener('abort', () => this.#timers.forEach(({ cancel }) => cancel()));
   }
 
   /** Keys wait until this is called. */
@@ -49,15 +51,17 @@ export class WorkQueue {
     return this.#waiting.size;
   }
 
-  /** Replaces any earlier call's timer for the key. */
+  /** A key has one timer, and the sooner of two stands. */
   addAfter(key: string, ms: number): void {
-    if (this.#options.signal.aborted) return;
-    this.#timers.get(key)?.();
+    const { clock, signal } = this.#options;
+    const [at, set] = [clock.now() + ms, this.#timers.get(key)];
+    if (signal.aborted || (set && set.at <= at)) return;
+    set?.cancel();
     const fire = (): void => {
       this.#timers.delete(key);
       this.add(key);
     };
-    this.#timers.set(key, this.#options.clock.after(ms, fire));
+    this.#timers.set(key, { at, cancel: clock.after(ms, fire) });
   }
 
   #dispatch(): void {
@@ -84,4 +88,20 @@ export class WorkQueue {
     this.#working.delete(key);
     this.#dispatch();
   }
+}
+
+/** Makes queues that end with one signal. Each logs a reconcile that throws under the words `what`. */
+export function queueMaker({
+  clock,
+  signal,
+  logger,
+}: Pick<QueueOptions, 'clock' | 'signal'> & { logger: Logger }): (
+  what: string,
+  reconcile: QueueOptions['reconcile'],
+  concurrency: number,
+) => WorkQueue {
+  return (what, reconcile, concurrency) => {
+    const onFault = (error: unknown, key: string): void => logger.warn({ key, error: messageOf(error) }, what);
+    return new WorkQueue({ reconcile, concurrency, clock, signal, onFault });
+  };
 }

@@ -30,8 +30,7 @@ export interface Account extends Meter {
 }
 
 /** Steps at work go on in a full install, with this much room in all. */
-export const ceilingOf = ({ installBytes, runBytes }: Storage): number =>
-  installBytes + Math.max(installBytes / 4, runBytes);
+const ceilingOf = ({ installBytes, runBytes }: Storage): number => installBytes + Math.max(installBytes / 4, runBytes);
 
 type Sources = Pick<Term, 'storage' | 'clock' | 'signal'> & {
   workflows(): Iterable<WorkflowObject>;

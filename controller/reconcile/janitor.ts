@@ -1,13 +1,11 @@
-import { messageOf } from '../../core/input/problem.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
-import { hasStatus } from '../kubernetes/api.ts';
-import { done, WorkQueue } from '../kubernetes/queue.ts';
-import type { Outcome } from '../kubernetes/queue.ts';
+import { done, queueMaker } from '../kubernetes/queue.ts';
+import type { Outcome, WorkQueue } from '../kubernetes/queue.ts';
 import { isInScope } from '../kubernetes/scope.ts';
 import type { RunId } from '../store/s3/depot.ts';
 import type { Account, Budgets } from './budgets.ts';
 import { purge } from './cleanup.ts';
-import { orphansAmong, storedRuns } from './orphans.ts';
+import { orphansAmong, storedRuns, unlessForbidden } from './orphans.ts';
 import type { Term } from './term.ts';
 
 /** Longer than a write to S3 can take to land after its run was closed. */
@@ -28,13 +26,9 @@ export class Janitor {
   readonly #settling = new Map<string, { run: RunId; until: number }>();
 
   constructor(term: Term, budgets: Budgets) {
-    const { clock, signal, logger } = term;
     this.#term = term;
     this.#budgets = budgets;
-    const queue = (what: string, reconcile: (key: string) => Promise<Outcome>, concurrency: number): WorkQueue => {
-      const onFault = (error: unknown, key: string): void => logger.warn({ key, error: messageOf(error) }, what);
-      return new WorkQueue({ reconcile, concurrency, clock, signal, onFault });
-    };
+    const queue = queueMaker(term);
     this.#purges = queue("can't delete a run's objects yet", (uid) => this.#purge(uid), 8);
     this.#clearings = queue("can't delete a run's blobs in S3 yet", (uid) => this.#clear(uid), 2);
     this.#sweeps = queue("can't look for orphans yet", (where) => this.#sweep(where), 2);
@@ -87,8 +81,11 @@ export class Janitor {
     const depot = where === IN_BUCKET ? storage.depot : undefined;
     const alive = [...mirrors.workflows.all()];
     const known = new Set(alive.map(({ metadata }) => metadata.uid));
-    const stored = await (depot?.claimed(signal) ?? storedRuns(api, where || undefined, alive, signal));
-    const suspects = stored.filter(({ namespace, uid }) => !known.has(uid) && isInScope(watchNamespaces, namespace));
+    const stored = await (depot?.claimed(signal) ??
+      storedRuns(api, where || undefined, alive, signal).catch(unlessForbidden));
+    const suspects = (stored ?? []).filter(
+      ({ namespace, uid }) => !known.has(uid) && isInScope(watchNamespaces, namespace),
+    );
     for (const run of await orphansAmong(api, suspects, signal)) {
       logger.info({ ...run, in: depot ? 'S3' : 'etcd' }, 'deleting what a deleted run has left');
       if (depot) this.#clearSoon(run);
@@ -97,9 +94,4 @@ export class Janitor {
     }
     return { kind: 'later', ms: SWEEP_EVERY_MS };
   }
-}
-
-/** A namespace that is deleted takes the controller's RoleBinding with it, and the run's objects too. */
-function unlessForbidden(error: unknown): void {
-  if (!hasStatus(error, 403)) throw error;
 }

@@ -1,3 +1,4 @@
+import { hasStatus } from '../kubernetes/api.ts';
 import type { Api } from '../kubernetes/api.ts';
 import { acceptOnlyMetadata, Collection } from '../kubernetes/collection.ts';
 import { labels } from '../kubernetes/names.ts';
@@ -32,11 +33,19 @@ export async function storedRuns(
 /** Those whose Workflow is gone. The API server is asked, as a watch may lag. */
 export async function orphansAmong(api: Api, runs: readonly RunId[], signal: AbortSignal): Promise<RunId[]> {
   const alive = new Set<string>();
-  for (const namespace of new Set(runs.map((run) => run.namespace))) {
+  const read = new Set<string>();
+  const note = async (namespace: string): Promise<void> => {
     const workflows = new Collection(api, kinds.workflows, namespace);
     for await (const { metadata } of metadataOf(workflows, undefined, signal)) alive.add(metadata.uid);
-  }
-  return runs.filter(({ uid }) => !alive.has(uid));
+    read.add(namespace);
+  };
+  for (const namespace of new Set(runs.map((run) => run.namespace))) await note(namespace).catch(unlessForbidden);
+  return runs.filter(({ namespace, uid }) => read.has(namespace) && !alive.has(uid));
+}
+
+/** A namespace that is deleted takes the controller's RoleBinding with it, and its runs' objects too. */
+export function unlessForbidden(error: unknown): undefined {
+  if (!hasStatus(error, 403)) throw error;
 }
 
 /** A page at a time, as there may be hundreds of thousands. */

@@ -11,7 +11,7 @@ const PLAIN = new Set([
     RunStorageExceeded StorageCeiling`.split(/\s+/),
 ]);
 
-export const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';
+const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';
 
 /** The message, for those who may not read the run's records. With `statusOutput` off it holds no text of a model. */
 export function shownMessage(run: Run, { reason, message }: Partial<Cause>, statusOutput: boolean): string | undefined {

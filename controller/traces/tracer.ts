@@ -1,7 +1,7 @@
 import { messageOf } from '../../core/input/problem.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
-import { keyOf, refOf } from '../kubernetes/objects.ts';
+import { isPending, keyOf, refOf } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import { done, WorkQueue } from '../kubernetes/queue.ts';
 import type { Outcome } from '../kubernetes/queue.ts';
@@ -23,7 +23,7 @@ export interface TracerOptions extends SenderOptions {
 }
 
 /** The least time between two reads of the log of a run under way. */
-export const INTERVAL_MS = 3000;
+const INTERVAL_MS = 3000;
 
 interface Followed {
   follower: Follower;
@@ -109,7 +109,7 @@ export class Tracer {
   }
 }
 
-/** Whether the run's log may hold what is not exported. A Pending run has no log. */
+/** Whether the run's log may hold what is not exported. */
 export function owesSpans(workflow: WorkflowObject): boolean {
-  return (workflow.status?.phase ?? 'Pending') !== 'Pending' && bookmarkOf(workflow)?.mark !== markOf(workflow);
+  return !isPending(workflow) && bookmarkOf(workflow)?.mark !== markOf(workflow);
 }
