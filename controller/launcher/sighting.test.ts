@@ -32,6 +32,16 @@ it.each<[string, object, RegExp]>([
     { ...containers({ worker: exited(137) }), ...condition('DisruptionTarget', 'True', 'EvictionByEvictionAPI') },
     /^lost Evicted: .*the detail/,
   ],
+  [
+    'filled its disk',
+    {
+      phase: 'Failed',
+      reason: 'Evicted',
+      message: 'Storage exceeds the limit 1Gi.',
+      ...containers({ worker: exited(137) }),
+    },
+    /^crashed WorkerCrashed: pod p was stopped by its node: Storage exceeds the limit 1Gi.$/,
+  ],
   ['was refused by its node', { phase: 'Failed', reason: 'OutOfcpu', message: 'full' }, /^lost OutOfcpu: .*full/],
 ])('explains a pod that %s', (_, status, expected) => {
   expect(sight(status)).toMatch(expected);

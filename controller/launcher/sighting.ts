@@ -32,7 +32,10 @@ export function sightingOf({ metadata, status }: PodObject, missingMount?: strin
   const ended = (status?.phase === 'Failed' ? [...own, ...all] : own).find(hasEndedEarly);
   if (ended) {
     const { exitCode, message = '' } = ended.state?.terminated ?? {};
-    const what = `lost its container "${ended.name}", which exited with status ${exitCode}. ${message.slice(-1000)}`;
+    // A pod that passes a limit of its own, as on its disk, is stopped with no DisruptionTarget.
+    const what = status?.message
+      ? `was stopped by its node: ${status.message}`
+      : `lost its container "${ended.name}", which exited with status ${exitCode}. ${message.slice(-1000)}`;
     return { state: 'crashed', cause: cause('WorkerCrashed', what), retryable: true };
   }
   if (status?.phase === 'Failed') {

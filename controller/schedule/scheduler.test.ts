@@ -205,3 +205,12 @@ it('writes nothing while nothing is due', async () => {
   await world.follow();
   expect(world.versions).toHaveLength(length);
 });
+
+it('starts no run for a template that is being deleted', async () => {
+  const world = new World({});
+  await world.follow();
+  world.template.metadata.deletionTimestamp = timeOf(0);
+  world.now = MINUTE;
+  await world.follow();
+  expect([...world.workflows.keys()]).toEqual([]);
+});

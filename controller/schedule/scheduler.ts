@@ -38,10 +38,10 @@ export class Scheduler {
     this.#options = options;
   }
 
-  /** A template that is gone leaves its runs as they are. */
+  /** A template that is gone, or going, leaves its runs as they are. */
   async reconcile(template: TemplateObject | undefined): Promise<Outcome> {
     try {
-      return template ? await this.#follow(template) : done;
+      return template && !template.metadata.deletionTimestamp ? await this.#follow(template) : done;
     } catch (error) {
       // The watch brings the newer template, and with it another look.
       if (error instanceof StaleError) return done;
