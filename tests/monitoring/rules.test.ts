@@ -28,7 +28,7 @@ const failing = (at: string, share: string) => ({
   summary: 'Runs of nightly in team are failing',
   description: `${share} of the last hour's runs failed. See which: skillwave list -n team`,
 });
-const describeTemplate = 'See why: kubectl describe workflowtemplate nightly -n team';
+const describeTemplate = 'See why: kubectl describe swft nightly -n team';
 const missed = (at: string, times: number) => ({
   at,
   labels: ofNightly,

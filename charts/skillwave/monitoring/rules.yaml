@@ -63,7 +63,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The schedule of {{ $labels.namespace }}/{{ $labels.template }} missed a time
-          description: 'Times without a run: {{ $value }}. See why: kubectl describe workflowtemplate {{ $labels.template }} -n {{ $labels.namespace }}'
+          description: 'Times without a run: {{ $value }}. See why: kubectl describe swft {{ $labels.template }} -n {{ $labels.namespace }}'
           runbook_url: docs/runbook.md#skillwaveschedulemissed
 
       - alert: SkillwaveScheduleStuck
@@ -72,7 +72,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The schedule of {{ $labels.namespace }}/{{ $labels.template }} starts no run
-          description: 'Its template is invalid, or its run is refused. See why: kubectl describe workflowtemplate {{ $labels.template }} -n {{ $labels.namespace }}'
+          description: 'Its template is invalid, or its run is refused. See why: kubectl describe swft {{ $labels.template }} -n {{ $labels.namespace }}'
           runbook_url: docs/runbook.md#skillwaveschedulestuck
 
       - alert: SkillwaveBudgetNearlySpent
