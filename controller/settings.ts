@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Environment } from '../core/environment.ts';
+import { quantityValue } from '../core/workflow/container.ts';
 import { durationMs } from '../core/workflow/duration.ts';
 import { profileSchema } from './launcher/profile.ts';
 
@@ -12,8 +13,6 @@ const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, 
 const quantities = z.record(z.string(), z.coerce.string()).optional();
 const resources = json(z.object({ requests: quantities, limits: quantities }));
 
-const UNITS = ['Ki', 'Mi', 'Gi', 'Ti'];
-
 export const sizeSchema = z
   .string()
   .regex(/^[1-9]\d*[KMGT]i$/, 'give a whole number of Ki, Mi, Gi or Ti, such as 64Mi');
@@ -21,7 +20,7 @@ export const retentionSchema = z
   .string()
   .regex(/^(\d+[smhd])+$/, 'give a number and a unit (s, m, h or d), such as 7d');
 
-const bytes = sizeSchema.transform((size) => Number(size.slice(0, -2)) * 1024 ** (UNITS.indexOf(size.slice(-2)) + 1));
+const bytes = sizeSchema.transform(quantityValue);
 
 const storage = z
   .object({ runBudget: bytes, installBudget: bytes, checkpointRetention: retentionSchema })

@@ -1,5 +1,6 @@
 import type { Counter, Histogram } from 'prom-client';
 import { z } from 'zod';
+import { agentSchema, modelNameOf } from '../../core/catalog/agent.ts';
 import type { Commit, Entry, EntryOf } from '../../core/run/entry.ts';
 import { hasEndedStep } from '../../core/run/graph.ts';
 import { REJECTED } from '../../core/run/report.ts';
@@ -149,15 +150,12 @@ function slotsFor(families: Family[], histograms: Histogram[], limit: number, ov
 
 const namesModels = z.object({
   model: z.string().optional(),
-  agents: z.array(z.object({ type: z.string().optional(), model: z.string().optional() })).optional(),
+  agents: z.array(z.object(agentSchema.pick({ type: true, model: true }).shape)).optional(),
 });
 
 /** The log names no model of a catalog's agent before its first reply. */
 function modelsNamedBy({ started, models }: Run): Set<string> {
   const { model: override, agents = [] } = namesModels.safeParse(started?.spec).data ?? {};
   if (override !== undefined) return new Set([...models, override.slice(override.indexOf('/') + 1)]);
-  const own = agents.flatMap(({ type, model }) =>
-    model?.startsWith(`${type}/`) ? model.slice(model.indexOf('/') + 1) : (model ?? []),
-  );
-  return new Set([...models, ...own]);
+  return new Set([...models, ...agents.filter(({ model }) => model).map(modelNameOf)]);
 }

@@ -261,3 +261,9 @@ it.skipIf(!hasPrometheus)('passes promtool, with any text in a label and any cou
   commit(launched('a', 1), turn('a', 'm"\n\\', -1), parked('b', 'AwaitingApproval'));
   expect(promtool(['check', 'metrics'], await metrics.text())).toMatchObject({ status: 0, text: '' });
 });
+
+it('puts a model at zero under the name that its usage will have', async () => {
+  const { start, series } = leader();
+  start('r', [step('a')], {}, { agents: [{ id: 'crew', model: 'anthropic/large' }] });
+  expect(await series('cost')).toEqual(['cost_usd_total{namespace=team,model=large} 0']);
+});

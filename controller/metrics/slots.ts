@@ -1,7 +1,7 @@
 import { truncate } from '../../core/input/text.ts';
 
 /** The value of labels that found no slot. No namespace or template can have this name. */
-export const OTHER = '_other';
+const OTHER = '_other';
 
 /** A slot that has been unused for this long may be given away. */
 export const IDLE_MS = 86_400_000;

@@ -1,5 +1,5 @@
 /** The tools that work on files, in the tool container. */
-export const containerTools = ['read', 'edit', 'shell'] as const;
+const containerTools = ['read', 'edit', 'shell'] as const;
 
 /** The worker itself serves `ask` and `delegate`. */
 export const builtInTools = [...containerTools, 'ask', 'delegate'] as const;

@@ -47,7 +47,7 @@ export function evaluateForEach(source: string, scope: Scope): unknown[] {
 }
 
 /** The list that a text holds as JSON, if it does. */
-export function listIn(text: string): unknown[] | undefined {
+function listIn(text: string): unknown[] | undefined {
   try {
     const value = parseExactly(text);
     return Array.isArray(value) ? value : undefined;

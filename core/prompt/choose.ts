@@ -5,17 +5,12 @@ import type { PromptInput, Report } from './input.ts';
 
 /** A skill that a person named can't be used. Running without it would be another task than the one asked for. */
 export class GatedSkillError extends Error {
-  readonly skill: string;
-  readonly lacks: readonly string[];
-
   constructor(step: string, skill: string, lacks: readonly string[]) {
     super(
       `step "${step}" names the skill "${skill}", which is gated off: it lacks ${lacks.join(' and ')}. ` +
         "Supply what it lacks, or take the skill out of the step's skills.",
     );
     this.name = 'GatedSkillError';
-    this.skill = skill;
-    this.lacks = lacks;
   }
 }
 

@@ -2,7 +2,7 @@ import type { Skill } from '../catalog/catalog.ts';
 import { count, truncate } from '../input/text.ts';
 import type { Report } from './input.ts';
 import type { WindowShare } from './room.ts';
-import { countPoints, estimateTokens, pointsWithin } from './tokens.ts';
+import { countPoints, estimateTokens, fairShare, pointsWithin } from './tokens.ts';
 
 /** Keeps ten skills, with the tool's definition, under 1,500 tokens. A shorter list may spend as much as ten. */
 const TOKENS_A_SKILL = 135;
@@ -38,15 +38,4 @@ export function onDemandSection(skills: readonly Skill[], share: WindowShare, re
   const section = `## Skills on demand\nWhere one of these fits the task, first load it ${report.reading.means}.\n${lines.join('\n')}`;
   share.tokens -= estimateTokens(section);
   return section;
-}
-
-/** The most that any one may cost, for all to fit in the total. */
-function fairShare(costs: readonly number[], total: number): number {
-  let left = total;
-  for (const [position, cost] of costs.toSorted((a, b) => a - b).entries()) {
-    const share = Math.floor(left / (costs.length - position));
-    if (cost > share) return share;
-    left -= cost;
-  }
-  return Infinity;
 }

@@ -3,7 +3,7 @@ import type { Dependency } from '../run/assignment.ts';
 import { outputHandOff } from './output-hand-off.ts';
 import type { PromptInput, Task } from './input.ts';
 import { isOn, PREVIOUS_CHARS, readNumber, SHOW_PREVIOUS } from './settings.ts';
-import { countPoints, estimateTokens } from './tokens.ts';
+import { countPoints, estimateTokens, fairShare } from './tokens.ts';
 
 const MESSAGE_CHARS = 2000;
 
@@ -72,16 +72,6 @@ function roomFor({ step: { spec } }: PromptInput, { agent }: Task, otherTexts: r
   const hasTools = spec.tools.length + spec.mcpProviders.length + spec.skillsOnDemand.length > 0;
   const kept = hasTools ? contextWindow / 2 : Math.min(Math.max(maxOutputTokens, contextWindow / 4), contextWindow / 2);
   return Math.max(0, contextWindow - kept - tokensOf(otherTexts));
-}
-
-/** The most that each may have, where what the small ones leave goes to the others. */
-function fairShare(sizes: readonly number[], room: number): number {
-  let left = room;
-  for (const [at, size] of sizes.toSorted((a, b) => a - b).entries()) {
-    if (size > left / (sizes.length - at)) return left / (sizes.length - at);
-    left -= size;
-  }
-  return room;
 }
 
 function previousSection({ dependencies, env }: PromptInput, warnings: string[]): string[] {

@@ -49,7 +49,7 @@ const SWEEPING =
 const FILE_NAME = /^[\w./-]*\w\w\.[a-z]{1,4}$/;
 
 /** A guess from the task's wording and size. One that is too low is mended when the step outgrows its turns. */
-export function estimateComplexity(task: string): Complexity {
+function estimateComplexity(task: string): Complexity {
   const distinct = (found: readonly string[]): number => new Set(found.map((word) => word.toLowerCase())).size;
   const words = task.split(/[\s,;`'"()]+/).map((word) => word.replace(/[.:]$/, ''));
   const files = distinct(words.filter((word) => word.length < 200 && FILE_NAME.test(word)));

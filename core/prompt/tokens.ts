@@ -19,28 +19,25 @@ export function estimateTokens(text: string): number {
   return Math.ceil(weight / 100);
 }
 
-/** How many of the text's first code points fit in this many tokens. */
-export function pointsWithin(text: string, tokens: number): number {
-  let left = tokens * 100;
-  let points = 0;
+/** The longest start of the text that fits in this many tokens, in code points and in code units. */
+function fit(text: string, tokens: number): { points: number; length: number } {
+  let [left, points, length] = [tokens * 100, 0, 0];
   for (const character of text) {
     left -= weightOf(character.codePointAt(0) ?? 0);
     if (left < 0) break;
     points += 1;
-  }
-  return points;
-}
-
-/** The longest start of the text that fits in this many tokens. */
-export function startWithin(text: string, tokens: number): string {
-  let left = tokens * 100;
-  let length = 0;
-  for (const character of text) {
-    left -= weightOf(character.codePointAt(0) ?? 0);
-    if (left < 0) break;
     length += character.length;
   }
-  return text.slice(0, length);
+  return { points, length };
+}
+
+/** How many of the text's first code points fit in this many tokens. */
+export function pointsWithin(text: string, tokens: number): number {
+  return fit(text, tokens).points;
+}
+
+export function startWithin(text: string, tokens: number): string {
+  return text.slice(0, fit(text, tokens).length);
 }
 
 /** The longest end of the text that fits in this many tokens. */
@@ -56,4 +53,15 @@ export function endWithin(text: string, tokens: number): string {
 /** A text's length as the caps count it. */
 export function countPoints(text: string): number {
   return pointsWithin(text, Infinity);
+}
+
+/** The most that any one may cost, for all to fit in the total. What the small ones leave goes to the others. */
+export function fairShare(costs: readonly number[], total: number): number {
+  let left = total;
+  for (const [position, cost] of costs.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (costs.length - position));
+    if (cost > share) return share;
+    left -= cost;
+  }
+  return Infinity;
 }

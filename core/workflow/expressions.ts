@@ -16,7 +16,7 @@ import { isStandIn } from './placeholders.ts';
 import type { Unpinned } from './resolve.ts';
 import type { Expression } from './step.ts';
 
-export const EXPRESSION_FIELDS = ['when', 'forEach'] as const;
+const EXPRESSION_FIELDS = ['when', 'forEach'] as const;
 
 type Field = (typeof EXPRESSION_FIELDS)[number];
 

@@ -2,7 +2,7 @@ import { Cron } from 'croner';
 import { z } from 'zod';
 import { messageOf, nearest } from '../input/problem.ts';
 
-export const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
+const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
 
 /** What holds where a schedule does not say. */
 export const scheduleDefaults = { timeZone: 'UTC', concurrencyPolicy: 'Forbid', historyLimit: 10 } as const;

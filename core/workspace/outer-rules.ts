@@ -22,7 +22,7 @@ export function rulesIn(message: string): string[] | undefined {
 export function outerRules(top: string, names: readonly string[], files: readonly string[]): string[] {
   const rulesOf = (file: string, depth: number): string[] => {
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return [];
-    const lines = readFileSync(file, 'utf8').split(/\r?\n/);
+    const lines = new TextDecoder().decode(readFileSync(file)).split(/\r?\n/);
     return lines.filter((line) => /^[^#]/.test(line)).flatMap((line) => lowered(line, names.slice(depth)));
   };
   return [

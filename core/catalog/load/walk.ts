@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import type { Dirent, Stats } from 'node:fs';
 import { basename, isAbsolute, relative, resolve, sep } from 'node:path';
 import { codeOf, errorAt, InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
@@ -74,12 +75,7 @@ function visitFolder(walk: Walk, folder: Spot): void {
   }
 }
 
-interface Kind {
-  isDirectory(): boolean;
-  isFile(): boolean;
-}
-
-function list(walk: Walk, { path, real }: Spot): (Kind & { name: string; isSymbolicLink(): boolean })[] {
+function list(walk: Walk, { path, real }: Spot): Dirent[] {
   try {
     return readdirSync(real, { withFileTypes: true });
   } catch (error) {
@@ -88,7 +84,7 @@ function list(walk: Walk, { path, real }: Spot): (Kind & { name: string; isSymbo
   }
 }
 
-function visit(walk: Walk, spot: Spot, kind: Kind): void {
+function visit(walk: Walk, spot: Spot, kind: Dirent | Stats): void {
   if (kind.isDirectory()) visitFolder(walk, spot);
   else if (kind.isFile()) walk.files.push([spot.path, diskFile(spot)]);
   else walk.problems.push(warningAt({ path: spot.path }, 'is neither a file nor a folder, so it is left out.'));
