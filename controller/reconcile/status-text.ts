@@ -8,7 +8,7 @@ const PLAIN = new Set([
   ...`Succeeded Cancelled Suspended Superseded NotStarted BudgetSpent DeadlineExceeded Rejected DependenciesSkipped
     TooManySteps Timeout StartTimeout OOMKilled Evicted PodDeleted WorkerLost JobInvalid JobRefused PodRefused UnknownProfile
     ImagePullBackOff InvalidImageName CreateContainerConfigError Unschedulable FailedMount
-    RunStorageExceeded StorageCeiling`.split(/\s+/),
+    RunStorageExceeded StorageCeiling ClarificationDebt ScopeUnconfirmed`.split(/\s+/),
 ]);
 
 const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';

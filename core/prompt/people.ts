@@ -19,7 +19,7 @@ function occasionOf({ to, question, by = 'A person' }: Reply): string {
       return `${by} answered your question ${asked}:`;
     case 'AwaitingDecision':
       return `${by} let this step go on after it failed (${asked}), and wrote:`;
-    default:
+    case 'NewRequirements':
       return `${by} gave the run new requirements, which hold where they differ from your task:`;
   }
 }

@@ -81,7 +81,9 @@ function mendFor(kind: Kind, id: string, { catalog, catalogName, findings }: Loo
 
   const ids = catalog[KINDS[kind]];
   const suggestion = findings.suggest(id, ids.keys());
-  if (suggestion) return suggestion;
+  const elsewhere =
+    kind === 'skill' && catalogName === undefined ? ' A folder of skills is added with --catalog DIR.' : '';
+  if (suggestion) return suggestion + elsewhere;
   if (kind === 'skill' && id === 'auto') return ' To let the router choose, write "skills: auto" without brackets.';
   if (kind === 'skill' && id.includes('*')) return ' Only skillsOnDemand takes globs.';
   const known = ids.size > 0 && ids.size <= LISTED ? ` It has ${[...ids.keys()].join(', ')}.` : '';
