@@ -90,7 +90,7 @@ export function readText(catalog: Catalog, file: FileRef): string {
 }
 
 /** Every file that these skills can read, bodies included. One that several share comes once for each. */
-export function* readableBy(catalog: Catalog, skills: Iterable<Skill>): Generator<FileRef> {
+export function* filesOf(catalog: Catalog, skills: Iterable<Skill>): Generator<FileRef> {
   for (const skill of skills) {
     yield skill.body;
     const library = catalog.libraries.get(skill.library);

@@ -2,7 +2,7 @@ import { digestOf } from '../../digest.ts';
 import { InputError } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { KiB, limits } from '../../limits.ts';
-import { byId, byText, readableBy } from '../catalog.ts';
+import { byId, byText, filesOf } from '../catalog.ts';
 import type { Catalog, CatalogAgent, Entry, FileRef, McpServer, Skill } from '../catalog.ts';
 import type { Snapshot } from '../pin.ts';
 import { CatalogTooLarge } from '../too-large.ts';
@@ -24,7 +24,7 @@ export function writePack(catalog: Catalog, contents: Contents): Snapshot {
   const skills = contents.skills.toSorted(byId);
   const routing = routingFiles(catalog, skills);
   const shared = skills.flatMap((skill) => refsOf(catalog, skill, skill.sharedFiles.filter(isInShared)));
-  const stored = storeFiles(catalog, [routing, shared, [...readableBy(catalog, skills)]]);
+  const stored = storeFiles(catalog, [routing, shared, [...filesOf(catalog, skills)]]);
   const names = stored.parts.map(partName);
   const head = writeIndex({
     parts: names,
@@ -51,7 +51,7 @@ export function writePack(catalog: Catalog, contents: Contents): Snapshot {
       parts: [...parts.keys()],
       common: positionsOf(common.map(([name]) => name)),
       bodies: holding(routing),
-      bySkill: skills.map((skill) => [skill.id, holding(readableBy(catalog, [skill]))]),
+      bySkill: skills.map((skill) => [skill.id, holding(filesOf(catalog, [skill]))]),
       versions: skills.map((skill) => [skill.id, skill.digest.slice(0, 12)]),
     },
     parts,
