@@ -28,6 +28,7 @@ export class RunStorage {
   readonly #workflow: WorkflowObject;
   readonly #budgets: Budgets;
   readonly #account: Account;
+  readonly #clock: Term['clock'];
   #driver?: Driver;
   #outage?: Cause;
   /** One that came with the takeover, before there was a driver to tell. */
@@ -39,13 +40,18 @@ export class RunStorage {
     this.#workflow = workflow;
     this.#budgets = budgets;
     this.#account = account;
-    const store = kubernetesStore(api, refOf(workflow), { meter: account, depot: storage.depot ?? 'off' });
-    const blobs = watchingForOutage(store.blobs, clock, (fault) => {
+    this.#clock = clock;
+    this.store = this.watched(kubernetesStore(api, refOf(workflow), { meter: account, depot: storage.depot ?? 'off' }));
+  }
+
+  /** The same store, of which an outage holds this run. */
+  watched(store: Store): Store {
+    const blobs = watchingForOutage(store.blobs, this.#clock, (fault) => {
       const message = `${messageOf(fault)}. The run waits for it, and its workers keep what they have.`;
       this.#outage = fault && { reason: STORAGE_UNAVAILABLE, message };
       this.updateHold();
     });
-    this.store = { ...store, blobs };
+    return { ...store, blobs };
   }
 
   get hold(): Cause | undefined {

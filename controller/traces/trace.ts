@@ -53,7 +53,8 @@ export class Trace {
     apply(this.#run, entry, at);
     if (entry.kind === 'Finished') this.#endRound(entry.phase, entry.cause);
     else if (entry.kind === 'Commanded' || !('step' in entry)) this.#addToRun(entry);
-    else if (entry.kind !== 'Hired' && entry.kind !== 'Cleared') this.#addToStep(entry, checkpoint);
+    else if (entry.kind !== 'Hired' && entry.kind !== 'Cleared' && entry.kind !== 'Compared')
+      this.#addToStep(entry, checkpoint);
     return this.#ended.splice(0);
   }
 
@@ -74,7 +75,10 @@ export class Trace {
     addEvent(span, { name: entry.action, at: this.#at, attributes });
   }
 
-  #addToStep(entry: Exclude<Extract<Entry, { step: string }>, { kind: 'Cleared' }>, checkpoint?: Checkpoint): void {
+  #addToStep(
+    entry: Exclude<Extract<Entry, { step: string }>, { kind: 'Cleared' | 'Compared' }>,
+    checkpoint?: Checkpoint,
+  ): void {
     const state = stepOf(this.#run, entry.step);
     const open = this.#openStep(state);
     switch (entry.kind) {
