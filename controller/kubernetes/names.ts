@@ -2,6 +2,7 @@ import { digestOf } from '../../core/digest.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { API_VERSION } from '../../core/workflow/manifest.ts';
 
+export { API_VERSION };
 export const GROUP = 'skillwave.dev';
 
 export const labels = {
