@@ -98,6 +98,7 @@ function stepRow(step: ShownStep, width: number, counts: string | undefined, doi
   const notes = [
     durationOf(step).padStart(TIME_WIDTH),
     counts,
+    step.reused && 'reused',
     phase === 'Running' && attempts > 1 && `attempt ${attempts}`,
     phase === 'Skipped' ? 'skipped' : reason && oneLine(reason),
     detail && oneLine(truncate(detail, 400)),

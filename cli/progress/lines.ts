@@ -65,7 +65,7 @@ export function linesOf(name: string, { stderr }: Terminal): Display {
 }
 
 function newsOf(step: ShownStep): string | undefined {
-  const { phase, health, attempts, reason, message = '' } = step;
+  const { phase, health, attempts, reason, message = '', reused, differences: [difference] = [] } = step;
   const time = durationOf(step);
   // A step that has not begun says nothing of a spent budget: the one whose call it stopped does.
   if (health === 'Blocked')
@@ -79,8 +79,10 @@ function newsOf(step: ShownStep): string | undefined {
       if (health === 'Stalled') return `is stalled: ${message}`;
       if (health === 'Concern') return `is a concern: ${message}`;
       if (health === 'Waiting') return reason === 'Suspended' ? 'is suspended' : undefined;
-      return reason === undefined ? 'started' : `is tried again, after: ${message}`;
+      if (reason !== undefined) return `is tried again, after: ${message}`;
+      return difference ? `started, as ${difference.message}` : 'started';
     case 'Succeeded':
+      if (reused) return `was reused${health === 'Concern' ? `, with a concern: ${message}` : ''}`;
       return `succeeded${time && ` in ${time}`}${health === 'Concern' ? `, with a concern: ${message}` : ''}`;
     case 'Failed':
       return `failed (${reason})${attempts > 1 ? ` in attempt ${attempts}` : ''}`;

@@ -1,6 +1,7 @@
 // A run and a step as `get` prints them.
 import { formatDuration } from '../../core/clock.ts';
 import { count, truncate } from '../../core/input/text.ts';
+import type { Origin } from '../../core/run/reuse.ts';
 import { formatUsd } from '../../core/run/spending.ts';
 import { durationOf } from '../progress/display.ts';
 import { formatTable } from '../table.ts';
@@ -40,6 +41,7 @@ export function describeRun(view: RunView, shown: Shown, unfolded: boolean): str
     ['Phase', phase],
     ['Reason', phase !== 'Succeeded' && reason && `${reason}: ${message}`],
     ['Steps', total > 0 && `${shown.done} of ${total} done`],
+    ['Rerun of', describeRerun(view, shown)],
     ['Time', durationOf(shown)],
     ['Usage', shown.startedAt !== undefined && describeUsage(view, shown)],
     ['Budget', describeBudget(shown)],
@@ -71,6 +73,8 @@ export function describeStep(view: RunView, shown: Shown, step: ShownStep, unfol
     ['Phase', `${step.phase} (${step.health})`],
     ['Since', since !== undefined && `${clockOf(since)}, ${ageOf(since)} ago`],
     ['Reason', step.reason && `${step.reason}: ${step.message}`],
+    ['Reused', step.reused && describeOrigin(step.reused)],
+    ['Why run', step.differences?.map(({ message }) => oneLine(message)).join('\n')],
     ['Now', step.activity],
     ['After', state?.step.dependsOn.join(', ')],
     ['Agent', step.agent],
@@ -91,6 +95,16 @@ export function describeStep(view: RunView, shown: Shown, step: ShownStep, unfol
     ...describeScores(view, id),
     printNext(nextForStep(view, shown, step)),
   );
+}
+
+function describeRerun({ run }: RunView, { steps }: Shown): Value {
+  const reused = steps.filter((step) => step.reused).length;
+  return run.started?.rerun && `${run.started.rerun.of}, with ${count(reused, 'step')} reused`;
+}
+
+function describeOrigin({ run, step, turns, usage }: Origin): string {
+  const cost = turns > 0 ? `, where it took ${describeTokens(usage)}${usage.usd ? `, for ${costOf(usage)}` : ''}` : '';
+  return `from step ${step} of ${run}${cost}`;
 }
 
 function describeBudget({ budget }: Shown): Value {
@@ -121,6 +135,7 @@ const COLUMNS: Record<string, (step: ShownStep) => Value> = {
   CONTEXT: ({ context }) => percentOf(context),
   FILES: ({ changedFiles }) => changedFiles,
   COST: ({ usage }) => costOf(usage),
+  'REUSED FROM': ({ reused }) => reused?.run,
   REASON: ({ reason }) => reason,
 };
 

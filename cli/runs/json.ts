@@ -1,5 +1,6 @@
 import type { Body } from '../../core/run/entry.ts';
 import { outputOf } from '../../core/run/run.ts';
+import type { Spent } from '../../core/run/spending.ts';
 import { scoresJson, stepDebts } from './debt.ts';
 import { nextCommands } from './next.ts';
 import type { ShownStep } from './shown.ts';
@@ -12,12 +13,17 @@ export function fieldsOf<T extends object>(from: T, ...names: (keyof T)[]): obje
   return Object.fromEntries(names.map((name) => [name, from[name] ?? null]));
 }
 
+/** A sum of doubles has digits that no price had. */
+export function usageJson<T extends Pick<Spent, 'usd'>>(usage: T | undefined): T | null {
+  return usage ? { ...usage, usd: usage.usd && Number(usage.usd.toFixed(10)) } : null;
+}
+
 const textOf = async (view: RunView, body: Body | undefined): Promise<string | null> => (body ? view.text(body) : null);
 
 /** The run as `-o json` prints it, with the steps that `keep` takes. */
 export async function runJson(view: RunView, keep: (step: ShownStep) => boolean = () => true): Promise<object> {
   const shown = view.summary();
-  const { budget, partial, usage = null, warnings, waits } = shown;
+  const { budget, partial, usage, warnings, waits } = shown;
   const debts = stepDebts(view);
   const steps: object[] = [];
   for (const step of shown.steps.filter(keep))
@@ -25,8 +31,9 @@ export async function runJson(view: RunView, keep: (step: ShownStep) => boolean 
   return {
     name: view.stored.name,
     ...fieldsOf(shown, 'phase', 'reason', 'message'),
+    rerunOf: view.run.started?.rerun?.of ?? null,
     output: partial ? wholeOutputInStatus(view) : await textOf(view, outputOf(view.run)),
-    usage,
+    usage: usageJson(usage),
     budget: budget ? { limit: fieldsOf(budget.limit, 'usd', 'tokens'), charged: budget.charged } : null,
     ...scoresJson(view),
     warnings,
@@ -54,7 +61,9 @@ async function stepJson(view: RunView, step: ShownStep): Promise<object> {
     ...fieldsOf(step, 'id', 'wave', 'phase', 'health', 'attempts', 'reason', 'message'),
     output: await textOf(view, state?.output),
     since: timeOf(step.since),
-    ...fieldsOf(step, 'agent', 'turns', 'activity', 'context', 'changedFiles', 'usage', 'skills', 'items', 'itemOf'),
+    ...fieldsOf(step, 'agent', 'turns', 'activity', 'context', 'changedFiles'),
+    usage: usageJson(step.usage),
+    ...fieldsOf(step, 'skills', 'items', 'itemOf', 'reused', 'differences'),
     item: state?.item ? (JSON.parse(state.item.value) as unknown) : null,
     startedAt: timeOf(step.startedAt),
     finishedAt: timeOf(step.finishedAt),

@@ -45,9 +45,7 @@ export function unusedHere(steps: readonly Step[]): string[] {
     const given = { image: toolContainer?.image, resources: toolContainer?.resources, profile };
     const fields = Object.entries(given).flatMap(([name, value]) => (value === undefined ? [] : [name]));
     return fields.length > 0
-      ? [
-          `step "${spec.id}": ${fields.join(', ')} only applies in a cluster. Here it runs with this machine's programs.`,
-        ]
+      ? [`step "${spec.id}": only a cluster has ${fields.join(', ')}. Here it runs with this machine's programs.`]
       : [];
   });
 }

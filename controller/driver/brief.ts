@@ -1,10 +1,11 @@
 import { formatBytes, MiB } from '../../core/limits.ts';
 import type { Assignment, Dependency } from '../../core/run/assignment.ts';
 import type { Body } from '../../core/run/entry.ts';
-import { stepOf, tasksBefore } from '../../core/run/run.ts';
+import { ancestorsOf, originsOf, shownTo } from '../../core/run/lineage.ts';
+import { stepOf } from '../../core/run/run.ts';
 import type { LiveAttempt, Run, StepState } from '../../core/run/run.ts';
 import type { Checkpoint } from '../../core/run/transcript.ts';
-import { CHECKOUT_STEP, isTask } from '../../core/workflow/step.ts';
+import { CHECKOUT_STEP } from '../../core/workflow/step.ts';
 import { yieldsJson } from './derive.ts';
 
 type Read = (body: Body) => Promise<string>;
@@ -18,8 +19,7 @@ export class TooMuchInput extends Error {}
 export async function brief(name: string, run: Run, live: LiveAttempt, read: Read): Promise<Assignment> {
   const state = stepOf(run, live.step);
   const { step, item } = state;
-  const hidden = item?.of.step.forEach?.reads ?? [];
-  const shown = isTask(step) ? tasksBefore(run, step).filter((each) => !hidden.includes(each.step.spec.id)) : [];
+  const shown = shownTo(run, state);
   checkSize(shown);
   const known = {
     run: name,
@@ -57,28 +57,15 @@ async function dependencyOf(state: StepState, read: Read): Promise<Dependency> {
   return { id, output: '', phase: phase === 'Skipped' ? phase : 'Failed', message: cause?.message };
 }
 
-/** The steps whose files this one starts from. A fan's files are those of its items. */
-function originsOf(run: Run, { step, phase, fan }: StepState): StepState[] {
-  const items = phase === 'Succeeded' ? (fan?.items.filter(({ changes }) => changes) ?? []) : [];
-  return items.length > 0 ? items : tasksBefore(run, step);
-}
-
 async function workspaceOf(run: Run, state: StepState, read: Read): Promise<Assignment['workspace']> {
   const source = run.started?.workspace;
   if (!source) return undefined;
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
-  // A step without files only names what its dependencies changed.
-  const hasFiles = state.step.toolContainer !== undefined || !isTask(state.step);
-  const found = new Set(originsOf(run, state));
-  // A set's iterator also visits what is added meanwhile.
-  for (const ancestor of hasFiles ? found : []) for (const earlier of originsOf(run, ancestor)) found.add(earlier);
-  const ancestors = [...found]
-    .sort((a, b) => a.step.wave - b.step.wave || Number(!a.item) - Number(!b.item))
-    .map(async (ancestor) => ({
-      id: ancestor.step.spec.id,
-      dependsOn: originsOf(run, ancestor).map(({ step }) => step.spec.id),
-      changes: ancestor.changes && (await read(ancestor.changes)),
-    }));
+  const ancestors = ancestorsOf(run, state.step).map(async (ancestor) => ({
+    id: ancestor.step.spec.id,
+    dependsOn: originsOf(run, ancestor).map(({ step }) => step.spec.id),
+    changes: ancestor.changes && (await read(ancestor.changes)),
+  }));
   const [pinned, withChanges] = await Promise.all([checkout && read(checkout), Promise.all(ancestors)]);
   return { ...source, commit: pinned && (JSON.parse(pinned) as { commit?: string }).commit, ancestors: withChanges };
 }

@@ -35,11 +35,7 @@ export interface Sources {
 }
 
 /** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */
-export async function derive(
-  run: Run,
-  { task, step }: Derivation | { task: 'reuse'; step: string },
-  sources: Sources,
-): Promise<Entry[]> {
+export async function derive(run: Run, { task, step }: Derivation, sources: Sources): Promise<Entry[]> {
   const state = stepOf(run, step);
   try {
     if (task === 'expand') return [await expand(run, state, sources)];

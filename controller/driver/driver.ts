@@ -31,6 +31,7 @@ export interface DriverOptions {
   closing: AbortController;
   /** Turns the output of a plan or a checkout into steps. It is tried again if it throws. */
   expand: Sources['expand'];
+  recall?: Sources['recall'];
   /** Where rate limits are shared with other runs, and this run's UID there. */
   rates?: { book: RateBook; run: string };
   /** Why no step may start, until `hold` says otherwise. */
@@ -187,13 +188,14 @@ export class Driver {
   }
 
   async #derive(derivation: Derivation): Promise<void> {
-    const { log, expand } = this.#options;
+    const { log, expand, recall } = this.#options;
     const key = derivationKey(derivation);
     this.#derived.set(key, undefined);
     const entries = await derive(this.#run, derivation, {
       read: (body) => this.#readBody(body),
       store: (text) => log.storeBody(text),
       expand: (source) => log.persist(() => expand(source)),
+      recall,
       inTurn: this.#inTurn,
     });
     this.#inbox.post(() => {

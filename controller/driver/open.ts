@@ -37,8 +37,7 @@ export async function openRun(options: OpenOptions): Promise<Driver> {
   const run = fold(commits);
   const log = new Log({ store, length: commits.length, writer: randomUUID(), clock, signal: closing.signal, onFault });
   const memory = options.reruns && new Memory(options.reruns, log, closing.signal);
-  const given = { ...options, run, log, recall: memory?.recall.bind(memory) };
-  const driver = new Driver(given);
+  const driver = new Driver({ ...options, run, log, recall: memory?.recall.bind(memory) });
   const takingOver = run.started && !run.finished && driver.begin({ kind: 'TookOver' });
   await Promise.all([takingOver, options.command && driver.command(options.command)]);
   return driver;

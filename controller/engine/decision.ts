@@ -60,7 +60,7 @@ export interface CallRequest extends AttemptId {
 
 /** Entries that follow from outputs, which may have to be read from blobs first. */
 export interface Derivation {
-  task: 'expand' | 'when' | 'forEach' | 'gather';
+  task: 'expand' | 'when' | 'reuse' | 'forEach' | 'gather';
   step: string;
 }
 

@@ -37,7 +37,7 @@ function pass(gate: Gate, state: StepState, { run, derive }: Pick<Moment, 'run' 
     }
     case 'when':
     case 'reuse':
-      return derive({ task: gate as 'when', step });
+      return derive({ task: gate, step });
     case 'approval':
       return [{ kind: 'Parked', ...attempt, reason: 'AwaitingApproval', message: state.step.approval ?? '' }];
     case 'approved': {
