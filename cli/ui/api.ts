@@ -2,10 +2,10 @@
 import type { Cost } from '../../core/catalog/lint/cost.ts';
 import type { Problem } from '../../core/input/problem.ts';
 import type { Health } from '../../core/run/health.ts';
-import type { Cause, TimedCall } from '../../core/run/report.ts';
 import type { Spent } from '../../core/run/spending.ts';
 import type { Loaded, Prompt } from '../../core/run/transcript.ts';
 import type { StepSpec, Work } from '../../core/workflow/step.ts';
+import type { Attempt, Mark } from '../runs/history.ts';
 import type { Passage } from '../runs/passages.ts';
 import type { ListedRun } from '../runs/runs.ts';
 import type { Shown, ShownStep, ShownWave } from '../runs/shown.ts';
@@ -30,10 +30,6 @@ export interface RunList {
   warnings: string[];
 }
 
-/** What a step does from a time on, until its next mark. */
-export type Doing = 'queued' | 'starting' | 'working' | 'stalled' | 'blocked' | 'ended';
-export type Mark = [at: number, doing: Doing];
-
 export interface StepNode extends Omit<ShownStep, 'usage'> {
   /** A status has the dollars alone. */
   usage?: Partial<Spent> & Pick<Spent, 'usd'>;
@@ -46,6 +42,8 @@ export type StepAction = 'approve' | 'reject' | 'answer';
 
 export interface RunHead extends Omit<Shown, 'steps' | 'waves'> {
   name: string;
+  /** The run that this one runs again. */
+  rerunOf?: string;
   /** What the run would accept now. The user's rights are judged when one is sent. */
   actions: RunAction[];
   /** Why the log can't be read, where only the status is shown. */
@@ -63,17 +61,6 @@ export interface RunUpdate extends RunHead {
   gone: string[];
   /** Only with `whole`. */
   waves?: ShownWave[];
-}
-
-export interface Attempt extends Partial<Cause> {
-  number: number;
-  launchedAt: number;
-  assignedAt?: number;
-  endedAt?: number;
-  /** Its pod or process. */
-  instance?: string;
-  outcome: 'Running' | 'Succeeded' | 'Failed' | 'Lost' | 'Parked' | 'Cancelled';
-  calls: TimedCall[];
 }
 
 export interface StepDetail {

@@ -1,3 +1,4 @@
+import { InputError } from '../../core/input/problem.ts';
 import type { Problem } from '../../core/input/problem.ts';
 
 type Status = 400 | 401 | 403 | 404 | 409 | 413 | 422 | 428;
@@ -13,4 +14,9 @@ export class Refusal extends Error {
     this.status = status;
     this.problems = problems;
   }
+}
+
+/** Throws the error on. Where a name was looked up, bad input means that nothing has it. */
+export function notFound(error: unknown): never {
+  throw error instanceof InputError ? new Refusal(404, error.message) : error;
 }

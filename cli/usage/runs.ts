@@ -1,4 +1,5 @@
-import { flags } from '../flags.ts';
+import { Option } from 'commander';
+import { flags, wholeNumber } from '../flags.ts';
 import { option } from './definition.ts';
 import type { Definition } from './definition.ts';
 
@@ -26,6 +27,29 @@ export const runCommands = (): Definition[] => [
     summary: 'print the whole output',
     options: [flags.where(), option('--patch', 'print the file changes, for git apply')],
     load: async () => (await import('../commands/output.ts')).output,
+  },
+  {
+    usage: 'diff <before> <after> [step]',
+    summary: 'compare two runs: skills, prompts, outputs, checks, tokens and cost',
+    options: [
+      flags.where(),
+      option('--check', 'exit with 1 if a step that passed before now fails, or never got to run'),
+      [
+        new Option(
+          '--strict',
+          'as --check, and also for a new Concern, a step now skipped or removed, and a new step that fails',
+        ).implies({ check: true }),
+      ],
+      option('--all', 'list every step, also those that are the same'),
+      option('--full', 'show each step that differs in detail'),
+      [
+        new Option('--width <columns>', "side by side from 120 on; the terminal's width by default").argParser(
+          wholeNumber,
+        ),
+      ],
+      flags.output(),
+    ],
+    load: async () => (await import('../commands/diff.ts')).diff,
   },
   {
     usage: 'ui',

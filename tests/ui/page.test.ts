@@ -73,6 +73,12 @@ describe.skipIf(!executablePath)(
       await text.fill(edited);
       await expectText(page.getByRole('region', { name: 'Preview' }), `Mind the spring tide. ${MARKUP}`);
       expect(await page.locator('main :is(img, script)').count()).toBe(0);
+      const address = page.url();
+      const asked = page.waitForEvent('dialog');
+      await page.evaluate('history.back()');
+      await (await asked).dismiss();
+      await expect.poll(() => page.url(), patiently).toBe(address);
+      expect(await text.inputValue()).toBe(edited);
       machine.file('skills/tide-tables/SKILL.md', '---\nname: tide-tables\ndescription: Newer.\n---\nNewer.\n');
       await page.getByRole('button', { name: 'Save' }).click();
       await expectText(page.getByRole('alert'), 'has changed since it was read');

@@ -6,7 +6,7 @@ import { largeRun } from './large-run.ts';
 import { served } from './served.ts';
 
 describe('the API of local runs', { timeout: 180_000 }, () => {
-  it('answers a question, raises a budget, and shows the attempts, transcript, output and diff', async () => {
+  it('answers a question, raises a budget, and shows the attempts, transcript, output and patch', async () => {
     const machine = await laptop(({ turn }) =>
       turn === 1 ? { calls: [{ name: 'ask', input: { question: 'Which colour?' } }] } : 'Painted.',
     );
@@ -43,7 +43,7 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
     expect(lines.at(-1)).toMatchObject({ kind: 'assistant', text: 'Painted.' });
     expect(await api('GET', `${run}/steps/paint/transcript?from=${next}`)).toMatchObject({ lines: [], next });
     expect((await api('GET', `${run}/output`)).text).toContain('noted');
-    for (const path of ['/diff', '/steps/note/diff']) expect((await api('GET', run + path)).text).toContain('+teal');
+    for (const path of ['/patch', '/steps/note/patch']) expect((await api('GET', run + path)).text).toContain('+teal');
     for (const path of [`${run}/steps/pain`, '/runs/nothing', '/runs/..%2F..'])
       expect(await api('GET', path)).toMatchObject({ status: 404 });
     expect(await api('GET', '/runs')).toMatchObject({ runs: [{ name, phase: 'Succeeded', progress: '2/2' }] });

@@ -2,6 +2,8 @@ import type { VNode } from 'preact';
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { About } from '../api.ts';
 import { api } from './client.ts';
+import { ComparePage } from './compare/compare.tsx';
+import { sentence } from './format.ts';
 import { useGet } from './load.ts';
 import { Empty } from './parts/states.tsx';
 import { href, useRoute } from './route.ts';
@@ -12,12 +14,14 @@ import { SkillsPage } from './skills/list.tsx';
 import { NewSkillPage } from './skills/new.tsx';
 import { SkillPage } from './skills/skill.tsx';
 
+const SECTIONS = ['runs', 'compare', 'skills'];
+
 export function App(): VNode {
   const route = useRoute();
   const about = useGet<About>(api``).value;
   const main = useRef<HTMLElement>(null);
   const page = route.path.join('/');
-  const section = route.path[0]?.includes('skill') ? 'skills' : 'runs';
+  const section = route.path[0] === 'new-skill' ? 'skills' : (route.path[0] ?? 'runs');
   useEffect(() => {
     addEventListener('keydown', focusSearch);
     return () => removeEventListener('keydown', focusSearch);
@@ -36,12 +40,11 @@ export function App(): VNode {
           Skillwave
         </a>
         <nav aria-label="Sections">
-          <a href={href(['runs'])} aria-current={section === 'runs' && 'page'}>
-            Runs
-          </a>
-          <a href={href(['skills'])} aria-current={section === 'skills' && 'page'}>
-            Skills
-          </a>
+          {SECTIONS.map((name) => (
+            <a href={href([name])} aria-current={section === name && 'page'}>
+              {sentence(name)}
+            </a>
+          ))}
         </nav>
         <span class="place">{about?.place}</span>
         <ThemeChoice />
@@ -59,9 +62,10 @@ function Page({ route: { path, query }, about }: { route: Route; about?: About }
   if (error instanceof Error) return <Empty title="This view has failed">{error.message}. Reload the page.</Empty>;
   if (section === 'runs')
     return name ? <RunPage name={name} query={query} /> : <RunsPage query={query} about={about} />;
+  if (section === 'compare') return <ComparePage query={query} />;
   if (section === 'skills') return name ? <SkillPage id={name} query={query} /> : <SkillsPage query={query} />;
   if (section === 'new-skill') return <NewSkillPage overrides={query.overrides} />;
-  return <Empty title="There is no such page">Choose Runs or Skills above.</Empty>;
+  return <Empty title="There is no such page">Choose one above.</Empty>;
 }
 
 function focusSearch(event: KeyboardEvent): void {

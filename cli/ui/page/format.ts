@@ -21,8 +21,17 @@ export function duration(ms: number): string {
   return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
 }
 
+/** To the largest unit alone. */
+export function ago(at: number): string {
+  const ms = Date.now() - at;
+  return ms < 60_000 ? 'just now' : `${duration(ms).split(' ', 2).join(' ')} ago`;
+}
+
 export const tokensOf = (usage: Partial<Spent> | undefined): number =>
   (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0);
+
+export const dollars = (usd: number | null | undefined): string =>
+  typeof usd === 'number' ? formatUsd(usd) : 'no price';
 
 /** Dollars where every model had a price, and else tokens. */
 export function cost(usage: Partial<Spent> | undefined): string {

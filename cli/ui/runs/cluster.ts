@@ -11,10 +11,9 @@ export function clusterSource(cluster: ClusterRuns, signal: AbortSignal): RunSou
   return {
     async list() {
       const { items } = await cluster.explained(cluster.objects(kinds.workflows).list({}, signal));
-      const runs = items.map(({ metadata, status }) => {
-        const shown = shownOfStatus(status ?? { phase: 'Pending' });
-        return rowOf({ name: metadata.name, ...shown }, shown, Date.parse(metadata.creationTimestamp));
-      });
+      const runs = items.map(({ metadata, status }) =>
+        rowOf(metadata.name, shownOfStatus(status ?? { phase: 'Pending' }), Date.parse(metadata.creationTimestamp)),
+      );
       return { runs: runs.sort((a, b) => b.createdAt - a.createdAt), warnings: [] };
     },
     open: (name) => opened.open(name),

@@ -64,7 +64,7 @@ it('gives updates that add up to what the command line shows, after every commit
     const { steps: all, waves, ...shown } = live.view.summary();
     expect(copy).toEqual(new Map(all.map((each) => [each.id, each])));
     expect(head).toMatchObject(shown);
-    expect(live.waves()).toEqual(waves);
+    expect(live.update().waves).toEqual(waves);
   });
 });
 

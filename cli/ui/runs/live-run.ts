@@ -2,13 +2,11 @@ import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { whyNot } from '../../../controller/engine/commands.ts';
 import { messageOf } from '../../../core/input/problem.ts';
-import { hasEnded, standingOf, waitsForPerson } from '../../../core/run/summary.ts';
+import { hasEnded } from '../../../core/run/summary.ts';
+import { History } from '../../runs/history.ts';
 import type { StoredRun } from '../../runs/runs.ts';
-import type { ShownWave } from '../../runs/shown.ts';
 import { RunView } from '../../runs/view.ts';
 import type { RunAction, RunHead, RunUpdate, StepNode } from '../api.ts';
-import { isDone, wavesOf } from '../waves.ts';
-import { History } from './history.ts';
 import { nodeOf, touchedBy } from './nodes.ts';
 
 interface Held {
@@ -29,22 +27,9 @@ export class LiveRun {
   readonly #steps = new Map<string, Held>();
   readonly #inTurn = pLimit(1);
   #revision = 0;
-  #standstill: Awaited<ReturnType<StoredRun['standstill']>>;
 
   constructor(stored: StoredRun, signal: AbortSignal) {
-    const noting: StoredRun = {
-      name: stored.name,
-      store: stored.store,
-      flags: stored.flags,
-      status: () => stored.status?.(),
-      send: (order, until) => stored.send(order, until),
-      standstill: async () => (this.#standstill = await stored.standstill()),
-    };
-    this.view = new RunView(noting, signal);
-  }
-
-  get isDeleted(): boolean {
-    return this.#standstill?.reason === 'Deleted';
+    this.view = new RunView(stored, signal);
   }
 
   catchUp(): Promise<void> {
@@ -65,35 +50,10 @@ export class LiveRun {
 
   head(): RunHead {
     const { view } = this;
-    const { run, stored } = view;
-    if (view.status) {
-      const { steps: _steps, waves: _waves, ...shown } = view.summary();
-      return { name: stored.name, ...shown, actions: actionsByPhase(shown), forbidden: whyForbidden(view) };
-    }
-    const nodes = this.nodes();
-    const waits = waitsForPerson(run);
-    const halt = run.finished || (run.started && !this.#standstill?.final) ? undefined : this.#standstill;
-    // A local run that waits has no process, and lacks none.
-    const stands = halt && !(waits && halt.reason === 'Interrupted');
-    return {
-      name: stored.name,
-      ...standingOf(run),
-      ...(stands && { reason: halt.reason, message: halt.message }),
-      waits: waits && !stands,
-      done: nodes.filter(isDone).length,
-      total: nodes.length,
-      usage: run.usage,
-      budget: run.budget && { limit: run.budget, charged: run.ledger.charged },
-      warnings: [...run.warnings],
-      startedAt: run.started?.at,
-      finishedAt: run.finished?.at,
-      partial: false,
-      actions: this.#actions(Boolean(stands && run.started)),
-    };
-  }
-
-  waves(): ShownWave[] {
-    return this.view.status ? this.view.summary().waves : wavesOf(this.nodes());
+    const { steps: _steps, waves: _waves, ...shown } = view.summary();
+    const actions = view.status ? actionsByPhase(shown) : this.#actions(shown.reason === 'Interrupted');
+    const rerunOf = view.run.started?.rerun?.of;
+    return { name: view.stored.name, ...shown, rerunOf, actions, forbidden: whyForbidden(view) };
   }
 
   /** What has changed since that revision or, where it is none of this run's, everything. */
@@ -102,13 +62,13 @@ export class LiveRun {
     const told = { ...this.head(), revision: `${this.#epoch}.${this.#revision}` };
     const [epoch, seen] = since.split('.');
     if (this.view.status || epoch !== this.#epoch || !(Number(seen) <= this.#revision))
-      return { ...told, whole: true, steps: this.nodes(), gone: [], waves: this.waves() };
+      return { ...told, whole: true, steps: this.#nodes(), gone: [], waves: this.view.summary().waves };
     const changed = [...this.#steps].filter(([, { changedIn }]) => changedIn > Number(seen));
     const steps = changed.flatMap(([, { node }]) => node ?? []);
     return { ...told, whole: false, steps, gone: changed.flatMap(([id, { node }]) => (node ? [] : id)) };
   }
 
-  nodes(): StepNode[] {
+  #nodes(): StepNode[] {
     if (this.view.status) return this.view.summary().steps;
     return [...this.#steps.values()].flatMap(({ node }) => node ?? []);
   }

@@ -28,12 +28,10 @@ export function localSource(options: MachineOptions, terminal: Terminal): RunSou
     const known = rows.get(name);
     // Two commits may share a folder's time, so that proves nothing of a run which is carried.
     if (known?.stamp === stamp && owner === undefined) return known.row;
-    const run = await opened.open(name);
-    const head = run.head();
-    const createdAt = head.startedAt ?? head.finishedAt;
-    const row =
-      createdAt === undefined ? undefined : rowOf(head, { waves: run.waves(), steps: run.nodes() }, createdAt);
-    if (hasEnded(head.phase) || owner === undefined) opened.release(name);
+    const shown = (await opened.open(name)).view.summary();
+    const createdAt = shown.startedAt ?? shown.finishedAt;
+    const row = createdAt === undefined ? undefined : rowOf(name, shown, createdAt);
+    if (hasEnded(shown.phase) || owner === undefined) opened.release(name);
     rows.set(name, { stamp, row });
     return row;
   }

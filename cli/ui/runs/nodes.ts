@@ -1,9 +1,9 @@
 import type { Commit, Entry } from '../../../core/run/entry.ts';
-import { healthOf } from '../../../core/run/health.ts';
 import type { Run, StepState } from '../../../core/run/run.ts';
-import type { Mark, StepNode } from '../api.ts';
-import { stepNamedBy } from './history.ts';
-import type { History } from './history.ts';
+import { isShown, summarizeStep } from '../../../core/run/summary.ts';
+import { stepNamedBy } from '../../runs/history.ts';
+import type { History, Mark } from '../../runs/history.ts';
+import type { StepNode } from '../api.ts';
 
 /** After these, any step may stand otherwise. All others concern one step, its fan and what depends on them. */
 function concernsAll(entry: Entry): boolean {
@@ -25,29 +25,9 @@ export function touchedBy(commits: readonly Commit[], run: Run): Iterable<StepSt
 
 /** Nothing for the checkout and the patch, unless they run or have failed. */
 export function nodeOf(state: StepState, run: Run, history: History): StepNode | undefined {
-  const { step, phase, since, attempts, turns, skills, startedAt, finishedAt, item } = state;
-  const isChore = step.work.kind === 'checkout' || step.work.kind === 'patch';
-  if (isChore && phase !== 'Running' && phase !== 'Failed') return undefined;
-  return {
-    id: step.spec.id,
-    wave: step.wave,
-    phase,
-    ...healthOf(state, run),
-    since,
-    attempts,
-    turns,
-    activity: state.live?.activity,
-    ...state.vitals,
-    agent: step.spec.agent,
-    itemOf: item?.of.step.spec.id,
-    items: state.fan?.items.length,
-    usage: { ...state.usage },
-    skills,
-    startedAt,
-    finishedAt,
-    dependsOn: item ? [] : step.dependsOn,
-    marks: marksOf(state, run, history),
-  };
+  if (!isShown(state)) return undefined;
+  const dependsOn = state.item ? [] : state.step.dependsOn;
+  return { ...summarizeStep(state, run), dependsOn, marks: marksOf(state, run, history) };
 }
 
 /** The log's marks, and the waits that no entry begins: for a slot, and for a decision after the last failure. */

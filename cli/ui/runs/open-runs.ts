@@ -1,6 +1,5 @@
-import { InputError } from '../../../core/input/problem.ts';
 import type { Runs } from '../../runs/runs.ts';
-import { Refusal } from '../refusal.ts';
+import { notFound } from '../refusal.ts';
 import { LiveRun } from './live-run.ts';
 
 const KEPT = 24;
@@ -24,7 +23,7 @@ export class OpenRuns {
     this.#kept.set(found, run);
     for (const old of [...this.#kept.keys()].slice(0, -KEPT)) this.#kept.delete(old);
     await run.catchUp();
-    if (!run.isDeleted) return run;
+    if (!run.view.isDeleted) return run;
     // A new Workflow may have its name.
     this.#kept.delete(found);
     return this.open(name);
@@ -36,9 +35,7 @@ export class OpenRuns {
   }
 
   async #find(name: string): Promise<LiveRun> {
-    const stored = await this.#runs.find(name).catch((error: unknown) => {
-      throw error instanceof InputError ? new Refusal(404, error.message) : error;
-    });
+    const stored = await this.#runs.find(name).catch(notFound);
     return this.#kept.get(stored.name) ?? new LiveRun(stored, this.#signal);
   }
 }

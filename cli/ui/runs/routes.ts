@@ -4,11 +4,14 @@ import { z } from 'zod';
 import type { Body, CommandAction } from '../../../core/run/entry.ts';
 import { outputOf } from '../../../core/run/run.ts';
 import { PATCH_STEP } from '../../../core/workflow/step.ts';
+import { readBoth } from '../../diff/both.ts';
+import { compareOne, compareRuns } from '../../diff/compare.ts';
+import type { Both } from '../../diff/comparison.ts';
 import { wholeOutputInStatus } from '../../runs/json.ts';
 import { DONE } from '../../runs/runs.ts';
 import type { Order } from '../../runs/runs.ts';
 import type { Text } from '../api.ts';
-import { Refusal } from '../refusal.ts';
+import { notFound, Refusal } from '../refusal.ts';
 import { bodyOf } from '../request.ts';
 import type { LiveRun } from './live-run.ts';
 import type { RunSource } from './source.ts';
@@ -38,11 +41,17 @@ export function runRoutes(source: RunSource): Hono {
     return c.json({ ...update, fault: source.faultOf?.(update.name) });
   });
   app.get('/:run/output', async (c) => c.json(await runOutput(await open(c))));
-  app.get('/:run/diff', async (c) => {
+  app.get('/:run/patch', async (c) => {
     const run = await open(c);
     run.view.needLog();
     return c.json(await textOf(run, run.view.run.steps.get(PATCH_STEP)?.output));
   });
+  const both = (c: Context): Promise<Both<LiveRun>> =>
+    readBoth({ before: 'run', after: 'after' }, (field) => source.open(c.req.param(field) ?? ''));
+  app.get('/:run/diff/:after', async (c) => c.json(await compareRuns(await both(c))));
+  app.get('/:run/diff/:after/steps/:step', async (c) =>
+    c.json({ details: await compareOne(await both(c), c.req.param('step')).catch(notFound) }),
+  );
   app.get('/:run/steps/:step', async (c) => c.json(detailOf(await open(c), c.req.param('step'))));
   app.get('/:run/steps/:step/prompt', async (c) => c.json(await promptOf(await open(c), c.req.param('step'))));
   app.get('/:run/steps/:step/transcript', async (c) => {
@@ -50,7 +59,7 @@ export function runRoutes(source: RunSource): Hono {
     if (!/^\d{1,9}$/.test(from)) throw new Refusal(400, `from: "${from}" is no number. Give an answer's "next".`);
     return c.json(await transcriptOf(await open(c), c.req.param('step'), Number(from)));
   });
-  for (const [path, field] of [['output', 'output'] as const, ['diff', 'changes'] as const]) {
+  for (const [path, field] of [['output', 'output'] as const, ['patch', 'changes'] as const]) {
     app.get(`/:run/steps/:step/${path}`, async (c) => {
       const run = await open(c);
       return c.json(await textOf(run, stateOf(run, c.req.param('step'))[field]));

@@ -2,7 +2,7 @@ import { worstOf } from '../../../core/run/health.ts';
 import type { Order, StoredRun } from '../../runs/runs.ts';
 import { isTroubled } from '../../runs/shown.ts';
 import type { Shown } from '../../runs/shown.ts';
-import type { RunHead, RunList, RunRow } from '../api.ts';
+import type { RunList, RunRow } from '../api.ts';
 import type { LiveRun } from './live-run.ts';
 
 const STRIP_CELLS = 12;
@@ -25,12 +25,8 @@ export function noRuns(why: Error): RunSource {
   return { list: refuse, open: refuse, give: refuse, settled: () => Promise.resolve() };
 }
 
-export function rowOf(
-  head: Omit<RunHead, 'actions'>,
-  { waves, steps }: Pick<Shown, 'waves' | 'steps'>,
-  createdAt: number,
-): RunRow {
-  const { name, phase, reason, message, waits, done, total, usage, finishedAt } = head;
+export function rowOf(name: string, shown: Shown, createdAt: number): RunRow {
+  const { phase, reason, message, waits, done, total, usage, finishedAt, waves, steps } = shown;
   const stretch = Math.ceil(waves.length / STRIP_CELLS);
   const strip = waves.flatMap((_, at) => (at % stretch ? [] : (worstOf(waves.slice(at, at + stretch))?.health ?? [])));
   const progress = `${done}/${total}`;

@@ -1,11 +1,9 @@
-import { InputError } from '../../../core/input/problem.ts';
 import { countPoints, estimateTokens } from '../../../core/prompt/tokens.ts';
-import { asRemnant } from '../../../core/run/expired.ts';
 import type { StepState } from '../../../core/run/run.ts';
-import { checkpointSchema } from '../../../core/run/transcript.ts';
+import { storedPrompt } from '../../runs/conversation.ts';
 import { passagesOf } from '../../runs/passages.ts';
 import type { Line, StepDetail, StepPrompt, Transcript } from '../api.ts';
-import { Refusal } from '../refusal.ts';
+import { notFound } from '../refusal.ts';
 import type { LiveRun } from './live-run.ts';
 
 const ENTRIES_A_PAGE = 100;
@@ -14,7 +12,7 @@ export function stateOf({ view }: LiveRun, id: string): StepState {
   try {
     return view.step(id);
   } catch (error) {
-    throw error instanceof InputError ? new Refusal(404, error.message) : error;
+    return notFound(error);
   }
 }
 
@@ -36,20 +34,8 @@ export async function transcriptOf(run: LiveRun, id: string, from: number): Prom
 }
 
 export async function promptOf(run: LiveRun, id: string): Promise<StepPrompt> {
-  stateOf(run, id);
-  for (const { entry } of run.history.of(id).toReversed()) {
-    const found = entry.kind === 'Checkpointed' && promptIn(await run.view.text(entry.body));
-    if (found) return found;
-  }
-  return { loaded: [], expired: false };
-}
-
-function promptIn(checkpoint: string): StepPrompt | undefined {
-  const remnant = asRemnant(checkpoint);
-  if (remnant)
-    return remnant.thread ? undefined : remnant.prompted && { loaded: remnant.prompted.loaded, expired: true };
-  const { thread, prompt } = checkpointSchema.parse(JSON.parse(checkpoint));
-  if (!prompt || thread !== undefined) return undefined;
+  const { prompt, remnant } = (await storedPrompt(run, stateOf(run, id), 'latest')) ?? {};
+  if (!prompt) return { loaded: remnant?.loaded ?? [], expired: remnant !== undefined };
   const { system, user, complexity, loaded } = prompt;
   const size = { chars: countPoints(system + user), tokens: estimateTokens(system + user) };
   return { prompt: { system, user, complexity, ...size }, loaded, expired: false };

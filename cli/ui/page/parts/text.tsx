@@ -8,7 +8,7 @@ import { Empty, Loaded } from './states.tsx';
 
 const CHARS_AT_ONCE = 40_000;
 
-const DIFF_LINES: [RegExp, string][] = [
+const PATCH_LINES: [RegExp, string][] = [
   [/^diff --git /, 'file'],
   [/^(\+\+\+ |--- |index |@@|new file|deleted file)/, 'hunk'],
   [/^\+/, 'added'],
@@ -16,15 +16,15 @@ const DIFF_LINES: [RegExp, string][] = [
 ];
 
 /** A long text is shown by stretches, since megabytes at once would freeze the tab. */
-export function Text({ text, isDiff }: { text: string; isDiff?: boolean }): VNode {
+export function Text({ text, isPatch }: { text: string; isPatch?: boolean }): VNode {
   const [room, setRoom] = useState(CHARS_AT_ONCE);
   const shown = text.slice(0, room);
   const lineOf = (line: string): VNode => (
-    <span class={DIFF_LINES.find(([start]) => start.test(line))?.[1]}>{line}</span>
+    <span class={PATCH_LINES.find(([start]) => start.test(line))?.[1]}>{line}</span>
   );
   return (
     <>
-      <pre class={isDiff ? 'text diff' : 'text'}>{isDiff ? shown.split(/(?<=\n)/).map(lineOf) : shown}</pre>
+      <pre class={isPatch ? 'text patch' : 'text'}>{isPatch ? shown.split(/(?<=\n)/).map(lineOf) : shown}</pre>
       {text.length > room && (
         <button onClick={() => setRoom(room * 4)}>Show more ({count(text.length - room, 'character')} left)</button>
       )}
@@ -33,16 +33,16 @@ export function Text({ text, isDiff }: { text: string; isDiff?: boolean }): VNod
 }
 
 /** An output or a patch, which is fetched again when `on` changes. */
-export function FetchedText(props: { path: string; on: unknown; isDiff?: boolean; absent: string }): VNode {
-  const { path, on, isDiff, absent } = props;
+export function FetchedText(props: { path: string; on: unknown; isPatch?: boolean; absent: string }): VNode {
+  const { path, on, isPatch, absent } = props;
   const from = useGet<Answer>(path, { on });
   return (
     <Loaded from={from}>
       {({ text }) =>
         text ? (
-          <Text text={text} isDiff={isDiff} />
+          <Text text={text} isPatch={isPatch} />
         ) : (
-          <Empty title={isDiff ? 'No file changes' : 'No output'}>{absent}</Empty>
+          <Empty title={isPatch ? 'No file changes' : 'No output'}>{absent}</Empty>
         )
       }
     </Loaded>

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { healths } from '../../../../core/run/health.ts';
 import type { StepNode } from '../../api.ts';
-import { wavesOf } from '../../waves.ts';
+import { wavesOf } from './waves.ts';
 import { foldGraph, worstFirst } from './fold.ts';
 import { BOX, layOut, leftOf } from './layout.ts';
 

@@ -1,7 +1,8 @@
+import { worstOf } from '../../../../core/run/health.ts';
 import type { Health } from '../../../../core/run/health.ts';
 import type { ShownWave } from '../../../runs/shown.ts';
 import type { StepNode } from '../../api.ts';
-import { isDone, rankOf } from '../../waves.ts';
+import { isDone, rankOf } from './waves.ts';
 
 const MOST_WAVES = 10;
 const MOST_BOXES = 6;
@@ -34,8 +35,7 @@ export const isUnwell = ({ health }: { health: Health }): boolean => rankOf(heal
 
 export const worstFirst = (a: { health: Health }, b: { health: Health }): number => rankOf(a.health) - rankOf(b.health);
 
-const worstIn = (all: readonly { health: Health }[]): Health =>
-  all.reduce<Health>((worst, { health }) => (rankOf(health) < rankOf(worst) ? health : worst), 'Complete');
+const worstIn = (all: readonly { health: Health }[]): Health => worstOf(all)?.health ?? 'Complete';
 
 /** A graph of any size as a few dozen boxes. What is least healthy, and the chosen step, are the last to be folded. */
 export function foldGraph(steps: readonly StepNode[], waves: readonly ShownWave[], chosen?: StepNode): Folded {

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { StepNode } from '../../api.ts';
-import { isDone } from '../../waves.ts';
+import { isDone } from './waves.ts';
 import { cost, count, duration, number } from '../format.ts';
 import { Badge, Icon } from '../parts/badge.tsx';
 import { Meter } from '../parts/controls.tsx';

@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import type { About, RunList, RunRow } from '../../api.ts';
 import { api } from '../client.ts';
-import { cost, duration, matches, sentence } from '../format.ts';
+import { ago, cost, matches, sentence } from '../format.ts';
 import { useGet } from '../load.ts';
 import { Badge, Icon, PhaseBadge } from '../parts/badge.tsx';
-import { Filter, Search, usePage } from '../parts/controls.tsx';
+import { Filter, Search } from '../parts/controls.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
+import { Table, Why } from '../parts/table.tsx';
 import { href, refine, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
 import { isUnwell } from './fold.ts';
@@ -54,67 +55,44 @@ export function RunsPage({ query, about }: { query: Query; about?: About }): VNo
 }
 
 function RunTable({ runs }: { runs: RunRow[] }): VNode {
-  const [shown, pager] = usePage(runs);
   return (
-    <div class="card scrolls">
-      <table>
-        <thead>
-          <tr>
-            <th>Run</th>
-            <th>Phase</th>
-            <th>Waves</th>
-            <th class="wide">Why</th>
-            <th class="figure">Steps</th>
-            <th class="figure">Cost</th>
-            <th class="figure">Started</th>
-          </tr>
-        </thead>
-        <tbody>
-          {shown.map((run) => (
-            <Row key={run.name} run={run} />
-          ))}
-        </tbody>
-      </table>
-      {pager}
-    </div>
+    <Table
+      label="Runs"
+      rows={runs}
+      keyOf={({ name }) => name}
+      columns={[
+        { head: 'Run', cell: ({ name }) => <a href={href(['runs', name])}>{name}</a> },
+        { head: 'Phase', cell: (run) => <PhaseBadge {...run} /> },
+        { head: 'Waves', cell: (run) => <Strip {...run} /> },
+        { head: 'Why', kind: 'wide', cell: (run) => <Trouble {...run} /> },
+        { head: 'Steps', kind: 'figure', cell: ({ progress }) => progress },
+        { head: 'Cost', kind: 'figure', cell: ({ usage }) => cost(usage) },
+        {
+          head: 'Started',
+          kind: 'figure',
+          cell: ({ createdAt }) => <span title={new Date(createdAt).toLocaleString()}>{ago(createdAt)}</span>,
+        },
+      ]}
+    />
   );
 }
 
-function Row({ run }: { run: RunRow }): VNode {
-  const { name, phase, worst, trouble, strip, message = '', createdAt } = run;
-  const why = trouble ?? (phase === 'Succeeded' ? '' : sentence(message));
+function Strip({ strip }: RunRow): VNode {
   return (
-    <tr>
-      <th scope="row">
-        <a href={href(['runs', name])}>{name}</a>
-      </th>
-      <td>
-        <PhaseBadge {...run} />
-      </td>
-      <td>
-        <span class="strip" role="img" aria-label={strip.join(', ')} title={strip.join(', ')}>
-          {strip.map((health) => (
-            <span data-health={health}>
-              <Icon health={health} />
-            </span>
-          ))}
+    <span class="strip" role="img" aria-label={strip.join(', ')} title={strip.join(', ')}>
+      {strip.map((health) => (
+        <span data-health={health}>
+          <Icon health={health} />
         </span>
-      </td>
-      <td class="wide">
-        <span class="why">
-          {worst && isUnwell(worst) && <Badge health={worst.health} label={`Wave ${worst.wave} ${worst.health}`} />}
-          <span title={why}>{why}</span>
-        </span>
-      </td>
-      <td class="figure">{run.progress}</td>
-      <td class="figure">{cost(run.usage)}</td>
-      <td class="figure" title={new Date(createdAt).toLocaleString()}>
-        {Date.now() - createdAt < 60_000
-          ? 'just now'
-          : `${duration(Date.now() - createdAt)
-              .split(' ', 2)
-              .join(' ')} ago`}
-      </td>
-    </tr>
+      ))}
+    </span>
+  );
+}
+
+function Trouble({ phase, worst, trouble, message = '' }: RunRow): VNode {
+  return (
+    <Why text={trouble ?? (phase === 'Succeeded' ? '' : sentence(message))}>
+      {worst && isUnwell(worst) && <Badge health={worst.health} label={`Wave ${worst.wave} ${worst.health}`} />}
+    </Why>
   );
 }

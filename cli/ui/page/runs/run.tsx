@@ -8,7 +8,7 @@ import { PhaseBadge } from '../parts/badge.tsx';
 import { Tabs } from '../parts/controls.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
 import { FetchedText } from '../parts/text.tsx';
-import { useTitle } from '../route.ts';
+import { href, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
 import { StepPanel } from '../step/panel.tsx';
 import { Attention } from './attention.tsx';
@@ -21,7 +21,7 @@ import { Timeline } from './timeline.tsx';
 import { useRun } from './use-run.ts';
 import type { Run } from './use-run.ts';
 
-const TABS = ['graph', 'timeline', 'steps', 'cost', 'output', 'diff'];
+const TABS = ['graph', 'timeline', 'steps', 'cost', 'output', 'patch'];
 const TABS_OF_STATUS = ['graph', 'steps', 'output'];
 
 export function RunPage({ name, query }: { name: string; query: Query }): VNode {
@@ -44,7 +44,7 @@ export function RunPage({ name, query }: { name: string; query: Query }): VNode 
 }
 
 function Heading({ run }: { run: Run }): VNode {
-  const { name, done, total, startedAt, finishedAt, usage, actions } = run;
+  const { name, done, total, startedAt, finishedAt, usage, actions, rerunOf } = run;
   const now = useNow(finishedAt === undefined);
   return (
     <div class="heading">
@@ -61,8 +61,21 @@ function Heading({ run }: { run: Run }): VNode {
         <dd>{startedAt === undefined ? '–' : duration((finishedAt ?? now) - startedAt)}</dd>
         <dt>Cost</dt>
         <dd>{cost(usage)}</dd>
+        {rerunOf && (
+          <>
+            <dt>Rerun of</dt>
+            <dd>
+              <a href={href(['runs', rerunOf])}>{rerunOf}</a>
+            </dd>
+          </>
+        )}
       </dl>
       <div class="buttons">
+        {!run.partial && (
+          <a class="button" href={href(['compare'], { before: rerunOf, after: name })}>
+            {rerunOf ? 'Compare with its origin' : 'Compare with…'}
+          </a>
+        )}
         {actions.map((action) => (
           <OrderButton key={action} order={{ action }} solid={action === 'retry' || action === 'resume'} />
         ))}
@@ -113,17 +126,17 @@ function View({ run, tab, chosen, query }: { run: Run; tab: string; chosen?: Ste
         absent="A run's output is that of its last step that has succeeded."
       />
     );
-  if (tab === 'diff')
+  if (tab === 'patch')
     return (
       <FetchedText
-        path={api`/runs/${name}/diff`}
+        path={api`/runs/${name}/patch`}
         on={phase}
-        isDiff
+        isPatch
         absent="A run with a workspace has its patch here once it has succeeded."
       />
     );
   if (run.waves.length === 0) return <Empty title="No steps">The run has not started.</Empty>;
-  if (tab === 'timeline') return <Timeline run={run} />;
+  if (tab === 'timeline') return <Timeline run={run} steps={run.steps.filter(({ itemOf }) => !itemOf)} />;
   if (tab === 'steps') return <StepTable run={run} query={query} />;
   return tab === 'cost' ? <RunCost run={run} /> : <RunGraph run={run} chosen={chosen} />;
 }

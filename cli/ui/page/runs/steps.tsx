@@ -1,12 +1,14 @@
 import type { VNode } from 'preact';
 import { healths } from '../../../../core/run/health.ts';
 import type { StepNode } from '../../api.ts';
-import { cost, duration, matches, number, sentence } from '../format.ts';
+import { cost, duration, matches, sentence } from '../format.ts';
 import { Badge } from '../parts/badge.tsx';
-import { Filter, Search, usePage } from '../parts/controls.tsx';
+import { Filter, Search } from '../parts/controls.tsx';
 import { Empty } from '../parts/states.tsx';
-import { here, refine } from '../route.ts';
+import { Table, Why } from '../parts/table.tsx';
+import { refine } from '../route.ts';
 import type { Query } from '../route.ts';
+import { idOf, STEP, WAVE } from './columns.tsx';
 import type { Run } from './use-run.ts';
 
 export function StepTable({ run, query }: { run: Run; query: Query }): VNode {
@@ -20,7 +22,6 @@ export function StepTable({ run, query }: { run: Run; query: Query }): VNode {
       (!fan || step.itemOf === fan) &&
       matches(q, step.id, step.reason, step.agent),
   );
-  const [shown, pager] = usePage(wanted);
   return (
     <>
       <div class="filters">
@@ -40,51 +41,24 @@ export function StepTable({ run, query }: { run: Run; query: Query }): VNode {
       {wanted.length === 0 ? (
         <Empty title="No step matches">Change the search or the filters.</Empty>
       ) : (
-        <div class="card scrolls">
-          <table>
-            <thead>
-              <tr>
-                <th>Step</th>
-                <th class="figure">Wave</th>
-                <th>Health</th>
-                <th class="wide">Why</th>
-                <th class="figure">Attempts</th>
-                <th class="figure">Time</th>
-                <th class="figure">Cost</th>
-              </tr>
-            </thead>
-            <tbody>
-              {shown.map((step) => (
-                <Row key={step.id} step={step} />
-              ))}
-            </tbody>
-          </table>
-          {pager}
-        </div>
+        <Table
+          label="Steps"
+          rows={wanted}
+          keyOf={idOf}
+          columns={[
+            STEP,
+            WAVE,
+            { head: 'Health', cell: (step) => <Badge health={step.health} /> },
+            { head: 'Why', kind: 'wide', cell: (step) => <Why text={sentence(step.message ?? step.activity ?? '')} /> },
+            { head: 'Attempts', kind: 'figure', cell: ({ attempts }) => attempts },
+            { head: 'Time', kind: 'figure', cell: timeOf },
+            { head: 'Cost', kind: 'figure', cell: ({ usage }) => cost(usage) },
+          ]}
+        />
       )}
     </>
   );
 }
 
-function Row({ step }: { step: StepNode }): VNode {
-  const { id, wave, health, message, activity, attempts, startedAt, finishedAt = Date.now(), usage } = step;
-  return (
-    <tr>
-      <th scope="row">
-        <a href={here({ step: id })}>{id}</a>
-      </th>
-      <td class="figure">{number(wave)}</td>
-      <td>
-        <Badge health={health} />
-      </td>
-      <td class="wide">
-        <span class="why">
-          <span title={message}>{sentence(message ?? activity ?? '')}</span>
-        </span>
-      </td>
-      <td class="figure">{attempts}</td>
-      <td class="figure">{startedAt === undefined ? '–' : duration(finishedAt - startedAt)}</td>
-      <td class="figure">{cost(usage)}</td>
-    </tr>
-  );
-}
+const timeOf = ({ startedAt, finishedAt = Date.now() }: StepNode): string =>
+  startedAt === undefined ? '–' : duration(finishedAt - startedAt);

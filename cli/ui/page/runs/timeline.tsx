@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
-import type { Doing, StepNode } from '../../api.ts';
-import { duration, number, percent } from '../format.ts';
+import type { Doing } from '../../../runs/history.ts';
+import type { StepNode } from '../../api.ts';
+import { duration, percent } from '../format.ts';
 import { useNow } from '../load.ts';
-import { Icon } from '../parts/badge.tsx';
-import { usePage } from '../parts/controls.tsx';
-import { here } from '../route.ts';
+import { Table } from '../parts/table.tsx';
+import { idOf, STEP_WITH_HEALTH, WAVE } from './columns.tsx';
 import type { Run } from './use-run.ts';
 
 const LEGEND: Record<Exclude<Doing, 'ended'>, string> = {
@@ -15,46 +15,42 @@ const LEGEND: Record<Exclude<Doing, 'ended'>, string> = {
   blocked: 'Blocked',
 };
 
-interface Frame {
-  start: number;
-  end: number;
+interface Span {
+  at: number;
+  doing: keyof typeof LEGEND;
+  ms: number;
 }
 
-/** When each step waited and worked. A fan is one row; its items' rows are in its panel. */
-export function Timeline({
-  run,
-  steps = run.steps.filter(({ itemOf }) => !itemOf),
-}: {
-  run: Run;
-  steps?: StepNode[];
-}): VNode {
+/** When each of these steps waited and worked. */
+export function Timeline({ run, steps }: { run: Run; steps: StepNode[] }): VNode {
   const now = useNow(run.finishedAt === undefined);
-  const frame = { start: run.startedAt ?? now, end: run.finishedAt ?? now };
-  const [shown, pager] = usePage(steps);
+  const { startedAt: start = now, finishedAt: end = now } = run;
+  const total = (step: StepNode, works: boolean): string => {
+    const spans = spansOf(step, end).filter(({ doing }) => (doing === 'working') === works);
+    const ms = spans.reduce((sum, span) => sum + span.ms, 0);
+    return ms > 0 ? duration(ms) : '–';
+  };
+  const axis = (
+    <span class="axis">
+      {[0, 0.5, 1].map((share) => (
+        <span>{share ? duration(share * (end - start)) : 0}</span>
+      ))}
+    </span>
+  );
   return (
-    <div class="card scrolls">
-      <table class="timeline">
-        <thead>
-          <tr>
-            <th>Step</th>
-            <th class="figure">Wave</th>
-            <th class="wide">
-              <span class="axis">
-                {[0, 0.5, 1].map((share) => (
-                  <span>{share ? duration(share * (frame.end - frame.start)) : 0}</span>
-                ))}
-              </span>
-            </th>
-            <th class="figure">Waiting</th>
-            <th class="figure">Working</th>
-          </tr>
-        </thead>
-        <tbody>
-          {shown.map((step) => (
-            <Row key={step.id} step={step} frame={frame} />
-          ))}
-        </tbody>
-      </table>
+    <Table
+      label="Timeline"
+      dense
+      rows={steps}
+      keyOf={idOf}
+      columns={[
+        STEP_WITH_HEALTH,
+        WAVE,
+        { head: axis, kind: 'wide', cell: (step) => <Track spans={spansOf(step, end)} start={start} end={end} /> },
+        { head: 'Waiting', kind: 'figure', cell: (step) => total(step, false) },
+        { head: 'Working', kind: 'figure', cell: (step) => total(step, true) },
+      ]}
+    >
       <p class="legend">
         {Object.entries(LEGEND).map(([doing, words]) => (
           <span>
@@ -62,46 +58,26 @@ export function Timeline({
           </span>
         ))}
       </p>
-      {pager}
-    </div>
+    </Table>
   );
 }
 
-function Row({
-  step: { id, wave, health, marks = [] },
-  frame: { start, end },
-}: {
-  step: StepNode;
-  frame: Frame;
-}): VNode {
-  const spans = marks.flatMap(([at, doing], index) =>
+function spansOf({ marks = [] }: StepNode, end: number): Span[] {
+  return marks.flatMap(([at, doing], index) =>
     doing === 'ended' ? [] : { at, doing, ms: (marks[index + 1]?.[0] ?? end) - at },
   );
-  const total = (works: boolean): string => {
-    const ms = spans.reduce((sum, span) => sum + ((span.doing === 'working') === works ? span.ms : 0), 0);
-    return ms > 0 ? duration(ms) : '–';
-  };
+}
+
+function Track({ spans, start, end }: { spans: Span[]; start: number; end: number }): VNode {
   return (
-    <tr>
-      <th scope="row">
-        <a href={here({ step: id })} data-health={health} title={health}>
-          <Icon health={health} /> {id}
-        </a>
-      </th>
-      <td class="figure">{number(wave)}</td>
-      <td class="wide">
-        <span class="track">
-          {spans.map(({ at, doing, ms }) => (
-            <i
-              data-doing={doing}
-              title={`${LEGEND[doing]}: ${duration(ms)}`}
-              style={{ left: percent(at - start, end - start), width: percent(ms, end - start) }}
-            />
-          ))}
-        </span>
-      </td>
-      <td class="figure">{total(false)}</td>
-      <td class="figure">{total(true)}</td>
-    </tr>
+    <span class="track">
+      {spans.map(({ at, doing, ms }) => (
+        <i
+          data-doing={doing}
+          title={`${LEGEND[doing]}: ${duration(ms)}`}
+          style={{ left: percent(at - start, end - start), width: percent(ms, end - start) }}
+        />
+      ))}
+    </span>
   );
 }

@@ -1,6 +1,6 @@
 import type { ShownWave } from '../../../runs/shown.ts';
 import type { RunHead, RunUpdate, StepNode } from '../../api.ts';
-import { wavesOf } from '../../waves.ts';
+import { wavesOf } from './waves.ts';
 import { api, call } from '../client.ts';
 import { useLoad } from '../load.ts';
 import type { Loading } from '../load.ts';

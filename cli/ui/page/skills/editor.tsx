@@ -77,18 +77,3 @@ function Preview({ id, body }: { id: string; body: object }): VNode {
     </Loaded>
   );
 }
-
-/** Has the browser ask before unsaved text is left behind. */
-export function useUnsaved(unsaved: boolean): void {
-  useEffect(() => {
-    if (!unsaved) return undefined;
-    const over = new AbortController();
-    const leaving = (event: MouseEvent): void => {
-      if ((event.target as Element).closest('a') && !confirm('Leave without saving your changes?'))
-        event.preventDefault();
-    };
-    addEventListener('beforeunload', (event) => event.preventDefault(), { signal: over.signal });
-    addEventListener('click', leaving, { signal: over.signal });
-    return () => over.abort();
-  }, [unsaved]);
-}

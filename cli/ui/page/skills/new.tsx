@@ -5,8 +5,9 @@ import { api, call } from '../client.ts';
 import { useAction, useGet } from '../load.ts';
 import { Alert, Loaded } from '../parts/states.tsx';
 import { href, useTitle } from '../route.ts';
-import { Editor, useUnsaved } from './editor.tsx';
+import { Editor } from './editor.tsx';
 import { renamed, skillFile, TEMPLATES } from './templates.ts';
+import { useUnsaved } from './unsaved.ts';
 
 const NAME = /^[a-z0-9-]{1,64}$/;
 
@@ -32,11 +33,11 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
   const content = draft ?? skillFile(name, templates[chosen] ?? { description: '', body: '' });
   const isNamed = overrides !== undefined || NAME.test(name);
   const override = overrides !== undefined;
-  useUnsaved(draft !== undefined);
+  const leave = useUnsaved(draft !== undefined);
   const create = (): void =>
     act(async () => {
       await call('PUT', api`/skills/${name}`, { content, override });
-      location.assign(href(['skills', name]));
+      leave(href(['skills', name]));
     });
   return (
     <>

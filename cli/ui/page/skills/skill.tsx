@@ -7,8 +7,9 @@ import { Confirm } from '../parts/controls.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
 import { here, href, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
-import { Editor, useUnsaved } from './editor.tsx';
+import { Editor } from './editor.tsx';
 import { Traits } from './traits.tsx';
+import { useUnsaved } from './unsaved.ts';
 
 const pathTo = (id: string, file?: string): string => (file ? api`/skills/${id}?path=${file}` : api`/skills/${id}`);
 
@@ -29,7 +30,7 @@ function Skill({ first }: { first: SkillDetail }): VNode {
   const lineEnd = skill.content?.includes('\r\n') ? '\r\n' : '\n';
   const content = draft ?? stored;
   const unsaved = content !== stored;
-  useUnsaved(unsaved);
+  const leave = useUnsaved(unsaved);
   const read = (): Promise<SkillDetail> => call('GET', pathTo(id, path));
   const write = async ({ version }: SkillDetail): Promise<void> =>
     setSkill(await call('PUT', pathTo(id), { path, content: content?.replaceAll('\n', lineEnd), version }));
@@ -93,7 +94,9 @@ function Skill({ first }: { first: SkillDetail }): VNode {
           onSave={save}
         />
       )}
-      {deleting && <Deletion skill={skill} onClose={() => setDeleting(false)} />}
+      {deleting && (
+        <Deletion skill={skill} onDeleted={() => leave(href(['skills']))} onClose={() => setDeleting(false)} />
+      )}
     </>
   );
 }
@@ -112,11 +115,12 @@ function ReadOnly({ id }: { id: string }): VNode {
   );
 }
 
-function Deletion({ skill, onClose }: { skill: SkillDetail; onClose: () => void }): VNode {
+function Deletion(props: { skill: SkillDetail; onDeleted: () => void; onClose: () => void }): VNode {
+  const { skill, onDeleted, onClose } = props;
   const { id, files, layer, overrides, path, version } = skill;
   const remove = async (): Promise<void> => {
     await call('DELETE', path === files[0] ? api`/skills/${id}?version=${version}` : pathTo(id));
-    location.assign(href(['skills']));
+    onDeleted();
   };
   return (
     <Confirm title={`Delete ${id}?`} verb="Delete" danger onConfirm={remove} onClose={onClose}>

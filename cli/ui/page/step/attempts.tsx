@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Health } from '../../../../core/run/health.ts';
-import type { Attempt, StepDetail, StepNode } from '../../api.ts';
+import type { Attempt } from '../../../runs/history.ts';
+import type { StepDetail, StepNode } from '../../api.ts';
 import { clock, duration } from '../format.ts';
 import { useGet, useNow } from '../load.ts';
 import { Badge } from '../parts/badge.tsx';

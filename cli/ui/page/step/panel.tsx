@@ -16,8 +16,8 @@ import { Attempts } from './attempts.tsx';
 import { PromptPane } from './prompt.tsx';
 import { TranscriptPane } from './transcript.tsx';
 
-const PANES = ['transcript', 'prompt', 'attempts', 'output', 'diff'];
-const PANES_OF_FAN = ['items', 'output', 'diff'];
+const PANES = ['transcript', 'prompt', 'attempts', 'output', 'patch'];
+const PANES_OF_FAN = ['items', 'output', 'patch'];
 const DEPENDENCIES_SHOWN = 12;
 
 interface Props {
@@ -117,5 +117,5 @@ function Pane({ run, step, pane }: Props): VNode {
   if (pane === 'transcript') return <TranscriptPane path={path} step={step} />;
   const absent =
     step.phase === 'Succeeded' ? 'The step has succeeded without any.' : 'It is here once the step has succeeded.';
-  return <FetchedText path={`${path}/${pane}`} on={step.phase} isDiff={pane === 'diff'} absent={absent} />;
+  return <FetchedText path={`${path}/${pane}`} on={step.phase} isPatch={pane === 'patch'} absent={absent} />;
 }

@@ -1,6 +1,6 @@
-import { healths } from '../../core/run/health.ts';
-import type { Health } from '../../core/run/health.ts';
-import type { ShownStep, ShownWave } from '../runs/shown.ts';
+import { healths } from '../../../../core/run/health.ts';
+import type { Health } from '../../../../core/run/health.ts';
+import type { ShownStep, ShownWave } from '../../../runs/shown.ts';
 
 /** 0 for the worst. */
 export const rankOf = (health: Health): number => healths.indexOf(health);

@@ -1,5 +1,20 @@
-import type { Commit, Entry } from '../../../core/run/entry.ts';
-import type { Attempt, Doing, Mark } from '../api.ts';
+import type { Commit, Entry } from '../../core/run/entry.ts';
+import type { Cause, TimedCall } from '../../core/run/report.ts';
+
+/** What a step does from a time on, until its next mark. */
+export type Doing = 'queued' | 'starting' | 'working' | 'stalled' | 'blocked' | 'ended';
+export type Mark = [at: number, doing: Doing];
+
+export interface Attempt extends Partial<Cause> {
+  number: number;
+  launchedAt: number;
+  assignedAt?: number;
+  endedAt?: number;
+  /** Its pod or process. */
+  instance?: string;
+  outcome: 'Running' | 'Succeeded' | 'Failed' | 'Lost' | 'Parked' | 'Cancelled';
+  calls: TimedCall[];
+}
 
 export interface Happening {
   at: number;

@@ -1,0 +1,138 @@
+// How the catalogs that two runs pinned differ, in what their steps use.
+import { isUtf8 } from 'node:buffer';
+import { stringify } from 'yaml';
+import type { Catalog, FileRef, Skill } from '../../core/catalog/catalog.ts';
+import { partsFor } from '../../core/catalog/pin.ts';
+import { messageOf } from '../../core/input/problem.ts';
+import { resourcesOf } from '../../core/prompt/files.ts';
+import type { Run } from '../../core/run/run.ts';
+import type { Logged } from '../runs/conversation.ts';
+import type { RunView } from '../runs/view.ts';
+import { mapBoth } from './both.ts';
+import type { Both, Diffs, SkillChange } from './comparison.ts';
+import { skillsOf } from './sides.ts';
+import { diffNamed, diffTexts, onlyNote } from './text-diff.ts';
+
+const BODY = '(body)';
+const SETTINGS = '(settings)';
+
+export interface CatalogChanges {
+  skills: SkillChange[];
+  agents: Diffs;
+  /** All of them, also where `agents` leaves some out. */
+  changedAgents: ReadonlySet<string>;
+  warnings: string[];
+}
+
+export const asYaml = (value: unknown): string => stringify(value, { lineWidth: 0, sortMapEntries: true });
+
+export async function compareCatalogs(runs: Both<Logged>): Promise<CatalogChanges> {
+  const users = mapBoth(runs, ({ view }) => usersOf(view.run));
+  const ids = [...new Set([...users.before.keys(), ...users.after.keys()])].sort();
+  const shared = ids.filter((id) => users.before.has(id) && users.after.has(id));
+  const { edited, ...rest } = await readChanges(runs, shared).catch((error: unknown) => fromPins(runs, shared, error));
+  const skills = ids.flatMap((id): SkillChange | [] => {
+    const [before, after] = [users.before.get(id), users.after.get(id)];
+    const steps = [...(after ?? before ?? [])];
+    if (!before || !after) return { id, change: after ? 'Added' : 'Removed', steps, files: null };
+    return edited.has(id) ? { id, change: 'Changed', steps, files: edited.get(id) ?? null } : [];
+  });
+  return { skills, ...rest };
+}
+
+/** For each skill, the steps that are given it or may load it. */
+function usersOf({ steps }: Run): Map<string, Set<string>> {
+  const users = new Map<string, Set<string>>();
+  for (const state of steps.values()) {
+    const { step, item } = state;
+    for (const id of [...skillsOf(state), ...step.spec.skillsOnDemand])
+      users.set(id, (users.get(id) ?? new Set<string>()).add((item?.of.step ?? step).spec.id));
+  }
+  return users;
+}
+
+type Found = Omit<CatalogChanges, 'skills'> & { edited: Map<string, Diffs | null> };
+
+const nothing = (): Found => ({
+  edited: new Map(),
+  agents: { diffs: [], more: 0 },
+  changedAgents: new Set(),
+  warnings: [],
+});
+
+async function readChanges(runs: Both<Logged>, ids: readonly string[]): Promise<Found> {
+  if (runs.before.view.run.pin?.digest === runs.after.view.run.pin?.digest) return nothing();
+  const [before, after] = await Promise.all([catalogOf(runs.before.view, ids), catalogOf(runs.after.view, ids)]);
+  if (!before || !after) return nothing();
+  const shown = new Map<string, string>();
+  const edits = ids.map((id) => [id, diffSkill({ before, after }, id, shown)] as const);
+  const inUse = [runs.before, runs.after].flatMap(({ view }) =>
+    [...view.run.steps.values()].flatMap(({ step }) => [step.spec.agent, step.spec.reviewer]),
+  );
+  const common = [...new Set(inUse)].filter(
+    (id): id is string => id !== undefined && before.agents.has(id) && after.agents.has(id),
+  );
+  const agents = mapBoth(
+    { before, after },
+    (catalog) => new Map(common.map((id) => [id, asYaml(catalog.agents.get(id))])),
+  );
+  return {
+    edited: new Map(edits.filter(([, { diffs }]) => diffs.length > 0)),
+    agents: diffNamed(agents),
+    changedAgents: new Set(common.filter((id) => agents.before.get(id) !== agents.after.get(id))),
+    warnings: [],
+  };
+}
+
+async function catalogOf({ stored, run: { pin } }: RunView, skills: readonly string[]): Promise<Catalog | undefined> {
+  return pin && stored.catalogs.open(pin, partsFor(pin, skills));
+}
+
+/** Without the catalogs, the logs still have each skill's version. */
+function fromPins(runs: Both<Logged>, ids: readonly string[], error: unknown): Found {
+  const { before, after } = mapBoth(runs, ({ view }) => new Map(view.run.pin?.versions));
+  const edited = ids.filter((id) => before.has(id) && after.has(id) && before.get(id) !== after.get(id));
+  const why = messageOf(error).replace(/\.?$/, '.');
+  const warning = `A pinned catalog can't be read, so agents, shared files and the text of skills are not compared. A step's prompt shows what it was told. ${why}`;
+  return { ...nothing(), edited: new Map(edited.map((id) => [id, null])), warnings: [warning] };
+}
+
+/** `shown` has the edits that an earlier skill showed, as many may share a file. */
+function diffSkill(catalogs: Both<Catalog>, id: string, shown: Map<string, string>): Diffs {
+  const files = mapBoth(catalogs, (catalog) => filesOf(catalog, catalog.skills.get(id)));
+  const contents = mapBoth(
+    files,
+    (each) =>
+      new Map(
+        [...each].map(([name, file]) => [name, typeof file === 'string' ? file : `${file.digest} ${file.executable}`]),
+      ),
+  );
+  return diffNamed(contents, (versions, name) => {
+    if (name === SETTINGS) return diffTexts(versions);
+    const key = JSON.stringify([name, versions]);
+    if (shown.has(key)) return onlyNote(`The same change as in the skill ${shown.get(key)}.`);
+    shown.set(key, id);
+    const { before, after } = mapBoth(files, (each, side) => textOf(catalogs[side], each.get(name)));
+    if (before === null || after === null) return onlyNote('It is no text.');
+    return (
+      diffTexts({ before, after }) ?? (before && after ? onlyNote('Only whether it is executable differs.') : null)
+    );
+  });
+}
+
+function filesOf(catalog: Catalog, skill: Skill | undefined): Map<string, FileRef | string> {
+  if (!skill) return new Map();
+  const { description, inject, gates, allowedTools, modelInvocable, body } = skill;
+  return new Map<string, FileRef | string>([
+    [BODY, body],
+    [SETTINGS, asYaml({ description, inject, gates, allowedTools, modelInvocable })],
+    ...resourcesOf(catalog, skill).map(({ name, ref }) => [name, ref] as const),
+  ]);
+}
+
+/** Null for a file that is no text. */
+function textOf(catalog: Catalog, file: FileRef | string | undefined): string | null | undefined {
+  if (typeof file !== 'object') return file;
+  const bytes = catalog.read(file);
+  return isUtf8(bytes) && !bytes.includes(0) ? Buffer.from(bytes).toString() : null;
+}

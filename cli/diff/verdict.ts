@@ -1,0 +1,95 @@
+import { count } from '../../core/input/text.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
+import { hasEnded } from '../../core/run/summary.ts';
+import { expands } from '../../core/workflow/step.ts';
+import type { Both, Outcome, RunSide, StepComparison, StepSide, Verdict } from './comparison.ts';
+import { some } from './words.ts';
+
+/** `reached` says whether the later run got far enough to tell that it lacks the step. */
+export function outcomeOf({ before, after }: Both<StepSide | null>, differs: boolean, reached: boolean): Outcome {
+  if (!before) return 'Added';
+  if (before.phase === 'Succeeded')
+    return after ? afterSuccess(before, after, differs) : reached ? 'Removed' : 'Unproven';
+  if (!after) return 'Removed';
+  if (before.phase === 'Failed' && after.phase === 'Failed') return 'StillFailing';
+  if (before.phase === 'Failed' && after.phase === 'Succeeded') return 'Fixed';
+  return differs || before.phase !== after.phase ? 'Changed' : 'Same';
+}
+
+function afterSuccess(before: StepSide, after: StepSide, differs: boolean): Outcome {
+  switch (after.phase) {
+    case 'Failed':
+      return 'Regressed';
+    case 'Skipped':
+      return 'Skipped';
+    case 'Pending':
+    case 'Running':
+    case 'Cancelled':
+      return 'Unproven';
+    case 'Succeeded':
+      if (before.concern !== after.concern) return after.concern ? 'Concern' : 'Fixed';
+      return differs ? 'Changed' : 'Same';
+  }
+}
+
+/** Whether this run has all the steps that it was to have: its plan's and, for an item of the other run, its fan's. */
+export function reachOf(run: Run): (state?: StepState) => boolean {
+  const states = [...run.steps.values()];
+  const isExpanded = ({ step, phase }: StepState): boolean => !expands(step) || phase === 'Succeeded';
+  const isWhole = run.started !== undefined && run.unexpanded.size === 0 && states.every(isExpanded);
+  return (state) => {
+    const fan = state?.item && run.steps.get(state.item.of.step.spec.id);
+    return isWhole && (!fan?.step.forEach || fan.fan !== undefined || fan.phase === 'Skipped');
+  };
+}
+
+type Fault = [test: (step: StepComparison) => boolean, words: string];
+
+const passed = ({ before }: StepComparison): boolean => before?.phase === 'Succeeded';
+
+const REGRESSED: Fault = [({ outcome }) => outcome === 'Regressed', 'passed before and now failed'];
+const UNPROVEN: Fault = [({ outcome }) => outcome === 'Unproven', 'passed before and now never got to an end'];
+const STRICT: Fault[] = [
+  [({ outcome }) => outcome === 'Concern', 'became a Concern'],
+  [({ outcome }) => outcome === 'Skipped', 'passed before and now got skipped'],
+  [(step) => step.outcome === 'Removed' && passed(step), 'passed before and got removed'],
+  [
+    ({ outcome, after }) => after?.phase === 'Failed' && (outcome === 'Added' || outcome === 'Changed'),
+    'failed for the first time',
+  ],
+];
+
+/** A failure that is certain counts at once. Passing takes two runs that have ended. */
+export function verdictOn(runs: Both<RunSide>, steps: readonly StepComparison[], strict: boolean): Verdict {
+  const failing = find(
+    [REGRESSED, ...(hasEnded(runs.after.phase) ? [UNPROVEN] : []), ...(strict ? STRICT : [])],
+    steps,
+  );
+  if (failing.steps.length > 0) return { result: 'Failed', ...failing };
+  const open = [runs.after, runs.before].find(({ phase }) => !hasEnded(phase));
+  if (open)
+    return undecided(
+      `${open.name} ${open.waits ? 'waits for a person' : 'has not ended'}. Check again once it has ended.`,
+    );
+  if (!steps.some(({ before, after }) => before && after))
+    return undecided('The runs have no step in common. Name two runs of one workflow.');
+  const kept = steps.filter((step) => passed(step) && step.after?.phase === 'Succeeded').length;
+  const lesser = find(STRICT, steps).message;
+  const message = [
+    steps.some(passed)
+      ? `No step that passed before fails now, and ${count(kept, 'step')} passed both times.`
+      : 'No step passed before, so none could regress.',
+    lesser && `With --strict this would fail: ${lesser}`,
+  ];
+  return { result: 'Passed', message: message.filter(Boolean).join(' '), steps: [] };
+}
+
+const undecided = (message: string): Verdict => ({ result: 'Undecided', message, steps: [] });
+
+function find(faults: readonly Fault[], steps: readonly StepComparison[]): Omit<Verdict, 'result'> {
+  const found = faults.map(([test, words]) => ({ words, ids: steps.filter(test).map(({ id }) => id) }));
+  const told = found.flatMap(({ words, ids }) =>
+    ids.length > 0 ? `${count(ids.length, 'step')} ${words}: ${some(ids)}.` : [],
+  );
+  return { message: told.join(' '), steps: found.flatMap(({ ids }) => ids) };
+}
