@@ -23,7 +23,7 @@ async function runs(logs: { before: Entry[]; after: Entry[] }) {
     const { status, stdout } = await text({ ...options, output: 'json' }, id);
     return { status, ...(JSON.parse(stdout) as Comparison) };
   }
-  return { text, json };
+  return { home, text, json };
 }
 
 const cause = (reason: string) => ({ reason, message: `it is ${reason}` });
@@ -325,4 +325,13 @@ it('refuses a step that neither run has, and a check of one step', async () => {
   const { text } = await runs({ before: passing, after: passing });
   await expect(text({}, 'nothing')).rejects.toThrow('neither has a step "nothing"');
   await expect(text({ check: true }, 'a')).rejects.toThrow('--check: is about the whole runs');
+});
+
+it('compares a rerun that is named alone with its origin, and says so of any other run', async () => {
+  const rerun = { ...started([a, b]), rerun: { of: 'before', from: [], confirmed: false } };
+  const { home } = await runs({ before: passing, after: [rerun, failed('a'), ended('Failed')] });
+  const alone = (name: string) =>
+    diff(name, undefined, undefined, { local: true, check: true }, fakeTerminal({ SKILLWAVE_HOME: home }));
+  expect(await alone('after')).toBe(1);
+  await expect(alone('before')).rejects.toThrow('Name both runs: skillwave diff EARLIER before --local');
 });

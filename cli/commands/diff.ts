@@ -3,17 +3,17 @@ import { hasEnded } from '../../core/run/summary.ts';
 import { readBoth } from '../diff/both.ts';
 import { compareOne, compareRuns } from '../diff/compare.ts';
 import type { CompareOptions } from '../diff/compare.ts';
-import type { Comparison } from '../diff/comparison.ts';
+import type { Both, Comparison } from '../diff/comparison.ts';
 import { printComparison, printStep, printVerdict } from '../diff/print.ts';
 import type { Logged } from '../runs/conversation.ts';
 import { History } from '../runs/history.ts';
 import { hint } from '../runs/next.ts';
 import { runsAt } from '../runs/runs.ts';
-import type { StoredRun, WhereOptions } from '../runs/runs.ts';
+import type { Runs, StoredRun, WhereOptions } from '../runs/runs.ts';
 import { RunView } from '../runs/view.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
+import { commandLine, oneLine } from '../text.ts';
 
 export interface DiffOptions extends WhereOptions, OutputOptions, CompareOptions {
   check?: boolean;
@@ -22,8 +22,8 @@ export interface DiffOptions extends WhereOptions, OutputOptions, CompareOptions
 }
 
 export async function diff(
-  before: string,
-  after: string,
+  name: string,
+  later: string | undefined,
   id: string | undefined,
   options: DiffOptions,
   terminal: Terminal,
@@ -31,8 +31,7 @@ export async function diff(
   const whole = (['strict', 'check', 'all', 'full'] as const).find((flag) => options[flag]);
   if (id !== undefined && whole)
     throw InputError.at(`--${whole}`, `is about the whole runs, and the step "${id}" is named. Leave one out.`);
-  const kept = await runsAt(options, terminal);
-  const runs = await readBoth({ before, after }, async (name) => read(await kept.find(name), terminal.signal));
+  const runs = await readRuns(await runsAt(options, terminal), name, later, terminal.signal);
   const details = id === undefined ? undefined : await compareOne(runs, id);
   const comparison = { ...(await compareRuns(runs, options)), ...(details && { details }) };
 
@@ -46,6 +45,24 @@ export async function diff(
   if (!options.check) return exit.success;
   if (options.output !== 'json') stdout.write(`\n${printVerdict(comparison.verdict, look)}`);
   return statusOf(comparison);
+}
+
+/** A run that is named alone is the later one, and its origin the earlier. */
+async function readRuns(
+  kept: Runs,
+  name: string,
+  later: string | undefined,
+  signal: AbortSignal,
+): Promise<Both<Logged>> {
+  const named = async (each: string): Promise<Logged> => read(await kept.find(each), signal);
+  if (later !== undefined) return readBoth({ before: name, after: later }, named);
+  const after = await named(name);
+  const { stored, run } = after.view;
+  after.view.needLog();
+  if (run.started?.rerun) return { before: await named(run.started.rerun.of), after };
+  const why = run.started ? 'is no rerun' : 'has not started';
+  const command = commandLine('diff', ['EARLIER', stored.name], stored.flags);
+  throw InputError.at(`run ${stored.name}`, `${why}, so it has no origin to compare with. Name both runs: ${command}`);
 }
 
 async function read(stored: StoredRun, signal: AbortSignal): Promise<Logged> {

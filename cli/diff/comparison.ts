@@ -46,6 +46,8 @@ export interface RunSide extends Costs {
   waits: boolean;
   steps: { total: number; succeeded: number; failed: number; concerns: number; reused: number };
   durationMs: number | null;
+  /** Its clarification debt, in points. */
+  debt: number;
 }
 
 export type CheckName = 'outputSchema' | 'scope' | 'verify' | 'stubs' | 'reviewer' | 'items';

@@ -31,6 +31,7 @@ export function runSideOf(view: RunView, steps: readonly StepSide[]): RunSide {
     usage: { ...run.usage },
     fullUsage: withReused(run.usage, [...run.steps.values()]),
     durationMs: startedAt === undefined || finishedAt === undefined ? null : finishedAt - startedAt,
+    debt: run.tally.debt,
   };
 }
 

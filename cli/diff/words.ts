@@ -102,18 +102,18 @@ function costFacts(sides: Both<Costs | null>, comparable: boolean): Fact[] {
 
 export function runFacts(runs: Both<RunSide>): Fact[] {
   const fact = factsOf(runs);
+  const unlessNone = (name: string, amount: (side: RunSide) => number): Fact[] =>
+    amount(runs.before) + amount(runs.after) > 0 ? [fact(name, (side) => number(amount(side)))] : [];
   return [
     fact('Rerun of', ({ rerunOf }) => rerunOf ?? ''),
     fact('Phase', ({ phase, reason }) =>
       reason && phase !== 'Succeeded' && reason !== phase ? `${phase} (${reason})` : phase,
     ),
     fact('Succeeded', ({ steps }) => `${number(steps.succeeded)} of ${count(steps.total, 'step')}`),
-    ...(['Failed', 'Concerns', 'Reused'] as const).flatMap((name) => {
-      const field = name.toLowerCase() as Lowercase<typeof name>;
-      return runs.before.steps[field] + runs.after.steps[field] > 0
-        ? fact(name, ({ steps }) => number(steps[field]))
-        : [];
-    }),
+    ...unlessNone('Failed', ({ steps }) => steps.failed),
+    ...unlessNone('Concerns', ({ steps }) => steps.concerns),
+    ...unlessNone('Reused', ({ steps }) => steps.reused),
+    ...unlessNone('Debt', ({ debt }) => debt),
     fact('Time', ({ durationMs }) => (durationMs === null ? '' : formatDuration(durationMs))),
     ...costFacts(runs, true),
   ].filter(isTold);

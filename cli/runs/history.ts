@@ -97,7 +97,7 @@ function doingAfter(entry: Entry, before: Doing | undefined): Doing | undefined 
     case 'Parked':
       return 'blocked';
     case 'Commanded':
-      return entry.refusal === undefined ? 'queued' : undefined;
+      return entry.refusal === undefined && entry.action !== 'Feedback' ? 'queued' : undefined;
     case 'Failed':
       return entry.retryAt === undefined ? 'ended' : 'queued';
     case 'Succeeded':

@@ -1,7 +1,10 @@
 // What the REST API answers, for the server and the page alike. Times are milliseconds since 1970.
 import type { Cost } from '../../core/catalog/lint/cost.ts';
 import type { Problem } from '../../core/input/problem.ts';
+import type { AccuracyEvent, DebtEvent } from '../../core/learning/events.ts';
+import type { Lesson } from '../../core/learning/lesson.ts';
 import type { Health } from '../../core/run/health.ts';
+import type { Difference, Origin } from '../../core/run/reuse.ts';
 import type { Spent } from '../../core/run/spending.ts';
 import type { Loaded, Prompt } from '../../core/run/transcript.ts';
 import type { StepSpec, Work } from '../../core/workflow/step.ts';
@@ -35,15 +38,20 @@ export interface StepNode extends Omit<ShownStep, 'usage'> {
   usage?: Partial<Spent> & Pick<Spent, 'usd'>;
   dependsOn?: string[];
   marks?: Mark[];
+  /** In a rerun: where its result was made, or else why it is not reused. */
+  reused?: Origin;
+  differences?: Difference[];
 }
 
 export type RunAction = 'cancel' | 'retry' | 'suspend' | 'resume';
-export type StepAction = 'approve' | 'reject' | 'answer';
+export type StepAction = 'approve' | 'reject' | 'answer' | 'feedback';
 
 export interface RunHead extends Omit<Shown, 'steps' | 'waves'> {
   name: string;
   /** The run that this one runs again. */
   rerunOf?: string;
+  /** Its clarification debt, in points. */
+  debt: number;
   /** What the run would accept now. The user's rights are judged when one is sent. */
   actions: RunAction[];
   /** Why the log can't be read, where only the status is shown. */
@@ -61,6 +69,13 @@ export interface RunUpdate extends RunHead {
   gone: string[];
   /** Only with `whole`. */
   waves?: ShownWave[];
+}
+
+/** What people have said of a run's steps, and what the run has noticed itself. Oldest first. */
+export interface Feedback {
+  debt: DebtEvent[];
+  accuracy: AccuracyEvent[];
+  lesson?: Lesson;
 }
 
 export interface StepDetail {

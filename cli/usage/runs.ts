@@ -29,8 +29,8 @@ export const runCommands = (): Definition[] => [
     load: async () => (await import('../commands/output.ts')).output,
   },
   {
-    usage: 'diff <before> <after> [step]',
-    summary: 'compare two runs: skills, prompts, outputs, checks, tokens and cost',
+    usage: 'diff <run> [later] [step]',
+    summary: 'compare two runs, or a rerun with its origin: skills, prompts, outputs, checks, tokens and cost',
     options: [
       flags.where(),
       option('--check', 'exit with 1 if a step that passed before now fails, or never got to run'),
@@ -50,6 +50,25 @@ export const runCommands = (): Definition[] => [
       flags.output(),
     ],
     load: async () => (await import('../commands/diff.ts')).diff,
+  },
+  {
+    usage: 'retro [runs...]',
+    summary: 'sum up runs, and propose lessons and checklist lines for the catalog',
+    options: [
+      flags.where(),
+      [
+        new Option('--last <n>', 'the newest so many runs; 50 unless --since is given').argParser(wholeNumber),
+        new Option('--since <when>', 'the runs that started since then: an age such as 7d, a day, or a time'),
+        new Option('--template <name>', 'the runs of this template or, with --local, of this workflow'),
+        new Option('--catalog <dir>', 'the folder that proposals are for; those that it has are left out').argParser(
+          (dir, earlier: string[] = []) => [...earlier, dir],
+        ),
+      ],
+      option('--patch', 'print the proposals as a patch to --catalog, for git apply or patch -p1'),
+      option('--all', 'list every row of each table'),
+      flags.output(),
+    ],
+    load: async () => (await import('../commands/retro.ts')).retro,
   },
   {
     usage: 'ui',

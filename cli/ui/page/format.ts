@@ -1,5 +1,6 @@
 import { formatUsd } from '../../../core/run/spending.ts';
 import type { Spent } from '../../../core/run/spending.ts';
+import type { StepNode } from '../api.ts';
 
 export { count } from '../../../core/input/text.ts';
 
@@ -48,3 +49,6 @@ export const matches = (search: string, ...texts: (string | undefined)[]): boole
     .split(/\s+/)
     .every((word) => all.includes(word));
 };
+
+export const whyNotReused = ({ differences = [] }: StepNode): string =>
+  differences.length > 0 ? `Not reused: ${differences.map(({ message }) => message).join('; ')}` : '';

@@ -30,7 +30,7 @@ export class Carrier {
 
   give(local: LocalRun, order: Order): Promise<string | undefined> {
     const { signal } = this.#terminal;
-    if (order.action === 'Cancel' || order.action === 'Suspend')
+    if (order.action === 'Cancel' || order.action === 'Suspend' || order.action === 'Feedback')
       return local.send(order, signal).then(({ refusal }) => refusal);
     return this.#inTurn(async () => {
       const { refusal, carrier } = await orderToGoOn(local, order, this.#options, signal);

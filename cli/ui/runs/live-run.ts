@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { whyNot } from '../../../controller/engine/commands.ts';
 import { messageOf } from '../../../core/input/problem.ts';
 import { hasEnded } from '../../../core/run/summary.ts';
+import { debtOf } from '../../runs/debt.ts';
 import { History } from '../../runs/history.ts';
 import type { StoredRun } from '../../runs/runs.ts';
 import { RunView } from '../../runs/view.ts';
@@ -53,7 +54,7 @@ export class LiveRun {
     const { steps: _steps, waves: _waves, ...shown } = view.summary();
     const actions = view.status ? actionsByPhase(shown) : this.#actions(shown.reason === 'Interrupted');
     const rerunOf = view.run.started?.rerun?.of;
-    return { name: view.stored.name, ...shown, rerunOf, actions, forbidden: whyForbidden(view) };
+    return { name: view.stored.name, ...shown, rerunOf, debt: debtOf(view), actions, forbidden: whyForbidden(view) };
   }
 
   /** What has changed since that revision or, where it is none of this run's, everything. */

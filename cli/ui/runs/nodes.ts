@@ -1,4 +1,5 @@
 import type { Commit, Entry } from '../../../core/run/entry.ts';
+import { originSchema } from '../../../core/run/reuse.ts';
 import type { Run, StepState } from '../../../core/run/run.ts';
 import { isShown, summarizeStep } from '../../../core/run/summary.ts';
 import { stepNamedBy } from '../../runs/history.ts';
@@ -27,7 +28,9 @@ export function touchedBy(commits: readonly Commit[], run: Run): Iterable<StepSt
 export function nodeOf(state: StepState, run: Run, history: History): StepNode | undefined {
   if (!isShown(state)) return undefined;
   const dependsOn = state.item ? [] : state.step.dependsOn;
-  return { ...summarizeStep(state, run), dependsOn, marks: marksOf(state, run, history) };
+  const reused = state.reused && originSchema.parse(state.reused);
+  const { differences } = state;
+  return { ...summarizeStep(state, run), reused, differences, dependsOn, marks: marksOf(state, run, history) };
 }
 
 /** The log's marks, and the waits that no entry begins: for a slot, and for a decision after the last failure. */

@@ -1,16 +1,18 @@
 import { Hono } from 'hono';
 import type { Context } from 'hono';
 import { z } from 'zod';
+import { eventKinds } from '../../../core/learning/events.ts';
 import type { Body, CommandAction } from '../../../core/run/entry.ts';
 import { outputOf } from '../../../core/run/run.ts';
 import { PATCH_STEP } from '../../../core/workflow/step.ts';
 import { readBoth } from '../../diff/both.ts';
 import { compareOne, compareRuns } from '../../diff/compare.ts';
 import type { Both } from '../../diff/comparison.ts';
+import { lessonIn } from '../../runs/debt.ts';
 import { wholeOutputInStatus } from '../../runs/json.ts';
 import { DONE } from '../../runs/runs.ts';
 import type { Order } from '../../runs/runs.ts';
-import type { Text } from '../api.ts';
+import type { Feedback, Text } from '../api.ts';
 import { notFound, Refusal } from '../refusal.ts';
 import { bodyOf } from '../request.ts';
 import type { LiveRun } from './live-run.ts';
@@ -19,16 +21,21 @@ import { detailOf, promptOf, stateOf, transcriptOf } from './step.ts';
 
 const noted = z.strictObject({ note: z.string().optional() });
 const budget = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
-const answered = z.strictObject({ text: z.string() }).transform(({ text }) => ({ note: text }));
+const event = z.enum(eventKinds);
+const answered = z
+  .strictObject({ text: z.string(), event: event.optional() })
+  .transform(({ text, ...rest }) => ({ ...rest, note: text }));
+const judged = noted.extend({ event, repeated: z.boolean().optional(), undo: z.boolean().optional() });
 
-const ORDERS: [path: string, action: CommandAction, body: z.ZodType<Pick<Order, 'note' | 'budget'>>][] = [
+const ORDERS: [path: string, action: CommandAction, body: z.ZodType<Omit<Order, 'action' | 'step'>>][] = [
   ['/:run/cancel', 'Cancel', noted],
   ['/:run/retry', 'Retry', noted],
   ['/:run/suspend', 'Suspend', noted],
   ['/:run/resume', 'Resume', noted.extend({ budget: budget.optional() })],
   ['/:run/steps/:step/approve', 'Approve', noted],
-  ['/:run/steps/:step/reject', 'Reject', noted],
+  ['/:run/steps/:step/reject', 'Reject', noted.extend({ event: event.optional() })],
   ['/:run/steps/:step/answer', 'Answer', answered],
+  ['/:run/steps/:step/feedback', 'Feedback', judged],
 ];
 
 export function runRoutes(source: RunSource): Hono {
@@ -46,6 +53,7 @@ export function runRoutes(source: RunSource): Hono {
     run.view.needLog();
     return c.json(await textOf(run, run.view.run.steps.get(PATCH_STEP)?.output));
   });
+  app.get('/:run/feedback', async (c) => c.json(feedbackOn(await open(c))));
   const both = (c: Context): Promise<Both<LiveRun>> =>
     readBoth({ before: 'run', after: 'after' }, (field) => source.open(c.req.param(field) ?? ''));
   app.get('/:run/diff/:after', async (c) => c.json(await compareRuns(await both(c))));
@@ -74,6 +82,12 @@ export function runRoutes(source: RunSource): Hono {
     });
   }
   return app;
+}
+
+function feedbackOn({ view }: LiveRun): Feedback {
+  view.needLog();
+  const { debtEvents, accuracyEvents } = view.run.tally;
+  return { debt: [...debtEvents], accuracy: [...accuracyEvents], lesson: lessonIn(view) };
 }
 
 async function textOf({ view }: LiveRun, body: Body | undefined): Promise<Text> {

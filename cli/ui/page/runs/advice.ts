@@ -6,6 +6,8 @@ const BY_REASON: [reasons: string, advice: string][] = [
   ['AwaitingDecision', 'Its retries are spent. Let it try again, or reject to fail it.'],
   ['BudgetSpent', 'Resume the run with a larger budget, or cancel it.'],
   ['Suspended', 'Resume the run when it may go on.'],
+  ['ClarificationDebt', 'Read its feedback, then resume it with new requirements, or cancel it.'],
+  ['ScopeUnconfirmed', 'Resume it if the scope is still right, or cancel it.'],
   ['Interrupted', 'Retry goes on from the last commit.'],
   ['Rejected', 'Retry the run to be asked again.'],
   ['MissingKey InvalidKey Unauthorized Forbidden', "Mend the model's key, then retry the run."],

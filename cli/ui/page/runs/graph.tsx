@@ -122,6 +122,7 @@ function BoxFace({ box: { key, steps, health, done }, run }: { box: Box; run: Ru
 
 function detailOf(step: StepNode): string {
   const { reason, startedAt, finishedAt, usage, turns, attempts, phase } = step;
+  if (step.reused) return 'reused';
   if (isUnwell(step)) return reason === step.health ? `attempt ${attempts}` : (reason ?? '');
   if (phase === 'Running') return attempts > 1 ? `attempt ${attempts}` : `turn ${(turns ?? 0) + 1}`;
   if (phase !== 'Succeeded' || startedAt === undefined || finishedAt === undefined) return '';

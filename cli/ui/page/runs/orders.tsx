@@ -1,11 +1,13 @@
 import { createContext } from 'preact';
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
+import { isHalt } from '../../../../core/learning/halt.ts';
 import { formatUsd } from '../../../../core/run/spending.ts';
 import type { RunAction, StepAction, StepNode } from '../../api.ts';
 import { api, call } from '../client.ts';
 import { number, sentence } from '../format.ts';
 import { Confirm } from '../parts/controls.tsx';
+import { EventChoice } from './feedback.tsx';
 import type { Run } from './use-run.ts';
 
 export type Order = { action: RunAction; step?: undefined } | { action: StepAction; step: StepNode };
@@ -26,8 +28,10 @@ const EFFECTS: Record<RunAction, string> = {
   resume: 'The run goes on from where it stopped.',
 };
 
-const verbOf = ({ action, step }: Order): string =>
-  action === 'approve' && step.reason === 'AwaitingDecision' ? 'Try again' : sentence(action);
+function verbOf({ action, step }: Order): string {
+  if (action === 'feedback') return 'Give feedback';
+  return action === 'approve' && step.reason === 'AwaitingDecision' ? 'Try again' : sentence(action);
+}
 
 export function OrderButton({ order, solid }: { order: Order; solid?: boolean }): VNode {
   const ask = useContext(Ask);
@@ -60,12 +64,12 @@ export function OrderDialog(props: { order: Order; run: Run; onGiven: () => void
   const { order, run, onGiven, onClose } = props;
   const { action, step } = order;
   const give = async (fields: FormData): Promise<void> => {
-    const [note, usd, tokens] = ['note', 'usd', 'tokens'].map(
+    const [note, event, usd, tokens] = ['note', 'event', 'usd', 'tokens'].map(
       (name) => (fields.get(name) as string | null) || undefined,
     );
     const budget = (usd ?? tokens) && { usd: usd && Number(usd), tokens: tokens && Number(tokens) };
     const path = step ? api`/runs/${run.name}/steps/${step.id}/${action}` : api`/runs/${run.name}/${action}`;
-    await call('POST', path, action === 'answer' ? { text: note } : { note, budget });
+    await call('POST', path, action === 'answer' ? { text: note } : { note, event, budget });
     onGiven();
   };
   const verb = verbOf(order);
@@ -78,13 +82,25 @@ export function OrderDialog(props: { order: Order; run: Run; onGiven: () => void
       onConfirm={give}
       onClose={onClose}
     >
-      <p class="said">{step ? step.message : EFFECTS[order.action]}</p>
+      {action === 'feedback' ? <EventChoice /> : <p class="said">{step ? step.message : EFFECTS[order.action]}</p>}
       {action === 'resume' && <BudgetFields run={run} />}
-      <label>
-        {action === 'answer' ? 'Your answer' : 'Note (optional), kept in the log with your name'}
-        {action === 'answer' ? <textarea name="note" rows={4} required /> : <input name="note" autocomplete="off" />}
-      </label>
+      <NoteField action={action} run={run} />
     </Confirm>
+  );
+}
+
+function NoteField({ action, run: { reason } }: { action: Order['action']; run: Run }): VNode {
+  const requires = action === 'resume' && isHalt(reason) && 'New requirements, which every unfinished step is told';
+  const text = action === 'answer' ? 'Your answer' : requires;
+  return (
+    <label>
+      {text || 'Note (optional), kept in the log with your name'}
+      {text ? (
+        <textarea name="note" rows={4} required={action === 'answer'} />
+      ) : (
+        <input name="note" autocomplete="off" />
+      )}
+    </label>
   );
 }
 

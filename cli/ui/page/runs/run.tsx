@@ -8,11 +8,12 @@ import { PhaseBadge } from '../parts/badge.tsx';
 import { Tabs } from '../parts/controls.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
 import { FetchedText } from '../parts/text.tsx';
-import { href, useTitle } from '../route.ts';
+import { here, href, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
 import { StepPanel } from '../step/panel.tsx';
 import { Attention } from './attention.tsx';
 import { RunCost } from './cost.tsx';
+import { RunFeedback } from './feedback.tsx';
 import { RunGraph } from './graph.tsx';
 import { Ask, OrderButton, OrderDialog } from './orders.tsx';
 import type { Order } from './orders.tsx';
@@ -21,7 +22,7 @@ import { Timeline } from './timeline.tsx';
 import { useRun } from './use-run.ts';
 import type { Run } from './use-run.ts';
 
-const TABS = ['graph', 'timeline', 'steps', 'cost', 'output', 'patch'];
+const TABS = ['graph', 'timeline', 'steps', 'cost', 'output', 'patch', 'feedback'];
 const TABS_OF_STATUS = ['graph', 'steps', 'output'];
 
 export function RunPage({ name, query }: { name: string; query: Query }): VNode {
@@ -44,8 +45,15 @@ export function RunPage({ name, query }: { name: string; query: Query }): VNode 
 }
 
 function Heading({ run }: { run: Run }): VNode {
-  const { name, done, total, startedAt, finishedAt, usage, actions, rerunOf } = run;
+  const { name, done, total, startedAt, finishedAt, usage, actions, rerunOf, debt } = run;
   const now = useNow(finishedAt === undefined);
+  const facts = {
+    Steps: `${number(done)}/${number(total)}`,
+    Time: startedAt === undefined ? '–' : duration((finishedAt ?? now) - startedAt),
+    Cost: cost(usage),
+    Debt: debt > 0 && (run.partial ? debt : <a href={here({ tab: 'feedback' })}>{debt}</a>),
+    'Rerun of': rerunOf && <a href={href(['runs', rerunOf])}>{rerunOf}</a>,
+  };
   return (
     <div class="heading">
       <h1>{name}</h1>
@@ -53,21 +61,14 @@ function Heading({ run }: { run: Run }): VNode {
         <PhaseBadge {...run} />
       </span>
       <dl class="facts">
-        <dt>Steps</dt>
-        <dd>
-          {number(done)}/{number(total)}
-        </dd>
-        <dt>Time</dt>
-        <dd>{startedAt === undefined ? '–' : duration((finishedAt ?? now) - startedAt)}</dd>
-        <dt>Cost</dt>
-        <dd>{cost(usage)}</dd>
-        {rerunOf && (
-          <>
-            <dt>Rerun of</dt>
-            <dd>
-              <a href={href(['runs', rerunOf])}>{rerunOf}</a>
-            </dd>
-          </>
+        {Object.entries(facts).map(
+          ([label, value]) =>
+            value && (
+              <div>
+                <dt>{label}</dt>
+                <dd>{value}</dd>
+              </div>
+            ),
         )}
       </dl>
       <div class="buttons">
@@ -136,6 +137,7 @@ function View({ run, tab, chosen, query }: { run: Run; tab: string; chosen?: Ste
       />
     );
   if (run.waves.length === 0) return <Empty title="No steps">The run has not started.</Empty>;
+  if (tab === 'feedback') return <RunFeedback run={run} />;
   if (tab === 'timeline') return <Timeline run={run} steps={run.steps.filter(({ itemOf }) => !itemOf)} />;
   if (tab === 'steps') return <StepTable run={run} query={query} />;
   return tab === 'cost' ? <RunCost run={run} /> : <RunGraph run={run} chosen={chosen} />;

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { healths } from '../../../../core/run/health.ts';
 import type { StepNode } from '../../api.ts';
-import { cost, duration, matches, sentence } from '../format.ts';
+import { cost, duration, matches, sentence, whyNotReused } from '../format.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Filter, Search } from '../parts/controls.tsx';
 import { Empty } from '../parts/states.tsx';
@@ -49,7 +49,7 @@ export function StepTable({ run, query }: { run: Run; query: Query }): VNode {
             STEP,
             WAVE,
             { head: 'Health', cell: (step) => <Badge health={step.health} /> },
-            { head: 'Why', kind: 'wide', cell: (step) => <Why text={sentence(step.message ?? step.activity ?? '')} /> },
+            { head: 'Why', kind: 'wide', cell: (step) => <Why text={sentence(whyOf(step))} /> },
             { head: 'Attempts', kind: 'figure', cell: ({ attempts }) => attempts },
             { head: 'Time', kind: 'figure', cell: timeOf },
             { head: 'Cost', kind: 'figure', cell: ({ usage }) => cost(usage) },
@@ -58,6 +58,11 @@ export function StepTable({ run, query }: { run: Run; query: Query }): VNode {
       )}
     </>
   );
+}
+
+function whyOf(step: StepNode): string {
+  const { message, activity, reused } = step;
+  return message ?? activity ?? (reused ? `reused from ${reused.run}` : whyNotReused(step));
 }
 
 const timeOf = ({ startedAt, finishedAt = Date.now() }: StepNode): string =>

@@ -2,14 +2,14 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { StepNode } from '../../api.ts';
 import { api } from '../client.ts';
-import { cost, count, number, sentence, tokensOf } from '../format.ts';
+import { cost, count, number, sentence, tokensOf, whyNotReused } from '../format.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Tabs } from '../parts/controls.tsx';
 import { Empty } from '../parts/states.tsx';
 import { FetchedText } from '../parts/text.tsx';
-import { here } from '../route.ts';
+import { here, href } from '../route.ts';
 import { worstFirst } from '../runs/fold.ts';
-import { Replies } from '../runs/orders.tsx';
+import { OrderButton, Replies } from '../runs/orders.tsx';
 import { Timeline } from '../runs/timeline.tsx';
 import type { Run } from '../runs/use-run.ts';
 import { Attempts } from './attempts.tsx';
@@ -17,6 +17,7 @@ import { PromptPane } from './prompt.tsx';
 import { TranscriptPane } from './transcript.tsx';
 
 const PANES = ['transcript', 'prompt', 'attempts', 'output', 'patch'];
+const PANES_OF_REUSED = ['output', 'prompt', 'patch'];
 const PANES_OF_FAN = ['items', 'output', 'patch'];
 const DEPENDENCIES_SHOWN = 12;
 
@@ -36,7 +37,7 @@ export function StepPanel({ run, step, pane }: Props): VNode {
       if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
     };
   }, []);
-  const panes = step.items === undefined ? PANES : PANES_OF_FAN;
+  const panes = step.items === undefined ? (step.reused ? PANES_OF_REUSED : PANES) : PANES_OF_FAN;
   const shown = panes.find((each) => each === pane) ?? panes[0] ?? '';
   const closed = here({ step: '' });
   return (
@@ -52,6 +53,7 @@ export function StepPanel({ run, step, pane }: Props): VNode {
         <Badge health={step.health} />
         <div class="buttons">
           <Replies step={step} run={run} />
+          {step.phase !== 'Pending' && <OrderButton order={{ action: 'feedback', step }} />}
           <a class="button" href={closed} aria-label="Close the step" title="Close (Esc)">
             ×
           </a>
@@ -92,6 +94,7 @@ function Facts({ step, run }: Props): VNode {
   return (
     <>
       <p class="aside">{facts.filter(Boolean).join(' · ')}</p>
+      <Reuse step={step} />
       {itemOf && <p class="aside chips">Item of {link(itemOf)}</p>}
       {before.length > 0 && (
         <p class="aside chips">
@@ -106,6 +109,18 @@ function Facts({ step, run }: Props): VNode {
       )}
     </>
   );
+}
+
+function Reuse({ step }: { step: StepNode }): VNode | null {
+  const { reused } = step;
+  if (reused)
+    return (
+      <p class="aside">
+        Reused from <a href={href(['runs', reused.run], { step: reused.step })}>{reused.run}</a>
+        {tokensOf(reused.usage) > 0 && `, where it cost ${cost(reused.usage)}`}
+      </p>
+    );
+  return step.differences?.length ? <p class="aside said">{whyNotReused(step)}</p> : null;
 }
 
 function Pane({ run, step, pane }: Props): VNode {
