@@ -1,5 +1,8 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { loadFolder } from '../../core/catalog/folder.ts';
+import type { Snapshot } from '../../core/catalog/pin.ts';
+import { takeSnapshot } from '../../core/catalog/snapshot.ts';
 import type { Entry, EntryOf } from '../../core/run/entry.ts';
 import { remnantOf } from '../../core/run/expired.ts';
 import type { Step } from '../../core/workflow/step.ts';
@@ -7,7 +10,8 @@ import { failed, launched, planStep, started, step, succeeded } from '../../test
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { writtenRun } from '../../tests/ui/large-run.ts';
-import type { Comparison } from '../diff/comparison.ts';
+import type { Comparison, Diffs } from '../diff/comparison.ts';
+import { LocalRun } from '../runs/local.ts';
 import { diff } from './diff.ts';
 import type { DiffOptions } from './diff.ts';
 
@@ -280,6 +284,60 @@ it('tells how each check fared', async () => {
   );
   expect(await checksAfter(refused('a', 'VerifyFailed', 1), doubted('a'))).toMatch(/verify Passed 1, stubs Concern/);
   expect(await checksAfter(failed('a'))).not.toMatch(/Passed|Failed/);
+});
+
+it("shows how a skill's body, settings and files changed, a shared file once, and an agent's model", async () => {
+  const skill = (name: string, description: string, body: string) =>
+    `---\nname: ${name}\ndescription: ${description}\n---\n${body}\n`;
+  const snapshot = (word: string, files: Record<string, string | Uint8Array>) => {
+    const root = scratch({
+      'agent_providers/m.yaml': `agent_providers: [{id: m, type: openai, model: ${word}}]`,
+      'agent_skills/_shared/rules.md': `Rules, ${word}.`,
+      'agent_skills/one/SKILL.md': skill('one', `Is ${word}.`, `Be ${word}.`),
+      'agent_skills/one/logo.png': Uint8Array.of(0, word.length),
+      'agent_skills/two/SKILL.md': skill('two', 'Stays.', 'Stay.'),
+      ...files,
+    });
+    return takeSnapshot(loadFolder(root), 'all');
+  };
+  const snapshots = {
+    before: snapshot('old', {}),
+    after: snapshot('newer', {
+      'agent_skills/one/more.md': 'More.',
+      'agent_skills/three/SKILL.md': skill('three', 'New.', 'New.'),
+    }),
+  };
+  const log = ({ pin }: Snapshot, skills: string[]) => [
+    { ...started([step('a', { spec: { ...a.spec, agent: 'm', skills } })]), pin },
+  ];
+  const { home, json } = await runs({
+    before: log(snapshots.before, ['one', 'two']),
+    after: log(snapshots.after, ['one', 'two', 'three']),
+  });
+  for (const [name, each] of Object.entries(snapshots))
+    await new LocalRun(join(home, 'runs'), name).catalogs.write(each);
+  const { skills, agents, steps } = await json();
+  const told = (diffs: Diffs | null) =>
+    diffs?.diffs.map(({ name, hunks, notes }) =>
+      [name, ...hunks.flatMap(({ lines }) => lines.filter((line) => line.startsWith('+'))), ...notes].join(' '),
+    );
+  expect(skills.map(({ id, change, files }) => [id, change, told(files)])).toEqual([
+    [
+      'one',
+      'Changed',
+      [
+        '(body) +Be newer.',
+        '(settings) +description: Is newer.',
+        '../_shared/rules.md +Rules, newer.',
+        'logo.png It is no text.',
+        'more.md +More. Only the later run has it.',
+      ],
+    ],
+    ['three', 'Added', undefined],
+    ['two', 'Changed', ['../_shared/rules.md The same change as in the skill one.']],
+  ]);
+  expect(told(agents)).toEqual(['m +model: newer']);
+  expect(steps[0]?.differs).toEqual(['definition', 'agent', 'skills']);
 });
 
 it("still names a changed skill where a run's catalog can't be read", async () => {

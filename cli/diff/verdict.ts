@@ -49,6 +49,7 @@ const passed = ({ before }: StepComparison): boolean => before?.phase === 'Succe
 
 const REGRESSED: Fault = [({ outcome }) => outcome === 'Regressed', 'passed before and now failed'];
 const UNPROVEN: Fault = [({ outcome }) => outcome === 'Unproven', 'passed before and now never got to an end'];
+const STILL_FAILING: Fault = [({ outcome }) => outcome === 'StillFailing', 'failed both times'];
 const STRICT: Fault[] = [
   [({ outcome }) => outcome === 'Concern', 'became a Concern'],
   [({ outcome }) => outcome === 'Skipped', 'passed before and now got skipped'],
@@ -79,6 +80,7 @@ export function verdictOn(runs: Both<RunSide>, steps: readonly StepComparison[],
     steps.some(passed)
       ? `No step that passed before fails now, and ${count(kept, 'step')} passed both times.`
       : 'No step passed before, so none could regress.',
+    find([STILL_FAILING], steps).message,
     lesser && `With --strict this would fail: ${lesser}`,
   ];
   return { result: 'Passed', message: message.filter(Boolean).join(' '), steps: [] };

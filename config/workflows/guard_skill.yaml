@@ -1,8 +1,8 @@
 # Guards the skill issue_triage with a set of cases. Run it, edit the skill in a catalog of your own, and compare:
 #
-#   before=$(skillwave run config/workflows/guard_skill.yaml -o json | jq -r .name)
-#   skillwave rerun "$before" --local --catalog my-catalog
-#   skillwave diff "$before" guard-skill --local --check      # exits 1 if a case that passed now fails
+#   skillwave run config/workflows/guard_skill.yaml
+#   skillwave rerun guard-skill --local --catalog my-catalog
+#   skillwave diff guard-skill --local --check        # exits with 1 if a case that passed now fails
 #
 # A model is shown its item, the schema and the verify script. So what each case expects is kept in an input, which only
 # the script reads.
@@ -37,8 +37,9 @@ spec:
     - id: case
       dependsOn: [cases]
       forEach: steps.cases.output.map(each, each.report)
-      # Every case runs, however many fail. A retry would be told the right answer.
-      maxFailedItems: 1000
+      # A failed case stops no other. More than these mean that something else is wrong, such as the model's key.
+      maxFailedItems: 3
+      # A retry would be told the right answer.
       retries: 0
       agent: triager
       skills: [issue_triage]

@@ -102,6 +102,49 @@ describe.skipIf(!executablePath)(
       expect(existsSync(join(file, '..'))).toBe(false);
     });
 
+    it('leads from a rerun to what differs from its origin, and takes feedback on a step', async () => {
+      const machine = await laptop(({ prompt }) => (prompt.includes('Be brief') ? 'Fine.' : MARKUP));
+      const write = (body: string) =>
+        machine.file('skills/tone/SKILL.md', `---\nname: tone\ndescription: Tone.\n---\n${body}\n`);
+      const steps = [
+        { id: 'kept', description: 'Be brief.' },
+        { id: 'toned', skills: ['tone'], description: 'Write.' },
+      ];
+      write('Be brief and kind.');
+      const first = await machine.json('run', machine.workflow({ ...onModel, steps }), '--catalog', 'skills');
+      write('Be long and kind.');
+      const second = await machine.json('rerun', first.name, '--local');
+      const { address, api } = await served(machine);
+      const page = await open(`${address}#/runs/${second.name}?step=kept`);
+      await expectText(page.getByRole('complementary'), `Reused from ${first.name}`);
+      await page.getByRole('link', { name: 'Prompt' }).click();
+      await expectText(page.getByRole('complementary'), 'Be brief.');
+
+      await page.getByRole('button', { name: 'Give feedback' }).click();
+      await page.getByLabel('What happened').selectOption('correct');
+      await page.getByLabel(/^Note/).fill('Too curt.');
+      await page.keyboard.press('Enter');
+      await page.getByRole('link', { name: '25', exact: true }).click();
+      await expectText(page.getByRole('table', { name: 'Clarification debt' }), /kept\s+correct\s+\+25[^]*Too curt\./);
+
+      await page.getByRole('link', { name: 'Compare with its origin' }).click();
+      await expectText(page.getByRole('status'), /^Passed/);
+      expect(await page.getByRole('region', { name: 'tone (body)' }).locator('mark').allInnerTexts()).toEqual([
+        'brief',
+        'long',
+      ]);
+      await page.getByRole('link', { name: 'toned' }).click();
+      await expectText(
+        page.getByRole('region', { name: 'Step toned' }).getByRole('region', { name: 'Output' }),
+        MARKUP,
+      );
+      expect(await page.locator('main :is(img, script)').count()).toBe(0);
+      await page.getByLabel('Before').selectOption(second.name);
+      await page.getByText('No step differs').waitFor();
+      for (const path of [`${first.name}/diff/nothing`, `${first.name}/diff/${second.name}/steps/nothing`])
+        expect(await api('GET', `/runs/${path}`)).toMatchObject({ status: 404 });
+    });
+
     it('folds a run of 5,000 steps, leads to its one failed item, and says when the server is gone', async () => {
       const machine = await laptop();
       const { commit } = await largeRun(join(machine.folder, 'kept/runs'));
