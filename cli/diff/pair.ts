@@ -1,3 +1,4 @@
+import { pairItems } from '../../core/rerun/compare.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { isShown } from '../../core/run/summary.ts';
 import { itemId } from '../../core/workflow/step.ts';
@@ -14,19 +15,22 @@ export function pairSteps({ before, after }: Both<Run>): Pair[] {
   return [...new Set(ids)]
     .map((id) => ({ id, before: before.steps.get(id), after: after.steps.get(id) }))
     .filter((pair) => [pair.before, pair.after].some((state) => state && isShown(state)))
-    .flatMap((pair) => [pair, ...pairItems(pair)]);
+    .flatMap((pair) => [pair, ...itemsOf(pair, before)]);
 }
 
 /** Items by value, so that a case which is put into a list moves no other. Those left over are paired by their place. */
-function pairItems({ id, before, after }: Pair): Pair[] {
+function itemsOf({ id, before, after }: Pair, past: Run): Pair[] {
   const [earlier, later] = [before?.fan?.items ?? [], after?.fan?.items ?? []];
-  const byValue = new Map<string | undefined, StepState[]>();
-  for (const state of earlier) byValue.set(state.item?.value, [...(byValue.get(state.item?.value) ?? []), state]);
-  const equals = later.map(({ item }) => byValue.get(item?.value)?.shift());
-  const unpaired = new Set([...byValue.values()].flat());
+  const equals = pairItems(
+    id,
+    later.map(({ item }) => item?.value ?? ''),
+    past,
+  );
+  const unpaired = new Set<StepState | undefined>(earlier);
+  for (const state of equals) unpaired.delete(state);
   const pairs = later.map((state, at) => {
     const placed = earlier[at];
-    const other = equals[at] ?? (placed && unpaired.delete(placed) ? placed : undefined);
+    const other = equals[at] ?? (unpaired.delete(placed) ? placed : undefined);
     return { id: itemId(id, at), before: other, after: state };
   });
   const removed = earlier.filter((state) => unpaired.has(state));

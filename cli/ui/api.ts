@@ -4,7 +4,6 @@ import type { Problem } from '../../core/input/problem.ts';
 import type { AccuracyEvent, DebtEvent } from '../../core/learning/events.ts';
 import type { Lesson } from '../../core/learning/lesson.ts';
 import type { Health } from '../../core/run/health.ts';
-import type { Difference, Origin } from '../../core/run/reuse.ts';
 import type { Spent } from '../../core/run/spending.ts';
 import type { Loaded, Prompt } from '../../core/run/transcript.ts';
 import type { StepSpec, Work } from '../../core/workflow/step.ts';
@@ -38,9 +37,6 @@ export interface StepNode extends Omit<ShownStep, 'usage'> {
   usage?: Partial<Spent> & Pick<Spent, 'usd'>;
   dependsOn?: string[];
   marks?: Mark[];
-  /** In a rerun: where its result was made, or else why it is not reused. */
-  reused?: Origin;
-  differences?: Difference[];
 }
 
 export type RunAction = 'cancel' | 'retry' | 'suspend' | 'resume';

@@ -1,5 +1,4 @@
 import type { Commit, Entry } from '../../../core/run/entry.ts';
-import { originSchema } from '../../../core/run/reuse.ts';
 import type { Run, StepState } from '../../../core/run/run.ts';
 import { isShown, summarizeStep } from '../../../core/run/summary.ts';
 import { stepNamedBy } from '../../runs/history.ts';
@@ -28,9 +27,7 @@ export function touchedBy(commits: readonly Commit[], run: Run): Iterable<StepSt
 export function nodeOf(state: StepState, run: Run, history: History): StepNode | undefined {
   if (!isShown(state)) return undefined;
   const dependsOn = state.item ? [] : state.step.dependsOn;
-  const reused = state.reused && originSchema.parse(state.reused);
-  const { differences } = state;
-  return { ...summarizeStep(state, run), reused, differences, dependsOn, marks: marksOf(state, run, history) };
+  return { ...summarizeStep(state, run), dependsOn, marks: marksOf(state, run, history) };
 }
 
 /** The log's marks, and the waits that no entry begins: for a slot, and for a decision after the last failure. */
