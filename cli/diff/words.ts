@@ -40,7 +40,7 @@ export function some(names: readonly string[]): string {
 
 export function describeSkill({ change, steps }: SkillChange): string {
   const how = { Changed: 'changed, and is used by', Added: 'is now used, by', Removed: 'is no longer used by' };
-  return `${how[change]} ${some(steps)}`;
+  return `${how[change]} the step${steps.length === 1 ? '' : 's'} ${some(steps)}`;
 }
 
 export function standingOf(side: StepSide | null): string {

@@ -1,3 +1,4 @@
+import type { PinnedCatalogs } from '../../controller/driver/open.ts';
 import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
 import type { Store } from '../../controller/store/store.ts';
 import { InputError } from '../../core/input/problem.ts';
@@ -72,6 +73,8 @@ export class LogForbidden extends Error {
 export interface StoredRun {
   name: string;
   store: Store;
+  /** In a cluster, this takes the right to get the namespace's ConfigMaps. */
+  catalogs: Pick<PinnedCatalogs, 'open'>;
   /** The flags that find this run again, for hints. */
   flags: readonly string[];
   /** Why an unfinished run does not move, where its log can't say. It throws if the run is gone. */

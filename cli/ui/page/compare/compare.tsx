@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
 import { hasEnded } from '../../../../core/run/summary.ts';
 import type { Comparison } from '../../../diff/comparison.ts';
 import type { RunList } from '../../api.ts';
@@ -59,6 +60,7 @@ function Choice(props: { field: string; label: string; list?: RunList; value?: s
 /** Comparing reads every step's prompt, so it is done again only when asked for. */
 function Compared({ path, query: { step, all } }: { path: string; query: Query }): VNode {
   const loading = useGet<Comparison>(path);
+  useLayoutEffect(() => void scrollTo(0, 0), [step]);
   return (
     <Loaded from={loading}>
       {(comparison) => (

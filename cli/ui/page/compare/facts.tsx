@@ -7,21 +7,18 @@ import { Badge } from '../parts/badge.tsx';
 import { Table } from '../parts/table.tsx';
 import { href } from '../route.ts';
 
-const LOOKS: Record<Outcome, Health> = {
+const LOOKS: Partial<Record<Outcome, Health>> = {
   Regressed: 'Failed',
   Unproven: 'Stalled',
   Concern: 'Concern',
   Skipped: 'Concern',
-  Removed: 'Waiting',
   StillFailing: 'Failed',
-  Added: 'Waiting',
   Fixed: 'Complete',
-  Changed: 'Healthy',
-  Same: 'Waiting',
 };
 
 export function OutcomeBadge({ outcome }: { outcome: Outcome }): VNode {
-  return <Badge health={LOOKS[outcome]} label={nameOf(outcome)} />;
+  const health = LOOKS[outcome];
+  return health ? <Badge health={health} label={nameOf(outcome)} /> : <span class="chip">{nameOf(outcome)}</span>;
 }
 
 /** A column for each run. Its head leads to the run or, with `steps`, to that step of it. */
@@ -40,7 +37,7 @@ export function Facts(props: { runs: Both<RunSide>; facts: Fact[]; steps?: Parti
         { head: '', cell: ({ name }) => name },
         { head: link('before'), cell: ({ before }) => before },
         { head: link('after'), cell: ({ before, after }) => (before === after ? after : <b>{after}</b>) },
-        { head: 'Change', kind: 'wide', cell: ({ change }) => change },
+        { head: facts.some(({ change }) => change) && 'Change', kind: 'wide', cell: ({ change }) => change },
       ]}
     />
   );

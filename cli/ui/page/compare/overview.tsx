@@ -86,8 +86,8 @@ function Steps({ steps, all }: { steps: StepComparison[]; all: boolean }): VNode
             { head: 'After', cell: ({ after }) => standingOf(after) },
             { head: 'Differs in', cell: ({ differs }) => differs.join(', ') },
             { head: 'Why', kind: 'wide', cell: ({ after }) => <Why text={whyOf(after)} /> },
-            { head: 'Tokens', kind: 'figure', cell: (step) => deltasOf(step).tokens },
-            { head: 'Cost', kind: 'figure', cell: (step) => deltasOf(step).cost },
+            { head: 'Tokens', kind: 'figure', cell: (step) => deltasOf(step).tokens || '–' },
+            { head: 'Cost', kind: 'figure', cell: (step) => deltasOf(step).cost || '–' },
           ]}
         />
       )}

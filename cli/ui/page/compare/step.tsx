@@ -3,7 +3,7 @@ import type { Comparison, StepInDetail } from '../../../diff/comparison.ts';
 import { stepFacts, textsOf } from '../../../diff/words.ts';
 import { api } from '../client.ts';
 import { useGet } from '../load.ts';
-import { Empty, Loaded } from '../parts/states.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { Facts, OutcomeBadge } from './facts.tsx';
 import { TextDiffs } from './lines.tsx';
 
@@ -22,7 +22,6 @@ function Detail({ runs, step }: { runs: Comparison; step: StepInDetail }): VNode
         {id} <OutcomeBadge outcome={outcome} />
       </h2>
       {!step.item && (after ?? before)?.item && <p class="aside said">Item: {(after ?? before)?.item}</p>}
-      <Facts runs={runs} facts={stepFacts(step)} steps={{ before: before?.id, after: after?.id }} />
       {(['before', 'after'] as const).map(
         (side) =>
           step[side]?.message && (
@@ -32,7 +31,8 @@ function Detail({ runs, step }: { runs: Comparison; step: StepInDetail }): VNode
           ),
       )}
       <TextDiffs diffs={texts} />
-      {texts.length === 0 && <Empty title="No text differs" />}
+      {texts.length === 0 && <p class="aside">No text differs.</p>}
+      <Facts runs={runs} facts={stepFacts(step)} steps={{ before: before?.id, after: after?.id }} />
     </section>
   );
 }

@@ -12,8 +12,7 @@ import type { Query } from '../route.ts';
 import { isUnwell } from './fold.ts';
 
 const needsEye = ({ phase, reason, worst }: RunRow): boolean =>
-  phase !== 'Cancelled' &&
-  (phase === 'Succeeded' ? worst?.health === 'Concern' : !!reason || (!!worst && isUnwell(worst)));
+  phase !== 'Cancelled' && ((phase !== 'Succeeded' && !!reason) || (!!worst && isUnwell(worst)));
 
 export function RunsPage({ query, about }: { query: Query; about?: About }): VNode {
   const list = useGet<RunList>(api`/runs`, { everyMs: 2000 });
