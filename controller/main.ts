@@ -4,6 +4,7 @@ import { KubeConfig } from '@kubernetes/client-node';
 import { pino } from 'pino';
 import { sleep, systemClock as clock } from '../core/clock.ts';
 import { messageOf } from '../core/input/problem.ts';
+import { KiB } from '../core/limits.ts';
 import { Api } from './kubernetes/api.ts';
 import { loadAuthority } from './kubernetes/authority.ts';
 import { Collection } from './kubernetes/collection.ts';
@@ -25,12 +26,16 @@ import { setUpTracing } from './traces/setup.ts';
 
 const settings = readSettings(process.env);
 const { SKILLWAVE_NAMESPACE: namespace, SKILLWAVE_NAME: name, SKILLWAVE_POD_IP: ip } = settings;
-const logger = pino({
-  level: settings.SKILLWAVE_LOG_LEVEL,
-  base: undefined,
-  timestamp: pino.stdTimeFunctions.isoTime,
-  formatters: { level: (level) => ({ level }) },
-});
+const logger = pino(
+  {
+    level: settings.SKILLWAVE_LOG_LEVEL,
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+  },
+  // A write for each line would wake the container runtime just as the next step starts. An exit flushes the rest.
+  pino.destination({ sync: false, minLength: 12 * KiB, periodicFlush: 250 }),
+);
 const stopping = new AbortController();
 const { signal } = stopping;
 setMaxListeners(0, signal);

@@ -3,6 +3,7 @@ import { sleep, systemClock } from '../core/clock.ts';
 import type { Environment } from '../core/environment.ts';
 import { messageOf } from '../core/input/problem.ts';
 import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
+import { openLog } from './log.ts';
 import { perform } from './perform.ts';
 import { dial } from './session/dial.ts';
 import { yieldingToKubelet } from './session/kubelet.ts';
@@ -38,12 +39,7 @@ async function warmWhileIdle(env: Environment, signal: AbortSignal): Promise<voi
 async function main(): Promise<number> {
   const { [WORKER_SETTINGS]: given, ...env } = process.env;
   const settings = workerSettingsSchema.parse(JSON.parse(given ?? '{}'));
-  // One JSON line a message, in the controller's form. Loading a logger would lengthen every step's start.
-  const log = (msg: string, attempt?: object, level = 'info'): void => {
-    const { run, worker } = settings;
-    const line = { level, time: new Date().toISOString(), run: run.name, worker, ...attempt, msg };
-    (level === 'info' ? process.stdout : process.stderr).write(`${JSON.stringify(line)}\n`);
-  };
+  const log = openLog(settings);
   const stopping = new AbortController();
   process.once('SIGTERM', () => stopping.abort());
   if (settings.child) exitWithParent(settings.child.folder);

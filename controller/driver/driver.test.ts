@@ -73,7 +73,7 @@ it('commits a last turn, its result and the assignment that it frees in one writ
   const early = await first.visit(2);
   expect(early).toEqual([]);
   const told = await first.visit(1, report(1, 'checkpoint'), report(2, 'result'));
-  expect(told).toEqual(['acknowledged 1', 'acknowledged 2', 'dismissed: Ended']);
+  expect(told).toEqual(['acknowledged 2', 'dismissed: Ended']);
   expect(early).toEqual(['assignment']);
   expect(kinds()).toEqual([
     ['Started', 'Launched', 'Hired'],

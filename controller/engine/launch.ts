@@ -5,7 +5,7 @@ import type { Run, StepState, WorkerState } from '../../core/run/run.ts';
 import type { Moment } from './decision.ts';
 
 /** How many attempts a shared worker has at once. They mostly wait for a model. */
-export const SHARED_CAPACITY = 125;
+export const SHARED_CAPACITY = 250;
 
 export const sharedWorkers = (run: Run): WorkerState[] =>
   run.started?.policy?.pods ? [...run.workers.values()].filter(({ step }) => step === undefined) : [];

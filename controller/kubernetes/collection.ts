@@ -1,5 +1,5 @@
 import { ApiError, hasStatus } from './api.ts';
-import type { Api } from './api.ts';
+import type { Api, Call } from './api.ts';
 import type { Kind, KubeObject } from './objects.ts';
 
 export interface Selection {
@@ -60,14 +60,15 @@ export class Collection<T extends KubeObject> {
   }
 
   /** Gives nothing where the name is taken. A clash over a quota's count has the same status, and throws. */
-  async create(object: object, signal: AbortSignal): Promise<T | undefined> {
-    const query = { fieldValidation: 'Strict' };
-    try {
-      return await this.api.call({ method: 'POST', path: this.path, query, body: this.#typed(object), signal });
-    } catch (error) {
-      if (error instanceof ApiError && error.status === 409 && error.reason !== 'Conflict') return undefined;
-      throw error;
-    }
+  create(object: object, signal: AbortSignal): Promise<T | undefined> {
+    return unlessTaken(this.api.call(this.#creation(object, signal)));
+  }
+
+  /** Like `create`, but says only whether it did, as soon as the server's status line comes. */
+  async insert(object: object, signal: AbortSignal): Promise<boolean> {
+    const headers = acceptOnlyMetadata('PartialObjectMetadata');
+    const response = await unlessTaken(this.api.open({ ...this.#creation(object, signal), headers }));
+    return response?.resume() !== undefined;
   }
 
   /** Gives nothing where the object has changed since the `resourceVersion` that this one names. */
@@ -106,6 +107,10 @@ export class Collection<T extends KubeObject> {
     });
   }
 
+  #creation(object: object, signal: AbortSignal): Call {
+    return { method: 'POST', path: this.path, query: { fieldValidation: 'Strict' }, body: this.#typed(object), signal };
+  }
+
   #pathOf(name: string): string {
     return `${this.path}/${encodeURIComponent(name)}`;
   }
@@ -120,6 +125,15 @@ async function unless<T>(status: number, call: Promise<T>): Promise<T | undefine
     return await call;
   } catch (error) {
     if (hasStatus(error, status)) return undefined;
+    throw error;
+  }
+}
+
+async function unlessTaken<T>(creation: Promise<T>): Promise<T | undefined> {
+  try {
+    return await creation;
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 409 && error.reason !== 'Conflict') return undefined;
     throw error;
   }
 }

@@ -94,11 +94,10 @@ export class ActiveRun {
 
   #committed(run: Run, commit: Commit): void {
     const { metrics, enqueue } = this.#term;
-    this.status.committed(run);
+    if (this.status.committed(run)) enqueue(keyOf(this.#workflow.metadata));
     this.storage.committed(run, commit);
     metrics.committed(this.#workflow.metadata.namespace, run, commit);
     for (const entry of commit.entries) logEntry(this.#logger, entry);
     this.#herald.committed(run, commit);
-    enqueue(keyOf(this.#workflow.metadata));
   }
 }

@@ -10,6 +10,7 @@ import type { WorkflowStatus } from '../kubernetes/resources.ts';
 import { Metrics } from '../metrics/metrics.ts';
 import { RunStatus } from './run-status.ts';
 import type { RunStorage } from './run-storage.ts';
+import { pauseAfterWrite } from './status-writer.ts';
 import type { Term } from './term.ts';
 
 it('works a status out once for each write, however many commits come between, and at once for the end', async () => {
@@ -22,11 +23,11 @@ it('works a status out once for each write, however many commits come between, a
   const status = new RunStatus({ api, signal, clock, metrics: new Metrics() } as unknown as Term, storage);
   const ids = Array.from({ length: 1000 }, (_, index) => `s${index}`);
   const run = runOf({ ...started(ids.map((id) => step(id))), spec: { ttlSecondsAfterFinished: 60 } });
-  let workedOut = 0;
+  let [workedOut, asked] = [0, 0];
   const driver = { read: async (reader: (run: Run) => unknown) => (workedOut++, reader(run)) } as Driver;
   const workflow = { metadata: { namespace: 'team', name: 'run', resourceVersion: '1' }, spec: {} } as WorkflowObject;
   const commit = async (...entries: Entry[]) => {
-    status.committed(extend(run, clock.now(), ...entries));
+    if (status.committed(extend(run, clock.now(), ...entries))) asked++;
     await status.show(driver, workflow, false);
     await clock.advance(2);
   };
@@ -36,6 +37,15 @@ it('works a status out once for each write, however many commits come between, a
   await status.show(driver, workflow, false);
 
   expect(written.map(({ progress }) => progress)).toEqual([1, 251, 501, 751, 1000].map((done) => `${done}/1000`));
-  expect(workedOut).toBe(written.length);
+  expect([workedOut, asked]).toEqual([written.length, written.length + 1]);
   expect(written.at(-1)?.storage?.deleteAfter).toBe('1970-01-01T00:01:02Z');
+});
+
+it.each([
+  ['a few steps', { steps: Array(20).fill({}) }, 500],
+  ['5,000 steps', { steps: Array(5000).fill({}) }, 25_000],
+  ['a long source', { source: 'x'.repeat(500_000 - '{"source":""}'.length) }, 10_000],
+  ['no spec', undefined, 500],
+])('pauses between the statuses of a Workflow with %s for as long as its size calls for', (_, spec, ms) => {
+  expect(pauseAfterWrite({ spec })).toBe(ms);
 });

@@ -36,9 +36,12 @@ export class RunStatus {
     this.writer = new StatusWriter(term);
   }
 
-  committed(run: Run): void {
-    this.#fresh = undefined;
-    this.#phase = standingOf(run).phase;
+  /** Whether `show` is to be called. It need not be where an earlier commit's status still waits for its time. */
+  committed(run: Run): boolean {
+    const { phase } = standingOf(run);
+    const isNews = this.#fresh !== undefined || phase !== this.#phase;
+    [this.#fresh, this.#phase] = [undefined, phase];
+    return isNews;
   }
 
   /** Writes the status that the log calls for: at once where it is urgent or the phase is new, and else when it is due. */

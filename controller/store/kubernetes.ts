@@ -43,7 +43,7 @@ export function kubernetesStore(api: Api, run: RunRef, { meter, depot }: Kuberne
     async create(sequence, record, signal) {
       const object = objectOf(sequence, record);
       tally.add([[nameOf(sequence), weigh(object)]]);
-      return (await records.create(object, signal)) ? 'created' : 'exists';
+      return (await records.insert(object, signal)) ? 'created' : 'exists';
     },
     read: async (sequence, signal) => (await records.get(nameOf(sequence), signal))?.spec.record,
     async list(signal) {

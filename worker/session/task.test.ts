@@ -12,13 +12,14 @@ const MINUTE = 60_000;
 function begin(assignment: Partial<Assignment> = {}, suspended = false) {
   const clock = new VirtualClock();
   const options = { assignment: fakeAttempt(assignment).assignment, env: {}, clock };
-  const task = new Task({ ...options, isSuspended: () => suspended, progress() {} });
+  const activities: string[] = [];
+  const task = new Task({ ...options, isSuspended: () => suspended, progress: (text) => activities.push(text) });
   const reports: Report[] = [];
   task.outbox.useStream((report) => reports.push(report));
   let attempt!: Attempt;
   void task.run((given) => new Promise(() => (attempt = given)));
   const told = () => reports.map(({ body }) => (body?.$case === 'note' ? body.value.news?.$case : body?.$case));
-  return { clock, task, attempt, reports, told };
+  return { clock, task, attempt, reports, told, activities };
 }
 
 it('nudges a step without progress, and fails it after as long again', async () => {
@@ -79,6 +80,18 @@ it('lets a prompt wait a moment for the next report', async () => {
   void quick.attempt.checkpoint({ messages: [] });
   await slow.clock.advance(100);
   expect([quick.told(), slow.told()]).toEqual([['checkpoint', 'checkpoint'], ['checkpoint']]);
+});
+
+it('tells of an activity once it has lasted a moment, and of none after its end', async () => {
+  const { clock, task, attempt, activities } = begin();
+  attempt.waiting('tool read');
+  await clock.advance(99);
+  attempt.waiting('model m');
+  await clock.advance(100);
+  attempt.waiting('tool edit');
+  task.stop();
+  await clock.advance(100);
+  expect(activities).toEqual(['model m']);
 });
 
 it('pauses before a model request while the run is suspended', async () => {
