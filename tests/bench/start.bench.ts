@@ -6,6 +6,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SHARED_CAPACITY } from '../../controller/engine/launch.ts';
 import type { AgentType } from '../../core/catalog/agent.ts';
 import { agentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
 import { takeSnapshot } from '../../core/catalog/snapshot.ts';
@@ -17,7 +18,6 @@ import { startAssigner } from './start/assigner.ts';
 
 const ROUNDS = Number(process.env.SKILLWAVE_BENCH_ROUNDS ?? 21);
 const CALLS = 2000;
-const AT_ONCE = 125;
 /** The heap that Node chooses under the chart's limit of 512 MiB. With more memory it lets more garbage gather. */
 const POD_HEAP = ['--max-old-space-size=256', '--max-semi-space-size=1'];
 
@@ -111,7 +111,7 @@ const shared = (run: Run) =>
         const lane = async () => {
           while (left > 0) await line.perform(run.assignment(`${half}-${left--}`));
         };
-        await Promise.all(Array.from({ length: AT_ONCE }, lane));
+        await Promise.all(Array.from({ length: SHARED_CAPACITY }, lane));
         note(`shared: ${half}`, cpuMs(child) - before);
       }
       note('shared: memory', peakMiB(child));
@@ -161,6 +161,6 @@ for (const name of ['chat', 'anthropic']) {
   console.log(`An early worker from assignment to request, ${name}: first ${first}, second ${second}`);
 }
 console.log(
-  `A shared worker's CPU for ${CALLS / 2} steps, ${AT_ONCE} at once: ${figure('shared: first', 'ms')}, ` +
+  `A shared worker's CPU for ${CALLS / 2} steps, ${SHARED_CAPACITY} at once: ${figure('shared: first', 'ms')}, ` +
     `then ${figure('shared: second', 'ms')}, on ${median('shared: connections')} connections`,
 );
