@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { truncate } from '../input/text.ts';
+import { OUT_OF_SCOPE } from '../learning/events.ts';
 import { startOf } from '../run/entry.ts';
 import type { Commit, Entry, EntryOf } from '../run/entry.ts';
 import { REJECTED } from '../run/report.ts';
@@ -43,7 +44,7 @@ const MESSAGE_CHARS = 300;
 /** A worker's checks, in the order in which it makes them, by the reason that each fails with. */
 const CHECKS = new Map<string, GateKind>([
   ['OutputInvalid', 'outputSchema'],
-  ['OutOfScope', 'scope'],
+  [OUT_OF_SCOPE, 'scope'],
   ['VerifyFailed', 'verify'],
   ['ReviewRejected', 'reviewer'],
 ]);
@@ -139,7 +140,7 @@ class GateBook {
     const [id = ''] = dependsOn;
     if (!step.startsWith('hold-') || approval === undefined || !when?.reads.includes(id)) return;
     const gate = stepOf(this.#run, id);
-    if (gate.phase !== 'Succeeded' || gate.attempts === 0) return;
+    if (gate.phase !== 'Succeeded' || gate.attempts === 0 || !hasSchema(gate.step)) return;
     const note = this.#noter(id, gate.attempts, at);
     if (kind === 'Skipped') note('sprint', 'passed');
     else note('sprint', 'failed', failedChecks(gate));
@@ -180,12 +181,16 @@ function itemsFailed({ fan }: StepState): string | undefined {
   return fan?.failed ? `${fan.failed} of its ${fan.items.length} items failed.` : undefined;
 }
 
-const verdictSchema = z.object({ checks: z.array(z.object({ name: z.string(), passed: z.boolean() })) });
+const verdictSchema = z.object({
+  summary: z.string(),
+  checks: z.array(z.object({ name: z.string(), passed: z.boolean() })),
+});
 
-/** The names of the checks that failed, or else how the verdict starts. */
+/** The names of the checks that failed, or else the verdict's summary. Of a long verdict the log has only the start. */
 function failedChecks({ output }: StepState): string {
   const verdict = output ? startOf(output) : '';
-  const { checks = [] } = (output && 'text' in output && verdictSchema.safeParse(JSON.parse(verdict)).data) || {};
+  const { summary = verdict, checks = [] } =
+    (output && 'text' in output && verdictSchema.safeParse(JSON.parse(verdict)).data) || {};
   const failed = checks.flatMap(({ name, passed }) => (passed ? [] : name));
-  return failed.length > 0 ? `These checks failed: ${failed.join('; ')}` : verdict;
+  return failed.length > 0 ? `These checks failed: ${failed.join('; ')}` : summary;
 }

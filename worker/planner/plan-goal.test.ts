@@ -259,3 +259,26 @@ it.skipIf(!llamaServer)('has its request and schema accepted by a real llama-ser
     choices: [{ message: { content: expect.stringMatching(/\{\s*"plan_summary"\s*:/) } }],
   });
 });
+
+it('shows the planner at most eight sets that did well, and none with an id that it is not offered', async () => {
+  const server = await serve(GOOD);
+  const showing = (fingerprint: string, skills: string[], mcpProviders: string[] = []) => ({
+    fingerprint,
+    skills,
+    mcpProviders,
+    steps: 4,
+    succeeded: 3,
+    disputed: 0,
+    retries: 2,
+  });
+  const trackRecord = [
+    showing('gone', ['release_process', 'removed_skill']),
+    showing('served', ['release_process'], ['removed_server']),
+    ...Array.from('123456789', (fingerprint) => showing(fingerprint, ['release_process'])),
+  ];
+  await planner(server.url)({ trackRecord }).plan;
+  const { prompt } = server.requests[0]!;
+  expect(listed(prompt, 'Sets of skills that did well')).toHaveLength(8);
+  expect(prompt).toContain('\n- release_process (fingerprint 1): 3 of 4 steps succeeded; retries: 2\n');
+  expect(prompt).not.toContain('removed_');
+});
