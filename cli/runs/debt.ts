@@ -30,6 +30,16 @@ const stamped = ({ at, by, note }: DebtEvent | AccuracyEvent): object => ({
   time: new Date(at).toISOString(),
 });
 
+export function debtEventJson(each: DebtEvent): object {
+  const { event, step, agent = null, points, repeated = false, source, times = 1 } = each;
+  return { event, step, agent, points, repeated, source, times, ...stamped(each) };
+}
+
+export function accuracyEventJson(each: AccuracyEvent): object {
+  const { event, step, reviewer, points } = each;
+  return { event, step, reviewer, points, ...stamped(each) };
+}
+
 export function lessonJson(lesson: Lesson | undefined): object | null {
   return lesson
     ? { step: lesson.step, agent: lesson.agent ?? null, problems: lesson.problems, advice: lesson.advice }
@@ -39,17 +49,9 @@ export function lessonJson(lesson: Lesson | undefined): object | null {
 /** The fields `debt` and `accuracy` of a run's JSON. A status has only the points. */
 export function scoresJson(view: Seen): { debt: object; accuracy: object } {
   const { debtEvents, accuracyEvents } = view.run.tally;
-  const ofDebt = (each: DebtEvent): object => {
-    const { event, step, agent = null, points, repeated = false, source, times = 1 } = each;
-    return { event, step, agent, points, repeated, source, times, ...stamped(each) };
-  };
-  const ofAccuracy = (each: AccuracyEvent): object => {
-    const { event, step, reviewer, points } = each;
-    return { event, step, reviewer, points, ...stamped(each) };
-  };
   return {
-    debt: { points: debtOf(view), events: Array.from(debtEvents, ofDebt), lesson: lessonJson(lessonIn(view)) },
-    accuracy: { events: Array.from(accuracyEvents, ofAccuracy) },
+    debt: { points: debtOf(view), events: Array.from(debtEvents, debtEventJson), lesson: lessonJson(lessonIn(view)) },
+    accuracy: { events: Array.from(accuracyEvents, accuracyEventJson) },
   };
 }
 

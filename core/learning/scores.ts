@@ -20,9 +20,7 @@ export interface RunScores {
 
 export function scoresOf(name: string, run: Run): RunScores {
   const { debt, debtEvents, accuracyEvents } = run.tally;
-  const begun = [...run.steps.values()]
-    .filter(({ attempts, phase }) => attempts > 0 || phase === 'Succeeded')
-    .map(({ step }) => step.spec);
+  const begun = [...run.steps.values()].filter(({ attempts }) => attempts > 0).map(({ step }) => step.spec);
   return {
     name,
     startedAt: run.started?.at ?? 0,
