@@ -1,0 +1,27 @@
+import { expect, it } from 'vitest';
+import { statusOf } from '../../controller/reconcile/status.ts';
+import { emptyRun } from '../../core/run/run.ts';
+import { summarize } from '../../core/run/summary.ts';
+import { launched, runOf, started, step } from '../../tests/support/run.ts';
+import { nextCommands } from './next.ts';
+import { shownOf, shownOfStatus } from './shown.ts';
+
+it.each([
+  [{ usd: 0.25 }, 'usd=0.25'],
+  [{ tokens: 4000 }, 'tokens=4000'],
+])('suggests the budget %j from the log and from the status, whatever the message says', (suggested, total) => {
+  const run = runOf(started([step('a')], 20, { budget: { usd: 0.1, tokens: 2000 } }), launched('a', 1), {
+    kind: 'Parked',
+    step: 'a',
+    attempt: 1,
+    reason: 'BudgetSpent',
+    message: 'up to $7 of the budget of $9',
+    suggested,
+    warnings: [],
+  });
+  const stored = { name: 'r', flags: [] };
+  const status = statusOf(run, summarize(run), false);
+  const next = `skillwave resume r --budget ${total}`;
+  expect(nextCommands({ stored, run }, shownOf(run))).toEqual({ next });
+  expect(nextCommands({ stored, run: emptyRun(), status }, shownOfStatus(status))).toEqual({ next });
+});
