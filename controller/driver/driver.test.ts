@@ -97,7 +97,7 @@ it('still times out a worker that comes back with no result', async () => {
   first.closing.abort();
   await clock.advance(120_000);
   const told = await (await controller()).visit(1, report(1, 'checkpoint'));
-  await clock.advance(10_000);
+  await clock.advance(60_000);
   expect(told.at(-1)).toBe('dismissed: Ended');
   expect(kinds().at(-1)).toEqual(['Failed']);
 });

@@ -6,8 +6,9 @@ import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { InputError } from '../../core/input/problem.ts';
 import type { Command, EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
+import { inSlices } from '../../core/slices.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
-import { expandCheckout, expandPlan } from '../../core/workflow/expand.ts';
+import { expandingCheckout, expandingPlan } from '../../core/workflow/expand.ts';
 import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
 import type { Materialized } from '../../core/workflow/materialize.ts';
 import { Memory } from '../rerun/memory.ts';
@@ -73,8 +74,8 @@ export async function expansionOf(
   const planned = step.work.kind === 'plan';
   const catalog = await catalogs.open(pin, planned ? partsFor(pin, 'bodies') : pin.parts);
   try {
-    if (planned) return expandPlan(spec as WorkflowSpec, output, catalog, pin.digest);
-    const { snapshot, ...expansion } = expandCheckout(spec as WorkflowSpec, output, catalog);
+    if (planned) return await inSlices(expandingPlan(spec as WorkflowSpec, output, catalog, pin.digest));
+    const { snapshot, ...expansion } = await inSlices(expandingCheckout(spec as WorkflowSpec, output, catalog));
     await catalogs.write(snapshot);
     return { ...expansion, pin: snapshot.pin };
   } catch (error) {

@@ -16,8 +16,12 @@ const workflow = (name: string, status?: object) => ({
 const ended = (name: string, seconds: number, storage: object = { bytes: KiB }) =>
   workflow(name, { phase: 'Failed', completionTime: ago(seconds), storage });
 
-/** Leads a cluster of these objects, in which each run's log has these entries. */
-async function leading(lists: Record<string, object[]>, entries: Entry[] = [], runBytes = 64 * MiB) {
+/** Leads a cluster of these objects, in which each run's log has these entries. `refusals` has statuses by request. */
+async function leading(
+  lists: Record<string, object[]>,
+  entries: Entry[] = [],
+  { runBytes = 64 * MiB, refusals = {} }: { runBytes?: number; refusals?: Record<string, number> } = {},
+) {
   const record = JSON.stringify({ version: 1, sequence: 1, writer: 'earlier', at: Date.now(), entries });
   const writes: { what: string; body: object }[] = [];
   const opened: string[] = [];
@@ -25,12 +29,14 @@ async function leading(lists: Record<string, object[]>, entries: Entry[] = [], r
     const name = url.pathname.split('/').at(-1)!;
     if (url.searchParams.has('watch')) return;
     if (name.endsWith('-000000')) return answer(response, 404);
-    if (method !== 'GET') writes.push({ what: `${method} ${name}`, body });
+    const what = `${method} ${name}`;
+    if (refusals[what]) return answer(response, refusals[what], { message: 'a policy forbids it' });
+    if (method !== 'GET') writes.push({ what, body });
     const run = method === 'GET' && name === 'runrecords' && url.searchParams.get('labelSelector')?.split('=')[1];
     if (run) opened.push(run);
     answer(response, 200, {
       metadata: { resourceVersion: '1' },
-      items: run ? [{ spec: { sequence: 1, record } }] : lists[name],
+      items: run && entries.length > 0 ? [{ spec: { sequence: 1, record } }] : lists[name],
     });
   });
   const controller = { address: 'controller:1', serverName: 'controller', ca: '' };
@@ -105,8 +111,29 @@ it('holds a run from its first commit where the statuses add up to a full instal
 });
 
 it('fails a run whose records alone have passed its budget', async () => {
-  const { committed } = await leading({ workflows: [workflow('wordy')] }, [started([step('a')])], KiB);
+  const { committed } = await leading({ workflows: [workflow('wordy')] }, [started([step('a')])], { runBytes: KiB });
   await expect
     .poll(() => committed().at(-1), soon)
     .toMatchObject({ kind: 'Finished', cause: { reason: 'RunStorageExceeded' } });
+});
+
+it.each([400, 403, 422])('says why a run waits whose snapshot is refused with %i', async (status) => {
+  const metadata = { namespace: 'team', name: 'own', labels: { 'skillwave.dev/catalog': 'default' } };
+  const workflows = [{ ...workflow('new'), spec: { steps: [{ id: 'a', run: 'true' }] } }];
+  const { writes } = await leading({ workflows, configmaps: [{ metadata }] }, [], {
+    refusals: { 'POST configmaps': status },
+  });
+  const value = { reason: 'CatalogRefused', message: expect.stringContaining('a policy forbids it') };
+  await expect
+    .poll(() => writes.find(({ what }) => what === 'PATCH status')?.body, soon)
+    .toMatchObject([{}, { value }]);
+});
+
+it('collects no snapshot beside a run that is set aside, whose log may name parts that its status lacks', async () => {
+  const workflows = [workflow('open', { phase: 'Running', catalog: { digest: 'old', parts: ['old'] } })];
+  const { reconciler, writes } = await leading({ workflows }, [started([step('a')])], {
+    refusals: { 'POST runrecords': 403 },
+  });
+  await expect.poll(() => JSON.stringify(writes), soon).toContain('LogUnwritable');
+  expect(reconciler.partsNamedIn('team')).toBeUndefined();
 });

@@ -206,7 +206,8 @@ export class Reconciler implements Census {
     const refusals = error instanceof LastingStoreError || hasStatus(error, 403) ? ++tracked.refusals : 0;
     const ms = backoff(refusals, SHORT_PAUSE_MS, LONGEST_PAUSE_MS);
     this.#release(tracked);
-    tracked.parts ??= workflow.status?.catalog?.parts;
+    // A log that will be read again may name parts that neither the status nor this controller has heard of.
+    tracked.parts = error instanceof LastingStoreError ? (tracked.parts ?? workflow.status?.catalog?.parts) : undefined;
     tracked.pausedUntil = this.#term.clock.now() + ms;
     this.#term.logger.warn({ ...tracked.run, error: messageOf(error) }, 'set the run aside');
     // The status of a run that another controller or a newer release writes is theirs.

@@ -4,10 +4,11 @@ import type { Run } from '../../core/run/run.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import { hasStatus } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
+import { timeOf } from '../kubernetes/names.ts';
 import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
-import { done, WorkQueue } from '../kubernetes/queue.ts';
-import type { Outcome } from '../kubernetes/queue.ts';
+import { done, queueMaker } from '../kubernetes/queue.ts';
+import type { Outcome, WorkQueue } from '../kubernetes/queue.ts';
 import { archiveLog, pruneLog } from '../store/expire.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
 import { PRUNE_AFTER_MS } from '../store/log.ts';
@@ -23,7 +24,7 @@ const ttlSchema = z.object({ ttlSecondsAfterFinished: z.int().nonnegative() });
 export function deleteAfterOf({ started, finished }: Run, workflow: WorkflowObject): string | undefined {
   const seconds = ttlSchema.safeParse(started?.spec ?? workflow.spec).data?.ttlSecondsAfterFinished;
   if (!finished || seconds === undefined) return undefined;
-  return new Date((Math.ceil(finished.at / 1000) + seconds) * 1000).toISOString().replace('.000', '');
+  return timeOf((Math.ceil(finished.at / 1000) + seconds) * 1000);
 }
 
 /** How long a log that can't be archived is left alone. */
@@ -42,16 +43,12 @@ export class Retention {
   #wake?: { at: number; cancel: () => void };
 
   constructor(term: Term) {
-    const { clock, signal, logger } = term;
     this.#term = term;
-    const queue = (what: string, reconcile: (key: string) => Promise<Outcome>, concurrency: number): WorkQueue => {
-      const onFault = (error: unknown, key: string): void => logger.warn({ key, error: messageOf(error) }, what);
-      return new WorkQueue({ reconcile, concurrency, clock, signal, onFault });
-    };
+    const queue = queueMaker(term);
     this.#deletions = queue("can't delete the run yet", (key) => this.#delete(key), 4);
     this.#expiries = queue("can't expire the run's checkpoints yet", (key) => this.#expire(key), 1);
     for (const each of [this.#deletions, this.#expiries]) each.start();
-    signal.addEventListener('abort', () => this.#wake?.cancel());
+    term.signal.addEventListener('abort', () => this.#wake?.cancel());
   }
 
   /** Sees to it that what the Workflow's status calls for happens in time. */

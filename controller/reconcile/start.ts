@@ -2,9 +2,10 @@ import { codeOf, errorAt, InputError, messageOf } from '../../core/input/problem
 import { defineRerun, rerunOf } from '../../core/rerun/definition.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
+import { inSlices } from '../../core/slices.ts';
 import { defineWorkflow } from '../../core/workflow/definition.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
-import { materialize } from '../../core/workflow/materialize.ts';
+import { materializing } from '../../core/workflow/materialize.ts';
 import { startedEntry } from '../driver/open.ts';
 import { ApiError, hasStatus } from '../kubernetes/api.ts';
 import { documentOf, kinds, refOf } from '../kubernetes/objects.ts';
@@ -39,14 +40,15 @@ export async function firstEntry(
     const catalogName = definition.spec.catalog ?? 'default';
     const found = await term.catalogs.find(namespace, catalogName, definition.spec.rerun?.candidate);
     if ('missing' in found) return { waiting: found.missing };
-    const materialized = materialize(definition, found.catalog, catalogName);
+    const materialized = await inSlices(materializing(definition, found.catalog, catalogName), term.clock);
     const rerun = past && rerunOf(definition, materialized, past);
     pinning(materialized.snapshot.pin.parts);
     await term.snapshots.write(namespace, materialized.snapshot);
     const entry = { ...startedEntry(definition, materialized, term.template.image), rerun };
     return { entry: withTrackRecord(entry, term.mirrors.workflows.in(namespace)) };
   } catch (error) {
-    if (hasStatus(error, 403))
+    // Admission refuses with any of these.
+    if (hasStatus(error, 400, 403, 422))
       return { waiting: { reason: 'CatalogRefused', message: `the catalog can't be pinned: ${messageOf(error)}` } };
     // A fault of the API server or the network is tried again soon. Any other would only come again, so it is shown.
     if (error instanceof ApiError || codeOf(error) !== undefined) throw error;

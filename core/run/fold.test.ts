@@ -1,5 +1,15 @@
 import { expect, it } from 'vitest';
-import { failed, launched, planStep, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import {
+  extend,
+  failed,
+  launched,
+  planStep,
+  runOf,
+  settle,
+  started,
+  step,
+  succeeded,
+} from '../../tests/support/run.ts';
 import type { Entry } from './entry.ts';
 import { outputOf, stepOf } from './run.ts';
 import type { Run } from './run.ts';
@@ -118,4 +128,12 @@ it('passes the note of a retry to the steps that failed, and to no other', () =>
     [{ to: 'AwaitingDecision', question: 'it broke', by: 'approver', note: 'Use the v2 API.' }],
     [],
   ]);
+});
+
+it("counts no controller's absence as an attempt's working time", () => {
+  const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
+  const run = runOf(started([step('a', { timeoutMs: 60_000 })]), launched('a', 1), assigned);
+  extend(run, 20_000, { kind: 'Noted', step: 'a', attempt: 1, sequence: 1 });
+  extend(run, 600_000, { kind: 'TookOver' });
+  expect(settle(run, 600_000)).toMatchObject({ entries: [], wakeAt: 640_000 });
 });

@@ -17,6 +17,7 @@ export function fold(commits: Iterable<Commit>, run = emptyRun()): Run {
 /** Changes the run by one entry. It judges nothing: what the log holds has happened. */
 export function apply(run: Run, entry: Entry, at: number): void {
   change(run, entry, at);
+  run.latestAt = at;
   noticeDebt(run, entry, at);
   if (!('warnings' in entry)) return;
   // The items of a fan mostly warn of the same, which is kept once.
@@ -30,7 +31,7 @@ function change(run: Run, entry: Entry, at: number): void {
     case 'Started':
       return start(run, entry, at);
     case 'TookOver':
-      return;
+      return excuseAbsence(run, at);
     case 'Expanded':
       run.unexpanded.delete(stepOf(run, entry.from));
       run.pin = entry.pin ?? run.pin;
@@ -78,6 +79,13 @@ function start(run: Run, entry: EntryOf<'Started'>, at: number): void {
   const { budget, timeoutMs } = entry.policy ?? {};
   Object.assign(run, { started: { ...entry, at }, pin: entry.pin, budget, deadline: timeoutMs && at + timeoutMs });
   addSteps(run, entry.steps, at);
+}
+
+/** The last controller left at some time after the latest entry. A wait that is known already is excused when it ends. */
+function excuseAbsence({ running, held, latestAt }: Run, at: number): void {
+  for (const { live } of held?.reason === STORAGE_UNAVAILABLE ? [] : running) {
+    if (live?.assigned && live.queuedAt === undefined) live.excusedMs += Math.max(0, at - (latestAt ?? at));
+  }
 }
 
 function hold(run: Run, { cause }: EntryOf<'Held'>, at: number): void {
