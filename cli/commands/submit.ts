@@ -1,13 +1,12 @@
-import { kinds } from '../../controller/kubernetes/objects.ts';
 import { InputError } from '../../core/input/problem.ts';
 import { checkGraph } from '../../core/workflow/graph.ts';
+import { hasWork } from '../../core/workflow/manifest.ts';
 import { requiredInputs } from '../../core/workflow/template.ts';
 import { ClusterRuns } from '../runs/cluster.ts';
-import { watchToEnd } from '../runs/report.ts';
+import { createWorkflow, reportCreated } from '../runs/create.ts';
 import type { ClusterOptions } from '../runs/runs.ts';
-import { RunView } from '../runs/view.ts';
 import { checkTemplate, templateWorkflow } from '../template-choice.ts';
-import { exit, printJson, printProblems } from '../terminal.ts';
+import { printProblems } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { chosenWorkflow } from '../workflow-choice.ts';
 import type { ChoiceOptions } from '../workflow-choice.ts';
@@ -33,7 +32,7 @@ export async function submit(
   if (written !== undefined && options.namespace !== undefined && written !== options.namespace) {
     throw InputError.at('--namespace', `is "${options.namespace}", but the manifest says "${written}". Keep one.`);
   }
-  if (!definition.spec.templateRef) checkGraph(definition.spec, definition.placeOf);
+  if (hasWork(definition.spec) && !definition.spec.templateRef) checkGraph(definition.spec, definition.placeOf);
   const [lacking] = isTemplate ? requiredInputs(definition.spec) : [];
   if (lacking !== undefined)
     throw InputError.at('--input', `the template requires the input "${lacking}". Give it as --input ${lacking}=TEXT.`);
@@ -41,20 +40,6 @@ export async function submit(
   const runs = ClusterRuns.connect(options, terminal, written);
   const spec = { ...manifest.spec, ...(options.catalogName !== undefined && { catalog: options.catalogName }) };
   if (spec.templateRef) await checkTemplate(runs, { ...manifest, spec }, terminal);
-  const create = (naming: object): ReturnType<typeof workflows.create> =>
-    runs.explained(workflows.create({ metadata: { ...metadata, ...naming }, spec }, terminal.signal), 'skillwave-edit');
-  const workflows = runs.objects(kinds.workflows);
-  const workflow =
-    (name === undefined ? undefined : await create({ name })) ??
-    (await create({ generateName: `${definition.name.slice(0, 50).replace(/[-.]+$/, '')}-` }));
-  if (!workflow) throw new Error('the API server found no free name for the Workflow. Try again.');
-
-  const stored = runs.stored(workflow);
-  const renamed = name !== undefined && stored.name !== name ? `, as "${name}" is taken` : '';
-  terminal.stderr.write(`Created Workflow ${runs.namespace}/${stored.name}${renamed}.\n`);
-  if (options.watch) return watchToEnd(new RunView(stored, terminal.signal), options, terminal);
-  if (options.output === 'json')
-    printJson(terminal, { name: stored.name, namespace: runs.namespace, phase: 'Pending' });
-  else terminal.stdout.write(`${stored.name}\n`);
-  return exit.success;
+  const stored = await createWorkflow(runs, { metadata: { ...metadata, name }, spec }, definition.name, terminal);
+  return reportCreated(stored, runs, options, terminal);
 }

@@ -107,6 +107,7 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
     clock: systemClock,
     closing,
     observer,
+    reruns: { catalogs: local.catalogs, past: ({ of }) => local.sibling(of) },
     onFault: (error) => closing.abort(error),
     expand: async (source) =>
       planOnly && source.step.work.kind === 'plan' ? { steps: [], warnings: [] } : expansionOf(source, local.catalogs),

@@ -1,22 +1,30 @@
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
+import { openPinned } from '../../controller/driver/open.ts';
 import type { PinnedCatalogs } from '../../controller/driver/open.ts';
 import { createWhole, folderStore, unlessAbsent } from '../../controller/store/folder.ts';
-import { openSnapshot } from '../../core/catalog/snapshot.ts';
 import { firstSet } from '../../core/environment.ts';
 import { codeOf, didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
+import type { CatalogOptions } from '../catalog-options.ts';
 import { Mailbox } from './mailbox.ts';
 import { hint } from './next.ts';
 import type { Delivery, ListedRun, Order, Runs, StoredRun, Surroundings } from './runs.ts';
 import { RunView } from './view.ts';
 
 const PLAN_ONLY = 'plan-only.json';
+const CATALOG_FOLDERS = 'catalog-folders.json';
+const WORKSPACE = 'workspace.git';
 
 type Planned = Pick<Definition, 'name' | 'spec'>;
+
+/** The name of the workflow that a local run is named for. */
+export const workflowOf = (run: string): string => run.replace(/-[0-9a-f]{6}$/, '');
+
+/** Whether this is the address of that run's copy of a folder, wherever the runs were kept then. */
+export const isCopyOf = (run: string, url = ''): boolean => url.endsWith(join(sep, run, WORKSPACE));
 
 /** A run's folder: its log, its pinned catalog, and the id of the process that carries it. */
 export class LocalRun implements StoredRun {
@@ -40,11 +48,41 @@ export class LocalRun implements StoredRun {
   get catalogs(): PinnedCatalogs {
     const pathOf = (part: string): string => join(this.catalogDir, part);
     return {
-      open: (pin) => Promise.resolve(openSnapshot(pin.digest, (part) => readFileSync(pathOf(part)))),
+      async open(pin, parts) {
+        const found = parts.map(async (part) => [part, await unlessAbsent(readFile(pathOf(part)))] as const);
+        return openPinned(pin, new Map(await Promise.all(found)));
+      },
       async write({ parts }) {
         for (const [part, bytes] of parts) await createWhole(pathOf(part), bytes);
       },
     };
+  }
+
+  get workspaceDir(): string {
+    return join(this.folder, WORKSPACE);
+  }
+
+  /** Another run of the same home. */
+  sibling(name: string): LocalRun {
+    return new LocalRun(dirname(this.folder), name);
+  }
+
+  /** Notes where the catalog was read, so that a rerun can read it there again from any folder. */
+  async keepCatalogFolders(options: CatalogOptions): Promise<void> {
+    const absolute = (path: string | undefined): string | undefined => path && resolve(path);
+    const folders = {
+      catalog: options.catalog?.map(absolute),
+      agentSkillsCatalog: absolute(options.agentSkillsCatalog),
+      agentProvidersCatalog: absolute(options.agentProvidersCatalog),
+      mcpProvidersCatalog: absolute(options.mcpProvidersCatalog),
+    } satisfies Record<keyof CatalogOptions, unknown>;
+    await createWhole(join(this.folder, CATALOG_FOLDERS), JSON.stringify(folders));
+  }
+
+  async catalogFolders(): Promise<CatalogOptions> {
+    return JSON.parse(
+      (await unlessAbsent(readFile(join(this.folder, CATALOG_FOLDERS), 'utf8'))) ?? '{}',
+    ) as CatalogOptions;
   }
 
   /** Has the run end with its plan, whichever command carries it. The plan is printed as this workflow's. */
@@ -155,7 +193,6 @@ export class LocalRuns implements Runs {
   /** A workflow's name finds its newest run. */
   async find(name: string): Promise<LocalRun> {
     const names = await this.#names();
-    const workflowOf = (run: string): string => run.replace(/-[0-9a-f]{6}$/, '');
     const ofWorkflow = names.filter((each) => workflowOf(each) === name);
     const found = names.includes(name) ? name : (await this.list(ofWorkflow))[0]?.name;
     if (found !== undefined) return new LocalRun(this.#home, found);

@@ -1,4 +1,5 @@
-import { flags } from '../flags.ts';
+import { Option } from 'commander';
+import { flags, repeated } from '../flags.ts';
 import { option } from './definition.ts';
 import type { Definition } from './definition.ts';
 
@@ -14,6 +15,7 @@ export const workflowCommands = (): Definition[] => [
       flags.machine(),
       flags.catalog(),
       flags.output(),
+      [new Option('--local', 'run is always local').hideHelp()],
     ],
     load: async () => (await import('../commands/run.ts')).run,
   },
@@ -30,6 +32,31 @@ export const workflowCommands = (): Definition[] => [
       flags.output(),
     ],
     load: async () => (await import('../commands/submit.ts')).submit,
+  },
+  {
+    usage: 'rerun <run> [file]',
+    summary: "run a past run again on today's catalog, reusing each step for which nothing has changed",
+    options: [
+      option('--dry-run', 'say what would run, why, and what it cost last time; run nothing'),
+      [new Option('--from <step>', 'run this step even if nothing has changed for it; repeatable').argParser(repeated)],
+      option('-y, --yes', 'run scripts, and steps that needed approval, again without asking first'),
+      flags.workflow(),
+      [
+        new Option(
+          '--catalog <dir>',
+          "a candidate catalog: with --local in place of the past run's folders, and else laid over the cluster's; repeatable",
+        ).argParser(repeated),
+        ...flags.catalog().filter(({ long }) => long !== '--catalog'),
+      ],
+      option('--catalog-name <name>', "the cluster's catalog to use, in place of the past run's"),
+      option('--release-namespace <name>', "Skillwave's own namespace, which has the catalog's global layer"),
+      option('--workspace <dir>', "work on a copy of this folder as it is now, in place of the past run's files"),
+      flags.machine(),
+      flags.where(),
+      flags.watch(),
+      flags.output(),
+    ],
+    load: async () => (await import('../commands/rerun.ts')).rerun,
   },
   {
     usage: 'validate <file>',

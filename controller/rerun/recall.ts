@@ -1,11 +1,13 @@
 import { compare, condensed, pairItems } from '../../core/rerun/compare.ts';
 import { effectOf } from '../../core/rerun/effects.ts';
 import type { Side } from '../../core/rerun/ingredient.ts';
+import { comparingOffers } from '../../core/rerun/plan.ts';
 import type { Body, Entry } from '../../core/run/entry.ts';
 import { isApproved } from '../../core/run/gates.ts';
 import { itemOf } from '../../core/run/graph.ts';
 import type { Difference } from '../../core/run/reuse.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
+import { inSlices } from '../../core/slices.ts';
 import { derive } from '../driver/derive.ts';
 import type { Sources } from '../driver/derive.ts';
 import type { PastRun } from './past.ts';
@@ -29,6 +31,8 @@ export async function recall(state: StepState, recalling: Recalling, sources: So
   }
   const counterpart = past.counterpartOf(state);
   const differences = await sources.inTurn(() => compare(state, counterpart, now, past));
+  const mayKeepPlan = counterpart && differences.length === 0 && state.step.work.kind === 'plan';
+  if (mayKeepPlan) differences.push(...(await inSlices(comparingOffers(now, past))));
   if (!counterpart || differences.length > 0) return notReused(state, differences, now.run, past.run);
   const { prompt, ...bodies } = await carry(counterpart);
   const { step, attempts, turns, usage, skills, trouble, reused } = counterpart;

@@ -3,15 +3,14 @@ import type { Difference } from '../run/reuse.ts';
 import type { Run, StepPhase, StepState } from '../run/run.ts';
 import type { Step } from '../workflow/step.ts';
 import { differencesBetween } from './ingredient.ts';
-import type { Ingredient, Side, Subject } from './ingredient.ts';
-import { offerIngredients } from './plan.ts';
+import type { Side, Subject } from './ingredient.ts';
 import { recipeOf } from './recipe.ts';
 
 const MOST_DIFFERENCES = 20;
 
 const ENDINGS: Partial<Record<StepPhase, string>> = { Failed: 'failed', Skipped: 'was skipped' };
 
-/** Why the subject can't take over the result of `counterpart`, its step in the past run. Empty where it can. */
+/** Why the subject can't take over the result of `counterpart`, its step in the past run. Empty where it can, a plan's offer aside. */
 export function compare(subject: Subject, counterpart: StepState | undefined, now: Side, past: Side): Difference[] {
   const { step, item } = subject;
   const forced = now.run.started?.rerun?.from.some((id) => id === step.spec.id || id === item?.of.step.spec.id);
@@ -22,12 +21,8 @@ export function compare(subject: Subject, counterpart: StepState | undefined, no
   if (counterpart.phase !== 'Succeeded') {
     return [{ reason: 'NoPastResult', message: `it ${ENDINGS[counterpart.phase] ?? 'did not finish'} last time` }];
   }
-  const ingredients = (of: Subject, side: Side): Ingredient[] => [
-    ...recipeOf(of, side, counterpart),
-    ...offerIngredients(of.step, side, past.run),
-  ];
   const found = [
-    ...differencesBetween(ingredients(counterpart, past), ingredients(subject, now)),
+    ...differencesBetween(recipeOf(counterpart, past, counterpart), recipeOf(subject, now, counterpart)),
     ...newNotes(subject, counterpart),
   ];
   if (found.length > 0 || isDeepStrictEqual(orderOf(step), orderOf(counterpart.step))) return found;

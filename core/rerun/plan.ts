@@ -1,18 +1,30 @@
 import type { Catalog, CatalogAgent, Entry } from '../catalog/catalog.ts';
 import type { Environment } from '../environment.ts';
 import { makeOffer, planningOf } from '../plan/offer.ts';
+import { buildingRouter } from '../routing/router.ts';
+import type { Difference } from '../run/reuse.ts';
+import { stepOf } from '../run/run.ts';
 import type { Run } from '../run/run.ts';
-import type { Step } from '../workflow/step.ts';
+import type { Sliced } from '../slices.ts';
+import { PLAN_STEP } from '../workflow/step.ts';
+import { differencesBetween } from './ingredient.ts';
 import type { Ingredient, Side } from './ingredient.ts';
 
 /**
- * What a planner is told of the catalog. The order of its shortlist is left out: an edit to any skill's body may shift
- * that, and a new plan would leave nothing to compare.
+ * How what a planner would be told of the catalog differs from what it was. The order of its shortlist is left out:
+ * an edit to any skill's body may shift that, and a new plan would leave nothing to compare.
  */
-export function offerIngredients({ spec, work }: Step, { run, catalog }: Side, past: Run): Ingredient[] {
+export function* comparingOffers(now: Side, past: Side): Sliced<Difference[]> {
+  return differencesBetween(yield* offerOf(past, past.run), yield* offerOf(now, past.run));
+}
+
+function* offerOf({ run, catalog }: Side, past: Run): Sliced<Ingredient[]> {
+  const { spec, work } = stepOf(run, PLAN_STEP).step;
   const planner = catalog.agents.get(spec.agent ?? '');
   if (work.kind !== 'plan' || !planner) return [];
-  const planning = planningOf(work, { inputs: run.started?.inputs ?? {}, catalog, env: {}, planner });
+  // It is given no skills, as it would index them all at once.
+  const given = { inputs: run.started?.inputs ?? {}, catalog: { ...catalog, skills: new Map() }, env: {}, planner };
+  const planning = { ...planningOf(work, given), catalog, router: yield* buildingRouter(catalog) };
   // Only a worker knows which gates are open, so this takes what is offered with none and with all of them.
   const offers = [planning, { ...planning, env: openingEveryGate(catalog) }].map(makeOffer);
   const offered = offers.flatMap(({ skills, agents, mcpServers, tools }) => [
