@@ -92,6 +92,14 @@ describe('clarification debt', () => {
   });
 });
 
+it('lists 20 rows of a table, and the others with --all', async () => {
+  const names = Array.from({ length: 22 }, (_, index) => `r${index}`);
+  const { command, text } = await machine(...names);
+  for (const name of names) await command('feedback', name, 'work', 'blocked');
+  expect(await text()).toMatch(/\n {2}r2 .*\n {2}…and 2 more\. --all lists them\.\n/);
+  expect(await text('--all')).toMatch(/\n {2}r0 .*\n\nEvaluator/);
+});
+
 describe('evaluator accuracy', () => {
   it('suggests tuning at 30 and requires it at 50, over the last three runs alone', async () => {
     const { feedback, json, text } = await machine('old', 'a', 'b', 'c');

@@ -1,8 +1,8 @@
-import { pointsOf } from '../../core/learning/events.ts';
 import { lessonOf } from '../../core/learning/lesson.ts';
 import { debtBy } from '../../core/learning/scores.ts';
 import type { Score } from '../../core/retro/outcome.ts';
 import type { RunGate, RunLine } from '../../core/retro/retro.ts';
+import { accuracyEventJson, debtEventJson, lessonJson } from '../runs/debt.ts';
 import { fieldsOf, timeOf } from '../runs/json.ts';
 import type { Report } from './report.ts';
 
@@ -15,10 +15,7 @@ export function retroJson(report: Report): object {
     agents,
     reviewers: reviewers.map(({ events, ...reviewer }) => ({
       ...reviewer,
-      events: events.map((event) => ({
-        ...fieldsOf(event, 'run', 'step', 'event', 'points', 'note', 'by'),
-        time: timeOf(event.at),
-      })),
+      events: events.map((event) => ({ run: event.run, ...accuracyEventJson(event) })),
     })),
     skills: skills.map((skill) => ({
       ...fieldsOf(skill, 'id', 'version'),
@@ -43,20 +40,16 @@ export function retroJson(report: Report): object {
 }
 
 function runJson(run: RunLine): object {
-  const lesson = lessonOf(run);
   return {
     ...fieldsOf(run, 'name', 'phase', 'template'),
     startedAt: timeOf(run.startedAt),
     usage: run.usage,
     reusedSteps: run.reused,
     debt: {
-      points: pointsOf(run.debtEvents),
+      points: run.debt,
       agents: debtBy('agent', run.debtEvents).map(({ id, points }) => ({ agent: id, points })),
-      events: run.debtEvents.map((event) => ({
-        ...fieldsOf(event, 'step', 'agent', 'event', 'points', 'note', 'by'),
-        time: timeOf(event.at),
-      })),
-      lesson: lesson ? fieldsOf(lesson, 'step', 'agent', 'problems', 'advice') : null,
+      events: run.debtEvents.map(debtEventJson),
+      lesson: lessonJson(lessonOf(run)),
     },
   };
 }

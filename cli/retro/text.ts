@@ -6,7 +6,6 @@ import { debtBy } from '../../core/learning/scores.ts';
 import type { GateAttempt } from '../../core/retro/gates.ts';
 import { addScore, noScore } from '../../core/retro/outcome.ts';
 import type { Score } from '../../core/retro/outcome.ts';
-import { GATES_KEPT } from '../../core/retro/retro.ts';
 import { formatUsd } from '../../core/run/spending.ts';
 import { formatTable } from '../table.ts';
 import { oneLine } from '../text.ts';
@@ -17,16 +16,15 @@ const ROWS = 20;
 const MESSAGE_CHARS = 100;
 
 type Cell = string | number;
+/** `total` is for a table that was given only some of its rows. */
 type Table = (head: string[], rows: Cell[][], total?: number) => string;
 
 /** The report for a terminal. */
 export function retroText(report: Report, all: boolean): string {
   const table: Table = (head, rows, total = rows.length) => {
     const shown = (all ? rows : rows.slice(0, ROWS)).map((row) => row.map((cell) => oneLine(String(cell))));
-    const how = all
-      ? `. Choose fewer runs: at most ${count(2 * GATES_KEPT, 'gate')} are listed.`
-      : ', which --all shows.';
-    const rest = total > shown.length ? `…and ${(total - shown.length).toLocaleString('en-US')} more${how}\n` : '';
+    const how = total > rows.length ? 'To list them all, choose fewer runs and add --all.' : '--all lists them.';
+    const rest = total > shown.length ? `…and ${(total - shown.length).toLocaleString('en-US')} more. ${how}\n` : '';
     return rows.length > 0 ? formatTable(head, shown) + rest : '';
   };
   const sections = {
