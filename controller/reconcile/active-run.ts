@@ -12,6 +12,7 @@ import { Herald } from '../notify/herald.ts';
 import type { Budgets } from './budgets.ts';
 import { logEntry } from './log-lines.ts';
 import type { RateBooks } from './rate-books.ts';
+import { rerunPlaces } from './start-rerun.ts';
 import { RunStatus } from './run-status.ts';
 import { RunStorage } from './run-storage.ts';
 import type { Term } from './term.ts';
@@ -72,6 +73,7 @@ export class ActiveRun {
             return snapshots.write(run.namespace, snapshot);
           },
         }),
+      reruns: rerunPlaces(this.#term, run.namespace, this.storage),
       onFault: (error, failures) => {
         this.#logger.warn({ error: messageOf(error) }, "can't use the run's store yet");
         if (this.storage.faulted(error, failures)) this.closing.abort(error);
