@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
+import pLimit from 'p-limit';
 import { digestOf } from '../../core/digest.ts';
 import { firstBytes } from '../../core/input/text.ts';
 import { formatBytes, KiB, MiB } from '../../core/limits.ts';
@@ -21,6 +22,9 @@ export const packedAtMost = (bytes: number): number => Math.ceil(bytes * 1.01) +
 
 const nameOf = (content: string | Uint8Array): string => digestOf(content).slice(0, 32);
 
+/** Compressing takes several times the text's memory. Twenty outputs of 8 MiB at once would pass a pod's limit. */
+const oneAtATime = pLimit(1);
+
 /** The body holds once `put` has succeeded, which is safe to repeat. */
 export interface Packed {
   body: Body;
@@ -35,10 +39,15 @@ export async function packBody(text: string, use: BlobUse = 'body'): Promise<Pac
   if (bytes > most) {
     throw new LastingStoreError(`a ${use} of ${formatBytes(bytes)} can't be stored: the limit is ${formatBytes(most)}`);
   }
-  const blob = nameOf(text);
+  return oneAtATime(() => compress(text, use));
+}
+
+async function compress(text: string, use: BlobUse): Promise<Packed> {
+  const content = Buffer.from(text);
+  const blob = nameOf(content);
   // A slice would keep the whole text in memory for as long as the run is open.
   const start = Buffer.from(firstBytes(text, KiB)).toString();
-  return { body: { blob, bytes, start }, put: putting(blob, await promisify(gzip)(text), use) };
+  return { body: { blob, bytes: content.length, start }, put: putting(blob, await promisify(gzip)(content), use) };
 }
 
 const putting =
