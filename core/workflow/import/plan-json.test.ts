@@ -174,6 +174,12 @@ describe('its order', () => {
     });
   });
 
+  it('warns of a task that nothing orders, where others have tiers', () => {
+    const tasks = [task('a', { priority: 'n/a' }), task('b', { priority: 2 })];
+    expect(warningsOf({ tasks })).toEqual([expect.stringContaining('"a" has no whole number for a priority')]);
+    expect(warningsOf({ tasks: tasks.slice(0, 1) })).toEqual([]);
+  });
+
   it('moves a task that waits for a higher tier into that tier, with a warning', () => {
     const tasks = [
       task('a', { priority: 1 }),

@@ -45,6 +45,11 @@ function tiersOf(tasks: readonly Ordered[], findings: Findings): string[][] {
   for (const task of tasks) for (const id of task.dependencies) dependants.get(id)?.push(task);
   const tiered = tasks.flatMap(({ tier, ...task }) => (tier === undefined ? [] : [{ ...task, tier }]));
 
+  const unordered = tasks.filter(({ tier, dependencies }) => tier === undefined && dependencies.length === 0);
+  for (const { id, at } of tiered.length > 0 ? unordered : []) {
+    const message = `the task "${id}" has no whole number for a priority, as others have, so it starts at once and no tier waits for it.`;
+    findings.warn([...at, 'priority'], `${message} Give it one, to put it in a tier.`);
+  }
   const reached = new Map<string, number>();
   for (const highest of tiered.toSorted((a, b) => b.tier - a.tier)) {
     const pending: Ordered[] = [highest];
