@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { expandPlan } from '../../tests/support/expand.ts';
 import { mutantsOf, searching, typosOf } from '../../tests/support/mutations.ts';
 import { manifestText, materialized } from '../../tests/support/workflow.ts';
 import { createRouter } from '../routing/router.ts';
-import { expandPlan } from '../workflow/expand.ts';
 import { NO_GRANTS } from './grants.ts';
 import { makeOffer, type Planning } from './offer.ts';
 import { reviewReply } from './review.ts';

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { expandPlan } from '../../tests/support/expand.ts';
 import { manifestText, materialized, refusal } from '../../tests/support/workflow.ts';
-import { expandPlan, plannedWorkflow } from './expand.ts';
+import { plannedWorkflow } from './expand.ts';
 import { fillInputs } from './placeholders.ts';
 import { printManifest } from './print.ts';
 

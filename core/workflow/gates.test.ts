@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { expandPlan } from '../../tests/support/expand.ts';
 import { manifestText, materialized, refusal } from '../../tests/support/workflow.ts';
-import { expandPlan } from './expand.ts';
 import { fillInputs, missingItemFields, withItem } from './placeholders.ts';
 
 const run = (spec: object) => materialized(manifestText(spec));

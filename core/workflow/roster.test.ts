@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { expandPlan } from '../../tests/support/expand.ts';
 import { manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
-import { expandPlan } from './expand.ts';
 
 const catalog = () =>
   smallCatalog({

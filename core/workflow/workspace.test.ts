@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
+import { expandCheckout, expandPlan } from '../../tests/support/expand.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { bodyIn, skillEntry, skillMd } from '../../tests/support/skills.ts';
 import { define, manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
 import { packCatalog } from '../catalog/config-maps.ts';
 import { loadFolder } from '../catalog/folder.ts';
 import { openSnapshot } from '../catalog/snapshot.ts';
-import { expandCheckout, expandPlan } from './expand.ts';
 import { asWritten } from './preview.ts';
 import type { Step } from './step.ts';
 
