@@ -5,7 +5,7 @@ import { messageOf } from '../core/input/problem.ts';
 import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
 import { openLog } from './log.ts';
 import { perform } from './perform.ts';
-import { dial } from './session/dial.ts';
+import { dial, isRefusal } from './session/dial.ts';
 import { yieldingToKubelet } from './session/kubelet.ts';
 import { Session } from './session/session.ts';
 import { warmUp } from './warm/warm.ts';
@@ -67,7 +67,7 @@ async function main(): Promise<number> {
     }).run();
     return 0;
   } catch (error) {
-    log(`refused by the controller: ${messageOf(error)}`, {}, 'error');
+    log(isRefusal(error) ? `refused by the controller: ${messageOf(error)}` : messageOf(error), {}, 'error');
     return 1;
   }
 }

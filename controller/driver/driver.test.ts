@@ -82,6 +82,12 @@ it('commits a last turn, its result and the assignment that it frees in one writ
   ]);
 });
 
+it('acknowledges the highest of the reports that share a write, whichever came last', async () => {
+  const { first } = await underWay();
+  const checkpoints = [1, 2, 1].map((sequence) => report(sequence, 'checkpoint'));
+  expect(await first.visit(1, ...checkpoints)).toEqual(['acknowledged 2']);
+});
+
 it('accepts a result that its worker held while the timeout passed with no controller', async () => {
   const { clock, first, controller, kinds } = await underWay();
   first.closing.abort();

@@ -30,7 +30,7 @@ export function openLine(exchange: Exchange, peer: Peer, held: readonly AttemptI
   inbox.watch(greeted);
   // A body is stored before its report is judged, and a later report of that step must not pass it meanwhile.
   const queues = new Map<string, Promise<void>>();
-  const acknowledging = lastOfEachAttempt(peer);
+  const acknowledging = latestOfEachAttempt(peer);
   return {
     report(report) {
       const take = (): Promise<void> => receive(exchange, peer, withinLimits(report), acknowledging);
@@ -55,13 +55,13 @@ export function openLine(exchange: Exchange, peer: Peer, held: readonly AttemptI
 type Acknowledging = (report: Report<string>) => () => void;
 
 /** An acknowledgement covers its attempt's earlier reports, so those that share a write need only one. */
-function lastOfEachAttempt(peer: Peer): Acknowledging {
-  const last = new Map<string, Report<string>>();
+function latestOfEachAttempt(peer: Peer): Acknowledging {
+  const latest = new Map<string, Report<string>>();
   return (report) => {
     const key = `${report.attempt} ${report.step}`;
-    last.set(key, report);
+    if (report.sequence > (latest.get(key)?.sequence ?? 0)) latest.set(key, report);
     return () => {
-      if (last.get(key) === report && last.delete(key)) peer.acknowledge(report);
+      if (latest.get(key) === report && latest.delete(key)) peer.acknowledge(report);
     };
   };
 }

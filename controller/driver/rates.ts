@@ -7,10 +7,6 @@ export class RateBook {
   complete = true;
   readonly #ledgers = new Map<string, { ledger: Ledger; closedAt?: number }>();
 
-  get isEmpty(): boolean {
-    return this.#ledgers.size === 0;
-  }
-
   /** Counts the run's calls from now on, in place of an earlier reading of its log. */
   open(run: string, ledger: Ledger): void {
     this.#ledgers.set(run, { ledger });

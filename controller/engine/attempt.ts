@@ -8,7 +8,7 @@ import type { Moment, Sighting, WorkerFacts } from './decision.ts';
 import { failAttempt, loseAttempt } from './retry.ts';
 
 /** How long a worker may be without a stream. It outlasts a restart of the API server, which proves its identity. */
-export const SILENCE_MS = 90_000;
+const SILENCE_MS = 90_000;
 
 /** A worker that is away or just back may hold a result, as after a controller's outage. It has this long to deliver it. */
 const DELIVERY_MS = 10_000;

@@ -7,6 +7,9 @@ import { fieldOf, inStream, RequestError } from './server-error.ts';
 
 const EVENT_START = /^\s*(data|event|id|retry)?:/;
 
+/** A connection is kept only if its body ends. Some proxies hold one open after the last event. */
+const END_WAITS_MS = 500;
+
 /**
  * Hands on each chunk of a server's answer, and tells whether the server said that it was done. Some servers ignore
  * `stream` and send one document. Others stream. Either may be mislabelled, so the answer's start decides.
@@ -19,21 +22,40 @@ export async function readChunks(response: IncomingMessage, onChunk: (chunk: Chu
     onChunk(chunkOf(start + (await wholeText(pieces))));
     return true;
   }
+  return readEvents(response, start, pieces, onChunk);
+}
 
-  let isDone = false;
+async function readEvents(
+  response: IncomingMessage,
+  start: string,
+  pieces: AsyncIterable<string>,
+  onChunk: (chunk: Chunk) => void,
+): Promise<boolean> {
+  let hangingUp: NodeJS.Timeout | undefined;
+  let hasEnded = false;
   const parser = createParser({
     maxBufferSize: DOCUMENT_CHARS,
     onEvent({ data }) {
-      if (data.trim() === '[DONE]') isDone = true;
-      else if (data.trim() !== '') onChunk(chunkOf(data));
+      if (data.trim() === '[DONE]') hangingUp ??= setTimeout(() => response.destroy(), END_WAITS_MS);
+      // Half an event is where the stream was cut.
+      else if (data.trim() !== '' && !(hasEnded && parseJson(data) === undefined)) onChunk(chunkOf(data));
     },
     onError({ type, message }) {
       if (type === 'max-buffer-size-exceeded') throw new RequestError({ kind: 'nonsense', said: message });
     },
   });
-  parser.feed(start);
-  for await (const piece of pieces) parser.feed(piece);
-  return isDone;
+  try {
+    parser.feed(start);
+    for await (const piece of pieces) parser.feed(piece);
+    // Some servers leave out the blank line after their last event.
+    hasEnded = true;
+    parser.feed('\n\n');
+  } catch (error) {
+    if (!hangingUp) throw error;
+  } finally {
+    clearTimeout(hangingUp);
+  }
+  return hangingUp !== undefined;
 }
 
 /** Enough to tell an event's first word. The white space that keeps a document's connection alive is dropped. */
@@ -52,6 +74,7 @@ function chunkOf(data: string): Chunk {
   const error = fieldOf(value, 'error');
   if (error) throw new RequestError(inStream(error));
   const chunk = chunkSchema.safeParse(value).data;
+  if (fieldOf(value, 'type') === 'ping') return {};
   if (!chunk?.choices && !chunk?.usage) throw new RequestError({ kind: 'nonsense', said: data });
   return chunk;
 }

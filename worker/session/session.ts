@@ -3,6 +3,7 @@ import type { Clock } from '../../core/clock.ts';
 import type { Environment } from '../../core/environment.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import { assignmentSchema } from '../../core/run/assignment.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
 import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
 import type { Attempt, Result } from '../attempt.ts';
@@ -44,7 +45,7 @@ export class Session {
     });
   }
 
-  /** Throws if the controller refuses this worker's identity. */
+  /** Throws if the controller refuses this worker's identity, or assigns what it can't read. */
   async run(): Promise<void> {
     const { address, clock, log } = this.#options;
     const { signal } = this.#ending;
@@ -56,7 +57,7 @@ export class Session {
       } catch (error) {
         leader = undefined;
         if (signal.aborted) return;
-        if (isRefusal(error)) {
+        if (isRefusal(error) || error instanceof UnreadableAssignment) {
           this.#ending.abort();
           throw error;
         }
@@ -112,7 +113,7 @@ export class Session {
 
   #begin(json: string, stream: Stream): void {
     const { env, clock, perform, log } = this.#options;
-    const assignment = assignmentSchema.parse(JSON.parse(json));
+    const assignment = readAssignment(json);
     const id = { step: assignment.step.spec.id, attempt: assignment.attempt };
     const key = keyOf(id);
     if (this.#begun.has(key) || this.#ending.signal.aborted) return;
@@ -129,6 +130,17 @@ export class Session {
     reportOn(stream, task);
     void task.run(perform).then(() => this.#tasks.delete(key));
   }
+}
+
+class UnreadableAssignment extends Error {}
+
+function readAssignment(json: string): Assignment {
+  const { data, error } = assignmentSchema.safeParse(JSON.parse(json));
+  if (data) return data;
+  const fields = error.issues.map(({ path }) => path.join('.')).join(', ');
+  throw new UnreadableAssignment(
+    `the assignment has fields that this worker's release can't read (${fields}). Start a new run, which takes the current image.`,
+  );
 }
 
 const keyOf = ({ step, attempt }: AttemptId): string => `${attempt} ${step}`;
