@@ -58,5 +58,6 @@ export async function namespaces(position: Position, surroundings: Surroundings)
 }
 
 export async function templates(position: Position, surroundings: Surroundings): Promise<Offer[]> {
+  if (position.options.local) return [];
   return offered(await (await clusterAt(position, surroundings)).namesOf(kinds.templates));
 }

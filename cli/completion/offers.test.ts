@@ -58,6 +58,9 @@ it("offers this machine's runs, and the steps of one", async () => {
   const env = { SKILLWAVE_HOME: join(repository, 'tests/fixtures/stored/0.1.0') };
   expect(await offered('get --local fin', env)).toEqual(['finished-000000']);
   expect(await offered('approve --local --note "so be it" finished each:', env)).toContain('each:1');
+  for (const line of ['diff --local waiting fin', 'retro --local waiting fin']) {
+    expect(await offered(line, env)).toEqual(['finished-000000']);
+  }
   expect(await offered('get --local absent ', env)).toEqual([]);
   expect(await offered('get --local ', { SKILLWAVE_HOME: scratch() })).toEqual([]);
 });

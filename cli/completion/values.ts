@@ -27,6 +27,8 @@ type Names = typeof import('./names.ts');
 /** By a flag, or else by a slot's name. */
 const LOOKUPS: Readonly<Record<string, keyof Names | undefined>> = {
   run: 'runs',
+  runs: 'runs',
+  later: 'runs',
   step: 'steps',
   '--step': 'steps',
   '--context': 'contexts',
@@ -41,6 +43,8 @@ export async function valuesOf(slot: Slot, position: Position, surroundings: Sur
   const lookup = LOOKUPS[slot.flag ?? ''] ?? LOOKUPS[slot.name];
   if (lookup === undefined) return PATHS[slot.name] ?? [];
   const names = await import('./names.ts');
+  // The limit is for the answer, and not for loading the Kubernetes client.
+  if (!position.options.local) await import('../runs/cluster.ts');
   const look = (signal: AbortSignal): Promise<Offer[]> => names[lookup](position, { ...surroundings, signal });
   return within(PATIENCE_MS, surroundings.signal, look).catch(() => []);
 }

@@ -62,7 +62,7 @@ const healthy = (): Answers => ({
   [paths.rights]: { status: { allowed: true } },
   [paths.openApi]: openApi(),
   [paths.deployments]: [deployment()],
-  [paths.lease]: lease(Date.now()),
+  [paths.lease]: () => lease(Date.now()),
   [TEAM]: { metadata: { name: 'team', labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } } },
   [paths.secret]: { data: { OPENAI_API_KEY: 'c2VjcmV0' } },
   [paths.quotas]: [],

@@ -21,6 +21,9 @@ export interface Definition {
 export const ARGUMENTS: Readonly<Record<string, string | undefined>> = {
   file: 'a workflow of any format, or - for standard input',
   run: "a run's name; with --local, a workflow's name finds its newest run",
+  later: 'the later run; without it, the first is a rerun, and is compared with its origin',
+  runs: 'the names of runs; the newest by default',
+  event: "what happened to a step's work, or to its review",
   step: "a step's id",
   dir: 'a folder',
   text: 'text, as one argument: put it in quotes',

@@ -15,6 +15,8 @@ const files = {
   'catalog/agent_skills/own.yaml': 'id: own\ndescription: Ours.\ncontent: {body: Ours.}',
 };
 
+const flags = ['-o', 'json', '--timeout', '60'];
+
 function read({ status, stdout }: { status: number | null; stdout: string }) {
   const findings: Finding[] = JSON.parse(stdout).findings;
   const having = (wanted: string) => [
@@ -27,7 +29,7 @@ it.concurrent(
   'passes a sound namespace, and then finds what was broken in it',
   async ({ space, cli, folder, expect }) => {
     const cwd = folder(files);
-    const doctor = async () => read(await cli(['doctor', 'test.yaml', '--catalog', 'catalog', '-o', 'json'], { cwd }));
+    const doctor = async () => read(await cli(['doctor', 'test.yaml', '--catalog', 'catalog', ...flags], { cwd }));
     await Promise.all([
       space.setEnvironment({ OPENAI_API_KEY: 'not-to-be-shown' }),
       cli(['catalog', 'push', 'catalog'], { cwd }),
@@ -51,9 +53,7 @@ it.concurrent(
 it.concurrent('works for a user who may only see runs', async ({ space, folder, expect }) => {
   const viewer = await person({ space, folder }, 'viewer', ['skillwave-view']);
   const cwd = folder(files);
-  const found = read(
-    await viewer.cli(['doctor', join(cwd, 'test.yaml'), '--catalog', join(cwd, 'catalog'), '-o', 'json']),
-  );
+  const found = read(await viewer.cli(['doctor', join(cwd, 'test.yaml'), '--catalog', join(cwd, 'catalog'), ...flags]));
   expect(found, found.stdout).toMatchObject({
     status: 0,
     ok: ['cluster', 'crds', 'rights', 'catalog', 'workflow'],
