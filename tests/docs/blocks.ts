@@ -22,11 +22,13 @@ export function workflowIn({ language, text }: Block): string | undefined {
   return `apiVersion: ${API_VERSION}\nkind: Workflow\nmetadata: { name: example }\n${text}`;
 }
 
-/** A warning is a fault too, but for the one that a repository's skills can't be known here. */
+/** A warning is a fault too, but for those about a repository or a variable that only the reader has. */
 async function faultsOfWorkflow(manifest: string, model?: string): Promise<string[]> {
   const terminal = fakeTerminal();
   await validate(join(scratch({ 'example.yaml': manifest }), 'example.yaml'), { model }, terminal);
-  return terminal.printed.stderr.split('\n').filter((line) => line && !line.includes('are read only when it runs'));
+  return terminal.printed.stderr
+    .split('\n')
+    .filter((line) => line && !/read only when it runs|is gated off here/.test(line));
 }
 
 /** GitHub's workflows are another tool's files, but the commands in them are ours. */
