@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { parseBudget, printBudget } from './budget.ts';
+import { printBudget } from '../core/run/spending.ts';
+import { parseBudget } from './budget.ts';
 
 it.each([
   [['5'], { usd: 5 }],

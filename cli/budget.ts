@@ -1,8 +1,6 @@
 import { InputError } from '../core/input/problem.ts';
 import type { Budget } from '../core/run/policy.ts';
 
-export { printBudget } from '../core/run/spending.ts';
-
 const FORMS = "Give the new total as 5, '$5', usd=5, tokens=200000, or usd=5,tokens=200000.";
 const DOLLARS = /^(?:usd=)?\$?(\d+(?:\.\d+)?|\.\d+)$/;
 const TOKENS = /^tokens=(\d{1,15})$/;

@@ -35,6 +35,7 @@ export async function feedback(
   const judged = run.steps.get(step)?.step;
   const subject = judged && (isDebtKind(event) ? judged.spec.agent : reviewerOf(judged));
   const others = subject === undefined ? [] : await otherRunsOf(subject, stored.name, runs, terminal);
+  await view.readOn();
   const before = scoresOf(stored.name, run);
   const [askedAt, latest] = [run.tally.asked.debt, latestEvent(run.tally, step, event)];
 

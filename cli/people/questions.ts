@@ -1,7 +1,8 @@
 import { InputError } from '../../core/input/problem.ts';
 import type { Budget } from '../../core/run/policy.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
-import { parseBudget, printBudget } from '../budget.ts';
+import { printBudget } from '../../core/run/spending.ts';
+import { parseBudget } from '../budget.ts';
 import type { Order } from '../runs/runs.ts';
 import { plain } from '../text.ts';
 

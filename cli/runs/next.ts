@@ -3,7 +3,7 @@ import { isHalt } from '../../core/learning/halt.ts';
 import type { Budget } from '../../core/run/policy.ts';
 import { suggestedBudget } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
-import { printBudget } from '../budget.ts';
+import { printBudget } from '../../core/run/spending.ts';
 import { commandLine } from '../text.ts';
 import type { MachineOptions } from './machine.ts';
 import type { StoredRun } from './runs.ts';

@@ -24,9 +24,7 @@ export type DebtKind = keyof typeof DEBT_POINTS;
 export type AccuracyKind = keyof typeof ACCURACY_POINTS;
 export type EventKind = DebtKind | AccuracyKind;
 
-export const debtKinds = Object.keys(DEBT_POINTS) as DebtKind[];
-export const accuracyKinds = Object.keys(ACCURACY_POINTS) as AccuracyKind[];
-export const eventKinds: readonly EventKind[] = [...debtKinds, ...accuracyKinds];
+export const eventKinds = Object.keys({ ...DEBT_POINTS, ...ACCURACY_POINTS }) as readonly EventKind[];
 
 /** What an answer or a rejection can be recorded as. */
 export const replyKinds: readonly DebtKind[] = ['blocked', 'clarify', 'correct', 'redo'];
