@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { triager } from '../support/guard-skill.ts';
 import { laptop } from '../support/local.ts';
 import { repository, sample, samples } from '../support/paths.ts';
 
@@ -12,6 +13,7 @@ describe('each shipped workflow runs as it is, or says what it needs', () => {
     { file: 'build_feature.yaml', status: 2, says: /--input repository=[^]*--input feature=/ },
     { file: 'codex.yaml', flags: ['--workspace', '.'], status: 2, says: /Add --allow-shell/ },
     { file: 'fix_bug.yaml', status: 2, says: /--input repository=[^]*--input bug=/ },
+    { file: 'guard_skill.yaml', reply: triager, status: 0, says: /guard-skill-\w+ succeeded/ },
     { file: 'nightly_triage.yaml', status: 1, says: /Set the input issues_url, or items/ },
     { file: 'review_pull_request.yaml', status: 2, says: /--input repository=[^]*--input head=/ },
     { file: 'three_waves.yaml', status: 0, says: /decide succeeded/ },
@@ -23,8 +25,8 @@ describe('each shipped workflow runs as it is, or says what it needs', () => {
     expect(shipped.sort()).toEqual(outcomes.map(({ file }) => file));
   });
 
-  it.each(outcomes)('$file', async ({ file, flags = [], status, says }) => {
-    const ran = await (await laptop()).run('run', join(folder, file), ...flags);
+  it.each(outcomes)('$file', async ({ file, flags = [], reply, status, says }) => {
+    const ran = await (await laptop(reply)).run('run', join(folder, file), ...flags);
     expect(ran).toMatchObject({ status, stderr: expect.stringMatching(says) });
   });
 });
