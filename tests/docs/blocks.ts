@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import type { ZodType } from 'zod';
 import { validate } from '../../cli/commands/validate.ts';
 import { runCommandSchema } from '../../controller/kubernetes/resources.ts';
 import { CATALOG_LABEL, readConfigMaps } from '../../core/catalog/config-maps.ts';
 import { formatProblem, messageOf } from '../../core/input/problem.ts';
-import { API_VERSION } from '../../core/workflow/manifest.ts';
+import { API_VERSION, workflowSchema } from '../../core/workflow/manifest.ts';
 import { scratch } from '../support/scratch.ts';
 import { fakeTerminal } from '../support/terminal.ts';
 import { typedIn } from './manual.ts';
@@ -16,7 +17,8 @@ const MARKS = ['file', 'run', 'cluster', 'status', 'unchecked'];
 
 /** The manifest that a block is, or whose `spec` it is. */
 export function workflowIn({ language, text }: Block): string | undefined {
-  if (language !== 'yaml') return undefined;
+  // A rerun needs its past run, so only its shape is checked.
+  if (language !== 'yaml' || /^ {2}rerun:/m.test(text)) return undefined;
   if (/^kind: Workflow/m.test(text)) return text;
   if (!text.startsWith('spec:')) return undefined;
   return `apiVersion: ${API_VERSION}\nkind: Workflow\nmetadata: { name: example }\n${text}`;
@@ -37,12 +39,13 @@ function scriptsIn(jobs: Record<string, { steps: { run?: string }[] }>) {
   return scripts.join('\n').replaceAll(/\${{.*?}}/g, 'VALUE');
 }
 
+const faultsOfShape = (schema: ZodType, value: unknown) =>
+  schema.safeParse(value).error?.issues.map(({ path, message }) => `${path.join('.')}: ${message}`) ?? [];
+
 async function faultsOfYaml({ text }: Block): Promise<string[] | undefined> {
   const document = parse(text);
-  if (document.kind === 'RunCommand') {
-    const { error } = runCommandSchema.shape.spec.strict().safeParse(document.spec);
-    return error ? [error.message] : [];
-  }
+  if (document.kind === 'RunCommand') return faultsOfShape(runCommandSchema.shape.spec.strict(), document.spec);
+  if (document.kind === 'Workflow') return faultsOfShape(workflowSchema, document);
   if (document.metadata?.labels?.[CATALOG_LABEL])
     return readConfigMaps([document], new Map()).problems.map(formatProblem);
   if (document.jobs) return faultsOfScript(scriptsIn(document.jobs));

@@ -28,6 +28,7 @@ it.each([
   ['yaml', 'spec: { steps: [{ id: a, agent: echo, description: A., image: busybox }] }', 'warning'],
   ['yaml', 'kind: RunCommand\nspec: { workflow: a, runUid: b, action: Cancel, notes: c }', 'notes'],
   ['yaml', 'metadata: { name: a, labels: { skillwave.dev/catalog: b } }\ndata: { a.yaml: "id: [" }', 'a.yaml'],
+  ['yaml', 'kind: Workflow\nspec:\n  rerun: { off: a }', 'spec.rerun'],
   ['json', '{"a": }', 'JSON'],
   ['yaml', 'kind: Pod', 'no check fits'],
   ['toml unchecked', 'a = 1', 'no check fits'],
