@@ -52,7 +52,7 @@ it("learns from a real run: its gates, a failed step's skills, and a lesson that
   expect([after.skills.map(({ id }) => id), after.proposals]).toEqual([['api', 'api', 'sql'], []]);
 }, 120_000);
 
-it("lists a plan's gates, and shows the next planner the set of skills that did well", async () => {
+it("lists a plan's gates, counts no reused step, and shows the next planner the set of skills that did well", async () => {
   const steps = [
     { id: 'cut', skill_ids: ['release_process'], description: 'Cut the release.' },
     { id: 'gate', kind: 'gate', description: 'GATE' },
@@ -69,6 +69,11 @@ it("lists a plan's gates, and shows the next planner the set of skills that did 
   const { gates } = await json('retro', '--local');
   expect(resultsOf(gates)).toEqual(['gate outputSchema: passed', 'gate sprint: failed', 'hold-gate approval: passed']);
   expect(gates[0].attempts[0].message).toBe('These checks failed: It builds');
+
+  const calls = requests.length;
+  await run('rerun', name, '--local');
+  expect(requests).toHaveLength(calls);
+  expect((await json('retro', '--local')).skills).toMatchObject([{ id: 'release_process', steps: 1 }]);
 
   await run(...goal, '--plan-only');
   expect(requests[0]?.prompt).not.toContain('did well');
