@@ -3,7 +3,33 @@ import { defineConfig } from 'vitest/config';
 /** It needs the npm registry and takes minutes, so `npm test` leaves it out. */
 const installTest = 'tests/local/install.test.ts';
 
-const harmless = `tests/cluster/{${['admission', 'chart', 'coding-agent', 'commands', 'deletion', 'doctor', 'formats', 'goal', 'image', 'libraries', 'malformed', 'mcp', 'resume', 'run', 'secrets', 'starts', 'steering', 'tool-container', 'ui', 'workspace'].join()}}.test.ts`;
+const harmlessFiles = [
+  'admission',
+  'chart',
+  'coding-agent',
+  'commands',
+  'deletion',
+  'diff',
+  'doctor',
+  'feedback',
+  'formats',
+  'goal',
+  'image',
+  'libraries',
+  'malformed',
+  'mcp',
+  'rerun',
+  'resume',
+  'retro',
+  'run',
+  'secrets',
+  'starts',
+  'steering',
+  'tool-container',
+  'ui',
+  'workspace',
+];
+const harmless = `tests/cluster/{${harmlessFiles.join()}}.test.ts`;
 
 const onCluster = {
   globalSetup: 'tests/cluster/setup.ts',
