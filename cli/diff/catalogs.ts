@@ -8,7 +8,7 @@ import { resourcesOf } from '../../core/prompt/files.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Logged } from '../runs/conversation.ts';
 import type { RunView } from '../runs/view.ts';
-import { mapBoth } from './both.ts';
+import { inBoth, mapBoth, readBoth } from './both.ts';
 import type { Both, Diffs, SkillChange } from './comparison.ts';
 import { skillsOf } from './sides.ts';
 import { diffNamed, diffTexts, onlyNote } from './text-diff.ts';
@@ -62,26 +62,21 @@ const nothing = (): Found => ({
 
 async function readChanges(runs: Both<Logged>, ids: readonly string[]): Promise<Found> {
   if (runs.before.view.run.pin?.digest === runs.after.view.run.pin?.digest) return nothing();
-  const [before, after] = await Promise.all([catalogOf(runs.before.view, ids), catalogOf(runs.after.view, ids)]);
-  if (!before || !after) return nothing();
+  const catalogs = await readBoth(runs, ({ view }) => catalogOf(view, ids));
+  if (!inBoth(catalogs)) return nothing();
   const shown = new Map<string, string>();
-  const edits = ids.map((id) => [id, diffSkill({ before, after }, id, shown)] as const);
-  const inUse = [runs.before, runs.after].flatMap(({ view }) =>
-    [...view.run.steps.values()].flatMap(({ step }) => [step.spec.agent, step.spec.reviewer]),
-  );
-  const common = [...new Set(inUse)].filter(
-    (id): id is string => id !== undefined && before.agents.has(id) && after.agents.has(id),
-  );
-  const agents = mapBoth(
-    { before, after },
-    (catalog) => new Map(common.map((id) => [id, asYaml(catalog.agents.get(id))])),
-  );
-  return {
-    edited: new Map(edits.filter(([, { diffs }]) => diffs.length > 0)),
-    agents: diffNamed(agents),
-    changedAgents: new Set(common.filter((id) => agents.before.get(id) !== agents.after.get(id))),
-    warnings: [],
-  };
+  const edits = ids.map((id) => [id, diffSkill(catalogs, id, shown)] as const);
+  const edited = new Map(edits.filter(([, { diffs }]) => diffs.length > 0));
+  return { edited, ...diffAgents(catalogs, runs.after.view.run), warnings: [] };
+}
+
+/** Those that both catalogs have, and that the later run's steps name. */
+function diffAgents(catalogs: Both<Catalog>, { steps }: Run): Pick<Found, 'agents' | 'changedAgents'> {
+  const named = new Set([...steps.values()].flatMap(({ step: { spec } }) => [spec.agent ?? '', spec.reviewer ?? '']));
+  const ids = [...named].filter((id) => catalogs.before.agents.has(id) && catalogs.after.agents.has(id));
+  const texts = mapBoth(catalogs, ({ agents }) => new Map(ids.map((id) => [id, asYaml(agents.get(id))])));
+  const changed = ids.filter((id) => texts.before.get(id) !== texts.after.get(id));
+  return { agents: diffNamed(texts), changedAgents: new Set(changed) };
 }
 
 async function catalogOf({ stored, run: { pin } }: RunView, skills: readonly string[]): Promise<Catalog | undefined> {
@@ -100,13 +95,7 @@ function fromPins(runs: Both<Logged>, ids: readonly string[], error: unknown): F
 /** `shown` has the edits that an earlier skill showed, as many may share a file. */
 function diffSkill(catalogs: Both<Catalog>, id: string, shown: Map<string, string>): Diffs {
   const files = mapBoth(catalogs, (catalog) => filesOf(catalog, catalog.skills.get(id)));
-  const contents = mapBoth(
-    files,
-    (each) =>
-      new Map(
-        [...each].map(([name, file]) => [name, typeof file === 'string' ? file : `${file.digest} ${file.executable}`]),
-      ),
-  );
+  const contents = mapBoth(files, (each) => new Map([...each].map(([name, file]) => [name, versionOf(file)])));
   return diffNamed(contents, (versions, name) => {
     if (name === SETTINGS) return diffTexts(versions);
     const key = JSON.stringify([name, versions]);
@@ -119,6 +108,9 @@ function diffSkill(catalogs: Both<Catalog>, id: string, shown: Map<string, strin
     );
   });
 }
+
+const versionOf = (file: FileRef | string): string =>
+  typeof file === 'string' ? file : `${file.digest} ${file.executable}`;
 
 function filesOf(catalog: Catalog, skill: Skill | undefined): Map<string, FileRef | string> {
   if (!skill) return new Map();

@@ -6,12 +6,12 @@ import { CHECKOUT_STEP, PATCH_STEP } from '../../core/workflow/step.ts';
 import type { Logged } from '../runs/conversation.ts';
 import { mapBoth } from './both.ts';
 import { compareCatalogs } from './catalogs.ts';
-import type { Both, Comparison, StepComparison, StepInDetail } from './comparison.ts';
+import type { Both, Comparison, StepComparison, StepInDetail, StepSide } from './comparison.ts';
 import { pairSteps } from './pair.ts';
 import type { Pair } from './pair.ts';
 import { diffPatches } from './patches.ts';
 import { runSideOf } from './sides.ts';
-import { compareStep, detailOf, textsOf } from './step.ts';
+import { compareStep, detailOf, readTexts } from './step.ts';
 import type { Context } from './step.ts';
 import { diffNamed, diffOutputs } from './text-diff.ts';
 import { reachOf, verdictOn } from './verdict.ts';
@@ -36,16 +36,11 @@ export async function compareRuns(
     step: await compareStep(pair, context),
   }));
   const steps = compared.map(({ step }) => step);
-  const sides = mapBoth(runs, ({ view }, side) =>
-    runSideOf(
-      view,
-      steps.flatMap((step) => step[side] ?? []),
-    ),
-  );
-  const wanted = full
-    ? compared.filter(({ step }) => step.outcome !== 'Same').sort((a, b) => worstFirst(a.step, b.step))
-    : [];
-  const folds = mapBoth(runs, ({ view }) => view.run);
+  const sides = mapBoth(runs, ({ view }, side) => runSideOf(view, steps, side));
+  const wanted = compared
+    .filter(({ step }) => full && step.outcome !== 'Same')
+    .sort((a, b) => worstFirst(a.step, b.step));
+  const inputs = mapBoth(runs, ({ view }) => new Map(Object.entries(view.run.started?.inputs ?? {})));
   const { skills, agents, warnings } = context.catalogs;
   const cautions = [
     sides.before.name === sides.after.name && `${sides.after.name} is compared with itself.`,
@@ -59,18 +54,10 @@ export async function compareRuns(
     verdict: verdictOn(sides, steps, strict),
     skills,
     agents,
-    inputs: diffNamed(
-      mapBoth(folds, ({ started }) => new Map(Object.entries(started?.inputs ?? {}))),
-      diffOutputs,
-    ),
+    inputs: diffNamed(inputs, diffOutputs),
     steps,
-    output: diffOutputs(await textsOf(mapBoth(folds, outputOf), runs)),
-    patch: diffPatches(
-      await textsOf(
-        mapBoth(folds, ({ steps: all }) => all.get(PATCH_STEP)?.output),
-        runs,
-      ),
-    ),
+    output: diffOutputs(await readTexts(runs, outputOf)),
+    patch: diffPatches(await readTexts(runs, (run) => run.steps.get(PATCH_STEP)?.output)),
     details: await pLimit(READS_AT_ONCE).map(wanted.slice(0, MOST_DETAILS), ({ pair, step }) =>
       detailOf(pair, step, runs),
     ),
@@ -86,11 +73,8 @@ export async function compareOne(runs: Both<Logged>, id: string): Promise<StepIn
   if (found.length > 0)
     return Promise.all(found.map(async (pair) => detailOf(pair, await compareStep(pair, context), runs)));
   const { before, after } = mapBoth(runs, ({ view }) => view.stored.name);
-  const mend =
-    didYouMean(
-      id,
-      pairs.map((pair) => pair.id),
-    ) || ' Leave the step out to see them all.';
+  const ids = pairs.map((pair) => pair.id);
+  const mend = didYouMean(id, ids) || ' Leave the step out to see them all.';
   throw InputError.at(`runs ${before} and ${after}`, `neither has a step "${id}".${mend}`);
 }
 
@@ -101,26 +85,18 @@ async function prepare(runs: Both<Logged>): Promise<{ pairs: Pair[]; context: Co
 }
 
 async function onCommits(runs: Both<Logged>): Promise<string | false> {
-  const checkouts = await textsOf(
-    mapBoth(runs, ({ view }) => view.run.steps.get(CHECKOUT_STEP)?.output),
-    runs,
-  );
+  const checkouts = await readTexts(runs, (run) => run.steps.get(CHECKOUT_STEP)?.output);
   const { before, after } = mapBoth(checkouts, (text = '{}') =>
     (JSON.parse(text) as { commit?: string }).commit?.slice(0, 12),
   );
-  return (
-    before !== undefined &&
-    after !== undefined &&
-    before !== after &&
-    `The workspaces started from different commits: ${before} and ${after}.`
-  );
+  if (!before || !after || before === after) return false;
+  return `The workspaces started from different commits: ${before} and ${after}.`;
 }
 
 /** A step that did not get to work is no saving. */
 function onTotals(steps: readonly StepComparison[]): string | false {
-  const worked = (step: StepComparison, side: 'before' | 'after'): boolean =>
-    Boolean(step[side]?.turns && step[side].attempts);
-  const alone = steps.filter((step) => worked(step, 'before') !== worked(step, 'after')).length;
+  const worked = (side: StepSide | null): boolean => Boolean(side?.turns && side.attempts);
+  const alone = steps.filter(({ before, after }) => worked(before) !== worked(after)).length;
   return (
     alone > 0 && `The totals are not of the same work: ${count(alone, 'step')} called a model in only one of the runs.`
   );

@@ -2,6 +2,7 @@
 import { count, truncate } from '../../core/input/text.ts';
 import { formatTable } from '../table.ts';
 import { oneLine, plain, withNewline } from '../text.ts';
+import { SIDES } from './both.ts';
 import type { Comparison, Outcome, SkillChange, StepComparison, StepInDetail, Verdict } from './comparison.ts';
 import { paint, printDiff } from './print-diff.ts';
 import type { Look, Style } from './print-diff.ts';
@@ -52,7 +53,7 @@ export function printComparison(comparison: Comparison, setting: Setting): strin
 export function printStep(runs: Comparison, step: StepInDetail, look: Look): string {
   const { id, outcome, before, after } = step;
   const texts = textsOf(step);
-  const said = (['before', 'after'] as const).flatMap((side) =>
+  const said = SIDES.flatMap((side) =>
     step[side]?.message ? `${runs[side].name}: ${plain(step[side].message).trimEnd()}\n` : [],
   );
   const item = (after ?? before)?.item;

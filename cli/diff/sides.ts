@@ -5,12 +5,14 @@ import type { Run, StepState } from '../../core/run/run.ts';
 import { nothingSpent } from '../../core/run/spending.ts';
 import type { Spent } from '../../core/run/spending.ts';
 import type { RunView } from '../runs/view.ts';
+import type { Side } from './both.ts';
 import { checksOf, hasFailed } from './checks.ts';
-import type { RunSide, StepSide } from './comparison.ts';
+import type { RunSide, StepComparison, StepSide } from './comparison.ts';
 
 const ITEM_CHARS = 200;
 
-export function runSideOf(view: RunView, steps: readonly StepSide[]): RunSide {
+export function runSideOf(view: RunView, compared: readonly StepComparison[], side: Side): RunSide {
+  const steps = compared.flatMap((step) => step[side] ?? []);
   const { run, stored } = view;
   const { phase, reason = null, message = null, waits, startedAt, finishedAt } = view.summary();
   const among = (test: (step: StepSide) => boolean): number => steps.filter(test).length;

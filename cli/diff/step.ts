@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { digestOf } from '../../core/digest.ts';
 import type { Body } from '../../core/run/entry.ts';
-import type { StepState } from '../../core/run/run.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
 import { lastAnswer, storedPrompt } from '../runs/conversation.ts';
 import type { Logged, StoredPrompt } from '../runs/conversation.ts';
-import { mapBoth, readBoth } from './both.ts';
+import { inBoth, mapBoth, readBoth, SIDES } from './both.ts';
+import type { Side } from './both.ts';
 import { asYaml } from './catalogs.ts';
 import type { CatalogChanges } from './catalogs.ts';
 import type { Aspect, Both, StepComparison, StepInDetail, StepSide, TextDiff } from './comparison.ts';
@@ -25,13 +26,9 @@ type Part = 'system' | 'user';
 /** It reads the step's prompts, but no output. */
 export async function compareStep(pair: Pair, context: Context): Promise<StepComparison> {
   const { id, before, after } = pair;
-  const sides = mapBoth({ before, after }, (state, side) =>
-    state ? stepSideOf(state, context.runs[side].view.run) : null,
-  );
-  const differs =
-    before && after && sides.before && sides.after
-      ? await aspectsOf({ before, after }, { before: sides.before, after: sides.after }, context)
-      : [];
+  const states = { before, after };
+  const sides = mapBoth(states, (state, side) => (state ? stepSideOf(state, context.runs[side].view.run) : null));
+  const differs = inBoth(states) && inBoth(sides) ? await aspectsOf(states, sides, context) : [];
   return { id, outcome: outcomeOf(sides, differs.length > 0, context.reached(before)), differs, ...sides };
 }
 
@@ -69,9 +66,9 @@ const unlike = <T>({ before, after }: Both<T>, of: (value: T) => unknown): boole
 const contentOf = (body: Body | undefined): object | undefined => body && ('blob' in body ? { blob: body.blob } : body);
 
 /** What its author wrote. An item's is that of its fan, and the router's reasons are no part of it. */
-function definitionOf({ step: { spec, work, wave: _wave, toolContainer, ...rest } }: StepState): string {
+function definitionOf({ step: { spec, work, wave: _wave, toolContainer, ...rest } }: StepState): object {
   const { id: _id, catalog: _catalog, ...uses } = spec;
-  return asYaml({ ...uses, ...work, routed: undefined, ...rest, ...toolContainer });
+  return { ...uses, ...work, routed: undefined, ...rest, ...toolContainer };
 }
 
 function promptsOf(states: Both<StepState | undefined>, runs: Both<Logged>): Promise<Both<StoredPrompt | undefined>> {
@@ -94,7 +91,7 @@ export async function detailOf(
   const prompts = await promptsOf(states, runs);
   const promptDiff = (part: Part): TextDiff | null => {
     if (before && after && !promptDiffers(prompts, part)) return null;
-    const expired = (['before', 'after'] as const).filter((side) => prompts[side]?.remnant);
+    const expired = SIDES.filter((side) => prompts[side]?.remnant);
     const names = expired.map((side) => runs[side].view.stored.name).join(' and ');
     return names
       ? onlyNote(`The text has expired in ${names}, and only its digest is kept.`)
@@ -102,22 +99,24 @@ export async function detailOf(
   };
   return {
     ...step,
-    definition: diffTexts(mapBoth(states, (state) => state && definitionOf(state))),
+    definition: diffTexts(mapBoth(states, (state) => state && asYaml(definitionOf(state)))),
     item: diffOutputs(mapBoth(states, (state) => state?.item?.value)),
     system: promptDiff('system'),
     user: promptDiff('user'),
     output: await outputDiff(states, step, runs),
-    changes: diffPatches(
-      await textsOf(
-        mapBoth(states, (state) => state?.changes),
-        runs,
-      ),
-    ),
+    changes: diffPatches(await readTexts(runs, (_, side) => states[side]?.changes)),
   };
 }
 
-export function textsOf(bodies: Both<Body | undefined>, runs: Both<Logged>): Promise<Both<string | undefined>> {
-  return readBoth(bodies, async (body, side) => body && runs[side].view.text(body));
+/** The text of the body that `pick` finds in each run. */
+export function readTexts(
+  runs: Both<Logged>,
+  pick: (run: Run, side: Side) => Body | undefined,
+): Promise<Both<string | undefined>> {
+  return readBoth(runs, async ({ view }, side) => {
+    const body = pick(view.run, side);
+    return body && view.text(body);
+  });
 }
 
 /** An answer that a check refused is no output, but it is what one wants to see. */
@@ -126,15 +125,12 @@ async function outputDiff(
   step: StepComparison,
   runs: Both<Logged>,
 ): Promise<TextDiff | null> {
-  const outputs = await textsOf(
-    mapBoth(states, (state) => state?.output),
-    runs,
-  );
+  const outputs = await readTexts(runs, (_, side) => states[side]?.output);
   const refused = await readBoth(states, async (state, side) =>
     state && step[side]?.checks.some(({ result }) => result === 'Failed') ? lastAnswer(runs[side], state) : undefined,
   );
   const diff = diffOutputs(mapBoth(outputs, (output, side) => output ?? refused[side]));
-  const notes = (['before', 'after'] as const).flatMap((side) =>
+  const notes = SIDES.flatMap((side) =>
     refused[side] === undefined
       ? []
       : `${runs[side].view.stored.name} has no output: this is the answer that its check refused.`,

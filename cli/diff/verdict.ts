@@ -8,9 +8,8 @@ import { some } from './words.ts';
 /** `reached` says whether the later run got far enough to tell that it lacks the step. */
 export function outcomeOf({ before, after }: Both<StepSide | null>, differs: boolean, reached: boolean): Outcome {
   if (!before) return 'Added';
-  if (before.phase === 'Succeeded')
-    return after ? afterSuccess(before, after, differs) : reached ? 'Removed' : 'Unproven';
-  if (!after) return 'Removed';
+  if (!after) return before.phase === 'Succeeded' && !reached ? 'Unproven' : 'Removed';
+  if (before.phase === 'Succeeded') return afterSuccess(before, after, differs);
   if (before.phase === 'Failed' && after.phase === 'Failed') return 'StillFailing';
   if (before.phase === 'Failed' && after.phase === 'Succeeded') return 'Fixed';
   return differs || before.phase !== after.phase ? 'Changed' : 'Same';

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { SIDES } from '../../../diff/both.ts';
 import type { Comparison, StepInDetail } from '../../../diff/comparison.ts';
 import { stepFacts, textsOf } from '../../../diff/words.ts';
 import { api } from '../client.ts';
@@ -22,7 +23,7 @@ function Detail({ runs, step }: { runs: Comparison; step: StepInDetail }): VNode
         {id} <OutcomeBadge outcome={outcome} />
       </h2>
       {!step.item && (after ?? before)?.item && <p class="aside said">Item: {(after ?? before)?.item}</p>}
-      {(['before', 'after'] as const).map(
+      {SIDES.map(
         (side) =>
           step[side]?.message && (
             <p class="notice said" data-health={step[side].phase === 'Failed' ? 'Failed' : 'Concern'}>
