@@ -10,7 +10,6 @@ import { limits } from '../limits.ts';
 import { stepsOfPlan } from '../plan/gates.ts';
 import { isGrantedAgent, isGrantedTool } from '../plan/grants.ts';
 import { planSchema } from '../plan/plan.ts';
-import { atOnce } from '../slices.ts';
 import type { Sliced } from '../slices.ts';
 import { grantsOf, MODEL_AGENT } from './agents.ts';
 import { Findings } from './findings.ts';
@@ -150,10 +149,3 @@ function parseJson(output: string, name: string): unknown {
     throw InputError.at(name, `is not JSON: ${messageOf(error)}.`);
   }
 }
-
-export const expandPlan = (...given: Parameters<typeof expandingPlan>): { steps: Step[]; warnings: string[] } =>
-  atOnce(expandingPlan(...given));
-
-export const expandCheckout = (
-  ...given: Parameters<typeof expandingCheckout>
-): { steps: Step[]; warnings: string[]; snapshot: Snapshot } => atOnce(expandingCheckout(...given));
