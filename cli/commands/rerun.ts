@@ -29,6 +29,7 @@ export async function rerun(
   options: RerunOptions,
   terminal: Terminal,
 ): Promise<ExitStatus> {
+  if (options.dryRun && options.watch) throw InputError.at('--watch', 'has nothing to watch in a --dry-run. Keep one.');
   if (options.local) {
     refuse(CLUSTER_ONLY, options, 'is for runs on a cluster. Remove it, or remove --local.');
     const { definition } = await rerunWorkflow(of, workflowOf(of), file, options);

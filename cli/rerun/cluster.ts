@@ -7,6 +7,7 @@ import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { InputError, messageOf, warningAt } from '../../core/input/problem.ts';
 import { isAtWork, rerunOf } from '../../core/rerun/definition.ts';
+import { hasEnded } from '../../core/run/summary.ts';
 import type { Defined, Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { folderLayer, NOTHING_FOUND } from '../catalog-options.ts';
@@ -39,6 +40,7 @@ const PINNED_WITHIN_MS = 30_000;
 export async function rerunOnCluster(own: Defined, options: ThereOptions, terminal: Terminal): Promise<ExitStatus> {
   const { manifest, definition } = own;
   const { of = '', confirmed: told } = manifest.spec.rerun ?? {};
+  const { labels, annotations } = manifest.metadata;
   const folders = options.catalog && candidateIn(options.catalog);
   const runs = ClusterRuns.connect(options, terminal);
   const asking = { runs, past: await runs.find(of), folders, options, signal: terminal.signal };
@@ -58,7 +60,12 @@ export async function rerunOnCluster(own: Defined, options: ThereOptions, termin
   let stored: StoredRun;
   try {
     if (folders) await candidate.push(folders, terminal.signal);
-    stored = await createWorkflow(runs, { metadata: {}, spec: { ...manifest.spec, rerun } }, definition.name, terminal);
+    stored = await createWorkflow(
+      runs,
+      { metadata: { labels, annotations }, spec: { ...manifest.spec, rerun } },
+      definition.name,
+      terminal,
+    );
   } catch (error) {
     await candidate.remove();
     throw error;
@@ -126,7 +133,8 @@ async function removeOncePinned(
   const { signal, stderr } = terminal;
   for (const deadline = Date.now() + PINNED_WITHIN_MS; Date.now() < deadline && !signal.aborted;) {
     const gone = (await stored.standstill())?.final;
-    if (gone || (stored.status?.()?.phase ?? 'Pending') !== 'Pending') return candidate.remove();
+    const { catalog, phase } = stored.status?.() ?? {};
+    if (gone || catalog || hasEnded(phase)) return candidate.remove();
     await sleep(systemClock, 100, signal);
   }
   const command = `kubectl delete configmap -n ${runs.namespace} skillwave-catalog-${candidate.name}`;

@@ -35,10 +35,8 @@ export interface Forecast {
   of: string;
   /** Each fan is followed by its items, where those are known. */
   steps: Foreseen[];
-  /** The workspace's commit, where it stays that of the past run. */
-  commit?: string;
-  /** Whether the workspace is a run's copy of a folder. */
-  isCopy: boolean;
+  /** Set where the workspace stays at the past run's commit. `isCopy` is for a run's copy of a folder. */
+  kept?: { commit: string; isCopy: boolean; hasSkills: boolean };
   warnings: string[];
 }
 
@@ -62,11 +60,12 @@ export async function forecast(draft: Draft, past: PastRun): Promise<Forecast> {
   }
   const isShown = ({ step: { spec }, outlook }: Foreseen): boolean =>
     spec.id !== PATCH_STEP && (spec.id !== CHECKOUT_STEP || outlook !== 'Reuse');
+  const commit = pinnedCommit(run);
+  const isCopy = isCopyOf(of, past.run.started?.workspace?.git?.url);
   return {
     of,
     steps: [...steps, ...stillToCome(run, past.run)].filter(isShown),
-    commit: pinnedCommit(run),
-    isCopy: isCopyOf(of, past.run.started?.workspace?.git?.url),
+    kept: commit === undefined ? undefined : { commit, isCopy, hasSkills: draft.entry.workspace?.skills !== undefined },
     warnings: draft.entry.warnings,
   };
 }

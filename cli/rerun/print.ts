@@ -28,14 +28,14 @@ export function printForecast(forecast: Forecast, { output }: OutputOptions, ter
   return exit.success;
 }
 
-function forecastJson({ of, steps, commit, warnings }: Forecast): object {
+function forecastJson({ of, steps, kept, warnings }: Forecast): object {
   const total = (outlook: Outlook): object => {
     const { lastUsage, ...counted } = totalOf(steps, outlook);
     return { ...counted, lastUsage: usageJson(lastUsage) };
   };
   return {
     rerunOf: of,
-    commit: commit ?? null,
+    commit: kept?.commit ?? null,
     totals: { run: total('Run'), maybe: total('Maybe'), reuse: total('Reuse') },
     warnings,
     steps: steps.map((each) => ({
@@ -96,8 +96,7 @@ function costOf(usage: Spent | undefined): string {
 }
 
 /** A line for each outlook that any step has. */
-export function sumUp({ of, steps, commit, isCopy }: Forecast): string {
-  const anew = isCopy ? '--workspace DIR copies a folder' : `--from ${CHECKOUT_STEP} checks it out`;
+export function sumUp({ of, steps, kept }: Forecast): string {
   const line = (outlook: Outlook, verb: string): string => {
     const total = totalOf(steps, outlook);
     const cost = costOf(total.lastUsage);
@@ -107,6 +106,12 @@ export function sumUp({ of, steps, commit, isCopy }: Forecast): string {
     line('Run', 'to run'),
     line('Maybe', 'that may run'),
     line('Reuse', `to reuse from ${of}`),
-    commit ? `The workspace stays at commit ${commit.slice(0, 12)}. ${anew} anew.\n` : '',
+    kept ? describeKept(kept) : '',
   ].join('');
+}
+
+function describeKept({ commit, isCopy, hasSkills }: NonNullable<Forecast['kept']>): string {
+  const what = hasSkills ? 'The workspace and its skills stay' : 'The workspace stays';
+  const how = isCopy ? '--workspace DIR copies a folder' : `--from ${CHECKOUT_STEP} checks it out`;
+  return `${what} at commit ${commit.slice(0, 12)}. ${how} anew.\n`;
 }

@@ -236,5 +236,7 @@ describe('the past run', () => {
     const second = await run(again(first), edition('V1'));
     expect([second.worked, questions(second)]).toEqual([[], ['b: Go?']]);
     expect([...second.run.warnings]).toEqual([expect.stringContaining('"run-1" has not ended')]);
+    const third = await run(again(second), edition('V1'));
+    expect([...third.run.warnings][1]).toContain('a rerun of "run-1" may reuse more');
   });
 });

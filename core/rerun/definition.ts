@@ -29,14 +29,22 @@ export function defineRerun(own: Definition, { name, run }: Found): Definition {
     const why = run.finished ? `: ${run.finished.cause.message}` : '.';
     throw new InputError([errorAt(at, `there is nothing to run again, as "${name}" never started${why}`)]);
   }
-  const unfinished = warningAt(at, `"${name}" has not ended. Only the steps that it has finished can be reused.`);
-  const warnings = run.finished ? own.warnings : [...own.warnings, unfinished];
+  const warnings = [...own.warnings, ...shortfallsOf(name, run).map((message) => warningAt(at, message))];
   if (hasWork(own.spec)) return { ...own, warnings };
   const past = {
     spec: run.started.spec as WorkflowSpec,
     placeOf: (field: FieldPath) => ({ path: `${name}: ${formatField(['spec', ...field])}` }),
   };
   return { ...own, warnings, spec: overlay(past.spec, own.spec), placeOf: overlayPlaces(past, own.spec, own.placeOf) };
+}
+
+function shortfallsOf(name: string, { started, finished }: Run): string[] {
+  const earlier = finished?.phase === 'Succeeded' ? undefined : started?.rerun?.of;
+  return [
+    !finished && `"${name}" has not ended. Only the steps that it has finished can be reused.`,
+    earlier &&
+      `"${name}" is a rerun that did not succeed. For the steps that it did not reach, a rerun of "${earlier}" may reuse more.`,
+  ].filter((message) => typeof message === 'string');
 }
 
 /** What the log keeps of `spec.rerun`. Throws an `InputError` for a forced step that neither run has. */
