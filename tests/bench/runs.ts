@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cluster } from '../cluster/harness/kubectl.ts';
 import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
+import { audit } from '../cluster/harness/parts.ts';
 import { install } from '../cluster/harness/release.ts';
 import { startModelServer } from '../support/model-server.ts';
 
@@ -34,6 +35,7 @@ export async function openBench() {
     }));
     const defaults = { skills: ['echo_skill'], description: 'Take the next step.' };
     const spec = { model: 'openai/test-model', pods, parallelism: 1000, defaults, steps };
+    const requests = audit();
     await space.kubectl(['create', '-f', '-'], JSON.stringify(workflow(name, spec)));
     for (const deadline = Date.now() + 300_000; model.requests.length < length && Date.now() < deadline;)
       await sleep(100);
@@ -44,11 +46,14 @@ export async function openBench() {
       `skillwave.dev/workflow=${name}`,
     );
     const last = stored.toSorted((a, b) => (b.spec.sequence ?? 0) - (a.spec.sequence ?? 0))[0]!;
+    const statuses = (await requests()).filter((request) => request === 'patch workflows').length;
+    // Each status has etcd store the whole Workflow again.
+    const written = [...stored, ...Array(statuses).fill(await space.get(name))];
     await space.kubectl(['delete', 'workflow', name]);
     await quiet();
     return {
       endedAt: (JSON.parse(last.spec.record!) as { at: number }).at,
-      bytes: stored.reduce((sum, object) => sum + JSON.stringify(object).length, 0),
+      bytes: written.reduce<number>((sum, object) => sum + JSON.stringify(object).length, 0),
     };
   }
 

@@ -1,4 +1,4 @@
-// 5,000 steps against 500 on shared pods: the time from the first request to the last commit, and the bytes stored.
+// 5,000 steps against 500 on shared pods: the time from the first request to the last commit, and the bytes written.
 import { judge, report } from './measure.ts';
 import { openBench, spanOf } from './runs.ts';
 
@@ -16,7 +16,7 @@ try {
     }
     for (const [what, unit, samples] of [
       ['time', 'ms', time],
-      ['records and blobs', 'KiB', size],
+      ['records, blobs and statuses', 'KiB', size],
     ] as const) {
       const medians = report(`A ${shape}: ${what}`, unit, samples);
       judge('5,000 steps against 500', medians[5000]! / medians[500]!, 12);

@@ -1,12 +1,12 @@
 // What a controller keeps: its memory and its series as runs finish, its writes while idle, and its memory with 200 runs at work.
-import { readFileSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { judge, median } from '../bench/measure.ts';
 import { cluster } from '../cluster/harness/kubectl.ts';
 import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
+import { audit } from '../cluster/harness/parts.ts';
 import { nodeProcessesOf } from '../cluster/harness/processes.ts';
-import { controllers, install, leader, release, scrape, upgrade, valueIn } from '../cluster/harness/release.ts';
+import { controllers, install, leader, scrape, upgrade, valueIn } from '../cluster/harness/release.ts';
 import { startModelServer } from '../support/model-server.ts';
 
 const ACTIVE = 200;
@@ -67,16 +67,10 @@ async function finish(total: number) {
 }
 
 async function writesWhileIdle() {
-  const auditLog = join(dirname(cluster.kubeconfig), 'log/audit.jsonl');
-  const from = statSync(auditLog).size;
+  const requests = audit();
   await sleep(60_000);
-  const lines = readFileSync(auditLog).subarray(from).toString().split('\n').slice(1, -1);
-  const writes = lines
-    .map((line) => JSON.parse(line) as { verb: string; user: { username: string }; objectRef?: { resource: string } })
-    .filter(
-      ({ verb, user }) => user.username.includes(`:${release.namespace}:`) && !['get', 'list', 'watch'].includes(verb),
-    );
-  const others = writes.filter(({ objectRef }) => objectRef?.resource !== 'leases');
+  const writes = (await requests()).filter((request) => !/^(get|list|watch) /.test(request));
+  const others = writes.filter((request) => !request.endsWith(' leases'));
   console.log(
     `In an idle minute: ${writes.length - others.length} writes of the Lease, and ${others.length} others`,
     ...others,
