@@ -25,12 +25,19 @@ export function here(changes: Query): string {
   return href(path, { ...query, ...changes });
 }
 
+/** The window's event before another view is shown. To cancel it is to stay. */
+export const LEAVING = 'leaving';
+
 export function useRoute(): Route {
   const [route, setRoute] = useState(readRoute);
   useEffect(() => {
-    const changed = (): void => setRoute(readRoute());
+    // Back can't be prevented, so to stay is to put the address back.
+    const changed = ({ oldURL }: HashChangeEvent): void => {
+      if (dispatchEvent(new Event(LEAVING, { cancelable: true }))) setRoute(readRoute());
+      else history.pushState(null, '', oldURL);
+    };
     addEventListener('hashchange', changed);
-    changed();
+    setRoute(readRoute());
     return () => removeEventListener('hashchange', changed);
   }, []);
   return route;

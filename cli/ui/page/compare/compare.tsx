@@ -1,6 +1,5 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect } from 'preact/hooks';
-import { hasEnded } from '../../../../core/run/summary.ts';
 import type { Comparison } from '../../../diff/comparison.ts';
 import type { RunList } from '../../api.ts';
 import { api } from '../client.ts';
@@ -67,7 +66,7 @@ function Compared({ path, query: { step, all } }: { path: string; query: Query }
         <>
           <div class="filters">
             {step && <a href={here({ step: '' })}>← All steps</a>}
-            {!(hasEnded(comparison.before.phase) && hasEnded(comparison.after.phase)) && (
+            {[comparison.before, comparison.after].some(({ durationMs }) => durationMs === null) && (
               <button onClick={loading.reload}>Compare again</button>
             )}
           </div>

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { LEAVING } from '../route.ts';
 
 /**
  * Asks before unsaved text is left behind: by a link, by Back or Forward, or by closing the tab.
@@ -11,7 +12,7 @@ export function useUnsaved(unsaved: boolean): (address: string) => void {
     guard.current = new AbortController();
     const { signal } = guard.current;
     addEventListener('beforeunload', (event) => event.preventDefault(), { signal });
-    addEventListener('hashchange', stayUnlessConfirmed, { signal, capture: true });
+    addEventListener(LEAVING, stayUnlessConfirmed, { signal });
     return () => guard.current?.abort();
   }, [unsaved]);
   return (address) => {
@@ -20,9 +21,6 @@ export function useUnsaved(unsaved: boolean): (address: string) => void {
   };
 }
 
-/** Back can't be prevented. So the router, which hears of it after this, is not told, and the address is put back. */
-function stayUnlessConfirmed(event: HashChangeEvent): void {
-  if (confirm('Leave without saving your changes?')) return;
-  event.stopImmediatePropagation();
-  history.pushState(null, '', event.oldURL);
+function stayUnlessConfirmed(event: Event): void {
+  if (!confirm('Leave without saving your changes?')) event.preventDefault();
 }
