@@ -1,8 +1,14 @@
-import type { Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { code, page, prose, table } from './markdown.ts';
 
-/** A flag that this many commands have, with one meaning, is described once. */
+/** An argument or a flag that this many commands have, with one meaning, is described once. */
 const SHARED_FROM = 3;
+
+interface Parameter {
+  name: string;
+  /** Its spelling and its meaning. */
+  row: string[];
+}
 
 /** The commands that do work, without those that only group others. */
 export function commandsOf(parent: Command): Command[] {
@@ -24,42 +30,48 @@ function usageOf(command: Command): string {
   return code(['skillwave', nameOf(command), ...parameters].join(' '));
 }
 
-const capitalized = (text: string): string => prose(text.replace(/^[a-z]+(?=[\s,])/, (word) => upperFirst(word)));
-const upperFirst = (word: string): string => `${word.charAt(0).toUpperCase()}${word.slice(1)}`;
-const sentence = (text: string): string => capitalized(text).replace(/(?<!\.)$/, '.');
-const flagsOf = (command: Command): Option[] => command.options.filter(({ hidden }) => !hidden);
-const keyOf = ({ flags, description }: Option): string => `${flags} ${description}`;
+/** A first word with a hyphen is a name, and stays as it is. */
+const capitalized = (text: string): string => prose(text.replace(/^[a-z](?![a-z]*-)/, (first) => first.toUpperCase()));
 
-function rowOf({ flags, description, argChoices }: Option): string[] {
-  return [code(flags), `${capitalized(description)}${argChoices ? `: ${argChoices.map(code).join(', ')}` : ''}`];
+function parametersOf({ registeredArguments, options }: Command): Parameter[] {
+  const positional = registeredArguments.map((argument) => {
+    const name = code(argument.name().toUpperCase());
+    return { name, row: [name, meaningOf(argument)] };
+  });
+  const flags = options
+    .filter(({ hidden }) => !hidden)
+    .map((flag) => ({ name: code(flag.long ?? flag.flags), row: [code(flag.flags), meaningOf(flag)] }));
+  return [...positional, ...flags];
 }
 
-function sectionOf(command: Command, isShared: (flag: Option) => boolean): string[] {
-  const own = flagsOf(command).filter((flag) => !isShared(flag));
-  const shared = flagsOf(command).filter(isShared);
-  const parameters = command.registeredArguments
-    .filter(({ description }) => description)
-    .map((argument) => [code(argument.name().toUpperCase()), capitalized(argument.description)]);
-  const rows = [...parameters, ...own.map(rowOf)];
+function meaningOf({ description, argChoices = [] }: { description: string; argChoices?: string[] }): string {
+  return [capitalized(description), argChoices.map(code).join(', ')].filter(Boolean).join(': ');
+}
+
+function sectionOf(command: Command, isShared: (parameter: Parameter) => boolean): string[] {
+  const parameters = parametersOf(command);
+  const own = parameters.filter((each) => !isShared(each)).map(({ row }) => row);
+  const shared = parameters.filter(isShared).map(({ name }) => name);
   return [
     `### ${nameOf(command)}`,
-    `${usageOf(command)}: ${sentence(command.description())}`,
-    rows.length > 0 ? table(['Takes', 'Meaning'], rows) : '',
-    shared.length > 0 ? `[Shared flags](#shared-flags): ${shared.map(({ long = '' }) => code(long)).join(', ')}.` : '',
+    `${usageOf(command)}: ${capitalized(command.description())}.`,
+    own.length > 0 ? table(['Takes', 'Meaning'], own) : '',
+    shared.length > 0 ? `[Shared](#shared-arguments-and-flags): ${shared.join(', ')}.` : '',
   ];
 }
 
 export function commandReference(program: Command): string {
   const commands = commandsOf(program);
-  const all = commands.flatMap(flagsOf);
-  const isShared = (flag: Option): boolean => all.filter((each) => keyOf(each) === keyOf(flag)).length >= SHARED_FROM;
-  const shared = new Map(all.filter(isShared).map((flag) => [keyOf(flag), flag]));
+  const all = commands.flatMap(parametersOf);
+  const isShared = ({ row }: Parameter): boolean =>
+    all.filter((each) => each.row.join() === row.join()).length >= SHARED_FROM;
+  const shared = new Map(all.filter(isShared).map(({ row }) => [row.join(), row]));
   const links = commands.map(nameOf).map((name) => `[${name}](#${name.replaceAll(' ', '-')})`);
   return page('Commands', 'cli/usage/', [
     links.join(' · '),
     '`skillwave COMMAND --help` prints the same. [Runs](../runs.md) has the exit statuses and the JSON.',
-    '## Shared flags',
-    table(['Flag', 'Meaning'], [...shared.values()].map(rowOf)),
+    '## Shared arguments and flags',
+    table(['Takes', 'Meaning'], [...shared.values()]),
     '## Each command',
     ...commands.flatMap((command) => sectionOf(command, isShared)),
   ]);

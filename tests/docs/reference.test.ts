@@ -17,9 +17,10 @@ it.each([...customResources, { kind: 'the chart', schema: chartValuesSchema }])(
   },
 );
 
-it('every command and flag is described at its source', () => {
+it('every command, argument and flag is described at its source', () => {
   const described = commandsOf(createProgram(fakeTerminal(), () => {})).flatMap((command) => [
     { name: command.name(), description: command.description() },
+    ...command.registeredArguments.map((each) => ({ name: each.name(), description: each.description })),
     ...command.options.filter(({ hidden }) => !hidden).map(({ flags, description }) => ({ name: flags, description })),
   ]);
   expect(described.map(({ name }) => name)).toEqual(expect.arrayContaining(['route', '--local']));
