@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, visit } from 'yaml';
+import { isCollection, isMap, isNode, isScalar, isSeq, LineCounter, visit } from 'yaml';
 import type { Document, Node, YAMLError, YAMLMap } from 'yaml';
 import { Aliases } from './aliases.ts';
 import { parseYaml } from './parse.ts';
@@ -20,6 +20,8 @@ export interface InputDocument {
   typedText(field: FieldPath, part?: 'key' | 'value'): string | undefined;
   /** Whether the value stands after a `!word` that YAML took for a tag. */
   isTagged?(field: FieldPath): boolean;
+  /** Whether the field stands inside `{ }` or `[ ]`. */
+  isInBrackets?(field: FieldPath): boolean;
 }
 
 /** `spec.steps[2].id` */
@@ -100,6 +102,10 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: PlaceAt
     isTagged(field) {
       const { value, exact } = find(field);
       return exact && isNode(value) && Boolean(value.tag?.startsWith('!'));
+    },
+    isInBrackets(field) {
+      const { value: parent } = find(field.slice(0, -1));
+      return isCollection(parent) && Boolean(parent.flow);
     },
     typedText(field, part = 'value') {
       const { [part]: value, exact } = find(field);

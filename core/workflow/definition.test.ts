@@ -40,6 +40,19 @@ steps: [{id: 1, description: Work., skills: [404]}]`);
     );
   });
 
+  it('warns of a bare question mark inside brackets, which kubectl refuses', () => {
+    const { warnings } = defined(`
+steps:
+- {id: a, description: Ship it?, approval: "Sure?"}
+- id: b
+  description: Why not?
+  acceptance: [Is it a? or b]`);
+    expect(warnings.map(({ message }) => message)).toEqual([
+      'spec.steps[0].description is taken as text here, but kubectl needs quotes for that: "Ship it?".',
+      'spec.steps[1].acceptance[0] is taken as text here, but kubectl needs quotes for that: "Is it a? or b".',
+    ]);
+  });
+
   it('refuses a repeated key, with both of its lines', () => {
     expect(refused('steps:\n- id: a\n  description: One.\n  description: Two.')).toBe(
       'w.yaml:8:5: the key "description" is given twice, first on line 7. Keep one.',

@@ -7,7 +7,8 @@ import { kubectlNeedsQuotes } from './print.ts';
 import { childrenOf } from './raw.ts';
 
 /**
- * Warns of each text in a manifest that Skillwave takes as it was typed, and kubectl for a number or a truth value.
+ * Warns of each text in a manifest that Skillwave takes as it was typed, and kubectl for a number or a truth value,
+ * or not at all: its parser ends a text at a `?` inside brackets.
  * `retyped` has those that are no text in YAML 1.2 either.
  */
 export function missingQuotes(
@@ -22,10 +23,12 @@ export function missingQuotes(
     const subject = part ? `the key ${typed} in ${formatField(field.slice(0, -1))}` : formatField(field);
     findings.warn(field, `${subject} is taken as text here, but kubectl needs quotes for that: "${typed}".`, part);
   };
+  const needsQuotes = (text: string, field: FieldPath): boolean =>
+    kubectlNeedsQuotes(text) || (text.includes('?') && Boolean(document.isInBrackets?.(field)));
   const visit = (value: unknown, field: FieldPath): void => {
-    if (typeof value === 'string' && kubectlNeedsQuotes(value)) warn(field);
+    if (typeof value === 'string' && needsQuotes(value, field)) warn(field);
     for (const [key, child] of childrenOf(value)) {
-      if (typeof key === 'string' && kubectlNeedsQuotes(key)) warn([...field, key], 'key');
+      if (typeof key === 'string' && needsQuotes(key, [...field, key])) warn([...field, key], 'key');
       visit(child, [...field, key]);
     }
   };
