@@ -59,7 +59,9 @@ function Choice(props: { field: string; label: string; list?: RunList; value?: s
 /** Comparing reads every step's prompt, so it is done again only when asked for. */
 function Compared({ path, query: { step, all } }: { path: string; query: Query }): VNode {
   const loading = useGet<Comparison>(path);
-  useLayoutEffect(() => void scrollTo(0, 0), [step]);
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+  }, [step]);
   return (
     <Loaded from={loading}>
       {(comparison) => (
