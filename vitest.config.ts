@@ -17,6 +17,7 @@ const harmlessFiles = [
   'image',
   'libraries',
   'malformed',
+  'manual',
   'mcp',
   'rerun',
   'resume',
