@@ -104,9 +104,12 @@ function supervise({ child, tree }: Started, [stdout, stderr]: (Readable | null)
     clearTimeout(killer);
     tree?.kill();
     // A slow worker is no reason to drop what the command wrote, unless that worker has asked for the end.
-    const linger = setInterval(() => {
-      if (sending === 0 || killer) for (const stream of [stdout, stderr]) stream?.destroy();
-    }, LINGER_MS);
+    const mayHangUp = (): boolean => sending === 0 || killer !== undefined;
+    const hangUp = (): void => {
+      if (mayHangUp()) for (const stream of [stdout, stderr]) stream?.destroy();
+    };
+    // Timers fire before pipes are read, so the pipes get one more turn.
+    const linger = setInterval(() => mayHangUp() && setImmediate(hangUp), LINGER_MS);
     await forwarded;
     clearInterval(linger);
     return { status: status ?? undefined, signal: signal ?? undefined };
