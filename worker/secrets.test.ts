@@ -13,10 +13,12 @@ it('reads a Secret as the kubelet mounts it, and takes an empty mount for a miss
   expect(readSecret(env, 'absent')).toBeUndefined();
 });
 
-it('reads a key as Windows saves it, and has no value for one that is not text', () => {
-  const root = scratch({ 'git/key': '\uFEFFone\r\ntwo\r\n', 'git/store': Buffer.from('caf\xe9', 'latin1') });
-  expect([...readSecret({ SKILLWAVE_SECRETS_DIR: root }, 'git')!]).toEqual([
-    ['key', 'one\ntwo\n'],
-    ['store', undefined],
-  ]);
+it.each([
+  ['token\n', 'token'],
+  ['\uFEFFtoken \r\n\r\n', 'token '],
+  ['one\r\ntwo\r\n', 'one\ntwo\n'],
+  [Buffer.from('caf\xe9', 'latin1'), undefined],
+])('reads a key that was saved as %j', (saved, value) => {
+  const env = { SKILLWAVE_SECRETS_DIR: scratch({ 'push/KEY': saved }) };
+  expect(readSecret(env, 'push')).toEqual(new Map([['KEY', value]]));
 });

@@ -47,9 +47,8 @@ function forHttp(url: string, name: string, secret: Secret, folder: string): Cre
   if (authority) writeFileSync(join(folder, 'ca.crt'), authority);
   const trust = authority ? { GIT_SSL_CAINFO: join(folder, 'ca.crt') } : {};
   if (authority && !secret.has('password') && !secret.has('username')) return { env: trust, config: [] };
-  // A value made from a file usually ends in a line feed, which is no part of it.
-  const login = [optional(secret, name, 'username') ?? 'git', required(secret, name, 'password', 'an HTTP')];
-  const [username, password] = login.map((value) => value.replace(/\n+$/, ''));
+  const username = optional(secret, name, 'username') ?? 'git';
+  const password = required(secret, name, 'password', 'an HTTP');
   if (/[\n\0]/.test(`${username}${password}`)) {
     throw StepFailure.lasting(
       'SecretInvalid',
