@@ -37,8 +37,8 @@ export async function openKit(
     if (used.has(skill)) return;
     used.add(skill);
     report();
-    for (const warning of lackingTools(input.step.spec.id, [skill], equipment?.names ?? new Set()))
-      attempt.warn(warning);
+    const warning = lackingTools(input.step.spec.id, skill, equipment?.names ?? new Set());
+    if (warning) attempt.warn(warning);
   };
   // Also where none of its skills got into the prompt.
   if (input.step.spec.skills.length > 0) report();

@@ -52,7 +52,7 @@ export async function finishTurn(
       throw error;
     }
     thread.stage({ messages: [{ role: 'tool', results }], changes });
-    if (loop.workspace) attempt.observe({ changedFiles: loop.workspace.changedFiles().length });
+    if (loop.workspace) attempt.observe({ changedFiles: loop.workspace.changedFiles() });
     if (results.length === calls.length) return close(attempt, thread, loop);
     await thread.commit();
   }

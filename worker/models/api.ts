@@ -1,3 +1,4 @@
+import { isFields } from '../../core/input/fields.ts';
 import { limits } from '../../core/limits.ts';
 import type { Part } from '../../core/run/transcript.ts';
 import type { Endpoint } from './endpoint.ts';
@@ -59,7 +60,7 @@ export function contentWatcher(listener: Listener): (type: Part['type'], piece: 
 export function parseInput(text: string): unknown {
   if (text.trim() === '') return {};
   const value = parseJson(text);
-  return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : text;
+  return isFields(value) ? value : text;
 }
 
 /** Servers parse the arguments in the history, and would refuse every request after a malformed one. */

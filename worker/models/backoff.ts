@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoff } from '../../core/clock.ts';
 
 /** How a model's client waits. Tests pass their own. */
 export interface Pace {
@@ -19,7 +20,7 @@ const LONGEST_MS = 32_000;
 
 /** The wait after so many failed requests. Jitter only ever adds to what a server asked for. */
 export function delayMs(failed: number, askedMs: number | undefined, random: number): number {
-  const own = Math.min(FIRST_MS * 2 ** (failed - 1), LONGEST_MS);
+  const own = backoff(failed, FIRST_MS, LONGEST_MS);
   if (askedMs === undefined) return own * (0.75 + random / 2);
   return askedMs + Math.max(askedMs / 5, FIRST_MS / 2) * random + 10;
 }

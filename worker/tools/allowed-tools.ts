@@ -8,18 +8,16 @@ const OTHER_NAMES: Readonly<Record<string, readonly string[]>> = {
 };
 
 /**
- * A warning for each skill that lists `allowed-tools` which the step lacks. The list never grants a tool.
+ * A warning where a skill lists `allowed-tools` that the step lacks. The list never grants a tool.
  * `has` holds the step's built-in tools, its MCP servers' ids and their tools' own names.
  */
-export function lackingTools(step: string, skills: readonly Skill[], has: ReadonlySet<string>): string[] {
-  return skills.flatMap(({ id, allowedTools }) => {
-    const names = new Set(allowedTools.map((item) => item.replace(/\(.*/s, '').trim()));
-    const lacking = [...names].filter((name) => !isMet(name, has));
-    if (lacking.length === 0) return [];
-    const builtIn = [...new Set(lacking.flatMap((name) => builtInFor(name) ?? []))];
-    const mend = builtIn.length > 0 ? `Add ${builtIn.join(', ')} to its tools.` : 'An MCP server may supply them.';
-    return [`Skill "${id}" lists allowed-tools that step "${step}" lacks: ${lacking.join(', ')}. ${mend}`];
-  });
+export function lackingTools(step: string, { id, allowedTools }: Skill, has: ReadonlySet<string>): string | undefined {
+  const names = new Set(allowedTools.map((item) => item.replace(/\(.*/s, '').trim()));
+  const lacking = [...names].filter((name) => !isMet(name, has));
+  if (lacking.length === 0) return undefined;
+  const builtIn = [...new Set(lacking.flatMap((name) => builtInFor(name) ?? []))];
+  const mend = builtIn.length > 0 ? `Add ${builtIn.join(', ')} to its tools.` : 'An MCP server may supply them.';
+  return `Skill "${id}" lists allowed-tools that step "${step}" lacks: ${lacking.join(', ')}. ${mend}`;
 }
 
 function builtInFor(name: string): string | undefined {

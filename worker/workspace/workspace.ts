@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { OUT_OF_SCOPE } from '../../core/learning/events.ts';
 import { transportOf } from '../../core/workspace/address.ts';
 import { rulesIn } from '../../core/workspace/outer-rules.ts';
-import { outsideScope, showPath, showPaths, type RawPath } from '../../core/workspace/paths.ts';
+import { outsideScope, showPaths, type RawPath } from '../../core/workspace/paths.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
 import { fetchBase, type Base } from './base.ts';
 import { applyPatches, diff, TOO_LARGE } from './diff.ts';
@@ -15,8 +15,8 @@ import { WorkTree } from './work-tree.ts';
 
 /** A step's own copy of the run's files. Its changes are a git patch, or undefined where nothing changed. */
 export interface Workspace {
-  /** The files that the step has changed, as of the last delta. */
-  changedFiles(): readonly string[];
+  /** How many files the step has changed, as of the last delta. */
+  changedFiles(): number;
   /** The changes since the last delta, for a checkpoint. */
   delta(): Promise<string | undefined>;
   /** All of the step's changes. Throws a StepFailure where they leave its scope or pass the limit. */
@@ -54,9 +54,8 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
 
   const files = new WorkTree({ repository, root, start, warn: (message) => attempt.warn(message) });
   const inTurn = pLimit(1);
-  const changedIn = async (tree: string): Promise<string[]> =>
-    (await repository.changedPaths(start, tree)).map((path) => showPath(path));
-  let changed = deltas.length > 0 ? await changedIn(saved) : [];
+  const changedIn = async (tree: string): Promise<number> => (await repository.changedPaths(start, tree)).length;
+  let changed = deltas.length > 0 ? await changedIn(saved) : 0;
 
   async function delta(): Promise<string | undefined> {
     try {
@@ -76,7 +75,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
   async function finish(): Promise<string | undefined> {
     const tree = await files.capture();
     await files.warnOfSubmodules();
-    checkScope(attempt, await repository.changedPaths(start, tree));
+    if (step.scope) checkScope(step.spec.id, step.scope, await repository.changedPaths(start, tree));
     return (await diff(repository, start, tree)) || undefined;
   }
 
@@ -89,16 +88,15 @@ async function rulesOfFolder({ repository, commit, url }: Base): Promise<string[
   return isOnDisk ? rulesIn(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
 }
 
-function checkScope({ assignment: { step } }: Attempt, changed: readonly RawPath[]): void {
-  const { scope } = step;
-  const outside = scope ? outsideScope(changed, scope) : [];
-  if (!scope || outside.length === 0) return;
+function checkScope(id: string, scope: readonly string[], changed: readonly RawPath[]): void {
+  const outside = outsideScope(changed, scope);
+  if (outside.length === 0) return;
   const rule =
     scope.length === 0
       ? 'though its scope is [], which is read-only'
       : `outside its scope (${scope.map((prefix) => JSON.stringify(prefix)).join(', ')})`;
   throw StepFailure.lasting(
     OUT_OF_SCOPE,
-    `Step "${step.spec.id}" changed ${showPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
+    `Step "${id}" changed ${showPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
   );
 }
