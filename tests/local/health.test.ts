@@ -61,15 +61,20 @@ it('escalates a model that loops through all its retries', async () => {
 });
 
 it('interrupts a silent command, but none that prints or that has a time-out of its own', async () => {
-  const calls = [
-    { command: 'for i in $(seq 25); do echo tick; sleep 0.2; done; echo printed' },
-    { command: 'sleep 5; echo waited', timeout: 60 },
-    { command: 'sleep 100' },
-  ].map((input) => ({ name: 'shell', input }));
-  const user = await laptop(({ turn }) => (turn === 1 ? { calls } : 'Done.'));
-  const run = await start(user, { tools: ['shell'], stallTimeout: '4s' });
-  expect(run).toMatchObject({ status: 0, steps: [{ health: 'Complete', attempts: 1 }] });
-  expect(user.requests.at(-1)!.text).toMatch(/printed\n\nwaited\n\n\[The command was interrupted/);
+  const inputs: Record<string, object> = {
+    prints: { command: 'for i in $(seq 25); do echo tick; sleep 0.2; done; echo printed' },
+    waits: { command: 'sleep 5; echo waited', timeout: 60 },
+    hangs: { command: 'sleep 100' },
+  };
+  const { json, workflow } = await laptop(({ prompt, turn, text }) =>
+    turn === 1 ? { calls: [{ name: 'shell', input: inputs[/<(\w+)>/.exec(prompt)![1]!] }] } : text,
+  );
+  const steps = Object.keys(inputs).map((id) => ({ id, description: `<${id}>`, tools: ['shell'], stallTimeout: '4s' }));
+  const ends = [/tick\nprinted\s*$/, /waited\s*$/, /\[The command was interrupted/];
+  expect(await json('run', workflow({ ...onModel, steps }), '--allow-shell')).toMatchObject({
+    status: 0,
+    steps: ends.map((end) => ({ health: 'Complete', attempts: 1, output: expect.stringMatching(end) })),
+  });
 });
 
 it('lets a stub succeed as a Concern, with a warning', async () => {

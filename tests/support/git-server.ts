@@ -6,6 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { closeServer } from './ports.ts';
 
 export type Files = Record<string, string | Uint8Array>;
 
@@ -84,9 +85,7 @@ export async function startGitServer(options: GitServerOptions): Promise<GitServ
     git,
     commit,
     async close() {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
+      await closeServer(server);
       rmSync(root, { recursive: true, force: true });
     },
   };

@@ -1,22 +1,12 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort } from './ports.ts';
 
 /** The path of llama.cpp's server. Tests that need it use `it.skipIf(!llamaServer)`. */
 export const llamaServer = process.env.SKILLWAVE_LLAMA_SERVER;
-
-/** A port on loopback that nothing listens on. */
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
 
 /** A real inference server with a model that knows nothing. A token is one byte. Its `url` has no `/v1`. */
 export async function startLlama({ host = '127.0.0.1', context = 32_768 } = {}) {

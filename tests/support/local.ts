@@ -2,12 +2,14 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { createProgram } from '../../cli/program.ts';
 import { quoted } from '../../cli/text.ts';
 import { startModelServer } from './model-server.ts';
 import type { ModelServerOptions } from './model-server.ts';
 import { repository } from './paths.ts';
 import { onTerminal } from './pty.ts';
 import { scratch, writeFiles } from './scratch.ts';
+import { fakeTerminal } from './terminal.ts';
 import { manifestText } from './workflow.ts';
 
 /** For `expect.poll`, on a machine that may be busy. */
@@ -25,7 +27,7 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   const model = await startModelServer({ reply });
   onTestFinished(() => model.close());
   const env = {
-    PATH: process.env.PATH,
+    PATH: process.env.PATH!,
     HOME: folder,
     SKILLWAVE_HOME: join(folder, 'kept'),
     OPENAI_BASE_URL: `${model.url}/v1`,
@@ -53,8 +55,10 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   }
   const run = (...args: string[]) => start(...args).ended;
 
+  /** `get` and `list` only read, and tests poll them, so they cost no process. */
   async function json(...args: string[]) {
-    const { status, stdout, stderr } = await run(...args, '-o', 'json');
+    const words = [...args, '-o', 'json'];
+    const { status, stdout, stderr } = await (/^(get|list)$/.test(args[0]!) ? inProcess(words, env) : run(...words));
     if (!stdout) throw new Error(`The command printed no JSON, and ended with ${status}:\n${stderr}`);
     return { status, ...JSON.parse(stdout) };
   }
@@ -63,6 +67,13 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   /** Writes the Workflow `test`. */
   const workflow = (spec: string | object) => file('test.yaml', manifestText(spec));
   return { folder, requests: model.requests, start, shell, terminal, run, json, file, workflow };
+}
+
+async function inProcess(args: string[], env: Record<string, string>) {
+  const terminal = fakeTerminal(env);
+  let status: number | null = null;
+  await createProgram(terminal, (ended) => (status = ended)).parseAsync(args, { from: 'user' });
+  return { status, ...terminal.printed };
 }
 
 function processes() {

@@ -12,6 +12,7 @@ import {
   WebStandardStreamableHTTPServerTransport,
   type CallToolResult,
 } from '@modelcontextprotocol/server';
+import { closeServer } from './ports.ts';
 
 type Input = Record<string, unknown>;
 
@@ -98,10 +99,6 @@ export async function startMcpServer(options: McpServerOptions = {}) {
       sessions.clear();
       server.closeAllConnections();
     },
-    close: async () => {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
-    },
+    close: () => closeServer(server),
   };
 }

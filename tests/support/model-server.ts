@@ -3,6 +3,7 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage, type Serv
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { chatEvents, messageEvents, type Turn } from './model-events.ts';
+import { closeServer } from './ports.ts';
 
 type Content = string | null | undefined | { text?: string; content?: Content; [field: string]: unknown }[];
 
@@ -84,11 +85,7 @@ export async function startModelServer(options: ModelServerOptions = {}): Promis
   return {
     url: `http://${host}:${(server.address() as AddressInfo).port}`,
     requests,
-    async close() {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
-      await closed;
-    },
+    close: () => closeServer(server),
   };
 }
 

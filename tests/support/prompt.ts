@@ -3,6 +3,7 @@ import type { Catalog } from '../../core/catalog/catalog.ts';
 import { agentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
 import type { PromptInput } from '../../core/prompt/input.ts';
 import type { AgentWork } from '../../core/workflow/step.ts';
+import { agentStep } from './attempt.ts';
 
 export type PromptOptions = Partial<Omit<PromptInput, 'step' | 'catalog' | 'complexity'>> &
   Partial<AgentWork> & {
@@ -29,23 +30,9 @@ export function promptInput(catalog: Catalog, options: PromptOptions = {}): Prom
   } = rest;
   return {
     step: {
-      spec: { id: 'work', catalog: 'digest', agent: 'writer', skills, skillsOnDemand, mcpProviders: [], tools },
-      work: {
-        kind: 'agent',
-        description: 'Say hello.',
-        maxTurns: 50,
-        dependencyOutputs: 'Whole',
-        routed: [],
-        acceptance: [],
-        ...work,
-      },
+      ...agentStep(work, { catalog: 'digest', skills, skillsOnDemand, tools }),
       dependsOn: dependencies.map(({ id }) => id),
       scope,
-      wave: 1,
-      retries: 2,
-      timeoutMs: 60_000,
-      startTimeoutMs: 60_000,
-      stallTimeoutMs: 60_000,
     },
     catalog: mergeCatalogs([catalog, agentLayer([{ id: 'writer', type: 'echo', ...agent }])]),
     inputs,

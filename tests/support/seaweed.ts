@@ -9,19 +9,12 @@ import { join } from 'node:path';
 import { AwsClient } from 'aws4fetch';
 import { vi } from 'vitest';
 import { Bucket } from '../../controller/store/s3/bucket.ts';
+import { freePorts } from './ports.ts';
 
 /** SeaweedFS's program. Tests that need it are skipped without it. */
 export const weed = process.env.SKILLWAVE_WEED;
 
 const LOOPBACK = '127.0.0.1';
-
-async function freePorts(count: number) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
-}
 
 /** Passes connections on to a port on loopback, unless it is cut. */
 async function openDoor(host: string, port: number) {

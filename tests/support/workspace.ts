@@ -3,8 +3,7 @@ import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import type { Environment } from '../../core/environment.ts';
-import type { Failure, WorkspaceSource } from '../../core/run/assignment.ts';
-import { StepFailure } from '../../worker/attempt.ts';
+import type { WorkspaceSource } from '../../core/run/assignment.ts';
 import { checkOut } from '../../worker/workspace/checkout.ts';
 import { runPatch } from '../../worker/workspace/patch.ts';
 import type { Ancestor } from '../../worker/workspace/setting.ts';
@@ -37,15 +36,6 @@ export function filesIn(root: string, below = ''): Record<string, string> {
     return [[path, (stats.mode & 0o100 ? '[x] ' : '') + readFileSync(at(path), 'latin1')]];
   });
   return Object.fromEntries(entries);
-}
-
-export async function failureOf(work: Promise<unknown>): Promise<Failure> {
-  const outcome = await work.then(
-    () => new Error('It did not fail.'),
-    (error: unknown) => error,
-  );
-  if (outcome instanceof StepFailure) return outcome.failure;
-  throw outcome;
 }
 
 interface StepOptions {

@@ -152,16 +152,16 @@ describe('over stdio', () => {
     expect(isAlive(second)).toBe(false);
   });
 
-  it.each([
+  it.each<[McpTransport, string, RegExp, number?]>([
     [{ ...node(''), command: 'no-such-server' }, 'McpRefused', /ENOENT.*image has that program/],
     [
       node('console.error("no licence"); process.exit(1)'),
       'McpUnavailable',
       /in 3 starts: it exited with status 1; it wrote: no licence/,
     ],
-    [node('setInterval(() => {}, 1000)'), 'McpUnavailable', /within 5s: it gave no answer in time/],
-  ])('says why a server does not start (%#)', async (address, reason, message) => {
-    const opening = open(address, { sandbox: sandboxWith(), deadlines: { connectMs: 5000, pingMs: 300 } });
+    [node('setInterval(() => {}, 1000)'), 'McpUnavailable', /within 300ms: it gave no answer in time/, 300],
+  ])('says why a server does not start (%#)', async (address, reason, message, connectMs = 60_000) => {
+    const opening = open(address, { sandbox: sandboxWith(), deadlines: { connectMs, pingMs: 300 } });
     expect(await failureOf(opening)).toMatchObject({ reason, message: expect.stringMatching(message) });
   });
 });

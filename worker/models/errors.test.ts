@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
-import { freePort } from '../../tests/support/llama.ts';
+import { freePort } from '../../tests/support/ports.ts';
 import { chatChunk } from '../../tests/support/model-events.ts';
 import type { Reply } from '../../tests/support/model-server.ts';
 import { clientOf, failureOf, KEY, question, scriptedModel, scriptedServer } from '../../tests/support/model.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { freePort } from '../../tests/support/llama.ts';
+import { freePort } from '../../tests/support/ports.ts';
 import { chatChunk, messageBlock } from '../../tests/support/model-events.ts';
 import type { Reply } from '../../tests/support/model-server.ts';
 import { clientOf, failureOf, question, scriptedModel, weather } from '../../tests/support/model.ts';

@@ -6,8 +6,9 @@ import { expect, it } from 'vitest';
 import { MiB } from '../../core/limits.ts';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { gitIn } from '../../tests/support/git-server.ts';
+import { failureOf } from '../../tests/support/model.ts';
 import { writeFiles } from '../../tests/support/scratch.ts';
-import { failureOf, filesIn, runOn, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
+import { filesIn, runOn, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 import { openWorkspace } from './workspace.ts';
 
 const lines = (name: string) => Array.from({ length: 40 }, (_, at) => `${name} ${at}\n`).join('');

@@ -6,8 +6,9 @@ import { readText } from '../../core/catalog/catalog.ts';
 import type { Environment } from '../../core/environment.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
 import { GIT_USER } from '../../tests/support/git-server.ts';
+import { failureOf } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { failureOf, serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
+import { serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 
 const refusal = (source: WorkspaceSource, env?: Environment) => failureOf(WorkspaceRun.of(source, env));
 const lasting = (reason: string, text: string) => ({

@@ -2,19 +2,21 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { failureOf } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { failureOf, runOn, WorkspaceRun } from '../../tests/support/workspace.ts';
+import { runOn, WorkspaceRun } from '../../tests/support/workspace.ts';
 
 const text = (edits: Record<number, string> = {}) =>
   Array.from({ length: 30 }, (_, at) => `${edits[at + 1] ?? `line ${at + 1}`}\n`).join('');
 const edit = (line: number, to: string, file = 'file') =>
   `sed '${line}s/.*/${to}/' ${file} > edited; mv edited ${file}`;
+const creating = (name: string, line = name) => `--- /dev/null\n+++ b/${name}\n@@ -0,0 +1 @@\n+${line}\n`;
 
 it('gives a step the changes of its ancestors, and of no other step', async () => {
-  const { run } = await runOn({});
-  await run.step('a', 'echo a > a');
-  await run.step('b', 'echo b > b');
-  await run.step('reads', 'cat a', { dependsOn: ['a'] });
+  const run = new WorkspaceRun({});
+  run.record('a', [], creating('a'));
+  run.record('b', [], creating('b'));
+  run.record('reads', ['a']);
   expect(await run.filesAfter('reads')).toEqual({ a: 'a\n' });
 });
 
@@ -59,8 +61,8 @@ it.each([
 ])('names the file and the two steps of a conflict: %s', async (_, one, other, file) => {
   const { run } = await runOn({ file: text(), '.gitattributes': '* merge=union\n' });
   await run.step('one', one);
-  await run.step('later', 'echo x > x', { dependsOn: ['one'] });
-  await run.step('bystander', 'echo y > y');
+  run.record('later', ['one'], creating('x'));
+  run.record('bystander', [], creating('y'));
   await run.step('other', other);
   const failure = {
     reason: 'MergeConflict',
@@ -72,25 +74,25 @@ it.each([
 });
 
 it("fails a step on a conflict in .agents/, but not the run's patch", async () => {
-  const { run } = await runOn({});
-  for (const id of ['a', 'b', 'c']) await run.step(id, `mkdir .agents; echo ${id} | tee .agents/notes > ${id}`);
+  const run = new WorkspaceRun({});
+  for (const id of ['a', 'b', 'c']) run.record(id, [], creating('.agents/notes', id) + creating(id));
   expect((await failureOf(run.filesAfter('a', 'b'))).message).toContain('".agents/notes" (steps "a" and "b")');
   expect((await run.patch()).match(/^\+\+\+ .*/gm)).toEqual(['+++ b/a', '+++ b/b', '+++ b/c']);
 });
 
 it("makes the run's patch though notes conflict where a fan, or a step without files, joins them", async () => {
-  const { run } = await runOn({});
-  for (const id of ['a', 'b']) await run.step(id, `mkdir .agents; echo ${id} | tee .agents/notes > ${id}`);
+  const run = new WorkspaceRun({});
+  for (const id of ['a', 'b']) run.record(id, [], creating('.agents/notes', id) + creating(id));
   run.record('both', ['a', 'b']);
   expect((await run.patch()).match(/^\+\+\+ .*/gm)).toEqual(['+++ b/a', '+++ b/b']);
 });
 
 it('runs git no more often after a long chain than after a short one', async () => {
   const git = execFileSync('sh', ['-c', 'command -v git'], { encoding: 'utf8' }).trim();
-  const bin = scratch({ git: `#!/bin/sh\nprintf . >> "$0.calls"; exec ${git} "$@"` });
+  const bin = scratch({ git: `#!/bin/sh\nprintf . >> "$0.calls"; exec ${git} "$@"`, 'git.calls': '' });
   chmodSync(join(bin, 'git'), 0o755);
-  const run = await WorkspaceRun.of({}, { PATH: `${bin}:${process.env.PATH}` });
-  run.record('1', [], '--- /dev/null\n+++ b/count\n@@ -0,0 +1 @@\n+1\n');
+  const run = new WorkspaceRun({}, { PATH: `${bin}:${process.env.PATH}` });
+  run.record('1', [], creating('count', '1'));
   for (let n = 2; n <= 30; n++)
     run.record(`${n}`, [`${n - 1}`], `--- a/count\n+++ b/count\n@@ -1 +1 @@\n-${n - 1}\n+${n}\n`);
   const callsAfter = async (id: string) => {
@@ -102,7 +104,7 @@ it('runs git no more often after a long chain than after a short one', async () 
 });
 
 it('follows a chain in which a link comes and goes, and a folder takes its place', async () => {
-  const run = await WorkspaceRun.of({});
+  const run = new WorkspaceRun({});
   await run.step('a', 'ln -s elsewhere spot');
   await run.step('b', 'rm spot', { dependsOn: ['a'] });
   await run.step('c', 'mkdir spot; echo c > spot/c', { dependsOn: ['b'] });

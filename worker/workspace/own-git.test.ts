@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { GIT_USER } from '../../tests/support/git-server.ts';
+import { failureOf } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { failureOf, filesIn, runOn, serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
+import { filesIn, runOn, serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 
 it("shows the run's changes in git status, and lets a step push them on top of the pinned commit", async () => {
   const { run, server } = await runOn({ 'a.txt': 'a\n', 'b.txt': 'b\n', '.agents/kept.md': 'kept\n' });

@@ -3,7 +3,7 @@ import { WorkspaceRun } from '../../tests/support/workspace.ts';
 import { filesIn } from './patch-text.ts';
 
 it('names each changed file once, as a tool would be given it', async () => {
-  const run = await WorkspaceRun.of({});
+  const run = new WorkspaceRun({});
   await run.step('a', 'echo moved > old; echo kind > kind');
   const script = String.raw`mv old 日本語.md; rm kind; ln -s x kind; touch 'b/ c' 'café "1"' 'd\303'`;
   const { changes } = await run.step('b', `mkdir b; ${script}`, { dependsOn: ['a'] });
