@@ -1,5 +1,5 @@
-import { formatDuration } from '../../core/clock.ts';
 import { truncate } from '../../core/input/text.ts';
+import { ageOf } from '../progress/display.ts';
 import { runsAt } from '../runs/runs.ts';
 import type { ListedRun, WhereOptions } from '../runs/runs.ts';
 import { isQuestion } from '../runs/shown.ts';
@@ -19,7 +19,6 @@ function waitOf({ phase, reason, message = '', waits }: ListedRun): string {
 
 export async function list(options: WhereOptions & OutputOptions, terminal: Terminal): Promise<ExitStatus> {
   const runs = await (await runsAt(options, terminal)).list();
-  const ageOf = (at: number): string => formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
   if (options.output === 'json') {
     printJson(terminal, {
       runs: runs.map(({ name, phase, reason = null, message = null, waits, createdAt }) => ({

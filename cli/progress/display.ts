@@ -12,3 +12,8 @@ export interface Display {
 export function durationOf({ startedAt, finishedAt }: Pick<ShownStep, 'startedAt' | 'finishedAt'>): string {
   return startedAt === undefined ? '' : formatDuration(Math.max(0, (finishedAt ?? Date.now()) - startedAt));
 }
+
+/** In whole seconds, and at least one. */
+export function ageOf(at: number): string {
+  return formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
+}

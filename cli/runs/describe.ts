@@ -1,9 +1,8 @@
 // A run and a step as `get` prints them.
-import { formatDuration } from '../../core/clock.ts';
 import { count, truncate } from '../../core/input/text.ts';
 import type { Origin } from '../../core/run/reuse.ts';
 import { formatUsd } from '../../core/run/spending.ts';
-import { durationOf } from '../progress/display.ts';
+import { ageOf, durationOf } from '../progress/display.ts';
 import { formatTable } from '../table.ts';
 import { oneLine, plain } from '../text.ts';
 import { debtOf, describeScores, stepDebts } from './debt.ts';
@@ -28,7 +27,6 @@ function fields(pairs: [string, Value][]): string {
 }
 
 const page = (...blocks: Value[]): string => plain(blocks.filter(Boolean).join('\n'));
-const ageOf = (at: number): string => formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
 const clockOf = (at: number): string => new Date(at).toISOString().replace(/\.\d+Z$/, 'Z');
 const percentOf = (share: number | undefined): Value => share !== undefined && `${Math.round(100 * share)}%`;
 const costOf = (usage: ShownStep['usage']): Value =>
