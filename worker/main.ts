@@ -54,7 +54,7 @@ async function main(): Promise<number> {
       address: settings.controller.address,
       dial: (address) => dial(settings, address),
       perform(attempt) {
-        idle.abort();
+        if (!idle.signal.aborted) idle.abort();
         return work(attempt);
       },
       waiting() {
