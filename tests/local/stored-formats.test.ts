@@ -15,10 +15,11 @@ import { fold } from '../../core/run/fold.ts';
 import { defineTemplate, defineWorkflow } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
 import { apiOver, brief, clusterRun, readJson, readRun, signal } from '../fixtures/reading.ts';
-import { book, LOGO, LONG_OUTPUT, reply } from '../fixtures/scenario.ts';
+import { book, files, LOGO, LONG_OUTPUT, reply } from '../fixtures/scenario.ts';
 import { laptop } from '../support/local.ts';
 import { memoryStore } from '../support/memory-store.ts';
 import { readLayer } from '../support/packs.ts';
+import { writeFiles } from '../support/scratch.ts';
 
 const stored = join(import.meta.dirname, '../fixtures/stored');
 const versions = readdirSync(stored);
@@ -92,6 +93,16 @@ describe.each(versions)('what version %s stored', (version) => {
     ]);
   });
 
+  it('keeps the feedback on a run, and reuses every step of its rerun', async () => {
+    const { folder, json, requests } = await onLaptop();
+    const { name, rerunOf } = await json('get', 'judged', '--local');
+    expect(await readRun(new LocalRun(at('runs'), name).store)).toMatchObject(expected[name]);
+    expect((await json('get', rerunOf, '--local')).debt).toMatchObject({ points: 25, events: [{ note: 'Shorter.' }] });
+    writeFiles(folder, files);
+    expect(await json('rerun', name, '--local', '--catalog', 'catalog')).toMatchObject({ status: 0, output: 'y' });
+    expect(requests).toEqual([]);
+  });
+
   it('reads logs of holds, plans and stalls as it did', async () => {
     for (const name of readdirSync(at('simulated'))) {
       const store = memoryStore();
@@ -120,7 +131,7 @@ describe.each(versions)('what version %s stored', (version) => {
     expect(pushed.tools.get('read')?.description).toBe('Reads files.');
     const run = local('finished');
     const { pin } = fold(await new LogReader(run.store, signal).readOn()).started!;
-    for (const each of [pushed, await run.catalogs.open(pin)]) {
+    for (const each of [pushed, await run.catalogs.open(pin, pin.parts)]) {
       const house = each.skills.get('house')!;
       const logo = each.libraries.get(house.library)!.get(`${house.folder}/logo.bin`)!;
       expect([readText(each, house.body), ...each.read(logo)]).toEqual(['Write PLAINLY.', ...LOGO]);

@@ -1,3 +1,4 @@
+import { SHARED_CAPACITY } from '../../controller/engine/launch.ts';
 import type { Entry, EntryOf } from '../../core/run/entry.ts';
 import type { Step } from '../../core/workflow/step.ts';
 import { dueOf, failedItems, failsRun, hasTooManyFailures, letsGoOn, truthOf } from './accounts.ts';
@@ -87,7 +88,7 @@ export class Ledger {
     if (this.phase) return;
     const moving = !this.#isPaused && !this.some(failsRun);
     const due = [...this.steps.values()].map(dueOf).filter((each) => each === 'gather' || moving);
-    const hasRoom = this.#slots < Math.min(this.#started?.parallelism ?? 0, 125);
+    const hasRoom = this.#slots < Math.min(this.#started?.parallelism ?? 0, SHARED_CAPACITY);
     this.#check(!(hasRoom && due.includes('launch')), 'every slot comes back');
     this.#check(!due.some((each) => each && /^(skip|approv)/.test(each)), 'what needs nothing is settled at once');
     const working = this.some(({ attempts }) => attempts.at(-1)?.open) || (moving && this.#slots > 0);
