@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import { flags, wholeNumber } from '../flags.ts';
+import { flags, repeated, wholeNumber } from '../flags.ts';
 import { option } from './definition.ts';
 import type { Definition } from './definition.ts';
 
@@ -61,7 +61,7 @@ export const runCommands = (): Definition[] => [
         new Option('--since <when>', 'the runs that started since then: an age such as 7d, a day, or a time'),
         new Option('--template <name>', 'the runs of this template or, with --local, of this workflow'),
         new Option('--catalog <dir>', 'the folder that proposals are for; those that it has are left out').argParser(
-          (dir, earlier: string[] = []) => [...earlier, dir],
+          repeated,
         ),
       ],
       option('--patch', 'print the proposals as a patch to --catalog, for git apply or patch -p1'),

@@ -1,5 +1,4 @@
 // What a controller keeps: its memory and its series as runs finish, its writes while idle, and its memory with 200 runs at work.
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { judge, median } from '../bench/measure.ts';
 import { cluster } from '../cluster/harness/kubectl.ts';
