@@ -1,22 +1,17 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { pages } from '../docs/manual.ts';
 import { laptop, never, onModel } from '../support/local.ts';
-import { repository } from '../support/paths.ts';
 import { manifestText } from '../support/workflow.ts';
 
 const phasesOf = ({ steps }: { steps: { id: string; phase: string }[] }) =>
   Object.fromEntries(steps.map(({ id, phase }) => [id, phase]));
 
-const examplesIn = (page: string) =>
-  Array.from(
-    readFileSync(join(repository, 'docs', page), 'utf8').matchAll(/```yaml\n([^]*?)```/g),
-    ([, text]) => text!,
-  );
+const exampleWith = (words: string) =>
+  pages.flatMap(({ blocks }) => blocks).find(({ text }) => text.includes(words))!.text;
 
 it("runs the manual's example, and stops at its approval only when asked to publish", async () => {
   const { json, file } = await laptop();
-  const example = file('audit.yaml', examplesIn('control-flow.md')[0]!);
+  const example = file('audit.yaml', exampleWith('name: audit'));
 
   const quiet = await json('run', example);
   expect(quiet).toMatchObject({ status: 0, output: expect.stringMatching(/Merge the findings[^]*Review a\.ts\./) });
@@ -146,10 +141,10 @@ it('ends a run at its timeout', async () => {
 
 it("runs the manual's template through the Workflow in its file", async () => {
   const { json, file } = await laptop();
-  const both = examplesIn('workflows.md').find((text) => text.includes('WorkflowTemplate'))!;
-  expect(await json('run', file('both.yaml', both), '--model', 'echo', '--input', 'tone=warm')).toMatchObject({
+  const both = exampleWith('name: digest-search');
+  expect(await json('run', file('both.yaml', both), '--model', 'echo')).toMatchObject({
     status: 0,
-    output: expect.stringContaining('Sum up the payments API. Keep the tone warm.'),
+    output: expect.stringContaining('Sum up search.'),
   });
 });
 

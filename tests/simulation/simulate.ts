@@ -45,7 +45,7 @@ async function audit({ referee, store, scenario, pods }: World, { commands }: Le
   }
   check(ledger.phase && run.finished?.phase === ledger.phase, 'the run ends');
   check(run.running.size === 0 && run.workers.size === 0 && run.ledger.open.size === 0, 'every slot comes back');
-  check(ledger.commands.size === commands.length, 'every command is answered');
+  for (const { id } of commands) check(ledger.commands.has(id), 'every command is answered');
   for (const pod of pods) check(pod.sighting.state !== 'running', 'no worker is left running');
   let turns = 0;
   for (const [id, account] of ledger.steps) {
