@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import type { Entry } from '../../core/run/entry.ts';
 import { extend, failed, launched, runOf, settle, started, step, succeeded } from '../../tests/support/run.ts';
 import type { WorkerFacts } from './decision.ts';
+import { SLOW_STEP_MS } from './hire.ts';
 import { SHARED_CAPACITY } from './launch.ts';
 
 const after = (id: string, ...dependsOn: string[]) => step(id, { dependsOn });
@@ -51,11 +52,28 @@ it('scales shared workers to the waiting work, and gives work only to those that
   const steps = many(3 * SHARED_CAPACITY);
   const run = runOf(started(steps, 5000, { pods: 'Shared' }));
   const { entries } = settle(run);
-  expect([only('Hired', entries).length, only('Launched', entries).length]).toEqual([3, SHARED_CAPACITY]);
-  const third = settle(run, 0, {}, (number) => (number === 3 ? present(3) : {})).entries;
+  expect([only('Hired', entries).length, only('Launched', entries).length]).toEqual([1, SHARED_CAPACITY]);
+  const there = (numbers: number[]) => (number: number) => (numbers.includes(number) ? present(number) : {});
+  const assigned = settle(run, 0, {}, there([1]));
+  expect([only('Hired', assigned.entries), assigned.wakeAt]).toEqual([[], SLOW_STEP_MS]);
+  expect(settle(run, SLOW_STEP_MS, {}, there([1])).entries).toEqual(
+    [2, 3].map((worker) => ({ kind: 'Hired', worker })),
+  );
+  const third = settle(run, SLOW_STEP_MS, {}, there([1, 3])).entries;
   expect(only('Launched', third)).toMatchObject(Array.from({ length: SHARED_CAPACITY }, () => ({ worker: 3 })));
   extend(run, 0, ...steps.slice(0, 2 * SHARED_CAPACITY).map(({ spec }) => succeeded(spec.id)));
   expect(only('Released', settle(run, 0, {}, present).entries)).toMatchObject([{ worker: 3 }, { worker: 2 }]);
+});
+
+it('adds no shared worker while steps end quickly, however many wait', () => {
+  const steps = many(5 * SHARED_CAPACITY);
+  const run = runOf(started(steps, 5000, { pods: 'Shared' }));
+  for (let batch = 0; batch < 5; batch++) {
+    const now = batch * (SLOW_STEP_MS - 1);
+    extend(run, now, ...[...run.running].map(({ step: { spec } }) => succeeded(spec.id)));
+    expect(only('Launched', settle(run, now, {}, present).entries)).toHaveLength(SHARED_CAPACITY);
+  }
+  expect(run.workersLaunched).toBe(1);
 });
 
 it('spends no retry of the steps that shared a worker which crashed', () => {

@@ -12,6 +12,9 @@ const MOST_SHARED = 8;
 /** After a hired worker was lost, as to a full quota, so long passes before shared ones are added again. */
 const REHIRE_MS = 30_000;
 
+/** Where steps end sooner than this, the workers that are there have room again before a new pod could start. */
+export const SLOW_STEP_MS = 1500;
+
 /** Keeps workers ready for the work that is next, and lets go of those for which none is in sight. */
 export function hireAhead(moment: Moment): Entry[] {
   const { run } = moment;
@@ -49,6 +52,8 @@ function scaleShared(moment: Moment): Entry[] {
     const idle = workers.filter(({ attempts }) => attempts.size === 0).reverse();
     return idle.slice(0, workers.length - wanted).map(release);
   }
-  const allowedAt = (run.hiredLostAt ?? -Infinity) + REHIRE_MS;
+  const busySince = Math.min(...workers.map(({ attempts: [oldest] }) => oldest?.assigned?.at ?? Infinity));
+  if (busySince === Infinity) return [];
+  const allowedAt = Math.max(busySince + SLOW_STEP_MS, (run.hiredLostAt ?? -Infinity) + REHIRE_MS);
   return isDue(allowedAt, moment) ? [{ kind: 'Hired', worker: run.workersLaunched + 1 }] : [];
 }

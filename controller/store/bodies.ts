@@ -10,11 +10,12 @@ import type { Blobs, BlobUse } from './store.ts';
 
 /**
  * Past `inline`, text goes to a blob, so that no graph or group of results outgrows an object.
+ * A record has room for a last turn and its result. A larger one is many steps' reports, which compress well.
  * No blob is written or read that inflates past `most`. A worker's report is smaller than that.
  */
 const SIZES: Record<BlobUse, { inline: number; most: number }> = {
   body: { inline: 16 * KiB, most: 64 * MiB },
-  record: { inline: 96 * KiB, most: 128 * MiB },
+  record: { inline: 48 * KiB, most: 128 * MiB },
 };
 
 /** What compressing and sealing can add to text of this length. */

@@ -49,6 +49,8 @@ export async function openBench() {
     const statuses = (await requests()).filter((request) => request === 'patch workflows').length;
     // Each status has etcd store the whole Workflow again.
     const written = [...stored, ...Array(statuses).fill(await space.get(name))];
+    // In one request, or the garbage collector would ask after each, at twenty a second.
+    await space.kubectl(['delete', '--raw', `/apis/skillwave.dev/v1alpha1/namespaces/${space.name}/runrecords`]);
     await space.kubectl(['delete', 'workflow', name]);
     await quiet();
     return {
