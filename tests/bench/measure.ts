@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import type { SeenRequest } from '../support/model-server.ts';
 
 export function quantile(values: number[], share: number) {
@@ -8,6 +9,12 @@ export const median = (values: number[]) => quantile(values, 0.5);
 
 /** From each reply to the next request, in milliseconds. */
 export const gapsIn = (requests: SeenRequest[]) => requests.slice(1).map(({ at }, n) => at - requests[n]!.repliedAt!);
+
+/** Of all its threads. The kernel counts in hundredths of a second. */
+export function cpuMsOf(pid: number) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11);
+  return (Number(user) + Number(system)) * 10;
+}
 
 /** What was measured, by name. Round 0 warms each contender, and is not counted. */
 export async function interleave(rounds: number, contenders: Record<string, () => Promise<number[]>>) {
@@ -21,7 +28,8 @@ export async function interleave(rounds: number, contenders: Record<string, () =
   return samples;
 }
 
-const figure = (value: number) => value.toLocaleString('en-US', { maximumFractionDigits: value < 100 ? 1 : 0 });
+const figure = (value: number) =>
+  value.toLocaleString('en-US', { maximumFractionDigits: value < 2 ? 2 : value < 100 ? 1 : 0 });
 
 /** Prints each one's median and spread, and gives the medians. */
 export function report(title: string, unit: string, samples: Record<string, number[]>) {

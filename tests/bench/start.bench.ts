@@ -14,6 +14,7 @@ import { WORKER_SETTINGS } from '../../core/run/worker-settings.ts';
 import { agentStep, fakeAttempt } from '../support/attempt.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { repository } from '../support/paths.ts';
+import { cpuMsOf, quantile } from './measure.ts';
 import { startAssigner } from './start/assigner.ts';
 
 const ROUNDS = Number(process.env.SKILLWAVE_BENCH_ROUNDS ?? 21);
@@ -65,12 +66,6 @@ async function withWorker<T>(
 const procFile = ({ pid }: ChildProcess, name: string) => readFileSync(`/proc/${pid}/${name}`, 'utf8');
 const peakMiB = (child: ChildProcess) => Number(/VmHWM:\s*(\d+)/.exec(procFile(child, 'status'))![1]) / 1024;
 
-/** Of all its threads. The kernel counts in hundredths of a second. */
-function cpuMs(child: ChildProcess) {
-  const [user, system] = procFile(child, 'stat').split(') ')[1]!.split(' ').slice(11);
-  return (Number(user) + Number(system)) * 10;
-}
-
 const samples = new Map<string, number[]>();
 const note = (name: string, value: number) => samples.set(name, [...(samples.get(name) ?? []), value]);
 
@@ -106,13 +101,13 @@ const shared = (run: Run) =>
     async (child) => {
       const line = await assigner.next();
       for (const half of ['first', 'second']) {
-        const before = cpuMs(child);
+        const before = cpuMsOf(child.pid!);
         let left = CALLS / 2;
         const lane = async () => {
           while (left > 0) await line.perform(run.assignment(`${half}-${left--}`));
         };
         await Promise.all(Array.from({ length: SHARED_CAPACITY }, lane));
-        note(`shared: ${half}`, cpuMs(child) - before);
+        note(`shared: ${half}`, cpuMsOf(child.pid!) - before);
       }
       note('shared: memory', peakMiB(child));
       note('shared: connections', new Set(model.requests.map(({ port }) => port)).size);
@@ -134,8 +129,6 @@ assigner.close();
 await model.close();
 rmSync(root, { recursive: true });
 
-const quantile = (values: number[], share: number) =>
-  values.toSorted((a, b) => a - b)[Math.round((values.length - 1) * share)]!;
 const median = (name: string) => quantile(samples.get(name)!, 0.5);
 const figure = (name: string, unit: string) => {
   const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => quantile(samples.get(name)!, share).toFixed(1));
