@@ -1,12 +1,14 @@
 import { expect, it } from 'vitest';
 import { systemClock } from '../../core/clock.ts';
 import type { Commit } from '../../core/run/entry.ts';
+import { emptyLedger, RATE_WINDOW_MS } from '../../core/run/spending.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
 import { memoryStore } from '../../tests/support/memory-store.ts';
 import { started, step } from '../../tests/support/run.ts';
 import type { Report } from '../engine/decision.ts';
 import { FencedError } from '../store/log.ts';
 import { openRun } from './open.ts';
+import { RateBook } from './rates.ts';
 
 const report = (sequence: number, kind: 'checkpoint' | 'result'): Report<string> => ({
   step: 'a',
@@ -24,6 +26,7 @@ async function underWay() {
 
   async function controller() {
     const closing = new AbortController();
+    const book = new RateBook();
     const driver = await settled(
       openRun({
         name: 'run',
@@ -31,6 +34,7 @@ async function underWay() {
         launcher: { launch() {}, need() {}, stop() {} },
         clock,
         closing,
+        rates: { book, run: 'run' },
         observer: { committed() {} },
         expand: () => Promise.reject(new Error('there is no plan')),
         onFault() {},
@@ -54,7 +58,8 @@ async function underWay() {
       await clock.advance(0);
       return told;
     }
-    return { driver, closing, visit };
+    const callsAreKnown = () => book.callsBeside(emptyLedger(), 'model', clock.now()) !== undefined;
+    return { driver, closing, visit, callsAreKnown };
   }
 
   const first = await controller();
@@ -114,6 +119,27 @@ it('stops at its first write once deposed, and acknowledges nothing', async () =
   expect(await first.visit(1, report(1, 'result'))).toEqual(['dial again']);
   expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
   expect(kinds().at(-1)).toEqual(['TookOver']);
+});
+
+it("keeps other runs' rate-limited calls waiting for a window once it is fenced", async () => {
+  const { clock, first, controller } = await underWay();
+  const second = await controller();
+  await first.visit(1, report(1, 'result'));
+  expect([first.callsAreKnown(), second.callsAreKnown()]).toEqual([false, true]);
+  await clock.advance(RATE_WINDOW_MS);
+  expect(first.callsAreKnown()).toBe(true);
+});
+
+it('keeps them waiting while it retries a finished run, which a deposed leader may have retried first', async () => {
+  const { clock, first, controller } = await underWay();
+  await Promise.all([first.driver.command({ id: 'cancel', action: 'Cancel' }), clock.advance(0)]);
+  const second = await controller();
+  const retry = { id: 'retry', action: 'Retry' } as const;
+  const both = Promise.allSettled([first.driver.command(retry), second.driver.command(retry)]);
+  expect([first.callsAreKnown(), second.callsAreKnown()]).toEqual([false, false]);
+  await clock.advance(0);
+  expect((await both).map(({ status }) => status)).toEqual(['fulfilled', 'rejected']);
+  expect([first.callsAreKnown(), second.callsAreKnown()]).toEqual([true, false]);
 });
 
 it('does not dismiss a worker that its successor launched', async () => {

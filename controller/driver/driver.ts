@@ -8,6 +8,7 @@ import { decide } from '../engine/decide.ts';
 import { derivationKey } from '../engine/decision.ts';
 import type { Action, AttemptId, Decision, Derivation, Facts, Refusal } from '../engine/decision.ts';
 import type { Launcher } from '../launcher/launcher.ts';
+import { FencedError } from '../store/log.ts';
 import type { Log } from '../store/log.ts';
 import { brief, TooMuchInput } from './brief.ts';
 import { Crew } from './crew.ts';
@@ -74,7 +75,8 @@ export class Driver {
       assign: (peer, live) => this.#inbox.watch(this.#assign(peer, live)),
     });
     const { workers, requests } = this.#crew;
-    const othersCalls: Facts['othersCalls'] = (key) => (rates ? rates.book.callsBeside(run.ledger, key) : []);
+    const othersCalls: Facts['othersCalls'] = (key) =>
+      rates ? rates.book.callsBeside(run.ledger, key, clock.now()) : [];
     this.#facts = { workers, requests, derived: this.#derived, othersCalls, hold };
     closing.signal.throwIfAborted();
     rates?.book.open(rates.run, run.ledger);
@@ -82,6 +84,7 @@ export class Driver {
       this.#cancelWake();
       this.#crew.dropStreams();
       rates?.book.close(rates.run, run.ledger, clock.now());
+      if (closing.signal.reason instanceof FencedError) rates?.book.doubt(rates.run, run.ledger, clock.now());
     });
   }
 
@@ -92,12 +95,13 @@ export class Driver {
 
   /** Commits the first entry of a new run, or this controller's takeover of an unfinished one. */
   begin(entry: Entry): Promise<void> {
-    return this.#inbox.commit(() => [entry]);
+    return this.#commit(() => [entry], entry.kind === 'TookOver');
   }
 
   /** Resolves, once the command is committed, with the reason why it had no effect, if any. */
   async command(command: Command): Promise<string | undefined> {
-    await this.#inbox.commit(() => admitCommand(this.#run, command));
+    const revives = command.action === 'Retry' && this.#run.finished !== undefined;
+    await this.#commit(() => admitCommand(this.#run, command), revives);
     return this.#run.commands.get(command.id)?.refusal;
   }
 
@@ -122,6 +126,15 @@ export class Driver {
   connect(peer: Peer, held: readonly AttemptId[]): Line {
     if (this.#options.closing.signal.aborted) peer.drop();
     return openLine({ ...this.#options, inbox: this.#inbox, crew: this.#crew }, peer, held);
+  }
+
+  /** Until the write that `takesOver` has landed, a deposed leader may be granting calls in this run. */
+  async #commit(entries: () => Entry[], takesOver: boolean): Promise<void> {
+    const { rates, clock, closing } = this.#options;
+    if (!takesOver || !rates || closing.signal.aborted) return this.#inbox.commit(entries);
+    rates.book.doubt(rates.run, this.#run.ledger, clock.now());
+    await this.#inbox.commit(entries);
+    if (!closing.signal.aborted) rates.book.open(rates.run, this.#run.ledger);
   }
 
   async #turn(arrivals: Arrival[]): Promise<void> {

@@ -83,7 +83,7 @@ it("counts other runs' calls, those of a run that has ended too, and grants none
   other.at(0);
   book.open('other', other.run.ledger);
   book.close('other', other.run.ledger, 1000);
-  const own = asking(call, undefined, (key) => book.callsBeside(own.run.ledger, key));
+  const own = asking(call, undefined, (key) => book.callsBeside(own.run.ledger, key, 0));
   expect(own.at(6000)).toEqual([]);
   book.complete = false;
   expect(own.at(62_000)).toEqual([]);

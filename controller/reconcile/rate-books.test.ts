@@ -45,7 +45,7 @@ it("counts a closed run's calls for the next run, and drops the book a minute af
   first.abort();
 
   await clock.advance(59_000);
-  expect(books.borrow('team', second.signal).callsBeside(emptyLedger(), 'model')).toHaveLength(1);
+  expect(books.borrow('team', second.signal).callsBeside(emptyLedger(), 'model', clock.now())).toHaveLength(1);
   await clock.advance(600_000);
   expect(books.size).toBe(1);
   second.abort();

@@ -75,8 +75,9 @@ export class Leadership {
     return Object.assign(new RateBook(), {
       open: (run: string, ledger: Ledger) => this.#leader === controller && book.open(run, ledger),
       close: book.close.bind(book),
-      callsBeside: (own: Ledger, key: string) =>
-        [...unread].some((run) => run !== name) ? undefined : book.callsBeside(own, key),
+      doubt: book.doubt.bind(book),
+      callsBeside: (own: Ledger, key: string, now: number) =>
+        [...unread].some((run) => run !== name) ? undefined : book.callsBeside(own, key, now),
     });
   }
 
