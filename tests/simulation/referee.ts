@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { gunzipSync } from 'node:zlib';
 import type { Report } from '../../controller/engine/decision.ts';
 import type { Order } from '../../controller/launcher/launcher.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
-import type { Commit, Entry } from '../../core/run/entry.ts';
+import type { Entry } from '../../core/run/entry.ts';
 import type { RunSummary } from '../../core/run/summary.ts';
 import { Ledger } from './ledger.ts';
 import type { Attempt, Check } from './ledger.ts';
@@ -36,8 +37,17 @@ export class Referee {
     if (!this.broken) this.trace.push(`${this.#clock.now()} ${kind} ${detail}`);
   }
 
-  committed(record: string) {
-    for (const entry of (JSON.parse(record) as Commit).entries) {
+  committed(record: string, blobs: Map<string, Uint8Array>) {
+    const { entries } = JSON.parse(record) as { entries: Entry[] | { blob: string } };
+    if (Array.isArray(entries)) return this.#take(entries);
+    this.note('record in a blob');
+    const packed = blobs.get(entries.blob);
+    this.check(packed, 'a blob is stored before the record that names it');
+    if (packed) this.#take(JSON.parse(gunzipSync(packed).toString()));
+  }
+
+  #take(entries: Entry[]) {
+    for (const entry of entries) {
       const detail = detailOf(entry);
       this.note(detail ? `${entry.kind}:${detail}` : entry.kind, JSON.stringify(entry));
       if (this.broken) return;

@@ -1,11 +1,24 @@
-import { expect, it } from 'vitest';
+import { callbackify } from 'node:util';
+import { expect, it, vi } from 'vitest';
 import type { Store } from '../../controller/store/store.ts';
 import { simulate } from './simulate.ts';
 import type { World } from './world.ts';
 
+// The virtual clock would run on while another thread compresses, and a seed would not replay.
+vi.mock(import('node:zlib'), async (original) => {
+  const zlib = await original();
+  const gzip = callbackify(async (bytes: Buffer) => zlib.gzipSync(bytes));
+  const gunzip = callbackify(async (bytes: Buffer, options: object) => zlib.gunzipSync(bytes, options));
+  return { ...zlib, gzip, gunzip } as typeof zlib;
+});
+
+/** A deposed leader retries a run under a rate limit; one write holds so many entries that they go to a blob. */
+const rareSeeds = [6616, 7287];
+
 /** `SKILLWAVE_SEED=n` replays one seed, and `SKILLWAVE_SEEDS=n` runs that many. */
 const { SKILLWAVE_SEED: only, SKILLWAVE_SEEDS: many = '300' } = process.env;
-const seeds = only === undefined ? Array.from({ length: Number(many) }, (_, index) => index + 1) : [Number(only)];
+const firstSeeds = Array.from({ length: Number(many) }, (_, index) => index + 1);
+const seeds = only === undefined ? [...new Set([...rareSeeds, ...firstSeeds])] : [Number(only)];
 
 const mustReach = [
   ...['Succeeded', 'Failed', 'Cancelled', 'overdue'].map((phase) => `Finished:${phase}`),
@@ -36,6 +49,7 @@ const mustReach = [
   'TookOver',
   'fenced',
   'store lied',
+  'record in a blob',
   'call repeated',
   'refused:Superseded',
   'refused:NotOwner',

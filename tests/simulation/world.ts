@@ -33,7 +33,7 @@ export function worldOf(namespace: ReturnType<typeof namespaceOf>, name: string)
     name,
     scenario: scenarioOf(namespace.random),
     referee,
-    store: memoryStore((record) => referee.committed(record)),
+    store: memoryStore((record, blobs) => referee.committed(record, blobs)),
     pods: [] as Pod[],
     /** Oldest first. The last one leads, and any other is deposed without knowing it. */
     controllers: [] as Controller[],

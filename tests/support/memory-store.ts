@@ -1,7 +1,7 @@
 import type { PrunableStore } from '../../controller/store/store.ts';
 
 /** A store that shows what it holds. `created` is told of each record at the moment it is committed. */
-export function memoryStore(created: (record: string) => void = () => {}) {
+export function memoryStore(created: (record: string, blobs: Map<string, Uint8Array>) => void = () => {}) {
   const records: string[] = [];
   const held = new Map<string, Uint8Array>();
   let archive: string | undefined;
@@ -10,7 +10,7 @@ export function memoryStore(created: (record: string) => void = () => {}) {
       if (sequence === 0) return archive === undefined ? ((archive = record), 'created') : 'exists';
       if (records[sequence - 1] !== undefined) return 'exists';
       records[sequence - 1] = record;
-      created(record);
+      created(record, held);
       return 'created';
     },
     read: async (sequence) => (sequence === 0 ? archive : records[sequence - 1]),
