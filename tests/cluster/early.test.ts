@@ -50,12 +50,12 @@ describe.concurrent('with room to spare', () => {
       await space.apply(workflow('first', chain('a', 'b')));
       await expect.poll(() => podsUp(space, 'first')).toEqual(['a', 'b']);
 
-      model.answer('other');
-      await space.run('second', chain('other'));
-      expect(await podsUp(space, 'first')).toEqual(['a']);
+      await space.apply(workflow('second', chain('other')));
+      await expect.poll(() => model.asked).toEqual(['a', 'other']);
+      await expect.poll(() => podsUp(space, 'first')).toEqual(['a']);
       model.answerAll();
 
-      await space.succeeded('first');
+      await Promise.all([space.succeeded('first'), space.succeeded('second')]);
       expect(await attemptsOf(cli, 'first')).toEqual({ a: 1, b: 1 });
       expect(model.asked.toSorted()).toEqual(['a', 'b', 'other']);
     },

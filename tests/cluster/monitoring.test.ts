@@ -73,7 +73,7 @@ it.skipIf(!hasPrometheus)(
       await expect.poll(withoutData).toEqual([]);
       const [cost] = await prometheus.query(`skillwave_cost_usd_total{namespace="${space.name}",model="test-model"}`);
       expect(cost?.value).toBeGreaterThan(0);
-      expect(await prometheus.alerts('SkillwaveNoLeader')).toEqual([]);
+      await expect.poll(() => prometheus.alerts('SkillwaveNoLeader')).toEqual([]);
     } finally {
       await prometheus.stop();
     }

@@ -37,7 +37,7 @@ describe.concurrent('a step whose pod is lost in turn 5 of 8', () => {
       expect(model.requests.map(({ turn }) => turn)).toEqual([1, 2, 3, 4, 5, 5, 6, 7, 8]);
       expect(model.requests[5]?.body).toEqual(model.requests[4]?.body);
       expect(model.requests[8]?.body.messages.at(-1)?.content).toBe('1 2 3 4 5 6 7\n');
-      expect(await eventsOf(space, 'long')).toContain(`"reason": "${reason}"`);
+      await expect.poll(() => eventsOf(space, 'long')).toContain(`"reason": "${reason}"`);
     },
   );
 });

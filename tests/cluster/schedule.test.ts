@@ -21,7 +21,7 @@ it('after an outage, only the latest missed time gets a run, and it never gets a
   await scale(0);
   await expect.poll(controllers).toEqual([]);
   // Three times, a second apart and within one minute, that come again only tomorrow.
-  let first = Math.ceil(Date.now() / 1000) * 1000 + 5000;
+  let first = Math.ceil(Date.now() / 1000) * 1000 + 10_000;
   while (new Date(first).getUTCSeconds() > 57) first += 1000;
   const [date, last] = [new Date(first), new Date(first + 2000).toISOString().replace('.000', '')];
   const cron = `${date.getUTCSeconds()}-${date.getUTCSeconds() + 2} ${date.getUTCMinutes()} ${date.getUTCHours()} * * *`;

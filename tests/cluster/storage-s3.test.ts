@@ -36,9 +36,10 @@ describe.skipIf(!weed)('with S3 (needs SKILLWAVE_WEED)', () => {
     ];
     await space.apply(workflow('across', { ...onModel, steps }));
     await expect.poll(() => model.requests.length).toBe(2);
-    const inEtcd = await space.names('runblobs');
 
     await switchToS3(s3);
+    // Not sooner, since a worker calls the model without waiting for its prompt to be stored.
+    const inEtcd = await space.names('runblobs');
     switched.open();
     await space.succeeded('across');
 
