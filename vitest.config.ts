@@ -32,6 +32,15 @@ const harmlessFiles = [
 ];
 const harmless = `tests/cluster/{${harmlessFiles.join()}}.test.ts`;
 
+const onThisMachine = {
+  setupFiles: 'tests/support/seed.ts',
+  maxWorkers: '100%',
+  // These only end a hang. CI runs the cluster's tests on the same cores.
+  expect: { poll: { timeout: 60_000 } },
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+};
+
 const onCluster = {
   globalSetup: 'tests/cluster/setup.ts',
   isolate: false,
@@ -46,22 +55,19 @@ export default defineConfig({
     projects: [
       {
         test: {
+          ...onThisMachine,
           name: 'unit',
           include: [
             '{core,controller,worker,cli,scripts}/**/*.test.ts',
-            'tests/{docs,local,monitoring,simulation,support,ui}/**/*.test.ts',
+            'tests/{docs,local,monitoring,support,ui}/**/*.test.ts',
           ],
           exclude: [installTest],
-          setupFiles: 'tests/support/seed.ts',
-          // No test mocks a module, and loading them all anew for each file would double the time.
+          // None of these mocks a module, and loading them all anew for each file would double the time.
           isolate: false,
-          maxWorkers: '100%',
-          // These only end a hang. CI runs the cluster's tests on the same cores.
-          expect: { poll: { timeout: 60_000 } },
-          testTimeout: 180_000,
-          hookTimeout: 180_000,
         },
       },
+      // It mocks a module, which takes no effect where another file has loaded that module's users.
+      { test: { ...onThisMachine, name: 'simulation', include: ['tests/simulation/**/*.test.ts'] } },
       { test: { name: 'install', include: [installTest], testTimeout: 600_000, hookTimeout: 60_000 } },
       // These kill the controller, change its values or read what all runs add to, so they go one at a time.
       {
