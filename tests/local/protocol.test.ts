@@ -112,7 +112,7 @@ it('sends its token to no server of another authority', async () => {
   const { serve, settingsOf } = await protocol();
   const settings = settingsOf((await serve()).address);
   settings.controller.ca = (await createAuthority()).certificate;
-  await expect(dial(settings, settings.controller.address)).rejects.toThrow("can't reach the controller");
+  await expect(dial(settings, settings.controller.address)).rejects.toThrow(/can't reach the controller.*certificate/);
 });
 
 it('gives a second pod no work, and aborts the work of the first on a cancellation', async () => {

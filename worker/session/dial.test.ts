@@ -58,5 +58,5 @@ it('gives up on an address that never answers, as a Service does whose pod is go
   await Promise.all(queued.map((socket) => once(socket, 'connect')));
 
   const settings = { controller: { ca: '', serverName: 'controller' }, token: { value: 'token' } } as WorkerSettings;
-  await expect(dial(settings, `127.0.0.1:${port}`)).rejects.toThrow("can't reach the controller");
+  await expect(dial(settings, `127.0.0.1:${port}`)).rejects.toThrow(/can't reach the controller.*: no answer$/);
 });

@@ -5,7 +5,7 @@ import { connect, type ClientHttp2Session, type ClientHttp2Stream, type Incoming
 import { unescape } from 'node:querystring';
 import { connect as connectTls } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
-import { codeOf } from '../../core/input/problem.ts';
+import { codeOf, messageOf } from '../../core/input/problem.ts';
 import { MiB } from '../../core/limits.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
 import { ControllerMessage, WorkerMessage, WorkerServiceService } from '../../proto/generated/skillwave/v1/worker.ts';
@@ -86,7 +86,7 @@ async function connectTo(
     await once(session, 'connect');
   } catch (cause) {
     session.destroy();
-    throw new Error(`can't reach the controller at ${address}`, { cause });
+    throw new Error(`can't reach the controller at ${address}: ${messageOf(cause)}`, { cause });
   } finally {
     clearTimeout(timer);
   }

@@ -8,7 +8,7 @@ import type { Reply, SeenRequest } from '../../support/model-server.ts';
 import { writeFiles } from '../../support/scratch.ts';
 import { cluster } from './kubectl.ts';
 import { TestNamespace } from './namespace.ts';
-import { controllerLogs } from './release.ts';
+import { controllerLogs, system } from './release.ts';
 
 type ModelServer = Awaited<ReturnType<typeof startModelServer>>;
 
@@ -37,6 +37,7 @@ export function gate() {
 async function evidence(space: TestNamespace) {
   const reports = await Promise.allSettled([
     space.kubectl(['get', 'workflows,jobs,pods,events']),
+    system.kubectl(['get', 'nodes,pods,endpoints']),
     space.kubectl(['logs', '-l', 'app.kubernetes.io/component=worker', '--tail=20', '--ignore-errors']),
     controllerLogs().then((logs) => logs.split('\n').filter((line) => line.includes(space.name))),
   ]);
