@@ -126,4 +126,5 @@ await election.run((term) => {
   });
 }, signal);
 server.close();
+await replica.webhook?.drain();
 process.exit(0);

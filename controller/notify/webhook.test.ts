@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../core/clock.ts';
-import { TRIES, WAITING, Webhook } from './webhook.ts';
+import { DRAIN_MS, TRIES, WAITING, Webhook } from './webhook.ts';
 
 /** The server answers with these statuses, where 0 drops the connection, and then with 200. Pauses take no time. */
 async function hook(...statuses: number[]) {
@@ -60,4 +60,13 @@ it('holds a bounded number of messages, and says when it drops one', async () =>
   for (let sent = 0; sent <= WAITING; sent++) webhook.post({});
   await webhook.idle();
   expect([bodies.length, faults.length]).toEqual([WAITING, 1]);
+});
+
+it('waits a bounded time for its messages at the end, and says how many it leaves', async () => {
+  const { webhook, pauses, faults } = await hook(503, 503, 503, 503, 503);
+  webhook.post([1]);
+  webhook.post([2]);
+  await webhook.drain();
+  expect([pauses[0], faults]).toEqual([DRAIN_MS, ['the controller stops with 2 unsent']]);
+  await webhook.idle();
 });

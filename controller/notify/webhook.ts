@@ -14,6 +14,8 @@ export const TRIES = 6;
 export const WAITING = 500;
 const TIMEOUT_MS = 10_000;
 const LONGEST_PAUSE_MS = 60_000;
+/** Well within the 30 s that a pod has to stop. */
+export const DRAIN_MS = 20_000;
 
 /** Posts messages one at a time, in order. Nobody waits for it. */
 export class Webhook {
@@ -34,6 +36,15 @@ export class Webhook {
   /** Resolves once every message so far is delivered or given up. */
   idle(): Promise<void> {
     return this.#last;
+  }
+
+  /** Gives the messages that wait a bounded time before the process ends, since no later leader repeats them. */
+  async drain(): Promise<void> {
+    const { clock, onFault } = this.#options;
+    const sent = new AbortController();
+    void this.#last.then(() => sent.abort());
+    await sleep(clock, DRAIN_MS, sent.signal);
+    if (this.#waiting > 0) onFault(`the controller stops with ${this.#waiting} unsent`);
   }
 
   async #deliver(body: string): Promise<void> {

@@ -13,7 +13,7 @@ import { cluster, getJson } from './harness/kubectl.ts';
 import { command, template, workflow } from './harness/namespace.ts';
 import type { TestNamespace } from './harness/namespace.ts';
 import { person } from './harness/person.ts';
-import { replaceLeader, system, upgrade } from './harness/release.ts';
+import { leader, replaceLeader, settled, system, upgrade } from './harness/release.ts';
 import { gate, it, onEcho, onModel } from './harness/test.ts';
 
 const shipped = (name: string) => parse(readFileSync(join(repository, 'config/workflows', `${name}.yaml`), 'utf8'));
@@ -21,9 +21,11 @@ const patiently = { timeout: 200_000 };
 const echoing = { ...onEcho, steps: [{ id: 'say', description: 'Say it.' }] };
 
 const messages: string[] = [];
+let answering = Promise.resolve();
 const slack = createServer((request, response) => {
-  void json(request).then((body) => {
+  void json(request).then(async (body) => {
     messages.push((body as { text: string }).text);
+    await answering;
     response.end('ok');
   });
 });
@@ -104,54 +106,6 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     await Promise.all([space.run('one', spec), space.run('two', spec)]);
     expect(requests).toHaveLength(6);
     expect(mostInAMinute(requests)).toBeLessThanOrEqual(4);
-  });
-
-  it('a review waits with no pod, survives a restart, and is approved by one who can do nothing else', async ({
-    space,
-    serve,
-    cli,
-    folder,
-    expect,
-    onTestFinished,
-  }) => {
-    const git = await startGitServer({ host: cluster.host, files: { 'pay.js': 'exact\n' } });
-    onTestFinished(() => git.close());
-    git.git('checkout', '-qb', 'topic');
-    git.commit({ 'pay.js': 'Math.floor\n', 'tax.js': 'new\n' });
-    const { requests } = await serve(() => JSON.stringify({ status: 'pass', summary: 'Looked.', findings: [] }));
-    const spec = { templateRef: { name: 'review-pull-request' }, inputs: { repository: git.url, head: 'topic' } };
-    await space.apply(shipped('review_pull_request'), workflow('review', spec));
-
-    const waiting = { phase: 'Blocked', reason: 'AwaitingApproval', waiting: 1 };
-    await expect.poll(async () => (await space.get('review')).status, patiently).toMatchObject(waiting);
-    await expect.poll(() => space.pods()).toEqual([]);
-    await replaceLeader();
-    await expect.poll(() => space.events()).toContainEqual(expect.stringMatching(/^TookOver/));
-    const run = await space.get('review');
-    expect(run.status).toMatchObject(waiting);
-    expect(await space.jobs()).toEqual([]);
-
-    const approver = await person({ space, folder }, 'approver', ['skillwave-approver']);
-    const send = (fields: object) => approver.kubectl(['create', '-f', '-'], JSON.stringify(command(run, fields)));
-    await expect(approver.kubectl(['label', 'workflow', 'review', 'a=b'])).rejects.toThrow('forbidden');
-    for (const by of ['release-manager', undefined]) {
-      await expect(send({ action: 'Approve', step: 'approve', by })).rejects.toThrow(`Write by: "${approver.user}"`);
-    }
-    for (const fields of [{ action: 'Cancel' }, { action: 'Resume', budget: { tokens: 1e9 } }]) {
-      await expect(send({ ...fields, by: approver.user })).rejects.toThrow('you may approve, reject and answer');
-    }
-    expect(await approver.cli(['approve', 'review', 'approve', '--note', 'Ship it.'])).toMatchObject({ status: 0 });
-
-    await space.succeeded('review');
-    expect((await cli(['output', 'review'])).stdout).toContain(`Approved by ${approver.user}: Ship it.`);
-    expect(requests).toHaveLength(3);
-    await expect.poll(() => space.events()).toContain(`Approved: step "approve" was approved by ${approver.user}`);
-    await expect
-      .poll(() => toldOf(space))
-      .toEqual([
-        expect.stringContaining(`skillwave approve review approve -n ${space.name}`),
-        expect.stringContaining('has succeeded'),
-      ]);
   });
 
   it('the webhook tells of a question while another step works, with its text escaped, and of a failure', async ({
@@ -255,5 +209,73 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     await expect.poll(() => space.names('runcommands')).toEqual([own]);
     await space.kubectl(['delete', 'workflow', 'done']);
     await expect.poll(() => space.names('runcommands')).toEqual([]);
+  });
+});
+
+// A message is lost whose commit is on its way when the leader stops, so these go alone.
+describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
+  it('a review waits with no pod, survives a restart, and is approved by one who can do nothing else', async ({
+    space,
+    serve,
+    cli,
+    folder,
+    expect,
+    onTestFinished,
+  }) => {
+    const git = await startGitServer({ host: cluster.host, files: { 'pay.js': 'exact\n' } });
+    onTestFinished(() => git.close());
+    git.git('checkout', '-qb', 'topic');
+    git.commit({ 'pay.js': 'Math.floor\n', 'tax.js': 'new\n' });
+    const { requests } = await serve(() => JSON.stringify({ status: 'pass', summary: 'Looked.', findings: [] }));
+    const spec = { templateRef: { name: 'review-pull-request' }, inputs: { repository: git.url, head: 'topic' } };
+    await space.apply(shipped('review_pull_request'), workflow('review', spec));
+
+    const waiting = { phase: 'Blocked', reason: 'AwaitingApproval', waiting: 1 };
+    await expect.poll(async () => (await space.get('review')).status, patiently).toMatchObject(waiting);
+    await expect.poll(() => space.pods()).toEqual([]);
+    await replaceLeader();
+    await expect.poll(() => space.events()).toContainEqual(expect.stringMatching(/^TookOver/));
+    const run = await space.get('review');
+    expect(run.status).toMatchObject(waiting);
+    expect(await space.jobs()).toEqual([]);
+
+    const approver = await person({ space, folder }, 'approver', ['skillwave-approver']);
+    const send = (fields: object) => approver.kubectl(['create', '-f', '-'], JSON.stringify(command(run, fields)));
+    await expect(approver.kubectl(['label', 'workflow', 'review', 'a=b'])).rejects.toThrow('forbidden');
+    for (const by of ['release-manager', undefined]) {
+      await expect(send({ action: 'Approve', step: 'approve', by })).rejects.toThrow(`Write by: "${approver.user}"`);
+    }
+    for (const fields of [{ action: 'Cancel' }, { action: 'Resume', budget: { tokens: 1e9 } }]) {
+      await expect(send({ ...fields, by: approver.user })).rejects.toThrow('you may approve, reject and answer');
+    }
+    expect(await approver.cli(['approve', 'review', 'approve', '--note', 'Ship it.'])).toMatchObject({ status: 0 });
+
+    await space.succeeded('review');
+    expect((await cli(['output', 'review'])).stdout).toContain(`Approved by ${approver.user}: Ship it.`);
+    expect(requests).toHaveLength(3);
+    await expect.poll(() => space.events()).toContain(`Approved: step "approve" was approved by ${approver.user}`);
+    await expect
+      .poll(() => toldOf(space))
+      .toEqual([
+        expect.stringContaining(`skillwave approve review approve -n ${space.name}`),
+        expect.stringContaining('has succeeded'),
+      ]);
+  });
+
+  it('a leader that is told to stop hands over, and then sends the messages that wait', async ({ space, expect }) => {
+    const [slow, first] = [gate(), await leader()];
+    answering = slow.opened;
+    const gated = { steps: [{ id: 'gate', approval: 'Go?' }] };
+    await space.apply(workflow('one', gated), workflow('two', gated));
+    for (const run of ['one', 'two']) {
+      await expect.poll(async () => (await space.get(run)).status).toMatchObject({ reason: 'AwaitingApproval' });
+    }
+    await expect.poll(() => toldOf(space)).toHaveLength(1);
+
+    await system.kubectl(['delete', 'pod', first, '--wait=false']);
+    await expect.poll(leader).not.toBe(first);
+    slow.open();
+    await settled();
+    expect(new Set(toldOf(space)).size).toBe(2);
   });
 });
