@@ -46,9 +46,9 @@ it("sends one connected trace across a controller's restart, an outage of the re
   second.open();
   await expect.poll(() => model.requests.some(({ prompt }) => prompt.includes('THIRD'))).toBe(true);
   await expect.poll(() => receiver.refused).toBeGreaterThan(0);
-  const workerLog = await space.kubectl(['logs', `job/${await space.jobOf('third')}`]);
-  for (const log of [workerLog, await controllerLogs()])
-    expect(log).toMatch(/"run":"traced".*"step":"third","attempt":1/);
+  const workerLog = async () => space.kubectl(['logs', `job/${await space.jobOf('third')}`]);
+  for (const log of [workerLog, controllerLogs])
+    await expect.poll(log).toMatch(/"run":"traced".*"step":"third","attempt":1/);
   await replaceLeader();
   receiver.status = 200;
   third.open();
