@@ -59,9 +59,9 @@ describe.concurrent('a schedule', () => {
     await space.apply(every('0 0 29 2 *'));
     await expect.poll(() => space.templateStatus(name)).toMatchObject({ observedGeneration: 2, active: [] });
     await expect.poll(() => runsIn(space)).toHaveLength(2);
-    // It need not be the newest: a Workflow that was created just as the schedule was edited is superseded.
-    const { lastRun } = (await space.templateStatus(name))!;
-    expect((await runsIn(space)).map(({ metadata }) => metadata.name)).toContain(lastRun);
+    // A Workflow that was created just as the schedule was edited is superseded, and is no last run.
+    const started = (await runsIn(space)).filter(({ status }) => status?.reason !== 'Superseded');
+    expect(started.at(-1)).toMatchObject({ metadata: { name: (await space.templateStatus(name))?.lastRun } });
   });
 
   it('cancels the unfinished run under Replace', async ({ space, expect }) => {
