@@ -17,7 +17,7 @@ const LONGEST_PAUSE_MS = 60_000;
 /** Well within the 30 s that a pod has to stop. */
 export const DRAIN_MS = 20_000;
 
-/** Posts messages one at a time, in order. Nobody waits for it. */
+/** Posts messages one at a time, in order. No run waits for it. */
 export class Webhook {
   readonly #options: WebhookOptions;
   #last = Promise.resolve();
