@@ -6,7 +6,7 @@ import { ComparePage } from './compare/compare.tsx';
 import { sentence } from './format.ts';
 import { useGet } from './load.ts';
 import { Empty } from './parts/states.tsx';
-import { href, useRoute } from './route.ts';
+import { href, useRoute, useScrollRestoration } from './route.ts';
 import type { Route } from './route.ts';
 import { RunsPage } from './runs/list.tsx';
 import { RunPage } from './runs/run.tsx';
@@ -26,8 +26,8 @@ export function App(): VNode {
     addEventListener('keydown', focusSearch);
     return () => removeEventListener('keydown', focusSearch);
   }, []);
+  useScrollRestoration(page);
   useLayoutEffect(() => {
-    scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });
   }, [page]);
   return (

@@ -20,27 +20,42 @@ export function useLoad<T>(key: string, load: (last?: T) => Promise<T>, { everyM
   const [state, setState] = useState<{ key: string; value?: T; fault?: Fault }>({ key });
   const [turn, setTurn] = useState(0);
   const latest = useRef(state);
+  const current = useRef({ load, on, refresh: () => {} });
+  Object.assign(current.current, { load, on });
   useEffect(() => {
     let over = false;
+    let busy = false;
+    let loadedOn = on;
     let timer: number | undefined;
-    const look = async (): Promise<void> => {
+    const look = async (polling = false): Promise<void> => {
+      clearTimeout(timer);
       const last = latest.current.key === key ? latest.current.value : undefined;
-      if (last === undefined || timer === undefined || !document.hidden) {
-        const next = await load(last).then(
+      if (last === undefined || !polling || !document.hidden) {
+        busy = true;
+        loadedOn = current.current.on;
+        const next = await current.current.load(last).then(
           (value) => ({ key, value }),
           (error: unknown) => ({ key, value: last, fault: asFault(error) }),
         );
+        busy = false;
         if (over) return;
         if (next.value !== last || 'fault' in next || latest.current.fault) setState((latest.current = next));
       }
-      if (everyMs) timer = window.setTimeout(() => void look(), everyMs);
+      if (everyMs) timer = window.setTimeout(() => void look(true), everyMs);
+      refresh();
     };
+    // A load in flight ends first. If it were dropped, a value that changes faster than it loads would never show.
+    const refresh = (): void => {
+      if (!over && !busy && !Object.is(loadedOn, current.current.on)) void look();
+    };
+    current.current.refresh = refresh;
     void look();
     return () => {
       over = true;
       clearTimeout(timer);
     };
-  }, [key, on, turn, everyMs]);
+  }, [key, turn, everyMs]);
+  useEffect(() => current.current.refresh(), [on]);
   return { ...(state.key === key && state), reload: () => setTurn((before) => before + 1) };
 }
 

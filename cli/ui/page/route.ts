@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 
 export type Query = Record<string, string | undefined>;
 
@@ -8,7 +8,7 @@ export interface Route {
   query: Query;
 }
 
-function readRoute(): Route {
+export function readRoute(): Route {
   const [path = '', query] = location.hash.slice(1).split('?');
   const decode = (part: string): string => new URLSearchParams(`v=${part}`).get('v') ?? '';
   return { path: path.split('/').filter(Boolean).map(decode), query: Object.fromEntries(new URLSearchParams(query)) };
@@ -19,10 +19,19 @@ export function href(path: readonly string[], query: Query = {}): string {
   return `#/${path.map(encodeURIComponent).join('/')}${search.size > 0 ? `?${search.toString()}` : ''}`;
 }
 
-/** The present view, with these changes. */
+/** The fields that leave the rows of the main list as they are. A second list's page number ends in `Page`. */
+const KEEPS_PAGE = /^(step|pane|task|itemSearch|page|.+Page)$/;
+
+/** The present view, with these changes. A list whose rows they change starts again at page 1. */
 export function here(changes: Query): string {
   const { path, query } = readRoute();
-  return href(path, { ...query, ...changes });
+  const changed = Object.keys(changes).filter((field) => (changes[field] ?? '') !== (query[field] ?? ''));
+  const reset: Query = {};
+  if (changed.some((field) => !KEEPS_PAGE.test(field))) reset.page = '';
+  if (changed.includes('step')) reset.itemSearch = '';
+  if (changed.some((field) => ['step', 'pane', 'itemSearch'].includes(field)))
+    for (const field of Object.keys(query)) if (/^pane.*Page$/.test(field)) reset[field] = '';
+  return href(path, { ...query, ...reset, ...changes });
 }
 
 /** The window's event before another view is shown. To cancel it is to stay. */
@@ -51,4 +60,25 @@ export function refine(changes: Query): void {
 
 export function useTitle(title: string): void {
   useEffect(() => void (document.title = `${title} · Skillwave`), [title]);
+}
+
+/** A new view starts at its top. Back and Forward return to where it was left, once it has loaded that far. */
+export function useScrollRestoration(view: string): void {
+  useLayoutEffect(() => {
+    const { top = 0 } = (history.state ?? {}) as { top?: number };
+    const observer = new ResizeObserver(() => {
+      scrollTo(0, top);
+      if (scrollY >= top - 1) observer.disconnect();
+    });
+    observer.observe(document.body);
+    const listening = new AbortController();
+    const { signal } = listening;
+    for (const input of ['wheel', 'pointerdown', 'keydown'])
+      addEventListener(input, () => observer.disconnect(), { signal, passive: true });
+    addEventListener('click', () => history.replaceState({ top: scrollY }, ''), { signal, capture: true });
+    return () => {
+      observer.disconnect();
+      listening.abort();
+    };
+  }, [view]);
 }

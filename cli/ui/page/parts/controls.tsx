@@ -1,8 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import { number, percent, sentence } from '../format.ts';
 import { useAction } from '../load.ts';
-import { here, refine } from '../route.ts';
+import { here, readRoute, refine } from '../route.ts';
 import { Alert } from './states.tsx';
 
 /** Links that set one field of the address. */
@@ -18,14 +18,14 @@ export function Tabs(props: { field: string; names: readonly string[]; current: 
   );
 }
 
-export function Search({ label, value = '' }: { label: string; value?: string }): VNode {
+export function Search({ label, value = '', field = 'q' }: { label: string; value?: string; field?: string }): VNode {
   return (
     <input
       type="search"
       aria-label={label}
-      placeholder={`${label}  ( / )`}
+      placeholder={field === 'q' ? `${label}  ( / )` : label}
       value={value}
-      onInput={(event) => refine({ q: event.currentTarget.value })}
+      onInput={(event) => refine({ [field]: event.currentTarget.value })}
     />
   );
 }
@@ -56,9 +56,10 @@ export function Meter({ part, whole }: { part: number; whole: number }): VNode {
   );
 }
 
-/** One page of a long list, and the buttons that turn it. */
-export function usePage<T>(all: readonly T[], size = 50): [T[], VNode | false] {
-  const [wanted, setPage] = useState(0);
+/** One page of a long list, and the buttons that turn it. Its number is in the address, under `field`. */
+export function usePage<T>(all: readonly T[], size = 50, field = 'page'): [T[], VNode | false] {
+  const wanted = Math.max(0, (Number.parseInt(readRoute().query[field] ?? '') || 1) - 1);
+  const setPage = (index: number): void => refine({ [field]: index > 0 ? String(index + 1) : '' });
   const last = Math.max(0, Math.ceil(all.length / size) - 1);
   const page = Math.min(wanted, last);
   const shown = all.slice(page * size, (page + 1) * size);

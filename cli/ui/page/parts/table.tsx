@@ -15,13 +15,15 @@ interface Props<Row> {
   columns: [Column<Row>, ...Column<Row>[]];
   keyOf: (row: Row) => string;
   dense?: boolean;
+  /** The address's field for the page number, where this is not the view's main list. */
+  pageField?: string;
   /** Stands below the rows. */
   children?: ComponentChildren;
 }
 
 /** Any number of rows, a page at a time. */
-export function Table<Row>({ label, rows, columns, keyOf, dense, children }: Props<Row>): VNode {
-  const [shown, pager] = usePage(rows);
+export function Table<Row>({ label, rows, columns, keyOf, dense, pageField, children }: Props<Row>): VNode {
+  const [shown, pager] = usePage(rows, 50, pageField);
   const [first, ...rest] = columns;
   return (
     <div class="card">
@@ -37,7 +39,9 @@ export function Table<Row>({ label, rows, columns, keyOf, dense, children }: Pro
           <tbody>
             {shown.map((row) => (
               <tr key={keyOf(row)}>
-                <th scope="row">{first.cell(row)}</th>
+                <th scope="row">
+                  <div class="name">{first.cell(row)}</div>
+                </th>
                 {rest.map(({ kind, cell }) => (
                   <td class={kind}>{cell(row)}</td>
                 ))}

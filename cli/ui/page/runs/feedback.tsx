@@ -62,6 +62,7 @@ function Events(props: { title: string; who: string; events: (DebtEvent | Accura
       <Table
         label={title}
         rows={events}
+        pageField={`${who.toLowerCase()}Page`}
         keyOf={({ step, event, at }) => `${step} ${event} ${at}`}
         columns={[
           { head: 'Step', cell: ({ step }) => <a href={here({ step })}>{step}</a> },

@@ -48,7 +48,7 @@ function One({ attempt }: { attempt: Attempt }): VNode {
   const { number, outcome, launchedAt, assignedAt, endedAt, instance, reason, message, calls } = attempt;
   const now = useNow(outcome === 'Running');
   const end = endedAt ?? (outcome === 'Running' ? now : undefined);
-  const [shown, pager] = usePage(calls, 20);
+  const [shown, pager] = usePage(calls, 20, `paneAttempt${number}Page`);
   const longest = calls.reduce((most, { ms }) => Math.max(most, ms), 0);
   const facts = [
     `Launched ${clock(launchedAt)}`,
