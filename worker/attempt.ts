@@ -64,6 +64,12 @@ export interface Result {
   skills?: SkillUse;
   /** The step's own file changes, as a patch. */
   changes?: string;
+  /** The workspace as the step left it. */
+  snapshot?: string;
+  /** A secret was masked in the output. */
+  masked?: boolean;
+  /** What identifies each server that the step used, by the server's name. */
+  services?: Record<string, string>;
 }
 
 /** Ends an attempt with a reason. Any other error is a crash, and spends a retry. */

@@ -1,12 +1,12 @@
 import { formatBytes, MiB } from '../../core/limits.ts';
 import type { Assignment, Dependency } from '../../core/run/assignment.ts';
 import type { Body } from '../../core/run/entry.ts';
-import { ancestorsOf, originsOf, shownTo } from '../../core/run/lineage.ts';
+import { shownTo } from '../../core/run/lineage.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { LiveAttempt, Run, StepState } from '../../core/run/run.ts';
 import type { Checkpoint } from '../../core/run/transcript.ts';
-import { CHECKOUT_STEP } from '../../core/workflow/step.ts';
 import { yieldsJson } from './derive.ts';
+import { workspaceBrief } from './workspace-brief.ts';
 
 type Read = (body: Body) => Promise<string>;
 
@@ -51,21 +51,21 @@ function checkSize(dependencies: readonly StepState[]): void {
 }
 
 async function dependencyOf(state: StepState, read: Read): Promise<Dependency> {
-  const { step, output, phase, cause } = state;
+  const { step, output, phase, cause, failures } = state;
   const { id } = step.spec;
   if (output) return { id, output: await read(output), json: yieldsJson(state) || undefined };
-  return { id, output: '', phase: phase === 'Skipped' ? phase : 'Failed', message: cause?.message };
+  const printed = phase === 'Failed' ? failures.at(-1)?.output : undefined;
+  return { id, output: printed ?? '', phase: phase === 'Skipped' ? phase : 'Failed', message: cause?.message };
 }
 
 async function workspaceOf(run: Run, state: StepState, read: Read): Promise<Assignment['workspace']> {
-  const source = run.started?.workspace;
-  if (!source) return undefined;
-  const checkout = run.steps.get(CHECKOUT_STEP)?.output;
-  const ancestors = ancestorsOf(run, state.step).map(async (ancestor) => ({
-    id: ancestor.step.spec.id,
-    dependsOn: originsOf(run, ancestor).map(({ step }) => step.spec.id),
-    changes: ancestor.changes && (await read(ancestor.changes)),
-  }));
-  const [pinned, withChanges] = await Promise.all([checkout && read(checkout), Promise.all(ancestors)]);
-  return { ...source, commit: pinned && (JSON.parse(pinned) as { commit?: string }).commit, ancestors: withChanges };
+  return (await withTexts(await workspaceBrief(run, state, read), read)) as Assignment['workspace'];
+}
+
+async function withTexts(value: unknown, read: Read): Promise<unknown> {
+  if (typeof value !== 'object' || value === null) return value;
+  if ('text' in value || 'blob' in value) return read(value as Body);
+  if (Array.isArray(value)) return Promise.all(value.map((item) => withTexts(item, read)));
+  const fields = Object.entries(value).map(async ([key, inner]) => [key, await withTexts(inner, read)]);
+  return Object.fromEntries(await Promise.all(fields));
 }

@@ -102,8 +102,9 @@ function scopeOf(run: Run, outputs: readonly { from: StepState; text?: string }[
   const steps = outputs.map(({ from, text }) => {
     const { id } = from.step.spec;
     const what = `the output of step "${id}"`;
-    const output = text !== undefined && yieldsJson(from) ? asJson(what, () => parseExactly(text)) : (text ?? null);
-    return [id, { output, phase: from.phase }] as const;
+    const output =
+      text !== undefined && yieldsJson(from) && !from.masked ? asJson(what, () => parseExactly(text)) : (text ?? null);
+    return [id, { output, phase: from.phase, masked: from.masked }] as const;
   });
   return { inputs: run.started?.inputs ?? {}, steps: Object.fromEntries(steps) };
 }
@@ -126,6 +127,7 @@ async function gather(state: StepState, { read, store }: Sources): Promise<Entry
     step: state.step.spec.id,
     attempt: state.attempts,
     output: await store(`[${values.join(',')}]`),
+    masked: items.some(({ masked }) => masked) || undefined,
     concern: failed > 0 ? { reason: 'ItemsFailed', message } : undefined,
     warnings: failed > 0 ? [`${message}.`] : [],
   };

@@ -106,5 +106,6 @@ async function storeContent(content: Report<string>['content'], log: Log): Promi
   const text = await log.storeBody(content.text);
   if (content.kind === 'checkpoint') return { ...content, text };
   const changes = content.changes === undefined ? undefined : await log.storeBody(content.changes);
-  return { ...content, text, changes };
+  const snapshot = content.snapshot === undefined ? undefined : await log.storeBody(content.snapshot);
+  return { ...content, text, changes, snapshot };
 }

@@ -61,8 +61,8 @@ function entryOf(
       return { kind: 'Checkpointed', ...reported, sequence, body: text, usage, vitals };
     }
     case 'result': {
-      const { text, changes, skills, concern } = content;
-      return { kind: 'Succeeded', ...reported, output: text, changes, skills, concern };
+      const { kind: _kind, text, ...details } = content;
+      return { kind: 'Succeeded', ...reported, output: text, ...details };
     }
     case 'failure':
       return { ...failAttempt(state, content.failure, now), ...reported };

@@ -1,4 +1,4 @@
-import type { Failure, SkillUse } from '../../core/run/assignment.ts';
+import type { Failure } from '../../core/run/assignment.ts';
 import type { Body, Entry, EntryOf } from '../../core/run/entry.ts';
 import type { PlannedCall } from '../../core/run/policy.ts';
 import type { Cause, TimedCall, Vitals } from '../../core/run/report.ts';
@@ -17,6 +17,8 @@ export interface AttemptId {
   attempt: number;
 }
 
+type ResultDetails = Pick<EntryOf<'Succeeded'>, 'masked' | 'services' | 'skills' | 'concern'>;
+
 /** `Text` is a string as it arrives, and a `Body` once it is stored. */
 export interface Report<Text = Body> extends AttemptId {
   sequence: number;
@@ -24,7 +26,7 @@ export interface Report<Text = Body> extends AttemptId {
   calls?: TimedCall[];
   content:
     | { kind: 'checkpoint'; text: Text; usage?: Usage; vitals?: Vitals }
-    | { kind: 'result'; text: Text; changes?: Text; skills?: SkillUse; concern?: Cause }
+    | ({ kind: 'result'; text: Text; changes?: Text; snapshot?: Text } & ResultDetails)
     | { kind: 'failure'; failure: Failure }
     | { kind: 'pause'; question?: string }
     | { kind: 'reservation'; call: PlannedCall }

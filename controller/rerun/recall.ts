@@ -35,7 +35,7 @@ export async function recall(state: StepState, recalling: Recalling, sources: So
   if (mayKeepPlan) differences.push(...(await inSlices(comparingOffers(now, past))));
   if (!counterpart || differences.length > 0) return notReused(state, differences, now.run, past.run);
   const { prompt, ...bodies } = await carry(counterpart);
-  const { step, attempts, turns, usage, skills, trouble, reused } = counterpart;
+  const { step, attempts, turns, usage, masked, services, skills, trouble, reused } = counterpart;
   const origin = reused ?? { run: now.run.started?.rerun?.of ?? '', step: step.spec.id, attempts, turns, usage };
   return [
     {
@@ -43,6 +43,8 @@ export async function recall(state: StepState, recalling: Recalling, sources: So
       step: state.step.spec.id,
       attempt: 0,
       ...bodies,
+      masked,
+      services,
       skills,
       concern: trouble && { reason: trouble.reason, message: trouble.message },
       reused: { ...origin, prompt },

@@ -8,6 +8,8 @@ import type { Report } from '../engine/decision.ts';
 const NAME_CHARS = 200;
 const MESSAGE_CHARS = 2000;
 const QUESTION_CHARS = 8000;
+const PRINTED_CHARS = 32_000;
+const SERVICES = 100;
 const WARNINGS = 50;
 const CALLS = 200;
 
@@ -38,11 +40,18 @@ function contentOf(body: NonNullable<wire.Report['body']>): Content {
       return { kind: 'checkpoint', text: json, usage: usage && usageOf(usage), vitals };
     }
     case 'result': {
-      const { output, changes, skills, concern } = body.value;
-      return { kind: 'result', text: output, changes, skills, concern: concern && causeOf(concern) };
+      const { output, changes, snapshot, masked, skills, concern } = body.value;
+      const named = Object.entries(body.value.services).slice(0, SERVICES);
+      const services =
+        named.length > 0 ? Object.fromEntries(named.map(([key, value]) => [name(key), name(value)])) : undefined;
+      const details = { masked, services, skills, concern: concern && causeOf(concern) };
+      return { kind: 'result', text: output, changes, snapshot, ...details };
     }
-    case 'failure':
-      return { kind: 'failure', failure: { ...causeOf(body.value), retryable: body.value.retryable } };
+    case 'failure': {
+      const { retryable, output } = body.value;
+      const printed = output ? { output: truncate(output, PRINTED_CHARS) } : undefined;
+      return { kind: 'failure', failure: { ...causeOf(body.value), retryable, ...printed } };
+    }
     case 'pause':
       return { kind: 'pause', question: body.value.question && truncate(body.value.question, QUESTION_CHARS) };
     case 'reservation':

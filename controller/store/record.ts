@@ -5,7 +5,8 @@ import { packBody, readBody } from './bodies.ts';
 import { LastingStoreError } from './store.ts';
 import type { Blobs } from './store.ts';
 
-const VERSION = 1;
+/** Version 2 added optional fields, so a record of version 1 reads as it is. */
+const VERSION = 2;
 
 /** The number of the record that stands for a succeeded run's first records, once their checkpoints have expired. */
 export const ARCHIVE = 0;
@@ -87,7 +88,7 @@ function open<T>(schema: z.ZodType<T>, text: string, sequence: number): T {
   if (version > VERSION) {
     throw new NewerFormatError(`the run's log has format ${version}, from a newer Skillwave. Upgrade to open it.`);
   }
-  if (version < VERSION || typeof stored !== 'number') throw damaged(sequence);
+  if (version < 1 || typeof stored !== 'number') throw damaged(sequence);
   if (stored !== sequence) throw new LastingStoreError(`record ${sequence} of the run's log is missing`);
   return parse(schema, text, sequence);
 }

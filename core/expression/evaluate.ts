@@ -7,12 +7,14 @@ import { formatBytes, limits, MiB } from '../limits.ts';
 import { appendInPlace, meteredEnvironment } from './functions.ts';
 import type { Charge } from './functions.ts';
 import { parseExactly } from './json.ts';
+import { readsOutput } from './tree.ts';
+import type { Node } from './tree.ts';
 import { fromJson, kindOf, toJson } from './values.ts';
 
 /** What an expression can read. An output is parsed JSON or text, and null where its step did not succeed. */
 export interface Scope {
   inputs: Record<string, string>;
-  steps: Record<string, { output: unknown; phase: string }>;
+  steps: Record<string, { output: unknown; phase: string; masked?: boolean }>;
 }
 
 /** An expression runs on the controller's one thread, so both its time and what it builds are bounded. */
@@ -59,6 +61,7 @@ function listIn(text: string): unknown[] | undefined {
 function evaluate<T>(field: string, source: string, scope: Scope, take: (value: CelValue) => T): T {
   try {
     const parsed = parse(source);
+    refuseMasked(parsed.expr, scope);
     appendInPlace(parsed.expr);
     const charge = allowance(MOST_BYTES, `it builds over ${formatBytes(MOST_BYTES)} of text and lists. ${SIMPLIFY}`);
     const run = plan(environment, parsed);
@@ -72,6 +75,16 @@ function evaluate<T>(field: string, source: string, scope: Scope, take: (value: 
     });
   } catch (error) {
     throw InputError.at(field, `\`${truncate(source.trim(), 200)}\` failed: ${messageOf(error)}.`);
+  }
+}
+
+/** A masked output is not what its step wrote, so nothing may be decided by it. The step's phase may be read. */
+function refuseMasked(root: Node, { steps }: Scope): void {
+  for (const [id, { masked }] of Object.entries(steps)) {
+    if (!masked || !readsOutput(root, id)) continue;
+    throw new Error(
+      `a secret was masked in the output of step "${id}", so that is not what the step wrote. Keep the secret out of its output`,
+    );
   }
 }
 

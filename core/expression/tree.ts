@@ -33,3 +33,22 @@ export function nodesOf(root: Node): Node[] {
   for (const node of nodes) for (const child of childrenOf(node)) nodes.push(child);
   return nodes;
 }
+
+/** Whether the expression uses more of that step than its phase. */
+export function readsOutput(root: Node, id: string): boolean {
+  const isStep = (node: Node | undefined): boolean => {
+    const owner = ownerOfField(node, id)?.exprKind;
+    return owner?.case === 'identExpr' && owner.value.name === 'steps';
+  };
+  const nodes = nodesOf(root);
+  return nodes.filter(isStep).length > nodes.filter((node) => isStep(ownerOfField(node, 'phase'))).length;
+}
+
+/** The `x` of a node that is `x.name` or `x["name"]`. */
+function ownerOfField(node: Node | undefined, name: string): Node | undefined {
+  const kind = node?.exprKind;
+  if (kind?.case === 'selectExpr') return kind.value.field === name ? kind.value.operand : undefined;
+  if (kind?.case !== 'callExpr' || kind.value.function !== '_[_]') return undefined;
+  const [owner, key] = kind.value.args;
+  return key?.exprKind.case === 'constExpr' && key.exprKind.value.constantKind.value === name ? owner : undefined;
+}

@@ -58,6 +58,7 @@ export function outputSections(
 function sectionOf({ id, output, phase, message }: Dependency): string {
   if (phase === undefined) return `## Output of step "${id}"\n${output || '(empty)'}`;
   const why = message ? ` The reason:\n${truncate(message, MESSAGE_CHARS)}` : '';
+  if (output) return `## Step "${id}" failed\n${why.trimStart()}\n\n### What it printed\n${output}`;
   return `## Step "${id}" ${phase === 'Failed' ? 'failed' : 'was skipped'}\nIt has no output.${why}`;
 }
 

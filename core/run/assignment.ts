@@ -10,6 +10,8 @@ export const failureSchema = z.object({
   message: z.string(),
   /** Whether another attempt could end otherwise. */
   retryable: z.boolean(),
+  /** What a failed script printed. A step that goes on from the failure gets it. */
+  output: z.string().optional(),
 });
 
 /** What a step's model never saw whole of its skills. */
@@ -50,7 +52,7 @@ export const replySchema = z.object({
 
 const dependencySchema = z.object({
   id: z.string(),
-  /** Empty where it did not succeed. */
+  /** Where it did not succeed: what its script printed, or else empty. */
   output: z.string(),
   /** Absent where it succeeded. */
   phase: z.enum(['Failed', 'Skipped']).optional(),

@@ -39,6 +39,8 @@ const commandSchema = z.object({
   by: z.string().optional(),
   /** For Approve, Reject, Answer and Feedback. */
   step: z.string().optional(),
+  /** For Approve, Reject and Answer: the number of the wait that it answers. */
+  wait: z.int().optional(),
   /** The answer, or a remark that goes with another action. */
   note: z.string().optional(),
   /** For Resume: the limits to replace. */
@@ -143,7 +145,13 @@ export const entrySchema = z.discriminatedUnion('kind', [
     kind: z.literal('Succeeded'),
     ...attempt,
     output: bodySchema,
+    /** A secret was masked in the output, so it is not what the step wrote. */
+    masked: z.boolean().optional(),
     changes: bodySchema.optional(),
+    /** The workspace as the step left it, so that a later step need not replay every earlier patch. */
+    snapshot: bodySchema.optional(),
+    /** What identifies each server that the step used, by the server's name. A rerun compares these. */
+    services: z.record(z.string(), z.string()).optional(),
     skills: skillUseSchema.optional(),
     concern: causeSchema.optional(),
     /** Set where a rerun took the result over, with no attempt. `prompt` reads as a checkpoint without messages. */

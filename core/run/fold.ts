@@ -121,11 +121,12 @@ function park(run: Run, state: StepState, wait: Wait, at: number): void {
 }
 
 function succeed(run: Run, entry: EntryOf<'Succeeded'>, at: number): void {
-  const { step, output, changes, skills, concern, reused } = entry;
+  const { step, output, masked, changes, snapshot, services, skills, concern, reused } = entry;
   const state = stepOf(run, step);
   endStep(run, state, 'Succeeded', at);
   const trouble = concern && { health: 'Concern', ...concern };
-  Object.assign(state, { output, changes, skills, reused, trouble, cause: undefined, checkpoints: [] });
+  Object.assign(state, { output, masked, changes, snapshot, services, skills, reused, trouble });
+  Object.assign(state, { cause: undefined, checkpoints: [] });
   if (expands(state.step)) run.unexpanded.add(state);
   release(run, state, at);
 }

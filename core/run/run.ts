@@ -101,7 +101,10 @@ export interface StepState {
   /** A fan's is that of all its items. */
   usage: Spent;
   output?: Body;
+  masked?: boolean;
   changes?: Body;
+  snapshot?: Body;
+  services?: Record<string, string>;
   skills?: SkillUse;
   /** In a rerun: where its result was made, or else why it is not reused, once that is known. */
   reused?: EntryOf<'Succeeded'>['reused'];

@@ -7,7 +7,15 @@ const attached = z.record(z.string(), z.record(z.string(), z.unknown())).optiona
 const partSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), text: z.string(), attached }),
   z.object({ type: z.literal('reasoning'), text: z.string(), attached }),
-  z.object({ type: z.literal('call'), id: z.string(), name: z.string(), input: z.unknown(), attached }),
+  z.object({
+    type: z.literal('call'),
+    id: z.string(),
+    name: z.string(),
+    input: z.unknown(),
+    /** The arguments as the model wrote them, where `input` does not hold them exactly. */
+    json: z.string().optional(),
+    attached,
+  }),
 ]);
 
 const toolResultSchema = z.object({ callId: z.string(), name: z.string(), text: z.string(), isError: z.boolean() });

@@ -184,7 +184,11 @@ export class Task {
 
 function resultOf(result: Result): Body {
   checkSize(result.output, result.changes);
-  return { $case: 'result', value: { skills: undefined, concern: undefined, ...result } };
+  checkSize(result.snapshot ?? '');
+  return {
+    $case: 'result',
+    value: { skills: undefined, concern: undefined, ...result, services: result.services ?? {} },
+  };
 }
 
 function endOf(error: unknown): Body {

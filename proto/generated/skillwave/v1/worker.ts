@@ -120,7 +120,24 @@ export interface Result {
     | string
     | undefined;
   /** Why the result is suspect. */
-  concern: Cause | undefined;
+  concern:
+    | Cause
+    | undefined;
+  /** A secret was masked in the output. */
+  masked?:
+    | boolean
+    | undefined;
+  /** The workspace as the step left it. */
+  snapshot?:
+    | string
+    | undefined;
+  /** What identifies each server that the step used, by the server's name. */
+  services: { [key: string]: string };
+}
+
+export interface Result_ServicesEntry {
+  key: string;
+  value: string;
 }
 
 export interface Cause {
@@ -147,6 +164,8 @@ export interface Failure {
   reason: string;
   message: string;
   retryable: boolean;
+  /** What a failed script printed. */
+  output?: string | undefined;
 }
 
 /** Ends the attempt until the step can go on: with a question for a person or, without one, for a suspension. */
@@ -997,7 +1016,15 @@ export const Usage: MessageFns<Usage> = {
 };
 
 function createBaseResult(): Result {
-  return { output: "", skills: undefined, changes: undefined, concern: undefined };
+  return {
+    output: "",
+    skills: undefined,
+    changes: undefined,
+    concern: undefined,
+    masked: undefined,
+    snapshot: undefined,
+    services: {},
+  };
 }
 
 export const Result: MessageFns<Result> = {
@@ -1014,6 +1041,15 @@ export const Result: MessageFns<Result> = {
     if (message.concern !== undefined) {
       Cause.encode(message.concern, writer.uint32(34).fork()).join();
     }
+    if (message.masked !== undefined) {
+      writer.uint32(40).bool(message.masked);
+    }
+    if (message.snapshot !== undefined) {
+      writer.uint32(50).string(message.snapshot);
+    }
+    globalThis.Object.entries(message.services).forEach(([key, value]: [string, string]) => {
+      Result_ServicesEntry.encode({ key: key as any, value }, writer.uint32(58).fork()).join();
+    });
     return writer;
   },
 
@@ -1060,6 +1096,90 @@ export const Result: MessageFns<Result> = {
             }
 
             message.concern = Cause.decode(reader, reader.uint32());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.masked = reader.bool();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.snapshot = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            const entry7 = Result_ServicesEntry.decode(reader, reader.uint32());
+            if (entry7.value !== undefined) {
+              message.services[entry7.key] = entry7.value;
+            }
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseResult_ServicesEntry(): Result_ServicesEntry {
+  return { key: "", value: "" };
+}
+
+export const Result_ServicesEntry: MessageFns<Result_ServicesEntry> = {
+  encode(message: Result_ServicesEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Result_ServicesEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseResult_ServicesEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
             continue;
           }
         }
@@ -1280,7 +1400,7 @@ export const Unread: MessageFns<Unread> = {
 };
 
 function createBaseFailure(): Failure {
-  return { reason: "", message: "", retryable: false };
+  return { reason: "", message: "", retryable: false, output: undefined };
 }
 
 export const Failure: MessageFns<Failure> = {
@@ -1293,6 +1413,9 @@ export const Failure: MessageFns<Failure> = {
     }
     if (message.retryable !== false) {
       writer.uint32(24).bool(message.retryable);
+    }
+    if (message.output !== undefined) {
+      writer.uint32(34).string(message.output);
     }
     return writer;
   },
@@ -1332,6 +1455,14 @@ export const Failure: MessageFns<Failure> = {
             }
 
             message.retryable = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.output = reader.string();
             continue;
           }
         }
