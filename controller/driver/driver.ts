@@ -99,9 +99,10 @@ export class Driver {
   }
 
   /** Resolves, once the command is committed, with the reason why it had no effect, if any. */
-  async command(command: Command): Promise<string | undefined> {
+  async command(command: Command, createdBy?: number): Promise<string | undefined> {
     const revives = command.action === 'Retry' && this.#run.finished !== undefined;
-    await this.#commit(() => admitCommand(this.#run, command), revives);
+    const { clock } = this.#options;
+    await this.#commit(() => admitCommand(this.#run, command, { now: clock.now(), createdBy }), revives);
     return this.#run.commands.get(command.id)?.refusal;
   }
 

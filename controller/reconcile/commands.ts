@@ -26,11 +26,16 @@ export interface Judged {
   refusal: string | undefined;
 }
 
+/** A creationTimestamp is rounded down to the second, and is from the API server's clock. */
+const TIMESTAMP_MARGIN_MS = 2000;
+
 export function commit(driver: Driver, commands: CommandObject[]): Promise<Judged[]> {
   return Promise.all(
     commands.map(async (command) => {
       const { workflow: _workflow, runUid: _runUid, ...order } = command.spec;
-      return { command, refusal: await driver.command({ ...order, id: command.metadata.uid }) };
+      const { uid, creationTimestamp } = command.metadata;
+      const createdBy = Date.parse(creationTimestamp) + TIMESTAMP_MARGIN_MS;
+      return { command, refusal: await driver.command({ ...order, id: uid }, createdBy) };
     }),
   );
 }

@@ -96,6 +96,7 @@ function stepStatus(run: Run, step: StepSummary, withOutput: boolean): NonNullab
     contextPercent: context === undefined ? undefined : Math.round(context * 100),
     changedFiles,
     usd: dollars(step.usage.usd) || undefined,
+    wait: stepOf(run, id).wait?.number,
     reason,
     message: capped(shownMessage(run, step, withOutput), 400),
   };

@@ -11,7 +11,9 @@ export function effectOf(state: StepState, run: Run, past: Run | undefined): Eff
   if (work.kind !== 'agent' && work.kind !== 'script') return undefined;
   if (followsPastApproval(listed, run)) return 'approval';
   const before = past?.steps.get(spec.id);
-  if (past && !before?.reused && before?.startedAt === undefined) return undefined;
+  // A script without an approval can be rejected before it starts only in a rerun, so it ran in a run before that.
+  const wasDeclined = approval === undefined && before?.rejections?.has(spec.id);
+  if (past && !before?.reused && before?.startedAt === undefined && !wasDeclined) return undefined;
   if (approval !== undefined) return 'approval';
   return work.kind === 'script' ? 'script' : undefined;
 }

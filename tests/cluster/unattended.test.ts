@@ -126,7 +126,7 @@ describe.concurrent('unattended', { timeout: 400_000 }, () => {
     await space.apply(workflow('asking', { ...onModel, steps }));
     await expect.poll(() => toldOf(space), patiently).toHaveLength(1);
     expect(toldOf(space)[0]).toContain('Ask &lt;!channel&gt; &amp; &lt;http://a.test|us&gt;?');
-    expect(toldOf(space)[0]).toContain(`skillwave answer asking 'in doubt' TEXT -n ${space.name}`);
+    expect(toldOf(space)[0]).toContain(`skillwave answer asking 'in doubt' TEXT --wait 1 -n ${space.name}`);
     await expect.poll(async () => (await space.get('asking')).status).toMatchObject({ phase: 'Running', waiting: 1 });
 
     slow.open();
@@ -257,7 +257,7 @@ describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
     await expect
       .poll(() => toldOf(space))
       .toEqual([
-        expect.stringContaining(`skillwave approve review approve -n ${space.name}`),
+        expect.stringContaining(`skillwave approve review approve --wait 1 -n ${space.name}`),
         expect.stringContaining('has succeeded'),
       ]);
   });
