@@ -79,8 +79,10 @@ it('does so for arbitrary replies', slow, () => {
   ).toContain('faults');
 });
 
-it('finds a good plan among any prose', slow, () => {
-  const prose = fc.string().filter((words) => !/<\/?think/i.test(words));
+it('finds a good plan among any prose that opens no JSON', slow, () => {
+  const prose = fc
+    .string()
+    .filter((words) => !/<\/?think|[{[]\s*(?:["'[{/]|$|[\w$]+\s*:)|["']\s*:|^\s*\[/i.test(words));
   expect(outcomesOf(fc.tuple(prose, prose).map(([before, after]) => `${before}\n${text}\n${after}`))).toEqual(['plan']);
 });
 

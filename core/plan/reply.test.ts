@@ -30,15 +30,23 @@ it('is not stopped by a tag that prose mentions', () => {
 it.each([
   ['I cannot help with that. {}', 'holds no JSON object with "steps"'],
   [`<think>${draft}</think> Sorry.`, 'holds no JSON object with "steps"'],
-  [`<think>Perhaps ${draft}`, 'ends inside <think>'],
+  [`<think>Perhaps ${draft}`, 'holds no JSON object with "steps"'],
   ['{"steps": [{"description": "a"},]}', 'the JSON is malformed'],
-  ['{"steps": [{"description": "a"}', 'is not closed'],
+  ['{"steps": [{"description": "a"}', 'the JSON is malformed'],
+  [`An example:\n${draft}\nThe plan:\n{"steps": [{"description": "a"},]}`, 'the JSON is malformed'],
+  [`An example:\n${draft}\nThe plan:\n{"tasks": [{"description": "a"}]}`, 'holds no JSON object with "steps"'],
+  [`${real}\nI dropped ${draft} as too short.`, 'several plans'],
+  ['{"steps": [{"description": "a"}], "steps": [{"description": "b"}]}', 'the key "steps" twice'],
 ])('says what is wrong with %s', (reply, fault) => {
   expect(findPlan(reply)).toEqual({ fault: expect.stringContaining(fault) });
 });
 
 it('finds any plan between any prose', () => {
-  const prose = fc.array(fc.constantFrom('{', '}', '{}', '"', '\\', '[', ' ', 'a', '\n')).map((bits) => bits.join(''));
+  // Prose that opens a JSON value is a malformed answer.
+  const prose = fc
+    .array(fc.constantFrom('{', '}', '{}', '"', '\\', '[', ' ', 'a', '\n'))
+    .map((bits) => bits.join(''))
+    .filter((text) => !/[{[]\s*(?:["[{]|$)/.test(text));
   fc.assert(
     fc.property(prose, fc.string(), prose, (before, description, after) => {
       const written = { steps: [{ description }] };
@@ -48,9 +56,12 @@ it('finds any plan between any prose', () => {
 });
 
 // In quadratic time, none of these would end.
-it.each(['{"', '{"a":', '{"\\"', '{"a"}', '{ ', '<think>', '</think>'])('gets through a megabyte of %s', (unit) => {
-  expect(findPlan(`x${unit.repeat(1e6 / unit.length)}`)).toHaveProperty('fault');
-});
+it.each(['{"', '{"a":', '{"\\"', '{"a"}', '{ ', '[', '\n[', '\n{', '[a', '{"a":1}', '```\n', '<think>', '</think>'])(
+  'gets through a megabyte of %s',
+  (unit) => {
+    expect(findPlan(`x${unit.repeat(1e6 / unit.length)}`)).toHaveProperty('fault');
+  },
+);
 
 it('gets through deeply nested objects that are all malformed', () => {
   expect(findPlan(`${'{"a":'.repeat(2e5)}x${'}'.repeat(2e5)}`)).toHaveProperty('fault');

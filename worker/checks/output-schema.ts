@@ -1,7 +1,9 @@
-import type { ErrorObject, ValidateFunction } from 'ajv';
+import type { ErrorObject } from 'ajv';
+import { findCandidates, lastAnswer } from '../../core/input/json-answer.ts';
+import { parseStrictly } from '../../core/input/json-source.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import { truncate } from '../../core/input/text.ts';
-import { compileSchema, type JsonSchema } from '../../core/workflow/json-schema.ts';
+import { compileSchema, type JsonSchema, type Validate } from '../../core/workflow/json-schema.ts';
 import { StepFailure } from '../attempt.ts';
 
 const FAULTS_SHOWN = 20;
@@ -12,7 +14,7 @@ export type Judged = { json: string } | { faults: string };
 export interface OutputSchema {
   /** For a script, whose whole output must be the JSON. */
   exactly(output: string): Judged;
-  /** For a model, which may put thoughts, prose or a fence around it. */
+  /** For a model, which may put reasoning, prose or a fence around it. Only its last answer is judged. */
   within(reply: string): Judged;
 }
 
@@ -30,42 +32,37 @@ export function compileOutputSchema(schema: JsonSchema): OutputSchema {
 
 function checkerOf(schema: JsonSchema): OutputSchema {
   const validate = compile(schema);
-  const judge = (candidates: string[]): Judged => {
-    let faults: string | undefined;
-    let malformed: string | undefined;
-    for (const json of candidates) {
-      try {
-        if (validate(JSON.parse(json))) return { json };
-        faults ??= describe(validate.errors ?? []);
-      } catch (error) {
-        // V8 quotes a few characters of the text, which could be half a secret.
-        malformed = `It is not JSON: ${messageOf(error).replace(/, (?:\.\.\.)?".*$/s, '')}.`;
-      }
-    }
-    return { faults: faults ?? malformed ?? 'It is empty.' };
+  const judge = (json: string): Judged => {
+    if (json === '') return { faults: 'It is empty.' };
+    const parsed = parseStrictly(json);
+    if ('fault' in parsed) return { faults: `It is not JSON: ${parsed.fault}.` };
+    const errors = validate(parsed.value, json);
+    return errors.length === 0 ? { json } : { faults: describe(errors) };
   };
-  return { exactly: (output) => judge([output.trim()].filter(Boolean)), within: (reply) => judge(candidatesIn(reply)) };
+  return {
+    exactly: (output) => judge(output.trim()),
+    within(reply) {
+      const candidates = findCandidates(reply);
+      const answer = lastAnswer(candidates);
+      if (answer === undefined) return judge(reply.trim());
+      const judged = judge(candidates.at(-1)?.text ?? '');
+      if ('faults' in judged) return judged;
+      // A number or a word can't be found in a sentence, so one there may be the real answer.
+      const isFollowed =
+        answer !== 'ambiguous' &&
+        !/^[{[]/.test(answer.text) &&
+        /[\d"]|\b(true|false|null)\b/i.test(reply.slice(answer.end));
+      return answer === 'ambiguous' || isFollowed ? { faults: 'It holds more than one answer.' } : judged;
+    },
+  };
 }
 
-function compile(schema: JsonSchema): ValidateFunction {
+function compile(schema: JsonSchema): Validate {
   try {
     return compileSchema(schema);
   } catch (error) {
     throw StepFailure.lasting('InvalidOutputSchema', `The step's outputSchema is not valid: ${messageOf(error)}.`);
   }
-}
-
-/** The whole reply; then, after its thoughts, the fenced blocks from last to first, and the outermost brackets. */
-function candidatesIn(reply: string): string[] {
-  const answer = reply.split(/<\/(?:think|thinking|reasoning)>/i).at(-1) ?? reply;
-  const fenced = answer.split(/^ *```[\w-]* *\r?$/m).filter((_, at) => at % 2 === 1);
-  const bracketed = ['{}', '[]']
-    .map((pair) => [answer.indexOf(pair.charAt(0)), answer.lastIndexOf(pair.charAt(1))] as const)
-    .filter(([start]) => start >= 0)
-    .sort(([a], [b]) => a - b)
-    .filter(([start, end], at, [outer]) => at === 0 || !outer || start > outer[1] || end > outer[1])
-    .map(([start, end]) => answer.slice(start, end + 1));
-  return [...new Set([reply, answer, ...fenced.reverse(), ...bracketed].map((text) => text.trim()))].filter(Boolean);
 }
 
 function describe(errors: readonly ErrorObject[]): string {

@@ -1,6 +1,9 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
 import type { Agent } from '../../core/catalog/agent.ts';
+import { isFields } from '../../core/input/fields.ts';
+import { findCandidates, lastAnswer } from '../../core/input/json-answer.ts';
+import { parseStrictly } from '../../core/input/json-source.ts';
 import { count } from '../../core/input/text.ts';
 import { briefOf } from '../../core/prompt/brief.ts';
 import { reviewerPrompt, VERDICT_FORM } from '../../core/prompt/reviewer.ts';
@@ -19,7 +22,6 @@ import { readSkillTool } from '../tools/read-skill.ts';
 import { readTool } from '../tools/read.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Workplace } from '../tools/workplace.ts';
-import { compileOutputSchema } from './output-schema.ts';
 
 export const REJECTED = 'ReviewRejected';
 
@@ -130,14 +132,24 @@ async function verdictOf(attempt: Attempt, thread: Thread, loop: Loop): Promise<
   }
 }
 
-/** JSON, wherever it is in the answer, or an answer that opens with the verdict as a word of its own. */
+const WORDED = /^[^\w\n]*(?:(?:final )?verdict\W+)?(accept|doubt|reject)(?:ed)?[*_]*(?:$|[ \t]*[:.,–—-])/gim;
+
+/**
+ * The last JSON with a verdict, or an answer that opens with the verdict as a word of its own. An answer that also
+ * has a line with another verdict has none.
+ */
 function verdictIn(answer: string): Verdict | undefined {
-  const judged = compileOutputSchema({ type: 'object', required: ['verdict'] }).within(answer);
-  const worded = /^\W*(?:verdict\W+)?(accept|doubt|reject)(?:ed)?[*_]*(?:$|\s*[\n:.,–—-])\s*(.*)/is.exec(answer.trim());
-  const { verdict, reason } =
-    'json' in judged
-      ? (JSON.parse(judged.json) as Record<string, unknown>)
-      : { verdict: worded?.[1], reason: worded?.[2] };
-  return verdictSchema.safeParse({ verdict: String(verdict).toLowerCase(), reason: reason || 'It gave no reason.' })
-    .data;
+  const worded = [...answer.matchAll(WORDED)];
+  const json = lastAnswer(findCandidates(answer).filter(({ text }) => /verdict/i.test(text)));
+  if (json === 'ambiguous') return undefined;
+  const parsed = json && parseStrictly(json.text);
+  const [first] = worded;
+  const opens = first !== undefined && !/\w/.test(answer.slice(0, first.index));
+  const given = parsed
+    ? 'value' in parsed && parsed.value
+    : opens && { verdict: first[1], reason: answer.slice(first.index + first[0].length).trim() };
+  if (!isFields(given)) return undefined;
+  const verdict = String(given.verdict).toLowerCase();
+  if (worded.some(([, word]) => word?.toLowerCase() !== verdict)) return undefined;
+  return verdictSchema.safeParse({ verdict, reason: given.reason || 'It gave no reason.' }).data;
 }
