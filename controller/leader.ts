@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { CATALOG_LABEL, PART_LABEL } from '../core/catalog/config-maps.ts';
 import { messageOf } from '../core/input/problem.ts';
-import { hasEnded } from '../core/run/summary.ts';
+import { ControllerMemory } from './driver/memory.ts';
 import { Collection } from './kubernetes/collection.ts';
 import { Mirror } from './kubernetes/mirror.ts';
 import type { MirrorOptions } from './kubernetes/mirror.ts';
@@ -17,6 +17,7 @@ import { Events } from './reconcile/events.ts';
 import { Reconciler } from './reconcile/reconciler.ts';
 import { Snapshots } from './reconcile/snapshots.ts';
 import { templateNameOf } from './reconcile/start-template.ts';
+import { withoutBulk } from './reconcile/spec-cache.ts';
 import type { Replica, Term } from './reconcile/term.ts';
 import { Scheduler } from './schedule/scheduler.ts';
 import { tracerFor } from './traces/setup.ts';
@@ -53,6 +54,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     if (isInScope(watchNamespaces, namespace)) collections.addAfter(namespace, COLLECT_AFTER_MS);
   };
 
+  const memory = new ControllerMemory();
   const tracer = replica.tracing && tracerFor(replica, replica.tracing, (key) => mirrors.workflows.get(key), signal);
 
   const namespaceOf = ({ metadata }: KubeObject): string => metadata.namespace;
@@ -65,7 +67,9 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   });
   const mirrors: Term['mirrors'] = {
     workflows: mirror(kinds.workflows, {
-      keep: withoutSpentSpec,
+      keep: withoutBulk,
+      // A page is in memory whole, and a Workflow can be 1 MiB.
+      pageSize: 40,
       groupOf: namespaceOf,
       changed(workflow) {
         const { metadata } = workflow;
@@ -118,6 +122,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     ...replica,
     signal,
     mirrors,
+    memory,
     fleet,
     catalogs,
     snapshots,
@@ -138,12 +143,4 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   for (const each of [...Object.values(queues), catalogEdits]) each.start();
   replica.metrics.watch({ ...mirrors, queues }, signal);
   return reconciler;
-}
-
-/** The log of a run that has ended holds its graph, so the bulk of its spec is not kept in memory. */
-function withoutSpentSpec(workflow: WorkflowObject): WorkflowObject {
-  if (!hasEnded(workflow.status?.phase)) return workflow;
-  const bulk = ['steps', 'source', 'goal', 'agents', 'inputs'];
-  const rest = Object.entries(workflow.spec ?? {}).filter(([field]) => !bulk.includes(field));
-  return { ...workflow, spec: Object.fromEntries(rest) };
 }

@@ -6,6 +6,12 @@ export const limits = {
   workflowBytes: MiB,
   steps: 5000,
   outputBytes: 8 * MiB,
+  /** The outputs that one step is shown. */
+  dependencyBytes: 128 * MiB,
+  /** The outputs that one expression reads. */
+  expressionBytes: 32 * MiB,
+  /** The items of all of a run's fans. */
+  itemBytes: 32 * MiB,
   catalogBytes: 32 * MiB,
   /** A patch: of a turn, a step or the run. */
   changesBytes: 8 * MiB,

@@ -187,7 +187,7 @@ describe('choosing runs', () => {
     expect({ runs, skills }).toMatchObject({ runs: [{ name: 'good' }], skills: [{ id: 'api', steps: 1 }] });
     expect(warnings.toSorted()).toEqual([
       'run empty is left out: its log has no first record',
-      expect.stringMatching(/^run newer is left out: .*from a newer Skillwave/),
+      expect.stringMatching(/^run newer is left out: .*written by a newer release/),
       expect.stringMatching(/^run senseless is left out: .*"ghost"/),
       "run torn is left out: record 2 of the run's log is damaged",
     ]);

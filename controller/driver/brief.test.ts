@@ -23,7 +23,7 @@ it.each([
   [{ secrets: [], modelShell: false }, ['a', 'b']],
 ])("sends earlier ancestors' changes only to a step that has files (%j)", async (toolContainer, ids) => {
   const chain = [step('a'), step('b', { dependsOn: ['a'] }), step('c', { dependsOn: ['b'], toolContainer })];
-  const { workspace } = await briefOfLast(chain, (id) => ({ changes: { text: id } })).assignment;
+  const { workspace } = (await briefOfLast(chain, (id) => ({ changes: { text: id } })).assignment).assignment;
   expect(workspace?.ancestors.map(({ changes }) => changes)).toEqual(ids);
 });
 

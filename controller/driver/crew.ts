@@ -111,7 +111,7 @@ export class Crew {
   }
 
   /** Tells the workers and the launcher what the log now holds for them. All of the run must be committed. */
-  tell(run: Run): void {
+  tell(run: Run, suspended: boolean): void {
     for (const [step, request] of this.#requests) {
       if (requesterOf(run, request)) continue;
       this.#requests.delete(step);
@@ -119,7 +119,7 @@ export class Crew {
     }
     for (const worker of run.workers.values()) {
       const member = this.#workers.get(worker.number);
-      if (member?.link) this.#tellWorker(run, worker, member.link);
+      if (member?.link) this.#tellWorker(run, worker, member.link, suspended);
       if (!member?.early || worker.attempts.size === 0) continue;
       member.early = false;
       this.#options.launcher.need(worker.number);
@@ -131,9 +131,9 @@ export class Crew {
     for (const peer of this.#streams) peer.drop();
   }
 
-  #tellWorker(run: Run, { attempts }: WorkerState, link: Link): void {
+  #tellWorker(run: Run, { attempts }: WorkerState, link: Link, suspended: boolean): void {
     const { peer, held } = link;
-    if (link.suspended !== (run.suspended !== undefined)) peer.suspend((link.suspended = !link.suspended));
+    if (link.suspended !== suspended) peer.suspend((link.suspended = !link.suspended));
     for (const live of attempts) {
       if (!live.assigned || held.get(live.step) === live.number) continue;
       this.#hold(link, { step: live.step, attempt: live.number });

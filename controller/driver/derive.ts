@@ -2,9 +2,11 @@ import type { Pin } from '../../core/catalog/pin.ts';
 import { evaluateForEach, evaluateWhen } from '../../core/expression/evaluate.ts';
 import type { Scope } from '../../core/expression/evaluate.ts';
 import { parseExactly } from '../../core/expression/json.ts';
+import { outputsReadBy } from '../../core/expression/tree.ts';
 import { InputError, messageOf } from '../../core/input/problem.ts';
 import { count } from '../../core/input/text.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
+import { sizeOf } from '../../core/run/blob.ts';
 import type { Body, Entry, EntryOf } from '../../core/run/entry.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { stepOf } from '../../core/run/run.ts';
@@ -47,6 +49,24 @@ export async function derive(run: Run, { task, step }: Derivation, sources: Sour
   }
 }
 
+/** A text is in memory compressed, inflated and decoded, and then as what is made of it. */
+const COPIES = 4;
+
+/** About the most memory that the derivation takes, beyond what the run holds already. */
+export function memoryFor(run: Run, { task, step }: Derivation): number {
+  const { step: settings, output, fan } = stepOf(run, step);
+  if (task === 'expand') return COPIES * sizeOf(output);
+  if (task === 'gather') return COPIES * Math.min(2 * limits.outputBytes, blobBytes(fan?.items ?? []));
+  // A rerun copies one body at a time, whose size only the past run knows.
+  const copied = task === 'reuse' ? limits.outputBytes / COPIES : 0;
+  const reads = (task === 'when' ? settings.when : settings.forEach)?.reads ?? [];
+  return COPIES * (copied + Math.min(limits.expressionBytes, blobBytes(reads.map((id) => stepOf(run, id)))));
+}
+
+function blobBytes(states: readonly StepState[]): number {
+  return states.reduce((sum, { output }) => sum + (output && 'blob' in output ? output.bytes : 0), 0);
+}
+
 function unreachable(): never {
   throw new Error('the run is a rerun, and was opened without a way to its past');
 }
@@ -68,12 +88,18 @@ async function expand({ started, pin }: Run, { step, output }: StepState, source
 async function evaluate(run: Run, state: StepState, task: 'when' | 'forEach', sources: Sources): Promise<Entry> {
   const expression = state.step[task];
   if (!expression) throw new Error(`step "${state.step.spec.id}" has no ${task}`);
+  const used = new Set(outputsReadBy(expression.source, expression.reads));
+  const bytes = [...used].reduce((sum, id) => sum + sizeOf(stepOf(run, id).output), 0);
+  if (bytes > limits.expressionBytes) {
+    const message = `reads outputs that come to ${formatBytes(bytes)}, and the limit for one expression is ${formatBytes(limits.expressionBytes)}. Have a script step sum them up, and read its output here.`;
+    throw InputError.at(task, message);
+  }
   const read = expression.reads.map(async (id) => {
     const from = stepOf(run, id);
-    return { from, text: from.output && (await sources.read(from.output)) };
+    return { from, text: used.has(id) && from.output ? await sources.read(from.output) : undefined };
   });
   const outputs = await Promise.all(read);
-  return sources.inTurn(() => entryOf(state, task, expression, scopeOf(run, outputs)));
+  return sources.inTurn(() => withinItemLimit(entryOf(state, task, expression, scopeOf(run, outputs)), state, run));
 }
 
 function entryOf(state: StepState, task: 'when' | 'forEach', { source }: Expression, scope: Scope): Entry {
@@ -85,6 +111,16 @@ function entryOf(state: StepState, task: 'when' | 'forEach', { source }: Express
   const items = evaluateForEach(source, scope).map((item) => asJson('an item', () => JSON.stringify(item)));
   const bytes = items.reduce((sum, item) => sum + Buffer.byteLength(item), 0);
   return bytes > limits.outputBytes ? tooLarge(state, 'its items', bytes) : { kind: 'FannedOut', step, items };
+}
+
+/** An open run keeps its items in memory. */
+function withinItemLimit(entry: Entry, state: StepState, { steps }: Run): Entry {
+  if (entry.kind !== 'FannedOut') return entry;
+  const values = [...entry.items, ...[...steps.values()].flatMap(({ item }) => item?.value ?? [])];
+  const bytes = values.reduce((sum, value) => sum + Buffer.byteLength(value), 0);
+  if (bytes <= limits.itemBytes) return entry;
+  const message = `with its items, those of the run come to ${formatBytes(bytes)}, and the limit is ${formatBytes(limits.itemBytes)}. Give each item only what names its work, or split the lists between runs.`;
+  return failStep(state, { reason: 'OutputTooLarge', message });
 }
 
 /** A fault in a step's data fails the step. Any other error would close the run, and do so again when it is reopened. */

@@ -46,7 +46,10 @@ async function underWay() {
       const peer = {
         worker,
         instance: `pod-${worker}`,
-        assign: () => void told.push('assignment'),
+        takesBlobs: true,
+        assign: async () => void told.push('assignment'),
+        sendChunk: async () => {},
+        requestBlob() {},
         acknowledge: ({ sequence }: { sequence: number }) => void told.push(`acknowledged ${sequence}`),
         revoke: () => void told.push('revoked'),
         suspend() {},

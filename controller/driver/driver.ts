@@ -10,16 +10,19 @@ import type { Action, AttemptId, Decision, Derivation, Facts, Refusal } from '..
 import type { Launcher } from '../launcher/launcher.ts';
 import { FencedError } from '../store/log.ts';
 import type { Log } from '../store/log.ts';
+import { NoRoomError } from '../store/store.ts';
 import { brief, TooMuchInput } from './brief.ts';
 import { Crew } from './crew.ts';
-import { damage, derive } from './derive.ts';
+import { damage, derive, memoryFor } from './derive.ts';
 import type { Sources } from './derive.ts';
 import { Inbox } from './inbox.ts';
 import type { Arrival } from './inbox.ts';
-import { openLine } from './line.ts';
+import { openLine, untilClosed } from './line.ts';
+import type { RunMemory } from './memory.ts';
 import { paced } from './pace.ts';
 import type { Line, Peer } from './peer.ts';
 import type { RateBook } from './rates.ts';
+import { Transfers } from './transfers.ts';
 
 export interface DriverOptions {
   name: string;
@@ -37,6 +40,7 @@ export interface DriverOptions {
   rates?: { book: RateBook; run: string };
   /** Why no step may start, until `hold` says otherwise. */
   hold?: Cause;
+  memory: RunMemory;
   observer: Observer;
 }
 
@@ -59,8 +63,10 @@ export class Driver {
   readonly #facts: Facts;
   readonly #inTurn: Sources['inTurn'];
   readonly #derived = new Map<string, Entry[] | undefined>();
-  /** The blobs that are being read, so that the items of a fan share one read. */
-  readonly #reading = new Map<string, Promise<string>>();
+  readonly #transfers = new Map<Peer, Transfers>();
+  /** Told once the run that is failing has ended. */
+  readonly #whenFailed: (() => void)[] = [];
+  #hold?: Cause;
   #cancelWake = (): void => {};
 
   constructor(options: DriverOptions) {
@@ -77,12 +83,15 @@ export class Driver {
     const { workers, requests } = this.#crew;
     const othersCalls: Facts['othersCalls'] = (key) =>
       rates ? rates.book.callsBeside(run.ledger, key, clock.now()) : [];
-    this.#facts = { workers, requests, derived: this.#derived, othersCalls, hold };
+    this.#facts = { workers, requests, derived: this.#derived, othersCalls };
+    this.#hold = hold;
     closing.signal.throwIfAborted();
     rates?.book.open(rates.run, run.ledger);
     closing.signal.addEventListener('abort', () => {
       this.#cancelWake();
       this.#crew.dropStreams();
+      for (const transfers of this.#transfers.values()) transfers.close();
+      for (const tell of this.#whenFailed.splice(0)) tell();
       rates?.book.close(rates.run, run.ledger, clock.now());
       if (closing.signal.reason instanceof FencedError) rates?.book.doubt(rates.run, run.ledger, clock.now());
     });
@@ -108,14 +117,25 @@ export class Driver {
 
   /** No step starts, for a cause outside the run, until this is called without one. Those at work go on. */
   hold(cause: Cause | undefined): void {
-    if (cause?.reason === this.#facts.hold?.reason) return;
-    this.#facts.hold = cause;
+    if (cause?.reason === this.#hold?.reason) return;
+    this.#hold = cause;
     this.#inbox.post();
   }
 
-  /** Ends the run as failed, unless it has ended. A retry can take it up again. */
+  /**
+   * Ends the run as failed, unless it has ended. No model call starts, and those in flight are waited for.
+   * It resolves once the run has ended or is closed. A retry can take it up again.
+   */
   fail(cause: Cause): Promise<void> {
-    return this.#inbox.commit(() => (this.#run.finished ? [] : [{ kind: 'Finished', phase: 'Failed', cause }]));
+    if (this.#run.finished || this.#options.closing.signal.aborted) return Promise.resolve();
+    if (!this.#facts.failing) this.#inbox.post();
+    this.#facts.failing ??= cause;
+    return new Promise((resolve) => this.#whenFailed.push(resolve));
+  }
+
+  /** Has the run decide again, as when the cause of a hold may have passed. */
+  wake(): void {
+    this.#inbox.post();
   }
 
   /** Reads the run at a moment when all of it is committed. */
@@ -126,7 +146,13 @@ export class Driver {
   /** `held` are the attempts that the worker has from earlier streams. */
   connect(peer: Peer, held: readonly AttemptId[]): Line {
     if (this.#options.closing.signal.aborted) peer.drop();
-    return openLine({ ...this.#options, inbox: this.#inbox, crew: this.#crew }, peer, held);
+    const transfers = new Transfers(this.#options, peer);
+    this.#transfers.set(peer, transfers);
+    transfers.closed.addEventListener('abort', () => this.#transfers.delete(peer));
+    const noRoom = (why: Cause): void => void this.fail(why);
+    const isFailing = (): boolean => this.#facts.failing !== undefined;
+    const exchange = { ...this.#options, inbox: this.#inbox, crew: this.#crew, transfers, noRoom, isFailing };
+    return openLine(exchange, peer, held);
   }
 
   /** Until the write that `takesOver` has landed, a deposed leader may be granting calls in this run. */
@@ -139,13 +165,14 @@ export class Driver {
   }
 
   async #turn(arrivals: Arrival[]): Promise<void> {
-    const { clock, log, observer, closing } = this.#options;
+    const { clock, log, memory, observer, closing } = this.#options;
     const commit: Commit = { at: clock.now(), entries: [] };
     const take = (entries: Entry[]): void => {
       for (const entry of entries) {
         apply(this.#run, entry, commit.at);
         commit.entries.push(entry);
       }
+      memory.add(entries);
     };
     const answers = arrivals.map((arrival) => {
       const { entries, after } = arrival(commit.at);
@@ -154,16 +181,19 @@ export class Driver {
     });
     let decision: Decision;
     do {
+      this.#facts.hold = this.#hold ?? memory.hold();
       decision = decide(this.#run, this.#facts, commit.at);
       take(decision.entries);
     } while (decision.entries.length > 0);
+    if (this.#run.finished) this.#facts.failing = undefined;
     // What was derived is used, or its step no longer waits for it.
     for (const [key, entries] of this.#derived) if (entries) this.#derived.delete(key);
 
     if (commit.entries.length > 0) await log.append(commit);
     if (closing.signal.aborted) return;
 
-    this.#crew.tell(this.#run);
+    this.#crew.tell(this.#run, this.#run.suspended !== undefined || this.#facts.failing !== undefined);
+    if (this.#run.finished) for (const tell of this.#whenFailed.splice(0)) tell();
     // A step waits for its assignment, and nothing waits for the rest, so the assignment leaves first.
     if (commit.entries.some(({ kind }) => kind === 'Assigned')) await clock.yield();
     if (closing.signal.aborted) return;
@@ -188,41 +218,45 @@ export class Driver {
   }
 
   async #assign(peer: Peer, live: LiveAttempt): Promise<void> {
+    const { name, log } = this.#options;
+    const transfers = this.#transfers.get(peer);
+    const isLive = (): boolean => this.#run.steps.get(live.step)?.live === live;
+    if (!transfers) return;
     try {
-      const assignment = await brief(this.#options.name, this.#run, live, (body) => this.#readBody(body));
-      if (this.#run.steps.get(live.step)?.live === live) peer.assign(assignment);
+      const found = await brief(name, this.#run, live, (body) => log.readBody(body));
+      await untilClosed(transfers, transfers.assign(found, isLive));
     } catch (error) {
       const cause = error instanceof TooMuchInput ? { reason: 'InputTooLarge', message: error.message } : damage(error);
       const failure = { ...cause, retryable: false };
       const failed = { kind: 'Failed', step: live.step, attempt: live.number, failure, lost: false } as const;
-      await this.#inbox.commit(() =>
-        this.#run.steps.get(live.step)?.live === live ? [{ ...failed, warnings: [] }] : [],
-      );
+      await this.#inbox.commit(() => (isLive() ? [{ ...failed, warnings: [] }] : []));
     }
   }
 
   async #derive(derivation: Derivation): Promise<void> {
-    const { log, expand, recall } = this.#options;
+    const { log, expand, recall, memory, closing } = this.#options;
     const key = derivationKey(derivation);
     this.#derived.set(key, undefined);
-    const entries = await derive(this.#run, derivation, {
-      read: (body) => this.#readBody(body),
+    const sources: Sources = {
+      read: (body) => log.readBody(body),
       store: (text) => log.storeBody(text),
       expand: (source) => log.persist(() => expand(source)),
       recall,
       inTurn: this.#inTurn,
-    });
-    this.#inbox.post(() => {
-      this.#derived.set(key, entries);
-      return { entries: [] };
-    });
-  }
-
-  #readBody(body: Body): Promise<string> {
-    if ('text' in body) return Promise.resolve(body.text);
-    const read =
-      this.#reading.get(body.blob) ?? this.#options.log.readBody(body).finally(() => this.#reading.delete(body.blob));
-    this.#reading.set(body.blob, read);
-    return read;
+    };
+    try {
+      const work = (): Promise<Entry[]> => derive(this.#run, derivation, sources);
+      const entries = await memory.withRoom(memoryFor(this.#run, derivation), closing.signal, work);
+      this.#inbox.post(() => {
+        this.#derived.set(key, entries);
+        return { entries: [] };
+      });
+    } catch (error) {
+      if (!(error instanceof NoRoomError)) throw error;
+      // A retry derives it again.
+      await this.fail(error.why);
+      this.#derived.delete(key);
+      this.#inbox.post();
+    }
   }
 }

@@ -1,6 +1,11 @@
+import type { Body } from '../../core/run/entry.ts';
+import type { Cause } from '../../core/run/report.ts';
+import { BlobUnavailable } from '../../proto/blobs.ts';
 import { admitReport, refusalOf, refusalOfHello, withinLimits } from '../engine/admit.ts';
-import type { AttemptId, Refusal, Report } from '../engine/decision.ts';
+import type { AttemptId, Refusal, Report, SentText } from '../engine/decision.ts';
 import type { Log } from '../store/log.ts';
+import { NoRoomError } from '../store/store.ts';
+import type { Transfers } from './transfers.ts';
 import type { Crew } from './crew.ts';
 import type { Arrival, Inbox } from './inbox.ts';
 import type { Line, Peer } from './peer.ts';
@@ -13,12 +18,16 @@ export interface Exchange {
   inbox: Inbox;
   crew: Crew;
   clock: Clock;
+  transfers: Transfers;
+  noRoom: (why: Cause) => void;
+  /** Whether the run will fail once its attempts have ended. */
+  isFailing: () => boolean;
   observer: { refused?(refusal: Refusal): void; progressed?(step: string, activity: string): void };
 }
 
 /** Puts one stream's Hello and reports to the engine. */
 export function openLine(exchange: Exchange, peer: Peer, held: readonly AttemptId[]): Line {
-  const { run, inbox, crew, clock, observer } = exchange;
+  const { run, inbox, crew, clock, observer, transfers } = exchange;
   crew.opened(peer);
   inbox.post((now) => {
     const refusal = refusalOfHello(run, peer, held);
@@ -41,7 +50,10 @@ export function openLine(exchange: Exchange, peer: Peer, held: readonly AttemptI
     progress(step, activity) {
       if (run.steps.get(step)?.live?.worker === peer.worker) observer.progressed?.(step, activity);
     },
+    blobRequested: (name) => inbox.watch(untilClosed(transfers, transfers.send(name))),
+    chunk: (chunk) => transfers.receive(chunk),
     close() {
+      transfers.close();
       const closed: Arrival = () => {
         crew.closed(peer, clock.now());
         return { entries: [] };
@@ -51,12 +63,20 @@ export function openLine(exchange: Exchange, peer: Peer, held: readonly AttemptI
   };
 }
 
+/** The worker starts again on its next stream, so what a stream's end cuts short is no fault of the run. */
+export function untilClosed<T>({ closed }: Transfers, work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (error !== closed.reason) throw error;
+    return undefined;
+  });
+}
+
 /** Gives what acknowledges a report once it is committed. */
-type Acknowledging = (report: Report<string>) => () => void;
+type Acknowledging = (report: Report<SentText>) => () => void;
 
 /** An acknowledgement covers its attempt's earlier reports, so those that share a write need only one. */
 function latestOfEachAttempt(peer: Peer): Acknowledging {
-  const latest = new Map<string, Report<string>>();
+  const latest = new Map<string, Report<SentText>>();
   return (report) => {
     const key = `${report.attempt} ${report.step}`;
     if (report.sequence > (latest.get(key)?.sequence ?? 0)) latest.set(key, report);
@@ -69,19 +89,27 @@ function latestOfEachAttempt(peer: Peer): Acknowledging {
 async function receive(
   exchange: Exchange,
   peer: Peer,
-  report: Report<string>,
+  report: Report<SentText>,
   acknowledging: Acknowledging,
 ): Promise<void> {
-  const { run, log, inbox, crew } = exchange;
+  const { run, inbox, crew, transfers } = exchange;
   const early = refusalOf(run, peer, report);
   if (early) return inbox.post(() => refuse(exchange, peer, early, report));
-  const content = await storeContent(report.content, log);
+  const content = await untilClosed(transfers, storeContent(exchange, report)).catch((error: unknown) => {
+    if (!(error instanceof BlobUnavailable)) throw error;
+    const failure = { reason: 'WorkerCrashed', message: error.message, retryable: true };
+    return { kind: 'failure', failure } as const;
+  });
+  if (!content) return;
   inbox.post((now) => {
-    const verdict = admitReport(run, peer, { ...report, content }, now);
+    const verdict = admitReport(run, peer, { ...report, content }, now, exchange.isFailing());
     if ('refusal' in verdict) return refuse(exchange, peer, verdict.refusal, report);
     if (verdict.request) crew.requested(peer, verdict.request);
-    if (['result', 'failure', 'pause'].includes(content.kind)) crew.ended(peer, report);
-    return { entries: verdict.entries, after: verdict.request ? undefined : acknowledging(report) };
+    const isLast = ['result', 'failure', 'pause'].includes(report.content.kind);
+    if (isLast) crew.ended(peer, report);
+    // A worker acts on an acknowledgement, so it gets none for a report that ended its attempt against its will.
+    const stopped = !isLast && verdict.entries.some(({ kind }) => kind === 'Parked' || kind === 'Failed');
+    return { entries: verdict.entries, after: verdict.request || stopped ? undefined : acknowledging(report) };
   });
 }
 
@@ -101,11 +129,25 @@ function refuse(
   return { entries: [], after };
 }
 
-async function storeContent(content: Report<string>['content'], log: Log): Promise<Report['content']> {
+/** What has no room is left out: a checkpoint keeps its usage, and a result becomes a pause. */
+async function storeContent(
+  { run, transfers, noRoom }: Exchange,
+  { step, sequence, content }: Report<SentText>,
+): Promise<Report['content']> {
   if (content.kind !== 'checkpoint' && content.kind !== 'result') return content;
-  const text = await log.storeBody(content.text);
-  if (content.kind === 'checkpoint') return { ...content, text };
-  const changes = content.changes === undefined ? undefined : await log.storeBody(content.changes);
-  const snapshot = content.snapshot === undefined ? undefined : await log.storeBody(content.snapshot);
-  return { ...content, text, changes, snapshot };
+  const unstored = content.kind === 'checkpoint' ? { ...content, text: undefined } : ({ kind: 'pause' } as const);
+  const live = run.steps.get(step)?.live;
+  // One that is sent again is only acknowledged.
+  if (live?.unstored || sequence <= (live?.sequence ?? 0)) return unstored;
+  const store = async (text: SentText | undefined): Promise<Body | undefined> =>
+    text === undefined ? undefined : transfers.store(text);
+  try {
+    if (content.kind === 'checkpoint') return { ...content, text: await store(content.text) };
+    const text = await transfers.store(content.text);
+    return { ...content, text, changes: await store(content.changes), snapshot: await store(content.snapshot) };
+  } catch (error) {
+    if (!(error instanceof NoRoomError)) throw error;
+    noRoom(error.why);
+    return unstored;
+  }
 }

@@ -21,9 +21,13 @@ import type { Store } from '../store/store.ts';
 import type { Expansion, ExpansionSource } from './derive.ts';
 import { Driver } from './driver.ts';
 import type { DriverOptions } from './driver.ts';
+import { ControllerMemory } from './memory.ts';
+import type { RunMemory } from './memory.ts';
 
-export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log' | 'recall'> {
+export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log' | 'recall' | 'memory'> {
   store: Store;
+  /** Without it, the run shares its process with no other. */
+  memory?: RunMemory;
   /** Without these, a rerun can't be carried. */
   reruns?: RerunPlaces;
   /** Committed together with the takeover, before anything else is decided. */
@@ -33,12 +37,22 @@ export interface OpenOptions extends Omit<DriverOptions, 'run' | 'log' | 'recall
 
 /** Reads the run's log, and takes the run over if it is under way. Where the log is empty, the caller begins it. */
 export async function openRun(options: OpenOptions): Promise<Driver> {
-  const { store, clock, closing, onFault } = options;
+  const { store, clock, closing, onFault, memory = new ControllerMemory().open('', closing.signal) } = options;
+  const isMemoryScarce = (): boolean => memory.isScarce();
   const commits = await new LogReader(store, closing.signal).readOn();
   const run = fold(commits);
-  const log = new Log({ store, length: commits.length, writer: randomUUID(), clock, signal: closing.signal, onFault });
-  const memory = options.reruns && new Memory(options.reruns, log, closing.signal);
-  const driver = new Driver({ ...options, run, log, recall: memory?.recall.bind(memory) });
+  for (const { entries } of commits) memory.add(entries);
+  const log = new Log({
+    store,
+    length: commits.length,
+    writer: randomUUID(),
+    clock,
+    signal: closing.signal,
+    onFault,
+    isMemoryScarce,
+  });
+  const past = options.reruns && new Memory(options.reruns, log, closing.signal);
+  const driver = new Driver({ ...options, run, log, memory, recall: past?.recall.bind(past) });
   const takingOver = run.started && !run.finished && driver.begin({ kind: 'TookOver' });
   await Promise.all([takingOver, options.command && driver.command(options.command)]);
   return driver;

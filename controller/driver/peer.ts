@@ -1,9 +1,15 @@
-import type { Assignment } from '../../core/run/assignment.ts';
-import type { AttemptId, Caller, Report } from '../engine/decision.ts';
+import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
+import type { AttemptId, Caller, Report, SentText } from '../engine/decision.ts';
+import type { Brief } from './brief.ts';
 
 /** One stream from a worker, whatever carries it. Calls after its end do nothing. */
 export interface Peer extends Caller {
-  assign(assignment: Assignment): void;
+  /** Whether it fetches an assignment's long texts. */
+  takesBlobs: boolean;
+  /** This and `sendChunk` resolve once the message has left the controller's memory. */
+  assign(brief: Brief): Promise<void>;
+  sendChunk(chunk: BlobChunk): Promise<void>;
+  requestBlob(name: string): void;
   acknowledge(report: AttemptId & { sequence: number }): void;
   /** Tells the worker to stop one attempt. */
   revoke(attempt: AttemptId): void;
@@ -16,7 +22,9 @@ export interface Peer extends Caller {
 
 /** What the transport tells the run of that stream, in the order in which it happened. */
 export interface Line {
-  report(report: Report<string>): void;
+  report(report: Report<SentText>): void;
   progress(step: string, activity: string): void;
+  blobRequested(name: string): void;
+  chunk(chunk: BlobChunk): void;
   close(): void;
 }

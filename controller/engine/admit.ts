@@ -3,7 +3,7 @@ import type { Entry } from '../../core/run/entry.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { CHECKOUT_STEP, PATCH_STEP } from '../../core/workflow/step.ts';
-import type { AttemptId, Caller, Refusal, Report, Verdict } from './decision.ts';
+import type { AttemptId, Caller, Refusal, Report, SentText, Verdict } from './decision.ts';
 import { failAttempt } from './retry.ts';
 
 /** Why this pod may not be that worker, if it may not. `held` are the attempts that it says it has. */
@@ -32,8 +32,14 @@ export function refusalOf(run: Run, caller: Caller, report: AttemptId): Refusal 
   return worker.step === undefined && wasLaunched(run, report) ? 'Revoked' : 'NotOwner';
 }
 
+/** Stands for a checkpoint that had no room. It adds nothing to a transcript. */
+const EMPTY_CHECKPOINT = { text: '{"messages":[]}' };
+
+/** A run that is failing takes so many reports of an attempt after its last model call, so that its log stops growing. */
+const LAST_REPORTS = 8;
+
 /** A report that is committed already is accepted with no entry, so that it is acknowledged again. */
-export function admitReport(run: Run, caller: Caller, report: Report, now: number): Verdict {
+export function admitReport(run: Run, caller: Caller, report: Report, now: number, failing = false): Verdict {
   const refusal = refusalOf(run, caller, report);
   if (refusal) return { refusal };
   const { step, attempt, sequence, content } = report;
@@ -41,10 +47,21 @@ export function admitReport(run: Run, caller: Caller, report: Report, now: numbe
   const committed = state.live?.sequence ?? 0;
   if (sequence <= committed) return { entries: [] };
   if (sequence > committed + 1) return { refusal: 'OutOfOrder' };
-  if (content.kind !== 'reservation') return { entries: [entryOf(state, { ...report, content }, now)] };
+  if (content.kind !== 'reservation') {
+    const entry = entryOf(state, { ...report, content }, now);
+    const stop: Entry = { kind: 'Parked', step, attempt, reason: 'Suspended', message: '', warnings: [] };
+    return { entries: mustStop(state, entry, failing) ? [entry, stop] : [entry] };
+  }
   // An attempt has one call at a time, so one that is still open will never be accounted for.
   const entries: Entry[] = state.live?.reservation ? [{ kind: 'Noted', step, attempt, settled: 'lost' }] : [];
   return { entries, request: { step, attempt, sequence, call: content.call, since: now } };
+}
+
+/** An attempt must not act on a reply that was not stored, as a later one would repeat that blindly. */
+function mustStop({ live }: StepState, entry: Entry, failing: boolean): boolean {
+  if (entry.kind === 'Checkpointed' && entry.usage) return entry.unstored === true;
+  if (entry.kind !== 'Checkpointed' && entry.kind !== 'Noted') return false;
+  return failing && (entry.sequence ?? 0) > (live?.answeredAt ?? 0) + LAST_REPORTS;
 }
 
 type Recorded = Report & { content: Exclude<Report['content'], { kind: 'reservation' }> };
@@ -58,7 +75,9 @@ function entryOf(
   switch (content.kind) {
     case 'checkpoint': {
       const { text, usage, vitals } = content;
-      return { kind: 'Checkpointed', ...reported, sequence, body: text, usage, vitals };
+      // A transcript has no gaps, so nothing is stored after a checkpoint that was not.
+      const stored = text && !state.live?.unstored ? { body: text } : { body: EMPTY_CHECKPOINT, unstored: true };
+      return { kind: 'Checkpointed', ...reported, sequence, ...stored, usage, vitals };
     }
     case 'result': {
       const { kind: _kind, text, ...details } = content;
@@ -76,10 +95,11 @@ function entryOf(
 }
 
 /** Turns a result past the limit into a failure, before any of it is stored. */
-export function withinLimits(report: Report<string>): Report<string> {
+export function withinLimits(report: Report<SentText>): Report<SentText> {
   // The checkout's skills and the run's patch have limits of their own.
   const exempt = report.step === CHECKOUT_STEP || report.step === PATCH_STEP;
-  const bytes = report.content.kind === 'result' && !exempt ? Buffer.byteLength(report.content.text) : 0;
+  const text = report.content.kind === 'result' && !exempt ? report.content.text : '';
+  const bytes = typeof text === 'string' ? Buffer.byteLength(text) : text.bytes;
   if (bytes <= limits.outputBytes) return report;
   const message = `the output has ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Ask for less, or split the step.`;
   return { ...report, content: { kind: 'failure', failure: { reason: 'OutputTooLarge', message, retryable: false } } };

@@ -67,7 +67,8 @@ function judgeStart(live: LiveAttempt, known: WorkerFacts, moment: Moment): Entr
   const { run, now } = moment;
   const { sighting, silentSince, instance } = known;
   const attempt = { step: live.step, attempt: live.number };
-  if (run.suspended) return { kind: 'Parked', ...attempt, reason: 'Suspended', message: '', warnings: [] };
+  if (run.suspended || moment.facts.failing)
+    return { kind: 'Parked', ...attempt, reason: 'Suspended', message: '', warnings: [] };
   if (instance !== undefined) return undefined;
   const cause = sighting?.state === 'heldUp' ? sighting.cause : undefined;
   if (sighting && cause?.reason !== live.heldUp?.reason) return { kind: 'HeldUp', ...attempt, cause };

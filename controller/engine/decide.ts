@@ -15,6 +15,7 @@ import { assignAttempts, launchAttempts } from './launch.ts';
 const STAGES = [
   keepHold,
   judgeWorkers,
+  failOnceIdle,
   haltForDebt,
   passGates,
   launchAttempts,
@@ -50,7 +51,13 @@ export function decide(run: Run, facts: Facts, now: number): Decision {
   return { entries: [], actions, wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined };
 }
 
-function keepHold({ run, facts: { hold } }: Moment): Entry[] {
+function failOnceIdle({ run, facts: { failing } }: Moment): Entry[] {
+  if (!failing || [...run.running].some(({ live }) => live)) return [];
+  return [{ kind: 'Finished', phase: 'Failed', cause: failing }];
+}
+
+function keepHold({ run, facts }: Moment): Entry[] {
+  const hold = facts.failing ?? facts.hold;
   return hold?.reason === run.held?.reason ? [] : [{ kind: 'Held', cause: hold }];
 }
 

@@ -19,13 +19,16 @@ export interface AttemptId {
 
 type ResultDetails = Pick<EntryOf<'Succeeded'>, 'masked' | 'services' | 'skills' | 'concern'>;
 
-/** `Text` is a string as it arrives, and a `Body` once it is stored. */
+/** A short text, or what names a long one that the worker still holds. */
+export type SentText = string | { name: string; bytes: number; packedBytes: number };
+
+/** `Text` is a `SentText` as it arrives, and a `Body` once it is stored. A checkpoint that had no room has none. */
 export interface Report<Text = Body> extends AttemptId {
   sequence: number;
   warnings: string[];
   calls?: TimedCall[];
   content:
-    | { kind: 'checkpoint'; text: Text; usage?: Usage; vitals?: Vitals }
+    | { kind: 'checkpoint'; text: Text | undefined; usage?: Usage; vitals?: Vitals }
     | ({ kind: 'result'; text: Text; changes?: Text; snapshot?: Text } & ResultDetails)
     | { kind: 'failure'; failure: Failure }
     | { kind: 'pause'; question?: string }
@@ -79,6 +82,8 @@ export interface Facts {
   othersCalls(key: string): Iterable<Reservation> | undefined;
   /** Why no step may start. */
   hold?: Cause;
+  /** Why the run fails once its attempts have ended. They finish the calls in flight, so that those are counted. */
+  failing?: Cause;
 }
 
 export type Action =

@@ -7,6 +7,7 @@ export interface Selection {
   fieldSelector?: string;
   /** Leaves out everything but `metadata`. */
   metadataOnly?: boolean;
+  pageSize?: number;
 }
 
 interface Page<T> {
@@ -44,7 +45,7 @@ export class Collection<T extends KubeObject> {
 
   /** `keep` is applied to each page as it comes, so that a long list is never held whole. */
   async list(
-    { labelSelector, fieldSelector, metadataOnly }: Selection,
+    { labelSelector, fieldSelector, metadataOnly, pageSize = 250 }: Selection,
     signal: AbortSignal,
     keep: (object: T) => T = (object) => object,
   ): Promise<{ items: T[]; version: string }> {
@@ -52,7 +53,7 @@ export class Collection<T extends KubeObject> {
     const items: T[] = [];
     let page: Page<T> | undefined;
     do {
-      const query = { labelSelector, fieldSelector, limit: '250', continue: page?.metadata.continue };
+      const query = { labelSelector, fieldSelector, limit: String(pageSize), continue: page?.metadata.continue };
       page = await this.api.call<Page<T>>({ path: this.path, query, headers, signal });
       items.push(...(page.items ?? []).map(keep));
     } while (page.metadata.continue);

@@ -26,7 +26,12 @@ export interface KubeObject {
 }
 
 /** Its spec is whatever was applied, until `defineWorkflow` has read it. */
-export type WorkflowObject = KubeObject & { spec: unknown; status?: WorkflowStatus };
+export type WorkflowObject = KubeObject & {
+  spec: unknown;
+  status?: WorkflowStatus;
+  /** Set on the informer's copy where the spec's large fields were left out. */
+  lacksBulk?: boolean;
+};
 export type TemplateObject = KubeObject & { spec: unknown; status?: TemplateStatus };
 export type CommandObject = KubeObject & z.infer<typeof runCommandSchema>;
 export type JobObject = KubeObject & Omit<V1Job, 'metadata'>;

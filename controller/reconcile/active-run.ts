@@ -1,9 +1,12 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../../core/input/problem.ts';
+import { MiB } from '../../core/limits.ts';
 import type { Commit } from '../../core/run/entry.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Driver } from '../driver/driver.ts';
+import type { RunMemory } from '../driver/memory.ts';
 import { expansionOf, openRun } from '../driver/open.ts';
+import type { OpenOptions } from '../driver/open.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
@@ -22,6 +25,7 @@ export class ActiveRun {
   readonly launcher: JobLauncher;
   readonly storage: RunStorage;
   readonly status: RunStatus;
+  readonly memory: RunMemory;
   readonly closing = new AbortController();
   /** Set by `open`. */
   driver?: Driver;
@@ -39,6 +43,8 @@ export class ActiveRun {
     this.#workflow = workflow;
     this.#herald = new Herald(term, workflow);
     this.storage = new RunStorage(term, workflow, budgets, this.closing.signal);
+    this.memory = term.memory.open(run.namespace, this.closing.signal);
+    this.memory.onRoom(() => (this.driver?.isEmpty ? term.enqueue(keyOf(run)) : this.driver?.wake()));
     this.status = new RunStatus(term, this.storage);
     this.#logger = term.logger.child({ namespace: run.namespace, run: run.name });
     this.launcher = new JobLauncher({
@@ -55,12 +61,13 @@ export class ActiveRun {
   }
 
   async open(rates: RateBooks): Promise<Driver> {
-    const { clock, snapshots, metrics } = this.#term;
+    const { clock, snapshots, metrics, memory } = this.#term;
     const run = refOf(this.#workflow);
-    this.driver = await openRun({
+    const options: OpenOptions = {
       name: run.name,
       store: this.storage.store,
       hold: this.storage.hold,
+      memory: this.memory,
       launcher: this.launcher,
       clock,
       closing: this.closing,
@@ -83,7 +90,11 @@ export class ActiveRun {
         refused: (reason) => metrics.refused(reason),
         progressed: (step, activity) => this.#logger.debug({ step, activity }, 'progress'),
       },
-    });
+    };
+    // A log is read whole. A short one waits for no other, so that long ones can't tie up every reconcile.
+    const { bytes = 0 } = this.#workflow.status?.storage ?? {};
+    const withRoom = memory.reads.for(run.namespace);
+    this.driver = await withRoom(bytes > MiB ? bytes : 0, this.closing.signal, () => openRun(options));
     rates.settle(run);
     this.storage.attach(this.driver);
     return this.driver;

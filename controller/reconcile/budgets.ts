@@ -3,22 +3,12 @@ import { formatBytes } from '../../core/limits.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import type { Storage } from '../store/setup.ts';
+import { NoRoomError } from '../store/store.ts';
 import type { Meter } from '../store/weight.ts';
 import type { Term } from './term.ts';
 
 /** Changes that come in a burst share one count. */
 const RECOUNT_AFTER_MS = 250;
-
-/** A write was refused for want of room, and the run must fail. */
-export class NoRoomError extends Error {
-  override readonly name = 'NoRoomError';
-  readonly why: Cause;
-
-  constructor(why: Cause) {
-    super(why.message);
-    this.why = why;
-  }
-}
 
 /** What one run has in etcd, while its status may not say so. */
 export interface Account extends Meter {

@@ -20,6 +20,7 @@ import { answer, commit, refuseStray, refuseUnstarted, unanswered } from './comm
 import { Janitor } from './janitor.ts';
 import { RateBooks } from './rate-books.ts';
 import { Retention } from './retention.ts';
+import { withBulk } from './spec-cache.ts';
 import { firstEntry } from './start.ts';
 import { pendingStatus } from './status.ts';
 import type { Term } from './term.ts';
@@ -186,8 +187,11 @@ export class Reconciler implements Census {
 
   /** Commits the run's first record, or says why it can't yet. */
   async #begin(tracked: Tracked, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
-    const { hold } = this.#budgets;
-    const first = hold ? { waiting: hold } : await firstEntry(this.#term, workflow, (parts) => (tracked.parts = parts));
+    const hold = this.#budgets.hold ?? active.memory.hold();
+    const pinning = (parts: string[]): void => void (tracked.parts = parts);
+    const first = hold
+      ? { waiting: hold }
+      : await firstEntry(this.#term, await withBulk(this.#term, workflow), pinning);
     if ('entry' in first) {
       await active.driver?.begin(first.entry);
       return undefined;

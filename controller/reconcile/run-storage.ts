@@ -12,7 +12,6 @@ import { kubernetesStore } from '../store/kubernetes.ts';
 import { BucketError } from '../store/s3/bucket.ts';
 import { watchingForOutage } from '../store/s3/outage.ts';
 import type { Store } from '../store/store.ts';
-import { NoRoomError } from './budgets.ts';
 import type { Account, Budgets } from './budgets.ts';
 import type { Term } from './term.ts';
 
@@ -70,9 +69,7 @@ export class RunStorage {
 
   /** Takes a fault of a call that will be tried again. Gives whether the log is out of reach, so that the run must be closed. */
   faulted(error: unknown, failures: number): boolean {
-    // The refused write is tried until the run is closed. Its report is refused by then, so nothing names the blob.
-    if (error instanceof NoRoomError) this.#fail(error.why);
-    if (error instanceof NoRoomError || error instanceof BucketError) return false;
+    if (error instanceof BucketError) return false;
     return failures >= FAULTS_IN_A_ROW || hasStatus(error, 403);
   }
 
@@ -93,7 +90,6 @@ export class RunStorage {
 
   #fail(why: Cause): void {
     if (!this.#driver) this.#failure = why;
-    // It fails only where the run is closed, and whoever opens it next judges anew.
-    this.#driver?.fail(why).catch(() => undefined);
+    void this.#driver?.fail(why);
   }
 }

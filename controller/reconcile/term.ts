@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Clock } from '../../core/clock.ts';
+import type { ControllerMemory } from '../driver/memory.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Mirror } from '../kubernetes/mirror.ts';
 import type { CommandObject, JobObject, TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
@@ -46,6 +47,7 @@ export interface Term extends Replica {
     /** Grouped by their run's UID. */
     jobs: Mirror<JobObject>;
   };
+  memory: ControllerMemory;
   fleet: Fleet;
   catalogs: Catalogs;
   snapshots: Snapshots;

@@ -1,9 +1,13 @@
 import { truncate } from '../../core/input/text.ts';
+import { packedAtMost } from '../../core/run/blob.ts';
 import type { PlannedCall } from '../../core/run/policy.ts';
 import type { Cause, TimedCall } from '../../core/run/report.ts';
 import type { Usage } from '../../core/run/transcript.ts';
 import type * as wire from '../../proto/generated/skillwave/v1/worker.ts';
-import type { Report } from '../engine/decision.ts';
+import { MAX_REPORT_BYTES } from '../../proto/transport.ts';
+import type { Line } from '../driver/peer.ts';
+import type { Brief } from '../driver/brief.ts';
+import type { Report, SentText } from '../engine/decision.ts';
 
 const NAME_CHARS = 200;
 const MESSAGE_CHARS = 2000;
@@ -13,20 +17,56 @@ const SERVICES = 100;
 const WARNINGS = 50;
 const CALLS = 200;
 
-type Content = Report<string>['content'];
+type Content = Report<SentText>['content'];
+
+/** Passes on a message that follows the Hello. */
+export function pass(message: wire.WorkerMessage['message'], line: Line): void {
+  switch (message?.$case) {
+    case 'report': {
+      const report = toReport(message.value);
+      return report && line.report(report);
+    }
+    case 'progress':
+      return line.progress(message.value.step, message.value.activity);
+    case 'blobRequest':
+      return line.blobRequested(message.value.name);
+    case 'blobChunk':
+      return line.chunk(message.value);
+    default:
+  }
+}
 
 /**
  * A report as the engine takes it, with the texts that reach a record capped, and only numbers that JSON holds.
  * Nothing for a body that is not known.
  */
-export function toReport({ step, attempt, sequence, warnings, calls, body }: wire.Report): Report<string> | undefined {
+export function toReport({
+  step,
+  attempt,
+  sequence,
+  warnings,
+  calls,
+  body,
+  blobs,
+}: wire.Report): Report<SentText> | undefined {
   const kept = warnings.slice(0, WARNINGS).map((warning) => truncate(warning, MESSAGE_CHARS));
   if (warnings.length > WARNINGS) kept.push(`${warnings.length - WARNINGS} more warnings were left out.`);
   const timed = calls.length > 0 ? calls.slice(0, CALLS).map(timedCallOf) : undefined;
-  return body && { step, attempt, sequence, warnings: kept, calls: timed, content: contentOf(body) };
+  return body && { step, attempt, sequence, warnings: kept, calls: timed, content: contentOf(body, blobs) };
 }
 
-function contentOf(body: NonNullable<wire.Report['body']>): Content {
+export function toAssignment({ assignment, blobs }: Brief): wire.Assignment {
+  const named = blobs.map(({ path, body }) => ({ path, name: body.blob, bytes: body.bytes }));
+  return { json: JSON.stringify(assignment), blobs: named };
+}
+
+/** No more is fetched or inflated than a report may hold, whatever the worker claims. */
+function blobOf(blob: wire.SentBlob | undefined): SentText | undefined {
+  const bytes = Math.min(blob?.bytes ?? 0, MAX_REPORT_BYTES);
+  return blob && { name: name(blob.name), bytes, packedBytes: Math.min(blob.packedBytes, packedAtMost(bytes)) };
+}
+
+function contentOf(body: NonNullable<wire.Report['body']>, blobs: wire.Report['blobs']): Content {
   switch (body.$case) {
     case 'checkpoint': {
       const { json, usage, context, changedFiles, skills, repairs } = body.value;
@@ -37,7 +77,7 @@ function contentOf(body: NonNullable<wire.Report['body']>): Content {
         ...(repairs !== undefined && { repairs }),
       };
       const vitals = Object.keys(seen).length > 0 ? seen : undefined;
-      return { kind: 'checkpoint', text: json, usage: usage && usageOf(usage), vitals };
+      return { kind: 'checkpoint', text: blobOf(blobs.json) ?? json, usage: usage && usageOf(usage), vitals };
     }
     case 'result': {
       const { output, changes, snapshot, masked, skills, concern } = body.value;
@@ -45,7 +85,13 @@ function contentOf(body: NonNullable<wire.Report['body']>): Content {
       const services =
         named.length > 0 ? Object.fromEntries(named.map(([key, value]) => [name(key), name(value)])) : undefined;
       const details = { masked, services, skills, concern: concern && causeOf(concern) };
-      return { kind: 'result', text: output, changes, snapshot, ...details };
+      return {
+        kind: 'result',
+        text: blobOf(blobs.output) ?? output,
+        changes: blobOf(blobs.changes) ?? changes,
+        snapshot: blobOf(blobs.snapshot) ?? snapshot,
+        ...details,
+      };
     }
     case 'failure': {
       const { retryable, output } = body.value;

@@ -9,7 +9,7 @@ import type { Driver } from '../driver/driver.ts';
 import type { Line, Peer } from '../driver/peer.ts';
 import type { Caller } from '../engine/decision.ts';
 import type { Credentials } from './certificates.ts';
-import { toReport } from './messages.ts';
+import { pass, toAssignment } from './messages.ts';
 
 /** Where a worker's Hello leads. */
 export type Entrance =
@@ -76,7 +76,7 @@ async function serve<Identity>(stream: Stream, gate: Gate<Identity>): Promise<vo
       if (entrance.kind === 'deny') return deny('PermissionDenied', entrance.why);
       if (entrance.kind === 'dismiss') return sendLast(stream, { $case: 'dismissal', value: { reason: 'Ended' } });
       if (entrance.kind === 'redirect') return sendLast(stream, { $case: 'redirect', value: entrance });
-      line = entrance.driver.connect(peerOf(stream, entrance.caller), message.value.held);
+      line = entrance.driver.connect(peerOf(stream, entrance.caller, message.value), message.value.held);
     }
   } finally {
     clearTimeout(deadline);
@@ -84,16 +84,13 @@ async function serve<Identity>(stream: Stream, gate: Gate<Identity>): Promise<vo
   }
 }
 
-function pass(message: WorkerMessage['message'], line: Line): void {
-  const report = message?.$case === 'report' ? toReport(message.value) : undefined;
-  if (report) line.report(report);
-  if (message?.$case === 'progress') line.progress(message.value.step, message.value.activity);
-}
-
-function peerOf(stream: Stream, caller: Caller): Peer {
+function peerOf(stream: Stream, caller: Caller, { takesBlobs }: Hello): Peer {
   return {
     ...caller,
-    assign: (assignment) => send(stream, { $case: 'assignment', value: { json: JSON.stringify(assignment) } }),
+    takesBlobs,
+    assign: (brief) => sendAndFlush(stream, { $case: 'assignment', value: toAssignment(brief) }),
+    sendChunk: (value) => sendAndFlush(stream, { $case: 'blobChunk', value }),
+    requestBlob: (name) => send(stream, { $case: 'blobRequest', value: { name } }),
     acknowledge: (value) => send(stream, { $case: 'acknowledgement', value }),
     revoke: (value) => send(stream, { $case: 'revocation', value }),
     suspend: (suspended) => send(stream, { $case: 'suspension', value: { suspended } }),
@@ -106,6 +103,10 @@ const isOpen = (stream: Stream): boolean => stream.writable && !stream.cancelled
 
 function send(stream: Stream, message: ControllerMessage['message']): void {
   if (isOpen(stream)) stream.write({ message });
+}
+
+function sendAndFlush(stream: Stream, message: ControllerMessage['message']): Promise<void> {
+  return new Promise((resolve) => (isOpen(stream) ? stream.write({ message }, () => resolve()) : resolve()));
 }
 
 /** Unlike a Node stream's, the argument of grpc-js's `end` is trailing metadata, and not a last message. */

@@ -1,9 +1,10 @@
 import { backoff, sleep } from '../../core/clock.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { Body, Commit } from '../../core/run/entry.ts';
-import { packBody, readBody } from './bodies.ts';
+import { packBody, readBody, readPacked, START_BYTES } from './bodies.ts';
+import type { BlobBody, Packed } from './bodies.ts';
 import { ARCHIVE, archivedThrough, encodeRecord, writerOf } from './record.ts';
-import { LastingStoreError } from './store.ts';
+import { LastingStoreError, NoRoomError } from './store.ts';
 import type { Store } from './store.ts';
 
 /** Another controller has written to the log. This one must drop the run. */
@@ -28,6 +29,8 @@ export interface LogOptions {
   writer: string;
   clock: Clock;
   signal: AbortSignal;
+  /** An open run keeps the texts of its records in memory. While this is true, all but the shortest go to blobs. */
+  isMemoryScarce?: () => boolean;
   /** Told of each passing fault, and of how many came in a row, before the next try. */
   onFault: (error: unknown, failures: number) => void;
 }
@@ -35,6 +38,7 @@ export interface LogOptions {
 /** Writes a run's log. Each call goes on trying through passing faults until its outcome is known. */
 export class Log {
   readonly #options: LogOptions;
+  readonly #reading = new Map<string, Promise<Uint8Array>>();
   #length: number;
   /** When the write of its last record began. */
   #atEndSince?: number;
@@ -73,14 +77,28 @@ export class Log {
     await this.#checkArchive(sequence);
   }
 
+  /** Throws `NoRoomError`. */
   async storeBody(text: string): Promise<Body> {
-    const packed = await packBody(text);
+    return this.storePacked(await packBody(text, 'body', this.#options.isMemoryScarce?.() ? START_BYTES : undefined));
+  }
+
+  async storePacked(packed: Packed): Promise<Body> {
     await this.persist(() => packed.put(this.#options.store.blobs, this.#options.signal));
     return packed.body;
   }
 
   readBody(body: Body): Promise<string> {
     return this.persist(() => readBody(this.#options.store.blobs, body, this.#options.signal));
+  }
+
+  /** Those who ask for one blob at once, as the items of a fan do, share one read. */
+  readPacked(body: BlobBody): Promise<Uint8Array> {
+    const { store, signal } = this.#options;
+    const read =
+      this.#reading.get(body.blob) ??
+      this.persist(() => readPacked(store.blobs, body, signal)).finally(() => this.#reading.delete(body.blob));
+    this.#reading.set(body.blob, read);
+    return read;
   }
 
   /** Repeats what is safe to repeat until it succeeds, fails for good, or the log is closed. */
@@ -91,7 +109,7 @@ export class Log {
       try {
         return await action();
       } catch (error) {
-        if (error instanceof LastingStoreError || signal.aborted) throw error;
+        if (error instanceof LastingStoreError || error instanceof NoRoomError || signal.aborted) throw error;
         onFault(error, failures);
         await sleep(clock, backoff(failures, 50, 3000), signal);
       }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { truncate } from '../../core/input/text.ts';
 import { bodySchema, entrySchema } from '../../core/run/entry.ts';
 import type { Commit } from '../../core/run/entry.ts';
 import { packBody, readBody } from './bodies.ts';
@@ -15,20 +16,27 @@ const entriesSchema = z.array(entrySchema);
 const commitsSchema = z.array(z.object({ at: z.number(), entries: entriesSchema }));
 const headSchema = z.object({ version: z.int(), sequence: z.unknown().optional() });
 
-const recordSchema = z.object({
+const recordSchema = headSchema.extend({
   /** Unique to one opening of the log, so that a writer knows its own record. */
   writer: z.string(),
   at: z.number(),
   entries: z.union([entriesSchema, bodySchema]),
 });
 
-const archiveSchema = z.object({
+const archiveSchema = headSchema.extend({
   /** It stands for the records from 1 to this, whether or not they are still there. */
   through: z.int().positive(),
   commits: z.union([commitsSchema, bodySchema]),
 });
 
-export class NewerFormatError extends LastingStoreError {}
+/** The log must be left as it is: whoever wrote it anew would drop what this release does not know. */
+export class NewerFormatError extends LastingStoreError {
+  constructor(what: string) {
+    super(
+      `the run's log was written by a newer release of Skillwave: ${what}. It is left untouched. Upgrade to open it.`,
+    );
+  }
+}
 
 export async function encodeRecord(
   head: { sequence: number; writer: string },
@@ -36,7 +44,9 @@ export async function encodeRecord(
   blobs: Blobs,
   signal: AbortSignal,
 ): Promise<string> {
-  return JSON.stringify({ version: VERSION, ...head, at, entries: await stow(entries, blobs, signal) });
+  // A field that the schema lacks would read as a newer release's.
+  const known = entriesSchema.safeParse(entries).data ?? entries;
+  return JSON.stringify({ version: VERSION, ...head, at, entries: await stow(known, blobs, signal) });
 }
 
 export async function encodeArchive(commits: Commit[], blobs: Blobs, signal: AbortSignal): Promise<string> {
@@ -65,7 +75,7 @@ export function sequenceOf(record: string): number | undefined {
 }
 
 export function archivedThrough(archive: string): number {
-  return open(archiveSchema.pick({ through: true }), archive, ARCHIVE).through;
+  return open(archiveSchema.pick({ through: true }).loose(), archive, ARCHIVE).through;
 }
 
 export async function decodeRecord(text: string, sequence: number, blobs: Blobs, signal: AbortSignal): Promise<Commit> {
@@ -84,21 +94,58 @@ export async function decodeArchive(text: string, blobs: Blobs, signal: AbortSig
 }
 
 function open<T>(schema: z.ZodType<T>, text: string, sequence: number): T {
-  const { version, sequence: stored } = parse(headSchema, text, sequence);
-  if (version > VERSION) {
-    throw new NewerFormatError(`the run's log has format ${version}, from a newer Skillwave. Upgrade to open it.`);
-  }
+  const value = parseJson(text, sequence);
+  const { version, sequence: stored } = check(headSchema.loose(), value, sequence);
+  if (version > VERSION) throw new NewerFormatError(`record ${sequence} has format ${version}`);
   if (version < 1 || typeof stored !== 'number') throw damaged(sequence);
   if (stored !== sequence) throw new LastingStoreError(`record ${sequence} of the run's log is missing`);
-  return parse(schema, text, sequence);
+  return check(schema, value, sequence);
 }
 
 function parse<T>(schema: z.ZodType<T>, json: string, sequence: number): T {
+  return check(schema, parseJson(json, sequence), sequence);
+}
+
+function parseJson(json: string, sequence: number): unknown {
   try {
-    return schema.parse(JSON.parse(json));
+    return JSON.parse(json);
   } catch (cause) {
     throw damaged(sequence, cause);
   }
+}
+
+function check<T>(schema: z.ZodType<T>, value: unknown, sequence: number): T {
+  const { data, error } = schema.safeParse(value, { reportInput: true });
+  const unknown = error ? unknownName(error.issues) : unknownField(value, data);
+  if (unknown) throw new NewerFormatError(`record ${sequence} has ${unknown}`);
+  if (error) throw damaged(sequence, error);
+  return data;
+}
+
+/** A kind, a reason or another name of a fixed list, that this release's list lacks. */
+function unknownName(issues: readonly z.core.$ZodIssue[]): string | undefined {
+  for (const issue of issues) {
+    const field = String(issue.path.at(-1));
+    const isKind = issue.code === 'invalid_union' && issue.discriminator !== undefined;
+    const name: unknown = isKind ? Reflect.get(Object(issue.input), field) : issue.input;
+    if ((isKind || issue.code === 'invalid_value') && typeof name === 'string') {
+      return `the unknown ${field} "${truncate(name, 60)}"`;
+    }
+    const inner = issue.code === 'invalid_union' ? unknownName(issue.errors.flat()) : undefined;
+    if (inner) return inner;
+  }
+  return undefined;
+}
+
+/** A field of the stored value that parsing dropped. */
+function unknownField(stored: unknown, parsed: unknown): string | undefined {
+  if (stored === parsed || typeof stored !== 'object' || stored === null) return undefined;
+  for (const [field, value] of Object.entries(stored)) {
+    if (!(field in Object(parsed))) return `the unknown field "${truncate(field, 60)}"`;
+    const inner = unknownField(value, Reflect.get(Object(parsed), field));
+    if (inner) return inner;
+  }
+  return undefined;
 }
 
 const damaged = (sequence: number, cause?: unknown): LastingStoreError =>

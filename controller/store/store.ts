@@ -1,3 +1,5 @@
+import type { Cause } from '../../core/run/report.ts';
+
 /**
  * Where one run's log is kept: the API server, or a folder.
  * A call that throws may still have taken effect, and each is safe to repeat.
@@ -30,4 +32,15 @@ export interface Blobs {
 /** A fault of the store that trying again would not mend, such as a full disk or a damaged record. */
 export class LastingStoreError extends Error {
   override readonly name = 'LastingStoreError';
+}
+
+/** A body was refused for want of room, and the run must fail. */
+export class NoRoomError extends Error {
+  override readonly name = 'NoRoomError';
+  readonly why: Cause;
+
+  constructor(why: Cause) {
+    super(why.message);
+    this.why = why;
+  }
 }

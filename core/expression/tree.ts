@@ -1,4 +1,4 @@
-import type { parse } from '@bufbuild/cel';
+import { parse } from '@bufbuild/cel';
 
 /** A node of a parsed expression. Macros such as `filter` have become comprehensions. */
 export type Node = ReturnType<typeof parse>['expr'];
@@ -32,6 +32,12 @@ export function nodesOf(root: Node): Node[] {
   const nodes = [root];
   for (const node of nodes) for (const child of childrenOf(node)) nodes.push(child);
   return nodes;
+}
+
+/** Those of the steps whose outputs a valid expression uses. */
+export function outputsReadBy(source: string, steps: readonly string[]): string[] {
+  const root = steps.length > 0 ? parse(source).expr : undefined;
+  return steps.filter((id) => root && readsOutput(root, id));
 }
 
 /** Whether the expression uses more of that step than its phase. */

@@ -1,4 +1,5 @@
 import { count, truncate } from '../input/text.ts';
+import { MiB } from '../limits.ts';
 import type { Dependency } from '../run/assignment.ts';
 import { outputHandOff } from './output-hand-off.ts';
 import type { PromptInput, Task } from './input.ts';
@@ -6,6 +7,10 @@ import { isOn, PREVIOUS_CHARS, readNumber, SHOW_PREVIOUS } from './settings.ts';
 import { countPoints, estimateTokens, fairShare } from './tokens.ts';
 
 const MESSAGE_CHARS = 2000;
+
+/** No model takes more text than this, so past it the outputs are handed off even where no window is known. */
+const MOST_CHARS = 16 * MiB;
+const ASSUMED_WINDOW = 128_000;
 
 /**
  * The sections that show how the step's dependencies ended, and what they wrote. Where that has no room beside the
@@ -19,17 +24,20 @@ export function outputSections(
 ): { sections: string[]; handedOff: string[] } {
   const succeeded = input.dependencies.filter(({ phase }) => phase === undefined);
   const asked: string[] = [];
-  const sections =
-    task.work.dependencyOutputs === 'Previous'
+  const isPrevious = task.work.dependencyOutputs === 'Previous';
+  const tooLong = !isPrevious && succeeded.reduce((sum, { output }) => sum + output.length, 0) > MOST_CHARS;
+  const room = roomFor(input, task, otherTexts, tooLong ? ASSUMED_WINDOW : undefined);
+  if (!tooLong) {
+    const sections = isPrevious
       ? [
           ...previousSection({ ...input, dependencies: succeeded }, asked),
           ...input.dependencies.filter(({ phase }) => phase).map(sectionOf),
         ]
       : input.dependencies.map(sectionOf);
-  const room = roomFor(input, task, otherTexts);
-  if (room === Infinity || tokensOf(sections) <= room) {
-    warnings.push(...asked);
-    return { sections, handedOff: [] };
+    if (room === Infinity || tokensOf(sections) <= room) {
+      warnings.push(...asked);
+      return { sections, handedOff: [] };
+    }
   }
 
   // The other half is for the pages that the model will read.
@@ -57,9 +65,10 @@ export function outputSections(
 
 function sectionOf({ id, output, phase, message }: Dependency): string {
   if (phase === undefined) return `## Output of step "${id}"\n${output || '(empty)'}`;
-  const why = message ? ` The reason:\n${truncate(message, MESSAGE_CHARS)}` : '';
-  if (output) return `## Step "${id}" failed\n${why.trimStart()}\n\n### What it printed\n${output}`;
-  return `## Step "${id}" ${phase === 'Failed' ? 'failed' : 'was skipped'}\nIt has no output.${why}`;
+  const heading = `## Step "${id}" ${phase === 'Failed' ? 'failed' : 'was skipped'}`;
+  const why = message ? `The reason:\n${truncate(message, MESSAGE_CHARS)}` : '';
+  if (output) return `${heading}\n${why}\n\n### What it printed\n${output}`;
+  return `${heading}\nIt has no output.${why && ` ${why}`}`;
 }
 
 function tokensOf(texts: readonly string[]): number {
@@ -67,8 +76,13 @@ function tokensOf(texts: readonly string[]): number {
 }
 
 /** The reply needs its part of the window, and a step with tools needs more, for its turns. */
-function roomFor({ step: { spec } }: PromptInput, { agent }: Task, otherTexts: readonly string[]): number {
-  const { contextWindow, maxOutputTokens = 0 } = agent;
+function roomFor(
+  { step: { spec } }: PromptInput,
+  { agent }: Task,
+  otherTexts: readonly string[],
+  assumed?: number,
+): number {
+  const { contextWindow = assumed, maxOutputTokens = 0 } = agent;
   if (contextWindow === undefined) return Infinity;
   const hasTools = spec.tools.length + spec.mcpProviders.length + spec.skillsOnDemand.length > 0;
   const kept = hasTools ? contextWindow / 2 : Math.min(Math.max(maxOutputTokens, contextWindow / 4), contextWindow / 2);
@@ -85,7 +99,8 @@ function previousSection({ dependencies, env }: PromptInput, warnings: string[])
   const cap = readNumber(PREVIOUS_CHARS, env, warnings);
   const blocks = written.map(({ id, output }) => {
     const whole = output.trim();
-    const shown = truncate(whole, cap);
+    // A slice would keep the whole output in memory.
+    const shown = structuredClone(truncate(whole, cap));
     if (shown !== whole) {
       const sizes = `from ${count(countPoints(whole), 'character')} to ${count(cap, 'character')}`;
       warnings.push(`the output of step "${id}" is cut ${sizes} by ${PREVIOUS_CHARS.name}.`);

@@ -60,6 +60,8 @@ const dependencySchema = z.object({
   message: z.string().optional(),
   /** Set where the output is JSON: by a schema, or as the list of a fan. */
   json: z.boolean().optional(),
+  /** Set where a secret was masked in the output. */
+  masked: z.boolean().optional(),
 });
 
 /** Everything that a worker is told about one attempt. Skill text is not here: it comes from the mounted catalog. */
@@ -91,6 +93,12 @@ export const assignmentSchema = z.object({
     })
     .optional(),
 });
+
+/** Puts a text that travelled as a blob into its place in an assignment. A checkpoint's is JSON. */
+export function putText(assignment: object, path: readonly string[], text: string): void {
+  const owner = path.slice(0, -1).reduce<object>((outer, key) => Reflect.get(outer, key) as object, assignment);
+  Reflect.set(owner, path.at(-1) ?? '', path[0] === 'checkpoints' ? JSON.parse(text) : text);
+}
 
 export type Reply = z.infer<typeof replySchema>;
 export type Dependency = z.infer<typeof dependencySchema>;

@@ -127,6 +127,8 @@ export const entrySchema = z.discriminatedUnion('kind', [
     ...attempt,
     sequence: z.int(),
     body: bodySchema,
+    /** The run's storage had no room for it, so the body is an empty checkpoint. Its usage counts all the same. */
+    unstored: z.boolean().optional(),
     usage: usageSchema.optional(),
     vitals: vitalsSchema.optional(),
     ...reported,

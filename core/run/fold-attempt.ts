@@ -79,11 +79,13 @@ function note(run: Run, state: StepState, live: LiveAttempt, entry: EntryOf<'Not
 }
 
 function checkpoint(run: Run, state: StepState, live: LiveAttempt, entry: EntryOf<'Checkpointed'>, at: number): void {
-  const { body, usage, vitals } = entry;
+  const { body, unstored, usage, vitals } = entry;
   live.activity = undefined;
-  state.checkpoints.push(body);
+  if (unstored) live.unstored = true;
+  else state.checkpoints.push(body);
   if (vitals) state.vitals = { ...state.vitals, ...vitals };
   if (!usage) return;
+  live.answeredAt = entry.sequence;
   settle(run.ledger, live.reservation, usage, at);
   live.reservation = undefined;
   addUsage(run.usage, usage);

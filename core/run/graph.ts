@@ -1,7 +1,10 @@
 // How a step moves between the run's indexes. Only the fold moves one.
+import { KiB } from '../limits.ts';
 import { isShareable, isTask, itemId } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
+import { sizeOf } from './blob.ts';
 import { gateOf, hasTooManyFailures } from './gates.ts';
+import { shownTo } from './lineage.ts';
 import { stepOf } from './run.ts';
 import type { Run, StepPhase, StepState } from './run.ts';
 import { nothingSpent, settle } from './spending.ts';
@@ -59,8 +62,14 @@ export function fanOut(run: Run, of: StepState, values: readonly string[], at: n
   for (const state of [of, ...items]) offer(run, state, at);
 }
 
-export function isShared(run: Run, { step }: StepState): boolean {
-  return run.started?.policy?.pods === 'Shared' && isShareable(step);
+/** A step that is shown more than this would take the memory of the many others in a shared worker. */
+const SHARED_INPUT_BYTES = 256 * KiB;
+
+/** Nobody knows which step ran a shared worker out of memory, so each of them goes on in a worker of its own. */
+export function isShared(run: Run, state: StepState): boolean {
+  if (run.started?.policy?.pods !== 'Shared' || !isShareable(state.step) || state.cause?.reason === 'OOMKilled')
+    return false;
+  return shownTo(run, state).reduce((sum, { output }) => sum + sizeOf(output), 0) <= SHARED_INPUT_BYTES;
 }
 
 /** Ends the step's attempt. A worker of its own ends with it. */
@@ -107,7 +116,7 @@ export function setUnderWay(run: Run, state: StepState, underWay: boolean): void
 function foresee(run: Run, state: StepState): void {
   const { step, phase, idle, unmet, hired } = state;
   const gated = step.when || step.forEach || step.approval !== undefined || run.started?.rerun;
-  const plain = !gated && !isShared(run, state);
+  const plain = !gated && !(run.started?.policy?.pods === 'Shared' && isShareable(step));
   if (plain && phase === 'Pending' && idle === 0 && unmet > 0 && hired === undefined) run.next.add(state);
   else run.next.delete(state);
 }

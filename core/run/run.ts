@@ -27,6 +27,10 @@ export interface LiveAttempt {
   assigned?: { instance: string; at: number };
   /** The last report that is committed. */
   sequence: number;
+  /** The number of its last report that had a model's reply. */
+  answeredAt?: number;
+  /** One of its checkpoints had no room. */
+  unstored?: boolean;
   /** The model request in flight. */
   reservation?: Reservation;
   /** How long it has waited for leave to call, which is no working time. */

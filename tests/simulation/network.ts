@@ -1,10 +1,13 @@
 import { EventEmitter, on } from 'node:events';
 import type { Line } from '../../controller/driver/peer.ts';
-import { toReport } from '../../controller/rpc/messages.ts';
+import { pass, toAssignment } from '../../controller/rpc/messages.ts';
 import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
 import type { Stream } from '../../worker/session/dial.ts';
 import type { Pod } from './pods.ts';
 import type { World } from './world.ts';
+
+/** These rely on the stream's order, where the others are safe to lose, repeat or overtake. */
+const ORDERED = new Set<string | undefined>(['suspension', 'blobRequest', 'blobChunk']);
 
 /** A stream to any controller that believes it leads. A break loses what is under way, and follows any dropped message. */
 export async function dial(world: World, pod: Pod): Promise<Stream> {
@@ -33,7 +36,7 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
   const inbox = new EventEmitter();
   const arrivals = on(inbox, 'message');
   const send = (message: ControllerMessage['message']) =>
-    down(() => inbox.emit('message', { message }), message?.$case !== 'suspension');
+    down(() => inbox.emit('message', { message }), !ORDERED.has(message?.$case));
   function cut() {
     if (!streams.delete(cut)) return;
     broken = true;
@@ -49,10 +52,13 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
       {
         worker: pod.worker,
         instance: pod.instance,
-        assign(assignment) {
-          referee.assigned(pod.instance, assignment);
-          send({ $case: 'assignment', value: { json: JSON.stringify(assignment) } });
+        takesBlobs: true,
+        async assign(brief) {
+          referee.assigned(pod.instance, brief);
+          send({ $case: 'assignment', value: toAssignment(brief) });
         },
+        sendChunk: async (value) => send({ $case: 'blobChunk', value }),
+        requestBlob: (name) => send({ $case: 'blobRequest', value: { name } }),
         acknowledge(value) {
           referee.acknowledged(value);
           send({ $case: 'acknowledgement', value });
@@ -78,7 +84,7 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
     send: (message) =>
       up(() => {
         if (message?.$case === 'hello') line = connect(message.value.held);
-        if (message?.$case === 'report') line?.report(toReport(message.value)!);
+        else if (line) pass(message, line);
       }, message?.$case === 'report'),
     close: cut,
   };

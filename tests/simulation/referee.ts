@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { gunzipSync } from 'node:zlib';
+import type { Brief } from '../../controller/driver/brief.ts';
 import type { Report } from '../../controller/engine/decision.ts';
 import type { Order } from '../../controller/launcher/launcher.ts';
 import type { Clock } from '../../core/clock.ts';
@@ -71,7 +72,7 @@ export class Referee {
     this.check(this.ledger.crew.workers.get(worker)?.attempts.length, 'a worker is needed only once it has work');
   }
 
-  assigned(instance: string, { step, attempt, dependencies, item }: Assignment) {
+  assigned(instance: string, { assignment: { step, attempt, dependencies, item } }: Brief) {
     const { id } = step.spec;
     this.check(this.ledger.attempt(id, attempt)?.instance === instance, 'nothing is assigned before it is committed');
     const accepted = step.dependsOn.filter((each) => each !== '_plan').map((each) => this.ledger.steps.get(each)!);

@@ -9,7 +9,8 @@ vi.mock(import('node:zlib'), async (original) => {
   const zlib = await original();
   const gzip = callbackify(async (bytes: Buffer) => zlib.gzipSync(bytes));
   const gunzip = callbackify(async (bytes: Buffer, options: object) => zlib.gunzipSync(bytes, options));
-  return { ...zlib, gzip, gunzip } as typeof zlib;
+  const createGunzip = () => ({ end: (bytes: Buffer) => [zlib.gunzipSync(bytes)] });
+  return { ...zlib, gzip, gunzip, createGunzip } as unknown as typeof zlib;
 });
 
 /** A deposed leader retries a run under a rate limit; one write holds so many entries that they go to a blob. */

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../../core/clock.ts';
+import { INLINE_BYTES } from '../../core/run/blob.ts';
 import { Pause, StepFailure } from '../../worker/attempt.ts';
 import type { Attempt, Result } from '../../worker/attempt.ts';
 import type { Pod } from './pods.ts';
@@ -15,15 +17,23 @@ export async function work(world: World, pod: Pod, attempt: Attempt): Promise<Re
   const listed = id.replace(/:\d+$/, '');
   const turns = scenario.turns.get(listed)!;
   const answered = assignment.replies?.some(({ to }) => to === 'AwaitingAnswer');
+  const stored = assignment.checkpoints.map((_, at) => checkpointOf(world, id, at + 1));
+  referee.check(isDeepStrictEqual(assignment.checkpoints, stored), 'an attempt is given its earlier turns whole');
   for (let turn = assignment.checkpoints.length + 1; turn <= turns; turn++) {
     if (turn === 2 && scenario.asking.has(listed) && !answered) throw new Pause('AwaitingAnswer', 'Which one?');
     while (!(await callModel(world, pod, attempt, turn)));
     referee.modelReplied(assignment, turn);
-    const committed = attempt.checkpoint({ messages: [{ role: 'user', text: `turn ${turn}` }] }, USAGE);
+    const committed = attempt.checkpoint(checkpointOf(world, id, turn), USAGE);
     if (turn < turns) await committed;
   }
   const concern = random.chance(scenario.rates.stubs) ? { reason: 'Stub', message: 'scripted' } : undefined;
   return { output: `${id} by ${pod.instance}`, concern };
+}
+
+/** In one seed of five, every other turn is long enough to travel as a blob. */
+function checkpointOf({ seed }: World, step: string, turn: number) {
+  const text = `turn ${turn} of ${step}`.padEnd(seed % 5 === 0 && turn % 2 === 1 ? INLINE_BYTES : 0, '.');
+  return { messages: [{ role: 'user' as const, text }] };
 }
 
 /** One request. False where it is to be made again. */

@@ -14,6 +14,7 @@ export function namespaceOf(seed: number) {
     ? random.pick([{ requestsPerMinute: random.between(2, 12) }, { tokensPerMinute: random.between(40, 200) }])
     : undefined;
   return {
+    seed,
     random,
     clock: new VirtualClock(),
     book: new RateBook(),

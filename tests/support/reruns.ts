@@ -1,4 +1,5 @@
 import { forecast } from '../../cli/rerun/forecast.ts';
+import type { Brief } from '../../controller/driver/brief.ts';
 import type { Driver } from '../../controller/driver/driver.ts';
 import { expansionOf, openPinned, openRun, startedEntry } from '../../controller/driver/open.ts';
 import type { PinnedCatalogs } from '../../controller/driver/open.ts';
@@ -124,14 +125,18 @@ type Content = Report<string>['content'];
 /** A worker dies with its controller. */
 function serve(driver: Driver, order: Order, reportsOn: (assignment: Assignment) => Content[]) {
   if (order.instance) return order.sighted({ state: 'lost', cause: { reason: 'Evicted', message: 'it is gone' } });
-  const assign = (assignment: Assignment) => {
+  const assign = async ({ assignment }: Brief) => {
     const { step, attempt } = assignment;
     for (const [index, content] of reportsOn(assignment).entries()) {
       line.report({ step: step.spec.id, attempt, sequence: index + 1, warnings: [], content });
     }
   };
   const ignored = { acknowledge() {}, revoke() {}, suspend() {}, dismiss() {}, drop() {} };
-  const line = driver.connect({ worker: order.worker, instance: `pod-${order.worker}`, assign, ...ignored }, []);
+  const withoutBlobs = { takesBlobs: false, async sendChunk() {}, requestBlob() {} };
+  const line = driver.connect(
+    { worker: order.worker, instance: `pod-${order.worker}`, assign, ...ignored, ...withoutBlobs },
+    [],
+  );
 }
 
 function reportsOf(assignment: Assignment, catalog: Catalog, work: Work, prompts: Map<string, string>): Content[] {

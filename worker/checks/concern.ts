@@ -81,5 +81,10 @@ function sourcesOf(setting: Setting, { output }: Result, said?: Conversation): S
   const { system, user } = said?.prompt ?? compose(input).prompt;
   const results = (said?.history ?? []).flatMap((message) => (message.role === 'tool' ? message.results : []));
   const read = results.filter(({ name }) => name !== 'delegate').map(({ text }) => text);
-  return { shown: [system, user, ...input.dependencies.map(({ output: text }) => text), ...read], reviews };
+  // Together the outputs may be more than the heap holds.
+  function* shown(): Generator<string> {
+    yield* [system, user, ...read];
+    for (const dependency of input.dependencies) yield dependency.output;
+  }
+  return { shown: shown(), reviews };
 }

@@ -53,7 +53,7 @@ const MOST_COMMENTS = 200;
 /** What tells an output's own markers from those that it reports. */
 export interface Sources {
   /** The texts that the agent may quote from. */
-  shown: readonly string[];
+  shown: Iterable<string>;
   /** Its task is to judge work, so all code in its output is another's. */
   reviews?: boolean;
 }
@@ -79,9 +79,11 @@ function inOutput(output: string, sources: () => Sources): Stub[] {
   const marked = reviews
     ? markedIn(texts.map((text) => text.replaceAll(FENCED, ''))).filter((line) => !CODE.test(line))
     : markedIn(texts);
-  const known = new Set(
-    shown.flatMap((text) => text.split('\n').flatMap((line) => (HINT.test(line) ? formsOf(line) : []))),
-  );
+  const known = new Set<string>();
+  for (const text of shown) {
+    const hinted = HINT.test(text) ? text.split('\n').filter((line) => HINT.test(line)) : [];
+    for (const form of hinted.flatMap((line) => formsOf(line))) known.add(form);
+  }
   // A sentence may have a whole comment in it.
   const comments = [...known]
     .filter((line) => line.length > 8 && /^(?:\/[/*]|#|--)/.test(line))

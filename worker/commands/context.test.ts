@@ -1,6 +1,9 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
-import { contextText } from './context.ts';
+import { scratch } from '../../tests/support/scratch.ts';
+import { writeContext } from './context.ts';
 
 it('gives JSON outputs and the item as values, other outputs as text, and each phase', () => {
   const replies = [{ to: 'AwaitingApproval' as const, question: 'Ship?', note: 'Only to staging.', by: 'approver' }];
@@ -14,8 +17,11 @@ it('gives JSON outputs and the item as values, other outputs as text, and each p
       { id: 'broken', output: '', phase: 'Failed', message: 'It said "no".' },
     ],
   });
-  expect(contextText(assignment)).toContain('"item":{"id":9007199254740993}');
-  expect(JSON.parse(contextText(assignment))).toEqual({
+  const path = join(scratch(), 'context.json');
+  writeContext(path, assignment);
+  const text = readFileSync(path, 'utf8');
+  expect(text).toContain('"item":{"id":9007199254740993}');
+  expect(JSON.parse(text)).toEqual({
     inputs: {},
     item: { id: expect.any(Number) },
     replies,

@@ -1,18 +1,18 @@
+import { appendFileSync, writeFileSync } from 'node:fs';
 import type { Assignment, Dependency } from '../../core/run/assignment.ts';
 import { parseJson } from '../models/json.ts';
 
 /**
- * The text of `$SKILLWAVE_CONTEXT`. What is JSON stands in it as JSON, as a condition sees it. That is copied and not
+ * Writes `$SKILLWAVE_CONTEXT`, one output at a time. What is JSON stands in it as JSON, as a condition sees it. That is copied and not
  * parsed and printed, which would round a large number.
  */
-export function contextText({ inputs, dependencies, item, replies }: Assignment): string {
-  const steps = objectOf(dependencies.map((dependency) => [dependency.id, stepOf(dependency)]));
-  return objectOf([
-    ['inputs', JSON.stringify(inputs)],
-    ['steps', steps],
-    ['item', item],
-    ['replies', replies?.length ? JSON.stringify(replies) : undefined],
-  ]);
+export function writeContext(path: string, { inputs, dependencies, item, replies }: Assignment): void {
+  writeFileSync(path, `{"inputs":${JSON.stringify(inputs)},"steps":{`);
+  for (const [at, dependency] of dependencies.entries()) {
+    appendFileSync(path, `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${stepOf(dependency)}`);
+  }
+  const rest = [item && `,"item":${item}`, replies?.length && `,"replies":${JSON.stringify(replies)}`];
+  appendFileSync(path, `}${rest.filter(Boolean).join('')}}`);
 }
 
 function stepOf({ output, json, phase, message }: Dependency): string {

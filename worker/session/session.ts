@@ -5,10 +5,17 @@ import { messageOf } from '../../core/input/problem.ts';
 import { assignmentSchema } from '../../core/run/assignment.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
-import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
+import { chunksOf, Downloads, refusalChunk } from '../../proto/blobs.ts';
+import type {
+  Assignment as AssignmentMessage,
+  AttemptId,
+  ControllerMessage,
+} from '../../proto/generated/skillwave/v1/worker.ts';
+import { StepFailure } from '../attempt.ts';
 import type { Attempt, Result } from '../attempt.ts';
 import { isRefusal } from './dial.ts';
 import type { Stream } from './dial.ts';
+import { fetchInputs, putInput } from './inputs.ts';
 import { Task } from './task.ts';
 
 export interface SessionOptions {
@@ -23,6 +30,11 @@ export interface SessionOptions {
   clock: Clock;
   log: (message: string, attempt?: AttemptId) => void;
   signal: AbortSignal;
+}
+
+interface Connection {
+  stream: Stream;
+  downloads: Downloads;
 }
 
 /** A worker's life: it dials until it is dismissed, and its attempts go on across broken streams. */
@@ -71,33 +83,43 @@ export class Session {
   async #converse(address: string): Promise<string | undefined> {
     const { settings, dial } = this.#options;
     const stream = (this.#stream = await dial(address));
+    const closing = new AbortController();
+    const downloads = new Downloads((name) => stream.send({ $case: 'blobRequest', value: { name } }), closing.signal);
     try {
       if (this.#ending.signal.aborted) return undefined;
       const { namespace, name, uid } = settings.run;
       const held = [...this.#tasks.values()].map(({ id }) => id);
-      stream.send({ $case: 'hello', value: { namespace, workflow: name, runUid: uid, worker: settings.worker, held } });
+      stream.send({
+        $case: 'hello',
+        value: { namespace, workflow: name, runUid: uid, worker: settings.worker, held, takesBlobs: true },
+      });
       this.#suspended = false;
       for (const { task } of this.#tasks.values()) reportOn(stream, task);
       if (this.#begun.size === 0) this.#options.waiting?.();
       for await (const { message } of stream.messages) {
         if (message?.$case === 'redirect') return message.value.address;
         this.#failures = 0;
-        this.#obey(message, stream);
+        this.#obey(message, { stream, downloads });
       }
       return undefined;
     } finally {
       for (const { task } of this.#tasks.values()) task.outbox.useStream(undefined);
       this.#stream = undefined;
+      closing.abort();
       stream.close();
     }
   }
 
-  #obey(message: ControllerMessage['message'], stream: Stream): void {
+  #obey(message: ControllerMessage['message'], connection: Connection): void {
     switch (message?.$case) {
       case 'acknowledgement':
         return this.#tasks.get(keyOf(message.value))?.task.outbox.acknowledge(message.value.sequence);
       case 'assignment':
-        return this.#begin(message.value.json, stream);
+        return this.#receive(message.value, connection);
+      case 'blobRequest':
+        return this.#sendBlob(message.value.name, connection.stream);
+      case 'blobChunk':
+        return connection.downloads.receive(message.value);
       case 'revocation':
         this.#tasks.get(keyOf(message.value))?.task.stop();
         this.#tasks.delete(keyOf(message.value));
@@ -111,12 +133,36 @@ export class Session {
     }
   }
 
-  #begin(json: string, stream: Stream): void {
-    const { env, clock, perform, log } = this.#options;
+  /** Until its inputs are here the attempt is not held, so after a broken stream it is assigned again. */
+  #receive({ json, blobs }: AssignmentMessage, { stream, downloads }: Connection): void {
     const assignment = readAssignment(json);
+    const { perform } = this.#options;
+    if (blobs.length === 0) return this.#begin(assignment, perform, stream);
+    const load = async (): Promise<void> => {
+      const texts = await fetchInputs(blobs, downloads);
+      for (const [at, blob] of blobs.entries()) putInput(assignment, blob, texts[at] ?? Buffer.of());
+      assignment.checkpoints = assignmentSchema.shape.checkpoints.parse(assignment.checkpoints);
+    };
+    void load().then(
+      () => this.#begin(assignment, perform, stream),
+      (error: unknown) => {
+        const failure = StepFailure.lasting('LogDamaged', messageOf(error));
+        this.#begin(assignment, () => Promise.reject(failure), stream);
+      },
+    );
+  }
+
+  #sendBlob(name: string, stream: Stream): void {
+    const packed = [...this.#tasks.values()].map(({ task }) => task.outbox.blob(name)).find(Boolean);
+    const chunks = packed ? chunksOf(name, packed) : [refusalChunk(name, `the worker holds no blob ${name}`)];
+    for (const value of chunks) stream.send({ $case: 'blobChunk', value });
+  }
+
+  #begin(assignment: Assignment, perform: SessionOptions['perform'], stream: Stream): void {
+    const { env, clock, log } = this.#options;
     const id = { step: assignment.step.spec.id, attempt: assignment.attempt };
     const key = keyOf(id);
-    if (this.#begun.has(key) || this.#ending.signal.aborted) return;
+    if (this.#begun.has(key) || this.#ending.signal.aborted || stream !== this.#stream) return;
     this.#begun.add(key);
     log('working', id);
     const task = new Task({

@@ -1,10 +1,10 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Skill } from '../../core/catalog/catalog.ts';
 import { unmetGates } from '../../core/catalog/gates.ts';
 import { firstSet } from '../../core/environment.ts';
 import { StepFailure } from '../attempt.ts';
-import { contextText } from '../commands/context.ts';
+import { writeContext } from '../commands/context.ts';
 import { dialRunner, spawnRunner } from '../runner/connect.ts';
 import type { Setting } from '../setting.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -49,7 +49,7 @@ export async function openWorkplace(setting: Setting): Promise<Workplace> {
       .flatMap((id) => catalog.skills.get(id) ?? [])
       .filter((skill) => unmetGates(skill, attempt.env).length === 0);
     writeSkills(roots.skills, catalog, skills);
-    writeFileSync(context, contextText(assignment));
+    writeContext(context, assignment);
     return { runner, roots, env, mask, workspace, skills };
   } catch (error) {
     runner.close();

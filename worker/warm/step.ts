@@ -39,7 +39,9 @@ const rehearsal: Assignment = {
 export async function rehearseStep(real: Catalog, env: Environment, signal: AbortSignal): Promise<Report | undefined> {
   const catalog = { ...real, agents: agentLayer([{ id: 'echo', type: 'echo' }]).agents };
   const json = JSON.stringify(rehearsal);
-  ControllerMessage.decode(ControllerMessage.encode({ message: { $case: 'assignment', value: { json } } }).finish());
+  ControllerMessage.decode(
+    ControllerMessage.encode({ message: { $case: 'assignment', value: { json, blobs: [] } } }).finish(),
+  );
   const assignment = assignmentSchema.parse(JSON.parse(json));
   const task = new Task({ assignment, env, clock: systemClock, isSuspended: () => signal.aborted, progress() {} });
   let last: Report | undefined;

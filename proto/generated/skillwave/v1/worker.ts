@@ -16,10 +16,13 @@ import {
 } from "@grpc/grpc-js";
 
 export interface WorkerMessage {
-  message: { $case: "hello"; value: Hello } | { $case: "report"; value: Report } | {
-    $case: "progress";
-    value: Progress;
-  } | undefined;
+  message:
+    | { $case: "hello"; value: Hello }
+    | { $case: "report"; value: Report }
+    | { $case: "progress"; value: Progress }
+    | { $case: "blobRequest"; value: BlobRequest }
+    | { $case: "blobChunk"; value: BlobChunk }
+    | undefined;
 }
 
 export interface ControllerMessage {
@@ -30,6 +33,8 @@ export interface ControllerMessage {
     | { $case: "redirect"; value: Redirect }
     | { $case: "revocation"; value: AttemptId }
     | { $case: "suspension"; value: Suspension }
+    | { $case: "blobRequest"; value: BlobRequest }
+    | { $case: "blobChunk"; value: BlobChunk }
     | undefined;
 }
 
@@ -42,6 +47,8 @@ export interface Hello {
   worker: number;
   /** The attempts that it holds from earlier streams. */
   held: AttemptId[];
+  /** It fetches an assignment's long texts. A worker of the last release is sent them within the assignment. */
+  takesBlobs: boolean;
 }
 
 /** As a revocation: this attempt is over, and the worker goes on with its others. */
@@ -67,6 +74,35 @@ export interface Report {
     | undefined;
   /** Those that ended since the last report that had any. */
   calls: TimedCall[];
+  /** The body's long texts, by the name of the field that each leaves empty. The controller fetches them. */
+  blobs: { [key: string]: SentBlob };
+}
+
+export interface Report_BlobsEntry {
+  key: string;
+  value: SentBlob | undefined;
+}
+
+/** A long text, compressed with gzip and named by the start of its SHA-256. */
+export interface SentBlob {
+  name: string;
+  bytes: number;
+  packedBytes: number;
+}
+
+/** Either side asks for a blob once it has room for it, so nothing large arrives unasked. */
+export interface BlobRequest {
+  name: string;
+}
+
+/** The answer to a BlobRequest: the compressed bytes, in order. */
+export interface BlobChunk {
+  name: string;
+  /** Of all the chunks together. */
+  packedBytes: number;
+  data: Uint8Array;
+  /** Why there will be no chunks. */
+  fault?: string | undefined;
 }
 
 export interface TimedCall {
@@ -219,6 +255,15 @@ export interface Suspension {
 export interface Assignment {
   /** An Assignment of core/run/assignment.ts. */
   json: string;
+  /** The long texts that it leaves empty. The worker holds the attempt only once it has fetched them. */
+  blobs: AssignedBlob[];
+}
+
+export interface AssignedBlob {
+  /** The keys that lead to its place in the assignment. */
+  path: string[];
+  name: string;
+  bytes: number;
 }
 
 /** Every report of the attempt up to this one is committed. */
@@ -253,6 +298,12 @@ export const WorkerMessage: MessageFns<WorkerMessage> = {
         break;
       case "progress":
         Progress.encode(message.message.value, writer.uint32(26).fork()).join();
+        break;
+      case "blobRequest":
+        BlobRequest.encode(message.message.value, writer.uint32(34).fork()).join();
+        break;
+      case "blobChunk":
+        BlobChunk.encode(message.message.value, writer.uint32(42).fork()).join();
         break;
     }
     return writer;
@@ -295,6 +346,22 @@ export const WorkerMessage: MessageFns<WorkerMessage> = {
             message.message = { $case: "progress", value: Progress.decode(reader, reader.uint32()) };
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.message = { $case: "blobRequest", value: BlobRequest.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.message = { $case: "blobChunk", value: BlobChunk.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -332,6 +399,12 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
         break;
       case "suspension":
         Suspension.encode(message.message.value, writer.uint32(50).fork()).join();
+        break;
+      case "blobRequest":
+        BlobRequest.encode(message.message.value, writer.uint32(58).fork()).join();
+        break;
+      case "blobChunk":
+        BlobChunk.encode(message.message.value, writer.uint32(66).fork()).join();
         break;
     }
     return writer;
@@ -398,6 +471,22 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
             message.message = { $case: "suspension", value: Suspension.decode(reader, reader.uint32()) };
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.message = { $case: "blobRequest", value: BlobRequest.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.message = { $case: "blobChunk", value: BlobChunk.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -412,7 +501,7 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
 };
 
 function createBaseHello(): Hello {
-  return { namespace: "", workflow: "", runUid: "", worker: 0, held: [] };
+  return { namespace: "", workflow: "", runUid: "", worker: 0, held: [], takesBlobs: false };
 }
 
 export const Hello: MessageFns<Hello> = {
@@ -431,6 +520,9 @@ export const Hello: MessageFns<Hello> = {
     }
     for (const v of message.held) {
       AttemptId.encode(v!, writer.uint32(42).fork()).join();
+    }
+    if (message.takesBlobs !== false) {
+      writer.uint32(48).bool(message.takesBlobs);
     }
     return writer;
   },
@@ -486,6 +578,14 @@ export const Hello: MessageFns<Hello> = {
             }
 
             message.held.push(AttemptId.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.takesBlobs = reader.bool();
             continue;
           }
         }
@@ -559,7 +659,7 @@ export const AttemptId: MessageFns<AttemptId> = {
 };
 
 function createBaseReport(): Report {
-  return { step: "", attempt: 0, sequence: 0, warnings: [], body: undefined, calls: [] };
+  return { step: "", attempt: 0, sequence: 0, warnings: [], body: undefined, calls: [], blobs: {} };
 }
 
 export const Report: MessageFns<Report> = {
@@ -599,6 +699,9 @@ export const Report: MessageFns<Report> = {
     for (const v of message.calls) {
       TimedCall.encode(v!, writer.uint32(90).fork()).join();
     }
+    globalThis.Object.entries(message.blobs).forEach(([key, value]: [string, SentBlob]) => {
+      Report_BlobsEntry.encode({ key: key as any, value }, writer.uint32(98).fork()).join();
+    });
     return writer;
   },
 
@@ -701,6 +804,267 @@ export const Report: MessageFns<Report> = {
             }
 
             message.calls.push(TimedCall.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            const entry12 = Report_BlobsEntry.decode(reader, reader.uint32());
+            if (entry12.value !== undefined) {
+              message.blobs[entry12.key] = entry12.value;
+            }
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseReport_BlobsEntry(): Report_BlobsEntry {
+  return { key: "", value: undefined };
+}
+
+export const Report_BlobsEntry: MessageFns<Report_BlobsEntry> = {
+  encode(message: Report_BlobsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== undefined) {
+      SentBlob.encode(message.value, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Report_BlobsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReport_BlobsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = SentBlob.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseSentBlob(): SentBlob {
+  return { name: "", bytes: 0, packedBytes: 0 };
+}
+
+export const SentBlob: MessageFns<SentBlob> = {
+  encode(message: SentBlob, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.bytes !== 0) {
+      writer.uint32(16).uint32(message.bytes);
+    }
+    if (message.packedBytes !== 0) {
+      writer.uint32(24).uint32(message.packedBytes);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SentBlob {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSentBlob();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.bytes = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.packedBytes = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseBlobRequest(): BlobRequest {
+  return { name: "" };
+}
+
+export const BlobRequest: MessageFns<BlobRequest> = {
+  encode(message: BlobRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): BlobRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBlobRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseBlobChunk(): BlobChunk {
+  return { name: "", packedBytes: 0, data: new Uint8Array(0), fault: undefined };
+}
+
+export const BlobChunk: MessageFns<BlobChunk> = {
+  encode(message: BlobChunk, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.packedBytes !== 0) {
+      writer.uint32(16).uint32(message.packedBytes);
+    }
+    if (message.data.length !== 0) {
+      writer.uint32(26).bytes(message.data);
+    }
+    if (message.fault !== undefined) {
+      writer.uint32(34).string(message.fault);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): BlobChunk {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBlobChunk();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.packedBytes = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.data = reader.bytes();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.fault = reader.string();
             continue;
           }
         }
@@ -1856,13 +2220,16 @@ export const Suspension: MessageFns<Suspension> = {
 };
 
 function createBaseAssignment(): Assignment {
-  return { json: "" };
+  return { json: "", blobs: [] };
 }
 
 export const Assignment: MessageFns<Assignment> = {
   encode(message: Assignment, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.json !== "") {
       writer.uint32(10).string(message.json);
+    }
+    for (const v of message.blobs) {
+      AssignedBlob.encode(v!, writer.uint32(18).fork()).join();
     }
     return writer;
   },
@@ -1886,6 +2253,82 @@ export const Assignment: MessageFns<Assignment> = {
             }
 
             message.json = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.blobs.push(AssignedBlob.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseAssignedBlob(): AssignedBlob {
+  return { path: [], name: "", bytes: 0 };
+}
+
+export const AssignedBlob: MessageFns<AssignedBlob> = {
+  encode(message: AssignedBlob, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.path) {
+      writer.uint32(10).string(v!);
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    if (message.bytes !== 0) {
+      writer.uint32(24).uint32(message.bytes);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AssignedBlob {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAssignedBlob();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.path.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.bytes = reader.uint32();
             continue;
           }
         }
