@@ -64,7 +64,7 @@ export interface Result {
   skills?: SkillUse;
   /** The step's own file changes, as a patch. */
   changes?: string;
-  /** The workspace as the step left it. */
+  /** The files that the step started from, which spare later steps the replay of its ancestors' changes. */
   snapshot?: string;
   /** A secret was masked in the output. */
   masked?: boolean;

@@ -88,8 +88,21 @@ export const assignmentSchema = z.object({
     .extend({
       /** What the checkout pinned. */
       commit: z.string().optional(),
-      /** Every step that this one follows, each after its own ancestors, with its own changes. A step without files gets only its dependencies. */
-      ancestors: z.array(z.object({ id: z.string(), dependsOn: z.array(z.string()), changes: z.string().optional() })),
+      /**
+       * Every step that this one follows, each after its own ancestors: see `planReplay`. An agent's direct dependencies
+       * always have their changes. A step without files gets only its dependencies.
+       */
+      ancestors: z.array(
+        z.object({
+          id: z.string(),
+          dependsOn: z.array(z.string()),
+          changes: z.string().optional(),
+          superseded: z.boolean().optional(),
+          snapshot: z.string().optional(),
+        }),
+      ),
+      /** Set where another step starts from the same files, and reports any snapshot of them. */
+      skipSnapshot: z.boolean().optional(),
     })
     .optional(),
 });
