@@ -1,3 +1,4 @@
+import { parseExact, stringifyExact } from '../input/exact-json.ts';
 import { isFields } from '../input/fields.ts';
 
 const NAME = String.raw`[A-Za-z][\w-]*`;
@@ -22,7 +23,7 @@ type Inputs = Readonly<Record<string, string>>;
 
 /** The inputs with which an item's texts are filled. `item` is the assignment's: JSON, and absent outside a fan. */
 export function withItem(inputs: Inputs, item: string | undefined): Inputs {
-  return item === undefined ? inputs : { ...inputs, [ITEM]: asText(JSON.parse(item)) };
+  return item === undefined ? inputs : { ...inputs, [ITEM]: asText(parseExact(item)) };
 }
 
 /** Whether a placeholder's name is `item`, or that of a field of it. */
@@ -42,7 +43,7 @@ export function isStandIn(name: string, value: string | null | undefined): boole
 }
 
 function asText(value: unknown): string {
-  return typeof value === 'string' ? value : JSON.stringify(value);
+  return typeof value === 'string' ? value : stringifyExact(value);
 }
 
 function lookupIn(inputs: Inputs): (name: string) => string | undefined {
@@ -57,7 +58,7 @@ function lookupIn(inputs: Inputs): (name: string) => string | undefined {
 
 function parsed(json = ''): unknown {
   try {
-    return JSON.parse(json);
+    return parseExact(json);
   } catch {
     return {};
   }
