@@ -1,5 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { formatDuration } from '../../core/clock.ts';
+import { parseExact } from '../../core/input/exact-json.ts';
+import { isFields } from '../../core/input/fields.ts';
 import { didYouMean, messageOf } from '../../core/input/problem.ts';
 import { truncate } from '../../core/input/text.ts';
 import type { ToolCall, ToolResult } from '../../core/run/transcript.ts';
@@ -68,15 +71,12 @@ function resultOf({ id, name }: ToolCall, { text, isError = false }: ToolOutput)
   return { callId: id, name, text, isError };
 }
 
-async function runCall(
-  { name, input }: ToolCall,
-  tools: readonly Tool[],
-  attempt: Caller,
-  place?: Place,
-): Promise<ToolOutput> {
+async function runCall(call: ToolCall, tools: readonly Tool[], attempt: Caller, place?: Place): Promise<ToolOutput> {
   attempt.signal.throwIfAborted();
+  const { name } = call;
   const tool = tools.find((candidate) => candidate.name === name);
   if (!tool) return { text: unknownTool(truncate(name, 100), tools), isError: true };
+  const input = tool.exactNumbers ? exactInput(call) : call.input;
   if (typeof input === 'string') {
     const text = `The arguments are not a JSON object: ${truncate(input, 200)}\nCall ${name} again, with valid JSON.`;
     return { text, isError: true };
@@ -103,6 +103,17 @@ async function runCall(
       ? 'It may have run, in part or whole: check that before you call it again.'
       : 'It changed nothing.';
     return { text: `${name} was interrupted, as ${error.message}. ${effect}`, isError: true };
+  }
+}
+
+/** The arguments with their numbers as the model wrote them. Where `input` was repaired or masked, that counts. */
+function exactInput({ input, json }: ToolCall): unknown {
+  if (json === undefined || !isFields(input)) return input;
+  const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
+  try {
+    return isDeepStrictEqual(asStored(JSON.parse(json)), asStored(input)) ? parseExact(json) : input;
+  } catch {
+    return input;
   }
 }
 

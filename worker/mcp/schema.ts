@@ -1,5 +1,6 @@
 // Providers refuse a whole request over one keyword in one tool. So a model is shown the part of JSON Schema that they
 // all take, with the other constraints in words. The server still checks a call against its own schema.
+import { ExactNumber, parseWithoutRounding, stringifyExact } from '../../core/input/exact-json.ts';
 import { isFields } from '../../core/input/fields.ts';
 import { legalField } from './names.ts';
 
@@ -29,7 +30,7 @@ interface Walk {
 export function portableSchema(root: Schema): PortableSchema {
   const top = simplify(root, { root, budget: { nodes: MOST_NODES }, open: ['#'], depth: 0 });
   // No provider takes alternatives at the top, so it has the fields of them all, and requires what all require.
-  const choices = listOf(top.anyOf).filter(isFields);
+  const choices = choicesOf(top);
   const properties = [...choices, top].map(propertiesOf).reduce(eitherField, {});
   const always = listOf(choices[0]?.required).filter((name) => choices.every((c) => listOf(c.required).includes(name)));
   const required = [...new Set([...listOf(top.required), ...always])].map((name) => legalField(String(name)));
@@ -42,6 +43,13 @@ export function portableSchema(root: Schema): PortableSchema {
   return { schema, fields: new Map(Object.keys(properties).map((name) => [legalField(name), name])) };
 }
 
+/** Alternatives may be nested, as where a union has another for a member. */
+function choicesOf({ anyOf }: Schema): Schema[] {
+  return listOf(anyOf)
+    .filter(isFields)
+    .flatMap((choice) => ('anyOf' in choice && !('properties' in choice) ? choicesOf(choice) : [choice]));
+}
+
 function simplify(given: unknown, outer: Walk): Schema {
   if (outer.depth > MOST_DEPTH || outer.budget.nodes-- <= 0) return {};
   const { node, walk } = flatten(given, { ...outer, depth: outer.depth + 1 });
@@ -51,17 +59,18 @@ function simplify(given: unknown, outer: Walk): Schema {
   const type = types[0] ?? impliedType(node, values);
   const isChoiceOfText = values.length > 0 && values.every((value) => typeof value === 'string');
 
-  const notes = IN_WORDS.split(' ').flatMap((key) => (key in node ? `${key}: ${JSON.stringify(node[key])}` : []));
-  if (values.length > 0 && !isChoiceOfText) notes.push(`one of: ${JSON.stringify(values)}`);
+  const bounds = BOUNDS.map((key) => [key, asDouble(node[key])] as const).filter(([, bound]) => bound !== undefined);
+  const longBounds = BOUNDS.filter((key) => node[key] instanceof ExactNumber && asDouble(node[key]) === undefined);
+  const inWords = [...IN_WORDS.split(' '), ...longBounds];
+  const notes = inWords.flatMap((key) => (key in node ? `${key}: ${stringifyExact(node[key])}` : []));
+  if (values.length > 0 && !isChoiceOfText) notes.push(`one of: ${stringifyExact(values)}`);
   const said = [node.description, node.title].find((text) => typeof text === 'string');
   const description = [said, notes.length > 0 && `(${notes.join('; ')})`].filter(Boolean).join(' ');
   const described = description ? { description } : {};
   const ofType = (one: unknown): Schema => ({
     ...(one !== undefined && { type: one }),
     ...(isChoiceOfText && (one === 'string' || types.length < 2) && { enum: values }),
-    ...Object.fromEntries(
-      BOUNDS.filter((key) => one !== 'null' && typeof node[key] === 'number').map((key) => [key, node[key]]),
-    ),
+    ...(one !== 'null' && Object.fromEntries(bounds)),
     ...partsOf(one, node, walk),
   });
   if (types.length > 1) return { ...described, anyOf: types.map(ofType) };
@@ -70,6 +79,12 @@ function simplify(given: unknown, outer: Walk): Schema {
     ...ofType(type),
     ...(choices.length > 0 && { anyOf: choices.map((choice) => simplify(choice, walk)) }),
   };
+}
+
+/** Undefined for what is no number, and for a number that a double would round. */
+function asDouble(value: unknown): number | undefined {
+  const plain = value instanceof ExactNumber ? parseWithoutRounding(value.text) : value;
+  return typeof plain === 'number' ? plain : undefined;
 }
 
 function partsOf(type: unknown, node: Schema, walk: Walk): Schema {
@@ -133,7 +148,8 @@ function lookUp(root: Schema, reference: string): Schema | undefined {
 function impliedType(node: Schema, values: readonly unknown[]): string | undefined {
   if ('properties' in node) return 'object';
   if ('items' in node || 'prefixItems' in node) return 'array';
-  return ['string', 'number', 'boolean'].find((type) => values.length > 0 && values.every((v) => typeof v === type));
+  const types = values.map((value) => (value instanceof ExactNumber ? 'number' : typeof value));
+  return ['string', 'number', 'boolean'].find((type) => types.length > 0 && types.every((each) => each === type));
 }
 
 function propertiesOf({ properties }: Schema): Schema {

@@ -1,10 +1,16 @@
-import { ReadBuffer, serializeMessage, type JSONRPCMessage, type Transport } from '@modelcontextprotocol/client';
+import {
+  deserializeMessage,
+  serializeMessage,
+  type JSONRPCMessage,
+  type Transport,
+} from '@modelcontextprotocol/client';
 import type { McpTransport } from '../../core/catalog/catalog.ts';
 import { messageOf } from '../../core/input/problem.ts';
 import { formatBytes, MiB } from '../../core/limits.ts';
 import { describeEnding, type Running } from '../runner/client.ts';
 import { Ends } from '../tools/page.ts';
 import type { Sandbox } from '../tools/sandbox.ts';
+import type { MessageCodec } from './messages.ts';
 
 export const MESSAGE_BYTES = 16 * MiB;
 
@@ -20,16 +26,19 @@ export class RunnerTransport implements Transport {
 
   readonly #sandbox: Sandbox;
   readonly #address: StdioAddress;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MESSAGE_BYTES });
+  readonly #codec: MessageCodec;
   readonly #stderr = new Ends(500, 1000);
+  /** What has arrived of the current line. */
+  #line = { chunks: [] as Buffer[], bytes: 0 };
   #running?: Running;
   #ended?: Promise<void>;
   #ending?: string;
   #closing = false;
 
-  constructor(sandbox: Sandbox, address: StdioAddress) {
+  constructor(sandbox: Sandbox, address: StdioAddress, codec: MessageCodec) {
     this.#sandbox = sandbox;
     this.#address = address;
+    this.#codec = codec;
   }
 
   /** How the server ended if it has, or else `otherwise`, and what it wrote to standard error. */
@@ -59,7 +68,8 @@ export class RunnerTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.#running?.write(serializeMessage(message));
+    this.#codec.track(message);
+    this.#running?.write(this.#codec.encode(serializeMessage(message)));
   }
 
   async close(): Promise<void> {
@@ -69,21 +79,28 @@ export class RunnerTransport implements Transport {
   }
 
   #receive(data: Buffer): 'enough' | void {
-    try {
-      this.#buffer.append(data);
-    } catch {
-      this.#ending = `it sent a message of more than ${formatBytes(MESSAGE_BYTES)}`;
-      return 'enough';
-    }
-    for (;;) {
-      try {
-        const message = this.#buffer.readMessage();
-        if (!message) return undefined;
-        this.onmessage?.(message);
-      } catch (error) {
-        // Servers log to standard output too. Such a line is consumed, and the next may be sound.
-        this.onerror?.(new Error(messageOf(error)));
+    for (let start = 0; start < data.length;) {
+      const end = data.indexOf('\n', start);
+      const chunk = data.subarray(start, end < 0 ? undefined : end);
+      this.#line.chunks.push(chunk);
+      this.#line.bytes += chunk.length;
+      if (this.#line.bytes > MESSAGE_BYTES) {
+        this.#ending = `it sent a message of more than ${formatBytes(MESSAGE_BYTES)}`;
+        return 'enough';
       }
+      if (end < 0) break;
+      this.#onLine(Buffer.concat(this.#line.chunks).toString());
+      this.#line = { chunks: [], bytes: 0 };
+      start = end + 1;
+    }
+  }
+
+  #onLine(line: string): void {
+    try {
+      this.onmessage?.(deserializeMessage(this.#codec.decode(line)));
+    } catch (error) {
+      // Servers log to standard output too. Such a line is skipped, and the next may be sound.
+      if (!(error instanceof SyntaxError)) this.onerror?.(new Error(messageOf(error)));
     }
   }
 }

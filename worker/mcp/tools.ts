@@ -1,10 +1,10 @@
-import type { Tool as ServerTool } from '@modelcontextprotocol/client';
 import { count, truncate } from '../../core/input/text.ts';
+import { mcpService } from '../../core/rerun/services.ts';
 import type { Attempt } from '../attempt.ts';
 import type { LongResults } from '../tools/long-results.ts';
 import type { Tool } from '../tools/tool.ts';
-import { Connection, usualDeadlines, type Deadlines, type Surroundings } from './connection.ts';
-import { textOfResult } from './content.ts';
+import { Connection, usualDeadlines, type Deadlines, type Offer, type Surroundings } from './connection.ts';
+import type { ServerTool } from './messages.ts';
 import { legalNames } from './names.ts';
 import { portableSchema } from './schema.ts';
 import type { Target } from './targets.ts';
@@ -12,9 +12,10 @@ import type { Target } from './targets.ts';
 const DESCRIPTION_CHARS = 8000;
 /** OpenAI's limit for one request. */
 const MANY_TOOLS = 128;
+const UNUSABLE_NAMED = 5;
 
 export interface McpOptions extends Pick<Surroundings, 'mask' | 'sandbox'> {
-  attempt: Pick<Attempt, 'signal' | 'progress' | 'warn'>;
+  attempt: Surroundings['attempt'] & Pick<Attempt, 'warn'>;
   results: LongResults;
   /** The names of the step's other tools. */
   reserved: readonly string[];
@@ -25,6 +26,8 @@ export interface McpTools {
   tools: Tool[];
   /** As the servers know them. */
   ownNames: string[];
+  /** For `Result.services`. */
+  services: Record<string, string>;
   close: () => Promise<void>;
 }
 
@@ -43,21 +46,31 @@ export async function openMcpTools(targets: readonly Target[], options: McpOptio
     await Promise.all(servers.map(({ connection }) => connection.close()));
   };
   try {
-    const offered = (await Promise.all(servers.map(({ id, connection }) => offeredBy(id, connection, options)))).flat();
+    const offers = await Promise.all(
+      servers.map(async (server) => ({ ...server, ...(await server.connection.offer()) })),
+    );
+    const offered = offers.flatMap((offer) => offeredBy(offer, options));
     if (offered.length > MANY_TOOLS) {
       options.attempt.warn(`The MCP servers offer ${count(offered.length, 'tool')}; OpenAI takes ${MANY_TOOLS}.`);
     }
     const names = legalNames(offered, options.reserved);
     const tools = offered.map((one, at) => toolOf(one, names[at] ?? one.name, options));
-    return { tools, ownNames: offered.map(({ name }) => name), close };
+    const services = Object.fromEntries(offers.map(({ id, digest }) => [mcpService(id), digest]));
+    return { tools, ownNames: offered.map(({ name }) => name), services, close };
   } catch (error) {
     await close();
     throw error;
   }
 }
 
-async function offeredBy(server: string, connection: Connection, { attempt }: McpOptions): Promise<Offered[]> {
-  const listed = await connection.tools();
+function offeredBy(offer: Offer & { id: string; connection: Connection }, { attempt, mask }: McpOptions): Offered[] {
+  const { id: server, connection, tools: listed, unusable } = offer;
+  for (const why of unusable.slice(0, UNUSABLE_NAMED)) {
+    attempt.warn(`A tool of the MCP server "${server}" is left out, as ${truncate(mask.text(why), 200)}.`);
+  }
+  if (unusable.length > UNUSABLE_NAMED) {
+    attempt.warn(`In all, ${count(unusable.length, 'tool')} of the MCP server "${server}" are left out.`);
+  }
   const distinct = new Map(listed.map((tool) => [tool.name, tool]));
   if (listed.length === 0) attempt.warn(`The MCP server "${server}" offers no tools.`);
   if (distinct.size < listed.length) attempt.warn(`The MCP server "${server}" lists a tool twice. The last counts.`);
@@ -66,7 +79,7 @@ async function offeredBy(server: string, connection: Connection, { attempt }: Mc
 
 function toolOf({ server, tool, connection }: Offered, name: string, { attempt, mask, results }: McpOptions): Tool {
   const { schema, fields } = portableSchema(tool.inputSchema);
-  const said = mask.text(tool.description ?? tool.title ?? '');
+  const said = mask.text(tool.description);
   const description = truncate(said, DESCRIPTION_CHARS);
   if (description !== said) {
     attempt.warn(
@@ -78,14 +91,14 @@ function toolOf({ server, tool, connection }: Offered, name: string, { attempt, 
     name,
     description: [description, origin].filter(Boolean).join(' '),
     inputSchema: schema,
-    effects: tool.annotations?.readOnlyHint === true ? undefined : 'outside',
+    effects: tool.isReadOnly ? undefined : 'outside',
+    exactNumbers: true,
     async call(input, signal) {
       const given = Object.entries(input ?? {}).map(([field, value]) => [fields.get(field) ?? field, value]);
       const result = await connection.call(tool, Object.fromEntries(given), signal);
-      if (typeof result === 'string') return { text: result, isError: true };
       const draft = results.draft();
-      draft.add(mask.text(textOfResult(result)));
-      return { text: draft.finish(), isError: result.isError === true };
+      draft.add(mask.text(result.text));
+      return { text: draft.finish(), isError: result.isError };
     },
   };
 }

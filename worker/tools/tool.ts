@@ -30,6 +30,8 @@ export interface Tool {
    * comes before it in its turn is committed first, and its result before anything after it begins.
    */
   resumable?: true;
+  /** In its input, each number that a double would change is an `ExactNumber`. */
+  exactNumbers?: true;
   /** The signal aborts with an `Interrupted` where the call has hung. */
   call(input: unknown, signal: AbortSignal, place?: Place): Promise<ToolOutput>;
 }

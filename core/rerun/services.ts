@@ -1,0 +1,14 @@
+// The servers that a step used are outside its run's log and catalog: a variable may set a model's address, and an MCP
+// server may change its tools. A worker records a digest of each, which a rerun compares with today's where it can.
+
+/** The key in `StepState.services` for an agent's model server. */
+export const modelService = (agent: string): string => `agent:${agent}`;
+
+export const mcpService = (server: string): string => `mcp:${server}`;
+
+/** The address without the parameters that hold a key, so that a new key is no new server. */
+export function withoutCredentials(address: string): string {
+  const url = new URL(address);
+  const kept = [...url.searchParams].filter(([name]) => !/key|token|secret|password|auth|sig|^code$/i.test(name));
+  return `${url.origin}${url.pathname}?${new URLSearchParams(kept).toString()}`;
+}
