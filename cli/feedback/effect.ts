@@ -2,7 +2,7 @@ import { accuracyOf, TUNING_REQUIRED_AT, TUNING_SUGGESTED_AT } from '../../core/
 import type { Accuracy } from '../../core/learning/accuracy.ts';
 import { debtOfAgent } from '../../core/learning/debt.ts';
 import type { AgentDebt } from '../../core/learning/debt.ts';
-import { isDebtKind } from '../../core/learning/events.ts';
+import { isDebtKind, pointsOf } from '../../core/learning/events.ts';
 import type { EventKind } from '../../core/learning/events.ts';
 import { CONFIRM_AT, SUSPEND_AT } from '../../core/learning/halt.ts';
 import { LESSON_AT } from '../../core/learning/lesson.ts';
@@ -31,7 +31,7 @@ export interface Change {
   subject?: string;
   before: RunScores;
   after: RunScores;
-  /** The debt at which a person was last asked for new requirements, before the event. */
+  /** The debt recorded by people at which a person was last asked for new requirements, before the event. */
   askedAt: number;
   /** The subject's other runs. */
   others: RunScores[];
@@ -47,11 +47,12 @@ const those = (holds: Partial<Record<Threshold, boolean>>): Threshold[] =>
 function effectOnDebt({ subject, before, after, askedAt, others }: Change): Effect {
   const [was, agent] =
     subject === undefined ? [] : [before, after].map((run) => debtOfAgent(subject, [...others, run]));
-  const reaches = (level: number): boolean => before.debt < level && after.debt >= level;
+  const suspends = ({ debtEvents }: RunScores): boolean =>
+    pointsOf(debtEvents.filter(({ source }) => source !== 'run')) >= askedAt + SUSPEND_AT;
   const redos = ({ debtEvents }: RunScores): number => debtEvents.filter(({ event }) => event === 'redo').length;
   const crossed = those({
-    lesson: reaches(LESSON_AT),
-    new_requirements: reaches(askedAt + SUSPEND_AT),
+    lesson: before.debt < LESSON_AT && after.debt >= LESSON_AT,
+    new_requirements: suspends(after) && !suspends(before),
     confirm_scope: redos(after) > redos(before) && redos(after) >= CONFIRM_AT,
     agent_flagged: agent?.flagged && !was?.flagged,
   });

@@ -1,7 +1,7 @@
 import type { Cause } from '../run/report.ts';
 import type { Tally } from './tally.ts';
 
-/** So much debt, since a person was last asked, suspends a run. */
+/** So much debt recorded by people, since a person was last asked, suspends a run. */
 export const SUSPEND_AT = 80;
 /** This `redo`, and each one after it, asks to confirm the scope. */
 export const CONFIRM_AT = 2;
@@ -12,7 +12,7 @@ export const SCOPE_UNCONFIRMED = 'ScopeUnconfirmed';
 export const isHalt = (reason: string | undefined): boolean =>
   reason === CLARIFICATION_DEBT || reason === SCOPE_UNCONFIRMED;
 
-export const needsRequirements = ({ debt, asked }: Tally): boolean => debt - asked.debt >= SUSPEND_AT;
+export const needsRequirements = ({ recorded, asked }: Tally): boolean => recorded - asked.debt >= SUSPEND_AT;
 
 export const needsScope = ({ redos, asked }: Tally): boolean => redos >= CONFIRM_AT && redos > asked.redos;
 

@@ -9,11 +9,13 @@ export const REPEAT_FACTOR = 1.5;
 export interface Tally {
   /** The sum of `debtEvents`. */
   debt: number;
+  /** The part of it that people recorded. Only that suspends a run. */
+  recorded: number;
   /** Oldest first. */
   debtEvents: Set<DebtEvent>;
   accuracyEvents: Set<AccuracyEvent>;
   redos: number;
-  /** The debt and the redos that a person has been asked about. */
+  /** The recorded debt and the redos that a person has been asked about. */
   asked: { debt: number; redos: number };
   /** What people wrote on resuming after that. Steps that join the graph later are told it too. */
   requirements: Reply[];
@@ -27,6 +29,7 @@ export interface Tally {
 
 export const emptyTally = (): Tally => ({
   debt: 0,
+  recorded: 0,
   debtEvents: new Set(),
   accuracyEvents: new Set(),
   redos: 0,
@@ -67,11 +70,11 @@ export function undoLatest(tally: Tally, family: string, step: string, event: Ev
   if ('reviewer' in undone) return void tally.accuracyEvents.delete(undone);
   tally.debtEvents.delete(undone);
   count(tally, family, undone, -1);
-  tally.asked = { debt: Math.min(tally.asked.debt, tally.debt), redos: Math.min(tally.asked.redos, tally.redos) };
+  tally.asked = { debt: Math.min(tally.asked.debt, tally.recorded), redos: Math.min(tally.asked.redos, tally.redos) };
 }
 
 export function markAsked(tally: Tally): void {
-  tally.asked = { debt: tally.debt, redos: tally.redos };
+  tally.asked = { debt: tally.recorded, redos: tally.redos };
 }
 
 function index({ byStep }: Tally, added: DebtEvent | AccuracyEvent): void {
@@ -81,9 +84,10 @@ function index({ byStep }: Tally, added: DebtEvent | AccuracyEvent): void {
   else byStep.set(key, [added]);
 }
 
-function count(tally: Tally, family: string, { event, points }: DebtEvent, sign: 1 | -1): void {
+function count(tally: Tally, family: string, { event, points, source }: DebtEvent, sign: 1 | -1): void {
   const key = keyOf(event, family);
   tally.counts.set(key, (tally.counts.get(key) ?? 0) + sign);
   tally.debt += sign * points;
+  if (source !== 'run') tally.recorded += sign * points;
   if (event === 'redo') tally.redos += sign;
 }
