@@ -20,6 +20,7 @@ export interface ActOptions extends WhereOptions, MachineOptions, OutputOptions 
   note?: string;
   budget?: string[];
   as?: DebtKind;
+  wait?: number;
 }
 
 type OnRun = (name: string, options: ActOptions, terminal: Terminal) => Promise<ExitStatus>;
@@ -33,7 +34,7 @@ const onRun =
 const onStep =
   (action: CommandAction): OnStep =>
   (name, step, options, terminal) =>
-    act(name, { action, step, note: options.note, event: options.as }, options, terminal);
+    act(name, { action, step, wait: options.wait, note: options.note, event: options.as }, options, terminal);
 
 export const cancel: OnRun = onRun('Cancel');
 /** Goes on from the last commit. Steps that succeeded, and turns that finished, are not paid for again. */
@@ -50,7 +51,7 @@ export function answer(
   options: ActOptions,
   terminal: Terminal,
 ): Promise<ExitStatus> {
-  return act(name, { action: 'Answer', step, note: text, event: options.as }, options, terminal);
+  return act(name, { action: 'Answer', step, wait: options.wait, note: text, event: options.as }, options, terminal);
 }
 
 const stops = ({ action }: Order): boolean => action === 'Cancel' || action === 'Suspend';

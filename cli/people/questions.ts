@@ -20,6 +20,8 @@ export interface Question {
   hear(talk: Talk): Promise<Order | undefined>;
 }
 
+type Target = Pick<Order, 'step' | 'wait'>;
+
 const LATER = '/later';
 
 /** What the run wants of a person now, the budget first. A run that a person has suspended, or that is bound to fail, wants nothing. */
@@ -36,13 +38,13 @@ export function* questionsOf(run: Run): Generator<Question> {
   }
   for (const state of run.asking) {
     const { wait: key } = state;
-    const step = state.step.spec.id;
+    const target = { step: state.step.spec.id, wait: key?.number };
     if (key?.reason === 'AwaitingAnswer') {
-      yield { key, text: worded(state, 'asks'), hear: (talk) => hearAnswer(talk, step) };
+      yield { key, text: worded(state, 'asks'), hear: (talk) => hearAnswer(talk, target) };
     } else if (key) {
       const [heading, label] =
         key.reason === 'AwaitingApproval' ? ['needs approval', 'Approve?'] : ['has failed', 'Try again?'];
-      yield { key, text: worded(state, heading), hear: (talk) => hearVerdict(talk, step, label) };
+      yield { key, text: worded(state, heading), hear: (talk) => hearVerdict(talk, target, label) };
     }
   }
 }
@@ -55,23 +57,23 @@ function worded({ step, wait }: StepState, heading: string): string {
   return `\nStep "${step.spec.id}" ${heading}:\n${lines.map((line) => `│ ${line}\n`).join('')}`;
 }
 
-async function hearVerdict(talk: Talk, step: string, label: string): Promise<Order | undefined> {
+async function hearVerdict(talk: Talk, target: Target, label: string): Promise<Order | undefined> {
   for (;;) {
     const word = (await talk.read(`${label} [y]es, [n]o or [l]ater: `)).toLowerCase();
     if (['l', 'later', LATER].includes(word)) return undefined;
     if (!['y', 'yes', 'n', 'no'].includes(word)) continue;
     const note = (await talk.read('Note (optional): ')) || undefined;
-    return { action: word.startsWith('y') ? 'Approve' : 'Reject', step, note };
+    return { action: word.startsWith('y') ? 'Approve' : 'Reject', ...target, note };
   }
 }
 
-async function hearAnswer(talk: Talk, step: string): Promise<Order | undefined> {
+async function hearAnswer(talk: Talk, target: Target): Promise<Order | undefined> {
   for (;;) {
     const note = await talk.read(`Answer, /reject or ${LATER}: `);
     if (note === LATER) return undefined;
     if (note === '/reject')
-      return { action: 'Reject', step, note: (await talk.read('Note (optional): ')) || undefined };
-    if (note) return { action: 'Answer', step, note };
+      return { action: 'Reject', ...target, note: (await talk.read('Note (optional): ')) || undefined };
+    if (note) return { action: 'Answer', ...target, note };
   }
 }
 

@@ -1,4 +1,6 @@
 import { whyNot } from '../../controller/engine/commands.ts';
+import { systemClock } from '../../core/clock.ts';
+import { isOverdue } from '../../core/run/run.ts';
 import type { LocalRun } from './local.ts';
 import { checkAllowed, checkSecretsGiven, secretsDirOf } from './machine.ts';
 import type { MachineOptions } from './machine.ts';
@@ -17,8 +19,11 @@ export async function orderToGoOn(
 ): Promise<Delivery> {
   const owner = await local.owner();
   const { run } = await RunView.of(local, signal);
-  const why = whyNot(run, order);
-  // A run that was interrupted needs no command: taking it over is enough.
+  const now = systemClock.now();
+  const why = whyNot(run, order, { now });
+  // Sending it ends the run, and the order is refused with that reason.
+  if (why !== undefined && isOverdue(run, now)) return local.send(order, signal);
+  // Taking an interrupted run over is enough. It needs a command only to keep a note.
   const takesOver = why !== undefined && order.action === 'Retry' && run.started && !run.finished;
   if (takesOver && owner !== undefined)
     return { refusal: `process ${owner} still carries it. If that is another program, delete ${local.ownerFile}` };
@@ -32,5 +37,5 @@ export async function orderToGoOn(
     checkAllowed(steps, options);
     checkSecretsGiven(steps, options);
   }
-  return takesOver ? {} : local.send(order, signal);
+  return takesOver && !order.note ? {} : local.send(order, signal);
 }

@@ -57,14 +57,16 @@ async function commit(local: LocalRun, command: Command, signal: AbortSignal, pa
       await sleep(systemClock, 50, signal);
       continue;
     }
-    const entries = admitCommand(run, command);
+    const now = systemClock.now();
+    const entries = admitCommand(run, command, { now, interrupted: carrier === undefined });
     const refusal = entries.find((entry) => entry.kind === 'Commanded')?.refusal;
-    if (refusal !== undefined) return { refusal };
+    // A refusal is written only together with the end of a run that is past its timeout.
+    if (refusal !== undefined && entries.length === 1) return { refusal };
     const log = new Log({ store, length: all.length, writer: randomUUID(), clock: systemClock, signal, onFault() {} });
     try {
-      await log.append(withHalt(all, { at: systemClock.now(), entries }));
+      await log.append(withHalt(all, { at: now, entries }));
       await local.disown();
-      return {};
+      return { refusal };
     } catch (error) {
       if (!(error instanceof FencedError)) throw error;
     }

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
 import { openPinned } from '../../controller/driver/open.ts';
@@ -138,6 +138,8 @@ export class LocalRun implements StoredRun {
 
   async standstill(): ReturnType<StoredRun['standstill']> {
     if ((await this.owner()) !== undefined) return undefined;
+    if (!(await unlessAbsent(stat(this.folder))))
+      return { reason: 'Deleted', message: 'the run was deleted', final: true };
     const message = `the command that ran it has stopped. Go on with: ${hint(this, 'retry')}`;
     return { reason: 'Interrupted', message, final: true };
   }

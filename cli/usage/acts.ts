@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { eventKinds, replyKinds } from '../../core/learning/events.ts';
-import { flags } from '../flags.ts';
+import { flags, wholeNumber } from '../flags.ts';
 import { option } from './definition.ts';
 import type { Definition } from './definition.ts';
 
@@ -10,24 +10,30 @@ const goingOn = (): Option[][] => [flags.where(), flags.machine(), flags.watch()
 const recordedAs = (usual: string): Option[] => [
   new Option('--as <event>', `the event to record in place of ${usual}; blocked costs nothing`).choices(replyKinds),
 ];
+const wait = (): Option[] => [
+  new Option(
+    '--wait <number>',
+    'which of the step\'s waits this is for, as "get" shows; refused once that one is over',
+  ).argParser(wholeNumber),
+];
 
 export const actCommands = (): Definition[] => [
   {
     usage: 'approve <run> <step>',
     summary: 'let a waiting step go ahead, or a failed one try again',
-    options: [flags.note(), ...goingOn()],
+    options: [wait(), flags.note(), ...goingOn()],
     load: async () => (await act()).approve,
   },
   {
     usage: 'reject <run> <step>',
     summary: 'fail a step that waits for a person',
-    options: [flags.note(), recordedAs('redo'), ...goingOn()],
+    options: [wait(), flags.note(), recordedAs('redo'), ...goingOn()],
     load: async () => (await act()).reject,
   },
   {
     usage: 'answer <run> <step> <text>',
     summary: "answer an agent's question",
-    options: [recordedAs('clarify'), ...goingOn()],
+    options: [wait(), recordedAs('clarify'), ...goingOn()],
     load: async () => (await act()).answer,
   },
   {
@@ -55,7 +61,10 @@ export const actCommands = (): Definition[] => [
   {
     usage: 'retry <run>',
     summary: 'go on with a failed, cancelled or interrupted run',
-    options: goingOn(),
+    options: [
+      option('--note <text>', 'advice for the steps that failed, also kept in the log with your name'),
+      ...goingOn(),
+    ],
     load: async () => (await act()).retry,
   },
   {

@@ -5,15 +5,38 @@ import type { Command, Entry } from '../../core/run/entry.ts';
 import { reviewerOf } from '../../core/run/fold-debt.ts';
 import type { Budget } from '../../core/run/policy.ts';
 import { REJECTED } from '../../core/run/report.ts';
-import { stepOf } from '../../core/run/run.ts';
+import { isOverdue, stepOf } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
 import { formatUsd } from '../../core/run/spending.ts';
+import { DEADLINE_EXCEEDED, deadlineExceeded } from './deadline.ts';
 import { failStep } from './retry.ts';
+import { whyStale } from './waits.ts';
 
-/** A command takes effect once, however often it is delivered. */
-export function admitCommand(run: Run, command: Command): Entry[] {
+/** What is known of a command besides its fields. None of it goes into the log. */
+export interface Circumstances {
+  /** Without it, the run's timeout is not checked. */
+  now?: number;
+  /** The command was made no later than this. */
+  createdBy?: number;
+  /** Set for a local run that no process executes, which a Retry continues. */
+  interrupted?: boolean;
+}
+
+/**
+ * A command takes effect once, however often it is delivered. A run that is past its timeout is ended first, so that
+ * a decision is refused with that reason, and a Retry starts the timeout again.
+ */
+export function admitCommand(run: Run, command: Command, circumstances: Circumstances = {}): Entry[] {
   if (run.commands.has(command.id)) return [];
-  const refusal = whyNot(run, command);
+  const ending = endsAtDeadline(run, command, circumstances) ? [deadlineExceeded(run)] : [];
+  return [...ending, ...effectsOf(run, command, whyNot(run, command, circumstances))];
+}
+
+function endsAtDeadline(run: Run, { action }: Pick<Command, 'action'>, { now }: Circumstances): boolean {
+  return now !== undefined && action !== 'Cancel' && action !== 'Feedback' && isOverdue(run, now);
+}
+
+function effectsOf(run: Run, command: Command, refusal: string | undefined): Entry[] {
   const commanded: Entry = { kind: 'Commanded', ...command, refusal };
   if (refusal !== undefined) return [commanded];
   const { action, step = '', by, note } = command;
@@ -27,21 +50,25 @@ export function admitCommand(run: Run, command: Command): Entry[] {
 }
 
 /** Why the command would have no effect, if it would have none. */
-export function whyNot(run: Run, command: Omit<Command, 'id'>): string | undefined {
+export function whyNot(run: Run, command: Omit<Command, 'id'>, circumstances: Circumstances = {}): string | undefined {
   const { action, budget } = command;
   const misfit = strayField(command);
   if (misfit) return misfit;
   if (action === 'Feedback') return whyNotFeedback(run, command);
-  if (action === 'Retry') return whyNotRetry(run);
-  if (run.finished) return `the run has already ended as ${run.finished.phase}`;
+  const ended = endsAtDeadline(run, command, circumstances) ? deadlineExceeded(run) : run.finished;
+  if (action === 'Retry') return whyNotRetry(run, ended?.phase, circumstances);
+  if (ended?.cause.reason === DEADLINE_EXCEEDED) return ended.cause.message;
+  if (ended) return `the run has already ended as ${ended.phase}`;
   if (action === 'Cancel') return undefined;
   if (!run.started) return 'the run has not started yet';
   if (action === 'Suspend') return run.suspended && 'the run is suspended already';
-  return action === 'Resume' ? whyNotResume(run, budget) : whyNotReply(run, command);
+  return action === 'Resume' ? whyNotResume(run, budget) : whyNotReply(run, command, circumstances);
 }
 
-function strayField({ action, step, budget, event, repeated, undo }: Omit<Command, 'id'>): string | undefined {
+function strayField({ action, step, wait, budget, event, repeated, undo }: Omit<Command, 'id'>): string | undefined {
   if (action !== 'Resume' && budget) return 'only Resume takes a budget';
+  if (wait !== undefined && action !== 'Approve' && action !== 'Reject' && action !== 'Answer')
+    return 'only Approve, Reject and Answer take a wait';
   if (action === 'Feedback') return undefined;
   if (repeated !== undefined || undo !== undefined) return 'only Feedback takes "repeated" and "undo"';
   if (action === 'Answer' || action === 'Reject') {
@@ -68,11 +95,17 @@ function whyNotFeedback(run: Run, { step, event, repeated, undo }: Omit<Command,
   return `${event} is about a reviewer, and step "${step}" has neither a reviewer nor an agent. Name the step that reviewed`;
 }
 
-function whyNotRetry({ started, finished, failed, asking }: Run): string | undefined {
+function whyNotRetry(
+  { started, failed, asking }: Run,
+  ended: string | undefined,
+  { interrupted }: Circumstances,
+): string | undefined {
   if (!started) return 'the run never started, so there is nothing to go on from; submit the Workflow anew';
-  if (finished?.phase === 'Succeeded') return 'the run has succeeded, so there is nothing to retry';
+  if (ended === 'Succeeded') return 'the run has succeeded, so there is nothing to retry';
   const undecided = [...asking].some(({ wait }) => wait?.reason === 'AwaitingDecision');
-  return finished || failed.size > 0 || undecided ? undefined : 'the run is still going, and no step has failed';
+  return ended || interrupted || failed.size > 0 || undecided
+    ? undefined
+    : 'the run is still going, and no step has failed';
 }
 
 function whyNotResume(run: Run, budget: Budget | undefined): string | undefined {
@@ -93,10 +126,13 @@ function whyNotResume(run: Run, budget: Budget | undefined): string | undefined 
   return undefined;
 }
 
-function whyNotReply(run: Run, { action, step, note }: Omit<Command, 'id'>): string | undefined {
+function whyNotReply(run: Run, command: Omit<Command, 'id'>, { createdBy }: Circumstances): string | undefined {
+  const { action, step, note } = command;
   if (step === undefined) return `${action} needs the id of a step`;
   const state = run.steps.get(step);
   if (!state) return noSuchStep(run, step);
+  const stale = whyStale(state, command, createdBy);
+  if (stale) return stale;
   if (!run.asking.has(state)) return `step "${step}" is ${state.phase}, and does not wait for a person`;
   if (action === 'Answer' && !note?.trim()) return 'the answer is blank';
   const reason = state.wait?.reason;

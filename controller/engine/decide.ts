@@ -1,9 +1,9 @@
-import { formatDuration } from '../../core/clock.ts';
 import { count } from '../../core/input/text.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import type { Run } from '../../core/run/run.ts';
 import { judgeWorkers } from './attempt.ts';
 import { grantCalls } from './calls.ts';
+import { deadlineExceeded } from './deadline.ts';
 import { derivationKey, isDue } from './decision.ts';
 import type { Action, Decision, Facts, Moment } from './decision.ts';
 import { passGates } from './gates.ts';
@@ -78,9 +78,7 @@ function endRun(moment: Moment): Entry[] {
 function timeOut(moment: Moment): Entry[] {
   const { run } = moment;
   if (run.deadline === undefined || run.suspended || !isDue(run.deadline, moment)) return [];
-  const timeout = formatDuration(run.started?.policy?.timeoutMs ?? 0);
-  const message = `the run has passed its timeout of ${timeout}. Retry it to go on for as long again, or raise "timeout".`;
-  return [{ kind: 'Finished', phase: 'Failed', cause: { reason: 'DeadlineExceeded', message } }];
+  return [deadlineExceeded(run)];
 }
 
 function describeSuccess({ steps }: Run): string {

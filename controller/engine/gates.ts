@@ -1,9 +1,9 @@
 import { count } from '../../core/input/text.ts';
 import { limits } from '../../core/limits.ts';
 import type { Entry } from '../../core/run/entry.ts';
-import { gateOf, hasTooManyFailures } from '../../core/run/gates.ts';
+import { blockingRejections, DEPENDENCY_REJECTED, gateOf, hasTooManyFailures } from '../../core/run/gates.ts';
 import type { Gate } from '../../core/run/gates.ts';
-import { isPaused } from '../../core/run/run.ts';
+import { isPaused, stepOf } from '../../core/run/run.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import type { Moment } from './decision.ts';
 import { failStep } from './retry.ts';
@@ -31,6 +31,11 @@ function pass(gate: Gate, state: StepState, { run, derive }: Pick<Moment, 'run' 
   const step = state.step.spec.id;
   const attempt = { step, attempt: state.attempts, warnings: [] };
   switch (gate) {
+    case 'rejected': {
+      const [first] = blockingRejections(run, state);
+      const what = `${stepOf(run, first ?? '').fan ? 'an item of ' : ''}step "${first}"`;
+      return [{ kind: 'Skipped', step, cause: { reason: DEPENDENCY_REJECTED, message: `${what} was rejected` } }];
+    }
     case 'skip': {
       const cause = { reason: 'DependenciesSkipped', message: 'all its dependencies were skipped' };
       return [{ kind: 'Skipped', step, cause }];
@@ -38,18 +43,43 @@ function pass(gate: Gate, state: StepState, { run, derive }: Pick<Moment, 'run' 
     case 'when':
     case 'reuse':
       return derive({ task: gate, step });
-    case 'approval':
-      return [{ kind: 'Parked', ...attempt, reason: 'AwaitingApproval', message: state.step.approval ?? '' }];
+    case 'approval': {
+      const parked: Entry = {
+        kind: 'Parked',
+        ...attempt,
+        reason: 'AwaitingApproval',
+        message: state.step.approval ?? '',
+      };
+      if (skippedSource(run, state) === undefined) return [parked];
+      // Nobody is asked about a fan that would then be skipped.
+      return pass('forEach', state, { run, derive }).map((entry) => (entry.kind === 'Skipped' ? entry : parked));
+    }
     case 'approved': {
       const { by, note } = state.replies.at(-1) ?? {};
       const text = `Approved${by ? ` by ${by}` : ''}${note ? `: ${note}` : '.'}`;
       return [{ kind: 'Succeeded', ...attempt, output: { text } }];
     }
     case 'forEach':
-      return derive({ task: gate, step }).map((entry) => withinStepLimit(entry, state, run));
+      return derive({ task: gate, step }).map((entry) =>
+        withinStepLimit(skipWithoutList(entry, state, run), state, run),
+      );
     case 'gather':
       return hasTooManyFailures(state) ? [tooManyFailures(state)] : derive({ task: gate, step });
   }
+}
+
+/** The skipped step that a fan's list comes from. An expression with `? :` may take it from another step that it reads. */
+function skippedSource(run: Run, { step: { forEach } }: StepState): string | undefined {
+  const skipped = forEach?.reads.filter((id) => stepOf(run, id).phase === 'Skipped') ?? [];
+  return forEach?.source.includes('?') && skipped.length < forEach.reads.length ? undefined : skipped[0];
+}
+
+/** The expression is tried first, as it may give a list of its own for a skipped step. */
+function skipWithoutList(entry: Entry, state: StepState, run: Run): Entry {
+  const source = skippedSource(run, state);
+  if (source === undefined || entry.kind !== 'Failed' || entry.failure.reason !== 'ExpressionFailed') return entry;
+  const message = `its forEach reads the output of step "${source}", which was skipped`;
+  return { kind: 'Skipped', step: entry.step, cause: { reason: 'DependenciesSkipped', message } };
 }
 
 function withinStepLimit(entry: Entry, state: StepState, { tasks }: Run): Entry {

@@ -56,7 +56,9 @@ export const workflowStatusSchema = z.object({
     })
     .describe("The run's budget, as last raised.")
     .optional(),
-  debt: decimal("The run's clarification debt, where it has any. At 80 the run is suspended.").optional(),
+  debt: decimal(
+    "The run's clarification debt, where it has any. At 80 from people's events, the run is suspended.",
+  ).optional(),
   template: text('The WorkflowTemplate that the run was made from.').optional(),
   waiting: amount("How many steps wait for a person's reply.").optional(),
   waves: z
@@ -84,6 +86,9 @@ export const workflowStatusSchema = z.object({
         contextPercent: amount("How much of the model's context window is in use.").optional(),
         changedFiles: amount('How many files it has changed.').optional(),
         usd: decimal('What its model calls have cost.').optional(),
+        wait: amount(
+          "While it waits for a person's reply: the number of that wait, for a RunCommand to name.",
+        ).optional(),
         debt: decimal('Its share of the clarification debt.').optional(),
         reason: text('Why it waits, or why its last attempt failed, in one word.').optional(),
         message: text('The same, for people.').optional(),
@@ -146,6 +151,11 @@ export const runCommandSchema = z.object({
           'Approve, Reject and Answer reply to a step that waits for a person, and Feedback judges any step. The others act on the run.',
         ),
       step: text('The id of the step, for Approve, Reject, Answer and Feedback.').max(1024).optional(),
+      wait: amount(
+        "For Approve, Reject and Answer: the wait that it answers, from the Workflow's status.steps[].wait. It is refused once that wait is over. Without this, it is refused where it repeats an earlier decision on the step.",
+      )
+        .positive()
+        .optional(),
       note: text('The answer, or a remark that goes with another action. That of Feedback is shown to no agent.')
         .max(NOTE_LENGTH)
         .optional(),

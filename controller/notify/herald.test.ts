@@ -55,7 +55,7 @@ it('tells of a wait while another step works, with the commands to type, and not
   restart();
   commit(succeeded('b'));
   expect(texts).toEqual([
-    'The run team/run waits for an answer at the step "a".\nAwaitingAnswer: “Why?”\nskillwave answer run a TEXT -n team\nskillwave reject run a -n team',
+    'The run team/run waits for an answer at the step "a".\nAwaitingAnswer: “Why?”\nskillwave answer run a TEXT --wait 1 -n team\nskillwave reject run a --wait 1 -n team',
   ]);
 });
 

@@ -68,7 +68,7 @@ function question({ step, wait }: StepState, { asking }: Run): News {
   const asks = (what: string, reply: string[]): News => ({
     headline: `waits for ${what} at the step "${id}"${others}`,
     cause: wait,
-    commands: [reply, ['reject', id]],
+    commands: [reply, ['reject', id]].map((words) => [...words, '--wait', String(wait?.number)]),
   });
   if (wait?.reason === 'AwaitingApproval') return asks('approval', ['approve', id]);
   if (wait?.reason === 'AwaitingAnswer') return asks('an answer', ['answer', id, 'TEXT']);

@@ -24,6 +24,7 @@ export function applyCommand(run: Run, command: Commanded, at: number): void {
       if (command.action === 'Answer') chargeReply(run, command, at);
       return reply(run, stepOf(run, command.step ?? ''), command, at);
     case 'Reject':
+      recordDecision(stepOf(run, command.step ?? ''), command);
       return chargeReply(run, command, at);
     case 'Feedback':
       return takeFeedback(run, command, at);
@@ -64,12 +65,18 @@ function resume(run: Run, command: Commanded, at: number): void {
   for (const state of run.unfunded) offer(run, state, at);
 }
 
-function reply(run: Run, state: StepState, { note, by }: Commanded, at: number): void {
+function reply(run: Run, state: StepState, command: Commanded, at: number): void {
+  const { note, by } = command;
   const { reason: to, message: question = '' } = state.wait ?? {};
   if (to !== 'AwaitingApproval' && to !== 'AwaitingAnswer' && to !== 'AwaitingDecision') return;
+  recordDecision(state, command);
   tell(state, { to, question, note, by });
   if (to === 'AwaitingDecision') reopen(run, state, at);
   else offer(run, state, at);
+}
+
+function recordDecision({ decisions, waitCount }: StepState, { action, by, note }: Commanded): void {
+  decisions.push({ wait: waitCount, action, by, note });
 }
 
 function tell(state: StepState, said: Reply): void {

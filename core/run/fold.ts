@@ -3,7 +3,7 @@ import type { Commit, Entry, EntryOf } from './entry.ts';
 import { applyAttempt, launch } from './fold-attempt.ts';
 import { applyCommand } from './fold-command.ts';
 import { noticeDebt } from './fold-debt.ts';
-import { hasTooManyFailures } from './gates.ts';
+import { blockingRejections, DEPENDENCY_REJECTED, hasTooManyFailures } from './gates.ts';
 import { addSteps, endAttempt, endStep, fanOut, hasEndedStep, offer, release, setUnderWay, withdraw } from './graph.ts';
 import { REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
 import { emptyRun, stepOf } from './run.ts';
@@ -105,6 +105,7 @@ function skip(run: Run, { step, cause }: EntryOf<'Skipped'>, at: number): void {
   const state = stepOf(run, step);
   endStep(run, state, 'Skipped', at);
   state.cause = cause;
+  if (cause.reason === DEPENDENCY_REJECTED) state.rejections = blockingRejections(run, state);
   release(run, state, at);
 }
 
@@ -116,8 +117,9 @@ function park(run: Run, state: StepState, wait: Wait, at: number): void {
   if (wait.reason === 'Suspended') return offer(run, state, at);
   withdraw(run, state, at);
   setUnderWay(run, state, false);
-  Object.assign(state, { wait, since: at });
-  run[wait.reason === 'BudgetSpent' ? 'unfunded' : 'asking'].add(state);
+  const asks = wait.reason !== 'BudgetSpent';
+  Object.assign(state, { wait: asks ? { ...wait, number: ++state.waitCount } : wait, since: at });
+  run[asks ? 'asking' : 'unfunded'].add(state);
 }
 
 function succeed(run: Run, entry: EntryOf<'Succeeded'>, at: number): void {
@@ -149,6 +151,9 @@ function fail(run: Run, { step, failure, lost, retryAt }: EntryOf<'Failed'>, at:
     return park(run, state, { reason: 'AwaitingDecision', message: failure.message }, at);
   }
   endStep(run, state, 'Failed', at);
+  if (failure.reason === REJECTED || state.fan?.items.some(({ rejections }) => rejections)) {
+    state.rejections = new Set([step]);
+  }
   if (onFailure === 'Continue' && isTask(state.step)) release(run, state, at);
   else if (!state.item) run.failed.add(state);
 }

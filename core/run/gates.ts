@@ -1,13 +1,16 @@
 import { isTask } from '../workflow/step.ts';
-import { tasksBefore } from './run.ts';
+import { stepOf, tasksBefore } from './run.ts';
 import type { Run, StepState } from './run.ts';
+
+/** The reason why a step is skipped after a rejected one. */
+export const DEPENDENCY_REJECTED = 'DependencyRejected';
 
 /**
  * What the controller settles by itself for a step whose dependencies have ended, in this order:
- * to skip it after skipped ones, its `when`, whether a rerun reuses it, to ask for its approval,
+ * to skip it after rejected or skipped ones, its `when`, whether a rerun reuses it, to ask for its approval,
  * to end an approval that stands alone, its `forEach`, and to gather its fan's outputs.
  */
-export type Gate = 'skip' | 'when' | 'reuse' | 'approval' | 'approved' | 'forEach' | 'gather';
+export type Gate = 'rejected' | 'skip' | 'when' | 'reuse' | 'approval' | 'approved' | 'forEach' | 'gather';
 
 /** Nothing for a step that is a worker's to do. An item has passed its gates with its fan, but is reused by itself. */
 export function gateOf(run: Run, state: StepState): Gate | undefined {
@@ -15,6 +18,7 @@ export function gateOf(run: Run, state: StepState): Gate | undefined {
   const reuse = run.started?.rerun && !differences ? 'reuse' : undefined;
   if (item || !isTask(step)) return reuse;
   if (fan) return 'gather';
+  if (blockingRejections(run, state).size > 0) return 'rejected';
   if (step.when && !cleared) return 'when';
   const before = step.when ? [] : tasksBefore(run, step);
   if (before.length > 0 && before.every(({ phase }) => phase === 'Skipped')) return 'skip';
@@ -23,6 +27,19 @@ export function gateOf(run: Run, state: StepState): Gate | undefined {
   if (step.approval !== undefined && !isApproved(state) && differences?.length !== 0) return 'approval';
   if (step.work.kind === 'approval') return 'approved';
   return step.forEach && 'forEach';
+}
+
+/**
+ * The ids of the rejected steps that keep this one from running. Its `when` takes over the choice only where it
+ * reads the rejected step or one that was skipped for it, or is the constant `true`. A condition on anything else,
+ * such as an input, was not written to overrule a person.
+ */
+export function blockingRejections(run: Run, { step }: StepState): Set<string> {
+  const rejectionsOf = (ids: readonly string[]): string[] =>
+    ids.flatMap((id) => [...(stepOf(run, id).rejections ?? [])]);
+  const blocking = new Set(step.when?.source.trim() === 'true' ? [] : rejectionsOf(step.dependsOn));
+  for (const id of rejectionsOf(step.when?.reads ?? [])) blocking.delete(id);
+  return blocking;
 }
 
 export function isApproved({ replies }: StepState): boolean {

@@ -22,6 +22,8 @@ function addStep(run: Run, step: Step, at: number): StepState {
     underWay: false,
     cleared: false,
     attempts: 0,
+    waitCount: 0,
+    decisions: [],
     replies: [],
     failures: [],
     forgiven: 0,
@@ -147,7 +149,7 @@ export function reopen(run: Run, state: StepState, at: number): void {
   const { fan } = state;
   const withFailed = state.phase !== 'Cancelled' || hasTooManyFailures(state);
   Object.assign(state, { phase: fan ? 'Running' : 'Pending', since: at, finishedAt: undefined, cause: undefined });
-  Object.assign(state, { forgiven: state.failures.length, losses: 0, trouble: undefined });
+  Object.assign(state, { forgiven: state.failures.length, losses: 0, trouble: undefined, rejections: undefined });
   // A rerun's step that never began is compared anew, so that whoever had to agree to it is asked again.
   if (!fan && state.attempts === 0) state.differences = undefined;
   for (const item of fan?.items ?? []) {

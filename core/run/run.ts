@@ -4,7 +4,7 @@ import type { Tally } from '../learning/tally.ts';
 import { isTask } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
 import type { Failure, Reply, SkillUse } from './assignment.ts';
-import type { Body, EntryOf } from './entry.ts';
+import type { Body, Command, EntryOf } from './entry.ts';
 import type { Budget } from './policy.ts';
 import type { Cause, Trouble, Vitals } from './report.ts';
 import type { Difference } from './reuse.ts';
@@ -54,7 +54,12 @@ export interface Wait extends Cause {
   reason: EntryOf<'Parked'>['reason'] | 'AwaitingDecision';
   /** For `BudgetSpent`: a total that would let the step go on. */
   suggested?: Budget;
+  /** For a wait for a person's reply: which of the step's such waits it is, from 1. A decision names it. */
+  number?: number;
 }
+
+/** An Approve, Reject, Answer or Retry that ended one of a step's waits. */
+export type WaitDecision = Pick<Command, 'action' | 'by' | 'note'> & { wait: number };
 
 export interface Fan {
   items: StepState[];
@@ -86,6 +91,10 @@ export interface StepState {
   live?: LiveAttempt;
   /** Why it has no attempt, though its dependencies have ended. */
   wait?: Wait;
+  /** How many times it has begun to wait for a person's reply. */
+  waitCount: number;
+  /** Oldest first. */
+  decisions: WaitDecision[];
   /** An item also has those of its fan. They are only added at the end, as a worker knows each by its place. */
   replies: Reply[];
   /** When its next attempt may begin. */
@@ -96,6 +105,8 @@ export interface StepState {
   losses: number;
   /** Why its last attempt ended without a result, or why it was skipped. */
   cause?: Cause;
+  /** For a step that was rejected, or skipped because others were: the ids of the rejected steps. */
+  rejections?: ReadonlySet<string>;
   /** What is amiss while it works or, once it has succeeded, with its result. */
   trouble?: Trouble;
   vitals?: Vitals;
@@ -210,6 +221,11 @@ export function outputOf(run: Run): Body | undefined {
 /** A total that lets the first step go on that waits for a larger budget. */
 export function suggestedBudget({ unfunded: [first] }: Run): Budget | undefined {
   return first?.wait?.suggested;
+}
+
+/** Whether the run is past its timeout and has not been ended yet, as a local run that no process executes can be. */
+export function isOverdue({ deadline, suspended, finished }: Run, now: number): boolean {
+  return !finished && deadline !== undefined && (suspended?.at ?? now) >= deadline;
 }
 
 /** Whether no step may start or go on to its next attempt, until somebody acts. */

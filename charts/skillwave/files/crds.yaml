@@ -888,7 +888,7 @@ spec:
                   description: The run's budget, as last raised.
                 debt:
                   type: number
-                  description: The run's clarification debt, where it has any. At 80 the run is suspended.
+                  description: The run's clarification debt, where it has any. At 80 from people's events, the run is suspended.
                 template:
                   type: string
                   description: The WorkflowTemplate that the run was made from.
@@ -980,6 +980,9 @@ spec:
                       usd:
                         type: number
                         description: What its model calls have cost.
+                      wait:
+                        type: integer
+                        description: "While it waits for a person's reply: the number of that wait, for a RunCommand to name."
                       debt:
                         type: number
                         description: Its share of the clarification debt.
@@ -1950,6 +1953,11 @@ spec:
                   type: string
                   maxLength: 1024
                   description: The id of the step, for Approve, Reject, Answer and Feedback.
+                wait:
+                  type: integer
+                  minimum: 0
+                  exclusiveMinimum: true
+                  description: "For Approve, Reject and Answer: the wait that it answers, from the Workflow's status.steps[].wait. It is refused once that wait is over. Without this, it is refused where it repeats an earlier decision on the step."
                 note:
                   type: string
                   maxLength: 16384
