@@ -33,10 +33,15 @@ export const flags = {
   cluster: (): Option[] => [
     new Option('-n, --namespace <name>', "the namespace; the context's by default"),
     new Option('--context <name>', "the kubeconfig's context"),
+    new Option('--kubeconfig <file>', 'the kubeconfig, in place of those in KUBECONFIG or ~/.kube/config'),
   ],
   where: (): Option[] => [
     ...flags.cluster(),
-    new Option('--local', 'a run on this machine, under SKILLWAVE_HOME').conflicts(['namespace', 'context']),
+    new Option('--local', 'a run on this machine, under SKILLWAVE_HOME').conflicts([
+      'namespace',
+      'context',
+      'kubeconfig',
+    ]),
   ],
   note: (): Option[] => [new Option('--note <text>', 'a remark, kept in the log with your name')],
   budget: (): Option[] => [

@@ -164,8 +164,7 @@ describe('the command', () => {
 
   it('ends in time though the login program of the kubeconfig does not', async () => {
     const { url } = await serve(() => {});
-    // It ends with the command, whose pipe is its standard input.
-    const exec = { command: 'cat', apiVersion: 'client.authentication.k8s.io/v1' };
+    const exec = { command: 'sleep', args: ['30'], apiVersion: 'client.authentication.k8s.io/v1' };
     const config = {
       clusters: [{ name: 'c', cluster: { server: url, 'insecure-skip-tls-verify': true } }],
       users: [{ name: 'u', user: { exec } }],

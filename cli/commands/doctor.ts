@@ -92,7 +92,6 @@ async function onCluster(
     place = placeOf(options, terminal);
   } catch (fault) {
     if (!(fault instanceof InputError) || fault.problems[0]?.path !== 'kubeconfig') throw fault;
-    // The YAML parser's message would quote the kubeconfig's lines, and so its credentials.
     const [what = ''] = messageOf(fault).split(/\n|\. /);
     return exam.add('cluster', [
       error(what.replace(/\.?$/, '.'), "Set KUBECONFIG to your cluster's file. To check this machine, add --local."),

@@ -56,11 +56,12 @@ async function onCluster(options: UiOptions, terminal: Terminal): Promise<Source
     cluster = (await import('../runs/cluster.ts')).ClusterRuns.connect(options, terminal);
   } catch (error) {
     // A skill's author needs no cluster.
-    if (!folders || !(error instanceof InputError) || (options.context ?? options.namespace)) throw error;
+    if (!folders || !(error instanceof InputError) || (options.context ?? options.namespace ?? options.kubeconfig))
+      throw error;
     terminal.stderr.write(`warning: only skills are shown. ${error.message}\n`);
     return { about: { local: false, place: 'no cluster' }, runs: noRuns(error), skills: folders };
   }
-  const place = [options.context, `namespace ${cluster.namespace}`].filter(Boolean).join(', ');
+  const place = [cluster.context, `namespace ${cluster.namespace}`].filter(Boolean).join(', ');
   return {
     about: { local: false, place },
     runs: (await import('../ui/runs/cluster.ts')).clusterSource(cluster, terminal.signal),

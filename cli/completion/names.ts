@@ -19,7 +19,7 @@ async function clusterAt({ options }: Position, surroundings: Surroundings): Pro
 function hereOrThere(position: Position, surroundings: Surroundings): ReturnType<typeof runsAt> {
   const where = position.options as WhereOptions;
   return runsAt(where, surroundings).catch((error: unknown) => {
-    if (where.namespace !== undefined || where.context !== undefined) throw error;
+    if ((where.namespace ?? where.context ?? where.kubeconfig) !== undefined) throw error;
     return new LocalRuns(surroundings);
   });
 }
@@ -44,11 +44,9 @@ export async function steps(position: Position, surroundings: Surroundings): Pro
   return view.summary().steps.map(({ id, phase }) => ({ value: id, description: phase }));
 }
 
-export async function contexts(): Promise<Offer[]> {
-  const config = new (await import('@kubernetes/client-node')).KubeConfig();
-  config.loadFromDefault();
-  // The client makes that one up where there is no kubeconfig.
-  return offered(config.getContexts().flatMap(({ name }) => (name === 'loaded-context' ? [] : name)));
+export async function contexts({ options }: Position, { env }: Surroundings): Promise<Offer[]> {
+  const { readKubeconfig } = await import('../kubeconfig/files.ts');
+  return offered(readKubeconfig((options as WhereOptions).kubeconfig, env).contexts.keys());
 }
 
 export async function namespaces(position: Position, surroundings: Surroundings): Promise<Offer[]> {

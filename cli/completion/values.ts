@@ -1,3 +1,4 @@
+import { Writable } from 'node:stream';
 import { within } from '../impatience.ts';
 import type { Surroundings } from '../runs/runs.ts';
 import type { Position } from './line.ts';
@@ -45,6 +46,13 @@ export async function valuesOf(slot: Slot, position: Position, surroundings: Sur
   const names = await import('./names.ts');
   // The limit is for the answer, and not for loading the Kubernetes client.
   if (!position.options.local) await import('../runs/cluster.ts');
-  const look = (signal: AbortSignal): Promise<Offer[]> => names[lookup](position, { ...surroundings, signal });
+  const { env } = surroundings;
+  // The shell has not expanded the line's words.
+  const { kubeconfig } = position.options;
+  if (typeof kubeconfig === 'string' && env.HOME)
+    position.options.kubeconfig = kubeconfig.replace(/^(~|\$HOME)(?=\/)/, () => env.HOME ?? '');
+  // A credential plugin gets neither the keyboard nor the screen.
+  const stderr = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const look = (signal: AbortSignal): Promise<Offer[]> => names[lookup](position, { env, stderr, signal });
   return within(PATIENCE_MS, surroundings.signal, look).catch(() => []);
 }

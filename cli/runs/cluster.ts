@@ -1,4 +1,3 @@
-import { KubeConfig } from '@kubernetes/client-node';
 import type { PinnedCatalogs } from '../../controller/driver/open.ts';
 import { Api, hasStatus } from '../../controller/kubernetes/api.ts';
 import { Collection } from '../../controller/kubernetes/collection.ts';
@@ -11,6 +10,9 @@ import type { Store } from '../../controller/store/store.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { didYouMean, InputError, messageOf } from '../../core/input/problem.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
+import { ContextConnection } from '../kubeconfig/connection.ts';
+import { chooseContext } from '../kubeconfig/context.ts';
+import { oneLine } from '../text.ts';
 import { LogForbidden } from './runs.ts';
 import type { ClusterOptions, Delivery, ListedRun, Order, Runs, StoredRun, Surroundings } from './runs.ts';
 import { shownOfStatus } from './shown.ts';
@@ -21,24 +23,37 @@ const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave i
 /** The Workflows of one namespace, read and written with the user's own kubeconfig. */
 export class ClusterRuns implements Runs {
   readonly namespace: string;
+  /** The name of the kubeconfig's context. */
+  readonly context: string;
   readonly #api: Api;
   readonly #flags: string[];
   readonly #signal: AbortSignal;
+  readonly #stderr: Surroundings['stderr'];
+  #announced = false;
 
   /** `fallbackNamespace` comes after the flag and before the context's. */
-  static connect(options: ClusterOptions, { signal }: Surroundings, fallbackNamespace?: string): ClusterRuns {
-    const config = loadConfig(options.context);
-    const namespace =
-      options.namespace ?? fallbackNamespace ?? config.getContextObject(config.currentContext)?.namespace ?? 'default';
-    const flags = ['-n', namespace, ...(options.context === undefined ? [] : ['--context', options.context])];
-    return new ClusterRuns(new Api(config), namespace, flags, signal);
+  static connect(options: ClusterOptions, io: Surroundings, fallbackNamespace?: string): ClusterRuns {
+    return new ClusterRuns(options, io, fallbackNamespace);
   }
 
-  private constructor(api: Api, namespace: string, flags: string[], signal: AbortSignal) {
-    this.#api = api;
-    this.namespace = namespace;
-    this.#flags = flags;
-    this.#signal = signal;
+  private constructor(options: ClusterOptions, io: Surroundings, fallbackNamespace?: string) {
+    const context = chooseContext(options, io.env);
+    this.#api = new Api(new ContextConnection(context, io));
+    this.context = context.name;
+    this.namespace = options.namespace || (fallbackNamespace ?? context.namespace);
+    const given = (['context', 'kubeconfig'] as const).flatMap((flag) =>
+      options[flag] ? [`--${flag}`, options[flag]] : [],
+    );
+    this.#flags = ['-n', this.namespace, ...given];
+    this.#signal = io.signal;
+    this.#stderr = io.stderr;
+  }
+
+  /** Says where writes go. Every command calls it before its first one. */
+  announce(): void {
+    if (!this.#announced)
+      this.#stderr.write(`Using context "${oneLine(this.context)}", namespace ${this.namespace}.\n`);
+    this.#announced = true;
   }
 
   objects<T extends KubeObject>(kind: Kind<T>): Collection<T> {
@@ -123,6 +138,7 @@ export class ClusterRuns implements Runs {
 
   /** Makes a `RunCommand`, and waits for the controller's answer. It needs the rights to create and get those alone. */
   async #send(run: RunRef, order: Order, signal: AbortSignal): Promise<Delivery> {
+    this.announce();
     const commands = this.objects(kinds.commands);
     const metadata = { generateName: `${run.uid}-`, labels: runLabels(run), ownerReferences: ownedBy(run) };
     const spec = { workflow: run.name, runUid: run.uid, ...order, by: await this.#userName(signal) };
@@ -155,25 +171,4 @@ export class ClusterRuns implements Runs {
     const mend = didYouMean(name, names) || ' Name another namespace with -n, or add --local for runs on this machine.';
     throw InputError.at(`namespace ${this.namespace}`, `has no Workflow "${name}".${mend}`);
   }
-}
-
-function loadConfig(context: string | undefined): KubeConfig {
-  const config = new KubeConfig();
-  const local = 'For runs on this machine, use "skillwave run" and --local.';
-  try {
-    config.loadFromDefault();
-  } catch (error) {
-    throw InputError.at('kubeconfig', `can't be read: ${messageOf(error)}. ${local}`);
-  }
-  if (context !== undefined) {
-    const names = config.getContexts().map(({ name }) => name);
-    if (!names.includes(context))
-      throw InputError.at('--context', `the kubeconfig has no context "${context}".${didYouMean(context, names)}`);
-    config.setCurrentContext(context);
-  }
-  // With no kubeconfig at all, the client makes up this context, for a server on localhost.
-  if (!config.getCurrentCluster() || config.currentContext === 'loaded-context') {
-    throw InputError.at('kubeconfig', `names no cluster. Set KUBECONFIG, or choose one with --context. ${local}`);
-  }
-  return config;
 }

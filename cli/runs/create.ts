@@ -14,6 +14,7 @@ export async function createWorkflow(
   stem: string,
   { signal, stderr }: Terminal,
 ): Promise<StoredRun> {
+  runs.announce();
   const workflows = runs.objects(kinds.workflows);
   const create = (naming: object): ReturnType<typeof workflows.create> =>
     runs.explained(workflows.create({ metadata: { ...metadata, ...naming }, spec }, signal), 'skillwave-edit');

@@ -12,6 +12,7 @@ import { oneLine } from '../text.ts';
 export interface ClusterOptions {
   namespace?: string;
   context?: string;
+  kubeconfig?: string;
 }
 
 export interface WhereOptions extends ClusterOptions {
@@ -92,8 +93,8 @@ export interface Runs {
   find(name: string): Promise<StoredRun>;
 }
 
-/** All that reading and steering runs needs of the world. A warning goes to `stderr`. */
-export type Surroundings = Pick<Terminal, 'env' | 'signal' | 'stderr'>;
+/** All that reading and steering runs needs of the world. A warning goes to `stderr`. A credential plugin may prompt there. */
+export type Surroundings = Pick<Terminal, 'env' | 'signal' | 'stderr' | 'keyboard'>;
 
 /** The Kubernetes client is loaded only for a cluster. */
 export async function runsAt(options: WhereOptions, terminal: Surroundings): Promise<Runs> {

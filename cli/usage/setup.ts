@@ -23,7 +23,13 @@ export const setupCommands = (program: Command): Definition[] => [
     options: [
       flags.workflow(),
       flags.cluster(),
-      [new Option('--local', 'check this machine in place of a cluster').conflicts(['namespace', 'context'])],
+      [
+        new Option('--local', 'check this machine in place of a cluster').conflicts([
+          'namespace',
+          'context',
+          'kubeconfig',
+        ]),
+      ],
       option('--probe', 'with --local: ask each model server for its list of models, which spends no tokens'),
       onCluster('--catalog-name <name>', "the cluster's catalog to check, in place of spec.catalog"),
       onCluster('--release-namespace <name>', "Skillwave's own namespace, if you may not look for it"),

@@ -5,6 +5,7 @@ import type { RequestOptions } from 'node:https';
 import { text as readText } from 'node:stream/consumers';
 import { urlToHttpOptions } from 'node:url';
 import type { KubeConfig } from '@kubernetes/client-node';
+import { sleep, systemClock } from '../../core/clock.ts';
 
 export class ApiError extends Error {
   override readonly name = 'ApiError';
@@ -43,7 +44,24 @@ export interface Call {
   timeoutMs?: number;
 }
 
+/** Where the API server is, and how to authenticate to it. A `KubeConfig` is one. */
+export interface Connection extends Pick<KubeConfig, 'getCurrentCluster' | 'applyToHTTPSOptions'> {
+  /** Of those that were applied last. */
+  credentialsExpireAt?(): number | undefined;
+  /** Called when the server has refused them. */
+  forgetCredentials?(): void;
+}
+
 const CREDENTIALS_KEPT_MS = 30_000;
+/** As in client-go. */
+const MAX_RETRIES = 10;
+
+/** How long the server asks the client to wait before it repeats the request. Nothing where a write may have been done. */
+function retryDelayMs({ statusCode = 0, headers }: IncomingMessage, { method = 'GET' }: Call): number | undefined {
+  const repeatable = statusCode === 429 || statusCode === 503 || (statusCode >= 500 && method === 'GET');
+  const seconds = headers['retry-after'] ?? '';
+  return repeatable && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
+}
 
 /**
  * The API server, over kept connections. The Kubernetes client supplies the address and the credentials;
@@ -51,7 +69,7 @@ const CREDENTIALS_KEPT_MS = 30_000;
  */
 export class Api {
   readonly server: string;
-  readonly #config: KubeConfig;
+  readonly #config: Connection;
   readonly #pool = new Agent({ keepAlive: true, maxSockets: 32 });
   /** A watch holds its connection, so those of many namespaces would leave no other call one. */
   readonly #watches = new Agent({ keepAlive: true });
@@ -60,7 +78,7 @@ export class Api {
   readonly #onFailure?: (status?: number) => void;
 
   /** `onFailure` is told of each request that is refused or, without a status, not answered. */
-  constructor(config: KubeConfig, onFailure?: (status?: number) => void) {
+  constructor(config: Connection, onFailure?: (status?: number) => void) {
     this.#onFailure = onFailure;
     this.#config = config;
     this.server = config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
@@ -71,7 +89,25 @@ export class Api {
   }
 
   /** Resolves with the response's body as a stream, once the server has accepted the request. */
-  async open({
+  async open(call: Call): Promise<IncomingMessage> {
+    for (let retries = 0; ; retries++) {
+      const response = await this.#send(call);
+      const status = response.statusCode ?? 0;
+      if (status >= 200 && status < 300) return response;
+      this.#onFailure?.(status);
+      if (status === 401) {
+        this.#credentials = undefined;
+        this.#config.forgetCredentials?.();
+      }
+      const error = new ApiError(status, await readText(response));
+      const delayMs = retryDelayMs(response, call);
+      if (delayMs === undefined || retries === MAX_RETRIES) throw error;
+      await sleep(systemClock, delayMs, call.signal);
+      call.signal.throwIfAborted();
+    }
+  }
+
+  async #send({
     method = 'GET',
     path,
     query = {},
@@ -99,7 +135,7 @@ export class Api {
         ...headers,
       },
     };
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    return new Promise<IncomingMessage>((resolve, reject) => {
       const request = httpRequest(options, resolve).on('error', reject);
       request.on('timeout', () =>
         request.destroy(new Error(`the API server at ${this.server} did not answer in time`)),
@@ -109,11 +145,6 @@ export class Api {
       if (!signal.aborted) this.#onFailure?.();
       throw error;
     });
-    const status = response.statusCode ?? 0;
-    if (status >= 200 && status < 300) return response;
-    this.#onFailure?.(status);
-    if (status === 401) this.#credentials = undefined;
-    throw new ApiError(status, await readText(response));
   }
 
   close(): void {
@@ -121,15 +152,26 @@ export class Api {
     this.#watches.destroy();
   }
 
+  /** Concurrent calls share one attempt, however long a login takes. A failed one is not kept. */
   #authenticate(): Promise<RequestOptions> {
-    if (!this.#credentials || Date.now() > this.#credentials.until) {
-      const options: RequestOptions = { headers: {} };
-      const pooled = this.server.startsWith('https:') && !this.#config.getCurrentCluster()?.proxyUrl;
-      const loading = this.#config
-        .applyToHTTPSOptions(options)
-        .then(() => (pooled ? { ...options, agent: this.#pool } : options));
-      this.#credentials = { options: loading, until: Date.now() + CREDENTIALS_KEPT_MS };
-    }
-    return this.#credentials.options;
+    if (this.#credentials && Date.now() < this.#credentials.until) return this.#credentials.options;
+    const credentials = { options: this.#loadCredentials(), until: Infinity };
+    this.#credentials = credentials;
+    credentials.options.then(
+      () =>
+        (credentials.until = Math.min(
+          Date.now() + CREDENTIALS_KEPT_MS,
+          this.#config.credentialsExpireAt?.() ?? Infinity,
+        )),
+      () => (credentials.until = 0),
+    );
+    return credentials.options;
+  }
+
+  async #loadCredentials(): Promise<RequestOptions> {
+    const options: RequestOptions = { headers: {} };
+    await this.#config.applyToHTTPSOptions(options);
+    const pooled = this.server.startsWith('https:') && !this.#config.getCurrentCluster()?.proxyUrl;
+    return pooled ? { ...options, agent: this.#pool } : options;
   }
 }

@@ -1,0 +1,101 @@
+import { readFile } from 'node:fs/promises';
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { KubeConfig } from '@kubernetes/client-node';
+import type { Cluster } from '@kubernetes/client-node';
+import type { Connection } from '../../controller/kubernetes/api.ts';
+import { codeOf, InputError, messageOf } from '../../core/input/problem.ts';
+import type { Surroundings } from '../runs/runs.ts';
+import type { KubeContext } from './context.ts';
+import { ExecPlugin } from './exec-plugin.ts';
+import type { UserEntry } from './files.ts';
+import { proxyFromEnvironment } from './proxy.ts';
+
+/** A context's TLS settings, proxy and credentials. Plugins, token files and impersonation differ from kubectl's in the client library. */
+export class ContextConnection implements Connection {
+  readonly #config = new KubeConfig();
+  readonly #context: KubeContext;
+  readonly #user: UserEntry;
+  readonly #plugin?: ExecPlugin;
+
+  constructor(context: KubeContext, io: Surroundings) {
+    const { name, server, cluster } = context;
+    const plainHttp = server.startsWith('http:');
+    const insecure = cluster['insecure-skip-tls-verify'] === true;
+    // Credentials go out unencrypted only where the kubeconfig has insecure-skip-tls-verify.
+    const user = plainHttp && !insecure ? {} : context.user;
+    this.#context = context;
+    this.#user = user;
+    this.#config.loadFromClusterAndUser(
+      {
+        name,
+        server,
+        // The library refuses plain HTTP without it, as to `kubectl proxy`.
+        skipTLSVerify: insecure || plainHttp,
+        tlsServerName: cluster['tls-server-name'],
+        caFile: cluster['certificate-authority'],
+        caData: cluster['certificate-authority-data'],
+        proxyUrl: cluster['proxy-url'] ?? proxyFromEnvironment(server, io.env),
+      },
+      {
+        name,
+        certFile: user['client-certificate'],
+        certData: user['client-certificate-data'],
+        keyFile: user['client-key'],
+        keyData: user['client-key-data'],
+        token: user.token,
+        username: user.username,
+        password: user.password ?? '',
+        authProvider: user['auth-provider'],
+      },
+    );
+    const hasOwn = user.token ?? user.tokenFile ?? user.username ?? user['client-key'] ?? user['client-key-data'];
+    if (user.exec && hasOwn === undefined) this.#plugin = new ExecPlugin(user.exec, context, io);
+  }
+
+  getCurrentCluster(): Cluster | null {
+    return this.#config.getCurrentCluster();
+  }
+
+  async applyToHTTPSOptions(options: RequestOptions): Promise<void> {
+    const { token, clientCertificateData: cert, clientKeyData: key } = (await this.#plugin?.credential()) ?? {};
+    if (cert && key) Object.assign(options, { cert, key });
+    try {
+      await this.#config.applyToHTTPSOptions(options);
+      const bearer = token || (await this.#readTokenFile());
+      const authorization = bearer ? { Authorization: `Bearer ${bearer}` } : {};
+      options.headers = Object.assign({}, options.headers, authorization, impersonationHeaders(this.#context.user));
+    } catch (error) {
+      if (!['ENOENT', 'EACCES', 'EISDIR'].includes(String(codeOf(error)))) throw error;
+      const what = `context "${this.#context.name}" names a file that can't be read: ${messageOf(error)}`;
+      throw InputError.at('kubeconfig', `${what}. A relative path starts from the kubeconfig's own folder.`);
+    }
+  }
+
+  /** Plugins may hand out a token that expires within seconds. */
+  credentialsExpireAt(): number | undefined {
+    return this.#plugin?.expiresAt;
+  }
+
+  forgetCredentials(): void {
+    this.#plugin?.forget();
+  }
+
+  /** It is read again with each refresh, as such tokens are rotated. A `token` beside it is the fallback. */
+  async #readTokenFile(): Promise<string | undefined> {
+    const { tokenFile, token } = this.#user;
+    if (tokenFile === undefined) return undefined;
+    return (await readFile(tokenFile, 'utf8').catch((error: unknown) => token ?? Promise.reject(error))).trim();
+  }
+}
+
+function impersonationHeaders(user: UserEntry): OutgoingHttpHeaders {
+  const extra = Object.entries(user['as-user-extra'] ?? {});
+  const headers: [string, string | string[] | undefined][] = [
+    ['Impersonate-User', user.as],
+    ['Impersonate-Uid', user['as-uid']],
+    ['Impersonate-Group', user['as-groups']],
+    ...extra.map(([key, values]): [string, string[]] => [`Impersonate-Extra-${encodeURIComponent(key)}`, values]),
+  ];
+  return Object.fromEntries(headers.filter(([, value]) => value !== undefined));
+}
