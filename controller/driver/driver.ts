@@ -117,7 +117,7 @@ export class Driver {
 
   /** No step starts, for a cause outside the run, until this is called without one. Those at work go on. */
   hold(cause: Cause | undefined): void {
-    if (cause?.reason === this.#hold?.reason) return;
+    if (cause?.message === this.#hold?.message) return;
     this.#hold = cause;
     this.#inbox.post();
   }

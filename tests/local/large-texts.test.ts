@@ -1,0 +1,197 @@
+// Long texts between real workers and a real driver: their memory, and what happens where the store has no room.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
+import { expect, it, onTestFinished } from 'vitest';
+import { ControllerMemory } from '../../controller/driver/memory.ts';
+import { LogReader } from '../../controller/store/reader.ts';
+import { NoRoomError } from '../../controller/store/store.ts';
+import type { Store } from '../../controller/store/store.ts';
+import { KiB, MiB } from '../../core/limits.ts';
+import { blobName } from '../../core/run/blob.ts';
+import { fold } from '../../core/run/fold.ts';
+import type { ControllerMessage, Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import type { Attempt } from '../../worker/attempt.ts';
+import { dial } from '../../worker/session/dial.ts';
+import { memoryStore } from '../support/memory-store.ts';
+import { noise } from '../support/noise.ts';
+import { protocol } from '../support/protocol.ts';
+import { started, step } from '../support/run.ts';
+
+const { signal } = new AbortController();
+const ids = (prefix: string, length: number) => Array.from({ length }, (_, at) => `${prefix}${at}`);
+const atOnce = (steps: Parameters<typeof started>[0]) => ({ ...started(steps), parallelism: 100 });
+const runIn = async (store: Store) => fold(await new LogReader(store, signal).readOn());
+const usage = { model: 'm', inputTokens: 10, outputTokens: 1, usd: 1 };
+const noRoom = { reason: 'RunStorageExceeded', message: 'there is no room' };
+
+/** A store whose blobs are slow, and that notes how many it had under way at once. */
+function slowStore(room = Infinity) {
+  const store = memoryStore();
+  const seen = { under: 0, most: 0 };
+  async function slowly<T>(work: () => Promise<T>) {
+    seen.most = Math.max(seen.most, ++seen.under);
+    await sleep(20);
+    return work().finally(() => seen.under--);
+  }
+  const blobs: Store['blobs'] = {
+    get: (...request) => slowly(() => store.blobs.get(...request)),
+    put: (...request) =>
+      slowly(async () => {
+        if (request[3] === 'body' && store.held.size >= room) throw new NoRoomError(noRoom);
+        await store.blobs.put(...request);
+      }),
+  };
+  return { store: { ...store, blobs }, seen };
+}
+
+/** Runs a worker for each number, from 1, until all are dismissed. */
+async function withWorkers(
+  { serve, settingsOf, work }: Awaited<ReturnType<typeof protocol>>,
+  numbers: number[],
+  perform: Parameters<typeof work>[1],
+) {
+  const { address } = await serve();
+  await Promise.all(numbers.map((worker) => work(settingsOf(address, worker, `pod${worker}`), perform)));
+}
+const upTo = (last: number, first = 1) => Array.from({ length: last - first + 1 }, (_, at) => first + at);
+
+it('moves twelve long outputs in and out whole, with no more of them in flight than its budget holds', async () => {
+  const { store, seen } = slowStore();
+  const memory = new ControllerMemory({ inFlight: 4 * MiB, open: 96 * MiB }).open('team', signal);
+  const writers = ids('w', 12);
+  const steps = [...writers.map((id) => step(id)), step('join', { dependsOn: writers })];
+  const under = await protocol(atOnce(steps), { store, memory });
+  const outputOf = (id: string) => `語${noise(id, 500 * KiB)}`;
+  let given: string[] = [];
+  await withWorkers(under, upTo(13), async ({ assignment: { step: own, dependencies } }) => {
+    if (dependencies.length > 0) given = dependencies.map(({ output }) => output);
+    return { output: outputOf(own.spec.id) };
+  });
+
+  expect(given.map((output, at) => output === outputOf(writers[at]!))).toEqual(writers.map(() => true));
+  expect([(await runIn(store)).finished?.phase, seen.most <= 2]).toEqual(['Succeeded', true]);
+});
+
+/** Replies once every one of twenty steps has its call in flight. */
+function twentyReplies(textOf: (id: string) => string) {
+  let calls = 0;
+  let release!: () => void;
+  const all = new Promise<void>((resolve) => (release = resolve));
+  return async (attempt: Attempt) => {
+    if (++calls === 20) release();
+    await all;
+    const output = textOf(attempt.assignment.step.spec.id);
+    void attempt.checkpoint({ messages: [{ role: 'log', text: output }] }, usage).catch(() => {});
+    return { output };
+  };
+}
+
+it('counts all twenty replies of a run that passes its storage budget, keeps what fits, and retries only the rest', async () => {
+  const { store } = slowStore(30);
+  const under = await protocol(atOnce(ids('s', 20).map((id) => step(id))), { store });
+  await withWorkers(
+    under,
+    upTo(20),
+    twentyReplies((id) => noise(id, 20 * KiB)),
+  );
+
+  const run = await runIn(store);
+  const kept = [...run.steps.values()].filter(({ phase }) => phase === 'Succeeded');
+  expect(run.finished).toMatchObject({ phase: 'Failed', cause: noRoom });
+  expect(run.usage).toEqual({ inputTokens: 200, outputTokens: 20, usd: 20 });
+  expect(kept.length).toBeGreaterThan(0);
+  expect(kept.length).toBeLessThan(20);
+
+  await under.driver.command({ id: 'again', action: 'Retry' });
+  expect((await runIn(store)).running.size).toBe(20 - kept.length);
+});
+
+it('waits for the calls in flight, and counts them, when the run is failed from outside', async () => {
+  const under = await protocol(atOnce(ids('s', 20).map((id) => step(id))));
+  await withWorkers(
+    under,
+    upTo(20),
+    twentyReplies((id) => (void under.driver.fail(noRoom), id)),
+  );
+  expect(await runIn(under.store)).toMatchObject({ finished: { cause: noRoom }, usage: { usd: 20 } });
+});
+
+it('never acknowledges a reply that had no room, so that its tool calls are not made', async () => {
+  const { store } = slowStore(0);
+  const under = await protocol(started([step('a')]), { store });
+  let acted = false;
+  await withWorkers(under, [1], async (attempt) => {
+    await attempt.checkpoint({ messages: [{ role: 'log', text: noise('reply', 20 * KiB) }] }, usage);
+    acted = true;
+    return { output: '' };
+  });
+  const run = await runIn(store);
+  expect([acted, run.usage.usd, run.steps.get('a')?.checkpoints]).toEqual([false, 1, []]);
+});
+
+it('ends a failing run whose step reports without end', async () => {
+  const under = await protocol(started([step('a')]));
+  await withWorkers(under, [1], async (attempt) => {
+    void under.driver.fail(noRoom);
+    for (;;) await attempt.checkpoint({ messages: [{ role: 'log', text: 'more' }] });
+  });
+  expect((await runIn(under.store)).finished?.cause).toEqual(noRoom);
+});
+
+it('fails only the step whose input is damaged, and says so', async () => {
+  const under = await protocol();
+  await withWorkers(under, [1], async () => ({ output: noise('a', 20 * KiB) }));
+  for (const name of under.store.held.keys()) under.store.held.set(name, gzipSync('other'));
+  await withWorkers(under, [2], async () => ({ output: 'unreached' }));
+  expect((await runIn(under.store)).steps.get('b')?.cause).toMatchObject({ reason: 'LogDamaged' });
+});
+
+/** A worker's stream, driven by hand. */
+async function byHand({ serve, settingsOf }: Awaited<ReturnType<typeof protocol>>, worker: number, takesBlobs = true) {
+  const { address } = await serve();
+  const stream = await dial(settingsOf(address, worker), address);
+  onTestFinished(() => stream.close());
+  const hello = { namespace: 'team', workflow: 'run', runUid: 'uid', worker, held: [], takesBlobs };
+  stream.send({ $case: 'hello', value: hello });
+  const messages = stream.messages[Symbol.asyncIterator]();
+  const next = async () =>
+    ((await messages.next()).value as ControllerMessage).message as { $case: string; value: never };
+  return { send: stream.send.bind(stream), next, assignment: (await next()).value as { json: string } };
+}
+
+const result = (output: string, blobs: Report['blobs'] = {}): Report => ({
+  step: 'a',
+  attempt: 1,
+  sequence: 1,
+  warnings: [],
+  calls: [],
+  blobs,
+  body: { $case: 'result', value: { output, services: {}, skills: undefined, concern: undefined } },
+});
+
+it("takes and gives whole texts for the last release's workers", async () => {
+  const under = await protocol();
+  const output = noise('old', MiB);
+  const first = await byHand(under, 1, false);
+  first.send({ $case: 'report', value: result(output) });
+  await first.next();
+  const { assignment } = await byHand(under, 2, false);
+  expect(JSON.parse(assignment.json).dependencies[0].output === output).toBe(true);
+});
+
+it('stores no blob that is not what its name says, and gives a worker none that it was not assigned', async () => {
+  const under = await protocol();
+  const { send, next } = await byHand(under, 1);
+  send({ $case: 'blobRequest', value: { name: 'other' } });
+  expect(await next()).toMatchObject({
+    $case: 'blobChunk',
+    value: { fault: expect.stringContaining('no assignment') },
+  });
+
+  const [name, data] = [blobName(Buffer.from('claimed')), gzipSync('another')];
+  send({ $case: 'report', value: result('', { output: { name, bytes: 7, packedBytes: data.length } }) });
+  expect(await next()).toEqual({ $case: 'blobRequest', value: { name } });
+  send({ $case: 'blobChunk', value: { name, packedBytes: data.length, data } });
+  await next();
+  expect([under.store.held.size, (await runIn(under.store)).steps.get('a')?.phase]).toEqual([0, 'Failed']);
+});
