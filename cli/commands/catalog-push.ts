@@ -21,6 +21,7 @@ export async function catalogPush(dir: string, options: PushOptions, terminal: T
   const parts = packFolder(dir, { name }, terminal);
   const index = parts.pop() as ConfigMap;
   const runs = ClusterRuns.connect(options, terminal);
+  runs.announce();
   const added = await runs.explained(push(runs, index, parts, terminal.signal), ROLE);
   if (added === undefined)
     throw new Error(`someone else pushed catalog "${name}" meanwhile, and theirs stands. Push again to replace it.`);

@@ -18,6 +18,7 @@ export class Candidate {
 
   async push(catalog: Catalog, signal: AbortSignal): Promise<void> {
     const maps = packCatalog(catalog, { name: this.name });
+    this.#runs.announce();
     const create = async (map: (typeof maps)[number]): Promise<void> => {
       if (await this.#runs.objects(kinds.configMaps).create(map, signal)) this.#made.push(map.metadata.name);
     };
