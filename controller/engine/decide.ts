@@ -58,7 +58,8 @@ function failOnceIdle({ run, facts: { failing } }: Moment): Entry[] {
 
 function keepHold({ run, facts }: Moment): Entry[] {
   const hold = facts.failing ?? facts.hold;
-  return hold?.reason === run.held?.reason ? [] : [{ kind: 'Held', cause: hold }];
+  const same = hold?.reason === run.held?.reason && hold?.message === run.held?.message;
+  return same ? [] : [{ kind: 'Held', cause: hold }];
 }
 
 function endRun(moment: Moment): Entry[] {

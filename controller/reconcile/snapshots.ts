@@ -27,6 +27,10 @@ export class Snapshots {
     this.#signal = signal;
   }
 
+  get bytesByNamespace(): ReadonlyMap<string, number> {
+    return this.#bytes;
+  }
+
   get bytes(): number {
     return [...this.#bytes.values()].reduce((sum, bytes) => sum + bytes, 0);
   }

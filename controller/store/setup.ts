@@ -8,6 +8,8 @@ export interface Storage {
   /** The budgets, in bytes of etcd. */
   runBytes: number;
   installBytes: number;
+  /** Three quarters of the install's where absent. */
+  namespaceBytes?: number;
   checkpointRetentionMs: number;
   /** Where bodies go to S3. */
   depot?: Depot;
