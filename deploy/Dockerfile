@@ -9,10 +9,11 @@ RUN npm run build
 
 FROM node:24-slim
 # The worker checks out workspaces, and this is also the tool container's image where a step names none.
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates git openssh-client tini \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates git libnss-wrapper openssh-client tini \
   && rm -rf /var/lib/apt/lists/*
 WORKDIR /app
 COPY --from=build /src/package.json /src/LICENSE /src/deploy/copy-runner ./
+COPY --from=build /src/deploy/ssh /usr/local/bin/
 COPY --from=build /src/config config
 COPY --from=build /src/dist dist
 RUN ln -s /app/dist/skillwave.js /usr/local/bin/skillwave && install -d -o 1000 -g 1000 compile-cache
