@@ -80,3 +80,24 @@ it('keeps its leader through an outage of the API server', async () => {
   await clock.advance(30_000);
   expect([leaders(), a.terms.length, b.terms.length]).toEqual([['a'], 1, 0]);
 });
+
+it('begins a new term where another replica has led and left since its last renewal', async () => {
+  const { clock, a, b } = await replicas();
+  a.cutOff = true;
+  await clock.advance(30_000);
+  b.stopping.abort();
+  await clock.advance(1000);
+  a.cutOff = false;
+  await clock.advance(3000);
+  expect(a.terms.map(({ aborted }) => aborted)).toEqual([true, false]);
+});
+
+it('replaces a silent leader though some of its own looks at the Lease fail', async () => {
+  const { clock, a, b, leaders } = await replicas();
+  a.cutOff = true;
+  for (let second = 0; second < 30; second++) {
+    b.cutOff = second % 5 === 0;
+    await clock.advance(1000);
+  }
+  expect(leaders()).toContain('b');
+});

@@ -41,19 +41,22 @@ export class Election {
     const { clock, onFault } = this.#options;
     let term: AbortController | undefined;
     signal.addEventListener('abort', () => term?.abort());
+    let lookedAt = clock.now();
     while (!signal.aborted) {
       try {
-        const leading = await this.#claim(AbortSignal.timeout(5000));
-        if (leading && !term && !signal.aborted) lead((term = new AbortController()).signal);
-        if (!leading) {
+        const claim = await this.#claim(AbortSignal.timeout(5000));
+        // Another replica may have led between two renewals, and then all that this term remembers is stale.
+        if (claim !== 'renewed') {
           term?.abort();
           term = undefined;
         }
+        if (claim !== 'lost' && !term && !signal.aborted) lead((term = new AbortController()).signal);
       } catch (error) {
-        // Time in which nobody could renew does not count against the holder.
-        if (this.#seen) this.#seen.since = clock.now();
+        // Time in which nobody may have been able to renew does not count against the holder.
+        if (this.#seen) this.#seen.since = Math.min(clock.now(), this.#seen.since + clock.now() - lookedAt);
         onFault(error);
       }
+      lookedAt = clock.now();
       await sleep(clock, term ? RENEW_MS : LOOK_MS, signal);
     }
     const lease = this.#seen?.lease;
@@ -63,7 +66,7 @@ export class Election {
       .catch(onFault);
   }
 
-  async #claim(signal: AbortSignal): Promise<boolean> {
+  async #claim(signal: AbortSignal): Promise<'renewed' | 'acquired' | 'lost'> {
     const { leases, name, identity, clock } = this.#options;
     const lease = await leases.get(name, signal);
     // Expiry is judged by how long this replica has seen no change, so that clocks need not agree.
@@ -72,14 +75,15 @@ export class Election {
     }
     const holder = lease?.spec.holderIdentity;
     const expired = clock.now() - (this.#seen?.since ?? 0) > DURATION_SECONDS * 1000;
-    if (holder && holder !== identity && !expired) return false;
+    if (holder && holder !== identity && !expired) return 'lost';
     const now = new Date(clock.now()).toISOString().replace('Z', '000Z');
     const acquireTime = holder === identity ? lease?.spec.acquireTime : now;
     const spec = { holderIdentity: identity, leaseDurationSeconds: DURATION_SECONDS, acquireTime, renewTime: now };
     const written = lease
       ? await leases.replace(name, { ...lease, spec }, signal)
       : await leases.create({ metadata: { name }, spec }, signal);
-    if (written) this.#seen = { lease: written, since: clock.now() };
-    return written !== undefined;
+    if (!written) return 'lost';
+    this.#seen = { lease: written, since: clock.now() };
+    return holder === identity ? 'renewed' : 'acquired';
   }
 }
