@@ -10,6 +10,7 @@ import { loadAuthority } from './kubernetes/authority.ts';
 import { Collection } from './kubernetes/collection.ts';
 import { Election } from './kubernetes/lease.ts';
 import { kinds } from './kubernetes/objects.ts';
+import { IMAGE_USER } from './launcher/pod-parts.ts';
 import { lead } from './leader.ts';
 import { Metrics } from './metrics/metrics.ts';
 import { serveMetrics } from './metrics/server.ts';
@@ -62,6 +63,9 @@ while (!authority) {
 const serverName = `${name}.${namespace}.svc`;
 const url = settings.SKILLWAVE_WEBHOOK_URL;
 const gaveUp = (error: string): void => logger.warn({ error }, 'gave up a message for the webhook');
+const { podLabels, podAnnotations, runAsUser } = settings.SKILLWAVE_WORKER_PODS;
+// A platform that gave this pod another user than its image's, as OpenShift does, assigns the workers' too.
+const usersAreAssigned = process.getuid?.() !== IMAGE_USER;
 const replica: Replica = {
   api,
   namespace,
@@ -80,6 +84,9 @@ const replica: Replica = {
     pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
     pullSecrets: settings.SKILLWAVE_WORKER_PULL_SECRETS,
     resources: settings.SKILLWAVE_WORKER_RESOURCES,
+    podLabels,
+    podAnnotations,
+    runAsUser: runAsUser === 'auto' && usersAreAssigned ? 'none' : runAsUser,
     toolResources: settings.SKILLWAVE_TOOL_RESOURCES,
     profiles: new Map(Object.entries(settings.SKILLWAVE_PROFILES)),
     controller: { address: `${serverName}:${ports.grpc}`, serverName, ca: authority.certificate },

@@ -20,13 +20,22 @@ export const retentionSchema = z
   .string()
   .regex(/^(\d+[smhd])+$/, 'give a number and a unit (s, m, h or d), such as 7d');
 
+export const runAsUserSchema = z.union([z.enum(['auto', 'none']), z.int().min(1)]);
+
+const textMap = z.record(z.string(), z.string());
 const bytes = sizeSchema.transform(quantityValue);
 
 const storage = z
-  .object({ runBudget: bytes, installBudget: bytes, checkpointRetention: retentionSchema })
-  .transform(({ runBudget, installBudget, checkpointRetention }) => ({
+  .object({
+    runBudget: bytes,
+    installBudget: bytes,
+    namespaceBudget: bytes.optional(),
+    checkpointRetention: retentionSchema,
+  })
+  .transform(({ runBudget, installBudget, namespaceBudget, checkpointRetention }) => ({
     runBytes: runBudget,
     installBytes: installBudget,
+    namespaceBytes: namespaceBudget,
     checkpointRetentionMs: durationMs(checkpointRetention),
   }));
 
@@ -40,11 +49,20 @@ const settingsSchema = z.object({
   SKILLWAVE_WORKER_PULL_POLICY: z.string(),
   SKILLWAVE_WORKER_PULL_SECRETS: json(z.array(z.string())),
   SKILLWAVE_WORKER_RESOURCES: resources,
+  SKILLWAVE_WORKER_PODS: json(
+    z.object({
+      podLabels: textMap.optional(),
+      podAnnotations: textMap.optional(),
+      runAsUser: runAsUserSchema.default('auto'),
+    }),
+  ),
   SKILLWAVE_TOOL_RESOURCES: resources,
   SKILLWAVE_PROFILES: json(z.record(z.string(), profileSchema)),
   /** Empty for all. */
   SKILLWAVE_WATCH_NAMESPACES: json(z.array(z.string())),
-  SKILLWAVE_LIMITS: json(z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive() })),
+  SKILLWAVE_LIMITS: json(
+    z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive(), preemption: z.boolean().optional() }),
+  ),
   SKILLWAVE_STORAGE: json(storage),
   /** Set, with both keys, where blobs go to S3. An empty endpoint stands for that of AWS. */
   SKILLWAVE_S3: json(

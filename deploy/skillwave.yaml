@@ -2735,6 +2735,12 @@ rules:
   - apiGroups:
       - ""
     resources:
+      - pods
+    verbs:
+      - list
+  - apiGroups:
+      - ""
+    resources:
       - secrets
     verbs:
       - create
@@ -2831,9 +2837,9 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: skillwave
-        app.kubernetes.io/instance: skillwave
         app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: skillwave
+        app.kubernetes.io/name: skillwave
         app.kubernetes.io/version: 0.1.0
       annotations:
         prometheus.io/path: /metrics
@@ -2876,6 +2882,8 @@ spec:
               value: "[]"
             - name: SKILLWAVE_WORKER_RESOURCES
               value: '{"limits":{"cpu":"2","memory":"512Mi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
+            - name: SKILLWAVE_WORKER_PODS
+              value: '{"podAnnotations":{},"podLabels":{},"runAsUser":"auto"}'
             - name: SKILLWAVE_TOOL_RESOURCES
               value: '{"limits":{"cpu":"2","memory":"2Gi"},"requests":{"cpu":"50m","memory":"128Mi"}}'
             - name: SKILLWAVE_PROFILES
@@ -2883,7 +2891,7 @@ spec:
             - name: SKILLWAVE_WATCH_NAMESPACES
               value: "[]"
             - name: SKILLWAVE_LIMITS
-              value: '{"pods":200,"podsPerNamespace":100}'
+              value: '{"pods":200,"podsPerNamespace":100,"preemption":true}'
             - name: SKILLWAVE_STORAGE
               value: '{"checkpointRetention":"7d","installBudget":"512Mi","runBudget":"64Mi"}'
             - name: SKILLWAVE_STATUS_OUTPUT

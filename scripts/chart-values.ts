@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { profileSchema } from '../controller/launcher/profile.ts';
-import { retentionSchema, sizeSchema } from '../controller/settings.ts';
+import { retentionSchema, runAsUserSchema, sizeSchema } from '../controller/settings.ts';
 
 const textMap = z.record(z.string(), z.string());
 const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
@@ -19,7 +19,15 @@ const alertOverride = z.strictObject({
   labels: textMap.optional().describe('Laid over its labels, such as severity.'),
 });
 
-/** The source of the chart's values.schema.json. Helm refuses any value that is not here. */
+const podLabels = z.record(
+  z.string().regex(/^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/),
+  z.string().regex(/^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/),
+);
+
+/**
+ * The source of the chart's values.schema.json. Helm refuses any value that is not here.
+ * A value that the last release lacked must be optional, or `helm upgrade --reuse-values` fails.
+ */
 export const chartValuesSchema = z.strictObject({
   image: z.strictObject({
     repository: z.string().min(1).describe('The image of the controller and the workers.'),
@@ -50,10 +58,19 @@ export const chartValuesSchema = z.strictObject({
   limits: z.strictObject({
     pods: z.int().min(1).describe('The most worker pods at once, in all namespaces together.'),
     podsPerNamespace: z.int().min(1).describe('The most worker pods at once in one namespace.'),
+    preemption: z
+      .boolean()
+      .optional()
+      .describe('Whether a namespace that fills the nodes loses a running pod to one that has next to none.'),
   }),
   storage: z.strictObject({
     runBudget: sizeSchema.describe('The most that one run may store in the API server.'),
     installBudget: sizeSchema.describe('The most that all runs together may store there.'),
+    namespaceBudget: z
+      .string()
+      .regex(/^([1-9]\d*[KMGT]i)?$/)
+      .optional()
+      .describe("The most that one namespace's runs may store there; three quarters of installBudget where empty."),
     checkpointRetention: retentionSchema.describe('How long checkpoints are kept after a run has succeeded.'),
     s3: z.strictObject({
       endpoint: optionalUrl.describe("The server's URL; that of AWS where empty."),
@@ -115,6 +132,32 @@ export const chartValuesSchema = z.strictObject({
       .describe("A Secret in the release's namespace, whose key `headers` holds name=value,name=value."),
     content: z.boolean().describe("Whether spans hold prompts, replies, and tools' arguments and results."),
   }),
+  proxy: z
+    .strictObject({
+      url: optionalUrl
+        .optional()
+        .describe("An HTTP proxy for the controller's requests to the webhook, S3 and the trace receiver."),
+      secret: z
+        .string()
+        .optional()
+        .describe("In place of url: a Secret in the release's namespace, whose key `url` holds it."),
+      noProxy: z
+        .array(z.string())
+        .optional()
+        .describe(
+          'Hosts and .domains that are reached directly, as the API server, .svc and .cluster.local always are.',
+        ),
+    })
+    .optional(),
+  caBundle: z
+    .strictObject({
+      configMap: z
+        .string()
+        .optional()
+        .describe("A ConfigMap in the release's namespace, with further certificate authorities for those requests."),
+      key: z.string().min(1).optional().describe('The key of the PEM certificates in it.'),
+    })
+    .optional(),
   networkPolicy: z.strictObject({
     enabled: z.boolean().describe("Whether only worker pods may reach the controller's gRPC port."),
     metricsFrom: z.array(kubernetesObject).describe('The NetworkPolicy peers that may then read its metrics.'),
@@ -130,12 +173,22 @@ export const chartValuesSchema = z.strictObject({
       .describe('Whether the shipped skills and agents form the lowest layer of the catalog default.'),
   }),
   resources: resources('each controller'),
+  podLabels: podLabels.optional().describe("For the controller's pods."),
   podAnnotations: textMap.describe("For the controller's pods."),
   nodeSelector: textMap.describe("For the controller's pods."),
   tolerations: z.array(kubernetesObject).describe("For the controller's pods."),
   affinity: kubernetesObject.describe("For the controller's pods. Where empty, they prefer different nodes."),
   priorityClassName: z.string().describe("For the controller's pods."),
-  worker: z.strictObject({ resources: resources('each worker') }),
+  worker: z.strictObject({
+    podLabels: podLabels.optional().describe("For workers' pods. Skillwave's own labels can't be replaced."),
+    podAnnotations: textMap.optional().describe("For workers' pods."),
+    runAsUser: runAsUserSchema
+      .optional()
+      .describe(
+        "The UID of workers' pods, or none where admission assigns it. auto is none where the controller was assigned one, and else 1000.",
+      ),
+    resources: resources('each worker'),
+  }),
   tools: z.strictObject({
     resources: resources("a tool container, for each resource that its step's resources do not name"),
   }),

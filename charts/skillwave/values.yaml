@@ -20,10 +20,14 @@ watchNamespaces: []
 limits:
   pods: 200
   podsPerNamespace: 100
+  # Whether a namespace that fills the nodes loses a pod to one that has next to none.
+  preemption: true
 
 storage:
   runBudget: 64Mi
   installBudget: 512Mi
+  # Three quarters of installBudget where empty.
+  namespaceBudget: ''
   checkpointRetention: 7d
   # Blobs go to S3 once a bucket is named. The Secret has the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
   s3:
@@ -68,6 +72,18 @@ tracing:
   # Whether spans hold prompts, replies, and tools' arguments and results.
   content: false
 
+# For the controller's requests to the webhook, S3 and the trace receiver.
+proxy:
+  url: ''
+  # In place of url: a Secret in the release's namespace, whose key `url` holds one with a password.
+  secret: ''
+  noProxy: []
+
+# A ConfigMap in the release's namespace, with further certificate authorities for those requests.
+caBundle:
+  configMap: ''
+  key: ca.crt
+
 networkPolicy:
   enabled: false
   # NetworkPolicy peers that may read /metrics.
@@ -83,6 +99,7 @@ resources:
   requests: { cpu: 100m, memory: 128Mi }
   limits: { cpu: '2', memory: 1Gi }
 
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
@@ -91,6 +108,10 @@ affinity: {}
 priorityClassName: ''
 
 worker:
+  podLabels: {}
+  podAnnotations: {}
+  # auto, none or a UID.
+  runAsUser: auto
   resources:
     requests: { cpu: 50m, memory: 128Mi }
     limits: { cpu: '2', memory: 512Mi }

@@ -20,8 +20,12 @@ export function jobFor(run: RunRef, order: Order, template: WorkerTemplate): V1J
       ...(step && { [annotations.stepSpec]: JSON.stringify(step.spec), [annotations.attempt]: String(attempt) }),
     },
   };
+  const ofPod = {
+    labels: { ...template.podLabels, ...metadata.labels },
+    annotations: { ...template.podAnnotations, ...metadata.annotations },
+  };
   return {
     metadata: { name: jobName(run, worker), ownerReferences: ownedBy(run), ...metadata },
-    spec: { backoffLimit: 0, template: { metadata, spec: podFor(run, order, template) } },
+    spec: { backoffLimit: 0, template: { metadata: ofPod, spec: podFor(run, order, template) } },
   };
 }

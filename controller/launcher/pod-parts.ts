@@ -4,6 +4,9 @@ import type { V1Container, V1VolumeMount } from '@kubernetes/client-node';
 export const WORK_DIR = '/skillwave/work';
 export const SOCKET = `${WORK_DIR}/runner.sock`;
 
+/** The user and group of Skillwave's own image. */
+export const IMAGE_USER = 1000;
+
 /** A container that meets the restricted Pod Security Standard. */
 export function container(fields: V1Container): V1Container {
   return {

@@ -1,6 +1,7 @@
 import type {
   V1Container,
   V1EnvVar,
+  V1PodSecurityContext,
   V1PodSpec,
   V1ResourceRequirements,
   V1Volume,
@@ -13,7 +14,7 @@ import type { RunRef, WorkerSettings } from '../../core/run/worker-settings.ts';
 import { AUDIENCE } from '../kubernetes/names.ts';
 import { needsFolders } from './launcher.ts';
 import type { Order } from './launcher.ts';
-import { container, mount, SOCKET, WORK_DIR } from './pod-parts.ts';
+import { container, IMAGE_USER, mount, SOCKET, WORK_DIR } from './pod-parts.ts';
 import type { Profiles } from './profile.ts';
 import { withToolContainer } from './tool-container.ts';
 
@@ -24,6 +25,10 @@ export interface WorkerTemplate {
   pullSecrets: string[];
   resources: V1ResourceRequirements;
   toolResources: V1ResourceRequirements;
+  podLabels?: Record<string, string>;
+  podAnnotations?: Record<string, string>;
+  /** `none` leaves the user to admission. `auto`, the default, names one only beside an image of the step's own. */
+  runAsUser?: number | 'auto' | 'none';
   profiles: Profiles;
   controller: WorkerSettings['controller'];
 }
@@ -79,7 +84,7 @@ export function podFor(run: RunRef, order: Order, template: WorkerTemplate): V1P
     enableServiceLinks: false,
     terminationGracePeriodSeconds: 5,
     imagePullSecrets: template.pullSecrets.map((name) => ({ name })),
-    securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+    securityContext: { runAsNonRoot: true, ...podUser(order, template), seccompProfile: { type: 'RuntimeDefault' } },
     containers: [workerContainer],
     volumes: attachments.map(({ volume }) => volume),
   };
@@ -93,6 +98,13 @@ export function podFor(run: RunRef, order: Order, template: WorkerTemplate): V1P
         resources: template.toolResources,
       })
     : pod;
+}
+
+/** The containers of a pod must share one user, so that each can change the files of another. */
+function podUser({ step }: Order, { runAsUser = 'auto' }: WorkerTemplate): V1PodSecurityContext {
+  if (typeof runAsUser === 'number') return { runAsUser };
+  const foreign = step?.toolContainer?.image !== undefined;
+  return runAsUser === 'auto' && foreign ? { runAsUser: IMAGE_USER, runAsGroup: IMAGE_USER } : {};
 }
 
 function catalog({ step, pin }: Order): Attachment {

@@ -23,6 +23,8 @@ function room(pods: number, podsPerNamespace = pods) {
       granted: () => void told.granted.push(key),
       waits: (cause: Cause) => void waits.set(key, cause),
       displaced: () => void told.displaced.push(key),
+      withdraw() {},
+      preempted() {},
     };
   }
   /** What the claims have been told since the last call. */
@@ -148,4 +150,18 @@ it('allows early claims again once nobody waits for the quota', async () => {
   expect((await askEarly('x/a/2')).granted).toEqual([]);
   expect((await after(() => {}, 500)).granted).toEqual(['x/a/1']);
   expect((await after(() => it.stirred('x'))).granted).toEqual(['x/a/2']);
+});
+
+it.each([
+  [200, 100, [100, 75, 3]],
+  [8, 100, [6, 1, 1]],
+  [16, 100, [13, 1, 1]],
+])('keeps a place for a further namespace beside full ones, at limits of %i and %i', async (pods, each, expected) => {
+  const { ask, waits } = room(pods, each);
+  const wanting = (namespace: string) => Array.from({ length: 120 }, (_, worker) => `${namespace}/run/${worker}`);
+  const granted: number[] = [];
+  for (const namespace of ['a', 'b', 'c']) granted.push((await ask(...wanting(namespace))).granted.length);
+  expect(granted).toEqual(expected);
+  expect(waits.get('b/run/119')?.message).toContain('reserved for namespaces');
+  if (pods > 8) expect((await ask('small/run/1')).granted).toEqual(['small/run/1']);
 });

@@ -3,12 +3,15 @@ import type { Clock } from '../../core/clock.ts';
 import { count } from '../../core/input/text.ts';
 import { QUOTA } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
+import { NODES_FULL, NodeShares } from './node-shares.ts';
 import { Tenant } from './tenant.ts';
 import type { Claim, Place } from './tenant.ts';
 
 export interface PodLimits {
   pods: number;
   podsPerNamespace: number;
+  /** True where absent. */
+  preemption?: boolean;
 }
 
 const NO_NODE: Cause = { reason: 'Unschedulable', message: 'a needed worker has no node' };
@@ -24,12 +27,25 @@ export class Room {
   readonly #tenants = new Map<string, Tenant>();
   /** Needed claims whose pods no node fits. */
   readonly #stranded = new Set<Claim>();
+  /** So many of the last places go only to namespaces that have fewer than `#minimum` pods. */
+  readonly #reserve: number;
+  readonly #minimum: number;
+  readonly #nodes: NodeShares;
   #pods = 0;
   #settling = false;
 
   constructor(limits: PodLimits, clock: Clock) {
     this.#limits = limits;
     this.#clock = clock;
+    this.#reserve = Math.floor(Math.min(limits.pods / 4, Math.max(3, limits.pods / 8)));
+    this.#minimum = Math.max(1, Math.floor(this.#reserve / 8));
+    this.#nodes = new NodeShares({
+      clock,
+      tenants: () => this.#tenants.values(),
+      minimum: this.#minimum,
+      preemption: limits.preemption ?? true,
+      changed: () => this.#settleSoon(),
+    });
   }
 
   /** Whether the cluster has a Job or a pod in this place that may still run. */
@@ -62,6 +78,11 @@ export class Room {
       tenant.shortage = Object.assign(tenant.shortage ?? { tries: 0 }, { cause });
       if (!tenant.shortage.cancelPause) this.#pause(tenant);
     });
+  }
+
+  /** The claim has deleted its Job, and waits for its turn again. */
+  withdrawn(claim: Claim): void {
+    this.#change(claim, (tenant) => tenant.requeue(claim));
   }
 
   /** A pod of the namespace has come or ended, so its quota may let in another. */
@@ -103,6 +124,7 @@ export class Room {
       if (tenant.shortage) this.#pause(tenant);
       tenant.grantNext();
     }
+    if (this.#stranded.size > 0) this.#nodes.notice();
     let crowded = this.#stranded.size > 0 ? NO_NODE : undefined;
     for (const tenant of this.#tenants.values()) {
       if (!tenant.isWaiting && !tenant.shortage?.cancelPause) tenant.shortage = undefined;
@@ -118,6 +140,11 @@ export class Room {
     const lack = (tenant.isWaiting ? own : tenant.shortage?.cause) ?? crowded;
     if (lack) tenant.displaceEarly(lack);
     else while (this.#fits(tenant) && tenant.grantEarly());
+    const cap = this.#nodes.capOf(tenant.namespace);
+    if (tenant.pods > cap) {
+      const spare = Math.max(0, cap - tenant.granted.filter(({ pod }) => pod?.node !== undefined).length);
+      for (const claim of tenant.unschedulable.slice(spare)) claim.withdraw(NODES_FULL);
+    }
     if (tenant.isEmpty) this.#tenants.delete(tenant.namespace);
   }
 
@@ -130,18 +157,22 @@ export class Room {
     return best;
   }
 
-  #fits({ pods }: Tenant): boolean {
-    return this.#pods < this.#limits.pods && pods < this.#limits.podsPerNamespace;
+  #fits({ namespace, pods }: Tenant): boolean {
+    const free = this.#limits.pods - this.#pods - (pods < this.#minimum ? 0 : this.#reserve);
+    return free > 0 && pods < Math.min(this.#limits.podsPerNamespace, this.#nodes.capOf(namespace));
   }
 
   #ownObstacle({ namespace, pods, shortage }: Tenant): Cause | undefined {
     const limit = this.#limits.podsPerNamespace;
     if (pods >= limit) return full(`the namespace "${namespace}"`, limit, 'podsPerNamespace');
+    if (pods >= this.#nodes.capOf(namespace)) return NODES_FULL;
     return shortage?.cancelPause && shortage.cause;
   }
 
   #installIsFull(): Cause {
-    return full('the install', this.#limits.pods, 'pods');
+    const reserved =
+      this.#pods < this.#limits.pods ? `, less ${this.#reserve} reserved for namespaces that have next to none` : '';
+    return full('the install', this.#limits.pods, 'pods', reserved);
   }
 
   #pause({ shortage }: Tenant): void {
@@ -153,7 +184,7 @@ export class Room {
   }
 }
 
-function full(who: string, limit: number, value: keyof PodLimits): Cause {
-  const message = `it waits for its turn: ${who} is at its limit of ${count(limit, 'pod')}. Raise limits.${value} in the chart's values to run more at once.`;
+function full(who: string, limit: number, value: keyof PodLimits, reserved = ''): Cause {
+  const message = `it waits for its turn: ${who} is at its limit of ${count(limit, 'pod')}${reserved}. Raise limits.${value} in the chart's values to run more at once.`;
   return { reason: QUOTA, message };
 }

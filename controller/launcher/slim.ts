@@ -30,11 +30,22 @@ export function slimJob({ metadata, status }: JobObject): JobObject {
   return { metadata: slim(metadata), status: { failed: status?.failed, succeeded: status?.succeeded } };
 }
 
-export function slimPod({ metadata, status = {} }: PodObject): PodObject {
+export function slimPod({ metadata, spec, status = {} }: PodObject): PodObject {
   const states = (all?: V1ContainerStatus[]): V1ContainerStatus[] | undefined =>
     all?.map(({ name, state }) => ({ name, state }) as V1ContainerStatus);
   return {
     metadata: slim(metadata),
+    spec: spec && {
+      nodeName: spec.nodeName,
+      nodeSelector: spec.nodeSelector,
+      tolerations: spec.tolerations,
+      affinity: spec.affinity,
+      runtimeClassName: spec.runtimeClassName,
+      containers: spec.containers.map(({ name, resources }) => ({
+        name,
+        resources: { requests: resources?.requests },
+      })),
+    },
     status: {
       phase: status.phase,
       reason: status.reason,

@@ -1,4 +1,5 @@
 import type { Cause } from '../../core/run/report.ts';
+import type { PodScheduling } from './scheduling.ts';
 
 /** Room for one worker's pod. */
 export interface Place {
@@ -12,10 +13,16 @@ export interface Place {
 /** A worker's wish for its place. None of its callbacks may call back at once. */
 export interface Claim extends Place {
   readonly early: boolean;
+  /** Once it has a pod, and for as long as it keeps that. */
+  readonly pod?: PodScheduling;
   granted(): void;
   waits(cause: Cause): void;
   /** It is early, and a needed worker lacks a pod. It keeps its place until it leaves. */
   displaced(cause: Cause): void;
+  /** Its pod has no node, and must not take the next that has room. It deletes its Job, and asks again. */
+  withdraw(cause: Cause): void;
+  /** Its pod must make room for another namespace's. */
+  preempted(cause: Cause): void;
 }
 
 /** A ResourceQuota is full. No claim is granted during a pause. */
@@ -31,7 +38,7 @@ export class Tenant {
   shortage?: Shortage;
   readonly #counted: (by: number) => void;
   readonly #seen = new Set<string>();
-  readonly #granted = new Set<string>();
+  readonly #granted = new Map<string, Claim>();
   /** The run of each place that is seen or granted. */
   readonly #taken = new Map<string, string>();
   readonly #podsByRun = new Map<string, number>();
@@ -51,6 +58,15 @@ export class Tenant {
 
   get pods(): number {
     return this.#taken.size;
+  }
+
+  get granted(): Claim[] {
+    return [...this.#granted.values()];
+  }
+
+  /** The needed claims whose pods wait for room on a node. */
+  get unschedulable(): Claim[] {
+    return this.granted.filter(({ early, pod }) => !early && pod !== undefined && pod.lacks.length > 0);
   }
 
   get isWaiting(): boolean {
@@ -136,7 +152,7 @@ export class Tenant {
 
   #grant(claim: Claim): void {
     this.#dequeue(claim);
-    this.#granted.add(claim.key);
+    this.#granted.set(claim.key, claim);
     if (claim.early) this.#earlyGranted.add(claim);
     this.#recount(claim);
     claim.granted();

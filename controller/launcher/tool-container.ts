@@ -15,8 +15,6 @@ export interface ToolContainerOptions {
 
 export const TOOL_CONTAINER = 'tools';
 
-/** The user of the worker's image. Every container runs as it, so that each can change the files of another. */
-const USER = 1000;
 const RUNNER_DIR = '/skillwave/runner';
 
 const COPY_RESOURCES = { requests: { cpu: '50m', memory: '32Mi' }, limits: { cpu: '1', memory: '256Mi' } };
@@ -72,7 +70,6 @@ export function withToolContainer(
   });
   return {
     ...pod,
-    securityContext: { ...pod.securityContext, runAsUser: USER, runAsGroup: USER },
     initContainers: foreign ? [copy] : [],
     containers: [...pod.containers, tools],
     volumes: [

@@ -16,6 +16,8 @@ import { jobFor } from './job.ts';
 import type { Order } from './launcher.ts';
 import type { WorkerTemplate } from './pod.ts';
 import { whyNotProfile } from './profile.ts';
+import { readScheduling } from './scheduling.ts';
+import type { PodScheduling } from './scheduling.ts';
 import { refusalOf, sightingOf } from './sighting.ts';
 import type { Claim } from './tenant.ts';
 
@@ -45,6 +47,7 @@ export class WorkerJob implements Claim {
   readonly namespace: string;
   readonly run: string;
   early: boolean;
+  pod?: PodScheduling;
   readonly #order: Order;
   readonly #setting: JobSetting;
   readonly #name: string;
@@ -57,10 +60,12 @@ export class WorkerJob implements Claim {
   /** Whether a create was sent, so that there may be a Job that the watch has not shown. */
   #sent = false;
   #made = false;
-  /** The UIDs of its Job and its pod, once they are seen, and of the last Job that a quota made it take back. */
+  /** The UIDs of its Job and its pod, once they are seen, and of the last ones that it took back. */
   #job?: string;
   #pod?: string;
   #withdrawn?: string;
+  #withdrawnPod?: string;
+  #preemption?: Cause;
   #wait?: Cause;
   /** It stands until a pod is seen, so that each new try does not go to the log. */
   #refusal?: Sighting;
@@ -99,6 +104,23 @@ export class WorkerJob implements Claim {
     this.#report();
   }
 
+  withdraw(cause: Cause): void {
+    if (!this.pod || this.#job === undefined) return;
+    this.#withdrawnPod = this.#pod;
+    this.#pod = this.pod = undefined;
+    this.#wait = cause;
+    this.#refusal = undefined;
+    this.#takeBack(() => {
+      this.#setting.fleet.room.withdrawn(this);
+      this.#look();
+    });
+  }
+
+  preempted(cause: Cause): void {
+    this.#preemption = cause;
+    this.#report();
+  }
+
   /** Where it has given way and the log has not yet let it go, that is taken back: its Job is still there. */
   need(): void {
     this.early = false;
@@ -110,6 +132,7 @@ export class WorkerJob implements Claim {
   /** Its place is held until the Job is deleted. The run's reconcile deletes one that this misses. */
   async stop(): Promise<void> {
     this.#ending.abort();
+    this.pod = undefined;
     if (!this.#granted) this.#setting.fleet.room.leave(this);
     this.#then(async () => {
       if (this.#sent || this.#job) await this.#persist(() => this.#delete(), this.#setting.signal);
@@ -144,7 +167,8 @@ export class WorkerJob implements Claim {
   #report(): Sighting | undefined {
     if (this.#ended) return undefined;
     const seen = this.#sight();
-    const sighting = this.early && this.#givesWay ? ({ state: 'lost', cause: this.#givesWay } as const) : seen;
+    const cause = this.#preemption ?? (this.early ? this.#givesWay : undefined);
+    const sighting = cause ? ({ state: 'lost', cause } as const) : seen;
     if (sighting && !isDeepStrictEqual(sighting, this.#last)) this.#order.sighted((this.#last = sighting));
     return sighting;
   }
@@ -154,10 +178,11 @@ export class WorkerJob implements Claim {
     const { fleet } = this.#setting;
     const found = fleet.jobs.get(this.key);
     const job = found?.metadata.uid === this.#withdrawn ? undefined : found;
-    const pods = fleet.podsOf(this.key);
+    const pods = fleet.podsOf(this.key).filter(({ metadata }) => metadata.uid !== this.#withdrawnPod);
     this.#job ??= job?.metadata.uid;
     this.#pod ??= pods[0]?.metadata.uid;
     const pod = pods.find(({ metadata }) => metadata.uid === this.#pod);
+    this.pod = pod && readScheduling(pod);
     if (pod) return sightingOf(pod, fleet.missingMountOf(pod));
     if (this.#pod !== undefined || job?.status?.failed || (this.#job !== undefined && !job)) {
       return { state: 'lost', cause: { reason: 'PodDeleted', message: `the pod of Job ${this.#name} was deleted` } };
@@ -176,7 +201,11 @@ export class WorkerJob implements Claim {
   #refused(cause: Cause): void {
     this.#refusal = { state: 'heldUp', cause };
     if (this.early) return void (this.#givesWay = cause);
-    if (cause.reason !== QUOTA) return;
+    if (cause.reason === QUOTA) this.#takeBack(() => this.#setting.fleet.room.refused(this, turnAt(cause)));
+  }
+
+  /** Deletes its Job, and then asks for a place again. */
+  #takeBack(ask: () => void): void {
     const job = this.#job;
     this.#granted = false;
     this.#withdrawn = job ?? this.#withdrawn;
@@ -184,7 +213,7 @@ export class WorkerJob implements Claim {
     this.#then(async () => {
       if (job !== undefined) await this.#persist(() => this.#delete());
       this.#made = false;
-      if (!this.#ended) this.#setting.fleet.room.refused(this, turnAt(cause));
+      if (!this.#ended) ask();
     });
   }
 

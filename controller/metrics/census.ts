@@ -13,8 +13,8 @@ export interface ActiveRunView {
 export interface Census {
   phases(): Iterable<{ namespace: string; phase: string }>;
   active(): Iterable<ActiveRunView>;
-  /** What the install has in etcd, and may have. */
-  store(): { bytes: number; budget: number };
+  /** What the install and each namespace have in etcd, and may have. */
+  store(): { bytes: number; budget: number; namespaces: { namespace: string; bytes: number; budget: number }[] };
 }
 
 /** What the leader watches, and has yet to look at. */

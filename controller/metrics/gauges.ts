@@ -19,6 +19,8 @@ export const GAUGES = {
   queue_depth: { cap: Infinity, labels: ['queue'], help: 'Objects that wait for a look by the leader.' },
   store_bytes: { cap: 1, labels: [], help: "What runs' records, blobs and snapshots take in etcd." },
   store_budget_bytes: { cap: 1, labels: [], help: 'At this much, no step and no run starts.' },
+  namespace_store_bytes: { cap: 500, labels: ['namespace'], help: "A namespace's part of store_bytes." },
+  namespace_store_budget_bytes: { cap: 500, labels: ['namespace'], help: 'At this much, the namespace waits.' },
 };
 
 type Name = keyof typeof GAUGES;
@@ -55,7 +57,10 @@ export class LeaderGauges {
     const runs = [...census.active()];
     const schedules = scheduleStandings(watched?.templates.all() ?? []);
     const queues = Object.entries(watched?.queues ?? {});
-    const { bytes, budget } = census.store();
+    const { bytes, budget, namespaces } = census.store();
+    const largest = namespaces.toSorted((a, b) => b.bytes - a.bytes);
+    const byNamespace = (field: 'bytes' | 'budget'): Sample[] =>
+      largest.map((each) => ({ labels: { namespace: each.namespace }, value: each[field] }));
     return {
       runs: runsByPhase(census),
       wave_steps: waveSteps(runs),
@@ -66,6 +71,8 @@ export class LeaderGauges {
       queue_depth: queues.map(([queue, { depth }]) => ({ labels: { queue }, value: depth })),
       store_bytes: [{ labels: {}, value: bytes }],
       store_budget_bytes: [{ labels: {}, value: budget }],
+      namespace_store_bytes: byNamespace('bytes'),
+      namespace_store_budget_bytes: byNamespace('budget'),
     };
   }
 }

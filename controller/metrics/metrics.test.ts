@@ -53,7 +53,7 @@ function leader() {
   metrics.census = {
     phases: () => views().map(({ namespace, summary }) => ({ namespace, phase: summary.phase })),
     active: () => views().filter(({ summary }) => summary.finishedAt === undefined),
-    store: () => ({ bytes: 5, budget: 10 }),
+    store: () => ({ bytes: 5, budget: 10, namespaces: [{ namespace: 'team', bytes: 5, budget: 7 }] }),
   };
   const watched = {
     workflows: { all: () => workflows as WorkflowObject[] },
@@ -110,6 +110,8 @@ it("counts a run's tokens, cost, attempts, skills and times under the contract's
       'commit_seconds_count 5',
       'queue_depth{queue=runs} 7',
       'store_bytes 5',
+      'namespace_store_bytes{namespace=team} 5',
+      'namespace_store_budget_bytes{namespace=team} 7',
       'leader 1',
     ]),
   );

@@ -43,7 +43,7 @@ export class Janitor {
 
   /** For a Workflow that is deleted, and whose log is closed. */
   remove(run: RunRef, bytes: number): void {
-    if (!this.#doomed.has(run.uid)) this.#doomed.set(run.uid, { run, account: this.#budgets.open(run.uid, bytes) });
+    if (!this.#doomed.has(run.uid)) this.#doomed.set(run.uid, { run, account: this.#budgets.open(run, bytes) });
     this.#purges.add(run.uid);
     this.#clearSoon(run);
   }

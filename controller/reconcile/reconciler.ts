@@ -57,7 +57,7 @@ export class Reconciler implements Census {
     this.#budgets = new Budgets({
       ...term,
       workflows: () => term.mirrors.workflows.all(),
-      snapshotBytes: () => term.snapshots.bytes,
+      snapshotBytes: () => term.snapshots.bytesByNamespace,
       turned: () => this.#passOnHold(),
     });
     this.#janitor = new Janitor(term, this.#budgets);
@@ -161,7 +161,11 @@ export class Reconciler implements Census {
   }
 
   store(): ReturnType<Census['store']> {
-    return { bytes: this.#budgets.bytes, budget: this.#term.storage.installBytes };
+    return {
+      bytes: this.#budgets.bytes,
+      budget: this.#term.storage.installBytes,
+      namespaces: this.#budgets.namespaces(),
+    };
   }
 
   async #carry(tracked: Tracked, workflow: WorkflowObject, commands: CommandObject[]): Promise<Outcome> {
@@ -187,7 +191,7 @@ export class Reconciler implements Census {
 
   /** Commits the run's first record, or says why it can't yet. */
   async #begin(tracked: Tracked, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
-    const hold = this.#budgets.hold ?? active.memory.hold();
+    const hold = this.#budgets.holdOf(workflow.metadata.namespace) ?? active.memory.hold();
     const pinning = (parts: string[]): void => void (tracked.parts = parts);
     const first = hold
       ? { waiting: hold }

@@ -34,7 +34,7 @@ export class RunStorage {
   #failure?: Cause;
 
   constructor({ api, clock, storage }: Term, workflow: WorkflowObject, budgets: Budgets, closing: AbortSignal) {
-    const account = budgets.open(workflow.metadata.uid, workflow.status?.storage?.bytes ?? 0);
+    const account = budgets.open(refOf(workflow), workflow.status?.storage?.bytes ?? 0);
     closing.addEventListener('abort', () => account.close());
     this.#workflow = workflow;
     this.#budgets = budgets;
@@ -54,7 +54,7 @@ export class RunStorage {
   }
 
   get hold(): Cause | undefined {
-    return this.#outage ?? this.#budgets.hold;
+    return this.#outage ?? this.#budgets.holdOf(this.#workflow.metadata.namespace);
   }
 
   attach(driver: Driver): void {

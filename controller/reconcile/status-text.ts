@@ -6,7 +6,7 @@ import type { Run } from '../../core/run/run.ts';
 const PLAIN = new Set([
   QUOTA,
   ...`Succeeded Cancelled Suspended Superseded NotStarted BudgetSpent DeadlineExceeded Rejected DependenciesSkipped
-    DependencyRejected TooManySteps Timeout StartTimeout OOMKilled Evicted PodDeleted WorkerLost JobInvalid JobRefused PodRefused UnknownProfile
+    DependencyRejected TooManySteps Timeout StartTimeout OOMKilled Evicted Preempted PodDeleted WorkerLost JobInvalid JobRefused PodRefused UnknownProfile
     ImagePullBackOff InvalidImageName CreateContainerConfigError Unschedulable FailedMount
     RunStorageExceeded StorageCeiling ClarificationDebt ScopeUnconfirmed`.split(/\s+/),
 ]);

@@ -13,7 +13,9 @@ const instrumentationScope = { name: 'skillwave', schemaUrl: 'https://openteleme
 export function otlpReceiver(endpoint: string, install: { name: string; namespace: string }): Receiver {
   const url = new URL(endpoint);
   url.pathname = url.pathname.replace(/(\/v1\/traces)?\/*$/, '/v1/traces');
-  const exporter = new OTLPTraceExporter({ url: url.href });
+  // The exporter makes an agent of its own, which NODE_USE_ENV_PROXY does not reach.
+  const httpAgentOptions = { keepAlive: true, proxyEnv: process.env.NODE_USE_ENV_PROXY ? process.env : undefined };
+  const exporter = new OTLPTraceExporter({ url: url.href, httpAgentOptions });
   const resource = resourceFromAttributes({ 'service.name': install.name, 'k8s.namespace.name': install.namespace });
   return (traceId, spans) =>
     new Promise((resolve, reject) => {

@@ -174,6 +174,21 @@ const cases: Record<string, Record<string, Case>> = {
       },
     },
   },
+  SkillwaveNamespaceStoreNearlyFull: {
+    'fires past 80% for five minutes': {
+      series: {
+        'namespace_store_bytes{job="s",namespace="team"}': '80x5 85x6 40',
+        'namespace_store_budget_bytes{job="s",namespace="team"}': '100x15',
+      },
+      quietAt: ['5m', '10m', '13m'],
+      fires: {
+        at: '11m',
+        labels: { job: 's', namespace: 'team' },
+        summary: "A namespace's share of Skillwave's store is nearly full",
+        description: 'team has used 85% of its share. At 100% no step starts in it.',
+      },
+    },
+  },
   SkillwaveNoLeader: {
     'fires where all stand by, and not for a hand-over': {
       series: { 'leader{pod="a"}': '1 0x10', 'leader{pod="b"}': '0 0 1 1 0x3 1' },

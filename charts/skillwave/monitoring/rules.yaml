@@ -92,6 +92,15 @@ groups:
           description: '{{ $value | humanizePercentage }} of storage.installBudget is used. At 100% no step starts in any namespace.'
           runbook_url: docs/runbook.md#skillwavestorenearlyfull
 
+      - alert: SkillwaveNamespaceStoreNearlyFull
+        expr: max by (namespace, job) (skillwave_namespace_store_bytes / skillwave_namespace_store_budget_bytes) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A namespace's share of Skillwave's store is nearly full
+          description: '{{ $labels.namespace }} has used {{ $value | humanizePercentage }} of its share. At 100% no step starts in it.'
+          runbook_url: docs/runbook.md#skillwavenamespacestorenearlyfull
+
       - alert: SkillwaveNoLeader
         expr: absent(skillwave_leader == 1)
         for: 2m

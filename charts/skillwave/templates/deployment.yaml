@@ -1,3 +1,6 @@
+{{- /* After `helm upgrade --reuse-values`, the values that the last release lacked are absent. */ -}}
+{{- $proxy := .Values.proxy | default dict -}}
+{{- $ca := .Values.caBundle | default dict -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -16,7 +19,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "skillwave.labels" . | nindent 8 }}
+        {{- merge (include "skillwave.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- $scraped := and .Values.monitoring.scrapeAnnotations (not .Values.monitoring.serviceMonitor.enabled) }}
       {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9090" "prometheus.io/path" "/metrics" }}
       {{- with mergeOverwrite (ternary $scrape (dict) $scraped) .Values.podAnnotations }}
@@ -58,6 +61,8 @@ spec:
               value: {{ toJson .Values.image.pullSecrets | quote }}
             - name: SKILLWAVE_WORKER_RESOURCES
               value: {{ toJson .Values.worker.resources | quote }}
+            - name: SKILLWAVE_WORKER_PODS
+              value: {{ omit .Values.worker "resources" | toJson | replace "$" "$$" | quote }}
             - name: SKILLWAVE_TOOL_RESOURCES
               value: {{ toJson .Values.tools.resources | quote }}
             - name: SKILLWAVE_PROFILES
@@ -67,7 +72,7 @@ spec:
             - name: SKILLWAVE_LIMITS
               value: {{ toJson .Values.limits | quote }}
             - name: SKILLWAVE_STORAGE
-              value: {{ omit .Values.storage "s3" | toJson | quote }}
+              value: {{ omit .Values.storage "s3" (ternary "namespaceBudget" "" (empty .Values.storage.namespaceBudget)) | toJson | quote }}
             {{- with .Values.storage.s3 }}
             {{- if .bucket }}
             {{- $secret := required "storage.s3.secret must name a Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" .secret }}
@@ -97,6 +102,28 @@ spec:
             {{- fail "tracing has settings but no endpoint; set tracing.endpoint, or remove them" }}
             {{- end }}
             {{- end }}
+            {{- if and $proxy.url $proxy.secret }}
+            {{- fail "proxy has both url and secret; keep one of them" }}
+            {{- else if or $proxy.url $proxy.secret }}
+            - name: NODE_USE_ENV_PROXY
+              value: "1"
+            {{- range list "HTTP_PROXY" "HTTPS_PROXY" }}
+            - name: {{ . }}
+              {{- if $proxy.secret }}
+              valueFrom: { secretKeyRef: { name: {{ quote $proxy.secret }}, key: url } }
+              {{- else }}
+              value: {{ $proxy.url | replace "$" "$$" | quote }}
+              {{- end }}
+            {{- end }}
+            - name: NO_PROXY
+              value: {{ concat (list "$(KUBERNETES_SERVICE_HOST)" "localhost" "127.0.0.1" ".svc" ".cluster.local") ($proxy.noProxy | default list) | join "," | quote }}
+            {{- else if $proxy.noProxy }}
+            {{- fail "proxy has noProxy but no address; set proxy.url or proxy.secret, or remove it" }}
+            {{- end }}
+            {{- if $ca.configMap }}
+            - name: NODE_EXTRA_CA_CERTS
+              value: /var/run/skillwave/ca/bundle.pem
+            {{- end }}
             - name: SKILLWAVE_STATUS_OUTPUT
               value: {{ .Values.statusOutput | quote }}
             - name: SKILLWAVE_LOG_LEVEL
@@ -124,6 +151,15 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+      {{- if $ca.configMap }}
+          volumeMounts:
+            - { name: ca, mountPath: /var/run/skillwave/ca, readOnly: true }
+      volumes:
+        - name: ca
+          configMap:
+            name: {{ quote $ca.configMap }}
+            items: [{ key: {{ $ca.key | default "ca.crt" | quote }}, path: bundle.pem }]
+      {{- end }}
       {{- if not .Values.affinity }}
       affinity:
         podAntiAffinity:

@@ -102,6 +102,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # How its own replicas last ended, which tells of a run that crashed one.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # Kubernetes can't narrow `create` to a name.
   - apiGroups: [""]
     resources: [secrets]

@@ -1,0 +1,126 @@
+import { expect, it } from 'vitest';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import type { PodObject } from '../kubernetes/objects.ts';
+import { CAP_MS } from './node-shares.ts';
+import { Room } from './room.ts';
+import { readScheduling } from './scheduling.ts';
+import type { PodScheduling } from './scheduling.ts';
+import type { Claim } from './tenant.ts';
+
+type Worker = Omit<Claim, 'pod'> & { pod?: PodScheduling; cpu: number };
+
+/** One node with so many CPUs, and a scheduler that serves pending pods in their order. Limits are the defaults. */
+function cluster(cpus: number, preemption?: boolean) {
+  const clock = new VirtualClock();
+  const room = new Room({ pods: 200, podsPerNamespace: 100, preemption }, clock);
+  const pods = new Set<Worker>();
+  const state = { cpus, preempted: [] as string[], made: 0 };
+  const later = (action: () => void) => void clock.after(100, action);
+  const onNode = () => [...pods].filter(({ pod }) => pod?.node);
+
+  function schedule() {
+    for (const worker of [...pods].filter(({ pod }) => !pod?.node)) {
+      const fits = onNode().reduce((sum, { cpu }) => sum + cpu, worker.cpu) <= state.cpus;
+      const message = '0/1 nodes are available: 1 Insufficient cpu. preemption: 0/1 nodes are available.';
+      worker.pod = readScheduling({
+        metadata: { creationTimestamp: new Date(Number(worker.key.split('/')[1]) * 1000).toISOString() },
+        spec: { nodeName: fits ? 'node' : undefined, containers: [{ resources: { requests: { cpu: worker.cpu } } }] },
+        status: { conditions: [{ type: 'PodScheduled', message }] },
+      } as unknown as PodObject);
+      room.strand(worker, !fits);
+    }
+  }
+  function end(worker: Worker) {
+    pods.delete(worker);
+    room.leave(worker);
+    schedule();
+  }
+  function ask(namespace: string, count = 1, cpu = 1) {
+    for (let each = 0; each < count; each++) {
+      const worker: Worker = {
+        key: `${namespace}/${++state.made}`,
+        namespace,
+        run: namespace,
+        early: false,
+        cpu,
+        granted: () => later(() => (pods.add(worker), schedule())),
+        waits() {},
+        displaced() {},
+        withdraw() {
+          worker.pod = undefined;
+          pods.delete(worker);
+          later(() => (room.withdrawn(worker), room.strand(worker, false)));
+        },
+        preempted() {
+          state.preempted.push(worker.key);
+          later(() => (end(worker), ask(namespace, 1, cpu)));
+        },
+      };
+      room.ask(worker);
+    }
+    return clock.advance(500);
+  }
+  const running = (namespace: string) => onNode().filter((worker) => worker.namespace === namespace);
+  return { clock, state, ask, end, running, pending: () => pods.size - onNode().length };
+}
+
+it('gives the next room on a full node to the namespace that has none, ahead of older pending pods', async () => {
+  const { clock, state, ask, end, running } = cluster(10);
+  await ask('big', 50);
+  await ask('small');
+  await clock.advance(3000);
+  end(running('big')[0]!);
+  await clock.advance(60_000);
+  expect([running('small').length, running('big').length, state.preempted]).toEqual([1, 9, []]);
+});
+
+it('preempts the newest pod where none ends, only once for a chain of steps, and gives the room back later', async () => {
+  const { clock, state, ask, end, running } = cluster(10);
+  await ask('big', 50);
+  await ask('small');
+  await clock.advance(13_000);
+  for (let step = 0; step < 5; step++) {
+    end(running('small')[0]!);
+    await clock.advance(1000);
+    await ask('small');
+  }
+  end(running('small')[0]!);
+  await clock.advance(CAP_MS);
+  expect([running('big').length, state.preempted]).toEqual([10, ['big/10']]);
+});
+
+it('finds room for a small namespace behind two more that want every pod', async () => {
+  const { clock, ask, running } = cluster(12);
+  for (const namespace of ['a', 'b', 'c']) await ask(namespace, 50);
+  await ask('small');
+  await clock.advance(15_000);
+  expect(running('small')).toHaveLength(1);
+});
+
+it.each([
+  ['no pod that could ever fit', 'other', 1000],
+  ['a namespace that competes only with itself', 'big', 1],
+])('takes nothing from anyone for %s', async (_, namespace, cpu) => {
+  const { clock, state, ask, running, pending } = cluster(10);
+  await ask('big', 50);
+  await ask(namespace, 1, cpu);
+  await clock.advance(60_000);
+  expect([running('big').length, pending(), state.preempted]).toEqual([10, 41, []]);
+});
+
+it('preempts less and less often where something else takes the room', async () => {
+  const { clock, state, ask } = cluster(40);
+  await ask('big', 50);
+  state.cpus = 0;
+  await ask('small');
+  await clock.advance(600_000);
+  expect(state.preempted.length).toBeLessThanOrEqual(6);
+});
+
+it('stops no pod with limits.preemption off', async () => {
+  const { clock, state, ask } = cluster(10, false);
+  await ask('big', 50);
+  await ask('small');
+  await clock.advance(60_000);
+  expect(state.preempted).toEqual([]);
+});
