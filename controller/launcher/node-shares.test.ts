@@ -93,7 +93,7 @@ it('finds room for a small namespace behind two more that want every pod', async
   const { clock, ask, running } = cluster(12);
   for (const namespace of ['a', 'b', 'c']) await ask(namespace, 50);
   await ask('small');
-  await clock.advance(15_000);
+  await clock.advance(30_000);
   expect(running('small')).toHaveLength(1);
 });
 

@@ -6,9 +6,12 @@ import type { PodScheduling } from './scheduling.ts';
 import type { Claim, Tenant } from './tenant.ts';
 
 /** Most pods find a node within this time, and nothing is done for them. */
-export const NOTICE_MS = 2000;
+const NOTICE_MS = 2000;
 /** How long a namespace's pods have to end by themselves before one is preempted. */
-export const PREEMPT_AFTER_MS = 10_000;
+const PREEMPT_AFTER_MS = 10_000;
+/** A preempted pod has 5 s to stop, and the scheduler waits up to 10 s between its tries. */
+const SCHEDULED_WITHIN_MS = 30_000;
+const LOOK_MS = 500;
 /** How long a cap lasts. Without one, the nodes would fill again between two steps of a run. */
 export const CAP_MS = 90_000;
 const LONGEST_PAUSE_MS = 600_000;
@@ -38,6 +41,14 @@ export interface NodeSharesOptions {
 
 type Scheduled = { claim: Claim; pod: PodScheduling };
 
+interface Plan {
+  tenant: Tenant;
+  claim: Claim;
+  donor: Tenant;
+  /** How many pods the donor keeps. */
+  keeps: number;
+}
+
 const scheduledIn = (tenant: Tenant): Scheduled[] =>
   tenant.granted.flatMap((claim) => (claim.pod?.node === undefined ? [] : { claim, pod: claim.pod }));
 
@@ -62,20 +73,24 @@ export class NodeShares {
     return this.#caps.get(namespace)?.pods ?? Infinity;
   }
 
-  /** Called when a needed pod has no node. */
+  /** Called while a needed pod has no node. */
   notice(): void {
-    if (!this.#busy) this.#after(NOTICE_MS, () => this.#serveNext());
-  }
-
-  #after(ms: number, action: () => void): void {
+    if (this.#busy) return;
     this.#busy = true;
-    this.#options.clock.after(ms, () => {
-      this.#busy = false;
-      action();
-    });
+    void this.#serveAll().finally(() => (this.#busy = false));
   }
 
-  #serveNext(): void {
+  /** One pod at a time, so that the room that is made goes to the pod that it was made for. */
+  async #serveAll(): Promise<void> {
+    do {
+      await this.#pause(NOTICE_MS);
+      const plan = this.#plan();
+      if (plan) await this.#makeRoom(plan);
+    } while ([...this.#options.tenants()].some(({ unschedulable }) => unschedulable.length > 0));
+  }
+
+  /** For the namespace with the fewest pods, at the cost of the one with the most, which keeps at least as many. */
+  #plan(): Plan | undefined {
     const { clock, minimum } = this.#options;
     const tenants = [...this.#options.tenants()]
       .map((tenant) => ({ tenant, pods: scheduledIn(tenant) }))
@@ -85,41 +100,42 @@ export class NodeShares {
       for (const claim of tenant.unschedulable) {
         for (const donor of tenants.toReversed()) {
           const victims = victimsFor(claim.pod, donor.pods, donor.pods.length - pods.length - 1);
-          if (!victims) continue;
-          for (const other of tenants) {
-            if (other.tenant !== tenant && other.tenant.pods >= minimum)
-              this.#cap(other.tenant, Math.max(minimum, other.pods.length));
-          }
-          this.#cap(donor.tenant, donor.pods.length - victims.length);
-          this.#options.changed();
-          return this.#after(PREEMPT_AFTER_MS, () => this.#preempt(tenant, claim, donor.tenant));
+          if (victims) return { tenant, claim, donor: donor.tenant, keeps: donor.pods.length - victims.length };
         }
       }
     }
-    if (tenants.some(({ tenant }) => tenant.unschedulable.length > 0)) this.notice();
+    return undefined;
   }
 
-  #preempt(tenant: Tenant, claim: Claim, donor: Tenant): void {
-    const waits = (): boolean => tenant.unschedulable.includes(claim);
-    if (!waits()) return this.#served(tenant);
-    const pods = scheduledIn(donor);
-    const victims = this.#options.preemption
-      ? victimsFor(claim.pod, pods, pods.length - this.capOf(donor.namespace))
-      : [];
-    for (const victim of victims ?? []) victim.preempted(PREEMPTED);
-    // A preempted pod has 5 s to stop, and the scheduler waits up to 10 s between its tries.
-    this.#after(2 * PREEMPT_AFTER_MS, () => {
-      if (!waits()) return this.#served(tenant);
-      const count = (this.#failures.get(tenant)?.count ?? 0) + 1;
-      const notBefore = this.#options.clock.now() + backoff(count, PREEMPT_AFTER_MS, LONGEST_PAUSE_MS);
-      this.#failures.set(tenant, { count, notBefore });
-      this.#serveNext();
-    });
+  async #makeRoom({ tenant, claim, donor, keeps }: Plan): Promise<void> {
+    const { clock, minimum, preemption } = this.#options;
+    const others = [...this.#options.tenants()].filter(
+      (each) => each !== tenant && each !== donor && each.pods >= minimum,
+    );
+    for (const other of others) this.#cap(other, scheduledIn(other).length);
+    this.#cap(donor, keeps);
+    let served = await this.#stopsWaiting(tenant, claim, PREEMPT_AFTER_MS);
+    if (!served && preemption) {
+      const pods = scheduledIn(donor);
+      for (const victim of victimsFor(claim.pod, pods, pods.length - keeps) ?? []) victim.preempted(PREEMPTED);
+      served = await this.#stopsWaiting(tenant, claim, SCHEDULED_WITHIN_MS);
+    }
+    for (const other of others) this.#cap(other, Math.max(minimum, this.capOf(other.namespace)));
+    if (served) return void this.#failures.delete(tenant);
+    const count = (this.#failures.get(tenant)?.count ?? 0) + 1;
+    this.#failures.set(tenant, { count, notBefore: clock.now() + backoff(count, PREEMPT_AFTER_MS, LONGEST_PAUSE_MS) });
   }
 
-  #served(tenant: Tenant): void {
-    this.#failures.delete(tenant);
-    this.#serveNext();
+  async #stopsWaiting(tenant: Tenant, claim: Claim, withinMs: number): Promise<boolean> {
+    for (let waited = 0; waited < withinMs; waited += LOOK_MS) {
+      await this.#pause(LOOK_MS);
+      if (!tenant.unschedulable.includes(claim)) return true;
+    }
+    return false;
+  }
+
+  #pause(ms: number): Promise<void> {
+    return new Promise((resolve) => this.#options.clock.after(ms, resolve));
   }
 
   #cap({ namespace }: Tenant, pods: number): void {
@@ -129,6 +145,7 @@ export class NodeShares {
       this.#options.changed();
     });
     this.#caps.set(namespace, { pods, cancel });
+    this.#options.changed();
   }
 }
 
