@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { restoreNumbers } from '../core/input/exact-json.ts';
 
 /** Control characters, and those that turn the direction of text, by which a question could be made to read as another. */
 const UNSAFE = /[^\P{Cc}\n\t]|[\u202A-\u202E\u2066-\u2069]/gu;
@@ -13,10 +14,10 @@ export function oneLine(text: string): string {
   return plain(text).replaceAll(/\s+/g, ' ').trim();
 }
 
-/** JSON leaves some control characters as they are, which a terminal would obey. */
+/** Exact numbers keep their digits. JSON leaves some control characters as they are, which a terminal would obey. */
 export function toJson(value: unknown, indent?: number): string {
   const escape = (character: string): string => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`;
-  return JSON.stringify(value, undefined, indent).replaceAll(UNSAFE, escape);
+  return restoreNumbers(JSON.stringify(value, undefined, indent)).replaceAll(UNSAFE, escape);
 }
 
 export function withNewline(text: string): string {

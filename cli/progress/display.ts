@@ -9,8 +9,9 @@ export interface Display {
   close(): void;
 }
 
-export function durationOf({ startedAt, finishedAt }: Pick<ShownStep, 'startedAt' | 'finishedAt'>): string {
-  return startedAt === undefined ? '' : formatDuration(Math.max(0, (finishedAt ?? Date.now()) - startedAt));
+export function durationOf(times: Pick<ShownStep, 'startedAt' | 'finishedAt' | 'stoppedAt'>): string {
+  const { startedAt, finishedAt, stoppedAt = Date.now() } = times;
+  return startedAt === undefined ? '' : formatDuration(Math.max(0, (finishedAt ?? stoppedAt) - startedAt));
 }
 
 /** In whole seconds, and at least one. */

@@ -1,6 +1,7 @@
 import { count } from '../../core/input/text.ts';
 import { among, countItems, foldFans } from '../runs/shown.ts';
 import type { Folded, ShownStep } from '../runs/shown.ts';
+import { INTERRUPTED, statusLabel } from '../runs/status-label.ts';
 import type { Terminal } from '../terminal.ts';
 import { oneLine } from '../text.ts';
 import { durationOf } from './display.ts';
@@ -76,6 +77,7 @@ function newsOf(step: ShownStep): string | undefined {
     case 'Pending':
       return undefined;
     case 'Running':
+      if (statusLabel(step) === INTERRUPTED) return 'was interrupted';
       if (health === 'Stalled') return `is stalled: ${message}`;
       if (health === 'Concern') return `is a concern: ${message}`;
       if (health === 'Waiting') return reason === 'Suspended' ? 'is suspended' : undefined;

@@ -48,9 +48,9 @@ it.each<[string, Entry[]]>([
   ['get r --watch', []],
   ['logs r --follow', [one, launched('a', 1)]],
   ['logs r a --follow', [one, launched('a', 1), stalled]],
-  ['approve r a', [one, parked('AwaitingApproval')]],
-  ['approve r a', [started([step('a', { onFailure: 'Ask' })]), launched('a', 1), failed('a')]],
-  ["answer r fan:1 'YOUR ANSWER'", [...fan(2), parked('AwaitingAnswer', 'fan:1')]],
+  ['approve r a --wait 1', [one, parked('AwaitingApproval')]],
+  ['approve r a --wait 1', [started([step('a', { onFailure: 'Ask' })]), launched('a', 1), failed('a')]],
+  ["answer r fan:1 'YOUR ANSWER' --wait 1", [...fan(2), parked('AwaitingAnswer', 'fan:1')]],
   ['resume r', [one, { kind: 'Commanded', id: '1', action: 'Suspend' }]],
   ['retry r', [one, { kind: 'Finished', phase: 'Cancelled', cause }]],
   ['submit FILE', [{ kind: 'Finished', phase: 'Failed', cause }]],
@@ -97,7 +97,7 @@ it('shows the status to someone who may not read the log, and says that it is a 
     store: { ...memoryStore(), list: () => Promise.reject(new LogForbidden('no role')) },
     status: () => statusOf(run, summarize(run), true),
   });
-  expect(pageOf(view)).toMatch(/fan:7: May I\?[^]*lists 50 of the 61 steps[^]*Next: skillwave answer r fan:7 /);
+  expect(pageOf(view)).toMatch(/fan:7: May I\?[^]*lists 49 of the 60 steps[^]*Next: skillwave answer r fan:7 /);
   expect(await runJson(view)).toMatchObject({ partial: true, reason: 'AwaitingAnswer', output: null });
   expect(view.summary().steps[0]).toMatchObject({ id: 'fan', since: 0 });
   expect(() => view.needLog()).toThrow('no role');

@@ -2,22 +2,28 @@
 import { count, truncate } from '../../core/input/text.ts';
 import type { Origin } from '../../core/run/reuse.ts';
 import { formatUsd } from '../../core/run/spending.ts';
+import { withoutFans } from '../../core/run/step-count.ts';
 import { ageOf, durationOf } from '../progress/display.ts';
 import { formatTable } from '../table.ts';
 import { oneLine, plain } from '../text.ts';
 import { debtOf, describeScores, stepDebts } from './debt.ts';
 import { hint, nextCommands, nextForStep, printNext } from './next.ts';
-import { describeTokens, describeUsage } from './report.ts';
+import { describePrice, describeTokens, describeUsage } from './report.ts';
 import { describeCommand } from './runs.ts';
 import { countItems, foldFans, isTroubled } from './shown.ts';
 import type { Folded, Shown, ShownStep } from './shown.ts';
+import { statusLabel } from './status-label.ts';
 import type { Decision, RunView } from './view.ts';
 
 /** How many troubled items a folded fan shows. */
 const ITEMS_SHOWN = 10;
 /** How much of a step's message the run's page shows. The step's own has it all. */
 const MESSAGE_LENGTH = 400;
+/** How much of an item's value the table shows. */
+const ITEM_LENGTH = 40;
 const INDENT = 10;
+const MASKED = 'has a secret replaced by [masked]';
+const CONTINUED = 'the workflow allows for this failure, so retry does not run it again';
 
 type Value = string | number | false | undefined;
 
@@ -30,7 +36,7 @@ const page = (...blocks: Value[]): string => plain(blocks.filter(Boolean).join('
 const clockOf = (at: number): string => new Date(at).toISOString().replace(/\.\d+Z$/, 'Z');
 const percentOf = (share: number | undefined): Value => share !== undefined && `${Math.round(100 * share)}%`;
 const costOf = (usage: ShownStep['usage']): Value =>
-  usage?.usd === null ? 'no price' : usage?.usd && formatUsd(usage.usd);
+  usage?.usd === null ? 'unknown' : usage?.usd && formatUsd(usage.usd);
 
 export function describeRun(view: RunView, shown: Shown, unfolded: boolean): string {
   const { phase, reason, message, warnings, steps, total } = shown;
@@ -45,7 +51,8 @@ export function describeRun(view: RunView, shown: Shown, unfolded: boolean): str
     ['Budget', describeBudget(shown)],
     ['Debt', debtOf(view)],
   ]);
-  const left = steps.length < total ? `, which lists ${steps.length} of the ${total} steps` : '';
+  const listed = withoutFans(steps).length;
+  const left = listed < total ? `, which lists ${listed} of the ${total} steps` : '';
   return page(
     head,
     ...describeSteps(view, shown, foldFans(steps), unfolded),
@@ -68,9 +75,12 @@ export function describeStep(view: RunView, shown: Shown, step: ShownStep, unfol
   const head = fields([
     ['Step', `${id}, wave ${step.wave} of ${view.stored.name}`],
     ['Item', state?.item?.value],
-    ['Phase', `${step.phase} (${step.health})`],
+    ['Phase', statusLabel(step) === step.phase ? step.phase : `${step.phase} (${statusLabel(step)})`],
     ['Since', since !== undefined && `${clockOf(since)}, ${ageOf(since)} ago`],
     ['Reason', step.reason && `${step.reason}: ${step.message}`],
+    ['Wait', step.wait],
+    ['Note', step.continued && CONTINUED],
+    ['Output', step.masked && MASKED],
     ['Reused', step.reused && describeOrigin(step.reused)],
     ['Why run', step.differences?.map(({ message }) => oneLine(message)).join('\n')],
     ['Now', step.activity],
@@ -101,17 +111,18 @@ function describeRerun({ run }: RunView, { steps }: Shown): Value {
 }
 
 function describeOrigin({ run, step, turns, usage }: Origin): string {
-  const cost = turns > 0 ? `, where it took ${describeTokens(usage)}${usage.usd ? `, for ${costOf(usage)}` : ''}` : '';
+  const cost = turns > 0 ? `, where it took ${describeTokens(usage)}${describePrice(usage)}` : '';
   return `from step ${step} of ${run}${cost}`;
 }
 
-function describeBudget({ budget }: Shown): Value {
+function describeBudget({ budget, usage }: Shown): Value {
   const { limit, charged } = budget ?? {};
   if (!limit || !charged) return undefined;
   const usd = limit.usd !== undefined && `${formatUsd(charged.usd)} of ${formatUsd(limit.usd)}`;
   const tokens =
     limit.tokens !== undefined && `${charged.tokens.toLocaleString('en-US')} of ${count(limit.tokens, 'token')}`;
-  return `${[usd, tokens].filter(Boolean).join(' and ')} spent`;
+  const caveat = usage?.usd === null ? ', as far as it is known' : '';
+  return `${[usd, tokens].filter(Boolean).join(' and ')} spent${usd ? caveat : ''}`;
 }
 
 /** Feedback has tables of its own. */
@@ -125,7 +136,7 @@ const COLUMNS: Record<string, (step: ShownStep) => Value> = {
   WAVE: ({ wave }) => wave,
   STEP: ({ id, itemOf }) => (itemOf === undefined ? id : `  ${id}`),
   PHASE: ({ phase }) => phase,
-  HEALTH: ({ health }) => health,
+  HEALTH: statusLabel,
   ATTEMPTS: ({ attempts }) => String(attempts),
   SINCE: ({ since }) => since !== undefined && ageOf(since),
   TIME: durationOf,
@@ -135,6 +146,7 @@ const COLUMNS: Record<string, (step: ShownStep) => Value> = {
   COST: ({ usage }) => costOf(usage),
   'REUSED FROM': ({ reused }) => reused?.run,
   REASON: ({ reason }) => reason,
+  ITEM: ({ item }) => item && truncate(item, ITEM_LENGTH),
 };
 
 /** A table without its empty columns, and then what is too long for one. */
@@ -159,8 +171,14 @@ function describeSteps(view: RunView, { partial }: Shown, folded: Folded[], unfo
 }
 
 function noteOn(step: ShownStep): string[] {
-  const { id, message, activity, health, phase } = step;
+  const { id, message, activity, health, phase, wait, continued, masked } = step;
   const tells = isTroubled(step) || health === 'Healthy' || phase === 'Skipped';
-  const notes = [tells && message && `${id}: ${message}`, activity && `${id} is now at: ${activity}`];
-  return notes.flatMap((note) => (note ? [`${truncate(oneLine(note), MESSAGE_LENGTH)}\n`] : []));
+  const short = (text: string): string => truncate(oneLine(text), MESSAGE_LENGTH);
+  const notes = [
+    tells && message && `${short(`${id}: ${message}`)}${wait === undefined ? '' : ` (wait ${wait})`}`,
+    activity && short(`${id} is now at: ${activity}`),
+    continued && step.itemOf === undefined && short(`${id}: ${CONTINUED}`),
+    masked && short(`${id}: its output ${MASKED}`),
+  ];
+  return notes.flatMap((note) => (note ? [`${note}\n`] : []));
 }

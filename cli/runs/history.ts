@@ -12,7 +12,7 @@ export interface Attempt extends Partial<Cause> {
   endedAt?: number;
   /** Its pod or process. */
   instance?: string;
-  outcome: 'Running' | 'Succeeded' | 'Failed' | 'Lost' | 'Parked' | 'Cancelled';
+  outcome: 'Running' | 'Interrupted' | 'Succeeded' | 'Failed' | 'Lost' | 'Parked' | 'Cancelled';
   calls: TimedCall[];
 }
 
@@ -48,7 +48,7 @@ export class History {
   }
 
   /** `live` is the number of the attempt under way. Any other that has no end of its own was cancelled. */
-  attemptsOf(id: string, live: number | undefined): Attempt[] {
+  attemptsOf(id: string, live: number | undefined, stoppedAt?: number): Attempt[] {
     const attempts: Attempt[] = [];
     for (const { at, entry } of this.of(id)) {
       if (entry.kind === 'Launched') {
@@ -60,7 +60,10 @@ export class History {
       if ('calls' in entry) attempt.calls.push(...(entry.calls ?? []));
       Object.assign(attempt, changeOfAttempt({ at, entry }));
     }
-    return attempts;
+    if (stoppedAt === undefined) return attempts;
+    return attempts.map((each) =>
+      each.outcome === 'Running' ? { ...each, outcome: 'Interrupted', endedAt: stoppedAt } : each,
+    );
   }
 
   #cut(id: string, end: Happening): void {

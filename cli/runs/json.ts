@@ -1,3 +1,4 @@
+import { parseExact } from '../../core/input/exact-json.ts';
 import type { Body } from '../../core/run/entry.ts';
 import { outputOf } from '../../core/run/run.ts';
 import type { Spent } from '../../core/run/spending.ts';
@@ -33,6 +34,7 @@ export async function runJson(view: RunView, keep: (step: ShownStep) => boolean 
     ...fieldsOf(shown, 'phase', 'reason', 'message'),
     rerunOf: view.run.started?.rerun?.of ?? null,
     output: partial ? wholeOutputInStatus(view) : await textOf(view, outputOf(view.run)),
+    ...fieldsOf(shown, 'outputStep'),
     usage: usageJson(usage),
     budget: budget ? { limit: fieldsOf(budget.limit, 'usd', 'tokens'), charged: budget.charged } : null,
     ...scoresJson(view),
@@ -43,7 +45,7 @@ export async function runJson(view: RunView, keep: (step: ShownStep) => boolean 
     next: nextCommands(view, shown).next,
     decisions: view.decisions.map((decision) => ({
       time: timeOf(decision.at),
-      ...fieldsOf(decision, 'action', 'step', 'by', 'note', 'budget', 'event', 'undo'),
+      ...fieldsOf(decision, 'action', 'step', 'wait', 'by', 'note', 'budget', 'event', 'undo'),
     })),
     partial,
     steps,
@@ -58,13 +60,15 @@ export function wholeOutputInStatus({ status }: RunView): string | null {
 async function stepJson(view: RunView, step: ShownStep): Promise<object> {
   const state = view.run.steps.get(step.id);
   return {
-    ...fieldsOf(step, 'id', 'wave', 'phase', 'health', 'attempts', 'reason', 'message'),
+    ...fieldsOf(step, 'id', 'wave', 'phase', 'health', 'attempts', 'reason', 'message', 'wait'),
+    continued: step.continued ?? false,
     output: await textOf(view, state?.output),
+    masked: step.masked ?? false,
     since: timeOf(step.since),
     ...fieldsOf(step, 'agent', 'turns', 'activity', 'context', 'changedFiles'),
     usage: usageJson(step.usage),
     ...fieldsOf(step, 'skills', 'items', 'itemOf', 'reused', 'differences'),
-    item: state?.item ? (JSON.parse(state.item.value) as unknown) : null,
+    item: step.item === undefined ? null : parseExact(step.item),
     startedAt: timeOf(step.startedAt),
     finishedAt: timeOf(step.finishedAt),
   };

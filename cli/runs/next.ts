@@ -1,9 +1,11 @@
+import { DEADLINE_EXCEEDED } from '../../controller/engine/deadline.ts';
 import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
 import { isHalt } from '../../core/learning/halt.ts';
 import type { Budget } from '../../core/run/policy.ts';
 import { suggestedBudget } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
 import { printBudget } from '../../core/run/spending.ts';
+import { hasEnded } from '../../core/run/summary.ts';
 import { commandLine } from '../text.ts';
 import type { MachineOptions } from './machine.ts';
 import type { StoredRun } from './runs.ts';
@@ -54,7 +56,8 @@ export function nextCommands(seen: Seen, shown: Shown, options?: MachineOptions)
     const patch = { purpose: 'For its file changes', command: hint(stored, 'output', [], ['--patch']) };
     return { next: hint(stored, 'output'), other: run.started?.workspace && patch };
   }
-  if (phase === 'Failed' || phase === 'Cancelled' || reason === 'Deleted') return afterFailure(stored, onward, shown);
+  if (phase === 'Failed' || phase === 'Cancelled' || reason === 'Deleted' || reason === DEADLINE_EXCEEDED)
+    return afterFailure(stored, onward, shown);
   const larger = largerBudget(seen);
   const own = [
     ...(larger || reason === 'BudgetSpent' ? ['--budget', larger ? printBudget(larger) : 'TOTAL'] : []),
@@ -71,11 +74,13 @@ export function nextCommands(seen: Seen, shown: Shown, options?: MachineOptions)
 
 export function nextForStep(seen: Seen, shown: Shown, step: ShownStep): Next {
   const { stored } = seen;
-  if (isAsking(step, shown.steps)) return replyTo(carried(seen), step);
+  if (isAsking(step, shown.steps) && shown.reason !== DEADLINE_EXCEEDED) return replyTo(carried(seen), step);
   if (step.phase === 'Succeeded' && !shown.partial) return { next: hint(stored, 'output', [step.id]) };
   const atWork = step.phase === 'Running' && step.health !== 'Blocked' && shown.reason !== 'Interrupted';
   if (shown.partial || !(atWork || step.phase === 'Failed')) return nextCommands(seen, shown);
-  return { next: hint(stored, 'logs', [step.id], atWork ? ['--follow'] : []) };
+  const rerun = { purpose: 'To run it again, in a new run', command: hint(carried(seen), 'rerun') };
+  const other = step.continued && hasEnded(shown.phase) ? rerun : undefined;
+  return { next: hint(stored, 'logs', [step.id], atWork ? ['--follow'] : []), other };
 }
 
 /** A fan takes on the reason of an item, but it is the item that waits for the reply. */
@@ -90,15 +95,20 @@ function afterFailure(stored: Named, onward: Named, { startedAt, reason, steps, 
     const local = stored.flags.includes('--local');
     return { next: local ? commandLine('run', ['FILE'], []) : commandLine('submit', ['FILE'], stored.flags) };
   }
-  const failed = partial ? undefined : steps.find(({ phase, attempts }) => phase === 'Failed' && attempts > 0);
+  const failed = partial
+    ? undefined
+    : steps.find(({ phase, attempts, continued }) => phase === 'Failed' && attempts > 0 && !continued);
   const other = failed && { purpose: 'To see why', command: hint(stored, 'logs', [failed.id]) };
   return { next: hint(onward, 'retry'), other };
 }
 
-function replyTo(onward: Named, { id, reason }: ShownStep): Next {
+/** The commands name the wait, so that one which is typed late or twice does not answer the step's next question. */
+function replyTo(onward: Named, { id, reason, wait }: ShownStep): Next {
+  const own = wait === undefined ? [] : ['--wait', String(wait)];
+  const [verb, ...operands] = reason === 'AwaitingAnswer' ? ['answer', id, 'YOUR ANSWER'] : ['approve', id];
   return {
-    next: reason === 'AwaitingAnswer' ? hint(onward, 'answer', [id, 'YOUR ANSWER']) : hint(onward, 'approve', [id]),
-    other: { purpose: 'To fail the step', command: hint(onward, 'reject', [id]) },
+    next: hint(onward, verb, operands, own),
+    other: { purpose: 'To fail the step', command: hint(onward, 'reject', [id], own) },
   };
 }
 

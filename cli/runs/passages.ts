@@ -72,6 +72,7 @@ function ofMessage(message: Message): Passage[] {
 }
 
 function ofPart(part: Part): Passage {
-  if (part.type === 'call') return { kind: 'call', name: part.name, text: JSON.stringify(part.input ?? null) };
+  if (part.type === 'call')
+    return { kind: 'call', name: part.name, text: part.json ?? JSON.stringify(part.input ?? null) };
   return { kind: part.type === 'text' ? 'assistant' : 'reasoning', text: part.text };
 }

@@ -20,12 +20,17 @@ export function describeTokens({ inputTokens, outputTokens }: Spent): string {
   return `${count(inputTokens, 'token')} in and ${outputTokens.toLocaleString('en-US')} out`;
 }
 
+/** What follows a count of tokens. */
+export function describePrice({ usd }: Spent): string {
+  return usd === null ? ', at an unknown cost' : `, for ${formatUsd(usd)}`;
+}
+
 export function describeUsage({ run }: RunView, { usage, partial }: Shown): string {
   const models = [...run.models].filter((model) => model !== 'echo');
-  if (usage && (partial || models.length > 0)) {
-    const cost = usage.usd === null ? '' : `, for ${formatUsd(usage.usd)}`;
-    return oneLine(`${describeTokens(usage)}${partial ? '' : `, with ${models.join(', ')}`}${cost}.`);
-  }
+  const using = models.length > 0 ? `, with ${models.join(', ')}` : '';
+  if (usage?.usd === null && usage.inputTokens + usage.outputTokens === 0)
+    return oneLine(`The tokens and the cost are unknown${using}.`);
+  if (usage && (partial || using)) return oneLine(`${describeTokens(usage)}${using}${describePrice(usage)}.`);
   if (!run.models.has('echo')) return 'No model has answered.';
   return 'No model was used: the echo agent answers with its prompt. Choose one with --model TYPE/NAME.';
 }

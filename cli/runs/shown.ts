@@ -4,19 +4,26 @@ import { healths } from '../../core/run/health.ts';
 import type { Health } from '../../core/run/health.ts';
 import type { Run, StepPhase } from '../../core/run/run.ts';
 import type { Spent } from '../../core/run/spending.ts';
-import { countDone, summarize, waitsForPerson } from '../../core/run/summary.ts';
+import { countSteps } from '../../core/run/step-count.ts';
+import { findOutputStep, summarize, waitsForPerson } from '../../core/run/summary.ts';
 import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
+import { INTERRUPTED, statusLabel, worstLabel } from './status-label.ts';
+import type { StatusLabel } from './status-label.ts';
+import { groupWaves } from './waves.ts';
 
 type Known = Pick<StepSummary, 'id' | 'wave' | 'phase' | 'health' | 'attempts'>;
 
 /** A Workflow's status has less of a step than its log. */
 export interface ShownStep extends Known, Partial<Omit<StepSummary, keyof Known | 'usage'>> {
   usage?: Spent | Pick<Spent, 'usd'>;
+  /** In an interrupted run: the last commit, where its time stops. */
+  stoppedAt?: number;
 }
 
 export interface ShownWave {
   wave: number;
   health: Health;
+  label: StatusLabel;
   done: number;
   total: number;
 }
@@ -26,6 +33,10 @@ export interface Shown extends Omit<RunSummary, 'steps' | 'waves' | 'usage'> {
   steps: ShownStep[];
   waves: ShownWave[];
   usage?: Spent;
+  /** The id of the step that the run's output is from. */
+  outputStep?: string;
+  /** In an interrupted run: the last commit, where its time stops. */
+  stoppedAt?: number;
   done: number;
   total: number;
   /** Nothing moves until a person acts. */
@@ -34,19 +45,28 @@ export interface Shown extends Omit<RunSummary, 'steps' | 'waves' | 'usage'> {
   partial: boolean;
 }
 
-export function shownOf(run: Run): Shown {
+/** `stoppedAt` is given for an interrupted run. */
+export function shownOf(run: Run, stoppedAt?: number): Shown {
   const summary = summarize(run);
-  const counted = (steps: StepSummary[]): Pick<Shown, 'done' | 'total'> => ({
-    done: countDone(steps),
-    total: steps.length,
-  });
+  const steps = summary.steps.map((step) => markInterrupted(step, stoppedAt));
   return {
     ...summary,
-    ...counted(summary.steps),
-    waves: summary.waves.map(({ wave, health, steps }) => ({ wave, health, ...counted(steps) })),
+    ...countSteps(steps),
+    steps,
+    waves: groupWaves(steps),
+    outputStep: findOutputStep(run)?.step.spec.id,
+    stoppedAt,
     waits: waitsForPerson(run),
     partial: false,
   };
+}
+
+/** The log of an interrupted run still has its steps as running, since nothing was left to write that they stopped. */
+export function markInterrupted(step: StepSummary, stoppedAt: number | undefined): ShownStep {
+  if (stoppedAt === undefined || step.phase !== 'Running') return step;
+  if (isQuestion(step.reason) || step.reason === 'BudgetSpent') return { ...step, stoppedAt };
+  const cause = { reason: INTERRUPTED, message: 'the command that ran it has stopped' };
+  return { ...step, health: 'Stalled', ...cause, activity: undefined, since: stoppedAt, stoppedAt };
 }
 
 export const isQuestion = (reason: string | undefined): boolean => questionReasons.some((each) => each === reason);
@@ -68,8 +88,9 @@ export function shownOfStatus(status: WorkflowStatus): Shown {
       context: contextPercent === undefined ? undefined : contextPercent / 100,
       usage: usd === undefined ? undefined : { usd },
       itemOf: /^(.+):\d+$/.exec(step.id)?.[1],
+      continued: (step.phase === 'Failed' && phase === 'Succeeded') || undefined,
     })),
-    waves: waves.map((wave) => ({ ...wave, total: wave.steps })),
+    waves: waves.map((wave) => ({ ...wave, label: labelInStatus(wave, steps), total: wave.steps })),
     usage: usage && { usd: null, ...usage },
     budget: budget && {
       limit: { usd: budget.usd, tokens: budget.tokens },
@@ -81,6 +102,15 @@ export function shownOfStatus(status: WorkflowStatus): Shown {
     waits: phase === 'Suspended' ? !atWork : phase === 'Blocked' && (isQuestion(reason) || reason === 'BudgetSpent'),
     partial: true,
   };
+}
+
+/** A status may list only some of a wave's steps, so it is called skipped only where all of them are known to be. */
+function labelInStatus(
+  { wave, health, steps: total }: NonNullable<WorkflowStatus['waves']>[number],
+  steps: NonNullable<WorkflowStatus['steps']>,
+): StatusLabel {
+  const worst = steps.filter((step) => step.wave === wave && step.health === health);
+  return worst.length >= (health === 'Complete' ? total : 1) ? worstLabel(worst.map(statusLabel)) : health;
 }
 
 /** Whether the step needs somebody's eye. That the budget is spent is told once, of the run or the fan. */
@@ -117,7 +147,9 @@ export const among = (items: readonly ShownStep[], phase: StepPhase): number =>
 export function countItems(items: readonly ShownStep[]): string {
   const counts = {
     reused: items.filter(({ reused }) => reused).length,
-    running: items.filter(({ phase, health }) => phase === 'Running' && health !== 'Blocked').length,
+    running: items.filter(({ phase, health, stoppedAt }) => phase === 'Running' && health !== 'Blocked' && !stoppedAt)
+      .length,
+    interrupted: items.filter((item) => statusLabel(item) === INTERRUPTED).length,
     blocked: items.filter(({ health }) => health === 'Blocked').length,
     failed: among(items, 'Failed'),
     cancelled: among(items, 'Cancelled'),

@@ -1,10 +1,11 @@
+import { deadlineExceeded } from '../../controller/engine/deadline.ts';
 import type { WorkflowStatus } from '../../controller/kubernetes/resources.ts';
 import { LogReader } from '../../controller/store/reader.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { didYouMean, InputError } from '../../core/input/problem.ts';
 import type { Body, Commit, EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
-import { emptyRun } from '../../core/run/run.ts';
+import { emptyRun, isOverdue } from '../../core/run/run.ts';
 import type { StepState } from '../../core/run/run.ts';
 import { hasEnded, waitsForPerson } from '../../core/run/summary.ts';
 import { hint } from './next.ts';
@@ -12,6 +13,7 @@ import { LogForbidden } from './runs.ts';
 import type { StoredRun } from './runs.ts';
 import { shownOf, shownOfStatus } from './shown.ts';
 import type { Shown } from './shown.ts';
+import { INTERRUPTED } from './status-label.ts';
 
 const FOLLOW_EVERY_MS = 250;
 
@@ -86,10 +88,19 @@ export class RunView {
     }
   }
 
+  /** Set where a local run has steps to run and no process: the time of its last commit. A run that waits needs none. */
+  get stoppedAt(): number | undefined {
+    return this.#standstill?.reason === INTERRUPTED && !this.waits ? this.run.latestAt : undefined;
+  }
+
   summary(): Shown {
-    const shown = this.#status ? shownOfStatus(this.#status) : shownOf(this.run);
-    // A local run that waits has no process, and lacks none.
-    if (!this.#standstill || (shown.waits && this.#standstill.reason === 'Interrupted')) return shown;
+    const shown = this.#status ? shownOfStatus(this.#status) : shownOf(this.run, this.stoppedAt);
+    if (!this.#standstill) return shown;
+    // No process is there to end a local run that passes its timeout while it waits.
+    if (shown.waits && this.#standstill.reason === INTERRUPTED)
+      return isOverdue(this.run, systemClock.now())
+        ? { ...shown, ...deadlineExceeded(this.run).cause, waits: false }
+        : shown;
     return { ...shown, reason: this.#standstill.reason, message: this.#standstill.message, waits: false };
   }
 

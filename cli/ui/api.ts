@@ -3,6 +3,7 @@ import type { Cost } from '../../core/catalog/lint/cost.ts';
 import type { Problem } from '../../core/input/problem.ts';
 import type { AccuracyEvent, DebtEvent } from '../../core/learning/events.ts';
 import type { Lesson } from '../../core/learning/lesson.ts';
+import type { Command } from '../../core/run/entry.ts';
 import type { Health } from '../../core/run/health.ts';
 import type { Spent } from '../../core/run/spending.ts';
 import type { Loaded, Prompt } from '../../core/run/transcript.ts';
@@ -11,6 +12,7 @@ import type { Attempt, Mark } from '../runs/history.ts';
 import type { Passage } from '../runs/passages.ts';
 import type { ListedRun } from '../runs/runs.ts';
 import type { Shown, ShownStep, ShownWave } from '../runs/shown.ts';
+import type { StatusLabel } from '../runs/status-label.ts';
 
 export interface About {
   local: boolean;
@@ -25,6 +27,8 @@ export interface RunRow extends ListedRun, Pick<Shown, 'usage' | 'finishedAt'> {
   trouble?: string;
   /** The health of each wave or, in a long run, the worst of each stretch of waves. */
   strip: Health[];
+  /** The same, in the words that the page shows. */
+  stripLabels: StatusLabel[];
 }
 
 export interface RunList {
@@ -35,6 +39,7 @@ export interface RunList {
 export interface StepNode extends Omit<ShownStep, 'usage'> {
   /** A status has the dollars alone. */
   usage?: Partial<Spent> & Pick<Spent, 'usd'>;
+  kind?: Work['kind'];
   dependsOn?: string[];
   marks?: Mark[];
 }
@@ -48,6 +53,8 @@ export interface RunHead extends Omit<Shown, 'steps' | 'waves'> {
   rerunOf?: string;
   /** Its clarification debt, in points. */
   debt: number;
+  /** How many decisions it has had. */
+  decisionCount: number;
   /** What the run would accept now. The user's rights are judged when one is sent. */
   actions: RunAction[];
   /** Why the log can't be read, where only the status is shown. */
@@ -72,6 +79,13 @@ export interface Feedback {
   debt: DebtEvent[];
   accuracy: AccuracyEvent[];
   lesson?: Lesson;
+}
+
+/** A command that took effect, other than feedback. */
+export interface RunDecision extends Pick<Command, 'id' | 'action' | 'step' | 'wait' | 'by' | 'note' | 'budget'> {
+  at: number;
+  /** Set where the run suspended itself. */
+  reason?: string;
 }
 
 export interface StepDetail {
@@ -103,6 +117,11 @@ export interface StepPrompt {
 
 export interface Text {
   text: string | null;
+}
+
+export interface RunOutput extends Text {
+  /** The step that it is from. Null where there is none, or the log can't be read. */
+  step: string | null;
 }
 
 export interface SkillRow {

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { Context } from 'hono';
 import type { z } from 'zod';
 import { Refusal } from './refusal.ts';
@@ -21,7 +22,9 @@ async function textOf({ body }: Request): Promise<string> {
     if (bytes <= BODY_MIB * 2 ** 20) chunks.push(chunk);
   }
   if (bytes > BODY_MIB * 2 ** 20) throw new Refusal(413, `The body is over ${BODY_MIB} MiB.`);
-  return Buffer.concat(chunks).toString();
+  const whole = Buffer.concat(chunks);
+  if (!isUtf8(whole)) throw new Refusal(400, 'The body is not UTF-8. Convert it, so that no character is replaced.');
+  return whole.toString();
 }
 
 function parseJson(text: string): unknown {

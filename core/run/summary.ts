@@ -1,10 +1,11 @@
 import type { SkillUse } from './assignment.ts';
+import { hasTooManyFailures } from './gates.ts';
 import { healthOf, worstOf } from './health.ts';
 import type { Health, Standing } from './health.ts';
 import type { Budget } from './policy.ts';
 import type { Cause, Vitals } from './report.ts';
 import type { Difference, Origin } from './reuse.ts';
-import { isPaused } from './run.ts';
+import { isPaused, outputOf } from './run.ts';
 import type { Run, StepPhase, StepState } from './run.ts';
 import type { Amount, Spent } from './spending.ts';
 
@@ -34,6 +35,14 @@ export interface StepSummary extends Standing, Vitals {
   agent?: string;
   /** For an item: the id of its fan's step, which is listed just before the items. */
   itemOf?: string;
+  /** For an item: its value, as JSON. */
+  item?: string;
+  /** It has failed, but that does not fail the run, and a retry leaves it as it is. */
+  continued?: true;
+  /** While it waits for a person: the number of that wait, which a decision names. */
+  wait?: number;
+  /** A secret was masked in its output. */
+  masked?: boolean;
   /** For a fan: how many items it has. */
   items?: number;
   /** A fan's is that of all its items. */
@@ -149,7 +158,11 @@ export function summarizeStep(state: StepState, run: Run): StepSummary {
     ...state.vitals,
     agent: step.spec.agent,
     itemOf: state.item?.of.step.spec.id,
+    item: state.item?.value,
     items: state.fan?.items.length,
+    wait: state.wait?.number,
+    masked: state.masked,
+    continued: isContinued(state, run) || undefined,
     usage: { ...state.usage },
     skills,
     ...(run.started?.rerun && { reused: state.reused && originIn(state.reused), differences: state.differences }),
@@ -157,6 +170,21 @@ export function summarizeStep(state: StepState, run: Run): StepSummary {
     finishedAt,
     ...healthOf(state, run),
   };
+}
+
+/** By `onFailure: Continue` or, for an item, within its fan's `maxFailedItems`. */
+function isContinued(state: StepState, run: Run): boolean {
+  if (state.phase !== 'Failed') return false;
+  const fan = state.item?.of;
+  if (!fan) return !run.failed.has(state);
+  if (fan.phase === 'Failed') return !run.failed.has(fan);
+  return fan.wait?.reason !== 'AwaitingDecision' && !hasTooManyFailures(fan);
+}
+
+/** The step whose output is the run's. Until the run has succeeded, a later step may replace it. */
+export function findOutputStep(run: Run): StepState | undefined {
+  const body = outputOf(run);
+  return body && [...run.steps.values()].findLast(({ output, item }) => output === body && !item);
 }
 
 const originIn = ({ run, step, attempts, turns, usage }: Origin): Origin => ({ run, step, attempts, turns, usage });

@@ -29,7 +29,9 @@ describe.concurrent('the command line on a cluster', () => {
     const [get, logs, output, cancel] = await Promise.all(
       ['get', 'logs', 'output', 'cancel'].map((command) => approver.cli([command, name])),
     );
-    expect(get!.stdout).toMatch(new RegExp(`Ship 1.10[^]*Next: skillwave approve ${name} ship -n ${space.name}\n$`));
+    expect(get!.stdout).toMatch(
+      new RegExp(`Ship 1.10[^]*Next: skillwave approve ${name} ship --wait 1 -n ${space.name}\n$`),
+    );
     const lacksRole = { status: 1, stdout: '', stderr: expect.stringContaining('skillwave-outputs') };
     expect([logs, output]).toEqual([lacksRole, lacksRole]);
     expect(cancel).toMatchObject({ status: 1, stderr: expect.stringContaining('skillwave-edit') });

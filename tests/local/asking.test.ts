@@ -51,7 +51,7 @@ describe.skipIf(!hasPty)('on a terminal', () => {
     await reply(VERDICT, keys);
     const { status, screen } = await ended;
     expect([status, screen.match(/^wave 1/gm)]).toEqual([3, ['wave 1']]);
-    expect(screen).toMatch(/Next: skillwave approve test-\w+ ship --local$/);
+    expect(screen).toMatch(/Next: skillwave approve test-\w+ ship --wait 1 --local$/);
     expect(await json('get', 'test', '--local')).toMatchObject({ phase: 'Blocked', decisions: [] });
   });
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
-import type { Browser } from 'playwright-core';
+import type { Browser, Locator } from 'playwright-core';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { patiently } from '../support/local.ts';
 
@@ -33,3 +33,6 @@ export async function open(address: string) {
   await page.goto(address);
   return page;
 }
+
+export const expectText = (where: Locator, text: string | RegExp) =>
+  expect.poll(() => where.innerText(), patiently).toMatch(text);

@@ -1,15 +1,11 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Locator } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
 import { laptop, onModel, patiently } from '../support/local.ts';
 import { failed, succeeded } from '../support/run.ts';
-import { executablePath, open } from './browser.ts';
+import { executablePath, expectText, open } from './browser.ts';
 import { largeRun } from './large-run.ts';
 import { served } from './served.ts';
-
-const expectText = (where: Locator, text: string | RegExp) =>
-  expect.poll(() => where.innerText(), patiently).toMatch(text);
 
 const MARKUP =
   '<img src="http://127.0.0.1:1/a.png" onerror="document.title=1"><script>document.title=1</script> ![b](http://127.0.0.1:1/b.png)';
@@ -167,7 +163,7 @@ describe.skipIf(!executablePath)(
       await page.keyboard.press('Escape');
       for (const [tab, rows] of [
         ['Timeline', '2,000'],
-        ['Steps', '5,000'],
+        ['Steps', '4,999'],
       ]) {
         await page.getByRole('link', { name: tab, exact: true }).click();
         await page.getByText(`1–50 of ${rows}`).waitFor();

@@ -24,10 +24,15 @@ export function api(parts: TemplateStringsArray, ...values: (string | number)[])
 /** Throws a `Fault` with the server's own words. */
 export async function call<T>(method: string, path: string, body?: object): Promise<T> {
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
-    throw new Fault(0, 'The server does not answer. If "skillwave ui" has stopped, start it and open its new address.');
-  });
-  const answer: unknown = await response.json();
+  const unanswered = (): never => {
+    const doubt = method === 'GET' ? '' : ' It may have received this all the same.';
+    throw new Fault(
+      0,
+      `The server does not answer.${doubt} If "skillwave ui" has stopped, start it and open its new address.`,
+    );
+  };
+  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(unanswered);
+  const answer: unknown = await response.json().catch(unanswered);
   if (response.ok) return answer as T;
   const { error, problems } = answer as { error: string; problems?: Problem[] };
   throw new Fault(response.status, error, problems);

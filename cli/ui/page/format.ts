@@ -32,13 +32,21 @@ export const tokensOf = (usage: Partial<Spent> | undefined): number =>
   (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0);
 
 export const dollars = (usd: number | null | undefined): string =>
-  typeof usd === 'number' ? formatUsd(usd) : 'no price';
+  typeof usd === 'number' ? formatUsd(usd) : 'Unknown';
 
-/** Dollars where every model had a price, and else tokens. */
+/** Dollars where they are known. Otherwise it says so, with the tokens that were counted. */
 export function cost(usage: Partial<Spent> | undefined): string {
   if (usage?.usd) return formatUsd(usage.usd);
-  return tokensOf(usage) > 0 ? `${number(tokensOf(usage))} tokens` : '–';
+  const tokens = tokensOf(usage) > 0 && `${number(tokensOf(usage))} tokens`;
+  if (usage?.usd === null) return tokens ? `Unknown (${tokens})` : 'Unknown';
+  return tokens || '–';
 }
+
+export const hasSpent = (usage: Partial<Spent> | undefined): boolean =>
+  usage?.usd === null || (usage?.usd ?? 0) + tokensOf(usage) > 0;
+
+/** An item's value as it is read: a string without its quotes and escapes, and anything else as it was written. */
+export const itemText = (json = ''): string => (json.startsWith('"') ? (JSON.parse(json) as string) : json);
 
 export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
@@ -52,3 +60,10 @@ export const matches = (search: string, ...texts: (string | undefined)[]): boole
 
 export const whyNotReused = ({ differences = [] }: StepNode): string =>
   differences.length > 0 ? `Not reused: ${differences.map(({ message }) => message).join('; ')}` : '';
+
+/** Whether the search is in a step's id, reason or agent, or in an item's value, whose strings are also unescaped. */
+export function matchesStep(search: string, { id, reason, message, agent, item = '' }: StepNode): boolean {
+  if (!search) return true;
+  const strings = item.includes('\\') ? (item.match(/"[^"\\]*(?:\\.[^"\\]*)*"/g) ?? []).map(itemText) : [];
+  return matches(search, id, reason, message, agent, item, strings.join(' '));
+}

@@ -20,7 +20,7 @@ export function href(path: readonly string[], query: Query = {}): string {
 }
 
 /** The fields that leave the rows of the main list as they are. A second list's page number ends in `Page`. */
-const KEEPS_PAGE = /^(step|pane|task|itemSearch|page|.+Page)$/;
+const KEEPS_PAGE = /^(step|pane|task|typed|itemSearch|page|.+Page)$/;
 
 /** The present view, with these changes. A list whose rows they change starts again at page 1. */
 export function here(changes: Query): string {

@@ -59,7 +59,7 @@ it('gives updates that add up to what the command line shows, after every commit
   await told((live) => {
     const { steps, gone, revision, ...head } = live.update(since);
     since = revision;
-    for (const { marks: _marks, dependsOn: _dependsOn, ...node } of steps) copy.set(node.id, node);
+    for (const { marks: _marks, dependsOn: _dependsOn, kind: _kind, ...node } of steps) copy.set(node.id, node);
     for (const id of gone) copy.delete(id);
     const { steps: all, waves, ...shown } = live.view.summary();
     expect(copy).toEqual(new Map(all.map((each) => [each.id, each])));

@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { whyNot } from '../../../controller/engine/commands.ts';
+import { systemClock } from '../../../core/clock.ts';
 import { messageOf } from '../../../core/input/problem.ts';
+import type { CommandAction } from '../../../core/run/entry.ts';
+import { isOverdue } from '../../../core/run/run.ts';
 import { hasEnded } from '../../../core/run/summary.ts';
 import { debtOf } from '../../runs/debt.ts';
 import { History } from '../../runs/history.ts';
 import type { StoredRun } from '../../runs/runs.ts';
 import { RunView } from '../../runs/view.ts';
-import type { RunAction, RunHead, RunUpdate, StepNode } from '../api.ts';
+import type { RunAction, RunDecision, RunHead, RunUpdate, StepNode } from '../api.ts';
 import { nodeOf, touchedBy } from './nodes.ts';
 
 interface Held {
@@ -28,6 +31,7 @@ export class LiveRun {
   readonly #steps = new Map<string, Held>();
   readonly #inTurn = pLimit(1);
   #revision = 0;
+  #stoppedAt?: number;
 
   constructor(stored: StoredRun, signal: AbortSignal) {
     this.view = new RunView(stored, signal);
@@ -36,12 +40,15 @@ export class LiveRun {
   catchUp(): Promise<void> {
     return this.#inTurn(async () => {
       const commits = await this.view.readOn();
-      if (commits.length === 0) return;
-      const { run } = this.view;
+      const { run, stoppedAt } = this.view;
+      // A kill writes no commit.
+      const changesAll = stoppedAt !== this.#stoppedAt;
+      if (commits.length === 0 && !changesAll) return;
+      this.#stoppedAt = stoppedAt;
       this.#revision++;
       for (const commit of commits) this.history.add(commit);
-      for (const state of touchedBy(commits, run)) {
-        const node = nodeOf(state, run, this.history);
+      for (const state of changesAll ? run.steps.values() : touchedBy(commits, run)) {
+        const node = nodeOf(state, this.view, this.history);
         const json = node && JSON.stringify(node);
         const { id } = state.step.spec;
         if (this.#steps.get(id)?.json !== json) this.#steps.set(id, { node, json, changedIn: this.#revision });
@@ -52,9 +59,27 @@ export class LiveRun {
   head(): RunHead {
     const { view } = this;
     const { steps: _steps, waves: _waves, ...shown } = view.summary();
-    const actions = view.status ? actionsByPhase(shown) : this.#actions(shown.reason === 'Interrupted');
+    const actions = view.status ? actionsByPhase(shown) : this.#actions(view.stoppedAt !== undefined);
     const rerunOf = view.run.started?.rerun?.of;
-    return { name: view.stored.name, ...shown, rerunOf, debt: debtOf(view), actions, forbidden: whyForbidden(view) };
+    const counts = { debt: debtOf(view), decisionCount: this.decisions().length };
+    return { name: view.stored.name, ...shown, rerunOf, ...counts, actions, forbidden: whyForbidden(view) };
+  }
+
+  /** Oldest first. Feedback has a route of its own. */
+  decisions(): RunDecision[] {
+    return this.view.decisions
+      .filter(({ action }) => action !== 'Feedback')
+      .map(({ id, at, action, step, wait, by, note, budget, reason }) => ({
+        id,
+        at,
+        action,
+        step,
+        wait,
+        by,
+        note,
+        budget,
+        reason,
+      }));
   }
 
   /** What has changed since that revision or, where it is none of this run's, everything. */
@@ -76,11 +101,13 @@ export class LiveRun {
 
   #actions(interrupted: boolean): RunAction[] {
     const { run } = this.view;
+    const now = systemClock.now();
+    const takes = (action: CommandAction): boolean => !whyNot(run, { action }, { now, interrupted });
     const accepts = {
-      resume: !whyNot(run, { action: 'Resume' }) || (!run.finished && run.unfunded.size > 0),
-      retry: !whyNot(run, { action: 'Retry' }) || interrupted,
-      suspend: !whyNot(run, { action: 'Suspend' }) && !interrupted,
-      cancel: !whyNot(run, { action: 'Cancel' }),
+      resume: takes('Resume') || (!run.finished && run.unfunded.size > 0 && !isOverdue(run, now)),
+      retry: takes('Retry'),
+      suspend: takes('Suspend') && !interrupted,
+      cancel: takes('Cancel'),
     };
     return (['resume', 'retry', 'suspend', 'cancel'] as const).filter((action) => accepts[action]);
   }

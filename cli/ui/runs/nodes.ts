@@ -3,6 +3,8 @@ import type { Run, StepState } from '../../../core/run/run.ts';
 import { isShown, summarizeStep } from '../../../core/run/summary.ts';
 import { stepNamedBy } from '../../runs/history.ts';
 import type { History, Mark } from '../../runs/history.ts';
+import { markInterrupted } from '../../runs/shown.ts';
+import type { RunView } from '../../runs/view.ts';
 import type { StepNode } from '../api.ts';
 
 /** After these, any step may stand otherwise. All others concern one step, its fan and what depends on them. */
@@ -24,10 +26,11 @@ export function touchedBy(commits: readonly Commit[], run: Run): Iterable<StepSt
 }
 
 /** Nothing for the checkout and the patch, unless they run or have failed. */
-export function nodeOf(state: StepState, run: Run, history: History): StepNode | undefined {
+export function nodeOf(state: StepState, { run, stoppedAt }: RunView, history: History): StepNode | undefined {
   if (!isShown(state)) return undefined;
   const dependsOn = state.item ? [] : state.step.dependsOn;
-  return { ...summarizeStep(state, run), dependsOn, marks: marksOf(state, run, history) };
+  const step = markInterrupted(summarizeStep(state, run), stoppedAt);
+  return { ...step, kind: state.step.work.kind, dependsOn, marks: marksOf(state, run, history) };
 }
 
 /** The log's marks, and the waits that no entry begins: for a slot, and for a decision after the last failure. */

@@ -3,7 +3,7 @@ import type { Context } from 'hono';
 import { z } from 'zod';
 import { eventKinds } from '../../../core/learning/events.ts';
 import type { Body, CommandAction } from '../../../core/run/entry.ts';
-import { outputOf } from '../../../core/run/run.ts';
+import { findOutputStep } from '../../../core/run/summary.ts';
 import { PATCH_STEP } from '../../../core/workflow/step.ts';
 import { readBoth } from '../../diff/both.ts';
 import { compareOne, compareRuns } from '../../diff/compare.ts';
@@ -12,28 +12,33 @@ import { lessonIn } from '../../runs/debt.ts';
 import { wholeOutputInStatus } from '../../runs/json.ts';
 import { DONE } from '../../runs/runs.ts';
 import type { Order } from '../../runs/runs.ts';
-import type { Feedback, Text } from '../api.ts';
+import type { Feedback, RunOutput, Text } from '../api.ts';
 import { notFound, Refusal } from '../refusal.ts';
 import { bodyOf } from '../request.ts';
 import type { LiveRun } from './live-run.ts';
 import type { RunSource } from './source.ts';
 import { detailOf, promptOf, stateOf, transcriptOf } from './step.ts';
 
-const noted = z.strictObject({ note: z.string().optional() });
+/** `startedAt` tells the run that the sender saw from a later one of the same name. */
+const common = z.strictObject({ startedAt: z.number().optional() });
+const noted = common.extend({ note: z.string().optional() });
 const budget = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
 const event = z.enum(eventKinds);
-const answered = z
-  .strictObject({ text: z.string(), event: event.optional() })
+const wait = z.int().positive().optional();
+const answered = common
+  .extend({ text: z.string(), event: event.optional(), wait })
   .transform(({ text, ...rest }) => ({ ...rest, note: text }));
 const judged = noted.extend({ event, repeated: z.boolean().optional(), undo: z.boolean().optional() });
 
-const ORDERS: [path: string, action: CommandAction, body: z.ZodType<Omit<Order, 'action' | 'step'>>][] = [
+type OrderBody = Omit<Order, 'action' | 'step'> & z.infer<typeof common>;
+
+const ORDERS: [path: string, action: CommandAction, body: z.ZodType<OrderBody>][] = [
   ['/:run/cancel', 'Cancel', noted],
   ['/:run/retry', 'Retry', noted],
   ['/:run/suspend', 'Suspend', noted],
   ['/:run/resume', 'Resume', noted.extend({ budget: budget.optional() })],
-  ['/:run/steps/:step/approve', 'Approve', noted],
-  ['/:run/steps/:step/reject', 'Reject', noted.extend({ event: event.optional() })],
+  ['/:run/steps/:step/approve', 'Approve', noted.extend({ wait })],
+  ['/:run/steps/:step/reject', 'Reject', noted.extend({ event: event.optional(), wait })],
   ['/:run/steps/:step/answer', 'Answer', answered],
   ['/:run/steps/:step/feedback', 'Feedback', judged],
 ];
@@ -52,6 +57,11 @@ export function runRoutes(source: RunSource): Hono {
     const run = await open(c);
     run.view.needLog();
     return c.json(await textOf(run, run.view.run.steps.get(PATCH_STEP)?.output));
+  });
+  app.get('/:run/decisions', async (c) => {
+    const run = await open(c);
+    run.view.needLog();
+    return c.json({ decisions: run.decisions() });
   });
   app.get('/:run/feedback', async (c) => c.json(feedbackOn(await open(c))));
   const both = (c: Context): Promise<Both<LiveRun>> =>
@@ -75,8 +85,12 @@ export function runRoutes(source: RunSource): Hono {
   }
   for (const [path, action, schema] of ORDERS) {
     app.post(path, async (c) => {
-      const order = { action, step: c.req.param('step'), ...(await bodyOf(c, schema)) };
-      const refusal = await source.give((await open(c)).view.stored, order);
+      const { startedAt, ...fields } = await bodyOf(c, schema);
+      const { view } = await open(c);
+      const refusal =
+        startedAt === undefined || startedAt === view.summary().startedAt
+          ? await source.give(view.stored, { action, step: c.req.param('step'), ...fields })
+          : `the run that this was meant for is gone, and "${view.stored.name}" is a later one. Look at it first.`;
       if (refusal !== undefined) throw new Refusal(409, `Nothing was ${DONE[action]}: ${refusal}`);
       return c.json((await open(c)).head());
     });
@@ -95,9 +109,10 @@ async function textOf({ view }: LiveRun, body: Body | undefined): Promise<Text> 
 }
 
 /** Without the right to the log, a short output is still to be had from the status. */
-async function runOutput(run: LiveRun): Promise<Text> {
+async function runOutput(run: LiveRun): Promise<RunOutput> {
   const text = wholeOutputInStatus(run.view);
-  if (text !== null) return { text };
+  if (text !== null) return { text, step: null };
   run.view.needLog();
-  return textOf(run, outputOf(run.view.run));
+  const state = findOutputStep(run.view.run);
+  return { ...(await textOf(run, state?.output)), step: state?.step.spec.id ?? null };
 }

@@ -2,6 +2,7 @@ import { worstOf } from '../../../core/run/health.ts';
 import type { Order, StoredRun } from '../../runs/runs.ts';
 import { isTroubled } from '../../runs/shown.ts';
 import type { Shown } from '../../runs/shown.ts';
+import { worstLabel } from '../../runs/status-label.ts';
 import type { RunList, RunRow } from '../api.ts';
 import type { LiveRun } from './live-run.ts';
 
@@ -28,10 +29,28 @@ export function noRuns(why: Error): RunSource {
 export function rowOf(name: string, shown: Shown, createdAt: number): RunRow {
   const { phase, reason, message, waits, done, total, usage, finishedAt, waves, steps } = shown;
   const stretch = Math.ceil(waves.length / STRIP_CELLS);
-  const strip = waves.flatMap((_, at) => (at % stretch ? [] : (worstOf(waves.slice(at, at + stretch))?.health ?? [])));
+  const cells = waves.flatMap((_, at) => (at % stretch ? [] : [waves.slice(at, at + stretch)]));
+  const strip = cells.flatMap((cell) => worstOf(cell)?.health ?? []);
+  const stripLabels = cells.map((cell) => worstLabel(cell.map(({ label }) => label)));
   const progress = `${done}/${total}`;
-  const worst = worstOf(waves);
-  const step = steps.find((each) => each.wave === worst?.wave && each.health === worst.health && isTroubled(each));
+  // A failure that the run went on from is not why it has failed, or waits.
+  const troubled = steps.filter(isTroubled).sort((a, b) => a.wave - b.wave);
+  const step = worstOf(troubled.filter(({ continued }) => !continued || !reason || phase === 'Succeeded'));
+  const worst = waves.find(({ wave }) => wave === step?.wave) ?? worstOf(waves);
   const trouble = step && `${step.id}: ${step.message ?? step.reason}`;
-  return { name, phase, reason, message, waits, progress, createdAt, finishedAt, usage, worst, trouble, strip };
+  return {
+    name,
+    phase,
+    reason,
+    message,
+    waits,
+    progress,
+    createdAt,
+    finishedAt,
+    usage,
+    worst,
+    trouble,
+    strip,
+    stripLabels,
+  };
 }

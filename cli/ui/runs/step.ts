@@ -18,7 +18,8 @@ export function stateOf({ view }: LiveRun, id: string): StepState {
 
 export function detailOf(run: LiveRun, id: string): StepDetail {
   const { step, item, live } = stateOf(run, id);
-  return { spec: step.spec, work: step.work, item: item?.value, attempts: run.history.attemptsOf(id, live?.number) };
+  const attempts = run.history.attemptsOf(id, live?.number, run.view.stoppedAt);
+  return { spec: step.spec, work: step.work, item: item?.value, attempts };
 }
 
 export async function transcriptOf(run: LiveRun, id: string, from: number): Promise<Transcript> {

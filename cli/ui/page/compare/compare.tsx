@@ -5,6 +5,7 @@ import type { RunList } from '../../api.ts';
 import { api } from '../client.ts';
 import { ago } from '../format.ts';
 import { useGet } from '../load.ts';
+import { phaseLabel } from '../parts/badge.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
 import { here, refine, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
@@ -13,7 +14,11 @@ import { ComparedStep } from './step.tsx';
 
 export function ComparePage({ query }: { query: Query }): VNode {
   const { before, after } = query;
-  const list = useGet<RunList>(api`/runs`);
+  const list = useGet<RunList>(api`/runs`, { everyMs: 2000 });
+  const rows = [before, after].map((name) => list.value?.runs.find((run) => run.name === name));
+  const progress = JSON.stringify(
+    rows.map((row) => [row?.createdAt, row?.phase, row?.reason, row?.progress, row?.trouble]),
+  );
   useTitle('Compare');
   return (
     <>
@@ -29,7 +34,9 @@ export function ComparePage({ query }: { query: Query }): VNode {
       </div>
       <Alert fault={list.fault} />
       {before && after ? (
-        <Compared path={api`/runs/${before}/diff/${after}`} query={query} />
+        (list.value ?? list.fault) && (
+          <Compared path={api`/runs/${before}/diff/${after}`} query={query} progress={progress} />
+        )
       ) : (
         <Empty title="Choose two runs">What differs between them shows here.</Empty>
       )}
@@ -46,9 +53,9 @@ function Choice(props: { field: string; label: string; list?: RunList; value?: s
       <select value={value} onChange={(event) => refine({ [field]: event.currentTarget.value, step: '' })}>
         <option value="">Choose a run</option>
         {value && !runs.some(({ name }) => name === value) && <option value={value}>{value}</option>}
-        {runs.map(({ name, phase, createdAt }) => (
-          <option value={name}>
-            {name} ({phase}, {ago(createdAt)})
+        {runs.map((run) => (
+          <option key={run.name} value={run.name}>
+            {run.name} ({phaseLabel(run)}, {ago(run.createdAt)})
           </option>
         ))}
       </select>
@@ -56,14 +63,14 @@ function Choice(props: { field: string; label: string; list?: RunList; value?: s
   );
 }
 
-/** Comparing reads every step's prompt, so it is done again only when asked for. */
-function Compared({ path, query: { step, all } }: { path: string; query: Query }): VNode {
-  const loading = useGet<Comparison>(path);
+/** Comparing reads every step's prompt, so it is done again only when `progress` changes, or when asked for. */
+function Compared({ path, query: { step, all }, progress }: { path: string; query: Query; progress: string }): VNode {
+  const loading = useGet<Comparison>(path, { on: progress });
   useLayoutEffect(() => {
     scrollTo(0, 0);
   }, [step]);
   return (
-    <Loaded from={loading}>
+    <Loaded from={loading.fault?.status === 404 ? { ...loading, value: undefined } : loading}>
       {(comparison) => (
         <>
           <div class="filters">

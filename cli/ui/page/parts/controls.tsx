@@ -86,17 +86,26 @@ export interface ConfirmProps {
   /** The dialog closes once this resolves, and shows why where it does not. */
   onConfirm: (fields: FormData) => Promise<unknown>;
   onClose: () => void;
+  /** What the form's fields hold when it opens, by their names, and where each change goes. */
+  values?: Record<string, string>;
+  onInput?: (values: Record<string, string>) => void;
   children?: ComponentChildren;
 }
 
-export function Confirm({ title, verb, danger, onConfirm, onClose, children }: ConfirmProps): VNode {
+export function Confirm(props: ConfirmProps): VNode {
+  const { title, verb, danger, onConfirm, onClose, values = {}, onInput, children } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   const { busy, fault, act } = useAction();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    for (const field of dialog.current?.querySelectorAll<HTMLInputElement>('[name]') ?? [])
+      field.value = values[field.name] ?? field.value;
+    dialog.current?.showModal();
+  }, []);
   const close = (): void => dialog.current?.close();
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
       <form
+        onInput={(event) => onInput?.(Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>)}
         onSubmit={(event) => {
           event.preventDefault();
           const fields = new FormData(event.currentTarget);

@@ -8,23 +8,28 @@ import { Empty, Loaded } from './states.tsx';
 
 const CHARS_AT_ONCE = 40_000;
 
-const PATCH_LINES: [RegExp, string][] = [
-  [/^diff --git /, 'file'],
-  [/^(\+\+\+ |--- |index |@@|new file|deleted file)/, 'hunk'],
-  [/^\+/, 'added'],
-  [/^-/, 'removed'],
-];
+/** In a hunk only the first character counts: `--- a` there is the removed line `-- a`, and no header. */
+function patchLines(patch: string): VNode[] {
+  let inHunk = false;
+  const kindOf = (line: string): string | undefined => {
+    if (line.startsWith('diff --git ')) {
+      inHunk = false;
+      return 'file';
+    }
+    if (inHunk && !line.startsWith('@@')) return { '+': 'added', '-': 'removed' }[line.charAt(0)];
+    inHunk = line.startsWith('@@');
+    return 'hunk';
+  };
+  return patch.split(/(?<=\n)/).map((line) => <span class={kindOf(line)}>{line}</span>);
+}
 
 /** A long text is shown by stretches, since megabytes at once would freeze the tab. */
 export function Text({ text, isPatch }: { text: string; isPatch?: boolean }): VNode {
   const [room, setRoom] = useState(CHARS_AT_ONCE);
   const shown = text.slice(0, room);
-  const lineOf = (line: string): VNode => (
-    <span class={PATCH_LINES.find(([start]) => start.test(line))?.[1]}>{line}</span>
-  );
   return (
     <>
-      <pre class={isPatch ? 'text patch' : 'text'}>{isPatch ? shown.split(/(?<=\n)/).map(lineOf) : shown}</pre>
+      <pre class={isPatch ? 'text patch' : 'text'}>{isPatch ? patchLines(shown) : shown}</pre>
       {text.length > room && (
         <button onClick={() => setRoom(room * 4)}>Show more ({count(text.length - room, 'character')} left)</button>
       )}

@@ -1,4 +1,7 @@
 import type { Standing } from '../../../../core/run/health.ts';
+import { statusLabel } from '../../../runs/status-label.ts';
+import type { StepNode } from '../../api.ts';
+import type { Run } from './use-run.ts';
 
 const BY_REASON: [reasons: string, advice: string][] = [
   ['AwaitingApproval', 'Approve to let it go ahead, or reject to fail it.'],
@@ -9,6 +12,7 @@ const BY_REASON: [reasons: string, advice: string][] = [
   ['ClarificationDebt', 'Read its feedback, then resume it with new requirements, or cancel it.'],
   ['ScopeUnconfirmed', 'Resume it if the scope is still right, or cancel it.'],
   ['Interrupted', 'Retry goes on from the last commit.'],
+  ['DeadlineExceeded', 'Retry the run to go on from its last commit. Its timeout starts again.'],
   ['Rejected', 'Retry the run to be asked again.'],
   ['MissingKey InvalidKey Unauthorized Forbidden', "Mend the model's key, then retry the run."],
   ['MissingBaseUrl InvalidBaseUrl WrongBaseUrl UnknownModel', "Check the agent's model and its server's address."],
@@ -37,4 +41,22 @@ const BY_HEALTH: Partial<Record<Standing['health'], string>> = {
 /** What a person can do about it. */
 export function adviceOn({ health, reason = '' }: Standing): string | undefined {
   return BY_REASON.find(([reasons]) => reasons.split(' ').includes(reason))?.[1] ?? BY_HEALTH[health];
+}
+
+/** The same for a step. It advises a retry only where that would run the step. */
+export function adviceOnStep(step: StepNode, run: Run): string | undefined {
+  const rerun = `To run it again, in a new run: skillwave rerun ${run.name}`;
+  if (step.continued) {
+    const allowed =
+      'The workflow allows for this failure, so it does not stop the run, and a retry leaves it as it is.';
+    return run.finishedAt !== undefined ? `${allowed} ${rerun}` : allowed;
+  }
+  if (step.health === 'Blocked' && run.reason === 'DeadlineExceeded')
+    return 'The run is past its timeout, so it refuses a decision. Retry the run first.';
+  const label = statusLabel(step);
+  if (label === 'Skipped') return 'It did not run, so it has no output.';
+  if (label !== 'Cancelled' && label !== 'Not started') return adviceOn(step);
+  const fan = run.byId.get(step.itemOf ?? '');
+  if (fan?.continued) return `The run went on without it. ${rerun}`;
+  return run.actions.includes('retry') ? 'It runs if the run is retried.' : undefined;
 }

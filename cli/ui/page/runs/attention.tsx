@@ -1,19 +1,20 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Health } from '../../../../core/run/health.ts';
+import { INTERRUPTED, statusLabel } from '../../../runs/status-label.ts';
+import type { StatusLabel } from '../../../runs/status-label.ts';
 import type { StepNode } from '../../api.ts';
-import { count, duration, number, sentence } from '../format.ts';
+import { count, duration, itemText, number, sentence } from '../format.ts';
 import { useNow } from '../load.ts';
 import { Badge } from '../parts/badge.tsx';
 import { here } from '../route.ts';
-import { adviceOn } from './advice.ts';
+import { adviceOn, adviceOnStep } from './advice.ts';
 import { isUnwell, worstFirst } from './fold.ts';
 import { OrderButton, Replies, speaksForItem } from './orders.tsx';
 import type { Run } from './use-run.ts';
 
 const SHOWN_AT_FIRST = 3;
 /** By the run, and by the items. */
-const TOLD_ELSEWHERE = new Set<string | undefined>(['BudgetSpent', 'ItemsFailed']);
+const TOLD_ELSEWHERE = new Set<string | undefined>(['BudgetSpent', INTERRUPTED, 'ItemsFailed']);
 
 /** Steps of one wave with the same trouble, or the same question. */
 interface Trouble {
@@ -44,10 +45,12 @@ export function Attention({ run }: { run: Run }): VNode | null {
 
 function troublesOf(run: Run): Trouble[] {
   const troubles = new Map<string, Trouble>();
-  const unwell = run.steps.filter((step) => isUnwell(step) && !TOLD_ELSEWHERE.has(step.reason)).sort(worstFirst);
+  const unwell = run.steps
+    .filter((step) => isUnwell(step) && !TOLD_ELSEWHERE.has(step.reason))
+    .sort((a, b) => Number(a.continued ?? false) - Number(b.continued ?? false) || worstFirst(a, b));
   for (const step of unwell.filter((each) => !speaksForItem(each, run))) {
     const question = step.reason?.startsWith('Awaiting') && step.message;
-    const key = JSON.stringify([step.wave, step.health, step.reason, question]);
+    const key = JSON.stringify([step.wave, step.health, step.reason, step.continued, question]);
     const known = troubles.get(key);
     if (known) known.others++;
     else troubles.set(key, { step, others: 0 });
@@ -56,15 +59,16 @@ function troublesOf(run: Run): Trouble[] {
 }
 
 /** Where the run has a cause that no step tells. */
-function healthOfRun({ phase, reason, message }: Run, troubles: readonly Trouble[]): Health | undefined {
+function healthOfRun({ phase, reason, message }: Run, troubles: readonly Trouble[]): StatusLabel | undefined {
   if (!reason || phase === 'Succeeded') return undefined;
-  if (reason === 'Interrupted') return 'Stalled';
-  if (phase === 'Cancelled') return 'Waiting';
-  if (troubles.some(({ step }) => step.reason === reason || message?.startsWith(`step "${step.id}"`))) return undefined;
+  if (reason === INTERRUPTED) return INTERRUPTED;
+  if (phase === 'Cancelled') return 'Cancelled';
+  const causes = troubles.filter(({ step }) => !step.continued);
+  if (causes.some(({ step }) => step.reason === reason || message?.startsWith(`step "${step.id}"`))) return undefined;
   return phase === 'Failed' ? 'Failed' : 'Blocked';
 }
 
-function RunTrouble({ run, health }: { run: Run; health: Health }): VNode {
+function RunTrouble({ run, health }: { run: Run; health: StatusLabel }): VNode {
   const { reason, message = '', actions } = run;
   const action = actions.find((each) => each === 'resume' || each === 'retry');
   return (
@@ -83,8 +87,6 @@ function RunTrouble({ run, health }: { run: Run; health: Health }): VNode {
 function StepTrouble({ run, step, others }: Trouble & { run: Run }): VNode {
   const { id, wave, health, reason, message = '', since, finishedAt, attempts } = step;
   const now = useNow(finishedAt === undefined);
-  const isAllowedFor =
-    health === 'Failed' && (run.partial ? run.phase === 'Succeeded' : !run.actions.includes('retry'));
   const lasts = since !== undefined && finishedAt === undefined && now - since > 1000;
   return (
     <div class="trouble" data-health={health}>
@@ -93,7 +95,7 @@ function StepTrouble({ run, step, others }: Trouble & { run: Run }): VNode {
         <h3>
           <a href={here({ step: id })}>{id}</a>
           {others > 0 && (
-            <a href={here({ tab: 'steps', waves: `${wave}`, health, q: reason, fan: '' })}>
+            <a href={here({ tab: 'steps', waves: `${wave}`, health: statusLabel(step), q: reason, fan: '' })}>
               and {count(others, 'other')}
             </a>
           )}
@@ -101,10 +103,13 @@ function StepTrouble({ run, step, others }: Trouble & { run: Run }): VNode {
             {[reason !== health && reason, lasts && `for ${duration(now - since)}`].filter(Boolean).join(' · ')}
           </small>
         </h3>
+        {step.item !== undefined && (
+          <p class="said">
+            <code>{itemText(step.item)}</code>
+          </p>
+        )}
         <p class="said">{sentence(message)}</p>
-        <p class="advice">
-          {isAllowedFor ? 'The workflow allows for this failure, so it does not stop the run.' : adviceOn(step)}
-        </p>
+        <p class="advice">{adviceOnStep(step, run)}</p>
       </div>
       <div class="buttons">
         <Replies step={step} run={run} />

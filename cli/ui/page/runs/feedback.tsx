@@ -6,7 +6,7 @@ import { api } from '../client.ts';
 import { clock } from '../format.ts';
 import { useGet } from '../load.ts';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { Table, Why } from '../parts/table.tsx';
+import { Table } from '../parts/table.tsx';
 import { here } from '../route.ts';
 import type { Run } from './use-run.ts';
 
@@ -69,7 +69,7 @@ function Events(props: { title: string; who: string; events: (DebtEvent | Accura
           { head: 'Event', cell: (each) => `${each.event}${'repeated' in each && each.repeated ? ', repeated' : ''}` },
           { head: 'Points', kind: 'figure', cell: ({ points }) => signed(points) },
           { head: who, cell: (each) => ('reviewer' in each ? each.reviewer : each.agent) },
-          { head: 'Note', kind: 'wide', cell: ({ note = '' }) => <Why text={note} /> },
+          { head: 'Note', kind: 'wide', cell: ({ note = '' }) => <p class="said">{note}</p> },
           { head: 'By', cell: ({ by }) => by },
           { head: 'At', kind: 'figure', cell: ({ at }) => clock(at) },
         ]}

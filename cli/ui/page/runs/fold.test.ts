@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { healths } from '../../../../core/run/health.ts';
+import { groupWaves } from '../../../runs/waves.ts';
 import type { StepNode } from '../../api.ts';
-import { wavesOf } from './waves.ts';
 import { foldGraph, worstFirst } from './fold.ts';
 import { BOX, layOut, leftOf } from './layout.ts';
 
@@ -24,7 +24,7 @@ const graphs = fc.array(drafts, { minLength: 1, maxLength: 150, size: 'max' }).m
 it('draws any graph as few boxes that do not overlap, hold each step once, and leave the chosen one unfolded', () => {
   const property = fc.property(graphs, fc.nat(), (steps, pick) => {
     const chosen = steps[pick % steps.length]!;
-    const folded = foldGraph(steps, wavesOf(steps), chosen);
+    const folded = foldGraph(steps, groupWaves(steps), chosen);
     const boxes = folded.columns.flatMap((column) => column.boxes);
     expect(boxes.length).toBeLessThanOrEqual(60);
     expect(boxes.flatMap((box) => box.steps.map(({ id }) => id)).sort()).toEqual(steps.map(({ id }) => id).sort());

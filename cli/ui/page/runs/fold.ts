@@ -1,8 +1,10 @@
-import { worstOf } from '../../../../core/run/health.ts';
+import { healths, worstOf } from '../../../../core/run/health.ts';
 import type { Health } from '../../../../core/run/health.ts';
+import { countSteps } from '../../../../core/run/step-count.ts';
 import type { ShownWave } from '../../../runs/shown.ts';
+import { statusLabel, worstLabel } from '../../../runs/status-label.ts';
+import type { StatusLabel } from '../../../runs/status-label.ts';
 import type { StepNode } from '../../api.ts';
-import { isDone, rankOf } from './waves.ts';
 
 const MOST_WAVES = 10;
 const MOST_BOXES = 6;
@@ -12,6 +14,7 @@ export interface Box {
   key: string;
   steps: StepNode[];
   health: Health;
+  label: StatusLabel;
   done: number;
 }
 
@@ -20,6 +23,7 @@ export interface Column {
   from: number;
   to: number;
   health: Health;
+  label: StatusLabel;
   done: number;
   total: number;
   boxes: Box[];
@@ -30,6 +34,9 @@ export interface Folded {
   /** Between the keys of boxes. */
   edges: [from: string, to: string][];
 }
+
+/** 0 for the worst. */
+const rankOf = (health: Health): number => healths.indexOf(health);
 
 export const isUnwell = ({ health }: { health: Health }): boolean => rankOf(health) <= rankOf('Concern');
 
@@ -47,7 +54,8 @@ export function foldGraph(steps: readonly StepNode[], waves: readonly ShownWave[
     const sum = (field: 'done' | 'total'): number => stretch.reduce((total, wave) => total + wave[field], 0);
     const boxes = from === to ? boxesOf(its, chosen?.itemOf ?? chosen?.id) : [boxOf(`waves ${from}`, its)];
     const held = boxes.filter((box) => box.steps.length > 0);
-    return { from, to, health: worstIn(stretch), done: sum('done'), total: sum('total'), boxes: held };
+    const label = worstLabel(stretch.map((wave) => wave.label));
+    return { from, to, health: worstIn(stretch), label, done: sum('done'), total: sum('total'), boxes: held };
   });
   return { columns, edges: edgesOf(columns.flatMap(({ boxes }) => boxes)) };
 }
@@ -79,7 +87,8 @@ const boxOf = (key: string, steps: StepNode[]): Box => ({
   key,
   steps,
   health: worstIn(steps),
-  done: steps.filter(isDone).length,
+  label: worstLabel(steps.map(statusLabel)),
+  done: countSteps(steps).done,
 });
 
 function edgesOf(boxes: readonly Box[]): Folded['edges'] {

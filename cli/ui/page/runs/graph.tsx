@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { countSteps } from '../../../../core/run/step-count.ts';
 import type { StepNode } from '../../api.ts';
-import { isDone } from './waves.ts';
 import { cost, count, duration, number } from '../format.ts';
 import { Badge, Icon } from '../parts/badge.tsx';
 import { Meter } from '../parts/controls.tsx';
@@ -38,7 +38,7 @@ export function RunGraph({ run, chosen }: { run: Run; chosen?: StepNode }): VNod
             <section
               key={column.from}
               class={isUnwell(column) ? 'wave unwell' : 'wave'}
-              data-health={column.health}
+              data-health={column.label}
               aria-label={titleOf(column)}
               style={{ width: `${BOX.width + GAP}px` }}
             >
@@ -50,7 +50,7 @@ export function RunGraph({ run, chosen }: { run: Run; chosen?: StepNode }): VNod
                     <a
                       key={box.key}
                       class={box.key.startsWith('step') && box.steps[0]?.items === undefined ? 'box' : 'box stack'}
-                      data-health={box.health}
+                      data-health={box.label}
                       href={box.key.startsWith('step') ? here({ step: box.steps[0]?.id }) : stepsOf(column)}
                       aria-current={box.key === chosenKey && 'true'}
                       style={{
@@ -89,7 +89,7 @@ function WaveHead({ column }: { column: Column }): VNode {
   return (
     <a class="wave-head" href={stepsOf(column)}>
       <h3>{titleOf(column)}</h3>
-      <Badge health={column.health} />
+      <Badge health={column.label} />
       <small>
         {number(column.done)} of {number(column.total)} done
       </small>
@@ -97,11 +97,11 @@ function WaveHead({ column }: { column: Column }): VNode {
   );
 }
 
-function BoxFace({ box: { key, steps, health, done }, run }: { box: Box; run: Run }): VNode {
+function BoxFace({ box: { key, steps, label, done }, run }: { box: Box; run: Run }): VNode {
   const [step] = steps;
   const isStep = step && key.startsWith('step');
   const items = isStep && step.items !== undefined ? run.steps.filter(({ itemOf }) => itemOf === step.id) : undefined;
-  const [part, whole] = items ? [items.filter(isDone).length, items.length] : [done, steps.length];
+  const [part, whole] = items ? [countSteps(items).done, items.length] : [done, steps.length];
   const title = isStep
     ? `${step.id}${items ? ` × ${number(whole)}` : ''}`
     : count(steps.length, key.startsWith('rest') ? 'more step' : 'step');
@@ -111,8 +111,8 @@ function BoxFace({ box: { key, steps, health, done }, run }: { box: Box; run: Ru
     <>
       <b title={title}>{title}</b>
       <span class="state" title={isStep ? step.message : undefined}>
-        <Icon health={health} />
-        <em>{isStep && (step.phase === 'Skipped' || step.phase === 'Cancelled') ? step.phase : health}</em>
+        <Icon health={label} />
+        <em>{label}</em>
         <span>{detail}</span>
       </span>
       {counted && <Meter part={part} whole={whole} />}
@@ -123,6 +123,8 @@ function BoxFace({ box: { key, steps, health, done }, run }: { box: Box; run: Ru
 function detailOf(step: StepNode): string {
   const { reason, startedAt, finishedAt, usage, turns, attempts, phase } = step;
   if (step.reused) return 'reused';
+  if (step.continued) return 'the run went on';
+  if (step.reason === 'Interrupted') return '';
   if (isUnwell(step)) return reason === step.health ? `attempt ${attempts}` : (reason ?? '');
   if (phase === 'Running') return attempts > 1 ? `attempt ${attempts}` : `turn ${(turns ?? 0) + 1}`;
   if (phase !== 'Succeeded' || startedAt === undefined || finishedAt === undefined) return '';

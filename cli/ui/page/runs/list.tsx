@@ -3,7 +3,7 @@ import type { About, RunList, RunRow } from '../../api.ts';
 import { api } from '../client.ts';
 import { ago, cost, matches, sentence } from '../format.ts';
 import { useGet } from '../load.ts';
-import { Badge, Icon, PhaseBadge } from '../parts/badge.tsx';
+import { Badge, Icon, PhaseBadge, phaseLabel } from '../parts/badge.tsx';
 import { Filter, Search } from '../parts/controls.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
 import { Table, Why } from '../parts/table.tsx';
@@ -19,11 +19,11 @@ export function RunsPage({ query, about }: { query: Query; about?: About }): VNo
   const all = list.value?.runs ?? [];
   const wanted = all.filter(
     (run) =>
-      matches(query.q ?? '', run.name, run.reason) &&
-      (!query.phase || run.phase === query.phase) &&
+      matches(query.q ?? '', run.name, run.reason, run.trouble) &&
+      (!query.phase || phaseLabel(run) === query.phase) &&
       (!query.attention || needsEye(run)),
   );
-  const phases = new Set([...all.map(({ phase }) => phase), ...(query.phase ? [query.phase] : [])]);
+  const phases = new Set([...all.map(phaseLabel), ...(query.phase ? [query.phase] : [])]);
   useTitle('Runs');
   return (
     <>
@@ -76,7 +76,7 @@ function RunTable({ runs }: { runs: RunRow[] }): VNode {
   );
 }
 
-function Strip({ strip }: RunRow): VNode {
+function Strip({ stripLabels: strip }: RunRow): VNode {
   return (
     <span class="strip" role="img" aria-label={strip.join(', ')} title={strip.join(', ')}>
       {strip.map((health) => (
@@ -91,7 +91,7 @@ function Strip({ strip }: RunRow): VNode {
 function Trouble({ phase, worst, trouble, message = '' }: RunRow): VNode {
   return (
     <Why text={trouble ?? (phase === 'Succeeded' ? '' : sentence(message))}>
-      {worst && isUnwell(worst) && <Badge health={worst.health} label={`Wave ${worst.wave} ${worst.health}`} />}
+      {worst && isUnwell(worst) && <Badge health={worst.label} label={`Wave ${worst.wave} ${worst.label}`} />}
     </Why>
   );
 }

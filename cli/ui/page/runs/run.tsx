@@ -1,24 +1,26 @@
+import { Fragment } from 'preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { StepNode } from '../../api.ts';
-import { api } from '../client.ts';
 import { cost, count, duration, number } from '../format.ts';
 import { useNow } from '../load.ts';
-import { PhaseBadge } from '../parts/badge.tsx';
+import { PhaseBadge, phaseLabel } from '../parts/badge.tsx';
 import { Tabs } from '../parts/controls.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
-import { FetchedText } from '../parts/text.tsx';
 import { here, href, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
 import { StepPanel } from '../step/panel.tsx';
 import { Attention } from './attention.tsx';
 import { RunCost } from './cost.tsx';
+import { Decisions } from './decisions.tsx';
 import { RunFeedback } from './feedback.tsx';
 import { RunGraph } from './graph.tsx';
 import { Ask, OrderButton, OrderDialog } from './orders.tsx';
 import type { Order } from './orders.tsx';
+import { OutputTab, PatchTab } from './results.tsx';
 import { StepTable } from './steps.tsx';
 import { Timeline } from './timeline.tsx';
+import { UnsentText } from './unsent.tsx';
 import { useRun } from './use-run.ts';
 import type { Run } from './use-run.ts';
 
@@ -28,28 +30,43 @@ const TABS_OF_STATUS = ['graph', 'steps', 'output'];
 export function RunPage({ name, query }: { name: string; query: Query }): VNode {
   const loading = useRun(name);
   const [order, ask] = useState<Order>();
-  useTitle(loading.value ? `${loading.value.phase}: ${name}` : name);
+  const { value: last, fault } = loading;
+  const isDeleted = fault?.status === 404 && last !== undefined;
+  const run = isDeleted ? undefined : last;
+  useTitle(run ? `${phaseLabel(run)}: ${name}` : name);
+  const unsent = !order && <UnsentText name={last?.name ?? name} run={run} />;
   return (
     <Ask.Provider value={ask}>
-      <Loaded from={loading}>
-        {(run) => (
-          <>
-            <Heading run={run} />
-            <RunBody run={run} query={query} />
-            {order && <OrderDialog order={order} run={run} onGiven={loading.reload} onClose={() => ask(undefined)} />}
-          </>
-        )}
-      </Loaded>
+      {fault?.status === 404 && unsent}
+      {isDeleted ? (
+        <Empty title="This run was deleted">
+          {last.name} is gone. <a href={href(['runs'])}>See the other runs.</a>
+        </Empty>
+      ) : (
+        <Loaded from={loading}>
+          {(shown) => (
+            <Fragment key={shown.startedAt}>
+              <Heading run={shown} />
+              {unsent}
+              <RunBody run={shown} query={query} />
+            </Fragment>
+          )}
+        </Loaded>
+      )}
+      {order && last && (
+        <OrderDialog order={order} run={last} onGiven={loading.reload} onClose={() => ask(undefined)} />
+      )}
     </Ask.Provider>
   );
 }
 
 function Heading({ run }: { run: Run }): VNode {
-  const { name, done, total, startedAt, finishedAt, usage, actions, rerunOf, debt } = run;
-  const now = useNow(finishedAt === undefined);
+  const { name, done, total, startedAt, usage, actions, rerunOf, debt } = run;
+  const endedAt = run.finishedAt ?? run.stoppedAt;
+  const now = useNow(endedAt === undefined);
   const facts = {
     Steps: `${number(done)}/${number(total)}`,
-    Time: startedAt === undefined ? '–' : duration((finishedAt ?? now) - startedAt),
+    Time: startedAt === undefined ? '–' : duration((endedAt ?? now) - startedAt),
     Cost: cost(usage),
     Debt: debt > 0 && (run.partial ? debt : <a href={here({ tab: 'feedback' })}>{debt}</a>),
     'Rerun of': rerunOf && <a href={href(['runs', rerunOf])}>{rerunOf}</a>,
@@ -111,31 +128,16 @@ function RunBody({ run, query }: { run: Run; query: Query }): VNode {
         )}
         <Tabs label="Views of the run" field="tab" names={tabs} current={tab} />
         <View run={run} tab={tab} chosen={chosen} query={query} />
+        {run.decisionCount > 0 && <Decisions run={run} />}
       </div>
-      {chosen && <StepPanel key={chosen.id} run={run} step={chosen} pane={query.pane} />}
+      {chosen && <StepPanel key={chosen.id} run={run} step={chosen} pane={query.pane} search={query.itemSearch} />}
     </div>
   );
 }
 
 function View({ run, tab, chosen, query }: { run: Run; tab: string; chosen?: StepNode; query: Query }): VNode {
-  const { name, phase } = run;
-  if (tab === 'output')
-    return (
-      <FetchedText
-        path={api`/runs/${name}/output`}
-        on={phase}
-        absent="A run's output is that of its last step that has succeeded."
-      />
-    );
-  if (tab === 'patch')
-    return (
-      <FetchedText
-        path={api`/runs/${name}/patch`}
-        on={phase}
-        isPatch
-        absent="A run with a workspace has its patch here once it has succeeded."
-      />
-    );
+  if (tab === 'output') return <OutputTab run={run} />;
+  if (tab === 'patch') return <PatchTab run={run} />;
   if (run.waves.length === 0) return <Empty title="No steps">The run has not started.</Empty>;
   if (tab === 'feedback') return <RunFeedback run={run} />;
   if (tab === 'timeline') return <Timeline run={run} steps={run.steps.filter(({ itemOf }) => !itemOf)} />;

@@ -22,9 +22,10 @@ interface Span {
 }
 
 /** When each of these steps waited and worked. */
-export function Timeline({ run, steps }: { run: Run; steps: StepNode[] }): VNode {
-  const now = useNow(run.finishedAt === undefined);
-  const { startedAt: start = now, finishedAt: end = now } = run;
+export function Timeline({ run, steps, pageField }: { run: Run; steps: StepNode[]; pageField?: string }): VNode {
+  const endedAt = run.finishedAt ?? run.stoppedAt;
+  const now = useNow(endedAt === undefined);
+  const [start, end] = [run.startedAt ?? now, endedAt ?? now];
   const total = (step: StepNode, works: boolean): string => {
     const spans = spansOf(step, end).filter(({ doing }) => (doing === 'working') === works);
     const ms = spans.reduce((sum, span) => sum + span.ms, 0);
@@ -41,6 +42,7 @@ export function Timeline({ run, steps }: { run: Run; steps: StepNode[] }): VNode
     <Table
       label="Timeline"
       dense
+      pageField={pageField}
       rows={steps}
       keyOf={idOf}
       columns={[

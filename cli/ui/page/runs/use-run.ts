@@ -1,6 +1,6 @@
 import type { ShownWave } from '../../../runs/shown.ts';
+import { groupWaves } from '../../../runs/waves.ts';
 import type { RunHead, RunUpdate, StepNode } from '../../api.ts';
-import { wavesOf } from './waves.ts';
 import { api, call } from '../client.ts';
 import { useLoad } from '../load.ts';
 import type { Loading } from '../load.ts';
@@ -31,7 +31,7 @@ function updated(last: Run | undefined, update: RunUpdate): Run {
   const byId = new Map(whole ? [] : last?.byId);
   for (const step of steps) byId.set(step.id, step);
   for (const id of gone) byId.delete(id);
-  return { ...head, told, byId, steps: inOrder(byId), waves: waves ?? wavesOf(byId.values()) };
+  return { ...head, told, byId, steps: inOrder(byId), waves: waves ?? groupWaves(byId.values()) };
 }
 
 function inOrder(byId: ReadonlyMap<string, StepNode>): StepNode[] {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import type { Health } from '../../../../core/run/health.ts';
 import type { Attempt } from '../../../runs/history.ts';
+import type { StatusLabel } from '../../../runs/status-label.ts';
 import type { StepDetail, StepNode } from '../../api.ts';
 import { clock, duration } from '../format.ts';
 import { useGet, useNow } from '../load.ts';
@@ -9,13 +9,14 @@ import { Meter, usePage } from '../parts/controls.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { Text } from '../parts/text.tsx';
 
-const LOOKS: Record<Attempt['outcome'], Health> = {
+const LOOKS: Record<Attempt['outcome'], StatusLabel> = {
   Running: 'Healthy',
   Succeeded: 'Complete',
   Failed: 'Failed',
   Lost: 'Stalled',
   Parked: 'Blocked',
-  Cancelled: 'Waiting',
+  Cancelled: 'Cancelled',
+  Interrupted: 'Interrupted',
 };
 
 export function Attempts({ path, step }: { path: string; step: StepNode }): VNode {
