@@ -28,7 +28,10 @@ export interface ProcessOperation extends Launch {
   args: string[];
 }
 
-/** Gives a file's bytes, a folder's entries, the files that match `glob`, or the lines that match `search`. */
+/**
+ * Gives a file's text as UTF-8, a folder's entries, the files that match `glob`, or the lines that match `search`.
+ * Before that, standard error says where the text is not the file's bytes.
+ */
 export interface ReadOperation {
   kind: 'read';
   roots: Roots;
@@ -42,6 +45,7 @@ export type Change =
   | { action: 'replace'; old: string; new: string; all: boolean }
   | { action: 'delete' };
 
+/** Says what it did. Standard error has the path of the file that it wrote. */
 export interface EditOperation {
   kind: 'edit';
   roots: Roots;

@@ -5,8 +5,8 @@ import { startProcess, startScript } from './command.ts';
 import { edit } from './edit.ts';
 import type { Emit, Job } from './job.ts';
 import { DATA_BYTES, ERROR_CHARS, linesOf } from './protocol.ts';
-import type { Answer, Ending, Operation, Request } from './protocol.ts';
-import { read } from './read.ts';
+import type { Answer, EditOperation, Ending, Operation, Request } from './protocol.ts';
+import { read, type Piece } from './read.ts';
 
 type Send = (answer: Answer) => Promise<void>;
 
@@ -71,17 +71,22 @@ export class Service {
       case 'read':
         return streamed(read(operation), emit);
       case 'edit':
-        return { ended: emit(edit(operation)).then(() => ({ status: 0 })), stop() {} };
+        return streamed(edited(operation), emit);
     }
   }
 }
 
-function streamed(pieces: AsyncIterable<Buffer | string>, emit: Emit): Job {
+function edited(operation: EditOperation): Piece[] {
+  const { said, written = '' } = edit(operation);
+  return [said, { aside: written }];
+}
+
+function streamed(pieces: AsyncIterable<Piece> | Piece[], emit: Emit): Job {
   let stopped = false;
   const pour = async (): Promise<Ending> => {
     for await (const piece of pieces) {
       if (stopped) break;
-      await emit(piece);
+      await (typeof piece === 'object' && 'aside' in piece ? emit(piece.aside, 'stderr') : emit(piece));
     }
     return { status: 0 };
   };

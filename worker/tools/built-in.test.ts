@@ -48,7 +48,7 @@ describe('read', () => {
     [{}, 'a.txt\nempty\nnode_modules/\nsrc/\n'],
     [{ glob: '*.ts' }, 'src/b.ts\n'],
     [{ path: 'node_modules', glob: '*.ts' }, 'node_modules/d.ts\n'],
-    [{ search: '(?i)two' }, 'a.txt:2: two\nsrc/b.ts:1: const Two = 2;\n'],
+    [{ search: '(?i)two' }, 'a.txt:2: two\nsrc/b.ts:1: const Two = 2;\n[src/c.bin matches, and is binary.]\n'],
     [{ search: ';$', glob: 'src/*' }, 'src/b.ts:1: const Two = 2;\n'],
     [{ search: 'four' }, 'Nothing matches.'],
     [{ path: '$SKILLWAVE_SKILLS', search: 'NOTES' }, '$SKILLWAVE_SKILLS/review/notes.md:1: NOTES\n'],

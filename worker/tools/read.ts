@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { formatDuration } from '../../core/clock.ts';
 import { count } from '../../core/input/text.ts';
+import type { Channel } from '../runner/protocol.ts';
 import { defineTool, wholeNumber } from './define.ts';
 import { Page, type Position } from './page.ts';
 import type { Sandbox } from './sandbox.ts';
@@ -29,19 +30,25 @@ export function readTool({ runner, roots, mask }: Sandbox, pageChars: number): T
       const lineChars = query.search ? Math.min(MATCH_CHARS, pageChars / 2) : undefined;
       const page = new Page({ line, column }, { chars: pageChars, lines, lineChars });
       const stream = mask.stream();
-      const take = (data: Buffer): 'enough' | void => {
+      let remark = '';
+      const take = (data: Buffer, channel: Channel): 'enough' | void => {
+        if (channel === 'stderr') {
+          remark = `[About this file, and no part of it: ${mask.text(data.toString()).slice(0, MATCH_CHARS)}]\n`;
+          return undefined;
+        }
         page.add(stream.write(data));
         return page.next && 'enough';
       };
       const { error, timedOut } = await runner.run({ kind: 'read', roots, ...query }, take, signal, FILE_OPERATION_MS);
       if (error === undefined && !timedOut) page.add(stream.end());
-      if (page.next) return { text: `${page.text.replace(/\n$/, '')}\n${onward({ ...query, lines }, page.next)}` };
+      if (page.next)
+        return { text: `${remark}${page.text.replace(/\n$/, '')}\n${onward({ ...query, lines }, page.next)}` };
       if (error !== undefined) return { text: error, isError: true };
       if (timedOut) {
         const text = `${page.text}\n[Stopped after ${formatDuration(FILE_OPERATION_MS)}. Give a narrower path or glob.]`;
         return { text, isError: true };
       }
-      if (page.text !== '') return { text: page.text };
+      if (page.text !== '') return { text: remark + page.text };
       if (page.lines > 0) return { text: `Nothing is there: it has ${count(page.lines, 'line')}.`, isError: true };
       return { text: query.search || query.glob ? 'Nothing matches.' : `${query.path} is empty.` };
     },
