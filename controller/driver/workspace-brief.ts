@@ -1,8 +1,9 @@
 import type { Assignment } from '../../core/run/assignment.ts';
 import type { Body } from '../../core/run/entry.ts';
-import { ancestorsOf, originsOf } from '../../core/run/lineage.ts';
+import { ancestorsOf, asAncestor, hasFiles } from '../../core/run/lineage.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { CHECKOUT_STEP } from '../../core/workflow/step.ts';
+import { withoutUnneeded } from '../../core/workspace/replay-plan.ts';
 
 /** The same fields, where any text may be a `Body` of the log. The worker gets the text in its place. */
 export type WithBodies<T> = T extends string
@@ -20,11 +21,14 @@ export async function workspaceBrief(
   const source = run.started?.workspace;
   if (!source) return undefined;
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
-  const ancestors = ancestorsOf(run, state.step).map((ancestor) => ({
-    id: ancestor.step.spec.id,
-    dependsOn: originsOf(run, ancestor).map(({ step }) => step.spec.id),
-    changes: ancestor.changes,
-  }));
+  const { step, item } = state;
+  const all = ancestorsOf(run, step).map((ancestor) => asAncestor(run, ancestor));
+  // A prompt lists the files that each dependency changed.
+  const listed = step.work.kind === 'agent' ? step.dependsOn : [];
+  const ancestors = hasFiles(step)
+    ? withoutUnneeded(all, listed)
+    : all.map((ancestor) => ({ ...ancestor, snapshot: undefined }));
   const pinned = checkout && (await read(checkout));
-  return { ...source, commit: pinned && (JSON.parse(pinned) as { commit?: string }).commit, ancestors };
+  const commit = pinned && (JSON.parse(pinned) as { commit?: string }).commit;
+  return { ...source, commit, ancestors, skipSnapshot: item && item.of.fan?.items[0] !== state };
 }

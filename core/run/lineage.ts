@@ -1,6 +1,8 @@
 // What reaches a step from those before it. A worker is briefed with this, and a rerun compares it.
 import { isTask } from '../workflow/step.ts';
 import type { Step } from '../workflow/step.ts';
+import type { Ancestor } from '../workspace/replay-plan.ts';
+import type { Body } from './entry.ts';
 import { tasksBefore } from './run.ts';
 import type { Run, StepState } from './run.ts';
 
@@ -23,5 +25,15 @@ export function ancestorsOf(run: Run, step: Step, withFiles = hasFiles(step)): S
   const found = new Set(tasksBefore(run, step));
   // A set's iterator also visits what is added meanwhile.
   for (const ancestor of withFiles ? found : []) for (const earlier of originsOf(run, ancestor)) found.add(earlier);
-  return [...found].sort((a, b) => a.step.wave - b.step.wave || Number(!a.item) - Number(!b.item));
+  return inOrder(found);
+}
+
+/** Each after its own ancestors. */
+export function inOrder(states: Iterable<StepState>): StepState[] {
+  return [...states].sort((a, b) => a.step.wave - b.step.wave || Number(!a.item) - Number(!b.item));
+}
+
+export function asAncestor(run: Run, state: StepState): Ancestor<Body> & { dependsOn: string[] } {
+  const dependsOn = originsOf(run, state).map(({ step }) => step.spec.id);
+  return { id: state.step.spec.id, dependsOn, changes: state.changes, snapshot: state.snapshot };
 }

@@ -4,9 +4,6 @@
  */
 export type RawPath = string;
 
-/** The folder of notes that travels between steps, and is no part of the run's patch. */
-export const NOTES = '.agents';
-
 const PATHS_SHOWN = 10;
 
 export function rawPath(text: string): RawPath {
@@ -41,10 +38,6 @@ export function isBelow(path: RawPath, prefix: RawPath): boolean {
   return prefix === '' || path === prefix || path.startsWith(`${prefix}/`);
 }
 
-export function isNote(path: RawPath): boolean {
-  return path.startsWith(`${NOTES}/`);
-}
-
 /** The paths that a step with this scope may not change. `src`, `src/` and `./src` are one prefix, and `.` is all. */
 export function outsideScope(paths: readonly RawPath[], scope: readonly string[]): RawPath[] {
   const prefixes = scope.map((prefix) =>
@@ -53,5 +46,5 @@ export function outsideScope(paths: readonly RawPath[], scope: readonly string[]
       .filter((name) => name !== '' && name !== '.')
       .join('/'),
   );
-  return paths.filter((path) => !isNote(path) && !prefixes.some((prefix) => isBelow(path, prefix)));
+  return paths.filter((path) => !prefixes.some((prefix) => isBelow(path, prefix)));
 }

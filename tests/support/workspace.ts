@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import type { Environment } from '../../core/environment.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
+import { withoutUnneeded } from '../../core/workspace/replay-plan.ts';
 import { checkOut } from '../../worker/workspace/checkout.ts';
 import { runPatch } from '../../worker/workspace/patch.ts';
 import type { Ancestor } from '../../worker/workspace/setting.ts';
@@ -49,9 +50,11 @@ interface StepOptions {
 export class WorkspaceRun {
   commit?: string;
   readonly warnings: string[] = [];
+  readonly done: Ancestor[] = [];
+  /** For each attempt, the patches and snapshots that it was sent. */
+  readonly sent: string[][] = [];
   readonly #source: WorkspaceSource;
   readonly #env: Environment;
-  readonly #done: Ancestor[] = [];
 
   constructor(source: WorkspaceSource, env: Environment = {}) {
     this.#source = source;
@@ -72,10 +75,10 @@ export class WorkspaceRun {
 
   async open(id: string, { dependsOn = [], scope, deltas = [] }: StepOptions = {}) {
     const needed = new Set(dependsOn);
-    for (const { id, dependsOn } of this.#done.toReversed())
+    for (const { id, dependsOn } of this.done.toReversed())
       if (needed.has(id)) dependsOn.forEach((each) => needed.add(each));
     const attempt = this.#attempt(
-      this.#done.filter((step) => needed.has(step.id)),
+      this.done.filter((step) => needed.has(step.id)),
       {
         step: { ...agentStep({}, { id }), dependsOn: ['_checkout', ...dependsOn], scope },
         checkpoints: deltas.map((changes) => ({ messages: [], changes })),
@@ -86,10 +89,10 @@ export class WorkspaceRun {
     const finish = async () => {
       // Through UTF-8, as on the wire.
       const changes = await workspace.finish().then((patch) => patch && Buffer.from(patch).toString());
-      this.#done.push({ id, dependsOn, changes });
+      this.done.push({ id, dependsOn, changes, snapshot: await workspace.snapshot() });
       return changes;
     };
-    return { dir, env: attempt.env, delta: () => workspace.delta(), finish };
+    return { dir, env: attempt.env, workspace, delta: () => workspace.delta(), finish };
   }
 
   /** A whole step that runs a script. Gives its changes, and its files as it left them. */
@@ -101,7 +104,7 @@ export class WorkspaceRun {
 
   /** A step that has ended, with no work done here. */
   record(id: string, dependsOn: string[], changes?: string) {
-    this.#done.push({ id, dependsOn, changes });
+    this.done.push({ id, dependsOn, changes });
   }
 
   /** The files that a step after these would start with. */
@@ -110,10 +113,12 @@ export class WorkspaceRun {
   }
 
   async patch() {
-    return (await runPatch(this.#attempt(this.#done))).output;
+    return (await runPatch(this.#attempt(this.done))).output;
   }
 
-  #attempt(ancestors: Ancestor[], options?: FakeAttemptOptions) {
+  #attempt(all: Ancestor[], options?: FakeAttemptOptions) {
+    const ancestors = withoutUnneeded(all);
+    this.sent.push(ancestors.flatMap(({ changes, snapshot }) => [changes ?? [], snapshot ?? []].flat()));
     const folders = { SKILLWAVE_WORK_DIR: scratch(), SKILLWAVE_PRIVATE_DIR: scratch() };
     const attempt = fakeAttempt({
       env: { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1', ...folders, ...this.#env },

@@ -1,11 +1,12 @@
 import { z } from 'zod';
+import type { Attempt } from '../attempt.ts';
 import { MASKED } from '../mask/mask.ts';
-import type { Change } from '../runner/protocol.ts';
+import type { Change, Channel } from '../runner/protocol.ts';
 import { defineTool } from './define.ts';
 import { Ends } from './page.ts';
 import { FILE_OPERATION_MS } from './read.ts';
-import type { Sandbox } from './sandbox.ts';
 import type { Tool } from './tool.ts';
+import type { Workplace } from './workplace.ts';
 
 const input = {
   action: z.enum(['create', 'replace', 'delete']),
@@ -16,12 +17,25 @@ const input = {
   all: z.boolean().optional().describe('For replace: every occurrence'),
 };
 
-export function editTool({ runner, roots, mask }: Sandbox): Tool {
+const PATH_CHARS = 4096;
+const NOTICES_SHOWN = 20;
+
+export function editTool({ runner, roots, mask, workspace }: Omit<Workplace, 'skills'>, attempt?: Attempt): Tool {
+  /** What the agent must know of a file that will not be kept. */
+  async function noticesFor(path: string): Promise<string[]> {
+    if (workspace) return workspace.afterWrite(path);
+    if (!attempt) return [];
+    attempt.warn(
+      'It wrote files with edit, and they are not kept, as the run has no workspace. To keep them, add "workspace: {}" to the spec.',
+    );
+    return ['This run has no workspace, so the file is gone when this step ends. Put what others need in your answer.'];
+  }
+
   return defineTool({
     name: 'edit',
     description:
       'Changes a file of the workspace. create writes a whole file, new or not, with its folders; ' +
-      'replace swaps one piece of text for another; delete removes a file or an empty folder.',
+      'replace swaps one piece of text for another; delete removes a file or an empty folder. A file keeps its encoding and line ends.',
     effects: 'workspace',
     input,
     async call(request, signal) {
@@ -29,12 +43,20 @@ export function editTool({ runner, roots, mask }: Sandbox): Tool {
       if (typeof change === 'string') return { text: change, isError: true };
       const said = new Ends(2000, 2000);
       const operation = { kind: 'edit', roots, path: request.path, change } as const;
-      const take = (data: Buffer): void => said.add(mask.text(data.toString()));
+      let written = '';
+      const take = (data: Buffer, channel: Channel): void => {
+        if (channel === 'stderr') written = data.toString().slice(0, PATH_CHARS);
+        else said.add(mask.text(data.toString()));
+      };
       const { error } = await runner.run(operation, take, signal, FILE_OPERATION_MS);
       const note = JSON.stringify(change).includes(MASKED)
         ? ` Mind that ${MASKED} in what you read stands for a secret, and in an edit is only those letters.`
         : '';
-      return { text: (error ?? said.text()) + note, isError: error !== undefined };
+      const notices = written === '' ? [] : (await noticesFor(written)).slice(0, NOTICES_SHOWN);
+      return {
+        text: [(error ?? said.text()) + note, ...notices.map((notice) => mask.text(notice))].join('\n'),
+        isError: error !== undefined,
+      };
     },
   });
 }

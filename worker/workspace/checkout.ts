@@ -1,4 +1,5 @@
 import { didYouMean } from '../../core/input/problem.ts';
+import { projectPaths } from '../../core/workspace/notes.ts';
 import { showPaths, splitFields } from '../../core/workspace/paths.ts';
 import { StepFailure, type Attempt, type Result } from '../attempt.ts';
 import { fetchBase, type Base } from './base.ts';
@@ -9,7 +10,10 @@ import { packSkills } from './skills.ts';
 const LFS_POINTER = '^version https://git-lfs.github.com/spec/v1$';
 const LFS_POINTER_BYTES = 1024;
 
-/** The run's first step. Its output is JSON: the commit that every step starts from, and the repository's skills. */
+/**
+ * The run's first step. Its output is JSON: the commit that every step starts from, what in its `.agents/` is no note,
+ * and the repository's skills.
+ */
 export function checkOut(attempt: Attempt): Promise<Result> {
   const brief = attempt.assignment.workspace ?? { ancestors: [] };
   return needingGit(async () => {
@@ -17,7 +21,10 @@ export function checkOut(attempt: Attempt): Promise<Result> {
     const base = brief.git && !brief.commit ? await pin(attempt, brief.git) : await fetchBase(attempt, brief);
     await warnOfAbsentContent(attempt, base);
     const skills = brief.skills === undefined ? undefined : await packSkills(attempt, base, brief.skills);
-    return { output: JSON.stringify({ commit: base.commit, skills }) };
+    const project = await projectPaths(base.repository, base.commit);
+    return {
+      output: JSON.stringify({ commit: base.commit, project: project.length > 0 ? project : undefined, skills }),
+    };
   });
 }
 

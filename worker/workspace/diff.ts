@@ -16,11 +16,24 @@ const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-su
  * The changes between two trees as a git patch, empty where there are none. It is valid UTF-8 and exact:
  * names are quoted, and a file whose lines are in another encoding is written as a binary one.
  */
-export async function diff(repository: Repository, from: string, to: string, pathspec: string[] = []): Promise<string> {
+export async function diff(repository: Repository, from: string, to: string): Promise<string> {
+  const patch = await diffWithin(limits.changesBytes, repository, from, to);
+  if (patch !== undefined) return patch;
+  const limit = `a patch of more than ${formatBytes(limits.changesBytes)}, the limit for changes`;
+  throw tooLarge(`The changes make ${limit}.`, await sizesOf(repository, from, to));
+}
+
+/** As `diff`, but undefined where the patch would be longer than `maxBytes`. */
+export async function diffWithin(
+  maxBytes: number,
+  repository: Repository,
+  from: string,
+  to: string,
+): Promise<string | undefined> {
   let renames = '--find-renames';
   const write = async (...config: string[]): Promise<Buffer> => {
-    const options = { config: ['core.quotePath=true', ...config], maxBytes: limits.changesBytes };
-    return (await repository.run([...PATCH, renames, from, to, '--', ...pathspec], options)).stdout;
+    const options = { config: ['core.quotePath=true', ...config], maxBytes };
+    return (await repository.run([...PATCH, renames, from, to], options)).stdout;
   };
   try {
     let plain = await write();
@@ -29,12 +42,10 @@ export async function diff(repository: Repository, from: string, to: string, pat
       plain = await write();
     }
     const patch = isText(plain) ? plain : mix(plain, await write('diff.default.binary=true'));
-    if (patch.length > limits.changesBytes) throw new OutputTooLarge();
-    return patch.toString();
+    return patch.length > maxBytes ? undefined : patch.toString();
   } catch (error) {
-    if (!(error instanceof OutputTooLarge)) throw error;
-    const limit = `a patch of more than ${formatBytes(limits.changesBytes)}, the limit for changes`;
-    throw tooLarge(`The changes make ${limit}.`, await sizesOf(repository, from, to));
+    if (error instanceof OutputTooLarge) return undefined;
+    throw error;
   }
 }
 

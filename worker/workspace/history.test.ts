@@ -10,7 +10,8 @@ const text = (edits: Record<number, string> = {}) =>
   Array.from({ length: 30 }, (_, at) => `${edits[at + 1] ?? `line ${at + 1}`}\n`).join('');
 const edit = (line: number, to: string, file = 'file') =>
   `sed '${line}s/.*/${to}/' ${file} > edited; mv edited ${file}`;
-const creating = (name: string, line = name) => `--- /dev/null\n+++ b/${name}\n@@ -0,0 +1 @@\n+${line}\n`;
+const creating = (name: string, line = name) =>
+  `diff --git a/${name} b/${name}\nnew file mode 100644\n--- /dev/null\n+++ b/${name}\n@@ -0,0 +1 @@\n+${line}\n`;
 
 it('gives a step the changes of its ancestors, and of no other step', async () => {
   const run = new WorkspaceRun({});

@@ -13,12 +13,14 @@ it("shows the run's changes in git status, and lets a step push them on top of t
   server.commit({ 'later.txt': 'after the pin\n' });
   await run.step('edit', 'echo A > a.txt; rm b.txt; echo c > c.txt; echo note | tee .agents/new.md > .agents/kept.md');
   const { dir, finish } = await run.open('push', { dependsOn: ['edit'], scope: [] });
-  expect(sh(dir, 'git status --short')).toBe(' M a.txt\n D b.txt\n?? c.txt\n');
+  expect(sh(dir, 'git status --short')).toBe(' M .agents/kept.md\n M a.txt\n D b.txt\n?? c.txt\n');
 
   const push = 'git add -A; git commit -qm Change; git push -q origin HEAD:feature';
   await promisify(execFile)('sh', ['-ec', push], { cwd: dir, env: { PATH: process.env.PATH } });
   expect(server.git('rev-parse', 'feature^')).toBe(run.commit);
-  expect(server.git('diff', '--name-status', 'feature^', 'feature')).toBe('M\ta.txt\nD\tb.txt\nA\tc.txt');
+  expect(server.git('diff', '--name-status', 'feature^', 'feature')).toBe(
+    'M\t.agents/kept.md\nM\ta.txt\nD\tb.txt\nA\tc.txt',
+  );
   expect(await finish()).toBeUndefined();
 });
 
@@ -50,7 +52,7 @@ it('runs no program that a step, a submodule or the personal configuration names
   expect(files['a.txt']).toBe('[x] a\n');
   expect(await run.filesAfter('a')).toMatchObject({ 'a.txt': '[x] a\n', 'b.txt': 'b\n' });
   expect(existsSync(ran)).toBe(false);
-  expect(run.warnings).toContain(`"sub" is a submodule, so the files in it are no part of the step's changes.`);
+  expect(run.warnings).toContainEqual(expect.stringContaining('"sub" is a submodule, so neither its files'));
 });
 
 it('records a link to a folder outside as a link, and nothing behind it', async () => {

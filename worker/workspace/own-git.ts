@@ -1,21 +1,23 @@
 import { constants, existsSync } from 'node:fs';
 import { copyFile, cp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { joinFields, NOTES } from '../../core/workspace/paths.ts';
-import { AUTHOR, layOutGitDirectory, type Repository } from '../../core/workspace/repository.ts';
+import { noteRules } from '../../core/workspace/notes.ts';
+import { rawPath, type RawPath } from '../../core/workspace/paths.ts';
+import { AUTHOR, layOutGitDirectory } from '../../core/workspace/repository.ts';
 import type { Base } from './base.ts';
 
 const quoted = (value: string): string => `"${value.replaceAll(/["\\]/g, '\\$&')}"`;
 
 /**
  * Gives the work tree a `.git` for the step's own use, with HEAD and the index at the pinned commit.
- * It is a copy, with no link back and no credential, and the worker never reads it.
+ * It is a copy, with no link back and no credential, and nothing in it changes what the worker records.
  * The worker's index must be at the pinned commit.
  */
 export async function giveOwnGit(
   { repository, commit, url }: Base,
   root: string,
   ignored: readonly string[],
+  project: readonly RawPath[],
 ): Promise<void> {
   const dir = join(root, '.git');
   const user = `[user]\n\tname = ${AUTHOR.name}\n\temail = ${AUTHOR.email}\n`;
@@ -26,17 +28,7 @@ export async function giveOwnGit(
     cp(join(repository.dir, 'objects'), join(dir, 'objects'), { recursive: true, mode: constants.COPYFILE_FICLONE }),
     ...files.map((name) => copyFile(join(repository.dir, name), join(dir, name))),
     writeFile(join(dir, 'refs/heads/skillwave'), `${commit}\n`),
-    writeFile(join(dir, 'info/exclude'), [...ignored, `/${NOTES}/`, ''].join('\n')),
+    // So that a step's `git add` leaves out what the run's patch does.
+    writeFile(join(dir, 'info/exclude'), [...noteRules(project), ...ignored.map(rawPath), ''].join('\n'), 'latin1'),
   ]);
-  if (existsSync(join(root, NOTES))) await hideTrackedNotes(repository, root);
-}
-
-/** So that a step's `git add` leaves out what the run's patch does. */
-async function hideTrackedNotes(repository: Repository, root: string): Promise<void> {
-  const notes = await repository.fields(['ls-files', '-z', '--', `${NOTES}/`], { workTree: root });
-  await repository.run(['update-index', '--assume-unchanged', '-z', '--stdin'], {
-    workTree: root,
-    index: join(root, '.git/index'),
-    input: joinFields(notes),
-  });
 }

@@ -13,8 +13,7 @@ export function fileChangesIn(patch: string): FileChange[] {
     .map((file) => {
       const [header = '', ...rest] = file.split('\n');
       const renamed = rest.find((line) => line.startsWith('rename to '))?.slice('rename to '.length);
-      // Without a rename the header is the same name twice.
-      const path = renamed ?? header.slice(Math.ceil(header.length / 2)).replace('b/', '');
+      const path = renamed ?? nameIn(header);
       const first = rest.findIndex((line) => line.startsWith('@@ '));
       return { path: unquoted(path), lines: first < 0 ? [] : rest.slice(first) };
     });
@@ -23,6 +22,19 @@ export function fileChangesIn(patch: string): FileChange[] {
 /** A file that changed its kind is twice in a patch, and once here. */
 export function filesIn(patch: string): string[] {
   return [...new Set(fileChangesIn(patch).map(({ path }) => path))];
+}
+
+/** Like `filesIn`, but with both ends of a rename, and with no pass over the hunks' lines. */
+export function pathsIn(patch: string): string[] {
+  const headers = patch.matchAll(
+    /(?:^|\n)diff --git ([^\n]+)(?:\n(?:\w+ mode|similarity) [^\n]+)*(?:\nrename from ([^\n]+)\nrename to ([^\n]+))?/g,
+  );
+  return [...headers].flatMap(([, names = '', from, to]) => (from && to ? [from, to] : [nameIn(names)]).map(unquoted));
+}
+
+/** Without a rename the header is the same name twice. */
+function nameIn(header: string): string {
+  return header.slice(Math.ceil(header.length / 2)).replace('b/', '');
 }
 
 /** Git quotes an unusual name, and writes each byte outside ASCII in octal. */

@@ -29,7 +29,7 @@ export async function storeFiles(
   const stored: { path: RawPath; mode: string }[] = [];
   async function* blobs(): AsyncGenerator<Buffer> {
     for (const path of paths) {
-      const file = await read(root, path);
+      const file = await readFileIn(root, path);
       if (!file) continue;
       const mark = stored.push({ path, mode: file.mode });
       yield Buffer.from(`blob\nmark :${mark}\ndata ${file.content.length}\n`);
@@ -52,7 +52,8 @@ export function lookAt(root: string, path: RawPath): Stats | undefined {
   }
 }
 
-async function read(root: string, path: RawPath): Promise<{ mode: string; content: Buffer } | undefined> {
+/** Undefined for what is neither a file nor a link, or is gone. No link is followed. */
+export async function readFileIn(root: string, path: RawPath): Promise<{ mode: string; content: Buffer } | undefined> {
   const file = onDisk(root, path);
   const seen = lookAt(root, path);
   let handle: FileHandle | undefined;

@@ -1,6 +1,7 @@
-import { lstatSync, readdirSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import { GitError, linesOf } from '../../core/workspace/git.ts';
-import { isNote, joinFields, NOTES, onDisk, showPath, splitFields, type RawPath } from '../../core/workspace/paths.ts';
+import { isNote, NOTES } from '../../core/workspace/notes.ts';
+import { joinFields, showPath, splitFields, type RawPath } from '../../core/workspace/paths.ts';
 import type { Repository } from '../../core/workspace/repository.ts';
 import { StepFailure } from '../attempt.ts';
 import { lookAt, storeFiles } from './read-files.ts';
@@ -13,8 +14,10 @@ const PROBE = '.skillwave-probe';
 export interface WorkTreeOptions {
   repository: Repository;
   root: string;
-  /** The commit that the step started from. */
+  /** The tree that the step started from. */
   start: string;
+  /** What in `.agents/` is no note. */
+  project: readonly RawPath[];
   warn: (message: string) => void;
 }
 
@@ -47,17 +50,6 @@ export class WorkTree {
     }
     await this.#forgetIgnored();
     return repository.line(['write-tree']);
-  }
-
-  /** Git looks at nothing inside a submodule, so what a step put there would vanish without a word. */
-  async warnOfSubmodules(): Promise<void> {
-    const { root, warn } = this.#options;
-    const entries = (await this.#git(['ls-files', '-z', '--stage'])).filter((entry) => entry.startsWith(GITLINK));
-    for (const path of entries.map((entry) => entry.slice(entry.indexOf('\t') + 1))) {
-      if (lookAt(root, path)?.isDirectory() && readdirSync(onDisk(root, path)).length > 0) {
-        warn(`${showPath(path)} is a submodule, so the files in it are no part of the step's changes.`);
-      }
-    }
   }
 
   async #tracked(): Promise<{ changed: RawPath[]; removed: RawPath[] }> {
@@ -96,13 +88,13 @@ export class WorkTree {
       this.#git(['ls-files', '-z', '--others', '--exclude-standard']),
       hasNotes ? this.#git(['ls-files', '-z', '--others', '--', `${NOTES}/`]) : [],
     ]);
-    return [...new Set([...others, ...notes])];
+    return [...new Set([...others, ...notes.filter((path) => isNote(path, this.#options.project))])];
   }
 
   /** A file that an earlier turn added does not travel once a later turn has ignored it. */
   async #forgetIgnored(): Promise<void> {
     const ignored = await this.#git(['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']);
-    const candidates = new Set(ignored.filter((path) => !isNote(path)));
+    const candidates = new Set(ignored.filter((path) => !isNote(path, this.#options.project)));
     if (candidates.size === 0) return;
     const added = await this.#git([
       'diff-index',

@@ -3,12 +3,14 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { OUT_OF_SCOPE } from '../../core/learning/events.ts';
 import { transportOf } from '../../core/workspace/address.ts';
+import { isNote, projectPaths } from '../../core/workspace/notes.ts';
 import { rulesIn } from '../../core/workspace/outer-rules.ts';
 import { outsideScope, showPaths, type RawPath } from '../../core/workspace/paths.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
 import { fetchBase, type Base } from './base.ts';
 import { applyPatches, diff, TOO_LARGE } from './diff.ts';
-import { commitAfter } from './history.ts';
+import { History } from './history.ts';
+import { LeftOut } from './left-out.ts';
 import { giveOwnGit } from './own-git.ts';
 import { needingGit, workTreeOf, type WorkspaceBrief } from './setting.ts';
 import { WorkTree } from './work-tree.ts';
@@ -21,6 +23,12 @@ export interface Workspace {
   delta(): Promise<string | undefined>;
   /** All of the step's changes. Throws a StepFailure where they leave its scope or pass the limit. */
   finish(): Promise<string | undefined>;
+  /** The files that the step started from, where that saves later steps a long replay. It goes with the result. */
+  snapshot(): Promise<string | undefined>;
+  /** What to tell the agent of a file that `edit` has just written, such as that it is ignored. */
+  afterWrite(path: string): Promise<string[]>;
+  /** What the deltas since the last call have found that the agent should know. */
+  takeNotices(): string[];
 }
 
 /**
@@ -39,27 +47,46 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
   const root = workTreeOf(attempt.env);
   attempt.progress('git checkout');
   mkdirSync(root, { recursive: true });
-  const [start, rules] = await Promise.all([
-    commitAfter(base, brief.ancestors, step.dependsOn),
+  const history = new History(base, brief.ancestors);
+  const [start, rules, project] = await Promise.all([
+    history.replay(),
     rulesOfFolder(base),
+    projectPaths(repository, base.commit),
     repository.run(['read-tree', '--reset', '-u', base.commit], { workTree: root }),
   ]);
   if (rules) writeFileSync(join(repository.dir, 'info/exclude'), `${rules.join('\n')}\n`);
   // A folder's copy is no place to push to.
-  await giveOwnGit(rules ? { ...base, url: undefined } : base, root, rules ?? []);
+  await giveOwnGit(rules ? { ...base, url: undefined } : base, root, rules ?? [], project);
 
   const deltas = checkpoints.flatMap(({ changes }) => changes || []);
   let saved = deltas.length > 0 ? await applyPatches(repository, start, deltas) : start;
   if (saved !== base.commit) await repository.run(['read-tree', '--reset', '-u', saved], { workTree: root });
 
-  const files = new WorkTree({ repository, root, start, warn: (message) => attempt.warn(message) });
+  const told = new Set<string>();
+  const notices: string[] = [];
+  const tell = (message: string): void => {
+    attempt.warn(message);
+    if (!told.has(message)) notices.push(message);
+    told.add(message);
+  };
+  const files = new WorkTree({ repository, root, start, project, warn: tell });
+  const leftOut = new LeftOut({ repository, root, start, project, warn: (message) => attempt.warn(message) });
+  let snapshot: Promise<string | undefined> | undefined;
   const inTurn = pLimit(1);
   const changedIn = async (tree: string): Promise<number> => (await repository.changedPaths(start, tree)).length;
   let changed = deltas.length > 0 ? await changedIn(saved) : 0;
 
+  async function capture(): Promise<string> {
+    const tree = await files.capture();
+    for (const message of await leftOut.submodules()) tell(message);
+    return tree;
+  }
+
   async function delta(): Promise<string | undefined> {
     try {
-      const tree = await files.capture();
+      const tree = await capture();
+      // A command may have written a rule that ignores what `edit` wrote earlier.
+      if (tree !== saved) notices.push(...(await leftOut.ignored()));
       const patch = tree === saved ? '' : await diff(repository, saved, tree);
       if (patch) changed = await changedIn(tree);
       saved = tree;
@@ -67,19 +94,28 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
     } catch (error) {
       // The step may yet remove or ignore what is too large. The next delta that fits has everything since the last.
       if (!(error instanceof StepFailure && error.failure.reason === TOO_LARGE)) throw error;
-      attempt.warn(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
+      tell(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
       return undefined;
     }
   }
 
   async function finish(): Promise<string | undefined> {
-    const tree = await files.capture();
-    await files.warnOfSubmodules();
-    if (step.scope) checkScope(step.spec.id, step.scope, await repository.changedPaths(start, tree));
+    const tree = await capture();
+    if (step.scope) {
+      const paths = (await repository.changedPaths(start, tree)).filter((path) => !isNote(path, project));
+      checkScope(step.spec.id, step.scope, paths);
+    }
     return (await diff(repository, start, tree)) || undefined;
   }
 
-  return { changedFiles: () => changed, delta: () => inTurn(delta), finish: () => inTurn(finish) };
+  return {
+    changedFiles: () => changed,
+    delta: () => inTurn(delta),
+    finish: () => inTurn(finish),
+    snapshot: async () => (brief.skipSnapshot ? undefined : (snapshot ??= history.snapshot(start))),
+    afterWrite: (path) => inTurn(() => leftOut.afterWrite(path)),
+    takeNotices: () => notices.splice(0),
+  };
 }
 
 /** The ignore rules that came with a folder's copy. Undefined where the base is no such copy. */

@@ -1,0 +1,79 @@
+import { expect, it } from 'vitest';
+import { gitIn } from '../../tests/support/git-server.ts';
+import { failureOf } from '../../tests/support/model.ts';
+import { writeFiles } from '../../tests/support/scratch.ts';
+import { filesIn, runOn, serveGit, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
+
+const project = {
+  '.agents/skills/tone/SKILL.md': 'Be kind.\n',
+  '.agents/rules/style.md': 'Be brief.\n',
+  '.agents/config.yaml': 'a: 1\n',
+  '.agents/results/.gitkeep': '',
+};
+
+const projectEdits = [
+  'echo more >> .agents/skills/tone/SKILL.md',
+  'rm .agents/config.yaml',
+  'mv .agents/config.yaml .agents/settings.yaml',
+  'mkdir .agents/skills/new; echo new > .agents/skills/new/SKILL.md',
+  'echo new > .agents/rules/new.md',
+];
+
+it.each(projectEdits)("has the project's files in .agents/ in the patch and under scope: %s", async (script) => {
+  const { run, server } = await runOn(project);
+  expect((await failureOf(run.step('a', script, { scope: [] }))).reason).toBe('OutOfScope');
+  const { files } = await run.step('a', script);
+  await run.step('notes', 'echo note | tee .agents/plan.md > .agents/results/a.md', { scope: [] });
+  gitIn(server.dir, ['apply'], await run.patch());
+  expect(filesIn(server.dir)).toEqual(files);
+});
+
+it("fails the run's patch on a conflict in a tracked file of .agents/", async () => {
+  const { run } = await runOn(project);
+  for (const id of ['a', 'b']) await run.step(id, `echo ${id} > .agents/skills/tone/SKILL.md`);
+  expect((await failureOf(run.patch())).reason).toBe('MergeConflict');
+});
+
+it('tells the agent at once, and warns, of an ignored file that edit wrote', async () => {
+  const { run } = await runOn({ 'src/lib/tracked.js': '', '.gitignore': '*.log\n!kept.log\n' });
+  await run.step('a', 'echo lib/ >> .gitignore');
+  const { dir, workspace } = await run.open('b', { dependsOn: ['a'] });
+  const write = (path: string, text = 'x') => (writeFiles(dir, { [path]: text }), workspace.afterWrite(path));
+  for (const path of ['src/lib/tracked.js', 'kept.log', ':(top)odd *', 'build/a.js', 'out/a.js'])
+    expect(await write(path)).toEqual([]);
+  expect(run.warnings).toEqual([]);
+
+  const told = await write('src/lib/utíl.js');
+  expect(told).toEqual([expect.stringContaining('"src/lib/utíl.js", which is ignored by the rule "lib/" in line 3')]);
+  expect(run.warnings).toEqual(told);
+  expect(await write('.git/hooks/pre-commit')).toEqual([expect.stringContaining("git's own folder")]);
+  expect(await write('build/.gitignore', 'a.js')).toEqual([expect.stringContaining('"build/a.js"')]);
+  sh(dir, 'echo out >> .gitignore');
+  await workspace.delta();
+  expect(workspace.takeNotices()).toEqual([expect.stringContaining('"out/a.js"')]);
+});
+
+it.each([
+  ['checked out', (from: string) => `git clone -q ${from}/sub sub; git -C sub commit -q --allow-empty -m Two`],
+  ['staged', () => `git update-index --cacheinfo 160000,${'1'.repeat(40)},sub`],
+])("tells the agent once, and warns, of a submodule's commit that is %s", async (_, script) => {
+  const server = await serveGit({ files: { a: 'a' } });
+  sh(server.dir, 'git init -q sub; git -C sub commit -q --allow-empty -m One');
+  server.commit();
+  const run = await WorkspaceRun.of({ git: { url: server.url } });
+  const { dir, workspace } = await run.open('a');
+  await workspace.delta();
+  expect(workspace.takeNotices()).toEqual([]);
+  sh(dir, script(server.dir));
+  await Promise.all([workspace.delta(), workspace.delta()]);
+  expect(workspace.takeNotices()).toEqual([expect.stringMatching(/^"sub" is a submodule.* a new commit/)]);
+  expect(run.warnings.at(-1)).toMatch(/^"sub" is a submodule/);
+  expect(await workspace.afterWrite('sub/file')).toEqual([expect.stringContaining('in the submodule "sub"')]);
+});
+
+it('tells the agent of a repository that it has made inside the workspace', async () => {
+  const { dir, workspace } = await new WorkspaceRun({}).open('a');
+  sh(dir, 'git init -q inner; touch inner/file');
+  await workspace.delta();
+  expect(workspace.takeNotices()).toEqual([expect.stringContaining('"inner/" is a repository of its own')]);
+});
