@@ -1103,7 +1103,7 @@ spec:
                   description: Why the run waits or has ended, and how to mend it.
                 progress:
                   type: string
-                  description: Steps done, of all.
+                  description: Steps done, of all. A fan counts as its items.
                 health:
                   type: string
                   enum:
@@ -1289,9 +1289,12 @@ spec:
                       changedFiles:
                         type: integer
                         description: How many files it has changed.
+                      continued:
+                        type: boolean
+                        description: True where it has failed, but the workflow allows for that.
                       usd:
                         type: number
-                        description: What its model calls have cost.
+                        description: What its model calls have cost. It is absent where that is nothing, or unknown.
                       wait:
                         type: integer
                         description: "While it waits for a person's reply: the number of that wait, for a RunCommand to name."

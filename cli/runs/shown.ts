@@ -88,7 +88,7 @@ export function shownOfStatus(status: WorkflowStatus): Shown {
       context: contextPercent === undefined ? undefined : contextPercent / 100,
       usage: usd === undefined ? undefined : { usd },
       itemOf: /^(.+):\d+$/.exec(step.id)?.[1],
-      continued: (step.phase === 'Failed' && phase === 'Succeeded') || undefined,
+      continued: step.continued || (step.phase === 'Failed' && phase === 'Succeeded') || undefined,
     })),
     waves: waves.map((wave) => ({ ...wave, label: labelInStatus(wave, steps), total: wave.steps })),
     usage: usage && { usd: null, ...usage },

@@ -28,7 +28,7 @@ export const workflowStatusSchema = z.object({
   phase: z.enum(runPhases).describe('Where the run stands.'),
   reason: text('Why the run waits or has ended, in one word.').optional(),
   message: text('Why the run waits or has ended, and how to mend it.').optional(),
-  progress: text('Steps done, of all.').optional(),
+  progress: text('Steps done, of all. A fan counts as its items.').optional(),
   health: health.describe('The health of the worst wave.').optional(),
   startTime: time('When the run started.').optional(),
   completionTime: time('When the run ended.').optional(),
@@ -85,7 +85,8 @@ export const workflowStatusSchema = z.object({
         activity: text('The call that it is in, once that has lasted some seconds.').optional(),
         contextPercent: amount("How much of the model's context window is in use.").optional(),
         changedFiles: amount('How many files it has changed.').optional(),
-        usd: decimal('What its model calls have cost.').optional(),
+        continued: z.boolean().describe('True where it has failed, but the workflow allows for that.').optional(),
+        usd: decimal('What its model calls have cost. It is absent where that is nothing, or unknown.').optional(),
         wait: amount(
           "While it waits for a person's reply: the number of that wait, for a RunCommand to name.",
         ).optional(),

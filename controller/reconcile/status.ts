@@ -8,7 +8,7 @@ import { outputOf, stepOf, suggestedBudget } from '../../core/run/run.ts';
 import type { Run } from '../../core/run/run.ts';
 import { healths } from '../../core/run/health.ts';
 import type { Health } from '../../core/run/health.ts';
-import { countDone } from '../../core/run/summary.ts';
+import { countSteps } from '../../core/run/step-count.ts';
 import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
 import { timeOf } from '../kubernetes/names.ts';
 import type { WorkflowStatus } from '../kubernetes/resources.ts';
@@ -42,11 +42,12 @@ export function statusOf(run: Run, summary: RunSummary, withOutput: boolean): Wo
   const { pin } = run;
   const asks = ({ id }: StepSummary): number => Number(run.asking.has(stepOf(run, id)));
   const [debts, suggested] = [debtOfSteps(run), suggestedBudget(run)];
+  const { done, total } = countSteps(steps);
   const status: WorkflowStatus = {
     phase,
     reason,
     message: capped(shownMessage(run, summary, withOutput), 4000),
-    progress: `${countDone(steps)}/${steps.length}`,
+    progress: `${done}/${total}`,
     health: waves.toSorted(byHealth)[0]?.health,
     startTime: startedAt === undefined ? undefined : timeOf(startedAt),
     completionTime: finishedAt === undefined ? undefined : timeOf(finishedAt),
@@ -64,12 +65,10 @@ export function statusOf(run: Run, summary: RunSummary, withOutput: boolean): Wo
     debt: run.tally.debt || undefined,
     template: run.started?.policy?.template,
     waiting: run.asking.size || undefined,
-    waves: worst(waves).map((each) => ({
-      wave: each.wave,
-      health: each.health,
-      steps: each.steps.length,
-      done: countDone(each.steps),
-    })),
+    waves: worst(waves).map(({ wave, health, steps: its }) => {
+      const counts = countSteps(its);
+      return { wave, health, steps: counts.total, done: counts.done };
+    }),
     steps: worst(steps, (a, b) => asks(b) - asks(a) || byHealth(a, b)).map((step) => ({
       ...stepStatus(run, step, withOutput),
       debt: debts.get(step.id) || undefined,
@@ -95,6 +94,7 @@ function stepStatus(run: Run, step: StepSummary, withOutput: boolean): NonNullab
     activity: withOutput ? capped(step.activity, 120) : undefined,
     contextPercent: context === undefined ? undefined : Math.round(context * 100),
     changedFiles,
+    continued: step.continued,
     usd: dollars(step.usage.usd) || undefined,
     wait: stepOf(run, id).wait?.number,
     reason,

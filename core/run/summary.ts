@@ -38,7 +38,7 @@ export interface StepSummary extends Standing, Vitals {
   /** For an item: its value, as JSON. */
   item?: string;
   /** It has failed, but that does not fail the run, and a retry leaves it as it is. */
-  continued?: true;
+  continued?: boolean;
   /** While it waits for a person: the number of that wait, which a decision names. */
   wait?: number;
   /** A secret was masked in its output. */
@@ -188,7 +188,3 @@ export function findOutputStep(run: Run): StepState | undefined {
 }
 
 const originIn = ({ run, step, attempts, turns, usage }: Origin): Origin => ({ run, step, attempts, turns, usage });
-
-export function countDone(steps: readonly StepSummary[]): number {
-  return steps.filter(({ phase }) => phase === 'Succeeded' || phase === 'Skipped').length;
-}
