@@ -50,7 +50,8 @@ export async function openJudge(setting: Setting): Promise<Judge> {
       if (!mend) throw error;
       return { failure: error.failure, feedback: `${error.message}\n${mend}` };
     }
-    const result = { output, ...(changes !== undefined && { changes }) };
+    const snapshot = await workplace?.workspace?.snapshot();
+    const result = { output, ...(changes !== undefined && { changes }), ...(snapshot && { snapshot }) };
     if (script !== undefined && workplace) {
       const objection = await (
         await import('./verify.ts')

@@ -81,7 +81,7 @@ function builtInTool(id: string, at: Setting & { workplace: Workplace; results: 
     case 'read':
       return readTool(workplace, at.chars);
     case 'edit':
-      return editTool(workplace);
+      return editTool(workplace, attempt);
     case 'shell':
       return shellTool(workplace, at.results, workplace.skills.map(skillFolder), attempt);
     default:
