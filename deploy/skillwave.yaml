@@ -2122,7 +2122,7 @@ spec:
                   properties:
                     cron:
                       type: string
-                      description: "When a run starts: minute, hour, day, month and weekday, or a word such as @daily. A sixth field, first, is seconds."
+                      description: "When a run starts, as in a CronJob: minute, hour, day, month and weekday, a word such as @daily, or @every 90m. A sixth field, first, is seconds."
                     timeZone:
                       description: The zone of those times, such as Europe/Berlin. The default is UTC.
                       type: string

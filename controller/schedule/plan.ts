@@ -5,6 +5,7 @@ import { scheduleDefaults } from '../../core/workflow/schedule.ts';
 import type { Schedule } from '../../core/workflow/schedule.ts';
 import { timeOf } from '../kubernetes/names.ts';
 import type { TemplateStatus } from '../kubernetes/resources.ts';
+import { SUPERSEDED } from './scheduled-run.ts';
 import { MISSED_COUNTED, Times } from './times.ts';
 
 /** A Workflow that the schedule made. */
@@ -13,6 +14,7 @@ export interface ScheduledRun {
   uid: string;
   at: number;
   phase?: string;
+  reason?: string;
 }
 
 export interface Situation {
@@ -46,8 +48,7 @@ export function planSchedule({ schedule, status: old, since, runs, now }: Situat
   const { cron, timeZone, concurrencyPolicy, historyLimit } = { ...scheduleDefaults, ...schedule };
   const times = new Times(cron, timeZone);
   const followed = `${cron} ${timeZone}`;
-  const ended = runs.filter(({ phase }) => hasEnded(phase)).sort((a, b) => b.at - a.at);
-  const idle = { cancel: [], remove: ended.slice(historyLimit) };
+  const idle = { cancel: [], remove: pastHistory(runs, historyLimit) };
   const until = (next: number): TemplateStatus => ({
     ...kept,
     schedule: followed,
@@ -78,6 +79,17 @@ export function withRun(status: TemplateStatus, { name, uid }: Pick<ScheduledRun
 
 export function withoutRun(status: TemplateStatus, cause: Cause): TemplateStatus {
   return { ...status, ...cause, missed: (status.missed ?? 0) + 1 };
+}
+
+/** A superseded run did nothing, so it pushes no other out. It stays as an explanation until a later run has ended. */
+function pastHistory(runs: readonly ScheduledRun[], limit: number): ScheduledRun[] {
+  const ended = runs.filter(({ phase }) => hasEnded(phase)).sort((a, b) => b.at - a.at);
+  const started = ended.filter(({ reason }) => reason !== SUPERSEDED);
+  const superseded = ended.filter(({ reason }) => reason === SUPERSEDED);
+  return [
+    ...started.slice(limit),
+    ...superseded.filter(({ at }, index) => index >= limit || at < (started[0]?.at ?? at)),
+  ];
 }
 
 /** One that is neither listed nor started will never start. One that was retried is listed again. */

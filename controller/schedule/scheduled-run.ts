@@ -3,6 +3,9 @@ import { annotations, labels, scheduledName, templateLabel, timeOf } from '../ku
 import type { TemplateStatus } from '../kubernetes/resources.ts';
 import type { Metadata } from '../kubernetes/objects.ts';
 
+/** The reason of a scheduled Workflow that never started, as its time was closed without it. */
+export const SUPERSEDED = 'Superseded';
+
 /** The Workflow for one time. It has no owner, so that deleting its template leaves it. */
 export function scheduledWorkflow(template: string, at: number): object {
   return {
@@ -29,5 +32,5 @@ export function admission(status: TemplateStatus | undefined, uid: string, at: n
   if (status?.active?.some((run) => run.uid === uid)) return 'admitted';
   if (Date.parse(status?.nextScheduleTime ?? '') <= at) return 'open';
   const message = `the schedule has gone past ${timeOf(at)} without this Workflow, and starts no second run for one time. Submit the template to run it now.`;
-  return { reason: 'Superseded', message };
+  return { reason: SUPERSEDED, message };
 }

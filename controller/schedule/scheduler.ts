@@ -87,7 +87,8 @@ export class Scheduler {
     return found
       .flatMap(({ metadata, status }) => {
         const at = metadata.deletionTimestamp ? undefined : scheduledAt(name, metadata);
-        return at === undefined ? [] : [{ name: metadata.name, uid: metadata.uid, at, phase: status?.phase }];
+        const { phase, reason } = status ?? {};
+        return at === undefined ? [] : [{ name: metadata.name, uid: metadata.uid, at, phase, reason }];
       })
       .sort((a, b) => a.at - b.at);
   }

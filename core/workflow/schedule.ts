@@ -1,6 +1,7 @@
 import { Cron } from 'croner';
 import { z } from 'zod';
 import { messageOf, nearest } from '../input/problem.ts';
+import { normalizeCron, parseInterval } from './schedule-cron.ts';
 
 const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
 
@@ -11,10 +12,14 @@ const EXAMPLE = 'give minute, hour, day, month and weekday, such as "0 3 * * 1-5
 
 function cronFault(cron: string): string | undefined {
   if (/^\s*(CRON_)?TZ=/.test(cron)) return 'give the zone in timeZone, and only the times here';
+  if (/^\s*@every\b/.test(cron))
+    return parseInterval(cron) ? undefined : 'give an interval in h, m and s, such as "@every 1h30m"';
   // The library would take a text with a colon for one date.
   if (cron.includes(':') || !/^(@\w+|\S+(\s+\S+){4,5})$/.test(cron.trim())) return EXAMPLE;
   try {
-    return new Cron(cron, { timezone: 'UTC' }).nextRun() ? undefined : 'no date fits it; check its day and month';
+    return new Cron(normalizeCron(cron), { timezone: 'UTC' }).nextRun()
+      ? undefined
+      : 'no date fits it; check its day and month';
   } catch (error) {
     return `${messageOf(error).replaceAll(/^CronPattern: |\.$/g, '')}; ${EXAMPLE}`;
   }
@@ -40,7 +45,7 @@ const textWithout = (faultOf: (text: string) => string | undefined): z.ZodString
 
 export const scheduleSchema = z.strictObject({
   cron: textWithout(cronFault).describe(
-    'When a run starts: minute, hour, day, month and weekday, or a word such as @daily. A sixth field, first, is seconds.',
+    'When a run starts, as in a CronJob: minute, hour, day, month and weekday, a word such as @daily, or @every 90m. A sixth field, first, is seconds.',
   ),
   timeZone: textWithout(zoneFault)
     .optional()

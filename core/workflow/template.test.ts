@@ -116,7 +116,7 @@ describe('a schedule', () => {
     [{ cron: '0 25 * * *' }, 'hour'],
     [{ cron: '0 0 31 2 *' }, 'no date fits it'],
     [{ cron: '2030-01-01T03:00:00' }, 'give minute, hour'],
-    [{ cron: '@every 5m' }, 'give minute, hour'],
+    [{ cron: '@every 5 days' }, 'give an interval in h, m and s'],
     [{ cron: '@reboot' }, 'give minute, hour'],
     [{ cron: 'CRON_TZ=UTC 0 3 * * *' }, 'give the zone in timeZone'],
     [{ timeZone: 'Europe/Berln' }, 'the nearest name is Europe/Berlin'],
