@@ -13,6 +13,10 @@ const SILENCE_MS = 90_000;
 /** A worker that is away or just back may hold a result, as after a controller's outage. It has this long to deliver it. */
 const DELIVERY_MS = 10_000;
 
+/** While an attempt runs, the log is silent for no more than this share of its timeout, or this time if that is longer. */
+const HEARTBEAT_SHARE = 0.1;
+const MIN_HEARTBEAT_MS = 10_000;
+
 type End = Extract<Sighting, { state: 'lost' | 'crashed' }>;
 
 /** What has become of each worker, and of its attempts. */
@@ -29,6 +33,20 @@ export function judgeWorkers(moment: Moment): Entry[] {
     }
   }
   return entries;
+}
+
+/**
+ * A takeover excuses the time since the log's last entry, as nobody knows when the last controller stopped. This
+ * empty entry keeps a long silent attempt from having that time over again.
+ */
+export function writeHeartbeat(moment: Moment): Entry[] {
+  const { run, now } = moment;
+  for (const { live, step } of run.held ? [] : run.running) {
+    if (!live?.assigned || live.queuedAt !== undefined) continue;
+    const dueAt = (run.latestAt ?? now) + Math.max(MIN_HEARTBEAT_MS, step.timeoutMs * HEARTBEAT_SHARE);
+    if (isDue(dueAt, moment)) return [{ kind: 'Noted', step: live.step, attempt: live.number }];
+  }
+  return [];
 }
 
 function endOf({ instance }: WorkerState, { sighting, silentSince }: WorkerFacts, moment: Moment): End | undefined {

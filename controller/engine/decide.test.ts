@@ -79,7 +79,7 @@ it('spends no retry on ten lost workers, and one on each after that', () => {
 it('counts a timeout from the assignment, not from the launch', () => {
   const run = runOf(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1));
   fold([{ at: 5 * MINUTE, entries: [assigned] }], run);
-  expect(turn(run, 6 * MINUTE - 1)).toMatchObject({ entries: [], wakeAt: 6 * MINUTE });
+  expect(settle(run, 6 * MINUTE - 1)).toMatchObject({ entries: [{ kind: 'Noted' }], wakeAt: 6 * MINUTE });
   const failure = { reason: 'Timeout', message: expect.stringContaining('timeout of 1m') };
   expect(turn(run, 6 * MINUTE).entries).toMatchObject([{ failure, lost: false, retryAt: 6 * MINUTE + 500 }]);
 });
@@ -89,7 +89,8 @@ it('counts no outage of the store against a timeout', () => {
   const hold = cause('StorageUnavailable');
   settle(run, 1000, { hold });
   expect(settle(run, 9 * MINUTE, { hold }).entries).toEqual([]);
-  expect(settle(run, 9 * MINUTE + 1000)).toMatchObject({ entries: [{ kind: 'Held' }], wakeAt: 10 * MINUTE });
+  expect(settle(run, 9 * MINUTE + 1000).entries).toMatchObject([{ kind: 'Held' }]);
+  expect(settle(run, 10 * MINUTE - 1)).toMatchObject({ entries: [{ kind: 'Noted' }], wakeAt: 10 * MINUTE });
 });
 
 it('gives up a worker that has had no stream for 90 s, and spends no retry', () => {

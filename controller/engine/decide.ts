@@ -1,7 +1,7 @@
 import { count } from '../../core/input/text.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import type { Run } from '../../core/run/run.ts';
-import { judgeWorkers } from './attempt.ts';
+import { judgeWorkers, writeHeartbeat } from './attempt.ts';
 import { grantCalls } from './calls.ts';
 import { deadlineExceeded } from './deadline.ts';
 import { derivationKey, isDue } from './decision.ts';
@@ -23,6 +23,7 @@ const STAGES = [
   endRun,
   grantCalls,
   hireAhead,
+  writeHeartbeat,
 ];
 
 /**

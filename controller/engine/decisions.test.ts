@@ -142,6 +142,13 @@ describe('a rejection under onFailure: Continue', () => {
     expect(stepOf(run, 'push').cause?.message).toBe('an item of step "fan" was rejected');
   });
 
+  it('skips what follows an approval that failed before anyone was asked', () => {
+    const conditional = { ...gate, when: { source: 'steps.scan.output.risky', reads: [] } };
+    const run = runOf(started([conditional, after('push', ['gate'])]), failed('gate'));
+    settle(run);
+    expect(stepOf(run, 'push').cause?.message).toBe('step "gate" failed before anyone approved it');
+  });
+
   it('still runs what follows a failure that no person decided on', () => {
     const run = runOf(
       started([step('a', { onFailure: 'Continue' }), after('b', ['a'])]),
@@ -198,6 +205,21 @@ describe('a run that is past its timeout', () => {
     send(run, { action: 'Suspend' }, { now: 500 });
     expect(send(run, { action: 'Approve', step: 'a' }, { now: 5000 })).toBeUndefined();
   });
+});
+
+it("adds at most a tenth of a silent attempt's timeout at a takeover, besides the outage", () => {
+  const minute = 60_000;
+  const assigned: Entry = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' };
+  const run = runOf(started([step('a', { timeoutMs: 60 * minute, retries: 0 })]), launched('a', 1), assigned);
+  /** Follows the wake-ups, and gives the time of the last. */
+  function runUntil(from: number, end: number): number {
+    const { wakeAt = Infinity } = settle(run, from, {}, () => ({ instance: 'pod' }));
+    return wakeAt > end ? from : runUntil(wakeAt, end);
+  }
+  runUntil(0, 59 * minute);
+  extend(run, 69 * minute, { kind: 'TookOver' });
+  const ended = runUntil(69 * minute, 1000 * minute) / minute;
+  expect([run.finished?.cause.reason, ended >= 70, ended <= 76]).toEqual(['Timeout', true, true]);
 });
 
 it('never suspends a run for debt that the engine scores, nor counts that toward a suspension', () => {

@@ -3,6 +3,7 @@ import { limits } from '../../core/limits.ts';
 import type { Entry } from '../../core/run/entry.ts';
 import { blockingRejections, DEPENDENCY_REJECTED, gateOf, hasTooManyFailures } from '../../core/run/gates.ts';
 import type { Gate } from '../../core/run/gates.ts';
+import { REJECTED } from '../../core/run/report.ts';
 import { isPaused, stepOf } from '../../core/run/run.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import type { Moment } from './decision.ts';
@@ -32,9 +33,14 @@ function pass(gate: Gate, state: StepState, { run, derive }: Pick<Moment, 'run' 
   const attempt = { step, attempt: state.attempts, warnings: [] };
   switch (gate) {
     case 'rejected': {
-      const [first] = blockingRejections(run, state);
-      const what = `${stepOf(run, first ?? '').fan ? 'an item of ' : ''}step "${first}"`;
-      return [{ kind: 'Skipped', step, cause: { reason: DEPENDENCY_REJECTED, message: `${what} was rejected` } }];
+      const [first = ''] = blockingRejections(run, state);
+      return [
+        {
+          kind: 'Skipped',
+          step,
+          cause: { reason: DEPENDENCY_REJECTED, message: describeRejection(stepOf(run, first)) },
+        },
+      ];
     }
     case 'skip': {
       const cause = { reason: 'DependenciesSkipped', message: 'all its dependencies were skipped' };
@@ -66,6 +72,12 @@ function pass(gate: Gate, state: StepState, { run, derive }: Pick<Moment, 'run' 
     case 'gather':
       return hasTooManyFailures(state) ? [tooManyFailures(state)] : derive({ task: gate, step });
   }
+}
+
+function describeRejection({ step, cause, fan }: StepState): string {
+  const name = `step "${step.spec.id}"`;
+  if (cause?.reason === REJECTED) return `${name} was rejected`;
+  return fan ? `an item of ${name} was rejected` : `${name} failed before anyone approved it`;
 }
 
 /** The skipped step that a fan's list comes from. An expression with `? :` may take it from another step that it reads. */

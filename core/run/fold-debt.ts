@@ -54,6 +54,7 @@ export function takeRequirements(run: Run, { note, by }: Commanded): void {
   const said: Reply = { to: 'NewRequirements', question: run.suspended?.note ?? '', note, by };
   tally.requirements.push(said);
   for (const state of run.steps.values()) tellRequirements(state, [said]);
+  for (const { live } of run.running) if (live?.assigned) live.outdated = true;
 }
 
 /** An approval that stands alone has nobody to tell, and its output is its last reply. */

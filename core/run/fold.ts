@@ -3,7 +3,7 @@ import type { Commit, Entry, EntryOf } from './entry.ts';
 import { applyAttempt, launch } from './fold-attempt.ts';
 import { applyCommand } from './fold-command.ts';
 import { noticeDebt } from './fold-debt.ts';
-import { blockingRejections, DEPENDENCY_REJECTED, hasTooManyFailures } from './gates.ts';
+import { blockingRejections, DEPENDENCY_REJECTED, hasTooManyFailures, isApproved } from './gates.ts';
 import { addSteps, endAttempt, endStep, fanOut, hasEndedStep, offer, release, setUnderWay, withdraw } from './graph.ts';
 import { REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
 import { emptyRun, stepOf } from './run.ts';
@@ -151,7 +151,9 @@ function fail(run: Run, { step, failure, lost, retryAt }: EntryOf<'Failed'>, at:
     return park(run, state, { reason: 'AwaitingDecision', message: failure.message }, at);
   }
   endStep(run, state, 'Failed', at);
-  if (failure.reason === REJECTED || state.fan?.items.some(({ rejections }) => rejections)) {
+  // An approval that nobody gave, as when its step's condition failed, guards as a rejected one does.
+  const unapproved = state.step.approval !== undefined && !isApproved(state);
+  if (failure.reason === REJECTED || unapproved || state.fan?.items.some(({ rejections }) => rejections)) {
     state.rejections = new Set([step]);
   }
   if (onFailure === 'Continue' && isTask(state.step)) release(run, state, at);

@@ -35,6 +35,8 @@ export interface LiveAttempt {
   reservation?: Reservation;
   /** How long it has waited for leave to call, which is no working time. */
   excusedMs: number;
+  /** Set where the run got new requirements after its assignment. It stops at its next model reply, to be told them. */
+  outdated?: boolean;
   /** Since when it is known to wait for that. */
   queuedAt?: number;
   activity?: string;
@@ -105,7 +107,7 @@ export interface StepState {
   losses: number;
   /** Why its last attempt ended without a result, or why it was skipped. */
   cause?: Cause;
-  /** For a step that was rejected, or skipped because others were: the ids of the rejected steps. */
+  /** For a step that was rejected or failed unapproved, or was skipped after such steps: their ids. */
   rejections?: ReadonlySet<string>;
   /** What is amiss while it works or, once it has succeeded, with its result. */
   trouble?: Trouble;
