@@ -45,6 +45,8 @@ export interface RunSide extends Costs {
   /** Nothing moves until a person acts. */
   waits: boolean;
   steps: { total: number; succeeded: number; failed: number; concerns: number; reused: number };
+  /** The step that its output is from: the last that succeeded. */
+  outputStep: string | null;
   durationMs: number | null;
   /** Its clarification debt, in points. */
   debt: number;

@@ -12,9 +12,10 @@ import type { RunSide, StepComparison, StepSide } from './comparison.ts';
 const ITEM_CHARS = 200;
 
 export function runSideOf(view: RunView, compared: readonly StepComparison[], side: Side): RunSide {
-  const steps = compared.flatMap((step) => step[side] ?? []);
   const { run, stored } = view;
-  const { phase, reason = null, message = null, waits, startedAt, finishedAt } = view.summary();
+  // A fan's items are counted in its place.
+  const steps = compared.flatMap((step) => step[side] ?? []).filter(({ id }) => !run.steps.get(id)?.fan?.items.length);
+  const { phase, reason = null, message = null, waits, outputStep = null, startedAt, finishedAt } = view.summary();
   const among = (test: (step: StepSide) => boolean): number => steps.filter(test).length;
   return {
     name: stored.name,
@@ -30,6 +31,7 @@ export function runSideOf(view: RunView, compared: readonly StepComparison[], si
       concerns: among(({ concern }) => concern),
       reused: among(({ reusedFrom }) => reusedFrom !== null),
     },
+    outputStep,
     usage: { ...run.usage },
     fullUsage: withReused(run.usage, [...run.steps.values()]),
     durationMs: startedAt === undefined || finishedAt === undefined ? null : finishedAt - startedAt,

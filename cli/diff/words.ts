@@ -17,6 +17,7 @@ import type {
   StepComparison,
   StepInDetail,
   StepSide,
+  TextDiff,
 } from './comparison.ts';
 
 const NAMED = 5;
@@ -54,7 +55,7 @@ export const whyOf = (side: StepSide | null): string => (side?.reason ? `${side.
 
 const number = (amount: number): string => amount.toLocaleString('en-US');
 const tokensOf = ({ inputTokens, outputTokens }: Spent): number => inputTokens + outputTokens;
-const dollars = (usd: number | null): string => (usd === null ? 'no price' : formatUsd(usd));
+const dollars = (usd: number | null): string => (usd === null ? 'unknown' : formatUsd(usd));
 
 /** `+120 (+4%)`. Nothing where there is no difference, or one side has no figure. */
 function delta(before: number | null | undefined, after: number | null | undefined, print = number): string {
@@ -83,14 +84,14 @@ const reuses = ({ before, after }: Both<Costs | null>): boolean =>
 function costFacts(sides: Both<Costs | null>, comparable: boolean): Fact[] {
   const fact = factsOf(sides);
   const [old, now] = [sides.before?.fullUsage, sides.after?.fullUsage];
-  if (![old, now].some((usage) => usage && tokensOf(usage) > 0)) return [];
+  if (![old, now].some((usage) => usage && (tokensOf(usage) > 0 || usage.usd === null))) return [];
   const figure = (name: string, field: keyof Spent, print: (amount: number) => string): Fact => ({
     ...fact(name, ({ fullUsage }) => (fullUsage[field] === null ? dollars(null) : print(fullUsage[field]))),
     change: comparable ? delta(old?.[field], now?.[field], print) : '',
   });
   const paid = fact(
     'Paid',
-    ({ usage }) => `${count(tokensOf(usage), 'token')}${usage.usd ? `, ${dollars(usage.usd)}` : ''}`,
+    ({ usage }) => `${count(tokensOf(usage), 'token')}${usage.usd === 0 ? '' : `, ${dollars(usage.usd)}`}`,
   );
   return [
     figure('Tokens in', 'inputTokens', number),
@@ -161,8 +162,21 @@ export const causesOf = ({ agents, inputs }: Comparison): NamedDiff[] => [
   ...titled('Input', inputs),
 ];
 
-export const resultsOf = ({ output, patch }: Comparison): NamedDiff[] => [
-  ...(output ? [{ name: 'Output of the run', ...output }] : []),
+/** The output of a run that has not succeeded is that of whichever step succeeded last, so its step is named. */
+function titledOutput({ before, after }: Both<RunSide>, diff: TextDiff): NamedDiff {
+  const unfinished = [before, after].filter(({ phase }) => phase !== 'Succeeded');
+  if (unfinished.length === 0 && before.outputStep === after.outputStep) return { name: 'Output of the run', ...diff };
+  const [old, now] = [before, after].map(({ outputStep }) => (outputStep === null ? 'no step' : `step ${outputStep}`));
+  const notes = unfinished.map(({ name, phase }) => {
+    const state = phase === 'Failed' ? 'has failed' : phase === 'Cancelled' ? 'was cancelled' : 'has not ended';
+    return `${name} ${state}, so it has no final output.`;
+  });
+  const name = old === now ? `Output of ${old}` : `Output of ${old} (before) and of ${now} (after)`;
+  return { name, hunks: diff.hunks, notes: [...notes, ...diff.notes] };
+}
+
+export const resultsOf = ({ before, after, output, patch }: Comparison): NamedDiff[] => [
+  ...(output ? [titledOutput({ before, after }, output)] : []),
   ...titled('Patch of', patch),
 ];
 
