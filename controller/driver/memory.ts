@@ -118,12 +118,14 @@ export class ControllerMemory {
 class Footprint {
   textBytes = 0;
   #steps = 0;
+  /** A rerun also holds its past run, which is about as large. */
+  #runs = 1;
   /** The steps that will add others. It is unknown until the run starts. */
   #growing?: Set<string>;
   readonly #checkpoints = new Map<string, number>();
 
   get bytes(): number {
-    return this.textBytes + this.#steps * STEP_BYTES;
+    return this.#runs * (this.textBytes + this.#steps * STEP_BYTES);
   }
 
   get mayGrow(): boolean {
@@ -136,6 +138,7 @@ class Footprint {
       case 'Expanded':
         this.#growing ??= new Set();
         if (entry.kind === 'Expanded') this.#growing.delete(entry.from);
+        else if (entry.rerun) this.#runs = 2;
         for (const step of entry.steps) if (step.forEach || expands(step)) this.#growing.add(step.spec.id);
         this.#steps += entry.steps.length;
         break;
