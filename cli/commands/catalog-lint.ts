@@ -3,7 +3,7 @@ import type { Cost } from '../../core/catalog/lint/cost.ts';
 import { lintFolder } from '../../core/catalog/lint/lint.ts';
 import { errorAt, formatProblem, isError } from '../../core/input/problem.ts';
 import { count } from '../../core/input/text.ts';
-import { NOTHING_FOUND } from '../catalog-options.ts';
+import { localCatalog, NOTHING_FOUND } from '../catalog-options.ts';
 import { formatTable } from '../table.ts';
 import { exit, printJson } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
@@ -11,7 +11,7 @@ import { plain } from '../text.ts';
 
 /** Checks one folder strictly. Warnings alone do not fail it. */
 export function catalogLint(dir: string, options: OutputOptions, terminal: Terminal): ExitStatus {
-  const lint = lintFolder(dir);
+  const lint = lintFolder(dir, localCatalog({}, terminal).skills);
   const problems = problemsIn(dir, lint.problems);
   if (lint.isEmpty) problems.push(errorAt({ path: dir }, NOTHING_FOUND));
   const errors = problems.filter(isError).length;

@@ -11,6 +11,7 @@ import { packFolder } from './catalog-pack.ts';
 
 export interface PushOptions extends ClusterOptions {
   name?: string;
+  allowErrors?: boolean;
 }
 
 /** Kubernetes' own role for writing ConfigMaps. None of Skillwave's roles may. */
@@ -18,7 +19,7 @@ const ROLE = 'edit';
 
 export async function catalogPush(dir: string, options: PushOptions, terminal: Terminal): Promise<ExitStatus> {
   const name = options.name ?? 'default';
-  const parts = packFolder(dir, { name }, terminal);
+  const parts = packFolder(dir, { name, allowErrors: options.allowErrors }, terminal);
   const index = parts.pop() as ConfigMap;
   const runs = ClusterRuns.connect(options, terminal);
   runs.announce();

@@ -1,7 +1,9 @@
+import { withRoutingOf } from '../../core/catalog/layers.ts';
 import { InputError, isError } from '../../core/input/problem.ts';
 import { count } from '../../core/input/text.ts';
-import { createRouter, isRoutable } from '../../core/routing/router.ts';
-import { folderLayer } from '../catalog-options.ts';
+import { predictRouting } from '../../core/routing/outcome.ts';
+import { isRoutable } from '../../core/routing/router.ts';
+import { folderLayer, localCatalog } from '../catalog-options.ts';
 import { formatTable } from '../table.ts';
 import { exit, printJson, printProblems } from '../terminal.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
@@ -20,10 +22,10 @@ export function catalogRoute(dir: string, text: string, options: CatalogRouteOpt
 
   const catalog = folderLayer(dir);
   printProblems(terminal, catalog.problems.filter(isError));
-  const router = createRouter(catalog);
-  const matches = router.route(text);
-  const chosen = new Set(router.choose(text).map(({ id }) => id));
-  const skills = matches.slice(0, limit).map((match) => ({ ...match, chosen: chosen.has(match.id) }));
+  const below = localCatalog({}, terminal).skills;
+  const routed = new Map([...catalog.skills].map(([id, skill]) => [id, withRoutingOf(skill, below.get(id))]));
+  const matches = predictRouting({ ...catalog, skills: routed }, text, terminal.env);
+  const skills = matches.slice(0, limit);
 
   if (options.output === 'json') printJson(terminal, { skills });
   else if (skills.length === 0) terminal.stderr.write(`No skill fits this task, among ${catalog.skills.size}.\n`);
@@ -34,6 +36,9 @@ export function catalogRoute(dir: string, text: string, options: CatalogRouteOpt
 
   if (matches.length > limit) {
     terminal.stderr.write(`Not shown: ${count(matches.length - limit, 'weaker skill')}. Raise --limit to see more.\n`);
+  }
+  for (const { id, leftOut } of matches) {
+    if (leftOut) terminal.stderr.write(`A run here would pick "${id}" and leave it out: ${oneLine(leftOut)}.\n`);
   }
   for (const skill of catalog.skills.values()) {
     if (isRoutable(skill)) continue;

@@ -56,7 +56,7 @@ it('lints as JSON', () => {
 
 it('prints a pack that YAML 1.1 reads back, with its problems on standard error', () => {
   const [dir, terminal] = [scratch(files), fakeTerminal()];
-  const options = { name: 'no', namespace: '123' };
+  const options = { name: 'no', namespace: '123', allowErrors: true };
   expect(catalogPack(dir, options, terminal)).toBe(0);
   const printed = parseAllDocuments(terminal.printed.stdout, { version: '1.1' }).map((document) => document.toJS());
   expect(printed).toEqual(packCatalog(loadFolder(dir), options));
@@ -79,4 +79,41 @@ it("lets no text of a library's steer the terminal", () => {
   catalogRoute(dir, 'mail', {}, terminal);
   expect(terminal.printed.stdout).toMatch(/^a +1 +Mail/m);
   expect(terminal.printed.stdout + terminal.printed.stderr).not.toMatch(/[^\P{Cc}\n]|\u202E/u);
+});
+
+it('prints no pack of a folder with a skill that does not load, and names the flag', () => {
+  const terminal = fakeTerminal();
+  expect(() => catalogPack(scratch(files), {}, terminal)).toThrow(/has 1 error, so nothing was packed.*--allow-errors/);
+  expect(terminal.printed).toEqual({ stdout: '', stderr: expect.stringContaining('"bad" is not loaded') });
+});
+
+it('packs a library that has translations and copies of a skill', () => {
+  const paths = ['skills/a/SKILL.md', 'docs/ja-JP/skills/a/SKILL.md', '.cursor/skills/a/SKILL.md'];
+  expect(catalogPack(scratch(Object.fromEntries(paths.map((path) => [path, skillMd('a')]))), {}, fakeTerminal())).toBe(
+    0,
+  );
+});
+
+it('finds nothing in an override of a shipped skill whose id has _, and routes to it by the shipped keywords', () => {
+  const [dir, terminal] = [
+    scratch({ 'pr_review/SKILL.md': skillMd('pr_review', 'Ours.', 'Our way.') }),
+    fakeTerminal(),
+  ];
+  expect(catalogLint(dir, {}, terminal)).toBe(0);
+  expect(terminal.printed.stdout).toContain('0 errors, 0 warnings');
+  catalogRoute(dir, 'look at this merge request', {}, terminal);
+  expect(terminal.printed.stdout).toMatch(/^pr_review .* yes .*keyword "merge request"/m);
+});
+
+it('does not mark a skill for auto that a run here would leave out', () => {
+  const dir = scratch({
+    'gated.yaml': skillEntry('gated', 'content: {body: T.}\nrequired_env: [TOKEN]\nmatch_keywords: [tide]'),
+  });
+  const route = (env: Record<string, string>) => {
+    const terminal = fakeTerminal(env);
+    catalogRoute(dir, 'the tide', { output: 'json' }, terminal);
+    return JSON.parse(terminal.printed.stdout).skills;
+  };
+  expect(route({})).toMatchObject([{ chosen: false, leftOut: expect.stringContaining('the variable TOKEN') }]);
+  expect(route({ TOKEN: 'set' })).toMatchObject([{ chosen: true }]);
 });

@@ -6,6 +6,9 @@ import type { Definition } from './definition.ts';
 const catalogName = (): Option[] =>
   option('--name <name>', 'the name that Workflows give as spec.catalog; "default" by default');
 
+const allowErrors = (): Option[] =>
+  option('--allow-errors', 'go on without what does not load; otherwise that is exit status 2');
+
 export const catalogCommands = (): Definition[] => [
   {
     usage: 'list <dir>',
@@ -28,13 +31,13 @@ export const catalogCommands = (): Definition[] => [
   {
     usage: 'pack <dir>',
     summary: 'print a folder as ConfigMaps, for GitOps',
-    options: [catalogName(), option('-n, --namespace <name>', 'the namespace to write into each')],
+    options: [catalogName(), option('-n, --namespace <name>', 'the namespace to write into each'), allowErrors()],
     load: async () => (await import('../commands/catalog-pack.ts')).catalogPack,
   },
   {
     usage: 'push <dir>',
     summary: 'apply a folder to the cluster as ConfigMaps',
-    options: [catalogName(), flags.cluster()],
+    options: [catalogName(), allowErrors(), flags.cluster()],
     load: async () => (await import('../commands/catalog-push.ts')).catalogPush,
   },
 ];

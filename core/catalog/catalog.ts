@@ -46,10 +46,40 @@ export interface Skill extends Entry {
   folder?: string;
   /** The library paths of its own files: those in its folder, less any skill inside it. `SKILL.md` reads as `body`. */
   files: string[];
-  /** The library paths outside its folder that it may read: the nearest `_shared/`, and what its files link to. */
+  /** The library paths outside its folder that it may read: the nearest `_shared/`, and what its files name. */
   sharedFiles: string[];
   /** The library path of the nearest `_shared` folder. */
   sharedFolder?: string;
+  /** The name of the plugin that it is part of. It can then also be named as `PLUGIN:ID`. */
+  plugin?: string;
+  /** The library path of its plugin, where it names files from there. Its files then keep their layout on disk. */
+  pluginRoot?: string;
+  /** Says which other definitions have its id, for a run that uses it. */
+  duplicates?: string;
+  /** Paths that its files name and that a step will not have, as they are written. */
+  missingPaths?: string[];
+}
+
+/** `PLUGIN:ID`, or the id of a skill that is in no plugin. */
+export function qualifiedId({ id, plugin }: Pick<Skill, 'id' | 'plugin'>): string {
+  return plugin === undefined || id.startsWith(`${plugin}:`) ? id : `${plugin}:${id}`;
+}
+
+/** A plugin's skill whose plain id another skill has. */
+export function withQualifiedId<T extends Pick<Skill, 'id' | 'plugin' | 'inject'>>(skill: T): T {
+  const id = qualifiedId(skill);
+  const heading = skill.inject.heading === defaultHeading(skill.id) ? defaultHeading(id) : skill.inject.heading;
+  return { ...skill, id, inject: { ...skill.inject, heading } };
+}
+
+export function defaultHeading(id: string): string {
+  return `## ${id} (skill)`;
+}
+
+/** The skill with this id, or the one that `PLUGIN:ID` names. */
+export function skillNamed({ skills }: Pick<Catalog, 'skills'>, name: string): Skill | undefined {
+  const plain = skills.get(name.slice(name.indexOf(':') + 1));
+  return skills.get(name) ?? (plain && qualifiedId(plain) === name ? plain : undefined);
 }
 
 /** How an MCP server is reached. Each `${VAR}` is still in place: the worker fills it when the step runs. */

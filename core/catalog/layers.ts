@@ -1,6 +1,9 @@
-import type { Catalog, CatalogAgent, FileRef, McpServer } from './catalog.ts';
+import { qualifiedId, withQualifiedId } from './catalog.ts';
+import type { Catalog, CatalogAgent, FileRef, McpServer, Skill } from './catalog.ts';
+import { notLoadedEntry } from './load/fields.ts';
+import type { EntryNoun } from './load/fields.ts';
 
-/** Lays catalogs over each other. A later one's entry replaces an earlier one's with the same id, whole. */
+/** Lays catalogs over each other. A later one's entry replaces an earlier one's with the same id. */
 export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
   let holders: ReadonlyMap<string, Catalog> | undefined;
   const holderOf = (file: FileRef): Catalog => {
@@ -10,15 +13,59 @@ export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
     return holder;
   };
   return {
-    skills: new Map(layers.flatMap((layer) => [...layer.skills])),
-    agents: new Map(layers.flatMap((layer) => [...layer.agents])),
-    mcpServers: new Map(layers.flatMap((layer) => [...layer.mcpServers])),
-    tools: new Map(layers.flatMap((layer) => [...layer.tools])),
+    skills: mergeEntries(layers, 'skill', ({ skills }) => skills, replaceSkill),
+    agents: mergeEntries(layers, 'agent', ({ agents }) => agents),
+    mcpServers: mergeEntries(layers, 'MCP server', ({ mcpServers }) => mcpServers),
+    tools: mergeEntries(layers, 'tool', ({ tools }) => tools),
     libraries: new Map(layers.flatMap((layer) => [...layer.libraries])),
     problems: layers.flatMap((layer) => layer.problems),
     read: (file) => holderOf(file).read(file),
     readStored: (file) => holderOf(file).readStored?.(file),
   };
+}
+
+/** An override that did not load still hides the entry below it, so that no run uses what was meant to be replaced. */
+function mergeEntries<T extends { id: string }>(
+  layers: readonly Catalog[],
+  noun: EntryNoun,
+  entriesOf: (layer: Catalog) => ReadonlyMap<string, T>,
+  replace: (entry: T, replaced: T) => T[] = (entry) => [entry],
+): Map<string, T> {
+  const merged = new Map<string, T>();
+  for (const layer of layers) {
+    const entries = entriesOf(layer);
+    for (const failed of merged.size > 0 ? layer.problems.map(notLoadedEntry) : []) {
+      if (failed?.noun === noun && !entries.has(failed.id)) merged.delete(failed.id);
+    }
+    for (const [id, entry] of entries) {
+      const replaced = merged.get(id);
+      for (const kept of replaced ? replace(entry, replaced) : [entry]) merged.set(kept.id, kept);
+    }
+  }
+  return merged;
+}
+
+/** Another plugin's skill is no override, so the earlier one stays, as `PLUGIN:ID`. */
+function replaceSkill(skill: Skill, replaced: Skill): Skill[] {
+  if (skill.plugin === undefined || replaced.plugin === undefined || skill.plugin === replaced.plugin) {
+    return [withRoutingOf(skill, replaced)];
+  }
+  const duplicates = `the skill "${skill.id}" is in two plugins. The one in "${skill.plugin}" is used; name the other "${qualifiedId(replaced)}".`;
+  return [
+    { ...withQualifiedId(replaced), duplicates: undefined },
+    { ...skill, duplicates: skill.duplicates ?? duplicates },
+  ];
+}
+
+/** A `SKILL.md` has no fields for the router and the planner, so it keeps those of the skill that it overrides. */
+export function withRoutingOf(skill: Skill, replaced: Skill | undefined): Skill {
+  if (!replaced || skill.format !== 'SKILL.md' || !hasRouting(replaced) || hasRouting(skill)) return skill;
+  const { keywords, capabilities, goodFor, plannerHint } = replaced;
+  return { ...skill, keywords, capabilities, goodFor, plannerHint };
+}
+
+function hasRouting({ keywords, capabilities, goodFor, plannerHint }: Skill): boolean {
+  return keywords.length > 0 || Boolean(capabilities ?? goodFor ?? plannerHint);
 }
 
 /** A layer of agents alone, such as a Workflow's own. */

@@ -1,6 +1,7 @@
 import { type Catalog, readText, type Skill } from '../catalog/catalog.ts';
 import { type Environment, firstSet } from '../environment.ts';
 import { count, truncate } from '../input/text.ts';
+import { withPathsOnDisk } from './disk.ts';
 import { countPoints } from './tokens.ts';
 
 /** What a worker puts in place of an agent's key, among the variables that skills see. */
@@ -16,7 +17,7 @@ export interface Body {
 /** Layer 1 as a model gets it, in a prompt or from `read_skill`. */
 export function bodyOf(catalog: Catalog, skill: Skill, env: Environment): Body {
   const warnings: string[] = [];
-  const written = readText(catalog, skill.body);
+  const written = withPathsOnDisk(readText(catalog, skill.body), skill);
   const whole = (skill.format === 'entry' ? fillVariables(written, skill, env, warnings) : written).trim();
   const text = truncate(whole, skill.inject.maxChars ?? Infinity);
   if (text !== whole) {

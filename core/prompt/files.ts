@@ -1,8 +1,10 @@
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import type { Catalog, FileRef, Skill } from '../catalog/catalog.ts';
+import { findRootedPaths, rootedTargets } from '../catalog/rooted-paths.ts';
 import { InputError } from '../input/problem.ts';
 import { decodeText } from '../input/text.ts';
+import { libraryPathOf, withPathsOnDisk } from './disk.ts';
 
 /** A file that a skill may read. */
 export interface SkillFile {
@@ -60,6 +62,12 @@ export function textOf(catalog: Catalog, file: SkillFile): string | undefined {
   }
 }
 
+/** The same for a model: Markdown is instructions, so its paths are those of the step. */
+export function textForModel(catalog: Catalog, skill: Skill, file: SkillFile): string | undefined {
+  const text = textOf(catalog, file);
+  return text !== undefined && /\.md$/i.test(file.path) ? withPathsOnDisk(text, skill) : text;
+}
+
 /** The file or folder at a library path. */
 export function lookUp(files: readonly SkillFile[], libraryPath: string): Found | undefined {
   const path = posix.join(libraryPath, '.');
@@ -81,6 +89,10 @@ export function resolveLink(skill: Skill, files: readonly SkillFile[], link: str
   const foundFrom = (bases: readonly string[], path: string): Found[] =>
     [...new Set(bases.map((base) => posix.join(base || '.', path, '.')))].flatMap((at) => lookUp(files, at) ?? []);
 
+  const [rooted] = findRootedPaths(link);
+  const exact = [libraryPathOf(link, skill) ?? [], rooted?.text === link ? rootedTargets(rooted, skill) : []].flat();
+  const [known] = exact.flatMap((path) => lookUp(files, path) ?? []);
+  if (known) return [known];
   for (const path of readingsOf(link)) {
     const [first] = foundFrom(usual, path);
     const found = first ? [first] : foundFrom(referring, path);

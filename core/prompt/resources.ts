@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { Catalog, Skill } from '../catalog/catalog.ts';
 import { count } from '../input/text.ts';
-import { type Found, lookUp, resolveLink, resourcesOf, type SkillFile, textOf } from './files.ts';
+import { type Found, lookUp, resolveLink, resourcesOf, type SkillFile, textForModel, textOf } from './files.ts';
 import type { Report } from './input.ts';
 import { listFiles } from './listing.ts';
 import type { Reading } from './reading.ts';
@@ -85,7 +85,7 @@ export function loadResources(catalog: Catalog, resources: readonly Resource[], 
   for (const resource of resources) {
     const { skill, file, why, later } = resource;
     const entry = { skill: skill.id, path: file.name };
-    const text = textOf(catalog, file)?.trim();
+    const text = textForModel(catalog, skill, file)?.trim();
     if (text === undefined) {
       report.warnings.push(`${file.name} of skill "${skill.id}" is left out: it is not UTF-8 text.`);
       report.loaded.push({ ...entry, why: `${why}; it is not UTF-8 text`, chars: 0, state: 'left out' });

@@ -1,3 +1,4 @@
+import { skillNamed } from '../catalog/catalog.ts';
 import type { Catalog, Entry, McpServer, Skill } from '../catalog/catalog.ts';
 import type { FieldPath } from '../input/document.ts';
 import { formatProblem, isError } from '../input/problem.ts';
@@ -31,7 +32,7 @@ export function checkAgent(id: string, mention: Mention, lookup: Lookup): void {
 
 /** The skill, unless no worker could use it. Variables are not judged: only a worker knows its own. */
 export function findSkill(id: string, mention: Mention, lookup: Lookup): Skill | undefined {
-  return findEntry('skill', lookup.catalog.skills.get(id), { ...mention, id }, lookup);
+  return findEntry('skill', skillNamed(lookup.catalog, id), { ...mention, id }, lookup);
 }
 
 export function findServer(id: string, mention: Mention, lookup: Lookup): McpServer | undefined {

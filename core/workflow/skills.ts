@@ -1,5 +1,7 @@
 import picomatch from 'picomatch';
+import { qualifiedId, skillNamed } from '../catalog/catalog.ts';
 import type { Skill } from '../catalog/catalog.ts';
+import { describeMissing } from '../catalog/rooted-paths.ts';
 import { count, truncate } from '../input/text.ts';
 import { buildingRouter } from '../routing/router.ts';
 import type { Router } from '../routing/router.ts';
@@ -40,6 +42,7 @@ export class SkillChooser {
   readonly #lookup: Lookup;
   readonly #inputs: Record<string, string>;
   readonly #offers = new Map<string, Offer>();
+  readonly #warned = new Set<string>();
   #router: Router | undefined;
 
   constructor(lookup: Lookup, inputs: Readonly<Record<string, string>> = {}) {
@@ -56,14 +59,32 @@ export class SkillChooser {
       step.skills === 'auto'
         ? routed.map(({ id }) => id)
         : this.named(step.skills, step.origin('skills'), step.missingSkills);
-    return { skills, skillsOnDemand: yield* this.#onDemand(step, task, new Set(skills)), routed };
+    const skillsOnDemand = yield* this.#onDemand(step, task, new Set(skills));
+    this.#warnAbout(skills, step, 'skills');
+    this.#warnAbout(skillsOnDemand, step, 'skillsOnDemand');
+    return { skills, skillsOnDemand, routed };
+  }
+
+  /** Says once which definition a skill's id stands for, and which files the skill will lack. */
+  #warnAbout(ids: readonly string[], step: Inheriting, list: 'skills' | 'skillsOnDemand'): void {
+    const { catalog, findings } = this.#lookup;
+    for (const skill of ids.flatMap((id) => catalog.skills.get(id) ?? [])) {
+      const { id, duplicates, missingPaths } = skill;
+      const isQualified = (): boolean => qualifiedId(skill) !== id && Boolean(step[list]?.includes(qualifiedId(skill)));
+      const messages = [duplicates && !isQualified() && duplicates, missingPaths && describeMissing(id, missingPaths)];
+      for (const message of messages) {
+        if (!message || this.#warned.has(message)) continue;
+        this.#warned.add(message);
+        findings.warn(step.origin(list).field, message);
+      }
+    }
   }
 
   named(ids: readonly string[] | undefined, mention: Mention, missing: StepFields['missingSkills']): string[] {
     const { catalog, findings } = this.#lookup;
     const found = (ids ?? []).flatMap((id, index) => {
       const at = itemOf(mention, index);
-      if (missing !== 'Warn' || catalog.skills.has(id)) return findSkill(id, at, this.#lookup)?.id ?? [];
+      if (missing !== 'Warn' || skillNamed(catalog, id)) return findSkill(id, at, this.#lookup)?.id ?? [];
       const mend = 'To have it, add its folder to the catalog.';
       findings.warn(at.field, `${at.owner} runs without the skill "${id}", which the catalog lacks. ${mend}`);
       return [];
@@ -76,7 +97,8 @@ export class SkillChooser {
     const known = this.#offers.get(key);
     if (known) return known;
     const all = new Set(patterns.flatMap((pattern, index) => this.#matching(pattern, itemOf(mention, index))));
-    const offer = { named: new Set(patterns), all: [...all] };
+    const named = new Set(patterns.flatMap((pattern) => skillNamed(this.#lookup.catalog, pattern)?.id ?? []));
+    const offer = { named, all: [...all] };
     this.#offers.set(key, offer);
     return offer;
   }
@@ -110,7 +132,9 @@ export class SkillChooser {
       return [];
     }
     const matches = picomatch(pattern, { dot: true, bash: true });
-    const matched = [...catalog.skills.values()].filter((skill) => skill.modelInvocable && matches(skill.id));
+    const matched = [...catalog.skills.values()].filter(
+      (skill) => skill.modelInvocable && (matches(skill.id) || (pattern.includes(':') && matches(qualifiedId(skill)))),
+    );
     if (matched.length === 0) warn(`"${pattern}" in skillsOnDemand matches no skill that a model may load.`);
     for (const skill of matched.filter((each) => !hasItsFiles(each))) {
       warn(`the skill "${skill.id}" is gated off, so it is not offered: ${lackedFiles(skill)}.`);

@@ -5,7 +5,7 @@ import { skillwave } from '../support/cli.ts';
 import { scratch } from '../support/scratch.ts';
 import { skillMd } from '../support/skills.ts';
 
-async function push(handle: Parameters<typeof scriptedApi>[0]) {
+async function push(handle: Parameters<typeof scriptedApi>[0], more = {}, ...flags: string[]) {
   const { api } = await scriptedApi(handle);
   const config = {
     clusters: [{ name: 'test', cluster: { server: api.server, 'insecure-skip-tls-verify': true } }],
@@ -13,8 +13,10 @@ async function push(handle: Parameters<typeof scriptedApi>[0]) {
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
     'current-context': 'test',
   };
-  const folder = scratch({ config: JSON.stringify(config), 'skills/mail/SKILL.md': skillMd('mail') });
-  return skillwave(['catalog', 'push', join(folder, 'skills')], { env: { KUBECONFIG: join(folder, 'config') } });
+  const folder = scratch({ config: JSON.stringify(config), 'skills/mail/SKILL.md': skillMd('mail'), ...more });
+  return skillwave(['catalog', 'push', join(folder, 'skills'), ...flags], {
+    env: { KUBECONFIG: join(folder, 'config') },
+  });
 }
 
 it('commits nothing over a push that came after it looked, and may have removed parts that it saw', async () => {
@@ -33,4 +35,20 @@ it('commits nothing over a push that came after it looked, and may have removed 
 it('names a role that may write ConfigMaps', async () => {
   const { stderr } = await push((_, response) => answer(response, 403, { message: 'configmaps is forbidden' }));
   expect(stderr).toContain('Ask for the role edit in namespace default.');
+});
+
+it('exits 2 and sends nothing where a skill does not load, unless --allow-errors is given', async () => {
+  const methods: (string | undefined)[] = [];
+  const handle: Parameters<typeof push>[0] = ({ method }, response) => {
+    methods.push(method);
+    return answer(response, 200, { metadata: { name: 'index' }, items: [] });
+  };
+  const broken = { 'skills/bad/SKILL.md': '---\nname: bad' };
+  expect(await push(handle, broken)).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('"bad" is not loaded'),
+  });
+  expect(methods).toEqual([]);
+  expect(await push(handle, broken, '--allow-errors')).toMatchObject({ status: 0 });
+  expect(methods).toContain('PUT');
 });

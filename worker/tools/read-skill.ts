@@ -14,7 +14,7 @@ import {
   nameIn,
   resolveLink,
   resourcesOf,
-  textOf,
+  textForModel,
 } from '../../core/prompt/files.ts';
 import { listFiles } from '../../core/prompt/listing.ts';
 import { paginate } from '../../core/prompt/pages.ts';
@@ -158,7 +158,7 @@ function openFound(shelf: Shelf, skill: Skill, found: Found): Opened | string {
     if (owner) return openBody(shelf, owner);
     return `${file.name} is another skill, which is not offered for reading. ${offered(shelf.readable)}`;
   }
-  const text = textOf(shelf.catalog, file);
+  const text = textForModel(shelf.catalog, skill, file);
   if (text !== undefined) return { skill, text: text || `${file.name} is empty.` };
   const kind = file.ref.executable ? 'an executable binary file' : 'a binary file';
   const facts = `${formatBytes(file.ref.bytes)} (${count(file.ref.bytes, 'byte')}), SHA-256 ${file.ref.digest}`;

@@ -1,7 +1,9 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
+import { readText } from '../../core/catalog/catalog.ts';
 import type { Catalog, FileRef, Skill } from '../../core/catalog/catalog.ts';
-import { skillFolder } from '../../core/prompt/disk.ts';
+import { PLUGIN_ROOT, SKILL_DIR } from '../../core/catalog/rooted-paths.ts';
+import { libraryFolder, skillFolder, withPathsOnDisk } from '../../core/prompt/disk.ts';
 
 type Layout = Map<string, FileRef>;
 
@@ -12,20 +14,31 @@ type Layout = Map<string, FileRef>;
  */
 export function writeSkills(root: string, catalog: Catalog, skills: readonly Skill[]): void {
   const files: Layout = new Map();
+  const bodies = new Map<string, Skill>();
   const links = new Map<string, string>();
   const folders = new Set(skills.map(skillFolder));
   for (const skill of skills) {
     const name = skillFolder(skill);
     const flat = layoutAt(name, catalog, skill);
-    const fits = [...flat].every(([path, { digest }]) => {
-      const [top = ''] = path.split('/');
-      return top === name || (top !== '..' && !folders.has(top) && (files.get(path)?.digest ?? digest) === digest);
-    });
-    const home = fits ? name : posix.join('.libraries', name, skill.folder ?? '');
+    const fits =
+      skill.pluginRoot === undefined &&
+      [...flat].every(([path, { digest }]) => {
+        const [top = ''] = path.split('/');
+        return top === name || (top !== '..' && !folders.has(top) && (files.get(path)?.digest ?? digest) === digest);
+      });
+    const home = fits ? name : posix.join(libraryFolder(skill), skill.folder ?? '');
     if (!fits) links.set(name, home);
     for (const [path, file] of fits ? flat : layoutAt(home, catalog, skill)) files.set(path, file);
+    bodies.set(posix.join(home, 'SKILL.md'), skill);
+    // `$CLAUDE_PLUGIN_ROOT` names one skill's tree, which must then serve the plugin's other skills too.
+    const first =
+      skill.pluginRoot === undefined ? skill : (skills.find((other) => inSamePlugin(skill, other)) ?? skill);
+    if (first !== skill) {
+      const there = layoutAt(posix.join(libraryFolder(first), skill.folder ?? ''), catalog, skill);
+      for (const [path, file] of there) if (!files.has(path)) files.set(path, file);
+    }
     if (!fits && skill.sharedFolder !== undefined && !links.has('_shared')) {
-      links.set('_shared', posix.join('.libraries', name, skill.sharedFolder));
+      links.set('_shared', posix.join(libraryFolder(skill), skill.sharedFolder));
     }
   }
   if ([...files.keys()].some((path) => path.startsWith('_shared/'))) links.delete('_shared');
@@ -35,9 +48,60 @@ export function writeSkills(root: string, catalog: Catalog, skills: readonly Ski
     if (posix.normalize(path).startsWith('../'))
       throw new Error(`a skill's file would be outside its library: ${path}`);
     mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(join(root, path), catalog.read(file), { mode: file.executable ? 0o755 : 0o644 });
+    const skill = bodies.get(path);
+    const content =
+      skill?.body.digest === file.digest ? withPathsOnDisk(readText(catalog, file), skill) : catalog.read(file);
+    writeFileSync(join(root, path), content, { mode: file.executable ? 0o755 : 0o644 });
   }
   for (const [name, target] of links) symlinkSync(target, join(root, name));
+}
+
+function inSamePlugin(a: Skill, b: Skill): boolean {
+  return a.library === b.library && a.pluginRoot === b.pluginRoot;
+}
+
+/**
+ * The variables that Claude Code's skills read, for those that `writeSkills` wrote to `root`.
+ * One that would need two values is not set, so that no script runs another skill's file.
+ */
+export function skillVariables(
+  root: string,
+  catalog: Catalog,
+  skills: readonly Skill[],
+  warn: (message: string) => void,
+): Record<string, string> {
+  const mentions = (skill: Skill, name: string, isWanted: (path: string) => boolean = () => true): boolean =>
+    [...layoutAt('.', catalog, skill)].some(([path, file]) => isWanted(path) && readText(catalog, file).includes(name));
+  const variable = (name: string, users: readonly Skill[], folderOf: (skill: Skill) => string): [string, string][] => {
+    const [folder, other] = new Set(users.map(folderOf));
+    if (folder !== undefined && other === undefined) return [[name, join(root, folder)]];
+    for (const { id } of users.filter((skill) => mentions(skill, name, (path) => !/\.md$/i.test(path)))) {
+      warn(
+        `a script of the skill "${id}" reads $${name}, which is not set, as the step's skills need different values. Give the skill a step of its own.`,
+      );
+    }
+    return [];
+  };
+  const inPlugins = skills.filter((skill) => skill.pluginRoot !== undefined);
+  const pluginFolder = (skill: Skill): string =>
+    posix.join(libraryFolder(inPlugins.find((other) => inSamePlugin(skill, other)) ?? skill), skill.pluginRoot ?? '');
+  for (const { id } of skills.filter(
+    (skill) => !inPlugins.includes(skill) && readText(catalog, skill.body).includes(PLUGIN_ROOT),
+  )) {
+    warn(`the skill "${id}" uses $${PLUGIN_ROOT}, and was packed without its plugin's files. Push the catalog again.`);
+  }
+  return Object.fromEntries([
+    ...variable(
+      PLUGIN_ROOT,
+      inPlugins.filter((skill) => mentions(skill, PLUGIN_ROOT)),
+      pluginFolder,
+    ),
+    ...variable(
+      SKILL_DIR,
+      skills.filter((skill) => mentions(skill, SKILL_DIR)),
+      skillFolder,
+    ),
+  ]);
 }
 
 function layoutAt(home: string, catalog: Catalog, skill: Skill): Layout {

@@ -22,6 +22,9 @@ interface Page {
 /** The folders in which skills keep their files. Other mentions are mostly about the user's project. */
 const SKILL_PATH = /^(?:\.\/)?(?:resources|references|assets)\/|(?:^|\/)_shared\/|^\.\.\/.*\.md$/;
 
+const GUESS =
+  "looks like one of the skill's files, and is not among them. This is a guess from the backticks: ignore it if the path is only an example.";
+
 /** Links that a model could not follow. One in a body is an error; a resource may be a template, so it gets a warning. */
 export function checkLinks(tree: FileTree, catalog: Catalog, bodyLines: ReadonlyMap<string, number>): Problem[] {
   const referencesIn = createReferenceReader();
@@ -69,6 +72,7 @@ function checkReference({ path, line, kind }: Reference, page: Page, { tree, ski
   const isShared = !page.isBody && !skill.files.includes(page.path);
   if (kind === 'mention' && (isShared || !SKILL_PATH.test(path) || resolveLink(skill, files, path).length > 0))
     return [];
+  if (/^(?:\.\/)?(?:\.\w+\/)?skills\//.test(path) && resolveLink(skill, files, path).length > 0) return [];
   const targets = linkTargets(path, page.path, skill.folder ?? folderOf(page.path));
   if (targets.some((target) => lookUp(files, target))) return [];
   const exists = targets.some((target) => !target.startsWith('..') && tree.exists(target));
@@ -83,12 +87,12 @@ function checkReference({ path, line, kind }: Reference, page: Page, { tree, ski
         nameOf(typed),
         neighbours.map((file) => nameOf(file.path)),
       );
-  const message = `"${typed}" ${whyBroken(exists, targets)}${hint}`;
+  const message = `"${typed}" ${kind === 'mention' ? GUESS : whyBroken(exists, targets)}${hint}`;
   return [kind === 'link' && page.isBody ? errorAt(place, message) : warningAt(place, message)];
 }
 
 function whyBroken(exists: boolean, targets: readonly string[]): string {
   if (exists) return 'is not among the files that this skill can read. Link to a file in its folder, or by a ../ path.';
   if (targets.every((target) => target.startsWith('..'))) return 'lies outside the catalog. Move the file in.';
-  return 'leads to no file. Add the file, or mend the path.';
+  return 'leads to no file. Add the file, or correct the path.';
 }

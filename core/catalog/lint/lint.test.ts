@@ -49,10 +49,24 @@ it('names each broken link at its line, and no example, address or good link', (
   });
   expect(said(found)).toEqual([
     expect.stringMatching(/^error: a\/SKILL.md:7: "resources\/chek.md" leads to no file.*Did you mean "check.md"/),
-    expect.stringMatching(/^warning: a\/SKILL.md:8: "resources\/gone.md" leads to no file/),
+    expect.stringMatching(/^warning: a\/SKILL.md:8: "resources\/gone.md" looks like.*This is a guess/),
     expect.stringMatching(/^error: a\/SKILL.md:9: "..\/..\/far.md" lies outside the catalog/),
     expect.stringMatching(/^warning: a\/resources\/my guide.md:3: "lost.png"/),
   ]);
+});
+
+it.each([
+  'Name it well, e.g. `references/api.md`.',
+  'For example, put schemas in `references/schema.md` or **`assets/logo.png`**.',
+  'Examples: `references/finance.md`, `references/policies.md`',
+  'Files such as `resources/forms.md` are read on demand.',
+])('finds nothing in an example path: %s', (body) => {
+  expect(lint({ 'a/SKILL.md': skillMd('a', body) }).problems).toEqual([]);
+});
+
+it('says that a path in backticks is a guess, also after a sentence with an example', () => {
+  const found = lint({ 'a/SKILL.md': skillMd('a', 'Use a tool such as `jq`. Then read `references/api.md`.') });
+  expect(said(found)).toEqual([expect.stringMatching(/^warning: .*"references\/api.md" .*This is a guess/)]);
 });
 
 it('warns of a body that is empty, long, or cut by its cap', () => {

@@ -20,13 +20,15 @@ export interface Lint {
   isEmpty: boolean;
 }
 
-export function lintFolder(dir: string): Lint {
+export type SkillIds = Pick<ReadonlySet<string>, 'has'>;
+
+export function lintFolder(dir: string, below?: SkillIds): Lint {
   const tree = walkFolder(dir);
-  return lintTree(tree, loadTree(tree));
+  return lintTree(tree, loadTree(tree), below);
 }
 
-/** `catalog` is what the tree loads as. */
-export function lintTree(tree: FileTree, catalog: Catalog): Lint {
+/** `catalog` is what the tree loads as. `below` has the ids of the lower layers' skills. */
+export function lintTree(tree: FileTree, catalog: Catalog, below?: SkillIds): Lint {
   const skills = [...catalog.skills.values()];
   const shelf = new Shelf(tree);
   const written = skills
@@ -34,7 +36,9 @@ export function lintTree(tree: FileTree, catalog: Catalog): Lint {
     .map(({ id, source }) => ({ id, source, markdown: splitMarkdown(shelf.text(source)) }));
   const problems = [
     ...catalog.problems,
-    ...written.flatMap(({ source, markdown }) => checkSpecification(markdown, source, nameByPlace(tree, source))),
+    ...written.flatMap(({ id, source, markdown }) =>
+      checkSpecification(markdown, source, nameByPlace(tree, source), below?.has(id) ?? false),
+    ),
     ...skills.flatMap((skill) => checkBody(catalog, skill)),
     ...checkLinks(tree, catalog, new Map(written.map(({ id, markdown }) => [id, markdown.bodyLine]))),
     ...checkAlike(skills),

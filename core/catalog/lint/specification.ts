@@ -26,8 +26,13 @@ interface Field {
   place: Place;
 }
 
-/** Where a `SKILL.md` departs from the Agent Skills specification. */
-export function checkSpecification({ frontmatter }: Markdown, path: string, folderName: string): Problem[] {
+/** Where a `SKILL.md` departs from the Agent Skills specification. An override must keep the id that it replaces. */
+export function checkSpecification(
+  { frontmatter }: Markdown,
+  path: string,
+  folderName: string,
+  isOverride: boolean,
+): Problem[] {
   if (!frontmatter) {
     return [
       errorAt({ path }, 'has no frontmatter. Start it with a name and a description between two lines of "---".'),
@@ -43,7 +48,7 @@ export function checkSpecification({ frontmatter }: Markdown, path: string, fold
     ...(nameOf(path) === 'SKILL.md' ? [] : [warningAt({ path }, 'other tools may miss it. Rename it to SKILL.md.')]),
     ...doubts,
     ...Object.entries(MAX_LENGTHS).flatMap(([key, max]) => checkText(key, field(key), max)),
-    ...checkName(field('name'), folderName),
+    ...checkName(field('name'), folderName, isOverride),
     ...checkShapes(field('metadata'), field('allowed-tools')),
     ...unknown.map((key) => {
       const mend = didYouMean(key, FIELDS) || ' Move it under metadata.';
@@ -63,10 +68,10 @@ function checkText(key: string, { value, place }: Field, max: number): Problem[]
   return [errorAt(place, `the ${key} has ${count(length, 'character')}, and may have ${most}. Shorten it.`)];
 }
 
-function checkName({ value: name, place }: Field, folderName: string): Problem[] {
+function checkName({ value: name, place }: Field, folderName: string, isOverride: boolean): Problem[] {
   if (typeof name !== 'string' || !name.trim()) return [];
   const problems: Problem[] = [];
-  if (!NAME.test(name)) {
+  if (!isOverride && !NAME.test(name)) {
     problems.push(
       errorAt(place, `the name "${name}" may hold only lower-case letters, digits and single inner hyphens.`),
     );

@@ -13,7 +13,3 @@ export interface Draft extends Defined {
   /** The file that its body came from, unless the body stands in its entry. */
   bodyPath?: string;
 }
-
-export function defaultHeading(id: string): string {
-  return `## ${id} (skill)`;
-}

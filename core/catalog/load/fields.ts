@@ -39,6 +39,12 @@ export function notLoaded(noun: EntryNoun, id: unknown, problems: readonly Probl
   return problems.map((problem) => errorAt(problem, start + problem.message));
 }
 
+/** The entry that `notLoaded` made this problem name. It is read from the message, as that is what packs store. */
+export function notLoadedEntry({ message }: Problem): { noun: EntryNoun; id: string } | undefined {
+  const [, noun, id] = /^the (skill|agent|MCP server|tool) "(.{1,256}?)" is not loaded: /.exec(message) ?? [];
+  return id === undefined ? undefined : { noun: noun as EntryNoun, id };
+}
+
 export const idField = z
   .string()
   .trim()

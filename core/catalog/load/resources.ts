@@ -1,13 +1,19 @@
 import { digestOf } from '../../digest.ts';
+import { warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { byText } from '../catalog.ts';
 import type { FileRef, Library, Skill } from '../catalog.ts';
+import { describeMissing } from '../rooted-paths.ts';
+import { DependencyFinder } from './dependencies.ts';
 import type { Draft } from './draft.ts';
 import { problemsOf } from './fields.ts';
-import { foldersAbove, inFolder, nameOf } from './file-tree.ts';
+import { folderOf, foldersAbove, inFolder, nameOf } from './file-tree.ts';
 import type { FileTree } from './file-tree.ts';
-import { climbingPaths, linkTargets } from './links.ts';
+import type { Plugin } from './plugins.ts';
 import type { Shelf } from './shelf.ts';
+import { isSkillFile } from './skill-file.ts';
+
+const MOST_MISSING = 20;
 
 /** A skill with its folder, where it has one, and the paths of the files that are its own. */
 export interface Placed extends Draft {
@@ -20,6 +26,7 @@ export function attachResources(
   tree: FileTree,
   shelf: Shelf,
   placed: readonly Placed[],
+  pluginOf: (folder: string) => Plugin,
 ): { skills: Skill[]; key: string; library: Library; problems: Problem[] } {
   const keeper = new Keeper(tree, shelf, placed);
   const sharedFolders = filesBySharedFolder(tree);
@@ -28,15 +35,31 @@ export function attachResources(
   const sharedPaths = [...inUse].flatMap((folder) => sharedFolders.get(folder) ?? []);
   shelf.reserve([...placed.flatMap(({ paths }) => paths), ...sharedPaths]);
 
-  const reached = located.map(({ skill, folder, paths, sharedFolder }) => {
+  const skillFolders = new Set([...tree.files.keys()].filter(isSkillFile).map(folderOf));
+  const finder = new DependencyFinder(tree, skillFolders, (path) => keeper.read(path));
+  const reached = located.map(({ skill, place, bodyPath, folder, paths, sharedFolder }) => {
     const files = keeper.keep(paths);
     const own = new Set(files);
     const shared = sharedFolder === undefined ? [] : (sharedFolders.get(sharedFolder) ?? []);
-    const linked = files.flatMap((path) => keeper.linkedFrom(path, folder ?? ''));
-    const sharedFiles = keeper.keep([...new Set([...shared, ...linked])].filter((path) => !own.has(path)).sort(byText));
+    const pluginRoot = pluginOf(folder ?? '').root;
+    const body = bodyPath !== undefined && own.has(bodyPath) ? undefined : shelf.reader()(skill.body);
+    const needs = finder.find({ id: skill.id, folder, pluginRoot, files, shared, body });
+    const others = [...new Set([...shared, ...needs.paths])].filter((path) => !own.has(path));
+    const sharedFiles = keeper.keep(others.sort(byText));
     const contents = files.map((path) => [path.slice(folder ? folder.length + 1 : 0), keeper.library.get(path)]);
     const digest = digestOf(JSON.stringify([skill.body.digest, skill.inject, contents]));
-    return { ...skill, digest, folder, files, sharedFiles, sharedFolder };
+    const missingPaths = needs.missing.slice(0, MOST_MISSING);
+    if (missingPaths.length > 0) keeper.problems.push(warningAt(place, describeMissing(skill.id, missingPaths)));
+    return {
+      ...skill,
+      digest,
+      folder,
+      files,
+      sharedFiles,
+      sharedFolder,
+      ...(needs.usesPluginRoot && { pluginRoot }),
+      ...(missingPaths.length > 0 && { missingPaths }),
+    };
   });
   const { library, problems } = keeper;
   const key = digestOf(JSON.stringify([...library])).slice(0, 16);
@@ -84,10 +107,11 @@ class Keeper {
     return paths.filter((path) => this.library.has(path) || (!this.#refused.has(path) && this.#add(path)));
   }
 
-  linkedFrom(path: string, skillFolder: string): string[] {
+  /** The content of a file, which is then kept. */
+  read(path: string): Uint8Array | undefined {
+    this.keep([path]);
     const file = this.library.get(path);
-    const links = file ? climbingPaths(this.#read(file)) : [];
-    return links.flatMap((link) => linkTargets(link, path, skillFolder).find((to) => this.#tree.files.has(to)) ?? []);
+    return file && this.#read(file);
   }
 
   #add(path: string): boolean {

@@ -105,10 +105,11 @@ export class Shelf {
   }
 }
 
-/** Files of variables do, and their templates don't. */
+/** Files of variables or credentials do, and their templates don't. */
 function holdsKeys(path: string): boolean {
   const name = nameOf(path);
-  return /^\.env(rc|\..+)?$/.test(name) && !/\.(example|sample|template|dist)$/.test(name);
+  const isCredentials = /^(\.netrc|\.git-credentials|\.pypirc|id_(rsa|dsa|ecdsa|ed25519))$/.test(name);
+  return (isCredentials || /^\.env(rc|\..+)?$/.test(name)) && !/\.(example|sample|template|dist)$/.test(name);
 }
 
 function readerOf(content: ReadonlyMap<string, Uint8Array>): (file: FileRef) => Uint8Array {

@@ -1,6 +1,6 @@
 import { InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
-import { defaultHeading } from './draft.ts';
+import { defaultHeading } from '../catalog.ts';
 import type { Draft } from './draft.ts';
 import { idField, notLoaded, problemsOf } from './fields.ts';
 import { folderOf, nameOf } from './file-tree.ts';

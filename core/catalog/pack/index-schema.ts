@@ -52,6 +52,8 @@ const mcpServerSchema = entrySchema.extend({
   ]),
 });
 
+const pathSchema = z.string().refine((path) => !/^\/|(^|\/)\.\.(\/|$)/.test(path), 'a path leaves its library');
+
 const skillSchema = entrySchema.extend({
   format: z.enum(['entry', 'SKILL.md']),
   body: whole,
@@ -64,6 +66,10 @@ const skillSchema = entrySchema.extend({
   files: listOf(whole),
   sharedFiles: listOf(whole),
   sharedFolder: z.string().optional(),
+  plugin: z.string().optional(),
+  pluginRoot: pathSchema.optional(),
+  duplicates: z.string().optional(),
+  missingPaths: texts.optional(),
 });
 
 const blobsSchema = listOf(z.tuple([digestSchema, whole, whole, whole.max(PART_BYTES), whole]))
@@ -72,8 +78,6 @@ const blobsSchema = listOf(z.tuple([digestSchema, whole, whole, whole.max(PART_B
     (blobs) => blobs.reduce((sum, [, bytes]) => sum + bytes, 0) <= limits.catalogBytes,
     "its files are past a catalog's limit",
   );
-
-const pathSchema = z.string().refine((path) => !/^\/|(^|\/)\.\.(\/|$)/.test(path), 'a path leaves its library');
 
 /** For an index that a user pushed. A snapshot's was written by the controller, and its digest vouches for it. */
 export const indexSchema: z.ZodType<Index> = z

@@ -1,0 +1,200 @@
+// The files outside a skill's folder that it needs, and the paths that it names in vain.
+import { posix } from 'node:path';
+import { formatBytes, MiB } from '../../limits.ts';
+import { findRootedPaths, mayHaveRootedPaths, PLUGIN_ROOT, rootedTargets } from '../rooted-paths.ts';
+import type { RootedPath, SkillLocation } from '../rooted-paths.ts';
+import { problemsOf } from './fields.ts';
+import { folderOf, foldersAbove, inFolder, isWithin } from './file-tree.ts';
+import type { FileTree } from './file-tree.ts';
+import { climbingPaths, linkTargets } from './links.ts';
+import { isSkillFile } from './skill-file.ts';
+
+/** A script's neighbours are taken unasked, so a folder of data must not push the catalog past its limit. */
+const MAX_FOLDER_BYTES = 4 * MiB;
+
+const SCRIPT = /\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|ps1|lua|r)$|(?:^|\/)(?:scripts|bin)\/[^./]+$/i;
+
+/** A name that a script may use as a folder: in quotes, in a path, or as a Python package. */
+const FOLDER_NAME = /(?<=["'/]|\bfrom |\bimport )[\w-]{1,64}(?=["'/.]| import|$)|(?<=[\s`(=])[\w-]{1,64}(?=\/)/gm;
+
+export interface Dependencies {
+  /** Library paths. Some may be the skill's own. */
+  paths: Set<string>;
+  /** Paths as they are written, which a step will not have. */
+  missing: string[];
+  /** Whether it needs its plugin's layout on disk. */
+  usesPluginRoot: boolean;
+}
+
+export interface Dependent extends SkillLocation {
+  pluginRoot: string;
+  files: readonly string[];
+  /** The files of its `_shared/`. */
+  shared: readonly string[];
+  /** Its body, where that is none of its files. */
+  body?: Uint8Array;
+}
+
+/** What one file names. */
+interface Mentions {
+  climbing: string[];
+  rooted: RootedPath[];
+  namesPluginRoot: boolean;
+  folderNames(): ReadonlySet<string>;
+}
+
+function findMentions(content: Uint8Array = new Uint8Array()): Mentions {
+  const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
+  const isRooted = mayHaveRootedPaths(bytes) && !bytes.includes(0);
+  let names: ReadonlySet<string> | undefined;
+  return {
+    climbing: climbingPaths(bytes),
+    rooted: isRooted ? findRootedPaths(bytes.toString()) : [],
+    namesPluginRoot: isRooted && bytes.includes(PLUGIN_ROOT),
+    folderNames: () => (names ??= new Set(bytes.toString().match(FOLDER_NAME))),
+  };
+}
+
+/** Follows the paths in skills' files. Each file is searched once, however many skills reach it. */
+export class DependencyFinder {
+  readonly #tree: FileTree;
+  readonly #skillFolders: ReadonlySet<string>;
+  readonly #read: (path: string) => Uint8Array | undefined;
+  readonly #mentions = new Map<string, Mentions>();
+  readonly #sizes = new Map<string, number>();
+  #folders: Map<string, string[]> | undefined;
+
+  /** `read` gives nothing for a file that is left out of the catalog. */
+  constructor(tree: FileTree, skillFolders: ReadonlySet<string>, read: (path: string) => Uint8Array | undefined) {
+    this.#tree = tree;
+    this.#skillFolders = skillFolders;
+    this.#read = read;
+  }
+
+  find(skill: Dependent): Dependencies {
+    const { folder = '', pluginRoot } = skill;
+    const own = new Set(skill.files);
+    const paths = new Set<string>();
+    const missing = new Set<string>();
+    let usesPluginRoot = false;
+    // A set's iterator also visits what is added meanwhile.
+    const toSearch = new Set([...skill.files, ...skill.shared]);
+    const takenFolders = new Set<string>();
+
+    const takeFile = (path: string): void => {
+      paths.add(path);
+      if (SCRIPT.test(path)) toSearch.add(path);
+    };
+    const takeFolder = (path: string): void => {
+      if (takenFolders.has(path) || isWithin(folder, path) || !this.#isFolder(path)) return;
+      takenFolders.add(path);
+      if (this.#sizeOf(path) <= MAX_FOLDER_BYTES) this.#filesIn(path).forEach(takeFile);
+      else
+        missing.add(
+          `${path}/ (over ${formatBytes(MAX_FOLDER_BYTES)}, so only the files that the skill names are taken)`,
+        );
+    };
+    const takeNamedFolders = (base: string, mentions: Mentions): void => {
+      for (const name of mentions.folderNames()) if (name !== 'skills') takeFolder(inFolder(base, name));
+    };
+    /** A script comes with what it may import: its folder, and the folders beside that which it names. */
+    const take = (path: string): void => {
+      if (!this.#tree.files.has(path)) return takeFolder(path);
+      if (own.has(path)) return undefined;
+      const isNew = !takenFolders.has(path);
+      takenFolders.add(path);
+      takeFile(path);
+      if (!SCRIPT.test(path) || !isNew) return undefined;
+      const base = this.#baseOf(path, pluginRoot);
+      const [top = '', below] = posix.relative(`/${base}`, `/${path}`).split('/');
+      if (below !== undefined) takeFolder(inFolder(base, top));
+      else
+        this.#filesIn(base)
+          .filter((each) => folderOf(each) === base && SCRIPT.test(each))
+          .forEach(takeFile);
+      return takeNamedFolders(base, this.#mentionsIn(path));
+    };
+
+    const follow = (from: string, mentions: Mentions, isOwn: boolean): void => {
+      const isScript = SCRIPT.test(from);
+      for (const link of isOwn || isScript ? mentions.climbing : []) {
+        const targets = linkTargets(link, from, folder).map((to) => to.replace(/\/$/, ''));
+        const target = targets.find((to) => this.#tree.files.has(to) || (isScript && this.#isFolder(to)));
+        if (target !== undefined) take(target);
+        else if (isOwn && /(?:^|\/)scripts\//.test(link) && SCRIPT.test(link)) missing.add(link);
+      }
+      // The plugin's own files say nothing of this skill's folder.
+      for (const rooted of mentions.rooted.filter(({ root }) => isOwn || root !== 'skill')) {
+        const target = rootedTargets(rooted, skill).find((to) => this.#tree.files.has(to) || this.#isFolder(to));
+        if (target === undefined) {
+          const isCertain = rooted.root !== 'skills' || (isOwn && SCRIPT.test(rooted.path));
+          if (isCertain && !rooted.isPartial) missing.add(rooted.text);
+        } else if (rooted.root !== 'skills' || !this.#isWholeSkill(target)) {
+          take(target);
+          if (this.#tree.files.has(target) && !isSkillFile(target)) toSearch.add(target);
+          usesPluginRoot ||= !isWithin(target, folder);
+        }
+      }
+      usesPluginRoot ||= mentions.namesPluginRoot;
+      const usesBareRoot = mentions.rooted.some(({ root, path }) => root === 'plugin' && path === '');
+      if (usesBareRoot || (isScript && mentions.namesPluginRoot)) takeNamedFolders(pluginRoot, mentions);
+    };
+
+    if (skill.body) follow(inFolder(folder, 'SKILL.md'), findMentions(skill.body), true);
+    for (const path of toSearch) follow(path, this.#mentionsIn(path), own.has(path));
+    return { paths, missing: [...missing], usesPluginRoot };
+  }
+
+  /** `skills/NAME` and its `SKILL.md` mostly refer to a skill, and not to a file that is to be opened. */
+  #isWholeSkill(path: string): boolean {
+    return isSkillFile(path) || this.#skillFolders.has(path);
+  }
+
+  /** The skill or the plugin that a file is part of. */
+  #baseOf(path: string, pluginRoot: string): string {
+    const above = foldersAbove(path);
+    const base = above.find((folder) => this.#skillFolders.has(folder) || folder === pluginRoot);
+    const [top] = posix.relative(`/${base ?? ''}`, `/${path}`).split('/');
+    // Below a folder of skills or plugins, only the script's own folder belongs with it.
+    return base === undefined || /^(?:(?:agent_)?skills|plugins|\..*)$/.test(top ?? '') ? (above[1] ?? '') : base;
+  }
+
+  #mentionsIn(path: string): Mentions {
+    const mentions = this.#mentions.get(path) ?? findMentions(this.#read(path));
+    this.#mentions.set(path, mentions);
+    return mentions;
+  }
+
+  #isFolder(path: string): boolean {
+    return this.#filesIn(path).length > 0;
+  }
+
+  #filesIn(folder: string): readonly string[] {
+    if (!this.#folders) {
+      this.#folders = new Map();
+      for (const path of this.#tree.files.keys()) {
+        for (const above of foldersAbove(path)) {
+          const files = this.#folders.get(above) ?? [];
+          this.#folders.set(above, files);
+          files.push(path);
+        }
+      }
+    }
+    return this.#folders.get(folder) ?? [];
+  }
+
+  #sizeOf(folder: string): number {
+    const sizeOfFile = (path: string): number => {
+      try {
+        return this.#tree.files.get(path)?.stat().bytes ?? 0;
+      } catch (error) {
+        // Reading the file reports this.
+        problemsOf(error);
+        return 0;
+      }
+    };
+    const size = this.#sizes.get(folder) ?? this.#filesIn(folder).reduce((sum, path) => sum + sizeOfFile(path), 0);
+    this.#sizes.set(folder, size);
+    return size;
+  }
+}

@@ -1,0 +1,143 @@
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { repository } from '../../../tests/support/paths.ts';
+import { scratch } from '../../../tests/support/scratch.ts';
+import { bodyIn, catalogOf, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
+import { manifestText } from '../../../tests/support/workflow.ts';
+import { readDocuments } from '../../input/document.ts';
+import { createRouter } from '../../routing/router.ts';
+import { defineDocument } from '../../workflow/definition.ts';
+import { materialize } from '../../workflow/materialize.ts';
+import type { Catalog } from '../catalog.ts';
+import { packCatalog, readConfigMaps } from '../config-maps.ts';
+import { loadFolder } from '../folder.ts';
+import { agentLayer, mergeCatalogs } from '../layers.ts';
+
+/** A skill `a` in each folder, whose body is that folder. */
+const skillsAt = (...folders: string[]) =>
+  Object.fromEntries(folders.map((folder) => [`${folder}/SKILL.md`, skillMd('a', folder, 'Reads tide tables.')]));
+
+const manifest = (name: string) => JSON.stringify({ name });
+
+function start(catalog: Catalog, fields: object) {
+  const steps = [{ id: 's', agent: 'e', description: 'Read the tide tables.', ...fields }];
+  const [document] = readDocuments(manifestText({ steps }), 'w.yaml');
+  const withAgent = mergeCatalogs([catalog, agentLayer([{ id: 'e', type: 'echo' }])]);
+  const {
+    steps: [step],
+    warnings,
+  } = materialize(defineDocument(document!, 'w').definition, withAgent);
+  const { skills, skillsOnDemand } = step!.spec;
+  return { bodies: [...skills, ...skillsOnDemand].map((id) => bodyIn(catalog, id)), warnings };
+}
+
+function pushed(catalog: Catalog) {
+  const maps = packCatalog(catalog, { name: 'default' });
+  return readConfigMaps(maps.slice(-1), new Map(maps.map((map) => [map.metadata.name, map])));
+}
+
+describe('of skills with one name', () => {
+  it.each([
+    ['skills/a', 'docs/ja-JP/skills/a', '.cursor/skills/a'],
+    ['skills/a', '.agents/skills/a', '.claude/skills/a', 'examples/a', 'a'],
+    ['skills/team/a', 'skills/ja/a', 'skills/.old/a', 'i18n/de/skills/a'],
+    ['agent_skills/a', '.claude/skills/a'],
+    ['plugins/hr/skills/a', 'docs/zh-CN/skills/a', 'ja/skills/a', '.codex/skills/a'],
+    ['.claude/skills/a', 'docs/skills/a', '.cursor/skills/a'],
+    ['docs/en/skills/a', 'docs/de/skills/a'],
+  ])('%s wins over translations and copies, with one warning', (own, ...copies) => {
+    const catalog = catalogOf(skillsAt(own, ...copies));
+    expect(idsIn(catalog)).toEqual(['a']);
+    expect(bodyIn(catalog, 'a')).toBe(own);
+    expect(said(catalog)).toEqual([expect.stringMatching(`^warning: .*The one in ${own}/SKILL.md is used`)]);
+  });
+
+  it('the one that skills/ links to wins', () => {
+    const root = scratch(skillsAt('.store/a', '.cursor/skills/a'));
+    mkdirSync(join(root, 'skills'));
+    symlinkSync('../.store/a', join(root, 'skills/a'));
+    expect(bodyIn(loadFolder(root), 'a')).toBe('.store/a');
+  });
+
+  it.each([{ skills: ['a'] }, { skills: 'auto' }, { skillsOnDemand: ['*'] }])(
+    'a run with %j names the one that it uses, also from a pack',
+    (fields) => {
+      const catalog = catalogOf(skillsAt('skills/a', 'docs/ja-JP/skills/a'));
+      const named = expect.stringMatching(
+        /one in skills\/a\/SKILL.md is used, and not docs\/ja-JP\/skills\/a\/SKILL.md/,
+      );
+      for (const each of [catalog, pushed(catalog)])
+        expect(start(each, fields)).toEqual({ bodies: ['skills/a'], warnings: [named] });
+    },
+  );
+
+  it('a run that uses none says nothing', () => {
+    const catalog = catalogOf(skillsAt('skills/a', '.cursor/skills/a'), { 'skills/b/SKILL.md': skillMd('b') });
+    expect(start(catalog, { skills: ['b'] }).warnings).toEqual([]);
+  });
+
+  it('no translation stands in for the one that does not load', () => {
+    const catalog = catalogOf(skillsAt('docs/ja-JP/skills/a'), { 'skills/a/SKILL.md': '---\nname: a' });
+    expect(() => start(catalog, { skills: ['a'] })).toThrow(/did not load: skills\/a\/SKILL.md/);
+  });
+});
+
+describe("two plugins' skills of one name", () => {
+  const files = {
+    ...skillsAt('plugins/one/skills/a', 'plugins/dir/skills/a'),
+    'plugins/dir/.claude-plugin/plugin.json': manifest('two'),
+  };
+
+  it('can both be used, as PLUGIN:NAME, also from a pack', () => {
+    for (const catalog of [catalogOf(files), pushed(catalogOf(files))]) {
+      expect(start(catalog, { skills: ['one:a', 'two:a'] })).toEqual({
+        bodies: ['plugins/one/skills/a', 'plugins/dir/skills/a'],
+        warnings: [],
+      });
+      expect(start(catalog, { skillsOnDemand: ['two:*'] }).bodies).toEqual(['plugins/dir/skills/a']);
+    }
+  });
+
+  it('leave the plain name to the first, and the run says how to name the other', () => {
+    expect(start(catalogOf(files), { skills: ['a'] })).toEqual({
+      bodies: ['plugins/dir/skills/a'],
+      warnings: [expect.stringContaining('name it "one:a"')],
+    });
+  });
+
+  it('can both be used where each plugin is a layer', () => {
+    const plugin = (name: string) =>
+      catalogOf({ 'skills/a/SKILL.md': skillMd('a', name), '.claude-plugin/plugin.json': manifest(name) });
+    const catalog = mergeCatalogs([plugin('one'), plugin('two')]);
+    expect(start(catalog, { skills: ['one:a', 'two:a'] }).bodies).toEqual(['one', 'two']);
+  });
+});
+
+describe('an override', () => {
+  const shipped = loadFolder(join(repository, 'config'));
+
+  it('by a SKILL.md is routed as the shipped skill was', () => {
+    const { description } = shipped.skills.get('pr_review')!;
+    const own = catalogOf({ 'pr_review/SKILL.md': skillMd('pr_review', bodyIn(shipped, 'pr_review'), description) });
+    const route = (catalog: Catalog) => createRouter(catalog).route('look at this merge request');
+    expect(route(shipped)[0]?.why).toContain('keyword');
+    expect(route(mergeCatalogs([shipped, own]))).toEqual(route(shipped));
+  });
+
+  it('by an entry has only its own keywords', () => {
+    const own = catalogOf({ 'pr_review.yaml': skillEntry('pr_review') });
+    expect(mergeCatalogs([shipped, own]).skills.get('pr_review')?.keywords).toEqual([]);
+  });
+
+  it('that does not load refuses a run that names it, and never gives it the skill or agent below', () => {
+    const own = catalogOf({
+      'pr_review/SKILL.md': '---\nname: pr_review',
+      'agent_providers/a.yaml': 'id: openai\nmodel: [',
+    });
+    for (const catalog of [mergeCatalogs([shipped, own]), mergeCatalogs([shipped, pushed(own)])]) {
+      expect(() => start(catalog, { skills: ['pr_review'] })).toThrow(/did not load: .*pr_review\/SKILL.md/);
+      expect(() => start(catalog, { agent: 'openai' })).toThrow(/did not load: .*a\.yaml/);
+    }
+  });
+});

@@ -1,0 +1,156 @@
+// Which of several definitions with one id is used, and what is said of the others.
+import { errorAt, warningAt } from '../../input/problem.ts';
+import type { Problem } from '../../input/problem.ts';
+import { byText, qualifiedId, withQualifiedId } from '../catalog.ts';
+import type { Defined } from './draft.ts';
+import { notLoadedEntry } from './fields.ts';
+import type { EntryNoun } from './fields.ts';
+import { folderOf } from './file-tree.ts';
+import type { FileTree } from './file-tree.ts';
+import type { Plugin } from './plugins.ts';
+import type { Placed } from './resources.ts';
+
+/** Where a definition lies. The lowest wins. */
+const RANK = { own: 0, elsewhere: 1, toolCopy: 2, documentation: 3, translation: 4 } as const;
+
+const DOCUMENTATION = /^(?:docs?|examples?|tests?|fixtures|dist|build|vendor|archive)$/i;
+const TRANSLATIONS = /^(?:i18n|l10n|locales?|translations?)$/i;
+const LOCALE = /^([a-z]{2})(?:[-_](?:[A-Za-z]{2}|Han[st]|\d{3}))?$/;
+const OTHERS_SHOWN = 3;
+
+let languages: Intl.DisplayNames | undefined;
+
+function isForeignLocale(name: string): boolean {
+  const language = LOCALE.exec(name)?.[1];
+  if (language === undefined || language === 'en') return false;
+  languages ??= new Intl.DisplayNames('en', { type: 'language', fallback: 'none' });
+  return languages.of(language) !== undefined;
+}
+
+/** A skill's own folder and a plugin's may have any name, such as `docs` or `hr`. */
+function rankOf(path: string, plugin?: Plugin): number {
+  const folders = path.split('/').slice(0, -1);
+  const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
+  const names = folders.filter(
+    (_, at) => at !== pluginAt && !/^(?:plugins|skills)$/.test(folders[at - 1] ?? '') && at < folders.length - 1,
+  );
+  const inLocale = folders.some(
+    (name, at) => isForeignLocale(name) && at !== pluginAt && folders[at - 1] !== 'plugins',
+  );
+  if (inLocale || names.some((name) => TRANSLATIONS.test(name))) return RANK.translation;
+  if (names.some((name) => DOCUMENTATION.test(name))) return RANK.documentation;
+  if (folders.some((name) => name.startsWith('.'))) return RANK.toolCopy;
+  return /^(?:agent_)?skills\//.test(path) ? RANK.own : RANK.elsewhere;
+}
+
+/** Each id's definitions, the best first. A symbolic link to a file is no second one, and yields to it. */
+function groupById<T extends Defined>(
+  tree: FileTree,
+  all: readonly T[],
+  idOf: (item: T) => string,
+  rank: (item: T) => number,
+): [T, ...T[]][] {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of all.toSorted((a, b) => byText(a.path, b.path))) {
+    const group = groups.get(idOf(item));
+    if (group) group.push(item);
+    else groups.set(idOf(item), [item]);
+  }
+  return [...groups.values()].map((group) => {
+    if (group.length === 1) return group;
+    const paths = new Map<string | undefined, string>();
+    for (const { path } of group) {
+      const file = tree.files.get(path);
+      if (!paths.has(file?.real) || file?.linked === false) paths.set(file?.real, path);
+    }
+    // A file takes the best rank among its links: `skills/a` may be a link to `.agents/skills/a`.
+    const ranks = new Map<string | undefined, number>();
+    const realOf = ({ path }: T): string | undefined => tree.files.get(path)?.real;
+    for (const item of group) ranks.set(realOf(item), Math.min(rank(item), ranks.get(realOf(item)) ?? Infinity));
+    const distinct = group.filter((item) => paths.get(realOf(item)) === item.path);
+    return distinct.sort((a, b) => (ranks.get(realOf(a)) ?? 0) - (ranks.get(realOf(b)) ?? 0)) as [T, ...T[]];
+  });
+}
+
+const locationOf = ({ place }: Defined): string => [place.path, place.line].filter(Boolean).join(':');
+
+function definedTwice(noun: EntryNoun, id: string, used: Defined, other: Defined): Problem {
+  const message = `the ${noun} "${id}" is defined twice; the one in ${locationOf(used)} is used. Rename or remove one.`;
+  return errorAt(other.place, message);
+}
+
+/** One agent, server or tool for each id. Any other is an error. */
+export function resolveEntries<T extends { id: string }>(
+  tree: FileTree,
+  noun: EntryNoun,
+  all: readonly (Defined & { entry: T })[],
+): { kept: Map<string, T>; problems: Problem[] } {
+  const groups = groupById(
+    tree,
+    all,
+    ({ entry }) => entry.id,
+    ({ path }) => rankOf(path),
+  );
+  return {
+    kept: new Map(groups.map(([{ entry }]) => [entry.id, entry])),
+    problems: groups.flatMap(([used, ...others]) =>
+      others.map((other) => definedTwice(noun, used.entry.id, used, other)),
+    ),
+  };
+}
+
+/**
+ * One skill for each id, and under `PLUGIN:ID` each other plugin's. Copies and translations yield with a warning,
+ * and never stand in for a better definition that is among the `failures`.
+ */
+export function resolveSkills(
+  tree: FileTree,
+  all: readonly Placed[],
+  failures: readonly Problem[],
+  pluginOf: (folder: string) => Plugin,
+): { kept: Placed[]; problems: Problem[] } {
+  const rank = ({ path }: Pick<Defined, 'path'>): number => rankOf(path, pluginOf(folderOf(path)));
+  const withPlugin = (placed: Placed): Placed => {
+    const { name, hasManifest } = pluginOf(folderOf(placed.path));
+    const isCopy = !hasManifest && rank(placed) > RANK.elsewhere;
+    return name === undefined || isCopy ? placed : { ...placed, skill: { ...placed.skill, plugin: name } };
+  };
+  const failedRanks = new Map<string, number>();
+  for (const failure of failures) {
+    const entry = notLoadedEntry(failure);
+    if (entry?.noun === 'skill')
+      failedRanks.set(entry.id, Math.min(rank(failure), failedRanks.get(entry.id) ?? Infinity));
+  }
+
+  const ids = new Set(all.map(({ skill }) => skill.id));
+  const kept: Placed[] = [];
+  const problems: Problem[] = [];
+  for (const [used, ...others] of groupById(tree, all.map(withPlugin), ({ skill }) => skill.id, rank)) {
+    const { id } = used.skill;
+    const failedRank = failedRanks.get(id) ?? Infinity;
+    if (failedRank !== Infinity && failedRank < rank(used)) continue;
+    const plugins = new Set([used.skill.plugin]);
+    const described = others.map((other) => {
+      const { plugin } = other.skill;
+      if (plugin !== undefined && !plugins.has(plugin) && !ids.has(qualifiedId(other.skill))) {
+        plugins.add(plugin);
+        kept.push({ ...other, skill: withQualifiedId(other.skill) });
+        return `${locationOf(other)} (name it "${qualifiedId(other.skill)}")`;
+      }
+      if (rank(other) === rank(used) && rank(used) <= RANK.elsewhere)
+        problems.push(definedTwice('skill', id, used, other));
+      return locationOf(other);
+    });
+    if (others.length === 0) {
+      kept.push(used);
+      continue;
+    }
+    const more = others.length > OTHERS_SHOWN ? ` and ${others.length - OTHERS_SHOWN} more` : '';
+    const unused = described.slice(0, OTHERS_SHOWN).join(', ') + more;
+    const duplicates = `the skill "${id}" has ${others.length + 1} definitions. The one in ${locationOf(used)} is used, and not ${unused}.`;
+    kept.push({ ...used, skill: { ...used.skill, duplicates } });
+    if (!others.some(({ place }) => problems.at(-1)?.path === place.path))
+      problems.push(warningAt(used.place, duplicates));
+  }
+  return { kept, problems };
+}
