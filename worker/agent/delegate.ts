@@ -7,11 +7,12 @@ import { subagentPrompt } from '../../core/prompt/subagent.ts';
 import { STALLED } from '../../core/run/report.ts';
 import { fillInputs } from '../../core/workflow/placeholders.ts';
 import { StepFailure } from '../attempt.ts';
+import { TOOL_CALL_MISSING } from '../models/reply.ts';
 import type { Setting } from '../setting.ts';
 import { defineTool } from '../tools/define.ts';
 import type { LongResults } from '../tools/long-results.ts';
 import type { Tool, ToolOutput } from '../tools/tool.ts';
-import { converse, type Loop } from './loop.ts';
+import { answerConcern, converse, type Loop } from './loop.ts';
 import { Thread } from './thread.ts';
 import { SUBAGENT_THREAD } from './turns.ts';
 
@@ -19,7 +20,7 @@ const SUMMARY_CHARS = 6000;
 const FILES_SHOWN = 50;
 
 /** A subagent that ends so has failed at its task, and the step's agent can do something else. */
-const OWN_FAULTS = [STALLED, 'ContextOverflow', 'OutputLimit', 'EmptyReply', 'ContentFiltered'];
+const OWN_FAULTS = [STALLED, 'ContextOverflow', 'OutputLimit', 'EmptyReply', 'ContentFiltered', TOOL_CALL_MISSING];
 
 /** What a subagent has of its step. */
 export interface Delegation extends Pick<Loop, 'tools' | 'turns' | 'workspace'> {
@@ -86,6 +87,12 @@ async function runSubagent(
   let report: { status: string; summary: string };
   try {
     report = reportIn(await converse(attempt, thread, loop));
+    const concern = answerConcern(thread, loop);
+    if (concern) {
+      attempt.warn(`A subagent's report is suspect, and the step's agent was told so. ${concern.message}`);
+      const status = report.status === 'failed' ? 'failed' : 'partial';
+      report = { status, summary: `${report.summary}\n\n[${concern.message}]` };
+    }
   } catch (error) {
     if (!(error instanceof StepFailure && OWN_FAULTS.includes(error.failure.reason))) throw error;
     attempt.trouble();
@@ -106,9 +113,13 @@ async function runSubagent(
   return { text, isError: report.status === 'failed' };
 }
 
-/** An answer without the status line is passed on whole, as `answered`. */
-function reportIn(answer: string): { status: string; summary: string } {
-  const [line = '', status = 'answered'] =
-    /^[\s*#_]*status[\s*_]*:[\s*_]*(done|partial|failed)\b[*_.]*/i.exec(answer) ?? [];
-  return { status: status.toLowerCase(), summary: answer.slice(line.length).trim() };
+const STATUS_LINE = /^[ \t*#_]*status[\s*_]*:[\s*_]*(done|partial|failed)\b(?![ \t]*[?|/])[*_.]*/gim;
+
+/** An answer that does not start with a status line, or that gives another status later, is passed on whole, as `answered`. */
+function reportIn(reply: string): { status: string; summary: string } {
+  const answer = reply.trim();
+  const lines = [...answer.matchAll(STATUS_LINE)];
+  const [status, ...others] = new Set(lines.map(([, word]) => word?.toLowerCase()));
+  if (lines[0]?.index !== 0 || !status || others.length > 0) return { status: 'answered', summary: answer };
+  return { status, summary: answer.slice(lines[0][0].length).trim() };
 }

@@ -1,8 +1,8 @@
 // How full a context is. Sizes are estimated, and scaled by what the server has counted or refused.
 import type { Agent } from '../../core/catalog/agent.ts';
 import { estimateTokens } from '../../core/prompt/tokens.ts';
-import type { Gauge, Message, Usage } from '../../core/run/transcript.ts';
-import type { ModelRequest } from '../models/model.ts';
+import type { Gauge, Message } from '../../core/run/transcript.ts';
+import type { ModelRequest, Reply } from '../models/model.ts';
 
 /** What a chat template adds to each message. */
 const FRAME_TOKENS = 4;
@@ -20,7 +20,7 @@ function wordsOf(message: Message): string {
   if (message.role === 'tool') return message.results.map(({ text }) => text).join('\n');
   if (message.role !== 'assistant') return message.text;
   return message.parts
-    .map((part) => (part.type === 'call' ? part.name + JSON.stringify(part.input) : part.text))
+    .map((part) => (part.type === 'call' ? part.name + (part.json ?? JSON.stringify(part.input)) : part.text))
     .join('\n');
 }
 
@@ -57,7 +57,8 @@ export function tokensOf(request: ModelRequest, { tokens, scale }: Gauge): numbe
 }
 
 /** A count far below the estimate is not the whole context's: some servers leave out what they had cached. */
-export function afterReply({ window, scale }: Gauge, request: ModelRequest, usage: Usage): Gauge {
+export function afterReply(gauge: Gauge, request: ModelRequest, { usage, window = gauge.window }: Reply): Gauge {
+  const { scale } = gauge;
   const estimate = estimateRequest(request);
   if (usage.unknown || usage.inputTokens < estimate / 3) return { window, scale };
   // The allowance keeps a template's own tokens from setting the scale of a short request.

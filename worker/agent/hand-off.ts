@@ -2,7 +2,8 @@ import { count, truncate } from '../../core/input/text.ts';
 import { estimateTokens, startWithin } from '../../core/prompt/tokens.ts';
 import type { Message } from '../../core/run/transcript.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
-import { ContextOverflow, textOf, type ModelRequest, type Reply } from '../models/model.ts';
+import { concernIn, ContextOverflow, textOf, type ModelRequest, type Reply } from '../models/model.ts';
+import { TOOL_CALL_MISSING } from '../models/reply.ts';
 import { finalReply } from './conversation.ts';
 import { afterOverflow, afterReply, estimateRequest, roomOf } from './gauge.ts';
 import type { Loop } from './loop.ts';
@@ -26,7 +27,7 @@ Those read or changed, and how far.`;
 const SHARE = { brief: 0.15, handOff: 0.15, request: 0.8 };
 const LEAST_PIECE_TOKENS = 50;
 /** Replies that were paid for and hold no hand-off. */
-const NO_HAND_OFF = ['EmptyReply', 'OutputLimit'];
+const NO_HAND_OFF = ['EmptyReply', 'OutputLimit', TOOL_CALL_MISSING];
 const WITHOUT_MODEL = 'These calls were made, and their results are no longer at hand:';
 const READ_TO = 'read to ';
 
@@ -60,7 +61,7 @@ export async function writeHandOff(attempt: Attempt, of: Thread, loop: Loop, ord
     let reply: Reply | undefined;
     try {
       reply = await loop.model.call(request, attempt);
-      of.stage({ gauge: { ...afterReply(of.gauge, request, reply.usage), tokens: undefined } });
+      of.stage({ gauge: { ...afterReply(of.gauge, request, reply), tokens: undefined } });
     } catch (error) {
       if (error instanceof ContextOverflow && space > LEAST_PIECE_TOKENS) {
         of.stage({ gauge: afterOverflow(loop.agent, of.gauge, request, error.window) });
@@ -69,6 +70,8 @@ export async function writeHandOff(attempt: Attempt, of: Thread, loop: Loop, ord
       if (!(error instanceof StepFailure && NO_HAND_OFF.includes(error.failure.reason))) throw error;
     }
     text = textOf(reply?.parts ?? []).trim() || withoutModel(frame.earlier, piece, attempt);
+    const concern = concernIn(reply?.parts);
+    if (concern) attempt.warn(`A hand-off may lack part of the work. ${concern.message}`);
     read += piece.length;
     const messages: Message[] = [{ role: 'assistant', parts: [{ type: 'text', text }] }];
     await side.commit({ messages, marks: [READ_TO + read] }, reply?.usage);
@@ -109,7 +112,7 @@ function inWords(message: Message): string {
   if (message.role !== 'assistant') return `[Told]\n${message.text}`;
   return message.parts
     .flatMap((part) => {
-      if (part.type === 'call') return `[Called ${part.name} ${JSON.stringify(part.input)}]`;
+      if (part.type === 'call') return `[Called ${part.name} ${part.json ?? JSON.stringify(part.input)}]`;
       return part.type === 'text' ? `[Said]\n${part.text}` : [];
     })
     .join('\n');

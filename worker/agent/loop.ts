@@ -1,14 +1,16 @@
 import type { Agent } from '../../core/catalog/agent.ts';
-import type { Trouble } from '../../core/run/report.ts';
+import type { Cause, Trouble } from '../../core/run/report.ts';
 import type { Message, Prompt } from '../../core/run/transcript.ts';
 import type { Attempt } from '../attempt.ts';
-import { ContextOverflow, textOf, type Model, type ModelRequest } from '../models/model.ts';
+import { concernIn, ContextOverflow, textOf, type Model, type ModelRequest } from '../models/model.ts';
+import { PROMPT_MAY_BE_CUT } from '../models/prompt-window.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { handOff, isNearlyFull, pressureOf, recoverFromOverflow } from './context.ts';
 import { callsIn, finalReply, type Conversation } from './conversation.ts';
 import { afterReply, pageWindowOf } from './gauge.ts';
 import { keepPace } from './pace.ts';
+import { sendBackTextCall, textCallConcern } from './text-calls.ts';
 import type { Thread } from './thread.ts';
 import { finishTurn, openCalls } from './turn.ts';
 import type { Turns } from './turns.ts';
@@ -42,13 +44,26 @@ export async function converse(attempt: Attempt, thread: Thread, loop: Loop): Pr
   await finishCutTurn(attempt, thread, loop);
   for (;;) {
     const answer = finalReply(thread.messages);
-    if (answer) return textOf(answer);
+    if (answer && !(await sendBackTextCall(thread, loop, textOf(answer)))) return textOf(answer);
     loop.turns.check();
     await keepPace(attempt, thread, loop);
     const { tools = [] } = await stageReply(attempt, thread, loop);
     if (finalReply(thread.messages)) thread.commitInPassing();
     else await finishTurn(attempt, thread, loop, tools, 'staged');
   }
+}
+
+/** Why the answer that ended a conversation is suspect, if it is. A cut prompt in any turn may have misled the model. */
+export function answerConcern(thread: Thread, loop: Loop): Cause | undefined {
+  const answer = finalReply(thread.messages);
+  const earlier = thread.history.map((message) =>
+    message.role === 'assistant' ? concernIn(message.parts) : undefined,
+  );
+  return (
+    concernIn(answer) ??
+    earlier.find((concern) => concern?.reason === PROMPT_MAY_BE_CUT) ??
+    textCallConcern(loop, textOf(answer ?? []))
+  );
 }
 
 /** Gives results to the calls of a reply that an earlier attempt committed and did not see through. */
@@ -66,9 +81,10 @@ async function stageReply(attempt: Attempt, thread: Thread, loop: Loop): Promise
       continue;
     }
     try {
-      const { parts, usage } = await loop.model.call(request, attempt);
+      const answered = await loop.model.call(request, attempt);
+      const { parts, usage } = answered;
       const reply: Message = { role: 'assistant', parts };
-      thread.stage({ messages: [reply], gauge: afterReply(thread.gauge, request, usage) }, usage);
+      thread.stage({ messages: [reply], gauge: afterReply(thread.gauge, request, answered) }, usage);
       if (callsIn(parts).length > 0) loop.turns.taken++;
       const pressure = pressureOf({ ...request, messages: [...request.messages, reply] }, thread, loop);
       if (pressure !== undefined) attempt.observe({ context: Math.min(1, Math.round(100 * pressure) / 100) });

@@ -1,7 +1,10 @@
 // A step's turns against those that its complexity leads one to expect.
+import { findCandidates } from '../../core/input/json-answer.ts';
 import { count } from '../../core/input/text.ts';
 import { TURNS_EXPECTED } from '../../core/prompt/situation.ts';
 import type { Attempt } from '../attempt.ts';
+import { parseJson } from '../models/json.ts';
+import { fieldOf } from '../models/server-error.ts';
 import { reset } from './context.ts';
 import { turnsIn } from './conversation.ts';
 import type { Loop } from './loop.ts';
@@ -12,8 +15,8 @@ const OVERRUN = 'overrun';
 const ASSESS_AT = 0.8;
 
 const QUESTION =
-  'First write one line with the numbers of the acceptance criteria that the record shows to be met already, ' +
-  'such as "Criteria met: 1, 3", or "Criteria met: none".';
+  'First write one line of JSON that lists the number of each acceptance criterion that the record shows to be met ' +
+  'already, such as {"criteriaMet": [1, 3]} or {"criteriaMet": []}.';
 
 /** Does what is due before the next turn of the step's own conversation. Each thing is done once a step. */
 export async function keepPace(attempt: Attempt, thread: Thread, loop: Loop): Promise<void> {
@@ -36,13 +39,27 @@ async function assess(attempt: Attempt, thread: Thread, loop: Loop, criteria: nu
   const order = { name: 'progress check', messages: thread.messages, question: QUESTION };
   const { isWritten, writeHandOff } = await import('./hand-off.ts');
   const text = await writeHandOff(attempt, thread, loop, order);
-  const listed = /criteria met\W*?:(.*)/i.exec(text)?.[1] ?? '';
-  const numbers = new Set(listed.match(/\d+/g)?.map(Number));
-  const met = /^\W*all\b/i.test(listed)
-    ? criteria
-    : [...numbers].filter((number) => number >= 1 && number <= criteria).length;
+  const met = countMet(text, criteria);
   thread.stage({ marks: [ASSESSED] });
-  if (met >= criteria / 2 || !isWritten(text)) return thread.commit();
+  if (met === undefined || met >= criteria / 2 || !isWritten(text)) return thread.commit();
   const why = `Most of the turns expected are used, with ${met} of ${criteria} acceptance criteria met`;
   return reset(thread, loop, { why, text, keeps: 0 });
+}
+
+/** Undefined where the reply does not say so plainly. A reset loses detail, so it is never done on a guess. */
+function countMet(reply: string, criteria: number): number | undefined {
+  const json = findCandidates(reply).findLast(({ text }) => text.includes('criteriaMet'));
+  const listed = json && fieldOf(parseJson(json.text), 'criteriaMet');
+  // Small models answer in words all the same.
+  const written = json ? Array.isArray(listed) && listed.join() : /criteria met\W*?:(.*)/i.exec(reply)?.[1];
+  if (typeof written !== 'string') return undefined;
+  const items = written.replaceAll(/[*_`#]|\.\s*$/g, '').trim();
+  if (/^none$/i.test(items) || (json && items === '')) return 0;
+  const ranges = items
+    .split(/,(?: and\b)?|;|\band\b/)
+    .map((item) => /^(\d+)(?:\s*(?:[-–—]|to|through)\s*(\d+))?$/.exec(item.trim()));
+  if (ranges.includes(null)) return undefined;
+  const isMet = (number: number): boolean =>
+    ranges.some((range) => number >= Number(range?.[1]) && number <= Number(range?.[2] ?? range?.[1]));
+  return Array.from({ length: criteria }, (_, at) => at + 1).filter(isMet).length;
 }

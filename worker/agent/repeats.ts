@@ -52,14 +52,15 @@ function turnOf(reply: Message | undefined, answer: Extract<Message, { role: 'to
 /** It leaves out what differs between equal turns: the order of calls and fields, and the ids of calls and cut results. */
 function signatureOf(reply: Message | undefined, results: readonly ToolResult[]): string {
   const calls = reply?.role === 'assistant' ? callsIn(reply.parts) : [];
-  const each = calls.map(({ name, input }, at) => {
+  const each = calls.map(({ name, input, json = '' }, at) => {
     const fields =
       typeof input === 'object'
         ? Object.entries(input ?? {})
             .map((field) => JSON.stringify(field))
             .sort()
         : input;
-    return JSON.stringify([name, fields, results[at]?.text]);
+    // Long numbers that differ can be one double.
+    return JSON.stringify([name, fields, json.match(/\d{16,}/g)?.sort(), results[at]?.text]);
   });
   return each
     .sort()

@@ -6,6 +6,7 @@ import { taskOf, type PromptInput } from '../../core/prompt/input.ts';
 import type { Message } from '../../core/run/transcript.ts';
 import { StepFailure, type Attempt, type Result } from '../attempt.ts';
 import { withUnread } from '../checks/charter.ts';
+import { addConcern } from '../checks/concern.ts';
 import { openJudge, OUTPUT_INVALID } from '../checks/judge.ts';
 import type { Model } from '../models/model.ts';
 import type { Setting } from '../setting.ts';
@@ -13,7 +14,7 @@ import type { Equipment } from '../tools/equip.ts';
 import type { Tool } from '../tools/tool.ts';
 import { finalReply, succeededCalls } from './conversation.ts';
 import { openKit, type Kit } from './kit.ts';
-import { converse, finishCutTurn, type Loop } from './loop.ts';
+import { answerConcern, converse, finishCutTurn, type Loop } from './loop.ts';
 import { laterNotes, passOnNotes } from './notes.ts';
 import { compose, openConversation, promptInputOf } from './prompt.ts';
 import { retryGuidance } from './retry-guidance.ts';
@@ -45,7 +46,8 @@ export async function runAgent(setting: Setting, model: Model): Promise<Result> 
       const verdict = await judge(await converse(attempt, thread, loop), equipment?.workplace, thread);
       if ('output' in verdict) {
         const use = skillUse([...kit.used], spec.mcpProviders);
-        return { ...verdict, skills: withUnread(use, spec, thread.prompt.loaded, succeededCalls(thread.history)) };
+        const skills = withUnread(use, spec, thread.prompt.loaded, succeededCalls(thread.history));
+        return { ...addConcern(attempt, verdict, answerConcern(thread, loop)), skills };
       }
       const failed = { ...input, failures: [...input.failures, verdict.failure] };
       const goesBack = verdict.failure.reason === OUTPUT_INVALID && repairs < REPAIRS;

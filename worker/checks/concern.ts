@@ -4,13 +4,20 @@ import { asksToImplement, situationOf } from '../../core/prompt/situation.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Conversation } from '../agent/conversation.ts';
 import { compose, promptInputOf } from '../agent/prompt.ts';
-import type { Result } from '../attempt.ts';
+import type { Attempt, Result } from '../attempt.ts';
 import type { Setting } from '../setting.ts';
 import type { Workplace } from '../tools/workplace.ts';
 import type { Objection } from './judge.ts';
 import { findStubs, type Sources, type Stub } from './stubs.ts';
 
 const LINE_CHARS = 160;
+
+/** A result has one Concern, the latest. Each is also a warning. */
+export function addConcern(attempt: Attempt, result: Result, concern: Cause | undefined): Result {
+  if (!concern) return result;
+  attempt.warn(`Its result is a Concern. ${concern.message}`);
+  return { ...result, concern };
+}
 
 /** Looks for stubs in an agent's result. One that has any goes to the step's reviewer, or succeeds as a Concern. */
 export async function vet(
@@ -26,10 +33,7 @@ export async function vet(
     line: mask.text(line),
   }));
   if (stubs.length === 0) return result;
-  const suspect = (concern: Cause): Result => {
-    attempt.warn(`Its result is a Concern. ${concern.message}`);
-    return { ...result, concern };
-  };
+  const suspect = (concern: Cause): Result => addConcern(attempt, result, concern);
   const concern = {
     reason: 'StubMarkers',
     message: `It has ${count(stubs.length, 'stub marker')}: ${listed(stubs, 3).join('; ')}.`,

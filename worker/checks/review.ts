@@ -10,11 +10,12 @@ import { reviewerPrompt, VERDICT_FORM } from '../../core/prompt/reviewer.ts';
 import { STALLED, type Cause } from '../../core/run/report.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
 import { turnsIn } from '../agent/conversation.ts';
-import { converse, type Loop } from '../agent/loop.ts';
+import { answerConcern, converse, type Loop } from '../agent/loop.ts';
 import { promptInputOf } from '../agent/prompt.ts';
 import { Thread } from '../agent/thread.ts';
 import { OUT_OF_TURNS } from '../agent/turns.ts';
 import { StepFailure, type Attempt, type Result } from '../attempt.ts';
+import { TOOL_CALL_MISSING } from '../models/reply.ts';
 import type { Setting } from '../setting.ts';
 import { Ends, pageChars } from '../tools/page.ts';
 import { readOutputTool } from '../tools/read-output.ts';
@@ -28,7 +29,15 @@ export const REJECTED = 'ReviewRejected';
 const MOST_TURNS = 15;
 const MOST_ANSWERS = 3;
 /** A reviewer that ends so has no verdict. That is no fault of the result, which stays a Concern. */
-const NO_VERDICT = [STALLED, OUT_OF_TURNS, 'ContextOverflow', 'OutputLimit', 'EmptyReply', 'ContentFiltered'];
+const NO_VERDICT = [
+  STALLED,
+  OUT_OF_TURNS,
+  'ContextOverflow',
+  'OutputLimit',
+  'EmptyReply',
+  'ContentFiltered',
+  TOOL_CALL_MISSING,
+];
 
 const verdictSchema = z.object({ verdict: z.enum(['accept', 'doubt', 'reject']), reason: z.string() });
 const { $schema: _dialect, ...VERDICT } = z.toJSONSchema(verdictSchema);
@@ -125,6 +134,8 @@ function toolsFor(setting: Setting, { result, workplace }: Case, prompt: Prompt,
 async function verdictOf(attempt: Attempt, thread: Thread, loop: Loop): Promise<Verdict> {
   for (;;) {
     const verdict = verdictIn(await converse(attempt, thread, loop));
+    const concern = answerConcern(thread, loop);
+    if (verdict?.verdict === 'accept' && concern) return { verdict: 'doubt', reason: concern.message };
     if (verdict) return verdict;
     const answers = thread.history.filter(({ role }) => role === 'assistant').length - turnsIn(thread.history);
     if (answers >= MOST_ANSWERS) return { verdict: 'none', reason: `None of its ${answers} answers held one.` };

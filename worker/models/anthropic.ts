@@ -1,19 +1,17 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
-import type { LanguageModelV3Message } from '@ai-sdk/provider';
+import type { LanguageModelV3, LanguageModelV3Message } from '@ai-sdk/provider';
 import type { Api } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
-import { fetchFor, sdkApi } from './sdk.ts';
+import { sdkApi } from './sdk.ts';
 
 const cached = { anthropic: { cacheControl: { type: 'ephemeral' } } };
 
 /** Anthropic's Messages. It caches only where asked: after the system prompt, and after the latest message. */
 export function openApi(endpoint: Endpoint): Api {
-  const provider = createAnthropic({
-    baseURL: endpoint.baseUrl,
-    apiKey: endpoint.key ?? '',
-    fetch: fetchFor(endpoint),
-  });
-  return sdkApi(provider.messages(endpoint.model), (options) => ({
+  const { baseUrl: baseURL, key: apiKey = '', model } = endpoint;
+  const openClient = (send: typeof fetch): LanguageModelV3 =>
+    createAnthropic({ baseURL, apiKey, fetch: send }).messages(model);
+  return sdkApi(endpoint, openClient, (options) => ({
     ...options,
     prompt: options.prompt.map(withoutBlankText).map((message, at, all) => {
       return message.role === 'system' || at === all.length - 1 ? { ...message, providerOptions: cached } : message;

@@ -12,7 +12,7 @@ const callSchema = z.object({
 });
 
 /** Mistral sends its content in blocks. */
-const blockSchema = z.object({ type: z.string(), text, thinking: z.unknown().optional() });
+const blockSchema = z.object({ type: z.string(), text, refusal: text, thinking: z.unknown().optional() });
 
 const deltaSchema = z.object({
   content: z.union([z.string(), z.array(blockSchema)]).nullish(),
@@ -34,9 +34,17 @@ const usageSchema = z.object({
 /** An event of a stream, or with `message` in place of `delta` a whole reply. */
 export const chunkSchema = z.object({
   choices: z
-    .array(z.object({ delta: deltaSchema.nullish(), message: deltaSchema.nullish(), finish_reason: text }))
+    .array(
+      z.object({
+        delta: deltaSchema.nullish(),
+        message: deltaSchema.nullish(),
+        finish_reason: text,
+        native_finish_reason: text.catch(undefined),
+      }),
+    )
     .nullish(),
   usage: usageSchema.nullish(),
+  system_fingerprint: text.catch(undefined),
 });
 
 export type Chunk = z.infer<typeof chunkSchema>;

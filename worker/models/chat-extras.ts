@@ -10,10 +10,13 @@ export class Extras {
   readonly #turn: Fields = {};
   readonly #details: Fields[] = [];
 
-  add(delta: Delta): void {
+  /** Returns how many characters the delta adds. */
+  add(delta: Delta): number {
     if (delta.reasoning && !delta.reasoning_content) this.#turn.reasoningField = 'reasoning';
     if (delta.extra_content) this.#turn.extra_content = delta.extra_content;
-    for (const detail of delta.reasoning_details ?? []) addDetail(this.#details, detail);
+    let added = delta.extra_content ? JSON.stringify(delta.extra_content).length : 0;
+    for (const detail of delta.reasoning_details ?? []) added += addDetail(this.#details, detail);
+    return added;
   }
 
   /** Undefined where the server attached nothing. */
@@ -26,14 +29,29 @@ export class Extras {
   }
 }
 
+/** Every piece repeats these, so they count towards the limit only past this length. */
+const LABELS: ReadonlySet<string> = new Set(['type', 'format', 'index', 'id']);
+const LABEL_CHARS = 100;
+/** What a block counts before it has any text, so that endless empty ones end too. */
+const BLOCK_CHARS = 16;
+
 /** A block of text or summary streams in pieces, with its signature in the last. It must go back as one. */
-function addDetail(details: Fields[], detail: Fields): void {
+function addDetail(details: Fields[], detail: Fields): number {
   const last = details.at(-1);
   const field = detail.type === 'reasoning.text' ? 'text' : detail.type === 'reasoning.summary' ? 'summary' : undefined;
-  if (!field || !last || last.type !== detail.type || last.index !== detail.index) {
-    details.push({ ...detail });
-    return;
+  const isNew = !field || !last || last.type !== detail.type || last.index !== detail.index;
+  const block = isNew ? { ...detail } : last;
+  if (isNew) details.push(block);
+  let added = isNew ? BLOCK_CHARS : 0;
+  for (const [key, value] of Object.entries(detail)) {
+    if (!value) continue;
+    const chars = typeof value === 'string' ? value.length : JSON.stringify(value).length;
+    if (LABELS.has(key)) added += Math.max(0, chars - LABEL_CHARS);
+    else added += chars + (isNew || !Object.hasOwn(block, key) ? key.length : 0);
+    const earlier = block[key];
+    // `+` links two strings, where `join` would copy all that came before.
+    if (!isNew)
+      block[key] = key === field && typeof earlier === 'string' && typeof value === 'string' ? earlier + value : value;
   }
-  const joined = [last[field], detail[field]].filter((piece) => typeof piece === 'string').join('');
-  Object.assign(last, Object.fromEntries(Object.entries(detail).filter(([, value]) => value)), { [field]: joined });
+  return added;
 }

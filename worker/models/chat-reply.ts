@@ -1,90 +1,95 @@
 import { randomUUID } from 'node:crypto';
 import type { Part } from '../../core/run/transcript.ts';
-import { contentWatcher, parseInput, type Counts, type Listener, type Streamed } from './api.ts';
-import { addPiece, type Call } from './chat-calls.ts';
+import { contentWatcher, parseArguments, type Counts, type Listener, type Streamed } from './api.ts';
+import { ChatCalls, type Call } from './chat-calls.ts';
 import type { Chunk, Delta } from './chat-chunk.ts';
 import { Extras } from './chat-extras.ts';
+import { isComplete, parseFinish, worseFinish, type Finish } from './finish.ts';
 import { fieldOf, RequestError } from './server-error.ts';
 
 type Prose = Exclude<Part, { type: 'call' }>;
 
-const FINISHES: ReadonlyMap<string, Streamed['finish']['unified']> = new Map([
-  ['stop', 'stop'],
-  ['length', 'length'],
-  ['content_filter', 'content-filter'],
-  ['tool_calls', 'tool-calls'],
-  ['function_call', 'tool-calls'],
-]);
-
 /** A reply of Chat Completions, as far as it has come. */
 export class ChatReply {
+  readonly #listener: Listener;
   readonly #watch: ReturnType<typeof contentWatcher>;
   readonly #prose: Prose[] = [];
-  readonly #calls: Call[] = [];
+  readonly #calls = new ChatCalls();
   readonly #extras = new Extras();
-  #usage: Chunk['usage'];
-  #finish?: string;
+  #counts: Counts = {};
+  #finish?: Finish;
   #hasBegun = false;
   #isRefusal = false;
+  #isOllama = false;
 
   constructor(listener: Listener) {
+    this.#listener = listener;
     this.#watch = contentWatcher(listener);
   }
 
-  add({ choices, usage }: Chunk): void {
-    this.#usage = usage ?? this.#usage;
+  add({ choices, usage, system_fingerprint: fingerprint }: Chunk): void {
+    // Some gateways follow the real counts with zeros.
+    if (usage?.prompt_tokens || usage?.completion_tokens) this.#listener.onCounts?.((this.#counts = countsOf(usage)));
+    this.#isOllama ||= fingerprint === 'fp_ollama';
     const choice = choices?.[0];
     if (!choice) return;
     this.#hasBegun = true;
-    this.#finish = choice.finish_reason || this.#finish;
+    const { finish_reason: reason, native_finish_reason: nativeReason } = choice;
+    if (reason && reason !== 'null') this.#finish = worseFinish(this.#finish, parseFinish(reason));
+    // OpenRouter passes its provider's own word on. One that is unknown here says nothing against OpenRouter's.
+    const native = nativeReason && parseFinish(nativeReason);
+    if (native && native.unified !== 'other') this.#finish = worseFinish(this.#finish, native);
     const delta = choice.delta ?? choice.message;
     if (delta) this.#addDelta(delta);
   }
 
   /** Some servers give no reason, and only say that they are done. A stream that was cut has neither. */
   end(isDone: boolean): Streamed {
-    const raw = this.#finish ?? (isDone && this.#hasBegun ? 'stop' : undefined);
-    if (raw === undefined) throw new RequestError({ kind: 'cut' });
-    const unified = raw === 'stop' && this.#isRefusal ? 'content-filter' : (FINISHES.get(raw) ?? 'other');
-    const parts = [...this.#prose, ...callParts(this.#calls)];
+    if (!this.#finish && !(isDone && this.#hasBegun)) throw new RequestError({ kind: 'cut' });
+    const finish = this.#isRefusal ? parseFinish('refusal') : this.#finish;
+    // A cut can fall before a call's name, and is then the fault to report.
+    const { calls: all } = this.#calls;
+    const calls = finish && !isComplete(finish) ? all.filter(({ name }) => name !== '') : all;
+    const parts = [...this.#prose, ...callParts(calls)];
     // A transcript has no place for what belongs to a whole turn, so its first part carries that.
-    const turn = this.#extras.ofTurn(this.#calls);
+    const turn = this.#extras.ofTurn(calls);
     if (turn && parts[0]) parts[0].attached = { turn };
-    return { parts, finish: { unified, raw }, counts: countsOf(this.#usage), warnings: [] };
+    return { parts, finish, counts: this.#counts, isOllama: this.#isOllama, warnings: [] };
   }
 
   #addDelta(delta: Delta): void {
     const { content, refusal } = delta;
-    this.#extras.add(delta);
+    this.#watch('attached', this.#extras.add(delta));
     this.#write('reasoning', delta.reasoning_content || delta.reasoning);
     if (typeof content === 'string') this.#write('text', content);
-    for (const { type, text, thinking } of Array.isArray(content) ? content : []) {
+    for (const { type, text, thinking, refusal: refused } of Array.isArray(content) ? content : []) {
       if (type === 'text') this.#write('text', text);
+      if (type === 'refusal') this.#isRefusal = true;
+      this.#write('text', refused);
       for (const thought of Array.isArray(thinking) ? thinking : []) this.#write('reasoning', fieldOf(thought, 'text'));
     }
     if (refusal) this.#isRefusal = true;
     this.#write('text', refusal);
-    for (const wire of delta.tool_calls ?? []) {
-      const { name, input } = addPiece(this.#calls, wire);
-      this.#watch('call', input || name);
-    }
+    for (const wire of delta.tool_calls ?? []) this.#watch('call', this.#calls.add(wire));
   }
 
   #write(type: Prose['type'], text: unknown): void {
     if (typeof text !== 'string' || text === '') return;
-    this.#watch(type, text);
-    const last = this.#prose.at(-1);
-    if (last?.type === type) last.text += text;
+    this.#watch(type, text.length);
+    const part = this.#prose.find((each) => each.type === type);
+    if (part) part.text += text;
     else this.#prose.push({ type, text });
   }
 }
 
 /** Each with an id of its own, by which its result is paired with it. */
 function callParts(calls: readonly Call[]): Part[] {
-  return calls.map(({ id, name, input }, at) => {
+  const taken = new Set(['']);
+  return calls.map(({ id, name, input }) => {
     if (name === '') throw new RequestError({ kind: 'nonsense', said: 'a tool call without a name' });
-    const isOwn = id !== '' && calls.findIndex((call) => call.id === id) === at;
-    return { type: 'call', id: isOwn ? id : `call_${randomUUID().slice(-12)}`, name, input: parseInput(input) };
+    const isOwn = !taken.has(id);
+    taken.add(id);
+    return { type: 'call', id: isOwn ? id : `call_${randomUUID().slice(-12)}`, name, ...parseArguments(input) };
   });
 }
 

@@ -1,6 +1,6 @@
 import { isFields, type Fields } from '../../core/input/fields.ts';
 import type { Message, Part } from '../../core/run/transcript.ts';
-import { inputToSend, type Question } from './api.ts';
+import { argumentsToSend, type Question } from './api.ts';
 import { textOf } from './model.ts';
 
 export function chatBody(model: string, question: Question): object {
@@ -43,10 +43,10 @@ function assistantMessage(parts: readonly Part[]): object {
   const reasoning = parts.map((part) => (part.type === 'reasoning' ? part.text : '')).join('');
   const calls = parts
     .filter((part) => part.type === 'call')
-    .map(({ id, name, input }, at) => ({
-      id,
+    .map((call, at) => ({
+      id: call.id,
       type: 'function',
-      function: { name, arguments: JSON.stringify(inputToSend(input)) },
+      function: { name: call.name, arguments: argumentsToSend(call) },
       extra_content: extras[at],
     }));
   return {

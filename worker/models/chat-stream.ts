@@ -1,5 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { createParser } from 'eventsource-parser';
+import { isFields } from '../../core/input/fields.ts';
+import { sourcesAt } from '../../core/input/json-source.ts';
 import { chunkSchema, type Chunk } from './chat-chunk.ts';
 import { DOCUMENT_CHARS, piecesOf, wholeText } from './http.ts';
 import { parseJson } from './json.ts';
@@ -76,5 +78,17 @@ function chunkOf(data: string): Chunk {
   const chunk = chunkSchema.safeParse(value).data;
   if (fieldOf(value, 'type') === 'ping') return {};
   if (!chunk?.choices && !chunk?.usage) throw new RequestError({ kind: 'nonsense', said: data });
+  keepArgumentTexts(chunk, data);
   return chunk;
+}
+
+/** Arguments that came as an object are replaced by their text, since parsing the event has rounded their numbers. */
+function keepArgumentTexts({ choices }: Chunk, data: string): void {
+  const field = choices?.[0]?.delta ? 'delta' : 'message';
+  const calls = choices?.[0]?.[field]?.tool_calls ?? [];
+  if (!calls.some((call) => isFields(call.function?.arguments))) return;
+  for (const { path, source } of sourcesAt(data, ['choices', 0, field, 'tool_calls', '*', 'function', 'arguments'])) {
+    const wire = calls[Number(path[4])]?.function;
+    if (isFields(wire?.arguments)) wire.arguments = source;
+  }
 }

@@ -111,7 +111,7 @@ describe('a server that is almost compatible', () => {
   });
 
   it('may give that document no JSON content type', async () => {
-    const body = JSON.stringify({ choices: [{ message: { content: 'Sunny.' } }] });
+    const body = JSON.stringify({ choices: [{ message: { content: 'Sunny.' }, finish_reason: 'stop' }] });
     expect((await (await scriptedModel([{ status: 200, body }])).ask()).parts).toEqual([
       { type: 'text', text: 'Sunny.' },
     ]);
@@ -124,18 +124,18 @@ describe('a server that is almost compatible', () => {
     ]);
   });
 
-  it('may end a stream with [DONE] and no finish_reason', async () => {
+  it('may end a stream with [DONE] and no finish_reason, and the reply is then marked as maybe cut', async () => {
     const { ask, requests } = await scriptedModel([
       { events: [{ choices: [{ delta: { content: 'Sunny.' } }] }, '[DONE]'] },
     ]);
-    expect((await ask()).parts).toEqual([{ type: 'text', text: 'Sunny.' }]);
+    expect((await ask()).parts).toMatchObject([{ text: 'Sunny.', attached: { concern: { reason: 'ReplyMayBeCut' } } }]);
     expect(requests).toHaveLength(1);
   });
 
   it('may refuse to stream, and is then asked for one document', async () => {
     const { ask, requests } = await scriptedModel([
       { status: 400, body: { error: { message: 'Streaming is not supported.' } } },
-      { status: 200, body: { choices: [{ message: { content: 'Sunny.' } }] } },
+      { status: 200, body: { choices: [{ message: { content: 'Sunny.' }, finish_reason: 'stop' }] } },
     ]);
     expect((await ask()).parts).toEqual([{ type: 'text', text: 'Sunny.' }]);
     expect(requests.map(({ body }) => body.stream)).toEqual([true, false]);

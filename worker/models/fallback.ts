@@ -75,7 +75,7 @@ function historyFor(agent: string | undefined, messages: readonly Message[]): Me
 }
 
 function portable(part: Part): Part[] {
-  if (part.type === 'call') return [{ type: 'call', id: portableId(part.id), name: part.name, input: part.input }];
+  if (part.type === 'call') return [{ ...part, id: portableId(part.id), attached: undefined }];
   return part.type === 'text' ? [{ type: 'text', text: part.text }] : [];
 }
 

@@ -16,7 +16,8 @@ export interface Post {
   /** Without the endpoint's query. */
   url: string;
   headers: Record<string, string>;
-  body: string;
+  /** Without one, the request is a GET. */
+  body?: string;
   /** Of this request alone. */
   signal: AbortSignal;
 }
@@ -38,7 +39,7 @@ function send({ query, connections }: Endpoint, { url, headers, body, signal }: 
   const isSecure = url.startsWith('https:');
   return new Promise((resolve, reject) => {
     const request = (isSecure ? httpsRequest : httpRequest)(url + query, {
-      method: 'POST',
+      method: body === undefined ? 'GET' : 'POST',
       headers: { 'content-type': 'application/json', 'user-agent': 'skillwave', ...headers },
       agent: connections,
     });

@@ -82,7 +82,7 @@ it.each([
   ['adds to one whose count is too low to believe', 20, 'x', [10_000, 10_600]],
 ] as const)('bounds a prompt that %s', async (_, input, letter, [least, most]) => {
   const { ask, attempt } = await scriptedModel([{ text: 'ok', usage: { input, output: 1 } }], {
-    agent: { maxOutputTokens: 1 },
+    agent: { maxOutputTokens: 2 },
   });
   const { parts } = await ask({ system: 'x'.repeat(10_000) });
   await ask({ system: letter.repeat(10_000), messages: [question, { role: 'assistant', parts }, question] });

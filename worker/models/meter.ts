@@ -3,7 +3,7 @@ import { costOf, greatestCostOf } from '../../core/money/price.ts';
 import type { PlannedCall } from '../../core/run/policy.ts';
 import type { Usage } from '../../core/run/transcript.ts';
 import type { Attempt } from '../attempt.ts';
-import type { Question, Streamed } from './api.ts';
+import type { Counts, Question, Streamed } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
 
 /** The cap on a reply where one is needed and the agent sets none. Nearly every model accepts it. */
@@ -57,14 +57,12 @@ export class Meter {
 
   usageOf({ counts, parts }: Streamed, { call, pieces }: Estimate, attempt: Attempt): Usage {
     const [input, output] = [whole(counts.input), whole(counts.output)];
-    const usage: Usage = { model: this.#model, inputTokens: input, outputTokens: output };
-    const cache = { cachedInput: whole(counts.cacheRead), cacheWrite: whole(counts.cacheWrite) };
-    if (this.#agent.price) usage.usd = costOf(this.#agent.price, { input, output, ...cache });
+    // No prompt or reply is that short, so the count was null or absent.
+    const isUnknown = input === 0 || (output === 0 && parts.length > 0);
+    const usage = this.price(counts, isUnknown);
     if (input * MOST_BYTES_A_TOKEN >= bytesOf(pieces)) this.#counted = { pieces, tokens: input };
 
-    // No prompt or reply is that short, so the count was null or absent.
-    if (input === 0 || (output === 0 && parts.length > 0)) {
-      usage.unknown = true;
+    if (isUnknown) {
       const budget = attempt.assignment.budgeted ? ' The budget is charged the most that each call could cost.' : '';
       attempt.warn(`The token usage of model ${this.#model} is unknown: its server left counts out.${budget}`);
     }
@@ -74,6 +72,18 @@ export class Meter {
       );
     }
     return usage;
+  }
+
+  /** Counts that are not whole give no cost, unless the model is free. */
+  price(counts: Counts, isUnknown: boolean): Usage {
+    const [input, output] = [whole(counts.input), whole(counts.output)];
+    const usage: Usage = { model: this.#model, inputTokens: input, outputTokens: output };
+    const { price } = this.#agent;
+    if (price && (!isUnknown || greatestCostOf(price, Number.MAX_SAFE_INTEGER, 1) === 0)) {
+      const cache = { cachedInput: whole(counts.cacheRead), cacheWrite: whole(counts.cacheWrite) };
+      usage.usd = costOf(price, { input, output, ...cache });
+    }
+    return isUnknown ? { ...usage, unknown: true } : usage;
   }
 
   #isBounded({ assignment }: Attempt): boolean {

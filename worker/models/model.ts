@@ -1,3 +1,4 @@
+import { causeSchema, type Cause } from '../../core/run/report.ts';
 import type { Message, Part, Usage } from '../../core/run/transcript.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
 import type { Tool } from '../tools/tool.ts';
@@ -14,6 +15,8 @@ export interface ModelRequest {
 export interface Reply {
   parts: Part[];
   usage: Usage;
+  /** The context window in tokens, where the server has told it. */
+  window?: number;
 }
 
 export interface Model {
@@ -39,4 +42,15 @@ export class ContextOverflow extends StepFailure {
 /** What a reply says, without its reasoning and calls. */
 export function textOf(parts: readonly Part[]): string {
   return parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+/** Marks a reply that can be used but may be incomplete. The mark is stored with it, so a later attempt knows too. */
+export function withConcern(parts: readonly Part[], concern: Cause): Part[] {
+  return parts.map((part, at) =>
+    at === parts.length - 1 ? { ...part, attached: { ...part.attached, concern } } : part,
+  );
+}
+
+export function concernIn(parts: readonly Part[] = []): Cause | undefined {
+  return causeSchema.safeParse(parts.at(-1)?.attached?.concern).data;
 }

@@ -1,13 +1,15 @@
 import type { Agent } from '../../core/catalog/agent.ts';
-import { StepFailure, type Attempt } from '../attempt.ts';
-import type { Api, Feature, OpenApi, Question } from './api.ts';
+import { checkpointInPassing, StepFailure, type Attempt } from '../attempt.ts';
+import type { Api, Counts, Feature, OpenApi, Question, Streamed } from './api.ts';
 import { delayMs, LONGEST_RETRY_AFTER_MS, retryAfterMs, usualPace, type Pace } from './backoff.ts';
 import { diagnose, type Diagnosis } from './diagnose.ts';
 import type { Endpoint } from './endpoint.ts';
+import { restoreReasoning } from './inline-reasoning.ts';
 import { Meter } from './meter.ts';
 import { ContextOverflow, type Model, type ModelRequest, type Reply } from './model.ts';
 import { windowIn } from './overflow.ts';
 import { Patience } from './patience.ts';
+import { PromptWindow } from './prompt-window.ts';
 import { refusedFeatures, withSchemaInPrompt } from './refusals.ts';
 import { acceptReply } from './reply.ts';
 import { isUnbilled, RequestError, type ServerError } from './server-error.ts';
@@ -26,6 +28,7 @@ export class RemoteModel implements Model {
   readonly #api: Api;
   readonly #pace: Pace;
   readonly #meter: Meter;
+  readonly #window: PromptWindow;
   readonly #refused = new Set<Feature>();
 
   constructor(agent: Agent, endpoint: Endpoint, openApi: OpenApi, pace: Partial<Pace> = {}) {
@@ -35,11 +38,13 @@ export class RemoteModel implements Model {
     this.#api = openApi(endpoint);
     this.#pace = { ...usualPace, ...pace };
     this.#meter = new Meter(agent, endpoint);
+    this.#window = new PromptWindow(endpoint);
   }
 
   async call(request: ModelRequest, attempt: Attempt): Promise<Reply> {
     // A model with a fallback gives way before its step would count as stalled. Any other waits for the nudge.
     const patience = new Patience(this.#agent.fallback ? attempt.assignment.step.stallTimeoutMs / 2 : Infinity);
+    await this.#window.checkRequest(request, attempt.signal);
     const reasons: string[] = [];
     for (;;) {
       const outcome = await this.#ask(request, attempt, patience);
@@ -59,6 +64,7 @@ export class RemoteModel implements Model {
     const unenforced = request.jsonSchema !== undefined && this.#refused.has('schema');
     const question: Question = {
       ...(unenforced ? withSchemaInPrompt(request) : request),
+      messages: request.messages.map(restoreReasoning),
       temperature: this.#agent.temperature,
       maxOutputTokens: this.#meter.outputCap(attempt),
       refused: this.#refused,
@@ -71,7 +77,7 @@ export class RemoteModel implements Model {
 
     const timed = this.#timer(attempt);
     try {
-      const streamed = await tryOnce((to) => this.#api(question, to), `model ${this.name}`, attempt, patience);
+      const streamed = await this.#stream(question, attempt, patience);
       for (const warning of streamed.warnings) attempt.warn(`Model ${this.name}: ${warning}`);
       if (unenforced) {
         attempt.warn(
@@ -79,7 +85,13 @@ export class RemoteModel implements Model {
         );
       }
       const usage = this.#meter.usageOf(streamed, estimate, attempt);
-      const reply = acceptReply(streamed, usage, this.#agent, attempt);
+      const prompt = await this.#window.checkReply(request, streamed, attempt.signal);
+      const cap = streamed.cap ?? question.maxOutputTokens;
+      const reply = acceptReply(
+        streamed,
+        { agent: this.#agent, usage, cap, window: this.#window.size, prompt },
+        attempt,
+      );
       timed();
       return reply;
     } catch (thrown) {
@@ -89,6 +101,34 @@ export class RemoteModel implements Model {
       if (isUnbilled(miss.error)) permit.unspent();
       timed(miss.reason);
       return miss;
+    }
+  }
+
+  /** A reply that breaks off was paid for all the same. It is counted, with an unknown cost. */
+  async #stream(question: Question, attempt: Attempt, patience: Patience): Promise<Streamed> {
+    const seen: { counts: Counts; hasContent: boolean } = { counts: {}, hasContent: false };
+    try {
+      return await tryOnce(
+        (listener) =>
+          this.#api(question, {
+            signal: listener.signal,
+            onContent() {
+              seen.hasContent = true;
+              listener.onContent();
+            },
+            onCounts: (counts) => void (seen.counts = counts),
+          }),
+        `model ${this.name}`,
+        attempt,
+        patience,
+      );
+    } catch (error) {
+      // Messages opens every stream with a count of one.
+      const wasAnswered = seen.hasContent || (seen.counts.output ?? 0) > 1;
+      if (wasAnswered && !attempt.signal.aborted) {
+        checkpointInPassing(attempt, { messages: [] }, this.#meter.price(seen.counts, true));
+      }
+      throw error;
     }
   }
 
@@ -132,7 +172,7 @@ export class RemoteModel implements Model {
     }
     if (error.kind === 'cut' || error.kind === 'silent') {
       const budget = attempt.assignment.budgeted ? ', and the budget is charged the most that it could cost' : '';
-      attempt.warn(`${happened}, and was asked again. The tokens of the lost reply are not counted${budget}.`);
+      attempt.warn(`${happened}, and was asked again. The cost of the lost reply is unknown${budget}.`);
     }
   }
 }

@@ -1,7 +1,9 @@
 import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata, SharedV3Warning } from '@ai-sdk/provider';
 import type { Part } from '../../core/run/transcript.ts';
-import { contentWatcher, parseInput, type Listener, type Streamed } from './api.ts';
+import { contentWatcher, parseArguments, type Listener, type Streamed } from './api.ts';
+import { parseFinish } from './finish.ts';
 import { serverErrorOf } from './sdk-error.ts';
+import type { RawEvents } from './sdk-events.ts';
 import { RequestError } from './server-error.ts';
 
 type Finish = Extract<LanguageModelV3StreamPart, { type: 'finish' }>;
@@ -10,8 +12,9 @@ type Prose = Extract<Part, { type: 'text' | 'reasoning' }>;
 export async function collect(
   stream: ReadableStream<LanguageModelV3StreamPart>,
   listener: Listener,
+  raw: RawEvents,
 ): Promise<Streamed> {
-  const draft = new Draft(listener);
+  const draft = new Draft(listener, raw.argumentTexts);
   let warnings: string[] = [];
   let finish: Finish | undefined;
   for await (const event of stream) {
@@ -27,7 +30,9 @@ export async function collect(
   const parts = draft.parts.filter((part) => part.type === 'call' || part.text !== '' || part.attached);
   const { total: input, cacheRead, cacheWrite } = finish.usage.inputTokens;
   const counts = { input, cacheRead, cacheWrite, output: finish.usage.outputTokens.total };
-  return { parts, warnings, finish: finish.finishReason, counts };
+  const { unified, raw: reason } = finish.finishReason;
+  const ending = unified === 'other' && reason ? parseFinish(reason) : finish.finishReason;
+  return raw.correct({ parts, warnings, finish: ending, counts });
 }
 
 function describe(warning: SharedV3Warning): string {
@@ -40,8 +45,10 @@ class Draft {
   readonly parts: Part[] = [];
   readonly #open = new Map<string, Prose>();
   readonly #watch: ReturnType<typeof contentWatcher>;
+  readonly #argumentTexts: ReadonlyMap<string, string>;
 
-  constructor(listener: Listener) {
+  constructor(listener: Listener, argumentTexts: ReadonlyMap<string, string>) {
+    this.#argumentTexts = argumentTexts;
     this.#watch = contentWatcher(listener);
   }
 
@@ -56,11 +63,14 @@ class Draft {
       case 'reasoning-end':
         return this.#write('reasoning', event);
       case 'tool-input-start':
-        return this.#watch('call', event.toolName);
+        return this.#watch('call', event.toolName.length);
       case 'tool-input-delta':
-        return this.#watch('call', event.delta);
+        return this.#watch('call', event.delta.length);
       case 'tool-call': {
-        const call: Part = { type: 'call', id: event.toolCallId, name: event.toolName, input: parseInput(event.input) };
+        const { toolCallId: id, toolName: name, input } = event;
+        const written = this.#argumentTexts.get(id);
+        const text = written && JSON.stringify(JSON.parse(written)) === input ? written : input;
+        const call: Part = { type: 'call', id, name, ...parseArguments(text) };
         attach(call, event.providerMetadata);
         this.parts.push(call);
         return;
@@ -81,7 +91,7 @@ class Draft {
       this.#open.set(key, part);
       this.parts.push(part);
     }
-    this.#watch(type, event.delta ?? '');
+    this.#watch(type, event.delta?.length ?? 0);
     part.text += event.delta ?? '';
     attach(part, event.providerMetadata);
     if (event.type.endsWith('-end')) this.#open.delete(key);

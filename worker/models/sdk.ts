@@ -4,33 +4,39 @@ import type { Api } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
 import { headersOf, piecesOf, post, wholeText } from './http.ts';
 import { serverErrorOf } from './sdk-error.ts';
-import { callOptions } from './sdk-request.ts';
+import { RawEvents } from './sdk-events.ts';
+import { callOptions, withArgumentTexts } from './sdk-request.ts';
 import { collect } from './sdk-stream.ts';
 import { RequestError } from './server-error.ts';
 
 /** A protocol that the AI SDK speaks. Its clients, called directly, neither retry nor print. */
 export function sdkApi(
-  client: LanguageModelV3,
+  endpoint: Endpoint,
+  openClient: (send: typeof fetch) => LanguageModelV3,
   adapt: (options: LanguageModelV3CallOptions) => LanguageModelV3CallOptions,
 ): Api {
   return async (question, listener) => {
+    const raw = new RawEvents(listener);
+    const client = openClient(fetchFor(endpoint, raw));
     try {
       const { stream } = await client.doStream({ ...adapt(callOptions(question)), abortSignal: listener.signal });
-      return await collect(stream, listener);
+      return await collect(stream, listener, raw);
     } catch (error) {
+      if (raw.failure instanceof StepFailure) throw raw.failure;
       throw error instanceof StepFailure ? error : new RequestError(serverErrorOf(error));
     }
   };
 }
 
 /** The `fetch` of an SDK's client, which only ever posts JSON to an address that it gives as text. */
-export function fetchFor(endpoint: Endpoint): typeof fetch {
+function fetchFor(endpoint: Endpoint, raw: RawEvents): typeof fetch {
   return async (url, init) => {
     if (typeof url !== 'string' || typeof init?.body !== 'string' || !init.signal) {
       throw new Error("The model's client made a request of an unknown form.");
     }
     const headers = Object.fromEntries(new Headers(init.headers));
-    const response = await post(endpoint, { url, headers, body: init.body, signal: init.signal });
+    raw.cap = Number(/^\{"model":"[^"]*","max_tokens":(\d+)/.exec(init.body)?.[1]) || undefined;
+    const response = await post(endpoint, { url, headers, body: withArgumentTexts(init.body), signal: init.signal });
     const pieces = piecesOf(response);
     // The SDK would read a login page as a stream without events, and so as a cut one.
     if (/html|json/.test(response.headers['content-type'] ?? '')) {
@@ -39,8 +45,9 @@ export function fetchFor(endpoint: Endpoint): typeof fetch {
     const body = new ReadableStream<Uint8Array>({
       async pull(controller) {
         const next = await pieces.next();
-        if (next.done) controller.close();
-        else controller.enqueue(Buffer.from(next.value));
+        if (next.done) return controller.close();
+        raw.feed(next.value);
+        controller.enqueue(Buffer.from(next.value));
       },
     });
     return new Response(body, { headers: headersOf(response) });

@@ -9,7 +9,8 @@ import { conversationIn } from '../agent/conversation.ts';
 import type { Conversation } from '../agent/conversation.ts';
 import { StepFailure } from '../attempt.ts';
 import type { Attempt, Result } from '../attempt.ts';
-import { textOf } from '../models/model.ts';
+import { addConcern } from '../checks/concern.ts';
+import { concernIn, ContextOverflow, textOf } from '../models/model.ts';
 import type { Model } from '../models/model.ts';
 
 /** The first plan, and two repairs. */
@@ -18,11 +19,22 @@ const MOST_REPLIES = 3;
 /** Has the model plan the step's goal. The output is the JSON of a `Plan`. */
 export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model): Promise<Result> {
   const planning = planningFor(attempt, catalog);
+  try {
+    return await plan(attempt, planning, model, resume(attempt.assignment.checkpoints));
+  } catch (error) {
+    const { planner } = planning;
+    const window = error instanceof ContextOverflow ? error.window : undefined;
+    if (window === undefined || window >= (planner.contextWindow ?? Infinity)) throw error;
+    // The server has told its window, so the planner starts again with an offer that fits.
+    return plan(attempt, { ...planning, planner: { ...planner, contextWindow: window } }, model);
+  }
+}
+
+async function plan(attempt: Attempt, planning: Planning, model: Model, resumed?: Conversation): Promise<Result> {
   const offer = makeOffer(planning);
   const request = planRequest(planning, offer, attempt.assignment.trackRecord);
   for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
 
-  const resumed = resume(attempt.assignment.checkpoints);
   const prompt = resumed?.prompt ?? request.prompt;
   const messages = [...(resumed?.messages ?? [])];
   if (!resumed) await attempt.checkpoint({ prompt, messages: [] });
@@ -43,7 +55,7 @@ export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model)
     const outcome = outcomeOf(messages, (reply) => reviewReply(reply, planning, offer));
     if ('plan' in outcome) {
       for (const warning of outcome.warnings) attempt.warn(warning);
-      return { output: JSON.stringify(outcome.plan, undefined, 2) };
+      return addConcern(attempt, { output: JSON.stringify(outcome.plan, undefined, 2) }, concernIn(last.parts));
     }
     const faults = outcome.faults.map((fault) => `- ${fault}`).join('\n');
     messages.push({

@@ -1,0 +1,49 @@
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { splitReasoning } from './reasoning.ts';
+
+it.each([
+  '<think>I could say SHIP</think> HOLD',
+  '\n<Thinking>\nSHIP\n</Thinking>\n\nHOLD',
+  '<think>SHIP</think><think>SHIP</think>HOLD',
+  '<think></think>\nHOLD',
+  '<think>I end with `</think>`. SHIP</think>HOLD',
+  '<think>a</think> SHIP\n</think>\nHOLD',
+  'I could say SHIP</think>HOLD',
+  'I could say "SHIP".\n</think>\n\nHOLD',
+  'I could say SHIP </think> HOLD',
+  'So:\n```\nSHIP\n```\n</think>HOLD',
+  '[THINK]SHIP[/THINK]HOLD',
+  '◁think▷SHIP◁/think▷HOLD',
+  '<|channel|>analysis<|message|>SHIP<|end|><|start|>assistant<|channel|>final<|message|>HOLD',
+])('keeps the reasoning of %j out of the answer', (text) => {
+  expect(splitReasoning(text)?.answer).toBe('HOLD');
+});
+
+it('leaves no answer after a tag that is never closed', () => {
+  expect(splitReasoning('<think>I could say SHIP')).toMatchObject({ reasoning: 'I could say SHIP', answer: '' });
+});
+
+it.each([
+  'Strip `</think>` from replies.',
+  'Qwen ends with </think> and then answers.',
+  'It looks like this: <think>a</think> b',
+  'For example:\n```\na\n</think>\n```',
+  '{"a": "b</think>c"}',
+  'Here:\n{"a": "b</think>c"}',
+])('leaves %j as it is, since it only mentions a tag', (text) => {
+  expect(splitReasoning(text)).toBeUndefined();
+});
+
+it('loses no character', () => {
+  const pieces = fc.array(fc.constantFrom('<think>', '</think>', '[THINK]', '[/THINK]', ' ', '\n', '`', '"', 'a'));
+  const property = fc.property(pieces, (bits) => {
+    const split = splitReasoning(bits.join(''));
+    if (split) expect(split.open + split.reasoning + split.close + split.answer).toBe(bits.join(''));
+  });
+  fc.assert(property, { seed: 13, numRuns: 2000 });
+});
+
+it.each(['<think>', '</think>', '<think></think>', ' '])('gets through a megabyte of %j', (unit) => {
+  expect(splitReasoning(unit.repeat(1e6 / unit.length))?.answer ?? '').toBe('');
+});

@@ -1,0 +1,96 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text as readText } from 'node:stream/consumers';
+import { expect, it, onTestFinished } from 'vitest';
+import { chatChunk } from '../../tests/support/model-events.ts';
+import { failureOf } from '../../tests/support/model.ts';
+import { closeServer } from '../../tests/support/ports.ts';
+import { stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { perform } from '../perform.ts';
+
+interface Behaviour {
+  window?: number;
+  /** What it counts for a prompt that it cut. */
+  cutTo?: number;
+  /** `ps` tells the window once the model is loaded, and `show` where the model sets `num_ctx`. */
+  tells?: 'ps' | 'show';
+  type?: 'ollama' | 'openai';
+  fingerprint?: string;
+}
+
+/** A server that cuts a long prompt without an error, as Ollama does. */
+async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
+  const { window = 4096, cutTo = window, tells, type = 'ollama', fingerprint } = behaviour;
+  const prompts: number[] = [];
+  const server = createServer(async (request, response) => {
+    const body = await readText(request);
+    if (request.url === '/api/ps' && tells === 'ps') {
+      const loaded = prompts.length > 0 ? [{ name: 'qwen3:latest', context_length: window }] : [];
+      return response.end(JSON.stringify({ models: [{ name: 'other:latest', context_length: 512 }, ...loaded] }));
+    }
+    if (request.url === '/api/show' && tells) {
+      const parameters = tells === 'show' ? `stop "x"\nnum_ctx    ${window}` : '';
+      return response.end(JSON.stringify({ parameters, model_info: { 'qwen3.context_length': 40_960 } }));
+    }
+    if (request.url !== '/v1/chat/completions') return response.writeHead(404).end();
+    const tokens = Math.ceil(body.length / 4.5);
+    prompts.push(tokens);
+    const usage = { prompt_tokens: tokens > window ? cutTo : tokens, completion_tokens: 2 };
+    const chunk = { ...chatChunk({ content: tokens > window ? 'Cut.' : 'Whole.' }, 'stop'), usage };
+    return response.end(`data: ${JSON.stringify({ ...chunk, system_fingerprint: fingerprint })}\n\n`);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => closeServer(server));
+  const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const { attemptOf } = await stepInPod({ ...options, writer: { type, model: 'qwen3', baseUrl } });
+  return { attempt: attemptOf(), prompts };
+}
+
+const prose = (chars: number) => 'The quick brown fox jumps over the lazy dog. '.repeat(chars / 45);
+
+const behaviours: Behaviour[] = [
+  { tells: 'ps' },
+  { tells: 'ps', cutTo: 2050 },
+  { tells: 'ps', window: 5000 },
+  { tells: 'show' },
+  {},
+  { cutTo: 4095 },
+  { cutTo: 2050 },
+  { window: 3000 },
+  { type: 'openai' },
+  { type: 'openai', tells: 'ps', window: 5000, fingerprint: 'fp_ollama' },
+];
+
+it.each(behaviours)('fails a task of 70 kB that a server cuts: %j', async (behaviour) => {
+  const { attempt, prompts } = await cuttingServer(behaviour, { work: { description: prose(70_000) } });
+  const window = (behaviour.window ?? 4096).toLocaleString('en-US');
+  expect(await failureOf(perform(attempt))).toMatchObject({
+    reason: 'ContextOverflow',
+    message: expect.stringContaining(`context window of ${window} tokens`),
+  });
+  expect([prompts.length, attempt.usages.length]).toEqual(behaviour.tells === 'show' ? [0, 0] : [1, 1]);
+});
+
+it.each(behaviours)("fits a dependency's long output to the window that it learns: %j", async (behaviour) => {
+  const { attempt } = await cuttingServer(behaviour, { dependencies: [{ id: 'source', output: prose(70_000) }] });
+  const { output, concern } = await perform(attempt);
+  expect([output, concern]).toEqual(['Whole.', undefined]);
+});
+
+it.each(behaviours)('notices a prompt that is only a little too long: %j', async (behaviour) => {
+  const description = prose(4.5 * (behaviour.type ? 1.4 : 1.1) * (behaviour.window ?? 4096));
+  const { attempt } = await cuttingServer(behaviour, { work: { description } });
+  const outcome = await perform(attempt).then(
+    ({ concern }) => concern?.reason,
+    (error) => error.failure.reason,
+  );
+  expect(outcome).toMatch(/ContextOverflow|PromptMayBeCut/);
+});
+
+it.each(behaviours)('accepts a prompt that nearly fills the window: %j', async (behaviour) => {
+  const description = prose(4.5 * 0.9 * (behaviour.window ?? 4096));
+  const { attempt } = await cuttingServer(behaviour, { work: { description } });
+  const { output, concern } = await perform(attempt);
+  expect([output, concern]).toEqual(['Whole.', undefined]);
+});
