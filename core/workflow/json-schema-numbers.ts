@@ -1,10 +1,11 @@
 // JSON Schema's keywords for numbers, in decimal arithmetic on the digits as written. Ajv's own work on doubles, where
 // 19.99 is no multiple of 0.01 and two long ids can be equal.
 import type { FuncKeywordDefinition, SchemaValidateFunction } from 'ajv';
+import { canonicalNumber } from '../input/exact-json.ts';
 import { isFields } from '../input/fields.ts';
 import { visitValues } from '../input/json-source.ts';
 
-/** `digits` × 10 ^ `exponent`. `digits` has no zero at either end, and is empty for 0. */
+/** `digits` × 10 ^ `exponent`. `digits` has no zero at either end, unless it is 0. */
 interface Decimal {
   sign: number;
   digits: string;
@@ -12,14 +13,9 @@ interface Decimal {
 }
 
 function parseDecimal(text: string): Decimal {
-  const [mantissa = '', power = '0'] = text.toLowerCase().split('e');
-  const [whole = '', fraction = ''] = mantissa.replace('-', '').split('.');
-  const all = (whole + fraction).replace(/^0+/, '');
-  let length = all.length;
-  while (all[length - 1] === '0') length--;
-  if (length === 0) return { sign: 0, digits: '', exponent: 0 };
-  const exponent = Number(power) - fraction.length + all.length - length;
-  return { sign: mantissa.startsWith('-') ? -1 : 1, digits: all.slice(0, length), exponent };
+  const [signed = '0', exponent = '0'] = canonicalNumber(text).split('e');
+  const sign = signed === '0' ? 0 : signed.startsWith('-') ? -1 : 1;
+  return { sign, digits: signed.replace('-', ''), exponent: Number(exponent) };
 }
 
 function compare(a: Decimal, b: Decimal): number {

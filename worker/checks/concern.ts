@@ -12,11 +12,11 @@ import { findStubs, type Sources, type Stub } from './stubs.ts';
 
 const LINE_CHARS = 160;
 
-/** A result has one Concern, the latest. Each is also a warning. */
+/** A result has one Concern, the first. Each is also a warning. */
 export function addConcern(attempt: Attempt, result: Result, concern: Cause | undefined): Result {
   if (!concern) return result;
   attempt.warn(`Its result is a Concern. ${concern.message}`);
-  return { ...result, concern };
+  return { ...result, concern: result.concern ?? concern };
 }
 
 /** Looks for stubs in an agent's result. One that has any goes to the step's reviewer, or succeeds as a Concern. */

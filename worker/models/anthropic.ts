@@ -1,5 +1,6 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import type { LanguageModelV3, LanguageModelV3Message } from '@ai-sdk/provider';
+import { parseExact } from '../../core/input/exact-json.ts';
 import type { Api } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
 import { sdkApi } from './sdk.ts';
@@ -13,14 +14,17 @@ export function openApi(endpoint: Endpoint): Api {
     createAnthropic({ baseURL, apiKey, fetch: send }).messages(model);
   return sdkApi(endpoint, openClient, (options) => ({
     ...options,
-    prompt: options.prompt.map(withoutBlankText).map((message, at, all) => {
+    prompt: options.prompt.map(forMessages).map((message, at, all) => {
       return message.role === 'system' || at === all.length - 1 ? { ...message, providerOptions: cached } : message;
     }),
   }));
 }
 
-/** The API refuses a block of white space, though its models write them before a call. */
-function withoutBlankText(message: LanguageModelV3Message): LanguageModelV3Message {
+/** The API takes arguments as an object. It refuses a block of white space, though its models write them before a call. */
+function forMessages(message: LanguageModelV3Message): LanguageModelV3Message {
   if (message.role !== 'assistant') return message;
-  return { ...message, content: message.content.filter((part) => part.type !== 'text' || part.text.trim() !== '') };
+  const content = message.content
+    .filter((part) => part.type !== 'text' || part.text.trim() !== '')
+    .map((part) => (part.type === 'tool-call' ? { ...part, input: parseExact(String(part.input)) } : part));
+  return { ...message, content };
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type {
   LanguageModelV3CallOptions,
   LanguageModelV3Message,
@@ -10,7 +9,7 @@ import type {
 import type { Message, Part } from '../../core/run/transcript.ts';
 import { argumentsToSend, type Question } from './api.ts';
 
-/** A request in the AI SDK's terms. */
+/** A request in the AI SDK's terms. A call's `input` is the text of its arguments, which keeps their numbers exact. */
 export function callOptions(question: Question): LanguageModelV3CallOptions {
   const { system, messages, tools = [], jsonSchema, temperature, maxOutputTokens } = question;
   const prompt = messages.flatMap((message) => (message.role === 'log' ? [] : sdkMessage(message)));
@@ -50,19 +49,6 @@ function sdkPart(part: Part): LanguageModelV3TextPart | LanguageModelV3Reasoning
   // It came from the SDK as JSON.
   const providerOptions = part.attached as SharedV3ProviderOptions | undefined;
   if (part.type !== 'call') return { type: part.type, text: part.text, providerOptions };
-  const input = { [ARGUMENTS_KEY]: Buffer.from(argumentsToSend(part)).toString('base64') };
+  const input = argumentsToSend(part);
   return { type: 'tool-call', toolCallId: part.id, toolName: part.name, input, providerOptions };
-}
-
-/** The SDK takes a call's arguments as an object, whose numbers are doubles. So it is given a placeholder. */
-const ARGUMENTS_KEY = randomUUID();
-const AS_OBJECT = new RegExp(`\\{"${ARGUMENTS_KEY}":"([^"]*)"\\}`, 'g');
-const AS_STRING = new RegExp(String.raw`"\{\\"${ARGUMENTS_KEY}\\":\\"([^\\]*)\\"\}"`, 'g');
-
-/** Replaces the placeholders in a request's body. Messages has arguments as objects, and Responses as strings. */
-export function withArgumentTexts(body: string): string {
-  const decode = (base64: string): string => Buffer.from(base64, 'base64').toString();
-  return body
-    .replaceAll(AS_STRING, (_, base64: string) => JSON.stringify(decode(base64)))
-    .replaceAll(AS_OBJECT, (_, base64: string) => decode(base64));
 }

@@ -1,11 +1,12 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import { restoreNumbers } from '../../core/input/exact-json.ts';
 import { StepFailure } from '../attempt.ts';
 import type { Api } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
 import { headersOf, piecesOf, post, wholeText } from './http.ts';
 import { serverErrorOf } from './sdk-error.ts';
 import { RawEvents } from './sdk-events.ts';
-import { callOptions, withArgumentTexts } from './sdk-request.ts';
+import { callOptions } from './sdk-request.ts';
 import { collect } from './sdk-stream.ts';
 import { RequestError } from './server-error.ts';
 
@@ -36,7 +37,7 @@ function fetchFor(endpoint: Endpoint, raw: RawEvents): typeof fetch {
     }
     const headers = Object.fromEntries(new Headers(init.headers));
     raw.cap = Number(/^\{"model":"[^"]*","max_tokens":(\d+)/.exec(init.body)?.[1]) || undefined;
-    const response = await post(endpoint, { url, headers, body: withArgumentTexts(init.body), signal: init.signal });
+    const response = await post(endpoint, { url, headers, body: restoreNumbers(init.body), signal: init.signal });
     const pieces = piecesOf(response);
     // The SDK would read a login page as a stream without events, and so as a cut one.
     if (/html|json/.test(response.headers['content-type'] ?? '')) {

@@ -196,7 +196,7 @@ describe("a call's arguments", () => {
     onTestFinished(() => sent.mockRestore());
     expect(textOf((await ask({ tools: [weather], messages: historyAfter(parts) })).parts)).toBe('ok');
     expect(sent.mock.calls[0]![0]).toContain(
-      api === 'anthropic' ? `"input":${json}` : `"arguments":${JSON.stringify(json)}`,
+      api === 'anthropic' ? `"input":${json.replaceAll(/([:,]) /g, '$1')}` : `"arguments":${JSON.stringify(json)}`,
     );
   });
 

@@ -64,6 +64,18 @@ async function serve(...replies: string[]) {
   return server;
 }
 
+it('plans again with a smaller offer once the server has told its window', async () => {
+  const overflow = { status: 400, body: { error: { message: "This model's maximum context length is 3000 tokens." } } };
+  const skills = Array.from({ length: 24 }, (_, at) =>
+    skillEntryFile(`release_${at}`, { content: { summary: 'Cut a patch release. '.repeat(24), body: 'Body.' } }),
+  );
+  const server = await startModelServer({ reply: () => (server.requests.length === 1 ? overflow : GOOD) });
+  onTestFinished(() => server.close());
+  await planner(server.url, smallCatalog(...skills))().plan;
+  const [first, second] = server.requests.map(({ text }) => text.length);
+  expect(second).toBeLessThan(first! * 0.75);
+});
+
 const listed = (prompt: string, title: string) =>
   Array.from(
     prompt

@@ -20,17 +20,17 @@ const MOST_REPLIES = 3;
 export async function planGoal(attempt: Attempt, catalog: Catalog, model: Model): Promise<Result> {
   const planning = planningFor(attempt, catalog);
   try {
-    return await plan(attempt, planning, model, resume(attempt.assignment.checkpoints));
+    return await writePlan(attempt, planning, model, resume(attempt.assignment.checkpoints));
   } catch (error) {
     const { planner } = planning;
     const window = error instanceof ContextOverflow ? error.window : undefined;
     if (window === undefined || window >= (planner.contextWindow ?? Infinity)) throw error;
     // The server has told its window, so the planner starts again with an offer that fits.
-    return plan(attempt, { ...planning, planner: { ...planner, contextWindow: window } }, model);
+    return writePlan(attempt, { ...planning, planner: { ...planner, contextWindow: window } }, model);
   }
 }
 
-async function plan(attempt: Attempt, planning: Planning, model: Model, resumed?: Conversation): Promise<Result> {
+async function writePlan(attempt: Attempt, planning: Planning, model: Model, resumed?: Conversation): Promise<Result> {
   const offer = makeOffer(planning);
   const request = planRequest(planning, offer, attempt.assignment.trackRecord);
   for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
