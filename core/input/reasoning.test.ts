@@ -38,8 +38,9 @@ it.each([
 it('loses no character', () => {
   const pieces = fc.array(fc.constantFrom('<think>', '</think>', '[THINK]', '[/THINK]', ' ', '\n', '`', '"', 'a'));
   const property = fc.property(pieces, (bits) => {
-    const split = splitReasoning(bits.join(''));
-    if (split) expect(split.open + split.reasoning + split.close + split.answer).toBe(bits.join(''));
+    const text = bits.join('');
+    const { open = '', reasoning = '', close = '', answer = text } = splitReasoning(text) ?? {};
+    expect(open + reasoning + close + answer).toBe(text);
   });
   fc.assert(property, { seed: 13, numRuns: 2000 });
 });

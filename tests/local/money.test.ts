@@ -50,9 +50,10 @@ describe.each([
     const resumed = await json('resume', blocked.name, '--local', '--budget', raised);
     expect(resumed).toMatchObject({ status: 0, phase: 'Succeeded' });
     expect(answered.toSorted()).toEqual(ids);
-    // Of the eight replies that were billed, the cut one gave no counts.
+    // Of the eight replies that were billed, the cut one gave no counts, so the run's cost is unknown.
     expect(resumed.usage.outputTokens).toBe(7 * 200);
-    expect(resumed.usage.usd).toBeCloseTo((bill.usd * 7) / 8, 6);
+    expect(resumed.usage.usd).toBeNull();
+    expect(resumed.steps[0].usage.usd).toBeCloseTo(bill.usd / 8, 6);
   });
 });
 

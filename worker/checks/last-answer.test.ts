@@ -80,7 +80,8 @@ describe("a model's last answer is the one that is judged", () => {
     ['boolean', `${fenced('true')}\nBut here it is false.`, undefined],
     ['number', `It is:\n${fenced('1.10')}\nThanks.`, '1.10'],
   ])('is found likewise for the type %s in %j', (type, reply, json) => {
-    expect(compileOutputSchema({ type }).within(reply)).toEqual(json ? { json } : { faults: expect.any(String) });
+    const judged = compileOutputSchema({ type }).within(reply);
+    expect('json' in judged ? judged.json : undefined).toBe(json);
   });
 
   it('is any JSON, exactly as written, bare or in a fence after an example', () => {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text as readText } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
@@ -23,7 +23,7 @@ interface Behaviour {
 async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
   const { window = 4096, cutTo = window, tells, type = 'ollama', fingerprint } = behaviour;
   const prompts: number[] = [];
-  const server = createServer(async (request, response) => {
+  async function serve(request: IncomingMessage, response: ServerResponse) {
     const body = await readText(request);
     if (request.url === '/api/ps' && tells === 'ps') {
       const loaded = prompts.length > 0 ? [{ name: 'qwen3:latest', context_length: window }] : [];
@@ -39,7 +39,8 @@ async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
     const usage = { prompt_tokens: tokens > window ? cutTo : tokens, completion_tokens: 2 };
     const chunk = { ...chatChunk({ content: tokens > window ? 'Cut.' : 'Whole.' }, 'stop'), usage };
     return response.end(`data: ${JSON.stringify({ ...chunk, system_fingerprint: fingerprint })}\n\n`);
-  });
+  }
+  const server = createServer((request, response) => void serve(request, response));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => closeServer(server));
   const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -87,7 +87,10 @@ function flawOf({ parts, finish = { unified: 'stop' } }: Streamed, exchange: Exc
     const words = parts.length > 0 ? ' What it said is in the transcript.' : '';
     return StepFailure.lasting('ContentFiltered', `${model} ${what}${words} Reword the task.`);
   }
-  if (finish.unified === 'length' || (isAtCap(exchange) && (isEmpty || lacksArguments))) {
+  if (
+    finish.unified === 'length' ||
+    (isAtCap(exchange) && ((isEmpty && last?.type === 'reasoning') || lacksArguments))
+  ) {
     return outOfRoom(finish.raw, exchange);
   }
   if (!isComplete(finish)) {
