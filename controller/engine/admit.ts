@@ -57,9 +57,9 @@ export function admitReport(run: Run, caller: Caller, report: Report, now: numbe
   return { entries, request: { step, attempt, sequence, call: content.call, since: now } };
 }
 
-/** An attempt must not act on a reply that was not stored, as a later one would repeat that blindly. */
+/** An attempt must not act on a reply that was not stored, as a later one would repeat that blindly. Nor on one from before new requirements. */
 function mustStop({ live }: StepState, entry: Entry, failing: boolean): boolean {
-  if (entry.kind === 'Checkpointed' && entry.usage) return entry.unstored === true;
+  if (entry.kind === 'Checkpointed' && entry.usage) return entry.unstored === true || live?.outdated === true;
   if (entry.kind !== 'Checkpointed' && entry.kind !== 'Noted') return false;
   return failing && (entry.sequence ?? 0) > (live?.answeredAt ?? 0) + LAST_REPORTS;
 }

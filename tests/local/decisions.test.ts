@@ -118,3 +118,16 @@ it('keeps the note of a retry of a killed run', async () => {
     decisions: [{ action: 'Retry', note: 'The laptop slept.' }],
   });
 });
+
+it('tells new requirements to a step whose model call was in flight throughout the suspension', async () => {
+  let finish!: (text: string) => void;
+  const slow = new Promise<string>((resolve) => (finish = resolve));
+  const { start, run, workflow, requests } = await laptop(({ turn }) => (turn === 1 ? slow : 'the public API'));
+  const running = start('run', workflow({ ...onModel, steps: [{ id: 'a', description: 'Describe.' }] }));
+  await expect.poll(() => requests.length, patiently).toBe(1);
+  for (let redo = 0; redo < 2; redo++) await run('feedback', 'test', 'a', 'redo', '--local');
+  expect((await run('resume', 'test', '--local', '--note', 'Only the public API.')).status).toBe(0);
+  finish('everything');
+  expect(await running.ended).toMatchObject({ status: 0, stdout: 'the public API\n' });
+  expect(requests[1]!.text).toContain('Only the public API.');
+});

@@ -18,6 +18,10 @@ export interface Account {
   wait?: string;
   cleared?: boolean;
   approved?: boolean;
+  /** The steps that a person did not let through, and that this one is or was skipped for. */
+  vetoes?: Account[];
+  /** How many times it has waited for a person. */
+  asked?: number;
 }
 
 export const letsGoOn = ({ end, step }: Account) =>
@@ -36,6 +40,15 @@ export function truthOf({ step, dependencies }: Account) {
   return source.endsWith(`"${dependencies.find((each) => each.step.spec.id === read)?.end}"`);
 }
 
+/** The vetoes that reach the step, and that its condition does not deal with. */
+export function vetoesOn({ step: { when }, dependencies }: Account) {
+  if (when?.source === 'true') return [];
+  const read = dependencies
+    .filter((each) => when?.reads.includes(each.step.spec.id))
+    .flatMap(({ vetoes = [] }) => vetoes);
+  return dependencies.flatMap(({ vetoes = [] }) => vetoes).filter((veto) => !read.includes(veto));
+}
+
 /** What must happen to a step next, if anything can. */
 export function dueOf(account: Account) {
   const { step, of, items, dependencies, end, holdsSlot, wait, cleared, approved } = account;
@@ -43,6 +56,7 @@ export function dueOf(account: Account) {
   if (of) return 'launch';
   if (items) return items.every((item) => item.end) ? 'gather' : undefined;
   if (!dependencies.every(letsGoOn)) return undefined;
+  if (vetoesOn(account).length > 0) return 'skip';
   if (step.when && !cleared) return 'when';
   const written = dependencies.filter((each) => each.step.work.kind !== 'plan');
   if (!step.when && written.length > 0 && written.every((each) => each.end === 'Skipped')) return 'skip';

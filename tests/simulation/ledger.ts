@@ -1,7 +1,7 @@
 import { SHARED_CAPACITY } from '../../controller/engine/launch.ts';
 import type { Entry, EntryOf } from '../../core/run/entry.ts';
 import type { Step } from '../../core/workflow/step.ts';
-import { dueOf, failedItems, failsRun, hasTooManyFailures, letsGoOn, truthOf } from './accounts.ts';
+import { dueOf, failedItems, failsRun, hasTooManyFailures, letsGoOn, truthOf, vetoesOn } from './accounts.ts';
 import type { Account } from './accounts.ts';
 import { Purse } from './purse.ts';
 import { Roster } from './roster.ts';
@@ -80,6 +80,7 @@ export class Ledger {
       const attempt = 'attempt' in entry && this.attempt(entry.step, entry.attempt);
       if (attempt && attempt.open) this.#report(account, attempt, entry);
       else this.#gate(account, entry);
+      if (account.wait?.startsWith('Awaiting')) account.asked = (account.asked ?? 0) + 1;
     }
   }
 
@@ -174,7 +175,7 @@ export class Ledger {
     if (entry.kind === 'Cleared') account.cleared = (allow(due === 'when' && truthOf(account)), true);
     else if (entry.kind === 'Skipped') {
       this.#check(due === 'skip' || (due === 'when' && truthOf(account) === false), 'a step is skipped only by rule');
-      account.end = 'Skipped';
+      Object.assign(account, { end: 'Skipped', vetoes: vetoesOn(account) });
     } else if (entry.kind === 'FannedOut') {
       allow(due === 'fan out');
       const { step } = account;
@@ -210,6 +211,9 @@ export class Ledger {
   #fail(account: Account, mayAsk: boolean) {
     if (mayAsk && account.step.onFailure === 'Ask') account.wait = 'AwaitingDecision';
     else account.end = 'Failed';
+    const unapproved = !account.of && account.step.approval !== undefined && !account.approved;
+    if (account.end && (!mayAsk || unapproved || account.items?.some(({ vetoes }) => vetoes)))
+      account.vetoes = [account];
     if (!account.of || !hasTooManyFailures(account.of)) return;
     for (const item of account.of.items!) if (!item.end && !item.holdsSlot) this.#cancel(item);
   }
@@ -222,10 +226,10 @@ export class Ledger {
   #reopen(account: Account) {
     const failed = account.end === 'Cancelled' && !hasTooManyFailures(account) ? [] : failedItems(account);
     for (const item of account.items ?? []) if (item.end === 'Cancelled' || failed.includes(item)) this.#reopen(item);
-    Object.assign(account, { end: undefined, wait: undefined, spent: 0 });
+    Object.assign(account, { end: undefined, wait: undefined, vetoes: undefined, spent: 0 });
   }
 
-  #command({ id, action, step = '', budget, refusal }: EntryOf<'Commanded'>) {
+  #command({ id, action, step = '', wait, budget, refusal }: EntryOf<'Commanded'>) {
     this.#check(!this.commands.has(id), 'a command takes effect once');
     this.commands.add(id);
     if (refusal !== undefined || action === 'Cancel') return;
@@ -239,6 +243,7 @@ export class Ledger {
     const account = this.steps.get(step)!;
     const fitting = action === 'Reject' ? /Awaiting/ : action === 'Approve' ? /Approval|Decision/ : /Answer|Decision/;
     this.#check(fitting.test(account.wait ?? ''), 'a reply reaches only a step that waits for it');
+    this.#check((wait ?? account.asked) === account.asked, 'a reply reaches only the wait that it names');
     if (action === 'Reject') this.#rejected = step;
     else if (account.wait === 'AwaitingDecision') this.#reopen(account);
     else Object.assign(account, { wait: undefined, approved: account.approved || action === 'Approve' });

@@ -11,10 +11,13 @@ export function attend({ clock, random, referee }: World, leadership: Leadership
     const { usd, tokens } = ledger.purse.limit ?? {};
     const budget = { usd: usd && usd * 2, tokens: tokens && tokens * 2 };
     if (ledger.suspended || ledger.isUnfunded) leadership.command('Resume', ledger.isUnfunded ? { budget } : {});
-    for (const [step, { wait }] of ledger.steps) {
+    for (const [step, { wait, asked }] of ledger.steps) {
       if (!wait || wait === 'BudgetSpent' || random.chance(0.3)) continue;
       const action = random.chance(0.15) ? 'Reject' : wait === 'AwaitingAnswer' ? 'Answer' : 'Approve';
-      leadership.command(action, { step, note: 'This one.', by: 'approver' });
+      const reply = () => leadership.command(action, { step, wait: asked, note: 'This one.', by: 'approver' });
+      reply();
+      // As from a second tab.
+      if (random.chance(0.2)) clock.after(random.between(0, 20_000), reply);
     }
     notice();
   }

@@ -32,6 +32,7 @@ const mustReach = [
   ...['Stalled', 'unspent', 'lost', 'queued'].map((news) => `Noted:${news}`),
   'Skipped:ConditionFalse',
   'Skipped:DependenciesSkipped',
+  'Skipped:DependencyRejected',
   'Cleared',
   'FannedOut',
   'Reserved',
