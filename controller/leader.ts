@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { CATALOG_LABEL, PART_LABEL } from '../core/catalog/config-maps.ts';
 import { messageOf } from '../core/input/problem.ts';
+import { isSetAside } from './crashes/quarantine.ts';
 import { ControllerMemory } from './driver/memory.ts';
 import { Collection } from './kubernetes/collection.ts';
 import { Mirror } from './kubernetes/mirror.ts';
@@ -55,7 +56,11 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   };
 
   const memory = new ControllerMemory();
-  const tracer = replica.tracing && tracerFor(replica, replica.tracing, (key) => mirrors.workflows.get(key), signal);
+  const traced = (key: string): WorkflowObject | undefined => {
+    const workflow = mirrors.workflows.get(key);
+    return workflow && !isSetAside(workflow) ? workflow : undefined;
+  };
+  const tracer = replica.tracing && tracerFor(replica, replica.tracing, traced, signal);
 
   const namespaceOf = ({ metadata }: KubeObject): string => metadata.namespace;
   const fleet = new Fleet({
@@ -127,6 +132,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     catalogs,
     snapshots,
     events,
+    queuedMessages: new Map(),
     enqueue,
     enqueueCollection,
   });
@@ -139,8 +145,10 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     ...global.map((namespace) => startInScope([namespace], [catalogWatches], signal)),
   ]);
   await reconciler.start();
-  const queues = { runs, schedules, commands: sweeps, snapshots: collections, ...(tracer && { traces: tracer.queue }) };
+  const queues = { runs, schedules, commands: sweeps, snapshots: collections };
   for (const each of [...Object.values(queues), catalogEdits]) each.start();
-  replica.metrics.watch({ ...mirrors, queues }, signal);
+  // The tracer reads every run's log, so it waits until no run is open alone.
+  void reconciler.trySuspects().then(() => tracer?.queue.start());
+  replica.metrics.watch({ ...mirrors, queues: { ...queues, ...(tracer && { traces: tracer.queue }) } }, signal);
   return reconciler;
 }

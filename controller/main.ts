@@ -5,6 +5,8 @@ import { pino } from 'pino';
 import { sleep, systemClock as clock } from '../core/clock.ts';
 import { messageOf } from '../core/input/problem.ts';
 import { KiB } from '../core/limits.ts';
+import type { Activity } from './crashes/activity.ts';
+import { findCrashes, openActivity } from './crashes/terminations.ts';
 import { Api } from './kubernetes/api.ts';
 import { loadAuthority } from './kubernetes/authority.ts';
 import { Collection } from './kubernetes/collection.ts';
@@ -60,6 +62,15 @@ while (!authority) {
   });
 }
 
+function tryActivity(): Activity | undefined {
+  try {
+    return openActivity(clock);
+  } catch (error) {
+    logger.warn({ error: messageOf(error) }, "can't write the termination message, so a crash will name no run");
+    return undefined;
+  }
+}
+
 const serverName = `${name}.${namespace}.svc`;
 const url = settings.SKILLWAVE_WEBHOOK_URL;
 const gaveUp = (error: string): void => logger.warn({ error }, 'gave up a message for the webhook');
@@ -73,12 +84,15 @@ const replica: Replica = {
   limits: settings.SKILLWAVE_LIMITS,
   metrics,
   tracing: await setUpTracing(settings.SKILLWAVE_TRACING, { name, namespace }),
+  activity: tryActivity(),
+  findCrashes: (term) =>
+    findCrashes(new Collection(api, kinds.pods, namespace), settings.SKILLWAVE_POD_NAME, clock, term),
   logger,
   clock,
   storage: setUpStorage(settings, authority.certificate),
   statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
   user: `system:serviceaccount:${namespace}:${name}`,
-  webhook: url === undefined ? undefined : new Webhook({ url, clock, signal, onFault: gaveUp }),
+  webhook: url === undefined ? undefined : new Webhook({ url, clock, onFault: gaveUp }),
   template: {
     image: settings.SKILLWAVE_WORKER_IMAGE,
     pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
@@ -133,5 +147,5 @@ await election.run((term) => {
   });
 }, signal);
 server.close();
-await replica.webhook?.drain();
+await replica.webhook?.idle();
 process.exit(0);

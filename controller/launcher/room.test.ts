@@ -165,3 +165,9 @@ it.each([
   expect(waits.get('b/run/119')?.message).toContain('reserved for namespaces');
   if (pods > 8) expect((await ask('small/run/1')).granted).toEqual(['small/run/1']);
 });
+
+it('leaves the others their places where a namespace labels Jobs of its own as workers', async () => {
+  const { ask, see } = room(8, 4);
+  for (let job = 0; job < 20; job++) await see(`x/fake/${job}`, true);
+  expect((await ask('y/b/1', 'y/b/2')).granted).toHaveLength(2);
+});

@@ -101,10 +101,16 @@ export class Room {
   }
 
   #change({ namespace }: Place, change: (tenant: Tenant) => void): void {
-    const tenant = this.#tenants.get(namespace) ?? new Tenant(namespace, (by) => (this.#pods += by));
+    const tenant = this.#tenants.get(namespace) ?? new Tenant(namespace, (before, now) => this.#count(before, now));
     this.#tenants.set(namespace, tenant);
     change(tenant);
     this.#settleSoon();
+  }
+
+  /** Anyone may label a Job as a worker's, so a namespace counts for no more places than it could be granted. */
+  #count(before: number, now: number): void {
+    const most = Math.min(this.#limits.podsPerNamespace, this.#limits.pods - this.#reserve);
+    this.#pods += Math.min(now, most) - Math.min(before, most);
   }
 
   /** Later, so that a commit's assignments go out first, and all of its orders are judged together. */

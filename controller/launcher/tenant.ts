@@ -36,7 +36,7 @@ interface Shortage {
 export class Tenant {
   readonly namespace: string;
   shortage?: Shortage;
-  readonly #counted: (by: number) => void;
+  readonly #counted: (before: number, now: number) => void;
   readonly #seen = new Set<string>();
   readonly #granted = new Map<string, Claim>();
   /** The run of each place that is seen or granted. */
@@ -51,7 +51,7 @@ export class Tenant {
   readonly #earlyGranted = new Set<Claim>();
 
   /** `counted` is told of each change in `pods`. */
-  constructor(namespace: string, counted: (by: number) => void) {
+  constructor(namespace: string, counted: (before: number, now: number) => void) {
     this.namespace = namespace;
     this.#counted = counted;
   }
@@ -168,6 +168,6 @@ export class Tenant {
     else this.#taken.delete(key);
     if (pods > 0) this.#podsByRun.set(run, pods);
     else this.#podsByRun.delete(run);
-    this.#counted(taken ? 1 : -1);
+    this.#counted(this.pods + (taken ? -1 : 1), this.pods);
   }
 }

@@ -71,7 +71,7 @@ export class Waits {
     for (const { metadata, status: { phase, reason } = {} } of workflows) {
       const { namespace, name, uid, creationTimestamp } = metadata;
       if (phase === 'Pending' && reason) add(namespace, name, reason, Date.parse(creationTimestamp));
-      if (reason !== 'LogDamaged' && reason !== 'LogUnwritable') continue;
+      if (reason !== 'LogDamaged' && reason !== 'LogUnwritable' && reason !== 'ControllerCrashed') continue;
       const since = this.#unusable.get(uid) ?? now;
       unusable.set(uid, since);
       if (phase === 'Blocked') add(namespace, name, reason, since);

@@ -8,11 +8,10 @@ import type { Events, Notice } from '../reconcile/events.ts';
 import { shownMessage } from '../reconcile/status-text.ts';
 import { blockageOf, newlyIn, newsOf } from './news.ts';
 import { slackMessage } from './slack.ts';
-import type { Webhook } from './webhook.ts';
 
 export interface Audience {
   events: Pick<Events, 'post'>;
-  webhook?: Pick<Webhook, 'post'>;
+  webhook?: { post(message: object): void };
   statusOutput: boolean;
 }
 

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../core/clock.ts';
-import { DRAIN_MS, TRIES, WAITING, Webhook } from './webhook.ts';
+import { TRIES, WAITING, Webhook } from './webhook.ts';
 
 /** The server answers with these statuses, where 0 drops the connection, and then with 200. Pauses take no time. */
 async function hook(...statuses: number[]) {
@@ -22,16 +22,18 @@ async function hook(...statuses: number[]) {
   const webhook = new Webhook({
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/SECRET`,
     clock: { ...systemClock, after: (ms, action) => systemClock.after(pauses.push(ms), action) },
-    signal: new AbortController().signal,
     onFault: (why) => faults.push(why),
   });
-  return { webhook, bodies, pauses, faults };
+  const stopping = new AbortController();
+  const settled: object[] = [];
+  const post = (message: object) => webhook.post([message], stopping.signal, async () => void settled.push(message));
+  return { webhook, post, stopping, settled, bodies, pauses, faults };
 }
 
 it('tries again after a passing fault, honours Retry-After, and keeps the order', async () => {
-  const { webhook, bodies, pauses, faults } = await hook(503, 429, 0);
-  webhook.post([1]);
-  webhook.post([2]);
+  const { webhook, post, bodies, pauses, faults } = await hook(503, 429, 0);
+  post([1]);
+  post([2]);
   await webhook.idle();
   expect({ bodies, pauses, faults }).toEqual({
     bodies: ['[1]', '[1]', '[1]', '[1]', '[2]'],
@@ -41,32 +43,33 @@ it('tries again after a passing fault, honours Retry-After, and keeps the order'
 });
 
 it('gives up after its tries, without naming the URL', async () => {
-  const { webhook, bodies, faults } = await hook(...Array<number>(20).fill(0));
-  webhook.post({});
+  const { webhook, post, bodies, faults } = await hook(...Array<number>(2 * TRIES).fill(0));
+  post({});
   await webhook.idle();
   expect(bodies).toHaveLength(TRIES);
   expect(faults).toEqual([expect.stringMatching(/^it can't be reached \(\w+\)$/)]);
 });
 
 it.for([404, 302])('gives up at once on %i', async (status) => {
-  const { webhook, bodies, faults } = await hook(status);
-  webhook.post({});
+  const { webhook, post, bodies, faults } = await hook(status);
+  post({});
   await webhook.idle();
   expect([bodies.length, faults]).toEqual([1, [`it answered ${status}`]]);
 });
 
 it('holds a bounded number of messages, and says when it drops one', async () => {
-  const { webhook, bodies, faults } = await hook();
-  for (let sent = 0; sent <= WAITING; sent++) webhook.post({});
+  const { webhook, post, stopping, faults } = await hook();
+  for (let sent = 0; sent <= WAITING; sent++) post({});
+  stopping.abort();
   await webhook.idle();
-  expect([bodies.length, faults.length]).toEqual([WAITING, 1]);
+  expect(faults).toEqual([`${WAITING} messages wait already`]);
 });
 
-it('waits a bounded time for its messages at the end, and says how many it leaves', async () => {
-  const { webhook, pauses, faults } = await hook(503, 503, 503, 503, 503);
-  webhook.post([1]);
-  webhook.post([2]);
-  await webhook.drain();
-  expect([pauses[0], faults]).toEqual([DRAIN_MS, ['the controller stops with 2 unsent']]);
+it('leaves the messages that wait to the next leader, unsettled', async () => {
+  const { webhook, post, stopping, bodies, settled } = await hook(200, ...Array<number>(TRIES).fill(503));
+  for (const message of [[1], [2], [3]]) post(message);
+  await expect.poll(() => bodies).toContain('[2]');
+  stopping.abort();
   await webhook.idle();
+  expect([settled, bodies.includes('[3]')]).toEqual([[[1]], false]);
 });

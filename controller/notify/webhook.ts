@@ -5,17 +5,15 @@ import { codeOf } from '../../core/input/problem.ts';
 export interface WebhookOptions {
   url: string;
   clock: Clock;
-  signal: AbortSignal;
   /** Told why a message was given up. The URL is a secret, and is never part of that. */
   onFault: (why: string) => void;
 }
 
-export const TRIES = 6;
-export const WAITING = 500;
+/** About an hour of them. */
+export const TRIES = 60;
+export const WAITING = 10_000;
 const TIMEOUT_MS = 10_000;
 const LONGEST_PAUSE_MS = 60_000;
-/** Well within the 30 s that a pod has to stop. */
-export const DRAIN_MS = 20_000;
 
 /** Posts messages one at a time, in order. No run waits for it. */
 export class Webhook {
@@ -27,10 +25,18 @@ export class Webhook {
     this.#options = options;
   }
 
-  post(message: object): void {
+  /**
+   * `settled` is called once all of them are delivered or given up. Those that wait when `signal` ends are left to the
+   * next leader, and it is then not called.
+   */
+  post(messages: object[], signal: AbortSignal, settled: () => Promise<void>): void {
     if (this.#waiting >= WAITING) return this.#options.onFault(`${WAITING} messages wait already`);
+    const send = async (): Promise<void> => {
+      for (const message of messages) if (!(await this.#deliver(JSON.stringify(message), signal))) return;
+      await settled();
+    };
     this.#waiting++;
-    this.#last = this.#last.then(() => this.#deliver(JSON.stringify(message))).finally(() => this.#waiting--);
+    this.#last = this.#last.then(send).finally(() => this.#waiting--);
   }
 
   /** Resolves once every message so far is delivered or given up. */
@@ -38,24 +44,17 @@ export class Webhook {
     return this.#last;
   }
 
-  /** Gives the messages that wait a bounded time before the process ends, since no later leader repeats them. */
-  async drain(): Promise<void> {
+  /** False where the signal ended first. */
+  async #deliver(body: string, signal: AbortSignal): Promise<boolean> {
     const { clock, onFault } = this.#options;
-    const sent = new AbortController();
-    void this.#last.then(() => sent.abort());
-    await sleep(clock, DRAIN_MS, sent.signal);
-    if (this.#waiting > 0) onFault(`the controller stops with ${this.#waiting} unsent`);
-  }
-
-  async #deliver(body: string): Promise<void> {
-    const { clock, signal, onFault } = this.#options;
-    for (let tries = 1; ; tries++) {
+    for (let tries = 1; !signal.aborted; tries++) {
       const fault = await this.#try(body);
-      if (!fault) return;
-      if (!fault.passing || tries >= TRIES || signal.aborted) return onFault(fault.why);
+      if (!fault) return true;
+      if (!fault.passing || tries >= TRIES) return (onFault(fault.why), true);
       const pause = Math.max(fault.afterMs ?? 0, backoff(tries, 1000, LONGEST_PAUSE_MS));
       await sleep(clock, Math.min(pause, LONGEST_PAUSE_MS), signal);
     }
+    return false;
   }
 
   async #try(body: string): Promise<{ why: string; passing: boolean; afterMs?: number } | undefined> {

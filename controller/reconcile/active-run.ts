@@ -11,9 +11,9 @@ import { Collection } from '../kubernetes/collection.ts';
 import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import { JobLauncher } from '../launcher/jobs.ts';
-import { Herald } from '../notify/herald.ts';
 import type { Budgets } from './budgets.ts';
 import { logEntry } from './log-lines.ts';
+import { RunNotifications } from './notifications.ts';
 import type { RateBooks } from './rate-books.ts';
 import { rerunPlaces } from './start-rerun.ts';
 import { RunStatus } from './run-status.ts';
@@ -34,14 +34,14 @@ export class ActiveRun {
   readonly #term: Term;
   readonly #workflow: WorkflowObject;
   readonly #logger: Logger;
-  readonly #herald: Herald;
+  readonly #notifications: RunNotifications;
 
   constructor(term: Term, workflow: WorkflowObject, budgets: Budgets) {
     const run = refOf(workflow);
     const { api, template, fleet, clock, signal } = term;
     this.#term = term;
     this.#workflow = workflow;
-    this.#herald = new Herald(term, workflow);
+    this.#notifications = new RunNotifications(term, workflow);
     this.storage = new RunStorage(term, workflow, budgets, this.closing.signal);
     this.memory = term.memory.open(run.namespace, this.closing.signal);
     this.memory.onRoom(() => (this.driver?.isEmpty ? term.enqueue(keyOf(run)) : this.driver?.wake()));
@@ -94,7 +94,10 @@ export class ActiveRun {
     // A log is read whole. A short one waits for no other, so that long ones can't tie up every reconcile.
     const { bytes = 0 } = this.#workflow.status?.storage ?? {};
     const withRoom = memory.reads.for(run.namespace);
-    this.driver = await withRoom(bytes > MiB ? bytes : 0, this.closing.signal, () => openRun(options));
+    this.driver = await withRoom(bytes > MiB ? bytes : 0, this.closing.signal, async () => {
+      await this.#notifications.catchUp(this.storage.store, this.closing.signal);
+      return openRun(options);
+    });
     rates.settle(run);
     this.storage.attach(this.driver);
     return this.driver;
@@ -111,6 +114,6 @@ export class ActiveRun {
     this.storage.committed(run, commit);
     metrics.committed(this.#workflow.metadata.namespace, run, commit);
     for (const entry of commit.entries) logEntry(this.#logger, entry);
-    this.#herald.committed(run, commit);
+    this.#notifications.committed(run, commit);
   }
 }

@@ -3,9 +3,10 @@ import { messageOf } from '../../core/input/problem.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
+import { Quarantine } from '../crashes/quarantine.ts';
 import type { Driver } from '../driver/driver.ts';
 import { hasStatus } from '../kubernetes/api.ts';
-import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
+import { isPending, keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { CommandObject, WorkflowObject } from '../kubernetes/objects.ts';
 import { done } from '../kubernetes/queue.ts';
 import type { Outcome } from '../kubernetes/queue.ts';
@@ -18,10 +19,12 @@ import { Budgets } from './budgets.ts';
 import { removeJobs } from './cleanup.ts';
 import { answer, commit, refuseStray, refuseUnstarted, unanswered } from './commands.ts';
 import { Janitor } from './janitor.ts';
+import { owesMessages } from './notifications.ts';
 import { RateBooks } from './rate-books.ts';
 import { Retention } from './retention.ts';
 import { withBulk } from './spec-cache.ts';
 import { firstEntry } from './start.ts';
+import { StatusWriter } from './status-writer.ts';
 import { pendingStatus } from './status.ts';
 import type { Term } from './term.ts';
 
@@ -35,12 +38,15 @@ interface Tracked {
   pausedUntil?: number;
   /** How often it was set aside for a cause that does not pass by itself. */
   refusals: number;
+  /** The reason of the last Event that said why it is not open. */
+  warned?: string;
 }
 
 const PENDING_RETRY_MS = 30_000;
 const LONGEST_PAUSE_MS = 300_000;
 /** Longer than a leader takes to notice that it has lost the Lease. */
 const SHORT_PAUSE_MS = 3000;
+const DEFERRED_MS = 500;
 
 /** Keeps a driver for each Workflow that is under way, and the cluster in step with the run's log. */
 export class Reconciler implements Census {
@@ -50,6 +56,7 @@ export class Reconciler implements Census {
   readonly #budgets: Budgets;
   readonly #janitor: Janitor;
   readonly #retention: Retention;
+  readonly #quarantine: Quarantine;
 
   constructor(term: Term) {
     this.#term = term;
@@ -62,16 +69,26 @@ export class Reconciler implements Census {
     });
     this.#janitor = new Janitor(term, this.#budgets);
     this.#retention = new Retention(term);
+    this.#quarantine = new Quarantine(term);
     term.snapshots.onChange = () => this.#budgets.recountSoon();
   }
 
   /** Called once the watches have their first lists, and before any reconcile. */
   async start(): Promise<void> {
     const { mirrors, snapshots } = this.#term;
-    await snapshots.weigh(new Set([...mirrors.workflows.all()].map(({ metadata }) => metadata.namespace)));
+    const namespaces = new Set([...mirrors.workflows.all()].map(({ metadata }) => metadata.namespace));
+    await Promise.all([snapshots.weigh(namespaces), this.#quarantine.start()]);
     this.#budgets.recount();
     this.#rates.takeOver(mirrors.workflows.all());
     this.#janitor.start();
+  }
+
+  /** After a crash, opens each run that may have caused it with no other. The rest wait until this resolves. */
+  trySuspects(): Promise<void> {
+    return this.#quarantine.trySuspects((key) => {
+      const tracked = this.#tracked.get(key);
+      if (tracked) this.#release(tracked);
+    });
   }
 
   async reconcile(key: string): Promise<Outcome> {
@@ -86,18 +103,23 @@ export class Reconciler implements Census {
       else await refuseStray(term, command);
     }
     if (!workflow) return done;
+    if (this.#quarantine.defers(workflow)) return { kind: 'later', ms: DEFERRED_MS };
 
     const tracked = this.#tracked.get(key) ?? { run: refOf(workflow), refusals: 0 };
     this.#tracked.set(key, tracked);
+    const crashed = this.#quarantine.causeFor(workflow);
+    if (crashed) return this.#keepAside(tracked, workflow, commands, crashed);
     const closed = tracked.active?.closing.signal;
     if (closed?.aborted) return this.#setAside(tracked, workflow, closed.reason);
     if (
       !tracked.active &&
       hasEnded(workflow.status?.phase) &&
       commands.length === 0 &&
-      !this.#rates.awaits(tracked.run)
+      !this.#rates.awaits(tracked.run) &&
+      (term.queuedMessages.has(tracked.run.uid) || !owesMessages(term, workflow))
     ) {
       this.#tracked.delete(key);
+      if (!owesMessages(term, workflow)) term.queuedMessages.delete(tracked.run.uid);
       this.#retention.consider(workflow);
       await removeJobs(term, tracked.run);
       return done;
@@ -105,7 +127,8 @@ export class Reconciler implements Census {
     const pause = (tracked.pausedUntil ?? 0) - term.clock.now();
     if (pause > 0) return { kind: 'later', ms: pause };
     try {
-      return await this.#carry(tracked, workflow, commands);
+      const carry = (): Promise<Outcome> => this.#carry(tracked, workflow, commands);
+      return await (term.activity?.during(tracked.run.uid, carry) ?? carry());
     } catch (error) {
       const signal = tracked.active?.closing.signal;
       if (!(error instanceof LastingStoreError || signal?.aborted) || term.signal.aborted) throw error;
@@ -220,6 +243,8 @@ export class Reconciler implements Census {
     this.#term.logger.warn({ ...tracked.run, error: messageOf(error) }, 'set the run aside');
     // The status of a run that another controller or a newer release writes is theirs.
     const theirs = error instanceof FencedError || error instanceof NewerFormatError;
+    if (error instanceof NewerFormatError)
+      this.#warn(tracked, workflow, { reason: 'NewerRelease', message: error.message });
     const over = hasEnded(workflow.status?.phase) && unanswered(this.#term, keyOf(tracked.run)).length === 0;
     if (!theirs && !over) {
       const reason = error instanceof LastingStoreError ? 'LogDamaged' : 'LogUnwritable';
@@ -227,6 +252,43 @@ export class Reconciler implements Census {
       await writer?.write(workflow, { ...workflow.status, ...blocked }, true);
     }
     return { kind: 'later', ms };
+  }
+
+  /** A run that crashes the controller is not opened, and keeps no pod, until a Retry comes. */
+  async #keepAside(
+    tracked: Tracked,
+    workflow: WorkflowObject,
+    commands: CommandObject[],
+    cause: Cause,
+  ): Promise<Outcome> {
+    const term = this.#term;
+    const ended = hasEnded(workflow.status?.phase);
+    const retry = commands.find(({ spec }) => spec.action === 'Retry');
+    if (retry) {
+      await this.#quarantine.release(workflow);
+      // For a run that has ended it is also the usual Retry, which the log answers.
+      if (!ended) {
+        const { reason: _reason, message: _message, ...rest } = workflow.status ?? {};
+        await new StatusWriter(term).write(workflow, { ...rest, phase: isPending(workflow) ? 'Pending' : 'Running' });
+        await answer(term, { command: retry, refusal: undefined });
+      }
+      tracked.warned = undefined;
+      return { kind: 'later', ms: DEFERRED_MS };
+    }
+    this.#rates.settle(tracked.run);
+    tracked.parts = workflow.status?.catalog?.parts;
+    if (workflow.status?.reason !== cause.reason) this.#warn(tracked, workflow, cause);
+    const status = { ...workflow.status, phase: isPending(workflow) ? 'Pending' : 'Blocked', ...cause } as const;
+    if (!ended) await new StatusWriter(term).write(workflow, status);
+    for (const command of commands) await answer(term, { command, refusal: cause.message });
+    await removeJobs(term, tracked.run);
+    return done;
+  }
+
+  #warn(tracked: Tracked, workflow: WorkflowObject, cause: Cause): void {
+    if (tracked.warned !== cause.reason)
+      this.#term.events.post(kinds.workflows, workflow, { type: 'Warning', ...cause });
+    tracked.warned = cause.reason;
   }
 
   #release(tracked: Tracked): void {
@@ -252,6 +314,7 @@ export class Reconciler implements Census {
 
   #remove(run: RunRef, bytes = 0): void {
     this.#rates.settle(run);
+    this.#term.queuedMessages.delete(run.uid);
     this.#janitor.remove(run, bytes);
   }
 }

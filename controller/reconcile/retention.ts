@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { messageOf } from '../../core/input/problem.ts';
 import type { Run } from '../../core/run/run.ts';
 import { hasEnded } from '../../core/run/summary.ts';
+import { trackStore } from '../crashes/activity.ts';
+import { isSetAside } from '../crashes/quarantine.ts';
 import { hasStatus } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { timeOf } from '../kubernetes/names.ts';
@@ -12,10 +14,14 @@ import type { Outcome, WorkQueue } from '../kubernetes/queue.ts';
 import { archiveLog, pruneLog } from '../store/expire.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
 import { PRUNE_AFTER_MS } from '../store/log.ts';
+import { LogReader } from '../store/reader.ts';
+import { NewerFormatError } from '../store/record.ts';
 import { BucketError } from '../store/s3/bucket.ts';
 import { LastingStoreError } from '../store/store.ts';
+import type { PrunableStore } from '../store/store.ts';
 import { owesSpans } from '../traces/tracer.ts';
 import { unanswered } from './commands.ts';
+import { owesMessages } from './notifications.ts';
 import type { Term } from './term.ts';
 
 const ttlSchema = z.object({ ttlSecondsAfterFinished: z.int().nonnegative() });
@@ -30,7 +36,7 @@ export function deleteAfterOf({ started, finished }: Run, workflow: WorkflowObje
 /** How long a log that can't be archived is left alone. */
 const DAMAGED_RETRY_MS = 3_600_000;
 const OUTAGE_RETRY_MS = 300_000;
-/** A trace is read from the log, so a deletion waits for it: this long at most. */
+/** Traces and the webhook's messages are read from the log, so a deletion waits for them: this long at most. */
 const TRACE_GRACE_MS = 60_000;
 
 /** Deletes finished runs that ask for it, and expires the checkpoints of those that succeeded. One timer serves them all. */
@@ -40,6 +46,8 @@ export class Retention {
   readonly #expiries: WorkQueue;
   /** For each run in mid-expiry: whether its archive is written, and when its next stage is due. */
   readonly #expiring = new Map<string, { uid: string; archived: boolean; notBefore: number }>();
+  /** The UIDs of the runs that a newer release wrote. */
+  readonly #newer = new Set<string>();
   #wake?: { at: number; cancel: () => void };
 
   constructor(term: Term) {
@@ -54,6 +62,7 @@ export class Retention {
   /** Sees to it that what the Workflow's status calls for happens in time. */
   consider(workflow: WorkflowObject): void {
     const { clock, signal } = this.#term;
+    if (isSetAside(workflow)) return;
     const duties = [
       [this.#deletions, deletionTime(workflow)],
       [this.#expiries, this.#expiryTime(workflow)],
@@ -83,7 +92,9 @@ export class Retention {
     const workflow = mirrors.workflows.get(key);
     if (!workflow || deletionTime(workflow) > clock.now() || unanswered(this.#term, key).length > 0) return done;
     const grace = deletionTime(workflow) + TRACE_GRACE_MS - clock.now();
-    if (this.#term.tracing && grace > 0 && owesSpans(workflow)) return { kind: 'later', ms: Math.min(grace, 1000) };
+    const owes = (this.#term.tracing && owesSpans(workflow)) || owesMessages(this.#term, workflow);
+    if (grace > 0 && owes) return { kind: 'later', ms: Math.min(grace, 1000) };
+    if (await this.#isNewer(workflow)) return done;
     const { namespace, name, uid, resourceVersion } = workflow.metadata;
     const path = `${new Collection(api, kinds.workflows, namespace).path}/${name}`;
     const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
@@ -94,14 +105,14 @@ export class Retention {
 
   /** Every stage is safe to repeat, so a new leader begins with the first. */
   async #expire(key: string): Promise<Outcome> {
-    const { api, mirrors, clock, signal, storage, logger } = this.#term;
+    const { mirrors, clock, signal, logger } = this.#term;
     const workflow = mirrors.workflows.get(key);
     if (this.#expiring.get(key)?.uid !== workflow?.metadata.uid) this.#expiring.delete(key);
     if (!workflow || this.#expiryTime(workflow) > clock.now()) return (this.#expiring.delete(key), done);
     const { archived = false, notBefore = 0 } = this.#expiring.get(key) ?? {};
     if (notBefore > clock.now()) return { kind: 'later', ms: notBefore - clock.now() };
     const run = refOf(workflow);
-    const store = kubernetesStore(api, run, { depot: storage.depot ?? 'off' });
+    const store = this.#storeOf(workflow);
     const pause = (ms: number, nowArchived: boolean): Outcome => {
       this.#expiring.set(key, { uid: run.uid, archived: nowArchived, notBefore: clock.now() + ms });
       return { kind: 'later', ms };
@@ -112,6 +123,7 @@ export class Retention {
       await pruneLog(store, signal);
     } catch (error) {
       if (!(error instanceof LastingStoreError || error instanceof BucketError)) throw error;
+      this.#noteIfNewer(workflow, error);
       logger.warn({ namespace: run.namespace, run: run.name, error: messageOf(error) }, "can't expire checkpoints");
       return pause(error instanceof BucketError ? OUTAGE_RETRY_MS : DAMAGED_RETRY_MS, archived);
     }
@@ -119,6 +131,34 @@ export class Retention {
     logger.info({ namespace: run.namespace, run: run.name }, 'checkpoints expired');
     // By then the watch has the new status, and the run is forgotten.
     return pause(PRUNE_AFTER_MS, true);
+  }
+
+  #storeOf(workflow: WorkflowObject): PrunableStore {
+    const { api, storage, activity } = this.#term;
+    const run = refOf(workflow);
+    return trackStore(activity, run.uid, kubernetesStore(api, run, { depot: storage.depot ?? 'off' }));
+  }
+
+  /** A newer release may have more to do before it deletes a run, so this one deletes none of its runs. */
+  async #isNewer(workflow: WorkflowObject): Promise<boolean> {
+    const { memory, signal } = this.#term;
+    if (this.#newer.has(workflow.metadata.uid)) return true;
+    const read = (): Promise<unknown> => new LogReader(this.#storeOf(workflow), signal).readOn();
+    try {
+      await memory.reads.for(workflow.metadata.namespace)(workflow.status?.storage?.bytes ?? 0, signal, read);
+      return false;
+    } catch (error) {
+      if (!(error instanceof LastingStoreError)) throw error;
+      return this.#noteIfNewer(workflow, error);
+    }
+  }
+
+  #noteIfNewer(workflow: WorkflowObject, error: Error): boolean {
+    if (!(error instanceof NewerFormatError)) return false;
+    const notice = { type: 'Warning', reason: 'NewerRelease', message: error.message } as const;
+    if (!this.#newer.has(workflow.metadata.uid)) this.#term.events.post(kinds.workflows, workflow, notice);
+    this.#newer.add(workflow.metadata.uid);
+    return true;
   }
 
   async #showExpired(workflow: WorkflowObject): Promise<void> {

@@ -3,6 +3,7 @@ import type { Commit } from '../../core/run/entry.ts';
 import { STORAGE_UNAVAILABLE } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
+import { trackStore } from '../crashes/activity.ts';
 import type { Driver } from '../driver/driver.ts';
 import { hasStatus } from '../kubernetes/api.ts';
 import { refOf } from '../kubernetes/objects.ts';
@@ -33,14 +34,20 @@ export class RunStorage {
   /** One that came with the takeover, before there was a driver to tell. */
   #failure?: Cause;
 
-  constructor({ api, clock, storage }: Term, workflow: WorkflowObject, budgets: Budgets, closing: AbortSignal) {
+  constructor(
+    { api, clock, storage, activity }: Term,
+    workflow: WorkflowObject,
+    budgets: Budgets,
+    closing: AbortSignal,
+  ) {
     const account = budgets.open(refOf(workflow), workflow.status?.storage?.bytes ?? 0);
     closing.addEventListener('abort', () => account.close());
     this.#workflow = workflow;
     this.#budgets = budgets;
     this.#account = account;
     this.#clock = clock;
-    this.store = this.watched(kubernetesStore(api, refOf(workflow), { meter: account, depot: storage.depot ?? 'off' }));
+    const store = kubernetesStore(api, refOf(workflow), { meter: account, depot: storage.depot ?? 'off' });
+    this.store = this.watched(trackStore(activity, workflow.metadata.uid, store));
   }
 
   /** The same store, of which an outage holds this run. */

@@ -1,5 +1,7 @@
 import type { Logger } from 'pino';
 import type { Clock } from '../../core/clock.ts';
+import type { Activity } from '../crashes/activity.ts';
+import type { Crash } from '../crashes/terminations.ts';
 import type { ControllerMemory } from '../driver/memory.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { Mirror } from '../kubernetes/mirror.ts';
@@ -31,6 +33,8 @@ export interface Replica {
   webhook?: Webhook;
   metrics: Metrics;
   tracing?: Tracing;
+  activity?: Activity;
+  findCrashes?: (signal: AbortSignal) => Promise<Crash[]>;
   logger: Logger;
   clock: Clock;
 }
@@ -52,6 +56,8 @@ export interface Term extends Replica {
   catalogs: Catalogs;
   snapshots: Snapshots;
   events: Events;
+  /** For each run by its UID, the number of the last commit whose messages this leader has given the webhook. */
+  queuedMessages: Map<string, number>;
   /** Asks for another look at a Workflow. */
   enqueue: (key: string) => void;
   /** Asks for a look, soon, at which snapshots a namespace still needs. */

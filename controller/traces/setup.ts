@@ -1,9 +1,11 @@
+import { trackStore } from '../crashes/activity.ts';
+import { writeAnnotation } from '../kubernetes/annotation.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import type { Replica } from '../reconcile/term.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
-import { writeBookmark } from './bookmark.ts';
+import { TRACED } from './bookmark.ts';
 import type { Receiver } from './sender.ts';
 import { Tracer } from './tracer.ts';
 
@@ -24,7 +26,7 @@ export async function setUpTracing(
 
 /** The tracer of one term, on the cluster's Workflows and logs. */
 export function tracerFor(
-  { api, storage, metrics, logger, clock }: Replica,
+  { api, storage, metrics, logger, clock, activity }: Replica,
   tracing: Tracing,
   watched: (key: string) => WorkflowObject | undefined,
   signal: AbortSignal,
@@ -38,7 +40,7 @@ export function tracerFor(
     signal,
     watched,
     latest: ({ namespace, name }) => workflows.in(namespace).get(name, signal),
-    keep: (workflow, bookmark) => writeBookmark(workflows, workflow, bookmark, signal),
-    storeOf: (run) => kubernetesStore(api, run, { depot: storage.depot ?? 'off' }),
+    keep: (workflow, { commits, mark }) => writeAnnotation(api, workflow, [TRACED, commits, mark], signal),
+    storeOf: (run) => trackStore(activity, run.uid, kubernetesStore(api, run, { depot: storage.depot ?? 'off' })),
   });
 }

@@ -11,7 +11,7 @@ let budget: number;
 beforeAll(async () => {
   const mebibytes = Math.ceil((await storeBytes()) / MiB) + 2;
   budget = mebibytes * MiB;
-  await upgrade(`storage.runBudget=2Mi,storage.installBudget=${mebibytes}Mi`);
+  await upgrade(`storage.runBudget=2Mi,storage.installBudget=${mebibytes}Mi,storage.namespaceBudget=${mebibytes}Mi`);
 });
 afterAll(install);
 

@@ -262,7 +262,7 @@ describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
       ]);
   });
 
-  it('a leader that is told to stop hands over, and then sends the messages that wait', async ({ space, expect }) => {
+  it('the next leader sends the messages that waited when one stopped', async ({ space, expect }) => {
     const [slow, first] = [gate(), await leader()];
     answering = slow.opened;
     const gated = { steps: [{ id: 'gate', approval: 'Go?' }] };
@@ -276,6 +276,6 @@ describe('unattended, through a change of leader', { timeout: 400_000 }, () => {
     await expect.poll(leader).not.toBe(first);
     slow.open();
     await settled();
-    expect(new Set(toldOf(space)).size).toBe(2);
+    await expect.poll(() => new Set(toldOf(space)).size).toBe(2);
   });
 });

@@ -1,47 +1,117 @@
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { helm } from './harness/kubectl.ts';
+import { KiB } from '../../core/limits.ts';
+import { noise } from '../support/noise.ts';
+import { repository } from '../support/paths.ts';
+import { attemptsOf, heldModel, task } from './harness/held.ts';
+import { cluster, helm, kubectl } from './harness/kubectl.ts';
 import { template, workflow } from './harness/namespace.ts';
-import { chart, controllers, install, release, upgradeTo } from './harness/release.ts';
-import { gate, it, onModel } from './harness/test.ts';
+import { chart, controllerLogs, controllers, imageFlags, install, release, settled } from './harness/release.ts';
+import { it, onModel } from './harness/test.ts';
 
-it("an upgrade mid-run changes the CRDs and repeats nothing, and an uninstall keeps users' objects", async ({
-  space,
-  serve,
-  cli,
-  folder,
-  expect,
-  onTestFinished,
-}) => {
-  onTestFinished(install);
-  const upgraded = gate();
-  const model = await serve(({ prompt }) =>
-    prompt.includes('SECOND') ? 'The end.' : upgraded.opened.then(() => 'Begun.'),
-  );
-  const steps = [
-    { id: 'first', description: 'FIRST' },
-    { id: 'second', dependsOn: ['first'], description: 'SECOND' },
-  ];
-  await space.apply(template('kept', { ...onModel, steps }), workflow('across', { templateRef: { name: 'kept' } }));
-  await expect.poll(() => model.requests.length, { timeout: 120_000 }).toBe(1);
+const releasedImage = process.env.SKILLWAVE_TEST_RELEASED_IMAGE;
+const releasedCommit = readFileSync(join(repository, 'tests/cluster/released-commit'), 'utf8').trim();
 
-  const next = folder({});
-  cpSync(chart, next, { recursive: true });
-  const crds = join(next, 'files/crds.yaml');
-  writeFileSync(crds, readFileSync(crds, 'utf8').replace('name: Health', 'name: Wellbeing'));
-  const podNames = async () => (await controllers()).map(({ metadata }) => metadata?.name);
-  const before = await podNames();
-  await upgradeTo(next, 'podAnnotations.version=next');
-  expect((await podNames()).filter((name) => before.includes(name))).toEqual([]);
-  await expect.poll(() => space.kubectl(['get', 'workflows'])).toContain('WELLBEING');
-  upgraded.open();
-  await space.succeeded('across');
-  expect(model.requests).toHaveLength(2);
+async function onRelease(verb: string, ...args: string[]) {
+  await helm([verb, release.name, ...args, '-n', release.namespace]);
+  await settled();
+}
 
-  const kinds = 'workflows,workflowtemplates,runrecords';
-  const objects = await space.names(kinds);
-  await helm(['uninstall', release.name, '-n', release.namespace]);
-  await expect.poll(controllers).toEqual([]);
-  expect(await space.names(kinds)).toEqual(objects);
-  expect(await cli(['output', 'across'])).toMatchObject({ status: 0, stdout: 'The end.' });
-});
+const upgradeToThis = () => onRelease('upgrade', chart, '--reuse-values', ...imageFlags(cluster.image));
+const commandsCrd = () => kubectl(['get', 'crd', 'runcommands.skillwave.dev', '-o', 'jsonpath={.spec}']);
+
+/** Long enough to be a blob, on its way to a step and back. */
+const longText = noise('upgrade', 17 * KiB).replaceAll(/\W/g, 'x');
+
+/** Runs that will be working, waiting and finished. Their names and their steps' ids end in the suffix. */
+const threeRuns = (suffix: string) => [
+  workflow(`working-${suffix}`, { ...onModel, steps: [task(`a${suffix}`), task(`b${suffix}`, `a${suffix}`)] }),
+  workflow(`waiting-${suffix}`, { ...onModel, steps: [{ id: 'gate', approval: 'Go?' }, task(`c${suffix}`, 'gate')] }),
+  workflow(`finished-${suffix}`, { templateRef: { name: 'kept' } }),
+];
+
+it.skipIf(!releasedImage)(
+  'finishes and opens every run across an upgrade from the last release, a rollback and an uninstall, and repeats no call',
+  { timeout: 900_000 },
+  async ({ space, serve, cli, folder, expect, onTestFinished }) => {
+    onTestFinished(install, 240_000);
+    const sources = folder({});
+    const archive = execFileSync('git', ['archive', releasedCommit, 'charts'], {
+      cwd: repository,
+      maxBuffer: Infinity,
+    });
+    execFileSync('tar', ['-x', '-C', sources], { input: archive });
+    await onRelease('upgrade', join(sources, 'charts/skillwave'), '--reset-values', ...imageFlags(releasedImage!));
+    const releasedCrd = await commandsCrd();
+
+    const model = await heldModel(serve);
+    const writes = { id: 'write', run: `printf ${longText} | tee notes.txt` };
+    await space.apply(template('kept', { workspace: {}, steps: [writes] }));
+    async function start(suffix: string) {
+      await space.apply(...threeRuns(suffix));
+      await space.succeeded(`finished-${suffix}`);
+      await expect.poll(() => model.asked).toContain(`a${suffix}`);
+      await expect.poll(async () => (await space.state(`waiting-${suffix}`)).text).toContain('AwaitingApproval');
+    }
+    async function finish(suffix: string) {
+      model.answer(`a${suffix}`, `b${suffix}`, `c${suffix}`);
+      expect(await cli(['approve', `waiting-${suffix}`, 'gate'])).toMatchObject({ status: 0 });
+      await Promise.all(['working', 'waiting'].map((run) => space.succeeded(`${run}-${suffix}`)));
+    }
+
+    // Its workers are the last release's to the end, and this one returns a blob to the new controller.
+    const handsOn = [
+      { id: 'gate', approval: 'Go?' },
+      writes,
+      { id: 'read', dependsOn: ['gate', 'write'], run: 'cat notes.txt notes.txt' },
+    ];
+    await space.apply(workflow('files-old', { workspace: {}, steps: handsOn }));
+    await start('old');
+    await upgradeToThis();
+    expect(await commandsCrd()).not.toBe(releasedCrd);
+    await cli(['approve', 'files-old', 'gate']);
+    await Promise.all([finish('old'), start('new'), space.succeeded('files-old')]);
+
+    await onRelease('rollback');
+    const stored = async () => ({
+      statuses: (await space.list<{ status?: object }>('workflows')).map(({ status }) => status),
+      objects: await space.names('runrecords,runblobs,configmaps'),
+      job: await space.jobOf('anew'),
+    });
+    const before = await stored();
+    model.answer('anew');
+    // The released controller comes back to a run that it can't read every few seconds.
+    const refusals = async () => (await controllerLogs()).split('\n').filter((line) => /working-new.*newer/.test(line));
+    await expect.poll(async () => (await refusals()).length).toBeGreaterThanOrEqual(3);
+    expect(await stored()).toEqual(before);
+
+    await upgradeToThis();
+    await finish('new');
+    expect(model.asked.toSorted()).toEqual(['anew', 'aold', 'bnew', 'bold', 'cnew', 'cold']);
+
+    const kinds = 'workflows,workflowtemplates,runrecords,runblobs';
+    const objects = await space.names(kinds);
+    await helm(['uninstall', release.name, '-n', release.namespace]);
+    await expect.poll(controllers).toEqual([]);
+    expect(await space.names(kinds)).toEqual(objects);
+    const printed = async (...args: string[]) => (await cli(args)).stdout;
+    expect(await printed('output', 'files-old', 'read')).toBe(longText + longText);
+    for (const suffix of ['old', 'new']) {
+      const found = await Promise.all([
+        attemptsOf(cli, `working-${suffix}`),
+        printed('logs', `working-${suffix}`, `a${suffix}`),
+        printed('output', `waiting-${suffix}`),
+        printed('output', `finished-${suffix}`, 'write'),
+        printed('output', `finished-${suffix}`, '--patch'),
+      ]);
+      expect(found).toEqual([
+        { [`a${suffix}`]: 1, [`b${suffix}`]: 1 },
+        expect.stringContaining(`result of a${suffix}`),
+        `result of c${suffix}`,
+        longText,
+        expect.stringContaining(`+${longText}`),
+      ]);
+    }
+  },
+);

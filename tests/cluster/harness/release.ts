@@ -12,24 +12,27 @@ export const chart = join(repository, 'charts/skillwave');
 /** The namespace of the controller and of the catalog's global layer. */
 export const system = new TestNamespace(release.namespace);
 
+/** The flags that have the chart use this image. */
+export function imageFlags(image: string) {
+  const [, name, tag] = /^(.*):([^:/]+)$/.exec(image) ?? [];
+  return ['--set-string', `image.repository=${name},image.tag=${tag}`];
+}
+
 /** Installs or upgrades the chart, with new pods, since the image may have changed under its tag. */
 export async function install() {
-  const [, repositoryName, tag] = /^(.*):([^:/]+)$/.exec(cluster.image) ?? [];
   await system.create();
-  const values = {
-    image: { repository: repositoryName, tag },
-    podAnnotations: { installed: new Date().toISOString() },
-  };
-  const settings = Object.entries(values).flatMap(([key, value]) => ['--set-json', `${key}=${JSON.stringify(value)}`]);
+  const settings = [
+    ...imageFlags(cluster.image),
+    '--set-string',
+    `podAnnotations.installed=${new Date().toISOString()}`,
+  ];
   await helm(['upgrade', '--install', release.name, chart, ...inRelease, ...settings]);
   await settled();
 }
 
-export const upgrade = (...settings: string[]) => upgradeTo(chart, ...settings);
-
-export async function upgradeTo(next: string, ...settings: string[]) {
+export async function upgrade(...settings: string[]) {
   const flags = settings.flatMap((setting) => ['--set', setting]);
-  await helm(['upgrade', release.name, next, ...inRelease, '--reset-then-reuse-values', ...flags]);
+  await helm(['upgrade', release.name, chart, ...inRelease, '--reset-then-reuse-values', ...flags]);
   await settled();
 }
 

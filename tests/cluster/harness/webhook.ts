@@ -8,7 +8,7 @@ import { vi } from 'vitest';
 import { cluster, kubectl } from './kubectl.ts';
 import type { TestNamespace } from './namespace.ts';
 
-function selfSigned(host: string) {
+export function selfSigned(host: string) {
   const request = `req -x509 -newkey rsa:2048 -nodes -subj /CN=webhook -keyout - -addext subjectAltName=${isIP(host) ? 'IP' : 'DNS'}:${host}`;
   const pem = execFileSync('openssl', request.split(' '), { encoding: 'utf8', stdio: 'pipe' });
   const at = pem.indexOf('-----BEGIN CERTIFICATE');

@@ -1,0 +1,121 @@
+// At the chart's default values.
+import type { V1Node, V1Pod } from '@kubernetes/client-node';
+import { onTestFinished } from 'vitest';
+import { container } from '../../controller/launcher/pod-parts.ts';
+import { MiB } from '../../core/limits.ts';
+import { quantityValue } from '../../core/workflow/container.ts';
+import { noise } from '../support/noise.ts';
+import { heldModel, task } from './harness/held.ts';
+import { getJson } from './harness/kubectl.ts';
+import { TestNamespace, workflow } from './harness/namespace.ts';
+import { leader, metric } from './harness/release.ts';
+import { statusOf, storeBytes } from './harness/storage.ts';
+import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { busybox } from './harness/tools.ts';
+
+const oneStep = { ...onEcho, steps: [{ id: 'only', description: 'Say hello.' }] };
+const patiently = { timeout: 400_000, interval: 1000 };
+
+async function anotherNamespace() {
+  const other = new TestNamespace();
+  await other.create();
+  onTestFinished(() => other.remove());
+  return other;
+}
+
+it(
+  'holds only the namespace that fills its storage, whose running steps leave the rest to the others',
+  { timeout: 900_000 },
+  async ({ space, serve, expect }) => {
+    const small = await anotherNamespace();
+    const allAsked = gate();
+    const text = noise('hog', 8 * MiB - 16);
+    let replies = 0;
+    const model = await serve(() => allAsked.opened.then(() => `${++replies}${text}`));
+    // Ten runs of 54 MiB, all paid for before the first byte is stored.
+    const hogs = Array.from({ length: 10 }, (_, index) => `hog-${index}`);
+    const steps = ['a', 'b', 'c'].map((id) => task(id));
+    await space.apply(...hogs.map((name) => workflow(name, { ...onModel, pods: 'Shared', steps })));
+    await expect.poll(() => model.requests.length, patiently).toBe(30);
+    allAsked.open();
+    const ended = await Promise.all(hogs.map((name) => space.finished(name, 600)));
+
+    expect(ended.filter(({ phase }) => phase !== 'Succeeded')).toContainEqual(
+      expect.objectContaining({ reason: 'StorageCeiling' }),
+    );
+    const own = await metric(await leader(), 'skillwave_namespace_store_bytes', { namespace: space.name });
+    expect(own).toBeGreaterThanOrEqual(384 * MiB);
+    expect(await storeBytes()).toBeLessThanOrEqual(481 * MiB);
+    await space.apply(workflow('late', oneStep));
+    await small.run('small', oneStep);
+    expect(await statusOf(space, 'late')).toMatchObject({
+      phase: 'Pending',
+      reason: 'StorageFull',
+      message: expect.stringContaining(`the namespace "${space.name}" has used its storage budget of 384 MiB`),
+    });
+
+    await space.kubectl(['delete', 'workflow', ...hogs]);
+    await space.succeeded('late');
+    await expect.poll(storeBytes, patiently).toBeLessThan(128 * MiB);
+  },
+);
+
+/** Takes all of each node's CPU but so many millicores, with a pod that only sleeps. */
+async function fillNodes(space: TestNamespace, leaving: number) {
+  const [nodes, pods] = await Promise.all([
+    getJson<{ items: V1Node[] }>(['nodes']),
+    getJson<{ items: V1Pod[] }>(['pods', '-A', '--field-selector=status.phase!=Succeeded,status.phase!=Failed']),
+  ]);
+  for (const { metadata, status } of nodes.items) {
+    const taken = pods.items
+      .filter((pod) => pod.spec!.nodeName === metadata!.name && !pod.metadata!.labels?.['skillwave.dev/run'])
+      .flatMap(({ spec }) => spec!.containers)
+      .reduce((sum, { resources }) => sum + quantityValue(resources?.requests?.cpu ?? 0), 0);
+    const cpu = `${Math.round((quantityValue(status!.allocatable!.cpu) - taken) * 1000) - leaving}m`;
+    const sleeper = { name: 'sleep', image: busybox, imagePullPolicy: 'IfNotPresent', command: ['sleep', '3600'] };
+    await space.apply({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: `filler-${metadata!.name}` },
+      spec: {
+        nodeName: metadata!.name,
+        terminationGracePeriodSeconds: 0,
+        securityContext: { runAsNonRoot: true, runAsUser: 1000, seccompProfile: { type: 'RuntimeDefault' } },
+        containers: [container({ ...sleeper, resources: { requests: { cpu } } })],
+      },
+    });
+  }
+}
+
+it(
+  'runs a small namespace beside two that take every place and every node, and spends no retry of theirs',
+  { timeout: 900_000 },
+  async ({ space, serve, expect }) => {
+    const [second, small] = await Promise.all([anotherNamespace(), anotherNamespace()]);
+    const model = await heldModel(serve);
+    await second.setEnvironment({ OPENAI_BASE_URL: `${model.url}/v1` });
+    await fillNodes(space, 200);
+    const steps = Array.from({ length: 100 }, (_, index) => task(`s${index}`));
+    const greedy = workflow('greedy', {
+      ...onModel,
+      parallelism: 100,
+      defaults: { retries: 0, startTimeout: '15m' },
+      steps,
+    });
+    await Promise.all([space.apply(greedy), second.apply(greedy)]);
+    const told = async () => [...(await space.events()), ...(await second.events())].join('\n');
+    const shown = async () => (await told()) + (await space.state('greedy')).text + (await second.state('greedy')).text;
+    await expect.poll(shown, patiently).toMatch(/reserved for namespaces that have next to none/);
+    await expect.poll(told, patiently).toMatch(/Insufficient cpu/);
+    await expect.poll(() => model.asked.length, patiently).toBeGreaterThanOrEqual(4);
+
+    await small.apply(workflow('small', { ...onEcho, steps: [task('a'), task('b', 'a')] }));
+    expect(await small.finished('small', 400)).toMatchObject({ phase: 'Succeeded' });
+    expect(await told()).toMatch(/Preempted: step "s\d+", attempt 1/);
+    for (const each of [space, second]) {
+      expect((await statusOf(each, 'greedy'))?.steps?.filter(({ phase }) => phase === 'Failed')).toEqual([]);
+      await each.kubectl(['delete', 'workflow', 'greedy']);
+    }
+    await space.kubectl(['delete', 'pods', '--field-selector=status.phase=Running', '--wait=false']);
+  },
+);
