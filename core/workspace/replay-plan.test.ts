@@ -60,7 +60,7 @@ it('makes the same merges in any graph, whichever steps have snapshots', () => {
     }
     expect(termOf(withoutUnneeded(done))).toBe(termOf(plain(done)));
   });
-  fc.assert(property, { seed: 13, numRuns: 1000 });
+  fc.assert(property, { numRuns: 1000 });
 });
 
 it.each([

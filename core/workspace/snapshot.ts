@@ -4,7 +4,7 @@ import type { Environment } from '../environment.ts';
 import { codeOf, InputError } from '../input/problem.ts';
 import { git, GitError, GitMissing, linesOf, personalEnvironment, QUIET_CONFIG, type GitOutput } from './git.ts';
 import { outerRules, snapshotMessage } from './outer-rules.ts';
-import { isBelow, joinFields, onDisk, rawPath, showPath, splitFields, type RawPath } from './paths.ts';
+import { isBelow, joinFields, onDisk, rawPath, showPath, showPaths, splitFields, type RawPath } from './paths.ts';
 import { Repository } from './repository.ts';
 
 export interface FolderSnapshot {
@@ -52,6 +52,13 @@ async function copy(root: string, survey: Survey): Promise<FolderSnapshot> {
   const commit = await repository.commit(await repository.line(['write-tree']), [], message);
   await repository.run(['update-ref', 'HEAD', commit]);
   rmSync(join(repository.dir, 'index'), { force: true });
+  const converted = prefix === undefined ? [] : await convertedByGit(root, files, survey);
+  if (converted.length > 0) {
+    warnings.push(
+      `Git converts ${showPaths(converted)}, and the run's patch is to their bytes as they are on disk. ` +
+        `If it changes one of them, apply it in ${root} with: git --git-dir=/dev/null apply`,
+    );
+  }
   if (prefix) {
     warnings.push(
       `${root} is a folder inside a repository, and the run's patch is relative to it. ` +
@@ -59,6 +66,16 @@ async function copy(root: string, survey: Survey): Promise<FolderSnapshot> {
     );
   }
   return { commit, warnings };
+}
+
+/** `git apply` converts such a file before it patches it. Line ends are no obstacle to it. */
+async function convertedByGit(root: string, files: readonly RawPath[], { env }: Survey): Promise<RawPath[]> {
+  const args = ['check-attr', '-z', '--stdin', 'filter', 'ident', 'working-tree-encoding'];
+  const input = joinFields(files);
+  const fields = splitFields((await git(args, { cwd: root, env, config: QUIET_CONFIG, input, accept: [128] })).stdout);
+  return [
+    ...new Set(fields.filter((_, at) => at % 3 === 0 && !['unspecified', 'unset'].includes(fields[at + 2] ?? ''))),
+  ];
 }
 
 /** Asks the person's own git, with commands that neither write nor run a program that the repository names. */

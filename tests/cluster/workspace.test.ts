@@ -30,6 +30,23 @@ it.concurrent(
 );
 
 it.concurrent(
+  'prints the changes so far of a failed run, whose later steps began from snapshots',
+  async ({ space, cli, expect }) => {
+    const steps = [1, 2, 3, 4, 5].map((n) => ({
+      id: `s${n}`,
+      dependsOn: n > 1 ? [`s${n - 1}`] : [],
+      retries: 0,
+      run: `seq ${n}00000 ${n}10000 > big; echo ${n} >> log; test ${n} -lt 5`,
+    }));
+    await space.apply(workflow('so-far', { workspace: {}, steps }));
+    await space.finished('so-far');
+    const { stdout } = await cli(['output', 'so-far', '--patch']);
+    expect(stdout).toContain('@@ -0,0 +1,10001 @@\n+400000\n');
+    expect(stdout).toContain('@@ -0,0 +1,4 @@\n+1\n+2\n+3\n+4\n');
+  },
+);
+
+it.concurrent(
   'names the files and steps of a conflict, and of a change outside the scope',
   async ({ space, expect }) => {
     const writers = ['a', 'b'].map((id) => ({ id, run: `echo ${id} > file.txt` }));

@@ -84,9 +84,10 @@ it("keeps each file's form from edit to git apply, under a .gitattributes that c
     .map((path) => create(path, 'a\nnéw\n'));
   const { json, run, workflow } = await laptop(({ turn }) => (turn === 1 ? { calls } : 'Done.'));
 
-  const { name } = await json('run', workflow({ ...onModel, steps: [agent] }), '--workspace', project);
+  const { name, warnings } = await json('run', workflow({ ...onModel, steps: [agent] }), '--workspace', project);
 
-  gitIn(project, ['apply'], (await run('output', name, '--local', '--patch')).stdout);
+  expect(warnings).toEqual([expect.stringMatching(/converts "run.ps1", .* git --git-dir=\/dev\/null apply$/)]);
+  gitIn(project, ['--git-dir=/dev/null', 'apply'], (await run('output', name, '--local', '--patch')).stdout);
   expect(filesIn(project)).toEqual(filesIn(scratch(filesWith('néw'))));
 });
 

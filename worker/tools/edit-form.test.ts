@@ -130,7 +130,7 @@ it('gives back any bytes that it decodes', () => {
     fc.pre(encoding !== undefined);
     expect(encode(decode(bytes, encoding), encoding)).toEqual(bytes);
   });
-  fc.assert(property, { seed: 13, numRuns: 3000 });
+  fc.assert(property, { numRuns: 3000 });
 });
 
 it('writes any text to a new file, and reads it back, unchanged', async () => {
@@ -145,7 +145,7 @@ it('writes any text to a new file, and reads it back, unchanged', async () => {
     await create(text);
     expect([bytes().toString(), await read()]).toEqual([text, { text }]);
   });
-  await fc.assert(property, { seed: 13, numRuns: 200 });
+  await fc.assert(property, { numRuns: 200 });
 });
 
 it('changes only the line that is edited, in a file of any form', async () => {
@@ -171,5 +171,5 @@ it('changes only the line that is edited, in a file of any form', async () => {
       expect(bytes()).toEqual(fileWith('ü $&'));
     },
   );
-  await fc.assert(property, { seed: 13, numRuns: 300 });
+  await fc.assert(property, { numRuns: 300 });
 });

@@ -18,7 +18,6 @@ const input = {
 };
 
 const PATH_CHARS = 4096;
-const NOTICES_SHOWN = 20;
 
 export function editTool({ runner, roots, mask, workspace }: Omit<Workplace, 'skills'>, attempt?: Attempt): Tool {
   /** What the agent must know of a file that will not be kept. */
@@ -52,7 +51,7 @@ export function editTool({ runner, roots, mask, workspace }: Omit<Workplace, 'sk
       const note = JSON.stringify(change).includes(MASKED)
         ? ` Mind that ${MASKED} in what you read stands for a secret, and in an edit is only those letters.`
         : '';
-      const notices = written === '' ? [] : (await noticesFor(written)).slice(0, NOTICES_SHOWN);
+      const notices = written === '' ? [] : await noticesFor(written);
       return {
         text: [(error ?? said.text()) + note, ...notices.map((notice) => mask.text(notice))].join('\n'),
         isError: error !== undefined,

@@ -53,6 +53,18 @@ it('tells the agent at once, and warns, of an ignored file that edit wrote', asy
   expect(workspace.takeNotices()).toEqual([expect.stringContaining('"out/a.js"')]);
 });
 
+it("tells of an ignored source file that an agent's command wrote, and of nothing that tools make", async () => {
+  const { run } = await runOn({ 'src/main.js': '', '.gitignore': 'lib/\nnode_modules/\ndist/\n*.log\n.env\n' });
+  const { dir, workspace } = await run.open('a');
+  writeFiles(dir, { 'node_modules/a/lib/a.js': '', 'src/dist/a.js': '', 'test.log': '', '.env': '' });
+  await workspace.delta();
+  expect(run.warnings).toEqual([]);
+  writeFiles(dir, { 'src/lib/util.js': '' });
+  await Promise.all([workspace.delta(), workspace.delta()]);
+  expect(run.warnings).toEqual([expect.stringContaining('"src/lib/util.js", which is ignored')]);
+  expect(workspace.takeNotices()).toEqual(run.warnings);
+});
+
 it.each([
   ['checked out', (from: string) => `git clone -q ${from}/sub sub; git -C sub commit -q --allow-empty -m Two`],
   ['staged', () => `git update-index --cacheinfo 160000,${'1'.repeat(40)},sub`],

@@ -1,12 +1,16 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
+import { count } from '../../core/input/text.ts';
 import { isNote } from '../../core/workspace/notes.ts';
 import { isBelow, joinFields, onDisk, rawPath, showPath, splitFields } from '../../core/workspace/paths.ts';
 import type { RawPath } from '../../core/workspace/paths.ts';
+import { findIgnoredSources } from './ignored-sources.ts';
 import { lookAt, readFileIn } from './read-files.ts';
 import type { WorkTreeOptions } from './work-tree.ts';
 
 const START_INDEX = 'start-index';
+const OWN_INDEX = 'own-index';
+const FILES_TOLD = 10;
 const NOT_KEPT = "reach neither later steps nor the run's patch";
 
 /** Finds what a step did on purpose that its changes can't hold, so that its agent and the user are told. */
@@ -14,6 +18,7 @@ export class LeftOut {
   readonly #options: WorkTreeOptions;
   /** What `edit` wrote and is not known to be left out. */
   readonly #written = new Set<RawPath>();
+  readonly #told = new Set<RawPath>();
   readonly #rulesWarnedOf = new Set<string>();
   #submodules?: Promise<Map<RawPath, string>>;
 
@@ -35,13 +40,26 @@ export class LeftOut {
       return [message];
     }
     this.#written.add(path);
-    return this.ignored(posix.basename(path) === '.gitignore' ? this.#written : [path]);
+    return this.#ignored(posix.basename(path) === '.gitignore' ? this.#written : [path]);
   }
 
-  /** Tells of those that a rule ignores. Without `paths`, it looks at all that `edit` wrote. */
-  async ignored(paths: Iterable<RawPath> = this.#written): Promise<string[]> {
+  /**
+   * What to tell the agent after its commands: of ignored files that `edit` wrote before there was a rule, and of those
+   * that look like source files. The index must hold the files as they are now.
+   */
+  async afterCommands(): Promise<string[]> {
+    const { project } = this.#options;
+    const [sources] = await Promise.all([findIgnoredSources(this.#options), this.#submodulesAtStart()]);
+    return this.#ignored([
+      ...this.#written,
+      ...sources.filter((path) => !this.#told.has(path) && !isNote(path, project)),
+    ]);
+  }
+
+  /** Tells of those that a rule ignores. */
+  async #ignored(paths: Iterable<RawPath>): Promise<string[]> {
     const { repository, root, warn } = this.#options;
-    const present = [...paths].filter((path) => lookAt(root, path)?.isFile());
+    const present = [...new Set(paths)].filter((path) => lookAt(root, path)?.isFile());
     if (present.length === 0) return [];
     // With that index, git passes over the files that the step started with: they travel whatever the rules say.
     const { stdout } = await repository.run(['check-ignore', '--verbose', '-z', '--stdin'], {
@@ -52,19 +70,21 @@ export class LeftOut {
     });
     const fields = splitFields(stdout);
     const messages: string[] = [];
-    while (fields.length > 0) {
-      const [source = '', line = '', pattern = '', listed = ''] = fields.splice(0, 4);
+    for (let at = 0; at < fields.length; at += 4) {
+      const [source = '', line = '', pattern = '', listed = ''] = fields.slice(at, at + 4);
       if (pattern.startsWith('!')) continue;
       const path = listed.slice('./'.length);
       this.#written.delete(path);
+      this.#told.add(path);
       const where = posix.isAbsolute(source) ? 'from outside the workspace' : `in line ${line} of ${showPath(source)}`;
       const rule = `the rule ${showPath(pattern)} ${where}`;
-      const message = `edit wrote ${showPath(path)}, which is ignored by ${rule}. Ignored files ${NOT_KEPT}. To keep it, put it elsewhere or make an exception in .gitignore.`;
+      const message = `The step wrote ${showPath(path)}, which is ignored by ${rule}. Ignored files ${NOT_KEPT}. To keep it, put it elsewhere or make an exception in .gitignore.`;
       if (!this.#rulesWarnedOf.has(rule)) warn(message);
       this.#rulesWarnedOf.add(rule);
       messages.push(message);
     }
-    return messages;
+    const more = messages.length - FILES_TOLD;
+    return more > 0 ? [...messages.slice(0, FILES_TOLD), `So it is with ${count(more, 'more file')}.`] : messages;
   }
 
   /** Git looks at nothing inside a submodule, and a submodule's commit is in no file. */
@@ -94,8 +114,8 @@ export class LeftOut {
     const { repository, root } = this.#options;
     const index = await readFileIn(root, '.git/index').catch(() => undefined);
     if (!index) return new Map();
-    writeFileSync(join(repository.dir, 'own-index'), index.content);
-    return this.#submodulesIn('own-index').catch(() => new Map());
+    writeFileSync(join(repository.dir, OWN_INDEX), index.content);
+    return this.#submodulesIn(OWN_INDEX).catch(() => new Map());
   }
 
   async #submodulesIn(index: string): Promise<Map<RawPath, string>> {

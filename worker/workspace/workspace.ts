@@ -85,8 +85,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
   async function delta(): Promise<string | undefined> {
     try {
       const tree = await capture();
-      // A command may have written a rule that ignores what `edit` wrote earlier.
-      if (tree !== saved) notices.push(...(await leftOut.ignored()));
+      notices.push(...(await leftOut.afterCommands()));
       const patch = tree === saved ? '' : await diff(repository, saved, tree);
       if (patch) changed = await changedIn(tree);
       saved = tree;

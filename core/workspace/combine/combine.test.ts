@@ -19,7 +19,7 @@ import { filesIn, runOn, sh, WorkspaceRun } from '../../../tests/support/workspa
 import { StepFailure } from '../../../worker/attempt.ts';
 import { CannotCombine, combinePatches } from './combine.ts';
 
-const RUNS = Number(process.env.SKILLWAVE_PATCH_RUNS ?? 12);
+const RUNS = Number(process.env.PROPERTY_RUNS ?? 12);
 
 const numbered = (name: string, end = '\n') =>
   Array.from({ length: 30 }, (_, at) => `${name} ${at + 1}${end}`).join('');
@@ -148,7 +148,7 @@ it(
       });
       expect(applied(server.dir, patch)).toEqual(files);
     });
-    await fc.assert(property, { seed: 13, numRuns: RUNS, endOnFailure: true });
+    await fc.assert(property, { numRuns: RUNS, endOnFailure: true });
   },
   RUNS * 20_000,
 );
