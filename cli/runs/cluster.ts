@@ -116,6 +116,8 @@ export class ClusterRuns implements Runs {
       latest = now.status;
       if (now.status?.phase === 'Pending')
         return { reason: now.status.reason ?? '', message: now.status.message ?? '', final: false };
+      if (now.status?.reason === 'ControllerCrashed')
+        return { reason: now.status.reason, message: now.status.message ?? '', final: true };
       const unseen = !now.status && Date.now() - Date.parse(now.metadata.creationTimestamp) > 10_000;
       return unseen ? { reason: 'NoController', message: NO_CONTROLLER, final: false } : undefined;
     };

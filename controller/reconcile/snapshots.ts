@@ -14,7 +14,7 @@ const nameOf = (part: string): string => partConfigMapName(part, 'snapshot');
 
 /** The pinned catalogs of a namespace's runs: immutable ConfigMaps, which runs share by content. */
 export class Snapshots {
-  /** Called when `bytes` may have changed. */
+  /** Called when `bytesByNamespace` may have changed. */
   onChange = (): void => {};
   readonly #api: Api;
   readonly #signal: AbortSignal;
@@ -29,10 +29,6 @@ export class Snapshots {
 
   get bytesByNamespace(): ReadonlyMap<string, number> {
     return this.#bytes;
-  }
-
-  get bytes(): number {
-    return [...this.#bytes.values()].reduce((sum, bytes) => sum + bytes, 0);
   }
 
   /** Learns what these namespaces hold. One that can't be listed now is weighed at its next collection. */
