@@ -13,8 +13,9 @@ type Worker = Omit<Claim, 'pod'> & { pod?: PodScheduling; cpu: number };
 function cluster(cpus: number, preemption?: boolean) {
   const clock = new VirtualClock();
   const room = new Room({ pods: 200, podsPerNamespace: 100, preemption }, clock);
+  const start = clock.now();
   const pods = new Set<Worker>();
-  const state = { cpus, preempted: [] as string[], made: 0 };
+  const state = { cpus, preempted: [] as string[], queued: new Set<string>(), made: 0 };
   const later = (action: () => void) => void clock.after(100, action);
   const onNode = () => [...pods].filter(({ pod }) => pod?.node);
 
@@ -23,7 +24,7 @@ function cluster(cpus: number, preemption?: boolean) {
       const fits = onNode().reduce((sum, { cpu }) => sum + cpu, worker.cpu) <= state.cpus;
       const message = '0/1 nodes are available: 1 Insufficient cpu. preemption: 0/1 nodes are available.';
       worker.pod = readScheduling({
-        metadata: { creationTimestamp: new Date(Number(worker.key.split('/')[1]) * 1000).toISOString() },
+        metadata: { creationTimestamp: new Date(start + Number(worker.key.split('/')[1])).toISOString() },
         spec: { nodeName: fits ? 'node' : undefined, containers: [{ resources: { requests: { cpu: worker.cpu } } }] },
         status: { conditions: [{ type: 'PodScheduled', message }] },
       } as unknown as PodObject);
@@ -46,6 +47,7 @@ function cluster(cpus: number, preemption?: boolean) {
         granted: () => later(() => (pods.add(worker), schedule())),
         waits() {},
         displaced() {},
+        queued: (behind) => void state.queued[behind ? 'add' : 'delete'](namespace),
         withdraw() {
           worker.pod = undefined;
           pods.delete(worker);
@@ -123,4 +125,12 @@ it('stops no pod with limits.preemption off', async () => {
   await ask('small');
   await clock.advance(60_000);
   expect(state.preempted).toEqual([]);
+});
+
+it("has a pod wait without a deadline for other workers' room, but not one that could never fit", async () => {
+  const { clock, state, ask } = cluster(10);
+  await ask('big', 50);
+  await ask('huge', 1, 1000);
+  await clock.advance(40_000);
+  expect([...state.queued]).toEqual(['big']);
 });

@@ -11,6 +11,8 @@ const NOTICE_MS = 2000;
 const PREEMPT_AFTER_MS = 10_000;
 /** A preempted pod has 5 s to stop, and the scheduler waits up to 10 s between its tries. */
 const SCHEDULED_WITHIN_MS = 30_000;
+/** Until then a step shows the scheduler's own reason. */
+const QUEUED_AFTER_MS = 30_000;
 const LOOK_MS = 500;
 /** How long a cap lasts. Without one, the nodes would fill again between two steps of a run. */
 export const CAP_MS = 90_000;
@@ -84,9 +86,20 @@ export class NodeShares {
   async #serveAll(): Promise<void> {
     do {
       await this.#pause(NOTICE_MS);
+      this.#markQueued();
       const plan = this.#plan();
       if (plan) await this.#makeRoom(plan);
     } while ([...this.#options.tenants()].some(({ unschedulable }) => unschedulable.length > 0));
+  }
+
+  /** A pod that will fit once other workers' pods have ended only waits for its turn, and must not fail for that. */
+  #markQueued(): void {
+    const tenants = [...this.#options.tenants()];
+    const pods = tenants.flatMap(scheduledIn);
+    for (const claim of tenants.flatMap(({ unschedulable }) => unschedulable)) {
+      const waited = this.#options.clock.now() - (claim.pod?.createdAt ?? Infinity);
+      claim.queued(waited >= QUEUED_AFTER_MS && victimsFor(claim.pod, pods, Infinity) !== undefined);
+    }
   }
 
   /** For the namespace with the fewest pods, at the cost of the one with the most, which keeps at least as many. */
@@ -99,7 +112,11 @@ export class NodeShares {
       if (pods.length >= minimum || (this.#failures.get(tenant)?.notBefore ?? 0) > clock.now()) continue;
       for (const claim of tenant.unschedulable) {
         for (const donor of tenants.toReversed()) {
-          const victims = victimsFor(claim.pod, donor.pods, donor.pods.length - pods.length - 1);
+          const victims = victimsFor(
+            claim.pod,
+            donor.pods,
+            Math.min(donor.pods.length - pods.length - 1, MOST_VICTIMS),
+          );
           if (victims) return { tenant, claim, donor: donor.tenant, keeps: donor.pods.length - victims.length };
         }
       }
@@ -156,14 +173,14 @@ function victimsFor(wanted: PodScheduling | undefined, pods: Scheduled[], most: 
   const candidates = pods
     .filter(({ pod }) => pod.placement === wanted.placement)
     .sort((a, b) => Number(a.pod.runsCommands) - Number(b.pod.runsCommands) || b.pod.createdAt - a.pod.createdAt);
-  const byNode = new Map<string | undefined, Scheduled[]>();
-  for (const candidate of candidates) {
-    const chosen = [...(byNode.get(candidate.pod.node) ?? []), candidate];
-    if (chosen.length > Math.min(most, MOST_VICTIMS)) continue;
-    byNode.set(candidate.pod.node, chosen);
-    const freed = (resource: string): number => chosen.reduce((sum, { pod }) => sum + (pod.requests[resource] ?? 0), 0);
-    if (wanted.lacks.every((resource) => freed(resource) >= (wanted.requests[resource] ?? 0)))
-      return chosen.map(({ claim }) => claim);
+  const byNode = new Map<string | undefined, { chosen: Claim[]; lacking: number[] }>();
+  const amounts = ({ requests }: PodScheduling): number[] => wanted.lacks.map((resource) => requests[resource] ?? 0);
+  for (const { claim, pod } of candidates) {
+    const node = byNode.get(pod.node) ?? { chosen: [], lacking: amounts(wanted) };
+    byNode.set(pod.node, node);
+    if (node.chosen.push(claim) > most) continue;
+    node.lacking = amounts(pod).map((freed, index) => (node.lacking[index] ?? 0) - freed);
+    if (node.lacking.every((amount) => amount <= 0)) return node.chosen;
   }
   return undefined;
 }

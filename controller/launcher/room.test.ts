@@ -24,6 +24,7 @@ function room(pods: number, podsPerNamespace = pods) {
       waits: (cause: Cause) => void waits.set(key, cause),
       displaced: () => void told.displaced.push(key),
       withdraw() {},
+      queued() {},
       preempted() {},
     };
   }

@@ -21,6 +21,8 @@ export interface Claim extends Place {
   displaced(cause: Cause): void;
   /** Its pod has no node, and must not take the next that has room. It deletes its Job, and asks again. */
   withdraw(cause: Cause): void;
+  /** Whether its pod lacks only the room that other workers' pods have. */
+  queued(behindOthers: boolean): void;
   /** Its pod must make room for another namespace's. */
   preempted(cause: Cause): void;
 }

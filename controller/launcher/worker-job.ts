@@ -41,6 +41,11 @@ const turnAt = ({ reason, message }: Cause): Cause => ({
   message: `it waits for its turn at a full quota: ${message.replace(/^.* is forbidden: /, '')}`,
 });
 
+const BEHIND_OTHERS: Cause = {
+  reason: QUOTA,
+  message: "it waits for its turn: the nodes are full of other workers' pods. Add nodes to run more at once.",
+};
+
 /** One worker's Job: from its wait for room to its deletion. */
 export class WorkerJob implements Claim {
   readonly key: string;
@@ -66,6 +71,7 @@ export class WorkerJob implements Claim {
   #withdrawn?: string;
   #withdrawnPod?: string;
   #preemption?: Cause;
+  #queued = false;
   #wait?: Cause;
   /** It stands until a pod is seen, so that each new try does not go to the log. */
   #refusal?: Sighting;
@@ -116,6 +122,11 @@ export class WorkerJob implements Claim {
     });
   }
 
+  queued(behindOthers: boolean): void {
+    this.#queued = behindOthers;
+    this.#report();
+  }
+
   preempted(cause: Cause): void {
     this.#preemption = cause;
     this.#report();
@@ -160,7 +171,8 @@ export class WorkerJob implements Claim {
 
   #look(): void {
     const sighting = this.#report();
-    const stranded = sighting?.state === 'heldUp' && sighting.cause.reason === 'Unschedulable';
+    const stranded =
+      sighting?.state === 'heldUp' && (sighting.cause.reason === 'Unschedulable' || sighting.cause === BEHIND_OTHERS);
     if (!this.#ended) this.#setting.fleet.room.strand(this, stranded && !this.early);
   }
 
@@ -183,6 +195,8 @@ export class WorkerJob implements Claim {
     this.#pod ??= pods[0]?.metadata.uid;
     const pod = pods.find(({ metadata }) => metadata.uid === this.#pod);
     this.pod = pod && readScheduling(pod);
+    if (this.#queued && this.pod?.lacks.length && !pod?.metadata.deletionTimestamp)
+      return { state: 'heldUp', cause: BEHIND_OTHERS };
     if (pod) return sightingOf(pod, fleet.missingMountOf(pod));
     if (this.#pod !== undefined || job?.status?.failed || (this.#job !== undefined && !job)) {
       return { state: 'lost', cause: { reason: 'PodDeleted', message: `the pod of Job ${this.#name} was deleted` } };
