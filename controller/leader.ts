@@ -21,6 +21,7 @@ import { templateNameOf } from './reconcile/start-template.ts';
 import { withoutBulk } from './reconcile/spec-cache.ts';
 import type { Replica, Term } from './reconcile/term.ts';
 import { Scheduler } from './schedule/scheduler.ts';
+import { inlineRunner } from './tasks/tasks.ts';
 import { tracerFor } from './traces/setup.ts';
 
 /** A collection waits this long, so that a run which is deleted and applied again mostly finds its snapshot. */
@@ -28,7 +29,7 @@ const COLLECT_AFTER_MS = 5000;
 
 /** Starts the watches and the queues of one term as leader. Resolves once the watches have their first lists. */
 export async function lead(replica: Replica, signal: AbortSignal): Promise<Reconciler> {
-  const { api, clock, logger, watchNamespaces } = replica;
+  const { api, clock, logger, watchNamespaces, tasks = inlineRunner() } = replica;
   setMaxListeners(0, signal);
   const fault =
     (what: string) =>
@@ -119,9 +120,9 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
 
   const events = new Events(api, signal, fault("can't post an Event"));
   const snapshots = new Snapshots(api, signal);
-  const catalogs = new Catalogs(api, replica.namespace, events, signal);
+  const catalogs = new Catalogs({ api, namespace: replica.namespace, events, tasks, signal });
   const workflowsIn = (namespace: string): WorkflowObject[] => mirrors.workflows.in(namespace);
-  const scheduler: Scheduler = new Scheduler({ api, clock, signal, events, user: replica.user, workflowsIn });
+  const scheduler: Scheduler = new Scheduler({ api, clock, signal, events, tasks, user: replica.user, workflowsIn });
   const enqueue = (key: string): void => runs.add(key);
   const reconciler: Reconciler = new Reconciler({
     ...replica,
@@ -129,6 +130,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     mirrors,
     memory,
     fleet,
+    tasks,
     catalogs,
     snapshots,
     events,

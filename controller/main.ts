@@ -25,6 +25,7 @@ import { podGate } from './rpc/pod-gate.ts';
 import { serveWorkers } from './rpc/server.ts';
 import { ports, readSettings } from './settings.ts';
 import { setUpStorage } from './store/setup.ts';
+import { TaskPool } from './tasks/pool.ts';
 import { setUpTracing } from './traces/setup.ts';
 
 const settings = readSettings(process.env);
@@ -77,8 +78,10 @@ const gaveUp = (error: string): void => logger.warn({ error }, 'gave up a messag
 const { podLabels, podAnnotations, runAsUser } = settings.SKILLWAVE_WORKER_PODS;
 // A platform that gave this pod another user than its image's, as OpenShift does, assigns the workers' too.
 const usersAreAssigned = process.getuid?.() !== IMAGE_USER;
+const tasks = new TaskPool(new URL('tasks.js', import.meta.url));
 const replica: Replica = {
   api,
+  tasks,
   namespace,
   watchNamespaces: settings.SKILLWAVE_WATCH_NAMESPACES,
   limits: settings.SKILLWAVE_LIMITS,
@@ -140,6 +143,7 @@ await election.run((term) => {
     logger.info('no longer leading');
     metrics.census = reconciler = undefined;
   });
+  tasks.warmUp();
   void lead(replica, term).then((started) => {
     if (term.aborted) return;
     logger.info('leading');

@@ -14,6 +14,7 @@ const programs = {
   skillwave: 'cli/main.ts',
   worker: 'worker/main.ts',
   controller: 'controller/main.ts',
+  tasks: 'controller/tasks/main.ts',
   runner: 'worker/runner/main.ts',
 };
 

@@ -6,7 +6,7 @@ import { isEmpty } from '../../core/catalog/contents.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { InputError, messageOf, warningAt } from '../../core/input/problem.ts';
-import { isAtWork, rerunOf } from '../../core/rerun/definition.ts';
+import { isAtWork, outlinePast, rerunOf } from '../../core/rerun/definition.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import type { Defined, Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
@@ -94,7 +94,7 @@ async function foresee(own: Definition, { runs, past, folders, options, signal }
   const view = await RunView.of(past, signal);
   view.needLog();
   if (isAtWork(view.run)) throw stillAtWork(past);
-  const found = { name: past.name, run: view.run };
+  const found = outlinePast(past.name, view.run);
   const definition = definedOn(own, found);
   const opened = await PastRun.open(past, signal);
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { cp } from 'node:fs/promises';
 import { PastRun } from '../../controller/rerun/past.ts';
 import { InputError } from '../../core/input/problem.ts';
-import { isAtWork, rerunOf } from '../../core/rerun/definition.ts';
+import { isAtWork, outlinePast, rerunOf } from '../../core/rerun/definition.ts';
 import type { Found } from '../../core/rerun/definition.ts';
 import type { EntryOf } from '../../core/run/entry.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
@@ -40,12 +40,12 @@ export async function rerunHere(own: Definition, options: HereOptions, terminal:
   secretsDirOf(options);
   const runs = new LocalRuns(terminal);
   const old = await runs.find(of);
-  const found = { name: old.name, run: (await RunView.of(old, terminal.signal)).run };
-  if (isAtWork(found.run) && (await old.owner()) !== undefined) throw stillAtWork(old);
+  const { run } = await RunView.of(old, terminal.signal);
+  if (isAtWork(run) && (await old.owner()) !== undefined) throw stillAtWork(old);
   const local = await runs.create(own.name);
   let first: EntryOf<'Started'> | undefined;
   try {
-    const { entry, foreseen } = await draft(local, { ...found, old }, own, options, terminal);
+    const { entry, foreseen } = await draft(local, { ...outlinePast(old.name, run), old }, own, options, terminal);
     if (options.dryRun) return printForecast(foreseen, options, terminal);
     first = await cleared(entry, foreseen, options, terminal);
   } finally {

@@ -1,9 +1,6 @@
 import type { Pin } from '../../core/catalog/pin.ts';
-import { evaluateForEach, evaluateWhen } from '../../core/expression/evaluate.ts';
-import type { Scope } from '../../core/expression/evaluate.ts';
-import { parseExactly } from '../../core/expression/json.ts';
 import { outputsReadBy } from '../../core/expression/tree.ts';
-import { InputError, messageOf } from '../../core/input/problem.ts';
+import { InputError } from '../../core/input/problem.ts';
 import { count } from '../../core/input/text.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
 import { sizeOf } from '../../core/run/blob.ts';
@@ -12,10 +9,12 @@ import type { Cause } from '../../core/run/report.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { hasSchema } from '../../core/workflow/step.ts';
-import type { Expression, Step } from '../../core/workflow/step.ts';
+import type { Step } from '../../core/workflow/step.ts';
 import type { Derivation } from '../engine/decision.ts';
 import { failStep } from '../engine/retry.ts';
 import { LastingStoreError } from '../store/store.ts';
+import { evaluateExpression } from '../tasks/evaluate.ts';
+import type { Offload } from '../tasks/evaluate.ts';
 import type { InTurn } from './pace.ts';
 
 export interface ExpansionSource {
@@ -34,6 +33,7 @@ export interface Sources {
   /** Settles whether a step of a rerun is reused. */
   recall?: (run: Run, state: StepState, sources: Sources) => Promise<Entry[]>;
   inTurn: InTurn;
+  offload?: Offload;
 }
 
 /** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */
@@ -96,26 +96,21 @@ async function evaluate(run: Run, state: StepState, task: 'when' | 'forEach', so
   }
   const read = expression.reads.map(async (id) => {
     const from = stepOf(run, id);
-    return { from, text: used.has(id) && from.output ? await sources.read(from.output) : undefined };
+    const text = used.has(id) && from.output ? await sources.read(from.output) : undefined;
+    return { id, phase: from.phase, text, isJson: yieldsJson(from), masked: from.masked };
   });
-  const outputs = await Promise.all(read);
-  return sources.inTurn(() => withinItemLimit(entryOf(state, task, expression, scopeOf(run, outputs)), state, run));
-}
-
-function entryOf(state: StepState, task: 'when' | 'forEach', { source }: Expression, scope: Scope): Entry {
+  const { source } = expression;
+  const evaluation = { field: task, source, inputs: run.started?.inputs ?? {}, outputs: await Promise.all(read) };
+  const result = await evaluateExpression(evaluation, sources);
   const step = state.step.spec.id;
-  if (task === 'when') {
-    const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
-    return evaluateWhen(source, scope) ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
-  }
-  const items = evaluateForEach(source, scope).map((item) => asJson('an item', () => JSON.stringify(item)));
-  const bytes = items.reduce((sum, item) => sum + Buffer.byteLength(item), 0);
-  return bytes > limits.outputBytes ? tooLarge(state, 'its items', bytes) : { kind: 'FannedOut', step, items };
+  if ('failure' in result) return failStep(state, result.failure);
+  if ('items' in result) return withinItemLimit({ kind: 'FannedOut', step, items: result.items }, state, run);
+  const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
+  return result.holds ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
 }
 
 /** An open run keeps its items in memory. */
-function withinItemLimit(entry: Entry, state: StepState, { steps }: Run): Entry {
-  if (entry.kind !== 'FannedOut') return entry;
+function withinItemLimit(entry: EntryOf<'FannedOut'>, state: StepState, { steps }: Run): Entry {
   const values = [...entry.items, ...[...steps.values()].flatMap(({ item }) => item?.value ?? [])];
   const bytes = values.reduce((sum, value) => sum + Buffer.byteLength(value), 0);
   if (bytes <= limits.itemBytes) return entry;
@@ -123,27 +118,7 @@ function withinItemLimit(entry: Entry, state: StepState, { steps }: Run): Entry 
   return failStep(state, { reason: 'OutputTooLarge', message });
 }
 
-/** A fault in a step's data fails the step. Any other error would close the run, and do so again when it is reopened. */
-function asJson<T>(what: string, convert: () => T): T {
-  try {
-    return convert();
-  } catch (error) {
-    throw InputError.at(what, `can't be used as JSON: ${messageOf(error)}.`);
-  }
-}
-
 export const yieldsJson = ({ step, fan }: StepState): boolean => fan !== undefined || hasSchema(step);
-
-function scopeOf(run: Run, outputs: readonly { from: StepState; text?: string }[]): Scope {
-  const steps = outputs.map(({ from, text }) => {
-    const { id } = from.step.spec;
-    const what = `the output of step "${id}"`;
-    const output =
-      text !== undefined && yieldsJson(from) && !from.masked ? asJson(what, () => parseExactly(text)) : (text ?? null);
-    return [id, { output, phase: from.phase, masked: from.masked }] as const;
-  });
-  return { inputs: run.started?.inputs ?? {}, steps: Object.fromEntries(steps) };
-}
 
 /** The items' outputs as one JSON list, with null for each that failed. */
 async function gather(state: StepState, { read, store }: Sources): Promise<Entry> {

@@ -36,6 +36,7 @@ export interface DriverOptions {
   /** Turns the output of a plan or a checkout into steps. It is tried again if it throws. */
   expand: Sources['expand'];
   recall?: Sources['recall'];
+  offload?: Sources['offload'];
   /** Where rate limits are shared with other runs, and this run's UID there. */
   rates?: { book: RateBook; run: string };
   /** Why no step may start, until `hold` says otherwise. */
@@ -234,7 +235,7 @@ export class Driver {
   }
 
   async #derive(derivation: Derivation): Promise<void> {
-    const { log, expand, recall, memory, closing } = this.#options;
+    const { log, expand, recall, offload, memory, closing } = this.#options;
     const key = derivationKey(derivation);
     this.#derived.set(key, undefined);
     const sources: Sources = {
@@ -242,6 +243,7 @@ export class Driver {
       store: (text) => log.storeBody(text),
       expand: (source) => log.persist(() => expand(source)),
       recall,
+      offload,
       inTurn: this.#inTurn,
     };
     try {

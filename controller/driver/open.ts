@@ -1,15 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { Catalog } from '../../core/catalog/catalog.ts';
-import { partsFor } from '../../core/catalog/pin.ts';
 import type { Pin, Snapshot } from '../../core/catalog/pin.ts';
 import { openSnapshot } from '../../core/catalog/snapshot.ts';
-import { InputError } from '../../core/input/problem.ts';
 import type { Command, EntryOf } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
 import { inSlices } from '../../core/slices.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
-import { expandingCheckout, expandingPlan } from '../../core/workflow/expand.ts';
-import type { WorkflowSpec } from '../../core/workflow/manifest.ts';
 import type { Materialized } from '../../core/workflow/materialize.ts';
 import { Memory } from '../rerun/memory.ts';
 import type { RerunPlaces } from '../rerun/memory.ts';
@@ -18,6 +14,7 @@ import type { LogOptions } from '../store/log.ts';
 import { LogReader } from '../store/reader.ts';
 import { LastingStoreError } from '../store/store.ts';
 import type { Store } from '../store/store.ts';
+import { expanding, finishExpansion, partsToExpand } from '../tasks/expand.ts';
 import type { Expansion, ExpansionSource } from './derive.ts';
 import { Driver } from './driver.ts';
 import type { DriverOptions } from './driver.ts';
@@ -72,28 +69,22 @@ export interface PinnedCatalogs {
   write(snapshot: Snapshot): Promise<void>;
 }
 
-/** A pinned catalog from the parts that were found of those asked for. One that is gone will not come back. */
-export function openPinned(pin: Pin, parts: ReadonlyMap<string, Uint8Array | undefined>): Catalog {
-  for (const [name, bytes] of parts) {
-    if (!bytes) throw new LastingStoreError(`the part ${name} of the run's catalog is missing`);
-  }
+/** A pinned catalog from the parts that were found of those asked for. */
+export function openPinned(pin: Pin, found: ReadonlyMap<string, Uint8Array | undefined>): Catalog {
+  const parts = requireParts(found);
   return openSnapshot(pin.digest, (name) => parts.get(name));
 }
 
-/** The steps that follow from a plan or from a workspace's skills, checked against the run's pinned catalog. */
-export async function expansionOf(
-  { spec, pin, step, output }: ExpansionSource,
-  catalogs: PinnedCatalogs,
-): Promise<Expansion> {
-  const planned = step.work.kind === 'plan';
-  const catalog = await catalogs.open(pin, planned ? partsFor(pin, 'bodies') : pin.parts);
-  try {
-    if (planned) return await inSlices(expandingPlan(spec as WorkflowSpec, output, catalog, pin.digest));
-    const { snapshot, ...expansion } = await inSlices(expandingCheckout(spec as WorkflowSpec, output, catalog));
-    await catalogs.write(snapshot);
-    return { ...expansion, pin: snapshot.pin };
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    return { failure: { reason: planned ? 'InvalidPlan' : 'InvalidWorkflow', message: error.message } };
+/** A part that is gone will not come back. */
+export function requireParts(parts: ReadonlyMap<string, Uint8Array | undefined>): ReadonlyMap<string, Uint8Array> {
+  for (const [name, bytes] of parts) {
+    if (!bytes) throw new LastingStoreError(`the part ${name} of the run's catalog is missing`);
   }
+  return parts as ReadonlyMap<string, Uint8Array>;
+}
+
+/** The steps that follow from a plan or from a workspace's skills, checked against the run's pinned catalog. */
+export async function expansionOf(source: ExpansionSource, catalogs: PinnedCatalogs): Promise<Expansion> {
+  const catalog = await catalogs.open(source.pin, partsToExpand(source));
+  return finishExpansion(source, inSlices(expanding(source, catalog)), (snapshot) => catalogs.write(snapshot));
 }

@@ -5,17 +5,19 @@ import type { Commit } from '../../core/run/entry.ts';
 import type { Run } from '../../core/run/run.ts';
 import type { Driver } from '../driver/driver.ts';
 import type { RunMemory } from '../driver/memory.ts';
-import { expansionOf, openRun } from '../driver/open.ts';
+import { openRun } from '../driver/open.ts';
 import type { OpenOptions } from '../driver/open.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
 import { JobLauncher } from '../launcher/jobs.ts';
 import type { Budgets } from './budgets.ts';
+import { expandByTask } from './expansion.ts';
 import { logEntry } from './log-lines.ts';
 import { RunNotifications } from './notifications.ts';
 import type { RateBooks } from './rate-books.ts';
 import { rerunPlaces } from './start-rerun.ts';
+import { StartTasks } from './start-tasks.ts';
 import { RunStatus } from './run-status.ts';
 import { RunStorage } from './run-storage.ts';
 import type { Term } from './term.ts';
@@ -25,6 +27,7 @@ export class ActiveRun {
   readonly launcher: JobLauncher;
   readonly storage: RunStorage;
   readonly status: RunStatus;
+  readonly startTasks: StartTasks;
   readonly memory: RunMemory;
   readonly closing = new AbortController();
   /** Set by `open`. */
@@ -46,6 +49,7 @@ export class ActiveRun {
     this.memory = term.memory.open(run.namespace, this.closing.signal);
     this.memory.onRoom(() => (this.driver?.isEmpty ? term.enqueue(keyOf(run)) : this.driver?.wake()));
     this.status = new RunStatus(term, this.storage);
+    this.startTasks = new StartTasks(clock, this.closing.signal, () => term.enqueue(keyOf(run)));
     this.#logger = term.logger.child({ namespace: run.namespace, run: run.name });
     this.launcher = new JobLauncher({
       run,
@@ -61,8 +65,9 @@ export class ActiveRun {
   }
 
   async open(rates: RateBooks): Promise<Driver> {
-    const { clock, snapshots, metrics, memory } = this.#term;
+    const { clock, tasks, metrics, memory } = this.#term;
     const run = refOf(this.#workflow);
+    const taskOptions = { namespace: run.namespace, signal: this.closing.signal };
     const options: OpenOptions = {
       name: run.name,
       store: this.storage.store,
@@ -72,14 +77,8 @@ export class ActiveRun {
       clock,
       closing: this.closing,
       rates: { book: rates.borrow(run.namespace, this.closing.signal), run: run.uid },
-      expand: (source) =>
-        expansionOf(source, {
-          open: (pin, parts) => snapshots.open(run.namespace, pin, parts),
-          write: (snapshot) => {
-            this.pinning = snapshot.pin.parts;
-            return snapshots.write(run.namespace, snapshot);
-          },
-        }),
+      expand: (source) => expandByTask(this.#term, source, taskOptions, (parts) => (this.pinning = parts)),
+      offload: (evaluation) => tasks.run('evaluate', evaluation, taskOptions),
       reruns: rerunPlaces(this.#term, run.namespace, this.storage),
       onFault: (error, failures) => {
         this.#logger.warn({ error: messageOf(error) }, "can't use the run's store yet");

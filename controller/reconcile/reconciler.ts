@@ -23,8 +23,8 @@ import { owesMessages } from './notifications.ts';
 import { RateBooks } from './rate-books.ts';
 import { Retention } from './retention.ts';
 import { withBulk } from './spec-cache.ts';
-import { firstEntry } from './start.ts';
 import { StatusWriter } from './status-writer.ts';
+import { firstEntry, RESOLVING } from './start.ts';
 import { pendingStatus } from './status.ts';
 import type { Term } from './term.ts';
 
@@ -218,12 +218,12 @@ export class Reconciler implements Census {
     const pinning = (parts: string[]): void => void (tracked.parts = parts);
     const first = hold
       ? { waiting: hold }
-      : await firstEntry(this.#term, await withBulk(this.#term, workflow), pinning);
+      : await firstEntry(this.#term, await withBulk(this.#term, workflow), active.startTasks, pinning);
     if ('entry' in first) {
       await active.driver?.begin(first.entry);
       return undefined;
     }
-    if (first.waiting.message !== active.status.writer.shown(workflow)?.message) {
+    if (first.waiting !== RESOLVING && first.waiting.message !== active.status.writer.shown(workflow)?.message) {
       this.#term.events.post(kinds.workflows, workflow, { type: 'Warning', ...first.waiting });
     }
     return first.waiting;

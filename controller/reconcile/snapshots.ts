@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { PART_LABEL, partBytes, partConfigMap, partConfigMapName } from '../../core/catalog/config-maps.ts';
 import type { Pin, Snapshot } from '../../core/catalog/pin.ts';
-import { openPinned } from '../driver/open.ts';
+import { openPinned, requireParts } from '../driver/open.ts';
 import type { Api } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';
@@ -51,10 +51,15 @@ export class Snapshots {
 
   /** The catalog, with the content of these parts at hand. */
   async open(namespace: string, pin: Pin, parts: readonly string[]): Promise<Catalog> {
+    return openPinned(pin, await this.fetch(namespace, parts));
+  }
+
+  /** The content of these parts. One that is gone is a `LastingStoreError`. */
+  async fetch(namespace: string, parts: readonly string[]): Promise<ReadonlyMap<string, Uint8Array>> {
     const found = await fetchAll(this.#in(namespace), parts.map(nameOf), this.#signal);
     const bytesOf = (part: string, holder = found.get(nameOf(part))): Uint8Array | undefined =>
       holder && partBytes(holder);
-    return openPinned(pin, new Map(parts.map((part) => [part, bytesOf(part)])));
+    return requireParts(new Map(parts.map((part) => [part, bytesOf(part)])));
   }
 
   /** Deletes the parts that no run names. `named` gives nothing while some run's parts are not known. */

@@ -1,10 +1,8 @@
-import { errorAt, InputError } from '../../core/input/problem.ts';
-import { isAtWork } from '../../core/rerun/definition.ts';
+import { isAtWork, outlinePast } from '../../core/rerun/definition.ts';
 import type { Found } from '../../core/rerun/definition.ts';
 import { fold } from '../../core/run/fold.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
-import type { Definition } from '../../core/workflow/definition.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds, refOf } from '../kubernetes/objects.ts';
 import type { RerunPlaces } from '../rerun/memory.ts';
@@ -20,20 +18,16 @@ function storeOf({ api, storage }: Term, run: RunRef): Store {
 /** The run that a Workflow's `rerun` names, which is looked for in its own namespace alone; or why it waits for that. */
 export async function pastFor(
   term: Term,
-  { namespace, name }: RunRef,
-  { spec, placeOf }: Definition,
-): Promise<{ past: Found | undefined } | { waiting: Cause }> {
-  const of = spec.rerun?.of;
-  if (of === undefined) return { past: undefined };
-  if (of === name)
-    throw new InputError([errorAt(placeOf(['rerun', 'of']), 'a run is not its own past. Name another.')]);
+  namespace: string,
+  of: string,
+): Promise<{ past: Found } | { waiting: Cause }> {
   const workflow = await new Collection(term.api, kinds.workflows, namespace).get(of, term.signal);
   if (!workflow || workflow.metadata.deletionTimestamp) {
     const message = `the namespace "${namespace}" has no Workflow "${of}" to run again. Apply it, or delete this one.`;
     return { waiting: { reason: 'PastRunMissing', message } };
   }
   const run = fold(await new LogReader(storeOf(term, refOf(workflow)), term.signal).readOn());
-  if (!isAtWork(run)) return { past: { name: of, uid: workflow.metadata.uid, run } };
+  if (!isAtWork(run)) return { past: outlinePast(of, run, workflow.metadata.uid) };
   const message = `the Workflow "${of}" is still at work. This one starts once that ends, or waits for a person.`;
   return { waiting: { reason: 'PastRunAtWork', message } };
 }

@@ -12,6 +12,7 @@ import type { PodLimits } from '../launcher/room.ts';
 import type { Metrics } from '../metrics/metrics.ts';
 import type { Webhook } from '../notify/webhook.ts';
 import type { Storage } from '../store/setup.ts';
+import type { TaskRunner } from '../tasks/tasks.ts';
 import type { Tracing } from '../traces/setup.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { Events } from './events.ts';
@@ -37,6 +38,8 @@ export interface Replica {
   findCrashes?: (signal: AbortSignal) => Promise<Crash[]>;
   logger: Logger;
   clock: Clock;
+  /** Without it, tasks run on this thread. */
+  tasks?: TaskRunner;
 }
 
 /** What a replica has while it leads. All of it ends with the signal. */
@@ -53,6 +56,7 @@ export interface Term extends Replica {
   };
   memory: ControllerMemory;
   fleet: Fleet;
+  tasks: TaskRunner;
   catalogs: Catalogs;
   snapshots: Snapshots;
   events: Events;

@@ -8,6 +8,7 @@ import { scheduledName, timeOf } from '../kubernetes/names.ts';
 import type { TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
 import type { Events } from '../reconcile/events.ts';
 import { admission, scheduledAt } from './scheduled-run.ts';
+import { inlineRunner } from '../tasks/tasks.ts';
 import { Scheduler } from './scheduler.ts';
 import { scheduleStandings } from './standing.ts';
 
@@ -53,6 +54,7 @@ class World {
       clock: { ...systemClock, now: () => this.now },
       signal: new AbortController().signal,
       events: { post() {} } as unknown as Events,
+      tasks: inlineRunner(),
       user: 'controller',
       workflowsIn: () => (lag > 0 ? [] : seen),
     });

@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { InputError, messageOf } from '../../core/input/problem.ts';
 import { truncate } from '../../core/input/text.ts';
 import type { Cause } from '../../core/run/report.ts';
-import { defineTemplate } from '../../core/workflow/definition.ts';
 import type { Schedule } from '../../core/workflow/schedule.ts';
 import { hasStatus } from '../kubernetes/api.ts';
 import { Collection } from '../kubernetes/collection.ts';
@@ -17,7 +16,7 @@ import { planSchedule, withoutRun, withRun } from './plan.ts';
 import type { Plan, ScheduledRun } from './plan.ts';
 import { scheduledAt, scheduledWorkflow } from './scheduled-run.ts';
 
-export interface SchedulerOptions extends Pick<Term, 'api' | 'clock' | 'signal' | 'events'> {
+export interface SchedulerOptions extends Pick<Term, 'api' | 'clock' | 'signal' | 'events' | 'tasks'> {
   /** The controller's own user name, under which it cancels the runs that a schedule replaces. */
   user: string;
   /** As the watch has them. */
@@ -52,7 +51,7 @@ export class Scheduler {
   async #follow(template: TemplateObject): Promise<Outcome> {
     const { clock, signal } = this.#options;
     const { metadata, status: old = {} } = template;
-    const { schedule, fault } = this.#checked.get(template) ?? check(template);
+    const { schedule, fault } = this.#checked.get(template) ?? (await check(template, this.#options));
     this.#checked.set(template, { schedule, fault });
     const runs = await this.#runsOf(template);
     const now = clock.now();
@@ -167,9 +166,10 @@ interface Checked {
   fault?: Cause;
 }
 
-function check(template: TemplateObject): Checked {
+async function check(template: TemplateObject, { tasks, signal }: SchedulerOptions): Promise<Checked> {
+  const options = { namespace: template.metadata.namespace, signal };
   try {
-    return { schedule: defineTemplate(documentOf(kinds.templates, template)).spec.schedule };
+    return { schedule: await tasks.run('checkTemplate', documentOf(kinds.templates, template).value, options) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return { fault: { reason: 'InvalidTemplate', message: truncate(error.message, 4000).toWellFormed() } };

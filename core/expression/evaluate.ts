@@ -1,24 +1,24 @@
 import { createContext, Script } from 'node:vm';
 import { celType, isCelError, isCelList, parse, plan } from '@bufbuild/cel';
 import type { CelValue } from '@bufbuild/cel';
-import { InputError, messageOf } from '../input/problem.ts';
+import { parseExact } from '../input/exact-json.ts';
+import { errorAt, InputError, messageOf } from '../input/problem.ts';
 import { truncate } from '../input/text.ts';
 import { formatBytes, limits, MiB } from '../limits.ts';
-import { appendInPlace, meteredEnvironment } from './functions.ts';
+import { appendInPlace, meteredEnvironment, WOULD_ROUND } from './functions.ts';
 import type { Charge } from './functions.ts';
-import { parseExactly } from './json.ts';
 import { readsOutput } from './tree.ts';
 import type { Node } from './tree.ts';
-import { fromJson, kindOf, toJson } from './values.ts';
+import { JsonValues, kindOf } from './values.ts';
 
-/** What an expression can read. An output is parsed JSON or text, and null where its step did not succeed. */
+/** What an expression can read. An output is text or JSON from `parseExact`, and null where its step did not succeed. */
 export interface Scope {
   inputs: Record<string, string>;
   steps: Record<string, { output: unknown; phase: string; masked?: boolean }>;
 }
 
-/** An expression runs on the controller's one thread, so both its time and what it builds are bounded. */
-const MOST_SECONDS = 2;
+/** An expression's time and what it builds are both bounded. */
+const MOST_MS = 2000;
 const MOST_BYTES = 64 * MiB;
 
 const SIMPLIFY = 'Do that work in a script step, and read its output here';
@@ -29,20 +29,23 @@ const context = createContext(current);
 const doWork = new Script('work()');
 const environment = meteredEnvironment((bytes) => current.charge?.(bytes));
 
+/** The expression was stopped at its time limit. */
+export class ExpressionTimeout extends InputError {}
+
 /** Whether the step is to run. Throws an `InputError`. */
-export function evaluateWhen(source: string, scope: Scope): boolean {
-  return evaluate('when', source, scope, (value) => {
+export function evaluateWhen(source: string, scope: Scope, timeoutMs = MOST_MS): boolean {
+  return evaluate('when', source, scope, timeoutMs, (value) => {
     if (typeof value === 'boolean') return value;
     throw new Error(`it gives ${shown(value)}, not true or false. Compare that with something`);
   });
 }
 
-/** A fan's items, as JSON values. A text that holds a JSON list is taken as that list. Throws an `InputError`. */
-export function evaluateForEach(source: string, scope: Scope): unknown[] {
-  return evaluate('forEach', source, scope, (value) => {
+/** A fan's items, as values for `stringifyExact`. A text that holds a JSON list is taken as that list. Throws an `InputError`. */
+export function evaluateForEach(source: string, scope: Scope, timeoutMs = MOST_MS): unknown[] {
+  return evaluate('forEach', source, scope, timeoutMs, (value, json) => {
     const tooLarge = `its items come to over ${formatBytes(limits.outputBytes)}. Give each only what it needs`;
-    const list = typeof value === 'string' ? fromJson(listIn(value)) : value;
-    if (isCelList(list)) return toJson(list, allowance(limits.outputBytes, tooLarge)) as unknown[];
+    const list = typeof value === 'string' ? json.fromJson(listIn(value)) : value;
+    if (isCelList(list)) return json.toJson(list, allowance(limits.outputBytes, tooLarge)) as unknown[];
     const mend = typeof value === 'string' ? 'Give a JSON list, or split it, as in .split("\\n")' : 'Give a list';
     throw new Error(`it gives ${shown(value)}, not a list. ${mend}`);
   });
@@ -51,30 +54,40 @@ export function evaluateForEach(source: string, scope: Scope): unknown[] {
 /** The list that a text holds as JSON, if it does. */
 function listIn(text: string): unknown[] | undefined {
   try {
-    const value = parseExactly(text);
+    const value = parseExact(text);
     return Array.isArray(value) ? value : undefined;
   } catch {
     return undefined;
   }
 }
 
-function evaluate<T>(field: string, source: string, scope: Scope, take: (value: CelValue) => T): T {
+function evaluate<T>(
+  field: string,
+  source: string,
+  scope: Scope,
+  timeoutMs: number,
+  take: (value: CelValue, json: JsonValues) => T,
+): T {
   try {
     const parsed = parse(source);
     refuseMasked(parsed.expr, scope);
     appendInPlace(parsed.expr);
     const charge = allowance(MOST_BYTES, `it builds over ${formatBytes(MOST_BYTES)} of text and lists. ${SIMPLIFY}`);
     const run = plan(environment, parsed);
-    const variables = { inputs: fromJson(scope.inputs), steps: fromJson(withoutLastBreaks(scope.steps)) };
-    return bounded(charge, () => {
+    const json = new JsonValues();
+    const variables = { inputs: json.fromJson(scope.inputs), steps: json.fromJson(withoutLastBreaks(scope.steps)) };
+    return bounded(charge, timeoutMs, () => {
       const result = run(variables);
       // `||` and `&&` can swallow the error of a spent allowance.
       charge(0);
       if (isCelError(result)) throw new Error(explain(result.message, scope));
-      return take(result);
+      return take(result, json);
     });
   } catch (error) {
-    throw InputError.at(field, `\`${truncate(source.trim(), 200)}\` failed: ${messageOf(error)}.`);
+    const isTimeout = Reflect.get(Object(error), 'code') === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
+    const why = isTimeout ? `it takes over ${timeoutMs / 1000} seconds. ${SIMPLIFY}` : messageOf(error);
+    const problems = [errorAt({ path: field }, `\`${truncate(source.trim(), 200)}\` failed: ${why}.`)];
+    throw isTimeout ? new ExpressionTimeout(problems) : new InputError(problems);
   }
 }
 
@@ -108,13 +121,10 @@ function allowance(bytes: number, message: string): Charge {
 }
 
 /** `node:vm` is no sandbox here: it is the one way to interrupt synchronous code. */
-function bounded<T>(charge: Charge, work: () => T): T {
+function bounded<T>(charge: Charge, timeout: number, work: () => T): T {
   Object.assign(current, { charge, work });
   try {
-    return doWork.runInContext(context, { timeout: MOST_SECONDS * 1000 }) as T;
-  } catch (error) {
-    if (Reflect.get(Object(error), 'code') !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
-    throw new Error(`it takes over ${MOST_SECONDS} seconds. ${SIMPLIFY}`, { cause: error });
+    return doWork.runInContext(context, { timeout }) as T;
   } finally {
     Object.assign(current, { charge: undefined, work: undefined });
   }
@@ -122,6 +132,7 @@ function bounded<T>(charge: Charge, work: () => T): T {
 
 function explain(fault: string, { steps }: Scope): string {
   const message = truncate(fault, 300);
+  if (message.includes(WOULD_ROUND)) return `${message}. Convert both sides with int(…)`;
   if (/convert|overflow/i.test(message)) return `${message}. Give it a value of that type`;
   const [id, step] = Object.entries(steps).find(([, { phase }]) => phase !== 'Succeeded') ?? [];
   if (step) {

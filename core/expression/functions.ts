@@ -12,22 +12,41 @@ export type Charge = (bytes: number) => void;
 
 const BYTES_AN_ELEMENT = 16;
 
-const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
-  '_+_': (left, right) => left + right,
-  '_-_': (left, right) => left - right,
-  '_*_': (left, right) => left * right,
-  '_/_': (left, right) => left / right,
-  '_%_': (left, right) => left % right,
+export const WOULD_ROUND = 'would be rounded as a double';
+
+type Operator<T> = (left: T, right: T) => T;
+
+/** Those that can give a larger integer than they take also have an exact form. */
+const ARITHMETIC: Record<string, [Operator<number>, Operator<bigint>?]> = {
+  '+': [(left, right) => left + right, (left, right) => left + right],
+  '-': [(left, right) => left - right, (left, right) => left - right],
+  '*': [(left, right) => left * right, (left, right) => left * right],
+  '/': [(left, right) => left / right],
+  '%': [(left, right) => left % right],
 };
 
-/** Every JSON number is a double, and standard CEL would refuse to add 1 to it. */
-const mixedArithmetic = [
-  ...Object.entries(ARITHMETIC).flatMap(([name, apply]) => [
-    celFunc(name, [DOUBLE, INT], DOUBLE, (left, right) => apply(left, Number(right))),
-    celFunc(name, [INT, DOUBLE], DOUBLE, (left, right) => apply(Number(left), right)),
-  ]),
-  celFunc('_%_', [DOUBLE, DOUBLE], DOUBLE, (left, right) => left % right),
-];
+/** Every JSON number is a double, and standard CEL would refuse to add 1 to it. An integer is never rounded. */
+const mixedArithmetic = Object.entries(ARITHMETIC).flatMap(([sign, [onDoubles, onIntegers]]) => {
+  const apply = (left: number | bigint, right: number | bigint): number => {
+    const result = onDoubles(Number(left), Number(right));
+    const isExact =
+      onIntegers && Math.abs(result) > Number.MAX_SAFE_INTEGER && isInteger(left) && isInteger(right)
+        ? BigInt(result) === onIntegers(BigInt(left), BigInt(right))
+        : [left, right].every((side) => typeof side === 'number' || BigInt(Number(side)) === side);
+    if (!isExact) throw new Error(`${left} ${sign} ${right} ${WOULD_ROUND}`);
+    return result;
+  };
+  const name = `_${sign}_`;
+  return [
+    celFunc(name, [DOUBLE, INT], DOUBLE, apply),
+    celFunc(name, [INT, DOUBLE], DOUBLE, apply),
+    celFunc(name, [DOUBLE, DOUBLE], DOUBLE, apply),
+  ];
+});
+
+function isInteger(value: number | bigint): boolean {
+  return typeof value === 'bigint' || Number.isSafeInteger(value);
+}
 
 /** `format` is left out: the size of its result can't be told before it is built. */
 const offered = celEnv({ funcs: [...strings.filter(({ name }) => name !== 'format'), ...mixedArithmetic] });

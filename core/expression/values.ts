@@ -1,33 +1,161 @@
 import { celList, celMap, celType, isCelList, isCelMap, isCelUint } from '@bufbuild/cel';
 import type { CelValue } from '@bufbuild/cel';
+import { canonicalNumber, ExactNumber, isLongInteger } from '../input/exact-json.ts';
 import { isFields } from '../input/fields.ts';
+import type { Fields } from '../input/fields.ts';
+import { truncate } from '../input/text.ts';
 import type { Charge } from './functions.ts';
 
-/** Objects become maps here, since the library would take one with a field `$typeName` for a protobuf message. */
-export function fromJson(value: unknown): CelValue {
-  if (Array.isArray(value)) return celList(value.map(fromJson));
-  if (isFields(value)) return celMap(new Map(Object.entries(value).map(([key, field]) => [key, fromJson(field)])));
-  return (value ?? null) as CelValue;
+type Scalar = number | bigint | string;
+
+/** On a list or a map that is a view of JSON, that JSON. */
+const ORIGINAL = Symbol('original');
+
+/**
+ * Converts between JSON and CEL for one evaluation. A number that passes through comes out as it was written.
+ * Lists and maps are views, so a large output is in memory once.
+ */
+export class JsonValues {
+  /** For each value that an `ExactNumber` was read as, those numbers by their text. */
+  readonly #spellings = new Map<Scalar, Map<string, ExactNumber>>();
+  /** The other values that were read, and that an `ExactNumber` could be taken for. */
+  readonly #plain = new Set<Scalar>();
+
+  /** Objects become maps here, since the library would take one with a field `$typeName` for a protobuf message. */
+  readonly fromJson = (value: unknown): CelValue => {
+    if (value instanceof ExactNumber) {
+      const scalar = toScalar(value);
+      this.#spellings.set(scalar, (this.#spellings.get(scalar) ?? new Map()).set(value.text, value));
+      return scalar;
+    }
+    if (Array.isArray(value)) return Object.assign(celList(listView(value, this.fromJson)), { [ORIGINAL]: value });
+    if (isFields(value)) return Object.assign(celMap(new MapView(value, this.fromJson)), { [ORIGINAL]: value });
+    if (typeof value === 'number' || (typeof value === 'string' && isLongInteger(value))) this.#plain.add(value);
+    return (value ?? null) as CelValue;
+  };
+
+  /** Throws for a value that JSON can't hold. It charges as it goes, as one value may be shared many times over. */
+  toJson(value: CelValue, charge: Charge): unknown {
+    if (typeof value === 'object' && value !== null && ORIGINAL in value) {
+      for (const each of valuesIn(value[ORIGINAL])) charge(sizeOf(each));
+      return value[ORIGINAL];
+    }
+    if (isCelList(value)) {
+      charge(2);
+      return Array.from(value, (element) => this.toJson(element, charge));
+    }
+    if (isCelMap(value)) {
+      charge(2);
+      const fields = Array.from(value, ([key, field]) => {
+        const name = String(isCelUint(key) ? key.value : key);
+        charge(sizeOf(name));
+        return [name, this.toJson(field, charge)];
+      });
+      return Object.fromEntries(fields);
+    }
+    const scalar = this.#scalarToJson(isCelUint(value) ? value.value : value);
+    charge(sizeOf(scalar));
+    return scalar;
+  }
+
+  #scalarToJson(value: CelValue): unknown {
+    if (value === null || typeof value === 'boolean') return value;
+    if (typeof value === 'bigint') return isLongInteger(String(value)) ? new ExactNumber(String(value)) : Number(value);
+    if (typeof value === 'string' || typeof value === 'number') {
+      const spellings = this.#spellings.get(value);
+      if (spellings) return this.#asWritten(value, spellings);
+      if (typeof value === 'string' || Number.isFinite(value)) return value;
+    }
+    const what = typeof value === 'number' ? String(value) : kindOf(celType(value).name);
+    throw new Error(`an item holds ${what}, which JSON can't. Make it text with string(…)`);
+  }
+
+  /** Of several spellings of one number, such as 1.1 and 1.10, it gives the plain one, or else the first. */
+  #asWritten(value: number | string, spellings: ReadonlyMap<string, ExactNumber>): unknown {
+    const isPlain = this.#plain.has(value);
+    const texts = [...spellings.keys(), ...(isPlain ? [String(value)] : [])];
+    const distinct = [...new Map(texts.map((text) => [canonicalNumber(text), text])).values()];
+    if (distinct.length > 1) {
+      const both = distinct.slice(0, 2).map((text) => truncate(text, 60));
+      throw new Error(`it can't tell ${both.join(' from ')}, as they are the same double. Write such numbers as text`);
+    }
+    return isPlain ? value : spellings.get(texts[0] ?? '');
+  }
 }
 
-/** Throws for a value that JSON can't hold. It charges as it goes, as one value may be shared many times over. */
-export function toJson(value: CelValue, charge: Charge): unknown {
-  charge(typeof value === 'string' ? value.length + 2 : 2);
-  if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
-  if (typeof value === 'number' && Number.isFinite(value)) return value;
-  if (typeof value === 'bigint' || isCelUint(value)) {
-    const whole = typeof value === 'bigint' ? value : value.value;
-    // As a number it would be rounded by whoever reads the item.
-    return Number.isSafeInteger(Number(whole)) ? Number(whole) : String(whole);
+function listView(list: readonly unknown[], convert: JsonValues['fromJson']): CelValue[] {
+  return new Proxy(list as CelValue[], {
+    get: (_, key) => (typeof key === 'string' && /^\d/.test(key) ? convert(list[Number(key)]) : Reflect.get(list, key)),
+  });
+}
+
+class MapView implements ReadonlyMap<string, CelValue> {
+  readonly #fields: Fields;
+  readonly #convert: JsonValues['fromJson'];
+
+  constructor(fields: Fields, convert: JsonValues['fromJson']) {
+    this.#fields = fields;
+    this.#convert = convert;
   }
-  if (isCelList(value)) return Array.from(value, (element) => toJson(element, charge));
-  if (isCelMap(value)) {
-    return Object.fromEntries(
-      Array.from(value, ([key, field]) => [String(toJson(key, charge)), toJson(field, charge)]),
-    );
+
+  get size(): number {
+    return Object.keys(this.#fields).length;
   }
-  const what = typeof value === 'number' ? String(value) : kindOf(celType(value).name);
-  throw new Error(`an item holds ${what}, which JSON can't. Make it text with string(…)`);
+
+  has(key: unknown): key is string {
+    return typeof key === 'string' && Object.hasOwn(this.#fields, key);
+  }
+
+  get(key: unknown): CelValue | undefined {
+    return this.has(key) ? this.#convert(this.#fields[key]) : undefined;
+  }
+
+  keys(): MapIterator<string> {
+    return Object.keys(this.#fields).values();
+  }
+
+  values(): MapIterator<CelValue> {
+    return this.#whole().values();
+  }
+
+  entries(): MapIterator<[string, CelValue]> {
+    return this.#whole().entries();
+  }
+
+  forEach(visit: (value: CelValue, key: string, map: ReadonlyMap<string, CelValue>) => void): void {
+    this.#whole().forEach(visit);
+  }
+
+  [Symbol.iterator](): MapIterator<[string, CelValue]> {
+    return this.entries();
+  }
+
+  #whole(): Map<string, CelValue> {
+    return new Map(Object.entries(this.#fields).map(([key, field]) => [key, this.#convert(field)]));
+  }
+}
+
+/** A long integer is an int, or text past 64 bits. Any other number is a double. */
+function toScalar({ text }: ExactNumber): Scalar {
+  if (!isLongInteger(text)) return Number(text);
+  const whole = text.length <= 20 ? BigInt(text) : undefined;
+  return whole !== undefined && BigInt.asIntN(64, whole) === whole ? whole : text;
+}
+
+/** A JSON value and all that it holds. */
+function* valuesIn(root: unknown): Generator<unknown> {
+  for (const pending = [root]; pending.length > 0;) {
+    const value = pending.pop();
+    yield value;
+    if (typeof value === 'object' && value !== null) for (const each of Object.values(value)) pending.push(each);
+  }
+}
+
+/** About the size of a scalar in JSON, or that of a map's keys. */
+function sizeOf(value: unknown): number {
+  if (value instanceof ExactNumber) return value.text.length;
+  if (isFields(value)) return Object.keys(value).reduce((sum, key) => sum + key.length, 2);
+  return typeof value === 'string' ? value.length + 2 : 2;
 }
 
 const KINDS: Record<string, string> = {

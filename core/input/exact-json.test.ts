@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { jsonText } from '../../tests/support/json-text.ts';
 import { fillInputs, withItem } from '../workflow/placeholders.ts';
-import { parseExact, parseWithoutRounding, stringifyExact } from './exact-json.ts';
+import { parseExact, stringifyExact } from './exact-json.ts';
 
 it('prints any JSON as it was parsed', () => {
   fc.assert(
@@ -13,17 +13,6 @@ it('prints any JSON as it was parsed', () => {
 
 it.each(['{1.10: 2}', '[01.10]', '[1.]', '1.10.2', ''])('refuses %j, as JSON.parse does', (text) => {
   expect(() => parseExact(text)).toThrow(SyntaxError);
-});
-
-it('gives a reader of doubles as text only the numbers that it would round', () => {
-  const json = '[1.10, 1e2, {"id": 9007199254740993}, 0.12345678901234567890123, 1e400]';
-  expect(parseWithoutRounding(json)).toEqual([
-    1.1,
-    100,
-    { id: '9007199254740993' },
-    '0.12345678901234567890123',
-    '1e400',
-  ]);
 });
 
 it("fills a text with an item's numbers as they were written", () => {

@@ -1,8 +1,8 @@
 // JSON whose numbers keep their digits. Node 20 has neither `JSON.rawJSON` nor a reviver's source text, so a number
 // passes through `JSON.parse` and `JSON.stringify` as a string with a prefix that never leaves this process.
-import { randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 
-const PREFIX = `number-${randomUUID()}:`;
+const PREFIX = `#${randomBytes(9).toString('base64url')}`;
 const PREFIXED = new RegExp(`"${PREFIX}([^"]*)"`, 'g');
 
 /** An escape, a quote or a number: enough to tell a number from digits in a string. */
@@ -21,6 +21,13 @@ export class ExactNumber {
     return this.#text;
   }
 
+  /** The number as a double, where that only changes how it is written. */
+  toDouble(): number | undefined {
+    const double = Number(this.#text);
+    const isSame = Number.isFinite(double) && canonicalNumber(String(double)) === canonicalNumber(this.#text);
+    return isSame && !isLongInteger(this.#text) ? double : undefined;
+  }
+
   /** `restoreNumbers` turns this back into the number. */
   toJSON(): string {
     return PREFIX + this.#text;
@@ -34,18 +41,40 @@ export function isLongInteger(text: string): boolean {
 
 /** As `JSON.parse`, with an `ExactNumber` for each number that it would change. */
 export function parseExact(json: string): unknown {
+  const prefixed = prefixNumbers(json);
+  if (prefixed === undefined) return JSON.parse(json);
+  const root: Record<string, unknown> = {};
+  try {
+    root.value = JSON.parse(prefixed);
+  } catch {
+    // This error quotes the real text.
+    return JSON.parse(json);
+  }
+  // A reviver would take several times as long, and recurse.
+  for (let pending = [root], holder; (holder = pending.pop());) {
+    for (const key of Array.isArray(holder) ? holder.keys() : Object.keys(holder)) {
+      const value = holder[key];
+      if (typeof key === 'string' && key.startsWith(PREFIX)) return JSON.parse(json);
+      if (typeof value === 'object' && value !== null) pending.push(value as Record<string, unknown>);
+      else if (typeof value === 'string' && value.startsWith(PREFIX))
+        holder[key] = new ExactNumber(value.slice(PREFIX.length));
+    }
+  }
+  return root.value;
+}
+
+/** Undefined where no number needs it. */
+function prefixNumbers(json: string): string | undefined {
+  const pieces: string[] = [];
+  let copied = 0;
   let inString = false;
-  const prefixed = json.replaceAll(TOKEN, (token) => {
+  for (const { 0: token, index } of json.matchAll(TOKEN)) {
     if (token === '"') inString = !inString;
-    if (inString || !NUMBER.test(token)) return token;
-    return String(Number(token)) === token && !isLongInteger(token) ? token : `"${PREFIX}${token}"`;
-  });
-  // Also where there are such numbers, so that a syntax error is found and quotes the real text.
-  const plain: unknown = JSON.parse(json);
-  if (prefixed.length === json.length) return plain;
-  return JSON.parse(prefixed, (_key, value: unknown) =>
-    typeof value === 'string' && value.startsWith(PREFIX) ? new ExactNumber(value.slice(PREFIX.length)) : value,
-  );
+    if (inString || !NUMBER.test(token) || (String(Number(token)) === token && !isLongInteger(token))) continue;
+    pieces.push(json.slice(copied, index), `"${PREFIX}`, token, '"');
+    copied = index + token.length;
+  }
+  return copied === 0 ? undefined : pieces.join('') + json.slice(copied);
 }
 
 /** As `JSON.stringify`, with each `ExactNumber` as it was written. */
@@ -67,19 +96,4 @@ export function canonicalNumber(text: string): string {
   while (digits[end - 1] === '0') end -= 1;
   if (end === 0) return '0';
   return `${sign}${digits.slice(0, end)}e${Number(exponent) - fraction.length + digits.length - end}`;
-}
-
-/** For readers that use doubles: a number that those would round is text, and any other is a plain number. */
-export function parseWithoutRounding(json: string): unknown {
-  const keepDigits = (value: unknown): unknown => {
-    if (value instanceof ExactNumber) {
-      const double = Number(value.text);
-      const isSame = Number.isFinite(double) && canonicalNumber(String(double)) === canonicalNumber(value.text);
-      return isSame && !isLongInteger(value.text) ? double : value.text;
-    }
-    if (Array.isArray(value)) return value.map(keepDigits);
-    if (typeof value !== 'object' || value === null) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, keepDigits(field)]));
-  };
-  return keepDigits(parseExact(json));
 }

@@ -1,6 +1,7 @@
 import { formatField } from '../input/document.ts';
 import type { FieldPath } from '../input/document.ts';
 import { didYouMean, errorAt, InputError, warningAt } from '../input/problem.ts';
+import type { EntryOf } from '../run/entry.ts';
 import type { Rerun } from '../run/reuse.ts';
 import type { Run } from '../run/run.ts';
 import { waitsForPerson } from '../run/summary.ts';
@@ -10,11 +11,24 @@ import type { WorkflowSpec } from '../workflow/manifest.ts';
 import type { Materialized } from '../workflow/materialize.ts';
 import { overlay, overlayPlaces } from '../workflow/overlay.ts';
 
-/** A past run as a rerun finds it. */
+/** What a rerun needs of its past run in order to start. It is plain data, which can be sent to another process. */
 export interface Found {
   name: string;
   uid?: string;
-  run: Run;
+  started?: Pick<EntryOf<'Started'>, 'spec' | 'rerun'>;
+  finished?: Run['finished'];
+  /** The id of each step, with that of its fan if it is an item. */
+  steps: ReadonlyMap<string, string | undefined>;
+}
+
+export function outlinePast(name: string, { started, finished, steps }: Run, uid?: string): Found {
+  return {
+    name,
+    uid,
+    started: started && { spec: started.spec, rerun: started.rerun },
+    finished,
+    steps: new Map([...steps].map(([id, { item }]) => [id, item?.of.step.spec.id])),
+  };
 }
 
 /** Whether more results will come without anyone acting, which a rerun that began now would pay for again. */
@@ -23,13 +37,14 @@ export function isAtWork(run: Run): boolean {
 }
 
 /** What a rerun runs: its own steps if it has any, and else the past run's spec with its own fields laid over that. */
-export function defineRerun(own: Definition, { name, run }: Found): Definition {
+export function defineRerun(own: Definition, run: Found): Definition {
+  const { name } = run;
   const at = own.placeOf(['rerun', 'of']);
   if (!run.started) {
     const why = run.finished ? `: ${run.finished.cause.message}` : '.';
     throw new InputError([errorAt(at, `there is nothing to run again, as "${name}" never started${why}`)]);
   }
-  const warnings = [...own.warnings, ...shortfallsOf(name, run).map((message) => warningAt(at, message))];
+  const warnings = [...own.warnings, ...shortfallsOf(run).map((message) => warningAt(at, message))];
   if (hasWork(own.spec)) return { ...own, warnings };
   const past = {
     spec: run.started.spec as WorkflowSpec,
@@ -38,7 +53,7 @@ export function defineRerun(own: Definition, { name, run }: Found): Definition {
   return { ...own, warnings, spec: overlay(past.spec, own.spec), placeOf: overlayPlaces(past, own.spec, own.placeOf) };
 }
 
-function shortfallsOf(name: string, { started, finished }: Run): string[] {
+function shortfallsOf({ name, started, finished }: Found): string[] {
   const earlier = finished?.phase === 'Succeeded' ? undefined : started?.rerun?.of;
   return [
     !finished && `"${name}" has not ended. Only the steps that it has finished can be reused.`,
@@ -52,8 +67,8 @@ export function rerunOf({ spec, placeOf }: Definition, { steps, foreseen }: Mate
   const { from = [], confirmed = false } = spec.rerun ?? {};
   const ids = new Set([...steps, ...(foreseen?.steps ?? [])].map((step) => step.spec.id));
   // A plan's steps and a fan's items are known only from the past.
-  for (const [id, { item }] of past.run.steps) {
-    if (spec.goal !== undefined || (item && ids.has(item.of.step.spec.id))) ids.add(id);
+  for (const [id, fan] of past.steps) {
+    if (spec.goal !== undefined || (fan !== undefined && ids.has(fan))) ids.add(id);
   }
   const problems = from.flatMap((id, index) => {
     if (ids.has(id)) return [];

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { formatDuration } from '../../core/clock.ts';
 import { parseExact } from '../../core/input/exact-json.ts';
 import { isFields } from '../../core/input/fields.ts';
+import { parseStrictly } from '../../core/input/json-source.ts';
 import { didYouMean, messageOf } from '../../core/input/problem.ts';
 import { truncate } from '../../core/input/text.ts';
 import type { ToolCall, ToolResult } from '../../core/run/transcript.ts';
@@ -78,7 +79,9 @@ async function runCall(call: ToolCall, tools: readonly Tool[], attempt: Caller, 
   if (!tool) return { text: unknownTool(truncate(name, 100), tools), isError: true };
   const input = tool.exactNumbers ? exactInput(call) : call.input;
   if (typeof input === 'string') {
-    const text = `The arguments are not a JSON object: ${truncate(input, 200)}\nCall ${name} again, with valid JSON.`;
+    const parsed = parseStrictly(input);
+    const fault = 'fault' in parsed ? `\n${parsed.fault}.` : '';
+    const text = `The arguments are not a JSON object: ${truncate(input, 200)}${fault}\nCall ${name} again, with valid JSON.`;
     return { text, isError: true };
   }
   attempt.progress(`tool ${name}`);

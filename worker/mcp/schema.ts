@@ -1,6 +1,6 @@
 // Providers refuse a whole request over one keyword in one tool. So a model is shown the part of JSON Schema that they
 // all take, with the other constraints in words. The server still checks a call against its own schema.
-import { ExactNumber, parseWithoutRounding, stringifyExact } from '../../core/input/exact-json.ts';
+import { ExactNumber, stringifyExact } from '../../core/input/exact-json.ts';
 import { isFields } from '../../core/input/fields.ts';
 import { legalField } from './names.ts';
 
@@ -83,7 +83,7 @@ function simplify(given: unknown, outer: Walk): Schema {
 
 /** Undefined for what is no number, and for a number that a double would round. */
 function asDouble(value: unknown): number | undefined {
-  const plain = value instanceof ExactNumber ? parseWithoutRounding(value.text) : value;
+  const plain = value instanceof ExactNumber ? value.toDouble() : value;
   return typeof plain === 'number' ? plain : undefined;
 }
 

@@ -1,0 +1,70 @@
+import type { Clock } from '../../core/clock.ts';
+
+/** How long a reconcile waits for a task. Few reconciles run at once, and other runs need them. */
+const WAIT_MS = 2000;
+
+/** The task goes on, and the Workflow is requeued when it ends. */
+export class TaskPending extends Error {}
+
+interface Slot {
+  key: string;
+  result: Promise<unknown>;
+  stop: AbortController;
+  isSettled: boolean;
+  isLate: boolean;
+}
+
+/** The tasks of a run that has not started. They outlive a reconcile, so that the next one finds their results. */
+export class StartTasks {
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+  readonly #requeue: () => void;
+  readonly #slots = new Map<string, Slot>();
+
+  /** `signal` aborts when the run is closed. */
+  constructor(clock: Clock, signal: AbortSignal, requeue: () => void) {
+    this.#clock = clock;
+    this.#signal = signal;
+    this.#requeue = requeue;
+  }
+
+  /** The task's result, or a `TaskPending`. `key` stands for its input: with another key, the task starts again. */
+  async result<T>(name: string, key: string, start: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const known = this.#slots.get(name);
+    const slot = known?.key === key ? known : this.#start(name, key, start);
+    if (slot.isLate && !slot.isSettled) throw new TaskPending();
+    let cancel = (): void => {};
+    const late = new Promise<never>(
+      (_, reject) => (cancel = this.#clock.after(WAIT_MS, () => reject(new TaskPending()))),
+    );
+    try {
+      return (await Promise.race([slot.result, late])) as T;
+    } catch (error) {
+      if (error instanceof TaskPending) slot.isLate = true;
+      else this.#slots.delete(name);
+      throw error;
+    } finally {
+      cancel();
+    }
+  }
+
+  /** Frees the results. */
+  clear(): void {
+    for (const { stop } of this.#slots.values()) stop.abort();
+    this.#slots.clear();
+  }
+
+  #start(name: string, key: string, start: (signal: AbortSignal) => Promise<unknown>): Slot {
+    this.#slots.get(name)?.stop.abort();
+    const stop = new AbortController();
+    const result = start(AbortSignal.any([this.#signal, stop.signal]));
+    const slot: Slot = { key, result, stop, isSettled: false, isLate: false };
+    const onSettled = (): void => {
+      slot.isSettled = true;
+      if (slot.isLate) this.#requeue();
+    };
+    result.then(onSettled, onSettled);
+    this.#slots.set(name, slot);
+    return slot;
+  }
+}

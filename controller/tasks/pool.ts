@@ -1,0 +1,243 @@
+import { fork } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
+import { formatDuration } from '../../core/clock.ts';
+import { InputError } from '../../core/input/problem.ts';
+import type { Problem } from '../../core/input/problem.ts';
+import { formatBytes, MiB } from '../../core/limits.ts';
+import type { TaskInput, TaskName, TaskOptions, TaskOutput, TaskRequest, TaskRunner } from './tasks.ts';
+
+export type TaskResult = { output: unknown } | { problems: readonly Problem[] } | { error: string };
+
+export type ChildMessage =
+  /** The process begins to load the task's catalog, or begins the task itself. */
+  | { kind: 'loading' | 'started' }
+  /** `layers` are the keys of the catalog layers that the process now has loaded. */
+  | { kind: 'finished'; result: TaskResult; layers: string[]; heapBytes: number };
+
+export interface PoolLimits {
+  /** A task that takes longer makes way for the others. */
+  shortMs: number;
+  /** A task that takes longer fails. */
+  longMs: number;
+  /** For each process. */
+  heapBytes: number;
+}
+
+const DEFAULT_LIMITS: Readonly<PoolLimits> = { shortMs: 1000, longMs: 300_000, heapBytes: 256 * MiB };
+
+/** A new process must load a large catalog again. If that made a task long, every run on that catalog would queue. */
+const LOADING_FACTOR = 10;
+
+/** What is blamed for a task that passes a limit, and how to fix it. */
+const ADVICE: Record<TaskName, [subject: string, fix: string]> = {
+  loadCatalog: ['the catalog', 'Split it into smaller catalogs.'],
+  checkTemplate: ['the template', 'Make it smaller.'],
+  inspectWorkflow: ['the workflow', 'Split it.'],
+  resolveWorkflow: ['the workflow', 'Split it, simplify its schemas and expressions, or use a smaller catalog.'],
+  expand: ["the plan or the workspace's skills", 'Split the work, or use fewer skills.'],
+  evaluate: ['the expression', 'Have a script step reduce the outputs that it reads.'],
+};
+
+interface Job extends Omit<TaskOptions, 'layers'> {
+  request: TaskRequest;
+  resolve: (output: unknown) => void;
+  reject: (error: unknown) => void;
+}
+
+interface Child {
+  process: ChildProcess;
+  layers: ReadonlySet<string>;
+  job?: Job;
+  timer?: NodeJS.Timeout;
+}
+
+/**
+ * Runs tasks in at most two child processes. Every task starts in the process for short tasks. One that outlasts
+ * `shortMs` keeps that process as the process for long tasks; if there is one already, it is stopped and starts again
+ * there in its turn. So a short task never waits for a long one to end. Tasks have no effects, so stopping one is safe.
+ *
+ * Worker threads would not do: `JSON.parse` can't be stopped in one and runs past its heap limit, and a large
+ * allocation at that limit aborts the whole process.
+ */
+export class TaskPool implements TaskRunner {
+  readonly #script: URL;
+  readonly #limits: PoolLimits;
+  readonly #shortQueue = new RoundRobin();
+  readonly #longQueue = new RoundRobin();
+  #short?: Child;
+  #long?: Child;
+
+  /** `script` is the bundle of `main.ts`. */
+  constructor(script: URL, limits: Partial<PoolLimits> = {}) {
+    this.#script = script;
+    this.#limits = { ...DEFAULT_LIMITS, ...limits };
+  }
+
+  /** Starts a process ahead of the next task, which then need not wait for its code to load. */
+  warmUp(): void {
+    this.#short ??= this.#spawn();
+  }
+
+  /** Ends the processes. Tasks are ended by their signals. */
+  close(): void {
+    for (const child of [this.#short, this.#long]) if (child) this.#stop(child);
+  }
+
+  run<Name extends TaskName>(name: Name, input: TaskInput<Name>, options: TaskOptions): Promise<TaskOutput<Name>> {
+    const { namespace, signal, layers = [] } = options;
+    const settled = new AbortController();
+    return new Promise<unknown>((resolve, reject) => {
+      signal.throwIfAborted();
+      const job: Job = { request: { name, input, layers }, namespace, signal, resolve, reject };
+      signal.addEventListener('abort', () => this.#abort(job), { signal: settled.signal });
+      this.#shortQueue.add(job);
+      this.#dispatch();
+    }).finally(() => settled.abort()) as Promise<TaskOutput<Name>>;
+  }
+
+  #dispatch(): void {
+    for (let job; !this.#short?.job && (job = this.#shortQueue.take());) {
+      this.#send(job, (this.#short ??= this.#spawn()));
+    }
+    for (let job; !this.#long?.job && (job = this.#longQueue.take());) {
+      this.#send(job, (this.#long ??= this.#spawn()));
+    }
+  }
+
+  #spawn(): Child {
+    const heap = [`--max-old-space-size=${this.#limits.heapBytes / MiB}`, '--max-semi-space-size=4'];
+    const process = fork(this.#script, {
+      // With this stack it can read whatever the controller can send.
+      execArgv: [...heap, '--stack-size=3000'],
+      env: {},
+      serialization: 'advanced',
+      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    });
+    const child: Child = { process, layers: new Set() };
+    process.on('message', (message: ChildMessage) => this.#onMessage(child, message));
+    process.on('error', (error) => this.#fail(child, error));
+    process.on('exit', (status, signal) => this.#onExit(child, status, signal));
+    return child;
+  }
+
+  #send(job: Job, child: Child): void {
+    const layers = job.request.layers.map((layer) => (child.layers.has(layer.key) ? { key: layer.key } : layer));
+    try {
+      // A process that has gone is reported by its exit.
+      child.process.send({ ...job.request, layers } satisfies TaskRequest, () => {});
+      child.job = job;
+    } catch (error) {
+      const [subject] = ADVICE[job.request.name];
+      job.reject(error instanceof RangeError ? InputError.at(subject, 'is nested too deeply. Flatten it.') : error);
+    }
+  }
+
+  #onMessage(child: Child, message: ChildMessage): void {
+    const { job } = child;
+    if (!job) return;
+    clearTimeout(child.timer);
+    if (message.kind !== 'finished') return this.#startTimer(child, job, message.kind === 'loading');
+    child.job = undefined;
+    child.layers = new Set(message.layers);
+    const { result } = message;
+    if ('output' in result) job.resolve(result.output);
+    else job.reject('problems' in result ? new InputError(result.problems) : new Error(result.error));
+
+    // The memory goes back to the system, and the next task has most of the limit to itself.
+    if (message.heapBytes > this.#limits.heapBytes / 3) this.#stop(child);
+    this.#dispatch();
+    if (child === this.#long && !child.job) this.#keepOneChild(child);
+    this.warmUp();
+  }
+
+  /** Of two idle processes the one that did the long task stays, since that may have been to load a catalog. */
+  #keepOneChild(long: Child): void {
+    if (this.#short?.job) return this.#stop(long);
+    if (this.#short) this.#stop(this.#short);
+    [this.#short, this.#long] = [long, undefined];
+  }
+
+  #startTimer(child: Child, job: Job, isLoading = false): void {
+    const { longMs } = this.#limits;
+    const shortMs = this.#limits.shortMs * (isLoading ? LOADING_FACTOR : 1);
+    child.timer =
+      child === this.#long
+        ? setTimeout(() => this.#fail(child, overLimit(job, formatDuration(longMs))), longMs)
+        : setTimeout(() => this.#makeWay(child, job), shortMs);
+  }
+
+  #makeWay(child: Child, job: Job): void {
+    if (this.#long?.job || job.signal.aborted) {
+      this.#stop(child);
+      this.#longQueue.add(job);
+    } else {
+      if (this.#long) this.#stop(this.#long);
+      [this.#short, this.#long] = [undefined, child];
+      this.#startTimer(child, job);
+    }
+    this.warmUp();
+    this.#dispatch();
+  }
+
+  /** A short task is left to finish, which costs less than a new process. */
+  #abort(job: Job): void {
+    job.reject(job.signal.reason);
+    if (this.#long?.job === job) this.#fail(this.#long, job.signal.reason);
+  }
+
+  /** V8 aborts at its heap limit, and the kernel kills at the container's. */
+  #onExit(child: Child, status: number | null, signal: NodeJS.Signals | null): void {
+    const { job } = child;
+    const isOutOfMemory = job && signal !== null && ['SIGABRT', 'SIGTRAP', 'SIGKILL'].includes(signal);
+    const failure = isOutOfMemory
+      ? overLimit(job, `${formatBytes(this.#limits.heapBytes)} of memory`)
+      : new Error(`the controller's task process ended with ${signal ?? `status ${status}`}`);
+    this.#fail(child, failure);
+  }
+
+  #fail(child: Child, error: unknown): void {
+    child.job?.reject(error);
+    this.#stop(child);
+    this.#dispatch();
+  }
+
+  #stop(child: Child): void {
+    clearTimeout(child.timer);
+    child.job = undefined;
+    if (child === this.#short) this.#short = undefined;
+    if (child === this.#long) this.#long = undefined;
+    child.process.kill('SIGKILL');
+  }
+}
+
+function overLimit({ request }: Job, limit: string): InputError {
+  const [subject, fix] = ADVICE[request.name];
+  return InputError.at(subject, `the controller needs more than its limit of ${limit} for this. ${fix}`);
+}
+
+/** A queue in which namespaces take turns. It skips jobs that were aborted. */
+class RoundRobin {
+  readonly #byNamespace = new Map<string, Job[]>();
+  /** The namespace that had the last turn, which goes to the back once that turn is over. */
+  #last = '';
+
+  add(job: Job): void {
+    const jobs = this.#byNamespace.get(job.namespace) ?? [];
+    jobs.push(job);
+    this.#byNamespace.set(job.namespace, jobs);
+  }
+
+  take(): Job | undefined {
+    const served = this.#byNamespace.get(this.#last);
+    if (served && this.#byNamespace.delete(this.#last)) this.#byNamespace.set(this.#last, served);
+    for (const [namespace, jobs] of this.#byNamespace) {
+      let job = jobs.shift();
+      while (job?.signal.aborted) job = jobs.shift();
+      if (jobs.length === 0) this.#byNamespace.delete(namespace);
+      if (!job) continue;
+      this.#last = namespace;
+      return job;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,193 @@
+// The controller's task processes, as they are bundled.
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { pino } from 'pino';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { lead } from '../../controller/leader.ts';
+import { Metrics } from '../../controller/metrics/metrics.ts';
+import { evaluateExpression } from '../../controller/tasks/evaluate.ts';
+import { TaskPool, type PoolLimits } from '../../controller/tasks/pool.ts';
+import { inlineRunner, type TaskRunner } from '../../controller/tasks/tasks.ts';
+import { packCatalog } from '../../core/catalog/config-maps.ts';
+import { systemClock } from '../../core/clock.ts';
+import type { Evaluation } from '../../core/expression/evaluation.ts';
+import { InputError } from '../../core/input/problem.ts';
+import { MiB } from '../../core/limits.ts';
+import type { Entry } from '../../core/run/entry.ts';
+import { answer, scriptedApi } from '../support/api-server.ts';
+import { byHand, readLayer } from '../support/packs.ts';
+import { repository } from '../support/paths.ts';
+import { skillMd } from '../support/skills.ts';
+import { template } from '../support/worker-template.ts';
+
+function poolWith(limits?: Partial<PoolLimits>) {
+  const pool = new TaskPool(pathToFileURL(join(repository, 'dist/tasks.js')), limits);
+  onTestFinished(() => pool.close());
+  return pool;
+}
+
+const catalog = readLayer([
+  byHand({
+    'tides.md': skillMd('tides', 'Tides follow the moon.', 'Explains ocean tides and the moon.'),
+    'taxes.md': skillMd('taxes', 'Keep receipts.', 'Files income tax returns.'),
+    'writer.yaml': 'id: writer\ntype: openai\nmodel: test',
+  }),
+]);
+const configMaps = packCatalog(catalog, { name: 'default', namespace: 'system' });
+const parts = new Map(configMaps.slice(0, -1).map((part) => [part.metadata.name, part]));
+const layers = [{ key: 'default@1', configMaps: { labelled: configMaps.slice(-1), parts } }];
+const optionsIn = (namespace: string, signal = new AbortController().signal) => ({ namespace, signal, layers });
+
+const step = { agent: 'writer', description: 'Explain the ocean tides.' };
+const smallSpec = { steps: [{ id: 'a', ...step, skills: 'auto' }] };
+const list = JSON.stringify(Array.from({ length: 100 }, (_, index) => index));
+const cubed = (of: string) => `${of}.all(x, ${of}.all(y, ${of}.all(z, x + y + z >= 0)))`;
+/** Each `forEach` is tried before the run starts, and takes the 2 s that an expression may. */
+const endlessSpec = {
+  inputs: { list },
+  steps: Array.from({ length: 200 }, (_, at) => ({
+    id: `s${at}`,
+    ...step,
+    when: 'true',
+    forEach: `[inputs.list.split("")].map(l, l.all(w, l.all(x, l.all(y, l.all(z, ${at} >= 0)))))`,
+  })),
+};
+const startOf = (spec: object) => ({
+  namespace: 'team',
+  workflow: { apiVersion: 'skillwave.dev/v1alpha1', kind: 'Workflow', metadata: { name: 'run' }, spec },
+  profiles: new Map(),
+  image: 'worker',
+});
+const when = (source: string, text: string): Evaluation => ({
+  field: 'when',
+  source,
+  inputs: {},
+  outputs: [{ id: 'a', phase: 'Succeeded', text, isJson: true }],
+});
+
+it('resolves a workflow and expands a plan in a child process as it does inline', async () => {
+  const results = [];
+  for (const tasks of [poolWith(), inlineRunner()]) {
+    const listed = await tasks.run('resolveWorkflow', startOf(smallSpec), optionsIn('team'));
+    const goal = startOf({ goal: 'Explain tides.', planner: 'writer' });
+    const { entry, snapshot } = await tasks.run('resolveWorkflow', goal, optionsIn('team'));
+    const output = JSON.stringify({ steps: [{ id: 'a', ...step, dependsOn: [], skills: ['tides'] }] });
+    const source = { spec: entry.spec, pin: entry.pin, step: entry.steps[0]!, output };
+    const planned = await tasks.run('expand', { source, parts: snapshot.parts }, optionsIn('team'));
+    expect([listed.entry, planned].map(({ steps }) => steps[0]?.spec.skills)).toEqual([['tides'], ['tides']]);
+    results.push([listed.entry, planned]);
+  }
+  expect(results[0]).toEqual(results[1]);
+});
+
+it('reports bad input from a child process with its places', async () => {
+  const spec = { steps: [{ id: 'a', ...step, skills: ['tide'] }] };
+  const failing = poolWith().run('resolveWorkflow', startOf(spec), optionsIn('team'));
+  await expect(failing).rejects.toBeInstanceOf(InputError);
+  await expect(failing).rejects.toThrow(/spec.steps\[0\].skills\[0\].*Did you mean "tides"/);
+});
+
+it("finishes a later small task while two namespaces' long ones go on, and stops those on abort", async () => {
+  const pool = poolWith({ shortMs: 2000 });
+  const stop = new AbortController();
+  const events: string[] = [];
+  const long = ['a', 'a', 'b'].map((namespace) =>
+    pool
+      .run('resolveWorkflow', startOf(endlessSpec), optionsIn(namespace, stop.signal))
+      .catch((error: Error) => events.push(error.message)),
+  );
+  await pool.run('resolveWorkflow', startOf(smallSpec), optionsIn('c'));
+  events.push('small');
+  stop.abort(new Error('stopped'));
+  await Promise.all(long);
+  expect(events).toEqual(['small', 'stopped', 'stopped', 'stopped']);
+});
+
+it('lets namespaces take turns', async () => {
+  const pool = poolWith({ shortMs: 60_000 });
+  const order: string[] = [];
+  await Promise.all(
+    [...'aaaab'].map((namespace) =>
+      pool.run('evaluate', when('true', '1'), optionsIn(namespace)).then(() => order.push(namespace)),
+    ),
+  );
+  expect(order.join('')).toBe('abaaa');
+});
+
+it('fails only the task that passes the time limit', async () => {
+  const pool = poolWith({ shortMs: 100, longMs: 500 });
+  const failing = pool.run('resolveWorkflow', startOf(endlessSpec), optionsIn('a'));
+  await expect(failing).rejects.toBeInstanceOf(InputError);
+  await expect(failing).rejects.toThrow(/the workflow: .* limit of 500ms/);
+  expect(await pool.run('evaluate', when('true', '1'), { ...optionsIn('a'), layers: [] })).toEqual({ holds: true });
+});
+
+it.each(['{}', '[]', '1.0'])('fails only the task that passes the memory limit, with 32 MiB of %s', async (value) => {
+  const pool = poolWith({ heapBytes: 64 * MiB });
+  const output = `[${`${value},`.repeat((32 * MiB) / (value.length + 1) - 1)}0]`;
+  const failing = pool.run('evaluate', when('size(steps.a.output) > 0', output), optionsIn('a'));
+  const other = pool.run('evaluate', when('true', '1'), optionsIn('b'));
+  await expect(failing).rejects.toThrow(/the expression: .* limit of 64 MiB of memory/);
+  expect(await other).toEqual({ holds: true });
+});
+
+describe('an expression', () => {
+  async function eventsOf(evaluation: Evaluation) {
+    const pool = poolWith();
+    const events: string[] = [];
+    const inTurn = async <T>(work: () => T) => work();
+    setImmediate(() => events.push('event loop'));
+    await evaluateExpression(evaluation, {
+      inTurn,
+      offload: (each) => pool.run('evaluate', each, optionsIn('a')),
+    }).then(
+      (result) => events.push(JSON.stringify(result)),
+      (error: Error) => events.push(error.message.split('failed: ')[1]!.slice(0, 23)),
+    );
+    return [...events];
+  }
+
+  it('leaves the event loop free while it reads a large output', async () => {
+    const output = JSON.stringify({ text: 'x'.repeat(MiB) });
+    expect(await eventsOf(when('steps.a.output.text != ""', output))).toEqual(['event loop', '{"holds":true}']);
+  });
+
+  it('leaves the event loop free where it is small and slow', async () => {
+    const source = `steps.a.output.all(w, ${cubed('steps.a.output')})`;
+    expect(await eventsOf(when(source, list))).toEqual(['event loop', 'it takes over 2 seconds']);
+  });
+});
+
+it('starts a small run while more large ones wait than the controller reconciles at once', async () => {
+  const workflow = (namespace: string, name: string, spec: object) => ({
+    metadata: { namespace, name, uid: name, generation: 1, resourceVersion: '1' },
+    spec,
+  });
+  const large = Array.from({ length: 17 }, (_, at) => workflow('noisy', `large-${at}`, endlessSpec));
+  const workflows = [...large, workflow('quiet', 'small', smallSpec)];
+  const started: string[] = [];
+  const reasons = new Set<string>();
+  const { api, signal } = await scriptedApi(({ method, url, body }, response) => {
+    const name = url.pathname.split('/').at(-1)!;
+    if (url.searchParams.has('watch')) return;
+    if (method !== 'GET') {
+      const entries: Entry[] = name === 'runrecords' ? JSON.parse(Object(body).spec.record).entries : [];
+      if (entries.some(({ kind }) => kind === 'Started')) started.push(body.metadata.name);
+      if (name === 'status' && JSON.stringify(body).includes('Resolving')) reasons.add('Resolving');
+      return answer(response, 200, { ...body, metadata: { ...body.metadata, resourceVersion: '2' } });
+    }
+    const one = parts.get(name) ?? workflows.find(({ metadata }) => metadata.name === name);
+    if (one || name.endsWith('-000000')) return answer(response, one ? 200 : 404, one);
+    const isCatalog = url.pathname.includes('/system/') && url.searchParams.get('labelSelector')?.endsWith('=default');
+    const items = name === 'workflows' ? workflows : isCatalog ? configMaps.slice(-1) : [];
+    answer(response, 200, { metadata: { resourceVersion: '1' }, items });
+  });
+  const tasks: TaskRunner = poolWith();
+  const observing = { metrics: new Metrics(), logger: pino({ enabled: false }), statusOutput: true };
+  const storage = { runBytes: Infinity, installBytes: Infinity, checkpointRetentionMs: Infinity };
+  const limits = { pods: 9, podsPerNamespace: 9 };
+  const install = { namespace: 'system', user: 'controller', watchNamespaces: [], limits };
+  await lead({ api, template, storage, tasks, clock: systemClock, ...install, ...observing }, signal);
+  await expect.poll(() => started, { timeout: 100_000 }).toEqual(['small-000001']);
+  expect([...reasons]).toEqual(['Resolving']);
+}, 120_000);
