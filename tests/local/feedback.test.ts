@@ -16,7 +16,7 @@ it('adds up a cut skill, a stray change, answers and a rejection, and goes on wi
     { id: 'order', description: 'ORDER', tools: ['ask'], skills: ['long'] },
     { id: 'stray', run: 'touch outside', scope: ['src'], onFailure: 'Continue' },
     { id: 'gate', dependsOn: ['order'], approval: 'Go?', onFailure: 'Continue' },
-    { id: 'ship', dependsOn: ['gate'], description: 'SHIP' },
+    { id: 'ship', dependsOn: ['gate'], when: 'steps.gate.phase == "Failed"', description: 'SHIP' },
   ];
   const act = (verb: string, ...rest: string[]) => user.json(verb, 'test', ...rest, '--local');
   const waits = (points: number) => ({ status: 3, debt: { points } });
@@ -25,7 +25,9 @@ it('adds up a cut skill, a stray change, answers and a rejection, and goes on wi
   expect(await user.json('run', file, '--catalog', 'catalog')).toMatchObject(waits(20));
   expect(await act('answer', 'order', 'Red.', '--as', 'blocked')).toMatchObject(waits(20));
   expect(await act('answer', 'order', 'Large.')).toMatchObject(waits(45));
-  expect(await act('reject', 'gate')).toMatchObject({ ...waits(85), phase: 'Suspended', reason: 'ClarificationDebt' });
+  await act('feedback', 'order', 'redo');
+  expect(await act('get')).toMatchObject({ phase: 'Blocked', debt: { points: 85 } });
+  expect(await act('reject', 'gate')).toMatchObject({ ...waits(125), phase: 'Suspended', reason: 'ClarificationDebt' });
   expect(user.requests).toHaveLength(2);
 
   const { status, debt } = await act('resume', '--note', 'Ship by sea.');
@@ -35,6 +37,7 @@ it('adds up a cut skill, a stray change, answers and a rejection, and goes on wi
     'blocked',
     'clarify',
     'unread_charter',
+    'redo',
     'redo',
   ]);
   expect(user.requests.at(-1)?.prompt).toMatch(/SHIP[^]*new requirements.*\nShip by sea\./);

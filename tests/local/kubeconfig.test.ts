@@ -44,7 +44,6 @@ interface Case {
   KUBECONFIG?: string;
   flags?: string[];
   server?: 'dev' | 'prod';
-  namespace?: string;
   headers?: Record<string, string | undefined>;
   hasCertificate?: boolean;
 }
@@ -75,10 +74,10 @@ const cases: Record<string, Case> = {
   },
   'the home folder': { files: (dev) => ({ '.kube/config': config('dev', dev) }) },
   "paths from the file's own folder": {
-    files: ({ 'certificate-authority-data': _, ...dev }) => ({
+    files: (dev) => ({
       'conf/dev': config(
         'dev',
-        { ...dev, 'certificate-authority': 'ca.pem' },
+        { ...dev, 'certificate-authority-data': undefined, 'certificate-authority': 'ca.pem' },
         { 'client-certificate': 'me.pem', 'client-key': '../me.key' },
       ),
       'conf/ca.pem': caCertificate,
@@ -123,10 +122,10 @@ const clients = {
     expect(status, stderr).toBe(0);
   },
   kubectl: async (flags: string[], cwd: string, env: Record<string, string>) =>
-    void (await promisify(execFile)('kubectl', ['get', '--raw', '/workflows', ...flags], {
+    await promisify(execFile)('kubectl', ['get', '--raw', '/workflows', ...flags], {
       cwd,
       env: { PATH: process.env.PATH, ...env },
-    })),
+    }),
 };
 
 // The same cases run against kubectl where it is on the path, which shows that they expect the right thing.
@@ -142,7 +141,7 @@ describe.each(hasKubectl ? (['skillwave', 'kubectl'] as const) : (['skillwave'] 
       const { headers, path, hasCertificate } = servers[server].requests.at(-1)!;
       for (const [name, value] of Object.entries(expected.headers ?? bearer('dev'))) expect(headers[name]).toBe(value);
       expect(hasCertificate).toBe(expected.hasCertificate ?? false);
-      if (client === 'skillwave') expect(path).toContain(`/namespaces/${server}-space/`);
+      expect(path).toContain(client === 'skillwave' ? `/namespaces/${server}-space/` : '/workflows');
     },
   );
 
