@@ -75,8 +75,9 @@ export class Memory {
       'text' in body ? body : this.#log.storeBody(await this.#fromPast(() => past.text(body)));
     const output = await copy(result.output ?? { text: '' });
     const changes = result.changes && (await copy(result.changes));
+    const snapshot = result.snapshot && (await copy(result.snapshot));
     const prompt = await this.#fromPast(() => past.promptOf(result));
-    return { output, changes, prompt: prompt === undefined ? undefined : await this.#log.storeBody(prompt) };
+    return { output, changes, snapshot, prompt: prompt === undefined ? undefined : await this.#log.storeBody(prompt) };
   }
 
   async #fromPast<T>(read: () => Promise<T>): Promise<T> {

@@ -13,7 +13,7 @@ import type { Sources } from '../driver/derive.ts';
 import type { PastRun } from './past.ts';
 
 /** The bodies of a past result, as the new run's log may name them. */
-export type Carried = Pick<StepState, 'changes'> & { output: Body; prompt?: Body };
+export type Carried = Pick<StepState, 'changes' | 'snapshot'> & { output: Body; prompt?: Body };
 
 export interface Recalling {
   now: Side;
