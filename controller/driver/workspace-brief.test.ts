@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Entry } from '../../core/run/entry.ts';
 import { stepOf } from '../../core/run/run.ts';
-import { runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
 import { workspaceBrief } from './workspace-brief.ts';
 
 /** The texts that the last step of a chain of 60 is sent. */
@@ -22,6 +22,17 @@ async function sentAfter(hasSnapshot: (at: number) => boolean) {
 
 it('sends a step the latest snapshot and the patches since', async () => {
   expect(await sentAfter((at) => at % 3 === 0)).toEqual(['patch 57', 'snapshot 57', 'patch 58']);
+});
+
+it.each([
+  ['one of two that every later step follows', ['a', 'b'], [false, true]],
+  ['both where a later step follows one alone', ['b'], [false, false]],
+])('asks for a snapshot from %s', async (_, dependsOn, skips) => {
+  const toolContainer = { secrets: [], modelShell: false };
+  const steps = [step('a', { toolContainer }), step('b', { toolContainer }), step('c', { dependsOn })];
+  const run = runOf({ ...started(steps), workspace: {} }, launched('a', 1), launched('b', 2));
+  const briefs = ['a', 'b'].map((id) => workspaceBrief(run, stepOf(run, id), () => Promise.resolve('')));
+  expect((await Promise.all(briefs)).map((brief) => brief?.skipSnapshot)).toEqual(skips);
 });
 
 it('sends every patch in a run whose workers report no snapshot', async () => {
