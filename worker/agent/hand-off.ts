@@ -47,7 +47,8 @@ export async function writeHandOff(attempt: Attempt, of: Thread, loop: Loop, ord
   const side = new Thread(attempt, of.name ? `${of.name}, ${order.name}` : order.name);
   const record = order.messages.map(inWords).join('\n\n');
   let text = textOf(finalReply(side.messages) ?? []);
-  let read = Math.max(0, ...[...side.marks.keys()].map((mark) => Number(mark.slice(READ_TO.length))));
+  const marks = [...side.marks.keys()].filter((mark) => mark.startsWith(READ_TO));
+  let read = Math.max(0, ...marks.map((mark) => Number(mark.slice(READ_TO.length))));
   while (read < record.length) {
     const room = roomOf(loop.agent, of.gauge);
     const frame = {

@@ -50,8 +50,9 @@ export async function runAgent(setting: Setting, model: Model): Promise<Result> 
         return { ...addConcern(attempt, verdict, answerConcern(thread, loop)), skills };
       }
       const failed = { ...input, failures: [...input.failures, verdict.failure] };
-      const goesBack = verdict.failure.reason === OUTPUT_INVALID && repairs < REPAIRS;
-      if (goesBack) attempt.observe({ repairs: repairs + 1 });
+      const isInvalid = verdict.failure.reason === OUTPUT_INVALID;
+      const goesBack = (isInvalid || verdict.canUndo) && repairs < REPAIRS;
+      if (goesBack && isInvalid) attempt.observe({ repairs: repairs + 1 });
       await thread.commit({ messages: afterFailure(attempt, failed, kit.used, thread, verdict.feedback) });
       if (!goesBack) throw new StepFailure(verdict.failure);
     }

@@ -194,7 +194,7 @@ describe('a secret', () => {
       workspace,
       secrets: { 'push/PUSH_TOKEN': token, 'skillwave-env/OPENAI_API_KEY': KEY },
       replies: [
-        calling(shell('echo "$PUSH_TOKEN" | tee a; echo "$PUSH_TOKEN" | base64; echo "<$OPENAI_API_KEY>"')),
+        calling(shell('echo "$PUSH_TOKEN"; echo "$PUSH_TOKEN" | base64; echo "<$OPENAI_API_KEY>"')),
         `It is ${KEY}.`,
       ],
     });
@@ -205,7 +205,7 @@ describe('a secret', () => {
       new RegExp(`${token}|${KEY}`),
     );
     expect(JSON.stringify(attempt.checkpoints)).not.toContain(KEY);
-    expect(attempt.warnings).toEqual([expect.stringContaining('file changes of step "work" hold a secret value')]);
+    expect(attempt.warnings).toEqual([expect.stringContaining('in place of a secret')]);
   });
 
   it('that a skill declares reaches the model in every attempt, and is not stored', async () => {

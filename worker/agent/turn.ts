@@ -47,6 +47,7 @@ export async function finishTurn(
           ? await recoverCalls(stretch, tools, attempt, calls.slice(stretch.length))
           : await runCalls(stretch, tools, attempt, place);
       changes = await loop.workspace?.delta();
+      results = withNotices(results, loop.workspace?.takeNotices() ?? []);
     } catch (error) {
       thread.abandon();
       throw error;
@@ -56,6 +57,13 @@ export async function finishTurn(
     if (results.length === calls.length) return close(attempt, thread, loop);
     await thread.commit();
   }
+}
+
+/** What the workspace has found goes in the last result, so that it is committed with the changes. */
+function withNotices(results: ToolResult[], notices: readonly string[]): ToolResult[] {
+  const last = results.at(-1);
+  if (!last || notices.length === 0) return results;
+  return results.with(-1, { ...last, text: [last.text, ...notices.map((notice) => `[${notice}]`)].join('\n') });
 }
 
 /** Commits a turn with what the model is to be told after its results. It fails where a nudge has not ended a loop. */

@@ -17,10 +17,15 @@ const MENDS = new Map([
   ],
 ]);
 
+/** The files with a secret or a mask are in no checkpoint, so only this attempt can still fix them. */
+const UNDOABLE = new Set(['ChangesHoldSecret', 'ChangesHoldMask']);
+
 /** Why an answer is no result: what the attempt fails with, and what its agent is told. */
 export interface Objection {
   failure: Failure;
   feedback: string;
+  /** The agent should get the feedback in this attempt, while it has its files. */
+  canUndo?: true;
 }
 
 /** `said` is the agent's conversation. It tells a marker that the answer quotes from one that it leaves. */
@@ -46,6 +51,13 @@ export async function openJudge(setting: Setting): Promise<Judge> {
     try {
       changes = await workplace?.workspace?.finish();
     } catch (error) {
+      if (error instanceof StepFailure && UNDOABLE.has(error.failure.reason)) {
+        return {
+          failure: error.failure,
+          feedback: `${error.message}\nFix those files, and then answer again.`,
+          canUndo: true,
+        };
+      }
       const mend = error instanceof StepFailure && MENDS.get(error.failure.reason);
       if (!mend) throw error;
       return { failure: error.failure, feedback: `${error.message}\n${mend}` };

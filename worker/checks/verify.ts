@@ -1,7 +1,8 @@
 import { checkpointInPassing, type Attempt } from '../attempt.ts';
 import { watchLife } from '../commands/life.ts';
+import { Printed } from '../commands/printed.ts';
 import { describeEnding } from '../runner/client.ts';
-import { Ends, pageChars } from '../tools/page.ts';
+import { Ends } from '../tools/page.ts';
 import { runMerged, type Sandbox } from '../tools/sandbox.ts';
 import type { Objection } from './judge.ts';
 
@@ -11,8 +12,7 @@ export async function verify(
   sandbox: Sandbox,
   { script, output, contextWindow }: { script: string; output: string; contextWindow?: number },
 ): Promise<Objection | undefined> {
-  const chars = pageChars(contextWindow);
-  const [printed, last] = [new Ends(Math.floor(chars / 3), Math.floor((2 * chars) / 3)), new Ends(0, 1000)];
+  const [printed, last] = [new Printed(contextWindow), new Ends(0, 1000)];
   const life = watchLife(attempt, sandbox.roots.workspace, 'verify');
   const onText = (text: string): void => {
     printed.add(text);
@@ -28,7 +28,12 @@ export async function verify(
   if (outcome.status === 0) return undefined;
   const said = text.trim() === '' ? 'It printed nothing.' : `It printed:\n${text.trimEnd()}`;
   return {
-    failure: { reason: 'VerifyFailed', message: `verify ${ending}. ${last.text()}`.trim(), retryable: true },
+    failure: {
+      reason: 'VerifyFailed',
+      message: `verify ${ending}. ${last.text()}`.trim(),
+      retryable: true,
+      output: text,
+    },
     feedback: `Your work failed this check, which ${ending}:\n${script.trimEnd()}\n\n${said}\n\nMend the cause, and then answer again.`,
   };
 }

@@ -6,6 +6,7 @@ import { Ends } from '../tools/page.ts';
 import { scriptIn, type Sandbox } from '../tools/sandbox.ts';
 import { watchLife } from './life.ts';
 import { CommandLog } from './log.ts';
+import { Printed } from './printed.ts';
 
 export interface Command {
   script: string;
@@ -18,15 +19,30 @@ export interface Command {
   logsOutput: boolean;
 }
 
-/** Runs the command that is a step's work, and gives its standard output exactly. Standard error is logged. */
-export async function capture(attempt: Attempt, sandbox: Sandbox, command: Command): Promise<string> {
+export interface Captured {
+  /** Exactly as it was printed. */
+  stdout: string;
+  /** A failure for this command, whose message is `why` and then what it printed last. */
+  failure(why: string): StepFailure;
+}
+
+/** Runs the command that is a step's work. Standard error is logged, and a failure carries both streams. */
+export async function capture(attempt: Attempt, sandbox: Sandbox, command: Command): Promise<Captured> {
   const { script, stdin, name, logsOutput } = command;
   const log = new CommandLog(attempt);
-  const streams = { stdout: sandbox.mask.stream(), stderr: sandbox.mask.stream() };
+  const mask = sandbox.mask.forRecords();
+  const streams = { stdout: mask.stream(), stderr: mask.stream() };
   const last = { stdout: new Ends(0, 500), stderr: new Ends(0, 1000) };
+  const printed = new Printed();
   const note = (channel: keyof typeof streams, text: string): void => {
     last[channel].add(text);
+    printed.add(text, channel);
     if (channel === 'stderr' || logsOutput) log.add(text);
+  };
+  const failure = (why: string): StepFailure => {
+    const said = [last.stderr, last.stdout].map((ends) => ends.text().trim()).filter(Boolean);
+    const message = [why, ...said].join('\n');
+    return new StepFailure({ reason: command.reason, message, retryable: true, output: printed.text() });
   };
   const life = watchLife(attempt, sandbox.roots.workspace, name);
   const output = Buffer.allocUnsafe(limits.outputBytes);
@@ -45,12 +61,12 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
     if (bytes > limits.outputBytes) throw tooLarge(name);
     note('stdout', streams.stdout.end());
     note('stderr', streams.stderr.end());
-    const printed = output.subarray(0, bytes);
-    if (outcome.status === 0) return textOf(printed, name);
-    if (!logsOutput) log.add(sandbox.mask.text(printed.toString()));
-    const said = [last.stderr, last.stdout].map((ends) => ends.text().trim()).filter(Boolean);
+    const stdout = output.subarray(0, bytes);
+    if (outcome.status === 0) return { stdout: textOf(stdout, name), failure };
+    if (!logsOutput) log.add(mask.text(stdout.toString()));
     const memory = outcome.signal === 'SIGKILL' || outcome.status === 137 ? ' It may have run out of memory.' : '';
-    throw StepFailure.passing(command.reason, [`The ${name} ${describeEnding(outcome)}.${memory}`, ...said].join('\n'));
+    const encoding = isUtf8(stdout) ? '' : ' Bytes of its output that are not UTF-8 are shown as \uFFFD.';
+    throw failure(`The ${name} ${describeEnding(outcome)}.${memory}${encoding}`);
   } finally {
     life.stop();
     log.close();

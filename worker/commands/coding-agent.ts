@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { skillUse } from '../../core/catalog/fingerprint.ts';
 import { notesSection } from '../../core/prompt/people.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
@@ -11,6 +12,14 @@ import { textOf } from '../models/model.ts';
 import type { Setting } from '../setting.ts';
 import { openWorkplace, type Workplace } from '../tools/workplace.ts';
 import { capture } from './capture.ts';
+
+const ERROR_CHARS = 2000;
+const ERROR_START =
+  /^(\[[^\]\n]*\] *)?((api |stream |fatal )?error(:| \d{3}\b)|fatal:|invalid api key|credit balance is)/i;
+const PROVIDER_WORDS =
+  /\b(api|key|auth\w*|unauthorized|forbidden|log(ged)? ?in|[45]\d\d|rate.?limit\w*|quota|credit|billing|model|overloaded|connect\w*|network|timed out)\b/i;
+/** As agents report an error in their JSON output. */
+const ERROR_RESULT = /^\{\s*"type":\s*"(error"|result".*"is_error":\s*true)/s;
 
 /**
  * An agent of the type `command`. Its files are committed only with its answer, so one that is cut off starts again.
@@ -29,7 +38,11 @@ export async function runCodingAgent(setting: Setting, command: string): Promise
     const answer = committed
       ? textOf(committed)
       : await ask(attempt, workplace, command, withFeedback(prompt, earlier));
-    const verdict = await judge(answer, workplace);
+    let verdict = await judge(answer, workplace);
+    if ('failure' in verdict && verdict.canUndo) {
+      const told = withFeedback(prompt, [{ role: 'user', text: verdict.feedback }]);
+      verdict = await judge(await ask(attempt, workplace, command, told), workplace);
+    }
     if ('output' in verdict)
       return { ...verdict, skills: withUnread(skillUse(skills), attempt.assignment.step.spec, prompt.loaded) };
     await attempt.checkpoint({ messages: [{ role: 'user', text: verdict.feedback }] });
@@ -51,12 +64,35 @@ function withFeedback(prompt: Prompt, earlier: readonly Message[]): Prompt {
 }
 
 async function ask(attempt: Attempt, workplace: Workplace, script: string, prompt: Prompt): Promise<string> {
-  checkpointInPassing(attempt, { prompt, messages: [] });
+  const { id, agent = '' } = attempt.assignment.step.spec;
+  // Its model calls are its own, so from here on the step has a cost that nobody knows.
+  checkpointInPassing(
+    attempt,
+    { prompt, messages: [] },
+    { model: agent, inputTokens: 0, outputTokens: 0, unknown: true },
+  );
   const stdin = `${[prompt.system, prompt.user].filter(Boolean).join('\n\n---\n')}\n`;
   const command = { script, stdin, name: 'coding agent', reason: 'CodingAgentFailed', logsOutput: true };
-  const text = (await capture(attempt, workplace, command)).trimEnd();
-  if (text === '') attempt.warn(`The coding agent of step "${attempt.assignment.step.spec.id}" printed no answer.`);
+  const { stdout, failure } = await capture(attempt, workplace, command);
+  // An answer of one line is a value, which a condition may compare.
+  const text = stdout.replace(/^([^\r\n]*)\r?\n$/, '$1');
   const changes = await workplace.workspace?.delta();
-  checkpointInPassing(attempt, { messages: [{ role: 'assistant', parts: [{ type: 'text', text }] }], changes });
+  const notices = workplace.workspace?.takeNotices() ?? [];
+  if (text.trim() === '' || isProviderError(text)) {
+    const hasWorked = changes !== undefined || notices.length > 0;
+    if (!hasWorked) throw failure('The coding agent exited with status 0, but gave no answer and changed no file.');
+    attempt.warn(`The coding agent of step "${id}" printed no answer.`);
+  }
+  // Refused files are in no checkpoint, so an attempt that went on from this answer would succeed without them.
+  const messages: Message[] = [{ role: 'assistant', parts: [{ type: 'text', text }] }];
+  if (notices.length > 0) messages.push({ role: 'user', text: notices.join('\n') });
+  checkpointInPassing(attempt, { messages, changes });
   return text;
+}
+
+/** Some coding agents print a failed model call on standard output, and still exit with 0. */
+function isProviderError(stdout: string): boolean {
+  if (stdout.length > ERROR_CHARS) return false;
+  const text = stripVTControlCharacters(stdout).trim();
+  return ERROR_RESULT.test(text) || (ERROR_START.test(text) && PROVIDER_WORDS.test(text));
 }

@@ -57,7 +57,7 @@ describe('a run step', () => {
     [{ script: 'true', secrets: { 's/A': `${KEY}\n` }, env: { HF_TOKEN: KEY } }, 'SecretRefused', false, 'HF_TOKEN'],
   ])('fails: %j', async (options, reason, retryable, part) => {
     const { result } = await performed(options);
-    expect(await failureOf(result)).toEqual({ reason, retryable, message: expect.stringContaining(part) });
+    expect(await failureOf(result)).toMatchObject({ reason, retryable, message: expect.stringContaining(part) });
   });
 
   it.each([

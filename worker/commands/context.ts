@@ -15,13 +15,14 @@ export function writeContext(path: string, { inputs, dependencies, item, replies
   appendFileSync(path, `}${rest.filter(Boolean).join('')}}`);
 }
 
-function stepOf({ output, json, phase, message }: Dependency): string {
+function stepOf({ output, json, phase, message, masked }: Dependency): string {
   // Masking a secret can leave an output that is no longer JSON.
   const isJson = json === true && parseJson(output) !== undefined;
   return objectOf([
     ['output', isJson ? output : JSON.stringify(output)],
     ['phase', JSON.stringify(phase ?? 'Succeeded')],
     ['message', message === undefined ? undefined : JSON.stringify(message)],
+    ['masked', masked ? 'true' : undefined],
   ]);
 }
 

@@ -11,7 +11,8 @@ export async function runScript(setting: Setting, { run }: { run: string }): Pro
   const workplace = await openWorkplace(setting);
   try {
     const command = { script: run, name: 'script', reason: 'ScriptFailed', logsOutput: false };
-    const verdict = await judge(await capture(setting.attempt, workplace, command), workplace);
+    const { stdout } = await capture(setting.attempt, workplace, command);
+    const verdict = await judge(stdout, workplace);
     if ('failure' in verdict) throw new StepFailure(verdict.failure);
     return workplace.skills.length > 0 ? { ...verdict, skills: skillUse(workplace.skills) } : verdict;
   } finally {

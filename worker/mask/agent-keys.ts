@@ -1,7 +1,7 @@
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { Environment } from '../../core/environment.ts';
 import { KEY_VARIABLES } from '../models/endpoint.ts';
-import { isPlaceholder } from './known.ts';
+import { isPlaceholder } from './classify.ts';
 
 /** The keys of the models, which nothing that a model can execute may be given. */
 export class AgentKeys {
@@ -13,7 +13,7 @@ export class AgentKeys {
     const named = [...catalog.agents.values()].flatMap(({ apiKeyEnv }) => apiKeyEnv ?? []);
     this.#variables = new Set([...KEY_VARIABLES, ...named]);
     const set = Object.entries(env).map(([name, value = '']) => [name, value.trim()] as const);
-    this.#values = new Map(set.filter(([name, value]) => this.#variables.has(name) && !isPlaceholder(name, value)));
+    this.#values = new Map(set.filter(([name, value]) => this.#variables.has(name) && !isPlaceholder(value)));
   }
 
   values(): Iterable<string> {

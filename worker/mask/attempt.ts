@@ -1,33 +1,33 @@
 import { messageOf } from '../../core/input/problem.ts';
+import type { Assignment, Dependency } from '../../core/run/assignment.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Checkpoint, Message, Part, Prompt } from '../../core/run/transcript.ts';
 import { hasSchema } from '../../core/workflow/step.ts';
 import { Pause, StepFailure, type Attempt, type Result } from '../attempt.ts';
-import { maskJsonOutput } from './json.ts';
-import type { Mask } from './mask.ts';
+import { maskJsonOutput, maskJsonStrings } from './json.ts';
+import { MASKED, type Mask } from './mask.ts';
+
+/** Marks a checkpoint in which `[masked]` is ordinary text, as in a file about masking. */
+const NO_MASK = 'no mask';
 
 /**
  * Does the work so that all that leaves the worker is masked: checkpoints, activities, warnings, the result, a
- * question and the failure. Whatever carries files is left exact, since a masked patch would not apply.
+ * question and the failure. File changes are never masked: `screenChanges` refuses those that hold a secret.
  */
 export async function withMask(
   attempt: Attempt,
-  mask: Mask,
+  given: Mask,
   work: (masked: Attempt) => Promise<Result>,
 ): Promise<Result> {
-  const { spec, work: task } = attempt.assignment.step;
-  const examine = (changes = ''): void => {
-    if (mask.text(changes) === changes) return;
-    attempt.warn(
-      `The file changes of step "${spec.id}" hold a secret value, and are stored as they are. Write it outside the workspace, or to an ignored file.`,
-    );
-  };
+  given.isInUse ||= inheritsMask(attempt.assignment);
+  const mask = given.forRecords();
   try {
     const result = await work({
       ...attempt,
       checkpoint(checkpoint, usage) {
-        examine(checkpoint.changes);
-        return attempt.checkpoint(maskCheckpoint(checkpoint, mask), usage);
+        const masked = maskCheckpoint(checkpoint, mask);
+        const isPlain = !given.isInUse && !mask.isInUse && hasMaskText(masked);
+        return attempt.checkpoint(isPlain ? { ...masked, marks: [...(masked.marks ?? []), NO_MASK] } : masked, usage);
       },
       progress: (activity) => attempt.progress(mask.text(activity)),
       waiting: (activity) => attempt.waiting(mask.text(activity)),
@@ -35,18 +35,56 @@ export async function withMask(
       timed: (call) => attempt.timed({ ...call, name: mask.text(call.name) }),
       warn: (message) => attempt.warn(mask.text(message)),
     });
-    examine(result.changes);
-    if (task.kind === 'checkout' || task.kind === 'patch') return result;
-    const { output, concern } = result;
-    const masked = hasSchema(attempt.assignment.step) ? maskJsonOutput(output, mask) : mask.text(output);
-    return { ...result, output: masked, ...(concern && { concern: maskCause(concern, mask) }) };
+    return maskResult(attempt, result, given);
   } catch (error) {
     if (attempt.signal.aborted && error === attempt.signal.reason) throw error;
+    if (error instanceof StepFailure) {
+      const { output } = error.failure;
+      throw new StepFailure({ ...maskCause(error.failure, mask), ...(output && { output: mask.text(output) }) });
+    }
     const message = mask.text(messageOf(error));
     if (message === messageOf(error)) throw error;
-    if (error instanceof Pause) throw new Pause(error.reason, message);
-    throw error instanceof StepFailure ? new StepFailure({ ...error.failure, message }) : new Error(message);
+    throw error instanceof Pause ? new Pause(error.reason, message) : new Error(message);
   }
+}
+
+/** Whether a dependency, or the conversation that this attempt goes on with, has a mask in place of a secret. */
+function inheritsMask({ step, dependencies, checkpoints, failures }: Assignment): boolean {
+  // An output is decoded at each use, so only a failed step's, which is short, is read.
+  const isMasked = (dependency: Dependency): boolean =>
+    dependency.phase === 'Failed'
+      ? `${dependency.message} ${dependency.output}`.includes(MASKED)
+      : dependency.masked === true;
+  if (dependencies.some(isMasked)) return true;
+  // A script is told nothing of its earlier attempts.
+  if (step.work.kind === 'script') return false;
+  return (
+    failures.some(({ message }) => message.includes(MASKED)) ||
+    checkpoints.some((checkpoint) => !checkpoint.marks?.includes(NO_MASK) && hasMaskText(checkpoint))
+  );
+}
+
+function hasMaskText({ prompt, messages }: Checkpoint): boolean {
+  return JSON.stringify([prompt, messages]).includes(MASKED);
+}
+
+function maskResult(attempt: Attempt, result: Result, mask: Mask): Result {
+  const { step } = attempt.assignment;
+  if (step.work.kind === 'checkout' || step.work.kind === 'patch') return result;
+  const output = hasSchema(step) ? maskJsonOutput(result.output, mask) : mask.text(result.output);
+  const isMasked = output !== result.output || mask.isIn(output);
+  const concern = result.concern && { concern: maskCause(result.concern, mask) };
+  if (!isMasked) return { ...result, ...concern };
+  if (step.work.kind === 'plan') {
+    throw StepFailure.lasting(
+      'OutputHoldsSecret',
+      'The plan holds a secret value, so its steps would be given a mask in its place. Take the secret out of the goal.',
+    );
+  }
+  attempt.warn(
+    `The output of step "${step.spec.id}" has ${MASKED} in place of a secret. An expression that reads it fails, and later steps get the mask. Leave the secret out of the output.`,
+  );
+  return { ...result, ...concern, output, masked: true };
 }
 
 export function maskPrompt(prompt: Prompt, mask: Mask): Prompt {
@@ -77,13 +115,16 @@ function maskMessage(message: Message, mask: Mask): Message {
 /** What a server attached may repeat the part's text, as OpenRouter's details of reasoning do. */
 function maskPart(part: Part, mask: Mask): Part {
   const attached = part.attached && { attached: maskJson(part.attached, mask) as Part['attached'] };
-  return part.type === 'call'
-    ? { ...part, ...attached, input: maskJson(part.input, mask) }
-    : { ...part, ...attached, text: mask.text(part.text) };
+  if (part.type !== 'call') return { ...part, ...attached, text: mask.text(part.text) };
+  const { json, ...call } = part;
+  // Arguments that hold a secret are no longer as the model wrote them.
+  const isExact = json !== undefined && mask.text(maskJsonStrings(json, mask)) === json;
+  return { ...call, ...attached, input: maskJson(part.input, mask), ...(isExact && { json }) };
 }
 
 function maskJson(value: unknown, mask: Mask): unknown {
   if (typeof value === 'string') return mask.text(value);
+  if (typeof value === 'number') return mask.text(String(value)) === String(value) ? value : MASKED;
   if (Array.isArray(value)) return value.map((item) => maskJson(item, mask));
   if (typeof value !== 'object' || value === null) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask.text(key), maskJson(item, mask)]));

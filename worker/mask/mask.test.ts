@@ -71,7 +71,7 @@ it('tells secrets from the settings beside them', () => {
     'git/username': 'deploy-robot',
     'git/password': 'tiger',
     'git/known_hosts': 'git.test ssh-ed25519 AAAA',
-    'push/ANYTHING': 'correct horse',
+    'push/ENVIRONMENT': 'production',
     'push/DEBUG': 'true',
     'push/REMOTE': 'https://bot:long%40password@git.test/a.git?access_token=query-token',
   });
@@ -86,7 +86,6 @@ it('tells secrets from the settings beside them', () => {
       'sk-model-key',
       'f3a9c1d2e4b5a6c7',
       'tiger',
-      'correct horse',
       'long%40password',
       'long@password',
       'query-token',

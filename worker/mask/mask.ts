@@ -13,7 +13,12 @@ export interface MaskedStream {
 
 /** The secret values that an attempt knows of. Mask a text before cutting it: half a secret is not recognised. */
 export class Mask {
-  readonly #spellings = new Set<string>();
+  /**
+   * Whether the step has been given text in which a mask stands for a secret. Until then `[masked]` is ordinary text.
+   * From then on it may not go into a call or a file, and an output that has it counts as masked.
+   */
+  isInUse = false;
+  #spellings = new Set<string>();
 
   constructor(values: Iterable<string> = []) {
     this.add(values);
@@ -21,6 +26,22 @@ export class Mask {
 
   add(values: Iterable<string>): void {
     for (const value of values) for (const spelling of spellingsOf(value)) this.#spellings.add(spelling);
+  }
+
+  get spellings(): ReadonlySet<string> {
+    return this.#spellings;
+  }
+
+  /** The same secrets, also those added later, for text that is only recorded and that the step is not given. */
+  forRecords(): Mask {
+    const mask = new Mask();
+    mask.#spellings = this.#spellings;
+    return mask;
+  }
+
+  /** Whether the text has a mask that may stand for a secret. */
+  isIn(text: string): boolean {
+    return this.isInUse && text.includes(MASKED);
   }
 
   text(text: string): string {
@@ -53,6 +74,7 @@ export class Mask {
         found.push([at, at + spelling.length]);
       }
     }
+    if (found.length > 0) this.isInUse = true;
     const spans: Span[] = [];
     for (const span of found.sort(([a], [b]) => a - b)) {
       const last = spans.at(-1);

@@ -30,8 +30,9 @@ function spell(value: string): string[] {
     url.replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`),
     new URLSearchParams({ v: text }).toString().slice(2),
   ];
+  // The encoded lines of a key. A file's other lines are settings, whose own secrets are known by their names.
   const lines = text.split('\n').map((line) => line.trim());
-  const pieces = [...lines.filter((line) => line.length >= 16 && !line.startsWith('-----')), ...base64Of(text)];
+  const pieces = [...lines.filter((line) => /^[\w+/][\w+/-]{15,}={0,2}$/.test(line)), ...base64Of(text)];
   return [...new Set([...whole, ...pieces.filter((piece) => piece.length >= SHORTEST_PIECE)])].filter(Boolean);
 }
 

@@ -2,7 +2,7 @@ import type { McpServer, McpTransport } from '../../core/catalog/catalog.ts';
 import { unmetGates } from '../../core/catalog/gates.ts';
 import type { Environment } from '../../core/environment.ts';
 import { StepFailure } from '../attempt.ts';
-import { secretsIn } from '../mask/known.ts';
+import { secretsIn } from '../mask/classify.ts';
 import { WHERE_TO_SET } from '../models/endpoint.ts';
 import type { Setting } from '../setting.ts';
 
@@ -32,13 +32,13 @@ export function targetOf(server: McpServer, env: Environment, setting: Omit<Sett
         const message = `The MCP server "${id}" uses \${${name}}, which holds an agent's key. Give it a key of its own, in another variable.`;
         throw StepFailure.lasting('SecretRefused', message);
       }
-      mask.add(secretsIn(name, value, 'possible'));
+      mask.add(secretsIn(name, value, 'worker secret'));
       // A Secret that was made from a file ends in a line break, which no header or URL can hold.
       return transport.kind === 'http' ? value.trim() : value;
     });
   const fillAll = (fields: Record<string, string>): Record<string, string> => {
     const filled = Object.entries(fields).map(([name, text]) => [name, fill(text)] as const);
-    mask.add(filled.flatMap(([name, value]) => secretsIn(name, value, 'unlikely')));
+    mask.add(filled.flatMap(([name, value]) => secretsIn(name, value, 'shell')));
     return Object.fromEntries(filled);
   };
 
@@ -46,7 +46,7 @@ export function targetOf(server: McpServer, env: Environment, setting: Omit<Sett
     return { id, address: { ...transport, args: transport.args.map(fill), env: fillAll(transport.env) } };
   }
   const address = { ...transport, url: fill(transport.url), headers: fillAll(transport.headers) };
-  mask.add(secretsIn('url', address.url, 'unlikely'));
+  mask.add(secretsIn('url', address.url, 'shell'));
   const fault = faultOf(address);
   if (fault) throw StepFailure.lasting('McpRefused', `The MCP server "${id}" can't be used: ${fault}.`);
   return { id, address };

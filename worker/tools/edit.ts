@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import type { Attempt } from '../attempt.ts';
-import { MASKED } from '../mask/mask.ts';
 import type { Change, Channel } from '../runner/protocol.ts';
 import { defineTool } from './define.ts';
 import { Ends } from './page.ts';
@@ -48,12 +47,9 @@ export function editTool({ runner, roots, mask, workspace }: Omit<Workplace, 'sk
         else said.add(mask.text(data.toString()));
       };
       const { error } = await runner.run(operation, take, signal, FILE_OPERATION_MS);
-      const note = JSON.stringify(change).includes(MASKED)
-        ? ` Mind that ${MASKED} in what you read stands for a secret, and in an edit is only those letters.`
-        : '';
       const notices = written === '' ? [] : await noticesFor(written);
       return {
-        text: [(error ?? said.text()) + note, ...notices.map((notice) => mask.text(notice))].join('\n'),
+        text: [error ?? said.text(), ...notices.map((notice) => mask.text(notice))].join('\n'),
         isError: error !== undefined,
       };
     },

@@ -1,6 +1,7 @@
 import type { McpServer } from '../../core/catalog/catalog.ts';
 import { skillFolder } from '../../core/prompt/disk.ts';
 import { StepFailure } from '../attempt.ts';
+import { refusingMasks } from '../mask/calls.ts';
 import { targetOf } from '../mcp/targets.ts';
 import type { McpTools } from '../mcp/tools.ts';
 import type { Setting } from '../setting.ts';
@@ -81,9 +82,12 @@ function builtInTool(id: string, at: Setting & { workplace: Workplace; results: 
     case 'read':
       return readTool(workplace, at.chars);
     case 'edit':
-      return editTool(workplace, attempt);
+      return refusingMasks(editTool(workplace, attempt), workplace.mask);
     case 'shell':
-      return shellTool(workplace, at.results, workplace.skills.map(skillFolder), attempt);
+      return refusingMasks(
+        shellTool(workplace, at.results, workplace.skills.map(skillFolder), attempt),
+        workplace.mask,
+      );
     default:
       throw StepFailure.lasting(
         'UnknownTool',
@@ -102,5 +106,6 @@ async function connect(
   const targets = servers.map((server) => targetOf(server, { ...attempt.env, ...sandbox?.env }, setting));
   const reserved = [...attempt.assignment.step.spec.tools, 'read_skill', 'read_output', READ_RESULT];
   const { openMcpTools } = await import('../mcp/tools.ts');
-  return openMcpTools(targets, { attempt, mask, sandbox, results, reserved });
+  const mcp = await openMcpTools(targets, { attempt, mask, sandbox, results, reserved });
+  return { ...mcp, tools: mcp.tools.map((tool) => refusingMasks(tool, mask)) };
 }

@@ -42,7 +42,7 @@ export async function openWorkplace(setting: Setting): Promise<Workplace> {
     : spawnRunner(localVariables(attempt.env, keys));
   try {
     const workspace =
-      assignment.workspace && (await (await import('../workspace/workspace.ts')).openWorkspace(attempt));
+      assignment.workspace && (await (await import('../workspace/workspace.ts')).openWorkspace(attempt, mask));
     mkdirSync(roots.workspace, { recursive: true });
     const { skills: attached, skillsOnDemand } = assignment.step.spec;
     const skills = [...new Set([...attached, ...skillsOnDemand])]

@@ -7,6 +7,8 @@ import { isNote, projectPaths } from '../../core/workspace/notes.ts';
 import { rulesIn } from '../../core/workspace/outer-rules.ts';
 import { outsideScope, showPaths, type RawPath } from '../../core/workspace/paths.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
+import { screenChanges } from '../mask/changes.ts';
+import { Mask } from '../mask/mask.ts';
 import { fetchBase, type Base } from './base.ts';
 import { applyPatches, diff, TOO_LARGE } from './diff.ts';
 import { History } from './history.ts';
@@ -21,7 +23,7 @@ export interface Workspace {
   changedFiles(): number;
   /** The changes since the last delta, for a checkpoint. */
   delta(): Promise<string | undefined>;
-  /** All of the step's changes. Throws a StepFailure where they leave its scope or pass the limit. */
+  /** All of the step's changes. Throws a StepFailure where they hold a secret, leave its scope or pass the limit. */
   finish(): Promise<string | undefined>;
   /** The files that the step started from, where that saves later steps a long replay. It goes with the result. */
   snapshot(): Promise<string | undefined>;
@@ -35,12 +37,12 @@ export interface Workspace {
  * Prepares the files: the pinned commit, the ancestors' changes, then this step's checkpoints.
  * Undefined where the run has no workspace.
  */
-export async function openWorkspace(attempt: Attempt): Promise<Workspace | undefined> {
+export async function openWorkspace(attempt: Attempt, mask = new Mask()): Promise<Workspace | undefined> {
   const brief = attempt.assignment.workspace;
-  return brief && needingGit(() => open(attempt, brief));
+  return brief && needingGit(() => open(attempt, brief, mask));
 }
 
-async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace> {
+async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promise<Workspace> {
   const { step, checkpoints } = attempt.assignment;
   const base = await fetchBase(attempt, brief);
   const { repository } = base;
@@ -84,7 +86,11 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
 
   async function delta(): Promise<string | undefined> {
     try {
-      const tree = await capture();
+      const { tree, refusal } = await screenChanges(repository, saved, await capture(), mask);
+      if (refusal) {
+        attempt.warn(refusal.message);
+        notices.push(`${refusal.message} Until then, a question or a lost pod puts those files back as they were.`);
+      }
       notices.push(...(await leftOut.afterCommands()));
       const patch = tree === saved ? '' : await diff(repository, saved, tree);
       if (patch) changed = await changedIn(tree);
@@ -99,7 +105,8 @@ async function open(attempt: Attempt, brief: WorkspaceBrief): Promise<Workspace>
   }
 
   async function finish(): Promise<string | undefined> {
-    const tree = await capture();
+    const { tree, refusal } = await screenChanges(repository, start, await capture(), mask);
+    if (refusal) throw refusal;
     if (step.scope) {
       const paths = (await repository.changedPaths(start, tree)).filter((path) => !isNote(path, project));
       checkScope(step.spec.id, step.scope, paths);

@@ -1,0 +1,140 @@
+// Keeps secrets and masks out of a step's file changes. A patch is never masked: it would no longer apply.
+import { formatBytes, limits } from '../../core/limits.ts';
+import { OutputTooLarge } from '../../core/workspace/git.ts';
+import { joinFields, showPaths, type RawPath } from '../../core/workspace/paths.ts';
+import type { Repository } from '../../core/workspace/repository.ts';
+import { StepFailure } from '../attempt.ts';
+import { TOO_LARGE } from '../workspace/diff.ts';
+import { MASKED, type Mask } from './mask.ts';
+
+export interface Screened {
+  /** The tree without the refused files' changes. */
+  tree: string;
+  refusal?: StepFailure;
+}
+
+type Fault = 'adds secret' | 'shows secret' | 'adds mask';
+
+/** One changed file. A mode of zeros stands for no file. */
+interface Entry {
+  before: { mode: string; id: string; path: RawPath };
+  after: { mode: string; id: string; path: RawPath };
+}
+
+const ADVICE: Record<Fault, (paths: string) => string> = {
+  'adds secret': (paths) =>
+    `The changes to ${paths} hold a secret value, so they are refused and not stored. Take the value out: refer to its variable instead, or write the file outside the workspace.`,
+  'shows secret': (paths) =>
+    `The changes to ${paths} are refused and not stored: the repository has a secret value in or next to the changed lines, and the patch would show it. Undo them, and have that secret replaced.`,
+  'adds mask': (paths) =>
+    `The changes to ${paths} hold ${MASKED}, which stands for a secret and is not its value, so they are refused and not stored. Take it out. A step that needs the value must name its Secret in "secrets".`,
+};
+
+/** Compares two trees, and takes back each change whose patch would hold a secret or add a mask. */
+export async function screenChanges(repository: Repository, from: string, to: string, mask: Mask): Promise<Screened> {
+  if (from === to || (mask.spellings.size === 0 && !mask.isInUse)) return { tree: to };
+  const secrets = encodeSpellings(mask);
+  const patch = await diffAsText(repository, from, to);
+  // A patch puts a sign before each line, so a secret of several lines is first looked for by its longest.
+  const needles = [...secrets.map(longestLine), ...(mask.isInUse ? [MASKED] : [])];
+  if (!needles.some((needle) => patch.includes(needle, 0, 'latin1'))) return { tree: to };
+
+  const byIds = new Map<string, Fault>();
+  for (const file of patch.toString('latin1').split(/\n(?=diff --git )/)) {
+    if (!needles.some((needle) => file.includes(needle))) continue;
+    const hunksAt = file.indexOf('\n@@ ');
+    const fault = hunksAt < 0 ? undefined : findFault(file.slice(hunksAt), secrets, mask);
+    if (fault) byIds.set(/^index (\w+\.\.\w+)/m.exec(file)?.[1] ?? '', fault);
+  }
+
+  const refused = (await listEntries(repository, from, to)).flatMap((entry) => {
+    const { before, after } = entry;
+    const none = '0'.repeat(after.id.length);
+    // A file that became a link is in the patch twice: removed, and added.
+    const ids = [`${before.id}..${after.id}`, `${none}..${after.id}`, `${before.id}..${none}`];
+    const isNewName = before.id === none || before.path !== after.path;
+    const inName = isNewName ? findFault(`\n+${after.path}`, secrets, mask) : undefined;
+    const fault = inName ?? ids.map((pair) => byIds.get(pair)).find(Boolean);
+    return fault ? [{ ...entry, fault }] : [];
+  });
+  if (refused.length === 0) return { tree: to };
+  // Without these files git may pair the others' renames differently.
+  const { tree } = await screenChanges(repository, from, await revert(repository, to, refused), mask);
+  return { tree, refusal: buildRefusal(refused, mask) };
+}
+
+/** With binary files as their plain bytes, which a stored patch would have compressed. */
+async function diffAsText(repository: Repository, from: string, to: string): Promise<Buffer> {
+  const args = ['diff-tree', '-r', '-p', '--text', '--full-index', '--find-renames', from, to];
+  const maxBytes = 2 * limits.changedFileBytes + limits.changesBytes;
+  try {
+    return (await repository.run(args, { config: ['core.quotePath=false'], maxBytes })).stdout;
+  } catch (error) {
+    if (!(error instanceof OutputTooLarge)) throw error;
+    const message = `The changes add and remove more than ${formatBytes(maxBytes)}. Leave the largest files as they were.`;
+    throw StepFailure.lasting(TOO_LARGE, message);
+  }
+}
+
+function longestLine(text: string): string {
+  return text.split('\n').reduce((longest, line) => (line.length > longest.length ? line : longest));
+}
+
+/** Each spelling's bytes in UTF-8 and UTF-16, one character a byte. Less its last zero, UTF-16 matches in either order. */
+function encodeSpellings(mask: Mask): string[] {
+  return [...mask.spellings].flatMap((spelling) => [
+    Buffer.from(spelling).toString('latin1'),
+    Buffer.from(spelling, 'utf16le').toString('latin1').replace(/\0$/, ''),
+  ]);
+}
+
+function findFault(hunks: string, secrets: readonly string[], mask: Mask): Fault | undefined {
+  const lines = hunks.split('\n');
+  const sideWithout = (sign: string): string =>
+    lines.flatMap((line) => (line.startsWith(sign) ? [] : line.slice(1))).join('\n');
+  const [before, after] = [sideWithout('+'), sideWithout('-')];
+  const isAdded = (text: string): boolean => after.includes(text) && countIn(after, text) > countIn(before, text);
+  if (secrets.some(isAdded)) return 'adds secret';
+  // A password such as `postgres` may be in the repository as an ordinary word, which gives nothing away.
+  if (secrets.some((secret) => !/^[a-z]+$/i.test(secret) && before.includes(secret))) return 'shows secret';
+  return mask.isInUse && isAdded(MASKED) ? 'adds mask' : undefined;
+}
+
+function countIn(text: string, part: string): number {
+  return text.split(part).length - 1;
+}
+
+async function listEntries(repository: Repository, from: string, to: string): Promise<Entry[]> {
+  const fields = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', from, to]);
+  const entries: Entry[] = [];
+  for (let at = 0; at < fields.length;) {
+    const [oldMode = '', mode = '', oldId = '', id = '', status = ''] = fields[at++]?.slice(1).split(' ') ?? [];
+    const oldPath = fields[at++] ?? '';
+    const path = status.startsWith('R') ? (fields[at++] ?? '') : oldPath;
+    entries.push({ before: { mode: oldMode, id: oldId, path: oldPath }, after: { mode, id, path } });
+  }
+  return entries;
+}
+
+async function revert(repository: Repository, tree: string, entries: readonly Entry[]): Promise<string> {
+  const index = 'screening';
+  const lines = [
+    ...entries.map(({ after }) => `0 ${after.id}\t${after.path}`),
+    ...entries.map(({ before }) => `${before.mode} ${before.id}\t${before.path}`),
+  ];
+  await repository.run(['read-tree', tree], { index });
+  await repository.run(['update-index', '--add', '--replace', '-z', '--index-info'], {
+    index,
+    input: joinFields(lines),
+  });
+  return repository.line(['write-tree'], { index });
+}
+
+function buildRefusal(refused: readonly (Entry & { fault: Fault })[], mask: Mask): StepFailure {
+  const faults = [...new Set(refused.map(({ fault }) => fault))];
+  const message = faults.map((fault) =>
+    ADVICE[fault](showPaths(refused.filter((entry) => entry.fault === fault).map(({ after }) => after.path))),
+  );
+  const reason = faults.every((fault) => fault === 'adds mask') ? 'ChangesHoldMask' : 'ChangesHoldSecret';
+  return StepFailure.lasting(reason, mask.text(message.join('\n')));
+}

@@ -1,0 +1,95 @@
+import { describe, expect, it } from 'vitest';
+import { secretsIn } from './classify.ts';
+import { Mask } from './mask.ts';
+
+const split = (variable: string) => variable.split(/=(.*)/s) as [string, string];
+
+describe.each(['step secret', 'worker secret', 'shell'] as const)('in a %s', (origin) => {
+  it.each([
+    'ENVIRONMENT=production',
+    'STAGE=pre-production',
+    'TARGET=prod-eu-west-1',
+    'TEAM=PlatformEngineering2026',
+    'GREETING=Hello, dear customer',
+    'RELEASE=v1.24.3-rc.1+build20260101',
+    'INSTANCE=m5ad.24xlarge',
+    'GIT_SHA=9fceb02d0ae598e95dc970b74767f19372d61af8',
+    'TENANT_ID=3f2b8c1e-9d4a-4b7e-8a21-6c5d0e9f1a37',
+    'AUTH_URL=https://auth.example.com',
+    'TOKEN_ENDPOINT=https://login.example.com:8443/oauth2/token?scope=openid',
+    'WEBHOOK_URL=https://example.com/hooks/deploy',
+    'PROFILE=https://example.com:8080/users/@maria',
+    'REMOTE=ssh://git@example.com/team/app.git',
+    'SSH_KEY=id_ed25519',
+    'SSH_KEY=~/.ssh/deploy',
+    'TLS_PRIVATE_KEY=certs/server.key',
+    'GOOGLE_APPLICATION_CREDENTIALS=/var/run/none/account.json',
+    'API_KEY_HEADER=X-Api-Key',
+    'apiKeyHeader=Authorization',
+    'AUTH=basic',
+    'AUTH_REDIRECT=dashboard',
+    'KEY_VAULT=company-vault',
+    'KMS_KEY_ID=3f2b8c1e-9d4a-4b7e-8a21-6c5d0e9f1a37',
+    'SORT_KEY=created_at',
+    'S3_KEY=reports/daily',
+    'SECRET_NAME=database-login',
+    'PASSWORD_MIN_LENGTH=1000',
+    'PASSWORD_POLICY=standard',
+    'LLM_MAX_TOKENS=100000000',
+    'TOKEN_TTL=86400000',
+    'TOKENIZER=cl100k_base',
+    'KEYBOARD=us-international',
+    'PASS_THRESHOLD=0.85',
+    'ROTATE_PASSWORD=true',
+    'PWD=/home/maria/app',
+  ])('a plain setting is never masked: %s', (variable) => {
+    expect(secretsIn(...split(variable), origin)).toEqual([]);
+  });
+
+  it.each([
+    ['DB_PASSWORD=hunter2', 'hunter2'],
+    ['PGPASSWORD=tiger', 'tiger'],
+    ['MYSQL_PWD=swordfish', 'swordfish'],
+    ['SMTP_PASS=correct horse', 'correct horse'],
+    ['DB_PASSWORD_PROD=sunshine', 'sunshine'],
+    ['clientSecret=letmein', 'letmein'],
+    ['CARD_PIN=4711', '4711'],
+    ['NPM_TOKEN=my-test-token', 'my-test-token'],
+    ['STRIPE_KEY=abc123def456', 'abc123def456'],
+    ['AWS_SECRET_ACCESS_KEY=/k7MDENGbPxRfiCYz9Q2wJalrXUtnFEMI', '/k7MDENGbPxRfiCYz9Q2wJalrXUtnFEMI'],
+    ['COSMOS_PRIMARY_KEY=x9Qz3LmP7vRt2KwY8bNc', 'x9Qz3LmP7vRt2KwY8bNc'],
+    ['AUTH_HEADER=Bearer abc.def.123', 'abc.def.123'],
+    [`UPSTREAM=ghp_${'a1'.repeat(18)}`, `ghp_${'a1'.repeat(18)}`],
+    ['DATABASE_URL=postgres://app:hunter2@db/app', 'hunter2'],
+    ['DATABASE_URL=postgres://app:p%40ss-word@db/app', 'p@ss-word'],
+    ['DATABASE_URL=postgres://app:p@ss/w#rd@db/app', 'w#rd'],
+    ['DATABASE_URL=postgres://app:pw@db/app', ':pw@'],
+    ['CACHE=redis://:sunshine@cache:6379', 'sunshine'],
+    ['MONGO=mongodb://app:swordfish@a:27017,b:27017/app', 'swordfish'],
+    ['JDBC=jdbc:postgresql://db/app?user=app&password=tiger', 'tiger'],
+    ['SQL=Server=db;User Id=app;Password=tiger;', 'tiger'],
+    ['JAVA_OPTS=-Xmx1g -Ddb.password=tiger', 'tiger'],
+    ['CONFIG={"stage":"production","db":{"password":"tiger"}}', 'tiger'],
+    ['CONFIG=stage: production\ndb:\n  password: tiger', 'tiger'],
+    ['NPMRC=//registry.example.com/:_authToken=abcd-efgh-1234', 'abcd-efgh-1234'],
+    ['SLACK_WEBHOOK_URL=https://hooks.example.com/services/T01/B02/x9Qz3LmP7vRt2KwY8bNc', 'x9Qz3LmP7vRt2KwY8bNc'],
+  ])('a real secret is masked: %s', (variable, secret) => {
+    const [name, value] = split(variable);
+    const shown = new Mask(secretsIn(name, value, origin)).text(value.includes(secret) ? value : secret);
+    expect(shown).toContain('[masked]');
+    expect(shown).not.toContain(secret);
+  });
+});
+
+it.each(['x9Qz3LmP7vRt2KwY8bNc', 'Tr0ub4dor&3', 's3cr3t-valu3s', 'my-secret-1'])(
+  'masks %s in a Secret under any name',
+  (value) => {
+    expect(secretsIn('ACME', value, 'step secret')).toEqual([value]);
+  },
+);
+
+it('leaves the settings in a file of credentials alone', () => {
+  const file = 'ENVIRONMENT=production\nREGION=europe-west-1\nDB_PASSWORD=hunter2';
+  const mask = new Mask(secretsIn('CREDENTIALS', file, 'step secret'));
+  expect(mask.text('ENVIRONMENT=production, hunter2')).toBe('ENVIRONMENT=production, [masked]');
+});

@@ -1,0 +1,188 @@
+// Which values are secret. A Secret also holds plain settings, and those must reach outputs and files as they are.
+import { existsSync } from 'node:fs';
+
+/** Where a value comes from. In a shell, a name that sounds secret often holds a placeholder or a setting. */
+export type Origin = 'step secret' | 'worker secret' | 'shell';
+
+/** What a name says of its value. `key` is ambiguous, and `setting of a secret` is a name such as `TOKEN_URL`. */
+type NameKind = 'password' | 'token' | 'key' | 'setting of a secret' | 'setting' | 'unknown';
+
+// Names are matched as lower-case words with spaces between them.
+const PASSWORD_NAME = /(password|passwd|passphrase|passcode|secret|\w pwd)s?\b|\b(pass|pw|pin)( ?\d+)?$/;
+const TOKEN_NAME =
+  /(token|credential|cookie|(api|access|private|license|signing|encryption|master) ?key)s?\b|\b(pat|jwt|authorization)\b/;
+const KEY_NAME = /((?<!mon|tur|hot)keys?|webhook|\b(auth|sig|signature))( ?\d+)?$/;
+/** Keys of data. Some providers call a credential `PRIMARY_KEY` too, so a generated value still counts. */
+const DATA_KEY_NAME = /\b(sort|partition|primary|foreign|object|s3|routing|issue|ticket|row|hash|range) key$/;
+const PUBLIC_KEY_NAME = /\b(public|pub|publishable|cache|project|idempotency) key$/;
+const IDENTIFIER_WORDS =
+  'ids?|uuid|arn|sha\\d*|commit|rev|revision|ref|tag|digest|checksum|fingerprint|version|image|' +
+  'dir|directory|folder|path|file|filename|sock|socket|hosts?|hostname|domain|port|model|name|user|username|email';
+const SETTING_WORDS =
+  'url|uri|endpoint|address|server|header|field|param|prefix|suffix|label|region|zone|branch|bucket|cluster|' +
+  'namespace|project|environment|method|mode|type|kind|format|provider|backend|store|source|manager|helper|command|' +
+  'scheme|strategy|policy|algorithm|alg|encoding|issuer|audience|scopes?|realm|role|level|enabled|disabled|required|' +
+  'ttl|timeout|expiry|expiration|lifetime|age|interval|days|hours|minutes|seconds|ms|length|size|limit|count|budget|rounds|' +
+  'threshold|rate|cache|storage|location|rotation|hasher|engine|driver|vault|env|var|variable|claim|prompt';
+const IDENTIFIER_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS})$`);
+const SETTING_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS}|${SETTING_WORDS})$|\\b(max|min|num|use|enable|disable) `);
+
+/** The formats that GitHub, GitLab, Slack, npm, Hugging Face, Stripe, AWS, Google and model providers issue, and JWTs. */
+const ISSUED_TOKEN =
+  /(?<![\w-])(?:(?:gh[pousr]|github_pat|npm|hf|[sr]k_(?:live|test))_\w{20,}|(?:glpat|xox[abprs]|sk)-(?=[\w-]{0,40}\d)[\w-]{20,}|A[KS]IA[A-Z\d]{16}\b|AIza[\w-]{35}|eyJ[\w-]{8,512}\.eyJ[\w-]{8,}\.[\w-]{8,})/g;
+const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY/;
+const URL_START = /^(?:[a-z][a-z\d+.-]*:)+\/\//i;
+/** Not `new URL`, which refuses the lists of hosts and the unescaped passwords that database clients accept. */
+const URL_LOGINS = [
+  /:\/\/([^\s/:@]*)(?::(?!\d+[/?#])(\S{1,512}?))?@(?=[^\s@/]*(?:[/\s]|$))/g,
+  // A password with both `@` and `/` ends at a later `@`.
+  /:\/\/([^\s/:@]*):(?!\d+[/?#])([^\s:?]{1,512})@/g,
+];
+/** `name=value` or `name: value`, as in a query, a connection string, JSON, YAML or an `.npmrc`. */
+const FIELD_NAME = /(?<![\w.-])([\w.-]{1,64})["']?(?: ?= ?|: |:(?=["']))/g;
+const FIELD_VALUE = /^(?:"(?:\\.|[^"\\])*"|'[^']*'|(?:Bearer |Basic )?[^\s;&,"']+)/;
+const FIELD_CHARS = 16_384;
+const FILE_NAME = /^(~|\.{1,2})\/|^id_[a-z\d_-]+$|^[\w./-]+\.(pem|key|pub|crt|p12|pfx|jks|json|ya?ml|txt|csv|gpg|asc)$/;
+const SWITCH = /^(true|false|yes|no|on|off|none|null|enabled|disabled|required|optional)$/i;
+const DEFAULT_PASSWORD = /^(password|pass|secret|test|admin|root|user|guest|example|postgres|mysql|redis)$/i;
+
+/** A shorter token is a placeholder, such as the key `ollama`. */
+const SHORTEST_TOKEN = 8;
+/** Anything shorter is in most texts by chance. */
+const SHORTEST_PASSWORD = 4;
+
+/** The value if it is secret, and the secrets inside it, such as a URL's password or a JSON field. */
+export function secretsIn(name: string, given: string, origin: Origin): string[] {
+  const value = given.trim();
+  const fields = secretsInFields(value);
+  const issued = value.match(ISSUED_TOKEN) ?? [];
+  return [...new Set([...secretsInValue(name, value, origin), ...urlPasswords(value), ...fields, ...issued])];
+}
+
+/** Whether an agent's key is a mere word, as in `OPENAI_API_KEY=anything`. */
+export function isPlaceholder(value: string): boolean {
+  if (value.length < SHORTEST_TOKEN) return true;
+  return /^([A-Za-z][a-z]{0,11}|[A-Z]{1,12})$/.test(value) && !/secret|passw/i.test(value);
+}
+
+function secretsInFields(text: string): string[] {
+  const secrets: string[] = [];
+  let readTo = 0;
+  for (const { 0: start, 1: name = '', index } of text.matchAll(FIELD_NAME)) {
+    if (index < readTo || !/pass|pw|pin|secret|token|key|cred|cookie|auth|sig|hook|pat|jwt/i.test(name)) continue;
+    const from = index + start.length;
+    const value = FIELD_VALUE.exec(text.slice(from, from + FIELD_CHARS))?.[0] ?? '';
+    // An address may have fields of its own.
+    if (!URL_START.test(unquote(value))) readTo = from + value.length;
+    secrets.push(...secretsInValue(name, unquote(value), 'shell'));
+  }
+  return secrets;
+}
+
+function secretsInValue(name: string, value: string, origin: Origin): string[] {
+  const words = splitWords(name);
+  const kind = classifyName(words);
+  if (PRIVATE_KEY.test(value)) return [value];
+  if (URL_START.test(value)) {
+    // Whoever has a webhook's address can post to it.
+    const mayBeWebhook = /hook/.test(words) || (origin !== 'shell' && /hook/.test(value));
+    const segments = mayBeWebhook || kind === 'password' ? value.split(/[/?#&=]/).slice(3) : [];
+    return segments.filter((segment) => looksGenerated(segment) || /^[A-Za-z\d]{20,}$/.test(segment));
+  }
+  const credential = /^(?:Bearer|Basic|Token) +(\S+)$/i.exec(value)?.[1];
+  if (credential && (kind === 'token' || kind === 'key' || words.endsWith('header'))) {
+    return origin === 'step secret' || !isPlaceholder(credential) ? [credential] : [];
+  }
+  if (value.length < SHORTEST_PASSWORD || SWITCH.test(value) || isPath(value)) return [];
+  return isSecret(kind, words, value, origin) ? [value] : [];
+}
+
+function isSecret(kind: NameKind, words: string, value: string, origin: Origin): boolean {
+  switch (kind) {
+    case 'password':
+      return origin !== 'shell' || !(DEFAULT_PASSWORD.test(value) || words.split(' ').includes(value.toLowerCase()));
+    case 'token':
+      if (words.endsWith('tokens') && /^\d+$/.test(value)) return false;
+      return !FILE_NAME.test(value) && (origin === 'step secret' || !isPlaceholder(value));
+    case 'key':
+      if (FILE_NAME.test(value)) return false;
+      if (DATA_KEY_NAME.test(words) || words.endsWith('auth')) return looksGenerated(value) || /\S:\S/.test(value);
+      return origin === 'step secret' || !(isPlaceholder(value) || (origin === 'shell' && isIdentifier(value)));
+    case 'setting of a secret':
+      return looksGenerated(value);
+    case 'unknown':
+      return origin !== 'shell' && (looksGenerated(value) || looksLikePassword(value));
+    case 'setting':
+      return false;
+  }
+}
+
+function classifyName(words: string): NameKind {
+  const kind = PASSWORD_NAME.test(words) ? 'password' : TOKEN_NAME.test(words) ? 'token' : undefined;
+  const mentionsKey = /key\b|\b(auth|pass)\b/.test(words);
+  // Vault's `SECRET_ID` is a credential.
+  if (words.endsWith('secret id')) return 'setting of a secret';
+  if (IDENTIFIER_NAME.test(words) || PUBLIC_KEY_NAME.test(words)) return 'setting';
+  if (SETTING_NAME.test(words)) return kind || mentionsKey ? 'setting of a secret' : 'setting';
+  return kind ?? (KEY_NAME.test(words) ? 'key' : mentionsKey ? 'setting of a secret' : 'unknown');
+}
+
+function splitWords(name: string): string {
+  return name
+    .replaceAll(/(?<=[a-z])(?=[A-Z])/g, ' ')
+    .toLowerCase()
+    .replaceAll(/[^a-z\d]+/g, ' ')
+    .trim();
+}
+
+/** Random text changes between digits, small letters and capitals far more often than names such as `eu-west-1` do. */
+function looksGenerated(value: string): boolean {
+  if (/\s/.test(value) || /^[\w.-]+\.[a-z]{2,}([:/]|$)/.test(value)) return false;
+  if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(value)) return true;
+  return (value.match(/[A-Za-z\d]{12,}/g) ?? []).some((run) => {
+    const pieces = run.match(/\d+|[A-Z]?[a-z]+|[A-Z]+/g) ?? [];
+    const isHex = /^(?=.*\d)(?=.*[a-f])[\da-f]{16,}$/i.test(run);
+    const isLong = run.length >= 24 && /\d/.test(run) && /[a-z]/i.test(run);
+    return isHex || isLong || (pieces.length >= 5 && run.length / pieces.length < 3.5);
+  });
+}
+
+/** Such as `Tr0ub4dor&3`, `s3cr3t-valu3s` or `my-secret-1`. */
+function looksLikePassword(value: string): boolean {
+  if (!/^[^\s/:=,{[]{8,128}$/.test(value) || /\.[a-z]{2,}$/.test(value)) return false;
+  const isMixed = /[a-z]/i.test(value) && /\d/.test(value) && /[!@#$%&*]/.test(value);
+  return isMixed || /(secret|password|token)(?![a-z])/i.test(value) || /([a-z]\d+(?=[a-z]).*?){3}/i.test(value);
+}
+
+/** Such as `created_at` or `PROJ-123`. */
+function isIdentifier(value: string): boolean {
+  return /^([a-z]+([_./-][a-z]+)+|[A-Z]+-\d+)$/.test(value) && !/secret|passw|token|key|^sk-/.test(value);
+}
+
+/** Base64 can start with a slash too. */
+function isPath(value: string): boolean {
+  return /^\/[\w./-]*$/.test(value) && (!looksGenerated(value) || existsSync(value));
+}
+
+function unquote(text: string): string {
+  if (!/^["']/.test(text)) return text;
+  try {
+    return JSON.parse(text) as string;
+  } catch {
+    return text.slice(1, -1);
+  }
+}
+
+function urlPasswords(text: string): string[] {
+  return URL_LOGINS.flatMap((login) => [...text.matchAll(login)]).flatMap(([, user = '', password]) => {
+    // A token often stands alone, in the user's place.
+    const inUser = user.length >= 16 && (password === undefined || looksGenerated(user)) ? [user] : [];
+    if (password === undefined) return inUser;
+    // Such a password is a common word, so it is masked only beside its user.
+    if (password.length < SHORTEST_PASSWORD || password === user || DEFAULT_PASSWORD.test(password)) {
+      return [...inUser, `${user}:${password}@`];
+    }
+    const decoded = new URLSearchParams(`v=${password.replaceAll(/[+&]/g, encodeURIComponent)}`).get('v') ?? password;
+    return [...inUser, password, decoded];
+  });
+}
