@@ -27,7 +27,7 @@ export const flags = {
     new Option('--mcp-providers-catalog <path>', "agentic-orchestration's folder or file of MCP servers"),
   ],
   machine: (): Option[] => [
-    new Option('--allow-shell', 'let models run commands on this machine, with your rights'),
+    new Option('--allow-shell', "run models' commands, and files that they wrote, on this machine with your rights"),
     new Option('--secrets <dir>', 'the Secrets that steps name: a folder for each, with a file for each key'),
   ],
   cluster: (): Option[] => [

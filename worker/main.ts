@@ -19,6 +19,18 @@ async function loadAll(): Promise<void> {
   await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
 }
 
+/** A child process gets its variables as one line of JSON on standard input, which no other process can look up. */
+function readVariables(): Promise<Environment> {
+  return new Promise((resolve) => {
+    let text = '';
+    process.stdin.setEncoding('utf8').on('data', (more: string) => {
+      text += more;
+      if (text.endsWith('\n')) resolve(JSON.parse(text) as Environment);
+    });
+    process.stdin.on('end', () => resolve({}));
+  });
+}
+
 function exitWithParent(folder: string | undefined): void {
   process.stdin.resume().on('close', () => {
     try {
@@ -37,7 +49,7 @@ async function warmWhileIdle(env: Environment, signal: AbortSignal): Promise<voi
 }
 
 async function main(): Promise<number> {
-  const { [WORKER_SETTINGS]: given, ...env } = process.env;
+  const { [WORKER_SETTINGS]: given, ...env } = WORKER_SETTINGS in process.env ? process.env : await readVariables();
   const settings = workerSettingsSchema.parse(JSON.parse(given ?? '{}'));
   const log = openLog(settings);
   const stopping = new AbortController();

@@ -4,6 +4,7 @@ import type { Definition } from '../../core/workflow/definition.ts';
 import { carryToEnd } from '../runs/carry.ts';
 import { LocalRuns } from '../runs/local.ts';
 import type { LocalRun } from '../runs/local.ts';
+import { stepGraph } from '../runs/allow-shell.ts';
 import { checkAllowed, secretsDirOf } from '../runs/machine.ts';
 import type { MachineOptions } from '../runs/machine.ts';
 import { prepare } from '../runs/prepare.ts';
@@ -40,6 +41,7 @@ async function firstEntry(
   terminal: Terminal,
 ): Promise<Entry> {
   const { entry, materialized } = await prepare(local, definition, options, terminal);
-  checkAllowed((materialized.foreseen ?? materialized).steps, options);
+  const { steps } = materialized.foreseen ?? materialized;
+  checkAllowed(steps, stepGraph(steps, entry.workspace), options);
   return entry;
 }

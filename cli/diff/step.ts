@@ -68,7 +68,7 @@ const contentOf = (body: Body | undefined): object | undefined => body && ('blob
 /** What its author wrote. An item's is that of its fan, and the router's reasons are no part of it. */
 function definitionOf({ step: { spec, work, wave: _wave, toolContainer, ...rest } }: StepState): object {
   const { id: _id, catalog: _catalog, ...uses } = spec;
-  return { ...uses, ...work, routed: undefined, ...rest, ...toolContainer };
+  return { ...uses, ...work, routed: undefined, ...rest, ...toolContainer, onlyHttpServers: undefined };
 }
 
 function promptsOf(states: Both<StepState | undefined>, runs: Both<Logged>): Promise<Both<StoredPrompt | undefined>> {

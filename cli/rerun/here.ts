@@ -11,6 +11,7 @@ import type { CatalogOptions } from '../catalog-options.ts';
 import { carryToEnd } from '../runs/carry.ts';
 import { isCopyOf, LocalRuns } from '../runs/local.ts';
 import type { LocalRun } from '../runs/local.ts';
+import { stepGraph } from '../runs/allow-shell.ts';
 import { checkAllowed, checkSecretsGiven, secretsDirOf } from '../runs/machine.ts';
 import type { MachineOptions } from '../runs/machine.ts';
 import { onOwnCopy, prepare } from '../runs/prepare.ts';
@@ -80,7 +81,8 @@ async function cleared(
   terminal: Terminal,
 ): Promise<EntryOf<'Started'>> {
   const steps = foreseen.steps.filter(mayRun).map(({ step }) => step);
-  checkAllowed(steps, options);
+  const all = foreseen.steps.map(({ step }) => step);
+  checkAllowed(steps, stepGraph(all, entry.workspace), options);
   checkSecretsGiven(steps, options);
   terminal.stderr.write(sumUp(foreseen));
   if (!entry.rerun || entry.rerun.confirmed || !options.asksFirst) return entry;

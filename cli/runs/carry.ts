@@ -18,6 +18,7 @@ import { prompterOf } from '../people/prompt.ts';
 import { showProgress } from '../progress/progress.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { signed } from './local-send.ts';
+import { whyShellIsNeeded } from './allow-shell.ts';
 import type { LocalRun } from './local.ts';
 import { secretsDirOf } from './machine.ts';
 import type { MachineOptions } from './machine.ts';
@@ -97,7 +98,7 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
     run: { namespace: '', name: local.name, uid: local.name },
     script: join(terminal.packageRoot, 'dist', 'worker.js'),
     env,
-    allowShell,
+    whyRefused: (order) => (allowShell || !order.step ? undefined : whyShellIsNeeded([order.step], order)),
     controller: { address: `127.0.0.1:${server.port}`, serverName: SERVER_NAME, ca: authority.certificate },
   });
   const opening: Promise<Driver> = openRun({

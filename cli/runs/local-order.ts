@@ -1,6 +1,7 @@
 import { whyNot } from '../../controller/engine/commands.ts';
 import { systemClock } from '../../core/clock.ts';
 import { isOverdue } from '../../core/run/run.ts';
+import { runGraph } from './allow-shell.ts';
 import type { LocalRun } from './local.ts';
 import { checkAllowed, checkSecretsGiven, secretsDirOf } from './machine.ts';
 import type { MachineOptions } from './machine.ts';
@@ -34,7 +35,7 @@ export async function orderToGoOn(
     const steps = open
       .map(({ step }) => step)
       .filter(({ spec }) => order.action !== 'Reject' || spec.id !== order.step);
-    checkAllowed(steps, options);
+    checkAllowed(steps, runGraph(run), options);
     checkSecretsGiven(steps, options);
   }
   return takesOver && !order.note ? {} : local.send(order, signal);

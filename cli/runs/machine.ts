@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { whyNotHere } from '../../controller/launcher/processes.ts';
 import { errorAt, InputError } from '../../core/input/problem.ts';
 import type { Step } from '../../core/workflow/step.ts';
+import { whyShellIsNeeded, type StepGraph } from './allow-shell.ts';
 
 /** What a person grants a run on this machine. No run stores it, so a retry is given it again. */
 export interface MachineOptions {
@@ -26,8 +26,8 @@ export function refuseOnCluster({ allowShell, secrets }: MachineOptions): void {
 }
 
 /** Refuses, before anything is paid for, steps that this machine may not run. */
-export function checkAllowed(steps: readonly Step[], { allowShell = false }: MachineOptions): void {
-  const refusal = steps.map((step) => whyNotHere(step, allowShell)).find(Boolean);
+export function checkAllowed(steps: readonly Step[], graph: StepGraph, { allowShell }: MachineOptions): void {
+  const refusal = allowShell ? undefined : whyShellIsNeeded(steps, graph);
   if (refusal !== undefined) throw new InputError([errorAt({ path: '--allow-shell' }, refusal)]);
 }
 

@@ -7,6 +7,7 @@ import type { Run } from '../../core/run/run.ts';
 import { printBudget } from '../../core/run/spending.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import { commandLine } from '../text.ts';
+import { runGraph, whyShellIsNeeded } from './allow-shell.ts';
 import type { MachineOptions } from './machine.ts';
 import type { StoredRun } from './runs.ts';
 import { isQuestion } from './shown.ts';
@@ -39,11 +40,12 @@ export function hint(
 /** The run, with the flags that a command needs to carry it on this machine. No run stores those. */
 export function carried({ stored, run }: Seen, { secrets }: MachineOptions = {}): Named {
   if (!stored.flags.includes('--local')) return stored;
-  const tools = [...run.steps.values()].flatMap(({ phase, step }) =>
-    phase === 'Succeeded' || phase === 'Skipped' ? [] : (step.toolContainer ?? []),
+  const open = [...run.steps.values()].flatMap(({ phase, step }) =>
+    phase === 'Succeeded' || phase === 'Skipped' ? [] : step,
   );
+  const tools = open.flatMap(({ toolContainer }) => toolContainer ?? []);
   const hasSecrets = tools.some((each) => each.secrets.length > 0) || run.started?.workspace?.git?.secret !== undefined;
-  const shell = tools.some(({ modelShell }) => modelShell) ? ['--allow-shell'] : [];
+  const shell = whyShellIsNeeded(open, runGraph(run)) ? ['--allow-shell'] : [];
   const folder = secrets !== undefined || hasSecrets ? ['--secrets', secrets ?? 'DIR'] : [];
   return { name: stored.name, flags: [...stored.flags, ...shell, ...folder] };
 }

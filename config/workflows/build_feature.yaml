@@ -9,7 +9,7 @@
 #
 # On this machine, a Secret is a folder with a file for each key, such as secrets/skillwave-env-git/password:
 #
-#   skillwave run config/workflows/build_feature.yaml --input repository=URL --input feature=TEXT --secrets secrets
+#   skillwave run config/workflows/build_feature.yaml --input repository=URL --input feature=TEXT --secrets secrets --allow-shell
 apiVersion: skillwave.dev/v1alpha1
 kind: WorkflowTemplate
 metadata:

@@ -56,6 +56,7 @@ export class Crew {
       worker: number,
       step: state?.step,
       attempt: state && (state.live?.number ?? state.attempts + 1),
+      findStep: (id) => run.steps.get(id)?.step,
       early,
       pin,
       workspace: started.workspace,

@@ -9,6 +9,8 @@ export interface Order {
   /** The one step and attempt that it is for. A shared worker has neither: it serves any step that needs no tool container. */
   step?: Step;
   attempt?: number;
+  /** Finds another step of the run by its id. */
+  findStep?: (id: string) => Step | undefined;
   /** No work waits for it yet. It gives way to any worker that is needed, and is then sighted as lost. */
   early: boolean;
   pin: Pin;

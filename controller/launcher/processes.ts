@@ -8,7 +8,6 @@ import { join } from 'node:path';
 import type { Environment } from '../../core/environment.ts';
 import { WORKER_SETTINGS } from '../../core/run/worker-settings.ts';
 import type { RunRef, WorkerSettings } from '../../core/run/worker-settings.ts';
-import type { Step } from '../../core/workflow/step.ts';
 import type { Caller } from '../engine/decision.ts';
 import { needsFolders } from './launcher.ts';
 import type { Launcher, Order } from './launcher.ts';
@@ -20,14 +19,13 @@ export interface ProcessLauncherOptions {
   /** With `SKILLWAVE_CATALOG_DIR`, and `SKILLWAVE_SECRETS_DIR` where there are Secrets. */
   env: Environment;
   controller: WorkerSettings['controller'];
-  allowShell: boolean;
+  /** Why a step may not run on this machine. */
+  whyRefused(order: Order): string | undefined;
 }
 
-/** Why a step may not run on this machine, where no container stands between a model and the user's files. */
-export function whyNotHere({ spec, toolContainer }: Step, allowShell: boolean): string | undefined {
-  if (allowShell || !toolContainer?.modelShell) return undefined;
-  return `step "${spec.id}" lets a model run commands, which here have all of your rights. Add --allow-shell to accept that.`;
-}
+/** What Node and its libraries read by themselves, from a process's own environment. */
+const NODE_VARIABLE =
+  /^(PATH|HOME|TMPDIR|TE?MP|TZ|LANG|LC_\w+|SYSTEMROOT|(DY)?LD_LIBRARY_PATH|OPENSSL_(CONF|MODULES)|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY|NODE_(OPTIONS|EXTRA_CA_CERTS|TLS_REJECT_UNAUTHORIZED|USE_\w+|COMPILE_CACHE|V8_COVERAGE|ICU_DATA|NO_WARNINGS))$/i;
 
 /** A child process a worker. Each ends when its parent does, however that happens. */
 export class ProcessLauncher implements Launcher {
@@ -46,7 +44,7 @@ export class ProcessLauncher implements Launcher {
   }
 
   launch(order: Order): void {
-    const refusal = order.step && whyNotHere(order.step, this.#options.allowShell);
+    const refusal = this.#options.whyRefused(order);
     if (order.instance !== undefined) {
       order.sighted({
         state: 'lost',
@@ -81,12 +79,17 @@ export class ProcessLauncher implements Launcher {
     const hasAgent = !order.step || order.step.spec.agent !== undefined;
     const settings: WorkerSettings = { run, worker, controller, hasAgent, token: { value: token }, child: { folder } };
     const child = spawn(process.execPath, [script], {
-      env: { ...env, ...foldersIn(folder), SKILLWAVE_RUNNER: undefined, [WORKER_SETTINGS]: JSON.stringify(settings) },
+      env: Object.fromEntries(Object.entries(env).filter(([name]) => NODE_VARIABLE.test(name))),
       stdio: ['pipe', 'ignore', 'pipe'],
       // Ctrl-C is for the command, which commits the cancellation before any worker stops.
       detached: true,
       windowsHide: true,
     });
+    // Any process of this user can read another's environment, so the worker gets its keys on standard input.
+    const variables = { ...env, ...foldersIn(folder), SKILLWAVE_RUNNER: undefined };
+    // A write fails where the worker has ended, and its ending tells why.
+    child.stdin.on('error', () => {});
+    child.stdin.write(`${JSON.stringify({ ...variables, [WORKER_SETTINGS]: JSON.stringify(settings) })}\n`);
     this.#children.set(worker, child);
     this.#callers.set(token, { worker, instance: randomUUID() });
     const ending: Promise<unknown> = endOf(child).then(async (how) => {

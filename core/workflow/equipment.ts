@@ -24,12 +24,13 @@ export const CONTAINER_FIELDS = ['image', 'resources', 'secrets'] as const;
 /** What a step works with. It has a tool container only where something would run in one. */
 export function equip(step: Inheriting, doer: Doer, spec: WorkflowSpec, lookup: Lookup): Equipment {
   const { tools, servers } = checkEquipment(step, spec, lookup);
+  const hasStdioServer = servers.some(({ transport }) => transport.kind === 'stdio');
   const hasContainer =
     doer === 'script' ||
     doer === 'coding agent' ||
     Boolean(step.verify?.trim()) ||
     tools.some(isContainerTool) ||
-    servers.some(({ transport }) => transport.kind === 'stdio');
+    hasStdioServer;
   for (const name of hasContainer ? [] : [...CONTAINER_FIELDS, 'scope' as const]) {
     const value = step[name];
     if (!isOwn(step, name) || (Array.isArray(value) && value.length === 0)) continue;
@@ -38,10 +39,11 @@ export function equip(step: Inheriting, doer: Doer, spec: WorkflowSpec, lookup: 
     lookup.findings.warn(field, `${name} has no effect on ${owner}, ${why}. Give it one, or remove ${name}.`, 'key');
   }
   const modelShell = doer === 'coding agent' || tools.includes('shell');
+  const serverKinds = servers.length > 0 && !hasStdioServer && { onlyHttpServers: true };
   return {
     uses: { mcpProviders: servers.map(({ id }) => id), tools },
     ...(step.scope && spec.workspace && { scope: step.scope }),
-    ...(hasContainer && { toolContainer: containerOf(step, modelShell) }),
+    ...(hasContainer && { toolContainer: { ...containerOf(step, modelShell), ...serverKinds } }),
   };
 }
 

@@ -73,6 +73,8 @@ const toolContainerSchema = z.object({
   secrets: ids,
   /** Whether a model chooses commands to run in it: by the tool `shell`, or as a coding agent. */
   modelShell: z.boolean(),
+  /** Set where the step has MCP servers, and none of them runs in it. */
+  onlyHttpServers: z.boolean().optional(),
 });
 
 /** CEL that was checked when the run started, with the ids of the steps that it reads. */

@@ -87,9 +87,18 @@ describe('build_feature', slow, () => {
     const server = await serveGit({ password: feature.password, files: feature.project });
     const { json, folder } = await laptop(feature.scriptedTeam('fail'));
     for (const [name, keys] of Object.entries(feature.secrets)) writeFiles(join(folder, 'secrets', name), keys);
-    const waiting = await json('run', feature.example, ...feature.inputsFor(server), '--secrets', 'secrets');
+    const waiting = await json(
+      'run',
+      feature.example,
+      ...feature.inputsFor(server),
+      '--secrets',
+      'secrets',
+      '--allow-shell',
+    );
     expect([waiting.status, server.git('branch', '--list', 'skillwave/*')]).toEqual([3, '']);
-    expect(await json('approve', waiting.name, 'overrule', '--local', '--secrets', 'secrets')).toMatchObject({
+    expect(
+      await json('approve', waiting.name, 'overrule', '--local', '--allow-shell', '--secrets', 'secrets'),
+    ).toMatchObject({
       status: 0,
     });
     expect(feature.pushedBranch(server).files).toEqual(feature.files);
@@ -122,7 +131,7 @@ describe('fix_bug', slow, () => {
     const server = await serveGit({ files });
     const machine = await laptop(team(fix));
     const given = inputs({ repository: server.url, bug: 'half(3) is 1', test_command: 'node --test' });
-    const result = await machine.json('run', shipped('fix_bug'), ...given);
+    const result = await machine.json('run', shipped('fix_bug'), ...given, '--allow-shell');
     const patched = async () => {
       gitIn(server.dir, ['apply'], (await machine.run('output', result.name, '--local', '--patch')).stdout);
       return filesIn(server.dir);
@@ -141,7 +150,7 @@ describe('fix_bug', slow, () => {
   it('reworks a fix that fails its review, and then asks a person', async () => {
     const { result, json, patched } = await fixing('(n === 3 ? 1.5 : n >> 1)');
     expect([result.status, phases(result).rework]).toEqual([3, 'Succeeded']);
-    expect(await json('approve', result.name, 'sign-off', '--local')).toMatchObject({ status: 0 });
+    expect(await json('approve', result.name, 'sign-off', '--local', '--allow-shell')).toMatchObject({ status: 0 });
     expect(await patched()).toEqual(fixed);
   });
 

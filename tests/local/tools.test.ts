@@ -19,7 +19,7 @@ it('mends a failed check, and hands the files and the answer to a script that se
     ],
   });
   const context = { inputs: { who: 'me' }, steps: { mend: { output: { ok: true }, phase: 'Succeeded' } } };
-  expect(await json('run', file)).toMatchObject({
+  expect(await json('run', file, '--allow-shell')).toMatchObject({
     status: 0,
     output: `good\nme <>\n${JSON.stringify(context).replace(':true', ': true')}`,
     steps: [{ attempts: 2 }, { attempts: 1 }],

@@ -11,7 +11,14 @@ it('builds a feature: a plan, two sides at once, a test that fails and is mended
   const { json, run, folder, requests } = await laptop(feature.scriptedTeam());
   for (const [name, keys] of Object.entries(feature.secrets)) writeFiles(join(folder, 'secrets', name), keys);
 
-  const result = await json('run', feature.example, ...feature.inputsFor(server), '--secrets', 'secrets');
+  const result = await json(
+    'run',
+    feature.example,
+    ...feature.inputsFor(server),
+    '--secrets',
+    'secrets',
+    '--allow-shell',
+  );
 
   expect(result).toMatchObject({ status: 0, warnings: [] });
   expect(result.output).toContain(`Pushed ${server.git('rev-parse', 'skillwave/feature')}`);
@@ -30,7 +37,14 @@ it('fails at once on a wrong password, before any model is called', async () => 
   const server = await serveGit({ password: 'another-password', files: feature.project });
   const { json, folder, requests } = await laptop();
   for (const [name, keys] of Object.entries(feature.secrets)) writeFiles(join(folder, 'secrets', name), keys);
-  const result = await json('run', feature.example, ...feature.inputsFor(server), '--secrets', 'secrets');
+  const result = await json(
+    'run',
+    feature.example,
+    ...feature.inputsFor(server),
+    '--secrets',
+    'secrets',
+    '--allow-shell',
+  );
   expect([result.status, requests]).toEqual([1, []]);
   expect(result.steps[0]).toMatchObject({ id: '_checkout', attempts: 1, reason: 'GitAuthenticationFailed' });
 });

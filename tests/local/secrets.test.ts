@@ -1,0 +1,125 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { childrenOf, laptop, never, onModel, patiently } from '../support/local.ts';
+
+const TOKEN = 'npm-x9Qz3LmP7vRt2KwY';
+const secrets = ['skillwave-env-deploy'];
+const write = { id: 'write', description: 'Write.', tools: ['edit'] };
+const needsFlag = { status: 2, stderr: expect.stringContaining('Add --allow-shell') };
+
+async function laptopWithSecret() {
+  const user = await laptop();
+  user.file('secrets/skillwave-env-deploy/ENVIRONMENT', 'production');
+  user.file('secrets/skillwave-env-deploy/NPM_TOKEN', TOKEN);
+  return user;
+}
+
+it('asks for the approval that a plain setting in a Secret calls for', async () => {
+  const { json, workflow } = await laptopWithSecret();
+  const steps = [
+    { id: 'where', secrets, run: 'printf %s "$ENVIRONMENT"' },
+    { id: 'gate', dependsOn: ['where'], when: 'steps.where.output == "production"', approval: 'Deploy?' },
+    { id: 'deploy', dependsOn: ['gate'], run: 'true' },
+  ];
+  expect(await json('run', workflow({ steps }), '--secrets=secrets')).toMatchObject({
+    steps: [{ phase: 'Succeeded' }, { reason: 'AwaitingApproval' }, { phase: 'Pending' }],
+  });
+});
+
+it('fails an expression that reads a masked output, also one that a later step passed on', async () => {
+  const { run, workflow } = await laptopWithSecret();
+  const steps = [
+    { id: 'print', secrets, run: 'printf %s "$NPM_TOKEN"' },
+    { id: 'copy', dependsOn: ['print'], run: 'cat "$SKILLWAVE_CONTEXT"' },
+    { id: 'use', dependsOn: ['copy'], when: 'steps.copy.output.contains("npm")', run: 'true' },
+  ];
+  const { status, stderr } = await run('run', workflow({ steps }), '--secrets=secrets');
+  expect([status, stderr]).toEqual([1, expect.stringContaining('a secret was masked in the output of step "copy"')]);
+});
+
+it('leaves settings in the shell alone', async () => {
+  const { shell, workflow } = await laptop();
+  const file = workflow({ steps: [{ id: 'a', run: 'echo "$AUTH_URL $SSH_KEY $API_KEY_HEADER $DB_PASSWORD"' }] });
+  const variables = 'AUTH_URL=https://auth.example.com SSH_KEY=id_ed25519 API_KEY_HEADER=X-Api-Key DB_PASSWORD=hunter2';
+  const { stdout } = await shell(`export ${variables}; skillwave run ${file}`);
+  expect(stdout).toBe('https://auth.example.com id_ed25519 X-Api-Key [masked]\n');
+});
+
+it("stores nothing of a change that holds a Secret's token", async () => {
+  const { folder, json, workflow } = await laptopWithSecret();
+  const steps = [{ id: 'login', secrets, run: 'echo "_authToken=$NPM_TOKEN" | tee .npmrc >&2' }];
+  const ran = await json('run', workflow({ workspace: {}, steps }), '--secrets=secrets');
+  expect(ran).toMatchObject({
+    status: 1,
+    steps: expect.arrayContaining([expect.objectContaining({ reason: 'ChangesHoldSecret' })]),
+  });
+  const files = readdirSync(join(folder, 'kept'), { recursive: true, withFileTypes: true }).filter((entry) =>
+    entry.isFile(),
+  );
+  const kept = files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1')).join('');
+  expect([kept.includes('_authToken=[masked]'), kept.includes(TOKEN)]).toEqual([true, false]);
+});
+
+it('gives the next step both streams of a script that failed', async () => {
+  const { run, workflow, requests } = await laptop();
+  const tests = 'echo "FAIL"ED login; seq -f "passed the test with the number %g" 60; echo "1 of "61 >&2; exit 1';
+  const steps = [
+    { id: 'test', run: tests, retries: 0, onFailure: 'Continue' },
+    { id: 'explain', dependsOn: ['test'], description: 'Explain.', when: 'true' },
+  ];
+  await run('run', workflow({ ...onModel, steps }));
+  for (const part of ['FAILED login', 'number 60', '1 of 61']) expect(requests[0]?.text).toContain(part);
+});
+
+it("reports a coding agent's cost as unknown", async () => {
+  const { json, workflow } = await laptop();
+  const agents = [{ id: 'coder', type: 'command', command: 'echo Done' }];
+  const file = workflow({ agents, steps: [{ id: 'a', agent: 'coder', description: 'Work.' }] });
+  expect(await json('run', file, '--allow-shell')).toMatchObject({ status: 0, usage: { usd: null } });
+});
+
+it.skipIf(process.platform !== 'linux')("has the model's key in no worker's environment or command line", async () => {
+  const { start, workflow, requests } = await laptop(never);
+  const { pid } = start('run', workflow({ ...onModel, steps: [write] }));
+  await expect.poll(() => requests[0]?.headers.authorization, patiently).toBe('Bearer test-key');
+  const workersAndRunners = childrenOf(pid).flatMap((worker) => [worker, ...childrenOf(worker)]);
+  expect(workersAndRunners).toHaveLength(2);
+  for (const each of workersAndRunners) {
+    const visible = ['environ', 'cmdline'].map((name) => readFileSync(`/proc/${each}/${name}`, 'latin1')).join('');
+    expect([visible.includes('PATH='), /test-key|SKILLWAVE_WORKER/.test(visible)]).toEqual([true, false]);
+  }
+});
+
+describe('running what a model could have written needs --allow-shell', () => {
+  const later = { id: 'later', dependsOn: ['write'], run: 'true' };
+  const gated = { ...onModel, workspace: {}, steps: [write, { ...later, approval: 'Go?' }] };
+
+  it('and is refused before any model is called', async () => {
+    const { run, workflow, requests } = await laptop();
+    expect(await run('run', workflow({ ...onModel, steps: [{ ...write, verify: 'sh test.sh' }] }))).toMatchObject(
+      needsFlag,
+    );
+    expect(await run('run', workflow(gated))).toMatchObject(needsFlag);
+    expect(requests).toEqual([]);
+  });
+
+  it("also to go on or to rerun, when the model's step has finished", async () => {
+    const { run, json, workflow } = await laptop();
+    const { name, next } = await json('run', workflow(gated), '--allow-shell');
+    expect(next).toContain('--allow-shell');
+    expect(await run('approve', name, 'later', '--local')).toMatchObject(needsFlag);
+    await run('cancel', name, '--local');
+    expect(await run('retry', name, '--local')).toMatchObject(needsFlag);
+    expect(await run('rerun', name, '--local')).toMatchObject(needsFlag);
+  });
+
+  it("also in a goal's plan", async () => {
+    const plan = { steps: [{ id: 'write', description: 'Write.' }] };
+    const { folder, run, workflow } = await laptop(() => JSON.stringify(plan));
+    const defaults = { agent: 'm', tools: ['edit'], verify: 'touch "$HOME/ran"' };
+    const { status, stderr } = await run('run', workflow({ ...onModel, defaults, goal: 'Write.' }));
+    expect([status, stderr]).toEqual([1, expect.stringContaining('Add --allow-shell')]);
+    expect(readdirSync(folder)).not.toContain('ran');
+  });
+});
