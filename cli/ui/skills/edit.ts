@@ -1,24 +1,22 @@
 // Changes to a folder of skills. Each is synchronous, so that nothing in this process comes between check and write.
-import { lstatSync, mkdirSync, readdirSync, realpathSync, rmdirSync, unlinkSync } from 'node:fs';
+import { lstatSync, mkdirSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { skillNamed } from '../../../core/catalog/catalog.ts';
 import type { Catalog } from '../../../core/catalog/catalog.ts';
 import { foldersAbove } from '../../../core/catalog/load/file-tree.ts';
-import type { FileTree } from '../../../core/catalog/load/file-tree.ts';
 import { loadTree } from '../../../core/catalog/load/load.ts';
-import { isError } from '../../../core/input/problem.ts';
+import { digestOf } from '../../../core/digest.ts';
+import { formatProblem, isError } from '../../../core/input/problem.ts';
+import type { Problem } from '../../../core/input/problem.ts';
 import { Refusal } from '../refusal.ts';
-import { filesBySkill, openFile, withFile } from './files.ts';
-import type { Layer } from './layer.ts';
+import { withFile } from './files.ts';
+import type { Folder } from './layer.ts';
 
 const NEW_NAME = /^[a-z0-9-]{1,64}$/;
 /** An override must keep the id that it replaces, which need only be safe as a folder's name. */
 const OVERRIDING_NAME = /^\w[\w.-]{0,127}$/;
 const SECTIONS = /^(agent_skills|agent_providers|mcp_providers|agent_tools)\//;
-
-export type Folder = Required<Layer>;
-
-export const isFolder = (layer: Layer | undefined): layer is Folder => layer?.dir !== undefined;
 
 /** Where a new skill of this name would be written. */
 export function pathOfNew({ tree }: Folder, name: string, overrides: boolean): string {
@@ -29,73 +27,82 @@ export function pathOfNew({ tree }: Folder, name: string, overrides: boolean): s
 }
 
 export function create(folder: Folder, id: string, path: string, content: string): void {
-  const root = realpathSync(folder.dir);
-  for (const above of foldersAbove(path).slice(0, -1)) {
-    if (kindOf(join(root, above))?.isDirectory() === false)
-      throw new Refusal(409, `${above} in ${folder.dir} is a symbolic link or a file. Move it, or use another name.`);
-  }
-  const home = dirname(join(root, path));
+  const home = dirname(checkPlace(folder, path));
   if (kindOf(home) && readdirSync(home).length > 0)
     throw new Refusal(409, `${dirname(path)} in ${folder.dir} is taken by other files. Use another name.`);
-  checkLoads(folder, id, withFile(folder.tree, path, content));
-  mkdirSync(home, { recursive: true });
-  writeFileAtomic.sync(join(root, path), content);
+  checkLoads(folder, { id, path, content }, true);
+  writeNew(folder, path, content);
 }
 
-export function update(folder: Folder, id: string, edit: { path?: string; content: string; version?: string }): void {
-  const { path, version } = openFile(folder, id, edit.path);
-  if (edit.version === undefined)
+interface Edit {
+  id: string;
+  path: string;
+  content: string;
+}
+
+/** Writes a file again that has been deleted since it was read. It replaces nothing. */
+export function restore(folder: Folder, edit: Edit): void {
+  const { id, path, content } = edit;
+  if (kindOf(checkPlace(folder, path))) throw new Refusal(409, `${path} exists again, so it was left as it is.`);
+  const isLoaded = folder.catalog.skills.has(id);
+  const problems = checkLoads(folder, edit, isLoaded);
+  if (isLoaded && problems[0]) throw new Refusal(422, `Nothing was written: ${formatProblem(problems[0])}`, problems);
+  writeNew(folder, path, content);
+}
+
+export function update(folder: Folder, edit: Edit, version: string | undefined): void {
+  const { id, path, content } = edit;
+  if (version === undefined)
     throw new Refusal(428, `The skill "${id}" exists. To change it, send the version that GET gave.`);
-  checkVersion(path, version, edit.version);
-  checkLoads(folder, id, withFile(folder.tree, path, edit.content));
   // The walk follows no link out of the folder, so the real path is inside it.
-  const real = folder.tree.files.get(path)?.real;
-  if (real === undefined) throw new Refusal(409, `${path} is gone.`);
-  writeFileAtomic.sync(real, edit.content);
+  const file = folder.tree.files.get(path);
+  if (!file) throw new Refusal(409, `${path} has been deleted or moved since it was read.`);
+  checkVersion(path, digestOf(file.read()), version);
+  checkLoads(folder, edit, folder.catalog.skills.has(id));
+  writeFileAtomic.sync(file.real, content);
 }
 
-/** Removes the files that are this skill's alone, and the folders that this leaves empty. */
-export function remove(folder: Folder, id: string, version: string | undefined): string[] {
-  const { dir, tree, catalog } = folder;
-  const opened = openFile(folder, id);
-  if (version !== undefined) checkVersion(opened.path, opened.version, version);
-  const others = new Set([...filesBySkill(folder)].flatMap(([other, files]) => (other === id ? [] : files)));
-  const doomed = opened.files.filter((path) => !others.has(path));
-  const after = loadTree({ ...tree, files: new Map([...tree.files].filter(([path]) => !doomed.includes(path))) });
-  const source = catalog.skills.get(id)?.source ?? '';
-  if (!doomed.includes(source) || lostOf(catalog, after, id).length > 0)
-    throw new Refusal(409, `The files of "${id}" define other entries too. Remove it from ${source} by hand.`);
+/** The absolute path of a new file, where no link or file is in its way. */
+function checkPlace({ dir }: Folder, path: string): string {
   const root = realpathSync(dir);
-  const linked = doomed.find((path) => realpathSync(dirname(join(root, path))) !== dirname(join(root, path)));
-  if (linked !== undefined) throw new Refusal(409, `${linked} lies behind a symbolic link. Remove the link by hand.`);
-  // The definition goes first, so that no run finds half a skill.
-  for (const path of new Set([source, ...doomed])) unlinkSync(join(root, path));
-  for (const above of [...new Set(doomed.flatMap(foldersAbove))].sort((a, b) => b.length - a.length)) {
-    if (above !== '' && above !== 'agent_skills' && readdirSync(join(root, above)).length === 0)
-      rmdirSync(join(root, above));
+  for (const above of foldersAbove(path).toReversed()) {
+    if (kindOf(join(root, above))?.isDirectory() === false)
+      throw new Refusal(409, `${above} in ${dir} is a symbolic link or a file. Move it, or use another name.`);
   }
-  return doomed;
+  return join(root, path);
+}
+
+function writeNew({ dir }: Folder, path: string, content: string): void {
+  mkdirSync(dirname(join(dir, path)), { recursive: true });
+  writeFileAtomic.sync(join(dir, path), content);
 }
 
 const kindOf = (path: string): ReturnType<typeof lstatSync> => lstatSync(path, { throwIfNoEntry: false });
 
-function checkVersion(path: string, present: string, given: string): void {
+export function checkVersion(path: string, present: string, given: string): void {
   if (given !== present) throw new Refusal(409, `${path} has changed since it was read, so it was left as it is.`);
 }
 
-/** A write must leave the skill, and every other entry of the folder, loadable. */
-function checkLoads({ catalog }: Folder, id: string, tree: FileTree): void {
-  const after = loadTree(tree);
-  const lost = [...(after.skills.has(id) ? [] : [id]), ...lostOf(catalog, after, id)];
-  if (lost.length === 0) return;
+/**
+ * A write must leave every other entry of the folder loadable, and with `mustLoad` the skill too. One that is broken
+ * already can be saved as it is. Gives the errors that the write adds.
+ */
+function checkLoads({ catalog, tree }: Folder, { id, path, content }: Edit, mustLoad: boolean): Problem[] {
+  const after = loadTree(withFile(tree, path, content));
+  // The file may have been given another name on disk, which this write takes back.
+  const renamed = [...catalog.skills.values()].find(({ source, format }) => format === 'SKILL.md' && source === path);
+  const own = mustLoad && !after.skills.has(id) ? [id] : [];
+  const lost = [...own, ...lostOf(catalog, after, mustLoad ? id : (renamed?.id ?? id))];
   const known = new Set(catalog.problems.map(({ message }) => message));
   const problems = after.problems.filter((problem) => isError(problem) && !known.has(problem.message));
+  if (lost.length === 0) return problems;
   const why = problems[0]?.message ?? 'Keep the name in the text as it is.';
   throw new Refusal(422, `Nothing was written, as "${lost.join('", "')}" would not load. ${why}`, problems);
 }
 
-function lostOf(before: Catalog, after: Catalog, except: string): string[] {
-  return (['skills', 'agents', 'mcpServers', 'tools'] as const).flatMap((kind) =>
-    [...before[kind].keys()].filter((id) => !after[kind].has(id) && !(kind === 'skills' && id === except)),
+export function lostOf(before: Catalog, after: Catalog, except: string): string[] {
+  const entries = (['agents', 'mcpServers', 'tools'] as const).flatMap((kind) =>
+    [...before[kind].keys()].filter((id) => !after[kind].has(id)),
   );
+  return [...[...before.skills.keys()].filter((id) => id !== except && !skillNamed(after, id)), ...entries];
 }

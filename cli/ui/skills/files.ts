@@ -21,18 +21,22 @@ export function filesBySkill({ catalog, tree }: Layer, only?: string): Map<strin
   );
 }
 
-/** One of the skill's own files, the first by default. A path is only ever looked up among those, never opened. */
-export function openFile(
+/** `path` must be one that `ListedFiles` found. Text in another encoding is decoded only where `toRepair`. */
+export function readFile(
   layer: Layer,
   id: string,
-  wanted?: string,
-): Pick<SkillDetail, 'files' | 'path' | 'content' | 'version'> {
-  const files = filesBySkill(layer, id).get(id) ?? [];
-  const path = files.find((each) => each === (wanted ?? each));
-  if (path === undefined)
-    throw new Refusal(404, `The skill "${id}" has no file "${wanted}". It has ${files.join(', ')}.`);
-  const bytes = layer.tree?.files.get(path)?.read() ?? packedBytes(layer, id, path);
-  return { files, path, content: textIn(bytes), version: digestOf(bytes) };
+  path: string,
+  toRepair = false,
+): Pick<SkillDetail, 'content' | 'version'> {
+  const bytes = layer.tree ? layer.tree.files.get(path)?.read() : packedBytes(layer, id, path);
+  if (!bytes) throw new Refusal(404, `${path} has been deleted or moved.`);
+  return { content: textIn(bytes) ?? (toRepair ? decodeLegacy(bytes) : null), version: digestOf(bytes) };
+}
+
+/** What Windows editors write where it is not UTF-8. The user sees the result before it is saved. */
+function decodeLegacy(bytes: Uint8Array): string {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[Buffer.from(bytes.subarray(0, 2)).toString('hex')];
+  return new TextDecoder(encoding ?? 'windows-1252').decode(bytes);
 }
 
 /** A pack keeps a skill's body and resources, but not the file that defined it. */

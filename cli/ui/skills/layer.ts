@@ -13,6 +13,11 @@ export interface Layer {
   dir?: string;
 }
 
+/** A layer that can be changed. */
+export type Folder = Required<Layer>;
+
+export const isFolder = (layer: Layer | undefined): layer is Folder => layer?.dir !== undefined;
+
 /** A catalog as it is now. */
 export interface Stack {
   /** The lowest first. */
@@ -31,7 +36,3 @@ export interface SkillSource {
 }
 
 export const merged = ({ layers }: Stack): Catalog => mergeCatalogs(layers.map(({ catalog }) => catalog));
-
-/** The layer whose skill of this id a run gets. */
-export const layerOf = ({ layers }: Stack, id: string): Layer | undefined =>
-  layers.findLast(({ catalog }) => catalog.skills.has(id));

@@ -2,89 +2,142 @@ import { Hono } from 'hono';
 import type { Context } from 'hono';
 import { z } from 'zod';
 import { readText } from '../../../core/catalog/catalog.ts';
+import { notLoadedEntry } from '../../../core/catalog/load/fields.ts';
 import { loadTree } from '../../../core/catalog/load/load.ts';
-import { didYouMean, errorAt } from '../../../core/input/problem.ts';
-import { createRouter } from '../../../core/routing/router.ts';
-import type { Routed, SkillDetail, SkillPreview } from '../api.ts';
+import { errorAt } from '../../../core/input/problem.ts';
+import { predictRouting } from '../../../core/routing/outcome.ts';
+import type { SkillPreview } from '../api.ts';
 import { Refusal } from '../refusal.ts';
 import { bodyOf } from '../request.ts';
-import { findingsOf, listOf } from './describe.ts';
-import { create, isFolder, pathOfNew, remove, update } from './edit.ts';
-import type { Folder } from './edit.ts';
-import { openFile, withFile } from './files.ts';
-import { layerOf, merged } from './layer.ts';
-import type { Layer, SkillSource, Stack } from './layer.ts';
+import { deleteSkill, planDeletion } from './delete.ts';
+import { findingsOf, listOf, notLoadedRow } from './describe.ts';
+import { create, pathOfNew, restore, update } from './edit.ts';
+import { filesBySkill, readFile, withFile } from './files.ts';
+import { isFolder, merged } from './layer.ts';
+import type { Folder, Layer, SkillSource, Stack } from './layer.ts';
+import { findSkill, ListedFiles, requireSkill } from './locate.ts';
+import type { SkillFiles } from './locate.ts';
 import { toldOf } from './told.ts';
+import type { OpenedSkill, Routing } from './types.ts';
 
 const draft = { path: z.string().optional(), override: z.boolean().optional() };
-const editSchema = z.strictObject({ ...draft, content: z.string(), version: z.string().optional() });
+const editSchema = z.strictObject({
+  ...draft,
+  content: z.string(),
+  version: z.string().optional(),
+  restore: z.boolean().optional(),
+});
 const previewSchema = z.strictObject({ ...draft, content: z.string().optional() });
+const deletionSchema = z.strictObject({
+  files: z.array(z.strictObject({ path: z.string(), version: z.string() })).optional(),
+});
 
 type Draft = z.infer<typeof previewSchema>;
 
+/** What one request works with. */
+interface Scope {
+  stack: Stack;
+  source: SkillSource;
+  listed: ListedFiles;
+}
+
 export function skillRoutes(source: SkillSource): Hono {
   const app = new Hono();
-  const answer = async (c: Context, id: string, path: string | undefined, status: 200 | 201): Promise<Response> => {
-    const detail = detailOf(await source.load(), source, id, path);
-    return c.json(detail, status, { etag: `"${detail.version}"` });
-  };
+  const listed = new ListedFiles();
+  const load = async (): Promise<Scope> => ({ stack: await source.load(), source, listed });
+  const answer = (c: Context, detail: OpenedSkill, status: 200 | 201): Response =>
+    c.json(detail, status, { etag: `"${detail.version}"` });
 
   app.get('/skills', async (c) => c.json(listOf(await source.load(), source)));
-  app.get('/skills/:name', (c) => answer(c, c.req.param('name'), c.req.query('path'), 200));
+  app.get('/skills/:name', async (c) =>
+    answer(c, detailOf(await load(), c.req.param('name'), c.req.query('path')), 200),
+  );
   app.put('/skills/:name', async (c) => {
     const id = c.req.param('name');
     const edit = await bodyOf(c, editSchema);
-    const version = edit.version ?? ifMatch(c);
-    const { folder, path, isNew } = targetOf(await source.load(), source, id, edit);
+    const { content, version = ifMatch(c) } = edit;
+    const { folder, path, isNew } = targetOf(await load(), id, edit);
     if (isNew && version !== undefined) throw new Refusal(409, `"${id}" has been deleted since it was read.`);
-    if (isNew) create(folder, id, path, edit.content);
-    else update(folder, id, { ...edit, version });
-    return answer(c, id, isNew ? undefined : edit.path, isNew ? 201 : 200);
+    if (isNew) create(folder, id, path, content);
+    else if (edit.restore) restore(folder, { id, path, content });
+    else update(folder, { id, path, content }, version);
+    const scope = await load();
+    const written = scope.stack.layers.find(({ dir }) => dir === folder.dir) ?? folder;
+    listed.add({ id, layer: folder, files: [path], sharedFiles: [] });
+    return answer(c, detailOf(scope, idAfterWrite(written, id, path), path), isNew || edit.restore ? 201 : 200);
+  });
+  app.get('/skills/:name/deletion', async (c) => {
+    const id = c.req.param('name');
+    return c.json(planDeletion(deletable(await load(), id).layer, id));
   });
   app.delete('/skills/:name', async (c) => {
     const id = c.req.param('name');
-    const layer = found(await source.load(), id);
-    if (!isFolder(layer)) throw new Refusal(403, source.readOnly);
-    return c.json({ deleted: remove(layer, id, c.req.query('version') ?? ifMatch(c)) });
+    const { files } = await bodyOf(c, deletionSchema);
+    const { layer, files: own } = deletable(await load(), id);
+    const version = c.req.query('version') ?? ifMatch(c);
+    const versions = new Map<string, string | undefined>(files?.map((file) => [file.path, file.version]));
+    if (!files && version !== undefined) {
+      // A version comes from a read, and the files that were added after it have not been seen.
+      const seen = listed.pathsOf(id);
+      for (const path of seen.length > 0 ? seen : own) versions.set(path, undefined);
+    }
+    if (version !== undefined) versions.set(own[0] ?? '', version);
+    return c.json({ deleted: deleteSkill(layer, id, files || version !== undefined ? versions : undefined) });
   });
   app.post('/skills/:name/preview', async (c) => {
     const edit = await bodyOf(c, previewSchema);
-    return c.json(previewOf(await source.load(), source, c.req.param('name'), edit));
+    return c.json(previewOf(await load(), c.req.param('name'), edit));
   });
   app.post('/route', async (c) => {
     const { task } = await bodyOf(c, z.strictObject({ task: z.string().trim().min(1) }));
-    const router = createRouter(merged(await source.load()));
-    const chosen = new Set(router.choose(task).map(({ id }) => id));
-    return c.json({ skills: router.route(task).map((it) => ({ ...it, chosen: chosen.has(it.id) })) } satisfies Routed);
+    return c.json({ skills: predictRouting(merged(await source.load()), task, source.env) } satisfies Routing);
   });
   return app;
 }
 
 const ifMatch = (c: Context): string | undefined => c.req.header('if-match')?.replaceAll('"', '');
 
-function found(stack: Stack, id: string): Layer {
-  const layer = layerOf(stack, id);
-  if (layer) return layer;
-  throw new Refusal(404, `There is no skill "${id}".${didYouMean(id, merged(stack).skills.keys())}`);
+function deletable({ stack, source }: Scope, id: string): SkillFiles & { layer: Folder } {
+  const { layer, ...skill } = requireSkill(stack, id);
+  if (!isFolder(layer)) throw new Refusal(403, source.readOnly);
+  if (skill.errors)
+    throw new Refusal(409, `"${id}" does not load, so its files are not known. Fix it, or delete them by hand.`);
+  return { ...skill, layer };
 }
 
-function detailOf(stack: Stack, source: SkillSource, id: string, path: string | undefined): SkillDetail {
-  const layer = found(stack, id);
-  const skill = layer.catalog.skills.get(id);
-  const [row] = listOf(stack, source, id).skills;
-  if (!skill || !row) throw new Error(`the list lacks the skill "${id}"`);
-  return { ...row, ...openFile(layer, id, path), body: readText(layer.catalog, skill.body) };
+/** A file that did not load is known by its folder or its path, and may define another id once it loads. */
+function idAfterWrite(layer: Layer, id: string, path: string): string {
+  if (layer.catalog.skills.has(id)) return id;
+  return [...filesBySkill(layer)].find(([, files]) => files.includes(path))?.[0] ?? id;
 }
 
-/** The file that an edit is for: one of the skill's own, or a new one in the top folder. */
+function detailOf({ stack, source, listed }: Scope, id: string, wanted: string | undefined): OpenedSkill {
+  const found = listed.locate(stack, id, wanted);
+  const { layer, path, files, sharedFiles, errors } = found;
+  const file = readFile(
+    layer,
+    id,
+    path,
+    errors?.some((error) => error.path === path),
+  );
+  listed.add(found);
+  const skill = errors ? undefined : layer.catalog.skills.get(id);
+  const row = skill && listOf(stack, source, id).skills[0];
+  const body = skill ? readText(layer.catalog, skill.body) : '';
+  return { ...(row ?? notLoadedRow(found)), ...file, loads: row !== undefined, files, sharedFiles, path, body };
+}
+
+/** The file that an edit is for: one of the skill's, or a new one in the top folder. */
 function targetOf(
-  stack: Stack,
-  { readOnly }: SkillSource,
+  { stack, source: { readOnly }, listed }: Scope,
   id: string,
   { path, override }: Draft,
 ): { folder: Folder; path: string; isNew: boolean } {
-  const layer = layerOf(stack, id);
-  if (isFolder(layer)) return { folder: layer, path: openFile(layer, id, path).path, isNew: false };
+  const layer = findSkill(stack, id)?.layer;
+  if (isFolder(layer) || (path !== undefined && listed.pathsOf(id).includes(path))) {
+    const found = listed.locate(stack, id, path);
+    if (isFolder(found.layer)) return { folder: found.layer, path: found.path, isNew: false };
+  }
   const folder = stack.layers.at(-1);
   if (!isFolder(folder)) throw new Refusal(403, readOnly);
   if (layer && !override)
@@ -94,20 +147,22 @@ function targetOf(
 }
 
 /** The skill as it is or, with `content`, as it would be. Nothing is written. */
-function previewOf(stack: Stack, source: SkillSource, id: string, edit: Draft): SkillPreview {
+function previewOf(scope: Scope, wanted: string, edit: Draft): SkillPreview {
+  const { stack, source } = scope;
   const { content } = edit;
-  let layer: Layer;
-  let path: string | undefined;
-  if (content === undefined) layer = found(stack, id);
-  else {
-    const target = targetOf(stack, source, id, edit);
-    const tree = withFile(target.folder.tree, (path = target.path), content);
-    layer = { ...target.folder, tree, catalog: loadTree(tree) };
-  }
-  const findings = findingsOf(layer, id);
+  const target = content === undefined ? undefined : { ...targetOf(scope, wanted, edit), content };
+  const stored = target?.folder ?? requireSkill(stack, wanted).layer;
+  const tree = target && withFile(target.folder.tree, target.path, target.content);
+  const layer = tree ? { ...stored, tree, catalog: loadTree(tree) } : stored;
+  const mayRename = target && !target.isNew && !stored.catalog.skills.has(wanted);
+  const id = mayRename ? idAfterWrite(layer, wanted, target.path) : wanted;
+  const findings = findingsOf(layer, stack.layers.slice(0, stack.layers.indexOf(stored)), id);
   if (!layer.catalog.skills.has(id)) {
-    const problems = findings.rest.filter((problem) => problem.path === path);
-    const renamed = errorAt({ path: path ?? id }, `it no longer defines "${id}". Keep the name in the text as it is.`);
+    const problems = findings.rest.filter((it) => it.path === target?.path || notLoadedEntry(it)?.id === id);
+    const renamed = errorAt(
+      { path: target?.path ?? id },
+      `it no longer defines "${id}". Keep the name in the text as it is.`,
+    );
     return { problems: problems.length > 0 ? problems : [renamed] };
   }
   const { tokens, problems } = findings.of(id);

@@ -17,10 +17,12 @@ interface Props {
   draft?: { path?: string; override?: boolean };
   onInput: (content: string) => void;
   onSave: () => void;
+  /** Stands beside the text, in place of the preview. */
+  beside?: VNode;
 }
 
 /** A file's text beside what a step would be told with it. */
-export function Editor({ id, label, content, draft, onInput, onSave }: Props): VNode {
+export function Editor({ id, label, content, draft, onInput, onSave, beside }: Props): VNode {
   const save = (event: KeyboardEvent): void => {
     if (!draft || event.key !== 's' || !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
@@ -38,14 +40,16 @@ export function Editor({ id, label, content, draft, onInput, onSave }: Props): V
           onKeyDown={save}
         />
       </label>
-      <section aria-label="Preview">
-        <h2>What a step is told</h2>
-        {id ? (
-          <Preview id={id} body={draft ? { ...draft, content } : {}} />
-        ) : (
-          <Empty title="No name yet">Name the skill to see its preview.</Empty>
-        )}
-      </section>
+      {beside ?? (
+        <section aria-label="Preview">
+          <h2>What a step is told</h2>
+          {id ? (
+            <Preview id={id} body={draft ? { ...draft, content } : {}} />
+          ) : (
+            <Empty title="No name yet">Name the skill to see its preview.</Empty>
+          )}
+        </section>
+      )}
     </div>
   );
 }

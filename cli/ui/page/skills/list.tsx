@@ -1,8 +1,10 @@
 import type { VNode } from 'preact';
 import type { SkillList, SkillRow } from '../../api.ts';
+import type { SkillListing } from '../../skills/types.ts';
 import { api } from '../client.ts';
 import { count, matches, number } from '../format.ts';
 import { useGet } from '../load.ts';
+import { Badge } from '../parts/badge.tsx';
 import { Filter, Search, usePage } from '../parts/controls.tsx';
 import { Empty, Loaded, Problems } from '../parts/states.tsx';
 import { href, useTitle } from '../route.ts';
@@ -10,8 +12,10 @@ import type { Query } from '../route.ts';
 import { RouterBox } from './router.tsx';
 import { Traits } from './traits.tsx';
 
+type NotLoaded = SkillListing['notLoaded'][number];
+
 export function SkillsPage({ query }: { query: Query }): VNode {
-  const loading = useGet<SkillList>(api`/skills`);
+  const loading = useGet<SkillListing>(api`/skills`);
   const { layers = [], folder } = loading.value ?? {};
   useTitle('Skills');
   return (
@@ -35,11 +39,9 @@ export function SkillsPage({ query }: { query: Query }): VNode {
       <Loaded from={loading}>
         {(list) => (
           <div class="with-side">
+            <RouterBox query={query} />
             <Skills list={list} query={query} />
-            <div>
-              <RouterBox />
-              <Layers list={list} />
-            </div>
+            <Layers list={list} />
           </div>
         )}
       </Loaded>
@@ -47,27 +49,29 @@ export function SkillsPage({ query }: { query: Query }): VNode {
   );
 }
 
-function Skills({ list: { skills, problems }, query: { q = '', layer } }: { list: SkillList; query: Query }): VNode {
+function Skills({ list, query: { q = '', layer } }: { list: SkillListing; query: Query }): VNode {
+  const { skills, problems } = list;
+  const notLoaded = list.notLoaded.filter((it) => (!layer || it.layer === layer) && matches(q, it.id, it.source));
   const wanted = skills.filter(
     (skill) =>
       (!layer || skill.layer === layer) &&
       matches(q, skill.id, skill.description, ...skill.keywords, ...skill.allowedTools),
   );
-  const [shown, pager] = usePage(wanted);
+  const [shown, pager] = usePage<SkillRow | NotLoaded>([...notLoaded, ...wanted]);
   return (
-    <div>
+    <div class="listing">
       {problems.length > 0 && (
         <details class="notice" data-health="Concern" open={problems.length < 4}>
           <summary>{count(problems.length, 'finding')} outside these skills</summary>
           <Problems problems={problems} />
         </details>
       )}
-      {wanted.length > 0 ? (
+      {shown.length > 0 ? (
         <div class="card">
           <ul class="skills" aria-label="Skills">
-            {shown.map((skill) => (
-              <Row key={skill.id} skill={skill} />
-            ))}
+            {shown.map((skill) =>
+              'tokens' in skill ? <Row key={skill.id} skill={skill} /> : <NotLoadedRow {...skill} />,
+            )}
           </ul>
           {pager}
         </div>
@@ -95,9 +99,24 @@ function Row({ skill }: { skill: SkillRow }): VNode {
   );
 }
 
+function NotLoadedRow({ id, layer, source }: NotLoaded): VNode {
+  return (
+    <li>
+      <h2>
+        <a href={href(['skills', id])}>{id}</a>
+      </h2>
+      <p>No run can use it. Open it to fix {source}.</p>
+      <div class="chips">
+        <span class="chip">{layer}</span>
+        <Badge health="Failed" label="Does not load" />
+      </div>
+    </li>
+  );
+}
+
 function Layers({ list: { layers, folder } }: { list: SkillList }): VNode {
   return (
-    <section class="card padded" aria-label="Layers">
+    <section class="card padded layer-list" aria-label="Layers">
       <h2>Layers</h2>
       <p class="aside">A skill replaces one of the same id below it.</p>
       <ol class="layers">

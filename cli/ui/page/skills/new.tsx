@@ -33,9 +33,10 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
   const content = draft ?? skillFile(name, templates[chosen] ?? { description: '', body: '' });
   const isNamed = overrides !== undefined || NAME.test(name);
   const override = overrides !== undefined;
-  const leave = useUnsaved(draft !== undefined);
+  const leave = useUnsaved(draft !== undefined || name !== (overrides ?? ''));
   const create = (): void =>
     act(async () => {
+      if (!isNamed) return;
       await call('PUT', api`/skills/${name}`, { content, override });
       leave(href(['skills', name]));
     });
@@ -51,7 +52,8 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
       </div>
       {override ? (
         <p class="lead">
-          This replaces the skill whole. Its keywords, gates, heading and other files are not carried over.
+          This replaces the skill's text and description, and keeps its keywords for the router. Its gates, heading and
+          other files are not carried over.
         </p>
       ) : (
         <div class="filters fields">

@@ -1,19 +1,22 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import type { Routed } from '../../api.ts';
+import type { RoutedSkill } from '../../../../core/routing/outcome.ts';
+import type { Routing } from '../../skills/types.ts';
 import { api, call } from '../client.ts';
-import { useAction } from '../load.ts';
+import { useLoad } from '../load.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Meter, usePage } from '../parts/controls.tsx';
 import { Alert } from '../parts/states.tsx';
-import { href } from '../route.ts';
+import { href, refine } from '../route.ts';
+import type { Query } from '../route.ts';
 
-export function RouterBox(): VNode {
-  const [ranked, setRanked] = useState<Routed['skills']>();
-  const { busy, fault, act } = useAction();
-  const [shown, pager] = usePage(ranked ?? [], 8);
+/** The address keeps the task that was routed, and under `typed` any other text in the field, so Back restores both. */
+export function RouterBox({ query: { task = '', typed, page } }: { query: Query }): VNode {
+  const { value, fault, reload } = useLoad(`route ${task}`, async () =>
+    task ? (await call<Routing>('POST', api`/route`, { task })).skills : undefined,
+  );
+  const [shown, pager] = usePage(value ?? [], 8, 'routerPage');
   return (
-    <section class="card padded" aria-label="Router">
+    <section class="card padded router" aria-label="Router">
       <h2>Try the router</h2>
       <p class="aside">
         What would <code>skills: auto</code> choose? No model is called.
@@ -22,30 +25,58 @@ export function RouterBox(): VNode {
         class="filters"
         onSubmit={(event) => {
           event.preventDefault();
-          const task = new FormData(event.currentTarget).get('task');
-          act(async () => setRanked((await call<Routed>('POST', api`/route`, { task })).skills));
+          refine({ task: (typed ?? task).trim(), typed: '', routerPage: '', page });
+          reload();
         }}
       >
-        <input name="task" aria-label="Task" placeholder="Describe a task" required autocomplete="off" />
-        <button aria-busy={busy}>Route</button>
+        <input
+          aria-label="Task"
+          placeholder="Describe a task"
+          required
+          autocomplete="off"
+          value={typed ?? task}
+          onInput={({ currentTarget: { value: text } }) => refine({ typed: text, task: text && task, page })}
+        />
+        <button aria-busy={task !== '' && !value && !fault}>Route</button>
       </form>
       <Alert fault={fault} />
       <div role="status">
-        {ranked?.length === 0 && <p>No skill fits this task.</p>}
+        {value?.length === 0 && <p>No skill fits this task.</p>}
+        {value?.some(({ leftOut }) => leftOut) && !value.some(({ chosen }) => chosen) && (
+          <p>The step would run with no skill.</p>
+        )}
         <ul class="shares">
-          {shown.map(({ id, score, why, chosen }) => (
-            <li>
-              <span>
-                <a href={href(['skills', id])}>{id}</a> {chosen && <Badge health="Complete" label="Chosen" />}
-              </span>
-              <Meter part={score} whole={ranked?.[0]?.score ?? 0} />
-              <span class="figure">{score.toFixed(1)}</span>
-              <small>{why}</small>
-            </li>
+          {shown.map((skill) => (
+            <Ranked skill={skill} best={value?.[0]?.score ?? 0} />
           ))}
         </ul>
       </div>
       {pager}
     </section>
+  );
+}
+
+function Ranked({
+  skill: { id, score, why, chosen, leftOut, needs },
+  best,
+}: {
+  skill: RoutedSkill;
+  best: number;
+}): VNode {
+  return (
+    <li>
+      <span>
+        <a href={href(['skills', id])}>{id}</a> {leftOut && <Badge health="Blocked" label="Left out" />}
+        {chosen &&
+          (needs ? <Badge health="Concern" label="If not gated off" /> : <Badge health="Complete" label="Chosen" />)}
+      </span>
+      <Meter part={score} whole={best} />
+      <span class="figure">{score.toFixed(1)}</span>
+      <small>
+        {leftOut && `A run leaves it out: ${leftOut}. `}
+        {needs && `A run uses it only if its workers have ${needs.join(' and ')}. `}
+        {why}
+      </small>
+    </li>
   );
 }

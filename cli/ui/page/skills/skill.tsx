@@ -1,61 +1,68 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import type { SkillDetail, SkillList } from '../../api.ts';
-import { api, call } from '../client.ts';
+import { useEffect, useState } from 'preact/hooks';
+import type { SkillList } from '../../api.ts';
+import type { OpenedSkill } from '../../skills/types.ts';
+import { api } from '../client.ts';
 import { useAction, useGet } from '../load.ts';
-import { Confirm } from '../parts/controls.tsx';
+import { Badge } from '../parts/badge.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
-import { here, href, useTitle } from '../route.ts';
+import { href, readRoute, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
+import { ConflictNotice, Earlier, skillPath, TextOnDisk } from './conflict.tsx';
+import { Deletion } from './deletion.tsx';
 import { Editor } from './editor.tsx';
+import { FileList } from './file-list.tsx';
 import { Traits } from './traits.tsx';
 import { useUnsaved } from './unsaved.ts';
-
-const pathTo = (id: string, file?: string): string => (file ? api`/skills/${id}?path=${file}` : api`/skills/${id}`);
+import { useDraft } from './use-draft.ts';
+import type { Draft } from './use-draft.ts';
 
 export function SkillPage({ id, query }: { id: string; query: Query }): VNode {
-  const loading = useGet<SkillDetail>(pathTo(id, query.file));
+  const loading = useGet<OpenedSkill>(skillPath(id, query.file));
   useTitle(id);
   return <Loaded from={loading}>{(skill) => <Skill key={skill.path} first={skill} />}</Loaded>;
 }
 
-function Skill({ first }: { first: SkillDetail }): VNode {
-  const [skill, setSkill] = useState(first);
-  const [draft, setDraft] = useState<string>();
+function describeState({ isChanged, last, skill, earlier }: Draft): string | undefined {
+  if (isChanged) return 'Not saved';
+  if (last === 'loaded' && earlier.length > 0) return 'This is the text on disk. Yours is kept below.';
+  if (last === 'saved') return skill.loads ? 'Saved. The next run uses it.' : 'Saved, but the skill does not load.';
+  return undefined;
+}
+
+function Skill({ first }: { first: OpenedSkill }): VNode {
+  const draft = useDraft(first);
+  const { skill, content, isChanged, conflict, earlier } = draft;
+  const { id, path, editable, loads, files, sharedFiles } = skill;
   const [deleting, setDeleting] = useState(false);
   const { busy, fault, act } = useAction();
-  const { id, path, editable, files } = skill;
-  // A text area knows only \n, and a file keeps the line ends that it has.
-  const stored = skill.content?.replaceAll('\r\n', '\n') ?? null;
-  const lineEnd = skill.content?.includes('\r\n') ? '\r\n' : '\n';
-  const content = draft ?? stored;
-  const unsaved = content !== stored;
-  const leave = useUnsaved(unsaved);
-  const read = (): Promise<SkillDetail> => call('GET', pathTo(id, path));
-  const write = async ({ version }: SkillDetail): Promise<void> =>
-    setSkill(await call('PUT', pathTo(id), { path, content: content?.replaceAll('\n', lineEnd), version }));
-  const save = (): void => act(() => write(skill));
-  const discard = async (): Promise<void> => {
-    setSkill(await read());
-    setDraft(undefined);
-  };
+  const leave = useUnsaved(isChanged || earlier.some(({ isDraft }) => isDraft));
+  // A file that does not load may need only to be written again, as UTF-8.
+  const maySave = content !== null && (isChanged || !loads);
+  const save = (): void => (maySave ? act(() => draft.write(skill)) : undefined);
+  useEffect(() => {
+    // A save can change the id or the path. The address follows without a new view, which would drop the kept texts.
+    if (id !== first.id || path !== first.path)
+      history.replaceState(history.state, '', href(['skills', id], { file: readRoute().query.file && path }));
+  }, [id, path]);
   return (
     <>
       <div class="heading">
         <h1>{id}</h1>
+        {!loads && <Badge health="Failed" label="Does not load" />}
         <span class="aside" role="status">
-          {unsaved ? 'Not saved' : skill !== first && 'Saved. The next run uses it.'}
+          {describeState(draft)}
         </span>
         <div class="buttons">
+          {editable && loads && (
+            <button class="danger" onClick={() => setDeleting(true)}>
+              Delete
+            </button>
+          )}
           {editable ? (
-            <>
-              <button class="danger" onClick={() => setDeleting(true)}>
-                Delete
-              </button>
-              <button class="solid" disabled={!unsaved} aria-busy={busy} onClick={save} title="Ctrl+S">
-                Save
-              </button>
-            </>
+            <button class="solid" disabled={!maySave} aria-busy={busy} onClick={save} title="Ctrl+S">
+              Save
+            </button>
           ) : (
             <ReadOnly id={id} />
           )}
@@ -63,40 +70,36 @@ function Skill({ first }: { first: SkillDetail }): VNode {
       </div>
       <p class="lead">{skill.description}</p>
       <Traits skill={skill} />
-      <Alert fault={fault}>
-        {fault?.status === 409 && (
-          <span class="buttons">
-            <button onClick={() => act(discard)}>Load the newer text</button>
-            <button class="danger" onClick={() => act(async () => write(await read()))}>
-              Replace it with mine
-            </button>
-          </span>
-        )}
-      </Alert>
-      {files.length > 1 && (
-        <nav class="tabs" aria-label="Files">
-          {files.map((file) => (
-            <a href={here({ file })} aria-current={file === path && 'true'}>
-              {file}
-            </a>
-          ))}
-        </nav>
+      {deleting && (
+        <Deletion skill={skill} onDeleted={() => leave(href(['skills']))} onClose={() => setDeleting(false)} />
       )}
+      <Alert fault={fault} />
+      {conflict && (
+        <ConflictNotice
+          path={path}
+          conflict={conflict}
+          onReplace={(onDisk) => act(() => draft.write(onDisk))}
+          onLoad={(onDisk) => act(async () => draft.load(onDisk))}
+          onRestore={() => act(() => draft.write(undefined))}
+        />
+      )}
+      {files.length + sharedFiles.length > 1 && <FileList skill={skill} />}
       {content === null ? (
         <Empty title="This file is no text">No model is given it.</Empty>
       ) : (
         <Editor
           id={id}
-          label={path}
+          label={sharedFiles.includes(path) ? `${path} (other skills may read it too)` : path}
           content={content}
           draft={editable ? { path } : undefined}
-          onInput={setDraft}
+          onInput={draft.edit}
           onSave={save}
+          beside={conflict?.onDisk && <TextOnDisk onDisk={conflict.onDisk} />}
         />
       )}
-      {deleting && (
-        <Deletion skill={skill} onDeleted={() => leave(href(['skills']))} onClose={() => setDeleting(false)} />
-      )}
+      {earlier.map((one) => (
+        <Earlier earlier={one} onEdit={() => draft.takeBack(one)} onDiscard={() => draft.discard(one)} />
+      ))}
     </>
   );
 }
@@ -112,21 +115,5 @@ function ReadOnly({ id }: { id: string }): VNode {
         </a>
       )}
     </>
-  );
-}
-
-function Deletion(props: { skill: SkillDetail; onDeleted: () => void; onClose: () => void }): VNode {
-  const { skill, onDeleted, onClose } = props;
-  const { id, files, layer, overrides, path, version } = skill;
-  const remove = async (): Promise<void> => {
-    await call('DELETE', path === files[0] ? api`/skills/${id}?version=${version}` : pathTo(id));
-    onDeleted();
-  };
-  return (
-    <Confirm title={`Delete ${id}?`} verb="Delete" danger onConfirm={remove} onClose={onClose}>
-      <p>These files are removed from {layer}, unless another skill uses them. That can't be undone.</p>
-      <pre class="text said">{files.join('\n')}</pre>
-      {overrides.length > 0 && <p>Runs will then get this skill from the layer {overrides.at(-1)}.</p>}
-    </Confirm>
   );
 }
