@@ -40,6 +40,8 @@ interface Tracked {
   refusals: number;
   /** The reason of the last Event that said why it is not open. */
   warned?: string;
+  /** The UID of the Retry that took it up after crashes, whose answer the watch may not show yet. */
+  retriedBy?: string;
 }
 
 const PENDING_RETRY_MS = 30_000;
@@ -99,6 +101,7 @@ export class Reconciler implements Census {
 
     const commands: CommandObject[] = [];
     for (const command of unanswered(term, key)) {
+      if (command.metadata.uid === this.#tracked.get(key)?.retriedBy) continue;
       if (command.spec.runUid === workflow?.metadata.uid) commands.push(command);
       else await refuseStray(term, command);
     }
@@ -271,6 +274,7 @@ export class Reconciler implements Census {
         const { reason: _reason, message: _message, ...rest } = workflow.status ?? {};
         await new StatusWriter(term).write(workflow, { ...rest, phase: isPending(workflow) ? 'Pending' : 'Running' });
         await answer(term, { command: retry, refusal: undefined });
+        tracked.retriedBy = retry.metadata.uid;
       }
       tracked.warned = undefined;
       return { kind: 'later', ms: DEFERRED_MS };
