@@ -22,6 +22,8 @@ export interface Command {
 export interface Captured {
   /** Exactly as it was printed. */
   stdout: string;
+  /** Both streams, masked and cut to a page, for a step that goes on after this one has failed. */
+  printed: string;
   /** A failure for this command, whose message is `why` and then what it printed last. */
   failure(why: string): StepFailure;
 }
@@ -58,11 +60,15 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
 
   try {
     const outcome = await sandbox.runner.run({ ...scriptIn(sandbox, script), stdin }, sink, attempt.signal);
-    if (bytes > limits.outputBytes) throw tooLarge(name);
+    if (bytes > limits.outputBytes) throw tooLarge(name, printed.text());
     note('stdout', streams.stdout.end());
     note('stderr', streams.stderr.end());
     const stdout = output.subarray(0, bytes);
-    if (outcome.status === 0) return { stdout: textOf(stdout, name), failure };
+    if (outcome.status === 0) {
+      if (!isUtf8(stdout)) throw notText(name, printed.text());
+      // Not `decodeText`, which would change the line endings of an output such as a diff.
+      return { stdout: stdout.toString(), printed: printed.text(), failure };
+    }
     if (!logsOutput) log.add(mask.text(stdout.toString()));
     const memory = outcome.signal === 'SIGKILL' || outcome.status === 137 ? ' It may have run out of memory.' : '';
     const encoding = isUtf8(stdout) ? '' : ' Bytes of its output that are not UTF-8 are shown as \uFFFD.';
@@ -73,15 +79,13 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
   }
 }
 
-function tooLarge(name: string): StepFailure {
+function tooLarge(name: string, output: string): StepFailure {
   const limit = formatBytes(limits.outputBytes);
-  const mend = 'Print less, or send the rest to standard error or a file.';
-  return StepFailure.lasting('OutputTooLarge', `The ${name} passes the limit of ${limit} for a step's output. ${mend}`);
+  const message = `The ${name} passes the limit of ${limit} for a step's output. Print less, or send the rest to standard error or a file.`;
+  return new StepFailure({ reason: 'OutputTooLarge', message, retryable: false, output });
 }
 
-/** Not `decodeText`, which would change the line endings of an output such as a diff. */
-function textOf(bytes: Buffer, name: string): string {
-  if (isUtf8(bytes)) return bytes.toString();
-  const mend = 'Pass it through base64 or iconv, or write it to a file.';
-  throw StepFailure.lasting('OutputNotText', `The ${name}'s standard output is not UTF-8 text. ${mend}`);
+function notText(name: string, output: string): StepFailure {
+  const message = `The ${name}'s standard output is not UTF-8 text. Pass it through base64 or iconv, or write it to a file.`;
+  return new StepFailure({ reason: 'OutputNotText', message, retryable: false, output });
 }

@@ -20,6 +20,13 @@ describe('a failed command hands on what it printed', () => {
     },
   );
 
+  it('also where its output does not fit the schema', async () => {
+    const failure = await failureOf(
+      run({ script: 'echo why >&2; printf []', work: { outputSchema: { type: 'object' } } }),
+    );
+    expect(failure).toMatchObject({ reason: 'OutputInvalid', output: 'why\n[]' });
+  });
+
   it('in whole lines, with no secret', async () => {
     const script = 'printf "one "; sleep 0.1; echo "$A_TOKEN" >&2; sleep 0.1; printf "line\\r\\nend"; exit 1';
     const { output } = await failureOf(run({ script, secrets: { 's/A_TOKEN': 'abcd-1234' } }));

@@ -11,9 +11,9 @@ export async function runScript(setting: Setting, { run }: { run: string }): Pro
   const workplace = await openWorkplace(setting);
   try {
     const command = { script: run, name: 'script', reason: 'ScriptFailed', logsOutput: false };
-    const { stdout } = await capture(setting.attempt, workplace, command);
+    const { stdout, printed } = await capture(setting.attempt, workplace, command);
     const verdict = await judge(stdout, workplace);
-    if ('failure' in verdict) throw new StepFailure(verdict.failure);
+    if ('failure' in verdict) throw new StepFailure({ output: printed, ...verdict.failure });
     return workplace.skills.length > 0 ? { ...verdict, skills: skillUse(workplace.skills) } : verdict;
   } finally {
     workplace.runner.close();
