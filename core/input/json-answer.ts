@@ -1,4 +1,5 @@
 // Finds the JSON in a model's reply, for every place that takes structure from a model's text.
+import { isFields } from './fields.ts';
 import { parseStrictly } from './json-source.ts';
 import { REASONING_TAGS } from './reasoning.ts';
 
@@ -7,6 +8,8 @@ export interface Candidate {
   text: string;
   /** Prose follows it on its line, or surrounds it, so it may be a remark. */
   isInline: boolean;
+  /** The words before it call it an example. */
+  isExample?: boolean;
   end: number;
 }
 
@@ -19,7 +22,8 @@ const LIST_START = /\[\s*(?:\{\s*["'“\w]|["'“][\p{L}\d]|\[\s*[\d"{[-])/uy;
 const SHORT_VALUE = /\{\s*\}|\[[\w\s,.+-]*\]/y;
 const SCALAR = /^(?:true|false|null|-?\d[\d.eE+-]*|".*")$/;
 const MEMBER_BEFORE = /["'”]\s*:\s*$/;
-const MEMBER_AFTER = /\s*,?\s*"[^"\n]{1,200}"\s*:/y;
+const MEMBER_AFTER = /\s*(?:,\s*)?"[^"\n]{1,200}"\s*:/y;
+const EXAMPLE = /\bexample\b(?![.-]\w)|\be\.g\.|\b(?:format|form|template|shape) is\b|\bwould (?:be|look|say)\b/i;
 const NEARBY_CHARS = 200;
 
 /**
@@ -34,15 +38,37 @@ export function findCandidates(reply: string): Candidate[] {
 }
 
 /**
- * The last candidate, which is the model's answer. A value inside a sentence may as well be a remark on an earlier
- * answer, so then there is no telling, and the result is `ambiguous`.
+ * The last candidate, which is the model's answer. It is `ambiguous` where there is no telling: the last may be a
+ * remark on an earlier answer, or be followed by the real answer in words.
  */
-export function lastAnswer(candidates: readonly Candidate[]): Candidate | 'ambiguous' | undefined {
+export function lastAnswer(candidates: readonly Candidate[], reply: string): Candidate | 'ambiguous' | undefined {
   const last = candidates.at(-1);
+  if (!last) return undefined;
   const compact = ({ text }: Candidate): string => text.replaceAll(/\s+/g, '');
-  if (!last?.isInline) return last;
-  const wanted = compact(last);
-  return candidates.every((each) => compact(each) === wanted) ? last : 'ambiguous';
+  const isAlone = (): boolean => {
+    const wanted = compact(last);
+    return candidates.every((each) => each.isExample === true || compact(each) === wanted);
+  };
+  if ((last.isInline || last.isExample) && !isAlone()) return 'ambiguous';
+  return isContinued(last, reply.slice(last.end)) ? 'ambiguous' : last;
+}
+
+/** Whether the text after a value may hold another answer that is not JSON. */
+function isContinued({ text, isExample }: Candidate, after: string): boolean {
+  if (!/[\p{L}\d]/u.test(after)) return false;
+  if (isExample) return true;
+  if (!/^[{[]/.test(text)) return /[\d"]|\b(?:true|false|null)\b/i.test(after);
+  const parsed = parseStrictly(text);
+  const value = 'value' in parsed && isFields(parsed.value) ? parsed.value : {};
+  // As in `status: fail` after `{"status": "pass"}`. A longer text, such as a summary, may be put in other words.
+  return [...after.matchAll(/^[ \t*"'`-]{0,20}(\w+)[*"'`]{0,3} ?[:=][ *"'`]{0,5}([\w.-]*\w)/gm)].some(
+    ([, key = '', word]) => {
+      const given = value[key] ?? value[key.toLowerCase()];
+      const written =
+        typeof given === 'string' || typeof given === 'number' || typeof given === 'boolean' ? String(given) : '';
+      return /^[\w.-]{1,100}$/.test(written) && written.toLowerCase() !== word?.toLowerCase();
+    },
+  );
 }
 
 class Scanner {
@@ -126,7 +152,14 @@ class Scanner {
   /** After a brace too many, the rest of an object looks like separate values. They make one malformed candidate. */
   #addClear(candidate: Candidate, start: number, before: string): void {
     const isFragment = MEMBER_BEFORE.test(before) || this.#matches(MEMBER_AFTER, candidate.end);
-    if (!isFragment) return void this.#found.push(candidate);
+    const sentence =
+      before
+        .trimEnd()
+        .replace(/```\w*$/, '')
+        .trimEnd()
+        .split(/\n|[.!?] (?=[A-Z])|[}\]]/)
+        .at(-1) ?? '';
+    if (!isFragment) return void this.#found.push({ ...candidate, isExample: EXAMPLE.test(sentence) });
     const text = this.#reply.slice(Math.max(0, start - NEARBY_CHARS), candidate.end + NEARBY_CHARS);
     this.#found.push({ ...candidate, text, isInline: false });
   }

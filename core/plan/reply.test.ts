@@ -35,7 +35,7 @@ it.each([
   ['{"steps": [{"description": "a"}', 'the JSON is malformed'],
   [`An example:\n${draft}\nThe plan:\n{"steps": [{"description": "a"},]}`, 'the JSON is malformed'],
   [`An example:\n${draft}\nThe plan:\n{"tasks": [{"description": "a"}]}`, 'holds no JSON object with "steps"'],
-  [`${real}\nI dropped ${draft} as too short.`, 'several plans'],
+  [`${real}\nI dropped ${draft} as too short.`, 'not clear which part'],
   ['{"steps": [{"description": "a"}], "steps": [{"description": "b"}]}', 'the key "steps" twice'],
 ])('says what is wrong with %s', (reply, fault) => {
   expect(findPlan(reply)).toEqual({ fault: expect.stringContaining(fault) });

@@ -14,9 +14,10 @@ export function findPlan(reply: string): Found {
   const plans = candidates.filter(({ text, isInline }) =>
     (isInline ? /steps\W{0,3}:\s*\[\s*\{/ : /^[{[][^:]*:|\bsteps\b/).test(text),
   );
-  const answer = lastAnswer(plans) ?? candidates.findLast(({ text }) => text.includes('steps'));
+  const answer = lastAnswer(plans, reply) ?? candidates.findLast(({ text }) => text.includes('steps'));
   if (answer === undefined) return { fault: NO_PLAN };
-  if (answer === 'ambiguous') return { fault: 'the reply holds several plans. Send one, and nothing else.' };
+  if (answer === 'ambiguous')
+    return { fault: 'it is not clear which part of the reply is the plan. Send one, and nothing else.' };
   const parsed = parseStrictly(answer.text);
   if ('fault' in parsed) return { fault: `the JSON is malformed: ${parsed.fault}.` };
   const { value } = parsed;

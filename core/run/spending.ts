@@ -71,8 +71,8 @@ export function settle(
 
 /** Dollars, to as many places as a small amount needs. */
 export function formatUsd(usd: number): string {
-  const places = usd > 0 && usd < 1 ? { maximumSignificantDigits: 3, minimumFractionDigits: 2 } : {};
-  return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD', ...places });
+  const places = usd > 0 && usd < 1 ? Math.min(20, 2 - Math.floor(Math.log10(usd))) : 2;
+  return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD', maximumFractionDigits: places });
 }
 
 /** As `--budget` takes it. */

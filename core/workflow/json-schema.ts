@@ -62,10 +62,12 @@ function compilePattern(pattern: string): RegExp {
   const literal = (character: string): string => `\\u{${character.codePointAt(0)?.toString(16)}}`;
   const isSet = (token = ''): boolean => /^\\[dswp]/i.test(token);
   const tokens =
-    pattern.slice(prefix.length).match(/\\[pPu]\{[^}]*\}|\\.|\[:\w+:\]|\(\?P<|\{\d+(?:,\d*)?\}|./gsu) ?? [];
+    pattern.slice(prefix.length).match(/\\[pPux]\{[^}]*\}|\\.|\[:\w+:\]|\(\?P<|\{\d+(?:,\d*)?\}|./gsu) ?? [];
   let inClass = false;
   const source = tokens.map((token, at) => {
     if (/^\\[^a-z\d]$/isu.test(token)) return literal(token.slice(1));
+    if (token.startsWith('\\x{')) return token.replace('x', 'u');
+    if (/^\\p\{\w+\}$/i.test(token) && isValid(token.replace('{', '{Script='))) return token.replace('{', '{Script=');
     if (inClass) {
       inClass = token !== ']';
       if (token === '-' && (isSet(tokens[at - 1]) || isSet(tokens[at + 1]))) return literal(token);
@@ -79,6 +81,14 @@ function compilePattern(pattern: string): RegExp {
   } catch (error) {
     const why = error instanceof Error ? error.message.slice(error.message.lastIndexOf(': ') + 2) : '';
     throw new Error(`the pattern ${JSON.stringify(pattern)} is no regular expression (${why})`, { cause: error });
+  }
+}
+
+function isValid(pattern: string): boolean {
+  try {
+    return new RegExp(pattern, 'u').unicode;
+  } catch {
+    return false;
   }
 }
 
@@ -116,6 +126,6 @@ function upgrade(written: JsonSchema, is2020: boolean): JsonSchema {
     rename('additionalItems', 'items');
   }
   // OpenAPI gives `nullable` no effect without a `type`.
-  if (schema.type === undefined) delete schema.nullable;
+  if (schema.type === undefined || schema.nullable === false) delete schema.nullable;
   return schema;
 }

@@ -54,12 +54,17 @@ describe("a model's last answer is the one that is judged", () => {
     EXAMPLE + fenced('"status": "fail"'),
     `${REAL}\nOnce it is fixed I will say {"status": "pass"}.`,
     `<think>${REAL}`,
+    `${EXAMPLE}The scan failed.`,
+    `${fenced('{"status": "pass"}')}\nOn second look:\n**Status**: fail`,
+    `${REAL}\nFor example, a clean scan gives:\n${fenced('{"status": "pass"}')}`,
   ])('takes no answer from %j', (reply) => {
     expect(scan.within(reply)).toHaveProperty('faults');
   });
 
   it.each([
     EXAMPLE + REAL,
+    `${EXAMPLE}My answer is ${REAL}. Thanks.`,
+    `For example.com:\n${REAL}\nStatus: fail, as shown.`,
     `${EXAMPLE}My answer: ${REAL}`,
     `${EXAMPLE}${fenced(REAL)}\nSee [1], [the docs](a.md), rows["id"] and {name}. Run:\n${fenced('make test', 'sh')}`,
     `${REAL}\n- [ ] fix it\n- [x] scan it\nSee [2]`,
@@ -82,6 +87,10 @@ describe("a model's last answer is the one that is judged", () => {
   ])('is found likewise for the type %s in %j', (type, reply, json) => {
     const judged = compileOutputSchema({ type }).within(reply);
     expect('json' in judged ? judged.json : undefined).toBe(json);
+  });
+
+  it.each([' ', '\n', '"', '\\', '{ ', '<think> '])('is found in linear time before a megabyte of %j', (unit) => {
+    expect(scan.within(`So:\n${REAL}\n${unit.repeat(1e6 / unit.length)}.`)).toEqual({ json: REAL });
   });
 
   it('is any JSON, exactly as written, bare or in a fence after an example', () => {
@@ -129,6 +138,7 @@ describe('a sound JSON Schema', () => {
     [{ pattern: '^[A-Z]+\\-\\d$' }, ['"AB-1"'], ['"AB1"']],
     [{ pattern: '^[\\w-.]+\\@\\p{L}\\_{x}$' }, ['"a-b.c@é_{x}"'], ['"a,b@é_{x}"']],
     [{ pattern: '(?i)\\A(?P<id>[[:alpha:]]{2})\\Z' }, ['"aB"'], ['"AaBZ"', '"a1"']],
+    [{ pattern: '^\\p{Han}\\x{41}$' }, ['"東A"'], ['"aA"']],
     [{ pattern: '^.$' }, ['"🌦"'], ['"ab"']],
     [{ patternProperties: { '^x\\-': { type: 'string' } } }, ['{"x-a": "b"}'], ['{"x-a": 1}']],
     [{ $schema: draft4, id: 'http://example.com/a', minimum: 0, exclusiveMinimum: true }, ['1'], ['0']],

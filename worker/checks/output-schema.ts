@@ -43,16 +43,12 @@ function checkerOf(schema: JsonSchema): OutputSchema {
     exactly: (output) => judge(output.trim()),
     within(reply) {
       const candidates = findCandidates(reply);
-      const answer = lastAnswer(candidates);
+      const answer = lastAnswer(candidates, reply);
       if (answer === undefined) return judge(reply.trim());
       const judged = judge(candidates.at(-1)?.text ?? '');
-      if ('faults' in judged) return judged;
-      // A number or a word can't be found in a sentence, so one there may be the real answer.
-      const isFollowed =
-        answer !== 'ambiguous' &&
-        !/^[{[]/.test(answer.text) &&
-        /[\d"]|\b(true|false|null)\b/i.test(reply.slice(answer.end));
-      return answer === 'ambiguous' || isFollowed ? { faults: 'It holds more than one answer.' } : judged;
+      return answer === 'ambiguous' && 'json' in judged
+        ? { faults: 'It is not clear which part is the answer.' }
+        : judged;
     },
   };
 }

@@ -151,7 +151,10 @@ const WORDED = /^[^\w\n]*(?:(?:final )?verdict\W+)?(accept|doubt|reject)(?:ed)?[
  */
 function verdictIn(answer: string): Verdict | undefined {
   const worded = [...answer.matchAll(WORDED)];
-  const json = lastAnswer(findCandidates(answer).filter(({ text }) => /verdict/i.test(text)));
+  const json = lastAnswer(
+    findCandidates(answer).filter(({ text }) => /verdict/i.test(text)),
+    answer,
+  );
   if (json === 'ambiguous') return undefined;
   const parsed = json && parseStrictly(json.text);
   const [first] = worded;
