@@ -1,5 +1,6 @@
+import { existsSync, realpathSync } from 'node:fs';
 import { startedEntry } from '../../controller/driver/open.ts';
-import { warningAt } from '../../core/input/problem.ts';
+import { InputError, warningAt } from '../../core/input/problem.ts';
 import type { EntryOf } from '../../core/run/entry.ts';
 import type { Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
@@ -9,9 +10,9 @@ import type { CatalogOptions } from '../catalog-options.ts';
 import { withLocalTrackRecord } from '../retro/track-record.ts';
 import type { Terminal } from '../terminal.ts';
 import type { LocalRun } from './local.ts';
-import { unusedHere } from './machine.ts';
+import { secretsDirOf, unusedHere, type MachineOptions } from './machine.ts';
 
-export interface PrepareOptions extends CatalogOptions {
+export interface PrepareOptions extends CatalogOptions, MachineOptions {
   workspace?: string;
 }
 
@@ -23,7 +24,7 @@ export async function prepare(
   terminal: Terminal,
 ): Promise<{ entry: EntryOf<'Started'>; materialized: Materialized }> {
   const definition =
-    options.workspace === undefined ? written : await withFolder(written, options.workspace, local, terminal);
+    options.workspace === undefined ? written : await withFolder(written, options.workspace, local, options, terminal);
   const materialized = materialize(definition, localCatalog(options, terminal));
   const { steps } = materialized.foreseen ?? materialized;
   await local.catalogs.write(materialized.snapshot);
@@ -48,10 +49,18 @@ async function withFolder(
   definition: Definition,
   folder: string,
   local: LocalRun,
+  options: MachineOptions,
   { env }: Terminal,
 ): Promise<Definition> {
   const { snapshotFolder } = await import('../../core/workspace/snapshot.ts');
-  const { commit, warnings } = await snapshotFolder(folder, local.workspaceDir, env);
+  const secretsDir = secretsDirOf(options);
+  if (secretsDir !== undefined && existsSync(folder) && realpathSync(secretsDir) === realpathSync(folder)) {
+    throw InputError.at(
+      '--secrets',
+      'is the folder of --workspace, which is copied into the run. Give the Secrets a folder of their own.',
+    );
+  }
+  const { commit, warnings } = await snapshotFolder(folder, local.workspaceDir, env, secretsDir);
   return {
     ...onOwnCopy(definition, local, commit),
     warnings: [...definition.warnings, ...warnings.map((message) => warningAt({ path: '--workspace' }, message))],

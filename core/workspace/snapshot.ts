@@ -15,20 +15,27 @@ export interface FolderSnapshot {
 interface Survey {
   repository: Repository;
   env: Environment;
+  secretsDir?: string;
   warnings: string[];
 }
 
 /**
  * Commits a folder as it is now to a new bare repository, whose HEAD is then that commit. It only reads the folder.
- * `env` finds git and the person's own ignore rules. Throws an `InputError` where the folder can't be copied.
+ * `env` finds git and the person's own ignore rules. The folder of Secrets is left out.
+ * Throws an `InputError` where the folder can't be copied.
  */
-export async function snapshotFolder(dir: string, bareRepo: string, env: Environment): Promise<FolderSnapshot> {
+export async function snapshotFolder(
+  dir: string,
+  bareRepo: string,
+  env: Environment,
+  secretsDir?: string,
+): Promise<FolderSnapshot> {
   if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory()) {
     throw InputError.at(dir, 'there is no such folder. Give --workspace the folder that the steps should work on.');
   }
   try {
     const repository = new Repository(bareRepo, { env });
-    return await copy(realpathSync(dir), { repository, env: personalEnvironment(env), warnings: [] });
+    return await copy(realpathSync(dir), { repository, env: personalEnvironment(env), secretsDir, warnings: [] });
   } catch (error) {
     if (error instanceof GitMissing) throw InputError.at(dir, error.message);
     if (error instanceof GitError) throw InputError.at(dir, `can't be copied: ${error.said}`);
@@ -39,8 +46,11 @@ export async function snapshotFolder(dir: string, bareRepo: string, env: Environ
 async function copy(root: string, survey: Survey): Promise<FolderSnapshot> {
   const { repository, warnings } = survey;
   const prefix = await prefixInRepository(root, survey);
-  const own = rawPath(relative(root, realpathSync(repository.dir)));
-  const files = (await listFiles(root, prefix !== undefined, survey)).filter((path) => !isBelow(path, own));
+  const leftOut = [repository.dir, survey.secretsDir ?? []]
+    .flat()
+    .map((dir) => rawPath(relative(root, realpathSync(dir))));
+  const listed = await listFiles(root, prefix !== undefined, survey);
+  const files = listed.filter((path) => !leftOut.some((dir) => isBelow(path, dir)));
   const { stderr } = await repository.run(['update-index', '--add', '-z', '--stdin'], {
     workTree: root,
     input: joinFields(files),

@@ -61,6 +61,15 @@ it("stores nothing of a change that holds a Secret's token", async () => {
   expect([kept.includes('_authToken=[masked]'), kept.includes(TOKEN)]).toEqual([true, false]);
 });
 
+it('leaves the folder of Secrets out of the copy of a workspace that has it', async () => {
+  const { run, file, workflow } = await laptop();
+  file('app/secrets/skillwave-env-deploy/NPM_TOKEN', TOKEN);
+  file('app/secrets.md', 'How to get a token.');
+  const list = workflow({ steps: [{ id: 'list', run: 'git ls-files' }] });
+  expect((await run('run', list, '--workspace=app', '--secrets=app/secrets')).stdout).toBe('secrets.md\n');
+  expect(await run('run', list, '--workspace=app', '--secrets=app')).toMatchObject({ status: 2 });
+});
+
 it('gives the next step both streams of a script that failed', async () => {
   const { run, workflow, requests } = await laptop();
   const tests = 'echo "FAIL"ED login; seq -f "passed the test with the number %g" 60; echo "1 of "61 >&2; exit 1';
