@@ -9,7 +9,7 @@ import { dialRunner, spawnRunner } from '../runner/connect.ts';
 import type { Setting } from '../setting.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Sandbox } from './sandbox.ts';
-import { writeSkills } from './skill-files.ts';
+import { skillVariables, writeSkills } from './skill-files.ts';
 import { inputVariables, localVariables, secretVariables } from './variables.ts';
 
 /** A step's files, and the runner that works on them. Close the runner when the step ends. */
@@ -50,7 +50,8 @@ export async function openWorkplace(setting: Setting): Promise<Workplace> {
       .filter((skill) => unmetGates(skill, attempt.env).length === 0);
     writeSkills(roots.skills, catalog, skills);
     writeContext(context, assignment);
-    return { runner, roots, env, mask, workspace, skills };
+    const ofSkills = skillVariables(roots.skills, catalog, skills, (message) => attempt.warn(message));
+    return { runner, roots, env: { ...ofSkills, ...env }, mask, workspace, skills };
   } catch (error) {
     runner.close();
     throw error;
