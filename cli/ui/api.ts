@@ -170,7 +170,3 @@ export interface SkillPreview {
   tokens?: Omit<Cost, 'id'>;
   problems: Problem[];
 }
-
-export interface Routed {
-  skills: { id: string; score: number; why: string; chosen: boolean }[];
-}
