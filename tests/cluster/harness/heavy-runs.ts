@@ -1,6 +1,6 @@
 // Valid Workflows that together move more bytes than the controller has memory.
 import { controllers } from './release.ts';
-import { nodeProcessesOf } from './processes.ts';
+import { containerPeakMiB, nodeProcessesOf } from './processes.ts';
 
 export const OUTPUT_BYTES = 8_000_000;
 
@@ -65,6 +65,6 @@ export async function controllerStates() {
   return (await controllers()).map(({ metadata, status }) => ({
     name: metadata!.name!,
     restarts: status!.containerStatuses![0]!.restartCount,
-    peakMiB: nodeProcessesOf(metadata!.uid!)[0]?.peakMiB,
+    peakMiB: nodeProcessesOf(metadata!.uid!).map(({ pid, peakMiB }) => Math.max(peakMiB, containerPeakMiB(pid)))[0],
   }));
 }

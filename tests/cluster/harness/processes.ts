@@ -19,3 +19,9 @@ export function nodeProcessesOf(podUid: string) {
       return { pid: Number(pid), residentMiB: mebibytes('VmRSS'), peakMiB: mebibytes('VmHWM') };
     });
 }
+
+/** The most memory that the process's container has had, with its other processes. The kernel holds this to the limit. */
+export function containerPeakMiB(pid: number) {
+  const group = /:memory:(.*)/.exec(read(String(pid), 'cgroup'))?.[1];
+  return Number(readFileSync(`/sys/fs/cgroup/memory${group}/memory.max_usage_in_bytes`, 'utf8')) / 2 ** 20;
+}
