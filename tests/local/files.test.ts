@@ -100,7 +100,9 @@ it('reuses a chain with snapshots in a rerun, and goes on from it', async () => 
   }));
   const { name } = await json('run', workflow({ workspace: {}, steps }));
   const again = await json('rerun', name, '--local', '--from', 's5', '--yes');
-  expect(again.steps.filter(({ id, attempts }: any) => id.startsWith('s') && attempts > 0)).toHaveLength(1);
+  expect(
+    again.steps.filter(({ id, attempts }: { id: string; attempts: number }) => id.startsWith('s') && attempts > 0),
+  ).toHaveLength(1);
   const patchOf = async (of: string) => (await run('output', of, '--local', '--patch')).stdout;
   expect(await patchOf(again.name)).toBe(await patchOf(name));
   expect(await patchOf(name)).toContain('+1\n+2\n+3\n+4\n+5\n');

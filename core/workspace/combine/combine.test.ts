@@ -2,7 +2,6 @@ import {
   chmodSync,
   cpSync,
   existsSync,
-  mkdirSync,
   readdirSync,
   readFileSync,
   renameSync,
@@ -14,9 +13,8 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { gitIn } from '../../../tests/support/git-server.ts';
-import { scratch } from '../../../tests/support/scratch.ts';
-import { filesIn, runOn, sh, WorkspaceRun } from '../../../tests/support/workspace.ts';
-import { StepFailure } from '../../../worker/attempt.ts';
+import { scratch, writeFiles } from '../../../tests/support/scratch.ts';
+import { filesIn, runOn, WorkspaceRun } from '../../../tests/support/workspace.ts';
 import { CannotCombine, combinePatches } from './combine.ts';
 
 const RUNS = Number(process.env.PROPERTY_RUNS ?? 12);
@@ -109,7 +107,7 @@ function act(dir: string, id: string, [action, file, line]: Action) {
   if (action === 'delete' || action === 'link' || action === 'folder') {
     rmSync(path);
     if (action === 'link') symlinkSync(id, path);
-    if (action === 'folder') (mkdirSync(path), writeFileSync(join(path, 'inner'), id));
+    if (action === 'folder') writeFiles(path, { inner: id });
     return undefined;
   }
   const lines = readFileSync(path, 'latin1').split(/(?<=\n)/);
@@ -137,7 +135,7 @@ it(
         }
         files = await run.filesAfter(...run.done.map(({ id }) => id));
       } catch (error) {
-        fc.pre(!(error instanceof StepFailure && error.failure.reason === 'MergeConflict'));
+        fc.pre(!String(error).includes('changes that conflict'));
         throw error;
       }
       expect(applied(server.dir, await run.patch())).toEqual(files);
