@@ -4,7 +4,8 @@ import { count } from '../../core/input/text.ts';
 import { outputOf } from '../../core/run/run.ts';
 import { CHECKOUT_STEP, PATCH_STEP } from '../../core/workflow/step.ts';
 import type { Logged } from '../runs/conversation.ts';
-import { mapBoth } from './both.ts';
+import { patchOf } from '../runs/patch.ts';
+import { mapBoth, readBoth } from './both.ts';
 import { compareCatalogs } from './catalogs.ts';
 import type { Both, Comparison, StepComparison, StepInDetail, StepSide } from './comparison.ts';
 import { pairSteps } from './pair.ts';
@@ -42,10 +43,12 @@ export async function compareRuns(
     .sort((a, b) => worstFirst(a.step, b.step));
   const inputs = mapBoth(runs, ({ view }) => new Map(Object.entries(view.run.started?.inputs ?? {})));
   const { skills, agents, warnings } = context.catalogs;
+  const patches = await readBoth(runs, readPatch);
   const cautions = [
     sides.before.name === sides.after.name && `${sides.after.name} is compared with itself.`,
     await onCommits(runs),
     onTotals(steps),
+    ...new Set([patches.before.caution, patches.after.caution]),
     wanted.length > MOST_DETAILS &&
       `Only the worst ${MOST_DETAILS} of the ${count(wanted.length, 'step')} that differ are given in detail.`,
   ];
@@ -57,7 +60,9 @@ export async function compareRuns(
     inputs: diffNamed(inputs, diffOutputs),
     steps,
     output: diffOutputs(await readTexts(runs, outputOf)),
-    patch: diffPatches(await readTexts(runs, (run) => run.steps.get(PATCH_STEP)?.output)),
+    patch: diffPatches(
+      patches.before.text === undefined || patches.after.text === undefined ? {} : mapBoth(patches, ({ text }) => text),
+    ),
     details: await pLimit(READS_AT_ONCE).map(wanted.slice(0, MOST_DETAILS), ({ pair, step }) =>
       detailOf(pair, step, runs),
     ),
@@ -82,6 +87,19 @@ async function prepare(runs: Both<Logged>): Promise<{ pairs: Pair[]; context: Co
   for (const { view } of [runs.before, runs.after]) view.needLog();
   const pairs = pairSteps(mapBoth(runs, ({ view }) => view.run));
   return { pairs, context: { runs, catalogs: await compareCatalogs(runs), reached: reachOf(runs.after.view.run) } };
+}
+
+/** A run that has not succeeded has no final patch, which does not mean that it changed nothing. */
+async function readPatch({ view }: Logged): Promise<{ text?: string; caution: string | false }> {
+  const { run, stored } = view;
+  if (!run.started?.workspace) return { text: '', caution: false };
+  const lacks = !run.steps.get(PATCH_STEP)?.output && `${stored.name} has no final patch`;
+  try {
+    return { text: await patchOf(view), caution: lacks && `${lacks}, so its changes so far are compared.` };
+  } catch (error) {
+    if (!lacks || !(error instanceof InputError)) throw error;
+    return { caution: `${lacks}, and its steps' changes conflict, so the patches are not compared.` };
+  }
 }
 
 async function onCommits(runs: Both<Logged>): Promise<string | false> {
