@@ -53,7 +53,7 @@ export interface RunHead extends Omit<Shown, 'steps' | 'waves'> {
   rerunOf?: string;
   /** Its clarification debt, in points. */
   debt: number;
-  /** How many decisions it has had. */
+  /** How many orders it has accepted, feedback included. */
   decisionCount: number;
   /** What the run would accept now. The user's rights are judged when one is sent. */
   actions: RunAction[];

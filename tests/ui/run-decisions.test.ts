@@ -74,6 +74,21 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
     expect(await notes()).toEqual(['Teal.']);
   });
 
+  it('does not retry a second failure when Retry is sent again after a lost response', async () => {
+    const machine = await laptop();
+    const { name } = await machine.json('run', machine.workflow({ steps: [{ id: 'a', run: 'exit 1', retries: 0 }] }));
+    const page = await open(`${(await served(machine)).address}#/runs/${name}`);
+    await page.route('**/retry', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await page.getByRole('button', { name: 'Retry run' }).click();
+    await send(page, 'Retry');
+    await expectText(refusal(page), 'It may have received this');
+    const twice = { phase: 'Failed', steps: [{ attempts: 2 }], decisions: [{ action: 'Retry' }] };
+    await expect.poll(() => machine.json('get', name, '--local'), patiently).toMatchObject(twice);
+    await send(page, 'Retry');
+    await expectText(refusal(page), 'Nothing was retried: it was already retried');
+    expect(await machine.json('get', name, '--local')).toMatchObject(twice);
+  });
+
   it('keeps a typed answer through Escape, a poll and a reload, until the run accepts it', async () => {
     const { address, notes, api, name } = await askingTwice();
     const page = await open(address);

@@ -285,10 +285,12 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     const { write, address } = await withRuns();
     const name = `${'quarterlyreview'.repeat(13)}-1a2b3c`;
     await write(name, chain, launched('draft', 1), failed('draft'), finished('Failed'));
-    await write(`${name}d`, chain);
+    const waves = Array.from({ length: 12 }, (_, at) => step(`s${at}`, { wave: at + 1 }));
+    const { run } = await write(`${name}d`, started(waves), launched('s0', 1), used('s0', 1_234_567));
+    await run.disown();
     const page = await open(address);
     await page.setViewportSize({ width: 960, height: 800 });
-    const overflowing = `[...document.querySelectorAll('html, .scrolls, tbody th, .name')].filter((each) => each.scrollWidth > each.clientWidth).length`;
+    const overflowing = `[...document.querySelectorAll('html, .scrolls, tbody th, .name, .why')].filter((each) => each.scrollWidth > each.clientWidth).length`;
     for (const [view, table] of [
       ['runs', 'Runs'],
       [`runs/${name}?tab=steps`, 'Steps'],

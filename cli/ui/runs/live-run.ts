@@ -61,7 +61,7 @@ export class LiveRun {
     const { steps: _steps, waves: _waves, ...shown } = view.summary();
     const actions = view.status ? actionsByPhase(shown) : this.#actions(view.stoppedAt !== undefined);
     const rerunOf = view.run.started?.rerun?.of;
-    const counts = { debt: debtOf(view), decisionCount: this.decisions().length };
+    const counts = { debt: debtOf(view), decisionCount: view.decisions.length };
     return { name: view.stored.name, ...shown, rerunOf, ...counts, actions, forbidden: whyForbidden(view) };
   }
 

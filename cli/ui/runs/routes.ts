@@ -16,11 +16,12 @@ import type { Feedback, RunOutput, Text } from '../api.ts';
 import { notFound, Refusal } from '../refusal.ts';
 import { bodyOf } from '../request.ts';
 import type { LiveRun } from './live-run.ts';
+import { whyOutdated } from './outdated.ts';
+import type { SeenRun } from './outdated.ts';
 import type { RunSource } from './source.ts';
 import { detailOf, promptOf, stateOf, transcriptOf } from './step.ts';
 
-/** `startedAt` tells the run that the sender saw from a later one of the same name. */
-const common = z.strictObject({ startedAt: z.number().optional() });
+const common = z.strictObject({ startedAt: z.number().optional(), decisionCount: z.int().nonnegative().optional() });
 const noted = common.extend({ note: z.string().optional() });
 const budget = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
 const event = z.enum(eventKinds);
@@ -30,7 +31,7 @@ const answered = common
   .transform(({ text, ...rest }) => ({ ...rest, note: text }));
 const judged = noted.extend({ event, repeated: z.boolean().optional(), undo: z.boolean().optional() });
 
-type OrderBody = Omit<Order, 'action' | 'step'> & z.infer<typeof common>;
+type OrderBody = Omit<Order, 'action' | 'step'> & SeenRun;
 
 const ORDERS: [path: string, action: CommandAction, body: z.ZodType<OrderBody>][] = [
   ['/:run/cancel', 'Cancel', noted],
@@ -85,12 +86,10 @@ export function runRoutes(source: RunSource): Hono {
   }
   for (const [path, action, schema] of ORDERS) {
     app.post(path, async (c) => {
-      const { startedAt, ...fields } = await bodyOf(c, schema);
+      const { startedAt, decisionCount, ...fields } = await bodyOf(c, schema);
+      const order = { action, step: c.req.param('step'), ...fields };
       const { view } = await open(c);
-      const refusal =
-        startedAt === undefined || startedAt === view.summary().startedAt
-          ? await source.give(view.stored, { action, step: c.req.param('step'), ...fields })
-          : `the run that this was meant for is gone, and "${view.stored.name}" is a later one. Look at it first.`;
+      const refusal = whyOutdated(view, order, { startedAt, decisionCount }) ?? (await source.give(view.stored, order));
       if (refusal !== undefined) throw new Refusal(409, `Nothing was ${DONE[action]}: ${refusal}`);
       return c.json((await open(c)).head());
     });

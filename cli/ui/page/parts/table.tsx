@@ -56,7 +56,7 @@ export function Table<Row>({ label, rows, columns, keyOf, dense, pageField, chil
   );
 }
 
-/** One line of a wide column, after any badges. The pointer shows what is cut. */
+/** Two lines at most of a wide column, after any badges. The pointer shows what is cut. */
 export function Why({ text, children }: { text: string; children?: ComponentChildren }): VNode {
   return (
     <span class="why">

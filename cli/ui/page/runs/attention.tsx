@@ -3,13 +3,14 @@ import { useMemo, useState } from 'preact/hooks';
 import { INTERRUPTED, statusLabel } from '../../../runs/status-label.ts';
 import type { StatusLabel } from '../../../runs/status-label.ts';
 import type { StepNode } from '../../api.ts';
-import { count, duration, itemText, number, sentence } from '../format.ts';
+import { count, duration, number, sentence } from '../format.ts';
 import { useNow } from '../load.ts';
 import { Badge } from '../parts/badge.tsx';
 import { here } from '../route.ts';
 import { adviceOn, adviceOnStep } from './advice.ts';
 import { isUnwell, worstFirst } from './fold.ts';
 import { OrderButton, Replies, speaksForItem } from './orders.tsx';
+import { ItemValue } from './item.tsx';
 import type { Run } from './use-run.ts';
 
 const SHOWN_AT_FIRST = 3;
@@ -103,11 +104,7 @@ function StepTrouble({ run, step, others }: Trouble & { run: Run }): VNode {
             {[reason !== health && reason, lasts && `for ${duration(now - since)}`].filter(Boolean).join(' · ')}
           </small>
         </h3>
-        {step.item !== undefined && (
-          <p class="said">
-            <code>{itemText(step.item)}</code>
-          </p>
-        )}
+        <ItemValue step={step} />
         <p class="said">{sentence(message)}</p>
         <p class="advice">{adviceOnStep(step, run)}</p>
       </div>

@@ -1,11 +1,13 @@
 // The columns that several tables of steps have.
 import { statusLabel } from '../../../runs/status-label.ts';
 import type { StepNode } from '../../api.ts';
-import { cost, itemText, number, sentence, whyNotReused } from '../format.ts';
+import { number, sentence, whyNotReused } from '../format.ts';
 import { Icon } from '../parts/badge.tsx';
+import { CostCell } from '../parts/cost.tsx';
 import { Why } from '../parts/table.tsx';
 import type { Column } from '../parts/table.tsx';
 import { here } from '../route.ts';
+import { ItemValue } from './item.tsx';
 
 export const idOf = ({ id }: StepNode): string => id;
 
@@ -22,7 +24,7 @@ export const STEP_WITH_HEALTH: Column<StepNode> = {
 
 export const WAVE: Column<StepNode> = { head: 'Wave', kind: 'figure', cell: ({ wave }) => number(wave) };
 
-export const COST: Column<StepNode> = { head: 'Cost', kind: 'figure', cell: ({ usage }) => cost(usage) };
+export const COST: Column<StepNode> = { head: 'Cost', kind: 'figure', cell: ({ usage }) => <CostCell usage={usage} /> };
 
 /** An item has its value above its reason. */
 export const WHY: Column<StepNode> = {
@@ -33,7 +35,7 @@ export const WHY: Column<StepNode> = {
       <Why text={explain(step)} />
     ) : (
       <div class="item-cell">
-        <code class="said">{itemText(step.item)}</code>
+        <ItemValue step={step} />
         <small class="said">{explain(step)}</small>
       </div>
     ),

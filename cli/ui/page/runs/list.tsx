@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
 import type { About, RunList, RunRow } from '../../api.ts';
 import { api } from '../client.ts';
-import { ago, cost, matches, sentence } from '../format.ts';
+import { ago, matches, sentence } from '../format.ts';
 import { useGet } from '../load.ts';
 import { Badge, Icon, PhaseBadge, phaseLabel } from '../parts/badge.tsx';
 import { Filter, Search } from '../parts/controls.tsx';
+import { CostCell } from '../parts/cost.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
 import { Table, Why } from '../parts/table.tsx';
 import { href, refine, useTitle } from '../route.ts';
@@ -65,7 +66,7 @@ function RunTable({ runs }: { runs: RunRow[] }): VNode {
         { head: 'Waves', cell: (run) => <Strip {...run} /> },
         { head: 'Why', kind: 'wide', cell: (run) => <Trouble {...run} /> },
         { head: 'Steps', kind: 'figure', cell: ({ progress }) => progress },
-        { head: 'Cost', kind: 'figure', cell: ({ usage }) => cost(usage) },
+        { head: 'Cost', kind: 'figure', cell: ({ usage }) => <CostCell usage={usage} /> },
         {
           head: 'Started',
           kind: 'figure',

@@ -5,10 +5,11 @@ import { isHalt } from '../../../../core/learning/halt.ts';
 import { formatUsd } from '../../../../core/run/spending.ts';
 import type { RunAction, StepAction, StepNode } from '../../api.ts';
 import { api, call } from '../client.ts';
-import { itemText, number, sentence } from '../format.ts';
+import { number, sentence } from '../format.ts';
 import { Confirm } from '../parts/controls.tsx';
 import { discardDraft, loadDraft, saveDraft } from './drafts.ts';
 import { EventChoice } from './feedback.tsx';
+import { ItemValue } from './item.tsx';
 import type { Run } from './use-run.ts';
 
 export type Order = { action: RunAction; step?: undefined } | { action: StepAction; step: StepNode };
@@ -66,7 +67,7 @@ export function OrderDialog(props: { order: Order; run: Run; onGiven: () => void
   const { action, step } = order;
   // The run and the step as they were when it opened. An update changes neither its fields nor what it answers.
   const [run] = useState(props.run);
-  const { startedAt } = run;
+  const { startedAt, decisionCount } = run;
   const wait = action === 'feedback' ? undefined : step?.wait;
   const target = { run: run.name, startedAt, action, step: step?.id, wait };
   const isStale = wait !== undefined && props.run.byId.get(step?.id ?? '')?.wait !== wait;
@@ -76,7 +77,12 @@ export function OrderDialog(props: { order: Order; run: Run; onGiven: () => void
     );
     const budget = (usd ?? tokens) && { usd: usd && Number(usd), tokens: tokens && Number(tokens) };
     const path = step ? api`/runs/${run.name}/steps/${step.id}/${action}` : api`/runs/${run.name}/${action}`;
-    await call('POST', path, { startedAt, wait, ...(action === 'answer' ? { text: note } : { note, event, budget }) });
+    await call('POST', path, {
+      startedAt,
+      decisionCount,
+      wait,
+      ...(action === 'answer' ? { text: note } : { note, event, budget }),
+    });
     discardDraft(target);
     onGiven();
   };
@@ -94,11 +100,7 @@ export function OrderDialog(props: { order: Order; run: Run; onGiven: () => void
         saveDraft({ target, subject: wait === undefined ? title : `${title}\n${step?.message}`, fields })
       }
     >
-      {step?.item !== undefined && (
-        <p class="said">
-          <code>{itemText(step.item)}</code>
-        </p>
-      )}
+      {step && <ItemValue step={step} />}
       {action === 'feedback' ? <EventChoice /> : <p class="said">{step ? step.message : EFFECTS[order.action]}</p>}
       {action === 'resume' && <BudgetFields run={run} />}
       <NoteField order={order} run={run} />

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from 'preact/hooks';
 import { statusLabel } from '../../../runs/status-label.ts';
 import type { StepNode } from '../../api.ts';
 import { api } from '../client.ts';
-import { cost, count, hasSpent, itemText, number, sentence, whyNotReused } from '../format.ts';
+import { cost, count, hasSpent, number, sentence, whyNotReused } from '../format.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Tabs } from '../parts/controls.tsx';
 import { Empty } from '../parts/states.tsx';
@@ -16,6 +16,7 @@ import { OrderButton, Replies } from '../runs/orders.tsx';
 import { MaskedNotice } from '../runs/results.tsx';
 import { ItemTable } from '../runs/steps.tsx';
 import { Timeline } from '../runs/timeline.tsx';
+import { ItemValue } from '../runs/item.tsx';
 import type { Run } from '../runs/use-run.ts';
 import { Attempts } from './attempts.tsx';
 import { PromptPane } from './prompt.tsx';
@@ -115,11 +116,7 @@ function Facts({ step, run }: Props): VNode {
       <p class="aside">{facts.filter(Boolean).join(' · ')}</p>
       <Reuse step={step} />
       {itemOf && <p class="aside chips">Item of {link(itemOf)}</p>}
-      {step.item !== undefined && (
-        <p class="said">
-          <code>{itemText(step.item)}</code>
-        </p>
-      )}
+      <ItemValue step={step} />
       {before.length > 0 && (
         <p class="aside chips">
           After {before.slice(0, DEPENDENCIES_SHOWN).map(link)}
