@@ -258,6 +258,32 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     expect((await machine.json('get', 'r', '--local')).steps).toMatchObject([{ masked: false }, { masked: true }, {}]);
   });
 
+  it("shows the cost of a coding agent's step as unknown", async () => {
+    const machine = await laptop();
+    const agents = [{ id: 'coder', type: 'command', command: 'echo Done.' }];
+    const steps = [{ id: 'code', agent: 'coder', description: 'Code.' }];
+    const { name } = await machine.json('run', machine.workflow({ agents, steps }), '--allow-shell');
+    const page = await open(`${(await served(machine)).address}#/runs/${name}?tab=cost`);
+    await expectText(page.getByRole('row', { name: /^code/ }), /Unknown$/);
+    expect(await page.locator('main').innerText()).not.toMatch(/Nothing spent|\$0/);
+    expect((await machine.run('get', name, '--local')).stdout).toContain('The tokens and the cost are unknown');
+  });
+
+  it('compares the changes so far of a run that has failed, and says where they conflict', async () => {
+    const machine = await laptop();
+    const write = (id: string) => ({ id, run: `echo ${id} > same.txt` });
+    const run = (...steps: object[]) => machine.json('run', machine.workflow({ workspace: {}, steps }));
+    const check = (script: string) => ({ id: 'check', dependsOn: ['a'], run: script, retries: 0 });
+    const [good, bad] = [await run(write('a'), check('true')), await run(write('a'), check('false'))];
+    const conflicting = await run(write('a'), write('b'));
+    const { address } = await served(machine);
+    const page = await open(`${address}#/compare?before=${good.name}&after=${bad.name}`);
+    await expectText(page.locator('main'), `${bad.name} has no final patch, so its changes so far are compared`);
+    expect(await page.getByRole('region', { name: 'Patch of same.txt' }).count()).toBe(0);
+    await page.goto(`${address}#/runs/${conflicting.name}?tab=patch`);
+    await expectText(page.getByRole('alert'), /^Nothing is shown: .*no single patch.*same\.txt/);
+  });
+
   it('starts a new search at page 1, and has the search, the page and the scroll position again on Back', async () => {
     const { write, address } = await withRuns();
     await write('r', started(Array.from({ length: 160 }, (_, at) => step(`${at % 4 ? 'north' : 'south'}-${at}`))));

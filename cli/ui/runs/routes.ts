@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import type { Context } from 'hono';
 import { z } from 'zod';
+import { InputError } from '../../../core/input/problem.ts';
 import { eventKinds } from '../../../core/learning/events.ts';
 import type { Body, CommandAction } from '../../../core/run/entry.ts';
 import { findOutputStep } from '../../../core/run/summary.ts';
@@ -10,6 +11,7 @@ import { compareOne, compareRuns } from '../../diff/compare.ts';
 import type { Both } from '../../diff/comparison.ts';
 import { lessonIn } from '../../runs/debt.ts';
 import { wholeOutputInStatus } from '../../runs/json.ts';
+import { patchOf } from '../../runs/patch.ts';
 import { DONE } from '../../runs/runs.ts';
 import type { Order } from '../../runs/runs.ts';
 import type { Feedback, RunOutput, Text } from '../api.ts';
@@ -54,11 +56,7 @@ export function runRoutes(source: RunSource): Hono {
     return c.json({ ...update, fault: source.faultOf?.(update.name) });
   });
   app.get('/:run/output', async (c) => c.json(await runOutput(await open(c))));
-  app.get('/:run/patch', async (c) => {
-    const run = await open(c);
-    run.view.needLog();
-    return c.json(await textOf(run, run.view.run.steps.get(PATCH_STEP)?.output));
-  });
+  app.get('/:run/patch', async (c) => c.json(await changesSoFar(await open(c))));
   app.get('/:run/decisions', async (c) => {
     const run = await open(c);
     run.view.needLog();
@@ -78,12 +76,11 @@ export function runRoutes(source: RunSource): Hono {
     if (!/^\d{1,9}$/.test(from)) throw new Refusal(400, `from: "${from}" is no number. Give an answer's "next".`);
     return c.json(await transcriptOf(await open(c), c.req.param('step'), Number(from)));
   });
-  for (const [path, field] of [['output', 'output'] as const, ['patch', 'changes'] as const]) {
-    app.get(`/:run/steps/:step/${path}`, async (c) => {
-      const run = await open(c);
-      return c.json(await textOf(run, stateOf(run, c.req.param('step'))[field]));
-    });
-  }
+  app.get('/:run/steps/:step/output', async (c) => {
+    const run = await open(c);
+    return c.json(await textOf(run, stateOf(run, c.req.param('step')).output));
+  });
+  app.get('/:run/steps/:step/patch', async (c) => c.json(await changesSoFar(await open(c), c.req.param('step'))));
   for (const [path, action, schema] of ORDERS) {
     app.post(path, async (c) => {
       const { startedAt, decisionCount, ...fields } = await bodyOf(c, schema);
@@ -105,6 +102,22 @@ function feedbackOn({ view }: LiveRun): Feedback {
 
 async function textOf({ view }: LiveRun, body: Body | undefined): Promise<Text> {
   return { text: body ? await view.text(body) : null };
+}
+
+/** Those of the run or, with `id`, of that step. */
+async function changesSoFar(run: LiveRun, id?: string): Promise<Text> {
+  const { view } = run;
+  view.needLog();
+  const final = id === undefined ? view.run.steps.get(PATCH_STEP)?.output : stateOf(run, id).changes;
+  if (final || !view.run.started?.workspace) return textOf(run, final);
+  try {
+    return { text: (await patchOf(view, id)) || null };
+  } catch (error) {
+    // The message without the name of the CLI's flag.
+    throw error instanceof InputError
+      ? new Refusal(409, error.message.replace(/^--patch: /, 'Nothing is shown: '))
+      : error;
+  }
 }
 
 /** Without the right to the log, a short output is still to be had from the status. */

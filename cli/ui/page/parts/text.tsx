@@ -42,7 +42,7 @@ export function FetchedText(props: { path: string; on: unknown; isPatch?: boolea
   const { path, on, isPatch, absent } = props;
   const from = useGet<Answer>(path, { on });
   return (
-    <Loaded from={from}>
+    <Loaded from={from.fault?.status === 409 ? { ...from, value: undefined } : from}>
       {({ text }) =>
         text ? (
           <Text text={text} isPatch={isPatch} />

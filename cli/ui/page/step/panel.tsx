@@ -155,5 +155,18 @@ function Pane({ run, step, pane, search }: Props): VNode {
   if (pane === 'attempts') return <Attempts path={path} step={step} />;
   if (pane === 'transcript') return <TranscriptPane path={path} step={step} />;
   const absent = WHY_ABSENT[step.phase];
-  return <FetchedText path={`${path}/${pane}`} on={step.phase} isPatch={pane === 'patch'} absent={absent} />;
+  const isPatch = pane === 'patch';
+  return (
+    <>
+      {isPatch && step.phase !== 'Succeeded' && step.attempts > 0 && (
+        <p class="aside">The step has not succeeded, so these are its changes so far. The run's patch lacks them.</p>
+      )}
+      <FetchedText
+        path={`${path}/${pane}`}
+        on={`${step.phase} ${isPatch && step.turns}`}
+        isPatch={isPatch}
+        absent={absent}
+      />
+    </>
+  );
 }
