@@ -181,9 +181,20 @@ describe('caps', () => {
     ['999999', 100_000, [`${CAP} is 999999, but must be from 1000 to 100000; using 100000.`]],
     ['lots', 24_000, [`${CAP} is "lots", which is no whole number; using 24000.`]],
   ])('reads the cap %s as %i', (written, cap, expected) => {
-    const { prompt, warnings } = compose(entry('a', 'a'.repeat(120_000)), { skills: ['a'], env: { [CAP]: written } });
+    const { prompt, warnings } = compose(entry('a', 'a'.repeat(120_000)), {
+      skills: ['a'],
+      dependencyOutputs: 'Previous',
+      env: { [CAP]: written },
+    });
     expect(skillText(prompt.user)).toHaveLength(cap);
     expect(warnings.slice(0, -1)).toEqual(expected);
+  });
+
+  it('offers read_skill for an entry that the default cap cuts or leaves out', () => {
+    const files = { ...entry('a', 'a'.repeat(30_000)), ...entry('b', 'Beta.') };
+    const { prompt, readable } = compose(files, { skills: ['a', 'b'] });
+    expect(idsOf(readable)).toEqual(['a', 'b']);
+    expect(prompt.user).toMatch(/not shown whole: a\n.*not shown whole: b/);
   });
 
   it('offers read_skill for a SKILL.md that is cut or has no room', () => {

@@ -56,6 +56,8 @@ describe.skipIf(!executablePath)(
       expect(await editor.inputValue()).toBe(mine);
       expect((await onDisk.boundingBox())?.y).toBe((await editor.boundingBox())?.y);
 
+      await expectText(page.getByRole('region', { name: 'Lines that differ' }), /Mine\.[^]*Theirs\./);
+
       await press('Load the newer text');
       await expectValue(editor, theirs);
       expect(await status.innerText()).not.toMatch(/saved/i);

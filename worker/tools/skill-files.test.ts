@@ -1,10 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { expect, it } from 'vitest';
+import { readText } from '../../core/catalog/catalog.ts';
 import { loadFolder } from '../../core/catalog/folder.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { digestOf } from '../../core/digest.ts';
-import { skillFolder } from '../../core/prompt/disk.ts';
+import { skillFolder, withPathsOnDisk } from '../../core/prompt/disk.ts';
 import { sample, samples } from '../../tests/support/paths.ts';
 import { skillMd } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
@@ -28,7 +29,10 @@ it.skipIf(!samples)('puts every file of real libraries where its skill looks for
     for (const skill of catalog.skills.values()) {
       for (const path of [...skill.files, ...skill.sharedFiles]) {
         const onDisk = `${root}/${skillFolder(skill)}/${posix.relative(`/${skill.folder ?? ''}`, `/${path}`)}`;
-        expect(digestOf(readFileSync(onDisk)), onDisk).toBe(catalog.libraries.get(skill.library)!.get(path)!.digest);
+        const file = catalog.libraries.get(skill.library)!.get(path)!;
+        const expected =
+          path === skill.source ? digestOf(withPathsOnDisk(readText(catalog, file), skill)) : file.digest;
+        expect(digestOf(readFileSync(onDisk)), onDisk).toBe(expected);
         checked++;
       }
     }

@@ -46,10 +46,11 @@ interface Mentions {
 function findMentions(content: Uint8Array = new Uint8Array()): Mentions {
   const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
   const isRooted = mayHaveRootedPaths(bytes) && !bytes.includes(0);
+  const rooted = isRooted ? findRootedPaths(bytes.toString()) : [];
   let names: ReadonlySet<string> | undefined;
   return {
     climbing: climbingPaths(bytes),
-    rooted: isRooted ? findRootedPaths(bytes.toString()) : [],
+    rooted: [...new Map(rooted.map((path) => [`${path.isPartial} ${path.text}`, path])).values()],
     namesPluginRoot: isRooted && bytes.includes(PLUGIN_ROOT),
     folderNames: () => (names ??= new Set(bytes.toString().match(FOLDER_NAME))),
   };

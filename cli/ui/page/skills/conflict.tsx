@@ -1,8 +1,11 @@
 // What the editor shows where a file changed on disk after it was opened.
 import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
 import { nameOf } from '../../../../core/catalog/load/file-tree.ts';
+import { diffTexts } from '../../../diff/text-diff.ts';
 import type { OpenedSkill } from '../../skills/types.ts';
 import { api, asFault, call } from '../client.ts';
+import { TextDiffs } from '../compare/lines.tsx';
 import { Alert } from '../parts/states.tsx';
 import { Text } from '../parts/text.tsx';
 import { withLineFeeds } from './line-ends.ts';
@@ -70,6 +73,11 @@ export function ConflictNotice({ path, conflict: { kind, onDisk }, onReplace, on
       </span>
     </Alert>
   );
+}
+
+export function Differences({ mine, onDisk }: { mine: string; onDisk: OpenedSkill }): VNode {
+  const diff = useMemo(() => diffTexts({ before: mine, after: withLineFeeds(onDisk.content ?? '') }), [mine, onDisk]);
+  return <div class="differences">{diff && <TextDiffs diffs={[{ name: 'Lines that differ', ...diff }]} />}</div>;
 }
 
 export function TextOnDisk({ onDisk: { content } }: { onDisk: OpenedSkill }): VNode {

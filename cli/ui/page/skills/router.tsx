@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import type { RoutedSkill } from '../../../../core/routing/outcome.ts';
 import type { Routing } from '../../skills/types.ts';
 import { api, call } from '../client.ts';
+import { sentence } from '../format.ts';
 import { useLoad } from '../load.ts';
 import { Badge } from '../parts/badge.tsx';
 import { Meter, usePage } from '../parts/controls.tsx';
@@ -75,7 +76,7 @@ function Ranked({
       <small>
         {leftOut && `A run leaves it out: ${leftOut}. `}
         {needs && `A run uses it only if its workers have ${needs.join(' and ')}. `}
-        {why}
+        {leftOut || needs ? sentence(why) : why}
       </small>
     </li>
   );

@@ -8,7 +8,7 @@ import { Badge } from '../parts/badge.tsx';
 import { Alert, Empty, Loaded } from '../parts/states.tsx';
 import { href, readRoute, useTitle } from '../route.ts';
 import type { Query } from '../route.ts';
-import { ConflictNotice, Earlier, skillPath, TextOnDisk } from './conflict.tsx';
+import { ConflictNotice, Differences, Earlier, skillPath, TextOnDisk } from './conflict.tsx';
 import { Deletion } from './deletion.tsx';
 import { Editor } from './editor.tsx';
 import { FileList } from './file-list.tsx';
@@ -83,7 +83,11 @@ function Skill({ first }: { first: OpenedSkill }): VNode {
           onRestore={() => act(() => draft.write(undefined))}
         />
       )}
-      {files.length + sharedFiles.length > 1 && <FileList skill={skill} />}
+      {earlier.map((one) => (
+        <Earlier earlier={one} onEdit={() => draft.takeBack(one)} onDiscard={() => draft.discard(one)} />
+      ))}
+      {conflict?.onDisk && <Differences mine={content ?? ''} onDisk={conflict.onDisk} />}
+      {!conflict && files.length + sharedFiles.length > 1 && <FileList skill={skill} />}
       {content === null ? (
         <Empty title="This file is no text">No model is given it.</Empty>
       ) : (
@@ -97,9 +101,6 @@ function Skill({ first }: { first: OpenedSkill }): VNode {
           beside={conflict?.onDisk && <TextOnDisk onDisk={conflict.onDisk} />}
         />
       )}
-      {earlier.map((one) => (
-        <Earlier earlier={one} onEdit={() => draft.takeBack(one)} onDiscard={() => draft.discard(one)} />
-      ))}
     </>
   );
 }
