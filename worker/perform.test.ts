@@ -65,7 +65,7 @@ it('answers with the stored prompt on the echo agent, and waits for no checkpoin
 it('records the skills that were injected or read, and not those only offered', async () => {
   const { attemptOf, catalog, requests } = await served([read('deploy'), 'Done.']);
   const used = ['deploy', 'review'].map((id) => catalog.skills.get(id)!);
-  expect(await perform(attemptOf())).toEqual({ output: 'Done.', skills: skillUse(used) });
+  expect(await perform(attemptOf())).toEqual({ output: 'Done.', skills: skillUse(used), services: expect.any(Object) });
   expect(requests.map(({ text }) => text.includes('DEPLOY BODY'))).toEqual([false, true]);
 });
 

@@ -1,5 +1,6 @@
 import type { Agent } from '../core/catalog/agent.ts';
 import type { Catalog } from '../core/catalog/catalog.ts';
+import { modelService } from '../core/rerun/services.ts';
 import { mountedCatalog } from './agent/mounted-catalog.ts';
 import { runAgent } from './agent/run-agent.ts';
 import { StepFailure, type Attempt, type Result } from './attempt.ts';
@@ -7,6 +8,7 @@ import { AgentKeys } from './mask/agent-keys.ts';
 import { withMask } from './mask/attempt.ts';
 import { secretsFor } from './mask/known.ts';
 import { Mask } from './mask/mask.ts';
+import { modelDigest } from './models/identity.ts';
 import type { Model } from './models/model.ts';
 import { openModel } from './models/open.ts';
 import type { Setting } from './setting.ts';
@@ -14,11 +16,17 @@ import type { Setting } from './setting.ts';
 /** Does the work of one attempt. It rejects with a StepFailure, with the signal's reason, or by a crash. */
 export async function perform(given: Attempt, openCatalog = mountedCatalog): Promise<Result> {
   const mask = new Mask(secretsFor(given));
-  return withMask(given, mask, (attempt) => dispatch(attempt, mask, openCatalog));
+  const services: Setting['services'] = {};
+  const result = await withMask(given, mask, (attempt) => dispatch(attempt, { mask, services }, openCatalog));
+  return Object.keys(services).length > 0 ? { ...result, services } : result;
 }
 
 /** A worker's start is part of the gap between two steps, so each kind of work loads only its own code. */
-async function dispatch(attempt: Attempt, mask: Mask, openCatalog: typeof mountedCatalog): Promise<Result> {
+async function dispatch(
+  attempt: Attempt,
+  { mask, services }: Pick<Setting, 'mask' | 'services'>,
+  openCatalog: typeof mountedCatalog,
+): Promise<Result> {
   const { spec, work } = attempt.assignment.step;
   if (work.kind === 'checkout') return (await import('./workspace/checkout.ts')).checkOut(attempt);
   if (work.kind === 'patch') return (await import('./workspace/patch.ts')).runPatch(attempt);
@@ -26,7 +34,14 @@ async function dispatch(attempt: Attempt, mask: Mask, openCatalog: typeof mounte
   const catalog = openCatalog(spec.catalog, attempt.env);
   const keys = new AgentKeys(catalog, attempt.env);
   mask.add(keys.values());
-  const setting: Setting = { attempt, catalog, mask, keys, openAgent: agentOpener(attempt, catalog) };
+  const setting: Setting = {
+    attempt,
+    catalog,
+    mask,
+    keys,
+    services,
+    openAgent: agentOpener(attempt, catalog, services),
+  };
   if (work.kind === 'script') return (await import('./commands/script.ts')).runScript(setting, work);
 
   const agent = agentOf(attempt, catalog, spec.agent ?? '');
@@ -38,7 +53,7 @@ async function dispatch(attempt: Attempt, mask: Mask, openCatalog: typeof mounte
   return (await import('./planner/plan-goal.ts')).planGoal(attempt, catalog, model);
 }
 
-function agentOpener(attempt: Attempt, catalog: Catalog): Setting['openAgent'] {
+function agentOpener(attempt: Attempt, catalog: Catalog, services: Setting['services']): Setting['openAgent'] {
   const opened = new Map<string, Promise<Model>>();
   const open = async (id: string): Promise<Model> => {
     const agent = agentOf(attempt, catalog, id);
@@ -47,6 +62,10 @@ function agentOpener(attempt: Attempt, catalog: Catalog): Setting['openAgent'] {
       const fallback = agentOf(attempt, catalog, next);
       if (fallback === agent || fallbacks.includes(fallback)) break;
       fallbacks.push(fallback);
+    }
+    for (const each of [agent, ...fallbacks]) {
+      const digest = modelDigest(each, attempt.env);
+      if (digest) services[modelService(each.id)] = digest;
     }
     return openModel(agent, attempt.env, { fallbacks });
   };

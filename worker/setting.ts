@@ -10,6 +10,8 @@ export interface Setting {
   catalog: Catalog;
   mask: Mask;
   keys: AgentKeys;
+  /** Becomes `Result.services`. Whatever connects to a server adds to it. */
+  services: Record<string, string>;
   /** The model of any agent of the catalog, with its fallbacks. It is the same one for the whole attempt. */
   openAgent(id: string): Promise<Model>;
 }

@@ -4,6 +4,7 @@ import { readBoth } from '../diff/both.ts';
 import { compareOne, compareRuns } from '../diff/compare.ts';
 import type { CompareOptions } from '../diff/compare.ts';
 import type { Both, Comparison } from '../diff/comparison.ts';
+import { isOrigin } from '../diff/origin.ts';
 import { printComparison, printStep, printVerdict } from '../diff/print.ts';
 import type { Logged } from '../runs/conversation.ts';
 import { History } from '../runs/history.ts';
@@ -59,8 +60,14 @@ async function readRuns(
   const after = await named(name);
   const { stored, run } = after.view;
   after.view.needLog();
-  if (run.started?.rerun) return { before: await named(run.started.rerun.of), after };
-  const why = run.started ? 'is no rerun' : 'has not started';
+  const rerun = run.started?.rerun;
+  const origin = rerun && (await kept.find(rerun.of));
+  if (rerun && origin && isOrigin(origin, rerun)) return { before: await read(origin, signal), after };
+  const why = rerun
+    ? `was made from a run "${rerun.of}" that was deleted, and the run of that name is now another`
+    : run.started
+      ? 'is no rerun'
+      : 'has not started';
   const command = commandLine('diff', ['EARLIER', stored.name], stored.flags);
   throw InputError.at(`run ${stored.name}`, `${why}, so it has no origin to compare with. Name both runs: ${command}`);
 }

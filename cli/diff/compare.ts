@@ -8,6 +8,7 @@ import { patchOf } from '../runs/patch.ts';
 import { mapBoth, readBoth } from './both.ts';
 import { compareCatalogs } from './catalogs.ts';
 import type { Both, Comparison, StepComparison, StepInDetail, StepSide } from './comparison.ts';
+import { onOrigin } from './origin.ts';
 import { pairSteps } from './pair.ts';
 import type { Pair } from './pair.ts';
 import { diffPatches } from './patches.ts';
@@ -46,6 +47,7 @@ export async function compareRuns(
   const patches = await readBoth(runs, readPatch);
   const cautions = [
     sides.before.name === sides.after.name && `${sides.after.name} is compared with itself.`,
+    onOrigin(runs),
     await onCommits(runs),
     onTotals(steps),
     ...new Set([patches.before.caution, patches.after.caution]),

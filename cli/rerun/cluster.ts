@@ -7,6 +7,7 @@ import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { InputError, messageOf, warningAt } from '../../core/input/problem.ts';
 import { isAtWork, outlinePast, rerunOf } from '../../core/rerun/definition.ts';
+import { isUncheckedWarning } from '../../core/rerun/outside.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import type { Defined, Definition } from '../../core/workflow/definition.ts';
 import { materialize } from '../../core/workflow/materialize.ts';
@@ -49,6 +50,10 @@ export async function rerunOnCluster(own: Defined, options: ThereOptions, termin
 
   const foreseen = await foresee(definition, asking).catch((error: unknown) => blind(error, terminal));
   if (foreseen) terminal.stderr.write(sumUp(foreseen));
+  // With --watch the run says these itself.
+  for (const warning of (!options.watch && foreseen?.warnings.filter(isUncheckedWarning)) || []) {
+    terminal.stderr.write(`warning: ${oneLine(warning)}\n`);
+  }
   const confirmed = told ?? (foreseen && (await confirm(foreseen, terminal)));
   const candidate = new Candidate(runs);
   const rerun = {

@@ -1,9 +1,11 @@
 import type { PastRun } from '../../controller/rerun/past.ts';
 import { compareItems } from '../../controller/rerun/recall.ts';
+import type { Compared } from '../../controller/rerun/recall.ts';
 import { compare, condensed } from '../../core/rerun/compare.ts';
 import { effectOf } from '../../core/rerun/effects.ts';
 import type { Effect } from '../../core/rerun/effects.ts';
-import type { Side } from '../../core/rerun/ingredient.ts';
+import { checkOutside, isUncheckedWarning } from '../../core/rerun/outside.ts';
+import type { ServiceLookup } from '../../core/rerun/outside.ts';
 import { pinnedCommit } from '../../core/rerun/upstream.ts';
 import { hasEndedStep } from '../../core/run/graph.ts';
 import type { Difference } from '../../core/run/reuse.ts';
@@ -43,8 +45,8 @@ export interface Forecast {
 export const mayRun = ({ outlook }: Foreseen): boolean => outlook === 'Run' || outlook === 'Maybe';
 
 /** What a rerun would do with each step. */
-export async function forecast(draft: Draft, past: PastRun): Promise<Forecast> {
-  const now = await rehearse(draft, past);
+export async function forecast(draft: Draft, past: PastRun, services?: ServiceLookup): Promise<Forecast> {
+  const now = await rehearse(draft, past, services);
   const { run } = now;
   const of = draft.entry.rerun?.of ?? '';
   const doubtful = mayBeSkipped(run);
@@ -52,7 +54,7 @@ export async function forecast(draft: Draft, past: PastRun): Promise<Forecast> {
   for (const state of [...run.steps.values()].filter(({ item }) => !item)) {
     const foreseen = foresee(state, run, past);
     if (foreseen.outlook === 'Maybe') {
-      foreseen.differences = await knownDifferences(state, now, past);
+      foreseen.differences = await knownDifferences(state, { now, past, services });
       if (foreseen.differences.length > 0 && !doubtful.has(state)) foreseen.outlook = 'Run';
     }
     steps.push(foreseen);
@@ -66,7 +68,7 @@ export async function forecast(draft: Draft, past: PastRun): Promise<Forecast> {
     of,
     steps: [...steps, ...stillToCome(run, past.run)].filter(isShown),
     kept: commit === undefined ? undefined : { commit, isCopy, hasSkills: draft.entry.workspace?.skills !== undefined },
-    warnings: draft.entry.warnings,
+    warnings: [...draft.entry.warnings, ...[...run.warnings].filter(isUncheckedWarning)],
   };
 }
 
@@ -104,13 +106,17 @@ export function sumOf(amounts: readonly (Spent | undefined)[]): Spent {
 }
 
 /** What differs for a step whatever its open dependencies will give. A fan is taken to keep its past items. */
-async function knownDifferences(state: StepState, now: Side, past: PastRun): Promise<Difference[]> {
+async function knownDifferences(state: StepState, compared: Compared): Promise<Difference[]> {
+  const { now, past, services } = compared;
   const counterpart = past.counterpartOf(state);
   if (counterpart?.phase === 'Skipped') return [];
   const values = state.step.forEach && counterpart?.fan?.items.map(({ item }) => item?.value ?? '');
   const found = values
-    ? await compareItems(state, values, { now, past }, { inTurn: async (work) => work() })
-    : compare(state, counterpart, now, past);
+    ? await compareItems(state, values, compared, { inTurn: async (work) => work() })
+    : [
+        ...compare(state, counterpart, now, past),
+        ...(counterpart ? (await checkOutside(counterpart, now, services)).differences : []),
+      ];
   const hangsOn = ({ reason, name = '' }: Difference): boolean => {
     const source =
       ['DependencyChanged', 'FilesChanged', 'WorkspaceChanged'].includes(reason) && now.run.steps.get(name);

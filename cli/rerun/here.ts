@@ -24,6 +24,7 @@ import { forecast, mayRun } from './forecast.ts';
 import type { Forecast } from './forecast.ts';
 import { printForecast, sumUp } from './print.ts';
 import { stillAtWork } from './refusals.ts';
+import { localServices } from './services.ts';
 
 export interface HereOptions extends PrepareOptions, MachineOptions, OutputOptions {
   planOnly?: boolean;
@@ -70,7 +71,11 @@ async function draft(
   const { entry, materialized } = await prepare(local, definition, await withPastFolders(options, old), terminal);
   const started = { ...entry, rerun: rerunOf(definition, materialized, past) };
   const opened = await PastRun.open(old, terminal.signal);
-  return { entry: started, foreseen: await forecast({ entry: started, snapshot: materialized.snapshot }, opened) };
+  const services = localServices(terminal.env, terminal.signal);
+  return {
+    entry: started,
+    foreseen: await forecast({ entry: started, snapshot: materialized.snapshot }, opened, services),
+  };
 }
 
 /** The first entry, once this machine and a person allow all that may run. */

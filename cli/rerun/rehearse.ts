@@ -12,6 +12,7 @@ import { recall } from '../../controller/rerun/recall.ts';
 import { packBody } from '../../controller/store/bodies.ts';
 import { InputError } from '../../core/input/problem.ts';
 import type { Side } from '../../core/rerun/ingredient.ts';
+import type { ServiceLookup } from '../../core/rerun/outside.ts';
 import type { Entry, EntryOf } from '../../core/run/entry.ts';
 import { apply } from '../../core/run/fold.ts';
 import { emptyRun } from '../../core/run/run.ts';
@@ -24,10 +25,10 @@ export interface Draft {
 }
 
 /** Takes a rerun through the engine's own gates, in memory, as far as it gets without a worker or a person. */
-export async function rehearse({ entry, snapshot }: Draft, past: PastRun): Promise<Side> {
+export async function rehearse({ entry, snapshot }: Draft, past: PastRun, services?: ServiceLookup): Promise<Side> {
   const run = emptyRun();
   apply(run, entry, 0);
-  const { sources, catalogOf } = inMemory(snapshot, past);
+  const { sources, catalogOf } = inMemory(snapshot, past, services);
   const derived = new Map<string, Entry[]>();
   for (let moving = true; moving;) {
     const wanted: Derivation[] = [];
@@ -46,7 +47,11 @@ function approvalOfFan(entry: Entry, run: Run): Entry[] {
   return [{ kind: 'Commanded', id: entry.step, action: 'Approve', step: entry.step }];
 }
 
-function inMemory(first: Snapshot, past: PastRun): { sources: Sources; catalogOf: (pin: Pin) => Catalog } {
+function inMemory(
+  first: Snapshot,
+  past: PastRun,
+  services: ServiceLookup | undefined,
+): { sources: Sources; catalogOf: (pin: Pin) => Catalog } {
   const catalogs = new Map<string, Catalog>();
   const keep = ({ pin, parts }: Snapshot): void =>
     void catalogs.set(
@@ -55,6 +60,7 @@ function inMemory(first: Snapshot, past: PastRun): { sources: Sources; catalogOf
     );
   keep(first);
   const catalogOf = ({ digest }: Pin): Catalog => catalogs.get(digest) as Catalog;
+  const warned = new Set<string>();
   const gathered = new Map<string, string>();
   const sources: Sources = {
     read: async (body) => ('blob' in body ? gathered.get(body.blob) : undefined) ?? past.text(body),
@@ -68,7 +74,7 @@ function inMemory(first: Snapshot, past: PastRun): { sources: Sources; catalogOf
       const now = { run, catalog: catalogOf(run.pin ?? first.pin) };
       return recall(
         state,
-        { now, past, carry: async ({ output = { text: '' }, changes }) => ({ output, changes }) },
+        { now, past, services, warned, carry: async ({ output = { text: '' }, changes }) => ({ output, changes }) },
         sources,
       );
     },

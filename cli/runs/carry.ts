@@ -16,6 +16,7 @@ import { printManifest } from '../../core/workflow/print.ts';
 import { Asker } from '../people/asker.ts';
 import { prompterOf } from '../people/prompt.ts';
 import { showProgress } from '../progress/progress.ts';
+import { localServices } from '../rerun/services.ts';
 import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
 import { signed } from './local-send.ts';
 import { whyShellIsNeeded } from './allow-shell.ts';
@@ -108,7 +109,11 @@ async function carry(local: LocalRun, options: CarryOptions, terminal: Terminal)
     clock: systemClock,
     closing,
     observer,
-    reruns: { catalogs: local.catalogs, past: ({ of }) => local.sibling(of) },
+    reruns: {
+      catalogs: local.catalogs,
+      past: ({ of }) => local.sibling(of),
+      services: localServices(terminal.env, closing.signal),
+    },
     onFault: (error) => closing.abort(error),
     expand: async (source) =>
       planOnly && source.step.work.kind === 'plan' ? { steps: [], warnings: [] } : expansionOf(source, local.catalogs),

@@ -125,7 +125,7 @@ export class ClusterRuns implements Runs {
     const open: PinnedCatalogs['open'] = (pin, parts) =>
       new Snapshots(this.#api, this.#signal).open(this.namespace, pin, parts);
     const kept = { store: this.#store(run), catalogs: { open } };
-    return { name: run.name, ...kept, flags: this.#flags, standstill, status: () => latest, send };
+    return { name: run.name, uid: run.uid, ...kept, flags: this.#flags, standstill, status: () => latest, send };
   }
 
   #store(run: RunRef): Store {

@@ -73,6 +73,8 @@ export class LogForbidden extends Error {
 
 export interface StoredRun {
   name: string;
+  /** In a cluster, where a later Workflow may have the same name. */
+  uid?: string;
   store: Store;
   /** In a cluster, this takes the right to get the namespace's ConfigMaps. */
   catalogs: Pick<PinnedCatalogs, 'open'>;

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { Pin } from '../../core/catalog/pin.ts';
+import type { ServiceLookup } from '../../core/rerun/outside.ts';
 import type { Body, Entry } from '../../core/run/entry.ts';
 import type { Rerun } from '../../core/run/reuse.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
@@ -17,9 +18,10 @@ export interface RerunPlaces {
   past: (rerun: Rerun) => PastPlace;
   /** The run's own. */
   catalogs: PastPlace['catalogs'];
+  services?: ServiceLookup;
 }
 
-/** Each holds a whole output in memory. */
+/** Each holds a compressed output in memory. */
 const COPIES_AT_ONCE = 8;
 
 /** The past run is gone, or a part of it is. */
@@ -31,6 +33,7 @@ export class Memory {
   readonly #log: Log;
   readonly #signal: AbortSignal;
   readonly #inLine = pLimit(COPIES_AT_ONCE);
+  readonly #warned = new Set<string>();
   #past?: Promise<PastRun>;
   #catalog?: { digest: string; opened: Promise<Catalog> };
 
@@ -48,7 +51,8 @@ export class Memory {
       this.#past ??= this.#fromPast(() => PastRun.open(this.#places.past(rerun), this.#signal));
       const [past, catalog] = await Promise.all([this.#past, this.#catalogOf(pin)]);
       const carry = (result: StepState): Promise<Carried> => this.#inLine(() => this.#carry(result, past));
-      return await recall(state, { now: { run, catalog }, past, carry }, sources);
+      const { services } = this.#places;
+      return await recall(state, { now: { run, catalog }, past, services, warned: this.#warned, carry }, sources);
     } catch (error) {
       if (!(error instanceof PastLost)) throw error;
       const message = `${rerun.of} can't be read: ${error.message}`;
@@ -72,7 +76,7 @@ export class Memory {
   /** Copies the result into the run's own store, so that it outlives the past run. */
   async #carry(result: StepState, past: PastRun): Promise<Carried> {
     const copy = async (body: Body): Promise<Body> =>
-      'text' in body ? body : this.#log.storeBody(await this.#fromPast(() => past.text(body)));
+      'text' in body ? body : this.#log.storePacked(await this.#fromPast(() => past.packed(body)));
     const output = await copy(result.output ?? { text: '' });
     const changes = result.changes && (await copy(result.changes));
     const snapshot = result.snapshot && (await copy(result.snapshot));

@@ -7,6 +7,8 @@ import { fold } from '../../core/run/fold.ts';
 import type { Fan, Run, StepState } from '../../core/run/run.ts';
 import type { Checkpoint } from '../../core/run/transcript.ts';
 import type { PinnedCatalogs } from '../driver/open.ts';
+import { checkPacked, readPacked } from '../store/bodies.ts';
+import type { BlobBody, Packed } from '../store/bodies.ts';
 import { LogReader } from '../store/reader.ts';
 import { LastingStoreError } from '../store/store.ts';
 import type { Store } from '../store/store.ts';
@@ -28,22 +30,25 @@ interface Trace {
 export class PastRun implements Side {
   readonly run: Run;
   readonly catalog: Catalog;
+  readonly #store: Store;
+  readonly #signal: AbortSignal;
   readonly #reader: LogReader;
   readonly #traces: Map<string, Trace>;
   readonly #pairs = new WeakMap<Fan, Map<StepState, StepState | undefined>>();
 
   static async open({ store, catalogs }: PastPlace, signal: AbortSignal): Promise<PastRun> {
-    const reader = new LogReader(store, signal);
-    const commits = await reader.readOn();
+    const commits = await new LogReader(store, signal).readOn();
     const run = fold(commits);
     if (!run.pin) throw new LastingStoreError('it was deleted');
-    return new PastRun({ run, catalog: await catalogs.open(run.pin, run.pin.parts) }, reader, tracesIn(commits));
+    return new PastRun({ run, catalog: await catalogs.open(run.pin, run.pin.parts) }, store, signal, tracesIn(commits));
   }
 
-  private constructor({ run, catalog }: Side, reader: LogReader, traces: Map<string, Trace>) {
+  private constructor({ run, catalog }: Side, store: Store, signal: AbortSignal, traces: Map<string, Trace>) {
     this.run = run;
     this.catalog = catalog;
-    this.#reader = reader;
+    this.#store = store;
+    this.#signal = signal;
+    this.#reader = new LogReader(store, signal);
     this.#traces = traces;
   }
 
@@ -61,6 +66,14 @@ export class PastRun implements Side {
 
   text(body: Body): Promise<string> {
     return this.#reader.text(body);
+  }
+
+  /** The blob as it is stored, for a copy that never holds its text. */
+  async packed(body: BlobBody): Promise<Packed> {
+    const stored = await readPacked(this.#store.blobs, body, this.#signal);
+    const packed = await checkPacked({ name: body.blob, bytes: body.bytes }, stored);
+    if (!packed) throw new LastingStoreError(`the run's blob ${body.blob} is damaged`);
+    return packed;
   }
 
   warningsOf({ step }: StepState): string[] {

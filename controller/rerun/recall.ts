@@ -1,6 +1,8 @@
 import { compare, condensed, pairItems } from '../../core/rerun/compare.ts';
 import { effectOf } from '../../core/rerun/effects.ts';
-import type { Side } from '../../core/rerun/ingredient.ts';
+import type { Side, Subject } from '../../core/rerun/ingredient.ts';
+import { checkOutside, isUncheckedWarning, uncheckedWarning } from '../../core/rerun/outside.ts';
+import type { OutsideCheck, ServiceLookup } from '../../core/rerun/outside.ts';
 import { comparingOffers } from '../../core/rerun/plan.ts';
 import type { Body, Entry } from '../../core/run/entry.ts';
 import { isApproved } from '../../core/run/gates.ts';
@@ -18,24 +20,29 @@ export type Carried = Pick<StepState, 'changes' | 'snapshot'> & { output: Body; 
 export interface Recalling {
   now: Side;
   past: PastRun;
+  services?: ServiceLookup;
+  /** What the run has said that it can't check. It says each once, as a run may have thousands of steps. */
+  warned: Set<string>;
   carry: (result: StepState) => Promise<Carried>;
 }
 
 /** Settles whether a step of a rerun takes over its past result. A fan only learns whether any item will have to run. */
 export async function recall(state: StepState, recalling: Recalling, sources: Sources): Promise<Entry[]> {
-  const { now, past, carry } = recalling;
+  const { now, past, carry, warned } = recalling;
   if (state.step.forEach) {
     const [items] = await derive(now.run, { task: 'forEach', step: state.step.spec.id }, sources);
     const values = items?.kind === 'FannedOut' ? items.items : [];
     return notReused(state, await compareItems(state, values, recalling, sources), now.run, past.run);
   }
   const counterpart = past.counterpartOf(state);
-  const differences = await sources.inTurn(() => compare(state, counterpart, now, past));
+  const { differences, unchecked } = await compareStep(state, counterpart, recalling, sources);
   const mayKeepPlan = counterpart && differences.length === 0 && state.step.work.kind === 'plan';
   if (mayKeepPlan) differences.push(...(await inSlices(comparingOffers(now, past))));
   if (!counterpart || differences.length > 0) return notReused(state, differences, now.run, past.run);
   const { prompt, ...bodies } = await carry(counterpart);
   const { step, attempts, turns, usage, masked, services, skills, trouble, reused } = counterpart;
+  const unsaid = unchecked.filter((what) => !warned.has(what));
+  for (const what of unsaid) warned.add(what);
   const origin = reused ?? { run: now.run.started?.rerun?.of ?? '', step: step.spec.id, attempts, turns, usage };
   return [
     {
@@ -48,21 +55,39 @@ export async function recall(state: StepState, recalling: Recalling, sources: So
       skills,
       concern: trouble && { reason: trouble.reason, message: trouble.message },
       reused: { ...origin, prompt },
-      warnings: past.warningsOf(counterpart),
+      warnings: [
+        ...past.warningsOf(counterpart).filter((warning) => !isUncheckedWarning(warning)),
+        ...unsaid.map(uncheckedWarning),
+      ],
     },
   ];
+}
+
+export type Compared = Pick<Recalling, 'now' | 'past' | 'services'>;
+
+/** Servers are looked at only for a step that nothing else makes run. */
+async function compareStep(
+  subject: Subject,
+  counterpart: StepState | undefined,
+  { now, past, services }: Compared,
+  { inTurn }: Pick<Sources, 'inTurn'>,
+): Promise<OutsideCheck> {
+  const differences = await inTurn(() => compare(subject, counterpart, now, past));
+  return counterpart && differences.length === 0
+    ? checkOutside(counterpart, now, services)
+    : { differences, unchecked: [] };
 }
 
 /** The differences of all the items that a fan would have with these values. */
 export async function compareItems(
   of: StepState,
   values: readonly string[],
-  { now, past }: Pick<Recalling, 'now' | 'past'>,
-  { inTurn }: Pick<Sources, 'inTurn'>,
+  compared: Compared,
+  sources: Pick<Sources, 'inTurn'>,
 ): Promise<Difference[]> {
-  const paired = pairItems(of.step.spec.id, values, past.run);
-  const each = values.map((value, index) => inTurn(() => compare(itemOf(of, value, index), paired[index], now, past)));
-  return (await Promise.all(each)).flat();
+  const paired = pairItems(of.step.spec.id, values, compared.past.run);
+  const each = values.map((value, index) => compareStep(itemOf(of, value, index), paired[index], compared, sources));
+  return (await Promise.all(each)).flatMap(({ differences }) => differences);
 }
 
 /** The step goes on to its work, once a person has agreed where that is needed. Without `past`, it may have run before. */

@@ -8,8 +8,8 @@ import { answeredAtOnce, skillIngredients } from './skills.ts';
 import { upstreamIngredients } from './upstream.ts';
 
 /**
- * All that a step's result can depend on, but for a planner's offer, and for the variables and Secrets that only its
- * worker sees. `past` is the result in question, and tells what never came into play.
+ * All that a step's result can depend on, but for a planner's offer, and for what `checkOutside` looks at.
+ * `past` is the result in question, and tells what never came into play.
  */
 export function recipeOf(subject: Subject, side: Side, past: StepState): Ingredient[] {
   const { step } = subject;
@@ -37,7 +37,7 @@ function ofTools({ spec, toolContainer, profile }: Step): Ingredient {
 }
 
 /** A reviewer is only called for a suspect result. */
-function agentsAtWork(step: Step, { catalog }: Side, past: StepState): CatalogAgent[] {
+export function agentsAtWork(step: Step, { catalog }: Side, past: StepState): CatalogAgent[] {
   const wasSuspect = past.trouble !== undefined || ((past.reused ?? past).turns > 0 && !answeredAtOnce(past));
   const spec = { ...step.spec, reviewer: wasSuspect ? step.spec.reviewer : undefined };
   return [...agentsOf([{ ...step, spec }], catalog)].flatMap((id) => catalog.agents.get(id) ?? []);
@@ -62,7 +62,7 @@ function textsOf(work: Work): string[] {
   return work.kind === 'plan' ? [work.goal] : [];
 }
 
-function runsCommands({ spec, work, toolContainer }: Step): boolean {
+export function runsCommands({ spec, work, toolContainer }: Step): boolean {
   if (!toolContainer || (work.kind !== 'agent' && work.kind !== 'script')) return false;
   return (
     work.kind === 'script' || work.verify !== undefined || toolContainer.modelShell || spec.mcpProviders.length > 0

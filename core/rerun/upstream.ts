@@ -15,10 +15,11 @@ export function upstreamIngredients(subject: Subject, run: Run): Ingredient[] {
 
 const contentOf = (body: Body): string => ('text' in body ? `text ${body.text}` : `blob ${body.blob}`);
 
-function ofDependency({ step, phase, output, cause, fan }: StepState): Ingredient {
+function ofDependency({ step, phase, output, cause, fan, failures }: StepState): Ingredient {
   const name = step.spec.id;
   const form = fan || hasSchema(step) ? 'JSON' : 'plain';
-  const value = output ? `${form} ${contentOf(output)}` : `${phase} ${cause?.message}`;
+  const printed = phase === 'Failed' ? failures.at(-1)?.output : undefined;
+  const value = output ? `${form} ${contentOf(output)}` : `${phase} ${cause?.message} ${printed ?? ''}`;
   return { kind: 'Dependency', name, label: `the result of step "${name}"`, value };
 }
 

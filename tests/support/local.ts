@@ -66,7 +66,7 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   const file = (name: string, content: string) => (writeFiles(folder, { [name]: content }), name);
   /** Writes the Workflow `test`. */
   const workflow = (spec: string | object) => file('test.yaml', manifestText(spec));
-  return { folder, requests: model.requests, start, shell, terminal, run, json, file, workflow };
+  return { folder, env, requests: model.requests, start, shell, terminal, run, json, file, workflow };
 }
 
 async function inProcess(args: string[], env: Record<string, string>) {

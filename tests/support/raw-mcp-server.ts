@@ -2,10 +2,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import type { McpTransport } from '../../core/catalog/catalog.ts';
 import { closeServer } from './ports.ts';
+import { scratch } from './scratch.ts';
 
 export interface RawServer {
   version?: string;
@@ -37,9 +39,11 @@ export function rawStdioServer(server: RawServer = {}): McpTransport {
     process.stdin.setEncoding('utf8').on('data', (data) => {
       const lines = (rest + data).split('\\n');
       rest = lines.pop();
-      for (const line of lines) console.log((${respond.toString()})(line, JSON.parse(process.argv[1])) ?? '');
+      for (const line of lines) console.log((${respond.toString()})(line, JSON.parse(process.argv[2])) ?? '');
     });`;
-  return { kind: 'stdio', command: process.execPath, args: ['-e', program, JSON.stringify(server)], env: {} };
+  // In an argument, the program's `${…}` would be taken for variables.
+  const path = join(scratch({ 'server.cjs': program }), 'server.cjs');
+  return { kind: 'stdio', command: process.execPath, args: [path, JSON.stringify(server)], env: {} };
 }
 
 export interface RawHttpServer extends RawServer {

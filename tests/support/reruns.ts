@@ -11,7 +11,7 @@ import type { Catalog } from '../../core/catalog/catalog.ts';
 import { skillUse } from '../../core/catalog/fingerprint.ts';
 import { systemClock } from '../../core/clock.ts';
 import { composePrompt } from '../../core/prompt/compose.ts';
-import { defineRerun, rerunOf } from '../../core/rerun/definition.ts';
+import { defineRerun, outlinePast, rerunOf } from '../../core/rerun/definition.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
 import type { Command, Entry } from '../../core/run/entry.ts';
 import { fold } from '../../core/run/fold.ts';
@@ -26,7 +26,9 @@ export interface Outcome {
   changes?: string;
   reads?: string[];
   concern?: { reason: string; message: string };
-  fails?: boolean;
+  services?: Record<string, string>;
+  /** A text is what a failed script printed. */
+  fails?: boolean | string;
 }
 
 export type Work = (step: { id: string; prompt: string; assignment: Assignment }) => Outcome | undefined;
@@ -91,7 +93,7 @@ export function desk(work: Work = () => undefined) {
     const name = `run-${kept.size + 1}`;
     const own = define(manifestText(spec)).definition;
     const of = own.spec.rerun?.of;
-    const past = of === undefined ? undefined : { name: of, run: await read(of) };
+    const past = of === undefined ? undefined : outlinePast(of, await read(of));
     const definition = past ? defineRerun(own, past) : own;
     const materialized = materialize(definition, catalog, 'default');
     const { snapshot } = materialized;
@@ -145,7 +147,9 @@ function reportsOf(assignment: Assignment, catalog: Catalog, work: Work, prompts
   const text = prompt ? prompt.system + prompt.user : '';
   prompts.set(spec.id, text);
   const { output = 'ok', reads = [], fails, ...rest } = work({ id: spec.id, prompt: text, assignment }) ?? {};
-  if (fails) return [{ kind: 'failure', failure: { reason: 'Broken', message: 'it broke', retryable: false } }];
+  const printed = typeof fails === 'string' ? fails : undefined;
+  if (fails)
+    return [{ kind: 'failure', failure: { reason: 'Broken', message: 'it broke', retryable: false, output: printed } }];
   const usage = { model: 'm', inputTokens: 10, outputTokens: 5, usd: 0.25 };
   const turn: Content = { kind: 'checkpoint', text: '{"messages":[]}', usage };
   const opening: Content = { kind: 'checkpoint', text: JSON.stringify({ prompt, messages: [] }) };

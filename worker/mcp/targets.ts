@@ -1,8 +1,8 @@
 import type { McpServer, McpTransport } from '../../core/catalog/catalog.ts';
 import { unmetGates } from '../../core/catalog/gates.ts';
 import type { Environment } from '../../core/environment.ts';
-import { StepFailure } from '../attempt.ts';
 import { secretsIn } from '../mask/classify.ts';
+import { StepFailure, type Attempt } from '../attempt.ts';
 import { WHERE_TO_SET } from '../models/endpoint.ts';
 import type { Setting } from '../setting.ts';
 
@@ -13,7 +13,11 @@ export interface Target {
 }
 
 /** Judges the entry's gates and fills each `${VAR}` in one pass. The mask learns the secrets among the values. */
-export function targetOf(server: McpServer, env: Environment, setting: Omit<Setting, 'catalog'>): Target {
+export function targetOf(
+  server: McpServer,
+  env: Environment,
+  setting: Pick<Setting, 'mask' | 'keys'> & { attempt: Pick<Attempt, 'env' | 'warn'> },
+): Target {
   const { id, transport } = server;
   const { attempt, mask, keys } = setting;
   const lacks = unmetGates(server, env);

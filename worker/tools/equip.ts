@@ -44,6 +44,7 @@ export async function equip(setting: Setting, contextWindow?: number): Promise<E
       workplace ? onFiles.map((id) => builtInTool(id, { ...setting, workplace, results, chars })) : [];
     let builtIn = builtInFor(results.pageChars);
     const mcp = servers.length > 0 ? await connect(servers, setting, workplace, results) : undefined;
+    Object.assign(setting.services, mcp?.services);
     return {
       tools(window) {
         if (pageChars(window) !== results.pageChars) {
