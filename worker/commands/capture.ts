@@ -25,7 +25,7 @@ export interface Captured {
   /** Both streams, masked and cut to a page, for a step that goes on after this one has failed. */
   printed: string;
   /** A failure for this command, whose message is `why` and then what it printed last. */
-  failure(why: string): StepFailure;
+  failure: (why: string) => StepFailure;
 }
 
 /** Runs the command that is a step's work. Standard error is logged, and a failure carries both streams. */

@@ -88,9 +88,7 @@ describe('a change that holds a secret', () => {
   ])('is one whose patch would show a token that the repository has: `%s` passes: %s', async (script, passes) => {
     const step = await stepAfter(`{ echo "  token: ${TOKEN}"; seq 20; } > a; echo tiger > animals`, { script });
     const outcome = await perform(step.attemptOf()).catch((error) => error.failure);
-    expect(outcome).toMatchObject(
-      passes ? { changes: expect.not.stringContaining(TOKEN) } : { reason: 'ChangesHoldSecret' },
-    );
+    expect(outcome.reason ?? outcome.changes.includes(TOKEN)).toBe(passes ? false : 'ChangesHoldSecret');
   });
 });
 
