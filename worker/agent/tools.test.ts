@@ -149,6 +149,7 @@ describe('a check', () => {
       reason: 'VerifyFailed',
       retryable: true,
       message: 'verify exited with status 1. saw bad and First.',
+      output: 'saw bad and First.\n',
     });
 
     const second = after(first, failure);
