@@ -196,8 +196,12 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
       'r',
       started([fan]),
       { kind: 'FannedOut', step: 'each', items },
-      ...[launched('each:0', 1), used('each:0', 10, 0.25), succeeded('each:0')],
-      ...[launched('each:1', 2), used('each:1', 10, 0.75), failed('each:1', { failure })],
+      launched('each:0', 1),
+      used('each:0', 10, 0.25),
+      succeeded('each:0'),
+      launched('each:1', 2),
+      used('each:1', 10, 0.75),
+      failed('each:1', { failure }),
     );
     const page = await open(`${address}#/runs/r?step=each`);
     await expectText(page.locator('.facts'), /Steps\s+1\/3/);
