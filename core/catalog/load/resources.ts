@@ -28,7 +28,7 @@ export function attachResources(
   placed: readonly Placed[],
   pluginOf: (folder: string) => Plugin,
 ): { skills: Skill[]; key: string; library: Library; problems: Problem[] } {
-  const keeper = new Keeper(tree, shelf, placed);
+  const keeper = new Keeper(shelf, placed);
   const sharedFolders = filesBySharedFolder(tree);
   const located = placed.map((skill) => ({ ...skill, sharedFolder: nearestShared(skill.folder, sharedFolders) }));
   const inUse = new Set(located.flatMap(({ sharedFolder }) => sharedFolder ?? []));
@@ -89,12 +89,10 @@ class Keeper {
   readonly library = new Map<string, FileRef>();
   readonly problems: Problem[] = [];
   readonly #refused = new Set<string>();
-  readonly #tree: FileTree;
   readonly #shelf: Shelf;
   readonly #read: (file: FileRef) => Uint8Array;
 
-  constructor(tree: FileTree, shelf: Shelf, placed: readonly Placed[]) {
-    this.#tree = tree;
+  constructor(shelf: Shelf, placed: readonly Placed[]) {
     this.#shelf = shelf;
     this.#read = shelf.reader();
     for (const { bodyPath, folder, skill } of placed) {
