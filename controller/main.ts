@@ -87,6 +87,7 @@ const replica: Replica = {
   limits: settings.SKILLWAVE_LIMITS,
   metrics,
   tracing: await setUpTracing(settings.SKILLWAVE_TRACING, { name, namespace }),
+  holdsLease: (): boolean => election.isCurrent,
   activity: tryActivity(),
   findCrashes: (term) =>
     findCrashes(new Collection(api, kinds.pods, namespace), settings.SKILLWAVE_POD_NAME, clock, term),

@@ -14,9 +14,9 @@ export const activitySchema = z.object({
 export interface ActivityOptions {
   clock: Clock;
   /** Replaces the message at once, so that it outlives a crash. */
-  write(message: string): void;
+  write: (message: string) => void;
   /** Whether so much memory is free that a run which exhausts it must have taken most of it. */
-  hasSpareMemory(): boolean;
+  hasSpareMemory: () => boolean;
 }
 
 /** A run stays listed this long after a call, since parsing what the call read comes after it. */

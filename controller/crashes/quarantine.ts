@@ -51,8 +51,8 @@ export class Quarantine {
   /** Counts the crashes that no leader has counted yet. */
   async start(): Promise<void> {
     const { mirrors, clock, signal, logger, findCrashes } = this.#term;
-    const warn = (error: unknown): undefined =>
-      void logger.warn({ error: messageOf(error) }, "can't look for a run that crashed a controller");
+    const warn = (error: unknown): void =>
+      logger.warn({ error: messageOf(error) }, "can't look for a run that crashed a controller");
     const crashes = (await findCrashes?.(signal).catch(warn)) ?? [];
     for (const workflow of mirrors.workflows.all()) {
       const before = readHistory(workflow);

@@ -101,3 +101,11 @@ it('replaces a silent leader though some of its own looks at the Lease fail', as
   }
   expect(leaders()).toContain('b');
 });
+
+it('knows that its term may be over before another replica leads', async () => {
+  const { clock, a, leaders } = await replicas();
+  expect(a.election.isCurrent).toBe(true);
+  a.cutOff = true;
+  while (!leaders().includes('b')) await clock.advance(100);
+  expect(a.election.isCurrent).toBe(false);
+});

@@ -24,6 +24,8 @@ export interface ElectionOptions {
  */
 export class Election {
   readonly #options: ElectionOptions;
+  /** When the last renewal that succeeded began. */
+  #renewedAt = -Infinity;
   #seen?: { lease: Lease; since: number };
 
   constructor(options: ElectionOptions) {
@@ -34,6 +36,11 @@ export class Election {
   get leaderAddress(): string | undefined {
     const holder = this.#seen?.lease.spec.holderIdentity;
     return holder && holder !== this.#options.identity ? holder.split('@')[1] : undefined;
+  }
+
+  /** Whether this replica has renewed the Lease so recently that no other can have taken it. */
+  get isCurrent(): boolean {
+    return this.#options.clock.now() - this.#renewedAt < DURATION_SECONDS * 1000;
   }
 
   /** Calls `lead` for each term, with a signal that ends it. On abort it ends the term, then releases the Lease. */
@@ -76,7 +83,8 @@ export class Election {
     const holder = lease?.spec.holderIdentity;
     const expired = clock.now() - (this.#seen?.since ?? 0) > DURATION_SECONDS * 1000;
     if (holder && holder !== identity && !expired) return 'lost';
-    const now = new Date(clock.now()).toISOString().replace('Z', '000Z');
+    const began = clock.now();
+    const now = new Date(began).toISOString().replace('Z', '000Z');
     const acquireTime = holder === identity ? lease?.spec.acquireTime : now;
     const spec = { holderIdentity: identity, leaseDurationSeconds: DURATION_SECONDS, acquireTime, renewTime: now };
     const written = lease
@@ -84,6 +92,7 @@ export class Election {
       : await leases.create({ metadata: { name }, spec }, signal);
     if (!written) return 'lost';
     this.#seen = { lease: written, since: clock.now() };
+    this.#renewedAt = began;
     return holder === identity ? 'renewed' : 'acquired';
   }
 }

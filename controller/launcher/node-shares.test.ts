@@ -55,7 +55,7 @@ function cluster(cpus: number, preemption?: boolean) {
         },
         preempted() {
           state.preempted.push(worker.key);
-          later(() => (end(worker), ask(namespace, 1, cpu)));
+          later(() => (end(worker), void ask(namespace, 1, cpu)));
         },
       };
       room.ask(worker);

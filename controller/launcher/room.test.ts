@@ -155,8 +155,8 @@ it('allows early claims again once nobody waits for the quota', async () => {
 
 it.each([
   [200, 100, [100, 75, 3]],
-  [8, 100, [6, 1, 1]],
-  [16, 100, [13, 1, 1]],
+  [12, 100, [9, 1, 1]],
+  [64, 100, [56, 1, 1]],
 ])('keeps a place for a further namespace beside full ones, at limits of %i and %i', async (pods, each, expected) => {
   const { ask, waits } = room(pods, each);
   const wanting = (namespace: string) => Array.from({ length: 120 }, (_, worker) => `${namespace}/run/${worker}`);
@@ -164,7 +164,7 @@ it.each([
   for (const namespace of ['a', 'b', 'c']) granted.push((await ask(...wanting(namespace))).granted.length);
   expect(granted).toEqual(expected);
   expect(waits.get('b/run/119')?.message).toContain('reserved for namespaces');
-  if (pods > 8) expect((await ask('small/run/1')).granted).toEqual(['small/run/1']);
+  expect((await ask('small/run/1')).granted).toEqual(['small/run/1']);
 });
 
 it('leaves the others their places where a namespace labels Jobs of its own as workers', async () => {

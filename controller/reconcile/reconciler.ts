@@ -95,6 +95,8 @@ export class Reconciler implements Census {
 
   async reconcile(key: string): Promise<Outcome> {
     const term = this.#term;
+    // No fence guards a run that a deposed leader starts or retries, and its count of model calls would be stale.
+    if (term.holdsLease?.() === false) return { kind: 'later', ms: DEFERRED_MS };
     const found = term.mirrors.workflows.get(key);
     const workflow = found?.metadata.deletionTimestamp ? undefined : found;
     this.#forgetIfGone(key, workflow);

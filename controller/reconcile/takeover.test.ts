@@ -160,3 +160,13 @@ it("has the next leader send a run's end that the last did not deliver, and no l
   await webhook.idle();
   expect(state.told).toHaveLength(1);
 });
+
+it('opens no run while its Lease may have passed to another replica', async () => {
+  const { seen, takeOver } = await cluster({ review: running() });
+  let holds = false;
+  const reconciler = await takeOver({ holdsLease: () => holds });
+  await reconciler.reconcile('team/review');
+  expect(seen.opened).toEqual([]);
+  holds = true;
+  await expect.poll(() => seen.opened).toEqual(['review']);
+});

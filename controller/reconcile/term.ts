@@ -34,6 +34,8 @@ export interface Replica {
   webhook?: Webhook;
   metrics: Metrics;
   tracing?: Tracing;
+  /** False while another replica may lead without this one's knowing. */
+  holdsLease?: () => boolean;
   activity?: Activity;
   findCrashes?: (signal: AbortSignal) => Promise<Crash[]>;
   logger: Logger;

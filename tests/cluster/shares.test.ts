@@ -32,11 +32,16 @@ it(
     const text = noise('hog', 8 * MiB - 16);
     let replies = 0;
     const model = await serve(() => allAsked.opened.then(() => `${++replies}${text}`));
-    // Ten runs of 54 MiB, all paid for before the first byte is stored.
-    const hogs = Array.from({ length: 10 }, (_, index) => `hog-${index}`);
+    // A finished run counts by its status, so this stands for minutes of writing.
+    await space.run('earlier', oneStep);
+    await expect.poll(() => space.jobs()).toEqual([]);
+    const filled = JSON.stringify({ status: { storage: { bytes: 383 * MiB } } });
+    await space.kubectl(['patch', 'workflow', 'earlier', '--subresource=status', '--type=merge', '-p', filled]);
+    // Six outputs of 8 MiB, all asked for before the first is stored.
+    const hogs = ['hog-1', 'hog-2'];
     const steps = ['a', 'b', 'c'].map((id) => task(id));
     await space.apply(...hogs.map((name) => workflow(name, { ...onModel, pods: 'Shared', steps })));
-    await expect.poll(() => model.requests.length, patiently).toBe(30);
+    await expect.poll(() => model.requests.length, patiently).toBe(6);
     allAsked.open();
     const ended = await Promise.all(hogs.map((name) => space.finished(name, 600)));
 
@@ -45,7 +50,7 @@ it(
     );
     const own = await metric(await leader(), 'skillwave_namespace_store_bytes', { namespace: space.name });
     expect(own).toBeGreaterThanOrEqual(384 * MiB);
-    expect(await storeBytes()).toBeLessThanOrEqual(481 * MiB);
+    expect(own).toBeLessThan(430 * MiB);
     await space.apply(workflow('late', oneStep));
     await small.run('small', oneStep);
     expect(await statusOf(space, 'late')).toMatchObject({
@@ -54,7 +59,7 @@ it(
       message: expect.stringContaining(`the namespace "${space.name}" has used its storage budget of 384 MiB`),
     });
 
-    await space.kubectl(['delete', 'workflow', ...hogs]);
+    await space.kubectl(['delete', 'workflow', 'earlier', ...hogs]);
     await space.succeeded('late');
     await expect.poll(storeBytes, patiently).toBeLessThan(128 * MiB);
   },
