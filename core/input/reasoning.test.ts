@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { splitReasoning } from './reasoning.ts';
+import { extractLaterReasoning, splitReasoning } from './reasoning.ts';
 
 it.each([
   '<think>I could say SHIP</think> HOLD',
@@ -27,6 +27,10 @@ it('leaves no answer after a tag that is never closed', () => {
 it.each([
   'Strip `</think>` from replies.',
   'Qwen ends with </think> and then answers.',
+  'Qwen wraps its reasoning in <think>...</think> tags.',
+  'It is between <think> and </think>\nin each reply.',
+  'The closing tag is </think>',
+  'Split at `"a</think>" + b` first.',
   'It looks like this: <think>a</think> b',
   'For example:\n```\na\n</think>\n```',
   '{"a": "b</think>c"}',
@@ -34,6 +38,34 @@ it.each([
 ])('leaves %j as it is, since it only mentions a tag', (text) => {
   expect(splitReasoning(text)).toBeUndefined();
 });
+
+it.each([
+  ['Okay.\n<think>SHIP</think>\nHOLD', 'Okay.\nHOLD'],
+  ['Okay. <think>SHIP</think> HOLD', 'Okay. HOLD'],
+  ['Okay.<think>SHIP</think>\nHOLD', 'Okay.\nHOLD'],
+  ['HOLD\n\n[THINK]SHIP[/THINK]\n', 'HOLD'],
+])('takes a later block of reasoning out of %j', (text, answer) => {
+  expect(extractLaterReasoning(text)).toEqual({ blocks: ['SHIP'], answer });
+});
+
+it.each([
+  'It looks like this: <think>a</think> B',
+  'Note.\n<think>…</think> tags hold it.',
+  'So:\n```\n<think>a</think>\n```\n',
+  'Write `Hi. <think>a</think> B`.',
+  '{"a": "Hi. <think>a</think>"}',
+  '<example>\n<thinking>a</thinking>\n</example>',
+  'Tags:\n<think>\n<answer>',
+])('leaves the later tags of %j', (text) => {
+  expect(extractLaterReasoning(text)).toEqual({ blocks: [], answer: text });
+});
+
+it.each(['\n<think>', '\n<think></think>', '.<think>`</think>`', ' '])(
+  'finds later blocks in linear time: %j',
+  (unit) => {
+    expect(extractLaterReasoning(`A${unit.repeat(3e5 / unit.length)}`).answer).toMatch(/^A/);
+  },
+);
 
 it('loses no character', () => {
   const pieces = fc.array(fc.constantFrom('<think>', '</think>', '[THINK]', '[/THINK]', ' ', '\n', '`', '"', 'a'));

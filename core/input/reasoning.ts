@@ -68,21 +68,57 @@ function findClosing(text: string, pattern: string, from: number): Span | undefi
   return undefined;
 }
 
-/** The last closing tag that nothing opened, unless it is in a code block, in JSON, in quotes or part of a sentence. */
+/** The last closing tag that nothing opened, unless it is in code, in JSON, in quotes or part of a sentence. */
 function findLoneClosing(text: string, from: number): Span | undefined {
   const landmark = new RegExp(`(${LONE_CLOSING})|^ *(\`\`\`)|<(?:${REASONING_TAGS})>|\\[THINK\\]|◁think▷`, 'gim');
   landmark.lastIndex = from;
-  let found: Span | undefined;
+  const closings: Span[] = [];
   let inCodeBlock = false;
   for (let match = landmark.exec(text); match; match = landmark.exec(text)) {
     const span = { start: match.index, end: landmark.lastIndex };
     if (match[2]) inCodeBlock = !inCodeBlock;
-    else if (inCodeBlock || isQuoted(text, span) || isInSentence(text, span)) continue;
+    else if (inCodeBlock || isQuoted(text, span)) continue;
     else if (!match[1]) break;
-    else if (!isInJsonString(text, span)) found = span;
+    else if (!isInSentence(text, span)) closings.push(span);
   }
+  const found = closings.findLast((span) => !isInLiteral(text, span));
   // JSON has a tag only inside a string, however long that is.
   return found && 'fault' in parseStrictly(text.slice(from)) ? found : undefined;
+}
+
+/** Models' own tokens. `<thinking>` and the like are also written in prompts, which an answer may hold. */
+const LATER_CLOSINGS: Readonly<Record<string, string>> = {
+  '<think>': '</think>',
+  '<seed:think>': '</seed:think>',
+  '[THINK]': String.raw`\[/THINK\]`,
+  '◁think▷': '◁/think▷',
+};
+
+/** Takes out the closed blocks of reasoning that start a line or follow a sentence, outside code and JSON. */
+export function extractLaterReasoning(text: string): { blocks: string[]; answer: string } {
+  const landmark = /^ *(```|~~~)|(?<=^|[.!?] ?)(?:<think>|<seed:think>|\[THINK\]|◁think▷)/gm;
+  const blocks: string[] = [];
+  const kept: string[] = [];
+  let copied = 0;
+  let inCodeBlock = false;
+  for (let match = landmark.exec(text); match; match = landmark.exec(text)) {
+    const opening = { start: match.index, end: landmark.lastIndex };
+    if (match[1]) inCodeBlock = !inCodeBlock;
+    if (match[1] || inCodeBlock || isInLiteral(text, opening)) continue;
+    const closing = findClosing(text, LATER_CLOSINGS[match[0]] ?? '', opening.end);
+    if (!closing) break;
+    landmark.lastIndex = closing.end;
+    // As in "<think>…</think> tags hold the reasoning."
+    if (/^(?: [a-z]|[.,;:)])/.test(text.slice(closing.end, closing.end + 2))) continue;
+    blocks.push(text.slice(opening.end, closing.start));
+    kept.push(text.slice(copied, opening.start));
+    const space = /\s*/y;
+    space.lastIndex = closing.end;
+    const followsSpace = /\s/.test(text[opening.start - 1] ?? ' ');
+    copied = followsSpace && space.test(text) ? space.lastIndex : closing.end;
+  }
+  if (blocks.length === 0 || 'value' in parseStrictly(text)) return { blocks: [], answer: text };
+  return { blocks, answer: (kept.join('') + text.slice(copied)).trimEnd() };
 }
 
 function isQuoted(text: string, { start, end }: Span): boolean {
@@ -90,17 +126,18 @@ function isQuoted(text: string, { start, end }: Span): boolean {
 }
 
 function isInSentence(text: string, { start, end }: Span): boolean {
-  return (
-    /[a-z,] $/.test(text.slice(Math.max(0, start - 2), start)) && /^(?: [a-z]|[.,;:)])/.test(text.slice(end, end + 2))
-  );
+  const after = text.slice(end, end + 2);
+  return /[a-z,:] $/.test(text.slice(Math.max(0, start - 2), start)) && /^(?: [a-z]|[.,;:)]|\n?$)/.test(after);
 }
 
-/** How far back a JSON string is looked for. It keeps a text full of tags linear. */
+/** How far back the start of a literal is looked for. It keeps a text full of tags linear. */
 const LINE_CHARS = 2000;
 
-function isInJsonString(text: string, { start }: Span): boolean {
+/** In a JSON string, or in inline code. */
+function isInLiteral(text: string, { start, end }: Span): boolean {
   const before = text.slice(Math.max(0, start - LINE_CHARS), start);
   const line = before.slice(before.lastIndexOf('\n') + 1).replaceAll(/\\./g, '');
+  if (line.split('`').length % 2 === 0 && /^[^\n`]*`/.test(text.slice(end, end + LINE_CHARS))) return true;
   const quote = line.lastIndexOf('"');
   return quote >= 0 && line.split('"').length % 2 === 0 && /(?:^|[:,[{])$/.test(line.slice(0, quote).trimEnd());
 }

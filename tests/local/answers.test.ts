@@ -2,16 +2,19 @@ import { expect, it } from 'vitest';
 import { laptop, onModel } from '../support/local.ts';
 import { chatChunk } from '../support/model-events.ts';
 
-it("decides a condition on a model's answer, and not on its reasoning", async () => {
-  const user = await laptop(() => '<think>I could say SHIP</think> HOLD');
-  const steps = [
-    { id: 'judge', description: 'Judge.' },
-    { id: 'ship', dependsOn: ['judge'], when: 'steps.judge.output.contains("SHIP")', description: 'Ship.' },
-  ];
-  const run = await user.json('run', user.workflow({ ...onModel, steps }));
-  expect(run.steps).toMatchObject([{ phase: 'Succeeded' }, { phase: 'Skipped' }]);
-  expect((await user.run('logs', 'test', 'judge', '--local')).stdout).toContain('I could say SHIP');
-});
+it.each(['<think>I could say SHIP</think> HOLD', 'Okay.\n<think>I could say SHIP</think>\nHOLD'])(
+  "decides a condition on a model's answer, and not on its reasoning: %j",
+  async (reply) => {
+    const user = await laptop(() => reply);
+    const steps = [
+      { id: 'judge', description: 'Judge.' },
+      { id: 'ship', dependsOn: ['judge'], when: 'steps.judge.output.contains("SHIP")', description: 'Ship.' },
+    ];
+    const run = await user.json('run', user.workflow({ ...onModel, steps }));
+    expect(run.steps).toMatchObject([{ phase: 'Succeeded' }, { phase: 'Skipped' }]);
+    expect((await user.run('logs', 'test', 'judge', '--local')).stdout).toContain('I could say SHIP');
+  },
+);
 
 it("shows a refusal's words in the logs, and counts its tokens", async () => {
   const user = await laptop(() => ({ text: 'I would rather not.', finish: 'filter' }));

@@ -1,12 +1,15 @@
-// Reasoning that came in a reply's text is stored as reasoning, and goes back to the model as it was written.
-import { splitReasoning } from '../../core/input/reasoning.ts';
+// Reasoning that came in a reply's text is stored as reasoning, and goes back to the model in its tags.
+import { extractLaterReasoning, splitReasoning } from '../../core/input/reasoning.ts';
 import type { Message, Part } from '../../core/run/transcript.ts';
 import { textOf } from './model.ts';
 
 export function separateReasoning(parts: Part[]): Part[] {
-  const split = splitReasoning(textOf(parts));
-  if (!split) return parts;
-  const { open, reasoning, close, answer } = split;
+  const text = textOf(parts);
+  const leading = splitReasoning(text);
+  const { blocks, answer } = extractLaterReasoning(leading?.answer ?? text);
+  if (!leading && blocks.length === 0) return parts;
+  const { open, close } = leading ?? { open: '<think>', close: '</think>' };
+  const reasoning = (leading ? [leading.reasoning, ...blocks] : blocks).join('\n');
   const first = parts.findIndex(({ type }) => type === 'text');
   return parts.flatMap((part, at): Part[] => {
     if (at !== first) return part.type === 'text' ? [] : [part];
