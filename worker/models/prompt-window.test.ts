@@ -17,11 +17,13 @@ interface Behaviour {
   tells?: 'ps' | 'show';
   type?: 'ollama' | 'openai';
   fingerprint?: string;
+  /** What it reports for every prompt, none of which it cuts. */
+  counts?: object;
 }
 
 /** A server that cuts a long prompt without an error, as Ollama does. */
 async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
-  const { window = 4096, cutTo = window, tells, type = 'ollama', fingerprint } = behaviour;
+  const { window = 4096, cutTo = window, tells, type = 'ollama', fingerprint, counts } = behaviour;
   const prompts: number[] = [];
   async function serve(request: IncomingMessage, response: ServerResponse) {
     const body = await readText(request);
@@ -36,8 +38,9 @@ async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
     if (request.url !== '/v1/chat/completions') return response.writeHead(404).end();
     const tokens = Math.ceil(body.length / 4.5);
     prompts.push(tokens);
-    const usage = { prompt_tokens: tokens > window ? cutTo : tokens, completion_tokens: 2 };
-    const chunk = { ...chatChunk({ content: tokens > window ? 'Cut.' : 'Whole.' }, 'stop'), usage };
+    const isCut = !counts && tokens > window;
+    const usage = { ...(counts ?? { prompt_tokens: isCut ? cutTo : tokens }), completion_tokens: 2 };
+    const chunk = { ...chatChunk({ content: isCut ? 'Cut.' : 'Whole.' }, 'stop'), usage };
     return response.end(`data: ${JSON.stringify({ ...chunk, system_fingerprint: fingerprint })}\n\n`);
   }
   const server = createServer((request, response) => void serve(request, response));
@@ -92,6 +95,28 @@ it.each(behaviours)('notices a prompt that is only a little too long: %j', async
 it.each(behaviours)('accepts a prompt that nearly fills the window: %j', async (behaviour) => {
   const description = prose(4.5 * 0.9 * (behaviour.window ?? 4096));
   const { attempt } = await cuttingServer(behaviour, { work: { description } });
+  const { output, concern } = await perform(attempt);
+  expect([output, concern]).toEqual(['Whole.', undefined]);
+});
+
+it('makes a step a Concern where another server cuts its prompt at a length of its own', async () => {
+  const { attempt } = await cuttingServer({ type: 'openai', window: 3000 }, { work: { description: prose(70_000) } });
+  expect((await perform(attempt)).concern?.reason).toBe('PromptMayBeCut');
+});
+
+const cached = (tokens: number) => ({ prompt_tokens_details: { cached_tokens: tokens } });
+
+it.each<[Behaviour['type'], object, string]>([
+  ['openai', {}, prose(70_000)],
+  ['openai', { prompt_tokens: 1000 }, prose(70_000)],
+  ['openai', { prompt_tokens: 2048, ...cached(14_000) }, prose(70_000)],
+  ['openai', { prompt_tokens: 15_001, ...cached(4096) }, prose(70_000)],
+  ['openai', { prompt_tokens: 5001 }, '東京'.repeat(10_000)],
+  ['ollama', { prompt_tokens: 512 }, prose(2000)],
+  ['ollama', { prompt_tokens: 1000 }, prose(14_000)],
+  ['ollama', { prompt_tokens: 1200 }, prose(20_000)],
+])('finds no fault with a whole prompt for which %s counts %j', async (type, counts, description) => {
+  const { attempt } = await cuttingServer({ type, counts }, { work: { description } });
   const { output, concern } = await perform(attempt);
   expect([output, concern]).toEqual(['Whole.', undefined]);
 });

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { count } from '../../core/input/text.ts';
 import type { Cause } from '../../core/run/report.ts';
-import { estimateRequest } from '../agent/gauge.ts';
+import { estimateMessages, estimateRequest } from '../agent/gauge.ts';
 import type { Streamed } from './api.ts';
 import type { Endpoint } from './endpoint.ts';
 import { piecesOf, post, wholeText } from './http.ts';
@@ -13,6 +13,8 @@ export const PROMPT_MAY_BE_CUT = 'PromptMayBeCut';
 
 /** Half of the smallest default that Ollama has had. A shorter prompt is worth no question to the server. */
 const SHORT_TOKENS = 1024;
+/** A server's window is hardly ever smaller, so a lower count is no sign of a cut. */
+const LEAST_WINDOW = 2000;
 const LOOKUP_MS = 5000;
 
 const tokens = z.int().positive();
@@ -65,23 +67,23 @@ export class PromptWindow {
     signal: AbortSignal,
   ): Promise<ContextOverflow | Cause | undefined> {
     this.#isOllama ||= isOllama;
-    const counted = counts.input ?? 0;
-    const suspected = windowSuggestedBy(counted, this.#isOllama ? 256 : 2048);
-    if (!this.#isOllama && (suspected === undefined || this.#endpoint.api === 'responses')) return undefined;
+    const { input = 0, cacheRead = 0 } = counts;
+    // Some servers count what they had cached beside the prompt, and not as part of it.
+    const counted = cacheRead > input ? input + cacheRead : input;
+    if (!this.#isOllama && (counted < LEAST_WINDOW || this.#endpoint.api === 'responses')) return undefined;
+    const suspected = windowSuggestedBy(counted);
     const estimate = estimateRequest(request);
     if (this.#isOllama && (estimate > SHORT_TOKENS || suspected !== undefined)) await this.#readLoaded(signal);
 
     const window = this.#cutTo(counted, estimate, suspected, request.messages.length > 1);
     if (window !== undefined) return this.#overflow('cut', estimate, window);
-    const isRound = counted % 500 === 0 || counted % 512 === 0;
+    const isRound = counted % 512 === 0 || (counted % 500 === 0 && counted >= LEAST_WINDOW);
     const isInDoubt = this.#isOllama
       ? !this.#isConfirmed && isRound && estimate > Math.max(counted, 2 * SHORT_TOKENS)
-      : counted === suspected && estimate > 1.2 * counted;
+      : (counted === suspected && estimate > 1.2 * counted) || isUndercounted(request, estimate, input + cacheRead);
     if (!isInDoubt) return undefined;
     const evidence =
-      counted === 0
-        ? 'gave neither its context window nor a count for'
-        : `counted exactly ${count(counted, 'token')} of`;
+      counted === 0 ? 'gave neither its context window nor a count for' : `counted only ${count(counted, 'token')} of`;
     const message = `The server of model ${this.#endpoint.model} ${evidence} a prompt of about ${count(estimate, 'token')}, so it may have cut it. Check the server's context size.`;
     return { reason: PROMPT_MAY_BE_CUT, message };
   }
@@ -97,7 +99,7 @@ export class PromptWindow {
     if (this.#isConfirmed) return undefined;
     if (suspected !== undefined && estimate > 0.8 * suspected) return suspected;
     if (isTooLong) return size;
-    return counted >= SHORT_TOKENS && estimate > 2.5 * counted ? counted : undefined;
+    return counted >= LEAST_WINDOW && estimate > 2.5 * counted ? counted : undefined;
   }
 
   #overflow(verb: string, estimate: number, window = 0): ContextOverflow {
@@ -155,9 +157,18 @@ export class PromptWindow {
   }
 }
 
+/** Whether no tokenizer explains so low a count, and nor does a server that counts only what is new since its last turn. */
+function isUndercounted({ system, messages }: ModelRequest, estimate: number, counted: number): boolean {
+  if (estimate <= 2.5 * counted) return false;
+  const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
+  if (lastReply >= 0 && counted < 1.5 * estimateMessages(messages.slice(lastReply))) return false;
+  // The estimate is at its highest for digits and for other scripts than Latin, and prose has four characters a token.
+  return system.length + JSON.stringify(messages).length > 6 * counted;
+}
+
 /** Windows are mostly powers of two. Ollama's runners cut a prompt to the window, to one less, or to half plus two. */
-function windowSuggestedBy(counted: number, least: number): number | undefined {
+function windowSuggestedBy(counted: number): number | undefined {
   const power = 2 ** Math.round(Math.log2(counted));
-  if (power < least || counted < power - 1 || counted > power + 2) return undefined;
-  return counted === power + 2 ? 2 * power : power;
+  const window = counted === power + 2 ? 2 * power : power;
+  return window < LEAST_WINDOW || counted < power - 1 || counted > power + 2 ? undefined : window;
 }
