@@ -23,7 +23,19 @@ const SHORT_VALUE = /\{\s*\}|\[[\w\s,.+-]*\]/y;
 const SCALAR = /^(?:true|false|null|-?\d[\d.eE+-]*|".*")$/;
 const MEMBER_BEFORE = /["'”]\s*:\s*$/;
 const MEMBER_AFTER = /\s*(?:,\s*)?"[^"\n]{1,200}"\s*:/y;
-const EXAMPLE = /\bexample\b(?![.-]\w)|\be\.g\.|\b(?:format|form|template|shape) is\b|\bwould (?:be|look|say)\b/i;
+const EXAMPLE = new RegExp(
+  [
+    String.raw`\bexample\b(?![.-]\w)|\be\.g\.|\bfor instance\b|\bsample (?:answer|output|reply|response)\b`,
+    String.raw`\bwould (?:be|look|say)\b`,
+    // "The result in the requested format is" leads to the answer.
+    String.raw`(?<!\bin (?:\w+ ){0,3})\b(?:format|form|template|shape) is\b`,
+    String.raw`\b(?:exemple|ejemplo|exemplo|esempio|beispiel|voorbeeld|przykład)\b|пример(?!\p{L})|例えば|例如|示例|예시|예를 들`,
+  ].join('|'),
+  'iu',
+);
+/** A line that gives a key one word as its value, as `status: fail` does, and `status: tells whether…` does not. */
+const KEY_AND_WORD =
+  /^[ \t*"'`-]{0,20}(\w+)[*"'`]{0,3} ?[:=][ *"'`]{0,5}([\w.-]*\w)(?![\w-]|\.\w| (?!because|since|due)\p{L})/gmu;
 const NEARBY_CHARS = 200;
 
 /**
@@ -61,14 +73,12 @@ function isContinued({ text, isExample }: Candidate, after: string): boolean {
   const parsed = parseStrictly(text);
   const value = 'value' in parsed && isFields(parsed.value) ? parsed.value : {};
   // As in `status: fail` after `{"status": "pass"}`. A longer text, such as a summary, may be put in other words.
-  return [...after.matchAll(/^[ \t*"'`-]{0,20}(\w+)[*"'`]{0,3} ?[:=][ *"'`]{0,5}([\w.-]*\w)/gm)].some(
-    ([, key = '', word]) => {
-      const given = value[key] ?? value[key.toLowerCase()];
-      const written =
-        typeof given === 'string' || typeof given === 'number' || typeof given === 'boolean' ? String(given) : '';
-      return /^[\w.-]{1,100}$/.test(written) && written.toLowerCase() !== word?.toLowerCase();
-    },
-  );
+  return [...after.matchAll(KEY_AND_WORD)].some(([, key = '', word]) => {
+    const given = value[key] ?? value[key.toLowerCase()];
+    const written =
+      typeof given === 'string' || typeof given === 'number' || typeof given === 'boolean' ? String(given) : '';
+    return /^[\w.-]{1,100}$/.test(written) && written.toLowerCase() !== word?.toLowerCase();
+  });
 }
 
 class Scanner {

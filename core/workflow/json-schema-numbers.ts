@@ -1,6 +1,7 @@
 // JSON Schema's keywords for numbers, in decimal arithmetic on the digits as written. Ajv's own work on doubles, where
 // 19.99 is no multiple of 0.01 and two long ids can be equal.
 import type { FuncKeywordDefinition, SchemaValidateFunction } from 'ajv';
+import type { DataValidateFunction } from 'ajv/dist/types/index.js';
 import { canonicalNumber } from '../input/exact-json.ts';
 import { isFields } from '../input/fields.ts';
 import { visitValues } from '../input/json-source.ts';
@@ -55,6 +56,11 @@ export class WrittenNumbers extends Map<string, Decimal> {
 
 type DecimalAt = (value: number, pointer: string) => Decimal;
 
+function decimalsIn(document: unknown): DecimalAt {
+  const written = document instanceof WrittenNumbers && document.size > 0 ? document : undefined;
+  return (number, pointer) => written?.get(pointer) ?? parseDecimal(String(number));
+}
+
 /** Equal for equal JSON values. */
 function canonical(value: unknown, pointer: string, decimalAt: DecimalAt): string {
   const inner = (item: unknown, key: string | number): string => canonical(item, pointer + pointerStep(key), decimalAt);
@@ -72,9 +78,7 @@ function keyword<Schema, Value>(
   check: (schema: Schema, value: Value, pointer: string, decimalAt: DecimalAt) => string | undefined,
 ): FuncKeywordDefinition {
   const validate: SchemaValidateFunction = function (this: unknown, schema: Schema, value: Value, _parent, context) {
-    const written = this instanceof WrittenNumbers && this.size > 0 ? this : undefined;
-    const decimalAt: DecimalAt = (number, pointer) => written?.get(pointer) ?? parseDecimal(String(number));
-    const message = check(schema, value, context?.instancePath ?? '', decimalAt);
+    const message = check(schema, value, context?.instancePath ?? '', decimalsIn(this));
     validate.errors = message === undefined ? [] : [{ keyword: name, message, params: {} }];
     return message === undefined;
   };
@@ -90,7 +94,42 @@ function bound(name: string, operator: string, holds: (order: number) => boolean
   });
 }
 
+/** `const` and `enum`, with Ajv's own messages. */
+function oneOfValues(name: 'const' | 'enum', message: string, param: string): FuncKeywordDefinition {
+  return {
+    keyword: name,
+    compile(schema: unknown) {
+      const values: unknown[] = name === 'enum' && Array.isArray(schema) ? schema : [schema];
+      const allowed = new Set(values.map((value) => canonical(value, '', schemaDecimal)));
+      const hasCollection = values.some(isCollection);
+      const validate: DataValidateFunction = function (this: unknown, value: unknown, context) {
+        const isAllowed =
+          (hasCollection || !isCollection(value)) &&
+          allowed.has(canonical(value, context?.instancePath ?? '', decimalsIn(this)));
+        validate.errors = isAllowed ? [] : [{ keyword: name, message, params: { [param]: schema } }];
+        return isAllowed;
+      };
+      return validate;
+    },
+  };
+}
+
+function isCollection(value: unknown): boolean {
+  return typeof value === 'object' && value !== null;
+}
+
+/** A manifest's numbers are doubles, so a long id in it has lost digits, and the model would be asked for another id. */
+function schemaDecimal(value: number): Decimal {
+  const decimal = parseDecimal(String(value));
+  if (Math.abs(value) <= Number.MAX_SAFE_INTEGER || decimal.digits.length <= 15) return decimal;
+  throw new Error(
+    `a number in const or enum, about ${value.toPrecision(6)}, has more digits than a manifest keeps. Write it in quotes, and ask for a string`,
+  );
+}
+
 export const exactKeywords: readonly FuncKeywordDefinition[] = [
+  oneOfValues('const', 'must be equal to constant', 'allowedValue'),
+  oneOfValues('enum', 'must be equal to one of the allowed values', 'allowedValues'),
   bound('maximum', '<=', (order) => order <= 0),
   bound('minimum', '>=', (order) => order >= 0),
   bound('exclusiveMaximum', '<', (order) => order < 0),

@@ -55,6 +55,9 @@ describe("a model's last answer is the one that is judged", () => {
     `${REAL}\nOnce it is fixed I will say {"status": "pass"}.`,
     `<think>${REAL}`,
     `${EXAMPLE}The scan failed.`,
+    `${REAL}\nZum Beispiel:\n${fenced('{"status": "pass"}')}`,
+    `例如：\n${fenced('{"status": "pass"}')}\n扫描失败。`,
+    '{"status": "pass"}\nstatus: fail because a test broke',
     `${fenced('{"status": "pass"}')}\nOn second look:\n**Status**: fail`,
     `${REAL}\nFor example, a clean scan gives:\n${fenced('{"status": "pass"}')}`,
   ])('takes no answer from %j', (reply) => {
@@ -63,6 +66,8 @@ describe("a model's last answer is the one that is judged", () => {
 
   it.each([
     EXAMPLE + REAL,
+    `${fenced(REAL)}\nExplanation:\n- **status**: indicates that two tests broke.`,
+    `The result in the requested format is:\n${fenced(REAL)}\nLet me know if you need more.`,
     `${EXAMPLE}My answer is ${REAL}. Thanks.`,
     `For example.com:\n${REAL}\nStatus: fail, as shown.`,
     `${EXAMPLE}My answer: ${REAL}`,
@@ -122,6 +127,12 @@ describe('a sound JSON Schema', () => {
   const draft4 = 'http://json-schema.org/draft-04/schema#';
   it.each([
     [{ multipleOf: 0.01 }, ['19.99', '1.10', '0', '-0.07', '1e400'], ['19.991', '19.9900000000000000001', '1e-400']],
+    [{ const: 1 }, ['1', '1.0', '10e-1'], ['1.00000000000000000001', '"1"', '[1]']],
+    [
+      { items: { enum: [0, 1e20, { a: [0.1] }] } },
+      ['[-0, 1e20, {"a": [0.10]}]'],
+      ['[1e-400]', '[100000000000000000001]', '[{"a": [0.10000000000000000001]}]'],
+    ],
     [{ multipleOf: 2 }, ['9007199254740994', '1e30'], ['9007199254740993']],
     [{ multipleOf: 1e-8 }, ['0.00000003'], ['0.000000035']],
     [{ type: 'integer' }, ['12345678901234567890', '1.0', '1e400'], ['9007199254740993.5', '1.5', '1e-400', '"1"']],
@@ -148,6 +159,10 @@ describe('a sound JSON Schema', () => {
     const checker = compileOutputSchema(schema);
     expect(valid.map((json) => checker.within(json))).toEqual(valid.map((json) => ({ json })));
     expect(invalid.filter((json) => 'json' in checker.within(json))).toEqual([]);
+  });
+
+  it('is refused where a manifest has rounded one of its allowed values', () => {
+    expect(() => compileOutputSchema({ enum: [Number('1234567890123456789')] })).toThrow('Write it in quotes');
   });
 
   it('is still refused with a broken pattern', () => {
