@@ -15,7 +15,7 @@ it('calls a model over TLS, and sends nothing to one whose certificate it does n
   let served = 0;
   const server = createServer({ cert, key }, (_, response) => {
     served++;
-    response.end(JSON.stringify({ choices: [{ message: { content: 'Sunny.' } }] }));
+    response.end(JSON.stringify({ choices: [{ message: { content: 'Sunny.' }, finish_reason: 'stop' }] }));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
