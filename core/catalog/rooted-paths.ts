@@ -26,7 +26,8 @@ const ROOTED_PATH = new RegExp(
   String.raw`(?:(${variable(PLUGIN_ROOT)})|(${variable(SKILL_DIR)}|\$?\{baseDir\})|(${SKILLS_FOLDER}))(?:"?/((?:${NAME}|/){0,500}))?`,
   'gu',
 );
-const MARKERS = ['CLAUDE_', '{baseDir}', 'skills/'];
+/** A search stops at each occurrence of a marker's first letter, so `skills/` is found by its rarer `k`. */
+const MARKERS = ['CLAUDE_', '{baseDir}', 'kills/'];
 
 /** A quick test, since most files have none. */
 export function mayHaveRootedPaths(content: Buffer | string): boolean {

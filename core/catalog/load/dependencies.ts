@@ -56,6 +56,10 @@ function findMentions(content: Uint8Array = new Uint8Array()): Mentions {
   };
 }
 
+function namesPaths({ climbing, rooted, namesPluginRoot }: Mentions): boolean {
+  return climbing.length + rooted.length > 0 || namesPluginRoot;
+}
+
 /** Follows the paths in skills' files. Each file is searched once, however many skills reach it. */
 export class DependencyFinder {
   readonly #tree: FileTree;
@@ -73,6 +77,11 @@ export class DependencyFinder {
   }
 
   find(skill: Dependent): Dependencies {
+    const mayName = skill.body || [...skill.files, ...skill.shared].some((path) => namesPaths(this.#mentionsIn(path)));
+    return mayName ? this.#search(skill) : { paths: new Set(), missing: [], usesPluginRoot: false };
+  }
+
+  #search(skill: Dependent): Dependencies {
     const { folder = '', pluginRoot } = skill;
     const own = new Set(skill.files);
     const paths = new Set<string>();

@@ -28,12 +28,16 @@ export function createPluginFinder(tree: FileTree, shelf: Shelf): (folder: strin
     name: (hasManifest(root) && readName(shelf, inFolder(root, MANIFEST))) || nameOf(root) || undefined,
     hasManifest: hasManifest(root),
   });
+  const isRoot = (above: string, folder: string): boolean =>
+    hasManifest(above) || (`${folder}/`.startsWith(inFolder(above, 'skills/')) && !nameOf(above).startsWith('.'));
+  const byFolder = new Map<string, Plugin>();
   return (folder) => {
-    const holdsSkills = (above: string): boolean =>
-      `${folder}/`.startsWith(inFolder(above, 'skills/')) && !nameOf(above).startsWith('.');
-    const root = [folder, ...foldersAbove(folder)].find((above) => hasManifest(above) || holdsSkills(above)) ?? '';
+    const known = byFolder.get(folder);
+    if (known) return known;
+    const root = [folder, ...foldersAbove(folder)].find((above) => isRoot(above, folder)) ?? '';
     const plugin = plugins.get(root) ?? read(root);
     plugins.set(root, plugin);
+    byFolder.set(folder, plugin);
     return plugin;
   };
 }
