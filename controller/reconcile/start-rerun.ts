@@ -1,13 +1,18 @@
+import { partsFor } from '../../core/catalog/pin.ts';
+import { InputError } from '../../core/input/problem.ts';
 import { isAtWork, outlinePast } from '../../core/rerun/definition.ts';
 import type { Found } from '../../core/rerun/definition.ts';
+import type { OfferComparison } from '../../core/rerun/plan.ts';
 import { fold } from '../../core/run/fold.ts';
 import type { Cause } from '../../core/run/report.ts';
+import type { Difference } from '../../core/run/reuse.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds, refOf } from '../kubernetes/objects.ts';
 import type { RerunPlaces } from '../rerun/memory.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
 import { LogReader } from '../store/reader.ts';
+import { LastingStoreError } from '../store/store.ts';
 import type { Store } from '../store/store.ts';
 import type { Term } from './term.ts';
 
@@ -37,6 +42,19 @@ export function rerunPlaces(term: Term, namespace: string, own: { watched(store:
   const catalogs: RerunPlaces['catalogs'] = { open: (pin, parts) => term.snapshots.open(namespace, pin, parts) };
   return {
     catalogs,
+    offloadOffers: (comparison) => compareOffers(term, namespace, comparison),
     past: ({ of, uid = '' }) => ({ catalogs, store: own.watched(storeOf(term, { namespace, name: of, uid })) }),
   };
+}
+
+/** Where the offers can't be compared, the goal is planned again. */
+async function compareOffers(term: Term, namespace: string, comparison: OfferComparison): Promise<Difference[]> {
+  const names = [comparison.now, comparison.past].flatMap(({ pin }) => partsFor(pin, 'bodies'));
+  try {
+    const parts = await term.snapshots.fetch(namespace, [...new Set(names)]);
+    return await term.tasks.run('compareOffers', { comparison, parts }, { namespace, signal: term.signal });
+  } catch (error) {
+    if (!(error instanceof InputError || error instanceof LastingStoreError)) throw error;
+    return [{ reason: 'OfferChanged', message: `what the planner is told may have changed: ${error.message}` }];
+  }
 }

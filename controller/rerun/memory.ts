@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { Pin } from '../../core/catalog/pin.ts';
-import type { ServiceLookup } from '../../core/rerun/outside.ts';
 import type { Body, Entry } from '../../core/run/entry.ts';
 import type { Rerun } from '../../core/run/reuse.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
@@ -11,14 +10,13 @@ import { LastingStoreError } from '../store/store.ts';
 import { PastRun } from './past.ts';
 import type { PastPlace } from './past.ts';
 import { notReused, recall } from './recall.ts';
-import type { Carried } from './recall.ts';
+import type { Carried, Recalling } from './recall.ts';
 
 /** How a rerun reaches what it compares. */
-export interface RerunPlaces {
+export interface RerunPlaces extends Pick<Recalling, 'services' | 'offloadOffers'> {
   past: (rerun: Rerun) => PastPlace;
   /** The run's own. */
   catalogs: PastPlace['catalogs'];
-  services?: ServiceLookup;
 }
 
 /** Each holds a compressed output in memory. */
@@ -51,8 +49,12 @@ export class Memory {
       this.#past ??= this.#fromPast(() => PastRun.open(this.#places.past(rerun), this.#signal));
       const [past, catalog] = await Promise.all([this.#past, this.#catalogOf(pin)]);
       const carry = (result: StepState): Promise<Carried> => this.#inLine(() => this.#carry(result, past));
-      const { services } = this.#places;
-      return await recall(state, { now: { run, catalog }, past, services, warned: this.#warned, carry }, sources);
+      const { services, offloadOffers } = this.#places;
+      return await recall(
+        state,
+        { now: { run, catalog }, past, services, offloadOffers, warned: this.#warned, carry },
+        sources,
+      );
     } catch (error) {
       if (!(error instanceof PastLost)) throw error;
       const message = `${rerun.of} can't be read: ${error.message}`;

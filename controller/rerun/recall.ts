@@ -3,7 +3,8 @@ import { effectOf } from '../../core/rerun/effects.ts';
 import type { Side, Subject } from '../../core/rerun/ingredient.ts';
 import { checkOutside, isUncheckedWarning, uncheckedWarning } from '../../core/rerun/outside.ts';
 import type { OutsideCheck, ServiceLookup } from '../../core/rerun/outside.ts';
-import { comparingOffers } from '../../core/rerun/plan.ts';
+import { comparingOffers, offerComparison } from '../../core/rerun/plan.ts';
+import type { OfferComparison } from '../../core/rerun/plan.ts';
 import type { Body, Entry } from '../../core/run/entry.ts';
 import { isApproved } from '../../core/run/gates.ts';
 import { itemOf } from '../../core/run/graph.ts';
@@ -21,6 +22,8 @@ export interface Recalling {
   now: Side;
   past: PastRun;
   services?: ServiceLookup;
+  /** Does `comparingOffers`, which routes, in another process. */
+  offloadOffers?: (comparison: OfferComparison) => Promise<Difference[]>;
   /** What the run has said that it can't check. It says each once, as a run may have thousands of steps. */
   warned: Set<string>;
   carry: (result: StepState) => Promise<Carried>;
@@ -37,7 +40,7 @@ export async function recall(state: StepState, recalling: Recalling, sources: So
   const counterpart = past.counterpartOf(state);
   const { differences, unchecked } = await compareStep(state, counterpart, recalling, sources);
   const mayKeepPlan = counterpart && differences.length === 0 && state.step.work.kind === 'plan';
-  if (mayKeepPlan) differences.push(...(await inSlices(comparingOffers(now, past))));
+  if (mayKeepPlan) differences.push(...(await compareOffers(recalling)));
   if (!counterpart || differences.length > 0) return notReused(state, differences, now.run, past.run);
   const { prompt, ...bodies } = await carry(counterpart);
   const { step, attempts, turns, usage, masked, services, skills, trouble, reused } = counterpart;
@@ -61,6 +64,11 @@ export async function recall(state: StepState, recalling: Recalling, sources: So
       ],
     },
   ];
+}
+
+function compareOffers({ now, past, offloadOffers }: Recalling): Promise<Difference[]> {
+  const comparison = offerComparison(now.run, past.run);
+  return offloadOffers?.(comparison) ?? inSlices(comparingOffers(comparison, { now: now.catalog, past: past.catalog }));
 }
 
 export type Compared = Pick<Recalling, 'now' | 'past' | 'services'>;

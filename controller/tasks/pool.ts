@@ -35,6 +35,7 @@ const ADVICE: Record<TaskName, [subject: string, fix: string]> = {
   inspectWorkflow: ['the workflow', 'Split it.'],
   resolveWorkflow: ['the workflow', 'Split it, simplify its schemas and expressions, or use a smaller catalog.'],
   expand: ["the plan or the workspace's skills", 'Split the work, or use fewer skills.'],
+  compareOffers: ["comparing the planner's catalogs", 'Use a smaller catalog.'],
   evaluate: ['the expression', 'Have a script step reduce the outputs that it reads.'],
 };
 

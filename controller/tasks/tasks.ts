@@ -5,6 +5,8 @@ import { runEvaluation } from '../../core/expression/evaluation.ts';
 import type { Evaluation } from '../../core/expression/evaluation.ts';
 import { objectDocument } from '../../core/input/document.ts';
 import { isError } from '../../core/input/problem.ts';
+import { comparingOffers } from '../../core/rerun/plan.ts';
+import type { OfferComparison, OfferInput } from '../../core/rerun/plan.ts';
 import { atOnce } from '../../core/slices.ts';
 import { defineTemplate } from '../../core/workflow/definition.ts';
 import type { ExpansionSource } from '../driver/derive.ts';
@@ -23,6 +25,10 @@ const tasks = {
   expand({ source, parts }: { source: ExpansionSource; parts: ReadonlyMap<string, Uint8Array> }) {
     const catalog = openSnapshot(source.pin.digest, (name) => parts.get(name));
     return atOnce(expanding(source, catalog));
+  },
+  compareOffers({ comparison, parts }: { comparison: OfferComparison; parts: ReadonlyMap<string, Uint8Array> }) {
+    const open = ({ pin }: OfferInput): Catalog => openSnapshot(pin.digest, (name) => parts.get(name));
+    return atOnce(comparingOffers(comparison, { now: open(comparison.now), past: open(comparison.past) }));
   },
   evaluate: (evaluation: Evaluation) => runEvaluation(evaluation),
 };
@@ -54,7 +60,7 @@ export function executeTask(name: TaskName, input: unknown, layers: Layers): unk
   return tasks[name](input as never, layers);
 }
 
-/** Runs tasks on the caller's own thread, with no limits. */
+/** Runs tasks in the caller's own process, with no limits. */
 export function inlineRunner(): TaskRunner {
   const cache = new LayerCache();
   return { run: async (name, input, { layers = [] }) => executeTask(name, input, cache.load(layers)) as never };

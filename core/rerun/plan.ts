@@ -1,4 +1,5 @@
 import type { Catalog, CatalogAgent, Entry } from '../catalog/catalog.ts';
+import type { Pin } from '../catalog/pin.ts';
 import type { Environment } from '../environment.ts';
 import { makeOffer, planningOf } from '../plan/offer.ts';
 import { buildingRouter } from '../routing/router.ts';
@@ -7,23 +8,49 @@ import { stepOf } from '../run/run.ts';
 import type { Run } from '../run/run.ts';
 import type { Sliced } from '../slices.ts';
 import { PLAN_STEP } from '../workflow/step.ts';
+import type { Step, StepSpec } from '../workflow/step.ts';
 import { differencesBetween } from './ingredient.ts';
-import type { Ingredient, Side } from './ingredient.ts';
+import type { Ingredient } from './ingredient.ts';
+
+/** What decides a planner's offer besides the catalog, as plain data. */
+export interface OfferInput {
+  pin: Pin;
+  step: Step;
+  inputs: Record<string, string>;
+}
+
+export interface OfferComparison {
+  now: OfferInput;
+  past: OfferInput;
+  /** The past run's steps. */
+  planned: StepSpec[];
+}
+
+export function offerComparison(now: Run, past: Run): OfferComparison {
+  const inputOf = (run: Run): OfferInput => {
+    if (!run.pin) throw new Error('a run without a catalog has no planner');
+    return { pin: run.pin, step: stepOf(run, PLAN_STEP).step, inputs: run.started?.inputs ?? {} };
+  };
+  return { now: inputOf(now), past: inputOf(past), planned: [...past.steps.values()].map(({ step }) => step.spec) };
+}
 
 /**
  * How what a planner would be told of the catalog differs from what it was. The order of its shortlist is left out:
  * an edit to any skill's body may shift that, and a new plan would leave nothing to compare.
  */
-export function* comparingOffers(now: Side, past: Side): Sliced<Difference[]> {
-  return differencesBetween(yield* offerOf(past, past.run), yield* offerOf(now, past.run));
+export function* comparingOffers(
+  { now, past, planned }: OfferComparison,
+  catalogs: Record<'now' | 'past', Catalog>,
+): Sliced<Difference[]> {
+  return differencesBetween(yield* offerOf(past, catalogs.past, planned), yield* offerOf(now, catalogs.now, planned));
 }
 
-function* offerOf({ run, catalog }: Side, past: Run): Sliced<Ingredient[]> {
-  const { spec, work } = stepOf(run, PLAN_STEP).step;
+function* offerOf({ step, inputs }: OfferInput, catalog: Catalog, planned: readonly StepSpec[]): Sliced<Ingredient[]> {
+  const { spec, work } = step;
   const planner = catalog.agents.get(spec.agent ?? '');
   if (work.kind !== 'plan' || !planner) return [];
   // It is given no skills, as it would index them all at once.
-  const given = { inputs: run.started?.inputs ?? {}, catalog: { ...catalog, skills: new Map() }, env: {}, planner };
+  const given = { inputs, catalog: { ...catalog, skills: new Map() }, env: {}, planner };
   const planning = { ...planningOf(work, given), catalog, router: yield* buildingRouter(catalog) };
   // Only a worker knows which gates are open, so this takes what is offered with none and with all of them.
   const offers = [planning, { ...planning, env: openingEveryGate(catalog) }].map(makeOffer);
@@ -33,7 +60,7 @@ function* offerOf({ run, catalog }: Side, past: Run): Sliced<Ingredient[]> {
     ...mcpServers.map((entry) => ofEntry('MCP server', entry)),
     ...tools.map((entry) => ofEntry('tool', entry)),
   ]);
-  return [...new Map([...offered, ...stillThere(past, catalog)].map((each) => [each.label, each])).values()];
+  return [...new Map([...offered, ...stillThere(planned, catalog)].map((each) => [each.label, each])).values()];
 }
 
 function openingEveryGate({ skills, mcpServers, tools }: Catalog): Environment {
@@ -58,10 +85,10 @@ function ofAgent({ id, role, goal, plannerHint }: CatalogAgent): Ingredient {
 }
 
 /** A plan may name what it was not offered, and can't be reused without it. */
-function stillThere(past: Run, catalog: Catalog): Ingredient[] {
+function stillThere(planned: readonly StepSpec[], catalog: Catalog): Ingredient[] {
   const named = (what: string, ids: readonly string[], among: ReadonlyMap<string, unknown>): Ingredient[] =>
     ids.filter((id) => among.has(id)).map((id) => ({ ...offer(what, id, ''), label: `the plan's ${what} "${id}"` }));
-  return [...past.steps.values()].flatMap(({ step: { spec } }) => [
+  return planned.flatMap((spec) => [
     ...named('skill', spec.skills, catalog.skills),
     ...named('agent', spec.agent === undefined ? [] : [spec.agent], catalog.agents),
     ...named('MCP server', spec.mcpProviders, catalog.mcpServers),

@@ -9,6 +9,7 @@ import { evaluateExpression } from '../../controller/tasks/evaluate.ts';
 import { TaskPool, type PoolLimits } from '../../controller/tasks/pool.ts';
 import { inlineRunner, type TaskRunner } from '../../controller/tasks/tasks.ts';
 import { packCatalog } from '../../core/catalog/config-maps.ts';
+import { partsFor } from '../../core/catalog/pin.ts';
 import { systemClock } from '../../core/clock.ts';
 import type { Evaluation } from '../../core/expression/evaluation.ts';
 import { InputError } from '../../core/input/problem.ts';
@@ -78,6 +79,24 @@ it('resolves a workflow and expands a plan in a child process as it does inline'
     results.push([listed.entry, planned]);
   }
   expect(results[0]).toEqual(results[1]);
+});
+
+it("compares two planners' offers in a child process", async () => {
+  const pool = poolWith();
+  const goal = startOf({ goal: 'Explain ocean tides.', planner: 'writer' });
+  const edit = byHand({ 'tides.md': skillMd('tides', 'Tides follow the moon.', 'Predicts ocean tides.') });
+  const edited = [...layers, { key: 'edit@1', configMaps: { labelled: [edit], parts } }];
+  const runs = await Promise.all(
+    [layers, edited].map((each) => pool.run('resolveWorkflow', goal, { ...optionsIn('team'), layers: each })),
+  );
+  const [past, now] = runs.map(({ entry }) => ({ pin: entry.pin, step: entry.steps[0]!, inputs: {} }));
+  const bodies = runs.flatMap(({ snapshot }) =>
+    partsFor(snapshot.pin, 'bodies').map((name) => [name, snapshot.parts.get(name)!] as const),
+  );
+  const input = { comparison: { past: past!, now: now!, planned: [] }, parts: new Map(bodies) };
+  expect(await pool.run('compareOffers', input, optionsIn('team'))).toMatchObject([
+    { reason: 'OfferChanged', name: 'tides' },
+  ]);
 });
 
 it('reports bad input from a child process with its places', async () => {
