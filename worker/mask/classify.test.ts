@@ -42,6 +42,25 @@ describe.each(['step secret', 'worker secret', 'shell'] as const)('in a %s', (or
     'PASS_THRESHOLD=0.85',
     'ROTATE_PASSWORD=true',
     'PWD=/home/maria/app',
+    'APP=token-service',
+    'DEPLOYMENT=password-reset',
+    'SLACK_CHANNEL=C04AB12CD3E',
+    'AZURE_SUBSCRIPTION=3f2b8c1e-9d4a-4b7e-8a21-6c5d0e9f1a37',
+    'ENV_KEY=production',
+    'JIRA_KEY=PROJ',
+    'TF_STATE_KEY=prod/terraform.tfstate',
+    'SSH_KEY=deploy_key',
+    'SSH_KEY=.ssh/github_ed25519',
+    'IMAGE_PULL_SECRET=regcred',
+    'AUTH=client_credentials',
+    'NODE_PIN=20.19.0',
+    'CI_COMMIT_MESSAGE=Fix password: reset flow',
+    'PASSWORD_RESET_SUBJECT=Reset your password',
+    'API_KEY_IN=header',
+    'JWT_ALGO=RS256',
+    'JWT_EXPIRES_IN=3600s',
+    'CREDENTIALS_PROFILE=production',
+    'BATCH=import-20260115-0001',
   ])('a plain setting is never masked: %s', (variable) => {
     expect(secretsIn(...split(variable), origin)).toEqual([]);
   });
@@ -54,6 +73,16 @@ describe.each(['step secret', 'worker secret', 'shell'] as const)('in a %s', (or
     ['DB_PASSWORD_PROD=sunshine', 'sunshine'],
     ['clientSecret=letmein', 'letmein'],
     ['CARD_PIN=4711', '4711'],
+    ['DB_PASSWORD=/Abc.def', '/Abc.def'],
+    ['DB_PASSWORD_APP=hunter2', 'hunter2'],
+    ['PASSWORD_FOR_USER=hunter2', 'hunter2'],
+    ['REDIS_AUTH=sunshine99', 'sunshine99'],
+    ['BASIC_LOGIN=me:hunter2', 'hunter2'],
+    ['JIRA_KEY=abc123def456', 'abc123def456'],
+    ['MNEMONIC=apple banana cherry', 'banana'],
+    ['NETRC=machine example.com login me password hunter2', 'hunter2'],
+    ['ARGS=-v --password hunter2', 'hunter2'],
+    ['DSN=app:hunter2@tcp(db:3306)/app', 'hunter2'],
     ['NPM_TOKEN=my-test-token', 'my-test-token'],
     ['STRIPE_KEY=abc123def456', 'abc123def456'],
     ['AWS_SECRET_ACCESS_KEY=/k7MDENGbPxRfiCYz9Q2wJalrXUtnFEMI', '/k7MDENGbPxRfiCYz9Q2wJalrXUtnFEMI'],
@@ -81,7 +110,7 @@ describe.each(['step secret', 'worker secret', 'shell'] as const)('in a %s', (or
   });
 });
 
-it.each(['x9Qz3LmP7vRt2KwY8bNc', 'Tr0ub4dor&3', 's3cr3t-valu3s', 'my-secret-1'])(
+it.each(['x9Qz3LmP7vRt2KwY8bNc', 'Tr0ub4dor&3', 's3cr3t-valu3s', 'my-secret-1', 'ABCD-1234-EFGH-5678'])(
   'masks %s in a Secret under any name',
   (value) => {
     expect(secretsIn('ACME', value, 'step secret')).toEqual([value]);

@@ -8,12 +8,21 @@ export type Origin = 'step secret' | 'worker secret' | 'shell';
 type NameKind = 'password' | 'token' | 'key' | 'setting of a secret' | 'setting' | 'unknown';
 
 // Names are matched as lower-case words with spaces between them.
-const PASSWORD_NAME = /(password|passwd|passphrase|passcode|secret|\w pwd)s?\b|\b(pass|pw|pin)( ?\d+)?$/;
+const PASSWORD_NAME =
+  /(password|passwd|passphrase|passcode|mnemonic|seed phrase|secret|\w pwd)s?\b|\b(pass|pw|pin)( ?\d+)?$/;
 const TOKEN_NAME =
   /(token|credential|cookie|(api|access|private|license|signing|encryption|master) ?key)s?\b|\b(pat|jwt|authorization)\b/;
-const KEY_NAME = /((?<!mon|tur|hot)keys?|webhook|\b(auth|sig|signature))( ?\d+)?$/;
+const KEY_NAME = /((?<!mon|tur|hot)keys?|webhook|\b(auth|sig|signature|salt|pepper))( ?\d+)?$/;
 /** Keys of data. Some providers call a credential `PRIMARY_KEY` too, so a generated value still counts. */
 const DATA_KEY_NAME = /\b(sort|partition|primary|foreign|object|s3|routing|issue|ticket|row|hash|range) key$/;
+/** Often the name of a key or of an entry, and sometimes a credential. */
+const NAMED_KEY_NAME = /\b(ssh|gpg|pgp|jira|space|sonar|config|env|feature|flag|state|label|tag) key$/;
+/** By Kubernetes' custom these hold the name of a Secret. Vault's `SECRET_ID` is a credential. */
+const SECRET_REFERENCE_NAME = /\b(pull|tls|existing) secrets?$|\bsecret id$/;
+/** These end a setting's name, except after a secret's, as in `DB_PASSWORD_APP`. */
+const OWNER_NAME = /\b(app|service|deployment|queue|topic|channel|tenant|subscription|team)$/;
+/** Prose, in which `password: reset` is no field. */
+const PROSE_NAME = /\b(message|msg|title|subject|description|summary)$/;
 const PUBLIC_KEY_NAME = /\b(public|pub|publishable|cache|project|idempotency) key$/;
 const IDENTIFIER_WORDS =
   'ids?|uuid|arn|sha\\d*|commit|rev|revision|ref|tag|digest|checksum|fingerprint|version|image|' +
@@ -23,7 +32,8 @@ const SETTING_WORDS =
   'namespace|project|environment|method|mode|type|kind|format|provider|backend|store|source|manager|helper|command|' +
   'scheme|strategy|policy|algorithm|alg|encoding|issuer|audience|scopes?|realm|role|level|enabled|disabled|required|' +
   'ttl|timeout|expiry|expiration|lifetime|age|interval|days|hours|minutes|seconds|ms|length|size|limit|count|budget|rounds|' +
-  'threshold|rate|cache|storage|location|rotation|hasher|engine|driver|vault|env|var|variable|claim|prompt';
+  'threshold|rate|cache|storage|location|rotation|hasher|engine|driver|vault|env|var|variable|claim|prompt|' +
+  'algo|expires|(expires|key|token) in|grant|usage|symbol|samesite|scanning|profile|title|subject';
 const IDENTIFIER_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS})$`);
 const SETTING_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS}|${SETTING_WORDS})$|\\b(max|min|num|use|enable|disable) `);
 
@@ -41,8 +51,15 @@ const URL_LOGINS = [
 /** `name=value` or `name: value`, as in a query, a connection string, JSON, YAML or an `.npmrc`. */
 const FIELD_NAME = /(?<![\w.-])([\w.-]{1,64})["']?(?: ?= ?|: |:(?=["']))/g;
 const FIELD_VALUE = /^(?:"(?:\\.|[^"\\])*"|'[^']*'|(?:Bearer |Basic )?[^\s;&,"']+)/;
+/** Passwords on a command line, in a `.netrc`, and in the DSN of Go's MySQL driver. */
+const OTHER_PASSWORDS = [
+  /(?:^|\s)--password +([^\s"'$-]\S{3,})/g,
+  /\blogin\s+\S{1,256}\s+password\s+(\S{4,})/g,
+  /^[\w.-]+:(\S{4,512})@(?:tcp|unix)\(/g,
+];
 const FIELD_CHARS = 16_384;
-const FILE_NAME = /^(~|\.{1,2})\/|^id_[a-z\d_-]+$|^[\w./-]+\.(pem|key|pub|crt|p12|pfx|jks|json|ya?ml|txt|csv|gpg|asc)$/;
+const FILE_NAME =
+  /^(~|\.{1,2})\/|^\.ssh\/|^id_[a-z\d_-]+$|^[\w-]+_(rsa|ecdsa|ed25519)$|^[\w./-]+\.(pem|key|pub|crt|p12|pfx|jks|json|ya?ml|txt|csv|gpg|asc)$/;
 const SWITCH = /^(true|false|yes|no|on|off|none|null|enabled|disabled|required|optional)$/i;
 const DEFAULT_PASSWORD = /^(password|pass|secret|test|admin|root|user|guest|example|postgres|mysql|redis)$/i;
 
@@ -54,7 +71,7 @@ const SHORTEST_PASSWORD = 4;
 /** The value if it is secret, and the secrets inside it, such as a URL's password or a JSON field. */
 export function secretsIn(name: string, given: string, origin: Origin): string[] {
   const value = given.trim();
-  const fields = secretsInFields(value);
+  const fields = PROSE_NAME.test(splitWords(name)) ? [] : [...secretsInFields(value), ...otherPasswords(value)];
   const issued = value.match(ISSUED_TOKEN) ?? [];
   return [...new Set([...secretsInValue(name, value, origin), ...urlPasswords(value), ...fields, ...issued])];
 }
@@ -93,25 +110,29 @@ function secretsInValue(name: string, value: string, origin: Origin): string[] {
   if (credential && (kind === 'token' || kind === 'key' || words.endsWith('header'))) {
     return origin === 'step secret' || !isPlaceholder(credential) ? [credential] : [];
   }
-  if (value.length < SHORTEST_PASSWORD || SWITCH.test(value) || isPath(value)) return [];
+  if (value.length < SHORTEST_PASSWORD || SWITCH.test(value) || isPath(value, kind)) return [];
   return isSecret(kind, words, value, origin) ? [value] : [];
 }
 
 function isSecret(kind: NameKind, words: string, value: string, origin: Origin): boolean {
   switch (kind) {
     case 'password':
+      if (words.endsWith('pin') && /^v?\d+(\.\d+)+$/.test(value)) return false;
       return origin !== 'shell' || !(DEFAULT_PASSWORD.test(value) || words.split(' ').includes(value.toLowerCase()));
     case 'token':
       if (words.endsWith('tokens') && /^\d+$/.test(value)) return false;
       return !FILE_NAME.test(value) && (origin === 'step secret' || !isPlaceholder(value));
     case 'key':
       if (FILE_NAME.test(value)) return false;
-      if (DATA_KEY_NAME.test(words) || words.endsWith('auth')) return looksGenerated(value) || /\S:\S/.test(value);
+      if (DATA_KEY_NAME.test(words)) return looksGenerated(value) || /\S:\S/.test(value);
+      if (words.endsWith('auth')) return /\S:\S/.test(value) || !(isPlaceholder(value) || isIdentifier(value));
+      if (NAMED_KEY_NAME.test(words)) return looksGenerated(value) || looksLikePassword(value) || /\d{3}/.test(value);
       return origin === 'step secret' || !(isPlaceholder(value) || (origin === 'shell' && isIdentifier(value)));
     case 'setting of a secret':
       return looksGenerated(value);
     case 'unknown':
-      return origin !== 'shell' && (looksGenerated(value) || looksLikePassword(value));
+      if (words.endsWith('login') && /^[^\s:]+:[^\s:]{4,}$/.test(value)) return true;
+      return origin !== 'shell' && (looksGenerated(value) || looksLikePassword(value) || looksLikeSerial(value));
     case 'setting':
       return false;
   }
@@ -120,8 +141,9 @@ function isSecret(kind: NameKind, words: string, value: string, origin: Origin):
 function classifyName(words: string): NameKind {
   const kind = PASSWORD_NAME.test(words) ? 'password' : TOKEN_NAME.test(words) ? 'token' : undefined;
   const mentionsKey = /key\b|\b(auth|pass)\b/.test(words);
-  // Vault's `SECRET_ID` is a credential.
-  if (words.endsWith('secret id')) return 'setting of a secret';
+  if (SECRET_REFERENCE_NAME.test(words)) return 'setting of a secret';
+  if (kind && /\b(password|secret|token|key) (for|of) /.test(words)) return kind;
+  if (!kind && !mentionsKey && OWNER_NAME.test(words)) return 'setting';
   if (IDENTIFIER_NAME.test(words) || PUBLIC_KEY_NAME.test(words)) return 'setting';
   if (SETTING_NAME.test(words)) return kind || mentionsKey ? 'setting of a secret' : 'setting';
   return kind ?? (KEY_NAME.test(words) ? 'key' : mentionsKey ? 'setting of a secret' : 'unknown');
@@ -154,13 +176,20 @@ function looksLikePassword(value: string): boolean {
   return isMixed || /(secret|password|token)(?![a-z])/i.test(value) || /([a-z]\d+(?=[a-z]).*?){3}/i.test(value);
 }
 
+/** Such as `ABCD-1234-EFGH-5678`, but no name with a year in it. */
+function looksLikeSerial(value: string): boolean {
+  const numbers = /^[\w-]{16,128}$/.test(value) && /[a-z]/i.test(value) ? (value.match(/\d{3,}/g) ?? []) : [];
+  return numbers.length >= 2 && !numbers.some((number) => /^20[1-3]\d/.test(number));
+}
+
 /** Such as `created_at` or `PROJ-123`. */
 function isIdentifier(value: string): boolean {
   return /^([a-z]+([_./-][a-z]+)+|[A-Z]+-\d+)$/.test(value) && !/secret|passw|token|key|^sk-/.test(value);
 }
 
-/** Base64 can start with a slash too. */
-function isPath(value: string): boolean {
+/** Base64 and passwords can start with a slash too. */
+function isPath(value: string, kind: NameKind): boolean {
+  if (kind === 'password' && value.lastIndexOf('/') === 0) return existsSync(value);
   return /^\/[\w./-]*$/.test(value) && (!looksGenerated(value) || existsSync(value));
 }
 
@@ -171,6 +200,11 @@ function unquote(text: string): string {
   } catch {
     return text.slice(1, -1);
   }
+}
+
+function otherPasswords(text: string): string[] {
+  const passwords = OTHER_PASSWORDS.flatMap((pattern) => [...text.matchAll(pattern)]).map(([, found = '']) => found);
+  return passwords.filter((password) => !DEFAULT_PASSWORD.test(password));
 }
 
 function urlPasswords(text: string): string[] {
