@@ -25,6 +25,7 @@ it.each([
   ['a script two steps later', [agent('a', edit), agent('b', { dependsOn: ['a'] }), script('b')]],
   ['a script after a fan', [agent('a', { ...edit, forEach: '[1, 2]' }), script('a')]],
   ['a script after a stdio server', [agent('a', stdio), script('a')]],
+  ['a script after a step that can write only notes', [agent('a', { ...edit, scope: [] }), script('a')]],
   ['a later verify', [agent('a', edit), agent('last', { dependsOn: ['a'], verify: 'make' })]],
   ['a later stdio server', [agent('a', edit), agent('last', { dependsOn: ['a'], ...stdio })]],
 ])('needs --allow-shell for %s', (_, steps) => {
@@ -36,7 +37,6 @@ it.each([
   ['a stdio server alone', [agent('a', stdio)]],
   ['verify after read', [agent('a', { tools: ['read'], verify: 'make' })]],
   ['a script before edit', [{ id: 'a', run: 'make' }, agent('b', { ...edit, dependsOn: ['a'] })]],
-  ['a script after a step that may change nothing', [agent('a', { ...edit, scope: [] }), script('a')]],
 ])('needs no flag for %s', (_, steps) => {
   expect(whyNeeded(steps)).toBeUndefined();
 });

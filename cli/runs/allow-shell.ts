@@ -43,7 +43,8 @@ function findWriter(step: Step, graph: StepGraph, visited: Set<string>): Step | 
     visited.add(id);
     const canWrite =
       earlier.toolContainer?.modelShell || earlier.spec.tools.includes('edit') || hasStdioServer(earlier);
-    if (canWrite && earlier.scope?.length !== 0) return earlier;
+    // `scope: []` makes no difference: notes in `.agents/` travel whatever the scope.
+    if (canWrite) return earlier;
     waiting.push(...earlier.dependsOn);
   }
   return undefined;

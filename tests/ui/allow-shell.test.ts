@@ -1,0 +1,31 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { laptop, onModel } from '../support/local.ts';
+import { executablePath, expectText, open } from './browser.ts';
+import { served } from './served.ts';
+
+it.skipIf(!executablePath)(
+  'in chromium, approves a script that can run what a model wrote only where the server has --allow-shell',
+  { timeout: 180_000 },
+  async () => {
+    const machine = await laptop();
+    const steps = [
+      { id: 'write', description: 'Write.', tools: ['edit'] },
+      { id: 'later', dependsOn: ['write'], approval: 'Go?', run: 'touch "$HOME/ran"' },
+    ];
+    const { name } = await machine.json('run', machine.workflow({ ...onModel, workspace: {}, steps }), '--allow-shell');
+    const approveWith = async (...flags: string[]) => {
+      const page = await open(`${(await served(machine, ...flags)).address}#/runs/${name}`);
+      await page.getByRole('region', { name: 'Needs attention' }).getByRole('button', { name: 'Approve' }).click();
+      await page.getByRole('dialog').getByRole('button', { name: 'Approve' }).click();
+      return page;
+    };
+
+    await expectText((await approveWith()).getByRole('dialog').getByRole('alert'), /step "later".*--allow-shell/);
+    expect((await machine.json('get', name, '--local')).decisions).toEqual([]);
+
+    await expectText((await approveWith('--allow-shell')).getByRole('status'), 'Succeeded');
+    expect(existsSync(join(machine.folder, 'ran'))).toBe(true);
+  },
+);
