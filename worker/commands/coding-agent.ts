@@ -15,11 +15,11 @@ import { capture } from './capture.ts';
 
 const ERROR_CHARS = 2000;
 const ERROR_START =
-  /^(\[[^\]\n]*\] *)?((api |stream |fatal )?error(:| \d{3}\b)|fatal:|invalid api key|credit balance is)/i;
+  /^(\[[^\]\n]*\] *)?((api |stream |fatal )?error(:| \d{3}\b)|fatal:|invalid api key|credit balance is|not logged in\b|\w+error: )/i;
 const PROVIDER_WORDS =
   /\b(api|key|auth\w*|unauthorized|forbidden|log(ged)? ?in|[45]\d\d|rate.?limit\w*|quota|credit|billing|model|overloaded|connect\w*|network|timed out)\b/i;
 /** As agents report an error in their JSON output. */
-const ERROR_RESULT = /^\{\s*"type":\s*"(error"|result".*"is_error":\s*true)/s;
+const ERROR_RESULT = /^\{\s*("type":\s*"(error"|result".*"is_error":\s*true)|"error":\s*\{.*"message":)/s;
 
 /**
  * An agent of the type `command`. Its files are committed only with its answer, so one that is cut off starts again.
@@ -76,9 +76,11 @@ async function ask(attempt: Attempt, workplace: Workplace, script: string, promp
   const { stdout, failure } = await capture(attempt, workplace, command);
   // An answer of one line is a value, which a condition may compare.
   const text = stdout.replace(/^([^\r\n]*)\r?\n$/, '$1');
+  // Any files that it changed before the error are unfinished work.
+  if (isProviderError(text)) throw failure('The coding agent exited with status 0, but printed only an error.');
   const changes = await workplace.workspace?.delta();
   const notices = workplace.workspace?.takeNotices() ?? [];
-  if (text.trim() === '' || isProviderError(text)) {
+  if (text.trim() === '') {
     const hasWorked = changes !== undefined || notices.length > 0;
     if (!hasWorked) throw failure('The coding agent exited with status 0, but gave no answer and changed no file.');
     attempt.warn(`The coding agent of step "${id}" printed no answer.`);

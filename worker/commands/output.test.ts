@@ -76,6 +76,15 @@ describe('a coding agent', () => {
     }
   });
 
+  it.each([
+    'Not logged in. Please run /login',
+    'AuthenticationError: bad API key',
+    '{"error":{"message":"No credit"}}',
+  ])('fails where it changes a file, and then prints only the error %s', async (error) => {
+    const failure = await failureOf(run(coder(`touch a; echo '${error}'`)));
+    expect(failure).toMatchObject({ reason: 'CodingAgentFailed', message: expect.stringContaining(error) });
+  });
+
   it.each(['touch a', 'echo "a warning" >&2; echo SHIP', 'echo "error: a.js lacks a semicolon"'])(
     'succeeds with a change or an answer: %s',
     async (command) => {
