@@ -29,6 +29,6 @@ it('catches the edit to a skill that breaks one of its cases, and passes one tha
     status: 0,
     verdict: { result: 'Passed' },
     skills: [{ id: 'issue_triage', change: 'Changed' }],
-    after: { rerunOf: first.name, steps: { succeeded: 8, reused: 1 } },
+    after: { rerunOf: first.name, steps: { succeeded: 7, reused: 1 } },
   });
 });
