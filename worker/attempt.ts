@@ -30,6 +30,8 @@ export interface Attempt {
   excuse<T>(wait: Promise<T>): Promise<T>;
   /** Called once the step has made no progress for its `stallTimeout`. Returns what removes the listener. */
   onNudge(listener: () => void): () => void;
+  /** If the attempt is stopped by a stall or a timeout, `read` gives its failure's output. Returns what removes it. */
+  keepOutput(read: () => string): () => void;
   /** Sets the step's health for what the work itself has noticed, such as a loop. It holds until called without one. */
   trouble(trouble?: Trouble): void;
   /** Goes with the next checkpoint. */

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../core/clock.ts';
 import type { Entry } from '../../core/run/entry.ts';
-import { QUOTA, STORAGE_UNAVAILABLE } from '../../core/run/report.ts';
+import { QUOTA, STORAGE_UNAVAILABLE, timeoutCause } from '../../core/run/report.ts';
 import { stepOf } from '../../core/run/run.ts';
 import type { LiveAttempt, WorkerState } from '../../core/run/run.ts';
 import { isDue } from './decision.ts';
@@ -73,12 +73,12 @@ function judgeWork(live: LiveAttempt, assignedAt: number, known: WorkerFacts, mo
   const { run, now } = moment;
   if (live.queuedAt !== undefined || run.held?.reason === STORAGE_UNAVAILABLE) return undefined;
   const state = stepOf(run, live.step);
-  const timeoutAt = assignedAt + live.excusedMs + state.step.timeoutMs;
+  // A script's worker reports the timeout itself, with what the script printed.
+  const graceMs = state.step.work.kind === 'script' ? DELIVERY_MS : 0;
+  const timeoutAt = assignedAt + live.excusedMs + state.step.timeoutMs + graceMs;
   const overdueAt = Math.max(timeoutAt, (known.silentSince ?? known.returnedAt ?? -Infinity) + DELIVERY_MS);
   if (!isDue(overdueAt, moment)) return undefined;
-
-  const message = `it worked for longer than its timeout of ${formatDuration(state.step.timeoutMs)}. Raise "timeout", or split the step.`;
-  return failAttempt(state, { reason: 'Timeout', message, retryable: true }, now);
+  return failAttempt(state, { ...timeoutCause(state.step.timeoutMs), retryable: true }, now);
 }
 
 function judgeStart(live: LiveAttempt, known: WorkerFacts, moment: Moment): Entry | undefined {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { formatDuration } from '../clock.ts';
 import { skillUseSchema } from './assignment.ts';
 
 export const causeSchema = z.object({ reason: z.string(), message: z.string() });
@@ -43,3 +44,8 @@ export type Cause = z.infer<typeof causeSchema>;
 export type Trouble = z.infer<typeof troubleSchema>;
 export type Vitals = z.infer<typeof vitalsSchema>;
 export type TimedCall = z.infer<typeof timedCallSchema>;
+
+export function timeoutCause(timeoutMs: number): Cause {
+  const message = `it worked for longer than its timeout of ${formatDuration(timeoutMs)}. Raise "timeout", or split the step.`;
+  return { reason: 'Timeout', message };
+}

@@ -31,7 +31,7 @@ it('fails an expression that reads a masked output, also one that a later step p
   const { run, workflow } = await laptopWithSecret();
   const steps = [
     { id: 'print', secrets, run: 'printf %s "$NPM_TOKEN"' },
-    { id: 'copy', dependsOn: ['print'], run: 'cat "$SKILLWAVE_CONTEXT"' },
+    { id: 'copy', dependsOn: ['print'], agent: 'echo', description: 'Repeat it.' },
     { id: 'use', dependsOn: ['copy'], when: 'steps.copy.output.contains("npm")', run: 'true' },
   ];
   const { status, stderr } = await run('run', workflow({ steps }), '--secrets=secrets');
@@ -79,6 +79,42 @@ it('gives the next step both streams of a script that failed', async () => {
   ];
   await run('run', workflow({ ...onModel, steps }));
   for (const part of ['FAILED login', 'number 60', '1 of 61']) expect(requests[0]?.text).toContain(part);
+});
+
+it.each([
+  ['Timeout', { timeout: '8s' }],
+  ['Stalled', { stallTimeout: '4s' }],
+])(
+  'gives the next step and the transcript what a script printed before it was stopped as %s',
+  async (reason, limit) => {
+    const { run, json, workflow, requests } = await laptop();
+    const steps = [
+      {
+        id: 'test',
+        run: 'echo "FAIL"ED login; echo "wait"ing >&2; sleep 600',
+        retries: 0,
+        onFailure: 'Continue',
+        ...limit,
+      },
+      { id: 'explain', dependsOn: ['test'], description: 'Explain.', when: 'true' },
+    ];
+    const ran = await json('run', workflow({ ...onModel, steps }));
+    expect(ran.steps[0]).toMatchObject({ reason });
+    for (const part of ['FAILED login', 'waiting']) expect(requests[0]?.text).toContain(part);
+    expect((await run('logs', ran.name, 'test', '--local')).stdout).toContain('FAILED login');
+  },
+);
+
+it("gives the git that fetches a workspace the user's variables, but not the model's key", async () => {
+  const { folder, shell, workflow } = await laptop();
+  const file = workflow({
+    workspace: { git: { url: 'ssh://127.0.0.1/app' } },
+    defaults: { retries: 0 },
+    steps: [{ id: 'a', run: 'true' }],
+  });
+  await shell(`export GIT_SSH_VARIANT=ssh GIT_SSH_COMMAND='env >"$HOME/seen"; false'; skillwave run ${file}`);
+  const seen = readFileSync(join(folder, 'seen'), 'utf8');
+  expect([seen.includes('OPENAI_BASE_URL='), seen.includes('test-key')]).toEqual([true, false]);
 });
 
 it("reports a coding agent's cost as unknown", async () => {

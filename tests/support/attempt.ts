@@ -92,6 +92,7 @@ export function fakeAttempt({ env = {}, commit, ...assignment }: FakeAttemptOpti
     },
     waiting: (activity) => attempt.progress(activity),
     excuse: (wait) => wait,
+    keepOutput: () => () => {},
     onNudge(listener) {
       nudged.add(listener);
       return () => void nudged.delete(listener);

@@ -28,7 +28,7 @@ export interface Loop {
   /** The task, for whoever writes a hand-off. */
   brief(): string;
   outputSchema?: Record<string, unknown>;
-  workspace?: Pick<Workspace, 'delta' | 'changedFiles' | 'takeNotices'>;
+  workspace?: Pick<Workspace, 'delta' | 'changedFiles' | 'takeNotices' | 'hasUnsaved'>;
   /** What is amiss with the step while the model is not looping. */
   trouble?: Trouble;
   /** What to tell the model after a turn's results, if anything. */

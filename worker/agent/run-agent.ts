@@ -19,6 +19,7 @@ import { laterNotes, passOnNotes } from './notes.ts';
 import { compose, openConversation, promptInputOf } from './prompt.ts';
 import { retryGuidance } from './retry-guidance.ts';
 import type { Thread } from './thread.ts';
+import { reportLostChanges } from './turn.ts';
 import { turnsOfStep } from './turns.ts';
 
 /** An answer of the wrong shape is cheap to mend, so it goes back this often before it costs a retry. */
@@ -38,6 +39,7 @@ export async function runAgent(setting: Setting, model: Model): Promise<Result> 
     const loop = await loopOf(setting, { input, model, thread, kit, equipment });
     const lostFiles = filesLost(attempt, thread);
     await finishCutTurn(attempt, thread, loop);
+    reportLostChanges(attempt, thread);
     passOnNotes(attempt.assignment, thread);
     const guidance = finalReply(thread.messages) ? [] : afterFailure(attempt, input, kit.used, thread, lostFiles);
     if (guidance.length > 0) thread.commitInPassing({ messages: guidance });

@@ -11,6 +11,14 @@ import type { Thread } from './thread.ts';
 /** Turns before this mark are no part of a loop, so a restart has its own chance and its own nudge. */
 const RESTARTED = 'restarted';
 
+/** Marks a turn that left changes out of its checkpoint. */
+const UNSAVED = 'unsaved changes';
+const LOSS_REPORTED = 'unsaved changes reported';
+
+const CHANGES_LOST =
+  'You were interrupted. Changes that were refused or too large, and that you had not yet fixed, are undone. ' +
+  'Look at those files, make the changes that you still need in a way that can be kept, and then answer.';
+
 /** The calls of the latest reply that have no result yet, and how many before them have one. */
 export function openCalls(messages: readonly Message[]): { calls: ToolCall[]; answered: number } {
   const last = messages.at(-1);
@@ -52,11 +60,25 @@ export async function finishTurn(
       thread.abandon();
       throw error;
     }
-    thread.stage({ messages: [{ role: 'tool', results }], changes });
+    thread.stage({
+      messages: [{ role: 'tool', results }],
+      changes,
+      marks: loop.workspace?.hasUnsaved() ? [UNSAVED] : [],
+    });
     if (loop.workspace) attempt.observe({ changedFiles: loop.workspace.changedFiles() });
     if (results.length === calls.length) return close(attempt, thread, loop);
     await thread.commit();
   }
+}
+
+/**
+ * Tells an agent that goes on from an earlier attempt that it may have lost changes. An answer that it has already
+ * given counted on them, so it must answer again. Its latest turn must be complete.
+ */
+export function reportLostChanges({ assignment }: Attempt, thread: Thread): void {
+  const marks = assignment.checkpoints.flatMap((checkpoint) => checkpoint.marks ?? []);
+  if (marks.lastIndexOf(UNSAVED) <= marks.lastIndexOf(LOSS_REPORTED)) return;
+  thread.commitInPassing({ messages: [{ role: 'user', text: CHANGES_LOST }], marks: [LOSS_REPORTED] });
 }
 
 /** What the workspace has found goes in the last result, so that it is committed with the changes. */

@@ -19,9 +19,11 @@ export async function verify(
     last.add(text);
     life.printed();
   };
-  const outcome = await runMerged(sandbox, script, { signal: attempt.signal, onText, stdin: output }).finally(() =>
-    life.stop(),
-  );
+  const forgetOutput = attempt.keepOutput(() => printed.text());
+  const outcome = await runMerged(sandbox, script, { signal: attempt.signal, onText, stdin: output }).finally(() => {
+    forgetOutput();
+    life.stop();
+  });
   const ending = describeEnding(outcome);
   const text = printed.text();
   checkpointInPassing(attempt, { messages: [{ role: 'log', text: `verify ${ending}.\n${text}` }] });

@@ -57,6 +57,14 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
     bytes += data.length;
     return bytes > limits.outputBytes ? 'enough' : undefined;
   };
+  // A stream holds back what may be the start of a secret.
+  const logAtAbort = (): void => {
+    if (!logsOutput) log.add(mask.stream().write(output.subarray(0, bytes)));
+    log.close();
+  };
+  // The attempt's failure is reported before the command has ended, and nothing is recorded after that.
+  attempt.signal.addEventListener('abort', logAtAbort);
+  const forgetOutput = attempt.keepOutput(() => printed.text());
 
   try {
     const outcome = await sandbox.runner.run({ ...scriptIn(sandbox, script), stdin }, sink, attempt.signal);
@@ -74,8 +82,10 @@ export async function capture(attempt: Attempt, sandbox: Sandbox, command: Comma
     const encoding = isUtf8(stdout) ? '' : ' Bytes of its output that are not UTF-8 are shown as \uFFFD.';
     throw failure(`The ${name} ${describeEnding(outcome)}.${memory}${encoding}`);
   } finally {
+    forgetOutput();
+    attempt.signal.removeEventListener('abort', logAtAbort);
     life.stop();
-    log.close();
+    if (!attempt.signal.aborted) log.close();
   }
 }
 

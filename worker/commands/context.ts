@@ -6,20 +6,24 @@ import { parseJson } from '../models/json.ts';
  * Writes `$SKILLWAVE_CONTEXT`, one output at a time. What is JSON stands in it as JSON, as a condition sees it. That is copied and not
  * parsed and printed, which would round a large number.
  */
-export function writeContext(path: string, { inputs, dependencies, item, replies }: Assignment): void {
+export function writeContext(path: string, { step, inputs, dependencies, item, replies }: Assignment): void {
   writeFileSync(path, `{"inputs":${JSON.stringify(inputs)},"steps":{`);
   for (const [at, dependency] of dependencies.entries()) {
-    appendFileSync(path, `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${stepOf(dependency)}`);
+    appendFileSync(
+      path,
+      `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${stepOf(dependency, step.work.kind === 'script')}`,
+    );
   }
   const rest = [item && `,"item":${item}`, replies?.length && `,"replies":${JSON.stringify(replies)}`];
   appendFileSync(path, `}${rest.filter(Boolean).join('')}}`);
 }
 
-function stepOf({ output, json, phase, message, masked }: Dependency): string {
+function stepOf({ output, json, phase, message, masked }: Dependency, isForScript: boolean): string {
   // Masking a secret can leave an output that is no longer JSON.
   const isJson = json === true && parseJson(output) !== undefined;
   return objectOf([
-    ['output', isJson ? output : JSON.stringify(output)],
+    // A program that the script starts must not take a mask for the value either.
+    ['output', masked && isForScript ? undefined : isJson ? output : JSON.stringify(output)],
     ['phase', JSON.stringify(phase ?? 'Succeeded')],
     ['message', message === undefined ? undefined : JSON.stringify(message)],
     ['masked', masked ? 'true' : undefined],

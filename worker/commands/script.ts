@@ -1,4 +1,5 @@
 import { skillUse } from '../../core/catalog/fingerprint.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
 import { StepFailure, type Result } from '../attempt.ts';
 import { openJudge } from '../checks/judge.ts';
 import type { Setting } from '../setting.ts';
@@ -6,7 +7,8 @@ import { openWorkplace } from '../tools/workplace.ts';
 import { capture } from './capture.ts';
 
 /** A `run` step. No checkpoint holds its changes, so every attempt starts from the same files. */
-export async function runScript(setting: Setting, { run }: { run: string }): Promise<Result> {
+export async function runScript(setting: Setting, { run, verify }: { run: string; verify?: string }): Promise<Result> {
+  if (`${run} ${verify}`.includes('SKILLWAVE_CONTEXT')) refuseMaskedInput(setting.attempt.assignment);
   const judge = await openJudge(setting);
   const workplace = await openWorkplace(setting);
   try {
@@ -18,4 +20,14 @@ export async function runScript(setting: Setting, { run }: { run: string }): Pro
   } finally {
     workplace.runner.close();
   }
+}
+
+/** A script, like an expression, would take the mask for the value. */
+function refuseMaskedInput({ step, dependencies }: Assignment): void {
+  const source = dependencies.find(({ masked }) => masked);
+  if (!source) return;
+  throw StepFailure.lasting(
+    'InputMasked',
+    `Step "${step.spec.id}" reads $SKILLWAVE_CONTEXT, but a secret was masked in the output of step "${source.id}", so that is not what the step wrote. Keep the secret out of that output. A step that needs the value must name its Secret in "secrets".`,
+  );
 }

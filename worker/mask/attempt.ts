@@ -82,7 +82,7 @@ function maskResult(attempt: Attempt, result: Result, mask: Mask): Result {
     );
   }
   attempt.warn(
-    `The output of step "${step.spec.id}" has ${MASKED} in place of a secret. An expression that reads it fails, and later steps get the mask. Leave the secret out of the output.`,
+    `The output of step "${step.spec.id}" has ${MASKED} in place of a secret. An expression or a script that reads it fails, and later agents get the mask. Leave the secret out of the output.`,
   );
   return { ...result, ...concern, output, masked: true };
 }

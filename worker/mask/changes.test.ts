@@ -2,7 +2,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import type { FakeAttempt } from '../../tests/support/attempt.ts';
 import { startMcpServer } from '../../tests/support/mcp-server.ts';
 import { failureOf } from '../../tests/support/model.ts';
-import { calling, resultsOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
+import { afterEachCheckpoint, calling, resultsOf, stepInPod, type StepOptions } from '../../tests/support/step.ts';
 import { Pause } from '../attempt.ts';
 import { perform } from '../perform.ts';
 
@@ -55,6 +55,22 @@ describe('a change that holds a secret', () => {
     const replies = [shell('printf "%s\\nx\\n" "$NPM_TOKEN" > a'), 'Done.', shell('sed -i 1d a'), 'Now done.'];
     const attempt = (await stepWith({ tools, replies })).attemptOf();
     expect(await perform(attempt)).toMatchObject({ output: 'Now done.', changes: expect.stringMatching(/@@\n\+x\n$/) });
+  });
+
+  it('is not missing from a success where the pod is lost just after the answer', async () => {
+    const fix = [shell('echo x > a'), 'Now done.'];
+    const replies = [shell('printf "%s\\nx\\n" "$NPM_TOKEN" > a'), 'Done.', ...fix, ...fix];
+    const step = await stepWith({ tools, replies });
+    const whole = step.attemptOf();
+    await perform(whole);
+    const resumed = afterEachCheckpoint(step, whole)
+      .find(({ callsMade }) => callsMade === 2)!
+      .start();
+    expect(await perform(resumed)).toMatchObject({ output: 'Now done.', changes: expect.stringMatching(/\+x\n$/) });
+    expect(JSON.stringify(resumed.checkpoints)).toContain('are undone');
+    // It is told once, so the next attempt takes its answer.
+    expect((await perform(step.after(resumed))).output).toBe('Now done.');
+    expect(step.requests).toHaveLength(6);
   });
 
   it('fails an agent that leaves it', async () => {
@@ -147,7 +163,8 @@ describe('no mask reaches a file', () => {
     { id: 'a', output: 'token: [masked]', masked: true },
     { id: 'a', output: 'token: [masked]', phase: 'Failed' as const },
   ])('through a later step that is given %j', async (dependency) => {
-    const step = await stepWith({ script: 'cp "$SKILLWAVE_CONTEXT" a', dependencies: [dependency], secrets: {} });
+    const writer = { type: 'command', command: 'cp "$SKILLWAVE_CONTEXT" a; echo Done' } as const;
+    const step = await stepWith({ writer, dependencies: [dependency], secrets: {} });
     expect(await failureOf(perform(step.attemptOf()))).toMatchObject({ reason: 'ChangesHoldMask' });
   });
 
@@ -168,10 +185,25 @@ it.each([
   ['repeats a mask that a tool showed it', { tools, replies: [shell('echo $NPM_TOKEN'), 'It is [masked].'] }],
   [
     "passes on a dependency's mask",
-    { script: 'cat "$SKILLWAVE_CONTEXT"', dependencies: [{ id: 'a', output: '[masked]', masked: true }] },
+    { replies: ['It is [masked].'], dependencies: [{ id: 'a', output: '[masked]', masked: true }] },
   ],
 ])('says that the output is masked of a step that %s', async (_, options) => {
   const attempt = (await stepWith(options)).attemptOf();
   expect(await perform(attempt)).toMatchObject({ output: expect.stringContaining('[masked]'), masked: true });
   expect(attempt.warnings).toEqual([expect.stringContaining('in place of a secret')]);
+});
+
+describe('a script after a step whose output is masked', () => {
+  const dependencies = [{ id: 'a', output: 'token: [masked]', masked: true }];
+
+  it('fails before it starts where it reads the outputs', async () => {
+    const step = await stepWith({ script: 'cat "$SKILLWAVE_CONTEXT"', dependencies });
+    expect(await failureOf(perform(step.attemptOf()))).toMatchObject({ reason: 'InputMasked', retryable: false });
+  });
+
+  it('runs otherwise, and no program that it starts is given that output', async () => {
+    const step = await stepWith({ script: 'name=CONTEXT; cat "$(printenv "SKILLWAVE_$name")"', dependencies });
+    const { output } = await perform(step.attemptOf());
+    expect(JSON.parse(output).steps).toEqual({ a: { phase: 'Succeeded', masked: true } });
+  });
 });

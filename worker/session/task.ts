@@ -4,7 +4,7 @@ import { messageOf } from '../../core/input/problem.ts';
 import { formatBytes, KiB } from '../../core/limits.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
 import type { PlannedCall } from '../../core/run/policy.ts';
-import { STALLED } from '../../core/run/report.ts';
+import { STALLED, timeoutCause } from '../../core/run/report.ts';
 import type { Cause, TimedCall, Trouble, Vitals } from '../../core/run/report.ts';
 import type { Checkpoint, Usage } from '../../core/run/transcript.ts';
 import type { Note, Report } from '../../proto/generated/skillwave/v1/worker.ts';
@@ -52,6 +52,8 @@ export class Task {
   #stall?: Cause;
   #trouble?: Trouble;
   #over = false;
+  #readOutput?: () => string;
+  #cancelTimeout = (): void => {};
   #cancelFlush = (): void => {};
   #cancelProgress = (): void => {};
 
@@ -68,8 +70,12 @@ export class Task {
       stalled: last?.reason === STALLED ? last : undefined,
       lasting: (value) => this.#note({ $case: 'activity', value }),
       changed: (stall) => this.#stalled(stall),
-      giveUp: ({ reason, message }) => this.#working.abort(StepFailure.passing(reason, message)),
+      giveUp: (stall) => this.#abortWith(stall),
     });
+    // The controller enforces every timeout, but it does not have what a script has printed.
+    const { work, timeoutMs } = assignment.step;
+    if (work.kind === 'script')
+      this.#cancelTimeout = clock.after(timeoutMs, () => this.#abortWith(timeoutCause(timeoutMs)));
   }
 
   /** Resolves once the outcome is acknowledged; never, if the task is stopped first. */
@@ -85,10 +91,16 @@ export class Task {
   /** Aborts the work, and reports nothing more. */
   stop(): void {
     this.#over = true;
+    this.#cancelTimeout();
     this.#cancelFlush();
     this.#cancelProgress();
     this.#watchdog.stop();
     this.#working.abort(OVER);
+  }
+
+  #abortWith({ reason, message }: Cause): void {
+    const output = this.#readOutput?.();
+    this.#working.abort(new StepFailure({ reason, message, retryable: true, ...(output && { output }) }));
   }
 
   #attempt(): Attempt {
@@ -114,6 +126,10 @@ export class Task {
       onNudge: (listener) => {
         this.#nudged.add(listener);
         return () => void this.#nudged.delete(listener);
+      },
+      keepOutput: (read) => {
+        this.#readOutput = read;
+        return () => void (this.#readOutput = undefined);
       },
       trouble: (trouble) => {
         if (trouble?.health === this.#trouble?.health && trouble?.message === this.#trouble?.message) return;

@@ -5,6 +5,8 @@ import { refFault, transportOf, urlFault } from '../../core/workspace/address.ts
 import { git, GitError, personalEnvironment, QUIET_CONFIG } from '../../core/workspace/git.ts';
 import type { Repository } from '../../core/workspace/repository.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
+import { AgentKeys } from '../mask/agent-keys.ts';
+import { localVariables } from '../tools/variables.ts';
 import { credentialsFor } from './credentials.ts';
 import { diagnose, refusesOneCommit } from './diagnose.ts';
 import { isLocal, privateFolder, type GitSource } from './setting.ts';
@@ -107,7 +109,10 @@ function refuse(field: string, fault: string | undefined): void {
 
 /** Locally the person's credential helpers, SSH agent and URL rewrites apply. None of them changes an object. */
 function networkEnvironment(env: Environment): Environment {
-  if (isLocal(env)) return { ...personalEnvironment(env), GIT_ALLOW_PROTOCOL: 'https:http:ssh:git:file' };
+  if (isLocal(env)) {
+    const withoutKeys = localVariables(env, new AgentKeys({ agents: new Map() }, env));
+    return { ...personalEnvironment(withoutKeys), GIT_ALLOW_PROTOCOL: 'https:http:ssh:git:file' };
+  }
   return {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => NETWORK_VARIABLES.test(name))),
     GIT_CONFIG_NOSYSTEM: '1',

@@ -23,6 +23,8 @@ export interface Workspace {
   changedFiles(): number;
   /** The changes since the last delta, for a checkpoint. */
   delta(): Promise<string | undefined>;
+  /** Whether the last delta left changes out, which a later attempt would therefore lack. */
+  hasUnsaved(): boolean;
   /** All of the step's changes. Throws a StepFailure where they hold a secret, leave its scope or pass the limit. */
   finish(): Promise<string | undefined>;
   /** The files that the step started from, where that saves later steps a long replay. It goes with the result. */
@@ -74,6 +76,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
   const files = new WorkTree({ repository, root, start, project, warn: tell });
   const leftOut = new LeftOut({ repository, root, start, project, warn: (message) => attempt.warn(message) });
   let snapshot: Promise<string | undefined> | undefined;
+  let hasUnsaved = false;
   const inTurn = pLimit(1);
   const changedIn = async (tree: string): Promise<number> => (await repository.changedPaths(start, tree)).length;
   let changed = deltas.length > 0 ? await changedIn(saved) : 0;
@@ -87,6 +90,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
   async function delta(): Promise<string | undefined> {
     try {
       const { tree, refusal } = await screenChanges(repository, saved, await capture(), mask);
+      hasUnsaved = refusal !== undefined;
       if (refusal) {
         attempt.warn(refusal.message);
         notices.push(`${refusal.message} Until then, a question or a lost pod puts those files back as they were.`);
@@ -99,6 +103,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
     } catch (error) {
       // The step may yet remove or ignore what is too large. The next delta that fits has everything since the last.
       if (!(error instanceof StepFailure && error.failure.reason === TOO_LARGE)) throw error;
+      hasUnsaved = true;
       tell(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
       return undefined;
     }
@@ -116,6 +121,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
 
   return {
     changedFiles: () => changed,
+    hasUnsaved: () => hasUnsaved,
     delta: () => inTurn(delta),
     finish: () => inTurn(finish),
     snapshot: async () => (brief.skipSnapshot ? undefined : (snapshot ??= history.snapshot(start))),
