@@ -61,7 +61,7 @@ export function readPage(path: string, text: string): Page {
 
 const inDocs = readdirSync(join(repository, 'docs'), { recursive: true, encoding: 'utf8' });
 
-export const pages = ['README.md', 'CONTRIBUTING.md', ...inDocs.map((name) => `docs/${name}`)]
+export const pages = ['README.md', 'CONTRIBUTING.md', 'CHANGELOG.md', ...inDocs.map((name) => `docs/${name}`)]
   .filter((path) => path.endsWith('.md'))
   .map((path) => readPage(path, readFileSync(join(repository, path), 'utf8')));
 
