@@ -4,13 +4,13 @@ import { onTestFinished } from 'vitest';
 import { container } from '../../controller/launcher/pod-parts.ts';
 import { MiB } from '../../core/limits.ts';
 import { quantityValue } from '../../core/workflow/container.ts';
-import { noise } from '../support/noise.ts';
+import { RANDOM } from './harness/heavy-runs.ts';
 import { heldModel, task } from './harness/held.ts';
 import { getJson } from './harness/kubectl.ts';
 import { TestNamespace, workflow } from './harness/namespace.ts';
 import { leader, metric } from './harness/release.ts';
 import { statusOf, storeBytes } from './harness/storage.ts';
-import { gate, it, onEcho, onModel } from './harness/test.ts';
+import { it, onEcho, onModel } from './harness/test.ts';
 import { busybox } from './harness/tools.ts';
 
 const oneStep = { ...onEcho, steps: [{ id: 'only', description: 'Say hello.' }] };
@@ -26,23 +26,17 @@ async function anotherNamespace() {
 it(
   'holds only the namespace that fills its storage, whose running steps leave the rest to the others',
   { timeout: 900_000 },
-  async ({ space, serve, expect }) => {
+  async ({ space, expect }) => {
     const small = await anotherNamespace();
-    const allAsked = gate();
-    const text = noise('hog', 8 * MiB - 16);
-    let replies = 0;
-    const model = await serve(() => allAsked.opened.then(() => `${++replies}${text}`));
     // A finished run counts by its status, so this stands for minutes of writing.
     await space.run('earlier', oneStep);
     await expect.poll(() => space.jobs()).toEqual([]);
     const filled = JSON.stringify({ status: { storage: { bytes: 383 * MiB } } });
     await space.kubectl(['patch', 'workflow', 'earlier', '--subresource=status', '--type=merge', '-p', filled]);
-    // Six outputs of 8 MiB, all asked for before the first is stored.
+    // Six outputs of 8 MB, from steps that all start while there is still room.
     const hogs = ['hog-1', 'hog-2'];
-    const steps = ['a', 'b', 'c'].map((id) => task(id));
-    await space.apply(...hogs.map((name) => workflow(name, { ...onModel, pods: 'Shared', steps })));
-    await expect.poll(() => model.requests.length, patiently).toBe(6);
-    allAsked.open();
+    const steps = ['a', 'b', 'c'].map((id) => ({ id, run: RANDOM }));
+    await space.apply(...hogs.map((name) => workflow(name, { steps })));
     const ended = await Promise.all(hogs.map((name) => space.finished(name, 600)));
 
     expect(ended.filter(({ phase }) => phase !== 'Succeeded')).toContainEqual(
