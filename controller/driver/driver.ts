@@ -1,5 +1,5 @@
 import type { Clock } from '../../core/clock.ts';
-import type { Body, Command, Commit, Entry } from '../../core/run/entry.ts';
+import type { Command, Commit, Entry } from '../../core/run/entry.ts';
 import { apply } from '../../core/run/fold.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { LiveAttempt, Run } from '../../core/run/run.ts';

@@ -65,6 +65,8 @@ export async function controllerStates() {
   return (await controllers()).map(({ metadata, status }) => ({
     name: metadata!.name!,
     restarts: status!.containerStatuses![0]!.restartCount,
-    peakMiB: nodeProcessesOf(metadata!.uid!).map(({ pid, peakMiB }) => Math.max(peakMiB, containerPeakMiB(pid)))[0],
+    peakMiB: nodeProcessesOf(metadata!.uid!)
+      .map(({ pid, peakMiB }) => Math.max(peakMiB, containerPeakMiB(pid)))
+      .at(0),
   }));
 }
