@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline';
 import { backoff, sleep, systemClock } from '../../core/clock.ts';
 import { ApiError, hasStatus } from './api.ts';
+import { LAST_APPLIED } from './applied-spec.ts';
 import { acceptOnlyMetadata } from './collection.ts';
 import type { Collection, Selection } from './collection.ts';
 import { keyOf } from './objects.ts';
@@ -134,9 +135,10 @@ export class Mirror<T extends KubeObject> {
 
   #slim(object: T): T {
     object.metadata.managedFields = undefined;
+    const kept = this.#options.keep?.(object) ?? object;
     // It is a second copy of the whole object.
-    delete object.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
-    return this.#options.keep?.(object) ?? object;
+    delete kept.metadata.annotations?.[LAST_APPLIED];
+    return kept;
   }
 
   #take(object: T, present: boolean): void {

@@ -5,6 +5,7 @@ import { objectDocument } from '../../core/input/document.ts';
 import type { InputDocument } from '../../core/input/document.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { API_VERSION } from '../../core/workflow/manifest.ts';
+import { appliedSpec } from './applied-spec.ts';
 import type { runBlobSchema, runCommandSchema, runRecordSchema, TemplateStatus, WorkflowStatus } from './resources.ts';
 
 export interface Metadata {
@@ -84,5 +85,11 @@ export function refOf({ metadata: { namespace, name, uid } }: KubeObject): RunRe
 
 /** The object as its author wrote it. A listed object lacks its kind. */
 export function documentOf(of: Kind<KubeObject>, { metadata, spec }: KubeObject & { spec: unknown }): InputDocument {
-  return objectDocument({ apiVersion: of.apiVersion, kind: of.kind, metadata: { name: metadata.name }, spec });
+  const { name, annotations } = metadata;
+  return objectDocument({
+    apiVersion: of.apiVersion,
+    kind: of.kind,
+    metadata: { name },
+    spec: appliedSpec(spec, annotations),
+  });
 }

@@ -2,6 +2,7 @@
 import { KiB } from '../../core/limits.ts';
 import { hasEnded } from '../../core/run/summary.ts';
 import { lengthOf } from '../driver/memory.ts';
+import { appliedSpec } from '../kubernetes/applied-spec.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
@@ -13,7 +14,10 @@ const BULK = new Set(['steps', 'source', 'goal', 'agents', 'inputs']);
 const KEPT_BYTES = 16 * KiB;
 
 export function withoutBulk(workflow: WorkflowObject): WorkflowObject {
-  if (!hasEnded(workflow.status?.phase) && lengthOf(workflow.spec) <= KEPT_BYTES) return workflow;
+  if (!hasEnded(workflow.status?.phase)) {
+    const spec = appliedSpec(workflow.spec, workflow.metadata.annotations);
+    if (lengthOf(spec) <= KEPT_BYTES) return { ...workflow, spec };
+  }
   const rest = Object.entries(workflow.spec ?? {}).filter(([field]) => !BULK.has(field));
   return { ...workflow, spec: Object.fromEntries(rest), lacksBulk: true };
 }

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
+import { catalogMap, skillEntry, template, workflow } from './harness/namespace.ts';
 import { gate, it, onEcho, onModel } from './harness/test.ts';
 
 const diamond = {
@@ -15,6 +15,19 @@ const diamond = {
 const taskOf = (prompt: string) => /TOP|LEFT|RIGHT|BOTTOM/.exec(prompt)![0].toLowerCase();
 
 describe.concurrent('a Workflow applied with kubectl', () => {
+  it('keeps the nulls of an output schema, also from a template', async ({ space, expect }) => {
+    const outputSchema = { properties: { error: { const: null } } };
+    const steps = [{ id: 'check', run: `echo '{"error": "disk full"}'`, outputSchema, retries: 0 }];
+    await space.apply(
+      template('checked', { steps }),
+      workflow('own', { steps }),
+      workflow('inherited', { templateRef: { name: 'checked' } }),
+    );
+    for (const name of ['own', 'inherited']) {
+      expect(await space.finished(name)).toMatchObject({ phase: 'Failed', steps: [{ reason: 'OutputInvalid' }] });
+    }
+  });
+
   it('runs a diamond under the restricted standard, with skill text in prompts alone', async ({
     space,
     serve,
