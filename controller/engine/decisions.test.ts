@@ -58,6 +58,14 @@ describe('a decision names its wait', () => {
     expect([send(run, { ...command, step: 'a' }, { createdBy: 61_000 }), run.asking.size]).toEqual([undefined, 0]);
   });
 
+  it('takes an earlier answer again without a wait, once another has come between', () => {
+    const run = atSecondQuestion();
+    send(run, { action: 'Answer', step: 'a', note: 'no' });
+    extend(run, 60_000, launched('a', 3, 3), asks('a', 'Keep it?'));
+    expect(send(run, { action: 'Answer', step: 'a', note: 'no' })).toContain('repeats how wait 2');
+    expect([send(run, { action: 'Answer', step: 'a', note: 'yes' }), run.asking.size]).toEqual([undefined, 0]);
+  });
+
   it.each([1, undefined])('does not rerun a failed step on a second Approve with the wait %s', (wait) => {
     const run = runOf(started([step('a', { approval: 'Go?', onFailure: 'Ask' })]));
     settle(run);

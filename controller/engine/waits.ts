@@ -12,7 +12,7 @@ const describe = ({ action, by }: WaitDecision): string => `${DECIDED[action]}${
 
 /**
  * Why an Approve, Reject or Answer is not for the step's current wait, if it is not. One that names no wait is taken
- * for the current one, unless it was made before that began, or repeats a decision that the step has already had.
+ * for the current one, unless it was made before that began, or repeats the step's latest decision.
  * No message quotes the question: a RunCommand's status is open to people who may not read a model's text.
  */
 export function whyStale(
@@ -37,7 +37,7 @@ export function whyStale(
   if (createdBy < since) return `the command was made before the current wait of ${step} began${advice}`;
   // A rejection ends the step, so it can only meet another wait after a person has retried the run.
   if (action === 'Reject') return undefined;
-  const text = note?.trim() ?? '';
-  const same = decisions.findLast((each) => each.action === action && (each.note?.trim() ?? '') === text);
-  return same && `this names no wait, and repeats how wait ${same.wait} of ${step} was ${describe(same)}${advice}`;
+  const latest = decisions.at(-1);
+  if (latest?.action !== action || (latest.note?.trim() ?? '') !== (note?.trim() ?? '')) return undefined;
+  return `this names no wait, and repeats how wait ${latest.wait} of ${step} was ${describe(latest)}${advice}`;
 }

@@ -93,9 +93,19 @@ export async function compareItems(
   compared: Compared,
   sources: Pick<Sources, 'inTurn'>,
 ): Promise<Difference[]> {
+  if (values.length === 0) return missingApproval(of, compared.past.run);
   const paired = pairItems(of.step.spec.id, values, compared.past.run);
   const each = values.map((value, index) => compareStep(itemOf(of, value, index), paired[index], compared, sources));
   return (await Promise.all(each)).flatMap(({ differences }) => differences);
+}
+
+/** A fan without items has none that could differ, yet its approval still guards what follows it. */
+function missingApproval({ step: { spec, approval } }: StepState, past: Run): Difference[] {
+  const before = past.steps.get(spec.id);
+  const wasGiven = before && before.step.approval === approval && (before.phase === 'Succeeded' || isApproved(before));
+  return approval === undefined || wasGiven
+    ? []
+    : [{ reason: 'NoPastResult', message: 'it was not approved last time' }];
 }
 
 /** The step goes on to its work, once a person has agreed where that is needed. Without `past`, it may have run before. */

@@ -3,7 +3,7 @@ import type { Commit, Entry, EntryOf } from './entry.ts';
 import { applyAttempt, launch } from './fold-attempt.ts';
 import { applyCommand } from './fold-command.ts';
 import { noticeDebt } from './fold-debt.ts';
-import { blockingRejections, DEPENDENCY_REJECTED, hasTooManyFailures, isApproved } from './gates.ts';
+import { hasTooManyFailures, isApproved, rejectionsOf } from './gates.ts';
 import { addSteps, endAttempt, endStep, fanOut, hasEndedStep, offer, release, setUnderWay, withdraw } from './graph.ts';
 import { REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
 import { emptyRun, stepOf } from './run.ts';
@@ -105,8 +105,12 @@ function skip(run: Run, { step, cause }: EntryOf<'Skipped'>, at: number): void {
   const state = stepOf(run, step);
   endStep(run, state, 'Skipped', at);
   state.cause = cause;
-  if (cause.reason === DEPENDENCY_REJECTED) state.rejections = blockingRejections(run, state);
+  addRejections(state, rejectionsOf(run, state.step.dependsOn));
   release(run, state, at);
+}
+
+function addRejections(state: StepState, ids: readonly string[]): void {
+  if (ids.length > 0) state.rejections = new Set([...(state.rejections ?? []), ...ids]);
 }
 
 /** A suspended step is ready again at once: the suspension is the run's, and may be over already. */
@@ -154,8 +158,10 @@ function fail(run: Run, { step, failure, lost, retryAt }: EntryOf<'Failed'>, at:
   // An approval that nobody gave, as when its step's condition failed, guards as a rejected one does.
   const unapproved = state.step.approval !== undefined && !isApproved(state);
   if (failure.reason === REJECTED || unapproved || state.fan?.items.some(({ rejections }) => rejections)) {
-    state.rejections = new Set([step]);
+    addRejections(state, [step]);
   }
+  // Only a condition that held overrules a rejection for the steps further down.
+  if (state.step.when && !state.cleared) addRejections(state, rejectionsOf(run, state.step.dependsOn));
   if (onFailure === 'Continue' && isTask(state.step)) release(run, state, at);
   else if (!state.item) run.failed.add(state);
 }

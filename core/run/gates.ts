@@ -35,11 +35,13 @@ export function gateOf(run: Run, state: StepState): Gate | undefined {
  * such as an input, was not written to overrule a person.
  */
 export function blockingRejections(run: Run, { step }: StepState): Set<string> {
-  const rejectionsOf = (ids: readonly string[]): string[] =>
-    ids.flatMap((id) => [...(stepOf(run, id).rejections ?? [])]);
-  const blocking = new Set(step.when?.source.trim() === 'true' ? [] : rejectionsOf(step.dependsOn));
-  for (const id of rejectionsOf(step.when?.reads ?? [])) blocking.delete(id);
+  const blocking = new Set(step.when?.source.trim() === 'true' ? [] : rejectionsOf(run, step.dependsOn));
+  for (const id of rejectionsOf(run, step.when?.reads ?? [])) blocking.delete(id);
   return blocking;
+}
+
+export function rejectionsOf(run: Run, ids: readonly string[]): string[] {
+  return ids.flatMap((id) => [...(stepOf(run, id).rejections ?? [])]);
 }
 
 export function isApproved({ replies }: StepState): boolean {

@@ -107,7 +107,7 @@ export interface StepState {
   losses: number;
   /** Why its last attempt ended without a result, or why it was skipped. */
   cause?: Cause;
-  /** For a step that was rejected or failed unapproved, or was skipped after such steps: their ids. */
+  /** For a step that was rejected or failed unapproved, or that did not run after such steps: their ids. */
   rejections?: ReadonlySet<string>;
   /** What is amiss while it works or, once it has succeeded, with its result. */
   trouble?: Trouble;

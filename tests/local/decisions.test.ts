@@ -25,6 +25,56 @@ it('never runs what a person rejected under onFailure: Continue, also in a rerun
   expect(existsSync(pushed)).toBe(false);
 });
 
+it('skips what follows a condition on a rejected step, unless that condition held', async () => {
+  const { json, workflow } = await laptop();
+  const branch = (id: string, when: string) => [
+    { id, dependsOn: ['gate'], when, run: 'echo x' },
+    { id: `after-${id}`, dependsOn: [id, 'build'], run: 'echo x' },
+  ];
+  const steps = [
+    { id: 'build', run: 'echo built' },
+    { id: 'gate', approval: 'Push?' },
+    ...branch('unmet', 'steps.gate.phase == "Succeeded"'),
+    ...branch('faulty', 'steps.gate.output.contains("Approved")'),
+    ...branch('held', 'steps.gate.phase == "Failed"'),
+    { id: 'join', dependsOn: ['unmet', 'held'], when: 'steps.unmet.phase == "Skipped"', run: 'echo x' },
+  ];
+  await json('run', workflow({ defaults: { onFailure: 'Continue' }, steps }));
+  expect(phasesOf(await json('reject', 'test', 'gate', '--local'))).toEqual({
+    build: 'Succeeded',
+    gate: 'Failed',
+    unmet: 'Skipped',
+    'after-unmet': 'Skipped',
+    faulty: 'Failed',
+    'after-faulty': 'Skipped',
+    held: 'Succeeded',
+    'after-held': 'Succeeded',
+    join: 'Succeeded',
+  });
+});
+
+it('asks again in a rerun for a rejected fan that has no items, and not for an approved one', async () => {
+  const { json, workflow } = await laptop();
+  const steps = [
+    { id: 'fan', approval: 'Go?', forEach: '[]', run: 'echo x' },
+    { id: 'push', dependsOn: ['fan'], run: 'echo pushed' },
+  ];
+  await json('run', workflow({ steps }));
+  await json('reject', 'test', 'fan', '--local');
+  const rerun = await json('rerun', 'test', '--local', '--yes');
+  expect([rerun.reason, phasesOf(rerun).push]).toEqual(['AwaitingApproval', 'Pending']);
+  await json('approve', 'test', 'fan', '--local');
+  expect(await json('rerun', 'test', '--local', '--yes')).toMatchObject({ status: 0, output: 'pushed\n' });
+});
+
+it('asks a rejected question again after a retry, before the agent goes on', async () => {
+  const { json, workflow, requests } = await laptop(({ turn }) => (turn === 1 ? ask('Delete it?') : 'deleted'));
+  await json('run', workflow({ ...onModel, steps: [{ id: 'a', tools: ['ask'], description: 'Work.' }] }));
+  await json('reject', 'test', 'a', '--local');
+  const { steps } = await json('retry', 'test', '--local', '--note', 'Think again.');
+  expect([steps[0].message, steps[0].wait, requests.length]).toEqual(['Delete it?', 2, 1]);
+});
+
 it("leaves a rejected step's file changes out of the patch", async () => {
   const create = { name: 'edit', input: { action: 'create', path: 'risky.txt', content: 'risky\n' } };
   const { run, workflow, requests } = await laptop(({ turn }) => (turn === 1 ? { calls: [create] } : ask('Keep it?')));
