@@ -6,9 +6,15 @@ export const modelService = (agent: string): string => `agent:${agent}`;
 
 export const mcpService = (server: string): string => `mcp:${server}`;
 
+const CREDENTIAL_NAME =
+  /(key|token|secret|password|credential|auth|authorization|sig|signature|cookie)s?(?![a-z])|^code$/i;
+
+/** Whether a query parameter or a header holds a credential. `keyspace` and `author` don't. */
+export const isCredentialName = (name: string): boolean => CREDENTIAL_NAME.test(name);
+
 /** The address without the parameters that hold a key, so that a new key is no new server. */
 export function withoutCredentials(address: string): string {
   const url = new URL(address);
-  const kept = [...url.searchParams].filter(([name]) => !/key|token|secret|password|auth|sig|^code$/i.test(name));
+  const kept = [...url.searchParams].filter(([name]) => !isCredentialName(name));
   return `${url.origin}${url.pathname}?${new URLSearchParams(kept).toString()}`;
 }

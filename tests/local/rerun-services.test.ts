@@ -47,6 +47,26 @@ it("runs a step again after its MCP server's version or tools changed, and says 
   expect(await rerunAfter({ limit: undefined })).toEqual(['reused', []]);
 });
 
+it('runs a step again after a variable chose another database of its MCP server, and not after a new token', async () => {
+  const { env, json, workflow } = await laptop(() => 'Done.');
+  const { url } = await startRawHttpServer();
+  Object.assign(env, { KEYSPACE: 'orders', TENANT: 'north', DB_TOKEN: 'tok-0123456789-first' });
+  const streamableHttp = {
+    url: `${url}?keyspace=\${KEYSPACE}&api_key=\${DB_TOKEN}`,
+    headers: { 'X-Tenant': '${TENANT}', Authorization: 'Bearer ${DB_TOKEN}' },
+  };
+  const steps = [{ id: 'find', description: 'Find it.', mcpProviders: ['db'] }];
+  let run = await json('run', workflow({ ...onModel, mcpProviders: [{ id: 'db', streamableHttp }], steps }));
+  const rerunWith = async (variables: Record<string, string>) => {
+    Object.assign(env, variables);
+    run = await json('rerun', run.name, '--local');
+    return [run.steps[0].differences?.[0]?.reason ?? 'reused', run.warnings];
+  };
+  expect(await rerunWith({ DB_TOKEN: 'tok-0123456789-second' })).toEqual(['reused', []]);
+  expect(await rerunWith({ TENANT: 'south' })).toEqual(['McpProviderChanged', []]);
+  expect(await rerunWith({ KEYSPACE: 'returns' })).toEqual(['McpProviderChanged', []]);
+});
+
 it('passes the numbers that a model wrote to a stdio MCP server and back, and says that a rerun has not checked it', async () => {
   const input = '{"id":9007199254740993,"price":1.10}';
   const { json, workflow, requests } = await laptop(({ turn }) =>

@@ -2,7 +2,7 @@ import { Client, SdkError, SdkErrorCode, type RequestOptions } from '@modelconte
 import { backoff, formatDuration, sleep, systemClock } from '../../core/clock.ts';
 import { digestOf } from '../../core/digest.ts';
 import { truncate } from '../../core/input/text.ts';
-import { withoutCredentials } from '../../core/rerun/services.ts';
+import { isCredentialName, withoutCredentials } from '../../core/rerun/services.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
 import type { Mask } from '../mask/mask.ts';
 import { LONGEST_RETRY_AFTER_MS } from '../models/backoff.ts';
@@ -38,7 +38,7 @@ export interface Offer {
   tools: ServerTool[];
   /** Why each other entry of its list can't be used. */
   unusable: string[];
-  /** Changes with the server's address, its name and version, and its tools. */
+  /** Changes with the server's address, the headers that hold no credential, its name and version, and its tools. */
   digest: string;
 }
 
@@ -242,6 +242,11 @@ function describeOffer({ client, codec }: Link, accepted: readonly { name: strin
   const names = new Set(accepted.map(({ name }) => name));
   const refused = [...codec.tools.keys()].filter((name) => !names.has(name));
   const url = address.kind === 'http' ? withoutCredentials(address.url) : undefined;
+  // A header may choose the tenant or the database, as a query parameter may.
+  const headers = Object.entries(address.kind === 'http' ? address.headers : {})
+    .filter(([header]) => !isCredentialName(header))
+    .map(([header, value]) => `${header.toLowerCase()}: ${value}`)
+    .toSorted();
   const { name, version } = client.getServerVersion() ?? {};
   const listings = [...codec.tools.values()].map(({ listing }) => listing).toSorted();
   return {
@@ -250,7 +255,7 @@ function describeOffer({ client, codec }: Link, accepted: readonly { name: strin
       ...codec.nameless.map((listing) => `it has no name: ${listing}`),
       ...refused.map((tool) => `"${tool}" has an invalid x-mcp-header in its inputSchema`),
     ],
-    digest: digestOf(JSON.stringify([url, name, version, listings])),
+    digest: digestOf(JSON.stringify([url, headers, name, version, listings])),
   };
 }
 
