@@ -13,6 +13,8 @@ export interface RawServer {
   version?: string;
   /** The list of tools, as JSON. Unless given, it has `echo`. */
   tools?: string;
+  /** Answers the id 1 with "1". */
+  quotesIds?: boolean;
 }
 
 /**
@@ -22,7 +24,8 @@ export interface RawServer {
 function respond(line: string, server: RawServer): string | undefined {
   const { id, method, params } = JSON.parse(line);
   const { version = '1', tools = '[{"name":"echo","inputSchema":{"type":"object"}}]' } = server;
-  const answer = (body: string) => `{"jsonrpc":"2.0","id":${JSON.stringify(id)},${body}}`;
+  const answer = (body: string) =>
+    `{"jsonrpc":"2.0","id":${JSON.stringify(server.quotesIds ? String(id) : id)},${body}}`;
   if (id === undefined) return undefined;
   if (method === 'tools/list') return answer(`"result":{"tools":${tools}}`);
   if (method === 'tools/call') {

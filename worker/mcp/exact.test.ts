@@ -59,6 +59,11 @@ describe.each([
     expect(await answer(`"result":{${found}}`)).toMatchObject({ text: 'Found 1 row.', isError: false });
   });
 
+  it("works with a server that gives a request's id back as text", async () => {
+    const { call } = await open(await start({ quotesIds: true }));
+    expect(await call('{"id":9007199254740993}')).toMatchObject({ text: '{"id":9007199254740993}', isError: false });
+  });
+
   it('offers every tool that has a name, however odd it or its neighbours are', async () => {
     const choice = (name: string) =>
       `{"type":"object","properties":{"${name}":{"type":"string"}},"required":["${name}"]}`;

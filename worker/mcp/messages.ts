@@ -22,21 +22,21 @@ export class MessageCodec {
   readonly tools = new Map<string, ServerTool>();
   /** The listed entries that are no tool, as JSON. */
   readonly nameless: string[] = [];
-  /** The method of each request that waits for its answer. */
+  /** The method of each request that waits for its answer, by `keyOf` its id. */
   readonly #pending = new Map<unknown, unknown>();
 
   /** Call it for each message that is sent. */
   track(message: unknown): void {
     if (!isFields(message)) return;
     const { id, method, params } = message;
-    if (id !== undefined && method !== undefined) this.#pending.set(id, method);
-    if (method === 'notifications/cancelled' && isFields(params)) this.#pending.delete(params.requestId);
+    if (id !== undefined && method !== undefined) this.#pending.set(keyOf(id), method);
+    if (method === 'notifications/cancelled' && isFields(params)) this.#pending.delete(keyOf(params.requestId));
   }
 
   /** Whether this is a request that was cancelled. */
   isCancelled(json: string): boolean {
     const { id, method } = JSON.parse(json) as Fields;
-    return id !== undefined && method !== undefined && !this.#pending.has(id);
+    return id !== undefined && method !== undefined && !this.#pending.has(keyOf(id));
   }
 
   /** What to send for a message as `JSON.stringify` gives it. */
@@ -57,8 +57,8 @@ export class MessageCodec {
     const converted = messages.map((message, index) => {
       if (!isFields(message) || 'method' in message) return message;
       const { id } = message;
-      const method = this.#pending.get(id);
-      this.#pending.delete(id);
+      const method = this.#pending.get(keyOf(id));
+      this.#pending.delete(keyOf(id));
       if (method !== 'tools/call' && method !== 'tools/list') return message;
       try {
         exact ??= [parseExact(json)].flat();
@@ -110,6 +110,11 @@ export class MessageCodec {
 }
 
 const INTERNAL_ERROR = -32_603;
+
+/** Some servers answer the id 1 with "1", which the SDK takes. */
+function keyOf(id: unknown): unknown {
+  return typeof id === 'number' ? String(id) : id;
+}
 
 function isFailure(isError: unknown): boolean {
   return Boolean(isError) && isError !== 'false';
