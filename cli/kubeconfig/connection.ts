@@ -24,6 +24,7 @@ export class ContextConnection implements Connection {
     const insecure = cluster['insecure-skip-tls-verify'] === true;
     // Credentials go out unencrypted only where the kubeconfig has insecure-skip-tls-verify.
     const user = plainHttp && !insecure ? {} : context.user;
+    const provider = user['auth-provider'];
     this.#context = context;
     this.#user = user;
     this.#config.loadFromClusterAndUser(
@@ -46,7 +47,8 @@ export class ContextConnection implements Connection {
         token: user.token,
         username: user.username,
         password: user.password ?? '',
-        authProvider: user['auth-provider'],
+        // An issuer may accept a refresh token only once, and only kubectl writes the next one to the kubeconfig.
+        authProvider: provider && { ...provider, config: { ...provider.config, 'refresh-token': undefined } },
       },
     );
     const hasOwn = user.token ?? user.tokenFile ?? user.username ?? user['client-key'] ?? user['client-key-data'];
@@ -69,6 +71,13 @@ export class ContextConnection implements Connection {
       if (!['ENOENT', 'EACCES', 'EISDIR'].includes(String(codeOf(error)))) throw error;
       const what = `context "${this.#context.name}" names a file that can't be read: ${messageOf(error)}`;
       throw InputError.at('kubeconfig', `${what}. A relative path starts from the kubeconfig's own folder.`);
+    }
+    if (this.#user['auth-provider']?.name === 'oidc' && !('Authorization' in options.headers)) {
+      const what = `the id-token of context "${this.#context.name}" is missing or has expired`;
+      throw InputError.at(
+        'kubeconfig',
+        `${what}. Run "kubectl auth whoami" in that context to renew it, and try again.`,
+      );
     }
   }
 

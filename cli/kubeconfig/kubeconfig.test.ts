@@ -62,6 +62,23 @@ describe('a credential plugin', () => {
   });
 });
 
+it('leaves an expired OIDC token for kubectl to renew, and says so', async () => {
+  const { cluster, requests } = await kubeServer();
+  const parts = [{ alg: 'none' }, { exp: 1 }, {}].map((part) =>
+    Buffer.from(JSON.stringify(part)).toString('base64url'),
+  );
+  const config = {
+    'idp-issuer-url': cluster.server,
+    'client-id': 'k',
+    'id-token': parts.join('.'),
+    'refresh-token': 'once',
+  };
+  await expect(apiFor(cluster, { 'auth-provider': { name: 'oidc', config } })()).rejects.toThrow(
+    'the id-token of context "dev" is missing or has expired. Run "kubectl auth whoami"',
+  );
+  expect(requests).toEqual([]);
+});
+
 it('sends no token to a plain HTTP server, such as kubectl proxy', async () => {
   const seen: unknown[] = [];
   const { api } = await scriptedApi((_, response) => {

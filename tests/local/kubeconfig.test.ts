@@ -3,6 +3,7 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
+import { stringify } from 'yaml';
 import { skillwave } from '../support/cli.ts';
 import { caCertificate, connectProxy, credentials, kubeServer, SERVER_NAME } from '../support/kube-server.ts';
 import type { SeenRequest } from '../support/kube-server.ts';
@@ -55,6 +56,11 @@ const one = (user: object, more: Record<string, string> = {}): Pick<Case, 'files
 });
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 
+/** It expires in 2100, so nobody asks its issuer. */
+const idToken = [{ alg: 'none' }, { exp: 4_102_444_800 }, {}]
+  .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+  .join('.');
+
 const cases: Record<string, Case> = {
   'the first of two files': { files: both, KUBECONFIG: 'dev:prod' },
   "the first file's user, where two have its name": {
@@ -87,6 +93,34 @@ const cases: Record<string, Case> = {
     KUBECONFIG: 'conf/dev',
     headers: { authorization: undefined },
     hasCertificate: true,
+  },
+  'a file with a byte-order mark and CRLF, whose server has a path': {
+    files: (dev) => ({
+      dev: `\uFEFF${stringify(JSON.parse(config('dev', { ...dev, server: `${dev.server}/k8s/clusters/c-1/` }))).replaceAll('\n', '\r\n')}`,
+    }),
+    KUBECONFIG: 'dev',
+  },
+  'a context, its cluster and its user from three files': {
+    files: (dev) => {
+      const { clusters, users, ...context } = JSON.parse(config('dev', dev, { tokenFile: 'token' }));
+      const parts = Object.entries({ context, cluster: { clusters }, 'conf/user': { users } });
+      return { ...Object.fromEntries(parts.map(([path, part]) => [path, JSON.stringify(part)])), 'conf/token': 'dev' };
+    },
+    KUBECONFIG: 'cluster:conf/user:context',
+  },
+  'a plugin as the cloud providers write it, with null fields': {
+    ...one(exec({ args: null, env: null, provideClusterInfo: false, installHint: '' }), {
+      'conf/login': plugin('dev'),
+    }),
+  },
+  'an id-token of the OIDC provider': {
+    ...one({
+      'auth-provider': {
+        name: 'oidc',
+        config: { 'idp-issuer-url': 'https://issuer.invalid', 'client-id': 'k', 'id-token': idToken },
+      },
+    }),
+    headers: bearer(idToken),
   },
   'a tokenFile': { ...one({ tokenFile: 'token' }, { 'conf/token': 'filed\n' }), headers: bearer('filed') },
   'a tokenFile before a token': {
