@@ -2272,7 +2272,7 @@ spec:
                   type: integer
                   minimum: 0
                   exclusiveMinimum: true
-                  description: "For Approve, Reject and Answer: the wait that it answers, from the Workflow's status.steps[].wait. It is refused once that wait is over. Without this, it is refused where it repeats an earlier decision on the step."
+                  description: "For Approve, Reject and Answer: the wait that it answers, from the Workflow's status.steps[].wait. It is refused once that wait is over. Without this, it is refused where it repeats the latest decision on the step."
                 note:
                   type: string
                   maxLength: 16384

@@ -153,7 +153,7 @@ export const runCommandSchema = z.object({
         ),
       step: text('The id of the step, for Approve, Reject, Answer and Feedback.').max(1024).optional(),
       wait: amount(
-        "For Approve, Reject and Answer: the wait that it answers, from the Workflow's status.steps[].wait. It is refused once that wait is over. Without this, it is refused where it repeats an earlier decision on the step.",
+        "For Approve, Reject and Answer: the wait that it answers, from the Workflow's status.steps[].wait. It is refused once that wait is over. Without this, it is refused where it repeats the latest decision on the step.",
       )
         .positive()
         .optional(),

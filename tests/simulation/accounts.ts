@@ -18,7 +18,7 @@ export interface Account {
   wait?: string;
   cleared?: boolean;
   approved?: boolean;
-  /** The steps that a person did not let through, and that this one is or was skipped for. */
+  /** The steps that a person did not let through, and that this one is or did not run after. */
   vetoes?: Account[];
   /** How many times it has waited for a person. */
   asked?: number;
@@ -40,13 +40,16 @@ export function truthOf({ step, dependencies }: Account) {
   return source.endsWith(`"${dependencies.find((each) => each.step.spec.id === read)?.end}"`);
 }
 
+export const vetoesBefore = ({ dependencies }: Account) => dependencies.flatMap(({ vetoes = [] }) => vetoes);
+
 /** The vetoes that reach the step, and that its condition does not deal with. */
-export function vetoesOn({ step: { when }, dependencies }: Account) {
+export function vetoesOn(account: Account) {
+  const { when } = account.step;
   if (when?.source === 'true') return [];
-  const read = dependencies
+  const read = account.dependencies
     .filter((each) => when?.reads.includes(each.step.spec.id))
     .flatMap(({ vetoes = [] }) => vetoes);
-  return dependencies.flatMap(({ vetoes = [] }) => vetoes).filter((veto) => !read.includes(veto));
+  return vetoesBefore(account).filter((veto) => !read.includes(veto));
 }
 
 /** What must happen to a step next, if anything can. */

@@ -1,7 +1,7 @@
 import { SHARED_CAPACITY } from '../../controller/engine/launch.ts';
 import type { Entry, EntryOf } from '../../core/run/entry.ts';
 import type { Step } from '../../core/workflow/step.ts';
-import { dueOf, failedItems, failsRun, hasTooManyFailures, letsGoOn, truthOf, vetoesOn } from './accounts.ts';
+import { dueOf, failedItems, failsRun, hasTooManyFailures, letsGoOn, truthOf, vetoesBefore } from './accounts.ts';
 import type { Account } from './accounts.ts';
 import { Purse } from './purse.ts';
 import { Roster } from './roster.ts';
@@ -175,7 +175,7 @@ export class Ledger {
     if (entry.kind === 'Cleared') account.cleared = (allow(due === 'when' && truthOf(account)), true);
     else if (entry.kind === 'Skipped') {
       this.#check(due === 'skip' || (due === 'when' && truthOf(account) === false), 'a step is skipped only by rule');
-      Object.assign(account, { end: 'Skipped', vetoes: vetoesOn(account) });
+      Object.assign(account, { end: 'Skipped', vetoes: vetoesBefore(account) });
     } else if (entry.kind === 'FannedOut') {
       allow(due === 'fan out');
       const { step } = account;
@@ -214,6 +214,8 @@ export class Ledger {
     const unapproved = !account.of && account.step.approval !== undefined && !account.approved;
     if (account.end && (!mayAsk || unapproved || account.items?.some(({ vetoes }) => vetoes)))
       account.vetoes = [account];
+    if (account.end && !account.of && account.step.when && !account.cleared)
+      account.vetoes = [...(account.vetoes ?? []), ...vetoesBefore(account)];
     if (!account.of || !hasTooManyFailures(account.of)) return;
     for (const item of account.of.items!) if (!item.end && !item.holdsSlot) this.#cancel(item);
   }
