@@ -46,12 +46,24 @@ describe('of skills with one name', () => {
     ['plugins/hr/skills/a', 'docs/zh-CN/skills/a', 'ja/skills/a', '.codex/skills/a'],
     ['.claude/skills/a', 'docs/skills/a', '.cursor/skills/a'],
     ['docs/en/skills/a', 'docs/de/skills/a'],
+    ['skills/ml/a', '.cursor/skills/a', 'docs/ja-JP/skills/ml/a'],
+    ['plugins/p/skills/it/a', '.cursor/skills/it/a', 'docs/skills/a'],
+    ['skills/a', 'skills/a/ja', 'skills/de/a'],
   ])('%s wins over translations and copies, with one warning', (own, ...copies) => {
     const catalog = catalogOf(skillsAt(own, ...copies));
     expect(idsIn(catalog)).toEqual(['a']);
     expect(bodyIn(catalog, 'a')).toBe(own);
     expect(said(catalog)).toEqual([expect.stringMatching(`^warning: .*The one in ${own}/SKILL.md is used`)]);
   });
+
+  it.each(['skills/hr', 'hr', 'plugins/p/skills/hr'])(
+    '%s is no translation, though its name is a language code',
+    (own) => {
+      const folders = [own, '.cursor/skills/hr', 'docs/ja-JP/skills/hr'];
+      const catalog = catalogOf(...folders.map((folder) => ({ [`${folder}/SKILL.md`]: skillMd('hr', folder) })));
+      expect(bodyIn(catalog, 'hr')).toBe(own);
+    },
+  );
 
   it('the one that skills/ links to wins', () => {
     const root = scratch(skillsAt('.store/a', '.cursor/skills/a'));

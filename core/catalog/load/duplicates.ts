@@ -13,6 +13,9 @@ import type { Placed } from './resources.ts';
 /** Where a definition lies. The lowest wins. */
 const RANK = { own: 0, elsewhere: 1, toolCopy: 2, documentation: 3, translation: 4 } as const;
 
+/** Added for a folder below `skills/` that is named like a language. It may be a translation, or a category such as `ml`. */
+const MAY_BE_TRANSLATION = 0.5;
+
 const DOCUMENTATION = /^(?:docs?|examples?|tests?|fixtures|dist|build|vendor|archive)$/i;
 const TRANSLATIONS = /^(?:i18n|l10n|locales?|translations?)$/i;
 const LOCALE = /^([a-z]{2})(?:[-_](?:[A-Za-z]{2}|Han[st]|\d{3}))?$/;
@@ -28,19 +31,21 @@ function isForeignLocale(name: string): boolean {
 }
 
 /** A skill's own folder and a plugin's may have any name, such as `docs` or `hr`. */
-function rankOf(path: string, plugin?: Plugin): number {
+function rankOf(path: string, plugin?: Plugin, id?: string): number {
   const folders = path.split('/').slice(0, -1);
   const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
   const names = folders.filter(
     (_, at) => at !== pluginAt && !/^(?:plugins|skills)$/.test(folders[at - 1] ?? '') && at < folders.length - 1,
   );
-  const inLocale = folders.some(
-    (name, at) => isForeignLocale(name) && at !== pluginAt && folders[at - 1] !== 'plugins',
+  const localeAt = folders.findIndex(
+    (name, at) => name !== id && isForeignLocale(name) && at !== pluginAt && folders[at - 1] !== 'plugins',
   );
-  if (inLocale || names.some((name) => TRANSLATIONS.test(name))) return RANK.translation;
-  if (names.some((name) => DOCUMENTATION.test(name))) return RANK.documentation;
-  if (folders.some((name) => name.startsWith('.'))) return RANK.toolCopy;
-  return /^(?:agent_)?skills\//.test(path) ? RANK.own : RANK.elsewhere;
+  const isBelowSkills = localeAt >= 0 && folders.slice(0, localeAt).some((name) => /^(?:agent_)?skills$/.test(name));
+  if ((localeAt >= 0 && !isBelowSkills) || names.some((name) => TRANSLATIONS.test(name))) return RANK.translation;
+  const added = isBelowSkills ? MAY_BE_TRANSLATION : 0;
+  if (names.some((name) => DOCUMENTATION.test(name))) return RANK.documentation + added;
+  if (folders.some((name) => name.startsWith('.'))) return RANK.toolCopy + added;
+  return (/^(?:agent_)?skills\//.test(path) ? RANK.own : RANK.elsewhere) + added;
 }
 
 /** Each id's definitions, the best first. A symbolic link to a file is no second one, and yields to it. */
@@ -109,17 +114,18 @@ export function resolveSkills(
   failures: readonly Problem[],
   pluginOf: (folder: string) => Plugin,
 ): { kept: Placed[]; problems: Problem[] } {
-  const rank = ({ path }: Pick<Defined, 'path'>): number => rankOf(path, pluginOf(folderOf(path)));
+  const rankAt = (path: string, id: string): number => rankOf(path, pluginOf(folderOf(path)), id);
+  const rank = ({ path, skill }: Placed): number => rankAt(path, skill.id);
   const withPlugin = (placed: Placed): Placed => {
     const { name, hasManifest } = pluginOf(folderOf(placed.path));
-    const isCopy = !hasManifest && rank(placed) > RANK.elsewhere;
+    const isCopy = !hasManifest && rank(placed) >= RANK.toolCopy;
     return name === undefined || isCopy ? placed : { ...placed, skill: { ...placed.skill, plugin: name } };
   };
   const failedRanks = new Map<string, number>();
   for (const failure of failures) {
     const entry = notLoadedEntry(failure);
     if (entry?.noun === 'skill')
-      failedRanks.set(entry.id, Math.min(rank(failure), failedRanks.get(entry.id) ?? Infinity));
+      failedRanks.set(entry.id, Math.min(rankAt(failure.path, entry.id), failedRanks.get(entry.id) ?? Infinity));
   }
 
   const ids = new Set(all.map(({ skill }) => skill.id));
@@ -137,7 +143,7 @@ export function resolveSkills(
         kept.push({ ...other, skill: withQualifiedId(other.skill) });
         return `${locationOf(other)} (name it "${qualifiedId(other.skill)}")`;
       }
-      if (rank(other) === rank(used) && rank(used) <= RANK.elsewhere)
+      if (rank(other) === rank(used) && (rank(used) === RANK.own || rank(used) === RANK.elsewhere))
         problems.push(definedTwice('skill', id, used, other));
       return locationOf(other);
     });
