@@ -9,6 +9,7 @@ const library = {
   'p/skills/a/scripts/own.sh': 'sh "$CLAUDE_PLUGIN_ROOT/scripts/x.sh" | tr a-z A-Z',
   'p/skills/other/SKILL.md': skillMd('other'),
   'p/skills/other/scripts/y.sh': 'echo from the other skill',
+  'p/skills/other/top.sh': 'echo from beside its SKILL.md',
 };
 
 async function machineWith(skills: Record<string, string>, reply?: Parameters<typeof laptop>[0]) {
@@ -32,6 +33,7 @@ it("runs a skill's commands as its prompt gives them: the plugin's, its own and 
     'node "${CLAUDE_PLUGIN_ROOT}/scripts/z.mjs"',
     'sh ${CLAUDE_SKILL_DIR}/scripts/own.sh',
     'sh skills/other/scripts/y.sh',
+    'sh ./skills/other/top.sh',
   ];
   const { run, requests } = await machineWith(
     { a: commands.map((line) => `RUN ${line}`).join('\n') },
@@ -43,7 +45,7 @@ it("runs a skill's commands as its prompt gives them: the plugin's, its own and 
   const ran = await run({ skills: ['a'], tools: ['shell'], description: 'Do it.' });
   expect(ran).toMatchObject({ status: 0, stderr: expect.not.stringContaining('warning') });
   expect(requests[1]?.text).toMatch(
-    /hello from the plugin[^]*node ran[^]*HELLO FROM THE PLUGIN[^]*from the other skill/,
+    /hello from the plugin[^]*node ran[^]*HELLO FROM THE PLUGIN[^]*from the other skill[^]*from beside its SKILL.md/,
   );
 });
 

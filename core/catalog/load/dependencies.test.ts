@@ -64,6 +64,17 @@ it.each([
   expect(withPathsOnDisk(path, catalog.skills.get('a')!)).toBe(path);
 });
 
+it.each([
+  ['python skills/other/scripts/y.py', ['skills/other/scripts/y.py (p/skills/a/scripts/own.sh must find it']],
+  ['python .claude/skills/other/scripts/y.py', ['.claude/skills/other/scripts/y.py (']],
+  ['cd $CLAUDE_PLUGIN_ROOT && python skills/other/scripts/y.py', []],
+  ['python $CLAUDE_PLUGIN_ROOT/skills/other/scripts/y.py', []],
+  ['# Usage: sh skills/a/scripts/own.sh', []],
+])("names a path that a script will not find from the step's directory: %s", (script, missing) => {
+  const catalog = load('Run scripts/own.sh', { 'p/skills/a/scripts/own.sh': script });
+  expect(said(catalog)).toEqual(missing.map((path) => expect.stringContaining(`will not have: ${path}`)));
+});
+
 it("takes no keys with a script's folder, and says when that folder is too large to take", () => {
   const body = '${CLAUDE_PLUGIN_ROOT}/scripts/x.py';
   expect(load(body, { 'p/scripts/.env': 'K=1', 'p/scripts/id_rsa': 'K' }).skills.get('a')?.sharedFiles).toEqual(ofX);

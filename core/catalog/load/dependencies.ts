@@ -133,6 +133,7 @@ export class DependencyFinder {
         if (target !== undefined) take(target);
         else if (isOwn && /(?:^|\/)scripts\//.test(link) && SCRIPT.test(link)) missing.add(link);
       }
+      const usesBareRoot = mentions.rooted.some(({ root, path }) => root === 'plugin' && path === '');
       // The plugin's own files say nothing of this skill's folder.
       for (const rooted of mentions.rooted.filter(({ root }) => isOwn || root !== 'skill')) {
         const target = rootedTargets(rooted, skill).find((to) => this.#tree.files.has(to) || this.#isFolder(to));
@@ -143,10 +144,12 @@ export class DependencyFinder {
           take(target);
           if (this.#tree.files.has(target) && !isSkillFile(target)) toSearch.add(target);
           usesPluginRoot ||= !isWithin(target, folder);
+          // Only text for the model has its paths replaced. A script that names itself mostly shows its usage.
+          if (isScript && rooted.root === 'skills' && !usesBareRoot && target !== from && this.#tree.files.has(target))
+            missing.add(`${rooted.text} (${from} must find it from its own folder, or from $${PLUGIN_ROOT})`);
         }
       }
       usesPluginRoot ||= mentions.namesPluginRoot;
-      const usesBareRoot = mentions.rooted.some(({ root, path }) => root === 'plugin' && path === '');
       if (usesBareRoot || (isScript && mentions.namesPluginRoot)) takeNamedFolders(pluginRoot, mentions);
     };
 
