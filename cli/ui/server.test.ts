@@ -199,6 +199,16 @@ describe('skills', () => {
     expect(lstatSync(join(dir, 'both.yaml')).isFile()).toBe(true);
   });
 
+  it("are not deleted while a tool's folder links to them", async () => {
+    const { api, dir } = await site({ 'skills/a/SKILL.md': skill('a'), '.claude/skills/.keep': '' });
+    symlinkSync('../../skills/a', join(dir, '.claude/skills/a'));
+    expect(await api('DELETE', '/skills/a')).toMatchObject({
+      status: 409,
+      error: expect.stringContaining('also needed by .claude/skills/a/SKILL.md'),
+    });
+    expect(existsSync(join(dir, '.claude/skills/a/SKILL.md'))).toBe(true);
+  });
+
   it('that are shipped can be overridden, and never changed', async () => {
     const { api, dir } = await site();
     const content = skill('pr_review', 'Ours.');

@@ -179,6 +179,32 @@ describe.skipIf(!executablePath)(
       ]);
     });
 
+    it('keeps the files that a skill which does not load, an unused duplicate or a stray link needs', async () => {
+      const own = ['broken.md', 'copy.md', 'entry.md', 'own.md', 'stray.md', 'wide.md', 'y.py'];
+      const { page, at, press } = await library(
+        {
+          ...Object.fromEntries(own.map((name) => [`skills/a/${name}`, name])),
+          'skills/a/SKILL.md': first,
+          'skills/b/SKILL.md': '---\nname: b\nSee [it](../a/broken.md).',
+          'skills/b/more.md': 'Run skills/a/y.py',
+          'skills/c/SKILL.md': skillMd('c'),
+          'docs/c/SKILL.md': skillMd('c', 'See ../../skills/a/copy.md'),
+          'd.yaml': 'id: d\ncontent: {file: skills/a/entry.md',
+          'skills/e/SKILL.md': '',
+        },
+        '/a',
+      );
+      writeFileSync(at('skills/e/SKILL.md'), Buffer.from(`\uFEFF${skillMd('e', 'See ../a/wide.md')}`, 'utf16le'));
+      symlinkSync('skills/a/stray.md', at('NOTES.md'));
+      await press('Delete');
+      const dialog = page.getByRole('dialog');
+      await expectText(dialog, /in use[^]*broken.md \(skills\/b\/SKILL.md\)/);
+      await dialog.getByRole('button', { name: 'Delete' }).click();
+      await page.getByRole('list', { name: 'Skills' }).waitFor();
+      const gone = [...own, 'SKILL.md'].filter((name) => !existsSync(at(`skills/a/${name}`)));
+      expect(gone).toEqual(['own.md', 'SKILL.md']);
+    });
+
     it('deletes nothing where a listed file has changed, or another skill links to the SKILL.md', async () => {
       const { page, at, write, press, alert } = await library({ 'a/SKILL.md': first, 'a/notes.md': 'Old.' }, '/a');
       await press('Delete');

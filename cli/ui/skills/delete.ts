@@ -1,13 +1,20 @@
 // Deleting a skill. It is synchronous, so that nothing in this process comes between the check and the removal.
 import { readdirSync, realpathSync, rmdirSync, unlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { foldersAbove, isWithin } from '../../../core/catalog/load/file-tree.ts';
+import { dirname, join, posix } from 'node:path';
+import { findDefinitions } from '../../../core/catalog/load/definitions.ts';
+import { DependencyFinder } from '../../../core/catalog/load/dependencies.ts';
+import { problemsOf } from '../../../core/catalog/load/fields.ts';
+import { folderOf, foldersAbove, isWithin } from '../../../core/catalog/load/file-tree.ts';
 import { loadTree } from '../../../core/catalog/load/load.ts';
+import { createPluginFinder } from '../../../core/catalog/load/plugins.ts';
+import { Shelf } from '../../../core/catalog/load/shelf.ts';
+import { isSkillFile, nameByPlace } from '../../../core/catalog/load/skill-file.ts';
 import { digestOf } from '../../../core/digest.ts';
 import { Refusal } from '../refusal.ts';
 import { checkVersion, lostOf } from './edit.ts';
-import { filesBySkill } from './files.ts';
+import { filesBySkill, readFile } from './files.ts';
 import type { Folder } from './layer.ts';
+import { notLoadedIn } from './locate.ts';
 import type { DeletionPlan } from './types.ts';
 
 /** Who else uses each file, by its real path, so that a use through a symbolic link counts. */
@@ -23,8 +30,12 @@ function findUsers(folder: Folder, id: string): Map<string | undefined, Set<stri
     if (other !== id)
       for (const path of [...files, ...(catalog.skills.get(other)?.sharedFiles ?? [])]) add(path, other);
   }
-  // Only the loader resolves `required_files`, so it is asked which paths it checks once this skill is gone.
   const own = bySkill.get(id) ?? [];
+  for (const [source, paths] of findUsesOfUnloaded(folder, new Set(own))) for (const path of paths) add(path, source);
+  // A link that is left without its target is an error, also where it is no skill's file.
+  const owned = new Set([...bySkill.values()].flat());
+  for (const [path, { linked }] of tree.files) if (linked && !owned.has(path)) add(path, path);
+  // Only the loader resolves `required_files`, so it is asked which paths it checks once this skill is gone.
   const required = new Set<string>();
   const files = new Map([...tree.files].filter(([path]) => path !== catalog.skills.get(id)?.source));
   loadTree({ ...tree, files, exists: (path) => required.add(path.replace(/\/$/, '')) && tree.exists(path) });
@@ -32,6 +43,45 @@ function findUsers(folder: Folder, id: string): Map<string | undefined, Set<stri
     if ([...required].some((each) => isWithin(path, each))) add(path, 'the required_files of another entry');
   }
   return users;
+}
+
+/** The files that each broken definition and each unused duplicate names, which it needs once it is in use. */
+function findUsesOfUnloaded(folder: Folder, own: ReadonlySet<string>): Map<string, string[]> {
+  const { catalog, tree } = folder;
+  const shelf = new Shelf(tree);
+  const duplicates = findDefinitions(tree, shelf).drafts.map(({ path }) => path);
+  const broken = [...notLoadedIn(folder).values()].map(({ source }) => source);
+  const loaded = new Set([...catalog.skills.values()].map(({ source }) => source));
+  const sources = [...duplicates.filter((path) => !loaded.has(path)), ...broken].filter(
+    (path) => !own.has(path) && tree.files.get(path)?.linked === false,
+  );
+  const read = (path: string): Buffer => {
+    try {
+      return Buffer.from(readFile(folder, '', path, sources.includes(path)).content ?? '');
+    } catch (error) {
+      // The loader reports a file that can't be read.
+      problemsOf(error);
+      return Buffer.alloc(0);
+    }
+  };
+  const paths = [...tree.files.keys()];
+  const finder = new DependencyFinder(tree, new Set(paths.filter(isSkillFile).map(folderOf)), read);
+  const pluginOf = createPluginFinder(tree, shelf);
+  const usesOf = (source: string): string[] => {
+    const home = folderOf(source);
+    if (!isSkillFile(source)) {
+      // Its YAML may not parse, so any word in it is tried as a path.
+      const words =
+        read(source)
+          .toString()
+          .match(/[^\s'",:[\]{}]+|(?<=['"])[^'"\n]+(?=['"])/g) ?? [];
+      return words.map((word) => posix.join(home, word)).filter((path) => tree.files.has(path));
+    }
+    const files = paths.filter((path) => isWithin(path, home) && !own.has(path));
+    const skill = { id: nameByPlace(tree, source), folder: home, pluginRoot: pluginOf(home).root, files, shared: [] };
+    return [...finder.find(skill).paths];
+  };
+  return new Map(sources.map((source) => [source, usesOf(source)]));
 }
 
 /** The files that are this skill's alone. Throws where the skill can't be removed without harm to another entry. */
