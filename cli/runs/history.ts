@@ -1,8 +1,9 @@
 import type { Commit, Entry } from '../../core/run/entry.ts';
+import { REJECTED } from '../../core/run/report.ts';
 import type { Cause, TimedCall } from '../../core/run/report.ts';
 
 /** What a step does from a time on, until its next mark. */
-export type Doing = 'queued' | 'starting' | 'working' | 'stalled' | 'blocked' | 'ended';
+export type Doing = 'queued' | 'starting' | 'working' | 'stalled' | 'blocked' | 'interrupted' | 'ended';
 export type Mark = [at: number, doing: Doing];
 
 export interface Attempt extends Partial<Cause> {
@@ -21,13 +22,31 @@ export interface Happening {
   entry: Entry;
 }
 
+/** Whether the commit shows that the run was being executed. A person's command and a takeover do not. */
+export function showsExecution({ entries }: Commit): boolean {
+  return entries.some((entry) =>
+    entry.kind === 'Failed'
+      ? entry.failure.reason !== REJECTED
+      : entry.kind !== 'Commanded' && entry.kind !== 'TookOver',
+  );
+}
+
 /** What the fold forgets: each step's own entries, and when it began to wait or to work. */
 export class History {
   readonly #happenings = new Map<string, Happening[]>();
   readonly #marks = new Map<string, Mark[]>();
+  readonly #isLocal: boolean;
+  #executedAt = 0;
 
-  add({ at, entries }: Commit): void {
+  /** A local run's workers stop with its process. In a cluster they outlive a controller. */
+  constructor(isLocal = false) {
+    this.#isLocal = isLocal;
+  }
+
+  add(commit: Commit): void {
+    const { at, entries } = commit;
     for (const entry of entries) {
+      if (entry.kind === 'TookOver' && this.#isLocal) this.#markInterruption(at);
       if (entry.kind === 'Finished') for (const id of this.#marks.keys()) this.#cut(id, { at, entry });
       const id = stepNamedBy(entry);
       if (id === undefined) continue;
@@ -36,6 +55,7 @@ export class History {
       const doing = doingAfter(entry, before);
       if (doing && doing !== before) listIn(this.#marks, id).push([at, doing]);
     }
+    if (showsExecution(commit)) this.#executedAt = at;
   }
 
   /** It only ever grows. */
@@ -60,10 +80,24 @@ export class History {
       if ('calls' in entry) attempt.calls.push(...(entry.calls ?? []));
       Object.assign(attempt, changeOfAttempt({ at, entry }));
     }
-    if (stoppedAt === undefined) return attempts;
-    return attempts.map((each) =>
-      each.outcome === 'Running' ? { ...each, outcome: 'Interrupted', endedAt: stoppedAt } : each,
-    );
+    const stops = this.marksOf(id).flatMap(([at, doing]) => (doing === 'interrupted' ? at : []));
+    return attempts.map((each) => {
+      const { launchedAt, endedAt = Infinity, outcome } = each;
+      const stop = stops.find((at) => launchedAt <= at && at < endedAt) ?? (outcome === 'Running' && stoppedAt);
+      return stop ? { ...each, outcome: 'Interrupted', endedAt: stop } : each;
+    });
+  }
+
+  /** Marks the steps that were under way as interrupted, from the run's last execution to its takeover. */
+  #markInterruption(until: number): void {
+    const underWay = [...this.#marks].flatMap(([id, marks]) => {
+      const [since = 0, doing] = marks.at(-1) ?? [];
+      return doing === 'starting' || doing === 'working' || doing === 'stalled' ? { id, marks, since, doing } : [];
+    });
+    // A fan also counts as working while its items wait for a person, which needs no process.
+    if (!underWay.some(({ id }) => this.of(id).some(({ entry }) => entry.kind === 'Launched'))) return;
+    for (const { marks, since, doing } of underWay)
+      marks.push([Math.max(since, this.#executedAt), 'interrupted'], [until, doing]);
   }
 
   #cut(id: string, end: Happening): void {

@@ -62,6 +62,9 @@ async function commit(local: LocalRun, command: Command, signal: AbortSignal, pa
     const refusal = entries.find((entry) => entry.kind === 'Commanded')?.refusal;
     // A refusal is written only together with the end of a run that is past its timeout.
     if (refusal !== undefined && entries.length === 1) return { refusal };
+    // Without this, the log would show the steps of an interrupted run as running until it was ended here.
+    if (carrier === undefined && run.running.size > 0 && entries.some(({ kind }) => kind === 'Finished'))
+      entries.unshift({ kind: 'TookOver' });
     const log = new Log({ store, length: all.length, writer: randomUUID(), clock: systemClock, signal, onFault() {} });
     try {
       await log.append(withHalt(all, { at: now, entries }));

@@ -8,6 +8,7 @@ import { fold } from '../../core/run/fold.ts';
 import { emptyRun, isOverdue } from '../../core/run/run.ts';
 import type { StepState } from '../../core/run/run.ts';
 import { hasEnded, waitsForPerson } from '../../core/run/summary.ts';
+import { showsExecution } from './history.ts';
 import { hint } from './next.ts';
 import { LogForbidden } from './runs.ts';
 import type { StoredRun } from './runs.ts';
@@ -35,6 +36,7 @@ export class RunView {
   #standstill: Awaited<ReturnType<StoredRun['standstill']>>;
   #forbidden?: LogForbidden;
   #status?: WorkflowStatus;
+  #executedAt?: number;
 
   constructor(stored: StoredRun, signal: AbortSignal) {
     this.stored = stored;
@@ -70,6 +72,7 @@ export class RunView {
     this.isDeleted = standstill?.reason === 'Deleted';
     const commits = await this.#commits();
     fold(commits, this.run);
+    this.#executedAt = commits.findLast(showsExecution)?.at ?? this.#executedAt;
     for (const { at, entries } of commits) {
       for (const entry of entries)
         if (entry.kind === 'Commanded' && entry.refusal === undefined) this.decisions.push({ ...entry, at });
@@ -88,9 +91,9 @@ export class RunView {
     }
   }
 
-  /** Set where a local run has steps to run and no process: the time of its last commit. A run that waits needs none. */
+  /** Set where a local run has steps to run and no process: the time of that process's last commit. A run that waits needs none. */
   get stoppedAt(): number | undefined {
-    return this.#standstill?.reason === INTERRUPTED && !this.waits ? this.run.latestAt : undefined;
+    return this.#standstill?.reason === INTERRUPTED && !this.waits ? this.#executedAt : undefined;
   }
 
   summary(): Shown {

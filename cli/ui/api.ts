@@ -57,6 +57,8 @@ export interface RunHead extends Omit<Shown, 'steps' | 'waves'> {
   decisionCount: number;
   /** What the run would accept now. The user's rights are judged when one is sent. */
   actions: RunAction[];
+  /** It is past its `timeout` and has not been ended yet, so its steps take no decision. */
+  overdue: boolean;
   /** Why the log can't be read, where only the status is shown. */
   forbidden?: string;
   /** Why this server stopped carrying the run. */

@@ -12,7 +12,8 @@ export async function writtenRun(home: string, name: string) {
   await run.own();
   const { signal } = new AbortController();
   const log = new Log({ store: run.store, length: 0, writer: 'test', clock: systemClock, signal, onFault() {} });
-  return { run, commit: (...entries: Entry[]) => log.append({ at: Date.now(), entries }) };
+  const commitAt = (at: number, ...entries: Entry[]) => log.append({ at, entries });
+  return { run, commitAt, commit: (...entries: Entry[]) => commitAt(Date.now(), ...entries) };
 }
 
 /** 5,000 steps: a wave of 999 that are done, a fan of 3,000 items of which the last 20 work, and a chain of 1,000. */

@@ -5,7 +5,7 @@ import type { Page } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
 import type { Entry } from '../../core/run/entry.ts';
 import { laptop, onModel, patiently } from '../support/local.ts';
-import { started, step } from '../support/run.ts';
+import { launched, started, step } from '../support/run.ts';
 import { executablePath, expectText, open } from './browser.ts';
 import { writtenRun } from './large-run.ts';
 import { served } from './served.ts';
@@ -140,18 +140,36 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
     const machine = await laptop();
     const steps = [{ id: 'ship', approval: 'Ship it?', description: 'Ship it.' }];
     const { address } = await served(machine);
-    const page = await open(address);
+    const [page, list] = [await open(address), await open(address)];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, timeout: '12s', steps }));
     await page.goto(`${address}#/runs/${name}`);
     await attention(page).getByRole('button', { name: 'Approve' }).click();
     await page.getByLabel(/^Note/).fill('Go.');
     await expectText(page.locator('.attention'), /DeadlineExceeded/);
     await expectText(page.locator('.attention'), /Retry run[^]*it refuses a decision/);
+    expect(await attention(page).getByRole('button').allInnerTexts()).toEqual(['Retry run']);
+    await list.getByLabel('Search runs').fill('DeadlineExceeded');
+    await list.getByRole('link', { name }).waitFor();
     expect(await machine.json('get', name, '--local')).toMatchObject({ next: `skillwave retry ${name} --local` });
     await send(page, 'Approve');
     await expectText(refusal(page), /^Nothing was approved: .*timeout/);
     expect(await page.getByLabel(/^Note/).inputValue()).toBe('Go.');
     expect(machine.requests).toEqual([]);
+  });
+
+  it('is not offered in a killed run that is past its timeout', async () => {
+    const machine = await laptop();
+    const { run, commitAt } = await writtenRun(join(machine.folder, 'kept/runs'), 'r');
+    await commitAt(
+      Date.now() - 120_000,
+      started([step('a', { approval: 'Go?' }), step('b')], 20, { timeoutMs: 60_000 }),
+      { kind: 'Parked', step: 'a', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
+      launched('b', 1),
+    );
+    await run.disown();
+    const page = await open(`${(await served(machine)).address}#/runs/r?step=a`);
+    await expectText(attention(page), /Interrupted[^]*Go\?[^]*it refuses a decision/);
+    expect(await page.getByRole('button', { name: /Approve|Reject/ }).count()).toBe(0);
   });
 
   it('is refused by a later run of the same name', async () => {

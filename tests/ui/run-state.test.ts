@@ -121,6 +121,34 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     await expectText(page.getByRole('region', { name: 'Decisions' }), /Retried[^]*The laptop restarted\./);
   });
 
+  it.each(['retry', 'cancel'])(
+    "counts no time after a kill as a step's work, through feedback and a %s",
+    async (order) => {
+      const { machine, address, api } = await withRuns();
+      const { run, commitAt } = await writtenRun(join(machine.folder, 'kept/runs'), 'r');
+      const start = Date.now() - 3_000_000;
+      const assigned: Entry = { kind: 'Assigned', step: 'draft', attempt: 1, instance: 'process' };
+      await commitAt(start, started([step('draft')]), launched('draft', 1), assigned);
+      await commitAt(start + 20_000, used('draft', 10));
+      await run.disown();
+      await api('POST', '/runs/r/steps/draft/feedback', { event: 'correct' });
+      const page = await open(`${address}#/runs/r?tab=timeline&step=draft&pane=attempts`);
+      const row = page.getByRole('table', { name: 'Timeline' }).getByRole('row').nth(1);
+      await expectText(page.locator('.facts'), /Time\s+20 s[^]*Debt/);
+      await expectText(row, /–\s+20 s$/);
+
+      expect(await api('POST', `/runs/r/${order}`, {})).toMatchObject({ status: 200 });
+      await row.getByTitle(/^Interrupted: 49 min/).waitFor();
+      expect(
+        await row
+          .getByTitle(/^Works/)
+          .first()
+          .getAttribute('title'),
+      ).toBe('Works: 20 s');
+      await expectText(page.locator('.attempt').last(), /^Attempt 1\s+Interrupted[^]*worked 20 s/);
+    },
+  );
+
   it('drops a run that was deleted, and keeps what was being typed for it', async () => {
     const { write, address } = await withRuns();
     const asks: Entry = {

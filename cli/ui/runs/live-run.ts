@@ -8,6 +8,7 @@ import { isOverdue } from '../../../core/run/run.ts';
 import { hasEnded } from '../../../core/run/summary.ts';
 import { debtOf } from '../../runs/debt.ts';
 import { History } from '../../runs/history.ts';
+import { LocalRun } from '../../runs/local.ts';
 import type { StoredRun } from '../../runs/runs.ts';
 import { RunView } from '../../runs/view.ts';
 import type { RunAction, RunDecision, RunHead, RunUpdate, StepNode } from '../api.ts';
@@ -23,7 +24,7 @@ interface Held {
 /** A run that is read on at each look. Only the steps that new commits touch are worked out, and sent, again. */
 export class LiveRun {
   readonly view: RunView;
-  readonly history = new History();
+  readonly history: History;
   /** Whether anyone has asked for its steps. */
   isRead = false;
   /** Tells its revisions from those of an earlier server, or of an earlier run of this name. */
@@ -35,6 +36,7 @@ export class LiveRun {
 
   constructor(stored: StoredRun, signal: AbortSignal) {
     this.view = new RunView(stored, signal);
+    this.history = new History(stored instanceof LocalRun);
   }
 
   catchUp(): Promise<void> {
@@ -62,7 +64,8 @@ export class LiveRun {
     const actions = view.status ? actionsByPhase(shown) : this.#actions(view.stoppedAt !== undefined);
     const rerunOf = view.run.started?.rerun?.of;
     const counts = { debt: debtOf(view), decisionCount: view.decisions.length };
-    return { name: view.stored.name, ...shown, rerunOf, ...counts, actions, forbidden: whyForbidden(view) };
+    const overdue = isOverdue(view.run, systemClock.now());
+    return { name: view.stored.name, ...shown, rerunOf, ...counts, actions, overdue, forbidden: whyForbidden(view) };
   }
 
   /** Oldest first. Feedback has a route of its own. */

@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAbsent } from '../../../controller/store/folder.ts';
+import { systemClock } from '../../../core/clock.ts';
 import { messageOf } from '../../../core/input/problem.ts';
 import { hasEnded } from '../../../core/run/summary.ts';
 import { LocalRuns } from '../../runs/local.ts';
@@ -18,7 +19,7 @@ export function localSource(options: MachineOptions, terminal: Terminal): RunSou
   const runs = new LocalRuns(terminal);
   const opened = new OpenRuns(runs, terminal.signal);
   const carrier = new Carrier(options, terminal);
-  const rows = new Map<string, { stamp: string; row?: RunRow }>();
+  const rows = new Map<string, { stamp: string; row?: RunRow; staleAt: number }>();
 
   async function rowFor(local: LocalRun): Promise<RunRow | undefined> {
     const { name } = local;
@@ -27,12 +28,15 @@ export function localSource(options: MachineOptions, terminal: Terminal): RunSou
     const stamp = `${records?.mtimeMs} ${owner}`;
     const known = rows.get(name);
     // Two commits may share a folder's time, so that proves nothing of a run which is carried.
-    if (known?.stamp === stamp && owner === undefined) return known.row;
-    const shown = (await opened.open(name)).view.summary();
+    if (known?.stamp === stamp && owner === undefined && systemClock.now() < known.staleAt) return known.row;
+    const { view } = await opened.open(name);
+    const shown = view.summary();
     const createdAt = shown.startedAt ?? shown.finishedAt;
     const row = createdAt === undefined ? undefined : rowOf(name, shown, createdAt);
     if (hasEnded(shown.phase) || owner === undefined) opened.release(name);
-    rows.set(name, { stamp, row });
+    // A run that waits passes its timeout without a commit.
+    const staleAt = shown.waits && !view.run.suspended ? (view.run.deadline ?? Infinity) : Infinity;
+    rows.set(name, { stamp, row, staleAt });
     return row;
   }
 

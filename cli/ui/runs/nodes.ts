@@ -11,7 +11,7 @@ import type { StepNode } from '../api.ts';
 function concernsAll(entry: Entry): boolean {
   if (entry.kind === 'Failed') return entry.retryAt === undefined;
   if (entry.kind === 'Parked') return entry.reason === 'BudgetSpent';
-  return ['Started', 'Expanded', 'FannedOut', 'Held', 'Commanded', 'Finished'].includes(entry.kind);
+  return ['Started', 'Expanded', 'FannedOut', 'Held', 'Commanded', 'TookOver', 'Finished'].includes(entry.kind);
 }
 
 /** The steps that these commits may have changed. `run` has them folded in. */

@@ -51,7 +51,7 @@ export function adviceOnStep(step: StepNode, run: Run): string | undefined {
       'The workflow allows for this failure, so it does not stop the run, and a retry leaves it as it is.';
     return run.finishedAt !== undefined ? `${allowed} ${rerun}` : allowed;
   }
-  if (step.health === 'Blocked' && run.reason === 'DeadlineExceeded')
+  if (step.health === 'Blocked' && run.overdue)
     return 'The run is past its timeout, so it refuses a decision. Retry the run first.';
   const label = statusLabel(step);
   if (label === 'Skipped') return 'It did not run, so it has no output.';

@@ -49,7 +49,7 @@ export function OrderButton({ order, solid }: { order: Order; solid?: boolean })
 /** The buttons of a step that waits for a person. A fan takes on an item's reason, but it is the item that waits. */
 export function Replies({ step, run }: { step: StepNode; run: Run }): VNode | null {
   const action = REPLIES[step.reason ?? ''];
-  if (!action || step.health !== 'Blocked' || speaksForItem(step, run)) return null;
+  if (!action || step.health !== 'Blocked' || run.overdue || speaksForItem(step, run)) return null;
   return (
     <>
       <OrderButton order={{ action, step }} solid />

@@ -13,6 +13,7 @@ const LEGEND: Record<Exclude<Doing, 'ended'>, string> = {
   working: 'Works',
   stalled: 'Stalled',
   blocked: 'Blocked',
+  interrupted: 'Interrupted',
 };
 
 interface Span {
@@ -66,7 +67,7 @@ export function Timeline({ run, steps, pageField }: { run: Run; steps: StepNode[
 
 function spansOf({ marks = [] }: StepNode, end: number): Span[] {
   return marks.flatMap(([at, doing], index) =>
-    doing === 'ended' ? [] : { at, doing, ms: (marks[index + 1]?.[0] ?? end) - at },
+    doing === 'ended' ? [] : { at, doing, ms: Math.max(0, (marks[index + 1]?.[0] ?? end) - at) },
   );
 }
 
