@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import type { Browser, Locator } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { patiently } from '../support/local.ts';
 
 const onPath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'chromium'));
@@ -12,11 +12,20 @@ export const executablePath = onPath.find((path) => existsSync(path));
 const args = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((name) => `--disable-${name}`);
 
 let browser: Promise<Browser> | undefined;
-afterAll(async () => (await browser)?.close());
+
+/** One for each test. Test files share this module, so a hook at its top would run only for the first of them. */
+function launch(): Promise<Browser> {
+  const launched = chromium.launch({ executablePath, args, env: { PATH: process.env.PATH ?? '' } });
+  onTestFinished(async () => {
+    browser = undefined;
+    await (await launched).close();
+  });
+  return launched;
+}
 
 /** A tab at the address. The test fails if the page throws, breaks its own policy, or asks another server for anything. */
 export async function open(address: string) {
-  browser ??= chromium.launch({ executablePath, args, env: { PATH: process.env.PATH ?? '' } });
+  browser ??= launch();
   const page = await (await browser).newPage({ viewport: { width: 1360, height: 860 } });
   page.setDefaultTimeout(patiently.timeout);
   const faults: string[] = [];
