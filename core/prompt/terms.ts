@@ -1,7 +1,9 @@
+import { posix } from 'node:path';
 import type { Skill } from '../catalog/catalog.ts';
+import { folderOf } from '../catalog/load/file-tree.ts';
 import { fillInputs } from '../workflow/placeholders.ts';
 import type { Step } from '../workflow/step.ts';
-import { pathOnDisk } from './disk.ts';
+import { libraryFolder, pathOnDisk } from './disk.ts';
 import type { PromptInput, Task } from './input.ts';
 
 /** The sections that close a prompt: where the work is done, and what it will be judged by. */
@@ -40,8 +42,16 @@ export function workspaceSection(
     hasShell &&
       withFiles.length > 0 &&
       `The files and scripts of your skills are in ${withFiles.map(pathOnDisk).join(', ')}.`,
+    ...(hasShell ? withFiles.map(skillsFolderLine) : []),
   ].filter(Boolean);
   return lines.length > 0 ? `## Workspace\n${lines.join('\n')}` : '';
+}
+
+/** A file that is read from disk has its paths as they were written. */
+function skillsFolderLine(skill: Skill): string | false {
+  if (skill.pluginRoot === undefined || !skill.folder) return false;
+  const onDisk = posix.join(libraryFolder(skill), folderOf(skill.folder));
+  return `In the files of "${skill.id}", a path that starts with skills/ means $SKILLWAVE_SKILLS/${onDisk}/.`;
 }
 
 function scopeLine(scope: readonly string[]): string {

@@ -49,6 +49,17 @@ it("runs a skill's commands as its prompt gives them: the plugin's, its own and 
   );
 });
 
+it('says where skills/ is, for such a path in a file that the agent reads from disk', async () => {
+  const { run, requests, file } = await machineWith({ a: 'Follow guide.md.' }, ({ prompt, turn }) => {
+    const folder = /starts with skills\/ means (\S+)\.$/m.exec(prompt)?.[1];
+    const command = `sed "s|skills/|${folder}|" $SKILLWAVE_SKILLS/a/guide.md | sh`;
+    return turn === 1 ? { calls: [{ name: 'shell', input: { command } }] } : 'Done.';
+  });
+  file('library/p/skills/a/guide.md', 'sh skills/other/top.sh');
+  await run({ skills: ['a'], tools: ['shell'], description: 'Do it.' });
+  expect(requests[1]?.text).toContain('from beside its SKILL.md');
+});
+
 it('sets the variables for a script step, with the files of all its skills in the plugin', async () => {
   const { run } = await machineWith({
     a: 'Run ${CLAUDE_SKILL_DIR}/scripts/own.sh',
