@@ -32,6 +32,15 @@ it('leaves room for others beside an owner whose work never ends', async () => {
   expect(started).toEqual(['a1', 'a2', 'b1']);
 });
 
+it("starts others' small work beside one item that is larger than the capacity, and a second such item after it", async () => {
+  const { started, hold, end } = holders(new ByteBudget(10, 5));
+  for (const [name, bytes] of Object.entries({ a1: 20, b1: 20, c1: 3, d1: 3, e1: 3 })) void hold(name, bytes);
+  await turn();
+  expect(started).toEqual(['a1', 'c1', 'd1']);
+  await end('a1');
+  expect(started).toEqual(['a1', 'c1', 'd1', 'b1']);
+});
+
 it('never starts work that was aborted while it waited, and frees the room of work that throws', async () => {
   const budget = new ByteBudget(10);
   const { started, hold, end } = holders(budget);

@@ -15,6 +15,7 @@ interface Account {
 /**
  * Bounds the bytes that are held at once. Owners, such as namespaces, take turns, and each may hold `share`.
  * Work that is larger than that starts when its owner holds nothing else, so the sum can pass `capacity` by one item.
+ * It takes only its owner's share from the smaller work of others, which would otherwise all wait for it.
  */
 export class ByteBudget {
   readonly #capacity: number;
@@ -22,6 +23,8 @@ export class ByteBudget {
   /** The owner that has waited longest for a turn comes first. */
   readonly #accounts = new Map<string, Account>();
   #held = 0;
+  /** The part of `#held` by which owners are past their shares. */
+  #excess = 0;
 
   constructor(capacity: number, share = capacity) {
     this.#capacity = capacity;
@@ -44,6 +47,7 @@ export class ByteBudget {
       } finally {
         account.held -= bytes;
         this.#held -= bytes;
+        this.#excess -= Math.max(0, bytes - this.#share);
         this.#grant();
       }
     };
@@ -73,11 +77,14 @@ export class ByteBudget {
     for (const [owner, account] of this.#accounts) {
       const [next] = account.waiting;
       if (!next && account.held === 0) this.#accounts.delete(owner);
-      if (!next || this.#held >= this.#capacity) continue;
+      if (!next) continue;
+      const excess = Math.max(0, next.bytes - this.#share);
+      if (this.#held - (excess > 0 ? 0 : this.#excess) >= this.#capacity) continue;
       if (account.held > 0 && account.held + next.bytes > this.#share) continue;
       account.waiting.delete(next);
       account.held += next.bytes;
       this.#held += next.bytes;
+      this.#excess += excess;
       this.#accounts.delete(owner);
       this.#accounts.set(owner, account);
       next.start();
