@@ -27,6 +27,17 @@ it('looks once more at a key that is added while it is worked on, and keeps to i
   expect(looks).toEqual(['a at 0', 'b at 0', 'c at 100', 'a at 100']);
 });
 
+it("works on another namespace's key ahead of one namespace's backlog", async () => {
+  const slow = ['a/1', 'a/2', 'a/3', 'a/4', 'a/5'];
+  const work = (key: string, time: VirtualClock) => time.wait(key === 'a/2' ? 1000 : 100).then(() => done);
+  const { queue, clock, looks } = queueOf(work, ...slow);
+  await clock.advance(10);
+  for (const key of ['b/1', 'b/2', 'c/1']) queue.add(key);
+  expect(queue.depth).toBe(6);
+  await clock.advance(400);
+  expect(looks).toEqual(['a/1 at 0', 'a/2 at 0', 'b/1 at 100', 'c/1 at 200', 'b/2 at 300', 'a/3 at 400']);
+});
+
 it('never works on one key twice at once', async () => {
   const { queue, clock, looks } = queueOf((_, time) => time.wait(100).then(() => done), 'a');
   queue.add('a');

@@ -16,10 +16,17 @@ interface QueueOptions {
   signal: AbortSignal;
 }
 
-/** Keys that need a look. A key is never worked on twice at once, and one added meanwhile is looked at again. */
+/** Keys of another form than `namespace/name` all count as one namespace. */
+const namespaceOf = (key: string): string => key.slice(0, key.indexOf('/') + 1);
+
+/**
+ * Keys that need a look. A key is never worked on twice at once, and one added meanwhile is looked at again.
+ * The namespace with the fewest keys being worked on is next, so that one namespace's backlog delays no other.
+ */
 export class WorkQueue {
   readonly #options: QueueOptions;
-  readonly #waiting = new Set<string>();
+  /** By namespace, the longest unserved first. */
+  readonly #waiting = new Map<string, Set<string>>();
   readonly #working = new Set<string>();
   readonly #failures = new Map<string, number>();
   readonly #timers = new Map<string, { at: number; cancel: () => void }>();
@@ -37,18 +44,20 @@ export class WorkQueue {
   }
 
   add(key: string): void {
-    this.#waiting.add(key);
+    const namespace = namespaceOf(key);
+    this.#waiting.set(namespace, (this.#waiting.get(namespace) ?? new Set<string>()).add(key));
     queueMicrotask(() => this.#dispatch());
   }
 
   /** For a key that needs no look after all. */
   forget(key: string): void {
-    this.#waiting.delete(key);
+    const keys = this.#waiting.get(namespaceOf(key));
+    if (keys?.delete(key) && keys.size === 0) this.#waiting.delete(namespaceOf(key));
   }
 
   /** How many keys wait for their turn. */
   get depth(): number {
-    return this.#waiting.size;
+    return [...this.#waiting.values()].reduce((sum, { size }) => sum + size, 0);
   }
 
   /** A key has one timer, and the sooner of two stands. */
@@ -66,14 +75,33 @@ export class WorkQueue {
 
   #dispatch(): void {
     if (!this.#started || this.#options.signal.aborted) return;
-    for (const key of this.#waiting) {
-      if (this.#working.size >= this.#options.concurrency) return;
-      if (!this.#working.has(key)) void this.#work(key);
+    while (this.#working.size < this.#options.concurrency) {
+      const key = this.#next();
+      if (key === undefined) return;
+      void this.#work(key);
     }
   }
 
+  #next(): string | undefined {
+    const busy = [...this.#working].map(namespaceOf);
+    let best: { key: string; working: number } | undefined;
+    for (const [namespace, keys] of this.#waiting) {
+      const working = busy.filter((each) => each === namespace).length;
+      if (best && best.working <= working) continue;
+      for (const key of keys) {
+        if (this.#working.has(key)) continue;
+        best = { key, working };
+        break;
+      }
+    }
+    return best?.key;
+  }
+
   async #work(key: string): Promise<void> {
-    this.#waiting.delete(key);
+    this.forget(key);
+    const namespace = namespaceOf(key);
+    const rest = this.#waiting.get(namespace);
+    if (rest && this.#waiting.delete(namespace)) this.#waiting.set(namespace, rest);
     this.#working.add(key);
     try {
       const outcome = await this.#options.reconcile(key);
