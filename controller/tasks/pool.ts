@@ -17,16 +17,21 @@ export type ChildMessage =
 export interface PoolLimits {
   /** A task that takes longer makes way for the others. */
   shortMs: number;
+  /** How long a namespace's long tasks may run at least before they make way for another's. */
+  turnMs: number;
   /** A task that takes longer fails. */
   longMs: number;
   /** For each process. */
   heapBytes: number;
 }
 
-const DEFAULT_LIMITS: Readonly<PoolLimits> = { shortMs: 1000, longMs: 300_000, heapBytes: 256 * MiB };
+const DEFAULT_LIMITS: Readonly<PoolLimits> = { shortMs: 1000, turnMs: 10_000, longMs: 300_000, heapBytes: 256 * MiB };
 
 /** A new process must load a large catalog again. If that made a task long, every run on that catalog would queue. */
 const LOADING_FACTOR = 10;
+
+/** A long task that was stopped this often for other namespaces runs to its end. */
+const MOST_RESTARTS = 3;
 
 /** What is blamed for a task that passes a limit, and how to fix it. */
 const ADVICE: Record<TaskName, [subject: string, fix: string]> = {
@@ -41,6 +46,7 @@ const ADVICE: Record<TaskName, [subject: string, fix: string]> = {
 
 interface Job extends Omit<TaskOptions, 'layers'> {
   request: TaskRequest;
+  restarts: number;
   resolve: (output: unknown) => void;
   reject: (error: unknown) => void;
 }
@@ -56,6 +62,7 @@ interface Child {
  * Runs tasks in at most two child processes. Every task starts in the process for short tasks. One that outlasts
  * `shortMs` keeps that process as the process for long tasks; if there is one already, it is stopped and starts again
  * there in its turn. So a short task never waits for a long one to end. Tasks have no effects, so stopping one is safe.
+ * A long task is also stopped, and queued again, for a namespace that has had much less time for its own.
  *
  * Worker threads would not do: `JSON.parse` can't be stopped in one and runs past its heap limit, and a large
  * allocation at that limit aborts the whole process.
@@ -65,6 +72,8 @@ export class TaskPool implements TaskRunner {
   readonly #limits: PoolLimits;
   readonly #shortQueue = new RoundRobin();
   readonly #longQueue = new RoundRobin();
+  /** How long each namespace has had the process for long tasks, since it last had no such task. */
+  readonly #usedMs = new Map<string, number>();
   #short?: Child;
   #long?: Child;
 
@@ -89,7 +98,7 @@ export class TaskPool implements TaskRunner {
     const settled = new AbortController();
     return new Promise<unknown>((resolve, reject) => {
       signal.throwIfAborted();
-      const job: Job = { request: { name, input, layers }, namespace, signal, resolve, reject };
+      const job: Job = { request: { name, input, layers }, restarts: 0, namespace, signal, resolve, reject };
       signal.addEventListener('abort', () => this.#abort(job), { signal: settled.signal });
       this.#shortQueue.add(job);
       this.#dispatch();
@@ -103,6 +112,8 @@ export class TaskPool implements TaskRunner {
     for (let job; !this.#long?.job && (job = this.#longQueue.take());) {
       this.#send(job, (this.#long ??= this.#spawn()));
     }
+    const users = [this.#long?.job?.namespace, ...this.#longQueue.namespaces()];
+    for (const namespace of this.#usedMs.keys()) if (!users.includes(namespace)) this.#usedMs.delete(namespace);
   }
 
   #spawn(): Child {
@@ -159,12 +170,28 @@ export class TaskPool implements TaskRunner {
   }
 
   #startTimer(child: Child, job: Job, isLoading = false): void {
-    const { longMs } = this.#limits;
+    if (child === this.#long) return this.#watchLong(child, job, 0);
     const shortMs = this.#limits.shortMs * (isLoading ? LOADING_FACTOR : 1);
-    child.timer =
-      child === this.#long
-        ? setTimeout(() => this.#fail(child, overLimit(job, formatDuration(longMs))), longMs)
-        : setTimeout(() => this.#makeWay(child, job), shortMs);
+    child.timer = setTimeout(() => this.#makeWay(child, job), shortMs);
+  }
+
+  #watchLong(child: Child, job: Job, ranMs: number): void {
+    const { turnMs, longMs } = this.#limits;
+    if (ranMs >= longMs) return this.#fail(child, overLimit(job, formatDuration(longMs)));
+    const usedBy = (namespace: string): number => this.#usedMs.get(namespace) ?? 0;
+    // With the factor, the turns of two busy namespaces grow until a task fits in one.
+    const isOwed = (namespace: string): boolean => usedBy(job.namespace) >= 2 * usedBy(namespace) + turnMs;
+    if (ranMs > 0 && job.restarts < MOST_RESTARTS && this.#longQueue.namespaces().some(isOwed)) {
+      job.restarts++;
+      this.#stop(child);
+      this.#longQueue.putBack(job);
+      return this.#dispatch();
+    }
+    const ms = Math.min(turnMs / 2, longMs - ranMs);
+    child.timer = setTimeout(() => {
+      this.#usedMs.set(job.namespace, usedBy(job.namespace) + ms);
+      this.#watchLong(child, job, ranMs + ms);
+    }, ms);
   }
 
   #makeWay(child: Child, job: Job): void {
@@ -226,6 +253,17 @@ class RoundRobin {
     const jobs = this.#byNamespace.get(job.namespace) ?? [];
     jobs.push(job);
     this.#byNamespace.set(job.namespace, jobs);
+  }
+
+  /** The job is its namespace's next, and the other namespaces come first. */
+  putBack(job: Job): void {
+    this.#byNamespace.set(job.namespace, [job, ...(this.#byNamespace.get(job.namespace) ?? [])]);
+    this.#last = job.namespace;
+  }
+
+  /** Those that have a job waiting. */
+  namespaces(): string[] {
+    return [...this.#byNamespace].flatMap(([name, jobs]) => (jobs.some(({ signal }) => !signal.aborted) ? name : []));
   }
 
   take(): Job | undefined {

@@ -133,6 +133,17 @@ it('lets namespaces take turns', async () => {
   expect(order.join('')).toBe('abaaa');
 });
 
+it("stops a namespace's long task for another namespace's, and does not fail it", async () => {
+  const pool = poolWith({ shortMs: 1, turnMs: 1000 });
+  const stop = new AbortController();
+  const endless = pool.run('resolveWorkflow', startOf(endlessSpec), optionsIn('a', stop.signal));
+  const numbers = JSON.stringify(Array.from({ length: 40 }, (_, index) => index));
+  const slow = when(cubed('steps.a.output'), numbers);
+  expect(await pool.run('evaluate', slow, { ...optionsIn('b'), layers: [] })).toEqual({ holds: true });
+  stop.abort(new Error('stopped'));
+  await expect(endless).rejects.toThrow('stopped');
+});
+
 it('fails only the task that passes the time limit', async () => {
   const pool = poolWith({ shortMs: 100, longMs: 500 });
   const failing = pool.run('resolveWorkflow', startOf(endlessSpec), optionsIn('a'));
@@ -208,5 +219,5 @@ it('starts a small run while more large ones wait than the controller reconciles
   const install = { namespace: 'system', user: 'controller', watchNamespaces: [], limits };
   await lead({ api, template, storage, tasks, clock: systemClock, ...install, ...observing }, signal);
   await expect.poll(() => started, { timeout: 100_000 }).toEqual(['small-000001']);
-  expect([...reasons]).toEqual(['Resolving']);
+  await expect.poll(() => [...reasons]).toEqual(['Resolving']);
 }, 120_000);
