@@ -6,9 +6,10 @@ import type { OfferComparison } from '../../core/rerun/plan.ts';
 import { fold } from '../../core/run/fold.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Difference } from '../../core/run/reuse.ts';
+import type { Run } from '../../core/run/run.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { Collection } from '../kubernetes/collection.ts';
-import { kinds, refOf } from '../kubernetes/objects.ts';
+import { keyOf, kinds, refOf } from '../kubernetes/objects.ts';
 import type { RerunPlaces } from '../rerun/memory.ts';
 import { kubernetesStore } from '../store/kubernetes.ts';
 import { LogReader } from '../store/reader.ts';
@@ -31,7 +32,9 @@ export async function pastFor(
     const message = `the namespace "${namespace}" has no Workflow "${of}" to run again. Apply it, or delete this one.`;
     return { waiting: { reason: 'PastRunMissing', message } };
   }
-  const run = fold(await new LogReader(storeOf(term, refOf(workflow)), term.signal).readOn());
+  const read = async (): Promise<Run> =>
+    fold(await new LogReader(storeOf(term, refOf(workflow)), term.signal).readOn());
+  const run = await term.memory.reads.for(namespace)(workflow.status?.storage?.bytes ?? 0, term.signal, read);
   if (!isAtWork(run)) return { past: outlinePast(of, run, workflow.metadata.uid) };
   const message = `the Workflow "${of}" is still at work. This one starts once that ends, or waits for a person.`;
   return { waiting: { reason: 'PastRunAtWork', message } };
@@ -43,7 +46,14 @@ export function rerunPlaces(term: Term, namespace: string, own: { watched(store:
   return {
     catalogs,
     offloadOffers: (comparison) => compareOffers(term, namespace, comparison),
-    past: ({ of, uid = '' }) => ({ catalogs, store: own.watched(storeOf(term, { namespace, name: of, uid })) }),
+    past: ({ of, uid = '' }) => ({
+      catalogs,
+      store: own.watched(storeOf(term, { namespace, name: of, uid })),
+      withRoom(signal, read) {
+        const { bytes = 0 } = term.mirrors.workflows.get(keyOf({ namespace, name: of }))?.status?.storage ?? {};
+        return term.memory.reads.for(namespace)(bytes, signal, read);
+      },
+    }),
   };
 }
 

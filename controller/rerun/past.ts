@@ -18,10 +18,13 @@ export interface PastPlace {
   store: Store;
   /** A part that is gone is a `LastingStoreError`. */
   catalogs: Pick<PinnedCatalogs, 'open'>;
+  /** Reads its log once there is memory for that. Without it, the run shares its process with no other. */
+  withRoom?: <T>(signal: AbortSignal, read: () => Promise<T>) => Promise<T>;
 }
 
 /** What the fold drops of a step. */
 interface Trace {
+  /** Only those that may hold a prompt. */
   checkpoints: Body[];
   warnings: Set<string>;
 }
@@ -36,11 +39,14 @@ export class PastRun implements Side {
   readonly #traces: Map<string, Trace>;
   readonly #pairs = new WeakMap<Fan, Map<StepState, StepState | undefined>>();
 
-  static async open({ store, catalogs }: PastPlace, signal: AbortSignal): Promise<PastRun> {
-    const commits = await new LogReader(store, signal).readOn();
-    const run = fold(commits);
+  static async open({ store, catalogs, withRoom }: PastPlace, signal: AbortSignal): Promise<PastRun> {
+    const read = async (): Promise<{ run: Run; traces: Map<string, Trace> }> => {
+      const commits = await new LogReader(store, signal).readOn();
+      return { run: fold(commits), traces: tracesIn(commits) };
+    };
+    const { run, traces } = await (withRoom?.(signal, read) ?? read());
     if (!run.pin) throw new LastingStoreError('it was deleted');
-    return new PastRun({ run, catalog: await catalogs.open(run.pin, run.pin.parts) }, store, signal, tracesIn(commits));
+    return new PastRun({ run, catalog: await catalogs.open(run.pin, run.pin.parts) }, store, signal, traces);
   }
 
   private constructor({ run, catalog }: Side, store: Store, signal: AbortSignal, traces: Map<string, Trace>) {
@@ -110,7 +116,7 @@ function tracesIn(commits: readonly Commit[]): Map<string, Trace> {
     if (entry.kind !== 'Checkpointed' && entry.kind !== 'Succeeded') continue;
     const trace = traces.get(entry.step) ?? { checkpoints: [], warnings: new Set() };
     traces.set(entry.step, trace);
-    if (entry.kind === 'Checkpointed') trace.checkpoints.push(entry.body);
+    if (entry.kind === 'Checkpointed' && mayHoldPrompt(entry.body)) trace.checkpoints.push(entry.body);
     for (const warning of entry.warnings) trace.warnings.add(warning);
   }
   return traces;

@@ -94,3 +94,12 @@ it('never gives the text of a blob that is damaged or missing', async () => {
   store.held.clear();
   await expect(log.readBody(body)).rejects.toThrow(`blob ${own} is missing`);
 });
+
+it('lets other work have the event loop while it decodes a long log', async () => {
+  const store = memoryStore();
+  const log = logOf(store);
+  for (let count = 0; count < 100; count++) await log.append(commit('x'.repeat(40 * KiB)));
+  let hadTurn = false;
+  setImmediate(() => (hadTurn = true));
+  expect([(await readAll(store)).length, hadTurn]).toEqual([100, true]);
+});

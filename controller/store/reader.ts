@@ -1,7 +1,12 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { MiB } from '../../core/limits.ts';
 import type { Body, Commit } from '../../core/run/entry.ts';
 import { readBody } from './bodies.ts';
 import { ARCHIVE, decodeArchive, decodeRecord, sequenceOf } from './record.ts';
 import type { Store } from './store.ts';
+
+/** Decoding a record waits for nothing, so after this much text other work gets the event loop. */
+const SLICE_CHARS = MiB;
 
 /** Reads a run's log, and goes on from where it stopped. */
 export class LogReader {
@@ -17,7 +22,9 @@ export class LogReader {
   /** The commits that this reader has not returned yet. */
   async readOn(): Promise<Commit[]> {
     const { commits, texts } = this.#length === 0 ? await this.#all() : { commits: [], texts: await this.#tail() };
+    let chars = 0;
     for (const text of texts) {
+      if ((chars += text.length) > SLICE_CHARS) chars = await nextTurn(0);
       commits.push(await decodeRecord(text, this.#length + commits.length + 1, this.#store.blobs, this.#signal));
     }
     this.#length += commits.length;
