@@ -17,8 +17,9 @@ import { sweepCommands, workflowKeyOf } from './reconcile/commands.ts';
 import { Events } from './reconcile/events.ts';
 import { Reconciler } from './reconcile/reconciler.ts';
 import { Snapshots } from './reconcile/snapshots.ts';
+import { LateTasks } from './reconcile/start-tasks.ts';
 import { templateNameOf } from './reconcile/start-template.ts';
-import { withoutBulk } from './reconcile/spec-cache.ts';
+import { templateWithoutBulk, withoutBulk } from './reconcile/spec-cache.ts';
 import type { Replica, Term } from './reconcile/term.ts';
 import { Scheduler } from './schedule/scheduler.ts';
 import { inlineRunner } from './tasks/tasks.ts';
@@ -26,6 +27,9 @@ import { tracerFor } from './traces/setup.ts';
 
 /** A collection waits this long, so that a run which is deleted and applied again mostly finds its snapshot. */
 const COLLECT_AFTER_MS = 5000;
+
+/** A page is in memory whole, and a Workflow or a template can be 1 MiB. */
+const SPECS_A_PAGE = 40;
 
 /** Starts the watches and the queues of one term as leader. Resolves once the watches have their first lists. */
 export async function lead(replica: Replica, signal: AbortSignal): Promise<Reconciler> {
@@ -47,7 +51,10 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     2,
   );
   const collect = async (namespace: string): Promise<Outcome> => {
-    const collected = await snapshots.collect(namespace, () => reconciler.partsNamedIn(namespace));
+    // No fence guards a deletion, and a deposed leader does not know which parts its successor's runs name.
+    const named = (): string[] | undefined =>
+      replica.holdsLease?.() === false ? undefined : reconciler.partsNamedIn(namespace);
+    const collected = await snapshots.collect(namespace, named);
     return collected ? done : { kind: 'later', ms: COLLECT_AFTER_MS };
   };
   const collections = queue("can't delete unused snapshots yet", collect, 2);
@@ -74,8 +81,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
   const mirrors: Term['mirrors'] = {
     workflows: mirror(kinds.workflows, {
       keep: withoutBulk,
-      // A page is in memory whole, and a Workflow can be 1 MiB.
-      pageSize: 40,
+      pageSize: SPECS_A_PAGE,
       groupOf: namespaceOf,
       changed(workflow) {
         const { metadata } = workflow;
@@ -87,6 +93,8 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
       },
     }),
     templates: mirror(kinds.templates, {
+      keep: templateWithoutBulk,
+      pageSize: SPECS_A_PAGE,
       groupOf: namespaceOf,
       changed({ metadata }) {
         schedules.add(keyOf(metadata));
@@ -131,6 +139,7 @@ export async function lead(replica: Replica, signal: AbortSignal): Promise<Recon
     memory,
     fleet,
     tasks,
+    lateTasks: new LateTasks(),
     catalogs,
     snapshots,
     events,

@@ -170,9 +170,19 @@ class Footprint {
   }
 }
 
-/** About the size of a value's JSON, without making that. */
+/** About the size of a value's JSON, without making that. A user's value may be nested deeper than the stack allows. */
 export function lengthOf(value: unknown): number {
-  if (typeof value === 'string') return value.length;
-  if (typeof value !== 'object' || value === null) return 8;
-  return Object.values(value).reduce((sum: number, item) => sum + lengthOf(item), 0);
+  let length = 0;
+  for (const pending = [value]; pending.length > 0;) {
+    const next = pending.pop();
+    if (typeof next === 'string') length += next.length + 2;
+    else if (typeof next !== 'object' || next === null) length += 8;
+    else {
+      const items: unknown[] = Object.values(next);
+      length += Math.max(2, items.length + 1);
+      for (const key of Array.isArray(next) ? [] : Object.keys(next)) length += key.length + 3;
+      for (const item of items) pending.push(item);
+    }
+  }
+  return length;
 }

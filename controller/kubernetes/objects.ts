@@ -32,8 +32,10 @@ export type WorkflowObject = KubeObject & {
   status?: WorkflowStatus;
   /** Set on the informer's copy where the spec's large fields were left out. */
   lacksBulk?: boolean;
+  /** With `lacksBulk`: the pause between two writes of its status, which depends on the whole spec. */
+  statusPauseMs?: number;
 };
-export type TemplateObject = KubeObject & { spec: unknown; status?: TemplateStatus };
+export type TemplateObject = KubeObject & { spec: unknown; status?: TemplateStatus; lacksBulk?: boolean };
 export type CommandObject = KubeObject & z.infer<typeof runCommandSchema>;
 export type JobObject = KubeObject & Omit<V1Job, 'metadata'>;
 export type PodObject = KubeObject & Omit<V1Pod, 'metadata'>;

@@ -49,7 +49,7 @@ export class ActiveRun {
     this.memory = term.memory.open(run.namespace, this.closing.signal);
     this.memory.onRoom(() => (this.driver?.isEmpty ? term.enqueue(keyOf(run)) : this.driver?.wake()));
     this.status = new RunStatus(term, this.storage);
-    this.startTasks = new StartTasks(clock, this.closing.signal, () => term.enqueue(keyOf(run)));
+    this.startTasks = new StartTasks(term, run.namespace, this.closing.signal, () => term.enqueue(keyOf(run)));
     this.#logger = term.logger.child({ namespace: run.namespace, run: run.name });
     this.launcher = new JobLauncher({
       run,

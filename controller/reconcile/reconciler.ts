@@ -219,7 +219,10 @@ export class Reconciler implements Census {
 
   /** Commits the run's first record, or says why it can't yet. */
   async #begin(tracked: Tracked, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
-    const hold = this.#budgets.holdOf(workflow.metadata.namespace) ?? active.memory.hold();
+    const hold =
+      this.#budgets.holdOf(workflow.metadata.namespace) ??
+      active.memory.hold() ??
+      (active.startTasks.mustWait() ? RESOLVING : undefined);
     const pinning = (parts: string[]): void => void (tracked.parts = parts);
     const first = hold
       ? { waiting: hold }

@@ -10,6 +10,7 @@ import type { WorkflowStatus } from '../kubernetes/resources.ts';
 import { Metrics } from '../metrics/metrics.ts';
 import { RunStatus } from './run-status.ts';
 import type { RunStorage } from './run-storage.ts';
+import { withoutBulk } from './spec-cache.ts';
 import { pauseAfterWrite } from './status-writer.ts';
 import type { Term } from './term.ts';
 
@@ -47,5 +48,5 @@ it.each([
   ['a long source', { source: 'x'.repeat(500_000 - '{"source":""}'.length) }, 10_000],
   ['no spec', undefined, 500],
 ])('pauses between the statuses of a Workflow with %s for as long as its size calls for', (_, spec, ms) => {
-  expect(pauseAfterWrite({ spec })).toBe(ms);
+  expect(pauseAfterWrite(withoutBulk({ metadata: {}, spec } as WorkflowObject))).toBe(ms);
 });

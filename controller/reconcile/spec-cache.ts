@@ -5,10 +5,15 @@ import { lengthOf } from '../driver/memory.ts';
 import { appliedSpec } from '../kubernetes/applied-spec.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';
-import type { WorkflowObject } from '../kubernetes/objects.ts';
+import type { TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
+import { pauseAfterWrite } from './status-writer.ts';
 import type { Term } from './term.ts';
 
-const BULK = new Set(['steps', 'source', 'goal', 'agents', 'inputs']);
+/** The fields that are read from the informer's copy. All others are its bulk. */
+const KEPT_FIELDS = new Set(['templateRef', 'ttlSecondsAfterFinished', 'schedule']);
+
+const keptFields = (spec: unknown): object =>
+  Object.fromEntries(Object.entries(spec ?? {}).filter(([field]) => KEPT_FIELDS.has(field)));
 
 /** A smaller spec is kept until its run ends, which saves a request at the start. */
 const KEPT_BYTES = 16 * KiB;
@@ -18,8 +23,12 @@ export function withoutBulk(workflow: WorkflowObject): WorkflowObject {
     const spec = appliedSpec(workflow.spec, workflow.metadata.annotations);
     if (lengthOf(spec) <= KEPT_BYTES) return { ...workflow, spec };
   }
-  const rest = Object.entries(workflow.spec ?? {}).filter(([field]) => !BULK.has(field));
-  return { ...workflow, spec: Object.fromEntries(rest), lacksBulk: true };
+  return { ...workflow, spec: keptFields(workflow.spec), lacksBulk: true, statusPauseMs: pauseAfterWrite(workflow) };
+}
+
+export function templateWithoutBulk(template: TemplateObject): TemplateObject {
+  if (lengthOf(template.spec) <= KEPT_BYTES) return template;
+  return { ...template, spec: keptFields(template.spec), lacksBulk: true };
 }
 
 /** Throws where the Workflow is gone, which the watch will soon show. */

@@ -3,6 +3,9 @@ import type { Clock } from '../../core/clock.ts';
 /** How long a reconcile waits for a task. Few reconciles run at once, and other runs need them. */
 const WAIT_MS = 2000;
 
+/** Each holds its Workflow's spec and its catalog in memory until it has had its turn. */
+const MOST_LATE = 8;
+
 /** The task goes on, and the Workflow is requeued when it ends. */
 export class TaskPending extends Error {}
 
@@ -14,18 +17,59 @@ interface Slot {
   isLate: boolean;
 }
 
+/** Counts each namespace's tasks that outlasted their reconcile. While there are many, its other runs start none. */
+export class LateTasks {
+  readonly #namespaces = new Map<string, { count: number; waiting: Set<() => void> }>();
+
+  /** Where this is true, `requeue` is called once there is room. */
+  defers(namespace: string, requeue: () => void): boolean {
+    const late = this.#namespaces.get(namespace);
+    if (!late || late.count < MOST_LATE) return false;
+    late.waiting.add(requeue);
+    return true;
+  }
+
+  add(namespace: string, task: Promise<unknown>): void {
+    const late = this.#namespaces.get(namespace) ?? { count: 0, waiting: new Set() };
+    this.#namespaces.set(namespace, late);
+    late.count++;
+    const onSettled = (): void => {
+      if (--late.count === 0) this.#namespaces.delete(namespace);
+      if (late.count >= MOST_LATE) return;
+      for (const requeue of late.waiting) requeue();
+      late.waiting.clear();
+    };
+    task.then(onSettled, onSettled);
+  }
+}
+
 /** The tasks of a run that has not started. They outlive a reconcile, so that the next one finds their results. */
 export class StartTasks {
   readonly #clock: Clock;
+  readonly #lateTasks: LateTasks;
+  readonly #namespace: string;
   readonly #signal: AbortSignal;
   readonly #requeue: () => void;
   readonly #slots = new Map<string, Slot>();
 
   /** `signal` aborts when the run is closed. */
-  constructor(clock: Clock, signal: AbortSignal, requeue: () => void) {
+  constructor(
+    { clock, lateTasks }: { clock: Clock; lateTasks: LateTasks },
+    namespace: string,
+    signal: AbortSignal,
+    requeue: () => void,
+  ) {
     this.#clock = clock;
+    this.#lateTasks = lateTasks;
+    this.#namespace = namespace;
     this.#signal = signal;
     this.#requeue = requeue;
+  }
+
+  /** Whether the run must wait, in which case it is requeued later. One that has waited for a task goes on. */
+  mustWait(): boolean {
+    const hasWaited = [...this.#slots.values()].some(({ isLate }) => isLate);
+    return !hasWaited && this.#lateTasks.defers(this.#namespace, this.#requeue);
   }
 
   /** The task's result, or a `TaskPending`. `key` stands for its input: with another key, the task starts again. */
@@ -40,8 +84,10 @@ export class StartTasks {
     try {
       return (await Promise.race([slot.result, late])) as T;
     } catch (error) {
-      if (error instanceof TaskPending) slot.isLate = true;
-      else this.#slots.delete(name);
+      if (error instanceof TaskPending) {
+        slot.isLate = true;
+        this.#lateTasks.add(this.#namespace, slot.result);
+      } else this.#slots.delete(name);
       throw error;
     } finally {
       cancel();

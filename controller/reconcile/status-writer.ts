@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { lengthOf } from '../driver/memory.ts';
 import { Collection } from '../kubernetes/collection.ts';
 import { kinds } from '../kubernetes/objects.ts';
 import type { WorkflowObject } from '../kubernetes/objects.ts';
@@ -16,10 +17,11 @@ const SPEC_CHARS_A_MS = 50;
  * For each status the API server checks the whole Workflow, and etcd stores it all again. With one pause for every
  * size, both costs would grow with the square of a run's steps.
  */
-export function pauseAfterWrite({ spec }: Pick<WorkflowObject, 'spec'>): number {
+export function pauseAfterWrite({ spec, statusPauseMs }: Pick<WorkflowObject, 'spec' | 'statusPauseMs'>): number {
+  if (statusPauseMs !== undefined) return statusPauseMs;
   const { steps } = { ...(spec as { steps?: unknown }) };
   const listed = Array.isArray(steps) ? steps.length : 0;
-  return Math.max(SHORTEST_PAUSE_MS, listed * PAUSE_MS_A_STEP, JSON.stringify(spec ?? {}).length / SPEC_CHARS_A_MS);
+  return Math.max(SHORTEST_PAUSE_MS, listed * PAUSE_MS_A_STEP, lengthOf(spec) / SPEC_CHARS_A_MS);
 }
 
 /** Writes one Workflow's status: only where it differs and, within a phase, with a pause between two writes. */

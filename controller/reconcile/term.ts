@@ -17,6 +17,7 @@ import type { Tracing } from '../traces/setup.ts';
 import type { Catalogs } from './catalogs.ts';
 import type { Events } from './events.ts';
 import type { Snapshots } from './snapshots.ts';
+import type { LateTasks } from './start-tasks.ts';
 
 /** What a replica has, leader or not. */
 export interface Replica {
@@ -59,6 +60,7 @@ export interface Term extends Replica {
   memory: ControllerMemory;
   fleet: Fleet;
   tasks: TaskRunner;
+  lateTasks: LateTasks;
   catalogs: Catalogs;
   snapshots: Snapshots;
   events: Events;

@@ -7,6 +7,7 @@ import type { Api, Call } from '../kubernetes/api.ts';
 import { scheduledName, timeOf } from '../kubernetes/names.ts';
 import type { TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
 import type { Events } from '../reconcile/events.ts';
+import { templateWithoutBulk } from '../reconcile/spec-cache.ts';
 import { admission, scheduledAt } from './scheduled-run.ts';
 import { inlineRunner } from '../tasks/tasks.ts';
 import { Scheduler } from './scheduler.ts';
@@ -59,7 +60,7 @@ class World {
       workflowsIn: () => (lag > 0 ? [] : seen),
     });
     // One that fails is tried again by a later look.
-    scheduler.reconcile(this.versions.at(-1 - lag) ?? this.template).catch(() => {});
+    scheduler.reconcile(templateWithoutBulk(this.versions.at(-1 - lag) ?? this.template)).catch(() => {});
   }
 
   async follow() {
@@ -215,4 +216,15 @@ it('starts no run for a template that is being deleted', async () => {
   world.now = MINUTE;
   await world.follow();
   expect([...world.workflows.keys()]).toEqual([]);
+});
+
+it('follows the schedule of a large template, of which the informer keeps only the schedule', async () => {
+  const world = new World({});
+  const steps = Array.from({ length: 1000 }, (_, at) => ({ id: `s${at}`, run: 'true' }));
+  Object.assign(Object(world.template.spec), { steps });
+  expect(templateWithoutBulk(world.template).spec).toEqual({ schedule: { cron: '* * * * *' } });
+  await world.follow();
+  world.now = MINUTE;
+  await world.follow();
+  expect([...world.workflows.keys()]).toEqual([scheduledName('t', MINUTE)]);
 });

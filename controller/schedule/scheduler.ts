@@ -166,10 +166,13 @@ interface Checked {
   fault?: Cause;
 }
 
-async function check(template: TemplateObject, { tasks, signal }: SchedulerOptions): Promise<Checked> {
-  const options = { namespace: template.metadata.namespace, signal };
+async function check(template: TemplateObject, { api, tasks, signal }: SchedulerOptions): Promise<Checked> {
+  const { namespace, name, resourceVersion } = template.metadata;
+  const whole = template.lacksBulk ? await new Collection(api, kinds.templates, namespace).get(name, signal) : template;
+  if (whole?.metadata.resourceVersion !== resourceVersion) throw new StaleError();
+  const options = { namespace, signal };
   try {
-    return { schedule: await tasks.run('checkTemplate', documentOf(kinds.templates, template).value, options) };
+    return { schedule: await tasks.run('checkTemplate', documentOf(kinds.templates, whole).value, options) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return { fault: { reason: 'InvalidTemplate', message: truncate(error.message, 4000).toWellFormed() } };
