@@ -66,6 +66,20 @@ it("tells of an ignored source file that an agent's command wrote, and of nothin
 });
 
 it.each([
+  ['src/lib/util.js', 'mkdir -p src/lib; touch src/lib/util.js'],
+  ['lib/first.py', 'mkdir lib; touch lib/first.py'],
+  ['lib/main.js', 'mkdir lib; mv main.js lib'],
+  ['.agents/skills/new/SKILL.md', 'mkdir -p .agents/skills/new; touch .agents/note.md .agents/skills/new/SKILL.md'],
+  ['dist/tool', 'mkdir dist; touch dist/tool dist/other; git add --force dist/tool'],
+])('warns of the ignored %s that a script wrote on purpose', async (path, script) => {
+  const { run } = await runOn({ 'main.js': '', 'README.md': '', '.gitignore': 'lib/\ndist/\n.agents/\n*.md\n' });
+  await run.step('build', 'mkdir dist; touch dist/main.js; echo more >> README.md; git add --all');
+  expect(run.warnings).toEqual([]);
+  await run.step('a', script);
+  expect(run.warnings).toEqual([expect.stringContaining(`"${path}", which is ignored`)]);
+});
+
+it.each([
   ['checked out', (from: string) => `git clone -q ${from}/sub sub; git -C sub commit -q --allow-empty -m Two`],
   ['staged', () => `git update-index --cacheinfo 160000,${'1'.repeat(40)},sub`],
 ])("tells the agent once, and warns, of a submodule's commit that is %s", async (_, script) => {

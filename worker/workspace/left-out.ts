@@ -44,15 +44,19 @@ export class LeftOut {
   }
 
   /**
-   * What to tell the agent after its commands: of ignored files that `edit` wrote before there was a rule, and of those
-   * that look like source files. The index must hold the files as they are now.
+   * What to tell the agent after its commands: of ignored files that `edit` wrote before there was a rule, of those
+   * that look like source files, and of those that `git add --force` took. The index must hold the files as they are now.
    */
   async afterCommands(): Promise<string[]> {
     const { project } = this.#options;
-    const [sources] = await Promise.all([findIgnoredSources(this.#options), this.#submodulesAtStart()]);
+    const [sources, staged] = await Promise.all([
+      findIgnoredSources(this.#options),
+      this.#stagedIgnored(),
+      this.#submodulesAtStart(),
+    ]);
     return this.#ignored([
       ...this.#written,
-      ...sources.filter((path) => !this.#told.has(path) && !isNote(path, project)),
+      ...[...sources, ...staged].filter((path) => !this.#told.has(path) && !isNote(path, project)),
     ]);
   }
 
@@ -109,13 +113,24 @@ export class LeftOut {
     return this.#submodules;
   }
 
-  /** From a copy of the index in the step's own `.git`, which may hold anything. It only ever leads to a warning. */
-  async #stagedSubmodules(): Promise<Map<RawPath, string>> {
+  /** The index in the step's own `.git` may hold anything. Its copy only ever leads to a warning. */
+  async #copyOwnIndex(): Promise<boolean> {
     const { repository, root } = this.#options;
     const index = await readFileIn(root, '.git/index').catch(() => undefined);
-    if (!index) return new Map();
-    writeFileSync(join(repository.dir, OWN_INDEX), index.content);
+    if (index) writeFileSync(join(repository.dir, OWN_INDEX), index.content);
+    return index !== undefined;
+  }
+
+  async #stagedSubmodules(): Promise<Map<RawPath, string>> {
+    if (!(await this.#copyOwnIndex())) return new Map();
     return this.#submodulesIn(OWN_INDEX).catch(() => new Map());
+  }
+
+  async #stagedIgnored(): Promise<RawPath[]> {
+    if (!(await this.#copyOwnIndex())) return [];
+    const { repository, root } = this.#options;
+    const args = ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
+    return repository.fields(args, { workTree: root, index: OWN_INDEX }).catch(() => []);
   }
 
   async #submodulesIn(index: string): Promise<Map<RawPath, string>> {
