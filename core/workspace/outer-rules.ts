@@ -3,19 +3,31 @@ import { join } from 'node:path';
 import picomatch from 'picomatch';
 
 const SUBJECT = 'Copy the folder given to --workspace';
+/** No rule starts with the sign of a comment. */
+const PREFIX_LINE = '# prefix: ';
+
+/** What a folder's copy needs to know of the folder's surroundings. */
+export interface Surroundings {
+  /** The ignore rules from outside the folder. */
+  rules: string[];
+  /** The folder's path in its repository, where it is a subfolder of one. */
+  prefix?: string;
+}
 
 /**
  * The message of a folder's copy. Ignore rules from outside the folder are in no file of the copy,
  * so they ride here, and what a step builds is ignored as it would be in the folder itself.
  */
-export function snapshotMessage(rules: readonly string[]): string {
-  return [SUBJECT, '', ...rules].join('\n');
+export function snapshotMessage({ rules, prefix }: Surroundings): string {
+  return [SUBJECT, '', ...(prefix ? [PREFIX_LINE + JSON.stringify(prefix)] : []), ...rules].join('\n');
 }
 
-/** The rules in such a message. Undefined for any other commit's. */
-export function rulesIn(message: string): string[] | undefined {
-  const [subject, ...rules] = message.split('\n');
-  return subject === SUBJECT ? rules.filter(Boolean) : undefined;
+/** What such a message holds. Undefined for any other commit's. */
+export function surroundingsIn(message: string): Surroundings | undefined {
+  const [subject, ...lines] = message.split('\n');
+  if (subject !== SUBJECT) return undefined;
+  const prefix = lines.find((line) => line.startsWith(PREFIX_LINE))?.slice(PREFIX_LINE.length);
+  return { rules: lines.filter((line) => /^[^#]/.test(line)), prefix: prefix && (JSON.parse(prefix) as string) };
 }
 
 /** The rules that reach the folder `names` below `top`, from `files` and from the folders above it. The last wins. */

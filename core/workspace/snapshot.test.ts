@@ -1,9 +1,11 @@
+import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { gitIn } from '../../tests/support/git-server.ts';
 import { scratch, writeFiles } from '../../tests/support/scratch.ts';
 import { filesIn, sh, WorkspaceRun } from '../../tests/support/workspace.ts';
 import type { Environment } from '../environment.ts';
+import { withPrefix } from './combine/sections.ts';
 import { snapshotFolder } from './snapshot.ts';
 
 async function copyOf(dir: string, env: Environment = {}) {
@@ -63,7 +65,7 @@ it('copies a subfolder, and keeps the ignore rules from above it in force', asyn
   const dir = writeFiles(join(top, 'packages/app'), { 'node_modules/x': 'x', 'new.js': 'new\n' });
   const { run, files, warnings } = await copyOf(dir);
   expect(files).toEqual({ 'main.js': 'old\n', 'new.js': 'new\n' });
-  expect(warnings).toEqual([expect.stringContaining('git apply --directory="packages/app"')]);
+  expect(warnings).toEqual([]);
 
   await run.step(
     'a',
@@ -79,6 +81,20 @@ it('copies a subfolder, and keeps the ignore rules from above it in force', asyn
   gitIn(dir, ['apply', '--directory=packages/app'], await run.patch());
   expect(filesIn(dir)['dist/f']).toBe('dist\n');
 });
+
+it.each(['git config core.autocrlf true', 'echo "* text=auto" > .gitattributes'])(
+  'says how to apply a patch to a CRLF file that is not UTF-8, after %s',
+  async (setUp) => {
+    const top = scratch({ 'app/latin': Buffer.from('caf\xe9\r\n', 'latin1'), 'app/dos': 'café\r\n' });
+    sh(top, `git init -q; ${setUp}; ${commitAll}`);
+    const { run, warnings } = await copyOf(join(top, 'app'));
+    expect(warnings).toEqual([expect.stringContaining('Git converts "latin", and')]);
+    expect(warnings[0]).toContain(`in ${realpathSync(top)} with: git --git-dir=/dev/null apply`);
+    const { files } = await run.step('a', String.raw`printf 'b\r\n' | tee -a latin dos`);
+    gitIn(top, ['--git-dir=/dev/null', 'apply'], withPrefix(await run.patch(), 'app'));
+    expect(filesIn(join(top, 'app'))).toEqual(files);
+  },
+);
 
 it('copies a folder that the repository around it ignores', async () => {
   const top = scratch({ '.gitignore': '*\n', 'work/a': 'a' });

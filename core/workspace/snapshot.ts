@@ -1,4 +1,5 @@
-import { lstatSync, realpathSync, rmSync, statSync, type Stats } from 'node:fs';
+import { isUtf8 } from 'node:buffer';
+import { lstatSync, readFileSync, realpathSync, rmSync, statSync, type Stats } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import type { Environment } from '../environment.ts';
 import { codeOf, InputError } from '../input/problem.ts';
@@ -6,6 +7,9 @@ import { git, GitError, GitMissing, linesOf, personalEnvironment, QUIET_CONFIG, 
 import { outerRules, snapshotMessage } from './outer-rules.ts';
 import { isBelow, joinFields, onDisk, rawPath, showPath, showPaths, splitFields, type RawPath } from './paths.ts';
 import { Repository } from './repository.ts';
+
+/** An entry of `git ls-files --eol` for a file whose CRLF git turns into LF. */
+const NORMALIZED = /^i\/(?:lf +w\/(?:crlf|mixed) | +w\/(?:crlf|mixed) +attr\/text)[^\t]*\t(.*)/s;
 
 export interface FolderSnapshot {
   commit: string;
@@ -46,10 +50,13 @@ export async function snapshotFolder(
 async function copy(root: string, survey: Survey): Promise<FolderSnapshot> {
   const { repository, warnings } = survey;
   const prefix = await prefixInRepository(root, survey);
+  // A folder that its repository ignores whole is copied as a plain one.
+  const isIgnored = Boolean(prefix) && (await ask(root, ['check-ignore', '-q', '.'], survey.env, [1])).status === 0;
+  const isInRepository = prefix !== undefined && !isIgnored;
   const leftOut = [repository.dir, survey.secretsDir ?? []]
     .flat()
     .map((dir) => rawPath(relative(root, realpathSync(dir))));
-  const listed = await listFiles(root, prefix !== undefined, survey);
+  const listed = await listFiles(root, isInRepository, survey);
   const files = listed.filter((path) => !leftOut.some((dir) => isBelow(path, dir)));
   const { stderr } = await repository.run(['update-index', '--add', '-z', '--stdin'], {
     workTree: root,
@@ -58,34 +65,33 @@ async function copy(root: string, survey: Survey): Promise<FolderSnapshot> {
     config: ['core.bigFileThreshold=1'],
   });
   warnings.push(...linesOf(stderr).map((line) => `In ${root}: ${line}`));
-  const message = snapshotMessage(await rulesFromOutside(root, prefix, survey));
+  const rules = await rulesFromOutside(root, isInRepository ? prefix : undefined, survey);
+  const message = snapshotMessage({ rules, prefix });
   const commit = await repository.commit(await repository.line(['write-tree']), [], message);
   await repository.run(['update-ref', 'HEAD', commit]);
   rmSync(join(repository.dir, 'index'), { force: true });
   const converted = prefix === undefined ? [] : await convertedByGit(root, files, survey);
   if (converted.length > 0) {
+    const top = resolve(root, relative(`/${prefix}`, '/'));
     warnings.push(
       `Git converts ${showPaths(converted)}, and the run's patch is to their bytes as they are on disk. ` +
-        `If it changes one of them, apply it in ${root} with: git --git-dir=/dev/null apply`,
-    );
-  }
-  if (prefix) {
-    warnings.push(
-      `${root} is a folder inside a repository, and the run's patch is relative to it. ` +
-        `Apply it with: git apply --directory=${JSON.stringify(prefix)}`,
+        `If it changes one of them, apply it in ${top} with: git --git-dir=/dev/null apply`,
     );
   }
   return { commit, warnings };
 }
 
-/** `git apply` converts such a file before it patches it. Line ends are no obstacle to it. */
+/** `git apply` converts such a file before it patches it. Line ends are an obstacle only to a binary patch. */
 async function convertedByGit(root: string, files: readonly RawPath[], { env }: Survey): Promise<RawPath[]> {
   const args = ['check-attr', '-z', '--stdin', 'filter', 'ident', 'working-tree-encoding'];
   const input = joinFields(files);
   const fields = splitFields((await git(args, { cwd: root, env, config: QUIET_CONFIG, input, accept: [128] })).stdout);
-  return [
-    ...new Set(fields.filter((_, at) => at % 3 === 0 && !['unspecified', 'unset'].includes(fields[at + 2] ?? ''))),
-  ];
+  const filtered = fields.filter((_, at) => at % 3 === 0 && !['unspecified', 'unset'].includes(fields[at + 2] ?? ''));
+  const ends = await ask(root, ['ls-files', '-z', '--eol', '--cached', '--others', '--exclude-standard'], env, [128]);
+  const asBinary = splitFields(ends.stdout)
+    .flatMap((entry) => NORMALIZED.exec(entry)?.[1] ?? [])
+    .filter((path) => lookAt(root, path)?.isFile() && !isUtf8(readFileSync(onDisk(root, path))));
+  return [...new Set([...filtered, ...asBinary])];
 }
 
 /** Asks the person's own git, with commands that neither write nor run a program that the repository names. */
@@ -97,15 +103,14 @@ async function answer(cwd: string, args: string[], env: Environment): Promise<st
   return (await ask(cwd, args, env, [1])).stdout.toString().replace(/\n$/, '');
 }
 
-/** The folder's path in its repository. Undefined where it has none, or one that ignores the whole of it. */
+/** The folder's path in its repository. Undefined where it has none. */
 async function prefixInRepository(folder: string, { env, warnings }: Survey): Promise<string | undefined> {
   const { stdout, stderr } = await ask(folder, ['rev-parse', '--is-inside-work-tree', '--show-prefix'], env, [128]);
   const prefix = /^true\n(.*?)\/?\n$/s.exec(stdout.toString())?.[1];
   if (stderr !== '' && prefix === undefined && !stderr.includes('not a git repository')) {
     warnings.push(`${folder} is copied as a plain folder, since git can't read its repository: ${linesOf(stderr)[0]}`);
   }
-  if (!prefix) return prefix;
-  return (await ask(folder, ['check-ignore', '-q', '.'], env, [1])).status === 0 ? undefined : prefix;
+  return prefix;
 }
 
 /** What is tracked or not ignored. A submodule or nested repository gives its files, by its own rules. */

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { gitIn } from '../support/git-server.ts';
 import { laptop, never, onModel, patiently } from '../support/local.ts';
@@ -44,6 +45,46 @@ it("prints the changes so far of a run that is running, and a running step's own
   const added = async (...step: string[]) =>
     (await run('output', 'test', ...step, '--local', '--patch')).stdout.match(/^[-+]\w.*/gm);
   expect([await added(), await added('write')]).toEqual([['+done'], ['+turn 2']]);
+});
+
+it.each([
+  ['a subfolder of a repository', '', '.'],
+  ['a subfolder, from the top of its repository', '', '../..'],
+  ['a subfolder that its repository ignores', 'apps/\n', '.'],
+])('prints patches that plain git apply takes for %s', async (_, rules, from) => {
+  const files = { text: 'a\r\n', old: 'moved\n', gone: '', tool: 'x', binary: 'a\0' };
+  const script = `echo b >> text; mv old 'new "é"'; rm gone; chmod +x tool; echo b >> binary; ln -s text link; : > 'a b'`;
+  const expected = scratch(files);
+  sh(expected, script);
+  const project = () => {
+    const below = Object.entries(files).map(([path, text]) => [`apps/wéb app/${path}`, text]);
+    const top = scratch({ '.gitignore': rules, ...Object.fromEntries(below) });
+    sh(top, 'git init -q; git add -A; git commit -qm First');
+    return join(top, 'apps/wéb app');
+  };
+  const { json, run, workflow } = await laptop();
+  const steps = [
+    { id: 'a', run: script },
+    { id: 'gate', dependsOn: ['a'], approval: 'Ship?' },
+  ];
+  const applied = async (...step: string[]) => {
+    const dir = project();
+    gitIn(join(dir, from), ['apply'], (await run('output', 'test', ...step, '--local', '--patch')).stdout);
+    return filesIn(Buffer.from(dir).toString('latin1'));
+  };
+
+  await json('run', workflow({ steps }), '--workspace', project());
+  const soFar = await applied();
+  await run('approve', 'test', 'gate', '--local');
+
+  expect([soFar, await applied(), await applied('a')]).toEqual(Array(3).fill(filesIn(expected)));
+});
+
+it('warns that an ignored source file which a script wrote will not travel', async () => {
+  const { json, workflow } = await laptop();
+  const steps = [{ id: 'a', run: 'mkdir -p src/lib; echo x > src/lib/util.js', verify: 'test -f src/lib/util.js' }];
+  const { warnings } = await json('run', workflow({ steps }), '--workspace', scratch({ '.gitignore': 'lib/\n' }));
+  expect(warnings).toEqual([expect.stringContaining('"src/lib/util.js", which is ignored by the rule "lib/"')]);
 });
 
 it('tells the agent at once, and warns, that an ignored file which it wrote will not travel', async () => {

@@ -1,3 +1,5 @@
+import { transportOf } from '../../core/workspace/address.ts';
+import { surroundingsIn, type Surroundings } from '../../core/workspace/outer-rules.ts';
 import type { Repository } from '../../core/workspace/repository.ts';
 import type { Attempt } from '../attempt.ts';
 import { Remote } from './remote.ts';
@@ -21,4 +23,10 @@ export async function fetchBase(attempt: Attempt, { git, commit }: WorkspaceBrie
   const remote = new Remote(git, attempt);
   const repository = privateRepository(attempt, commit);
   return { repository, commit: await remote.fetch(repository, commit), url: remote.url };
+}
+
+/** What came with a folder's copy. Undefined where the base is no such copy. */
+export async function surroundingsOf({ repository, commit, url }: Base): Promise<Surroundings | undefined> {
+  const isOnDisk = url !== undefined && transportOf(url) === 'file';
+  return isOnDisk ? surroundingsIn(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
 }

@@ -2,7 +2,7 @@ import { didYouMean } from '../../core/input/problem.ts';
 import { projectPaths } from '../../core/workspace/notes.ts';
 import { showPaths, splitFields } from '../../core/workspace/paths.ts';
 import { StepFailure, type Attempt, type Result } from '../attempt.ts';
-import { fetchBase, type Base } from './base.ts';
+import { fetchBase, surroundingsOf, type Base } from './base.ts';
 import { Remote } from './remote.ts';
 import { needingGit, privateRepository, type GitSource } from './setting.ts';
 import { packSkills } from './skills.ts';
@@ -12,7 +12,7 @@ const LFS_POINTER_BYTES = 1024;
 
 /**
  * The run's first step. Its output is JSON: the commit that every step starts from, what in its `.agents/` is no note,
- * and the repository's skills.
+ * a copied folder's path in its repository, and the repository's skills.
  */
 export function checkOut(attempt: Attempt): Promise<Result> {
   const brief = attempt.assignment.workspace ?? { ancestors: [] };
@@ -22,8 +22,14 @@ export function checkOut(attempt: Attempt): Promise<Result> {
     await warnOfAbsentContent(attempt, base);
     const skills = brief.skills === undefined ? undefined : await packSkills(attempt, base, brief.skills);
     const project = await projectPaths(base.repository, base.commit);
+    const prefix = (await surroundingsOf(base))?.prefix;
     return {
-      output: JSON.stringify({ commit: base.commit, project: project.length > 0 ? project : undefined, skills }),
+      output: JSON.stringify({
+        commit: base.commit,
+        project: project.length > 0 ? project : undefined,
+        prefix,
+        skills,
+      }),
     };
   });
 }
@@ -34,7 +40,7 @@ async function pin(attempt: Attempt, source: GitSource): Promise<Base> {
   const refs = await remote.refs(privateRepository(attempt));
   const id = resolveRef(attempt, source, refs);
   const repository = privateRepository(attempt, [...refs.values()][0]);
-  return { repository, commit: await remote.fetch(repository, id) };
+  return { repository, commit: await remote.fetch(repository, id), url: remote.url };
 }
 
 /** A branch wins over a tag of its name, as in `git clone --branch`. */

@@ -2,14 +2,12 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { OUT_OF_SCOPE } from '../../core/learning/events.ts';
-import { transportOf } from '../../core/workspace/address.ts';
 import { isNote, projectPaths } from '../../core/workspace/notes.ts';
-import { rulesIn } from '../../core/workspace/outer-rules.ts';
 import { outsideScope, showPaths, type RawPath } from '../../core/workspace/paths.ts';
 import { StepFailure, type Attempt } from '../attempt.ts';
 import { screenChanges } from '../mask/changes.ts';
 import { Mask } from '../mask/mask.ts';
-import { fetchBase, type Base } from './base.ts';
+import { fetchBase, surroundingsOf } from './base.ts';
 import { applyPatches, diff, TOO_LARGE } from './diff.ts';
 import { History } from './history.ts';
 import { LeftOut } from './left-out.ts';
@@ -54,7 +52,7 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
   const history = new History(base, brief.ancestors);
   const [start, rules, project] = await Promise.all([
     history.replay(),
-    rulesOfFolder(base),
+    surroundingsOf(base).then((surroundings) => surroundings?.rules),
     projectPaths(repository, base.commit),
     repository.run(['read-tree', '--reset', '-u', base.commit], { workTree: root }),
   ]);
@@ -112,6 +110,8 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
   async function finish(): Promise<string | undefined> {
     const { tree, refusal } = await screenChanges(repository, start, await capture(), mask);
     if (refusal) throw refusal;
+    // A script has no deltas.
+    notices.push(...(await leftOut.afterCommands()));
     if (step.scope) {
       const paths = (await repository.changedPaths(start, tree)).filter((path) => !isNote(path, project));
       checkScope(step.spec.id, step.scope, paths);
@@ -128,12 +128,6 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
     afterWrite: (path) => inTurn(() => leftOut.afterWrite(path)),
     takeNotices: () => notices.splice(0),
   };
-}
-
-/** The ignore rules that came with a folder's copy. Undefined where the base is no such copy. */
-async function rulesOfFolder({ repository, commit, url }: Base): Promise<string[] | undefined> {
-  const isOnDisk = url !== undefined && transportOf(url) === 'file';
-  return isOnDisk ? rulesIn(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
 }
 
 function checkScope(id: string, scope: readonly string[], changed: readonly RawPath[]): void {

@@ -16,6 +16,7 @@ import { gitIn } from '../../../tests/support/git-server.ts';
 import { scratch, writeFiles } from '../../../tests/support/scratch.ts';
 import { filesIn, runOn, WorkspaceRun } from '../../../tests/support/workspace.ts';
 import { CannotCombine, combinePatches } from './combine.ts';
+import { withPrefix } from './sections.ts';
 
 const RUNS = Number(process.env.PROPERTY_RUNS ?? 12);
 
@@ -24,10 +25,10 @@ const numbered = (name: string, end = '\n') =>
 const combined = (run: WorkspaceRun) => combinePatches(run.done, (text) => Promise.resolve(text));
 
 /** The files that `git apply` makes of a copy of the folder. */
-function applied(dir: string, patch: string) {
+function applied(dir: string, patch: string, ...options: string[]) {
   const copy = scratch();
   cpSync(dir, copy, { recursive: true, verbatimSymlinks: true, filter: (path) => !path.endsWith('/.git') });
-  gitIn(copy, ['apply', '--allow-empty', '--whitespace=nowarn'], patch);
+  gitIn(copy, ['apply', '--allow-empty', '--whitespace=nowarn', ...options], patch);
   return filesIn(copy);
 }
 
@@ -145,6 +146,7 @@ it(
         throw error;
       });
       expect(applied(server.dir, patch)).toEqual(files);
+      expect(applied(server.dir, withPrefix(patch, 'an app'), '-p2')).toEqual(files);
     });
     await fc.assert(property, { numRuns: RUNS, endOnFailure: true });
   },

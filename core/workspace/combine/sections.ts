@@ -68,6 +68,14 @@ export function formatSection({ from, to, oldMode, newMode, oldId, newId, body }
   return `${header.join('\n')}\n${body}`;
 }
 
+/** The same changes, to files below that folder. */
+export function withPrefix(patch: string, prefix: RawPath): string {
+  const below = (path: RawPath | undefined): RawPath | undefined => path && `${prefix}/${path}`;
+  return parseSections(patch)
+    .map((section) => formatSection({ ...section, from: below(section.from), to: below(section.to) }))
+    .join('');
+}
+
 function unquote(name: string): RawPath {
   if (!name.startsWith('"')) return name;
   return name.slice(1, -1).replaceAll(/\\([0-7]{3}|.)/g, (_, escape: string) => {
