@@ -134,7 +134,7 @@ describe.skipIf(!executablePath)(
 
     it('opens a skill that does not load, says why, and lets it be fixed', async () => {
       const { page, at, read, press, editor, status } = await library({
-        'dir/SKILL.md': '---\nname: a\n',
+        'dir/SKILL.md': '---\ndescription: A.\n',
         'wide/SKILL.md': '',
       });
       writeFileSync(at('wide/SKILL.md'), Buffer.from(`\uFEFF${skillMd('wide', 'Größe.')}`, 'utf16le'));

@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { repository } from '../../../tests/support/paths.ts';
@@ -141,6 +141,24 @@ describe('an override', () => {
     const own = catalogOf({ 'pr_review.yaml': skillEntry('pr_review') });
     expect(mergeCatalogs([shipped, own]).skills.get('pr_review')?.keywords).toEqual([]);
   });
+
+  it.each([
+    ['review/SKILL.md', '---\nname: pr_review\ndescription: Ours.', 'utf8'],
+    ['review/SKILL.md', `\uFEFF${skillMd('pr_review')}`, 'utf16le'],
+    ['ours.yaml', skillEntry('pr_review', 'content: {body: Größe}'), 'latin1'],
+    ['ours.yaml', `\uFEFF${skillEntry('pr_review')}`, 'utf16le'],
+    ['ours.yaml', 'agent_providers:\n  - id: x\nagent_skills:\n  - id: y\n  - { id: pr_review, content: [', 'utf8'],
+    ['ours.yaml', 'id: y\ncontent: {body: Y}\n---\nid: pr_review\ncontent: [', 'utf8'],
+  ] as const)(
+    'in %s that does not load is an error, and is known by the id in its text: %j, %s',
+    (path, text, encoding) => {
+      const root = scratch({ [path]: '' });
+      writeFileSync(join(root, path), text, encoding);
+      const own = loadFolder(root);
+      expect(said(own)).toContainEqual(expect.stringMatching(/^error: .*the skill "pr_review" is not loaded/));
+      expect(() => start(mergeCatalogs([shipped, own]), { skills: ['pr_review'] })).toThrow(`did not load: ${path}`);
+    },
+  );
 
   it('that does not load refuses a run that names it, and never gives it the skill or agent below', () => {
     const own = catalogOf({

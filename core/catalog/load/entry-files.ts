@@ -6,7 +6,7 @@ import { errorAt, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { decodeText } from '../../input/text.ts';
 import { limits } from '../../limits.ts';
-import { documentAt, notLoaded, problemsOf, unknownFields } from './fields.ts';
+import { documentAt, notLoaded, problemsOf, readLossily, unknownFields } from './fields.ts';
 import type { EntryNoun } from './fields.ts';
 import { nameOf } from './file-tree.ts';
 import type { EntryKind, FileTree } from './file-tree.ts';
@@ -66,9 +66,12 @@ function readIfEntries(tree: FileTree, shelf: Shelf, path: string): EntryFile[] 
   try {
     const file = tree.files.get(path);
     if (!file || file.stat().bytes > limits.catalogBytes) return [];
-    const keys = outerKeys(decodeText(file.read(), tree.locate(path)));
+    const keys = outerKeys(readLossily(tree, path));
     const isEntries = [...SECTIONS.keys()].some((name) => keys.has(name)) || kindByKeys(keys) !== undefined;
-    return isEntries ? [readEntryFile(tree, shelf, path, undefined)] : [];
+    if (isEntries) return [readEntryFile(tree, shelf, path, undefined)];
+    // One that can't be read may hold entries all the same, so it gets a warning.
+    if (keys.size === 0) decodeText(file.read(), tree.locate(path));
+    return [];
   } catch (error) {
     const problems = problemsOf(error).map((problem) => warningAt(problem, problem.message));
     return [{ ...emptyFile(path), problems }];
@@ -101,21 +104,32 @@ function emptyFile(path: string): EntryFile {
 
 function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: EntryKind | undefined): EntryFile {
   const file = emptyFile(path);
-  let text = '';
   try {
-    text = shelf.text(path);
-    const documents = readDocuments(text, tree.locate(path));
+    const documents = readDocuments(shelf.text(path), tree.locate(path));
     for (const { aliasedBytes = 0 } of documents) shelf.addAliased(aliasedBytes);
     if (documents.length === 0) file.problems.push(warningAt({ path: tree.locate(path) }, 'holds no entry.'));
     for (const document of documents) addDocument(file, document, kind);
   } catch (error) {
-    const id = /^id: *["']?([\w.-]+)/m.exec(text)?.[1];
+    const problems = problemsOf(error);
+    const text = readLossily(tree, path);
     const seen = kindByKeys(outerKeys(text));
     file.recognized = seen !== undefined;
-    const noun = NOUNS[kind ?? seen ?? 'skills'];
-    file.problems = file.problems.concat(notLoaded(noun, id, problemsOf(error)));
+    const lost = findIds(text, kind ?? seen ?? 'skills').flatMap(([noun, id]) => notLoaded(noun, id, problems));
+    file.problems = file.problems.concat(lost.length > 0 ? lost : notLoaded('skill', undefined, problems));
   }
   return file;
+}
+
+/** The entries in a file that does not parse: those at its top or, without any, those in its lists. */
+function findIds(text: string, kind: EntryKind): [EntryNoun, string][] {
+  const pattern = /^id:/m.test(text)
+    ? /^()id: *["']?([\w.-]+)/gm
+    : /^(\w+):|^ *(?:- +)?(?:\{ *)?"?id"?: *["']?([\w.-]+)/gm;
+  let current = kind;
+  return [...text.matchAll(pattern)].flatMap(([, key = '', id]): [EntryNoun, string][] => {
+    current = SECTIONS.get(key) ?? current;
+    return id === undefined ? [] : [[NOUNS[current], id]];
+  });
 }
 
 function addDocument(file: EntryFile, document: InputDocument, kind: EntryKind | undefined): void {

@@ -4,6 +4,7 @@ import { isFields } from '../../input/fields.ts';
 import { didYouMean, errorAt, InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { CatalogTooLarge } from '../too-large.ts';
+import type { FileTree } from './file-tree.ts';
 
 export type EntryNoun = 'skill' | 'agent' | 'MCP server' | 'tool';
 
@@ -31,6 +32,17 @@ export function unknownFields(document: InputDocument, known: readonly string[])
 export function problemsOf(error: unknown): readonly Problem[] {
   if (error instanceof InputError && !(error instanceof CatalogTooLarge)) return error.problems;
   throw error;
+}
+
+/** A file's text without what is not UTF-8. In another encoding, that still shows its keys and ids. */
+export function readLossily(tree: FileTree, path: string): string {
+  try {
+    const text = new TextDecoder().decode(tree.files.get(path)?.read());
+    return text.replaceAll('\0', '').replaceAll('\uFFFD', '').replaceAll(/\r\n?/g, '\n');
+  } catch (error) {
+    problemsOf(error);
+    return '';
+  }
 }
 
 /** Makes each problem name the entry that it cost, so that whoever misses the id can find the cause. */

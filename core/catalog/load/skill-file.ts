@@ -2,7 +2,7 @@ import { InputError, warningAt } from '../../input/problem.ts';
 import type { Problem } from '../../input/problem.ts';
 import { defaultHeading } from '../catalog.ts';
 import type { Draft } from './draft.ts';
-import { idField, notLoaded, problemsOf } from './fields.ts';
+import { idField, notLoaded, problemsOf, readLossily } from './fields.ts';
 import { folderOf, nameOf } from './file-tree.ts';
 import type { FileTree } from './file-tree.ts';
 import { opensFrontmatter, readFrontmatter, splitMarkdown } from './frontmatter.ts';
@@ -53,7 +53,9 @@ export function readSkillFile(tree: FileTree, shelf: Shelf, path: string): { dra
       problems: skill.description ? [] : [warningAt(place, undescribed)],
     };
   } catch (error) {
-    return { problems: notLoaded('skill', nameByPlace(tree, path), problemsOf(error)) };
+    const problems = problemsOf(error);
+    const name = /^name: *["']?([\w.-]{1,128})["']? *$/m.exec(readLossily(tree, path))?.[1];
+    return { problems: notLoaded('skill', name ?? nameByPlace(tree, path), problems) };
   }
 }
 
