@@ -1171,7 +1171,7 @@ spec:
                       description: Tokens received from models.
                     usd:
                       type: number
-                      description: Their cost. It is absent once a model without a price has answered.
+                      description: Their cost. It is absent once the cost of any call is unknown.
                   required:
                     - inputTokens
                     - outputTokens

@@ -39,7 +39,7 @@ export const workflowStatusSchema = z.object({
     .object({
       inputTokens: amount('Tokens sent to models.'),
       outputTokens: amount('Tokens received from models.'),
-      usd: decimal('Their cost. It is absent once a model without a price has answered.').optional(),
+      usd: decimal('Their cost. It is absent once the cost of any call is unknown.').optional(),
     })
     .describe('What the run has used.')
     .optional(),

@@ -7,7 +7,7 @@ export const RATE_WINDOW_MS = 61_000;
 export interface Spent {
   inputTokens: number;
   outputTokens: number;
-  /** Null once a model without a price has answered. */
+  /** Null once the cost of any call is unknown. */
   usd: number | null;
 }
 
