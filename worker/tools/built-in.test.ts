@@ -90,6 +90,12 @@ describe('read', () => {
     expect(await read({ path: 'pipe' })).toEqual(refusal('neither a file nor a folder'));
   });
 
+  it('masks a secret in an error, as edit does', async () => {
+    const { read, edit } = toolsOn({ 'workspace/sk-0123456789/a': 'a' }, { secrets: ['sk-0123456789'] });
+    expect(await read({ path: 'sk-012345678' })).toEqual(refusal('Did you mean "[masked]"?'));
+    expect(await edit({ action: 'delete', path: 'sk-012345678' })).toEqual(refusal('Did you mean "[masked]"?'));
+  });
+
   it('masks a secret that a cut would part', async () => {
     const { read } = toolsOn(
       { 'workspace/a': `${'x'.repeat(90)}sk-0123456789abcdef` },

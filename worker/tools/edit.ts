@@ -49,7 +49,7 @@ export function editTool({ runner, roots, mask, workspace }: Omit<Workplace, 'sk
       const { error } = await runner.run(operation, take, signal, FILE_OPERATION_MS);
       const notices = written === '' ? [] : await noticesFor(written);
       return {
-        text: [error ?? said.text(), ...notices.map((notice) => mask.text(notice))].join('\n'),
+        text: mask.text([error ?? said.text(), ...notices].join('\n')),
         isError: error !== undefined,
       };
     },

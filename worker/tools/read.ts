@@ -43,7 +43,7 @@ export function readTool({ runner, roots, mask }: Sandbox, pageChars: number): T
       if (error === undefined && !timedOut) page.add(stream.end());
       if (page.next)
         return { text: `${remark}${page.text.replace(/\n$/, '')}\n${onward({ ...query, lines }, page.next)}` };
-      if (error !== undefined) return { text: error, isError: true };
+      if (error !== undefined) return { text: mask.text(error), isError: true };
       if (timedOut) {
         const text = `${page.text}\n[Stopped after ${formatDuration(FILE_OPERATION_MS)}. Give a narrower path or glob.]`;
         return { text, isError: true };
