@@ -1,8 +1,19 @@
+import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { secretsIn } from './classify.ts';
 import { Mask } from './mask.ts';
 
 const split = (variable: string) => variable.split(/=(.*)/s) as [string, string];
+
+const UUID = '3f2b8c1e-9d4a-4b7e-8a21-6c5d0e9f1a37';
+const SHA = '9fceb02d0ae598e95dc970b74767f19372d61af8';
+const DIGEST = `sha256:${SHA}${SHA.slice(0, 24)}`;
+const TOKEN = 'x9Qz3LmP7vRt2KwY8bNc';
+const { publicKey, privateKey } = generateKeyPairSync('ed25519', {
+  publicKeyEncoding: { type: 'spki', format: 'pem' },
+  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+});
+const certificate = publicKey.replaceAll('PUBLIC KEY', 'CERTIFICATE');
 
 describe.each(['step secret', 'worker secret', 'shell'] as const)('in a %s', (origin) => {
   it.each([
@@ -61,12 +72,54 @@ describe.each(['step secret', 'worker secret', 'shell'] as const)('in a %s', (or
     'JWT_EXPIRES_IN=3600s',
     'CREDENTIALS_PROFILE=production',
     'BATCH=import-20260115-0001',
+    `TENANT_ID_PROD=${UUID}`,
+    `TENANT_GUID=${UUID}`,
+    `clientid=${UUID}`,
+    `CLOUDFLARE_ACCOUNT=${SHA.slice(0, 32)}`,
+    `COMMIT_HASH=${SHA}`,
+    `SENTRY_RELEASE=app@${SHA}`,
+    `RUNNER=acme/api:1.2@${DIGEST}`,
+    `RUNNER=docker://node:20@${DIGEST}`,
+    `CONTAINER=acme/api:${SHA}`,
+    'BUCKET_LOGS=cdk-hnb659fds-assets-123456789012-us-east-1',
+    'MODEL_BIG=Qwen3-235B-A22B-Instruct-2507',
+    'SUBNETS=subnet-0a1b2c3d4e5f67890,subnet-0a1b2c3d4e5f67891',
+    'DB_SECRET=arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-AbCdEf',
+    'KMS_KEY=alias/prod',
+    `JWT_VERIFY_KEY=${publicKey}`,
+    `JWT_CERT=${certificate}${certificate}`,
+    `CA_BUNDLE=${btoa(certificate)}`,
+    `SSH_HOST_KEY=ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI${TOKEN} me@host`,
+    `GPG_KEY=${SHA.toUpperCase()}`,
+    'GIT_CONFIG_KEY_0=core.hooksPath',
+    'JWT_AUD=production',
+    'TOKEN_OWNER=deploy-bot',
+    'SECRET_REGION_PROD=eu-west-1',
+    'SEALED_SECRETS_SERVICE_PORT_HTTP=8080',
+    'REPOSITORY=https://acme-platform-team@dev.azure.com/acme/app',
   ])('a plain setting is never masked: %s', (variable) => {
     expect(secretsIn(...split(variable), origin)).toEqual([]);
   });
 
   it.each([
     ['DB_PASSWORD=hunter2', 'hunter2'],
+    ['DB_PASSWORD_USER_1=hunter2', 'hunter2'],
+    ['DB_PASSWORD_OWNER=hunter2', 'hunter2'],
+    [`TOKEN_HOST_1=${TOKEN}`, TOKEN],
+    [`TOKEN_ADMIN_USER=${TOKEN}`, TOKEN],
+    ['IMAGE_REGISTRY_LOGIN=me:hunter2', 'hunter2'],
+    [`TLS_CERT=${certificate}${privateKey}`, privateKey.split('\n')[1]!],
+    [`RELEASE=${btoa(privateKey)}`, privateKey.split('\n')[1]!],
+    [`ENV_FILE=${btoa('STAGE=production\nDB_PASSWORD=hunter2')}`, 'hunter2'],
+    [`DOCKER={"auths":{"ghcr.io":{"auth":"${btoa('me:hunter2')}"}}}`, 'hunter2'],
+    ['CONFIG=[db]\npassword   = tiger', 'tiger'],
+    ['CONFIG={ "password" : "tiger" }', 'tiger'],
+    [`CONFIG=token: |\n  ${TOKEN}`, TOKEN],
+    ['CONFIG=db:\n  password: correct horse battery', 'battery'],
+    ['CONFIG=STAGE=production\nexport DB_PASSWORD=ab;c&tiger', 'tiger'],
+    ['MAVEN=<server><id>a</id><password>tiger</password></server>', 'tiger'],
+    [`GIT_CONFIG_VALUE_0=AUTHORIZATION: basic ${TOKEN}`, TOKEN],
+    [`ARGS=--token ${TOKEN}`, TOKEN],
     ['PGPASSWORD=tiger', 'tiger'],
     ['MYSQL_PWD=swordfish', 'swordfish'],
     ['SMTP_PASS=correct horse', 'correct horse'],
@@ -121,4 +174,9 @@ it('leaves the settings in a file of credentials alone', () => {
   const file = 'ENVIRONMENT=production\nREGION=europe-west-1\nDB_PASSWORD=hunter2';
   const mask = new Mask(secretsIn('CREDENTIALS', file, 'step secret'));
   expect(mask.text('ENVIRONMENT=production, hunter2')).toBe('ENVIRONMENT=production, [masked]');
+});
+
+it("masks a generated value under any name in a Secret's file, and leaves its ids alone", () => {
+  const settings = `TENANT_ID=${UUID}\nCOMMIT=${SHA}\nREGION=europe-west-1`;
+  expect(secretsIn('.env', `${settings}\nACME=${TOKEN}`, 'step secret')).toEqual([TOKEN]);
 });

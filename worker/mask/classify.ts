@@ -1,4 +1,5 @@
 // Which values are secret. A Secret also holds plain settings, and those must reach outputs and files as they are.
+import { isUtf8 } from 'node:buffer';
 import { existsSync } from 'node:fs';
 
 /** Where a value comes from. In a shell, a name that sounds secret often holds a placeholder or a setting. */
@@ -20,12 +21,20 @@ const NAMED_KEY_NAME = /\b(ssh|gpg|pgp|jira|space|sonar|config|env|feature|flag|
 /** By Kubernetes' custom these hold the name of a Secret. Vault's `SECRET_ID` is a credential. */
 const SECRET_REFERENCE_NAME = /\b(pull|tls|existing) secrets?$|\bsecret id$/;
 /** These end a setting's name, except after a secret's, as in `DB_PASSWORD_APP`. */
-const OWNER_NAME = /\b(app|service|deployment|queue|topic|channel|tenant|subscription|team)$/;
+const OWNER_NAME =
+  /\b(app|service|deployment|queue|topic|channel|tenant|subscription|team|(?<!service )account|org|organi[sz]ation|workspace|database|group|distribution|release|build|base|head)$/;
+/** These make a setting wherever they are in a name that says nothing of a secret, as in `BUCKET_LOGS`. */
+const SUBJECT_NAME =
+  /\b(bucket|model|llm|image|img|commit|sha|git hash)\b(?!.*\b(login|creds?|bearer|api|access|license))/;
+/** After a password's name this says whose password it is. After a token's it is as often the name of that owner. */
+const HOLDER_NAME = /\b(user|owner|account|org)$/;
+/** These tell one of several apart, as in `TENANT_ID_PROD`, and say nothing of the value. */
+const QUALIFIERS = /( (\d+|prod|production|staging|stage|dev|test|qa|eu|us|old|new|short|https?))+$/;
 /** Prose, in which `password: reset` is no field. */
 const PROSE_NAME = /\b(message|msg|title|subject|description|summary)$/;
-const PUBLIC_KEY_NAME = /\b(public|pub|publishable|cache|project|idempotency) key$/;
+const PUBLIC_KEY_NAME = /\b(public|pub|publishable|cache|project|idempotency|kms) key$/;
 const IDENTIFIER_WORDS =
-  'ids?|uuid|arn|sha\\d*|commit|rev|revision|ref|tag|digest|checksum|fingerprint|version|image|' +
+  'ids?|(tenant|client|account|project|subscription)id|[ug]uid|arn|sha\\d*|commit|rev|revision|ref|tag|digest|checksum|fingerprint|version|image|' +
   'dir|directory|folder|path|file|filename|sock|socket|hosts?|hostname|domain|port|model|name|user|username|email';
 const SETTING_WORDS =
   'url|uri|endpoint|address|server|header|field|param|prefix|suffix|label|region|zone|branch|bucket|cluster|' +
@@ -33,7 +42,8 @@ const SETTING_WORDS =
   'scheme|strategy|policy|algorithm|alg|encoding|issuer|audience|scopes?|realm|role|level|enabled|disabled|required|' +
   'ttl|timeout|expiry|expiration|lifetime|age|interval|days|hours|minutes|seconds|ms|length|size|limit|count|budget|rounds|' +
   'threshold|rate|cache|storage|location|rotation|hasher|engine|driver|vault|env|var|variable|claim|prompt|' +
-  'algo|expires|(expires|key|token) in|grant|usage|symbol|samesite|scanning|profile|title|subject';
+  'algo|expires|(expires|key|token) in|grant|usage|symbol|same ?site|scanning|profile|title|subject|' +
+  'iss|aud|duration|validity|mount|min|max|regex|pattern|paths|addr|cmd|permissions';
 const IDENTIFIER_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS})$`);
 const SETTING_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS}|${SETTING_WORDS})$|\\b(max|min|num|use|enable|disable) `);
 
@@ -41,19 +51,34 @@ const SETTING_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS}|${SETTING_WORDS})$|\\b(
 const ISSUED_TOKEN =
   /(?<![\w-])(?:(?:gh[pousr]|github_pat|npm|hf|[sr]k_(?:live|test))_\w{20,}|(?:glpat|xox[abprs]|sk)-(?=[\w-]{0,40}\d)[\w-]{20,}|A[KS]IA[A-Z\d]{16}\b|AIza[\w-]{35}|eyJ[\w-]{8,512}\.eyJ[\w-]{8,}\.[\w-]{8,})/g;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY/;
+/** Values that are public under any name. */
+const PUBLIC_VALUES = [
+  /^(-----BEGIN (?:CERTIFICATE|[A-Z ]*PUBLIC KEY[A-Z ]*)-----[\s\w+/=]+-----END [A-Z ]+-----\s*)+$/,
+  /^((ssh-(rsa|ed25519)|ecdsa-sha2-\w+) AAAA.+(\n+|$))+$/,
+  // An image with a digest, or with a commit as its tag.
+  /^[\w./:-]+@sha256:[\da-f]{64}$|^[a-z][\w.-]*\/[\w./-]+:[\da-f]{7,40}$/,
+  // The names and ids of AWS resources.
+  /^arn:aws[\w-]*:\S+$|^((vpc|subnet|sg|ami|vol|snap|i)-[\da-f]{17},?)+$/,
+  // Stripe's publishable keys, and age's recipients.
+  /^pk_(live|test)_\w+$|^age1[a-z\d]{58}$/,
+];
 const URL_START = /^(?:[a-z][a-z\d+.-]*:)+\/\//i;
 /** Not `new URL`, which refuses the lists of hosts and the unescaped passwords that database clients accept. */
 const URL_LOGINS = [
-  /:\/\/([^\s/:@]*)(?::(?!\d+[/?#])(\S{1,512}?))?@(?=[^\s@/]*(?:[/\s]|$))/g,
+  /:\/\/([^\s/:@]*)(?::(?!\d+[/?#])(\S{1,512}?))?@(?!sha256:)(?=[^\s@/]*(?:[/\s]|$))/g,
   // A password with both `@` and `/` ends at a later `@`.
-  /:\/\/([^\s/:@]*):(?!\d+[/?#])([^\s:?]{1,512})@/g,
+  /:\/\/([^\s/:@]*):(?!\d+[/?#])([^\s:?]{1,512})@(?!sha256:)/g,
 ];
 /** `name=value` or `name: value`, as in a query, a connection string, JSON, YAML or an `.npmrc`. */
-const FIELD_NAME = /(?<![\w.-])([\w.-]{1,64})["']?(?: ?= ?|: |:(?=["']))/g;
-const FIELD_VALUE = /^(?:"(?:\\.|[^"\\])*"|'[^']*'|(?:Bearer |Basic )?[^\s;&,"']+)/;
-/** Passwords on a command line, in a `.netrc`, and in the DSN of Go's MySQL driver. */
+const FIELD_NAME = /(?<![\w.-])([\w.-]{1,64})["']?(?:[ \t]*=[ \t]*|: [|>]-?\n +| *:[ \t]+| *:\s*(?=["']))/g;
+const FIELD_VALUE = /^(?:"(?:\\.|[^"\\])*"|'[^']*'|(?:(?:Bearer|Basic|Token) )?[^\s;&,"']+)/i;
+const SECRET_FIELD = /pass|pw|pin|secret|token|key|cred|cookie|auth|sig|hook|pat|jwt/i;
+/** A line of a `.env`, YAML or properties file. Without quotes, its password runs to the line's end or a comment. */
+const PASSWORD_LINE = /^[ \t]*(?:export )?([\w.-]{0,64}pass(?:word|phrase))[ \t]*[=:][ \t]*([^\s"'|>].*?)(?: #.*)?$/gim;
+/** Passwords on a command line, in a `.netrc`, in XML, and in the DSN of Go's MySQL driver. */
 const OTHER_PASSWORDS = [
-  /(?:^|\s)--password +([^\s"'$-]\S{3,})/g,
+  /(?:^|\s)--(?:password|token|api-key) +([^\s"'$-]\S{3,})/g,
+  /<pass(?:word|phrase)>([^<$]{4,512})</g,
   /\blogin\s+\S{1,256}\s+password\s+(\S{4,})/g,
   /^[\w.-]+:(\S{4,512})@(?:tcp|unix)\(/g,
 ];
@@ -71,9 +96,12 @@ const SHORTEST_PASSWORD = 4;
 /** The value if it is secret, and the secrets inside it, such as a URL's password or a JSON field. */
 export function secretsIn(name: string, given: string, origin: Origin): string[] {
   const value = given.trim();
-  const fields = PROSE_NAME.test(splitWords(name)) ? [] : [...secretsInFields(value), ...otherPasswords(value)];
-  const issued = value.match(ISSUED_TOKEN) ?? [];
-  return [...new Set([...secretsInValue(name, value, origin), ...urlPasswords(value), ...fields, ...issued])];
+  const secrets = [...secretsInValue(name, value, origin), ...secretsInside(name, value, origin)];
+  // Files of credentials are often kept in base64, and decoded by the step that uses them.
+  const decoded = decodeBase64(value);
+  const encoded = decoded === undefined ? [] : secretsInside(name, decoded, origin);
+  if (decoded !== undefined && PRIVATE_KEY.test(decoded)) encoded.push(decoded);
+  return [...new Set([...secrets, ...(encoded.length > 0 ? [value, ...encoded] : [])])];
 }
 
 /** Whether an agent's key is a mere word, as in `OPENAI_API_KEY=anything`. */
@@ -82,16 +110,36 @@ export function isPlaceholder(value: string): boolean {
   return /^([A-Za-z][a-z]{0,11}|[A-Z]{1,12})$/.test(value) && !/secret|passw/i.test(value);
 }
 
-function secretsInFields(text: string): string[] {
+function secretsInside(name: string, text: string, origin: Origin): string[] {
+  const fields = PROSE_NAME.test(splitWords(name)) ? [] : [...secretsInFields(text, origin), ...otherPasswords(text)];
+  return [...urlPasswords(text), ...fields, ...(text.match(ISSUED_TOKEN) ?? [])];
+}
+
+function secretsInFields(text: string, origin: Origin): string[] {
   const secrets: string[] = [];
+  const isFile = text.includes('\n');
   let readTo = 0;
+  let otherReadTo = 0;
   for (const { 0: start, 1: name = '', index } of text.matchAll(FIELD_NAME)) {
-    if (index < readTo || !/pass|pw|pin|secret|token|key|cred|cookie|auth|sig|hook|pat|jwt/i.test(name)) continue;
+    const isNamed = SECRET_FIELD.test(name);
+    if (index < readTo || !(isNamed || (isFile && origin !== 'shell' && index >= otherReadTo))) continue;
     const from = index + start.length;
     const value = FIELD_VALUE.exec(text.slice(from, from + FIELD_CHARS))?.[0] ?? '';
+    if (!isNamed) {
+      // As with a key of the Secret itself, a value that looks generated counts under any name.
+      otherReadTo = from + value.length;
+      if (looksGenerated(unquote(value))) secrets.push(...secretsInValue(name, unquote(value), origin));
+      continue;
+    }
     // An address may have fields of its own.
     if (!URL_START.test(unquote(value))) readTo = from + value.length;
     secrets.push(...secretsInValue(name, unquote(value), 'shell'));
+    // Docker's `auth` is `user:password` in base64.
+    const password = name === 'auth' ? /^[^\s:]+:(\S+)$/.exec(decodeBase64(unquote(value)) ?? '')?.[1] : undefined;
+    if (password) secrets.push(...secretsInValue('password', password, 'shell'));
+  }
+  for (const [, name = '', value = ''] of isFile ? text.matchAll(PASSWORD_LINE) : []) {
+    secrets.push(...secretsInValue(name, value.trim(), 'shell'));
   }
   return secrets;
 }
@@ -100,6 +148,7 @@ function secretsInValue(name: string, value: string, origin: Origin): string[] {
   const words = splitWords(name);
   const kind = classifyName(words);
   if (PRIVATE_KEY.test(value)) return [value];
+  if (isPublic(value)) return [];
   if (URL_START.test(value)) {
     // Whoever has a webhook's address can post to it.
     const mayBeWebhook = /hook/.test(words) || (origin !== 'shell' && /hook/.test(value));
@@ -111,7 +160,7 @@ function secretsInValue(name: string, value: string, origin: Origin): string[] {
     return origin === 'step secret' || !isPlaceholder(credential) ? [credential] : [];
   }
   if (value.length < SHORTEST_PASSWORD || SWITCH.test(value) || isPath(value, kind)) return [];
-  return isSecret(kind, words, value, origin) ? [value] : [];
+  return isSecret(kind, words.replace(QUALIFIERS, ''), value, origin) ? [value] : [];
 }
 
 function isSecret(kind: NameKind, words: string, value: string, origin: Origin): boolean {
@@ -126,6 +175,7 @@ function isSecret(kind: NameKind, words: string, value: string, origin: Origin):
       if (FILE_NAME.test(value)) return false;
       if (DATA_KEY_NAME.test(words)) return looksGenerated(value) || /\S:\S/.test(value);
       if (words.endsWith('auth')) return /\S:\S/.test(value) || !(isPlaceholder(value) || isIdentifier(value));
+      if (/\b(gpg|pgp) key$/.test(words) && /^[\dA-F]{16,40}$/.test(value)) return false;
       if (NAMED_KEY_NAME.test(words)) return looksGenerated(value) || looksLikePassword(value) || /\d{3}/.test(value);
       return origin === 'step secret' || !(isPlaceholder(value) || (origin === 'shell' && isIdentifier(value)));
     case 'setting of a secret':
@@ -143,7 +193,13 @@ function classifyName(words: string): NameKind {
   const mentionsKey = /key\b|\b(auth|pass)\b/.test(words);
   if (SECRET_REFERENCE_NAME.test(words)) return 'setting of a secret';
   if (kind && /\b(password|secret|token|key) (for|of) /.test(words)) return kind;
-  if (!kind && !mentionsKey && OWNER_NAME.test(words)) return 'setting';
+  if (QUALIFIERS.test(words) && !words.includes('passw')) {
+    const plain = classifyName(words.replace(QUALIFIERS, ''));
+    return kind && plain === 'setting' ? 'setting of a secret' : plain;
+  }
+  if (kind && HOLDER_NAME.test(words)) return words.includes('passw') ? kind : 'setting of a secret';
+  const isNeutral = !kind && !mentionsKey && !KEY_NAME.test(words);
+  if (isNeutral && (OWNER_NAME.test(words) || SUBJECT_NAME.test(words))) return 'setting';
   if (IDENTIFIER_NAME.test(words) || PUBLIC_KEY_NAME.test(words)) return 'setting';
   if (SETTING_NAME.test(words)) return kind || mentionsKey ? 'setting of a secret' : 'setting';
   return kind ?? (KEY_NAME.test(words) ? 'key' : mentionsKey ? 'setting of a secret' : 'unknown');
@@ -187,6 +243,18 @@ function isIdentifier(value: string): boolean {
   return /^([a-z]+([_./-][a-z]+)+|[A-Z]+-\d+)$/.test(value) && !/secret|passw|token|key|^sk-/.test(value);
 }
 
+function isPublic(value: string): boolean {
+  const texts = [value, decodeBase64(value) ?? ''];
+  return PUBLIC_VALUES.some((pattern) => texts.some((text) => pattern.test(text)));
+}
+
+/** Undefined unless the value is text in base64. */
+function decodeBase64(value: string): string | undefined {
+  if (!/^[A-Za-z\d+/\n]{8,}={0,2}$/.test(value)) return undefined;
+  const bytes = Buffer.from(value, 'base64');
+  return isUtf8(bytes) ? bytes.toString().trim() : undefined;
+}
+
 /** Base64 and passwords can start with a slash too. */
 function isPath(value: string, kind: NameKind): boolean {
   if (kind === 'password' && value.lastIndexOf('/') === 0) return existsSync(value);
@@ -210,7 +278,8 @@ function otherPasswords(text: string): string[] {
 function urlPasswords(text: string): string[] {
   return URL_LOGINS.flatMap((login) => [...text.matchAll(login)]).flatMap(([, user = '', password]) => {
     // A token often stands alone, in the user's place.
-    const inUser = user.length >= 16 && (password === undefined || looksGenerated(user)) ? [user] : [];
+    const inUser =
+      user.length >= 16 && (password === undefined ? !isIdentifier(user) : looksGenerated(user)) ? [user] : [];
     if (password === undefined) return inUser;
     // Such a password is a common word, so it is masked only beside its user.
     if (password.length < SHORTEST_PASSWORD || password === user || DEFAULT_PASSWORD.test(password)) {
