@@ -64,7 +64,7 @@ export class ContextConnection implements Connection {
     if (cert && key) Object.assign(options, { cert, key });
     try {
       await this.#config.applyToHTTPSOptions(options);
-      const bearer = token || (await this.#readTokenFile());
+      const bearer = token || (await this.#readToken());
       const authorization = bearer ? { Authorization: `Bearer ${bearer}` } : {};
       options.headers = Object.assign({}, options.headers, authorization, impersonationHeaders(this.#context.user));
     } catch (error) {
@@ -90,11 +90,22 @@ export class ContextConnection implements Connection {
     this.#plugin?.forget();
   }
 
-  /** It is read again with each refresh, as such tokens are rotated. A `token` beside it is the fallback. */
-  async #readTokenFile(): Promise<string | undefined> {
+  /** A file is read again with each refresh, as such tokens are rotated. A `token` beside it is the fallback. */
+  async #readToken(): Promise<string | undefined> {
     const { tokenFile, token } = this.#user;
-    if (tokenFile === undefined) return undefined;
-    return (await readFile(tokenFile, 'utf8').catch((error: unknown) => token ?? Promise.reject(error))).trim();
+    if (tokenFile === undefined) return token && this.#checkToken(token, 'the token');
+    const filed = await readFile(tokenFile, 'utf8').catch((error: unknown) => (token ? '' : Promise.reject(error)));
+    const text = filed.trim();
+    return !text && token
+      ? this.#checkToken(token, 'the token')
+      : this.#checkToken(text, `the token file ${tokenFile}`);
+  }
+
+  #checkToken(token: string, source: string): string {
+    if (/^[ -~]+$/.test(token)) return token;
+    const why = token ? 'has several lines or characters that are not ASCII, or is UTF-16' : 'is empty';
+    const what = `${source} of context "${this.#context.name}" ${why}`;
+    throw InputError.at('kubeconfig', `${what}. Save the token alone, on one line, as UTF-8.`);
   }
 }
 

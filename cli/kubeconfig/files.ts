@@ -3,6 +3,7 @@ import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import type { Environment } from '../../core/environment.ts';
+import { commonCause } from '../../core/input/document.ts';
 import { codeOf, InputError, messageOf } from '../../core/input/problem.ts';
 
 /** As in Go, null and an empty text mean that the field is not set. */
@@ -98,22 +99,36 @@ const unreadable = (path: string, why: string): InputError =>
   InputError.at('kubeconfig', `can't be read: ${path}: ${why}. Fix that file, or name another with --kubeconfig.`);
 
 function readOne(path: string, required: boolean): Partial<z.infer<typeof fileSchema>> {
-  let content: string;
+  let bytes: Buffer;
   try {
-    content = readFileSync(path, 'utf8');
+    bytes = readFileSync(path);
   } catch (error) {
     if (codeOf(error) !== 'ENOENT') throw unreadable(path, messageOf(error));
     if (required) throw InputError.at('--kubeconfig', `there is no file ${path}. Check the path.`);
     return {};
   }
+  const content = decode(bytes, path);
   const document = parseDocument(content, { merge: true, uniqueKeys: false });
   // kubectl reads the first document of a file, and ignores the others.
   const fault = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS');
-  if (fault) throw unreadable(path, `line ${fault.linePos?.[0].line ?? 1} is not valid YAML`);
+  if (fault) {
+    const cause = commonCause(fault, content)?.replace(/\.$/, '');
+    throw unreadable(path, `line ${fault.linePos?.[0].line ?? 1} is not valid YAML${cause ? `: ${cause}` : ''}`);
+  }
   const parsed = fileSchema.safeParse(document.toJS() ?? {});
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   throw unreadable(path, `${issue?.path.join('.') || 'its content'}: ${issue?.message}`);
+}
+
+/** kubectl also reads UTF-16 with a byte-order mark, which is what `>` writes in Windows PowerShell. */
+function decode(bytes: Buffer, path: string): string {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replaceAll(/\r\n?/g, '\n');
+  } catch {
+    throw unreadable(path, 'it is not UTF-8 text, and may be in a Windows code page');
+  }
 }
 
 function addNew<Item extends { name?: string }, Value>(

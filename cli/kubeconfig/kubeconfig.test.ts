@@ -79,6 +79,24 @@ it('leaves an expired OIDC token for kubectl to renew, and says so', async () =>
   expect(requests).toEqual([]);
 });
 
+it.each([
+  ['\n', 'is empty'],
+  ['s3cret\nmore\n', 'has several lines'],
+  ['“s3cret”', 'has several lines or characters that are not ASCII'],
+  [Buffer.from('\uFEFFs3cret\r\n', 'utf16le'), 'or is UTF-16'],
+])('names a token file that holds %j, and sends no request', async (content, why) => {
+  const { cluster, requests } = await kubeServer();
+  const tokenFile = join(scratch({ token: content }), 'token');
+  const message = new RegExp(`^(?!.*s3cret).*the token file ${tokenFile} of context "dev" .*${why}`);
+  await expect(apiFor(cluster, { tokenFile })()).rejects.toThrow(message);
+  expect(requests).toEqual([]);
+});
+
+it('names a token that ends in a line break', async () => {
+  const call = apiFor((await kubeServer()).cluster, { token: 's3cret\n' });
+  await expect(call()).rejects.toThrow('the token of context "dev" has several lines');
+});
+
 it('sends no token to a plain HTTP server, such as kubectl proxy', async () => {
   const seen: unknown[] = [];
   const { api } = await scriptedApi((_, response) => {
@@ -128,7 +146,7 @@ it.each([
 });
 
 describe('the choice of a context', () => {
-  const choose = (config: string, env = {}) => {
+  const choose = (config: string | Buffer, env = {}) => {
     const folder = scratch({ config, token: 'pod-token', namespace: 'pod-space\n' });
     return chooseContext({}, { KUBECONFIG: join(folder, 'config'), ...env }, folder);
   };
@@ -147,6 +165,10 @@ describe('the choice of a context', () => {
     ['users: [{name: a}, {name: a}]', 'the name "a" twice'],
     ['users: [{name: a, user: {token: [s3cret]}}]', /^(?!.*s3cret).*config: users\.0\.user\.token: /],
     ['users:\n- token: s3cret\n bad: [', /^(?!.*s3cret).*config: line \d is not valid YAML/],
+    ['```yaml\nkind: Config\nusers: []\n```\n', 'line 1 is not valid YAML: a Markdown code fence'],
+    ['users:\n\t- name: a\n', 'line 2 is not valid YAML: YAML does not allow tabs'],
+    ['kind:\u00a0Config\nusers: []\n', 'line 1 is not valid YAML: this line has a no-break space'],
+    [Buffer.from('current-context: caf\xe9\n', 'latin1'), 'it is not UTF-8 text'],
   ])('refuses %j', (config, message) => {
     expect(() => choose(config)).toThrow(message);
   });

@@ -115,6 +115,12 @@ function toInputDocument(parsed: Document.Parsed, text: string, placeAt: PlaceAt
 }
 
 function explain(error: YAMLError, text: string): string {
+  const general = `${error.message}. Check the indentation here, and put text that holds any of : # { [ " in quotes.`;
+  return commonCause(error, text) ?? general;
+}
+
+/** The usual mistake behind a syntax error, if it is one. It quotes nothing from the text. */
+export function commonCause(error: YAMLError, text: string): string | undefined {
   const [line = ''] = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1).split('\n', 1);
   if (line.startsWith('```')) return 'a Markdown code fence is no part of YAML or JSON. Remove the lines with ```.';
   if (/^\s*\/[/*]/.test(line)) return 'JSON has no comments, and those of YAML start with #. Remove this one.';
@@ -123,7 +129,7 @@ function explain(error: YAMLError, text: string): string {
     return 'a colon and a space start a new key in YAML. Put this value in quotes.';
   if (/[:-] +!\S/.test(line)) return 'YAML takes a ! at the start of a value for a tag. Put this value in quotes.';
   if (error.code === 'TAB_AS_INDENT') return 'YAML does not allow tabs as indentation. Indent with spaces.';
-  return `${error.message}. Check the indentation here, and put text that holds any of : # { [ " in quotes.`;
+  return undefined;
 }
 
 function isMergeKey(key: unknown): boolean {

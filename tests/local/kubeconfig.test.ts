@@ -34,14 +34,14 @@ const exec = (fields: object = {}) => ({
   exec: { apiVersion: V1, command: './login', interactiveMode: 'IfAvailable', ...fields },
 });
 
-function home(files: Record<string, string>) {
+function home(files: Record<string, string | Buffer>) {
   const folder = scratch(files);
   for (const name of Object.keys(files)) if (name.endsWith('login')) chmodSync(join(folder, name), 0o755);
   return folder;
 }
 
 interface Case {
-  files: (dev: Server['cluster'], prod: Server['cluster']) => Record<string, string>;
+  files: (dev: Server['cluster'], prod: Server['cluster']) => Record<string, string | Buffer>;
   KUBECONFIG?: string;
   flags?: string[];
   server?: 'dev' | 'prod';
@@ -60,6 +60,9 @@ const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 const idToken = [{ alg: 'none' }, { exp: 4_102_444_800 }, {}]
   .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
   .join('.');
+
+const asYaml = (dev: Server['cluster']) => stringify(JSON.parse(config('dev', dev)));
+const asUtf16 = (text: string) => Buffer.from(`\uFEFF${text}`, 'utf16le');
 
 const cases: Record<string, Case> = {
   'the first of two files': { files: both, KUBECONFIG: 'dev:prod' },
@@ -100,6 +103,9 @@ const cases: Record<string, Case> = {
     }),
     KUBECONFIG: 'dev',
   },
+  'a file in UTF-16LE': { files: (dev) => ({ dev: asUtf16(asYaml(dev)) }), KUBECONFIG: 'dev' },
+  'a file in UTF-16BE': { files: (dev) => ({ dev: asUtf16(asYaml(dev)).swap16() }), KUBECONFIG: 'dev' },
+  'a file whose lines end in CR': { files: (dev) => ({ dev: asYaml(dev).replaceAll('\n', '\r') }), KUBECONFIG: 'dev' },
   'a context, its cluster and its user from three files': {
     files: (dev) => {
       const { clusters, users, ...context } = JSON.parse(config('dev', dev, { tokenFile: 'token' }));
@@ -127,6 +133,7 @@ const cases: Record<string, Case> = {
     ...one({ tokenFile: 'token', token: 'old' }, { 'conf/token': 'new' }),
     headers: bearer('new'),
   },
+  'a token beside an empty tokenFile': one({ tokenFile: 'token', token: 'dev' }, { 'conf/token': '\n' }),
   'a password': { ...one({ username: 'a', password: 'b' }), headers: { authorization: 'Basic YTpi' } },
   'a plugin, with its arguments and variables': {
     ...one(exec({ args: ['a'], env: [{ name: 'WHO', value: 'b' }] }), { 'conf/login': plugin('$1-$WHO') }),
