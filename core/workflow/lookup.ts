@@ -1,5 +1,6 @@
 import { skillNamed } from '../catalog/catalog.ts';
 import type { Catalog, Entry, McpServer, Skill } from '../catalog/catalog.ts';
+import { isManifestProblem } from '../catalog/load/plugins.ts';
 import type { FieldPath } from '../input/document.ts';
 import { formatProblem, isError } from '../input/problem.ts';
 import type { Findings } from './findings.ts';
@@ -79,6 +80,8 @@ function mendFor(kind: Kind, id: string, { catalog, catalogName, findings }: Loo
   const isNamed = (path: string): boolean => path.split(/[/\\]/).some((name) => name.replace(/\.\w+$/, '') === id);
   const failed = errors.find(({ path, message }) => isNamed(path) || message.includes(`"${id}"`));
   if (failed) return ` Its file did not load: ${formatProblem(failed)}`;
+  const manifest = kind === 'skill' && id.includes(':') && catalog.problems.find(isManifestProblem);
+  if (manifest) return ` The cause may be ${formatProblem(manifest)}`;
 
   const ids = catalog[KINDS[kind]];
   const suggestion = findings.suggest(id, ids.keys());

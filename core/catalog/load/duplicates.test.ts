@@ -118,6 +118,23 @@ describe("two plugins' skills of one name", () => {
     });
   });
 
+  it.each([
+    ['{"name": "two",}', 'it is not valid JSON'],
+    ['// Ours\n{"name": "two"}', 'it is not valid JSON'],
+    ['', 'it is not valid JSON'],
+    [manifest('Our tools'), 'its "name" must be'],
+    [Buffer.from(`\uFEFF${manifest('two')}`, 'utf16le'), 'it is not UTF-8 text'],
+  ])("have their folder's name where the manifest is %j, and the catalog and the run say why", (content, why) => {
+    const path = 'plugins/dir/.claude-plugin/plugin.json';
+    const own = loadFolder(scratch({ ...files, [path]: content }));
+    const cause = `${path}: the plugin's name is not read from this manifest: ${why}`;
+    expect(said(own)).toContainEqual(expect.stringMatching(`^warning: .*${cause}`));
+    for (const catalog of [own, pushed(own)]) {
+      expect(start(catalog, { skills: ['dir:a'] }).bodies).toEqual(['plugins/dir/skills/a']);
+      expect(() => start(catalog, { skills: ['two:a'] })).toThrow(cause);
+    }
+  });
+
   it('can both be used where each plugin is a layer', () => {
     const plugin = (name: string) =>
       catalogOf({ 'skills/a/SKILL.md': skillMd('a', name), '.claude-plugin/plugin.json': manifest(name) });

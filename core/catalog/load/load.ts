@@ -1,4 +1,4 @@
-import type { Place } from '../../input/problem.ts';
+import type { Place, Problem } from '../../input/problem.ts';
 import { byId, byText } from '../catalog.ts';
 import type { Catalog } from '../catalog.ts';
 import { findDefinitions } from './definitions.ts';
@@ -12,13 +12,16 @@ import { Shelf } from './shelf.ts';
 export function loadTree(tree: FileTree): Catalog {
   const shelf = new Shelf(tree);
   const found = findDefinitions(tree, shelf);
-  const pluginOf = createPluginFinder(tree, shelf);
+  const manifests: { problems: Problem[] } = { problems: [] };
+  const pluginOf = createPluginFinder(tree, shelf, manifests.problems);
   const skills = resolveSkills(tree, found.drafts, found.problems, pluginOf);
   const agents = resolveEntries(tree, 'agent', found.agents);
   const servers = resolveEntries(tree, 'MCP server', found.mcpServers);
   const tools = resolveEntries(tree, 'tool', found.tools);
   const resources = attachResources(tree, shelf, skills.kept, pluginOf);
-  const problems = [tree, found, skills, agents, servers, tools, resources].flatMap((source) => source.problems);
+  const problems = [tree, found, manifests, skills, agents, servers, tools, resources].flatMap(
+    (source) => source.problems,
+  );
   return {
     skills: new Map(resources.skills.sort(byId).map((skill) => [skill.id, skill])),
     agents: agents.kept,

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { warningAt } from '../../input/problem.ts';
+import type { Problem } from '../../input/problem.ts';
 import { problemsOf } from './fields.ts';
 import { foldersAbove, inFolder, nameOf } from './file-tree.ts';
 import type { FileTree } from './file-tree.ts';
@@ -6,7 +8,14 @@ import type { Shelf } from './shelf.ts';
 
 const MANIFEST = '.claude-plugin/plugin.json';
 
-const manifestSchema = z.object({ name: z.string().regex(/^[\w.-]{1,64}$/) });
+const UNNAMED = "the plugin's name is not read from this manifest: ";
+
+const manifestSchema = z.object({
+  name: z
+    .string()
+    .regex(/^[\w.-]{1,64}$/)
+    .optional(),
+});
 
 /** The folder that `${CLAUDE_PLUGIN_ROOT}` stands for. */
 export interface Plugin {
@@ -18,14 +27,14 @@ export interface Plugin {
 
 /**
  * Finds a skill's plugin from its folder: the one that holds its `skills/`, or else the nearest with a manifest.
- * `.claude/skills/` and its like belong to the folder above them.
+ * `.claude/skills/` and its like belong to the folder above them. A manifest that can't be read adds to `problems`.
  */
-export function createPluginFinder(tree: FileTree, shelf: Shelf): (folder: string) => Plugin {
+export function createPluginFinder(tree: FileTree, shelf: Shelf, problems: Problem[] = []): (folder: string) => Plugin {
   const plugins = new Map<string, Plugin>();
   const hasManifest = (root: string): boolean => tree.files.has(inFolder(root, MANIFEST));
   const read = (root: string): Plugin => ({
     root,
-    name: (hasManifest(root) && readName(shelf, inFolder(root, MANIFEST))) || nameOf(root) || undefined,
+    name: (hasManifest(root) && readName(tree, shelf, inFolder(root, MANIFEST), problems)) || nameOf(root) || undefined,
     hasManifest: hasManifest(root),
   });
   const isRoot = (above: string, folder: string): boolean =>
@@ -43,11 +52,24 @@ export function createPluginFinder(tree: FileTree, shelf: Shelf): (folder: strin
 }
 
 /** The manifest is another tool's file, so one that can't be read only leaves the plugin its folder's name. */
-function readName(shelf: Shelf, path: string): string | undefined {
+function readName(tree: FileTree, shelf: Shelf, path: string, problems: Problem[]): string | undefined {
+  let why = 'its "name" must be 1 to 64 letters, digits, ".", "_" or "-".';
   try {
-    return manifestSchema.safeParse(JSON.parse(shelf.text(path))).data?.name;
+    const manifest = manifestSchema.safeParse(JSON.parse(shelf.text(path)));
+    if (manifest.success) return manifest.data.name;
   } catch (error) {
-    if (!(error instanceof SyntaxError)) problemsOf(error);
-    return undefined;
+    why =
+      error instanceof SyntaxError
+        ? 'it is not valid JSON. Look for a comment, a comma after the last field, or a code fence.'
+        : problemsOf(error)
+            .map(({ message }) => message.replace(/^is /, 'it is '))
+            .join(' ');
   }
+  problems.push(warningAt({ path: tree.locate(path) }, UNNAMED + why));
+  return undefined;
+}
+
+/** Whether a manifest gave its plugin no name. It is read from the message, as that is what packs store. */
+export function isManifestProblem({ message }: Problem): boolean {
+  return message.startsWith(UNNAMED);
 }
