@@ -15,6 +15,7 @@ it('reads a Secret as the kubelet mounts it, and takes an empty mount for a miss
 
 it.each([
   ['token\n', 'token'],
+  ['token\n  \t\n', 'token'],
   ['\uFEFFtoken \r\n\r\n', 'token '],
   ['one\r\ntwo\r\n', 'one\ntwo\n'],
   [Buffer.from('caf\xe9', 'latin1'), undefined],

@@ -16,10 +16,10 @@ export function readSecret(env: Environment, name: string): Secret | undefined {
   return keys.length > 0 ? new Map(keys.map((key) => [key, textIn(join(folder, key))])) : undefined;
 }
 
-/** An editor or `echo` ends a file with a line break, which is no part of a value of one line. */
+/** An editor or `echo` ends a file with a line break or blank lines, which are no part of a value of one line. */
 function textIn(path: string): string | undefined {
   const bytes = readFileSync(path);
-  return isUtf8(bytes) ? decodeText(bytes, path).replace(/^([^\n]*)\n+$/, '$1') : undefined;
+  return isUtf8(bytes) ? decodeText(bytes, path).replace(/^([^\n]*)\n\s*$/, '$1') : undefined;
 }
 
 /** The Secrets that the launcher gave this worker. */

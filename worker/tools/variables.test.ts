@@ -14,6 +14,8 @@ function variablesFrom(secrets: string[]) {
     'a/..data/A': '1',
     'b/B': '2',
     'c/PASSWORD': Buffer.from('caf\xe9', 'latin1'),
+    'd/TOKEN': 'pasted \n',
+    'd/PEM': 'one\ntwo\n',
     'skillwave-env/C': '3',
   });
   const env = { SKILLWAVE_SECRETS_DIR: folder };
@@ -32,6 +34,13 @@ it('names a key that is not text, and never passes on a damaged value', () => {
   expect(variablesFrom(['c'])).toEqual({
     variables: {},
     warnings: [expect.stringContaining('The key PASSWORD of the Secret c is left out: it is not UTF-8 text')],
+  });
+});
+
+it('keeps a space at the end of a value of one line, and warns of it', () => {
+  expect(variablesFrom(['d'])).toEqual({
+    variables: { TOKEN: 'pasted ', PEM: 'one\ntwo\n' },
+    warnings: [expect.stringContaining('The key TOKEN of the Secret d starts or ends with white space')],
   });
 });
 

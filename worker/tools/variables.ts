@@ -34,6 +34,11 @@ export function secretVariables({ attempt, keys }: Pick<Setting, 'attempt' | 'ke
         value === undefined ? 'it is not UTF-8 text. Save it as UTF-8, or in base64' : whyNoVariable(key, value);
       if (why) attempt.warn(`The key ${key} of the Secret ${name} is left out: ${why}.`);
       else variables.set(key, value ?? '');
+      if (!why && value && !value.includes('\n') && value !== value.trim()) {
+        attempt.warn(
+          `The key ${key} of the Secret ${name} starts or ends with white space, which is kept. Remove it if it is no part of the value.`,
+        );
+      }
     }
   }
   return Object.fromEntries(variables);
