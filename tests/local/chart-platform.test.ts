@@ -1,0 +1,64 @@
+import type { V1PodSpec } from '@kubernetes/client-node';
+import { describe, expect, it } from 'vitest';
+import { jobFor } from '../../controller/launcher/job.ts';
+import { readSettings } from '../../controller/settings.ts';
+import { hasHelm, render } from '../monitoring/prometheus.ts';
+import { started, step } from '../support/run.ts';
+
+const controllerPod = (values: object): V1PodSpec =>
+  render(values).find(({ kind }) => kind === 'Deployment').spec.template.spec;
+
+const variablesOf = ({ containers }: V1PodSpec) =>
+  Object.fromEntries(containers[0]!.env!.map(({ name, value = 'given' }) => [name, value]));
+
+/** The pod of a step with an image of its own, under these values of `worker`. */
+function workerPod(worker: object) {
+  const { SKILLWAVE_WORKER_PODS } = readSettings(variablesOf(controllerPod({ worker })));
+  const own = step('a', { toolContainer: { image: 'busybox', secrets: [], modelShell: false } });
+  const order = { worker: 1, step: own, attempt: 1, pin: started([]).pin, sighted() {} };
+  return jobFor({ namespace: 'team', name: 'run', uid: 'uid' }, order, {
+    image: 'skillwave:1',
+    pullPolicy: 'IfNotPresent',
+    pullSecrets: [],
+    resources: {},
+    toolResources: {},
+    profiles: new Map(),
+    controller: { address: 'controller:7443', serverName: 'controller', ca: 'CA' },
+    ...SKILLWAVE_WORKER_PODS,
+  }).spec!.template;
+}
+
+describe.skipIf(!hasHelm)('with helm, the chart', () => {
+  it('sends the controller through a proxy, except to the API server and the hosts that are listed', () => {
+    const url = 'http://proxy.example.com:3128';
+    expect(variablesOf(controllerPod({ proxy: { url, noProxy: ['s3.example.com'] } }))).toMatchObject({
+      NODE_USE_ENV_PROXY: '1',
+      HTTP_PROXY: url,
+      HTTPS_PROXY: url,
+      NO_PROXY: expect.stringMatching(/^\$\(KUBERNETES_SERVICE_HOST\),.*,s3\.example\.com$/),
+    });
+  });
+
+  it('mounts a private CA where the controller looks for it', () => {
+    const pod = controllerPod({ caBundle: { configMap: 'ours', key: 'all.pem' } });
+    const [{ name, configMap } = { name: '' }] = pod.volumes!;
+    const mount = pod.containers[0]!.volumeMounts!.find((each) => each.name === name)!;
+    expect(configMap).toMatchObject({ name: 'ours', items: [{ key: 'all.pem' }] });
+    expect(variablesOf(pod).NODE_EXTRA_CA_CERTS).toBe(`${mount.mountPath}/${configMap!.items![0]!.path}`);
+  });
+
+  it("gives workers' pods labels and annotations, and keeps Skillwave's own", () => {
+    const podLabels = { team: 'agents', 'skillwave.dev/run': 'mine' };
+    expect(workerPod({ podLabels, podAnnotations: { mesh: 'off' } }).metadata).toMatchObject({
+      labels: { team: 'agents', 'skillwave.dev/run': 'uid' },
+      annotations: { mesh: 'off' },
+    });
+  });
+
+  it('needs no fixed UID in any pod', () => {
+    expect(JSON.stringify([controllerPod({}).securityContext, workerPod({ runAsUser: 'none' })])).not.toMatch(
+      /runAs(User|Group)/,
+    );
+    expect(workerPod({ runAsUser: 4321 }).spec?.securityContext?.runAsUser).toBe(4321);
+  });
+});
