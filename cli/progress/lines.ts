@@ -1,4 +1,5 @@
 import { count } from '../../core/input/text.ts';
+import { CHECKOUT_STEP, PATCH_STEP } from '../../core/workflow/step.ts';
 import { among, countItems, foldFans } from '../runs/shown.ts';
 import type { Folded, ShownStep } from '../runs/shown.ts';
 import { INTERRUPTED, statusLabel } from '../runs/status-label.ts';
@@ -47,7 +48,8 @@ export function linesOf(name: string, { stderr }: Terminal): Display {
       const folded = foldFans(steps);
       if (phase === 'Pending') say('', message && `${name}: pending: ${message}`);
       else if (phase === 'Suspended') say('', `${name}: ${message}`);
-      else if (total > 0)
+      // These two are listed only for a while, so they would change the count and change it back.
+      else if (total > 0 && !steps.some(({ id }) => id === CHECKOUT_STEP || id === PATCH_STEP))
         say('', `${name}: ${count(partial ? total : folded.length, 'step')} in ${count(waves.length, 'wave')}`);
       for (const each of folded.toSorted((a, b) => a.step.wave - b.step.wave)) {
         if (each.items.length > 0 && !partial) tellFan(each);

@@ -44,3 +44,13 @@ it("prints each change once in a pipe, with a server's text on one plain line", 
     'wave 1: a failed (Broken) in attempt 2',
   ]);
 });
+
+it('counts the steps once, and not the step that makes the patch', () => {
+  const terminal = fakeTerminal();
+  const lines = linesOf('run', terminal);
+  const patch = step('_patch', { wave: 2, dependsOn: ['a'], work: { kind: 'patch' } });
+  const entries: Entry[] = [started([step('a'), patch]), launched('a', 1), succeeded('a')];
+  entries.push(launched('_patch', 2), succeeded('_patch'));
+  for (const [index] of entries.entries()) lines.show(shownOf(runOf(...entries.slice(0, index + 1))), new Map());
+  expect(terminal.printed.stderr.match(/^run: .*/gm)).toEqual(['run: 1 step in 1 wave']);
+});
