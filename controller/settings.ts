@@ -25,7 +25,7 @@ export const runAsUserSchema = z.union([z.enum(['auto', 'none']), z.int().min(1)
 const textMap = z.record(z.string(), z.string());
 const bytes = sizeSchema.transform(quantityValue);
 
-const storage = z
+export const storageSchema = z
   .object({
     runBudget: bytes,
     installBudget: bytes,
@@ -63,7 +63,7 @@ const settingsSchema = z.object({
   SKILLWAVE_LIMITS: json(
     z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive(), preemption: z.boolean().optional() }),
   ),
-  SKILLWAVE_STORAGE: json(storage),
+  SKILLWAVE_STORAGE: json(storageSchema),
   /** Set, with both keys, where blobs go to S3. An empty endpoint stands for that of AWS. */
   SKILLWAVE_S3: json(
     z.object({ endpoint: z.string(), bucket: z.string(), region: z.string(), prefix: z.string() }),

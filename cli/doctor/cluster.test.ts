@@ -66,6 +66,7 @@ const healthy = (): Answers => ({
   [TEAM]: { metadata: { name: 'team', labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } } },
   [paths.secret]: { data: { OPENAI_API_KEY: 'c2VjcmV0' } },
   [paths.quotas]: [],
+  [paths.workflows]: [],
   [`${TEAM}/configmaps`]: [],
   [`${SYSTEM}/configmaps`]: ofKind('ConfigMap'),
 });
@@ -98,6 +99,20 @@ const onAgent = (agent: object, step = {}) => ({
 const quota = (hard: object, used = {}, spec = {}) => ({
   [paths.quotas]: [{ metadata: { name: 'q' }, spec: { hard, ...spec }, status: { used } }],
 });
+const storing = (...mebibytes: number[]) => ({
+  [paths.workflows]: mebibytes.map((size) => ({
+    metadata: { name: 'done' },
+    status: { phase: 'Succeeded', storage: { bytes: size * 2 ** 20 } },
+  })),
+});
+const budgets = (namespaceBudget: string) => ({
+  [paths.deployments]: [
+    deployment({
+      SKILLWAVE_STORAGE: { runBudget: '64Mi', installBudget: '512Mi', namespaceBudget, checkpointRetention: '7d' },
+    }),
+  ],
+});
+const held = { phase: 'Pending', reason: 'StorageFull', message: 'the install has used its storage budget' };
 
 it('finds no fault in the install that the chart makes, whose oldest Kubernetes it knows', async () => {
   expect(await faults({}, onAgent({ type: 'openai' }))).toEqual([]);
@@ -171,6 +186,19 @@ it.each<[string, Answers, ...RegExp[]]>([
   ['a full quota', quota({ pods: '2' }, { pods: '2' }), /^warning quota: .*2 of 2 pods in use/],
   ['a quota that no step fits', quota({ 'limits.cpu': '1' }), /^error quota: .*needs 2\..*worker\.resources/],
   ['a quota for other pods', quota({ pods: '0' }, {}, { scopes: ['BestEffort'] })],
+  ['storage with room', storing(150, 150)],
+  ['storage that is nearly full', storing(160, 160), /^warning storage: .*320 MiB.*384 MiB/],
+  [
+    'a namespace at its storage budget',
+    { ...storing(4, 4), ...budgets('8Mi') },
+    /^error storage: .*8 MiB, so no step starts\. Delete.*storage\.namespaceBudget/,
+  ],
+  ['one namespace that fills the install', { ...storing(512), ...budgets('512Mi') }, /^error storage: .*installBudget/],
+  [
+    'a run that waits for storage that others use',
+    { [paths.workflows]: [{ metadata: { name: 'late' }, status: held }] },
+    /^error storage: .*late\. the install has used/,
+  ],
   ['no Secret', { [paths.secret]: 404 }, /^warning secret: .*create secret generic skillwave-env/],
   ['an empty key', { [paths.secret]: { data: { A: '' } } }, /^warning secret: .*empty: A/],
   [

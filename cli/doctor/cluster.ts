@@ -15,6 +15,7 @@ import { checkQuota } from './quota.ts';
 import { checkController, checkLeader } from './release.ts';
 import type { Release } from './release.ts';
 import { checkEnvironment, checkSecretsExist } from './secrets.ts';
+import { checkStorage } from './storage.ts';
 import { examineWorkflow } from './subject.ts';
 import type { Subject } from './subject.ts';
 import type { Needs } from './workflow.ts';
@@ -57,6 +58,7 @@ export async function examineCluster(
   const [found] = await Promise.all([
     check('catalog', (site) => checkCatalogs(site, catalogName, release?.namespace ?? choice.releaseNamespace)),
     check('quota', (site) => checkQuota(site, release?.workerResources)),
+    check('storage', (site) => checkStorage(site, release?.storage)),
     release && check('leader', (site) => checkLeader(site, release)),
   ]);
   if (namespace) exam.add('pod-security', judgePodSecurity(namespace, release?.profiles));

@@ -14,6 +14,7 @@ export const CHECKS = [
   'namespace',
   'pod-security',
   'quota',
+  'storage',
   'secret',
   'catalog',
   'workflow',

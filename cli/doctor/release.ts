@@ -4,6 +4,8 @@ import { Collection } from '../../controller/kubernetes/collection.ts';
 import { labels } from '../../controller/kubernetes/names.ts';
 import { kinds } from '../../controller/kubernetes/objects.ts';
 import type { Profile, Profiles } from '../../controller/launcher/profile.ts';
+import { storageSchema } from '../../controller/settings.ts';
+import type { Storage } from '../../controller/store/setup.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Site } from './access.ts';
@@ -22,6 +24,7 @@ export interface Release {
   workerResources?: V1ResourceRequirements;
   pullSecrets: string[];
   profiles: Profiles;
+  storage?: Storage;
 }
 
 const labelSelector = `app.kubernetes.io/name=skillwave,${labels.component}=controller`;
@@ -74,6 +77,7 @@ function releaseOf({ metadata, spec }: Deployment): Release {
     workerResources: (setting('SKILLWAVE_WORKER_RESOURCES') ?? undefined) as V1ResourceRequirements | undefined,
     pullSecrets: (setting('SKILLWAVE_WORKER_PULL_SECRETS') ?? []) as string[],
     profiles: new Map(Object.entries((setting('SKILLWAVE_PROFILES') ?? {}) as Record<string, Profile>)),
+    storage: storageSchema.safeParse(setting('SKILLWAVE_STORAGE')).data,
   };
 }
 
