@@ -101,7 +101,28 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
     [{ monitoring: { alerts: { selector: 'job="a"' } } }, /no effect unless/],
     [{ tracing: { content: true } }, /no endpoint/],
     [{ tracing: { endpoint: 'collector:4317' } }, /endpoint/],
+    [{ tracing: { endpoint: 'http://collector:otlp' } }, /tracing.endpoint is not a valid URL/],
+    [{ storage: { s3: { endpoint: 'http://:9000', bucket: 'b', secret: 's' } } }, /s3.endpoint is not a valid URL/],
+    [{ storage: { namespaceBudget: '1Gi' } }, /namespaceBudget \(1Gi\) is more than storage.installBudget \(512Mi\)/],
   ])('refuses %j', (values, message) => {
     expect(() => render(values)).toThrow(message);
+  });
+
+  it.each(['proxy:port', 'proxy:70000', 'ann:pass#word@proxy:3128', 'ann:12/34@proxy', 'ann:100%@proxy'])(
+    'refuses the proxy http://%s, and does not print it',
+    (address) => {
+      const rendering = () => render({ proxy: { url: `http://${address}` } });
+      expect(rendering).toThrow('proxy.url is not a valid URL');
+      expect(rendering).not.toThrow(address);
+    },
+  );
+
+  it.each([
+    { proxy: { url: 'http://ann:pass%23word@proxy.example.com:3128/' } },
+    { proxy: { url: 'http://[fd00::1]:3128' } },
+    { tracing: { endpoint: 'https://otlp_gateway/otlp' } },
+    { storage: { namespaceBudget: '1024Mi', installBudget: '1Gi' } },
+  ])('accepts %j', (values) => {
+    expect(() => render(values)).not.toThrow();
   });
 });

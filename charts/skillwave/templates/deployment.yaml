@@ -1,6 +1,7 @@
 {{- /* After `helm upgrade --reuse-values`, the values that the last release lacked are absent. */ -}}
 {{- $proxy := .Values.proxy | default dict -}}
 {{- $ca := .Values.caBundle | default dict -}}
+{{- include "skillwave.checkValues" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
