@@ -37,7 +37,9 @@ it.concurrent(
     const sound = await doctor();
     expect(sound, sound.stdout).toMatchObject({
       status: 0,
-      ok: 'cluster crds controller leader rights namespace pod-security storage secret catalog workflow model'.split(' '),
+      ok: 'cluster crds controller leader rights namespace pod-security storage secret catalog workflow model'.split(
+        ' ',
+      ),
       warnings: [],
     });
     expect(sound.stdout).toContain('skillwave-env sets OPENAI_API_KEY.');
