@@ -14,7 +14,9 @@ function phaseOf({ phase, reason }: ListedRun): string {
 
 /** Also of a run whose other steps still work. */
 function waitOf({ phase, reason, message = '', waits }: ListedRun): string {
-  return waits || phase === 'Blocked' || isQuestion(reason) ? truncate(oneLine(message), 80) : '';
+  return waits || phase === 'Blocked' || phase === 'Pending' || isQuestion(reason)
+    ? truncate(oneLine(message), 80)
+    : '';
 }
 
 export async function list(options: WhereOptions & OutputOptions, terminal: Terminal): Promise<ExitStatus> {
