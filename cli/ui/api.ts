@@ -21,7 +21,7 @@ export interface About {
 }
 
 export interface RunRow extends ListedRun, Pick<Shown, 'usage' | 'finishedAt'> {
-  /** The first of the least healthy waves. */
+  /** The wave of `trouble`, with that step's health. Otherwise the first of the least healthy waves. */
   worst?: ShownWave;
   /** What its least healthy step says, where that is in trouble. */
   trouble?: string;
@@ -51,6 +51,8 @@ export interface RunHead extends Omit<Shown, 'steps' | 'waves'> {
   name: string;
   /** The run that this one runs again. */
   rerunOf?: string;
+  /** The commands that the page advises, with the flags that say where the run is. */
+  commands: { rerun: string; retro: string };
   /** Its clarification debt, in points. */
   debt: number;
   /** How many orders it has accepted, feedback included. */

@@ -205,7 +205,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     await expectText(page.getByRole('region', { name: 'Wave 4' }), /^Wave 4\s+Not started/);
     const [cause, continued] = await page.locator('.trouble').allInnerTexts();
     expect(cause).toMatch(/build[^]*retry the run/);
-    expect(continued).toMatch(/lint[^]*a retry leaves it as it is[^]*skillwave rerun failed/);
+    expect(continued).toMatch(/lint[^]*a retry leaves it as it is[^]*skillwave rerun failed --local/);
     expect(continued).not.toContain('retry the run');
     await page.getByRole('link', { name: 'Runs' }).click();
     await expectText(page.getByRole('row', { name: /^failed/ }), 'build: it broke');
@@ -213,6 +213,23 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     const { stdout } = await machine.run('get', 'failed', '--local');
     expect(stdout).toMatch(/docs +Skipped +Skipped[^]*ship +Pending +Not started/);
     expect(stdout).toMatch(/lint: .*retry does not run it again[^]*To see why: skillwave logs failed build/);
+  });
+
+  it('lists a run that waits beside an allowed failure as Blocked, with the question', async () => {
+    const { write, address } = await withRuns();
+    const steps = [step('lint', { onFailure: 'Continue' }), step('gate', { approval: 'Ship it?' })];
+    const asked: Entry = {
+      kind: 'Parked',
+      step: 'gate',
+      attempt: 0,
+      reason: 'AwaitingApproval',
+      message: 'Ship it?',
+      warnings: [],
+    };
+    await write('waits', started(steps), launched('lint', 1), failed('lint'), asked);
+
+    const page = await open(`${address}#/runs`);
+    await expectText(page.getByRole('row', { name: /^waits/ }), /Wave 1 Blocked\s+gate: Ship it\?/);
   });
 
   it("finds a fan's items by value and by reason, shows each one's cost, and counts the items without the fan", async () => {

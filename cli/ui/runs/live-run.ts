@@ -11,6 +11,7 @@ import { History } from '../../runs/history.ts';
 import { LocalRun } from '../../runs/local.ts';
 import type { StoredRun } from '../../runs/runs.ts';
 import { RunView } from '../../runs/view.ts';
+import { commandLine } from '../../text.ts';
 import type { RunAction, RunDecision, RunHead, RunUpdate, StepNode } from '../api.ts';
 import { nodeOf, touchedBy } from './nodes.ts';
 
@@ -65,7 +66,12 @@ export class LiveRun {
     const rerunOf = view.run.started?.rerun?.of;
     const counts = { debt: debtOf(view), decisionCount: view.decisions.length };
     const overdue = isOverdue(view.run, systemClock.now());
-    return { name: view.stored.name, ...shown, rerunOf, ...counts, actions, overdue, forbidden: whyForbidden(view) };
+    const { name, flags } = view.stored;
+    const commands = {
+      rerun: commandLine('rerun', [name], flags),
+      retro: commandLine('retro', [], ['--patch', '--catalog', 'DIR', ...flags]),
+    };
+    return { name, ...shown, rerunOf, commands, ...counts, actions, overdue, forbidden: whyForbidden(view) };
   }
 
   /** Oldest first. Feedback has a route of its own. */

@@ -2,7 +2,7 @@ import { worstOf } from '../../../core/run/health.ts';
 import type { Order, StoredRun } from '../../runs/runs.ts';
 import { isTroubled } from '../../runs/shown.ts';
 import type { Shown } from '../../runs/shown.ts';
-import { worstLabel } from '../../runs/status-label.ts';
+import { statusLabel, worstLabel } from '../../runs/status-label.ts';
 import type { RunList, RunRow } from '../api.ts';
 import type { LiveRun } from './live-run.ts';
 
@@ -36,7 +36,8 @@ export function rowOf(name: string, shown: Shown, createdAt: number): RunRow {
   // A failure that the run went on from is not why it has failed, or waits.
   const troubled = steps.filter(isTroubled).sort((a, b) => a.wave - b.wave);
   const step = worstOf(troubled.filter(({ continued }) => !continued || !reason || phase === 'Succeeded'));
-  const worst = waves.find(({ wave }) => wave === step?.wave) ?? worstOf(waves);
+  const itsWave = waves.find(({ wave }) => wave === step?.wave);
+  const worst = step && itsWave ? { ...itsWave, health: step.health, label: statusLabel(step) } : worstOf(waves);
   const trouble = step && `${step.id}: ${step.message ?? step.reason}`;
   return {
     name,

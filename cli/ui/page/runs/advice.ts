@@ -45,7 +45,7 @@ export function adviceOn({ health, reason = '' }: Standing): string | undefined 
 
 /** The same for a step. It advises a retry only where that would run the step. */
 export function adviceOnStep(step: StepNode, run: Run): string | undefined {
-  const rerun = `To run it again, in a new run: skillwave rerun ${run.name}`;
+  const rerun = `To run it again, in a new run: ${run.commands.rerun}`;
   if (step.continued) {
     const allowed =
       'The workflow allows for this failure, so it does not stop the run, and a retry leaves it as it is.';

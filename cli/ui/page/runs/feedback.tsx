@@ -43,7 +43,7 @@ export function RunFeedback({ run }: { run: Run }): VNode {
                 <p>{line}</p>
               ))}
               <p class="aside">
-                <code>skillwave retro --patch</code> proposes it for the catalog.
+                <code>{run.commands.retro}</code> proposes it for the catalog.
               </p>
             </section>
           )}
