@@ -67,7 +67,14 @@ export default defineConfig({
         },
       },
       // It mocks a module, which takes no effect where another file has loaded that module's users.
-      { test: { ...onThisMachine, name: 'simulation', include: ['tests/simulation/**/*.test.ts'] } },
+      {
+        test: {
+          ...onThisMachine,
+          name: 'simulation',
+          include: ['tests/simulation/**/*.test.ts'],
+          setupFiles: [onThisMachine.setupFiles, 'tests/simulation/synchronous-zlib.ts'],
+        },
+      },
       { test: { name: 'install', include: [installTest], testTimeout: 600_000, hookTimeout: 60_000 } },
       // These kill the controller, change its values or read what all runs add to, so they go one at a time.
       {

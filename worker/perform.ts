@@ -1,6 +1,7 @@
 import type { Agent } from '../core/catalog/agent.ts';
 import type { Catalog } from '../core/catalog/catalog.ts';
 import { modelService } from '../core/rerun/services.ts';
+import { agentsOf } from '../core/workflow/roster.ts';
 import { mountedCatalog } from './agent/mounted-catalog.ts';
 import { runAgent } from './agent/run-agent.ts';
 import { StepFailure, type Attempt, type Result } from './attempt.ts';
@@ -34,13 +35,19 @@ async function dispatch(
   const catalog = openCatalog(spec.catalog, attempt.env);
   const keys = new AgentKeys(catalog, attempt.env);
   mask.add(keys.values());
+  // An attempt that goes on from a checkpoint may not call an agent whose reply is part of the result.
+  for (const id of agentsOf([attempt.assignment.step], catalog)) {
+    const agent = catalog.agents.get(id);
+    const digest = agent && modelDigest(agent, attempt.env);
+    if (digest) services[modelService(id)] = digest;
+  }
   const setting: Setting = {
     attempt,
     catalog,
     mask,
     keys,
     services,
-    openAgent: agentOpener(attempt, catalog, services),
+    openAgent: agentOpener(attempt, catalog),
   };
   if (work.kind === 'script') return (await import('./commands/script.ts')).runScript(setting, work);
 
@@ -53,7 +60,7 @@ async function dispatch(
   return (await import('./planner/plan-goal.ts')).planGoal(attempt, catalog, model);
 }
 
-function agentOpener(attempt: Attempt, catalog: Catalog, services: Setting['services']): Setting['openAgent'] {
+function agentOpener(attempt: Attempt, catalog: Catalog): Setting['openAgent'] {
   const opened = new Map<string, Promise<Model>>();
   const open = async (id: string): Promise<Model> => {
     const agent = agentOf(attempt, catalog, id);
@@ -62,10 +69,6 @@ function agentOpener(attempt: Attempt, catalog: Catalog, services: Setting['serv
       const fallback = agentOf(attempt, catalog, next);
       if (fallback === agent || fallbacks.includes(fallback)) break;
       fallbacks.push(fallback);
-    }
-    for (const each of [agent, ...fallbacks]) {
-      const digest = modelDigest(each, attempt.env);
-      if (digest) services[modelService(each.id)] = digest;
     }
     return openModel(agent, attempt.env, { fallbacks });
   };

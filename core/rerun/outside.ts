@@ -30,7 +30,7 @@ export async function checkOutside(past: StepState, now: Side, lookup?: ServiceL
     const { id: name, command, baseUrl } = agent;
     if (command !== undefined) check.unchecked.push(`which program and model the coding agent "${name}" runs`);
     const before = services?.[modelService(name)];
-    // A worker records each agent that it opens. An earlier release recorded none.
+    // A worker records each agent whose address is usable. An earlier release recorded none.
     if (command !== undefined || providerOf(agent) === 'echo' || (services && !before)) continue;
     const today = before && lookup?.model(agent);
     if (today && today !== before) {

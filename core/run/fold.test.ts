@@ -135,5 +135,14 @@ it("counts no controller's absence as an attempt's working time", () => {
   const run = runOf(started([step('a', { timeoutMs: 60_000 })]), launched('a', 1), assigned);
   extend(run, 20_000, { kind: 'Noted', step: 'a', attempt: 1, sequence: 1 });
   extend(run, 600_000, { kind: 'TookOver' });
-  expect(settle(run, 600_000)).toMatchObject({ entries: [], wakeAt: 640_000 });
+  expect(settle(run, 600_000).entries).toEqual([]);
+  expect(settle(run, 639_999)).toMatchObject({ entries: [{ kind: 'Noted' }], wakeAt: 640_000 });
+  expect(settle(run, 640_000).entries[0]).toMatchObject({ kind: 'Failed', failure: { reason: 'Timeout' } });
+});
+
+it('notes a silent attempt after each tenth of its timeout, so that a takeover excuses no more than that', () => {
+  const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
+  const run = runOf(started([step('a', { timeoutMs: 600_000 })]), launched('a', 1), assigned);
+  expect(settle(run, 59_999)).toMatchObject({ entries: [], wakeAt: 60_000 });
+  expect(settle(run, 60_000)).toMatchObject({ entries: [{ kind: 'Noted', step: 'a' }], wakeAt: 120_000 });
 });

@@ -1,17 +1,7 @@
-import { callbackify } from 'node:util';
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import type { Store } from '../../controller/store/store.ts';
 import { simulate } from './simulate.ts';
 import type { World } from './world.ts';
-
-// The virtual clock would run on while another thread compresses, and a seed would not replay.
-vi.mock(import('node:zlib'), async (original) => {
-  const zlib = await original();
-  const gzip = callbackify(async (bytes: Buffer) => zlib.gzipSync(bytes));
-  const gunzip = callbackify(async (bytes: Buffer, options: object) => zlib.gunzipSync(bytes, options));
-  const createGunzip = () => ({ end: (bytes: Buffer) => [zlib.gunzipSync(bytes)] });
-  return { ...zlib, gzip, gunzip, createGunzip } as unknown as typeof zlib;
-});
 
 /** A deposed leader retries a run under a rate limit; one write holds so many entries that they go to a blob. */
 const rareSeeds = [6616, 7287];

@@ -5,9 +5,9 @@ import type { Store } from '../../controller/store/store.ts';
 import { Trace } from '../../controller/traces/trace.ts';
 import { fold } from '../../core/run/fold.ts';
 import { emptyRun } from '../../core/run/run.ts';
-import { simulate } from '../simulation/simulate.ts';
-import { outline } from './otlp-receiver.ts';
-import { ref } from './traced-log.ts';
+import { outline } from '../monitoring/otlp-receiver.ts';
+import { ref } from '../monitoring/traced-log.ts';
+import { simulate } from './simulate.ts';
 
 async function logsOf(seed: number) {
   const stores: Store[] = [];
