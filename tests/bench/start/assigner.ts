@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-js';
 import { createAuthority, issue } from '../../../controller/rpc/certificates.ts';
+import { toAssignment } from '../../../controller/rpc/messages.ts';
 import type { Assignment } from '../../../core/run/assignment.ts';
 import { WorkerServiceService } from '../../../proto/generated/skillwave/v1/worker.ts';
 import type { ControllerMessage, WorkerMessage } from '../../../proto/generated/skillwave/v1/worker.ts';
@@ -24,7 +25,7 @@ export async function startAssigner() {
       const results = new EventEmitter().setMaxListeners(0);
       const line: Line = {
         async perform(assignment) {
-          stream.write({ message: { $case: 'assignment', value: { json: JSON.stringify(assignment) } } });
+          stream.write({ message: { $case: 'assignment', value: toAssignment({ assignment, blobs: [] }) } });
           await once(results, assignment.step.spec.id);
         },
       };
