@@ -4,7 +4,7 @@ import { judge, median } from '../bench/measure.ts';
 import { cluster } from '../cluster/harness/kubectl.ts';
 import { TestNamespace, workflow } from '../cluster/harness/namespace.ts';
 import { audit } from '../cluster/harness/parts.ts';
-import { nodeProcessesOf } from '../cluster/harness/processes.ts';
+import { containerPeakMiB, nodeProcessesOf } from '../cluster/harness/processes.ts';
 import { controllers, install, leader, scrape, upgrade, valueIn } from '../cluster/harness/release.ts';
 import { startModelServer } from '../support/model-server.ts';
 
@@ -13,9 +13,9 @@ const ACTIVE = 200;
 const POD_EVERY = Number(process.env.SKILLWAVE_POD_EVERY ?? 4);
 
 await install();
-// Small requests, so that one node has room for a pod of each active run.
+// Small requests, so that one node has room for a pod of each active run, and places beyond those that are reserved.
 await upgrade(
-  `worker.resources.requests.cpu=5m,worker.resources.requests.memory=64Mi,limits.podsPerNamespace=${ACTIVE}`,
+  `worker.resources.requests.cpu=5m,worker.resources.requests.memory=64Mi,limits.podsPerNamespace=${ACTIVE},limits.pods=${2 * ACTIVE}`,
 );
 const space = new TestNamespace();
 let replies = Promise.resolve();
@@ -86,6 +86,7 @@ async function withActiveRuns() {
   const workers = (await space.pods()).slice(0, 20).flatMap(({ metadata }) => nodeProcessesOf(metadata!.uid!));
   console.log(`With ${ACTIVE} runs in a model call, and ${submitted - ACTIVE} finished ones`);
   judge("The controller's peak so far, in MiB", controller().peakMiB, 256);
+  judge('The same with its child processes', containerPeakMiB(pid), 512);
   judge(
     `The highest peak of ${workers.length} workers, in MiB`,
     Math.max(...workers.map(({ peakMiB }) => peakMiB)),
