@@ -35,12 +35,6 @@ async function dispatch(
   const catalog = openCatalog(spec.catalog, attempt.env);
   const keys = new AgentKeys(catalog, attempt.env);
   mask.add(keys.values());
-  // An attempt that goes on from a checkpoint may not call an agent whose reply is part of the result.
-  for (const id of agentsOf([attempt.assignment.step], catalog)) {
-    const agent = catalog.agents.get(id);
-    const digest = agent && modelDigest(agent, attempt.env);
-    if (digest) services[modelService(id)] = digest;
-  }
   const setting: Setting = {
     attempt,
     catalog,
@@ -51,6 +45,12 @@ async function dispatch(
   };
   if (work.kind === 'script') return (await import('./commands/script.ts')).runScript(setting, work);
 
+  // An attempt that goes on from a checkpoint may not call an agent whose reply is part of the result.
+  for (const id of agentsOf([attempt.assignment.step], catalog)) {
+    const each = catalog.agents.get(id);
+    const digest = each && modelDigest(each, attempt.env);
+    if (digest) services[modelService(id)] = digest;
+  }
   const agent = agentOf(attempt, catalog, spec.agent ?? '');
   if (work.kind === 'agent' && agent.command !== undefined) {
     return (await import('./commands/coding-agent.ts')).runCodingAgent(setting, agent.command);

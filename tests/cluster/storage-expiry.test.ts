@@ -28,10 +28,14 @@ it('expires checkpoints across a takeover and keeps the rest, and clears a run d
   expect((await cli(['logs', 'old'])).stdout).toContain('INLINE THOUGHT');
 
   await upgrade('replicas=0');
-  // With its objects orphaned, the garbage collector leaves them to the controller.
-  await space.kubectl(['delete', 'workflow', 'gone', '--cascade=orphan']);
   const ofGone = () => space.names('runrecords,runblobs', 'skillwave.dev/workflow=gone');
-  expect(await ofGone()).not.toEqual([]);
+  const objects = await ofGone();
+  expect(objects).not.toEqual([]);
+  // Objects with no owner are left to the controller. `--cascade=orphan` misses those that the garbage collector's
+  // watches have not shown it yet, as after an outage, and it then deletes them.
+  await space.kubectl(['patch', ...objects, '--type=merge', '-p', '{"metadata": {"ownerReferences": null}}']);
+  await space.kubectl(['delete', 'workflow', 'gone']);
+  expect(await ofGone()).toEqual(objects);
   await upgrade('replicas=2,storage.checkpointRetention=1s');
   await expect.poll(ofGone).toEqual([]);
 
