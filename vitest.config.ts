@@ -58,7 +58,7 @@ export default defineConfig({
           ...onThisMachine,
           name: 'unit',
           include: [
-            '{core,controller,worker,cli,scripts}/**/*.test.ts',
+            '{core,engine,kube,controller,worker,client,server,cli,proto,scripts}/**/*.test.ts',
             'tests/{docs,local,monitoring,support,ui}/**/*.test.ts',
           ],
           exclude: [installTest],

@@ -1,10 +1,9 @@
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
-import type { ExitStatus, Terminal } from './terminal.ts';
+import { ARGUMENT_DESCRIPTIONS, type CommandDefinition } from './commands/command.ts';
+import type { ExitCode, Terminal } from './output/terminal.ts';
 import { actCommands } from './usage/acts.ts';
 import { catalogCommands } from './usage/catalog.ts';
-import { ARGUMENTS } from './usage/definition.ts';
-import type { Definition } from './usage/definition.ts';
 import { runCommands } from './usage/runs.ts';
 import { setupCommands } from './usage/setup.ts';
 import { workflowCommands } from './usage/workflows.ts';
@@ -14,7 +13,7 @@ Exit status: 0 success, 1 the run or a check failed, 2 bad input,
 3 the run waits for a person, 130 interrupted.`;
 
 /** The command line. `ended` is told the chosen command's exit status. */
-export function createProgram(terminal: Terminal, ended: (status: ExitStatus) => void): Command {
+export function createProgram(terminal: Terminal, onExit: (status: ExitCode) => void): Command {
   const program = new Command('skillwave')
     .description('Runs workflows of LLM agents, on this machine or on Kubernetes.')
     .version(manifest.version)
@@ -28,17 +27,17 @@ export function createProgram(terminal: Terminal, ended: (status: ExitStatus) =>
     })
     .showHelpAfterError('Add --help for the usage.')
     .addHelpText('after', EXIT_STATUSES);
-  const add = (parent: Command, definitions: Definition[]): void => {
+  const add = (parent: Command, definitions: CommandDefinition[]): void => {
     for (const { usage, summary, options, choices = {}, hidden, load } of definitions) {
       const command = parent.command(usage, { hidden }).description(summary);
       for (const each of options.flat()) command.addOption(each);
       for (const argument of command.registeredArguments) {
-        argument.description = ARGUMENTS[argument.name()] ?? '';
+        argument.description = ARGUMENT_DESCRIPTIONS[argument.name()] ?? '';
         const values = choices[argument.name()];
         if (values) argument.choices(values);
       }
       command.action(async () =>
-        ended(await (await load())(...([...command.processedArgs, command.opts(), terminal] as never[]))),
+        onExit(await (await load())(...([...command.processedArgs, command.opts(), terminal] as never[]))),
       );
     }
   };

@@ -2,33 +2,28 @@ import { setMaxListeners } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { KubeConfig } from '@kubernetes/client-node';
 import { pino } from 'pino';
+import { customKinds } from '../core/api/crds/kinds.ts';
 import { sleep, systemClock as clock } from '../core/clock.ts';
-import { messageOf } from '../core/input/problem.ts';
 import { KiB } from '../core/limits.ts';
-import type { Activity } from './crashes/activity.ts';
-import { findCrashes, openActivity } from './crashes/terminations.ts';
-import { Api } from './kubernetes/api.ts';
-import { loadAuthority } from './kubernetes/authority.ts';
-import { Collection } from './kubernetes/collection.ts';
-import { Election } from './kubernetes/lease.ts';
-import { kinds } from './kubernetes/objects.ts';
-import { IMAGE_USER } from './launcher/pod-parts.ts';
-import { lead } from './leader.ts';
-import { Metrics } from './metrics/metrics.ts';
-import { serveMetrics } from './metrics/server.ts';
-import { Webhook } from './notify/webhook.ts';
-import type { Reconciler } from './reconcile/reconciler.ts';
-import type { Replica } from './reconcile/term.ts';
-import { issue } from './rpc/certificates.ts';
-import type { Credentials } from './rpc/certificates.ts';
-import { podGate } from './rpc/pod-gate.ts';
-import { serveWorkers } from './rpc/server.ts';
-import { ports, readSettings } from './settings.ts';
-import { setUpStorage } from './store/setup.ts';
+import { getErrorMessage } from '../core/parse/diagnostics.ts';
+import { issueServerCertificate, type TlsCredentials } from '../engine/rpc/certificates.ts';
+import { serveWorkers } from '../engine/rpc/server.ts';
+import { KubeClient } from '../kube/client.ts';
+import { LeaderElector } from '../kube/leader-election.ts';
+import { ResourceClient } from '../kube/resource-client.ts';
+import { createPodAuthenticator, loadOrCreateCa } from './auth/worker-auth.ts';
+import { findControllerCrashes, openActivityTracker, type ActivityTracker } from './crashes/activity.ts';
+import { IMAGE_USER } from './jobs/job-spec.ts';
+import { startLeader } from './leader.ts';
+import { ControllerMetrics, serveMetrics } from './metrics/metrics.ts';
+import { WebhookSender } from './notify/webhook.ts';
+import { CONTROLLER_PORTS, readControllerSettings, setUpStorage } from './settings.ts';
 import { TaskPool } from './tasks/pool.ts';
-import { setUpTracing } from './traces/setup.ts';
+import { setUpTracing } from './tracing/tracer.ts';
+import type { ReplicaContext } from './workflow/context.ts';
+import type { WorkflowReconciler } from './workflow/reconcile.ts';
 
-const settings = readSettings(process.env);
+const settings = readControllerSettings(process.env);
 const { SKILLWAVE_NAMESPACE: namespace, SKILLWAVE_NAME: name, SKILLWAVE_POD_IP: ip } = settings;
 const logger = pino(
   {
@@ -47,27 +42,27 @@ process.once('SIGTERM', () => stopping.abort());
 
 const config = new KubeConfig();
 config.loadFromCluster();
-const metrics = new Metrics();
-const connect = (): Api => new Api(config, (status) => metrics.apiFailed(status));
+const metrics = new ControllerMetrics();
+const connect = (): KubeClient => new KubeClient(config, (status) => metrics.apiFailed(status));
 const api = connect();
 let serving = false;
-serveMetrics(ports.metrics, metrics, () => serving);
+serveMetrics(CONTROLLER_PORTS.metrics, metrics, () => serving);
 
-let authority: Credentials | undefined;
+let authority: TlsCredentials | undefined;
 while (!authority) {
   if (signal.aborted) process.exit(0);
-  authority = await loadAuthority(api, namespace, `${name}-ca`, signal).catch(async (error: unknown) => {
-    logger.warn({ error: messageOf(error) }, "can't load the CA yet");
+  authority = await loadOrCreateCa(api, namespace, `${name}-ca`, signal).catch(async (error: unknown) => {
+    logger.warn({ error: getErrorMessage(error) }, "can't load the CA yet");
     await sleep(clock, 1000, signal);
     return undefined;
   });
 }
 
-function tryActivity(): Activity | undefined {
+function tryActivity(): ActivityTracker | undefined {
   try {
-    return openActivity(clock);
+    return openActivityTracker(clock);
   } catch (error) {
-    logger.warn({ error: messageOf(error) }, "can't write the termination message, so a crash will name no run");
+    logger.warn({ error: getErrorMessage(error) }, "can't write the termination message, so a crash will name no run");
     return undefined;
   }
 }
@@ -79,7 +74,7 @@ const { podLabels, podAnnotations, runAsUser } = settings.SKILLWAVE_WORKER_PODS;
 // A platform that gave this pod another user than its image's, as OpenShift does, assigns the workers' too.
 const usersAreAssigned = process.getuid?.() !== IMAGE_USER;
 const tasks = new TaskPool(new URL('tasks.js', import.meta.url));
-const replica: Replica = {
+const replica: ReplicaContext = {
   api,
   tasks,
   namespace,
@@ -90,13 +85,18 @@ const replica: Replica = {
   holdsLease: (): boolean => election.isCurrent,
   activity: tryActivity(),
   findCrashes: (term) =>
-    findCrashes(new Collection(api, kinds.pods, namespace), settings.SKILLWAVE_POD_NAME, clock, term),
+    findControllerCrashes(
+      new ResourceClient(api, customKinds.pods, namespace),
+      settings.SKILLWAVE_POD_NAME,
+      clock,
+      term,
+    ),
   logger,
   clock,
   storage: setUpStorage(settings, authority.certificate),
   statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
   user: `system:serviceaccount:${namespace}:${name}`,
-  webhook: url === undefined ? undefined : new Webhook({ url, clock, onFault: gaveUp }),
+  webhook: url === undefined ? undefined : new WebhookSender({ url, clock, onDropped: gaveUp }),
   template: {
     image: settings.SKILLWAVE_WORKER_IMAGE,
     pullPolicy: settings.SKILLWAVE_WORKER_PULL_POLICY,
@@ -107,33 +107,33 @@ const replica: Replica = {
     runAsUser: runAsUser === 'auto' && usersAreAssigned ? 'none' : runAsUser,
     toolResources: settings.SKILLWAVE_TOOL_RESOURCES,
     profiles: new Map(Object.entries(settings.SKILLWAVE_PROFILES)),
-    controller: { address: `${serverName}:${ports.grpc}`, serverName, ca: authority.certificate },
+    controller: { address: `${serverName}:${CONTROLLER_PORTS.grpc}`, serverName, ca: authority.certificate },
   },
 };
-const election = new Election({
+const election = new LeaderElector({
   // On connections of its own, so that a burst of Jobs can't hold up a renewal.
-  leases: new Collection(connect(), kinds.leases, namespace),
+  leases: new ResourceClient(connect(), customKinds.leases, namespace),
   name,
-  identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${ports.grpc}`,
+  identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${CONTROLLER_PORTS.grpc}`,
   clock,
-  onFault: (error) => logger.warn({ error: messageOf(error) }, "can't reach the Lease"),
+  onError: (error) => logger.warn({ error: getErrorMessage(error) }, "can't reach the Lease"),
 });
 
-let reconciler: Reconciler | undefined;
-const gate = podGate({
+let reconciler: WorkflowReconciler | undefined;
+const gate = createPodAuthenticator({
   api,
   signal,
   namespaces: replica.watchNamespaces,
   refused: (reason) => metrics.refused(reason),
   redirect: () => election.leaderAddress,
-  driverOf(run) {
+  getDriver(run) {
     if (!reconciler) throw new Error('no replica leads yet');
-    return reconciler.driverOf(run);
+    return reconciler.getDriver(run);
   },
 });
 const server = await serveWorkers(
-  `${isIPv6(ip) ? '[::]' : '0.0.0.0'}:${ports.grpc}`,
-  await issue(authority, serverName),
+  `${isIPv6(ip) ? '[::]' : '0.0.0.0'}:${CONTROLLER_PORTS.grpc}`,
+  await issueServerCertificate(authority, serverName),
   gate,
 );
 serving = true;
@@ -142,13 +142,13 @@ logger.info('serving workers');
 await election.run((term) => {
   term.addEventListener('abort', () => {
     logger.info('no longer leading');
-    metrics.census = reconciler = undefined;
+    metrics.source = reconciler = undefined;
   });
   tasks.warmUp();
-  void lead(replica, term).then((started) => {
+  void startLeader(replica, term).then((started) => {
     if (term.aborted) return;
     logger.info('leading');
-    metrics.census = reconciler = started;
+    metrics.source = reconciler = started;
   });
 }, signal);
 server.close();

@@ -1,8 +1,12 @@
 import { z } from 'zod';
+import { parseDurationMs, parseQuantity } from '../core/api/field-schemas.ts';
+import { sha256Hex } from '../core/digest.ts';
 import type { Environment } from '../core/environment.ts';
-import { quantityValue } from '../core/workflow/container.ts';
-import { durationMs } from '../core/workflow/duration.ts';
-import { profileSchema } from './launcher/profile.ts';
+import { podProfileSchema } from './jobs/profile.ts';
+import type { StorageConfig } from './storage/quota.ts';
+import { S3Bucket } from './storage/s3-bucket.ts';
+import { S3_RELAY_PORT, serveS3Relay } from './storage/s3-relay.ts';
+import { S3RunStore } from './storage/s3-run-store.ts';
 
 const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, z.ZodTransform<unknown, string>>, T> =>
   z
@@ -13,7 +17,7 @@ const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, 
 const quantities = z.record(z.string(), z.coerce.string()).optional();
 const resources = json(z.object({ requests: quantities, limits: quantities }));
 
-export const sizeSchema = z
+export const storageSizeSchema = z
   .string()
   .regex(/^[1-9]\d*[KMGT]i$/, 'give a whole number of Ki, Mi, Gi or Ti, such as 64Mi');
 export const retentionSchema = z
@@ -23,9 +27,9 @@ export const retentionSchema = z
 export const runAsUserSchema = z.union([z.enum(['auto', 'none']), z.int().min(1)]);
 
 const textMap = z.record(z.string(), z.string());
-const bytes = sizeSchema.transform(quantityValue);
+const bytes = storageSizeSchema.transform(parseQuantity);
 
-export const storageSchema = z
+export const storageSettingsSchema = z
   .object({
     runBudget: bytes,
     installBudget: bytes,
@@ -36,7 +40,7 @@ export const storageSchema = z
     runBytes: runBudget,
     installBytes: installBudget,
     namespaceBytes: namespaceBudget,
-    checkpointRetentionMs: durationMs(checkpointRetention),
+    checkpointRetentionMs: parseDurationMs(checkpointRetention),
   }));
 
 const settingsSchema = z.object({
@@ -57,13 +61,13 @@ const settingsSchema = z.object({
     }),
   ),
   SKILLWAVE_TOOL_RESOURCES: resources,
-  SKILLWAVE_PROFILES: json(z.record(z.string(), profileSchema)),
+  SKILLWAVE_PROFILES: json(z.record(z.string(), podProfileSchema)),
   /** Empty for all. */
   SKILLWAVE_WATCH_NAMESPACES: json(z.array(z.string())),
   SKILLWAVE_LIMITS: json(
     z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive(), preemption: z.boolean().optional() }),
   ),
-  SKILLWAVE_STORAGE: json(storageSchema),
+  SKILLWAVE_STORAGE: json(storageSettingsSchema),
   /** Set, with both keys, where blobs go to S3. An empty endpoint stands for that of AWS. */
   SKILLWAVE_S3: json(
     z.object({ endpoint: z.string(), bucket: z.string(), region: z.string(), prefix: z.string() }),
@@ -81,13 +85,27 @@ const settingsSchema = z.object({
   SKILLWAVE_LOG_LEVEL: z.string(),
 });
 
-export type Settings = z.infer<typeof settingsSchema>;
+type ControllerSettings = z.infer<typeof settingsSchema>;
 
-export const ports = { grpc: 7443, metrics: 9090 } as const;
+export const CONTROLLER_PORTS = { grpc: 7443, metrics: 9090 } as const;
 
 /** The chart sets all of these. */
-export function readSettings(env: Environment): Settings {
+export function readControllerSettings(env: Environment): ControllerSettings {
   const result = settingsSchema.safeParse(env);
   if (!result.success) throw new Error(`the controller's environment is incomplete:\n${z.prettifyError(result.error)}`);
   return result.data;
+}
+
+/** With S3, this starts the relay, which every replica serves. The install is known by its CA, which outlives upgrades. */
+export function setUpStorage(settings: ControllerSettings, ca: string): StorageConfig {
+  const { SKILLWAVE_STORAGE: budgets, SKILLWAVE_S3: s3 } = settings;
+  if (!s3) return budgets;
+  const { SKILLWAVE_S3_ACCESS_KEY_ID: accessKeyId, SKILLWAVE_S3_SECRET_ACCESS_KEY: secretAccessKey } = settings;
+  if (!accessKeyId || !secretAccessKey) {
+    throw new Error('the Secret named by storage.s3.secret has an empty AWS_ACCESS_KEY_ID or AWS_SECRET_ACCESS_KEY');
+  }
+  const bucket = new S3Bucket({ ...s3, accessKeyId, secretAccessKey });
+  serveS3Relay(S3_RELAY_PORT, bucket);
+  const relay = { namespace: settings.SKILLWAVE_NAMESPACE, service: `${settings.SKILLWAVE_NAME}-blobs` };
+  return { ...budgets, s3: new S3RunStore(bucket, sha256Hex(ca).slice(0, 16), relay) };
 }

@@ -1,5 +1,5 @@
 /** Runs work that holds about this many bytes in memory, once there is room for it. It rejects if aborted before. */
-export type WithRoom = <T>(bytes: number, signal: AbortSignal, work: () => Promise<T>) => Promise<T>;
+export type WithByteBudget = <T>(bytes: number, signal: AbortSignal, work: () => Promise<T>) => Promise<T>;
 
 interface Waiter {
   bytes: number;
@@ -35,7 +35,7 @@ export class ByteBudget {
     return this.#held;
   }
 
-  for(owner: string): WithRoom {
+  for(owner: string): WithByteBudget {
     return async (bytes, signal, work) => {
       signal.throwIfAborted();
       if (bytes <= 0) return work();

@@ -1,9 +1,8 @@
 import { expect, it } from 'vitest';
 import { define, manifestText, smallCatalog } from '../tests/support/workflow.ts';
 import { systemClock } from './clock.ts';
-import { inSlices } from './slices.ts';
-import type { Sliced } from './slices.ts';
-import { materialize, materializing } from './workflow/materialize.ts';
+import { runInSlices, type SlicedWork } from './slices.ts';
+import { expandWorkflow, expandWorkflowInSlices } from './workflow/expand.ts';
 
 /** Each look at it takes 10 ms, so a slice has two pieces of work. */
 function slowClock(told: string[] = []) {
@@ -14,11 +13,11 @@ function slowClock(told: string[] = []) {
 it('gives up the thread between slices, and has only long work wait for other long work', async () => {
   const told: string[] = [];
   const clock = slowClock(told);
-  function* work(name: string, pieces: number): Sliced<string> {
+  function* work(name: string, pieces: number): SlicedWork<string> {
     for (let piece = 0; piece < pieces; piece++) yield void told.push(name);
     return name;
   }
-  const all = [work('a', 5), work('b', 3), work('c', 1)].map((each) => inSlices(each, clock));
+  const all = [work('a', 5), work('b', 3), work('c', 1)].map((each) => runInSlices(each, clock));
   expect([await Promise.all(all), told.join('')]).toEqual([['a', 'b', 'c'], 'aabbc|aa|a|b']);
 });
 
@@ -29,8 +28,8 @@ it('materializes the same in slices, which end within the indexing of skills and
     const steps = Array.from({ length }, (_, n) => ({ id: `s${n}`, skills: 'auto', description: 'Cut a release.' }));
     const { definition } = define(manifestText({ model: 'echo', steps }));
     const told: string[] = [];
-    expect(await inSlices(materializing(definition, catalog), slowClock(told))).toEqual(
-      materialize(definition, catalog),
+    expect(await runInSlices(expandWorkflowInSlices(definition, catalog), slowClock(told))).toEqual(
+      expandWorkflow(definition, catalog),
     );
     return told.length;
   };

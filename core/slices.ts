@@ -2,14 +2,14 @@ import pLimit from 'p-limit';
 import { systemClock } from './clock.ts';
 
 /** Long synchronous work, which yields wherever it may be interrupted. */
-export type Sliced<T> = Generator<void, T, void>;
+export type SlicedWork<T> = Generator<void, T, void>;
 
 const SLICE_MS = 20;
 
 /** The process has one thread, so taking turns would finish no work sooner, and would hold the memory of all at once. */
 const oneAtATime = pLimit(1);
 
-export function atOnce<T>(work: Sliced<T>): T {
+export function runToCompletion<T>(work: SlicedWork<T>): T {
   for (;;) {
     const next = work.next();
     if (next.done) return next.value;
@@ -17,7 +17,7 @@ export function atOnce<T>(work: Sliced<T>): T {
 }
 
 /** Gives up the thread between slices. Work that one slice finishes waits for no other. */
-export async function inSlices<T>(work: Sliced<T>, clock = systemClock): Promise<T> {
+export async function runInSlices<T>(work: SlicedWork<T>, clock = systemClock): Promise<T> {
   const slice = (): IteratorResult<void, T> => {
     const end = clock.now() + SLICE_MS;
     let next = work.next();

@@ -5,8 +5,8 @@ export function bundlePage(root: string, dist: string): Promise<BuildResult<{ wr
   return build({
     absWorkingDir: root,
     entryPoints: [
-      { in: 'cli/ui/page/main.tsx', out: 'page' },
-      { in: 'cli/ui/page/styles/page.css', out: 'page' },
+      { in: 'server/web/main.tsx', out: 'page' },
+      { in: 'server/web/styles/page.css', out: 'page' },
     ],
     outdir: dist,
     bundle: true,

@@ -3,9 +3,8 @@ import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:
 import { dirname, join, relative } from 'node:path';
 import { build, type BuildResult } from 'esbuild';
 import { bundlePage } from './build-page.ts';
+import { oneStartChunk, slimZod, withoutGrpc } from './bundle-plugins.ts';
 import { thirdPartyLicences } from './licences.ts';
-import { oneStartChunk } from './one-start-chunk.ts';
-import { slimZod, withoutGrpc } from './unused-code.ts';
 
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
@@ -33,7 +32,10 @@ function bundle(name: string, entry: string): Promise<BuildResult<{ write: false
     chunkNames: `${name}-[name]-[hash]`,
     bundle: true,
     splitting: true,
-    plugins: [slimZod, ...(name === 'worker' ? [withoutGrpc, oneStartChunk(join(root, 'worker/perform.ts'))] : [])],
+    plugins: [
+      slimZod,
+      ...(name === 'worker' ? [withoutGrpc, oneStartChunk(join(root, 'worker/steps/execute.ts'))] : []),
+    ],
     format: 'esm',
     platform: 'node',
     target: 'node20.19',

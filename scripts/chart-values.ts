@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { profileSchema } from '../controller/launcher/profile.ts';
-import { retentionSchema, runAsUserSchema, sizeSchema } from '../controller/settings.ts';
+import { podProfileSchema } from '../controller/jobs/profile.ts';
+import { retentionSchema, runAsUserSchema, storageSizeSchema } from '../controller/settings.ts';
 
 const textMap = z.record(z.string(), z.string());
 const quantities = z.record(z.string(), z.union([z.string(), z.number()]));
@@ -64,8 +64,8 @@ export const chartValuesSchema = z.strictObject({
       .describe('Whether a namespace that fills the nodes loses a running pod to one that has next to none.'),
   }),
   storage: z.strictObject({
-    runBudget: sizeSchema.describe('The most that one run may store in the API server.'),
-    installBudget: sizeSchema.describe('The most that all runs together may store there.'),
+    runBudget: storageSizeSchema.describe('The most that one run may store in the API server.'),
+    installBudget: storageSizeSchema.describe('The most that all runs together may store there.'),
     namespaceBudget: z
       .string()
       .regex(/^([1-9]\d*[KMGT]i)?$/)
@@ -192,6 +192,6 @@ export const chartValuesSchema = z.strictObject({
   tools: z.strictObject({
     resources: resources("a tool container, for each resource that its step's resources do not name"),
   }),
-  profiles: z.record(z.string(), profileSchema).describe('What a step may ask for by name, as its profile.'),
+  profiles: z.record(z.string(), podProfileSchema).describe('What a step may ask for by name, as its profile.'),
   global: kubernetesObject.optional().describe('Helm passes this to a subchart. The chart reads none of it.'),
 });

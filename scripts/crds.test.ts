@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { customResources } from '../controller/kubernetes/resources.ts';
+import { customResources } from '../core/api/crds/schemas.ts';
 import { structural } from './crds.ts';
 
 const convert = (schema: z.ZodType) => structural(z.toJSONSchema(schema, { io: 'input' }));

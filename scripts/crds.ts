@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { customResources } from '../controller/kubernetes/resources.ts';
+import type { customResources } from '../core/api/crds/schemas.ts';
 
 type Resource = (typeof customResources)[number];
 type JsonSchema = z.core.JSONSchema.JSONSchema;

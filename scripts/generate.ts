@@ -7,9 +7,9 @@ import { parseArgs } from 'node:util';
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { createProgram } from '../cli/program.ts';
-import { customResources } from '../controller/kubernetes/resources.ts';
-import { editorSchema } from '../core/workflow/editor-schema.ts';
-import { printManifest } from '../core/workflow/print.ts';
+import { customResources } from '../core/api/crds/schemas.ts';
+import { buildEditorSchema } from '../core/api/template.ts';
+import { printManifest } from '../core/parse/yaml.ts';
 import { chartValuesSchema } from './chart-values.ts';
 import { definitionOf } from './crds.ts';
 import { commandReference } from './reference/commands.ts';
@@ -59,9 +59,9 @@ function protocol(): Files {
 
 function schemas(): Files {
   return {
-    'schemas/workflow.schema.json': `${JSON.stringify(editorSchema(), undefined, 2)}\n`,
+    'schemas/workflow.schema.json': `${JSON.stringify(buildEditorSchema(), undefined, 2)}\n`,
     [`${CHART}/values.schema.json`]: jsonSchema(chartValuesSchema),
-    [`${CHART}/files/crds.yaml`]: yaml('controller/kubernetes/resources.ts', customResources.map(definitionOf)),
+    [`${CHART}/files/crds.yaml`]: yaml('core/api/crds/schemas.ts', customResources.map(definitionOf)),
   };
 }
 

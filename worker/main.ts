@@ -1,20 +1,40 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { sleep, systemClock } from '../core/clock.ts';
 import type { Environment } from '../core/environment.ts';
-import { messageOf } from '../core/input/problem.ts';
-import { WORKER_SETTINGS, workerSettingsSchema } from '../core/run/worker-settings.ts';
-import { openLog } from './log.ts';
-import { perform } from './perform.ts';
-import { dial, isRefusal } from './session/dial.ts';
-import { yieldingToKubelet } from './session/kubelet.ts';
-import { Session } from './session/session.ts';
-import { warmUp } from './warm/warm.ts';
+import { getErrorMessage } from '../core/parse/diagnostics.ts';
+import { WORKER_SETTINGS, workerSettingsSchema, type WorkerSettings } from '../core/run/worker-settings.ts';
+import { deferringToKubelet } from './session/attempt-runner.ts';
+import { connectToController, isAuthError } from './session/connection.ts';
+import { WorkerSession } from './session/session.ts';
+import { warmUp } from './session/warm-up.ts';
+import { executeStep } from './steps/execute.ts';
+
+/** A write wakes the container runtime, which would compete with the step that the line tells of. */
+const LOG_FLUSH_DELAY_MS = 100;
+
+export type WorkerLogger = (message: string, attempt?: object, level?: 'info' | 'error') => void;
+
+/** One JSON line a message, in the controller's form. Loading a logger would lengthen every step's start. */
+function createLogger({ run, worker }: WorkerSettings): WorkerLogger {
+  let buffered = '';
+  const flush = (): void => {
+    if (buffered) process.stdout.write(buffered);
+    buffered = '';
+  };
+  process.on('exit', flush);
+  return (msg, attempt, level = 'info') => {
+    const line = `${JSON.stringify({ level, time: new Date().toISOString(), run: run.name, worker, ...attempt, msg })}\n`;
+    if (level === 'error') return void process.stderr.write(line);
+    if (!buffered) setTimeout(flush, LOG_FLUSH_DELAY_MS);
+    buffered += line;
+  };
+}
 
 /** A worker whose step is ready has its assignment by then, and would only be slowed by a rehearsal. */
-const WARM_AFTER_MS = 25;
+const WARM_UP_DELAY_MS = 25;
 
 /** Loads every lazy part of the bundle, so that the image's compile cache holds it. */
-async function loadAll(): Promise<void> {
+async function loadAllChunks(): Promise<void> {
   const chunks = readdirSync(import.meta.dirname).filter((name) => /^worker-.*\.js$/.test(name));
   await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
 }
@@ -41,36 +61,37 @@ function exitWithParent(folder: string | undefined): void {
   });
 }
 
-async function warmWhileIdle(env: Environment, signal: AbortSignal): Promise<void> {
-  await sleep(systemClock, WARM_AFTER_MS, signal);
+async function warmUpWhileIdle(env: Environment, signal: AbortSignal): Promise<void> {
+  await sleep(systemClock, WARM_UP_DELAY_MS, signal);
   if (signal.aborted) return;
   // Whatever fails here fails again in the step that needs it, and is reported there.
   await warmUp(env, signal).catch(() => {});
 }
 
 async function main(): Promise<number> {
-  const { [WORKER_SETTINGS]: given, ...env } = WORKER_SETTINGS in process.env ? process.env : await readVariables();
-  const settings = workerSettingsSchema.parse(JSON.parse(given ?? '{}'));
-  const log = openLog(settings);
+  const { [WORKER_SETTINGS]: settingsJson, ...env } =
+    WORKER_SETTINGS in process.env ? process.env : await readVariables();
+  const settings = workerSettingsSchema.parse(JSON.parse(settingsJson ?? '{}'));
+  const log = createLogger(settings);
   const stopping = new AbortController();
   process.once('SIGTERM', () => stopping.abort());
   if (settings.child) exitWithParent(settings.child.folder);
   while (settings.awaits && !existsSync(settings.awaits) && !stopping.signal.aborted)
     await sleep(systemClock, 20, stopping.signal);
-  const work = settings.awaits ? yieldingToKubelet(perform, systemClock) : perform;
+  const execute = settings.awaits ? deferringToKubelet(executeStep, systemClock) : executeStep;
   const idle = new AbortController();
   let warming: Promise<void> | undefined;
   try {
-    await new Session({
+    await new WorkerSession({
       settings,
       address: settings.controller.address,
-      dial: (address) => dial(settings, address),
-      perform(attempt) {
+      connect: (address) => connectToController(settings, address),
+      execute(attempt) {
         if (!idle.signal.aborted) idle.abort();
-        return work(attempt);
+        return execute(attempt);
       },
-      waiting() {
-        if (settings.hasAgent !== false) warming ??= warmWhileIdle(env, idle.signal);
+      onIdle() {
+        if (settings.hasAgent !== false) warming ??= warmUpWhileIdle(env, idle.signal);
       },
       env,
       clock: systemClock,
@@ -79,10 +100,14 @@ async function main(): Promise<number> {
     }).run();
     return 0;
   } catch (error) {
-    log(isRefusal(error) ? `refused by the controller: ${messageOf(error)}` : messageOf(error), {}, 'error');
+    log(
+      isAuthError(error) ? `refused by the controller: ${getErrorMessage(error)}` : getErrorMessage(error),
+      {},
+      'error',
+    );
     return 1;
   }
 }
 
-if (process.argv.includes('--warm')) await loadAll();
+if (process.argv.includes('--warm')) await loadAllChunks();
 else process.exit(await main());

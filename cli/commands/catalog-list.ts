@@ -1,24 +1,34 @@
-import type { Entry, Skill } from '../../core/catalog/catalog.ts';
-import { describeContents, isEmpty } from '../../core/catalog/contents.ts';
-import { unmetGates } from '../../core/catalog/gates.ts';
-import { truncate } from '../../core/input/text.ts';
-import { folderLayer } from '../catalog-options.ts';
-import { formatTable } from '../table.ts';
-import { exit, printJson, printProblems } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { oneLine, plain } from '../text.ts';
+import { loadFolderLayer } from '../../client/local/catalog.ts';
+import { sanitizeLine, sanitizeText } from '../../client/text.ts';
+import {
+  describeCatalogContents,
+  findUnmetGates,
+  isCatalogEmpty,
+  type CatalogEntry,
+  type Skill,
+} from '../../core/catalog/catalog.ts';
+import { truncate } from '../../core/text.ts';
+import { formatTable } from '../output/table.ts';
+import {
+  exitCode,
+  printJson,
+  printProblems,
+  type ExitCode,
+  type OutputOptions,
+  type Terminal,
+} from '../output/terminal.ts';
 
 const USUAL_COLUMNS = 120;
 const NARROWEST_DESCRIPTION = 40;
 
 /** Shows what one folder holds. A file that did not load is reported, and fails nothing: `catalog lint` is for that. */
-export function catalogList(dir: string, options: OutputOptions, terminal: Terminal): ExitStatus {
-  const catalog = folderLayer(dir);
+export function catalogList(dir: string, options: OutputOptions, terminal: Terminal): ExitCode {
+  const catalog = loadFolderLayer(dir);
   const skills = [...catalog.skills.values()];
   const agents = [...catalog.agents.values()].map(({ id, type = 'crewai', model }) => ({ id, type, model }));
-  const describe = (entry: Entry): Pick<Entry, 'id' | 'description' | 'source'> & { lacks: string[] } => {
+  const describe = (entry: CatalogEntry): Pick<CatalogEntry, 'id' | 'description' | 'source'> & { lacks: string[] } => {
     const { id, description, source } = entry;
-    return { id, description, source, lacks: unmetGates(entry, terminal.env) };
+    return { id, description, source, lacks: findUnmetGates(entry, terminal.env) };
   };
   const servers = [...catalog.mcpServers.values()].map((server) => ({
     ...describe(server),
@@ -33,7 +43,7 @@ export function catalogList(dir: string, options: OutputOptions, terminal: Termi
       tools,
       problems: catalog.problems,
     });
-    return exit.success;
+    return exitCode.success;
   }
   const agentRows = agents.map(({ id, type, model }) => [id, type, model ?? '']);
   const serverRows = servers.map(({ id, transport, description }) => [id, transport, shortened(description)]);
@@ -46,11 +56,11 @@ export function catalogList(dir: string, options: OutputOptions, terminal: Termi
     gated.map(({ id, lacks }) => `${id} is gated off here: it lacks ${lacks.join(' and ')}.\n`).join(''),
     agents.length > 0 && formatTable(['AGENT', 'TYPE', 'MODEL'], agentRows),
   ];
-  terminal.stdout.write(plain(sections.filter(Boolean).join('\n')));
+  terminal.stdout.write(sanitizeText(sections.filter(Boolean).join('\n')));
   printProblems(terminal, catalog.problems);
-  const hint = isEmpty(catalog) ? ' A skill is a folder with a SKILL.md, or a YAML entry.' : '';
-  terminal.stderr.write(`${describeContents(catalog)} in ${dir}.${hint}\n`);
-  return exit.success;
+  const hint = isCatalogEmpty(catalog) ? ' A skill is a folder with a SKILL.md, or a YAML entry.' : '';
+  terminal.stderr.write(`${describeCatalogContents(catalog)} in ${dir}.${hint}\n`);
+  return exitCode.success;
 }
 
 function skillTable(skills: readonly Skill[], columns: number): string {
@@ -61,5 +71,5 @@ function skillTable(skills: readonly Skill[], columns: number): string {
 }
 
 function shortened(text: string, room = 2 * NARROWEST_DESCRIPTION): string {
-  return truncate(oneLine(text), room);
+  return truncate(sanitizeLine(text), room);
 }

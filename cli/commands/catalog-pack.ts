@@ -1,13 +1,11 @@
-import { packCatalog } from '../../core/catalog/config-maps.ts';
-import type { ConfigMap } from '../../core/catalog/config-maps.ts';
-import { describeContents, isEmpty } from '../../core/catalog/contents.ts';
-import { loadFolder, problemsIn } from '../../core/catalog/folder.ts';
-import { InputError, isError } from '../../core/input/problem.ts';
-import { count } from '../../core/input/text.ts';
-import { printManifest } from '../../core/workflow/print.ts';
-import { NOTHING_FOUND } from '../catalog-options.ts';
-import { exit, printProblems } from '../terminal.ts';
-import type { ExitStatus, Terminal } from '../terminal.ts';
+import { EMPTY_CATALOG_MESSAGE } from '../../client/local/catalog.ts';
+import { describeCatalogContents, isCatalogEmpty } from '../../core/catalog/catalog.ts';
+import { loadCatalogFolder, prefixDiagnosticPaths } from '../../core/catalog/load/folder.ts';
+import { packCatalog, type ConfigMap } from '../../core/catalog/pack/config-maps.ts';
+import { InputError, isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
+import { printManifest } from '../../core/parse/yaml.ts';
+import { formatCount } from '../../core/text.ts';
+import { exitCode, printProblems, type ExitCode, type Terminal } from '../output/terminal.ts';
 
 export interface PackOptions {
   name?: string;
@@ -16,24 +14,26 @@ export interface PackOptions {
 }
 
 /** Prints one folder as ConfigMaps. The same folder always gives the same bytes. */
-export function catalogPack(dir: string, options: PackOptions, terminal: Terminal): ExitStatus {
+export function catalogPack(dir: string, options: PackOptions, terminal: Terminal): ExitCode {
   for (const configMap of packFolder(dir, options, terminal)) terminal.stdout.write(`---\n${printManifest(configMap)}`);
-  return exit.success;
+  return exitCode.success;
 }
 
 /** A pack replaces a whole catalog, so one that is empty, or lacks something that did not load, is refused. */
 export function packFolder(dir: string, options: PackOptions, terminal: Terminal): ConfigMap[] {
   const { name = 'default', namespace, allowErrors = false } = options;
-  const catalog = loadFolder(dir);
-  printProblems(terminal, problemsIn(dir, catalog.problems));
-  if (isEmpty(catalog)) throw InputError.at(dir, NOTHING_FOUND);
-  const errors = catalog.problems.filter(isError).length;
+  const catalog = loadCatalogFolder(dir);
+  printProblems(terminal, prefixDiagnosticPaths(dir, catalog.problems));
+  if (isCatalogEmpty(catalog)) throw InputError.at(dir, EMPTY_CATALOG_MESSAGE);
+  const errors = catalog.problems.filter(isErrorDiagnostic).length;
   if (errors > 0 && !allowErrors) {
     const fix = 'Fix them, or add --allow-errors to go on without what did not load.';
-    throw InputError.at(dir, `has ${count(errors, 'error')}, so nothing was packed or changed. ${fix}`);
+    throw InputError.at(dir, `has ${formatCount(errors, 'error')}, so nothing was packed or changed. ${fix}`);
   }
   const configMaps = packCatalog(catalog, { name, namespace });
-  const contents = describeContents(catalog);
-  terminal.stderr.write(`Packed ${contents} as the catalog "${name}", in ${count(configMaps.length, 'ConfigMap')}.\n`);
+  const contents = describeCatalogContents(catalog);
+  terminal.stderr.write(
+    `Packed ${contents} as the catalog "${name}", in ${formatCount(configMaps.length, 'ConfigMap')}.\n`,
+  );
   return configMaps;
 }

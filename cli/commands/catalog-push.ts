@@ -1,12 +1,10 @@
 import pLimit from 'p-limit';
-import { kinds } from '../../controller/kubernetes/objects.ts';
-import { CATALOG_LABEL, PART_LABEL, partsListedBy } from '../../core/catalog/config-maps.ts';
-import type { ConfigMap } from '../../core/catalog/config-maps.ts';
-import { count } from '../../core/input/text.ts';
-import { ClusterRuns } from '../runs/cluster.ts';
-import type { ClusterOptions } from '../runs/runs.ts';
-import { exit } from '../terminal.ts';
-import type { ExitStatus, Terminal } from '../terminal.ts';
+import { ClusterRuns } from '../../client/cluster/runs.ts';
+import type { ClusterOptions } from '../../client/runs/stored-run.ts';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { CATALOG_LABEL, listPartConfigMaps, PART_LABEL, type ConfigMap } from '../../core/catalog/pack/config-maps.ts';
+import { formatCount } from '../../core/text.ts';
+import { exitCode, type ExitCode, type Terminal } from '../output/terminal.ts';
 import { packFolder } from './catalog-pack.ts';
 
 export interface PushOptions extends ClusterOptions {
@@ -17,19 +15,19 @@ export interface PushOptions extends ClusterOptions {
 /** Kubernetes' own role for writing ConfigMaps. None of Skillwave's roles may. */
 const ROLE = 'edit';
 
-export async function catalogPush(dir: string, options: PushOptions, terminal: Terminal): Promise<ExitStatus> {
+export async function catalogPush(dir: string, options: PushOptions, terminal: Terminal): Promise<ExitCode> {
   const name = options.name ?? 'default';
   const parts = packFolder(dir, { name, allowErrors: options.allowErrors }, terminal);
   const index = parts.pop() as ConfigMap;
   const runs = ClusterRuns.connect(options, terminal);
   runs.announce();
-  const added = await runs.explained(push(runs, index, parts, terminal.signal), ROLE);
+  const added = await runs.explainErrors(push(runs, index, parts, terminal.signal), ROLE);
   if (added === undefined)
     throw new Error(`someone else pushed catalog "${name}" meanwhile, and theirs stands. Push again to replace it.`);
   terminal.stdout.write(
-    `Pushed catalog "${name}" to ${runs.namespace}: ${count(parts.length, 'part')} (${added} new).\n`,
+    `Pushed catalog "${name}" to ${runs.namespace}: ${formatCount(parts.length, 'part')} (${added} new).\n`,
   );
-  return exit.success;
+  return exitCode.success;
 }
 
 /**
@@ -42,7 +40,7 @@ async function push(
   parts: readonly ConfigMap[],
   signal: AbortSignal,
 ): Promise<number | undefined> {
-  const configMaps = runs.objects(kinds.configMaps);
+  const configMaps = runs.objects(customKinds.configMaps);
   // Before the parts are listed: a push that drops one of them afterwards has changed the index, and fails this one.
   const old = await configMaps.get(index.metadata.name, signal);
   const { items } = await configMaps.list({ labelSelector: `${PART_LABEL}=catalog`, metadataOnly: true }, signal);
@@ -57,8 +55,8 @@ async function push(
   if (!written) return undefined;
 
   const indexes = await configMaps.list({ labelSelector: CATALOG_LABEL }, signal);
-  const listed = new Set(indexes.items.flatMap(partsListedBy));
-  const unused = (old ? partsListedBy(old) : []).filter((part) => !listed.has(part));
+  const listed = new Set(indexes.items.flatMap(listPartConfigMaps));
+  const unused = (old ? listPartConfigMaps(old) : []).filter((part) => !listed.has(part));
   await pLimit(8).map(unused, (part) => configMaps.delete(part, signal));
   return absent.length;
 }

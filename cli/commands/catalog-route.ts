@@ -1,13 +1,18 @@
-import { withRoutingOf } from '../../core/catalog/layers.ts';
-import { InputError, isError } from '../../core/input/problem.ts';
-import { count } from '../../core/input/text.ts';
-import { predictRouting } from '../../core/routing/outcome.ts';
-import { isRoutable } from '../../core/routing/router.ts';
-import { folderLayer, localCatalog } from '../catalog-options.ts';
-import { formatTable } from '../table.ts';
-import { exit, printJson, printProblems } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
+import { loadFolderLayer, loadLocalCatalog } from '../../client/local/catalog.ts';
+import { sanitizeLine } from '../../client/text.ts';
+import { inheritRouting } from '../../core/catalog/layers.ts';
+import { InputError, isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
+import { isRoutable, predictRouting } from '../../core/routing/router.ts';
+import { formatCount } from '../../core/text.ts';
+import { formatTable } from '../output/table.ts';
+import {
+  exitCode,
+  printJson,
+  printProblems,
+  type ExitCode,
+  type OutputOptions,
+  type Terminal,
+} from '../output/terminal.ts';
 
 export interface CatalogRouteOptions extends OutputOptions {
   limit?: number;
@@ -16,14 +21,14 @@ export interface CatalogRouteOptions extends OutputOptions {
 const DEFAULT_LIMIT = 10;
 
 /** Ranks a folder's skills for a task, and marks those that `skills: auto` would inject. */
-export function catalogRoute(dir: string, text: string, options: CatalogRouteOptions, terminal: Terminal): ExitStatus {
+export function catalogRoute(dir: string, text: string, options: CatalogRouteOptions, terminal: Terminal): ExitCode {
   const { limit = DEFAULT_LIMIT } = options;
   if (text.trim() === '') throw InputError.at('TEXT', 'is blank. Describe the task, in quotes.');
 
-  const catalog = folderLayer(dir);
-  printProblems(terminal, catalog.problems.filter(isError));
-  const below = localCatalog({}, terminal).skills;
-  const routed = new Map([...catalog.skills].map(([id, skill]) => [id, withRoutingOf(skill, below.get(id))]));
+  const catalog = loadFolderLayer(dir);
+  printProblems(terminal, catalog.problems.filter(isErrorDiagnostic));
+  const below = loadLocalCatalog({}, terminal).skills;
+  const routed = new Map([...catalog.skills].map(([id, skill]) => [id, inheritRouting(skill, below.get(id))]));
   const matches = predictRouting({ ...catalog, skills: routed }, text, terminal.env);
   const skills = matches.slice(0, limit);
 
@@ -35,17 +40,19 @@ export function catalogRoute(dir: string, text: string, options: CatalogRouteOpt
   }
 
   if (matches.length > limit) {
-    terminal.stderr.write(`Not shown: ${count(matches.length - limit, 'weaker skill')}. Raise --limit to see more.\n`);
+    terminal.stderr.write(
+      `Not shown: ${formatCount(matches.length - limit, 'weaker skill')}. Raise --limit to see more.\n`,
+    );
   }
   for (const { id, leftOut } of matches) {
-    if (leftOut) terminal.stderr.write(`A run here would pick "${id}" and leave it out: ${oneLine(leftOut)}.\n`);
+    if (leftOut) terminal.stderr.write(`A run here would pick "${id}" and leave it out: ${sanitizeLine(leftOut)}.\n`);
   }
   for (const skill of catalog.skills.values()) {
     if (isRoutable(skill)) continue;
     const why = skill.modelInvocable
       ? `it lacks ${skill.gates.missingFiles.join(', ')}`
       : 'it has disable-model-invocation';
-    terminal.stderr.write(`Left out "${skill.id}": ${oneLine(why)}.\n`);
+    terminal.stderr.write(`Left out "${skill.id}": ${sanitizeLine(why)}.\n`);
   }
-  return exit.success;
+  return exitCode.success;
 }

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { packCatalog } from '../../core/catalog/config-maps.ts';
-import { loadFolder } from '../../core/catalog/folder.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { packCatalog } from '../../core/catalog/pack/config-maps.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { skillEntry, skillMd } from '../../tests/support/skills.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
@@ -59,7 +59,7 @@ it('prints a pack that YAML 1.1 reads back, with its problems on standard error'
   const options = { name: 'no', namespace: '123', allowErrors: true };
   expect(catalogPack(dir, options, terminal)).toBe(0);
   const printed = parseAllDocuments(terminal.printed.stdout, { version: '1.1' }).map((document) => document.toJS());
-  expect(printed).toEqual(packCatalog(loadFolder(dir), options));
+  expect(printed).toEqual(packCatalog(loadCatalogFolder(dir), options));
   expect(terminal.printed.stderr).toContain('"bad" is not loaded');
 });
 

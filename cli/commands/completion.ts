@@ -1,28 +1,28 @@
 import type { Command } from 'commander';
-import { offersFor } from '../completion/offers.ts';
-import { scripts } from '../completion/scripts.ts';
-import type { Shell } from '../completion/scripts.ts';
-import { exit } from '../terminal.ts';
-import type { ExitStatus, Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
+import { sanitizeLine } from '../../client/text.ts';
+import { completeLine } from '../completion/complete.ts';
+import { completionScripts, type CompletionShell } from '../completion/scripts.ts';
+import { exitCode, type ExitCode, type Terminal } from '../output/terminal.ts';
 
-export function completion(shell: Shell, _options: object, terminal: Terminal): ExitStatus {
-  terminal.stdout.write(scripts[shell]);
-  return exit.success;
+export function completion(shell: CompletionShell, _options: object, terminal: Terminal): ExitCode {
+  terminal.stdout.write(completionScripts[shell]);
+  return exitCode.success;
 }
 
 /** The command that the scripts call at each Tab. */
-export function completerOf(program: Command): (line: string, _: object, terminal: Terminal) => Promise<ExitStatus> {
+export function completerOf(program: Command): (line: string, _: object, terminal: Terminal) => Promise<ExitCode> {
   return async (line, _options, terminal) => {
-    const offers = await offersFor(program, line, terminal);
+    const offers = await completeLine(program, line, terminal);
     const lines =
       typeof offers === 'string'
         ? [offers]
         : [
             'words',
-            ...offers.map(({ value, description = '' }) => `${oneLine(value)}\t${oneLine(description)}`.trim()),
+            ...offers.map(({ value, description = '' }) =>
+              `${sanitizeLine(value)}\t${sanitizeLine(description)}`.trim(),
+            ),
           ];
     terminal.stdout.write(`${lines.join('\n')}\n`);
-    return exit.success;
+    return exitCode.success;
   };
 }

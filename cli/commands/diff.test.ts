@@ -1,59 +1,58 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { loadFolder } from '../../core/catalog/folder.ts';
-import type { Snapshot } from '../../core/catalog/pin.ts';
-import { takeSnapshot } from '../../core/catalog/snapshot.ts';
-import type { Entry, EntryOf } from '../../core/run/entry.ts';
-import { remnantOf } from '../../core/run/expired.ts';
-import type { Step } from '../../core/workflow/step.ts';
+import type { NamedDiffs, RunComparison } from '../../client/diff/comparison.ts';
+import { LocalRun } from '../../client/local/runs.ts';
+import type { Step } from '../../core/api/step.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { takeCatalogSnapshot } from '../../core/catalog/pack/write.ts';
+import type { CatalogSnapshot } from '../../core/catalog/pin.ts';
+import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
+import { expireCheckpoint } from '../../core/run/transcript.ts';
 import { failed, launched, planStep, started, step, succeeded } from '../../tests/support/run.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
-import { writtenRun } from '../../tests/ui/large-run.ts';
-import type { Comparison, Diffs } from '../diff/comparison.ts';
-import { LocalRun } from '../runs/local.ts';
-import { diff } from './diff.ts';
-import type { DiffOptions } from './diff.ts';
+import { createWrittenRun } from '../../tests/ui/large-run.ts';
+import { diff, type DiffOptions } from './diff.ts';
 
-async function runs(logs: { before: Entry[]; after: Entry[] }) {
+async function runs(logs: { before: RunEvent[]; after: RunEvent[] }) {
   const home = scratch();
   for (const [name, entries] of Object.entries(logs))
-    await (await writtenRun(join(home, 'runs'), name)).commit(...entries);
+    await (await createWrittenRun(join(home, 'runs'), name)).commit(...entries);
   async function text(options: DiffOptions = {}, id?: string) {
     const terminal = fakeTerminal({ SKILLWAVE_HOME: home });
     return { status: await diff('before', 'after', id, { local: true, ...options }, terminal), ...terminal.printed };
   }
   async function json(options: DiffOptions = {}, id?: string) {
     const { status, stdout } = await text({ ...options, output: 'json' }, id);
-    return { status, ...(JSON.parse(stdout) as Comparison) };
+    return { status, ...(JSON.parse(stdout) as RunComparison) };
   }
   return { home, text, json };
 }
 
 const cause = (reason: string) => ({ reason, message: `it is ${reason}` });
-const ended = (phase: EntryOf<'Finished'>['phase'] = 'Succeeded'): Entry => ({
+const ended = (phase: EventOfKind<'Finished'>['phase'] = 'Succeeded'): RunEvent => ({
   kind: 'Finished',
   phase,
   cause: cause(phase),
 });
-const result = (id: string, fields: Partial<EntryOf<'Succeeded'>>) => ({ ...succeeded(id), ...fields }) as Entry;
+const result = (id: string, fields: Partial<EventOfKind<'Succeeded'>>) => ({ ...succeeded(id), ...fields }) as RunEvent;
 const doubted = (id: string) => result(id, { concern: cause('StubMarkers') });
 const refused = (id: string, reason: string, retryAt?: number) =>
   failed(id, { failure: { ...cause(reason), retryable: true }, retryAt });
 const fan = (fields: Partial<Step> = {}) =>
   step('each', { forEach: { source: 'list', reads: [] }, maxFailedItems: 9, ...fields });
-const fanned = (...items: string[]): Entry => ({
+const fanned = (...items: string[]): RunEvent => ({
   kind: 'FannedOut',
   step: 'each',
   items: items.map((item) => `"${item}"`),
 });
-const outcomesOf = ({ steps }: Comparison) => steps.map(({ id, outcome }) => `${id} ${outcome}`);
+const outcomesOf = ({ steps }: RunComparison) => steps.map(({ id, outcome }) => `${id} ${outcome}`);
 
 const [a, b] = [step('a'), step('b', { dependsOn: ['a'] })];
 const passing = [started([a, b]), succeeded('a'), succeeded('b'), ended()];
 
 describe('--check and --strict, after a run in which both steps passed', () => {
-  it.each<[string, Entry[], string[], number, number]>([
+  it.each<[string, RunEvent[], string[], number, number]>([
     ['the same again', passing, ['a Same', 'b Same'], 0, 0],
     [
       'another output',
@@ -133,7 +132,7 @@ describe('--check and --strict, after a run in which both steps passed', () => {
 
 it('passes a step that is fixed or still fails, and does not judge by a baseline that has not ended', async () => {
   const failing = [started([a, b]), failed('a'), ended('Failed')];
-  const check = async (before: Entry[], after: Entry[]) =>
+  const check = async (before: RunEvent[], after: RunEvent[]) =>
     (await runs({ before, after })).json({ check: true, strict: true });
   expect(await check(failing, passing)).toMatchObject({
     status: 0,
@@ -185,7 +184,7 @@ it("pairs a fan's items by value, and the rest by their place", async () => {
 
 const prompted = (user: string) => JSON.stringify({ prompt: { system: '', user, loaded: [] }, messages: [] });
 const spent = (inputTokens: number) => ({ inputTokens, outputTokens: 10, usd: inputTokens / 1000 });
-const asked = (id: string, text: string, inputTokens = 100): Entry[] => [
+const asked = (id: string, text: string, inputTokens = 100): RunEvent[] => [
   launched(id, 1),
   {
     kind: 'Checkpointed',
@@ -256,7 +255,7 @@ it('tells by its digest whether a prompt that has expired was another', async ()
     ended(),
   ];
   const { json, text } = await runs({
-    before: log(remnantOf(prompted('A')), remnantOf(prompted('B'))),
+    before: log(expireCheckpoint(prompted('A')), expireCheckpoint(prompted('B'))),
     after: log(prompted('A'), prompted('C')),
   });
   expect(outcomesOf(await json())).toEqual(['a Same', 'b Changed']);
@@ -271,7 +270,7 @@ it('tells how each check fared', async () => {
     work: { ...a.work, outputSchema: {}, verify: 'true' } as Step['work'],
   });
   const start = { ...started([checked]), workspace: {} };
-  const checksAfter = async (...entries: Entry[]) => {
+  const checksAfter = async (...entries: RunEvent[]) => {
     const { steps } = await (await runs({ before: passing, after: [start, ...entries] })).json();
     return steps[0]?.after?.checks.map(({ name, result: how, failures }) => `${name} ${how} ${failures}`).join(', ');
   };
@@ -298,7 +297,7 @@ it("shows how a skill's body, settings and files changed, a shared file once, an
       'agent_skills/two/SKILL.md': skill('two', 'Stays.', 'Stay.'),
       ...files,
     });
-    return takeSnapshot(loadFolder(root), 'all');
+    return takeCatalogSnapshot(loadCatalogFolder(root), 'all');
   };
   const snapshots = {
     before: snapshot('old', {}),
@@ -307,7 +306,7 @@ it("shows how a skill's body, settings and files changed, a shared file once, an
       'agent_skills/three/SKILL.md': skill('three', 'New.', 'New.'),
     }),
   };
-  const log = ({ pin }: Snapshot, skills: string[]) => [
+  const log = ({ pin }: CatalogSnapshot, skills: string[]) => [
     { ...started([step('a', { spec: { ...a.spec, agent: 'm', skills } })]), pin },
   ];
   const { home, json } = await runs({
@@ -317,7 +316,7 @@ it("shows how a skill's body, settings and files changed, a shared file once, an
   for (const [name, each] of Object.entries(snapshots))
     await new LocalRun(join(home, 'runs'), name).catalogs.write(each);
   const { skills, agents, steps } = await json();
-  const told = (diffs: Diffs | null) =>
+  const told = (diffs: NamedDiffs | null) =>
     diffs?.diffs.map(({ name, hunks, notes }) =>
       [name, ...hunks.flatMap(({ lines }) => lines.filter((line) => line.startsWith('+'))), ...notes].join(' '),
     );
@@ -341,7 +340,7 @@ it("shows how a skill's body, settings and files changed, a shared file once, an
 });
 
 it("still names a changed skill where a run's catalog can't be read", async () => {
-  const log = (version: string): Entry[] => {
+  const log = (version: string): RunEvent[] => {
     const start = started([step('a', { spec: { ...a.spec, skills: ['kept', 'edited'] } })]);
     const versions: [string, string][] = [
       ['kept', '1'],

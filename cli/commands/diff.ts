@@ -1,22 +1,18 @@
-import { InputError } from '../../core/input/problem.ts';
-import { hasEnded } from '../../core/run/summary.ts';
-import { readBoth } from '../diff/both.ts';
-import { compareOne, compareRuns } from '../diff/compare.ts';
-import type { CompareOptions } from '../diff/compare.ts';
-import type { Both, Comparison } from '../diff/comparison.ts';
-import { isOrigin } from '../diff/origin.ts';
-import { printComparison, printStep, printVerdict } from '../diff/print.ts';
-import type { Logged } from '../runs/conversation.ts';
-import { History } from '../runs/history.ts';
-import { hint } from '../runs/next.ts';
-import { runsAt } from '../runs/runs.ts';
-import type { Runs, StoredRun, WhereOptions } from '../runs/runs.ts';
-import { RunView } from '../runs/view.ts';
-import { exit, printJson } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { commandLine, oneLine } from '../text.ts';
+import { compareRuns, compareStepInDetail, isOrigin, type CompareOptions } from '../../client/diff/compare.ts';
+import { readBoth, type BeforeAfter, type RunComparison } from '../../client/diff/comparison.ts';
+import { formatRunCommand } from '../../client/runs/next-command.ts';
+import { RunReader } from '../../client/runs/reader.ts';
+import type { LocationOptions, RunRepository, StoredRun } from '../../client/runs/stored-run.ts';
+import { RunTimeline } from '../../client/runs/timeline.ts';
+import type { RunWithTimeline } from '../../client/runs/transcript.ts';
+import { formatCommandLine, sanitizeLine } from '../../client/text.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { isFinalPhase } from '../../core/run/summary.ts';
+import { openRuns } from '../connect/runs.ts';
+import { formatComparison, formatStepDetail, formatVerdict } from '../output/diff.ts';
+import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
 
-export interface DiffOptions extends WhereOptions, OutputOptions, CompareOptions {
+export interface DiffOptions extends LocationOptions, OutputOptions, CompareOptions {
   check?: boolean;
   all?: boolean;
   width?: number;
@@ -28,38 +24,39 @@ export async function diff(
   id: string | undefined,
   options: DiffOptions,
   terminal: Terminal,
-): Promise<ExitStatus> {
+): Promise<ExitCode> {
   const whole = (['strict', 'check', 'all', 'full'] as const).find((flag) => options[flag]);
   if (id !== undefined && whole)
     throw InputError.at(`--${whole}`, `is about the whole runs, and the step "${id}" is named. Leave one out.`);
-  const runs = await readRuns(await runsAt(options, terminal), name, later, terminal.signal);
-  const details = id === undefined ? undefined : await compareOne(runs, id);
+  const runs = await readRuns(await openRuns(options, terminal), name, later, terminal.signal);
+  const details = id === undefined ? undefined : await compareStepInDetail(runs, id);
   const comparison = { ...(await compareRuns(runs, options)), ...(details && { details }) };
 
   const { stdout, stderr, env } = terminal;
   const look = { width: options.width ?? stdout.columns, colour: Boolean(stdout.isTTY) && !env.NO_COLOR };
-  const hintFor = (step: string): string => hint(runs.before.view.stored, 'diff', [comparison.after.name, step]);
+  const hintFor = (step: string): string =>
+    formatRunCommand(runs.before.reader.stored, 'diff', [comparison.after.name, step]);
   if (options.output === 'json') printJson(terminal, comparison);
-  else if (details) stdout.write(details.map((step) => printStep(comparison, step, look)).join('\n'));
-  else stdout.write(printComparison(comparison, { ...look, all: options.all ?? false, hintFor }));
-  for (const warning of comparison.warnings) stderr.write(`warning: ${oneLine(warning)}\n`);
-  if (!options.check) return exit.success;
-  if (options.output !== 'json') stdout.write(`\n${printVerdict(comparison.verdict, look)}`);
+  else if (details) stdout.write(details.map((step) => formatStepDetail(comparison, step, look)).join('\n'));
+  else stdout.write(formatComparison(comparison, { ...look, all: options.all ?? false, hintFor }));
+  for (const warning of comparison.warnings) stderr.write(`warning: ${sanitizeLine(warning)}\n`);
+  if (!options.check) return exitCode.success;
+  if (options.output !== 'json') stdout.write(`\n${formatVerdict(comparison.verdict, look)}`);
   return statusOf(comparison);
 }
 
 /** A run that is named alone is the later one, and its origin the earlier. */
 async function readRuns(
-  kept: Runs,
+  kept: RunRepository,
   name: string,
   later: string | undefined,
   signal: AbortSignal,
-): Promise<Both<Logged>> {
-  const named = async (each: string): Promise<Logged> => read(await kept.find(each), signal);
+): Promise<BeforeAfter<RunWithTimeline>> {
+  const named = async (each: string): Promise<RunWithTimeline> => read(await kept.find(each), signal);
   if (later !== undefined) return readBoth({ before: name, after: later }, named);
   const after = await named(name);
-  const { stored, run } = after.view;
-  after.view.needLog();
+  const { stored, run } = after.reader;
+  after.reader.requireLog();
   const rerun = run.started?.rerun;
   const origin = rerun && (await kept.find(rerun.of));
   if (rerun && origin && isOrigin(origin, rerun)) return { before: await read(origin, signal), after };
@@ -68,17 +65,17 @@ async function readRuns(
     : run.started
       ? 'is no rerun'
       : 'has not started';
-  const command = commandLine('diff', ['EARLIER', stored.name], stored.flags);
+  const command = formatCommandLine('diff', ['EARLIER', stored.name], stored.flags);
   throw InputError.at(`run ${stored.name}`, `${why}, so it has no origin to compare with. Name both runs: ${command}`);
 }
 
-async function read(stored: StoredRun, signal: AbortSignal): Promise<Logged> {
-  const [view, history] = [new RunView(stored, signal), new History()];
-  for (const commit of await view.readOn()) history.add(commit);
-  return { view, history };
+async function read(stored: StoredRun, signal: AbortSignal): Promise<RunWithTimeline> {
+  const [view, history] = [new RunReader(stored, signal), new RunTimeline()];
+  for (const commit of await view.refresh()) history.add(commit);
+  return { reader: view, timeline: history };
 }
 
-function statusOf({ verdict: { result }, before, after }: Comparison): ExitStatus {
-  if (result !== 'Undecided') return result === 'Passed' ? exit.success : exit.failed;
-  return [after, before].find(({ phase }) => !hasEnded(phase))?.waits ? exit.waiting : exit.badInput;
+function statusOf({ verdict: { result }, before, after }: RunComparison): ExitCode {
+  if (result !== 'Undecided') return result === 'Passed' ? exitCode.success : exitCode.failed;
+  return [after, before].find(({ phase }) => !isFinalPhase(phase))?.waits ? exitCode.waiting : exitCode.badInput;
 }

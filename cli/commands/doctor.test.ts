@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -10,9 +9,8 @@ import { skillwave } from '../../tests/support/cli.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import type { Finding } from '../doctor/finding.ts';
-import { doctor } from './doctor.ts';
-import type { DoctorOptions } from './doctor.ts';
+import type { DoctorFinding } from '../doctor/findings.ts';
+import { doctor, type DoctorOptions } from './doctor.ts';
 
 const KEY = 'sk-0123456789abcdefghij';
 
@@ -21,7 +19,7 @@ async function examine(options: DoctorOptions, env: Record<string, string> = {},
   const terminal = fakeTerminal({ PATH: process.env.PATH!, SKILLWAVE_HOME: home, ...env });
   const status = await doctor(spec && join(home, 'test.yaml'), { local: true, output: 'json', ...options }, terminal);
   expect(JSON.stringify(terminal.printed)).not.toContain(KEY);
-  const { ok, findings } = JSON.parse(terminal.printed.stdout) as { ok: boolean; findings: Finding[] };
+  const { ok, findings } = JSON.parse(terminal.printed.stdout) as { ok: boolean; findings: DoctorFinding[] };
   expect(status).toBe(ok ? 0 : 1);
   const of = (name: string) =>
     findings.flatMap(({ check, status, message, mend }) =>

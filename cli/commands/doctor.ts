@@ -1,54 +1,52 @@
-import { InputError, messageOf } from '../../core/input/problem.ts';
-import type { Defined } from '../../core/workflow/definition.ts';
-import { folderLayer, localCatalog } from '../catalog-options.ts';
-import type { CatalogOptions } from '../catalog-options.ts';
-import { judgeCatalog } from '../doctor/catalogs.ts';
-import type { ClusterChoice, Place } from '../doctor/cluster.ts';
-import { error, Examination } from '../doctor/finding.ts';
-import { checkGit, checkHome } from '../doctor/machine.ts';
-import { formatReport } from '../doctor/report.ts';
-import { examineWorkflow } from '../doctor/subject.ts';
-import type { Subject } from '../doctor/subject.ts';
-import type { WhereOptions } from '../runs/runs.ts';
-import { exit, printJson } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { asChecked, goalWorkflow, readWorkflowFile } from '../workflow-file.ts';
-import type { WorkflowOptions } from '../workflow-file.ts';
+import { loadFolderLayer, loadLocalCatalog, type CatalogOptions } from '../../client/local/catalog.ts';
+import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
+import type { LoadedWorkflow } from '../../core/workflow/definition.ts';
+import { checkCatalog } from '../doctor/catalogs.ts';
+import type { ClusterCheckOptions, DoctorCluster } from '../doctor/cluster.ts';
+import { checkGit, checkHome } from '../doctor/doctor.ts';
+import { CheckRunner, errorResult, formatFindings } from '../doctor/findings.ts';
+import { checkWorkflowAndModels, type DoctorSubject } from '../doctor/workflow.ts';
+import { buildGoalWorkflow, readWorkflowFile, toCheckableDefinition, type WorkflowOptions } from '../input/workflow.ts';
+import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
 
-export interface DoctorOptions extends WorkflowOptions, WhereOptions, ClusterChoice, CatalogOptions, OutputOptions {
+export interface DoctorOptions
+  extends WorkflowOptions, LocationOptions, ClusterCheckOptions, CatalogOptions, OutputOptions {
   probe?: boolean;
   /** In seconds. */
   timeout?: number;
 }
 
 /** Checks what a run would need, on the cluster or on this machine. It fails on an error, and not on a warning. */
-export async function doctor(
-  file: string | undefined,
-  options: DoctorOptions,
-  terminal: Terminal,
-): Promise<ExitStatus> {
+export async function doctor(file: string | undefined, options: DoctorOptions, terminal: Terminal): Promise<ExitCode> {
   checkFlags(file, options);
-  const defined = await definedBy(file, options);
-  const subject: Subject = {
-    definition: defined && asChecked(defined),
+  const defined = await readSubjectWorkflow(file, options);
+  const subject: DoctorSubject = {
+    definition: defined && toCheckableDefinition(defined),
     hasFile: file !== undefined,
-    folders: new Map(options.catalog?.map((dir) => [dir, folderLayer(dir)])),
-    localCatalog: localCatalog(options, terminal),
+    folders: new Map(options.catalog?.map((dir) => [dir, loadFolderLayer(dir)])),
+    localCatalog: loadLocalCatalog(options, terminal),
     probe: options.probe ?? false,
   };
-  const exam = new Examination((options.timeout ?? 10) * 1000, terminal.signal);
-  for (const [dir, folder] of subject.folders) exam.add('catalog', judgeCatalog(`Folder ${dir}`, folder));
-  if (options.local) await onMachine(exam, subject, options, terminal);
-  else await onCluster(exam, subject, { namespace: defined?.manifest.metadata.namespace, ...options }, terminal);
+  const runner = new CheckRunner((options.timeout ?? 10) * 1000, terminal.signal);
+  for (const [dir, folder] of subject.folders) runner.add('catalog', checkCatalog(`Folder ${dir}`, folder));
+  if (options.local) await checkThisMachine(runner, subject, options, terminal);
+  else
+    await connectAndCheckCluster(
+      runner,
+      subject,
+      { namespace: defined?.manifest.metadata.namespace, ...options },
+      terminal,
+    );
 
-  const { findings } = exam;
+  const { findings } = runner;
   const ok = findings.every(({ status }) => status !== 'error');
   if (options.output === 'json') {
     printJson(terminal, { ok, findings: findings.map(({ mend = null, ...finding }) => ({ ...finding, mend })) });
   } else {
-    terminal.stdout.write(formatReport(findings));
+    terminal.stdout.write(formatFindings(findings));
   }
-  return ok ? exit.success : exit.failed;
+  return ok ? exitCode.success : exitCode.failed;
 }
 
 function checkFlags(file: string | undefined, { probe, local, model, input }: DoctorOptions): void {
@@ -60,42 +58,48 @@ function checkFlags(file: string | undefined, { probe, local, model, input }: Do
   }
 }
 
-async function definedBy(file: string | undefined, options: DoctorOptions): Promise<Defined | undefined> {
+async function readSubjectWorkflow(
+  file: string | undefined,
+  options: DoctorOptions,
+): Promise<LoadedWorkflow | undefined> {
   if (file !== undefined) return readWorkflowFile(file, options);
-  return options.model === undefined ? undefined : goalWorkflow('any goal', options);
+  return options.model === undefined ? undefined : buildGoalWorkflow('any goal', options);
 }
 
-async function onMachine(
-  exam: Examination,
-  subject: Subject,
+async function checkThisMachine(
+  runner: CheckRunner,
+  subject: DoctorSubject,
   options: CatalogOptions,
   terminal: Terminal,
 ): Promise<void> {
-  await exam.check('machine', () => checkHome(terminal));
-  await exam.check('machine', (signal) => checkGit({ ...terminal, signal }));
-  const below = localCatalog({ ...options, catalog: [] }, terminal);
-  exam.add('catalog', judgeCatalog('The base catalog', below));
+  await runner.check('machine', () => checkHome(terminal));
+  await runner.check('machine', (signal) => checkGit({ ...terminal, signal }));
+  const below = loadLocalCatalog({ ...options, catalog: [] }, terminal);
+  runner.add('catalog', checkCatalog('The base catalog', below));
   const seen = { catalog: subject.localCatalog, isAll: true };
-  await examineWorkflow(exam, subject, { seen, workers: { where: 'shell', env: terminal.env } });
+  await checkWorkflowAndModels(runner, subject, { visible: seen, workers: { where: 'shell', env: terminal.env } });
 }
 
 /** The Kubernetes client is loaded only here. */
-async function onCluster(
-  exam: Examination,
-  subject: Subject,
+async function connectAndCheckCluster(
+  runner: CheckRunner,
+  subject: DoctorSubject,
   options: DoctorOptions,
   terminal: Terminal,
 ): Promise<void> {
-  const { examineCluster, placeOf } = await import('../doctor/cluster.ts');
-  let place: Place;
+  const { checkCluster: examineCluster, connectForChecks: placeOf } = await import('../doctor/cluster.ts');
+  let place: DoctorCluster;
   try {
     place = placeOf(options, terminal);
-  } catch (fault) {
-    if (!(fault instanceof InputError) || fault.problems[0]?.path !== 'kubeconfig') throw fault;
-    const [what = ''] = messageOf(fault).split(/\n|\. /);
-    return exam.add('cluster', [
-      error(what.replace(/\.?$/, '.'), "Set KUBECONFIG to your cluster's file. To check this machine, add --local."),
+  } catch (error) {
+    if (!(error instanceof InputError) || error.diagnostics[0]?.path !== 'kubeconfig') throw error;
+    const [what = ''] = getErrorMessage(error).split(/\n|\. /);
+    return runner.add('cluster', [
+      errorResult(
+        what.replace(/\.?$/, '.'),
+        "Set KUBECONFIG to your cluster's file. To check this machine, add --local.",
+      ),
     ]);
   }
-  await examineCluster(exam, place, subject, options);
+  await examineCluster(runner, place, subject, options);
 }

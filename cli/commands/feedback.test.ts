@@ -1,23 +1,23 @@
 import { expect, it } from 'vitest';
-import { archiveLog } from '../../controller/store/expire.ts';
-import { Log } from '../../controller/store/log.ts';
+import { LocalRuns } from '../../client/local/runs.ts';
 import { systemClock } from '../../core/clock.ts';
-import type { Entry } from '../../core/run/entry.ts';
+import type { RunEvent } from '../../core/run/events.ts';
+import { archiveLog } from '../../engine/log/expire.ts';
+import { RunLog } from '../../engine/log/log.ts';
 import { launched, started, step, succeeded } from '../../tests/support/run.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createProgram } from '../program.ts';
-import { LocalRuns } from '../runs/local.ts';
 
 const by = (id: string, agent?: string, reviewer?: string) => step(id, { spec: { ...step(id).spec, agent, reviewer } });
 const steps = [by('a', 'writer'), by('b', 'writer', 'critic'), by('review', 'qa'), by('script')];
 const work = steps.flatMap(({ spec: { id } }, index) => [launched(id, index + 1), succeeded(id)]);
-const ended: Entry[] = [
+const ended: RunEvent[] = [
   started(steps),
   ...work,
   { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: '' } },
 ];
-const waiting: Entry[] = [
+const waiting: RunEvent[] = [
   started([...steps, step('gate', { approval: 'Go?' })]),
   ...work,
   { kind: 'Parked', step: 'gate', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
@@ -30,7 +30,7 @@ function machine() {
   let at = 0;
   async function stored(entries = ended) {
     const local = await new LocalRuns(fakeTerminal(env)).create('w');
-    const log = new Log({ store: local.store, length: 0, writer: 'test', clock: systemClock, signal, onFault() {} });
+    const log = new RunLog({ store: local.store, length: 0, writer: 'test', clock: systemClock, signal, onRetry() {} });
     await log.append({ at: ++at, entries });
     return local;
   }
@@ -46,7 +46,7 @@ function machine() {
     for (const event of events) last = await json('feedback', run, ...event.split(' '));
     return last;
   }
-  return { stored, type, json, give, signal, run: async (entries?: Entry[]) => (await stored(entries)).name };
+  return { stored, type, json, give, signal, run: async (entries?: RunEvent[]) => (await stored(entries)).name };
 }
 
 const times = (amount: number, event: string): string[] => Array.from({ length: amount }, () => event);

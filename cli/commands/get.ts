@@ -1,15 +1,14 @@
-import { InputError } from '../../core/input/problem.ts';
-import { describeRun, describeStep } from '../runs/describe.ts';
-import { runJson } from '../runs/json.ts';
-import { watchToEnd } from '../runs/report.ts';
-import { runsAt } from '../runs/runs.ts';
-import type { WhereOptions } from '../runs/runs.ts';
-import type { ShownStep } from '../runs/shown.ts';
-import { RunView } from '../runs/view.ts';
-import { exit, printJson } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
+import { buildRunJson } from '../../client/runs/json.ts';
+import { RunReader } from '../../client/runs/reader.ts';
+import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import type { StepView } from '../../client/runs/view.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { openRuns } from '../connect/runs.ts';
+import { formatRunDetails, formatStepDetails } from '../output/describe-run.ts';
+import { watchRun } from '../output/run-result.ts';
+import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
 
-export interface GetOptions extends WhereOptions, OutputOptions {
+export interface GetOptions extends LocationOptions, OutputOptions {
   watch?: boolean;
   all?: boolean;
 }
@@ -19,16 +18,16 @@ export async function get(
   id: string | undefined,
   options: GetOptions,
   terminal: Terminal,
-): Promise<ExitStatus> {
+): Promise<ExitCode> {
   const { all = false, watch } = options;
   if (all && watch) throw InputError.at('--all', "can't be given together with --watch, which folds fans. Keep one.");
-  const view = await RunView.of(await (await runsAt(options, terminal)).find(name), terminal.signal);
-  const shown = view.summary();
+  const view = await RunReader.open(await (await openRuns(options, terminal)).find(name), terminal.signal);
+  const shown = view.view();
   const step = shown.steps.find((each) => each.id === id);
-  if (id !== undefined && !step) view.step(id);
-  if (watch) return watchToEnd(view, options, terminal);
-  const wanted = (each: ShownStep): boolean => id === undefined || each.id === id || (all && each.itemOf === id);
-  if (options.output === 'json') printJson(terminal, await runJson(view, wanted));
-  else terminal.stdout.write(step ? describeStep(view, shown, step, all) : describeRun(view, shown, all));
-  return exit.success;
+  if (id !== undefined && !step) view.getStep(id);
+  if (watch) return watchRun(view, options, terminal);
+  const wanted = (each: StepView): boolean => id === undefined || each.id === id || (all && each.itemOf === id);
+  if (options.output === 'json') printJson(terminal, await buildRunJson(view, wanted));
+  else terminal.stdout.write(step ? formatStepDetails(view, shown, step, all) : formatRunDetails(view, shown, all));
+  return exitCode.success;
 }

@@ -7,9 +7,8 @@ import { laptop } from '../../tests/support/local.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { scratch, writeFiles } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
-import { SCHEMA, SKILL, starterFiles, WORKFLOW } from '../init/starter.ts';
 import { catalogLint } from './catalog-lint.ts';
-import { init } from './init.ts';
+import { init, SCHEMA, SKILL, starterFiles, WORKFLOW } from './init.ts';
 
 async function actionsIn(folder: string) {
   const terminal = fakeTerminal();

@@ -1,26 +1,25 @@
-import { truncate } from '../../core/input/text.ts';
-import { ageOf } from '../progress/display.ts';
-import { runsAt } from '../runs/runs.ts';
-import type { ListedRun, WhereOptions } from '../runs/runs.ts';
-import { isQuestion } from '../runs/shown.ts';
-import { formatTable } from '../table.ts';
-import { exit, printJson } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { oneLine } from '../text.ts';
+import type { ListedRun, LocationOptions } from '../../client/runs/stored-run.ts';
+import { isQuestion } from '../../client/runs/view.ts';
+import { sanitizeLine } from '../../client/text.ts';
+import { truncate } from '../../core/text.ts';
+import { openRuns } from '../connect/runs.ts';
+import { formatAge } from '../output/progress.ts';
+import { formatTable } from '../output/table.ts';
+import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
 
-function phaseOf({ phase, reason }: ListedRun): string {
-  return reason && reason !== phase ? `${phase} (${oneLine(reason)})` : phase;
+function formatPhase({ phase, reason }: ListedRun): string {
+  return reason && reason !== phase ? `${phase} (${sanitizeLine(reason)})` : phase;
 }
 
 /** Also of a run whose other steps still work. */
-function waitOf({ phase, reason, message = '', waits }: ListedRun): string {
+function formatWait({ phase, reason, message = '', waits }: ListedRun): string {
   return waits || phase === 'Blocked' || phase === 'Pending' || isQuestion(reason)
-    ? truncate(oneLine(message), 80)
+    ? truncate(sanitizeLine(message), 80)
     : '';
 }
 
-export async function list(options: WhereOptions & OutputOptions, terminal: Terminal): Promise<ExitStatus> {
-  const runs = await (await runsAt(options, terminal)).list();
+export async function list(options: LocationOptions & OutputOptions, terminal: Terminal): Promise<ExitCode> {
+  const runs = await (await openRuns(options, terminal)).list();
   if (options.output === 'json') {
     printJson(terminal, {
       runs: runs.map(({ name, phase, reason = null, message = null, waits, createdAt }) => ({
@@ -35,9 +34,15 @@ export async function list(options: WhereOptions & OutputOptions, terminal: Term
   } else if (runs.length === 0) {
     terminal.stderr.write('No runs.\n');
   } else {
-    const rows = runs.map((run) => [run.name, phaseOf(run), run.progress, ageOf(run.createdAt), waitOf(run)]);
-    const head = ['NAME', 'PHASE', 'STEPS', 'AGE', runs.some(waitOf) ? 'WAITS FOR' : ''];
+    const rows = runs.map((run) => [
+      run.name,
+      formatPhase(run),
+      run.progress,
+      formatAge(run.createdAt),
+      formatWait(run),
+    ]);
+    const head = ['NAME', 'PHASE', 'STEPS', 'AGE', runs.some(formatWait) ? 'WAITS FOR' : ''];
     terminal.stdout.write(formatTable(head, rows));
   }
-  return exit.success;
+  return exitCode.success;
 }

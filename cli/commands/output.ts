@@ -1,14 +1,13 @@
-import { outputOf } from '../../core/run/run.ts';
-import { hint } from '../runs/next.ts';
-import { patchOf } from '../runs/patch.ts';
-import { runsAt } from '../runs/runs.ts';
-import type { WhereOptions } from '../runs/runs.ts';
-import { RunView } from '../runs/view.ts';
-import { exit } from '../terminal.ts';
-import type { ExitStatus, Terminal } from '../terminal.ts';
-import { plain, withNewline } from '../text.ts';
+import { formatRunCommand } from '../../client/runs/next-command.ts';
+import { buildPatch } from '../../client/runs/patch.ts';
+import { RunReader } from '../../client/runs/reader.ts';
+import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import { sanitizeText, withNewline } from '../../client/text.ts';
+import { getRunOutput } from '../../core/run/run.ts';
+import { openRuns } from '../connect/runs.ts';
+import { exitCode, type ExitCode, type Terminal } from '../output/terminal.ts';
 
-export interface OutputCommandOptions extends WhereOptions {
+export interface OutputCommandOptions extends LocationOptions {
   patch?: boolean;
 }
 
@@ -18,17 +17,17 @@ export async function output(
   id: string | undefined,
   options: OutputCommandOptions,
   terminal: Terminal,
-): Promise<ExitStatus> {
-  const view = await RunView.of(await (await runsAt(options, terminal)).find(name), terminal.signal);
-  view.needLog();
+): Promise<ExitCode> {
+  const view = await RunReader.open(await (await openRuns(options, terminal)).find(name), terminal.signal);
+  view.requireLog();
   const { run, stored } = view;
-  const step = id === undefined ? undefined : view.step(id);
-  const body = step ? step.output : outputOf(run);
-  const text = options.patch ? await patchOf(view, id) : body && (await view.text(body));
-  if (text) terminal.stdout.write(terminal.stdout.isTTY ? withNewline(plain(text)) : text);
+  const step = id === undefined ? undefined : view.getStep(id);
+  const body = step ? step.output : getRunOutput(run);
+  const text = options.patch ? await buildPatch(view, id) : body && (await view.readText(body));
+  if (text) terminal.stdout.write(terminal.stdout.isTTY ? withNewline(sanitizeText(text)) : text);
 
-  const { phase } = step ?? view.summary();
-  if (phase === 'Succeeded') return exit.success;
+  const { phase } = step ?? view.view();
+  if (phase === 'Succeeded') return exitCode.success;
   const what = step ? `step "${id}"` : `run ${stored.name}`;
   const ofOutput = body ? 'this is the output of its last step that has succeeded' : 'it has no output';
   const [some, none] = step
@@ -42,7 +41,7 @@ export async function output(
       ];
   const ofPatch = text ? some : none;
   terminal.stderr.write(
-    `${what} is ${phase}, and ${options.patch ? ofPatch : ofOutput}. See: ${hint(stored, 'get')}\n`,
+    `${what} is ${phase}, and ${options.patch ? ofPatch : ofOutput}. See: ${formatRunCommand(stored, 'get')}\n`,
   );
-  return exit.failed;
+  return exitCode.failed;
 }

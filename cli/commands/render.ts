@@ -1,43 +1,47 @@
-import { openSnapshot } from '../../core/catalog/snapshot.ts';
-import { didYouMean, InputError } from '../../core/input/problem.ts';
-import { count } from '../../core/input/text.ts';
+import { loadLocalCatalog, type CatalogOptions } from '../../client/local/catalog.ts';
+import { sanitizeText } from '../../client/text.ts';
+import type { Step } from '../../core/api/step.ts';
+import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { printManifest } from '../../core/parse/yaml.ts';
 import { estimateTokens } from '../../core/prompt/tokens.ts';
-import type { Loaded, Prompt } from '../../core/run/transcript.ts';
-import { materialize } from '../../core/workflow/materialize.ts';
-import { asWritten, previewStep } from '../../core/workflow/preview.ts';
-import type { Preview } from '../../core/workflow/preview.ts';
-import { printManifest } from '../../core/workflow/print.ts';
-import type { Step } from '../../core/workflow/step.ts';
-import { localCatalog } from '../catalog-options.ts';
-import type { CatalogOptions } from '../catalog-options.ts';
-import { formatTable } from '../table.ts';
-import { exit, printJson, printText, printWarnings } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { plain } from '../text.ts';
-import { asChecked, readWorkflowFile } from '../workflow-file.ts';
-import type { WorkflowOptions } from '../workflow-file.ts';
+import type { LoadedSkillText, Prompt } from '../../core/run/transcript.ts';
+import { didYouMean, formatCount } from '../../core/text.ts';
+import { expandWorkflow } from '../../core/workflow/expand.ts';
+import { listAuthoredSteps, previewStep, type StepPreview } from '../../core/workflow/preview.ts';
+import { readWorkflowFile, toCheckableDefinition, type WorkflowOptions } from '../input/workflow.ts';
+import { formatTable } from '../output/table.ts';
+import {
+  exitCode,
+  printJson,
+  printText,
+  printWarnings,
+  type ExitCode,
+  type OutputOptions,
+  type Terminal,
+} from '../output/terminal.ts';
 
 export interface RenderOptions extends WorkflowOptions, CatalogOptions, OutputOptions {
   /** The id of the one step to show. */
   step?: string;
 }
 
-type Rendered = Pick<Step, 'spec' | 'wave' | 'dependsOn' | 'scope' | 'toolContainer' | 'profile'> &
-  Pick<Step, 'approval' | 'maxFailedItems' | 'onFailure'> & { when?: string; forEach?: string } & Preview & {
+type RenderedStep = Pick<Step, 'spec' | 'wave' | 'dependsOn' | 'scope' | 'toolContainer' | 'profile'> &
+  Pick<Step, 'approval' | 'maxFailedItems' | 'onFailure'> & { when?: string; forEach?: string } & StepPreview & {
     id: string;
     verify?: string;
     outputSchema?: Record<string, unknown>;
   };
 
 /** Shows each step's StepSpec, what its prompt loads and why, and the prompt itself. It calls no model. */
-export async function render(file: string, options: RenderOptions, terminal: Terminal): Promise<ExitStatus> {
-  const definition = asChecked(await readWorkflowFile(file, options));
-  const run = materialize(definition, localCatalog(options, terminal));
+export async function render(file: string, options: RenderOptions, terminal: Terminal): Promise<ExitCode> {
+  const definition = toCheckableDefinition(await readWorkflowFile(file, options));
+  const run = expandWorkflow(definition, loadLocalCatalog(options, terminal));
   const { snapshot, inputs } = run;
-  const { steps, warnings } = asWritten(run);
+  const { steps, warnings } = listAuthoredSteps(run);
   // From the snapshot, as a worker does: it has the workflow's own agents, and no skill that the run did not pin.
-  const catalog = openSnapshot(snapshot.pin.digest, (name) => snapshot.parts.get(name));
-  const rendered = pick(steps, options.step).map((step): Rendered => {
+  const catalog = openCatalogSnapshot(snapshot.pin.digest, (name) => snapshot.parts.get(name));
+  const rendered = selectSteps(steps, options.step).map((step): RenderedStep => {
     const { spec, work, wave, dependsOn, scope, toolContainer, profile, approval, maxFailedItems, onFailure } = step;
     const { verify, outputSchema } = work.kind === 'agent' || work.kind === 'script' ? work : {};
     return {
@@ -67,24 +71,24 @@ export async function render(file: string, options: RenderOptions, terminal: Ter
     for (const [index, step] of rendered.entries()) printText(terminal, `${index > 0 ? '\n' : ''}${formatStep(step)}`);
   }
   const errors = rendered.flatMap((step) => ('error' in step ? [step.error] : []));
-  for (const error of errors) terminal.stderr.write(`error: ${plain(error)}\n`);
-  return errors.length > 0 ? exit.badInput : exit.success;
+  for (const error of errors) terminal.stderr.write(`error: ${sanitizeText(error)}\n`);
+  return errors.length > 0 ? exitCode.badInput : exitCode.success;
 }
 
-function pick(steps: Step[], id: string | undefined): Step[] {
+function selectSteps(steps: Step[], id: string | undefined): Step[] {
   const picked = steps.filter(({ spec }) => id === undefined || spec.id === id);
   if (id === undefined || picked.length > 0) return picked;
   const ids = steps.map(({ spec }) => spec.id);
-  const mend = didYouMean(id, ids) || ' Leave --step out to see them all.';
-  throw InputError.at('--step', `the workflow has no step "${id}".${mend}`);
+  const fix = didYouMean(id, ids) || ' Leave --step out to see them all.';
+  throw InputError.at('--step', `the workflow has no step "${id}".${fix}`);
 }
 
-function formatStep(step: Rendered): string {
+function formatStep(step: RenderedStep): string {
   const after = step.dependsOn.length > 0 ? `, after ${step.dependsOn.join(', ')}` : '';
   const sections = [
     `══ Step ${step.id} (wave ${step.wave}${after})\n`,
     section('StepSpec', printManifest(step.spec)),
-    ...gateSections(step),
+    ...controlFlowSections(step),
     ...settingSections(step),
     ...workSections(step),
     ...(step.verify === undefined ? [] : [section('Verify', `${step.verify.trimEnd()}\n`)]),
@@ -93,17 +97,17 @@ function formatStep(step: Rendered): string {
 }
 
 /** In the order in which they are judged. */
-function gateSections({ when, approval, forEach, maxFailedItems, onFailure }: Rendered): string[] {
+function controlFlowSections({ when, approval, forEach, maxFailedItems, onFailure }: RenderedStep): string[] {
   const gates = Object.entries({ when, approval, forEach, maxFailedItems, onFailure }).filter(([, value]) => value);
   return gates.length > 0 ? [section('Control flow', printManifest(Object.fromEntries(gates)))] : [];
 }
 
-function settingSections({ scope, toolContainer, profile }: Rendered): string[] {
+function settingSections({ scope, toolContainer, profile }: RenderedStep): string[] {
   const settings = { ...(scope && { scope }), ...(toolContainer && { toolContainer }), ...(profile && { profile }) };
   return Object.keys(settings).length > 0 ? [section('Runs with', printManifest(settings))] : [];
 }
 
-function workSections(step: Rendered): string[] {
+function workSections(step: RenderedStep): string[] {
   if ('prompt' in step) return promptSections(step.prompt);
   if ('approvalAlone' in step) return [section('No prompt', 'It waits for a person, and starts no worker.\n')];
   if ('error' in step) return [section('No prompt', `${step.error}\n`)];
@@ -113,7 +117,7 @@ function workSections(step: Rendered): string[] {
 
 function promptSections({ system, user, complexity, loaded }: Prompt): string[] {
   const text = (name: string, prompt: string): string =>
-    section(`${name} prompt (about ${count(estimateTokens(prompt), 'token')})`, prompt && `${prompt}\n`);
+    section(`${name} prompt (about ${formatCount(estimateTokens(prompt), 'token')})`, prompt && `${prompt}\n`);
   return [
     section(complexity ? `Loaded for a ${complexity} task` : 'Loaded', formatLoaded(loaded)),
     text('System', system),
@@ -121,7 +125,7 @@ function promptSections({ system, user, complexity, loaded }: Prompt): string[] 
   ];
 }
 
-function formatLoaded(loaded: readonly Loaded[]): string {
+function formatLoaded(loaded: readonly LoadedSkillText[]): string {
   if (loaded.length === 0) return 'No skill.\n';
   return formatTable(
     ['SKILL', 'PART', 'STATE', 'CHARACTERS', 'WHY'],

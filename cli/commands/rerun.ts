@@ -1,14 +1,13 @@
-import { InputError } from '../../core/input/problem.ts';
-import { rerunWorkflow } from '../rerun/choice.ts';
-import type { RerunChoice } from '../rerun/choice.ts';
-import type { ThereOptions } from '../rerun/cluster.ts';
-import type { HereOptions } from '../rerun/here.ts';
-import { workflowOf } from '../runs/local.ts';
-import { refuseOnCluster } from '../runs/machine.ts';
-import type { WhereOptions } from '../runs/runs.ts';
-import type { ExitStatus, Terminal } from '../terminal.ts';
+import { getWorkflowName } from '../../client/local/runs.ts';
+import type { ClusterRerunOptions } from '../../client/rerun/cluster.ts';
+import type { LocalRerunOptions } from '../../client/rerun/local.ts';
+import { rejectLocalPermissions } from '../../client/runs/local-permissions.ts';
+import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { buildRerunWorkflow, type RerunWorkflowOptions } from '../input/workflow.ts';
+import type { ExitCode, Terminal } from '../output/terminal.ts';
 
-export type RerunOptions = RerunChoice & WhereOptions & HereOptions & ThereOptions;
+export type RerunOptions = RerunWorkflowOptions & LocationOptions & LocalRerunOptions & ClusterRerunOptions;
 
 const CLUSTER_ONLY = {
   catalogName: '--catalog-name',
@@ -28,21 +27,25 @@ export async function rerun(
   file: string | undefined,
   options: RerunOptions,
   terminal: Terminal,
-): Promise<ExitStatus> {
+): Promise<ExitCode> {
   if (options.dryRun && options.watch) throw InputError.at('--watch', 'has nothing to watch in a --dry-run. Keep one.');
   if (options.local) {
     refuse(CLUSTER_ONLY, options, 'is for runs on a cluster. Remove it, or remove --local.');
-    const { definition } = await rerunWorkflow(of, workflowOf(of), file, options);
-    return (await import('../rerun/here.ts')).rerunHere(definition, { ...options, asksFirst: true }, terminal);
+    const { definition } = await buildRerunWorkflow(of, getWorkflowName(of), file, options);
+    return (await import('../../client/rerun/local.ts')).rerunLocally(
+      definition,
+      { ...options, asksFirst: true },
+      terminal,
+    );
   }
-  refuseOnCluster(options);
+  rejectLocalPermissions(options);
   refuse(LOCAL_ONLY, options, 'is for runs on this machine. Remove it, or add --local.');
   const name = `${of
     .replace(/-rerun-\w{5}$/, '')
     .slice(0, 44)
     .replace(/[-.]+$/, '')}-rerun`;
-  const own = await rerunWorkflow(of, name, file, options);
-  return (await import('../rerun/cluster.ts')).rerunOnCluster(own, options, terminal);
+  const own = await buildRerunWorkflow(of, name, file, options);
+  return (await import('../../client/rerun/cluster.ts')).rerunOnCluster(own, options, terminal);
 }
 
 function refuse(flags: Partial<Record<keyof RerunOptions, string>>, options: RerunOptions, message: string): void {

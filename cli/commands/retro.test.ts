@@ -2,20 +2,20 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { encodeRecord } from '../../controller/store/record.ts';
-import { loadFolder } from '../../core/catalog/folder.ts';
-import type { Entry } from '../../core/run/entry.ts';
+import { LocalRun } from '../../client/local/runs.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import type { RunEvent } from '../../core/run/events.ts';
+import { encodeRecord } from '../../engine/log/record.ts';
 import { launched, started, step, succeeded } from '../../tests/support/run.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { bodyIn, skillMd } from '../../tests/support/skills.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createProgram } from '../program.ts';
-import { LocalRun } from '../runs/local.ts';
 
 const DAY = 86_400_000;
 const work = step('work');
 Object.assign(work.spec, { agent: 'writer', reviewer: 'judge', skills: ['api'] });
-const finished: Entry = { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Done', message: '' } };
+const finished: RunEvent = { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Done', message: '' } };
 
 /** A machine with these finished runs, a day apart and the last of them an hour old. Commands run in this process. */
 async function machine(...names: string[]) {
@@ -79,7 +79,7 @@ describe('clarification debt', () => {
       `2 lines to add, from 1 run. Read the patch, and apply it with: git -C ${catalog} apply < FILE\n`,
     );
     execFileSync('git', ['apply'], { cwd: catalog, input: stdout });
-    expect(bodyIn(loadFolder(catalog), 'api').replaceAll(/ \(retro \w{8}\)/g, '')).toBe(
+    expect(bodyIn(loadCatalogFolder(catalog), 'api').replaceAll(/ \(retro \w{8}\)/g, '')).toBe(
       'Body of api.\n\n## Lessons from past runs\n\n' +
         '- A person turned earlier work down: Page with ## cursors \\[2J\n- A person had to explain: Times are UTC',
     );

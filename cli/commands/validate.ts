@@ -1,29 +1,32 @@
-import type { Catalog, Entry } from '../../core/catalog/catalog.ts';
-import { unmetGates } from '../../core/catalog/gates.ts';
-import { openSnapshot } from '../../core/catalog/snapshot.ts';
+import { loadLocalCatalog, type CatalogOptions } from '../../client/local/catalog.ts';
+import type { Step } from '../../core/api/step.ts';
+import { findUnmetGates, type Catalog, type CatalogEntry } from '../../core/catalog/catalog.ts';
+import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
 import type { Environment } from '../../core/environment.ts';
-import { count } from '../../core/input/text.ts';
-import { materialize } from '../../core/workflow/materialize.ts';
-import { asWritten } from '../../core/workflow/preview.ts';
-import type { Step } from '../../core/workflow/step.ts';
-import { localCatalog } from '../catalog-options.ts';
-import type { CatalogOptions } from '../catalog-options.ts';
-import { exit, printJson, printWarnings } from '../terminal.ts';
-import type { ExitStatus, OutputOptions, Terminal } from '../terminal.ts';
-import { asChecked, readWorkflowFile } from '../workflow-file.ts';
-import type { WorkflowOptions } from '../workflow-file.ts';
+import { formatCount } from '../../core/text.ts';
+import { expandWorkflow } from '../../core/workflow/expand.ts';
+import { listAuthoredSteps } from '../../core/workflow/preview.ts';
+import { readWorkflowFile, toCheckableDefinition, type WorkflowOptions } from '../input/workflow.ts';
+import {
+  exitCode,
+  printJson,
+  printWarnings,
+  type ExitCode,
+  type OutputOptions,
+  type Terminal,
+} from '../output/terminal.ts';
 
 /** Makes every check that a run makes before its first step. It needs no key and calls no model. */
 export async function validate(
   file: string,
   options: WorkflowOptions & CatalogOptions & OutputOptions,
   terminal: Terminal,
-): Promise<ExitStatus> {
-  const definition = asChecked(await readWorkflowFile(file, options));
-  const materialized = materialize(definition, localCatalog(options, terminal));
-  const { steps, ...run } = asWritten(materialized);
+): Promise<ExitCode> {
+  const definition = toCheckableDefinition(await readWorkflowFile(file, options));
+  const materialized = expandWorkflow(definition, loadLocalCatalog(options, terminal));
+  const { steps, ...run } = listAuthoredSteps(materialized);
   const { pin, parts } = materialized.snapshot;
-  const catalog = openSnapshot(pin.digest, (name) => parts.get(name));
+  const catalog = openCatalogSnapshot(pin.digest, (name) => parts.get(name));
   const warnings = [...run.warnings, ...gateWarnings(steps, catalog, terminal.env)];
   if (options.output === 'json') {
     printJson(terminal, {
@@ -31,21 +34,23 @@ export async function validate(
       steps: steps.map(({ spec, wave }) => ({ id: spec.id, wave })),
       warnings,
     });
-    return exit.success;
+    return exitCode.success;
   }
   printWarnings(terminal, warnings);
   const waves = new Set(steps.map(({ wave }) => wave)).size;
-  const size = definition.spec.goal ? 'a goal to plan' : `${count(steps.length, 'step')} in ${count(waves, 'wave')}`;
+  const size = definition.spec.goal
+    ? 'a goal to plan'
+    : `${formatCount(steps.length, 'step')} in ${formatCount(waves, 'wave')}`;
   terminal.stdout.write(`${definition.name} is valid: ${size}.\n`);
-  return exit.success;
+  return exitCode.success;
 }
 
 /** Only warnings: the workers may have variables that this shell lacks. */
 function gateWarnings(steps: readonly Step[], catalog: Catalog, env: Environment): string[] {
-  const gated = (noun: string, entries: ReadonlyMap<string, Entry>, ids: string[]): string[] =>
+  const gated = (noun: string, entries: ReadonlyMap<string, CatalogEntry>, ids: string[]): string[] =>
     [...new Set(ids)].flatMap((id) => {
       const entry = entries.get(id);
-      const lacks = entry ? unmetGates(entry, env) : [];
+      const lacks = entry ? findUnmetGates(entry, env) : [];
       if (lacks.length === 0) return [];
       return [
         `the ${noun} "${id}" is gated off here, as it lacks ${lacks.join(' and ')}. Set that where the steps run.`,

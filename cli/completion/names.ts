@@ -1,61 +1,60 @@
-import { Collection } from '../../controller/kubernetes/collection.ts';
-import { kinds } from '../../controller/kubernetes/objects.ts';
-import { moreKinds } from '../doctor/kinds.ts';
-import type { ClusterRuns } from '../runs/cluster.ts';
-import { LocalRuns } from '../runs/local.ts';
-import { runsAt } from '../runs/runs.ts';
-import type { Surroundings, WhereOptions } from '../runs/runs.ts';
-import { RunView } from '../runs/view.ts';
-import type { Position } from './line.ts';
-import type { Offer } from './values.ts';
+import { clientKinds, type ClusterRuns } from '../../client/cluster/runs.ts';
+import type { Io } from '../../client/io.ts';
+import { LocalRuns } from '../../client/local/runs.ts';
+import { RunReader } from '../../client/runs/reader.ts';
+import type { LocationOptions } from '../../client/runs/stored-run.ts';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { openRuns } from '../connect/runs.ts';
+import type { Completion, CompletionPosition } from './complete.ts';
 
-const offered = (names: Iterable<string>): Offer[] => [...names].map((value) => ({ value }));
+const toCompletions = (names: Iterable<string>): Completion[] => [...names].map((value) => ({ value }));
 
-async function clusterAt({ options }: Position, surroundings: Surroundings): Promise<ClusterRuns> {
-  return (await import('../runs/cluster.ts')).ClusterRuns.connect(options as WhereOptions, surroundings);
+async function connectAt({ options }: CompletionPosition, io: Io): Promise<ClusterRuns> {
+  return (await import('../../client/cluster/runs.ts')).ClusterRuns.connect(options as LocationOptions, io);
 }
 
 /** `--local` often comes last on a line, so where there is no cluster to ask, this machine's runs are meant. */
-function hereOrThere(position: Position, surroundings: Surroundings): ReturnType<typeof runsAt> {
-  const where = position.options as WhereOptions;
-  return runsAt(where, surroundings).catch((error: unknown) => {
+function openRunsOrLocal(position: CompletionPosition, io: Io): ReturnType<typeof openRuns> {
+  const where = position.options as LocationOptions;
+  return openRuns(where, io).catch((error: unknown) => {
     if ((where.namespace ?? where.context ?? where.kubeconfig) !== undefined) throw error;
-    return new LocalRuns(surroundings);
+    return new LocalRuns(io);
   });
 }
 
-export async function runs(position: Position, surroundings: Surroundings): Promise<Offer[]> {
-  const source = await hereOrThere(position, surroundings);
+export async function completeRuns(position: CompletionPosition, io: Io): Promise<Completion[]> {
+  const source = await openRunsOrLocal(position, io);
   // Listing this machine's runs with their phases would read every log.
-  if (source instanceof LocalRuns) return offered((await source.all()).map(({ name }) => name));
+  if (source instanceof LocalRuns) return toCompletions((await source.all()).map(({ name }) => name));
   return (await source.list()).map(({ name, phase }) => ({ value: name, description: phase }));
 }
 
 /** Of the run or the workflow file that the line names first. */
-export async function steps(position: Position, surroundings: Surroundings): Promise<Offer[]> {
+export async function completeSteps(position: CompletionPosition, io: Io): Promise<Completion[]> {
   const [subject] = position.operands;
   if (subject === undefined || subject === '-') return [];
   if (position.command.registeredArguments[0]?.name() === 'file') {
-    const { definition } = await (await import('../workflow-file.ts')).readWorkflowFile(subject, {});
-    return offered((definition.spec.steps ?? []).map(({ id }) => id));
+    const { definition } = await (await import('../input/workflow.ts')).readWorkflowFile(subject, {});
+    return toCompletions((definition.spec.steps ?? []).map(({ id }) => id));
   }
-  const stored = await (await hereOrThere(position, surroundings)).find(subject);
-  const view = await RunView.of(stored, surroundings.signal);
-  return view.summary().steps.map(({ id, phase }) => ({ value: id, description: phase }));
+  const stored = await (await openRunsOrLocal(position, io)).find(subject);
+  const view = await RunReader.open(stored, io.signal);
+  return view.view().steps.map(({ id, phase }) => ({ value: id, description: phase }));
 }
 
-export async function contexts({ options }: Position, { env }: Surroundings): Promise<Offer[]> {
-  const { readKubeconfig } = await import('../kubeconfig/files.ts');
-  return offered(readKubeconfig((options as WhereOptions).kubeconfig, env).contexts.keys());
+export async function completeContexts({ options }: CompletionPosition, { env }: Io): Promise<Completion[]> {
+  const { readKubeconfig } = await import('../../client/cluster/kubeconfig.ts');
+  return toCompletions(readKubeconfig((options as LocationOptions).kubeconfig, env).contexts.keys());
 }
 
-export async function namespaces(position: Position, surroundings: Surroundings): Promise<Offer[]> {
-  const { api } = (await clusterAt(position, surroundings)).objects(kinds.workflows);
-  const { items } = await new Collection(api, moreKinds.namespaces).list({ metadataOnly: true }, surroundings.signal);
-  return offered(items.map(({ metadata }) => metadata.name));
+export async function completeNamespaces(position: CompletionPosition, io: Io): Promise<Completion[]> {
+  const { api } = (await connectAt(position, io)).objects(customKinds.workflows);
+  const { items } = await new ResourceClient(api, clientKinds.namespaces).list({ metadataOnly: true }, io.signal);
+  return toCompletions(items.map(({ metadata }) => metadata.name));
 }
 
-export async function templates(position: Position, surroundings: Surroundings): Promise<Offer[]> {
+export async function completeTemplates(position: CompletionPosition, io: Io): Promise<Completion[]> {
   if (position.options.local) return [];
-  return offered(await (await clusterAt(position, surroundings)).namesOf(kinds.templates));
+  return toCompletions(await (await connectAt(position, io)).listNames(customKinds.templates));
 }

@@ -1,6 +1,6 @@
 import type { SHELLS } from '../usage/setup.ts';
 
-export type Shell = (typeof SHELLS)[number];
+export type CompletionShell = (typeof SHELLS)[number];
 
 const bash = `# Completion of skillwave for bash 4 or later. In ~/.bashrc: source <(skillwave completion bash)
 _skillwave() {
@@ -66,4 +66,4 @@ complete --command skillwave --no-files --arguments '(__skillwave_offers)'
  * `folders`, and for words a line for each, with its description after a tab. Users save these scripts, so that form stays.
  * No script evaluates the line, as those of completion libraries do: a `$(…)` in it must not run at a Tab.
  */
-export const scripts: Readonly<Record<Shell, string>> = { bash, zsh, fish };
+export const completionScripts: Readonly<Record<CompletionShell, string>> = { bash, zsh, fish };

@@ -1,42 +1,47 @@
-import { ApiError, hasStatus } from '../../controller/kubernetes/api.ts';
-import type { Api } from '../../controller/kubernetes/api.ts';
-import { GROUP } from '../../controller/kubernetes/names.ts';
-import { codeOf, messageOf } from '../../core/input/problem.ts';
-import { error, ok, unlessDenied, warning } from './finding.ts';
-import type { Learnt, Verdict } from './finding.ts';
+import { API_GROUP } from '../../core/api/labels.ts';
+import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { ApiError, hasHttpStatus, type KubeClient } from '../../kube/client.ts';
+import {
+  errorResult,
+  ignoreForbidden,
+  okResult,
+  warningResult,
+  type CheckOutput,
+  type CheckResult,
+} from './findings.ts';
 
 /** A namespace of a cluster, as one check sees it. */
-export interface Site {
-  api: Api;
+export interface CheckTarget {
+  api: KubeClient;
   namespace: string;
   signal: AbortSignal;
 }
 
 /** The chart's `kubeVersion`. */
-export const OLDEST_MINOR = 30;
+export const MIN_KUBERNETES_MINOR = 30;
 
 /** Learns `true` where the API server answers and takes the user's credentials. */
-export async function checkConnection({ api, signal }: Site): Promise<Learnt<true>> {
+export async function checkConnection({ api, signal }: CheckTarget): Promise<CheckOutput<true>> {
   try {
     const { gitVersion = '' } = await api.call<{ gitVersion?: string }>({ path: '/version', signal });
     const minor = /^v1\.(\d+)/.exec(gitVersion)?.[1];
     if (minor === undefined) throw new Error('it gave no version of Kubernetes');
     const found = `Kubernetes ${gitVersion} at ${api.server}`;
-    if (Number(minor) < OLDEST_MINOR) {
-      return { verdicts: [error(`${found} is too old.`, `Upgrade it to 1.${OLDEST_MINOR} or later.`)] };
+    if (Number(minor) < MIN_KUBERNETES_MINOR) {
+      return { results: [errorResult(`${found} is too old.`, `Upgrade it to 1.${MIN_KUBERNETES_MINOR} or later.`)] };
     }
-    const user = await userName(api, signal);
-    if (user === undefined) return { verdicts: [error(`${found} does not know who you are.`, LOG_IN)] };
-    return { verdicts: [ok(`${found}, as ${user}.`)], learnt: true };
-  } catch (fault) {
-    return { verdicts: [whyUnreachable(api, fault)] };
+    const user = await getUserName(api, signal);
+    if (user === undefined) return { results: [errorResult(`${found} does not know who you are.`, LOG_IN)] };
+    return { results: [okResult(`${found}, as ${user}.`)], value: true };
+  } catch (error) {
+    return { results: [describeConnectionError(api, error)] };
   }
 }
 
 const LOG_IN = 'Log in again, or get a new kubeconfig.';
 
-async function userName(api: Api, signal: AbortSignal): Promise<string | undefined> {
-  const review = await unlessDenied(
+async function getUserName(api: KubeClient, signal: AbortSignal): Promise<string | undefined> {
+  const review = await ignoreForbidden(
     api.call<{ status: { userInfo: { username: string } } }>({
       method: 'POST',
       path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
@@ -47,15 +52,18 @@ async function userName(api: Api, signal: AbortSignal): Promise<string | undefin
   return review?.status.userInfo.username;
 }
 
-function whyUnreachable({ server }: Api, fault: unknown): Verdict {
-  if (hasStatus(fault, 401, 403)) return error(`${server} refuses your credentials.`, LOG_IN);
-  const root: unknown = fault instanceof AggregateError ? fault.errors[0] : fault;
-  const message = `${server} can't be used: ${messageOf(root).trim().replace(/\.?$/, '.')}`;
-  if (fault instanceof ApiError) return error(message, "Check the kubeconfig's server, and any proxy before it.");
-  if (/CERT|SIGNATURE/.test(String(codeOf(root)))) {
-    return error(message, "Check the kubeconfig's certificate-authority, or get a new kubeconfig.");
+function describeConnectionError({ server }: KubeClient, error: unknown): CheckResult {
+  if (hasHttpStatus(error, 401, 403)) return errorResult(`${server} refuses your credentials.`, LOG_IN);
+  const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
+  const message = `${server} can't be used: ${getErrorMessage(root).trim().replace(/\.?$/, '.')}`;
+  if (error instanceof ApiError) return errorResult(message, "Check the kubeconfig's server, and any proxy before it.");
+  if (/CERT|SIGNATURE/.test(String(getErrorCode(root)))) {
+    return errorResult(message, "Check the kubeconfig's certificate-authority, or get a new kubeconfig.");
   }
-  return error(message, 'Check that the cluster is up and --context names it. To check this machine, add --local.');
+  return errorResult(
+    message,
+    'Check that the cluster is up and --context names it. To check this machine, add --local.',
+  );
 }
 
 const RIGHTS = [
@@ -67,22 +75,22 @@ const RIGHTS = [
 ] as const;
 
 /** Few rights may be all that a person needs, so only having none is an error. */
-export async function checkRights(site: Site): Promise<Verdict[]> {
-  const answers = await Promise.all(RIGHTS.map(({ verb, resource }) => may(site, verb, resource)));
+export async function checkRights(target: CheckTarget): Promise<CheckResult[]> {
+  const answers = await Promise.all(RIGHTS.map(({ verb, resource }) => isAllowed(target, verb, resource)));
   const held = RIGHTS.filter((_, index) => answers[index]);
   const lacking = RIGHTS.filter((right) => !held.includes(right));
-  const where = `In namespace ${site.namespace}`;
+  const where = `In namespace ${target.namespace}`;
   const list = (rights: typeof held): string => rights.map(({ to }) => to).join(', ');
   const roles = lacking.map(({ role }) => role).join(', ');
-  const mend = `Ask for a RoleBinding to the ClusterRole that you need: ${roles}.`;
+  const fix = `Ask for a RoleBinding to the ClusterRole that you need: ${roles}.`;
   if (held.length === 0)
-    return [error(`${where} you have no right to use Skillwave.`, `Name another with -n. ${mend}`)];
-  const granted = ok(`${where} you may: ${list(held)}.`);
-  return lacking.length === 0 ? [granted] : [granted, warning(`You may not: ${list(lacking)}.`, mend)];
+    return [errorResult(`${where} you have no right to use Skillwave.`, `Name another with -n. ${fix}`)];
+  const granted = okResult(`${where} you may: ${list(held)}.`);
+  return lacking.length === 0 ? [granted] : [granted, warningResult(`You may not: ${list(lacking)}.`, fix)];
 }
 
-async function may({ api, namespace, signal }: Site, verb: string, resource: string): Promise<boolean> {
-  const resourceAttributes = { namespace, verb, resource, group: resource === 'configmaps' ? '' : GROUP };
+async function isAllowed({ api, namespace, signal }: CheckTarget, verb: string, resource: string): Promise<boolean> {
+  const resourceAttributes = { namespace, verb, resource, group: resource === 'configmaps' ? '' : API_GROUP };
   const review = await api.call<{ status: { allowed: boolean } }>({
     method: 'POST',
     path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',

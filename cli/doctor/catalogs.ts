@@ -1,102 +1,120 @@
-import { Collection } from '../../controller/kubernetes/collection.ts';
-import { kinds } from '../../controller/kubernetes/objects.ts';
-import type { ConfigMapObject } from '../../controller/kubernetes/objects.ts';
-import { fetchAll } from '../../controller/reconcile/catalogs.ts';
+import { EMPTY_CATALOG_MESSAGE } from '../../client/local/catalog.ts';
+import { formatCommandLine } from '../../client/text.ts';
+import { customKinds } from '../../core/api/crds/kinds.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
-import { CATALOG_LABEL, partsListedBy, readConfigMaps } from '../../core/catalog/config-maps.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
-import { didYouMean, isError } from '../../core/input/problem.ts';
-import { count } from '../../core/input/text.ts';
-import { NOTHING_FOUND } from '../catalog-options.ts';
-import { commandLine } from '../text.ts';
-import type { Site } from './access.ts';
-import { error, ok, skipped, unlessDenied, verdictOn, warning } from './finding.ts';
-import type { Learnt, Verdict } from './finding.ts';
-import { someOf } from './report.ts';
+import { CATALOG_LABEL, listPartConfigMaps, readConfigMaps } from '../../core/catalog/pack/config-maps.ts';
+import { isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
+import { didYouMean, formatCount } from '../../core/text.ts';
+import type { ConfigMapObject } from '../../kube/objects.ts';
+import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
+import type { CheckTarget } from './access.ts';
+import {
+  errorResult,
+  ignoreForbidden,
+  okResult,
+  problemToResult,
+  skippedResult,
+  someOf,
+  warningResult,
+  type CheckOutput,
+  type CheckResult,
+} from './findings.ts';
 
-const PROBLEMS_SHOWN = 10;
+const MAX_PROBLEMS = 10;
 
 /** What a catalog holds, and what of it did not load. */
-export function judgeCatalog(name: string, { skills, agents, mcpServers, tools, problems }: Catalog): Verdict[] {
-  const worstFirst = [...problems.filter(isError), ...problems.filter((problem) => !isError(problem))];
-  const verdicts = worstFirst.slice(0, PROBLEMS_SHOWN).map(verdictOn);
-  if (problems.length > PROBLEMS_SHOWN) {
-    const more = count(problems.length - PROBLEMS_SHOWN, 'more problem');
-    verdicts.push(warning(`${name} has ${more}.`, '"skillwave catalog list DIR" shows them all.'));
+export function checkCatalog(name: string, { skills, agents, mcpServers, tools, problems }: Catalog): CheckResult[] {
+  const worstFirst = [
+    ...problems.filter(isErrorDiagnostic),
+    ...problems.filter((problem) => !isErrorDiagnostic(problem)),
+  ];
+  const results = worstFirst.slice(0, MAX_PROBLEMS).map(problemToResult);
+  if (problems.length > MAX_PROBLEMS) {
+    const more = formatCount(problems.length - MAX_PROBLEMS, 'more problem');
+    results.push(warningResult(`${name} has ${more}.`, '"skillwave catalog list DIR" shows them all.'));
   }
   if (skills.size + agents.size + mcpServers.size + tools.size === 0)
-    return [error(`${name} ${NOTHING_FOUND}`), ...verdicts];
-  const held = [count(skills.size, 'skill'), count(agents.size, 'agent'), count(mcpServers.size, 'MCP server')];
-  return [ok(`${name} has ${held.join(', ')}.`), ...verdicts];
+    return [errorResult(`${name} ${EMPTY_CATALOG_MESSAGE}`), ...results];
+  const held = [
+    formatCount(skills.size, 'skill'),
+    formatCount(agents.size, 'agent'),
+    formatCount(mcpServers.size, 'MCP server'),
+  ];
+  return [okResult(`${name} has ${held.join(', ')}.`), ...results];
 }
 
 /** As much of a cluster's catalog as the user may read. */
-export interface Seen {
+export interface VisibleCatalog {
   catalog: Catalog;
-  isAll: boolean;
+  isComplete: boolean;
 }
 
 interface Layer {
   name: string;
   catalog: Catalog;
   /** Why no run can start on it. */
-  gaps: Verdict[];
+  gaps: CheckResult[];
 }
 
 /** Reads every catalog that the namespace's runs can name. A fault in another than `chosen` is only a warning. */
-export async function checkCatalogs(site: Site, chosen: string, releaseNamespace?: string): Promise<Learnt<Seen>> {
-  const namespaces = [...new Set([releaseNamespace ?? site.namespace, site.namespace])];
-  const read = await Promise.all(namespaces.map((namespace) => unlessDenied(layersIn({ ...site, namespace }))));
+export async function checkCatalogs(
+  target: CheckTarget,
+  chosen: string,
+  releaseNamespace?: string,
+): Promise<CheckOutput<VisibleCatalog>> {
+  const namespaces = [...new Set([releaseNamespace ?? target.namespace, target.namespace])];
+  const read = await Promise.all(namespaces.map((namespace) => ignoreForbidden(readLayers({ ...target, namespace }))));
   const unseen = namespaces.flatMap((namespace, index) =>
     read[index]
       ? []
-      : skipped(
+      : skippedResult(
           `You may not read the catalogs of namespace ${namespace}.`,
           'Ask for the right to read its ConfigMaps.',
         ),
   );
   if (releaseNamespace === undefined) {
-    unseen.push(skipped("The global layer's namespace is not known.", 'Name it with --release-namespace.'));
+    unseen.push(skippedResult("The global layer's namespace is not known.", 'Name it with --release-namespace.'));
   }
   const layers = read.flatMap((each) => each ?? []);
   const names = new Set(layers.map(({ name }) => name));
   const named = (name: string): Layer[] => layers.filter((layer) => layer.name === name);
   const merged = (name: string): Catalog => mergeCatalogs(named(name).map(({ catalog }) => catalog));
-  const verdicts = [...names].flatMap((name) => {
+  const results = [...names].flatMap((name) => {
     const gaps = named(name).flatMap((layer) => layer.gaps);
-    const found = gaps.length > 0 ? gaps : judgeCatalog(`Catalog "${name}"`, merged(name));
-    return name === chosen ? found : found.map(softened);
+    const found = gaps.length > 0 ? gaps : checkCatalog(`Catalog "${name}"`, merged(name));
+    return name === chosen ? found : found.map(downgradeToWarning);
   });
   if (!names.has(chosen) && unseen.length === 0) {
     const message = `There is no catalog "${chosen}" in ${namespaces.join(' or ')}.${didYouMean(chosen, names)}`;
-    verdicts.push(error(message, `Make it with: ${pushLine('DIR', chosen, site.namespace)}`));
+    results.push(errorResult(message, `Make it with: ${formatPushCommand('DIR', chosen, target.namespace)}`));
   }
   const isUsable = unseen.length > 0 || (names.has(chosen) && named(chosen).every(({ gaps }) => gaps.length === 0));
   return {
-    verdicts: [...verdicts, ...unseen],
-    learnt: isUsable ? { catalog: merged(chosen), isAll: unseen.length === 0 } : undefined,
+    results: [...results, ...unseen],
+    value: isUsable ? { catalog: merged(chosen), isComplete: unseen.length === 0 } : undefined,
   };
 }
 
-export const softened = (verdict: Verdict): Verdict =>
-  verdict.status === 'error' ? { ...verdict, status: 'warning' } : verdict;
+export const downgradeToWarning = (result: CheckResult): CheckResult =>
+  result.status === 'error' ? { ...result, status: 'warning' } : result;
 
-const pushLine = (dir: string, name: string, namespace: string): string =>
-  commandLine('catalog push', [dir], ['--name', name, '-n', namespace]);
+const formatPushCommand = (dir: string, name: string, namespace: string): string =>
+  formatCommandLine('catalog push', [dir], ['--name', name, '-n', namespace]);
 
-async function layersIn({ api, namespace, signal }: Site): Promise<Layer[]> {
-  const configMaps = new Collection(api, kinds.configMaps, namespace);
+async function readLayers({ api, namespace, signal }: CheckTarget): Promise<Layer[]> {
+  const configMaps = new ResourceClient(api, customKinds.configMaps, namespace);
   const { items } = await configMaps.list({ labelSelector: CATALOG_LABEL }, signal);
-  const parts = await fetchAll(configMaps, new Set(items.flatMap(partsListedBy)), signal);
-  const nameOf = ({ metadata }: ConfigMapObject): string => metadata.labels?.[CATALOG_LABEL] ?? '';
-  return [...new Set(items.map(nameOf))].map((name) => {
-    const labelled = items.filter((each) => nameOf(each) === name);
+  const parts = await getAllByName(configMaps, new Set(items.flatMap(listPartConfigMaps)), signal);
+  const getName = ({ metadata }: ConfigMapObject): string => metadata.labels?.[CATALOG_LABEL] ?? '';
+  return [...new Set(items.map(getName))].map((name) => {
+    const labelled = items.filter((each) => getName(each) === name);
     const gaps = labelled.flatMap((index) => {
-      const absent = partsListedBy(index).filter((part) => !parts.has(part));
+      const absent = listPartConfigMaps(index).filter((part) => !parts.has(part));
       if (absent.length === 0) return [];
-      return error(
+      return errorResult(
         `Catalog "${name}" is not whole: ${namespace}/${index.metadata.name} lists parts that are not there, ${someOf(absent)}.`,
-        `Apply all of its ConfigMaps, or run: ${pushLine('DIR', name, namespace)}`,
+        `Apply all of its ConfigMaps, or run: ${formatPushCommand('DIR', name, namespace)}`,
       );
     });
     return { name, catalog: readConfigMaps(labelled, parts), gaps };
@@ -104,12 +122,12 @@ async function layersIn({ api, namespace, signal }: Site): Promise<Layer[]> {
 }
 
 /** Whether the cluster's catalog has the skills of these folders as they are now. */
-export function judgePushed(
+export function checkPushed(
   folders: ReadonlyMap<string, Catalog>,
   cluster: Catalog,
   name: string,
   namespace: string,
-): Verdict[] {
+): CheckResult[] {
   const winners = mergeCatalogs([...folders.values()]).skills;
   return [...folders].flatMap(([dir, { skills }]) => {
     const behind = [...skills]
@@ -117,6 +135,6 @@ export function judgePushed(
       .map(([id]) => id);
     if (behind.length === 0) return [];
     const message = `Catalog "${name}" lacks these skills of ${dir}, or has other versions: ${someOf(behind)}.`;
-    return warning(message, `Run: ${pushLine(dir, name, namespace)}`);
+    return warningResult(message, `Run: ${formatPushCommand(dir, name, namespace)}`);
   });
 }

@@ -2,24 +2,23 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
-import { packCatalog } from '../../core/catalog/config-maps.ts';
-import { loadFolder } from '../../core/catalog/folder.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { packCatalog } from '../../core/catalog/pack/config-maps.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { manifestText } from '../../tests/support/workflow.ts';
-import { readWorkflowFile } from '../workflow-file.ts';
-import { OLDEST_MINOR } from './access.ts';
-import { examineCluster } from './cluster.ts';
-import type { ClusterChoice } from './cluster.ts';
-import { Examination } from './finding.ts';
-import type { Subject } from './subject.ts';
+import { readWorkflowFile } from '../input/workflow.ts';
+import { MIN_KUBERNETES_MINOR } from './access.ts';
+import { checkCluster, type ClusterCheckOptions } from './cluster.ts';
+import { CheckRunner } from './findings.ts';
+import type { DoctorSubject } from './workflow.ts';
 
 const read = (path: string) => readFileSync(join(repository, path), 'utf8');
 const install = parseAllDocuments(read('deploy/skillwave.yaml')).map((each) => each.toJS());
 const ofKind = (wanted: string) => structuredClone(install.filter(({ kind }) => kind === wanted));
-const shipped = loadFolder(join(repository, 'config'));
+const shipped = loadCatalogFolder(join(repository, 'config'));
 
 const TEAM = '/api/v1/namespaces/team';
 const SYSTEM = '/api/v1/namespaces/skillwave-system';
@@ -72,7 +71,7 @@ const healthy = (): Answers => ({
 });
 
 /** Gives each finding that is not `ok`, as a line. */
-async function faults(changes: Answers, spec?: object, more: ClusterChoice & Partial<Subject> = {}) {
+async function faults(changes: Answers, spec?: object, more: ClusterCheckOptions & Partial<DoctorSubject> = {}) {
   const answers = { ...healthy(), ...changes };
   const { api, signal } = await scriptedApi(({ url }, response) => {
     const given = answers[url.pathname] ?? 404;
@@ -83,8 +82,8 @@ async function faults(changes: Answers, spec?: object, more: ClusterChoice & Par
   const file = spec && join(scratch({ 'test.yaml': manifestText(spec) }), 'test.yaml');
   const { definition } = await readWorkflowFile(file ?? join(repository, 'config/workflows/three_waves.yaml'), {});
   const subject = { definition, hasFile: true, folders: new Map(), localCatalog: shipped, probe: false, ...more };
-  const exam = new Examination(60_000, signal);
-  await examineCluster(exam, { api, namespace: 'team' }, subject, more);
+  const exam = new CheckRunner(60_000, signal);
+  await checkCluster(exam, { api, namespace: 'team' }, subject, more);
   expect(JSON.stringify(exam.findings)).not.toMatch(/c2VjcmV0|stand-in/);
   return exam.findings.flatMap(({ status, check, message, mend = '' }) =>
     status === 'ok' ? [] : `${status} ${check}: ${message} ${mend}`,
@@ -116,7 +115,7 @@ const held = { phase: 'Pending', reason: 'StorageFull', message: 'the install ha
 
 it('finds no fault in the install that the chart makes, whose oldest Kubernetes it knows', async () => {
   expect(await faults({}, onAgent({ type: 'openai' }))).toEqual([]);
-  expect(parse(read('charts/skillwave/Chart.yaml')).kubeVersion).toBe(`>=1.${OLDEST_MINOR}.0-0`);
+  expect(parse(read('charts/skillwave/Chart.yaml')).kubeVersion).toBe(`>=1.${MIN_KUBERNETES_MINOR}.0-0`);
 });
 
 const older = deployment();
@@ -245,7 +244,7 @@ it.each<[string, object, Answers, ...RegExp[]]>([
 
 describe('catalogs', () => {
   const folderWith = (body: string) =>
-    loadFolder(scratch({ 'agent_skills/a.yaml': `id: a\ndescription: A.\ncontent: {body: ${body}}` }));
+    loadCatalogFolder(scratch({ 'agent_skills/a.yaml': `id: a\ndescription: A.\ncontent: {body: ${body}}` }));
   function pushed(name: string, isWhole: boolean): Answers {
     const parts = packCatalog(folderWith('One.'), { name, namespace: 'team' });
     const index = parts.pop();

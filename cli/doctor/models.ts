@@ -1,73 +1,149 @@
-import { modelNameOf, providerOf } from '../../core/catalog/agent.ts';
-import type { Agent } from '../../core/catalog/agent.ts';
+import { once } from 'node:events';
+import { get as httpGet, type IncomingMessage } from 'node:http';
+import { get as httpsGet } from 'node:https';
+import { z } from 'zod';
+import { resolveModelName, resolveProvider, type Agent } from '../../core/catalog/agent.ts';
 import type { Environment } from '../../core/environment.ts';
+import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { tryParseJson } from '../../core/parse/json.ts';
+import { didYouMean } from '../../core/text.ts';
 import { MODEL_AGENT } from '../../core/workflow/agents.ts';
-import { StepFailure } from '../../worker/attempt.ts';
-import { WORKER_SECRET } from '../../worker/mask/known.ts';
-import { resolveEndpoint } from '../../worker/models/endpoint.ts';
-import type { Endpoint } from '../../worker/models/endpoint.ts';
-import { error, ok, skipped } from './finding.ts';
-import type { Learnt, Verdict } from './finding.ts';
+import { StepFailure } from '../../worker/attempt/attempt.ts';
+import {
+  diagnoseModelError,
+  ModelRequestError,
+  toResponseError,
+  type ServerError,
+} from '../../worker/models/errors.ts';
+import { flattenHeaders, readBodyChunks, readWholeBody } from '../../worker/models/http.ts';
+import { resolveEndpoint, type ModelEndpoint } from '../../worker/models/providers.ts';
+import { WORKER_SECRET } from '../../worker/redact/known-secrets.ts';
+import { errorResult, okResult, skippedResult, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
 /** A worker's variables: this shell's, or stand-ins for those of a Secret. There are none where it can't be read. */
-export type Workers = { where: 'shell'; env: Environment } | { where: 'cluster'; env?: Environment };
+export type WorkerEnvironment = { where: 'shell'; env: Environment } | { where: 'cluster'; env?: Environment };
 
 /** Variables with these names, whose one value passes for an address and for a key. */
-export function standInsFor(names: readonly string[]): Environment {
+export function buildPlaceholderEnv(names: readonly string[]): Environment {
   return Object.fromEntries(names.map((name) => [name, 'https://stand-in.invalid']));
 }
 
 /** Judges as a worker does before its first request. It contacts nothing, and shows no variable's value. */
-export function judgeModel(written: Agent, workers: Workers): Learnt<Endpoint> {
+export function checkModel(written: Agent, workers: WorkerEnvironment): CheckOutput<ModelEndpoint> {
   // These ids would mislead once --model has replaced their type.
-  const agent = [MODEL_AGENT, 'echo'].includes(written.id) ? { ...written, id: modelOf(written) } : written;
+  const agent = [MODEL_AGENT, 'echo'].includes(written.id) ? { ...written, id: formatModel(written) } : written;
   const name = `Agent "${agent.id}"`;
-  if (agent.type === 'echo') return { verdicts: [ok(`${name} uses no model, and needs no key.`)] };
+  if (agent.type === 'echo') return { results: [okResult(`${name} uses no model, and needs no key.`)] };
   if (agent.type === 'command') {
-    return { verdicts: [skipped(`${name} is a coding agent, with settings of its own.`, 'Try its command by hand.')] };
+    return {
+      results: [skippedResult(`${name} is a coding agent, with settings of its own.`, 'Try its command by hand.')],
+    };
   }
   if (!workers.env) {
     const message = `${name} takes its settings from the Secret ${WORKER_SECRET}, which could not be read.`;
-    return { verdicts: [skipped(message, 'Have someone who may read it run this.')] };
+    return { results: [skippedResult(message, 'Have someone who may read it run this.')] };
   }
   try {
     const endpoint = resolveEndpoint(agent, workers.env);
-    const fault = addressFault(name, endpoint, workers);
-    if (fault) return { verdicts: [fault] };
-    const model = agent === written ? `${modelOf(agent)} at` : 'the server at';
-    return { verdicts: [ok(`${name} calls ${model} ${settingsOf(endpoint, workers.env)}.`)], learnt: endpoint };
+    const fault = checkAddress(name, endpoint, workers);
+    if (fault) return { results: [fault] };
+    const model = agent === written ? `${formatModel(agent)} at` : 'the server at';
+    return {
+      results: [okResult(`${name} calls ${model} ${describeSettings(endpoint, workers.env)}.`)],
+      value: endpoint,
+    };
   } catch (fault) {
     if (!(fault instanceof StepFailure)) throw fault;
-    const [message = '', ...mend] = fault.message.split(/(?<=\.) (?=[A-Z])/);
-    const slip = workers.where === 'cluster' ? misspeltIn(fault.message, Object.keys(workers.env)) : '';
-    return { verdicts: [error(message, mend.join(' ') + slip)] };
+    const [message = '', ...fix] = fault.message.split(/(?<=\.) (?=[A-Z])/);
+    const suggestion = workers.where === 'cluster' ? suggestVariable(fault.message, Object.keys(workers.env)) : '';
+    return { results: [errorResult(message, fix.join(' ') + suggestion)] };
   }
 }
 
-function modelOf(agent: Agent): string {
-  return agent.type === 'echo' ? 'echo' : `${providerOf(agent)}/${modelNameOf(agent)}`;
+function formatModel(agent: Agent): string {
+  return agent.type === 'echo' ? 'echo' : `${resolveProvider(agent)}/${resolveModelName(agent)}`;
 }
 
-function settingsOf({ baseUrl, urlSetting, key, keyVariable }: Endpoint, env: Environment): string {
+function describeSettings({ baseUrl, urlSetting, key, keyVariable }: ModelEndpoint, env: Environment): string {
   const address = env[urlSetting]?.trim() ? `the address in ${urlSetting}` : baseUrl;
   return `${address}, with ${key === undefined ? 'no key' : `the key in ${keyVariable}`}`;
 }
 
-function addressFault(name: string, { baseUrl, urlSetting, key }: Endpoint, { where }: Workers): Verdict | undefined {
+function checkAddress(
+  name: string,
+  { baseUrl, urlSetting, key }: ModelEndpoint,
+  { where }: WorkerEnvironment,
+): CheckResult | undefined {
   const { hostname } = new URL(baseUrl);
   // A bare word passes for the name of a host.
   if (/^(sk-|hf_)[\w-]{16,}$/.test(hostname) || (hostname.length >= 16 && hostname === key?.toLowerCase())) {
-    return error(`${name} can't use ${urlSetting}: it seems to hold a key.`, "Put the server's address there.");
+    return errorResult(`${name} can't use ${urlSetting}: it seems to hold a key.`, "Put the server's address there.");
   }
   if (where === 'shell' || !/^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname)) return undefined;
-  const mend = `Set ${urlSetting} to an address that pods can reach, such as a Service's.`;
-  return error(`${name} calls ${baseUrl}, which in a pod is the pod itself.`, mend);
+  const fix = `Set ${urlSetting} to an address that pods can reach, such as a Service's.`;
+  return errorResult(`${name} calls ${baseUrl}, which in a pod is the pod itself.`, fix);
 }
 
 /** A Secret's keys are often written as `openai-api-key`. */
-function misspeltIn(message: string, names: readonly string[]): string {
+function suggestVariable(message: string, names: readonly string[]): string {
   const same = (a: string, b: string): boolean => a.replaceAll(/[-_.]/g, '').toUpperCase() === b.replaceAll('_', '');
   const wanted = message.match(/\b[A-Z]+(?:_[A-Z\d]+)+\b/g) ?? [];
-  const slip = names.find((name) => wanted.some((each) => same(name, each)));
-  return slip === undefined ? '' : ` The Secret has "${slip}", but the name must match exactly.`;
+  const suggestion = names.find((name) => wanted.some((each) => same(name, each)));
+  return suggestion === undefined ? '' : ` The Secret has "${suggestion}", but the name must match exactly.`;
+}
+
+const listSchema = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
+
+/** Some servers list no models, and some keys may call a model and not list them. */
+const INCONCLUSIVE = new Set([403, 404, 405, 501]);
+
+/** Asks for the server's list of models, which tries the address and the key and is not billed. */
+export async function probeModelServer(endpoint: ModelEndpoint, signal: AbortSignal): Promise<CheckResult[]> {
+  const server = `The server of agent "${endpoint.agent}"`;
+  try {
+    const ids = await listModels(endpoint, signal);
+    const { model } = endpoint;
+    if (ids.some((id) => [model, `${model}:latest`, `models/${model}`].includes(id))) {
+      return [okResult(`${server} answers, and has ${model}.`)];
+    }
+    const mend = `Check the name, unless it is an alias.${didYouMean(model, ids)}`;
+    return [warningResult(`${server} answers, but does not list ${model}.`, mend)];
+  } catch (error) {
+    const failure = toServerError(error);
+    const { what, advice: mend } = diagnoseModelError(failure, endpoint);
+    if (failure.kind !== 'answered' || !INCONCLUSIVE.has(failure.status ?? 0))
+      return [errorResult(`${server} ${what}.`, mend)];
+    return [warningResult(`${server} gave no list of models: it ${what}.`, `If a run fails too: ${mend}`)];
+  }
+}
+
+/** It follows no redirect, since the key would go along. */
+async function listModels({ api, baseUrl, query, key }: ModelEndpoint, signal: AbortSignal): Promise<string[]> {
+  const url = new URL(`${baseUrl}/models${query}`);
+  const bearer = key === undefined ? {} : { authorization: `Bearer ${key}` };
+  const headers = api === 'anthropic' ? { 'x-api-key': key, 'anthropic-version': '2023-06-01' } : bearer;
+  if (api === 'anthropic') url.searchParams.set('limit', '1000');
+  const request = (url.protocol === 'https:' ? httpsGet : httpGet)(url, { headers, agent: false });
+  signal.addEventListener('abort', () => request.destroy());
+  const [response] = (await once(request, 'response')) as [IncomingMessage];
+  // From here on, the body's reader reports a broken connection.
+  request.on('error', () => {});
+  const body = await readWholeBody(readBodyChunks(response));
+  const { statusCode = 0 } = response;
+  if (statusCode >= 300) throw new ModelRequestError(toResponseError(statusCode, body, flattenHeaders(response)));
+  const list = listSchema.safeParse(tryParseJson(body));
+  if (!list.success) throw new ModelRequestError({ kind: 'nonsense', message: body });
+  return (list.data.data ?? []).map(({ id }) => id);
+}
+
+function toServerError(error: unknown): ServerError {
+  if (error instanceof ModelRequestError) return error.error;
+  const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
+  const code = String(getErrorCode(root));
+  // Node's words quote the name of the host, which may be a key that was put in the wrong variable.
+  return {
+    kind: 'unreachable',
+    code,
+    message: /^(ENOTFOUND|EAI_)/.test(code) ? 'its name is not known' : getErrorMessage(root),
+  };
 }

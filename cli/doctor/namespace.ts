@@ -1,22 +1,27 @@
-import { Collection } from '../../controller/kubernetes/collection.ts';
-import { whyNotProfile } from '../../controller/launcher/profile.ts';
-import type { Profiles } from '../../controller/launcher/profile.ts';
-import type { Site } from './access.ts';
-import { error, ok, warning } from './finding.ts';
-import type { Learnt, Verdict } from './finding.ts';
-import { moreKinds } from './kinds.ts';
-import type { Namespace } from './kinds.ts';
+import type { V1ResourceRequirements } from '@kubernetes/client-node';
+import { quantityToScalar } from '@kubernetes/client-node/dist/util.js';
+import { clientKinds, type NamespaceObject, type ResourceQuotaObject } from '../../client/cluster/runs.ts';
+import { checkPodProfile, type PodProfiles } from '../../controller/jobs/profile.ts';
+import { StorageLimits, type StorageConfig } from '../../controller/storage/quota.ts';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { API_GROUP } from '../../core/api/labels.ts';
+import { formatBytes } from '../../core/limits.ts';
+import { hasHttpStatus } from '../../kube/client.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { WORKER_SECRET } from '../../worker/redact/known-secrets.ts';
+import type { CheckTarget } from './access.ts';
+import { errorResult, okResult, someOf, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
-export async function checkNamespace({ api, namespace, signal }: Site): Promise<Learnt<Namespace>> {
-  const found = await new Collection(api, moreKinds.namespaces).get(namespace, signal);
+export async function checkNamespace({ api, namespace, signal }: CheckTarget): Promise<CheckOutput<NamespaceObject>> {
+  const found = await new ResourceClient(api, clientKinds.namespaces).get(namespace, signal);
   if (!found) {
-    const mend = `Name another with -n, or run: kubectl create namespace ${namespace}`;
-    return { verdicts: [error(`There is no namespace ${namespace}.`, mend)] };
+    const fix = `Name another with -n, or run: kubectl create namespace ${namespace}`;
+    return { results: [errorResult(`There is no namespace ${namespace}.`, fix)] };
   }
   if (found.metadata.deletionTimestamp) {
-    return { verdicts: [error(`Namespace ${namespace} is being deleted.`, 'Name another with -n.')] };
+    return { results: [errorResult(`Namespace ${namespace} is being deleted.`, 'Name another with -n.')] };
   }
-  return { verdicts: [ok(`${namespace} exists.`)], learnt: found };
+  return { results: [okResult(`${namespace} exists.`)], value: found };
 }
 
 const RESTRICTED_VOLUMES = new Set(
@@ -24,18 +29,145 @@ const RESTRICTED_VOLUMES = new Set(
 );
 
 /** Worker pods meet the strictest standard. Only a profile's volumes can break one. */
-export function judgePodSecurity({ metadata }: Namespace, profiles: Profiles = new Map()): Verdict[] {
+export function checkPodSecurity({ metadata }: NamespaceObject, profiles: PodProfiles = new Map()): CheckResult[] {
   const level = metadata.labels?.['pod-security.kubernetes.io/enforce'];
   if (level !== 'baseline' && level !== 'restricted') return [];
   const isRefused = (type: string): boolean =>
     level === 'baseline' ? type === 'hostPath' : !RESTRICTED_VOLUMES.has(type);
-  const faults = [...profiles].flatMap(([name, { volumes = [] }]) => {
+  const warnings = [...profiles].flatMap(([name, { volumes = [] }]) => {
     const refused = volumes.flatMap(Object.keys).filter((key) => key !== 'name' && isRefused(key));
-    if (refused.length === 0 || whyNotProfile(profiles, name, metadata.name) !== undefined) return [];
-    return warning(
+    if (refused.length === 0 || checkPodProfile(profiles, name, metadata.name) !== undefined) return [];
+    return warningResult(
       `The ${level} standard refuses steps with the profile "${name}", for its volume of type ${refused.join(', ')}.`,
       "Use a PersistentVolumeClaim in the profile, or lower the namespace's label pod-security.kubernetes.io/enforce.",
     );
   });
-  return faults.length > 0 ? faults : [ok(`The namespace enforces the ${level} standard, which worker pods meet.`)];
+  return warnings.length > 0
+    ? warnings
+    : [okResult(`The namespace enforces the ${level} standard, which worker pods meet.`)];
+}
+
+/** Learns the names of the variables that workers get. The API server sends their values too, and they go no further. */
+export async function checkWorkerSecret({ api, namespace, signal }: CheckTarget): Promise<CheckOutput<string[]>> {
+  const secret = await new ResourceClient(api, customKinds.secrets, namespace).get(WORKER_SECRET, signal);
+  if (!secret) {
+    const fix = `For a model's key, run: kubectl -n ${namespace} create secret generic ${WORKER_SECRET} --from-literal=NAME=VALUE`;
+    return {
+      results: [warningResult(`There is no Secret ${WORKER_SECRET}, so workers have no keys.`, fix)],
+      value: [],
+    };
+  }
+  const all = Object.keys(secret.data ?? {});
+  const names = all.filter((name) => secret.data?.[name]);
+  const empty = all.filter((name) => !names.includes(name));
+  const results = [okResult(`${WORKER_SECRET} sets ${names.join(', ') || 'nothing'}.`)];
+  if (empty.length > 0) {
+    const fix = 'Set each again. A variable that the shell lacks gives --from-literal an empty value.';
+    results.push(warningResult(`In ${WORKER_SECRET}, these are empty: ${empty.join(', ')}.`, fix));
+  }
+  return { results, value: names };
+}
+
+/** `wanted` says, for each Secret's name, what names it. */
+export async function checkSecretsExist(
+  target: CheckTarget,
+  wanted: ReadonlyMap<string, string>,
+): Promise<CheckResult[]> {
+  const secrets = new ResourceClient(target.api, customKinds.secrets, target.namespace);
+  return Promise.all(
+    [...wanted].map(async ([name, by]) =>
+      (await secrets.get(name, target.signal))
+        ? okResult(`${name} exists.`)
+        : errorResult(`There is no Secret ${name}, which ${by} names.`, `Create it in namespace ${target.namespace}.`),
+    ),
+  );
+}
+
+const COUNTED = [
+  ...'pods count/pods count/jobs.batch configmaps count/configmaps'.split(' '),
+  ...['workflows', 'runrecords', 'runblobs'].map((plural) => `count/${plural}.${API_GROUP}`),
+];
+
+/** The scopes that hold every worker's pod. */
+const WORKER_SCOPES = new Set(['NotBestEffort', 'NotTerminating']);
+
+/** Whether there is room for one more run with one worker. Where its size is not known, any room counts. */
+export async function checkQuota(
+  { api, namespace, signal }: CheckTarget,
+  worker?: V1ResourceRequirements,
+): Promise<CheckResult[]> {
+  const { items } = await new ResourceClient(api, clientKinds.quotas, namespace).list({}, signal);
+  return items
+    .filter(({ spec }) => !spec?.scopeSelector && (spec?.scopes ?? []).every((scope) => WORKER_SCOPES.has(scope)))
+    .flatMap((quota) => checkOneQuota(quota, getWorkerNeeds(worker)));
+}
+
+function getWorkerNeeds({ requests = {}, limits = {} }: V1ResourceRequirements = {}): Map<string, string | undefined> {
+  const amounts = ['cpu', 'memory'].flatMap((name): [string, string | undefined][] => [
+    [name, requests[name]],
+    [`requests.${name}`, requests[name]],
+    [`limits.${name}`, limits[name]],
+  ]);
+  return new Map([...COUNTED.map((name) => [name, '1'] as const), ...amounts]);
+}
+
+/** In millionths, so that sums of thousandths of a CPU are exact. */
+function parseQuantity(quantity: string): number {
+  const [, digits = '0', suffix = ''] = /^([\d.]+)(.*)$/.exec(quantity) ?? [];
+  // The client's parser takes no fraction before a suffix, as in 1.5Gi.
+  return Math.round(Number(digits) * Number(quantityToScalar(`1${suffix}`)) * 1e6);
+}
+
+function checkOneQuota(
+  { metadata, spec, status }: ResourceQuotaObject,
+  needs: Map<string, string | undefined>,
+): CheckResult[] {
+  const name = `ResourceQuota ${metadata.name}`;
+  const problems = Object.entries(spec?.hard ?? {}).flatMap(([resource, hard]) => {
+    if (!needs.has(resource)) return [];
+    const [need, used = '0'] = [needs.get(resource), status?.used?.[resource]];
+    const least = need === undefined ? 1 : parseQuantity(String(need));
+    if (least > parseQuantity(hard)) {
+      const smaller = COUNTED.includes(resource) ? '' : ", or lower worker.resources in the chart's values";
+      return errorResult(
+        `${name} allows ${hard} of ${resource}, and a step needs ${need ?? 'some'}.`,
+        `Raise it${smaller}.`,
+      );
+    }
+    if (least + parseQuantity(used) <= parseQuantity(hard)) return [];
+    return warningResult(
+      `${name} has ${used} of ${hard} ${resource} in use, so steps will wait.`,
+      'Raise it, or free some.',
+    );
+  });
+  return problems.length > 0 ? problems : [okResult(`${name} has room for a step.`)];
+}
+
+/** As in the alert SkillwaveNamespaceStoreNearlyFull. */
+const NEARLY_FULL = 0.8;
+
+/** Reads only this namespace, so a full install shows once a run here waits for it. */
+export async function checkStorage(
+  { api, namespace, signal }: CheckTarget,
+  budgets?: StorageConfig,
+): Promise<CheckResult[]> {
+  const { items } = await new ResourceClient(api, customKinds.workflows, namespace)
+    .list({}, signal, ({ metadata, status }) => {
+      const { phase, reason, message, storage } = status ?? {};
+      return { metadata, spec: {}, status: phase && { phase, reason, message, storage } };
+    })
+    .catch((error: unknown) => (hasHttpStatus(error, 404) ? { items: [] } : Promise.reject(error)));
+  const waiting = items.filter(({ status }) => status?.reason === 'StorageFull');
+  if (waiting[0]) {
+    const names = someOf(waiting.map(({ metadata }) => metadata.name));
+    return [errorResult(`These runs wait for storage: ${names}.`, waiting[0].status?.message)];
+  }
+  if (!budgets) return [];
+  const own = items.reduce((sum, { status }) => sum + (status?.storage?.bytes ?? 0), 0);
+  const budget = new StorageLimits(budgets).limit({ namespace, own, total: own });
+  const used = `The namespace's runs store ${formatBytes(own)}, and its budget is ${formatBytes(budget)}`;
+  const value = budget < budgets.installBytes ? 'namespaceBudget' : 'installBudget';
+  const fix = `Delete Workflows that it no longer needs, or raise storage.${value} in the chart's values.`;
+  if (own >= budget) return [errorResult(`${used}, so no step starts.`, fix)];
+  return [own > budget * NEARLY_FULL ? warningResult(`${used}.`, fix) : okResult(`${used}.`)];
 }

@@ -1,73 +1,85 @@
 import type { V1ResourceRequirements } from '@kubernetes/client-node';
-import { hasStatus } from '../../controller/kubernetes/api.ts';
-import { Collection } from '../../controller/kubernetes/collection.ts';
-import { labels } from '../../controller/kubernetes/names.ts';
-import { kinds } from '../../controller/kubernetes/objects.ts';
-import type { Profile, Profiles } from '../../controller/launcher/profile.ts';
-import { storageSchema } from '../../controller/settings.ts';
-import type { Storage } from '../../controller/store/setup.ts';
+import { clientKinds, type DeploymentObject } from '../../client/cluster/runs.ts';
+import type { PodProfile, PodProfiles } from '../../controller/jobs/profile.ts';
+import { storageSettingsSchema } from '../../controller/settings.ts';
+import type { StorageConfig } from '../../controller/storage/quota.ts';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { labelKeys } from '../../core/api/labels.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
+import { hasHttpStatus } from '../../kube/client.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import type { Site } from './access.ts';
-import { error, ok, skipped, unlessDenied, warning } from './finding.ts';
-import type { Learnt, Verdict } from './finding.ts';
-import { moreKinds } from './kinds.ts';
-import type { Deployment } from './kinds.ts';
-import { someOf } from './report.ts';
+import type { CheckTarget } from './access.ts';
+import {
+  errorResult,
+  ignoreForbidden,
+  okResult,
+  skippedResult,
+  someOf,
+  warningResult,
+  type CheckOutput,
+  type CheckResult,
+} from './findings.ts';
 
 /** An install, as its controller's Deployment shows it. */
-export interface Release {
+export interface InstalledRelease {
   name: string;
   namespace: string;
   /** Empty for all. */
   watches: string[];
   workerResources?: V1ResourceRequirements;
   pullSecrets: string[];
-  profiles: Profiles;
-  storage?: Storage;
+  profiles: PodProfiles;
+  storage?: StorageConfig;
 }
 
-const labelSelector = `app.kubernetes.io/name=skillwave,${labels.component}=controller`;
-const USUAL_NAMESPACE = 'skillwave-system';
-const TAKEN_UP_WITHIN_MS = 30_000;
+const labelSelector = `app.kubernetes.io/name=skillwave,${labelKeys.component}=controller`;
+const DEFAULT_RELEASE_NAMESPACE = 'skillwave-system';
+const STATUS_EXPECTED_WITHIN_MS = 30_000;
 
-export async function checkController(site: Site, releaseNamespace?: string): Promise<Learnt<Release>> {
-  const deployments = await findDeployments(site, releaseNamespace);
-  if (!deployments) return { verdicts: [await judgeByRuns(site)] };
-  const nameOf = ({ metadata }: Deployment): string => `${metadata.namespace}/${metadata.name}`;
+export async function checkController(
+  target: CheckTarget,
+  releaseNamespace?: string,
+): Promise<CheckOutput<InstalledRelease>> {
+  const deployments = await findDeployments(target, releaseNamespace);
+  if (!deployments) return { results: [await checkByWorkflows(target)] };
+  const getName = ({ metadata }: DeploymentObject): string => `${metadata.namespace}/${metadata.name}`;
   const serving = deployments.filter((each) => {
-    const { watches } = releaseOf(each);
-    return watches.length === 0 || watches.includes(site.namespace);
+    const { watches } = parseRelease(each);
+    return watches.length === 0 || watches.includes(target.namespace);
   });
   const chosen = serving[0] ?? deployments[0];
   if (!chosen) {
     const where = releaseNamespace === undefined ? 'The cluster' : `Namespace ${releaseNamespace}`;
-    return { verdicts: [error(`${where} has no controller.`, 'Install the chart, as docs/install.md shows.')] };
+    return { results: [errorResult(`${where} has no controller.`, 'Install the chart, as docs/install.md shows.')] };
   }
-  const verdicts = [await judgeReadiness(site, chosen), ...judgeVersion(chosen)];
+  const results = [await checkReadiness(target, chosen), ...checkVersion(chosen)];
   if (serving.length === 0) {
-    const mend = `Add it to watchNamespaces in the chart's values, or use -n with one of: ${someOf(releaseOf(chosen).watches)}.`;
-    verdicts.push(error(`No controller serves namespace ${site.namespace}.`, mend));
+    const fix = `Add it to watchNamespaces in the chart's values, or use -n with one of: ${someOf(parseRelease(chosen).watches)}.`;
+    results.push(errorResult(`No controller serves namespace ${target.namespace}.`, fix));
   } else if (serving.length > 1) {
-    const message = `Several installs serve namespace ${site.namespace}: ${serving.map(nameOf).join(', ')}.`;
-    verdicts.push(error(message, 'Uninstall all but one, or give each its own watchNamespaces.'));
+    const message = `Several installs serve namespace ${target.namespace}: ${serving.map(getName).join(', ')}.`;
+    results.push(errorResult(message, 'Uninstall all but one, or give each its own watchNamespaces.'));
   }
-  return { verdicts, learnt: releaseOf(chosen) };
+  return { results, value: parseRelease(chosen) };
 }
 
 /** Nothing where the user may not look wherever a controller could be. */
-async function findDeployments(site: Site, releaseNamespace?: string): Promise<Deployment[] | undefined> {
-  const listIn = async (namespace?: string): Promise<Deployment[] | undefined> => {
-    const deployments = new Collection(site.api, moreKinds.deployments, namespace);
-    return (await unlessDenied(deployments.list({ labelSelector }, site.signal)))?.items;
+async function findDeployments(
+  target: CheckTarget,
+  releaseNamespace?: string,
+): Promise<DeploymentObject[] | undefined> {
+  const listIn = async (namespace?: string): Promise<DeploymentObject[] | undefined> => {
+    const deployments = new ResourceClient(target.api, clientKinds.deployments, namespace);
+    return (await ignoreForbidden(deployments.list({ labelSelector }, target.signal)))?.items;
   };
   const found = await listIn(releaseNamespace);
   if (found || releaseNamespace !== undefined) return found;
-  const guesses = await Promise.all([USUAL_NAMESPACE, site.namespace].map(listIn));
+  const guesses = await Promise.all([DEFAULT_RELEASE_NAMESPACE, target.namespace].map(listIn));
   return guesses.find((each) => each?.length);
 }
 
-function releaseOf({ metadata, spec }: Deployment): Release {
+function parseRelease({ metadata, spec }: DeploymentObject): InstalledRelease {
   const variables = spec?.template.spec?.containers.flatMap(({ env = [] }) => env) ?? [];
   const setting = (name: string): unknown => JSON.parse(variables.find((each) => each.name === name)?.value ?? 'null');
   return {
@@ -76,69 +88,78 @@ function releaseOf({ metadata, spec }: Deployment): Release {
     watches: (setting('SKILLWAVE_WATCH_NAMESPACES') ?? []) as string[],
     workerResources: (setting('SKILLWAVE_WORKER_RESOURCES') ?? undefined) as V1ResourceRequirements | undefined,
     pullSecrets: (setting('SKILLWAVE_WORKER_PULL_SECRETS') ?? []) as string[],
-    profiles: new Map(Object.entries((setting('SKILLWAVE_PROFILES') ?? {}) as Record<string, Profile>)),
-    storage: storageSchema.safeParse(setting('SKILLWAVE_STORAGE')).data,
+    profiles: new Map(Object.entries((setting('SKILLWAVE_PROFILES') ?? {}) as Record<string, PodProfile>)),
+    storage: storageSettingsSchema.safeParse(setting('SKILLWAVE_STORAGE')).data,
   };
 }
 
-async function judgeReadiness({ api, signal }: Site, { metadata, spec, status }: Deployment): Promise<Verdict> {
+async function checkReadiness(
+  { api, signal }: CheckTarget,
+  { metadata, spec, status }: DeploymentObject,
+): Promise<CheckResult> {
   const { namespace, name } = metadata;
   const [wanted, ready] = [spec?.replicas ?? 1, status?.readyReplicas ?? 0];
-  const standing = `Deployment ${namespace}/${name} has ${ready} of ${wanted} replicas ready`;
-  if (wanted === 0) return error(`${standing}.`, "Set replicas to 1 or more in the chart's values.");
+  const summary = `Deployment ${namespace}/${name} has ${ready} of ${wanted} replicas ready`;
+  if (wanted === 0) return errorResult(`${summary}.`, "Set replicas to 1 or more in the chart's values.");
   const stuck = status?.conditions?.some(({ reason }) => reason === 'ProgressDeadlineExceeded');
-  if (ready >= wanted && !stuck) return ok(`${standing}.`);
-  const pods = await unlessDenied(new Collection(api, kinds.pods, namespace).list({ labelSelector }, signal));
+  if (ready >= wanted && !stuck) return okResult(`${summary}.`);
+  const pods = await ignoreForbidden(
+    new ResourceClient(api, customKinds.pods, namespace).list({ labelSelector }, signal),
+  );
   const reasons = (pods?.items ?? []).flatMap((pod) => [
     ...(pod.status?.containerStatuses ?? []).flatMap(({ state }) => state?.waiting?.reason ?? []),
     ...(pod.status?.conditions ?? []).flatMap(({ reason }) => (reason === 'Unschedulable' ? reason : [])),
   ]);
   const why = [...new Set([...(stuck ? ['its rollout is stuck'] : []), ...reasons])].join(', ');
-  const mend = `See why with: kubectl -n ${namespace} describe deployment,pods -l ${labels.component}=controller`;
-  return (ready === 0 ? error : warning)(`${standing}${why && ` (${why})`}.`, mend);
+  const fix = `See why with: kubectl -n ${namespace} describe deployment,pods -l ${labelKeys.component}=controller`;
+  return (ready === 0 ? errorResult : warningResult)(`${summary}${why && ` (${why})`}.`, fix);
 }
 
-function judgeVersion({ metadata }: Deployment): Verdict[] {
+function checkVersion({ metadata }: DeploymentObject): CheckResult[] {
   const version = metadata.labels?.['app.kubernetes.io/version'];
   if (version === undefined || version === manifest.version) return [];
   return [
-    warning(`The chart is of version ${version}, and this command of ${manifest.version}.`, 'Upgrade the older.'),
+    warningResult(`The chart is of version ${version}, and this command of ${manifest.version}.`, 'Upgrade the older.'),
   ];
 }
 
 /** For a user who can't see the controller: it gives each Workflow a status at once. */
-async function judgeByRuns({ api, namespace, signal }: Site): Promise<Verdict> {
-  const { items } = await new Collection(api, kinds.workflows, namespace)
+async function checkByWorkflows({ api, namespace, signal }: CheckTarget): Promise<CheckResult> {
+  const { items } = await new ResourceClient(api, customKinds.workflows, namespace)
     .list({}, signal, ({ metadata, status }) => ({ metadata, spec: {}, status: status && { phase: status.phase } }))
-    .catch((fault: unknown) => (hasStatus(fault, 403, 404) ? { items: [] } : Promise.reject(fault)));
+    .catch((error: unknown) => (hasHttpStatus(error, 403, 404) ? { items: [] } : Promise.reject(error)));
   const ignored = items
     .filter(
-      ({ metadata, status }) => !status && Date.now() - Date.parse(metadata.creationTimestamp) > TAKEN_UP_WITHIN_MS,
+      ({ metadata, status }) =>
+        !status && Date.now() - Date.parse(metadata.creationTimestamp) > STATUS_EXPECTED_WITHIN_MS,
     )
     .map(({ metadata }) => metadata.name);
   const ask = `have the cluster's owner run: skillwave doctor -n ${namespace}`;
   if (ignored.length > 0)
-    return error(`No controller has taken up these Workflows: ${someOf(ignored)}.`, `To learn why, ${ask}`);
-  return skipped(
+    return errorResult(`No controller has taken up these Workflows: ${someOf(ignored)}.`, `To learn why, ${ask}`);
+  return skippedResult(
     'You may not look for its Deployment.',
     `Give --release-namespace if you may read that one, or ${ask}`,
   );
 }
 
 /** A Lease that looks old by this machine's clock is watched for a renewal, since clocks may differ. */
-export async function checkLeader({ api, signal }: Site, { namespace, name }: Release): Promise<Verdict[]> {
-  const leases = new Collection(api, kinds.leases, namespace);
+export async function checkLeader(
+  { api, signal }: CheckTarget,
+  { namespace, name }: InstalledRelease,
+): Promise<CheckResult[]> {
+  const leases = new ResourceClient(api, customKinds.leases, namespace);
   const first = await leases.get(name, signal);
   let lease = first;
-  for (let looks = 0; looks < 8; looks++) {
+  for (let polls = 0; polls < 8; polls++) {
     const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = lease?.spec ?? {};
     const isFresh = Math.abs(Date.now() - Date.parse(renewTime)) < leaseDurationSeconds * 1000;
     if (holderIdentity && (isFresh || renewTime !== first?.spec.renewTime)) {
-      return [ok(`Pod ${holderIdentity.split('@')[0]} leads.`)];
+      return [okResult(`Pod ${holderIdentity.split('@')[0]} leads.`)];
     }
     await sleep(systemClock, 500, signal);
     lease = await leases.get(name, signal);
   }
-  const mend = `Read why with: kubectl -n ${namespace} logs deployment/${name}`;
-  return [error(`No replica renews the Lease ${namespace}/${name}, so no run moves.`, mend)];
+  const fix = `Read why with: kubectl -n ${namespace} logs deployment/${name}`;
+  return [errorResult(`No replica renews the Lease ${namespace}/${name}, so no run moves.`, fix)];
 }

@@ -1,33 +1,37 @@
 import { Option } from 'commander';
-import { eventKinds, replyKinds } from '../../core/learning/events.ts';
-import { flags, wholeNumber } from '../flags.ts';
-import { option } from './definition.ts';
-import type { Definition } from './definition.ts';
+import { feedbackKinds, replyDebtKinds } from '../../core/run/debt.ts';
+import { option, type CommandDefinition } from '../commands/command.ts';
+import { parsePositiveInteger, sharedFlags } from '../input/flags.ts';
 
-const act = (): Promise<typeof import('../commands/act.ts')> => import('../commands/act.ts');
-const stopping = (): Option[][] => [flags.note(), flags.where(), flags.output()];
-const goingOn = (): Option[][] => [flags.where(), flags.machine(), flags.watch(), flags.output()];
+const act = (): Promise<typeof import('../commands/control.ts')> => import('../commands/control.ts');
+const stopping = (): Option[][] => [sharedFlags.note(), sharedFlags.where(), sharedFlags.output()];
+const goingOn = (): Option[][] => [
+  sharedFlags.where(),
+  sharedFlags.machine(),
+  sharedFlags.watch(),
+  sharedFlags.output(),
+];
 const recordedAs = (usual: string): Option[] => [
-  new Option('--as <event>', `the event to record in place of ${usual}; blocked costs nothing`).choices(replyKinds),
+  new Option('--as <event>', `the event to record in place of ${usual}; blocked costs nothing`).choices(replyDebtKinds),
 ];
 const wait = (): Option[] => [
   new Option(
     '--wait <number>',
     'which of the step\'s waits this is for, as "get" shows; refused once that one is over',
-  ).argParser(wholeNumber),
+  ).argParser(parsePositiveInteger),
 ];
 
-export const actCommands = (): Definition[] => [
+export const actCommands = (): CommandDefinition[] => [
   {
     usage: 'approve <run> <step>',
     summary: 'let a waiting step go ahead, or a failed one try again',
-    options: [wait(), flags.note(), ...goingOn()],
+    options: [wait(), sharedFlags.note(), ...goingOn()],
     load: async () => (await act()).approve,
   },
   {
     usage: 'reject <run> <step>',
     summary: 'fail a step that waits for a person',
-    options: [wait(), flags.note(), recordedAs('redo'), ...goingOn()],
+    options: [wait(), sharedFlags.note(), recordedAs('redo'), ...goingOn()],
     load: async () => (await act()).reject,
   },
   {
@@ -46,7 +50,7 @@ export const actCommands = (): Definition[] => [
     usage: 'resume <run>',
     summary: 'go on with a suspended run, or raise its budget',
     options: [
-      flags.budget(),
+      sharedFlags.budget(),
       option('--note <text>', 'a remark or, where debt suspended the run, new requirements for its unfinished steps'),
       ...goingOn(),
     ],
@@ -70,14 +74,14 @@ export const actCommands = (): Definition[] => [
   {
     usage: 'feedback <run> <step> <event>',
     summary: "record a judgement of a step's work or of its review",
-    choices: { event: eventKinds },
+    choices: { event: feedbackKinds },
     options: [
       option('--note <text>', 'what happened; lessons and checklist lines are drafted from it'),
       option('--repeated', 'count the error 1.5 times, though the step has not had this event'),
       option('--no-repeated', 'count it once, though the step has had this event'),
       option('--undo', "take back the step's latest such event"),
-      flags.where(),
-      flags.output(),
+      sharedFlags.where(),
+      sharedFlags.output(),
     ],
     load: async () => (await import('../commands/feedback.ts')).feedback,
   },

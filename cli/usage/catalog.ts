@@ -1,7 +1,6 @@
 import { Option } from 'commander';
-import { flags, wholeNumber } from '../flags.ts';
-import { option } from './definition.ts';
-import type { Definition } from './definition.ts';
+import { option, type CommandDefinition } from '../commands/command.ts';
+import { parsePositiveInteger, sharedFlags } from '../input/flags.ts';
 
 const catalogName = (): Option[] =>
   option('--name <name>', 'the name that Workflows give as spec.catalog; "default" by default');
@@ -9,23 +8,26 @@ const catalogName = (): Option[] =>
 const allowErrors = (): Option[] =>
   option('--allow-errors', 'go on without what does not load; otherwise that is exit status 2');
 
-export const catalogCommands = (): Definition[] => [
+export const catalogCommands = (): CommandDefinition[] => [
   {
     usage: 'list <dir>',
     summary: "list a folder's skills, and what could not be loaded",
-    options: [flags.output()],
+    options: [sharedFlags.output()],
     load: async () => (await import('../commands/catalog-list.ts')).catalogList,
   },
   {
     usage: 'lint <dir>',
     summary: 'check skills strictly, and show their token cost',
-    options: [flags.output()],
+    options: [sharedFlags.output()],
     load: async () => (await import('../commands/catalog-lint.ts')).catalogLint,
   },
   {
     usage: 'route <dir> <text>',
     summary: 'rank the skills for a task',
-    options: [[new Option('--limit <count>', 'how many to show').argParser(wholeNumber)], flags.output()],
+    options: [
+      [new Option('--limit <count>', 'how many to show').argParser(parsePositiveInteger)],
+      sharedFlags.output(),
+    ],
     load: async () => (await import('../commands/catalog-route.ts')).catalogRoute,
   },
   {
@@ -37,7 +39,7 @@ export const catalogCommands = (): Definition[] => [
   {
     usage: 'push <dir>',
     summary: 'apply a folder to the cluster as ConfigMaps',
-    options: [catalogName(), allowErrors(), flags.cluster()],
+    options: [catalogName(), allowErrors(), sharedFlags.cluster()],
     load: async () => (await import('../commands/catalog-push.ts')).catalogPush,
   },
 ];

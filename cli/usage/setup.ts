@@ -1,28 +1,25 @@
-import { Option } from 'commander';
-import type { Command } from 'commander';
-import { flags, wholeNumber } from '../flags.ts';
-import { exit } from '../terminal.ts';
-import type { Terminal } from '../terminal.ts';
-import { option } from './definition.ts';
-import type { Definition } from './definition.ts';
+import { Option, type Command } from 'commander';
+import { option, type CommandDefinition } from '../commands/command.ts';
+import { parsePositiveInteger, sharedFlags } from '../input/flags.ts';
+import { exitCode, type Terminal } from '../output/terminal.ts';
 
 export const SHELLS = ['bash', 'zsh', 'fish'] as const;
 
 const onCluster = (name: string, description: string): Option[] => [new Option(name, description).conflicts('local')];
 
-export const setupCommands = (program: Command): Definition[] => [
+export const setupCommands = (program: Command): CommandDefinition[] => [
   {
     usage: 'init [dir]',
     summary: 'make a small project that runs with no key',
-    options: [flags.output()],
+    options: [sharedFlags.output()],
     load: async () => (await import('../commands/init.ts')).init,
   },
   {
     usage: 'doctor [file]',
     summary: "check a cluster, a catalog and a workflow's model settings",
     options: [
-      flags.workflow(),
-      flags.cluster(),
+      sharedFlags.workflow(),
+      sharedFlags.cluster(),
       [
         new Option('--local', 'check this machine in place of a cluster').conflicts([
           'namespace',
@@ -33,9 +30,13 @@ export const setupCommands = (program: Command): Definition[] => [
       option('--probe', 'with --local: ask each model server for its list of models, which spends no tokens'),
       onCluster('--catalog-name <name>', "the cluster's catalog to check, in place of spec.catalog"),
       onCluster('--release-namespace <name>', "Skillwave's own namespace, if you may not look for it"),
-      [new Option('--timeout <seconds>', 'how long each check may take; 10 by default').argParser(wholeNumber)],
-      flags.catalog(),
-      flags.output(),
+      [
+        new Option('--timeout <seconds>', 'how long each check may take; 10 by default').argParser(
+          parsePositiveInteger,
+        ),
+      ],
+      sharedFlags.catalog(),
+      sharedFlags.output(),
     ],
     load: async () => (await import('../commands/doctor.ts')).doctor,
   },
@@ -55,7 +56,7 @@ export const setupCommands = (program: Command): Definition[] => [
       async () =>
       (_options: object, { stdout }: Terminal) => {
         stdout.write(`${program.version()}\n`);
-        return exit.success;
+        return exitCode.success;
       },
   },
   {

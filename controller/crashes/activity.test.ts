@@ -1,17 +1,25 @@
 import { expect, it } from 'vitest';
 import { sleep } from '../../core/clock.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
-import { Activity } from './activity.ts';
-import { parseCrash } from './terminations.ts';
+import { ActivityTracker, parseControllerCrash } from './activity.ts';
 
 function controller() {
   const clock = new VirtualClock();
   const state = { message: '', spare: true };
-  const activity = new Activity({ clock, write: (text) => (state.message = text), hasSpareMemory: () => state.spare });
+  const activity = new ActivityTracker({
+    clock,
+    write: (text) => (state.message = text),
+    hasSpareMemory: () => state.spare,
+  });
   const work = (uid: string, ms: number) =>
-    void activity.during(uid, () => sleep(clock, ms, new AbortController().signal));
+    void activity.track(uid, () => sleep(clock, ms, new AbortController().signal));
   const ends = (exitCode: number, reason = 'Error', afterMs = 0) =>
-    parseCrash({ exitCode, reason, message: `${state.message}   `, finishedAt: new Date(clock.now() + afterMs) });
+    parseControllerCrash({
+      exitCode,
+      reason,
+      message: `${state.message}   `,
+      finishedAt: new Date(clock.now() + afterMs),
+    });
   return { clock, state, activity, work, ends };
 }
 

@@ -1,9 +1,15 @@
+import { constants, openSync, writeSync } from 'node:fs';
+import { totalmem } from 'node:os';
+import type { V1ContainerStateTerminated, V1ContainerStatus } from '@kubernetes/client-node';
 import { z } from 'zod';
-import type { Clock } from '../../core/clock.ts';
-import type { Store } from '../store/store.ts';
+import { labelKeys } from '../../core/api/labels.ts';
+import { sleep, type Clock } from '../../core/clock.ts';
+import type { Store } from '../../engine/store.ts';
+import type { PodObject } from '../../kube/objects.ts';
+import type { ResourceClient } from '../../kube/resource-client.ts';
 
 /** What the controller was doing, as its container's termination message has it. */
-export const activitySchema = z.object({
+const activitySchema = z.object({
   at: z.number(),
   /** UIDs, the most recently active last. */
   runs: z.array(z.string()),
@@ -11,7 +17,7 @@ export const activitySchema = z.object({
   alone: z.boolean(),
 });
 
-export interface ActivityOptions {
+export interface ActivityTrackerOptions {
   clock: Clock;
   /** Replaces the message at once, so that it outlives a crash. */
   write: (message: string) => void;
@@ -21,21 +27,21 @@ export interface ActivityOptions {
 
 /** A run stays listed this long after a call, since parsing what the call read comes after it. */
 const LINGER_MS = 1000;
-const MOST_LISTED = 8;
+const MAX_LISTED_RUNS = 8;
 
 /** Keeps the runs that the controller is working on in its termination message, which the kubelet saves after a crash. */
-export class Activity {
-  readonly #options: ActivityOptions;
+export class ActivityTracker {
+  readonly #options: ActivityTrackerOptions;
   readonly #runs = new Map<string, { calls: number; at: number; hadSpareMemory: boolean }>();
   #isolated?: string;
   #written = '';
   #sweeping = false;
 
-  constructor(options: ActivityOptions) {
+  constructor(options: ActivityTrackerOptions) {
     this.#options = options;
   }
 
-  async during<T>(uid: string, work: () => Promise<T>): Promise<T> {
+  async track<T>(uid: string, work: () => Promise<T>): Promise<T> {
     this.#count(uid, 1);
     try {
       return await work();
@@ -72,7 +78,7 @@ export class Activity {
 
   #write(): void {
     const { clock, write } = this.#options;
-    const runs = this.#isolated === undefined ? [...this.#runs.keys()].slice(-MOST_LISTED) : [this.#isolated];
+    const runs = this.#isolated === undefined ? [...this.#runs.keys()].slice(-MAX_LISTED_RUNS) : [this.#isolated];
     const [first] = this.#runs.values();
     const alone = this.#isolated !== undefined || (runs.length === 1 && first?.hadSpareMemory === true);
     if (this.#written !== (this.#written = `${runs.join()} ${alone}`))
@@ -87,16 +93,96 @@ export class Activity {
 }
 
 /** The same store, whose calls count as work on this run. */
-export function trackStore<S extends Store>(activity: Activity | undefined, uid: string, store: S): S {
+export function withActivityTracking<S extends Store>(activity: ActivityTracker | undefined, uid: string, store: S): S {
   if (!activity) return store;
   const tracked: Store = {
-    create: (...request) => activity.during(uid, () => store.create(...request)),
-    read: (...request) => activity.during(uid, () => store.read(...request)),
-    list: (...request) => activity.during(uid, () => store.list(...request)),
+    create: (...request) => activity.track(uid, () => store.create(...request)),
+    read: (...request) => activity.track(uid, () => store.read(...request)),
+    list: (...request) => activity.track(uid, () => store.list(...request)),
     blobs: {
-      put: (...request) => activity.during(uid, () => store.blobs.put(...request)),
-      get: (...request) => activity.during(uid, () => store.blobs.get(...request)),
+      put: (...request) => activity.track(uid, () => store.blobs.put(...request)),
+      get: (...request) => activity.track(uid, () => store.blobs.get(...request)),
     },
   };
   return { ...store, ...tracked };
+}
+
+// A crash leaves its evidence in the pod's status: how the container ended, and its termination message.
+
+/** A crash of a replica, and the runs that it was working on. */
+export interface ControllerCrash {
+  at: number;
+  description: string;
+  runs: string[];
+  alone: boolean;
+}
+
+/** Each message is padded to this, so that one write replaces the last. */
+const MESSAGE_CHARS = 512;
+/** A liveness probe kills a blocked process only after a minute. */
+const HUNG_MS = 30_000;
+/** A clean stop, SIGKILL, SIGTERM, and a node's restart. */
+const EXTERNAL_EXIT_CODES = new Set([0, 137, 143, 255]);
+
+const getControllerStatus = ({ status }: PodObject): V1ContainerStatus | undefined =>
+  status?.containerStatuses?.find(({ name }) => name === 'controller');
+
+/** Throws where the runtime provides no such file. */
+export function openActivityTracker(clock: Clock): ActivityTracker {
+  const file = openSync('/dev/termination-log', constants.O_WRONLY);
+  const limit = Math.min(process.constrainedMemory() || Infinity, totalmem());
+  return new ActivityTracker({
+    clock,
+    write(message) {
+      try {
+        writeSync(file, message.padEnd(MESSAGE_CHARS), 0);
+      } catch {
+        // A full disk on the node must stop no run.
+      }
+    },
+    hasSpareMemory: () => process.memoryUsage.rss() < limit / 3,
+  });
+}
+
+/** The last crash of each replica, oldest first. */
+export async function findControllerCrashes(
+  pods: ResourceClient<PodObject>,
+  ownName: string,
+  clock: Clock,
+  signal: AbortSignal,
+): Promise<ControllerCrash[]> {
+  const startedAt = clock.now() - process.uptime() * 1000;
+  for (;;) {
+    const { items } = await pods.list({ labelSelector: `${labelKeys.component}=controller` }, signal);
+    const own = items.find(({ metadata }) => metadata.name === ownName);
+    const running = own && getControllerStatus(own)?.state?.running;
+    // Just after a restart, the kubelet may not have reported the crash yet.
+    const isStale = running !== undefined && Date.parse(String(running.startedAt)) < startedAt - 3000;
+    if (!isStale || clock.now() > startedAt + 5000) {
+      const ends = items
+        .map(getControllerStatus)
+        .flatMap((each) => [each?.lastState?.terminated, each?.state?.terminated]);
+      return ends.flatMap((end) => (end && parseControllerCrash(end)) ?? []).sort((a, b) => a.at - b.at);
+    }
+    await sleep(clock, 250, signal);
+  }
+}
+
+/** Nothing for a container that was stopped from outside, since no run is to blame for that. */
+export function parseControllerCrash({
+  exitCode,
+  reason,
+  message,
+  finishedAt,
+}: V1ContainerStateTerminated): ControllerCrash | undefined {
+  try {
+    const { at: writtenAt, runs, alone } = activitySchema.parse(JSON.parse(message ?? ''));
+    const at = new Date(finishedAt ?? writtenAt).getTime();
+    const crash = (description: string): ControllerCrash => ({ at, description, runs, alone });
+    if (reason === 'OOMKilled') return crash('ran out of memory');
+    if (!EXTERNAL_EXIT_CODES.has(exitCode)) return crash(`exited with status ${exitCode}`);
+    return exitCode === 137 && at - writtenAt > HUNG_MS ? crash('stopped responding') : undefined;
+  } catch {
+    return undefined;
+  }
 }

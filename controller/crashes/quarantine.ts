@@ -1,73 +1,73 @@
+import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { sleep } from '../../core/clock.ts';
-import { messageOf } from '../../core/input/problem.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
-import { readAnnotation, writeAnnotation } from '../kubernetes/annotation.ts';
-import { keyOf } from '../kubernetes/objects.ts';
-import type { WorkflowObject } from '../kubernetes/objects.ts';
-import type { Term } from '../reconcile/term.ts';
-import type { Crash } from './terminations.ts';
+import { objectKey } from '../../kube/objects.ts';
+import { readStateAnnotation, writeStateAnnotation } from '../../kube/resource-client.ts';
+import type { LeaderContext } from '../workflow/context.ts';
+import type { ControllerCrash } from './activity.ts';
 
 export const CONTROLLER_CRASHED = 'ControllerCrashed';
 
-const ANNOTATION = 'skillwave.dev/crashes';
+const CRASHES_ANNOTATION = 'skillwave.dev/crashes';
 
 /** The crashes that have named one run. */
-interface History {
+interface CrashHistory {
   count: number;
   /** A pod's status shows a crash for as long as the pod lives, and it must count once. */
   lastAt: number;
   /** What the controller did, where the run is set aside. */
-  setAside: string;
+  quarantinedFor: string;
 }
 
 /** An older crash does not count. */
-const FORGOTTEN_MS = 86_400_000;
+const CRASH_EXPIRY_MS = 86_400_000;
 /** Long enough for a suspect's workers to connect and send their reports again. */
-const ISOLATED_MS = 3000;
-const LONGEST_ISOLATION_MS = 30_000;
+const MIN_ISOLATION_MS = 3000;
+const MAX_ISOLATION_MS = 30_000;
 
-function readHistory(workflow: WorkflowObject): History {
-  const [count, lastAt, setAside = ''] = readAnnotation(workflow, ANNOTATION) ?? [];
-  return { count: Number(count) || 0, lastAt: Number(lastAt) || 0, setAside };
+function readHistory(workflow: WorkflowObject): CrashHistory {
+  const [count, lastAt, quarantinedFor = ''] = readStateAnnotation(workflow, CRASHES_ANNOTATION) ?? [];
+  return { count: Number(count) || 0, lastAt: Number(lastAt) || 0, quarantinedFor };
 }
 
-export const isSetAside = (workflow: WorkflowObject): boolean => readHistory(workflow).setAside !== '';
+export const isQuarantined = (workflow: WorkflowObject): boolean => readHistory(workflow).quarantinedFor !== '';
 
 /**
  * Finds the run that crashes the controller. A crash makes suspects of the runs that were being worked on, and each is
  * then opened with no other. Only one that is named by a second crash, and alone, is set aside.
  */
 export class Quarantine {
-  readonly #term: Term;
+  readonly #context: LeaderContext;
   /** What this leader has written, which the watch may not show yet. By UID. */
-  readonly #written = new Map<string, History>();
+  readonly #written = new Map<string, CrashHistory>();
   /** The first is the one that may be open. */
   #suspects: WorkflowObject[] = [];
 
-  constructor(term: Term) {
-    this.#term = term;
+  constructor(context: LeaderContext) {
+    this.#context = context;
   }
 
   /** Counts the crashes that no leader has counted yet. */
   async start(): Promise<void> {
-    const { mirrors, clock, signal, logger, findCrashes } = this.#term;
+    const { informers: mirrors, clock, signal, logger, findCrashes } = this.#context;
     const warn = (error: unknown): void =>
-      logger.warn({ error: messageOf(error) }, "can't look for a run that crashed a controller");
+      logger.warn({ error: getErrorMessage(error) }, "can't look for a run that crashed a controller");
     const crashes = (await findCrashes?.(signal).catch(warn)) ?? [];
-    for (const workflow of mirrors.workflows.all()) {
+    for (const workflow of mirrors.workflows.list()) {
       const before = readHistory(workflow);
       const fresh = crashes.filter(
         ({ at, runs }) =>
-          runs.includes(workflow.metadata.uid) && at > Math.max(before.lastAt, clock.now() - FORGOTTEN_MS),
+          runs.includes(workflow.metadata.uid) && at > Math.max(before.lastAt, clock.now() - CRASH_EXPIRY_MS),
       );
       if (fresh.length === 0) continue;
       const history = fresh.reduce(withCrash, before);
       logger.warn(
-        { key: keyOf(workflow.metadata), crashes: history.count },
+        { key: objectKey(workflow.metadata), crashes: history.count },
         'a controller crashed while it worked on this run',
       );
       await this.#write(workflow, history).catch(warn);
-      if (!history.setAside) this.#suspects.push(workflow);
+      if (!history.quarantinedFor) this.#suspects.push(workflow);
     }
     // The run that was active last is the likeliest cause.
     const rank = ({ metadata }: WorkflowObject): number => crashes.at(-1)?.runs.indexOf(metadata.uid) ?? -1;
@@ -75,15 +75,15 @@ export class Quarantine {
   }
 
   /** Has each suspect opened in turn. `close` is called for one that another follows. */
-  async trySuspects(close: (key: string) => void): Promise<void> {
-    const { clock, signal, activity, enqueue } = this.#term;
+  async isolateSuspects(close: (key: string) => void): Promise<void> {
+    const { clock, signal, activity, enqueue } = this.#context;
     for (let suspect = this.#suspects[0]; suspect && !signal.aborted; suspect = this.#suspects[0]) {
-      const [key, { uid }, began] = [keyOf(suspect.metadata), suspect.metadata, clock.now()];
-      const leastMs = Math.min(ISOLATED_MS * this.#historyOf(suspect).count ** 2, LONGEST_ISOLATION_MS);
-      const mostMs = (): number => (activity?.isActive(uid) ? Math.min(4 * leastMs, LONGEST_ISOLATION_MS) : leastMs);
+      const [key, { uid }, began] = [objectKey(suspect.metadata), suspect.metadata, clock.now()];
+      const minMs = Math.min(MIN_ISOLATION_MS * this.#getHistory(suspect).count ** 2, MAX_ISOLATION_MS);
+      const maxMs = (): number => (activity?.isActive(uid) ? Math.min(4 * minMs, MAX_ISOLATION_MS) : minMs);
       activity?.isolate(uid);
       enqueue(key);
-      while (!signal.aborted && clock.now() - began < mostMs()) await sleep(clock, 250, signal);
+      while (!signal.aborted && clock.now() - began < maxMs()) await sleep(clock, 250, signal);
       this.#suspects.shift();
       if (this.#suspects.length > 0) close(key);
     }
@@ -96,30 +96,35 @@ export class Quarantine {
   }
 
   /** Why the run must not be opened. */
-  causeFor(workflow: WorkflowObject): Cause | undefined {
-    const { setAside } = this.#historyOf(workflow);
-    if (!setAside) return undefined;
+  getCause(workflow: WorkflowObject): Cause | undefined {
+    const { quarantinedFor } = this.#getHistory(workflow);
+    if (!quarantinedFor) return undefined;
     const { namespace, name } = workflow.metadata;
-    const message = `the controller crashed twice while it worked on this run, so the run is set aside. The last time it ${setAside}. Fix the cause, such as resources.limits.memory in the chart, and then run "skillwave retry ${name} -n ${namespace}"; or delete the Workflow.`;
+    const message = `the controller crashed twice while it worked on this run, so the run is set aside. The last time it ${quarantinedFor}. Fix the cause, such as resources.limits.memory in the chart, and then run "skillwave retry ${name} -n ${namespace}"; or delete the Workflow.`;
     return { reason: CONTROLLER_CRASHED, message };
   }
 
   release(workflow: WorkflowObject): Promise<void> {
-    return this.#write(workflow, { ...this.#historyOf(workflow), count: 0, setAside: '' });
+    return this.#write(workflow, { ...this.#getHistory(workflow), count: 0, quarantinedFor: '' });
   }
 
-  #historyOf(workflow: WorkflowObject): History {
+  #getHistory(workflow: WorkflowObject): CrashHistory {
     return this.#written.get(workflow.metadata.uid) ?? readHistory(workflow);
   }
 
-  #write(workflow: WorkflowObject, history: History): Promise<void> {
-    const { api, signal } = this.#term;
+  #write(workflow: WorkflowObject, history: CrashHistory): Promise<void> {
+    const { api, signal } = this.#context;
     this.#written.set(workflow.metadata.uid, history);
-    return writeAnnotation(api, workflow, [ANNOTATION, history.count, history.lastAt, history.setAside], signal);
+    return writeStateAnnotation(
+      api,
+      workflow,
+      [CRASHES_ANNOTATION, history.count, history.lastAt, history.quarantinedFor],
+      signal,
+    );
   }
 }
 
-function withCrash(history: History, { at, how, alone }: Crash): History {
-  const count = (at - history.lastAt < FORGOTTEN_MS ? history.count : 0) + 1;
-  return { count, lastAt: at, setAside: count >= 2 && alone ? how : history.setAside };
+function withCrash(history: CrashHistory, { at, description: how, alone }: ControllerCrash): CrashHistory {
+  const count = (at - history.lastAt < CRASH_EXPIRY_MS ? history.count : 0) + 1;
+  return { count, lastAt: at, quarantinedFor: count >= 2 && alone ? how : history.quarantinedFor };
 }

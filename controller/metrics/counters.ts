@@ -1,28 +1,25 @@
 import type { Counter, Histogram } from 'prom-client';
 import { z } from 'zod';
-import { agentSchema, modelNameOf } from '../../core/catalog/agent.ts';
-import type { Commit, Entry, EntryOf } from '../../core/run/entry.ts';
-import { hasEndedStep } from '../../core/run/graph.ts';
+import { isUserStep } from '../../core/api/step-kinds.ts';
+import type { Step } from '../../core/api/step.ts';
+import { agentSchema, resolveModelName } from '../../core/catalog/agent.ts';
+import type { Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import { REJECTED } from '../../core/run/report.ts';
-import { stepOf } from '../../core/run/run.ts';
-import type { Run } from '../../core/run/run.ts';
-import type { Usage } from '../../core/run/transcript.ts';
-import type { Step } from '../../core/workflow/step.ts';
-import type { Instruments } from './instruments.ts';
-import { Slots } from './slots.ts';
-import type { Labels } from './slots.ts';
-import { WaveTimer } from './waves.ts';
+import { getStep, type Run, type StepState } from '../../core/run/run.ts';
+import type { ModelUsage } from '../../core/run/transcript.ts';
+import { hasStepEnded } from '../../core/run/transitions.ts';
+import { LabelLimiter, type MetricFactory, type MetricLabels } from './instruments.ts';
 
 /** How many values each kind of label may have. Templates and models count once for each namespace. */
-export const SLOTS = { namespace: 500, template: 200, model: 500, skill: 500 };
+export const LABEL_VALUE_LIMITS = { namespace: 500, template: 200, model: 500, skill: 500 };
 
 const WORK_BUCKETS = [0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];
 const START_BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300];
 
 /** A counter, and each value of the one label that Skillwave chooses for it. */
-type Family = readonly [counter: Counter, variants: readonly Labels[]];
+type Family = readonly [counter: Counter, variants: readonly MetricLabels[]];
 
-const variants = (label: string, ...values: string[]): Labels[] => values.map((value) => ({ [label]: value }));
+const variants = (label: string, ...values: string[]): MetricLabels[] => values.map((value) => ({ [label]: value }));
 
 /** What runs have done. It moves only when this process commits an entry, so reading a log again counts nothing twice. */
 export class RunCounters {
@@ -32,32 +29,42 @@ export class RunCounters {
   readonly #cost: Counter;
   readonly #skills: Counter;
   readonly #times: Record<'wave' | 'step' | 'start', Histogram>;
-  readonly #slots: Record<keyof typeof SLOTS, Slots>;
+  readonly #limiters: Record<keyof typeof LABEL_VALUE_LIMITS, LabelLimiter>;
   readonly #timers = new WeakMap<Run, WaveTimer>();
 
-  constructor(make: Instruments) {
+  constructor(factory: MetricFactory) {
     const scope = ['namespace', 'template'];
-    this.#finished = make.counter('runs_finished_total', 'Ends of runs.', [...scope, 'phase']);
-    this.#attempts = make.counter('step_attempts_total', 'Attempts that have ended.', ['namespace', 'outcome']);
-    this.#tokens = make.counter('tokens_total', 'Tokens that models reported.', ['namespace', 'model', 'direction']);
-    this.#cost = make.counter('cost_usd_total', 'Dollars spent on models that have a price.', ['namespace', 'model']);
-    this.#skills = make.counter('skill_uses_total', 'Steps that ended, by each skill they had.', ['skill', 'outcome']);
+    this.#finished = factory.counter('runs_finished_total', 'Ends of runs.', [...scope, 'phase']);
+    this.#attempts = factory.counter('step_attempts_total', 'Attempts that have ended.', ['namespace', 'outcome']);
+    this.#tokens = factory.counter('tokens_total', 'Tokens that models reported.', ['namespace', 'model', 'direction']);
+    this.#cost = factory.counter('cost_usd_total', 'Dollars spent on models that have a price.', [
+      'namespace',
+      'model',
+    ]);
+    this.#skills = factory.counter('skill_uses_total', 'Steps that ended, by each skill they had.', [
+      'skill',
+      'outcome',
+    ]);
     this.#times = {
-      wave: make.histogram('wave_duration_seconds', "From a wave's first launch to its end.", scope, WORK_BUCKETS),
-      step: make.histogram('step_duration_seconds', "From a step's first launch to its end.", scope, WORK_BUCKETS),
-      start: make.histogram('step_start_seconds', 'From ready to working.', scope, START_BUCKETS),
+      wave: factory.histogram('wave_duration_seconds', "From a wave's first launch to its end.", scope, WORK_BUCKETS),
+      step: factory.histogram('step_duration_seconds', "From a step's first launch to its end.", scope, WORK_BUCKETS),
+      start: factory.histogram('step_start_seconds', 'From ready to working.', scope, START_BUCKETS),
     };
-    const overflows = make.counter('label_overflows_total', 'Times that a value was replaced by _other.', ['label']);
-    const slots = (label: keyof typeof SLOTS, families: Family[], histograms: Histogram[] = []): Slots => {
+    const overflows = factory.counter('label_overflows_total', 'Times that a value was replaced by _other.', ['label']);
+    const createLimiter = (
+      label: keyof typeof LABEL_VALUE_LIMITS,
+      families: Family[],
+      histograms: Histogram[] = [],
+    ): LabelLimiter => {
       overflows.inc({ label }, 0);
-      return slotsFor(families, histograms, SLOTS[label], () => overflows.inc({ label }));
+      return createLabelLimiter(families, histograms, LABEL_VALUE_LIMITS[label], () => overflows.inc({ label }));
     };
     const phases = variants('phase', 'Succeeded', 'Failed', 'Cancelled');
-    this.#slots = {
-      template: slots('template', [[this.#finished, phases]], Object.values(this.#times)),
-      namespace: slots('namespace', [[this.#attempts, variants('outcome', 'Succeeded', 'Failed', 'Lost')]]),
-      skill: slots('skill', [[this.#skills, variants('outcome', 'Succeeded', 'Failed')]]),
-      model: slots('model', [
+    this.#limiters = {
+      template: createLimiter('template', [[this.#finished, phases]], Object.values(this.#times)),
+      namespace: createLimiter('namespace', [[this.#attempts, variants('outcome', 'Succeeded', 'Failed', 'Lost')]]),
+      skill: createLimiter('skill', [[this.#skills, variants('outcome', 'Succeeded', 'Failed')]]),
+      model: createLimiter('model', [
         [this.#tokens, variants('direction', 'input', 'output')],
         [this.#cost, [{}]],
       ]),
@@ -65,78 +72,83 @@ export class RunCounters {
   }
 
   committed(namespace: string, run: Run, { at, entries }: Commit): void {
-    const scope = this.#slots.template.take({ namespace, template: run.started?.policy?.template ?? '' }, at);
-    const timer = this.#timers.get(run) ?? this.#open(namespace, run, at);
-    for (const ms of timer.committed(run, entries)) this.#times.wave.observe(scope, seconds(ms));
+    const scope = this.#limiters.template.take({ namespace, template: run.started?.policy?.template ?? '' }, at);
+    const timer = this.#timers.get(run) ?? this.#initRun(namespace, run, at);
+    for (const ms of timer.committed(run, entries)) this.#times.wave.observe(scope, toSeconds(ms));
     for (const entry of entries) this.#count({ namespace, scope, run, at }, entry);
   }
 
   /** Puts at zero what the run is known to count later. */
-  #open(namespace: string, run: Run, at: number): WaveTimer {
-    this.#slots.namespace.take({ namespace }, at);
-    for (const model of modelsNamedBy(run)) this.#slots.model.take({ namespace, model }, at);
+  #initRun(namespace: string, run: Run, at: number): WaveTimer {
+    this.#limiters.namespace.take({ namespace }, at);
+    for (const model of listKnownModels(run)) this.#limiters.model.take({ namespace, model }, at);
     const steps = [...run.steps.values()].map(({ step }) => step);
-    this.#expectSkills(steps, at);
+    this.#initSkills(steps, at);
     const timer = new WaveTimer();
     this.#timers.set(run, timer);
     return timer;
   }
 
-  #expectSkills(steps: readonly Step[], at: number): void {
-    for (const skill of new Set(steps.flatMap(({ spec }) => spec.skills))) this.#slots.skill.take({ skill }, at);
+  #initSkills(steps: readonly Step[], at: number): void {
+    for (const skill of new Set(steps.flatMap(({ spec }) => spec.skills))) this.#limiters.skill.take({ skill }, at);
   }
 
-  #count(where: Where, entry: Entry): void {
-    const { namespace, scope, run, at } = where;
+  #count(eventScope: EventScope, entry: RunEvent): void {
+    const { namespace, scope, run, at } = eventScope;
     if (entry.kind === 'Finished') this.#finished.inc({ ...scope, phase: entry.phase });
-    else if (entry.kind === 'Expanded') this.#expectSkills(entry.steps, at);
-    else if (entry.kind === 'Checkpointed' && entry.usage) this.#spend(namespace, entry.usage, at);
-    else if (entry.kind === 'Succeeded' || entry.kind === 'Failed') this.#end(where, entry);
+    else if (entry.kind === 'Expanded') this.#initSkills(entry.steps, at);
+    else if (entry.kind === 'Checkpointed' && entry.usage) this.#countUsage(namespace, entry.usage, at);
+    else if (entry.kind === 'Succeeded' || entry.kind === 'Failed') this.#countStepEnd(eventScope, entry);
     else if (entry.kind === 'Assigned') {
-      const { live } = stepOf(run, entry.step);
-      if (live) this.#times.start.observe(scope, seconds(at - live.readyAt));
+      const { live } = getStep(run, entry.step);
+      if (live) this.#times.start.observe(scope, toSeconds(at - live.readyAt));
     }
   }
 
-  #spend(namespace: string, { model, inputTokens, outputTokens, usd = 0 }: Usage, at: number): void {
-    const labels = this.#slots.model.take({ namespace, model }, at);
-    this.#tokens.inc({ ...labels, direction: 'input' }, amount(inputTokens));
-    this.#tokens.inc({ ...labels, direction: 'output' }, amount(outputTokens));
-    this.#cost.inc(labels, amount(usd));
+  #countUsage(namespace: string, { model, inputTokens, outputTokens, usd = 0 }: ModelUsage, at: number): void {
+    const labels = this.#limiters.model.take({ namespace, model }, at);
+    this.#tokens.inc({ ...labels, direction: 'input' }, nonNegative(inputTokens));
+    this.#tokens.inc({ ...labels, direction: 'output' }, nonNegative(outputTokens));
+    this.#cost.inc(labels, nonNegative(usd));
   }
 
-  #end({ namespace, scope, run, at }: Where, entry: EntryOf<'Succeeded' | 'Failed'>): void {
+  #countStepEnd({ namespace, scope, run, at }: EventScope, entry: EventOfKind<'Succeeded' | 'Failed'>): void {
     // No worker made attempt 0: it is the end of a fan, or of an approval. Nor does one make a rejection.
     if (entry.attempt === 0) return;
     const failed = entry.kind === 'Failed' ? entry : undefined;
     if (failed?.failure.reason !== REJECTED) {
       const outcome = failed?.lost ? 'Lost' : entry.kind;
-      this.#attempts.inc({ ...this.#slots.namespace.take({ namespace }, at), outcome });
+      this.#attempts.inc({ ...this.#limiters.namespace.take({ namespace }, at), outcome });
     }
-    const state = stepOf(run, entry.step);
-    if (failed?.retryAt !== undefined || !hasEndedStep(state)) return;
-    this.#times.step.observe(scope, seconds(at - (state.startedAt ?? at)));
+    const state = getStep(run, entry.step);
+    if (failed?.retryAt !== undefined || !hasStepEnded(state)) return;
+    this.#times.step.observe(scope, toSeconds(at - (state.startedAt ?? at)));
     for (const skill of state.skills?.ids ?? state.step.spec.skills) {
-      this.#skills.inc({ ...this.#slots.skill.take({ skill }, at), outcome: entry.kind });
+      this.#skills.inc({ ...this.#limiters.skill.take({ skill }, at), outcome: entry.kind });
     }
   }
 }
 
-interface Where {
+interface EventScope {
   namespace: string;
-  scope: Labels;
+  scope: MetricLabels;
   run: Run;
   at: number;
 }
 
 /** A counter throws on anything else, and a server's counts or another controller's clock must not end a run. */
-const amount = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
-const seconds = (ms: number): number => amount(ms) / 1000;
+const nonNegative = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
+const toSeconds = (ms: number): number => nonNegative(ms) / 1000;
 
-function slotsFor(families: Family[], histograms: Histogram[], limit: number, overflowed: () => void): Slots {
-  return new Slots({
+function createLabelLimiter(
+  families: Family[],
+  histograms: Histogram[],
+  limit: number,
+  overflowed: () => void,
+): LabelLimiter {
+  return new LabelLimiter({
     limit,
-    overflowed,
+    onOverflow: overflowed,
     open(labels) {
       for (const [counter, all] of families) for (const each of all) counter.inc({ ...labels, ...each }, 0);
       for (const histogram of histograms) histogram.zero(labels);
@@ -148,14 +160,61 @@ function slotsFor(families: Family[], histograms: Histogram[], limit: number, ov
   });
 }
 
-const namesModels = z.object({
+const specModelsSchema = z.object({
   model: z.string().optional(),
   agents: z.array(z.object(agentSchema.pick({ type: true, model: true }).shape)).optional(),
 });
 
 /** The log names no model of a catalog's agent before its first reply. */
-function modelsNamedBy({ started, models }: Run): Set<string> {
-  const { model: override, agents = [] } = namesModels.safeParse(started?.spec).data ?? {};
+function listKnownModels({ started, models }: Run): Set<string> {
+  const { model: override, agents = [] } = specModelsSchema.safeParse(started?.spec).data ?? {};
   if (override !== undefined) return new Set([...models, override.slice(override.indexOf('/') + 1)]);
-  return new Set([...models, ...agents.filter(({ model }) => model).map(modelNameOf)]);
+  return new Set([...models, ...agents.filter(({ model }) => model).map(resolveModelName)]);
+}
+
+interface Wave {
+  /** A fan stands for its items. */
+  steps: StepState[];
+  open: Set<StepState>;
+}
+
+/** Finds the waves that each commit of one run ends. It walks the graph only when that has grown or was retried. */
+class WaveTimer {
+  #waves?: Map<number, Wave>;
+
+  /** The milliseconds that each such wave took. One whose steps were all skipped has none. */
+  committed(run: Run, entries: readonly RunEvent[]): number[] {
+    const ended = entries
+      .flatMap((entry) => (endsStep(entry) ? getStep(run, entry.step) : []))
+      .filter((state) => hasStepEnded(state));
+    if (!this.#waves || entries.some(addsWork)) this.#waves = buildWaves(run, new Set(ended));
+    const times: number[] = [];
+    for (const state of ended) {
+      const wave = this.#waves.get(state.step.wave);
+      if (!wave?.open.delete(state) || wave.open.size > 0) continue;
+      const start = Math.min(...wave.steps.map(({ startedAt }) => startedAt ?? Infinity));
+      if (start < Infinity) times.push((state.finishedAt ?? start) - start);
+    }
+    return times;
+  }
+}
+
+function endsStep(entry: RunEvent): entry is Extract<RunEvent, { kind: 'Succeeded' | 'Failed' | 'Skipped' }> {
+  return entry.kind === 'Succeeded' || entry.kind === 'Failed' || entry.kind === 'Skipped';
+}
+
+function addsWork(entry: RunEvent): boolean {
+  return entry.kind === 'Expanded' || (entry.kind === 'Commanded' && entry.action === 'Retry');
+}
+
+function buildWaves(run: Run, justEnded: ReadonlySet<StepState>): Map<number, Wave> {
+  const waves = new Map<number, Wave>();
+  for (const state of run.steps.values()) {
+    if (state.item || !isUserStep(state.step)) continue;
+    const wave = waves.get(state.step.wave) ?? { steps: [], open: new Set() };
+    waves.set(state.step.wave, wave);
+    wave.steps.push(state);
+    if (!hasStepEnded(state) || justEnded.has(state)) wave.open.add(state);
+  }
+  return waves;
 }

@@ -1,15 +1,41 @@
 import type { Gauge } from 'prom-client';
-import { scheduleStandings } from '../schedule/standing.ts';
-import type { Census, Watched } from './census.ts';
-import type { Instruments } from './instruments.ts';
-import { budgetShares, bySchedule, lateness, runsByPhase, Waits, waveSteps } from './samples.ts';
-import type { Sample } from './samples.ts';
+import type { WorkflowObject, WorkflowTemplateObject } from '../../core/api/crds/kinds.ts';
+import type { Health } from '../../core/run/health.ts';
+import { runPhases, type RunSummary } from '../../core/run/summary.ts';
+import type { MetricFactory, MetricLabels } from './instruments.ts';
+
+interface ActiveRunView {
+  namespace: string;
+  name: string;
+  summary: RunSummary;
+  /** Since when no step may start, for a cause outside the run. */
+  heldSince?: number;
+}
+
+/** What the leader knows of the runs now. A standby has none, and so exports no run gauge. */
+export interface MetricsSource {
+  listPhases(): Iterable<{ namespace: string; phase: string }>;
+  listActiveRuns(): Iterable<ActiveRunView>;
+  /** What the install and each namespace have in etcd, and may have. */
+  getStorageUsage(): {
+    bytes: number;
+    budget: number;
+    namespaces: { namespace: string; bytes: number; budget: number }[];
+  };
+}
+
+/** What the leader watches, and has yet to look at. */
+export interface WatchedResources {
+  workflows: { all(): Iterable<WorkflowObject> };
+  templates: { all(): Iterable<WorkflowTemplateObject> };
+  queues: Record<string, { readonly depth: number }>;
+}
 
 const run = ['namespace', 'workflow'];
 const schedule = ['namespace', 'template'];
 
 /** With the most series that each may have. */
-export const GAUGES = {
+export const LEADER_GAUGES = {
   runs: { cap: 4000, labels: ['namespace', 'phase'], help: 'Workflows by phase.' },
   wave_steps: { cap: 2000, labels: [...run, 'wave', 'health'], help: 'Steps of active runs.' },
   run_blocked_seconds: { cap: 500, labels: [...run, 'reason'], help: 'How long a run has waited for this reason.' },
@@ -23,27 +49,27 @@ export const GAUGES = {
   namespace_store_budget_bytes: { cap: 500, labels: ['namespace'], help: 'At this much, the namespace waits.' },
 };
 
-type Name = keyof typeof GAUGES;
+type GaugeName = keyof typeof LEADER_GAUGES;
 
 /** How things stand. They are worked out for each scrape, so none outlasts what it names and a commit costs nothing. */
 export class LeaderGauges {
-  readonly #gauges: [Name, Gauge][];
+  readonly #gauges: [GaugeName, Gauge][];
   readonly #leftOut: Gauge;
-  readonly #waits = new Waits();
+  readonly #waits = new BlockedTimeSampler();
 
-  constructor(make: Instruments) {
-    this.#gauges = Object.entries(GAUGES).map(([name, { help, labels }]) => [
-      name as Name,
-      make.gauge(name, help, labels),
+  constructor(factory: MetricFactory) {
+    this.#gauges = Object.entries(LEADER_GAUGES).map(([name, { help, labels }]) => [
+      name as GaugeName,
+      factory.gauge(name, help, labels),
     ]);
-    this.#leftOut = make.gauge('series_left_out', 'Series of a gauge that are past its cap.', ['metric']);
+    this.#leftOut = factory.gauge('series_left_out', 'Series of a gauge that are past its cap.', ['metric']);
   }
 
-  update(census: Census | undefined, watched: Watched | undefined, now: number): void {
-    const all = census && this.#samples(census, watched, now);
+  update(source: MetricsSource | undefined, watched: WatchedResources | undefined, now: number): void {
+    const all = source && this.#samples(source, watched, now);
     this.#leftOut.reset();
     for (const [name, gauge] of this.#gauges) {
-      const { cap } = GAUGES[name];
+      const { cap } = LEADER_GAUGES[name];
       const samples = all?.[name] ?? [];
       gauge.reset();
       // A gauge without labels is reset to 0, which a standby must not report.
@@ -53,21 +79,25 @@ export class LeaderGauges {
     }
   }
 
-  #samples(census: Census, watched: Watched | undefined, now: number): Record<Name, Sample[]> {
-    const runs = [...census.active()];
-    const schedules = scheduleStandings(watched?.templates.all() ?? []);
+  #samples(
+    source: MetricsSource,
+    watched: WatchedResources | undefined,
+    now: number,
+  ): Record<GaugeName, GaugeSample[]> {
+    const runs = [...source.listActiveRuns()];
+    const schedules = listScheduleStates(watched?.templates.all() ?? []);
     const queues = Object.entries(watched?.queues ?? {});
-    const { bytes, budget, namespaces } = census.store();
+    const { bytes, budget, namespaces } = source.getStorageUsage();
     const largest = namespaces.toSorted((a, b) => b.bytes - a.bytes);
-    const byNamespace = (field: 'bytes' | 'budget'): Sample[] =>
+    const byNamespace = (field: 'bytes' | 'budget'): GaugeSample[] =>
       largest.map((each) => ({ labels: { namespace: each.namespace }, value: each[field] }));
     return {
-      runs: runsByPhase(census),
-      wave_steps: waveSteps(runs),
+      runs: sampleRunsByPhase(source),
+      wave_steps: sampleWaveSteps(runs),
       run_blocked_seconds: this.#waits.samples(runs, watched?.workflows.all() ?? [], now),
-      run_budget_spent_ratio: budgetShares(runs),
-      schedule_missed: bySchedule(schedules, ({ missed }) => missed),
-      schedule_late_seconds: bySchedule(schedules, (each) => lateness(each, now)),
+      run_budget_spent_ratio: sampleBudgetRatios(runs),
+      schedule_missed: sampleSchedules(schedules, ({ missed }) => missed),
+      schedule_late_seconds: sampleSchedules(schedules, (each) => getLatenessSeconds(each, now)),
       queue_depth: queues.map(([queue, { depth }]) => ({ labels: { queue }, value: depth })),
       store_bytes: [{ labels: {}, value: bytes }],
       store_budget_bytes: [{ labels: {}, value: budget }],
@@ -75,4 +105,127 @@ export class LeaderGauges {
       namespace_store_budget_bytes: byNamespace('budget'),
     };
   }
+}
+
+// The series of the gauges that name a run or a template. Each list has first what must outlast a cap.
+
+interface GaugeSample {
+  labels: MetricLabels;
+  value: number;
+}
+
+/** What an alert is about comes before a failure, which needs nobody while its run goes on. */
+const URGENCY: readonly Health[] = ['Stalled', 'Blocked', 'Failed', 'Concern', 'Healthy', 'Waiting', 'Complete'];
+
+const sortDescending = (samples: GaugeSample[]): GaugeSample[] => samples.sort((a, b) => b.value - a.value);
+const secondsSince = (since: number, now: number): number => Math.max(0, now - since) / 1000;
+
+/** Every phase of each namespace that has a Workflow, so that a phase with none reads 0. */
+function sampleRunsByPhase(source: MetricsSource): GaugeSample[] {
+  const counts = new Map<string, Map<string, number>>();
+  for (const { namespace, phase } of source.listPhases()) {
+    const byPhase = counts.get(namespace) ?? new Map(runPhases.map((each): [string, number] => [each, 0]));
+    counts.set(namespace, byPhase.set(phase, (byPhase.get(phase) ?? 0) + 1));
+  }
+  const samples = [...counts].flatMap(([namespace, byPhase]) =>
+    [...byPhase].map(([phase, value]) => ({ labels: { namespace, phase }, value })),
+  );
+  return sortDescending(samples);
+}
+
+function sampleWaveSteps(runs: readonly ActiveRunView[]): GaugeSample[] {
+  const byHealth = new Map(URGENCY.map((health): [Health, GaugeSample[]] => [health, []]));
+  for (const { namespace, name, summary } of runs) {
+    for (const { wave, steps } of summary.waves) {
+      const counts = new Map<Health, number>();
+      for (const { health } of steps) counts.set(health, (counts.get(health) ?? 0) + 1);
+      for (const [health, value] of counts) {
+        byHealth.get(health)?.push({ labels: { namespace, workflow: name, wave: String(wave), health }, value });
+      }
+    }
+  }
+  return [...byHealth.values()].flat();
+}
+
+/** For each reason why a step of the run is Blocked, since when. */
+function findBlockedSince({ summary, heldSince }: ActiveRunView): Map<string, number> {
+  const waits = new Map<string, number>();
+  for (const { health, reason = '', since, items } of summary.steps) {
+    if (health !== 'Blocked' || items !== undefined) continue;
+    // A spent budget also blocks the steps that were only queued, whose time is older than the wait.
+    const pick = reason === 'BudgetSpent' ? Math.max : Math.min;
+    waits.set(reason, pick(waits.get(reason) ?? since, since));
+  }
+  if (heldSince !== undefined && summary.reason !== undefined) waits.set(summary.reason, heldSince);
+  return waits;
+}
+
+/** How long runs have waited. The log has the time, but for a run that has none or can't use it. */
+class BlockedTimeSampler {
+  /** When this leader first saw each run whose log can't be used, by its UID. */
+  #unusable = new Map<string, number>();
+
+  samples(runs: readonly ActiveRunView[], workflows: Iterable<WorkflowObject>, now: number): GaugeSample[] {
+    const samples: GaugeSample[] = [];
+    const add = (namespace: string, workflow: string, reason: string, since: number): void =>
+      void samples.push({ labels: { namespace, workflow, reason }, value: secondsSince(since, now) });
+    for (const run of runs)
+      for (const [reason, since] of findBlockedSince(run)) add(run.namespace, run.name, reason, since);
+    const unusable = new Map<string, number>();
+    for (const { metadata, status: { phase, reason } = {} } of workflows) {
+      const { namespace, name, uid, creationTimestamp } = metadata;
+      if (phase === 'Pending' && reason) add(namespace, name, reason, Date.parse(creationTimestamp));
+      if (reason !== 'LogDamaged' && reason !== 'LogUnwritable' && reason !== 'ControllerCrashed') continue;
+      const since = this.#unusable.get(uid) ?? now;
+      unusable.set(uid, since);
+      if (phase === 'Blocked') add(namespace, name, reason, since);
+    }
+    this.#unusable = unusable;
+    return sortDescending(samples);
+  }
+}
+
+function sampleBudgetRatios(runs: readonly ActiveRunView[]): GaugeSample[] {
+  const samples = runs.flatMap(({ namespace, name, summary: { budget } }) =>
+    (['usd', 'tokens'] as const).flatMap((unit) => {
+      const limit = budget?.limit[unit];
+      if (!budget || limit === undefined) return [];
+      return { labels: { namespace, workflow: name, unit }, value: limit > 0 ? budget.charged[unit] / limit : 1 };
+    }),
+  );
+  return sortDescending(samples);
+}
+
+function sampleSchedules(all: readonly ScheduleState[], getValue: (each: ScheduleState) => number): GaugeSample[] {
+  const samples = all.map((each) => ({
+    labels: { namespace: each.namespace, template: each.template },
+    value: getValue(each),
+  }));
+  return sortDescending(samples);
+}
+
+/** A schedule that can't be followed has no next time, and is late without end. */
+function getLatenessSeconds({ dueAt }: ScheduleState, now: number): number {
+  return dueAt === undefined ? Infinity : secondsSince(dueAt, now);
+}
+
+interface ScheduleState {
+  namespace: string;
+  template: string;
+  /** Times that have passed without a run. It is kept in the status, so it outlasts a controller. */
+  missed: number;
+  /** When the next run is due. A time in the past means that it is late; none, that the template is not valid. */
+  dueAt?: number;
+}
+
+/** How each schedule stands, for metrics. */
+export function listScheduleStates(templates: Iterable<WorkflowTemplateObject>): ScheduleState[] {
+  return [...templates]
+    .filter(({ spec }) => typeof spec === 'object' && spec !== null && 'schedule' in spec)
+    .map(({ metadata: { namespace, name }, status }) => ({
+      namespace,
+      template: name,
+      missed: status?.missed ?? 0,
+      dueAt: status?.nextScheduleTime === undefined ? undefined : Date.parse(status.nextScheduleTime),
+    }));
 }

@@ -1,8 +1,8 @@
-import { Counter, Gauge, Histogram } from 'prom-client';
-import type { Registry } from 'prom-client';
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { truncate } from '../../core/text.ts';
 
 /** Makes metrics in one registry, each named `skillwave_` and then its own name. */
-export class Instruments {
+export class MetricFactory {
   readonly #registers: Registry[];
 
   constructor(registry: Registry) {
@@ -20,4 +20,63 @@ export class Instruments {
   histogram(name: string, help: string, labelNames: string[], buckets: number[]): Histogram {
     return new Histogram({ name: `skillwave_${name}`, help, labelNames, buckets, registers: this.#registers });
   }
+}
+
+/** The value of labels that found no slot. No namespace or template can have this name. */
+const OTHER = '_other';
+
+/** A slot that has been unused for this long may be given away. */
+export const LABEL_IDLE_MS = 86_400_000;
+const MAX_VALUE_LENGTH = 253;
+
+export type MetricLabels = Record<string, string>;
+
+export interface LabelLimiterOptions {
+  limit: number;
+  /** Puts the labels' series at zero, so that `increase` sees their first event. */
+  open(labels: MetricLabels): void;
+  close(labels: MetricLabels): void;
+  onOverflow(): void;
+}
+
+/** Bounds the series of labels whose values users choose. */
+export class LabelLimiter {
+  readonly #options: LabelLimiterOptions;
+  /** The longest unused first. */
+  readonly #taken = new Map<string, { labels: MetricLabels; usedAt: number }>();
+  #other?: MetricLabels;
+
+  constructor(options: LabelLimiterOptions) {
+    this.#options = options;
+  }
+
+  /** The labels to count under: these, or `OTHER` for each where no slot is free. */
+  take(wanted: MetricLabels, now: number): MetricLabels {
+    const labels = mapValues(wanted, (value) => truncate(value, MAX_VALUE_LENGTH));
+    const key = JSON.stringify(labels);
+    if (!this.#taken.delete(key)) {
+      if (!this.#ensureCapacity(now)) return this.#overflow(labels);
+      this.#options.open(labels);
+    }
+    this.#taken.set(key, { labels, usedAt: now });
+    return labels;
+  }
+
+  #ensureCapacity(now: number): boolean {
+    if (this.#taken.size < this.#options.limit) return true;
+    const [oldest] = this.#taken;
+    if (!oldest || now - oldest[1].usedAt < LABEL_IDLE_MS) return false;
+    this.#options.close(oldest[1].labels);
+    return this.#taken.delete(oldest[0]);
+  }
+
+  #overflow(labels: MetricLabels): MetricLabels {
+    this.#options.onOverflow();
+    if (!this.#other) this.#options.open((this.#other = mapValues(labels, () => OTHER)));
+    return this.#other;
+  }
+}
+
+function mapValues(labels: MetricLabels, change: (value: string) => string): MetricLabels {
+  return Object.fromEntries(Object.entries(labels).map(([name, value]) => [name, change(value)]));
 }

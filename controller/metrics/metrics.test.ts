@@ -1,23 +1,22 @@
 import { expect, it } from 'vitest';
-import type { Entry } from '../../core/run/entry.ts';
-import { fold } from '../../core/run/fold.ts';
-import type { Policy } from '../../core/run/policy.ts';
-import { emptyRun, type Run } from '../../core/run/run.ts';
-import { summarize } from '../../core/run/summary.ts';
-import type { Step } from '../../core/workflow/step.ts';
+import type { WorkflowObject, WorkflowTemplateObject } from '../../core/api/crds/kinds.ts';
+import type { Step } from '../../core/api/step.ts';
+import type { RunEvent, RunPolicy } from '../../core/run/events.ts';
+import { replay } from '../../core/run/replay.ts';
+import { createEmptyRun, type Run } from '../../core/run/run.ts';
+import { summarizeRun } from '../../core/run/summary.ts';
 import { hasPrometheus, promtool } from '../../tests/monitoring/prometheus.ts';
 import { VirtualClock } from '../../tests/support/clock.ts';
 import { failed, launched, started, step, succeeded } from '../../tests/support/run.ts';
-import type { TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
-import { SLOTS } from './counters.ts';
-import { GAUGES } from './gauges.ts';
-import { Metrics } from './metrics.ts';
-import { IDLE_MS } from './slots.ts';
+import { LABEL_VALUE_LIMITS } from './counters.ts';
+import { LEADER_GAUGES } from './gauges.ts';
+import { LABEL_IDLE_MS } from './instruments.ts';
+import { ControllerMetrics } from './metrics.ts';
 
 const cause = { reason: 'Because', message: 'because' };
-const finished = (phase: 'Succeeded' | 'Failed'): Entry => ({ kind: 'Finished', phase, cause });
-const assigned = (id: string): Entry => ({ kind: 'Assigned', step: id, attempt: 1, instance: 'pod' });
-const turn = (id: string, model = 'small', usd = 0.25): Entry => ({
+const finished = (phase: 'Succeeded' | 'Failed'): RunEvent => ({ kind: 'Finished', phase, cause });
+const assigned = (id: string): RunEvent => ({ kind: 'Assigned', step: id, attempt: 1, instance: 'pod' });
+const turn = (id: string, model = 'small', usd = 0.25): RunEvent => ({
   kind: 'Checkpointed',
   step: id,
   attempt: 1,
@@ -26,7 +25,7 @@ const turn = (id: string, model = 'small', usd = 0.25): Entry => ({
   usage: { model, inputTokens: 100, outputTokens: 10, usd },
   warnings: [],
 });
-const parked = (id: string, reason: 'AwaitingApproval' | 'BudgetSpent'): Entry => ({
+const parked = (id: string, reason: 'AwaitingApproval' | 'BudgetSpent'): RunEvent => ({
   kind: 'Parked',
   step: id,
   attempt: 0,
@@ -39,7 +38,7 @@ const skilled = (id: string, ...skills: string[]) => step(id, { spec: { ...step(
 /** A leader's metrics, fed as its drivers would. */
 function leader() {
   const clock = new VirtualClock();
-  const metrics = new Metrics(clock);
+  const metrics = new ControllerMetrics(clock);
   const runs = new Map<string, Run>();
   const workflows: object[] = [];
   const templates: object[] = [];
@@ -47,27 +46,27 @@ function leader() {
     [...runs].map(([name, run]) => ({
       namespace: 'team',
       name,
-      summary: summarize(run),
-      heldSince: run.held && run.heldSince,
+      summary: summarizeRun(run),
+      heldSince: run.schedulingPause && run.schedulingPausedAt,
     }));
-  metrics.census = {
-    phases: () => views().map(({ namespace, summary }) => ({ namespace, phase: summary.phase })),
-    active: () => views().filter(({ summary }) => summary.finishedAt === undefined),
-    store: () => ({ bytes: 5, budget: 10, namespaces: [{ namespace: 'team', bytes: 5, budget: 7 }] }),
+  metrics.source = {
+    listPhases: () => views().map(({ namespace, summary }) => ({ namespace, phase: summary.phase })),
+    listActiveRuns: () => views().filter(({ summary }) => summary.finishedAt === undefined),
+    getStorageUsage: () => ({ bytes: 5, budget: 10, namespaces: [{ namespace: 'team', bytes: 5, budget: 7 }] }),
   };
   const watched = {
     workflows: { all: () => workflows as WorkflowObject[] },
-    templates: { all: () => templates as TemplateObject[] },
+    templates: { all: () => templates as WorkflowTemplateObject[] },
   };
   metrics.watch({ ...watched, queues: { runs: { depth: 7 } } }, new AbortController().signal);
-  const open = (name: string, run = emptyRun()) => {
+  const open = (name: string, run = createEmptyRun()) => {
     runs.set(name, run);
-    return (...entries: Entry[]) => {
+    return (...entries: RunEvent[]) => {
       const commit = { at: clock.now(), entries };
-      metrics.committed('team', fold([commit], run), commit);
+      metrics.committed('team', replay([commit], run), commit);
     };
   };
-  const start = (name: string, steps: Step[], policy?: Policy, spec = {}) => {
+  const start = (name: string, steps: Step[], policy?: RunPolicy, spec = {}) => {
     const commit = open(name);
     commit({ ...started(steps, 20, policy), spec });
     return commit;
@@ -174,13 +173,13 @@ it('does not walk the graph for a commit', () => {
 it('counts values past the limit as _other, and gives the place of one that is unused for a day to another', async () => {
   const { clock, start, series } = leader();
   const commit = start('r', [step('a')]);
-  commit(launched('a', 1), ...Array.from({ length: SLOTS.model + 4 }, (_, n) => turn('a', `m${n}`)));
-  expect(await series('cost')).toHaveLength(SLOTS.model + 1);
+  commit(launched('a', 1), ...Array.from({ length: LABEL_VALUE_LIMITS.model + 4 }, (_, n) => turn('a', `m${n}`)));
+  expect(await series('cost')).toHaveLength(LABEL_VALUE_LIMITS.model + 1);
   expect(await series('cost')).toContain('cost_usd_total{namespace=_other,model=_other} 1');
   expect(await series('label')).toContain('label_overflows_total{label=model} 4');
-  await clock.advance(IDLE_MS);
+  await clock.advance(LABEL_IDLE_MS);
   commit(turn('a', 'm0'), turn('a', 'new'));
-  expect(await series('cost')).toHaveLength(SLOTS.model + 1);
+  expect(await series('cost')).toHaveLength(LABEL_VALUE_LIMITS.model + 1);
   expect(await series('cost')).toContain('cost_usd_total{namespace=team,model=new} 0.25');
   expect(await series('cost_usd_total{namespace="team",model="m0"')).toEqual([expect.stringMatching(/ 0.5$/)]);
   expect(await series('tokens_total{namespace="team",model="m1"')).toEqual([]);
@@ -188,11 +187,11 @@ it('counts values past the limit as _other, and gives the place of one that is u
 
 it('keeps a stalled wave where there are too many to list, and says how many are left out', async () => {
   const { start, series } = leader();
-  const many = Array.from({ length: GAUGES.wave_steps.cap + 9 }, (_, n) => step(`s${n}`, { wave: n + 1 }));
+  const many = Array.from({ length: LEADER_GAUGES.wave_steps.cap + 9 }, (_, n) => step(`s${n}`, { wave: n + 1 }));
   start('long', many);
   const trouble = { health: 'Stalled', ...cause } as const;
   start('ill', [step('a')])(launched('a', 1), { kind: 'Noted', step: 'a', attempt: 1, trouble });
-  expect(await series('wave_steps')).toHaveLength(GAUGES.wave_steps.cap);
+  expect(await series('wave_steps')).toHaveLength(LEADER_GAUGES.wave_steps.cap);
   expect(await series('wave_steps')).toContain('wave_steps{namespace=team,workflow=ill,wave=1,health=Stalled} 1');
   expect(await series('series_left_out')).toEqual(['series_left_out{metric=wave_steps} 10']);
 });
@@ -246,7 +245,7 @@ it('has no gauge but `leader` on a standby', async () => {
   const { metrics, start, series } = leader();
   start('r', [step('a')]);
   await series();
-  metrics.census = undefined;
+  metrics.source = undefined;
   expect((await series()).filter((line) => !/_(total|bucket|sum|count)[{ ]/.test(line))).toEqual(['leader 0']);
 });
 

@@ -1,17 +1,17 @@
+import { createServer, type Server } from 'node:http';
 import { collectDefaultMetrics, Registry } from 'prom-client';
-import { systemClock } from '../../core/clock.ts';
-import type { Clock } from '../../core/clock.ts';
-import type { Commit } from '../../core/run/entry.ts';
+import { systemClock, type Clock } from '../../core/clock.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import type { Commit } from '../../core/run/events.ts';
 import type { Run } from '../../core/run/run.ts';
-import type { Refusal } from '../engine/decision.ts';
-import type { Census, Watched } from './census.ts';
+import type { WorkerRefusal } from '../../engine/decide/reports.ts';
 import { RunCounters } from './counters.ts';
-import { LeaderGauges } from './gauges.ts';
-import { Instruments } from './instruments.ts';
+import { LeaderGauges, type MetricsSource, type WatchedResources } from './gauges.ts';
+import { MetricFactory } from './instruments.ts';
 
 const COMMIT_BUCKETS = [0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
-type RefusalReason = Refusal | 'Unauthenticated' | 'PermissionDenied';
+type RefusalReason = WorkerRefusal | 'Unauthenticated' | 'PermissionDenied';
 const REFUSALS: readonly RefusalReason[] = [
   'Superseded',
   'NotOwner',
@@ -30,25 +30,25 @@ const API_CODES = ['401', '403', '429', '4xx', '5xx', 'none'];
 const MISNAMED = ['handles', 'requests', 'resources'].map((what) => `nodejs_active_${what}_total`);
 
 /** All that one replica exports. */
-export class Metrics {
+export class ControllerMetrics {
   readonly registry = new Registry();
   /** Set while this replica leads. */
-  census?: Census;
-  #watched?: Watched;
+  source?: MetricsSource;
+  #watched?: WatchedResources;
   readonly #clock: Clock;
-  readonly #make = new Instruments(this.registry);
-  readonly #counters = new RunCounters(this.#make);
-  readonly #gauges = new LeaderGauges(this.#make);
-  readonly #leader = this.#make.gauge('leader', 'Whether this replica drives the runs.');
-  readonly #commit = this.#make.histogram(
+  readonly #factory = new MetricFactory(this.registry);
+  readonly #counters = new RunCounters(this.#factory);
+  readonly #gauges = new LeaderGauges(this.#factory);
+  readonly #leader = this.#factory.gauge('leader', 'Whether this replica drives the runs.');
+  readonly #commit = this.#factory.histogram(
     'commit_seconds',
     "From a decision to its record's write.",
     [],
     COMMIT_BUCKETS,
   );
-  readonly #refusals = this.#make.counter('refusals_total', "Workers' refused streams and reports.", ['reason']);
-  readonly #apiErrors = this.#make.counter('api_errors_total', 'Requests to the API server that failed.', ['code']);
-  readonly #spans = this.#make.counter('spans_total', 'Spans offered to the OTLP receiver.', ['outcome']);
+  readonly #refusals = this.#factory.counter('refusals_total', "Workers' refused streams and reports.", ['reason']);
+  readonly #apiErrors = this.#factory.counter('api_errors_total', 'Requests to the API server that failed.', ['code']);
+  readonly #spans = this.#factory.counter('spans_total', 'Spans offered to the OTLP receiver.', ['outcome']);
 
   constructor(clock = systemClock) {
     this.#clock = clock;
@@ -60,15 +60,15 @@ export class Metrics {
   }
 
   text(): Promise<string> {
-    this.#leader.set(this.census ? 1 : 0);
-    this.#gauges.update(this.census, this.#watched, this.#clock.now());
+    this.#leader.set(this.source ? 1 : 0);
+    this.#gauges.update(this.source, this.#watched, this.#clock.now());
     return this.registry.metrics();
   }
 
   /** Reports on these until the term ends. */
-  watch(watched: Watched, term: AbortSignal): void {
+  watch(watched: WatchedResources, signal: AbortSignal): void {
     this.#watched = watched;
-    term.addEventListener('abort', () => (this.#watched = undefined));
+    signal.addEventListener('abort', () => (this.#watched = undefined));
   }
 
   /** Called as soon as the commit is written. */
@@ -92,4 +92,26 @@ export class Metrics {
   exported(outcome: 'Sent' | 'Deferred' | 'Refused', spans: number): void {
     this.#spans.inc({ outcome }, spans);
   }
+}
+
+/** Serves `/metrics` and the probes. A standby is ready too, or a rolling update would wait for ever. */
+export function serveMetrics(port: number, metrics: ControllerMetrics, isReady: () => boolean): Server {
+  return createServer((request, response) => {
+    const answer = (status: number, text: string, type = 'text/plain'): void => {
+      response.writeHead(status, { 'content-type': type }).end(text);
+    };
+    switch (request.url?.split('?')[0]) {
+      case '/healthz':
+        return answer(200, 'ok\n');
+      case '/readyz':
+        return isReady() ? answer(200, 'ok\n') : answer(503, 'not serving workers\n');
+      case '/metrics':
+        return void metrics.text().then(
+          (text) => answer(200, text, metrics.registry.contentType),
+          (error: unknown) => answer(500, getErrorMessage(error)),
+        );
+      default:
+        return answer(404, 'try /metrics, /healthz or /readyz\n');
+    }
+  }).listen(port);
 }

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../core/clock.ts';
-import { TRIES, WAITING, Webhook } from './webhook.ts';
+import { WEBHOOK_MAX_TRIES, WEBHOOK_MAX_QUEUED, WebhookSender } from './webhook.ts';
 
 /** The server answers with these statuses, where 0 drops the connection, and then with 200. Pauses take no time. */
 async function hook(...statuses: number[]) {
@@ -19,10 +19,10 @@ async function hook(...statuses: number[]) {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
-  const webhook = new Webhook({
+  const webhook = new WebhookSender({
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/SECRET`,
     clock: { ...systemClock, after: (ms, action) => systemClock.after(pauses.push(ms), action) },
-    onFault: (why) => faults.push(why),
+    onDropped: (why) => faults.push(why),
   });
   const stopping = new AbortController();
   const settled: object[] = [];
@@ -43,10 +43,10 @@ it('tries again after a passing fault, honours Retry-After, and keeps the order'
 });
 
 it('gives up after its tries, without naming the URL', async () => {
-  const { webhook, post, bodies, faults } = await hook(...Array<number>(2 * TRIES).fill(0));
+  const { webhook, post, bodies, faults } = await hook(...Array<number>(2 * WEBHOOK_MAX_TRIES).fill(0));
   post({});
   await webhook.idle();
-  expect(bodies).toHaveLength(TRIES);
+  expect(bodies).toHaveLength(WEBHOOK_MAX_TRIES);
   expect(faults).toEqual([expect.stringMatching(/^it can't be reached \(\w+\)$/)]);
 });
 
@@ -59,14 +59,14 @@ it.for([404, 302])('gives up at once on %i', async (status) => {
 
 it('holds a bounded number of messages, and says when it drops one', async () => {
   const { webhook, post, stopping, faults } = await hook();
-  for (let sent = 0; sent <= WAITING; sent++) post({});
+  for (let sent = 0; sent <= WEBHOOK_MAX_QUEUED; sent++) post({});
   stopping.abort();
   await webhook.idle();
-  expect(faults).toEqual([`${WAITING} messages wait already`]);
+  expect(faults).toEqual([`${WEBHOOK_MAX_QUEUED} messages wait already`]);
 });
 
 it('leaves the messages that wait to the next leader, unsettled', async () => {
-  const { webhook, post, stopping, bodies, settled } = await hook(200, ...Array<number>(TRIES).fill(503));
+  const { webhook, post, stopping, bodies, settled } = await hook(200, ...Array<number>(WEBHOOK_MAX_TRIES).fill(503));
   for (const message of [[1], [2], [3]]) post(message);
   await expect.poll(() => bodies).toContain('[2]');
   stopping.abort();

@@ -1,27 +1,26 @@
-import { backoff, sleep } from '../../core/clock.ts';
-import type { Clock } from '../../core/clock.ts';
-import { codeOf } from '../../core/input/problem.ts';
+import { backoff, sleep, type Clock } from '../../core/clock.ts';
+import { getErrorCode } from '../../core/parse/diagnostics.ts';
 
-export interface WebhookOptions {
+export interface WebhookSenderOptions {
   url: string;
   clock: Clock;
   /** Told why a message was given up. The URL is a secret, and is never part of that. */
-  onFault: (why: string) => void;
+  onDropped: (why: string) => void;
 }
 
 /** About an hour of them. */
-export const TRIES = 60;
-export const WAITING = 10_000;
+export const WEBHOOK_MAX_TRIES = 60;
+export const WEBHOOK_MAX_QUEUED = 10_000;
 const TIMEOUT_MS = 10_000;
-const LONGEST_PAUSE_MS = 60_000;
+const MAX_BACKOFF_MS = 60_000;
 
 /** Posts messages one at a time, in order. No run waits for it. */
-export class Webhook {
-  readonly #options: WebhookOptions;
+export class WebhookSender {
+  readonly #options: WebhookSenderOptions;
   #last = Promise.resolve();
-  #waiting = 0;
+  #queued = 0;
 
-  constructor(options: WebhookOptions) {
+  constructor(options: WebhookSenderOptions) {
     this.#options = options;
   }
 
@@ -29,14 +28,15 @@ export class Webhook {
    * `settled` is called once all of them are delivered or given up. Those that wait when `signal` ends are left to the
    * next leader, and it is then not called.
    */
-  post(messages: object[], signal: AbortSignal, settled: () => Promise<void>): void {
-    if (this.#waiting >= WAITING) return this.#options.onFault(`${WAITING} messages wait already`);
+  post(messages: object[], signal: AbortSignal, onSettled: () => Promise<void>): void {
+    if (this.#queued >= WEBHOOK_MAX_QUEUED)
+      return this.#options.onDropped(`${WEBHOOK_MAX_QUEUED} messages wait already`);
     const send = async (): Promise<void> => {
       for (const message of messages) if (!(await this.#deliver(JSON.stringify(message), signal))) return;
-      await settled();
+      await onSettled();
     };
-    this.#waiting++;
-    this.#last = this.#last.then(send).finally(() => this.#waiting--);
+    this.#queued++;
+    this.#last = this.#last.then(send).finally(() => this.#queued--);
   }
 
   /** Resolves once every message so far is delivered or given up. */
@@ -46,18 +46,18 @@ export class Webhook {
 
   /** False where the signal ended first. */
   async #deliver(body: string, signal: AbortSignal): Promise<boolean> {
-    const { clock, onFault } = this.#options;
+    const { clock, onDropped } = this.#options;
     for (let tries = 1; !signal.aborted; tries++) {
-      const fault = await this.#try(body);
-      if (!fault) return true;
-      if (!fault.passing || tries >= TRIES) return (onFault(fault.why), true);
-      const pause = Math.max(fault.afterMs ?? 0, backoff(tries, 1000, LONGEST_PAUSE_MS));
-      await sleep(clock, Math.min(pause, LONGEST_PAUSE_MS), signal);
+      const failure = await this.#try(body);
+      if (!failure) return true;
+      if (!failure.retryable || tries >= WEBHOOK_MAX_TRIES) return (onDropped(failure.why), true);
+      const pause = Math.max(failure.afterMs ?? 0, backoff(tries, 1000, MAX_BACKOFF_MS));
+      await sleep(clock, Math.min(pause, MAX_BACKOFF_MS), signal);
     }
     return false;
   }
 
-  async #try(body: string): Promise<{ why: string; passing: boolean; afterMs?: number } | undefined> {
+  async #try(body: string): Promise<{ why: string; retryable: boolean; afterMs?: number } | undefined> {
     try {
       const response = await fetch(this.#options.url, {
         method: 'POST',
@@ -70,11 +70,11 @@ export class Webhook {
       if (response.ok) return undefined;
       const { status, headers } = response;
       const afterMs = Number(headers.get('retry-after')) * 1000 || 0;
-      return { why: `it answered ${status}`, passing: status === 408 || status === 429 || status >= 500, afterMs };
+      return { why: `it answered ${status}`, retryable: status === 408 || status === 429 || status >= 500, afterMs };
     } catch (error) {
-      const code = error instanceof Error ? (codeOf(error.cause) ?? error.name) : undefined;
+      const code = error instanceof Error ? (getErrorCode(error.cause) ?? error.name) : undefined;
       const kind = typeof code === 'string' ? code : 'no answer';
-      return { why: `it can't be reached (${kind})`, passing: true };
+      return { why: `it can't be reached (${kind})`, retryable: true };
     }
   }
 }

@@ -1,8 +1,7 @@
 import { expect, it } from 'vitest';
-import { scheduleSchema } from '../../core/workflow/schedule.ts';
-import { timeOf } from '../kubernetes/names.ts';
-import { planSchedule } from './plan.ts';
-import { Times } from './times.ts';
+import { formatKubeTime } from '../../core/api/labels.ts';
+import { scheduleSchema } from '../../core/api/template.ts';
+import { CronSchedule, planSchedule } from './plan.ts';
 
 /** A Thursday. */
 const NEW_YEAR = Date.parse('2026-01-01T00:00Z');
@@ -32,9 +31,9 @@ it.each([
   ['0 0 * * FRI#1', '01-02T00:00 02-06T00:00 03-06T00:00'],
 ])('accepts %j, and runs it when a CronJob would', (cron, expected) => {
   expect(scheduleSchema.safeParse({ cron }).error).toBeUndefined();
-  const times = new Times(cron, 'UTC');
+  const times = new CronSchedule(cron, 'UTC');
   let at = NEW_YEAR;
-  expect([1, 2, 3].map(() => timeOf((at = times.after(at))).slice(5, 16)).join(' ')).toBe(expected);
+  expect([1, 2, 3].map(() => formatKubeTime((at = times.after(at))).slice(5, 16)).join(' ')).toBe(expected);
 });
 
 it.each([
@@ -53,7 +52,7 @@ it('keeps an interval in step over an outage', () => {
   const { status } = planSchedule({ ...situation, status: {}, now: NEW_YEAR + 500 });
   expect(planSchedule({ ...situation, status, now: NEW_YEAR + 30 * 60_000 })).toMatchObject({
     start: NEW_YEAR + 28 * 60_000,
-    status: { missed: 3, nextScheduleTime: timeOf(NEW_YEAR + 35 * 60_000) },
+    status: { missed: 3, nextScheduleTime: formatKubeTime(NEW_YEAR + 35 * 60_000) },
   });
 });
 

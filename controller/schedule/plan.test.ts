@@ -1,12 +1,11 @@
 import { expect, it } from 'vitest';
-import type { Schedule } from '../../core/workflow/schedule.ts';
-import { timeOf } from '../kubernetes/names.ts';
-import { MOST_UNFINISHED, planSchedule } from './plan.ts';
-import type { ScheduledRun, Situation } from './plan.ts';
+import { formatKubeTime } from '../../core/api/labels.ts';
+import type { Schedule } from '../../core/api/template.ts';
+import { MAX_UNFINISHED_RUNS, planSchedule, type ScheduledRun, type ScheduleInput } from './plan.ts';
 
 const HOUR = 3_600_000;
 const cron = '0 * * * *';
-const dueAt = (hour: number) => ({ schedule: `${cron} UTC`, nextScheduleTime: timeOf(hour * HOUR) });
+const dueAt = (hour: number) => ({ schedule: `${cron} UTC`, nextScheduleTime: formatKubeTime(hour * HOUR) });
 const run = (hour: number, phase?: string): ScheduledRun => ({
   name: `r${hour}`,
   uid: `u${hour}`,
@@ -16,7 +15,7 @@ const run = (hour: number, phase?: string): ScheduledRun => ({
 
 function planAt(
   hour: number,
-  { schedule, ...rest }: Partial<Omit<Situation, 'schedule'>> & { schedule?: Partial<Schedule> } = {},
+  { schedule, ...rest }: Partial<Omit<ScheduleInput, 'schedule'>> & { schedule?: Partial<Schedule> } = {},
 ) {
   const now = hour * HOUR;
   return planSchedule({ schedule: { cron, ...schedule }, status: dueAt(5), since: now, runs: [], now, ...rest });
@@ -37,12 +36,12 @@ it('does not go back with the system clock, nor with an edit that is made meanwh
   const { status } = planAt(5);
   for (const hour of [3, 4, 5]) expect(planAt(hour, { status }).start).toBeUndefined();
   const edited = planAt(3, { status, schedule: { cron: '*/30 * * * *' } });
-  expect(edited.status.nextScheduleTime).toBe(timeOf(5.5 * HOUR));
+  expect(edited.status.nextScheduleTime).toBe(formatKubeTime(5.5 * HOUR));
 });
 
 it('does not make up for the times before an edit', () => {
   const { start, status } = planAt(8.2, { schedule: { cron: '30 * * * *' } });
-  expect([start, status.nextScheduleTime]).toEqual([undefined, timeOf(8.5 * HOUR)]);
+  expect([start, status.nextScheduleTime]).toEqual([undefined, formatKubeTime(8.5 * HOUR)]);
 });
 
 it('passes a time over under Forbid, and says for which run until the next time', () => {
@@ -68,7 +67,7 @@ it('cancels unfinished runs under Replace, and none under Allow', () => {
 });
 
 it('does not pile up unfinished runs without end', () => {
-  const runs = Array.from({ length: MOST_UNFINISHED }, (_, index) => run(-index, 'Blocked'));
+  const runs = Array.from({ length: MAX_UNFINISHED_RUNS }, (_, index) => run(-index, 'Blocked'));
   const { start, status } = planAt(5, { runs, schedule: { concurrencyPolicy: 'Allow' } });
   expect([start, status.reason]).toEqual([undefined, 'TooManyRuns']);
 });

@@ -1,17 +1,16 @@
 import { setImmediate as settle } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import type { WorkflowObject, WorkflowTemplateObject } from '../../core/api/crds/kinds.ts';
+import { buildScheduledRunName, formatKubeTime } from '../../core/api/labels.ts';
 import { systemClock } from '../../core/clock.ts';
-import { ApiError } from '../kubernetes/api.ts';
-import type { Api, Call } from '../kubernetes/api.ts';
-import { scheduledName, timeOf } from '../kubernetes/names.ts';
-import type { TemplateObject, WorkflowObject } from '../kubernetes/objects.ts';
-import type { Events } from '../reconcile/events.ts';
-import { templateWithoutBulk } from '../reconcile/spec-cache.ts';
-import { admission, scheduledAt } from './scheduled-run.ts';
-import { inlineRunner } from '../tasks/tasks.ts';
-import { Scheduler } from './scheduler.ts';
-import { scheduleStandings } from './standing.ts';
+import { ApiError, type KubeClient, type KubeRequest } from '../../kube/client.ts';
+import { listScheduleStates } from '../metrics/gauges.ts';
+import type { EventRecorder } from '../notify/events.ts';
+import { createInlineTaskRunner } from '../tasks/tasks.ts';
+import { trimTemplateSpec } from '../workflow/spec-cache.ts';
+import { checkScheduledStart, getScheduledTime } from './plan.ts';
+import { ScheduleReconciler } from './scheduler.ts';
 
 const MINUTE = 60_000;
 
@@ -19,7 +18,7 @@ const MINUTE = 60_000;
 class World {
   now = 0;
   /** Every version of the template, of which a watch may show any. */
-  readonly versions: TemplateObject[];
+  readonly versions: WorkflowTemplateObject[];
   readonly workflows = new Map<string, WorkflowObject>();
   readonly calls: (() => void)[] = [];
   /** The time of each run that started. */
@@ -34,7 +33,7 @@ class World {
       uid: 't',
       resourceVersion: '0',
       generation: 1,
-      creationTimestamp: timeOf(0),
+      creationTimestamp: formatKubeTime(0),
     };
     this.versions = [
       { metadata, spec: { schedule: { cron: '* * * * *', ...schedule }, steps: [{ id: 'a', run: 'true' }] } },
@@ -47,20 +46,20 @@ class World {
 
   /** A controller begins to reconcile, with a watch that lags by so many versions. */
   look(lag = 0) {
-    const call = (request: Call) =>
+    const call = (request: KubeRequest) =>
       new Promise<void>((resolve) => this.calls.push(resolve)).then(() => structuredClone(this.#serve(request)));
     const seen = structuredClone([...this.workflows.values()]);
-    const scheduler = new Scheduler({
-      api: { call } as Api,
+    const scheduler = new ScheduleReconciler({
+      api: { call } as KubeClient,
       clock: { ...systemClock, now: () => this.now },
       signal: new AbortController().signal,
-      events: { post() {} } as unknown as Events,
-      tasks: inlineRunner(),
+      events: { post() {} } as unknown as EventRecorder,
+      tasks: createInlineTaskRunner(),
       user: 'controller',
-      workflowsIn: () => (lag > 0 ? [] : seen),
+      listWorkflows: () => (lag > 0 ? [] : seen),
     });
     // One that fails is tried again by a later look.
-    scheduler.reconcile(templateWithoutBulk(this.versions.at(-1 - lag) ?? this.template)).catch(() => {});
+    scheduler.reconcile(trimTemplateSpec(this.versions.at(-1 - lag) ?? this.template)).catch(() => {});
   }
 
   async follow() {
@@ -71,14 +70,15 @@ class World {
   /** Each run that may start does, and ends at once. */
   work() {
     for (const workflow of this.workflows.values()) {
-      const at = scheduledAt('t', workflow.metadata);
-      const verdict = workflow.status || !at ? 'open' : admission(this.template.status, workflow.metadata.uid, at);
+      const at = getScheduledTime('t', workflow.metadata);
+      const verdict =
+        workflow.status || !at ? 'open' : checkScheduledStart(this.template.status, workflow.metadata.uid, at);
       if (verdict === 'admitted') this.started.push(at!);
       if (verdict !== 'open') workflow.status = { phase: verdict === 'admitted' ? 'Succeeded' : 'Cancelled' };
     }
   }
 
-  #serve({ method = 'GET', path, body }: Call) {
+  #serve({ method = 'GET', path, body }: KubeRequest) {
     const [plural, name = ''] = path.split('/').slice(6);
     if (plural === 'runcommands') return {};
     if (plural === 'workflowtemplates') return method === 'GET' ? this.template : this.#patch(body);
@@ -186,7 +186,7 @@ it('says why a run is refused, and starts it once it is not', async () => {
   world.refusal = new ApiError(403, '{"message":"exceeded quota"}');
   await world.follow();
   expect(world.template.status).toMatchObject({ reason: 'CannotCreate', message: expect.stringContaining('quota') });
-  expect(scheduleStandings([world.template])).toEqual([{ namespace: 'n', template: 't', missed: 0, dueAt: MINUTE }]);
+  expect(listScheduleStates([world.template])).toEqual([{ namespace: 'n', template: 't', missed: 0, dueAt: MINUTE }]);
   world.refusal = undefined;
   await world.follow();
   world.work();
@@ -195,7 +195,7 @@ it('says why a run is refused, and starts it once it is not', async () => {
 
 it("does not take another's Workflow for its own", async () => {
   const world = await due();
-  const name = scheduledName('t', MINUTE);
+  const name = buildScheduledRunName('t', MINUTE);
   world.workflows.set(name, { metadata: { ...world.template.metadata, name }, spec: {} });
   await world.follow();
   expect(world.template.status).toMatchObject({ reason: 'NameTaken', active: [], missed: 1 });
@@ -212,7 +212,7 @@ it('writes nothing while nothing is due', async () => {
 it('starts no run for a template that is being deleted', async () => {
   const world = new World({});
   await world.follow();
-  world.template.metadata.deletionTimestamp = timeOf(0);
+  world.template.metadata.deletionTimestamp = formatKubeTime(0);
   world.now = MINUTE;
   await world.follow();
   expect([...world.workflows.keys()]).toEqual([]);
@@ -222,9 +222,9 @@ it('follows the schedule of a large template, of which the informer keeps only t
   const world = new World({});
   const steps = Array.from({ length: 1000 }, (_, at) => ({ id: `s${at}`, run: 'true' }));
   Object.assign(Object(world.template.spec), { steps });
-  expect(templateWithoutBulk(world.template).spec).toEqual({ schedule: { cron: '* * * * *' } });
+  expect(trimTemplateSpec(world.template).spec).toEqual({ schedule: { cron: '* * * * *' } });
   await world.follow();
   world.now = MINUTE;
   await world.follow();
-  expect([...world.workflows.keys()]).toEqual([scheduledName('t', MINUTE)]);
+  expect([...world.workflows.keys()]).toEqual([buildScheduledRunName('t', MINUTE)]);
 });

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { timeOf } from '../kubernetes/names.ts';
-import { Times } from './times.ts';
+import { formatKubeTime } from '../../core/api/labels.ts';
+import { CronSchedule } from './plan.ts';
 
 function following(cron: string, zone: string, from: string, amount: number) {
-  const times = new Times(cron, zone);
+  const times = new CronSchedule(cron, zone);
   let at = Date.parse(from);
-  return Array.from({ length: amount }, () => timeOf((at = times.after(at))).slice(5, 16));
+  return Array.from({ length: amount }, () => formatKubeTime((at = times.after(at))).slice(5, 16));
 }
 
 it('runs a time that the spring change skips once, as the clocks change', () => {
@@ -41,7 +41,7 @@ it('finds the latest time that stepping through all of them finds, around any ch
   const offset = fc.integer({ min: -18_000, max: 18_000 }).map((seconds) => seconds * 1001);
   fc.assert(
     fc.property(fc.constantFrom(...changes), cron, offset, offset, ([zone, change], [minute, hour], from, span) => {
-      const times = new Times(`${minute} ${hour} * * *`, zone);
+      const times = new CronSchedule(`${minute} ${hour} * * *`, zone);
       const first = times.after(Date.parse(change) + from);
       expect(first).toBeGreaterThan(Date.parse(change) + from);
       const now = first + Math.abs(span);
@@ -58,5 +58,5 @@ it('finds the latest time that stepping through all of them finds, around any ch
 
 it('finds the latest of a year of seconds', () => {
   const [first, now] = [Date.parse('2025-01-01T00:00Z'), Date.parse('2026-01-01T00:00Z')];
-  expect(new Times('* * * * * *', 'Europe/Berlin').latest(first, now + 999)).toBe(now);
+  expect(new CronSchedule('* * * * * *', 'Europe/Berlin').latest(first, now + 999)).toBe(now);
 });

@@ -1,13 +1,11 @@
 // The program of the controller's task processes. It ends when the controller closes its channel.
 import { getHeapStatistics } from 'node:v8';
-import { InputError, messageOf } from '../../core/input/problem.ts';
-import { LayerCache } from './catalog-layers.ts';
-import type { TaskResult, ChildMessage } from './pool.ts';
-import { executeTask } from './tasks.ts';
-import type { TaskRequest } from './tasks.ts';
+import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
+import type { TaskProcessMessage, TaskResult } from './pool.ts';
+import { CatalogLayerCache, executeTask, type TaskRequest } from './tasks.ts';
 
-const cache = new LayerCache();
-const post = (message: ChildMessage): void => void process.send?.(message);
+const cache = new CatalogLayerCache();
+const post = (message: TaskProcessMessage): void => void process.send?.(message);
 
 function execute({ name, input, layers }: TaskRequest): TaskResult {
   try {
@@ -16,7 +14,7 @@ function execute({ name, input, layers }: TaskRequest): TaskResult {
     post({ kind: 'started' });
     return { output: executeTask(name, input, catalogs) };
   } catch (error) {
-    return error instanceof InputError ? { problems: error.problems } : { error: messageOf(error) };
+    return error instanceof InputError ? { problems: error.diagnostics } : { error: getErrorMessage(error) };
   }
 }
 

@@ -1,20 +1,18 @@
-import { fork } from 'node:child_process';
-import type { ChildProcess } from 'node:child_process';
+import { fork, type ChildProcess } from 'node:child_process';
 import { formatDuration } from '../../core/clock.ts';
-import { InputError } from '../../core/input/problem.ts';
-import type { Problem } from '../../core/input/problem.ts';
 import { formatBytes, MiB } from '../../core/limits.ts';
+import { InputError, type Diagnostic } from '../../core/parse/diagnostics.ts';
 import type { TaskInput, TaskName, TaskOptions, TaskOutput, TaskRequest, TaskRunner } from './tasks.ts';
 
-export type TaskResult = { output: unknown } | { problems: readonly Problem[] } | { error: string };
+export type TaskResult = { output: unknown } | { problems: readonly Diagnostic[] } | { error: string };
 
-export type ChildMessage =
+export type TaskProcessMessage =
   /** The process begins to load the task's catalog, or begins the task itself. */
   | { kind: 'loading' | 'started' }
   /** `layers` are the keys of the catalog layers that the process now has loaded. */
   | { kind: 'finished'; result: TaskResult; layers: string[]; heapBytes: number };
 
-export interface PoolLimits {
+export interface TaskPoolLimits {
   /** A task that takes longer makes way for the others. */
   shortMs: number;
   /** How long a namespace's long tasks may run at least before they make way for another's. */
@@ -25,13 +23,18 @@ export interface PoolLimits {
   heapBytes: number;
 }
 
-const DEFAULT_LIMITS: Readonly<PoolLimits> = { shortMs: 1000, turnMs: 10_000, longMs: 300_000, heapBytes: 256 * MiB };
+const DEFAULT_LIMITS: Readonly<TaskPoolLimits> = {
+  shortMs: 1000,
+  turnMs: 10_000,
+  longMs: 300_000,
+  heapBytes: 256 * MiB,
+};
 
 /** A new process must load a large catalog again. If that made a task long, every run on that catalog would queue. */
 const LOADING_FACTOR = 10;
 
 /** A long task that was stopped this often for other namespaces runs to its end. */
-const MOST_RESTARTS = 3;
+const MAX_RESTARTS = 3;
 
 /** What is blamed for a task that passes a limit, and how to fix it. */
 const ADVICE: Record<TaskName, [subject: string, fix: string]> = {
@@ -44,7 +47,7 @@ const ADVICE: Record<TaskName, [subject: string, fix: string]> = {
   evaluate: ['the expression', 'Have a script step reduce the outputs that it reads.'],
 };
 
-interface Job extends Omit<TaskOptions, 'layers'> {
+interface QueuedTask extends Omit<TaskOptions, 'layers'> {
   request: TaskRequest;
   restarts: number;
   resolve: (output: unknown) => void;
@@ -54,7 +57,7 @@ interface Job extends Omit<TaskOptions, 'layers'> {
 interface Child {
   process: ChildProcess;
   layers: ReadonlySet<string>;
-  job?: Job;
+  task?: QueuedTask;
   timer?: NodeJS.Timeout;
 }
 
@@ -69,7 +72,7 @@ interface Child {
  */
 export class TaskPool implements TaskRunner {
   readonly #script: URL;
-  readonly #limits: PoolLimits;
+  readonly #limits: TaskPoolLimits;
   readonly #shortQueue = new RoundRobin();
   readonly #longQueue = new RoundRobin();
   /** How long each namespace has had the process for long tasks, since it last had no such task. */
@@ -78,7 +81,7 @@ export class TaskPool implements TaskRunner {
   #long?: Child;
 
   /** `script` is the bundle of `main.ts`. */
-  constructor(script: URL, limits: Partial<PoolLimits> = {}) {
+  constructor(script: URL, limits: Partial<TaskPoolLimits> = {}) {
     this.#script = script;
     this.#limits = { ...DEFAULT_LIMITS, ...limits };
   }
@@ -98,21 +101,21 @@ export class TaskPool implements TaskRunner {
     const settled = new AbortController();
     return new Promise<unknown>((resolve, reject) => {
       signal.throwIfAborted();
-      const job: Job = { request: { name, input, layers }, restarts: 0, namespace, signal, resolve, reject };
-      signal.addEventListener('abort', () => this.#abort(job), { signal: settled.signal });
-      this.#shortQueue.add(job);
+      const task: QueuedTask = { request: { name, input, layers }, restarts: 0, namespace, signal, resolve, reject };
+      signal.addEventListener('abort', () => this.#abort(task), { signal: settled.signal });
+      this.#shortQueue.add(task);
       this.#dispatch();
     }).finally(() => settled.abort()) as Promise<TaskOutput<Name>>;
   }
 
   #dispatch(): void {
-    for (let job; !this.#short?.job && (job = this.#shortQueue.take());) {
-      this.#send(job, (this.#short ??= this.#spawn()));
+    for (let task; !this.#short?.task && (task = this.#shortQueue.take());) {
+      this.#send(task, (this.#short ??= this.#spawn()));
     }
-    for (let job; !this.#long?.job && (job = this.#longQueue.take());) {
-      this.#send(job, (this.#long ??= this.#spawn()));
+    for (let task; !this.#long?.task && (task = this.#longQueue.take());) {
+      this.#send(task, (this.#long ??= this.#spawn()));
     }
-    const users = [this.#long?.job?.namespace, ...this.#longQueue.namespaces()];
+    const users = [this.#long?.task?.namespace, ...this.#longQueue.namespaces()];
     for (const namespace of this.#usedMs.keys()) if (!users.includes(namespace)) this.#usedMs.delete(namespace);
   }
 
@@ -126,156 +129,156 @@ export class TaskPool implements TaskRunner {
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     });
     const child: Child = { process, layers: new Set() };
-    process.on('message', (message: ChildMessage) => this.#onMessage(child, message));
+    process.on('message', (message: TaskProcessMessage) => this.#onMessage(child, message));
     process.on('error', (error) => this.#fail(child, error));
     process.on('exit', (status, signal) => this.#onExit(child, status, signal));
     return child;
   }
 
-  #send(job: Job, child: Child): void {
-    const layers = job.request.layers.map((layer) => (child.layers.has(layer.key) ? { key: layer.key } : layer));
+  #send(task: QueuedTask, child: Child): void {
+    const layers = task.request.layers.map((layer) => (child.layers.has(layer.key) ? { key: layer.key } : layer));
     try {
       // A process that has gone is reported by its exit.
-      child.process.send({ ...job.request, layers } satisfies TaskRequest, () => {});
-      child.job = job;
+      child.process.send({ ...task.request, layers } satisfies TaskRequest, () => {});
+      child.task = task;
     } catch (error) {
-      const [subject] = ADVICE[job.request.name];
-      job.reject(error instanceof RangeError ? InputError.at(subject, 'is nested too deeply. Flatten it.') : error);
+      const [subject] = ADVICE[task.request.name];
+      task.reject(error instanceof RangeError ? InputError.at(subject, 'is nested too deeply. Flatten it.') : error);
     }
   }
 
-  #onMessage(child: Child, message: ChildMessage): void {
-    const { job } = child;
-    if (!job) return;
+  #onMessage(child: Child, message: TaskProcessMessage): void {
+    const { task } = child;
+    if (!task) return;
     clearTimeout(child.timer);
-    if (message.kind !== 'finished') return this.#startTimer(child, job, message.kind === 'loading');
-    child.job = undefined;
+    if (message.kind !== 'finished') return this.#startTimer(child, task, message.kind === 'loading');
+    child.task = undefined;
     child.layers = new Set(message.layers);
     const { result } = message;
-    if ('output' in result) job.resolve(result.output);
-    else job.reject('problems' in result ? new InputError(result.problems) : new Error(result.error));
+    if ('output' in result) task.resolve(result.output);
+    else task.reject('problems' in result ? new InputError(result.problems) : new Error(result.error));
 
     // The memory goes back to the system, and the next task has most of the limit to itself.
     if (message.heapBytes > this.#limits.heapBytes / 3) this.#stop(child);
     this.#dispatch();
-    if (child === this.#long && !child.job) this.#keepOneChild(child);
+    if (child === this.#long && !child.task) this.#keepOneChild(child);
     this.warmUp();
   }
 
   /** Of two idle processes the one that did the long task stays, since that may have been to load a catalog. */
   #keepOneChild(long: Child): void {
-    if (this.#short?.job) return this.#stop(long);
+    if (this.#short?.task) return this.#stop(long);
     if (this.#short) this.#stop(this.#short);
     [this.#short, this.#long] = [long, undefined];
   }
 
-  #startTimer(child: Child, job: Job, isLoading = false): void {
-    if (child === this.#long) return this.#watchLong(child, job, 0);
+  #startTimer(child: Child, task: QueuedTask, isLoading = false): void {
+    if (child === this.#long) return this.#watchLong(child, task, 0);
     const shortMs = this.#limits.shortMs * (isLoading ? LOADING_FACTOR : 1);
-    child.timer = setTimeout(() => this.#makeWay(child, job), shortMs);
+    child.timer = setTimeout(() => this.#demote(child, task), shortMs);
   }
 
-  #watchLong(child: Child, job: Job, ranMs: number): void {
+  #watchLong(child: Child, task: QueuedTask, ranMs: number): void {
     const { turnMs, longMs } = this.#limits;
-    if (ranMs >= longMs) return this.#fail(child, overLimit(job, formatDuration(longMs)));
+    if (ranMs >= longMs) return this.#fail(child, buildLimitError(task, formatDuration(longMs)));
     const usedBy = (namespace: string): number => this.#usedMs.get(namespace) ?? 0;
     // With the factor, the turns of two busy namespaces grow until a task fits in one.
-    const isOwed = (namespace: string): boolean => usedBy(job.namespace) >= 2 * usedBy(namespace) + turnMs;
-    if (ranMs > 0 && job.restarts < MOST_RESTARTS && this.#longQueue.namespaces().some(isOwed)) {
-      job.restarts++;
+    const isOwed = (namespace: string): boolean => usedBy(task.namespace) >= 2 * usedBy(namespace) + turnMs;
+    if (ranMs > 0 && task.restarts < MAX_RESTARTS && this.#longQueue.namespaces().some(isOwed)) {
+      task.restarts++;
       this.#stop(child);
-      this.#longQueue.putBack(job);
+      this.#longQueue.putBack(task);
       return this.#dispatch();
     }
     const ms = Math.min(turnMs / 2, longMs - ranMs);
     child.timer = setTimeout(() => {
-      this.#usedMs.set(job.namespace, usedBy(job.namespace) + ms);
-      this.#watchLong(child, job, ranMs + ms);
+      this.#usedMs.set(task.namespace, usedBy(task.namespace) + ms);
+      this.#watchLong(child, task, ranMs + ms);
     }, ms);
   }
 
-  #makeWay(child: Child, job: Job): void {
-    if (this.#long?.job || job.signal.aborted) {
+  #demote(child: Child, task: QueuedTask): void {
+    if (this.#long?.task || task.signal.aborted) {
       this.#stop(child);
-      this.#longQueue.add(job);
+      this.#longQueue.add(task);
     } else {
       if (this.#long) this.#stop(this.#long);
       [this.#short, this.#long] = [undefined, child];
-      this.#startTimer(child, job);
+      this.#startTimer(child, task);
     }
     this.warmUp();
     this.#dispatch();
   }
 
   /** A short task is left to finish, which costs less than a new process. */
-  #abort(job: Job): void {
-    job.reject(job.signal.reason);
-    if (this.#long?.job === job) this.#fail(this.#long, job.signal.reason);
+  #abort(task: QueuedTask): void {
+    task.reject(task.signal.reason);
+    if (this.#long?.task === task) this.#fail(this.#long, task.signal.reason);
   }
 
   /** V8 aborts at its heap limit, and the kernel kills at the container's. */
   #onExit(child: Child, status: number | null, signal: NodeJS.Signals | null): void {
-    const { job } = child;
-    const isOutOfMemory = job && signal !== null && ['SIGABRT', 'SIGTRAP', 'SIGKILL'].includes(signal);
+    const { task } = child;
+    const isOutOfMemory = task && signal !== null && ['SIGABRT', 'SIGTRAP', 'SIGKILL'].includes(signal);
     const failure = isOutOfMemory
-      ? overLimit(job, `${formatBytes(this.#limits.heapBytes)} of memory`)
+      ? buildLimitError(task, `${formatBytes(this.#limits.heapBytes)} of memory`)
       : new Error(`the controller's task process ended with ${signal ?? `status ${status}`}`);
     this.#fail(child, failure);
   }
 
   #fail(child: Child, error: unknown): void {
-    child.job?.reject(error);
+    child.task?.reject(error);
     this.#stop(child);
     this.#dispatch();
   }
 
   #stop(child: Child): void {
     clearTimeout(child.timer);
-    child.job = undefined;
+    child.task = undefined;
     if (child === this.#short) this.#short = undefined;
     if (child === this.#long) this.#long = undefined;
     child.process.kill('SIGKILL');
   }
 }
 
-function overLimit({ request }: Job, limit: string): InputError {
+function buildLimitError({ request }: QueuedTask, limit: string): InputError {
   const [subject, fix] = ADVICE[request.name];
   return InputError.at(subject, `the controller needs more than its limit of ${limit} for this. ${fix}`);
 }
 
 /** A queue in which namespaces take turns. It skips jobs that were aborted. */
 class RoundRobin {
-  readonly #byNamespace = new Map<string, Job[]>();
+  readonly #byNamespace = new Map<string, QueuedTask[]>();
   /** The namespace that had the last turn, which goes to the back once that turn is over. */
   #last = '';
 
-  add(job: Job): void {
-    const jobs = this.#byNamespace.get(job.namespace) ?? [];
-    jobs.push(job);
-    this.#byNamespace.set(job.namespace, jobs);
+  add(task: QueuedTask): void {
+    const tasks = this.#byNamespace.get(task.namespace) ?? [];
+    tasks.push(task);
+    this.#byNamespace.set(task.namespace, tasks);
   }
 
   /** The job is its namespace's next, and the other namespaces come first. */
-  putBack(job: Job): void {
-    this.#byNamespace.set(job.namespace, [job, ...(this.#byNamespace.get(job.namespace) ?? [])]);
-    this.#last = job.namespace;
+  putBack(task: QueuedTask): void {
+    this.#byNamespace.set(task.namespace, [task, ...(this.#byNamespace.get(task.namespace) ?? [])]);
+    this.#last = task.namespace;
   }
 
   /** Those that have a job waiting. */
   namespaces(): string[] {
-    return [...this.#byNamespace].flatMap(([name, jobs]) => (jobs.some(({ signal }) => !signal.aborted) ? name : []));
+    return [...this.#byNamespace].flatMap(([name, tasks]) => (tasks.some(({ signal }) => !signal.aborted) ? name : []));
   }
 
-  take(): Job | undefined {
+  take(): QueuedTask | undefined {
     const served = this.#byNamespace.get(this.#last);
     if (served && this.#byNamespace.delete(this.#last)) this.#byNamespace.set(this.#last, served);
-    for (const [namespace, jobs] of this.#byNamespace) {
-      let job = jobs.shift();
-      while (job?.signal.aborted) job = jobs.shift();
-      if (jobs.length === 0) this.#byNamespace.delete(namespace);
-      if (!job) continue;
+    for (const [namespace, tasks] of this.#byNamespace) {
+      let task = tasks.shift();
+      while (task?.signal.aborted) task = tasks.shift();
+      if (tasks.length === 0) this.#byNamespace.delete(namespace);
+      if (!task) continue;
       this.#last = namespace;
-      return job;
+      return task;
     }
     return undefined;
   }

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { priceSchema } from '../money/price.ts';
 
 export const agentTypes = [
   'openai',
@@ -21,6 +20,23 @@ const rateLimitSchema = z
     tokensPerMinute: perMinute.describe('The most tokens, sent and written, in any minute.'),
   })
   .refine((limit) => Object.keys(limit).length > 0, 'give requestsPerMinute, tokensPerMinute or both');
+
+const dollars = z.number().min(0, 'give dollars a million tokens, from 0');
+
+const rates = {
+  input: dollars.describe('Dollars a million tokens sent.'),
+  output: dollars.describe('Dollars a million tokens written, reasoning included.'),
+  cachedInput: dollars.optional().describe("For tokens read from the provider's cache. The default is input."),
+  cacheWrite: dollars.optional().describe("For tokens written to the provider's cache. The default is input."),
+};
+
+export const priceSchema = z.strictObject({
+  ...rates,
+  tiers: z
+    .array(z.strictObject({ above: z.int().positive().describe('The input tokens that a call must pass.'), ...rates }))
+    .optional()
+    .describe('Other rates for the whole of a call with a long prompt.'),
+});
 
 /** An agent as a Workflow writes it. Provider entries of a catalog are read into this too. */
 export const agentSchema = z.strictObject({
@@ -62,10 +78,10 @@ export const agentSchema = z.strictObject({
 export type Agent = z.infer<typeof agentSchema>;
 export type AgentType = (typeof agentTypes)[number];
 
-export type Provider = Exclude<AgentType, 'crewai'>;
+export type ModelProvider = Exclude<AgentType, 'crewai'>;
 
 /** What answers for the agent. CrewAI chooses that by the model's prefix. */
-export function providerOf({ type = 'crewai', model = '' }: Pick<Agent, 'type' | 'model'>): Provider {
+export function resolveProvider({ type = 'crewai', model = '' }: Pick<Agent, 'type' | 'model'>): ModelProvider {
   if (type !== 'crewai') return type;
   return (['anthropic', 'ollama'] as const).find((other) => model.startsWith(`${other}/`)) ?? 'openai';
 }
@@ -73,9 +89,9 @@ export function providerOf({ type = 'crewai', model = '' }: Pick<Agent, 'type' |
 const DEFAULT_MODEL = 'gpt-4o-mini';
 
 /** The model's name as its provider knows it. */
-export function modelNameOf(agent: Pick<Agent, 'type' | 'model'>): string {
+export function resolveModelName(agent: Pick<Agent, 'type' | 'model'>): string {
   const { model = DEFAULT_MODEL } = agent;
-  const prefix = `${providerOf(agent)}/`;
+  const prefix = `${resolveProvider(agent)}/`;
   return model.startsWith(prefix) ? model.slice(prefix.length) : model;
 }
 
@@ -83,7 +99,7 @@ const MODEL_FIELDS = ['model', 'baseUrl', 'apiKeyEnv', 'temperature', 'maxOutput
 const CALL_FIELDS = ['price', 'rateLimit', 'fallback'] as const;
 
 /** The fields that are at odds with the agent's type, each with a sentence about it. */
-export function misfitsOf(agent: Agent): { field: keyof Agent; message: string }[] {
+export function findFieldConflicts(agent: Agent): { field: keyof Agent; message: string }[] {
   const name = `agent "${agent.id}"`;
   if (agent.type !== 'command') {
     const message = `${name} has a command, which only the type command runs. Add "type: command", or remove it.`;
@@ -92,12 +108,14 @@ export function misfitsOf(agent: Agent): { field: keyof Agent; message: string }
   if (agent.command === undefined) {
     return [{ field: 'type', message: `${name} has no command. Add its command line, such as "codex exec -".` }];
   }
-  const refuse = (fields: readonly (keyof Agent)[], mend: string): { field: keyof Agent; message: string }[] =>
+  const refuse = (fields: readonly (keyof Agent)[], fix: string): { field: keyof Agent; message: string }[] =>
     fields
       .filter((field) => agent[field] !== undefined)
-      .map((field) => ({ field, message: `${name} is a coding agent, which ${field} does not reach. ${mend}` }));
+      .map((field) => ({ field, message: `${name} is a coding agent, which ${field} does not reach. ${fix}` }));
   return [
     ...refuse(MODEL_FIELDS, "Put that in its command, and its key in one of the step's secrets."),
     ...refuse(CALL_FIELDS, 'Skillwave does not see its model calls. Remove it.'),
   ];
 }
+
+export type Price = z.infer<typeof priceSchema>;

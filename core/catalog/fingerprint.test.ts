@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import type { Skill } from './catalog.ts';
-import { skillUse } from './fingerprint.ts';
+import { buildSkillUse } from './fingerprint.ts';
 
-const use = (ids: string[], digest = 'd') => skillUse(ids.map((id) => ({ id, digest }) as Skill));
+const use = (ids: string[], digest = 'd') => buildSkillUse(ids.map((id) => ({ id, digest }) as Skill));
 
 it.each([
   [[], 'none'],
@@ -19,8 +19,8 @@ it('has a digest that changes with content, and not with order', () => {
 });
 
 it('puts the MCP servers first, where there are any', () => {
-  expect(skillUse([], ['b', 'a', 'b']).fingerprint).toBe('3554d2b8a1e3+none');
-  expect(skillUse([{ id: 'echo_skill', digest: 'd' } as Skill], ['a', 'b']).fingerprint).toBe(
+  expect(buildSkillUse([], ['b', 'a', 'b']).fingerprint).toBe('3554d2b8a1e3+none');
+  expect(buildSkillUse([{ id: 'echo_skill', digest: 'd' } as Skill], ['a', 'b']).fingerprint).toBe(
     '3554d2b8a1e3+517f8f5c9a49',
   );
 });

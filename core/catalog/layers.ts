@@ -1,16 +1,22 @@
-import { qualifiedId, withQualifiedId } from './catalog.ts';
-import type { Catalog, CatalogAgent, FileRef, McpServer, Skill } from './catalog.ts';
-import { notLoadedEntry } from './load/fields.ts';
-import type { EntryNoun } from './load/fields.ts';
+import {
+  qualifySkillId,
+  withQualifiedId,
+  type Catalog,
+  type CatalogAgent,
+  type FileRef,
+  type McpServer,
+  type Skill,
+} from './catalog.ts';
+import { parseNotLoaded, type EntryNoun } from './errors.ts';
 
 /** Lays catalogs over each other. A later one's entry replaces an earlier one's with the same id. */
 export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
-  let holders: ReadonlyMap<string, Catalog> | undefined;
-  const holderOf = (file: FileRef): Catalog => {
-    holders ??= holdersByDigest(layers);
-    const holder = holders.get(file.digest);
-    if (!holder) throw new Error(`The catalog holds no file with the digest ${file.digest}.`);
-    return holder;
+  let layerByDigest: ReadonlyMap<string, Catalog> | undefined;
+  const findLayer = (file: FileRef): Catalog => {
+    layerByDigest ??= indexLayersByDigest(layers);
+    const owningLayer = layerByDigest.get(file.digest);
+    if (!owningLayer) throw new Error(`The catalog holds no file with the digest ${file.digest}.`);
+    return owningLayer;
   };
   return {
     skills: mergeEntries(layers, 'skill', ({ skills }) => skills, replaceSkill),
@@ -19,8 +25,8 @@ export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
     tools: mergeEntries(layers, 'tool', ({ tools }) => tools),
     libraries: new Map(layers.flatMap((layer) => [...layer.libraries])),
     problems: layers.flatMap((layer) => layer.problems),
-    read: (file) => holderOf(file).read(file),
-    readStored: (file) => holderOf(file).readStored?.(file),
+    read: (file) => findLayer(file).read(file),
+    readStored: (file) => findLayer(file).readStored?.(file),
   };
 }
 
@@ -28,13 +34,13 @@ export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
 function mergeEntries<T extends { id: string }>(
   layers: readonly Catalog[],
   noun: EntryNoun,
-  entriesOf: (layer: Catalog) => ReadonlyMap<string, T>,
+  getEntries: (layer: Catalog) => ReadonlyMap<string, T>,
   replace: (entry: T, replaced: T) => T[] = (entry) => [entry],
 ): Map<string, T> {
   const merged = new Map<string, T>();
   for (const layer of layers) {
-    const entries = entriesOf(layer);
-    for (const failed of merged.size > 0 ? layer.problems.map(notLoadedEntry) : []) {
+    const entries = getEntries(layer);
+    for (const failed of merged.size > 0 ? layer.problems.map(parseNotLoaded) : []) {
       if (failed?.noun === noun && !entries.has(failed.id)) merged.delete(failed.id);
     }
     for (const [id, entry] of entries) {
@@ -48,9 +54,9 @@ function mergeEntries<T extends { id: string }>(
 /** Another plugin's skill is no override, so the earlier one stays, as `PLUGIN:ID`. */
 function replaceSkill(skill: Skill, replaced: Skill): Skill[] {
   if (skill.plugin === undefined || replaced.plugin === undefined || skill.plugin === replaced.plugin) {
-    return [withRoutingOf(skill, replaced)];
+    return [inheritRouting(skill, replaced)];
   }
-  const duplicates = `the skill "${skill.id}" is in two plugins. The one in "${skill.plugin}" is used; name the other "${qualifiedId(replaced)}".`;
+  const duplicates = `the skill "${skill.id}" is in two plugins. The one in "${skill.plugin}" is used; name the other "${qualifySkillId(replaced)}".`;
   return [
     { ...withQualifiedId(replaced), duplicates: undefined },
     { ...skill, duplicates: skill.duplicates ?? duplicates },
@@ -58,7 +64,7 @@ function replaceSkill(skill: Skill, replaced: Skill): Skill[] {
 }
 
 /** A `SKILL.md` has no fields for the router and the planner, so it keeps those of the skill that it overrides. */
-export function withRoutingOf(skill: Skill, replaced: Skill | undefined): Skill {
+export function inheritRouting(skill: Skill, replaced: Skill | undefined): Skill {
   if (!replaced || skill.format !== 'SKILL.md' || !hasRouting(replaced) || hasRouting(skill)) return skill;
   const { keywords, capabilities, goodFor, plannerHint } = replaced;
   return { ...skill, keywords, capabilities, goodFor, plannerHint };
@@ -69,21 +75,21 @@ function hasRouting({ keywords, capabilities, goodFor, plannerHint }: Skill): bo
 }
 
 /** A layer of agents alone, such as a Workflow's own. */
-export function agentLayer(agents: readonly CatalogAgent[]): Catalog {
+export function createAgentLayer(agents: readonly CatalogAgent[]): Catalog {
   return { ...mergeCatalogs([]), agents: new Map(agents.map((agent) => [agent.id, agent])) };
 }
 
-export function mcpLayer(servers: readonly McpServer[]): Catalog {
+export function createMcpLayer(servers: readonly McpServer[]): Catalog {
   return { ...mergeCatalogs([]), mcpServers: new Map(servers.map((server) => [server.id, server])) };
 }
 
-function holdersByDigest(layers: readonly Catalog[]): Map<string, Catalog> {
-  const holders = new Map<string, Catalog>();
+function indexLayersByDigest(layers: readonly Catalog[]): Map<string, Catalog> {
+  const layerByDigest = new Map<string, Catalog>();
   for (const layer of layers) {
-    for (const { body } of layer.skills.values()) holders.set(body.digest, layer);
+    for (const { body } of layer.skills.values()) layerByDigest.set(body.digest, layer);
     for (const library of layer.libraries.values()) {
-      for (const { digest } of library.values()) holders.set(digest, layer);
+      for (const { digest } of library.values()) layerByDigest.set(digest, layer);
     }
   }
-  return holders;
+  return layerByDigest;
 }

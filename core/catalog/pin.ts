@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
 /** How a run's log names its snapshot of the catalog. It holds ids and digests, never content. */
-export const pinSchema = z.object({
+export const catalogPinSchema = z.object({
   digest: z.string(),
   /** The snapshot's parts, each named by its content. */
   parts: z.array(z.string()),
@@ -15,16 +15,16 @@ export const pinSchema = z.object({
   versions: z.array(z.tuple([z.string(), z.string()])).optional(),
 });
 
-export type Pin = z.infer<typeof pinSchema>;
+export type CatalogPin = z.infer<typeof catalogPinSchema>;
 
 /** What a run pins: the pin, and the bytes of each part that it names. */
-export interface Snapshot {
-  pin: Pin;
+export interface CatalogSnapshot {
+  pin: CatalogPin;
   parts: ReadonlyMap<string, Uint8Array>;
 }
 
 /** The parts that a worker must have, to use these skills or to read every body. */
-export function partsFor(pin: Pin, skills: readonly string[] | 'bodies'): string[] {
+export function listRequiredParts(pin: CatalogPin, skills: readonly string[] | 'bodies'): string[] {
   const wanted = new Set(skills === 'bodies' ? [] : skills);
   const own = skills === 'bodies' ? pin.bodies : pin.bySkill.flatMap(([id, at]) => (wanted.has(id) ? at : []));
   const positions = new Set([...pin.common, ...own]);

@@ -1,44 +1,53 @@
-import { didYouMean, nearest } from '../input/problem.ts';
-import { conversionFor, resultOf } from './calls.ts';
-import { ANY, isAny, shapeOfType } from './shapes.ts';
-import type { Shape } from './shapes.ts';
-import { MOST_FAULTS, pathTo, readSyntax } from './syntax.ts';
-import { childrenOf, nodesOf } from './tree.ts';
-import type { Node } from './tree.ts';
-import { kindOf } from './values.ts';
+import type { CelFunc } from '@bufbuild/cel';
+import { didYouMean, findNearestName } from '../text.ts';
+import { celFunctions } from './functions.ts';
+import { ANY_TYPE, fromCelType, isAnyType, type StaticType } from './static-type.ts';
+import {
+  formatReference,
+  listChildNodes,
+  listExpressionNodes,
+  MAX_EXPRESSION_ERRORS,
+  parseExpression,
+  type ExpressionNode,
+} from './syntax.ts';
+import { describeCelType } from './values.ts';
 
 /** What an expression may name. */
-export interface Declared {
+export interface ExpressionDeclarations {
   inputs: ReadonlySet<string>;
   /** Each is a map of `output` and `phase`. */
-  steps: ReadonlyMap<string, Shape>;
+  steps: ReadonlyMap<string, StaticType>;
 }
 
 /** Each message ends a sentence whose subject is the expression. */
-export interface Checked {
+export interface ExpressionCheck {
   errors: string[];
   warnings: string[];
   steps: Set<string>;
   inputs: Set<string>;
 }
 
-type Kind<C> = Extract<Node['exprKind'], { case: C }>['value'];
-type Locals = ReadonlyMap<string, Shape>;
+type NodeValue<C> = Extract<ExpressionNode['exprKind'], { case: C }>['value'];
+type Locals = ReadonlyMap<string, StaticType>;
 
-const INPUTS: Shape = { type: 'map' };
-const INPUT: Shape = { type: 'string', mend: 'Inputs are text: compare with "text", or use int(…) or bool(…).' };
-const BOOL: Shape = { type: 'bool' };
+const INPUTS: StaticType = { type: 'map' };
+const INPUT: StaticType = { type: 'string', hint: 'Inputs are text: compare with "text", or use int(…) or bool(…).' };
+const BOOL: StaticType = { type: 'bool' };
 const TYPE_NAMES = ['int', 'uint', 'double', 'bool', 'string', 'bytes', 'list', 'map', 'null_type', 'type'];
 
 /** Finds what is sure to go wrong, or never to hold, whatever the steps will put out. */
-export function checkExpression(field: 'when' | 'forEach', source: string, declared: Declared): Checked {
-  const checked: Checked = { errors: [], warnings: [], steps: new Set(), inputs: new Set() };
-  const syntax = readSyntax(source, declared);
+export function checkExpression(
+  field: 'when' | 'forEach',
+  source: string,
+  declared: ExpressionDeclarations,
+): ExpressionCheck {
+  const checked: ExpressionCheck = { errors: [], warnings: [], steps: new Set(), inputs: new Set() };
+  const syntax = parseExpression(source, declared);
   if ('fault' in syntax) return { ...checked, errors: [syntax.fault] };
   try {
-    const shape = new Checker(declared, checked, syntax.root).shapeOf(syntax.root, new Map());
-    const fault = field === 'when' ? notTruth(shape) : notList(shape, syntax.root);
-    if (fault && checked.errors.length === 0) checked.errors.push(fault);
+    const inferred = new TypeChecker(declared, checked, syntax.root).inferType(syntax.root, new Map());
+    const error = field === 'when' ? checkIsBool(inferred) : checkIsList(inferred, syntax.root);
+    if (error && checked.errors.length === 0) checked.errors.push(error);
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
     checked.errors.push('is nested too deeply. Shorten it.');
@@ -47,61 +56,61 @@ export function checkExpression(field: 'when' | 'forEach', source: string, decla
 }
 
 /** The inputs that an expression names. None where it is not valid CEL. */
-export function inputsReadBy(source: string): string[] {
-  const syntax = readSyntax(source, { steps: new Set(), inputs: new Set() });
-  return ('root' in syntax ? nodesOf(syntax.root) : []).flatMap((node) => {
+export function findInputsRead(source: string): string[] {
+  const syntax = parseExpression(source, { steps: new Set(), inputs: new Set() });
+  return ('root' in syntax ? listExpressionNodes(syntax.root) : []).flatMap((node) => {
     const { case: kind, value } = node.exprKind;
     if (kind === 'selectExpr' && isName(value.operand, 'inputs')) return value.field;
     const isIndex = kind === 'callExpr' && value.function === '_[_]' && isName(value.args[0], 'inputs');
-    return (isIndex ? textOf(value.args[1]) : testedInput(node)) ?? [];
+    return (isIndex ? getStringConstant(value.args[1]) : findTestedInput(node)) ?? [];
   });
 }
 
-function notTruth({ type, mend }: Shape): string | undefined {
+function checkIsBool({ type, hint }: StaticType): string | undefined {
   if (type === 'bool' || type === 'dyn') return undefined;
-  return `gives ${kindOf(type)}, not true or false. ${mend ?? 'Compare it with something.'}`;
+  return `gives ${describeCelType(type)}, not true or false. ${hint ?? 'Compare it with something.'}`;
 }
 
-function notList({ type, fields, choices }: Shape, root: Node): string | undefined {
-  const mayHoldJson = type === 'string' && (textOf(root)?.trim().startsWith('[') ?? choices === undefined);
+function checkIsList({ type, fields, choices }: StaticType, root: ExpressionNode): string | undefined {
+  const mayHoldJson = type === 'string' && (getStringConstant(root)?.trim().startsWith('[') ?? choices === undefined);
   if (type === 'list' || type === 'dyn' || mayHoldJson) return undefined;
-  const list = fields?.names.find((name) => fields.shapeOf(name).type === 'list');
-  return `gives ${kindOf(type)}, not a list. ${list ? `Add the field that holds one, as in .${list}` : 'Give one, such as ["a", "b"]'}.`;
+  const list = fields?.names.find((name) => fields.getType(name).type === 'list');
+  return `gives ${describeCelType(type)}, not a list. ${list ? `Add the field that holds one, as in .${list}` : 'Give one, such as ["a", "b"]'}.`;
 }
 
-function textOf(node: Node | undefined): string | undefined {
+function getStringConstant(node: ExpressionNode | undefined): string | undefined {
   const constant = node?.exprKind.case === 'constExpr' ? node.exprKind.value.constantKind : undefined;
   return constant?.case === 'stringValue' ? constant.value : undefined;
 }
 
-function isName(node: Node | undefined, name: string): boolean {
+function isName(node: ExpressionNode | undefined, name: string): boolean {
   return node?.exprKind.case === 'identExpr' && node.exprKind.value.name === name;
 }
 
 /** The input that `has(inputs.x)` or `"x" in inputs` asks about, which may therefore be absent. */
-function testedInput({ exprKind: { case: kind, value } }: Node): string | undefined {
+function findTestedInput({ exprKind: { case: kind, value } }: ExpressionNode): string | undefined {
   if (kind === 'selectExpr') return value.testOnly && isName(value.operand, 'inputs') ? value.field : undefined;
   const isTest = kind === 'callExpr' && value.function === '@in' && isName(value.args[1], 'inputs');
-  return isTest ? textOf(value.args[0]) : undefined;
+  return isTest ? getStringConstant(value.args[0]) : undefined;
 }
 
-class Checker {
-  readonly #declared: Declared;
-  readonly #checked: Checked;
+class TypeChecker {
+  readonly #declared: ExpressionDeclarations;
+  readonly #checked: ExpressionCheck;
   readonly #optional: ReadonlySet<string | undefined>;
 
-  constructor(declared: Declared, checked: Checked, root: Node) {
+  constructor(declared: ExpressionDeclarations, checked: ExpressionCheck, root: ExpressionNode) {
     this.#declared = declared;
     this.#checked = checked;
-    this.#optional = new Set(nodesOf(root).map(testedInput));
+    this.#optional = new Set(listExpressionNodes(root).map(findTestedInput));
   }
 
-  shapeOf(node: Node | undefined, locals: Locals): Shape {
-    if (!node || this.#checked.errors.length >= MOST_FAULTS) return ANY;
+  inferType(node: ExpressionNode | undefined, locals: Locals): StaticType {
+    if (!node || this.#checked.errors.length >= MAX_EXPRESSION_ERRORS) return ANY_TYPE;
     const { case: kind, value } = node.exprKind;
     switch (kind) {
       case 'constExpr':
-        return shapeOfType(value.constantKind.case?.replace(/(64)?Value$/, '').replace('null', 'null_type') ?? 'dyn');
+        return fromCelType(value.constantKind.case?.replace(/(64)?Value$/, '').replace('null', 'null_type') ?? 'dyn');
       case 'identExpr':
         return locals.get(value.name) ?? this.#variable(value.name);
       case 'selectExpr': {
@@ -115,110 +124,116 @@ class Checker {
       case 'listExpr':
       case 'structExpr':
       case undefined:
-        for (const child of childrenOf(node)) this.shapeOf(child, locals);
+        for (const child of listChildNodes(node)) this.inferType(child, locals);
         return { type: kind === 'listExpr' ? 'list' : 'map' };
     }
   }
 
-  #refuse(message: string): Shape {
+  #reject(message: string): StaticType {
     this.#checked.errors.push(message);
-    return ANY;
+    return ANY_TYPE;
   }
 
-  #variable(name: string): Shape {
+  #variable(name: string): StaticType {
     const { inputs, steps } = this.#declared;
     if (name === 'inputs') return INPUTS;
-    if (TYPE_NAMES.includes(name)) return ANY;
-    if (name === 'steps') return this.#refuse('must name each step that it reads, as in steps.ID.output.');
+    if (TYPE_NAMES.includes(name)) return ANY_TYPE;
+    if (name === 'steps') return this.#reject('must name each step that it reads, as in steps.ID.output.');
     if (name === 'item') {
-      return this.#refuse('reads item, but is judged once for the whole step. Use forEach: LIST.filter(x, TEST).');
+      return this.#reject('reads item, but is judged once for the whole step. Use forEach: LIST.filter(x, TEST).');
     }
-    if (/^(true|false|null)$/i.test(name)) return this.#refuse(`has ${name}, which CEL writes ${name.toLowerCase()}.`);
-    const path = inputs.has(name) ? pathTo('inputs', name) : steps.has(name) ? pathTo('steps', name) : undefined;
-    const mend =
+    if (/^(true|false|null)$/i.test(name)) return this.#reject(`has ${name}, which CEL writes ${name.toLowerCase()}.`);
+    const path = inputs.has(name)
+      ? formatReference('inputs', name)
+      : steps.has(name)
+        ? formatReference('steps', name)
+        : undefined;
+    const hint =
       (path && ` Write ${path}.`) ??
       (didYouMean(name, ['inputs', 'steps']) ||
         ` The variables are inputs and steps; a text needs quotes, as in "${name}".`);
-    return this.#refuse(`has the unknown variable "${name}".${mend}`);
+    return this.#reject(`has the unknown variable "${name}".${hint}`);
   }
 
-  #field(operand: Node | undefined, name: string, locals: Locals): Shape {
+  #field(operand: ExpressionNode | undefined, name: string, locals: Locals): StaticType {
     if (isName(operand, 'steps') && !locals.has('steps')) return this.#step(name);
-    const owner = this.shapeOf(operand, locals);
+    const owner = this.inferType(operand, locals);
     if (owner === INPUTS) return this.#input(name);
     const { type, fields, name: subject = 'a value' } = owner;
-    if (type !== 'map' && !isAny(owner)) {
+    if (type !== 'map' && !isAnyType(owner)) {
       const ofList = type === 'list' ? `Use list[0].${name}, or list.map(x, x.${name}).` : 'Remove it.';
-      const mend = ['length', 'size'].includes(name) ? 'Use size(…).' : (owner.mend ?? ofList);
-      return this.#refuse(`reads the field "${name}" of ${subject}, which is ${kindOf(type)}. ${mend}`);
+      const hint = ['length', 'size'].includes(name) ? 'Use size(…).' : (owner.hint ?? ofList);
+      return this.#reject(`reads the field "${name}" of ${subject}, which is ${describeCelType(type)}. ${hint}`);
     }
-    if (!fields) return ANY;
-    if (fields.names.includes(name)) return fields.shapeOf(name);
+    if (!fields) return ANY_TYPE;
+    if (fields.names.includes(name)) return fields.getType(name);
     const near = didYouMean(name, fields.names);
     const message = `reads the field "${name}", which ${subject} does not declare.`;
-    const mend = near || ` Its fields are ${fields.names.join(', ')}.`;
-    (fields.closed || near ? this.#checked.errors : this.#checked.warnings).push(message + mend);
-    return ANY;
+    const hint = near || ` Its fields are ${fields.names.join(', ')}.`;
+    (fields.closed || near ? this.#checked.errors : this.#checked.warnings).push(message + hint);
+    return ANY_TYPE;
   }
 
-  #step(id: string): Shape {
+  #step(id: string): StaticType {
     const { steps } = this.#declared;
-    const shape = steps.get(id);
-    if (shape) this.#checked.steps.add(id);
+    const inferred = steps.get(id);
+    if (inferred) this.#checked.steps.add(id);
     return (
-      shape ??
-      this.#refuse(
-        `reads "${id}", which is no step.${meant('steps', id, steps.keys()) || ' Give the id of one that it depends on.'}`,
+      inferred ??
+      this.#reject(
+        `reads "${id}", which is no step.${suggestPath('steps', id, steps.keys()) || ' Give the id of one that it depends on.'}`,
       )
     );
   }
 
-  #input(name: string): Shape {
+  #input(name: string): StaticType {
     const { inputs } = this.#declared;
     this.#checked.inputs.add(name);
     if (inputs.has(name) || this.#optional.has(name)) return { ...INPUT, name: `the input "${name}"` };
-    const mend = meant('inputs', name, inputs) || ` Give it with --input ${name}=TEXT, or under spec.inputs.`;
-    return this.#refuse(`reads the input "${name}", which is missing.${mend}`);
+    const hint = suggestPath('inputs', name, inputs) || ` Give it with --input ${name}=TEXT, or under spec.inputs.`;
+    return this.#reject(`reads the input "${name}", which is missing.${hint}`);
   }
 
-  #call({ function: name, target, args }: Kind<'callExpr'>, locals: Locals): Shape {
-    const key = name === '_[_]' ? textOf(args[1]) : undefined;
+  #call({ function: name, target, args }: NodeValue<'callExpr'>, locals: Locals): StaticType {
+    const key = name === '_[_]' ? getStringConstant(args[1]) : undefined;
     if (key !== undefined) return this.#field(args[0], key, locals);
-    const shapes = args.map((arg) => this.shapeOf(arg, locals));
-    const [first = ANY, second = ANY, third = ANY] = shapes;
+    const types = args.map((arg) => this.inferType(arg, locals));
+    const [first = ANY_TYPE, second = ANY_TYPE, third = ANY_TYPE] = types;
     if (name === '_[_]') {
-      if (first.type === 'list' || first.type === 'map' || isAny(first)) return first.element ?? ANY;
-      return this.#refuse(`takes an item of ${kindOf(first.type)}. ${first.mend ?? 'Only lists and maps have items.'}`);
+      if (first.type === 'list' || first.type === 'map' || isAnyType(first)) return first.element ?? ANY_TYPE;
+      return this.#reject(
+        `takes an item of ${describeCelType(first.type)}. ${first.hint ?? 'Only lists and maps have items.'}`,
+      );
     }
     if (['_&&_', '_||_', '@not_strictly_false', '_?_:_'].includes(name)) {
-      for (const fault of (name === '_?_:_' ? [first] : shapes).map(notTruth)) {
-        if (fault) this.#refuse(`has a condition that ${fault}`);
+      for (const error of (name === '_?_:_' ? [first] : types).map(checkIsBool)) {
+        if (error) this.#reject(`has a condition that ${error}`);
       }
       if (name !== '_?_:_') return BOOL;
-      return second.type === third.type ? { type: second.type } : ANY;
+      return second.type === third.type ? { type: second.type } : ANY_TYPE;
     }
     if (name === '_==_' || name === '_!=_') this.#compare(first, second, args);
     if (name === '@in' && args[1]?.exprKind.case === 'listExpr') {
-      for (const choice of childrenOf(args[1])) this.#choice(first, choice);
+      for (const choice of listChildNodes(args[1])) this.#choice(first, choice);
     }
     const result =
       isName(target, 'strings') && name === 'quote'
-        ? resultOf('strings.quote', undefined, shapes)
-        : resultOf(name, target && this.shapeOf(target, locals), shapes);
-    return typeof result === 'string' ? this.#refuse(result) : result;
+        ? checkCall('strings.quote', undefined, types)
+        : checkCall(name, target && this.inferType(target, locals), types);
+    return typeof result === 'string' ? this.#reject(result) : result;
   }
 
   /** CEL finds values of two types unequal without a word, and the step would then be skipped for ever. */
-  #compare(left: Shape, right: Shape, [leftNode, rightNode]: Node[]): void {
+  #compare(left: StaticType, right: StaticType, [leftNode, rightNode]: ExpressionNode[]): void {
     this.#choice(left, rightNode);
     this.#choice(right, leftNode);
-    if (isAny(left) || isAny(right) || left.type === right.type) return;
-    const kinds = `${kindOf(left.type)} with ${kindOf(right.type)}`;
-    this.#refuse(`compares ${kinds}, which are never equal. ${conversionFor([left, right])}`);
+    if (isAnyType(left) || isAnyType(right) || left.type === right.type) return;
+    const kinds = `${describeCelType(left.type)} with ${describeCelType(right.type)}`;
+    this.#reject(`compares ${kinds}, which are never equal. ${suggestConversion([left, right])}`);
   }
 
-  #choice({ choices, unreachable, isRaw, name }: Shape, node: Node | undefined): void {
-    const text = textOf(node);
+  #choice({ choices, unreachable, isRaw, name }: StaticType, node: ExpressionNode | undefined): void {
+    const text = getStringConstant(node);
     if (isRaw && text && !text.endsWith('\n')) {
       this.#checked.warnings.push(`compares ${name}, which keeps its last line break, with "${text}". Add .trim().`);
     }
@@ -226,24 +241,89 @@ class Checker {
     const why = unreachable?.get(text);
     if (why) this.#checked.warnings.push(`compares ${name} with "${text}", which it never sees: ${why}`);
     if (choices.includes(text)) return;
-    const mend = didYouMean(text, choices) || ` It is one of ${choices.join(', ')}.`;
-    this.#refuse(`compares ${name} with "${text}", which that can't be.${mend}`);
+    const hint = didYouMean(text, choices) || ` It is one of ${choices.join(', ')}.`;
+    this.#reject(`compares ${name} with "${text}", which that can't be.${hint}`);
   }
 
-  #loop(loop: Kind<'comprehensionExpr'>, locals: Locals): Shape {
-    const range = this.shapeOf(loop.iterRange, locals);
-    if (range.type !== 'list' && range.type !== 'map' && !isAny(range)) {
-      this.#refuse(`goes through ${kindOf(range.type)}, which is no list. ${range.mend ?? 'Give a list.'}`);
+  #loop(loop: NodeValue<'comprehensionExpr'>, locals: Locals): StaticType {
+    const range = this.inferType(loop.iterRange, locals);
+    if (range.type !== 'list' && range.type !== 'map' && !isAnyType(range)) {
+      this.#reject(`goes through ${describeCelType(range.type)}, which is no list. ${range.hint ?? 'Give a list.'}`);
     }
     const inner = new Map(locals)
-      .set(loop.accuVar, this.shapeOf(loop.accuInit, locals))
-      .set(loop.iterVar, range.element ?? ANY);
-    this.shapeOf(loop.loopStep, inner);
-    return this.shapeOf(loop.result, inner);
+      .set(loop.accuVar, this.inferType(loop.accuInit, locals))
+      .set(loop.iterVar, range.element ?? ANY_TYPE);
+    this.inferType(loop.loopStep, inner);
+    return this.inferType(loop.result, inner);
   }
 }
 
-function meant(root: 'steps' | 'inputs', name: string, names: Iterable<string>): string {
-  const near = nearest(name, names);
-  return near === undefined ? '' : ` Did you mean ${pathTo(root, near)}?`;
+function suggestPath(root: 'steps' | 'inputs', name: string, names: Iterable<string>): string {
+  const near = findNearestName(name, names);
+  return near === undefined ? '' : ` Did you mean ${formatReference(root, near)}?`;
+}
+
+const MACROS = ['all', 'exists', 'exists_one', 'filter', 'map'];
+
+/** What other languages call things. */
+const FOREIGN_FUNCTIONS = new Map([
+  ...['len', 'length', 'count'].map((name) => [name, 'size(x)'] as const),
+  ...['lower', 'toLowerCase'].map((name) => [name, 'text.lowerAscii()'] as const),
+  ...['upper', 'toUpperCase'].map((name) => [name, 'text.upperAscii()'] as const),
+  ...['success', 'failure', 'always'].map((name) => [name, 'steps.ID.phase'] as const),
+  ...['fromJSON', 'fromJson', 'json'].map(
+    (name) => [name, 'an outputSchema on the step, whose output is then JSON'] as const,
+  ),
+  ...['any', 'some'].map((name) => [name, 'list.exists(x, test)'] as const),
+  ['includes', 'text.contains(part), or x in list'],
+  ['strip', 'text.trim()'],
+]);
+
+/** The shape of a call's result, or the end of a sentence about why no such call can work. */
+function checkCall(name: string, target: StaticType | undefined, args: readonly StaticType[]): StaticType | string {
+  const overloads = celFunctions.filter((func) => func.name === name);
+  if (overloads.length === 0) return describeUnknownFunction(name);
+  const matching = overloads.filter((func) => acceptsArguments(func, target, args));
+  const [type, other] = new Set(matching.map(({ result }) => fromCelType(result.name).type));
+  if (type !== undefined) return other === undefined ? { type } : ANY_TYPE;
+
+  const given = [...(target ? [target] : []), ...args];
+  const kinds = given.map(({ type: one }) => describeCelType(one)).join(' and ') || 'nothing';
+  if (/^[a-z]/i.test(name)) {
+    const hint =
+      name === 'contains' && target?.type === 'list' ? 'x in list' : overloads.map(formatSignature).join(' or ');
+    return `calls ${name} with ${kinds}. Write ${hint}.${target?.hint ? ` ${target.hint}` : ''}`;
+  }
+  if (name === '@in' && args[1]?.type === 'string') return 'has "in" before a text. Write text.contains(part).';
+  return `applies ${name.replaceAll(/[_@]/g, '')} to ${kinds}. ${suggestConversion(given)}`;
+}
+
+function suggestConversion(types: readonly StaticType[]): string {
+  return types.find(({ hint }) => hint)?.hint ?? 'Convert one with int(…), double(…), bool(…) or string(…).';
+}
+
+function acceptsArguments(func: CelFunc, target: StaticType | undefined, args: readonly StaticType[]): boolean {
+  const fits = (actual: StaticType | undefined, type: { name: string } | undefined): boolean =>
+    actual === undefined || type === undefined
+      ? actual === type
+      : isAnyType(actual) || type.name === 'dyn' || fromCelType(type.name).type === actual.type;
+  return (
+    fits(target, func.target) &&
+    args.length === func.arguments.length &&
+    args.every((actual, index) => fits(actual, func.arguments[index]))
+  );
+}
+
+function formatSignature({ target, name, arguments: args }: CelFunc): string {
+  const signature = `${target ? `${target.name}.` : ''}${name}(${args.map((type) => type.name).join(', ')})`;
+  return signature.replaceAll('google.protobuf.', '');
+}
+
+function describeUnknownFunction(name: string): string {
+  if (MACROS.includes(name)) return `calls ${name} in a way that CEL lacks. Write list.${name}(x, expression).`;
+  if (name === 'has') return 'calls has without a field. Write has(a.b), or "b" in a.';
+  const names = [...celFunctions.map((func) => func.name).filter((one) => /^[a-z]+$/i.test(one)), ...MACROS, 'has'];
+  const own = FOREIGN_FUNCTIONS.get(name);
+  const hint = own ? ` Use ${own}.` : didYouMean(name, names) || " It may use CEL's standard and string functions.";
+  return `calls the unknown function "${name}".${hint}`;
 }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { InputError } from '../input/problem.ts';
+import { InputError } from '../parse/diagnostics.ts';
 import { evaluateForEach, evaluateWhen } from './evaluate.ts';
 
 const scopeOf = (output: unknown, phase = 'Succeeded') => ({

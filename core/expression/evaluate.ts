@@ -1,60 +1,105 @@
 import { createContext, Script } from 'node:vm';
-import { celType, isCelError, isCelList, parse, plan } from '@bufbuild/cel';
-import type { CelValue } from '@bufbuild/cel';
-import { parseExact } from '../input/exact-json.ts';
-import { errorAt, InputError, messageOf } from '../input/problem.ts';
-import { truncate } from '../input/text.ts';
+import { celType, isCelError, isCelList, parse, plan, type CelValue } from '@bufbuild/cel';
 import { formatBytes, limits, MiB } from '../limits.ts';
-import { appendInPlace, meteredEnvironment, WOULD_ROUND } from './functions.ts';
-import type { Charge } from './functions.ts';
-import { readsOutput } from './tree.ts';
-import type { Node } from './tree.ts';
-import { JsonValues, kindOf } from './values.ts';
+import { errorAt, getErrorMessage, InputError } from '../parse/diagnostics.ts';
+import { parseExactJson, stringifyExactJson } from '../parse/exact-json.ts';
+import type { Cause } from '../run/report.ts';
+import { formatCount, truncate } from '../text.ts';
+import { appendInPlace, createMeteredEnvironment, WOULD_ROUND, type ByteMeter } from './functions.ts';
+import { readsOutput, type ExpressionNode } from './syntax.ts';
+import { CelJsonConverter, describeCelType } from './values.ts';
+
+/** A step's expression and all that it reads, as plain data that can be sent to another process. */
+export interface EvaluationRequest {
+  field: 'when' | 'forEach';
+  source: string;
+  inputs: Record<string, string>;
+  /** `text` is absent where the step has no output. */
+  outputs: { id: string; phase: string; text?: string; isJson: boolean; masked?: boolean }[];
+}
+
+/** Each item is JSON. A `failure` is for items that are past a limit. */
+export type EvaluationResult = { holds: boolean } | { items: string[] } | { failure: Cause };
+
+/** Parses the outputs and evaluates the expression. Throws an `InputError`. */
+export function runEvaluation(
+  { field, source, inputs, outputs }: EvaluationRequest,
+  timeoutMs?: number,
+): EvaluationResult {
+  const steps = outputs.map(({ id, phase, text, isJson, masked }) => {
+    const what = `the output of step "${id}"`;
+    const output =
+      text !== undefined && isJson && !masked ? convertJson(what, () => parseExactJson(text)) : (text ?? null);
+    return [id, { output, phase, masked }] as const;
+  });
+  const scope: ExpressionScope = { inputs, steps: Object.fromEntries(steps) };
+  if (field === 'when') return { holds: evaluateWhen(source, scope, timeoutMs) };
+
+  const values = evaluateForEach(source, scope, timeoutMs);
+  if (values.length > limits.steps) {
+    const message = `its forEach gives ${formatCount(values.length, 'item')}, and the limit is ${formatCount(limits.steps, 'step')} a run. Give each item more to do, or split the list between runs.`;
+    return { failure: { reason: 'TooManySteps', message } };
+  }
+  const items = values.map((item) => convertJson('an item', () => stringifyExactJson(item)));
+  const bytes = items.reduce((sum, item) => sum + Buffer.byteLength(item), 0);
+  if (bytes <= limits.outputBytes) return { items };
+  const message = `its items come to at least ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Make the items smaller, or split the list between steps.`;
+  return { failure: { reason: 'OutputTooLarge', message } };
+}
+
+/** A fault in a step's data fails the step. Any other error would close the run, and do so again when it is reopened. */
+function convertJson<T>(what: string, convert: () => T): T {
+  try {
+    return convert();
+  } catch (error) {
+    throw InputError.at(what, `can't be used as JSON: ${getErrorMessage(error)}.`);
+  }
+}
 
 /** What an expression can read. An output is text or JSON from `parseExact`, and null where its step did not succeed. */
-export interface Scope {
+interface ExpressionScope {
   inputs: Record<string, string>;
   steps: Record<string, { output: unknown; phase: string; masked?: boolean }>;
 }
 
 /** An expression's time and what it builds are both bounded. */
-const MOST_MS = 2000;
-const MOST_BYTES = 64 * MiB;
+const MAX_EVALUATION_MS = 2000;
+const MAX_ALLOCATED_BYTES = 64 * MiB;
 
 const SIMPLIFY = 'Do that work in a script step, and read its output here';
 
 /** A context and an environment each take a millisecond to make, so all evaluations share them. None is ever nested. */
-const current: { work?: () => unknown; charge?: Charge } = {};
+const current: { work?: () => unknown; charge?: ByteMeter } = {};
 const context = createContext(current);
 const doWork = new Script('work()');
-const environment = meteredEnvironment((bytes) => current.charge?.(bytes));
+const environment = createMeteredEnvironment((bytes) => current.charge?.(bytes));
 
 /** The expression was stopped at its time limit. */
-export class ExpressionTimeout extends InputError {}
+export class ExpressionTimeoutError extends InputError {}
 
 /** Whether the step is to run. Throws an `InputError`. */
-export function evaluateWhen(source: string, scope: Scope, timeoutMs = MOST_MS): boolean {
+export function evaluateWhen(source: string, scope: ExpressionScope, timeoutMs = MAX_EVALUATION_MS): boolean {
   return evaluate('when', source, scope, timeoutMs, (value) => {
     if (typeof value === 'boolean') return value;
-    throw new Error(`it gives ${shown(value)}, not true or false. Compare that with something`);
+    throw new Error(`it gives ${describeValue(value)}, not true or false. Compare that with something`);
   });
 }
 
 /** A fan's items, as values for `stringifyExact`. A text that holds a JSON list is taken as that list. Throws an `InputError`. */
-export function evaluateForEach(source: string, scope: Scope, timeoutMs = MOST_MS): unknown[] {
+export function evaluateForEach(source: string, scope: ExpressionScope, timeoutMs = MAX_EVALUATION_MS): unknown[] {
   return evaluate('forEach', source, scope, timeoutMs, (value, json) => {
     const tooLarge = `its items come to over ${formatBytes(limits.outputBytes)}. Give each only what it needs`;
-    const list = typeof value === 'string' ? json.fromJson(listIn(value)) : value;
-    if (isCelList(list)) return json.toJson(list, allowance(limits.outputBytes, tooLarge)) as unknown[];
-    const mend = typeof value === 'string' ? 'Give a JSON list, or split it, as in .split("\\n")' : 'Give a list';
-    throw new Error(`it gives ${shown(value)}, not a list. ${mend}`);
+    const list = typeof value === 'string' ? json.fromJson(parseJsonList(value)) : value;
+    if (isCelList(list)) return json.toJson(list, createByteMeter(limits.outputBytes, tooLarge)) as unknown[];
+    const hint = typeof value === 'string' ? 'Give a JSON list, or split it, as in .split("\\n")' : 'Give a list';
+    throw new Error(`it gives ${describeValue(value)}, not a list. ${hint}`);
   });
 }
 
 /** The list that a text holds as JSON, if it does. */
-function listIn(text: string): unknown[] | undefined {
+function parseJsonList(text: string): unknown[] | undefined {
   try {
-    const value = parseExact(text);
+    const value = parseExactJson(text);
     return Array.isArray(value) ? value : undefined;
   } catch {
     return undefined;
@@ -64,35 +109,38 @@ function listIn(text: string): unknown[] | undefined {
 function evaluate<T>(
   field: string,
   source: string,
-  scope: Scope,
+  scope: ExpressionScope,
   timeoutMs: number,
-  take: (value: CelValue, json: JsonValues) => T,
+  convert: (value: CelValue, json: CelJsonConverter) => T,
 ): T {
   try {
     const parsed = parse(source);
-    refuseMasked(parsed.expr, scope);
+    rejectMaskedOutputs(parsed.expr, scope);
     appendInPlace(parsed.expr);
-    const charge = allowance(MOST_BYTES, `it builds over ${formatBytes(MOST_BYTES)} of text and lists. ${SIMPLIFY}`);
+    const charge = createByteMeter(
+      MAX_ALLOCATED_BYTES,
+      `it builds over ${formatBytes(MAX_ALLOCATED_BYTES)} of text and lists. ${SIMPLIFY}`,
+    );
     const run = plan(environment, parsed);
-    const json = new JsonValues();
-    const variables = { inputs: json.fromJson(scope.inputs), steps: json.fromJson(withoutLastBreaks(scope.steps)) };
-    return bounded(charge, timeoutMs, () => {
+    const json = new CelJsonConverter();
+    const variables = { inputs: json.fromJson(scope.inputs), steps: json.fromJson(trimTrailingNewlines(scope.steps)) };
+    return runWithTimeout(charge, timeoutMs, () => {
       const result = run(variables);
       // `||` and `&&` can swallow the error of a spent allowance.
       charge(0);
-      if (isCelError(result)) throw new Error(explain(result.message, scope));
-      return take(result, json);
+      if (isCelError(result)) throw new Error(explainError(result.message, scope));
+      return convert(result, json);
     });
   } catch (error) {
     const isTimeout = Reflect.get(Object(error), 'code') === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
-    const why = isTimeout ? `it takes over ${timeoutMs / 1000} seconds. ${SIMPLIFY}` : messageOf(error);
-    const problems = [errorAt({ path: field }, `\`${truncate(source.trim(), 200)}\` failed: ${why}.`)];
-    throw isTimeout ? new ExpressionTimeout(problems) : new InputError(problems);
+    const why = isTimeout ? `it takes over ${timeoutMs / 1000} seconds. ${SIMPLIFY}` : getErrorMessage(error);
+    const diagnostics = [errorAt({ path: field }, `\`${truncate(source.trim(), 200)}\` failed: ${why}.`)];
+    throw isTimeout ? new ExpressionTimeoutError(diagnostics) : new InputError(diagnostics);
   }
 }
 
 /** A masked output is not what its step wrote, so nothing may be decided by it. The step's phase may be read. */
-function refuseMasked(root: Node, { steps }: Scope): void {
+function rejectMaskedOutputs(root: ExpressionNode, { steps }: ExpressionScope): void {
   for (const [id, { masked }] of Object.entries(steps)) {
     if (!masked || !readsOutput(root, id)) continue;
     throw new Error(
@@ -102,7 +150,7 @@ function refuseMasked(root: Node, { steps }: Scope): void {
 }
 
 /** As a shell's `$(…)` does, so that what `echo yes` printed equals "yes". */
-function withoutLastBreaks(steps: Scope['steps']): Scope['steps'] {
+function trimTrailingNewlines(steps: ExpressionScope['steps']): ExpressionScope['steps'] {
   const trimmed = Object.entries(steps).map(([id, { output, phase }]) => {
     if (typeof output !== 'string') return [id, { output, phase }] as const;
     let end = output.length;
@@ -112,7 +160,7 @@ function withoutLastBreaks(steps: Scope['steps']): Scope['steps'] {
   return Object.fromEntries(trimmed);
 }
 
-function allowance(bytes: number, message: string): Charge {
+function createByteMeter(bytes: number, message: string): ByteMeter {
   let left = bytes;
   return (spent) => {
     left -= spent;
@@ -121,7 +169,7 @@ function allowance(bytes: number, message: string): Charge {
 }
 
 /** `node:vm` is no sandbox here: it is the one way to interrupt synchronous code. */
-function bounded<T>(charge: Charge, timeout: number, work: () => T): T {
+function runWithTimeout<T>(charge: ByteMeter, timeout: number, work: () => T): T {
   Object.assign(current, { charge, work });
   try {
     return doWork.runInContext(context, { timeout }) as T;
@@ -130,8 +178,8 @@ function bounded<T>(charge: Charge, timeout: number, work: () => T): T {
   }
 }
 
-function explain(fault: string, { steps }: Scope): string {
-  const message = truncate(fault, 300);
+function explainError(rawMessage: string, { steps }: ExpressionScope): string {
+  const message = truncate(rawMessage, 300);
   if (message.includes(WOULD_ROUND)) return `${message}. Convert both sides with int(…)`;
   if (/convert|overflow/i.test(message)) return `${message}. Give it a value of that type`;
   const [id, step] = Object.entries(steps).find(([, { phase }]) => phase !== 'Succeeded') ?? [];
@@ -147,6 +195,8 @@ function explain(fault: string, { steps }: Scope): string {
   return `${message}. Check it against the inputs and outputs that it reads`;
 }
 
-function shown(value: CelValue): string {
-  return typeof value === 'string' ? `the text ${JSON.stringify(truncate(value, 60))}` : kindOf(celType(value).name);
+function describeValue(value: CelValue): string {
+  return typeof value === 'string'
+    ? `the text ${JSON.stringify(truncate(value, 60))}`
+    : describeCelType(celType(value).name);
 }

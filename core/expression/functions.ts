@@ -1,16 +1,27 @@
-import { celEnv, celFunc, celList, celMethod, CelScalar, isCelError, isCelList, listType } from '@bufbuild/cel';
-import type { CelEnv, CelFunc, CelList, CelValue } from '@bufbuild/cel';
+import {
+  celEnv,
+  celFunc,
+  celList,
+  celMethod,
+  CelScalar,
+  isCelError,
+  isCelList,
+  listType,
+  type CelEnv,
+  type CelFunc,
+  type CelList,
+  type CelValue,
+} from '@bufbuild/cel';
 import { strings } from '@bufbuild/cel/ext';
-import { nodesOf } from './tree.ts';
-import type { Node } from './tree.ts';
+import { listExpressionNodes, type ExpressionNode } from './syntax.ts';
 
 const { DOUBLE, DYN, INT } = CelScalar;
 const LIST = listType(DYN);
 
 /** Is told the bytes that a function builds, and throws once they are too many. */
-export type Charge = (bytes: number) => void;
+export type ByteMeter = (bytes: number) => void;
 
-const BYTES_AN_ELEMENT = 16;
+const BYTES_PER_ELEMENT = 16;
 
 export const WOULD_ROUND = 'would be rounded as a double';
 
@@ -49,22 +60,24 @@ function isInteger(value: number | bigint): boolean {
 }
 
 /** `format` is left out: the size of its result can't be told before it is built. */
-const offered = celEnv({ funcs: [...strings.filter(({ name }) => name !== 'format'), ...mixedArithmetic] });
+const baseEnvironment = celEnv({ funcs: [...strings.filter(({ name }) => name !== 'format'), ...mixedArithmetic] });
 
 /** Every function and operator that an expression may use, an overload each. */
-export const functions: readonly CelFunc[] = [...offered.funcs];
+export const celFunctions: readonly CelFunc[] = [...baseEnvironment.funcs];
 
 const APPEND = '@append';
 
 /** An environment in which whatever builds a text or a list is charged for it. */
-export function meteredEnvironment(charge: Charge): CelEnv {
-  const builders = functions.filter(({ result }) => ['string', 'bytes', 'list'].includes(result.name));
-  return celEnv({ funcs: [...functions, ...builders.map((func) => metered(func, charge)), appender(charge)] });
+export function createMeteredEnvironment(charge: ByteMeter): CelEnv {
+  const builders = celFunctions.filter(({ result }) => ['string', 'bytes', 'list'].includes(result.name));
+  return celEnv({
+    funcs: [...celFunctions, ...builders.map((func) => withMetering(func, charge)), createAppendFunction(charge)],
+  });
 }
 
 /** The library grows the result of `map` and `filter` as a chain of pairs, which overflows the stack on a long list. */
-export function appendInPlace(root: Node): void {
-  for (const { exprKind: kind } of nodesOf(root)) {
+export function appendInPlace(root: ExpressionNode): void {
+  for (const { exprKind: kind } of listExpressionNodes(root)) {
     if (kind.case !== 'comprehensionExpr' || kind.value.accuInit?.exprKind.case !== 'listExpr') continue;
     const step = kind.value.loopStep?.exprKind;
     if (step?.case !== 'callExpr') continue;
@@ -73,11 +86,11 @@ export function appendInPlace(root: Node): void {
   }
 }
 
-function appender(charge: Charge): CelFunc {
+function createAppendFunction(charge: ByteMeter): CelFunc {
   const backing = new WeakMap<CelList, CelValue[]>();
-  return celFunc(APPEND, [LIST, LIST], LIST, (sofar, more) => {
-    charge(more.size * BYTES_AN_ELEMENT);
-    const elements = backing.get(sofar) ?? [...sofar];
+  return celFunc(APPEND, [LIST, LIST], LIST, (accumulated, more) => {
+    charge(more.size * BYTES_PER_ELEMENT);
+    const elements = backing.get(accumulated) ?? [...accumulated];
     elements.push(...more);
     const grown = celList(elements);
     backing.set(grown, elements);
@@ -85,13 +98,13 @@ function appender(charge: Charge): CelFunc {
   });
 }
 
-function metered(func: CelFunc, charge: Charge): CelFunc {
+function withMetering(func: CelFunc, charge: ByteMeter): CelFunc {
   function call(this: CelValue | undefined, ...args: CelValue[]): CelValue {
-    const foreseen = foreseenBytes(func.name, this, args);
-    charge(foreseen ?? 0);
+    const predicted = predictResultBytes(func.name, this, args);
+    charge(predicted ?? 0);
     const result = func.call(0, this, args) ?? null;
     if (isCelError(result)) throw result;
-    if (foreseen === undefined) charge(bytesOf(result));
+    if (predicted === undefined) charge(estimateBytes(result));
     return result;
   }
   return func.target
@@ -100,23 +113,27 @@ function metered(func: CelFunc, charge: Charge): CelFunc {
 }
 
 /** For the functions whose result can be many times the size of their arguments. */
-function foreseenBytes(name: string, target: CelValue | undefined, [first, second]: CelValue[]): number | undefined {
+function predictResultBytes(
+  name: string,
+  target: CelValue | undefined,
+  [first, second]: CelValue[],
+): number | undefined {
   if (name === 'join' && isCelList(target)) {
-    return [...target].reduce<number>((sum, part) => sum + bytesOf(part) + bytesOf(first), 0);
+    return [...target].reduce<number>((sum, part) => sum + estimateBytes(part) + estimateBytes(first), 0);
   }
   if (typeof target !== 'string' || typeof first !== 'string') return undefined;
-  if (name === 'replace') return target.length + occurrences(target, first) * bytesOf(second);
-  return name === 'split' ? target.length + occurrences(target, first) * BYTES_AN_ELEMENT : undefined;
+  if (name === 'replace') return target.length + countOccurrences(target, first) * estimateBytes(second);
+  return name === 'split' ? target.length + countOccurrences(target, first) * BYTES_PER_ELEMENT : undefined;
 }
 
-function occurrences(text: string, part: string): number {
+function countOccurrences(text: string, part: string): number {
   if (part === '') return text.length + 1;
   let found = 0;
   for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length)) found += 1;
   return found;
 }
 
-function bytesOf(value: CelValue | undefined): number {
+function estimateBytes(value: CelValue | undefined): number {
   if (typeof value === 'string' || value instanceof Uint8Array) return value.length;
-  return isCelList(value) ? value.size * BYTES_AN_ELEMENT : 0;
+  return isCelList(value) ? value.size * BYTES_PER_ELEMENT : 0;
 }

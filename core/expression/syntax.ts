@@ -1,17 +1,16 @@
 import { parse } from '@bufbuild/cel';
-import { messageOf } from '../input/problem.ts';
-import { truncate } from '../input/text.ts';
-import type { Node } from './tree.ts';
+import { getErrorMessage } from '../parse/diagnostics.ts';
+import { truncate } from '../text.ts';
 
 /** It takes a string that is never closed too, or the search would start again at each quote in it. */
-const STRING = /"(?:[^"\\\n]|\\.)*("?)|'(?:[^'\\\n]|\\.)*('?)/g;
+const STRING_LITERAL = /"(?:[^"\\\n]|\\.)*("?)|'(?:[^'\\\n]|\\.)*('?)/g;
 const WRAPPED = /^\s*(?:\$?\{\{(.*)\}\}|\$\{(.*)\}|\$\((.*)\))\s*$/s;
 
 /** The parser's time grows with the square of a gap's length. */
 const LONG_GAP = /\s{201}/;
 
 /** Habits from other languages, as they look outside a string. */
-const HABITS: [RegExp, string][] = [
+const COMMON_MISTAKES: [RegExp, string][] = [
   [/\$[{(]|\{\{/, 'Write the expression bare, without ${{ }} or {{ }}.'],
   [/["']/, 'Close the quote.'],
   [/[“”‘’]/, 'Use straight quotes.'],
@@ -24,58 +23,122 @@ const HABITS: [RegExp, string][] = [
 ];
 
 /** The expression's tree, or the end of a sentence about why it has none. `ids` are those that it may mean to read. */
-export function readSyntax(source: string, ids: Ids): { root: Node } | { fault: string } {
+export function parseExpression(source: string, ids: KnownIds): { root: ExpressionNode } | { fault: string } {
   const inner = WRAPPED.exec(source)?.slice(1).find(Boolean);
   if (inner) return { fault: `is plain CEL, and takes no wrapper. Write: ${truncate(inner.trim(), 200)}` };
-  const code = source.replaceAll(STRING, (text, double, single) => (double || single ? '_'.repeat(text.length) : text));
+  const code = source.replaceAll(STRING_LITERAL, (text, double, single) =>
+    double || single ? '_'.repeat(text.length) : text,
+  );
   if (LONG_GAP.test(code.replaceAll(/\/\/.*/g, ''))) {
     return { fault: 'is over the limit of 200 spaces or comment lines in a row. Remove some.' };
   }
-  const dotted = dottedId(code, ids);
+  const dotted = findUnquotedId(code, ids);
   if (dotted) return { fault: dotted };
   try {
     return { root: parse(source).expr };
   } catch (error) {
     if (error instanceof RangeError) return { fault: 'is nested too deeply to be read. Split it over several steps.' };
-    const habit = HABITS.find(([pattern]) => pattern.test(code))?.[1];
-    return { fault: `is not valid CEL${whereIn(source, error)}. ${habit ?? 'Check its brackets and operators.'}` };
+    const hint = COMMON_MISTAKES.find(([pattern]) => pattern.test(code))?.[1];
+    return {
+      fault: `is not valid CEL${formatErrorPosition(source, error)}. ${hint ?? 'Check its brackets and operators.'}`,
+    };
   }
 }
 
-type Ids = Record<'steps' | 'inputs', { has(id: string): boolean; keys(): Iterable<string> }>;
+type KnownIds = Record<'steps' | 'inputs', { has(id: string): boolean; keys(): Iterable<string> }>;
 
 /** Looking for a near name is a pass over all ids, so one expression gets only so many. */
-export const MOST_FAULTS = 10;
+export const MAX_EXPRESSION_ERRORS = 10;
 
 const IDENTIFIER = /^(?!(?:in|true|false|null)$)[A-Za-z_]\w*$/;
 
 /** How an expression reads a step or an input: `steps.a`, or `steps["a-b"]`. */
-export function pathTo(root: keyof Ids, id: string): string {
+export function formatReference(root: keyof KnownIds, id: string): string {
   return IDENTIFIER.test(id) ? `${root}.${id}` : `${root}[${JSON.stringify(id)}]`;
 }
 
 /** CEL reads `steps.a-b` as a subtraction, and can't read `steps.1st` at all. */
-function dottedId(code: string, ids: Ids): string | undefined {
+function findUnquotedId(code: string, ids: KnownIds): string | undefined {
   const seen = new Set<string>();
   for (const { 0: path, 1: start, 2: word = '', index } of code.matchAll(/(?<![\w.])(steps|inputs)\.([\w-]*)/g)) {
     const root = start === 'steps' ? 'steps' : 'inputs';
     if ((IDENTIFIER.test(word) && ids[root].has(word)) || seen.size === seen.add(path).size) continue;
-    if (seen.size > MOST_FAULTS) break;
+    if (seen.size > MAX_EXPRESSION_ERRORS) break;
     const from = index + root.length + 1;
     const typed = [...ids[root].keys()].filter(
       (id) => code.startsWith(id, from) && !/[\w-]/.test(code[from + id.length] ?? ''),
     );
     const [id] = typed.toSorted((a, b) => b.length - a.length);
     if (id !== undefined && !IDENTIFIER.test(id)) {
-      return `has ${root}.${id}, which CEL can't read as one name. Write ${pathTo(root, id)}.`;
+      return `has ${root}.${id}, which CEL can't read as one name. Write ${formatReference(root, id)}.`;
     }
   }
   return undefined;
 }
 
-function whereIn(source: string, error: unknown): string {
+function formatErrorPosition(source: string, error: unknown): string {
   const { location } = error as { location?: { start: { offset: number } } };
-  if (!location) return `: ${messageOf(error)}`;
+  if (!location) return `: ${getErrorMessage(error)}`;
   const { offset } = location.start;
   return ` from character ${offset + 1}, at \`${truncate(source.slice(offset).trim(), 30)}\``;
+}
+
+/** A node of a parsed expression. Macros such as `filter` have become comprehensions. */
+export type ExpressionNode = ReturnType<typeof parse>['expr'];
+
+export function listChildNodes({ exprKind: kind }: ExpressionNode): ExpressionNode[] {
+  const present = (...nodes: (ExpressionNode | undefined)[]): ExpressionNode[] =>
+    nodes.filter((node) => node !== undefined);
+  switch (kind.case) {
+    case 'selectExpr':
+      return present(kind.value.operand);
+    case 'callExpr':
+      return [...present(kind.value.target), ...kind.value.args];
+    case 'listExpr':
+      return kind.value.elements;
+    case 'structExpr':
+      return kind.value.entries.flatMap(({ keyKind, value }) =>
+        present(keyKind.case === 'mapKey' ? keyKind.value : undefined, value),
+      );
+    case 'comprehensionExpr': {
+      const { iterRange, accuInit, loopCondition, loopStep, result } = kind.value;
+      return present(iterRange, accuInit, loopCondition, loopStep, result);
+    }
+    case 'constExpr':
+    case 'identExpr':
+    case undefined:
+      return [];
+  }
+}
+
+/** The node and all below it, each before its children. */
+export function listExpressionNodes(root: ExpressionNode): ExpressionNode[] {
+  const nodes = [root];
+  for (const node of nodes) for (const child of listChildNodes(node)) nodes.push(child);
+  return nodes;
+}
+
+/** Those of the steps whose outputs a valid expression uses. */
+export function findOutputsRead(source: string, steps: readonly string[]): string[] {
+  const root = steps.length > 0 ? parse(source).expr : undefined;
+  return steps.filter((id) => root && readsOutput(root, id));
+}
+
+/** Whether the expression uses more of that step than its phase. */
+export function readsOutput(root: ExpressionNode, id: string): boolean {
+  const isStep = (node: ExpressionNode | undefined): boolean => {
+    const owner = getFieldOperand(node, id)?.exprKind;
+    return owner?.case === 'identExpr' && owner.value.name === 'steps';
+  };
+  const nodes = listExpressionNodes(root);
+  return nodes.filter(isStep).length > nodes.filter((node) => isStep(getFieldOperand(node, 'phase'))).length;
+}
+
+/** The `x` of a node that is `x.name` or `x["name"]`. */
+function getFieldOperand(node: ExpressionNode | undefined, name: string): ExpressionNode | undefined {
+  const kind = node?.exprKind;
+  if (kind?.case === 'selectExpr') return kind.value.field === name ? kind.value.operand : undefined;
+  if (kind?.case !== 'callExpr' || kind.value.function !== '_[_]') return undefined;
+  const [owner, key] = kind.value.args;
+  return key?.exprKind.case === 'constExpr' && key.exprKind.value.constantKind.value === name ? owner : undefined;
 }

@@ -1,10 +1,8 @@
-import { celList, celMap, celType, isCelList, isCelMap, isCelUint } from '@bufbuild/cel';
-import type { CelValue } from '@bufbuild/cel';
-import { canonicalNumber, ExactNumber, isLongInteger } from '../input/exact-json.ts';
-import { isFields } from '../input/fields.ts';
-import type { Fields } from '../input/fields.ts';
-import { truncate } from '../input/text.ts';
-import type { Charge } from './functions.ts';
+import { celList, celMap, celType, isCelList, isCelMap, isCelUint, type CelValue } from '@bufbuild/cel';
+import { canonicalNumber, ExactNumber, isLongInteger } from '../parse/exact-json.ts';
+import { isRecord, type UnknownRecord } from '../parse/json.ts';
+import { truncate } from '../text.ts';
+import type { ByteMeter } from './functions.ts';
 
 type Scalar = number | bigint | string;
 
@@ -15,7 +13,7 @@ const ORIGINAL = Symbol('original');
  * Converts between JSON and CEL for one evaluation. A number that passes through comes out as it was written.
  * Lists and maps are views, so a large output is in memory once.
  */
-export class JsonValues {
+export class CelJsonConverter {
   /** For each value that an `ExactNumber` was read as, those numbers by their text. */
   readonly #spellings = new Map<Scalar, Map<string, ExactNumber>>();
   /** The other values that were read, and that an `ExactNumber` could be taken for. */
@@ -28,16 +26,17 @@ export class JsonValues {
       this.#spellings.set(scalar, (this.#spellings.get(scalar) ?? new Map()).set(value.text, value));
       return scalar;
     }
-    if (Array.isArray(value)) return Object.assign(celList(listView(value, this.fromJson)), { [ORIGINAL]: value });
-    if (isFields(value)) return Object.assign(celMap(new MapView(value, this.fromJson)), { [ORIGINAL]: value });
+    if (Array.isArray(value))
+      return Object.assign(celList(createListView(value, this.fromJson)), { [ORIGINAL]: value });
+    if (isRecord(value)) return Object.assign(celMap(new MapView(value, this.fromJson)), { [ORIGINAL]: value });
     if (typeof value === 'number' || (typeof value === 'string' && isLongInteger(value))) this.#plain.add(value);
     return (value ?? null) as CelValue;
   };
 
   /** Throws for a value that JSON can't hold. It charges as it goes, as one value may be shared many times over. */
-  toJson(value: CelValue, charge: Charge): unknown {
+  toJson(value: CelValue, charge: ByteMeter): unknown {
     if (typeof value === 'object' && value !== null && ORIGINAL in value) {
-      for (const each of valuesIn(value[ORIGINAL])) charge(sizeOf(each));
+      for (const each of walkValues(value[ORIGINAL])) charge(estimateJsonSize(each));
       return value[ORIGINAL];
     }
     if (isCelList(value)) {
@@ -48,13 +47,13 @@ export class JsonValues {
       charge(2);
       const fields = Array.from(value, ([key, field]) => {
         const name = String(isCelUint(key) ? key.value : key);
-        charge(sizeOf(name));
+        charge(estimateJsonSize(name));
         return [name, this.toJson(field, charge)];
       });
       return Object.fromEntries(fields);
     }
     const scalar = this.#scalarToJson(isCelUint(value) ? value.value : value);
-    charge(sizeOf(scalar));
+    charge(estimateJsonSize(scalar));
     return scalar;
   }
 
@@ -66,7 +65,7 @@ export class JsonValues {
       if (spellings) return this.#asWritten(value, spellings);
       if (typeof value === 'string' || Number.isFinite(value)) return value;
     }
-    const what = typeof value === 'number' ? String(value) : kindOf(celType(value).name);
+    const what = typeof value === 'number' ? String(value) : describeCelType(celType(value).name);
     throw new Error(`an item holds ${what}, which JSON can't. Make it text with string(…)`);
   }
 
@@ -83,17 +82,17 @@ export class JsonValues {
   }
 }
 
-function listView(list: readonly unknown[], convert: JsonValues['fromJson']): CelValue[] {
+function createListView(list: readonly unknown[], convert: CelJsonConverter['fromJson']): CelValue[] {
   return new Proxy(list as CelValue[], {
     get: (_, key) => (typeof key === 'string' && /^\d/.test(key) ? convert(list[Number(key)]) : Reflect.get(list, key)),
   });
 }
 
 class MapView implements ReadonlyMap<string, CelValue> {
-  readonly #fields: Fields;
-  readonly #convert: JsonValues['fromJson'];
+  readonly #fields: UnknownRecord;
+  readonly #convert: CelJsonConverter['fromJson'];
 
-  constructor(fields: Fields, convert: JsonValues['fromJson']) {
+  constructor(fields: UnknownRecord, convert: CelJsonConverter['fromJson']) {
     this.#fields = fields;
     this.#convert = convert;
   }
@@ -115,22 +114,22 @@ class MapView implements ReadonlyMap<string, CelValue> {
   }
 
   values(): MapIterator<CelValue> {
-    return this.#whole().values();
+    return this.#toMap().values();
   }
 
   entries(): MapIterator<[string, CelValue]> {
-    return this.#whole().entries();
+    return this.#toMap().entries();
   }
 
   forEach(visit: (value: CelValue, key: string, map: ReadonlyMap<string, CelValue>) => void): void {
-    this.#whole().forEach(visit);
+    this.#toMap().forEach(visit);
   }
 
   [Symbol.iterator](): MapIterator<[string, CelValue]> {
     return this.entries();
   }
 
-  #whole(): Map<string, CelValue> {
+  #toMap(): Map<string, CelValue> {
     return new Map(Object.entries(this.#fields).map(([key, field]) => [key, this.#convert(field)]));
   }
 }
@@ -143,7 +142,7 @@ function toScalar({ text }: ExactNumber): Scalar {
 }
 
 /** A JSON value and all that it holds. */
-function* valuesIn(root: unknown): Generator<unknown> {
+function* walkValues(root: unknown): Generator<unknown> {
   for (const pending = [root]; pending.length > 0;) {
     const value = pending.pop();
     yield value;
@@ -152,13 +151,13 @@ function* valuesIn(root: unknown): Generator<unknown> {
 }
 
 /** About the size of a scalar in JSON, or that of a map's keys. */
-function sizeOf(value: unknown): number {
+function estimateJsonSize(value: unknown): number {
   if (value instanceof ExactNumber) return value.text.length;
-  if (isFields(value)) return Object.keys(value).reduce((sum, key) => sum + key.length, 2);
+  if (isRecord(value)) return Object.keys(value).reduce((sum, key) => sum + key.length, 2);
   return typeof value === 'string' ? value.length + 2 : 2;
 }
 
-const KINDS: Record<string, string> = {
+const TYPE_LABELS: Record<string, string> = {
   string: 'text',
   bool: 'true or false',
   number: 'a number',
@@ -171,6 +170,6 @@ const KINDS: Record<string, string> = {
 };
 
 /** A CEL type's name as messages give it. */
-export function kindOf(type: string): string {
-  return KINDS[type] ?? `a ${type.replace('google.protobuf.', '').toLowerCase()}`;
+export function describeCelType(type: string): string {
+  return TYPE_LABELS[type] ?? `a ${type.replace('google.protobuf.', '').toLowerCase()}`;
 }

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { promptInput, type PromptOptions, skillMd } from '../../tests/support/prompt.ts';
+import { promptInput, skillMd, type PromptOptions } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { loadFolder } from '../catalog/folder.ts';
+import { loadCatalogFolder } from '../catalog/load/folder.ts';
 import { composePrompt, GatedSkillError } from './compose.ts';
 import { estimateTokens } from './tokens.ts';
 
@@ -13,7 +13,7 @@ const folder = (id: string, body?: string, description?: string) => ({
   [`agent_skills/${id}/SKILL.md`]: skillMd(id, body, description),
 });
 const compose = (files: Record<string, string>, options: PromptOptions) =>
-  composePrompt(promptInput(loadFolder(scratch(files)), options));
+  composePrompt(promptInput(loadCatalogFolder(scratch(files)), options));
 const idsOf = (skills: { id: string }[]) => skills.map(({ id }) => id);
 
 describe('injection', () => {

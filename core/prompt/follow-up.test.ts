@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
-import { markersIn, promptInput, type PromptOptions, twoLayerLibrary } from '../../tests/support/prompt.ts';
+import { markersIn, promptInput, twoLayerLibrary, type PromptOptions } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { loadFolder } from '../catalog/folder.ts';
-import type { Message } from '../run/transcript.ts';
+import { loadCatalogFolder } from '../catalog/load/folder.ts';
+import type { TranscriptMessage } from '../run/transcript.ts';
 import { composePrompt } from './compose.ts';
-import { followUp } from './follow-up.ts';
+import { composeFollowUp } from './follow-up.ts';
 
 interface Turn {
   read?: object;
@@ -13,10 +13,10 @@ interface Turn {
 
 /** Plays these turns as the agent loop would, and gives each follow-up by the turn that it came after. */
 function play(turns: Turn[], options: PromptOptions = {}, more: Record<string, string> = {}) {
-  const catalog = loadFolder(scratch({ ...twoLayerLibrary, ...more }));
+  const catalog = loadCatalogFolder(scratch({ ...twoLayerLibrary, ...more }));
   const input = promptInput(catalog, { skills: ['team-web'], complexity: 'simple', ...options });
   const { prompt } = composePrompt(input);
-  const messages: Message[] = [];
+  const messages: TranscriptMessage[] = [];
   const added: Record<number, string> = {};
   for (const [at, { read, isError = false }] of turns.entries()) {
     const name = read ? 'read_skill' : 'other';
@@ -24,11 +24,11 @@ function play(turns: Turn[], options: PromptOptions = {}, more: Record<string, s
       { role: 'assistant', parts: [{ type: 'call', id: 'call', name, input: read }] },
       { role: 'tool', results: [{ callId: 'call', name, text: 'result', isError }] },
     );
-    const text = followUp(input, { prompt, messages });
+    const text = composeFollowUp(input, { prompt, messages });
     if (text === undefined) continue;
     added[at + 1] = text;
     messages.push({ role: 'user', text });
-    expect(followUp(input, { prompt, messages })).toBeUndefined();
+    expect(composeFollowUp(input, { prompt, messages })).toBeUndefined();
   }
   return added;
 }

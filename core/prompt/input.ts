@@ -1,25 +1,25 @@
+import type { AgentWork, Complexity, Step } from '../api/step.ts';
 import type { Agent } from '../catalog/agent.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import type { Catalog, Skill } from '../catalog/catalog.ts';
+import { skillDirPath } from '../catalog/skill-files.ts';
 import type { Environment } from '../environment.ts';
-import type { Dependency, Failure, Reply } from '../run/assignment.ts';
-import type { Loaded } from '../run/transcript.ts';
-import { fillInputs, withItem } from '../workflow/placeholders.ts';
-import type { AgentWork, Complexity, Step } from '../workflow/step.ts';
-import type { Reading } from './reading.ts';
+import { fillInputs, withItemInput } from '../parse/placeholders.ts';
+import type { AttemptFailure, DependencyOutput, UserReply } from '../run/assignment.ts';
+import type { LoadedSkillText } from '../run/transcript.ts';
 
 /** All that a step's prompt depends on. The same input gives the same prompt. */
 export interface PromptInput {
   step: Step;
   inputs: Readonly<Record<string, string>>;
-  dependencies: readonly Dependency[];
+  dependencies: readonly DependencyOutput[];
   /** For an item of a fan: its value, as JSON. */
   item?: string;
-  replies?: readonly Reply[];
+  replies?: readonly UserReply[];
   /** The files that a dependency changed, for its hand-off. */
-  filesOf?: (step: string) => string[];
+  listChangedFiles?: (step: string) => string[];
   catalog: Catalog;
   env: Environment;
-  failures: readonly Failure[];
+  failures: readonly AttemptFailure[];
   /** Overrides the step's own, where an earlier attempt outgrew that. */
   complexity?: Complexity;
   /** Overrides the agent's own, where its server has shown that less fits. */
@@ -27,14 +27,14 @@ export interface PromptInput {
 }
 
 /** Where the parts of a prompt note what they loaded, and what they cut or left out. */
-export interface Report {
-  loaded: Loaded[];
+export interface PromptReport {
+  loaded: LoadedSkillText[];
   warnings: string[];
-  reading: Reading;
+  access: SkillAccess;
 }
 
 /** A step's work for a model, with its inputs filled in. */
-export interface Task {
+export interface AgentTask {
   work: AgentWork;
   agent: Agent;
   /** With the item, where there is one. */
@@ -43,10 +43,10 @@ export interface Task {
   expectedOutput: string;
 }
 
-export function taskOf(input: PromptInput): Task {
+export function resolveAgentTask(input: PromptInput): AgentTask {
   const { step, catalog, contextWindow } = input;
   const { spec, work } = step;
-  const inputs = withItem(input.inputs, input.item);
+  const inputs = withItemInput(input.inputs, input.item);
   if (work.kind !== 'agent') throw new Error(`step "${spec.id}" is no agent's task, so it has no such prompt`);
   const agent = catalog.agents.get(spec.agent ?? '');
   if (!agent) throw new Error(`step "${spec.id}" names the agent "${spec.agent}", which its catalog lacks`);
@@ -57,4 +57,39 @@ export function taskOf(input: PromptInput): Task {
     description: fillInputs(work.description.trimEnd(), inputs),
     expectedOutput: fillInputs(work.expectedOutput?.trim() ?? '', inputs),
   };
+}
+
+/** The words for how an agent gets at the skill text that its prompt lacks. */
+export interface SkillAccess {
+  /** Completes "load it …". */
+  howToLoad: string;
+  /** Completes "named …". */
+  purpose: string;
+  /** What a file's name is relative to. */
+  formatBase(skill: Skill): string;
+  /** Asks for a body that is not shown whole. */
+  formatReadBody(skill: Skill): string;
+  /** A skill's name in the list of those on demand. */
+  formatListName(skill: Skill): string;
+}
+
+export const TOOL_ACCESS: SkillAccess = {
+  howToLoad: 'with read_skill',
+  purpose: 'for read_skill',
+  formatBase: ({ id }) => id,
+  formatReadBody: ({ id }) => `Read now, with no path, as it is not shown whole: ${id}`,
+  formatListName: ({ id }) => id,
+};
+
+const DISK_ACCESS: SkillAccess = {
+  howToLoad: 'from disk',
+  purpose: 'to be read from disk',
+  formatBase: skillDirPath,
+  formatReadBody: (skill) => `Read now, as it is not shown whole: ${skillDirPath(skill)}/SKILL.md`,
+  formatListName: (skill) => `${skillDirPath(skill)}/SKILL.md`,
+};
+
+/** A coding agent has its own tools, and none of Skillwave's. */
+export function selectSkillAccess({ type }: Agent): SkillAccess {
+  return type === 'command' ? DISK_ACCESS : TOOL_ACCESS;
 }

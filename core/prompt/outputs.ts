@@ -1,58 +1,59 @@
-import { count, truncate } from '../input/text.ts';
+import type { Agent } from '../catalog/agent.ts';
 import { MiB } from '../limits.ts';
-import type { Dependency } from '../run/assignment.ts';
-import { outputHandOff } from './output-hand-off.ts';
-import type { PromptInput, Task } from './input.ts';
-import { isOn, PREVIOUS_CHARS, readNumber, SHOW_PREVIOUS } from './settings.ts';
-import { countPoints, estimateTokens, fairShare } from './tokens.ts';
+import { isRecord } from '../parse/json.ts';
+import type { DependencyOutput } from '../run/assignment.ts';
+import { formatCount, truncate } from '../text.ts';
+import { PREVIOUS_CHARS, readBooleanSetting, readNumberSetting, SHOW_PREVIOUS } from './budget.ts';
+import type { AgentTask, PromptInput } from './input.ts';
+import { computeFairShare, countCodePoints, estimateTokens, takeHeadTokens, takeTailTokens } from './tokens.ts';
 
 const MESSAGE_CHARS = 2000;
 
 /** No model takes more text than this, so past it the outputs are handed off even where no window is known. */
-const MOST_CHARS = 16 * MiB;
+const MAX_OUTPUT_CHARS = 16 * MiB;
 const ASSUMED_WINDOW = 128_000;
 
 /**
  * The sections that show how the step's dependencies ended, and what they wrote. Where that has no room beside the
  * prompt's `otherTexts`, the longest outputs are passed as hand-offs.
  */
-export function outputSections(
+export function formatOutputSections(
   input: PromptInput,
-  task: Task,
+  task: AgentTask,
   otherTexts: readonly string[],
   warnings: string[],
 ): { sections: string[]; handedOff: string[] } {
   const succeeded = input.dependencies.filter(({ phase }) => phase === undefined);
-  const asked: string[] = [];
+  const pendingWarnings: string[] = [];
   const isPrevious = task.work.dependencyOutputs === 'Previous';
-  const tooLong = !isPrevious && succeeded.reduce((sum, { output }) => sum + output.length, 0) > MOST_CHARS;
-  const room = roomFor(input, task, otherTexts, tooLong ? ASSUMED_WINDOW : undefined);
+  const tooLong = !isPrevious && succeeded.reduce((sum, { output }) => sum + output.length, 0) > MAX_OUTPUT_CHARS;
+  const budget = computeOutputBudget(input, task, otherTexts, tooLong ? ASSUMED_WINDOW : undefined);
   if (!tooLong) {
     const sections = isPrevious
       ? [
-          ...previousSection({ ...input, dependencies: succeeded }, asked),
-          ...input.dependencies.filter(({ phase }) => phase).map(sectionOf),
+          ...formatPreviousOutputs({ ...input, dependencies: succeeded }, pendingWarnings),
+          ...input.dependencies.filter(({ phase }) => phase).map(formatDependency),
         ]
-      : input.dependencies.map(sectionOf);
-    if (room === Infinity || tokensOf(sections) <= room) {
-      warnings.push(...asked);
+      : input.dependencies.map(formatDependency);
+    if (budget === Infinity || sumTokens(sections) <= budget) {
+      warnings.push(...pendingWarnings);
       return { sections, handedOff: [] };
     }
   }
 
   // The other half is for the pages that the model will read.
-  const share = fairShare(
+  const share = computeFairShare(
     succeeded.map(({ output }) => estimateTokens(output)),
-    room / 2,
+    budget / 2,
   );
   const handedOff: string[] = [];
   const fitted = input.dependencies.map((dependency) => {
     const { id, phase } = dependency;
-    const whole = sectionOf(dependency);
+    const whole = formatDependency(dependency);
     const short =
       phase || estimateTokens(dependency.output) <= share
         ? whole
-        : outputHandOff(dependency, share, task.agent, input.filesOf?.(id) ?? []);
+        : formatOutputHandOff(dependency, share, task.agent, input.listChangedFiles?.(id) ?? []);
     if (short.length >= whole.length) return whole;
     handedOff.push(id);
     warnings.push(
@@ -63,7 +64,7 @@ export function outputSections(
   return { sections: fitted, handedOff };
 }
 
-function sectionOf({ id, output, phase, message }: Dependency): string {
+function formatDependency({ id, output, phase, message }: DependencyOutput): string {
   if (phase === undefined) return `## Output of step "${id}"\n${output || '(empty)'}`;
   const heading = `## Step "${id}" ${phase === 'Failed' ? 'failed' : 'was skipped'}`;
   const why = message ? `The reason:\n${truncate(message, MESSAGE_CHARS)}` : '';
@@ -71,14 +72,14 @@ function sectionOf({ id, output, phase, message }: Dependency): string {
   return `${heading}\nIt has no output.${why && ` ${why}`}`;
 }
 
-function tokensOf(texts: readonly string[]): number {
+function sumTokens(texts: readonly string[]): number {
   return texts.reduce((sum, text) => sum + estimateTokens(text), 0);
 }
 
 /** The reply needs its part of the window, and a step with tools needs more, for its turns. */
-function roomFor(
+function computeOutputBudget(
   { step: { spec } }: PromptInput,
-  { agent }: Task,
+  { agent }: AgentTask,
   otherTexts: readonly string[],
   assumed?: number,
 ): number {
@@ -86,26 +87,85 @@ function roomFor(
   if (contextWindow === undefined) return Infinity;
   const hasTools = spec.tools.length + spec.mcpProviders.length + spec.skillsOnDemand.length > 0;
   const kept = hasTools ? contextWindow / 2 : Math.min(Math.max(maxOutputTokens, contextWindow / 4), contextWindow / 2);
-  return Math.max(0, contextWindow - kept - tokensOf(otherTexts));
+  return Math.max(0, contextWindow - kept - sumTokens(otherTexts));
 }
 
-function previousSection({ dependencies, env }: PromptInput, warnings: string[]): string[] {
+function formatPreviousOutputs({ dependencies, env }: PromptInput, warnings: string[]): string[] {
   const written = dependencies.filter(({ output }) => output.trim() !== '');
   if (written.length === 0) return [];
-  if (!isOn(SHOW_PREVIOUS, env, warnings)) {
+  if (!readBooleanSetting(SHOW_PREVIOUS, env, warnings)) {
     warnings.push(...written.map(({ id }) => `the output of step "${id}" is left out, as ${SHOW_PREVIOUS} is off.`));
     return [];
   }
-  const cap = readNumber(PREVIOUS_CHARS, env, warnings);
+  const cap = readNumberSetting(PREVIOUS_CHARS, env, warnings);
   const blocks = written.map(({ id, output }) => {
     const whole = output.trim();
     // A slice would keep the whole output in memory.
     const shown = structuredClone(truncate(whole, cap));
     if (shown !== whole) {
-      const sizes = `from ${count(countPoints(whole), 'character')} to ${count(cap, 'character')}`;
+      const sizes = `from ${formatCount(countCodePoints(whole), 'character')} to ${formatCount(cap, 'character')}`;
       warnings.push(`the output of step "${id}" is cut ${sizes} by ${PREVIOUS_CHARS.name}.`);
     }
     return dependencies.length > 1 ? `### ${id}\n\n${shown}` : shown;
   });
   return [`## Previous step output (for continuity)\n${blocks.join('\n\n')}`];
+}
+
+/** About what the heading and the labels take. */
+const HAND_OFF_OVERHEAD_TOKENS = 80;
+
+/**
+ * Stands for an output that has no room, in about this many tokens: its size, the step's files, an outline and its two
+ * ends. No model writes it, so it costs nothing however long the output is, and every attempt gets the same.
+ */
+function formatOutputHandOff(
+  { id, output, json }: DependencyOutput,
+  tokens: number,
+  reader: Agent,
+  files: readonly string[],
+): string {
+  const budget = Math.max(0, tokens - HAND_OFF_OVERHEAD_TOKENS);
+  const where =
+    reader.type === 'command'
+      ? 'is under "steps" in the JSON file $SKILLWAVE_CONTEXT'
+      : `is read with read_output ${JSON.stringify({ step: id })}`;
+  const labelled = (label: string, text: string): string[] => (text === '' ? [] : [`### ${label}\n${text}`]);
+  const lists = [
+    ...labelled('Files that it changed', formatListWithin(files, budget / 6)),
+    ...labelled('Outline', formatListWithin(json ? outlineJson(output) : listHeadings(output), budget / 4)),
+  ];
+  const left = Math.max(0, budget - estimateTokens(lists.join('')));
+  return [
+    `## Hand-off from step "${id}"\nIts output has ${formatCount(output.length, 'character')}, too many to show. The whole text ${where}.`,
+    ...lists,
+    ...labelled('How it starts', takeHeadTokens(output, left / 2)),
+    ...labelled('How it ends', takeTailTokens(output, left / 2)),
+  ].join('\n\n');
+}
+
+function formatListWithin(entries: readonly string[], tokens: number): string {
+  const whole = entries.map((entry) => `- ${entry}\n`).join('');
+  const lines = takeHeadTokens(whole, tokens).split('\n').slice(0, -1);
+  if (lines.length > 0 && lines.length < entries.length) lines.push(`…and ${entries.length - lines.length} more.`);
+  return lines.join('\n');
+}
+
+function listHeadings(text: string): string[] {
+  return Array.from(
+    text.matchAll(/^#{1,3} +(\S.*)/gm),
+    ({ 1: title = '', index }) => `${truncate(title, 100)} (from character ${index + 1})`,
+  );
+}
+
+function outlineJson(json: string): string[] {
+  const describe = (value: unknown): string =>
+    Array.isArray(value) ? `a list of ${formatCount(value.length, 'item')}` : truncate(JSON.stringify(value), 100);
+  try {
+    const value: unknown = JSON.parse(json);
+    if (!isRecord(value)) return [`JSON: ${describe(value)}`];
+    return Object.entries(value).map(([field, inner]) => `${JSON.stringify(field)}: ${describe(inner)}`);
+  } catch {
+    // Masking a secret can break JSON.
+    return [];
+  }
 }

@@ -1,13 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import { sample, samples } from '../../tests/support/paths.ts';
-import { markersIn, promptInput, type PromptOptions, skillMd, twoLayerLibrary } from '../../tests/support/prompt.ts';
+import { markersIn, promptInput, skillMd, twoLayerLibrary, type PromptOptions } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { loadFolder } from '../catalog/folder.ts';
+import { loadCatalogFolder } from '../catalog/load/folder.ts';
 import { composePrompt } from './compose.ts';
 
 const compose = (options: PromptOptions, more: Record<string, string | Uint8Array> = {}) =>
   composePrompt(
-    promptInput(loadFolder(scratch({ ...twoLayerLibrary, ...more })), { skills: ['team-web'], ...options }),
+    promptInput(loadCatalogFolder(scratch({ ...twoLayerLibrary, ...more })), { skills: ['team-web'], ...options }),
   );
 /** The layer-2 files whose text is in the prompt. */
 const loadedBy = (options: PromptOptions) =>
@@ -26,7 +26,7 @@ describe('layer 2', () => {
   });
 
   it("estimates the complexity where none is given, and lets a raised one override the step's", () => {
-    const input = promptInput(loadFolder(scratch(twoLayerLibrary)), { description: 'Build a page.' });
+    const input = promptInput(loadCatalogFolder(scratch(twoLayerLibrary)), { description: 'Build a page.' });
     expect(composePrompt(input).prompt.complexity).toBe('medium');
     expect(composePrompt({ ...input, complexity: 'complex' }).prompt.complexity).toBe('complex');
   });
@@ -129,7 +129,9 @@ describe('layer 2', () => {
   it('lists the other files of any skill in a bounded line, and makes the skill readable', () => {
     const many = Array.from({ length: 300 }, (_, at) => [`pdf/fonts/font-${at}.txt`, `${at}`]);
     const files = { 'pdf/SKILL.md': skillMd('pdf'), 'pdf/forms.md': 'F', 'pdf/scripts/fill.py': 'P' };
-    const catalog = loadFolder(scratch({ ...files, ...Object.fromEntries(many), 'bare/SKILL.md': skillMd('bare') }));
+    const catalog = loadCatalogFolder(
+      scratch({ ...files, ...Object.fromEntries(many), 'bare/SKILL.md': skillMd('bare') }),
+    );
     const { prompt, readable } = composePrompt(promptInput(catalog, { skills: ['pdf', 'bare'] }));
     expect(prompt.user).toContain('\n- Read if needed, from pdf: ./: forms.md; fonts/: 300 files; scripts/: fill.py\n');
     expect(readable.map(({ id }) => id)).toEqual(['pdf']);
@@ -146,7 +148,7 @@ describe.skipIf(!samples)("oh-my-agent's own map", () => {
     ['oma-tf-infra', 'Cut our costs', ['cost-optimization.md']],
     ['oma-architecture', 'Write an ADR for the queue', ['output-templates.md']],
   ])('gives %s, for "%s", %j', (skill, description, files) => {
-    const catalog = loadFolder(sample('oh-my-agent', 'skills'));
+    const catalog = loadCatalogFolder(sample('oh-my-agent', 'skills'));
     const { prompt } = composePrompt(promptInput(catalog, { skills: [skill], description, complexity: 'medium' }));
     const mapped = prompt.loaded.filter(({ why }) => why.includes('of the type'));
     expect(mapped.map(({ path }) => path)).toEqual(files.map((file) => `resources/${file}`));

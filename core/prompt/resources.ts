@@ -1,17 +1,23 @@
 import { posix } from 'node:path';
+import { stem } from 'porter2';
 import type { Catalog, Skill } from '../catalog/catalog.ts';
-import { count } from '../input/text.ts';
-import { type Found, lookUp, resolveLink, resourcesOf, type SkillFile, textForModel, textOf } from './files.ts';
-import type { Report } from './input.ts';
-import { listFiles } from './listing.ts';
-import type { Reading } from './reading.ts';
-import type { Room } from './room.ts';
-import { type Rule, rules, type Situation, TASK_TYPE } from './rules.ts';
-import { linksForTask } from './task-types.ts';
-import { countPoints } from './tokens.ts';
+import {
+  findSkillPath,
+  listSkillResources,
+  readSkillText,
+  readSkillTextForModel,
+  resolveSkillLink,
+  type SkillFile,
+  type SkillPathMatch,
+} from '../catalog/skill-files.ts';
+import { formatCount } from '../text.ts';
+import type { SkillTextBuffer } from './budget.ts';
+import type { PromptReport, SkillAccess } from './input.ts';
+import { resourceRules, TASK_TYPE, type ResourceRule, type StepSituation } from './rules.ts';
+import { countCodePoints } from './tokens.ts';
 
 /** A layer-2 file that a situation calls for. */
-export interface Resource {
+export interface SkillResource {
   skill: Skill;
   file: SkillFile;
   why: string;
@@ -20,115 +26,239 @@ export interface Resource {
 }
 
 /** The same for every skill that shares the file. */
-export function keyOf({ skill, file }: Pick<Resource, 'skill' | 'file'>): string {
+export function resourceKey({ skill, file }: Pick<SkillResource, 'skill' | 'file'>): string {
   return `${skill.library}\n${file.path}`;
 }
 
 /** What the rules call for, in their order, each file once. */
-export function resourcesFor(
+export function selectResources(
   catalog: Catalog,
   skills: readonly Skill[],
-  situation: Situation,
-  table: readonly Rule[] = rules,
-): Resource[] {
+  situation: StepSituation,
+  table: readonly ResourceRule[] = resourceRules,
+): SkillResource[] {
   const owners = skills.map((skill) => ({
     skill,
-    files: resourcesOf(catalog, skill).filter(({ name }) => !name.split('/').includes('variants')),
+    files: listSkillResources(catalog, skill).filter(({ name }) => !name.split('/').includes('variants')),
   }));
-  const chosen = new Map<string, Resource>();
+  const chosen = new Map<string, SkillResource>();
   for (const rule of table) {
     const reason = rule.when(situation);
     if (reason === false) continue;
     const later = rule.laterIf?.(situation) ?? false;
     for (const { skill, files } of owners) {
-      for (const { file, detail } of filesByRule(rule, { catalog, skill, files }, situation)) {
+      for (const { file, detail } of findRuleFiles(rule, { catalog, skill, files }, situation)) {
         const resource = { skill, file, later, why: reason + detail };
-        const earlier = chosen.get(keyOf(resource));
-        if (!earlier || (earlier.later && !later)) chosen.set(keyOf(resource), resource);
+        const earlier = chosen.get(resourceKey(resource));
+        if (!earlier || (earlier.later && !later)) chosen.set(resourceKey(resource), resource);
       }
     }
   }
   return [...chosen.values()];
 }
 
-function filesByRule(
-  rule: Rule,
+function findRuleFiles(
+  rule: ResourceRule,
   { catalog, skill, files }: { catalog: Catalog; skill: Skill; files: readonly SkillFile[] },
-  situation: Situation,
+  situation: StepSituation,
 ): { file: SkillFile; detail: string }[] {
-  const at = (path: string): SkillFile[] => placesOf(skill, path).flatMap((place) => filesIn(lookUp(files, place)));
+  const at = (path: string): SkillFile[] =>
+    listCandidatePaths(skill, path).flatMap((place) => flattenMatch(findSkillPath(files, place)));
   const paths = typeof rule.files === 'function' ? rule.files(situation) : rule.files;
   if (paths !== TASK_TYPE) return paths.flatMap(at).map((file) => ({ file, detail: '' }));
 
   const [map] = at('_shared/core/context-loading.md');
-  return linksForTask((map && textOf(catalog, map)) ?? '', skill.id, situation.task).flatMap(({ link, type }) => {
-    const found = resolveLink(skill, files, link);
-    return found.length === 1 ? filesIn(found[0]).map((file) => ({ file, detail: ` of the type "${type}"` })) : [];
-  });
+  return findLinksForTask((map && readSkillText(catalog, map)) ?? '', skill.id, situation.task).flatMap(
+    ({ link, type }) => {
+      const found = resolveSkillLink(skill, files, link);
+      return found.length === 1
+        ? flattenMatch(found[0]).map((file) => ({ file, detail: ` of the type "${type}"` }))
+        : [];
+    },
+  );
 }
 
-function placesOf({ folder = '', sharedFolder }: Skill, path: string): string[] {
+function listCandidatePaths({ folder = '', sharedFolder }: Skill, path: string): string[] {
   if (!path.startsWith('_shared/')) return [posix.join(folder, 'resources', path), posix.join(folder, path)];
   return sharedFolder === undefined ? [] : [posix.join(sharedFolder, path.slice('_shared/'.length))];
 }
 
-function filesIn(found: Found | undefined): SkillFile[] {
+function flattenMatch(found: SkillPathMatch | undefined): SkillFile[] {
   if (!found) return [];
   return found.kind === 'file' ? [found.file] : found.files;
 }
 
-const NAMED_CHARS = 400;
+const MAX_NAME_LIST_CHARS = 400;
 
 /** Adds to the room each file that fits whole. Returns the lines that name the others for `read_skill`. */
-export function loadResources(catalog: Catalog, resources: readonly Resource[], room: Room, report: Report): string[] {
-  const crowdedOut: (Resource & { limit: string })[] = [];
+export function loadResources(
+  catalog: Catalog,
+  resources: readonly SkillResource[],
+  buffer: SkillTextBuffer,
+  report: PromptReport,
+): string[] {
+  const overflow: (SkillResource & { limit: string })[] = [];
   for (const resource of resources) {
     const { skill, file, why, later } = resource;
     const entry = { skill: skill.id, path: file.name };
-    const text = textForModel(catalog, skill, file)?.trim();
+    const text = readSkillTextForModel(catalog, skill, file)?.trim();
     if (text === undefined) {
       report.warnings.push(`${file.name} of skill "${skill.id}" is left out: it is not UTF-8 text.`);
       report.loaded.push({ ...entry, why: `${why}; it is not UTF-8 text`, chars: 0, state: 'left out' });
       continue;
     }
-    const chars = countPoints(text);
+    const chars = countCodePoints(text);
     const block = `## ${skill.id}: ${file.name}\n\n${text}`;
-    const limit = room.limitPassedBy(block);
+    const limit = buffer.findExceededLimit(block);
     if (later) {
       report.loaded.push({ ...entry, why: `${why}; to be read before finishing`, chars, state: 'named' });
     } else if (limit === undefined) {
-      room.add(block);
+      buffer.add(block);
       report.loaded.push({ ...entry, why, chars, state: 'whole' });
     } else {
-      crowdedOut.push({ ...resource, limit });
+      overflow.push({ ...resource, limit });
       report.loaded.push({ ...entry, why: `${why}; no room within ${limit}`, chars, state: 'named' });
     }
   }
 
   return [...new Set(resources.map(({ skill }) => skill))].flatMap((skill) => {
-    const now = crowdedOut.filter((resource) => resource.skill === skill);
+    const now = overflow.filter((resource) => resource.skill === skill);
     const later = resources.filter((resource) => resource.skill === skill && resource.later);
     if (now[0]) {
-      const files = `${count(now.length, 'file')} of skill "${skill.id}"`;
+      const files = `${formatCount(now.length, 'file')} of skill "${skill.id}"`;
       report.warnings.push(
-        `${now[0].limit} leaves no room for ${files}, named ${report.reading.purpose}: ${namesOf(now)}.`,
+        `${now[0].limit} leaves no room for ${files}, named ${report.access.purpose}: ${formatNames(now)}.`,
       );
     }
     return [
-      ...(now.length > 0 ? [`- Read now, from ${report.reading.home(skill)}: ${namesOf(now)}`] : []),
-      ...(later.length > 0 ? [`- Read before you finish, from ${report.reading.home(skill)}: ${namesOf(later)}`] : []),
+      ...(now.length > 0 ? [`- Read now, from ${report.access.formatBase(skill)}: ${formatNames(now)}`] : []),
+      ...(later.length > 0
+        ? [`- Read before you finish, from ${report.access.formatBase(skill)}: ${formatNames(later)}`]
+        : []),
     ];
   });
 }
 
 /** Whole paths, which a model can copy, unless a large `examples/` makes them too many. */
-function namesOf(resources: readonly Resource[]): string {
+function formatNames(resources: readonly SkillResource[]): string {
   const names = resources.map(({ file }) => file.name);
   const whole = names.join(', ');
-  return whole.length <= NAMED_CHARS ? whole : listFiles(names, NAMED_CHARS).join('; ');
+  return whole.length <= MAX_NAME_LIST_CHARS ? whole : formatFileList(names, MAX_NAME_LIST_CHARS).join('; ');
 }
 
 /** The block that tells a model what else it can read. Empty where there is nothing. */
-export function pointerBlock({ means }: Reading, lines: readonly string[]): string {
+export function formatPointerBlock({ howToLoad: means }: SkillAccess, lines: readonly string[]): string {
   return lines.length > 0 ? `## More to load ${means}\n\n${lines.join('\n')}` : '';
+}
+
+/**
+ * File names a folder to a line, as in `resources/: a.md, b.md`, in at most about `max` characters.
+ * The longest lines give way to a count first, and then the last lines.
+ */
+export function formatFileList(names: readonly string[], max: number): string[] {
+  const folders = new Map<string, string[]>();
+  for (const name of names.toSorted()) {
+    const folder = `${posix.dirname(name)}/`;
+    const files = folders.get(folder) ?? [];
+    files.push(posix.basename(name));
+    folders.set(folder, files);
+  }
+  const lines = [...folders]
+    .toSorted(([a], [b]) => (a < b ? -1 : 1))
+    .map(([folder, files]) => ({
+      text: `${folder}: ${files.join(', ')}`,
+      brief: `${folder}: ${formatCount(files.length, 'file')}`,
+    }));
+
+  let size = lines.reduce((sum, { text }) => sum + text.length, 0);
+  for (const line of lines.toSorted((a, b) => b.text.length - a.text.length)) {
+    if (size <= max) break;
+    if (line.brief.length >= line.text.length) continue;
+    size -= line.text.length - line.brief.length;
+    line.text = line.brief;
+  }
+  const shown = lines.map(({ text }) => text);
+  while (size > max && shown.length > 1) size -= shown.pop()?.length ?? 0;
+  return shown.length < lines.length
+    ? [...shown, `and ${formatCount(lines.length - shown.length, 'more folder')}`]
+    : shown;
+}
+
+/** One row of a library's table of task types to files. */
+interface TaskTypeRow {
+  type: string;
+  links: string[];
+  /** The stems by which a task can be of this type. */
+  cues: Set<string>;
+}
+
+/** Words that say nothing about a task's type. */
+const STOP_WORDS = (
+  'a an and the for of to in on or only via new section shared style ' +
+  'creation implementation setup generation management feature existing code test common rules template templates examples'
+).split(' ');
+
+/** What users type for the words that such tables use. */
+const SYNONYMS: Readonly<Record<string, string>> = {
+  authentication: 'auth login oauth signup',
+  db: 'database sql',
+  performance: 'perf slow faster latency',
+  accessibility: 'a11y accessible wcag',
+  styling: 'css style theme',
+  api: 'endpoint',
+  security: 'secure vulnerability xss csrf',
+  infrastructure: 'infra terraform',
+};
+
+const splitWords = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+const isStopWord = (word: string): boolean => word.length < 2 || STOP_WORDS.includes(word);
+
+/**
+ * The links that `context-loading.md` gives this skill for this task. The file is prose for a model,
+ * so whatever is not a table row with a file name, under a heading that names the skill, is skipped.
+ */
+function findLinksForTask(map: string, skillId: string, task: string): { link: string; type: string }[] {
+  const rows = parseSkillRows(map, skillId);
+  if (rows.length === 0) return [];
+  const typed = new Set(splitWords(task).map((word) => stem(word)));
+  for (const [word, others] of Object.entries(SYNONYMS)) {
+    if (others.split(' ').some((other) => typed.has(stem(other)))) typed.add(stem(word));
+  }
+  const hits = (row: TaskTypeRow): string[] => [...row.cues].filter((cue) => typed.has(cue));
+  const isUnique = (cue: string): boolean => rows.filter((row) => row.cues.has(cue)).length === 1;
+
+  const singledOut = rows.filter((row) => hits(row).some(isUnique));
+  if (singledOut.length > 0) return singledOut.flatMap(({ type, links }) => links.map((link) => ({ link, type })));
+
+  // Only a word such as "bug" matched, which several rows have: load what they agree on.
+  const alike = rows.filter((row) => hits(row).length > 0);
+  const agreed = alike[0]?.links.filter((link) => alike.every((row) => row.links.includes(link))) ?? [];
+  return agreed.map((link) => ({ link, type: alike.map((row) => row.type).join('" or "') }));
+}
+
+function parseSkillRows(map: string, skillId: string): TaskTypeRow[] {
+  const rows: TaskTypeRow[] = [];
+  let isSkillSection = false;
+  for (const line of map.split('\n')) {
+    if (line.startsWith('#')) isSkillSection = namesSkill(line, skillId);
+    if (!isSkillSection || !line.includes('|')) continue;
+    const [type = '', ...cells] = line.trim().replace(/^\|/, '').split('|');
+    const files = cells.join(' ');
+    const links = files.split(/[\s+,;`*()[\]]+/).filter((word) => /\w\.[a-z]\w{0,5}$/i.test(word));
+    if (links.length === 0) continue;
+    const words = splitWords(`${type} ${files.replaceAll(/(?<![\w./-])[\w./-]*\/|\.[a-z]\w*/gi, ' ')}`);
+    const cues = new Set(words.filter((word) => !isStopWord(word)).map((word) => stem(word)));
+    rows.push({ type: type.trim(), links: [...new Set(links)], cues });
+  }
+  return rows;
+}
+
+/** `Developer Workflow Expert` names `oma-dev-workflow`: the id's words, after a prefix, start the heading's. */
+function namesSkill(heading: string, skillId: string): boolean {
+  const named = splitWords(heading).filter((word) => !['agent', 'expert', 'specialist', 'skill'].includes(word));
+  const id = splitWords(skillId);
+  return [id, id.slice(1)].some(
+    (words) =>
+      words.length > 0 && words.length === named.length && words.every((word, at) => named[at]?.startsWith(word)),
+  );
 }

@@ -1,7 +1,9 @@
-import type { Complexity } from '../workflow/step.ts';
+import { complexities, type Complexity } from '../api/step.ts';
+import type { AgentTask, PromptInput } from './input.ts';
+import { estimateTokens } from './tokens.ts';
 
 /** What is known of a step when its resources are chosen. */
-export interface Situation {
+export interface StepSituation {
   task: string;
   complexity: Complexity;
   /** The task is to verify, review or test something, or a script will verify it. */
@@ -19,22 +21,23 @@ export interface Situation {
 /** The files that the library's `context-loading.md` gives for the task's type. */
 export const TASK_TYPE = Symbol('task type');
 
-export interface Rule {
+export interface ResourceRule {
   /** Below the skill's `resources/` or its folder; `_shared/` is the nearest one; a folder means its files. */
-  files: readonly string[] | ((situation: Situation) => readonly string[]) | typeof TASK_TYPE;
+  files: readonly string[] | ((situation: StepSituation) => readonly string[]) | typeof TASK_TYPE;
   /** Why the files load in this situation; false where they don't. */
-  when: (situation: Situation) => string | false;
+  when: (situation: StepSituation) => string | false;
   /** Where this holds, the files are only named, to be read before finishing. */
-  laterIf?: (situation: Situation) => boolean;
+  laterIf?: (situation: StepSituation) => boolean;
 }
 
-const fromMedium: Rule['when'] = ({ complexity }) => complexity !== 'simple' && `${complexity} task`;
-const complex: Rule['when'] = ({ complexity }) => complexity === 'complex' && 'complex task';
-const afterError: Rule['when'] = (now) => (now.failedAttempts > 0 ? 'retry' : now.hasFailedCall && 'a call failed');
-const notVerifying: Rule['laterIf'] = ({ verifies }) => !verifies;
+const fromMedium: ResourceRule['when'] = ({ complexity }) => complexity !== 'simple' && `${complexity} task`;
+const complex: ResourceRule['when'] = ({ complexity }) => complexity === 'complex' && 'complex task';
+const afterError: ResourceRule['when'] = (now) =>
+  now.failedAttempts > 0 ? 'retry' : now.hasFailedCall && 'a call failed';
+const notVerifying: ResourceRule['laterIf'] = ({ verifies }) => !verifies;
 
 /** What an agent loads that judges a step's result, from that step's skills. */
-export const reviewerRules: readonly Rule[] = [
+export const reviewerResourceRules: readonly ResourceRule[] = [
   { files: ['_shared/conditional/quality-score.md'], when: () => 'reviewing' },
   { files: ['checklist.md'], when: () => 'verifying' },
   { files: ['_shared/core/common-checklist.md'], when: (now) => complex(now) && 'verifying a complex task' },
@@ -42,7 +45,7 @@ export const reviewerRules: readonly Rule[] = [
 ];
 
 /** Layer 2. Earlier rows come first in the prompt, and so get the room where it is short. */
-export const rules: readonly Rule[] = [
+export const resourceRules: readonly ResourceRule[] = [
   { files: ['lessons-learned.md'], when: () => 'every task' },
   { files: ['execution-protocol.md'], when: () => 'every task' },
   {
@@ -65,3 +68,83 @@ export const rules: readonly Rule[] = [
   { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
   { files: ['_shared/conditional/exploration-loop.md'], when: (now) => now.failedAttempts >= 2 && 'failed twice' },
 ];
+
+/** A task says what it asks for at its start. What follows is mostly material, such as a pasted diff. */
+const CHARS_EXAMINED = 4000;
+
+/** The step's situation before its first turn. */
+export function buildSituation(input: PromptInput, { work, agent, description }: AgentTask): StepSituation {
+  const task = description.slice(0, CHARS_EXAMINED);
+  const reviews = REVIEWS.test(task);
+  return {
+    task,
+    complexity: input.complexity ?? work.complexity ?? estimateComplexity(task),
+    verifies: work.verify !== undefined || reviews || VERIFIES.test(task),
+    reviews,
+    vendor: detectVendor(agent.command ?? ''),
+    mayAsk: input.step.spec.tools.includes('ask'),
+    hasFailedCall: false,
+    failedAttempts: input.failures.length,
+  };
+}
+
+/** Matches one of these as an order: `Review the diff`, but not `Add a review page`. */
+function imperative(verbs: string): RegExp {
+  const start = String.raw`(?:^|[.!?;:,] |\b(?:and|then|please|must|should|you|is to) )[-*#>\d.) ]{0,8}`;
+  return new RegExp(String.raw`${start}(?:\w+ly )?(?:${verbs})\b`, 'im');
+}
+
+const perform = (nouns: string): string => `(?:do|run|perform|conduct) (?:[\\w-]+ ){0,4}(?:${nouns})`;
+const REVIEWS = imperative(
+  `review|audit|assess|evaluate|critique|(?:code|security|design) review|${perform('review|audit|assessment')}`,
+);
+const VERIFIES = imperative(`verify|test|check|double-check|inspect|qa|${perform('tests?|checks?|verification|qa')}`);
+
+const IMPLEMENTS = imperative('implement|complete|finish|fill in');
+
+export function asksToImplement({ description }: AgentTask): boolean {
+  // A pasted `TODO: implement` is no order.
+  return IMPLEMENTS.test(description.slice(0, CHARS_EXAMINED).replaceAll(/\b(?:TODO|FIXME)\b.*/gi, ''));
+}
+
+const MAKES =
+  /\b(build|implement|create|design|develop|refactor|integrate|optimi[sz]e|investigate|audit|plan|migrate|set up)\b/i;
+const SWEEPING =
+  /\b(architect\w*|re-?design|re-?write|overhaul|migrate|end[- ]to[- ]end|from scratch|entire|full[- ]stack|distributed|multi-(?:tenant|region|service)|across (?:all|the|every)|system-wide)\b/gi;
+const FILE_NAME = /^[\w./-]*\w\w\.[a-z]{1,4}$/;
+
+/** A guess from the task's wording and size. One that is too low is mended when the step outgrows its turns. */
+function estimateComplexity(task: string): Complexity {
+  const distinct = (found: readonly string[]): number => new Set(found.map((word) => word.toLowerCase())).size;
+  const words = task.split(/[\s,;`'"()]+/).map((word) => word.replace(/[.:]$/, ''));
+  const files = distinct(words.filter((word) => word.length < 200 && FILE_NAME.test(word)));
+  const parts = 1 + (task.match(/,? (?:and|then) |[,;] |[、，；]|\n *(?:[-*]|\d+[.)]) /g)?.length ?? 0);
+  const signs = [
+    MAKES.test(task) ? 1 : 0,
+    2 * distinct(task.match(SWEEPING) ?? []),
+    files >= 4 ? 3 : files >= 2 ? 1 : 0,
+    parts >= 4 || estimateTokens(task) > 120 ? 1 : 0,
+    parts >= 7 ? 1 : 0,
+  ];
+  const score = signs.reduce((sum, sign) => sum + sign);
+  return score >= 3 ? 'complex' : score >= 1 ? 'medium' : 'simple';
+}
+
+export const TURNS_EXPECTED: Readonly<Record<Complexity, number>> = { simple: 5, medium: 15, complex: 25 };
+
+/** The complexity of a step that has had this many turns and needs another. */
+export function escalateComplexity(start: Complexity, turns: number): Complexity {
+  return complexities.slice(complexities.indexOf(start)).find((tier) => turns < TURNS_EXPECTED[tier]) ?? 'complex';
+}
+
+/** A program or its npm package: `codex`, `/usr/bin/claude`, `@google/gemini-cli@1.2`. */
+const PROGRAM = /(?:^|\/)(claude|codex|gemini|qwen)(?:-code|-cli)?(?:\.[cm]?js|\.exe)?(?:@[^/]*)?$/;
+
+/** Whose coding agent a command line starts: the first that it names, other than in a variable or as a model. */
+export function detectVendor(command: string): string | undefined {
+  const words = command.split(/[\s"';&|()]+/);
+  const programs = words.filter(
+    (word, at) => !word.includes('=') && !/^(-m|--model|--provider|cd)$/.test(words[at - 1] ?? ''),
+  );
+  return programs.map((word) => PROGRAM.exec(word)?.[1]).find(Boolean);
+}

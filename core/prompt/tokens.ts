@@ -1,5 +1,5 @@
 /** What a code point costs, in hundredths of a token, so that sums are exact. */
-function weightOf(point: number): number {
+function weighCodePoint(point: number): number {
   if (point >= 0x10000) return 250;
   if (point >= 0x800) return 100;
   if (point >= 0x80) return 50;
@@ -15,7 +15,7 @@ function weightOf(point: number): number {
  */
 export function estimateTokens(text: string): number {
   let weight = 0;
-  for (const character of text) weight += weightOf(character.codePointAt(0) ?? 0);
+  for (const character of text) weight += weighCodePoint(character.codePointAt(0) ?? 0);
   return Math.ceil(weight / 100);
 }
 
@@ -23,7 +23,7 @@ export function estimateTokens(text: string): number {
 function fit(text: string, tokens: number): { points: number; length: number } {
   let [left, points, length] = [tokens * 100, 0, 0];
   for (const character of text) {
-    left -= weightOf(character.codePointAt(0) ?? 0);
+    left -= weighCodePoint(character.codePointAt(0) ?? 0);
     if (left < 0) break;
     points += 1;
     length += character.length;
@@ -32,31 +32,31 @@ function fit(text: string, tokens: number): { points: number; length: number } {
 }
 
 /** How many of the text's first code points fit in this many tokens. */
-export function pointsWithin(text: string, tokens: number): number {
+export function countCodePointsWithin(text: string, tokens: number): number {
   return fit(text, tokens).points;
 }
 
-export function startWithin(text: string, tokens: number): string {
+export function takeHeadTokens(text: string, tokens: number): string {
   return text.slice(0, fit(text, tokens).length);
 }
 
 /** The longest end of the text that fits in this many tokens. */
-export function endWithin(text: string, tokens: number): string {
+export function takeTailTokens(text: string, tokens: number): string {
   // Nothing weighs less than a tenth of a token.
   const points = Array.from(text.slice(Math.max(0, text.length - 10 * tokens - 2))).reverse();
   return points
-    .slice(0, pointsWithin(points.join(''), tokens))
+    .slice(0, countCodePointsWithin(points.join(''), tokens))
     .reverse()
     .join('');
 }
 
 /** A text's length as the caps count it. */
-export function countPoints(text: string): number {
-  return pointsWithin(text, Infinity);
+export function countCodePoints(text: string): number {
+  return countCodePointsWithin(text, Infinity);
 }
 
 /** The most that any one may cost, for all to fit in the total. What the small ones leave goes to the others. */
-export function fairShare(costs: readonly number[], total: number): number {
+export function computeFairShare(costs: readonly number[], total: number): number {
   let left = total;
   for (const [position, cost] of costs.toSorted((a, b) => a - b).entries()) {
     const share = Math.floor(left / (costs.length - position));

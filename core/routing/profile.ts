@@ -1,8 +1,7 @@
-import { readText } from '../catalog/catalog.ts';
-import type { Catalog, Skill } from '../catalog/catalog.ts';
+import { readCatalogText, type Catalog, type FileRef, type Skill } from '../catalog/catalog.ts';
 
 /** The texts by which something is found. Each list holds lines or phrases, and no pair of words spans two of them. */
-export interface Profile {
+export interface SearchProfile {
   id: string;
   /** Its author's own triggers: a task that holds one fits. */
   keywords: string[];
@@ -31,10 +30,10 @@ const AVOID_CLAUSE =
 /** What follows names the skill to use in its place, which says nothing about the task. */
 const REDIRECTION = /(?:→|->|=>|[—:;,(] ?(?:use|see|prefer)\b).*/;
 
-export function profileOf(catalog: Catalog, skill: Skill, table: string[]): Profile {
-  const sections = readSections(readText(catalog, skill.body).slice(0, BODY_CHARS));
+export function buildSearchProfile(catalog: Catalog, skill: Skill, table: string[]): SearchProfile {
+  const sections = readSections(readCatalogText(catalog, skill.body).slice(0, BODY_CHARS));
   const about = [skill.description, skill.summary, skill.capabilities, skill.goodFor, skill.plannerHint].join('\n');
-  const refusals = Array.from(about.matchAll(AVOID_CLAUSE), ([, clause = '']) => clause);
+  const exclusions = Array.from(about.matchAll(AVOID_CLAUSE), ([, clause = '']) => clause);
   return {
     id: skill.id,
     keywords: skill.keywords,
@@ -42,7 +41,7 @@ export function profileOf(catalog: Catalog, skill: Skill, table: string[]): Prof
     description: about.replaceAll(AVOID_CLAUSE, '\n').split(/\n|[.,;] /),
     usage: sections.usage,
     body: sections.body,
-    avoid: [...refusals, ...sections.avoid].map((line) => line.replace(REDIRECTION, '')),
+    avoid: [...exclusions, ...sections.avoid].map((line) => line.replace(REDIRECTION, '')),
   };
 }
 
@@ -54,7 +53,7 @@ function readSections(markdown: string): Record<Section, string[]> {
   let inCode = false;
   for (const line of markdown.split('\n')) {
     if (FENCE.test(line)) inCode = !inCode;
-    const title = inCode ? undefined : titleOf(line);
+    const title = inCode ? undefined : parseTitle(line);
     if (!title) {
       lines[open.section].push(line);
       continue;
@@ -71,10 +70,42 @@ function readSections(markdown: string): Record<Section, string[]> {
 /** A line in bold, or one that ends in a colon, starts a section below every heading. */
 const LABEL_DEPTH = 7;
 
-function titleOf(line: string): { text: string; depth: number } | undefined {
+function parseTitle(line: string): { text: string; depth: number } | undefined {
   const [, marks, heading] = HEADING.exec(line) ?? [];
   if (marks) return { text: heading ?? '', depth: marks.length };
   const [, bold, plain] = LABEL.exec(line) ?? [];
   const text = bold ?? plain;
   return text === undefined ? undefined : { text, depth: LABEL_DEPTH };
+}
+
+/** The routing table of the skill's library, where it has one. */
+function findRoutingTable(catalog: Catalog, skill: Skill): FileRef | undefined {
+  if (skill.sharedFolder === undefined) return undefined;
+  return catalog.libraries.get(skill.library)?.get(`${skill.sharedFolder}/core/skill-routing.md`);
+}
+
+/** Gives the phrases that a skill's own library sends to it. Each table is read once. */
+export function createTableReader(catalog: Catalog): (skill: Skill) => string[] {
+  const tables = new Map<string, Map<string, string[]>>();
+  return (skill) => {
+    const file = findRoutingTable(catalog, skill);
+    if (!file) return [];
+    const table = tables.get(file.digest) ?? readTable(readCatalogText(catalog, file));
+    tables.set(file.digest, table);
+    return table.get(skill.id) ?? [];
+  };
+}
+
+/** The file is prose for a model. A row can be read where its first cell lists phrases and its second is one name. */
+function readTable(markdown: string): Map<string, string[]> {
+  const phrases = new Map<string, string[]>();
+  for (const line of markdown.split('\n')) {
+    const [first, second] = line.trim().replace(/^\|/, '').split('|');
+    const name = second?.replaceAll(/[*`]/g, '').trim();
+    if (!first || !name || /\s/.test(name)) continue;
+    const known = phrases.get(name) ?? [];
+    for (const phrase of first.split(/[,、，]/)) known.push(phrase.trim());
+    phrases.set(name, known);
+  }
+  return phrases;
 }

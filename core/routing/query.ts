@@ -1,11 +1,11 @@
 import type { SearchIndex } from './search-index.ts';
 import { GENERIC_WORDS } from './vocabulary.ts';
 import type { Vocabulary } from './vocabulary.ts';
-import { pairTerm, termOf } from './words.ts';
+import { toPairTerm, toSearchTerm } from './words.ts';
 import type { Word } from './words.ts';
 
 /** A term that may stand for what the user typed, and how surely. */
-export interface Reading {
+export interface TermVariant {
   term: string;
   /** Words for people, where the term is not the typed word's own. */
   as?: string;
@@ -13,19 +13,19 @@ export interface Reading {
 }
 
 /** A word of the task, or two neighbours, with each way to read it. Only its best reading counts for a skill. */
-export interface Clue {
+export interface QueryPhrase {
   text: string;
   /** The terms of the words that it covers. */
   covers: string[];
   /** Its weight in ranking. */
   weight: number;
-  readings: Reading[];
+  variants: TermVariant[];
 }
 
-export interface Query {
-  clues: Clue[];
+export interface SearchQuery {
+  phrases: QueryPhrase[];
   /** For each distinct term, how much of the task's meaning it carries. */
-  meaning: Map<string, number>;
+  termWeights: Map<string, number>;
   /** The terms that fit any task. */
   generic: ReadonlySet<string>;
 }
@@ -34,33 +34,36 @@ const CERTAINTY = { same: 0.95, alike: 0.55, implies: 0.65, compound: 0.9, typo:
 const PAIR_WEIGHT = 0.4;
 const GENERIC = { weight: 0.3, meaning: 0.15 };
 
-export function createQueryReader(
+export function createQueryParser(
   index: SearchIndex,
   vocabulary: Vocabulary,
   readWords: (text: string) => Word[],
-): (task: string) => Query {
-  const related = relate(vocabulary, readWords);
+): (task: string) => SearchQuery {
+  const related = indexVocabulary(vocabulary, readWords);
   const generic = new Set(readWords(GENERIC_WORDS).map(({ term }) => term));
   const isKnown = (term: string): boolean => index.hits(term).length > 0;
 
-  const wordClue = ({ text, term, share }: Word): Clue => {
-    const readings = [{ term, certainty: 1 }, ...(related.get(term) ?? [])];
-    const isStrange = readings.length === 1 && !generic.has(term) && /^[a-z]{5,}$/.test(text) && !isKnown(term);
-    if (isStrange) readings.push(...partsOf(text, isKnown), ...respellings(text, index));
-    return { text, covers: [term], weight: share * (generic.has(term) ? GENERIC.weight : 1), readings };
+  const toWordPhrase = ({ text, term, share }: Word): QueryPhrase => {
+    const variants = [{ term, certainty: 1 }, ...(related.get(term) ?? [])];
+    const isUnknown = variants.length === 1 && !generic.has(term) && /^[a-z]{5,}$/.test(text) && !isKnown(term);
+    if (isUnknown) variants.push(...splitCompound(text, isKnown), ...findTypoFixes(text, index));
+    return { text, covers: [term], weight: share * (generic.has(term) ? GENERIC.weight : 1), variants };
   };
-  const pairClues = (first: Word, second: Word): Clue[] => {
-    const pair = pairTerm(first.term, second.term);
+  const toPairPhrases = (first: Word, second: Word): QueryPhrase[] => {
+    const pair = toPairTerm(first.term, second.term);
     const joined = first.text + second.text;
-    const clue = {
+    const phrase = {
       // Two pieces of one long word have its whole text each.
       text: first.text === second.text ? first.text : `${first.text} ${second.text}`,
       covers: [first.term, second.term],
     };
-    const asOne = [{ term: termOf(joined), as: joined, certainty: CERTAINTY.compound }, ...(related.get(pair) ?? [])];
+    const asOne = [
+      { term: toSearchTerm(joined), as: joined, certainty: CERTAINTY.compound },
+      ...(related.get(pair) ?? []),
+    ];
     return [
-      { ...clue, weight: PAIR_WEIGHT, readings: [{ term: pair, certainty: 1 }] },
-      { ...clue, weight: 1, readings: asOne },
+      { ...phrase, weight: PAIR_WEIGHT, variants: [{ term: pair, certainty: 1 }] },
+      { ...phrase, weight: 1, variants: asOne },
     ];
   };
 
@@ -70,11 +73,14 @@ export function createQueryReader(
     const pairs = new Map<string, [Word, Word]>();
     for (const [at, second] of words.entries()) {
       const first = words[at - 1];
-      if (first) pairs.set(pairTerm(first.term, second.term), [first, second]);
+      if (first) pairs.set(toPairTerm(first.term, second.term), [first, second]);
     }
     return {
-      clues: [...Array.from(distinct.values(), wordClue), ...[...pairs.values()].flatMap((pair) => pairClues(...pair))],
-      meaning: new Map(
+      phrases: [
+        ...Array.from(distinct.values(), toWordPhrase),
+        ...[...pairs.values()].flatMap((pair) => toPairPhrases(...pair)),
+      ],
+      termWeights: new Map(
         Array.from(distinct, ([term, { share }]) => [term, generic.has(term) ? GENERIC.meaning : share]),
       ),
       generic,
@@ -83,8 +89,8 @@ export function createQueryReader(
 }
 
 /** For each term or pair of the vocabulary, the others that it may mean. */
-function relate(vocabulary: Vocabulary, readWords: (text: string) => Word[]): Map<string, Reading[]> {
-  const related = new Map<string, Reading[]>();
+function indexVocabulary(vocabulary: Vocabulary, readWords: (text: string) => Word[]): Map<string, TermVariant[]> {
+  const related = new Map<string, TermVariant[]>();
   const phrases = (list: string): { term: string; as: string }[] =>
     list
       .split(',')
@@ -98,9 +104,9 @@ function relate(vocabulary: Vocabulary, readWords: (text: string) => Word[]): Ma
   for (const kind of ['same', 'alike', 'implies'] as const) {
     for (const line of vocabulary[kind].split('\n')) {
       const [from = '', to = from] = line.split('>');
-      const readings = phrases(to).map((phrase) => ({ ...phrase, certainty: CERTAINTY[kind] }));
+      const variants = phrases(to).map((phrase) => ({ ...phrase, certainty: CERTAINTY[kind] }));
       for (const { term } of phrases(from)) {
-        related.set(term, [...(related.get(term) ?? []), ...readings.filter((reading) => reading.term !== term)]);
+        related.set(term, [...(related.get(term) ?? []), ...variants.filter((variant) => variant.term !== term)]);
       }
     }
   }
@@ -110,23 +116,23 @@ function relate(vocabulary: Vocabulary, readWords: (text: string) => Word[]): Ma
 const SHORTEST_PART = 3;
 
 /** `healthcheck`, where skills write `health check`. */
-function partsOf(text: string, isKnown: (term: string) => boolean): Reading[] {
-  const readings: Reading[] = [];
+function splitCompound(text: string, isKnown: (term: string) => boolean): TermVariant[] {
+  const variants: TermVariant[] = [];
   for (let at = SHORTEST_PART; at <= text.length - SHORTEST_PART; at++) {
     const [first, second] = [text.slice(0, at), text.slice(at)];
-    const term = pairTerm(termOf(first), termOf(second));
-    if (isKnown(term)) readings.push({ term, as: `${first} ${second}`, certainty: CERTAINTY.compound });
+    const term = toPairTerm(toSearchTerm(first), toSearchTerm(second));
+    if (isKnown(term)) variants.push({ term, as: `${first} ${second}`, certainty: CERTAINTY.compound });
   }
-  return readings;
+  return variants;
 }
 
 /** The skills' own words that a slip of the fingers would turn into this one. People seldom miss the first letter. */
-function respellings(text: string, index: SearchIndex): Reading[] {
+function findTypoFixes(text: string, index: SearchIndex): TermVariant[] {
   const swapped = Array.from(text.slice(2), (_, at) =>
-    termOf(text.slice(0, at + 1) + text.charAt(at + 2) + text.charAt(at + 1) + text.slice(at + 3)),
+    toSearchTerm(text.slice(0, at + 1) + text.charAt(at + 2) + text.charAt(at + 1) + text.slice(at + 3)),
   );
   // A short word is one edit from too many others: bread, break.
-  const edited = [text, termOf(text)].flatMap((form) =>
+  const edited = [text, toSearchTerm(text)].flatMap((form) =>
     form.length < 6 ? [] : index.near(form, form.length < 8 ? 1 : 2),
   );
   return [...new Set([...swapped.flatMap((term) => index.near(term, 0)), ...edited])]

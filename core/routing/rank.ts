@@ -1,16 +1,9 @@
-import { atOnce } from '../slices.ts';
-import type { Sliced } from '../slices.ts';
-import { createJudge } from './judge.ts';
-import type { Finding, Ranked } from './judge.ts';
-import type { Profile } from './profile.ts';
-import { createQueryReader } from './query.ts';
-import type { Clue, Query } from './query.ts';
-import { indexing } from './search-index.ts';
-import type { SearchIndex } from './search-index.ts';
-import { softwareVocabulary } from './vocabulary.ts';
-import type { Vocabulary } from './vocabulary.ts';
-import { createWordReader } from './words.ts';
-import type { Word } from './words.ts';
+import { runToCompletion, type SlicedWork } from '../slices.ts';
+import type { SearchProfile } from './profile.ts';
+import { createQueryParser, type QueryPhrase, type SearchQuery, type TermVariant } from './query.ts';
+import { buildSearchIndex, type SearchField, type SearchIndex } from './search-index.ts';
+import { softwareVocabulary, type Vocabulary } from './vocabulary.ts';
+import { createWordReader, type Word } from './words.ts';
 
 /** A task says what it is about early on. What follows is usually pasted material. */
 const TASK_CHARS = 4000;
@@ -18,34 +11,34 @@ const TASK_CHARS = 4000;
 const DAMPING = 0.8;
 
 /** Ranks the profiles that share anything at all with a task, best first. Ties go by id. */
-export type Ranker = (task: string) => Ranked[];
+export type Ranker = (task: string) => RankedProfile[];
 
-export function createRanker(profiles: readonly Profile[]): Ranker {
-  return atOnce(buildingRanker(profiles));
+export function createRanker(profiles: readonly SearchProfile[]): Ranker {
+  return runToCompletion(buildRankerInSlices(profiles));
 }
 
-export function* buildingRanker(
-  profiles: readonly Profile[],
+export function* buildRankerInSlices(
+  profiles: readonly SearchProfile[],
   vocabulary: Vocabulary = softwareVocabulary,
-): Sliced<Ranker> {
+): SlicedWork<Ranker> {
   const readWords = createWordReader();
-  const index = yield* indexing(profiles, readWords);
-  const readQuery = createQueryReader(index, vocabulary, readWords);
+  const index = yield* buildSearchIndex(profiles, readWords);
+  const parseQuery = createQueryParser(index, vocabulary, readWords);
   const keywords = new Map(profiles.map((profile) => [profile.id, profile.keywords]));
 
   return (wholeTask) => {
     const task = wholeTask.slice(0, TASK_CHARS);
-    const query = readQuery(task);
-    const findings = find(query, index);
+    const query = parseQuery(task);
+    const matches = findMatches(query, index);
     const against = findAgainst(query, index);
-    const isHeld = keywordTest(task, readWords);
-    const words = [...findings.values()].flat().filter(({ clue }) => clue.covers.length === 1);
-    const judge = createJudge(query, new Set(words.flatMap(({ clue }) => clue.covers)), profiles.length);
-    return Array.from(findings, ([id, found]) =>
-      judge({
+    const matchesTask = createKeywordMatcher(task, readWords);
+    const words = [...matches.values()].flat().filter(({ phrase }) => phrase.covers.length === 1);
+    const scoreProfile = createScorer(query, new Set(words.flatMap(({ phrase }) => phrase.covers)), profiles.length);
+    return Array.from(matches, ([id, found]) =>
+      scoreProfile({
         id,
-        findings: found.sort((a, b) => b.score - a.score),
-        keyword: keywords.get(id)?.find(isHeld),
+        matches: found.sort((a, b) => b.score - a.score),
+        keyword: keywords.get(id)?.find(matchesTask),
         against: against.get(id) ?? [],
       }),
     ).sort((a, b) => b.score - a.score || (a.id < b.id ? -1 : 1));
@@ -53,11 +46,11 @@ export function* buildingRanker(
 }
 
 /** A task holds a keyword where it has the same words in a row, in any inflection. */
-function keywordTest(task: string, readWords: (text: string) => Word[]): (keyword: string) => boolean {
-  const termsOf = (text: string): string[] => readWords(text).map(({ term }) => term);
-  const terms = ` ${termsOf(task).join(' ')} `;
+function createKeywordMatcher(task: string, readWords: (text: string) => Word[]): (keyword: string) => boolean {
+  const toTerms = (text: string): string[] => readWords(text).map(({ term }) => term);
+  const terms = ` ${toTerms(task).join(' ')} `;
   return (keyword) => {
-    const own = termsOf(keyword);
+    const own = toTerms(keyword);
     // Of `publish v`, stop words leave one word, which is no longer the author's trigger.
     const isWhole = own.length > 1 || (own.length === 1 && !/\s/.test(keyword.trim()));
     if (isWhole) return terms.includes(` ${own.join(' ')} `);
@@ -71,30 +64,123 @@ function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
   else lists.set(key, [item]);
 }
 
-function find(query: Query, index: SearchIndex): Map<string, Finding[]> {
-  const findings = new Map<string, Finding[]>();
-  for (const clue of query.clues) {
-    const best = new Map<string, Finding>();
+function findMatches(query: SearchQuery, index: SearchIndex): Map<string, PhraseMatch[]> {
+  const matches = new Map<string, PhraseMatch[]>();
+  for (const phrase of query.phrases) {
+    const best = new Map<string, PhraseMatch>();
     // A synonym that the task also holds is counted once, as itself.
-    const readings = clue.readings.filter(({ as, term }) => as === undefined || !query.meaning.has(term));
-    for (const reading of readings) {
-      for (const { id, field, score: bm25 } of index.hits(reading.term)) {
-        const score = bm25 ** DAMPING * reading.certainty * clue.weight;
-        if (score > (best.get(id)?.score ?? 0)) best.set(id, { clue, reading, field, score });
+    const variants = phrase.variants.filter(({ as, term }) => as === undefined || !query.termWeights.has(term));
+    for (const variant of variants) {
+      for (const { id, field, score: bm25 } of index.hits(variant.term)) {
+        const score = bm25 ** DAMPING * variant.certainty * phrase.weight;
+        if (score > (best.get(id)?.score ?? 0)) best.set(id, { phrase, variant, field, score });
       }
     }
-    for (const [id, finding] of best) append(findings, id, finding);
+    for (const [id, match] of best) append(matches, id, match);
   }
-  return findings;
+  return matches;
 }
 
 /** Only what the user surely meant can count against a profile. */
-function findAgainst(query: Query, index: SearchIndex): Map<string, Clue[]> {
-  const against = new Map<string, Clue[]>();
-  for (const clue of query.clues) {
-    if (clue.covers.every((term) => query.generic.has(term))) continue;
-    const sure = clue.readings.filter(({ certainty }) => certainty >= 0.9);
-    for (const id of new Set(sure.flatMap(({ term }) => index.avoiding(term)))) append(against, id, clue);
+function findAgainst(query: SearchQuery, index: SearchIndex): Map<string, QueryPhrase[]> {
+  const against = new Map<string, QueryPhrase[]>();
+  for (const phrase of query.phrases) {
+    if (phrase.covers.every((term) => query.generic.has(term))) continue;
+    const sure = phrase.variants.filter(({ certainty }) => certainty >= 0.9);
+    for (const id of new Set(sure.flatMap(({ term }) => index.avoiding(term)))) append(against, id, phrase);
   }
   return against;
+}
+
+/** A clue, as found in one profile. */
+export interface PhraseMatch {
+  phrase: QueryPhrase;
+  variant: TermVariant;
+  field: SearchField;
+  score: number;
+}
+
+/** What a task and one profile have in common. */
+export interface ProfileMatches {
+  id: string;
+  /** Weightiest first. */
+  matches: PhraseMatch[];
+  /** The first of its own keywords that the task holds. */
+  keyword?: string;
+  /** What the task holds and the profile says it is not for. */
+  against: QueryPhrase[];
+}
+
+export interface RankedProfile extends ProfileMatches {
+  score: number;
+  /** Whether it accounts for enough of the task to be chosen. */
+  fits: boolean;
+  /** Whether a telling word of the task is more than a passing mention in it. */
+  namesSubject: boolean;
+}
+
+/** How far a word in each field shows that the profile is about that word. */
+const FIELD_CONFIDENCE: Record<SearchField, number> = {
+  id: 1,
+  keywords: 1,
+  table: 1,
+  description: 1,
+  usage: 0.7,
+  theme: 0.6,
+  body: 0.3,
+};
+/** A word that only other profiles hold still shows that the task is in the catalog's field. */
+const CONFIDENCE_ELSEWHERE = 0.25;
+/** Proofs up to this are weak: any long text gathers many, so together they count for one word at most. */
+const WEAK_CONFIDENCE = 0.5;
+/** A synonym ranks well below the word itself, but shows almost as well that the task is on topic. */
+const CERTAINTY_EXPONENT = 0.35;
+/** What is left of a score for each word of a short task that the profile says it is not for. */
+const AVOID_PENALTY = 0.6;
+const SHORT_TASK_WORDS = 6;
+const KEYWORD_BOOST = 1.5;
+
+const sum = (numbers: Iterable<number>): number => [...numbers].reduce((total, number) => total + number, 0);
+
+/**
+ * BM25 scores grow with the catalog, so no threshold on them can say that nothing fits. Fit is judged by how many
+ * of the task's words a profile accounts for. `known` holds the task's terms that any profile has.
+ */
+function createScorer(
+  query: SearchQuery,
+  known: ReadonlySet<string>,
+  profiles: number,
+): (found: ProfileMatches) => RankedProfile {
+  const weigh = (term: string): number => query.termWeights.get(term) ?? 0;
+  const totalWeight = sum(query.termWeights.values());
+  // The more profiles, the likelier it is that one shares a word by chance: 0 for three, 1 from 180 on.
+  const crowding = Math.min(1, Math.max(0, Math.log(profiles / 3) / Math.log(60)));
+  // A long task has many words beside its subject, so the share that is asked for falls as it grows.
+  const needed = Math.min(0.8 * totalWeight, (0.48 + 0.47 * Math.sqrt(crowding)) * Math.sqrt(totalWeight));
+
+  return (found) => {
+    const confidences = new Map(Array.from(known, (term) => [term, CONFIDENCE_ELSEWHERE]));
+    for (const { phrase, variant, field } of found.matches) {
+      const confidence = FIELD_CONFIDENCE[field] * variant.certainty ** CERTAINTY_EXPONENT;
+      for (const term of phrase.covers) confidences.set(term, Math.max(confidences.get(term) ?? 0, confidence));
+    }
+    const covered = sum(Array.from(confidences, ([term, confidence]) => confidence * weigh(term)));
+    const weak = sum(
+      Array.from(confidences, ([term, confidence]) => (confidence <= WEAK_CONFIDENCE ? confidence * weigh(term) : 0)),
+    );
+    const firm = covered - weak + Math.min(weak, crowding);
+    const avoided = sum(Array.from(new Set(found.against.flatMap(({ covers }) => covers)), weigh));
+    const namesSubject = found.matches.some(
+      ({ phrase, field }) => field !== 'body' && phrase.covers.some((term) => !query.generic.has(term)),
+    );
+    const isTriggered = found.keyword !== undefined;
+    const penalty = AVOID_PENALTY ** (avoided * Math.min(1, SHORT_TASK_WORDS / totalWeight));
+    const relevance = sum(found.matches.map(({ score }) => score)) * (covered / totalWeight);
+    return {
+      ...found,
+      namesSubject,
+      score: relevance * penalty * (isTriggered ? KEYWORD_BOOST : 1),
+      fits: isTriggered ? avoided <= covered : namesSubject && firm - avoided / 2 >= needed,
+    };
+  };
 }

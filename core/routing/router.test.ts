@@ -2,12 +2,13 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { repository, sample, samples } from '../../tests/support/paths.ts';
 import { catalogOf, skillEntryFile, skillMdFile } from '../../tests/support/skills.ts';
-import { loadFolder } from '../catalog/folder.ts';
-import { partsFor } from '../catalog/pin.ts';
-import { openSnapshot, takeSnapshot } from '../catalog/snapshot.ts';
-import { createRouter, type Match } from './router.ts';
+import { loadCatalogFolder } from '../catalog/load/folder.ts';
+import { openCatalogSnapshot } from '../catalog/pack/read.ts';
+import { takeCatalogSnapshot } from '../catalog/pack/write.ts';
+import { listRequiredParts } from '../catalog/pin.ts';
+import { createSkillRouter, type SkillMatch } from './router.ts';
 
-const ids = (matches: Match[]) => matches.map(({ id }) => id);
+const ids = (matches: SkillMatch[]) => matches.map(({ id }) => id);
 
 const team = [
   skillMdFile('cluster', 'Deploys services to Kubernetes, with a health check for each.'),
@@ -17,7 +18,7 @@ const team = [
   skillMdFile('ledger', 'Keeps the books.', 'Reconcile invoices daily. '.repeat(5)),
 ];
 const route = (task: string, ...more: Record<string, string>[]) =>
-  createRouter(catalogOf(...team, ...more)).route(task);
+  createSkillRouter(catalogOf(...team, ...more)).route(task);
 
 describe('the words that users type', () => {
   it.each([
@@ -59,7 +60,9 @@ describe('the words that users type', () => {
   });
 
   it('takes any text, and ids such as constructor', () => {
-    const router = createRouter(catalogOf(...team, skillMdFile('constructor', 'Explains __proto__ and toString.')));
+    const router = createSkillRouter(
+      catalogOf(...team, skillMdFile('constructor', 'Explains __proto__ and toString.')),
+    );
     expect(ids(router.route('constructor'))).toEqual(['constructor']);
     fc.assert(
       fc.property(fc.string({ unit: 'binary' }), (task) =>
@@ -80,18 +83,18 @@ describe('where nothing fits', () => {
   });
 
   it('tells fit from no fit among the three shipped skills', () => {
-    const router = createRouter(loadFolder(`${repository}/config`));
+    const router = createSkillRouter(loadCatalogFolder(`${repository}/config`));
     expect(ids(router.choose('cut a patch release'))).toEqual(['release_process']);
     expect(router.route('write a haiku about the sea')).toEqual([]);
   });
 
   it('finds a lone skill by its id', () => {
-    const router = createRouter(catalogOf(skillMdFile('release-process', 'How we ship.')));
+    const router = createSkillRouter(catalogOf(skillMdFile('release-process', 'How we ship.')));
     expect(ids(router.route('cut a patch release'))).toEqual(['release-process']);
   });
 
   it('has nothing to give from an empty list', () => {
-    const router = createRouter(catalogOf(...team), []);
+    const router = createSkillRouter(catalogOf(...team), []);
     expect([router.route('sql'), router.shortlist('sql', 5)]).toEqual([[], []]);
   });
 });
@@ -111,7 +114,9 @@ describe("an author's own words", () => {
     ['a label', 'Builds forms.', '**Do not use for:**\n- Native apps'],
     ['its description', 'Builds forms. Do not use for native apps.', ''],
   ])('counts what %s rules out against a skill', (_, description, body) => {
-    const router = createRouter(catalogOf(skillMdFile('aa', description, body), skillMdFile('bb', 'Builds forms.')));
+    const router = createSkillRouter(
+      catalogOf(skillMdFile('aa', description, body), skillMdFile('bb', 'Builds forms.')),
+    );
     const [first, second] = router.route('native forms');
     expect([first?.id, second?.id]).toEqual(['bb', 'aa']);
     expect(second?.why).toContain('it says it is not for "native"');
@@ -136,14 +141,16 @@ describe("an author's own words", () => {
 
   it('routes alike in a pod that mounts only the bodies', () => {
     const catalog = catalogOf(...team, table);
-    const { pin, parts } = takeSnapshot(catalog, 'all');
-    const mounted = partsFor(pin, 'bodies');
-    const inPod = openSnapshot(pin.digest, (name) => (mounted.includes(name) ? parts.get(name) : undefined));
-    expect(createRouter(inPod).route('payroll in SQL')).toEqual(createRouter(catalog).route('payroll in SQL'));
+    const { pin, parts } = takeCatalogSnapshot(catalog, 'all');
+    const mounted = listRequiredParts(pin, 'bodies');
+    const inPod = openCatalogSnapshot(pin.digest, (name) => (mounted.includes(name) ? parts.get(name) : undefined));
+    expect(createSkillRouter(inPod).route('payroll in SQL')).toEqual(
+      createSkillRouter(catalog).route('payroll in SQL'),
+    );
   });
 
   it('never offers a skill that a model may not choose, or that lacks its files', () => {
-    const router = createRouter(
+    const router = createSkillRouter(
       catalogOf(
         skillMdFile('manual', 'Deploys.', '', { 'disable-model-invocation': true }),
         skillEntryFile('lacking', { description: 'Deploys.', required_files: ['absent.md'] }),
@@ -156,20 +163,20 @@ describe("an author's own words", () => {
 
 describe('choosing and shortlisting', () => {
   it('chooses one skill for each part of a task, and not two for one', () => {
-    const router = createRouter(catalogOf(...team, skillMdFile('tuning', 'Optimizes slow SQL.')));
+    const router = createSkillRouter(catalogOf(...team, skillMdFile('tuning', 'Optimizes slow SQL.')));
     expect(ids(router.route('slow SQL queries'))).toEqual(['queries', 'tuning']);
     expect(ids(router.choose('slow SQL queries'))).toEqual(['queries']);
     expect(ids(router.choose('web fonts, and deploy to Kubernetes')).sort()).toEqual(['cluster', 'styling']);
   });
 
   it('fills a shortlist even where nothing fits, with the likeliest first', () => {
-    const router = createRouter(catalogOf(...team));
+    const router = createSkillRouter(catalogOf(...team));
     expect(router.shortlist('fonts', 2)).toEqual(['styling', 'cluster']);
     expect(router.shortlist('banana bread', 9)).toHaveLength(team.length);
   });
 });
 
 it.skipIf(!samples)('sends a login form with Tailwind to oma-frontend', () => {
-  const router = createRouter(loadFolder(sample('oh-my-agent')));
+  const router = createSkillRouter(loadCatalogFolder(sample('oh-my-agent')));
   expect(ids(router.choose('Build a login form with Tailwind CSS'))).toEqual(['oma-frontend']);
 });

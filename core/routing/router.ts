@@ -1,16 +1,12 @@
-import type { Catalog, Skill } from '../catalog/catalog.ts';
-import { atOnce } from '../slices.ts';
-import type { Sliced } from '../slices.ts';
-import type { Ranked } from './judge.ts';
-import { profileOf } from './profile.ts';
-import type { Profile } from './profile.ts';
-import { buildingRanker } from './rank.ts';
-import { createTableReader } from './routing-table.ts';
-import { SUBJECT_FIELDS } from './search-index.ts';
+import { findUnmetGates, type Catalog, type Skill } from '../catalog/catalog.ts';
+import type { Environment } from '../environment.ts';
+import { runToCompletion, type SlicedWork } from '../slices.ts';
+import { buildSearchProfile, createTableReader, type SearchProfile } from './profile.ts';
+import { buildRankerInSlices, type PhraseMatch, type RankedProfile } from './rank.ts';
+import { searchFields, SUBJECT_FIELDS, type SearchField } from './search-index.ts';
 import type { Vocabulary } from './vocabulary.ts';
-import { explain } from './why.ts';
 
-export interface Match {
+export interface SkillMatch {
   id: string;
   /** Comparable only with other scores for the same task and catalog. */
   score: number;
@@ -19,52 +15,52 @@ export interface Match {
 }
 
 /** Finds skills for a task, with no model call. The same catalog and task always give the same answer. */
-export interface Router {
+export interface SkillRouter {
   /** Best first; empty where nothing fits. */
-  route(task: string): Match[];
+  route(task: string): SkillMatch[];
   /** The few that are worth injecting: the best, and any close one that covers another part of the task. */
-  choose(task: string): Match[];
+  choose(task: string): SkillMatch[];
   /** The ids of the `max` likeliest skills, or of all where there are no more. For lists that a model picks from. */
   shortlist(task: string, max: number): string[];
   /** The ids of the skills whose subject the task touches at all. For checking a choice that a model made. */
   related(task: string): Set<string>;
 }
 
-const MOST_CHOSEN = 3;
+const MAX_CHOSEN = 3;
 /** Shares of the best score. */
-const LISTED_FROM = 0.2;
-const CHOSEN_FROM = 0.5;
+const MIN_LISTED_RATIO = 0.2;
+const MIN_CHOSEN_RATIO = 0.5;
 
 /** Whether the router and the planner may offer it. Its variables are judged later, by a worker. */
 export function isRoutable(skill: Skill): boolean {
   return skill.modelInvocable && skill.gates.missingFiles.length === 0;
 }
 
-export function createRouter(catalog: Catalog, among?: readonly Skill[], vocabulary?: Vocabulary): Router {
-  return atOnce(buildingRouter(catalog, among, vocabulary));
+export function createSkillRouter(catalog: Catalog, among?: readonly Skill[], vocabulary?: Vocabulary): SkillRouter {
+  return runToCompletion(buildRouterInSlices(catalog, among, vocabulary));
 }
 
 /** Reads the bodies of `among`, and their libraries' routing tables. */
-export function* buildingRouter(
+export function* buildRouterInSlices(
   catalog: Catalog,
   among: readonly Skill[] = [...catalog.skills.values()],
   vocabulary?: Vocabulary,
-): Sliced<Router> {
+): SlicedWork<SkillRouter> {
   const skills = among.filter(isRoutable);
-  const tableFor = createTableReader(catalog);
-  const profiles: Profile[] = [];
+  const readTablePhrases = createTableReader(catalog);
+  const profiles: SearchProfile[] = [];
   for (const skill of skills) {
-    profiles.push(profileOf(catalog, skill, tableFor(skill)));
+    profiles.push(buildSearchProfile(catalog, skill, readTablePhrases(skill)));
     yield;
   }
-  const rank = yield* buildingRanker(profiles, vocabulary);
+  const rank = yield* buildRankerInSlices(profiles, vocabulary);
 
   return {
-    route: (task) => fitting(rank(task)).map(toMatch),
-    choose: (task) => complementary(fitting(rank(task))).map(toMatch),
+    route: (task) => selectFitting(rank(task)).map(toMatch),
+    choose: (task) => selectComplementary(selectFitting(rank(task))).map(toMatch),
     shortlist(task, max) {
       const ranked = rank(task);
-      const likeliest = [...fitting(ranked), ...ranked, ...skills];
+      const likeliest = [...selectFitting(ranked), ...ranked, ...skills];
       return [...new Set(likeliest.map(({ id }) => id))].slice(0, max);
     },
     related: (task) =>
@@ -77,35 +73,93 @@ export function* buildingRouter(
 }
 
 /** Once one skill fits, the task is in the catalog's field, and the skills that score near it are listed too. */
-function fitting(ranked: readonly Ranked[]): Ranked[] {
+function selectFitting(ranked: readonly RankedProfile[]): RankedProfile[] {
   const best = ranked.find(({ fits }) => fits);
   if (!best) return [];
   return ranked.filter(
     ({ score, namesSubject, keyword, fits }) =>
-      (fits && keyword !== undefined) || (namesSubject && score >= best.score * LISTED_FROM),
+      (fits && keyword !== undefined) || (namesSubject && score >= best.score * MIN_LISTED_RATIO),
   );
 }
 
-function complementary(listed: readonly Ranked[]): Ranked[] {
+function selectComplementary(listed: readonly RankedProfile[]): RankedProfile[] {
   const [best, ...others] = listed;
   if (!best) return [];
   const chosen = [best];
-  const covered = new Set(subjectsOf(best));
+  const covered = new Set(listSubjectTerms(best));
   for (const other of others) {
-    const subjects = subjectsOf(other);
-    const isWanted = other.keyword !== undefined || other.score >= best.score * CHOSEN_FROM;
+    const subjects = listSubjectTerms(other);
+    const isWanted = other.keyword !== undefined || other.score >= best.score * MIN_CHOSEN_RATIO;
     if (!other.fits || !isWanted || subjects.slice(0, 1).every((term) => covered.has(term))) continue;
     chosen.push(other);
     for (const term of subjects) covered.add(term);
   }
-  return chosen.slice(0, MOST_CHOSEN);
+  return chosen.slice(0, MAX_CHOSEN);
 }
 
 /** The task's terms that the skill is about, weightiest first. */
-function subjectsOf({ findings }: Ranked): string[] {
-  return findings.filter(({ field }) => SUBJECT_FIELDS.includes(field)).flatMap(({ clue }) => clue.covers);
+function listSubjectTerms({ matches: findings }: RankedProfile): string[] {
+  return findings.filter(({ field }) => SUBJECT_FIELDS.includes(field)).flatMap(({ phrase: clue }) => clue.covers);
 }
 
-function toMatch(ranked: Ranked): Match {
-  return { id: ranked.id, score: Number(ranked.score.toPrecision(4)), why: explain(ranked) };
+function toMatch(ranked: RankedProfile): SkillMatch {
+  return { id: ranked.id, score: Number(ranked.score.toPrecision(4)), why: explainMatch(ranked) };
+}
+
+const FIELD_LABELS: Record<SearchField, string> = {
+  id: 'its id',
+  keywords: 'its keywords',
+  table: "its library's routing table",
+  description: 'its description',
+  usage: 'its headings or uses',
+  theme: 'its body, often',
+  body: 'its body',
+};
+
+const WORDS_SHOWN = 6;
+
+/** `"k8s" (as kubernetes) in its description; "ingress" in its body` */
+function explainMatch({ keyword, matches: findings, against }: RankedProfile): string {
+  const seen = new Set<string>();
+  const distinct = findings.filter(({ phrase: clue }) => {
+    const isNew = clue.covers.some((term) => !seen.has(term));
+    for (const term of clue.covers) seen.add(term);
+    return isNew;
+  });
+  const shown = distinct.slice(0, WORDS_SHOWN);
+  const reasons = searchFields.flatMap((field) => {
+    const words = new Set(shown.filter((match) => match.field === field).map(quote));
+    return words.size > 0 ? [`${[...words].join(', ')} in ${FIELD_LABELS[field]}`] : [];
+  });
+  if (keyword !== undefined) reasons.unshift(`the task holds its keyword "${keyword}"`);
+  const avoided = [...new Set(against.map(({ text }) => `"${text}"`))].slice(0, WORDS_SHOWN);
+  if (avoided.length > 0) reasons.push(`lowered, as it says it is not for ${avoided.join(', ')}`);
+  return reasons.join('; ');
+}
+
+function quote({ phrase: clue, variant: reading }: PhraseMatch): string {
+  return reading.as === undefined ? `"${clue.text}"` : `"${clue.text}" (as ${reading.as})`;
+}
+
+export interface RoutedSkill extends SkillMatch {
+  /** Whether `skills: auto` would inject it. */
+  chosen: boolean;
+  /** Why the step would run without it, although the router picks it. */
+  leftOut?: string;
+  /** What it is injected only with, where the workers' variables are not known. */
+  needs?: string[];
+}
+
+/** The router's ranking, with what a run would do with each skill. `env` is the workers', where that is known. */
+export function predictRouting(catalog: Catalog, task: string, env: Environment | undefined): RoutedSkill[] {
+  const router = createSkillRouter(catalog);
+  const picked = new Set(router.choose(task).map(({ id }) => id));
+  return router.route(task).map((match): RoutedSkill => {
+    const skill = catalog.skills.get(match.id);
+    if (!skill || !picked.has(match.id)) return { ...match, chosen: false };
+    const missing = findUnmetGates(skill, env ?? {});
+    if (missing.length === 0) return { ...match, chosen: true };
+    if (!env) return { ...match, chosen: true, needs: missing };
+    return { ...match, chosen: false, leftOut: `it is gated off, as it lacks ${missing.join(' and ')}` };
+  });
 }

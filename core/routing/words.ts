@@ -61,7 +61,7 @@ function normalize(text: string): string {
 }
 
 /** The term of one lower-case word. British and American spellings meet. */
-export function termOf(word: string): string {
+export function toSearchTerm(word: string): string {
   if (!/^[a-z]+$/.test(word)) return word;
   return stem(
     word
@@ -74,25 +74,25 @@ export function termOf(word: string): string {
 export function createWordReader(): (text: string) => Word[] {
   const seen = new Map<string, Word[]>();
   let segmenter: Intl.Segmenter | undefined;
-  const wordsOf = (text: string): Word[] => {
+  const getWords = (text: string): Word[] => {
     const words = seen.get(text) ?? toWords(text);
     seen.set(text, words);
     return words;
   };
   return (text) => {
     const plain = normalize(text);
-    if (!NOT_ASCII_LETTER.test(plain)) return (plain.match(ASCII_RUN) ?? []).flatMap(wordsOf);
+    if (!NOT_ASCII_LETTER.test(plain)) return (plain.match(ASCII_RUN) ?? []).flatMap(getWords);
     return Array.from(plain.matchAll(RUN)).flatMap(([run, unspaced]) => {
-      if (!unspaced) return wordsOf(run);
+      if (!unspaced) return getWords(run);
       segmenter ??= new Intl.Segmenter('und', { granularity: 'word' });
-      return Array.from(segmenter.segment(run)).flatMap(({ segment }) => wordsOf(segment));
+      return Array.from(segmenter.segment(run)).flatMap(({ segment }) => getWords(segment));
     });
   };
 }
 
 function toWords(text: string): Word[] {
   if (STOP_WORDS.has(text) || text.length > LONGEST_WORD || /^(?:\d+|[a-z]|\p{sc=Hira}{1,2})$/u.test(text)) return [];
-  if (!CUT_IN_PAIRS.test(text)) return [{ text, term: termOf(text), share: text.length === 1 ? 0.5 : 1 }];
+  if (!CUT_IN_PAIRS.test(text)) return [{ text, term: toSearchTerm(text), share: text.length === 1 ? 0.5 : 1 }];
   // Where a long word ends depends on what surrounds it. Its pairs of characters do not.
   const characters = Array.from(text);
   const pairs = characters.slice(1).map((second, at) => `${characters[at]}${second}`);
@@ -100,12 +100,12 @@ function toWords(text: string): Word[] {
 }
 
 /** The term for two words that stand side by side. */
-export function pairTerm(first: string, second: string): string {
+export function toPairTerm(first: string, second: string): string {
   return `${first} ${second}`;
 }
 
 /** The terms of the words, and of each two neighbours. */
 export function termsWithPairs(words: readonly Word[]): string[] {
   const terms = words.map(({ term }) => term);
-  return [...terms, ...terms.slice(1).map((second, at) => pairTerm(terms[at] ?? '', second))];
+  return [...terms, ...terms.slice(1).map((second, at) => toPairTerm(terms[at] ?? '', second))];
 }

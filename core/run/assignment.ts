@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { showingSchema } from '../retro/showing.ts';
-import { stepSchema } from '../workflow/step.ts';
+import { stepSchema } from '../api/step.ts';
+import { fingerprintStatsSchema } from './fingerprint-stats.ts';
 import { checkpointSchema } from './transcript.ts';
 
-export const failureSchema = z.object({
+export const attemptFailureSchema = z.object({
   /** One word in upper camel case, as Kubernetes has them. */
   reason: z.string(),
   /** What happened and how to mend it. */
@@ -12,23 +12,6 @@ export const failureSchema = z.object({
   retryable: z.boolean(),
   /** What a failed script printed. A step that goes on from the failure gets it. */
   output: z.string().optional(),
-});
-
-/** What a step's model never saw whole of its skills. */
-const unreadSchema = z.object({
-  cut: z.array(z.string()),
-  absent: z.array(z.string()),
-  /** It had skills on demand alone, and loaded none. */
-  onDemand: z.boolean(),
-});
-
-/** Which skills a result was made with. */
-export const skillUseSchema = z.object({
-  ids: z.array(z.string()),
-  fingerprint: z.string(),
-  /** Over the content of those skills. */
-  digest: z.string(),
-  unread: unreadSchema.optional(),
 });
 
 export const workspaceSourceSchema = z.object({
@@ -42,7 +25,7 @@ export const workspaceSourceSchema = z.object({
 export const questionReasons = ['AwaitingApproval', 'AwaitingAnswer', 'AwaitingDecision'] as const;
 
 /** What a person said that let a step go on, or a run that its debt had suspended. */
-export const replySchema = z.object({
+export const userReplySchema = z.object({
   to: z.enum([...questionReasons, 'NewRequirements']),
   question: z.string(),
   /** The answer, or the note of an approval. */
@@ -50,7 +33,7 @@ export const replySchema = z.object({
   by: z.string().optional(),
 });
 
-const dependencySchema = z.object({
+const dependencyOutputSchema = z.object({
   id: z.string(),
   /** Where it did not succeed: what its script printed, or else empty. */
   output: z.string(),
@@ -71,19 +54,19 @@ export const assignmentSchema = z.object({
   attempt: z.int(),
   inputs: z.record(z.string(), z.string()),
   /** The direct dependencies that the user wrote, in their listed order. An item is not shown those that its list came from. */
-  dependencies: z.array(dependencySchema),
+  dependencies: z.array(dependencyOutputSchema),
   /** For an item of a fan: its value, as JSON. */
   item: z.string().optional(),
   /** Oldest first. An item also has those of its fan. */
-  replies: z.array(replySchema).optional(),
+  replies: z.array(userReplySchema).optional(),
   /** Set where the run has a budget, so that each model request needs a permit and a cap on its output. */
   budgeted: z.boolean().optional(),
   /** For the step that plans: the fingerprints that had done well when the run began, best first. */
-  trackRecord: z.array(showingSchema).optional(),
+  trackRecord: z.array(fingerprintStatsSchema).optional(),
   /** What earlier attempts committed. */
   checkpoints: z.array(checkpointSchema),
   /** Every earlier failure, oldest first, also those before a person's retry. A lost pod is not among them. */
-  failures: z.array(failureSchema),
+  failures: z.array(attemptFailureSchema),
   workspace: workspaceSourceSchema
     .extend({
       /** What the checkout pinned. */
@@ -108,15 +91,14 @@ export const assignmentSchema = z.object({
 });
 
 /** Puts a text that travelled as a blob into its place in an assignment. A checkpoint's is JSON. */
-export function putText(assignment: object, path: readonly string[], text: string): void {
+export function setAssignmentText(assignment: object, path: readonly string[], text: string): void {
   const owner = path.slice(0, -1).reduce<object>((outer, key) => Reflect.get(outer, key) as object, assignment);
   Reflect.set(owner, path.at(-1) ?? '', path[0] === 'checkpoints' ? JSON.parse(text) : text);
 }
 
-export type Reply = z.infer<typeof replySchema>;
-export type Dependency = z.infer<typeof dependencySchema>;
-export type Failure = z.infer<typeof failureSchema>;
-export type SkillUse = z.infer<typeof skillUseSchema>;
-export type Unread = z.infer<typeof unreadSchema>;
+export type UserReply = z.infer<typeof userReplySchema>;
+export type DependencyOutput = z.infer<typeof dependencyOutputSchema>;
+export type AttemptFailure = z.infer<typeof attemptFailureSchema>;
+
 export type Assignment = z.infer<typeof assignmentSchema>;
 export type WorkspaceSource = z.infer<typeof workspaceSourceSchema>;

@@ -1,29 +1,29 @@
-import { count } from '../input/text.ts';
+import { formatCount } from '../text.ts';
 import type { Cause } from './report.ts';
-import type { Run, StepState } from './run.ts';
+import type { Run, StepPhase, StepState } from './run.ts';
 
 /** Worst first. */
-export const healths = ['Failed', 'Stalled', 'Blocked', 'Concern', 'Healthy', 'Waiting', 'Complete'] as const;
-export type Health = (typeof healths)[number];
+export const healthLevels = ['Failed', 'Stalled', 'Blocked', 'Concern', 'Healthy', 'Waiting', 'Complete'] as const;
+export type Health = (typeof healthLevels)[number];
 
-export interface Standing extends Partial<Cause> {
+export interface HealthStatus extends Partial<Cause> {
   health: Health;
 }
 
-export function worstOf<T extends Standing>(standings: readonly T[]): T | undefined {
-  let worst = standings[0];
-  for (const each of standings)
-    if (healths.indexOf(each.health) < healths.indexOf(worst?.health ?? 'Complete')) worst = each;
+export function findWorstHealth<T extends HealthStatus>(statuses: readonly T[]): T | undefined {
+  let worst = statuses[0];
+  for (const each of statuses)
+    if (healthLevels.indexOf(each.health) < healthLevels.indexOf(worst?.health ?? 'Complete')) worst = each;
   return worst;
 }
 
 /** A fan at work is as healthy as its least healthy item, but a failed item that it allows for is only a Concern. */
-export function healthOf(state: StepState, run: Run): Standing {
-  const { phase, live, wait, cause, trouble, fan, item } = state;
+export function getStepHealth(state: StepState, run: Run): HealthStatus {
+  const { phase, live, wait, cause, problem, fan, item } = state;
   if (wait) return { health: 'Blocked', reason: wait.reason, message: wait.message };
   switch (phase) {
     case 'Succeeded':
-      return trouble ?? { health: 'Complete' };
+      return problem ?? { health: 'Complete' };
     case 'Skipped':
       return { health: 'Complete', ...cause };
     case 'Failed':
@@ -34,29 +34,48 @@ export function healthOf(state: StepState, run: Run): Standing {
     }
     case 'Running':
     case 'Pending':
-      if (fan) return healthOfFan(fan.items, run);
-      if (live?.heldUp) return { health: 'Blocked', ...live.heldUp };
-      return live ? (trouble ?? { health: 'Healthy', ...cause }) : healthWithoutAttempt(state, run);
+      if (fan) return getFanHealth(fan.items, run);
+      if (live?.startBlocked) return { health: 'Blocked', ...live.startBlocked };
+      return live ? (problem ?? { health: 'Healthy', ...cause }) : getHealthWithoutAttempt(state, run);
   }
 }
 
-function healthOfFan(items: readonly StepState[], run: Run): Standing {
+function getFanHealth(items: readonly StepState[], run: Run): HealthStatus {
   const failed = items.filter(({ phase }) => phase === 'Failed').length;
   const open = items.filter(({ phase }) => phase === 'Pending' || phase === 'Running');
-  const standings = open.map((item) => healthOf(item, run));
+  const statuses = open.map((item) => getStepHealth(item, run));
   if (failed > 0)
-    standings.push({ health: 'Concern', reason: 'ItemsFailed', message: `${count(failed, 'item')} failed` });
-  return worstOf(standings) ?? { health: 'Healthy' };
+    statuses.push({ health: 'Concern', reason: 'ItemsFailed', message: `${formatCount(failed, 'item')} failed` });
+  return findWorstHealth(statuses) ?? { health: 'Healthy' };
 }
 
-function healthWithoutAttempt(state: StepState, run: Run): Standing {
-  const between = run.running.has(state);
-  if (run.failed.size > 0 && !between) {
+function getHealthWithoutAttempt(state: StepState, run: Run): HealthStatus {
+  const isBetweenAttempts = run.running.has(state);
+  if (run.failed.size > 0 && !isBetweenAttempts) {
     return { health: 'Waiting', reason: 'NotStarted', message: 'another step failed first' };
   }
-  if (state.unmet > 0) return { health: 'Waiting' };
+  if (state.unmetDependencies > 0) return { health: 'Waiting' };
   if (run.suspended) return { health: 'Waiting', reason: 'Suspended', message: 'the run is suspended' };
-  if (run.held) return { health: 'Blocked', ...run.held };
-  if (run.unfunded.size > 0) return { health: 'Blocked', reason: 'BudgetSpent', message: "the run's budget is spent" };
-  return between ? (state.trouble ?? { health: 'Healthy', ...state.cause }) : { health: 'Waiting' };
+  if (run.schedulingPause) return { health: 'Blocked', ...run.schedulingPause };
+  if (run.awaitingBudget.size > 0)
+    return { health: 'Blocked', reason: 'BudgetSpent', message: "the run's budget is spent" };
+  return isBetweenAttempts ? (state.problem ?? { health: 'Healthy', ...state.cause }) : { health: 'Waiting' };
+}
+
+interface CountedStep {
+  id: string;
+  phase: StepPhase;
+  itemOf?: string;
+}
+
+/** Leaves out each fan whose items are listed. A fan of ten items is ten steps, not eleven. */
+export function withoutFans<T extends CountedStep>(steps: readonly T[]): T[] {
+  const fans = new Set(steps.map(({ itemOf }) => itemOf));
+  return steps.filter(({ id }) => !fans.has(id));
+}
+
+export function countSteps(steps: readonly CountedStep[]): { done: number; total: number } {
+  const counted = withoutFans(steps);
+  const done = counted.filter(({ phase }) => phase === 'Succeeded' || phase === 'Skipped');
+  return { done: done.length, total: counted.length };
 }

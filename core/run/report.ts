@@ -1,14 +1,14 @@
 import { z } from 'zod';
+import { skillUseSchema } from '../catalog/fingerprint.ts';
 import { formatDuration } from '../clock.ts';
-import { skillUseSchema } from './assignment.ts';
 
 export const causeSchema = z.object({ reason: z.string(), message: z.string() });
 
 /** What is amiss with a step that is still at work. */
-export const troubleSchema = causeSchema.extend({ health: z.enum(['Stalled', 'Concern']) });
+export const stepProblemSchema = causeSchema.extend({ health: z.enum(['Stalled', 'Concern']) });
 
 /** How a step stands at a checkpoint. */
-export const vitalsSchema = z.object({
+export const stepStatsSchema = z.object({
   /** The share of the model's context window that is in use, from 0 to 1. */
   context: z.number().optional(),
   /** How many files the step has changed so far. */
@@ -41,11 +41,24 @@ export const QUOTA = 'QuotaExceeded';
 export const STORAGE_UNAVAILABLE = 'StorageUnavailable';
 
 export type Cause = z.infer<typeof causeSchema>;
-export type Trouble = z.infer<typeof troubleSchema>;
-export type Vitals = z.infer<typeof vitalsSchema>;
+export type StepProblem = z.infer<typeof stepProblemSchema>;
+export type StepStats = z.infer<typeof stepStatsSchema>;
 export type TimedCall = z.infer<typeof timedCallSchema>;
 
-export function timeoutCause(timeoutMs: number): Cause {
+export function buildTimeoutCause(timeoutMs: number): Cause {
   const message = `it worked for longer than its timeout of ${formatDuration(timeoutMs)}. Raise "timeout", or split the step.`;
   return { reason: 'Timeout', message };
 }
+
+/** A model request that is about to be made, with the most that it can cost. */
+export const plannedCallSchema = z.object({
+  tokens: z.number(),
+  /** Absent for a model without a price. */
+  usd: z.number().optional(),
+  /** Calls with one `key` are counted together, across a namespace's runs. */
+  limit: z
+    .object({ key: z.string(), requestsPerMinute: z.number().optional(), tokensPerMinute: z.number().optional() })
+    .optional(),
+});
+
+export type PlannedCall = z.infer<typeof plannedCallSchema>;

@@ -1,10 +1,11 @@
-import type { Budget, PlannedCall } from './policy.ts';
-import type { Usage } from './transcript.ts';
+import type { Budget } from './events.ts';
+import type { PlannedCall } from './report.ts';
+import type { ModelUsage } from './transcript.ts';
 
 /** A minute, and a second for a request that was on its way when its attempt was ended. */
 export const RATE_WINDOW_MS = 61_000;
 
-export interface Spent {
+export interface UsageTotal {
   inputTokens: number;
   outputTokens: number;
   /** Null once the cost of any call is unknown. */
@@ -12,50 +13,54 @@ export interface Spent {
 }
 
 /** What a budget counts. */
-export interface Amount {
+export interface BudgetAmount {
   tokens: number;
   usd: number;
 }
 
 /** A model request, at its greatest cost until it has ended with a known one. */
-export interface Reservation extends Amount {
+export interface CallReservation extends BudgetAmount {
   /** The rate limit that counts it. */
   key?: string;
   endedAt?: number;
 }
 
 /** A run's model requests, as its budget and the rate limits count them. */
-export interface Ledger {
+export interface CallLedger {
   /** By the requests that have ended. One whose usage was never learnt counts at its greatest cost. */
-  charged: Amount;
-  open: Set<Reservation>;
+  charged: BudgetAmount;
+  open: Set<CallReservation>;
   /** Those under a rate limit, oldest first, back to at least a window ago. */
-  rated: Reservation[];
+  rateLimited: CallReservation[];
 }
 
-export const nothingSpent = (): Spent => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
+export const createEmptyUsage = (): UsageTotal => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
 
-export const emptyLedger = (): Ledger => ({ charged: { tokens: 0, usd: 0 }, open: new Set(), rated: [] });
+export const createEmptyLedger = (): CallLedger => ({
+  charged: { tokens: 0, usd: 0 },
+  open: new Set(),
+  rateLimited: [],
+});
 
-export function addUsage(sum: Spent, { inputTokens, outputTokens, usd }: Usage): void {
+export function addUsage(sum: UsageTotal, { inputTokens, outputTokens, usd }: ModelUsage): void {
   sum.inputTokens += inputTokens;
   sum.outputTokens += outputTokens;
   sum.usd = sum.usd === null || usd === undefined ? null : sum.usd + usd;
 }
 
-export function reserve(ledger: Ledger, { tokens, usd = 0, limit }: PlannedCall, at: number): Reservation {
+export function reserveCall(ledger: CallLedger, { tokens, usd = 0, limit }: PlannedCall, at: number): CallReservation {
   const reservation = { tokens, usd, key: limit?.key };
   ledger.open.add(reservation);
-  while ((ledger.rated[0]?.endedAt ?? Infinity) + RATE_WINDOW_MS <= at) ledger.rated.shift();
-  if (limit) ledger.rated.push(reservation);
+  while ((ledger.rateLimited[0]?.endedAt ?? Infinity) + RATE_WINDOW_MS <= at) ledger.rateLimited.shift();
+  if (limit) ledger.rateLimited.push(reservation);
   return reservation;
 }
 
 /** Ends a request: with its usage, as one that cost nothing, or as one whose cost will never be known. */
-export function settle(
-  ledger: Ledger,
-  reservation: Reservation | undefined,
-  outcome: Usage | 'unspent' | 'lost',
+export function settleCall(
+  ledger: CallLedger,
+  reservation: CallReservation | undefined,
+  outcome: ModelUsage | 'unspent' | 'lost',
   at: number,
 ): void {
   const known = typeof outcome === 'object' && !outcome.unknown;
@@ -76,7 +81,7 @@ export function formatUsd(usd: number): string {
 }
 
 /** As `--budget` takes it. */
-export function printBudget({ usd, tokens }: Budget): string {
+export function formatBudgetFlag({ usd, tokens }: Budget): string {
   const dollars = usd?.toLocaleString('en-US', { useGrouping: false, maximumFractionDigits: 12 });
   return [dollars && `usd=${dollars}`, tokens && `tokens=${tokens}`].filter(Boolean).join(',');
 }

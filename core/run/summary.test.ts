@@ -1,14 +1,19 @@
 import { expect, it } from 'vitest';
 import { failed, launched, planStep, runOf, started, step, succeeded } from '../../tests/support/run.ts';
-import type { Entry } from './entry.ts';
-import { fold } from './fold.ts';
-import { summarize } from './summary.ts';
+import type { RunEvent } from './events.ts';
+import { replay } from './replay.ts';
+import { summarizeRun } from './summary.ts';
 
 const graph = started([step('last', { dependsOn: ['a'] }), step('a'), step('b')]);
-const heldUp: Entry = { kind: 'HeldUp', step: 'a', attempt: 1, cause: { reason: 'Unschedulable', message: 'no node' } };
+const heldUp: RunEvent = {
+  kind: 'HeldUp',
+  step: 'a',
+  attempt: 1,
+  cause: { reason: 'Unschedulable', message: 'no node' },
+};
 
 it('gives a wave the health of its worst step, and says why a step never started', () => {
-  const { waves, steps } = summarize(runOf(graph, launched('a', 1), launched('b', 2), succeeded('b'), failed('a')));
+  const { waves, steps } = summarizeRun(runOf(graph, launched('a', 1), launched('b', 2), succeeded('b'), failed('a')));
   expect(waves.map(({ wave, health }) => `${wave} ${health}`)).toEqual(['1 Failed', '2 Waiting']);
   expect(steps).toMatchObject([{ reason: 'NotStarted' }, { reason: 'Broken' }, { health: 'Complete' }]);
 });
@@ -16,24 +21,26 @@ it('gives a wave the health of its worst step, and says why a step never started
 it('is Blocked only while every running step is held up, and names the cause before that', () => {
   const entries = [graph, launched('a', 1), launched('b', 2), heldUp];
   const cause = { reason: 'Unschedulable', message: 'step "a": no node' };
-  expect(summarize(runOf(...entries))).toMatchObject({ phase: 'Running', ...cause });
-  expect(summarize(runOf(...entries, succeeded('b')))).toMatchObject({ phase: 'Blocked', ...cause });
+  expect(summarizeRun(runOf(...entries))).toMatchObject({ phase: 'Running', ...cause });
+  expect(summarizeRun(runOf(...entries, succeeded('b')))).toMatchObject({ phase: 'Blocked', ...cause });
 });
 
 it('is Pending before the first record, and Planning until the plan is part of the graph', () => {
   const planning = [started([planStep()]), launched('_plan', 1), succeeded('_plan')];
-  const expanded: Entry = { kind: 'Expanded', from: '_plan', steps: [step('a')], warnings: [] };
-  const phases = [[], planning.slice(0, 2), planning, [...planning, expanded]].map((each) => summarize(runOf(...each)));
+  const expanded: RunEvent = { kind: 'Expanded', from: '_plan', steps: [step('a')], warnings: [] };
+  const phases = [[], planning.slice(0, 2), planning, [...planning, expanded]].map((each) =>
+    summarizeRun(runOf(...each)),
+  );
   expect(phases.map(({ phase }) => phase)).toEqual(['Pending', 'Planning', 'Planning', 'Running']);
 });
 
 it('does not change with later entries', () => {
   const run = runOf(graph, launched('a', 1));
-  const summary = summarize(run);
+  const summary = summarizeRun(run);
   const copy = structuredClone(summary);
   const usage = { model: 'm', inputTokens: 1, outputTokens: 1 };
   const turn = { step: 'a', attempt: 1, sequence: 1, body: { text: '' }, usage, warnings: ['w'] };
-  fold([{ at: 1, entries: [{ kind: 'Checkpointed', ...turn }, succeeded('a')] }], run);
+  replay([{ at: 1, entries: [{ kind: 'Checkpointed', ...turn }, succeeded('a')] }], run);
   expect(summary).toEqual(copy);
 });
 
@@ -46,5 +53,5 @@ it('does not hold the trouble of an attempt that a suspension ended against the 
     { kind: 'Parked', step: 'a', attempt: 1, reason: 'Suspended', message: '', warnings: [] },
     launched('a', 2, 2),
   );
-  expect(summarize(run).steps).toMatchObject([{ health: 'Healthy' }]);
+  expect(summarizeRun(run).steps).toMatchObject([{ health: 'Healthy' }]);
 });

@@ -1,13 +1,10 @@
-import type { SkillUse } from './assignment.ts';
-import { hasTooManyFailures } from './gates.ts';
-import { healthOf, worstOf } from './health.ts';
-import type { Health, Standing } from './health.ts';
-import type { Budget } from './policy.ts';
-import type { Cause, Vitals } from './report.ts';
-import type { Difference, Origin } from './reuse.ts';
-import { isPaused, outputOf } from './run.ts';
-import type { Run, StepPhase, StepState } from './run.ts';
-import type { Amount, Spent } from './spending.ts';
+import type { SkillUse } from '../catalog/fingerprint.ts';
+import type { Budget, ResultOrigin, ReuseDifference } from './events.ts';
+import { findWorstHealth, getStepHealth, type Health, type HealthStatus } from './health.ts';
+import { hasTooManyFailures } from './preconditions.ts';
+import type { Cause, StepStats } from './report.ts';
+import { getRunOutput, isPaused, type Run, type StepPhase, type StepState } from './run.ts';
+import type { BudgetAmount, UsageTotal } from './spending.ts';
 
 export const runPhases = [
   'Pending',
@@ -22,7 +19,7 @@ export const runPhases = [
 
 export type RunPhase = (typeof runPhases)[number];
 
-export interface StepSummary extends Standing, Vitals {
+export interface StepSummary extends HealthStatus, StepStats {
   id: string;
   wave: number;
   phase: StepPhase;
@@ -46,11 +43,11 @@ export interface StepSummary extends Standing, Vitals {
   /** For a fan: how many items it has. */
   items?: number;
   /** A fan's is that of all its items. */
-  usage: Spent;
+  usage: UsageTotal;
   skills?: SkillUse;
   /** In a rerun: where its result was made, or else why it is not reused. */
-  reused?: Origin;
-  differences?: Difference[];
+  reused?: ResultOrigin;
+  differences?: ReuseDifference[];
   startedAt?: number;
   finishedAt?: number;
 }
@@ -67,34 +64,38 @@ export interface RunSummary extends Partial<Cause> {
   phase: RunPhase;
   steps: StepSummary[];
   waves: WaveSummary[];
-  usage: Spent;
+  usage: UsageTotal;
   /** `charged` may be more than the usage: a call whose cost was never learnt counts at its greatest. */
-  budget?: { limit: Budget; charged: Amount };
+  budget?: { limit: Budget; charged: BudgetAmount };
   warnings: string[];
   startedAt?: number;
   finishedAt?: number;
 }
 
-export function hasEnded(phase: string | undefined): boolean {
+export function isFinalPhase(phase: string | undefined): boolean {
   return phase === 'Succeeded' || phase === 'Failed' || phase === 'Cancelled';
 }
 
-export function summarize(run: Run): RunSummary {
+export function summarizeRun(run: Run): RunSummary {
   const steps = [...run.steps.values()]
-    .filter((state) => !state.item && isShown(state))
+    .filter((state) => !state.item && isStepVisible(state))
     .flatMap((state) => [state, ...(state.fan?.items ?? [])])
     .map((state) => summarizeStep(state, run));
   const byWave = new Map<number, StepSummary[]>();
   for (const step of steps) {
-    const its = byWave.get(step.wave) ?? [];
-    its.push(step);
-    byWave.set(step.wave, its);
+    const waveSteps = byWave.get(step.wave) ?? [];
+    waveSteps.push(step);
+    byWave.set(step.wave, waveSteps);
   }
   return {
-    ...standingOf(run),
+    ...getRunStatus(run),
     steps,
     waves: [...byWave]
-      .map(([wave, its]) => ({ wave, health: worstOf(its)?.health ?? 'Complete', steps: its }))
+      .map(([wave, waveSteps]) => ({
+        wave,
+        health: findWorstHealth(waveSteps)?.health ?? 'Complete',
+        steps: waveSteps,
+      }))
       .sort((a, b) => a.wave - b.wave),
     usage: { ...run.usage },
     budget: run.budget && { limit: run.budget, charged: { ...run.ledger.charged } },
@@ -105,23 +106,30 @@ export function summarize(run: Run): RunSummary {
 }
 
 /** The checkout and the patch are no work of the user's, so they show only while they run or where they have failed. */
-export function isShown({ step: { work }, phase }: StepState): boolean {
+export function isStepVisible({ step: { work }, phase }: StepState): boolean {
   return (work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed';
 }
 
 /** Whether nothing is at work, and nothing will be until a person replies, resumes or raises the budget. */
-export function waitsForPerson(run: Run): boolean {
-  return !run.finished && isIdle(run) && (run.suspended !== undefined || run.asking.size + run.unfunded.size > 0);
+export function isWaitingForUser(run: Run): boolean {
+  return (
+    !run.finished &&
+    isIdle(run) &&
+    (run.suspended !== undefined || run.awaitingInput.size + run.awaitingBudget.size > 0)
+  );
 }
 
 function isIdle(run: Run): boolean {
   const paused = isPaused(run);
   for (const { live } of run.running) if (live || !paused) return false;
-  return run.unexpanded.size === 0 && (paused || run.gated.size + run.ready.own.size + run.ready.shared.size === 0);
+  return (
+    run.awaitingExpansion.size === 0 &&
+    (paused || run.awaitingPrecondition.size + run.ready.own.size + run.ready.shared.size === 0)
+  );
 }
 
 /** The run's phase. Its cause names the first thing that waits, even while other steps work. */
-export function standingOf(run: Run): { phase: RunPhase } & Partial<Cause> {
+export function getRunStatus(run: Run): { phase: RunPhase } & Partial<Cause> {
   if (run.finished) return { phase: run.finished.phase, ...run.finished.cause };
   if (!run.started) return { phase: 'Pending' };
   if (run.suspended) {
@@ -130,19 +138,22 @@ export function standingOf(run: Run): { phase: RunPhase } & Partial<Cause> {
     return { phase: 'Suspended', reason, message };
   }
   const running = [...run.running];
-  const cause = firstWait(run, running);
-  const stuck = isIdle(run) || (running.length > 0 && running.every(({ live }) => live?.heldUp));
+  const cause = findFirstWait(run, running);
+  const stuck = isIdle(run) || (running.length > 0 && running.every(({ live }) => live?.startBlocked));
   if (cause && stuck) return { phase: 'Blocked', ...cause };
-  const planning = [...run.unexpanded, ...running].some(({ step }) => step.work.kind === 'plan');
+  const planning = [...run.awaitingExpansion, ...running].some(({ step }) => step.work.kind === 'plan');
   return { phase: planning ? 'Planning' : 'Running', ...cause };
 }
 
-function firstWait(run: Run, running: readonly StepState[]): Cause | undefined {
-  const [unfunded] = run.unfunded;
-  const [asking] = run.asking;
-  const state = unfunded ?? asking ?? running.find(({ live }) => live?.heldUp);
-  const cause = state?.wait ?? state?.live?.heldUp;
-  return run.held ?? (cause && { reason: cause.reason, message: `step "${state?.step.spec.id}": ${cause.message}` });
+function findFirstWait(run: Run, running: readonly StepState[]): Cause | undefined {
+  const [unfunded] = run.awaitingBudget;
+  const [asking] = run.awaitingInput;
+  const state = unfunded ?? asking ?? running.find(({ live }) => live?.startBlocked);
+  const cause = state?.wait ?? state?.live?.startBlocked;
+  return (
+    run.schedulingPause ??
+    (cause && { reason: cause.reason, message: `step "${state?.step.spec.id}": ${cause.message}` })
+  );
 }
 
 export function summarizeStep(state: StepState, run: Run): StepSummary {
@@ -155,7 +166,7 @@ export function summarizeStep(state: StepState, run: Run): StepSummary {
     attempts,
     turns,
     activity: state.live?.activity,
-    ...state.vitals,
+    ...state.stats,
     agent: step.spec.agent,
     itemOf: state.item?.of.step.spec.id,
     item: state.item?.value,
@@ -165,10 +176,10 @@ export function summarizeStep(state: StepState, run: Run): StepSummary {
     continued: isContinued(state, run) || undefined,
     usage: { ...state.usage },
     skills,
-    ...(run.started?.rerun && { reused: state.reused && originIn(state.reused), differences: state.differences }),
+    ...(run.started?.rerun && { reused: state.reused && toResultOrigin(state.reused), differences: state.differences }),
     startedAt,
     finishedAt,
-    ...healthOf(state, run),
+    ...getStepHealth(state, run),
   };
 }
 
@@ -183,8 +194,14 @@ function isContinued(state: StepState, run: Run): boolean {
 
 /** The step whose output is the run's. Until the run has succeeded, a later step may replace it. */
 export function findOutputStep(run: Run): StepState | undefined {
-  const body = outputOf(run);
+  const body = getRunOutput(run);
   return body && [...run.steps.values()].findLast(({ output, item }) => output === body && !item);
 }
 
-const originIn = ({ run, step, attempts, turns, usage }: Origin): Origin => ({ run, step, attempts, turns, usage });
+const toResultOrigin = ({ run, step, attempts, turns, usage }: ResultOrigin): ResultOrigin => ({
+  run,
+  step,
+  attempts,
+  turns,
+  usage,
+});

@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { complexities } from '../workflow/step.ts';
+import { complexities } from '../api/step.ts';
+import { sha256Hex } from '../digest.ts';
 
 /** What a provider attached to a part, such as a signature. It goes back to that provider unchanged. */
 const attached = z.record(z.string(), z.record(z.string(), z.unknown())).optional();
 
-const partSchema = z.discriminatedUnion('type', [
+const messagePartSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), text: z.string(), attached }),
   z.object({ type: z.literal('reasoning'), text: z.string(), attached }),
   z.object({
@@ -21,15 +22,15 @@ const partSchema = z.discriminatedUnion('type', [
 const toolResultSchema = z.object({ callId: z.string(), name: z.string(), text: z.string(), isError: z.boolean() });
 
 /** Skillwave's own form, so that stored runs outlive any model library. */
-export const messageSchema = z.discriminatedUnion('role', [
+export const transcriptMessageSchema = z.discriminatedUnion('role', [
   z.object({ role: z.literal('user'), text: z.string() }),
-  z.object({ role: z.literal('assistant'), parts: z.array(partSchema) }),
+  z.object({ role: z.literal('assistant'), parts: z.array(messagePartSchema) }),
   z.object({ role: z.literal('tool'), results: z.array(toolResultSchema) }),
   /** What a script or a coding agent printed. It is shown to people, and never sent to a model. */
   z.object({ role: z.literal('log'), text: z.string() }),
 ]);
 
-const loadedSchema = z.object({
+const loadedSkillTextSchema = z.object({
   skill: z.string(),
   /** Relative to the skill's folder; absent for the body. */
   path: z.string().optional(),
@@ -39,18 +40,18 @@ const loadedSchema = z.object({
   state: z.enum(['whole', 'cut', 'named', 'listed', 'left out']),
 });
 
-export const promptSchema = z.object({
+const promptSchema = z.object({
   system: z.string(),
   user: z.string(),
   complexity: z.enum(complexities).optional(),
-  loaded: z.array(loadedSchema),
+  loaded: z.array(loadedSkillTextSchema),
   /** How many of people's replies it tells of. Later ones come as messages. */
   replies: z.int().optional(),
   /** The context window that it was fitted to, where that is not the agent's own. */
   window: z.int().optional(),
 });
 
-export const usageSchema = z.object({
+export const modelUsageSchema = z.object({
   /** As sent to the provider. `echo` for the agent that uses no model. */
   model: z.string(),
   inputTokens: z.number(),
@@ -62,7 +63,7 @@ export const usageSchema = z.object({
 });
 
 /** What is known of a conversation's size. */
-const gaugeSchema = z.object({
+const tokenEstimateSchema = z.object({
   /** The window in the server's tokens, where an overflow has shown it. */
   window: z.int().optional(),
   /** The server's tokens for each estimated one. */
@@ -83,20 +84,62 @@ export const checkpointSchema = z.object({
   /** Goes on in a fresh context: the prompt, these messages, and then the last `keeps` of the earlier ones. */
   reset: z.object({ keeps: z.int() }).optional(),
   /** The results of one turn may come in several checkpoints. */
-  messages: z.array(messageSchema),
+  messages: z.array(transcriptMessageSchema),
   /** Names what is done only once, such as passing on a person's note. */
   marks: z.array(z.string()).optional(),
-  gauge: gaugeSchema.optional(),
+  gauge: tokenEstimateSchema.optional(),
   /** The file changes since the last checkpoint that had any. Only the workspace reads them. */
   changes: z.string().optional(),
 });
 
-export type Part = z.infer<typeof partSchema>;
-export type ToolCall = Extract<Part, { type: 'call' }>;
+export type MessagePart = z.infer<typeof messagePartSchema>;
+export type ToolCall = Extract<MessagePart, { type: 'call' }>;
 export type ToolResult = z.infer<typeof toolResultSchema>;
-export type Message = z.infer<typeof messageSchema>;
-export type Loaded = z.infer<typeof loadedSchema>;
+export type TranscriptMessage = z.infer<typeof transcriptMessageSchema>;
+export type LoadedSkillText = z.infer<typeof loadedSkillTextSchema>;
 export type Prompt = z.infer<typeof promptSchema>;
-export type Usage = z.infer<typeof usageSchema>;
+export type ModelUsage = z.infer<typeof modelUsageSchema>;
 export type Checkpoint = z.infer<typeof checkpointSchema>;
-export type Gauge = z.infer<typeof gaugeSchema>;
+export type TokenEstimate = z.infer<typeof tokenEstimateSchema>;
+
+/** What stays of a checkpoint that has expired. It reads as a checkpoint without messages. */
+const expiredCheckpointSchema = z.object({
+  messages: z.tuple([]),
+  expired: z.literal(true),
+  thread: z.string().optional(),
+  /** Of the prompt that it began with: the SHA-256 of each text, and what was loaded into them. */
+  prompted: promptSchema
+    .pick({ complexity: true, loaded: true })
+    .extend({ systemDigest: z.string(), userDigest: z.string() })
+    .optional(),
+});
+
+export type ExpiredCheckpoint = z.infer<typeof expiredCheckpointSchema>;
+
+/** The text that takes a checkpoint's place. One that is lost or unreadable leaves only the mark. */
+export function expireCheckpoint(checkpoint: string | undefined): string {
+  if (checkpoint !== undefined && parseExpiredCheckpoint(checkpoint)) return checkpoint;
+  const { thread, prompt } = tryParse(checkpointSchema.pick({ thread: true, prompt: true }), checkpoint ?? '') ?? {};
+  const prompted = prompt && {
+    complexity: prompt.complexity,
+    loaded: prompt.loaded,
+    systemDigest: sha256Hex(prompt.system),
+    userDigest: sha256Hex(prompt.user),
+  };
+  return JSON.stringify({ messages: [], expired: true, thread, prompted } satisfies ExpiredCheckpoint);
+}
+
+/** Nothing for a checkpoint that has not expired. */
+export function parseExpiredCheckpoint(checkpoint: string): ExpiredCheckpoint | undefined {
+  return checkpoint.startsWith('{"messages":[],"expired":true')
+    ? tryParse(expiredCheckpointSchema, checkpoint)
+    : undefined;
+}
+
+function tryParse<T>(schema: z.ZodType<T>, json: string): T | undefined {
+  try {
+    return schema.parse(JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,31 +1,36 @@
-import { misfitsOf, modelNameOf, providerOf } from '../catalog/agent.ts';
-import type { AgentType } from '../catalog/agent.ts';
+import { isSetOnStep, toItemReference, type DefaultedStep, type FieldReference } from '../api/graph.ts';
+import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
+import { findCallableAgents, type PlanGrants, type StepSpec, type UnpinnedStep } from '../api/step.ts';
+import { findFieldConflicts, resolveModelName, resolveProvider, type Agent, type AgentType } from '../catalog/agent.ts';
 import type { Catalog, CatalogAgent } from '../catalog/catalog.ts';
-import { agentLayer, mergeCatalogs } from '../catalog/layers.ts';
-import type { Findings } from './findings.ts';
-import type { WorkflowSpec } from './manifest.ts';
-import type { Grants } from './step.ts';
+import { createAgentLayer, mergeCatalogs } from '../catalog/layers.ts';
+import type { Diagnostics, FieldPath } from '../parse/diagnostics.ts';
+import { didYouMean } from '../text.ts';
+import { checkAgentExists, type ResolveContext } from './lookup.ts';
 
 /** The id of the agent that `spec.model` supplies where none is named. */
 export const MODEL_AGENT = '_model';
 
 /** The catalog as the run sees it: the workflow's own agents on top, and `spec.model` in every agent. */
-export function withAgents(catalog: Catalog, spec: WorkflowSpec, findings: Findings): Catalog {
+export function withWorkflowAgents(catalog: Catalog, spec: WorkflowSpec, diagnostics: Diagnostics): Catalog {
   const own = new Map<string, CatalogAgent>();
   for (const [index, agent] of (spec.agents ?? []).entries()) {
-    if (own.has(agent.id)) findings.error(['agents', index, 'id'], `two agents have the id "${agent.id}". Rename one.`);
-    for (const { field, message } of misfitsOf(agent)) findings.error(['agents', index, field], message, 'key');
+    if (own.has(agent.id))
+      diagnostics.error(['agents', index, 'id'], `two agents have the id "${agent.id}". Rename one.`);
+    for (const { field, message } of findFieldConflicts(agent))
+      diagnostics.error(['agents', index, field], message, 'key');
     own.set(agent.id, agent);
   }
   const { model } = spec;
-  if (model === undefined) return own.size > 0 ? mergeCatalogs([catalog, agentLayer([...own.values()])]) : catalog;
+  if (model === undefined)
+    return own.size > 0 ? mergeCatalogs([catalog, createAgentLayer([...own.values()])]) : catalog;
   const supplied = spec.defaults?.agent === undefined ? [[MODEL_AGENT, { id: MODEL_AGENT }] as const] : [];
   const all = new Map([...supplied, ...catalog.agents, ...own]);
-  return mergeCatalogs([catalog, agentLayer([...all.values()].map((agent) => withModel(agent, model)))]);
+  return mergeCatalogs([catalog, createAgentLayer([...all.values()].map((agent) => withModel(agent, model)))]);
 }
 
 /** The agent of a step that names none, nor inherits one. Planned steps are left to their planner's. */
-export function fallbackAgent(spec: WorkflowSpec): string | undefined {
+export function getImplicitAgent(spec: WorkflowSpec): string | undefined {
   return spec.model === undefined ? spec.planner : MODEL_AGENT;
 }
 
@@ -38,16 +43,155 @@ function withModel({ price, ...agent }: CatalogAgent, choice: string): CatalogAg
     const warning = `Agent "${agent.id}" is a coding agent, and the model ${choice} replaces it. It has only the tools that its steps name.`;
     return { ...persona, ...chosen, warnings: [...(agent.warnings ?? []), warning] };
   }
-  const sameProvider = providerOf(agent) === providerOf(chosen);
+  const sameProvider = resolveProvider(agent) === resolveProvider(chosen);
   const changed = { ...(sameProvider ? agent : persona), ...chosen };
   if (!price || (type === 'echo' && !sameProvider)) return changed;
-  if (sameProvider && modelNameOf(agent) === modelNameOf(chosen)) return { ...changed, price };
+  if (sameProvider && resolveModelName(agent) === resolveModelName(chosen)) return { ...changed, price };
   const warning = `The price of agent "${agent.id}" is that of another model, and is not used for ${choice}.`;
   return { ...changed, warnings: [...(agent.warnings ?? []), warning] };
 }
 
 /** A plan may use no shell and no coding agent that the workflow's author did not grant. */
-export function grantsOf({ agents = [], defaults = {} }: WorkflowSpec): Grants {
+export function getPlanGrants({ agents = [], defaults = {} }: WorkflowSpec): PlanGrants {
   const named = [...agents.map(({ id }) => id), ...(defaults.agent === undefined ? [] : [defaults.agent])];
   return { agents: [...new Set(named)], shell: defaults.tools?.includes('shell') ?? false };
+}
+
+/** The agents that work on a step beside its own. */
+export function resolveReviewerAndDelegates(
+  step: DefaultedStep,
+  lookup: ResolveContext,
+): Pick<StepSpec, 'reviewer' | 'delegates'> {
+  const { reviewer, delegates = [], tools = [] } = step;
+  checkReviewerAndDelegates(step, (name) => step.origin(name), lookup);
+  const mayDelegate = tools.includes('delegate');
+  if (!mayDelegate && delegates.length > 0 && isSetOnStep(step, 'delegates')) {
+    const { field, owner } = step.origin('delegates');
+    lookup.diagnostics.error(
+      field,
+      `${owner} has delegates, but not the tool that calls them. Add delegate to its tools.`,
+      'key',
+    );
+  }
+  return {
+    ...(reviewer !== undefined && { reviewer }),
+    ...(mayDelegate && delegates.length > 0 && { delegates: [...new Set(delegates)] }),
+  };
+}
+
+/** The checks that hold for the defaults as for a step. */
+export function checkReviewerAndDelegates(
+  { reviewer, delegates = [] }: StepFields,
+  origin: (name: keyof StepFields) => FieldReference,
+  lookup: ResolveContext,
+): void {
+  const check = (id: string, role: string, reference: FieldReference): void => {
+    checkAgentExists(id, reference, lookup);
+    if (lookup.catalog.agents.get(id)?.type !== 'command') return;
+    const message = `${reference.owner} names the coding agent "${id}" as a ${role}, which must be a model. Name another.`;
+    lookup.diagnostics.error(reference.field, message);
+  };
+  if (reviewer !== undefined) check(reviewer, 'reviewer', origin('reviewer'));
+  for (const [index, id] of delegates.entries()) check(id, 'delegate', toItemReference(origin('delegates'), index));
+}
+
+/** Refuses each agent that the run is sure to be able to call, and whose fallback is broken or that its budget can't hold. */
+export function checkCallableAgents(
+  spec: WorkflowSpec,
+  steps: readonly UnpinnedStep[],
+  { catalog, diagnostics }: ResolveContext,
+): void {
+  const own = new Map((spec.agents ?? []).map(({ id }, index) => [id, index]));
+  const { reviewer = [], delegates = [] } = spec.defaults ?? {};
+  const forPlan = steps.flatMap(({ work }) =>
+    work.kind === 'plan' ? [work.defaultAgent ?? [], [...own.keys()], reviewer, delegates].flat() : [],
+  );
+  const used = findCallableAgents(steps, catalog, forPlan);
+  const cycles = findFallbackCycles(catalog);
+  for (const id of new Set([...used, ...own.keys()])) {
+    const agent = catalog.agents.get(id);
+    if (!agent) continue;
+    const at = (inAgent: string[], otherwise: FieldPath): FieldPath =>
+      own.has(id) ? ['agents', own.get(id) ?? 0, ...inAgent] : otherwise;
+    const broken = checkFallback(agent, catalog, cycles);
+    if (broken) diagnostics.error(at(['fallback'], []), broken);
+    const budgetError = used.has(id) && checkBudgetSupport(agent, spec);
+    if (budgetError) diagnostics.error(at([], ['budget']), budgetError);
+  }
+}
+
+/** The catalog without the agents that `checkRoster` would refuse, so that a planner can't choose one. */
+export function withoutUnusableAgents(catalog: Catalog, spec: WorkflowSpec): { catalog: Catalog; warnings: string[] } {
+  const cycles = findFallbackCycles(catalog);
+  const all = [...catalog.agents.values()];
+  const broken = new Map(
+    all.flatMap((agent) => [checkFallback(agent, catalog, cycles) ?? []].flat().map((why) => [agent.id, why])),
+  );
+  const unusable = new Set([
+    ...broken.keys(),
+    ...all.filter((agent) => checkBudgetSupport(agent, spec)).map(({ id }) => id),
+  ]);
+  for (const id of unusable) for (const agent of all) if (agent.fallback === id) unusable.add(agent.id);
+  if (unusable.size === 0) return { catalog, warnings: [] };
+  const why = spec.budget
+    ? "the budget can't count their cost, or their fallback can't be used"
+    : "their fallback can't be used";
+  return {
+    catalog: { ...catalog, agents: new Map([...catalog.agents].filter(([id]) => !unusable.has(id))) },
+    warnings: [...broken.values(), `The planner is not offered these agents, as ${why}: ${[...unusable].join(', ')}.`],
+  };
+}
+
+/** For the first agent of each loop of fallbacks, the ids in that loop. */
+function findFallbackCycles({ agents }: Catalog): Map<string, string[]> {
+  const cycles = new Map<string, string[]>();
+  const visited = new Set<string>();
+  for (const start of agents.keys()) {
+    const path: string[] = [];
+    let id: string | undefined = start;
+    for (; id !== undefined && !visited.has(id); id = agents.get(id)?.fallback) {
+      visited.add(id);
+      path.push(id);
+    }
+    if (id !== undefined && path.includes(id)) cycles.set(id, [...path.slice(path.indexOf(id)), id]);
+  }
+  return cycles;
+}
+
+function checkFallback(
+  { id, fallback }: Agent,
+  { agents }: Catalog,
+  cycles: Map<string, string[]>,
+): string | undefined {
+  if (fallback === undefined) return undefined;
+  const other = agents.get(fallback);
+  if (!other) {
+    const others = [...agents.keys()].filter((one) => one !== id);
+    const hint =
+      didYouMean(fallback, others) || ' Define it in spec.agents or the catalog; a fallback is no model name.';
+    return `agent "${id}" falls back on "${fallback}", which is no agent.${hint}`;
+  }
+  if (other.type === 'command') {
+    return `agent "${id}" falls back on the coding agent "${fallback}", which can't take over a model's turns. Name a model.`;
+  }
+  const cycle = cycles.get(id);
+  return (
+    cycle && `agent "${id}" falls back on itself, in the cycle ${cycle.join(' → ')}. Remove one of these fallbacks.`
+  );
+}
+
+function checkBudgetSupport(agent: Agent, { budget, model }: WorkflowSpec): string | undefined {
+  if (!budget) return undefined;
+  if (agent.type === 'command') {
+    return `the budget can't hold the coding agent "${agent.id}", whose tokens and cost Skillwave does not see. Use a model, or remove spec.budget.`;
+  }
+  if (budget.usd === undefined || agent.price) return undefined;
+  const name = `${resolveProvider(agent)}/${resolveModelName(agent)}`;
+  const price = '"price: {input: 0.5, output: 1.5}", in dollars a million tokens (0 for a free model)';
+  const hint =
+    model === undefined
+      ? `Give the agent ${price}`
+      : `In place of --model or spec.model, name an agent with that model and ${price}`;
+  const owner = agent.id === MODEL_AGENT ? '' : ` of agent "${agent.id}"`;
+  return `a budget in dollars needs a price, and none is known for the model ${name}${owner}. ${hint}, or use budget.tokens.`;
 }

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { define, manifestText, refusal } from '../../tests/support/workflow.ts';
-import { objectDocument } from '../input/document.ts';
-import { formatProblem } from '../input/problem.ts';
-import { defineWorkflow } from './definition.ts';
+import { formatDiagnostic } from '../parse/diagnostics.ts';
+import { toObjectDocument } from '../parse/document.ts';
+import { loadWorkflowObject } from './definition.ts';
 
 const step = { id: 'a', description: 'Work.' };
 const head = { apiVersion: 'skillwave.dev/v1alpha1', kind: 'Workflow' };
@@ -35,7 +35,7 @@ steps: [{id: 1, description: Work., skills: [404]}]`);
     expect(spec.steps).toEqual([{ id: '1', description: 'Work.', skills: ['404'] }]);
     const quoted = warnings.map(({ message }) => /"(.*)"/.exec(message)?.[1]);
     expect(quoted.join(' ')).toBe('20261225 0.5 1.10 007 True 1 404 yes 1_000 n');
-    expect(formatProblem(warnings[2]!)).toBe(
+    expect(formatDiagnostic(warnings[2]!)).toBe(
       'w.yaml:5:36: spec.inputs.c is taken as text here, but kubectl needs quotes for that: "1.10".',
     );
   });
@@ -65,7 +65,7 @@ steps:
 
   it('warns of a comment that cuts a description', () => {
     const { warnings } = defined('steps:\n- id: a\n  description: Close ticket #12 today');
-    expect(warnings.map(formatProblem)).toEqual([expect.stringMatching(/^w.yaml:7:31: .*#12 today/)]);
+    expect(warnings.map(formatDiagnostic)).toEqual([expect.stringMatching(/^w.yaml:7:31: .*#12 today/)]);
   });
 });
 
@@ -116,8 +116,8 @@ describe('fields', () => {
 describe('limits', () => {
   it('refuses 5,001 steps by name', () => {
     const steps = Array.from({ length: 5001 }, (_, index) => ({ ...step, id: `s${index}` }));
-    const document = objectDocument({ ...head, metadata: { name: 'a' }, spec: { steps } });
-    expect(refusal(() => defineWorkflow(document))).toContain('the limit is 5,000 steps a run');
+    const document = toObjectDocument({ ...head, metadata: { name: 'a' }, spec: { steps } });
+    expect(refusal(() => loadWorkflowObject(document))).toContain('the limit is 5,000 steps a run');
   });
 
   it('counts what aliases expand to', () => {
@@ -166,7 +166,7 @@ describe('metadata', () => {
   });
 
   it("accepts metadata of the API server's that it has never heard of", () => {
-    const document = objectDocument({ ...head, metadata: { name: 'a', newer: 1 }, spec: { steps: [step] } });
-    expect(defineWorkflow(document).name).toBe('a');
+    const document = toObjectDocument({ ...head, metadata: { name: 'a', newer: 1 }, spec: { steps: [step] } });
+    expect(loadWorkflowObject(document).name).toBe('a');
   });
 });

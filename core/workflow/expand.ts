@@ -1,104 +1,283 @@
+import { parseDurationMs } from '../api/field-schemas.ts';
+import {
+  API_VERSION,
+  definesWork,
+  stepIdSchema,
+  workflowDefaults,
+  type Workflow,
+  type WorkflowSpec,
+  type WorkflowStep,
+} from '../api/manifest.ts';
+import { isShareable } from '../api/step-kinds.ts';
+import { findCallableAgents, pinStep, PLAN_STEP, type Step, type UnpinnedStep } from '../api/step.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { mergeCatalogs } from '../catalog/layers.ts';
-import type { Snapshot } from '../catalog/pin.ts';
-import { takeSnapshot } from '../catalog/snapshot.ts';
-import { formatField, objectDocument } from '../input/document.ts';
-import { formatProblem, InputError, messageOf } from '../input/problem.ts';
-import { parseShape } from '../input/shape.ts';
-import { count } from '../input/text.ts';
+import { takeCatalogSnapshot, type CatalogSelection } from '../catalog/pack/write.ts';
+import type { CatalogSnapshot } from '../catalog/pin.ts';
 import { limits } from '../limits.ts';
-import { stepsOfPlan } from '../plan/gates.ts';
-import { isGrantedAgent, isGrantedTool } from '../plan/grants.ts';
-import { planSchema } from '../plan/plan.ts';
-import type { Sliced } from '../slices.ts';
-import { grantsOf, MODEL_AGENT } from './agents.ts';
-import { Findings } from './findings.ts';
-import type { PlaceOf } from './findings.ts';
-import { withPatch } from './frame.ts';
-import { checkGrowth } from './growth.ts';
-import { inputsOf, literalInputs } from './inputs.ts';
-import type { Lookup } from './lookup.ts';
-import { API_VERSION, stepIdSchema } from './manifest.ts';
-import type { Workflow, WorkflowSpec, WorkflowStep } from './manifest.ts';
-import { agentWarnings, catalogWarnings, resolvingGraph, useOf } from './materialize.ts';
-import { overlay } from './overlay.ts';
-import { repositoryLayer } from './repository-skills.ts';
-import { pinned, resolvingSteps } from './resolve.ts';
-import type { Unpinned } from './resolve.ts';
-import { agentsOf, checkRoster } from './roster.ts';
-import { PLAN_STEP } from './step.ts';
-import type { Step } from './step.ts';
+import {
+  Diagnostics,
+  errorAt,
+  formatDiagnostic,
+  formatField,
+  getErrorMessage,
+  InputError,
+  isErrorDiagnostic,
+  type FieldLocator,
+} from '../parse/diagnostics.ts';
+import { toObjectDocument } from '../parse/document.ts';
+import { validateDocument } from '../parse/validate.ts';
+import { isGrantedAgent, isGrantedTool, planSchema, toWorkflowSteps } from '../planner/plan.ts';
+import { withListPrice } from '../pricing/list-prices.ts';
+import type { WorkspaceSource } from '../run/assignment.ts';
+import type { RunPolicy } from '../run/events.ts';
+import { runToCompletion, type SlicedWork } from '../slices.ts';
+import { formatCount } from '../text.ts';
+import {
+  checkCallableAgents,
+  getPlanGrants,
+  MODEL_AGENT,
+  withoutUnusableAgents,
+  withWorkflowAgents,
+} from './agents.ts';
+import type { WorkflowDefinition } from './definition.ts';
+import { buildLiteralInputs, checkScriptInputs, getInputValues, resolveInputs } from './inputs.ts';
+import type { ResolveContext } from './lookup.ts';
+import { overlaySpec } from './overlay.ts';
+import { resolveSteps } from './resolve.ts';
+import { checkExpandedSize } from './size-limit.ts';
+import { readRepositorySkills } from './skills.ts';
+import {
+  appendPatchStep,
+  buildCheckoutStep,
+  placeAfterCheckout,
+  resolvePlanStep,
+  resolveWorkspace,
+} from './system-steps.ts';
+import { withWorkflowMcpServers } from './tools.ts';
+
+/** All that a run needs of its workflow and its catalog. Neither is read again. */
+export interface ExpandedWorkflow {
+  /** In their listed order. For a goal, the one step that plans it. A workspace adds a checkout and a patch. */
+  steps: Step[];
+  snapshot: CatalogSnapshot;
+  inputs: Record<string, string>;
+  parallelism: number;
+  policy?: RunPolicy;
+  workspace?: WorkspaceSource;
+  /**
+   * With `workspace.skills`, `steps` is the checkout alone. These are the steps that will follow it,
+   * as they would be without the repository's skills, and the ids and globs that are left for those to supply.
+   */
+  provisional?: { steps: Step[]; uncheckedSkills: string[] };
+  /** All of the run's, the definition's among them. */
+  warnings: string[];
+}
+
+const MAX_CATALOG_ERRORS_SHOWN = 10;
+
+/**
+ * Checks a definition against a catalog, and pins what it uses. Throws an `InputError` with every fault.
+ * Only a cluster's catalog has a name.
+ */
+export function expandWorkflow(definition: WorkflowDefinition, base: Catalog, catalogName?: string): ExpandedWorkflow {
+  return runToCompletion(expandWorkflowInSlices(definition, base, catalogName));
+}
+
+/** The same in slices, since routing and compiling schemas can take minutes. */
+export function* expandWorkflowInSlices(
+  definition: WorkflowDefinition,
+  base: Catalog,
+  catalogName?: string,
+): SlicedWork<ExpandedWorkflow> {
+  const { spec } = definition;
+  checkTemplateIsApplied(definition);
+  checkRerunIsApplied(definition);
+  const diagnostics = new Diagnostics(definition.locate);
+  const catalog = withWorkflowMcpServers(
+    withListPrices(withWorkflowAgents(base, spec, diagnostics)),
+    spec.mcpProviders ?? [],
+    diagnostics,
+  );
+  const inputs = resolveInputs(spec, diagnostics);
+  checkScriptInputs(spec, diagnostics);
+  checkExpandedSize(spec, inputs, definition.locate);
+  const workspace = spec.workspace && resolveWorkspace(spec.workspace, inputs, diagnostics);
+  // A repository's skills may supply or replace any id, so skills are judged once it is checked out.
+  const defersSkills = workspace?.skills !== undefined;
+  const skillDiagnostics = defersSkills ? new Diagnostics(definition.locate) : diagnostics;
+  const graph = yield* resolveGraph(spec, inputs, { catalog, catalogName, diagnostics, skillDiagnostics });
+  checkCallableAgents(spec, graph, { catalog, diagnostics });
+  if (spec.pods === 'Shared' && spec.goal === undefined && !graph.some((step) => isShareable(pinStep(step, '')))) {
+    diagnostics.warn(['pods'], 'no pod is shared, as each step has a tool container or a profile, or needs no pod.');
+  }
+  if (catalogName === undefined && (spec.catalog ?? 'default') !== 'default') {
+    diagnostics.warn(
+      ['catalog'],
+      `the catalog "${spec.catalog}" is a cluster's, and is not read here. --catalog gives a folder.`,
+    );
+  }
+  const warnings = [...definition.warnings, ...diagnostics.finish()].map(formatDiagnostic);
+
+  const offered = spec.goal === undefined ? { catalog, warnings: [] } : withoutUnusableAgents(catalog, spec);
+  const snapshot = takeCatalogSnapshot(offered.catalog, defersSkills ? 'all' : findCatalogUse(graph, catalog));
+  const pin = (steps: readonly UnpinnedStep[]): Step[] => steps.map((step) => pinStep(step, snapshot.pin.digest));
+  const policy = buildPolicy(definition);
+  return {
+    steps: pin([...(workspace?.git ? [buildCheckoutStep(spec)] : []), ...(defersSkills ? [] : graph)]),
+    snapshot,
+    inputs,
+    parallelism: spec.parallelism ?? workflowDefaults.parallelism,
+    ...(Object.keys(policy).length > 0 && { policy }),
+    ...(workspace && { workspace }),
+    ...(defersSkills && { provisional: { steps: pin(graph), uncheckedSkills: findMissingSkills(spec, catalog) } }),
+    warnings: [
+      ...warnings,
+      ...listAgentWarnings(catalog, findCallableAgents(graph, catalog)),
+      ...offered.warnings,
+      ...listCatalogWarnings(base),
+    ],
+  };
+}
+
+function checkTemplateIsApplied({ spec: { templateRef }, locate }: WorkflowDefinition): void {
+  if (!templateRef) return;
+  const hint = 'Put it in this file, after a line with ---, or run this Workflow in a cluster with "skillwave submit".';
+  const message = `the WorkflowTemplate "${templateRef.name}" is not at hand. ${hint}`;
+  throw new InputError([errorAt(locate(['templateRef', 'name']), message)]);
+}
+
+function checkRerunIsApplied({ spec, locate }: WorkflowDefinition): void {
+  if (!spec.rerun || definesWork(spec)) return;
+  const message = `the steps are those of the run "${spec.rerun.of}", which is not at hand. "skillwave rerun ${spec.rerun.of} --dry-run" checks them.`;
+  throw new InputError([errorAt(locate(['rerun', 'of']), message)]);
+}
+
+function withListPrices(catalog: Catalog): Catalog {
+  return { ...catalog, agents: new Map([...catalog.agents].map(([id, agent]) => [id, withListPrice(agent)])) };
+}
+
+function buildPolicy({ spec: { timeout, budget, pods }, template }: WorkflowDefinition): RunPolicy {
+  return {
+    ...(timeout !== undefined && { timeoutMs: parseDurationMs(timeout) }),
+    ...(budget && { budget }),
+    ...(pods === 'Shared' && { pods }),
+    ...(template !== undefined && { template }),
+  };
+}
+
+/** Every step but the checkout, as far as they are known before a plan. */
+function* resolveGraph(
+  spec: WorkflowSpec,
+  inputs: Record<string, string>,
+  lookup: ResolveContext,
+): SlicedWork<UnpinnedStep[]> {
+  if (spec.goal !== undefined) return placeAfterCheckout([resolvePlanStep(spec, spec.goal, lookup)], spec);
+  return appendPatchStep(placeAfterCheckout(yield* resolveSteps(spec, inputs, lookup), spec), spec);
+}
+
+/** What these steps need of the catalog. A plan may name anything. */
+function findCatalogUse(steps: readonly UnpinnedStep[], catalog: Catalog): CatalogSelection | 'all' {
+  if (steps.some(({ work }) => work.kind === 'plan')) return 'all';
+  return {
+    agents: findCallableAgents(steps, catalog),
+    skills: steps.flatMap(({ spec }) => [...spec.skills, ...spec.skillsOnDemand]),
+    mcpServers: steps.flatMap(({ spec }) => spec.mcpProviders),
+    tools: steps.flatMap(({ spec }) => spec.tools).filter((id) => catalog.tools.has(id)),
+  };
+}
+
+function findMissingSkills({ defaults = {}, steps = [] }: WorkflowSpec, catalog: Catalog): string[] {
+  const named = [defaults, ...steps].flatMap(({ skills = [], skillsOnDemand = [] }) => [
+    ...(skills === 'auto' ? [] : skills),
+    ...skillsOnDemand,
+  ]);
+  return [...new Set(named)].filter((id) => !catalog.skills.has(id));
+}
+
+function listAgentWarnings(catalog: Catalog, ids: Iterable<string>): string[] {
+  return [...new Set(ids)].flatMap((id) => catalog.agents.get(id)?.warnings ?? []);
+}
+
+/** A file that did not load may be the override that the user believes is in force. */
+function listCatalogWarnings(catalog: Catalog): string[] {
+  const errors = catalog.problems.filter(isErrorDiagnostic);
+  const shown = errors.slice(0, MAX_CATALOG_ERRORS_SHOWN).map(formatDiagnostic);
+  const more = errors.length - shown.length;
+  if (more === 0) return shown;
+  return [...shown, `The catalog has ${formatCount(more, 'more problem')}; "skillwave catalog list" shows them all.`];
+}
 
 /** A plan with its gates written out. */
-interface ReadPlan {
+interface ParsedPlan {
   summary?: string;
   steps: WorkflowStep[];
 }
 
 /** The steps that a plan adds to its run. `catalog` is the run's snapshot. Throws an `InputError`. */
-export function* expandingPlan(
+export function* expandPlan(
   spec: WorkflowSpec,
   output: string,
   catalog: Catalog,
   digest: string,
-): Sliced<{ steps: Step[]; warnings: string[] }> {
-  const plan = readPlan(output, spec);
-  const placeOf: PlaceOf = (field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) });
-  const findings = new Findings(placeOf);
-  const inputs = inputsOf(spec);
+): SlicedWork<{ steps: Step[]; warnings: string[] }> {
+  const plan = parsePlan(output, spec);
+  const locate: FieldLocator = (field) => ({ path: formatField([field[0] === 'steps' ? 'plan' : 'spec', ...field]) });
+  const diagnostics = new Diagnostics(locate);
+  const inputs = getInputValues(spec);
   const planned = { ...spec, steps: plan.steps };
-  checkGrowth(planned, inputs, placeOf);
-  checkGrants(plan, spec, { catalog, findings });
-  const resolved = yield* resolvingSteps(planned, inputs, { catalog, findings });
-  checkRoster(spec, resolved, { catalog, findings });
-  const placed = resolved.map((step, index) => afterPlanning(step, plan.steps[index]?.skills));
-  const steps = withPatch(placed, spec).map((step) => pinned(step, digest));
-  const agents = [...agentsOf(steps, catalog)].filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
-  return { steps, warnings: [...findings.settle().map(formatProblem), ...agentWarnings(catalog, agents)] };
+  checkExpandedSize(planned, inputs, locate);
+  checkGrants(plan, spec, { catalog, diagnostics });
+  const resolved = yield* resolveSteps(planned, inputs, { catalog, diagnostics });
+  checkCallableAgents(spec, resolved, { catalog, diagnostics });
+  const placed = resolved.map((step, index) => placeAfterPlanStep(step, plan.steps[index]?.skills));
+  const steps = appendPatchStep(placed, spec).map((step) => pinStep(step, digest));
+  const agents = [...findCallableAgents(steps, catalog)].filter((id) => id !== (spec.planner ?? spec.defaults?.agent));
+  return { steps, warnings: [...diagnostics.finish().map(formatDiagnostic), ...listAgentWarnings(catalog, agents)] };
 }
 
 /**
  * The steps that follow a checkout which read the workspace's skills, and the snapshot that they pin.
  * `catalog` is the run's first snapshot, with all its parts. Throws an `InputError`.
  */
-export function* expandingCheckout(
+export function* expandCheckout(
   spec: WorkflowSpec,
   output: string,
   catalog: Catalog,
-): Sliced<{ steps: Step[]; warnings: string[]; snapshot: Snapshot }> {
-  const { layer, warnings } = repositoryLayer(parseJson(output, 'checkout'), spec.workspace?.skills ?? '.');
+): SlicedWork<{ steps: Step[]; warnings: string[]; snapshot: CatalogSnapshot }> {
+  const { layer, warnings } = readRepositorySkills(parseJson(output, 'checkout'), spec.workspace?.skills ?? '.');
   const merged = mergeCatalogs([catalog, layer]);
-  const placeOf: PlaceOf = (field) => ({ path: formatField(['spec', ...field]) });
-  const [findings, skillFindings] = [new Findings(placeOf), new Findings(placeOf)];
-  const graph = yield* resolvingGraph(spec, inputsOf(spec), { catalog: merged, findings, skillFindings });
+  const locate: FieldLocator = (field) => ({ path: formatField(['spec', ...field]) });
+  const [diagnostics, skillDiagnostics] = [new Diagnostics(locate), new Diagnostics(locate)];
+  const graph = yield* resolveGraph(spec, getInputValues(spec), { catalog: merged, diagnostics, skillDiagnostics });
   // Its warnings were given when the run started.
-  findings.settle();
-  const aboutSkills = skillFindings.settle().map(formatProblem);
-  const snapshot = takeSnapshot(merged, useOf(graph, merged));
+  diagnostics.finish();
+  const skillWarnings = skillDiagnostics.finish().map(formatDiagnostic);
+  const snapshot = takeCatalogSnapshot(merged, findCatalogUse(graph, merged));
   return {
-    steps: graph.map((step) => pinned(step, snapshot.pin.digest)),
-    warnings: [...warnings, ...catalogWarnings(layer), ...aboutSkills],
+    steps: graph.map((step) => pinStep(step, snapshot.pin.digest)),
+    warnings: [...warnings, ...listCatalogWarnings(layer), ...skillWarnings],
     snapshot,
   };
 }
 
-function checkGrants({ steps }: ReadPlan, spec: WorkflowSpec, { catalog, findings }: Lookup): void {
-  const grants = grantsOf(spec);
+function checkGrants({ steps }: ParsedPlan, spec: WorkflowSpec, { catalog, diagnostics }: ResolveContext): void {
+  const grants = getPlanGrants(spec);
   for (const [index, { id, agent, tools }] of steps.entries()) {
-    const refuse = (name: string, what: string): void =>
-      findings.error(
+    const reject = (name: string, what: string): void =>
+      diagnostics.error(
         ['steps', index, name],
         `the planned step "${id}" names ${what}, which the workflow does not grant.`,
       );
-    if (tools?.some((tool) => !isGrantedTool(tool, grants))) refuse('tools', 'the tool "shell"');
+    if (tools?.some((tool) => !isGrantedTool(tool, grants))) reject('tools', 'the tool "shell"');
     const named = catalog.agents.get(agent ?? '');
-    if (named && !isGrantedAgent(named, grants)) refuse('agent', `the coding agent "${named.id}"`);
+    if (named && !isGrantedAgent(named, grants)) reject('agent', `the coding agent "${named.id}"`);
   }
 }
 
 /** A plan as a Workflow that runs the same steps, for a person to edit. */
-export function plannedWorkflow(name: string, spec: WorkflowSpec, output: string): Workflow {
-  const { summary, steps } = readPlan(output, spec);
+export function planToWorkflow(name: string, spec: WorkflowSpec, output: string): Workflow {
+  const { summary, steps } = parsePlan(output, spec);
   const { goal: _goal, planner, ...kept } = spec;
   const planned: WorkflowSpec = {
     steps: steps.map(({ id, dependsOn = [], agent, ...rest }) => ({
@@ -113,11 +292,11 @@ export function plannedWorkflow(name: string, spec: WorkflowSpec, output: string
     apiVersion: API_VERSION,
     kind: 'Workflow',
     metadata: { name, ...(summary && { annotations: { 'kubernetes.io/description': summary } }) },
-    spec: overlay({ ...planned, inputs: literalInputs(planned) }, kept),
+    spec: overlaySpec({ ...planned, inputs: buildLiteralInputs(planned) }, kept),
   };
 }
 
-function afterPlanning(step: Unpinned, chosen: WorkflowStep['skills']): Unpinned {
+function placeAfterPlanStep(step: UnpinnedStep, chosen: WorkflowStep['skills']): UnpinnedStep {
   const routed = step.spec.skills.map((id) => ({ id, why: 'chosen by the planner' }));
   return {
     ...step,
@@ -128,16 +307,16 @@ function afterPlanning(step: Unpinned, chosen: WorkflowStep['skills']): Unpinned
 }
 
 /** A worker has checked the plan already, but a worker's word is not taken for what the controller commits. */
-function readPlan(output: string, { defaults }: WorkflowSpec): ReadPlan {
-  const plan = parseShape(objectDocument(parseJson(output, 'plan')), planSchema).value;
-  const steps = stepsOfPlan(plan.steps, defaults);
+function parsePlan(output: string, { defaults }: WorkflowSpec): ParsedPlan {
+  const plan = validateDocument(toObjectDocument(parseJson(output, 'plan')), planSchema).value;
+  const steps = toWorkflowSteps(plan.steps, defaults);
   if (steps.length >= limits.steps) {
-    const message = `with the planner's own step, it is over the limit of ${count(limits.steps, 'step')} a run.`;
+    const message = `with the planner's own step, it is over the limit of ${formatCount(limits.steps, 'step')} a run.`;
     throw InputError.at('plan', `${message} Split the goal.`);
   }
   for (const [index, { id }] of plan.steps.entries()) {
-    const [fault] = stepIdSchema.safeParse(id).error?.issues ?? [];
-    if (fault) throw InputError.at(`plan.steps[${index}].id`, `"${id}" is not valid: ${fault.message}.`);
+    const [issue] = stepIdSchema.safeParse(id).error?.issues ?? [];
+    if (issue) throw InputError.at(`plan.steps[${index}].id`, `"${id}" is not valid: ${issue.message}.`);
   }
   return { ...plan, steps };
 }
@@ -146,6 +325,6 @@ function parseJson(output: string, name: string): unknown {
   try {
     return JSON.parse(output);
   } catch (error) {
-    throw InputError.at(name, `is not JSON: ${messageOf(error)}.`);
+    throw InputError.at(name, `is not JSON: ${getErrorMessage(error)}.`);
   }
 }

@@ -1,11 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { manifestText, materialized, refusal } from '../../tests/support/workflow.ts';
-
 import { checkExpression } from '../expression/check.ts';
 import { evaluateWhen } from '../expression/evaluate.ts';
-import { mapOf, ANY } from '../expression/shapes.ts';
-import { InputError } from '../input/problem.ts';
+import { ANY_TYPE, createMapType } from '../expression/static-type.ts';
+import { InputError } from '../parse/diagnostics.ts';
 
 const outputSchema = {
   type: 'object',
@@ -149,7 +148,7 @@ it('gives any expression a verdict, and its evaluation a truth value or a clear 
       ),
     };
   });
-  const declared = { inputs: new Set(['n']), steps: new Map([['a', mapOf({ output: ANY }, 'a')]]) };
+  const declared = { inputs: new Set(['n']), steps: new Map([['a', createMapType({ output: ANY_TYPE }, 'a')]]) };
   const scope = { inputs: { n: '1' }, steps: { a: { output: { x: [1] }, phase: 'Succeeded' } } };
   const outcomeOf = (source: string) => {
     try {

@@ -1,133 +1,198 @@
-import type { FieldPath } from '../input/document.ts';
-import type { Findings } from './findings.ts';
-import type { StepFields, WorkflowSpec } from './manifest.ts';
+import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
+import type { Diagnostics, FieldPath } from '../parse/diagnostics.ts';
 import {
-  barePlaceholdersIn,
+  findBarePlaceholders,
+  findMissingItemFields,
+  findPlaceholders,
   INPUT_NAME,
-  isOfItem,
-  isStandIn,
-  ITEM,
-  missingItemFields,
-  placeholdersIn,
-} from './placeholders.ts';
+  isItemPlaceholder,
+  isLiteralInput,
+  ITEM_INPUT,
+  toInputVariable,
+} from '../parse/placeholders.ts';
 
-export interface Template {
+interface TextField {
   field: FieldPath;
   /** Whose text it is, for messages. */
   owner: string;
   text: string;
   /** It is no prose, so every `{name}` in it means an input, even after a slash. */
-  isAddress?: boolean;
+  isGitField?: boolean;
   /** Only steps with `forEach` have this text, so `{item}` in it is no input. */
   inFan?: boolean;
 }
 
 /** Every text of a spec in which inputs are filled, but for the goal. */
-export function templatesOf({ agents = [], defaults = {}, steps = [], workspace }: WorkflowSpec): Template[] {
-  const pick = <K extends string>(from: { [_ in K]?: string }, keys: K[], at: FieldPath, owner: string): Template[] =>
+export function listTextFields({ agents = [], defaults = {}, steps = [], workspace }: WorkflowSpec): TextField[] {
+  const pick = <K extends string>(from: { [_ in K]?: string }, keys: K[], at: FieldPath, owner: string): TextField[] =>
     keys.map((key) => ({ field: [...at, key], owner, text: from[key] ?? '' }));
   const isFan = (step: StepFields): boolean => (step.forEach ?? defaults.forEach) !== undefined;
-  const isAgents = ({ run, description = defaults.description }: StepFields): boolean => !run && Boolean(description);
+  const isAgentStep = ({ run, description = defaults.description }: StepFields): boolean =>
+    !run && Boolean(description);
   const reachesOnlyFans = (step: StepFields, name: PropertyKey | undefined): boolean => {
-    const heirs = step === defaults ? steps.filter((one) => !(String(name) in one) && isAgents(one)) : [];
-    return heirs.length > 0 ? heirs.every(isFan) : isFan(step);
+    const inheriting = step === defaults ? steps.filter((one) => !(String(name) in one) && isAgentStep(one)) : [];
+    return inheriting.length > 0 ? inheriting.every(isFan) : isFan(step);
   };
-  const ofStep = (step: StepFields, at: FieldPath, owner: string): Template[] => {
+  const listStepFields = (step: StepFields, at: FieldPath, owner: string): TextField[] => {
     const texts = [
       ...pick(step, ['description', 'expectedOutput'], at, owner),
       ...(step.acceptance ?? []).map((text, index) => ({ field: [...at, 'acceptance', index], owner, text })),
     ];
-    const mayHoldItem = ({ text, field }: Template): boolean =>
-      text.includes(`{${ITEM}`) && reachesOnlyFans(step, field[at.length]);
+    const mayHoldItem = ({ text, field }: TextField): boolean =>
+      text.includes(`{${ITEM_INPUT}`) && reachesOnlyFans(step, field[at.length]);
     return [...texts.map((one) => ({ ...one, inFan: mayHoldItem(one) })), ...pick(step, ['approval'], at, owner)];
   };
   const addresses = pick(workspace?.git ?? {}, ['url', 'ref'], ['workspace', 'git'], 'spec.workspace');
   return [
     ...agents.flatMap((agent, at) => pick(agent, ['role', 'goal', 'backstory'], ['agents', at], `agent "${agent.id}"`)),
-    ...addresses.map((template) => ({ ...template, isAddress: true })),
-    ...ofStep(defaults, ['defaults'], 'spec.defaults'),
-    ...steps.flatMap((step, at) => ofStep(step, ['steps', at], `step "${step.id}"`)),
+    ...addresses.map((textField) => ({ ...textField, isAddress: true })),
+    ...listStepFields(defaults, ['defaults'], 'spec.defaults'),
+    ...steps.flatMap((step, at) => listStepFields(step, ['steps', at], `step "${step.id}"`)),
   ];
 }
 
 /** The names that an input would be filled in for, somewhere in the spec. */
-export function placeholdersOf(spec: WorkflowSpec): Set<string> {
-  return new Set([spec.goal ?? '', ...templatesOf(spec).map(({ text }) => text)].flatMap(placeholdersIn));
+export function findSpecPlaceholders(spec: WorkflowSpec): Set<string> {
+  return new Set([spec.goal ?? '', ...listTextFields(spec).map(({ text }) => text)].flatMap(findPlaceholders));
 }
 
 /**
  * Inputs under which every `{name}` of the spec stays as it is: each has itself for its value.
  * They let text that was not written for a manifest become one, and mean the same.
  */
-export function literalInputs(spec: WorkflowSpec): Record<string, string> {
-  const names = templatesOf(spec).flatMap(({ text, inFan }) =>
-    barePlaceholdersIn(text).filter((name) => INPUT_NAME.test(name) && !(inFan && name === ITEM)),
+export function buildLiteralInputs(spec: WorkflowSpec): Record<string, string> {
+  const names = listTextFields(spec).flatMap(({ text, inFan }) =>
+    findBarePlaceholders(text).filter((name) => INPUT_NAME.test(name) && !(inFan && name === ITEM_INPUT)),
   );
   return Object.fromEntries(names.map((name) => [name, `{${name}}`]));
 }
 
 /** The inputs that have values. Each that is needed and has none is reported once, where it is first used. */
-export function resolveInputs(spec: WorkflowSpec, findings: Findings): Record<string, string> {
+export function resolveInputs(spec: WorkflowSpec, diagnostics: Diagnostics): Record<string, string> {
   const declared = new Map(Object.entries(spec.inputs ?? {}));
   const reported = new Set<string>();
-  checkItem(spec, findings);
-  for (const { field, owner, text, isAddress, inFan } of templatesOf(spec)) {
-    const bare = new Set(isAddress ? placeholdersIn(text) : barePlaceholdersIn(text));
-    for (const name of placeholdersIn(text)) {
-      if (isOfItem(name) && (inFan || declared.get(name) !== null)) continue;
+  checkItemPlaceholder(spec, diagnostics);
+  for (const { field, owner, text, isGitField, inFan } of listTextFields(spec)) {
+    const bare = new Set(isGitField ? findPlaceholders(text) : findBarePlaceholders(text));
+    for (const name of findPlaceholders(text)) {
+      if (isItemPlaceholder(name) && (inFan || declared.get(name) !== null)) continue;
       const required = declared.get(name) === null;
       if (reported.has(name) || !(required || (bare.has(name) && !declared.has(name)))) continue;
       reported.add(name);
-      const mend = required
+      const hint = required
         ? ` Give it with --input ${name}=TEXT, or under spec.inputs.`
-        : `${findings.suggest(name, declared.keys())} Give it with --input ${name}=TEXT or under spec.inputs; to keep {${name}} as text, put it in backticks.`;
-      findings.error(field, `${owner} uses the input "${name}", which is missing.${mend}`);
+        : `${diagnostics.suggest(name, declared.keys())} Give it with --input ${name}=TEXT or under spec.inputs; to keep {${name}} as text, put it in backticks.`;
+      diagnostics.error(field, `${owner} uses the input "${name}", which is missing.${hint}`);
     }
   }
   const inputs: Record<string, string> = {};
   for (const [name, value] of declared) {
     if (value !== null) inputs[name] = value;
     else if (!reported.has(name)) {
-      findings.error(['inputs', name], `the input "${name}" is missing. Give it here, or with --input ${name}=TEXT.`);
+      diagnostics.error(
+        ['inputs', name],
+        `the input "${name}" is missing. Give it here, or with --input ${name}=TEXT.`,
+      );
     }
   }
   return inputs;
 }
 
 /** `{item}` means the item in a fan's task, and can be an input only in a workflow that has no fan. */
-function checkItem(spec: WorkflowSpec, findings: Findings): void {
+function checkItemPlaceholder(spec: WorkflowSpec, diagnostics: Diagnostics): void {
   const { inputs = {}, defaults = {}, steps = [] } = spec;
-  const isInput = Object.hasOwn(inputs, ITEM);
-  if (isInput && !isStandIn(ITEM, inputs[ITEM]) && [defaults, ...steps].some(({ forEach }) => forEach !== undefined)) {
-    findings.error(
-      ['inputs', ITEM],
-      `the input "${ITEM}" has the name that forEach gives its items. Rename it.`,
+  const isInput = Object.hasOwn(inputs, ITEM_INPUT);
+  if (
+    isInput &&
+    !isLiteralInput(ITEM_INPUT, inputs[ITEM_INPUT]) &&
+    [defaults, ...steps].some(({ forEach }) => forEach !== undefined)
+  ) {
+    diagnostics.error(
+      ['inputs', ITEM_INPUT],
+      `the input "${ITEM_INPUT}" has the name that forEach gives its items. Rename it.`,
       'key',
     );
   }
-  const given = inputsOf(spec);
-  for (const { field, owner, text, isAddress } of templatesOf(spec).filter(({ inFan }) => !inFan)) {
+  const given = getInputValues(spec);
+  for (const { field, owner, text, isGitField } of listTextFields(spec).filter(({ inFan }) => !inFan)) {
     const why =
       field.at(-1) === 'approval'
         ? 'an approval is asked once, for all the items. Reword it'
         : 'only the task of a step with forEach has an item. Add a forEach';
-    if (!isInput && (isAddress ? placeholdersIn(text) : barePlaceholdersIn(text)).includes(ITEM)) {
-      const mend = `${why}, give an input of that name, or put {${ITEM}} in backticks to keep it as text.`;
-      findings.error(field, `${owner} uses {${ITEM}}, but ${mend}`);
+    if (!isInput && (isGitField ? findPlaceholders(text) : findBarePlaceholders(text)).includes(ITEM_INPUT)) {
+      const hint = `${why}, give an input of that name, or put {${ITEM_INPUT}} in backticks to keep it as text.`;
+      diagnostics.error(field, `${owner} uses {${ITEM_INPUT}}, but ${hint}`);
     }
-    for (const name of missingItemFields(text, given)) {
-      findings.warn(field, `{${name}} stays as text in ${owner}, as ${why}, or put it in backticks.`);
+    for (const name of findMissingItemFields(text, given)) {
+      diagnostics.warn(field, `{${name}} stays as text in ${owner}, as ${why}, or put it in backticks.`);
     }
   }
 }
 
 /** The spec with a stand-in for each required input, so that a template can be checked before any run gives them. */
-export function withStandIns(spec: WorkflowSpec): WorkflowSpec {
+export function withPlaceholderInputs(spec: WorkflowSpec): WorkflowSpec {
   const inputs = Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? `{${name}}`] as const);
   return { ...spec, inputs: Object.fromEntries(inputs) };
 }
 
 /** The inputs unchecked, with a missing one empty. A run that has started has none missing. */
-export function inputsOf(spec: WorkflowSpec): Record<string, string> {
+export function getInputValues(spec: WorkflowSpec): Record<string, string> {
   return Object.fromEntries(Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? '']));
+}
+
+/** Inputs are never filled in these, since a value would then be code. */
+function listScripts({ defaults = {}, steps = [] }: WorkflowSpec): TextField[] {
+  const owners = [
+    { fields: defaults, at: ['defaults'], owner: 'spec.defaults' },
+    ...steps.map((step, index) => ({ fields: step, at: ['steps', index], owner: `step "${step.id}"` })),
+  ];
+  return owners.flatMap(({ fields, at, owner }) =>
+    (['run', 'verify'] as const).flatMap((key) =>
+      fields[key]
+        ? { field: [...at, key], owner, text: fields[key], inFan: (fields.forEach ?? defaults.forEach) !== undefined }
+        : [],
+    ),
+  );
+}
+
+/** Whether some script can be seen to read the input: by its variable, or from the file that holds them all. */
+export function isInputReadByScript(spec: WorkflowSpec, name: string): boolean {
+  const wanted = new Set([toInputVariable(name), 'SKILLWAVE_CONTEXT']);
+  return listScripts(spec).some(({ text }) => text.split(/\W+/).some((word) => wanted.has(word)));
+}
+
+/** Reports inputs that a script could not tell apart, and scripts that ask for an input in a way that gives none. */
+export function checkScriptInputs(spec: WorkflowSpec, diagnostics: Diagnostics): void {
+  const byVariable = new Map<string, string>();
+  const literals = new Set<string>();
+  for (const [name, value] of Object.entries(spec.inputs ?? {})) {
+    const variable = toInputVariable(name);
+    const other = byVariable.get(variable);
+    if (isLiteralInput(name, value)) literals.add(variable);
+    else if (other === undefined) byVariable.set(variable, name);
+    else
+      diagnostics.error(
+        ['inputs', name],
+        `the inputs "${other}" and "${name}" are both $${variable} to a script. Rename one.`,
+        'key',
+      );
+  }
+  for (const { field, owner, text, inFan } of listScripts(spec)) {
+    if (inFan && findBarePlaceholders(text).some(isItemPlaceholder)) {
+      const hint = 'Read the field item of the JSON file $SKILLWAVE_CONTEXT.';
+      diagnostics.warn(field, `${owner} has {item} in a script, where it is not filled. ${hint}`);
+    }
+    for (const name of findBarePlaceholders(text).filter((one) => byVariable.get(toInputVariable(one)) === one)) {
+      diagnostics.warn(
+        field,
+        `${owner} has {${name}} in a script, where inputs are not filled. Write "$${toInputVariable(name)}".`,
+      );
+    }
+    const assigned = new Set(text.match(/\bINPUT_\w+(?=:?[-=])/g));
+    for (const variable of text.match(/(?<=\$\{?)INPUT_\w+/g) ?? []) {
+      if (byVariable.has(variable) || literals.has(variable) || assigned.has(variable)) continue;
+      const hint = diagnostics.suggest(variable, byVariable.keys()) || ' Give it with --input, or under spec.inputs.';
+      diagnostics.warn(field, `${owner} reads $${variable}, which no input sets.${hint}`);
+    }
+  }
 }

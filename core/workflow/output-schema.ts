@@ -1,50 +1,48 @@
-import { isFields } from '../input/fields.ts';
-import { didYouMean, messageOf } from '../input/problem.ts';
-import type { Findings } from './findings.ts';
-import { compileSchema } from './json-schema.ts';
-import type { JsonSchema } from './json-schema.ts';
-import type { Mention } from './lookup.ts';
-import { shippedSchemas } from './shipped-schemas.ts';
+import type { FieldReference } from '../api/graph.ts';
+import { getErrorMessage, type Diagnostics } from '../parse/diagnostics.ts';
+import { compileJsonSchema, type JsonSchema } from '../parse/json-schema.ts';
+import { isRecord } from '../parse/json.ts';
+import { didYouMean } from '../text.ts';
 
 /** Resolves and checks steps' schemas. Compiling is slow, so it is done once for all the steps that share one. */
-export class OutputSchemas {
-  readonly #findings: Findings;
-  readonly #known = new Map<string, JsonSchema>();
+export class OutputSchemaResolver {
+  readonly #diagnostics: Diagnostics;
+  readonly #cache = new Map<string, JsonSchema>();
 
-  constructor(findings: Findings) {
-    this.#findings = findings;
+  constructor(diagnostics: Diagnostics) {
+    this.#diagnostics = diagnostics;
   }
 
   /** The schema with every shipped one that it names written out, so that a worker and a model need nothing else. */
-  resolve(written: JsonSchema, { field, owner }: Mention): JsonSchema {
+  resolve(written: JsonSchema, { field, owner }: FieldReference): JsonSchema {
     const key = JSON.stringify(written);
-    const known = this.#known.get(key);
+    const known = this.#cache.get(key);
     if (known) return known;
     let schema = written;
     try {
-      schema = withShipped(written);
-      compileSchema(schema, (doubt) =>
-        this.#findings.warn(field, `the outputSchema of ${owner} has a part with no effect: ${doubt}.`),
+      schema = inlineShippedSchemas(written);
+      compileJsonSchema(schema, (warning) =>
+        this.#diagnostics.warn(field, `the outputSchema of ${owner} has a part with no effect: ${warning}.`),
       );
     } catch (error) {
-      const cause = messageOf(error)
+      const cause = getErrorMessage(error)
         .replace(/^schema is invalid: /, '')
         .replaceAll(/\bdata\//g, '')
         .replace(/[.]$/, '');
-      this.#findings.error(
+      this.#diagnostics.error(
         field,
         `the outputSchema of ${owner} is not valid: ${cause}${cause.endsWith('?') ? '' : '.'}`,
       );
     }
-    this.#known.set(key, schema);
+    this.#cache.set(key, schema);
     return schema;
   }
 }
 
-function withShipped(schema: JsonSchema): JsonSchema {
+function inlineShippedSchemas(schema: JsonSchema): JsonSchema {
   const inner = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(inner);
-    return isFields(value) ? withShipped(value) : value;
+    return isRecord(value) ? inlineShippedSchemas(value) : value;
   };
   const resolved = Object.fromEntries(Object.entries(schema).map(([key, value]) => [key, inner(value)]));
   const { $ref, ...beside } = resolved;
@@ -54,3 +52,46 @@ function withShipped(schema: JsonSchema): JsonSchema {
   const names = [...shippedSchemas.keys()];
   throw new Error(`"${$ref}" is not shipped.${didYouMean($ref, names) || ` There are ${names.join(' and ')}.`}`);
 }
+
+const stringSchema = (description: string): JsonSchema => ({ type: 'string', description });
+const arraySchema = (items: JsonSchema): JsonSchema => ({ type: 'array', items });
+
+/** Closed, with every field required, which is what providers' strict modes take. */
+function closedObject(properties: Record<string, JsonSchema>): JsonSchema {
+  return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
+}
+
+const scanResult = closedObject({
+  status: { type: 'string', enum: ['pass', 'warning', 'fail'], description: 'fail where any finding must be mended' },
+  summary: stringSchema('What was scanned, and the verdict'),
+  findings: arraySchema(
+    closedObject({
+      severity: { type: 'string', enum: ['critical', 'high', 'medium', 'low'] },
+      file: { type: ['string', 'null'], description: "From the workspace's root" },
+      line: { type: ['integer', 'null'], minimum: 1 },
+      problem: stringSchema('What is wrong'),
+      fix: stringSchema('How to mend it'),
+    }),
+  ),
+});
+
+const integrationCheck = closedObject({
+  status: { type: 'string', enum: ['pass', 'fail'], description: 'pass only where every check passed' },
+  summary: stringSchema('Which parts were checked together, and the verdict'),
+  checks: {
+    ...arraySchema(
+      closedObject({
+        name: stringSchema('What must hold between the parts'),
+        passed: { type: 'boolean' },
+        evidence: stringSchema('The command and its result, or the lines that show it'),
+      }),
+    ),
+    minItems: 1,
+  },
+});
+
+/** The schemas that `$ref` can name. */
+const shippedSchemas: ReadonlyMap<string, JsonSchema> = new Map([
+  ['skillwave:scan-result', scanResult],
+  ['skillwave:integration-check', integrationCheck],
+]);

@@ -1,16 +1,17 @@
-import type { FieldPath } from '../input/document.ts';
-import type { PlaceOf } from './findings.ts';
-import { workflowSpecSchema } from './manifest.ts';
-import type { WorkflowSpec } from './manifest.ts';
+import { workflowSpecSchema, type WorkflowSpec } from '../api/manifest.ts';
+import type { TemplateSpec } from '../api/template.ts';
+import { Diagnostics, formatField, type FieldLocator, type FieldPath } from '../parse/diagnostics.ts';
+import { findBarePlaceholders, findPlaceholders, isItemPlaceholder, toInputVariable } from '../parse/placeholders.ts';
+import { listTextFields } from './inputs.ts';
 
 /** `over` wins input by input, entry by entry and default by default. Fields come in the schema's order. */
-export function overlay(under: WorkflowSpec, over: WorkflowSpec): WorkflowSpec {
+export function overlaySpec(under: WorkflowSpec, over: WorkflowSpec): WorkflowSpec {
   const merged: Record<string, unknown> = {
     ...under,
     ...over,
     inputs: { ...under.inputs, ...over.inputs },
-    agents: laid(under.agents, over.agents),
-    mcpProviders: laid(under.mcpProviders, over.mcpProviders),
+    agents: mergeById(under.agents, over.agents),
+    mcpProviders: mergeById(under.mcpProviders, over.mcpProviders),
     budget: { ...under.budget, ...over.budget },
     defaults: { ...under.defaults, ...over.defaults },
   };
@@ -23,7 +24,7 @@ export function overlay(under: WorkflowSpec, over: WorkflowSpec): WorkflowSpec {
 }
 
 /** The items of `under` that `over` does not replace, with their positions. */
-function left<T extends { id: string }>(
+function findUnreplaced<T extends { id: string }>(
   under: readonly T[] = [],
   over: readonly T[] = [],
 ): { item: T; index: number }[] {
@@ -31,19 +32,19 @@ function left<T extends { id: string }>(
   return under.flatMap((item, index) => (replaced.has(item.id) ? [] : [{ item, index }]));
 }
 
-function laid<T extends { id: string }>(under: readonly T[] = [], over: readonly T[] = []): T[] {
-  return [...over, ...left(under, over).map(({ item }) => item)];
+function mergeById<T extends { id: string }>(under: readonly T[] = [], over: readonly T[] = []): T[] {
+  return [...over, ...findUnreplaced(under, over).map(({ item }) => item)];
 }
 
 /** The places of `overlay(under.spec, outer)`. */
-export function overlayPlaces(
-  under: { spec: WorkflowSpec; placeOf: PlaceOf },
+export function overlayLocators(
+  under: { spec: WorkflowSpec; locate: FieldLocator },
   outer: WorkflowSpec,
-  outerPlaceOf: PlaceOf,
-): PlaceOf {
+  locateOuter: FieldLocator,
+): FieldLocator {
   const kept = {
-    agents: left(under.spec.agents, outer.agents),
-    mcpProviders: left(under.spec.mcpProviders, outer.mcpProviders),
+    agents: findUnreplaced(under.spec.agents, outer.agents),
+    mcpProviders: findUnreplaced(under.spec.mcpProviders, outer.mcpProviders),
   };
   const fieldUnder = (field: FieldPath): FieldPath | undefined => {
     const [top = '', key, ...rest] = field;
@@ -58,6 +59,77 @@ export function overlayPlaces(
   };
   return (field, part) => {
     const below = fieldUnder(field);
-    return below ? under.placeOf(below, part) : outerPlaceOf(field, part);
+    return below ? under.locate(below, part) : locateOuter(field, part);
   };
+}
+
+/**
+ * The spec that a Workflow with `templateRef` runs: its own fields laid over the template's, without `templateRef`
+ * and `schedule`. Throws an `InputError` for an input that the template lacks, or requires and does not get.
+ */
+export function applyTemplate(
+  workflow: WorkflowSpec,
+  template: TemplateSpec,
+  locate: FieldLocator = (field) => ({ path: formatField(['spec', ...field]) }),
+): WorkflowSpec {
+  const diagnostics = new Diagnostics(locate);
+  const spec = mergeWithTemplate(workflow, template, diagnostics);
+  for (const name of listRequiredInputs(spec)) {
+    const hint = `Give it under spec.inputs, or with --input ${name}=TEXT.`;
+    diagnostics.error(['inputs'], `${describeTemplate(workflow)} requires the input "${name}". ${hint}`, 'key');
+  }
+  diagnostics.finish();
+  return spec;
+}
+
+/** As `applyTemplate`, but a required input may stay without a value. */
+export function mergeWithTemplate(
+  workflow: WorkflowSpec,
+  stored: TemplateSpec,
+  diagnostics: Diagnostics,
+): WorkflowSpec {
+  const template = withImpliedInputs(stored, Object.keys(workflow.inputs ?? {}));
+  const { templateRef: _name, ...own } = workflow;
+  for (const key of (['steps', 'source', 'goal'] as const).filter((one) => own[one] !== undefined)) {
+    diagnostics.error([key], `spec has both templateRef and ${key}. Keep one.`, 'key');
+  }
+  // A source brings the one input of its format.
+  const declared = new Set([
+    ...Object.keys(template.inputs ?? {}),
+    ...(template.source === undefined ? [] : ['topic']),
+  ]);
+  for (const name of Object.keys(own.inputs ?? {}).filter((one) => !declared.has(one))) {
+    const known = `It has ${[...declared].join(', ') || 'none'}.`;
+    const hint =
+      diagnostics.suggest(name, declared) || ` ${known} Remove this one, or add it to the template's inputs.`;
+    diagnostics.error(['inputs', name], `${describeTemplate(workflow)} has no input "${name}".${hint}`, 'key');
+  }
+  return overlaySpec(template, own);
+}
+
+/**
+ * `kubectl apply` drops a field that is null, and with it the mark of a required input. So an input that the template
+ * uses and lacks is required too: any that its texts hold, and those of `given` that a script or an expression reads.
+ */
+function withImpliedInputs(template: TemplateSpec, given: string[]): TemplateSpec {
+  const { goal = '', defaults = {}, steps = [] } = template;
+  const inTexts = listTextFields(template).flatMap(({ text, isGitField: isAddress }) =>
+    isAddress ? findPlaceholders(text) : findBarePlaceholders(text),
+  );
+  const code = [defaults, ...steps].flatMap(({ run, verify, when, forEach }) => [run, verify, when, forEach]).join(' ');
+  const words = new Set(code.split(/\W+/));
+  const fields = new Set(Array.from(code.matchAll(/inputs(?:\.|\[["'])([\w-]+)/g), ([, name]) => name));
+  const isRead = (name: string): boolean =>
+    findPlaceholders(goal).includes(name) || words.has(toInputVariable(name)) || fields.has(name);
+  const used = [...inTexts.filter((name) => !isItemPlaceholder(name)), ...given.filter(isRead)];
+  if (used.length === 0) return template;
+  return { ...template, inputs: { ...Object.fromEntries(used.map((name) => [name, null])), ...template.inputs } };
+}
+
+export function listRequiredInputs({ inputs = {} }: WorkflowSpec): string[] {
+  return Object.keys(inputs).filter((name) => inputs[name] === null);
+}
+
+function describeTemplate({ templateRef }: WorkflowSpec): string {
+  return templateRef ? `the template "${templateRef.name}"` : 'the template';
 }

@@ -3,10 +3,10 @@ import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { mutantsOf, searching, typosOf, valueOrRefusal } from '../../tests/support/mutations.ts';
 import { define, smallCatalog } from '../../tests/support/workflow.ts';
-import { objectDocument, readDocument } from '../input/document.ts';
-import { defineTemplate, defineWorkflow } from './definition.ts';
-import { materialize } from './materialize.ts';
-import { printManifest } from './print.ts';
+import { readDocument, toObjectDocument } from '../parse/document.ts';
+import { printManifest } from '../parse/yaml.ts';
+import { loadTemplateObject, loadWorkflowObject } from './definition.ts';
+import { expandWorkflow } from './expand.ts';
 
 const spec = {
   inputs: { topic: 'waves' },
@@ -47,9 +47,9 @@ function reader() {
   const catalog = smallCatalog();
   return (text: string) => {
     const defined = valueOrRefusal(() => define(text));
-    const run = defined && valueOrRefusal(() => materialize(defined.definition, catalog));
+    const run = defined && valueOrRefusal(() => expandWorkflow(defined.definition, catalog));
     if (!run) return false;
-    expect(materialize(define(printManifest(defined.manifest)).definition, catalog).steps).toEqual(run.steps);
+    expect(expandWorkflow(define(printManifest(defined.manifest)).definition, catalog).steps).toEqual(run.steps);
     return true;
   };
 }
@@ -70,9 +70,9 @@ describe('the manifest reader gives a run or an InputError', () => {
     const valid = [{ ...workflow, spec: { templateRef: { name: 'a' }, inputs: { topic: 'tides' } } }, template];
     expectBoth(mutantsOf(valid), valid, (mutant) => {
       const pair = JSON.parse(JSON.stringify(mutant));
-      const [own, under] = [0, 1].map((at) => objectDocument(Array.isArray(pair) ? pair[at] : pair));
-      valueOrRefusal(() => defineTemplate(under!));
-      return valueOrRefusal(() => materialize(defineWorkflow(own!, under), catalog, 'default')) !== undefined;
+      const [own, under] = [0, 1].map((at) => toObjectDocument(Array.isArray(pair) ? pair[at] : pair));
+      valueOrRefusal(() => loadTemplateObject(under!));
+      return valueOrRefusal(() => expandWorkflow(loadWorkflowObject(own!, under), catalog, 'default')) !== undefined;
     });
   });
 
@@ -108,5 +108,5 @@ it('reads 5,000 steps that each merge the same fields, and places a merged field
   const steps = Array.from({ length: 4999 }, (_, n) => `- {<<: *first, id: s${n}}\n`).join('');
   const document = readDocument(`- &first {id: a, description: Work., skills: [x, y]}\n${steps}`, 'w.yaml');
   expect((document.value as object[]).at(-1)).toEqual({ id: 's4998', description: 'Work.', skills: ['x', 'y'] });
-  expect([document.placeOf([4999, 'skills', 1]).line, document.placeOf([4999, 'id']).line]).toEqual([1, 5000]);
+  expect([document.locate([4999, 'skills', 1]).line, document.locate([4999, 'id']).line]).toEqual([1, 5000]);
 });

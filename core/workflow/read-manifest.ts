@@ -1,97 +1,158 @@
 import type { z } from 'zod';
-import type { InputDocument } from '../input/document.ts';
-import { isFields } from '../input/fields.ts';
-import { errorAt, InputError } from '../input/problem.ts';
-import type { Problem } from '../input/problem.ts';
-import { parseShape } from '../input/shape.ts';
-import { checkExpressionsAreText } from './expression-text.ts';
-import { Findings } from './findings.ts';
-import type { PlaceOf } from './findings.ts';
-import { workflowSchema } from './manifest.ts';
-import type { Workflow, WorkflowSpec } from './manifest.ts';
-import { INPUT_NAME_RULE } from './placeholders.ts';
-import { missingQuotes } from './quotes.ts';
-import { checkSize } from './raw.ts';
-import { requiredInputs, workflowTemplateSchema } from './template.ts';
-import type { WorkflowTemplate } from './template.ts';
+import { workflowSchema, type Workflow, type WorkflowSpec } from '../api/manifest.ts';
+import { workflowTemplateSchema, type WorkflowTemplate } from '../api/template.ts';
+import {
+  Diagnostics,
+  errorAt,
+  formatField,
+  InputError,
+  type Diagnostic,
+  type FieldLocator,
+  type FieldPath,
+} from '../parse/diagnostics.ts';
+import type { InputDocument } from '../parse/document.ts';
+import { isRecord, listChildren } from '../parse/json.ts';
+import { INPUT_NAME_RULE } from '../parse/placeholders.ts';
+import { validateDocument } from '../parse/validate.ts';
+import { kubectlNeedsQuotes } from '../parse/yaml.ts';
+import { truncate } from '../text.ts';
+import { listRequiredInputs } from './overlay.ts';
+import { checkWorkflowSize } from './size-limit.ts';
 
 /** A manifest of the right shape, as it was written. */
-export interface Written<T> {
+export interface ParsedManifest<T> {
   manifest: T;
   name: string;
-  warnings: Problem[];
+  warnings: Diagnostic[];
   /** Where a field of its `spec` stands. */
-  placeOf: PlaceOf;
+  locate: FieldLocator;
 }
 
-export function isTemplate({ value }: InputDocument): boolean {
-  return isFields(value) && typeof value.kind === 'string' && /^workflow.?templ/i.test(value.kind);
+export function isTemplateDocument({ value }: InputDocument): boolean {
+  return isRecord(value) && typeof value.kind === 'string' && /^workflow.?templ/i.test(value.kind);
 }
 
 /** Throws an `InputError`. */
-export function readWorkflow(document: InputDocument): Written<Workflow> {
+export function parseWorkflowManifest(document: InputDocument): ParsedManifest<Workflow> {
   checkKind(document);
-  const { spec } = isFields(document.value) ? document.value : {};
-  if (isFields(spec) && Object.hasOwn(spec, 'schedule')) {
+  const { spec } = isRecord(document.value) ? document.value : {};
+  if (isRecord(spec) && Object.hasOwn(spec, 'schedule')) {
     const message = 'a Workflow is one run, and has no schedule. Make its kind WorkflowTemplate.';
-    throw new InputError([errorAt(document.placeOf(['spec', 'schedule'], 'key'), message)]);
+    throw new InputError([errorAt(document.locate(['spec', 'schedule'], 'key'), message)]);
   }
-  return read(document, workflowSchema, ['steps', 'source', 'goal', 'templateRef']);
+  return parseManifest(document, workflowSchema, ['steps', 'source', 'goal', 'templateRef']);
 }
 
 /** Throws an `InputError`. */
-export function readTemplate(document: InputDocument): Written<WorkflowTemplate> {
-  const written = read(document, workflowTemplateSchema, ['steps', 'source', 'goal']);
-  const { spec } = written.manifest;
-  const findings = new Findings(written.placeOf);
-  for (const name of spec.schedule ? requiredInputs(spec) : []) {
+export function parseTemplateManifest(document: InputDocument): ParsedManifest<WorkflowTemplate> {
+  const parsed = parseManifest(document, workflowTemplateSchema, ['steps', 'source', 'goal']);
+  const { spec } = parsed.manifest;
+  const diagnostics = new Diagnostics(parsed.locate);
+  for (const name of spec.schedule ? listRequiredInputs(spec) : []) {
     const message = `the input "${name}" is required, and a scheduled run has nobody to give it. Give it a default.`;
-    findings.error(['inputs', name], message, 'key');
+    diagnostics.error(['inputs', name], message, 'key');
   }
-  findings.settle();
-  return written;
+  diagnostics.finish();
+  return parsed;
 }
 
-function read<T extends Pick<Workflow, 'metadata' | 'spec'>>(
+function parseManifest<T extends Pick<Workflow, 'metadata' | 'spec'>>(
   document: InputDocument,
   schema: z.ZodType<T>,
   choices: readonly (keyof WorkflowSpec)[],
-): Written<T> {
-  const placeOf: PlaceOf = (field, part) => document.placeOf(['spec', ...field], part);
-  checkSize(isFields(document.value) && document.value.spec, placeOf([]).path);
+): ParsedManifest<T> {
+  const locate: FieldLocator = (field, part) => document.locate(['spec', ...field], part);
+  checkWorkflowSize(isRecord(document.value) && document.value.spec, locate([]).path);
   checkExpressionsAreText(document);
-  const { value: manifest, retyped } = parseShape(document, schema);
-  checkChoice(manifest.spec, choices, placeOf);
+  const { value: manifest, coerced } = validateDocument(document, schema);
+  checkExactlyOne(manifest.spec, choices, locate);
   checkInputNames(document);
   const { name, generateName = '' } = manifest.metadata;
-  const warnings = [...document.warnings, ...missingQuotes(document, manifest, retyped)];
-  return { manifest, name: name ?? generateName.replace(/(?<!-)-+$/, ''), warnings, placeOf };
+  const warnings = [...document.warnings, ...findMissingQuotes(document, manifest, coerced)];
+  return { manifest, name: name ?? generateName.replace(/(?<!-)-+$/, ''), warnings, locate };
 }
 
 /** Some other object would otherwise get an error for each of its fields. */
 function checkKind(document: InputDocument): void {
-  const { kind } = isFields(document.value) ? document.value : {};
+  const { kind } = isRecord(document.value) ? document.value : {};
   if (typeof kind !== 'string' || /^workflow/i.test(kind)) return;
-  const mend =
+  const hint =
     kind === 'List'
       ? 'Give one of its items by itself.'
       : 'Give a manifest with "kind: Workflow" or "kind: WorkflowTemplate".';
-  throw new InputError([errorAt(document.placeOf(['kind']), `the kind is "${kind}", not Workflow. ${mend}`)]);
+  throw new InputError([errorAt(document.locate(['kind']), `the kind is "${kind}", not Workflow. ${hint}`)]);
 }
 
-function checkChoice(spec: WorkflowSpec, choices: readonly (keyof WorkflowSpec)[], placeOf: PlaceOf): void {
-  const findings = new Findings(placeOf);
+function checkExactlyOne(spec: WorkflowSpec, choices: readonly (keyof WorkflowSpec)[], locate: FieldLocator): void {
+  const diagnostics = new Diagnostics(locate);
   const [first, second] = choices.filter((key) => spec[key] !== undefined);
   const listed = `${choices.slice(0, -1).join(', ')} and ${choices.at(-1)}`;
-  if (!first && !spec.rerun) findings.error([], `spec has nothing to run. Give it one of ${listed}.`, 'key');
-  if (second) findings.error([second], `spec has both ${first} and ${second}. Keep one.`, 'key');
-  findings.settle();
+  if (!first && !spec.rerun) diagnostics.error([], `spec has nothing to run. Give it one of ${listed}.`, 'key');
+  if (second) diagnostics.error([second], `spec has both ${first} and ${second}. Keep one.`, 'key');
+  diagnostics.finish();
 }
 
 /** zod drops this one key from a record without a word. */
 function checkInputNames(document: InputDocument): void {
-  const { spec } = isFields(document.value) ? document.value : {};
-  if (!isFields(spec) || !isFields(spec.inputs) || !Object.hasOwn(spec.inputs, '__proto__')) return;
-  const place = document.placeOf(['spec', 'inputs', '__proto__'], 'key');
-  throw new InputError([errorAt(place, `spec.inputs.__proto__ is not a valid name: ${INPUT_NAME_RULE}.`)]);
+  const { spec } = isRecord(document.value) ? document.value : {};
+  if (!isRecord(spec) || !isRecord(spec.inputs) || !Object.hasOwn(spec.inputs, '__proto__')) return;
+  const location = document.locate(['spec', 'inputs', '__proto__'], 'key');
+  throw new InputError([errorAt(location, `spec.inputs.__proto__ is not a valid name: ${INPUT_NAME_RULE}.`)]);
+}
+
+/** Refuses each expression that YAML took for something of its own: a list, a map, or a tag where `!` meant "not". */
+function checkExpressionsAreText(manifest: InputDocument): void {
+  const { spec } = isRecord(manifest.value) ? manifest.value : {};
+  const { defaults, steps } = isRecord(spec) ? spec : {};
+  const diagnostics = new Diagnostics((field, part) => manifest.locate(field, part));
+  const check = (fields: unknown, at: FieldPath): void => {
+    for (const [name, value] of listChildren(fields).filter(([key]) => key === 'when' || key === 'forEach')) {
+      const field = [...at, name];
+      const error = manifest.isTagged?.(field)
+        ? 'starts with !, which YAML takes for a tag and drops. Put the whole expression in quotes.'
+        : describeNonString(value);
+      if (error) diagnostics.error(field, `${formatField(field)} ${error}`, 'key');
+    }
+  };
+  check(defaults, ['spec', 'defaults']);
+  for (const [index, step] of listChildren(steps)) check(step, ['spec', 'steps', index]);
+  diagnostics.finish();
+}
+
+function describeNonString(value: unknown): string | undefined {
+  if (isRecord(value)) return 'is a CEL expression, and YAML takes braces for a map. Write it without { } or {{ }}.';
+  if (!Array.isArray(value)) return undefined;
+  const quoted = `'${JSON.stringify(value).replaceAll("'", "''")}'`;
+  return `is a CEL expression, not a YAML list. Write a list as text: ${truncate(quoted, 200)}`;
+}
+
+/**
+ * Warns of each text in a manifest that Skillwave takes as it was typed, and kubectl for a number or a truth value,
+ * or not at all: its parser ends a text at a `?` inside brackets.
+ * `retyped` has those that are no text in YAML 1.2 either.
+ */
+function findMissingQuotes(
+  document: InputDocument,
+  manifest: Pick<Workflow, 'metadata' | 'spec'>,
+  coerced: FieldPath[],
+): Diagnostic[] {
+  const diagnostics = new Diagnostics((field, part) => document.locate(field, part));
+  const warn = (field: FieldPath, part?: 'key'): void => {
+    const typed = document.plainScalarText(field, part);
+    if (typed === undefined) return;
+    const subject = part ? `the key ${typed} in ${formatField(field.slice(0, -1))}` : formatField(field);
+    diagnostics.warn(field, `${subject} is taken as text here, but kubectl needs quotes for that: "${typed}".`, part);
+  };
+  const needsQuotes = (text: string, field: FieldPath): boolean =>
+    kubectlNeedsQuotes(text) || (text.includes('?') && Boolean(document.isInFlowCollection?.(field)));
+  const visit = (value: unknown, field: FieldPath): void => {
+    if (typeof value === 'string' && needsQuotes(value, field)) warn(field);
+    for (const [key, child] of listChildren(value)) {
+      if (typeof key === 'string' && needsQuotes(key, [...field, key])) warn([...field, key], 'key');
+      visit(child, [...field, key]);
+    }
+  };
+  for (const field of coerced) warn(field);
+  visit({ metadata: manifest.metadata, spec: manifest.spec }, []);
+  return diagnostics.finish();
 }

@@ -1,192 +1,176 @@
-import type { Sliced } from '../slices.ts';
-import { fallbackAgent, grantsOf } from './agents.ts';
-import { checkColleagues, colleaguesOf } from './colleagues.ts';
-import { isApprovalAlone, isScript, narrow } from './doer.ts';
-import type { Doer } from './doer.ts';
-import { durationMs } from './duration.ts';
-import { checkEquipment, CONTAINER_FIELDS, equip } from './equipment.ts';
-import { Expressions } from './expressions.ts';
-import { gatesOf } from './gates.ts';
-import { inherit, wavesOf } from './graph.ts';
-import type { Inheriting } from './graph.ts';
-import { checkAgent } from './lookup.ts';
-import type { Lookup, Mention } from './lookup.ts';
-import { builtIn } from './manifest.ts';
-import type { StepFields, WorkflowSpec } from './manifest.ts';
-import { OutputSchemas } from './output-schema.ts';
-import { SkillChooser } from './skills.ts';
-import { PLAN_STEP } from './step.ts';
-import type { AgentWork, Step, StepSpec } from './step.ts';
-
-/** A step that lacks only its catalog's digest, which depends on what all the steps use. */
-export type Unpinned = Omit<Step, 'spec'> & { spec: Omit<StepSpec, 'catalog'> };
-
-export function pinned({ spec: { id, ...uses }, ...step }: Unpinned, catalog: string): Step {
-  return { spec: { id, catalog, ...uses }, ...step };
-}
+import { parseDurationMs } from '../api/field-schemas.ts';
+import { applyStepDefaults, computeWaves, isSetOnStep, type DefaultedStep, type FieldReference } from '../api/graph.ts';
+import { workflowDefaults, type StepFields, type WorkflowSpec } from '../api/manifest.ts';
+import type { AgentWork, Step, UnpinnedStep } from '../api/step.ts';
+import type { Diagnostics } from '../parse/diagnostics.ts';
+import { fillInputs } from '../parse/placeholders.ts';
+import type { SlicedWork } from '../slices.ts';
+import { checkReviewerAndDelegates, getImplicitAgent, resolveReviewerAndDelegates } from './agents.ts';
+import { dropUnsupportedFields, isScriptStep, isStandaloneApproval, type StepExecutor } from './executor.ts';
+import { ExpressionResolver } from './expressions.ts';
+import { checkAgentExists, type ResolveContext } from './lookup.ts';
+import { OutputSchemaResolver } from './output-schema.ts';
+import { SkillResolver } from './skills.ts';
+import { checkToolFields, CONTAINER_FIELDS, resolveStepTools } from './tools.ts';
 
 /** The steps of a spec in their listed order. They mean something only if `lookup.findings` has no error afterwards. */
-export function* resolvingSteps(
+export function* resolveSteps(
   spec: WorkflowSpec,
   inputs: Record<string, string>,
-  lookup: Lookup,
-): Sliced<Unpinned[]> {
-  const steps = inherit(spec);
-  const waves = wavesOf(steps, lookup.findings);
-  const chooser = new SkillChooser(lookup, inputs);
-  const schemas = new OutputSchemas(lookup.findings);
-  checkDefaults(spec, { chooser, schemas }, lookup);
-  function* resolve(step: Inheriting, doer: Doer, agent: string | undefined): Sliced<Unpinned> {
+  context: ResolveContext,
+): SlicedWork<UnpinnedStep[]> {
+  const steps = applyStepDefaults(spec);
+  const waves = computeWaves(steps, context.diagnostics);
+  const skillResolver = new SkillResolver(context, inputs);
+  const schemas = new OutputSchemaResolver(context.diagnostics);
+  checkStepDefaults(spec, { skillResolver, schemas }, context);
+  function* resolve(step: DefaultedStep, executor: StepExecutor, agent: string | undefined): SlicedWork<UnpinnedStep> {
     const { id, outputSchema, verify, profile } = step;
-    const { routed, ...skills } = yield* chooser.choose(step);
-    const { uses, ...equipment } = equip(step, doer, spec, lookup);
+    const { routed, ...skills } = yield* skillResolver.resolve(step);
+    const { uses, ...container } = resolveStepTools(step, executor, spec, context);
     const checks = {
       ...(outputSchema && { outputSchema: schemas.resolve(outputSchema, step.origin('outputSchema')) }),
       ...(verify?.trim() && { verify }),
     };
     return {
-      spec: { id, ...(agent !== undefined && { agent }), ...skills, ...uses, ...colleaguesOf(step, lookup) },
+      spec: {
+        id,
+        ...(agent !== undefined && { agent }),
+        ...skills,
+        ...uses,
+        ...resolveReviewerAndDelegates(step, context),
+      },
       work:
-        doer === 'person'
+        executor === 'person'
           ? { kind: 'approval' }
           : step.run === undefined
-            ? { ...agentWork(step, lookup), routed, ...checks }
+            ? { ...buildAgentWork(step, context), routed, ...checks }
             : { kind: 'script', run: step.run, ...checks },
       dependsOn: [...new Set(step.dependsOn)],
       wave: waves.get(id) ?? 1,
-      ...attemptsOf(step),
-      ...gatesOf(step, inputs, lookup.findings),
-      ...equipment,
+      ...resolveAttemptLimits(step),
+      ...resolveControlFields(step, inputs, context.diagnostics),
+      ...container,
       ...(profile && { profile }),
     };
   }
-  const drafts: { fields: Inheriting; step: Unpinned; isFan: boolean }[] = [];
+  const drafts: { fields: DefaultedStep; step: UnpinnedStep; isFan: boolean }[] = [];
   for (const written of steps) {
-    const isAlone = isApprovalAlone(written);
-    const agent = isAlone || isScript(written, lookup.findings) ? undefined : agentOf(written, spec, lookup);
-    const doer = isAlone ? 'person' : doerOf(agent, lookup);
-    const fields = narrow(written, doer, lookup.findings);
-    drafts.push({ fields, step: yield* resolve(fields, doer, agent), isFan: fields.forEach !== undefined });
+    const isApproval = isStandaloneApproval(written);
+    const agent =
+      isApproval || isScriptStep(written, context.diagnostics) ? undefined : resolveAgent(written, spec, context);
+    const executor = isApproval ? 'person' : getExecutor(agent, context);
+    const fields = dropUnsupportedFields(written, executor, context.diagnostics);
+    drafts.push({ fields, step: yield* resolve(fields, executor, agent), isFan: fields.forEach !== undefined });
     yield;
   }
-  const expressions = new Expressions(spec, drafts, lookup.findings);
+  const expressions = new ExpressionResolver(spec, drafts, context.diagnostics);
   expressions.checkDefaults();
-  const resolved: Unpinned[] = [];
+  const resolved: UnpinnedStep[] = [];
   for (const { fields, step } of drafts) {
-    resolved.push({ ...step, ...expressions.of(fields) });
+    resolved.push({ ...step, ...expressions.resolve(fields) });
     yield;
   }
-  if (spec.goal === undefined) warnOfIdleDefaults(spec.defaults ?? {}, resolved, lookup);
+  if (spec.goal === undefined) warnOfUnusedDefaults(spec.defaults ?? {}, resolved, context);
   return resolved;
 }
 
-function doerOf(agent: string | undefined, { catalog }: Lookup): Doer {
+export function getExecutor(agent: string | undefined, { catalog }: ResolveContext): StepExecutor {
   if (agent === undefined) return 'script';
   return catalog.agents.get(agent)?.type === 'command' ? 'coding agent' : 'model';
 }
 
-function agentWork(step: Inheriting, { findings }: Lookup): Omit<AgentWork, 'routed'> {
+function buildAgentWork(step: DefaultedStep, { diagnostics }: ResolveContext): Omit<AgentWork, 'routed'> {
   const { id, description = '', expectedOutput, complexity } = step;
-  if (!description) findings.error(step.origin('description').field, `step "${id}" has no description. Add its task.`);
+  if (!description)
+    diagnostics.error(step.origin('description').field, `step "${id}" has no description. Add its task.`);
   return {
     kind: 'agent',
     description,
     acceptance: step.acceptance ?? [],
     ...(expectedOutput && { expectedOutput }),
     ...(complexity && { complexity }),
-    maxTurns: step.maxTurns ?? builtIn.maxTurns,
+    maxTurns: step.maxTurns ?? workflowDefaults.maxTurns,
     dependencyOutputs: step.dependencyOutputs ?? 'Whole',
   };
 }
 
 /** A default may pass some steps by. One that passes them all is a mistake. */
-function warnOfIdleDefaults(defaults: StepFields, steps: readonly Unpinned[], { catalog, findings }: Lookup): void {
+function warnOfUnusedDefaults(
+  defaults: StepFields,
+  steps: readonly UnpinnedStep[],
+  { catalog, diagnostics }: ResolveContext,
+): void {
   const warn = (names: readonly (keyof StepFields)[], why: string): void => {
     for (const name of names.filter((one) => defaults[one] !== undefined && JSON.stringify(defaults[one]) !== '[]')) {
-      findings.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
+      diagnostics.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
     }
   };
-  const doers = new Set(
-    steps.filter(({ work }) => work.kind !== 'approval').map(({ spec }) => doerOf(spec.agent, { catalog, findings })),
+  const executors = new Set(
+    steps
+      .filter(({ work }) => work.kind !== 'approval')
+      .map(({ spec }) => getExecutor(spec.agent, { catalog, diagnostics })),
   );
-  if (!doers.has('script')) warn(['run'], 'every step is done by an agent');
-  if (!doers.has('model')) warn(['tools', 'mcpProviders'], 'no step is done by a model');
+  if (!executors.has('script')) warn(['run'], 'every step is done by an agent');
+  if (!executors.has('model')) warn(['tools', 'mcpProviders'], 'no step is done by a model');
   if (!steps.some(({ spec }) => spec.agent !== undefined)) warn(['reviewer'], 'no step is done by an agent');
   if (!steps.some(({ spec }) => spec.tools.includes('delegate'))) warn(['delegates'], 'no step has the tool delegate');
   if (!steps.some(({ forEach }) => forEach)) warn(['maxFailedItems'], 'no step has forEach');
   if (!steps.some(({ toolContainer }) => toolContainer)) warn(CONTAINER_FIELDS, 'no step has a tool container');
 }
 
-/** The step that plans a goal. The defaults are checked now, so that no plan is paid for that could not run. */
-export function resolvePlanStep(spec: WorkflowSpec, goal: string, lookup: Lookup): Unpinned {
-  checkDefaults(spec, { chooser: new SkillChooser(lookup), schemas: new OutputSchemas(lookup.findings) }, lookup);
-  new Expressions(spec, [], lookup.findings).checkDefaults();
-  if (spec.defaults?.run !== undefined) {
-    lookup.findings.warn(
-      ['defaults', 'run'],
-      'spec.defaults.run has no effect, as a plan has no scripts. Remove it.',
-      'key',
-    );
-  }
-  const defaultAgent = spec.defaults?.agent ?? fallbackAgent(spec);
-  if (spec.planner !== undefined) checkAgent(spec.planner, { field: ['planner'], owner: 'spec.planner' }, lookup);
-  if (defaultAgent === undefined) {
-    const mend = 'Give --model TYPE/NAME, or name an agent in spec.planner.';
-    lookup.findings.error(['goal'], `the goal has no agent to plan it. ${mend}`);
-  }
-  const agent = spec.planner ?? defaultAgent ?? '';
-  if (lookup.catalog.agents.get(agent)?.type === 'echo') {
-    lookup.findings.warn(['goal'], 'the planner is of type echo, which has no model and will write no plan.');
-  }
-  if (doerOf(agent, lookup) === 'coding agent') {
-    const message = `the planner "${agent}" is a coding agent, and planning needs a model. Name one in spec.planner.`;
-    lookup.findings.error([spec.planner === undefined ? 'goal' : 'planner'], message);
-  }
-  return {
-    spec: { id: PLAN_STEP, agent, skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] },
-    work: { kind: 'plan', goal, defaultAgent, grants: grantsOf(spec) },
-    dependsOn: [],
-    wave: 1,
-    ...asAdded(spec),
-  };
-}
-
 /** A mistake in the defaults is one even while no step inherits it. */
-function checkDefaults(
+export function checkStepDefaults(
   spec: WorkflowSpec,
-  { chooser, schemas }: { chooser: SkillChooser; schemas: OutputSchemas },
-  lookup: Lookup,
+  { skillResolver, schemas }: { skillResolver: SkillResolver; schemas: OutputSchemaResolver },
+  context: ResolveContext,
 ): void {
   const { defaults = {} } = spec;
-  const mention = (name: string): Mention => ({ field: ['defaults', name], owner: 'spec.defaults' });
-  if (defaults.agent !== undefined) checkAgent(defaults.agent, mention('agent'), lookup);
-  if (defaults.skills !== 'auto') chooser.named(defaults.skills, mention('skills'), defaults.missingSkills);
-  chooser.offer(defaults.skillsOnDemand ?? [], mention('skillsOnDemand'));
-  checkColleagues(defaults, mention, lookup);
-  checkEquipment({ ...defaults, origin: mention }, spec, lookup);
-  if (defaults.outputSchema) schemas.resolve(defaults.outputSchema, mention('outputSchema'));
+  const reference = (name: string): FieldReference => ({ field: ['defaults', name], owner: 'spec.defaults' });
+  if (defaults.agent !== undefined) checkAgentExists(defaults.agent, reference('agent'), context);
+  if (defaults.skills !== 'auto')
+    skillResolver.resolveNamed(defaults.skills, reference('skills'), defaults.missingSkills);
+  skillResolver.offer(defaults.skillsOnDemand ?? [], reference('skillsOnDemand'));
+  checkReviewerAndDelegates(defaults, reference, context);
+  checkToolFields({ ...defaults, origin: reference }, spec, context);
+  if (defaults.outputSchema) schemas.resolve(defaults.outputSchema, reference('outputSchema'));
 }
 
-function agentOf(step: Inheriting, spec: WorkflowSpec, lookup: Lookup): string {
-  const agent = step.agent ?? fallbackAgent(spec);
-  if (agent !== undefined) checkAgent(agent, step.origin('agent'), lookup);
+function resolveAgent(step: DefaultedStep, spec: WorkflowSpec, context: ResolveContext): string {
+  const agent = step.agent ?? getImplicitAgent(spec);
+  if (agent !== undefined) checkAgentExists(agent, step.origin('agent'), context);
   else {
-    const mend = 'Name one in the step or in spec.defaults.agent, or give --model TYPE/NAME.';
-    lookup.findings.error(step.origin('agent').field, `step "${step.id}" has no agent. ${mend}`);
+    const hint = 'Name one in the step or in spec.defaults.agent, or give --model TYPE/NAME.';
+    context.diagnostics.error(step.origin('agent').field, `step "${step.id}" has no agent. ${hint}`);
   }
   return agent ?? '';
 }
 
-/** What the steps that Skillwave adds take from the defaults. */
-export function asAdded({ defaults = {} }: WorkflowSpec): ReturnType<typeof attemptsOf> & Pick<Step, 'profile'> {
-  return { ...attemptsOf(defaults), ...(defaults.profile && { profile: defaults.profile }) };
+export function resolveAttemptLimits(
+  step: StepFields,
+): Pick<Step, 'retries' | 'timeoutMs' | 'startTimeoutMs' | 'stallTimeoutMs'> {
+  return {
+    retries: step.retries ?? workflowDefaults.retries,
+    timeoutMs: parseDurationMs(step.timeout ?? workflowDefaults.timeout),
+    startTimeoutMs: parseDurationMs(step.startTimeout ?? workflowDefaults.startTimeout),
+    stallTimeoutMs: parseDurationMs(step.stallTimeout ?? workflowDefaults.stallTimeout),
+  };
 }
 
-function attemptsOf(step: StepFields): Pick<Step, 'retries' | 'timeoutMs' | 'startTimeoutMs' | 'stallTimeoutMs'> {
+/** What the engine decides about a step without a worker, but for its expressions. */
+function resolveControlFields(
+  step: DefaultedStep,
+  inputs: Readonly<Record<string, string>>,
+  diagnostics: Diagnostics,
+): Pick<Step, 'approval' | 'maxFailedItems' | 'onFailure'> {
+  const { approval, forEach, maxFailedItems, onFailure = 'Fail' } = step;
+  if (forEach === undefined && isSetOnStep(step, 'maxFailedItems')) {
+    const { field, owner } = step.origin('maxFailedItems');
+    diagnostics.error(field, `${owner} has maxFailedItems without forEach. Add a forEach, or remove it.`, 'key');
+  }
   return {
-    retries: step.retries ?? builtIn.retries,
-    timeoutMs: durationMs(step.timeout ?? builtIn.timeout),
-    startTimeoutMs: durationMs(step.startTimeout ?? builtIn.startTimeout),
-    stallTimeoutMs: durationMs(step.stallTimeout ?? builtIn.stallTimeout),
+    ...(approval !== undefined && { approval: fillInputs(approval.trim(), inputs) }),
+    ...(forEach !== undefined && maxFailedItems && { maxFailedItems }),
+    ...(onFailure !== 'Fail' && { onFailure }),
   };
 }

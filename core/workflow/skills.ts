@@ -1,17 +1,18 @@
 import picomatch from 'picomatch';
-import { qualifiedId, skillNamed } from '../catalog/catalog.ts';
-import type { Skill } from '../catalog/catalog.ts';
-import { describeMissing } from '../catalog/rooted-paths.ts';
-import { count, truncate } from '../input/text.ts';
-import { buildingRouter } from '../routing/router.ts';
-import type { Router } from '../routing/router.ts';
-import type { Sliced } from '../slices.ts';
-import type { Inheriting } from './graph.ts';
-import { findSkill, hasItsFiles, itemOf, lackedFiles } from './lookup.ts';
-import type { Lookup, Mention } from './lookup.ts';
-import type { StepFields } from './manifest.ts';
-import { fillInputs } from './placeholders.ts';
-import type { AgentWork } from './step.ts';
+import { z } from 'zod';
+import { toItemReference, type DefaultedStep, type FieldReference } from '../api/graph.ts';
+import type { StepFields } from '../api/manifest.ts';
+import type { AgentWork } from '../api/step.ts';
+import { findSkill, qualifySkillId, readCatalogText, type Catalog, type Skill } from '../catalog/catalog.ts';
+import { CATALOG_LABEL, readConfigMaps } from '../catalog/pack/config-maps.ts';
+import { describeMissingPaths } from '../catalog/path-references.ts';
+import { toObjectDocument } from '../parse/document.ts';
+import { fillInputs } from '../parse/placeholders.ts';
+import { validateDocument } from '../parse/validate.ts';
+import { buildRouterInSlices, type SkillRouter } from '../routing/router.ts';
+import type { SlicedWork } from '../slices.ts';
+import { formatCount, truncate } from '../text.ts';
+import { describeMissingFiles, hasRequiredFiles, resolveSkill, type ResolveContext } from './lookup.ts';
 
 /** A longer list costs every turn tokens, and models choose from it less well. */
 const ON_DEMAND_LIMIT = 20;
@@ -26,10 +27,10 @@ export interface StepSkills {
 }
 
 /** What one `skillsOnDemand` list stands for. */
-interface Offer {
+interface OnDemandSet {
   named: Set<string>;
   all: Skill[];
-  router?: Router;
+  router?: SkillRouter;
 }
 
 /** A glob becomes a regular expression, which tries every way through its choices for each skill. */
@@ -38,27 +39,27 @@ function isSimpleGlob(pattern: string): boolean {
 }
 
 /** Turns steps' skill fields into ids. Indexes and globs are worked out once, however many steps share them. */
-export class SkillChooser {
-  readonly #lookup: Lookup;
+export class SkillResolver {
+  readonly #context: ResolveContext;
   readonly #inputs: Record<string, string>;
-  readonly #offers = new Map<string, Offer>();
+  readonly #offers = new Map<string, OnDemandSet>();
   readonly #warned = new Set<string>();
-  #router: Router | undefined;
+  #router: SkillRouter | undefined;
 
-  constructor(lookup: Lookup, inputs: Readonly<Record<string, string>> = {}) {
-    this.#lookup = { ...lookup, findings: lookup.skillFindings ?? lookup.findings };
+  constructor(context: ResolveContext, inputs: Readonly<Record<string, string>> = {}) {
+    this.#context = { ...context, diagnostics: context.skillDiagnostics ?? context.diagnostics };
     this.#inputs = Object.fromEntries(
       Object.entries(inputs).map(([name, text]) => [name, truncate(text, ROUTED_INPUT_CHARS)]),
     );
   }
 
-  *choose(step: Inheriting): Sliced<StepSkills> {
+  *resolve(step: DefaultedStep): SlicedWork<StepSkills> {
     const task = fillInputs(step.description ?? '', this.#inputs);
     const routed = step.skills === 'auto' ? yield* this.#route(step, task) : [];
     const skills =
       step.skills === 'auto'
         ? routed.map(({ id }) => id)
-        : this.named(step.skills, step.origin('skills'), step.missingSkills);
+        : this.resolveNamed(step.skills, step.origin('skills'), step.missingSkills);
     const skillsOnDemand = yield* this.#onDemand(step, task, new Set(skills));
     this.#warnAbout(skills, step, 'skills');
     this.#warnAbout(skillsOnDemand, step, 'skillsOnDemand');
@@ -66,58 +67,71 @@ export class SkillChooser {
   }
 
   /** Says once which definition a skill's id stands for, and which files the skill will lack. */
-  #warnAbout(ids: readonly string[], step: Inheriting, list: 'skills' | 'skillsOnDemand'): void {
-    const { catalog, findings } = this.#lookup;
+  #warnAbout(ids: readonly string[], step: DefaultedStep, list: 'skills' | 'skillsOnDemand'): void {
+    const { catalog, diagnostics } = this.#context;
     for (const skill of ids.flatMap((id) => catalog.skills.get(id) ?? [])) {
       const { id, duplicates, missingPaths } = skill;
-      const isQualified = (): boolean => qualifiedId(skill) !== id && Boolean(step[list]?.includes(qualifiedId(skill)));
-      const messages = [duplicates && !isQualified() && duplicates, missingPaths && describeMissing(id, missingPaths)];
+      const isQualified = (): boolean =>
+        qualifySkillId(skill) !== id && Boolean(step[list]?.includes(qualifySkillId(skill)));
+      const messages = [
+        duplicates && !isQualified() && duplicates,
+        missingPaths && describeMissingPaths(id, missingPaths),
+      ];
       for (const message of messages) {
         if (!message || this.#warned.has(message)) continue;
         this.#warned.add(message);
-        findings.warn(step.origin(list).field, message);
+        diagnostics.warn(step.origin(list).field, message);
       }
     }
   }
 
-  named(ids: readonly string[] | undefined, mention: Mention, missing: StepFields['missingSkills']): string[] {
-    const { catalog, findings } = this.#lookup;
+  resolveNamed(
+    ids: readonly string[] | undefined,
+    reference: FieldReference,
+    missing: StepFields['missingSkills'],
+  ): string[] {
+    const { catalog, diagnostics } = this.#context;
     const found = (ids ?? []).flatMap((id, index) => {
-      const at = itemOf(mention, index);
-      if (missing !== 'Warn' || skillNamed(catalog, id)) return findSkill(id, at, this.#lookup)?.id ?? [];
-      const mend = 'To have it, add its folder to the catalog.';
-      findings.warn(at.field, `${at.owner} runs without the skill "${id}", which the catalog lacks. ${mend}`);
+      const at = toItemReference(reference, index);
+      if (missing !== 'Warn' || findSkill(catalog, id)) return resolveSkill(id, at, this.#context)?.id ?? [];
+      const hint = 'To have it, add its folder to the catalog.';
+      diagnostics.warn(at.field, `${at.owner} runs without the skill "${id}", which the catalog lacks. ${hint}`);
       return [];
     });
     return [...new Set(found)];
   }
 
-  offer(patterns: readonly string[], mention: Mention): Offer {
+  offer(patterns: readonly string[], reference: FieldReference): OnDemandSet {
     const key = JSON.stringify(patterns);
     const known = this.#offers.get(key);
     if (known) return known;
-    const all = new Set(patterns.flatMap((pattern, index) => this.#matching(pattern, itemOf(mention, index))));
-    const named = new Set(patterns.flatMap((pattern) => skillNamed(this.#lookup.catalog, pattern)?.id ?? []));
+    const all = new Set(
+      patterns.flatMap((pattern, index) => this.#matching(pattern, toItemReference(reference, index))),
+    );
+    const named = new Set(patterns.flatMap((pattern) => findSkill(this.#context.catalog, pattern)?.id ?? []));
     const offer = { named, all: [...all] };
     this.#offers.set(key, offer);
     return offer;
   }
 
-  *#route(step: Inheriting, task: string): Sliced<AgentWork['routed']> {
-    const { catalog, findings } = this.#lookup;
-    this.#router ??= yield* buildingRouter(catalog);
+  *#route(step: DefaultedStep, task: string): SlicedWork<AgentWork['routed']> {
+    const { catalog, diagnostics } = this.#context;
+    this.#router ??= yield* buildRouterInSlices(catalog);
     const routed = this.#router.choose(task).map(({ id, why }) => ({ id, why }));
     if (routed.length === 0) {
-      findings.warn(step.origin('skills').field, `no skill fits step "${step.id}", so "skills: auto" gives it none.`);
+      diagnostics.warn(
+        step.origin('skills').field,
+        `no skill fits step "${step.id}", so "skills: auto" gives it none.`,
+      );
     }
     return routed;
   }
 
-  #matching(pattern: string, mention: Mention): Skill[] {
-    const { catalog, findings } = this.#lookup;
-    const warn = (message: string): void => findings.warn(mention.field, message);
+  #matching(pattern: string, reference: FieldReference): Skill[] {
+    const { catalog, diagnostics } = this.#context;
+    const warn = (message: string): void => diagnostics.warn(reference.field, message);
     if (catalog.skills.has(pattern) || !picomatch.scan(pattern).isGlob) {
-      const skill = findSkill(pattern, mention, this.#lookup);
+      const skill = resolveSkill(pattern, reference, this.#context);
       if (skill?.modelInvocable === false) {
         warn(`the skill "${pattern}" has disable-model-invocation, so it is not offered. Name it under skills.`);
       }
@@ -125,35 +139,92 @@ export class SkillChooser {
     }
     if (!isSimpleGlob(pattern)) {
       const limit = 'the limit for a glob is 128 characters, with four of * and {, and no parentheses';
-      findings.error(
-        mention.field,
+      diagnostics.error(
+        reference.field,
         `"${truncate(pattern, 40)}" in skillsOnDemand is too complex: ${limit}. Give several.`,
       );
       return [];
     }
     const matches = picomatch(pattern, { dot: true, bash: true });
     const matched = [...catalog.skills.values()].filter(
-      (skill) => skill.modelInvocable && (matches(skill.id) || (pattern.includes(':') && matches(qualifiedId(skill)))),
+      (skill) =>
+        skill.modelInvocable && (matches(skill.id) || (pattern.includes(':') && matches(qualifySkillId(skill)))),
     );
     if (matched.length === 0) warn(`"${pattern}" in skillsOnDemand matches no skill that a model may load.`);
-    for (const skill of matched.filter((each) => !hasItsFiles(each))) {
-      warn(`the skill "${skill.id}" is gated off, so it is not offered: ${lackedFiles(skill)}.`);
+    for (const skill of matched.filter((each) => !hasRequiredFiles(each))) {
+      warn(`the skill "${skill.id}" is gated off, so it is not offered: ${describeMissingFiles(skill)}.`);
     }
-    return matched.filter(hasItsFiles);
+    return matched.filter(hasRequiredFiles);
   }
 
-  *#onDemand(step: Inheriting, task: string, injected: ReadonlySet<string>): Sliced<string[]> {
-    const mention = step.origin('skillsOnDemand');
-    const offer = this.offer(step.skillsOnDemand ?? [], mention);
+  *#onDemand(step: DefaultedStep, task: string, injected: ReadonlySet<string>): SlicedWork<string[]> {
+    const reference = step.origin('skillsOnDemand');
+    const offer = this.offer(step.skillsOnDemand ?? [], reference);
     const ids = offer.all.map(({ id }) => id).filter((id) => !injected.has(id));
     if (ids.length <= ON_DEMAND_LIMIT) return ids;
 
-    offer.router ??= yield* buildingRouter(this.#lookup.catalog, offer.all);
+    offer.router ??= yield* buildRouterInSlices(this.#context.catalog, offer.all);
     const named = ids.filter((id) => offer.named.has(id));
     const best = offer.router.shortlist(task, ON_DEMAND_LIMIT + injected.size).filter((id) => !injected.has(id));
-    const message = `step "${step.id}" has ${count(ids.length, 'skill')} on demand, and is offered the ${ON_DEMAND_LIMIT} that fit its task best.`;
-    this.#lookup.findings.warn(mention.field, `${message} "skillwave render" lists them; narrow the list to choose.`);
+    const message = `step "${step.id}" has ${formatCount(ids.length, 'skill')} on demand, and is offered the ${ON_DEMAND_LIMIT} that fit its task best.`;
+    this.#context.diagnostics.warn(
+      reference.field,
+      `${message} "skillwave render" lists them; narrow the list to choose.`,
+    );
     // What a person named goes before what a glob matched.
     return [...new Set(named.length <= ON_DEMAND_LIMIT ? [...named, ...best] : best)].slice(0, ON_DEMAND_LIMIT);
   }
+}
+
+const textMap = z.record(z.string(), z.string()).optional();
+
+const checkoutSchema = z.object({
+  skills: z
+    .array(z.object({ metadata: z.object({ name: z.string(), labels: textMap }), data: textMap, binaryData: textMap }))
+    .optional(),
+});
+
+/**
+ * The layer that a checkout's output holds. Whoever can push to the repository wrote it, so it may supply nothing
+ * that runs by itself or is given a variable: no agent, no MCP server, and no skill that has `${VAR}` filled.
+ */
+export function readRepositorySkills(checkout: unknown, folder: string): { layer: Catalog; warnings: string[] } {
+  const configMaps = validateDocument(toObjectDocument(checkout), checkoutSchema).value.skills ?? [];
+  const read = readConfigMaps(
+    configMaps.filter(({ metadata }) => metadata.labels?.[CATALOG_LABEL] !== undefined),
+    new Map(configMaps.map((configMap) => [configMap.metadata.name, configMap])),
+  );
+  const others = [read.agents, read.mcpServers, read.tools].flatMap((entries) => [...entries.keys()]);
+  const usingVariables = new Set([...read.skills.values()].filter((skill) => fillsVariables(read, skill)));
+  const where = `The workspace's folder "${folder}"`;
+  return {
+    layer: {
+      ...read,
+      skills: new Map([...read.skills].filter(([, skill]) => !usingVariables.has(skill))),
+      agents: new Map(),
+      mcpServers: new Map(),
+      tools: new Map(),
+      problems: read.problems.map((problem) => ({
+        ...problem,
+        path: problem.path.replace(/^ConfigMap [^/]*/, () => folder),
+      })),
+    },
+    warnings: [
+      ...(read.skills.size === 0 ? [`${where} holds no skill.`] : []),
+      ...(others.length > 0
+        ? [`${where} may supply only skills, so these entries are left out: ${others.join(', ')}.`]
+        : []),
+      ...[...usingVariables].map(
+        ({ id }) =>
+          `${where} may not put the worker's variables in a prompt, so the skill "${id}" is left out. Move it to the catalog.`,
+      ),
+    ],
+  };
+}
+
+function fillsVariables(catalog: Catalog, { format, gates, body }: Skill): boolean {
+  const declared = [...gates.requiredEnv, ...gates.requiredEnvAny];
+  if (format !== 'entry' || declared.length === 0) return false;
+  const text = readCatalogText(catalog, body);
+  return declared.some((name) => text.includes(`\${${name}}`));
 }

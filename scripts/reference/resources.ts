@@ -1,6 +1,6 @@
-import { runCommandSchema, templateStatusSchema, workflowStatusSchema } from '../../controller/kubernetes/resources.ts';
-import { workflowSpecSchema } from '../../core/workflow/manifest.ts';
-import { templateSpecSchema } from '../../core/workflow/template.ts';
+import { runCommandSchema, templateStatusSchema, workflowStatusSchema } from '../../core/api/crds/schemas.ts';
+import { workflowSpecSchema } from '../../core/api/manifest.ts';
+import { templateSpecSchema } from '../../core/api/template.ts';
 import { fieldsOf, fieldTable } from './fields.ts';
 import { page } from './markdown.ts';
 
@@ -13,7 +13,7 @@ export function workflowReference(): string {
     agents: 'list of [agent](#agent)',
     mcpProviders: 'list of [MCP server](#mcp-server)',
   };
-  return page('Fields of a workflow', 'core/workflow/manifest.ts', [
+  return page('Fields of a workflow', 'core/api/manifest.ts', [
     'A manifest has `apiVersion: skillwave.dev/v1alpha1`, the `kind` Workflow (`swf`) or WorkflowTemplate (`swft`), ' +
       '`metadata` with a `name` or `generateName`, and a `spec`. An unknown field is refused. ' +
       '[Workflows](../workflows.md) says how the fields work together.',
@@ -37,7 +37,7 @@ export function workflowReference(): string {
 }
 
 export function statusReference(): string {
-  return page('Status and RunCommand', 'controller/kubernetes/resources.ts', [
+  return page('Status and RunCommand', 'core/api/crds/schemas.ts', [
     "## A Workflow's status",
     'It is a summary of a fixed size. [Concepts](../concepts.md#phases-and-health) has the phases and healths.',
     fieldTable(fieldsOf(workflowStatusSchema), { isRead: true }),

@@ -1,11 +1,11 @@
 import { parse, stringify } from 'yaml';
-import { isFields } from '../../core/input/fields.ts';
+import { isRecord } from '../../core/parse/json.ts';
 import { chartValuesSchema } from '../chart-values.ts';
 import { fieldsOf, typeOf } from './fields.ts';
 import { code, page, prose, table } from './markdown.ts';
 
 function defaultOf(values: unknown, path: string): string {
-  const value = path.split('.').reduce((parent, key) => (isFields(parent) ? parent[key] : undefined), values);
+  const value = path.split('.').reduce((parent, key) => (isRecord(parent) ? parent[key] : undefined), values);
   return value === undefined ? '' : code(stringify(value, { collectionStyle: 'flow', lineWidth: 0 }).trim());
 }
 

@@ -2,7 +2,7 @@ import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync }
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { loadFolder } from '../../core/catalog/folder.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
 import { sample, samples } from '../support/paths.ts';
 
 const ROUNDS = 11;
@@ -68,8 +68,8 @@ if (samples) {
     // One short load is over before its garbage is collected, so the small figure is the mean over all the copies.
     const [floor, loadEach, loadLarge] = medians([
       () => readAndParse(folder),
-      () => copies.reduce((skills, copy) => skills + loadFolder(copy).skills.size, 0),
-      () => loadFolder(folder).skills.size,
+      () => copies.reduce((skills, copy) => skills + loadCatalogFolder(copy).skills.size, 0),
+      () => loadCatalogFolder(folder).skills.size,
     ]) as [number, number, number];
     const loadSmall = loadEach / COPIES;
     console.log(`Catalog loading, median of ${ROUNDS} rounds`);

@@ -3,10 +3,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
 import type { Catalog } from '../../core/catalog/catalog.ts';
-import { loadFolder } from '../../core/catalog/folder.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
 import { composePrompt } from '../../core/prompt/compose.ts';
 import { estimateTokens } from '../../core/prompt/tokens.ts';
-import { readSkillTool } from '../../worker/tools/read-skill.ts';
+import { createReadSkillTool } from '../../worker/tools/read-skill.ts';
 import { sample, samples } from '../support/paths.ts';
 import { promptInput, type PromptOptions } from '../support/prompt.ts';
 
@@ -48,7 +48,7 @@ function textsIn(folder: string) {
 /** All that the first request says: both messages, and the tool's definition where it is offered. */
 function firstRequest(catalog: Catalog, options: PromptOptions) {
   const { prompt, readable, warnings } = composePrompt(promptInput(catalog, options));
-  const { name, description, inputSchema } = readSkillTool(catalog, readable, {}, () => {});
+  const { name, description, inputSchema } = createReadSkillTool(catalog, readable, {}, () => {});
   const tool = JSON.stringify({ type: 'function', function: { name, description, parameters: inputSchema } });
   const tokens = sum([prompt.system, prompt.user, readable.length > 0 ? tool : ''].map(tokensOf));
   return { tokens, complexity: prompt.complexity, isCut: warnings.length > 0 };
@@ -56,7 +56,7 @@ function firstRequest(catalog: Catalog, options: PromptOptions) {
 
 function simpleTasks(library: string) {
   console.log("First prompt of a simple task, against the skill's files and _shared/core (target: at most 25%)");
-  const catalog = loadFolder(library);
+  const catalog = loadCatalogFolder(library);
   const core = sum(textsIn(join(library, '_shared/core')).map(tokensOf));
   const rows = Object.entries(SIMPLE_TASKS).map(([id, description]) => {
     const { tokens, complexity } = firstRequest(catalog, { skills: [id], description });
@@ -71,7 +71,7 @@ function simpleTasks(library: string) {
 }
 
 function onDemand(name: string, library: string) {
-  const catalog = loadFolder(library);
+  const catalog = loadCatalogFolder(library);
   const bare = firstRequest(catalog, {}).tokens;
   const skills = [...catalog.skills.values()].filter(({ modelInvocable }) => modelInvocable);
   const longest = skills.toSorted((a, b) => tokensOf(b.description) - tokensOf(a.description));

@@ -4,10 +4,10 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import MiniSearch from 'minisearch';
 import { parse } from 'yaml';
-import { formatTable } from '../../cli/table.ts';
-import { readText, type Catalog } from '../../core/catalog/catalog.ts';
-import { loadFolder } from '../../core/catalog/folder.ts';
-import { createRouter, type Router } from '../../core/routing/router.ts';
+import { formatTable } from '../../cli/output/table.ts';
+import { readCatalogText, type Catalog } from '../../core/catalog/catalog.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { createSkillRouter, type SkillRouter } from '../../core/routing/router.ts';
 import { createWordReader } from '../../core/routing/words.ts';
 import { sample, samples } from '../support/paths.ts';
 
@@ -24,13 +24,13 @@ const half = (parity: number): Tasks => ({
   unrelated: whole.unrelated.filter((_, at) => at % 2 === parity),
 });
 
-const ranking = (router: Router) => (task: string) => router.route(task).map(({ id }) => id);
+const ranking = (router: SkillRouter) => (task: string) => router.route(task).map(({ id }) => id);
 
 /** The sum of each word's BM25 score. MiniSearch's own total is also multiplied by the number of words found. */
 function bm25(catalog: Catalog, withBodies: boolean, tokenize: (text: string) => string[]): Rank {
   const index = new MiniSearch({ fields: ['text'], tokenize, searchOptions: { bm25: { k: 1.2, b: 0.75, d: 0 } } });
   for (const { id, description, body } of catalog.skills.values()) {
-    index.add({ id, text: [id, description, withBodies ? readText(catalog, body) : ''].join('\n') });
+    index.add({ id, text: [id, description, withBodies ? readCatalogText(catalog, body) : ''].join('\n') });
   }
   return (task) =>
     index
@@ -52,10 +52,10 @@ function check(target: string, isMet: boolean) {
 
 function report(catalog: Catalog) {
   const readWords = createWordReader();
-  const router = ranking(createRouter(catalog));
+  const router = ranking(createSkillRouter(catalog));
   const methods: Record<string, Rank> = {
     router,
-    'router, no vocabulary': ranking(createRouter(catalog, undefined, { same: '', alike: '', implies: '' })),
+    'router, no vocabulary': ranking(createSkillRouter(catalog, undefined, { same: '', alike: '', implies: '' })),
     'BM25, stems and bodies': bm25(catalog, true, (text) => readWords(text).map(({ term }) => term)),
     'BM25, plain': bm25(catalog, false, (text) => text.match(/[\p{L}\p{N}]+/gu) ?? []),
   };
@@ -75,7 +75,9 @@ function report(catalog: Catalog) {
     check(`${set}: in the top five for 93% (${topFive}%)`, topFive >= 93);
     check(`${set}: unrelated tasks get nothing`, silent === sets[set].unrelated.length);
   }
-  const [login] = createRouter(loadFolder(sample('oh-my-agent'))).route('Build a login form with Tailwind CSS');
+  const [login] = createSkillRouter(loadCatalogFolder(sample('oh-my-agent'))).route(
+    'Build a login form with Tailwind CSS',
+  );
   check(`"Build a login form with Tailwind CSS" goes to oma-frontend (${login?.id})`, login?.id === 'oma-frontend');
 }
 
@@ -85,7 +87,7 @@ function showTuningMisses(catalog: Catalog) {
     labelled: [...half(0).labelled, ...more.tasks.flatMap(Object.entries)],
     unrelated: [...half(0).unrelated, ...more.unrelated],
   };
-  const router = createRouter(catalog);
+  const router = createSkillRouter(catalog);
   for (const [skill, task] of [...tasks.labelled, ...tasks.unrelated.map((text) => [undefined, text] as const)]) {
     const matches = router.route(task);
     if (matches[0]?.id === skill) continue;
@@ -96,4 +98,4 @@ function showTuningMisses(catalog: Catalog) {
 }
 
 if (!samples) console.log('The routing benchmark is skipped: SKILLWAVE_SAMPLES is not set.');
-else (process.argv.includes('--tuning') ? showTuningMisses : report)(loadFolder(sample('wshobson-agents')));
+else (process.argv.includes('--tuning') ? showTuningMisses : report)(loadCatalogFolder(sample('wshobson-agents')));

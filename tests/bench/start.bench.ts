@@ -6,11 +6,11 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SHARED_CAPACITY } from '../../controller/engine/launch.ts';
 import type { AgentType } from '../../core/catalog/agent.ts';
-import { agentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
-import { takeSnapshot } from '../../core/catalog/snapshot.ts';
+import { createAgentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
+import { takeCatalogSnapshot } from '../../core/catalog/pack/write.ts';
 import { WORKER_SETTINGS } from '../../core/run/worker-settings.ts';
+import { SHARED_WORKER_CAPACITY } from '../../engine/decide/launch.ts';
 import { agentStep, fakeAttempt } from '../support/attempt.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { repository } from '../support/paths.ts';
@@ -35,7 +35,7 @@ const assigner = await startAssigner();
 /** A run whose one agent is of this type, with its catalog mounted. */
 function runOf(type: AgentType) {
   const agent = { id: 'writer', type, model: 'claude-haiku-4-5', baseUrl: model.url };
-  const { pin, parts } = takeSnapshot(mergeCatalogs([agentLayer([agent])]), 'all');
+  const { pin, parts } = takeCatalogSnapshot(mergeCatalogs([createAgentLayer([agent])]), 'all');
   const folder = join(root, type);
   mkdirSync(folder);
   for (const [name, bytes] of parts) writeFileSync(join(folder, name), bytes);
@@ -106,7 +106,7 @@ const shared = (run: Run) =>
         const lane = async () => {
           while (left > 0) await line.perform(run.assignment(`${half}-${left--}`));
         };
-        await Promise.all(Array.from({ length: SHARED_CAPACITY }, lane));
+        await Promise.all(Array.from({ length: SHARED_WORKER_CAPACITY }, lane));
         note(`shared: ${half}`, cpuMsOf(child.pid!) - before);
       }
       note('shared: memory', peakMiB(child));
@@ -154,6 +154,6 @@ for (const name of ['chat', 'anthropic']) {
   console.log(`An early worker from assignment to request, ${name}: first ${first}, second ${second}`);
 }
 console.log(
-  `A shared worker's CPU for ${CALLS / 2} steps, ${SHARED_CAPACITY} at once: ${figure('shared: first', 'ms')}, ` +
+  `A shared worker's CPU for ${CALLS / 2} steps, ${SHARED_WORKER_CAPACITY} at once: ${figure('shared: first', 'ms')}, ` +
     `then ${figure('shared: second', 'ms')}, on ${median('shared: connections')} connections`,
 );

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { formatBytes, KiB } from '../../core/limits.ts';
-import type { Ancestor } from '../../worker/workspace/setting.ts';
+import type { AssignedAncestor } from '../../worker/workspace/folders.ts';
 import { openWorkspace } from '../../worker/workspace/workspace.ts';
 import { agentStep, fakeAttempt } from '../support/attempt.ts';
 import { skillwave } from '../support/cli.ts';
@@ -29,7 +29,7 @@ server.git('repack', '-adq');
 const commit = server.git('rev-parse', 'HEAD');
 const root = mkdtempSync(join(tmpdir(), 'skillwave-bench-'));
 
-async function prepare(folder: string, ancestors: Ancestor[] = []) {
+async function prepare(folder: string, ancestors: AssignedAncestor[] = []) {
   const attempt = fakeAttempt({
     env: { ...gitEnv, SKILLWAVE_WORK_DIR: join(folder, 'work'), SKILLWAVE_PRIVATE_DIR: join(folder, 'private') },
     step: { ...agentStep(), dependsOn: ancestors.map(({ id }) => id) },
@@ -38,7 +38,7 @@ async function prepare(folder: string, ancestors: Ancestor[] = []) {
   return (await openWorkspace(attempt))!;
 }
 
-async function ancestor(file: number): Promise<Ancestor> {
+async function ancestor(file: number): Promise<AssignedAncestor> {
   const folder = mkdtempSync(join(root, 'ancestor-'));
   const workspace = await prepare(folder);
   appendFileSync(join(folder, 'work/workspace', pathOf(file)), '// Changed.\n');

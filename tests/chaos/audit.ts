@@ -1,8 +1,7 @@
-import type { Commit, Entry } from '../../core/run/entry.ts';
+import type { Commit, RunEvent } from '../../core/run/events.ts';
 import type { TestNamespace } from '../cluster/harness/namespace.ts';
 import type { SeenRequest } from '../support/model-server.ts';
-import { taskOf } from './workloads.ts';
-import type { Workload } from './workloads.ts';
+import { taskOf, type Workload } from './workloads.ts';
 
 interface StoredRecord {
   metadata: { labels: Record<string, string> };
@@ -21,7 +20,7 @@ export async function audit(space: TestNamespace, workloads: Workload[], request
       .flatMap(({ spec }) => (JSON.parse(spec.record) as Commit).entries);
     for (const [step, expected] of turns) {
       const entries = log.filter((entry) => 'step' in entry && entry.step === step);
-      const among = (holds: (entry: Entry) => unknown) => entries.filter(holds).length;
+      const among = (holds: (entry: RunEvent) => unknown) => entries.filter(holds).length;
       const served = calls.filter((call) => call.run === name && call.step === step);
       const paid = among((entry) => entry.kind === 'Checkpointed' && entry.usage);
       const struck = among((entry) => entry.kind === 'Assigned' && killed.has(entry.instance));

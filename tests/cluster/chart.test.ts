@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { readSettings } from '../../controller/settings.ts';
+import { readControllerSettings } from '../../controller/settings.ts';
 import { repository } from '../support/paths.ts';
 import { helm } from './harness/kubectl.ts';
 import { chart } from './harness/release.ts';
@@ -27,7 +27,9 @@ describe.concurrent('the chart', () => {
     );
     expect(ofKind('ClusterRoleBinding').map(({ roleRef }) => roleRef.name)).toEqual(['other-skillwave-tokens']);
     const env: { name: string; value?: string }[] = ofKind('Deployment')[0].spec.template.spec.containers[0].env;
-    expect(readSettings(Object.fromEntries(env.map(({ name, value = 'given' }) => [name, value])))).toMatchObject({
+    expect(
+      readControllerSettings(Object.fromEntries(env.map(({ name, value = 'given' }) => [name, value]))),
+    ).toMatchObject({
       SKILLWAVE_STORAGE: { runBytes: 2 ** 30, installBytes: 2 ** 29, checkpointRetentionMs: 7 * 86_400_000 },
       SKILLWAVE_S3: { bucket: 'runs' },
     });

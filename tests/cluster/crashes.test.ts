@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { MiB } from '../../core/limits.ts';
-import { blobName } from '../../core/run/blob.ts';
+import { computeBlobName } from '../../core/run/payload.ts';
 import { heldModel, task } from './harness/held.ts';
 import { workflow } from './harness/namespace.ts';
 import { controllers, install, leader, system } from './harness/release.ts';
@@ -10,7 +10,7 @@ import { it, onModel } from './harness/test.ts';
 /** A record and its blob, which is within the limit for one and takes gigabytes once it is parsed. */
 function hugeRecord(runUid: string, sequence: number) {
   const entries = Buffer.from(`[${'[[]],'.repeat(20 * MiB)}[]]`);
-  const blob = blobName(entries);
+  const blob = computeBlobName(entries);
   const record = JSON.stringify({
     version: 1,
     sequence,

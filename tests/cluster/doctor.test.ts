@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Finding } from '../../cli/doctor/finding.ts';
+import type { DoctorFinding } from '../../cli/doctor/findings.ts';
 import { skillwave } from '../support/cli.ts';
 import { cluster } from './harness/kubectl.ts';
 import { workflow } from './harness/namespace.ts';
@@ -18,7 +18,7 @@ const files = {
 const flags = ['-o', 'json', '--timeout', '60'];
 
 function read({ status, stdout }: { status: number | null; stdout: string }) {
-  const findings: Finding[] = JSON.parse(stdout).findings;
+  const findings: DoctorFinding[] = JSON.parse(stdout).findings;
   const having = (wanted: string) => [
     ...new Set(findings.flatMap((each) => (each.status === wanted ? each.check : []))),
   ];

@@ -1,22 +1,20 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { describe } from 'vitest';
-import { quoted } from '../../cli/text.ts';
+import { shellQuote } from '../../client/text.ts';
 import { pages } from '../docs/manual.ts';
-import { expectToWork } from '../docs/session.ts';
-import type { Reader } from '../docs/session.ts';
+import { expectToWork, type Reader } from '../docs/session.ts';
 import { repository } from '../support/paths.ts';
-import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
 import { kubectl } from './harness/kubectl.ts';
-import { it, onEcho } from './harness/test.ts';
-import type { Fixtures } from './harness/test.ts';
+import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
+import { it, onEcho, type Fixtures } from './harness/test.ts';
 
 /** Someone whose kubeconfig chooses the test's namespace, as the manual's commands name none. */
 async function readerIn({ space, folder }: Pick<Fixtures, 'space' | 'folder'>): Promise<Reader> {
   const config = JSON.parse(await kubectl(['config', 'view', '--minify', '--flatten', '-o', 'json']));
   config.contexts[0].context.namespace = space.name;
   const home = folder({ '.kube/config': JSON.stringify(config) });
-  const command = `skillwave() { ${quoted(process.execPath)} ${quoted(join(repository, 'dist/skillwave.js'))} "$@"; }`;
+  const command = `skillwave() { ${shellQuote(process.execPath)} ${shellQuote(join(repository, 'dist/skillwave.js'))} "$@"; }`;
   const options = { env: { PATH: process.env.PATH, HOME: home } };
   return {
     folder: home,

@@ -1,9 +1,9 @@
 // At the chart's default values.
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { onTestFinished } from 'vitest';
-import { container } from '../../controller/launcher/pod-parts.ts';
+import { buildContainer } from '../../controller/jobs/job-spec.ts';
+import { parseQuantity } from '../../core/api/field-schemas.ts';
 import { MiB } from '../../core/limits.ts';
-import { quantityValue } from '../../core/workflow/container.ts';
 import { RANDOM } from './harness/heavy-runs.ts';
 import { heldModel, task } from './harness/held.ts';
 import { getJson } from './harness/kubectl.ts';
@@ -69,8 +69,8 @@ async function fillNodes(space: TestNamespace, leaving: number) {
     const taken = pods.items
       .filter((pod) => pod.spec!.nodeName === metadata!.name && !pod.metadata!.labels?.['skillwave.dev/run'])
       .flatMap(({ spec }) => spec!.containers)
-      .reduce((sum, { resources }) => sum + quantityValue(resources?.requests?.cpu ?? 0), 0);
-    const cpu = `${Math.round((quantityValue(status!.allocatable!.cpu) - taken) * 1000) - leaving}m`;
+      .reduce((sum, { resources }) => sum + parseQuantity(resources?.requests?.cpu ?? 0), 0);
+    const cpu = `${Math.round((parseQuantity(status!.allocatable!.cpu) - taken) * 1000) - leaving}m`;
     const sleeper = { name: 'sleep', image: busybox, imagePullPolicy: 'IfNotPresent', command: ['sleep', '3600'] };
     await space.apply({
       apiVersion: 'v1',
@@ -80,7 +80,7 @@ async function fillNodes(space: TestNamespace, leaving: number) {
         nodeName: metadata!.name,
         terminationGracePeriodSeconds: 0,
         securityContext: { runAsNonRoot: true, runAsUser: 1000, seccompProfile: { type: 'RuntimeDefault' } },
-        containers: [container({ ...sleeper, resources: { requests: { cpu } } })],
+        containers: [buildContainer({ ...sleeper, resources: { requests: { cpu } } })],
       },
     });
   }

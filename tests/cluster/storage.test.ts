@@ -1,4 +1,4 @@
-import { digestOf } from '../../core/digest.ts';
+import { sha256Hex } from '../../core/digest.ts';
 import { MiB } from '../../core/limits.ts';
 import { noise } from '../support/noise.ts';
 import { template, workflow } from './harness/namespace.ts';
@@ -19,7 +19,7 @@ it.concurrent(
 
     for (const [id, text] of Object.entries({ ...outputs, empty: '' })) {
       const { status, stdout } = await cli(['output', 'sizes', id]);
-      expect([id, status, digestOf(stdout)]).toEqual([id, 0, digestOf(text)]);
+      expect([id, status, sha256Hex(stdout)]).toEqual([id, 0, sha256Hex(text)]);
     }
     const counted = (await statusOf(space, 'sizes'))!.storage!.bytes;
     expect(counted).toBeGreaterThan(16 * MiB);

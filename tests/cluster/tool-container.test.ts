@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe } from 'vitest';
-import { container } from '../../controller/launcher/pod-parts.ts';
+import { buildContainer } from '../../controller/jobs/job-spec.ts';
 import { workflow } from './harness/namespace.ts';
 import { it, onEcho, onModel } from './harness/test.ts';
 import { busybox, eventsOf } from './harness/tools.ts';
@@ -94,7 +94,7 @@ describe.concurrent('running out of memory', () => {
 
 describe.concurrent('an injected sidecar that never exits', () => {
   it('holds up no step, and its pod is removed', async ({ space, serve, expect, onTestFinished }) => {
-    const sidecar = container({
+    const sidecar = buildContainer({
       name: 'mesh',
       image: busybox,
       imagePullPolicy: 'IfNotPresent',

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { repository } from '../support/paths.ts';
-import { clientOf } from '../ui/served.ts';
+import { createApiClient } from '../ui/server.ts';
 import { cluster } from './harness/kubectl.ts';
 import { catalogMap, skillEntry, workflow } from './harness/namespace.ts';
 import { person } from './harness/person.ts';
@@ -18,7 +18,7 @@ it("the API lists, reads and approves a cluster's run, with each user's own righ
     const env = { PATH: process.env.PATH, HOME: folder({}), KUBECONFIG: kubeconfig };
     const child = spawn(process.execPath, [join(repository, 'dist/skillwave.js'), 'ui', '-n', space.name], { env });
     onTestFinished(() => void child.kill());
-    return clientOf(String((await once(child.stdout, 'data'))[0]).trim());
+    return createApiClient(String((await once(child.stdout, 'data'))[0]).trim());
   }
   const steps = [
     { id: 'draft', skills: ['pr_review'], description: 'Draft it.' },

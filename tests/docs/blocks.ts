@@ -2,14 +2,13 @@ import { join } from 'node:path';
 import { parse } from 'yaml';
 import type { ZodType } from 'zod';
 import { validate } from '../../cli/commands/validate.ts';
-import { runCommandSchema } from '../../controller/kubernetes/resources.ts';
-import { CATALOG_LABEL, readConfigMaps } from '../../core/catalog/config-maps.ts';
-import { formatProblem, messageOf } from '../../core/input/problem.ts';
-import { API_VERSION, workflowSchema } from '../../core/workflow/manifest.ts';
+import { runCommandSchema } from '../../core/api/crds/schemas.ts';
+import { API_VERSION, workflowSchema } from '../../core/api/manifest.ts';
+import { CATALOG_LABEL, readConfigMaps } from '../../core/catalog/pack/config-maps.ts';
+import { formatDiagnostic, getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { scratch } from '../support/scratch.ts';
 import { fakeTerminal } from '../support/terminal.ts';
-import { typedIn } from './manual.ts';
-import type { Block } from './manual.ts';
+import { typedIn, type Block } from './manual.ts';
 import { faultsOfScript } from './shell.ts';
 import { faultsOfValues, namesAValue } from './values.ts';
 
@@ -47,7 +46,7 @@ async function faultsOfYaml({ text }: Block): Promise<string[] | undefined> {
   if (document.kind === 'RunCommand') return faultsOfShape(runCommandSchema.shape.spec.strict(), document.spec);
   if (document.kind === 'Workflow') return faultsOfShape(workflowSchema, document);
   if (document.metadata?.labels?.[CATALOG_LABEL])
-    return readConfigMaps([document], new Map()).problems.map(formatProblem);
+    return readConfigMaps([document], new Map()).problems.map(formatDiagnostic);
   if (document.jobs) return faultsOfScript(scriptsIn(document.jobs));
   return namesAValue(document) ? faultsOfValues(document) : undefined;
 }
@@ -68,6 +67,6 @@ async function check(block: Block): Promise<string[] | undefined> {
 export async function faultsOfBlock(block: Block): Promise<string[]> {
   const unknown = Object.keys(block.marks).filter((mark) => !MARKS.includes(mark));
   if (unknown.length > 0) return [`unknown mark: ${unknown.join(', ')}`];
-  const faults = await check(block).catch((error: unknown) => [messageOf(error)]);
+  const faults = await check(block).catch((error: unknown) => [getErrorMessage(error)]);
   return faults ?? ['no check fits this block. Mark it unchecked="WHY", or make it "text" if it is output.'];
 }

@@ -1,7 +1,7 @@
 import MarkdownIt from 'markdown-it';
 import { expect, it } from 'vitest';
 import { createProgram } from '../../cli/program.ts';
-import { customResources } from '../../controller/kubernetes/resources.ts';
+import { customResources } from '../../core/api/crds/schemas.ts';
 import { chartValuesSchema } from '../../scripts/chart-values.ts';
 import { commandsOf } from '../../scripts/reference/commands.ts';
 import { fieldsOf } from '../../scripts/reference/fields.ts';

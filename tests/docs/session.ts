@@ -1,11 +1,10 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ExpectStatic } from 'vitest';
-import { quoted } from '../../cli/text.ts';
+import { shellQuote } from '../../client/text.ts';
 import { repository } from '../support/paths.ts';
 import { writeFiles } from '../support/scratch.ts';
-import { typedIn } from './manual.ts';
-import type { Block } from './manual.ts';
+import { typedIn, type Block } from './manual.ts';
 
 export interface Reader {
   /** An empty folder, which is the shell's `HOME`. */
@@ -28,7 +27,7 @@ export async function expectToWork(blocks: Block[], mark: 'run' | 'cluster', rea
     const { place, language, text, marks } = block;
     if (marks.file) writeFiles(current, { [marks.file]: text });
     if (!(mark in marks)) continue;
-    const opening = `set -e; cd ${quoted(current)}; trap 'pwd > "$HOME/.current"' EXIT`;
+    const opening = `set -e; cd ${shellQuote(current)}; trap 'pwd > "$HOME/.current"' EXIT`;
     const { status, stdout, stderr } = await reader.shell(`${opening}\n${typedIn(block)}`);
     expect(status, `${place}\n${stdout}${stderr}`).toBe(Number(marks.status ?? 0));
     if (language === 'console') expect(steady(stdout), place).toBe(steady(text.replaceAll(/^\$ .*\n/gm, '')));

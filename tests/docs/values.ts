@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { parse } from 'yaml';
-import { isFields } from '../../core/input/fields.ts';
+import { isRecord } from '../../core/parse/json.ts';
 import { repository } from '../support/paths.ts';
 
 const read = (name: string) => parse(readFileSync(join(repository, 'charts/skillwave', name), 'utf8'));
@@ -11,7 +11,7 @@ const fits = new Ajv({ strict: false, allErrors: true }).compile(read('values.sc
 
 /** As Helm lays values over the chart's. */
 function merged(under: unknown, over: unknown): unknown {
-  if (!isFields(under) || !isFields(over)) return over;
+  if (!isRecord(under) || !isRecord(over)) return over;
   const entries = Object.entries(over).map(([key, value]) => [key, merged(under[key], value)]);
   return { ...under, ...Object.fromEntries(entries) };
 }

@@ -1,7 +1,7 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
-import { jobFor } from '../../controller/launcher/job.ts';
-import { readSettings } from '../../controller/settings.ts';
+import { buildWorkerJob } from '../../controller/jobs/job-spec.ts';
+import { readControllerSettings } from '../../controller/settings.ts';
 import { hasHelm, render } from '../monitoring/prometheus.ts';
 import { started, step } from '../support/run.ts';
 
@@ -13,10 +13,10 @@ const variablesOf = ({ containers }: V1PodSpec) =>
 
 /** The pod of a step with an image of its own, under these values of `worker`. */
 function workerPod(worker: object) {
-  const { SKILLWAVE_WORKER_PODS } = readSettings(variablesOf(controllerPod({ worker })));
+  const { SKILLWAVE_WORKER_PODS } = readControllerSettings(variablesOf(controllerPod({ worker })));
   const own = step('a', { toolContainer: { image: 'busybox', secrets: [], modelShell: false } });
   const order = { worker: 1, step: own, attempt: 1, pin: started([]).pin, sighted() {} };
-  return jobFor({ namespace: 'team', name: 'run', uid: 'uid' }, order, {
+  return buildWorkerJob({ namespace: 'team', name: 'run', uid: 'uid' }, order, {
     image: 'skillwave:1',
     pullPolicy: 'IfNotPresent',
     pullSecrets: [],

@@ -2,16 +2,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { expect, it, onTestFinished } from 'vitest';
-import { ControllerMemory } from '../../controller/driver/memory.ts';
-import { LogReader } from '../../controller/store/reader.ts';
-import { NoRoomError } from '../../controller/store/store.ts';
-import type { Store } from '../../controller/store/store.ts';
 import { KiB, MiB } from '../../core/limits.ts';
-import { blobName } from '../../core/run/blob.ts';
-import { fold } from '../../core/run/fold.ts';
+import { computeBlobName } from '../../core/run/payload.ts';
+import { replay } from '../../core/run/replay.ts';
+import { ControllerMemory } from '../../engine/driver/memory.ts';
+import { LogReader } from '../../engine/log/log.ts';
+import { StorageFullError, type Store } from '../../engine/store.ts';
 import type { ControllerMessage, Report } from '../../proto/generated/skillwave/v1/worker.ts';
-import type { Attempt } from '../../worker/attempt.ts';
-import { dial } from '../../worker/session/dial.ts';
+import type { Attempt } from '../../worker/attempt/attempt.ts';
+import { connectToController } from '../../worker/session/connection.ts';
 import { memoryStore } from '../support/memory-store.ts';
 import { noise } from '../support/noise.ts';
 import { protocol } from '../support/protocol.ts';
@@ -20,7 +19,7 @@ import { started, step } from '../support/run.ts';
 const { signal } = new AbortController();
 const ids = (prefix: string, length: number) => Array.from({ length }, (_, at) => `${prefix}${at}`);
 const atOnce = (steps: Parameters<typeof started>[0]) => ({ ...started(steps), parallelism: 100 });
-const runIn = async (store: Store) => fold(await new LogReader(store, signal).readOn());
+const runIn = async (store: Store) => replay(await new LogReader(store, signal).readNew());
 const usage = { model: 'm', inputTokens: 10, outputTokens: 1, usd: 1 };
 const noRoom = { reason: 'RunStorageExceeded', message: 'there is no room' };
 
@@ -37,7 +36,7 @@ function slowStore(room = Infinity) {
     get: (...request) => slowly(() => store.blobs.get(...request)),
     put: (...request) =>
       slowly(async () => {
-        if (request[3] === 'body' && store.held.size >= room) throw new NoRoomError(noRoom);
+        if (request[3] === 'body' && store.held.size >= room) throw new StorageFullError(noRoom);
         await store.blobs.put(...request);
       }),
   };
@@ -149,7 +148,7 @@ it('fails only the step whose input is damaged, and says so', async () => {
 /** A worker's stream, driven by hand. */
 async function byHand({ serve, settingsOf }: Awaited<ReturnType<typeof protocol>>, worker: number, takesBlobs = true) {
   const { address } = await serve();
-  const stream = await dial(settingsOf(address, worker), address);
+  const stream = await connectToController(settingsOf(address, worker), address);
   onTestFinished(() => stream.close());
   const hello = { namespace: 'team', workflow: 'run', runUid: 'uid', worker, held: [], takesBlobs };
   stream.send({ $case: 'hello', value: hello });
@@ -188,7 +187,7 @@ it('stores no blob that is not what its name says, and gives a worker none that 
     value: { fault: expect.stringContaining('no assignment') },
   });
 
-  const [name, data] = [blobName(Buffer.from('claimed')), gzipSync('another')];
+  const [name, data] = [computeBlobName(Buffer.from('claimed')), gzipSync('another')];
   send({ $case: 'report', value: result('', { output: { name, bytes: 7, packedBytes: data.length } }) });
   expect(await next()).toEqual({ $case: 'blobRequest', value: { name } });
   send({ $case: 'blobChunk', value: { name, packedBytes: data.length, data } });

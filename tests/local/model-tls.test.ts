@@ -2,16 +2,16 @@ import { once } from 'node:events';
 import { Agent, createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { expect, it, onTestFinished } from 'vitest';
-import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
-import { openApi } from '../../worker/models/chat.ts';
-import { resolveEndpoint } from '../../worker/models/endpoint.ts';
-import { RemoteModel } from '../../worker/models/remote.ts';
+import { createCertificateAuthority, issueServerCertificate } from '../../engine/rpc/certificates.ts';
+import { createChatApi } from '../../worker/models/chat.ts';
+import { resolveEndpoint } from '../../worker/models/providers.ts';
+import { RemoteModel } from '../../worker/models/remote-model.ts';
 import { fakeAttempt } from '../support/attempt.ts';
 import { failureOf, question } from '../support/model.ts';
 
 it('calls a model over TLS, and sends nothing to one whose certificate it does not trust', async () => {
-  const authority = await createAuthority();
-  const { certificate: cert, key } = await issue(authority, 'model.test');
+  const authority = await createCertificateAuthority();
+  const { certificate: cert, key } = await issueServerCertificate(authority, 'model.test');
   let served = 0;
   const server = createServer({ cert, key }, (_, response) => {
     served++;
@@ -21,7 +21,7 @@ it('calls a model over TLS, and sends nothing to one whose certificate it does n
   onTestFinished(() => server.close().closeAllConnections());
   const agent = { id: 'writer', baseUrl: `https://127.0.0.1:${(server.address() as AddressInfo).port}` };
   const ask = (connections?: Agent) =>
-    new RemoteModel(agent, { ...resolveEndpoint(agent, {}), connections }, openApi).call(
+    new RemoteModel(agent, { ...resolveEndpoint(agent, {}), connections }, createChatApi).call(
       { system: '', messages: [question] },
       fakeAttempt(),
     );

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
-import { createAuthority } from '../../controller/rpc/certificates.ts';
-import type { Entrance } from '../../controller/rpc/server.ts';
 import { MiB } from '../../core/limits.ts';
-import type { Attempt } from '../../worker/attempt.ts';
-import { dial } from '../../worker/session/dial.ts';
+import { createCertificateAuthority } from '../../engine/rpc/certificates.ts';
+import type { WorkerAuthorization } from '../../engine/rpc/server.ts';
+import type { Attempt } from '../../worker/attempt/attempt.ts';
+import { connectToController } from '../../worker/session/connection.ts';
 import { protocol } from '../support/protocol.ts';
 
 const patiently = { timeout: 30_000 };
@@ -22,7 +22,7 @@ it.each([0, MiB])('carries an output of %i times six bytes to the next step, who
 it('follows a standby to the leader, and resends what it holds when that leader dies', async () => {
   const { serve, settingsOf, work, kinds } = await protocol();
   const leaders = [await serve(), await serve()];
-  const standby = await serve({ route: async () => ({ kind: 'redirect', address: leaders[0]!.address }) });
+  const standby = await serve({ authorize: async () => ({ kind: 'redirect', address: leaders[0]!.address }) });
   let performed = 0;
   await work(settingsOf(standby.address), async (attempt) => {
     performed++;
@@ -37,14 +37,18 @@ it('follows a standby to the leader, and resends what it holds when that leader 
 it("dials again while its token can't be checked", async () => {
   const { serve, settingsOf, work, kinds, refusals } = await protocol();
   let checks = 0;
-  const { address } = await serve({ identify: async (token) => (++checks < 3 ? Promise.reject(new Error()) : token) });
+  const { address } = await serve({
+    authenticate: async (token) => (++checks < 3 ? Promise.reject(new Error()) : token),
+  });
   await work(settingsOf(address), answer);
   expect([checks, refusals, kinds()]).toEqual([3, [], ['Assigned', 'Succeeded', 'Launched']]);
 });
 
 it('stops for good with a bad token or a denied claim, which are counted', async () => {
   const { serve, settingsOf, work, kinds, refusals } = await protocol();
-  const { address } = await serve({ route: async (): Promise<Entrance> => ({ kind: 'deny', why: 'not your Job' }) });
+  const { address } = await serve({
+    authorize: async (): Promise<WorkerAuthorization> => ({ kind: 'deny', why: 'not your Job' }),
+  });
   await expect(work(settingsOf(address, 1, 'stranger'), answer)).rejects.toThrow('UNAUTHENTICATED');
   await expect(work(settingsOf(address), answer)).rejects.toThrow('PERMISSION_DENIED: not your Job');
   expect([refusals, kinds()]).toEqual([['Unauthenticated', 'PermissionDenied'], []]);
@@ -53,8 +57,10 @@ it('stops for good with a bad token or a denied claim, which are counted', async
 it('sends its token to no server of another authority', async () => {
   const { serve, settingsOf } = await protocol();
   const settings = settingsOf((await serve()).address);
-  settings.controller.ca = (await createAuthority()).certificate;
-  await expect(dial(settings, settings.controller.address)).rejects.toThrow(/can't reach the controller.*certificate/);
+  settings.controller.ca = (await createCertificateAuthority()).certificate;
+  await expect(connectToController(settings, settings.controller.address)).rejects.toThrow(
+    /can't reach the controller.*certificate/,
+  );
 });
 
 it('gives a second pod no work, and aborts the work of the first on a cancellation', async () => {

@@ -2,18 +2,18 @@ import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
-import { LocalRun } from '../../cli/runs/local.ts';
-import { runBlobSchema, runRecordSchema } from '../../controller/kubernetes/resources.ts';
-import { kubernetesStore } from '../../controller/store/kubernetes.ts';
-import { LogReader } from '../../controller/store/reader.ts';
-import type { Bucket } from '../../controller/store/s3/bucket.ts';
-import { Depot } from '../../controller/store/s3/depot.ts';
-import { readText } from '../../core/catalog/catalog.ts';
-import { objectDocument } from '../../core/input/document.ts';
-import { entrySchema } from '../../core/run/entry.ts';
-import { fold } from '../../core/run/fold.ts';
-import { defineTemplate, defineWorkflow } from '../../core/workflow/definition.ts';
-import { materialize } from '../../core/workflow/materialize.ts';
+import { LocalRun } from '../../client/local/runs.ts';
+import { createKubernetesStore } from '../../controller/storage/kubernetes-store.ts';
+import type { S3Bucket } from '../../controller/storage/s3-bucket.ts';
+import { S3RunStore } from '../../controller/storage/s3-run-store.ts';
+import { runBlobSchema, runRecordSchema } from '../../core/api/crds/schemas.ts';
+import { readCatalogText } from '../../core/catalog/catalog.ts';
+import { toObjectDocument } from '../../core/parse/document.ts';
+import { runEventSchema } from '../../core/run/events.ts';
+import { replay } from '../../core/run/replay.ts';
+import { loadTemplateObject, loadWorkflowObject } from '../../core/workflow/definition.ts';
+import { expandWorkflow } from '../../core/workflow/expand.ts';
+import { LogReader } from '../../engine/log/log.ts';
 import { apiOver, brief, clusterRun, readJson, readRun, signal } from '../fixtures/reading.ts';
 import { book, files, LOGO, LONG_OUTPUT, reply } from '../fixtures/scenario.ts';
 import { laptop } from '../support/local.ts';
@@ -27,7 +27,7 @@ const versions = readdirSync(stored);
 it('has a fixture of every kind of entry; tests/fixtures/add-version.ts makes them', () => {
   const runs = versions.flatMap((version) => Object.values(readJson(join(stored, version, 'expected.json'))));
   const held = new Set(runs.flatMap((run) => Object(run).kinds));
-  expect(entrySchema.options.map(({ shape }) => shape.kind.value).filter((kind) => !held.has(kind))).toEqual([]);
+  expect(runEventSchema.options.map(({ shape }) => shape.kind.value).filter((kind) => !held.has(kind))).toEqual([]);
 });
 
 describe.each(versions)('what version %s stored', (version) => {
@@ -43,12 +43,12 @@ describe.each(versions)('what version %s stored', (version) => {
     return user;
   }
 
-  function inCluster(path: string, depot: Depot | 'off') {
+  function inCluster(path: string, depot: S3RunStore | 'off') {
     const objects = readJson(at(path));
     for (const { kind, spec } of objects) {
       expect((kind === 'RunRecord' ? runRecordSchema : runBlobSchema).shape.spec.parse(spec)).toEqual(spec);
     }
-    return kubernetesStore(apiOver(objects), clusterRun, { depot });
+    return createKubernetesStore(apiOver(objects), clusterRun, { s3: depot });
   }
 
   it('gives a finished run its outputs, usage and transcript, with threads and resets', async () => {
@@ -112,8 +112,8 @@ describe.each(versions)('what version %s stored', (version) => {
   });
 
   it('reads RunRecord and RunBlob objects whose bodies are sealed in S3', async () => {
-    const get: Bucket['get'] = async (key) => readFileSync(at(`s3/${key}`));
-    const depot = new Depot({ get } as Bucket, 'install', { namespace: 'any', service: 'any' });
+    const get: S3Bucket['get'] = async (key) => readFileSync(at(`s3/${key}`));
+    const depot = new S3RunStore({ get } as S3Bucket, 'install', { namespace: 'any', service: 'any' });
     expect(await readRun(inCluster('cluster/with-s3.json', depot))).toMatchObject(expected.finished);
   });
 
@@ -130,20 +130,20 @@ describe.each(versions)('what version %s stored', (version) => {
     expect(pushed.mcpServers.get('notes')?.transport).toMatchObject({ command: 'notes', args: ['serve'] });
     expect(pushed.tools.get('read')?.description).toBe('Reads files.');
     const run = local('finished');
-    const { pin } = fold(await new LogReader(run.store, signal).readOn()).started!;
+    const { pin } = replay(await new LogReader(run.store, signal).readNew()).started!;
     for (const each of [pushed, await run.catalogs.open(pin, pin.parts)]) {
       const house = each.skills.get('house')!;
       const logo = each.libraries.get(house.library)!.get(`${house.folder}/logo.bin`)!;
-      expect([readText(each, house.body), ...each.read(logo)]).toEqual(['Write PLAINLY.', ...LOGO]);
+      expect([readCatalogText(each, house.body), ...each.read(logo)]).toEqual(['Write PLAINLY.', ...LOGO]);
     }
   });
 
   it('makes a run of a Workflow and its WorkflowTemplate', () => {
     const [workflow, template] = ['workflow', 'template'].map((name) =>
-      objectDocument(parse(text(`cluster/${name}.yaml`))),
+      toObjectDocument(parse(text(`cluster/${name}.yaml`))),
     );
-    expect(defineTemplate(template!).spec.schedule).toMatchObject({ cron: '0 9 * * 1', timeZone: 'Europe/Oslo' });
-    expect(materialize(defineWorkflow(workflow!, template), catalog(), 'default')).toMatchObject({
+    expect(loadTemplateObject(template!).spec.schedule).toMatchObject({ cron: '0 9 * * 1', timeZone: 'Europe/Oslo' });
+    expect(expandWorkflow(loadWorkflowObject(workflow!, template), catalog(), 'default')).toMatchObject({
       inputs: { thing: 'ink' },
       steps: [{ spec: { id: 'order', tools: ['ask'] } }, { spec: { id: 'confirm', skills: ['sign'] } }],
     });

@@ -3,25 +3,25 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { pino } from 'pino';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { lead } from '../../controller/leader.ts';
-import { Metrics } from '../../controller/metrics/metrics.ts';
-import { evaluateExpression } from '../../controller/tasks/evaluate.ts';
-import { TaskPool, type PoolLimits } from '../../controller/tasks/pool.ts';
-import { inlineRunner, type TaskRunner } from '../../controller/tasks/tasks.ts';
-import { packCatalog } from '../../core/catalog/config-maps.ts';
-import { partsFor } from '../../core/catalog/pin.ts';
+import { startLeader } from '../../controller/leader.ts';
+import { ControllerMetrics } from '../../controller/metrics/metrics.ts';
+import { TaskPool, type TaskPoolLimits } from '../../controller/tasks/pool.ts';
+import { createInlineTaskRunner, type TaskRunner } from '../../controller/tasks/tasks.ts';
+import { packCatalog } from '../../core/catalog/pack/config-maps.ts';
+import { listRequiredParts } from '../../core/catalog/pin.ts';
 import { systemClock } from '../../core/clock.ts';
-import type { Evaluation } from '../../core/expression/evaluation.ts';
-import { InputError } from '../../core/input/problem.ts';
+import type { EvaluationRequest } from '../../core/expression/evaluate.ts';
 import { MiB } from '../../core/limits.ts';
-import type { Entry } from '../../core/run/entry.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import type { RunEvent } from '../../core/run/events.ts';
+import { evaluateExpression } from '../../engine/derive/evaluate.ts';
 import { answer, scriptedApi } from '../support/api-server.ts';
 import { byHand, readLayer } from '../support/packs.ts';
 import { repository } from '../support/paths.ts';
 import { skillMd } from '../support/skills.ts';
 import { template } from '../support/worker-template.ts';
 
-function poolWith(limits?: Partial<PoolLimits>) {
+function poolWith(limits?: Partial<TaskPoolLimits>) {
   const pool = new TaskPool(pathToFileURL(join(repository, 'dist/tasks.js')), limits);
   onTestFinished(() => pool.close());
   return pool;
@@ -59,7 +59,7 @@ const startOf = (spec: object) => ({
   profiles: new Map(),
   image: 'worker',
 });
-const when = (source: string, text: string): Evaluation => ({
+const when = (source: string, text: string): EvaluationRequest => ({
   field: 'when',
   source,
   inputs: {},
@@ -68,7 +68,7 @@ const when = (source: string, text: string): Evaluation => ({
 
 it('resolves a workflow and expands a plan in a child process as it does inline', async () => {
   const results = [];
-  for (const tasks of [poolWith(), inlineRunner()]) {
+  for (const tasks of [poolWith(), createInlineTaskRunner()]) {
     const listed = await tasks.run('resolveWorkflow', startOf(smallSpec), optionsIn('team'));
     const goal = startOf({ goal: 'Explain tides.', planner: 'writer' });
     const { entry, snapshot } = await tasks.run('resolveWorkflow', goal, optionsIn('team'));
@@ -91,7 +91,7 @@ it("compares two planners' offers in a child process", async () => {
   );
   const [past, now] = runs.map(({ entry }) => ({ pin: entry.pin, step: entry.steps[0]!, inputs: {} }));
   const bodies = runs.flatMap(({ snapshot }) =>
-    partsFor(snapshot.pin, 'bodies').map((name) => [name, snapshot.parts.get(name)!] as const),
+    listRequiredParts(snapshot.pin, 'bodies').map((name) => [name, snapshot.parts.get(name)!] as const),
   );
   const input = { comparison: { past: past!, now: now!, planned: [] }, parts: new Map(bodies) };
   expect(await pool.run('compareOffers', input, optionsIn('team'))).toMatchObject([
@@ -162,13 +162,13 @@ it.each(['{}', '[]', '1.0'])('fails only the task that passes the memory limit, 
 });
 
 describe('an expression', () => {
-  async function eventsOf(evaluation: Evaluation) {
+  async function eventsOf(evaluation: EvaluationRequest) {
     const pool = poolWith();
     const events: string[] = [];
     const inTurn = async <T>(work: () => T) => work();
     setImmediate(() => events.push('event loop'));
     await evaluateExpression(evaluation, {
-      inTurn,
+      timeSliced: inTurn,
       offload: (each) => pool.run('evaluate', each, optionsIn('a')),
     }).then(
       (result) => events.push(JSON.stringify(result)),
@@ -201,7 +201,7 @@ it('starts a small run while more large ones wait than the controller reconciles
     const name = url.pathname.split('/').at(-1)!;
     if (url.searchParams.has('watch')) return;
     if (method !== 'GET') {
-      const entries: Entry[] = name === 'runrecords' ? JSON.parse(Object(body).spec.record).entries : [];
+      const entries: RunEvent[] = name === 'runrecords' ? JSON.parse(Object(body).spec.record).entries : [];
       if (entries.some(({ kind }) => kind === 'Started')) started.push(body.metadata.name);
       if (name === 'status' && JSON.stringify(body).includes('Resolving')) reasons.add('Resolving');
       return answer(response, 200, { ...body, metadata: { ...body.metadata, resourceVersion: '2' } });
@@ -213,11 +213,11 @@ it('starts a small run while more large ones wait than the controller reconciles
     answer(response, 200, { metadata: { resourceVersion: '1' }, items });
   });
   const tasks: TaskRunner = poolWith();
-  const observing = { metrics: new Metrics(), logger: pino({ enabled: false }), statusOutput: true };
+  const observing = { metrics: new ControllerMetrics(), logger: pino({ enabled: false }), statusOutput: true };
   const storage = { runBytes: Infinity, installBytes: Infinity, checkpointRetentionMs: Infinity };
   const limits = { pods: 9, podsPerNamespace: 9 };
   const install = { namespace: 'system', user: 'controller', watchNamespaces: [], limits };
-  await lead({ api, template, storage, tasks, clock: systemClock, ...install, ...observing }, signal);
+  await startLeader({ api, template, storage, tasks, clock: systemClock, ...install, ...observing }, signal);
   await expect.poll(() => started, { timeout: 100_000 }).toEqual(['small-000001']);
   await expect.poll(() => [...reasons]).toEqual(['Resolving']);
 }, 120_000);

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { Metrics } from '../../controller/metrics/metrics.ts';
-import { readSettings } from '../../controller/settings.ts';
+import { ControllerMetrics } from '../../controller/metrics/metrics.ts';
+import { readControllerSettings } from '../../controller/settings.ts';
 import { scratch } from '../support/scratch.ts';
 import { dashboard, dashboardQueries, hasHelm, hasPrometheus, promtool, render, rulesFile } from './prometheus.ts';
 
@@ -19,7 +19,7 @@ it('puts wave health first on the dashboard', () => {
 });
 
 it('asks, in rules and panels, only for metrics that the controller has', () => {
-  const known = new Metrics().registry.getMetricsAsArray().map(({ name }) => name);
+  const known = new ControllerMetrics().registry.getMetricsAsArray().map(({ name }) => name);
   const asked = JSON.stringify([plain, dashboardQueries('')]).match(/skillwave_\w+/g)!;
   expect(asked.filter((name) => !known.includes(name.replace(/_bucket$/, '')))).toEqual([]);
 });
@@ -84,7 +84,7 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
   it('gives the controller its receiver, and its headers from a Secret', () => {
     const tracing = { endpoint: 'http://collector:4318', headersSecret: 'otlp' };
     const env: { name: string; value?: string }[] = podOf(render({ tracing })).spec.containers[0].env;
-    const settings = readSettings(Object.fromEntries(env.map(({ name, value = 'given' }) => [name, value])));
+    const settings = readControllerSettings(Object.fromEntries(env.map(({ name, value = 'given' }) => [name, value])));
     expect(settings).toMatchObject({ SKILLWAVE_TRACING: { endpoint: tracing.endpoint, content: false } });
     expect(env).toContainEqual({
       name: 'OTEL_EXPORTER_OTLP_HEADERS',

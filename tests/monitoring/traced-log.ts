@@ -1,4 +1,4 @@
-import type { Commit, Entry } from '../../core/run/entry.ts';
+import type { Commit, RunEvent } from '../../core/run/events.ts';
 import type { TimedCall } from '../../core/run/report.ts';
 import type { Checkpoint } from '../../core/run/transcript.ts';
 import { failed, launched, started, step, succeeded } from '../support/run.ts';
@@ -14,7 +14,7 @@ const chat = (startedAt: number, error?: string): TimedCall => ({
   ms: 1.5,
   error,
 });
-const checkpoint = (content: Checkpoint, fields: object = {}): Entry => ({
+const checkpoint = (content: Checkpoint, fields: object = {}): RunEvent => ({
   kind: 'Checkpointed',
   step: 'a',
   attempt: 1,
@@ -24,13 +24,13 @@ const checkpoint = (content: Checkpoint, fields: object = {}): Entry => ({
   ...fields,
 });
 
-export const finished = (phase: 'Succeeded' | 'Failed' | 'Cancelled'): Entry => ({
+export const finished = (phase: 'Succeeded' | 'Failed' | 'Cancelled'): RunEvent => ({
   kind: 'Finished',
   phase,
   cause: { reason: phase, message: 'PRIVATE ending' },
 });
 
-export const commitsOf = (...all: Entry[][]): Commit[] => all.map((entries, n) => ({ at: n * 10, entries }));
+export const commitsOf = (...all: RunEvent[][]): Commit[] => all.map((entries, n) => ({ at: n * 10, entries }));
 
 /** Step `a` calls a tool, and `b` fails once. Every text holds the word PRIVATE. */
 export const log = commitsOf(

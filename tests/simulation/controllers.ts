@@ -1,13 +1,11 @@
-import type { Driver } from '../../controller/driver/driver.ts';
-import { openRun } from '../../controller/driver/open.ts';
-
-import { RateBook } from '../../controller/driver/rates.ts';
-import { FencedError } from '../../controller/store/log.ts';
-import type { Store } from '../../controller/store/store.ts';
-import type { Command } from '../../core/run/entry.ts';
+import type { Command } from '../../core/run/events.ts';
 import type { Cause } from '../../core/run/report.ts';
-import type { Ledger } from '../../core/run/spending.ts';
-import { summarize } from '../../core/run/summary.ts';
+import type { CallLedger } from '../../core/run/spending.ts';
+import { summarizeRun } from '../../core/run/summary.ts';
+import { openRun, type RunDriver } from '../../engine/driver/driver.ts';
+import { RateLimiter } from '../../engine/driver/rate-limiter.ts';
+import { FencedError } from '../../engine/log/log.ts';
+import type { Store } from '../../engine/store.ts';
 import { launcherOf } from './pods.ts';
 import { faultyStore } from './store.ts';
 import type { World } from './world.ts';
@@ -15,7 +13,7 @@ import type { World } from './world.ts';
 export interface Controller {
   closing: AbortController;
   /** Once it has opened the run. */
-  driver?: Driver;
+  driver?: RunDriver;
 }
 
 const KILLED = 'killed';
@@ -44,7 +42,7 @@ export class Leadership {
       if (signal.reason === KILLED) return;
       referee.note('fenced');
       referee.check(signal.reason instanceof FencedError, `a driver ends only when fenced, not by ${signal.reason}`);
-      if (this.#leader === controller && !referee.broken) this.elect();
+      if (this.#leader === controller && !referee.violation) this.elect();
     });
     this.#open(controller).catch((error: unknown) => controller.closing.abort(error));
   }
@@ -61,7 +59,7 @@ export class Leadership {
 
   hold(cause: Cause | undefined) {
     this.#hold = cause;
-    for (const { driver } of this.#world.controllers) driver?.hold(cause);
+    for (const { driver } of this.#world.controllers) driver?.setSchedulingPause(cause);
   }
 
   command(action: Command['action'], fields: Partial<Command> = {}) {
@@ -72,12 +70,12 @@ export class Leadership {
 
   #bookFor(controller: Controller) {
     const { book, unread, name } = this.#world;
-    return Object.assign(new RateBook(), {
-      open: (run: string, ledger: Ledger) => this.#leader === controller && book.open(run, ledger),
+    return Object.assign(new RateLimiter(), {
+      open: (run: string, ledger: CallLedger) => this.#leader === controller && book.open(run, ledger),
       close: book.close.bind(book),
-      doubt: book.doubt.bind(book),
-      callsBeside: (own: Ledger, key: string, now: number) =>
-        [...unread].some((run) => run !== name) ? undefined : book.callsBeside(own, key, now),
+      markUncertain: book.markUncertain.bind(book),
+      getOtherRunsCalls: (own: CallLedger, key: string, now: number) =>
+        [...unread].some((run) => run !== name) ? undefined : book.getOtherRunsCalls(own, key, now),
     });
   }
 
@@ -104,9 +102,9 @@ export class Leadership {
       clock,
       closing,
       // The runs' controllers fail apart here, so only the last one that leads may speak for its run's calls.
-      rates: { book: this.#bookFor(controller), run: world.name },
+      rates: { limiter: this.#bookFor(controller), run: world.name },
       observer: {
-        committed: (run) => referee.observed.set(length, summarize(run)),
+        committed: (run) => referee.observed.set(length, summarizeRun(run)),
         refused: (refusal) => referee.note(`refused:${refusal}`),
       },
       async expand() {
@@ -114,12 +112,12 @@ export class Leadership {
         if (random.chance(scenario.rates.storeFails)) throw new Error('the catalog is unavailable');
         return { steps: scenario.planned, warnings: [] };
       },
-      onFault() {},
+      onRetry() {},
     });
     if (driver.isEmpty) await driver.begin(scenario.first);
     controller.driver = driver;
     if (this.#leader === controller) world.unread.delete(world.name);
-    driver.hold(this.#hold);
+    driver.setSchedulingPause(this.#hold);
     await Promise.all(this.commands.map((command) => driver.command(command)));
   }
 }

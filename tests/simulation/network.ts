@@ -1,8 +1,8 @@
 import { EventEmitter, on } from 'node:events';
-import type { Line } from '../../controller/driver/peer.ts';
-import { pass, toAssignment } from '../../controller/rpc/messages.ts';
+import type { ReportHandler } from '../../engine/driver/report-handler.ts';
+import { dispatchMessage, toAssignment } from '../../engine/rpc/reports.ts';
 import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
-import type { Stream } from '../../worker/session/dial.ts';
+import type { ControllerStream } from '../../worker/session/connection.ts';
 import type { Pod } from './pods.ts';
 import type { World } from './world.ts';
 
@@ -10,14 +10,14 @@ import type { World } from './world.ts';
 const ORDERED = new Set<string | undefined>(['suspension', 'blobRequest', 'blobChunk']);
 
 /** A stream to any controller that believes it leads. A break loses what is under way, and follows any dropped message. */
-export async function dial(world: World, pod: Pod): Promise<Stream> {
+export async function dial(world: World, pod: Pod): Promise<ControllerStream> {
   const { random, clock, referee, streams } = world;
   await clock.wait(random.between(1, 20));
   const driver = random.pick(world.controllers)?.driver;
   if (!driver || pod.cutOff) throw new Error('no controller answers');
 
   let broken = false;
-  let line: Line | undefined;
+  let line: ReportHandler | undefined;
   const { rates } = world.scenario;
   /** Keeps the order, but for a `loose` message, which may also be dropped, repeated or overtaken. */
   const lane = () => {
@@ -69,7 +69,7 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
           send({ $case: 'dismissal', value: { reason } });
           down(cut);
         },
-        drop: () => down(cut),
+        disconnect: () => down(cut),
       },
       held,
     );
@@ -84,7 +84,7 @@ export async function dial(world: World, pod: Pod): Promise<Stream> {
     send: (message) =>
       up(() => {
         if (message?.$case === 'hello') line = connect(message.value.held);
-        else if (line) pass(message, line);
+        else if (line) dispatchMessage(message, line);
       }, message?.$case === 'report'),
     close: cut,
   };

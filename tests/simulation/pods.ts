@@ -1,22 +1,21 @@
-import type { Sighting } from '../../controller/engine/decision.ts';
-import type { Launcher, Order } from '../../controller/launcher/launcher.ts';
 import { QUOTA } from '../../core/run/report.ts';
-import { Session } from '../../worker/session/session.ts';
+import type { Launcher, LaunchRequest, WorkerStatus } from '../../engine/launcher.ts';
+import { WorkerSession } from '../../worker/session/session.ts';
+import { runAgent } from './agent.ts';
 import { dial } from './network.ts';
-import { work } from './work.ts';
 import type { World } from './world.ts';
 
 const cause = (reason: string) => ({ reason, message: 'scripted' });
 
-export const crashed: Sighting = { state: 'crashed', cause: cause('WorkerCrashed'), retryable: true };
-export const evicted: Sighting = { state: 'lost', cause: cause('Evicted') };
+export const crashed: WorkerStatus = { state: 'crashed', cause: cause('WorkerCrashed'), retryable: true };
+export const evicted: WorkerStatus = { state: 'lost', cause: cause('Evicted') };
 
 /** The real worker's session, in a pod that outlives any controller. */
 export class Pod {
   readonly worker: number;
   readonly instance: string;
   readonly watchers = new Set<() => void>();
-  sighting: Sighting = { state: 'starting' };
+  sighting: WorkerStatus = { state: 'starting' };
   cutOff = false;
   cutStream?: () => void;
   readonly #world: World;
@@ -33,12 +32,12 @@ export class Pod {
     return this.#life.signal.aborted;
   }
 
-  end(how: Sighting) {
+  end(how: WorkerStatus) {
     this.#show(how);
     this.#life.abort();
   }
 
-  #show(sighting: Sighting) {
+  #show(sighting: WorkerStatus) {
     if (this.hasEnded) return;
     this.sighting = sighting;
     for (const look of this.watchers) look();
@@ -48,7 +47,7 @@ export class Pod {
     const world = this.#world;
     const { random, clock, referee, scenario } = world;
     if (random.chance(scenario.rates.badImage)) {
-      referee.harmed.add(this.worker);
+      referee.faultyWorkers.add(this.worker);
       return this.#show({ state: 'heldUp', cause: cause('ImagePullBackOff') });
     }
     if (random.chance(scenario.rates.quota)) {
@@ -58,11 +57,11 @@ export class Pod {
     await clock.wait(random.between(0, 800));
     if (this.hasEnded) return;
     this.#show({ state: 'running' });
-    await new Session({
+    await new WorkerSession({
       settings: { run: { namespace: 'n', name: 'simulated', uid: 'u' }, worker: this.worker },
       address: 'service',
-      dial: () => dial(world, this),
-      perform: (attempt) => work(world, this, attempt),
+      connect: () => dial(world, this),
+      execute: (attempt) => runAgent(world, this, attempt),
       env: {},
       clock,
       log() {},
@@ -75,14 +74,14 @@ export class Pod {
 /** As Jobs do: a worker is started once however often it is ordered, now and then in two pods, and is seen with a lag. */
 export function launcherOf(world: World, signal: AbortSignal): Launcher {
   const { random, clock, referee, scenario } = world;
-  const watched = new Map<number, Order>();
+  const watched = new Map<number, LaunchRequest>();
   const podsOf = (worker: number) => world.pods.filter((pod) => pod.worker === worker);
   const look = (worker: number) =>
     clock.after(random.between(0, 200), () => {
       const pods = podsOf(worker);
-      const owner = referee.ledger.crew.ownerOf(worker);
+      const owner = referee.log.workers.findOwner(worker);
       const pod = pods.find(({ instance }) => instance === owner) ?? pods.find(({ hasEnded }) => !hasEnded) ?? pods[0]!;
-      if (!signal.aborted) watched.get(worker)?.sighted(pod.sighting);
+      if (!signal.aborted) watched.get(worker)?.onStatus(pod.sighting);
     });
   return {
     launch(order) {
@@ -99,7 +98,7 @@ export function launcherOf(world: World, signal: AbortSignal): Launcher {
         look(worker);
       });
     },
-    need: (worker) => referee.needed(worker),
+    markNeeded: (worker) => referee.needed(worker),
     stop(worker) {
       watched.delete(worker);
       clock.after(random.between(0, 5000), () => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { digestOf } from '../../core/digest.ts';
+import { sha256Hex } from '../../core/digest.ts';
 import type { Run } from '../../core/run/run.ts';
 import { desk } from '../support/reruns.ts';
 import type { Work } from '../support/reruns.ts';
@@ -14,7 +14,7 @@ const PARTS = ['body', 'description', 'execution-protocol', 'error-playbook', 'e
 
 /** A model that always gives the same for a prompt, and has so few answers that a change often dies out. */
 const work: Work = ({ prompt }) => {
-  const [first = 0, second = 0] = Buffer.from(digestOf(prompt), 'hex');
+  const [first = 0, second = 0] = Buffer.from(sha256Hex(prompt), 'hex');
   return { output: JSON.stringify([first % 2, 2 + (second % 2)]) };
 };
 

@@ -1,14 +1,14 @@
-import type { Step } from '../../core/workflow/step.ts';
+import type { Step } from '../../core/api/step.ts';
 import { planStep, started, step } from '../support/run.ts';
 import type { Random } from './random.ts';
 
-const patience = { timeoutMs: 600_000, stallTimeoutMs: 60_000 };
+const timeouts = { timeoutMs: 600_000, stallTimeoutMs: 60_000 };
 
 /** What a seed runs, and how often each kind of fault strikes. Each kind is off in some seeds, so that none hides another. */
-export function scenarioOf(random: Random) {
+export function generateScenario(random: Random) {
   const sometimes = (rate: number) => (random.chance(0.5) ? rate : 0);
-  const plan = random.chance(0.25) ? planStep({ retries: 3, ...patience }) : undefined;
-  const graph = graphOf(random, plan, sometimes);
+  const plan = random.chance(0.25) ? planStep({ retries: 3, ...timeouts }) : undefined;
+  const graph = generateGraph(random, plan, sometimes);
   const all = plan ? [plan, ...graph] : graph;
   const policy = {
     pods: random.chance(0.4) ? ('Shared' as const) : undefined,
@@ -30,10 +30,10 @@ export function scenarioOf(random: Random) {
       modelRefuses: sometimes(0.1),
       modelIsCut: sometimes(0.1),
       modelHangs: sometimes(0.04),
-      modelRambles: sometimes(0.01),
+      modelStreamsForever: sometimes(0.01),
       stubs: sometimes(0.1),
       storeFails: sometimes(0.1),
-      storeLies: sometimes(0.15),
+      storeFailsAfterWrite: sometimes(0.15),
       storeIsSlow: sometimes(0.1),
       messageIsDropped: sometimes(0.02),
       messageIsRepeated: sometimes(0.05),
@@ -45,9 +45,9 @@ export function scenarioOf(random: Random) {
   };
 }
 
-export type Scenario = ReturnType<typeof scenarioOf>;
+export type Scenario = ReturnType<typeof generateScenario>;
 
-function graphOf(random: Random, root: Step | undefined, sometimes: (rate: number) => number) {
+function generateGraph(random: Random, root: Step | undefined, sometimes: (rate: number) => number) {
   const steps: Step[] = [];
   const density = random.between(0, 6) / 10;
   const rates = Object.keys(features).map(() => sometimes(0.25));
@@ -57,7 +57,7 @@ function graphOf(random: Random, root: Step | undefined, sometimes: (rate: numbe
     const dependsOn = sources.map(({ spec }) => spec.id);
     const wave = 1 + Math.max(0, ...sources.map((source) => source.wave));
     const id = ['constructor', '__proto__'][steps.length] ?? `s${steps.length}`;
-    const fields: Partial<Step> = { dependsOn, wave, retries: random.between(0, 3), ...patience };
+    const fields: Partial<Step> = { dependsOn, wave, retries: random.between(0, 3), ...timeouts };
     for (const [index, feature] of Object.values(features).entries()) {
       if (random.chance(rates[index]!)) Object.assign(fields, feature(random, chosen));
     }

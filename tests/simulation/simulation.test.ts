@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import type { Store } from '../../controller/store/store.ts';
+import type { Store } from '../../engine/store.ts';
 import { simulate } from './simulate.ts';
 import type { World } from './world.ts';
 
@@ -52,7 +52,7 @@ it('keeps every promise through random faults', { timeout: 60_000 + seeds.length
   for (const seed of seeds) {
     const referee = await simulate(seed);
     const story = `${referee.trace.slice(only ? 0 : -25).join('\n')}\nReplay with SKILLWAVE_SEED=${seed}. Broken`;
-    expect(referee.broken, story).toBeUndefined();
+    expect(referee.violation, story).toBeUndefined();
     for (const kind of referee.reached) reached.add(kind);
   }
   expect(seeds.length < 300 ? [] : mustReach.filter((kind) => !reached.has(kind))).toEqual([]);
@@ -67,7 +67,7 @@ it('replays a seed exactly', async () => {
 
 async function firstBroken(sabotage: (world: World) => Store) {
   for (let seed = 1; seed <= 100; seed++) {
-    const { broken } = await simulate(seed, sabotage);
+    const { violation: broken } = await simulate(seed, sabotage);
     if (broken) return broken;
   }
   return 'nothing';

@@ -1,4 +1,4 @@
-import type { Store } from '../../controller/store/store.ts';
+import type { Store } from '../../engine/store.ts';
 import type { World } from './world.ts';
 
 /** One controller's way to the store. A call may be slow or fail, and a write that failed may land anyway, even late. */
@@ -7,7 +7,7 @@ export function faultyStore(store: Store, { random, clock, scenario: { rates }, 
   async function call<T>(action: () => Promise<T>) {
     await delay();
     if (random.chance(rates.storeFails)) throw new Error('the store is unavailable');
-    if (random.chance(rates.storeLies)) {
+    if (random.chance(rates.storeFailsAfterWrite)) {
       referee.note('store lied');
       await (random.chance(0.5) ? action() : void delay().then(action));
       throw new Error('the store did not answer in time');

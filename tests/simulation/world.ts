@@ -1,14 +1,14 @@
-import { RateBook } from '../../controller/driver/rates.ts';
+import { RateLimiter } from '../../engine/driver/rate-limiter.ts';
 import { VirtualClock } from '../support/clock.ts';
 import { memoryStore } from '../support/memory-store.ts';
 import type { Controller } from './controllers.ts';
+import { Oracle } from './oracle.ts';
 import type { Pod } from './pods.ts';
 import { Random } from './random.ts';
-import { Referee } from './referee.ts';
-import { scenarioOf } from './scenario.ts';
+import { generateScenario } from './scenario.ts';
 
 /** What the runs of one seed share. */
-export function namespaceOf(seed: number) {
+export function createNamespace(seed: number) {
   const random = new Random(seed);
   const limit = random.chance(0.3)
     ? random.pick([{ requestsPerMinute: random.between(2, 12) }, { tokensPerMinute: random.between(40, 200) }])
@@ -17,7 +17,7 @@ export function namespaceOf(seed: number) {
     seed,
     random,
     clock: new VirtualClock(),
-    book: new RateBook(),
+    book: new RateLimiter(),
     /** The runs that no leader has open, whose calls the book may lack. */
     unread: new Set<string>(),
     rateLimit: limit && { key: 'm', requestsPerMinute: undefined, tokensPerMinute: undefined, ...limit },
@@ -27,14 +27,14 @@ export function namespaceOf(seed: number) {
 }
 
 /** All of one run that outlives a controller. */
-export function worldOf(namespace: ReturnType<typeof namespaceOf>, name: string) {
-  const referee = new Referee(namespace.clock);
+export function createWorld(namespace: ReturnType<typeof createNamespace>, name: string) {
+  const oracle = new Oracle(namespace.clock);
   return {
     ...namespace,
     name,
-    scenario: scenarioOf(namespace.random),
-    referee,
-    store: memoryStore((record, blobs) => referee.committed(record, blobs)),
+    scenario: generateScenario(namespace.random),
+    referee: oracle,
+    store: memoryStore((record, blobs) => oracle.committed(record, blobs)),
     pods: [] as Pod[],
     /** Oldest first. The last one leads, and any other is deposed without knowing it. */
     controllers: [] as Controller[],
@@ -43,4 +43,4 @@ export function worldOf(namespace: ReturnType<typeof namespaceOf>, name: string)
   };
 }
 
-export type World = ReturnType<typeof worldOf>;
+export type World = ReturnType<typeof createWorld>;

@@ -1,9 +1,9 @@
 import { KubeConfig } from '@kubernetes/client-node';
-import { Api } from '../../controller/kubernetes/api.ts';
-import { kubernetesStore } from '../../controller/store/kubernetes.ts';
-import { LogReader } from '../../controller/store/reader.ts';
+import { createKubernetesStore } from '../../controller/storage/kubernetes-store.ts';
 import { formatBytes, MiB } from '../../core/limits.ts';
-import { fold } from '../../core/run/fold.ts';
+import { replay } from '../../core/run/replay.ts';
+import { LogReader } from '../../engine/log/log.ts';
+import { KubeClient } from '../../kube/client.ts';
 import { cluster } from '../cluster/harness/kubectl.ts';
 import { workflow } from '../cluster/harness/namespace.ts';
 import { controllers, install } from '../cluster/harness/release.ts';
@@ -37,10 +37,10 @@ it.skipIf(!weed)(
     const config = new KubeConfig();
     config.loadFromFile(cluster.kubeconfig);
     const run = { namespace: space.name, name: 'bulk', uid: (await space.get('bulk')).metadata.uid! };
-    const reader = new LogReader(kubernetesStore(new Api(config), run), signal);
-    const states = fold(await reader.readOn()).steps;
+    const reader = new LogReader(createKubernetesStore(new KubeClient(config), run), signal);
+    const states = replay(await reader.readNew()).steps;
     for (const id of ids)
-      expect([id, (await reader.text(states.get(id)!.output!)) === outputOf(id)]).toEqual([id, true]);
+      expect([id, (await reader.readPayload(states.get(id)!.output!)) === outputOf(id)]).toEqual([id, true]);
     expect((await cli(['output', 'bulk'])).stdout === outputOf(ids.at(-1)!)).toBe(true);
   },
 );

@@ -1,11 +1,10 @@
 import { once, setMaxListeners } from 'node:events';
-import { createServer } from 'node:http';
-import type { ServerResponse } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { KubeConfig } from '@kubernetes/client-node';
 import { onTestFinished } from 'vitest';
-import { Api } from '../../controller/kubernetes/api.ts';
+import { KubeClient } from '../../kube/client.ts';
 
 export interface ApiRequest {
   method: string;
@@ -31,7 +30,7 @@ export async function scriptedApi(handle: (request: ApiRequest, response: Server
   const config = new KubeConfig();
   const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   config.loadFromClusterAndUser({ name: 'test', server: address, skipTLSVerify: true }, { name: 'test' });
-  return { api: new Api(config), signal: stopping.signal };
+  return { api: new KubeClient(config), signal: stopping.signal };
 }
 
 export const answer = (response: ServerResponse, status: number, body: object = {}) =>

@@ -1,10 +1,9 @@
+import type { AgentWork, Step, StepSpec } from '../../core/api/step.ts';
 import type { Environment } from '../../core/environment.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
-import type { PlannedCall } from '../../core/run/policy.ts';
-import type { TimedCall, Trouble, Vitals } from '../../core/run/report.ts';
-import { checkpointSchema, type Checkpoint, type Usage } from '../../core/run/transcript.ts';
-import type { AgentWork, Step, StepSpec } from '../../core/workflow/step.ts';
-import type { Attempt } from '../../worker/attempt.ts';
+import type { PlannedCall, StepProblem, StepStats, TimedCall } from '../../core/run/report.ts';
+import { checkpointSchema, type Checkpoint, type ModelUsage } from '../../core/run/transcript.ts';
+import type { Attempt } from '../../worker/attempt/attempt.ts';
 
 /** A step for a model, with every default applied. */
 export function agentStep(work: Partial<AgentWork> = {}, spec: Partial<StepSpec> = {}): Step {
@@ -40,12 +39,12 @@ export function agentStep(work: Partial<AgentWork> = {}, spec: Partial<StepSpec>
 export interface FakeAttempt extends Attempt {
   /** What this attempt added, as a later one would be given it: through JSON. */
   checkpoints: Checkpoint[];
-  usages: Usage[];
+  usages: ModelUsage[];
   warnings: string[];
   activities: string[];
   permits: (PlannedCall & { unspent?: true })[];
-  troubles: (Trouble | undefined)[];
-  vitals: Vitals;
+  troubles: (StepProblem | undefined)[];
+  vitals: StepStats;
   calls: TimedCall[];
   /** Does what the watchdog does at the stall timeout. */
   nudge(): void;
@@ -85,21 +84,21 @@ export function fakeAttempt({ env = {}, commit, ...assignment }: FakeAttemptOpti
     calls: [],
     nudge: () => [...nudged].forEach((listener) => listener()),
     abort: (reason) => controller.abort(reason),
-    permit(call) {
+    requestPermit(call) {
       const permit: FakeAttempt['permits'][number] = { ...call };
       attempt.permits.push(permit);
       return Promise.resolve({ unspent: () => void (permit.unspent = true) });
     },
-    waiting: (activity) => attempt.progress(activity),
-    excuse: (wait) => wait,
-    keepOutput: () => () => {},
-    onNudge(listener) {
+    setActivity: (activity) => attempt.progress(activity),
+    withoutStallTimeout: (wait) => wait,
+    setOutputReader: () => () => {},
+    onStall(listener) {
       nudged.add(listener);
       return () => void nudged.delete(listener);
     },
-    trouble: (trouble) => void attempt.troubles.push(trouble),
-    observe: (vitals) => void Object.assign(attempt.vitals, vitals),
-    timed: (call) => void attempt.calls.push(call),
+    setHealth: (trouble) => void attempt.troubles.push(trouble),
+    recordStats: (vitals) => void Object.assign(attempt.vitals, vitals),
+    recordCall: (call) => void attempt.calls.push(call),
     async checkpoint(checkpoint, usage) {
       controller.signal.throwIfAborted();
       attempt.checkpoints.push(checkpointSchema.parse(JSON.parse(JSON.stringify(checkpoint))));

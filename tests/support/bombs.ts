@@ -1,14 +1,14 @@
 /* A program. It gives the product each input that is meant to exhaust it, and prints a line of JSON for each. */
 import { constants, deflateRawSync, gzipSync } from 'node:zlib';
-import { LogReader } from '../../controller/store/reader.ts';
-import type { ConfigMap } from '../../core/catalog/config-maps.ts';
-import { slices } from '../../core/catalog/pack/bins.ts';
-import { partName } from '../../core/catalog/pack/format.ts';
-import { objectDocument, readDocument } from '../../core/input/document.ts';
-import { formatProblem, InputError, isError, messageOf } from '../../core/input/problem.ts';
+import type { ConfigMap } from '../../core/catalog/pack/config-maps.ts';
+import { computePartName } from '../../core/catalog/pack/format.ts';
+import { splitIntoParts } from '../../core/catalog/pack/write.ts';
 import { KiB, MiB } from '../../core/limits.ts';
-import { defineDocument, defineWorkflow } from '../../core/workflow/definition.ts';
-import { materialize } from '../../core/workflow/materialize.ts';
+import { formatDiagnostic, getErrorMessage, InputError, isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
+import { readDocument, toObjectDocument } from '../../core/parse/document.ts';
+import { loadWorkflowDocument, loadWorkflowObject } from '../../core/workflow/definition.ts';
+import { expandWorkflow } from '../../core/workflow/expand.ts';
+import { LogReader } from '../../engine/log/log.ts';
 import { memoryStore } from './memory-store.ts';
 import { byHand, packOf, partOf, readLayer } from './packs.ts';
 
@@ -34,11 +34,11 @@ const YAML: Record<string, [string, string]> = {
 };
 
 const head = { apiVersion: 'skillwave.dev/v1alpha1', kind: 'Workflow', metadata: { name: 'w' } };
-const file = (text: string) => () => defineDocument(readDocument(text, 'w.yaml'), 'w');
-const applied = (spec: object) => () => defineWorkflow(objectDocument({ ...head, spec }));
+const file = (text: string) => () => loadWorkflowDocument(readDocument(text, 'w.yaml'), 'w');
+const applied = (spec: object) => () => loadWorkflowObject(toObjectDocument({ ...head, spec }));
 const layer = (configMaps: ConfigMap[]) => () => {
-  const errors = readLayer(configMaps).problems.filter(isError);
-  if (errors.length > 0) throw new Error(formatProblem(errors[0]!));
+  const errors = readLayer(configMaps).problems.filter(isErrorDiagnostic);
+  if (errors.length > 0) throw new Error(formatDiagnostic(errors[0]!));
 };
 
 const PLACES: Record<string, (yaml: string) => () => unknown> = {
@@ -68,9 +68,9 @@ const gibibyte = () => swelling('', ' ', 1024, ' ');
 
 function packWithFile(bytes: number) {
   const { stored } = gibibyte();
-  const parts = slices(stored);
+  const parts = splitIntoParts(stored);
   const blobs = [['0'.repeat(64), bytes, 0, 0, stored.length]];
-  const json = Buffer.from(JSON.stringify({ ...EMPTY, parts: parts.map(partName), blobs }));
+  const json = Buffer.from(JSON.stringify({ ...EMPTY, parts: parts.map(computePartName), blobs }));
   return [...parts.map(partOf), ...packOf(json, { bytes: json.length })];
 }
 
@@ -81,13 +81,13 @@ function logWith(bytes: number, as: 'record' | 'body') {
   store.held.set('b', Buffer.concat(times(1024, () => member)));
   store.records.push(JSON.stringify({ version: 1, sequence: 1, writer: 'w', at: 0, entries: body }));
   const reader = new LogReader(store, new AbortController().signal);
-  return () => (as === 'record' ? reader.readOn() : reader.text(body));
+  return () => (as === 'record' ? reader.readNew() : reader.readPayload(body));
 }
 
 const step = { id: 'a', description: 'A.' };
 const run = (fields: object) => () => {
   const catalog = readLayer([byHand({ 'a.md': `---\nname: ${'a'.repeat(100)}\n---\nA.` })]);
-  return materialize(applied({ model: 'echo', steps: [{ ...step, ...fields }] })(), catalog);
+  return expandWorkflow(applied({ model: 'echo', steps: [{ ...step, ...fields }] })(), catalog);
 };
 const deep = () => JSON.parse(`${'{"not":'.repeat(9000)}{}${'}'.repeat(9000)}`);
 const swollenEntry = (n: number) =>
@@ -171,7 +171,10 @@ for (const [name, refusal, prepare] of BOMBS) {
   try {
     await give();
   } catch (error) {
-    said = (error instanceof InputError ? formatProblem(error.problems[0]!) : messageOf(error)).slice(0, 300);
+    said = (error instanceof InputError ? formatDiagnostic(error.diagnostics[0]!) : getErrorMessage(error)).slice(
+      0,
+      300,
+    );
   }
   const { user, system } = process.cpuUsage(before);
   const peakMiB = Math.round(process.resourceUsage().maxRSS / KiB);

@@ -1,6 +1,8 @@
-import { atOnce } from '../../core/slices.ts';
-import { expandingCheckout, expandingPlan } from '../../core/workflow/expand.ts';
+import { runToCompletion } from '../../core/slices.ts';
+import * as expand from '../../core/workflow/expand.ts';
 
-export const expandPlan = (...given: Parameters<typeof expandingPlan>) => atOnce(expandingPlan(...given));
+export const expandPlan = (...given: Parameters<typeof expand.expandPlan>) =>
+  runToCompletion(expand.expandPlan(...given));
 
-export const expandCheckout = (...given: Parameters<typeof expandingCheckout>) => atOnce(expandingCheckout(...given));
+export const expandCheckout = (...given: Parameters<typeof expand.expandCheckout>) =>
+  runToCompletion(expand.expandCheckout(...given));

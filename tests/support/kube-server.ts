@@ -1,19 +1,22 @@
 import { once } from 'node:events';
-import { createServer as createHttpServer } from 'node:http';
-import type { IncomingHttpHeaders, Server, ServerResponse } from 'node:http';
+import {
+  createServer as createHttpServer,
+  type IncomingHttpHeaders,
+  type Server,
+  type ServerResponse,
+} from 'node:http';
 import { createServer } from 'node:https';
-import { connect } from 'node:net';
-import type { AddressInfo, Socket } from 'node:net';
+import { connect, type AddressInfo, type Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import { onTestFinished } from 'vitest';
-import { createAuthority, issue } from '../../controller/rpc/certificates.ts';
+import { createCertificateAuthority, issueServerCertificate } from '../../engine/rpc/certificates.ts';
 
 /** The name in each server's certificate. It resolves nowhere, and only the test's proxy leads to it. */
 export const SERVER_NAME = 'api.skillwave.invalid';
 
-const authority = await createAuthority();
+const authority = await createCertificateAuthority();
 export const caCertificate = authority.certificate;
-export const credentials = await issue(authority, SERVER_NAME);
+export const credentials = await issueServerCertificate(authority, SERVER_NAME);
 
 export interface SeenRequest {
   method: string;

@@ -3,9 +3,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { createProgram } from '../../cli/program.ts';
-import { quoted } from '../../cli/text.ts';
-import { startModelServer } from './model-server.ts';
-import type { ModelServerOptions } from './model-server.ts';
+import { shellQuote } from '../../client/text.ts';
+import { startModelServer, type ModelServerOptions } from './model-server.ts';
 import { repository } from './paths.ts';
 import { onTerminal } from './pty.ts';
 import { scratch, writeFiles } from './scratch.ts';
@@ -40,7 +39,7 @@ export async function laptop(reply?: ModelServerOptions['reply']) {
   const start = (...args: string[]) => launch(process.execPath, [program, ...args]);
   /** Types a line into a shell. */
   const shell = (line: string) =>
-    launch('sh', ['-c', `skillwave() { ${quoted(process.execPath)} ${quoted(program)} "$@"; }; ${line}`]).ended;
+    launch('sh', ['-c', `skillwave() { ${shellQuote(process.execPath)} ${shellQuote(program)} "$@"; }; ${line}`]).ended;
   const terminal = (...args: string[]) => onTerminal([process.execPath, program, ...args], { cwd: folder, env });
 
   function launch(command: string, args: string[]) {

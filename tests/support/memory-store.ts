@@ -1,4 +1,4 @@
-import type { PrunableStore } from '../../controller/store/store.ts';
+import type { PrunableStore } from '../../engine/store.ts';
 
 /** A store that shows what it holds. `created` is told of each record at the moment it is committed. */
 export function memoryStore(created: (record: string, blobs: Map<string, Uint8Array>) => void = () => {}) {

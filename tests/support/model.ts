@@ -1,8 +1,8 @@
 import { onTestFinished } from 'vitest';
 import type { Agent } from '../../core/catalog/agent.ts';
 import type { Environment } from '../../core/environment.ts';
-import { messageSchema, type Message, type Part } from '../../core/run/transcript.ts';
-import { StepFailure } from '../../worker/attempt.ts';
+import { transcriptMessageSchema, type MessagePart, type TranscriptMessage } from '../../core/run/transcript.ts';
+import { StepFailure } from '../../worker/attempt/attempt.ts';
 import type { ModelRequest } from '../../worker/models/model.ts';
 import { openModel } from '../../worker/models/open.ts';
 import type { Tool } from '../../worker/tools/tool.ts';
@@ -11,7 +11,7 @@ import { startModelServer, type Reply, type SeenRequest } from './model-server.t
 
 export const KEY = 'sk-test-0123456789abcdef';
 
-export const question: Message = { role: 'user', text: 'What is the weather?' };
+export const question: TranscriptMessage = { role: 'user', text: 'What is the weather?' };
 
 export const weather: Tool = {
   name: 'weather',
@@ -51,7 +51,7 @@ export async function clientOf(url: string, { agent, env, fallbacks, attempt: gi
       ...agent,
     },
     env ?? { OPENAI_API_KEY: KEY, ANTHROPIC_API_KEY: KEY },
-    { fallbacks, pace: { random: () => 0.5, sleep: async (ms) => void waits.push(ms) } },
+    { fallbacks, retryPolicy: { random: () => 0.5, sleep: async (ms) => void waits.push(ms) } },
   );
   const ask = (request: Partial<ModelRequest> = {}) =>
     model.call({ system: 'Be brief.', messages: [question], ...request }, attempt);
@@ -64,11 +64,11 @@ export async function scriptedModel(script: Script, options?: ClientOptions) {
 }
 
 /** The history after a turn, as a later attempt has it: through JSON and the transcript's schema. */
-export function historyAfter(parts: Part[]): Message[] {
+export function historyAfter(parts: MessagePart[]): TranscriptMessage[] {
   const calls = parts.filter((part) => part.type === 'call');
   const results = calls.map(({ id, name }) => ({ callId: id, name, text: 'Sunny', isError: false }));
   const messages = [question, { role: 'assistant', parts }, { role: 'tool', results }];
-  return messageSchema.array().parse(JSON.parse(JSON.stringify(messages)));
+  return transcriptMessageSchema.array().parse(JSON.parse(JSON.stringify(messages)));
 }
 
 export async function failureOf(work: Promise<unknown>) {

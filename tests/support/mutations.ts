@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { InputError } from '../../core/input/problem.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
 
 /** Raise it with `PROPERTY_RUNS` for a longer search. A failure prints the seed that replays it. */
 export const searching = { numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
@@ -11,7 +11,7 @@ export function valueOrRefusal<T>(action: () => T): T | undefined {
   } catch (error) {
     // A crash that was caught and reworded is still one.
     const crash = /call stack|Cannot read prop|Cannot convert|is not a function|is not iterable|\[object Object\]/;
-    if (error instanceof InputError && error.problems.length > 0 && !crash.test(error.message)) return undefined;
+    if (error instanceof InputError && error.diagnostics.length > 0 && !crash.test(error.message)) return undefined;
     throw error;
   }
 }

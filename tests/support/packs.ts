@@ -1,8 +1,12 @@
-import { CATALOG_LABEL, partConfigMap, readConfigMaps } from '../../core/catalog/config-maps.ts';
-import type { ConfigMap } from '../../core/catalog/config-maps.ts';
-import { slices } from '../../core/catalog/pack/bins.ts';
-import { partName } from '../../core/catalog/pack/format.ts';
-import { digestOf } from '../../core/digest.ts';
+import {
+  buildPartConfigMap,
+  CATALOG_LABEL,
+  readConfigMaps,
+  type ConfigMap,
+} from '../../core/catalog/pack/config-maps.ts';
+import { computePartName } from '../../core/catalog/pack/format.ts';
+import { splitIntoParts } from '../../core/catalog/pack/write.ts';
+import { sha256Hex } from '../../core/digest.ts';
 
 export const byHand = (data: Record<string, string>, name = 'mine'): ConfigMap => ({
   metadata: { name, labels: { [CATALOG_LABEL]: 'default' } },
@@ -17,10 +21,10 @@ export function readLayer(configMaps: ConfigMap[]) {
 
 /** A pack whose digests all match, whatever its header and its index hold. The labelled ConfigMap is last. */
 export function packOf(stored: Uint8Array, header: object): ConfigMap[] {
-  const own = slices(stored);
-  const root = Buffer.from(`${JSON.stringify({ format: 1, parts: own.map(partName), ...header })}\n`);
-  const listing = { format: 1, digest: digestOf(root), parts: [root, ...own].map(partName) };
+  const own = splitIntoParts(stored);
+  const root = Buffer.from(`${JSON.stringify({ format: 1, parts: own.map(computePartName), ...header })}\n`);
+  const listing = { format: 1, digest: sha256Hex(root), parts: [root, ...own].map(computePartName) };
   return [...[root, ...own].map(partOf), byHand({ 'skillwave-index.json': JSON.stringify(listing) }, 'pack')];
 }
 
-export const partOf = (bytes: Uint8Array) => partConfigMap(partName(bytes), bytes, 'catalog');
+export const partOf = (bytes: Uint8Array) => buildPartConfigMap(computePartName(bytes), bytes, 'catalog');

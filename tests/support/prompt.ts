@@ -1,8 +1,8 @@
+import type { AgentWork } from '../../core/api/step.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
-import { agentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
+import { createAgentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
 import type { PromptInput } from '../../core/prompt/input.ts';
-import type { AgentWork } from '../../core/workflow/step.ts';
 import { agentStep } from './attempt.ts';
 
 export type PromptOptions = Partial<Omit<PromptInput, 'step' | 'catalog' | 'complexity'>> &
@@ -24,7 +24,7 @@ export function promptInput(catalog: Catalog, options: PromptOptions = {}): Prom
     failures = [],
     item,
     replies,
-    filesOf,
+    listChangedFiles: filesOf,
     contextWindow,
     ...work
   } = rest;
@@ -34,14 +34,14 @@ export function promptInput(catalog: Catalog, options: PromptOptions = {}): Prom
       dependsOn: dependencies.map(({ id }) => id),
       scope,
     },
-    catalog: mergeCatalogs([catalog, agentLayer([{ id: 'writer', type: 'echo', ...agent }])]),
+    catalog: mergeCatalogs([catalog, createAgentLayer([{ id: 'writer', type: 'echo', ...agent }])]),
     inputs,
     dependencies,
     env,
     failures,
     item,
     replies,
-    filesOf,
+    listChangedFiles: filesOf,
     contextWindow,
   };
 }

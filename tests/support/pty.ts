@@ -2,7 +2,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import xterm from '@xterm/headless';
 import { expect, onTestFinished } from 'vitest';
-import { quoted } from '../../cli/text.ts';
+import { shellQuote } from '../../client/text.ts';
 
 /** util-linux's `script` supplies the pseudo-terminal. */
 export const hasPty = spawnSync('script', ['--version'], { encoding: 'utf8' }).stdout?.includes('util-linux') ?? false;
@@ -10,7 +10,7 @@ export const hasPty = spawnSync('script', ['--version'], { encoding: 'utf8' }).s
 /** Runs a command on a real pseudo-terminal, and reads the screen as a terminal emulator draws it. */
 export function onTerminal(command: string[], options: { cwd: string; env: NodeJS.ProcessEnv }) {
   const emulator = new xterm.Terminal({ cols: 100, rows: 24, allowProposedApi: true });
-  const line = `stty cols 100 rows 24; exec ${command.map(quoted).join(' ')}`;
+  const line = `stty cols 100 rows 24; exec ${command.map(shellQuote).join(' ')}`;
   const env = { TERM: 'xterm-256color', ...options.env };
   const child = spawn('script', ['-qefc', line, '/dev/null'], { ...options, env });
   onTestFinished(() => void child.kill('SIGTERM'));

@@ -1,22 +1,22 @@
-import { forecast } from '../../cli/rerun/forecast.ts';
-import type { Brief } from '../../controller/driver/brief.ts';
-import type { Driver } from '../../controller/driver/driver.ts';
-import { expansionOf, openPinned, openRun, startedEntry } from '../../controller/driver/open.ts';
-import type { PinnedCatalogs } from '../../controller/driver/open.ts';
-import type { Report } from '../../controller/engine/decision.ts';
-import type { Order } from '../../controller/launcher/launcher.ts';
-import { PastRun } from '../../controller/rerun/past.ts';
-import { LogReader } from '../../controller/store/reader.ts';
+import { forecastRerun } from '../../client/rerun/forecast.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
-import { skillUse } from '../../core/catalog/fingerprint.ts';
+import { buildSkillUse } from '../../core/catalog/fingerprint.ts';
 import { systemClock } from '../../core/clock.ts';
 import { composePrompt } from '../../core/prompt/compose.ts';
-import { defineRerun, outlinePast, rerunOf } from '../../core/rerun/definition.ts';
 import type { Assignment } from '../../core/run/assignment.ts';
-import type { Command, Entry } from '../../core/run/entry.ts';
-import { fold } from '../../core/run/fold.ts';
-import { waitsForPerson } from '../../core/run/summary.ts';
-import { materialize } from '../../core/workflow/materialize.ts';
+import type { Command, RunEvent } from '../../core/run/events.ts';
+import { replay } from '../../core/run/replay.ts';
+import { isWaitingForUser } from '../../core/run/summary.ts';
+import { expandWorkflow } from '../../core/workflow/expand.ts';
+import type { WorkerReport } from '../../engine/decide/reports.ts';
+import { expandFromCatalog } from '../../engine/derive/expand.ts';
+import type { PreparedAssignment } from '../../engine/driver/assignment.ts';
+import { buildStartedEvent, openRun, type RunDriver } from '../../engine/driver/driver.ts';
+import type { LaunchRequest } from '../../engine/launcher.ts';
+import { LogReader } from '../../engine/log/log.ts';
+import { PastRun } from '../../engine/reuse/past-run.ts';
+import { buildRerun, defineRerun, outlinePastRun } from '../../engine/reuse/rerun.ts';
+import { openPinnedCatalog, type PinnedCatalogs } from '../../engine/store.ts';
 import { memoryStore } from './memory-store.ts';
 import { define, manifestText } from './workflow.ts';
 
@@ -34,7 +34,7 @@ export interface Outcome {
 export type Work = (step: { id: string; prompt: string; assignment: Assignment }) => Outcome | undefined;
 
 interface Carrying {
-  first?: Entry;
+  first?: RunEvent;
   command?: Omit<Command, 'id'>;
   /** Asked after each commit. The controller then dies, and another takes over. */
   crashes?: () => boolean;
@@ -47,17 +47,17 @@ const { signal } = new AbortController();
 export function desk(work: Work = () => undefined) {
   const kept = new Map<string, { store: ReturnType<typeof memoryStore>; catalogs: PinnedCatalogs }>();
   const placeOf = (name: string) => kept.get(name) ?? emptyPlace();
-  const read = async (name: string) => fold(await new LogReader(placeOf(name).store, signal).readOn());
+  const read = async (name: string) => replay(await new LogReader(placeOf(name).store, signal).readNew());
 
   /** Gives the run once it has ended or waits, and the prompt of each step that a worker was given. */
   async function carry(name: string, { first, command, crashes }: Carrying = {}) {
     const prompts = new Map<string, string>();
-    const orders: Order[] = [];
+    const orders: LaunchRequest[] = [];
     const { store, catalogs } = placeOf(name);
     for (let reason: unknown = CRASH; reason === CRASH;) {
       const closing = new AbortController();
       const closed = new Promise((resolve) => closing.signal.addEventListener('abort', resolve));
-      const launch = async (order: Order) => {
+      const launch = async (order: LaunchRequest) => {
         orders.push(order);
         const catalog = await catalogs.open(order.pin, order.pin.parts);
         serve(await opening, order, (assignment) => reportsOf(assignment, catalog, work, prompts));
@@ -66,15 +66,15 @@ export function desk(work: Work = () => undefined) {
         name,
         store,
         command: command && { id: `command-${store.records.length}`, ...command },
-        launcher: { launch: (order) => void launch(order).catch(() => {}), need() {}, stop() {} },
+        launcher: { launch: (order) => void launch(order).catch(() => {}), markNeeded() {}, stop() {} },
         clock: systemClock,
         closing,
         reruns: { catalogs, past: ({ of }) => placeOf(of) },
-        expand: (source) => expansionOf(source, catalogs),
-        onFault: (error) => closing.abort(error),
+        expand: (source) => expandFromCatalog(source, catalogs),
+        onRetry: (error) => closing.abort(error),
         observer: {
           committed(run) {
-            if (run.finished || waitsForPerson(run)) closing.abort('over');
+            if (run.finished || isWaitingForUser(run)) closing.abort('over');
             else if (crashes?.()) closing.abort(CRASH);
           },
         },
@@ -93,14 +93,17 @@ export function desk(work: Work = () => undefined) {
     const name = `run-${kept.size + 1}`;
     const own = define(manifestText(spec)).definition;
     const of = own.spec.rerun?.of;
-    const past = of === undefined ? undefined : outlinePast(of, await read(of));
+    const past = of === undefined ? undefined : outlinePastRun(of, await read(of));
     const definition = past ? defineRerun(own, past) : own;
-    const materialized = materialize(definition, catalog, 'default');
+    const materialized = expandWorkflow(definition, catalog, 'default');
     const { snapshot } = materialized;
-    const entry = { ...startedEntry(definition, materialized), rerun: past && rerunOf(definition, materialized, past) };
+    const entry = {
+      ...buildStartedEvent(definition, materialized),
+      rerun: past && buildRerun(definition, materialized, past),
+    };
     kept.set(name, emptyPlace());
     await placeOf(name).catalogs.write(snapshot);
-    const foresee = async () => forecast({ entry, snapshot }, await PastRun.open(placeOf(of!), signal));
+    const foresee = async () => forecastRerun({ entry, snapshot }, await PastRun.open(placeOf(of!), signal));
     return { foresee, start: (options: Carrying = {}) => carry(name, { ...options, first: entry }) };
   }
 
@@ -116,24 +119,24 @@ export function desk(work: Work = () => undefined) {
 function emptyPlace() {
   const held = new Map<string, Uint8Array>();
   const catalogs: PinnedCatalogs = {
-    open: async (pin, parts) => openPinned(pin, new Map(parts.map((part) => [part, held.get(part)]))),
+    open: async (pin, parts) => openPinnedCatalog(pin, new Map(parts.map((part) => [part, held.get(part)]))),
     write: async ({ parts }) => parts.forEach((bytes, part) => held.set(part, bytes)),
   };
   return { store: memoryStore(), catalogs };
 }
 
-type Content = Report<string>['content'];
+type Content = WorkerReport<string>['content'];
 
 /** A worker dies with its controller. */
-function serve(driver: Driver, order: Order, reportsOn: (assignment: Assignment) => Content[]) {
-  if (order.instance) return order.sighted({ state: 'lost', cause: { reason: 'Evicted', message: 'it is gone' } });
-  const assign = async ({ assignment }: Brief) => {
+function serve(driver: RunDriver, order: LaunchRequest, reportsOn: (assignment: Assignment) => Content[]) {
+  if (order.instance) return order.onStatus({ state: 'lost', cause: { reason: 'Evicted', message: 'it is gone' } });
+  const assign = async ({ assignment }: PreparedAssignment) => {
     const { step, attempt } = assignment;
     for (const [index, content] of reportsOn(assignment).entries()) {
       line.report({ step: step.spec.id, attempt, sequence: index + 1, warnings: [], content });
     }
   };
-  const ignored = { acknowledge() {}, revoke() {}, suspend() {}, dismiss() {}, drop() {} };
+  const ignored = { acknowledge() {}, revoke() {}, suspend() {}, dismiss() {}, disconnect() {} };
   const withoutBlobs = { takesBlobs: false, async sendChunk() {}, requestBlob() {} };
   const line = driver.connect(
     { worker: order.worker, instance: `pod-${order.worker}`, assign, ...ignored, ...withoutBlobs },
@@ -153,7 +156,7 @@ function reportsOf(assignment: Assignment, catalog: Catalog, work: Work, prompts
   const usage = { model: 'm', inputTokens: 10, outputTokens: 5, usd: 0.25 };
   const turn: Content = { kind: 'checkpoint', text: '{"messages":[]}', usage };
   const opening: Content = { kind: 'checkpoint', text: JSON.stringify({ prompt, messages: [] }) };
-  const skills = skillUse([...spec.skills, ...reads].map((id) => catalog.skills.get(id)!));
+  const skills = buildSkillUse([...spec.skills, ...reads].map((id) => catalog.skills.get(id)!));
   const turns = spec.agent === undefined ? [] : [opening, turn, ...reads.map(() => turn)];
   return [...turns, { kind: 'result', text: output, skills, ...rest }];
 }

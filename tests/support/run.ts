@@ -1,11 +1,9 @@
-import { decide } from '../../controller/engine/decide.ts';
-import type { Facts, WorkerFacts } from '../../controller/engine/decision.ts';
-import type { Entry, EntryOf } from '../../core/run/entry.ts';
-import { fold } from '../../core/run/fold.ts';
-import type { Policy } from '../../core/run/policy.ts';
+import { stepSchema, type Step } from '../../core/api/step.ts';
+import type { EventOfKind, RunEvent, RunPolicy } from '../../core/run/events.ts';
+import { replay } from '../../core/run/replay.ts';
 import type { Run } from '../../core/run/run.ts';
-import { stepSchema } from '../../core/workflow/step.ts';
-import type { Step } from '../../core/workflow/step.ts';
+import type { ObservedState, ObservedWorker } from '../../engine/decide/context.ts';
+import { decide } from '../../engine/decide/decide.ts';
 
 /** Every Step in the tests of runs comes from here. */
 export function step(id: string, fields: Partial<Step> = {}): Step {
@@ -32,19 +30,19 @@ export function step(id: string, fields: Partial<Step> = {}): Step {
 export const planStep = (fields: Partial<Step> = {}) =>
   step('_plan', { work: { kind: 'plan', goal: 'A goal.' }, ...fields });
 
-export function started(steps: Step[], parallelism = 20, policy?: Policy): EntryOf<'Started'> {
+export function started(steps: Step[], parallelism = 20, policy?: RunPolicy): EventOfKind<'Started'> {
   const pin = { digest: 'c0', parts: ['c0'], common: [0], bodies: [], bySkill: [] };
   return { kind: 'Started', spec: {}, steps, pin, inputs: {}, parallelism, policy, warnings: [] };
 }
 
-export const launched = (id: string, worker: number, attempt = 1): Entry => ({
+export const launched = (id: string, worker: number, attempt = 1): RunEvent => ({
   kind: 'Launched',
   step: id,
   attempt,
   worker,
 });
 
-export const succeeded = (id: string, text = `output of ${id}`): Entry => ({
+export const succeeded = (id: string, text = `output of ${id}`): RunEvent => ({
   kind: 'Succeeded',
   step: id,
   attempt: 1,
@@ -52,7 +50,7 @@ export const succeeded = (id: string, text = `output of ${id}`): Entry => ({
   warnings: [],
 });
 
-export const failed = (id: string, fields: Partial<EntryOf<'Failed'>> = {}): Entry => ({
+export const failed = (id: string, fields: Partial<EventOfKind<'Failed'>> = {}): RunEvent => ({
   kind: 'Failed',
   step: id,
   attempt: 1,
@@ -63,13 +61,13 @@ export const failed = (id: string, fields: Partial<EntryOf<'Failed'>> = {}): Ent
 });
 
 /** The run after these entries, committed at the time 0. */
-export const runOf = (...entries: Entry[]) => fold([{ at: 0, entries }]);
+export const runOf = (...entries: RunEvent[]) => replay([{ at: 0, entries }]);
 
-export const factsOf = (facts: Partial<Facts> = {}): Facts => ({
+export const factsOf = (facts: Partial<ObservedState> = {}): ObservedState => ({
   workers: new Map(),
   derived: new Map(),
   requests: new Map(),
-  othersCalls: () => [],
+  getOtherRunsCalls: () => [],
   ...facts,
 });
 
@@ -77,18 +75,18 @@ export const factsOf = (facts: Partial<Facts> = {}): Facts => ({
 export function settle(
   run: Run,
   now = 0,
-  facts: Partial<Facts> = {},
-  worker: (number: number) => WorkerFacts = () => ({}),
+  facts: Partial<ObservedState> = {},
+  worker: (number: number) => ObservedWorker = () => ({}),
 ) {
-  const entries: Entry[] = [];
+  const entries: RunEvent[] = [];
   for (;;) {
     const workers = new Map([...run.workers.keys()].map((number) => [number, worker(number)]));
     const decision = decide(run, factsOf({ workers, ...facts }), now);
     if (decision.entries.length === 0) return { ...decision, entries };
     entries.push(...decision.entries);
-    fold([{ at: now, entries: decision.entries }], run);
+    replay([{ at: now, entries: decision.entries }], run);
   }
 }
 
 /** Applies more entries to a run. */
-export const extend = (run: Run, at: number, ...entries: Entry[]) => fold([{ at, entries }], run);
+export const extend = (run: Run, at: number, ...entries: RunEvent[]) => replay([{ at, entries }], run);

@@ -4,9 +4,9 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { onTestFinished } from 'vitest';
-import { Mask } from '../../worker/mask/mask.ts';
-import { spawnRunner } from '../../worker/runner/connect.ts';
-import type { Sandbox } from '../../worker/tools/sandbox.ts';
+import { Mask } from '../../worker/redact/mask.ts';
+import { spawnRunner } from '../../worker/runner/client.ts';
+import type { Sandbox } from '../../worker/tools/shell.ts';
 import { repository } from './paths.ts';
 import { scratch, writeFiles } from './scratch.ts';
 

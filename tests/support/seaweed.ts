@@ -2,13 +2,12 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
-import type { AddressInfo, Socket } from 'node:net';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { AwsClient } from 'aws4fetch';
 import { vi } from 'vitest';
-import { Bucket } from '../../controller/store/s3/bucket.ts';
+import { S3Bucket } from '../../controller/storage/s3-bucket.ts';
 import { freePorts } from './ports.ts';
 
 /** SeaweedFS's program. Tests that need it are skipped without it. */
@@ -59,7 +58,7 @@ export async function startSeaweed(host = LOOPBACK) {
   const door = await openDoor(host, ports[0]!);
   const settings = { endpoint: door.url, bucket: 'runs', region: 'us-east-1', prefix: '', ...keys };
   const direct = { ...settings, endpoint: `http://${LOOPBACK}:${ports[0]}` };
-  const bucket = new Bucket(direct);
+  const bucket = new S3Bucket(direct);
   const { signal } = new AbortController();
   const close = async () => {
     door.setCut(true);

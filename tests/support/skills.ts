@@ -1,9 +1,7 @@
 import { stringify } from 'yaml';
-import { readText } from '../../core/catalog/catalog.ts';
-import type { Catalog } from '../../core/catalog/catalog.ts';
-import { loadFolder } from '../../core/catalog/folder.ts';
-import { formatProblem } from '../../core/input/problem.ts';
-import type { Problem } from '../../core/input/problem.ts';
+import { readCatalogText, type Catalog } from '../../core/catalog/catalog.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { formatDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.ts';
 import { scratch } from './scratch.ts';
 
 export const skillMd = (name: string, body = `Body of ${name}.`, description = `About ${name}.`) =>
@@ -14,14 +12,14 @@ export const skillEntry = (id: string, more = `content: {body: Body of ${id}.}`)
 
 export const idsIn = (catalog: Catalog) => [...catalog.skills.keys()];
 
-export const bodyIn = (catalog: Catalog, id: string) => readText(catalog, catalog.skills.get(id)!.body);
+export const bodyIn = (catalog: Catalog, id: string) => readCatalogText(catalog, catalog.skills.get(id)!.body);
 
 export const fileIn = (catalog: Catalog, id: string, path: string) =>
   catalog.libraries.get(catalog.skills.get(id)!.library)!.get(path)!;
 
 /** Each problem as a command prints it. */
-export const said = ({ problems }: { problems: readonly Problem[] }) =>
-  problems.map((problem) => `${problem.severity}: ${formatProblem(problem)}`);
+export const said = ({ problems }: { problems: readonly Diagnostic[] }) =>
+  problems.map((problem) => `${problem.severity}: ${formatDiagnostic(problem)}`);
 
 // Each of these gives one file in its usual place, for `catalogOf`.
 
@@ -37,4 +35,5 @@ export const providerFile = (id: string, fields: object = {}) => ({
   [`agent_providers/${id}.yaml`]: stringify({ id, type: 'openai', ...fields }),
 });
 
-export const catalogOf = (...files: Record<string, string>[]) => loadFolder(scratch(Object.assign({}, ...files)));
+export const catalogOf = (...files: Record<string, string>[]) =>
+  loadCatalogFolder(scratch(Object.assign({}, ...files)));

@@ -1,9 +1,9 @@
-import { loadFolder } from '../../core/catalog/folder.ts';
+import type { AgentWork, Step, StepSpec } from '../../core/api/step.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
-import { agentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
-import { takeSnapshot } from '../../core/catalog/snapshot.ts';
-import type { Failure } from '../../core/run/assignment.ts';
-import type { AgentWork, Step, StepSpec } from '../../core/workflow/step.ts';
+import { createAgentLayer, mergeCatalogs } from '../../core/catalog/layers.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { takeCatalogSnapshot } from '../../core/catalog/pack/write.ts';
+import type { AttemptFailure } from '../../core/run/assignment.ts';
 import { agentStep, fakeAttempt, type FakeAttempt, type FakeAttemptOptions } from './attempt.ts';
 import { scriptedServer, type Script } from './model.ts';
 import { listeningRunner } from './runner.ts';
@@ -40,10 +40,13 @@ export async function stepInPod(options: StepOptions) {
   const { url, requests } = await scriptedServer(replies);
   const agent = writer?.type === 'command' ? writer : { baseUrl: url, ...writer };
   const folder = typeof files === 'string' ? files : scratch(files);
-  const { pin, parts } = takeSnapshot(
+  const { pin, parts } = takeCatalogSnapshot(
     mergeCatalogs([
-      loadFolder(folder),
-      agentLayer([{ id: 'writer', ...agent }, ...others.map((other) => ({ baseUrl: url, model: other.id, ...other }))]),
+      loadCatalogFolder(folder),
+      createAgentLayer([
+        { id: 'writer', ...agent },
+        ...others.map((other) => ({ baseUrl: url, model: other.id, ...other })),
+      ]),
     ]),
     'all',
   );
@@ -74,7 +77,7 @@ export async function stepInPod(options: StepOptions) {
   }
 
   /** The attempt that follows one that was lost or, with `failure`, one that failed. */
-  function after({ assignment: earlier, checkpoints }: FakeAttempt, failure?: Failure) {
+  function after({ assignment: earlier, checkpoints }: FakeAttempt, failure?: AttemptFailure) {
     const failures = [...earlier.failures, ...(failure ? [failure] : [])];
     return attemptOf({ attempt: earlier.attempt + 1, checkpoints: [...earlier.checkpoints, ...checkpoints], failures });
   }

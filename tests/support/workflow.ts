@@ -1,11 +1,10 @@
 import { stringify } from 'yaml';
-import { loadFolder } from '../../core/catalog/folder.ts';
-import { openSnapshot } from '../../core/catalog/snapshot.ts';
-import { readDocument } from '../../core/input/document.ts';
-import { InputError } from '../../core/input/problem.ts';
-import { defineDocument } from '../../core/workflow/definition.ts';
-import type { Overrides } from '../../core/workflow/definition.ts';
-import { materialize } from '../../core/workflow/materialize.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { readDocument } from '../../core/parse/document.ts';
+import { loadWorkflowDocument, type SpecOverrides } from '../../core/workflow/definition.ts';
+import { expandWorkflow } from '../../core/workflow/expand.ts';
 import { scratch } from './scratch.ts';
 
 /** A manifest whose spec, given as YAML or as data, starts on line 5 and in column 3. */
@@ -15,13 +14,13 @@ export function manifestText(spec: string | object) {
   return head + text.replaceAll(/^(?=.)/gm, '  ');
 }
 
-export const define = (text: string, overrides?: Overrides) =>
-  defineDocument(readDocument(text, 'w.yaml'), 'w', overrides);
+export const define = (text: string, overrides?: SpecOverrides) =>
+  loadWorkflowDocument(readDocument(text, 'w.yaml'), 'w', overrides);
 
 /** The agent `echo`, the skills `pr_review` and `release_process`, and these files. */
 export function smallCatalog(files: Record<string, string> = {}) {
   const skill = (id: string, description: string) => stringify({ id, description, content: { body: `BODY OF ${id}` } });
-  return loadFolder(
+  return loadCatalogFolder(
     scratch({
       'agent_providers/echo.yaml': 'id: echo\ntype: echo',
       'agent_skills/pr_review.yaml': skill('pr_review', 'Reviews a pull request for defects'),
@@ -32,10 +31,10 @@ export function smallCatalog(files: Record<string, string> = {}) {
 }
 
 /** Materializes a document, and opens the snapshot as a worker would. */
-export function materialized(text: string, catalog = smallCatalog(), overrides?: Overrides) {
+export function materialized(text: string, catalog = smallCatalog(), overrides?: SpecOverrides) {
   const { definition } = define(text, overrides);
-  const run = materialize(definition, catalog, 'default');
-  const pinned = openSnapshot(run.snapshot.pin.digest, (name) => run.snapshot.parts.get(name));
+  const run = expandWorkflow(definition, catalog, 'default');
+  const pinned = openCatalogSnapshot(run.snapshot.pin.digest, (name) => run.snapshot.parts.get(name));
   return { ...run, spec: definition.spec, pinned };
 }
 

@@ -3,11 +3,11 @@ import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import type { Environment } from '../../core/environment.ts';
+import { dropUnneededPatches } from '../../core/git/replay-plan.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
-import { withoutUnneeded } from '../../core/workspace/replay-plan.ts';
-import { checkOut } from '../../worker/workspace/checkout.ts';
-import { runPatch } from '../../worker/workspace/patch.ts';
-import type { Ancestor } from '../../worker/workspace/setting.ts';
+import { runCheckoutStep } from '../../worker/steps/checkout.ts';
+import { runPatchStep } from '../../worker/steps/patch.ts';
+import type { AssignedAncestor } from '../../worker/workspace/folders.ts';
 import { openWorkspace } from '../../worker/workspace/workspace.ts';
 import { agentStep, fakeAttempt, type FakeAttemptOptions } from './attempt.ts';
 import { gitEnv, startGitServer, type GitServerOptions } from './git-server.ts';
@@ -50,7 +50,7 @@ interface StepOptions {
 export class WorkspaceRun {
   commit?: string;
   readonly warnings: string[] = [];
-  readonly done: Ancestor[] = [];
+  readonly done: AssignedAncestor[] = [];
   /** For each attempt, the patches and snapshots that it was sent. */
   readonly sent: string[][] = [];
   readonly #source: WorkspaceSource;
@@ -68,7 +68,7 @@ export class WorkspaceRun {
   }
 
   async checkOut() {
-    const output = JSON.parse((await checkOut(this.#attempt([]))).output);
+    const output = JSON.parse((await runCheckoutStep(this.#attempt([]))).output);
     this.commit = output.commit;
     return output;
   }
@@ -113,11 +113,11 @@ export class WorkspaceRun {
   }
 
   async patch() {
-    return (await runPatch(this.#attempt(this.done))).output;
+    return (await runPatchStep(this.#attempt(this.done))).output;
   }
 
-  #attempt(all: Ancestor[], options?: FakeAttemptOptions) {
-    const ancestors = withoutUnneeded(all);
+  #attempt(all: AssignedAncestor[], options?: FakeAttemptOptions) {
+    const ancestors = dropUnneededPatches(all);
     this.sent.push(ancestors.flatMap(({ changes, snapshot }) => [changes ?? [], snapshot ?? []].flat()));
     const folders = { SKILLWAVE_WORK_DIR: scratch(), SKILLWAVE_PRIVATE_DIR: scratch() };
     const attempt = fakeAttempt({

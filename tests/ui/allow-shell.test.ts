@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { laptop, onModel } from '../support/local.ts';
-import { executablePath, expectText, open } from './browser.ts';
-import { served } from './served.ts';
+import { executablePath, expectText, openPage } from './browser.ts';
+import { startUiServer } from './server.ts';
 
 it.skipIf(!executablePath)(
   'in chromium, approves a script that can run what a model wrote only where the server has --allow-shell',
@@ -16,7 +16,7 @@ it.skipIf(!executablePath)(
     ];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, workspace: {}, steps }), '--allow-shell');
     const approveWith = async (...flags: string[]) => {
-      const page = await open(`${(await served(machine, ...flags)).address}#/runs/${name}`);
+      const page = await openPage(`${(await startUiServer(machine, ...flags)).address}#/runs/${name}`);
       await page.getByRole('region', { name: 'Needs attention' }).getByRole('button', { name: 'Approve' }).click();
       await page.getByRole('dialog').getByRole('button', { name: 'Approve' }).click();
       return page;

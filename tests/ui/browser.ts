@@ -24,20 +24,20 @@ function launch(): Promise<Browser> {
 }
 
 /** A tab at the address. The test fails if the page throws, breaks its own policy, or asks another server for anything. */
-export async function open(address: string) {
+export async function openPage(address: string) {
   browser ??= launch();
   const page = await (await browser).newPage({ viewport: { width: 1360, height: 860 } });
   page.setDefaultTimeout(patiently.timeout);
-  const faults: string[] = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+  const violations: string[] = [];
+  page.on('pageerror', (error) => violations.push(error.message));
+  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && violations.push(line.text()));
   page.on(
     'request',
-    (request) => new URL(request.url()).origin !== new URL(address).origin && faults.push(request.url()),
+    (request) => new URL(request.url()).origin !== new URL(address).origin && violations.push(request.url()),
   );
   onTestFinished(async () => {
     await page.close();
-    expect(faults).toEqual([]);
+    expect(violations).toEqual([]);
   });
   await page.goto(address);
   return page;

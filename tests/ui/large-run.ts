@@ -1,24 +1,24 @@
-import { LocalRun } from '../../cli/runs/local.ts';
-import { Log } from '../../controller/store/log.ts';
+import { LocalRun } from '../../client/local/runs.ts';
 import { systemClock } from '../../core/clock.ts';
-import type { Entry } from '../../core/run/entry.ts';
+import type { RunEvent } from '../../core/run/events.ts';
+import { RunLog } from '../../engine/log/log.ts';
 import { launched, started, step, succeeded } from '../support/run.ts';
 
 const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
 
 /** A run of this process, whose log the test writes. */
-export async function writtenRun(home: string, name: string) {
+export async function createWrittenRun(home: string, name: string) {
   const run = new LocalRun(home, name);
-  await run.own();
+  await run.acquire();
   const { signal } = new AbortController();
-  const log = new Log({ store: run.store, length: 0, writer: 'test', clock: systemClock, signal, onFault() {} });
-  const commitAt = (at: number, ...entries: Entry[]) => log.append({ at, entries });
-  return { run, commitAt, commit: (...entries: Entry[]) => commitAt(Date.now(), ...entries) };
+  const log = new RunLog({ store: run.store, length: 0, writer: 'test', clock: systemClock, signal, onRetry() {} });
+  const commitAt = (at: number, ...entries: RunEvent[]) => log.append({ at, entries });
+  return { run, commitAt, commit: (...entries: RunEvent[]) => commitAt(Date.now(), ...entries) };
 }
 
 /** 5,000 steps: a wave of 999 that are done, a fan of 3,000 items of which the last 20 work, and a chain of 1,000. */
-export async function largeRun(home: string) {
-  const written = await writtenRun(home, 'large');
+export async function createLargeRun(home: string) {
+  const written = await createWrittenRun(home, 'large');
   const wide = times(999, (index) => `wide-${index}`);
   const fan = step('each', { dependsOn: wide, forEach: { source: 'list', reads: [] }, maxFailedItems: 5 });
   const chain = times(1000, (at) => step(`link-${at}`, { dependsOn: [at ? `link-${at - 1}` : 'each'], wave: at + 3 }));

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { laptop, onModel, patiently } from '../support/local.ts';
 import { failed, succeeded } from '../support/run.ts';
-import { executablePath, expectText, open } from './browser.ts';
-import { largeRun } from './large-run.ts';
-import { served } from './served.ts';
+import { executablePath, expectText, openPage } from './browser.ts';
+import { createLargeRun } from './large-run.ts';
+import { startUiServer } from './server.ts';
 
 const MARKUP =
   '<img src="http://127.0.0.1:1/a.png" onerror="document.title=1"><script>document.title=1</script> ![b](http://127.0.0.1:1/b.png)';
@@ -18,7 +18,7 @@ describe.skipIf(!executablePath)(
       let release!: (reply: string) => void;
       const held = new Promise<string>((resolve) => (release = resolve));
       const machine = await laptop(({ prompt }) => (prompt.includes('DRAFT') ? held : 'Shipped.'));
-      const page = await open((await served(machine)).address);
+      const page = await openPage((await startUiServer(machine)).address);
       await page.getByText('No runs yet').waitFor();
 
       const steps = [
@@ -55,7 +55,7 @@ describe.skipIf(!executablePath)(
       const machine = await laptop();
       mkdirSync(join(machine.folder, 'skills'));
       const file = join(machine.folder, 'skills/tide-tables/SKILL.md');
-      const page = await open(`${(await served(machine, '--catalog', 'skills')).address}#/skills`);
+      const page = await openPage(`${(await startUiServer(machine, '--catalog', 'skills')).address}#/skills`);
 
       await page.getByRole('link', { name: 'New skill' }).click();
       await page.getByLabel(/^Name/).fill('tide-tables');
@@ -110,8 +110,8 @@ describe.skipIf(!executablePath)(
       const first = await machine.json('run', machine.workflow({ ...onModel, steps }), '--catalog', 'skills');
       write('Be long and kind.');
       const second = await machine.json('rerun', first.name, '--local');
-      const { address, api } = await served(machine);
-      const page = await open(`${address}#/runs/${second.name}?step=kept`);
+      const { address, api } = await startUiServer(machine);
+      const page = await openPage(`${address}#/runs/${second.name}?step=kept`);
       await expectText(page.getByRole('complementary'), `Reused from ${first.name}`);
       await page.getByRole('link', { name: 'Prompt' }).click();
       await expectText(page.getByRole('complementary'), 'Be brief.');
@@ -143,9 +143,9 @@ describe.skipIf(!executablePath)(
 
     it('folds a run of 5,000 steps, leads to its one failed item, and says when the server is gone', async () => {
       const machine = await laptop();
-      const { commit } = await largeRun(join(machine.folder, 'kept/runs'));
-      const server = await served(machine);
-      const page = await open(`${server.address}#/runs/large`);
+      const { commit } = await createLargeRun(join(machine.folder, 'kept/runs'));
+      const server = await startUiServer(machine);
+      const page = await openPage(`${server.address}#/runs/large`);
       await expectText(page.getByRole('region', { name: 'Wave 2' }), '2,980/3,000');
       await expectText(page.getByRole('region', { name: 'Wave 1', exact: true }), '994 more steps');
       await expectText(page.getByRole('region', { name: 'Waves 3–1,001' }), '999 steps');

@@ -3,12 +3,12 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
-import type { Entry } from '../../core/run/entry.ts';
+import type { RunEvent } from '../../core/run/events.ts';
 import { laptop, onModel, patiently } from '../support/local.ts';
 import { launched, started, step } from '../support/run.ts';
-import { executablePath, expectText, open } from './browser.ts';
-import { writtenRun } from './large-run.ts';
-import { served } from './served.ts';
+import { executablePath, expectText, openPage } from './browser.ts';
+import { createWrittenRun } from './large-run.ts';
+import { startUiServer } from './server.ts';
 
 /** A run that waits at the first of its agent's two questions. */
 async function askingTwice() {
@@ -18,7 +18,7 @@ async function askingTwice() {
   );
   const steps = [{ id: 'paint', tools: ['ask'], description: 'Paint it.' }];
   const { name, next } = await machine.json('run', machine.workflow({ ...onModel, steps }));
-  const server = await served(machine);
+  const server = await startUiServer(machine);
   const notes = async () =>
     (await machine.json('get', name, '--local')).decisions.map(({ note }: { note: string }) => note);
   return { machine, name, next, notes, api: server.api, address: `${server.address}#/runs/${name}` };
@@ -33,7 +33,7 @@ const refusal = (page: Page) => page.getByRole('dialog').getByRole('alert');
 describe.skipIf(!executablePath)('in chromium, a decision from the page', { timeout: 180_000 }, () => {
   it("is refused in a second tab once the first has answered, and its text is kept apart from the next question's", async () => {
     const { address, notes } = await askingTwice();
-    const [first, second] = [await open(address), await open(address)];
+    const [first, second] = [await openPage(address), await openPage(address)];
     await openAnswer(second);
     await answer(second).fill('Crimson.');
     await openAnswer(first);
@@ -62,7 +62,7 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
 
   it('does not answer the next question when it is sent again after a lost response', async () => {
     const { address, notes } = await askingTwice();
-    const page = await open(address);
+    const page = await openPage(address);
     await page.route('**/answer', (route) => route.fetch().then(() => route.abort()), { times: 1 });
     await openAnswer(page);
     await answer(page).fill('Teal.');
@@ -77,7 +77,7 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
   it('does not retry a second failure when Retry is sent again after a lost response', async () => {
     const machine = await laptop();
     const { name } = await machine.json('run', machine.workflow({ steps: [{ id: 'a', run: 'exit 1', retries: 0 }] }));
-    const page = await open(`${(await served(machine)).address}#/runs/${name}`);
+    const page = await openPage(`${(await startUiServer(machine)).address}#/runs/${name}`);
     await page.route('**/retry', (route) => route.fetch().then(() => route.abort()), { times: 1 });
     await page.getByRole('button', { name: 'Retry run' }).click();
     await send(page, 'Retry');
@@ -91,7 +91,7 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
 
   it('keeps a typed answer through Escape, a poll and a reload, until the run accepts it', async () => {
     const { address, notes, api, name } = await askingTwice();
-    const page = await open(address);
+    const page = await openPage(address);
     const text = 'Teal,\n  or "sea green".';
     await openAnswer(page);
     await answer(page).fill(text);
@@ -113,7 +113,7 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
     const machine = await laptop();
     const steps = [{ id: 'ship', approval: 'Ship it?', description: 'Ship it.' }];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, budget: { tokens: 5 }, steps }));
-    const page = await open(`${(await served(machine)).address}#/runs/${name}`);
+    const page = await openPage(`${(await startUiServer(machine)).address}#/runs/${name}`);
     await attention(page).getByRole('button', { name: 'Approve' }).click();
     await expectText(page.getByRole('dialog'), "It also goes to this step's model.");
     await page.getByLabel(/^Note/).fill('Mind the tide.');
@@ -139,8 +139,8 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
   it('is refused with the reason in a run that is past its timeout, which then advises a retry', async () => {
     const machine = await laptop();
     const steps = [{ id: 'ship', approval: 'Ship it?', description: 'Ship it.' }];
-    const { address } = await served(machine);
-    const [page, list] = [await open(address), await open(address)];
+    const { address } = await startUiServer(machine);
+    const [page, list] = [await openPage(address), await openPage(address)];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, timeout: '12s', steps }));
     await page.goto(`${address}#/runs/${name}`);
     await attention(page).getByRole('button', { name: 'Approve' }).click();
@@ -159,15 +159,15 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
 
   it('is not offered in a killed run that is past its timeout', async () => {
     const machine = await laptop();
-    const { run, commitAt } = await writtenRun(join(machine.folder, 'kept/runs'), 'r');
+    const { run, commitAt } = await createWrittenRun(join(machine.folder, 'kept/runs'), 'r');
     await commitAt(
       Date.now() - 120_000,
       started([step('a', { approval: 'Go?' }), step('b')], 20, { timeoutMs: 60_000 }),
       { kind: 'Parked', step: 'a', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
       launched('b', 1),
     );
-    await run.disown();
-    const page = await open(`${(await served(machine)).address}#/runs/r?step=a`);
+    await run.evictOwner();
+    const page = await openPage(`${(await startUiServer(machine)).address}#/runs/r?step=a`);
     await expectText(attention(page), /Interrupted[^]*Go\?[^]*it refuses a decision/);
     expect(await page.getByRole('button', { name: /Approve|Reject/ }).count()).toBe(0);
   });
@@ -175,8 +175,8 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
   it('is refused by a later run of the same name', async () => {
     const machine = await laptop();
     const ask = async (message: string) => {
-      const { run, commit } = await writtenRun(join(machine.folder, 'kept/runs'), 'r');
-      const parked: Entry = {
+      const { run, commit } = await createWrittenRun(join(machine.folder, 'kept/runs'), 'r');
+      const parked: RunEvent = {
         kind: 'Parked',
         step: 'a',
         attempt: 0,
@@ -185,11 +185,11 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
         warnings: [],
       };
       await commit(started([step('a', { approval: message })]), parked);
-      await run.disown();
+      await run.evictOwner();
       return run;
     };
     const first = await ask('To staging?');
-    const page = await open(`${(await served(machine)).address}#/runs/r`);
+    const page = await openPage(`${(await startUiServer(machine)).address}#/runs/r`);
     await attention(page).getByRole('button', { name: 'Approve' }).click();
     rmSync(first.folder, { recursive: true });
     await page.getByText('This run was deleted').waitFor();

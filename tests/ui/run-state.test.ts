@@ -1,20 +1,20 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import type { Entry } from '../../core/run/entry.ts';
+import type { RunEvent } from '../../core/run/events.ts';
 import { laptop, never, onModel, patiently } from '../support/local.ts';
 import { failed, launched, started, step, succeeded } from '../support/run.ts';
-import { executablePath, expectText, open } from './browser.ts';
-import { writtenRun } from './large-run.ts';
-import { served } from './served.ts';
+import { executablePath, expectText, openPage } from './browser.ts';
+import { createWrittenRun } from './large-run.ts';
+import { startUiServer } from './server.ts';
 
-const finished = (phase: 'Succeeded' | 'Failed' | 'Cancelled', message = 'it ended'): Entry => ({
+const finished = (phase: 'Succeeded' | 'Failed' | 'Cancelled', message = 'it ended'): RunEvent => ({
   kind: 'Finished',
   phase,
   cause: { reason: phase, message },
 });
 
-const used = (id: string, inputTokens: number, usd?: number): Entry => ({
+const used = (id: string, inputTokens: number, usd?: number): RunEvent => ({
   kind: 'Checkpointed',
   step: id,
   attempt: 1,
@@ -27,12 +27,12 @@ const used = (id: string, inputTokens: number, usd?: number): Entry => ({
 /** A machine with its server, and runs whose logs the test writes. */
 async function withRuns() {
   const machine = await laptop();
-  const write = async (name: string, ...entries: Entry[]) => {
-    const written = await writtenRun(join(machine.folder, 'kept/runs'), name);
+  const write = async (name: string, ...entries: RunEvent[]) => {
+    const written = await createWrittenRun(join(machine.folder, 'kept/runs'), name);
     await written.commit(...entries);
     return written;
   };
-  return { machine, write, ...(await served(machine)) };
+  return { machine, write, ...(await startUiServer(machine)) };
 }
 
 const chain = started([
@@ -46,7 +46,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
   it('names the step that the output is from, and keeps up with a run that runs and then fails', async () => {
     const { write, address, machine } = await withRuns();
     const { commit } = await write('r', chain);
-    const page = await open(`${address}#/runs/r?tab=output`);
+    const page = await openPage(`${address}#/runs/r?tab=output`);
     const main = page.locator('main');
     await expectText(main, 'No step has succeeded yet');
     await commit(...done('draft', 1));
@@ -65,7 +65,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     const { write, address, machine } = await withRuns();
     await write('good', chain, ...done('draft', 1), ...done('edit', 2), ...done('ship', 3), finished('Succeeded'));
     const { commit } = await write('bad', chain, ...done('draft', 1));
-    const page = await open(`${address}#/compare?before=good&after=bad`);
+    const page = await openPage(`${address}#/compare?before=good&after=bad`);
     await expectText(
       page.getByRole('region', { name: 'Output of step ship (before) and of step draft (after)' }),
       'bad has not ended',
@@ -87,11 +87,11 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
       machine.workflow({ ...onModel, steps: [{ id: 'work', description: 'Work.' }] }),
     );
     await expect.poll(() => machine.requests, patiently).toHaveLength(1);
-    const other = await writtenRun(join(machine.folder, 'kept/runs'), 'alive');
+    const other = await createWrittenRun(join(machine.folder, 'kept/runs'), 'alive');
     await other.commit(chain, launched('draft', 1));
     const { name } = await machine.json('get', 'test', '--local');
-    const { address } = await served(machine);
-    const page = await open(`${address}#/runs/${name}?tab=steps&step=work&pane=attempts`);
+    const { address } = await startUiServer(machine);
+    const page = await openPage(`${address}#/runs/${name}?tab=steps&step=work&pane=attempts`);
     const row = page.getByRole('table', { name: 'Steps' }).getByRole('row').nth(1);
     await expectText(row, 'Healthy');
 
@@ -125,14 +125,14 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     "counts no time after a kill as a step's work, through feedback and a %s",
     async (order) => {
       const { machine, address, api } = await withRuns();
-      const { run, commitAt } = await writtenRun(join(machine.folder, 'kept/runs'), 'r');
+      const { run, commitAt } = await createWrittenRun(join(machine.folder, 'kept/runs'), 'r');
       const start = Date.now() - 3_000_000;
-      const assigned: Entry = { kind: 'Assigned', step: 'draft', attempt: 1, instance: 'process' };
+      const assigned: RunEvent = { kind: 'Assigned', step: 'draft', attempt: 1, instance: 'process' };
       await commitAt(start, started([step('draft')]), launched('draft', 1), assigned);
       await commitAt(start + 20_000, used('draft', 10));
-      await run.disown();
+      await run.evictOwner();
       await api('POST', '/runs/r/steps/draft/feedback', { event: 'correct' });
-      const page = await open(`${address}#/runs/r?tab=timeline&step=draft&pane=attempts`);
+      const page = await openPage(`${address}#/runs/r?tab=timeline&step=draft&pane=attempts`);
       const row = page.getByRole('table', { name: 'Timeline' }).getByRole('row').nth(1);
       await expectText(page.locator('.facts'), /Time\s+20 s[^]*Debt/);
       await expectText(row, /–\s+20 s$/);
@@ -151,7 +151,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
 
   it('drops a run that was deleted, and keeps what was being typed for it', async () => {
     const { write, address } = await withRuns();
-    const asks: Entry = {
+    const asks: RunEvent = {
       kind: 'Parked',
       step: 'draft',
       attempt: 0,
@@ -160,7 +160,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
       warnings: [],
     };
     const { run } = await write('r', chain, asks);
-    const page = await open(`${address}#/runs/r`);
+    const page = await openPage(`${address}#/runs/r`);
     await page.getByRole('button', { name: 'Approve' }).click();
     await page.getByLabel(/^Note/).fill('Only on Friday.');
     rmSync(run.folder, { recursive: true });
@@ -182,7 +182,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
       step('build', { dependsOn: ['docs'], wave: 3 }),
       step('ship', { dependsOn: ['build'], wave: 4 }),
     ];
-    const skipped: Entry = {
+    const skipped: RunEvent = {
       kind: 'Skipped',
       step: 'docs',
       cause: { reason: 'WhenFalse', message: 'its when is false' },
@@ -191,7 +191,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     await write('cancelled', ...story, finished('Cancelled'));
     await write('failed', ...story, failed('build'), finished('Failed', 'step "build" failed'));
 
-    const page = await open(`${address}#/runs/cancelled`);
+    const page = await openPage(`${address}#/runs/cancelled`);
     await expectText(page.getByRole('region', { name: 'Wave 2' }), /^Wave 2\s+Skipped[^]*docs\s+Skipped/);
     await expectText(page.getByRole('region', { name: 'Wave 3' }), /^Wave 3\s+Cancelled[^]*build\s+Cancelled/);
     await page.getByRole('link', { name: 'Steps', exact: true }).click();
@@ -218,7 +218,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
   it('lists a run that waits beside an allowed failure as Blocked, with the question', async () => {
     const { write, address } = await withRuns();
     const steps = [step('lint', { onFailure: 'Continue' }), step('gate', { approval: 'Ship it?' })];
-    const asked: Entry = {
+    const asked: RunEvent = {
       kind: 'Parked',
       step: 'gate',
       attempt: 0,
@@ -228,7 +228,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     };
     await write('waits', started(steps), launched('lint', 1), failed('lint'), asked);
 
-    const page = await open(`${address}#/runs`);
+    const page = await openPage(`${address}#/runs`);
     await expectText(page.getByRole('row', { name: /^waits/ }), /Wave 1 Blocked\s+gate: Ship it\?/);
   });
 
@@ -248,7 +248,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
       used('each:1', 10, 0.75),
       failed('each:1', { failure }),
     );
-    const page = await open(`${address}#/runs/r?step=each`);
+    const page = await openPage(`${address}#/runs/r?step=each`);
     await expectText(page.locator('.facts'), /Steps\s+1\/3/);
     await expectText(page.getByRole('region', { name: 'Wave 1' }), '1 of 3 done');
     const expectFound = async (box: string, table: string) => {
@@ -276,7 +276,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
 
   it('shows an unknown cost as unknown, and says that an output was masked', async () => {
     const { write, address, machine } = await withRuns();
-    const masked = { ...succeeded('edit', 'token=[masked]'), masked: true } as Entry;
+    const masked = { ...succeeded('edit', 'token=[masked]'), masked: true } as RunEvent;
     await write(
       'r',
       chain,
@@ -288,7 +288,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
       masked,
     );
     await write('uncounted', chain, launched('draft', 1), used('draft', 0));
-    const page = await open(`${address}#/runs/uncounted?tab=cost`);
+    const page = await openPage(`${address}#/runs/uncounted?tab=cost`);
     await expectText(page.locator('.tiles'), /^Cost\s+Unknown\s+Input tokens\s+Unknown/);
     expect(await page.locator('main').innerText()).not.toMatch(/Nothing spent|\$0/);
     const { stdout } = await machine.run('get', 'uncounted', '--local');
@@ -312,7 +312,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     const agents = [{ id: 'coder', type: 'command', command: 'echo Done.' }];
     const steps = [{ id: 'code', agent: 'coder', description: 'Code.' }];
     const { name } = await machine.json('run', machine.workflow({ agents, steps }), '--allow-shell');
-    const page = await open(`${(await served(machine)).address}#/runs/${name}?tab=cost`);
+    const page = await openPage(`${(await startUiServer(machine)).address}#/runs/${name}?tab=cost`);
     await expectText(page.getByRole('row', { name: /^code/ }), /Unknown$/);
     expect(await page.locator('main').innerText()).not.toMatch(/Nothing spent|\$0/);
     expect((await machine.run('get', name, '--local')).stdout).toContain('The tokens and the cost are unknown');
@@ -325,8 +325,8 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     const check = (script: string) => ({ id: 'check', dependsOn: ['a'], run: script, retries: 0 });
     const [good, bad] = [await run(write('a'), check('true')), await run(write('a'), check('false'))];
     const conflicting = await run(write('a'), write('b'));
-    const { address } = await served(machine);
-    const page = await open(`${address}#/compare?before=${good.name}&after=${bad.name}`);
+    const { address } = await startUiServer(machine);
+    const page = await openPage(`${address}#/compare?before=${good.name}&after=${bad.name}`);
     await expectText(page.locator('main'), `${bad.name} has no final patch, so its changes so far are compared`);
     expect(await page.getByRole('region', { name: 'Patch of same.txt' }).count()).toBe(0);
     await page.goto(`${address}#/runs/${conflicting.name}?tab=patch`);
@@ -336,7 +336,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
   it('starts a new search at page 1, and has the search, the page and the scroll position again on Back', async () => {
     const { write, address } = await withRuns();
     await write('r', started(Array.from({ length: 160 }, (_, at) => step(`${at % 4 ? 'north' : 'south'}-${at}`))));
-    const page = await open(`${address}#/runs/r?tab=steps`);
+    const page = await openPage(`${address}#/runs/r?tab=steps`);
     await page.getByRole('button', { name: 'Next' }).click();
     await page.getByText('51–100 of 160').waitFor();
     await page.getByLabel('Search steps').fill('north');
@@ -362,8 +362,8 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     await write(name, chain, launched('draft', 1), failed('draft'), finished('Failed'));
     const waves = Array.from({ length: 12 }, (_, at) => step(`s${at}`, { wave: at + 1 }));
     const { run } = await write(`${name}d`, started(waves), launched('s0', 1), used('s0', 1_234_567));
-    await run.disown();
-    const page = await open(address);
+    await run.evictOwner();
+    const page = await openPage(address);
     await page.setViewportSize({ width: 960, height: 800 });
     const overflowing = `[...document.querySelectorAll('html, .scrolls, tbody th, .name, .why')].filter((each) => each.scrollWidth > each.clientWidth).length`;
     for (const [view, table] of [
@@ -385,7 +385,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
       { id: 'ship', dependsOn: ['change'], approval: 'Ship?' },
     ];
     const { name } = await machine.json('run', machine.workflow({ workspace: {}, steps }));
-    const page = await open(`${(await served(machine)).address}#/runs/${name}?tab=patch`);
+    const page = await openPage(`${(await startUiServer(machine)).address}#/runs/${name}?tab=patch`);
     await expectText(page.locator('main'), /the changes so far[^]*\+\+\+ new\s+\+select 1;/);
     await page.goto(page.url().replace('tab=patch', 'step=change&pane=patch'));
     const lines = async (kind: string) =>

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { childrenOf, laptop, never, onModel, patiently, stillRunning } from '../support/local.ts';
 import { succeeded } from '../support/run.ts';
-import { largeRun } from './large-run.ts';
-import { served } from './served.ts';
+import { createLargeRun } from './large-run.ts';
+import { startUiServer } from './server.ts';
 
 describe('the API of local runs', { timeout: 180_000 }, () => {
   it('answers a question, raises a budget, and shows the attempts, transcript, output and patch', async () => {
@@ -18,7 +18,7 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
       'run',
       machine.workflow({ ...onModel, workspace: {}, budget: { tokens: 5 }, steps }),
     );
-    const { api } = await served(machine);
+    const { api } = await startUiServer(machine);
     const run = `/runs/${name}`;
     const expectRun = (state: object) => expect.poll(() => api('GET', run), patiently).toMatchObject(state);
     expect(await api('GET', '/runs')).toMatchObject({
@@ -53,7 +53,7 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
     const machine = await laptop(never);
     const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, steps }));
-    const { api, pid, ended } = await served(machine);
+    const { api, pid, ended } = await startUiServer(machine);
     const give = async (order: string, state: object) => {
       expect(await api('POST', `/runs/${name}/${order}`)).toMatchObject({ status: 200 });
       await expect.poll(() => api('GET', `/runs/${name}`), patiently).toMatchObject(state);
@@ -80,7 +80,7 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
     const steps = [{ id: 'a', approval: 'Go?', tools: ['shell'], description: 'Work.' }];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, steps }), '--allow-shell');
     const approve = async (...flags: string[]) =>
-      (await served(machine, ...flags)).api('POST', `/runs/${name}/steps/a/approve`);
+      (await startUiServer(machine, ...flags)).api('POST', `/runs/${name}/steps/a/approve`);
     expect(await approve()).toMatchObject({ status: 400, error: expect.stringContaining('--allow-shell') });
     expect(await approve('--allow-shell')).toMatchObject({ status: 200 });
     await expect.poll(() => machine.json('get', name, '--local'), patiently).toMatchObject({ phase: 'Succeeded' });
@@ -88,8 +88,8 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
 
   it('sends only the steps that have changed since a revision', async () => {
     const machine = await laptop();
-    const { commit } = await largeRun(join(machine.folder, 'kept/runs'));
-    const { api } = await served(machine);
+    const { commit } = await createLargeRun(join(machine.folder, 'kept/runs'));
+    const { api } = await startUiServer(machine);
     const { revision, steps } = await api('GET', '/runs/large');
     expect(steps).toHaveLength(5000);
     expect(await api('GET', `/runs/large?since=${revision}`)).toMatchObject({ whole: false, steps: [], revision });

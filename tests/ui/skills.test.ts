@@ -4,8 +4,8 @@ import type { Locator } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
 import { laptop, onModel, patiently } from '../support/local.ts';
 import { skillEntry, skillMd } from '../support/skills.ts';
-import { executablePath, open } from './browser.ts';
-import { served } from './served.ts';
+import { executablePath, openPage } from './browser.ts';
+import { startUiServer } from './server.ts';
 
 const expectText = (where: Locator, text: string | RegExp) =>
   expect.poll(() => where.innerText(), patiently).toMatch(text);
@@ -18,8 +18,8 @@ async function library(files: Record<string, string>, view = '') {
   const write = (path: string, text: string) => machine.file(`lib/${path}`, text);
   mkdirSync(at(''));
   for (const [path, text] of Object.entries(files)) write(path, text);
-  const { address, api } = await served(machine, '--catalog', 'lib');
-  const page = await open(`${address}#/skills${view}`);
+  const { address, api } = await startUiServer(machine, '--catalog', 'lib');
+  const page = await openPage(`${address}#/skills${view}`);
   return {
     machine,
     page,

@@ -3,13 +3,13 @@ import { chatChunk } from '../../tests/support/model-events.ts';
 import { failureOf } from '../../tests/support/model.ts';
 import { isHandOff } from '../../tests/support/reader.ts';
 import { calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
-import { perform } from '../perform.ts';
+import { executeStep } from '../steps/execute.ts';
 
 const withoutReason = (content: string) => ({ events: [chatChunk({ content }), '[DONE]'] });
 
 it('keeps leading reasoning in the transcript and out of the output', async () => {
   const attempt = (await stepInPod({ replies: ['<think>I could say SHIP</think> HOLD'] })).attemptOf();
-  expect((await perform(attempt)).output).toBe('HOLD');
+  expect((await executeStep(attempt)).output).toBe('HOLD');
   expect(attempt.checkpoints.at(-1)!.messages).toMatchObject([
     { parts: [{ type: 'reasoning', text: 'I could say SHIP' }, { text: 'HOLD' }] },
   ]);
@@ -22,8 +22,8 @@ it.each([
   const { attemptOf, after, requests } = await stepInPod({ replies: [reply], writer: { maxOutputTokens: 50 } });
   const first = attemptOf();
   const result = { output: 'Half', concern: { reason: 'ReplyMayBeCut' } };
-  expect(await perform(first)).toMatchObject(result);
-  expect(await perform(after(first))).toMatchObject(result);
+  expect(await executeStep(first)).toMatchObject(result);
+  expect(await executeStep(after(first))).toMatchObject(result);
   expect(requests).toHaveLength(1);
 });
 
@@ -32,9 +32,9 @@ it("never sends a refusal's words back to the model", async () => {
     replies: [{ text: 'I decline.', finish: 'filter' }, 'Done.'],
   });
   const first = attemptOf();
-  const failure = await failureOf(perform(first));
+  const failure = await failureOf(executeStep(first));
   expect(JSON.stringify(first.checkpoints)).toContain('I decline.');
-  expect((await perform(after(first, failure))).output).toBe('Done.');
+  expect((await executeStep(after(first, failure))).output).toBe('Done.');
   expect(requests[1]!.text).not.toContain('I decline.');
 });
 
@@ -52,7 +52,7 @@ describe('a tool call written as text', () => {
     '[read(path="a")]',
   ])('is no answer, and the model is asked again: %j', async (text) => {
     const { attemptOf, requests } = await stepInPod({ tools: ['read'], replies: [text, 'Done.'] });
-    expect((await perform(attemptOf())).output).toBe('Done.');
+    expect((await executeStep(attemptOf())).output).toBe('Done.');
     expect(requests[1]!.text).toContain('nothing was run');
   });
 
@@ -61,20 +61,20 @@ describe('a tool call written as text', () => {
     'Parse `<tool_call>{…}` first.',
     '{"name": "deploy", "arguments": {}}',
   ])('is not found in %j', async (text) => {
-    const { output, concern } = await perform((await stepInPod({ tools: ['read'], replies: [text] })).attemptOf());
+    const { output, concern } = await executeStep((await stepInPod({ tools: ['read'], replies: [text] })).attemptOf());
     expect([output, concern]).toEqual([text, undefined]);
   });
 
   it('fails the step where the model keeps at it, and a retry asks anew', async () => {
     const { attemptOf, after } = await stepInPod({ tools: ['read'], replies: [markup, markup, markup, 'Done.'] });
     const first = attemptOf();
-    const failure = await failureOf(perform(first));
+    const failure = await failureOf(executeStep(first));
     expect(failure.reason).toBe('ToolCallMissing');
-    expect((await perform(after(first, failure))).output).toBe('Done.');
+    expect((await executeStep(after(first, failure))).output).toBe('Done.');
   });
 
   it('is a Concern in a step without tools', async () => {
-    expect((await perform((await stepInPod({ replies: [markup] })).attemptOf())).concern?.reason).toBe(
+    expect((await executeStep((await stepInPod({ replies: [markup] })).attemptOf())).concern?.reason).toBe(
       'ToolCallMissing',
     );
   });
@@ -88,7 +88,7 @@ it.each([
 ])("takes a subagent's report %j as %s", async (report, status) => {
   const replies = [calling(['delegate', { task: 'Look.' }]), report, 'Done.'];
   const attempt = (await stepInPod({ tools: ['delegate'], replies })).attemptOf();
-  await perform(attempt);
+  await executeStep(attempt);
   expect(JSON.parse(resultsOf(attempt)[0]!)).toMatchObject({ status });
 });
 
@@ -109,7 +109,7 @@ it.each([
     replies: (request) =>
       isHandOff(request) ? `${line}\n## Done\nSome.` : ++turn > 4 ? 'Done.' : calling(['probe', { turn }]),
   });
-  await perform(attemptOf());
+  await executeStep(attemptOf());
   expect(requests.find(isHandOff)!.text).toContain('{"criteriaMet": [1, 3]}');
   expect(/(\d) of 5 acceptance criteria met/.exec(requests.at(-1)!.text)?.[1]).toBe(met?.toString());
 });

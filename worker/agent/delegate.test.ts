@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import type { SeenRequest } from '../../tests/support/model-server.ts';
 import { failureOf } from '../../tests/support/model.ts';
 import { afterEachCheckpoint, calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
-import { perform } from '../perform.ts';
+import { executeStep } from '../steps/execute.ts';
 
 const team = { others: [{ id: 'expert', role: 'Domain expert' }, { id: 'stranger' }], delegates: ['expert'] };
 const delegate = (task: string, agent?: string): [string, object] => ['delegate', { task, agent }];
@@ -28,7 +28,7 @@ const building = () =>
 it("gives a subagent a fresh context and the step's tools, and the agent only its report", async () => {
   const { attemptOf, requests } = await building();
   const attempt = attemptOf();
-  expect((await perform(attempt)).changes?.match(/\+DETAIL/g)).toHaveLength(2);
+  expect((await executeStep(attempt)).changes?.match(/\+DETAIL/g)).toHaveLength(2);
   expect(requests.map(({ model }) => model.replace('gpt-4o-mini', 'own'))).toEqual([
     'own',
     'expert',
@@ -51,10 +51,10 @@ it("gives a subagent a fresh context and the step's tools, and the agent only it
 it('repeats no finished call and loses no file after a crash at any checkpoint', async () => {
   const step = await building();
   const whole = step.attemptOf();
-  const result = await perform(whole);
+  const result = await executeStep(whole);
   const sent = step.requests.splice(0).map(({ text }) => text);
   for (const { start, callsMade } of afterEachCheckpoint(step, whole)) {
-    expect(await perform(start())).toEqual(result);
+    expect(await executeStep(start())).toEqual(result);
     expect(step.requests.splice(0).map(({ text }) => text)).toEqual(sent.slice(callsMade));
   }
 }, 120_000);
@@ -66,7 +66,7 @@ it('takes a role for an id, and refuses an agent that the step does not list', a
     replies: [calling(delegate('Think.', 'stranger'), delegate('Think.', 'domain expert')), 'Forty-two.', 'Done.'],
   });
   const attempt = attemptOf();
-  await perform(attempt);
+  await executeStep(attempt);
   expect(resultsOf(attempt)).toEqual([
     'There is no agent "stranger" to delegate to. The agents are: expert, writer.',
     '{"agent":"expert","status":"answered","summary":"Forty-two.","changedFiles":[]}',
@@ -85,7 +85,7 @@ it('keeps a long report short, with the rest to be read on demand', async () => 
     ],
   });
   const attempt = attemptOf();
-  await perform(attempt);
+  await executeStep(attempt);
   expect(resultsOf(attempt).map((text) => [text.length < 6500, text.includes('MIDDLE')])).toEqual([
     [true, false],
     [false, true],
@@ -99,8 +99,8 @@ it("counts a subagent's turns towards the step's maxTurns", async () => {
     replies: (request) => calling(isSubagent(request) ? ['probe', { turn: request.turn }] : delegate('Dig.')),
   });
   const first = attemptOf();
-  expect((await failureOf(perform(first))).reason).toBe('MaxTurnsExceeded');
-  expect((await failureOf(perform(after(first)))).reason).toBe('MaxTurnsExceeded');
+  expect((await failureOf(executeStep(first))).reason).toBe('MaxTurnsExceeded');
+  expect((await failureOf(executeStep(after(first)))).reason).toBe('MaxTurnsExceeded');
   expect(requests).toHaveLength(4);
 });
 
@@ -111,7 +111,7 @@ it('disposes of a subagent that loops, and lets the agent go on', async () => {
       isSubagent(request) ? calling(['probe', {}]) : request.turn === 1 ? calling(delegate('Dig.')) : 'Gave up.',
   });
   const attempt = attemptOf();
-  expect((await perform(attempt)).output).toBe('Gave up.');
+  expect((await executeStep(attempt)).output).toBe('Gave up.');
   expect(requests.at(-1)!.text).toMatch(/"status":"failed","summary":"The model made the same calls of probe/);
   expect([attempt.troubles[0]?.health, attempt.troubles.at(-1)]).toEqual(['Stalled', undefined]);
 });

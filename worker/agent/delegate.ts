@@ -1,36 +1,40 @@
 import { z } from 'zod';
 import type { Agent } from '../../core/catalog/agent.ts';
-import { didYouMean } from '../../core/input/problem.ts';
-import { truncate } from '../../core/input/text.ts';
-import { taskOf, type PromptInput } from '../../core/prompt/input.ts';
-import { subagentPrompt } from '../../core/prompt/subagent.ts';
+import { fillInputs } from '../../core/parse/placeholders.ts';
+import { composeSubagentPrompt } from '../../core/prompt/compose.ts';
+import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
 import { STALLED } from '../../core/run/report.ts';
-import { fillInputs } from '../../core/workflow/placeholders.ts';
-import { StepFailure } from '../attempt.ts';
+import { didYouMean, truncate } from '../../core/text.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import type { StepContext } from '../context/step-context.ts';
 import { TOOL_CALL_MISSING } from '../models/reply.ts';
-import type { Setting } from '../setting.ts';
-import { defineTool } from '../tools/define.ts';
 import type { LongResults } from '../tools/long-results.ts';
-import type { Tool, ToolOutput } from '../tools/tool.ts';
-import { answerConcern, converse, type Loop } from './loop.ts';
+import { defineTool, type Tool, type ToolOutput } from '../tools/tool.ts';
+import { findAnswerConcern, runAgentLoop, SUBAGENT_THREAD, type AgentLoop } from './loop.ts';
 import { Thread } from './thread.ts';
-import { SUBAGENT_THREAD } from './turns.ts';
 
-const SUMMARY_CHARS = 6000;
-const FILES_SHOWN = 50;
+const MAX_SUMMARY_CHARS = 6000;
+const MAX_FILES_SHOWN = 50;
 
 /** A subagent that ends so has failed at its task, and the step's agent can do something else. */
-const OWN_FAULTS = [STALLED, 'ContextOverflow', 'OutputLimit', 'EmptyReply', 'ContentFiltered', TOOL_CALL_MISSING];
+const SUBAGENT_FAILURE_REASONS = [
+  STALLED,
+  'ContextOverflow',
+  'OutputLimit',
+  'EmptyReply',
+  'ContentFiltered',
+  TOOL_CALL_MISSING,
+];
 
 /** What a subagent has of its step. */
-export interface Delegation extends Pick<Loop, 'tools' | 'turns' | 'workspace'> {
+export interface SubagentResources extends Pick<AgentLoop, 'tools' | 'turns' | 'workspace'> {
   input: PromptInput;
   results: LongResults;
 }
 
-export function delegateTool(setting: Setting, shared: Delegation): Tool {
-  const { agent: own, inputs } = taskOf(shared.input);
-  const others = (shared.input.step.spec.delegates ?? []).flatMap((id) => setting.catalog.agents.get(id) ?? []);
+export function createDelegateTool(context: StepContext, shared: SubagentResources): Tool {
+  const { agent: own, inputs } = resolveAgentTask(shared.input);
+  const others = (shared.input.step.spec.delegates ?? []).flatMap((id) => context.catalog.agents.get(id) ?? []);
   const listed = others.map(({ id, role, goal, plannerHint }) => {
     const about = fillInputs(
       [role, goal, plannerHint]
@@ -54,17 +58,17 @@ export function delegateTool(setting: Setting, shared: Delegation): Tool {
         .optional()
         .describe(others.length > 0 ? 'One of the agents. The default is one like you' : 'Leave it out'),
     },
-    async call({ task, agent: name }, _signal, place) {
-      const agent = name ? choose(name, [...others, own], inputs) : own;
+    async call({ task, agent: name }, _signal, position) {
+      const agent = name ? chooseAgent(name, [...others, own], inputs) : own;
       if (typeof agent === 'string') return { text: agent, isError: true };
-      const thread = new Thread(setting.attempt, `${SUBAGENT_THREAD} ${place?.turn}.${place?.call}`);
-      return runSubagent(setting, shared, { agent, task, thread });
+      const thread = new Thread(context.attempt, `${SUBAGENT_THREAD} ${position?.turn}.${position?.call}`);
+      return runSubagent(context, shared, { agent, task, thread });
     },
   });
 }
 
 /** The agent, or why there is none. Models often give the role in place of the id. */
-function choose(name: string, agents: readonly Agent[], inputs: Readonly<Record<string, string>>): Agent | string {
+function chooseAgent(name: string, agents: readonly Agent[], inputs: Readonly<Record<string, string>>): Agent | string {
   const isNamed = (text = ''): boolean => fillInputs(text, inputs).trim().toLowerCase() === name.trim().toLowerCase();
   const agent = agents.find(({ id }) => id === name) ?? agents.find(({ id, role }) => isNamed(id) || isNamed(role));
   if (agent?.type === 'command') return `"${agent.id}" is a coding agent, which can't be a subagent. Choose another.`;
@@ -76,26 +80,26 @@ function choose(name: string, agents: readonly Agent[], inputs: Readonly<Record<
 }
 
 async function runSubagent(
-  setting: Setting,
-  { input, results, ...shared }: Delegation,
+  context: StepContext,
+  { input, results, ...shared }: SubagentResources,
   { agent, task, thread }: { agent: Agent; task: string; thread: Thread },
 ): Promise<ToolOutput> {
-  const { attempt, mask } = setting;
-  const loop: Loop = { ...shared, agent, model: await setting.openAgent(agent.id), brief: () => task };
-  if (!thread.hasBegun) thread.commitInPassing({ prompt: subagentPrompt(input, agent, task) });
+  const { attempt, mask } = context;
+  const loop: AgentLoop = { ...shared, agent, model: await context.openAgentModel(agent.id), describeTask: () => task };
+  if (!thread.hasStarted) thread.commitInBackground({ prompt: composeSubagentPrompt(input, agent, task) });
   const { pageChars } = results;
   let report: { status: string; summary: string };
   try {
-    report = reportIn(await converse(attempt, thread, loop));
-    const concern = answerConcern(thread, loop);
+    report = parseReport(await runAgentLoop(attempt, thread, loop));
+    const concern = findAnswerConcern(thread, loop);
     if (concern) {
       attempt.warn(`A subagent's report is suspect, and the step's agent was told so. ${concern.message}`);
       const status = report.status === 'failed' ? 'failed' : 'partial';
       report = { status, summary: `${report.summary}\n\n[${concern.message}]` };
     }
   } catch (error) {
-    if (!(error instanceof StepFailure && OWN_FAULTS.includes(error.failure.reason))) throw error;
-    attempt.trouble();
+    if (!(error instanceof StepFailure && SUBAGENT_FAILURE_REASONS.includes(error.failure.reason))) throw error;
+    attempt.setHealth();
     attempt.warn(
       `A subagent of step "${input.step.spec.id}" failed (${error.failure.reason}), and the step's agent was told so.`,
     );
@@ -104,11 +108,11 @@ async function runSubagent(
     // The subagent's window may differ from that of the agent which goes on.
     shared.tools(pageChars);
   }
-  const draft = results.draft(SUMMARY_CHARS);
+  const draft = results.createBuilder(MAX_SUMMARY_CHARS);
   draft.add(mask.text(report.summary));
   const files = [...thread.files];
-  const more = files.length > FILES_SHOWN ? [`…and ${files.length - FILES_SHOWN} more`] : [];
-  const changedFiles = [...files.slice(0, FILES_SHOWN), ...more];
+  const more = files.length > MAX_FILES_SHOWN ? [`…and ${files.length - MAX_FILES_SHOWN} more`] : [];
+  const changedFiles = [...files.slice(0, MAX_FILES_SHOWN), ...more];
   const text = JSON.stringify({ agent: agent.id, status: report.status, summary: draft.finish(), changedFiles });
   return { text, isError: report.status === 'failed' };
 }
@@ -116,7 +120,7 @@ async function runSubagent(
 const STATUS_LINE = /^[ \t*#_]*status[\s*_]*:[\s*_]*(done|partial|failed)\b(?![ \t]*[?|/])[*_.]*/gim;
 
 /** An answer that does not start with a status line, or that gives another status later, is passed on whole, as `answered`. */
-function reportIn(reply: string): { status: string; summary: string } {
+function parseReport(reply: string): { status: string; summary: string } {
   const answer = reply.trim();
   const lines = [...answer.matchAll(STATUS_LINE)];
   const [status, ...others] = new Set(lines.map(([, word]) => word?.toLowerCase()));

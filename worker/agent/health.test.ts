@@ -5,7 +5,7 @@ import { startMcpServer } from '../../tests/support/mcp-server.ts';
 import { failureOf } from '../../tests/support/model.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
-import { perform } from '../perform.ts';
+import { executeStep } from '../steps/execute.ts';
 
 const patiently = { timeout: 30_000 };
 const NUDGE = 'You are in a loop';
@@ -20,11 +20,11 @@ describe('a model that loops', () => {
       replies: ({ turn, text }) => (text.includes('restarted') ? 'Done.' : calling(['probe', { at: turn % period }])),
     });
     const first = attemptOf();
-    const failure = await failureOf(perform(first));
+    const failure = await failureOf(executeStep(first));
     expect(failure).toMatchObject({ reason: 'Stalled', retryable: true });
     expect(first.troubles[0]).toMatchObject({ health: 'Stalled', reason: 'Looping' });
     expect([requests.findIndex(({ text }) => text.includes(NUDGE)), requests.length]).toEqual([turns, turns + 5]);
-    expect((await perform(after(first, failure))).output).toBe('Done.');
+    expect((await executeStep(after(first, failure))).output).toBe('Done.');
     expect(requests.at(-1)!.turn).toBe(turns + 6);
   });
 
@@ -33,20 +33,20 @@ describe('a model that loops', () => {
       replies: ({ turn, text }) => (turn > 6 ? 'Done.' : calling(['probe', { heeds: text.includes(NUDGE) }])),
     });
     const attempt = attemptOf();
-    await perform(attempt);
+    await executeStep(attempt);
     expect(attempt.troubles.map((trouble) => trouble?.health)).toEqual(['Stalled', undefined]);
   });
 
   it('is found though each of its cut results has a new id', async () => {
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command: 'seq 9999' }])] });
-    expect((await failureOf(perform(attemptOf()))).reason).toBe('Stalled');
+    expect((await failureOf(executeStep(attemptOf()))).reason).toBe('Stalled');
   });
 
   it('is not one that polls for a result that changes', async () => {
     const poll = calling(['shell', { command: 'echo >> polls; wc -l < polls' }]);
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: ({ turn }) => (turn > 11 ? 'Done.' : poll) });
     const attempt = attemptOf();
-    expect((await perform(attempt)).output).toBe('Done.');
+    expect((await executeStep(attempt)).output).toBe('Done.');
     expect(attempt.troubles).toEqual([]);
   });
 });
@@ -57,7 +57,7 @@ describe('a call that hangs', () => {
     const command = `echo begun; sleep 0.3; touch ${trace}; sleep 600`;
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command }]), 'Done.'] });
     const attempt = attemptOf();
-    const result = perform(attempt);
+    const result = executeStep(attempt);
     await expect.poll(() => existsSync(trace), patiently).toBe(true);
     attempt.nudge();
     expect((await result).output).toBe('Done.');
@@ -84,7 +84,7 @@ describe('a call that hangs', () => {
       replies: [calling(['wait', {}]), 'Done.'],
     });
     const attempt = attemptOf();
-    const result = perform(attempt);
+    const result = executeStep(attempt);
     await expect.poll(() => server.calls.length, patiently).toBe(1);
     attempt.nudge();
     await result;

@@ -1,14 +1,13 @@
 import { setImmediate as tick } from 'node:timers/promises';
 import { expect, it, vi } from 'vitest';
-import type { Message } from '../../core/run/transcript.ts';
+import type { TranscriptMessage } from '../../core/run/transcript.ts';
 import { fakeAttempt, type FakeAttempt } from '../../tests/support/attempt.ts';
 import { failureOf, scriptedServer, weather, type Script } from '../../tests/support/model.ts';
-import { StepFailure } from '../attempt.ts';
+import { StepFailure } from '../attempt/attempt.ts';
 import { openModel } from '../models/open.ts';
 import type { Tool } from '../tools/tool.ts';
-import { converse, type Loop } from './loop.ts';
+import { createTurnBudget, runAgentLoop, type AgentLoop } from './loop.ts';
 import { Thread } from './thread.ts';
-import { turnsOfStep } from './turns.ts';
 
 const prompt = { system: 'Be brief.', user: 'What is the weather?', loaded: [] };
 const asks = (...cities: string[]) => ({ calls: cities.map((city) => ({ name: 'weather', input: { city } })) });
@@ -16,14 +15,14 @@ const messagesOf = (...attempts: FakeAttempt[]) =>
   attempts.flatMap((one) => one.checkpoints.flatMap((c) => c.messages));
 const resultsOf = (attempt: FakeAttempt) => messagesOf(attempt).flatMap((m) => (m.role === 'tool' ? m.results : []));
 
-async function loopOn(script: Script, { maxTurns = 50, ...loop }: Partial<Loop> & { maxTurns?: number } = {}) {
+async function loopOn(script: Script, { maxTurns = 50, ...loop }: Partial<AgentLoop> & { maxTurns?: number } = {}) {
   const { url, requests } = await scriptedServer(script);
   const model = await openModel({ id: 'writer', baseUrl: url }, {});
-  const run = (attempt: FakeAttempt, messages: Message[] = []) => {
+  const run = (attempt: FakeAttempt, messages: TranscriptMessage[] = []) => {
     attempt.assignment.checkpoints = [{ prompt, messages }];
-    const turns = turnsOfStep(attempt.assignment, maxTurns);
+    const turns = createTurnBudget(attempt.assignment, maxTurns);
     const usual = { agent: { id: 'writer' }, model, tools: () => [weather], turns, brief: () => prompt.user };
-    return converse(attempt, new Thread(attempt), { ...usual, ...loop });
+    return runAgentLoop(attempt, new Thread(attempt), { ...usual, ...loop });
   };
   return { run, requests };
 }
@@ -93,7 +92,7 @@ it('tells the model of an unknown tool, malformed arguments and a tool that thro
 });
 
 it("ends on a tool's StepFailure, keeping the usage and no half turn", async () => {
-  const call = () => Promise.reject(StepFailure.lasting('Broken', 'For good.'));
+  const call = () => Promise.reject(StepFailure.permanent('Broken', 'For good.'));
   const { run } = await loopOn([asks('Rome')], { tools: () => [{ ...weather, call }] });
   const attempt = fakeAttempt();
   expect((await failureOf(run(attempt))).reason).toBe('Broken');

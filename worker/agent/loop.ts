@@ -1,36 +1,36 @@
 import type { Agent } from '../../core/catalog/agent.ts';
-import type { Cause, Trouble } from '../../core/run/report.ts';
-import type { Message, Prompt } from '../../core/run/transcript.ts';
-import type { Attempt } from '../attempt.ts';
-import { concernIn, ContextOverflow, textOf, type Model, type ModelRequest } from '../models/model.ts';
-import { PROMPT_MAY_BE_CUT } from '../models/prompt-window.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
+import type { Cause, StepProblem } from '../../core/run/report.ts';
+import type { Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
+import { formatCount } from '../../core/text.ts';
+import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { PROMPT_MAY_BE_CUT } from '../models/context-window.ts';
+import { ContextOverflow, findReplyConcern, getReplyText, type Model, type ModelRequest } from '../models/model.ts';
+import { calibrateAfterReply, getPagingWindow } from '../models/token-estimate.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { handOff, isNearlyFull, pressureOf, recoverFromOverflow } from './context.ts';
-import { callsIn, finalReply, type Conversation } from './conversation.ts';
-import { afterReply, pageWindowOf } from './gauge.ts';
-import { keepPace } from './pace.ts';
-import { sendBackTextCall, textCallConcern } from './text-calls.ts';
-import type { Thread } from './thread.ts';
-import { finishTurn, openCalls } from './turn.ts';
-import type { Turns } from './turns.ts';
+import { getContextUsage, handOff, isContextNearlyFull, recoverFromOverflow } from './context-window.ts';
+import { checkProgress } from './progress-check.ts';
+import { correctTextToolCall, findTextToolCallConcern } from './text-tool-calls.ts';
+import { countTurns, findFinalReply, getToolCalls, type Conversation, type Thread } from './thread.ts';
+import { findPendingCalls, finishTurn } from './turn.ts';
 
 /** Each is followed by a shorter request, so this many in a row mean that the server refuses for another reason. */
-const MOST_OVERFLOWS = 12;
+const MAX_OVERFLOWS = 12;
 
 /** What a conversation is held with: the step's own, a subagent's or a reviewer's. */
-export interface Loop {
+export interface AgentLoop {
   agent: Agent;
   model: Model;
   /** The tools to offer in the next turn, with results that suit this window. */
   tools(contextWindow?: number): readonly Tool[];
-  turns: Turns;
+  turns: TurnBudget;
   /** The task, for whoever writes a hand-off. */
-  brief(): string;
+  describeTask(): string;
   outputSchema?: Record<string, unknown>;
   workspace?: Pick<Workspace, 'delta' | 'changedFiles' | 'takeNotices' | 'hasUnsaved'>;
   /** What is amiss with the step while the model is not looping. */
-  trouble?: Trouble;
+  trouble?: StepProblem;
   /** What to tell the model after a turn's results, if anything. */
   followUp?(conversation: Conversation): string | undefined;
   /** What a fresh context must have word for word. */
@@ -40,77 +40,77 @@ export interface Loop {
 }
 
 /** Carries a conversation on until the model answers without a call, and gives that answer. */
-export async function converse(attempt: Attempt, thread: Thread, loop: Loop): Promise<string> {
-  await finishCutTurn(attempt, thread, loop);
+export async function runAgentLoop(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<string> {
+  await finishInterruptedTurn(attempt, thread, loop);
   for (;;) {
-    const answer = finalReply(thread.messages);
-    if (answer && !(await sendBackTextCall(thread, loop, textOf(answer)))) return textOf(answer);
+    const answer = findFinalReply(thread.messages);
+    if (answer && !(await correctTextToolCall(thread, loop, getReplyText(answer)))) return getReplyText(answer);
     loop.turns.check();
-    await keepPace(attempt, thread, loop);
-    const { tools = [] } = await stageReply(attempt, thread, loop);
-    if (finalReply(thread.messages)) thread.commitInPassing();
+    await checkProgress(attempt, thread, loop);
+    const { tools = [] } = await requestReply(attempt, thread, loop);
+    if (findFinalReply(thread.messages)) thread.commitInBackground();
     else await finishTurn(attempt, thread, loop, tools, 'staged');
   }
 }
 
 /** Why the answer that ended a conversation is suspect, if it is. A cut prompt in any turn may have misled the model. */
-export function answerConcern(thread: Thread, loop: Loop): Cause | undefined {
-  const answer = finalReply(thread.messages);
+export function findAnswerConcern(thread: Thread, loop: AgentLoop): Cause | undefined {
+  const answer = findFinalReply(thread.messages);
   const earlier = thread.history.map((message) =>
-    message.role === 'assistant' ? concernIn(message.parts) : undefined,
+    message.role === 'assistant' ? findReplyConcern(message.parts) : undefined,
   );
   return (
-    concernIn(answer) ??
+    findReplyConcern(answer) ??
     earlier.find((concern) => concern?.reason === PROMPT_MAY_BE_CUT) ??
-    textCallConcern(loop, textOf(answer ?? []))
+    findTextToolCallConcern(loop, getReplyText(answer ?? []))
   );
 }
 
 /** Gives results to the calls of a reply that an earlier attempt committed and did not see through. */
-export async function finishCutTurn(attempt: Attempt, thread: Thread, loop: Loop): Promise<void> {
-  if (openCalls(thread.messages).calls.length === 0) return;
-  await finishTurn(attempt, thread, loop, loop.tools(pageWindowOf(loop.agent, thread.gauge)), 'cut off');
+export async function finishInterruptedTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
+  if (findPendingCalls(thread.messages).calls.length === 0) return;
+  await finishTurn(attempt, thread, loop, loop.tools(getPagingWindow(loop.agent, thread.gauge)), 'cut off');
 }
 
 /** Gets the model's next reply, in a fresh context where this one is too full. It gives the request that was answered. */
-async function stageReply(attempt: Attempt, thread: Thread, loop: Loop): Promise<ModelRequest> {
+async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<ModelRequest> {
   for (let overflows = 0; ;) {
-    const request = requestFor(thread, loop);
-    if (isNearlyFull(request, thread, loop)) {
+    const request = buildRequest(thread, loop);
+    if (isContextNearlyFull(request, thread, loop)) {
       await handOff(attempt, thread, loop, request);
       continue;
     }
     try {
-      const answered = await loop.model.call(request, attempt);
-      const { parts, usage } = answered;
-      const reply: Message = { role: 'assistant', parts };
-      thread.stage({ messages: [reply], gauge: afterReply(thread.gauge, request, answered) }, usage);
-      if (callsIn(parts).length > 0) loop.turns.taken++;
-      const pressure = pressureOf({ ...request, messages: [...request.messages, reply] }, thread, loop);
-      if (pressure !== undefined) attempt.observe({ context: Math.min(1, Math.round(100 * pressure) / 100) });
+      const response = await loop.model.call(request, attempt);
+      const { parts, usage } = response;
+      const reply: TranscriptMessage = { role: 'assistant', parts };
+      thread.stage({ messages: [reply], gauge: calibrateAfterReply(thread.gauge, request, response) }, usage);
+      if (getToolCalls(parts).length > 0) loop.turns.taken++;
+      const usedShare = getContextUsage({ ...request, messages: [...request.messages, reply] }, thread, loop);
+      if (usedShare !== undefined) attempt.recordStats({ context: Math.min(1, Math.round(100 * usedShare) / 100) });
       return request;
     } catch (error) {
-      if (!(error instanceof ContextOverflow) || ++overflows > MOST_OVERFLOWS) throw error;
+      if (!(error instanceof ContextOverflow) || ++overflows > MAX_OVERFLOWS) throw error;
       await recoverFromOverflow(attempt, thread, loop, request, error);
     }
   }
 }
 
-function requestFor({ prompt, messages, gauge }: Thread, loop: Loop): ModelRequest {
-  const tools = loop.tools(pageWindowOf(loop.agent, gauge));
+function buildRequest({ prompt, messages, gauge }: Thread, loop: AgentLoop): ModelRequest {
+  const tools = loop.tools(getPagingWindow(loop.agent, gauge));
   // A server that enforces a schema can then make no call, and most take only an object's.
   const jsonSchema = tools.length === 0 && loop.outputSchema?.type === 'object' ? loop.outputSchema : undefined;
   return {
     system: prompt.system,
-    messages: alternating([{ role: 'user', text: prompt.user }, ...messages]),
+    messages: mergeUserMessages([{ role: 'user', text: prompt.user }, ...messages]),
     tools,
     jsonSchema,
   };
 }
 
 /** Some chat templates refuse two of the user's messages in a row. */
-function alternating(messages: readonly Message[]): Message[] {
-  const sent: Message[] = [];
+function mergeUserMessages(messages: readonly TranscriptMessage[]): TranscriptMessage[] {
+  const sent: TranscriptMessage[] = [];
   for (const message of messages) {
     const last = sent.at(-1);
     if (last?.role === 'user' && message.role === 'user') {
@@ -118,4 +118,32 @@ function alternating(messages: readonly Message[]): Message[] {
     } else sent.push(message);
   }
   return sent;
+}
+
+export const MAX_TURNS_EXCEEDED = 'MaxTurnsExceeded';
+
+/** An allowance of turns, which several conversations may share. */
+interface TurnBudget {
+  taken: number;
+  /** Throws where none is left. */
+  check(): void;
+}
+
+export const SUBAGENT_THREAD = 'delegate';
+
+/** A step's `maxTurns`, over all its attempts, its fresh contexts and its subagents. */
+export function createTurnBudget({ checkpoints, failures }: Assignment, maxTurns: number): TurnBudget {
+  const counted = checkpoints.filter(({ thread }) => thread === undefined || thread.startsWith(SUBAGENT_THREAD));
+  // Running out is lasting, so only a person's retry follows it and earns more.
+  const limit = maxTurns * (1 + failures.filter(({ reason }) => reason === MAX_TURNS_EXCEEDED).length);
+  return {
+    taken: countTurns(counted.flatMap(({ messages }) => messages)),
+    check() {
+      if (this.taken < limit) return;
+      const message =
+        `The model was still calling tools after ${formatCount(this.taken, 'turn')}, and the step's maxTurns is ${maxTurns}. ` +
+        `Raise maxTurns in the step or in defaults, or retry the run to go on from here for ${maxTurns} more.`;
+      throw StepFailure.permanent(MAX_TURNS_EXCEEDED, message);
+    },
+  };
 }

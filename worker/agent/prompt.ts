@@ -1,60 +1,106 @@
-import { WITHHELD } from '../../core/prompt/body.ts';
-import { composePrompt, GatedSkillError, type Composed } from '../../core/prompt/compose.ts';
-import type { PromptInput } from '../../core/prompt/input.ts';
+import type { Skill } from '../../core/catalog/catalog.ts';
+import { listPatchFiles } from '../../core/git/patch-text.ts';
+import { createSkillTokenBudget, readNumberSetting, SKILL_CHARS, SkillTextBuffer } from '../../core/prompt/budget.ts';
+import { composePrompt, GatedSkillError, type ComposedPrompt } from '../../core/prompt/compose.ts';
+import { resolveAgentTask, selectSkillAccess, type PromptInput, type PromptReport } from '../../core/prompt/input.ts';
+import {
+  formatPointerBlock,
+  loadResources,
+  resourceKey,
+  selectResources,
+  type SkillResource,
+} from '../../core/prompt/resources.ts';
+import { buildSituation } from '../../core/prompt/rules.ts';
+import { WITHHELD_KEY } from '../../core/prompt/skills.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
-import { StepFailure } from '../attempt.ts';
-import { maskPrompt } from '../mask/attempt.ts';
-import { MASKED } from '../mask/mask.ts';
-import type { Setting } from '../setting.ts';
-import { filesIn } from '../workspace/patch-text.ts';
-import { heardMarks } from './notes.ts';
-import { Thread } from './thread.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import type { StepContext } from '../context/step-context.ts';
+import { maskPrompt } from '../redact/attempt.ts';
+import { MASKED } from '../redact/mask.ts';
+import { getPromptReplyMarks } from './human-input.ts';
+import { Thread, type Conversation } from './thread.ts';
 
 /** An agent's key opens a skill's gate and never fills its text, which may come from a repository and go to a command. */
-export function promptInputOf({ attempt, catalog, keys }: Setting): PromptInput {
+export function buildPromptInput({ attempt, catalog, keys }: StepContext): PromptInput {
   const { step, inputs, dependencies, failures, item, replies, workspace } = attempt.assignment;
   const env = Object.fromEntries(
-    Object.entries(attempt.env).map(([name, value]) => [name, value && keys.foundIn(value) ? WITHHELD : value]),
+    Object.entries(attempt.env).map(([name, value]) => [name, value && keys.findKeyIn(value) ? WITHHELD_KEY : value]),
   );
   const filesOf = (dependency: string): string[] =>
-    filesIn(workspace?.ancestors.find(({ id }) => id === dependency)?.changes ?? '');
-  return { step, inputs, dependencies, failures, item, replies, filesOf, catalog, env };
+    listPatchFiles(workspace?.ancestors.find(({ id }) => id === dependency)?.changes ?? '');
+  return { step, inputs, dependencies, failures, item, replies, listChangedFiles: filesOf, catalog, env };
 }
 
-export function compose(input: PromptInput): Composed {
+export function composeStepPrompt(input: PromptInput): ComposedPrompt {
   try {
     return composePrompt(input);
   } catch (error) {
-    throw error instanceof GatedSkillError ? StepFailure.lasting('SkillGated', error.message) : error;
+    throw error instanceof GatedSkillError ? StepFailure.permanent('SkillGated', error.message) : error;
   }
 }
 
 /** The stored conversation. A retry with no turn to keep starts from its own prompt, which has the error playbook. */
-export function openConversation(setting: Setting, { prompt, warnings }: Composed): Thread {
-  const { attempt } = setting;
+export function openMainThread(context: StepContext, { prompt, warnings }: ComposedPrompt): Thread {
+  const { attempt } = context;
   const thread = new Thread(attempt);
-  if (thread.hasBegun) {
-    thread.prompt = asSent(thread.prompt, setting);
+  if (thread.hasStarted) {
+    thread.prompt = restoreMaskedPrompt(thread.prompt, context);
     const isRetry = attempt.assignment.failures.length > 0;
-    if (thread.history.length > 0 || !isRetry || isSame(thread.prompt, prompt)) return thread;
+    if (thread.history.length > 0 || !isRetry || isSamePrompt(thread.prompt, prompt)) return thread;
   }
   for (const warning of warnings) attempt.warn(warning);
-  thread.commitInPassing({ prompt, marks: heardMarks(prompt) });
+  thread.commitInBackground({ prompt, marks: getPromptReplyMarks(prompt) });
   return thread;
 }
 
 /** A skill may give the model a secret that it declares. The stored prompt has lost it, so it is composed again. */
-function asSent(stored: Prompt, setting: Setting): Prompt {
+function restoreMaskedPrompt(stored: Prompt, context: StepContext): Prompt {
   if (!(stored.system + stored.user).includes(MASKED)) return stored;
-  const now = promptInputOf(setting);
+  const now = buildPromptInput(context);
   const input = { ...now, replies: now.replies?.slice(0, stored.replies ?? 0), contextWindow: stored.window };
   for (let failed = 0; failed <= input.failures.length; failed++) {
-    const { prompt } = compose({ ...input, failures: input.failures.slice(0, failed) });
-    if (isSame(maskPrompt(prompt, setting.mask), stored)) return prompt;
+    const { prompt } = composeStepPrompt({ ...input, failures: input.failures.slice(0, failed) });
+    if (isSamePrompt(maskPrompt(prompt, context.mask), stored)) return prompt;
   }
   return stored;
 }
 
-function isSame(a: Prompt, b: Prompt): boolean {
+function isSamePrompt(a: Prompt, b: Prompt): boolean {
   return a.system === b.system && a.user === b.user;
+}
+
+/**
+ * What a retry's prompt would have loaded, such as the error playbook, as a message for a conversation that goes on
+ * under its first prompt. It leaves out what the conversation has, so a further attempt repeats nothing.
+ */
+export function buildRetryGuidance(
+  input: PromptInput,
+  skills: readonly Skill[],
+  conversation: Conversation,
+): { text: string; warnings: string[] } | undefined {
+  const failure = input.failures.at(-1);
+  if (!failure) return undefined;
+  const { prompt, messages } = conversation;
+  const task = resolveAgentTask(input);
+  const now = buildSituation(input, task);
+  const usual = new Set(selectResources(input.catalog, skills, { ...now, failedAttempts: 0 }).map(resourceKey));
+  const added = selectResources(input.catalog, skills, now).filter(
+    (resource) => !usual.has(resourceKey(resource)) && !isAlreadyInConversation(resource, conversation),
+  );
+
+  const report: PromptReport = { loaded: [], warnings: [], access: selectSkillAccess(task.agent) };
+  const share = createSkillTokenBudget(task.agent, [prompt.system, prompt.user, JSON.stringify(messages)]);
+  const room = new SkillTextBuffer(readNumberSetting(SKILL_CHARS, input.env, report.warnings), share);
+  const pointers = formatPointerBlock(report.access, loadResources(input.catalog, added, room, report));
+  const blocks = [...room.blocks, pointers].filter(Boolean);
+  if (blocks.length === 0) return undefined;
+  const opening = `The last attempt failed (${failure.reason}). Go on with the task, using this guidance from your skills.`;
+  return { text: [opening, ...blocks].join('\n\n'), warnings: report.warnings };
+}
+
+/** A later message names each file beside its skill, on the line of its heading or of the pointer to it. */
+function isAlreadyInConversation({ skill, file }: SkillResource, { prompt, messages }: Conversation): boolean {
+  if (prompt.loaded.some((loaded) => loaded.skill === skill.id && loaded.path === file.name)) return true;
+  const lines = messages.flatMap((message) => (message.role === 'user' ? message.text.split('\n') : []));
+  return lines.some((line) => line.includes(` ${skill.id}: `) && line.includes(file.name));
 }

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stepInPod } from '../../tests/support/step.ts';
-import { perform } from '../perform.ts';
+import { executeStep } from '../steps/execute.ts';
 import { compileOutputSchema } from './output-schema.ts';
 
 const outputSchema = {
@@ -18,7 +18,7 @@ describe("a model's last answer is the one that is judged", () => {
   it('sends its errors back, and never takes the example before it', async () => {
     const replies = [`${EXAMPLE}My answer:\n{"status": "fail", "count": "3"}`, REAL];
     const { attemptOf, requests } = await stepInPod({ work: { outputSchema }, replies });
-    expect((await perform(attemptOf())).output).toBe(REAL);
+    expect((await executeStep(attemptOf())).output).toBe(REAL);
     expect(requests[1]!.body.messages.at(-1)!.content).toContain('/count must be integer');
   });
 
@@ -45,7 +45,7 @@ describe("a model's last answer is the one that is judged", () => {
   ];
   it.each(slips)('refuses %j after a valid example, however it is set', (slip) => {
     for (const answer of [slip, `So: ${slip}`, fenced(slip), `${fenced(slip, '')}\nThanks.`]) {
-      expect(scan.within(EXAMPLE + answer), answer).toHaveProperty('faults');
+      expect(scan.checkReply(EXAMPLE + answer), answer).toHaveProperty('faults');
     }
   });
 
@@ -61,7 +61,7 @@ describe("a model's last answer is the one that is judged", () => {
     `${fenced('{"status": "pass"}')}\nOn second look:\n**Status**: fail`,
     `${REAL}\nFor example, a clean scan gives:\n${fenced('{"status": "pass"}')}`,
   ])('takes no answer from %j', (reply) => {
-    expect(scan.within(reply)).toHaveProperty('faults');
+    expect(scan.checkReply(reply)).toHaveProperty('faults');
   });
 
   it.each([
@@ -79,7 +79,7 @@ describe("a model's last answer is the one that is judged", () => {
     fenced(REAL).replaceAll('\n', '\r\n'),
     `It is ${REAL}, as I said: ${REAL}.`,
   ])('finds it in %j', (reply) => {
-    expect(scan.within(reply)).toEqual({ json: REAL });
+    expect(scan.checkReply(reply)).toEqual({ json: REAL });
   });
 
   it.each([
@@ -90,20 +90,20 @@ describe("a model's last answer is the one that is judged", () => {
     ['boolean', `${fenced('true')}\nBut here it is false.`, undefined],
     ['number', `It is:\n${fenced('1.10')}\nThanks.`, '1.10'],
   ])('is found likewise for the type %s in %j', (type, reply, json) => {
-    const judged = compileOutputSchema({ type }).within(reply);
+    const judged = compileOutputSchema({ type }).checkReply(reply);
     expect('json' in judged ? judged.json : undefined).toBe(json);
   });
 
   it.each([' ', '\n', '"', '\\', '{ ', '<think> '])('is found in linear time before a megabyte of %j', (unit) => {
-    expect(scan.within(`So:\n${REAL}\n${unit.repeat(1e6 / unit.length)}.`)).toEqual({ json: REAL });
+    expect(scan.checkReply(`So:\n${REAL}\n${unit.repeat(1e6 / unit.length)}.`)).toEqual({ json: REAL });
   });
 
   it('is any JSON, exactly as written, bare or in a fence after an example', () => {
     const anything = compileOutputSchema({});
     const property = fc.property(fc.jsonValue(), fc.constantFrom(0, 2), (value, indent) => {
       const json = JSON.stringify(value, undefined, indent);
-      expect(anything.within(json)).toEqual({ json });
-      expect(anything.within(EXAMPLE + fenced(json))).toEqual({ json });
+      expect(anything.checkReply(json)).toEqual({ json });
+      expect(anything.checkReply(EXAMPLE + fenced(json))).toEqual({ json });
     });
     fc.assert(property, { seed: 13, numRuns: 2000 });
   });
@@ -119,7 +119,7 @@ describe("a model's last answer is the one that is judged", () => {
       others: [{ id: 'critic' }],
       replies: ({ model, turn }) => (model !== 'critic' ? 'TODO: implement' : turn === 1 ? first : 'Doubt: look.'),
     });
-    expect((await perform(attemptOf())).concern?.reason).toBe('ReviewerDoubt');
+    expect((await executeStep(attemptOf())).concern?.reason).toBe('ReviewerDoubt');
   });
 });
 
@@ -157,8 +157,8 @@ describe('a sound JSON Schema', () => {
     [{ properties: { id: { nullable: true, enum: ['a', null] } } }, ['{"id": null}'], ['{"id": 1}']],
   ])('%j accepts %j and refuses %j', (schema, valid, invalid) => {
     const checker = compileOutputSchema(schema);
-    expect(valid.map((json) => checker.within(json))).toEqual(valid.map((json) => ({ json })));
-    expect(invalid.filter((json) => 'json' in checker.within(json))).toEqual([]);
+    expect(valid.map((json) => checker.checkReply(json))).toEqual(valid.map((json) => ({ json })));
+    expect(invalid.filter((json) => 'json' in checker.checkReply(json))).toEqual([]);
   });
 
   it('is refused where a manifest has rounded one of its allowed values', () => {

@@ -17,11 +17,11 @@ it.each([
   ['{"a": 1, "b": 2}', { faults: '- The output must NOT have additional properties: "b"' }],
   ['', { faults: 'It is empty.' }],
 ])('judges the reply %j', (reply, judged) => {
-  expect(schema.within(reply)).toEqual(judged);
+  expect(schema.checkReply(reply)).toEqual(judged);
 });
 
 it("compiles a schema once for all of a shared worker's attempts", () => {
   const list = compileOutputSchema({ type: 'array' });
   expect(compileOutputSchema({ type: 'array' })).toBe(list);
-  expect(compileOutputSchema({ type: 'string' }).exactly('[]')).toHaveProperty('faults');
+  expect(compileOutputSchema({ type: 'string' }).checkOutput('[]')).toHaveProperty('faults');
 });

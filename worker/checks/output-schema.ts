@@ -1,72 +1,75 @@
 import type { ErrorObject } from 'ajv';
-import { findCandidates, lastAnswer } from '../../core/input/json-answer.ts';
-import { parseStrictly } from '../../core/input/json-source.ts';
-import { messageOf } from '../../core/input/problem.ts';
-import { truncate } from '../../core/input/text.ts';
-import { compileSchema, type JsonSchema, type Validate } from '../../core/workflow/json-schema.ts';
-import { StepFailure } from '../attempt.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { findJsonCandidates, pickJsonAnswer } from '../../core/parse/json-answer.ts';
+import { compileJsonSchema, type JsonSchema, type JsonValidator } from '../../core/parse/json-schema.ts';
+import { parseStrictJson } from '../../core/parse/json.ts';
+import { truncate } from '../../core/text.ts';
+import { StepFailure } from '../attempt/attempt.ts';
 
-const FAULTS_SHOWN = 20;
+const MAX_ERRORS_SHOWN = 20;
 
 /** The JSON as it was written, which keeps a long number exact, or what is wrong with it. */
-export type Judged = { json: string } | { faults: string };
+export type SchemaCheck = { json: string } | { faults: string };
 
 export interface OutputSchema {
   /** For a script, whose whole output must be the JSON. */
-  exactly(output: string): Judged;
+  checkOutput(output: string): SchemaCheck;
   /** For a model, which may put reasoning, prose or a fence around it. Only its last answer is judged. */
-  within(reply: string): Judged;
+  checkReply(reply: string): SchemaCheck;
 }
 
 /** Compiling costs more than the rest of a short attempt, and a fan's items in a shared worker all have one schema. */
 const compiled = new Map<string, OutputSchema>();
-const MOST_KEPT = 64;
+const MAX_CACHED = 64;
 
 export function compileOutputSchema(schema: JsonSchema): OutputSchema {
   const key = JSON.stringify(schema);
-  const known = compiled.get(key) ?? checkerOf(schema);
-  if (compiled.size >= MOST_KEPT) compiled.clear();
+  const known = compiled.get(key) ?? buildChecker(schema);
+  if (compiled.size >= MAX_CACHED) compiled.clear();
   compiled.set(key, known);
   return known;
 }
 
-function checkerOf(schema: JsonSchema): OutputSchema {
+function buildChecker(schema: JsonSchema): OutputSchema {
   const validate = compile(schema);
-  const judge = (json: string): Judged => {
+  const check = (json: string): SchemaCheck => {
     if (json === '') return { faults: 'It is empty.' };
-    const parsed = parseStrictly(json);
+    const parsed = parseStrictJson(json);
     if ('fault' in parsed) return { faults: `It is not JSON: ${parsed.fault}.` };
     const errors = validate(parsed.value, json);
-    return errors.length === 0 ? { json } : { faults: describe(errors) };
+    return errors.length === 0 ? { json } : { faults: formatErrors(errors) };
   };
   return {
-    exactly: (output) => judge(output.trim()),
-    within(reply) {
-      const candidates = findCandidates(reply);
-      const answer = lastAnswer(candidates, reply);
-      if (answer === undefined) return judge(reply.trim());
-      const judged = judge(candidates.at(-1)?.text ?? '');
-      return answer === 'ambiguous' && 'json' in judged
+    checkOutput: (output) => check(output.trim()),
+    checkReply(reply) {
+      const candidates = findJsonCandidates(reply);
+      const answer = pickJsonAnswer(candidates, reply);
+      if (answer === undefined) return check(reply.trim());
+      const checked = check(candidates.at(-1)?.text ?? '');
+      return answer === 'ambiguous' && 'json' in checked
         ? { faults: 'It is not clear which part is the answer.' }
-        : judged;
+        : checked;
     },
   };
 }
 
-function compile(schema: JsonSchema): Validate {
+function compile(schema: JsonSchema): JsonValidator {
   try {
-    return compileSchema(schema);
+    return compileJsonSchema(schema);
   } catch (error) {
-    throw StepFailure.lasting('InvalidOutputSchema', `The step's outputSchema is not valid: ${messageOf(error)}.`);
+    throw StepFailure.permanent(
+      'InvalidOutputSchema',
+      `The step's outputSchema is not valid: ${getErrorMessage(error)}.`,
+    );
   }
 }
 
-function describe(errors: readonly ErrorObject[]): string {
-  const lines = errors.slice(0, FAULTS_SHOWN).map(({ instancePath, message, params }) => {
+function formatErrors(errors: readonly ErrorObject[]): string {
+  const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(({ instancePath, message, params }) => {
     const detail: unknown = params.additionalProperty ?? params.allowedValues ?? params.allowedValue;
     const more = detail === undefined ? '' : `: ${JSON.stringify(detail)}`;
     return truncate(`- ${instancePath || 'The output'} ${message}${more}`, 1000);
   });
-  if (errors.length > FAULTS_SHOWN) lines.push(`…and ${errors.length - FAULTS_SHOWN} more.`);
+  if (errors.length > MAX_ERRORS_SHOWN) lines.push(`…and ${errors.length - MAX_ERRORS_SHOWN} more.`);
   return lines.join('\n');
 }

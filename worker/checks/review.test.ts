@@ -3,7 +3,7 @@ import type { Reply } from '../../tests/support/model-server.ts';
 import { failureOf } from '../../tests/support/model.ts';
 import { markersIn, twoLayerLibrary } from '../../tests/support/prompt.ts';
 import { afterEachCheckpoint, calling, stepInPod, type StepOptions } from '../../tests/support/step.ts';
-import { perform } from '../perform.ts';
+import { executeStep } from '../steps/execute.ts';
 
 const STUB = 'TODO: implement';
 const reviewed = { reviewer: 'critic', others: [{ id: 'critic' }] };
@@ -24,7 +24,7 @@ const judgedBy = (critic: Reply[], options: StepOptions = {}) =>
 it('lets a stub succeed as a Concern, with a warning, where there is no reviewer', async () => {
   const attempt = (await stepInPod({ replies: [STUB] })).attemptOf();
   const message = `It has 1 stub marker: "${STUB}" in the output.`;
-  expect(await perform(attempt)).toMatchObject({ output: STUB, concern: { reason: 'StubMarkers', message } });
+  expect(await executeStep(attempt)).toMatchObject({ output: STUB, concern: { reason: 'StubMarkers', message } });
   expect(attempt.warnings).toEqual([expect.stringContaining(message)]);
 });
 
@@ -32,7 +32,7 @@ it('takes neither an echoed prompt nor the output of a script for a stub', async
   const echo = await stepInPod({ writer: { type: 'echo' }, work: { description: `Implement this:\n// ${STUB}` } });
   const script = await stepInPod({ script: `echo '${STUB}'` });
   for (const { attemptOf } of [echo, script]) {
-    const result = await perform(attemptOf());
+    const result = await executeStep(attemptOf());
     expect([result.output.includes(STUB), result.concern]).toEqual([true, undefined]);
   }
 });
@@ -43,12 +43,12 @@ it.each([
 ])('takes a skeleton that comes back from %j for the concern %s', async (order, reason) => {
   const skeleton = `function add(a, b) {\n  // ${STUB}\n}`;
   const { attemptOf } = await stepInPod({ replies: [skeleton], work: { description: `${order}\n${skeleton}` } });
-  expect((await perform(attemptOf())).concern?.reason).toBe(reason);
+  expect((await executeStep(attemptOf())).concern?.reason).toBe(reason);
 });
 
 it('asks no reviewer about a result without markers', async () => {
   const { attemptOf, requests } = await stepInPod(reviewed);
-  await perform(attemptOf());
+  await executeStep(attemptOf());
   expect(requests).toHaveLength(1);
 });
 
@@ -60,7 +60,7 @@ it.each([
   [[calling(['probe', {}])], 'StubMarkers'],
 ])('is a Concern while it is judged, and after %j has the concern %s', async (answers, reason) => {
   const attempt = (await judgedBy(answers)).attemptOf();
-  const result = await perform(attempt);
+  const result = await executeStep(attempt);
   expect([result.output, result.concern?.reason, attempt.warnings.length]).toEqual([STUB, reason, reason ? 1 : 0]);
   expect([attempt.troubles[0]?.health, attempt.troubles.at(-1)]).toEqual(['Concern', undefined]);
 });
@@ -68,9 +68,9 @@ it.each([
 it('goes back to the agent with the reason, and spends a retry', async () => {
   const { attemptOf, after, requests } = await judgedBy([verdict('reject', 'Write the parser.')]);
   const first = attemptOf();
-  const failure = await failureOf(perform(first));
+  const failure = await failureOf(executeStep(first));
   expect(failure).toMatchObject({ reason: 'ReviewRejected', retryable: true });
-  const result = await perform(after(first, failure));
+  const result = await executeStep(after(first, failure));
   expect([result.output, result.concern]).toEqual(['Real work.', undefined]);
   expect(requests.at(-1)!.text).toContain('Write the parser.');
 });
@@ -82,21 +82,21 @@ it("lets the reviewer read a coding agent's files and change none, with no call 
     workspace: { ancestors: [] },
   });
   const whole = step.attemptOf();
-  const result = await perform(whole);
+  const result = await executeStep(whole);
   expect(result).toMatchObject({ concern: { reason: 'ReviewerDoubt' }, changes: expect.stringContaining(STUB) });
   const sent = step.requests.splice(0).map(({ text }) => text);
   expect(sent[0]).toContain(`"// ${STUB}" in a.js`);
   expect(sent[1]).toContain(`// ${STUB}\n\nThere is no tool "edit".`);
   for (const { start, callsMade } of afterEachCheckpoint(step, whole).filter((crash) => crash.callsMade > 0)) {
-    expect(await perform(start())).toEqual(result);
+    expect(await executeStep(start())).toEqual(result);
     expect(step.requests.splice(0).map(({ text }) => text)).toEqual(sent.slice(callsMade - 1));
   }
 }, 120_000);
 
 it("gives the reviewer the skills' guidance for judging, and the ledger once a gate has been tried", async () => {
   const { attemptOf, requests } = await judgedBy([verdict('accept')], { files: twoLayerLibrary, skills: ['team-web'] });
-  await perform(attemptOf());
-  await perform(attemptOf({ failures: [{ reason: 'VerifyFailed', message: '', retryable: true }] }));
+  await executeStep(attemptOf());
+  await executeStep(attemptOf({ failures: [{ reason: 'VerifyFailed', message: '', retryable: true }] }));
   const usual = ['_shared/conditional/quality-score.md', 'team-web/resources/checklist.md'];
   expect(requests.filter(({ model }) => model === 'critic').map(({ text }) => markersIn(text))).toEqual([
     usual,

@@ -1,7 +1,7 @@
 // Finds what an agent left in place of work. A marker must stand where work should be: a mention of one is none.
-import { fileChangesIn } from '../workspace/patch-text.ts';
+import { parsePatchFiles } from '../../core/git/patch-text.ts';
 
-export interface Stub {
+export interface StubMarker {
   /** `the output`, or a file's path. */
   where: string;
   line: string;
@@ -40,18 +40,18 @@ const PLACEHOLDERS = [
 ];
 
 /** Notes for later steps, lists of tasks, and what tools write. */
-const NO_WORK =
+const SKIPPED_PATHS =
   /^\.agents\/|(?:^|\/)(?:TODO[^/]*\.(?:md|txt)|TODO|[^/]*\.(?:lock|snap|patch|diff|min\.js)|package-lock\.json)$|(?:^|\/)(?:vendor|node_modules|third_party)\//i;
 /** A field of an object or an enum that happens to be called so. */
 const FIELD = /^TODO: (?:.*[,;]|['"[{\d].*)$/;
 const ABSTRACT = /abstract|subclass|override|\bProtocol\b/i;
 const FENCED = /^ *```[^]*?^ *```/gm;
 const CODE = /\/[/*]|[^\s#]\s+#|\b(?:raise|throw) |!\(/;
-const LONGEST_LINE = 2000;
-const MOST_COMMENTS = 200;
+const MAX_LINE_CHARS = 2000;
+const MAX_COMMENTS = 200;
 
 /** What tells an output's own markers from those that it reports. */
-export interface Sources {
+export interface QuotableSources {
   /** The texts that the agent may quote from. */
   shown: Iterable<string>;
   /** Its task is to judge work, so all code in its output is another's. */
@@ -61,19 +61,19 @@ export interface Sources {
 /** The sources are asked for only where the output has a marker. */
 export function findStubs(
   { output, changes = '' }: { output: string; changes?: string },
-  sources: () => Sources,
-): Stub[] {
-  return [...inOutput(output, sources), ...inChanges(changes)];
+  sources: () => QuotableSources,
+): StubMarker[] {
+  return [...findInOutput(output, sources), ...findInChanges(changes)];
 }
 
-function inOutput(output: string, sources: () => Sources): Stub[] {
+function findInOutput(output: string, sources: () => QuotableSources): StubMarker[] {
   if (!HINT.test(output)) return [];
   const markedIn = (texts: readonly string[]): string[] => {
     const lines = texts.flatMap((text) => text.split('\n'));
     const isOwn = (line: string, at: number): boolean => !/^\s*>/.test(line) && !isHeadingOfList(lines, at);
     return lines.filter((line, at) => HINT.test(line) && isOwn(line, at) && isMarker(withoutQuotes(line), lines, at));
   };
-  const texts = textsOf(output);
+  const texts = extractStrings(output);
   if (markedIn(texts).length === 0) return [];
   const { shown, reviews } = sources();
   const marked = reviews
@@ -82,27 +82,26 @@ function inOutput(output: string, sources: () => Sources): Stub[] {
   const known = new Set<string>();
   for (const text of shown) {
     const hinted = HINT.test(text) ? text.split('\n').filter((line) => HINT.test(line)) : [];
-    for (const form of hinted.flatMap((line) => formsOf(line))) known.add(form);
+    for (const form of hinted.flatMap((line) => listLineForms(line))) known.add(form);
   }
   // A sentence may have a whole comment in it.
-  const comments = [...known]
-    .filter((line) => line.length > 8 && /^(?:\/[/*]|#|--)/.test(line))
-    .slice(0, MOST_COMMENTS);
+  const comments = [...known].filter((line) => line.length > 8 && /^(?:\/[/*]|#|--)/.test(line)).slice(0, MAX_COMMENTS);
   return marked
     .filter(
-      (line) => !formsOf(line).some((form) => known.has(form)) && !comments.some((comment) => line.includes(comment)),
+      (line) =>
+        !listLineForms(line).some((form) => known.has(form)) && !comments.some((comment) => line.includes(comment)),
     )
     .map((line) => ({ where: 'the output', line: line.trim() }));
 }
 
-function inChanges(patch: string): Stub[] {
+function findInChanges(patch: string): StubMarker[] {
   if (!HINT.test(patch)) return [];
-  const files = fileChangesIn(patch);
+  const files = parsePatchFiles(patch);
   const moved = new Set(
     files.flatMap(({ lines }) => lines.flatMap((line) => (line.startsWith('-') ? line.slice(1).trim() : []))),
   );
   return files.flatMap(({ path, lines }) => {
-    if (NO_WORK.test(path)) return [];
+    if (SKIPPED_PATHS.test(path)) return [];
     const texts = lines.map((line) => line.slice(1));
     const isProse = /\.(?:md|mdx|rst|txt)$/i.test(path);
     return texts.flatMap((text, at) => {
@@ -113,7 +112,7 @@ function inChanges(patch: string): Stub[] {
 }
 
 function isMarker(text: string, lines: readonly string[], at: number): boolean {
-  if (text.length > LONGEST_LINE || !HINT.test(text)) return false;
+  if (text.length > MAX_LINE_CHARS || !HINT.test(text)) return false;
   const line = text.trim();
   if (FIELD.test(line)) return false;
   if (NOTES.some((pattern) => pattern.test(line))) return !TRACKED.test(line);
@@ -136,12 +135,12 @@ function withoutQuotes(line: string): string {
 }
 
 /** A line as it is, and without what a diff, a list or a search puts before it. */
-function formsOf(line: string): string[] {
+function listLineForms(line: string): string[] {
   return [line.trim(), line.replace(/^\s*(?:[-+*] ?)?(?:[^\s:]*:?\d+[:|]\s*)?/, '').trim()];
 }
 
 /** The strings of an output that is JSON, or else the output. */
-function textsOf(output: string): string[] {
+function extractStrings(output: string): string[] {
   const texts: string[] = [];
   try {
     JSON.parse(output, (_, value: unknown) => {

@@ -1,34 +1,35 @@
-import { checkpointInPassing, type Attempt } from '../attempt.ts';
-import { watchLife } from '../commands/life.ts';
-import { Printed } from '../commands/printed.ts';
-import { describeEnding } from '../runner/client.ts';
-import { Ends } from '../tools/page.ts';
-import { runMerged, type Sandbox } from '../tools/sandbox.ts';
-import type { Objection } from './judge.ts';
+import { checkpointInBackground, type Attempt } from '../attempt/attempt.ts';
+import { describeExit } from '../runner/client.ts';
+import { CommandOutput, watchCommandActivity } from '../tools/command-output.ts';
+import { HeadAndTail } from '../tools/page.ts';
+import { runMergedScript, type Sandbox } from '../tools/shell.ts';
+import type { CheckFailure } from './answer.ts';
 
 /** Runs the check with the step's output on its standard input, and logs what it prints. */
-export async function verify(
+export async function runVerifyScript(
   attempt: Attempt,
   sandbox: Sandbox,
   { script, output, contextWindow }: { script: string; output: string; contextWindow?: number },
-): Promise<Objection | undefined> {
-  const [printed, last] = [new Printed(contextWindow), new Ends(0, 1000)];
-  const life = watchLife(attempt, sandbox.roots.workspace, 'verify');
+): Promise<CheckFailure | undefined> {
+  const [printed, last] = [new CommandOutput(contextWindow), new HeadAndTail(0, 1000)];
+  const life = watchCommandActivity(attempt, sandbox.roots.workspace, 'verify');
   const onText = (text: string): void => {
     printed.add(text);
     last.add(text);
-    life.printed();
+    life.onOutput();
   };
-  const forgetOutput = attempt.keepOutput(() => printed.text());
-  const outcome = await runMerged(sandbox, script, { signal: attempt.signal, onText, stdin: output }).finally(() => {
-    forgetOutput();
-    life.stop();
-  });
-  const ending = describeEnding(outcome);
+  const forgetOutput = attempt.setOutputReader(() => printed.text());
+  const outcome = await runMergedScript(sandbox, script, { signal: attempt.signal, onText, stdin: output }).finally(
+    () => {
+      forgetOutput();
+      life.stop();
+    },
+  );
+  const ending = describeExit(outcome);
   const text = printed.text();
-  checkpointInPassing(attempt, { messages: [{ role: 'log', text: `verify ${ending}.\n${text}` }] });
+  checkpointInBackground(attempt, { messages: [{ role: 'log', text: `verify ${ending}.\n${text}` }] });
   if (outcome.status === 0) return undefined;
-  const said = text.trim() === '' ? 'It printed nothing.' : `It printed:\n${text.trimEnd()}`;
+  const report = text.trim() === '' ? 'It printed nothing.' : `It printed:\n${text.trimEnd()}`;
   return {
     failure: {
       reason: 'VerifyFailed',
@@ -36,6 +37,6 @@ export async function verify(
       retryable: true,
       output: text,
     },
-    feedback: `Your work failed this check, which ${ending}:\n${script.trimEnd()}\n\n${said}\n\nMend the cause, and then answer again.`,
+    feedback: `Your work failed this check, which ${ending}:\n${script.trimEnd()}\n\n${report}\n\nMend the cause, and then answer again.`,
   };
 }

@@ -7,10 +7,9 @@ import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { startMcpServer, type McpServerOptions } from '../../tests/support/mcp-server.ts';
 import { failureOf } from '../../tests/support/model.ts';
 import { isAlive, sandboxWith } from '../../tests/support/runner.ts';
-import { Mask } from '../mask/mask.ts';
+import { Mask } from '../redact/mask.ts';
 import { LongResults } from '../tools/long-results.ts';
-import type { McpOptions } from './tools.ts';
-import { openMcpTools } from './tools.ts';
+import { openMcpTools, type McpOptions } from './tools.ts';
 
 const never = new Promise<string>(() => {});
 const told = (part: string) => ({ text: expect.stringContaining(part), isError: true });
@@ -60,7 +59,7 @@ describe('over HTTP', () => {
   it('waits for a server that starts late, and gives up on one that never does', async () => {
     const { url, port, close } = await served();
     await close();
-    expect(await failureOf(open(url, { deadlines: { connectMs: 300 } }))).toMatchObject({
+    expect(await failureOf(open(url, { timeouts: { connectMs: 300 } }))).toMatchObject({
       reason: 'McpUnavailable',
       retryable: true,
       message: expect.stringMatching(/"notes" was not ready within 300ms: .*ECONNREFUSED/),
@@ -105,7 +104,7 @@ describe('over HTTP', () => {
 
   it('tells the agent of a call that hangs, and of a server that stays away', async () => {
     const server = await served({ tools: [{ name: 'hang', answer: () => never }] });
-    const { call } = await open(server.url, { deadlines: { callMs: 1000, connectMs: 300 } });
+    const { call } = await open(server.url, { timeouts: { callMs: 1000, connectMs: 300 } });
     expect(await call('hang')).toEqual(told('no answer in time. The call may have run'));
     expect([server.calls.length, server.sessions.size]).toEqual([1, 1]);
     await server.close();
@@ -142,7 +141,7 @@ describe('over stdio', () => {
     ['freeze', 'no answer in time. The call may have run'],
   ])('starts a server again after a %s, and does not repeat the call', async (name, part) => {
     const sandbox = sandboxWith();
-    const { call, close } = await open(node(program), { sandbox, deadlines: { callMs: 2000, pingMs: 300 } });
+    const { call, close } = await open(node(program), { sandbox, timeouts: { callMs: 2000, pingMs: 300 } });
     const first = Number((await call('pid')).text);
     expect(await call(name)).toEqual(told(part));
     const second = Number((await call('pid')).text);
@@ -161,7 +160,7 @@ describe('over stdio', () => {
     ],
     [node('setInterval(() => {}, 1000)'), 'McpUnavailable', /within 300ms: it gave no answer in time/, 300],
   ])('says why a server does not start (%#)', async (address, reason, message, connectMs = 60_000) => {
-    const opening = open(address, { sandbox: sandboxWith(), deadlines: { connectMs, pingMs: 300 } });
+    const opening = open(address, { sandbox: sandboxWith(), timeouts: { connectMs, pingMs: 300 } });
     expect(await failureOf(opening)).toMatchObject({ reason, message: expect.stringMatching(message) });
   });
 });

@@ -1,20 +1,26 @@
-import { Client, SdkError, SdkErrorCode, type RequestOptions } from '@modelcontextprotocol/client';
+import {
+  Client,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  type RequestOptions,
+} from '@modelcontextprotocol/client';
 import { backoff, formatDuration, sleep, systemClock } from '../../core/clock.ts';
-import { digestOf } from '../../core/digest.ts';
-import { truncate } from '../../core/input/text.ts';
-import { isCredentialName, withoutCredentials } from '../../core/rerun/services.ts';
-import { StepFailure, type Attempt } from '../attempt.ts';
-import type { Mask } from '../mask/mask.ts';
-import { LONGEST_RETRY_AFTER_MS } from '../models/backoff.ts';
-import type { Sandbox } from '../tools/sandbox.ts';
+import { sha256Hex } from '../../core/digest.ts';
+import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { isCredentialName, stripUrlCredentials } from '../../core/run/services.ts';
+import { truncate } from '../../core/text.ts';
+import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { MAX_RETRY_AFTER_MS } from '../models/http.ts';
+import type { Mask } from '../redact/mask.ts';
+import type { Sandbox } from '../tools/shell.ts';
 import type { ToolOutput } from '../tools/tool.ts';
-import { describeFault, isAnswer, isTimeout, statusOf, wasNotDelivered } from './faults.ts';
-import { HttpTransport } from './http.ts';
-import { MessageCodec, type ServerTool } from './messages.ts';
-import { RunnerTransport } from './stdio.ts';
-import type { Target } from './targets.ts';
+import { MessageCodec, type McpServerTool } from './codec.ts';
+import type { McpTarget } from './targets.ts';
+import { HttpTransport, RunnerTransport, STREAM_ENDED } from './transports.ts';
 
-export interface Deadlines {
+export interface McpTimeouts {
   /** To connect and list the tools, over all tries. `npx` may have to download the server. */
   connectMs: number;
   /** For a call's answer, or its next report of progress. */
@@ -23,93 +29,94 @@ export interface Deadlines {
   pingMs: number;
 }
 
-export const usualDeadlines: Readonly<Deadlines> = { connectMs: 90_000, callMs: 120_000, pingMs: 5000 };
+export const defaultMcpTimeouts: Readonly<McpTimeouts> = { connectMs: 90_000, callMs: 120_000, pingMs: 5000 };
 
-export interface Surroundings {
+export interface McpConnectionOptions {
   attempt: Pick<Attempt, 'signal' | 'progress' | 'waiting' | 'excuse'>;
   mask: Mask;
   /** Needed for stdio. */
   sandbox?: Sandbox;
-  deadlines: Deadlines;
+  timeouts: McpTimeouts;
 }
 
 /** What a server offers. */
-export interface Offer {
-  tools: ServerTool[];
+export interface McpToolList {
+  tools: McpServerTool[];
   /** Why each other entry of its list can't be used. */
   unusable: string[];
   /** Changes with the server's address, the headers that hold no credential, its name and version, and its tools. */
   digest: string;
 }
 
-interface Link {
+interface Session {
   client: Client;
   transport: RunnerTransport | HttpTransport;
   codec: MessageCodec;
-  offer: Offer;
+  toolList: McpToolList;
   isClosed: boolean;
 }
 
 /** A program that ends at its start this often will not do better. */
-const MOST_STARTS = 3;
+const MAX_STARTS = 3;
 
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
-const STILL_LIMITED = `limits its rate for longer than ${formatDuration(LONGEST_RETRY_AFTER_MS)}`;
+const STILL_LIMITED = `limits its rate for longer than ${formatDuration(MAX_RETRY_AFTER_MS)}`;
 
 /** One server, connected to again whenever it has gone. */
-export class Connection {
-  readonly #target: Target;
-  readonly #around: Surroundings;
-  #link?: Link;
-  #connecting?: Promise<Link>;
+export class McpConnection {
+  readonly #target: McpTarget;
+  readonly #options: McpConnectionOptions;
+  #session?: Session;
+  #connecting?: Promise<Session>;
   readonly #closing = new AbortController();
   /** When the latest wait after a 429 ends. Time-outs count from then. */
   #throttledUntil = 0;
 
-  constructor(target: Target, around: Surroundings) {
+  constructor(target: McpTarget, options: McpConnectionOptions) {
     this.#target = target;
-    this.#around = around;
+    this.#options = options;
   }
 
-  async offer(): Promise<Offer> {
-    return (await this.#linked()).offer;
+  async toolList(): Promise<McpToolList> {
+    return (await this.#ensureSession()).toolList;
   }
 
   /**
    * The server's result, or what went wrong, for the model. A call is sent a second time only if it is known not to
    * have arrived, or if the server says that the tool only reads.
    */
-  async call(tool: ServerTool, input: Record<string, unknown>, stop: AbortSignal): Promise<ToolOutput> {
-    const { attempt, deadlines } = this.#around;
+  async call(tool: McpServerTool, input: Record<string, unknown>, stop: AbortSignal): Promise<ToolOutput> {
+    const { attempt, timeouts } = this.#options;
     const server = `The MCP server "${this.#target.id}"`;
     const failed = (text: string): ToolOutput => ({ text, isError: true });
     const signal = AbortSignal.any([attempt.signal, stop]);
     for (let isLast = false; ; isLast = true) {
-      const link = await this.#linked().catch((error: unknown) => {
+      const session = await this.#ensureSession().catch((error: unknown) => {
         if (error instanceof StepFailure && error.failure.reason.startsWith('Mcp')) return error.message;
         throw error;
       });
-      if (typeof link === 'string') return failed(`The call was not made. ${link}`);
+      if (typeof session === 'string') return failed(`The call was not made. ${session}`);
       try {
-        const { content, isError } = await this.#within(deadlines.callMs, signal, (options, restart) => {
+        const { content, isError } = await this.#withTimeout(timeouts.callMs, signal, (options, restart) => {
           const onprogress = (): void => {
             restart();
             attempt.progress(`tool ${tool.name}`);
           };
-          return link.client.callTool({ name: tool.name, arguments: input }, { ...options, onprogress });
+          return session.client.callTool({ name: tool.name, arguments: input }, { ...options, onprogress });
         });
         // The codec has made it one text.
         return { text: content[0]?.type === 'text' ? content[0].text : '', isError: isError === true };
       } catch (error) {
         signal.throwIfAborted();
-        if (isAnswer(error)) return failed(`${server} answered with an error: ${describeFault(error)}`);
-        const why = this.#explain(link, error);
-        if (statusOf(error) === 429) return failed(`${server} ${STILL_LIMITED}: ${why}. The call changed nothing.`);
-        if (!isTimeout(error) || !(await this.#answersPing(link))) await drop(link);
-        const isHarmless = wasNotDelivered(error) || tool.isReadOnly;
-        if (isHarmless && !isLast && !isTimeout(error)) continue;
-        const advice = isHarmless
+        if (isErrorResponse(error)) return failed(`${server} answered with an error: ${describeError(error)}`);
+        const why = this.#explain(session, error);
+        if (getHttpStatus(error) === 429)
+          return failed(`${server} ${STILL_LIMITED}: ${why}. The call changed nothing.`);
+        if (!isTimeout(error) || !(await this.#answersPing(session))) await closeSession(session);
+        const isSafeToRetry = wasNotDelivered(error) || tool.isReadOnly;
+        if (isSafeToRetry && !isLast && !isTimeout(error)) continue;
+        const advice = isSafeToRetry
           ? 'The call changed nothing.'
           : 'The call may have run, and was not repeated. Check whether it took effect before you call it again.';
         return failed(`${server} failed: ${why}. ${advice}`);
@@ -120,56 +127,59 @@ export class Connection {
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#connecting?.catch(() => {});
-    const link = this.#link;
-    if (!link) return;
-    if (link.transport instanceof HttpTransport && !link.isClosed) {
+    const session = this.#session;
+    if (!session) return;
+    if (session.transport instanceof HttpTransport && !session.isClosed) {
       // It spares the server a dead session, and is not worth a long wait.
       const ended = new AbortController();
       const end = (): void => ended.abort();
-      link.transport.terminateSession().then(end, end);
+      session.transport.terminateSession().then(end, end);
       await sleep(systemClock, 1000, ended.signal);
     }
-    await drop(link);
+    await closeSession(session);
   }
 
-  async #linked(): Promise<Link> {
-    if (this.#link && !this.#link.isClosed) return this.#link;
+  async #ensureSession(): Promise<Session> {
+    if (this.#session && !this.#session.isClosed) return this.#session;
     this.#connecting ??= this.#connect().finally(() => (this.#connecting = undefined));
     return this.#connecting;
   }
 
-  async #connect(): Promise<Link> {
-    const { attempt, deadlines } = this.#around;
+  async #connect(): Promise<Session> {
+    const { attempt, timeouts } = this.#options;
     const { id, address } = this.#target;
     const signal = AbortSignal.any([attempt.signal, this.#closing.signal]);
     const start = Date.now();
     const deadline = (): number =>
-      Math.min(Math.max(start, this.#throttledUntil), start + LONGEST_RETRY_AFTER_MS) + deadlines.connectMs;
+      Math.min(Math.max(start, this.#throttledUntil), start + MAX_RETRY_AFTER_MS) + timeouts.connectMs;
     attempt.progress(`connecting to MCP server ${id}`);
     for (let tries = 1; ; tries++) {
       // Most servers know only the older handshake, and some fail on a probe for the newer one.
-      const link = this.#newLink(tries % 2 === 1 ? 'legacy' : 'auto');
-      const left = Math.max(deadline() - Date.now(), deadlines.pingMs);
-      const ms = address.kind === 'http' ? Math.min(left, 4 * deadlines.pingMs) : left;
+      const session = this.#createSession(tries % 2 === 1 ? 'legacy' : 'auto');
+      const left = Math.max(deadline() - Date.now(), timeouts.pingMs);
+      const ms = address.kind === 'http' ? Math.min(left, 4 * timeouts.pingMs) : left;
       try {
-        await this.#within(ms, signal, (options) => link.client.connect(link.transport, options));
-        const { tools } = await this.#within(ms, signal, (options) => link.client.listTools(undefined, options));
-        link.offer = describeOffer(link, tools, this.#target);
-        return (this.#link = link);
+        await this.#withTimeout(ms, signal, (options) => session.client.connect(session.transport, options));
+        const { tools } = await this.#withTimeout(ms, signal, (options) =>
+          session.client.listTools(undefined, options),
+        );
+        session.toolList = buildToolList(session, tools, this.#target);
+        return (this.#session = session);
       } catch (error) {
-        const why = this.#explain(link, error);
-        await drop(link);
+        const why = this.#explain(session, error);
+        await closeSession(session);
         signal.throwIfAborted();
         if (error instanceof StepFailure) throw error;
-        if (statusOf(error) === 429) {
-          throw StepFailure.passing('McpUnavailable', `The MCP server "${id}" ${STILL_LIMITED}: ${why}`);
+        if (getHttpStatus(error) === 429) {
+          throw StepFailure.retryable('McpUnavailable', `The MCP server "${id}" ${STILL_LIMITED}: ${why}`);
         }
-        const mend = lastingFault(link, error, tries);
-        if (mend) throw StepFailure.lasting('McpRefused', `The MCP server "${id}" can't be used: ${why}. ${mend}`);
-        if (Date.now() >= deadline() || (address.kind === 'stdio' && tries >= MOST_STARTS)) {
+        const advice = findPermanentErrorAdvice(session, error, tries);
+        if (advice)
+          throw StepFailure.permanent('McpRefused', `The MCP server "${id}" can't be used: ${why}. ${advice}`);
+        if (Date.now() >= deadline() || (address.kind === 'stdio' && tries >= MAX_STARTS)) {
           const within =
-            Date.now() >= deadline() ? `within ${formatDuration(deadlines.connectMs)}` : `in ${tries} starts`;
-          throw StepFailure.passing('McpUnavailable', `The MCP server "${id}" was not ready ${within}: ${why}`);
+            Date.now() >= deadline() ? `within ${formatDuration(timeouts.connectMs)}` : `in ${tries} starts`;
+          throw StepFailure.retryable('McpUnavailable', `The MCP server "${id}" was not ready ${within}: ${why}`);
         }
       }
       await sleep(systemClock, Math.max(backoff(tries, 100, 2000), this.#throttledUntil - Date.now()), signal);
@@ -177,7 +187,7 @@ export class Connection {
   }
 
   /** Gives a request a time-out that, unlike the SDK's, does not run during a wait after a 429. */
-  async #within<T>(
+  async #withTimeout<T>(
     ms: number,
     signal: AbortSignal,
     request: (options: RequestOptions, restart: () => void) => Promise<T>,
@@ -199,19 +209,19 @@ export class Connection {
   }
 
   #waitForServer(ms: number, signal?: AbortSignal | null): Promise<void> {
-    const { attempt } = this.#around;
+    const { attempt } = this.#options;
     this.#throttledUntil = Math.max(this.#throttledUntil, Date.now() + ms);
-    attempt.waiting(`MCP server ${this.#target.id}, which limits its rate`);
-    return attempt.excuse(sleep(systemClock, ms, signal ?? this.#closing.signal));
+    attempt.setActivity(`MCP server ${this.#target.id}, which limits its rate`);
+    return attempt.withoutStallTimeout(sleep(systemClock, ms, signal ?? this.#closing.signal));
   }
 
-  #newLink(mode: 'legacy' | 'auto'): Link {
+  #createSession(mode: 'legacy' | 'auto'): Session {
     const { address } = this.#target;
-    const { sandbox, deadlines } = this.#around;
+    const { sandbox, timeouts } = this.#options;
     const client = new Client(
       { name: 'skillwave', version: '1' },
       {
-        versionNegotiation: { mode, probe: { timeoutMs: deadlines.pingMs } },
+        versionNegotiation: { mode, probe: { timeoutMs: timeouts.pingMs } },
         logger: {},
       },
     );
@@ -221,27 +231,39 @@ export class Connection {
         ? new HttpTransport(address, codec, (ms, signal) => this.#waitForServer(ms, signal))
         : sandbox && new RunnerTransport(sandbox, address, codec);
     if (!transport) throw new Error('a stdio server needs the runner');
-    const link: Link = { client, transport, codec, offer: { tools: [], unusable: [], digest: '' }, isClosed: false };
-    client.onclose = () => void (link.isClosed = true);
-    return link;
+    const session: Session = {
+      client,
+      transport,
+      codec,
+      toolList: { tools: [], unusable: [], digest: '' },
+      isClosed: false,
+    };
+    client.onclose = () => void (session.isClosed = true);
+    return session;
   }
 
-  #explain({ transport }: Link, error: unknown): string {
-    const fault = truncate(this.#around.mask.text(describeFault(error)).trim(), 2000);
-    return transport instanceof RunnerTransport && !isAnswer(error) ? transport.explain(fault) : fault;
+  #explain({ transport }: Session, error: unknown): string {
+    const description = truncate(this.#options.mask.text(describeError(error)).trim(), 2000);
+    return transport instanceof RunnerTransport && !isErrorResponse(error)
+      ? transport.explain(description)
+      : description;
   }
 
   /** A server that is only slow in one call keeps its state. */
-  #answersPing({ client }: Link): Promise<boolean> {
-    return client.ping({ timeout: this.#around.deadlines.pingMs }).then(() => true, isAnswer);
+  #answersPing({ client }: Session): Promise<boolean> {
+    return client.ping({ timeout: this.#options.timeouts.pingMs }).then(() => true, isErrorResponse);
   }
 }
 
 /** `accepted` are the tools that the SDK has kept of the list. */
-function describeOffer({ client, codec }: Link, accepted: readonly { name: string }[], { address }: Target): Offer {
+function buildToolList(
+  { client, codec }: Session,
+  accepted: readonly { name: string }[],
+  { address }: McpTarget,
+): McpToolList {
   const names = new Set(accepted.map(({ name }) => name));
   const refused = [...codec.tools.keys()].filter((name) => !names.has(name));
-  const url = address.kind === 'http' ? withoutCredentials(address.url) : undefined;
+  const url = address.kind === 'http' ? stripUrlCredentials(address.url) : undefined;
   // A header may choose the tenant or the database, as a query parameter may.
   const headers = Object.entries(address.kind === 'http' ? address.headers : {})
     .filter(([header]) => !isCredentialName(header))
@@ -255,22 +277,59 @@ function describeOffer({ client, codec }: Link, accepted: readonly { name: strin
       ...codec.nameless.map((listing) => `it has no name: ${listing}`),
       ...refused.map((tool) => `"${tool}" has an invalid x-mcp-header in its inputSchema`),
     ],
-    digest: digestOf(JSON.stringify([url, headers, name, version, listings])),
+    digest: sha256Hex(JSON.stringify([url, headers, name, version, listings])),
   };
 }
 
-async function drop(link: Link): Promise<void> {
-  link.isClosed = true;
-  await Promise.allSettled([link.client.close(), link.transport.close()]);
+async function closeSession(session: Session): Promise<void> {
+  session.isClosed = true;
+  await Promise.allSettled([session.client.close(), session.transport.close()]);
 }
 
 /** How to mend a fault that waiting won't. Another refusal counts only once both handshakes have been tried. */
-function lastingFault({ transport }: Link, error: unknown, tries: number): string | undefined {
+function findPermanentErrorAdvice({ transport }: Session, error: unknown, tries: number): string | undefined {
   if (transport instanceof RunnerTransport) {
-    return transport.unstartable ? "Check its command, and that the step's image has that program." : undefined;
+    return transport.failedToStart ? "Check its command, and that the step's image has that program." : undefined;
   }
-  const status = statusOf(error) ?? 500;
+  const status = getHttpStatus(error) ?? 500;
   if (status === 401 || status === 403) return 'Check its headers and the variables in them.';
-  const isPassing = status >= 500 || status === 408;
-  return isPassing || tries < 2 ? undefined : 'Check that its URL is a streamable HTTP endpoint, often /mcp.';
+  const isTransient = status >= 500 || status === 408;
+  return isTransient || tries < 2 ? undefined : 'Check that its URL is a streamable HTTP endpoint, often /mcp.';
+}
+
+// What the SDK's errors mean for a call that may have side effects.
+
+const NO_CONNECTION = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'EHOSTUNREACH', 'UND_ERR_CONNECT_TIMEOUT'];
+
+function listCauses(error: unknown): unknown[] {
+  const causes = [error];
+  for (const cause of causes) if (cause instanceof Error && cause.cause && causes.length < 8) causes.push(cause.cause);
+  return causes;
+}
+
+function getHttpStatus(error: unknown): number | undefined {
+  return listCauses(error).find((cause) => cause instanceof SdkHttpError)?.status;
+}
+
+/** The server answered the call, with an error of its own. */
+function isErrorResponse(error: unknown): boolean {
+  return error instanceof ProtocolError && !error.message.includes(STREAM_ENDED);
+}
+
+function isTimeout(error: unknown): boolean {
+  return error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
+}
+
+/** The call is known not to have run. A server that restarted answers an old session with 404, or with 400. */
+function wasNotDelivered(error: unknown): boolean {
+  const status = getHttpStatus(error);
+  if (status !== undefined) return status >= 400 && status < 500 && status !== 408;
+  return listCauses(error).some((cause) => NO_CONNECTION.includes(String(getErrorCode(cause))));
+}
+
+function describeError(error: unknown): string {
+  if (isTimeout(error)) return 'it gave no answer in time';
+  const status = getHttpStatus(error);
+  const message = getErrorMessage(listCauses(error).at(-1)) || String(getErrorCode(listCauses(error).at(-1)));
+  return status === undefined ? message : `HTTP ${status}: ${message.replace('Error POSTing to endpoint: ', '')}`;
 }

@@ -1,35 +1,39 @@
 import type { Catalog, McpServer } from '../../core/catalog/catalog.ts';
 import type { Environment } from '../../core/environment.ts';
-import { StepFailure } from '../attempt.ts';
-import { AgentKeys } from '../mask/agent-keys.ts';
-import { Mask } from '../mask/mask.ts';
-import { Connection, usualDeadlines } from './connection.ts';
-import { targetOf } from './targets.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import { AgentKeys } from '../redact/known-secrets.ts';
+import { Mask } from '../redact/mask.ts';
+import { defaultMcpTimeouts, McpConnection } from './connection.ts';
+import { resolveMcpTarget } from './targets.ts';
 
-const PROBE_MS = 10_000;
+const PROBE_TIMEOUT_MS = 10_000;
 
 /**
  * Lists the tools of an HTTP server outside any step, and gives the digest that a step would record. Undefined where
  * the server can't be reached in time, or needs a variable that `env` lacks, such as one of a step's own Secrets.
  */
-export async function probeServer(
+export async function probeMcpServer(
   server: McpServer,
   catalog: Catalog,
   env: Environment,
   stop: AbortSignal,
 ): Promise<string | undefined> {
-  const signal = AbortSignal.any([stop, AbortSignal.timeout(PROBE_MS)]);
-  const lacking: string[] = [];
+  const signal = AbortSignal.any([stop, AbortSignal.timeout(PROBE_TIMEOUT_MS)]);
+  const warnings: string[] = [];
   const mask = new Mask();
-  let connection: Connection | undefined;
+  let connection: McpConnection | undefined;
   try {
-    const attempt = { env, warn: (message: string) => void lacking.push(message) };
-    const target = targetOf(server, env, { attempt, mask, keys: new AgentKeys(catalog, env) });
-    if (lacking.length > 0) return undefined;
+    const attempt = { env, warn: (message: string) => void warnings.push(message) };
+    const target = resolveMcpTarget(server, env, { attempt, mask, keys: new AgentKeys(catalog, env) });
+    if (warnings.length > 0) return undefined;
     const quiet = { signal, progress() {}, waiting() {}, excuse: <T>(wait: Promise<T>) => wait };
     // A server that is down is not waited for as a step would.
-    connection = new Connection(target, { attempt: quiet, mask, deadlines: { ...usualDeadlines, connectMs: 2000 } });
-    return (await connection.offer()).digest;
+    connection = new McpConnection(target, {
+      attempt: quiet,
+      mask,
+      timeouts: { ...defaultMcpTimeouts, connectMs: 2000 },
+    });
+    return (await connection.toolList()).digest;
   } catch (error) {
     if (error instanceof StepFailure || signal.aborted) return undefined;
     throw error;

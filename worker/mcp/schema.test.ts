@@ -1,10 +1,9 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { legalNames } from './names.ts';
-import { portableSchema } from './schema.ts';
+import { toPortableSchema, toPortableToolNames } from './schema.ts';
 
 const fieldOf = (field: unknown, root = {}) =>
-  (portableSchema({ type: 'object', properties: { field }, ...root }).schema.properties as { field: unknown }).field;
+  (toPortableSchema({ type: 'object', properties: { field }, ...root }).schema.properties as { field: unknown }).field;
 
 it.each([
   [{ type: 'array' }, { type: 'array', items: {} }],
@@ -56,7 +55,11 @@ it('bounds a schema whose references multiply', () => {
 
 it('gives the top one object, with legal names for its fields', () => {
   const choice = (name: string) => ({ properties: { kind: { const: name }, [name]: {} }, required: ['kind', name] });
-  const { schema, fields } = portableSchema({ $schema: 'x', type: 'object', oneOf: [choice('id'), choice('$filter')] });
+  const { schema, fields } = toPortableSchema({
+    $schema: 'x',
+    type: 'object',
+    oneOf: [choice('id'), choice('$filter')],
+  });
   const renamed = [...fields].find(([, own]) => own === '$filter')![0];
   expect(renamed).toMatch(/^_filter_\w{8}$/);
   expect(schema).toEqual({
@@ -68,12 +71,12 @@ it('gives the top one object, with legal names for its fields', () => {
     },
     required: ['kind'],
   });
-  expect(portableSchema({ type: 'object' }).schema).toEqual({ type: 'object', properties: {} });
+  expect(toPortableSchema({ type: 'object' }).schema).toEqual({ type: 'object', properties: {} });
 });
 
 it("keeps a tool's own name where it can", () => {
   const tools = ['a:find', 'a:list', 'b:list', 'b:read', 'b:get.one'].map((both) => both.split(':'));
-  const names = legalNames(
+  const names = toPortableToolNames(
     tools.map(([server, name]) => ({ server: server!, name: name! })),
     ['read'],
   );
@@ -86,10 +89,10 @@ it('gives legal and distinct names, whatever their order', () => {
     selector: (one) => JSON.stringify(one),
   });
   const property = fc.property(tools, (given) => {
-    const names = legalNames(given, ['a']);
+    const names = toPortableToolNames(given, ['a']);
     expect(new Set(['a', ...names]).size).toBe(given.length + 1);
     for (const one of names) expect(one).toMatch(/^[A-Za-z_][\w-]{0,63}$/);
-    expect(legalNames(given.toReversed(), ['a'])).toEqual(names.toReversed());
+    expect(toPortableToolNames(given.toReversed(), ['a'])).toEqual(names.toReversed());
   });
   fc.assert(property, { numRuns: 1000 });
 });

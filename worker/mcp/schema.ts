@@ -1,17 +1,18 @@
 // Providers refuse a whole request over one keyword in one tool. So a model is shown the part of JSON Schema that they
 // all take, with the other constraints in words. The server still checks a call against its own schema.
-import { ExactNumber, stringifyExact } from '../../core/input/exact-json.ts';
-import { isFields } from '../../core/input/fields.ts';
-import { legalField } from './names.ts';
+import { sha256Hex } from '../../core/digest.ts';
+import { ExactNumber, stringifyExactJson } from '../../core/parse/exact-json.ts';
+import { isRecord } from '../../core/parse/json.ts';
 
 type Schema = Record<string, unknown>;
 
 const TYPES: ReadonlySet<unknown> = new Set(['string', 'number', 'integer', 'boolean', 'array', 'object', 'null']);
 const BOUNDS = ['minimum', 'maximum', 'minItems', 'maxItems'];
-const IN_WORDS = 'default format pattern minLength maxLength exclusiveMinimum exclusiveMaximum multipleOf uniqueItems';
+const DESCRIBED_KEYWORDS =
+  'default format pattern minLength maxLength exclusiveMinimum exclusiveMaximum multipleOf uniqueItems';
 /** References are written out, which can multiply a schema's size. Past these it says only "anything". */
-const MOST_NODES = 2000;
-const MOST_DEPTH = 16;
+const MAX_NODES = 2000;
+const MAX_DEPTH = 16;
 
 export interface PortableSchema {
   schema: Schema;
@@ -27,51 +28,55 @@ interface Walk {
   depth: number;
 }
 
-export function portableSchema(root: Schema): PortableSchema {
-  const top = simplify(root, { root, budget: { nodes: MOST_NODES }, open: ['#'], depth: 0 });
+export function toPortableSchema(root: Schema): PortableSchema {
+  const top = simplify(root, { root, budget: { nodes: MAX_NODES }, open: ['#'], depth: 0 });
   // No provider takes alternatives at the top, so it has the fields of them all, and requires what all require.
-  const choices = choicesOf(top);
-  const properties = [...choices, top].map(propertiesOf).reduce(eitherField, {});
-  const always = listOf(choices[0]?.required).filter((name) => choices.every((c) => listOf(c.required).includes(name)));
-  const required = [...new Set([...listOf(top.required), ...always])].map((name) => legalField(String(name)));
+  const choices = listChoices(top);
+  const properties = [...choices, top].map(getProperties).reduce(mergeFields, {});
+  const always = asArray(choices[0]?.required).filter((name) =>
+    choices.every((c) => asArray(c.required).includes(name)),
+  );
+  const required = [...new Set([...asArray(top.required), ...always])].map((name) => toPortableFieldName(String(name)));
   const schema = {
     type: 'object',
-    properties: Object.fromEntries(Object.entries(properties).map(([name, field]) => [legalField(name), field])),
+    properties: Object.fromEntries(
+      Object.entries(properties).map(([name, field]) => [toPortableFieldName(name), field]),
+    ),
     ...(required.length > 0 && { required }),
     ...(top.additionalProperties !== undefined && { additionalProperties: top.additionalProperties }),
   };
-  return { schema, fields: new Map(Object.keys(properties).map((name) => [legalField(name), name])) };
+  return { schema, fields: new Map(Object.keys(properties).map((name) => [toPortableFieldName(name), name])) };
 }
 
 /** Alternatives may be nested, as where a union has another for a member. */
-function choicesOf({ anyOf }: Schema): Schema[] {
-  return listOf(anyOf)
-    .filter(isFields)
-    .flatMap((choice) => ('anyOf' in choice && !('properties' in choice) ? choicesOf(choice) : [choice]));
+function listChoices({ anyOf }: Schema): Schema[] {
+  return asArray(anyOf)
+    .filter(isRecord)
+    .flatMap((choice) => ('anyOf' in choice && !('properties' in choice) ? listChoices(choice) : [choice]));
 }
 
 function simplify(given: unknown, outer: Walk): Schema {
-  if (outer.depth > MOST_DEPTH || outer.budget.nodes-- <= 0) return {};
+  if (outer.depth > MAX_DEPTH || outer.budget.nodes-- <= 0) return {};
   const { node, walk } = flatten(given, { ...outer, depth: outer.depth + 1 });
   const types = [node.type].flat().filter((type) => TYPES.has(type));
-  const choices = [...listOf(node.anyOf), ...listOf(node.oneOf)];
-  const values = 'const' in node ? [node.const] : listOf(node.enum);
+  const choices = [...asArray(node.anyOf), ...asArray(node.oneOf)];
+  const values = 'const' in node ? [node.const] : asArray(node.enum);
   const type = types[0] ?? impliedType(node, values);
   const isChoiceOfText = values.length > 0 && values.every((value) => typeof value === 'string');
 
   const bounds = BOUNDS.map((key) => [key, asDouble(node[key])] as const).filter(([, bound]) => bound !== undefined);
   const longBounds = BOUNDS.filter((key) => node[key] instanceof ExactNumber && asDouble(node[key]) === undefined);
-  const inWords = [...IN_WORDS.split(' '), ...longBounds];
-  const notes = inWords.flatMap((key) => (key in node ? `${key}: ${stringifyExact(node[key])}` : []));
-  if (values.length > 0 && !isChoiceOfText) notes.push(`one of: ${stringifyExact(values)}`);
-  const said = [node.description, node.title].find((text) => typeof text === 'string');
-  const description = [said, notes.length > 0 && `(${notes.join('; ')})`].filter(Boolean).join(' ');
+  const inWords = [...DESCRIBED_KEYWORDS.split(' '), ...longBounds];
+  const notes = inWords.flatMap((key) => (key in node ? `${key}: ${stringifyExactJson(node[key])}` : []));
+  if (values.length > 0 && !isChoiceOfText) notes.push(`one of: ${stringifyExactJson(values)}`);
+  const summary = [node.description, node.title].find((text) => typeof text === 'string');
+  const description = [summary, notes.length > 0 && `(${notes.join('; ')})`].filter(Boolean).join(' ');
   const described = description ? { description } : {};
   const ofType = (one: unknown): Schema => ({
     ...(one !== undefined && { type: one }),
     ...(isChoiceOfText && (one === 'string' || types.length < 2) && { enum: values }),
     ...(one !== 'null' && Object.fromEntries(bounds)),
-    ...partsOf(one, node, walk),
+    ...simplifyChildren(one, node, walk),
   });
   if (types.length > 1) return { ...described, anyOf: types.map(ofType) };
   return {
@@ -87,47 +92,47 @@ function asDouble(value: unknown): number | undefined {
   return typeof plain === 'number' ? plain : undefined;
 }
 
-function partsOf(type: unknown, node: Schema, walk: Walk): Schema {
+function simplifyChildren(type: unknown, node: Schema, walk: Walk): Schema {
   if (type === 'array') {
-    const items = [...listOf(node.prefixItems), ...[node.items].flat()].filter(isFields);
+    const items = [...asArray(node.prefixItems), ...[node.items].flat()].filter(isRecord);
     return { items: simplify(items.length > 1 ? { anyOf: items } : items[0], walk) };
   }
   if (type !== 'object') return {};
-  const fields = Object.entries(propertiesOf(node));
+  const fields = Object.entries(getProperties(node));
   const required = fields
-    .filter(([name, field]) => listOf(node.required).includes(name) || (isFields(field) && field.required === true))
+    .filter(([name, field]) => asArray(node.required).includes(name) || (isRecord(field) && field.required === true))
     .map(([name]) => name);
   const others = node.additionalProperties;
   return {
     properties: Object.fromEntries(fields.map(([name, field]) => [name, simplify(field, walk)])),
     ...(required.length > 0 && { required }),
-    ...((others === true || isFields(others)) && { additionalProperties: simplify(others, walk) }),
+    ...((others === true || isRecord(others)) && { additionalProperties: simplify(others, walk) }),
   };
 }
 
 /** The schema with its reference and its `allOf` merged in. One that refers to itself keeps only its type. */
 function flatten(given: unknown, outer: Walk): { node: Schema; walk: Walk } {
-  if (!isFields(given) || outer.budget.nodes-- <= 0) return { node: {}, walk: outer };
+  if (!isRecord(given) || outer.budget.nodes-- <= 0) return { node: {}, walk: outer };
   const { $ref, allOf, ...own } = given;
-  const parts = [...listOf(allOf)];
+  const parts = [...asArray(allOf)];
   let walk = outer;
   if (typeof $ref === 'string') {
-    const target = lookUp(outer.root, $ref);
+    const target = resolveRef(outer.root, $ref);
     parts.unshift(outer.open.includes($ref) ? { type: target?.type } : target);
     walk = { ...outer, open: [...outer.open, $ref] };
   }
   const flat = parts.map((part) => flatten(part, walk));
   const open = [...new Set([walk, ...flat.map((part) => part.walk)].flatMap((one) => one.open))];
-  return { node: [...flat.map(({ node }) => node), own].reduce(both), walk: { ...walk, open } };
+  return { node: [...flat.map(({ node }) => node), own].reduce(intersect), walk: { ...walk, open } };
 }
 
-function both(a: Schema, b: Schema): Schema {
-  const properties = { ...propertiesOf(a), ...propertiesOf(b) };
-  const required = [...listOf(a.required), ...listOf(b.required)];
+function intersect(a: Schema, b: Schema): Schema {
+  const properties = { ...getProperties(a), ...getProperties(b) };
+  const required = [...asArray(a.required), ...asArray(b.required)];
   return { ...a, ...b, ...(Object.keys(properties).length > 0 && { properties }), required };
 }
 
-function eitherField(a: Schema, b: Schema): Schema {
+function mergeFields(a: Schema, b: Schema): Schema {
   const merged = Object.entries(b).map(([name, field]) => {
     const differs = Object.hasOwn(a, name) && JSON.stringify(a[name]) !== JSON.stringify(field);
     return [name, differs ? { anyOf: [a[name], field] } : field];
@@ -135,14 +140,14 @@ function eitherField(a: Schema, b: Schema): Schema {
   return { ...a, ...Object.fromEntries(merged) };
 }
 
-function lookUp(root: Schema, reference: string): Schema | undefined {
+function resolveRef(root: Schema, reference: string): Schema | undefined {
   if (!reference.startsWith('#')) return undefined;
   let node: unknown = root;
   for (const token of reference.split('/').slice(1)) {
     const key = token.replaceAll('~1', '/').replaceAll('~0', '~');
     node = typeof node === 'object' && node !== null && Object.hasOwn(node, key) ? Reflect.get(node, key) : undefined;
   }
-  return isFields(node) ? node : undefined;
+  return isRecord(node) ? node : undefined;
 }
 
 function impliedType(node: Schema, values: readonly unknown[]): string | undefined {
@@ -152,10 +157,48 @@ function impliedType(node: Schema, values: readonly unknown[]): string | undefin
   return ['string', 'number', 'boolean'].find((type) => types.length > 0 && types.every((each) => each === type));
 }
 
-function propertiesOf({ properties }: Schema): Schema {
-  return isFields(properties) ? properties : {};
+function getProperties({ properties }: Schema): Schema {
+  return isRecord(properties) ? properties : {};
 }
 
-function listOf(value: unknown): unknown[] {
+function asArray(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
+}
+
+const MAX_NAME_CHARS = 64;
+
+/** What every provider takes as a tool's name. Gemini wants a letter or `_` first. */
+const PORTABLE_NAME = /^[A-Za-z_][\w-]{0,63}$/;
+
+export interface ServerToolName {
+  server: string;
+  name: string;
+}
+
+/**
+ * A legal name for each tool, unlike every other and every reserved one. A tool keeps its own name where it can.
+ * One that two servers have gets its server's id in front, and one that still clashes or is too long ends in a digest.
+ * The order of the list changes nothing, so a resumed conversation means the same tools.
+ */
+export function toPortableToolNames(tools: readonly ServerToolName[], reserved: readonly string[]): string[] {
+  const own = [...reserved, ...tools.map(({ name }) => name)];
+  const isOnly = (name: string, among: readonly string[]): boolean => among.indexOf(name) === among.lastIndexOf(name);
+  const wanted = tools.map(({ server, name }) =>
+    (isOnly(name, own) ? name : `${server}_${name}`).replaceAll(/[^\w-]/g, '_').replace(/^(?![A-Za-z_])/, '_'),
+  );
+  const all = [...reserved, ...wanted];
+  return tools.map(({ server, name }, at) => {
+    const candidate = wanted[at] ?? name;
+    if (PORTABLE_NAME.test(candidate) && (candidate === name || isOnly(candidate, all))) return candidate;
+    return withDigest(candidate, JSON.stringify([server, name]));
+  });
+}
+
+/** A field's name as Anthropic takes it at the top of a schema. */
+function toPortableFieldName(name: string): string {
+  return /^[\w.-]{1,64}$/.test(name) ? name : withDigest(name.replaceAll(/[^\w.-]/g, '_'), name);
+}
+
+function withDigest(start: string, identity: string): string {
+  return `${start.slice(0, MAX_NAME_CHARS - 9)}_${sha256Hex(identity).slice(0, 8)}`;
 }

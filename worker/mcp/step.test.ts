@@ -4,7 +4,7 @@ import { startMcpServer } from '../../tests/support/mcp-server.ts';
 import { failureOf, KEY } from '../../tests/support/model.ts';
 import { repository } from '../../tests/support/paths.ts';
 import { calling, resultsOf, stepInPod } from '../../tests/support/step.ts';
-import { perform } from '../perform.ts';
+import { executeStep } from '../steps/execute.ts';
 
 const entry = (fields: object) => ({
   mcpProviders: ['notes'],
@@ -27,7 +27,7 @@ it('lets an agent use the real filesystem server beside the built-in tools', asy
     ],
   });
   const attempt = attemptOf();
-  expect((await perform(attempt)).changes).toContain('+héllo');
+  expect((await executeStep(attempt)).changes).toContain('+héllo');
   expect(resultsOf(attempt).slice(1)).toEqual(['héllo\n', expect.stringContaining('a.txt\n')]);
   expect(await attempt.runner.exited).toEqual([0, null]);
 });
@@ -53,7 +53,7 @@ it('gives the model distinct legal names and the server its own, with its variab
     },
   });
   const attempt = attemptOf();
-  await perform(attempt);
+  await executeStep(attempt);
   expect(offered).toEqual([
     expect.stringMatching(/^notes_find_\w{8}$/),
     'notes_find',
@@ -76,7 +76,7 @@ it.each([
     writer: { apiKeyEnv: 'OWN' },
     env: { OPENAI_API_KEY: KEY, ALIAS: `Bearer ${KEY}`, OWN: 'short' },
   });
-  expect(await failureOf(perform(attemptOf()))).toEqual({
+  expect(await failureOf(executeStep(attemptOf()))).toEqual({
     reason,
     retryable: false,
     message: expect.stringContaining(part),

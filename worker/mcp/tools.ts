@@ -1,25 +1,30 @@
-import { count, truncate } from '../../core/input/text.ts';
-import { mcpService } from '../../core/rerun/services.ts';
-import type { Attempt } from '../attempt.ts';
+import { mcpServiceKey } from '../../core/run/services.ts';
+import { formatCount, truncate } from '../../core/text.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import type { LongResults } from '../tools/long-results.ts';
 import type { Tool } from '../tools/tool.ts';
-import { Connection, usualDeadlines, type Deadlines, type Offer, type Surroundings } from './connection.ts';
-import type { ServerTool } from './messages.ts';
-import { legalNames } from './names.ts';
-import { portableSchema } from './schema.ts';
-import type { Target } from './targets.ts';
+import type { McpServerTool } from './codec.ts';
+import {
+  defaultMcpTimeouts,
+  McpConnection,
+  type McpConnectionOptions,
+  type McpTimeouts,
+  type McpToolList,
+} from './connection.ts';
+import { toPortableSchema, toPortableToolNames } from './schema.ts';
+import type { McpTarget } from './targets.ts';
 
 const DESCRIPTION_CHARS = 8000;
 /** OpenAI's limit for one request. */
 const MANY_TOOLS = 128;
 const UNUSABLE_NAMED = 5;
 
-export interface McpOptions extends Pick<Surroundings, 'mask' | 'sandbox'> {
-  attempt: Surroundings['attempt'] & Pick<Attempt, 'warn'>;
+export interface McpOptions extends Pick<McpConnectionOptions, 'mask' | 'sandbox'> {
+  attempt: McpConnectionOptions['attempt'] & Pick<Attempt, 'warn'>;
   results: LongResults;
   /** The names of the step's other tools. */
   reserved: readonly string[];
-  deadlines?: Partial<Deadlines>;
+  timeouts?: Partial<McpTimeouts>;
 }
 
 export interface McpTools {
@@ -31,31 +36,34 @@ export interface McpTools {
   close: () => Promise<void>;
 }
 
-interface Offered {
+interface ListedTool {
   server: string;
   name: string;
-  tool: ServerTool;
-  connection: Connection;
+  tool: McpServerTool;
+  connection: McpConnection;
 }
 
 /** Connects to all the servers at once. The tools are those that they have now, for the whole attempt. */
-export async function openMcpTools(targets: readonly Target[], options: McpOptions): Promise<McpTools> {
-  const around = { ...options, deadlines: { ...usualDeadlines, ...options.deadlines } };
-  const servers = targets.map((target) => ({ id: target.id, connection: new Connection(target, around) }));
+export async function openMcpTools(targets: readonly McpTarget[], options: McpOptions): Promise<McpTools> {
+  const connectionOptions = { ...options, deadlines: { ...defaultMcpTimeouts, ...options.timeouts } };
+  const servers = targets.map((target) => ({
+    id: target.id,
+    connection: new McpConnection(target, connectionOptions),
+  }));
   const close = async (): Promise<void> => {
     await Promise.all(servers.map(({ connection }) => connection.close()));
   };
   try {
-    const offers = await Promise.all(
-      servers.map(async (server) => ({ ...server, ...(await server.connection.offer()) })),
+    const lists = await Promise.all(
+      servers.map(async (server) => ({ ...server, ...(await server.connection.toolList()) })),
     );
-    const offered = offers.flatMap((offer) => offeredBy(offer, options));
+    const offered = lists.flatMap((list) => listUsableTools(list, options));
     if (offered.length > MANY_TOOLS) {
-      options.attempt.warn(`The MCP servers offer ${count(offered.length, 'tool')}; OpenAI takes ${MANY_TOOLS}.`);
+      options.attempt.warn(`The MCP servers offer ${formatCount(offered.length, 'tool')}; OpenAI takes ${MANY_TOOLS}.`);
     }
-    const names = legalNames(offered, options.reserved);
-    const tools = offered.map((one, at) => toolOf(one, names[at] ?? one.name, options));
-    const services = Object.fromEntries(offers.map(({ id, digest }) => [mcpService(id), digest]));
+    const names = toPortableToolNames(offered, options.reserved);
+    const tools = offered.map((one, at) => toTool(one, names[at] ?? one.name, options));
+    const services = Object.fromEntries(lists.map(({ id, digest }) => [mcpServiceKey(id), digest]));
     return { tools, ownNames: offered.map(({ name }) => name), services, close };
   } catch (error) {
     await close();
@@ -63,13 +71,16 @@ export async function openMcpTools(targets: readonly Target[], options: McpOptio
   }
 }
 
-function offeredBy(offer: Offer & { id: string; connection: Connection }, { attempt, mask }: McpOptions): Offered[] {
-  const { id: server, connection, tools: listed, unusable } = offer;
+function listUsableTools(
+  list: McpToolList & { id: string; connection: McpConnection },
+  { attempt, mask }: McpOptions,
+): ListedTool[] {
+  const { id: server, connection, tools: listed, unusable } = list;
   for (const why of unusable.slice(0, UNUSABLE_NAMED)) {
     attempt.warn(`A tool of the MCP server "${server}" is left out, as ${truncate(mask.text(why), 200)}.`);
   }
   if (unusable.length > UNUSABLE_NAMED) {
-    attempt.warn(`In all, ${count(unusable.length, 'tool')} of the MCP server "${server}" are left out.`);
+    attempt.warn(`In all, ${formatCount(unusable.length, 'tool')} of the MCP server "${server}" are left out.`);
   }
   const distinct = new Map(listed.map((tool) => [tool.name, tool]));
   if (listed.length === 0) attempt.warn(`The MCP server "${server}" offers no tools.`);
@@ -77,11 +88,11 @@ function offeredBy(offer: Offer & { id: string; connection: Connection }, { atte
   return [...distinct].map(([name, tool]) => ({ server, name, tool, connection }));
 }
 
-function toolOf({ server, tool, connection }: Offered, name: string, { attempt, mask, results }: McpOptions): Tool {
-  const { schema, fields } = portableSchema(tool.inputSchema);
-  const said = mask.text(tool.description);
-  const description = truncate(said, DESCRIPTION_CHARS);
-  if (description !== said) {
+function toTool({ server, tool, connection }: ListedTool, name: string, { attempt, mask, results }: McpOptions): Tool {
+  const { schema, fields } = toPortableSchema(tool.inputSchema);
+  const masked = mask.text(tool.description);
+  const description = truncate(masked, DESCRIPTION_CHARS);
+  if (description !== masked) {
     attempt.warn(
       `The description of ${name}, of the MCP server "${server}", is cut to ${DESCRIPTION_CHARS} characters.`,
     );
@@ -96,9 +107,9 @@ function toolOf({ server, tool, connection }: Offered, name: string, { attempt, 
     async call(input, signal) {
       const given = Object.entries(input ?? {}).map(([field, value]) => [fields.get(field) ?? field, value]);
       const result = await connection.call(tool, Object.fromEntries(given), signal);
-      const draft = results.draft();
-      draft.add(mask.text(result.text));
-      return { text: draft.finish(), isError: result.isError };
+      const builder = results.createBuilder();
+      builder.add(mask.text(result.text));
+      return { text: builder.finish(), isError: result.isError };
     },
   };
 }

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { messageBlock, messageEvents } from '../../tests/support/model-events.ts';
 import { historyAfter, scriptedModel, weather } from '../../tests/support/model.ts';
-import { textOf } from './model.ts';
+import { getReplyText } from './model.ts';
 
 const agent = { type: 'anthropic' } as const;
 const calls = [{ name: 'weather', input: { city: 'Rome' } }];
@@ -53,5 +53,5 @@ it('counts cached tokens as input', async () => {
 it('gets JSON through a forced tool from a model that has no structured output', async () => {
   const script = [{ calls: [{ name: 'json', input: { ok: true } }] }];
   const { ask } = await scriptedModel(script, { agent: { ...agent, model: 'claude-3-haiku-20240307' } });
-  expect(textOf((await ask({ jsonSchema: { type: 'object' } })).parts)).toBe('{"ok":true}');
+  expect(getReplyText((await ask({ jsonSchema: { type: 'object' } })).parts)).toBe('{"ok":true}');
 });

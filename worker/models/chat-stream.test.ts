@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { PassThrough } from 'node:stream';
 import { expect, it } from 'vitest';
 import { chatChunk } from '../../tests/support/model-events.ts';
-import { readChunks } from './chat-stream.ts';
+import { readChatChunks } from './chat.ts';
 
 const text = `data: ${JSON.stringify(chatChunk({ content: 'ok' }))}`;
 const stop = `data: ${JSON.stringify(chatChunk({}, 'stop'))}`;
@@ -12,7 +12,7 @@ async function read(body: string, ends = true) {
   const response = Object.assign(new PassThrough(), { headers: { 'content-type': 'text/event-stream' } });
   response[ends ? 'end' : 'write'](body);
   const finishes: unknown[] = [];
-  const isDone = await readChunks(response as unknown as IncomingMessage, ({ choices }) =>
+  const isDone = await readChatChunks(response as unknown as IncomingMessage, ({ choices }) =>
     finishes.push(...(choices ?? []).map((choice) => choice.finish_reason)),
   );
   return { finishes, isDone };

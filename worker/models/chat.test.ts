@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { chatChunk } from '../../tests/support/model-events.ts';
 import { historyAfter, scriptedModel, weather } from '../../tests/support/model.ts';
-import { textOf } from './model.ts';
+import { getReplyText } from './model.ts';
 
 const call = (city: string, more = {}) => ({
   function: { name: 'weather', arguments: JSON.stringify({ city }) },
@@ -152,7 +152,7 @@ describe('a server that is almost compatible', () => {
       },
       { agent: { maxOutputTokens: 50 } },
     );
-    expect(textOf((await ask()).parts)).toBe('ok');
+    expect(getReplyText((await ask()).parts)).toBe('ok');
     await ask();
     expect(requests.map(({ body }) => body.max_completion_tokens)).toEqual([undefined, undefined, 50, 50]);
     expect(waits).toEqual([]);

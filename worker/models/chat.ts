@@ -1,22 +1,175 @@
-import type { Api } from './api.ts';
-import { ChatReply } from './chat-reply.ts';
-import { chatBody } from './chat-request.ts';
-import { readChunks } from './chat-stream.ts';
-import type { Endpoint } from './endpoint.ts';
-import { post } from './http.ts';
+import type { IncomingMessage } from 'node:http';
+import { createParser } from 'eventsource-parser';
+import { findJsonSources, getField, isRecord, tryParseJson, type UnknownRecord } from '../../core/parse/json.ts';
+import type { MessagePart, TranscriptMessage } from '../../core/run/transcript.ts';
+import { chatChunkSchema, ChatReply, type ChatChunk } from './chat-reply.ts';
+import { ModelRequestError, toStreamError } from './errors.ts';
+import { MAX_DOCUMENT_CHARS, readBodyChunks, readWholeBody, sendModelRequest } from './http.ts';
+import { getReplyText, serializeCallArguments, type ApiRequest, type ModelApi } from './model.ts';
+import type { ModelEndpoint } from './providers.ts';
 
 /**
  * Chat Completions, as the many servers that are almost compatible with OpenAI speak it. It uses no SDK: their streams
  * would have to be rewritten for one, at several times the cost of reading them.
  */
-export function openApi(endpoint: Endpoint): Api {
+export function createChatApi(endpoint: ModelEndpoint): ModelApi {
   const url = `${endpoint.baseUrl}/chat/completions`;
   const headers: Record<string, string> = endpoint.key ? { authorization: `Bearer ${endpoint.key}` } : {};
-  return async (question, listener) => {
-    const body = JSON.stringify(chatBody(endpoint.model, question));
-    const response = await post(endpoint, { url, headers, body, signal: listener.signal });
+  return async (request, listener) => {
+    const body = JSON.stringify(buildRequestBody(endpoint.model, request));
+    const response = await sendModelRequest(endpoint, { url, headers, body, signal: listener.signal });
     const reply = new ChatReply(listener);
-    const isDone = await readChunks(response, (chunk) => reply.add(chunk));
+    const isDone = await readChatChunks(response, (chunk) => reply.add(chunk));
     return reply.end(isDone);
   };
+}
+
+function buildRequestBody(model: string, request: ApiRequest): object {
+  const { system, messages, tools = [], jsonSchema, temperature, maxOutputTokens, refused } = request;
+  const stream = !refused.has('stream');
+  const functions = tools.map(({ name, description, inputSchema }) => ({
+    type: 'function',
+    function: { name, description, parameters: inputSchema },
+  }));
+  return {
+    model,
+    [refused.has('max_tokens') ? 'max_completion_tokens' : 'max_tokens']: maxOutputTokens,
+    temperature,
+    // Strict mode refuses a schema with an optional field.
+    response_format: jsonSchema && {
+      type: 'json_schema',
+      json_schema: { name: 'response', schema: jsonSchema, strict: false },
+    },
+    messages: [
+      ...(system.trim() === '' ? [] : [{ role: 'system', content: system }]),
+      ...messages.flatMap(toChatMessages),
+    ],
+    tools: functions.length > 0 ? functions : undefined,
+    stream,
+    stream_options: stream && !refused.has('stream_options') ? { include_usage: true } : undefined,
+  };
+}
+
+function toChatMessages(message: TranscriptMessage): object[] {
+  if (message.role === 'user') return [{ role: 'user', content: message.text }];
+  if (message.role === 'assistant') return [toAssistantMessage(message.parts)];
+  if (message.role !== 'tool') return [];
+  return message.results.map(({ callId, text }) => ({ role: 'tool', tool_call_id: callId, content: text }));
+}
+
+/** With what the server attached to the turn, back where it came from. See chat-extras.ts. */
+function toAssistantMessage(parts: readonly MessagePart[]): object {
+  const { reasoningField, callExtras, ...fields } = parts[0]?.attached?.turn ?? {};
+  const extras: UnknownRecord = isRecord(callExtras) ? callExtras : {};
+  const reasoning = parts.map((part) => (part.type === 'reasoning' ? part.text : '')).join('');
+  const calls = parts
+    .filter((part) => part.type === 'call')
+    .map((call, at) => ({
+      id: call.id,
+      type: 'function',
+      function: { name: call.name, arguments: serializeCallArguments(call) },
+      extra_content: extras[at],
+    }));
+  return {
+    role: 'assistant',
+    // Never null, which some servers refuse.
+    content: getReplyText(parts),
+    [reasoningField === 'reasoning' ? 'reasoning' : 'reasoning_content']: reasoning || undefined,
+    tool_calls: calls.length > 0 ? calls : undefined,
+    ...fields,
+  };
+}
+
+const EVENT_START = /^\s*(data|event|id|retry)?:/;
+
+/** A connection is kept only if its body ends. Some proxies hold one open after the last event. */
+const END_TIMEOUT_MS = 500;
+
+/**
+ * Hands on each chunk of a server's answer, and tells whether the server said that it was done. Some servers ignore
+ * `stream` and send one document. Others stream. Either may be mislabelled, so the answer's start decides.
+ */
+export async function readChatChunks(response: IncomingMessage, onChunk: (chunk: ChatChunk) => void): Promise<boolean> {
+  const pieces = readBodyChunks(response);
+  const start = await readStart(pieces);
+  const isLabelled = response.headers['content-type']?.includes('text/event-stream') && !/^\s*\{/.test(start);
+  if (!isLabelled && !EVENT_START.test(start)) {
+    onChunk(parseChunk(start + (await readWholeBody(pieces))));
+    return true;
+  }
+  return readEvents(response, start, pieces, onChunk);
+}
+
+async function readEvents(
+  response: IncomingMessage,
+  start: string,
+  pieces: AsyncIterable<string>,
+  onChunk: (chunk: ChatChunk) => void,
+): Promise<boolean> {
+  let closeTimer: NodeJS.Timeout | undefined;
+  let hasEnded = false;
+  const parser = createParser({
+    maxBufferSize: MAX_DOCUMENT_CHARS,
+    onEvent({ data }) {
+      if (data.trim() === '[DONE]') closeTimer ??= setTimeout(() => response.destroy(), END_TIMEOUT_MS);
+      // Half an event is where the stream was cut.
+      else if (data.trim() !== '' && !(hasEnded && tryParseJson(data) === undefined)) onChunk(parseChunk(data));
+    },
+    onError({ type, message }) {
+      if (type === 'max-buffer-size-exceeded') throw new ModelRequestError({ kind: 'nonsense', message: message });
+    },
+  });
+  try {
+    parser.feed(start);
+    for await (const piece of pieces) parser.feed(piece);
+    // Some servers leave out the blank line after their last event.
+    hasEnded = true;
+    parser.feed('\n\n');
+  } catch (error) {
+    if (!closeTimer) throw error;
+  } finally {
+    clearTimeout(closeTimer);
+  }
+  return closeTimer !== undefined;
+}
+
+/** Enough to tell an event's first word. The white space that keeps a document's connection alive is dropped. */
+async function readStart(pieces: AsyncGenerator<string>): Promise<string> {
+  let start = '';
+  while (start.length < 'event:'.length) {
+    const next = await pieces.next();
+    if (next.done) break;
+    start = (start + next.value).trimStart();
+  }
+  return start;
+}
+
+function parseChunk(data: string): ChatChunk {
+  const value = tryParseJson(data);
+  const error = getField(value, 'error');
+  if (error) throw new ModelRequestError(toStreamError(error));
+  const chunk = chatChunkSchema.safeParse(value).data;
+  if (getField(value, 'type') === 'ping') return {};
+  if (!chunk?.choices && !chunk?.usage) throw new ModelRequestError({ kind: 'nonsense', message: data });
+  keepArgumentTexts(chunk, data);
+  return chunk;
+}
+
+/** Arguments that came as an object are replaced by their text, since parsing the event has rounded their numbers. */
+function keepArgumentTexts({ choices }: ChatChunk, data: string): void {
+  const field = choices?.[0]?.delta ? 'delta' : 'message';
+  const calls = choices?.[0]?.[field]?.tool_calls ?? [];
+  if (!calls.some((call) => isRecord(call.function?.arguments))) return;
+  for (const { path, source } of findJsonSources(data, [
+    'choices',
+    0,
+    field,
+    'tool_calls',
+    '*',
+    'function',
+    'arguments',
+  ])) {
+    const wire = calls[Number(path[4])]?.function;
+    if (isRecord(wire?.arguments)) wire.arguments = source;
+  }
 }

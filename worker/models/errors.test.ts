@@ -1,11 +1,11 @@
 import { describe, expect, it, vi } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
-import { freePort } from '../../tests/support/ports.ts';
 import { chatChunk } from '../../tests/support/model-events.ts';
 import type { Reply } from '../../tests/support/model-server.ts';
 import { clientOf, failureOf, KEY, question, scriptedModel, scriptedServer } from '../../tests/support/model.ts';
-import { delayMs, retryAfterMs } from './backoff.ts';
-import { textOf } from './model.ts';
+import { freePort } from '../../tests/support/ports.ts';
+import { parseRetryAfterMs, retryDelayMs } from './http.ts';
+import { getReplyText } from './model.ts';
 import { openModel } from './open.ts';
 
 const error = (status: number, message: string, more = {}): Reply => ({
@@ -49,7 +49,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
   it('backs off through passing errors, and says what it waits for', async () => {
     const script = [{ status: 429 }, { status: 500 }, { status: 529 }, { status: 502, body: '<html>' }, 'ok'];
     const { ask, waits, attempt } = await scriptedModel(script, { agent });
-    expect(textOf((await ask()).parts)).toBe('ok');
+    expect(getReplyText((await ask()).parts)).toBe('ok');
     expect(waits).toEqual([500, 500, 1000, 2000]);
     expect(attempt.activities[1]).toMatch(/^waiting 0.5s for model .*: RateLimited, try 1 of 8$/);
   });
@@ -76,7 +76,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
 
   it.each(['cut', 'reset'] as const)('never takes a stream for a result after a %s', async (fault) => {
     const { ask, attempt } = await scriptedModel([{ text: 'Half', fault }, 'Whole'], { agent });
-    expect(textOf((await ask()).parts)).toBe('Whole');
+    expect(getReplyText((await ask()).parts)).toBe('Whole');
     expect(attempt.warnings).toEqual([expect.stringContaining('ended its stream')]);
   });
 
@@ -85,7 +85,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     const reply = ask();
     await vi.waitFor(() => expect(requests[0]?.repliedAt).toBeDefined(), 20_000);
     attempt.nudge();
-    expect(textOf((await reply).parts)).toBe('Whole');
+    expect(getReplyText((await reply).parts)).toBe('Whole');
     expect(attempt.warnings).toEqual([expect.stringContaining('fell silent')]);
     await vi.waitFor(() => expect(requests[0]?.isClosed).toBe(true), 20_000);
   });
@@ -199,13 +199,13 @@ it.each([
   [{ 'retry-after': '-1' }, undefined],
   [{ 'retry-after': 'soon' }, undefined],
 ])('reads %j as a wait of %s ms', (headers, ms) => {
-  expect(retryAfterMs(headers, 10_000)).toBe(ms);
+  expect(parseRetryAfterMs(headers, 10_000)).toBe(ms);
 });
 
 it('spreads its waits, caps them, and never undercuts what was asked', () => {
-  expect([delayMs(2, undefined, 0), delayMs(2, undefined, 1), delayMs(99, undefined, 0.5)]).toEqual([
+  expect([retryDelayMs(2, undefined, 0), retryDelayMs(2, undefined, 1), retryDelayMs(99, undefined, 0.5)]).toEqual([
     750, 1250, 32_000,
   ]);
-  expect(delayMs(1, 5000, 0)).toBeGreaterThanOrEqual(5000);
-  expect(delayMs(1, 5000, 1)).toBeGreaterThan(delayMs(1, 5000, 0));
+  expect(retryDelayMs(1, 5000, 0)).toBeGreaterThanOrEqual(5000);
+  expect(retryDelayMs(1, 5000, 1)).toBeGreaterThan(retryDelayMs(1, 5000, 0));
 });

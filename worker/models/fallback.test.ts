@@ -10,7 +10,7 @@ import {
   weather,
   type Script,
 } from '../../tests/support/model.ts';
-import { textOf } from './model.ts';
+import { getReplyText } from './model.ts';
 import { openModel } from './open.ts';
 
 async function chain(
@@ -32,7 +32,7 @@ it.each([
   [{ text: 'Half', fault: 'cut' }, 4],
 ] satisfies [Reply, number][])('takes over after %j, %i times, and stays', async (reply, tries) => {
   const { ask, attempt, requests, spare } = await chain([reply], ['spare']);
-  expect([textOf((await ask()).parts), textOf((await ask()).parts)]).toEqual(['spare', 'spare']);
+  expect([getReplyText((await ask()).parts), getReplyText((await ask()).parts)]).toEqual(['spare', 'spare']);
   expect([requests.length, spare.length]).toEqual([tries, 2]);
   expect(attempt.warnings.at(-1)).toMatch(/^Agent "spare" took over as the fallback. Model m at /);
 });
@@ -46,7 +46,7 @@ it.each([401, 400, 404])('does not take over after a %i', async (status) => {
 it('takes over from a model that hangs, with no nudge', async () => {
   const attempt = { step: { ...agentStep(), stallTimeoutMs: 400 } };
   const { ask } = await chain(() => new Promise(() => {}), ['spare'], { attempt });
-  expect(textOf((await ask()).parts)).toBe('spare');
+  expect(getReplyText((await ask()).parts)).toBe('spare');
 });
 
 it('waits less than half of the stall timeout for a model that is down', async () => {

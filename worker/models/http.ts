@@ -2,17 +2,19 @@
 import { request as httpRequest, type ClientRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import type { Socket } from 'node:net';
-import { codeOf, messageOf } from '../../core/input/problem.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backoff } from '../../core/clock.ts';
 import { limits } from '../../core/limits.ts';
-import type { Endpoint } from './endpoint.ts';
-import { answered, RequestError } from './server-error.ts';
+import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { ModelRequestError, toResponseError } from './errors.ts';
+import type { ModelEndpoint } from './providers.ts';
 
 /** A document or an event may hold a whole reply, with every character escaped. */
-export const DOCUMENT_CHARS = 8 * limits.outputBytes;
+export const MAX_DOCUMENT_CHARS = 8 * limits.outputBytes;
 
-const CONNECT_MS = 10_000;
+const CONNECT_TIMEOUT_MS = 10_000;
 
-export interface Post {
+export interface HttpRequest {
   /** Without the endpoint's query. */
   url: string;
   headers: Record<string, string>;
@@ -26,16 +28,19 @@ export interface Post {
  * Sends JSON on a kept connection, and gives a response of success, whose body the caller reads or destroys. Anything
  * else is a RequestError. It follows no redirect, since the key would go along.
  */
-export async function post(endpoint: Endpoint, sent: Post): Promise<IncomingMessage> {
+export async function sendModelRequest(endpoint: ModelEndpoint, sent: HttpRequest): Promise<IncomingMessage> {
   sent.signal.throwIfAborted();
   const response = await send(endpoint, sent);
   const { statusCode = 0 } = response;
   if (statusCode < 300) return response;
-  const body = await wholeText(piecesOf(response)).catch(() => '');
-  throw new RequestError(answered(statusCode, body, headersOf(response)));
+  const body = await readWholeBody(readBodyChunks(response)).catch(() => '');
+  throw new ModelRequestError(toResponseError(statusCode, body, flattenHeaders(response)));
 }
 
-function send({ query, connections }: Endpoint, { url, headers, body, signal }: Post): Promise<IncomingMessage> {
+function send(
+  { query, connections }: ModelEndpoint,
+  { url, headers, body, signal }: HttpRequest,
+): Promise<IncomingMessage> {
   const isSecure = url.startsWith('https:');
   return new Promise((resolve, reject) => {
     const request = (isSecure ? httpsRequest : httpRequest)(url + query, {
@@ -47,14 +52,17 @@ function send({ query, connections }: Endpoint, { url, headers, body, signal }: 
     signal.addEventListener('abort', () => request.destroy());
     let isConnected = false;
     request.once('socket', (socket) => whenConnected(request, socket, isSecure, () => (isConnected = true)));
-    request.once('response', resolve).on('error', (error) => reject(failureOf(error, request, isConnected)));
+    request.once('response', resolve).on('error', (error) => reject(toRequestError(error, request, isConnected)));
     request.end(body);
   });
 }
 
 function whenConnected(request: ClientRequest, socket: Socket, isSecure: boolean, connected: () => void): void {
   if (!socket.connecting) return connected();
-  const timer = setTimeout(() => request.destroy(new Error(`no connection in ${CONNECT_MS / 1000}s`)), CONNECT_MS);
+  const timer = setTimeout(
+    () => request.destroy(new Error(`no connection in ${CONNECT_TIMEOUT_MS / 1000}s`)),
+    CONNECT_TIMEOUT_MS,
+  );
   request.once('close', () => clearTimeout(timer));
   socket.once(isSecure ? 'secureConnect' : 'connect', () => {
     clearTimeout(timer);
@@ -62,31 +70,68 @@ function whenConnected(request: ClientRequest, socket: Socket, isSecure: boolean
   });
 }
 
-function failureOf(error: Error, { reusedSocket }: ClientRequest, isConnected: boolean): RequestError {
+function toRequestError(error: Error, { reusedSocket }: ClientRequest, isConnected: boolean): ModelRequestError {
   const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
-  const [code, said] = [String(codeOf(root)), messageOf(root)];
-  if (!isConnected) return new RequestError({ kind: 'unreachable', code, said });
-  return new RequestError(code.startsWith('HPE_') ? { kind: 'nonsense', said } : { kind: 'cut', stale: reusedSocket });
+  const [code, message] = [String(getErrorCode(root)), getErrorMessage(root)];
+  if (!isConnected) return new ModelRequestError({ kind: 'unreachable', code, message });
+  return new ModelRequestError(
+    code.startsWith('HPE_') ? { kind: 'nonsense', message } : { kind: 'cut', stale: reusedSocket },
+  );
 }
 
-export function headersOf({ headers }: IncomingMessage): Record<string, string> {
+export function flattenHeaders({ headers }: IncomingMessage): Record<string, string> {
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, String(value)]));
 }
 
 /** A body's text as it comes. Leaving early hangs up. */
-export async function* piecesOf(response: IncomingMessage): AsyncGenerator<string> {
+export async function* readBodyChunks(response: IncomingMessage): AsyncGenerator<string> {
   try {
     yield* response.setEncoding('utf8') as AsyncIterable<string>;
   } catch {
-    throw new RequestError({ kind: 'cut' });
+    throw new ModelRequestError({ kind: 'cut' });
   }
 }
 
-export async function wholeText(pieces: AsyncIterable<string>): Promise<string> {
+export async function readWholeBody(pieces: AsyncIterable<string>): Promise<string> {
   let text = '';
   for await (const piece of pieces) {
     text += piece;
-    if (text.length > DOCUMENT_CHARS) throw new RequestError({ kind: 'nonsense', said: text });
+    if (text.length > MAX_DOCUMENT_CHARS) throw new ModelRequestError({ kind: 'nonsense', message: text });
   }
   return text;
+}
+
+/** How a model's client waits. Tests pass their own. */
+export interface RetryPolicy {
+  sleep(ms: number, signal: AbortSignal): Promise<void>;
+  random(): number;
+}
+
+export const defaultRetryPolicy: Readonly<RetryPolicy> = {
+  sleep: (ms, signal) => sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted()),
+  random: Math.random,
+};
+
+/** A server that asks for a longer wait fails the step, which would otherwise hold a pod to do nothing. */
+export const MAX_RETRY_AFTER_MS = 300_000;
+
+const INITIAL_DELAY_MS = 500;
+const MAX_DELAY_MS = 32_000;
+
+/** The wait after so many failed requests. Jitter only ever adds to what a server asked for. */
+export function retryDelayMs(failed: number, retryAfterMs: number | undefined, random: number): number {
+  const base = backoff(failed, INITIAL_DELAY_MS, MAX_DELAY_MS);
+  if (retryAfterMs === undefined) return base * (0.75 + random / 2);
+  return retryAfterMs + Math.max(retryAfterMs / 5, INITIAL_DELAY_MS / 2) * random + 10;
+}
+
+/** The wait that a response asks for, in seconds, in milliseconds or as a date. */
+export function parseRetryAfterMs(headers: Record<string, string>, now: number): number | undefined {
+  const number = /^\d+(\.\d+)?$/;
+  const { 'retry-after-ms': ms = '', 'retry-after': after = '', date = '' } = headers;
+  if (number.test(ms)) return Number(ms);
+  if (number.test(after)) return Number(after) * 1000;
+  if (!/[a-z]{3}/i.test(after) || Number.isNaN(Date.parse(after))) return undefined;
+  // By the server's own clock where it shows one, since ours may differ.
+  return Math.max(0, Date.parse(after) - (Date.parse(date) || now));
 }

@@ -5,7 +5,7 @@ import { repository } from '../../tests/support/paths.ts';
 it('loads no model library until an agent needs one', async () => {
   const { metafile } = await build({
     absWorkingDir: repository,
-    entryPoints: ['worker/perform.ts'],
+    entryPoints: ['worker/steps/execute.ts'],
     bundle: true,
     platform: 'node',
     packages: 'external',
@@ -21,6 +21,6 @@ it('loads no model library until an agent needs one', async () => {
     }
     return [...loaded].filter((path) => path.startsWith('@ai-sdk/')).sort();
   };
-  expect(librariesOf('worker/perform.ts')).toEqual([]);
+  expect(librariesOf('worker/steps/execute.ts')).toEqual([]);
   expect(librariesOf('worker/models/anthropic.ts')).toEqual(['@ai-sdk/anthropic', '@ai-sdk/provider']);
 });

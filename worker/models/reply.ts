@@ -1,31 +1,31 @@
 import type { Agent } from '../../core/catalog/agent.ts';
-import { isFields } from '../../core/input/fields.ts';
-import { count } from '../../core/input/text.ts';
-import { formatBytes, limits } from '../../core/limits.ts';
+import { limits } from '../../core/limits.ts';
+import { isRecord } from '../../core/parse/json.ts';
+import { extractLaterReasoning, splitReasoning } from '../../core/parse/reasoning.ts';
 import type { Cause } from '../../core/run/report.ts';
-import type { Part, Usage } from '../../core/run/transcript.ts';
-import { checkpointInPassing, StepFailure, type Attempt } from '../attempt.ts';
-import type { Streamed } from './api.ts';
-import { isComplete } from './finish.ts';
-import { separateReasoning } from './inline-reasoning.ts';
-import { ContextOverflow, textOf, withConcern, type Reply } from './model.ts';
+import type { MessagePart, ModelUsage, TranscriptMessage } from '../../core/run/transcript.ts';
+import { formatCount } from '../../core/text.ts';
+import { checkpointInBackground, StepFailure, type Attempt } from '../attempt/attempt.ts';
+import {
+  ContextOverflow,
+  getReplyText,
+  isNormalFinish,
+  outputTooLarge,
+  withReplyConcern,
+  type ModelReply,
+  type StreamedReply,
+} from './model.ts';
 
 export const TOOL_CALL_MISSING = 'ToolCallMissing';
 
-export function outputTooLarge(): StepFailure {
-  const limit = formatBytes(limits.outputBytes);
-  const message = `The reply passes the limit of ${limit} for a step's output. Ask for less, or split the step.`;
-  return StepFailure.lasting('OutputTooLarge', message);
-}
-
-export function passesOutputLimit(parts: readonly Part[]): boolean {
-  return Buffer.byteLength(textOf(parts)) > limits.outputBytes;
+export function exceedsOutputLimit(parts: readonly MessagePart[]): boolean {
+  return Buffer.byteLength(getReplyText(parts)) > limits.outputBytes;
 }
 
 /** What is known of a request beside its reply. */
-export interface Exchange {
+export interface ReplyContext {
   agent: Agent;
-  usage: Usage;
+  usage: ModelUsage;
   /** The cap on output that was sent. */
   cap?: number;
   /** The context window, where the server has told it. */
@@ -38,36 +38,36 @@ export interface Exchange {
  * The reply, if the model read the whole prompt, ended by itself and said something. One that can't be used was still
  * paid for, and its words go to a thread of their own, which people see and no model is sent.
  */
-export function acceptReply(streamed: Streamed, exchange: Exchange, attempt: Attempt): Reply {
-  const { usage, window, prompt } = exchange;
+export function acceptReply(streamed: StreamedReply, context: ReplyContext, attempt: Attempt): ModelReply {
+  const { usage, window, prompt } = context;
   const parts = separateReasoning(streamed.parts);
-  const flaw = prompt instanceof ContextOverflow ? prompt : flawOf({ ...streamed, parts }, exchange);
-  if (flaw) {
-    const said = passesOutputLimit(parts) ? [] : parts.map(({ attached: _dropped, ...part }) => part);
-    const thread = `unused reply (${flaw.failure.reason})`;
+  const failure = prompt instanceof ContextOverflow ? prompt : findReplyFailure({ ...streamed, parts }, context);
+  if (failure) {
+    const recorded = exceedsOutputLimit(parts) ? [] : parts.map(({ attached: _dropped, ...part }) => part);
+    const thread = `unused reply (${failure.failure.reason})`;
     const kept =
-      said.length > 0 ? { thread, messages: [{ role: 'assistant' as const, parts: said }] } : { messages: [] };
-    checkpointInPassing(attempt, kept, usage);
-    throw flaw;
+      recorded.length > 0 ? { thread, messages: [{ role: 'assistant' as const, parts: recorded }] } : { messages: [] };
+    checkpointInBackground(attempt, kept, usage);
+    throw failure;
   }
-  const concern = prompt instanceof ContextOverflow ? undefined : (prompt ?? possibleCut(streamed, exchange));
-  return { parts: concern ? withConcern(parts, concern) : parts, usage, window };
+  const concern = prompt instanceof ContextOverflow ? undefined : (prompt ?? findTruncationConcern(streamed, context));
+  return { parts: concern ? withReplyConcern(parts, concern) : parts, usage, window };
 }
 
 /** Some servers say `stop` at the cap. Some count the token that ends a reply on top of it. */
-function isAtCap({ cap = Infinity, usage }: Exchange): boolean {
+function isAtCap({ cap = Infinity, usage }: ReplyContext): boolean {
   return usage.outputTokens === cap || usage.outputTokens === cap + 1;
 }
 
-function possibleCut({ finish }: Streamed, exchange: Exchange): Cause | undefined {
-  const { agent, usage, window = Infinity } = exchange;
+function findTruncationConcern({ finish }: StreamedReply, context: ReplyContext): Cause | undefined {
+  const { agent, usage, window = Infinity } = context;
   const used = usage.inputTokens + usage.outputTokens;
   const concern = (what: string, advice: string): Cause => ({
     reason: 'ReplyMayBeCut',
     message: `Model ${usage.model} ${what}, so its reply may be incomplete. ${advice}`,
   });
-  if (isAtCap(exchange)) {
-    const what = `stopped at exactly its output limit of ${count(exchange.cap ?? 0, 'token')}`;
+  if (isAtCap(context)) {
+    const what = `stopped at exactly its output limit of ${formatCount(context.cap ?? 0, 'token')}`;
     return concern(what, `Give agent "${agent.id}" a higher maxOutputTokens.`);
   }
   if (used >= window || used === agent.contextWindow) {
@@ -76,44 +76,47 @@ function possibleCut({ finish }: Streamed, exchange: Exchange): Cause | undefine
   return finish ? undefined : concern('gave no finish_reason', 'Check the server, and any proxy before it.');
 }
 
-function flawOf({ parts, finish = { unified: 'stop' } }: Streamed, exchange: Exchange): StepFailure | undefined {
-  const { usage } = exchange;
+function findReplyFailure(
+  { parts, finish = { unified: 'stop' } }: StreamedReply,
+  context: ReplyContext,
+): StepFailure | undefined {
+  const { usage } = context;
   const model = `Model ${usage.model}`;
   const last = parts.at(-1);
-  const isEmpty = textOf(parts).trim() === '' && !parts.some((part) => part.type === 'call');
-  const lacksArguments = last?.type === 'call' && (!isFields(last.input) || Object.keys(last.input).length === 0);
+  const isEmpty = getReplyText(parts).trim() === '' && !parts.some((part) => part.type === 'call');
+  const lacksArguments = last?.type === 'call' && (!isRecord(last.input) || Object.keys(last.input).length === 0);
   if (finish.unified === 'content-filter') {
     const what = "refused the task, or its provider's content filter stopped the reply.";
     const words = parts.length > 0 ? ' What it said is in the transcript.' : '';
-    return StepFailure.lasting('ContentFiltered', `${model} ${what}${words} Reword the task.`);
+    return StepFailure.permanent('ContentFiltered', `${model} ${what}${words} Reword the task.`);
   }
   if (
     finish.unified === 'length' ||
-    (isAtCap(exchange) && ((isEmpty && last?.type === 'reasoning') || lacksArguments))
+    (isAtCap(context) && ((isEmpty && last?.type === 'reasoning') || lacksArguments))
   ) {
-    return outOfRoom(finish.raw, exchange);
+    return buildLimitFailure(finish.raw, context);
   }
-  if (!isComplete(finish)) {
+  if (!isNormalFinish(finish)) {
     const why = finish.raw?.match(/^[\w-]{1,32}$/)?.[0] ?? 'unknown';
     const what = `broke off its reply, for the reason "${why}". See the server's log.`;
-    return StepFailure.passing('ReplyInterrupted', `${model} ${what}`);
+    return StepFailure.retryable('ReplyInterrupted', `${model} ${what}`);
   }
   if (finish.unified === 'tool-calls' && !parts.some((part) => part.type === 'call')) {
     const what =
       "ended its reply in order to call a tool, but its server sent no call. Check the server's tool call parser.";
-    return StepFailure.passing(TOOL_CALL_MISSING, `${model} ${what}`);
+    return StepFailure.retryable(TOOL_CALL_MISSING, `${model} ${what}`);
   }
   if (isEmpty) {
     const what = parts.some((part) => part.type === 'reasoning') ? 'reasoning but no answer' : 'an empty reply';
-    const mend = 'Say in the step what it should answer, or try another model.';
-    return StepFailure.passing('EmptyReply', `${model} gave ${what}. ${mend}`);
+    const advice = 'Say in the step what it should answer, or try another model.';
+    return StepFailure.retryable('EmptyReply', `${model} gave ${what}. ${advice}`);
   }
-  return passesOutputLimit(parts) ? outputTooLarge() : undefined;
+  return exceedsOutputLimit(parts) ? outputTooLarge() : undefined;
 }
 
 /** Most servers give one reason for a full window and for a reached cap. Only the counts tell them apart. */
-function outOfRoom(reason: string | undefined, { usage, agent, window = Infinity }: Exchange): StepFailure {
-  const after = usage.outputTokens > 0 ? ` after ${count(usage.outputTokens, 'token')}` : '';
+function buildLimitFailure(reason: string | undefined, { usage, agent, window = Infinity }: ReplyContext): StepFailure {
+  const after = usage.outputTokens > 0 ? ` after ${formatCount(usage.outputTokens, 'token')}` : '';
   const what = `Model ${usage.model} stopped at its output limit${after}, so the reply is incomplete.`;
   const used = usage.inputTokens + usage.outputTokens;
   const full = `${what} Its context window is full: shorten the prompt, or choose a model with a larger one.`;
@@ -121,6 +124,41 @@ function outOfRoom(reason: string | undefined, { usage, agent, window = Infinity
   if (used >= Math.min(window, agent.contextWindow ?? Infinity) && usage.inputTokens > usage.outputTokens)
     return new ContextOverflow(full, used >= window ? window : undefined);
   const verb = agent.maxOutputTokens === undefined ? 'Set a higher' : 'Raise';
-  const mend = `${verb} maxOutputTokens of agent "${agent.id}", raise the server's context size, or ask for less.`;
-  return StepFailure.lasting('OutputLimit', `${what} ${mend}`);
+  const advice = `${verb} maxOutputTokens of agent "${agent.id}", raise the server's context size, or ask for less.`;
+  return StepFailure.permanent('OutputLimit', `${what} ${advice}`);
+}
+
+// Reasoning that came in a reply's text is stored as reasoning, and goes back to the model in its tags.
+
+function separateReasoning(parts: MessagePart[]): MessagePart[] {
+  const text = getReplyText(parts);
+  const leading = splitReasoning(text);
+  const { blocks, answer } = extractLaterReasoning(leading?.answer ?? text);
+  if (!leading && blocks.length === 0) return parts;
+  const { open, close } = leading ?? { open: '<think>', close: '</think>' };
+  const reasoning = (leading ? [leading.reasoning, ...blocks] : blocks).join('\n');
+  const first = parts.findIndex(({ type }) => type === 'text');
+  return parts.flatMap((part, at): MessagePart[] => {
+    if (at !== first) return part.type === 'text' ? [] : [part];
+    const thought: MessagePart = {
+      type: 'reasoning',
+      text: reasoning,
+      attached: { ...part.attached, tags: { open, close } },
+    };
+    return answer === '' ? [thought] : [thought, { type: 'text', text: answer }];
+  });
+}
+
+/** A server that never sent a field for reasoning may refuse one. */
+export function restoreReasoning(message: TranscriptMessage): TranscriptMessage {
+  if (message.role !== 'assistant') return message;
+  const thought = message.parts.find(({ attached }) => attached?.tags);
+  if (thought?.type !== 'reasoning') return message;
+  const { tags = {}, ...attached } = thought.attached ?? {};
+  const text = [tags.open, thought.text, tags.close, getReplyText(message.parts)].join('');
+  const parts = message.parts.flatMap((part): MessagePart[] => {
+    if (part === thought) return [{ type: 'text', text, attached }];
+    return part.type === 'text' ? [] : [part];
+  });
+  return { ...message, parts };
 }

@@ -3,9 +3,9 @@ import { LLMock } from '@copilotkit/aimock';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { failureOf, historyAfter, KEY, question, scriptedServer, weather } from '../../tests/support/model.ts';
-import { resolveEndpoint } from './endpoint.ts';
-import { textOf, type ModelRequest } from './model.ts';
-import { RemoteModel } from './remote.ts';
+import { getReplyText, type ModelRequest } from './model.ts';
+import { resolveEndpoint } from './providers.ts';
+import { RemoteModel } from './remote-model.ts';
 import { openApi } from './responses.ts';
 
 /** Only OpenAI's own address gets this API, so the test's endpoint is switched to it by hand. */
@@ -30,7 +30,7 @@ it('has OpenAI store nothing, and sends its encrypted reasoning back', async () 
   const { parts } = await ask({ tools: [weather] });
   const encrypted = parts[0]!.attached!.openai!.reasoningEncryptedContent as string;
   expect(atob(encrypted)).toMatch(/^aimock-encrypted-reasoning/);
-  expect(textOf((await ask({ tools: [weather], messages: historyAfter(parts) })).parts)).toBe('Sunny.');
+  expect(getReplyText((await ask({ tools: [weather], messages: historyAfter(parts) })).parts)).toBe('Sunny.');
   expect(JSON.parse(sent.mock.calls[1]![0] as unknown as string)).toMatchObject({
     store: false,
     tools: [{ name: 'weather', strict: false }],

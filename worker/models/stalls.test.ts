@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { chatChunk } from '../../tests/support/model-events.ts';
 import { scriptedModel } from '../../tests/support/model.ts';
-import { textOf } from './model.ts';
+import { getReplyText } from './model.ts';
 
 describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => {
   it('makes progress by content, and not by requests, keep-alives or pauses', async () => {
@@ -13,7 +13,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     };
     const told: number[] = [];
     const { ask, attempt, requests } = await scriptedModel([{ status: 503 }, keepAlives, 'ok'], { agent: { type } });
-    attempt.waiting = () => {};
+    attempt.setActivity = () => {};
     attempt.progress = () => void told.push(requests.length);
     await ask();
     expect(new Set(told)).toEqual(new Set([3]));
@@ -36,7 +36,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
   it('asks again at once where a kept connection turns out to be closed', async () => {
     const { ask, attempt, waits } = await scriptedModel(['one', { drop: true }, 'two'], { agent: { type } });
     await ask().then(() => new Promise(setImmediate));
-    expect(textOf((await ask()).parts)).toBe('two');
+    expect(getReplyText((await ask()).parts)).toBe('two');
     expect([waits, attempt.warnings]).toEqual([[], []]);
   });
 });

@@ -1,83 +1,104 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { z } from 'zod';
-import { messageOf } from '../../core/input/problem.ts';
-import { StepFailure } from '../attempt.ts';
-import { ANSWER_BYTES, ERROR_CHARS, linesOf } from './protocol.ts';
-import type { Answer, Channel, Ending, Operation, Request } from './protocol.ts';
+import { backoff, sleep, systemClock } from '../../core/clock.ts';
+import type { Environment } from '../../core/environment.ts';
+import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import {
+  MAX_RUNNER_ERROR_CHARS,
+  MAX_RUNNER_RESPONSE_BYTES,
+  readBoundedLines,
+  type OperationStatus,
+  type OutputChannel,
+  type RunnerOperation,
+  type RunnerRequest,
+  type RunnerResponse,
+} from './protocol.ts';
 
-const answerSchema: z.ZodType<Answer> = z.union([
+const responseSchema: z.ZodType<RunnerResponse> = z.union([
   z.object({ id: z.int(), channel: z.enum(['stdout', 'stderr']), data: z.string() }),
   z.object({
     id: z.int(),
     ending: z.object({
       status: z.int().optional(),
       signal: z.string().max(16).optional(),
-      error: z.string().max(ERROR_CHARS).optional(),
+      error: z.string().max(MAX_RUNNER_ERROR_CHARS).optional(),
     }),
   }),
 ]);
 
 /** How long a runner has to end an operation that it was told to stop. */
-const STOP_MS = 15_000;
+const STOP_TIMEOUT_MS = 15_000;
 
 /** Takes an operation's output. It must bound what it keeps, and may answer `enough` to stop the operation. */
-export type Sink = (data: Buffer, channel: Channel) => 'enough' | void;
+export type OutputSink = (data: Buffer, channel: OutputChannel) => 'enough' | void;
 
-export interface Running {
+export interface OperationHandle {
   /** Rejects with a StepFailure if the runner is lost. */
-  ended: Promise<Ending>;
+  ended: Promise<OperationStatus>;
   write(text: string): void;
   stop(): void;
 }
 
-export interface Outcome extends Ending {
+export interface OperationResult extends OperationStatus {
   timedOut: boolean;
 }
 
-interface Awaited {
-  sink?: Sink;
+interface PendingOperation {
+  sink?: OutputSink;
   stop(): void;
-  resolve(ending: Ending): void;
+  resolve(ending: OperationStatus): void;
   reject(failure: StepFailure): void;
 }
 
 /** The worker's end of the connection. A model's commands can take the runner over, so nothing it says is trusted. */
-export class Runner {
+export class RunnerClient {
   readonly #input: Readable;
   readonly #output: Writable;
   readonly #stopMs: number;
-  readonly #awaited = new Map<number, Awaited>();
+  readonly #pending = new Map<number, PendingOperation>();
   #lastId = 0;
   #lost?: StepFailure;
 
-  constructor(input: Readable, output: Writable, stopMs = STOP_MS) {
+  constructor(input: Readable, output: Writable, stopMs = STOP_TIMEOUT_MS) {
     this.#input = input;
     this.#output = output;
     this.#stopMs = stopMs;
     const ended = 'it ended. It may have run out of memory, or a command may have killed it';
-    output.on('error', () => this.#lose(ended));
+    output.on('error', () => this.#disconnect(ended));
     this.#listen().then(
-      () => this.#lose(ended),
-      (error: unknown) => this.#lose(messageOf(error)),
+      () => this.#disconnect(ended),
+      (error: unknown) => this.#disconnect(getErrorMessage(error)),
     );
   }
 
-  start(operation: Operation, sink: Sink): Running {
+  start(operation: RunnerOperation, sink: OutputSink): OperationHandle {
     if (this.#lost) throw this.#lost;
     const id = ++this.#lastId;
     let deadline: NodeJS.Timeout | undefined;
     const stop = (): void => {
-      if (deadline || !this.#awaited.has(id)) return;
+      if (deadline || !this.#pending.has(id)) return;
       this.#send({ id, stop: true });
-      deadline = setTimeout(() => this.#lose('it no longer answers'), this.#stopMs);
+      deadline = setTimeout(() => this.#disconnect('it no longer answers'), this.#stopMs);
     };
-    const ended = new Promise<Ending>((resolve, reject) => this.#awaited.set(id, { sink, stop, resolve, reject }));
+    const ended = new Promise<OperationStatus>((resolve, reject) =>
+      this.#pending.set(id, { sink, stop, resolve, reject }),
+    );
     this.#send({ id, start: operation });
     return { ended: ended.finally(() => clearTimeout(deadline)), write: (input) => this.#send({ id, input }), stop };
   }
 
   /** Does one operation to its end, its time-out or the signal. */
-  async run(operation: Operation, sink: Sink, signal: AbortSignal, timeoutMs?: number): Promise<Outcome> {
+  async run(
+    operation: RunnerOperation,
+    sink: OutputSink,
+    signal: AbortSignal,
+    timeoutMs?: number,
+  ): Promise<OperationResult> {
     signal.throwIfAborted();
     const running = this.start(operation, sink);
     const stop = (): void => running.stop();
@@ -99,48 +120,82 @@ export class Runner {
 
   /** The runner then ends, and all its processes with it. */
   close(): void {
-    this.#lose('it was closed');
+    this.#disconnect('it was closed');
   }
 
   async #listen(): Promise<void> {
-    for await (const line of linesOf(this.#input, ANSWER_BYTES)) {
-      const answer = parse(line);
-      const awaited = this.#awaited.get(answer.id);
-      if (!awaited) throw new Error('it answered what was not asked');
-      if ('ending' in answer) {
-        this.#awaited.delete(answer.id);
-        awaited.resolve(answer.ending);
-      } else if (awaited.sink?.(Buffer.from(answer.data, 'base64'), answer.channel) === 'enough') {
-        awaited.sink = undefined;
-        awaited.stop();
+    for await (const line of readBoundedLines(this.#input, MAX_RUNNER_RESPONSE_BYTES)) {
+      const response = parseResponse(line);
+      const pending = this.#pending.get(response.id);
+      if (!pending) throw new Error('it answered what was not asked');
+      if ('ending' in response) {
+        this.#pending.delete(response.id);
+        pending.resolve(response.ending);
+      } else if (pending.sink?.(Buffer.from(response.data, 'base64'), response.channel) === 'enough') {
+        pending.sink = undefined;
+        pending.stop();
       }
     }
   }
 
-  #send(request: Request): void {
+  #send(request: RunnerRequest): void {
     if (!this.#lost) this.#output.write(`${JSON.stringify(request)}\n`);
   }
 
-  #lose(why: string): void {
-    this.#lost ??= StepFailure.passing('ToolRunnerLost', `The program that runs the step's commands is lost: ${why}.`);
+  #disconnect(why: string): void {
+    this.#lost ??= StepFailure.retryable(
+      'ToolRunnerLost',
+      `The program that runs the step's commands is lost: ${why}.`,
+    );
     this.#input.destroy();
     this.#output.destroy();
-    for (const awaited of this.#awaited.values()) awaited.reject(this.#lost);
-    this.#awaited.clear();
+    for (const pending of this.#pending.values()) pending.reject(this.#lost);
+    this.#pending.clear();
   }
 }
 
-function parse(line: string): Answer {
+function parseResponse(line: string): RunnerResponse {
   try {
-    return answerSchema.parse(JSON.parse(line));
+    return responseSchema.parse(JSON.parse(line));
   } catch {
     throw new Error('it sent a malformed message');
   }
 }
 
 /** How a command ended, to follow its name: `exited with status 1`. */
-export function describeEnding({ status, signal, error }: Ending): string {
+export function describeExit({ status, signal, error }: OperationStatus): string {
   if (error !== undefined) return `could not start (${error})`;
   if (signal === undefined) return `exited with status ${status}`;
   return `was killed by ${signal}`;
+}
+
+/** The socket is absent, or is not yet listened on or open to all. */
+const NOT_LISTENING: ReadonlySet<unknown> = new Set(['ENOENT', 'ECONNREFUSED', 'EACCES', 'EAGAIN']);
+
+/** Waits for the tool container, whose image may take minutes to pull. The controller's deadlines end the wait. */
+export async function dialRunner(path: string, attempt: Pick<Attempt, 'signal' | 'progress'>): Promise<RunnerClient> {
+  for (let failures = 1; ; failures++) {
+    attempt.signal.throwIfAborted();
+    const socket = connect(path);
+    try {
+      await once(socket, 'connect');
+      return new RunnerClient(socket, socket);
+    } catch (error) {
+      if (!NOT_LISTENING.has(getErrorCode(error))) {
+        throw StepFailure.retryable('ToolRunnerLost', `The tool container can't be reached: ${getErrorMessage(error)}`);
+      }
+    }
+    if (failures === 1) attempt.progress('waiting for the tool container');
+    await sleep(systemClock, backoff(failures, 5, 50), attempt.signal);
+  }
+}
+
+/**
+ * A runner on this machine, with exactly these variables. It speaks on its standard streams, so it ends with this
+ * process however that ends, and no path can be too long for a socket.
+ */
+export function spawnRunner(env: Environment, program = join(import.meta.dirname, 'runner.js')): RunnerClient {
+  const child = spawn(process.execPath, [program], { env, stdio: ['pipe', 'pipe', 'ignore'], detached: true });
+  child.on('error', (error) => child.stdout.destroy(error));
+  return new RunnerClient(child.stdout, child.stdin);
 }

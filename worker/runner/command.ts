@@ -1,15 +1,30 @@
-import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
+import { spawn, spawnSync, type ChildProcess, type StdioOptions } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { closeSync, mkdirSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { Environment } from '../../core/environment.ts';
-import type { Emit, Job } from './job.ts';
-import { openPipes } from './pipes.ts';
-import type { Channel, Ending, ProcessOperation, ScriptOperation } from './protocol.ts';
-import { ProcessTree, TREE_VARIABLE } from './tree.ts';
+import type {
+  EmitOutput,
+  OperationStatus,
+  OutputChannel,
+  ProcessOperation,
+  RunningOperation,
+  ScriptOperation,
+} from './protocol.ts';
 
 /** From SIGTERM to SIGKILL. */
 const GRACE_MS = 1000;
@@ -22,7 +37,7 @@ interface Started {
 }
 
 /** The script and its input are files, which have no size limit and which `/dev/stdin` can open. */
-export function startScript(operation: ScriptOperation, env: Environment, emit: Emit): Job {
+export function startScript(operation: ScriptOperation, env: Environment, emit: EmitOutput): RunningOperation {
   const { script, stdin = '', merge = false } = operation;
   const folder = mkdtempSync(join(tmpdir(), 'skillwave-'));
   const cleanUp = (): void => rmSync(folder, { recursive: true, force: true });
@@ -35,17 +50,17 @@ export function startScript(operation: ScriptOperation, env: Environment, emit: 
     descriptors.push(input, ...[out, error].flatMap((pipe) => pipe?.writer ?? []));
     const stdio: StdioOptions = [input, out?.writer ?? 'pipe', (error ?? out)?.writer ?? 'pipe'];
     const started = launch(
-      { ...operation, command: '/bin/sh', args: shellArguments(script, join(folder, 'script')) },
+      { ...operation, command: '/bin/sh', args: buildShellArguments(script, join(folder, 'script')) },
       env,
       stdio,
     );
     const outputs = [out?.reader ?? started.child.stdout, error?.reader ?? started.child.stderr];
-    const job = supervise(started, outputs, merge ? (data) => emit(data) : emit);
+    const running = supervise(started, outputs, merge ? (data) => emit(data) : emit);
     return {
-      ...job,
-      ended: job.ended.finally(cleanUp),
-      abandon() {
-        job.abandon?.();
+      ...running,
+      ended: running.ended.finally(cleanUp),
+      kill() {
+        running.kill?.();
         cleanUp();
       },
     };
@@ -61,13 +76,13 @@ export function startScript(operation: ScriptOperation, env: Environment, emit: 
  * A `#!` line is read as the kernel reads it, so that the file need not be executable: its folder may be mounted
  * `noexec`. The shell starts the interpreter, and so reports one that is missing.
  */
-function shellArguments(script: string, path: string): string[] {
+function buildShellArguments(script: string, path: string): string[] {
   const [, interpreter, option = ''] = /^#![ \t]*(\S+)(.*)/.exec(script) ?? [];
   if (interpreter === undefined) return [path];
   return ['-c', 'exec "$@"', 'sh', interpreter, ...[option.trim()].filter(Boolean), path];
 }
 
-export function startProcess(operation: ProcessOperation, env: Environment, emit: Emit): Job {
+export function startProcess(operation: ProcessOperation, env: Environment, emit: EmitOutput): RunningOperation {
   const started = launch(operation, env, 'pipe');
   const { stdin, stdout, stderr } = started.child;
   // A write to a process that has ended fails, and its ending tells why.
@@ -85,11 +100,15 @@ function launch(operation: Omit<ProcessOperation, 'kind'>, base: Environment, st
   return { child, tree: child.pid === undefined ? undefined : new ProcessTree(child.pid, id) };
 }
 
-function supervise({ child, tree }: Started, [stdout, stderr]: (Readable | null)[], emit: Emit): Job {
+function supervise(
+  { child, tree }: Started,
+  [stdout, stderr]: (Readable | null)[],
+  emit: EmitOutput,
+): RunningOperation {
   let killer: NodeJS.Timeout | undefined;
   let exited = false;
   let sending = 0;
-  const forward = async (stream: Readable | null | undefined, channel: Channel): Promise<void> => {
+  const forward = async (stream: Readable | null | undefined, channel: OutputChannel): Promise<void> => {
     for await (const data of stream ?? []) {
       sending++;
       await emit(data as Buffer, channel);
@@ -98,18 +117,18 @@ function supervise({ child, tree }: Started, [stdout, stderr]: (Readable | null)
   };
   const forwarded = Promise.allSettled([forward(stdout, 'stdout'), forward(stderr, 'stderr')]);
 
-  const end = async (): Promise<Ending> => {
+  const end = async (): Promise<OperationStatus> => {
     const [status, signal] = (await once(child, 'exit')) as [number | null, string | null];
     exited = true;
     clearTimeout(killer);
     tree?.kill();
     // A slow worker is no reason to drop what the command wrote, unless that worker has asked for the end.
-    const mayHangUp = (): boolean => sending === 0 || killer !== undefined;
-    const hangUp = (): void => {
-      if (mayHangUp()) for (const stream of [stdout, stderr]) stream?.destroy();
+    const mayClose = (): boolean => sending === 0 || killer !== undefined;
+    const closeStreams = (): void => {
+      if (mayClose()) for (const stream of [stdout, stderr]) stream?.destroy();
     };
     // Timers fire before pipes are read, so the pipes get one more turn.
-    const linger = setInterval(() => mayHangUp() && setImmediate(hangUp), LINGER_MS);
+    const linger = setInterval(() => mayClose() && setImmediate(closeStreams), LINGER_MS);
     await forwarded;
     clearInterval(linger);
     return { status: status ?? undefined, signal: signal ?? undefined };
@@ -123,6 +142,107 @@ function supervise({ child, tree }: Started, [stdout, stderr]: (Readable | null)
       if (!exited) tree?.terminate();
       killer ??= setTimeout(abandon, GRACE_MS);
     },
-    abandon,
+    kill: abandon,
   };
+}
+
+export interface Pipe {
+  reader: Readable;
+  /** For the child. Close it once the child has it. */
+  writer: number;
+}
+
+/**
+ * Real pipes, made in `folder`. Node gives a child sockets, with which Linux refuses `echo x > /dev/stderr`.
+ * There are none in an image without `mkfifo`, where the sockets have to do.
+ */
+function openPipes(folder: string, names: readonly string[]): Pipe[] {
+  const paths = names.map((name) => join(folder, name));
+  if (spawnSync('mkfifo', paths, { stdio: 'ignore' }).status !== 0) return [];
+  return paths.map((path) => {
+    const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const writer = openSync(path, 'w');
+    return { reader: new Socket({ fd, readable: true, writable: false }), writer };
+  });
+}
+
+/** Every command has its own value of this variable, and hands it down. */
+const TREE_VARIABLE = 'SKILLWAVE_COMMAND_ID';
+
+interface ProcessInfo {
+  pid: number;
+  parent: number;
+  session: number;
+}
+
+/**
+ * A command that leads its own session, and all that it started. A daemon leaves the session and its parent, so it is
+ * known by its environment. Without `/proc`, as on macOS, only the process group is found.
+ */
+class ProcessTree {
+  readonly #leader: number;
+  readonly #mark: string;
+  /** Remembered from one signal to the next, since a child can't be traced once its parent has died. */
+  readonly #members = new Set<number>();
+
+  constructor(leader: number, id: string) {
+    this.#leader = leader;
+    this.#mark = `${TREE_VARIABLE}=${id}`;
+  }
+
+  terminate(): void {
+    this.#discover();
+    for (const pid of this.#members.size > 0 ? this.#members : [-this.#leader]) sendSignal(pid, 'SIGTERM');
+  }
+
+  /** Stops the members until no new one appears, so that none can fork in between. */
+  kill(): void {
+    const signalAll = (signal: NodeJS.Signals): void => {
+      for (const pid of [-this.#leader, ...this.#members]) sendSignal(pid, signal);
+    };
+    for (let round = 0; round < 10 && this.#discover(); round++) signalAll('SIGSTOP');
+    signalAll('SIGKILL');
+  }
+
+  /** Whether there are new members. */
+  #discover(): boolean {
+    const before = this.#members.size;
+    const others = listProcesses();
+    for (const { pid, session } of others) {
+      if (session === this.#leader || readProcFile(pid, 'environ').includes(this.#mark)) this.#members.add(pid);
+    }
+    // A set's iterator also visits what is added on the way.
+    for (const member of this.#members) {
+      for (const { pid, parent } of others) if (parent === member) this.#members.add(pid);
+    }
+    return this.#members.size > before;
+  }
+}
+
+function listProcesses(): ProcessInfo[] {
+  const names = process.platform === 'linux' ? readdirSync('/proc') : [];
+  return names
+    .filter((name) => /^\d+$/.test(name))
+    .map((name) => {
+      const stat = readProcFile(Number(name), 'stat');
+      const [, parent, , session] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+      return { pid: Number(name), parent: Number(parent), session: Number(session) };
+    });
+}
+
+/** Empty where the process has ended, or is another user's. */
+function readProcFile(pid: number, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, 'latin1');
+  } catch {
+    return '';
+  }
+}
+
+function sendSignal(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has ended by itself.
+  }
 }

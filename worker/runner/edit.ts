@@ -1,29 +1,29 @@
 import { lstatSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { count } from '../../core/input/text.ts';
+import { diffArrays } from 'diff';
 import { formatBytes } from '../../core/limits.ts';
-import { decode, detectEncoding, encode, unencodable, UTF8, type Encoding } from './encoding.ts';
-import { usualLineEnd, withFinalLineEndOf, withLineEndsOf, withLineFeeds } from './line-ends.ts';
-import { locate, type Located } from './paths.ts';
-import type { Change, EditOperation } from './protocol.ts';
-import { missing, WHOLE_FILE_BYTES } from './read.ts';
+import { formatCount } from '../../core/text.ts';
+import { decodeFile, detectEncoding, encodeFile, findUnencodable, PLAIN_UTF8, type FileEncoding } from './encoding.ts';
+import { notFoundError, resolveSandboxPath, type ResolvedPath } from './paths.ts';
+import type { EditOperation, FileEdit } from './protocol.ts';
+import { MAX_WHOLE_FILE_BYTES } from './read.ts';
 
-export interface Edited {
-  said: string;
+export interface EditResult {
+  summary: string;
   /** The file that was written, with every link followed. */
   written?: string;
 }
 
 /** Makes the change and says what it did. A file that exists keeps its mode, encoding and line ends, and a link stays one. */
-export function edit({ roots, path, change }: EditOperation): Edited {
-  const place = locate(roots, path, change.action === 'delete' ? 'unlink' : 'write');
-  const found = lstatSync(place.real, { throwIfNoEntry: false });
-  if (!found && change.action !== 'create') throw missing(place);
-  if (change.action === 'delete') return { said: remove(place, found?.isDirectory() === true) };
+export function editFile({ roots, path, change }: EditOperation): EditResult {
+  const target = resolveSandboxPath(roots, path, change.action === 'delete' ? 'unlink' : 'write');
+  const found = lstatSync(target.real, { throwIfNoEntry: false });
+  if (!found && change.action !== 'create') throw notFoundError(target);
+  if (change.action === 'delete') return { summary: remove(target, found?.isDirectory() === true) };
   if ((found && !found.isFile()) || path.endsWith('/')) throw new Error(`${path} is not a file.`);
-  if (found && found.size > WHOLE_FILE_BYTES) {
-    const most = `the most to edit is ${formatBytes(WHOLE_FILE_BYTES)}`;
-    throw new Error(`${place.shown} has ${formatBytes(found.size)}; ${most}. To write it anew, delete it first.`);
+  if (found && found.size > MAX_WHOLE_FILE_BYTES) {
+    const most = `the most to edit is ${formatBytes(MAX_WHOLE_FILE_BYTES)}`;
+    throw new Error(`${target.shown} has ${formatBytes(found.size)}; ${most}. To write it anew, delete it first.`);
   }
   if (
     ![path, ...(change.action === 'create' ? [change.content] : [change.old, change.new])].every((text) =>
@@ -32,16 +32,16 @@ export function edit({ roots, path, change }: EditOperation): Edited {
   ) {
     throw new Error('The text holds half of a surrogate pair, which is no character. Nothing was changed.');
   }
-  const said =
+  const summary =
     change.action === 'replace'
-      ? replace(place, change)
+      ? replace(target, change)
       : found
-        ? overwrite(place, change.content)
-        : create(place, change.content);
-  return { said, written: place.shown };
+        ? overwrite(target, change.content)
+        : create(target, change.content);
+  return { summary, written: target.shown };
 }
 
-function remove({ real, shown }: Located, isFolder: boolean): string {
+function remove({ real, shown }: ResolvedPath, isFolder: boolean): string {
   if (shown === '.') throw new Error("The workspace itself can't be deleted.");
   if (isFolder && readdirSync(real).length > 0) throw new Error(`${shown} is a folder with files. Delete those first.`);
   (isFolder ? rmdirSync : rmSync)(real);
@@ -50,26 +50,26 @@ function remove({ real, shown }: Located, isFolder: boolean): string {
 
 const TO_CONVERT = 'To change that, delete the file and create it again.';
 
-function create({ real, shown }: Located, content: string): string {
+function create({ real, shown }: ResolvedPath, content: string): string {
   mkdirSync(dirname(real), { recursive: true });
   writeFileSync(real, content);
   return `Created ${shown} (${formatBytes(Buffer.byteLength(content))}).`;
 }
 
-function overwrite(place: Located, given: string): string {
-  const bytes = readFileSync(place.real);
+function overwrite(target: ResolvedPath, given: string): string {
+  const bytes = readFileSync(target.real);
   const found = detectEncoding(bytes);
-  const [encoding, old] = found ? [found, decode(bytes, found)] : [UTF8, ''];
+  const [encoding, old] = found ? [found, decodeFile(bytes, found)] : [PLAIN_UTF8, ''];
   const content = encoding.hasBom ? given.replace(/^\ufeff/, '') : given;
   if (!old.isWellFormed() && content.includes('\ufffd')) {
     throw new Error(
-      `${place.shown} has bytes that read shows as \ufffd, and writing that would lose them. Nothing was changed. Use replace on the text around them.`,
+      `${target.shown} has bytes that read shows as \ufffd, and writing that would lose them. Nothing was changed. Use replace on the text around them.`,
     );
   }
-  const usual = usualLineEnd(old);
-  const ended = withLineEndsOf(old, content, usual);
-  const text = withFinalLineEndOf(old, ended, usual);
-  const size = formatBytes(write(place, text, encoding));
+  const usual = detectLineEnd(old);
+  const ended = restoreLineEnds(old, content, usual);
+  const text = restoreFinalLineEnd(old, ended, usual);
+  const size = formatBytes(write(target, text, encoding));
   const kept = [
     encoding.name.endsWith('UTF-8') ? [] : `its encoding (${encoding.name})`,
     encoding.hasBom ? 'its byte-order mark' : [],
@@ -77,28 +77,28 @@ function overwrite(place: Located, given: string): string {
     text === ended ? [] : `its last line ${text.length > ended.length ? 'with' : 'without'} a line break`,
   ].flat();
   const form = kept.length > 0 ? ` It keeps ${kept.join(', ')}. ${TO_CONVERT}` : '';
-  return `Overwrote ${place.shown} (${size}).${found ? form : ' It was binary, and is now UTF-8 text.'}`;
+  return `Overwrote ${target.shown} (${size}).${found ? form : ' It was binary, and is now UTF-8 text.'}`;
 }
 
-function write({ real, shown }: Located, text: string, encoding: Encoding): number {
-  const letter = unencodable(text, encoding);
+function write({ real, shown }: ResolvedPath, text: string, encoding: FileEncoding): number {
+  const letter = findUnencodable(text, encoding);
   if (letter) {
     throw new Error(
       `${shown} is in ${encoding.name}, which has no "${letter}", so nothing was changed. Use an escape or another character, or delete the file and create it again as UTF-8.`,
     );
   }
-  const bytes = encode(text, encoding);
+  const bytes = encodeFile(text, encoding);
   writeFileSync(real, bytes);
   return bytes.length;
 }
 
-function replace(place: Located, change: Extract<Change, { action: 'replace' }>): string {
-  const { real, shown } = place;
+function replace(target: ResolvedPath, change: Extract<FileEdit, { action: 'replace' }>): string {
+  const { real, shown } = target;
   const bytes = readFileSync(real);
   const encoding = detectEncoding(bytes);
   if (!encoding) throw new Error(`${shown} is binary, or UTF-16 without a byte-order mark, so nothing was changed.`);
-  const text = decode(bytes, encoding);
-  const usual = usualLineEnd(text);
+  const text = decodeFile(bytes, encoding);
+  const usual = detectLineEnd(text);
   const flat = (part: string): string => withLineFeeds(part, usual);
   // A change that is about the line ends themselves is made as it is written.
   const isAboutEnds =
@@ -112,23 +112,97 @@ function replace(place: Located, change: Extract<Change, { action: 'replace' }>)
     throw new Error(`The old text is not in ${shown}, so nothing was changed. ${hint} It must match exactly.`);
   }
   if (!change.all && searched.indexOf(old) !== searched.lastIndexOf(old)) {
-    const mend = 'Add the lines around the one that you mean, or set "all" to true.';
-    throw new Error(`The old text is in ${shown} ${Math.max(2, times)} times, so nothing was changed. ${mend}`);
+    const advice = 'Add the lines around the one that you mean, or set "all" to true.';
+    throw new Error(`The old text is in ${shown} ${Math.max(2, times)} times, so nothing was changed. ${advice}`);
   }
-  const take = cursorIn(text);
+  const take = createLineEndCursor(text);
   const changed = isAboutEnds
     ? pieces.join(change.new)
-    : pieces.map((piece, at) => (at === 0 ? '' : withLineEndsOf(take(old), change.new, usual)) + take(piece)).join('');
-  write(place, changed, encoding);
-  return `Replaced ${count(times, 'occurrence')} in ${shown}, from line ${pieces[0]?.split('\n').length}.`;
+    : pieces.map((piece, at) => (at === 0 ? '' : restoreLineEnds(take(old), change.new, usual)) + take(piece)).join('');
+  write(target, changed, encoding);
+  return `Replaced ${formatCount(times, 'occurrence')} in ${shown}, from line ${pieces[0]?.split('\n').length}.`;
 }
 
 /** Given the parts of a text in order, with line feeds alone, it gives each with the text's own line ends. */
-function cursorIn(text: string): (part: string) => string {
+function createLineEndCursor(text: string): (part: string) => string {
   let at = 0;
   return ({ length }) => {
     const start = at;
     for (let left = length; left > 0; left--) at += text.startsWith('\r\n', at) ? 2 : 1;
     return text.slice(start, at);
   };
+}
+
+// Models write line feeds alone, whatever a file has.
+
+/** A diff takes time by the square of this. */
+const MAX_EDITS = 2000;
+
+type LineEnd = '\n' | '\r\n' | '\r';
+
+/** The one that most of the text's lines have. A CR alone ends a line only in a text without line feeds. */
+function detectLineEnd(text: string): LineEnd {
+  const [feeds, pairs] = [text.split('\n').length - 1, text.split('\r\n').length - 1];
+  if (feeds === 0) return text.includes('\r') ? '\r' : '\n';
+  return pairs * 2 > feeds ? '\r\n' : '\n';
+}
+
+/** `usual` is that of the whole file. */
+function withLineFeeds(text: string, dominant: LineEnd): string {
+  return text.replaceAll(dominant === '\r' ? /\r\n?/g : /\r\n/g, '\n');
+}
+
+function splitLines(text: string, dominant: LineEnd): { text: string; end: string }[] {
+  const parts = text.split(dominant === '\r' ? /(\r\n?|\n)/ : /(\r?\n)/);
+  return parts.flatMap((part, at) => (at % 2 ? [] : { text: part, end: parts[at + 1] ?? '' }));
+}
+
+/**
+ * `text`, which takes the place of `old`, with the line ends of that. A line that stays keeps its own, and any other
+ * gets that of the line whose place it takes, or else `usual`. A CRLF that the text spells out is kept.
+ */
+function restoreLineEnds(old: string, text: string, dominant: LineEnd): string {
+  if (dominant === '\n' && !old.includes('\r\n')) return text;
+  const [before, after] = [splitLines(old, dominant), splitLines(text, dominant)];
+  const isMixed = before.some(({ end }) => end !== '' && end !== dominant);
+  const places = isMixed
+    ? alignLines(
+        before.map((line) => line.text),
+        after.map((line) => line.text),
+      )
+    : [];
+  return after
+    .map((line, at) => line.text + (line.end === '\n' ? before[places[at] ?? -1]?.end || dominant : line.end))
+    .join('');
+}
+
+/** For each line of `after`, the line of `before` that it is, or whose place it takes. */
+function alignLines(before: string[], after: string[]): number[] {
+  const changes = diffArrays(before, after, { maxEditLength: MAX_EDITS });
+  if (!changes) {
+    const places = new Map(before.map((line, at) => [line, at]));
+    return after.map((line, at) => (before[at] === line ? at : (places.get(line) ?? at)));
+  }
+  let [next, removedCount] = [0, 0];
+  return changes.flatMap(({ added, removed, count }) => {
+    const [first, replaced] = [added ? next - removedCount : next, removedCount];
+    removedCount = removed ? count : 0;
+    if (!added) next += count;
+    if (removed) return [];
+    // A line that is only added is like the one before it.
+    return Array.from({ length: count }, (_, at) => Math.max(0, first + (added ? Math.min(at, replaced - 1) : at)));
+  });
+}
+
+/** A last line that stays as it was also keeps its line end, or its lack of one, unless nothing else changes. */
+function restoreFinalLineEnd(old: string, text: string, dominant: LineEnd): string {
+  const [[oldBody, oldEnd], [body]] = [splitFinal(old, dominant), splitFinal(text, dominant)];
+  const lastLine = (lines: string): string => lines.slice(lines.lastIndexOf(dominant === '\r' ? '\r' : '\n') + 1);
+  const stays = lastLine(body) !== '' && lastLine(body) === lastLine(oldBody);
+  return stays && body !== oldBody ? body + oldEnd : text;
+}
+
+function splitFinal(text: string, dominant: LineEnd): [body: string, end: string] {
+  const end = ['\r\n', '\n', dominant].find((each) => text.endsWith(each)) ?? '';
+  return [text.slice(0, text.length - end.length), end];
 }

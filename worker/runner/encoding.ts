@@ -1,13 +1,13 @@
 // A model reads and writes Unicode text, whatever a file's bytes are. Decoding and then encoding gives the same bytes.
 import { isUtf8 } from 'node:buffer';
 
-export interface Encoding {
+export interface FileEncoding {
   /** `Latin-1` has the letters that Windows-1252 adds. In `damaged UTF-8`, a stray byte N is the lone surrogate U+DC00 + N. */
   name: 'UTF-8' | 'UTF-16LE' | 'UTF-16BE' | 'Latin-1' | 'damaged UTF-8';
   hasBom: boolean;
 }
 
-export const UTF8: Encoding = { name: 'UTF-8', hasBom: false };
+export const PLAIN_UTF8: FileEncoding = { name: 'UTF-8', hasBom: false };
 
 const BOM = '\ufeff';
 /** A NUL in so many first bytes makes a file binary. */
@@ -19,11 +19,11 @@ const SEQUENCE_OR_STRAY =
   /([\xc2-\xdf][\x80-\xbf]|(?:\xe0[\xa0-\xbf]|[\xe1-\xec\xee\xef][\x80-\xbf]|\xed[\x80-\x9f])[\x80-\xbf]|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]{2})|[\x80-\xff]/g;
 
 /** Undefined for a binary file. */
-export function detectEncoding(bytes: Buffer): Encoding | undefined {
+export function detectEncoding(bytes: Buffer): FileEncoding | undefined {
   const mark = bytes.toString('hex', 0, 2);
   if ((mark === 'fffe' || mark === 'feff') && bytes.length % 2 === 0) {
-    const encoding: Encoding = { name: mark === 'fffe' ? 'UTF-16LE' : 'UTF-16BE', hasBom: true };
-    return decode(bytes.subarray(0, BINARY_SAMPLE_BYTES), encoding).includes('\0') ? undefined : encoding;
+    const encoding: FileEncoding = { name: mark === 'fffe' ? 'UTF-16LE' : 'UTF-16BE', hasBom: true };
+    return decodeFile(bytes.subarray(0, BINARY_SAMPLE_BYTES), encoding).includes('\0') ? undefined : encoding;
   }
   if (hasNul(bytes)) return undefined;
   const hasBom = bytes.toString('hex', 0, 3) === 'efbbbf';
@@ -38,11 +38,11 @@ export function hasNul(bytes: Buffer): boolean {
 }
 
 /** Without the byte-order mark. */
-export function decode(bytes: Buffer, { name, hasBom }: Encoding): string {
+export function decodeFile(bytes: Buffer, { name, hasBom }: FileEncoding): string {
   return decodeAll(bytes, name).slice(hasBom ? BOM.length : 0);
 }
 
-function decodeAll(bytes: Buffer, name: Encoding['name']): string {
+function decodeAll(bytes: Buffer, name: FileEncoding['name']): string {
   switch (name) {
     case 'UTF-8':
       return bytes.toString();
@@ -64,13 +64,13 @@ function decodeAll(bytes: Buffer, name: Encoding['name']): string {
 }
 
 /** The first character that the encoding has no bytes for. */
-export function unencodable(text: string, { name }: Encoding): string | undefined {
+export function findUnencodable(text: string, { name }: FileEncoding): string | undefined {
   if (name !== 'Latin-1') return undefined;
   return text.match(/[^\p{ASCII}\xa0-\xff]/gu)?.find((letter) => !WINDOWS_LETTERS.includes(letter));
 }
 
 /** The text must have nothing `unencodable`. */
-export function encode(content: string, { name, hasBom }: Encoding): Buffer {
+export function encodeFile(content: string, { name, hasBom }: FileEncoding): Buffer {
   const text = hasBom ? BOM + content : content;
   switch (name) {
     case 'UTF-8':

@@ -1,13 +1,22 @@
+import { once } from 'node:events';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { createServer, type Socket } from 'node:net';
+import { RunnerServer } from './server.ts';
+
+/** A container's own counters, in cgroup v2 and v1. */
+const OOM_COUNTERS = ['/sys/fs/cgroup/memory.events', '/sys/fs/cgroup/memory/memory.oom_control'];
+
+/** How many of this container's processes the kernel has killed for lack of memory; 0 where it doesn't tell. */
+function countOomKills(): number {
+  const file = OOM_COUNTERS.find((path) => existsSync(path));
+  return Number(/^oom_kill (\d+)$/m.exec(file ? readFileSync(file, 'utf8') : '')?.[1] ?? 0);
+}
+
 // The program in the tool container. It serves one worker, at the socket that it is given or else on its standard
 // streams, and ends with that worker.
-import { once } from 'node:events';
-import { rmSync } from 'node:fs';
-import { createServer, type Socket } from 'node:net';
-import { memoryKills } from './memory.ts';
-import { Service } from './service.ts';
 
 /** The socket is gone before any command runs, so nothing but the worker is ever served. */
-async function firstConnection(path: string): Promise<Socket> {
+async function acceptOnce(path: string): Promise<Socket> {
   rmSync(path, { force: true });
   // The worker may have another user id.
   const server = createServer().listen({ path, readableAll: true, writableAll: true });
@@ -22,19 +31,19 @@ process.title = 'skillwave-runner';
  * With cgroup v2, a container that runs out of memory is killed whole. With v1 one process is, and Kubernetes says
  * nothing until the container ends. Ending it gives every node the reason OOMKilled.
  */
-function endingOnMemoryKill(): () => void {
-  const before = memoryKills();
+function createOomCheck(): () => void {
+  const before = countOomKills();
   return () => {
-    if (memoryKills() > before) process.exit(137);
+    if (countOomKills() > before) process.exit(137);
   };
 }
 
 const [path] = process.argv.slice(2);
-const service = new Service(process.env, path === undefined ? undefined : endingOnMemoryKill());
+const runner = new RunnerServer(process.env, path === undefined ? undefined : createOomCheck());
 // A signal's default action would leave the commands running.
 for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => process.exit(0));
-process.on('exit', () => service.abandon());
+process.on('exit', () => runner.killAll());
 
-const socket = path === undefined ? undefined : await firstConnection(path);
-await service.serve(socket ?? process.stdin, socket ?? process.stdout);
+const socket = path === undefined ? undefined : await acceptOnce(path);
+await runner.serve(socket ?? process.stdin, socket ?? process.stdout);
 process.exit(0);

@@ -1,12 +1,13 @@
-import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative } from 'node:path';
-import { codeOf } from '../../core/input/problem.ts';
-import type { Roots } from './protocol.ts';
+import { getErrorCode } from '../../core/parse/diagnostics.ts';
+import { didYouMean } from '../../core/text.ts';
+import type { SandboxRoots } from './protocol.ts';
 
 const SKILLS = /^\$(?:SKILLWAVE_SKILLS|\{SKILLWAVE_SKILLS\})(?=\/|$)/;
-const MOST_LINKS = 40;
+const MAX_LINKS = 40;
 
-export interface Located {
+export interface ResolvedPath {
   /** With every link followed. Nothing need be there. */
   real: string;
   /** As the model can write it in its next call. */
@@ -17,15 +18,20 @@ export interface Located {
  * Where a model's path leads, which must be in the workspace or, for reading, among the skills.
  * `unlink` does not follow the last name, so that deleting a link deletes the link.
  */
-export function locate(roots: Roots, path: string, purpose: 'read' | 'write' | 'unlink'): Located {
+export function resolveSandboxPath(
+  roots: SandboxRoots,
+  path: string,
+  purpose: 'read' | 'write' | 'unlink',
+): ResolvedPath {
   if (path.includes('\0')) throw new Error('The path holds a NUL character.');
   const expanded = path.replace(SKILLS, () => roots.skills);
   const absolute = isAbsolute(expanded) ? expanded : `${roots.workspace}/${expanded}`;
-  const real = purpose === 'unlink' ? join(follow(dirname(absolute)), basename(absolute)) : follow(absolute);
+  const real =
+    purpose === 'unlink' ? join(resolveLinks(dirname(absolute)), basename(absolute)) : resolveLinks(absolute);
 
-  const inWorkspace = below(follow(roots.workspace), real);
+  const inWorkspace = relativeInside(resolveLinks(roots.workspace), real);
   if (inWorkspace !== undefined) return { real, shown: inWorkspace || '.' };
-  const inSkills = below(follow(roots.skills), real);
+  const inSkills = relativeInside(resolveLinks(roots.skills), real);
   if (inSkills === undefined) {
     throw new Error(`${path} is outside the workspace, or is a link that leads out of it. Give a path inside it.`);
   }
@@ -33,21 +39,26 @@ export function locate(roots: Roots, path: string, purpose: 'read' | 'write' | '
   return { real, shown: join('$SKILLWAVE_SKILLS', inSkills) };
 }
 
-function below(root: string, path: string): string | undefined {
+function relativeInside(root: string, path: string): string | undefined {
   const rest = relative(root, path);
   return rest === '..' || rest.startsWith('../') ? undefined : rest;
 }
 
 /** The real path, also of what does not exist yet. Writing through a dangling link would create its target. */
-function follow(path: string, links = 0): string {
+function resolveLinks(path: string, links = 0): string {
   try {
     return realpathSync.native(path);
   } catch (error) {
-    if (codeOf(error) !== 'ENOENT' || links > MOST_LINKS) throw error;
+    if (getErrorCode(error) !== 'ENOENT' || links > MAX_LINKS) throw error;
   }
-  const folder = follow(dirname(path), links);
+  const folder = resolveLinks(dirname(path), links);
   const place = join(folder, basename(path));
   if (!lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink()) return place;
   const target = readlinkSync(place);
-  return follow(isAbsolute(target) ? target : `${folder}/${target}`, links + 1);
+  return resolveLinks(isAbsolute(target) ? target : `${folder}/${target}`, links + 1);
+}
+
+export function notFoundError({ real, shown }: ResolvedPath): Error {
+  const beside = statSync(dirname(real), { throwIfNoEntry: false }) ? readdirSync(dirname(real)) : [];
+  return new Error(`There is no ${shown}.${didYouMean(basename(real), beside)}`);
 }

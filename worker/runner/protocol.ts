@@ -2,18 +2,18 @@
 import type { Readable } from 'node:stream';
 
 /** The folders that file operations are kept to. The skills are read-only. */
-export interface Roots {
+export interface SandboxRoots {
   workspace: string;
   skills: string;
 }
 
-interface Launch {
+interface LaunchOptions {
   cwd: string;
   /** Laid over the runner's own variables. */
   env: Record<string, string>;
 }
 
-export interface ScriptOperation extends Launch {
+export interface ScriptOperation extends LaunchOptions {
   kind: 'script';
   script: string;
   stdin?: string;
@@ -22,7 +22,7 @@ export interface ScriptOperation extends Launch {
 }
 
 /** A program that is started without a shell, and is written to while it runs. */
-export interface ProcessOperation extends Launch {
+export interface ProcessOperation extends LaunchOptions {
   kind: 'process';
   command: string;
   args: string[];
@@ -34,13 +34,13 @@ export interface ProcessOperation extends Launch {
  */
 export interface ReadOperation {
   kind: 'read';
-  roots: Roots;
+  roots: SandboxRoots;
   path: string;
   glob?: string;
   search?: string;
 }
 
-export type Change =
+export type FileEdit =
   | { action: 'create'; content: string }
   | { action: 'replace'; old: string; new: string; all: boolean }
   | { action: 'delete' };
@@ -48,33 +48,33 @@ export type Change =
 /** Says what it did. Standard error has the path of the file that it wrote. */
 export interface EditOperation {
   kind: 'edit';
-  roots: Roots;
+  roots: SandboxRoots;
   path: string;
-  change: Change;
+  change: FileEdit;
 }
 
-export type Operation = ScriptOperation | ProcessOperation | ReadOperation | EditOperation;
+export type RunnerOperation = ScriptOperation | ProcessOperation | ReadOperation | EditOperation;
 
-export type Request = { id: number } & ({ start: Operation } | { input: string } | { stop: true });
+export type RunnerRequest = { id: number } & ({ start: RunnerOperation } | { input: string } | { stop: true });
 
-export type Channel = 'stdout' | 'stderr';
+export type OutputChannel = 'stdout' | 'stderr';
 
 /** `error` says why the operation could not be done at all. */
-export interface Ending {
+export interface OperationStatus {
   status?: number;
   signal?: string;
   error?: string;
 }
 
 /** Every operation answers with any amount of data, in base64, and then one ending. */
-export type Answer = { id: number } & ({ channel: Channel; data: string } | { ending: Ending });
+export type RunnerResponse = { id: number } & ({ channel: OutputChannel; data: string } | { ending: OperationStatus });
 
-export const DATA_BYTES = 64 * 1024;
-export const ERROR_CHARS = 4000;
-export const ANSWER_BYTES = 2 * DATA_BYTES;
+export const RUNNER_CHUNK_BYTES = 64 * 1024;
+export const MAX_RUNNER_ERROR_CHARS = 4000;
+export const MAX_RUNNER_RESPONSE_BYTES = 2 * RUNNER_CHUNK_BYTES;
 
 /** Each line of a stream. It throws at a line longer than `maxBytes`, without holding it. */
-export async function* linesOf(stream: Readable, maxBytes: number): AsyncGenerator<string> {
+export async function* readBoundedLines(stream: Readable, maxBytes: number): AsyncGenerator<string> {
   let held: Buffer[] = [];
   let bytes = 0;
   const hold = (piece: Buffer): void => {
@@ -90,4 +90,17 @@ export async function* linesOf(stream: Readable, maxBytes: number): AsyncGenerat
     }
     hold(chunk);
   }
+}
+
+/** Sends data to the worker. It resolves when there is room for more. */
+export type EmitOutput = (data: Buffer | string, channel?: OutputChannel) => Promise<void>;
+
+/** An operation under way in the runner. */
+export interface RunningOperation {
+  ended: Promise<OperationStatus>;
+  write?(text: string): void;
+  /** Asks it to end. */
+  stop(): void;
+  /** Ends it before returning, as the runner is about to exit. */
+  kill?(): void;
 }

@@ -7,8 +7,7 @@ import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { failureOf } from '../../tests/support/model.ts';
 import { isAlive, listeningRunner, runnerProgram, sandboxWith } from '../../tests/support/runner.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { Runner } from './client.ts';
-import { dialRunner, spawnRunner } from './connect.ts';
+import { dialRunner, RunnerClient, spawnRunner } from './client.ts';
 import type { ScriptOperation } from './protocol.ts';
 
 const { signal } = new AbortController();
@@ -20,14 +19,14 @@ const script = (text: string, more?: Partial<ScriptOperation>): ScriptOperation 
   ...more,
 });
 
-async function run(runner: Runner, operation: ScriptOperation, timeoutMs?: number) {
+async function run(runner: RunnerClient, operation: ScriptOperation, timeoutMs?: number) {
   const printed = { stdout: '', stderr: '' };
   const outcome = await runner.run(operation, (data, to) => void (printed[to] += data.toString()), signal, timeoutMs);
   return { ...printed, ...outcome };
 }
 
 /** Starts a script that prints a process id, and gives that id. */
-function startPrintingPid(runner: Runner, text: string) {
+function startPrintingPid(runner: RunnerClient, text: string) {
   return new Promise<number>((resolve) => {
     runner.start(script(text), (data) => resolve(Number(data.toString()))).ended.catch(() => {});
   });
@@ -130,7 +129,7 @@ it.each([
   ['', 'no longer answers'],
 ])('gives up on a runner that misbehaves (%#)', async (said, why) => {
   const input = new PassThrough();
-  const running = run(new Runner(input, new PassThrough(), 50), script('true'), 50);
+  const running = run(new RunnerClient(input, new PassThrough(), 50), script('true'), 50);
   input.write(said);
   expect(await failureOf(running)).toMatchObject({ reason: 'ToolRunnerLost', message: expect.stringContaining(why) });
 });

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { framed, unframed } from './frames.ts';
+import { framed, unframed } from './connection.ts';
 
 it('gives back every whole message, however the bytes are split, and never a cut one', () =>
   fc.assert(

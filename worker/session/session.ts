@@ -1,31 +1,29 @@
-import { backoff, sleep } from '../../core/clock.ts';
-import type { Clock } from '../../core/clock.ts';
+import { gunzipSync } from 'node:zlib';
+import { backoff, sleep, type Clock } from '../../core/clock.ts';
 import type { Environment } from '../../core/environment.ts';
-import { messageOf } from '../../core/input/problem.ts';
-import { assignmentSchema } from '../../core/run/assignment.ts';
-import type { Assignment } from '../../core/run/assignment.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { assignmentSchema, setAssignmentText, type Assignment } from '../../core/run/assignment.ts';
+import { computeBlobName, maxPackedBytes } from '../../core/run/payload.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
-import { chunksOf, Downloads, refusalChunk } from '../../proto/blobs.ts';
 import type {
+  AssignedBlob,
   Assignment as AssignmentMessage,
   AttemptId,
   ControllerMessage,
 } from '../../proto/generated/skillwave/v1/worker.ts';
-import { StepFailure } from '../attempt.ts';
-import type { Attempt, Result } from '../attempt.ts';
-import { isRefusal } from './dial.ts';
-import type { Stream } from './dial.ts';
-import { fetchInputs, putInput } from './inputs.ts';
-import { Task } from './task.ts';
+import { BlobDownloads, BlobUnavailable, buildErrorChunk, splitIntoChunks } from '../../proto/transport.ts';
+import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
+import { AttemptRunner } from './attempt-runner.ts';
+import { isAuthError, type ControllerStream } from './connection.ts';
 
-export interface SessionOptions {
+export interface WorkerSessionOptions {
   settings: Pick<WorkerSettings, 'run' | 'worker'>;
   /** The Service's address. */
   address: string;
-  dial: (address: string) => Promise<Stream>;
-  perform: (attempt: Attempt) => Promise<Result>;
+  connect: (address: string) => Promise<ControllerStream>;
+  execute: (attempt: Attempt) => Promise<StepResult>;
   /** Called when a Hello is on its way, and there is nothing to do until the assignment comes. */
-  waiting?: () => void;
+  onIdle?: () => void;
   env: Environment;
   clock: Clock;
   log: (message: string, attempt?: AttemptId) => void;
@@ -33,26 +31,26 @@ export interface SessionOptions {
 }
 
 interface Connection {
-  stream: Stream;
-  downloads: Downloads;
+  stream: ControllerStream;
+  downloads: BlobDownloads;
 }
 
 /** A worker's life: it dials until it is dismissed, and its attempts go on across broken streams. */
-export class Session {
-  readonly #options: SessionOptions;
-  readonly #tasks = new Map<string, { id: AttemptId; task: Task }>();
+export class WorkerSession {
+  readonly #options: WorkerSessionOptions;
+  readonly #running = new Map<string, { id: AttemptId; runner: AttemptRunner }>();
   /** Also those that are over. A deposed leader may hand one out again. */
-  readonly #begun = new Set<string>();
+  readonly #started = new Set<string>();
   readonly #ending = new AbortController();
-  #stream?: Stream;
+  #stream?: ControllerStream;
   #suspended = false;
   #failures = 0;
 
-  constructor(options: SessionOptions) {
+  constructor(options: WorkerSessionOptions) {
     this.#options = options;
     options.signal.addEventListener('abort', () => this.#ending.abort());
     this.#ending.signal.addEventListener('abort', () => {
-      for (const { task } of this.#tasks.values()) task.stop();
+      for (const { runner } of this.#running.values()) runner.stop();
       this.#stream?.close();
     });
   }
@@ -65,65 +63,68 @@ export class Session {
     while (!signal.aborted) {
       const redirected = leader !== undefined;
       try {
-        leader = await this.#converse(leader ?? address);
+        leader = await this.#runStream(leader ?? address);
       } catch (error) {
         leader = undefined;
         if (signal.aborted) return;
-        if (isRefusal(error) || error instanceof UnreadableAssignment) {
+        if (isAuthError(error) || error instanceof UnreadableAssignment) {
           this.#ending.abort();
           throw error;
         }
-        log(`dialling again: ${messageOf(error)}`);
+        log(`dialling again: ${getErrorMessage(error)}`);
       }
       if (leader === undefined || redirected) await sleep(clock, backoff(++this.#failures, 50, 1000), signal);
     }
   }
 
   /** Resolves with the leader's address where a standby answered. */
-  async #converse(address: string): Promise<string | undefined> {
-    const { settings, dial } = this.#options;
-    const stream = (this.#stream = await dial(address));
+  async #runStream(address: string): Promise<string | undefined> {
+    const { settings, connect } = this.#options;
+    const stream = (this.#stream = await connect(address));
     const closing = new AbortController();
-    const downloads = new Downloads((name) => stream.send({ $case: 'blobRequest', value: { name } }), closing.signal);
+    const downloads = new BlobDownloads(
+      (name) => stream.send({ $case: 'blobRequest', value: { name } }),
+      closing.signal,
+    );
     try {
       if (this.#ending.signal.aborted) return undefined;
       const { namespace, name, uid } = settings.run;
-      const held = [...this.#tasks.values()].map(({ id }) => id);
+      const held = [...this.#running.values()].map(({ id }) => id);
       stream.send({
         $case: 'hello',
         value: { namespace, workflow: name, runUid: uid, worker: settings.worker, held, takesBlobs: true },
       });
       this.#suspended = false;
-      for (const { task } of this.#tasks.values()) reportOn(stream, task);
-      if (this.#begun.size === 0) this.#options.waiting?.();
+      for (const { runner } of this.#running.values()) attachStream(stream, runner);
+      if (this.#started.size === 0) this.#options.onIdle?.();
       for await (const { message } of stream.messages) {
         if (message?.$case === 'redirect') return message.value.address;
         this.#failures = 0;
-        this.#obey(message, { stream, downloads });
+        this.#handleMessage(message, { stream, downloads });
       }
       return undefined;
     } finally {
-      for (const { task } of this.#tasks.values()) task.outbox.useStream(undefined);
+      for (const { runner } of this.#running.values()) runner.outbox.useStream(undefined);
       this.#stream = undefined;
       closing.abort();
       stream.close();
     }
   }
 
-  #obey(message: ControllerMessage['message'], connection: Connection): void {
+  #handleMessage(message: ControllerMessage['message'], connection: Connection): void {
     switch (message?.$case) {
       case 'acknowledgement':
-        return this.#tasks.get(keyOf(message.value))?.task.outbox.acknowledge(message.value.sequence);
+        return this.#running.get(toAttemptKey(message.value))?.runner.outbox.acknowledge(message.value.sequence);
       case 'assignment':
-        return this.#receive(message.value, connection);
+        return this.#onAssignment(message.value, connection);
       case 'blobRequest':
         return this.#sendBlob(message.value.name, connection.stream);
       case 'blobChunk':
         return connection.downloads.receive(message.value);
       case 'revocation':
-        this.#tasks.get(keyOf(message.value))?.task.stop();
-        this.#tasks.delete(keyOf(message.value));
-        return void this.#begun.add(keyOf(message.value));
+        this.#running.get(toAttemptKey(message.value))?.runner.stop();
+        this.#running.delete(toAttemptKey(message.value));
+        return void this.#started.add(toAttemptKey(message.value));
       case 'suspension':
         return void (this.#suspended = message.value.suspended);
       case 'dismissal':
@@ -134,47 +135,47 @@ export class Session {
   }
 
   /** Until its inputs are here the attempt is not held, so after a broken stream it is assigned again. */
-  #receive({ json, blobs }: AssignmentMessage, { stream, downloads }: Connection): void {
+  #onAssignment({ json, blobs }: AssignmentMessage, { stream, downloads }: Connection): void {
     const assignment = readAssignment(json);
-    const { perform } = this.#options;
-    if (blobs.length === 0) return this.#begin(assignment, perform, stream);
+    const { execute } = this.#options;
+    if (blobs.length === 0) return this.#startAttempt(assignment, execute, stream);
     const load = async (): Promise<void> => {
       const texts = await fetchInputs(blobs, downloads);
       for (const [at, blob] of blobs.entries()) putInput(assignment, blob, texts[at] ?? Buffer.of());
       assignment.checkpoints = assignmentSchema.shape.checkpoints.parse(assignment.checkpoints);
     };
     void load().then(
-      () => this.#begin(assignment, perform, stream),
+      () => this.#startAttempt(assignment, execute, stream),
       (error: unknown) => {
-        const failure = StepFailure.lasting('LogDamaged', messageOf(error));
-        this.#begin(assignment, () => Promise.reject(failure), stream);
+        const failure = StepFailure.permanent('LogDamaged', getErrorMessage(error));
+        this.#startAttempt(assignment, () => Promise.reject(failure), stream);
       },
     );
   }
 
-  #sendBlob(name: string, stream: Stream): void {
-    const packed = [...this.#tasks.values()].map(({ task }) => task.outbox.blob(name)).find(Boolean);
-    const chunks = packed ? chunksOf(name, packed) : [refusalChunk(name, `the worker holds no blob ${name}`)];
+  #sendBlob(name: string, stream: ControllerStream): void {
+    const packed = [...this.#running.values()].map(({ runner }) => runner.outbox.findBlob(name)).find(Boolean);
+    const chunks = packed ? splitIntoChunks(name, packed) : [buildErrorChunk(name, `the worker holds no blob ${name}`)];
     for (const value of chunks) stream.send({ $case: 'blobChunk', value });
   }
 
-  #begin(assignment: Assignment, perform: SessionOptions['perform'], stream: Stream): void {
+  #startAttempt(assignment: Assignment, execute: WorkerSessionOptions['execute'], stream: ControllerStream): void {
     const { env, clock, log } = this.#options;
     const id = { step: assignment.step.spec.id, attempt: assignment.attempt };
-    const key = keyOf(id);
-    if (this.#begun.has(key) || this.#ending.signal.aborted || stream !== this.#stream) return;
-    this.#begun.add(key);
+    const key = toAttemptKey(id);
+    if (this.#started.has(key) || this.#ending.signal.aborted || stream !== this.#stream) return;
+    this.#started.add(key);
     log('working', id);
-    const task = new Task({
+    const runner = new AttemptRunner({
       assignment,
       env,
       clock,
       isSuspended: () => this.#suspended,
       progress: (activity) => this.#stream?.send({ $case: 'progress', value: { step: id.step, activity } }),
     });
-    this.#tasks.set(key, { id, task });
-    reportOn(stream, task);
-    void task.run(perform).then(() => this.#tasks.delete(key));
+    this.#running.set(key, { id, runner });
+    attachStream(stream, runner);
+    void runner.run(execute).then(() => this.#running.delete(key));
   }
 }
 
@@ -189,8 +190,44 @@ function readAssignment(json: string): Assignment {
   );
 }
 
-const keyOf = ({ step, attempt }: AttemptId): string => `${attempt} ${step}`;
+const toAttemptKey = ({ step, attempt }: AttemptId): string => `${attempt} ${step}`;
 
-function reportOn(stream: Stream, { outbox }: Task): void {
+function attachStream(stream: ControllerStream, { outbox }: AttemptRunner): void {
   outbox.useStream((value) => stream.send({ $case: 'report', value }));
+}
+
+/** So many requests at once hide the time of each, and hold little that is not unpacked yet. */
+const MAX_CONCURRENT_DOWNLOADS = 4;
+
+/** The texts that an assignment left out. Throws `BlobUnavailable`. */
+async function fetchInputs(blobs: readonly AssignedBlob[], downloads: BlobDownloads): Promise<Buffer[]> {
+  const texts: Buffer[] = [];
+  const queue = blobs.entries();
+  const fetchNext = async (): Promise<void> => {
+    for (const [at, blob] of queue)
+      texts[at] = unpack(blob, await downloads.fetch(blob.name, maxPackedBytes(blob.bytes)));
+  };
+  await Promise.all(Array.from({ length: MAX_CONCURRENT_DOWNLOADS }, fetchNext));
+  return texts;
+}
+
+/**
+ * Puts a fetched text into its assignment. A dependency's output stays UTF-8, and is decoded at each use:
+ * as strings, the outputs of one step could take twice their limit, which is more than a worker's heap.
+ */
+function putInput(assignment: object, { path }: AssignedBlob, text: Buffer): void {
+  if (path[0] !== 'dependencies') return setAssignmentText(assignment, path, text.toString());
+  const dependency = path.slice(0, -1).reduce<object>((owner, key) => Reflect.get(owner, key) as object, assignment);
+  Object.defineProperty(dependency, 'output', { enumerable: true, get: () => text.toString() });
+}
+
+function unpack({ name, bytes }: AssignedBlob, packed: Buffer): Buffer {
+  try {
+    // With room for all of it in one chunk, the text is never copied.
+    const text = gunzipSync(packed, { maxOutputLength: bytes, chunkSize: Math.max(64, bytes + 1) });
+    if (text.length === bytes && computeBlobName(text) === name) return text;
+  } catch (cause) {
+    throw new BlobUnavailable(`the run's blob ${name} is damaged`, { cause });
+  }
+  throw new BlobUnavailable(`the run's blob ${name} is damaged`);
 }

@@ -4,32 +4,32 @@ import { STALLED } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
 
 /** An activity that lasts this long is put in the log, so that people see it. */
-const NOTE_AFTER_MS = 10_000;
+const LONG_ACTIVITY_MS = 10_000;
 
-export interface WatchdogOptions {
+export interface StallWatchdogOptions {
   clock: Clock;
   stallTimeoutMs: number;
   /** Set where the last attempt ended stalled. The step is so still, until it makes progress. */
   stalled?: Cause;
-  lasting: (activity: string) => void;
+  onLongActivity: (activity: string) => void;
   /** The step is stalled and is to be nudged or, without a cause, it has recovered. */
-  changed: (stall: Cause | undefined) => void;
+  onStallChange: (stall: Cause | undefined) => void;
   /** The nudge did not help. */
-  giveUp: (stall: Cause) => void;
+  onTimeout: (stall: Cause) => void;
 }
 
 /** Watches an attempt's progress. It runs in the worker, which alone knows a wait for the controller from a stall. */
-export class Watchdog {
-  readonly #options: WatchdogOptions;
+export class StallWatchdog {
+  readonly #options: StallWatchdogOptions;
   #stall?: Cause;
   #nudged = false;
   #progressAt: number;
-  #activity?: { text: string; since: number; noted: boolean };
-  #excuses = 0;
-  #excusedAt = 0;
+  #activity?: { text: string; since: number; reported: boolean };
+  #pauses = 0;
+  #pausedAt = 0;
   #cancel = (): void => {};
 
-  constructor(options: WatchdogOptions) {
+  constructor(options: StallWatchdogOptions) {
     this.#options = options;
     this.#stall = options.stalled;
     this.#progressAt = options.clock.now();
@@ -37,30 +37,30 @@ export class Watchdog {
   }
 
   /** Whether this is another activity than the last. */
-  doing(text: string): boolean {
+  setActivity(text: string): boolean {
     if (this.#activity?.text === text) return false;
-    this.#activity = { text, since: this.#options.clock.now(), noted: false };
+    this.#activity = { text, since: this.#options.clock.now(), reported: false };
     return true;
   }
 
   progress(): void {
-    this.#progressAt = this.#excusedAt = this.#options.clock.now();
+    this.#progressAt = this.#pausedAt = this.#options.clock.now();
     this.#nudged = false;
-    if (this.#stall) this.#options.changed((this.#stall = undefined));
+    if (this.#stall) this.#options.onStallChange((this.#stall = undefined));
   }
 
   /** A checkpoint ends the activity that led to it. */
-  rest(): void {
+  clearActivity(): void {
     this.#activity = undefined;
   }
 
-  async excuse<T>(wait: Promise<T>): Promise<T> {
+  async pauseDuring<T>(wait: Promise<T>): Promise<T> {
     const { clock } = this.#options;
-    if (this.#excuses++ === 0) this.#excusedAt = clock.now();
+    if (this.#pauses++ === 0) this.#pausedAt = clock.now();
     try {
       return await wait;
     } finally {
-      if (--this.#excuses === 0) this.#progressAt += clock.now() - this.#excusedAt;
+      if (--this.#pauses === 0) this.#progressAt += clock.now() - this.#pausedAt;
     }
   }
 
@@ -69,29 +69,29 @@ export class Watchdog {
   }
 
   #check(): void {
-    const { clock, stallTimeoutMs, lasting, changed, giveUp } = this.#options;
+    const { clock, stallTimeoutMs, onLongActivity, onStallChange, onTimeout } = this.#options;
     const now = clock.now();
-    const quietMs = (this.#excuses > 0 ? this.#excusedAt : now) - this.#progressAt;
-    const leftMs = stallTimeoutMs * (this.#nudged ? 2 : 1) - quietMs;
-    if (leftMs <= 0 && this.#nudged) return giveUp(this.#cause(quietMs, ', though it was nudged'));
-    const nextMs = leftMs > 0 && this.#excuses === 0 ? leftMs : stallTimeoutMs;
-    this.#cancel = clock.after(Math.min(nextMs, stallTimeoutMs, NOTE_AFTER_MS / 2), () => this.#check());
+    const idleMs = (this.#pauses > 0 ? this.#pausedAt : now) - this.#progressAt;
+    const leftMs = stallTimeoutMs * (this.#nudged ? 2 : 1) - idleMs;
+    if (leftMs <= 0 && this.#nudged) return onTimeout(this.#describeStall(idleMs, ', though it was nudged'));
+    const nextMs = leftMs > 0 && this.#pauses === 0 ? leftMs : stallTimeoutMs;
+    this.#cancel = clock.after(Math.min(nextMs, stallTimeoutMs, LONG_ACTIVITY_MS / 2), () => this.#check());
     const activity = this.#activity;
-    if (activity && !activity.noted && now - activity.since >= NOTE_AFTER_MS) {
-      activity.noted = true;
-      lasting(activity.text);
+    if (activity && !activity.reported && now - activity.since >= LONG_ACTIVITY_MS) {
+      activity.reported = true;
+      onLongActivity(activity.text);
     }
     if (leftMs > 0) return;
     // The nudge has a whole stall timeout to work, however late it comes.
-    this.#progressAt += quietMs - stallTimeoutMs;
+    this.#progressAt += idleMs - stallTimeoutMs;
     this.#nudged = true;
-    changed((this.#stall = this.#cause(stallTimeoutMs, '')));
+    onStallChange((this.#stall = this.#describeStall(stallTimeoutMs, '')));
   }
 
-  #cause(quietMs: number, remark: string): Cause {
+  #describeStall(idleMs: number, remark: string): Cause {
     const { stallTimeoutMs } = this.#options;
     const during = this.#activity ? ` (${this.#activity.text})` : '';
-    const quiet = formatDuration(Math.min(quietMs, 2 * stallTimeoutMs));
+    const quiet = formatDuration(Math.min(idleMs, 2 * stallTimeoutMs));
     const message = `it has made no progress for ${quiet}${during}${remark}. Raise "stallTimeout" if it needs longer.`;
     return { reason: STALLED, message };
   }

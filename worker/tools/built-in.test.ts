@@ -5,11 +5,10 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { sandboxWith } from '../../tests/support/runner.ts';
-import { editTool } from './edit.ts';
+import { createEditTool, createReadTool } from './files.ts';
 import { LongResults } from './long-results.ts';
-import { Page, type Position } from './page.ts';
-import { readTool } from './read.ts';
-import { shellTool } from './shell.ts';
+import { PageReader, type TextPosition } from './page.ts';
+import { createShellTool } from './shell.ts';
 import type { Tool } from './tool.ts';
 
 const { signal } = new AbortController();
@@ -21,9 +20,9 @@ function toolsOn(files: Parameters<typeof sandboxWith>[0] = {}, { chars = 24_000
   const results = new LongResults(chars, 1);
   const caller = (tool: () => Tool) => (input: object) => tool().call(input, signal);
   return {
-    read: caller(() => readTool(sandbox, chars)),
-    edit: caller(() => editTool(sandbox)),
-    shell: caller(() => shellTool(sandbox, results, [], fakeAttempt())),
+    read: caller(() => createReadTool(sandbox, chars)),
+    edit: caller(() => createEditTool(sandbox)),
+    shell: caller(() => createShellTool(sandbox, results, [], fakeAttempt())),
     readResult: caller(() => results.tools()[0]!),
     results,
     at: (path: string) => join(sandbox.root, path),
@@ -109,8 +108,8 @@ it('pages any text, in any pieces, without losing or repeating a character', () 
   const text = fc.string({ unit: fc.constantFrom('a', '\n', '😀'), maxLength: 40 });
   const property = fc.property(fc.array(text), fc.integer({ min: 2, max: 20 }), (pieces, chars) => {
     let joined = '';
-    for (let from: Position | undefined = { line: 1, column: 1 }; from;) {
-      const page: Page = new Page(from, { chars });
+    for (let from: TextPosition | undefined = { line: 1, column: 1 }; from;) {
+      const page: PageReader = new PageReader(from, { chars });
       for (const piece of pieces) page.add(piece);
       expect(page.text.length).toBeLessThanOrEqual(chars);
       [joined, from] = [joined + page.text, page.next];

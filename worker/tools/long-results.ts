@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { count } from '../../core/input/text.ts';
-import { defineTool, wholeNumber } from './define.ts';
-import { cutPoint, Ends } from './page.ts';
-import type { Tool } from './tool.ts';
+import { formatCount } from '../../core/text.ts';
+import { HeadAndTail, safeCutPoint } from './page.ts';
+import { defineTool, positiveIntegerInput, type Tool } from './tool.ts';
 
 export const READ_RESULT = 'read_result';
 
@@ -10,7 +9,7 @@ const KEPT_CHARS = 2_000_000;
 const KEPT_RESULTS = 8;
 
 /** A result as it is being made. Its text must be masked already. */
-export interface Draft {
+export interface ResultBuilder {
   add(text: string): void;
   /** The whole result, or its two ends and how to read the rest. */
   finish(): string;
@@ -22,7 +21,7 @@ export class LongResults {
   pageChars: number;
   readonly #attempt: number;
   readonly #kept = new Map<string, string>();
-  #made = 0;
+  #count = 0;
 
   /** The attempt's number keeps an id in an earlier attempt's notice from naming another result. */
   constructor(pageChars: number, attempt: number) {
@@ -31,11 +30,11 @@ export class LongResults {
   }
 
   /** `mostChars` shows less than a page. */
-  draft(mostChars = Infinity): Draft {
-    const chars = Math.min(mostChars, this.pageChars);
+  createBuilder(maxChars = Infinity): ResultBuilder {
+    const chars = Math.min(maxChars, this.pageChars);
     const head = Math.floor(chars / 3);
-    const shown = new Ends(head, chars - head);
-    const kept = new Ends(KEPT_CHARS / 2, KEPT_CHARS / 2);
+    const shown = new HeadAndTail(head, chars - head);
+    const kept = new HeadAndTail(KEPT_CHARS / 2, KEPT_CHARS / 2);
     return {
       add(text) {
         shown.add(text);
@@ -57,22 +56,22 @@ export class LongResults {
       description: 'Reads on in a result that was cut.',
       input: {
         id: z.string().describe('From the notice of the cut'),
-        from: wholeNumber.optional().describe('The first character, from 1'),
+        from: positiveIntegerInput.optional().describe('The first character, from 1'),
       },
       call: async ({ id, from = 1 }) => {
         const text = this.#kept.get(id);
         if (text === undefined) return { text: `The result ${JSON.stringify(id)} is no longer kept.`, isError: true };
-        if (from > text.length) return { text: `It has only ${count(text.length, 'character')}.`, isError: true };
-        const end = cutPoint(text, from - 1 + this.pageChars);
-        const onward = `\n[To read on, call ${READ_RESULT} with ${JSON.stringify({ id, from: end + 1 })}.]`;
-        return { text: text.slice(cutPoint(text, from - 1), end) + (end < text.length ? onward : '') };
+        if (from > text.length) return { text: `It has only ${formatCount(text.length, 'character')}.`, isError: true };
+        const end = safeCutPoint(text, from - 1 + this.pageChars);
+        const continuation = `\n[To read on, call ${READ_RESULT} with ${JSON.stringify({ id, from: end + 1 })}.]`;
+        return { text: text.slice(safeCutPoint(text, from - 1), end) + (end < text.length ? continuation : '') };
       },
     });
     return [tool];
   }
 
   #keep(text: string): string {
-    const id = `r${this.#attempt}-${++this.#made}`;
+    const id = `r${this.#attempt}-${++this.#count}`;
     this.#kept.set(id, text);
     for (const old of [...this.#kept.keys()].slice(0, -KEPT_RESULTS)) this.#kept.delete(old);
     return id;

@@ -1,4 +1,4 @@
-import { count } from '../../core/input/text.ts';
+import { formatCount } from '../../core/text.ts';
 
 const PAGE_CHARS = 24_000;
 
@@ -8,30 +8,30 @@ export function pageChars(contextWindow = Infinity): number {
 }
 
 /** A place in a text. Both count from 1. */
-export interface Position {
+export interface TextPosition {
   line: number;
   column: number;
 }
 
 /** Moves a cut back so that it doesn't part a surrogate pair, which a provider would refuse. */
-export function cutPoint(text: string, at: number): number {
+export function safeCutPoint(text: string, at: number): number {
   return /^[\udc00-\udfff]/.test(text.slice(at, at + 1)) && at > 0 ? at - 1 : at;
 }
 
 /** Takes one page out of a text that comes in pieces, and keeps nothing else. */
-export class Page {
-  readonly #from: Position;
-  readonly #most: { chars: number; lines: number; lineChars: number };
-  readonly #at: Position = { line: 1, column: 1 };
+export class PageReader {
+  readonly #from: TextPosition;
+  readonly #limits: { chars: number; lines: number; lineChars: number };
+  readonly #at: TextPosition = { line: 1, column: 1 };
   #text = '';
   /** Where the current line starts in the page's text. */
   #lineStart = 0;
-  #next?: Position;
+  #next?: TextPosition;
 
   /** Past `lineChars`, the rest of a line is left out. Without it, a line longer than a page goes on in the next. */
-  constructor(from: Position, most: { chars: number; lines?: number; lineChars?: number }) {
+  constructor(from: TextPosition, limits: { chars: number; lines?: number; lineChars?: number }) {
     this.#from = from;
-    this.#most = { chars: most.chars, lines: most.lines ?? Infinity, lineChars: most.lineChars ?? Infinity };
+    this.#limits = { chars: limits.chars, lines: limits.lines ?? Infinity, lineChars: limits.lineChars ?? Infinity };
   }
 
   get text(): string {
@@ -39,7 +39,7 @@ export class Page {
   }
 
   /** Where the next page starts, once it is known that there is one. */
-  get next(): Position | undefined {
+  get next(): TextPosition | undefined {
     return this.#next;
   }
 
@@ -62,34 +62,34 @@ export class Page {
   /** Takes a piece of the current line. */
   #take(whole: string): void {
     const { line, column } = this.#at;
-    if (line >= this.#from.line + this.#most.lines) {
+    if (line >= this.#from.line + this.#limits.lines) {
       this.#next = { line, column: 1 };
       return;
     }
     const skipped = line === this.#from.line ? Math.max(0, this.#from.column - column) : 0;
     const piece = this.#shortened(whole.slice(skipped));
-    const room = this.#most.chars - this.#text.length;
+    const room = this.#limits.chars - this.#text.length;
     if (piece.length <= room) this.#text += piece;
     else if (this.#lineStart > 0) {
       this.#text = this.#text.slice(0, this.#lineStart);
       this.#next = { line, column: 1 };
     } else {
-      const cut = cutPoint(piece, room);
+      const cut = safeCutPoint(piece, room);
       this.#text += piece.slice(0, cut);
       this.#next = { line, column: column + skipped + cut };
     }
   }
 
   #shortened(piece: string): string {
-    const room = this.#most.lineChars - (this.#text.length - this.#lineStart);
+    const room = this.#limits.lineChars - (this.#text.length - this.#lineStart);
     const ending = piece.endsWith('\n') ? '\n' : '';
     if (piece.length - ending.length <= room) return piece;
-    return `${room >= 0 ? `${piece.slice(0, cutPoint(piece, room))} [line cut]` : ''}${ending}`;
+    return `${room >= 0 ? `${piece.slice(0, safeCutPoint(piece, room))} [line cut]` : ''}${ending}`;
   }
 }
 
 /** The two ends of a text of any length. */
-export class Ends {
+export class HeadAndTail {
   readonly #headChars: number;
   readonly #tailChars: number;
   #head = '';
@@ -116,7 +116,7 @@ export class Ends {
   /** The whole text where it fits, or else its ends around a notice. `more` adds to the notice. */
   text(more = ''): string {
     if (!this.isCut) return this.#head + this.#tail;
-    const notice = `[Cut: ${count(this.#length - this.#headChars - this.#tailChars, 'character')} left out here.${more}]`;
+    const notice = `[Cut: ${formatCount(this.#length - this.#headChars - this.#tailChars, 'character')} left out here.${more}]`;
     return [this.#head, notice, this.#tail.slice(-this.#tailChars)].filter(Boolean).join('\n').toWellFormed();
   }
 }

@@ -1,21 +1,19 @@
 import { z } from 'zod';
-import { didYouMean } from '../../core/input/problem.ts';
-import { count, truncate } from '../../core/input/text.ts';
-import { defineTool, wholeNumber } from './define.ts';
-import { cutPoint, pageChars } from './page.ts';
-import type { Tool } from './tool.ts';
+import { didYouMean, formatCount, truncate } from '../../core/text.ts';
+import { pageChars, safeCutPoint } from './page.ts';
+import { defineTool, positiveIntegerInput, type Tool } from './tool.ts';
 
 const MATCH_CHARS = 200;
 
 /** Reads, a page at a time, the outputs that a prompt had no room for. */
-export function readOutputTool(outputs: readonly { id: string; output: string }[], contextWindow?: number): Tool {
+export function createReadOutputTool(outputs: readonly { id: string; output: string }[], contextWindow?: number): Tool {
   const chars = pageChars(contextWindow);
   return defineTool({
     name: 'read_output',
     description: "Reads a page of a step's whole output. With search, it lists the places where a text occurs.",
     input: {
       step: z.string().describe("The step's id"),
-      from: wholeNumber.optional().describe('The first character, from 1'),
+      from: positiveIntegerInput.optional().describe('The first character, from 1'),
       search: z.string().optional().describe('Plain text, in any letter case'),
     },
     async call({ step, from = 1, search }) {
@@ -28,8 +26,8 @@ export function readOutputTool(outputs: readonly { id: string; output: string }[
           isError: true,
         };
       }
-      if (from > text.length) return { text: `It has only ${count(text.length, 'character')}.`, isError: true };
-      const { page, end } = search ? placesOf(search, text, from - 1, chars) : pageOf(text, from - 1, chars);
+      if (from > text.length) return { text: `It has only ${formatCount(text.length, 'character')}.`, isError: true };
+      const { page, end } = search ? findMatches(search, text, from - 1, chars) : slicePage(text, from - 1, chars);
       const next = JSON.stringify({ step, from: end + 1, search: search || undefined });
       return { text: page + (end < text.length ? `\n[To read on, call read_output with ${next}.]` : '') };
     },
@@ -37,14 +35,14 @@ export function readOutputTool(outputs: readonly { id: string; output: string }[
 }
 
 /** A page ends with a line where it can, so that no word or figure is parted. */
-function pageOf(text: string, start: number, chars: number): { page: string; end: number } {
-  const most = cutPoint(text, start + chars);
+function slicePage(text: string, start: number, chars: number): { page: string; end: number } {
+  const most = safeCutPoint(text, start + chars);
   const lineEnd = text.lastIndexOf('\n', most - 1) + 1;
   const end = most < text.length && lineEnd > start + chars / 2 ? lineEnd : most;
-  return { page: text.slice(cutPoint(text, start), end), end };
+  return { page: text.slice(safeCutPoint(text, start), end), end };
 }
 
-function placesOf(search: string, text: string, start: number, chars: number): { page: string; end: number } {
+function findMatches(search: string, text: string, start: number, chars: number): { page: string; end: number } {
   const pattern = new RegExp(search.replaceAll(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'gi');
   pattern.lastIndex = start;
   let page = '';

@@ -1,18 +1,18 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { loadFolder } from '../../core/catalog/folder.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
 import { skillMd, twoLayerLibrary } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
-import { readSkillTool } from './read-skill.ts';
+import { createReadSkillTool } from './read-skill.ts';
 
 function shelf(more: Record<string, string | Uint8Array> = {}, offered = ['team-web'], contextWindow?: number) {
   const files = Object.entries({ ...twoLayerLibrary, ...more }).map(([path, text]) => [`agent_skills/${path}`, text]);
   const root = scratch({ ...Object.fromEntries(files), 'outside.txt': 'private' });
-  const catalog = loadFolder(root);
+  const catalog = loadCatalogFolder(root);
   const used: string[] = [];
   const readable = offered.map((id) => catalog.skills.get(id)!);
   const env = { HOST: 'db', KEY: 'secret' };
-  const tool = readSkillTool(catalog, readable, env, ({ id }) => used.push(id), contextWindow);
+  const tool = createReadSkillTool(catalog, readable, env, ({ id }) => used.push(id), contextWindow);
   const call = (input: unknown) => tool.call(input, new AbortController().signal);
   return { root, used, call, read: (path: string) => call({ id: 'team-web', path }) };
 }

@@ -1,24 +1,22 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import type { Catalog, Skill } from '../../core/catalog/catalog.ts';
-import type { Environment } from '../../core/environment.ts';
-import { didYouMean } from '../../core/input/problem.ts';
-import { count, truncate } from '../../core/input/text.ts';
-import { formatBytes } from '../../core/limits.ts';
-import { bodyOf } from '../../core/prompt/body.ts';
 import {
-  filesOf,
-  type Found,
+  findSkillPath,
   isBodyFile,
-  lookUp,
-  nameIn,
-  resolveLink,
-  resourcesOf,
-  textForModel,
-} from '../../core/prompt/files.ts';
-import { listFiles } from '../../core/prompt/listing.ts';
-import { paginate } from '../../core/prompt/pages.ts';
+  listSkillFiles,
+  listSkillResources,
+  readSkillTextForModel,
+  resolveSkillLink,
+  toSkillRelativePath,
+  type SkillPathMatch,
+} from '../../core/catalog/skill-files.ts';
+import type { Environment } from '../../core/environment.ts';
+import { formatBytes } from '../../core/limits.ts';
+import { paginate } from '../../core/prompt/budget.ts';
+import { renderSkillBody } from '../../core/prompt/skills.ts';
 import type { ToolCall } from '../../core/run/transcript.ts';
+import { didYouMean, formatCount, truncate } from '../../core/text.ts';
 import type { Tool, ToolOutput } from './tool.ts';
 
 // Models send null for what they mean to leave out, and numbers in quotes.
@@ -31,12 +29,12 @@ const requestSchema = z.strictObject({
 const LIST_CHARS = 2000;
 
 /** What a request opened. */
-interface Opened {
+interface SkillText {
   skill: Skill;
   text: string;
 }
 
-interface Shelf {
+interface ReadableSkills {
   catalog: Catalog;
   readable: readonly Skill[];
   env: Environment;
@@ -46,7 +44,7 @@ interface Shelf {
  * Reads the offered skills from the catalog, and never touches a file system by a model's path.
  * `onRead` hears of each skill that gave something. A small `contextWindow` makes the pages smaller.
  */
-export function readSkillTool(
+export function createReadSkillTool(
   catalog: Catalog,
   readable: readonly Skill[],
   env: Environment,
@@ -57,21 +55,22 @@ export function readSkillTool(
     const request = requestSchema.safeParse(input);
     if (!request.success) {
       const usage = 'Call it as {"id": "SKILL"}, and add "path" for a file and "page" to read on.';
-      return refusal(`${z.prettifyError(request.error)}\n${usage} ${offered(readable)}`);
+      return toolError(`${z.prettifyError(request.error)}\n${usage} ${describeReadable(readable)}`);
     }
     const { id, path } = request.data;
-    const opened = open({ catalog, readable, env }, id, path ?? '');
-    if (typeof opened === 'string') return refusal(opened);
+    const opened = readSkillPath({ catalog, readable, env }, id, path ?? '');
+    if (typeof opened === 'string') return toolError(opened);
 
     const page = request.data.page ?? 1;
     const pages = paginate(opened.text, contextWindow);
     const text = pages[page - 1];
-    if (text === undefined) return refusal(`There is no page ${page}: this has ${count(pages.length, 'page')}.`);
+    if (text === undefined)
+      return toolError(`There is no page ${page}: this has ${formatCount(pages.length, 'page')}.`);
     onRead(opened.skill);
     if (pages.length === 1) return { text };
     const next = JSON.stringify({ id, path: path || undefined, page: page + 1 });
-    const onward = page < pages.length ? ` To read on, call read_skill with ${next}.` : '';
-    return { text: `${text}\n[Page ${page} of ${pages.length}.${onward}]` };
+    const continuation = page < pages.length ? ` To read on, call read_skill with ${next}.` : '';
+    return { text: `${text}\n[Page ${page} of ${pages.length}.${continuation}]` };
   };
 
   return {
@@ -92,90 +91,92 @@ export function readSkillTool(
 }
 
 /** The skill whose instructions a call asks for, if it does. */
-export function bodyAskedFor({ name, input }: ToolCall): string | undefined {
+export function getRequestedSkill({ name, input }: ToolCall): string | undefined {
   const request = name === 'read_skill' ? requestSchema.safeParse(input).data : undefined;
   return request && meansBody(request.path ?? '') ? request.id : undefined;
 }
 
 const meansBody = (path: string): boolean => path.trim() === '' || path.toLowerCase() === 'skill.md';
 
-function refusal(text: string): ToolOutput {
+function toolError(text: string): ToolOutput {
   return { text, isError: true };
 }
 
-function offered(readable: readonly Skill[]): string {
+function describeReadable(readable: readonly Skill[]): string {
   return `You can read these skills: ${readable.map(({ id }) => id).join(', ')}.`;
 }
 
 /** What was asked for, or why it can't be read and what can. */
-function open(shelf: Shelf, id: string, path: string): Opened | string {
-  const { catalog, readable } = shelf;
+function readSkillPath(skills: ReadableSkills, id: string, path: string): SkillText | string {
+  const { catalog, readable } = skills;
   const skill = readable.find((candidate) => candidate.id === id);
   if (!skill) {
     const ids = readable.map((candidate) => candidate.id);
-    return `The skill ${quote(id)} is not offered for reading.${didYouMean(id, ids)} ${offered(readable)}`;
+    return `The skill ${quote(id)} is not offered for reading.${didYouMean(id, ids)} ${describeReadable(readable)}`;
   }
-  if (meansBody(path)) return openBody(shelf, skill);
+  if (meansBody(path)) return readBody(skills, skill);
 
-  const own = filesOf(catalog, skill);
-  const matches = resolveLink(skill, own, path);
+  const own = listSkillFiles(catalog, skill);
+  const matches = resolveSkillLink(skill, own, path);
   const [match, ...more] = matches;
   if (!match) {
-    const neighbour = openInNeighbour(shelf, skill, path);
-    if (neighbour) return neighbour;
+    const sibling = readFromSibling(skills, skill, path);
+    if (sibling) return sibling;
     const names = own.map(({ name }) => name);
-    const files = fileList(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
+    const files = formatFileList(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
     return `The skill "${id}" has no ${quote(path)}.${didYouMean(truncate(path, 200), names)}\n${files}`;
   }
   if (more.length > 0) {
-    const names = matches.map((found) => nameIn(skill, found.kind === 'file' ? found.file.path : found.path));
+    const names = matches.map((found) =>
+      toSkillRelativePath(skill, found.kind === 'file' ? found.file.path : found.path),
+    );
     return `${quote(path)} could mean several things. Ask for one of: ${truncate(names.join(', '), LIST_CHARS)}`;
   }
-  return openFound(shelf, skill, match);
+  return readMatch(skills, skill, match);
 }
 
 /** Follows a path that climbs into another offered skill. A bare name never finds such a file by chance. */
-function openInNeighbour(shelf: Shelf, skill: Skill, path: string): Opened | string | undefined {
+function readFromSibling(skills: ReadableSkills, skill: Skill, path: string): SkillText | string | undefined {
   const target = posix.join(skill.folder ?? '', path.replace(/#.*/s, ''));
-  const owner = ownerOf(shelf, skill, target);
-  const found = owner && lookUp(filesOf(shelf.catalog, owner), target);
-  return found && openFound(shelf, owner, found);
+  const owner = findOwner(skills, skill, target);
+  const found = owner && findSkillPath(listSkillFiles(skills.catalog, owner), target);
+  return found && readMatch(skills, owner, found);
 }
 
 /** The offered skill, in the library of `skill`, whose own file is at this path. */
-function ownerOf({ readable }: Shelf, skill: Skill, path: string): Skill | undefined {
+function findOwner({ readable }: ReadableSkills, skill: Skill, path: string): Skill | undefined {
   return readable.find(({ library, files }) => library === skill.library && files.includes(path));
 }
 
-function openFound(shelf: Shelf, skill: Skill, found: Found): Opened | string {
+function readMatch(skills: ReadableSkills, skill: Skill, found: SkillPathMatch): SkillText | string {
   if (found.kind === 'folder') {
     const lines = found.files.map(({ name, ref }) => `${name} (${formatBytes(ref.bytes)})`);
     return { skill, text: lines.join('\n') };
   }
   const { file } = found;
   if (isBodyFile(skill, file)) {
-    const owner = ownerOf(shelf, skill, file.path);
-    if (owner) return openBody(shelf, owner);
-    return `${file.name} is another skill, which is not offered for reading. ${offered(shelf.readable)}`;
+    const owner = findOwner(skills, skill, file.path);
+    if (owner) return readBody(skills, owner);
+    return `${file.name} is another skill, which is not offered for reading. ${describeReadable(skills.readable)}`;
   }
-  const text = textForModel(shelf.catalog, skill, file);
+  const text = readSkillTextForModel(skills.catalog, skill, file);
   if (text !== undefined) return { skill, text: text || `${file.name} is empty.` };
   const kind = file.ref.executable ? 'an executable binary file' : 'a binary file';
-  const facts = `${formatBytes(file.ref.bytes)} (${count(file.ref.bytes, 'byte')}), SHA-256 ${file.ref.digest}`;
+  const facts = `${formatBytes(file.ref.bytes)} (${formatCount(file.ref.bytes, 'byte')}), SHA-256 ${file.ref.digest}`;
   return { skill, text: `${file.name} is ${kind}, or is not in UTF-8, and can't be shown: ${facts}.` };
 }
 
-function openBody({ catalog, env }: Shelf, skill: Skill): Opened {
-  const body = bodyOf(catalog, skill, env).text || `The skill "${skill.id}" has no instructions.`;
-  return { skill, text: [body, fileList(catalog, skill)].filter(Boolean).join('\n\n---\n') };
+function readBody({ catalog, env }: ReadableSkills, skill: Skill): SkillText {
+  const body = renderSkillBody(catalog, skill, env).text || `The skill "${skill.id}" has no instructions.`;
+  return { skill, text: [body, formatFileList(catalog, skill)].filter(Boolean).join('\n\n---\n') };
 }
 
-function fileList(catalog: Catalog, skill: Skill): string {
-  const names = resourcesOf(catalog, skill).map(({ name }) => name);
+function formatFileList(catalog: Catalog, skill: Skill): string {
+  const names = listSkillResources(catalog, skill).map(({ name }) => name);
   if (names.length === 0) return '';
   const isOutside = (name: string): boolean => name.startsWith('../');
   const groups = [names.filter((name) => !isOutside(name)), names.filter(isOutside)];
-  const lines = groups.flatMap((group) => listFiles(group, LIST_CHARS / 2));
+  const lines = groups.flatMap((group) => formatFileList(group, LIST_CHARS / 2));
   return ['Its files, by folder. Give read_skill a file or a folder as path:', ...lines].join('\n');
 }
 

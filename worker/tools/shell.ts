@@ -1,17 +1,44 @@
 import { z } from 'zod';
-import type { Attempt } from '../attempt.ts';
-import { watchLife } from '../commands/life.ts';
-import { describeEnding } from '../runner/client.ts';
-import { defineTool, wholeNumber } from './define.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import type { Mask } from '../redact/mask.ts';
+import { describeExit, type OperationResult, type RunnerClient } from '../runner/client.ts';
+import type { SandboxRoots, ScriptOperation } from '../runner/protocol.ts';
+import { watchCommandActivity } from './command-output.ts';
 import type { LongResults } from './long-results.ts';
-import { runMerged, type Sandbox } from './sandbox.ts';
-import { Interrupted, type Tool, type ToolOutput } from './tool.ts';
+import { defineTool, positiveIntegerInput, ToolInterrupted, type Tool, type ToolOutput } from './tool.ts';
 
-const USUAL_SECONDS = 120;
-const MOST_SECONDS = 3600;
+/** Where a step's commands and file operations happen: the tool container, or this machine in a local run. */
+export interface Sandbox {
+  runner: RunnerClient;
+  roots: SandboxRoots;
+  /** What every command gets besides the runner's own variables. */
+  env: Record<string, string>;
+  mask: Mask;
+}
+
+export function toScriptOperation({ roots, env }: Sandbox, script: string): ScriptOperation {
+  return { kind: 'script', script, cwd: roots.workspace, env };
+}
+
+/** Runs a script and hands on all that it prints, masked and in the order written. */
+export async function runMergedScript(
+  sandbox: Sandbox,
+  script: string,
+  options: { signal: AbortSignal; onText: (text: string) => void; stdin?: string; timeoutMs?: number },
+): Promise<OperationResult> {
+  const { signal, onText, stdin, timeoutMs } = options;
+  const stream = sandbox.mask.stream();
+  const operation = { ...toScriptOperation(sandbox, script), stdin, merge: true };
+  const outcome = await sandbox.runner.run(operation, (data) => onText(stream.write(data)), signal, timeoutMs);
+  onText(stream.end());
+  return outcome;
+}
+
+const DEFAULT_TIMEOUT_SECONDS = 120;
+const MAX_TIMEOUT_SECONDS = 3600;
 
 /** `skills` are the names of the folders in `$SKILLWAVE_SKILLS`. A command that prints, changes files or is within a time-out of its own, is no stall. */
-export function shellTool(sandbox: Sandbox, results: LongResults, skills: string[], attempt: Attempt): Tool {
+export function createShellTool(sandbox: Sandbox, results: LongResults, skills: string[], attempt: Attempt): Tool {
   const named = skills.length > 20 ? '' : ` (${skills.join(', ')})`;
   const where = skills.length > 0 ? ` Each skill's files and scripts are in $SKILLWAVE_SKILLS/<skill>${named}.` : '';
   return defineTool({
@@ -22,29 +49,32 @@ export function shellTool(sandbox: Sandbox, results: LongResults, skills: string
     effects: 'outside',
     input: {
       command: z.string().min(1),
-      timeout: wholeNumber.max(MOST_SECONDS).optional().describe(`In seconds. The default is ${USUAL_SECONDS}`),
+      timeout: positiveIntegerInput
+        .max(MAX_TIMEOUT_SECONDS)
+        .optional()
+        .describe(`In seconds. The default is ${DEFAULT_TIMEOUT_SECONDS}`),
     },
     async call({ command, timeout: own }, signal) {
-      const timeout = own ?? USUAL_SECONDS;
-      const draft = results.draft();
-      const life = watchLife(attempt, sandbox.roots.workspace, 'tool shell');
+      const timeout = own ?? DEFAULT_TIMEOUT_SECONDS;
+      const result = results.createBuilder();
+      const life = watchCommandActivity(attempt, sandbox.roots.workspace, 'tool shell');
       const onText = (text: string): void => {
-        draft.add(text);
-        life.printed();
+        result.add(text);
+        life.onOutput();
       };
       const failed = (ending: string): ToolOutput => ({
-        text: `${draft.finish().replace(/(?<=[^\n])$/, '\n')}[The command ${ending}.]`,
+        text: `${result.finish().replace(/(?<=[^\n])$/, '\n')}[The command ${ending}.]`,
         isError: true,
       });
       try {
-        const running = runMerged(sandbox, command, { signal, onText, timeoutMs: timeout * 1000 });
-        const outcome = await (own === undefined ? running : attempt.excuse(running));
+        const running = runMergedScript(sandbox, command, { signal, onText, timeoutMs: timeout * 1000 });
+        const outcome = await (own === undefined ? running : attempt.withoutStallTimeout(running));
         if (outcome.timedOut)
           return failed(`was stopped after ${timeout} s. If it needs longer, give a larger timeout`);
-        if (outcome.status !== 0) return failed(describeEnding(outcome));
-        return { text: draft.finish() || '[It succeeded, and printed nothing.]' };
+        if (outcome.status !== 0) return failed(describeExit(outcome));
+        return { text: result.finish() || '[It succeeded, and printed nothing.]' };
       } catch (error) {
-        if (!(error instanceof Interrupted)) throw error;
+        if (!(error instanceof ToolInterrupted)) throw error;
         return failed(
           `was interrupted, as ${error.message}. It may have done a part of its work. If it needs longer, give a timeout`,
         );

@@ -1,18 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { expect, it } from 'vitest';
-import { readText } from '../../core/catalog/catalog.ts';
-import { loadFolder } from '../../core/catalog/folder.ts';
+import { readCatalogText } from '../../core/catalog/catalog.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
-import { digestOf } from '../../core/digest.ts';
-import { skillFolder, withPathsOnDisk } from '../../core/prompt/disk.ts';
+import { loadCatalogFolder } from '../../core/catalog/load/folder.ts';
+import { skillDirName, withPathsOnDisk } from '../../core/catalog/skill-files.ts';
+import { sha256Hex } from '../../core/digest.ts';
 import { sample, samples } from '../../tests/support/paths.ts';
 import { skillMd } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { writeSkills } from './skill-files.ts';
 
 it('gives skills from two libraries each its own _shared', () => {
-  const library = (id: string) => loadFolder(scratch({ [`${id}/SKILL.md`]: skillMd(id), '_shared/lib.sh': id }));
+  const library = (id: string) => loadCatalogFolder(scratch({ [`${id}/SKILL.md`]: skillMd(id), '_shared/lib.sh': id }));
   const catalog = mergeCatalogs([library('one'), library('two')]);
   const root = scratch();
   writeSkills(root, catalog, [...catalog.skills.values()]);
@@ -23,16 +23,16 @@ it.skipIf(!samples)('puts every file of real libraries where its skill looks for
   const folders = readdirSync(sample(), { withFileTypes: true }).filter((entry) => entry.isDirectory());
   let checked = 0;
   for (const { name } of folders) {
-    const catalog = loadFolder(sample(name));
+    const catalog = loadCatalogFolder(sample(name));
     const root = scratch();
     writeSkills(root, catalog, [...catalog.skills.values()]);
     for (const skill of catalog.skills.values()) {
       for (const path of [...skill.files, ...skill.sharedFiles]) {
-        const onDisk = `${root}/${skillFolder(skill)}/${posix.relative(`/${skill.folder ?? ''}`, `/${path}`)}`;
+        const onDisk = `${root}/${skillDirName(skill)}/${posix.relative(`/${skill.folder ?? ''}`, `/${path}`)}`;
         const file = catalog.libraries.get(skill.library)!.get(path)!;
         const expected =
-          path === skill.source ? digestOf(withPathsOnDisk(readText(catalog, file), skill)) : file.digest;
-        expect(digestOf(readFileSync(onDisk)), onDisk).toBe(expected);
+          path === skill.source ? sha256Hex(withPathsOnDisk(readCatalogText(catalog, file), skill)) : file.digest;
+        expect(sha256Hex(readFileSync(onDisk)), onDisk).toBe(expected);
         checked++;
       }
     }

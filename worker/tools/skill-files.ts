@@ -1,9 +1,8 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
-import { readText } from '../../core/catalog/catalog.ts';
-import type { Catalog, FileRef, Skill } from '../../core/catalog/catalog.ts';
-import { PLUGIN_ROOT, SKILL_DIR } from '../../core/catalog/rooted-paths.ts';
-import { libraryFolder, skillFolder, withPathsOnDisk } from '../../core/prompt/disk.ts';
+import { readCatalogText, type Catalog, type FileRef, type Skill } from '../../core/catalog/catalog.ts';
+import { PLUGIN_ROOT_VARIABLE, SKILL_DIR_VARIABLE } from '../../core/catalog/path-references.ts';
+import { libraryDirName, skillDirName, withPathsOnDisk } from '../../core/catalog/skill-files.ts';
 
 type Layout = Map<string, FileRef>;
 
@@ -16,29 +15,29 @@ export function writeSkills(root: string, catalog: Catalog, skills: readonly Ski
   const files: Layout = new Map();
   const bodies = new Map<string, Skill>();
   const links = new Map<string, string>();
-  const folders = new Set(skills.map(skillFolder));
+  const folders = new Set(skills.map(skillDirName));
   for (const skill of skills) {
-    const name = skillFolder(skill);
-    const flat = layoutAt(name, catalog, skill);
+    const name = skillDirName(skill);
+    const flat = buildLayout(name, catalog, skill);
     const fits =
       skill.pluginRoot === undefined &&
       [...flat].every(([path, { digest }]) => {
         const [top = ''] = path.split('/');
         return top === name || (top !== '..' && !folders.has(top) && (files.get(path)?.digest ?? digest) === digest);
       });
-    const home = fits ? name : posix.join(libraryFolder(skill), skill.folder ?? '');
+    const home = fits ? name : posix.join(libraryDirName(skill), skill.folder ?? '');
     if (!fits) links.set(name, home);
-    for (const [path, file] of fits ? flat : layoutAt(home, catalog, skill)) files.set(path, file);
+    for (const [path, file] of fits ? flat : buildLayout(home, catalog, skill)) files.set(path, file);
     bodies.set(posix.join(home, 'SKILL.md'), skill);
     // `$CLAUDE_PLUGIN_ROOT` names one skill's tree, which must then serve the plugin's other skills too.
     const first =
       skill.pluginRoot === undefined ? skill : (skills.find((other) => inSamePlugin(skill, other)) ?? skill);
     if (first !== skill) {
-      const there = layoutAt(posix.join(libraryFolder(first), skill.folder ?? ''), catalog, skill);
+      const there = buildLayout(posix.join(libraryDirName(first), skill.folder ?? ''), catalog, skill);
       for (const [path, file] of there) if (!files.has(path)) files.set(path, file);
     }
     if (!fits && skill.sharedFolder !== undefined && !links.has('_shared')) {
-      links.set('_shared', posix.join(libraryFolder(skill), skill.sharedFolder));
+      links.set('_shared', posix.join(libraryDirName(skill), skill.sharedFolder));
     }
   }
   if ([...files.keys()].some((path) => path.startsWith('_shared/'))) links.delete('_shared');
@@ -50,7 +49,7 @@ export function writeSkills(root: string, catalog: Catalog, skills: readonly Ski
     mkdirSync(dirname(join(root, path)), { recursive: true });
     const skill = bodies.get(path);
     const content =
-      skill?.body.digest === file.digest ? withPathsOnDisk(readText(catalog, file), skill) : catalog.read(file);
+      skill?.body.digest === file.digest ? withPathsOnDisk(readCatalogText(catalog, file), skill) : catalog.read(file);
     writeFileSync(join(root, path), content, { mode: file.executable ? 0o755 : 0o644 });
   }
   for (const [name, target] of links) symlinkSync(target, join(root, name));
@@ -64,16 +63,18 @@ function inSamePlugin(a: Skill, b: Skill): boolean {
  * The variables that Claude Code's skills read, for those that `writeSkills` wrote to `root`.
  * One that would need two values is not set, so that no script runs another skill's file.
  */
-export function skillVariables(
+export function buildSkillVariables(
   root: string,
   catalog: Catalog,
   skills: readonly Skill[],
   warn: (message: string) => void,
 ): Record<string, string> {
   const mentions = (skill: Skill, name: string, isWanted: (path: string) => boolean = () => true): boolean =>
-    [...layoutAt('.', catalog, skill)].some(([path, file]) => isWanted(path) && readText(catalog, file).includes(name));
-  const variable = (name: string, users: readonly Skill[], folderOf: (skill: Skill) => string): [string, string][] => {
-    const [folder, other] = new Set(users.map(folderOf));
+    [...buildLayout('.', catalog, skill)].some(
+      ([path, file]) => isWanted(path) && readCatalogText(catalog, file).includes(name),
+    );
+  const variable = (name: string, users: readonly Skill[], getFolder: (skill: Skill) => string): [string, string][] => {
+    const [folder, other] = new Set(users.map(getFolder));
     if (folder !== undefined && other === undefined) return [[name, join(root, folder)]];
     for (const { id } of users.filter((skill) => mentions(skill, name, (path) => !/\.md$/i.test(path)))) {
       warn(
@@ -84,27 +85,29 @@ export function skillVariables(
   };
   const inPlugins = skills.filter((skill) => skill.pluginRoot !== undefined);
   const pluginFolder = (skill: Skill): string =>
-    posix.join(libraryFolder(inPlugins.find((other) => inSamePlugin(skill, other)) ?? skill), skill.pluginRoot ?? '');
+    posix.join(libraryDirName(inPlugins.find((other) => inSamePlugin(skill, other)) ?? skill), skill.pluginRoot ?? '');
   for (const { id } of skills.filter(
-    (skill) => !inPlugins.includes(skill) && readText(catalog, skill.body).includes(PLUGIN_ROOT),
+    (skill) => !inPlugins.includes(skill) && readCatalogText(catalog, skill.body).includes(PLUGIN_ROOT_VARIABLE),
   )) {
-    warn(`the skill "${id}" uses $${PLUGIN_ROOT}, and was packed without its plugin's files. Push the catalog again.`);
+    warn(
+      `the skill "${id}" uses $${PLUGIN_ROOT_VARIABLE}, and was packed without its plugin's files. Push the catalog again.`,
+    );
   }
   return Object.fromEntries([
     ...variable(
-      PLUGIN_ROOT,
-      inPlugins.filter((skill) => mentions(skill, PLUGIN_ROOT)),
+      PLUGIN_ROOT_VARIABLE,
+      inPlugins.filter((skill) => mentions(skill, PLUGIN_ROOT_VARIABLE)),
       pluginFolder,
     ),
     ...variable(
-      SKILL_DIR,
-      skills.filter((skill) => mentions(skill, SKILL_DIR)),
-      skillFolder,
+      SKILL_DIR_VARIABLE,
+      skills.filter((skill) => mentions(skill, SKILL_DIR_VARIABLE)),
+      skillDirName,
     ),
   ]);
 }
 
-function layoutAt(home: string, catalog: Catalog, skill: Skill): Layout {
+function buildLayout(home: string, catalog: Catalog, skill: Skill): Layout {
   const library = catalog.libraries.get(skill.library);
   const layout: Layout = new Map([[posix.join(home, 'SKILL.md'), skill.body]]);
   for (const path of [...skill.files, ...skill.sharedFiles]) {

@@ -1,32 +1,67 @@
-import { transportOf } from '../../core/workspace/address.ts';
-import { surroundingsIn, type Surroundings } from '../../core/workspace/outer-rules.ts';
-import type { Repository } from '../../core/workspace/repository.ts';
-import type { Attempt } from '../attempt.ts';
-import { Remote } from './remote.ts';
-import { privateRepository, type WorkspaceBrief } from './setting.ts';
+import { constants, existsSync } from 'node:fs';
+import { copyFile, cp, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parseSnapshotMessage, type FolderContext } from '../../core/git/folder-snapshot.ts';
+import { buildNoteIgnoreRules, toRawPath, type RawPath } from '../../core/git/paths.ts';
+import { GIT_AUTHOR, initGitDirectory, type GitRepository } from '../../core/git/repository.ts';
+import { detectGitTransport } from '../../core/git/url.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { createPrivateRepository, type AssignedWorkspace } from './folders.ts';
+import { GitRemote } from './remote.ts';
 
 /** The commit that every step of a run starts from, in this worker's own repository. */
-export interface Base {
-  repository: Repository;
+export interface BaseCommit {
+  repository: GitRepository;
   commit: string;
   /** Where it was fetched from. */
   url?: string;
 }
 
-export async function fetchBase(attempt: Attempt, { git, commit }: WorkspaceBrief): Promise<Base> {
+export async function fetchBaseCommit(attempt: Attempt, { git, commit }: AssignedWorkspace): Promise<BaseCommit> {
   if (!git) {
-    const repository = privateRepository(attempt);
+    const repository = createPrivateRepository(attempt);
     return { repository, commit: await repository.commit(await repository.line(['mktree']), [], 'Start empty') };
   }
   if (commit === undefined || !/^[0-9a-f]{40,64}$/.test(commit)) throw new Error('The run has pinned no commit.');
   attempt.progress('git fetch');
-  const remote = new Remote(git, attempt);
-  const repository = privateRepository(attempt, commit);
+  const remote = new GitRemote(git, attempt);
+  const repository = createPrivateRepository(attempt, commit);
   return { repository, commit: await remote.fetch(repository, commit), url: remote.url };
 }
 
 /** What came with a folder's copy. Undefined where the base is no such copy. */
-export async function surroundingsOf({ repository, commit, url }: Base): Promise<Surroundings | undefined> {
-  const isOnDisk = url !== undefined && transportOf(url) === 'file';
-  return isOnDisk ? surroundingsIn(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
+export async function readCopyMetadata({ repository, commit, url }: BaseCommit): Promise<FolderContext | undefined> {
+  const isOnDisk = url !== undefined && detectGitTransport(url) === 'file';
+  return isOnDisk ? parseSnapshotMessage(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
+}
+
+const quoted = (value: string): string => `"${value.replaceAll(/["\\]/g, '\\$&')}"`;
+
+/**
+ * Gives the work tree a `.git` for the step's own use, with HEAD and the index at the pinned commit.
+ * It is a copy, with no link back and no credential, and nothing in it changes what the worker records.
+ * The worker's index must be at the pinned commit.
+ */
+export async function createStepGitDirectory(
+  { repository, commit, url }: BaseCommit,
+  root: string,
+  ignored: readonly string[],
+  project: readonly RawPath[],
+): Promise<void> {
+  const dir = join(root, '.git');
+  const user = `[user]\n\tname = ${GIT_AUTHOR.name}\n\temail = ${GIT_AUTHOR.email}\n`;
+  const origin = url && `[remote "origin"]\n\turl = ${quoted(url)}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n`;
+  initGitDirectory(dir, `\tbare = false\n${user}${origin ?? ''}`, commit);
+  const files = ['index', 'shallow'].filter((name) => existsSync(join(repository.dir, name)));
+  await Promise.all([
+    cp(join(repository.dir, 'objects'), join(dir, 'objects'), { recursive: true, mode: constants.COPYFILE_FICLONE }),
+    ...files.map((name) => copyFile(join(repository.dir, name), join(dir, name))),
+    writeFile(join(dir, 'refs/heads/skillwave'), `${commit}\n`),
+    // So that a step's `git add` leaves out what the run's patch does.
+    writeFile(
+      join(dir, 'info/exclude'),
+      [...buildNoteIgnoreRules(project), ...ignored.map(toRawPath), ''].join('\n'),
+      'latin1',
+    ),
+  ]);
 }

@@ -1,8 +1,8 @@
 import { chmodSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { readConfigMaps, type ConfigMap } from '../../core/catalog/config-maps.ts';
-import { readText } from '../../core/catalog/catalog.ts';
+import { readCatalogText } from '../../core/catalog/catalog.ts';
+import { readConfigMaps, type ConfigMap } from '../../core/catalog/pack/config-maps.ts';
 import type { Environment } from '../../core/environment.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
 import { GIT_USER } from '../../tests/support/git-server.ts';
@@ -191,7 +191,9 @@ describe('workspace.skills', () => {
     const git = { url: server.url };
     const run = new WorkspaceRun({ git, skills: 'linked' });
     const layer = await layerOf(run);
-    expect([...layer.skills.values()].map(({ body }) => readText(layer, body).trim())).toEqual(['Body of style.']);
+    expect([...layer.skills.values()].map(({ body }) => readCatalogText(layer, body).trim())).toEqual([
+      'Body of style.',
+    ]);
     expect(run.warnings).toEqual([expect.stringMatching(/^linked\/leak: is a symbolic link to outside/)]);
     for (const skills of ['away', '../..', outside]) {
       expect(await refusal({ git, skills })).toEqual(lasting('InvalidWorkspace', 'leads out of the repository'));

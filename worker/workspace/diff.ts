@@ -1,13 +1,13 @@
 import { isUtf8 } from 'node:buffer';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { GitOutputTooLargeError } from '../../core/git/git.ts';
+import { formatRawPath, type RawPath } from '../../core/git/paths.ts';
+import type { GitRepository } from '../../core/git/repository.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
-import { OutputTooLarge } from '../../core/workspace/git.ts';
-import { showPath, type RawPath } from '../../core/workspace/paths.ts';
-import type { Repository } from '../../core/workspace/repository.ts';
-import { StepFailure } from '../attempt.ts';
+import { StepFailure } from '../attempt/attempt.ts';
 
-export const TOO_LARGE = 'ChangesTooLarge';
+export const CHANGES_TOO_LARGE = 'ChangesTooLarge';
 
 const LINK_MODE = '120000';
 const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-submodules=none'];
@@ -16,17 +16,17 @@ const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-su
  * The changes between two trees as a git patch, empty where there are none. It is valid UTF-8 and exact:
  * names are quoted, and a file whose lines are in another encoding is written as a binary one.
  */
-export async function diff(repository: Repository, from: string, to: string): Promise<string> {
-  const patch = await diffWithin(limits.changesBytes, repository, from, to);
+export async function diffTrees(repository: GitRepository, from: string, to: string): Promise<string> {
+  const patch = await diffTreesWithin(limits.changesBytes, repository, from, to);
   if (patch !== undefined) return patch;
   const limit = `a patch of more than ${formatBytes(limits.changesBytes)}, the limit for changes`;
-  throw tooLarge(`The changes make ${limit}.`, await sizesOf(repository, from, to));
+  throw changesTooLarge(`The changes make ${limit}.`, await listChangedSizes(repository, from, to));
 }
 
 /** As `diff`, but undefined where the patch would be longer than `maxBytes`. */
-export async function diffWithin(
+export async function diffTreesWithin(
   maxBytes: number,
-  repository: Repository,
+  repository: GitRepository,
   from: string,
   to: string,
 ): Promise<string | undefined> {
@@ -41,22 +41,26 @@ export async function diffWithin(
       renames = '--no-renames';
       plain = await write();
     }
-    const patch = isText(plain) ? plain : mix(plain, await write('diff.default.binary=true'));
+    const patch = isText(plain) ? plain : mixPatches(plain, await write('diff.default.binary=true'));
     return patch.length > maxBytes ? undefined : patch.toString();
   } catch (error) {
-    if (error instanceof OutputTooLarge) return undefined;
+    if (error instanceof GitOutputTooLargeError) return undefined;
     throw error;
   }
 }
 
 /** A rename has no mode, so `git apply` would take the link to be there still, and refuse files below its old path. */
-async function renamesLink(repository: Repository, from: string, to: string): Promise<boolean> {
+async function renamesLink(repository: GitRepository, from: string, to: string): Promise<boolean> {
   const renamed = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', '--diff-filter=R', from, to]);
   return renamed.some((field) => field.startsWith(`:${LINK_MODE} `));
 }
 
 /** The tree that results from applying patches to a tree, one after another. */
-export async function applyPatches(repository: Repository, start: string, patches: readonly string[]): Promise<string> {
+export async function applyPatches(
+  repository: GitRepository,
+  start: string,
+  patches: readonly string[],
+): Promise<string> {
   const index = 'applying';
   await repository.run(['read-tree', start], { index });
   const files: string[] = [];
@@ -72,16 +76,16 @@ export async function applyPatches(repository: Repository, start: string, patche
 }
 
 /** Names where the bytes are, by top-level file or folder. */
-export function tooLarge(what: string, sizes: Iterable<readonly [RawPath, number]>): StepFailure {
+export function changesTooLarge(what: string, sizes: Iterable<readonly [RawPath, number]>): StepFailure {
   const totals = new Map<RawPath, number>();
   for (const [path, bytes] of sizes) {
     const top = path.replace(/\/.*/s, '/');
     totals.set(top, (totals.get(top) ?? 0) + bytes);
   }
   const largest = [...totals].sort(([, a], [, b]) => b - a).slice(0, 3);
-  const shown = largest.map(([path, bytes]) => `${showPath(path)} (${formatBytes(bytes)})`).join(', ');
-  return StepFailure.lasting(
-    TOO_LARGE,
+  const shown = largest.map(([path, bytes]) => `${formatRawPath(path)} (${formatBytes(bytes)})`).join(', ');
+  return StepFailure.permanent(
+    CHANGES_TOO_LARGE,
     `${what} The largest: ${shown}. List what is built or downloaded in .gitignore.`,
   );
 }
@@ -91,17 +95,17 @@ function isText(bytes: Buffer): boolean {
 }
 
 /** Each file as lines where those are text, and else from the patch in which every file is binary. */
-function mix(plain: Buffer, binary: Buffer): Buffer {
-  const filesOf = (patch: Buffer): string[] => patch.toString('latin1').split(/(?<=\n)(?=diff --git )/);
-  const headerOf = (file: string): string => file.slice(0, file.indexOf('\n'));
-  const [lines, packed] = [filesOf(plain), filesOf(binary)];
+function mixPatches(plain: Buffer, binary: Buffer): Buffer {
+  const splitFiles = (patch: Buffer): string[] => patch.toString('latin1').split(/(?<=\n)(?=diff --git )/);
+  const getHeader = (file: string): string => file.slice(0, file.indexOf('\n'));
+  const [lines, packed] = [splitFiles(plain), splitFiles(binary)];
   // Git judges the likeness of binary files a little differently, so it can pair renames otherwise.
-  if (lines.map(headerOf).join('\n') !== packed.map(headerOf).join('\n')) return binary;
+  if (lines.map(getHeader).join('\n') !== packed.map(getHeader).join('\n')) return binary;
   const files = lines.map((file, at) => (isText(Buffer.from(file, 'latin1')) ? file : packed[at]));
   return Buffer.from(files.join(''), 'latin1');
 }
 
-async function sizesOf(repository: Repository, from: string, to: string): Promise<[RawPath, number][]> {
+async function listChangedSizes(repository: GitRepository, from: string, to: string): Promise<[RawPath, number][]> {
   const changed = new Set(await repository.changedPaths(from, to));
   const listings = await Promise.all([from, to].map((tree) => repository.fields(['ls-tree', '-r', '-l', '-z', tree])));
   const entries = listings.flat().map((entry): [RawPath, number] => {

@@ -1,16 +1,23 @@
+import { GitError } from '../../core/git/git.ts';
+import { listPatchPaths } from '../../core/git/patch-text.ts';
+import { formatRawPath, isUnderPrefix, splitNulFields, type RawPath } from '../../core/git/paths.ts';
+import {
+  formatStoredSnapshot,
+  listPatchSources,
+  parseStoredSnapshot,
+  planReplay,
+  type MergeOperation,
+  type PatchSource,
+  type ReplayOperation,
+  type StoredSnapshot,
+} from '../../core/git/replay-plan.ts';
 import { KiB, limits } from '../../core/limits.ts';
-import { GitError } from '../../core/workspace/git.ts';
-import { isBelow, showPath, splitFields, type RawPath } from '../../core/workspace/paths.ts';
-import { planReplay, sourcesIn } from '../../core/workspace/replay-plan.ts';
-import type { Merge, Operation, Source } from '../../core/workspace/replay-plan.ts';
-import { formatSnapshot, parseSnapshot, type StoredSnapshot } from '../../core/workspace/stored-snapshot.ts';
-import { StepFailure } from '../attempt.ts';
-import type { Base } from './base.ts';
-import { applyPatches, diffWithin } from './diff.ts';
-import { pathsIn } from './patch-text.ts';
-import type { Ancestor } from './setting.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import type { BaseCommit } from './base.ts';
+import { applyPatches, diffTreesWithin } from './diff.ts';
+import type { AssignedAncestor } from './folders.ts';
 
-type Matters = (path: RawPath) => boolean;
+type PathFilter = (path: RawPath) => boolean;
 
 const CONFLICTS_SHOWN = 10;
 const STEPS_SHOWN = 10;
@@ -26,28 +33,28 @@ const RESTORED_PATHS_KEPT = 100;
  * The changes of a step's ancestors, replayed on the pinned commit.
  * Each worker makes the same merges, which is why a step's patch applies to exactly the tree that it was made from.
  */
-export class History {
-  readonly #base: Base;
-  readonly #ancestors: readonly Ancestor[];
-  readonly #plan: Operation<string>[];
+export class AncestorHistory {
+  readonly #base: BaseCommit;
+  readonly #ancestors: readonly AssignedAncestor[];
+  readonly #plan: ReplayOperation<string>[];
   readonly #mergeBases = new Map<string, string>();
 
-  constructor(base: Base, ancestors: readonly Ancestor[]) {
+  constructor(base: BaseCommit, ancestors: readonly AssignedAncestor[]) {
     this.#base = base;
     this.#ancestors = ancestors;
     this.#plan = planReplay(ancestors);
   }
 
   /** The tree with all the changes, or the pinned commit without any. A conflict in a path that does not matter is left in it. */
-  async replay(matters: Matters = () => true): Promise<string> {
+  async replay(isRelevant: PathFilter = () => true): Promise<string> {
     const { repository, commit } = this.#base;
     const states = [commit];
     const at = (state: number): string => states[state] ?? commit;
     for (const operation of this.#plan) {
       states.push(
         operation.kind === 'apply'
-          ? await applyPatches(repository, at(operation.to), operation.sources.map(patchOf).filter(Boolean))
-          : await this.#merge(operation, at, matters),
+          ? await applyPatches(repository, at(operation.to), operation.sources.map(getPatch).filter(Boolean))
+          : await this.#merge(operation, at, isRelevant),
       );
     }
     return at(states.length - 1);
@@ -58,17 +65,17 @@ export class History {
    * about as much as the files have changed, however long the run, and snapshots add at most half to the stored patches.
    */
   async snapshot(tree: string): Promise<string | undefined> {
-    const patches = sourcesIn(this.#plan).filter(({ field }) => field === 'changes');
+    const patches = listPatchSources(this.#plan).filter(({ field }) => field === 'changes');
     const operations = patches.length + this.#plan.filter(({ kind }) => kind === 'merge').length;
-    const cost = patches.reduce((sum, source) => sum + patchOf(source).length, operations * OPERATION_BYTES);
+    const cost = patches.reduce((sum, source) => sum + getPatch(source).length, operations * OPERATION_BYTES);
     if (patches.length < 2 || cost < SNAPSHOT_AFTER_BYTES) return undefined;
     const maxBytes = Math.min(cost / 2, limits.changesBytes);
-    const patch = await diffWithin(maxBytes, this.#base.repository, this.#base.commit, tree);
+    const patch = await diffTreesWithin(maxBytes, this.#base.repository, this.#base.commit, tree);
     if (patch === undefined) return undefined;
     const latest = [...new Map(this.#authors())];
-    const paths = new Set(pathsIn(patch));
+    const paths = new Set(listPatchPaths(patch));
     const restored = latest.filter(([path]) => !paths.has(path)).slice(-RESTORED_PATHS_KEPT);
-    const text = formatSnapshot({ authors: [...latest.filter(([path]) => paths.has(path)), ...restored], patch });
+    const text = formatStoredSnapshot({ authors: [...latest.filter(([path]) => paths.has(path)), ...restored], patch });
     return Buffer.byteLength(text) <= limits.changesBytes ? text : undefined;
   }
 
@@ -77,38 +84,45 @@ export class History {
     const order = new Map(this.#ancestors.map(({ id }, at) => [id, at]));
     return this.#ancestors
       .flatMap(({ id, changes = '', snapshot }): StoredSnapshot['authors'] => [
-        ...(snapshot === undefined ? [] : parseSnapshot(snapshot).authors),
-        ...pathsIn(changes).map((path): [string, string] => [path, id]),
+        ...(snapshot === undefined ? [] : parseStoredSnapshot(snapshot).authors),
+        ...listPatchPaths(changes).map((path): [string, string] => [path, id]),
       ])
       .sort(([, a], [, b]) => (order.get(a) ?? -1) - (order.get(b) ?? -1));
   }
 
-  async #merge({ base, ours, theirs, sides }: Merge, at: (state: number) => string, matters: Matters): Promise<string> {
+  async #merge(
+    { base, ours, theirs, sides }: MergeOperation,
+    at: (state: number) => string,
+    isRelevant: PathFilter,
+  ): Promise<string> {
     const { repository } = this.#base;
     // Before 2.40, git takes the base of a merge only from the history of its sides.
-    const commitOf = (state: number, parents: string[]): Promise<string> =>
+    const commitState = (state: number, parents: string[]): Promise<string> =>
       repository.commit(`${at(state)}^{tree}`, parents, 'Merge');
-    const parent = this.#mergeBases.get(at(base)) ?? (await commitOf(base, []));
+    const parent = this.#mergeBases.get(at(base)) ?? (await commitState(base, []));
     this.#mergeBases.set(at(base), parent);
-    const heads = await Promise.all([commitOf(ours, [parent]), commitOf(theirs, [parent])]);
+    const heads = await Promise.all([commitState(ours, [parent]), commitState(theirs, [parent])]);
     const { status, stdout, stderr } = await repository.run(
       ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...heads],
       // A file that one step adds stays where it was put, though another step moved its neighbours.
       { config: ['merge.directoryRenames=false'], accept: [1, 128, 129] },
     );
-    if (status > 1) throw await this.#failureToMerge(stderr);
-    const [tree = '', ...listed] = splitFields(stdout);
+    if (status > 1) throw await this.#explainMergeError(stderr);
+    const [tree = '', ...listed] = splitNulFields(stdout);
     // Where a file meets a folder, git moves the file to NAME~COMMIT.
-    const conflicts = [...new Set(listed.map((path) => path.replace(/~[0-9a-f]{40,64}$/, '')))].filter(matters);
+    const conflicts = [...new Set(listed.map((path) => path.replace(/~[0-9a-f]{40,64}$/, '')))].filter(isRelevant);
     if (sides && conflicts.length > 0) throw this.#conflict(conflicts, sides().flat());
     return tree;
   }
 
-  async #failureToMerge(stderr: string): Promise<Error> {
+  async #explainMergeError(stderr: string): Promise<Error> {
     const version = await this.#base.repository.line(['version']);
     const [major = 0, minor = 0] = version.match(/\d+/g)?.map(Number) ?? [];
     if (major > 2 || minor >= 38) return new GitError('merge-tree', stderr);
-    return StepFailure.lasting('GitMissing', `Merging steps' changes needs git 2.38 or later, and this is ${version}.`);
+    return StepFailure.permanent(
+      'GitMissing',
+      `Merging steps' changes needs git 2.38 or later, and this is ${version}.`,
+    );
   }
 
   /** `suspects` are the steps whose changes only one side holds. */
@@ -116,16 +130,18 @@ export class History {
     const authors = this.#authors();
     const shown = paths.slice(0, CONFLICTS_SHOWN).map((raw) => {
       const path = Buffer.from(raw, 'latin1').toString();
-      const touching = new Set(authors.filter(([at]) => isBelow(at, path) || isBelow(path, at)).map(([, id]) => id));
+      const touching = new Set(
+        authors.filter(([at]) => isUnderPrefix(at, path) || isUnderPrefix(path, at)).map(([, id]) => id),
+      );
       const named = suspects.filter((id) => touching.has(id));
       // After a rename, one side knows the file by another name.
       const ids = (named.length > 1 ? named : suspects).map((id) => `"${id}"`);
       const listed =
         ids.length > STEPS_SHOWN ? [`${ids.length - STEPS_SHOWN} others`, ...ids.slice(-STEPS_SHOWN)] : ids;
-      return `${showPath(raw)} (steps ${new Intl.ListFormat('en-GB').format(listed)})`;
+      return `${formatRawPath(raw)} (steps ${new Intl.ListFormat('en-GB').format(listed)})`;
     });
     const more = paths.length > shown.length ? `, and ${paths.length - shown.length} more` : '';
-    return StepFailure.lasting(
+    return StepFailure.permanent(
       'MergeConflict',
       `Steps that ran side by side made changes that conflict, in ${shown.join(', ')}${more}. ` +
         'Give them separate scopes, or make one depend on the other.',
@@ -133,8 +149,8 @@ export class History {
   }
 }
 
-function patchOf({ ancestor, field }: Source<string>): string {
+function getPatch({ ancestor, field }: PatchSource<string>): string {
   const text = ancestor[field];
   if (text === undefined) throw new Error(`The controller left out the changes of step "${ancestor.id}".`);
-  return field === 'snapshot' ? parseSnapshot(text).patch : text;
+  return field === 'snapshot' ? parseStoredSnapshot(text).patch : text;
 }

@@ -1,15 +1,14 @@
-import { rmSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import type { Environment } from '../../core/environment.ts';
-import { refFault, transportOf, urlFault } from '../../core/workspace/address.ts';
-import { git, GitError, personalEnvironment, QUIET_CONFIG } from '../../core/workspace/git.ts';
-import type { Repository } from '../../core/workspace/repository.ts';
-import { StepFailure, type Attempt } from '../attempt.ts';
-import { AgentKeys } from '../mask/agent-keys.ts';
-import { localVariables } from '../tools/variables.ts';
-import { credentialsFor } from './credentials.ts';
-import { diagnose, refusesOneCommit } from './diagnose.ts';
-import { isLocal, privateFolder, type GitSource } from './setting.ts';
+import { GitError, NO_SIDE_EFFECTS_CONFIG, runGit, toUserGitEnvironment } from '../../core/git/git.ts';
+import type { GitRepository } from '../../core/git/repository.ts';
+import { detectGitTransport, validateGitRef, validateGitUrl } from '../../core/git/url.ts';
+import { truncate } from '../../core/text.ts';
+import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { readSecret, type MountedSecret } from '../attempt/secrets.ts';
+import { AgentKeys, withoutWorkerVariables } from '../redact/known-secrets.ts';
+import { createPrivateFolder, isLocalWorker, type AssignedGitSource } from './folders.ts';
 
 /** All that git sees of a pod's environment, which also holds the model keys. */
 const NETWORK_VARIABLES = /^(PATH|(HTTPS?|ALL|NO)_PROXY|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
@@ -17,7 +16,7 @@ const NETWORK_VARIABLES = /^(PATH|(HTTPS?|ALL|NO)_PROXY|GIT_SSL_CA(INFO|PATH)|SS
 const FETCH = ['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', '--no-write-fetch-head'];
 
 const FETCH_CONFIG = [
-  ...QUIET_CONFIG,
+  ...NO_SIDE_EFFECTS_CONFIG,
   // Objects stay in the pack that they came in, which is one file to copy.
   'fetch.unpackLimit=1',
   'fetch.writeCommitGraph=false',
@@ -26,17 +25,17 @@ const FETCH_CONFIG = [
 ];
 
 /** The repository that a run checks out. Only these commands reach the network or see a credential. */
-export class Remote {
+export class GitRemote {
   readonly url: string;
-  readonly #source: GitSource;
+  readonly #source: AssignedGitSource;
   readonly #attempt: Attempt;
 
-  constructor(source: GitSource, attempt: Attempt) {
+  constructor(source: AssignedGitSource, attempt: Attempt) {
     const { url, ref } = source;
-    refuse('url', urlFault(url));
-    if (ref !== undefined) refuse('ref', refFault(ref));
-    const isPath = transportOf(url) === 'file';
-    if (isPath && !isLocal(attempt.env)) {
+    refuse('url', validateGitUrl(url));
+    if (ref !== undefined) refuse('ref', validateGitRef(ref));
+    const isPath = detectGitTransport(url) === 'file';
+    if (isPath && !isLocalWorker(attempt.env)) {
       refuse('url', 'is a local path, which a pod has no use for. Give an https://, http://, ssh:// or git:// URL.');
     }
     this.url = isPath && !url.startsWith('file://') ? resolve(url) : url;
@@ -45,31 +44,31 @@ export class Remote {
   }
 
   /** Every ref's object id, by its full name. An annotated tag's commit is under `NAME^{}`. */
-  async refs(repository: Repository): Promise<Map<string, string>> {
-    const listing = await this.#diagnosed(this.#run(repository, ['ls-remote', '--', this.url]));
+  async refs(repository: GitRepository): Promise<Map<string, string>> {
+    const listing = await this.#withDiagnosis(this.#run(repository, ['ls-remote', '--', this.url]));
     return new Map([...listing.matchAll(/^(\w+)\t(.+)$/gm)].map(([, id = '', name = '']) => [name, id]));
   }
 
   /** Fetches a commit, without its history where the server allows that, and gives its full id. */
-  async fetch(repository: Repository, id: string): Promise<string> {
-    await this.#diagnosed(this.#transfer(repository, id));
+  async fetch(repository: GitRepository, id: string): Promise<string> {
+    await this.#withDiagnosis(this.#transfer(repository, id));
     const commit = await repository.line(['rev-parse', '--verify', '--quiet', `${id}^{commit}`], { accept: [1, 128] });
     if (commit) return commit;
-    throw StepFailure.lasting(
+    throw StepFailure.permanent(
       'RefNotFound',
       `${this.#source.url} has no branch, tag or single commit "${id}". Check workspace.git.ref. ` +
         'If the run had pinned that commit, a forced push has removed it: start a new run.',
     );
   }
 
-  async #transfer(repository: Repository, id: string): Promise<void> {
+  async #transfer(repository: GitRepository, id: string): Promise<void> {
     try {
       if (id.length === 40 || id.length === 64) {
         await this.#run(repository, [...FETCH, '--depth=1', '--', this.url, id]);
         return;
       }
     } catch (error) {
-      if (!(error instanceof GitError && refusesOneCommit(error.said))) throw error;
+      if (!(error instanceof GitError && refusesShallowFetch(error.detail))) throw error;
     }
     const { ref } = this.#source;
     const named = ref?.startsWith('refs/') ? [`+${ref}:refs/fetched/named`] : [];
@@ -77,20 +76,20 @@ export class Remote {
     await this.#run(repository, [...FETCH, '--', this.url, ...everything]);
   }
 
-  async #diagnosed<T>(command: Promise<T>): Promise<T> {
+  async #withDiagnosis<T>(command: Promise<T>): Promise<T> {
     try {
       return await command;
     } catch (error) {
-      throw error instanceof GitError ? diagnose(this.#source, error.said) : error;
+      throw error instanceof GitError ? diagnoseGitError(this.#source, error.detail) : error;
     }
   }
 
-  async #run(repository: Repository, args: string[]): Promise<string> {
+  async #run(repository: GitRepository, args: string[]): Promise<string> {
     const { env, signal } = this.#attempt;
-    const keys = privateFolder(env, 'keys');
+    const keys = createPrivateFolder(env, 'keys');
     try {
-      const credentials = credentialsFor(this.#source, env, keys);
-      const { stdout } = await git(args, {
+      const credentials = loadCredentials(this.#source, env, keys);
+      const { stdout } = await runGit(args, {
         cwd: repository.dir,
         env: { ...networkEnvironment(env), ...credentials.env, GIT_DIR: repository.dir },
         config: [...FETCH_CONFIG, ...credentials.config],
@@ -103,15 +102,15 @@ export class Remote {
   }
 }
 
-function refuse(field: string, fault: string | undefined): void {
-  if (fault) throw StepFailure.lasting('InvalidWorkspace', `workspace.git.${field} ${fault}`);
+function refuse(field: string, problem: string | undefined): void {
+  if (problem) throw StepFailure.permanent('InvalidWorkspace', `workspace.git.${field} ${problem}`);
 }
 
 /** Locally the person's credential helpers, SSH agent and URL rewrites apply. None of them changes an object. */
 function networkEnvironment(env: Environment): Environment {
-  if (isLocal(env)) {
-    const withoutKeys = localVariables(env, new AgentKeys({ agents: new Map() }, env));
-    return { ...personalEnvironment(withoutKeys), GIT_ALLOW_PROTOCOL: 'https:http:ssh:git:file' };
+  if (isLocalWorker(env)) {
+    const withoutKeys = withoutWorkerVariables(env, new AgentKeys({ agents: new Map() }, env));
+    return { ...toUserGitEnvironment(withoutKeys), GIT_ALLOW_PROTOCOL: 'https:http:ssh:git:file' };
   }
   return {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => NETWORK_VARIABLES.test(name))),
@@ -119,4 +118,122 @@ function networkEnvironment(env: Environment): Environment {
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_ALLOW_PROTOCOL: 'https:http:ssh:git',
   };
+}
+
+/** What one git command is given so that it can log in. Values are in `env` and in files, never in `config`. */
+export interface GitCredentials {
+  env: Environment;
+  config: string[];
+}
+
+const PASSWORD_HELPER = `!f() { test "$1" != get || printf 'username=%s\\npassword=%s\\n' "$SKILLWAVE_GIT_USERNAME" "$SKILLWAVE_GIT_PASSWORD"; }; f`;
+
+const SSH_COMMAND =
+  'ssh -F /dev/null -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=30 -o IdentitiesOnly=yes ' +
+  '-o IdentityAgent=none -o StrictHostKeyChecking=yes -o "UserKnownHostsFile=\\"$SKILLWAVE_GIT_KEYS/known_hosts\\"" ' +
+  '-i "$SKILLWAVE_GIT_KEYS/key"';
+
+/** Reads the source's Secret. Keys that git needs as files are written to `folder`, which the caller removes. */
+function loadCredentials({ url, secret: name }: AssignedGitSource, env: Environment, folder: string): GitCredentials {
+  if (name === undefined) return { env: {}, config: [] };
+  const secret = readSecret(env, name);
+  if (!secret) {
+    const advice = isLocalWorker(env)
+      ? `Make a folder DIR/${name} with a file for each key, and run with --secrets DIR.`
+      : "Create it in the Workflow's namespace.";
+    throw StepFailure.permanent(
+      'SecretMissing',
+      `workspace.git.secret names the Secret "${name}", which is missing. ${advice}`,
+    );
+  }
+  switch (detectGitTransport(url)) {
+    case 'http':
+      return loadHttpCredentials(url, name, secret, folder);
+    case 'ssh':
+      return loadSshCredentials(name, secret, folder);
+    default:
+      return { env: {}, config: [] };
+  }
+}
+
+function loadHttpCredentials(url: string, name: string, secret: MountedSecret, folder: string): GitCredentials {
+  const authority = readOptionalKey(secret, name, 'ca.crt');
+  if (authority) writeFileSync(join(folder, 'ca.crt'), authority);
+  const trust = authority ? { GIT_SSL_CAINFO: join(folder, 'ca.crt') } : {};
+  if (authority && !secret.has('password') && !secret.has('username')) return { env: trust, config: [] };
+  const username = readOptionalKey(secret, name, 'username') ?? 'git';
+  const password = readRequiredKey(secret, name, 'password', 'an HTTP');
+  if (/[\n\0]/.test(`${username}${password}`)) {
+    throw StepFailure.permanent(
+      'SecretInvalid',
+      `The username and password in the Secret "${name}" must be one line each.`,
+    );
+  }
+  return {
+    env: { ...trust, SKILLWAVE_GIT_USERNAME: username, SKILLWAVE_GIT_PASSWORD: password },
+    // The empty helper drops the person's own, which would store this password. Ours answers for this one server.
+    config: ['credential.helper=', `credential.${new URL(url).origin}.helper=${PASSWORD_HELPER}`],
+  };
+}
+
+function loadSshCredentials(name: string, secret: MountedSecret, folder: string): GitCredentials {
+  const key = readRequiredKey(secret, name, 'ssh-privatekey', 'an SSH');
+  writeFileSync(join(folder, 'known_hosts'), readRequiredKey(secret, name, 'known_hosts', 'an SSH'));
+  // OpenSSH refuses a key that others can read, or that lacks its last line feed.
+  writeFileSync(join(folder, 'key'), `${key.trim()}\n`, { mode: 0o600 });
+  return { env: { GIT_SSH_COMMAND: SSH_COMMAND, GIT_SSH_VARIANT: 'ssh', SKILLWAVE_GIT_KEYS: folder }, config: [] };
+}
+
+function readOptionalKey(secret: MountedSecret, name: string, key: string): string | undefined {
+  if (!secret.has(key) || secret.get(key) !== undefined) return secret.get(key);
+  throw StepFailure.permanent('SecretInvalid', `"${key}" in the Secret "${name}" is not UTF-8 text. Save it as UTF-8.`);
+}
+
+function readRequiredKey(secret: MountedSecret, name: string, key: string, kind: string): string {
+  const value = readOptionalKey(secret, name, key);
+  if (value?.trim()) return value;
+  throw StepFailure.permanent(
+    'SecretInvalid',
+    `The Secret "${name}" has no value for "${key}", which ${kind} repository needs. Its keys are ${[...secret.keys()].join(', ')}.`,
+  );
+}
+
+const REFUSED =
+  /Authentication failed|could not read (Username|Password)|Permission denied \(|error: 40[13]|Access denied/i;
+const UNTRUSTED = /Host key verification failed|certificate verif|SSL certificate problem|certificate subject name/i;
+const ABSENT =
+  /repository .*not found|not appear to be a git repository|not a git repository|not valid: is this a git|not exported|error: 404/i;
+
+/** Why git could not read a repository. What is not known to last, such as an unreachable server, is tried again. */
+function diagnoseGitError(source: AssignedGitSource, stderr: string): StepFailure {
+  const { url, secret } = source;
+  const detail = `Git said: ${truncate(stderr.replaceAll(/@{3,} ?/g, ''), 600)}`;
+  const isSsh = detectGitTransport(url) === 'ssh';
+  const keys = isSsh ? 'ssh-privatekey and known_hosts' : 'username and password';
+  if (UNTRUSTED.test(stderr)) {
+    const advice = `Put ${isSsh ? 'its host key in known_hosts' : "its authority's certificate in ca.crt"}`;
+    return StepFailure.permanent(
+      'GitServerUntrusted',
+      `The server of ${url} is not trusted. ${advice}, in the Secret that workspace.git.secret names. ${detail}`,
+    );
+  }
+  if (REFUSED.test(stderr)) {
+    const message =
+      secret === undefined
+        ? `${url} needs credentials. Name a Secret with ${keys} in workspace.git.secret.`
+        : `${url} refused the credentials in the Secret "${secret}". Check its ${keys}.`;
+    return StepFailure.permanent('GitAuthenticationFailed', `${message} ${detail}`);
+  }
+  if (ABSENT.test(stderr)) {
+    return StepFailure.permanent(
+      'RepositoryNotFound',
+      `There is no repository at ${url}, or the credentials may not see it. Check workspace.git.url. ${detail}`,
+    );
+  }
+  return StepFailure.retryable('GitUnavailable', `The repository at ${url} could not be read. ${detail}`);
+}
+
+/** Whether the server would not send one commit alone. It may still send its whole history. */
+function refusesShallowFetch(stderr: string): boolean {
+  return /not our ref|unadvertised object|does not support shallow|couldn't find remote ref|bad object/i.test(stderr);
 }

@@ -1,23 +1,27 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { packCatalog, type ConfigMap } from '../../core/catalog/config-maps.ts';
-import { loadFolder, problemsIn } from '../../core/catalog/folder.ts';
-import { formatProblem, InputError } from '../../core/input/problem.ts';
+import { loadCatalogFolder, prefixDiagnosticPaths } from '../../core/catalog/load/folder.ts';
+import { packCatalog, type ConfigMap } from '../../core/catalog/pack/config-maps.ts';
+import { isUnderPrefix } from '../../core/git/paths.ts';
 import { formatBytes, limits } from '../../core/limits.ts';
-import { isBelow } from '../../core/workspace/paths.ts';
-import { StepFailure, type Attempt } from '../attempt.ts';
-import type { Base } from './base.ts';
-import { privateFolder } from './setting.ts';
+import { formatDiagnostic, InputError } from '../../core/parse/diagnostics.ts';
+import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import type { BaseCommit } from './base.ts';
+import { createPrivateFolder } from './folders.ts';
 
 /** A folder of the pinned commit as a layer of the catalog. It gives skills alone: an agent could send a key elsewhere. */
-export async function packSkills(attempt: Attempt, { repository, commit }: Base, folder: string): Promise<ConfigMap[]> {
-  const fail = (fault: string): StepFailure =>
-    StepFailure.lasting('InvalidWorkspace', `workspace.skills "${folder}" ${fault}`);
-  const root = privateFolder(attempt.env, 'skills');
+export async function packWorkspaceSkills(
+  attempt: Attempt,
+  { repository, commit }: BaseCommit,
+  folder: string,
+): Promise<ConfigMap[]> {
+  const fail = (problem: string): StepFailure =>
+    StepFailure.permanent('InvalidWorkspace', `workspace.skills "${folder}" ${problem}`);
+  const root = createPrivateFolder(attempt.env, 'skills');
   // The whole tree, since the folder may be a link to another, and a skill may require a file outside it.
   await repository.run(['read-tree', '--reset', '-u', commit], { workTree: root });
   const path = join(root, folder);
-  if (posix.isAbsolute(folder) || !isBelow(existsSync(path) ? realpathSync(path) : path, root)) {
+  if (posix.isAbsolute(folder) || !isUnderPrefix(existsSync(path) ? realpathSync(path) : path, root)) {
     throw fail('leads out of the repository. Name a folder in it.');
   }
   if (!existsSync(path) || !statSync(path).isDirectory()) {
@@ -26,9 +30,9 @@ export async function packSkills(attempt: Attempt, { repository, commit }: Base,
     );
   }
   try {
-    const loaded = loadFolder(path);
+    const loaded = loadCatalogFolder(path);
     const { skills, problems } = loaded;
-    for (const problem of problemsIn(folder, problems)) attempt.warn(formatProblem(problem));
+    for (const problem of prefixDiagnosticPaths(folder, problems)) attempt.warn(formatDiagnostic(problem));
     if (skills.size === 0) attempt.warn(`workspace.skills "${folder}" holds no skill.`);
     const others = [...loaded.agents.keys(), ...loaded.mcpServers.keys(), ...loaded.tools.keys()];
     if (others.length > 0)

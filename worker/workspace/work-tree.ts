@@ -1,10 +1,20 @@
-import { lstatSync } from 'node:fs';
-import { GitError, linesOf } from '../../core/workspace/git.ts';
-import { isNote, NOTES } from '../../core/workspace/notes.ts';
-import { joinFields, showPath, splitFields, type RawPath } from '../../core/workspace/paths.ts';
-import type { Repository } from '../../core/workspace/repository.ts';
-import { StepFailure } from '../attempt.ts';
-import { lookAt, storeFiles } from './read-files.ts';
+import { constants, lstatSync, readlinkSync, type Stats } from 'node:fs';
+import { open, type FileHandle } from 'node:fs/promises';
+import { GitError, parseGitMessages } from '../../core/git/git.ts';
+import {
+  formatRawPath,
+  isNote,
+  joinNulFields,
+  NOTES_DIR,
+  splitNulFields,
+  toDiskPath,
+  type RawPath,
+} from '../../core/git/paths.ts';
+import type { GitRepository } from '../../core/git/repository.ts';
+import { formatBytes, limits } from '../../core/limits.ts';
+import { getErrorCode } from '../../core/parse/diagnostics.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import { changesTooLarge } from './diff.ts';
 
 const GITLINK = '160000';
 
@@ -12,7 +22,7 @@ const GITLINK = '160000';
 const PROBE = '.skillwave-probe';
 
 export interface WorkTreeOptions {
-  repository: Repository;
+  repository: GitRepository;
   root: string;
   /** The tree that the step started from. */
   start: string;
@@ -36,7 +46,7 @@ export class WorkTree {
   async capture(): Promise<string> {
     const { repository, root } = this.#options;
     if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory()) {
-      throw StepFailure.lasting('WorkspaceRemoved', `The step removed the workspace's own folder, ${root}.`);
+      throw StepFailure.permanent('WorkspaceRemoved', `The step removed the workspace's own folder, ${root}.`);
     }
     await this.#git(['update-index', '-q', '--ignore-submodules', '--refresh']);
     const { changed, removed } = await this.#tracked();
@@ -46,14 +56,16 @@ export class WorkTree {
     if (paths.length > 0) {
       const stored = await storeFiles(repository, root, paths);
       await this.#remove(changed.filter((path) => !stored.has(path)));
-      await this.#enter([...stored].map(([path, { mode, id }]) => `${mode} ${id}\t${path}`));
+      await this.#addToIndex([...stored].map(([path, { mode, id }]) => `${mode} ${id}\t${path}`));
     }
     await this.#forgetIgnored();
     return repository.line(['write-tree']);
   }
 
   async #tracked(): Promise<{ changed: RawPath[]; removed: RawPath[] }> {
-    const fields = await this.#git(['diff-files', '-z', '--raw', '--ignore-submodules=dirty']).catch(unquoted);
+    const fields = await this.#git(['diff-files', '-z', '--raw', '--ignore-submodules=dirty']).catch(
+      throwWithoutGitOutput,
+    );
     const [changed, removed]: [RawPath[], RawPath[]] = [[], []];
     for (let at = 0; at < fields.length; at += 2) {
       const [was, is] = fields[at]?.slice(1).split(' ') ?? [];
@@ -73,20 +85,22 @@ export class WorkTree {
         return listed.filter((path) => !path.endsWith('/'));
       }
       const empty = await this.#options.repository.line(['hash-object', '-w', '--stdin']);
-      await this.#enter(nested.map((folder) => `100644 ${empty}\t${folder}${PROBE}`));
+      await this.#addToIndex(nested.map((folder) => `100644 ${empty}\t${folder}${PROBE}`));
       for (const folder of nested) {
         probes.add(folder + PROBE);
-        this.#options.warn(`${showPath(folder)} is a repository of its own. Its files are kept, and its .git is not.`);
+        this.#options.warn(
+          `${formatRawPath(folder)} is a repository of its own. Its files are kept, and its .git is not.`,
+        );
       }
     }
   }
 
   /** A nested repository is listed as its folder, with a slash at the end. */
   async #others(): Promise<RawPath[]> {
-    const hasNotes = lookAt(this.#options.root, NOTES)?.isDirectory();
+    const hasNotes = statInWorkTree(this.#options.root, NOTES_DIR)?.isDirectory();
     const [others, notes] = await Promise.all([
       this.#git(['ls-files', '-z', '--others', '--exclude-standard']),
-      hasNotes ? this.#git(['ls-files', '-z', '--others', '--', `${NOTES}/`]) : [],
+      hasNotes ? this.#git(['ls-files', '-z', '--others', '--', `${NOTES_DIR}/`]) : [],
     ]);
     return [...new Set([...others, ...notes.filter((path) => isNote(path, this.#options.project))])];
   }
@@ -108,19 +122,19 @@ export class WorkTree {
   }
 
   async #remove(paths: readonly RawPath[]): Promise<void> {
-    if (paths.length > 0) await this.#git(['update-index', '--force-remove', '-z', '--stdin'], joinFields(paths));
+    if (paths.length > 0) await this.#git(['update-index', '--force-remove', '-z', '--stdin'], joinNulFields(paths));
   }
 
-  async #enter(entries: readonly string[]): Promise<void> {
-    await this.#git(['update-index', '--add', '--replace', '-z', '--index-info'], joinFields(entries));
+  async #addToIndex(entries: readonly string[]): Promise<void> {
+    await this.#git(['update-index', '--add', '--replace', '-z', '--index-info'], joinNulFields(entries));
   }
 
   /** Git only mentions a folder that it can't open, or a name that it refuses. */
   async #git(args: string[], input?: Buffer): Promise<string[]> {
     const { repository, root, warn } = this.#options;
     const { stdout, stderr } = await repository.run(args, { workTree: root, input });
-    for (const line of linesOf(stderr)) warn(`Git could not record all of the workspace: ${line}`);
-    return splitFields(stdout);
+    for (const line of parseGitMessages(stderr)) warn(`Git could not record all of the workspace: ${line}`);
+    return splitNulFields(stdout);
   }
 }
 
@@ -128,10 +142,91 @@ export class WorkTree {
  * To compare files, git reads the refs of a repository in a tracked path, and it quotes one that it can't parse.
  * A step could make that a link to the worker's own Secrets, so git's words are not passed on.
  */
-function unquoted(error: unknown): never {
+function throwWithoutGitOutput(error: unknown): never {
   if (!(error instanceof GitError)) throw error;
-  throw StepFailure.lasting(
+  throw StepFailure.permanent(
     'FileUnreadable',
     "Git can't compare the workspace's files. A damaged repository inside it is the likely cause: have the step remove its .git.",
+  );
+}
+
+export interface StoredFile {
+  mode: string;
+  id: string;
+}
+
+/**
+ * Stores files and links of a work tree as blobs. A path that is neither, or is gone, is not in the result.
+ * Git is not left to open them: it would follow a link that a step's process swapped in, to the worker's own Secrets.
+ */
+async function storeFiles(
+  repository: GitRepository,
+  root: string,
+  paths: readonly RawPath[],
+): Promise<Map<RawPath, StoredFile>> {
+  const sizes = paths.map((path) => [path, statInWorkTree(root, path)?.size ?? 0] as const);
+  if (sizes.reduce((sum, [, bytes]) => sum + bytes, 0) > limits.changedFileBytes) {
+    const limit = formatBytes(limits.changedFileBytes);
+    throw changesTooLarge(`The files that changed hold more than ${limit}, the limit for changed files.`, sizes);
+  }
+  const stored: { path: RawPath; mode: string }[] = [];
+  async function* blobs(): AsyncGenerator<Buffer> {
+    for (const path of paths) {
+      const file = await readWorkTreeFile(root, path);
+      if (!file) continue;
+      const mark = stored.push({ path, mode: file.mode });
+      yield Buffer.from(`blob\nmark :${mark}\ndata ${file.content.length}\n`);
+      if (file.content.length > 0) yield file.content;
+      yield Buffer.from(`\nget-mark :${mark}\n`);
+    }
+  }
+  const ids = (await repository.line(['fast-import', '--quiet', '--depth=0'], { input: blobs() })).split('\n');
+  return new Map(stored.map(({ path, mode }, at) => [path, { mode, id: ids[at] ?? '' }]));
+}
+
+const isGone = (error: unknown): boolean => ['ENOENT', 'ENOTDIR', 'ELOOP'].includes(String(getErrorCode(error)));
+
+export function statInWorkTree(root: string, path: RawPath): Stats | undefined {
+  try {
+    return lstatSync(toDiskPath(root, path));
+  } catch (error) {
+    if (isGone(error)) return undefined;
+    throw unreadable(path, error);
+  }
+}
+
+/** Undefined for what is neither a file nor a link, or is gone. No link is followed. */
+export async function readWorkTreeFile(
+  root: string,
+  path: RawPath,
+): Promise<{ mode: string; content: Buffer } | undefined> {
+  const file = toDiskPath(root, path);
+  const seen = statInWorkTree(root, path);
+  let handle: FileHandle | undefined;
+  try {
+    if (seen?.isSymbolicLink()) return { mode: '120000', content: readlinkSync(file, 'buffer') };
+    if (!seen?.isFile()) return undefined;
+    handle = await open(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    const stats = await handle.stat();
+    if (!stats.isFile() || !isOpenAt(handle, file)) return undefined;
+    return { mode: stats.mode & 0o100 ? '100755' : '100644', content: await handle.readFile() };
+  } catch (error) {
+    if (isGone(error)) return undefined;
+    throw unreadable(path, error);
+  } finally {
+    await handle?.close();
+  }
+}
+
+/** Whether no folder on the way was a link. Only Linux tells, and only in a pod is there anything to keep from a step. */
+function isOpenAt(handle: FileHandle, file: Buffer): boolean {
+  return process.platform !== 'linux' || readlinkSync(`/proc/self/fd/${handle.fd}`, 'buffer').equals(file);
+}
+
+function unreadable(path: RawPath, error: unknown): StepFailure {
+  return StepFailure.permanent(
+    'FileUnreadable',
+    `${formatRawPath(path)} in the workspace can't be read (${String(getErrorCode(error))}). ` +
+      'Have the step make it readable, or list it in .gitignore.',
   );
 }

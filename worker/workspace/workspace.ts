@@ -1,18 +1,17 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { OUT_OF_SCOPE } from '../../core/learning/events.ts';
-import { isNote, projectPaths } from '../../core/workspace/notes.ts';
-import { outsideScope, showPaths, type RawPath } from '../../core/workspace/paths.ts';
-import { StepFailure, type Attempt } from '../attempt.ts';
-import { screenChanges } from '../mask/changes.ts';
-import { Mask } from '../mask/mask.ts';
-import { fetchBase, surroundingsOf } from './base.ts';
-import { applyPatches, diff, TOO_LARGE } from './diff.ts';
-import { History } from './history.ts';
-import { LeftOut } from './left-out.ts';
-import { giveOwnGit } from './own-git.ts';
-import { needingGit, workTreeOf, type WorkspaceBrief } from './setting.ts';
+import { findPathsOutsideScope, formatRawPaths, isNote, type RawPath } from '../../core/git/paths.ts';
+import { listProjectAgentPaths } from '../../core/git/repository.ts';
+import { OUT_OF_SCOPE } from '../../core/run/debt.ts';
+import { StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { Mask } from '../redact/mask.ts';
+import { createStepGitDirectory, fetchBaseCommit, readCopyMetadata } from './base.ts';
+import { applyPatches, CHANGES_TOO_LARGE, diffTrees } from './diff.ts';
+import { ExcludedFiles } from './excluded-files.ts';
+import { getWorkTreePath, requireGit, type AssignedWorkspace } from './folders.ts';
+import { AncestorHistory } from './history.ts';
+import { screenChanges } from './screen-changes.ts';
 import { WorkTree } from './work-tree.ts';
 
 /** A step's own copy of the run's files. Its changes are a git patch, or undefined where nothing changed. */
@@ -38,50 +37,50 @@ export interface Workspace {
  * Undefined where the run has no workspace.
  */
 export async function openWorkspace(attempt: Attempt, mask = new Mask()): Promise<Workspace | undefined> {
-  const brief = attempt.assignment.workspace;
-  return brief && needingGit(() => open(attempt, brief, mask));
+  const assigned = attempt.assignment.workspace;
+  return assigned && requireGit(() => open(attempt, assigned, mask));
 }
 
-async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promise<Workspace> {
+async function open(attempt: Attempt, assigned: AssignedWorkspace, mask: Mask): Promise<Workspace> {
   const { step, checkpoints } = attempt.assignment;
-  const base = await fetchBase(attempt, brief);
+  const base = await fetchBaseCommit(attempt, assigned);
   const { repository } = base;
-  const root = workTreeOf(attempt.env);
+  const root = getWorkTreePath(attempt.env);
   attempt.progress('git checkout');
   mkdirSync(root, { recursive: true });
-  const history = new History(base, brief.ancestors);
+  const history = new AncestorHistory(base, assigned.ancestors);
   const [start, rules, project] = await Promise.all([
     history.replay(),
-    surroundingsOf(base).then((surroundings) => surroundings?.rules),
-    projectPaths(repository, base.commit),
+    readCopyMetadata(base).then((surroundings) => surroundings?.rules),
+    listProjectAgentPaths(repository, base.commit),
     repository.run(['read-tree', '--reset', '-u', base.commit], { workTree: root }),
   ]);
   if (rules) writeFileSync(join(repository.dir, 'info/exclude'), `${rules.join('\n')}\n`);
   // A folder's copy is no place to push to.
-  await giveOwnGit(rules ? { ...base, url: undefined } : base, root, rules ?? [], project);
+  await createStepGitDirectory(rules ? { ...base, url: undefined } : base, root, rules ?? [], project);
 
   const deltas = checkpoints.flatMap(({ changes }) => changes || []);
   let saved = deltas.length > 0 ? await applyPatches(repository, start, deltas) : start;
   if (saved !== base.commit) await repository.run(['read-tree', '--reset', '-u', saved], { workTree: root });
 
-  const told = new Set<string>();
+  const reported = new Set<string>();
   const notices: string[] = [];
-  const tell = (message: string): void => {
+  const notify = (message: string): void => {
     attempt.warn(message);
-    if (!told.has(message)) notices.push(message);
-    told.add(message);
+    if (!reported.has(message)) notices.push(message);
+    reported.add(message);
   };
-  const files = new WorkTree({ repository, root, start, project, warn: tell });
-  const leftOut = new LeftOut({ repository, root, start, project, warn: (message) => attempt.warn(message) });
+  const files = new WorkTree({ repository, root, start, project, warn: notify });
+  const excluded = new ExcludedFiles({ repository, root, start, project, warn: (message) => attempt.warn(message) });
   let snapshot: Promise<string | undefined> | undefined;
   let hasUnsaved = false;
-  const inTurn = pLimit(1);
-  const changedIn = async (tree: string): Promise<number> => (await repository.changedPaths(start, tree)).length;
-  let changed = deltas.length > 0 ? await changedIn(saved) : 0;
+  const serially = pLimit(1);
+  const countChanged = async (tree: string): Promise<number> => (await repository.changedPaths(start, tree)).length;
+  let changed = deltas.length > 0 ? await countChanged(saved) : 0;
 
   async function capture(): Promise<string> {
     const tree = await files.capture();
-    for (const message of await leftOut.submodules()) tell(message);
+    for (const message of await excluded.submodules()) notify(message);
     return tree;
   }
 
@@ -93,16 +92,16 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
         attempt.warn(refusal.message);
         notices.push(`${refusal.message} Until then, a question or a lost pod puts those files back as they were.`);
       }
-      notices.push(...(await leftOut.afterCommands()));
-      const patch = tree === saved ? '' : await diff(repository, saved, tree);
-      if (patch) changed = await changedIn(tree);
+      notices.push(...(await excluded.afterCommands()));
+      const patch = tree === saved ? '' : await diffTrees(repository, saved, tree);
+      if (patch) changed = await countChanged(tree);
       saved = tree;
       return patch || undefined;
     } catch (error) {
       // The step may yet remove or ignore what is too large. The next delta that fits has everything since the last.
-      if (!(error instanceof StepFailure && error.failure.reason === TOO_LARGE)) throw error;
+      if (!(error instanceof StepFailure && error.failure.reason === CHANGES_TOO_LARGE)) throw error;
       hasUnsaved = true;
-      tell(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
+      notify(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
       return undefined;
     }
   }
@@ -111,34 +110,34 @@ async function open(attempt: Attempt, brief: WorkspaceBrief, mask: Mask): Promis
     const { tree, refusal } = await screenChanges(repository, start, await capture(), mask);
     if (refusal) throw refusal;
     // A script has no deltas.
-    notices.push(...(await leftOut.afterCommands()));
+    notices.push(...(await excluded.afterCommands()));
     if (step.scope) {
       const paths = (await repository.changedPaths(start, tree)).filter((path) => !isNote(path, project));
       checkScope(step.spec.id, step.scope, paths);
     }
-    return (await diff(repository, start, tree)) || undefined;
+    return (await diffTrees(repository, start, tree)) || undefined;
   }
 
   return {
     changedFiles: () => changed,
     hasUnsaved: () => hasUnsaved,
-    delta: () => inTurn(delta),
-    finish: () => inTurn(finish),
-    snapshot: async () => (brief.skipSnapshot ? undefined : (snapshot ??= history.snapshot(start))),
-    afterWrite: (path) => inTurn(() => leftOut.afterWrite(path)),
+    delta: () => serially(delta),
+    finish: () => serially(finish),
+    snapshot: async () => (assigned.skipSnapshot ? undefined : (snapshot ??= history.snapshot(start))),
+    afterWrite: (path) => serially(() => excluded.afterWrite(path)),
     takeNotices: () => notices.splice(0),
   };
 }
 
 function checkScope(id: string, scope: readonly string[], changed: readonly RawPath[]): void {
-  const outside = outsideScope(changed, scope);
+  const outside = findPathsOutsideScope(changed, scope);
   if (outside.length === 0) return;
   const rule =
     scope.length === 0
       ? 'though its scope is [], which is read-only'
       : `outside its scope (${scope.map((prefix) => JSON.stringify(prefix)).join(', ')})`;
-  throw StepFailure.lasting(
+  throw StepFailure.permanent(
     OUT_OF_SCOPE,
-    `Step "${id}" changed ${showPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
+    `Step "${id}" changed ${formatRawPaths(outside)}, ${rule}. Widen the scope, or list what is built in .gitignore.`,
   );
 }

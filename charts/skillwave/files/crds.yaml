@@ -1,4 +1,4 @@
-# Generated from controller/kubernetes/resources.ts by `npm run generate`.
+# Generated from core/api/crds/schemas.ts by `npm run generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -1,18 +1,14 @@
 import { unescape } from 'node:querystring';
-import { didYouMean, errorAt, warningAt } from '../../input/problem.ts';
-import type { Place, Problem } from '../../input/problem.ts';
-import { filesOf, lookUp, resolveLink, textOf } from '../../prompt/files.ts';
-import type { SkillFile } from '../../prompt/files.ts';
-import { readText } from '../catalog.ts';
-import type { Catalog, Skill } from '../catalog.ts';
-import { folderOf, isWithin, nameOf } from '../load/file-tree.ts';
-import type { FileTree } from '../load/file-tree.ts';
-import { linkTargets } from '../load/links.ts';
-import { createReferenceReader } from './references.ts';
-import type { Reference } from './references.ts';
+import MarkdownIt from 'markdown-it';
+import { errorAt, warningAt, type Diagnostic, type SourceLocation } from '../../parse/diagnostics.ts';
+import { didYouMean } from '../../text.ts';
+import { readCatalogText, type Catalog, type Skill } from '../catalog.ts';
+import { baseName, isInFolder, parentFolder, type FileTree } from '../file-tree.ts';
+import { listLinkTargets } from '../path-references.ts';
+import { findSkillPath, listSkillFiles, readSkillText, resolveSkillLink, type SkillFile } from '../skill-files.ts';
 
 /** A Markdown text of one skill. `firstLine` is absent where the text's place in its file is not known. */
-interface Page {
+interface MarkdownFile {
   path: string;
   text: string;
   firstLine?: number;
@@ -22,26 +18,32 @@ interface Page {
 /** The folders in which skills keep their files. Other mentions are mostly about the user's project. */
 const SKILL_PATH = /^(?:\.\/)?(?:resources|references|assets)\/|(?:^|\/)_shared\/|^\.\.\/.*\.md$/;
 
-const GUESS =
+const MENTION_MESSAGE =
   "looks like one of the skill's files, and is not among them. This is a guess from the backticks: ignore it if the path is only an example.";
 
 /** Links that a model could not follow. One in a body is an error; a resource may be a template, so it gets a warning. */
-export function checkLinks(tree: FileTree, catalog: Catalog, bodyLines: ReadonlyMap<string, number>): Problem[] {
-  const referencesIn = createReferenceReader();
+export function checkSkillLinks(
+  tree: FileTree,
+  catalog: Catalog,
+  bodyLines: ReadonlyMap<string, number>,
+): Diagnostic[] {
+  const readReferences = createReferenceReader();
   const checked = new Set<string>();
   return [...catalog.skills.values()].flatMap((skill) => {
-    const files = filesOf(catalog, skill);
-    const pages = pagesOf(catalog, skill, files, checked);
-    const body = { path: skill.source, text: readText(catalog, skill.body), firstLine: bodyLines.get(skill.id) };
-    return [{ ...body, isBody: true }, ...pages].flatMap((page) =>
-      onceEach(referencesIn(page.text)).flatMap((reference) => checkReference(reference, page, { tree, skill, files })),
+    const files = listSkillFiles(catalog, skill);
+    const resources = listMarkdownFiles(catalog, skill, files, checked);
+    const body = { path: skill.source, text: readCatalogText(catalog, skill.body), firstLine: bodyLines.get(skill.id) };
+    return [{ ...body, isBody: true }, ...resources].flatMap((source) =>
+      dedupeReferences(readReferences(source.text)).flatMap((reference) =>
+        checkReference(reference, source, { tree, skill, files }),
+      ),
     );
   });
 }
 
 /** The first link to each path, or its first mention where nothing links to it. */
-function onceEach(references: readonly Reference[]): Reference[] {
-  const first = new Map<string, Reference>();
+function dedupeReferences(references: readonly MarkdownReference[]): MarkdownReference[] {
+  const first = new Map<string, MarkdownReference>();
   for (const reference of references) {
     const known = first.get(reference.path);
     if (!known || (known.kind === 'mention' && reference.kind === 'link')) first.set(reference.path, reference);
@@ -50,49 +52,106 @@ function onceEach(references: readonly Reference[]): Reference[] {
 }
 
 /** Its own Markdown files, and the shared ones that no earlier skill had. */
-function pagesOf(catalog: Catalog, skill: Skill, files: readonly SkillFile[], checked: Set<string>): Page[] {
+function listMarkdownFiles(
+  catalog: Catalog,
+  skill: Skill,
+  files: readonly SkillFile[],
+  checked: Set<string>,
+): MarkdownFile[] {
   const own = new Set(skill.files);
   return files.flatMap((file) => {
     const { path, ref } = file;
-    const isMine = own.has(path) || (skill.sharedFolder !== undefined && isWithin(path, skill.sharedFolder));
-    if (!isMine || !/\.md$/i.test(path) || ref.digest === skill.body.digest || checked.has(path)) return [];
+    const belongsToSkill = own.has(path) || (skill.sharedFolder !== undefined && isInFolder(path, skill.sharedFolder));
+    if (!belongsToSkill || !/\.md$/i.test(path) || ref.digest === skill.body.digest || checked.has(path)) return [];
     checked.add(path);
-    return [{ path, text: textOf(catalog, file) ?? '', firstLine: 1, isBody: false }];
+    return [{ path, text: readSkillText(catalog, file) ?? '', firstLine: 1, isBody: false }];
   });
 }
 
-interface Reach {
+interface LinkContext {
   tree: FileTree;
   skill: Skill;
   files: readonly SkillFile[];
 }
 
-function checkReference({ path, line, kind }: Reference, page: Page, { tree, skill, files }: Reach): Problem[] {
+function checkReference(
+  { path, line, kind }: MarkdownReference,
+  source: MarkdownFile,
+  { tree, skill, files }: LinkContext,
+): Diagnostic[] {
   // A shared file speaks of every skill's files, and not of this one's.
-  const isShared = !page.isBody && !skill.files.includes(page.path);
-  if (kind === 'mention' && (isShared || !SKILL_PATH.test(path) || resolveLink(skill, files, path).length > 0))
+  const isShared = !source.isBody && !skill.files.includes(source.path);
+  if (kind === 'mention' && (isShared || !SKILL_PATH.test(path) || resolveSkillLink(skill, files, path).length > 0))
     return [];
-  if (/^(?:\.\/)?(?:\.\w+\/)?skills\//.test(path) && resolveLink(skill, files, path).length > 0) return [];
-  const targets = linkTargets(path, page.path, skill.folder ?? folderOf(page.path));
-  if (targets.some((target) => lookUp(files, target))) return [];
+  if (/^(?:\.\/)?(?:\.\w+\/)?skills\//.test(path) && resolveSkillLink(skill, files, path).length > 0) return [];
+  const targets = listLinkTargets(path, source.path, skill.folder ?? parentFolder(source.path));
+  if (targets.some((target) => findSkillPath(files, target))) return [];
   const exists = targets.some((target) => !target.startsWith('..') && tree.exists(target));
   if (exists && isShared) return [];
 
-  const place: Place = { path: page.path, line: page.firstLine === undefined ? undefined : page.firstLine + line };
+  const place: SourceLocation = {
+    path: source.path,
+    line: source.firstLine === undefined ? undefined : source.firstLine + line,
+  };
   const typed = unescape(path);
-  const neighbours = files.filter((file) => folderOf(file.path) === folderOf(targets[0] ?? ''));
+  const siblings = files.filter((file) => parentFolder(file.path) === parentFolder(targets[0] ?? ''));
   const hint = exists
     ? ''
     : didYouMean(
-        nameOf(typed),
-        neighbours.map((file) => nameOf(file.path)),
+        baseName(typed),
+        siblings.map((file) => baseName(file.path)),
       );
-  const message = `"${typed}" ${kind === 'mention' ? GUESS : whyBroken(exists, targets)}${hint}`;
-  return [kind === 'link' && page.isBody ? errorAt(place, message) : warningAt(place, message)];
+  const message = `"${typed}" ${kind === 'mention' ? MENTION_MESSAGE : explainBrokenLink(exists, targets)}${hint}`;
+  return [kind === 'link' && source.isBody ? errorAt(place, message) : warningAt(place, message)];
 }
 
-function whyBroken(exists: boolean, targets: readonly string[]): string {
+function explainBrokenLink(exists: boolean, targets: readonly string[]): string {
   if (exists) return 'is not among the files that this skill can read. Link to a file in its folder, or by a ../ path.';
   if (targets.every((target) => target.startsWith('..'))) return 'lies outside the catalog. Move the file in.';
   return 'leads to no file. Add the file, or correct the path.';
+}
+
+/** A relative path that a Markdown text points to. */
+interface MarkdownReference {
+  path: string;
+  /** From 0. */
+  line: number;
+  /** A `mention` is a path in backticks, which is how most skills name their files. */
+  kind: 'link' | 'mention';
+}
+
+/** An address, a path from the root, a place in the same file, or a template's blank. */
+const NOT_A_FILE = /^(?:[a-z][a-z\d+.-]*:|[/#~]|$)|[{}$<>*]|%7B|%3C/i;
+
+const FILE_PATH = /^(?:[\w.-]+\/)+[\w.-]+\.\w{1,5}$/;
+
+/** Words that introduce an example. What follows them in the sentence is no reference. */
+const EXAMPLE = /\b(?:e\.g\.|for (?:example|instance)|examples?\W{0,2}:|such as)/i;
+
+/** What stands in a code block is an example, and no reference. */
+function createReferenceReader(): (markdown: string) => MarkdownReference[] {
+  const parser = new MarkdownIt({ html: true });
+  return (markdown) => {
+    const references: MarkdownReference[] = [];
+    let line = 0;
+    for (const block of parser.parse(markdown, {})) {
+      // A table's cell has no line of its own, and keeps that of its row.
+      line = block.map?.[0] ?? line;
+      let isExample = false;
+      for (const token of block.children ?? []) {
+        if (token.type === 'text') {
+          const sentences = token.content.split(/(?<!e\.g)\.(?:\s|$)/i);
+          isExample = EXAMPLE.test(sentences.at(-1) ?? '') || (isExample && sentences.length === 1);
+        }
+        if (token.type === 'softbreak' || token.type === 'hardbreak') line += 1;
+        const target = token.attrGet('href') ?? token.attrGet('src');
+        if (target !== null && !NOT_A_FILE.test(target)) {
+          references.push({ path: target.replace(/[#?].*/, ''), line, kind: 'link' });
+        } else if (token.type === 'code_inline' && !isExample && FILE_PATH.test(token.content)) {
+          references.push({ path: token.content, line, kind: 'mention' });
+        }
+      }
+    }
+    return references;
+  };
 }

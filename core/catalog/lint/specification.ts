@@ -1,11 +1,9 @@
-import { isFields } from '../../input/fields.ts';
-import { didYouMean, errorAt, warningAt } from '../../input/problem.ts';
-import type { Place, Problem } from '../../input/problem.ts';
-import { count } from '../../input/text.ts';
-import { countPoints } from '../../prompt/tokens.ts';
-import { nameOf } from '../load/file-tree.ts';
-import { readFrontmatter } from '../load/frontmatter.ts';
-import type { Markdown } from '../load/frontmatter.ts';
+import { errorAt, warningAt, type Diagnostic, type SourceLocation } from '../../parse/diagnostics.ts';
+import { isRecord } from '../../parse/json.ts';
+import { countCodePoints } from '../../prompt/tokens.ts';
+import { didYouMean, formatCount } from '../../text.ts';
+import { baseName } from '../file-tree.ts';
+import { parseFrontmatter, type MarkdownParts } from '../load/frontmatter.ts';
 
 const MAX_LENGTHS = { name: 64, description: 1024, compatibility: 500 };
 const NAME = /^[\p{Ll}\p{Lo}\p{Nd}]+(-[\p{Ll}\p{Lo}\p{Nd}]+)*$/u;
@@ -23,54 +21,54 @@ const FIELDS = [
 
 interface Field {
   value: unknown;
-  place: Place;
+  place: SourceLocation;
 }
 
 /** Where a `SKILL.md` departs from the Agent Skills specification. An override must keep the id that it replaces. */
 export function checkSpecification(
-  { frontmatter }: Markdown,
+  { frontmatter }: MarkdownParts,
   path: string,
   folderName: string,
   isOverride: boolean,
-): Problem[] {
+): Diagnostic[] {
   if (!frontmatter) {
     return [
       errorAt({ path }, 'has no frontmatter. Start it with a name and a description between two lines of "---".'),
     ];
   }
-  const { fields, doubts } = readFrontmatter(frontmatter, path);
+  const { fields, warnings: doubts } = parseFrontmatter(frontmatter, path);
   const field = (key: string): Field => ({
     value: fields.get(key)?.value ?? undefined,
     place: { path, line: fields.get(key)?.line ?? frontmatter.line },
   });
   const unknown = [...fields.keys()].filter((key) => !FIELDS.includes(key));
   return [
-    ...(nameOf(path) === 'SKILL.md' ? [] : [warningAt({ path }, 'other tools may miss it. Rename it to SKILL.md.')]),
+    ...(baseName(path) === 'SKILL.md' ? [] : [warningAt({ path }, 'other tools may miss it. Rename it to SKILL.md.')]),
     ...doubts,
     ...Object.entries(MAX_LENGTHS).flatMap(([key, max]) => checkText(key, field(key), max)),
     ...checkName(field('name'), folderName, isOverride),
     ...checkShapes(field('metadata'), field('allowed-tools')),
     ...unknown.map((key) => {
-      const mend = didYouMean(key, FIELDS) || ' Move it under metadata.';
-      return warningAt(field(key).place, `the field "${key}" is not in the specification, and is ignored.${mend}`);
+      const fix = didYouMean(key, FIELDS) || ' Move it under metadata.';
+      return warningAt(field(key).place, `the field "${key}" is not in the specification, and is ignored.${fix}`);
     }),
   ];
 }
 
-function checkText(key: string, { value, place }: Field, max: number): Problem[] {
+function checkText(key: string, { value, place }: Field, max: number): Diagnostic[] {
   if (value === undefined || (typeof value === 'string' && !value.trim())) {
     return key === 'compatibility' ? [] : [errorAt(place, `the ${key} is missing. The specification requires one.`)];
   }
   if (typeof value !== 'string') return [errorAt(place, `the ${key} must be text. Put it in quotes.`)];
-  const length = countPoints(value.trim());
+  const length = countCodePoints(value.trim());
   if (length <= max) return [];
-  const most = max.toLocaleString('en-US');
-  return [errorAt(place, `the ${key} has ${count(length, 'character')}, and may have ${most}. Shorten it.`)];
+  const limit = max.toLocaleString('en-US');
+  return [errorAt(place, `the ${key} has ${formatCount(length, 'character')}, and may have ${limit}. Shorten it.`)];
 }
 
-function checkName({ value: name, place }: Field, folderName: string, isOverride: boolean): Problem[] {
+function checkName({ value: name, place }: Field, folderName: string, isOverride: boolean): Diagnostic[] {
   if (typeof name !== 'string' || !name.trim()) return [];
-  const problems: Problem[] = [];
+  const problems: Diagnostic[] = [];
   if (!isOverride && !NAME.test(name)) {
     problems.push(
       errorAt(place, `the name "${name}" may hold only lower-case letters, digits and single inner hyphens.`),
@@ -82,9 +80,9 @@ function checkName({ value: name, place }: Field, folderName: string, isOverride
   return problems;
 }
 
-function checkShapes(metadata: Field, tools: Field): Problem[] {
-  const problems: Problem[] = [];
-  if (metadata.value !== undefined && !isFields(metadata.value)) {
+function checkShapes(metadata: Field, tools: Field): Diagnostic[] {
+  const problems: Diagnostic[] = [];
+  if (metadata.value !== undefined && !isRecord(metadata.value)) {
     problems.push(errorAt(metadata.place, 'metadata must be a map. Indent its "key: value" lines below it.'));
   }
   if (tools.value !== undefined && typeof tools.value !== 'string') {

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { catalogOf, said, skillMd } from '../../../tests/support/skills.ts';
 import { MiB } from '../../limits.ts';
-import { withPathsOnDisk } from '../../prompt/disk.ts';
+import { withPathsOnDisk } from '../skill-files.ts';
 
 const library = {
   'p/scripts/x.py': 'import helper\nfrom lib import tides\n',

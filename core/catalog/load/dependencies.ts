@@ -1,13 +1,19 @@
 // The files outside a skill's folder that it needs, and the paths that it names in vain.
 import { posix } from 'node:path';
 import { formatBytes, MiB } from '../../limits.ts';
-import { findRootedPaths, mayHaveRootedPaths, PLUGIN_ROOT, rootedTargets } from '../rooted-paths.ts';
-import type { RootedPath, SkillLocation } from '../rooted-paths.ts';
-import { problemsOf } from './fields.ts';
-import { folderOf, foldersAbove, inFolder, isWithin } from './file-tree.ts';
-import type { FileTree } from './file-tree.ts';
-import { climbingPaths, linkTargets } from './links.ts';
-import { isSkillFile } from './skill-file.ts';
+import { unwrapInputError } from '../errors.ts';
+import { isInFolder, joinFolder, listAncestorFolders, parentFolder, type FileTree } from '../file-tree.ts';
+import {
+  findParentPaths,
+  findRootedPaths,
+  listLinkTargets,
+  listRootedTargets,
+  mayHaveRootedPaths,
+  PLUGIN_ROOT_VARIABLE,
+  type RootedPath,
+  type SkillLocation,
+} from '../path-references.ts';
+import { isSkillMd } from './skill-md.ts';
 
 /** A script's neighbours are taken unasked, so a folder of data must not push the catalog past its limit. */
 const MAX_FOLDER_BYTES = 4 * MiB;
@@ -17,7 +23,7 @@ const SCRIPT = /\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|ps1|lua|r)$|(?:^|\/)(?:
 /** A name that a script may use as a folder: in quotes, in a path, or as a Python package. */
 const FOLDER_NAME = /(?<=["'/]|\bfrom |\bimport )[\w-]{1,64}(?=["'/.]| import|$)|(?<=[\s`(=])[\w-]{1,64}(?=\/)/gm;
 
-export interface Dependencies {
+export interface SkillDependencies {
   /** Library paths. Some may be the skill's own. */
   paths: Set<string>;
   /** Paths as they are written, which a step will not have. */
@@ -26,7 +32,7 @@ export interface Dependencies {
   usesPluginRoot: boolean;
 }
 
-export interface Dependent extends SkillLocation {
+export interface DependentSkill extends SkillLocation {
   pluginRoot: string;
   files: readonly string[];
   /** The files of its `_shared/`. */
@@ -37,7 +43,7 @@ export interface Dependent extends SkillLocation {
 
 /** What one file names. */
 interface Mentions {
-  climbing: string[];
+  parentPaths: string[];
   rooted: RootedPath[];
   namesPluginRoot: boolean;
   folderNames(): ReadonlySet<string>;
@@ -49,15 +55,15 @@ function findMentions(content: Uint8Array = new Uint8Array()): Mentions {
   const rooted = isRooted ? findRootedPaths(bytes.toString()) : [];
   let names: ReadonlySet<string> | undefined;
   return {
-    climbing: climbingPaths(bytes),
+    parentPaths: findParentPaths(bytes),
     rooted: [...new Map(rooted.map((path) => [`${path.isPartial} ${path.text}`, path])).values()],
-    namesPluginRoot: isRooted && bytes.includes(PLUGIN_ROOT),
+    namesPluginRoot: isRooted && bytes.includes(PLUGIN_ROOT_VARIABLE),
     folderNames: () => (names ??= new Set(bytes.toString().match(FOLDER_NAME))),
   };
 }
 
-function namesPaths({ climbing, rooted, namesPluginRoot }: Mentions): boolean {
-  return climbing.length + rooted.length > 0 || namesPluginRoot;
+function mentionsPaths({ parentPaths, rooted, namesPluginRoot }: Mentions): boolean {
+  return parentPaths.length + rooted.length > 0 || namesPluginRoot;
 }
 
 /** Follows the paths in skills' files. Each file is searched once, however many skills reach it. */
@@ -76,12 +82,13 @@ export class DependencyFinder {
     this.#read = read;
   }
 
-  find(skill: Dependent): Dependencies {
-    const mayName = skill.body || [...skill.files, ...skill.shared].some((path) => namesPaths(this.#mentionsIn(path)));
-    return mayName ? this.#search(skill) : { paths: new Set(), missing: [], usesPluginRoot: false };
+  find(skill: DependentSkill): SkillDependencies {
+    const mayHaveDependencies =
+      skill.body || [...skill.files, ...skill.shared].some((path) => mentionsPaths(this.#getMentions(path)));
+    return mayHaveDependencies ? this.#search(skill) : { paths: new Set(), missing: [], usesPluginRoot: false };
   }
 
-  #search(skill: Dependent): Dependencies {
+  #search(skill: DependentSkill): SkillDependencies {
     const { folder = '', pluginRoot } = skill;
     const own = new Set(skill.files);
     const paths = new Set<string>();
@@ -96,16 +103,16 @@ export class DependencyFinder {
       if (SCRIPT.test(path)) toSearch.add(path);
     };
     const takeFolder = (path: string): void => {
-      if (takenFolders.has(path) || isWithin(folder, path) || !this.#isFolder(path)) return;
+      if (takenFolders.has(path) || isInFolder(folder, path) || !this.#isFolder(path)) return;
       takenFolders.add(path);
-      if (this.#sizeOf(path) <= MAX_FOLDER_BYTES) this.#filesIn(path).forEach(takeFile);
+      if (this.#measureFolder(path) <= MAX_FOLDER_BYTES) this.#listFiles(path).forEach(takeFile);
       else
         missing.add(
           `${path}/ (over ${formatBytes(MAX_FOLDER_BYTES)}, so only the files that the skill names are taken)`,
         );
     };
     const takeNamedFolders = (base: string, mentions: Mentions): void => {
-      for (const name of mentions.folderNames()) if (name !== 'skills') takeFolder(inFolder(base, name));
+      for (const name of mentions.folderNames()) if (name !== 'skills') takeFolder(joinFolder(base, name));
     };
     /** A script comes with what it may import: its folder, and the folders beside that which it names. */
     const take = (path: string): void => {
@@ -115,20 +122,20 @@ export class DependencyFinder {
       takenFolders.add(path);
       takeFile(path);
       if (!SCRIPT.test(path) || !isNew) return undefined;
-      const base = this.#baseOf(path, pluginRoot);
+      const base = this.#findOwnerFolder(path, pluginRoot);
       const [top = '', below] = posix.relative(`/${base}`, `/${path}`).split('/');
-      if (below !== undefined) takeFolder(inFolder(base, top));
+      if (below !== undefined) takeFolder(joinFolder(base, top));
       else
-        this.#filesIn(base)
-          .filter((each) => folderOf(each) === base && SCRIPT.test(each))
+        this.#listFiles(base)
+          .filter((each) => parentFolder(each) === base && SCRIPT.test(each))
           .forEach(takeFile);
-      return takeNamedFolders(base, this.#mentionsIn(path));
+      return takeNamedFolders(base, this.#getMentions(path));
     };
 
     const follow = (from: string, mentions: Mentions, isOwn: boolean): void => {
       const isScript = SCRIPT.test(from);
-      for (const link of isOwn || isScript ? mentions.climbing : []) {
-        const targets = linkTargets(link, from, folder).map((to) => to.replace(/\/$/, ''));
+      for (const link of isOwn || isScript ? mentions.parentPaths : []) {
+        const targets = listLinkTargets(link, from, folder).map((to) => to.replace(/\/$/, ''));
         const target = targets.find((to) => this.#tree.files.has(to) || (isScript && this.#isFolder(to)));
         if (target !== undefined) take(target);
         else if (isOwn && /(?:^|\/)scripts\//.test(link) && SCRIPT.test(link)) missing.add(link);
@@ -136,57 +143,57 @@ export class DependencyFinder {
       const usesBareRoot = mentions.rooted.some(({ root, path }) => root === 'plugin' && path === '');
       // The plugin's own files say nothing of this skill's folder.
       for (const rooted of mentions.rooted.filter(({ root }) => isOwn || root !== 'skill')) {
-        const target = rootedTargets(rooted, skill).find((to) => this.#tree.files.has(to) || this.#isFolder(to));
+        const target = listRootedTargets(rooted, skill).find((to) => this.#tree.files.has(to) || this.#isFolder(to));
         if (target === undefined) {
           const isCertain = rooted.root !== 'skills' || (isOwn && SCRIPT.test(rooted.path));
           if (isCertain && !rooted.isPartial) missing.add(rooted.text);
         } else if (rooted.root !== 'skills' || !this.#isWholeSkill(target)) {
           take(target);
-          if (this.#tree.files.has(target) && !isSkillFile(target)) toSearch.add(target);
-          usesPluginRoot ||= !isWithin(target, folder);
+          if (this.#tree.files.has(target) && !isSkillMd(target)) toSearch.add(target);
+          usesPluginRoot ||= !isInFolder(target, folder);
           // Only text for the model has its paths replaced. A script that names itself mostly shows its usage.
           if (isScript && rooted.root === 'skills' && !usesBareRoot && target !== from && this.#tree.files.has(target))
-            missing.add(`${rooted.text} (${from} must find it from its own folder, or from $${PLUGIN_ROOT})`);
+            missing.add(`${rooted.text} (${from} must find it from its own folder, or from $${PLUGIN_ROOT_VARIABLE})`);
         }
       }
       usesPluginRoot ||= mentions.namesPluginRoot;
       if (usesBareRoot || (isScript && mentions.namesPluginRoot)) takeNamedFolders(pluginRoot, mentions);
     };
 
-    if (skill.body) follow(inFolder(folder, 'SKILL.md'), findMentions(skill.body), true);
-    for (const path of toSearch) follow(path, this.#mentionsIn(path), own.has(path));
+    if (skill.body) follow(joinFolder(folder, 'SKILL.md'), findMentions(skill.body), true);
+    for (const path of toSearch) follow(path, this.#getMentions(path), own.has(path));
     return { paths, missing: [...missing], usesPluginRoot };
   }
 
   /** `skills/NAME` and its `SKILL.md` mostly refer to a skill, and not to a file that is to be opened. */
   #isWholeSkill(path: string): boolean {
-    return isSkillFile(path) || this.#skillFolders.has(path);
+    return isSkillMd(path) || this.#skillFolders.has(path);
   }
 
   /** The skill or the plugin that a file is part of. */
-  #baseOf(path: string, pluginRoot: string): string {
-    const above = foldersAbove(path);
+  #findOwnerFolder(path: string, pluginRoot: string): string {
+    const above = listAncestorFolders(path);
     const base = above.find((folder) => this.#skillFolders.has(folder) || folder === pluginRoot);
     const [top] = posix.relative(`/${base ?? ''}`, `/${path}`).split('/');
     // Below a folder of skills or plugins, only the script's own folder belongs with it.
     return base === undefined || /^(?:(?:agent_)?skills|plugins|\..*)$/.test(top ?? '') ? (above[1] ?? '') : base;
   }
 
-  #mentionsIn(path: string): Mentions {
+  #getMentions(path: string): Mentions {
     const mentions = this.#mentions.get(path) ?? findMentions(this.#read(path));
     this.#mentions.set(path, mentions);
     return mentions;
   }
 
   #isFolder(path: string): boolean {
-    return this.#filesIn(path).length > 0;
+    return this.#listFiles(path).length > 0;
   }
 
-  #filesIn(folder: string): readonly string[] {
+  #listFiles(folder: string): readonly string[] {
     if (!this.#folders) {
       this.#folders = new Map();
       for (const path of this.#tree.files.keys()) {
-        for (const above of foldersAbove(path)) {
+        for (const above of listAncestorFolders(path)) {
           const files = this.#folders.get(above) ?? [];
           this.#folders.set(above, files);
           files.push(path);
@@ -196,17 +203,17 @@ export class DependencyFinder {
     return this.#folders.get(folder) ?? [];
   }
 
-  #sizeOf(folder: string): number {
+  #measureFolder(folder: string): number {
     const sizeOfFile = (path: string): number => {
       try {
         return this.#tree.files.get(path)?.stat().bytes ?? 0;
       } catch (error) {
         // Reading the file reports this.
-        problemsOf(error);
+        unwrapInputError(error);
         return 0;
       }
     };
-    const size = this.#sizes.get(folder) ?? this.#filesIn(folder).reduce((sum, path) => sum + sizeOfFile(path), 0);
+    const size = this.#sizes.get(folder) ?? this.#listFiles(folder).reduce((sum, path) => sum + sizeOfFile(path), 0);
     this.#sizes.set(folder, size);
     return size;
   }

@@ -5,14 +5,14 @@ import { repository } from '../../../tests/support/paths.ts';
 import { scratch } from '../../../tests/support/scratch.ts';
 import { bodyIn, catalogOf, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
 import { manifestText } from '../../../tests/support/workflow.ts';
-import { readDocuments } from '../../input/document.ts';
-import { createRouter } from '../../routing/router.ts';
-import { defineDocument } from '../../workflow/definition.ts';
-import { materialize } from '../../workflow/materialize.ts';
+import { readDocuments } from '../../parse/document.ts';
+import { createSkillRouter } from '../../routing/router.ts';
+import { loadWorkflowDocument } from '../../workflow/definition.ts';
+import { expandWorkflow } from '../../workflow/expand.ts';
 import type { Catalog } from '../catalog.ts';
-import { packCatalog, readConfigMaps } from '../config-maps.ts';
-import { loadFolder } from '../folder.ts';
-import { agentLayer, mergeCatalogs } from '../layers.ts';
+import { createAgentLayer, mergeCatalogs } from '../layers.ts';
+import { packCatalog, readConfigMaps } from '../pack/config-maps.ts';
+import { loadCatalogFolder } from './folder.ts';
 
 /** A skill `a` in each folder, whose body is that folder. */
 const skillsAt = (...folders: string[]) =>
@@ -23,11 +23,11 @@ const manifest = (name: string) => JSON.stringify({ name });
 function start(catalog: Catalog, fields: object) {
   const steps = [{ id: 's', agent: 'e', description: 'Read the tide tables.', ...fields }];
   const [document] = readDocuments(manifestText({ steps }), 'w.yaml');
-  const withAgent = mergeCatalogs([catalog, agentLayer([{ id: 'e', type: 'echo' }])]);
+  const withAgent = mergeCatalogs([catalog, createAgentLayer([{ id: 'e', type: 'echo' }])]);
   const {
     steps: [step],
     warnings,
-  } = materialize(defineDocument(document!, 'w').definition, withAgent);
+  } = expandWorkflow(loadWorkflowDocument(document!, 'w').definition, withAgent);
   const { skills, skillsOnDemand } = step!.spec;
   return { bodies: [...skills, ...skillsOnDemand].map((id) => bodyIn(catalog, id)), warnings };
 }
@@ -69,7 +69,7 @@ describe('of skills with one name', () => {
     const root = scratch(skillsAt('.store/a', '.cursor/skills/a'));
     mkdirSync(join(root, 'skills'));
     symlinkSync('../.store/a', join(root, 'skills/a'));
-    expect(bodyIn(loadFolder(root), 'a')).toBe('.store/a');
+    expect(bodyIn(loadCatalogFolder(root), 'a')).toBe('.store/a');
   });
 
   it.each([{ skills: ['a'] }, { skills: 'auto' }, { skillsOnDemand: ['*'] }])(
@@ -126,7 +126,7 @@ describe("two plugins' skills of one name", () => {
     [Buffer.from(`\uFEFF${manifest('two')}`, 'utf16le'), 'it is not UTF-8 text'],
   ])("have their folder's name where the manifest is %j, and the catalog and the run say why", (content, why) => {
     const path = 'plugins/dir/.claude-plugin/plugin.json';
-    const own = loadFolder(scratch({ ...files, [path]: content }));
+    const own = loadCatalogFolder(scratch({ ...files, [path]: content }));
     const cause = `${path}: the plugin's name is not read from this manifest: ${why}`;
     expect(said(own)).toContainEqual(expect.stringMatching(`^warning: .*${cause}`));
     for (const catalog of [own, pushed(own)]) {
@@ -144,12 +144,12 @@ describe("two plugins' skills of one name", () => {
 });
 
 describe('an override', () => {
-  const shipped = loadFolder(join(repository, 'config'));
+  const shipped = loadCatalogFolder(join(repository, 'config'));
 
   it('by a SKILL.md is routed as the shipped skill was', () => {
     const { description } = shipped.skills.get('pr_review')!;
     const own = catalogOf({ 'pr_review/SKILL.md': skillMd('pr_review', bodyIn(shipped, 'pr_review'), description) });
-    const route = (catalog: Catalog) => createRouter(catalog).route('look at this merge request');
+    const route = (catalog: Catalog) => createSkillRouter(catalog).route('look at this merge request');
     expect(route(shipped)[0]?.why).toContain('keyword');
     expect(route(mergeCatalogs([shipped, own]))).toEqual(route(shipped));
   });
@@ -171,7 +171,7 @@ describe('an override', () => {
     (path, text, encoding) => {
       const root = scratch({ [path]: '' });
       writeFileSync(join(root, path), text, encoding);
-      const own = loadFolder(root);
+      const own = loadCatalogFolder(root);
       expect(said(own)).toContainEqual(expect.stringMatching(/^error: .*the skill "pr_review" is not loaded/));
       expect(() => start(mergeCatalogs([shipped, own]), { skills: ['pr_review'] })).toThrow(`did not load: ${path}`);
     },

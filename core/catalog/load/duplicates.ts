@@ -1,14 +1,12 @@
 // Which of several definitions with one id is used, and what is said of the others.
-import { errorAt, warningAt } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
-import { byText, qualifiedId, withQualifiedId } from '../catalog.ts';
-import type { Defined } from './draft.ts';
-import { notLoadedEntry } from './fields.ts';
-import type { EntryNoun } from './fields.ts';
-import { folderOf } from './file-tree.ts';
-import type { FileTree } from './file-tree.ts';
+import { errorAt, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { compareText } from '../../text.ts';
+import { qualifySkillId, withQualifiedId } from '../catalog.ts';
+import { parseNotLoaded, type EntryNoun } from '../errors.ts';
+import { parentFolder, type FileTree } from '../file-tree.ts';
+import type { DefinitionSite } from './entry.ts';
 import type { Plugin } from './plugins.ts';
-import type { Placed } from './resources.ts';
+import type { SkillWithFiles } from './resources.ts';
 
 /** Where a definition lies. The lowest wins. */
 const RANK = { own: 0, elsewhere: 1, toolCopy: 2, documentation: 3, translation: 4 } as const;
@@ -31,7 +29,7 @@ function isForeignLocale(name: string): boolean {
 }
 
 /** A skill's own folder and a plugin's may have any name, such as `docs` or `hr`. */
-function rankOf(path: string, plugin?: Plugin, id?: string): number {
+function rankPath(path: string, plugin?: Plugin, id?: string): number {
   const folders = path.split('/').slice(0, -1);
   const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
   const names = folders.filter(
@@ -49,17 +47,17 @@ function rankOf(path: string, plugin?: Plugin, id?: string): number {
 }
 
 /** Each id's definitions, the best first. A symbolic link to a file is no second one, and yields to it. */
-function groupById<T extends Defined>(
+function groupById<T extends DefinitionSite>(
   tree: FileTree,
   all: readonly T[],
-  idOf: (item: T) => string,
+  getId: (item: T) => string,
   rank: (item: T) => number,
 ): [T, ...T[]][] {
   const groups = new Map<string, [T, ...T[]]>();
-  for (const item of all.toSorted((a, b) => byText(a.path, b.path))) {
-    const group = groups.get(idOf(item));
+  for (const item of all.toSorted((a, b) => compareText(a.path, b.path))) {
+    const group = groups.get(getId(item));
     if (group) group.push(item);
-    else groups.set(idOf(item), [item]);
+    else groups.set(getId(item), [item]);
   }
   return [...groups.values()].map((group) => {
     if (group.length === 1) return group;
@@ -70,36 +68,37 @@ function groupById<T extends Defined>(
     }
     // A file takes the best rank among its links: `skills/a` may be a link to `.agents/skills/a`.
     const ranks = new Map<string | undefined, number>();
-    const realOf = ({ path }: T): string | undefined => tree.files.get(path)?.real;
-    for (const item of group) ranks.set(realOf(item), Math.min(rank(item), ranks.get(realOf(item)) ?? Infinity));
-    const distinct = group.filter((item) => paths.get(realOf(item)) === item.path);
-    return distinct.sort((a, b) => (ranks.get(realOf(a)) ?? 0) - (ranks.get(realOf(b)) ?? 0)) as [T, ...T[]];
+    const getRealPath = ({ path }: T): string | undefined => tree.files.get(path)?.real;
+    for (const item of group)
+      ranks.set(getRealPath(item), Math.min(rank(item), ranks.get(getRealPath(item)) ?? Infinity));
+    const distinct = group.filter((item) => paths.get(getRealPath(item)) === item.path);
+    return distinct.sort((a, b) => (ranks.get(getRealPath(a)) ?? 0) - (ranks.get(getRealPath(b)) ?? 0)) as [T, ...T[]];
   });
 }
 
-const locationOf = ({ place }: Defined): string => [place.path, place.line].filter(Boolean).join(':');
+const formatSite = ({ place }: DefinitionSite): string => [place.path, place.line].filter(Boolean).join(':');
 
-function definedTwice(noun: EntryNoun, id: string, used: Defined, other: Defined): Problem {
-  const message = `the ${noun} "${id}" is defined twice; the one in ${locationOf(used)} is used. Rename or remove one.`;
+function duplicateError(noun: EntryNoun, id: string, used: DefinitionSite, other: DefinitionSite): Diagnostic {
+  const message = `the ${noun} "${id}" is defined twice; the one in ${formatSite(used)} is used. Rename or remove one.`;
   return errorAt(other.place, message);
 }
 
 /** One agent, server or tool for each id. Any other is an error. */
-export function resolveEntries<T extends { id: string }>(
+export function dedupeEntries<T extends { id: string }>(
   tree: FileTree,
   noun: EntryNoun,
-  all: readonly (Defined & { entry: T })[],
-): { kept: Map<string, T>; problems: Problem[] } {
+  all: readonly (DefinitionSite & { entry: T })[],
+): { kept: Map<string, T>; problems: Diagnostic[] } {
   const groups = groupById(
     tree,
     all,
     ({ entry }) => entry.id,
-    ({ path }) => rankOf(path),
+    ({ path }) => rankPath(path),
   );
   return {
     kept: new Map(groups.map(([{ entry }]) => [entry.id, entry])),
     problems: groups.flatMap(([used, ...others]) =>
-      others.map((other) => definedTwice(noun, used.entry.id, used, other)),
+      others.map((other) => duplicateError(noun, used.entry.id, used, other)),
     ),
   };
 }
@@ -108,29 +107,29 @@ export function resolveEntries<T extends { id: string }>(
  * One skill for each id, and under `PLUGIN:ID` each other plugin's. Copies and translations yield with a warning,
  * and never stand in for a better definition that is among the `failures`.
  */
-export function resolveSkills(
+export function dedupeSkills(
   tree: FileTree,
-  all: readonly Placed[],
-  failures: readonly Problem[],
-  pluginOf: (folder: string) => Plugin,
-): { kept: Placed[]; problems: Problem[] } {
-  const rankAt = (path: string, id: string): number => rankOf(path, pluginOf(folderOf(path)), id);
-  const rank = ({ path, skill }: Placed): number => rankAt(path, skill.id);
-  const withPlugin = (placed: Placed): Placed => {
-    const { name, hasManifest } = pluginOf(folderOf(placed.path));
-    const isCopy = !hasManifest && rank(placed) >= RANK.toolCopy;
-    return name === undefined || isCopy ? placed : { ...placed, skill: { ...placed.skill, plugin: name } };
+  all: readonly SkillWithFiles[],
+  failures: readonly Diagnostic[],
+  findPlugin: (folder: string) => Plugin,
+): { kept: SkillWithFiles[]; problems: Diagnostic[] } {
+  const rankAt = (path: string, id: string): number => rankPath(path, findPlugin(parentFolder(path)), id);
+  const rank = ({ path, skill }: SkillWithFiles): number => rankAt(path, skill.id);
+  const withPlugin = (owned: SkillWithFiles): SkillWithFiles => {
+    const { name, hasManifest } = findPlugin(parentFolder(owned.path));
+    const isCopy = !hasManifest && rank(owned) >= RANK.toolCopy;
+    return name === undefined || isCopy ? owned : { ...owned, skill: { ...owned.skill, plugin: name } };
   };
   const failedRanks = new Map<string, number>();
   for (const failure of failures) {
-    const entry = notLoadedEntry(failure);
+    const entry = parseNotLoaded(failure);
     if (entry?.noun === 'skill')
       failedRanks.set(entry.id, Math.min(rankAt(failure.path, entry.id), failedRanks.get(entry.id) ?? Infinity));
   }
 
   const ids = new Set(all.map(({ skill }) => skill.id));
-  const kept: Placed[] = [];
-  const problems: Problem[] = [];
+  const kept: SkillWithFiles[] = [];
+  const problems: Diagnostic[] = [];
   for (const [used, ...others] of groupById(tree, all.map(withPlugin), ({ skill }) => skill.id, rank)) {
     const { id } = used.skill;
     const failedRank = failedRanks.get(id) ?? Infinity;
@@ -138,14 +137,14 @@ export function resolveSkills(
     const plugins = new Set([used.skill.plugin]);
     const described = others.map((other) => {
       const { plugin } = other.skill;
-      if (plugin !== undefined && !plugins.has(plugin) && !ids.has(qualifiedId(other.skill))) {
+      if (plugin !== undefined && !plugins.has(plugin) && !ids.has(qualifySkillId(other.skill))) {
         plugins.add(plugin);
         kept.push({ ...other, skill: withQualifiedId(other.skill) });
-        return `${locationOf(other)} (name it "${qualifiedId(other.skill)}")`;
+        return `${formatSite(other)} (name it "${qualifySkillId(other.skill)}")`;
       }
       if (rank(other) === rank(used) && (rank(used) === RANK.own || rank(used) === RANK.elsewhere))
-        problems.push(definedTwice('skill', id, used, other));
-      return locationOf(other);
+        problems.push(duplicateError('skill', id, used, other));
+      return formatSite(other);
     });
     if (others.length === 0) {
       kept.push(used);
@@ -153,7 +152,7 @@ export function resolveSkills(
     }
     const more = others.length > OTHERS_SHOWN ? ` and ${others.length - OTHERS_SHOWN} more` : '';
     const unused = described.slice(0, OTHERS_SHOWN).join(', ') + more;
-    const duplicates = `the skill "${id}" has ${others.length + 1} definitions. The one in ${locationOf(used)} is used, and not ${unused}.`;
+    const duplicates = `the skill "${id}" has ${others.length + 1} definitions. The one in ${formatSite(used)} is used, and not ${unused}.`;
     kept.push({ ...used, skill: { ...used.skill, duplicates } });
     if (!others.some(({ place }) => problems.at(-1)?.path === place.path))
       problems.push(warningAt(used.place, duplicates));

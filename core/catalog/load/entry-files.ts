@@ -1,19 +1,14 @@
-import { readDocuments } from '../../input/document.ts';
-import type { InputDocument } from '../../input/document.ts';
-import { isFields } from '../../input/fields.ts';
-import type { Fields } from '../../input/fields.ts';
-import { errorAt, warningAt } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
-import { decodeText } from '../../input/text.ts';
 import { limits } from '../../limits.ts';
-import { documentAt, notLoaded, problemsOf, readLossily, unknownFields } from './fields.ts';
-import type { EntryNoun } from './fields.ts';
-import { nameOf } from './file-tree.ts';
-import type { EntryKind, FileTree } from './file-tree.ts';
-import type { Shelf } from './shelf.ts';
-import type { Located } from './skill-entry.ts';
+import { errorAt, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { decodeText, readDocuments, type InputDocument } from '../../parse/document.ts';
+import { isRecord, type UnknownRecord } from '../../parse/json.ts';
+import { markNotLoaded, unwrapInputError, type EntryNoun } from '../errors.ts';
+import { baseName, type CatalogEntryKind, type FileTree } from '../file-tree.ts';
+import type { ContentStore } from './content-store.ts';
+import { checkUnknownFields, readLossily, selectField } from './entry.ts';
+import type { EntryDocument } from './skill-entry.ts';
 
-const NOUNS: Record<EntryKind, EntryNoun> = {
+const NOUNS: Record<CatalogEntryKind, EntryNoun> = {
   skills: 'skill',
   agents: 'agent',
   mcpServers: 'MCP server',
@@ -21,7 +16,7 @@ const NOUNS: Record<EntryKind, EntryNoun> = {
 };
 
 /** The names of a catalog's sections, which are also the keys of the lists in one file. */
-const SECTIONS = new Map<string, EntryKind>([
+const SECTIONS = new Map<string, CatalogEntryKind>([
   ['agent_skills', 'skills'],
   ['agent_providers', 'agents'],
   ['mcp_providers', 'mcpServers'],
@@ -29,14 +24,14 @@ const SECTIONS = new Map<string, EntryKind>([
 ]);
 
 /** What one YAML file holds. */
-export interface EntryFile extends Record<EntryKind, Located[]> {
+export interface EntryFile extends Record<CatalogEntryKind, EntryDocument[]> {
   path: string;
   /** False where only its place says that it holds entries. It may yet turn out to be a skill's resource. */
   recognized: boolean;
-  problems: Problem[];
+  problems: Diagnostic[];
 }
 
-export function sectionOf(path: string): EntryKind | undefined {
+export function findSectionKind(path: string): CatalogEntryKind | undefined {
   return path.includes('/') ? SECTIONS.get(path.slice(0, path.indexOf('/'))) : undefined;
 }
 
@@ -45,47 +40,51 @@ function isYaml(path: string): boolean {
 }
 
 /** A file called readme or index is no entry, nor is whatever has a name that starts with `_`. */
-export function isSetAside(path: string): boolean {
-  return /(^|\/)_|(^|\/)\._/.test(path) || /^(readme|index)\.\w+$/i.test(nameOf(path));
+export function isIgnoredName(path: string): boolean {
+  return /(^|\/)_|(^|\/)\._/.test(path) || /^(readme|index)\.\w+$/i.test(baseName(path));
 }
 
 /** Reads the entries of every YAML file that may hold some. `isResource` tells those that belong to a skill. */
-export function readEntryFiles(tree: FileTree, shelf: Shelf, isResource: (path: string) => boolean): EntryFile[] {
+export function readEntryFiles(
+  tree: FileTree,
+  store: ContentStore,
+  isResource: (path: string) => boolean,
+): EntryFile[] {
   const rootKind = tree.layout === 'catalog' || tree.layout === 'keys' ? undefined : tree.layout;
-  if (tree.only !== undefined) return [readEntryFile(tree, shelf, tree.only, rootKind)];
-  const paths = [...tree.files.keys()].filter((path) => isYaml(path) && !isSetAside(path) && !isResource(path));
+  if (tree.only !== undefined) return [readEntryFile(tree, store, tree.only, rootKind)];
+  const paths = [...tree.files.keys()].filter((path) => isYaml(path) && !isIgnoredName(path) && !isResource(path));
   return paths.flatMap((path) => {
-    const kind = rootKind ?? sectionOf(path);
-    if (kind || tree.layout === 'keys') return [readEntryFile(tree, shelf, path, kind)];
-    return readIfEntries(tree, shelf, path);
+    const kind = rootKind ?? findSectionKind(path);
+    if (kind || tree.layout === 'keys') return [readEntryFile(tree, store, path, kind)];
+    return readIfEntries(tree, store, path);
   });
 }
 
 /** Outside the sections most YAML is another tool's. It is passed over unless it has the keys of an entry. */
-function readIfEntries(tree: FileTree, shelf: Shelf, path: string): EntryFile[] {
+function readIfEntries(tree: FileTree, store: ContentStore, path: string): EntryFile[] {
   try {
     const file = tree.files.get(path);
     if (!file || file.stat().bytes > limits.catalogBytes) return [];
-    const keys = outerKeys(readLossily(tree, path));
-    const isEntries = [...SECTIONS.keys()].some((name) => keys.has(name)) || kindByKeys(keys) !== undefined;
-    if (isEntries) return [readEntryFile(tree, shelf, path, undefined)];
+    const keys = findTopLevelKeys(readLossily(tree, path));
+    const isEntries = [...SECTIONS.keys()].some((name) => keys.has(name)) || inferKind(keys) !== undefined;
+    if (isEntries) return [readEntryFile(tree, store, path, undefined)];
     // One that can't be read may hold entries all the same, so it gets a warning.
     if (keys.size === 0) decodeText(file.read(), tree.locate(path));
     return [];
   } catch (error) {
-    const problems = problemsOf(error).map((problem) => warningAt(problem, problem.message));
+    const problems = unwrapInputError(error).map((problem) => warningAt(problem, problem.message));
     return [{ ...emptyFile(path), problems }];
   }
 }
 
 /** The keys that are indented least. It reads the text, so that an entry with a syntax error is known for one. */
-function outerKeys(text: string): Set<string> {
+function findTopLevelKeys(text: string): Set<string> {
   const pattern = /^\s*\{/.test(text) ? /()"([\w-]+)"\s*:/g : /^( *)["']?([\w-]+)["']? *:/gm;
   const keys = [...text.matchAll(pattern)];
   return new Set(keys.filter((key) => key[1] === keys[0]?.[1]).map((key) => key[2] ?? ''));
 }
 
-function kindByKeys(keys: ReadonlySet<string>): EntryKind | undefined {
+function inferKind(keys: ReadonlySet<string>): CatalogEntryKind | undefined {
   const hasAny = (...names: string[]): boolean => names.some((name) => keys.has(name));
   if (!keys.has('id')) return keys.has('content') && hasAny('inject', 'user_goal_keywords') ? 'skills' : undefined;
   if (hasAny('content', 'inject')) return 'skills';
@@ -102,26 +101,31 @@ function emptyFile(path: string): EntryFile {
   return { path, recognized: false, skills: [], agents: [], mcpServers: [], tools: [], problems: [] };
 }
 
-function readEntryFile(tree: FileTree, shelf: Shelf, path: string, kind: EntryKind | undefined): EntryFile {
+function readEntryFile(
+  tree: FileTree,
+  store: ContentStore,
+  path: string,
+  kind: CatalogEntryKind | undefined,
+): EntryFile {
   const file = emptyFile(path);
   try {
-    const documents = readDocuments(shelf.text(path), tree.locate(path));
-    for (const { aliasedBytes = 0 } of documents) shelf.addAliased(aliasedBytes);
+    const documents = readDocuments(store.text(path), tree.locate(path));
+    for (const { aliasedBytes = 0 } of documents) store.addAliased(aliasedBytes);
     if (documents.length === 0) file.problems.push(warningAt({ path: tree.locate(path) }, 'holds no entry.'));
     for (const document of documents) addDocument(file, document, kind);
   } catch (error) {
-    const problems = problemsOf(error);
+    const problems = unwrapInputError(error);
     const text = readLossily(tree, path);
-    const seen = kindByKeys(outerKeys(text));
-    file.recognized = seen !== undefined;
-    const lost = findIds(text, kind ?? seen ?? 'skills').flatMap(([noun, id]) => notLoaded(noun, id, problems));
-    file.problems = file.problems.concat(lost.length > 0 ? lost : notLoaded('skill', undefined, problems));
+    const inferred = inferKind(findTopLevelKeys(text));
+    file.recognized = inferred !== undefined;
+    const lost = findIds(text, kind ?? inferred ?? 'skills').flatMap(([noun, id]) => markNotLoaded(noun, id, problems));
+    file.problems = file.problems.concat(lost.length > 0 ? lost : markNotLoaded('skill', undefined, problems));
   }
   return file;
 }
 
 /** The entries in a file that does not parse: those at its top or, without any, those in its lists. */
-function findIds(text: string, kind: EntryKind): [EntryNoun, string][] {
+function findIds(text: string, kind: CatalogEntryKind): [EntryNoun, string][] {
   const pattern = /^id:/m.test(text)
     ? /^()id: *["']?([\w.-]+)/gm
     : /^(\w+):|^ *(?:- +)?(?:\{ *)?"?id"?: *["']?([\w.-]+)/gm;
@@ -132,40 +136,40 @@ function findIds(text: string, kind: EntryKind): [EntryNoun, string][] {
   });
 }
 
-function addDocument(file: EntryFile, document: InputDocument, kind: EntryKind | undefined): void {
+function addDocument(file: EntryFile, document: InputDocument, kind: CatalogEntryKind | undefined): void {
   const { value } = document;
   for (const warning of document.warnings) file.problems.push(warning);
-  if (isFields(value) && !Object.hasOwn(value, 'id') && Object.keys(value).some((key) => SECTIONS.has(key))) {
+  if (isRecord(value) && !Object.hasOwn(value, 'id') && Object.keys(value).some((key) => SECTIONS.has(key))) {
     addLists(file, document, value);
   } else {
-    for (const entry of Array.isArray(value) ? itemsOf(document) : [document]) addEntry(file, entry, kind);
+    for (const entry of Array.isArray(value) ? listItems(document) : [document]) addEntry(file, entry, kind);
   }
 }
 
-function addEntry(file: EntryFile, document: InputDocument, kind: EntryKind | undefined): void {
-  const keys = new Set(isFields(document.value) ? Object.keys(document.value) : []);
-  const seen = kindByKeys(keys);
-  file.recognized ||= seen !== undefined || (!kind && keys.has('id'));
-  file[kind ?? seen ?? (keys.has('model') || keys.has('type') ? 'agents' : 'skills')].push({
+function addEntry(file: EntryFile, document: InputDocument, kind: CatalogEntryKind | undefined): void {
+  const keys = new Set(isRecord(document.value) ? Object.keys(document.value) : []);
+  const inferred = inferKind(keys);
+  file.recognized ||= inferred !== undefined || (!kind && keys.has('id'));
+  file[kind ?? inferred ?? (keys.has('model') || keys.has('type') ? 'agents' : 'skills')].push({
     document,
     path: file.path,
   });
 }
 
-function addLists(file: EntryFile, document: InputDocument, lists: Fields): void {
+function addLists(file: EntryFile, document: InputDocument, lists: UnknownRecord): void {
   file.recognized = true;
-  for (const problem of unknownFields(document, [...SECTIONS.keys()])) file.problems.push(problem);
+  for (const problem of checkUnknownFields(document, [...SECTIONS.keys()])) file.problems.push(problem);
   for (const [name, kind] of SECTIONS) {
     if (!lists[name]) continue;
-    const place = document.placeOf([name], 'key');
+    const place = document.locate([name], 'key');
     if (!Array.isArray(lists[name])) {
       file.problems.push(errorAt(place, `${name} must be a list. Start each entry with "- id: ...".`));
     } else {
-      for (const item of itemsOf(documentAt(document, [name]))) file[kind].push({ document: item, path: file.path });
+      for (const item of listItems(selectField(document, [name]))) file[kind].push({ document: item, path: file.path });
     }
   }
 }
 
-function itemsOf(list: InputDocument): InputDocument[] {
-  return Array.isArray(list.value) ? list.value.map((_, index) => documentAt(list, [index])) : [];
+function listItems(list: InputDocument): InputDocument[] {
+  return Array.isArray(list.value) ? list.value.map((_, index) => selectField(list, [index])) : [];
 }

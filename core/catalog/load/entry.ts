@@ -1,9 +1,74 @@
 import { z } from 'zod';
-import type { Entry } from '../catalog.ts';
-import { idField, listField, proseField } from './fields.ts';
+import { warningAt, type Diagnostic, type FieldPath, type SourceLocation } from '../../parse/diagnostics.ts';
+import type { InputDocument } from '../../parse/document.ts';
+import { isRecord } from '../../parse/json.ts';
+import { didYouMean } from '../../text.ts';
+import type { CatalogEntry, Skill } from '../catalog.ts';
+import { unwrapInputError } from '../errors.ts';
+import type { FileTree } from '../file-tree.ts';
+
+/** The file that defines a skill or an agent, and the spot in that file. */
+export interface DefinitionSite {
+  path: string;
+  place: SourceLocation;
+}
+
+/** A skill as its own file gives it. Which other files are its own is known only once every skill is read. */
+export interface ParsedSkill extends DefinitionSite {
+  skill: Omit<Skill, 'digest' | 'library' | 'folder' | 'files' | 'sharedFiles' | 'sharedFolder'>;
+  /** The file that its body came from, unless the body stands in its entry. */
+  bodyPath?: string;
+}
+
+/** One field of a document as a document of its own, whose places are still those of the file. */
+export function selectField(document: InputDocument, field: FieldPath): InputDocument {
+  return {
+    value: field.reduce<unknown>((value, key) => (value ? Reflect.get(Object(value), key) : undefined), document.value),
+    warnings: [],
+    locate: (inner, part) => document.locate([...field, ...inner], part),
+    plainScalarText: (inner) => document.plainScalarText([...field, ...inner]),
+  };
+}
+
+/** Entries are written for other tools too, so a field that is not known is a warning. */
+export function checkUnknownFields(document: InputDocument, known: readonly string[]): Diagnostic[] {
+  const keys = isRecord(document.value) ? Object.keys(document.value) : [];
+  return keys
+    .filter((key) => !known.includes(key))
+    .map((key) =>
+      warningAt(document.locate([key], 'key'), `the field "${key}" is unknown and ignored.${didYouMean(key, known)}`),
+    );
+}
+
+/** A file's text without what is not UTF-8. In another encoding, that still shows its keys and ids. */
+export function readLossily(tree: FileTree, path: string): string {
+  try {
+    const text = new TextDecoder().decode(tree.files.get(path)?.read());
+    return text.replaceAll('\0', '').replaceAll('\uFFFD', '').replaceAll(/\r\n?/g, '\n');
+  } catch (error) {
+    unwrapInputError(error);
+    return '';
+  }
+}
+
+export const idField = z
+  .string()
+  .trim()
+  .regex(/^[^\p{Cc}]{1,128}$/u, 'an id is one line of 1 to 128 characters');
+
+/** Text that people also write as a list of phrases. */
+export const proseField = z.preprocess(
+  (value) => (Array.isArray(value) && value.every((item) => typeof item !== 'object') ? value.join(', ') : value),
+  z.string().trim().nullish(),
+);
+
+/** A list that people also write as one line with commas. */
+const listField = z
+  .preprocess((value) => (typeof value === 'string' ? value.split(',') : value), z.array(z.string().trim()).nullish())
+  .transform((items) => [...new Set(items)].filter(Boolean));
 
 /** What skills, MCP servers and tools have in common: the planner's fields, and the gates. */
-export const commonSchema = z.object({
+export const commonEntrySchema = z.object({
   id: idField,
   description: proseField,
   capabilities: proseField,
@@ -17,16 +82,16 @@ export const commonSchema = z.object({
 });
 
 /** Where an entry stands. */
-export interface Site {
+export interface SourceFile {
   source: string;
   /** Judges one of `required_files`. */
   exists(file: string): boolean;
 }
 
-export function toEntry(fields: z.infer<typeof commonSchema>, site: Site): Entry {
+export function toCatalogEntry(fields: z.infer<typeof commonEntrySchema>, sourceFile: SourceFile): CatalogEntry {
   return {
     id: fields.id,
-    source: site.source,
+    source: sourceFile.source,
     description: fields.description ?? '',
     capabilities: fields.capabilities || undefined,
     goodFor: fields.good_for || undefined,
@@ -35,7 +100,7 @@ export function toEntry(fields: z.infer<typeof commonSchema>, site: Site): Entry
     gates: {
       requiredEnv: fields.required_env,
       requiredEnvAny: fields.required_env_any,
-      missingFiles: fields.required_files.filter((file) => !site.exists(file)),
+      missingFiles: fields.required_files.filter((file) => !sourceFile.exists(file)),
     },
   };
 }

@@ -3,8 +3,8 @@ import { expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { mutantsOf, searching, typosOf } from '../../../tests/support/mutations.ts';
 import { byHand, readLayer } from '../../../tests/support/packs.ts';
-import { readText } from '../catalog.ts';
-import { plainLines, readFrontmatter, splitMarkdown } from './frontmatter.ts';
+import { readCatalogText } from '../catalog.ts';
+import { parsePlainLines, parseFrontmatter, splitMarkdown } from './frontmatter.ts';
 
 const slow = { timeout: 600_000 };
 const fields = { name: 'a', description: 'Reviews: code', 'allowed-tools': ['Read', 'Bash(gh:*)'], metadata: { v: 1 } };
@@ -38,7 +38,10 @@ it('reads back any description and body that a YAML writer wrote', slow, () => {
     fc.property(text, text, (description, body) => {
       const catalog = readLayer([byHand({ 'SKILL.md': `---\n${stringify({ name: 'a', description })}---\n#${body}` })]);
       const skill = catalog.skills.get('a')!;
-      expect([skill.description, readText(catalog, skill.body)]).toEqual([description.trim(), `#${body}`.trimEnd()]);
+      expect([skill.description, readCatalogText(catalog, skill.body)]).toEqual([
+        description.trim(),
+        `#${body}`.trimEnd(),
+      ]);
     }),
     searching,
   );
@@ -65,7 +68,7 @@ it('takes the short way only where YAML would read the same', slow, () => {
   const value = fc.array(piece, { maxLength: 5 }).map((pieces) => `a${pieces.join('')}`);
   fc.assert(
     fc.property(fc.constantFrom('name', 'null', 'x-y'), value, (key, typed) => {
-      const plain = plainLines(`${key}: ${typed}\n`);
+      const plain = parsePlainLines(`${key}: ${typed}\n`);
       fc.pre(plain !== undefined);
       expect(Object.fromEntries(plain!.entries)).toEqual(parse(`${key}: ${typed}\n`));
     }),
@@ -75,5 +78,5 @@ it('takes the short way only where YAML would read the same', slow, () => {
 
 it('keeps a description that starts with a star as it was typed', () => {
   const { frontmatter } = splitMarkdown('---\ndescription: *Important* reviews\n---\n');
-  expect(readFrontmatter(frontmatter!, 'SKILL.md').fields.get('description')?.value).toBe('*Important* reviews');
+  expect(parseFrontmatter(frontmatter!, 'SKILL.md').fields.get('description')?.value).toBe('*Important* reviews');
 });

@@ -1,12 +1,11 @@
-import { PastBound } from '../../input/bounds.ts';
-import { isFields } from '../../input/fields.ts';
-import { readDocuments } from '../../input/document.ts';
-import { InputError, warningAt } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
 import { formatBytes, KiB } from '../../limits.ts';
-import { problemsOf } from './fields.ts';
+import { InputError, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { readDocuments } from '../../parse/document.ts';
+import { isRecord } from '../../parse/json.ts';
+import { ParseLimitError } from '../../parse/yaml.ts';
+import { unwrapInputError } from '../errors.ts';
 
-export interface Markdown {
+export interface MarkdownParts {
   /** The text between the two `---` lines, and the line of the file on which it starts. */
   frontmatter?: { text: string; line: number };
   /** Without the blank lines before it and the white space after it. */
@@ -17,7 +16,7 @@ export interface Markdown {
 export interface Frontmatter {
   fields: ReadonlyMap<string, { value: unknown; line: number }>;
   /** Where other tools' YAML parsers would fail, or read something else. */
-  doubts: Problem[];
+  warnings: Diagnostic[];
 }
 
 const OPENING = /^\s*---[ \t]*\n/;
@@ -26,7 +25,7 @@ export function opensFrontmatter(text: string): boolean {
   return OPENING.test(text);
 }
 
-export function splitMarkdown(text: string): Markdown {
+export function splitMarkdown(text: string): MarkdownParts {
   const opening = OPENING.exec(text)?.[0] ?? '';
   const closing = opening ? /^(?:---|\.\.\.)[ \t]*$/m.exec(text.slice(opening.length)) : null;
   const end = closing ? opening.length + closing.index + closing[0].length : 0;
@@ -67,14 +66,14 @@ const FRONTMATTER_BYTES = 64 * KiB;
  * Reads frontmatter as its author meant it. Where the whole is not valid YAML, each key is read on its own,
  * and a value that still is not is taken as it was typed. It throws only `PastBound`.
  */
-export function readFrontmatter({ text, line }: NonNullable<Markdown['frontmatter']>, path: string): Frontmatter {
+export function parseFrontmatter({ text, line }: NonNullable<MarkdownParts['frontmatter']>, path: string): Frontmatter {
   if (Buffer.byteLength(text) > FRONTMATTER_BYTES) {
     const message = `its frontmatter is over the limit of ${formatBytes(FRONTMATTER_BYTES)}. Move text into the body.`;
-    throw new PastBound({ path, line }, message);
+    throw new ParseLimitError({ path, line }, message);
   }
-  const whole = plainLines(text) ?? tryYaml(text, path, line);
+  const whole = parsePlainLines(text) ?? tryYaml(text, path, line);
   const sections = sectionsOf(text, line, 'error' in whole);
-  const doubts = 'error' in whole ? [whole.error] : [];
+  const warnings = 'error' in whole ? [whole.error] : [];
   const fields = new Map('error' in whole ? [] : whole.entries.map(([key, value]) => [key, { value, line }]));
   for (const section of sections) {
     const read = 'error' in whole ? readAlone(section, path) : fields.get(section.key)?.value;
@@ -84,13 +83,13 @@ export function readFrontmatter({ text, line }: NonNullable<Markdown['frontmatte
     const misread = TEXT_FIELDS.has(key) && read !== null && typeof read !== 'string' && !typed.startsWith('- ');
     if (cut || misread) {
       const how = cut ? 'drops part of it' : 'does not read it as text';
-      doubts.push(
+      warnings.push(
         warningAt({ path, line: section.line }, `the ${key} has no quotes, so YAML ${how}. Put it in quotes.`),
       );
     }
     fields.set(key, { value: cut || misread ? asTyped(typed) : read, line: section.line });
   }
-  return { fields, doubts };
+  return { fields, warnings };
 }
 
 function sectionsOf(text: string, firstLine: number, isBroken: boolean): Section[] {
@@ -114,7 +113,7 @@ const PLAIN_LINE = /^([a-z][a-z-]*): ([A-Za-z][^\p{Cc}\p{Cf}]*)$/u;
 const NOT_PLAIN_TEXT = /: | #|[: ]$|^(?:true|false|null)$/i;
 
 /** Most frontmatter is a few lines of plain words, and starting the YAML parser on them would be half of loading. */
-export function plainLines(text: string): { entries: [string, unknown][] } | undefined {
+export function parsePlainLines(text: string): { entries: [string, unknown][] } | undefined {
   const fields = new Map<string, string>();
   for (const line of text.split('\n').filter(Boolean)) {
     const [, key, value] = PLAIN_LINE.exec(line) ?? [];
@@ -124,14 +123,14 @@ export function plainLines(text: string): { entries: [string, unknown][] } | und
   return { entries: [...fields] };
 }
 
-function tryYaml(text: string, path: string, line: number): { entries: [string, unknown][] } | { error: Problem } {
+function tryYaml(text: string, path: string, line: number): { entries: [string, unknown][] } | { error: Diagnostic } {
   try {
     const value = readDocuments(text, path, line)[0]?.value ?? {};
-    if (!isFields(value)) throw InputError.at(path, 'write each field as "key: value".');
+    if (!isRecord(value)) throw InputError.at(path, 'write each field as "key: value".');
     return { entries: Object.entries(value) };
   } catch (error) {
-    if (error instanceof PastBound) throw error;
-    const [first] = problemsOf(error);
+    if (error instanceof ParseLimitError) throw error;
+    const [first] = unwrapInputError(error);
     return { error: warningAt({ path, line, ...first }, `the frontmatter is not valid YAML: ${first?.message}`) };
   }
 }

@@ -1,10 +1,8 @@
 import { z } from 'zod';
-import { warningAt } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
-import { problemsOf } from './fields.ts';
-import { foldersAbove, inFolder, nameOf } from './file-tree.ts';
-import type { FileTree } from './file-tree.ts';
-import type { Shelf } from './shelf.ts';
+import { warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { unwrapInputError } from '../errors.ts';
+import { baseName, joinFolder, listAncestorFolders, type FileTree } from '../file-tree.ts';
+import type { ContentStore } from './content-store.ts';
 
 const MANIFEST = '.claude-plugin/plugin.json';
 
@@ -29,21 +27,26 @@ export interface Plugin {
  * Finds a skill's plugin from its folder: the one that holds its `skills/`, or else the nearest with a manifest.
  * `.claude/skills/` and its like belong to the folder above them. A manifest that can't be read adds to `problems`.
  */
-export function createPluginFinder(tree: FileTree, shelf: Shelf, problems: Problem[] = []): (folder: string) => Plugin {
+export function createPluginFinder(
+  tree: FileTree,
+  store: ContentStore,
+  problems: Diagnostic[] = [],
+): (folder: string) => Plugin {
   const plugins = new Map<string, Plugin>();
-  const hasManifest = (root: string): boolean => tree.files.has(inFolder(root, MANIFEST));
+  const hasManifest = (root: string): boolean => tree.files.has(joinFolder(root, MANIFEST));
   const read = (root: string): Plugin => ({
     root,
-    name: (hasManifest(root) && readName(tree, shelf, inFolder(root, MANIFEST), problems)) || nameOf(root) || undefined,
+    name:
+      (hasManifest(root) && readName(tree, store, joinFolder(root, MANIFEST), problems)) || baseName(root) || undefined,
     hasManifest: hasManifest(root),
   });
   const isRoot = (above: string, folder: string): boolean =>
-    hasManifest(above) || (`${folder}/`.startsWith(inFolder(above, 'skills/')) && !nameOf(above).startsWith('.'));
+    hasManifest(above) || (`${folder}/`.startsWith(joinFolder(above, 'skills/')) && !baseName(above).startsWith('.'));
   const byFolder = new Map<string, Plugin>();
   return (folder) => {
     const known = byFolder.get(folder);
     if (known) return known;
-    const root = [folder, ...foldersAbove(folder)].find((above) => isRoot(above, folder)) ?? '';
+    const root = [folder, ...listAncestorFolders(folder)].find((above) => isRoot(above, folder)) ?? '';
     const plugin = plugins.get(root) ?? read(root);
     plugins.set(root, plugin);
     byFolder.set(folder, plugin);
@@ -52,24 +55,24 @@ export function createPluginFinder(tree: FileTree, shelf: Shelf, problems: Probl
 }
 
 /** The manifest is another tool's file, so one that can't be read only leaves the plugin its folder's name. */
-function readName(tree: FileTree, shelf: Shelf, path: string, problems: Problem[]): string | undefined {
-  let why = 'its "name" must be 1 to 64 letters, digits, ".", "_" or "-".';
+function readName(tree: FileTree, store: ContentStore, path: string, problems: Diagnostic[]): string | undefined {
+  let reason = 'its "name" must be 1 to 64 letters, digits, ".", "_" or "-".';
   try {
-    const manifest = manifestSchema.safeParse(JSON.parse(shelf.text(path)));
+    const manifest = manifestSchema.safeParse(JSON.parse(store.text(path)));
     if (manifest.success) return manifest.data.name;
   } catch (error) {
-    why =
+    reason =
       error instanceof SyntaxError
         ? 'it is not valid JSON. Look for a comment, a comma after the last field, or a code fence.'
-        : problemsOf(error)
+        : unwrapInputError(error)
             .map(({ message }) => message.replace(/^is /, 'it is '))
             .join(' ');
   }
-  problems.push(warningAt({ path: tree.locate(path) }, UNNAMED + why));
+  problems.push(warningAt({ path: tree.locate(path) }, UNNAMED + reason));
   return undefined;
 }
 
 /** Whether a manifest gave its plugin no name. It is read from the message, as that is what packs store. */
-export function isManifestProblem({ message }: Problem): boolean {
+export function isPluginManifestWarning({ message }: Diagnostic): boolean {
   return message.startsWith(UNNAMED);
 }

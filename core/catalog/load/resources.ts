@@ -1,22 +1,20 @@
-import { digestOf } from '../../digest.ts';
-import { warningAt } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
-import { byText } from '../catalog.ts';
-import type { FileRef, Library, Skill } from '../catalog.ts';
-import { describeMissing } from '../rooted-paths.ts';
+import { sha256Hex } from '../../digest.ts';
+import { warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { compareText } from '../../text.ts';
+import type { FileRef, Skill, SkillLibrary } from '../catalog.ts';
+import { unwrapInputError } from '../errors.ts';
+import { baseName, joinFolder, listAncestorFolders, parentFolder, type FileTree } from '../file-tree.ts';
+import { describeMissingPaths } from '../path-references.ts';
+import type { ContentStore } from './content-store.ts';
 import { DependencyFinder } from './dependencies.ts';
-import type { Draft } from './draft.ts';
-import { problemsOf } from './fields.ts';
-import { folderOf, foldersAbove, inFolder, nameOf } from './file-tree.ts';
-import type { FileTree } from './file-tree.ts';
+import type { ParsedSkill } from './entry.ts';
 import type { Plugin } from './plugins.ts';
-import type { Shelf } from './shelf.ts';
-import { isSkillFile } from './skill-file.ts';
+import { isSkillMd } from './skill-md.ts';
 
-const MOST_MISSING = 20;
+const MAX_MISSING_PATHS = 20;
 
 /** A skill with its folder, where it has one, and the paths of the files that are its own. */
-export interface Placed extends Draft {
+export interface SkillWithFiles extends ParsedSkill {
   folder?: string;
   paths: readonly string[];
 }
@@ -24,32 +22,32 @@ export interface Placed extends Draft {
 /** Gives each skill its layer 2. The library holds just the files that some skill can reach. */
 export function attachResources(
   tree: FileTree,
-  shelf: Shelf,
-  placed: readonly Placed[],
-  pluginOf: (folder: string) => Plugin,
-): { skills: Skill[]; key: string; library: Library; problems: Problem[] } {
-  const keeper = new Keeper(shelf, placed);
-  const sharedFolders = filesBySharedFolder(tree);
-  const located = placed.map((skill) => ({ ...skill, sharedFolder: nearestShared(skill.folder, sharedFolders) }));
+  store: ContentStore,
+  placed: readonly SkillWithFiles[],
+  findPlugin: (folder: string) => Plugin,
+): { skills: Skill[]; key: string; library: SkillLibrary; problems: Diagnostic[] } {
+  const builder = new LibraryBuilder(store, placed);
+  const sharedFolders = groupBySharedFolder(tree);
+  const located = placed.map((skill) => ({ ...skill, sharedFolder: findNearestShared(skill.folder, sharedFolders) }));
   const inUse = new Set(located.flatMap(({ sharedFolder }) => sharedFolder ?? []));
   const sharedPaths = [...inUse].flatMap((folder) => sharedFolders.get(folder) ?? []);
-  shelf.reserve([...placed.flatMap(({ paths }) => paths), ...sharedPaths]);
+  store.reserve([...placed.flatMap(({ paths }) => paths), ...sharedPaths]);
 
-  const skillFolders = new Set([...tree.files.keys()].filter(isSkillFile).map(folderOf));
-  const finder = new DependencyFinder(tree, skillFolders, (path) => keeper.read(path));
+  const skillFolders = new Set([...tree.files.keys()].filter(isSkillMd).map(parentFolder));
+  const finder = new DependencyFinder(tree, skillFolders, (path) => builder.read(path));
   const reached = located.map(({ skill, place, bodyPath, folder, paths, sharedFolder }) => {
-    const files = keeper.keep(paths);
+    const files = builder.addFiles(paths);
     const own = new Set(files);
     const shared = sharedFolder === undefined ? [] : (sharedFolders.get(sharedFolder) ?? []);
-    const pluginRoot = pluginOf(folder ?? '').root;
-    const body = bodyPath !== undefined && own.has(bodyPath) ? undefined : shelf.reader()(skill.body);
+    const pluginRoot = findPlugin(folder ?? '').root;
+    const body = bodyPath !== undefined && own.has(bodyPath) ? undefined : store.reader()(skill.body);
     const needs = finder.find({ id: skill.id, folder, pluginRoot, files, shared, body });
     const others = [...new Set([...shared, ...needs.paths])].filter((path) => !own.has(path));
-    const sharedFiles = keeper.keep(others.sort(byText));
-    const contents = files.map((path) => [path.slice(folder ? folder.length + 1 : 0), keeper.library.get(path)]);
-    const digest = digestOf(JSON.stringify([skill.body.digest, skill.inject, contents]));
-    const missingPaths = needs.missing.slice(0, MOST_MISSING);
-    if (missingPaths.length > 0) keeper.problems.push(warningAt(place, describeMissing(skill.id, missingPaths)));
+    const sharedFiles = builder.addFiles(others.sort(compareText));
+    const contents = files.map((path) => [path.slice(folder ? folder.length + 1 : 0), builder.library.get(path)]);
+    const digest = sha256Hex(JSON.stringify([skill.body.digest, skill.inject, contents]));
+    const missingPaths = needs.missing.slice(0, MAX_MISSING_PATHS);
+    if (missingPaths.length > 0) builder.problems.push(warningAt(place, describeMissingPaths(skill.id, missingPaths)));
     return {
       ...skill,
       digest,
@@ -61,16 +59,16 @@ export function attachResources(
       ...(missingPaths.length > 0 && { missingPaths }),
     };
   });
-  const { library, problems } = keeper;
-  const key = digestOf(JSON.stringify([...library])).slice(0, 16);
+  const { library, problems } = builder;
+  const key = sha256Hex(JSON.stringify([...library])).slice(0, 16);
   return { skills: reached.map((skill) => ({ ...skill, library: key })), key, library, problems };
 }
 
-function filesBySharedFolder(tree: FileTree): Map<string, string[]> {
+function groupBySharedFolder(tree: FileTree): Map<string, string[]> {
   const folders = new Map<string, string[]>();
   for (const path of tree.files.keys()) {
     if (!path.includes('_shared/')) continue;
-    for (const folder of foldersAbove(path).filter((above) => nameOf(above) === '_shared')) {
+    for (const folder of listAncestorFolders(path).filter((above) => baseName(above) === '_shared')) {
       const paths = folders.get(folder) ?? [];
       folders.set(folder, paths);
       paths.push(path);
@@ -79,46 +77,48 @@ function filesBySharedFolder(tree: FileTree): Map<string, string[]> {
   return folders;
 }
 
-function nearestShared(folder: string | undefined, shared: ReadonlyMap<string, unknown>): string | undefined {
+function findNearestShared(folder: string | undefined, shared: ReadonlyMap<string, unknown>): string | undefined {
   if (folder === undefined) return undefined;
-  return [folder, ...foldersAbove(folder)].map((above) => inFolder(above, '_shared')).find((path) => shared.has(path));
+  return [folder, ...listAncestorFolders(folder)]
+    .map((above) => joinFolder(above, '_shared'))
+    .find((path) => shared.has(path));
 }
 
 /** Reads each file into the library once, and reports once why another is left out. */
-class Keeper {
+class LibraryBuilder {
   readonly library = new Map<string, FileRef>();
-  readonly problems: Problem[] = [];
-  readonly #refused = new Set<string>();
-  readonly #shelf: Shelf;
+  readonly problems: Diagnostic[] = [];
+  readonly #rejected = new Set<string>();
+  readonly #store: ContentStore;
   readonly #read: (file: FileRef) => Uint8Array;
 
-  constructor(shelf: Shelf, placed: readonly Placed[]) {
-    this.#shelf = shelf;
-    this.#read = shelf.reader();
+  constructor(store: ContentStore, placed: readonly SkillWithFiles[]) {
+    this.#store = store;
+    this.#read = store.reader();
     for (const { bodyPath, folder, skill } of placed) {
       if (bodyPath !== undefined && folder !== undefined) this.library.set(bodyPath, skill.body);
     }
   }
 
   /** The paths that could be kept. */
-  keep(paths: readonly string[]): string[] {
-    return paths.filter((path) => this.library.has(path) || (!this.#refused.has(path) && this.#add(path)));
+  addFiles(paths: readonly string[]): string[] {
+    return paths.filter((path) => this.library.has(path) || (!this.#rejected.has(path) && this.#add(path)));
   }
 
   /** The content of a file, which is then kept. */
   read(path: string): Uint8Array | undefined {
-    this.keep([path]);
+    this.addFiles([path]);
     const file = this.library.get(path);
     return file && this.#read(file);
   }
 
   #add(path: string): boolean {
     try {
-      this.library.set(path, this.#shelf.keepFile(path));
+      this.library.set(path, this.#store.addFile(path));
       return true;
     } catch (error) {
-      this.#refused.add(path);
-      this.problems.push(...problemsOf(error));
+      this.#rejected.add(path);
+      this.problems.push(...unwrapInputError(error));
       return false;
     }
   }

@@ -2,11 +2,13 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratch } from '../../../tests/support/scratch.ts';
 import { bodyIn, idsIn, said, skillEntry, skillMd } from '../../../tests/support/skills.ts';
-import { loadFolder } from '../folder.ts';
-import { unmetGates } from '../gates.ts';
+import { findUnmetGates } from '../catalog.ts';
+import { loadCatalogFolder } from './folder.ts';
 
 const load = (files: Record<string, string>) =>
-  loadFolder(scratch(Object.fromEntries(Object.entries(files).map(([path, text]) => [`agent_skills/${path}`, text]))));
+  loadCatalogFolder(
+    scratch(Object.fromEntries(Object.entries(files).map(([path, text]) => [`agent_skills/${path}`, text]))),
+  );
 
 const one = (more: string) => load({ 'a.yaml': skillEntry('a', `content: {body: Text.}\n${more}`) });
 
@@ -78,7 +80,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
       'catalog/agent_skills/text.md': 'Text.',
       'catalog/agent_skills/a.yaml': skillEntry('a', `content: {file: ${file}}`),
     });
-    const catalog = loadFolder(join(root, 'catalog'));
+    const catalog = loadCatalogFolder(join(root, 'catalog'));
     expect(idsIn(catalog)).toEqual([]);
     expect(said(catalog)).toEqual([expect.stringMatching(/^error: .*the skill "a" is not loaded/)]);
     expect(said(catalog)[0]).toContain(why);
@@ -88,14 +90,14 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
     const gates =
       'required_env: [A, B, constructor]\nrequired_env_any: [C, D]\nrequired_files: [../../VERSION, gone.md]';
     const root = scratch({ VERSION: '1', 'c/agent_skills/a.yaml': skillEntry('a', `content: {body: T}\n${gates}`) });
-    const skill = loadFolder(join(root, 'c')).skills.get('a')!;
-    expect(unmetGates(skill, { A: '1', B: ' ' })).toEqual([
+    const skill = loadCatalogFolder(join(root, 'c')).skills.get('a')!;
+    expect(findUnmetGates(skill, { A: '1', B: ' ' })).toEqual([
       'the variable B',
       'the variable constructor',
       'one of the variables C, D',
       'the file gone.md',
     ]);
-    expect(unmetGates(skill, { A: '1', B: '1', constructor: '1', D: '1' })).toEqual(['the file gone.md']);
+    expect(findUnmetGates(skill, { A: '1', B: '1', constructor: '1', D: '1' })).toEqual(['the file gone.md']);
   });
 
   it("has its content's own folder as layer 2, where YAML is a resource", () => {
@@ -146,7 +148,7 @@ describe('files of entries', () => {
   });
 
   it("are told from other tools' YAML in a bare library", () => {
-    const catalog = loadFolder(
+    const catalog = loadCatalogFolder(
       scratch({
         'a.yaml': skillEntry('a'),
         'broken.yaml': skillEntry('broken', 'content: [unclosed'),

@@ -1,19 +1,23 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import type { InputDocument } from '../../input/document.ts';
-import { didYouMean, errorAt, InputError, warningAt } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
-import { parseShape } from '../../input/shape.ts';
-import { defaultHeading } from '../catalog.ts';
-import type { Skill } from '../catalog.ts';
-import type { Draft } from './draft.ts';
-import { commonSchema, toEntry } from './entry.ts';
-import type { Site } from './entry.ts';
-import { documentAt, notLoaded, problemsOf, proseField, unknownFields } from './fields.ts';
-import { folderOf } from './file-tree.ts';
-import type { FileTree } from './file-tree.ts';
+import { errorAt, InputError, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import type { InputDocument } from '../../parse/document.ts';
+import { validateDocument } from '../../parse/validate.ts';
+import { didYouMean } from '../../text.ts';
+import { defaultHeading, type Skill } from '../catalog.ts';
+import { markNotLoaded, unwrapInputError } from '../errors.ts';
+import { parentFolder, type FileTree } from '../file-tree.ts';
+import type { ContentStore } from './content-store.ts';
+import {
+  checkUnknownFields,
+  commonEntrySchema,
+  proseField,
+  selectField,
+  toCatalogEntry,
+  type ParsedSkill,
+  type SourceFile,
+} from './entry.ts';
 import { splitMarkdown, trimBlock } from './frontmatter.ts';
-import type { Shelf } from './shelf.ts';
 
 const MIN_CHARS = 100;
 
@@ -39,7 +43,7 @@ const injectSchema = z.object({
   ),
 });
 
-const entrySchema = commonSchema.extend({
+const entrySchema = commonEntrySchema.extend({
   content: contentSchema.nullish(),
   inject: injectSchema.nullish(),
 });
@@ -47,66 +51,72 @@ const entrySchema = commonSchema.extend({
 type SkillEntry = z.infer<typeof entrySchema>;
 
 /** One entry, and the path of the YAML file that it stands in. */
-export interface Located {
+export interface EntryDocument {
   document: InputDocument;
   path: string;
 }
 
-export function readSkillEntry(tree: FileTree, shelf: Shelf, at: Located): { draft?: Draft; problems: Problem[] } {
+export function parseSkillEntry(
+  tree: FileTree,
+  store: ContentStore,
+  at: EntryDocument,
+): { draft?: ParsedSkill; problems: Diagnostic[] } {
   const { document, path } = at;
   const unknown = [
-    ...unknownFields(document, Object.keys(entrySchema.shape)),
-    ...unknownFields(documentAt(document, ['content']), Object.keys(contentSchema.shape)),
-    ...unknownFields(documentAt(document, ['inject']), Object.keys(injectSchema.shape)),
+    ...checkUnknownFields(document, Object.keys(entrySchema.shape)),
+    ...checkUnknownFields(selectField(document, ['content']), Object.keys(contentSchema.shape)),
+    ...checkUnknownFields(selectField(document, ['inject']), Object.keys(injectSchema.shape)),
   ];
   try {
-    const entry = parseShape(document, entrySchema).value;
+    const entry = validateDocument(document, entrySchema).value;
     const inline = trimBlock(entry.content?.body ?? '');
     const bodyPath = inline ? undefined : findContentFile(tree, at, entry.content?.file);
-    const skill: Draft['skill'] = {
-      ...toEntry(entry, siteOf(tree, path)),
+    const skill: ParsedSkill['skill'] = {
+      ...toCatalogEntry(entry, toSourceFile(tree, path)),
       description: entry.description || entry.content?.summary || '',
       summary: entry.content?.summary || undefined,
       format: 'entry',
-      body: shelf.keepText(bodyPath === undefined ? inline : bodyIn(shelf, bodyPath)),
-      inject: injectionOf(entry),
+      body: store.addText(bodyPath === undefined ? inline : readBody(store, bodyPath)),
+      inject: toInjection(entry),
       modelInvocable: true,
       allowedTools: [],
     };
-    const draft = { skill, path, place: document.placeOf(['id']), bodyPath };
-    return { draft, problems: [...unknown, ...doubtsAbout(entry, document)] };
+    const draft = { skill, path, place: document.locate(['id']), bodyPath };
+    return { draft, problems: [...unknown, ...findWarnings(entry, document)] };
   } catch (error) {
-    return { problems: [...notLoaded('skill', documentAt(document, ['id']).value, problemsOf(error)), ...unknown] };
+    return {
+      problems: [...markNotLoaded('skill', selectField(document, ['id']).value, unwrapInputError(error)), ...unknown],
+    };
   }
 }
 
 /** The path that an entry's `content.file` names, whether or not the entry loads. */
-export function contentPathOf({ document, path }: Located): string | undefined {
-  const file = documentAt(document, ['content', 'file']).value;
+export function resolveContentPath({ document, path }: EntryDocument): string | undefined {
+  const file = selectField(document, ['content', 'file']).value;
   return typeof file === 'string' && file.trim() ? resolveFrom(path, file.trim()) : undefined;
 }
 
-export function siteOf(tree: FileTree, path: string): Site {
+export function toSourceFile(tree: FileTree, path: string): SourceFile {
   return { source: tree.locate(path), exists: (file) => tree.exists(resolveFrom(path, file)) };
 }
 
 function resolveFrom(entryPath: string, typed: string): string {
   const file = typed.replaceAll('\\', '/');
-  return posix.isAbsolute(file) ? file : posix.join(folderOf(entryPath), file);
+  return posix.isAbsolute(file) ? file : posix.join(parentFolder(entryPath), file);
 }
 
-function findContentFile(tree: FileTree, at: Located, file: string | null | undefined): string {
-  const path = contentPathOf(at);
+function findContentFile(tree: FileTree, at: EntryDocument, file: string | null | undefined): string {
+  const path = resolveContentPath(at);
   if (path !== undefined && tree.files.has(path)) return path;
-  throw new InputError([errorAt(at.document.placeOf(['content', 'file']), whyNoContent(tree, at.path, file))]);
+  throw new InputError([errorAt(at.document.locate(['content', 'file']), explainMissingContent(tree, at.path, file))]);
 }
 
-function whyNoContent(tree: FileTree, entryPath: string, file: string | null | undefined): string {
+function explainMissingContent(tree: FileTree, entryPath: string, file: string | null | undefined): string {
   if (!file) return 'it has no text. Give content.body, or content.file.';
   if (/^(\/|\.\.\/)/.test(resolveFrom(entryPath, file))) {
     return `content.file "${file}" is outside the catalog. Move the file in, and name it relative to the entry.`;
   }
-  const near = [...tree.files.keys()].map((path) => posix.relative(`/${folderOf(entryPath)}`, `/${path}`));
+  const near = [...tree.files.keys()].map((path) => posix.relative(`/${parentFolder(entryPath)}`, `/${path}`));
   const rule = tree.layout === 'keys' ? 'It must be a key of this ConfigMap.' : 'It is relative to the entry.';
   return `content.file "${file}" is not there. ${rule}${didYouMean(
     file,
@@ -114,12 +124,12 @@ function whyNoContent(tree: FileTree, entryPath: string, file: string | null | u
   )}`;
 }
 
-function bodyIn(shelf: Shelf, path: string): string {
-  const text = shelf.text(path);
+function readBody(store: ContentStore, path: string): string {
+  const text = store.text(path);
   return /\.(md|markdown|mdx)$/i.test(path) ? splitMarkdown(text).body : trimBlock(text);
 }
 
-function injectionOf({ id, inject }: SkillEntry): Skill['inject'] {
+function toInjection({ id, inject }: SkillEntry): Skill['inject'] {
   const max = inject?.max_chars;
   return {
     target: TARGETS[inject?.target ?? 'task_description'],
@@ -128,21 +138,21 @@ function injectionOf({ id, inject }: SkillEntry): Skill['inject'] {
   };
 }
 
-function doubtsAbout(entry: SkillEntry, document: InputDocument): Problem[] {
-  const doubts: Problem[] = [];
-  const doubt = (field: string[], message: string): number => doubts.push(warningAt(document.placeOf(field), message));
+function findWarnings(entry: SkillEntry, document: InputDocument): Diagnostic[] {
+  const warnings: Diagnostic[] = [];
+  const warn = (field: string[], message: string): number => warnings.push(warningAt(document.locate(field), message));
   if (!entry.description && !entry.content?.summary) {
-    doubt(['id'], `the skill "${entry.id}" has no description, so it is hard to find. Add one.`);
+    warn(['id'], `the skill "${entry.id}" has no description, so it is hard to find. Add one.`);
   }
   if ((entry.inject?.max_chars ?? MIN_CHARS) < MIN_CHARS) {
-    doubt(['inject', 'max_chars'], `inject.max_chars is at least ${MIN_CHARS}, so ${MIN_CHARS} is used.`);
+    warn(['inject', 'max_chars'], `inject.max_chars is at least ${MIN_CHARS}, so ${MIN_CHARS} is used.`);
   }
   if (entry.content?.body?.trim() && entry.content.file) {
-    doubt(['content', 'file'], 'content.file is ignored, because content.body is given too. Keep one.');
+    warn(['content', 'file'], 'content.file is ignored, because content.body is given too. Keep one.');
   }
   // `heading: ## Title` is a comment to YAML.
   if (entry.inject?.heading === null) {
-    doubt(['inject', 'heading'], 'inject.heading is empty, so the default is used. Put a heading with "#" in quotes.');
+    warn(['inject', 'heading'], 'inject.heading is empty, so the default is used. Put a heading with "#" in quotes.');
   }
-  return doubts;
+  return warnings;
 }

@@ -1,21 +1,71 @@
-import type { InputDocument } from '../../input/document.ts';
-import { errorAt, InputError } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
-import { parseShape } from '../../input/shape.ts';
-import type { Entry } from '../catalog.ts';
-import { builtInTools, isBuiltInTool } from '../tools.ts';
-import { commonSchema, toEntry } from './entry.ts';
-import type { Site } from './entry.ts';
-import { documentAt, notLoaded, problemsOf, unknownFields } from './fields.ts';
+import { z } from 'zod';
+import { errorAt, InputError, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import type { InputDocument } from '../../parse/document.ts';
+import { isRecord } from '../../parse/json.ts';
+import { validateDocument } from '../../parse/validate.ts';
+import type { CatalogEntry, McpServer } from '../catalog.ts';
+import { markNotLoaded, unwrapInputError } from '../errors.ts';
+import { builtInTools, isBuiltInTool, mcpHttpSchema, mcpStdioSchema, toMcpTransport } from '../tools.ts';
+import { checkUnknownFields, commonEntrySchema, selectField, toCatalogEntry, type SourceFile } from './entry.ts';
+
+/** In this format a field that is left blank is not set. */
+const withoutBlanks = (value: unknown): unknown =>
+  isRecord(value)
+    ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null))
+    : (value ?? undefined);
+
+const mcpEntrySchema = commonEntrySchema.extend({
+  stdio: z.preprocess(withoutBlanks, z.object(mcpStdioSchema.shape).optional()),
+  streamable_http: z.preprocess(withoutBlanks, z.object(mcpHttpSchema.shape).optional()),
+  ref: z.unknown().optional(),
+  refs: z.unknown().optional(),
+});
+
+/** Reads one MCP entry of agentic-orchestration. */
+export function parseMcpEntry(
+  document: InputDocument,
+  sourceFile: SourceFile,
+): { entry?: McpServer; problems: Diagnostic[] } {
+  const unknown = [
+    ...checkUnknownFields(document, Object.keys(mcpEntrySchema.shape)),
+    ...checkUnknownFields(selectField(document, ['stdio']), Object.keys(mcpStdioSchema.shape)),
+    ...checkUnknownFields(selectField(document, ['streamable_http']), Object.keys(mcpHttpSchema.shape)),
+  ];
+  try {
+    const fields = validateDocument(document, mcpEntrySchema).value;
+    const transport = toMcpTransport(fields.stdio, fields.streamable_http);
+    const references = (['ref', 'refs'] as const)
+      .filter((key) => fields[key])
+      .map((key) => {
+        const message = `${key} is CrewAI's own, and is not supported. Give stdio or streamable_http in its place.`;
+        return warningAt(document.locate([key], 'key'), message);
+      });
+    if (transport)
+      return { entry: { ...toCatalogEntry(fields, sourceFile), transport }, problems: [...unknown, ...references] };
+    const choice = errorAt(document.locate(['id']), 'it must have exactly one of stdio and streamable_http.');
+    throw new InputError(references.length > 0 ? references : [choice]);
+  } catch (error) {
+    return {
+      problems: [
+        ...markNotLoaded('MCP server', selectField(document, ['id']).value, unwrapInputError(error)),
+        ...unknown,
+      ],
+    };
+  }
+}
 
 /** Reads what the planner is to be told of one built-in tool. */
-export function readToolEntry(document: InputDocument, site: Site): { entry?: Entry; problems: Problem[] } {
+export function parseToolEntry(
+  document: InputDocument,
+  sourceFile: SourceFile,
+): { entry?: CatalogEntry; problems: Diagnostic[] } {
   try {
-    const entry = toEntry(parseShape(document, commonSchema).value, site);
-    if (isBuiltInTool(entry.id)) return { entry, problems: unknownFields(document, Object.keys(commonSchema.shape)) };
+    const entry = toCatalogEntry(validateDocument(document, commonEntrySchema).value, sourceFile);
+    if (isBuiltInTool(entry.id))
+      return { entry, problems: checkUnknownFields(document, Object.keys(commonEntrySchema.shape)) };
     const message = `an entry describes one of the built-in tools (${builtInTools.join(', ')}). Add any other tool as an MCP server.`;
-    throw new InputError([errorAt(document.placeOf(['id']), message)]);
+    throw new InputError([errorAt(document.locate(['id']), message)]);
   } catch (error) {
-    return { problems: notLoaded('tool', documentAt(document, ['id']).value, problemsOf(error)) };
+    return { problems: markNotLoaded('tool', selectField(document, ['id']).value, unwrapInputError(error)) };
   }
 }

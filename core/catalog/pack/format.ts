@@ -1,7 +1,7 @@
-import { digestOf } from '../../digest.ts';
-import type { Problem } from '../../input/problem.ts';
+import { sha256Hex } from '../../digest.ts';
 import { KiB, limits } from '../../limits.ts';
-import type { CatalogAgent, Entry, McpServer, Skill } from '../catalog.ts';
+import type { Diagnostic } from '../../parse/diagnostics.ts';
+import type { CatalogAgent, CatalogEntry, McpServer, Skill } from '../catalog.ts';
 
 /*
  * A pack is a set of parts, each named by its content. The root part is one line of JSON, the `Header`.
@@ -9,7 +9,7 @@ import type { CatalogAgent, Entry, McpServer, Skill } from '../catalog.ts';
  * The index and every file are stored as raw DEFLATE, or as they are where that is no smaller.
  */
 
-export const FORMAT = 1;
+export const PACK_FORMAT = 1;
 
 /** In base64 this is 240 KiB, which leaves room in the 256 KiB annotation of a client-side `kubectl apply`. */
 export const PART_BYTES = 180 * KiB;
@@ -35,7 +35,7 @@ export function hasTooManyValues(json: Uint8Array): boolean {
   return values > MAX_INDEX_VALUES;
 }
 
-export interface Header {
+export interface PackHeader {
   format: number;
   /** The size of the index once it is inflated. */
   bytes: number;
@@ -43,7 +43,7 @@ export interface Header {
 }
 
 /** A file's content, and where it is stored: from `offset` in one part, on through those that follow it. */
-export type Blob = [digest: string, bytes: number, part: number, offset: number, storedBytes: number];
+export type PackedBlob = [digest: string, bytes: number, part: number, offset: number, storedBytes: number];
 
 export type PackedFile = [path: string, blob: number, executable: 0 | 1];
 
@@ -55,22 +55,22 @@ export interface PackedSkill extends Omit<Skill, 'body' | 'library' | 'files' | 
   sharedFiles: number[];
 }
 
-export interface Index {
+export interface PackIndex {
   /** In the order of the content, so a name comes twice where two parts are alike. */
   parts: string[];
-  blobs: Blob[];
+  blobs: PackedBlob[];
   libraries: PackedFile[][];
   skills: PackedSkill[];
   agents: CatalogAgent[];
   mcpServers: McpServer[];
-  tools: Entry[];
-  problems: Problem[];
+  tools: CatalogEntry[];
+  problems: Diagnostic[];
 }
 
-export function nameFor(digest: string): string {
+export function digestToPartName(digest: string): string {
   return digest.slice(0, 24);
 }
 
-export function partName(bytes: Uint8Array): string {
-  return nameFor(digestOf(bytes));
+export function computePartName(bytes: Uint8Array): string {
+  return digestToPartName(sha256Hex(bytes));
 }

@@ -1,12 +1,11 @@
 import { z } from 'zod';
-import { isFields } from '../../input/fields.ts';
 import { limits } from '../../limits.ts';
+import { isRecord } from '../../parse/json.ts';
 import { agentSchema } from '../agent.ts';
-import { PART_BYTES } from './format.ts';
-import type { Index } from './format.ts';
+import { PART_BYTES, type PackIndex } from './format.ts';
 
 /** A list whose check stops at the first fault, where zod's own would describe each of a million. */
-export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+export function failFastArray<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.array(z.unknown()).transform((values, context) => {
     const items: T[] = [];
     for (const value of values) {
@@ -22,8 +21,8 @@ export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   });
 }
 
-const texts = listOf(z.string());
-const whole = z.int().nonnegative();
+const texts = failFastArray(z.string());
+const natural = z.int().nonnegative();
 
 export const digestSchema = z.string().regex(/^[0-9a-f]{64}$/);
 export const partNameSchema = z.string().regex(/^[0-9a-f]{24}$/);
@@ -41,7 +40,7 @@ const entrySchema = z.object({
 });
 
 const textMap = z.custom<Record<string, string>>(
-  (map) => isFields(map) && Object.values(map).every((value) => typeof value === 'string'),
+  (map) => isRecord(map) && Object.values(map).every((value) => typeof value === 'string'),
   'it is not a map of texts',
 );
 
@@ -56,15 +55,19 @@ const pathSchema = z.string().refine((path) => !/^\/|(^|\/)\.\.(\/|$)/.test(path
 
 const skillSchema = entrySchema.extend({
   format: z.enum(['entry', 'SKILL.md']),
-  body: whole,
+  body: natural,
   digest: digestSchema,
-  inject: z.object({ target: z.enum(['task', 'backstory', 'both']), heading: z.string(), maxChars: whole.optional() }),
+  inject: z.object({
+    target: z.enum(['task', 'backstory', 'both']),
+    heading: z.string(),
+    maxChars: natural.optional(),
+  }),
   modelInvocable: z.boolean(),
   allowedTools: texts,
-  library: whole,
+  library: natural,
   folder: z.string().optional(),
-  files: listOf(whole),
-  sharedFiles: listOf(whole),
+  files: failFastArray(natural),
+  sharedFiles: failFastArray(natural),
   sharedFolder: z.string().optional(),
   plugin: z.string().optional(),
   pluginRoot: pathSchema.optional(),
@@ -72,7 +75,7 @@ const skillSchema = entrySchema.extend({
   missingPaths: texts.optional(),
 });
 
-const blobsSchema = listOf(z.tuple([digestSchema, whole, whole, whole.max(PART_BYTES), whole]))
+const blobsSchema = failFastArray(z.tuple([digestSchema, natural, natural, natural.max(PART_BYTES), natural]))
   .refine((blobs) => blobs.every(([, bytes, , , stored]) => stored <= bytes), 'a file is stored larger than it is')
   .refine(
     (blobs) => blobs.reduce((sum, [, bytes]) => sum + bytes, 0) <= limits.catalogBytes,
@@ -80,20 +83,20 @@ const blobsSchema = listOf(z.tuple([digestSchema, whole, whole, whole.max(PART_B
   );
 
 /** For an index that a user pushed. A snapshot's was written by the controller, and its digest vouches for it. */
-export const indexSchema: z.ZodType<Index> = z
+export const packIndexSchema: z.ZodType<PackIndex> = z
   .object({
-    parts: listOf(partNameSchema),
+    parts: failFastArray(partNameSchema),
     blobs: blobsSchema,
-    libraries: listOf(listOf(z.tuple([pathSchema, whole, z.literal([0, 1])]))),
-    skills: listOf(skillSchema),
-    agents: listOf(agentSchema.extend({ warnings: texts.optional() })),
-    mcpServers: listOf(mcpServerSchema),
-    tools: listOf(entrySchema),
-    problems: listOf(
+    libraries: failFastArray(failFastArray(z.tuple([pathSchema, natural, z.literal([0, 1])]))),
+    skills: failFastArray(skillSchema),
+    agents: failFastArray(agentSchema.extend({ warnings: texts.optional() })),
+    mcpServers: failFastArray(mcpServerSchema),
+    tools: failFastArray(entrySchema),
+    problems: failFastArray(
       z.object({
         path: z.string(),
-        line: whole.optional(),
-        column: whole.optional(),
+        line: natural.optional(),
+        column: natural.optional(),
         severity: z.enum(['error', 'warning']),
         message: z.string(),
       }),

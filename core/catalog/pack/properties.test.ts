@@ -4,16 +4,15 @@ import { stringify } from 'yaml';
 import { mutantsOf, searching, typosOf } from '../../../tests/support/mutations.ts';
 import { noise } from '../../../tests/support/noise.ts';
 import { byHand, packOf, readLayer } from '../../../tests/support/packs.ts';
-import { byText } from '../catalog.ts';
+import { compareText } from '../../text.ts';
 import type { Catalog } from '../catalog.ts';
-import { packCatalog, partBytes } from '../config-maps.ts';
-import type { ConfigMap } from '../config-maps.ts';
 import { mergeCatalogs } from '../layers.ts';
-import { loadTree } from '../load/load.ts';
-import { partsFor } from '../pin.ts';
-import { openSnapshot, takeSnapshot } from '../snapshot.ts';
+import { loadCatalogTree } from '../load/load.ts';
+import { listRequiredParts } from '../pin.ts';
+import { decodePart, packCatalog, type ConfigMap } from './config-maps.ts';
 import { PART_BYTES } from './format.ts';
-import { readIndex, verifiedParts } from './read.ts';
+import { createVerifyingReader, openCatalogSnapshot, readPackIndex } from './read.ts';
+import { takeCatalogSnapshot } from './write.ts';
 
 const slow = { timeout: 600_000 };
 const some = { numRuns: Math.ceil(searching.numRuns / 3) };
@@ -21,14 +20,14 @@ const fewer = { numRuns: Math.ceil(searching.numRuns / 10) };
 const pack = (catalog: Catalog) => packCatalog(catalog, { name: 'default' });
 
 function load(files: Record<string, string | Uint8Array>) {
-  const entries = Object.entries(files).sort(([a], [b]) => byText(a, b));
+  const entries = Object.entries(files).sort(([a], [b]) => compareText(a, b));
   const tree = entries.map(([real, content]) => {
     const bytes = Buffer.from(content);
     const stat = () => ({ bytes: bytes.length, executable: real.endsWith('.sh') });
     return [real, { real, linked: false, stat, read: () => bytes }] as const;
   });
   const rest = { problems: [], locate: (path: string) => path, exists: (path: string) => path in files };
-  return loadTree({ label: 'root', name: 'root', layout: 'catalog', files: new Map(tree), ...rest });
+  return loadCatalogTree({ label: 'root', name: 'root', layout: 'catalog', files: new Map(tree), ...rest });
 }
 
 /** All that a step can learn of a skill. */
@@ -72,11 +71,13 @@ describe('any catalog', () => {
       fc.property(catalogs, (catalog) => {
         const pushed = readLayer(pack(catalog));
         expect(contentOf(pushed)).toEqual(contentOf(catalog));
-        const { pin, parts } = takeSnapshot(pushed, 'all');
+        const { pin, parts } = takeCatalogSnapshot(pushed, 'all');
         expect([...parts.values()].filter((part) => part.length > PART_BYTES)).toEqual([]);
         for (const id of catalog.skills.keys()) {
-          const mounted = partsFor(pin, [id]);
-          const pinned = openSnapshot(pin.digest, (part) => (mounted.includes(part) ? parts.get(part) : undefined));
+          const mounted = listRequiredParts(pin, [id]);
+          const pinned = openCatalogSnapshot(pin.digest, (part) =>
+            mounted.includes(part) ? parts.get(part) : undefined,
+          );
           expect(skillIn(pinned, id)).toEqual(skillIn(catalog, id));
         }
       }),
@@ -96,7 +97,9 @@ describe('any catalog', () => {
         const reordered = { ...catalog, skills: new Map(skills.map((id) => [id, catalog.skills.get(id)!])) };
         expect(pack(reordered)).toEqual(packed);
         const roundabout = mergeCatalogs([other, readLayer(packed.toReversed())]);
-        expect(takeSnapshot(roundabout, { skills, agents: [] }).pin).toEqual(takeSnapshot(catalog, 'all').pin);
+        expect(takeCatalogSnapshot(roundabout, { skills, agents: [] }).pin).toEqual(
+          takeCatalogSnapshot(catalog, 'all').pin,
+        );
       }),
       fewer,
     );
@@ -121,8 +124,8 @@ describe('a damaged catalog is usable, or left out with an error that names its 
   /** Whether it has errors. Whatever did load must serve a run. */
   function isRefused(configMaps: ConfigMap[]) {
     const catalog = readLayer(configMaps);
-    const { pin, parts } = takeSnapshot(catalog, 'all');
-    expect(contentOf(openSnapshot(pin.digest, (part) => parts.get(part)))).toHaveLength(catalog.skills.size);
+    const { pin, parts } = takeCatalogSnapshot(catalog, 'all');
+    expect(contentOf(openCatalogSnapshot(pin.digest, (part) => parts.get(part)))).toHaveLength(catalog.skills.size);
     for (const { path, message } of catalog.problems) {
       expect(path).toMatch(/^ConfigMap /);
       expect(message).not.toMatch(
@@ -144,7 +147,7 @@ describe('a damaged catalog is usable, or left out with an error that names its 
   it('where any byte of any part has changed', slow, () => {
     fc.assert(
       fc.property(fc.nat(packed.length - 2), fc.nat(), fc.integer({ min: 1, max: 255 }), (which, where, flip) => {
-        const bytes = Buffer.from(partBytes(packed[which]!)!);
+        const bytes = Buffer.from(decodePart(packed[which]!)!);
         bytes[where % bytes.length]! ^= flip;
         const [key] = Object.keys(packed[which]!.binaryData!);
         const layer = packed.with(which, { ...packed[which]!, binaryData: { [key!]: bytes.toString('base64') } });
@@ -163,10 +166,10 @@ describe('a damaged catalog is usable, or left out with an error that names its 
   });
 
   it('where its header or its index has any parts changed, under digests that match', slow, () => {
-    const { pin, parts } = takeSnapshot(whole, 'all');
-    const index = readIndex(
+    const { pin, parts } = takeCatalogSnapshot(whole, 'all');
+    const index = readPackIndex(
       pin.digest,
-      verifiedParts((part) => parts.get(part)),
+      createVerifyingReader((part) => parts.get(part)),
     ) as object;
     const under = (value: unknown, header?: unknown) => {
       const json = Buffer.from(JSON.stringify(value));

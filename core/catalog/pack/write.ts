@@ -1,57 +1,104 @@
-import { digestOf } from '../../digest.ts';
-import { InputError } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
+import { deflateSync } from 'fflate/browser';
+import { sha256Hex } from '../../digest.ts';
 import { KiB, limits } from '../../limits.ts';
-import { byId, byText, filesOf } from '../catalog.ts';
-import type { Catalog, CatalogAgent, Entry, FileRef, McpServer, Skill } from '../catalog.ts';
-import type { Snapshot } from '../pin.ts';
-import { CatalogTooLarge } from '../too-large.ts';
-import { Bins, slices, toStored } from './bins.ts';
-import { FORMAT, hasTooManyValues, MAX_INDEX_BYTES, PART_BYTES, partName } from './format.ts';
-import type { Blob, Header, Index, PackedFile, PackedSkill } from './format.ts';
+import { InputError, type Diagnostic } from '../../parse/diagnostics.ts';
+import { compareText } from '../../text.ts';
+import {
+  compareIds,
+  listFileRefs,
+  type Catalog,
+  type CatalogAgent,
+  type CatalogEntry,
+  type FileRef,
+  type McpServer,
+  type Skill,
+} from '../catalog.ts';
+import { CatalogTooLargeError } from '../errors.ts';
+import type { CatalogSnapshot } from '../pin.ts';
+import {
+  computePartName,
+  hasTooManyValues,
+  MAX_INDEX_BYTES,
+  PACK_FORMAT,
+  PART_BYTES,
+  type PackedBlob,
+  type PackedFile,
+  type PackedSkill,
+  type PackHeader,
+  type PackIndex,
+} from './format.ts';
+
+/** The ids of each kind that a run can use. */
+export interface CatalogSelection {
+  skills: Iterable<string>;
+  agents: Iterable<string>;
+  mcpServers?: Iterable<string>;
+  tools?: Iterable<string>;
+}
+
+/** Packs what a run can use, and nothing else. Every id must be in the catalog. */
+export function takeCatalogSnapshot(catalog: Catalog, selection: CatalogSelection | 'all'): CatalogSnapshot {
+  const selectIds = (kind: keyof CatalogSelection): Iterable<string> =>
+    selection === 'all' ? catalog[kind].keys() : (selection[kind] ?? []);
+  return writePack(catalog, {
+    skills: pick(catalog.skills, selectIds('skills')),
+    agents: pick(catalog.agents, selectIds('agents')),
+    mcpServers: pick(catalog.mcpServers, selectIds('mcpServers')),
+    tools: pick(catalog.tools, selectIds('tools')),
+    problems: [],
+  });
+}
+
+function pick<T>(entries: ReadonlyMap<string, T>, ids: Iterable<string>): T[] {
+  return [...new Set(ids)].map((id) => {
+    const entry = entries.get(id);
+    if (!entry) throw new Error(`A snapshot is to hold "${id}", which the catalog lacks.`);
+    return entry;
+  });
+}
 
 /** What goes into a pack. */
-export interface Contents {
+export interface PackContents {
   skills: readonly Skill[];
   agents: readonly CatalogAgent[];
   mcpServers: readonly McpServer[];
-  tools: readonly Entry[];
-  problems: readonly Problem[];
+  tools: readonly CatalogEntry[];
+  problems: readonly Diagnostic[];
 }
 
 /** Equal contents give equal bytes, whatever their order and whatever else the catalog holds. */
-export function writePack(catalog: Catalog, contents: Contents): Snapshot {
-  const skills = contents.skills.toSorted(byId);
-  const routing = routingFiles(catalog, skills);
-  const shared = skills.flatMap((skill) => refsOf(catalog, skill, skill.sharedFiles.filter(isInShared)));
-  const stored = storeFiles(catalog, [routing, shared, [...filesOf(catalog, skills)]]);
-  const names = stored.parts.map(partName);
+export function writePack(catalog: Catalog, contents: PackContents): CatalogSnapshot {
+  const skills = contents.skills.toSorted(compareIds);
+  const routing = listRoutingFiles(catalog, skills);
+  const shared = skills.flatMap((skill) => findFileRefs(catalog, skill, skill.sharedFiles.filter(isInShared)));
+  const stored = storeFiles(catalog, [routing, shared, [...listFileRefs(catalog, skills)]]);
+  const names = stored.parts.map(computePartName);
   const head = writeIndex({
     parts: names,
     blobs: stored.blobs,
     ...packSkills(catalog, skills, (file) => stored.places.get(file.digest)?.blob ?? -1),
-    agents: contents.agents.toSorted(byId),
-    mcpServers: contents.mcpServers.toSorted(byId),
-    tools: contents.tools.toSorted(byId),
+    agents: contents.agents.toSorted(compareIds),
+    mcpServers: contents.mcpServers.toSorted(compareIds),
+    tools: contents.tools.toSorted(compareIds),
     problems: [...contents.problems],
   });
 
-  const common = head.parts.map((bytes) => [partName(bytes), bytes] as const);
+  const common = head.parts.map((bytes) => [computePartName(bytes), bytes] as const);
   const parts = new Map([...common, ...stored.parts.map((bytes, at) => [names[at] ?? '', bytes] as const)]);
   const positions = new Map([...parts.keys()].map((name, position) => [name, position]));
-  const positionsOf = (wanted: readonly string[]): number[] =>
+  const toPositions = (wanted: readonly string[]): number[] =>
     [...new Set(wanted)].map((name) => positions.get(name) ?? -1).sort((a, b) => a - b);
-  const holding = (files: Iterable<FileRef>): number[] => {
+  const findPartPositions = (files: Iterable<FileRef>): number[] => {
     const places = [...files].flatMap((file) => stored.places.get(file.digest) ?? []);
-    return positionsOf(places.flatMap(({ part, span }) => names.slice(part, part + span)));
+    return toPositions(places.flatMap(({ part, span }) => names.slice(part, part + span)));
   };
   return {
     pin: {
       digest: head.digest,
       parts: [...parts.keys()],
-      common: positionsOf(common.map(([name]) => name)),
-      bodies: holding(routing),
-      bySkill: skills.map((skill) => [skill.id, holding(filesOf(catalog, [skill]))]),
+      common: toPositions(common.map(([name]) => name)),
+      bodies: findPartPositions(routing),
+      bySkill: skills.map((skill) => [skill.id, findPartPositions(listFileRefs(catalog, [skill]))]),
       versions: skills.map((skill) => [skill.id, skill.digest.slice(0, 12)]),
     },
     parts,
@@ -62,42 +109,46 @@ function isInShared(path: string): boolean {
   return /(^|\/)_shared\//.test(path);
 }
 
-function refsOf(catalog: Catalog, skill: Skill, paths: readonly string[]): FileRef[] {
+function findFileRefs(catalog: Catalog, skill: Skill, paths: readonly string[]): FileRef[] {
   const library = catalog.libraries.get(skill.library);
   return paths.flatMap((path) => library?.get(path) ?? []);
 }
 
 /** What the router reads: every body, and a library's own routing table. */
-function routingFiles(catalog: Catalog, skills: readonly Skill[]): FileRef[] {
-  const tablesOf = (skill: Skill): string[] =>
+function listRoutingFiles(catalog: Catalog, skills: readonly Skill[]): FileRef[] {
+  const listTables = (skill: Skill): string[] =>
     [...skill.files, ...skill.sharedFiles].filter((path) => path.endsWith('/skill-routing.md'));
-  return skills.flatMap((skill) => [skill.body, ...refsOf(catalog, skill, tablesOf(skill))]);
+  return skills.flatMap((skill) => [skill.body, ...findFileRefs(catalog, skill, listTables(skill))]);
 }
 
-interface Stored {
+interface StoredFiles {
   parts: Uint8Array[];
-  blobs: Blob[];
+  blobs: PackedBlob[];
   places: Map<string, { blob: number; part: number; span: number }>;
 }
 
 /** Each content is stored once, with the first group that has it. No part holds files of two groups. */
-function storeFiles(catalog: Catalog, groups: readonly FileRef[][]): Stored {
+function storeFiles(catalog: Catalog, groups: readonly FileRef[][]): StoredFiles {
   const sizes = new Map(groups.flat().map(({ digest, bytes }) => [digest, bytes]));
   const total = [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
   if (total > limits.catalogBytes) {
-    throw new CatalogTooLarge('the catalog', total, 'Its layers count together. Remove one, or name fewer skills.');
+    throw new CatalogTooLargeError(
+      'the catalog',
+      total,
+      'Its layers count together. Remove one, or name fewer skills.',
+    );
   }
-  const bins = new Bins();
-  const stored: Stored = { parts: bins.parts, blobs: [], places: new Map() };
+  const packer = new PartPacker();
+  const stored: StoredFiles = { parts: packer.parts, blobs: [], places: new Map() };
   for (const group of groups) {
     for (const file of group) {
       if (stored.places.has(file.digest)) continue;
-      const bytes = catalog.readStored?.(file) ?? toStored(catalog.read(file));
-      const { part, offset, span } = bins.add(bytes, file.digest);
+      const bytes = catalog.readStored?.(file) ?? compress(catalog.read(file));
+      const { part, offset, span } = packer.add(bytes, file.digest);
       stored.places.set(file.digest, { blob: stored.blobs.length, part, span });
       stored.blobs.push([file.digest, file.bytes, part, offset, bytes.length]);
     }
-    bins.close();
+    packer.close();
   }
   return stored;
 }
@@ -112,8 +163,8 @@ interface PackedLibrary {
 function packSkills(
   catalog: Catalog,
   skills: readonly Skill[],
-  blobOf: (file: FileRef) => number,
-): Pick<Index, 'skills' | 'libraries'> {
+  getBlobIndex: (file: FileRef) => number,
+): Pick<PackIndex, 'skills' | 'libraries'> {
   const libraries = new Map<string, PackedLibrary>();
   const packed = skills.map((skill): PackedSkill => {
     const library: PackedLibrary = libraries.get(skill.library) ?? {
@@ -122,25 +173,25 @@ function packSkills(
       byPath: new Map(),
     };
     libraries.set(skill.library, library);
-    const positionOf = (path: string): number => {
+    const addFile = (path: string): number => {
       const known = library.byPath.get(path);
       if (known !== undefined) return known;
       const file = catalog.libraries.get(skill.library)?.get(path);
       if (!file) throw new Error(`Skill "${skill.id}" lists ${path}, which its library lacks.`);
       library.byPath.set(path, library.files.length);
-      return library.files.push([path, blobOf(file), file.executable ? 1 : 0]) - 1;
+      return library.files.push([path, getBlobIndex(file), file.executable ? 1 : 0]) - 1;
     };
-    const [files, sharedFiles] = [skill.files.map(positionOf), skill.sharedFiles.map(positionOf)];
-    return { ...skill, body: blobOf(skill.body), library: library.position, files, sharedFiles };
+    const [files, sharedFiles] = [skill.files.map(addFile), skill.sharedFiles.map(addFile)];
+    return { ...skill, body: getBlobIndex(skill.body), library: library.position, files, sharedFiles };
   });
   return { skills: packed, libraries: [...libraries.values()].map(({ files }) => files) };
 }
 
 /** The root part comes first. Its digest is that of the whole pack, as it names every other part. */
-function writeIndex(index: Index): { digest: string; parts: Uint8Array[] } {
+function writeIndex(index: PackIndex): { digest: string; parts: Uint8Array[] } {
   const json = Buffer.from(JSON.stringify(index, withSortedKeys));
   if (json.length > MAX_INDEX_BYTES) {
-    throw new CatalogTooLarge('the index of the catalog', json.length, 'Shorten its descriptions, or split it.');
+    throw new CatalogTooLargeError('the index of the catalog', json.length, 'Shorten its descriptions, or split it.');
   }
   if (hasTooManyValues(json)) {
     throw InputError.at(
@@ -148,14 +199,74 @@ function writeIndex(index: Index): { digest: string; parts: Uint8Array[] } {
       "has more entries, files and keywords than the limit for a catalog's index. Split it.",
     );
   }
-  const stored = toStored(json);
-  const own = stored.length > PART_BYTES - KiB ? slices(stored) : [];
-  const header: Header = { format: FORMAT, bytes: json.length, parts: own.map(partName) };
+  const stored = compress(json);
+  const own = stored.length > PART_BYTES - KiB ? splitIntoParts(stored) : [];
+  const header: PackHeader = { format: PACK_FORMAT, bytes: json.length, parts: own.map(computePartName) };
   const root = Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), ...(own.length > 0 ? [] : [stored])]);
-  return { digest: digestOf(root), parts: [root, ...own] };
+  return { digest: sha256Hex(root), parts: [root, ...own] };
 }
 
 function withSortedKeys(_: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => byText(a, b)));
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)));
+}
+
+const SAMPLE_BYTES = 8 * KiB;
+
+/** Node's own zlib gives different bytes on different versions and processors, which would rename every part. */
+function compress(bytes: Uint8Array): Uint8Array {
+  if (bytes.length > 8 * SAMPLE_BYTES && looksCompressed(bytes)) return bytes;
+  const deflated = deflateSync(bytes, { level: 6, mem: 3 });
+  return deflated.length < bytes.length ? deflated : bytes;
+}
+
+function looksCompressed(bytes: Uint8Array): boolean {
+  return [0.25, 0.75].every((share) => {
+    const start = Math.floor(bytes.length * share);
+    return compress(bytes.subarray(start, start + SAMPLE_BYTES)).length > 0.97 * SAMPLE_BYTES;
+  });
+}
+
+export function splitIntoParts(bytes: Uint8Array): Uint8Array[] {
+  const starts = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) }, (_, at) => at * PART_BYTES);
+  return starts.map((start) => bytes.subarray(start, start + PART_BYTES));
+}
+
+export interface PartSlot {
+  part: number;
+  offset: number;
+  /** How many parts it touches. */
+  span: number;
+}
+
+/**
+ * Fills parts with stored files. A large file has parts of its own. Some files end their part, chosen by digest,
+ * so that an edit renames the parts near it and not all those after it.
+ */
+class PartPacker {
+  readonly parts: Uint8Array[] = [];
+  #open: Uint8Array[] = [];
+  #openBytes = 0;
+
+  add(stored: Uint8Array, digest: string): PartSlot {
+    if (stored.length === 0) return { part: 0, offset: 0, span: 0 };
+    if (this.#openBytes + stored.length > PART_BYTES) this.close();
+    const slot = { part: this.parts.length, offset: this.#openBytes, span: Math.ceil(stored.length / PART_BYTES) };
+    if (slot.span > 1) {
+      this.parts.push(...splitIntoParts(stored));
+      return slot;
+    }
+    this.#open.push(stored);
+    this.#openBytes += stored.length;
+    const chance = Number.parseInt(digest.slice(0, 8), 16) / 2 ** 32;
+    if (chance < stored.length / PART_BYTES && this.#openBytes > PART_BYTES / 8) this.close();
+    return slot;
+  }
+
+  /** What is added next starts a new part. */
+  close(): void {
+    if (this.#openBytes > 0) this.parts.push(Buffer.concat(this.#open));
+    this.#open = [];
+    this.#openBytes = 0;
+  }
 }

@@ -1,19 +1,24 @@
 import { z } from 'zod';
-import type { FieldPath } from '../../input/document.ts';
-import { didYouMean } from '../../input/problem.ts';
-import type { Problem } from '../../input/problem.ts';
-import type { Findings, PlaceOf } from '../findings.ts';
-import type { WorkflowSpec } from '../manifest.ts';
+import type { WorkflowSpec } from '../../api/manifest.ts';
+import {
+  formatField,
+  type Diagnostic,
+  type Diagnostics,
+  type FieldLocator,
+  type FieldPath,
+} from '../../parse/diagnostics.ts';
+import type { InputDocument } from '../../parse/document.ts';
+import { didYouMean } from '../../text.ts';
 
 /** Another tool's document, as the spec of a Workflow. */
-export interface Imported {
+export interface ImportedWorkflow {
   /** What the document calls itself, which may be no name for Kubernetes. */
   name?: string;
   summary?: string;
   spec: WorkflowSpec;
-  warnings: Problem[];
+  warnings: Diagnostic[];
   /** Where a field of the spec came from. */
-  placeOf: PlaceOf;
+  locate: FieldLocator;
 }
 
 /** As in Python, a key with no value is an absent one. */
@@ -22,22 +27,22 @@ export const optionalIds = z.array(z.string().trim().min(1, 'it is empty; give a
 export const optionalList = z.array(z.unknown()).nullish();
 
 /** Without the fields that are null or undefined, so that they inherit and are not printed. */
-export function given<T extends object>(fields: T): { [K in keyof T]?: NonNullable<T[K]> } {
+export function omitNullish<T extends object>(fields: T): { [K in keyof T]?: NonNullable<T[K]> } {
   const entries = Object.entries(fields).filter(([, value]) => value !== null && value !== undefined);
   return Object.fromEntries(entries) as { [K in keyof T]?: NonNullable<T[K]> };
 }
 
 /** Which of a key's two spellings to read. The older one beside the newer is ignored, with a warning. */
-export function spelling<K extends string>(
+export function pickKeySpelling<K extends string>(
   fields: { [_ in NoInfer<K>]?: unknown },
   [newer, older]: readonly [K, K],
   at: FieldPath,
-  findings: Findings,
+  diagnostics: Diagnostics,
 ): K {
-  if (!(older in given(fields))) return newer;
-  if (!(newer in given(fields))) return older;
+  if (!(older in omitNullish(fields))) return newer;
+  if (!(newer in omitNullish(fields))) return older;
   if (fields[older] !== fields[newer]) {
-    findings.warn([...at, older], `"${older}" is ignored, as "${newer}" is given too. Keep one.`, 'key');
+    diagnostics.warn([...at, older], `"${older}" is ignored, as "${newer}" is given too. Keep one.`, 'key');
   }
   return newer;
 }
@@ -47,12 +52,37 @@ export const AGENT_KEYS = ['agent_provider_id', 'provider_id'] as const;
 const RAG_KEYS = ['rag_sources', 'rag_query', 'rag_ids'];
 
 /** Warns of each key that the schema lacks. The other tool passes over those, so they are no errors. */
-export function warnOfOtherKeys(fields: object, schema: z.ZodObject, at: FieldPath, findings: Findings): void {
+export function warnOfUnknownKeys(fields: object, schema: z.ZodObject, at: FieldPath, diagnostics: Diagnostics): void {
   const known = Object.keys(schema.shape);
   for (const key of Object.keys(fields).filter((name) => !known.includes(name))) {
     const message = RAG_KEYS.includes(key)
       ? `"${key}" is ignored: Skillwave retrieves no documents. Put what the step must know in a skill.`
       : `the unknown key "${key}" is ignored.${didYouMean(key, known)}`;
-    findings.warn([...at, key], message, 'key');
+    diagnostics.warn([...at, key], message, 'key');
   }
+}
+
+/** The way back from the fields of an imported spec to the document, so that a later error points at what was typed. */
+export class ImportSourceMap {
+  readonly #document: InputDocument;
+  readonly #byField = new Map<string, FieldPath>();
+
+  constructor(document: InputDocument) {
+    this.#document = document;
+  }
+
+  /** What lies below `inSpec` lies below `inDocument`, under the same key unless `renamed` has another. */
+  add(inSpec: FieldPath, inDocument: FieldPath, renamed: Record<string, string> = {}): this {
+    this.#byField.set(formatField(inSpec), inDocument);
+    for (const [key, original] of Object.entries(renamed)) this.add([...inSpec, key], [...inDocument, original]);
+    return this;
+  }
+
+  readonly locate: FieldLocator = (field, part) => {
+    for (let length = field.length; length > 0; length -= 1) {
+      const origin = this.#byField.get(formatField(field.slice(0, length)));
+      if (origin) return this.#document.locate([...origin, ...field.slice(length)], part);
+    }
+    return this.#document.locate([]);
+  };
 }

@@ -4,8 +4,8 @@ import { stringify } from 'yaml';
 import { mutantsOf, searching, typosOf, valueOrRefusal } from '../../../tests/support/mutations.ts';
 import { define, manifestText, smallCatalog } from '../../../tests/support/workflow.ts';
 import type { Catalog } from '../../catalog/catalog.ts';
-import { materialize } from '../materialize.ts';
-import { printManifest } from '../print.ts';
+import { printManifest } from '../../parse/yaml.ts';
+import { expandWorkflow } from '../expand.ts';
 
 const server = { id: 'files', required_env: ['ROOT'], stdio: { command: 'serve', args: ['.'], env: { A: 'b' } } };
 
@@ -57,9 +57,9 @@ const overrides = { model: 'echo', inputs: { topic: 'waves' } };
 /** Whether the text is accepted. What is must also be as a manifest, and mean the same. */
 function check(text: string, catalog: Catalog) {
   const defined = valueOrRefusal(() => define(text, overrides));
-  const run = defined && valueOrRefusal(() => materialize(defined.definition, catalog));
+  const run = defined && valueOrRefusal(() => expandWorkflow(defined.definition, catalog));
   if (!run) return false;
-  expect(materialize(define(printManifest(defined.manifest)).definition, catalog).steps).toEqual(run.steps);
+  expect(expandWorkflow(define(printManifest(defined.manifest)).definition, catalog).steps).toEqual(run.steps);
   return true;
 }
 

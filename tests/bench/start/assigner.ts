@@ -1,11 +1,14 @@
 import { EventEmitter, once } from 'node:events';
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-js';
-import { createAuthority, issue } from '../../../controller/rpc/certificates.ts';
-import { toAssignment } from '../../../controller/rpc/messages.ts';
 import type { Assignment } from '../../../core/run/assignment.ts';
-import { WorkerServiceService } from '../../../proto/generated/skillwave/v1/worker.ts';
-import type { ControllerMessage, WorkerMessage } from '../../../proto/generated/skillwave/v1/worker.ts';
+import { createCertificateAuthority, issueServerCertificate } from '../../../engine/rpc/certificates.ts';
+import { toAssignment } from '../../../engine/rpc/reports.ts';
+import {
+  WorkerServiceService,
+  type ControllerMessage,
+  type WorkerMessage,
+} from '../../../proto/generated/skillwave/v1/worker.ts';
 
 const NAME = 'controller.bench';
 
@@ -16,8 +19,8 @@ export interface Line {
 
 /** The worker protocol over TLS with no log behind it, so that what is timed is the worker alone. */
 export async function startAssigner() {
-  const authority = await createAuthority();
-  const { certificate, key } = await issue(authority, NAME);
+  const authority = await createCertificateAuthority();
+  const { certificate, key } = await issueServerCertificate(authority, NAME);
   const arrivals = new EventEmitter();
   const server = new Server();
   server.addService(WorkerServiceService, {

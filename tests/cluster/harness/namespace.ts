@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Condition, V1Job, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
-import type { TemplateStatus } from '../../../controller/kubernetes/resources.ts';
+import type { TemplateStatus } from '../../../core/api/crds/schemas.ts';
 import { kubectl } from './kubectl.ts';
 import { groupOf, readList, readObject } from './read.ts';
 

@@ -1,12 +1,12 @@
 // Tests poll a lot, and starting kubectl for each look would take a whole core.
 import { text } from 'node:stream/consumers';
 import { KubeConfig } from '@kubernetes/client-node';
-import { Api } from '../../../controller/kubernetes/api.ts';
+import { KubeClient } from '../../../kube/client.ts';
 import { cluster } from './kubectl.ts';
 
 const config = new KubeConfig();
 config.loadFromFile(cluster.kubeconfig);
-const api = new Api(config);
+const api = new KubeClient(config);
 
 const groups: Record<string, string> = { jobs: 'batch', leases: 'coordination.k8s.io' };
 

@@ -1,4 +1,4 @@
-import type { WorkflowStatus } from '../../../controller/kubernetes/resources.ts';
+import type { WorkflowStatus } from '../../../core/api/crds/schemas.ts';
 import type { Seaweed } from '../../support/seaweed.ts';
 import type { TestNamespace } from './namespace.ts';
 import { leader, metric, system, upgrade } from './release.ts';

@@ -1,0 +1,158 @@
+import { Writable } from 'node:stream';
+import type { Command, Option } from 'commander';
+import type { Io } from '../../client/io.ts';
+import { withTimeout } from '../connect/timeout.ts';
+
+/** What may stand at the end of the line. It is read off the program itself, so it knows every command and flag. */
+export async function completeLine(program: Command, line: string, io: Io): Promise<Completions> {
+  const words = splitWords(line);
+  const typed = words.pop() ?? '';
+  const completions = await completeAt(parseWords(program, words), typed, io);
+  return typeof completions === 'string' ? completions : completions.filter(({ value }) => value.startsWith(typed));
+}
+
+async function completeAt(position: CompletionPosition, typed: string, io: Io): Promise<Completions> {
+  const { command, pendingOption: awaits, operands, literal } = position;
+  const completeOption = ({ flags, argChoices, long }: Option): Promise<Completions> =>
+    completeValue({ name: /[<[](.+?)[.>\]]/.exec(flags)?.[1] ?? '', flag: long, choices: argChoices }, position, io);
+  if (awaits) return completeOption(awaits);
+  if (typed.startsWith('-') && !literal) {
+    const { option } = findFlag(command, typed);
+    if (!option?.required || !/^--.+=/.test(typed)) return listFlags(position);
+    const completions = await completeOption(option);
+    if (typeof completions === 'string') return completions;
+    return completions.map((completion) => ({ ...completion, value: `${option.long}=${completion.value}` }));
+  }
+  if (command.commands.length > 0) {
+    const commands = operands.length > 0 ? [] : command.createHelp().visibleCommands(command);
+    return commands.map((each) => ({ value: each.name(), description: each.description() }));
+  }
+  const last = command.registeredArguments.at(-1);
+  const argument = command.registeredArguments[operands.length] ?? (last?.variadic ? last : undefined);
+  if (!argument) return literal ? [] : listFlags(position);
+  return completeValue({ name: argument.name(), choices: argument.argChoices }, position, io);
+}
+
+function listFlags({ command }: CompletionPosition): Completions {
+  const options = command.createHelp().visibleOptions(command);
+  return options.flatMap(({ long, description }) => (long === undefined ? [] : { value: long, description }));
+}
+
+export interface Completion {
+  value: string;
+  description?: string;
+}
+
+/** The shell itself completes paths. */
+type Completions = Completion[] | 'files' | 'folders';
+
+/** An argument, or a flag's value. */
+export interface Slot {
+  /** As its usage has it between the brackets. */
+  name: string;
+  flag?: string;
+  choices?: readonly string[];
+}
+
+const LOOKUP_TIMEOUT_MS = 2000;
+
+const PATHS: Readonly<Record<string, Completions | undefined>> = { file: 'files', path: 'files', dir: 'folders' };
+
+type Names = typeof import('./names.ts');
+
+/** By a flag, or else by a slot's name. */
+const LOOKUPS: Readonly<Record<string, keyof Names | undefined>> = {
+  run: 'runs',
+  runs: 'runs',
+  later: 'runs',
+  step: 'steps',
+  '--step': 'steps',
+  '--context': 'contexts',
+  '--namespace': 'namespaces',
+  '--release-namespace': 'namespaces',
+  '--template': 'templates',
+};
+
+/** Names that can't be had at once are not offered: a Tab is no place for an error, or for a wait. */
+async function completeValue(slot: Slot, position: CompletionPosition, io: Io): Promise<Completions> {
+  if (slot.choices) return slot.choices.map((value) => ({ value }));
+  const lookup = LOOKUPS[slot.flag ?? ''] ?? LOOKUPS[slot.name];
+  if (lookup === undefined) return PATHS[slot.name] ?? [];
+  const names = await import('./names.ts');
+  // The limit is for the answer, and not for loading the Kubernetes client.
+  if (!position.options.local) await import('../../client/cluster/runs.ts');
+  const { env } = io;
+  // The shell has not expanded the line's words.
+  const { kubeconfig } = position.options;
+  if (typeof kubeconfig === 'string' && env.HOME)
+    position.options.kubeconfig = kubeconfig.replace(/^(~|\$HOME)(?=\/)/, () => env.HOME ?? '');
+  // A credential plugin gets neither the keyboard nor the screen.
+  const stderr = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const look = (signal: AbortSignal): Promise<Completion[]> => names[lookup](position, { env, stderr, signal });
+  return withTimeout(LOOKUP_TIMEOUT_MS, io.signal, look).catch(() => []);
+}
+
+/** What the words before the cursor have settled. */
+export interface CompletionPosition {
+  command: Command;
+  operands: string[];
+  /** The flags given so far, under commander's names for them. */
+  options: Record<string, string | true>;
+  /** The flag whose value comes next. */
+  pendingOption?: Option;
+  /** After `--`, nothing is a flag. */
+  literal: boolean;
+}
+
+const WORD = /(?:[^\s'"\\]|\\.?|'[^']*'?|"(?:[^"\\]|\\.?)*"?)+/gs;
+const QUOTING = /\\(.?)|'([^']*)'?|"((?:[^"\\]|\\.?)*)"?/gs;
+
+/** The words after the program's name, unquoted and never expanded. The last is under the cursor, and may be empty or unclosed. */
+export function splitWords(line: string): string[] {
+  const found = [...line.matchAll(WORD)];
+  const last = found.at(-1);
+  const words = found.map(([word]) => unquote(word));
+  if (!last || last.index + last[0].length < line.length) words.push('');
+  return words.slice(words.findIndex((word) => !/^\w+=/.test(word)) + 1);
+}
+
+function unquote(word: string): string {
+  return word.replaceAll(
+    QUOTING,
+    (_, escaped?: string, single?: string, double?: string) =>
+      escaped ?? single ?? double?.replaceAll(/\\([$`"\\])/g, '$1') ?? '',
+  );
+}
+
+function parseWords(program: Command, words: readonly string[]): CompletionPosition {
+  const position: CompletionPosition = { command: program, operands: [], options: {}, literal: false };
+  for (const word of words) advance(position, word);
+  return position;
+}
+
+function advance(position: CompletionPosition, word: string): void {
+  const { command, pendingOption, operands, options, literal } = position;
+  if (pendingOption) {
+    options[pendingOption.attributeName()] = word;
+    position.pendingOption = undefined;
+  } else if (word === '--' && !literal) {
+    position.literal = true;
+  } else if (/^-./.test(word) && !literal) {
+    const { option, value } = findFlag(command, word);
+    if (option?.required && value === undefined) position.pendingOption = option;
+    else if (option) options[option.attributeName()] = value ?? true;
+  } else if (word !== 'help' || command.commands.length === 0) {
+    const chosen = operands.length === 0 && command.commands.find((each) => each.name() === word);
+    if (chosen) position.command = chosen;
+    else operands.push(word);
+  }
+}
+
+/** The flag that a word names, with the value that `--flag=value` or `-fvalue` gives it. */
+function findFlag(command: Command, word: string): { option?: Option; value?: string } {
+  const [, name, value] = /^(--[^=]+)(?:=(.*))?$/s.exec(word) ?? /^(-[^-])(.+)?$/s.exec(word) ?? [];
+  return {
+    option: name ? command.options.find(({ long, short }) => name === long || name === short) : undefined,
+    value,
+  };
+}

@@ -1,0 +1,182 @@
+import type { CommandRequest } from '../../client/runs/stored-run.ts';
+import { sanitizeLine, sanitizeText } from '../../client/text.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import type { Budget } from '../../core/run/events.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
+import { formatBudgetFlag } from '../../core/run/spending.ts';
+import { isWaitingForUser } from '../../core/run/summary.ts';
+import { parseBudget } from '../input/flags.ts';
+import { PromptClosedError, type Prompter } from './prompter.ts';
+
+export interface QuestionQueueOptions {
+  prompter: Prompter;
+  /** Resolves with why the order was refused, if it was. */
+  send: (request: CommandRequest) => Promise<string | undefined>;
+  /** Told when a question is over, however it ended. */
+  onDone: (fault?: unknown) => void;
+}
+
+/** Puts a run's questions to the person at the terminal, one at a time. */
+export class QuestionQueue {
+  readonly #options: QuestionQueueOptions;
+  readonly #postponed = new WeakSet<object>();
+  #open?: { key: object; cancellation: AbortController; finished: Promise<void> };
+  #closed = false;
+  #othersRunning = false;
+
+  constructor(options: QuestionQueueOptions) {
+    this.#options = options;
+  }
+
+  get isAsking(): boolean {
+    return this.#open !== undefined;
+  }
+
+  /** Asks what the run wants next, and withdraws a question that was settled elsewhere. */
+  update(run: Run): void {
+    this.#othersRunning = !isWaitingForUser(run);
+    if (this.#closed) return;
+    for (const question of listQuestions(run)) {
+      if (this.#open?.key === question.key) return;
+      if (this.#open || this.#postponed.has(question.key)) continue;
+      const cancellation = new AbortController();
+      this.#open = { key: question.key, cancellation, finished: this.#ask(question, cancellation.signal) };
+      return;
+    }
+    this.#open?.cancellation.abort();
+  }
+
+  /** Resolves once the terminal is as it was. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#open?.cancellation.abort();
+    await this.#open?.finished;
+  }
+
+  async #ask(question: Question, signal: AbortSignal): Promise<void> {
+    const { prompter, onDone } = this.#options;
+    let fault: unknown;
+    try {
+      await prompter.dropTypedAhead(signal);
+      if (!signal.aborted) await this.#askUntilAccepted(question, signal);
+    } catch (error) {
+      if (error instanceof PromptClosedError) {
+        this.#closed = true;
+        if (this.#othersRunning)
+          prompter.print('The question stays open, and other steps go on. Ctrl-C now cancels the run.\n');
+      } else if (!signal.aborted) fault = error;
+      else if (!this.#closed) prompter.print('That question no longer stands.\n');
+    }
+    this.#open = undefined;
+    onDone(fault);
+  }
+
+  async #askUntilAccepted(question: Question, signal: AbortSignal): Promise<void> {
+    const { prompter, send } = this.#options;
+    prompter.print(question.text);
+    for (;;) {
+      const request = await question.readReply({
+        say: (text) => prompter.print(text),
+        read: (label) => prompter.read(label, signal),
+      });
+      if (!request) return void this.#postponed.add(question.key);
+      const refusal = await send(request);
+      if (refusal === undefined) return;
+      prompter.print(`That was refused: ${sanitizeLine(refusal)}.\n`);
+    }
+  }
+}
+
+/** One person's side of one question. */
+export interface Dialog {
+  say(text: string): void;
+  read(label: string): Promise<string>;
+}
+
+interface Question {
+  /** The same object for as long as the same question stands. */
+  key: object;
+  text: string;
+  /** Gives nothing where the person leaves it for later. */
+  readReply(dialog: Dialog): Promise<CommandRequest | undefined>;
+}
+
+type Target = Pick<CommandRequest, 'step' | 'wait'>;
+
+const LATER = '/later';
+
+/** What the run wants of a person now, the budget first. A run that a person has suspended, or that is bound to fail, wants nothing. */
+function* listQuestions(run: Run): Generator<Question> {
+  const { suspended } = run;
+  if (run.finished || run.failed.size > 0) return;
+  if (suspended?.reason)
+    yield { key: suspended, text: `\nThe run is suspended: ${suspended.note}\n`, readReply: readRequirements };
+  if (suspended) return;
+  const [unfunded] = run.awaitingBudget;
+  if (unfunded && run.budget) {
+    const text = formatQuestion(unfunded, 'is out of budget');
+    yield { key: run.budget, text, readReply: (dialog) => readBudget(dialog, unfunded.wait?.suggested) };
+  }
+  for (const state of run.awaitingInput) {
+    const { wait: key } = state;
+    const target = { step: state.step.spec.id, wait: key?.number };
+    if (key?.reason === 'AwaitingAnswer') {
+      yield { key, text: formatQuestion(state, 'asks'), readReply: (dialog) => readAnswer(dialog, target) };
+    } else if (key) {
+      const [heading, label] =
+        key.reason === 'AwaitingApproval' ? ['needs approval', 'Approve?'] : ['has failed', 'Try again?'];
+      yield { key, text: formatQuestion(state, heading), readReply: (dialog) => readApproval(dialog, target, label) };
+    }
+  }
+}
+
+/** A bar marks each line of the question, so that none of it can pass for Skillwave's own words. */
+function formatQuestion({ step, wait }: StepState, heading: string): string {
+  const lines = sanitizeText(wait?.message ?? '')
+    .trim()
+    .split('\n');
+  return `\nStep "${step.spec.id}" ${heading}:\n${lines.map((line) => `│ ${line}\n`).join('')}`;
+}
+
+async function readApproval(dialog: Dialog, target: Target, label: string): Promise<CommandRequest | undefined> {
+  for (;;) {
+    const word = (await dialog.read(`${label} [y]es, [n]o or [l]ater: `)).toLowerCase();
+    if (['l', 'later', LATER].includes(word)) return undefined;
+    if (!['y', 'yes', 'n', 'no'].includes(word)) continue;
+    const note = (await dialog.read('Note (optional): ')) || undefined;
+    return { action: word.startsWith('y') ? 'Approve' : 'Reject', ...target, note };
+  }
+}
+
+async function readAnswer(dialog: Dialog, target: Target): Promise<CommandRequest | undefined> {
+  for (;;) {
+    const note = await dialog.read(`Answer, /reject or ${LATER}: `);
+    if (note === LATER) return undefined;
+    if (note === '/reject')
+      return { action: 'Reject', ...target, note: (await dialog.read('Note (optional): ')) || undefined };
+    if (note) return { action: 'Answer', ...target, note };
+  }
+}
+
+async function readRequirements(dialog: Dialog): Promise<CommandRequest | undefined> {
+  for (;;) {
+    const note = await dialog.read(`Requirements, /resume without any, or ${LATER}: `);
+    if (note === LATER) return undefined;
+    if (note) return { action: 'Resume', note: note === '/resume' ? undefined : note };
+  }
+}
+
+async function readBudget(dialog: Dialog, suggested: Budget | undefined): Promise<CommandRequest | undefined> {
+  for (;;) {
+    const text = await dialog.read(
+      `New total${suggested ? `, such as ${formatBudgetFlag(suggested)},` : ''} or [l]ater: `,
+    );
+    if (['l', 'later', LATER].includes(text.toLowerCase())) return undefined;
+    try {
+      if (text) return { action: 'Resume', budget: parseBudget([text]) };
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      dialog.say(`${sanitizeText(error.message.replace('--budget: ', ''))}\n`);
+    }
+  }
+}

@@ -1,0 +1,234 @@
+// A run and a step as `get` prints them.
+import { formatPoints, getRunDebt, getRunLesson, getStepDebts, type ScoredRun } from '../../client/runs/feedback.ts';
+import { formatRunCommand, suggestNextCommand, suggestStepCommand } from '../../client/runs/next-command.ts';
+import type { AppliedCommand, RunReader } from '../../client/runs/reader.ts';
+import { describeCommand } from '../../client/runs/stored-run.ts';
+import {
+  describeItemCounts,
+  getStatusLabel,
+  groupFanItems,
+  needsAttention,
+  type RunView,
+  type StepGroup,
+  type StepView,
+} from '../../client/runs/view.ts';
+import { sanitizeLine, sanitizeText } from '../../client/text.ts';
+import type { AccuracyEvent, DebtEvent } from '../../core/run/debt.ts';
+import type { ResultOrigin } from '../../core/run/events.ts';
+import { withoutFans } from '../../core/run/health.ts';
+import { formatUsd } from '../../core/run/spending.ts';
+import { formatCount, truncate } from '../../core/text.ts';
+import { indentLines } from './feedback.ts';
+import { formatAge, formatElapsed } from './progress.ts';
+import { describePrice, describeRunUsage, describeTokens, formatNextCommand } from './run-result.ts';
+import { formatTable } from './table.ts';
+
+/** How many troubled items a folded fan shows. */
+const ITEMS_SHOWN = 10;
+/** How much of a step's message the run's page shows. The step's own has it all. */
+const MESSAGE_LENGTH = 400;
+/** How much of an item's value the table shows. */
+const ITEM_LENGTH = 40;
+const INDENT = 10;
+const MASKED = 'has a secret replaced by [masked]';
+const CONTINUED = 'the workflow allows for this failure, so retry does not run it again';
+
+type Cell = string | number | false | undefined;
+
+function formatFields(pairs: [string, Cell][]): string {
+  const indented = (value: Cell): string => String(value).replaceAll('\n', `\n${' '.repeat(INDENT)}`);
+  return pairs.flatMap(([name, value]) => (value ? [`${`${name}:`.padEnd(INDENT)}${indented(value)}\n`] : [])).join('');
+}
+
+const joinBlocks = (...blocks: Cell[]): string => sanitizeText(blocks.filter(Boolean).join('\n'));
+const formatTimestamp = (at: number): string => new Date(at).toISOString().replace(/\.\d+Z$/, 'Z');
+const formatPercent = (share: number | undefined): Cell => share !== undefined && `${Math.round(100 * share)}%`;
+const formatCostCell = (usage: StepView['usage']): Cell =>
+  usage?.usd === null ? 'unknown' : usage?.usd && formatUsd(usage.usd);
+
+export function formatRunDetails(reader: RunReader, shown: RunView, showAllItems: boolean): string {
+  const { phase, reason, message, warnings, steps, total } = shown;
+  const head = formatFields([
+    ['Run', reader.stored.name],
+    ['Phase', phase],
+    ['Reason', phase !== 'Succeeded' && reason && `${reason}: ${message}`],
+    ['Steps', total > 0 && `${shown.done} of ${total} done`],
+    ['Rerun of', describeRerun(reader, shown)],
+    ['Time', formatElapsed(shown)],
+    ['Usage', shown.startedAt !== undefined && describeRunUsage(reader, shown)],
+    ['Budget', describeBudget(shown)],
+    ['Debt', getRunDebt(reader)],
+  ]);
+  const listed = withoutFans(steps).length;
+  const left = listed < total ? `, which lists ${listed} of the ${total} steps` : '';
+  return joinBlocks(
+    head,
+    ...describeSteps(reader, shown, groupFanItems(steps), showAllItems),
+    ...describeScores(reader),
+    listDecisions(reader)
+      .map((decision) => `${describeDecision(decision)}\n`)
+      .join(''),
+    warnings.map((warning) => `warning: ${sanitizeLine(warning)}\n`).join(''),
+    shown.partial && `This is the Workflow's status${left}. The role skillwave-outputs shows more.\n`,
+    formatNextCommand(suggestNextCommand(reader, shown)),
+  );
+}
+
+export function formatStepDetails(reader: RunReader, shown: RunView, step: StepView, showAllItems: boolean): string {
+  const { id, since, skills, usage } = step;
+  const state = reader.run.steps.get(id);
+  const fan = groupFanItems(shown.steps).filter((each) => each.step === step && each.items.length > 0);
+  const used = skills?.ids.length && `${skills.ids.join(', ')} (fingerprint ${skills.fingerprint})`;
+  const decisions = listDecisions(reader).filter((decision) => decision.step === id);
+  const head = formatFields([
+    ['Step', `${id}, wave ${step.wave} of ${reader.stored.name}`],
+    ['Item', state?.item?.value],
+    ['Phase', getStatusLabel(step) === step.phase ? step.phase : `${step.phase} (${getStatusLabel(step)})`],
+    ['Since', since !== undefined && `${formatTimestamp(since)}, ${formatAge(since)} ago`],
+    ['Reason', step.reason && `${step.reason}: ${step.message}`],
+    ['Wait', step.wait],
+    ['Note', step.continued && CONTINUED],
+    ['Output', step.masked && MASKED],
+    ['Reused', step.reused && describeOrigin(step.reused)],
+    ['Why run', step.differences?.map(({ message }) => sanitizeLine(message)).join('\n')],
+    ['Now', step.activity],
+    ['After', state?.step.dependsOn.join(', ')],
+    ['Agent', step.agent],
+    ['Skills', used || state?.step.spec.skills.join(', ')],
+    ['Attempts', step.attempts],
+    ['Turns', step.turns],
+    ['Context', step.context !== undefined && `${formatPercent(step.context)} of the window`],
+    ['Changed', step.changedFiles && formatCount(step.changedFiles, 'file')],
+    ['Time', formatElapsed(step)],
+    ['Tokens', step.turns && usage && 'inputTokens' in usage && describeTokens(usage)],
+    ['Cost', formatCostCell(usage)],
+    ['Debt', getStepDebts(reader).get(id)],
+    ['Decided', decisions.map(describeDecision).join('\n')],
+  ]);
+  return joinBlocks(
+    head,
+    ...describeSteps(reader, shown, fan, showAllItems),
+    ...describeScores(reader, id),
+    formatNextCommand(suggestStepCommand(reader, shown, step)),
+  );
+}
+
+function describeRerun({ run }: RunReader, { steps }: RunView): Cell {
+  const reused = steps.filter((step) => step.reused).length;
+  return run.started?.rerun && `${run.started.rerun.of}, with ${formatCount(reused, 'step')} reused`;
+}
+
+function describeOrigin({ run, step, turns, usage }: ResultOrigin): string {
+  const cost = turns > 0 ? `, where it took ${describeTokens(usage)}${describePrice(usage)}` : '';
+  return `from step ${step} of ${run}${cost}`;
+}
+
+function describeBudget({ budget, usage }: RunView): Cell {
+  const { limit, charged } = budget ?? {};
+  if (!limit || !charged) return undefined;
+  const usd = limit.usd !== undefined && `${formatUsd(charged.usd)} of ${formatUsd(limit.usd)}`;
+  const tokens =
+    limit.tokens !== undefined && `${charged.tokens.toLocaleString('en-US')} of ${formatCount(limit.tokens, 'token')}`;
+  const caveat = usage?.usd === null ? ', as far as it is known' : '';
+  return `${[usd, tokens].filter(Boolean).join(' and ')} spent${usd ? caveat : ''}`;
+}
+
+/** Feedback has tables of its own. */
+const listDecisions = ({ decisions }: RunReader): AppliedCommand[] =>
+  decisions.filter(({ action }) => action !== 'Feedback');
+
+function describeDecision(decision: AppliedCommand): string {
+  return sanitizeLine(`${formatTimestamp(decision.at)} ${decision.step ?? 'the run'} was ${describeCommand(decision)}`);
+}
+
+const COLUMNS: Record<string, (step: StepView) => Cell> = {
+  WAVE: ({ wave }) => wave,
+  STEP: ({ id, itemOf }) => (itemOf === undefined ? id : `  ${id}`),
+  PHASE: ({ phase }) => phase,
+  HEALTH: getStatusLabel,
+  ATTEMPTS: ({ attempts }) => String(attempts),
+  SINCE: ({ since }) => since !== undefined && formatAge(since),
+  TIME: formatElapsed,
+  TURNS: ({ turns }) => turns,
+  CONTEXT: ({ context }) => formatPercent(context),
+  FILES: ({ changedFiles }) => changedFiles,
+  COST: ({ usage }) => formatCostCell(usage),
+  'REUSED FROM': ({ reused }) => reused?.run,
+  REASON: ({ reason }) => reason,
+  ITEM: ({ item }) => item && truncate(item, ITEM_LENGTH),
+};
+
+/** A table without its empty columns, and then what is too long for one. */
+function describeSteps(reader: RunReader, { partial }: RunView, groups: StepGroup[], showAllItems: boolean): string[] {
+  const listed = groups
+    .toSorted((a, b) => a.step.wave - b.step.wave)
+    .map((each) => ({ ...each, shown: showAllItems ? each.items : each.unhealthy.slice(0, ITEMS_SHOWN) }));
+  const rows = listed.flatMap(({ step, shown }) => [step, ...shown]);
+  const columns = Object.entries(COLUMNS).filter(([, cell]) => rows.some(cell));
+  const cells = rows.map((step) => columns.map(([, cell]) => sanitizeLine(String(cell(step) || ''))));
+  const notes = listed.flatMap(({ step, items, unhealthy: troubled, shown }) => {
+    if (items.length === 0 || partial) return [step, ...shown].flatMap(formatStepNotes);
+    const hidden = showAllItems ? 0 : troubled.length - shown.length;
+    const more = hidden > 0 ? `${formatCount(hidden, 'more unhealthy item')} not shown. ` : '';
+    const all = showAllItems
+      ? ''
+      : ` ${more}List them with: ${formatRunCommand(reader.stored, 'get', [step.id], ['--all'])}`;
+    // Until it ends, a fan's message is that of one of its items.
+    const own = step.phase === 'Running' && troubled.some(({ message }) => message === step.message) ? [] : [step];
+    return [`${step.id}: ${describeItemCounts(items)}.${all}\n`, ...[...own, ...shown].flatMap(formatStepNotes)];
+  });
+  const heads = columns.map(([name]) => name);
+  return rows.length > 0 ? [formatTable(heads, cells), notes.join('')] : [];
+}
+
+function formatStepNotes(step: StepView): string[] {
+  const { id, message, activity, health, phase, wait, continued, masked } = step;
+  const hasNote = needsAttention(step) || health === 'Healthy' || phase === 'Skipped';
+  const short = (text: string): string => truncate(sanitizeLine(text), MESSAGE_LENGTH);
+  const notes = [
+    hasNote && message && `${short(`${id}: ${message}`)}${wait === undefined ? '' : ` (wait ${wait})`}`,
+    activity && short(`${id} is now at: ${activity}`),
+    continued && step.itemOf === undefined && short(`${id}: ${CONTINUED}`),
+    masked && short(`${id}: its output ${MASKED}`),
+  ];
+  return notes.flatMap((note) => (note ? [`${note}\n`] : []));
+}
+
+/** How many events a run's page shows, and how much of each note. A step's own page has them all. */
+const EVENTS_SHOWN = 20;
+const NOTE_LENGTH = 80;
+
+/** The blocks of a run's page or, with `step`, of that step's, which has its items' events too. */
+function describeScores(reader: ScoredRun, step?: string): string[] {
+  const { steps, tally } = reader.run;
+  const wanted = (event: { step: string }): boolean =>
+    step === undefined || event.step === step || steps.get(event.step)?.item?.of.step.spec.id === step;
+  const showAll = step !== undefined;
+  const lesson = showAll ? undefined : getRunLesson(reader);
+  return [
+    formatEventTable(['DEBT', 'AGENT'], [...tally.debtEvents].filter(wanted), showAll),
+    formatEventTable(['ACCURACY', 'REVIEWER'], [...tally.accuracyEvents].filter(wanted), showAll),
+    lesson ? `Lesson drafted:\n${indentLines(lesson.advice)}` : '',
+  ];
+}
+
+function formatEventTable(
+  [score, who]: [string, string],
+  events: (DebtEvent | AccuracyEvent)[],
+  showAll: boolean,
+): string {
+  const shown = showAll ? events : events.slice(-EVENTS_SHOWN);
+  const rows = shown.map((each) => {
+    const [name, agent] = 'reviewer' in each ? [each.event, each.reviewer] : [describeDebtEvent(each), each.agent];
+    const note = truncate(sanitizeLine(each.note ?? ''), showAll ? Infinity : NOTE_LENGTH);
+    return [formatPoints(each.points), name, each.step, sanitizeLine(agent ?? ''), sanitizeLine(each.by ?? ''), note];
+  });
+  const hidden = events.length - shown.length;
+  const more =
+    hidden > 0 ? `${formatCount(hidden, 'earlier event')} not shown. A step's page and -o json have them all.\n` : '';
+  return rows.length > 0 ? formatTable([score, 'EVENT', 'STEP', who, 'BY', 'NOTE'], rows) + more : '';
+}
+
+function describeDebtEvent({ event, repeated, times }: DebtEvent): string {
+  return `${event}${repeated ? ', repeated' : ''}${times ? `, seen ${times} times` : ''}`;
+}

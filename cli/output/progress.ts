@@ -1,0 +1,279 @@
+import { styleText } from 'node:util';
+import { createLogUpdate } from 'log-update';
+import {
+  countInPhase,
+  describeItemCounts,
+  getStatusLabel,
+  groupFanItems,
+  INTERRUPTED,
+  type RunView,
+  type StepGroup,
+  type StepView,
+  type WaveView,
+} from '../../client/runs/view.ts';
+import { sanitizeLine } from '../../client/text.ts';
+import { CHECKOUT_STEP, PATCH_STEP } from '../../core/api/step.ts';
+import { formatDuration } from '../../core/clock.ts';
+import { healthLevels, type Health } from '../../core/run/health.ts';
+import { formatUsd } from '../../core/run/spending.ts';
+import { formatCount, truncate } from '../../core/text.ts';
+import type { Terminal } from './terminal.ts';
+
+export interface RunProgress {
+  /** `summary` is called only when there is something to draw, as it costs a pass over the graph. */
+  update(summary: () => RunView): void;
+  activity(step: string, activity: string): void;
+  yieldToPrompt: ProgressDisplay['yieldToPrompt'];
+  close(): void;
+}
+
+const DRAW_EVERY_MS = 100;
+/** A large run is drawn less often, so that drawing takes at most one part in so many of the time. */
+const DRAW_BACKOFF_FACTOR = 20;
+
+/** A live board of the waves on a terminal, and a plain line for each change in a pipe. */
+export function showProgress(name: string, terminal: Terminal): RunProgress {
+  const live = terminal.stderr.isTTY && terminal.env.TERM !== 'dumb';
+  const display = live ? createBoardDisplay(name, terminal) : createLineDisplay(name, terminal);
+  const activities = new Map<string, string>();
+  let pending: (() => RunView) | undefined;
+  let latest: RunView | undefined;
+  const draw = (): void => {
+    if (!pending && !live) return;
+    latest = pending?.() ?? latest;
+    pending = undefined;
+    if (latest) display.show(latest, activities);
+  };
+  let nextDrawAt = 0;
+  const timer = setInterval(() => {
+    const start = performance.now();
+    if (start < nextDrawAt) return;
+    draw();
+    nextDrawAt = start + DRAW_BACKOFF_FACTOR * (performance.now() - start);
+  }, DRAW_EVERY_MS).unref();
+  return {
+    update(summary) {
+      pending = summary;
+      if (!latest) draw();
+    },
+    activity: (step, activity) => void activities.set(step, activity),
+    yieldToPrompt: (above) => display.yieldToPrompt(above),
+    close() {
+      clearInterval(timer);
+      draw();
+      display.close();
+    },
+  };
+}
+
+/** Draws a run's progress on standard error. `activities` says what each step's worker is busy with. */
+interface ProgressDisplay {
+  show(view: RunView, activities: ReadonlyMap<string, string>): void;
+  /** Leaves the terminal to a question, until the function that it gives is called. A board goes to `above` meanwhile. */
+  yieldToPrompt(above: (frame: string) => void): () => void;
+  close(): void;
+}
+
+export function formatElapsed(times: Pick<StepView, 'startedAt' | 'finishedAt' | 'stoppedAt'>): string {
+  const { startedAt, finishedAt, stoppedAt = Date.now() } = times;
+  return startedAt === undefined ? '' : formatDuration(Math.max(0, (finishedAt ?? stoppedAt) - startedAt));
+}
+
+/** In whole seconds, and at least one. */
+export function formatAge(at: number): string {
+  return formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
+}
+
+type Colour = 'red' | 'yellow' | 'cyan' | 'green' | 'dim';
+
+const MARKS: Record<Health, [string, Colour]> = {
+  Failed: ['✗', 'red'],
+  Stalled: ['!', 'red'],
+  Blocked: ['‖', 'yellow'],
+  Concern: ['?', 'yellow'],
+  Healthy: ['●', 'cyan'],
+  Waiting: ['·', 'dim'],
+  Complete: ['✓', 'green'],
+};
+
+interface Row {
+  text: string;
+  health: Health;
+  /** A step that waits or is done. Its wave's row says as much. */
+  quiet?: boolean;
+}
+
+/** As wide as `59m59s`, so that what follows a time stands still. */
+const TIME_WIDTH = 6;
+
+/** How many troubled items a fan shows, and how many rows the board has under a question. */
+const SHORT_LIST_ROWS = 5;
+
+const rankRow = ({ health, quiet }: Row): number => healthLevels.indexOf(health) + (quiet ? healthLevels.length : 0);
+
+/** The waves and their steps, drawn again in place. Where they don't fit, the least healthy steps stay, then the waves. */
+function createBoardDisplay(name: string, { stderr, env }: Terminal): ProgressDisplay {
+  const draw = createLogUpdate(stderr, { showCursor: true });
+  const paint = ({ text, health }: Row): string => {
+    const line = truncate(text, (stderr.columns || 80) - 1);
+    return env.NO_COLOR ? line : styleText(MARKS[health][1], line);
+  };
+  let above: ((frame: string) => void) | undefined;
+  return {
+    show(view, activities) {
+      const maxRows = Math.min(Math.max(3, (stderr.rows || 24) - 3), above ? SHORT_LIST_ROWS : Infinity);
+      const rows = buildRows(view, activities);
+      const kept = new Set(rows.toSorted((a, b) => rankRow(a) - rankRow(b)).slice(0, maxRows));
+      const more = rows.length > maxRows ? [`  …and ${rows.length - maxRows} more lines`] : [];
+      const head = truncate(formatHeadline(name, view), (stderr.columns || 80) - 1);
+      (above ?? draw)([head, ...rows.filter((row) => kept.has(row)).map(paint), ...more].join('\n'));
+    },
+    yieldToPrompt(to) {
+      draw.clear();
+      above = to;
+      return () => (above = undefined);
+    },
+    close() {
+      draw.done();
+      stderr.write('\n');
+    },
+  };
+}
+
+function formatHeadline(name: string, view: RunView): string {
+  const { phase, done, total, usage, message = '' } = view;
+  const cost = usage?.usd ? `  ${formatUsd(usage.usd)}` : '';
+  return `${name}  ${phase}  ${phase === 'Pending' ? sanitizeLine(message) : `${done}/${total}  ${formatElapsed(view)}${cost}`}`;
+}
+
+function buildRows({ steps, waves, partial }: RunView, activities: ReadonlyMap<string, string>): Row[] {
+  const groups = groupFanItems(steps);
+  const listed = ({ step, unhealthy: troubled }: StepGroup): StepView[] => [
+    step,
+    ...troubled.slice(0, SHORT_LIST_ROWS),
+  ];
+  const width = Math.min(40, Math.max(0, ...groups.flatMap(listed).map(({ id }) => id.length)));
+  const byWave = new Map(waves.map((wave) => [wave.wave, [buildWaveRow(wave)]]));
+  for (const each of groups) {
+    const counts = each.items.length > 0 && !partial ? describeItemCounts(each.items) : undefined;
+    const doing = (step: StepView): string | undefined => activities.get(step.id) ?? step.activity;
+    const rows = listed(each).map((step) =>
+      buildStepRow(step, width, step === each.step ? counts : undefined, doing(step)),
+    );
+    byWave.get(each.step.wave)?.push(...rows);
+  }
+  return [...byWave.values()].flat();
+}
+
+function buildWaveRow({ wave, health, done, total }: WaveView): Row {
+  return { health, text: `wave ${wave}  ${done}/${total}` };
+}
+
+function buildStepRow(step: StepView, width: number, counts: string | undefined, doing: string | undefined): Row {
+  const { id, phase, health, attempts, reason, message } = step;
+  const quiet = health === 'Waiting' || health === 'Complete';
+  const detail = health === 'Healthy' ? doing : !quiet && phase !== 'Failed' && !counts && message;
+  const notes = [
+    formatElapsed(step).padStart(TIME_WIDTH),
+    counts,
+    step.reused && 'reused',
+    phase === 'Running' && attempts > 1 && `attempt ${attempts}`,
+    phase === 'Skipped' ? 'skipped' : reason && sanitizeLine(reason),
+    detail && sanitizeLine(truncate(detail, 400)),
+  ];
+  const mark = phase === 'Skipped' ? '–' : MARKS[health][0];
+  return { health, quiet, text: `  ${mark} ${id.padEnd(width)}  ${notes.filter(Boolean).join('  ')}`.trimEnd() };
+}
+
+/** How many of a fan's items get lines of their own, once they are troubled. */
+const MAX_ITEMS_LOGGED = 10;
+
+const WAIT_PHRASES: Record<string, string> = {
+  AwaitingApproval: 'waits for approval',
+  AwaitingAnswer: 'asks',
+  AwaitingDecision: 'failed, and waits for a decision',
+};
+
+/** One plain line for each change, for logs and pipes. A fan gets one for each tenth of its items. */
+export function createLineDisplay(name: string, { stderr }: Terminal): ProgressDisplay {
+  const lastLogged = new Map<string, string>();
+  const loggedItems = new Map<string, Set<string>>();
+  let buffered: string[] | undefined;
+  /** Says the line unless `mark` is what it was when last said under this key. */
+  const logOnChange = (key: string, line: string | undefined, mark = line): void => {
+    if (!line || mark === undefined || lastLogged.get(key) === mark) return;
+    lastLogged.set(key, mark);
+    if (buffered) buffered.push(`${sanitizeLine(line)}\n`);
+    else stderr.write(`${sanitizeLine(line)}\n`);
+  };
+  const logStep = (step: StepView, change = describeStepChange(step), mark = change): void =>
+    logOnChange(step.id, change && `wave ${step.wave}: ${step.id} ${change}`, mark);
+  const logFan = ({ step, items, unhealthy: troubled }: StepGroup): void => {
+    const ids = loggedItems.get(step.id) ?? new Set();
+    loggedItems.set(step.id, ids);
+    for (const { id } of troubled) if (ids.size < MAX_ITEMS_LOGGED) ids.add(id);
+    for (const item of items) if (ids.has(item.id)) logStep(item);
+    const hasUnlogged = troubled.some(({ id }) => !ids.has(id));
+    if (hasUnlogged)
+      logOnChange(`${step.id}:`, `wave ${step.wave}: ${step.id} has more unhealthy items, which "get" shows`);
+    const tenth = Math.floor((10 * (countInPhase(items, 'Succeeded') + countInPhase(items, 'Failed'))) / items.length);
+    if (step.phase !== 'Running') logStep(step, `${describeStepChange(step)}: ${describeItemCounts(items)}`);
+    else if (step.reason === 'BudgetSpent') logStep(step, describeStepChange(step), step.reason);
+    else logStep(step, `is at ${describeItemCounts(items)}`, String(tenth));
+  };
+  return {
+    show({ phase, message, steps, waves, total, partial }) {
+      const groups = groupFanItems(steps);
+      if (phase === 'Pending') logOnChange('', message && `${name}: pending: ${message}`);
+      else if (phase === 'Suspended') logOnChange('', `${name}: ${message}`);
+      // These two are listed only for a while, so they would change the count and change it back.
+      else if (total > 0 && !steps.some(({ id }) => id === CHECKOUT_STEP || id === PATCH_STEP))
+        logOnChange(
+          '',
+          `${name}: ${formatCount(partial ? total : groups.length, 'step')} in ${formatCount(waves.length, 'wave')}`,
+        );
+      for (const each of groups.toSorted((a, b) => a.step.wave - b.step.wave)) {
+        if (each.items.length > 0 && !partial) logFan(each);
+        else if (each.step.itemOf === undefined) logStep(each.step);
+      }
+    },
+    yieldToPrompt() {
+      buffered = [];
+      return () => {
+        stderr.write(buffered?.join('') ?? '');
+        buffered = undefined;
+      };
+    },
+    close() {},
+  };
+}
+
+function describeStepChange(step: StepView): string | undefined {
+  const { phase, health, attempts, reason, message = '', reused, differences: [difference] = [] } = step;
+  const time = formatElapsed(step);
+  // A step that has not begun says nothing of a spent budget: the one whose call it stopped does.
+  if (health === 'Blocked')
+    return phase === 'Pending' && reason === 'BudgetSpent'
+      ? undefined
+      : `${WAIT_PHRASES[reason ?? ''] ?? 'is blocked'}: ${message}`;
+  switch (phase) {
+    case 'Pending':
+      return undefined;
+    case 'Running':
+      if (getStatusLabel(step) === INTERRUPTED) return 'was interrupted';
+      if (health === 'Stalled') return `is stalled: ${message}`;
+      if (health === 'Concern') return `is a concern: ${message}`;
+      if (health === 'Waiting') return reason === 'Suspended' ? 'is suspended' : undefined;
+      if (reason !== undefined) return `is tried again, after: ${message}`;
+      return difference ? `started, as ${difference.message}` : 'started';
+    case 'Succeeded':
+      if (reused) return `was reused${health === 'Concern' ? `, with a concern: ${message}` : ''}`;
+      return `succeeded${time && ` in ${time}`}${health === 'Concern' ? `, with a concern: ${message}` : ''}`;
+    case 'Failed':
+      return `failed (${reason})${attempts > 1 ? ` in attempt ${attempts}` : ''}`;
+    case 'Skipped':
+      return `was skipped: ${message}`;
+    case 'Cancelled':
+      return 'was cancelled';
+  }
+}

@@ -1,0 +1,242 @@
+import type { RetroRun, RunGate } from '../../client/retro/aggregate.ts';
+import type { GateAttempt } from '../../client/retro/check-stats.ts';
+import type { RetroReport } from '../../client/retro/report.ts';
+import { toAccuracyEventJson, toDebtEventJson, toLessonJson } from '../../client/runs/feedback.ts';
+import { pickJsonFields, toJsonTime } from '../../client/runs/json.ts';
+import { sanitizeLine } from '../../client/text.ts';
+import { draftLesson } from '../../core/feedback/lesson.ts';
+import { ACCURACY_WINDOW_RUNS, FLAG_AT, FLAG_RUNS, groupDebtBy } from '../../core/feedback/scores.ts';
+import { addStepTotals, emptyStepTotals, type StepTotals } from '../../core/feedback/track-record.ts';
+import { formatUsd } from '../../core/run/spending.ts';
+import { formatCount, truncate } from '../../core/text.ts';
+import { formatTable } from './table.ts';
+
+/** Of each table, without `--all`. */
+const MAX_ROWS = 20;
+const MESSAGE_CHARS = 100;
+
+type Cell = string | number;
+/** `total` is for a table that was given only some of its rows. */
+type Table = (head: string[], rows: Cell[][], total?: number) => string;
+
+/** The report for a terminal. */
+export function formatRetro(report: RetroReport, all: boolean): string {
+  const table: Table = (head, rows, total = rows.length) => {
+    const shown = (all ? rows : rows.slice(0, MAX_ROWS)).map((row) => row.map((cell) => sanitizeLine(String(cell))));
+    const how = total > rows.length ? 'To list them all, choose fewer runs and add --all.' : '--all lists them.';
+    const rest = total > shown.length ? `…and ${(total - shown.length).toLocaleString('en-US')} more. ${how}\n` : '';
+    return rows.length > 0 ? formatTable(head, shown) + rest : '';
+  };
+  const sections = {
+    'Clarification debt': formatDebtSection(report, table),
+    [`Evaluator accuracy, over each reviewer's last ${ACCURACY_WINDOW_RUNS} runs`]: [
+      formatAccuracySection(report, table),
+    ],
+    'Skills, by version': [formatSkillSection(report, table)],
+    Fingerprints: [formatFingerprintSection(report, table)],
+    Gates: formatGateSection(report, table),
+    Proposals: formatProposalSection(report),
+  };
+  const parts = Object.entries(sections).map(
+    ([title, blocks]) => `${title}\n${(blocks.filter(Boolean).join('\n') || 'None.\n').replaceAll(/^(?=.)/gm, '  ')}`,
+  );
+  return [formatOverview(report), ...parts].join('\n');
+}
+
+const formatDay = (at = 0): string => new Date(at).toISOString().slice(0, 10);
+const formatShare = (part: number, whole: number): string => `${part} (${Math.round((100 * part) / whole)}%)`;
+
+/** `2 correct, 1 redo` */
+function formatTally(words: readonly string[]): string {
+  return [...new Set(words)].map((word) => `${words.filter((each) => each === word).length} ${word}`).join(', ');
+}
+
+function formatOverview({ runs, older }: RetroReport): string {
+  const days = [...new Set([formatDay(runs.at(-1)?.startedAt), formatDay(runs[0]?.startedAt)])].join(' to ');
+  const sum = emptyStepTotals();
+  for (const { usage } of runs) addStepTotals(sum, { ...emptyStepTotals(), usage });
+  const { inputTokens, outputTokens, usd } = sum.usage;
+  const reused = runs.reduce((steps, run) => steps + run.reused, 0);
+  return [
+    `${formatCount(runs.length, 'run')}, ${days}: ${formatTally(runs.map(({ phase }) => phase.toLowerCase()))}. ` +
+      `${formatCount(inputTokens + outputTokens, 'token')}${usd === null ? '' : `, ${formatUsd(usd)}`}.\n`,
+    older > 0 ? `Not read: ${formatCount(older, 'older run')}. --last or --since takes more.\n` : '',
+    reused > 0 ? `Not counted again: ${formatCount(reused, 'step')} that a rerun reused.\n` : '',
+  ].join('');
+}
+
+function formatDebtSection({ runs, agents }: RetroReport, table: Table): string[] {
+  const byRun = runs
+    .filter(({ debtEvents }) => debtEvents.length > 0)
+    .map((run) => [
+      run.name,
+      run.debt,
+      formatTally(run.debtEvents.map(({ event }) => event)),
+      groupDebtBy('agent', run.debtEvents)
+        .map(({ id, points }) => `${id} ${points}`)
+        .join(', '),
+      draftLesson(run) ? 'lesson drafted' : '',
+    ]);
+  const byAgent = agents
+    .filter(({ points }) => points > 0)
+    .map(({ agent, points, runs: its, streak, flagged }) => [
+      agent,
+      points,
+      its.length,
+      its
+        .slice(-FLAG_RUNS)
+        .map((run) => run.points)
+        .join(', '),
+      flagged ? `flagged for review: ${FLAG_AT} or more in ${streak} runs in a row` : '',
+    ]);
+  return [
+    table(['RUN', 'DEBT', 'EVENTS', 'AGENTS', ''], byRun),
+    table(['AGENT', 'DEBT', 'RUNS', 'LATEST', ''], byAgent),
+  ];
+}
+
+function formatAccuracySection({ reviewers }: RetroReport, table: Table): string {
+  const rows = reviewers.map(({ reviewer, points, runs, events, tuning, checklist, pattern }) => [
+    reviewer,
+    points,
+    runs.length,
+    formatTally(events.map(({ event }) => event)) || '-',
+    [tuning !== 'none' && `tuning ${tuning}`, checklist && 'add a checklist line', pattern && 'spread its pattern']
+      .filter(Boolean)
+      .join('; '),
+  ]);
+  return table(['REVIEWER', 'SCORE', 'RUNS', 'EVENTS', ''], rows);
+}
+
+const SCORE = ['STEPS', 'SUCCEEDED', 'DISPUTED', 'RETRIES', 'TOKENS/STEP', 'COST/STEP'];
+
+function scoreCells({ steps, succeeded, disputed, retries, usage }: StepTotals): Cell[] {
+  const tokens = Math.round((usage.inputTokens + usage.outputTokens) / steps).toLocaleString('en-US');
+  const cost = usage.usd === null ? 'unknown' : formatUsd(usage.usd / steps);
+  return [steps, formatShare(succeeded, steps), disputed, retries, tokens, cost];
+}
+
+function formatSkillSection(report: RetroReport, table: Table): string {
+  return table(
+    ['SKILL', 'VERSION', 'SINCE', ...SCORE],
+    report.skills.map((skill) => [
+      skill.id,
+      skill.version ?? 'unknown',
+      formatDay(skill.firstAt),
+      ...scoreCells(skill),
+    ]),
+  );
+}
+
+function formatFingerprintSection(report: RetroReport, table: Table): string {
+  const rows = report.fingerprints.map((set) => [
+    set.fingerprint,
+    ...scoreCells(set),
+    [...set.skills, ...set.mcpProviders.map((id) => `${id} (MCP)`)].join(', ') || '-',
+  ]);
+  return table(['FINGERPRINT', ...SCORE, 'SKILLS'], rows);
+}
+
+function formatGateSection({ gateTotals, gates: tried }: RetroReport, table: Table): string[] {
+  const totals = gateTotals.map(({ gate, steps, passedFirst, attempts, passed, failed }) => [
+    gate,
+    steps,
+    formatShare(passedFirst, steps),
+    attempts,
+    passed,
+    failed,
+  ]);
+  const each = tried.map(({ run, step, gate, attempts }) => [
+    run,
+    step,
+    gate,
+    attempts.map(({ result }) => result).join(', '),
+    formatLastRemark(attempts),
+  ]);
+  const total = gateTotals.reduce((sum, { steps }) => sum + steps, 0);
+  return [
+    table(['GATE', 'STEPS', 'PASSED FIRST', 'ATTEMPTS', 'PASSED', 'FAILED'], totals),
+    table(['RUN', 'STEP', 'GATE', 'ATTEMPTS', ''], each, total),
+  ];
+}
+
+/** The last thing that was said. */
+function formatLastRemark(attempts: readonly GateAttempt[]): string {
+  const { by, message } = attempts.findLast((attempt) => attempt.message ?? attempt.by) ?? {};
+  return truncate(sanitizeLine([by, message].filter(Boolean).join(': ')), MESSAGE_CHARS);
+}
+
+function formatProposalSection({ proposals: open, patch }: RetroReport): string[] {
+  const lines = open.map(({ id, kind, text, run, step, reviewer, file }) => {
+    const from = `${kind} ${id}, from step "${step}" of ${run}${reviewer === undefined ? '' : `, for ${reviewer}`}`;
+    return `${sanitizeLine(file === undefined ? from : `${from}, in ${file}`)}\n  ${sanitizeLine(text)}\n`;
+  });
+  return [
+    lines.join(''),
+    patch?.applied ? `The catalog has ${formatCount(patch.applied, 'earlier proposal')} already.\n` : '',
+    patch?.text ? 'Add --patch to print these as a patch.\n' : '',
+    !patch && open.length > 0 ? 'Add --patch --catalog DIR to print those that your catalog lacks as a patch.\n' : '',
+  ];
+}
+
+/** The report as `-o json` prints it. Every field is always there. */
+export function toRetroJson(report: RetroReport): object {
+  const { runs, agents, reviewers, skills, fingerprints, gateTotals, gates, proposals, patch } = report;
+  return {
+    runs: runs.map(toRunLineJson),
+    olderRuns: report.older,
+    agents,
+    reviewers: reviewers.map(({ events, ...reviewer }) => ({
+      ...reviewer,
+      events: events.map((event) => ({ run: event.run, ...toAccuracyEventJson(event) })),
+    })),
+    skills: skills.map((skill) => ({
+      ...pickJsonFields(skill, 'id', 'version'),
+      firstUsedAt: toJsonTime(skill.firstAt),
+      lastUsedAt: toJsonTime(skill.lastAt),
+      ...toScoreJson(skill),
+    })),
+    fingerprints: fingerprints.map((set) => ({
+      ...pickJsonFields(set, 'fingerprint', 'skills', 'mcpProviders'),
+      ...toScoreJson(set),
+    })),
+    gateTotals,
+    gates: gates.map(toGateJson),
+    proposals: proposals.map((proposal) => ({
+      ...pickJsonFields(proposal, 'id', 'kind', 'text', 'run', 'step', 'reviewer', 'file'),
+      agent: proposal.subject.agent ?? null,
+      skills: [...proposal.subject.attached, ...proposal.subject.read],
+    })),
+    patch: patch ? pickJsonFields(patch, 'text', 'base', 'applied') : null,
+    warnings: report.warnings,
+  };
+}
+
+function toRunLineJson(run: RetroRun): object {
+  return {
+    ...pickJsonFields(run, 'name', 'phase', 'template'),
+    startedAt: toJsonTime(run.startedAt),
+    usage: run.usage,
+    reusedSteps: run.reused,
+    debt: {
+      points: run.debt,
+      agents: groupDebtBy('agent', run.debtEvents).map(({ id, points }) => ({ agent: id, points })),
+      events: run.debtEvents.map(toDebtEventJson),
+      lesson: toLessonJson(draftLesson(run)),
+    },
+  };
+}
+
+function toScoreJson({ steps, succeeded, disputed, retries, usage }: StepTotals): object {
+  return { steps, succeeded, failed: steps - succeeded, disputed, retries, usage };
+}
+
+function toGateJson({ attempts, ...gate }: RunGate): object {
+  return {
+    ...gate,
+    attempts: attempts.map((attempt) => ({
+      ...pickJsonFields(attempt, 'result', 'stepAttempt', 'message', 'by'),
+      time: toJsonTime(attempt.at),
+    })),
+  };
+}

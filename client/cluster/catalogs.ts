@@ -1,0 +1,42 @@
+import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { CATALOG_LABEL, listPartConfigMaps, packCatalog } from '../../core/catalog/pack/config-maps.ts';
+import type { ClusterRuns } from './runs.ts';
+
+/** A catalog that is in the cluster for one rerun, until that has pinned it. */
+export class CandidateCatalog {
+  readonly name = `candidate-${randomBytes(5).toString('hex')}`;
+  readonly #runs: ClusterRuns;
+  /** The ConfigMaps that were not there before, the index last. */
+  readonly #created: string[] = [];
+
+  constructor(runs: ClusterRuns) {
+    this.#runs = runs;
+  }
+
+  async push(catalog: Catalog, signal: AbortSignal): Promise<void> {
+    const maps = packCatalog(catalog, { name: this.name });
+    this.#runs.announce();
+    const create = async (map: (typeof maps)[number]): Promise<void> => {
+      if (await this.#runs.objects(customKinds.configMaps).create(map, signal)) this.#created.push(map.metadata.name);
+    };
+    for (const group of [maps.slice(0, -1), maps.slice(-1)])
+      await this.#runs.explainErrors(pLimit(8).map(group, create), 'edit');
+  }
+
+  /** Parts are shared by content, so one that another catalog has come to list stays. It also runs after Ctrl-C. */
+  async remove(): Promise<void> {
+    const { signal } = new AbortController();
+    const configMaps = this.#runs.objects(customKinds.configMaps);
+    if (this.#created.length === 0) return;
+    const { items } = await configMaps.list(
+      { labelSelector: `${CATALOG_LABEL},${CATALOG_LABEL}!=${this.name}` },
+      signal,
+    );
+    const listed = new Set(items.flatMap(listPartConfigMaps));
+    const unused = this.#created.splice(0).filter((name) => !listed.has(name));
+    await pLimit(8).map(unused.toReversed(), (name) => configMaps.delete(name, signal));
+  }
+}

@@ -1,0 +1,157 @@
+import pLimit from 'p-limit';
+import { CHECKOUT_STEP, PATCH_STEP } from '../../core/api/step.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import type { Rerun } from '../../core/run/events.ts';
+import { getRunOutput } from '../../core/run/run.ts';
+import { didYouMean, formatCount } from '../../core/text.ts';
+import { buildPatch } from '../runs/patch.ts';
+import type { StoredRun } from '../runs/stored-run.ts';
+import type { RunWithTimeline } from '../runs/transcript.ts';
+import { compareCatalogs } from './catalogs.ts';
+import {
+  mapBoth,
+  readBoth,
+  type BeforeAfter,
+  type DetailedStepComparison,
+  type RunComparison,
+  type StepComparison,
+  type StepSide,
+} from './comparison.ts';
+import { worstFirst } from './format.ts';
+import { buildRunSide } from './sides.ts';
+import {
+  buildStepDetail,
+  compareStepPair,
+  diffPatches,
+  pairSteps,
+  readBothTexts,
+  type ComparisonContext,
+  type StepPair,
+} from './steps.ts';
+import { diffNamed, diffOutputs } from './text-diff.ts';
+import { buildReachedTest, decideVerdict } from './verdict.ts';
+
+const READ_CONCURRENCY = 8;
+const MAX_DETAILS = 100;
+
+export interface CompareOptions {
+  strict?: boolean;
+  /** Gives each step that differs in detail. */
+  full?: boolean;
+}
+
+export async function compareRuns(
+  runs: BeforeAfter<RunWithTimeline>,
+  { strict = false, full }: CompareOptions = {},
+): Promise<RunComparison> {
+  const { pairs, context } = await prepareComparison(runs);
+  const compared = await pLimit(READ_CONCURRENCY).map(pairs, async (pair) => ({
+    pair,
+    step: await compareStepPair(pair, context),
+  }));
+  const steps = compared.map(({ step }) => step);
+  const sides = mapBoth(runs, ({ reader: view }, side) => buildRunSide(view, steps, side));
+  const wanted = compared
+    .filter(({ step }) => full && step.outcome !== 'Same')
+    .sort((a, b) => worstFirst(a.step, b.step));
+  const inputs = mapBoth(runs, ({ reader: view }) => new Map(Object.entries(view.run.started?.inputs ?? {})));
+  const { skills, agents, warnings } = context.catalogs;
+  const patches = await readBoth(runs, readPatch);
+  const cautions = [
+    sides.before.name === sides.after.name && `${sides.after.name} is compared with itself.`,
+    warnAboutOrigin(runs),
+    await warnAboutCommits(runs),
+    warnAboutTotals(steps),
+    ...new Set([patches.before.caution, patches.after.caution]),
+    wanted.length > MAX_DETAILS &&
+      `Only the worst ${MAX_DETAILS} of the ${formatCount(wanted.length, 'step')} that differ are given in detail.`,
+  ];
+  return {
+    ...sides,
+    verdict: decideVerdict(sides, steps, strict),
+    skills,
+    agents,
+    inputs: diffNamed(inputs, diffOutputs),
+    steps,
+    output: diffOutputs(await readBothTexts(runs, getRunOutput)),
+    patch: diffPatches(
+      patches.before.text === undefined || patches.after.text === undefined ? {} : mapBoth(patches, ({ text }) => text),
+    ),
+    details: await pLimit(READ_CONCURRENCY).map(wanted.slice(0, MAX_DETAILS), ({ pair, step }) =>
+      buildStepDetail(pair, step, runs),
+    ),
+    warnings: [...warnings, ...cautions.filter((caution) => caution !== false)],
+  };
+}
+
+/** The step of this id in detail. There are two where an item was removed, and another has moved to its place. */
+export async function compareStepInDetail(
+  runs: BeforeAfter<RunWithTimeline>,
+  id: string,
+): Promise<DetailedStepComparison[]> {
+  const { pairs, context } = await prepareComparison(runs);
+  const own = pairs.filter((pair) => pair.id === id);
+  const found = own.length > 0 ? own : pairs.filter(({ before }) => before?.step.spec.id === id);
+  if (found.length > 0)
+    return Promise.all(found.map(async (pair) => buildStepDetail(pair, await compareStepPair(pair, context), runs)));
+  const { before, after } = mapBoth(runs, ({ reader: view }) => view.stored.name);
+  const ids = pairs.map((pair) => pair.id);
+  const fix = didYouMean(id, ids) || ' Leave the step out to see them all.';
+  throw InputError.at(`runs ${before} and ${after}`, `neither has a step "${id}".${fix}`);
+}
+
+async function prepareComparison(
+  runs: BeforeAfter<RunWithTimeline>,
+): Promise<{ pairs: StepPair[]; context: ComparisonContext }> {
+  for (const { reader: view } of [runs.before, runs.after]) view.requireLog();
+  const pairs = pairSteps(mapBoth(runs, ({ reader: view }) => view.run));
+  return {
+    pairs,
+    context: { runs, catalogs: await compareCatalogs(runs), reached: buildReachedTest(runs.after.reader.run) },
+  };
+}
+
+/** A run that has not succeeded has no final patch, which does not mean that it changed nothing. */
+async function readPatch({ reader: view }: RunWithTimeline): Promise<{ text?: string; caution: string | false }> {
+  const { run, stored } = view;
+  if (!run.started?.workspace) return { text: '', caution: false };
+  const lacks = !run.steps.get(PATCH_STEP)?.output && `${stored.name} has no final patch`;
+  try {
+    return { text: await buildPatch(view), caution: lacks && `${lacks}, so its changes so far are compared.` };
+  } catch (error) {
+    if (!lacks || !(error instanceof InputError)) throw error;
+    return { caution: `${lacks}, and its steps' changes conflict, so the patches are not compared.` };
+  }
+}
+
+async function warnAboutCommits(runs: BeforeAfter<RunWithTimeline>): Promise<string | false> {
+  const checkouts = await readBothTexts(runs, (run) => run.steps.get(CHECKOUT_STEP)?.output);
+  const { before, after } = mapBoth(checkouts, (text = '{}') =>
+    (JSON.parse(text) as { commit?: string }).commit?.slice(0, 12),
+  );
+  if (!before || !after || before === after) return false;
+  return `The workspaces started from different commits: ${before} and ${after}.`;
+}
+
+/** A step that did not get to work is no saving. */
+function warnAboutTotals(steps: readonly StepComparison[]): string | false {
+  const worked = (side: StepSide | null): boolean => Boolean(side?.turns && side.attempts);
+  const alone = steps.filter(({ before, after }) => worked(before) !== worked(after)).length;
+  return (
+    alone > 0 &&
+    `The totals are not of the same work: ${formatCount(alone, 'step')} called a model in only one of the runs.`
+  );
+}
+
+/** Whether this is the run that the rerun was made from, and not another that its name now finds. */
+export function isOrigin({ name, uid }: StoredRun, rerun: Rerun): boolean {
+  return name === rerun.of && uid === rerun.uid;
+}
+
+/** A warning where the earlier run only has the name of the later one's origin. */
+function warnAboutOrigin({ before, after }: BeforeAfter<RunWithTimeline>): string | false {
+  const { stored } = before.reader;
+  const rerun = after.reader.run.started?.rerun;
+  if (stored.name !== rerun?.of || isOrigin(stored, rerun)) return false;
+  return `${after.reader.stored.name} was made from another run named ${stored.name}, which was deleted.`;
+}

@@ -1,0 +1,204 @@
+// A comparison in words, for the terminal and the page alike.
+import { formatDuration } from '../../core/clock.ts';
+import { formatUsd, type UsageTotal } from '../../core/run/spending.ts';
+import { formatCount } from '../../core/text.ts';
+import {
+  comparisonOutcomes,
+  type BeforeAfter,
+  type ComparisonOutcome,
+  type DetailedStepComparison,
+  type NamedDiff,
+  type NamedDiffs,
+  type RunComparison,
+  type RunSide,
+  type SideUsage,
+  type SkillChange,
+  type StepCheck,
+  type StepComparison,
+  type StepSide,
+  type TextDiff,
+} from './comparison.ts';
+
+const MAX_NAMES = 5;
+
+/** One line of a table with a column for each run. */
+export interface ComparisonRow extends BeforeAfter<string> {
+  name: string;
+  change?: string;
+}
+
+export const worstFirst = (a: StepComparison, b: StepComparison): number =>
+  comparisonOutcomes.indexOf(a.outcome) - comparisonOutcomes.indexOf(b.outcome);
+
+export const formatComparisonOutcome = (outcome: ComparisonOutcome): string =>
+  outcome === 'StillFailing' ? 'Still failing' : outcome;
+
+/** `a, b, c, d, e and 7 more` */
+export function formatNames(names: readonly string[]): string {
+  const more = names.length > MAX_NAMES ? ` and ${formatNumber(names.length - MAX_NAMES)} more` : '';
+  return `${names.slice(0, MAX_NAMES).join(', ')}${more}`;
+}
+
+export function describeSkillChange({ change, steps }: SkillChange): string {
+  const how = { Changed: 'changed, and is used by', Added: 'is now used, by', Removed: 'is no longer used by' };
+  return `${how[change]} the step${steps.length === 1 ? '' : 's'} ${formatNames(steps)}`;
+}
+
+export function formatSidePhase(side: StepSide | null): string {
+  if (!side) return '–';
+  const standing = side.concern ? 'Concern' : side.phase;
+  return side.reusedFrom === null ? standing : `${standing}, reused`;
+}
+
+/** Why a step is not simply done, if it says. */
+export const formatSideReason = (side: StepSide | null): string =>
+  side?.reason ? `${side.reason}: ${side.message}` : '';
+
+const formatNumber = (amount: number): string => amount.toLocaleString('en-US');
+const totalTokens = ({ inputTokens, outputTokens }: UsageTotal): number => inputTokens + outputTokens;
+const formatDollars = (usd: number | null): string => (usd === null ? 'unknown' : formatUsd(usd));
+
+/** `+120 (+4%)`. Nothing where there is no difference, or one side has no figure. */
+function formatDelta(
+  before: number | null | undefined,
+  after: number | null | undefined,
+  print = formatNumber,
+): string {
+  if (typeof before !== 'number' || typeof after !== 'number' || Math.abs(after - before) < 1e-9) return '';
+  const sign = after > before ? '+' : '-';
+  const share = before > 0 ? Math.round((100 * Math.abs(after - before)) / before) : 0;
+  return `${sign}${print(Math.abs(after - before))}${share > 0 ? ` (${sign}${formatNumber(share)}%)` : ''}`;
+}
+
+/** How the tokens and the cost have moved. A step that did no work in one of the runs has nothing to compare. */
+export function formatUsageDeltas({ before, after }: StepComparison): { tokens: string; cost: string } {
+  if (!before?.turns || !after?.turns) return { tokens: '', cost: '' };
+  const [old, now] = [before.fullUsage, after.fullUsage];
+  return { tokens: formatDelta(totalTokens(old), totalTokens(now)), cost: formatDelta(old.usd, now.usd, formatUsd) };
+}
+
+function rowBuilder<T>({
+  before,
+  after,
+}: BeforeAfter<T | null>): (name: string, format: (side: T) => string) => ComparisonRow {
+  return (name, format) => ({ name, before: before ? format(before) : '–', after: after ? format(after) : '–' });
+}
+
+const hasContent = ({ before, after }: ComparisonRow): boolean =>
+  [before, after].some((text) => text !== '' && text !== '–');
+
+const hasReusedUsage = ({ before, after }: BeforeAfter<SideUsage | null>): boolean =>
+  [before, after].some((side) => side && totalTokens(side.usage) < totalTokens(side.fullUsage));
+
+function buildCostRows(sides: BeforeAfter<SideUsage | null>, comparable: boolean): ComparisonRow[] {
+  const row = rowBuilder(sides);
+  const [old, now] = [sides.before?.fullUsage, sides.after?.fullUsage];
+  if (![old, now].some((usage) => usage && (totalTokens(usage) > 0 || usage.usd === null))) return [];
+  const figure = (name: string, field: keyof UsageTotal, print: (amount: number) => string): ComparisonRow => ({
+    ...row(name, ({ fullUsage }) => (fullUsage[field] === null ? formatDollars(null) : print(fullUsage[field]))),
+    change: comparable ? formatDelta(old?.[field], now?.[field], print) : '',
+  });
+  const paid = row(
+    'Paid',
+    ({ usage }) =>
+      `${formatCount(totalTokens(usage), 'token')}${usage.usd === 0 ? '' : `, ${formatDollars(usage.usd)}`}`,
+  );
+  return [
+    figure('Tokens in', 'inputTokens', formatNumber),
+    figure('Tokens out', 'outputTokens', formatNumber),
+    figure('Cost', 'usd', formatUsd),
+    ...(hasReusedUsage(sides) ? [paid] : []),
+  ];
+}
+
+export function buildRunRows(runs: BeforeAfter<RunSide>): ComparisonRow[] {
+  const row = rowBuilder(runs);
+  const unlessNone = (name: string, amount: (side: RunSide) => number): ComparisonRow[] =>
+    amount(runs.before) + amount(runs.after) > 0 ? [row(name, (side) => formatNumber(amount(side)))] : [];
+  return [
+    row('Rerun of', ({ rerunOf }) => rerunOf ?? ''),
+    row('Phase', ({ phase, reason }) =>
+      reason && phase !== 'Succeeded' && reason !== phase ? `${phase} (${reason})` : phase,
+    ),
+    row('Succeeded', ({ steps }) => `${formatNumber(steps.succeeded)} of ${formatCount(steps.total, 'step')}`),
+    ...unlessNone('Failed', ({ steps }) => steps.failed),
+    ...unlessNone('Concerns', ({ steps }) => steps.concerns),
+    ...unlessNone('Reused', ({ steps }) => steps.reused),
+    ...unlessNone('Debt', ({ debt }) => debt),
+    row('Time', ({ durationMs }) => (durationMs === null ? '' : formatDuration(durationMs))),
+    ...buildCostRows(runs, true),
+  ].filter(hasContent);
+}
+
+export const formatReuseNote = (runs: BeforeAfter<RunSide>): string =>
+  hasReusedUsage(runs) ? 'Tokens and cost count a reused step at what it first took. "Paid" leaves it out.' : '';
+
+export function buildStepRows(step: StepComparison): ComparisonRow[] {
+  const row = rowBuilder(step);
+  const checks = new Set([step.before, step.after].flatMap((side) => side?.checks.map(({ name }) => name) ?? []));
+  return [
+    row('Id', ({ id }) => (step.before && step.after && step.before.id !== step.after.id ? id : '')),
+    row('Phase', ({ phase, concern }) => (concern ? `${phase} (Concern)` : phase)),
+    row('Reason', ({ reason }) => reason ?? ''),
+    row('Reused from', ({ reusedFrom }) => reusedFrom ?? ''),
+    row('Agent', ({ agent }) => agent ?? ''),
+    row('Skills', ({ skills }) => formatNames(skills)),
+    ...[...checks].map((name) =>
+      row(`Check: ${name}`, (side) => describeCheck(side.checks.find((each) => each.name === name))),
+    ),
+    row('Attempts', ({ attempts }) => (attempts > 0 ? formatNumber(attempts) : '')),
+    row('Turns', ({ turns }) => (turns > 0 ? formatNumber(turns) : '')),
+    ...buildCostRows(step, Boolean(step.before?.turns && step.after?.turns)),
+  ].filter(hasContent);
+}
+
+function describeCheck(check: StepCheck | undefined): string {
+  if (!check) return '–';
+  const { name, result, failures } = check;
+  const passed = name === 'reviewer' ? 'No objection' : 'Passed';
+  const words = { Passed: passed, Concern: 'Concern', Failed: 'Failed', NotReached: 'Not reached' }[result];
+  return failures > Number(result === 'Failed') ? `${words} (${formatCount(failures, 'attempt')} refused)` : words;
+}
+
+/** Each diff under a heading, and then a note of those left out. */
+export function withHeadings(noun: string, { diffs, more }: NamedDiffs): NamedDiff[] {
+  const rest = { name: `${noun}: the rest`, hunks: [], notes: [`Not shown: ${formatNumber(more)} more that differ.`] };
+  return [...diffs.map((diff) => ({ ...diff, name: `${noun} ${diff.name}` })), ...(more > 0 ? [rest] : [])];
+}
+
+/** What the runs were given, besides skills. */
+export const listInputDiffs = ({ agents, inputs }: RunComparison): NamedDiff[] => [
+  ...withHeadings('Agent', agents),
+  ...withHeadings('Input', inputs),
+];
+
+/** The output of a run that has not succeeded is that of whichever step succeeded last, so its step is named. */
+function withOutputHeading({ before, after }: BeforeAfter<RunSide>, diff: TextDiff): NamedDiff {
+  const unfinished = [before, after].filter(({ phase }) => phase !== 'Succeeded');
+  if (unfinished.length === 0 && before.outputStep === after.outputStep) return { name: 'Output of the run', ...diff };
+  const [old, now] = [before, after].map(({ outputStep }) => (outputStep === null ? 'no step' : `step ${outputStep}`));
+  const notes = unfinished.map(({ name, phase }) => {
+    const state = phase === 'Failed' ? 'has failed' : phase === 'Cancelled' ? 'was cancelled' : 'has not ended';
+    return `${name} ${state}, so it has no final output.`;
+  });
+  const name = old === now ? `Output of ${old}` : `Output of ${old} (before) and of ${now} (after)`;
+  return { name, hunks: diff.hunks, notes: [...notes, ...diff.notes] };
+}
+
+export const listResultDiffs = ({ before, after, output, patch }: RunComparison): NamedDiff[] => [
+  ...(output ? [withOutputHeading({ before, after }, output)] : []),
+  ...withHeadings('Patch of', patch),
+];
+
+export function listStepDiffs({
+  definition,
+  item,
+  system,
+  user,
+  output,
+  changes,
+}: DetailedStepComparison): NamedDiff[] {
+  const texts = { Definition: definition, Item: item, 'System prompt': system, 'User message': user, Output: output };
+  const named = Object.entries(texts).flatMap(([name, diff]) => (diff ? { name, ...diff } : []));
+  return [...named, ...withHeadings('Changes to', changes)];
+}

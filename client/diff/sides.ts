@@ -1,0 +1,124 @@
+// What one run brings to a comparison.
+import { getStepHealth } from '../../core/run/health.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
+import { createEmptyUsage, type UsageTotal } from '../../core/run/spending.ts';
+import { truncate } from '../../core/text.ts';
+import type { RunReader } from '../runs/reader.ts';
+import type { DiffSide, RunSide, StepCheck, StepCheckName, StepComparison, StepSide } from './comparison.ts';
+
+const ITEM_CHARS = 200;
+
+export function buildRunSide(view: RunReader, compared: readonly StepComparison[], side: DiffSide): RunSide {
+  const { run, stored } = view;
+  // A fan's items are counted in its place.
+  const steps = compared.flatMap((step) => step[side] ?? []).filter(({ id }) => !run.steps.get(id)?.fan?.items.length);
+  const { phase, reason = null, message = null, waits, outputStep = null, startedAt, finishedAt } = view.view();
+  const countSteps = (test: (step: StepSide) => boolean): number => steps.filter(test).length;
+  return {
+    name: stored.name,
+    rerunOf: run.started?.rerun?.of ?? null,
+    phase,
+    reason,
+    message,
+    waits,
+    steps: {
+      total: steps.length,
+      succeeded: countSteps((step) => step.phase === 'Succeeded'),
+      failed: countSteps((step) => step.phase === 'Failed'),
+      concerns: countSteps(({ concern }) => concern),
+      reused: countSteps(({ reusedFrom }) => reusedFrom !== null),
+    },
+    outputStep,
+    usage: { ...run.usage },
+    fullUsage: withReused(run.usage, [...run.steps.values()]),
+    durationMs: startedAt === undefined || finishedAt === undefined ? null : finishedAt - startedAt,
+    debt: run.tally.debt,
+  };
+}
+
+export function buildStepSide(state: StepState, run: Run): StepSide {
+  const { step, phase, item, usage, reused, fan } = state;
+  const { health, reason = null, message = null } = getStepHealth(state, run);
+  const items = fan?.items ?? [];
+  return {
+    id: step.spec.id,
+    phase: isFailedStep(state) ? 'Failed' : phase,
+    concern: phase === 'Succeeded' && health === 'Concern',
+    reason,
+    message,
+    item: item ? truncate(item.value, ITEM_CHARS) : null,
+    agent: step.spec.agent ?? null,
+    skills: listStepSkills(state),
+    checks: buildChecks(state, run.started?.workspace !== undefined),
+    attempts: (reused ?? state).attempts,
+    turns: items.reduce((sum, each) => sum + (each.reused?.turns ?? 0), (reused ?? state).turns),
+    reusedFrom: reused?.run ?? null,
+    usage: { ...usage },
+    fullUsage: withReused(usage, [state, ...items]),
+  };
+}
+
+/** Those that it was given, and those that it loaded on demand. */
+export const listStepSkills = ({ step, stats: vitals, skills = vitals?.skills }: StepState): string[] =>
+  [...new Set([...step.spec.skills, ...(skills?.ids ?? [])])].sort();
+
+function withReused(paid: UsageTotal, states: readonly StepState[]): UsageTotal {
+  return [paid, ...states.flatMap(({ reused }) => reused?.usage ?? [])].reduce(
+    (sum, { inputTokens, outputTokens, usd }) => ({
+      inputTokens: sum.inputTokens + inputTokens,
+      outputTokens: sum.outputTokens + outputTokens,
+      usd: sum.usd === null || usd === null ? null : sum.usd + usd,
+    }),
+    createEmptyUsage(),
+  );
+}
+
+/** The reason with which each check fails an attempt. */
+const FAILURE_REASONS: Partial<Record<StepCheckName, string>> = {
+  outputSchema: 'OutputInvalid',
+  scope: 'OutOfScope',
+  verify: 'VerifyFailed',
+  reviewer: 'ReviewRejected',
+};
+
+const isFailedStep = ({ phase, wait }: StepState): boolean => phase === 'Failed' || wait?.reason === 'AwaitingDecision';
+
+/** How the step's last answer fared, in the order in which a worker checks it. A fan's items have their own. */
+function buildChecks(state: StepState, hasWorkspace: boolean): StepCheck[] {
+  const { phase, failures, cause, problem: trouble, fan } = state;
+  if (fan) return [{ name: 'items', result: getFanResult(state), failures: 0 }];
+  const names = listCheckNames(state, hasWorkspace);
+  const failedAt = isFailedStep(state)
+    ? names.findIndex((name) => cause && FAILURE_REASONS[name] === cause.reason)
+    : -1;
+  // A reviewer is asked only about a result that has stubs.
+  const isSuspect = phase === 'Succeeded' ? trouble !== undefined : names[failedAt] === 'reviewer';
+  const getResult = (name: StepCheckName, at: number): StepCheck['result'] => {
+    if (at === failedAt) return 'Failed';
+    if (phase !== 'Succeeded' && at > failedAt) return 'NotReached';
+    return isSuspect && (name === 'stubs' || name === 'reviewer') ? 'Concern' : 'Passed';
+  };
+  return names.map((name, at) => ({
+    name,
+    result: getResult(name, at),
+    failures: failures.filter(({ reason }) => reason === FAILURE_REASONS[name]).length,
+  }));
+}
+
+function listCheckNames({ step: { work, scope, spec, forEach } }: StepState, hasWorkspace: boolean): StepCheckName[] {
+  if (forEach || (work.kind !== 'agent' && work.kind !== 'script')) return [];
+  const byAgent = work.kind === 'agent';
+  const names: (StepCheckName | false)[] = [
+    work.outputSchema !== undefined && 'outputSchema',
+    hasWorkspace && scope !== undefined && 'scope',
+    work.verify !== undefined && 'verify',
+    byAgent && 'stubs',
+    byAgent && spec.reviewer !== undefined && 'reviewer',
+  ];
+  return names.filter((name) => name !== false);
+}
+
+function getFanResult(state: StepState): StepCheck['result'] {
+  if (!state.fan?.failed) return state.fan?.open === 0 && state.phase !== 'Cancelled' ? 'Passed' : 'NotReached';
+  return isFailedStep(state) ? 'Failed' : 'Concern';
+}

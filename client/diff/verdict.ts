@@ -1,0 +1,114 @@
+import { expandsGraph } from '../../core/api/step-kinds.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
+import { isFinalPhase } from '../../core/run/summary.ts';
+import { formatCount } from '../../core/text.ts';
+import type {
+  BeforeAfter,
+  ComparisonOutcome,
+  ComparisonVerdict,
+  RunSide,
+  StepComparison,
+  StepSide,
+} from './comparison.ts';
+import { formatNames } from './format.ts';
+
+/** `reached` says whether the later run got far enough to tell that it lacks the step. */
+export function decideComparisonOutcome(
+  { before, after }: BeforeAfter<StepSide | null>,
+  differs: boolean,
+  reached: boolean,
+): ComparisonOutcome {
+  if (!before) return 'Added';
+  if (!after) return before.phase === 'Succeeded' && !reached ? 'Unproven' : 'Removed';
+  if (before.phase === 'Succeeded') return afterSuccess(before, after, differs);
+  if (before.phase === 'Failed' && after.phase === 'Failed') return 'StillFailing';
+  if (before.phase === 'Failed' && after.phase === 'Succeeded') return 'Fixed';
+  return differs || before.phase !== after.phase ? 'Changed' : 'Same';
+}
+
+function afterSuccess(before: StepSide, after: StepSide, differs: boolean): ComparisonOutcome {
+  switch (after.phase) {
+    case 'Failed':
+      return 'Regressed';
+    case 'Skipped':
+      return 'Skipped';
+    case 'Pending':
+    case 'Running':
+    case 'Cancelled':
+      return 'Unproven';
+    case 'Succeeded':
+      if (before.concern !== after.concern) return after.concern ? 'Concern' : 'Fixed';
+      return differs ? 'Changed' : 'Same';
+  }
+}
+
+/** Whether this run has all the steps that it was to have: its plan's and, for an item of the other run, its fan's. */
+export function buildReachedTest(run: Run): (state?: StepState) => boolean {
+  const states = [...run.steps.values()];
+  const isExpanded = ({ step, phase }: StepState): boolean => !expandsGraph(step) || phase === 'Succeeded';
+  const isWhole = run.started !== undefined && run.awaitingExpansion.size === 0 && states.every(isExpanded);
+  return (state) => {
+    const fan = state?.item && run.steps.get(state.item.of.step.spec.id);
+    return isWhole && (!fan?.step.forEach || fan.fan !== undefined || fan.phase === 'Skipped');
+  };
+}
+
+type FailureRule = [test: (step: StepComparison) => boolean, words: string];
+
+const passed = ({ before }: StepComparison): boolean => before?.phase === 'Succeeded';
+
+const REGRESSED: FailureRule = [({ outcome }) => outcome === 'Regressed', 'passed before and now failed'];
+const UNPROVEN: FailureRule = [({ outcome }) => outcome === 'Unproven', 'passed before and now never got to an end'];
+const STILL_FAILING: FailureRule = [({ outcome }) => outcome === 'StillFailing', 'failed both times'];
+const STRICT: FailureRule[] = [
+  [({ outcome }) => outcome === 'Concern', 'became a Concern'],
+  [({ outcome }) => outcome === 'Skipped', 'passed before and now got skipped'],
+  [(step) => step.outcome === 'Removed' && passed(step), 'passed before and got removed'],
+  [
+    ({ outcome, after }) => after?.phase === 'Failed' && (outcome === 'Added' || outcome === 'Changed'),
+    'failed for the first time',
+  ],
+];
+
+/** A failure that is certain counts at once. Passing takes two runs that have ended. */
+export function decideVerdict(
+  runs: BeforeAfter<RunSide>,
+  steps: readonly StepComparison[],
+  strict: boolean,
+): ComparisonVerdict {
+  const failing = applyRules(
+    [REGRESSED, ...(isFinalPhase(runs.after.phase) ? [UNPROVEN] : []), ...(strict ? STRICT : [])],
+    steps,
+  );
+  if (failing.steps.length > 0) return { result: 'Failed', ...failing };
+  const open = [runs.after, runs.before].find(({ phase }) => !isFinalPhase(phase));
+  if (open)
+    return undecided(
+      `${open.name} ${open.waits ? 'waits for a person' : 'has not ended'}. Check again once it has ended.`,
+    );
+  if (!steps.some(({ before, after }) => before && after))
+    return undecided('The runs have no step in common. Name two runs of one workflow.');
+  const kept = steps.filter((step) => passed(step) && step.after?.phase === 'Succeeded').length;
+  const lesser = applyRules(STRICT, steps).message;
+  const message = [
+    steps.some(passed)
+      ? `No step that passed before fails now, and ${formatCount(kept, 'step')} passed both times.`
+      : 'No step passed before, so none could regress.',
+    applyRules([STILL_FAILING], steps).message,
+    lesser && `With --strict this would fail: ${lesser}`,
+  ];
+  return { result: 'Passed', message: message.filter(Boolean).join(' '), steps: [] };
+}
+
+const undecided = (message: string): ComparisonVerdict => ({ result: 'Undecided', message, steps: [] });
+
+function applyRules(
+  rules: readonly FailureRule[],
+  steps: readonly StepComparison[],
+): Omit<ComparisonVerdict, 'result'> {
+  const found = rules.map(([test, words]) => ({ words, ids: steps.filter(test).map(({ id }) => id) }));
+  const sentences = found.flatMap(({ words, ids }) =>
+    ids.length > 0 ? `${formatCount(ids.length, 'step')} ${words}: ${formatNames(ids)}.` : [],
+  );
+  return { message: sentences.join(' '), steps: found.flatMap(({ ids }) => ids) };
+}

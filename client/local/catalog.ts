@@ -1,0 +1,77 @@
+import { delimiter, join } from 'node:path';
+import type { Terminal } from '../../cli/output/terminal.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import type { CatalogEntryKind } from '../../core/catalog/file-tree.ts';
+import { mergeCatalogs } from '../../core/catalog/layers.ts';
+import { loadCatalogFolder, loadCatalogSection, prefixDiagnosticPaths } from '../../core/catalog/load/folder.ts';
+import { getFirstEnv, type Environment } from '../../core/environment.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+
+export interface CatalogOptions {
+  catalog?: string[];
+  agentSkillsCatalog?: string;
+  agentProvidersCatalog?: string;
+  mcpProvidersCatalog?: string;
+}
+
+export const EMPTY_CATALOG_MESSAGE =
+  'holds no skill or agent that loads. A skill is a folder with a SKILL.md, or a YAML entry.';
+
+/** A path, and the flag or variable that gave it. */
+interface CatalogPath {
+  path: string;
+  from: string;
+}
+
+/** The catalog of a command on this machine. Later wins: the shipped one, agentic-orchestration's paths, `--catalog`. */
+export function loadLocalCatalog(options: CatalogOptions, terminal: Pick<Terminal, 'env' | 'packageRoot'>): Catalog {
+  const { env, packageRoot } = terminal;
+  const skills = [
+    ...findMainPath(options.agentSkillsCatalog, '--agent-skills-catalog', env, 'AGENTIC_AGENT_SKILLS_CATALOG'),
+    ...findExtraPaths(env, 'AGENTIC_EXTRA_AGENT_SKILLS_PATH'),
+  ];
+  const agents = [
+    ...findMainPath(options.agentProvidersCatalog, '--agent-providers-catalog', env, 'AGENTIC_AGENT_PROVIDERS_CATALOG'),
+    ...findExtraPaths(env, 'AGENTIC_EXTRA_AGENT_PROVIDERS_CATALOG_DIRS'),
+  ];
+  const servers = [
+    ...findMainPath(options.mcpProvidersCatalog, '--mcp-providers-catalog', env, 'AGENTIC_MCP_PROVIDERS_CATALOG'),
+    ...findExtraPaths(env, 'AGENTIC_EXTRA_MCP_PROVIDERS_PATH'),
+  ];
+  return mergeCatalogs([
+    loadFolderLayer(join(packageRoot, 'config')),
+    ...skills.map((root) => loadSectionLayer(root, 'skills')),
+    ...agents.map((root) => loadSectionLayer(root, 'agents')),
+    ...servers.map((root) => loadSectionLayer(root, 'mcpServers')),
+    ...(options.catalog ?? []).map(loadFolderLayer),
+  ]);
+}
+
+/** One folder, with problems whose paths can be opened from where the command runs. */
+export function loadFolderLayer(dir: string): Catalog {
+  const catalog = loadCatalogFolder(dir);
+  return { ...catalog, problems: prefixDiagnosticPaths(dir, catalog.problems) };
+}
+
+function findMainPath(given: string | undefined, flag: string, env: Environment, variable: string): CatalogPath[] {
+  const path = given ?? getFirstEnv(env, variable);
+  return path === undefined ? [] : [{ path, from: given === undefined ? variable : flag }];
+}
+
+function findExtraPaths(env: Environment, variable: string): CatalogPath[] {
+  const paths = (env[variable] ?? '').split(delimiter).map((path) => path.trim());
+  return paths.filter(Boolean).map((path) => ({ path, from: variable }));
+}
+
+function loadSectionLayer({ path, from }: CatalogPath, kind: CatalogEntryKind): Catalog {
+  try {
+    return loadCatalogSection(path, kind);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    const named = error.diagnostics.map((problem) => ({
+      ...problem,
+      message: `${problem.message} It is named by ${from}.`,
+    }));
+    throw new InputError(named);
+  }
+}

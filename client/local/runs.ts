@@ -1,0 +1,245 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join, resolve, sep } from 'node:path';
+import { getFirstEnv } from '../../core/environment.ts';
+import { getErrorCode, getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
+import type { Command } from '../../core/run/events.ts';
+import { didYouMean } from '../../core/text.ts';
+import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
+import { openPinnedCatalog, type PinnedCatalogs } from '../../engine/store.ts';
+import type { Io } from '../io.ts';
+import { formatRunCommand } from '../runs/next-command.ts';
+import { RunReader } from '../runs/reader.ts';
+import type { CommandRequest, CommandResult, ListedRun, RunRepository, StoredRun } from '../runs/stored-run.ts';
+import type { CatalogOptions } from './catalog.ts';
+import { createFileAtomically, createFolderStore, ignoreMissingFile } from './folder-store.ts';
+
+const PLAN_ONLY = 'plan-only.json';
+const CATALOG_FOLDERS = 'catalog-folders.json';
+const WORKSPACE = 'workspace.git';
+
+type PlanOnlyWorkflow = Pick<WorkflowDefinition, 'name' | 'spec'>;
+
+/** The name of the workflow that a local run is named for. */
+export const getWorkflowName = (run: string): string => run.replace(/-[0-9a-f]{6}$/, '');
+
+/** Whether this is the address of that run's copy of a folder, wherever the runs were kept then. */
+export const isWorkspaceCopy = (run: string, url = ''): boolean => url.endsWith(join(sep, run, WORKSPACE));
+
+/** A run's folder: its log, its pinned catalog, and the id of the process that carries it. */
+export class LocalRun implements StoredRun {
+  readonly name: string;
+  readonly folder: string;
+  readonly store;
+  readonly spool: CommandSpool;
+  readonly flags = ['--local'];
+
+  constructor(home: string, name: string) {
+    this.name = name;
+    this.folder = join(home, name);
+    this.store = createFolderStore(this.folder);
+    this.spool = new CommandSpool(join(this.folder, 'commands'));
+  }
+
+  get catalogDir(): string {
+    return join(this.folder, 'catalog');
+  }
+
+  get catalogs(): PinnedCatalogs {
+    const partPath = (part: string): string => join(this.catalogDir, part);
+    return {
+      async open(pin, parts) {
+        const found = parts.map(async (part) => [part, await ignoreMissingFile(readFile(partPath(part)))] as const);
+        return openPinnedCatalog(pin, new Map(await Promise.all(found)));
+      },
+      async write({ parts }) {
+        for (const [part, bytes] of parts) await createFileAtomically(partPath(part), bytes);
+      },
+    };
+  }
+
+  get workspaceDir(): string {
+    return join(this.folder, WORKSPACE);
+  }
+
+  /** Another run of the same home. */
+  sibling(name: string): LocalRun {
+    return new LocalRun(dirname(this.folder), name);
+  }
+
+  /** Notes where the catalog was read, so that a rerun can read it there again from any folder. */
+  async saveCatalogPaths(options: CatalogOptions): Promise<void> {
+    const absolute = (path: string | undefined): string | undefined => path && resolve(path);
+    const folders = {
+      catalog: options.catalog?.map(absolute),
+      agentSkillsCatalog: absolute(options.agentSkillsCatalog),
+      agentProvidersCatalog: absolute(options.agentProvidersCatalog),
+      mcpProvidersCatalog: absolute(options.mcpProvidersCatalog),
+    } satisfies Record<keyof CatalogOptions, unknown>;
+    await createFileAtomically(join(this.folder, CATALOG_FOLDERS), JSON.stringify(folders));
+  }
+
+  async readCatalogPaths(): Promise<CatalogOptions> {
+    return JSON.parse(
+      (await ignoreMissingFile(readFile(join(this.folder, CATALOG_FOLDERS), 'utf8'))) ?? '{}',
+    ) as CatalogOptions;
+  }
+
+  /** Has the run end with its plan, whichever command carries it. The plan is printed as this workflow's. */
+  async markPlanOnly({ name, spec }: PlanOnlyWorkflow): Promise<void> {
+    await createFileAtomically(join(this.folder, PLAN_ONLY), JSON.stringify({ name, spec }));
+  }
+
+  /** The workflow whose plan is all that the run is for, if it is such a run. */
+  async readPlanOnly(): Promise<PlanOnlyWorkflow | undefined> {
+    const text = await ignoreMissingFile(readFile(join(this.folder, PLAN_ONLY), 'utf8'));
+    return text === undefined ? undefined : (JSON.parse(text) as PlanOnlyWorkflow);
+  }
+
+  get ownerFile(): string {
+    return join(this.folder, 'owner.pid');
+  }
+
+  /** The process that carries the run, if it is alive. This only informs: the log's fence keeps two apart. */
+  async findOwner(): Promise<number | undefined> {
+    const pid = Number(await ignoreMissingFile(readFile(this.ownerFile, 'utf8')));
+    try {
+      return pid > 0 && process.kill(pid, 0) ? pid : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  async acquire(): Promise<() => Promise<void>> {
+    do await this.evictOwner();
+    while ((await createFileAtomically(this.ownerFile, String(process.pid))) === 'exists');
+    return async () => {
+      if (await this.isOwnedByThisProcess()) await this.evictOwner();
+    };
+  }
+
+  async isOwnedByThisProcess(): Promise<boolean> {
+    return (await this.findOwner()) === process.pid;
+  }
+
+  /** The process that carries the run notices, and stops its workers. */
+  evictOwner(): Promise<void> {
+    return rm(this.ownerFile, { force: true });
+  }
+
+  /** For a run that never started. */
+  remove(): Promise<void> {
+    return rm(this.folder, { recursive: true, force: true });
+  }
+
+  async send(order: CommandRequest, signal: AbortSignal): Promise<CommandResult> {
+    return (await import('./commands.ts')).sendLocalCommand(this, order, signal);
+  }
+
+  async findStopCause(): ReturnType<StoredRun['findStopCause']> {
+    if ((await this.findOwner()) !== undefined) return undefined;
+    if (!(await ignoreMissingFile(stat(this.folder))))
+      return { reason: 'Deleted', message: 'the run was deleted', final: true };
+    const message = `the command that ran it has stopped. Go on with: ${formatRunCommand(this, 'retry')}`;
+    return { reason: 'Interrupted', message, final: true };
+  }
+}
+
+/** The runs under `SKILLWAVE_HOME`. Each is named for its workflow, with a random ending. */
+export class LocalRuns implements RunRepository {
+  readonly #home: string;
+  readonly #io: Io;
+
+  constructor(io: Io) {
+    this.#home = resolve(getFirstEnv(io.env, 'SKILLWAVE_HOME') ?? join(homedir(), '.skillwave'), 'runs');
+    this.#io = io;
+  }
+
+  async create(workflow: string): Promise<LocalRun> {
+    const run = new LocalRun(this.#home, `${workflow.slice(0, 200)}-${randomBytes(3).toString('hex')}`);
+    try {
+      await mkdir(this.#home, { recursive: true, mode: 0o700 });
+      await mkdir(run.folder);
+      return run;
+    } catch (error) {
+      if (getErrorCode(error) === 'EEXIST' && (await this.#names()).includes(run.name)) return this.create(workflow);
+      throw InputError.at(
+        this.#home,
+        `can't hold runs (${getErrorMessage(error)}). Set SKILLWAVE_HOME to a folder that you can write.`,
+      );
+    }
+  }
+
+  /** Reads no log. */
+  async all(): Promise<LocalRun[]> {
+    return (await this.#names()).map((name) => new LocalRun(this.#home, name));
+  }
+
+  async list(names?: string[]): Promise<ListedRun[]> {
+    const listed: ListedRun[] = [];
+    for (const name of names ?? (await this.#names())) {
+      try {
+        const run = new LocalRun(this.#home, name);
+        const view = await RunReader.open(run, this.#io.signal);
+        const { phase, reason, message, waits, done, total, startedAt, finishedAt } = view.view();
+        const createdAt = startedAt ?? finishedAt;
+        if (createdAt !== undefined)
+          listed.push({ name, phase, reason, message, waits, progress: `${done}/${total}`, createdAt });
+      } catch (error) {
+        this.#io.stderr.write(`warning: run ${name} is left out: ${getErrorMessage(error)}\n`);
+      }
+    }
+    return listed.sort((a, b) => b.createdAt - a.createdAt);
+  }
+
+  /** A workflow's name finds its newest run. */
+  async find(name: string): Promise<LocalRun> {
+    const names = await this.#names();
+    const ofWorkflow = names.filter((each) => getWorkflowName(each) === name);
+    const found = names.includes(name) ? name : (await this.list(ofWorkflow))[0]?.name;
+    if (found !== undefined) return new LocalRun(this.#home, found);
+    const fix =
+      didYouMean(name, [...names, ...names.map(getWorkflowName)]) || ' "skillwave list --local" shows the runs.';
+    throw InputError.at(this.#home, `has no run "${name}".${fix}`);
+  }
+
+  async #names(): Promise<string[]> {
+    const entries = (await ignoreMissingFile(readdir(this.#home, { withFileTypes: true }))) ?? [];
+    return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+  }
+}
+
+/**
+ * Commands on their way to the process that carries a local run. Writing to its log would fence that process off,
+ * and cost the calls in flight. A command takes effect once by its id, so it may be read any number of times.
+ */
+class CommandSpool {
+  readonly #folder: string;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  async add(command: Command): Promise<void> {
+    await createFileAtomically(this.#commandPath(command), JSON.stringify(command));
+  }
+
+  async read(): Promise<Command[]> {
+    const names = (await ignoreMissingFile(readdir(this.#folder))) ?? [];
+    const texts = await Promise.all(
+      names
+        .filter((name) => name.endsWith('.json'))
+        .map((name) => ignoreMissingFile(readFile(join(this.#folder, name), 'utf8'))),
+    );
+    return texts.flatMap((text) => (text === undefined ? [] : [JSON.parse(text) as Command]));
+  }
+
+  remove(command: Command): Promise<void> {
+    return rm(this.#commandPath(command), { force: true });
+  }
+
+  #commandPath({ id }: Command): string {
+    return join(this.#folder, `${id}.json`);
+  }
+}

@@ -1,0 +1,35 @@
+import type { Catalog, CatalogAgent } from '../../core/catalog/catalog.ts';
+import type { Environment } from '../../core/environment.ts';
+import type { ServiceLookup } from '../../engine/reuse/external.ts';
+import { digestModelIdentity, PROVIDER_KEY_VARIABLES } from '../../worker/models/providers.ts';
+
+/** Finds the servers that a worker on this machine would use. Each MCP server is asked once. */
+export function createLocalServiceLookup(env: Environment, signal: AbortSignal): ServiceLookup {
+  const probes = new Map<string, Promise<string | undefined>>();
+  return {
+    model: (agent) => digestModelIdentity(agent, withPlaceholderKeys(agent, env)),
+    mcp(id, catalog) {
+      const digest = probes.get(id) ?? probeHttpServer(id, catalog, env, signal);
+      probes.set(id, digest);
+      return digest;
+    },
+  };
+}
+
+/** A step that is reused needs no key, and a missing one must not hide a new address. */
+function withPlaceholderKeys({ apiKeyEnv }: CatalogAgent, env: Environment): Environment {
+  const names = [...PROVIDER_KEY_VARIABLES, ...(apiKeyEnv ? [apiKeyEnv] : [])];
+  return { ...env, ...Object.fromEntries(names.map((name) => [name, 'unused'])) };
+}
+
+/** A stdio server is a program, which only a step's tool runner may start. */
+async function probeHttpServer(
+  id: string,
+  catalog: Catalog,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const server = catalog.mcpServers.get(id);
+  if (server?.transport.kind !== 'http') return undefined;
+  return (await import('../../worker/mcp/probe.ts')).probeMcpServer(server, catalog, env, signal);
+}

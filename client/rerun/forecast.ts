@@ -1,0 +1,252 @@
+import { expandsGraph } from '../../core/api/step-kinds.ts';
+import { CHECKOUT_STEP, PATCH_STEP, type Step } from '../../core/api/step.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
+import type { CatalogPin, CatalogSnapshot } from '../../core/catalog/pin.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import type { EventOfKind, ReuseDifference, RunEvent } from '../../core/run/events.ts';
+import { applyEvent } from '../../core/run/replay.ts';
+import { createEmptyRun, getStep, getTaskDependencies, type Run, type StepState } from '../../core/run/run.ts';
+import type { UsageTotal } from '../../core/run/spending.ts';
+import { hasStepEnded } from '../../core/run/transitions.ts';
+import { toDerivationKey, type Derivation } from '../../engine/decide/context.ts';
+import { resolvePreconditions } from '../../engine/decide/preconditions.ts';
+import { deriveEvents, type DerivationSources } from '../../engine/derive/derive.ts';
+import { expandFromCatalog } from '../../engine/derive/expand.ts';
+import { packPayload } from '../../engine/log/payloads.ts';
+import { findPinnedCommit, type RunWithCatalog } from '../../engine/reuse/cache-key.ts';
+import { compareStepKeys, condenseDifferences } from '../../engine/reuse/compare.ts';
+import { checkExternalServices, isUncheckedWarning, type ServiceLookup } from '../../engine/reuse/external.ts';
+import type { PastRun } from '../../engine/reuse/past-run.ts';
+import {
+  compareFanItems,
+  findSideEffect,
+  lookupResult,
+  type ReuseComparison,
+  type SideEffect,
+} from '../../engine/reuse/result-cache.ts';
+import { isWorkspaceCopy } from '../local/runs.ts';
+import { formatRunCommand } from '../runs/next-command.ts';
+import type { StoredRun } from '../runs/stored-run.ts';
+
+/** `Maybe` hangs on what other steps will give. `Fail` is for a `when` or a `forEach` that can't be evaluated. */
+export type Prediction = 'Reuse' | 'Run' | 'Maybe' | 'Skip' | 'Fail';
+
+export interface StepForecast {
+  step: Step;
+  itemOf?: string;
+  outlook: Prediction;
+  differences: ReuseDifference[];
+  /** Its dependencies that have no result yet. */
+  after: string[];
+  effect?: SideEffect;
+  /** What its past result cost, in the run that made it. */
+  lastUsage?: UsageTotal;
+}
+
+export interface RerunForecast {
+  of: string;
+  /** Each fan is followed by its items, where those are known. */
+  steps: StepForecast[];
+  /** Set where the workspace stays at the past run's commit. `isCopy` is for a run's copy of a folder. */
+  kept?: { commit: string; isCopy: boolean; hasSkills: boolean };
+  warnings: string[];
+}
+
+export const mayRun = ({ outlook }: StepForecast): boolean => outlook === 'Run' || outlook === 'Maybe';
+
+/** What a rerun would do with each step. */
+export async function forecastRerun(
+  draft: RerunDraft,
+  past: PastRun,
+  services?: ServiceLookup,
+): Promise<RerunForecast> {
+  const now = await simulateRerun(draft, past, services);
+  const { run } = now;
+  const of = draft.entry.rerun?.of ?? '';
+  const skippable = findSkippableSteps(run);
+  const steps: StepForecast[] = [];
+  for (const state of [...run.steps.values()].filter(({ item }) => !item)) {
+    const stepForecast = forecastStep(state, run, past);
+    if (stepForecast.outlook === 'Maybe') {
+      stepForecast.differences = await findKnownDifferences(state, { now, past, services });
+      if (stepForecast.differences.length > 0 && !skippable.has(state)) stepForecast.outlook = 'Run';
+    }
+    steps.push(stepForecast);
+    steps.push(...(state.fan?.items.map((item) => forecastStep(item, run, past)) ?? []));
+  }
+  const isShown = ({ step: { spec }, outlook }: StepForecast): boolean =>
+    spec.id !== PATCH_STEP && (spec.id !== CHECKOUT_STEP || outlook !== 'Reuse');
+  const commit = findPinnedCommit(run);
+  const isCopy = isWorkspaceCopy(of, past.run.started?.workspace?.git?.url);
+  return {
+    of,
+    steps: [...steps, ...forecastUnexpandedSteps(run, past.run)].filter(isShown),
+    kept: commit === undefined ? undefined : { commit, isCopy, hasSkills: draft.entry.workspace?.skills !== undefined },
+    warnings: [...draft.entry.warnings, ...[...run.warnings].filter(isUncheckedWarning)],
+  };
+}
+
+function forecastStep(state: StepState, run: Run, past: PastRun): StepForecast {
+  const { step, item, cause } = state;
+  const outlook = predict(state);
+  return {
+    step,
+    itemOf: item?.of.step.spec.id,
+    outlook,
+    differences: cause ? [cause] : (state.differences ?? []),
+    after: item ? [] : step.dependsOn.filter((id) => !hasStepEnded(getStep(run, id))),
+    effect: hasStepEnded(state) ? undefined : findSideEffect(state, run, past.run),
+    lastUsage: getPastUsage(past.findCounterpart(state)),
+  };
+}
+
+function predict({ phase, differences }: StepState): Prediction {
+  if (phase === 'Succeeded') return 'Reuse';
+  if (phase === 'Skipped') return 'Skip';
+  if (phase === 'Failed') return 'Fail';
+  return differences ? 'Run' : 'Maybe';
+}
+
+function getPastUsage(state: StepState | undefined): UsageTotal | undefined {
+  if (!state?.fan) return state && (state.reused ?? state).usage;
+  return sumUsage(state.fan.items.map(getPastUsage));
+}
+
+export function sumUsage(amounts: readonly (UsageTotal | undefined)[]): UsageTotal {
+  const known = amounts.filter((each) => each !== undefined);
+  const sum = (field: keyof UsageTotal): number => known.reduce((total, each) => total + (each[field] ?? 0), 0);
+  const usd = known.some((each) => each.usd === null) ? null : sum('usd');
+  return { inputTokens: sum('inputTokens'), outputTokens: sum('outputTokens'), usd };
+}
+
+/** What differs for a step whatever its open dependencies will give. A fan is taken to keep its past items. */
+async function findKnownDifferences(state: StepState, compared: ReuseComparison): Promise<ReuseDifference[]> {
+  const { now, past, services } = compared;
+  const counterpart = past.findCounterpart(state);
+  if (counterpart?.phase === 'Skipped') return [];
+  const values = state.step.forEach && counterpart?.fan?.items.map(({ item }) => item?.value ?? '');
+  const found = values
+    ? await compareFanItems(state, values, compared, { timeSliced: async (work) => work() })
+    : [
+        ...compareStepKeys(state, counterpart, now, past),
+        ...(counterpart ? (await checkExternalServices(counterpart, now, services)).differences : []),
+      ];
+  const dependsOnOpenStep = ({ reason, name = '' }: ReuseDifference): boolean => {
+    const source =
+      ['DependencyChanged', 'FilesChanged', 'WorkspaceChanged'].includes(reason) && now.run.steps.get(name);
+    return Boolean(source && !hasStepEnded(source));
+  };
+  return condenseDifferences(found.filter((each) => !dependsOnOpenStep(each)));
+}
+
+/** The steps whose `when` is open, and those that would be skipped after them. */
+function findSkippableSteps(run: Run): Set<StepState> {
+  const found = new Set<StepState>();
+  for (const state of [...run.steps.values()].sort((a, b) => a.step.wave - b.step.wave)) {
+    const before = getTaskDependencies(run, state.step);
+    const follows = before.length > 0 && before.every((each) => found.has(each) || each.phase === 'Skipped');
+    if (state.unmetDependencies > 0 && (state.step.when || follows)) found.add(state);
+  }
+  return found;
+}
+
+/** Until a plan is made or a repository's skills are read, the past run's steps are the best guess. */
+function forecastUnexpandedSteps(run: Run, past: Run): StepForecast[] {
+  const source = [...run.steps.values()].find((state) => expandsGraph(state.step) && !hasStepEnded(state));
+  if (!source) return [];
+  return [...past.steps.values()]
+    .filter(({ step, item }) => !item && !run.steps.has(step.spec.id))
+    .map((state) => ({
+      step: state.step,
+      outlook: 'Maybe',
+      differences: [],
+      after: [source.step.spec.id],
+      effect: findSideEffect(state, past, past),
+      lastUsage: getPastUsage(state),
+    }));
+}
+
+/** A rerun that has not been committed. */
+interface RerunDraft {
+  entry: EventOfKind<'Started'>;
+  snapshot: CatalogSnapshot;
+}
+
+/** Takes a rerun through the engine's own gates, in memory, as far as it gets without a worker or a person. */
+async function simulateRerun(
+  { entry, snapshot }: RerunDraft,
+  past: PastRun,
+  services?: ServiceLookup,
+): Promise<RunWithCatalog> {
+  const run = createEmptyRun();
+  applyEvent(run, entry, 0);
+  const { sources, getCatalog } = createMemorySources(snapshot, past, services);
+  const derived = new Map<string, RunEvent[]>();
+  for (let moving = true; moving;) {
+    const wanted: Derivation[] = [];
+    const entries = resolvePreconditions({
+      run,
+      derive: (each) => derived.get(toDerivationKey(each)) ?? (wanted.push(each), []),
+    });
+    for (const each of wanted) derived.set(toDerivationKey(each), await deriveEvents(run, each, sources));
+    for (const each of [...entries, ...entries.flatMap((one) => approveFan(one, run))]) applyEvent(run, each, 0);
+    if (run.finished) throw InputError.at('the rerun', `would fail: ${run.finished.cause.message}`);
+    moving = entries.length + wanted.length > 0;
+  }
+  return { run, catalog: getCatalog(run.pin ?? entry.pin) };
+}
+
+/** A fan's items are known before anyone approves it. */
+function approveFan(entry: RunEvent, run: Run): RunEvent[] {
+  if (entry.kind !== 'Parked' || !run.steps.get(entry.step)?.step.forEach) return [];
+  return [{ kind: 'Commanded', id: entry.step, action: 'Approve', step: entry.step }];
+}
+
+function createMemorySources(
+  first: CatalogSnapshot,
+  past: PastRun,
+  services: ServiceLookup | undefined,
+): { sources: DerivationSources; getCatalog: (pin: CatalogPin) => Catalog } {
+  const catalogs = new Map<string, Catalog>();
+  const keep = ({ pin, parts }: CatalogSnapshot): void =>
+    void catalogs.set(
+      pin.digest,
+      openCatalogSnapshot(pin.digest, (name) => parts.get(name)),
+    );
+  keep(first);
+  const getCatalog = ({ digest }: CatalogPin): Catalog => catalogs.get(digest) as Catalog;
+  const warned = new Set<string>();
+  const gathered = new Map<string, string>();
+  const sources: DerivationSources = {
+    read: async (body) => ('blob' in body ? gathered.get(body.blob) : undefined) ?? past.readPayload(body),
+    async store(text) {
+      const { payload: body } = await packPayload(text);
+      if ('blob' in body) gathered.set(body.blob, text);
+      return body;
+    },
+    expand: (source) =>
+      expandFromCatalog(source, { open: async (pin) => getCatalog(pin), write: async (each) => keep(each) }),
+    lookup(run, state) {
+      const now = { run, catalog: getCatalog(run.pin ?? first.pin) };
+      return lookupResult(
+        state,
+        {
+          now,
+          past,
+          services,
+          warned,
+          copyResult: async ({ output = { text: '' }, changes }) => ({ output, changes }),
+        },
+        sources,
+      );
+    },
+    timeSliced: async (work) => work(),
+  };
+  return { sources, getCatalog };
+}
+
+export function stillRunningError(past: StoredRun): InputError {
+  const fix = `Wait until it ends, or stop it with: ${formatRunCommand(past, 'cancel')}`;
+  return InputError.at(`run ${past.name}`, `is still at work, so its steps would be paid for twice. ${fix}`);
+}

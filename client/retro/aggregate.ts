@@ -1,0 +1,153 @@
+import {
+  computeRunScores,
+  rankAgentsByDebt,
+  rankReviewers,
+  type AgentDebt,
+  type ReviewerAccuracy,
+} from '../../core/feedback/scores.ts';
+import {
+  addStepTotals,
+  emptyStepTotals,
+  listScoredSteps,
+  type ScoredStep,
+  type StepTotals,
+} from '../../core/feedback/track-record.ts';
+import type { Commit } from '../../core/run/events.ts';
+import { replay } from '../../core/run/replay.ts';
+import type { Run } from '../../core/run/run.ts';
+import type { UsageTotal } from '../../core/run/spending.ts';
+import { getRunStatus, type RunPhase } from '../../core/run/summary.ts';
+import { compareText } from '../../core/text.ts';
+import { collectGateHistories, gateKinds, type GateHistory, type GateKind } from './check-stats.ts';
+import { buildProposals, findPromptOwners, type CatalogProposal, type RunScoresWithOwners } from './proposals.ts';
+
+/** How many gates keep their attempts: so many of those that passed at once, and so many others. All are counted. */
+export const MAX_GATE_HISTORIES = 5000;
+
+export interface RetroRun extends RunScoresWithOwners {
+  phase: RunPhase;
+  template?: string;
+  usage: UsageTotal;
+  /** How many of its steps a rerun took from an earlier run. They count nowhere else. */
+  reused: number;
+}
+
+export interface SkillScore extends StepTotals {
+  id: string;
+  /** Absent where the run's log does not have it. */
+  version?: string;
+  /** When the first and the last run with this version started. */
+  firstAt: number;
+  lastAt: number;
+}
+
+export interface GateTotal {
+  gate: GateKind;
+  /** How many steps tried it, and how many of those passed at their first attempt. */
+  steps: number;
+  passedFirst: number;
+  attempts: number;
+  passed: number;
+  failed: number;
+}
+
+export type RunGate = GateHistory & { run: string };
+
+/** What some runs come to. */
+export interface RetroSummary {
+  /** Newest first. */
+  runs: RetroRun[];
+  agents: AgentDebt[];
+  reviewers: ReviewerAccuracy[];
+  /** By id, and each skill's versions oldest first. */
+  skills: SkillScore[];
+  /** The most used first. */
+  fingerprints: ScoredStep[];
+  gateTotals: GateTotal[];
+  /** First those that did not pass at once. */
+  gates: RunGate[];
+  proposals: CatalogProposal[];
+}
+
+export const passedEveryAttempt = ({ attempts }: GateHistory): boolean =>
+  attempts.every(({ result }) => result === 'passed');
+
+/** Sums up runs one at a time. It keeps sums and events, and nothing of a run's steps, outputs or transcripts. */
+export class RetroAggregator {
+  readonly #runs: RetroRun[] = [];
+  readonly #skills = new Map<string, SkillScore>();
+  readonly #fingerprints = new Map<string, ScoredStep>();
+  readonly #totals = new Map<GateKind, GateTotal>();
+  readonly #gates: Record<'troubled' | 'smooth', RunGate[]> = { notPassed: [], allPassed: [] };
+
+  /** A log that makes no sense throws, and then adds nothing. */
+  add(name: string, commits: readonly Commit[]): void {
+    const run = replay(commits);
+    const [line, outcomes, gates] = [toRetroRun(name, run), listScoredSteps(run), collectGateHistories(commits, run)];
+    const versions = new Map(run.pin?.versions);
+    this.#runs.push(line);
+    for (const outcome of outcomes) {
+      addStepTotals(
+        getOrCreate(this.#fingerprints, outcome.fingerprint, () => ({ ...outcome, ...emptyStepTotals() })),
+        outcome,
+      );
+      for (const id of outcome.skills) this.#addSkill({ id, version: versions.get(id) }, outcome, line.startedAt);
+    }
+    for (const gate of gates) this.#addGate({ run: name, ...gate });
+  }
+
+  summarize(): RetroSummary {
+    const runs = this.#runs.toSorted((a, b) => b.startedAt - a.startedAt);
+    const reviewers = rankReviewers(runs);
+    return {
+      runs,
+      agents: rankAgentsByDebt(runs),
+      reviewers,
+      skills: [...this.#skills.values()].sort((a, b) => compareText(a.id, b.id) || a.firstAt - b.firstAt),
+      fingerprints: [...this.#fingerprints.values()].sort(
+        (a, b) => b.steps - a.steps || compareText(a.fingerprint, b.fingerprint),
+      ),
+      gateTotals: gateKinds.flatMap((gate) => this.#totals.get(gate) ?? []),
+      gates: [...this.#gates.notPassed, ...this.#gates.allPassed],
+      proposals: buildProposals(runs, reviewers),
+    };
+  }
+
+  #addSkill(skill: Pick<SkillScore, 'id' | 'version'>, score: StepTotals, at: number): void {
+    const make = (): SkillScore => ({ ...skill, firstAt: at, lastAt: at, ...emptyStepTotals() });
+    const sum = getOrCreate(this.#skills, `${skill.version} ${skill.id}`, make);
+    addStepTotals(sum, score);
+    Object.assign(sum, { firstAt: Math.min(sum.firstAt, at), lastAt: Math.max(sum.lastAt, at) });
+  }
+
+  #addGate(tried: RunGate): void {
+    const { gate, attempts } = tried;
+    const make = (): GateTotal => ({ gate, steps: 0, passedFirst: 0, attempts: 0, passed: 0, failed: 0 });
+    const total = getOrCreate(this.#totals, gate, make);
+    total.steps++;
+    total.passedFirst += Number(attempts[0]?.result === 'passed');
+    total.attempts += attempts.length;
+    for (const { result } of attempts) if (result === 'passed' || result === 'failed') total[result]++;
+    const kept = this.#gates[passedEveryAttempt(tried) ? 'smooth' : 'troubled'];
+    if (kept.length < MAX_GATE_HISTORIES) kept.push(tried);
+  }
+}
+
+function toRetroRun(name: string, run: Run): RetroRun {
+  const scores = computeRunScores(name, run);
+  return {
+    ...scores,
+    startedAt: (run.started ?? run.finished)?.at ?? 0,
+    owners: findPromptOwners(run, scores),
+    phase: getRunStatus(run).phase,
+    template: run.started?.policy?.template,
+    usage: run.usage,
+    reused: [...run.steps.values()].filter(({ reused }) => reused).length,
+  };
+}
+
+function getOrCreate<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
+  const value = map.get(key) ?? make();
+  map.set(key, value);
+  return value;
+}

@@ -1,0 +1,195 @@
+import { z } from 'zod';
+import { hasOutputSchema } from '../../core/api/step-kinds.ts';
+import { OUT_OF_SCOPE } from '../../core/run/debt.ts';
+import type { Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
+import { getPayloadStart } from '../../core/run/payload.ts';
+import { REJECTED } from '../../core/run/report.ts';
+import { getStep, type Run, type StepState } from '../../core/run/run.ts';
+import { truncate } from '../../core/text.ts';
+
+/** Each is named for the step's field that sets it up, but for `sprint`, the gate of a plan. */
+export const gateKinds = [
+  'approval',
+  'outputSchema',
+  'scope',
+  'verify',
+  'reviewer',
+  'sprint',
+  'maxFailedItems',
+  'onFailure',
+] as const;
+
+export type GateKind = (typeof gateKinds)[number];
+
+export interface GateAttempt {
+  /** `doubted` is a reviewer's. `undecided` got no verdict, and `waiting` may still get a person's. */
+  result: 'passed' | 'failed' | 'doubted' | 'undecided' | 'waiting';
+  /** The step's attempt that it belongs to; 0 before the first. */
+  stepAttempt: number;
+  at: number;
+  message?: string;
+  by?: string;
+}
+
+/** One gate of one step, and each time that it was tried. */
+export interface GateHistory {
+  step: string;
+  gate: GateKind;
+  attempts: GateAttempt[];
+}
+
+const MESSAGE_CHARS = 300;
+
+/** A worker's checks, in the order in which it makes them, by the reason that each fails with. */
+const CHECKS = new Map<string, GateKind>([
+  ['OutputInvalid', 'outputSchema'],
+  [OUT_OF_SCOPE, 'scope'],
+  ['VerifyFailed', 'verify'],
+  ['ReviewRejected', 'reviewer'],
+]);
+
+/** The gates that a run has tried, in the order of their first attempts. `run` is the fold of these commits. */
+export function collectGateHistories(commits: readonly Commit[], run: Run): GateHistory[] {
+  const recorder = new GateRecorder(run);
+  for (const { at, entries } of commits) for (const entry of entries) recorder.apply(entry, at);
+  return [...recorder.tried.values()];
+}
+
+type RecordAttempt = (gate: GateKind, result: GateAttempt['result'], message?: string) => GateAttempt;
+
+class GateRecorder {
+  readonly tried = new Map<string, GateHistory>();
+  readonly #run: Run;
+  /** The steps whose attempt has called its reviewer. */
+  readonly #reviewed = new Set<string>();
+  /** By step, what waits for a person. */
+  readonly #waiting = new Map<string, { gate: GateKind; attempt: GateAttempt }>();
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  apply(entry: RunEvent, at: number): void {
+    if (entry.kind === 'Commanded') return this.#onCommand(entry, at);
+    if (entry.kind === 'Finished') return this.#close([...this.#waiting.keys()], { result: 'undecided', at });
+    if (entry.kind === 'Cleared' || entry.kind === 'Skipped') return this.#onSprintGate(entry, at);
+    if (!('attempt' in entry)) return;
+    const { step } = entry;
+    const note = this.#createRecorder(step, entry.attempt, at);
+    switch (entry.kind) {
+      case 'Launched':
+        return void this.#reviewed.delete(step);
+      case 'Noted':
+        if (entry.trouble?.reason === 'StubMarkers') this.#reviewed.add(step);
+        return;
+      case 'Checkpointed':
+        if (entry.vitals?.repairs)
+          note('outputSchema', 'failed', 'The answer did not fit, and went back to the agent.');
+        return;
+      case 'Parked':
+        if (entry.reason !== 'AwaitingApproval') return;
+        return void this.#waiting.set(step, { gate: 'approval', attempt: note('approval', 'waiting') });
+      case 'Succeeded':
+        return this.#onSucceeded(entry, note);
+      case 'Failed':
+        return this.#onFailed(entry, note);
+      default:
+        return;
+    }
+  }
+
+  #onSucceeded({ step, attempt, concern }: EventOfKind<'Succeeded'>, note: RecordAttempt): void {
+    const state = getStep(this.#run, step);
+    if (state.fan && state.step.maxFailedItems) note('maxFailedItems', 'passed', describeFailedItems(state));
+    // A result without an attempt was gathered, or reused from another run.
+    if (attempt === 0) return;
+    for (const gate of this.#checksBefore('reviewer', state)) note(gate, 'passed');
+    if (!this.#reviewed.has(step)) return;
+    if (!concern) note('reviewer', 'passed');
+    else note('reviewer', concern.reason === 'ReviewerDoubt' ? 'doubted' : 'undecided', concern.message);
+  }
+
+  #onFailed({ step, failure: { reason, message }, retryAt }: EventOfKind<'Failed'>, note: RecordAttempt): void {
+    const state = getStep(this.#run, step);
+    const wasReviewed = this.#reviewed.delete(step);
+    const check = CHECKS.get(reason);
+    const reached = check ?? (wasReviewed ? 'reviewer' : undefined);
+    for (const gate of reached ? this.#checksBefore(reached, state) : []) note(gate, 'passed');
+    if (reached) note(reached, check ? 'failed' : 'undecided', message);
+    if (reason === 'ItemsFailed') note('maxFailedItems', 'failed', message);
+    if (retryAt === undefined && state.step.onFailure === 'Ask' && reason !== REJECTED) {
+      this.#waiting.set(step, { gate: 'onFailure', attempt: note('onFailure', 'waiting') });
+    }
+  }
+
+  /** Those that the step has, and that an answer has passed if it got to this one. */
+  #checksBefore(reached: GateKind, { step }: StepState): GateKind[] {
+    const has: Partial<Record<GateKind, unknown>> = {
+      outputSchema: hasOutputSchema(step),
+      scope: step.scope && step.toolContainer && this.#run.started?.workspace,
+      verify: 'verify' in step.work && step.work.verify !== undefined,
+    };
+    const order = [...CHECKS.values()];
+    return order.slice(0, order.indexOf(reached)).filter((gate) => has[gate]);
+  }
+
+  /** A plan's gate has failed where the approval that follows it is not skipped. */
+  #onSprintGate({ kind, step }: EventOfKind<'Cleared' | 'Skipped'>, at: number): void {
+    const { approval, when, dependsOn } = getStep(this.#run, step).step;
+    const [id = ''] = dependsOn;
+    if (!step.startsWith('hold-') || approval === undefined || !when?.reads.includes(id)) return;
+    const gate = getStep(this.#run, id);
+    if (gate.phase !== 'Succeeded' || gate.attempts === 0 || !hasOutputSchema(gate.step)) return;
+    const note = this.#createRecorder(id, gate.attempts, at);
+    if (kind === 'Skipped') note('sprint', 'passed');
+    else note('sprint', 'failed', describeFailedChecks(gate));
+  }
+
+  #onCommand({ action, step, refusal, note, by }: EventOfKind<'Commanded'>, at: number): void {
+    if (refusal !== undefined) return;
+    const decision = { at, by, message: shorten(note) };
+    if (action === 'Reject') this.#close([step ?? ''], { result: 'failed', ...decision });
+    else if (action === 'Approve' || action === 'Answer') this.#close([step ?? ''], { result: 'passed', ...decision });
+    else if (action === 'Retry') {
+      const undecided = [...this.#waiting].flatMap(([id, { gate }]) => (gate === 'onFailure' ? id : []));
+      this.#close(undecided, { result: 'passed', ...decision });
+    }
+  }
+
+  #close(steps: readonly string[], outcome: Omit<GateAttempt, 'stepAttempt'>): void {
+    for (const step of steps) {
+      Object.assign(this.#waiting.get(step)?.attempt ?? {}, outcome);
+      this.#waiting.delete(step);
+    }
+  }
+
+  #createRecorder(step: string, stepAttempt: number, at: number): RecordAttempt {
+    return (gate, result, message) => {
+      const attempt = { result, stepAttempt, at, message: shorten(message) };
+      const tried = this.tried.get(`${gate} ${step}`) ?? { step, gate, attempts: [] };
+      tried.attempts.push(attempt);
+      this.tried.set(`${gate} ${step}`, tried);
+      return attempt;
+    };
+  }
+}
+
+const shorten = (message: string | undefined): string | undefined => message && truncate(message, MESSAGE_CHARS);
+
+function describeFailedItems({ fan }: StepState): string | undefined {
+  return fan?.failed ? `${fan.failed} of its ${fan.items.length} items failed.` : undefined;
+}
+
+const verdictSchema = z.object({
+  summary: z.string(),
+  checks: z.array(z.object({ name: z.string(), passed: z.boolean() })),
+});
+
+/** The names of the checks that failed, or else the verdict's summary. Of a long verdict the log has only the start. */
+function describeFailedChecks({ output }: StepState): string {
+  const verdict = output ? getPayloadStart(output) : '';
+  const { summary = verdict, checks = [] } =
+    (output && 'text' in output && verdictSchema.safeParse(JSON.parse(verdict)).data) || {};
+  const failed = checks.flatMap(({ name, passed }) => (passed ? [] : name));
+  return failed.length > 0 ? `These checks failed: ${failed.join('; ')}` : summary;
+}

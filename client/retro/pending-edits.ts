@@ -1,0 +1,122 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { dirname, join, relative, sep } from 'node:path';
+import { createTwoFilesPatch, diffLines, OMIT_HEADERS } from 'diff';
+import { baseName, parentFolder, type FileTree, type TreeFile } from '../../core/catalog/file-tree.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { decodeText } from '../../core/parse/document.ts';
+import { compareText } from '../../core/text.ts';
+
+interface Edit {
+  path: string;
+  /** As on disk. Absent for a new file. */
+  before?: string;
+  text: string;
+}
+
+/** Changes to a folder's files, kept in memory. A file that is reached through a symbolic link is changed where it lies. */
+export class PendingEdits {
+  /** The folder that the patch's paths start from: the top of the repository, or else the folder itself. */
+  readonly base: string;
+  readonly #root: string;
+  readonly #tree: FileTree;
+  /** By where each file really is. */
+  readonly #edits = new Map<string, Edit>();
+
+  constructor(dir: string, tree: FileTree) {
+    this.#root = realpathSync(dir);
+    this.#tree = tree;
+    this.base = findRepositoryRoot(this.#root) ?? this.#root;
+  }
+
+  has(path: string): boolean {
+    return this.#tree.files.has(path) || [...this.#edits.values()].some((edit) => edit.path === path);
+  }
+
+  /** In bytes, with its changes so far. */
+  size(path: string): number {
+    const edit = this.#edits.get(this.#realPath(path));
+    return edit ? Buffer.byteLength(edit.text) : (this.#tree.files.get(path)?.stat().bytes ?? 0);
+  }
+
+  /** With its changes so far, and empty for a file to be made. Throws an `InputError` for one that can't be patched. */
+  read(path: string): string {
+    const edit = this.#edits.get(this.#realPath(path));
+    const file = this.#tree.files.get(path);
+    if (edit || file) return edit?.text ?? decodeText(file?.read() ?? new Uint8Array(), path);
+    if (existsSync(this.#realPath(path))) throw InputError.at(path, 'is there, but is not a file of the catalog.');
+    return '';
+  }
+
+  write(path: string, text: string): void {
+    const bytes = this.#tree.files.get(path)?.read();
+    this.#edits.set(this.#realPath(path), { path, before: bytes && Buffer.from(bytes).toString(), text });
+  }
+
+  patch(): string {
+    return [...this.#edits]
+      .sort(([a], [b]) => compareText(a, b))
+      .map(([real, { before, text }]) =>
+        formatFilePatch(relative(this.base, real).replaceAll(sep, '/'), before, restoreLineEndings(before ?? '', text)),
+      )
+      .join('');
+  }
+
+  /** The folder as it would be once the patch is applied. */
+  tree(): FileTree {
+    const paths = [...new Set([...this.#tree.files.keys(), ...Array.from(this.#edits.values(), ({ path }) => path)])];
+    const files = paths.sort(compareText).flatMap((path): [string, TreeFile][] => {
+      const [real, file] = [this.#realPath(path), this.#tree.files.get(path)];
+      const edit = this.#edits.get(real);
+      if (!edit) return file ? [[path, file]] : [];
+      const bytes = Buffer.from(edit.text);
+      const stat = { bytes: bytes.length, executable: false };
+      return [[path, { real, linked: file?.linked ?? false, stat: () => stat, read: () => bytes }]];
+    });
+    return { ...this.#tree, files: new Map(files) };
+  }
+
+  #realPath(path: string): string {
+    return this.#tree.files.get(path)?.real ?? join(realpathSync(join(this.#root, parentFolder(path))), baseName(path));
+  }
+}
+
+function findRepositoryRoot(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return dirname(folder) === folder ? undefined : findRepositoryRoot(dirname(folder));
+}
+
+const BOM = '\uFEFF';
+
+/**
+ * The file as it is to be saved, given its edited text as `decodeText` has it. The mark of its byte order stays, as does
+ * the ending of each line that is unchanged. New lines end as its first does.
+ */
+function restoreLineEndings(original: string, edited: string): string {
+  const mark = original.startsWith(BOM) ? BOM : '';
+  const lines = original.slice(mark.length).split(/(?<=\n|\r(?!\n))/);
+  const ending = /\r\n?|\n/.exec(original)?.[0] ?? '\n';
+  const changes = diffLines(lines.join('').replaceAll(/\r\n?/g, '\n'), edited);
+  const saved = changes.map(({ added, removed, count, value }) => {
+    if (added) return value.replaceAll('\n', ending);
+    const old = lines.splice(0, count).join('');
+    return removed ? '' : old;
+  });
+  return mark + saved.join('');
+}
+
+/** One file's part of a patch, as `git diff` writes it. Without `before` the file is new. */
+function formatFilePatch(path: string, before: string | undefined, after: string): string {
+  const [a, b] = [quotePath(`a/${path}`), quotePath(`b/${path}`)];
+  // Only a tab tells `patch` where a name with spaces ends.
+  const end = path.includes(' ') ? '\t' : '';
+  const from = before === undefined ? 'new file mode 100644\n--- /dev/null' : `--- ${a}${end}`;
+  const hunks = createTwoFilesPatch(a, b, before ?? '', after, '', '', { context: 3, headerOptions: OMIT_HEADERS });
+  return `diff --git ${a} ${b}\n${from}\n+++ ${b}${end}\n${hunks}`;
+}
+
+/** As git has a name with a quote, a backslash or a control character. */
+function quotePath(name: string): string {
+  const octal = (byte: number): string => `\\${byte.toString(8).padStart(3, '0')}`;
+  const escaped = name.replaceAll(/["\\\p{Cc}]/gu, (character) => Array.from(Buffer.from(character), octal).join(''));
+  return escaped === name ? name : `"${escaped}"`;
+}

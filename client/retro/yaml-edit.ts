@@ -1,0 +1,105 @@
+import {
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  parseAllDocuments,
+  Scalar,
+  visit,
+  type Document,
+  type Node,
+  type YAMLMap,
+} from 'yaml';
+
+/** A field of a skill's or an agent's entry, such as `content.body`. */
+export interface YamlEntryField {
+  entry: { kind: 'skill' | 'agent'; id: string };
+  within?: string;
+  key: string;
+}
+
+/** The field's value. Nothing where it is absent. */
+export function readYamlField(yaml: string, field: YamlEntryField): unknown {
+  const found = findFieldMap(yaml, field);
+  return (found?.map.toJS(found.document) as Record<string, unknown> | undefined)?.[field.key];
+}
+
+/**
+ * The file with this one value changed, and every other character as it was. Text becomes a `|` block where one may
+ * stand. Nothing where the entry does not itself hold the place of the field.
+ */
+export function setYamlField(yaml: string, field: YamlEntryField, value: string | number): string | undefined {
+  const map = findFieldMap(yaml, field)?.map;
+  if (!map) return undefined;
+  const wanted = typeof value === 'string' ? value.trimEnd() : value;
+  const node = map.get(field.key, true) as unknown;
+  const edits = isNode(node) ? listReplacements(yaml, map, node, wanted) : listAdditions(yaml, map, field.key, wanted);
+  return edits.find((edited) => {
+    const read = readYamlField(edited, field);
+    return (typeof read === 'string' ? read.trimEnd() : read) === wanted;
+  });
+}
+
+/** Nothing in a file that has an error. */
+function findFieldMap(
+  yaml: string,
+  { entry, within }: YamlEntryField,
+): { map: YAMLMap; document: Document } | undefined {
+  const documents = parseAllDocuments(yaml, { merge: true });
+  if (documents.some(({ errors }) => errors.length > 0)) return undefined;
+  for (const document of documents) {
+    let found: YAMLMap | undefined;
+    visit(document, {
+      Map(_, map) {
+        if (isEntry(map, document, entry)) found ??= map;
+      },
+    });
+    if (!found) continue;
+    const inner = within === undefined ? found : found.get(within, true);
+    const map = isAlias(inner) ? inner.resolve(document) : inner;
+    return isMap(map) ? { map, document } : undefined;
+  }
+  return undefined;
+}
+
+/** One file may list a skill, an agent and a server that share an id. */
+function isEntry(map: YAMLMap, document: Document, { kind, id }: YamlEntryField['entry']): boolean {
+  const named = map.get('id', true);
+  if (!isScalar(named) || named.source?.trim() !== id) return false;
+  const fields = map.toJS(document) as object;
+  return kind === 'skill' ? 'content' in fields : !['content', 'stdio', 'streamable_http'].some((key) => key in fields);
+}
+
+function listReplacements(yaml: string, map: YAMLMap, node: Node, value: string | number): string[] {
+  const [start = 0, end = 0] = node.range ?? [];
+  const old = yaml.slice(start, end).replace(/\n\s*$/, '');
+  const own = isScalar(node) && node.type === Scalar.BLOCK_LITERAL && /^(.*)\n(?: *\n)*( +)\S/.exec(old);
+  const kept = own && typeof value === 'string' ? [formatBlockScalar(own[1] ?? '', own[2] ?? '', value)] : [];
+  const gap = yaml[start - 1] === ':' && old === '' ? ' ' : '';
+  return [...kept, ...listSpellings(yaml, map, value)].map(
+    (spelt) => yaml.slice(0, start) + gap + spelt + yaml.slice(start + old.length),
+  );
+}
+
+/** The field goes after the map's last. */
+function listAdditions(yaml: string, map: YAMLMap, key: string, value: string | number): string[] {
+  const last = map.items.at(-1)?.value;
+  const end = yaml.slice(0, (isNode(last) && last.range?.[1]) || 0).trimEnd().length;
+  const at = map.flow ? end : `${yaml}\n`.indexOf('\n', end);
+  const opening = map.flow ? `, "${key}": ` : `\n${findIndent(yaml, map)}${key}: `;
+  return listSpellings(yaml, map, value).map((spelt) => yaml.slice(0, at) + opening + spelt + yaml.slice(at));
+}
+
+function listSpellings(yaml: string, map: YAMLMap, value: string | number): string[] {
+  const isBlock = typeof value === 'string' && !map.flow;
+  return [...(isBlock ? [formatBlockScalar('|', `${findIndent(yaml, map)}  `, value)] : []), JSON.stringify(value)];
+}
+
+function formatBlockScalar(header: string, indent: string, text: string): string {
+  return [header, ...text.split('\n').map((line) => line && indent + line)].join('\n');
+}
+
+function findIndent(yaml: string, map: YAMLMap): string {
+  const start = map.range?.[0] ?? 0;
+  return ' '.repeat(start - (yaml.slice(0, start).lastIndexOf('\n') + 1));
+}

@@ -1,0 +1,117 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Step } from '../../core/api/step.ts';
+import { errorAt, InputError } from '../../core/parse/diagnostics.ts';
+import type { WorkspaceSource } from '../../core/run/assignment.ts';
+import type { Run } from '../../core/run/run.ts';
+
+/** What a person grants a run on this machine. No run stores it, so a retry is given it again. */
+export interface LocalPermissions {
+  allowShell?: boolean;
+  secrets?: string;
+}
+
+export function resolveSecretsDir({ secrets }: LocalPermissions): string | undefined {
+  if (secrets === undefined) return undefined;
+  if (statSync(secrets, { throwIfNoEntry: false })?.isDirectory()) return resolve(secrets);
+  throw InputError.at(
+    '--secrets',
+    `"${secrets}" is no folder. Give one with a folder for each Secret, and a file for each key.`,
+  );
+}
+
+export function rejectLocalPermissions({ allowShell, secrets }: LocalPermissions): void {
+  if (!allowShell && secrets === undefined) return;
+  const flag = allowShell ? '--allow-shell' : '--secrets';
+  throw InputError.at(flag, 'is for runs on this machine. Remove it, or add --local.');
+}
+
+/** Refuses, before anything is paid for, steps that this machine may not run. */
+export function checkShellAllowed(steps: readonly Step[], graph: StepGraph, { allowShell }: LocalPermissions): void {
+  const refusal = allowShell ? undefined : whyShellIsNeeded(steps, graph);
+  if (refusal !== undefined) throw new InputError([errorAt({ path: '--allow-shell' }, refusal)]);
+}
+
+/** Refuses to go on without the folder of the Secrets that a step names, which would fail that step. */
+export function checkSecretsGiven(steps: readonly Step[], { secrets }: LocalPermissions): void {
+  const needsSecrets = steps.find(({ toolContainer }) => toolContainer?.secrets.length);
+  if (!needsSecrets || secrets !== undefined) return;
+  const names = needsSecrets.toolContainer?.secrets.join(', ');
+  throw InputError.at(
+    '--secrets',
+    `step "${needsSecrets.spec.id}" needs ${names}. Add --secrets DIR, as no run stores it.`,
+  );
+}
+
+/** The steps of a cluster's workflow run here too, but without what only a pod can give them. */
+export function findClusterOnlyFields(steps: readonly Step[]): string[] {
+  return steps.flatMap(({ spec, toolContainer, profile }) => {
+    const given = { image: toolContainer?.image, resources: toolContainer?.resources, profile };
+    const fields = Object.entries(given).flatMap(([name, value]) => (value === undefined ? [] : [name]));
+    return fields.length > 0
+      ? [`step "${spec.id}": only a cluster has ${fields.join(', ')}. Here it runs with this machine's programs.`]
+      : [];
+  });
+}
+
+// Which steps need --allow-shell. On this machine no container stands between a model and the user's files and keys.
+
+/** The run that a step belongs to, with its finished steps. */
+interface StepGraph {
+  findStep?: (id: string) => Step | undefined;
+  workspace?: WorkspaceSource;
+}
+
+/** Why one of `steps` may run only with `--allow-shell`: it runs a model's commands, or files that a model can write. */
+export function whyShellIsNeeded(steps: readonly Step[], graph: StepGraph): string | undefined {
+  const visited = new Set<string>();
+  for (const step of steps) {
+    const risk = describeRisk(step, graph, visited);
+    if (risk !== undefined) return `step "${step.spec.id}" ${risk}. Add --allow-shell to accept that.`;
+  }
+  return undefined;
+}
+
+function describeRisk(step: Step, graph: StepGraph, visited: Set<string>): string | undefined {
+  if (step.toolContainer?.modelShell) return 'lets a model run commands, which here have all of your rights';
+  const { work, spec } = step;
+  const hasVerify = 'verify' in work && Boolean(work.verify?.trim());
+  const command =
+    work.kind === 'script' ? 'script' : hasVerify ? 'verify command' : hasStdioServer(step) && 'stdio MCP server';
+  if (!command) return undefined;
+  const risk = (whose: string): string =>
+    `has a ${command} that can run files which ${whose} wrote, here with all of your rights`;
+  if (spec.tools.includes('edit') || (hasVerify && hasStdioServer(step))) return risk('its model');
+  // Only a workspace takes files from one step to the next.
+  const writer = graph.workspace && findWriter(step, graph, visited);
+  return writer && risk(`the model of step "${writer.spec.id}"`);
+}
+
+/** An earlier step whose model can change the workspace. Those in `visited` are known to have none before them. */
+function findWriter(step: Step, graph: StepGraph, visited: Set<string>): Step | undefined {
+  const queue = [...step.dependsOn];
+  for (const id of queue) {
+    const earlier = visited.has(id) ? undefined : graph.findStep?.(id);
+    if (!earlier) continue;
+    visited.add(id);
+    const canWrite =
+      earlier.toolContainer?.modelShell || earlier.spec.tools.includes('edit') || hasStdioServer(earlier);
+    // `scope: []` makes no difference: notes in `.agents/` travel whatever the scope.
+    if (canWrite) return earlier;
+    queue.push(...earlier.dependsOn);
+  }
+  return undefined;
+}
+
+function hasStdioServer({ spec, toolContainer }: Step): boolean {
+  return toolContainer !== undefined && spec.mcpProviders.length > 0 && toolContainer.onlyHttpServers !== true;
+}
+
+export function buildStepGraph(steps: readonly Step[], workspace: WorkspaceSource | undefined): StepGraph {
+  const byId = new Map(steps.map((step) => [step.spec.id, step]));
+  return { findStep: (id) => byId.get(id), workspace };
+}
+
+export function getRunGraph({ steps, started }: Run): StepGraph {
+  return { findStep: (id) => steps.get(id)?.step, workspace: started?.workspace };
+}

@@ -1,0 +1,66 @@
+import { isUserStep } from '../../core/api/step-kinds.ts';
+import { CHECKOUT_STEP, PATCH_STEP } from '../../core/api/step.ts';
+import { combinePatches, PatchConflictError } from '../../core/git/combine.ts';
+import { prefixPatchPaths } from '../../core/git/patch.ts';
+import { isNote, toRawPath, type RawPath } from '../../core/git/paths.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { sortTopologically, toAncestor, type StepState } from '../../core/run/run.ts';
+import type { Checkpoint } from '../../core/run/transcript.ts';
+import type { RunReader } from './reader.ts';
+
+/** The part of the checkout's output that a patch needs. */
+interface CheckoutOutput {
+  project?: RawPath[];
+  prefix?: string;
+}
+
+/**
+ * The run's patch. Until it has one, the changes of the steps that have succeeded, as one patch to the pinned commit.
+ * With `id`, that step's own changes, or those that it has checkpointed. It needs neither git nor the repository.
+ */
+export async function buildPatch(view: RunReader, id?: string): Promise<string> {
+  view.requireLog();
+  const { run, stored } = view;
+  if (run.started && !run.started.workspace) {
+    throw InputError.at(
+      '--patch',
+      `run ${stored.name} has no workspace. Give a run one with spec.workspace or --workspace DIR.`,
+    );
+  }
+  const checkout = run.steps.get(CHECKOUT_STEP)?.output;
+  const { project = [], prefix } = JSON.parse(checkout ? await view.readText(checkout) : '{}') as CheckoutOutput;
+  const patch = await (id === undefined ? buildRunPatch(view, project) : buildStepPatch(view, view.getStep(id)));
+  // `git apply` reads paths from the top of the repository, and in a subfolder it silently skips those outside it.
+  return prefix ? prefixPatchPaths(patch, toRawPath(prefix)) : patch;
+}
+
+async function buildRunPatch(view: RunReader, project: readonly RawPath[]): Promise<string> {
+  const { run, stored } = view;
+  const final = run.steps.get(PATCH_STEP)?.output;
+  if (final) return view.readText(final);
+
+  // A run that goes on after a failed fan drops its items' changes. One that stops there keeps them for a retry.
+  const isIncluded = ({ step, item }: StepState): boolean =>
+    isUserStep(step) && (item?.of.phase !== 'Failed' || run.failed.has(item.of));
+  const steps = sortTopologically([...run.steps.values()].filter(isIncluded)).map((state) => toAncestor(run, state));
+  try {
+    return await combinePatches(
+      steps,
+      (body) => view.readText(body),
+      (path) => isNote(path, project),
+    );
+  } catch (error) {
+    if (!(error instanceof PatchConflictError)) throw error;
+    throw InputError.at(
+      '--patch',
+      `the changes of run ${stored.name} so far make no single patch: ${error.message}. Name a step to get its own changes.`,
+    );
+  }
+}
+
+async function buildStepPatch(view: RunReader, { changes, checkpoints, rejections }: StepState): Promise<string> {
+  if (changes) return view.readText(changes);
+  if (rejections) return '';
+  const turns = checkpoints.map((body, at) => ({ id: `${at}`, dependsOn: [`${at - 1}`], changes: body }));
+  return combinePatches(turns, async (body) => (JSON.parse(await view.readText(body)) as Checkpoint).changes ?? '');
+}

@@ -1,0 +1,180 @@
+import { sleep, systemClock } from '../../core/clock.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { countSteps } from '../../core/run/health.ts';
+import { replay } from '../../core/run/replay.ts';
+import { createEmptyRun, isOverdue } from '../../core/run/run.ts';
+import { findOutputStep, isFinalPhase, isWaitingForUser, summarizeRun, } from '../../core/run/summary.ts';
+import { didYouMean } from '../../core/text.ts';
+import { buildDeadlineExceeded } from '../../engine/decide/decide.ts';
+import { LogReader } from '../../engine/log/log.ts';
+import { formatRunCommand } from './next-command.ts';
+import { LogForbiddenError } from './stored-run.ts';
+import { showsExecution } from './timeline.ts';
+import { findWorstLabel, getStatusLabel, groupWaves, INTERRUPTED, isQuestion, } from './view.ts';
+const FOLLOW_EVERY_MS = 250;
+/**
+ * A run as its log has it. Every command that reads a run does so through this, wherever the run is.
+ * For someone who may not read the log, `run` stays empty, and the summary comes from the Workflow's status.
+ */
+export class RunReader {
+    stored;
+    run = createEmptyRun();
+    decisions = [];
+    /** Whether the Workflow was gone at the last look. */
+    isDeleted = false;
+    #log;
+    #signal;
+    #standstill;
+    #forbidden;
+    #status;
+    #executedAt;
+    constructor(stored, signal) {
+        this.stored = stored;
+        this.#log = new LogReader(stored.store, signal);
+        this.#signal = signal;
+    }
+    static async open(stored, signal) {
+        const reader = new RunReader(stored, signal);
+        await reader.refresh();
+        return reader;
+    }
+    /** Set where it stands in for the log. */
+    get status() {
+        return this.#status;
+    }
+    /** Whether nothing moves until a person acts. */
+    get waits() {
+        return this.#status ? buildRunViewFromStatus(this.#status).waits : isWaitingForUser(this.run);
+    }
+    /** Throws, naming the role that is lacking, unless the log could be read. */
+    requireLog() {
+        if (this.#forbidden)
+            throw this.#forbidden;
+    }
+    /** Catches up with the log, and gives what is new. */
+    async refresh() {
+        // Asked first: a run whose owner has just ended has its last record by then.
+        const standstill = await this.stored.findStopCause();
+        this.isDeleted = standstill?.reason === 'Deleted';
+        const commits = await this.#readCommits();
+        replay(commits, this.run);
+        this.#executedAt = commits.findLast(showsExecution)?.at ?? this.#executedAt;
+        for (const { at, entries } of commits) {
+            for (const entry of entries)
+                if (entry.kind === 'Commanded' && entry.refusal === undefined)
+                    this.decisions.push({ ...entry, at });
+        }
+        this.#standstill = this.run.finished || (this.run.started && !standstill?.final) ? undefined : standstill;
+        return commits;
+    }
+    /** What is new, again and again, until the run ends or can't go on. */
+    async *follow() {
+        for (;;) {
+            yield await this.refresh();
+            if (this.run.finished || isFinalPhase(this.#status?.phase) || this.#standstill?.final)
+                return;
+            await sleep(systemClock, FOLLOW_EVERY_MS, this.#signal);
+            this.#signal.throwIfAborted();
+        }
+    }
+    /** Set where a local run has steps to run and no process: the time of that process's last commit. A run that waits needs none. */
+    get stoppedAt() {
+        return this.#standstill?.reason === INTERRUPTED && !this.waits ? this.#executedAt : undefined;
+    }
+    view() {
+        const view = this.#status ? buildRunViewFromStatus(this.#status) : buildRunView(this.run, this.stoppedAt);
+        if (!this.#standstill)
+            return view;
+        // No process is there to end a local run that passes its timeout while it waits.
+        if (view.waits && this.#standstill.reason === INTERRUPTED)
+            return isOverdue(this.run, systemClock.now())
+                ? { ...view, ...buildDeadlineExceeded(this.run).cause, waits: false }
+                : view;
+        return { ...view, reason: this.#standstill.reason, message: this.#standstill.message, waits: false };
+    }
+    readText(body) {
+        return this.#log.readPayload(body);
+    }
+    getStep(id) {
+        this.requireLog();
+        const state = this.run.steps.get(id);
+        if (state)
+            return state;
+        const fix = didYouMean(id, this.run.steps.keys()) || ` Its steps are shown by: ${formatRunCommand(this.stored, 'get')}`;
+        throw InputError.at(`run ${this.stored.name}`, `has no step "${id}".${fix}`);
+    }
+    async #readCommits() {
+        try {
+            if (!this.#forbidden)
+                return await this.#log.readNew();
+        }
+        catch (error) {
+            if (!(error instanceof LogForbiddenError))
+                throw error;
+            this.#forbidden = error;
+        }
+        this.#status = this.stored.status?.() ?? { phase: 'Pending' };
+        return [];
+    }
+}
+/** `stoppedAt` is given for an interrupted run. */
+export function buildRunView(run, stoppedAt) {
+    const summary = summarizeRun(run);
+    const steps = summary.steps.map((step) => markInterrupted(step, stoppedAt));
+    return {
+        ...summary,
+        ...countSteps(steps),
+        steps,
+        waves: groupWaves(steps),
+        outputStep: findOutputStep(run)?.step.spec.id,
+        stoppedAt,
+        waits: isWaitingForUser(run),
+        partial: false,
+    };
+}
+/** The log of an interrupted run still has its steps as running, since nothing was left to write that they stopped. */
+export function markInterrupted(step, stoppedAt) {
+    if (stoppedAt === undefined || step.phase !== 'Running')
+        return step;
+    if (isQuestion(step.reason) || step.reason === 'BudgetSpent')
+        return { ...step, stoppedAt };
+    const cause = { reason: INTERRUPTED, message: 'the command that ran it has stopped' };
+    return { ...step, health: 'Stalled', ...cause, activity: undefined, since: stoppedAt, stoppedAt };
+}
+export function buildRunViewFromStatus(status) {
+    const { phase, reason, message, progress = '0/0', steps = [], waves = [], usage, budget, warnings = [] } = status;
+    const [done = 0, total = 0] = progress.split('/').map(Number);
+    const parseTime = (text) => text === undefined ? undefined : Date.parse(text);
+    const hasRunningStep = steps.some((step) => step.phase === 'Running' && step.health === 'Healthy');
+    return {
+        phase,
+        reason,
+        message,
+        done,
+        total,
+        steps: steps.map(({ since, usd, contextPercent, ...step }) => ({
+            ...step,
+            since: parseTime(since),
+            context: contextPercent === undefined ? undefined : contextPercent / 100,
+            usage: usd === undefined ? undefined : { usd },
+            itemOf: /^(.+):\d+$/.exec(step.id)?.[1],
+            continued: step.continued || (step.phase === 'Failed' && phase === 'Succeeded') || undefined,
+        })),
+        waves: waves.map((wave) => ({ ...wave, label: getWaveLabelFromStatus(wave, steps), total: wave.steps })),
+        usage: usage && { usd: null, ...usage },
+        budget: budget && {
+            limit: { usd: budget.usd, tokens: budget.tokens },
+            charged: { usd: budget.chargedUsd ?? 0, tokens: budget.chargedTokens ?? 0 },
+        },
+        warnings,
+        startedAt: parseTime(status.startTime),
+        finishedAt: parseTime(status.completionTime),
+        waits: phase === 'Suspended' ? !hasRunningStep : phase === 'Blocked' && (isQuestion(reason) || reason === 'BudgetSpent'),
+        partial: true,
+    };
+}
+/** A status may list only some of a wave's steps, so it is called skipped only where all of them are known to be. */
+function getWaveLabelFromStatus({ wave, health, steps: total }, steps) {
+    const worst = steps.filter((step) => step.wave === wave && step.health === health);
+    return worst.length >= (health === 'Complete' ? total : 1) ? findWorstLabel(worst.map(getStatusLabel)) : health;
+}

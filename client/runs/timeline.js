@@ -1,0 +1,164 @@
+import { REJECTED } from '../../core/run/report.ts';
+/** Whether the commit shows that the run was being executed. A person's command and a takeover do not. */
+export function showsExecution({ entries }) {
+    return entries.some((entry) => entry.kind === 'Failed'
+        ? entry.failure.reason !== REJECTED
+        : entry.kind !== 'Commanded' && entry.kind !== 'TookOver');
+}
+/** What the fold forgets: each step's own entries, and when it began to wait or to work. */
+export class RunTimeline {
+    #events = new Map();
+    #marks = new Map();
+    #isLocal;
+    #executedAt = 0;
+    /** A local run's workers stop with its process. In a cluster they outlive a controller. */
+    constructor(isLocal = false) {
+        this.#isLocal = isLocal;
+    }
+    add(commit) {
+        const { at, entries } = commit;
+        for (const entry of entries) {
+            if (entry.kind === 'TookOver' && this.#isLocal)
+                this.#markInterruption(at);
+            if (entry.kind === 'Finished')
+                for (const id of this.#marks.keys())
+                    this.#endStep(id, { at, entry });
+            const id = getEventStep(entry);
+            if (id === undefined)
+                continue;
+            getOrCreateList(this.#events, id).push({ at, entry });
+            const before = this.getMarks(id).at(-1)?.[1];
+            const state = getStateAfter(entry, before);
+            if (state && state !== before)
+                getOrCreateList(this.#marks, id).push([at, state]);
+        }
+        if (showsExecution(commit))
+            this.#executedAt = at;
+    }
+    /** It only ever grows. */
+    getEvents(id) {
+        return this.#events.get(id) ?? [];
+    }
+    getMarks(id) {
+        return this.#marks.get(id) ?? [];
+    }
+    /** `live` is the number of the attempt under way. Any other that has no end of its own was cancelled. */
+    getAttempts(id, live, stoppedAt) {
+        const attempts = [];
+        for (const { at, entry } of this.getEvents(id)) {
+            if (entry.kind === 'Launched') {
+                const outcome = entry.attempt === live ? 'Running' : 'Cancelled';
+                attempts.push({ number: entry.attempt, launchedAt: at, outcome, calls: [] });
+            }
+            const attempt = attempts.at(-1);
+            if (!attempt || attempt.endedAt !== undefined)
+                continue;
+            if ('calls' in entry)
+                attempt.calls.push(...(entry.calls ?? []));
+            Object.assign(attempt, getAttemptUpdate({ at, entry }));
+        }
+        const stops = this.getMarks(id).flatMap(([at, state]) => (state === 'interrupted' ? at : []));
+        return attempts.map((each) => {
+            const { launchedAt, endedAt = Infinity, outcome } = each;
+            const stop = stops.find((at) => launchedAt <= at && at < endedAt) ?? (outcome === 'Running' && stoppedAt);
+            return stop ? { ...each, outcome: 'Interrupted', endedAt: stop } : each;
+        });
+    }
+    /** Marks the steps that were under way as interrupted, from the run's last execution to its takeover. */
+    #markInterruption(until) {
+        const running = [...this.#marks].flatMap(([id, marks]) => {
+            const [since = 0, state] = marks.at(-1) ?? [];
+            return state === 'starting' || state === 'working' || state === 'stalled'
+                ? { id, marks, since, doing: state }
+                : [];
+        });
+        // A fan also counts as working while its items wait for a person, which needs no process.
+        if (!running.some(({ id }) => this.getEvents(id).some(({ entry }) => entry.kind === 'Launched')))
+            return;
+        for (const { marks, since, doing: state } of running)
+            marks.push([Math.max(since, this.#executedAt), 'interrupted'], [until, state]);
+    }
+    #endStep(id, end) {
+        if (this.getMarks(id).at(-1)?.[1] === 'ended')
+            return;
+        getOrCreateList(this.#marks, id).push([end.at, 'ended']);
+        getOrCreateList(this.#events, id).push(end);
+    }
+}
+export const getEventStep = (entry) => ('step' in entry ? entry.step : undefined);
+function getOrCreateList(lists, id) {
+    const list = lists.get(id) ?? [];
+    lists.set(id, list);
+    return list;
+}
+function getStateAfter(entry, before) {
+    switch (entry.kind) {
+        case 'Launched':
+            return 'starting';
+        case 'HeldUp':
+            return entry.cause ? 'blocked' : 'starting';
+        case 'Assigned':
+        case 'FannedOut':
+            return 'working';
+        case 'Reserved':
+            // It ends a wait for leave to call, but a stall ends only with progress.
+            return before === 'queued' ? 'working' : undefined;
+        case 'Noted':
+            if (entry.trouble !== undefined)
+                return entry.trouble?.health === 'Stalled' ? 'stalled' : 'working';
+            // The controller's own note of an activity is a wait for leave to call.
+            return entry.activity !== undefined && entry.sequence === undefined ? 'queued' : undefined;
+        case 'Parked':
+            return 'blocked';
+        case 'Commanded':
+            return entry.refusal === undefined && entry.action !== 'Feedback' ? 'queued' : undefined;
+        case 'Failed':
+            return entry.retryAt === undefined ? 'ended' : 'queued';
+        case 'Succeeded':
+        case 'Skipped':
+            return 'ended';
+        default:
+            return undefined;
+    }
+}
+function getAttemptUpdate({ at, entry }) {
+    switch (entry.kind) {
+        case 'Assigned':
+            return { assignedAt: at, instance: entry.instance };
+        case 'Succeeded':
+            return { endedAt: at, outcome: 'Succeeded', ...entry.concern };
+        case 'Failed': {
+            const { reason, message } = entry.failure;
+            return { endedAt: at, outcome: entry.lost ? 'Lost' : 'Failed', reason, message };
+        }
+        case 'Parked':
+            return { endedAt: at, outcome: 'Parked', reason: entry.reason, message: entry.message };
+        case 'Finished':
+            return { endedAt: at, ...entry.cause };
+        default:
+            return {};
+    }
+}
+/** The log's marks, and the waits that no entry begins: for a slot, and for a decision after the last failure. */
+export function buildStepMarks(state, run, timeline) {
+    const marks = [...timeline.getMarks(state.step.spec.id)];
+    const readyAt = findReadyTime(state, run, timeline);
+    const first = marks[0]?.[0] ?? (run.finished ? 0 : Infinity);
+    if (readyAt !== undefined && readyAt < first)
+        marks.unshift([readyAt, 'queued']);
+    const [at, last] = marks.at(-1) ?? [];
+    if (at === undefined)
+        return marks;
+    if (state.wait && last === 'ended')
+        marks.push([at, 'blocked']);
+    if (state.finishedAt !== undefined && last !== 'ended')
+        marks.push([state.finishedAt, 'ended']);
+    return marks;
+}
+function findReadyTime({ item, unmetDependencies: unmet, step }, run, timeline) {
+    if (item)
+        return timeline.getMarks(item.of.step.spec.id).find(([, last]) => last === 'working')?.[0];
+    if (unmet > 0)
+        return undefined;
+    return step.dependsOn.reduce((at, id) => Math.max(at, run.steps.get(id)?.finishedAt ?? 0), run.started?.at ?? 0);
+}

@@ -1,0 +1,105 @@
+import { toItemId } from '../../core/api/step.ts';
+import { STALLED } from '../../core/run/report.ts';
+import { checkpointSchema, parseExpiredCheckpoint, } from '../../core/run/transcript.ts';
+import { formatCount } from '../../core/text.ts';
+import { describeCommand } from './stored-run.ts';
+import { isQuestion } from './view.ts';
+const toCauseLines = (kind, { reason, message }) => [{ kind, name: reason, text: message }];
+/** What a person reads of one entry of the log. */
+export async function readLogLines(entry, reader) {
+    if (entry.kind === 'Checkpointed')
+        return parseCheckpointLines(await reader.readText(entry.body));
+    if (entry.kind === 'Failed')
+        return toCauseLines(entry.failure.reason === STALLED ? 'stall' : 'failure', entry.failure);
+    if (entry.kind === 'Parked')
+        return toCauseLines(isQuestion(entry.reason) ? 'question' : 'wait', entry);
+    if (entry.kind === 'Skipped')
+        return toCauseLines('skip', entry.cause);
+    if (entry.kind === 'HeldUp' && entry.cause)
+        return toCauseLines('wait', entry.cause);
+    if (entry.kind === 'Succeeded')
+        return [...(await readReuseLines(entry, reader)), ...(entry.concern ? toCauseLines('concern', entry.concern) : [])];
+    if (entry.kind === 'Compared')
+        return entry.differences.flatMap((difference) => toCauseLines('change', difference));
+    if (entry.kind === 'Noted' && entry.trouble)
+        return toCauseLines(entry.trouble.health === 'Stalled' ? 'stall' : 'concern', entry.trouble);
+    if (entry.kind === 'Commanded' && entry.refusal === undefined)
+        return [toCommandLine(entry)];
+    if (entry.kind !== 'FannedOut')
+        return [];
+    const text = entry.items.map((value, index) => `${toItemId(entry.step, index)} ${value}`).join('\n');
+    return [{ kind: 'items', text: text || formatCount(0, 'item') }];
+}
+async function readReuseLines({ reused }, reader) {
+    if (!reused)
+        return [];
+    const text = `The result is that of step "${reused.step}" of ${reused.run}, which has its transcript.`;
+    return [
+        ...(reused.prompt ? parseCheckpointLines(await reader.readText(reused.prompt)) : []),
+        { kind: 'reused', text },
+    ];
+}
+function parseCheckpointLines(text) {
+    if (!parseExpiredCheckpoint(text))
+        return toCheckpointLines(checkpointSchema.parse(JSON.parse(text)));
+    const notice = 'The transcript has expired (storage.checkpointRetention). "skillwave output" still prints the output.';
+    return [{ kind: 'expired', text: notice }];
+}
+function toCommandLine(command) {
+    return { kind: 'decision', name: command.action, text: describeCommand(command) };
+}
+function toCheckpointLines({ thread, prompt, reset, messages }) {
+    const opening = ['system', 'user'].flatMap((kind) => prompt?.[kind] ? [{ kind, text: prompt[kind] }] : []);
+    const conversation = messages
+        .flatMap(toMessageLines)
+        .map((each) => (reset && each.kind === 'user' ? { ...each, kind: 'hand-off' } : each));
+    return [...opening, ...conversation].map((line) => ({ thread, ...line }));
+}
+function toMessageLines(message) {
+    if (message.role === 'assistant')
+        return message.parts.map(toPartLine).filter(({ text }) => text);
+    if (message.role !== 'tool')
+        return [{ kind: message.role, text: message.text }];
+    return message.results.map(({ name, text, isError }) => ({ kind: isError ? 'error' : 'result', name, text }));
+}
+function toPartLine(part) {
+    if (part.type === 'call')
+        return { kind: 'call', name: part.name, text: part.json ?? JSON.stringify(part.input ?? null) };
+    return { kind: part.type === 'text' ? 'assistant' : 'reasoning', text: part.text };
+}
+/** A step has several where a retry started anew. A reused step has that of the run which did its work. */
+export async function readStoredPrompt(run, state, end) {
+    for await (const checkpoint of readMainCheckpoints(run, state, end)) {
+        if ('expired' in checkpoint) {
+            if (checkpoint.prompted)
+                return { expired: checkpoint.prompted };
+        }
+        else if (checkpoint.prompt)
+            return { prompt: checkpoint.prompt };
+    }
+    return undefined;
+}
+/** What the model said last, if that was an answer and no call of a tool. */
+export async function readLastAnswer(run, state) {
+    for await (const { messages } of readMainCheckpoints(run, state, 'latest')) {
+        const parts = messages.flatMap((message) => (message.role === 'assistant' ? [message.parts] : [])).at(-1);
+        if (parts?.some(({ type }) => type === 'call'))
+            return undefined;
+        if (parts)
+            return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
+    }
+    return undefined;
+}
+async function* readMainCheckpoints({ reader, timeline }, { step, reused }, from) {
+    if (step.spec.agent === undefined)
+        return;
+    const bodies = reused?.prompt
+        ? [reused.prompt]
+        : timeline.getEvents(step.spec.id).flatMap(({ entry }) => (entry.kind === 'Checkpointed' ? entry.body : []));
+    for (const body of from === 'first' ? bodies : bodies.toReversed()) {
+        const text = await reader.readText(body);
+        const checkpoint = parseExpiredCheckpoint(text) ?? checkpointSchema.parse(JSON.parse(text));
+        if (checkpoint.thread === undefined)
+            yield checkpoint;
+    }
+}

@@ -1,0 +1,106 @@
+import type { V1TokenReview } from '@kubernetes/client-node';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { buildJobName, WORKER_TOKEN_AUDIENCE } from '../../core/api/labels.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import type { RunDriver } from '../../engine/driver/driver.ts';
+import { createCertificateAuthority, type TlsCredentials } from '../../engine/rpc/certificates.ts';
+import type { WorkerAuthorizer } from '../../engine/rpc/server.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { isWatchedNamespace } from '../../kube/informer.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+
+export interface PodIdentity {
+  namespace: string;
+  name: string;
+  uid: string;
+}
+
+export interface PodAuthenticatorOptions {
+  api: KubeClient;
+  /** The driver of a run under way, or nothing for one that has ended. It throws where that is not known yet. */
+  getDriver: (run: RunRef) => RunDriver | undefined;
+  /** The leader's address, while this replica is a standby. */
+  redirect: () => string | undefined;
+  /** The namespaces that the install serves; all where there is none. */
+  namespaces: readonly string[];
+  refused: WorkerAuthorizer<PodIdentity>['onRejected'];
+  signal: AbortSignal;
+}
+
+/** Lets in a pod whose token the API server vouches for, and which belongs to the Job of the worker it claims to be. */
+export function createPodAuthenticator({
+  api,
+  getDriver,
+  redirect,
+  namespaces,
+  refused,
+  signal,
+}: PodAuthenticatorOptions): WorkerAuthorizer<PodIdentity> {
+  return {
+    onRejected: refused,
+    authenticate: (token) => reviewToken(api, token, signal),
+    async authorize(identity, { namespace, workflow, runUid, worker }) {
+      if (identity.namespace !== namespace)
+        return { kind: 'deny', why: "the token is from another namespace than the run's" };
+      if (!isWatchedNamespace(namespaces, namespace))
+        return { kind: 'deny', why: `the namespace "${namespace}" is not among this install's watchNamespaces` };
+      const address = redirect();
+      if (address !== undefined) return { kind: 'redirect', address };
+      const run = { namespace, name: workflow, uid: runUid };
+      const job = buildJobName(run, worker);
+      const pod = await new ResourceClient(api, customKinds.pods, namespace).get(identity.name, signal);
+      const owned = pod?.metadata.ownerReferences?.some(({ kind, name }) => kind === 'Job' && name === job);
+      if (pod?.metadata.uid !== identity.uid || !owned)
+        return { kind: 'deny', why: `the pod does not belong to Job ${job}` };
+      const driver = getDriver(run);
+      return driver ? { kind: 'enter', driver, caller: { worker, instance: identity.uid } } : { kind: 'dismiss' };
+    },
+  };
+}
+
+async function reviewToken(api: KubeClient, token: string, signal: AbortSignal): Promise<PodIdentity | undefined> {
+  const { status } = await api.call<V1TokenReview>({
+    method: 'POST',
+    path: '/apis/authentication.k8s.io/v1/tokenreviews',
+    body: {
+      apiVersion: 'authentication.k8s.io/v1',
+      kind: 'TokenReview',
+      spec: { token, audiences: [WORKER_TOKEN_AUDIENCE] },
+    },
+    signal,
+  });
+  // An API server that can't look up the token's pod calls the token invalid, so its word counts only while it is well.
+  if (!status?.authenticated) (await api.open({ path: '/readyz', signal })).resume();
+  if (!status?.authenticated || !status.audiences?.includes(WORKER_TOKEN_AUDIENCE)) return undefined;
+  const namespace = /^system:serviceaccount:([^:]+):/.exec(status.user?.username ?? '')?.[1];
+  const [name, uid] = ['name', 'uid'].map(
+    (key) => status.user?.extra?.[`authentication.kubernetes.io/pod-${key}`]?.[0],
+  );
+  return namespace && name && uid ? { namespace, name, uid } : undefined;
+}
+
+/** The install's CA, from its Secret. The first replica to find none makes it, and the others take that one. */
+export async function loadOrCreateCa(
+  api: KubeClient,
+  namespace: string,
+  name: string,
+  signal: AbortSignal,
+): Promise<TlsCredentials> {
+  const secrets = new ResourceClient(api, customKinds.secrets, namespace);
+  let secret = await secrets.get(name, signal);
+  if (!secret) {
+    const { certificate, key } = await createCertificateAuthority();
+    const created = {
+      metadata: { name },
+      type: 'kubernetes.io/tls',
+      stringData: { 'tls.crt': certificate, 'tls.key': key },
+    };
+    secret = (await secrets.create(created, signal)) ?? (await secrets.get(name, signal));
+  }
+  const [certificate, key] = ['tls.crt', 'tls.key'].map((field) =>
+    Buffer.from(secret?.data?.[field] ?? '', 'base64').toString(),
+  );
+  if (!certificate || !key)
+    throw new Error(`Secret ${namespace}/${name} lacks tls.crt or tls.key. Delete it to have a new one made.`);
+  return { certificate, key };
+}

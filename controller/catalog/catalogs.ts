@@ -1,0 +1,116 @@
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { CATALOG_LABEL, listPartConfigMaps } from '../../core/catalog/pack/config-maps.ts';
+import { formatDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { ConfigMapObject } from '../../kube/objects.ts';
+import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
+import type { EventRecorder } from '../notify/events.ts';
+import type { CatalogLayerSource, TaskRunner } from '../tasks/tasks.ts';
+
+/** The lowest layer is first. `loaded` resolves once a task has read them, so that each is read once for all runs. */
+export type CatalogLookup = { layers: CatalogLayerSource[]; loaded: Promise<unknown> } | { missing: Cause };
+
+interface CatalogResolverOptions {
+  api: KubeClient;
+  /** The release's, which holds the global layer. */
+  namespace: string;
+  events: EventRecorder;
+  tasks: TaskRunner;
+  signal: AbortSignal;
+}
+
+/** A layer may hold 32 MiB, so few are kept. */
+const MAX_CACHED_LAYERS = 4;
+
+/** Finds a catalog as the API server has it now, and never in a watch's copy, so that an edit reaches the next run. */
+export class CatalogResolver {
+  readonly #options: CatalogResolverOptions;
+  /** By the versions of their ConfigMaps, the least recently used first. */
+  readonly #layers = new Map<string, Promise<CatalogLookup>>();
+
+  constructor(options: CatalogResolverOptions) {
+    this.#options = options;
+  }
+
+  /** With the catalog `candidate` laid over it, if one is named. */
+  async find(namespace: string, name: string, candidate?: string): Promise<CatalogLookup> {
+    const base = await this.#findByName(namespace, name);
+    if ('missing' in base || candidate === undefined) return base;
+    return stackLayers([base, await this.#findByName(namespace, candidate)]);
+  }
+
+  async #findByName(namespace: string, name: string): Promise<CatalogLookup> {
+    const namespaces = [...new Set([this.#options.namespace, namespace])];
+    const layers = await Promise.all(namespaces.map((each) => this.#findLayer(each, name)));
+    const present = layers.filter((layer) => layer !== undefined);
+    if (present.length > 0) return stackLayers(present);
+    const message = `no ConfigMap in ${namespaces.join(' or ')} is labelled ${CATALOG_LABEL}=${name}. Make one with "skillwave catalog push DIR --name ${name} -n ${namespace}".`;
+    return { missing: { reason: 'CatalogMissing', message } };
+  }
+
+  async #findLayer(namespace: string, name: string): Promise<CatalogLookup | undefined> {
+    const configMaps = new ResourceClient(this.#options.api, customKinds.configMaps, namespace);
+    const { items } = await configMaps.list({ labelSelector: `${CATALOG_LABEL}=${name}` }, this.#options.signal);
+    if (items.length === 0) return undefined;
+    const key = items.map(({ metadata }) => `${metadata.uid}@${metadata.resourceVersion}`).join();
+    const reading = this.#layers.get(key) ?? this.#readLayer(configMaps, items, { key, namespace });
+    this.#layers.delete(key);
+    this.#layers.set(key, reading);
+    for (const old of [...this.#layers.keys()].slice(0, -MAX_CACHED_LAYERS)) this.#layers.delete(old);
+    let found: CatalogLookup | undefined;
+    try {
+      return (found = await reading);
+    } finally {
+      if (!found || 'missing' in found) this.#layers.delete(key);
+    }
+  }
+
+  async #readLayer(
+    configMaps: ResourceClient<ConfigMapObject>,
+    labelled: ConfigMapObject[],
+    { key, namespace }: { key: string; namespace: string },
+  ): Promise<CatalogLookup> {
+    const parts = await getAllByName(configMaps, new Set(labelled.flatMap(listPartConfigMaps)), this.#options.signal);
+    for (const index of labelled) {
+      const absent = listPartConfigMaps(index).filter((part) => !parts.has(part));
+      if (absent.length === 0) continue;
+      const { name } = index.metadata;
+      const message = `ConfigMap ${namespace}/${name} lists ${absent.length} parts that are not there, such as ${absent[0]}. Apply or push the whole catalog.`;
+      return { missing: { reason: 'CatalogIncomplete', message } };
+    }
+    const { tasks, signal } = this.#options;
+    const layers = [{ key, configMaps: { labelled, parts } }];
+    const loaded = tasks.run('loadCatalog', undefined, { namespace, signal, layers }).then(
+      (errors) => labelled.forEach((configMap) => this.#reportErrors(configMap, errors)),
+      // A run that uses the layer meets the same fault, and reports it.
+      () => undefined,
+    );
+    return { layers, loaded };
+  }
+
+  #reportErrors(configMap: ConfigMapObject, problems: readonly Diagnostic[]): void {
+    const own = `ConfigMap ${configMap.metadata.namespace}/${configMap.metadata.name}/`;
+    const message = problems
+      .filter((problem) => `${problem.path}/`.startsWith(own))
+      .map(formatDiagnostic)
+      .join('\n');
+    if (message)
+      this.#options.events.post(customKinds.configMaps, configMap, {
+        type: 'Warning',
+        reason: 'InvalidCatalog',
+        message,
+      });
+  }
+}
+
+function stackLayers(found: readonly CatalogLookup[]): CatalogLookup {
+  const present = found.filter((each) => 'layers' in each);
+  const missing = found.find((each) => 'missing' in each);
+  return (
+    missing ?? {
+      layers: present.flatMap(({ layers }) => layers),
+      loaded: Promise.all(present.map(({ loaded }) => loaded)),
+    }
+  );
+}

@@ -1,0 +1,100 @@
+import pLimit from 'p-limit';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { buildPartConfigMap, decodePart, PART_LABEL, partConfigMapName } from '../../core/catalog/pack/config-maps.ts';
+import type { CatalogPin, CatalogSnapshot } from '../../core/catalog/pin.ts';
+import { openPinnedCatalog, requireCatalogParts } from '../../engine/store.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { ConfigMapObject } from '../../kube/objects.ts';
+import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
+import { estimateEtcdBytes, readSizeAnnotation, withSizeAnnotation } from '../storage/object-size.ts';
+
+const toConfigMapName = (part: string): string => partConfigMapName(part, 'snapshot');
+
+/** The pinned catalogs of a namespace's runs: immutable ConfigMaps, which runs share by content. */
+export class CatalogSnapshots {
+  /** Called when `bytesByNamespace` may have changed. */
+  onChange = (): void => {};
+  readonly #api: KubeClient;
+  readonly #signal: AbortSignal;
+  readonly #collecting = new Map<string, Promise<unknown>>();
+  /** What each namespace's parts weigh, as last listed. */
+  readonly #bytes = new Map<string, number>();
+
+  constructor(api: KubeClient, signal: AbortSignal) {
+    this.#api = api;
+    this.#signal = signal;
+  }
+
+  get bytesByNamespace(): ReadonlyMap<string, number> {
+    return this.#bytes;
+  }
+
+  /** Learns what these namespaces hold. One that can't be listed now is weighed at its next collection. */
+  async measure(namespaces: Iterable<string>): Promise<void> {
+    await pLimit(16).map(namespaces, (namespace) => this.#listAndMeasure(namespace).catch(() => undefined));
+  }
+
+  /** Creates the parts that are not there yet. The caller must already count them as named by a run. */
+  async write(namespace: string, { parts }: CatalogSnapshot): Promise<void> {
+    await this.#collecting.get(namespace);
+    const present = new Set(await this.#listAndMeasure(namespace));
+    const absent = [...parts].filter(([part]) => !present.has(toConfigMapName(part)));
+    await pLimit(8).map(absent, ([part, bytes]) => {
+      // A ConfigMap is stored as protobuf, so its data is not in base64 there.
+      const map = buildPartConfigMap(part, bytes, 'snapshot');
+      return this.#configMaps(namespace).create(
+        withSizeAnnotation(map, estimateEtcdBytes(map.metadata) + bytes.length),
+        this.#signal,
+      );
+    });
+    if (absent.length > 0) await this.#listAndMeasure(namespace);
+  }
+
+  /** The catalog, with the content of these parts at hand. */
+  async open(namespace: string, pin: CatalogPin, parts: readonly string[]): Promise<Catalog> {
+    return openPinnedCatalog(pin, await this.fetch(namespace, parts));
+  }
+
+  /** The content of these parts. One that is gone is a `LastingStoreError`. */
+  async fetch(namespace: string, parts: readonly string[]): Promise<ReadonlyMap<string, Uint8Array>> {
+    const found = await getAllByName(this.#configMaps(namespace), parts.map(toConfigMapName), this.#signal);
+    const getBytes = (part: string, holder = found.get(toConfigMapName(part))): Uint8Array | undefined =>
+      holder && decodePart(holder);
+    return requireCatalogParts(new Map(parts.map((part) => [part, getBytes(part)])));
+  }
+
+  /** Deletes the parts that no run names. `named` gives nothing while some run's parts are not known. */
+  async collect(namespace: string, listPinned: () => Iterable<string> | undefined): Promise<boolean> {
+    const present = await this.#listAndMeasure(namespace);
+    const parts = listPinned();
+    if (!parts) return false;
+    const kept = new Set([...parts].map(toConfigMapName));
+    const unused = present.filter((name) => !kept.has(name));
+    const limit = pLimit(8);
+    const deletions = unused.map((name) => limit(() => this.#configMaps(namespace).delete(name, this.#signal)));
+    const settled = Promise.allSettled(deletions);
+    this.#collecting.set(namespace, settled);
+    await settled;
+    this.#collecting.delete(namespace);
+    await Promise.all(deletions);
+    if (unused.length > 0) await this.#listAndMeasure(namespace);
+    return true;
+  }
+
+  async #listAndMeasure(namespace: string): Promise<string[]> {
+    const { items } = await this.#configMaps(namespace).list(
+      { labelSelector: `${PART_LABEL}=snapshot`, metadataOnly: true },
+      this.#signal,
+    );
+    const bytes = items.reduce((sum, item) => sum + readSizeAnnotation(item), 0);
+    if (bytes > 0) this.#bytes.set(namespace, bytes);
+    else this.#bytes.delete(namespace);
+    this.onChange();
+    return items.map(({ metadata }) => metadata.name);
+  }
+
+  #configMaps(namespace: string): ResourceClient<ConfigMapObject> {
+    return new ResourceClient(this.#api, customKinds.configMaps, namespace);
+  }
+}

@@ -1,0 +1,17 @@
+import { expect, it } from 'vitest';
+import { answer, scriptedApi } from '../../tests/support/api-server.ts';
+import { findOrphanRuns } from './garbage-collector.ts';
+
+it('finds orphans past a namespace that it may not read, and takes none there for one', async () => {
+  const { api, signal } = await scriptedApi(({ url }, response) =>
+    url.pathname.includes('/closed/')
+      ? answer(response, 403)
+      : answer(response, 200, { metadata: {}, items: [{ metadata: { uid: 'alive' } }] }),
+  );
+  const runs = [
+    { namespace: 'closed', uid: 'unknown' },
+    { namespace: 'team', uid: 'alive' },
+    { namespace: 'team', uid: 'gone' },
+  ];
+  expect(await findOrphanRuns(api, runs, signal)).toEqual([{ namespace: 'team', uid: 'gone' }]);
+});

@@ -1,0 +1,195 @@
+import pLimit from 'p-limit';
+import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { labelKeys } from '../../core/api/labels.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
+import { isWatchedNamespace } from '../../kube/informer.ts';
+import { objectKey, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
+import { acceptOnlyMetadata, ResourceClient } from '../../kube/resource-client.ts';
+import { createQueueFactory, RECONCILE_DONE, type ReconcileResult, type WorkQueue } from '../../kube/work-queue.ts';
+import { getWorkerNumber } from '../jobs/launcher.ts';
+import { deleteRunLog } from '../storage/kubernetes-store.ts';
+import type { RunStorageAccount, StorageQuota } from '../storage/quota.ts';
+import type { StoredRunId } from '../storage/s3-run-store.ts';
+import type { LeaderContext } from '../workflow/context.ts';
+
+/** Longer than a write to S3 can take to land after its run was closed. */
+const SETTLE_MS = 30_000;
+const SWEEP_INTERVAL_MS = 3_600_000;
+const S3_SWEEP_KEY = 's3://';
+
+/** Removes what deleted runs leave, in etcd and in S3, also where no controller saw them go. It needs no finalizer. */
+export class GarbageCollector {
+  readonly #context: LeaderContext;
+  readonly #storageQuota: StorageQuota;
+  readonly #purges: WorkQueue;
+  /** Apart from the purges, so that an outage of S3 keeps no room in etcd from being freed. */
+  readonly #s3Deletions: WorkQueue;
+  readonly #sweeps: WorkQueue;
+  /** What is in etcd counts until it is purged. */
+  readonly #deleted = new Map<string, { run: RunRef; account?: RunStorageAccount }>();
+  readonly #settling = new Map<string, { run: StoredRunId; until: number }>();
+
+  constructor(context: LeaderContext, storageQuota: StorageQuota) {
+    this.#context = context;
+    this.#storageQuota = storageQuota;
+    const queue = createQueueFactory(context);
+    this.#purges = queue("can't delete a run's objects yet", (uid) => this.#purge(uid), 8);
+    this.#s3Deletions = queue("can't delete a run's blobs in S3 yet", (uid) => this.#deleteFromS3(uid), 2);
+    this.#sweeps = queue("can't look for orphans yet", (where) => this.#sweep(where), 2);
+  }
+
+  start(): void {
+    const { watchNamespaces, storage } = this.#context;
+    for (const namespace of watchNamespaces.length > 0 ? watchNamespaces : ['']) this.#sweeps.add(namespace);
+    if (storage.s3) this.#sweeps.add(S3_SWEEP_KEY);
+    for (const each of [this.#purges, this.#s3Deletions, this.#sweeps]) each.start();
+  }
+
+  /** For a Workflow that is deleted, and whose log is closed. */
+  remove(run: RunRef, bytes: number): void {
+    if (!this.#deleted.has(run.uid)) this.#deleted.set(run.uid, { run, account: this.#storageQuota.open(run, bytes) });
+    this.#purges.add(run.uid);
+    this.#enqueueS3Deletion(run);
+  }
+
+  async #purge(uid: string): Promise<ReconcileResult> {
+    const deleted = this.#deleted.get(uid);
+    if (!deleted) return RECONCILE_DONE;
+    await deleteRunObjects(this.#context, deleted.run).catch(ignoreForbidden);
+    deleted.account?.close();
+    this.#deleted.delete(uid);
+    return RECONCILE_DONE;
+  }
+
+  #enqueueS3Deletion(run: StoredRunId): void {
+    if (!this.#context.storage.s3) return;
+    this.#settling.set(run.uid, { run, until: this.#context.clock.now() + SETTLE_MS });
+    this.#s3Deletions.add(run.uid);
+  }
+
+  /** The blobs go at once. The claim stays until a late write can't come, so that a new leader would find that too. */
+  async #deleteFromS3(uid: string): Promise<ReconcileResult> {
+    const { storage, clock, signal } = this.#context;
+    const settling = this.#settling.get(uid);
+    if (!settling || !storage.s3) return RECONCILE_DONE;
+    const ms = settling.until - clock.now();
+    if (ms > 0) return (await storage.s3.deleteObjects(settling.run, signal), { kind: 'later', ms });
+    await storage.s3.deleteRun(settling.run, signal);
+    this.#settling.delete(uid);
+    return RECONCILE_DONE;
+  }
+
+  /** `where` is the bucket, a namespace, or empty for all namespaces. */
+  async #sweep(where: string): Promise<ReconcileResult> {
+    const { api, storage, informers: mirrors, watchNamespaces, signal, logger } = this.#context;
+    const s3 = where === S3_SWEEP_KEY ? storage.s3 : undefined;
+    const alive = [...mirrors.workflows.list()];
+    const known = new Set(alive.map(({ metadata }) => metadata.uid));
+    const stored = await (s3?.listClaimed(signal) ??
+      listStoredRuns(api, where || undefined, alive, signal).catch(ignoreForbidden));
+    const candidates = (stored ?? []).filter(
+      ({ namespace, uid }) => !known.has(uid) && isWatchedNamespace(watchNamespaces, namespace),
+    );
+    for (const run of await findOrphanRuns(api, candidates, signal)) {
+      logger.info({ ...run, in: s3 ? 'S3' : 'etcd' }, 'deleting what a deleted run has left');
+      if (s3) this.#enqueueS3Deletion(run);
+      else if (!this.#deleted.has(run.uid)) this.#deleted.set(run.uid, { run: { ...run, name: '' } });
+      this.#purges.add(run.uid);
+    }
+    return { kind: 'later', ms: SWEEP_INTERVAL_MS };
+  }
+}
+
+/** Deletes the run's Jobs, with their pods, but for those of the workers that are still wanted. */
+export async function deleteRunJobs(
+  context: LeaderContext,
+  run: RunRef,
+  wanted: (worker: number) => boolean = () => false,
+): Promise<void> {
+  const jobs = new ResourceClient(context.api, customKinds.jobs, run.namespace);
+  const unwanted = context.informers.jobs
+    .byIndex(run.uid)
+    .filter(
+      (job) =>
+        job.metadata.namespace === run.namespace && !job.metadata.deletionTimestamp && !wanted(getWorkerNumber(job)),
+    );
+  await pLimit(8).map(unwanted, ({ metadata }) => jobs.delete(metadata.name, context.signal));
+}
+
+/** Deletes all that a deleted Workflow had. What this misses, the garbage collector finds by its owner. */
+async function deleteRunObjects(context: LeaderContext, run: RunRef): Promise<void> {
+  const commands = new ResourceClient(context.api, customKinds.commands, run.namespace);
+  await deleteRunJobs(context, run);
+  await deleteRunLog(context.api, run, context.signal);
+  for (const { metadata, spec } of context.informers.commands.byIndex(objectKey(run))) {
+    if (spec.runUid === run.uid) await commands.delete(metadata.name, context.signal);
+  }
+  context.enqueueSnapshotGc(run.namespace);
+}
+
+/** The API server leaves out the objects of this many runs, the largest. More would make the request too long. */
+const MAX_EXCLUDED_RUNS = 400;
+
+/** The runs that have records or blobs, but for some that are known to be alive. It fetches metadata alone. */
+async function listStoredRuns(
+  api: KubeClient,
+  namespace: string | undefined,
+  alive: readonly WorkflowObject[],
+  signal: AbortSignal,
+): Promise<StoredRunId[]> {
+  const getBytes = ({ status }: WorkflowObject): number => status?.storage?.bytes ?? 0;
+  const largest = alive.toSorted((a, b) => getBytes(b) - getBytes(a)).slice(0, MAX_EXCLUDED_RUNS);
+  const others =
+    largest.length > 0 ? `,${labelKeys.run} notin (${largest.map(({ metadata }) => metadata.uid).join()})` : '';
+  const runs = new Map<string, StoredRunId>();
+  for (const kind of [customKinds.records, customKinds.blobs] as ResourceKind<KubeObject>[]) {
+    for await (const { metadata } of listMetadata(
+      new ResourceClient(api, kind, namespace),
+      labelKeys.run + others,
+      signal,
+    )) {
+      const uid = metadata.labels?.[labelKeys.run];
+      if (uid) runs.set(`${metadata.namespace}/${uid}`, { namespace: metadata.namespace, uid });
+    }
+  }
+  return [...runs.values()];
+}
+
+/** Those whose Workflow is gone. The API server is asked, as a watch may lag. */
+export async function findOrphanRuns(
+  api: KubeClient,
+  runs: readonly StoredRunId[],
+  signal: AbortSignal,
+): Promise<StoredRunId[]> {
+  const alive = new Set<string>();
+  const read = new Set<string>();
+  const readNamespace = async (namespace: string): Promise<void> => {
+    const workflows = new ResourceClient(api, customKinds.workflows, namespace);
+    for await (const { metadata } of listMetadata(workflows, undefined, signal)) alive.add(metadata.uid);
+    read.add(namespace);
+  };
+  for (const namespace of new Set(runs.map((run) => run.namespace)))
+    await readNamespace(namespace).catch(ignoreForbidden);
+  return runs.filter(({ namespace, uid }) => read.has(namespace) && !alive.has(uid));
+}
+
+/** A namespace that is deleted takes the controller's RoleBinding with it, and its runs' objects too. */
+function ignoreForbidden(error: unknown): undefined {
+  if (!hasHttpStatus(error, 403)) throw error;
+}
+
+/** A page at a time, as there may be hundreds of thousands. */
+async function* listMetadata(
+  { api, path }: Pick<ResourceClient<KubeObject>, 'api' | 'path'>,
+  labelSelector: string | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<KubeObject> {
+  const headers = acceptOnlyMetadata('PartialObjectMetadataList');
+  let page: { items: KubeObject[] | null; metadata: { continue?: string } } | undefined;
+  do {
+    const query = { labelSelector, limit: '500', continue: page?.metadata.continue };
+    page = await api.call<NonNullable<typeof page>>({ path, query, headers, signal });
+    yield* page.items ?? [];
+  } while (page.metadata.continue);
+}

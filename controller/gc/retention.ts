@@ -1,0 +1,182 @@
+import { customKinds, toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { isFinalPhase } from '../../core/run/summary.ts';
+import { archiveLog, pruneLog } from '../../engine/log/expire.ts';
+import { LogReader, PRUNE_AFTER_MS } from '../../engine/log/log.ts';
+import { NewerFormatError } from '../../engine/log/record.ts';
+import { PermanentStoreError, type PrunableStore } from '../../engine/store.ts';
+import { hasHttpStatus } from '../../kube/client.ts';
+import { objectKey } from '../../kube/objects.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { createQueueFactory, RECONCILE_DONE, type ReconcileResult, type WorkQueue } from '../../kube/work-queue.ts';
+import { withActivityTracking } from '../crashes/activity.ts';
+import { isQuarantined } from '../crashes/quarantine.ts';
+import { hasUnsentNotifications } from '../notify/notifier.ts';
+import { createKubernetesStore } from '../storage/kubernetes-store.ts';
+import { S3Error } from '../storage/s3-bucket.ts';
+import { hasUnexportedSpans } from '../tracing/tracer.ts';
+import { listPendingCommands } from '../workflow/commands.ts';
+import type { LeaderContext } from '../workflow/context.ts';
+
+/** How long a log that can't be archived is left alone. */
+const DAMAGED_RETRY_MS = 3_600_000;
+const OUTAGE_RETRY_MS = 300_000;
+/** Traces and the webhook's messages are read from the log, so a deletion waits for them: this long at most. */
+const TRACE_GRACE_MS = 60_000;
+
+/** Deletes finished runs that ask for it, and expires the checkpoints of those that succeeded. One timer serves them all. */
+export class RetentionController {
+  readonly #context: LeaderContext;
+  readonly #deletions: WorkQueue;
+  readonly #expiries: WorkQueue;
+  /** For each run in mid-expiry: whether its archive is written, and when its next stage is due. */
+  readonly #expiring = new Map<string, { uid: string; archived: boolean; notBefore: number }>();
+  /** The UIDs of the runs that a newer release wrote. */
+  readonly #newer = new Set<string>();
+  #wake?: { at: number; cancel: () => void };
+
+  constructor(context: LeaderContext) {
+    this.#context = context;
+    const queue = createQueueFactory(context);
+    this.#deletions = queue("can't delete the run yet", (key) => this.#delete(key), 4);
+    this.#expiries = queue("can't expire the run's checkpoints yet", (key) => this.#expire(key), 1);
+    for (const each of [this.#deletions, this.#expiries]) each.start();
+    context.signal.addEventListener('abort', () => this.#wake?.cancel());
+  }
+
+  /** Sees to it that what the Workflow's status calls for happens in time. */
+  schedule(workflow: WorkflowObject): void {
+    const { clock, signal } = this.#context;
+    if (isQuarantined(workflow)) return;
+    const deadlines = [
+      [this.#deletions, getDeletionTime(workflow)],
+      [this.#expiries, this.#getExpiryTime(workflow)],
+    ] as const;
+    for (const [queue, at] of deadlines) {
+      if (at <= clock.now()) queue.add(objectKey(workflow.metadata));
+      else if (at < (this.#wake?.at ?? Infinity) && !signal.aborted) {
+        this.#wake?.cancel();
+        this.#wake = { at, cancel: clock.after(at - clock.now(), () => this.#scheduleAll()) };
+      }
+    }
+  }
+
+  #scheduleAll(): void {
+    this.#wake = undefined;
+    for (const workflow of this.#context.informers.workflows.list()) this.schedule(workflow);
+  }
+
+  #getExpiryTime({ status }: WorkflowObject): number {
+    if (status?.phase !== 'Succeeded' || !status.completionTime || status.storage?.checkpointsExpired) return Infinity;
+    return Date.parse(status.completionTime) + this.#context.storage.checkpointRetentionMs;
+  }
+
+  /** A retry is safe at each stage: as a command that has no answer, and then as a status of another version. */
+  async #delete(key: string): Promise<ReconcileResult> {
+    const { api, informers: mirrors, clock, signal, logger } = this.#context;
+    const workflow = mirrors.workflows.get(key);
+    if (!workflow || getDeletionTime(workflow) > clock.now() || listPendingCommands(this.#context, key).length > 0)
+      return RECONCILE_DONE;
+    const grace = getDeletionTime(workflow) + TRACE_GRACE_MS - clock.now();
+    const isUnexported =
+      (this.#context.tracing && hasUnexportedSpans(workflow)) || hasUnsentNotifications(this.#context, workflow);
+    if (grace > 0 && isUnexported) return { kind: 'later', ms: Math.min(grace, 1000) };
+    if (await this.#isNewer(workflow)) return RECONCILE_DONE;
+    const { namespace, name, uid, resourceVersion } = workflow.metadata;
+    const path = `${new ResourceClient(api, customKinds.workflows, namespace).path}/${name}`;
+    const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
+    if (await ignoreConflict(api.call({ method: 'DELETE', path, body, signal })))
+      logger.info({ namespace, run: name }, 'deleted, as ttlSecondsAfterFinished asks');
+    return RECONCILE_DONE;
+  }
+
+  /** Every stage is safe to repeat, so a new leader begins with the first. */
+  async #expire(key: string): Promise<ReconcileResult> {
+    const { informers: mirrors, clock, signal, logger } = this.#context;
+    const workflow = mirrors.workflows.get(key);
+    if (this.#expiring.get(key)?.uid !== workflow?.metadata.uid) this.#expiring.delete(key);
+    if (!workflow || this.#getExpiryTime(workflow) > clock.now()) return (this.#expiring.delete(key), RECONCILE_DONE);
+    const { archived = false, notBefore = 0 } = this.#expiring.get(key) ?? {};
+    if (notBefore > clock.now()) return { kind: 'later', ms: notBefore - clock.now() };
+    const run = toRunRef(workflow);
+    const store = this.#openStore(workflow);
+    const pause = (ms: number, nowArchived: boolean): ReconcileResult => {
+      this.#expiring.set(key, { uid: run.uid, archived: nowArchived, notBefore: clock.now() + ms });
+      return { kind: 'later', ms };
+    };
+    try {
+      if (!archived)
+        return (await archiveLog(store, signal)) ? pause(PRUNE_AFTER_MS, true) : pause(DAMAGED_RETRY_MS, false);
+      await pruneLog(store, signal);
+    } catch (error) {
+      if (!(error instanceof PermanentStoreError || error instanceof S3Error)) throw error;
+      this.#reportIfNewer(workflow, error);
+      logger.warn(
+        { namespace: run.namespace, run: run.name, error: getErrorMessage(error) },
+        "can't expire checkpoints",
+      );
+      return pause(error instanceof S3Error ? OUTAGE_RETRY_MS : DAMAGED_RETRY_MS, archived);
+    }
+    await this.#markExpired(workflow);
+    logger.info({ namespace: run.namespace, run: run.name }, 'checkpoints expired');
+    // By then the watch has the new status, and the run is forgotten.
+    return pause(PRUNE_AFTER_MS, true);
+  }
+
+  #openStore(workflow: WorkflowObject): PrunableStore {
+    const { api, storage, activity } = this.#context;
+    const run = toRunRef(workflow);
+    return withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { s3: storage.s3 ?? 'off' }));
+  }
+
+  /** A newer release may have more to do before it deletes a run, so this one deletes none of its runs. */
+  async #isNewer(workflow: WorkflowObject): Promise<boolean> {
+    const { memory, signal } = this.#context;
+    if (this.#newer.has(workflow.metadata.uid)) return true;
+    const read = (): Promise<unknown> => new LogReader(this.#openStore(workflow), signal).readNew();
+    try {
+      await memory.reads.for(workflow.metadata.namespace)(workflow.status?.storage?.bytes ?? 0, signal, read);
+      return false;
+    } catch (error) {
+      if (!(error instanceof PermanentStoreError)) throw error;
+      return this.#reportIfNewer(workflow, error);
+    }
+  }
+
+  #reportIfNewer(workflow: WorkflowObject, error: Error): boolean {
+    if (!(error instanceof NewerFormatError)) return false;
+    const notice = { type: 'Warning', reason: 'NewerRelease', message: error.message } as const;
+    if (!this.#newer.has(workflow.metadata.uid)) this.#context.events.post(customKinds.workflows, workflow, notice);
+    this.#newer.add(workflow.metadata.uid);
+    return true;
+  }
+
+  async #markExpired(workflow: WorkflowObject): Promise<void> {
+    const { api, signal } = this.#context;
+    const run = toRunRef(workflow);
+    const storage = { ...workflow.status?.storage, bytes: 0, checkpointsExpired: true };
+    const meter = { weighed: (bytes: number) => void (storage.bytes = bytes), admit(): void {} };
+    await createKubernetesStore(api, run, { meter }).list(signal);
+    await new ResourceClient(api, customKinds.workflows, run.namespace).setStatus(
+      workflow,
+      { ...workflow.status, storage },
+      signal,
+    );
+  }
+}
+
+function getDeletionTime({ metadata, status }: WorkflowObject): number {
+  const time = isFinalPhase(status?.phase) && !metadata.deletionTimestamp ? status?.storage?.deleteAfter : undefined;
+  return time === undefined ? Infinity : Date.parse(time);
+}
+
+/** False where the object is gone or has changed. The watch then brings it up again. */
+async function ignoreConflict(call: Promise<unknown>): Promise<boolean> {
+  try {
+    await call;
+    return true;
+  } catch (error) {
+    if (hasHttpStatus(error, 404, 409)) return false;
+    throw error;
+  }
+}

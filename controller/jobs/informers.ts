@@ -1,0 +1,213 @@
+import type { V1ContainerStatus } from '@kubernetes/client-node';
+import pLimit from 'p-limit';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { annotationKeys, labelKeys } from '../../core/api/labels.ts';
+import type { Clock } from '../../core/clock.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { Informer, type InformerOptions } from '../../kube/informer.ts';
+import {
+  objectKey,
+  type JobObject,
+  type KubeObject,
+  type ObjectMeta,
+  type PodObject,
+  type ResourceKind,
+} from '../../kube/objects.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { PodQuota, type PodLimits } from './pod-quota.ts';
+
+export interface JobInformersOptions {
+  api: KubeClient;
+  limits: PodLimits;
+  clock: Clock;
+  /** Told the Workflow's key of each Job that no launcher follows. */
+  onOrphanJob: (workflow: string) => void;
+  onFault: (error: unknown, plural: string) => void;
+}
+
+/** A pod that is still there so long after it should have been killed is on a node that is gone. It takes no room. */
+const DELETED_POD_GRACE_MS = 30_000;
+
+const getRunUid = ({ metadata }: KubeObject): string => metadata.labels?.[labelKeys.run] ?? '';
+const getJobKey = ({ metadata }: KubeObject): string =>
+  objectKey({ ...metadata, name: metadata.labels?.[JOB_NAME_LABEL] ?? '' });
+
+/** Every run's Jobs and pods, as a leader sees them, and the room that they take. An event costs work for its Job alone. */
+export class JobInformers {
+  readonly podQuota: PodQuota;
+  /** Grouped by their run's UID. */
+  readonly jobs: Informer<JobObject>;
+  /** Calls about Jobs wait in these, so that a burst of them leaves connections free for the logs. */
+  readonly limiters = { create: pLimit(8), delete: pLimit(4) };
+  readonly #options: JobInformersOptions;
+  readonly #pods: Informer<PodObject>;
+  readonly #failedCreates: Informer<EventObject>;
+  readonly #failedMounts: Informer<EventObject>;
+  readonly #subscribers = new Map<string, () => void>();
+  /** The keys of the Jobs that have a live pod, each with what cancels the next look at one that is being deleted. */
+  readonly #live = new Map<string, (() => void) | undefined>();
+
+  constructor(options: JobInformersOptions) {
+    this.#options = options;
+    this.podQuota = new PodQuota(options.limits, options.clock);
+    const createInformer = <T extends KubeObject>(
+      kind: ResourceKind<T>,
+      own: Omit<InformerOptions<T>, 'onFault'>,
+    ): Informer<T> =>
+      new Informer(new ResourceClient(options.api, kind), {
+        ...own,
+        onError: (error) => options.onFault(error, kind.plural),
+      });
+    const events = (
+      reason: string,
+      kind: string,
+      toJobKey: (key: string) => string | undefined,
+    ): Informer<EventObject> =>
+      createInformer(customKinds.events as ResourceKind<EventObject>, {
+        fieldSelector: `reason=${reason},involvedObject.kind=${kind}`,
+        transform: trimEvent,
+        indexBy: ({ involvedObject }) => involvedObject.uid,
+        onChange: ({ metadata, involvedObject: { name } }) =>
+          this.#subscribers.get(toJobKey(objectKey({ ...metadata, name })) ?? '')?.(),
+      });
+    const labelSelector = labelKeys.run;
+    this.jobs = createInformer(customKinds.jobs, {
+      labelSelector,
+      transform: trimJob,
+      indexBy: getRunUid,
+      onChange: (job) => this.#onJobChange(job),
+    });
+    this.#pods = createInformer(customKinds.pods, {
+      labelSelector,
+      transform: trimPod,
+      indexBy: getJobKey,
+      onChange: (pod) => this.#recount(getJobKey(pod), pod),
+    });
+    this.#failedCreates = events('FailedCreate', 'Job', (key) => key);
+    this.#failedMounts = events('FailedMount', 'Pod', (key) => {
+      const pod = this.#pods.get(key);
+      return pod && getJobKey(pod);
+    });
+  }
+
+  /** Resolves once the Jobs and pods are listed. Events only explain, so nothing waits for them. */
+  async start(signal: AbortSignal, namespace?: string, forbidden?: () => void): Promise<void> {
+    for (const events of [this.#failedCreates, this.#failedMounts]) void events.start(signal, namespace);
+    await Promise.all([this.jobs, this.#pods].map((each) => each.start(signal, namespace, forbidden)));
+  }
+
+  getPods(jobKey: string): PodObject[] {
+    return this.#pods.byIndex(jobKey);
+  }
+
+  /** Why the Job's pod was last refused. Only an Event tells of that. */
+  getFailedCreate(job: JobObject): string | undefined {
+    return this.#failedCreates.byIndex(job.metadata.uid).at(-1)?.message;
+  }
+
+  /** The Secret or other source that one of the pod's volumes lacks. Only an Event tells of that too. */
+  getFailedMount(pod: PodObject): string | undefined {
+    return this.#failedMounts.byIndex(pod.metadata.uid).findLast(({ message }) => message.includes('not found'))
+      ?.message;
+  }
+
+  /** Calls `changed` for each event about this Job or its pods. Gives what ends that. */
+  subscribe(jobKey: string, changed: () => void): () => void {
+    this.#subscribers.set(jobKey, changed);
+    return () => {
+      if (this.#subscribers.get(jobKey) === changed) this.#subscribers.delete(jobKey);
+    };
+  }
+
+  #onJobChange(job: JobObject): void {
+    const { metadata } = job;
+    const key = objectKey(metadata);
+    this.#recount(key, job);
+    if (this.jobs.get(key) && !this.#subscribers.has(key))
+      this.#options.onOrphanJob(
+        objectKey({ ...metadata, name: metadata.annotations?.[annotationKeys.workflow] ?? '' }),
+      );
+  }
+
+  #recount(key: string, object: KubeObject): void {
+    const { clock } = this.#options;
+    const { namespace } = object.metadata;
+    const job = this.jobs.get(key);
+    const remainingMs = Math.max(0, ...this.getPods(key).map((pod) => getCountedUntil(pod) - clock.now()));
+    if (remainingMs > 0 !== this.#live.has(key)) this.podQuota.onPodChange(namespace);
+    this.#live.get(key)?.();
+    if (remainingMs === 0) this.#live.delete(key);
+    else
+      this.#live.set(
+        key,
+        remainingMs < Infinity ? clock.after(remainingMs, () => this.#recount(key, object)) : undefined,
+      );
+    const mayStart = job !== undefined && !job.status?.failed && !job.status?.succeeded;
+    this.podQuota.observe({ key, namespace, run: getRunUid(object) }, mayStart || remainingMs > 0);
+    this.#subscribers.get(key)?.();
+  }
+}
+
+function getCountedUntil({ metadata: { deletionTimestamp }, status }: PodObject): number {
+  if (status?.phase === 'Succeeded' || status?.phase === 'Failed') return 0;
+  return deletionTimestamp ? Date.parse(deletionTimestamp) + DELETED_POD_GRACE_MS : Infinity;
+}
+
+/** The Job controller's label on a pod. Unlike the owner reference, it stays when the pod is orphaned. */
+export const JOB_NAME_LABEL = 'batch.kubernetes.io/job-name';
+
+type EventObject = KubeObject & { involvedObject: { name: string; uid: string }; message: string };
+
+function pick(from: Record<string, string> | undefined, keys: string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(from ?? {}).filter(([key]) => keys.includes(key)));
+}
+
+function trimMetadata(metadata: ObjectMeta): ObjectMeta {
+  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
+  return {
+    name,
+    namespace,
+    uid,
+    resourceVersion,
+    creationTimestamp,
+    deletionTimestamp,
+    labels: pick(metadata.labels, [labelKeys.run, labelKeys.worker, JOB_NAME_LABEL]),
+    annotations: pick(metadata.annotations, [annotationKeys.workflow]),
+  };
+}
+
+/** What the launcher reads of a Job, a pod and an Event. The rest is most of their bytes. */
+function trimJob({ metadata, status }: JobObject): JobObject {
+  return { metadata: trimMetadata(metadata), status: { failed: status?.failed, succeeded: status?.succeeded } };
+}
+
+function trimPod({ metadata, spec, status = {} }: PodObject): PodObject {
+  const states = (all?: V1ContainerStatus[]): V1ContainerStatus[] | undefined =>
+    all?.map(({ name, state }) => ({ name, state }) as V1ContainerStatus);
+  return {
+    metadata: trimMetadata(metadata),
+    spec: spec && {
+      nodeName: spec.nodeName,
+      nodeSelector: spec.nodeSelector,
+      tolerations: spec.tolerations,
+      affinity: spec.affinity,
+      runtimeClassName: spec.runtimeClassName,
+      containers: spec.containers.map(({ name, resources }) => ({
+        name,
+        resources: { requests: resources?.requests },
+      })),
+    },
+    status: {
+      phase: status.phase,
+      reason: status.reason,
+      message: status.message,
+      conditions: status.conditions?.filter(({ type }) => type === 'PodScheduled' || type === 'DisruptionTarget'),
+      initContainerStatuses: states(status.initContainerStatuses),
+      containerStatuses: states(status.containerStatuses),
+    },
+  };
+}
+
+function trimEvent({ metadata, involvedObject: { name, uid }, message }: EventObject): EventObject {
+  return { metadata: trimMetadata(metadata), involvedObject: { name, uid }, message: (message ?? '').slice(0, 1000) };
+}

@@ -1,0 +1,307 @@
+import type {
+  V1Container,
+  V1EnvVar,
+  V1Job,
+  V1PodSecurityContext,
+  V1PodSpec,
+  V1ResourceRequirements,
+  V1Volume,
+  V1VolumeMount,
+} from '@kubernetes/client-node';
+import {
+  annotationKeys,
+  buildJobName,
+  buildOwnerReferences,
+  buildRunLabels,
+  labelKeys,
+  WORKER_TOKEN_AUDIENCE,
+} from '../../core/api/labels.ts';
+import type { Step } from '../../core/api/step.ts';
+import { partConfigMapName } from '../../core/catalog/pack/config-maps.ts';
+import { listRequiredParts } from '../../core/catalog/pin.ts';
+import { WORKER_SETTINGS, type RunRef, type WorkerSettings } from '../../core/run/worker-settings.ts';
+import { needsFolders, type LaunchRequest } from '../../engine/launcher.ts';
+import type { PodProfile, PodProfiles } from './profile.ts';
+
+/** One attempt's Job. Kubernetes never tries it again: the engine decides that. */
+export function buildWorkerJob(run: RunRef, order: LaunchRequest, template: WorkerPodTemplate): V1Job {
+  const { worker, step, attempt } = order;
+  const metadata = {
+    labels: {
+      'app.kubernetes.io/name': 'skillwave',
+      [labelKeys.component]: 'worker',
+      ...buildRunLabels(run),
+      [labelKeys.worker]: String(worker),
+    },
+    annotations: {
+      [annotationKeys.workflow]: run.name,
+      ...(step && { [annotationKeys.stepSpec]: JSON.stringify(step.spec), [annotationKeys.attempt]: String(attempt) }),
+    },
+  };
+  const podMetadata = {
+    labels: { ...template.podLabels, ...metadata.labels },
+    annotations: { ...template.podAnnotations, ...metadata.annotations },
+  };
+  return {
+    metadata: { name: buildJobName(run, worker), ownerReferences: buildOwnerReferences(run), ...metadata },
+    spec: { backoffLimit: 0, template: { metadata: podMetadata, spec: buildWorkerPod(run, order, template) } },
+  };
+}
+
+/** What an install gives every worker. */
+export interface WorkerPodTemplate {
+  image: string;
+  pullPolicy: string;
+  pullSecrets: string[];
+  resources: V1ResourceRequirements;
+  toolResources: V1ResourceRequirements;
+  podLabels?: Record<string, string>;
+  podAnnotations?: Record<string, string>;
+  /** `none` leaves the user to admission. `auto`, the default, names one only beside an image of the step's own. */
+  runAsUser?: number | 'auto' | 'none';
+  profiles: PodProfiles;
+  controller: WorkerSettings['controller'];
+}
+
+const ENV_SECRET = 'skillwave-env';
+const CATALOG_DIR = '/var/run/skillwave/catalog';
+const IDENTITY_DIR = '/var/run/skillwave/identity';
+const SECRETS_DIR = '/var/run/skillwave/secrets';
+const PRIVATE_DIR = '/tmp';
+
+/** A volume of the worker's container, and the variable that tells the worker of it. */
+interface Attachment {
+  volume: V1Volume;
+  mount: V1VolumeMount;
+  env?: V1EnvVar;
+}
+
+/** One attempt's pod. It holds ids and digests: the task comes over gRPC, and skill text from the mounted parts. */
+export function buildWorkerPod(run: RunRef, order: LaunchRequest, template: WorkerPodTemplate): V1PodSpec {
+  const { step, worker } = order;
+  const image = order.image ?? template.image;
+  const profile = step?.profile === undefined ? undefined : template.profiles.get(step.profile);
+  const { namespaces: _, volumes: __, volumeMounts: ___, ...placement } = profile ?? {};
+  const settings: WorkerSettings = {
+    run,
+    worker,
+    controller: template.controller,
+    token: { file: `${IDENTITY_DIR}/token` },
+    hasAgent: !step || step.spec.agent !== undefined,
+    awaits: step?.toolContainer && RUNNER_SOCKET,
+  };
+  const attachments = [
+    attachCatalog(order),
+    attachIdentity(),
+    ...attachSecrets(order),
+    ...(needsFolders(order) ? attachDirectories() : []),
+  ];
+  const workerContainer: V1Container = buildContainer({
+    name: 'worker',
+    image,
+    imagePullPolicy: template.pullPolicy,
+    command: ['node', '/app/dist/worker.js'],
+    envFrom: [{ secretRef: { name: ENV_SECRET, optional: true } }],
+    env: [
+      { name: WORKER_SETTINGS, value: JSON.stringify(settings) },
+      { name: 'SKILLWAVE_SECRETS_DIR', value: SECRETS_DIR },
+      // Always set, so that no value in the Secret can have commands run beside the model's key.
+      { name: 'SKILLWAVE_RUNNER', value: 'socket' },
+      ...attachments.flatMap(({ env }) => env ?? []),
+    ],
+    resources: template.resources,
+    volumeMounts: attachments.map((each) => each.mount),
+  });
+  const pod: V1PodSpec = {
+    ...placement,
+    restartPolicy: 'Never',
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    terminationGracePeriodSeconds: 5,
+    imagePullSecrets: template.pullSecrets.map((name) => ({ name })),
+    securityContext: {
+      runAsNonRoot: true,
+      ...buildPodUser(order, template),
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    containers: [workerContainer],
+    volumes: attachments.map(({ volume }) => volume),
+  };
+  const wanted = step?.toolContainer;
+  return wanted
+    ? withToolContainer(pod, {
+        requested: wanted,
+        profile,
+        image,
+        pullPolicy: template.pullPolicy,
+        resources: template.toolResources,
+      })
+    : pod;
+}
+
+/** The containers of a pod must share one user, so that each can change the files of another. */
+function buildPodUser({ step }: LaunchRequest, { runAsUser = 'auto' }: WorkerPodTemplate): V1PodSecurityContext {
+  if (typeof runAsUser === 'number') return { runAsUser };
+  const hasCustomImage = step?.toolContainer?.image !== undefined;
+  return runAsUser === 'auto' && hasCustomImage ? { runAsUser: IMAGE_USER, runAsGroup: IMAGE_USER } : {};
+}
+
+function attachCatalog({ step, pin }: LaunchRequest): Attachment {
+  const skills = step && (step.work.kind === 'plan' ? 'bodies' : [...step.spec.skills, ...step.spec.skillsOnDemand]);
+  const parts = skills ? listRequiredParts(pin, skills) : pin.parts;
+  const sources = parts.map((part) => ({ configMap: { name: partConfigMapName(part, 'snapshot') } }));
+  return {
+    volume: { name: 'catalog', projected: { sources } },
+    mount: buildMount('catalog', CATALOG_DIR, 'read'),
+    env: { name: 'SKILLWAVE_CATALOG_DIR', value: CATALOG_DIR },
+  };
+}
+
+function attachIdentity(): Attachment {
+  const serviceAccountToken = { path: 'token', audience: WORKER_TOKEN_AUDIENCE, expirationSeconds: 3600 };
+  return {
+    volume: { name: 'identity', projected: { sources: [{ serviceAccountToken }] } },
+    mount: buildMount('identity', IDENTITY_DIR, 'read'),
+  };
+}
+
+/** Each is optional, so that the worker can say which one is missing, where the kubelet would only wait. */
+function attachSecrets({ step, workspace }: LaunchRequest): Attachment[] {
+  const names = new Set([ENV_SECRET, ...(step?.toolContainer?.secrets ?? []), workspace?.git?.secret ?? ENV_SECRET]);
+  return [...names].map((secretName, index) => ({
+    volume: { name: `secret-${index}`, secret: { secretName, optional: true } },
+    mount: buildMount(`secret-${index}`, `${SECRETS_DIR}/${secretName}`, 'read'),
+  }));
+}
+
+function attachDirectories(): Attachment[] {
+  return Object.entries({ work: WORK_DIR, private: PRIVATE_DIR }).map(([name, path]) => ({
+    volume: { name, emptyDir: {} },
+    mount: buildMount(name, path, 'write'),
+    env: { name: `SKILLWAVE_${name.toUpperCase()}_DIR`, value: path },
+  }));
+}
+
+export interface ToolContainerOptions {
+  requested: NonNullable<Step['toolContainer']>;
+  profile: PodProfile | undefined;
+  /** The worker's, which also holds the runner. */
+  image: string;
+  pullPolicy: string;
+  /** For a step that sets none. */
+  resources: V1ResourceRequirements;
+}
+
+export const TOOL_CONTAINER = 'tools';
+
+const RUNNER_DIR = '/skillwave/runner';
+
+const COPY_RESOURCES = { requests: { cpu: '50m', memory: '32Mi' }, limits: { cpu: '1', memory: '256Mi' } };
+
+/**
+ * Adds the container in which commands run. It shares one folder with the worker and nothing else:
+ * no variable, token or process. The worker hands it the step's Secrets with each command.
+ */
+function withToolContainer(
+  pod: V1PodSpec,
+  { requested, profile, image, pullPolicy, resources }: ToolContainerOptions,
+): V1PodSpec {
+  const hasCustomImage = requested.image !== undefined;
+  const hasServiceAccount = profile?.serviceAccountName !== undefined;
+  const tools = buildContainer({
+    name: TOOL_CONTAINER,
+    // Node, started by its own loader, needs nothing of the image: not even a libc.
+    // It can't reap the orphans of commands, so process 1 is tini.
+    ...(hasCustomImage
+      ? {
+          image: requested.image,
+          // Kubernetes' default would ask a registry for `latest` at every step, and fail where there is none.
+          imagePullPolicy: pullPolicy === 'Always' ? pullPolicy : 'IfNotPresent',
+          command: [
+            `${RUNNER_DIR}/init`,
+            '--',
+            `${RUNNER_DIR}/loader`,
+            '--library-path',
+            RUNNER_DIR,
+            `${RUNNER_DIR}/node`,
+            `${RUNNER_DIR}/runner.mjs`,
+            RUNNER_SOCKET,
+          ],
+        }
+      : { image, imagePullPolicy: pullPolicy, command: ['tini', '--', 'node', '/app/dist/runner.js', RUNNER_SOCKET] }),
+    env: [{ name: 'HOME', value: '/tmp' }],
+    resources: mergeResources(resources, requested.resources),
+    volumeMounts: [
+      buildMount('work', WORK_DIR, 'write'),
+      buildMount('tools-tmp', '/tmp', 'write'),
+      ...(hasCustomImage ? [buildMount('runner', RUNNER_DIR, 'read')] : []),
+      ...(hasServiceAccount
+        ? [buildMount(API_ACCESS_VOLUME.name, '/var/run/secrets/kubernetes.io/serviceaccount', 'read')]
+        : []),
+      ...(profile?.volumeMounts ?? []),
+    ],
+  });
+  const copy = buildContainer({
+    name: 'copy-runner',
+    image,
+    imagePullPolicy: pullPolicy,
+    command: ['/app/copy-runner', RUNNER_DIR],
+    resources: COPY_RESOURCES,
+    volumeMounts: [buildMount('runner', RUNNER_DIR, 'write')],
+  });
+  return {
+    ...pod,
+    initContainers: hasCustomImage ? [copy] : [],
+    containers: [...pod.containers, tools],
+    volumes: [
+      ...(pod.volumes ?? []),
+      { name: 'tools-tmp', emptyDir: {} },
+      ...(hasCustomImage ? [{ name: 'runner', emptyDir: {} }] : []),
+      ...(hasServiceAccount ? [API_ACCESS_VOLUME] : []),
+      ...(profile?.volumes ?? []),
+    ],
+  };
+}
+
+/** A resource that the step names is the step's alone, so that a default limit never falls below its request. */
+function mergeResources(defaults: V1ResourceRequirements, own: V1ResourceRequirements = {}): V1ResourceRequirements {
+  const named = new Set(Object.keys({ ...own.requests, ...own.limits }));
+  const rest = (amounts: Record<string, string> = {}): Record<string, string> =>
+    Object.fromEntries(Object.entries(amounts).filter(([name]) => !named.has(name)));
+  return {
+    requests: { ...rest(defaults.requests), ...own.requests },
+    limits: { ...rest(defaults.limits), ...own.requests, ...own.limits },
+  };
+}
+
+/** What Kubernetes would mount in every container, were automount on. */
+const API_ACCESS_VOLUME: V1Volume = {
+  name: 'api-access',
+  projected: {
+    sources: [
+      { serviceAccountToken: { path: 'token', expirationSeconds: 3600 } },
+      { configMap: { name: 'kube-root-ca.crt' } },
+      { downwardAPI: { items: [{ path: 'namespace', fieldRef: { fieldPath: 'metadata.namespace' } }] } },
+    ],
+  },
+};
+
+/** The worker and the tool container have the volume `work` here. */
+const WORK_DIR = '/skillwave/work';
+const RUNNER_SOCKET = `${WORK_DIR}/runner.sock`;
+
+/** The user and group of Skillwave's own image. */
+export const IMAGE_USER = 1000;
+
+/** A container that meets the restricted Pod Security Standard. */
+export function buildContainer(fields: V1Container): V1Container {
+  return {
+    ...fields,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+  };
+}
+
+function buildMount(name: string, mountPath: string, access: 'read' | 'write'): V1VolumeMount {
+  return { name, mountPath, readOnly: access === 'read' };
+}

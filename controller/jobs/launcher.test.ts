@@ -1,0 +1,234 @@
+import type { ServerResponse } from 'node:http';
+import { expect, it, vi } from 'vitest';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { buildJobName, labelKeys } from '../../core/api/labels.ts';
+import { systemClock as clock } from '../../core/clock.ts';
+import { QUOTA } from '../../core/run/report.ts';
+import type { LaunchRequest, WorkerStatus } from '../../engine/launcher.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { answer, scriptedApi } from '../../tests/support/api-server.ts';
+import { started, step } from '../../tests/support/run.ts';
+import { template } from '../../tests/support/worker-template.ts';
+import { JOB_NAME_LABEL, JobInformers } from './informers.ts';
+import { JobLauncher } from './launcher.ts';
+
+const run = { namespace: 'team', name: 'review', uid: 'uid' };
+
+const patiently = { timeout: 20_000 };
+
+/** A server that keeps Jobs and makes no pod by itself. `intercept` may answer a create; `store` makes its Job. */
+async function cluster(pods = 9, intercept?: (response: ServerResponse, store: () => void) => unknown) {
+  const jobs = new Map<string, { metadata: { name: string; uid: string } }>();
+  const calls: string[] = [];
+  const watches: { of: string; response: ServerResponse }[] = [];
+  let version = 1;
+  function emit(what: string, type: string, object: { metadata: object }) {
+    const metadata = { namespace: 'team', ...object.metadata, resourceVersion: String(++version) };
+    const line = `${JSON.stringify({ type, object: { ...object, metadata } })}\n`;
+    for (const { of, response } of watches) if (of.includes(what)) response.write(line);
+  }
+  const { api, signal } = await scriptedApi(({ method, url, body }, response) => {
+    const last = url.pathname.split('/').at(-1)!;
+    if (url.searchParams.has('watch')) return watches.push({ of: url.href, response });
+    if (method === 'GET')
+      return answer(response, 200, {
+        metadata: { resourceVersion: '1' },
+        items: last === 'jobs' ? [...jobs.values()] : [],
+      });
+    const name = method === 'POST' ? body.metadata.name : last;
+    calls.push(`${method} ${name.split('-').at(-1)}`);
+    const old = jobs.get(name);
+    if (method === 'DELETE') {
+      if (old && jobs.delete(name)) emit('/jobs', 'DELETED', old);
+      return answer(response, old ? 200 : 404);
+    }
+    if (old) return answer(response, 409, { reason: 'AlreadyExists' });
+    const job = { metadata: { ...body.metadata, namespace: 'team', uid: `job-${version}` } };
+    const store = () => emit('/jobs', 'ADDED', jobs.set(name, job).get(name)!);
+    if (intercept?.(response, store)) return undefined;
+    store();
+    return answer(response, 201);
+  });
+
+  async function lead() {
+    const fleet = new JobInformers({
+      api,
+      clock,
+      limits: { pods, podsPerNamespace: pods },
+      onOrphanJob() {},
+      onFault() {},
+    });
+    const before = watches.length;
+    await fleet.start(signal);
+    await vi.waitUntil(() => watches.length === before + 4, 20_000);
+    const collection = new ResourceClient(api, customKinds.jobs, run.namespace);
+    const launcher = new JobLauncher({
+      run,
+      template,
+      jobs: collection,
+      jobInformers: fleet,
+      clock,
+      signal,
+      onFault() {},
+    });
+    /** Gives the worker's sightings, each as its state and its reason. */
+    function launch(worker: number, more: Partial<LaunchRequest> = {}) {
+      const seen: string[] = [];
+      const sighted = (each: WorkerStatus) =>
+        void seen.push('cause' in each ? `${each.state} ${each.cause.reason}` : each.state);
+      launcher.launch({
+        worker,
+        step: step('a'),
+        attempt: 1,
+        prewarmed: false,
+        pin: started([]).pin,
+        onStatus: sighted,
+        ...more,
+      });
+      return seen;
+    }
+    return { launcher, launch };
+  }
+
+  function pod(worker: number, status: object, metadata: object = {}) {
+    const own = { name: `pod-${worker}`, uid: `pod-${worker}` };
+    const marks = { [labelKeys.run]: run.uid, [JOB_NAME_LABEL]: buildJobName(run, worker) };
+    emit('/pods', 'MODIFIED', { metadata: { ...own, labels: marks, ...metadata }, status } as { metadata: object });
+  }
+  function event(reason: string, involvedObject: object, message: string) {
+    emit(reason, 'ADDED', { metadata: { name: `event-${version}` }, involvedObject, message } as { metadata: object });
+  }
+  const refusePod = (worker: number, message: string) =>
+    event('FailedCreate', jobs.get(buildJobName(run, worker))!.metadata, message);
+  return { jobs, calls, pod, event, refusePod, lead, ...(await lead()) };
+}
+
+const running = { containerStatuses: [{ name: 'worker', state: { running: {} } }] };
+const noNode = { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] };
+const fullQuota = { message: 'exceeded quota: jobs' };
+
+it('makes one Job where a create succeeds and drops its connection, and where a new controller orders it again', async () => {
+  const { jobs, calls, launch, lead } = await cluster(9, (response, store) => [store(), response.destroy()]);
+  const first = launch(1);
+  await expect.poll(() => first, patiently).toEqual(['starting']);
+  const next = await lead();
+  expect(next.launch(1)).toEqual(['starting']);
+  next.launch(2);
+  await expect.poll(() => calls, patiently).toContain('POST 2');
+  expect([...jobs.keys()]).toEqual([buildJobName(run, 1), buildJobName(run, 2)]);
+});
+
+it("tries again after a clash over a quota's count, which has the status of a name that is taken", async () => {
+  let creates = 0;
+  const { jobs, launch } = await cluster(
+    9,
+    (response) => ++creates < 2 && answer(response, 409, { reason: 'Conflict' }),
+  );
+  launch(1);
+  await expect.poll(() => jobs.size, patiently).toBe(1);
+});
+
+it('reports a full quota on Jobs once, and tries until there is room', async () => {
+  let creates = 0;
+  const { jobs, pod, launch } = await cluster(9, (response) => ++creates < 3 && answer(response, 403, fullQuota));
+  const seen = launch(1);
+  await expect.poll(() => jobs.size, patiently).toBe(1);
+  pod(1, running);
+  await expect.poll(() => seen, patiently).toEqual([`heldUp ${QUOTA}`, 'running']);
+});
+
+it('takes back a Job whose pod a quota refuses, and makes it again', async () => {
+  const { calls, pod, refusePod, launch } = await cluster();
+  const seen = launch(1);
+  await expect.poll(() => seen, patiently).toEqual(['starting']);
+  refusePod(1, 'Error creating: pods "p" is forbidden: exceeded quota: pods');
+  await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1', 'POST 1']);
+  pod(1, running);
+  await expect.poll(() => seen, patiently).toEqual(['starting', `heldUp ${QUOTA}`, 'running']);
+});
+
+it('tells of any other refusal of a pod, and of a volume that is missing', async () => {
+  const { calls, pod, event, refusePod, launch } = await cluster();
+  const seen = launch(1);
+  await expect.poll(() => seen, patiently).toEqual(['starting']);
+  refusePod(1, 'Error creating: pods "p" is forbidden: violates PodSecurity');
+  await expect.poll(() => seen.at(-1), patiently).toBe('heldUp PodRefused');
+  pod(1, {});
+  await expect.poll(() => seen.at(-1), patiently).toBe('starting');
+  event('FailedMount', { name: 'pod-1', uid: 'pod-1' }, 'secret "keys" not found');
+  await expect.poll(() => seen.at(-1), patiently).toBe('heldUp FailedMount');
+  expect(calls).toEqual(['POST 1']);
+});
+
+it('reports an assigned pod that is gone as lost, and makes no Job for it', async () => {
+  const { calls, launch } = await cluster();
+  expect(launch(1, { instance: 'pod-uid' })).toEqual(['lost PodDeleted']);
+  launch(2);
+  await expect.poll(() => calls, patiently).toEqual(['POST 2']);
+});
+
+it("holds a stopped worker's place until its pod has ended", async () => {
+  const { calls, pod, launcher, launch } = await cluster(1);
+  const [first, second] = [launch(1), launch(2)];
+  await expect.poll(() => first, patiently).toEqual(['starting']);
+  pod(1, running);
+  await expect.poll(() => [first.at(-1), second], patiently).toEqual(['running', [`heldUp ${QUOTA}`]]);
+  launcher.stop(1);
+  await expect.poll(() => launcher.manages(1), patiently).toBe(false);
+  const third = launch(3);
+  await expect.poll(() => third, patiently).toEqual([`heldUp ${QUOTA}`]);
+  expect(calls).not.toContain('POST 2');
+  pod(1, { phase: 'Succeeded' });
+  await expect.poll(() => second, patiently).toEqual([`heldUp ${QUOTA}`, 'starting']);
+  expect(calls).not.toContain('POST 3');
+});
+
+it('frees the place of a pod that a lost node has left terminating', async () => {
+  const { calls, pod, launcher, launch } = await cluster(1);
+  const [first] = [launch(1), launch(2)];
+  await expect.poll(() => first, patiently).toEqual(['starting']);
+  pod(1, running, { deletionTimestamp: new Date(Date.now() - 29_000).toISOString() });
+  await expect.poll(() => first.at(-1), patiently).toBe('lost PodDeleted');
+  launcher.stop(1);
+  await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1', 'POST 2']);
+});
+
+it('deletes the Job of a worker that is stopped while it is being made', async () => {
+  const held: (() => unknown)[] = [];
+  const { jobs, calls, launcher, launch } = await cluster(9, (response, store) =>
+    held.push(() => [store(), answer(response, 201)]),
+  );
+  launch(1);
+  await expect.poll(() => held, patiently).toHaveLength(1);
+  launcher.stop(1);
+  held[0]!();
+  await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1']);
+  expect(jobs.size).toBe(0);
+});
+
+it('has an early worker give way to a pod with no node, and keeps its Job until the log has let it go', async () => {
+  const { jobs, pod, launcher, launch } = await cluster();
+  const [early] = [launch(1, { prewarmed: true }), launch(2)];
+  await expect.poll(() => jobs.size, patiently).toBe(2);
+  pod(1, running);
+  pod(2, noNode);
+  await expect.poll(() => early.at(-1), patiently).toBe('lost Unschedulable');
+  // A commit that was under way has given it its step.
+  launcher.markNeeded(1);
+  expect([early.at(-1), jobs.size]).toEqual(['running', 2]);
+});
+
+it('has an early worker give up at the first refusal, of its Job or of its pod', async () => {
+  let creates = 0;
+  const { calls, refusePod, launch } = await cluster(
+    9,
+    (response) => ++creates < 2 && answer(response, 403, fullQuota),
+  );
+  const first = launch(1, { prewarmed: true });
+  await expect.poll(() => first, patiently).toEqual([`lost ${QUOTA}`]);
+  const second = launch(2, { prewarmed: true });
+  await expect.poll(() => second, patiently).toEqual(['starting']);
+  refusePod(2, 'violates PodSecurity');
+  await expect.poll(() => second.at(-1), patiently).toBe('lost PodRefused');
+  expect(calls).toEqual(['POST 1', 'POST 2']);
+});

@@ -1,0 +1,177 @@
+import type { Cause } from '../../core/run/report.ts';
+import type { PodScheduling } from './pod-status.ts';
+
+/** Room for one worker's pod. */
+export interface PodSlot {
+  /** Its Job's. */
+  key: string;
+  namespace: string;
+  /** Its run's UID. */
+  run: string;
+}
+
+/** A worker's wish for its place. None of its callbacks may call back at once. */
+export interface PodClaim extends PodSlot {
+  readonly prewarmed: boolean;
+  /** Once it has a pod, and for as long as it keeps that. */
+  readonly pod?: PodScheduling;
+  onGranted(): void;
+  onWaiting(cause: Cause): void;
+  /** It is early, and a needed worker lacks a pod. It keeps its place until it leaves. */
+  onDisplaced(cause: Cause): void;
+  /** Its pod has no node, and must not take the next that has room. It deletes its Job, and asks again. */
+  withdraw(cause: Cause): void;
+  /** Whether its pod lacks only the room that other workers' pods have. */
+  onQueuedForNode(isQueued: boolean): void;
+  /** Its pod must make room for another namespace's. */
+  onPreempted(cause: Cause): void;
+}
+
+/** A ResourceQuota is full. No claim is granted during a pause. */
+interface QuotaBackoff {
+  cause: Cause;
+  tries: number;
+  cancelPause?: () => void;
+}
+
+/** One namespace's places, and its runs' turns at them. */
+export class NamespaceQueue {
+  readonly namespace: string;
+  quotaBackoff?: QuotaBackoff;
+  readonly #onCountChange: (before: number, now: number) => void;
+  readonly #observed = new Set<string>();
+  readonly #granted = new Map<string, PodClaim>();
+  /** The run of each place that is seen or granted. */
+  readonly #taken = new Map<string, string>();
+  readonly #podsByRun = new Map<string, number>();
+  /** Every claim that is not granted, by its key. */
+  readonly #pending = new Map<string, PodClaim>();
+  /** The needed ones among them by run, the longest unserved run first. */
+  readonly #pendingByRun = new Map<string, Set<PodClaim>>();
+  readonly #unnotified = new Set<PodClaim>();
+  readonly #prewarmedPending = new Set<PodClaim>();
+  readonly #prewarmedGranted = new Set<PodClaim>();
+
+  /** `counted` is told of each change in `pods`. */
+  constructor(namespace: string, onCountChange: (before: number, now: number) => void) {
+    this.namespace = namespace;
+    this.#onCountChange = onCountChange;
+  }
+
+  get pods(): number {
+    return this.#taken.size;
+  }
+
+  get granted(): PodClaim[] {
+    return [...this.#granted.values()];
+  }
+
+  /** The needed claims whose pods wait for room on a node. */
+  get unschedulable(): PodClaim[] {
+    return this.granted.filter(({ prewarmed, pod }) => !prewarmed && pod !== undefined && pod.insufficient.length > 0);
+  }
+
+  get isWaiting(): boolean {
+    return this.#pendingByRun.size > 0;
+  }
+
+  get isEmpty(): boolean {
+    return this.pods + this.#pending.size === 0 && !this.quotaBackoff;
+  }
+
+  observe(slot: PodSlot, present: boolean): void {
+    if (present === this.#observed.has(slot.key)) return;
+    this.#observed[present ? 'add' : 'delete'](slot.key);
+    this.#recount(slot);
+    const claim = present && this.#pending.get(slot.key);
+    if (claim) this.#grant(claim);
+  }
+
+  add(claim: PodClaim): void {
+    if (this.#observed.has(claim.key)) this.#grant(claim);
+    else this.#enqueue(claim);
+  }
+
+  promote(claim: PodClaim): void {
+    this.#prewarmedGranted.delete(claim);
+    if (this.#prewarmedPending.delete(claim)) this.#enqueue(claim);
+  }
+
+  requeue(claim: PodClaim): void {
+    this.remove(claim);
+    this.#enqueue(claim);
+  }
+
+  remove(claim: PodClaim): void {
+    this.#dequeue(claim);
+    this.#prewarmedGranted.delete(claim);
+    this.#granted.delete(claim.key);
+    this.#recount(claim);
+  }
+
+  /** In a shortage the runs simply take turns: the one with the fewest pods may want one that the quota never fits. */
+  grantNext(): void {
+    const countPods = (run: string): number => (this.quotaBackoff ? 0 : (this.#podsByRun.get(run) ?? 0));
+    const [run, queue] = [...this.#pendingByRun].reduce((best, each) =>
+      countPods(each[0]) < countPods(best[0]) ? each : best,
+    );
+    this.#pendingByRun.delete(run);
+    this.#pendingByRun.set(run, queue);
+    const [claim] = queue;
+    if (claim) this.#grant(claim);
+  }
+
+  /** False where no early claim waits. */
+  grantPrewarmed(): boolean {
+    const [claim] = this.#prewarmedPending;
+    if (claim) this.#grant(claim);
+    return claim !== undefined;
+  }
+
+  /** Tells each needed claim once why it waits. */
+  notifyWaiting(cause: Cause): void {
+    for (const claim of this.#unnotified) claim.onWaiting(cause);
+    this.#unnotified.clear();
+  }
+
+  displacePrewarmed(cause: Cause): void {
+    for (const claim of this.#prewarmedGranted) claim.onDisplaced(cause);
+    this.#prewarmedGranted.clear();
+  }
+
+  #enqueue(claim: PodClaim): void {
+    this.#pending.set(claim.key, claim);
+    if (claim.prewarmed) return void this.#prewarmedPending.add(claim);
+    this.#pendingByRun.set(claim.run, (this.#pendingByRun.get(claim.run) ?? new Set<PodClaim>()).add(claim));
+    this.#unnotified.add(claim);
+  }
+
+  #dequeue(claim: PodClaim): void {
+    this.#pending.delete(claim.key);
+    this.#prewarmedPending.delete(claim);
+    this.#unnotified.delete(claim);
+    const queue = this.#pendingByRun.get(claim.run);
+    if (queue?.delete(claim) && queue.size === 0) this.#pendingByRun.delete(claim.run);
+  }
+
+  #grant(claim: PodClaim): void {
+    this.#dequeue(claim);
+    this.#granted.set(claim.key, claim);
+    if (claim.prewarmed) this.#prewarmedGranted.add(claim);
+    this.#recount(claim);
+    claim.onGranted();
+  }
+
+  #recount(slot: PodSlot): void {
+    const { key } = slot;
+    const taken = this.#observed.has(key) || this.#granted.has(key);
+    if (taken === this.#taken.has(key)) return;
+    const run = this.#taken.get(key) ?? slot.run;
+    const pods = (this.#podsByRun.get(run) ?? 0) + (taken ? 1 : -1);
+    if (taken) this.#taken.set(key, run);
+    else this.#taken.delete(key);
+    if (pods > 0) this.#podsByRun.set(run, pods);
+    else this.#podsByRun.delete(run);
+    this.#onCountChange(this.pods + (taken ? -1 : 1), this.pods);
+  }
+}

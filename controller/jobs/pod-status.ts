@@ -1,0 +1,103 @@
+import type { V1ContainerStatus } from '@kubernetes/client-node';
+import { parseQuantity } from '../../core/api/field-schemas.ts';
+import { QUOTA, type Cause } from '../../core/run/report.ts';
+import type { WorkerStatus } from '../../engine/launcher.ts';
+import type { PodObject } from '../../kube/objects.ts';
+import { TOOL_CONTAINER } from './job-spec.ts';
+
+const TRANSIENT_REASONS = new Set(['ContainerCreating', 'PodInitializing']);
+
+/** Kubernetes alternates between these two for one cause. */
+const IMAGE_PULL_REASONS = new Set(['ErrImagePull', 'ImagePullBackOff']);
+
+/** What a pod says of its worker. A container that something else injected can hold it up, but can't fail it. */
+export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?: string): WorkerStatus {
+  const cause = (reason: string, what: string): Cause => ({ reason, message: `pod ${metadata.name} ${what}`.trim() });
+  const condition = (type: string, holds: string): { reason?: string; message?: string } | undefined =>
+    status?.conditions?.find((each) => each.type === type && each.status === holds);
+  const all = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  const own = all.filter(({ name }) => name === 'worker' || name === TOOL_CONTAINER);
+
+  const oomKilled = own.find(({ state }) => state?.terminated?.reason === 'OOMKilled');
+  if (oomKilled) {
+    const limit =
+      oomKilled.name === TOOL_CONTAINER
+        ? 'resources.limits.memory in the step'
+        : "worker.resources in the chart's values";
+    return { state: 'crashed', cause: cause('OOMKilled', `ran out of memory. Raise ${limit}.`), retryable: true };
+  }
+  const disruption = condition('DisruptionTarget', 'True');
+  if (disruption) return { state: 'lost', cause: cause('Evicted', `was evicted: ${disruption.message}`) };
+  if (metadata.deletionTimestamp) return { state: 'lost', cause: cause('PodDeleted', 'was deleted') };
+  const ended = (status?.phase === 'Failed' ? [...own, ...all] : own).find(hasExitedUnexpectedly);
+  if (ended) {
+    const { exitCode, message = '' } = ended.state?.terminated ?? {};
+    // A pod that passes a limit of its own, as on its disk, is stopped with no DisruptionTarget.
+    const what = status?.message
+      ? `was stopped by its node: ${status.message}`
+      : `lost its container "${ended.name}", which exited with status ${exitCode}. ${message.slice(-1000)}`;
+    return { state: 'crashed', cause: cause('WorkerCrashed', what), retryable: true };
+  }
+  if (status?.phase === 'Failed') {
+    return { state: 'lost', cause: cause(status.reason ?? 'PodFailed', `was refused by its node: ${status.message}`) };
+  }
+  if (own.length > 0 && own.every(({ state }) => !state?.waiting)) return { state: 'running' };
+  const waiting = all
+    .map(({ state }) => state?.waiting)
+    .find((each) => each?.reason && !TRANSIENT_REASONS.has(each.reason));
+  if (waiting?.reason) {
+    const reason = IMAGE_PULL_REASONS.has(waiting.reason) ? 'ImagePullBackOff' : waiting.reason;
+    return { state: 'heldUp', cause: cause(reason, `can't start: ${waiting.message ?? waiting.reason}`) };
+  }
+  if (missingMount) return { state: 'heldUp', cause: cause('FailedMount', `can't start: ${missingMount}`) };
+  const unscheduled = condition('PodScheduled', 'False');
+  if (!unscheduled) return { state: 'starting' };
+  return {
+    state: 'heldUp',
+    cause: cause(unscheduled.reason ?? 'Unschedulable', `has no node: ${unscheduled.message}`),
+  };
+}
+
+/** Why admission refused a Job or its pod. A quota that has not been counted yet refuses as a full one does. */
+export function toAdmissionCause(what: 'Job' | 'pod', message: string): Cause {
+  const other = what === 'Job' ? 'JobRefused' : 'PodRefused';
+  const reason = /exceeded quota|status unknown for quota/.test(message) ? QUOTA : other;
+  return { reason, message: `its ${what} was refused: ${message.replace(/^Error creating: /, '')}` };
+}
+
+/** The tool container ends well once the worker lets it go, which may be before the result is committed. */
+function hasExitedUnexpectedly({ name, state }: V1ContainerStatus): boolean {
+  return state?.terminated !== undefined && (name === 'worker' || state.terminated.exitCode !== 0);
+}
+
+/** What a pod needs of a node, and whether it has one. */
+export interface PodScheduling {
+  node?: string;
+  /** The resources for want of which the scheduler has found it none. */
+  insufficient: string[];
+  /** In thousandths, so that sums are exact. */
+  requests: Record<string, number>;
+  /** The same for pods that may run on the same nodes. */
+  placement: string;
+  runsCommands: boolean;
+  createdAt: number;
+}
+
+export function readPodScheduling({ metadata, spec, status }: PodObject): PodScheduling {
+  const { nodeName: node, containers = [], nodeSelector, tolerations, affinity, runtimeClassName } = spec ?? {};
+  const requests: Record<string, number> = { pods: 1000 };
+  for (const [resource, quantity] of containers.flatMap(({ resources }) => Object.entries(resources?.requests ?? {}))) {
+    requests[resource] = (requests[resource] ?? 0) + Math.round(parseQuantity(quantity) * 1000);
+  }
+  // Such as "0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption: …"
+  const why = status?.conditions?.find(({ type }) => type === 'PodScheduled')?.message ?? '';
+  const named = [...why.matchAll(/(?:Insufficient|Too many) ([\w./-]*\w)/g)].flatMap(([, resource]) => resource ?? []);
+  return {
+    node,
+    insufficient: node === undefined ? [...new Set(named)] : [],
+    requests,
+    placement: JSON.stringify({ nodeSelector, tolerations, affinity, runtimeClassName }),
+    runsCommands: containers.some(({ name }) => name === TOOL_CONTAINER),
+    createdAt: Date.parse(metadata.creationTimestamp),
+  };
+}

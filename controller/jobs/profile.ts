@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { didYouMean } from '../../core/text.ts';
+
+const kubernetesObject = z.record(z.string(), z.unknown());
+const namedObjects = z.array(z.looseObject({ name: z.string() }));
+
+/** What only the install's owner may give a pod. A Workflow chooses one by name, and can't patch a pod itself. */
+export const podProfileSchema = z.strictObject({
+  namespaces: z.array(z.string()).min(1).describe('The namespaces whose Workflows may use it; "*" for all.'),
+  serviceAccountName: z
+    .string()
+    .optional()
+    .describe("The pod's service account, in the Workflow's namespace. Only the tool container gets its token."),
+  volumes: namedObjects.optional().describe("The pod's further volumes."),
+  volumeMounts: z
+    .array(z.looseObject({ name: z.string(), mountPath: z.string() }))
+    .optional()
+    .describe('Where the tool container has them.'),
+  nodeSelector: z.record(z.string(), z.string()).optional().describe('The labels that its node must have.'),
+  tolerations: z.array(kubernetesObject).optional().describe("The pod's tolerations."),
+  affinity: kubernetesObject.optional().describe("The pod's affinity."),
+  runtimeClassName: z.string().optional().describe('A sandbox for the pod, such as gVisor.'),
+  priorityClassName: z.string().optional().describe("The pod's priority class."),
+});
+
+export type PodProfile = z.infer<typeof podProfileSchema>;
+export type PodProfiles = ReadonlyMap<string, PodProfile>;
+
+const allows = ({ namespaces }: PodProfile, namespace: string): boolean =>
+  namespaces.includes(namespace) || namespaces.includes('*');
+
+/** Why a Workflow in this namespace can't have this profile, if it can't. It names no profile of another tenant. */
+export function checkPodProfile(profiles: PodProfiles, name: string, namespace: string): string | undefined {
+  const allowed = [...profiles].filter(([, profile]) => allows(profile, namespace)).map(([each]) => each);
+  if (allowed.includes(name)) return undefined;
+  const advice =
+    didYouMean(name, allowed) ||
+    ` Add it to "profiles" in the chart's values, with "${namespace}" among its namespaces.`;
+  return `this install has no profile "${name}" for the namespace "${namespace}".${advice}`;
+}

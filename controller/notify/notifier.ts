@@ -1,0 +1,159 @@
+import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { formatKubeTime } from '../../core/api/labels.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import type { Commit } from '../../core/run/events.ts';
+import { applyEvent, replay } from '../../core/run/replay.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { Run } from '../../core/run/run.ts';
+import { LogReader } from '../../engine/log/log.ts';
+import type { Store } from '../../engine/store.ts';
+import { objectKey } from '../../kube/objects.ts';
+import { readStateAnnotation, writeStateAnnotation } from '../../kube/resource-client.ts';
+import type { LeaderContext } from '../workflow/context.ts';
+import { toKubeEvent, toPublicMessage, type EventRecorder, type KubeEvent } from './events.ts';
+import { buildBlockedNotification, buildNotifications, findNewlyWaiting, formatSlackMessage } from './messages.ts';
+
+/** On a Workflow: how many of its commits the webhook has been told of, and the run's end if that was among them. */
+const NOTIFIED_ANNOTATION = 'skillwave.dev/notified';
+
+/** An older message is not sent late, as after the webhook was switched off for a while. */
+const STALE_MS = 86_400_000;
+
+/** Whether the run has ended, and the webhook may not have been told so. */
+export function hasUnsentNotifications({ webhook, clock }: LeaderContext, workflow: WorkflowObject): boolean {
+  const ended = workflow.status?.completionTime;
+  const [commits, notified] = readStateAnnotation(workflow, NOTIFIED_ANNOTATION) ?? [];
+  if (!webhook || commits === undefined || ended === undefined) return false;
+  return notified !== ended && clock.now() - Date.parse(ended) < STALE_MS;
+}
+
+/**
+ * Tells of one run's commits. The log is the webhook's queue: the place in it is saved after each delivery, and the
+ * next leader sends what lies past that. So a message may come twice, and is not lost with a controller.
+ */
+export class DurableNotifier {
+  readonly #context: LeaderContext;
+  readonly #workflow: WorkflowObject;
+  readonly #notifier: Notifier;
+  /** Of the commit that is being looked at. */
+  readonly #messages: object[] = [];
+  readonly #collector = { post: (message: object): void => void this.#messages.push(message) };
+  #commits = 0;
+
+  constructor(context: LeaderContext, workflow: WorkflowObject) {
+    this.#context = context;
+    this.#workflow = workflow;
+    this.#notifier = new Notifier({ ...context, webhook: context.webhook && this.#collector }, workflow);
+  }
+
+  /** Sends what an earlier leader did not. Called before the run is opened. */
+  async catchUp(store: Store, signal: AbortSignal): Promise<void> {
+    const { webhook, clock, queuedNotifications: queuedMessages } = this.#context;
+    if (!webhook) return;
+    const commits = await new LogReader(store, signal).readNew();
+    const [saved] = readStateAnnotation(this.#workflow, NOTIFIED_ANNOTATION) ?? [];
+    const queued = queuedMessages.get(this.#workflow.metadata.uid);
+    const notified = queued ?? (saved === undefined ? commits.length : Number(saved));
+    const options = { ...this.#context, events: { post(): void {} }, webhook: this.#collector };
+    const notifier = new Notifier(options, { ...this.#workflow, status: undefined });
+    const run = replay([]);
+    this.#commits = 0;
+    for (const commit of commits) {
+      for (const entry of commit.entries) applyEvent(run, entry, commit.at);
+      notifier.committed(run, commit);
+      if (++this.#commits <= notified || clock.now() - commit.at > STALE_MS) this.#messages.length = 0;
+      else this.#send(run, commit);
+    }
+    if (
+      !queuedMessages.has(this.#workflow.metadata.uid) &&
+      (saved === undefined || hasUnsentNotifications(this.#context, this.#workflow))
+    ) {
+      queuedMessages.set(this.#workflow.metadata.uid, this.#commits);
+      await this.#save(this.#commits, run);
+    }
+  }
+
+  committed(run: Run, commit: Commit): void {
+    this.#commits++;
+    this.#notifier.committed(run, commit);
+    this.#send(run, commit);
+  }
+
+  #send(run: Run, { entries }: Commit): void {
+    const { webhook, signal, queuedNotifications: queuedMessages } = this.#context;
+    if (!webhook || (this.#messages.length === 0 && !entries.some(({ kind }) => kind === 'Finished'))) return;
+    const [commits, { finished }] = [this.#commits, run];
+    queuedMessages.set(this.#workflow.metadata.uid, commits);
+    webhook.post(this.#messages.splice(0), signal, () => this.#save(commits, { finished }));
+  }
+
+  /** It outlasts the term, so that a message which is delivered during a hand-over is not sent again. */
+  async #save(commits: number, { finished }: Pick<Run, 'finished'>): Promise<void> {
+    const { api, logger } = this.#context;
+    const ended = finished ? formatKubeTime(finished.at) : '';
+    await writeStateAnnotation(
+      api,
+      this.#workflow,
+      [NOTIFIED_ANNOTATION, commits, ended],
+      AbortSignal.timeout(5000),
+    ).catch((error: unknown) =>
+      logger.warn(
+        { key: objectKey(this.#workflow.metadata), error: getErrorMessage(error) },
+        "can't note a delivered message",
+      ),
+    );
+  }
+}
+
+export interface NotifierOptions {
+  events: Pick<EventRecorder, 'post'>;
+  webhook?: { post(message: object): void };
+  statusOutput: boolean;
+}
+
+/** Thousands of failing steps tell of the first few, and crowd out neither a wait nor the run's end. */
+const MAX_EVENTS_PER_REASON = 10;
+const MAX_EVENTS_PER_RUN = 100;
+
+/** Tells of one run's commits as they are made, in Events and through the webhook. */
+export class Notifier {
+  readonly #options: NotifierOptions;
+  readonly #workflow: WorkflowObject;
+  readonly #posted: string[] = [];
+  /** The reasons of blockages that are known. Those of the status were told by an earlier controller. */
+  readonly #notifiedReasons: Set<string | undefined>;
+
+  constructor(options: NotifierOptions, workflow: WorkflowObject) {
+    this.#options = options;
+    this.#workflow = workflow;
+    this.#notifiedReasons = new Set([workflow.status?.reason]);
+  }
+
+  committed(run: Run, commit: Commit): void {
+    const { webhook, statusOutput } = this.#options;
+    const redact = (cause: Cause): string => toPublicMessage(run, cause, statusOutput) ?? '';
+    for (const entry of commit.entries) this.#post(toKubeEvent(entry, redact), entry.kind === 'Finished');
+    for (const { step, wait } of findNewlyWaiting(run.awaitingInput, run, commit)) {
+      const message = `step "${step.spec.id}" has no retry left, and waits for a person`;
+      if (wait?.reason === 'AwaitingDecision') this.#post({ type: 'Warning', reason: wait.reason, message });
+    }
+    if (!webhook) return;
+
+    const notifications = buildNotifications(run, commit);
+    const blockage = buildBlockedNotification(run);
+    if (blockage && !this.#notifiedReasons.has(blockage.cause.reason)) notifications.push(blockage);
+    this.#notifiedReasons.add(blockage?.cause.reason);
+    for (const { cause, ...rest } of notifications) {
+      const redacted = { ...rest, cause: cause && { reason: cause.reason, message: redact(cause) } };
+      webhook.post(formatSlackMessage(this.#workflow.metadata, redacted));
+    }
+  }
+
+  #post(event: KubeEvent | undefined, always = false): void {
+    if (!event) return;
+    const sameReason = this.#posted.filter((reason) => reason === event.reason).length;
+    if (!always && (sameReason >= MAX_EVENTS_PER_REASON || this.#posted.length >= MAX_EVENTS_PER_RUN)) return;
+    this.#posted.push(event.reason);
+    this.#options.events.post(customKinds.workflows, this.#workflow, event);
+  }
+}

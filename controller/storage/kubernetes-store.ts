@@ -1,0 +1,172 @@
+import pLimit from 'p-limit';
+import { customKinds } from '../../core/api/crds/kinds.ts';
+import { API_GROUP, buildOwnerReferences, buildRunLabels, labelKeys } from '../../core/api/labels.ts';
+import { sha256Hex } from '../../core/digest.ts';
+import { KiB } from '../../core/limits.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import type { BlobStore, BlobUse, PrunableStore } from '../../engine/store.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { KubeObject } from '../../kube/objects.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import {
+  estimateEtcdBytes,
+  ObjectSizes,
+  readSizeAnnotation,
+  withSizeAnnotation,
+  type StorageMeter,
+} from './object-size.ts';
+import { createS3RelayClient } from './s3-relay.ts';
+import { EncryptedBlobs, ENCRYPTION_KEY_BLOB, type S3RunStore } from './s3-run-store.ts';
+
+const SEQUENCE_LABEL = `${API_GROUP}/sequence`;
+
+export interface KubernetesStoreOptions {
+  /** Told first by `list`, of all that the run has. */
+  meter?: StorageMeter;
+  /**
+   * The controller's way to S3, where new bodies then go, or `off` for a controller that has none.
+   * Anyone else reads what is in S3 through the controller's relay.
+   */
+  s3?: S3RunStore | 'off';
+}
+
+/** A run's log as `RunRecord` objects. They are named by the run's UID, so a later run of its name shares none. */
+export function createKubernetesStore(
+  api: KubeClient,
+  run: RunRef,
+  { meter, s3 }: KubernetesStoreOptions = {},
+): PrunableStore {
+  const records = new ResourceClient(api, customKinds.records, run.namespace);
+  const runSelector = `${labelKeys.run}=${run.uid}`;
+  const sizes = new ObjectSizes(meter);
+  const chunkedBlobs = new ChunkedBlobs(api, run, sizes);
+  const encryptedBlobs = new EncryptedBlobs(run, chunkedBlobs, s3 ?? createS3RelayClient(api));
+  const toRecordName = (sequence: number): string => `${run.uid}-${String(sequence).padStart(6, '0')}`;
+  const toRecordObject = (sequence: number, record: string): object => ({
+    metadata: {
+      name: toRecordName(sequence),
+      labels: { ...buildRunLabels(run), [SEQUENCE_LABEL]: String(sequence) },
+      ownerReferences: buildOwnerReferences(run),
+    },
+    spec: { runUid: run.uid, sequence, record },
+  });
+  return {
+    async create(sequence, record, signal) {
+      const object = toRecordObject(sequence, record);
+      sizes.add([[toRecordName(sequence), estimateEtcdBytes(object)]]);
+      return (await records.createIfAbsent(object, signal)) ? 'created' : 'exists';
+    },
+    read: async (sequence, signal) => (await records.get(toRecordName(sequence), signal))?.spec.record,
+    async list(signal) {
+      const [{ items }, blobSizes] = await Promise.all([
+        records.list({ labelSelector: runSelector }, signal),
+        meter && chunkedBlobs.listSizes(signal),
+      ]);
+      const specs = items.map(({ spec }) => spec).sort((a, b) => a.sequence - b.sequence);
+      if (blobSizes) {
+        const recordSizes = specs.map(
+          ({ sequence, record }) =>
+            [toRecordName(sequence), estimateEtcdBytes(toRecordObject(sequence, record))] as const,
+        );
+        sizes.add([...recordSizes, ...blobSizes]);
+      }
+      return specs.map(({ record }) => record);
+    },
+    blobs: {
+      put: (name, bytes, signal, use) =>
+        use === 'body' && encryptedBlobs.isWritable
+          ? encryptedBlobs.put(name, bytes, signal)
+          : chunkedBlobs.put(name, bytes, signal, use),
+      get: async (...request) => (await chunkedBlobs.get(...request)) ?? encryptedBlobs.get(...request),
+    },
+    async prune(through, kept, signal) {
+      await records.deleteAll(`${runSelector},${SEQUENCE_LABEL}>0,${SEQUENCE_LABEL}<${through + 1}`, signal);
+      await chunkedBlobs.deleteExcept(new Set([...kept, ENCRYPTION_KEY_BLOB]), signal);
+      await encryptedBlobs.deleteExcept(kept, signal);
+    },
+  };
+}
+
+/** Two requests, where the garbage collector would take a second for every 20 objects. */
+export async function deleteRunLog(api: KubeClient, run: Omit<RunRef, 'name'>, signal: AbortSignal): Promise<void> {
+  const selector = `${labelKeys.run}=${run.uid}`;
+  await new ResourceClient(api, customKinds.blobs, run.namespace).deleteAll(selector, signal);
+  await new ResourceClient(api, customKinds.records, run.namespace).deleteAll(selector, signal);
+}
+
+const CHUNK_BYTES = 512 * KiB;
+
+type BlobObject = NonNullable<typeof customKinds.blobs.object>;
+
+/** A run's blobs as `RunBlob` objects, each a piece of one. */
+class ChunkedBlobs implements BlobStore {
+  readonly #objects: ResourceClient<BlobObject>;
+  readonly #run: RunRef;
+  readonly #sizes: ObjectSizes;
+
+  constructor(api: KubeClient, run: RunRef, sizes: ObjectSizes) {
+    this.#objects = new ResourceClient(api, customKinds.blobs, run.namespace);
+    this.#run = run;
+    this.#sizes = sizes;
+  }
+
+  /** A body is weighed whole before any of it is written. Creating the first piece is the commit, so it comes last. */
+  async put(blob: string, bytes: Uint8Array, signal: AbortSignal, use: BlobUse): Promise<void> {
+    const run = this.#run;
+    const count = Math.ceil(bytes.length / CHUNK_BYTES);
+    const packing = count > 1 ? sha256Hex(bytes).slice(0, 16) : undefined;
+    const spec = { runUid: run.uid, pieces: count, packing, data: '' };
+    const pieces = Array.from({ length: count }, (_, chunk) => {
+      const metadata = {
+        name: this.#toChunkName(blob, chunk, packing),
+        labels: buildRunLabels(run),
+        ownerReferences: buildOwnerReferences(run),
+      };
+      const content = bytes.subarray(chunk * CHUNK_BYTES, (chunk + 1) * CHUNK_BYTES);
+      return { metadata, content, weight: estimateEtcdBytes({ metadata, spec }) + 4 * Math.ceil(content.length / 3) };
+    });
+    const listSizes = pieces.map(({ metadata, weight: size }) => [metadata.name, size] as const);
+    if (use === 'body') this.#sizes.admitAndAdd(listSizes);
+    else this.#sizes.add(listSizes);
+
+    for (const { metadata, content, weight: size } of pieces.toReversed()) {
+      const object = { metadata, spec: { ...spec, data: Buffer.from(content).toString('base64') } };
+      await this.#objects.create(withSizeAnnotation(object, size), signal);
+    }
+  }
+
+  async get(blob: string, signal: AbortSignal, maxBytes: number): Promise<Uint8Array | undefined> {
+    const first = await this.#objects.get(this.#toChunkName(blob, 0), signal);
+    if (!first) return undefined;
+    const { pieces, packing, data } = first.spec;
+    const found = [Buffer.from(data, 'base64')];
+    while (found.length < pieces && found.length * CHUNK_BYTES <= maxBytes) {
+      const chunk = await this.#objects.get(this.#toChunkName(blob, found.length, packing), signal);
+      if (!chunk) return undefined;
+      found.push(Buffer.from(chunk.spec.data, 'base64'));
+    }
+    return Buffer.concat(found);
+  }
+
+  /** The name and weight of each piece. No content is fetched. */
+  async listSizes(signal: AbortSignal): Promise<[string, number][]> {
+    return (await this.#list(signal)).map((chunk) => [chunk.metadata.name, readSizeAnnotation(chunk)]);
+  }
+
+  async deleteExcept(kept: ReadonlySet<string>, signal: AbortSignal): Promise<void> {
+    const names = (await this.#list(signal)).map(({ metadata }) => metadata.name);
+    const unused = names.filter((name) => !kept.has(name.slice(this.#run.uid.length + 1, name.lastIndexOf('-'))));
+    await pLimit(8).map(unused, (name) => this.#objects.delete(name, signal));
+  }
+
+  async #list(signal: AbortSignal): Promise<KubeObject[]> {
+    return (
+      await this.#objects.list({ labelSelector: `${labelKeys.run}=${this.#run.uid}`, metadataOnly: true }, signal)
+    ).items;
+  }
+
+  /** zlib's bytes for one text differ between releases and processors, so two writers' pieces must never be joined. */
+  #toChunkName(blob: string, chunk: number, packing?: string): string {
+    return `${this.#run.uid}-${blob}-${chunk === 0 ? 0 : `${packing}.${chunk}`}`;
+  }
+}

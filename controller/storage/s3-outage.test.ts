@@ -1,0 +1,26 @@
+import { expect, it } from 'vitest';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import { S3Error } from './s3-bucket.ts';
+import { withOutageDetection } from './s3-run-store.ts';
+
+it('tells of a fault that lasts, and of its end only when no blob is stuck', async () => {
+  const clock = new VirtualClock();
+  const { signal } = new AbortController();
+  const broken = new Set(['a', 'b']);
+  const call = (name: string) => (broken.has(name) ? Promise.reject(new S3Error('down')) : Promise.resolve(undefined));
+  let outage: string | undefined;
+  const blobs = withOutageDetection({ put: call, get: call }, clock, (fault) => (outage = fault?.message));
+  const tryBoth = () => Promise.allSettled([blobs.get('a', signal, 1), blobs.put('b', Buffer.of(), signal, 'body')]);
+
+  await tryBoth();
+  expect(outage).toBeUndefined();
+  await clock.advance(2000);
+  await tryBoth();
+  expect(outage).toBe('down');
+  broken.delete('a');
+  await blobs.get('a', signal, 1);
+  expect(outage).toBe('down');
+  broken.clear();
+  await tryBoth();
+  expect(outage).toBeUndefined();
+});

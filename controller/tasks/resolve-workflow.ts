@@ -1,0 +1,71 @@
+// The part of starting a run that needs only the processor: reading the Workflow, routing, and packing its snapshot.
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { mergeCatalogs } from '../../core/catalog/layers.ts';
+import type { CatalogSnapshot } from '../../core/catalog/pin.ts';
+import { errorAt, InputError } from '../../core/parse/diagnostics.ts';
+import { toObjectDocument } from '../../core/parse/document.ts';
+import type { EventOfKind } from '../../core/run/events.ts';
+import { loadWorkflowObject, type WorkflowDefinition } from '../../core/workflow/definition.ts';
+import { expandWorkflow } from '../../core/workflow/expand.ts';
+import { buildStartedEvent } from '../../engine/driver/driver.ts';
+import { buildRerun, defineRerun, type PastRunOutline } from '../../engine/reuse/rerun.ts';
+import { checkPodProfile, type PodProfiles } from '../jobs/profile.ts';
+
+export interface StartInput {
+  namespace: string;
+  /** The objects as their authors wrote them. */
+  workflow: unknown;
+  template?: unknown;
+  past?: PastRunOutline;
+  profiles: PodProfiles;
+  image: string;
+}
+
+/** What must be fetched next: the past run, or else the catalog. */
+export type StartNeeds = { pastRun: string } | { catalog: string; candidate?: string };
+
+/** Checks the Workflow as far as that needs no catalog. Throws an `InputError`. */
+export function inspectWorkflow(input: StartInput): StartNeeds {
+  const definition = define(input);
+  const { name, spec, locate: placeOf } = definition;
+  if (spec.rerun?.of === name) {
+    throw new InputError([errorAt(placeOf(['rerun', 'of']), 'a run is not its own past. Name another.')]);
+  }
+  if (spec.rerun && !input.past) return { pastRun: spec.rerun.of };
+  checkProfiles(definition, input);
+  return { catalog: spec.catalog ?? 'default', candidate: spec.rerun?.candidate };
+}
+
+/** The run's first entry, and the snapshot that it pins. Throws an `InputError`. */
+export function resolveWorkflow(
+  input: StartInput,
+  layers: readonly Catalog[],
+): { entry: EventOfKind<'Started'>; snapshot: CatalogSnapshot } {
+  const definition = define(input);
+  const materialized = expandWorkflow(definition, mergeCatalogs(layers), definition.spec.catalog ?? 'default');
+  const rerun = input.past && buildRerun(definition, materialized, input.past);
+  return {
+    entry: { ...buildStartedEvent(definition, materialized, input.image), rerun },
+    snapshot: materialized.snapshot,
+  };
+}
+
+function define({ workflow, template, past }: StartInput): WorkflowDefinition {
+  const own = loadWorkflowObject(
+    toObjectDocument(workflow),
+    template === undefined ? undefined : toObjectDocument(template),
+  );
+  return past ? defineRerun(own, past) : own;
+}
+
+function checkProfiles({ spec, locate: placeOf }: WorkflowDefinition, { profiles, namespace }: StartInput): void {
+  const uses = [
+    { field: ['defaults', 'profile'], name: spec.defaults?.profile },
+    ...(spec.steps ?? []).map(({ profile }, index) => ({ field: ['steps', index, 'profile'], name: profile })),
+  ];
+  const problems = uses.flatMap(({ field, name }) => {
+    const why = name === undefined ? undefined : checkPodProfile(profiles, name, namespace);
+    return why === undefined ? [] : [errorAt(placeOf(field), why)];
+  });
+  if (problems.length > 0) throw new InputError(problems);
+}

@@ -1,0 +1,112 @@
+import { sha256Hex } from '../../core/digest.ts';
+import type { TimedCall } from '../../core/run/report.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
+import type { UsageTotal } from '../../core/run/spending.ts';
+import type { ModelUsage } from '../../core/run/transcript.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+
+export type SpanAttributes = Record<string, string | number | boolean | string[] | undefined>;
+
+export interface SpanEvent {
+  name: string;
+  at: number;
+  attributes: SpanAttributes;
+}
+
+/** A span in no library's form. Times are in milliseconds since the epoch. */
+export interface TraceSpan {
+  id: string;
+  parent?: string;
+  name: string;
+  /** Whether it is a request to another service. */
+  client?: boolean;
+  start: number;
+  end: number;
+  attributes: SpanAttributes;
+  events: SpanEvent[];
+  /** How many events had no room. */
+  droppedEvents: number;
+  /** Present where it failed. */
+  error?: { message?: string };
+}
+
+const MAX_EVENTS = 128;
+
+/** The run's UID without its hyphens, so that a person can go from a Workflow to its trace. */
+export function toTraceId(uid: string): string {
+  const plain = uid.replaceAll('-', '');
+  return /^[0-9a-f]{32}$/.test(plain) ? plain : sha256Hex(uid).slice(0, 32);
+}
+
+/** The same on every controller. */
+export function toSpanId(...path: (string | number)[]): string {
+  return sha256Hex(JSON.stringify(path)).slice(0, 16);
+}
+
+export function startSpan(fields: Omit<TraceSpan, 'end' | 'events' | 'droppedEvents'>): TraceSpan {
+  return { ...fields, end: fields.start, events: [], droppedEvents: 0 };
+}
+
+export function addSpanEvent(span: TraceSpan, event: SpanEvent): void {
+  if (span.events.length < MAX_EVENTS) span.events.push(event);
+  else span.droppedEvents++;
+}
+
+// Names and attributes of spans. Those under `gen_ai` follow OpenTelemetry's conventions for generative AI, 1.41.
+
+type SpanDescription = Pick<TraceSpan, 'name' | 'attributes' | 'client'>;
+
+export function describeRunSpan({ name }: RunRef, run: Run): SpanDescription {
+  const template = run.started?.policy?.template;
+  const attributes = {
+    'gen_ai.operation.name': 'invoke_workflow',
+    'gen_ai.workflow.name': template ?? name,
+    'skillwave.template': template,
+  };
+  return { name: `invoke_workflow ${template ?? name}`, attributes };
+}
+
+/** The items of a fan share its name, as backends group spans by that. */
+export function describeStepSpan({ step, item }: StepState): SpanDescription {
+  const attributes = { 'skillwave.step': step.spec.id, 'skillwave.wave': step.wave };
+  return { name: `step ${(item?.of.step ?? step).spec.id}`, attributes };
+}
+
+export function describeAttemptSpan({ step: { spec, work } }: StepState, attempt: number): SpanDescription {
+  const attributes = { 'skillwave.step': spec.id, 'skillwave.attempt': attempt };
+  if (spec.agent === undefined) return { name: `run ${work.kind}`, attributes };
+  const agent = { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.agent.name': spec.agent };
+  return { name: `invoke_agent ${spec.agent}`, attributes: { ...attributes, ...agent } };
+}
+
+export function describeCallSpan({ kind, name, provider }: TimedCall): SpanDescription {
+  if (kind === 'tool') {
+    const attributes = { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': name };
+    return { name: `execute_tool ${name}`, attributes };
+  }
+  const attributes = {
+    'gen_ai.operation.name': 'chat',
+    'gen_ai.provider.name': provider,
+    'gen_ai.request.model': name,
+  };
+  return { name: `chat ${name}`, client: true, attributes };
+}
+
+/** Of one model call. Counts that the server never gave are left out. */
+export function toUsageAttributes({ inputTokens, outputTokens, usd, unknown }: ModelUsage): SpanAttributes {
+  if (unknown) return {};
+  return {
+    'gen_ai.usage.input_tokens': inputTokens,
+    'gen_ai.usage.output_tokens': outputTokens,
+    'skillwave.cost_usd': usd,
+  };
+}
+
+/** Of a step or a run so far, under other names, so that a sum over a trace's calls counts nothing twice. */
+export function toTotalAttributes({ inputTokens, outputTokens, usd }: UsageTotal): SpanAttributes {
+  return {
+    'skillwave.total.input_tokens': inputTokens,
+    'skillwave.total.output_tokens': outputTokens,
+    'skillwave.total.cost_usd': usd ?? undefined,
+  };
+}

@@ -1,0 +1,209 @@
+import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
+import { applyEvent } from '../../core/run/replay.ts';
+import type { Cause } from '../../core/run/report.ts';
+import { createEmptyRun, getStep, type StepState } from '../../core/run/run.ts';
+import type { Checkpoint } from '../../core/run/transcript.ts';
+import { hasStepEnded } from '../../core/run/transitions.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import { truncate } from '../../core/text.ts';
+import { MAX_SPAN_TEXT_LENGTH, SpanContentRecorder } from './conversation.ts';
+import {
+  addSpanEvent,
+  describeAttemptSpan,
+  describeCallSpan,
+  describeRunSpan,
+  describeStepSpan,
+  startSpan,
+  toSpanId,
+  toTotalAttributes,
+  toUsageAttributes,
+  type TraceSpan,
+} from './span.ts';
+
+interface OpenStep {
+  span: TraceSpan;
+  attempt?: TraceSpan;
+  conversation?: SpanContentRecorder;
+}
+
+type ReportEvent = EventOfKind<'Checkpointed' | 'Parked' | 'Succeeded' | 'Failed'>;
+
+/**
+ * Turns a run's log into spans, each at the entry that ends it. A span's id follows from the run's UID and the place
+ * of the entry that began it, so whoever reads the same log makes the same spans.
+ */
+export class RunTrace {
+  readonly #ref: RunRef;
+  /** Whether spans may hold text from prompts, models and people. */
+  readonly #content: boolean;
+  readonly #run = createEmptyRun();
+  readonly #steps = new Map<StepState, OpenStep>();
+  /** The run's span or, since an exported span can't be changed, that of a retry after its end. */
+  #round?: TraceSpan;
+  #rootId?: string;
+  #entries = 0;
+  #at = 0;
+  #ended: TraceSpan[] = [];
+
+  constructor(ref: RunRef, content: boolean) {
+    this.#ref = ref;
+    this.#content = content;
+  }
+
+  get isFinished(): boolean {
+    return this.#run.finished !== undefined;
+  }
+
+  /** Takes the log's next entry, with its checkpoint where texts are wanted. Gives the spans that it ends. */
+  add(entry: RunEvent, at: number, checkpoint?: Checkpoint): TraceSpan[] {
+    this.#entries++;
+    this.#at = at;
+    applyEvent(this.#run, entry, at);
+    if (entry.kind === 'Finished') this.#endRound(entry.phase, entry.cause);
+    else if (entry.kind === 'Commanded' || !('step' in entry)) this.#addToRun(entry);
+    else if (entry.kind !== 'Hired' && entry.kind !== 'Cleared' && entry.kind !== 'Compared')
+      this.#addToStep(entry, checkpoint);
+    return this.#ended.splice(0);
+  }
+
+  /** Ends the spans of a run that was deleted while under way. */
+  abandon(at: number): TraceSpan[] {
+    this.#at = at;
+    if (this.#round) this.#endRound('Deleted', { reason: 'Deleted', message: 'the Workflow was deleted' });
+    return this.#ended.splice(0);
+  }
+
+  #addToRun(entry: RunEvent): void {
+    if (this.#run.finished) return;
+    const span = this.#openRound();
+    if (entry.kind === 'TookOver') this.#addEvent(span, 'TookOver');
+    if (entry.kind === 'Held') this.#addEvent(span, entry.cause ? 'Held' : 'Released', entry.cause);
+    if (entry.kind !== 'Commanded' || entry.refusal !== undefined) return;
+    const attributes = { 'skillwave.step': entry.step, 'user.name': entry.by };
+    addSpanEvent(span, { name: entry.action, at: this.#at, attributes });
+  }
+
+  #addToStep(
+    entry: Exclude<Extract<RunEvent, { step: string }>, { kind: 'Cleared' | 'Compared' }>,
+    checkpoint?: Checkpoint,
+  ): void {
+    const state = getStep(this.#run, entry.step);
+    const open = this.#openStep(state);
+    switch (entry.kind) {
+      case 'Launched':
+        open.attempt = this.#begin(open.span, describeAttemptSpan(state, entry.attempt), 'attempt');
+        break;
+      case 'Assigned':
+        return this.#addEvent(open.attempt, 'Working');
+      case 'HeldUp':
+        return entry.cause && this.#addEvent(open.attempt, 'Blocked', entry.cause);
+      case 'Noted':
+        return entry.trouble ? this.#addEvent(open.attempt, entry.trouble.health, entry.trouble) : undefined;
+      case 'Checkpointed':
+        return this.#addCalls(open, entry, checkpoint);
+      case 'Parked':
+      case 'Succeeded':
+      case 'Failed':
+        this.#addResult(open, entry);
+        break;
+      case 'Reserved':
+      case 'FannedOut':
+      case 'Skipped':
+        break;
+    }
+    if (hasStepEnded(state)) this.#endStep(state, open);
+  }
+
+  #addResult(open: OpenStep, entry: Exclude<ReportEvent, { kind: 'Checkpointed' }>): void {
+    this.#addCalls(open, entry);
+    if (entry.kind === 'Parked') this.#addEvent(open.span, 'Blocked', entry);
+    const failure = entry.kind === 'Failed' ? entry.failure : undefined;
+    this.#endAttempt(open, entry.kind === 'Failed' && entry.lost ? 'Lost' : entry.kind, failure);
+  }
+
+  #addCalls(open: OpenStep, entry: ReportEvent, checkpoint?: Checkpoint): void {
+    const parent = open.attempt ?? open.span;
+    const spans = (entry.calls ?? []).map((call, index) => {
+      const span = { ...this.#begin(parent, describeCallSpan(call), index), start: call.startedAt };
+      Object.assign(span.attributes, { 'skillwave.step': entry.step, 'skillwave.attempt': entry.attempt });
+      const error = call.error === undefined ? undefined : { reason: call.error, message: '' };
+      return this.#end(span, call.startedAt + call.ms, error);
+    });
+    const reply = spans.findLast(({ client, error }) => client && !error);
+    if (reply) parent.attributes['gen_ai.provider.name'] = reply.attributes['gen_ai.provider.name'];
+    if (entry.kind === 'Checkpointed' && entry.usage)
+      Object.assign(reply?.attributes ?? {}, toUsageAttributes(entry.usage));
+    if (checkpoint) (open.conversation ??= new SpanContentRecorder()).add(checkpoint, reply, spans);
+  }
+
+  #openRound(): TraceSpan {
+    if (this.#round) return this.#round;
+    const description = this.#rootId ? { name: 'retry', attributes: {} } : describeRunSpan(this.#ref, this.#run);
+    this.#round = this.#begin({ id: this.#rootId }, description, 'run');
+    this.#rootId ??= this.#round.id;
+    return this.#round;
+  }
+
+  #openStep(state: StepState): OpenStep {
+    const known = this.#steps.get(state);
+    if (known) return known;
+    const parent = state.item ? this.#openStep(state.item.of).span : this.#openRound();
+    const open = { span: this.#begin(parent, describeStepSpan(state), `step ${state.step.spec.id}`) };
+    this.#steps.set(state, open);
+    return open;
+  }
+
+  #endAttempt(open: OpenStep, outcome: string, failure?: Cause): void {
+    if (!open.attempt) return;
+    open.attempt.attributes['skillwave.outcome'] = outcome;
+    this.#end(open.attempt, this.#at, failure);
+    open.attempt = undefined;
+  }
+
+  #endStep(state: StepState, open: OpenStep): void {
+    const { phase, cause, problem: trouble, skills, step, usage, finishedAt = this.#at } = state;
+    const outcome = hasStepEnded(state) ? phase : 'Cancelled';
+    this.#endAttempt(open, outcome);
+    if (trouble) this.#addEvent(open.span, trouble.health, trouble);
+    const own = { 'skillwave.outcome': outcome, 'skillwave.skills': skills?.ids ?? step.spec.skills };
+    Object.assign(open.span.attributes, own, toTotalAttributes(usage));
+    this.#end(open.span, finishedAt, phase === 'Failed' ? cause : undefined);
+    this.#steps.delete(state);
+  }
+
+  #endRound(outcome: string, cause: Cause): void {
+    const span = this.#openRound();
+    for (const [state, open] of this.#steps) this.#endStep(state, open);
+    Object.assign(span.attributes, { 'skillwave.outcome': outcome }, toTotalAttributes(this.#run.usage));
+    this.#end(span, this.#at, outcome === 'Failed' ? cause : undefined);
+    this.#round = undefined;
+  }
+
+  /** `role` tells apart the spans that one entry begins. */
+  #begin(parent: { id?: string }, described: Pick<TraceSpan, 'name' | 'attributes'>, role: string | number): TraceSpan {
+    const { namespace, name, uid } = this.#ref;
+    const attributes = { ...described.attributes, 'skillwave.namespace': namespace, 'skillwave.run': name };
+    const id = toSpanId(uid, this.#entries, role);
+    return startSpan({ ...described, id, parent: parent.id, start: this.#at, attributes });
+  }
+
+  #end(span: TraceSpan, at: number, failure?: Cause): TraceSpan {
+    span.end = Math.max(span.start, at);
+    if (failure) {
+      span.attributes['error.type'] = failure.reason;
+      span.error = { message: this.#getMessage(failure) };
+    }
+    this.#ended.push(span);
+    return span;
+  }
+
+  #addEvent(span: TraceSpan | undefined, name: string, cause?: Cause): void {
+    const attributes = { 'skillwave.reason': cause?.reason, 'skillwave.message': cause && this.#getMessage(cause) };
+    if (span) addSpanEvent(span, { name, at: this.#at, attributes });
+  }
+
+  /** A message may quote a model or a prompt. */
+  #getMessage({ message }: Cause): string | undefined {
+    return this.#content && message ? truncate(message, MAX_SPAN_TEXT_LENGTH) : undefined;
+  }
+}

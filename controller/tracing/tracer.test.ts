@@ -1,0 +1,167 @@
+import { pino } from 'pino';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
+import type { Commit } from '../../core/run/events.ts';
+import { encodeArchive, encodeRecord } from '../../engine/log/record.ts';
+import { outline, startReceiver } from '../../tests/monitoring/otlp-receiver.ts';
+import { log, outlineOfLog, ref } from '../../tests/monitoring/traced-log.ts';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import { memoryStore } from '../../tests/support/memory-store.ts';
+import type { SpanReceiver } from './log-tailer.ts';
+import type { TraceSpan } from './span.ts';
+import { hasUnexportedSpans, setUpTracing, TRACED_ANNOTATION, Tracer } from './tracer.ts';
+
+/** Gives the code of the receiver's fault, if it has one. */
+const accept: (spans: readonly TraceSpan[]) => unknown = () => undefined;
+
+/** One run in a cluster, whose controllers come and go. */
+function cluster() {
+  const clock = new VirtualClock();
+  const store = memoryStore();
+  const metadata = { ...ref, resourceVersion: '1', creationTimestamp: '', annotations: {} as Record<string, string> };
+  const workflow: WorkflowObject = { metadata, spec: {} };
+  const state = { exists: true, reads: 0, spans: [] as TraceSpan[], refuse: accept };
+  const counts = { Sent: 0, Deferred: 0, Refused: 0 };
+  const receiver: SpanReceiver = async (_, spans) => {
+    const code = state.refuse(spans);
+    if (code) throw Object.assign(new Error('refused'), { code });
+    state.spans.push(...spans);
+  };
+  let current: { tracer: Tracer; term: AbortController } | undefined;
+  function lead() {
+    current?.term.abort();
+    const term = new AbortController();
+    const tracer = new Tracer({
+      receiver,
+      content: false,
+      clock,
+      signal: term.signal,
+      logger: pino({ enabled: false }),
+      metrics: { exported: (outcome, spans) => void (counts[outcome] += spans) },
+      getCached: (key) => (state.exists && key === 'team/review-1' ? structuredClone(workflow) : undefined),
+      fetchLatest: async () => workflow,
+      saveCursor: async (_, { commits, statusDigest: mark }) =>
+        void (metadata.annotations[TRACED_ANNOTATION] = `${ref.uid}/${commits}/${mark}`),
+      openStore: () => (state.reads++, store),
+    });
+    tracer.queue.start();
+    current = { tracer, term };
+    return tracer;
+  }
+  async function commit(commits: Commit[]) {
+    for (const each of commits) {
+      const sequence = store.records.length + 1;
+      store.records.push(
+        await encodeRecord({ sequence, writer: 'w' }, each, store.blobs, new AbortController().signal),
+      );
+    }
+    workflow.status = {
+      phase: store.records.length < log.length ? 'Running' : 'Succeeded',
+      storage: { bytes: store.records.length },
+    };
+    current?.tracer.onWorkflowEvent(workflow);
+    await clock.advance(60_000);
+  }
+  return { store, workflow, state, counts, lead, commit };
+}
+
+it.each([1, 3, 5, 7])('sends each span once where the leader changes after %i commits', async (at) => {
+  const { state, lead, commit } = cluster();
+  lead();
+  await commit(log.slice(0, at));
+  lead();
+  for (const each of log.slice(at)) await commit([each]);
+  expect(outline(state.spans)).toEqual(outlineOfLog);
+  expect(state.spans).toHaveLength(outlineOfLog.length);
+});
+
+it.each(['ECONNREFUSED', 401, 503])(
+  'loses nothing to %s, though its leader dies and the run ends meanwhile',
+  async (code) => {
+    const { state, counts, workflow, lead, commit } = cluster();
+    lead();
+    await commit(log.slice(0, 3));
+    state.refuse = () => code;
+    await commit(log.slice(3));
+    expect([state.spans.length, counts.Deferred > 0, hasUnexportedSpans(workflow)]).toEqual([2, true, true]);
+    lead();
+    state.refuse = accept;
+    await commit([]);
+    expect(outline(state.spans)).toEqual(outlineOfLog);
+    expect([counts.Sent, hasUnexportedSpans(workflow)]).toEqual([outlineOfLog.length, false]);
+  },
+);
+
+it('finds the rest of a log that was archived while the receiver was away', async () => {
+  const { store, state, lead, commit } = cluster();
+  const { signal } = new AbortController();
+  lead();
+  state.refuse = () => 503;
+  await commit(log.slice(0, 3));
+  await commit(log.slice(3));
+  await store.create(0, await encodeArchive(log, store.blobs, signal), signal);
+  await store.prune(log.length, new Set(), signal);
+  state.refuse = accept;
+  await commit([]);
+  expect(outline(state.spans)).toEqual(outlineOfLog);
+});
+
+it('does not read again a log that is exported, and ignores the bookmark of a copied Workflow', async () => {
+  const { state, workflow, lead, commit } = cluster();
+  lead();
+  await commit(log);
+  lead();
+  await commit([]);
+  expect(state.reads).toBe(1);
+  expect(hasUnexportedSpans({ ...workflow, metadata: { ...workflow.metadata, uid: 'copy' } })).toBe(true);
+});
+
+it('keeps nothing for the runs that come and go while the receiver is away', async () => {
+  const { workflow, lead } = cluster();
+  const tracer = lead();
+  const gone = { ...workflow, metadata: { ...workflow.metadata, name: 'gone' } };
+  tracer.queue.add('team/gone');
+  tracer.onWorkflowEvent(gone);
+  expect(tracer.queue.depth).toBe(0);
+});
+
+it('splits a batch that is too large, and goes on past a span that is refused for good', async () => {
+  const { state, counts, lead, commit } = cluster();
+  state.refuse = (spans) => spans.some(({ name }) => name === 'execute_tool read') && 413;
+  lead();
+  await commit(log);
+  expect(counts).toEqual({ Sent: outlineOfLog.length - 1, Deferred: 0, Refused: 1 });
+});
+
+it('gives a root to the trace of a run that is deleted while under way', async () => {
+  const { state, lead, commit } = cluster();
+  lead();
+  await commit(log.slice(0, 3));
+  state.exists = false;
+  await commit([]);
+  expect(outline(state.spans)).toEqual(outlineOfLog.slice(0, 5));
+  expect(state.spans.at(-1)!.attributes['skillwave.outcome']).toBe('Deleted');
+});
+
+it("speaks OTLP, with the Secret's headers, and rejects with the receiver's status", async () => {
+  const { state, lead, commit } = cluster();
+  lead();
+  await commit(log);
+  const server = await startReceiver();
+  vi.stubEnv('OTEL_EXPORTER_OTLP_HEADERS', 'authorization=Bearer key,x-team=a\n');
+  onTestFinished(server.close);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const tracing = await setUpTracing(
+    { endpoint: `${server.url}/`, content: false },
+    { name: 'sw', namespace: 'system' },
+  );
+  await tracing!.receiver('ab'.repeat(16), state.spans);
+  expect(server.headers).toMatchObject({ authorization: 'Bearer key', 'x-team': 'a' });
+  expect(outline(server.spans)).toEqual(outlineOfLog);
+  expect(server.spans.slice(0, 2)).toMatchObject([
+    { trace: 'ab'.repeat(16), failed: true, resource: { 'service.name': 'sw' } },
+    { kind: 'client', failed: false, start: 15, end: 16.5, attributes: { 'skillwave.cost_usd': 0.25 } },
+  ]);
+  server.status = 400;
+  await expect(tracing!.receiver('ab'.repeat(16), state.spans)).rejects.toMatchObject({ code: 400 });
+});

@@ -1,0 +1,177 @@
+import { customKinds, isWorkflowPending, toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { sha256Hex } from '../../core/digest.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { isFinalPhase } from '../../core/run/summary.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import { PermanentStoreError, type Store } from '../../engine/store.ts';
+import { objectKey } from '../../kube/objects.ts';
+import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
+import { RECONCILE_DONE, WorkQueue, type ReconcileResult } from '../../kube/work-queue.ts';
+import { withActivityTracking } from '../crashes/activity.ts';
+import { createKubernetesStore } from '../storage/kubernetes-store.ts';
+import type { ReplicaContext } from '../workflow/context.ts';
+import { LogTailer, type BatchExporterOptions, type SpanReceiver } from './log-tailer.ts';
+
+export interface TracerOptions extends BatchExporterOptions {
+  content: boolean;
+  /** As the watch has it. */
+  getCached(key: string): WorkflowObject | undefined;
+  /** As the API server has it. */
+  fetchLatest(run: RunRef): Promise<WorkflowObject | undefined>;
+  saveCursor(workflow: WorkflowObject, cursor: ExportCursor): Promise<void>;
+  openStore(run: RunRef): Store;
+}
+
+/** The least time between two reads of the log of a run under way. */
+const INTERVAL_MS = 3000;
+
+interface TailedRun {
+  tailer: LogTailer;
+  mark?: string;
+  notBefore: number;
+}
+
+/**
+ * Exports every run's trace, for one term as leader. The logs are its queue: it reads them behind the drivers, and
+ * keeps its place on each Workflow. So no run waits for it, and nothing piles up while the receiver is away.
+ */
+export class Tracer {
+  readonly queue: WorkQueue;
+  readonly #options: TracerOptions;
+  /** The runs under way. */
+  readonly #tailed = new Map<string, TailedRun>();
+
+  constructor(options: TracerOptions) {
+    const { clock, signal, logger } = options;
+    this.#options = options;
+    const onFault = (error: unknown, key: string): void => {
+      this.#tailed.delete(key);
+      logger.warn({ key, error: getErrorMessage(error) }, "can't trace the run yet");
+    };
+    this.queue = new WorkQueue({
+      reconcile: (key) => this.#reconcile(key),
+      concurrency: 2,
+      clock,
+      signal,
+      onError: onFault,
+    });
+  }
+
+  /** Told of each Workflow that the watch adds, changes or removes. */
+  onWorkflowEvent(workflow: WorkflowObject): void {
+    const key = objectKey(workflow.metadata);
+    const exists = this.#options.getCached(key) !== undefined;
+    if (this.#tailed.has(key) || (exists && hasUnexportedSpans(workflow))) this.queue.add(key);
+    else this.queue.forget(key);
+  }
+
+  async #reconcile(key: string): Promise<ReconcileResult> {
+    const workflow = this.#options.getCached(key);
+    const known = this.#tailed.get(key);
+    if (known && known.tailer.run.uid !== workflow?.metadata.uid) {
+      await known.tailer.abandon();
+      this.#tailed.delete(key);
+    }
+    if (!workflow || workflow.metadata.deletionTimestamp || !hasUnexportedSpans(workflow)) return RECONCILE_DONE;
+    const tailed = this.#tailed.get(key) ?? (await this.#startTailing(workflow));
+    if (!tailed || tailed.mark === digestStatus(workflow)) return RECONCILE_DONE;
+    const ms = tailed.notBefore - this.#options.clock.now();
+    if (ms > 0 && !isFinalPhase(workflow.status?.phase)) return { kind: 'later', ms };
+    await this.#export(tailed, workflow);
+    // It may have been deleted meanwhile, before there was anything to tell.
+    return this.#tailed.has(key) ? { kind: 'later', ms: INTERVAL_MS } : RECONCILE_DONE;
+  }
+
+  /** The watch may lack the last bookmark, which would have spans sent twice. */
+  async #startTailing(workflow: WorkflowObject): Promise<TailedRun | undefined> {
+    const run = toRunRef(workflow);
+    const latest = await this.#options.fetchLatest(run);
+    if (latest?.metadata.uid !== run.uid || !hasUnexportedSpans(latest)) return undefined;
+    const exported = readExportCursor(latest)?.commits ?? 0;
+    const tailer = new LogTailer({ ...this.#options, run, store: this.#options.openStore(run), exported });
+    const tailed = { follower: tailer, notBefore: 0 };
+    this.#tailed.set(objectKey(run), tailed);
+    return tailed;
+  }
+
+  async #export(tailed: TailedRun, workflow: WorkflowObject): Promise<void> {
+    const { clock, logger } = this.#options;
+    const { run } = tailed.tailer;
+    const [mark, ended] = [digestStatus(workflow), isFinalPhase(workflow.status?.phase)];
+    try {
+      const wasMidway = tailed.tailer.isMidway;
+      const { commits, spans } = await tailed.tailer.catchUp();
+      // The rest of the log may have been archived meanwhile, which only a reading from its start finds.
+      const again = ended && wasMidway && tailed.tailer.isMidway;
+      if (spans > 0 || ended) await this.#options.saveCursor(workflow, { commits, statusDigest: again ? '' : mark });
+      if (again) this.queue.add(objectKey(run));
+      Object.assign(tailed, { mark, notBefore: clock.now() + INTERVAL_MS });
+      if (ended) this.#tailed.delete(objectKey(run));
+    } catch (error) {
+      if (!(error instanceof PermanentStoreError)) throw error;
+      this.#tailed.delete(objectKey(run));
+      logger.warn({ namespace: run.namespace, run: run.name, error: getErrorMessage(error) }, "can't trace the run");
+    }
+  }
+}
+
+/** Whether the run's log may hold what is not exported. */
+export function hasUnexportedSpans(workflow: WorkflowObject): boolean {
+  return !isWorkflowPending(workflow) && readExportCursor(workflow)?.statusDigest !== digestStatus(workflow);
+}
+
+/** On a Workflow: how far its trace is exported, for whoever leads next. */
+export const TRACED_ANNOTATION = 'skillwave.dev/traced';
+
+interface ExportCursor {
+  commits: number;
+  /** Of the status when the log was read. While the status is the same, there is nothing to read. */
+  statusDigest: string;
+}
+
+function digestStatus({ status }: WorkflowObject): string {
+  return sha256Hex(JSON.stringify(status ?? {})).slice(0, 12);
+}
+
+function readExportCursor(workflow: WorkflowObject): ExportCursor | undefined {
+  const [commits = '', statusDigest = ''] = readStateAnnotation(workflow, TRACED_ANNOTATION) ?? [];
+  return /^\d+$/.test(commits) ? { commits: Number(commits), statusDigest } : undefined;
+}
+
+export interface TracingConfig {
+  receiver: SpanReceiver;
+  content: boolean;
+}
+
+/** Loads OpenTelemetry only where there are settings. */
+export async function setUpTracing(
+  settings: { endpoint: string; content: boolean } | undefined,
+  install: { name: string; namespace: string },
+): Promise<TracingConfig | undefined> {
+  if (!settings) return undefined;
+  const { createOtlpReceiver: otlpReceiver } = await import('./otlp.ts');
+  return { receiver: otlpReceiver(settings.endpoint, install), content: settings.content };
+}
+
+/** The tracer of one term, on the cluster's Workflows and logs. */
+export function createTracer(
+  { api, storage, metrics, logger, clock, activity }: ReplicaContext,
+  tracing: TracingConfig,
+  watched: (key: string) => WorkflowObject | undefined,
+  signal: AbortSignal,
+): Tracer {
+  const workflows = new ResourceClient(api, customKinds.workflows);
+  return new Tracer({
+    ...tracing,
+    metrics,
+    logger,
+    clock,
+    signal,
+    getCached: watched,
+    fetchLatest: ({ namespace, name }) => workflows.inNamespace(namespace).get(name, signal),
+    saveCursor: (workflow, { commits, statusDigest: mark }) =>
+      writeStateAnnotation(api, workflow, [TRACED_ANNOTATION, commits, mark], signal),
+    openStore: (run) =>
+      withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { s3: storage.s3 ?? 'off' })),
+  });
+}

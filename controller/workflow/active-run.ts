@@ -1,0 +1,213 @@
+import type { Level, Logger } from 'pino';
+import { customKinds, toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { listRequiredParts, type CatalogSnapshot } from '../../core/catalog/pin.ts';
+import { MiB } from '../../core/limits.ts';
+import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
+import type { Commit, ReuseDifference, RunEvent } from '../../core/run/events.ts';
+import type { Run } from '../../core/run/run.ts';
+import {
+  finishExpansion,
+  listPartsToExpand,
+  type Expansion,
+  type ExpansionSource,
+} from '../../engine/derive/expand.ts';
+import { openRun, type OpenRunOptions, type RunDriver } from '../../engine/driver/driver.ts';
+import type { RunMemory } from '../../engine/driver/memory.ts';
+import type { OfferComparison } from '../../engine/reuse/planner-offer.ts';
+import type { RerunSources } from '../../engine/reuse/result-cache.ts';
+import { PermanentStoreError, type Store } from '../../engine/store.ts';
+import { objectKey } from '../../kube/objects.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { JobLauncher } from '../jobs/launcher.ts';
+import { toKubeEvent } from '../notify/events.ts';
+import { DurableNotifier } from '../notify/notifier.ts';
+import type { StorageQuota } from '../storage/quota.ts';
+import type { TaskOptions } from '../tasks/tasks.ts';
+import type { LeaderContext } from './context.ts';
+import type { NamespaceRateLimiters } from './rate-limiters.ts';
+import { RunStorage } from './run-storage.ts';
+import { StartTasks } from './start-tasks.ts';
+import { openPastStore } from './start.ts';
+import { RunStatusUpdater } from './status.ts';
+
+/** A run whose log this controller has open. */
+export class ActiveRun {
+  readonly launcher: JobLauncher;
+  readonly storage: RunStorage;
+  readonly status: RunStatusUpdater;
+  readonly startTasks: StartTasks;
+  readonly memory: RunMemory;
+  readonly closing = new AbortController();
+  /** Set by `open`. */
+  driver?: RunDriver;
+  /** The parts of a snapshot that is being written, which the log may not name yet. */
+  pendingParts: string[] = [];
+  readonly #context: LeaderContext;
+  readonly #workflow: WorkflowObject;
+  readonly #logger: Logger;
+  readonly #notifier: DurableNotifier;
+
+  constructor(context: LeaderContext, workflow: WorkflowObject, storageQuota: StorageQuota) {
+    const run = toRunRef(workflow);
+    const { api, template, jobInformers: fleet, clock, signal } = context;
+    this.#context = context;
+    this.#workflow = workflow;
+    this.#notifier = new DurableNotifier(context, workflow);
+    this.storage = new RunStorage(context, workflow, storageQuota, this.closing.signal);
+    this.memory = context.memory.open(run.namespace, this.closing.signal);
+    this.memory.onMemoryFreed(() => (this.driver?.isEmpty ? context.enqueue(objectKey(run)) : this.driver?.wake()));
+    this.status = new RunStatusUpdater(context, this.storage);
+    this.startTasks = new StartTasks(context, run.namespace, this.closing.signal, () =>
+      context.enqueue(objectKey(run)),
+    );
+    this.#logger = context.logger.child({ namespace: run.namespace, run: run.name });
+    this.launcher = new JobLauncher({
+      run,
+      template,
+      jobs: new ResourceClient(api, customKinds.jobs, run.namespace),
+      jobInformers: fleet,
+      clock,
+      signal: this.closing.signal,
+      onFault: (error) => this.#logger.warn({ error: getErrorMessage(error) }, "can't create or delete a Job yet"),
+    });
+    signal.addEventListener('abort', () => this.closing.abort(signal.reason), { signal: this.closing.signal });
+    this.closing.signal.addEventListener('abort', () => context.enqueue(objectKey(run)));
+  }
+
+  async open(rateLimiters: NamespaceRateLimiters): Promise<RunDriver> {
+    const { clock, tasks, metrics, memory } = this.#context;
+    const run = toRunRef(this.#workflow);
+    const taskOptions = { namespace: run.namespace, signal: this.closing.signal };
+    const options: OpenRunOptions = {
+      name: run.name,
+      store: this.storage.store,
+      schedulingPause: this.storage.hold,
+      memory: this.memory,
+      launcher: this.launcher,
+      clock,
+      closing: this.closing,
+      rates: { limiter: rateLimiters.acquire(run.namespace, this.closing.signal), run: run.uid },
+      expand: (source) => expandInTask(this.#context, source, taskOptions, (parts) => (this.pendingParts = parts)),
+      offload: (evaluation) => tasks.run('evaluate', evaluation, taskOptions),
+      reruns: buildRerunSources(this.#context, run.namespace, this.storage),
+      onRetry: (error, failures) => {
+        this.#logger.warn({ error: getErrorMessage(error) }, "can't use the run's store yet");
+        if (this.storage.shouldClose(error, failures)) this.closing.abort(error);
+      },
+      observer: {
+        committed: (state, commit) => this.#onCommit(state, commit),
+        refused: (reason) => metrics.refused(reason),
+        progressed: (step, activity) => this.#logger.debug({ step, activity }, 'progress'),
+      },
+    };
+    // A log is read whole. A short one waits for no other, so that long ones can't tie up every reconcile.
+    const { bytes = 0 } = this.#workflow.status?.storage ?? {};
+    const withRoom = memory.reads.for(run.namespace);
+    this.driver = await withRoom(bytes > MiB ? bytes : 0, this.closing.signal, async () => {
+      await this.#notifier.catchUp(this.storage.store, this.closing.signal);
+      return openRun(options);
+    });
+    rateLimiters.markReplayed(run);
+    this.storage.attach(this.driver);
+    return this.driver;
+  }
+
+  /** No fence guards a deletion, so a worker that this controller has not heard of is left alone: it is a successor's. */
+  keepsJob(worker: number): boolean {
+    return worker > this.status.workersLaunched || this.launcher.manages(worker);
+  }
+
+  #onCommit(run: Run, commit: Commit): void {
+    const { metrics, enqueue } = this.#context;
+    if (this.status.committed(run)) enqueue(objectKey(this.#workflow.metadata));
+    this.storage.committed(run, commit);
+    metrics.committed(this.#workflow.metadata.namespace, run, commit);
+    for (const entry of commit.entries) logRunEvent(this.#logger, entry);
+    this.#notifier.committed(run, commit);
+  }
+}
+
+/** The steps that follow from a plan or from a workspace's skills, worked out by a task. */
+async function expandInTask(
+  { tasks, snapshots }: Pick<LeaderContext, 'tasks' | 'snapshots'>,
+  source: ExpansionSource,
+  options: TaskOptions,
+  onPin: (parts: string[]) => void,
+): Promise<Expansion> {
+  const parts = await snapshots.fetch(options.namespace, listPartsToExpand(source));
+  const write = (snapshot: CatalogSnapshot): Promise<void> => {
+    onPin(snapshot.pin.parts);
+    return snapshots.write(options.namespace, snapshot);
+  };
+  return finishExpansion(source, tasks.run('expand', { source, parts }, options), write);
+}
+
+/** What comes with each turn, or only prepares for a step, is for debugging. */
+function getLogLevel(entry: RunEvent): Level {
+  switch (entry.kind) {
+    case 'Checkpointed':
+    case 'Reserved':
+    case 'Cleared':
+    case 'Hired':
+      return 'debug';
+    case 'Released':
+      return entry.gone ? 'info' : 'debug';
+    case 'Noted':
+      return entry.trouble ? 'warn' : 'debug';
+    case 'Held':
+    case 'HeldUp':
+      return entry.cause ? 'warn' : 'info';
+    case 'Failed':
+      return 'warn';
+    default:
+      return 'info';
+  }
+}
+
+/** One line for a committed entry, to a logger that names the run. Attempt 0 is a fan's or an approval's, and is left out. */
+function logRunEvent(logger: Logger, entry: RunEvent): void {
+  const level = getLogLevel(entry);
+  if (!logger.isLevelEnabled(level)) return;
+  const { step, attempt, worker, action } = entry as Partial<Record<string, unknown>>;
+  const why = toKubeEvent(entry) ?? ('cause' in entry ? entry.cause : undefined);
+  const fields = { step, attempt: attempt || undefined, worker, action, reason: why?.reason, detail: why?.message };
+  logger[level](fields, entry.kind);
+}
+
+/** `watched` has an outage of the past run's blobs hold the rerun, as one of its own would. */
+function buildRerunSources(
+  context: LeaderContext,
+  namespace: string,
+  own: { watched(store: Store): Store },
+): RerunSources {
+  const catalogs: RerunSources['catalogs'] = { open: (pin, parts) => context.snapshots.open(namespace, pin, parts) };
+  return {
+    catalogs,
+    offloadOffers: (comparison) => compareOffersInTask(context, namespace, comparison),
+    past: ({ of, uid = '' }) => ({
+      catalogs,
+      store: own.watched(openPastStore(context, { namespace, name: of, uid })),
+      withBudget(signal, read) {
+        const { bytes = 0 } =
+          context.informers.workflows.get(objectKey({ namespace, name: of }))?.status?.storage ?? {};
+        return context.memory.reads.for(namespace)(bytes, signal, read);
+      },
+    }),
+  };
+}
+
+/** Where the offers can't be compared, the goal is planned again. */
+async function compareOffersInTask(
+  context: LeaderContext,
+  namespace: string,
+  comparison: OfferComparison,
+): Promise<ReuseDifference[]> {
+  const names = [comparison.now, comparison.past].flatMap(({ pin }) => listRequiredParts(pin, 'bodies'));
+  try {
+    const parts = await context.snapshots.fetch(namespace, [...new Set(names)]);
+    return await context.tasks.run('compareOffers', { comparison, parts }, { namespace, signal: context.signal });
+  } catch (error) {
+    if (!(error instanceof InputError || error instanceof PermanentStoreError)) throw error;
+    return [{ reason: 'OfferChanged', message: `what the planner is told may have changed: ${error.message}` }];
+  }
+}

@@ -1,0 +1,92 @@
+import { customKinds, type RunCommandObject } from '../../core/api/crds/kinds.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { RunDriver } from '../../engine/driver/driver.ts';
+import { objectKey } from '../../kube/objects.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { RECONCILE_DONE, type ReconcileResult } from '../../kube/work-queue.ts';
+import type { LeaderContext } from './context.ts';
+
+export const getCommandWorkflowKey = ({ metadata, spec }: RunCommandObject): string =>
+  objectKey({ namespace: metadata.namespace, name: spec.workflow });
+
+const byAge = (a: RunCommandObject, b: RunCommandObject): number =>
+  a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp);
+
+/** The commands for a Workflow's name that have no answer yet, oldest first. */
+export function listPendingCommands({ informers: mirrors }: LeaderContext, key: string): RunCommandObject[] {
+  return mirrors.commands
+    .byIndex(key)
+    .filter(({ status }) => !status)
+    .sort(byAge);
+}
+
+export interface RunCommandResult {
+  command: RunCommandObject;
+  refusal: string | undefined;
+}
+
+/** A creationTimestamp is rounded down to the second, and is from the API server's clock. */
+const TIMESTAMP_MARGIN_MS = 2000;
+
+export function applyRunCommands(driver: RunDriver, commands: RunCommandObject[]): Promise<RunCommandResult[]> {
+  return Promise.all(
+    commands.map(async (command) => {
+      const { workflow: _workflow, runUid: _runUid, ...order } = command.spec;
+      const { uid, creationTimestamp } = command.metadata;
+      const createdBy = Date.parse(creationTimestamp) + TIMESTAMP_MARGIN_MS;
+      return { command, refusal: await driver.command({ ...order, id: uid }, createdBy) };
+    }),
+  );
+}
+
+/** A Pending run has no log yet, in which a command could take effect. */
+export function refuseUnstartedCommand(command: RunCommandObject, { message }: Cause): RunCommandResult {
+  const advice =
+    command.spec.action === 'Suspend' ? 'It spends nothing meanwhile. Suspend it once it runs, or cancel it. ' : '';
+  return { command, refusal: `the run has not started yet. ${advice}It is Pending because ${message}` };
+}
+
+export async function writeCommandStatus(
+  { api, signal }: LeaderContext,
+  { command, refusal }: RunCommandResult,
+): Promise<void> {
+  const status = refusal === undefined ? { phase: 'Applied' } : { phase: 'Refused', message: refusal };
+  await new ResourceClient(api, customKinds.commands, command.metadata.namespace).setStatus(command, status, signal);
+}
+
+/** Refuses a command whose run does not exist. The API server is asked, as the watch may not have seen the run yet. */
+export async function refuseOrphanCommand(context: LeaderContext, command: RunCommandObject): Promise<void> {
+  const { workflow, runUid } = command.spec;
+  const found = await new ResourceClient(context.api, customKinds.workflows, command.metadata.namespace).get(
+    workflow,
+    context.signal,
+  );
+  if (found?.metadata.uid === runUid) return;
+  await writeCommandStatus(context, {
+    command,
+    refusal: `this namespace has no Workflow "${workflow}" with the UID ${runUid}`,
+  });
+}
+
+/** Whoever made a command has this long to read its answer. */
+const STATUS_RETENTION_MS = 30_000;
+/** The log keeps every command that reached the run. */
+const MAX_KEPT_PER_RUN = 50;
+
+/** Deletes the answered commands for a Workflow's name whose run is gone, and all but the latest of the others. */
+export async function pruneRunCommands(
+  { api, informers: mirrors, clock, signal }: Pick<LeaderContext, 'api' | 'mirrors' | 'clock' | 'signal'>,
+  key: string,
+): Promise<ReconcileResult> {
+  const uid = mirrors.workflows.get(key)?.metadata.uid;
+  const answered = mirrors.commands.byIndex(key).filter(({ status }) => status);
+  const own = answered.filter(({ spec }) => spec.runUid === uid).sort(byAge);
+  const kept = new Set(own.slice(-MAX_KEPT_PER_RUN));
+  let wait = Infinity;
+  for (const { metadata } of answered.filter((command) => !kept.has(command))) {
+    const left = Date.parse(metadata.creationTimestamp) + STATUS_RETENTION_MS - clock.now();
+    if (left > 0) wait = Math.min(wait, left);
+    else await new ResourceClient(api, customKinds.commands, metadata.namespace).delete(metadata.name, signal);
+  }
+  return Number.isFinite(wait) ? { kind: 'later', ms: wait } : RECONCILE_DONE;
+}

@@ -1,0 +1,90 @@
+import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { sleep, type Clock } from '../../core/clock.ts';
+import { RATE_WINDOW_MS } from '../../core/run/spending.ts';
+import { isFinalPhase } from '../../core/run/summary.ts';
+import type { RunRef } from '../../core/run/worker-settings.ts';
+import { RateLimiter } from '../../engine/driver/rate-limiter.ts';
+
+interface NamespaceEntry {
+  limiter: RateLimiter;
+  /** The UIDs of the runs that may have called a model under an earlier leader, and whose logs are not read yet. */
+  unreplayed: Set<string>;
+  /** How many runs have the book, or had it within the last window. */
+  references: number;
+}
+
+/** A time in a status is cut to the second. */
+const ROUNDING_MS = 1000;
+
+/** The rate book of each namespace that has had a run open in the last minute. */
+export class NamespaceRateLimiters {
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+  readonly #namespaces = new Map<string, NamespaceEntry>();
+
+  constructor(clock: Clock, signal: AbortSignal) {
+    this.#clock = clock;
+    this.#signal = signal;
+  }
+
+  get size(): number {
+    return this.#namespaces.size;
+  }
+
+  /** Leaves each book incomplete until these runs are read. After a window their earlier calls no longer count anyway. */
+  takeOver(workflows: Iterable<WorkflowObject>): void {
+    const since = this.#clock.now() - RATE_WINDOW_MS - ROUNDING_MS;
+    for (const { metadata, status } of workflows) {
+      if (isFinalPhase(status?.phase) && Date.parse(status?.completionTime ?? '') < since) continue;
+      const entry = this.#getOrCreate(metadata.namespace);
+      entry.unreplayed.add(metadata.uid);
+      entry.limiter.complete = false;
+    }
+    for (const [namespace, entry] of this.#namespaces) {
+      entry.references++;
+      this.#afterWindow(() => {
+        entry.unreplayed.clear();
+        entry.limiter.complete = true;
+        this.#release(namespace, entry);
+      });
+    }
+  }
+
+  /** Whether the run's log must be read for the book's sake, even if the run has ended. */
+  needsReplay({ namespace, uid }: RunRef): boolean {
+    return this.#namespaces.get(namespace)?.unreplayed.has(uid) ?? false;
+  }
+
+  /** The run's calls are in the book, or the run is gone. */
+  markReplayed({ namespace, uid }: RunRef): void {
+    const entry = this.#namespaces.get(namespace);
+    if (entry?.unreplayed.delete(uid)) entry.limiter.complete = entry.unreplayed.size === 0;
+  }
+
+  /** The namespace's book, which is kept for at least a window after `closing`. */
+  acquire(namespace: string, closing: AbortSignal): RateLimiter {
+    closing.throwIfAborted();
+    const entry = this.#getOrCreate(namespace);
+    entry.references++;
+    closing.addEventListener('abort', () => this.#afterWindow(() => this.#release(namespace, entry)));
+    return entry.limiter;
+  }
+
+  #getOrCreate(namespace: string): NamespaceEntry {
+    const entry = this.#namespaces.get(namespace) ?? {
+      limiter: new RateLimiter(),
+      unreplayed: new Set(),
+      references: 0,
+    };
+    this.#namespaces.set(namespace, entry);
+    return entry;
+  }
+
+  #release(namespace: string, entry: NamespaceEntry): void {
+    if (--entry.references === 0) this.#namespaces.delete(namespace);
+  }
+
+  #afterWindow(action: () => void): void {
+    void sleep(this.#clock, RATE_WINDOW_MS, this.#signal).then(action);
+  }
+}

@@ -1,0 +1,52 @@
+// A Workflow's spec can be 1 MiB, and is read only to start its run. So the informer keeps a large one's bulk out of memory.
+import {
+  customKinds,
+  restoreAppliedSpec,
+  type WorkflowObject,
+  type WorkflowTemplateObject,
+} from '../../core/api/crds/kinds.ts';
+import { KiB } from '../../core/limits.ts';
+import { isFinalPhase } from '../../core/run/summary.ts';
+import { estimateJsonLength } from '../../engine/driver/memory.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import type { LeaderContext } from './context.ts';
+import { getStatusIntervalMs } from './status.ts';
+
+/** The fields that are read from the informer's copy. All others are its bulk. */
+const KEPT_FIELDS = new Set(['templateRef', 'ttlSecondsAfterFinished', 'schedule']);
+
+const pickKeptFields = (spec: unknown): object =>
+  Object.fromEntries(Object.entries(spec ?? {}).filter(([field]) => KEPT_FIELDS.has(field)));
+
+/** A smaller spec is kept until its run ends, which saves a request at the start. */
+const MAX_CACHED_SPEC_BYTES = 16 * KiB;
+
+export function trimWorkflowSpec(workflow: WorkflowObject): WorkflowObject {
+  if (!isFinalPhase(workflow.status?.phase)) {
+    const spec = restoreAppliedSpec(workflow.spec, workflow.metadata.annotations);
+    if (estimateJsonLength(spec) <= MAX_CACHED_SPEC_BYTES) return { ...workflow, spec };
+  }
+  return {
+    ...workflow,
+    spec: pickKeptFields(workflow.spec),
+    isSpecTrimmed: true,
+    statusPauseMs: getStatusIntervalMs(workflow),
+  };
+}
+
+export function trimTemplateSpec(template: WorkflowTemplateObject): WorkflowTemplateObject {
+  if (estimateJsonLength(template.spec) <= MAX_CACHED_SPEC_BYTES) return template;
+  return { ...template, spec: pickKeptFields(template.spec), isSpecTrimmed: true };
+}
+
+/** Throws where the Workflow is gone, which the watch will soon show. */
+export async function fetchFullWorkflow(
+  { api, signal }: LeaderContext,
+  workflow: WorkflowObject,
+): Promise<WorkflowObject> {
+  if (!workflow.isSpecTrimmed) return workflow;
+  const { namespace, name, uid } = workflow.metadata;
+  const whole = await new ResourceClient(api, customKinds.workflows, namespace).get(name, signal);
+  if (whole?.metadata.uid !== uid) throw new Error('the Workflow has been deleted');
+  return whole;
+}

@@ -1,0 +1,267 @@
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import type { WorkflowStatus } from '../../core/api/crds/schemas.ts';
+import { formatKubeTime } from '../../core/api/labels.ts';
+import { sumDebtByStep } from '../../core/feedback/scores.ts';
+import { computeFingerprintStats } from '../../core/feedback/track-record.ts';
+import { KiB } from '../../core/limits.ts';
+import { countSteps, healthLevels, type Health } from '../../core/run/health.ts';
+import { getPayloadStart } from '../../core/run/payload.ts';
+import type { Cause } from '../../core/run/report.ts';
+import { getRunOutput, getStep, getSuggestedBudget, type Run } from '../../core/run/run.ts';
+import {
+  getRunStatus,
+  isFinalPhase,
+  summarizeRun,
+  type RunPhase,
+  type RunSummary,
+  type StepSummary,
+} from '../../core/run/summary.ts';
+import { truncate, truncateBytes } from '../../core/text.ts';
+import type { RunDriver } from '../../engine/driver/driver.ts';
+import { estimateJsonLength } from '../../engine/driver/memory.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
+import { RECONCILE_DONE, type ReconcileResult } from '../../kube/work-queue.ts';
+import { toPublicMessage } from '../notify/events.ts';
+import type { LeaderContext } from './context.ts';
+import type { RunStorage } from './run-storage.ts';
+
+/** The writer's own pace. */
+const INTERVAL_MS = 500;
+
+/** An open run's status. Working it out costs as much as the run has steps, so that is done only for a write. */
+export class RunStatusUpdater {
+  readonly writer: StatusWriter;
+  /** As last worked out, which may be half a second ago. */
+  summary?: RunSummary;
+  heldSince?: number;
+  parts?: string[];
+  workersLaunched = 0;
+  readonly #context: LeaderContext;
+  readonly #storage: RunStorage;
+  /** Absent where the log has gone on since. */
+  #computed?: { status: WorkflowStatus; deleteAfter?: string };
+  #phase?: RunPhase;
+  #dueAt = 0;
+
+  constructor(context: LeaderContext, storage: RunStorage) {
+    this.#context = context;
+    this.#storage = storage;
+    this.writer = new StatusWriter(context);
+  }
+
+  /** Whether `show` is to be called. It need not be where an earlier commit's status still waits for its time. */
+  committed(run: Run): boolean {
+    const { phase } = getRunStatus(run);
+    const needsUpdate = this.#computed !== undefined || phase !== this.#phase;
+    [this.#computed, this.#phase] = [undefined, phase];
+    return needsUpdate;
+  }
+
+  /** Writes the status that the log calls for: at once where it is urgent or the phase is new, and else when it is due. */
+  async update(driver: RunDriver, workflow: WorkflowObject, urgent: boolean): Promise<ReconcileResult> {
+    const { clock } = this.#context;
+    const stale = !this.#computed;
+    const ms = this.#dueAt - clock.now();
+    if (stale && ms > 0 && !urgent && this.#phase === this.summary?.phase) return { kind: 'later', ms };
+    const { status, deleteAfter } =
+      this.#computed ?? (await driver.read((run) => (this.#computed = this.#compute(run, workflow))));
+    const outcome = await this.writer.write(
+      workflow,
+      { ...status, storage: this.#storage.getStatus(deleteAfter) },
+      urgent,
+    );
+    if (stale) this.#dueAt = clock.now() + INTERVAL_MS;
+    return outcome;
+  }
+
+  /** Whether the run has ended and the Workflow says so, so that there is nothing left to keep in memory. */
+  isFinalIn(workflow: WorkflowObject): boolean {
+    const { status, deleteAfter } = this.#computed ?? {};
+    if (!isFinalPhase(status?.phase)) return false;
+    return isDeepStrictEqual(workflow.status, { ...status, storage: this.#storage.getStatus(deleteAfter) });
+  }
+
+  #compute(run: Run, workflow: WorkflowObject): { status: WorkflowStatus; deleteAfter?: string } {
+    const { statusOutput } = this.#context;
+    const summary = summarizeRun(run);
+    this.heldSince = run.schedulingPause && run.schedulingPausedAt;
+    this.summary = summary;
+    this.parts = run.pin?.parts;
+    this.workersLaunched = run.workersLaunched;
+    return { status: buildWorkflowStatus(run, summary, statusOutput), deleteAfter: getDeleteAfter(run, workflow) };
+  }
+}
+
+const MIN_INTERVAL_MS = 500;
+/** Twenty times what a listed step adds to a write. */
+const INTERVAL_MS_PER_STEP = 5;
+const SPEC_CHARS_PER_MS = 50;
+
+/**
+ * For each status the API server checks the whole Workflow, and etcd stores it all again. With one pause for every
+ * size, both costs would grow with the square of a run's steps.
+ */
+export function getStatusIntervalMs({ spec, statusPauseMs }: Pick<WorkflowObject, 'spec' | 'statusPauseMs'>): number {
+  if (statusPauseMs !== undefined) return statusPauseMs;
+  const { steps } = { ...(spec as { steps?: unknown }) };
+  const listed = Array.isArray(steps) ? steps.length : 0;
+  return Math.max(MIN_INTERVAL_MS, listed * INTERVAL_MS_PER_STEP, estimateJsonLength(spec) / SPEC_CHARS_PER_MS);
+}
+
+/** Writes one Workflow's status: only where it differs and, within a phase, with a pause between two writes. */
+export class StatusWriter {
+  readonly #context: LeaderContext;
+  /** The last status written, and the version of the Workflow that it was written over. */
+  #written?: { status: WorkflowStatus; baseVersion: string; nextAt: number };
+
+  constructor(context: LeaderContext) {
+    this.#context = context;
+  }
+
+  /** What the API server has, also where the watch has not brought the last write yet. */
+  current({ metadata, status }: WorkflowObject): WorkflowStatus | undefined {
+    return this.#written?.baseVersion === metadata.resourceVersion ? this.#written.status : status;
+  }
+
+  async write(workflow: WorkflowObject, status: WorkflowStatus, urgent = false): Promise<ReconcileResult> {
+    const { api, clock, signal } = this.#context;
+    const { namespace, resourceVersion } = workflow.metadata;
+    if (isDeepStrictEqual(this.current(workflow), status)) return RECONCILE_DONE;
+    const wait = (this.#written?.nextAt ?? 0) - clock.now();
+    if (wait > 0 && !urgent && this.#written?.status.phase === status.phase) return { kind: 'later', ms: wait };
+    await new ResourceClient(api, customKinds.workflows, namespace).setStatus(workflow, status, signal);
+    this.#written = { status, baseVersion: resourceVersion, nextAt: clock.now() + getStatusIntervalMs(workflow) };
+    return RECONCILE_DONE;
+  }
+}
+
+const MAX_LISTED = 50;
+const MAX_WARNINGS = 20;
+
+const capText = (text: string | undefined, max: number): string | undefined =>
+  text && truncate(text, max).toWellFormed();
+const byHealth = (a: { health: Health }, b: { health: Health }): number =>
+  healthLevels.indexOf(a.health) - healthLevels.indexOf(b.health);
+
+/** The items that come first by the order, in their own order. */
+function keepWorst<T extends { health: Health }>(items: T[], order: (a: T, b: T) => number = byHealth): T[] {
+  const kept = new Set(items.toSorted(order).slice(0, MAX_LISTED));
+  return items.filter((item) => kept.has(item));
+}
+
+/** Without the noise that a sum of doubles has. */
+const roundUsd = (usd: number | null | undefined): number | undefined =>
+  typeof usd === 'number' ? Number(usd.toFixed(9)) : undefined;
+
+/**
+ * A function of the log alone, so that every controller writes the same, and of a size that no run can grow.
+ * Without `withOutput` it holds no text of a model but the ids of planned steps.
+ */
+export function buildWorkflowStatus(run: Run, summary: RunSummary, withOutput: boolean): WorkflowStatus {
+  const { phase, reason, steps, waves, usage, budget, startedAt, finishedAt } = summary;
+  const output = run.finished && getRunOutput(run);
+  const { pin } = run;
+  const awaitsInput = ({ id }: StepSummary): number => Number(run.awaitingInput.has(getStep(run, id)));
+  const [debts, suggested] = [sumDebtByStep(run), getSuggestedBudget(run)];
+  const { done, total } = countSteps(steps);
+  const status: WorkflowStatus = {
+    phase,
+    reason,
+    message: capText(toPublicMessage(run, summary, withOutput), 4000),
+    progress: `${done}/${total}`,
+    health: waves.toSorted(byHealth)[0]?.health,
+    startTime: startedAt === undefined ? undefined : formatKubeTime(startedAt),
+    completionTime: finishedAt === undefined ? undefined : formatKubeTime(finishedAt),
+    conditions: buildConditions(run, withOutput),
+    output: output && withOutput ? truncateBytes(getPayloadStart(output), KiB) : undefined,
+    outputBytes: output && ('text' in output ? Buffer.byteLength(output.text) : output.bytes),
+    usage: { ...usage, usd: roundUsd(usage.usd) },
+    budget: budget && {
+      ...budget.limit,
+      chargedUsd: budget.limit.usd && roundUsd(budget.charged.usd),
+      chargedTokens: budget.limit.tokens && Math.ceil(budget.charged.tokens),
+      suggestedUsd: suggested?.usd,
+      suggestedTokens: suggested?.tokens,
+    },
+    debt: run.tally.debt || undefined,
+    template: run.started?.policy?.template,
+    waiting: run.awaitingInput.size || undefined,
+    waves: keepWorst(waves).map(({ wave, health, steps: waveSteps }) => {
+      const counts = countSteps(waveSteps);
+      return { wave, health, steps: counts.total, done: counts.done };
+    }),
+    steps: keepWorst(steps, (a, b) => awaitsInput(b) - awaitsInput(a) || byHealth(a, b)).map((step) => ({
+      ...buildStepStatus(run, step, withOutput),
+      debt: debts.get(step.id) || undefined,
+    })),
+    fingerprints: computeFingerprintStats(run),
+    warnings: buildWarnings(run, summary.warnings, withOutput),
+    catalog: pin && { digest: pin.digest, parts: pin.parts },
+  };
+  // Without its absent fields it compares equal to what the API server holds.
+  return JSON.parse(JSON.stringify(status)) as WorkflowStatus;
+}
+
+function buildStepStatus(
+  run: Run,
+  step: StepSummary,
+  withOutput: boolean,
+): NonNullable<WorkflowStatus['steps']>[number] {
+  const { id, wave, phase, health, attempts, turns, context, changedFiles, reason } = step;
+  return {
+    id,
+    wave,
+    phase,
+    health,
+    since: formatKubeTime(step.since),
+    attempts,
+    turns: turns || undefined,
+    activity: withOutput ? capText(step.activity, 120) : undefined,
+    contextPercent: context === undefined ? undefined : Math.round(context * 100),
+    changedFiles,
+    continued: step.continued,
+    usd: roundUsd(step.usage.usd) || undefined,
+    wait: getStep(run, id).wait?.number,
+    reason,
+    message: capText(toPublicMessage(run, step, withOutput), 400),
+  };
+}
+
+/** Only those of the run's start are sure to quote no model. */
+function buildWarnings({ started }: Run, all: string[], withOutput: boolean): string[] {
+  const open = withOutput ? all : all.filter((warning) => started?.warnings.includes(warning));
+  const whole = open.length === all.length && all.length <= MAX_WARNINGS;
+  const listed = (whole ? open : open.slice(0, MAX_WARNINGS - 1)).map((warning) => capText(warning, 500) ?? '');
+  return whole ? listed : [...listed, `…and ${all.length - listed.length} more, which "skillwave get" shows.`];
+}
+
+export function buildPendingStatus({ reason, message }: Cause): WorkflowStatus {
+  return { phase: 'Pending', reason, message };
+}
+
+/** As on a Job, a condition is there only once it is true. */
+function buildConditions(run: Run, withOutput: boolean): WorkflowStatus['conditions'] {
+  if (!run.finished) return [];
+  const { phase, cause, at } = run.finished;
+  const type = phase === 'Succeeded' ? 'Complete' : 'Failed';
+  return [
+    {
+      type,
+      status: 'True',
+      reason: cause.reason,
+      message: capText(toPublicMessage(run, cause, withOutput), 1000) ?? '',
+      lastTransitionTime: formatKubeTime(at),
+    },
+  ];
+}
+
+const ttlSchema = z.object({ ttlSecondsAfterFinished: z.int().nonnegative() });
+
+/** When a run that has ended is to be deleted. The log's spec has the template's fields too, but a refused run has none. */
+function getDeleteAfter({ started, finished }: Run, workflow: WorkflowObject): string | undefined {
+  const seconds = ttlSchema.safeParse(started?.spec ?? workflow.spec).data?.ttlSecondsAfterFinished;
+  if (!finished || seconds === undefined) return undefined;
+  return formatKubeTime((Math.ceil(finished.at / 1000) + seconds) * 1000);
+}

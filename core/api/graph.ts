@@ -1,0 +1,135 @@
+import { Diagnostics, type FieldLocator, type FieldPath } from '../parse/diagnostics.ts';
+import type { StepFields, WorkflowSpec, WorkflowStep } from './manifest.ts';
+
+/** A step with its defaults applied, and the way back to whichever of the two gave a field. */
+export interface DefaultedStep extends WorkflowStep {
+  origin(name: keyof StepFields | 'id'): { field: FieldPath; owner: string };
+}
+
+/** A field that is absent inherits; one that is given replaces, so `[]` means none. */
+export function applyStepDefaults({ defaults = {}, steps = [] }: WorkflowSpec): DefaultedStep[] {
+  return steps.map((step, index) => ({
+    ...defaults,
+    ...step,
+    origin: (name) =>
+      name in defaults && !(name in step)
+        ? { field: ['defaults', name], owner: 'spec.defaults' }
+        : { field: ['steps', index, name], owner: `step "${step.id}"` },
+  }));
+}
+
+interface GraphNode {
+  step: DefaultedStep;
+  wave: number;
+  /** The dependencies whose waves are not known yet. */
+  waitsFor: Set<GraphNode>;
+  dependants: GraphNode[];
+}
+
+/** Each step's depth in the graph, from 1. Reports repeated ids, unknown ones and cycles. Linear, and not recursive. */
+export function computeWaves(steps: readonly DefaultedStep[], diagnostics: Diagnostics): Map<string, number> {
+  const nodes = linkNodes(steps, diagnostics);
+  const ready = nodes.filter((node) => node.waitsFor.size === 0);
+  for (const node of ready) {
+    for (const dependant of node.dependants) {
+      dependant.wave = Math.max(dependant.wave, node.wave + 1);
+      if (dependant.waitsFor.delete(node) && dependant.waitsFor.size === 0) ready.push(dependant);
+    }
+  }
+  for (const cycle of findCycles(nodes)) reportCycle(cycle, diagnostics);
+  return new Map(nodes.map(({ step, wave }) => [step.id, wave]));
+}
+
+/** Tells whether one step follows another, however far. Each step's ancestors are the bits of a number, made when first asked for. */
+export function createAncestorTest(
+  steps: readonly { id: string; dependsOn: string[]; wave: number }[],
+): (id: string, ancestor: string) => boolean {
+  const known = new Map<string, { own: bigint; all: bigint }>();
+  return (id, ancestor) => {
+    for (const step of known.size > 0 ? [] : steps.toSorted((a, b) => a.wave - b.wave)) {
+      const own = 1n << BigInt(known.size);
+      known.set(step.id, { own, all: step.dependsOn.reduce((all, one) => all | (known.get(one)?.all ?? 0n), own) });
+    }
+    return id !== ancestor && ((known.get(id)?.all ?? 0n) & (known.get(ancestor)?.own ?? 0n)) !== 0n;
+  };
+}
+
+/** The checks of the graph alone, for where no catalog is at hand. Throws an `InputError`. */
+export function checkGraph(spec: WorkflowSpec, locate: FieldLocator): void {
+  const diagnostics = new Diagnostics(locate);
+  computeWaves(applyStepDefaults(spec), diagnostics);
+  diagnostics.finish();
+}
+
+function linkNodes(steps: readonly DefaultedStep[], diagnostics: Diagnostics): GraphNode[] {
+  const nodes = new Map<string, GraphNode>();
+  for (const step of steps) {
+    if (nodes.has(step.id))
+      diagnostics.error(step.origin('id').field, `two steps have the id "${step.id}". Rename one.`);
+    else nodes.set(step.id, { step, wave: 1, waitsFor: new Set(), dependants: [] });
+  }
+  for (const node of nodes.values()) {
+    for (const [index, id] of (node.step.dependsOn ?? []).entries()) {
+      const dependency = nodes.get(id);
+      if (dependency) {
+        node.waitsFor.add(dependency);
+        dependency.dependants.push(node);
+        continue;
+      }
+      const { field, owner } = node.step.origin('dependsOn');
+      const hint =
+        diagnostics.suggest(id, except(node.step.id, nodes.keys())) || ' Add that step, or remove the dependency.';
+      diagnostics.error([...field, index], `${owner} depends on "${id}", which is no step.${hint}`);
+    }
+  }
+  return [...nodes.values()];
+}
+
+function* except(own: string, ids: Iterable<string>): Generator<string> {
+  for (const id of ids) if (id !== own) yield id;
+}
+
+/** Whatever still waits does so for another that waits, so following those always ends in a loop. */
+function findCycles(nodes: readonly GraphNode[]): DefaultedStep[][] {
+  const visited = new Set<GraphNode>();
+  return nodes.flatMap((start) => {
+    const path: GraphNode[] = [];
+    let node: GraphNode | undefined = start;
+    for (; node && !visited.has(node); [node] = node.waitsFor) {
+      visited.add(node);
+      path.push(node);
+    }
+    const from = node ? path.indexOf(node) : -1;
+    return from < 0 ? [] : [path.slice(from).map(({ step }) => step)];
+  });
+}
+
+const MAX_CYCLE_IDS_SHOWN = 12;
+
+function reportCycle(cycle: DefaultedStep[], diagnostics: Diagnostics): void {
+  const [first, second = first] = cycle;
+  if (!first || !second) return;
+  const ids = cycle.map(({ id }) => id);
+  const hidden = ids.length - MAX_CYCLE_IDS_SHOWN;
+  if (hidden > 1) ids.splice(MAX_CYCLE_IDS_SHOWN / 2, hidden, `(${hidden.toLocaleString('en-US')} more)`);
+  diagnostics.error(
+    [...first.origin('dependsOn').field, first.dependsOn?.indexOf(second.id) ?? 0],
+    `step "${first.id}" depends on itself, in the cycle ${[...ids, first.id].join(' → ')}. Remove one of these dependencies.`,
+  );
+}
+
+export type StepField = keyof StepFields;
+
+export function isSetOnStep(step: DefaultedStep, name: StepField): boolean {
+  return step[name] !== undefined && step.origin(name).field[0] !== 'defaults';
+}
+
+/** Where an id was written, and by whom: `step "read"`. */
+export interface FieldReference {
+  field: FieldPath;
+  owner: string;
+}
+
+export function toItemReference({ field, owner }: FieldReference, index: number): FieldReference {
+  return { field: [...field, index], owner };
+}

@@ -1,0 +1,57 @@
+import { sha256Hex } from '../digest.ts';
+import type { RunRef } from '../run/worker-settings.ts';
+import { API_VERSION } from './manifest.ts';
+
+export { API_VERSION };
+export const API_GROUP = 'skillwave.dev';
+
+export const labelKeys = {
+  component: 'app.kubernetes.io/component',
+  workflow: `${API_GROUP}/workflow`,
+  run: `${API_GROUP}/run`,
+  worker: `${API_GROUP}/worker`,
+  template: `${API_GROUP}/template`,
+} as const;
+
+export const annotationKeys = {
+  workflow: `${API_GROUP}/workflow`,
+  stepSpec: `${API_GROUP}/step-spec`,
+  attempt: `${API_GROUP}/attempt`,
+  scheduledAt: `${API_GROUP}/scheduled-at`,
+} as const;
+
+/** The audience of a worker's token. The API server itself takes no such token. */
+export const WORKER_TOKEN_AUDIENCE = 'skillwave';
+
+const truncateName = (name: string, length: number): string => name.slice(0, length).replace(/[-.]+$/, '');
+
+const shortenName = (name: string, length: number): string =>
+  name.length <= length ? name : `${truncateName(name, length - 11)}-${sha256Hex(name).slice(0, 10)}`;
+
+/** A time as Kubernetes writes it. */
+export const formatKubeTime = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
+
+export const toTemplateLabel = (template: string): string => shortenName(template, 63);
+
+/** Such as `nightly-20260301-030000`, in UTC, where no hour comes twice. It fits a label. */
+export function buildScheduledRunName(template: string, at: number): string {
+  return `${shortenName(template, 47)}-${formatKubeTime(at).replaceAll(/[-:Z]/g, '').replace('T', '-')}`;
+}
+
+/** The labels of everything that belongs to a run. A label holds 63 characters, and a name up to 253. */
+export function buildRunLabels({ name, uid }: RunRef): Record<string, string> {
+  return { [labelKeys.workflow]: shortenName(name, 63), [labelKeys.run]: uid };
+}
+
+/** The same for every controller, so that creating a Job twice makes one. */
+export function buildJobName({ name, uid }: RunRef, worker: number): string {
+  return `${truncateName(name.replaceAll('.', '-'), 38)}-${sha256Hex(uid).slice(0, 10)}-${worker}`;
+}
+
+/** Lets the garbage collector remove what the controller did not. */
+export function buildOwnerReferences({
+  name,
+  uid,
+}: RunRef): { apiVersion: string; kind: string; name: string; uid: string }[] {
+  return [{ apiVersion: API_VERSION, kind: 'Workflow', name, uid }];
+}

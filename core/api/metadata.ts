@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { sha256Hex } from '../digest.ts';
+
+const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
+const SUBDOMAIN = String.raw`${LABEL}(\.${LABEL})*`;
+const WORD = String.raw`[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?`;
+const NAME_RULE = 'Kubernetes takes lower-case letters, digits, - and . with a letter or digit at each end';
+const WORD_RULE = 'Kubernetes takes up to 63 letters, digits, _ - and . with a letter or digit at each end';
+const MAX_NAME_LENGTH = 253;
+
+/** A Kubernetes name that is as near to the text as can be. Text with no Latin letter or digit gets one of its own. */
+export function toObjectName(text: string): string {
+  const plain = text.normalize('NFKD').replaceAll(/\p{M}/gu, '').toLowerCase();
+  const name = (plain.match(/[a-z0-9]+/g) ?? []).join('-').slice(0, 48).replace(/-$/, '');
+  return name || `workflow-${sha256Hex(text).slice(0, 6)}`;
+}
+
+const nameSchema = (pattern: string, maxLength: number, rule: string): z.ZodString =>
+  z
+    .string()
+    .max(maxLength, `Kubernetes takes at most ${maxLength} characters`)
+    .regex(new RegExp(`^${pattern}$`), { error: ({ input }) => `${rule}, such as "${toObjectName(String(input))}"` });
+
+export const objectNameSchema = nameSchema(SUBDOMAIN, MAX_NAME_LENGTH, NAME_RULE);
+
+const keySchema = (flags: string): z.ZodString =>
+  z.string().regex(new RegExp(`^(${SUBDOMAIN}/)?${WORD}$`, flags), `${WORD_RULE}, after a prefix such as example.com/`);
+
+const userFields = {
+  name: objectNameSchema.optional().describe("The run's name."),
+  generateName: nameSchema(`${SUBDOMAIN}-*`, MAX_NAME_LENGTH, NAME_RULE)
+    .optional()
+    .describe('The start of a name that is completed anew for each run.'),
+  namespace: nameSchema(LABEL, 63, 'Kubernetes takes lower-case letters, digits and inner hyphens')
+    .optional()
+    .describe('Where it runs in a cluster.'),
+  labels: z
+    .record(keySchema(''), z.string().regex(new RegExp(`^(${WORD})?$`), WORD_RULE))
+    .optional()
+    .describe('Kubernetes labels.'),
+  annotations: z.record(keySchema('i'), z.string()).optional().describe('Kubernetes annotations.'),
+};
+
+const serverFields = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'deletionTimestamp',
+  'deletionGracePeriodSeconds',
+  'managedFields',
+  'ownerReferences',
+  'finalizers',
+  'selfLink',
+] as const;
+
+const ignored = z.unknown().optional().describe('Kept by the cluster.');
+
+/** It takes what the cluster adds too, so that the output of `kubectl get -o yaml` reads back. */
+export const metadataSchema = z
+  .strictObject({
+    ...userFields,
+    ...(Object.fromEntries(serverFields.map((key) => [key, ignored])) as Record<never, never>),
+  })
+  .refine(({ name, generateName }) => name !== undefined || generateName !== undefined, 'give it a name');
+
+export type ManifestMetadata = z.infer<typeof metadataSchema>;
+
+/** Without what belongs to an earlier object, which the API server would refuse in a new one. */
+export function toNewObjectMetadata({ annotations = {}, ...metadata }: ManifestMetadata): ManifestMetadata {
+  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...own } = annotations;
+  const kept = Object.entries(metadata).filter(([key]) => Object.hasOwn(userFields, key));
+  return { ...Object.fromEntries(kept), ...(Object.keys(own).length > 0 && { annotations: own }) };
+}

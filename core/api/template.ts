@@ -1,0 +1,161 @@
+import { Cron } from 'croner';
+import { z } from 'zod';
+import { getErrorMessage } from '../parse/diagnostics.ts';
+import { findNearestName } from '../text.ts';
+import { API_VERSION, workflowSchema, workflowSpecSchema } from './manifest.ts';
+import { metadataSchema } from './metadata.ts';
+
+const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
+
+/** What holds where a schedule does not say. */
+export const scheduleDefaults = { timeZone: 'UTC', concurrencyPolicy: 'Forbid', historyLimit: 10 } as const;
+
+const CRON_HINT = 'give minute, hour, day, month and weekday, such as "0 3 * * 1-5", or a word such as @daily';
+
+function validateCron(cron: string): string | undefined {
+  if (/^\s*(CRON_)?TZ=/.test(cron)) return 'give the zone in timeZone, and only the times here';
+  if (/^\s*@every\b/.test(cron))
+    return parseCronInterval(cron) ? undefined : 'give an interval in h, m and s, such as "@every 1h30m"';
+  // The library would take a text with a colon for one date.
+  if (cron.includes(':') || !/^(@\w+|\S+(\s+\S+){4,5})$/.test(cron.trim())) return CRON_HINT;
+  try {
+    return new Cron(normalizeCron(cron), { timezone: 'UTC' }).nextRun()
+      ? undefined
+      : 'no date fits it; check its day and month';
+  } catch (error) {
+    return `${getErrorMessage(error).replaceAll(/^CronPattern: |\.$/g, '')}; ${CRON_HINT}`;
+  }
+}
+
+function validateTimeZone(timezone: string): string | undefined {
+  const rule = 'give a zone of the IANA database, such as Europe/Berlin or UTC';
+  if (!/^[A-Za-z]/.test(timezone)) return rule;
+  try {
+    new Cron('@daily', { timezone }).nextRun();
+    return undefined;
+  } catch {
+    const near = findNearestName(timezone, Intl.supportedValuesOf('timeZone'));
+    return near ? `there is no such zone; the nearest name is ${near}` : rule;
+  }
+}
+
+const validatedString = (validate: (text: string) => string | undefined): z.ZodString =>
+  z.string().check(({ value, issues }) => {
+    const message = validate(value);
+    if (message) issues.push({ code: 'custom', input: value, message });
+  });
+
+const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)([nuµμm]?s|m|h)/gy;
+
+const UNIT_MS: Readonly<Record<string, number>> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ms: 1,
+  s: 1e3,
+  m: 6e4,
+  h: 36e5,
+};
+
+/** That of Go's time.Duration. */
+const MAX_INTERVAL_MS = 2 ** 63 / 1e6;
+
+const CRON_FIELDS: readonly CronField[] = [
+  { min: 0, max: 59 },
+  { min: 0, max: 59 },
+  { min: 0, max: 23 },
+  { min: 1, max: 31 },
+  { min: 1, max: 12, names: 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ') },
+  { min: 0, max: 6, names: 'sun mon tue wed thu fri sat'.split(' ') },
+];
+
+export const scheduleSchema = z.strictObject({
+  cron: validatedString(validateCron).describe(
+    'When a run starts, as in a CronJob: minute, hour, day, month and weekday, a word such as @daily, or @every 90m. A sixth field, first, is seconds.',
+  ),
+  timeZone: validatedString(validateTimeZone)
+    .optional()
+    .describe(`The zone of those times, such as Europe/Berlin. The default is ${scheduleDefaults.timeZone}.`),
+  concurrencyPolicy: z
+    .enum(concurrencyPolicies)
+    .optional()
+    .describe(
+      `While the last run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. The default is ${scheduleDefaults.concurrencyPolicy}.`,
+    ),
+  historyLimit: z
+    .int()
+    .min(0, 'give a whole number from 0')
+    .optional()
+    .describe(`How many finished runs of the schedule are kept. The default is ${scheduleDefaults.historyLimit}.`),
+});
+
+export type Schedule = z.infer<typeof scheduleSchema>;
+
+// The schedules that a Kubernetes CronJob accepts, where the cron library lacks them or reads them in another way.
+
+interface CronField {
+  min: number;
+  max: number;
+  /** From `min` on. */
+  names?: string[];
+}
+
+/** The interval of `@every 1h30m`, in milliseconds. As in a CronJob, it is whole seconds, and at least one. */
+export function parseCronInterval(cron: string): number | undefined {
+  const [, duration] = /^@every \+?(\S+)$/.exec(cron.trim()) ?? [];
+  const parts = [...(duration ?? '').matchAll(DURATION_PART)];
+  const ms = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
+  if (parts.map(([part]) => part).join('') !== duration || ms <= 0 || ms > MAX_INTERVAL_MS) return undefined;
+  return Math.max(1, Math.floor(ms / 1000 + 1e-9)) * 1000;
+}
+
+/** The expression for the library. A field that a CronJob would refuse is left as it is, for the library to judge. */
+export function normalizeCron(cron: string): string {
+  const fields = cron.trim().split(/\s+/);
+  if (fields[0] === '@midnight') return '@daily';
+  if (fields.length === 1) return cron.trim();
+  const bounds = CRON_FIELDS.slice(-fields.length);
+  return fields.map((text, index) => (bounds[index] && expandField(text, bounds[index])) ?? text).join(' ');
+}
+
+/** A star stays one: a day must match both of its fields where one is a star, and otherwise either. */
+function expandField(text: string, field: CronField): string | undefined {
+  const ranges = text.split(',').filter(Boolean);
+  const values = ranges.map((range) => expandRange(range, field));
+  if (ranges.length === 0 || values.includes(undefined)) return undefined;
+  return ranges.some((range) => /^[*?](\/0*1)?$/.test(range)) ? '*' : [...new Set(values.flat())].join(',');
+}
+
+/** `5`, `1-5` or `*`, each with an optional step. `5/15` goes from 5 to the field's end. */
+function expandRange(range: string, { min, max, names = [] }: CronField): number[] | undefined {
+  const [, star, from = '', to, by] = /^(?:([*?])|(\w+)(?:-(\w+))?)(?:\/(\d+))?$/.exec(range.toLowerCase()) ?? [];
+  const parseValue = (word: string): number =>
+    names.includes(word) ? min + names.indexOf(word) : /^\d+$/.test(word) ? Number(word) : Number.NaN;
+  const first = star ? min : parseValue(from);
+  const last = to === undefined ? (star || by ? max : first) : parseValue(to);
+  const step = Number(by ?? 1);
+  if (!(min <= first && first <= last && last <= max && step > 0)) return undefined;
+  return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => first + index * step);
+}
+
+/** The JSON Schema of a Workflow or a WorkflowTemplate, in the draft that editors know. */
+export function buildEditorSchema(): object {
+  const either = z.discriminatedUnion('kind', [workflowSchema, workflowTemplateSchema]);
+  return z.toJSONSchema(either, { io: 'input', target: 'draft-7' });
+}
+
+export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true, rerun: true }).extend({
+  schedule: scheduleSchema.optional().describe('Starts a run at set times. Every input then needs a default.'),
+});
+
+export const workflowTemplateSchema = z.strictObject({
+  apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
+  kind: z.literal('WorkflowTemplate').describe('A workflow that is kept, for runs to name.'),
+  metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
+  spec: templateSpecSchema.describe('What its runs do. It has exactly one of steps, source and goal.'),
+  status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
+});
+
+export type TemplateSpec = z.infer<typeof templateSpecSchema>;
+export type WorkflowTemplate = z.infer<typeof workflowTemplateSchema>;

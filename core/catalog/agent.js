@@ -1,0 +1,100 @@
+import { z } from 'zod';
+export const agentTypes = [
+    'openai',
+    'anthropic',
+    'ollama',
+    'huggingface',
+    'vllm',
+    'jetstream',
+    'crewai',
+    'echo',
+    'command',
+];
+const perMinute = z.int().min(1, 'give a whole number from 1').optional();
+const rateLimitSchema = z
+    .strictObject({
+    requestsPerMinute: perMinute.describe('The most model calls in any minute.'),
+    tokensPerMinute: perMinute.describe('The most tokens, sent and written, in any minute.'),
+})
+    .refine((limit) => Object.keys(limit).length > 0, 'give requestsPerMinute, tokensPerMinute or both');
+const dollars = z.number().min(0, 'give dollars a million tokens, from 0');
+const rates = {
+    input: dollars.describe('Dollars a million tokens sent.'),
+    output: dollars.describe('Dollars a million tokens written, reasoning included.'),
+    cachedInput: dollars.optional().describe("For tokens read from the provider's cache. The default is input."),
+    cacheWrite: dollars.optional().describe("For tokens written to the provider's cache. The default is input."),
+};
+export const priceSchema = z.strictObject({
+    ...rates,
+    tiers: z
+        .array(z.strictObject({ above: z.int().positive().describe('The input tokens that a call must pass.'), ...rates }))
+        .optional()
+        .describe('Other rates for the whole of a call with a long prompt.'),
+});
+/** An agent as a Workflow writes it. Provider entries of a catalog are read into this too. */
+export const agentSchema = z.strictObject({
+    id: z.string().min(1).max(128).describe('The name by which steps choose this agent.'),
+    type: z
+        .enum(agentTypes)
+        .optional()
+        .describe('What answers: a model API, a coding agent (command), or no model (echo). The default is crewai.'),
+    command: z
+        .string()
+        .regex(/\S/, "it is blank; give the coding agent's command line")
+        .optional()
+        .describe("For the type command: a coding agent's command line. It gets the prompt on standard input."),
+    model: z.string().min(1).optional().describe("The model's name at its provider. The default is gpt-4o-mini."),
+    baseUrl: z.string().min(1).optional().describe("The provider's address, with or without /v1."),
+    apiKeyEnv: z
+        .string()
+        .regex(/^[A-Za-z_]\w*$/, "give the variable's name, such as MY_API_KEY, and not the key")
+        .optional()
+        .describe("The variable that holds the key, in place of the type's usual one."),
+    role: z.string().optional().describe('Who the agent is. Part of the system prompt.'),
+    goal: z.string().optional().describe('What the agent aims for. Part of the system prompt.'),
+    backstory: z.string().optional().describe('How the agent works. Part of the system prompt.'),
+    plannerHint: z.string().optional().describe('Tells the planner when to choose this agent.'),
+    temperature: z.number().min(0).max(2).optional().describe("The sampling temperature. The default is the provider's."),
+    maxOutputTokens: z.int().positive().optional().describe('The most tokens that one reply may have.'),
+    contextWindow: z
+        .int()
+        .positive()
+        .optional()
+        .describe("The model's context window in tokens, which caps skill text and sets off hand-offs. The default is a known model's."),
+    price: priceSchema.optional().describe("Dollars a million tokens. The default is a known model's list price."),
+    rateLimit: rateLimitSchema.optional().describe("A limit on the model's calls, across the namespace's runs."),
+    fallback: z.string().min(1).optional().describe('The id of the agent that takes over when the provider stays down.'),
+});
+/** What answers for the agent. CrewAI chooses that by the model's prefix. */
+export function resolveProvider({ type = 'crewai', model = '' }) {
+    if (type !== 'crewai')
+        return type;
+    return ['anthropic', 'ollama'].find((other) => model.startsWith(`${other}/`)) ?? 'openai';
+}
+const DEFAULT_MODEL = 'gpt-4o-mini';
+/** The model's name as its provider knows it. */
+export function resolveModelName(agent) {
+    const { model = DEFAULT_MODEL } = agent;
+    const prefix = `${resolveProvider(agent)}/`;
+    return model.startsWith(prefix) ? model.slice(prefix.length) : model;
+}
+const MODEL_FIELDS = ['model', 'baseUrl', 'apiKeyEnv', 'temperature', 'maxOutputTokens'];
+const CALL_FIELDS = ['price', 'rateLimit', 'fallback'];
+/** The fields that are at odds with the agent's type, each with a sentence about it. */
+export function findFieldConflicts(agent) {
+    const name = `agent "${agent.id}"`;
+    if (agent.type !== 'command') {
+        const message = `${name} has a command, which only the type command runs. Add "type: command", or remove it.`;
+        return agent.command === undefined ? [] : [{ field: 'command', message }];
+    }
+    if (agent.command === undefined) {
+        return [{ field: 'type', message: `${name} has no command. Add its command line, such as "codex exec -".` }];
+    }
+    const refuse = (fields, fix) => fields
+        .filter((field) => agent[field] !== undefined)
+        .map((field) => ({ field, message: `${name} is a coding agent, which ${field} does not reach. ${fix}` }));
+    return [
+        ...refuse(MODEL_FIELDS, "Put that in its command, and its key in one of the step's secrets."),
+        ...refuse(CALL_FIELDS, 'Skillwave does not see its model calls. Remove it.'),
+    ];
+}

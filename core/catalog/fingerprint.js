@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { sha256Hex } from '../digest.ts';
+/** Which skills a result was made with. The fingerprint is agentic-orchestration's, so that records can be compared. */
+export function buildSkillUse(skills, mcpIds = []) {
+    const digests = new Map(skills.map(({ id, digest }) => [id, digest]));
+    const ids = sortByCodePoint(digests.keys());
+    return {
+        ids,
+        fingerprint: mcpIds.length > 0 ? `${hashIds(sortByCodePoint(mcpIds))}+${hashIds(ids)}` : hashIds(ids),
+        digest: sha256Hex(JSON.stringify(ids.map((id) => [id, digests.get(id)]))),
+    };
+}
+/** Python sorts by code point, which is the order of UTF-8 and not that of UTF-16. */
+function sortByCodePoint(ids) {
+    return [...new Set(ids)].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
+}
+function hashIds(ids) {
+    return ids.length === 0 ? 'none' : sha256Hex(`[${ids.map(toAsciiJson).join(', ')}]`).slice(0, 12);
+}
+/** A string as Python's `json.dumps` writes it. */
+function toAsciiJson(text) {
+    return JSON.stringify(text).replaceAll(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+/** What a step's model never saw whole of its skills. */
+const unreadSkillsSchema = z.object({
+    cut: z.array(z.string()),
+    absent: z.array(z.string()),
+    /** It had skills on demand alone, and loaded none. */
+    onDemand: z.boolean(),
+});
+/** Which skills a result was made with. */
+export const skillUseSchema = z.object({
+    ids: z.array(z.string()),
+    fingerprint: z.string(),
+    /** Over the content of those skills. */
+    digest: z.string(),
+    unread: unreadSkillsSchema.optional(),
+});

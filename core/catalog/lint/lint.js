@@ -1,0 +1,121 @@
+import { warningAt } from '../../parse/diagnostics.ts';
+import { SKILL_CHARS } from '../../prompt/budget.ts';
+import { countCodePoints, estimateTokens } from '../../prompt/tokens.ts';
+import { createWordReader } from '../../routing/words.ts';
+import { formatCount } from '../../text.ts';
+import { isCatalogEmpty, readCatalogText } from '../catalog.ts';
+import { ContentStore } from '../load/content-store.ts';
+import { walkFolder } from '../load/folder.ts';
+import { splitMarkdown } from '../load/frontmatter.ts';
+import { compareLocations, loadCatalogTree } from '../load/load.ts';
+import { inferSkillName } from '../load/skill-md.ts';
+import { listSkillFiles, readSkillText } from '../skill-files.ts';
+import { checkSkillLinks } from './links.ts';
+import { checkSpecification } from './specification.ts';
+export function lintFolder(dir, lowerLayerIds) {
+    const tree = walkFolder(dir);
+    return lintTree(tree, loadCatalogTree(tree), lowerLayerIds);
+}
+/** `catalog` is what the tree loads as. `below` has the ids of the lower layers' skills. */
+export function lintTree(tree, catalog, lowerLayerIds) {
+    const skills = [...catalog.skills.values()];
+    const store = new ContentStore(tree);
+    const skillMds = skills
+        .filter(({ format }) => format === 'SKILL.md')
+        .map(({ id, source }) => ({ id, source, markdown: splitMarkdown(store.text(source)) }));
+    const problems = [
+        ...catalog.problems,
+        ...skillMds.flatMap(({ id, source, markdown }) => checkSpecification(markdown, source, inferSkillName(tree, source), lowerLayerIds?.has(id) ?? false)),
+        ...skills.flatMap((skill) => checkBody(catalog, skill)),
+        ...checkSkillLinks(tree, catalog, new Map(skillMds.map(({ id, markdown }) => [id, markdown.bodyLine]))),
+        ...checkSimilarDescriptions(skills),
+    ];
+    return {
+        problems: problems.sort(compareLocations),
+        costs: estimateSkillCosts(catalog),
+        isEmpty: isCatalogEmpty(catalog),
+    };
+}
+/** What the Agent Skills specification advises for a body. */
+const ADVISED = { tokens: 5000, lines: 500 };
+export function estimateSkillCosts(catalog) {
+    const known = new Map();
+    const estimateFileTokens = (file) => {
+        const tokens = known.get(file.ref.digest) ?? estimateTokens(readSkillText(catalog, file) ?? '');
+        known.set(file.ref.digest, tokens);
+        return tokens;
+    };
+    return [...catalog.skills.values()].map((skill) => {
+        const own = new Set(skill.files);
+        const files = listSkillFiles(catalog, skill).filter(({ ref }) => ref.digest !== skill.body.digest);
+        const sum = (isOwn) => files.filter(({ path }) => own.has(path) === isOwn).reduce((total, file) => total + estimateFileTokens(file), 0);
+        return {
+            id: skill.id,
+            listing: estimateTokens(`${skill.id}: ${skill.description}`),
+            body: estimateTokens(readCatalogText(catalog, skill.body)),
+            resources: sum(true),
+            shared: sum(false),
+        };
+    });
+}
+export function checkBody(catalog, skill) {
+    const problem = findBodyProblem(readCatalogText(catalog, skill.body), skill);
+    return problem === undefined ? [] : [warningAt({ path: skill.source }, `the body of "${skill.id}" ${problem}`)];
+}
+function findBodyProblem(body, { inject }) {
+    if (body === '')
+        return 'is empty. Write what a model should do.';
+    const chars = countCodePoints(body);
+    const fix = 'Move detail into files beside it, which are read only when needed.';
+    const cap = Math.min(inject.maxChars ?? Infinity, SKILL_CHARS.usual);
+    if (chars > cap) {
+        const setting = cap === inject.maxChars ? 'its inject.max_chars' : `the default ${SKILL_CHARS.name}`;
+        return `has ${formatCount(chars, 'character')}, and ${setting} cuts it at ${cap.toLocaleString('en-US')}. ${fix}`;
+    }
+    const [tokens, lines] = [estimateTokens(body), body.split('\n').length];
+    if (tokens <= ADVISED.tokens && lines <= ADVISED.lines)
+        return undefined;
+    const advice = `${formatCount(ADVISED.lines, 'line')} and ${formatCount(ADVISED.tokens, 'token')}`;
+    return `is long: ${formatCount(lines, 'line')} and about ${formatCount(tokens, 'token')}, where ${advice} are advised. ${fix}`;
+}
+/** The cosine of two descriptions' words, each weighted by how rare it is in the catalog. */
+const MAX_SIMILARITY = 0.7;
+/** One warning for each skill whose description is much like an earlier one's, in the words that the router sees. */
+export function checkSimilarDescriptions(all) {
+    const skills = all.filter(({ modelInvocable }) => modelInvocable);
+    const earlier = new Map();
+    const problems = [];
+    for (const [skill, vector] of buildTermVectors(skills)) {
+        const cosines = new Map();
+        for (const [term, weight] of vector) {
+            const holders = earlier.get(term) ?? [];
+            for (const [other, otherWeight] of holders)
+                cosines.set(other, (cosines.get(other) ?? 0) + weight * otherWeight);
+            holders.push([skill, weight]);
+            earlier.set(term, holders);
+        }
+        const [nearest] = [...cosines].filter(([, cosine]) => cosine >= MAX_SIMILARITY).sort(([, a], [, b]) => b - a);
+        if (!nearest)
+            continue;
+        const pair = `"${skill.id}" and "${nearest[0].id}"`;
+        const message = `the descriptions of ${pair} are too alike to route between. Say in each what sets it apart.`;
+        problems.push(warningAt({ path: skill.source }, message));
+    }
+    return problems;
+}
+function buildTermVectors(skills) {
+    const readWords = createWordReader();
+    const described = skills.map((skill) => ({
+        skill,
+        terms: new Set(readWords(skill.description).map(({ term }) => term)),
+    }));
+    const holders = new Map();
+    for (const term of described.flatMap(({ terms }) => [...terms]))
+        holders.set(term, (holders.get(term) ?? 0) + 1);
+    // Smoothed, so that in a small catalog the words that two skills share still count.
+    const rarity = (term) => 1 + Math.log((skills.length + 10) / ((holders.get(term) ?? 0) + 10));
+    return described.map(({ skill, terms }) => {
+        const length = Math.sqrt([...terms].reduce((sum, term) => sum + rarity(term) ** 2, 0));
+        return [skill, [...terms].map((term) => [term, rarity(term) / length])];
+    });
+}

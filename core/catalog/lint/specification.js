@@ -1,0 +1,77 @@
+import { errorAt, warningAt } from '../../parse/diagnostics.ts';
+import { isRecord } from '../../parse/json.ts';
+import { countCodePoints } from '../../prompt/tokens.ts';
+import { didYouMean, formatCount } from '../../text.ts';
+import { baseName } from '../file-tree.ts';
+import { parseFrontmatter } from '../load/frontmatter.ts';
+const MAX_LENGTHS = { name: 64, description: 1024, compatibility: 500 };
+const NAME = /^[\p{Ll}\p{Lo}\p{Nd}]+(-[\p{Ll}\p{Lo}\p{Nd}]+)*$/u;
+/** The specification's, and the one other that Skillwave obeys. */
+const FIELDS = [
+    'name',
+    'description',
+    'license',
+    'compatibility',
+    'metadata',
+    'allowed-tools',
+    'disable-model-invocation',
+];
+/** Where a `SKILL.md` departs from the Agent Skills specification. An override must keep the id that it replaces. */
+export function checkSpecification({ frontmatter }, path, folderName, isOverride) {
+    if (!frontmatter) {
+        return [
+            errorAt({ path }, 'has no frontmatter. Start it with a name and a description between two lines of "---".'),
+        ];
+    }
+    const { fields, warnings: doubts } = parseFrontmatter(frontmatter, path);
+    const field = (key) => ({
+        value: fields.get(key)?.value ?? undefined,
+        place: { path, line: fields.get(key)?.line ?? frontmatter.line },
+    });
+    const unknown = [...fields.keys()].filter((key) => !FIELDS.includes(key));
+    return [
+        ...(baseName(path) === 'SKILL.md' ? [] : [warningAt({ path }, 'other tools may miss it. Rename it to SKILL.md.')]),
+        ...doubts,
+        ...Object.entries(MAX_LENGTHS).flatMap(([key, max]) => checkText(key, field(key), max)),
+        ...checkName(field('name'), folderName, isOverride),
+        ...checkShapes(field('metadata'), field('allowed-tools')),
+        ...unknown.map((key) => {
+            const fix = didYouMean(key, FIELDS) || ' Move it under metadata.';
+            return warningAt(field(key).place, `the field "${key}" is not in the specification, and is ignored.${fix}`);
+        }),
+    ];
+}
+function checkText(key, { value, place }, max) {
+    if (value === undefined || (typeof value === 'string' && !value.trim())) {
+        return key === 'compatibility' ? [] : [errorAt(place, `the ${key} is missing. The specification requires one.`)];
+    }
+    if (typeof value !== 'string')
+        return [errorAt(place, `the ${key} must be text. Put it in quotes.`)];
+    const length = countCodePoints(value.trim());
+    if (length <= max)
+        return [];
+    const limit = max.toLocaleString('en-US');
+    return [errorAt(place, `the ${key} has ${formatCount(length, 'character')}, and may have ${limit}. Shorten it.`)];
+}
+function checkName({ value: name, place }, folderName, isOverride) {
+    if (typeof name !== 'string' || !name.trim())
+        return [];
+    const problems = [];
+    if (!isOverride && !NAME.test(name)) {
+        problems.push(errorAt(place, `the name "${name}" may hold only lower-case letters, digits and single inner hyphens.`));
+    }
+    if (name.normalize() !== folderName.normalize()) {
+        problems.push(errorAt(place, `the name "${name}" is not that of its folder, "${folderName}". Rename one of them.`));
+    }
+    return problems;
+}
+function checkShapes(metadata, tools) {
+    const problems = [];
+    if (metadata.value !== undefined && !isRecord(metadata.value)) {
+        problems.push(errorAt(metadata.place, 'metadata must be a map. Indent its "key: value" lines below it.'));
+    }
+    if (tools.value !== undefined && typeof tools.value !== 'string') {
+        problems.push(warningAt(tools.place, 'the specification writes allowed-tools as one line, with spaces between.'));
+    }
+    return problems;
+}

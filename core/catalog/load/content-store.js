@@ -1,0 +1,111 @@
+import { sha256Hex } from '../../digest.ts';
+import { formatBytes, limits } from '../../limits.ts';
+import { InputError, warningAt } from '../../parse/diagnostics.ts';
+import { decodeText } from '../../parse/document.ts';
+import { CatalogTooLargeError } from '../errors.ts';
+import { baseName } from '../file-tree.ts';
+/** The content that one root keeps, by digest. Every file is measured against the catalog's limit before it is read. */
+export class ContentStore {
+    #tree;
+    #measured = new Map();
+    #content = new Map();
+    #measuredBytes = 0;
+    #storedBytes = 0;
+    constructor(tree) {
+        this.#tree = tree;
+    }
+    /** Counts files that will be read, so that too much is refused before any is. */
+    reserve(paths) {
+        for (const path of paths) {
+            try {
+                this.#measure(path);
+            }
+            catch (error) {
+                // Reading the file reports this, once.
+                if (!(error instanceof InputError))
+                    throw error;
+            }
+        }
+        this.#checkLimit();
+    }
+    text(path) {
+        const place = this.#tree.locate(path);
+        const text = decodeText(this.#read(path), place);
+        if (text.includes('\0'))
+            throw InputError.at(place, 'is not UTF-8 text; it may be UTF-16. Save it as UTF-8.');
+        return text;
+    }
+    addFile(path) {
+        const file = this.#add(this.#read(path));
+        return this.#measure(path).executable ? { ...file, executable: true } : file;
+    }
+    addText(text) {
+        return this.#add(Buffer.from(text));
+    }
+    /** Counts what YAML aliases make of a file beyond its own size. */
+    addAliased(bytes) {
+        this.#measuredBytes += Math.max(0, bytes);
+        this.#checkLimit();
+    }
+    /** It holds the content and not the tree, whose files can then be freed. */
+    reader() {
+        return createReader(this.#content);
+    }
+    #add(bytes) {
+        const digest = sha256Hex(bytes);
+        if (!this.#content.has(digest)) {
+            this.#content.set(digest, bytes);
+            this.#storedBytes += bytes.length;
+            this.#checkLimit();
+        }
+        return { digest, bytes: bytes.length };
+    }
+    #read(path) {
+        this.#measure(path);
+        this.#checkLimit();
+        return this.#file(path).read();
+    }
+    #file(path) {
+        const file = this.#tree.files.get(path);
+        if (!file)
+            throw InputError.at(this.#tree.locate(path), 'there is no such file.');
+        return file;
+    }
+    #measure(path) {
+        const file = this.#file(path);
+        if (mayHoldSecrets(path) || mayHoldSecrets(file.real)) {
+            const message = 'may hold keys, so it is left out. If it holds none, end its name in ".example".';
+            throw new InputError([warningAt({ path: this.#tree.locate(path) }, message)]);
+        }
+        const known = this.#measured.get(file.real);
+        if (known)
+            return known;
+        const measured = { path, ...file.stat() };
+        this.#measured.set(file.real, measured);
+        this.#measuredBytes += measured.bytes;
+        return measured;
+    }
+    #checkLimit() {
+        // YAML aliases can make more text than their file holds.
+        const bytes = Math.max(this.#measuredBytes, this.#storedBytes);
+        if (bytes <= limits.catalogBytes)
+            return;
+        const largest = [...this.#measured.values()].sort((a, b) => b.bytes - a.bytes).slice(0, 3);
+        const names = largest.map((file) => `${file.path} (${formatBytes(file.bytes)})`).join(', ');
+        throw new CatalogTooLargeError(this.#tree.label, bytes, `Remove files, or split it. The largest: ${names}.`);
+    }
+}
+/** Files of variables or credentials do, and their templates don't. */
+function mayHoldSecrets(path) {
+    const name = baseName(path);
+    const isCredentials = /^(\.netrc|\.git-credentials|\.pypirc|id_(rsa|dsa|ecdsa|ed25519))$/.test(name);
+    return (isCredentials || /^\.env(rc|\..+)?$/.test(name)) && !/\.(example|sample|template|dist)$/.test(name);
+}
+function createReader(content) {
+    return ({ digest }) => {
+        const bytes = content.get(digest);
+        if (!bytes)
+            throw new Error(`The catalog holds no file with the digest ${digest}.`);
+        return bytes;
+    };
+}

@@ -1,0 +1,130 @@
+// Which of several definitions with one id is used, and what is said of the others.
+import { errorAt, warningAt } from '../../parse/diagnostics.ts';
+import { compareText } from '../../text.ts';
+import { qualifySkillId, withQualifiedId } from '../catalog.ts';
+import { parseNotLoaded } from '../errors.ts';
+import { parentFolder } from '../file-tree.ts';
+/** Where a definition lies. The lowest wins. */
+const RANK = { own: 0, elsewhere: 1, toolCopy: 2, documentation: 3, translation: 4 };
+/** Added for a folder below `skills/` that is named like a language. It may be a translation, or a category such as `ml`. */
+const MAY_BE_TRANSLATION = 0.5;
+const DOCUMENTATION = /^(?:docs?|examples?|tests?|fixtures|dist|build|vendor|archive)$/i;
+const TRANSLATIONS = /^(?:i18n|l10n|locales?|translations?)$/i;
+const LOCALE = /^([a-z]{2})(?:[-_](?:[A-Za-z]{2}|Han[st]|\d{3}))?$/;
+const OTHERS_SHOWN = 3;
+let languages;
+function isForeignLocale(name) {
+    const language = LOCALE.exec(name)?.[1];
+    if (language === undefined || language === 'en')
+        return false;
+    languages ??= new Intl.DisplayNames('en', { type: 'language', fallback: 'none' });
+    return languages.of(language) !== undefined;
+}
+/** A skill's own folder and a plugin's may have any name, such as `docs` or `hr`. */
+function rankPath(path, plugin, id) {
+    const folders = path.split('/').slice(0, -1);
+    const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
+    const names = folders.filter((_, at) => at !== pluginAt && !/^(?:plugins|skills)$/.test(folders[at - 1] ?? '') && at < folders.length - 1);
+    const localeAt = folders.findIndex((name, at) => name !== id && isForeignLocale(name) && at !== pluginAt && folders[at - 1] !== 'plugins');
+    const isBelowSkills = localeAt >= 0 && folders.slice(0, localeAt).some((name) => /^(?:agent_)?skills$/.test(name));
+    if ((localeAt >= 0 && !isBelowSkills) || names.some((name) => TRANSLATIONS.test(name)))
+        return RANK.translation;
+    const added = isBelowSkills ? MAY_BE_TRANSLATION : 0;
+    if (names.some((name) => DOCUMENTATION.test(name)))
+        return RANK.documentation + added;
+    if (folders.some((name) => name.startsWith('.')))
+        return RANK.toolCopy + added;
+    return (/^(?:agent_)?skills\//.test(path) ? RANK.own : RANK.elsewhere) + added;
+}
+/** Each id's definitions, the best first. A symbolic link to a file is no second one, and yields to it. */
+function groupById(tree, all, getId, rank) {
+    const groups = new Map();
+    for (const item of all.toSorted((a, b) => compareText(a.path, b.path))) {
+        const group = groups.get(getId(item));
+        if (group)
+            group.push(item);
+        else
+            groups.set(getId(item), [item]);
+    }
+    return [...groups.values()].map((group) => {
+        if (group.length === 1)
+            return group;
+        const paths = new Map();
+        for (const { path } of group) {
+            const file = tree.files.get(path);
+            if (!paths.has(file?.real) || file?.linked === false)
+                paths.set(file?.real, path);
+        }
+        // A file takes the best rank among its links: `skills/a` may be a link to `.agents/skills/a`.
+        const ranks = new Map();
+        const getRealPath = ({ path }) => tree.files.get(path)?.real;
+        for (const item of group)
+            ranks.set(getRealPath(item), Math.min(rank(item), ranks.get(getRealPath(item)) ?? Infinity));
+        const distinct = group.filter((item) => paths.get(getRealPath(item)) === item.path);
+        return distinct.sort((a, b) => (ranks.get(getRealPath(a)) ?? 0) - (ranks.get(getRealPath(b)) ?? 0));
+    });
+}
+const formatSite = ({ place }) => [place.path, place.line].filter(Boolean).join(':');
+function duplicateError(noun, id, used, other) {
+    const message = `the ${noun} "${id}" is defined twice; the one in ${formatSite(used)} is used. Rename or remove one.`;
+    return errorAt(other.place, message);
+}
+/** One agent, server or tool for each id. Any other is an error. */
+export function dedupeEntries(tree, noun, all) {
+    const groups = groupById(tree, all, ({ entry }) => entry.id, ({ path }) => rankPath(path));
+    return {
+        kept: new Map(groups.map(([{ entry }]) => [entry.id, entry])),
+        problems: groups.flatMap(([used, ...others]) => others.map((other) => duplicateError(noun, used.entry.id, used, other))),
+    };
+}
+/**
+ * One skill for each id, and under `PLUGIN:ID` each other plugin's. Copies and translations yield with a warning,
+ * and never stand in for a better definition that is among the `failures`.
+ */
+export function dedupeSkills(tree, all, failures, findPlugin) {
+    const rankAt = (path, id) => rankPath(path, findPlugin(parentFolder(path)), id);
+    const rank = ({ path, skill }) => rankAt(path, skill.id);
+    const withPlugin = (owned) => {
+        const { name, hasManifest } = findPlugin(parentFolder(owned.path));
+        const isCopy = !hasManifest && rank(owned) >= RANK.toolCopy;
+        return name === undefined || isCopy ? owned : { ...owned, skill: { ...owned.skill, plugin: name } };
+    };
+    const failedRanks = new Map();
+    for (const failure of failures) {
+        const entry = parseNotLoaded(failure);
+        if (entry?.noun === 'skill')
+            failedRanks.set(entry.id, Math.min(rankAt(failure.path, entry.id), failedRanks.get(entry.id) ?? Infinity));
+    }
+    const ids = new Set(all.map(({ skill }) => skill.id));
+    const kept = [];
+    const problems = [];
+    for (const [used, ...others] of groupById(tree, all.map(withPlugin), ({ skill }) => skill.id, rank)) {
+        const { id } = used.skill;
+        const failedRank = failedRanks.get(id) ?? Infinity;
+        if (failedRank !== Infinity && failedRank < rank(used))
+            continue;
+        const plugins = new Set([used.skill.plugin]);
+        const described = others.map((other) => {
+            const { plugin } = other.skill;
+            if (plugin !== undefined && !plugins.has(plugin) && !ids.has(qualifySkillId(other.skill))) {
+                plugins.add(plugin);
+                kept.push({ ...other, skill: withQualifiedId(other.skill) });
+                return `${formatSite(other)} (name it "${qualifySkillId(other.skill)}")`;
+            }
+            if (rank(other) === rank(used) && (rank(used) === RANK.own || rank(used) === RANK.elsewhere))
+                problems.push(duplicateError('skill', id, used, other));
+            return formatSite(other);
+        });
+        if (others.length === 0) {
+            kept.push(used);
+            continue;
+        }
+        const more = others.length > OTHERS_SHOWN ? ` and ${others.length - OTHERS_SHOWN} more` : '';
+        const unused = described.slice(0, OTHERS_SHOWN).join(', ') + more;
+        const duplicates = `the skill "${id}" has ${others.length + 1} definitions. The one in ${formatSite(used)} is used, and not ${unused}.`;
+        kept.push({ ...used, skill: { ...used.skill, duplicates } });
+        if (!others.some(({ place }) => problems.at(-1)?.path === place.path))
+            problems.push(warningAt(used.place, duplicates));
+    }
+    return { kept, problems };
+}

@@ -1,0 +1,158 @@
+import { limits } from '../../limits.ts';
+import { errorAt, warningAt } from '../../parse/diagnostics.ts';
+import { decodeText, readDocuments } from '../../parse/document.ts';
+import { isRecord } from '../../parse/json.ts';
+import { markNotLoaded, unwrapInputError } from '../errors.ts';
+import { baseName } from '../file-tree.ts';
+import { checkUnknownFields, readLossily, selectField } from './entry.ts';
+const NOUNS = {
+    skills: 'skill',
+    agents: 'agent',
+    mcpServers: 'MCP server',
+    tools: 'tool',
+};
+/** The names of a catalog's sections, which are also the keys of the lists in one file. */
+const SECTIONS = new Map([
+    ['agent_skills', 'skills'],
+    ['agent_providers', 'agents'],
+    ['mcp_providers', 'mcpServers'],
+    ['agent_tools', 'tools'],
+]);
+export function findSectionKind(path) {
+    return path.includes('/') ? SECTIONS.get(path.slice(0, path.indexOf('/'))) : undefined;
+}
+function isYaml(path) {
+    return /\.ya?ml$/i.test(path);
+}
+/** A file called readme or index is no entry, nor is whatever has a name that starts with `_`. */
+export function isIgnoredName(path) {
+    return /(^|\/)_|(^|\/)\._/.test(path) || /^(readme|index)\.\w+$/i.test(baseName(path));
+}
+/** Reads the entries of every YAML file that may hold some. `isResource` tells those that belong to a skill. */
+export function readEntryFiles(tree, store, isResource) {
+    const rootKind = tree.layout === 'catalog' || tree.layout === 'keys' ? undefined : tree.layout;
+    if (tree.only !== undefined)
+        return [readEntryFile(tree, store, tree.only, rootKind)];
+    const paths = [...tree.files.keys()].filter((path) => isYaml(path) && !isIgnoredName(path) && !isResource(path));
+    return paths.flatMap((path) => {
+        const kind = rootKind ?? findSectionKind(path);
+        if (kind || tree.layout === 'keys')
+            return [readEntryFile(tree, store, path, kind)];
+        return readIfEntries(tree, store, path);
+    });
+}
+/** Outside the sections most YAML is another tool's. It is passed over unless it has the keys of an entry. */
+function readIfEntries(tree, store, path) {
+    try {
+        const file = tree.files.get(path);
+        if (!file || file.stat().bytes > limits.catalogBytes)
+            return [];
+        const keys = findTopLevelKeys(readLossily(tree, path));
+        const isEntries = [...SECTIONS.keys()].some((name) => keys.has(name)) || inferKind(keys) !== undefined;
+        if (isEntries)
+            return [readEntryFile(tree, store, path, undefined)];
+        // One that can't be read may hold entries all the same, so it gets a warning.
+        if (keys.size === 0)
+            decodeText(file.read(), tree.locate(path));
+        return [];
+    }
+    catch (error) {
+        const problems = unwrapInputError(error).map((problem) => warningAt(problem, problem.message));
+        return [{ ...emptyFile(path), problems }];
+    }
+}
+/** The keys that are indented least. It reads the text, so that an entry with a syntax error is known for one. */
+function findTopLevelKeys(text) {
+    const pattern = /^\s*\{/.test(text) ? /()"([\w-]+)"\s*:/g : /^( *)["']?([\w-]+)["']? *:/gm;
+    const keys = [...text.matchAll(pattern)];
+    return new Set(keys.filter((key) => key[1] === keys[0]?.[1]).map((key) => key[2] ?? ''));
+}
+function inferKind(keys) {
+    const hasAny = (...names) => names.some((name) => keys.has(name));
+    if (!keys.has('id'))
+        return keys.has('content') && hasAny('inject', 'user_goal_keywords') ? 'skills' : undefined;
+    if (hasAny('content', 'inject'))
+        return 'skills';
+    if (hasAny('stdio', 'streamable_http') ||
+        (hasAny('ref', 'refs') && hasAny('planner_hint', 'good_for', 'capabilities')))
+        return 'mcpServers';
+    if (hasAny('role', 'backstory', 'planner_hint') && hasAny('model', 'type'))
+        return 'agents';
+    return hasAny('user_goal_keywords', 'match_keywords', 'good_for', 'planner_hint') ? 'skills' : undefined;
+}
+function emptyFile(path) {
+    return { path, recognized: false, skills: [], agents: [], mcpServers: [], tools: [], problems: [] };
+}
+function readEntryFile(tree, store, path, kind) {
+    const file = emptyFile(path);
+    try {
+        const documents = readDocuments(store.text(path), tree.locate(path));
+        for (const { aliasedBytes = 0 } of documents)
+            store.addAliased(aliasedBytes);
+        if (documents.length === 0)
+            file.problems.push(warningAt({ path: tree.locate(path) }, 'holds no entry.'));
+        for (const document of documents)
+            addDocument(file, document, kind);
+    }
+    catch (error) {
+        const problems = unwrapInputError(error);
+        const text = readLossily(tree, path);
+        const inferred = inferKind(findTopLevelKeys(text));
+        file.recognized = inferred !== undefined;
+        const lost = findIds(text, kind ?? inferred ?? 'skills').flatMap(([noun, id]) => markNotLoaded(noun, id, problems));
+        file.problems = file.problems.concat(lost.length > 0 ? lost : markNotLoaded('skill', undefined, problems));
+    }
+    return file;
+}
+/** The entries in a file that does not parse: those at its top or, without any, those in its lists. */
+function findIds(text, kind) {
+    const pattern = /^id:/m.test(text)
+        ? /^()id: *["']?([\w.-]+)/gm
+        : /^(\w+):|^ *(?:- +)?(?:\{ *)?"?id"?: *["']?([\w.-]+)/gm;
+    let current = kind;
+    return [...text.matchAll(pattern)].flatMap(([, key = '', id]) => {
+        current = SECTIONS.get(key) ?? current;
+        return id === undefined ? [] : [[NOUNS[current], id]];
+    });
+}
+function addDocument(file, document, kind) {
+    const { value } = document;
+    for (const warning of document.warnings)
+        file.problems.push(warning);
+    if (isRecord(value) && !Object.hasOwn(value, 'id') && Object.keys(value).some((key) => SECTIONS.has(key))) {
+        addLists(file, document, value);
+    }
+    else {
+        for (const entry of Array.isArray(value) ? listItems(document) : [document])
+            addEntry(file, entry, kind);
+    }
+}
+function addEntry(file, document, kind) {
+    const keys = new Set(isRecord(document.value) ? Object.keys(document.value) : []);
+    const inferred = inferKind(keys);
+    file.recognized ||= inferred !== undefined || (!kind && keys.has('id'));
+    file[kind ?? inferred ?? (keys.has('model') || keys.has('type') ? 'agents' : 'skills')].push({
+        document,
+        path: file.path,
+    });
+}
+function addLists(file, document, lists) {
+    file.recognized = true;
+    for (const problem of checkUnknownFields(document, [...SECTIONS.keys()]))
+        file.problems.push(problem);
+    for (const [name, kind] of SECTIONS) {
+        if (!lists[name])
+            continue;
+        const place = document.locate([name], 'key');
+        if (!Array.isArray(lists[name])) {
+            file.problems.push(errorAt(place, `${name} must be a list. Start each entry with "- id: ...".`));
+        }
+        else {
+            for (const item of listItems(selectField(document, [name])))
+                file[kind].push({ document: item, path: file.path });
+        }
+    }
+}
+function listItems(list) {
+    return Array.isArray(list.value) ? list.value.map((_, index) => selectField(list, [index])) : [];
+}

@@ -1,0 +1,148 @@
+import { warningAt } from '../../parse/diagnostics.ts';
+import { compareText } from '../../text.ts';
+import { compareIds } from '../catalog.ts';
+import { isInFolder, listAncestorFolders, parentFolder } from '../file-tree.ts';
+import { ContentStore } from './content-store.ts';
+import { dedupeEntries, dedupeSkills } from './duplicates.ts';
+import { findSectionKind, isIgnoredName, readEntryFiles } from './entry-files.ts';
+import { opensFrontmatter } from './frontmatter.ts';
+import { createPluginFinder } from './plugins.ts';
+import { parseProviderEntry } from './provider-entry.ts';
+import { attachResources } from './resources.ts';
+import { parseSkillEntry, resolveContentPath, toSourceFile } from './skill-entry.ts';
+import { isSkillMd, parseSkillMd } from './skill-md.ts';
+import { parseMcpEntry, parseToolEntry } from './tool-entry.ts';
+/** Loads one root. It throws only past the catalog's limit: whatever else is wrong is among the problems. */
+export function loadCatalogTree(tree) {
+    const store = new ContentStore(tree);
+    const found = findDefinitions(tree, store);
+    const manifests = { problems: [] };
+    const findPlugin = createPluginFinder(tree, store, manifests.problems);
+    const skills = dedupeSkills(tree, found.parsedSkills, found.problems, findPlugin);
+    const agents = dedupeEntries(tree, 'agent', found.agents);
+    const servers = dedupeEntries(tree, 'MCP server', found.mcpServers);
+    const tools = dedupeEntries(tree, 'tool', found.tools);
+    const resources = attachResources(tree, store, skills.kept, findPlugin);
+    const problems = [tree, found, manifests, skills, agents, servers, tools, resources].flatMap((source) => source.problems);
+    return {
+        skills: new Map(resources.skills.sort(compareIds).map((skill) => [skill.id, skill])),
+        agents: agents.kept,
+        mcpServers: servers.kept,
+        tools: tools.kept,
+        libraries: new Map([[resources.key, resources.library]]),
+        problems: problems.sort(compareLocations),
+        read: store.reader(),
+    };
+}
+export function compareLocations(a, b) {
+    return compareText(a.path, b.path) || (a.line ?? 0) - (b.line ?? 0);
+}
+/** Tells what each file of a root is: a skill, a file of entries, an entry's content, or some skill's resource. */
+export function findDefinitions(tree, store) {
+    const paths = [...tree.files.keys()];
+    const skillFiles = findSkillFiles(tree);
+    const skillFolders = new Set(skillFiles.filter(isSkillMd).map(parentFolder));
+    const inSkillFolder = (path) => tree.layout !== 'keys' && findOwnerFolder(path, skillFolders) !== undefined;
+    store.reserve(paths.filter(inSkillFolder));
+    // An entry's folder is known only once the entry is read, and YAML in it may then turn out to be a resource.
+    const candidates = readEntryFiles(tree, store, inSkillFolder).map((file) => readEntries(tree, store, file));
+    const folderByEntry = findEntryFolders(tree, candidates.flatMap(({ parsedSkills }) => parsedSkills));
+    const folders = new Set([...skillFolders, ...folderByEntry.values()]);
+    const entries = candidates.filter(({ file }) => file.recognized || findOwnerFolder(file.path, folders) === undefined);
+    const contentFiles = new Set(entries.flatMap(({ file }) => file.skills.map(resolveContentPath)));
+    const markdown = skillFiles.filter((path) => !contentFiles.has(path)).map((path) => parseSkillMd(tree, store, path));
+    const defining = new Set([...entries.map(({ file }) => file.path), ...skillFiles.filter((path) => !isSkillMd(path))]);
+    const others = paths.filter((path) => !defining.has(path));
+    const owned = groupByOwner(others, folders);
+    const place = (draft) => {
+        const folder = isSkillMd(draft.path) ? parentFolder(draft.path) : folderByEntry.get(draft);
+        return { ...draft, folder, paths: (folder !== undefined && owned.get(folder)) || [] };
+    };
+    const isUsed = (path) => contentFiles.has(path) || findOwnerFolder(path, folders) !== undefined;
+    return {
+        parsedSkills: [
+            ...entries.flatMap(({ parsedSkills }) => parsedSkills),
+            ...markdown.flatMap(({ draft }) => draft ?? []),
+        ].map(place),
+        agents: entries.flatMap(({ agents }) => agents),
+        mcpServers: entries.flatMap(({ mcpServers }) => mcpServers),
+        tools: entries.flatMap(({ tools }) => tools),
+        problems: [
+            ...[...entries, ...markdown].flatMap(({ problems }) => problems),
+            ...(tree.layout === 'keys'
+                ? warnOfUnusedKeys(tree, others.filter((path) => !isUsed(path)))
+                : []),
+        ],
+    };
+}
+function findSkillFiles(tree) {
+    if (tree.only !== undefined || !['catalog', 'keys', 'skills'].includes(tree.layout))
+        return [];
+    const isSkillKey = (path, bytes) => /\.md$/i.test(path) &&
+        !isIgnoredName(path) &&
+        opensFrontmatter(new TextDecoder().decode(bytes).replaceAll('\r', ''));
+    return [...tree.files]
+        .filter(([path, file]) => isSkillMd(path) || (tree.layout === 'keys' && isSkillKey(path, file.read())))
+        .map(([path]) => path);
+}
+function readEntries(tree, store, file) {
+    const skills = file.skills.map((entry) => parseSkillEntry(tree, store, entry));
+    const sourceFile = toSourceFile(tree, file.path);
+    const problems = [file, ...skills].flatMap((part) => part.problems);
+    const readAll = (all, read) => all.flatMap(({ document, path }) => {
+        const { entry, problems: own } = read(document);
+        for (const problem of own)
+            problems.push(problem);
+        return entry ? { entry, path, place: document.locate(['id']) } : [];
+    });
+    return {
+        file,
+        parsedSkills: skills.flatMap(({ draft }) => draft ?? []),
+        agents: readAll(file.agents, (document) => {
+            const read = parseProviderEntry(document, []);
+            return { entry: read.agent, problems: read.problems };
+        }),
+        mcpServers: readAll(file.mcpServers, (document) => parseMcpEntry(document, sourceFile)),
+        tools: readAll(file.tools, (document) => parseToolEntry(document, sourceFile)),
+        problems,
+    };
+}
+/** A folder may hold anything, but each key of a catalog's ConfigMap was put there to be read. */
+function warnOfUnusedKeys(tree, paths) {
+    const message = "is ignored: it is no *.yaml entry, no *.md skill with frontmatter, and no entry's content.file.";
+    return paths.filter((path) => !isIgnoredName(path)).map((path) => warningAt({ path: tree.locate(path) }, message));
+}
+/** The nearest of `folders` that holds the path. A skill at the root does not own a catalog's sections. */
+function findOwnerFolder(path, folders) {
+    const owner = listAncestorFolders(path).find((folder) => folders.has(folder));
+    return owner === '' && findSectionKind(path) ? undefined : owner;
+}
+function groupByOwner(paths, folders) {
+    const groups = new Map([...folders].map((folder) => [folder, []]));
+    for (const path of paths) {
+        const owner = findOwnerFolder(path, folders);
+        if (owner !== undefined)
+            groups.get(owner)?.push(path);
+    }
+    return groups;
+}
+/**
+ * The folder of each YAML entry that has one. It is that of its `content.file`,
+ * where this lies beside or below the entry and nothing in it belongs to another entry.
+ */
+function findEntryFolders(tree, entries) {
+    const users = new Map();
+    for (const { path, bodyPath = path } of entries) {
+        for (const folder of new Set([...listAncestorFolders(path), ...listAncestorFolders(bodyPath)])) {
+            users.set(folder, (users.get(folder) ?? 0) + 1);
+        }
+    }
+    const folders = new Map();
+    for (const entry of entries) {
+        const folder = parentFolder(entry.bodyPath ?? '');
+        const isTop = folder === '' || (tree.layout === 'catalog' && folder === 'agent_skills');
+        if (!isTop && isInFolder(folder, parentFolder(entry.path)) && users.get(folder) === 1)
+            folders.set(entry, folder);
+    }
+    return folders;
+}

@@ -1,0 +1,123 @@
+import { z } from 'zod';
+import { errorAt, type Diagnostic, type FieldPath } from '../../parse/diagnostics.ts';
+import type { InputDocument } from '../../parse/document.ts';
+import { isRecord } from '../../parse/json.ts';
+import { validateDocument } from '../../parse/validate.ts';
+import { agentSchema, findFieldConflicts, resolveProvider, type ModelProvider } from '../agent.ts';
+import type { CatalogAgent } from '../catalog.ts';
+import { markNotLoaded, unwrapInputError } from '../errors.ts';
+import { checkUnknownFields, idField, proseField, selectField } from './entry.ts';
+
+const text = z.string().optional();
+
+const entrySchema = z.object({
+  ...agentSchema.shape,
+  id: idField,
+  type: z.preprocess((type) => (typeof type === 'string' ? type.trim().toLowerCase() : type), agentSchema.shape.type),
+  planner_hint: proseField,
+  base_url: text,
+  openai_base_url: text,
+  anthropic_base_url: text,
+  huggingface_base_url: text,
+  vllm_base_url: text,
+  jetstream_base_url: text,
+  ollama_host: text,
+  selfcontained: z.unknown().optional(),
+});
+
+type ProviderEntry = z.infer<typeof entrySchema>;
+type UrlKey = Extract<keyof ProviderEntry, `${string}base_url` | 'ollama_host'>;
+
+/** Where each type takes its address from, the first that is set. */
+const URL_KEYS: Record<ModelProvider, UrlKey[]> = {
+  openai: ['openai_base_url'],
+  anthropic: ['anthropic_base_url'],
+  ollama: ['ollama_host'],
+  huggingface: ['huggingface_base_url'],
+  vllm: ['vllm_base_url', 'base_url'],
+  jetstream: ['jetstream_base_url', 'base_url'],
+  echo: [],
+  command: [],
+};
+
+/** About the machine that serves the model, or CrewAI's logging. `allow_delegation` is for the workflow to judge. */
+const IGNORED_KEYS = ['hardware', 'min_vram_gb', 'verbose', 'allow_delegation'];
+
+const UNSUPPORTED = new Map([
+  ['provider_class', 'names a Python class, which Skillwave does not run. Remove it, and give a type.'],
+]);
+
+/** Reads one provider entry of agentic-orchestration, which may also use the fields of a Workflow's agent. */
+export function parseProviderEntry(
+  document: InputDocument,
+  field: FieldPath,
+): { agent?: CatalogAgent; problems: Diagnostic[] } {
+  const entry = withoutBlanks(selectField(document, field));
+  const fields = isRecord(entry.value) ? entry.value : {};
+  const refused = [...UNSUPPORTED]
+    .filter(([key]) => Object.hasOwn(fields, key))
+    .map(([key, why]) => errorAt(entry.locate([key], 'key'), `${key} ${why}`));
+  if (refused.length > 0) return { problems: markNotLoaded('agent', fields.id, refused) };
+  try {
+    const agent = toAgent(validateDocument(entry, entrySchema).value);
+    const conflicts = findFieldConflicts(agent).map(({ field: key, message }) =>
+      errorAt(entry.locate([key], 'key'), message),
+    );
+    if (conflicts.length > 0) return { problems: markNotLoaded('agent', agent.id, conflicts) };
+    return { agent, problems: checkUnknownFields(entry, [...Object.keys(entrySchema.shape), ...IGNORED_KEYS]) };
+  } catch (error) {
+    return { problems: markNotLoaded('agent', fields.id, unwrapInputError(error)) };
+  }
+}
+
+/** In this format a field that is left blank is not set. */
+function withoutBlanks(entry: InputDocument): InputDocument {
+  if (!isRecord(entry.value)) return entry;
+  const set = Object.entries(entry.value).filter(([, value]) => value !== null && value !== '');
+  return { ...entry, value: Object.fromEntries(set) };
+}
+
+function toAgent(entry: ProviderEntry): CatalogAgent {
+  const { id, type, command, apiKeyEnv, temperature, maxOutputTokens, contextWindow, price, rateLimit, fallback } =
+    entry;
+  const { baseUrl, unusedKeys } = resolveBaseUrl(entry);
+  const warnings = unusedKeys.map(
+    (key) => `Agent "${id}" sets ${key}, which the type ${type ?? 'crewai'} ignores. Name its server with baseUrl.`,
+  );
+  if (entry.selfcontained) {
+    warnings.push(
+      `Agent "${id}" sets selfcontained, which is ignored: Skillwave starts no Ollama. OLLAMA_HOST must name one.`,
+    );
+  }
+  const agent: CatalogAgent = {
+    id,
+    type,
+    command,
+    model: entry.model?.trim(),
+    baseUrl,
+    apiKeyEnv,
+    role: entry.role?.trim(),
+    goal: entry.goal?.trim(),
+    backstory: entry.backstory?.trim(),
+    plannerHint: entry.plannerHint ?? entry.planner_hint ?? undefined,
+    temperature,
+    maxOutputTokens,
+    contextWindow,
+    price,
+    rateLimit,
+    fallback,
+    warnings: warnings.length > 0 ? warnings : undefined,
+  };
+  return { id, ...Object.fromEntries(Object.entries(agent).filter(([, value]) => value !== undefined)) };
+}
+
+function resolveBaseUrl(entry: ProviderEntry): { baseUrl?: string; unusedKeys: UrlKey[] } {
+  const isSet = (key: UrlKey): boolean => ![undefined, '', 'workflow'].includes(entry[key]?.trim().toLowerCase());
+  const own = URL_KEYS[resolveProvider(entry)];
+  const chosen = own.find(isSet);
+  const all = new Set(Object.values(URL_KEYS).flat());
+  return {
+    baseUrl: entry.baseUrl ?? (chosen && entry[chosen]?.trim()),
+    unusedKeys: [...all].filter((key) => isSet(key) && !own.includes(key)),
+  };
+}

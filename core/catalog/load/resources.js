@@ -1,0 +1,105 @@
+import { sha256Hex } from '../../digest.ts';
+import { warningAt } from '../../parse/diagnostics.ts';
+import { compareText } from '../../text.ts';
+import { unwrapInputError } from '../errors.ts';
+import { baseName, joinFolder, listAncestorFolders, parentFolder } from '../file-tree.ts';
+import { describeMissingPaths } from '../path-references.ts';
+import { DependencyFinder } from './dependencies.ts';
+import { isSkillMd } from './skill-md.ts';
+const MAX_MISSING_PATHS = 20;
+/** Gives each skill its layer 2. The library holds just the files that some skill can reach. */
+export function attachResources(tree, store, placed, findPlugin) {
+    const builder = new LibraryBuilder(store, placed);
+    const sharedFolders = groupBySharedFolder(tree);
+    const located = placed.map((skill) => ({ ...skill, sharedFolder: findNearestShared(skill.folder, sharedFolders) }));
+    const inUse = new Set(located.flatMap(({ sharedFolder }) => sharedFolder ?? []));
+    const sharedPaths = [...inUse].flatMap((folder) => sharedFolders.get(folder) ?? []);
+    store.reserve([...placed.flatMap(({ paths }) => paths), ...sharedPaths]);
+    const skillFolders = new Set([...tree.files.keys()].filter(isSkillMd).map(parentFolder));
+    const finder = new DependencyFinder(tree, skillFolders, (path) => builder.read(path));
+    const reached = located.map(({ skill, place, bodyPath, folder, paths, sharedFolder }) => {
+        const files = builder.addFiles(paths);
+        const own = new Set(files);
+        const shared = sharedFolder === undefined ? [] : (sharedFolders.get(sharedFolder) ?? []);
+        const pluginRoot = findPlugin(folder ?? '').root;
+        const body = bodyPath !== undefined && own.has(bodyPath) ? undefined : store.reader()(skill.body);
+        const needs = finder.find({ id: skill.id, folder, pluginRoot, files, shared, body });
+        const others = [...new Set([...shared, ...needs.paths])].filter((path) => !own.has(path));
+        const sharedFiles = builder.addFiles(others.sort(compareText));
+        const contents = files.map((path) => [path.slice(folder ? folder.length + 1 : 0), builder.library.get(path)]);
+        const digest = sha256Hex(JSON.stringify([skill.body.digest, skill.inject, contents]));
+        const missingPaths = needs.missing.slice(0, MAX_MISSING_PATHS);
+        if (missingPaths.length > 0)
+            builder.problems.push(warningAt(place, describeMissingPaths(skill.id, missingPaths)));
+        return {
+            ...skill,
+            digest,
+            folder,
+            files,
+            sharedFiles,
+            sharedFolder,
+            ...(needs.usesPluginRoot && { pluginRoot }),
+            ...(missingPaths.length > 0 && { missingPaths }),
+        };
+    });
+    const { library, problems } = builder;
+    const key = sha256Hex(JSON.stringify([...library])).slice(0, 16);
+    return { skills: reached.map((skill) => ({ ...skill, library: key })), key, library, problems };
+}
+function groupBySharedFolder(tree) {
+    const folders = new Map();
+    for (const path of tree.files.keys()) {
+        if (!path.includes('_shared/'))
+            continue;
+        for (const folder of listAncestorFolders(path).filter((above) => baseName(above) === '_shared')) {
+            const paths = folders.get(folder) ?? [];
+            folders.set(folder, paths);
+            paths.push(path);
+        }
+    }
+    return folders;
+}
+function findNearestShared(folder, shared) {
+    if (folder === undefined)
+        return undefined;
+    return [folder, ...listAncestorFolders(folder)]
+        .map((above) => joinFolder(above, '_shared'))
+        .find((path) => shared.has(path));
+}
+/** Reads each file into the library once, and reports once why another is left out. */
+class LibraryBuilder {
+    library = new Map();
+    problems = [];
+    #rejected = new Set();
+    #store;
+    #read;
+    constructor(store, placed) {
+        this.#store = store;
+        this.#read = store.reader();
+        for (const { bodyPath, folder, skill } of placed) {
+            if (bodyPath !== undefined && folder !== undefined)
+                this.library.set(bodyPath, skill.body);
+        }
+    }
+    /** The paths that could be kept. */
+    addFiles(paths) {
+        return paths.filter((path) => this.library.has(path) || (!this.#rejected.has(path) && this.#add(path)));
+    }
+    /** The content of a file, which is then kept. */
+    read(path) {
+        this.addFiles([path]);
+        const file = this.library.get(path);
+        return file && this.#read(file);
+    }
+    #add(path) {
+        try {
+            this.library.set(path, this.#store.addFile(path));
+            return true;
+        }
+        catch (error) {
+            this.#rejected.add(path);
+            this.problems.push(...unwrapInputError(error));
+            return false;
+        }
+    }
+}

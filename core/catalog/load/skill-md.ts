@@ -1,0 +1,74 @@
+import { InputError, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
+import { defaultHeading } from '../catalog.ts';
+import { markNotLoaded, unwrapInputError } from '../errors.ts';
+import { baseName, parentFolder, type FileTree } from '../file-tree.ts';
+import type { ContentStore } from './content-store.ts';
+import { idField, readLossily, type ParsedSkill } from './entry.ts';
+import { opensFrontmatter, parseFrontmatter, splitMarkdown } from './frontmatter.ts';
+
+export function isSkillMd(path: string): boolean {
+  return baseName(path).toLowerCase() === 'skill.md';
+}
+
+/** The name that a skill has from where it lies: its folder's, or that of a ConfigMap's key. */
+export function inferSkillName(tree: FileTree, path: string): string {
+  return isSkillMd(path) ? baseName(parentFolder(path)) || tree.name : path.replace(/(\.skill)?\.md$/i, '');
+}
+
+/** Reads a `SKILL.md` leniently. What departs from the specification is for the linter to say. */
+export function parseSkillMd(
+  tree: FileTree,
+  store: ContentStore,
+  path: string,
+): { draft?: ParsedSkill; problems: Diagnostic[] } {
+  const source = tree.locate(path);
+  try {
+    const text = store.text(path);
+    if (text.trim() === '') throw InputError.at(source, 'the file is empty. Write the skill, or remove it.');
+    const { frontmatter, body } = splitMarkdown(text);
+    if (!frontmatter && opensFrontmatter(text)) {
+      throw InputError.at(source, 'its frontmatter never ends. Put a line of "---" between it and the body.');
+    }
+    const fields = frontmatter && parseFrontmatter(frontmatter, source).fields;
+    const field = (key: string): unknown => fields?.get(key)?.value;
+    const id = toText(field('name')) || inferSkillName(tree, path);
+    if (!idField.safeParse(id).success) {
+      throw InputError.at(source, 'its name is not one line of at most 128 characters. Shorten it.');
+    }
+    const skill: ParsedSkill['skill'] = {
+      id,
+      source,
+      description: toText(field('description')),
+      keywords: [],
+      gates: { requiredEnv: [], requiredEnvAny: [], missingFiles: [] },
+      format: 'SKILL.md',
+      body: store.addText(body),
+      inject: { target: 'task', heading: defaultHeading(id) },
+      modelInvocable: !/^(true|yes|on|1)$/i.test(toText(field('disable-model-invocation'))),
+      allowedTools: parseAllowedTools(field('allowed-tools')),
+    };
+    store.addAliased(skill.description.length + skill.allowedTools.join('').length - text.length);
+    const place = { path: source };
+    const undescribed = `the skill "${id}" has no description, so it is hard to find. Add one to its frontmatter.`;
+    return {
+      draft: { skill, path, place, bodyPath: path },
+      problems: skill.description ? [] : [warningAt(place, undescribed)],
+    };
+  } catch (error) {
+    const problems = unwrapInputError(error);
+    const name = /^name: *["']?([\w.-]{1,128})["']? *$/m.exec(readLossily(tree, path))?.[1];
+    return { problems: markNotLoaded('skill', name ?? inferSkillName(tree, path), problems) };
+  }
+}
+
+function toText(value: unknown): string {
+  if (Array.isArray(value)) return value.map(toText).join(' ').trim();
+  if (typeof value === 'number' || typeof value === 'boolean') return String(value);
+  return typeof value === 'string' ? value.trim() : '';
+}
+
+/** A list, or one line with commas or spaces. Those inside brackets part nothing, as in `Bash(gh issue:*)`. */
+function parseAllowedTools(value: unknown): string[] {
+  if (Array.isArray(value)) return value.map(toText).filter(Boolean);
+  return toText(value).match(/(?:[^\s,(]|\([^)]*\)?)+/g) ?? [];
+}

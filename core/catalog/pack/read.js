@@ -1,0 +1,131 @@
+import { inflateRawSync } from 'node:zlib';
+import { sha256Hex } from '../../digest.ts';
+import { formatBytes } from '../../limits.ts';
+import { getErrorCode } from '../../parse/diagnostics.ts';
+import { isRecord } from '../../parse/json.ts';
+import { computePartName, digestToPartName, hasTooManyValues, MAX_INDEX_BYTES, PACK_FORMAT, PART_BYTES, } from './format.ts';
+/** Gives each part once it is known to be what its name says, and throws otherwise. */
+export function createVerifyingReader(readPart) {
+    const verified = new Map();
+    return (name) => {
+        const known = verified.get(name);
+        if (known)
+            return known;
+        const bytes = readPart(name);
+        if (!bytes)
+            throw new Error(`The catalog's part ${name} is missing.`);
+        if (computePartName(bytes) !== name)
+            throw new Error(`The catalog's part ${name} does not match its digest.`);
+        verified.set(name, bytes);
+        return bytes;
+    };
+}
+/** The index as JSON gives it. The caller knows whether to trust its shape. */
+export function readPackIndex(digest, part, reserve) {
+    const root = part(digestToPartName(digest));
+    if (sha256Hex(root) !== digest)
+        throw new Error(`The catalog does not match its digest ${digest}.`);
+    const end = root.indexOf(0x0a);
+    const header = readHeader(root.subarray(0, end));
+    if (header.bytes > MAX_INDEX_BYTES || header.parts.length > Math.ceil(header.bytes / PART_BYTES))
+        throw tooLarge();
+    reserve?.(header.bytes);
+    const stored = Buffer.concat([root.subarray(end + 1), ...header.parts.map(part)]);
+    const json = decompress(stored, header.bytes, 'index');
+    if (hasTooManyValues(json))
+        throw tooLarge();
+    return parseJson(json, 'index');
+}
+const tooLarge = () => new Error("The catalog's index is past the limit for any catalog's.");
+const damaged = (what, cause) => new Error(`The catalog's ${what} is damaged.`, { cause });
+function readHeader(line) {
+    const header = parseJson(line, 'header');
+    const { format, bytes, parts } = isRecord(header) ? header : {};
+    if (typeof format === 'number' && format !== PACK_FORMAT) {
+        throw new Error(`The catalog is packed in format ${format}, and this version reads format ${PACK_FORMAT}.`);
+    }
+    const areNames = Array.isArray(parts) && parts.every((name) => typeof name === 'string');
+    if (format !== PACK_FORMAT || typeof bytes !== 'number' || bytes < 0 || !areNames)
+        throw damaged('header');
+    return { format, bytes, parts };
+}
+function parseJson(json, what) {
+    try {
+        return JSON.parse(new TextDecoder().decode(json));
+    }
+    catch (cause) {
+        throw damaged(what, cause);
+    }
+}
+/** A catalog whose content stays in the parts until it is read. */
+export function openPackIndex(digest, index, part) {
+    const blobs = new Map(index.blobs.map((blob) => [blob[0], blob]));
+    const toFileRef = (position) => {
+        const [fileDigest, bytes] = at(index.blobs, position);
+        return { digest: fileDigest, bytes };
+    };
+    const toLibraryKey = (library) => `${digestToPartName(digest)}-${library}`;
+    const toSkill = (skill) => {
+        const getPath = (position) => at(at(index.libraries, skill.library), position)[0];
+        const [files, sharedFiles] = [skill.files.map(getPath), skill.sharedFiles.map(getPath)];
+        return { ...skill, body: toFileRef(skill.body), library: toLibraryKey(skill.library), files, sharedFiles };
+    };
+    const readStored = (file) => {
+        const blob = blobs.get(file.digest);
+        if (!blob)
+            throw new Error(`The catalog holds no file with the digest ${file.digest}.`);
+        return sliceBlob(blob, (position) => part(at(index.parts, position)));
+    };
+    const libraries = index.libraries.map((files) => new Map(files.map(([path, blob, executable]) => [
+        path,
+        executable ? { ...toFileRef(blob), executable: true } : toFileRef(blob),
+    ])));
+    return {
+        skills: new Map(index.skills.map((skill) => [skill.id, toSkill(skill)])),
+        agents: new Map(index.agents.map((agent) => [agent.id, agent])),
+        mcpServers: new Map(index.mcpServers.map((server) => [server.id, server])),
+        tools: new Map(index.tools.map((tool) => [tool.id, tool])),
+        libraries: new Map(libraries.map((library, position) => [toLibraryKey(position), library])),
+        problems: index.problems,
+        readStored,
+        read(file) {
+            const bytes = decompress(readStored(file), file.bytes, `file ${file.digest}`);
+            if (sha256Hex(bytes) !== file.digest)
+                throw damaged(`file ${file.digest}`);
+            return bytes;
+        },
+    };
+}
+function at(list, position) {
+    const item = list[position];
+    if (item === undefined)
+        throw new Error("The catalog's index names something that it does not hold.");
+    return item;
+}
+function sliceBlob([, , first, offset, length], partAt) {
+    const span = length === 0 ? 0 : Math.ceil((offset + length) / PART_BYTES);
+    const parts = Array.from({ length: span }, (_, step) => partAt(first + step));
+    return (span === 1 ? at(parts, 0) : Buffer.concat(parts)).subarray(offset, offset + length);
+}
+/** It never inflates past the size that the index gives. */
+function decompress(stored, bytes, what) {
+    if (stored.length === bytes)
+        return stored;
+    let inflated;
+    try {
+        inflated = inflateRawSync(stored, { maxOutputLength: bytes });
+    }
+    catch (cause) {
+        if (getErrorCode(cause) !== 'ERR_BUFFER_TOO_LARGE')
+            throw damaged(what, cause);
+        throw new Error(`The catalog's ${what} inflates past its stated size of ${formatBytes(bytes)}.`, { cause });
+    }
+    if (inflated.length !== bytes)
+        throw damaged(what);
+    return inflated;
+}
+/** Reads the index now, and a file's parts when the file is read. Whatever is missing or altered throws. */
+export function openCatalogSnapshot(digest, readPart) {
+    const part = createVerifyingReader(readPart);
+    return openPackIndex(digest, readPackIndex(digest, part), part);
+}

@@ -1,0 +1,154 @@
+import { posix } from 'node:path';
+import { unescape } from 'node:querystring';
+import { sha256Hex } from '../digest.ts';
+import { InputError } from '../parse/diagnostics.ts';
+import { decodeText } from '../parse/document.ts';
+import { isInFolder, listAncestorFolders, parentFolder } from './file-tree.ts';
+import { findRootedPaths, listRootedTargets } from './path-references.ts';
+/** Whether the file is layer 1: any skill's `SKILL.md`, or the `content.file` of this one. */
+export function isBodyFile(skill, { path, ref }) {
+    if (posix.basename(path).toLowerCase() === 'skill.md')
+        return true;
+    return skill.format === 'entry' && ref.digest === skill.body.digest && skill.files.includes(path);
+}
+/** A library path as seen from the skill's folder. */
+export function toSkillRelativePath(skill, path) {
+    return posix.relative(`/${skill.folder ?? ''}`, `/${path}`);
+}
+/** Every prompt and every turn asks for these lists, and a shared worker does so for many steps. */
+const fileCache = new WeakMap();
+/** Every file that the skill may read: its own, then the shared ones. Nothing outside this list can be named. */
+export function listSkillFiles(catalog, skill) {
+    const library = catalog.libraries.get(skill.library);
+    const known = fileCache.get(skill);
+    if (known && known.library === library)
+        return [...known.files];
+    const files = [...new Set([...skill.files, ...skill.sharedFiles])].flatMap((path) => {
+        const ref = library?.get(path);
+        return ref ? [{ path, name: toSkillRelativePath(skill, path), ref }] : [];
+    });
+    fileCache.set(skill, { library, files });
+    return [...files];
+}
+/** The same, less the body of this skill or of one that it links to. */
+export function listSkillResources(catalog, skill) {
+    return listSkillFiles(catalog, skill).filter((file) => !isBodyFile(skill, file));
+}
+/** The file's text, or nothing where it is binary. */
+export function readSkillText(catalog, file) {
+    const bytes = catalog.read(file.ref);
+    if (bytes.includes(0))
+        return undefined;
+    try {
+        return decodeText(bytes, file.name);
+    }
+    catch (error) {
+        if (error instanceof InputError)
+            return undefined;
+        throw error;
+    }
+}
+/** The same for a model: Markdown is instructions, so its paths are those of the step. */
+export function readSkillTextForModel(catalog, skill, file) {
+    const text = readSkillText(catalog, file);
+    return text !== undefined && /\.md$/i.test(file.path) ? withPathsOnDisk(text, skill) : text;
+}
+/** The file or folder at a library path. */
+export function findSkillPath(files, libraryPath) {
+    const path = posix.join(libraryPath, '.');
+    const file = files.find((candidate) => candidate.path === path);
+    if (file)
+        return { kind: 'file', file };
+    const below = files.filter((candidate) => path === '.' || candidate.path.startsWith(`${path}/`));
+    return below.length > 0 ? { kind: 'folder', path, files: below } : undefined;
+}
+/**
+ * What a link, as skills write them, means among these files. Several results mean that it is ambiguous.
+ * It is tried from the usual places in turn, and then from every folder in which a file could have written it.
+ */
+export function resolveSkillLink(skill, files, link) {
+    const { folder = '', sharedFolder } = skill;
+    const shared = sharedFolder === undefined ? [] : [posix.dirname(sharedFolder), sharedFolder];
+    const usual = [folder, posix.join(folder, 'resources'), ...shared, ''];
+    const referring = [...new Set(files.map(({ path }) => posix.dirname(path)))];
+    const foundFrom = (bases, path) => [...new Set(bases.map((base) => posix.join(base || '.', path, '.')))].flatMap((at) => findSkillPath(files, at) ?? []);
+    const [rooted] = findRootedPaths(link);
+    const exact = [
+        toLibraryPath(link, skill) ?? [],
+        rooted?.text === link ? listRootedTargets(rooted, skill) : [],
+    ].flat();
+    const [known] = exact.flatMap((path) => findSkillPath(files, path) ?? []);
+    if (known)
+        return [known];
+    for (const path of listLinkSpellings(link)) {
+        const [first] = foundFrom(usual, path);
+        const found = first ? [first] : foundFrom(referring, path);
+        if (found.length > 0)
+            return found;
+    }
+    return [];
+}
+/** The link as it stands, since `#` and `%` are legal in names, and then without what authors put around a path. */
+function listLinkSpellings(link) {
+    const bare = link
+        .trim()
+        .replaceAll(/^[`<@]|[`>]$/g, '')
+        .replaceAll('\\', '/')
+        .replace(/^\$?\{\w+\}\//, '');
+    const path = bare.replace(/[#§].*/s, '').trim();
+    return new Set([link, bare, path, unescape(path)]);
+}
+/** A skill's folder in `$SKILLWAVE_SKILLS`: its id, unless that is no plain name for a folder. */
+export function skillDirName({ id }) {
+    if (/^[^./\0][^/\0]*$/.test(id) && Buffer.byteLength(id) <= 255)
+        return id;
+    return `${id.replaceAll(/[^\w-]/g, '_').slice(0, 64)}-${sha256Hex(id).slice(0, 6)}`;
+}
+export function skillDirPath(skill) {
+    return `$SKILLWAVE_SKILLS/${skillDirName(skill)}`;
+}
+/** Where a skill that needs its library's layout has that library, below `$SKILLWAVE_SKILLS`. */
+export function libraryDirName(skill) {
+    return `.libraries/${skillDirName(skill)}`;
+}
+/** The text with `${CLAUDE_PLUGIN_ROOT}` and its like replaced, wherever the step has the file that they lead to. */
+export function withPathsOnDisk(text, skill) {
+    const { folder = '', pluginRoot, gates } = skill;
+    const declared = [...gates.requiredEnv, ...gates.requiredEnvAny];
+    const found = findRootedPaths(text).filter(({ prefix }) => !declared.some((name) => prefix.includes(`{${name}}`)));
+    if (found.length === 0)
+        return text;
+    const files = [...skill.files, ...skill.sharedFiles];
+    const reachable = new Set([folder, ...listAncestorFolders(folder), ...files, ...files.flatMap(listAncestorFolders)]);
+    const parts = [];
+    let end = 0;
+    for (const rooted of found) {
+        const target = listRootedTargets(rooted, skill).find((to) => reachable.has(to));
+        if (target === undefined || (rooted.root === 'skills' && /(^|\/)skill\.md$/i.test(target)))
+            continue;
+        const isOwn = isInFolder(target, folder);
+        if (!isOwn && pluginRoot === undefined)
+            continue;
+        const onDisk = isOwn
+            ? posix.join(skillDirName(skill), posix.relative(`/${folder}`, `/${target}`))
+            : posix.join(libraryDirName(skill), target);
+        // What follows the part that was resolved, such as a last `/` or the start of a name, stays.
+        const resolved = (rooted.isPartial ? parentFolder(rooted.path) : rooted.path).replace(/\/$/, '');
+        const tail = rooted.text.slice(rooted.text.length - rooted.path.length + resolved.length);
+        const slash = resolved === '' && rooted.text !== rooted.prefix ? '/' : '';
+        const quote = rooted.text.charAt(rooted.prefix.length) === '"' ? '"' : '';
+        parts.push(text.slice(end, rooted.index), `$SKILLWAVE_SKILLS/${onDisk}${quote}${slash}${tail}`);
+        end = rooted.index + rooted.text.length;
+    }
+    return parts.join('') + text.slice(end);
+}
+/** The library path that a path from `withPathsOnDisk` stands for. */
+function toLibraryPath(path, skill) {
+    const below = /^\$\{?SKILLWAVE_SKILLS\}?\/(.*)/s.exec(path)?.[1];
+    if (below === undefined)
+        return undefined;
+    const [library, own] = [libraryDirName(skill), skillDirName(skill)];
+    if (isInFolder(below, library))
+        return posix.join('.', below.slice(library.length));
+    return isInFolder(below, own) ? posix.join(skill.folder || '.', below.slice(own.length)) : undefined;
+}

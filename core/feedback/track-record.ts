@@ -1,0 +1,145 @@
+import { buildSkillUse, type SkillUse } from '../catalog/fingerprint.ts';
+import { isMistake } from '../run/debt.ts';
+import type { FingerprintStats } from '../run/fingerprint-stats.ts';
+import { REJECTED } from '../run/report.ts';
+import { getStep, getTaskDependencies, type Run, type StepState } from '../run/run.ts';
+import { addUsage, createEmptyUsage, type UsageTotal } from '../run/spending.ts';
+import { compareText } from '../text.ts';
+
+/** How many of the latest runs make a track record. */
+export const TRACK_RECORD_RUNS = 50;
+
+const MAX_FINGERPRINTS_PER_RUN = 10;
+const MAX_FINGERPRINTS_IN_RECORD = 24;
+/** A larger set is no advice to a planner, and would make a status as large as a step's lists. */
+const MAX_IDS_PER_FINGERPRINT = 8;
+/** The share of a fingerprint's steps that must have succeeded undisputed. */
+const MIN_SUCCESS_RATE = 0.75;
+
+/** What a run adds to the track record: nothing until it has ended, and then its most used sets of skills. */
+export function computeFingerprintStats(run: Run): FingerprintStats[] | undefined {
+  if (!run.finished) return undefined;
+  const sets = listScoredSteps(run).filter(
+    ({ skills, mcpProviders }) => skills.length > 0 && skills.length + mcpProviders.length <= MAX_IDS_PER_FINGERPRINT,
+  );
+  const stats = sumByFingerprint(sets).sort((a, b) => b.steps - a.steps);
+  return stats.length > 0 ? stats.slice(0, MAX_FINGERPRINTS_PER_RUN) : undefined;
+}
+
+/** Those that did well, over the showings of several runs, best first. Nothing where none did. */
+export function buildTrackRecord(stats: readonly FingerprintStats[]): FingerprintStats[] | undefined {
+  const successful = sumByFingerprint(stats)
+    .filter(({ steps, succeeded, disputed }) => succeeded - disputed >= MIN_SUCCESS_RATE * steps)
+    .sort((a, b) => smoothedSuccessRate(b) - smoothedSuccessRate(a));
+  return successful.length > 0 ? successful.slice(0, MAX_FINGERPRINTS_IN_RECORD) : undefined;
+}
+
+/** The share of tries that went well, with one success and one failure added, so that 9 of 10 is above 1 of 1. */
+function smoothedSuccessRate({ steps, succeeded, disputed, retries }: FingerprintStats): number {
+  return (succeeded - disputed + 1) / (steps + retries + 2);
+}
+
+/** In the order of their fingerprints, so that the order of the runs changes nothing. */
+function sumByFingerprint(stats: readonly FingerprintStats[]): FingerprintStats[] {
+  const sums = new Map<string, FingerprintStats>();
+  for (const { fingerprint, skills, mcpProviders, steps, succeeded, disputed, retries } of stats) {
+    const sum = sums.get(fingerprint);
+    sums.set(fingerprint, {
+      fingerprint,
+      skills,
+      mcpProviders,
+      steps: steps + (sum?.steps ?? 0),
+      succeeded: succeeded + (sum?.succeeded ?? 0),
+      disputed: disputed + (sum?.disputed ?? 0),
+      retries: retries + (sum?.retries ?? 0),
+    });
+  }
+  return [...sums.values()].sort((a, b) => compareText(a.fingerprint, b.fingerprint));
+}
+
+/** How some steps fared. */
+export interface StepTotals {
+  steps: number;
+  succeeded: number;
+  /** Those among the succeeded that are a Concern, or that a person has faulted. */
+  disputed: number;
+  retries: number;
+  usage: UsageTotal;
+}
+
+/** One step that was worked to its end, and what it had. */
+export interface ScoredStep extends StepTotals {
+  fingerprint: string;
+  skills: string[];
+  mcpProviders: string[];
+}
+
+export const emptyStepTotals = (): StepTotals => ({
+  steps: 0,
+  succeeded: 0,
+  disputed: 0,
+  retries: 0,
+  usage: createEmptyUsage(),
+});
+
+export function addStepTotals(sum: StepTotals, { steps, succeeded, disputed, retries, usage }: StepTotals): void {
+  sum.steps += steps;
+  sum.succeeded += succeeded;
+  sum.disputed += disputed;
+  sum.retries += retries;
+  addUsage(sum.usage, { ...usage, model: '', usd: usage.usd ?? undefined });
+}
+
+/** A step that was reused, skipped or turned down before it began has no attempt, and nor has a fan: its items count. */
+export function listScoredSteps(run: Run): ScoredStep[] {
+  const mistakes = [...run.tally.debtEvents].filter(({ event, source }) => isMistake(event) && source !== 'run');
+  const blamed = new Set(mistakes.map(({ step }) => findResponsibleStep(run, getStep(run, step))));
+  return [...run.steps.values()].filter(ranWithSkills).map((state) => {
+    const { step, phase, failures, problem: trouble, item, usage } = state;
+    const { fingerprint, ids } = findSkillsUsed(state);
+    const succeeded = phase === 'Succeeded';
+    const isBlamed = blamed.has(state) || (item !== undefined && blamed.has(item.of));
+    const failed = failures.filter(({ reason }) => reason !== REJECTED).length;
+    return {
+      fingerprint,
+      skills: ids,
+      mcpProviders: fingerprint.includes('+') ? step.spec.mcpProviders.toSorted() : [],
+      steps: 1,
+      succeeded: Number(succeeded),
+      disputed: Number(succeeded && (trouble !== undefined || isBlamed)),
+      retries: succeeded ? failed : Math.max(0, failed - 1),
+      usage,
+    };
+  });
+}
+
+function ranWithSkills({ step: { work, spec }, phase, attempts }: StepState): boolean {
+  const hasSkills = work.kind === 'agent' || (work.kind === 'script' && spec.skills.length > 0);
+  return hasSkills && attempts > 0 && (phase === 'Succeeded' || phase === 'Failed');
+}
+
+/** What its result names; without one, what its worker last reported; without that, what it was to be given. */
+export function findSkillsUsed({
+  skills,
+  stats: vitals,
+  step: { spec },
+}: StepState): Pick<SkillUse, 'ids' | 'fingerprint'> {
+  return (
+    skills ??
+    vitals?.skills ??
+    buildSkillUse(
+      spec.skills.map((id) => ({ id, digest: '' })),
+      spec.mcpProviders,
+    )
+  );
+}
+
+/** What a person says at an approval or a script is about the nearest agent's work before it. */
+export function findResponsibleStep(run: Run, state: StepState): StepState {
+  const found = new Set([state]);
+  for (const each of found) {
+    if (each.step.work.kind === 'agent') return each;
+    for (const before of getTaskDependencies(run, each.step).toReversed()) found.add(before);
+  }
+  return state;
+}

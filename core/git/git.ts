@@ -1,0 +1,125 @@
+import { spawn } from 'node:child_process';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import type { Environment } from '../environment.ts';
+import { getErrorCode } from '../parse/diagnostics.ts';
+
+export interface GitOptions {
+  cwd: string;
+  /** All that git sees. */
+  env: Environment;
+  /** Settings that override every configuration file, as `name=value`. */
+  config?: readonly string[];
+  input?: string | Uint8Array | AsyncIterable<string | Uint8Array>;
+  /** The exit statuses besides 0 that are answers. */
+  accept?: readonly number[];
+  /** Git is stopped, with `OutputTooLarge`, once it has printed more. */
+  maxBytes?: number;
+  signal?: AbortSignal;
+}
+
+export interface GitOutput {
+  status: number;
+  stdout: Buffer;
+  stderr: string;
+}
+
+export class GitError extends Error {
+  /** What git printed, on one line. */
+  readonly detail: string;
+
+  constructor(command: string, stderr: string) {
+    const detail = parseGitMessages(stderr).join(' ');
+    super(`git ${command} failed: ${detail}`);
+    this.name = 'GitError';
+    this.detail = detail;
+  }
+}
+
+export class GitMissingError extends Error {
+  constructor() {
+    super('A workspace needs the program git, 2.38 or later, and it is not on the PATH. Install it.');
+    this.name = 'GitMissing';
+  }
+}
+
+export class GitOutputTooLargeError extends Error {}
+
+const STDERR_KEPT = 4000;
+
+/** Git's messages, without their `fatal:` and the like. */
+export function parseGitMessages(stderr: string): string[] {
+  return stderr
+    .split(/[\r\n]+/)
+    .map((line) => line.replace(/^(fatal|error|warning): /, '').trim())
+    .filter(Boolean);
+}
+
+/** Runs git with no shell and no terminal, in English, since callers read its errors. */
+export function runGit(args: readonly string[], options: GitOptions): Promise<GitOutput> {
+  const { cwd, env, config = [], input = '', accept = [], maxBytes = Infinity, signal } = options;
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const child = spawn('git', [...config.flatMap((setting) => ['-c', setting]), ...args], {
+      cwd,
+      env: { ...env, LC_ALL: 'C', GIT_TERMINAL_PROMPT: '0' },
+      signal,
+      windowsHide: true,
+    });
+    const stop = (error: unknown): void => {
+      child.kill();
+      reject(error);
+    };
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    let stderr = '';
+    child.stdout.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > maxBytes) stop(new GitOutputTooLargeError());
+      else chunks.push(chunk);
+    });
+    child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-STDERR_KEPT)));
+    child.on('error', (error) => {
+      if (signal?.aborted) reject(signal.reason);
+      else reject(getErrorCode(error) === 'ENOENT' ? new GitMissingError() : error);
+    });
+    child.on('close', (status, exitSignal) => {
+      if (status === 0 || (status && accept.includes(status)))
+        resolve({ status, stdout: Buffer.concat(chunks), stderr });
+      else reject(new GitError(args[0] ?? '', stderr || `it ended with ${exitSignal ?? `status ${status}`}.`));
+    });
+    // Where git stops reading, its own exit says why. Only a fault of the input's source is passed on.
+    child.stdin.on('error', () => undefined);
+    if (typeof input === 'string' || input instanceof Uint8Array) child.stdin.end(input);
+    else
+      pipeline(Readable.from(catchSourceErrors(input, stop), { objectMode: false }), child.stdin).catch(
+        () => undefined,
+      );
+  });
+}
+
+async function* catchSourceErrors<T>(source: AsyncIterable<T>, onError: (error: unknown) => void): AsyncGenerator<T> {
+  try {
+    for await (const item of source) yield item;
+  } catch (error) {
+    if (getErrorCode(error) !== 'EPIPE' && getErrorCode(error) !== 'ERR_STREAM_PREMATURE_CLOSE') onError(error);
+  }
+}
+
+/** The variables by which a calling git, as in a hook, would point ours at its repository. */
+const REPOSITORY_VARIABLES =
+  /^GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX|SHALLOW_FILE|GRAFT_FILE|QUARANTINE_PATH|\w+_PATHSPECS|TRACE\w*|CURL_VERBOSE)$/;
+
+/** A person's own environment, for the commands that need their credentials or their ignore rules. */
+export function toUserGitEnvironment(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !REPOSITORY_VARIABLES.test(name)));
+}
+
+/** What keeps a person's configuration from running programs or tidying up behind a command. */
+export const NO_SIDE_EFFECTS_CONFIG = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.untrackedCache=false',
+  'gc.auto=0',
+  'maintenance.auto=false',
+] as const;

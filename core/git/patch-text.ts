@@ -1,0 +1,51 @@
+/** One file of a git patch. */
+export interface PatchFile {
+  /** A control character in it keeps its escape, so that a name is one line. */
+  path: string;
+  /** The lines of its hunks, each with its `+`, `-` or space. */
+  lines: string[];
+}
+
+export function parsePatchFiles(patch: string): PatchFile[] {
+  return patch
+    .split(/(?:^|\n)diff --git /)
+    .slice(1)
+    .map((file) => {
+      const [header = '', ...rest] = file.split('\n');
+      const renamed = rest.find((line) => line.startsWith('rename to '))?.slice('rename to '.length);
+      const path = renamed ?? parseHeaderPath(header);
+      const first = rest.findIndex((line) => line.startsWith('@@ '));
+      return { path: unquotePath(path), lines: first < 0 ? [] : rest.slice(first) };
+    });
+}
+
+/** A file that changed its kind is twice in a patch, and once here. */
+export function listPatchFiles(patch: string): string[] {
+  return [...new Set(parsePatchFiles(patch).map(({ path }) => path))];
+}
+
+/** Like `filesIn`, but with both ends of a rename, and with no pass over the hunks' lines. */
+export function listPatchPaths(patch: string): string[] {
+  const headers = patch.matchAll(
+    /(?:^|\n)diff --git ([^\n]+)(?:\n(?:\w+ mode|similarity) [^\n]+)*(?:\nrename from ([^\n]+)\nrename to ([^\n]+))?/g,
+  );
+  return [...headers].flatMap(([, names = '', from, to]) =>
+    (from && to ? [from, to] : [parseHeaderPath(names)]).map(unquotePath),
+  );
+}
+
+/** Without a rename the header is the same name twice. */
+function parseHeaderPath(header: string): string {
+  return header.slice(Math.ceil(header.length / 2)).replace('b/', '');
+}
+
+/** Git quotes an unusual name, and writes each byte outside ASCII in octal. */
+function unquotePath(path: string): string {
+  if (!path.startsWith('"')) return path;
+  const bytes = path
+    .slice(1, -1)
+    .replaceAll(/\\(?:([23][0-7]{2})|(["\\]))/g, (_, octal: string | undefined, mark: string) =>
+      octal ? String.fromCharCode(Number.parseInt(octal, 8)) : mark,
+    );
+  return Buffer.from(bytes, 'latin1').toString();
+}

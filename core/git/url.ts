@@ -1,0 +1,44 @@
+export type GitTransport = 'http' | 'ssh' | 'git' | 'file';
+
+const SCHEMES = new Map<string, GitTransport>([
+  ['https', 'http'],
+  ['http', 'http'],
+  ['ssh', 'ssh'],
+  ['git', 'git'],
+  ['file', 'file'],
+]);
+
+const FORMS = 'Give an https://, http://, ssh:// or git:// URL, or USER@HOST:PATH.';
+
+/** How git would reach this address. Undefined for a kind that is not allowed, such as a remote helper's. */
+export function detectGitTransport(url: string): GitTransport | undefined {
+  const scheme = /^([A-Za-z][A-Za-z0-9+.-]*):\/\//.exec(url)?.[1];
+  if (scheme !== undefined) return SCHEMES.get(scheme);
+  if (/^[A-Za-z0-9+.-]*::/.test(url)) return undefined;
+  return /^[^/]+:/.test(url) ? 'ssh' : 'file';
+}
+
+/** Over HTTP a user's name counts as one, since a token is often written in its place. */
+export function hasCredentialsInUrl(url: string): boolean {
+  return /^\s*([a-z][\w+.-]*:\/\/[^/:[]*:(?!\d+\/)[^@]*|https?:\/\/[^/]*)@/i.test(url);
+}
+
+/** What is wrong with a repository's address, as the rest of a sentence. It never repeats one, which may hold a password. */
+export function validateGitUrl(url: string): string | undefined {
+  if (url.trim() === '') return `is empty. ${FORMS}`;
+  if (/\p{Cc}/u.test(url) || url !== url.trim()) return 'holds a control character, or a space at an end. Remove it.';
+  if (hasCredentialsInUrl(url)) {
+    return 'holds credentials. Take them out, and put them in the Secret that workspace.git.secret names, as username and password.';
+  }
+  const transport = detectGitTransport(url);
+  if (transport === undefined || /^(\w+:\/\/)?([^/@]*@)?-/.test(url)) return `is no address of a repository. ${FORMS}`;
+  return transport === 'http' && !URL.canParse(url) ? `is not a valid URL. ${FORMS}` : undefined;
+}
+
+/** What is wrong with a ref, as the rest of a sentence. The rules are those of `git check-ref-format`. */
+export function validateGitRef(ref: string): string | undefined {
+  const forbidden = /^$|^[-/]|[\p{Cc} ~^:?*[\\]|\.\.|@\{|\/\/|(^|\/)\.|\.lock(\/|$)|[/.]$/u;
+  return forbidden.test(ref)
+    ? `is ${JSON.stringify(ref)}, which is no name of a branch, a tag or a commit.`
+    : undefined;
+}

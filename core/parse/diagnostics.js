@@ -1,0 +1,97 @@
+import { didYouMean, formatCount } from '../text.ts';
+export function errorAt(location, message) {
+    return { ...location, severity: 'error', message };
+}
+export function warningAt(location, message) {
+    return { ...location, severity: 'warning', message };
+}
+export function isErrorDiagnostic(diagnostic) {
+    return diagnostic.severity === 'error';
+}
+export function formatDiagnostic({ path, line, column, message }) {
+    return `${[path, line, column].filter((part) => part !== undefined).join(':')}: ${message}`;
+}
+const MAX_DIAGNOSTICS_SHOWN = 20;
+/** Bad input: exit status 2 on the command line, a Failed status in a cluster. */
+export class InputError extends Error {
+    diagnostics;
+    constructor(diagnostics) {
+        const lines = diagnostics.slice(0, MAX_DIAGNOSTICS_SHOWN).map(formatDiagnostic);
+        if (diagnostics.length > MAX_DIAGNOSTICS_SHOWN)
+            lines.push(`…and ${diagnostics.length - MAX_DIAGNOSTICS_SHOWN} more problems.`);
+        super(lines.join('\n'));
+        this.name = 'InputError';
+        this.diagnostics = diagnostics;
+    }
+    static at(path, message) {
+        return new InputError([errorAt({ path }, message)]);
+    }
+}
+export function getErrorMessage(error) {
+    return error instanceof Error ? error.message : String(error);
+}
+/** The `code` of a system error, such as `ENOENT`. */
+export function getErrorCode(error) {
+    return error instanceof Error && 'code' in error ? error.code : undefined;
+}
+/** Finding a line or a near name can cost a pass over the input, so only as many as anyone reads get them. */
+const MAX_DETAILED = 50;
+/** Gathers what is wrong with one document, so that a user sees all of it at once and each thing once. */
+export class Diagnostics {
+    #locate;
+    #seen = new Set();
+    #errors = [];
+    #warnings = [];
+    #omittedWarnings = 0;
+    constructor(locate) {
+        this.#locate = locate;
+    }
+    get hasErrors() {
+        return this.#errors.length > 0;
+    }
+    /** Whether there are more errors than anyone reads, so that a costly check may stop. */
+    get isFull() {
+        return this.#errors.length >= MAX_DETAILED;
+    }
+    error(field, message, part) {
+        if (this.#isRepeated(field, message))
+            return;
+        const location = this.#errors.length < MAX_DETAILED ? this.#locate(field, part) : { path: formatField(field) };
+        this.#errors.push(errorAt(location, message));
+    }
+    warn(field, message, part) {
+        if (this.#isRepeated(field, message))
+            return;
+        if (this.#warnings.length < MAX_DETAILED)
+            this.#warnings.push(warningAt(this.#locate(field, part), message));
+        else
+            this.#omittedWarnings += 1;
+    }
+    /** Takes problems that have their places already. */
+    add(diagnostics) {
+        for (const diagnostic of diagnostics)
+            (isErrorDiagnostic(diagnostic) ? this.#errors : this.#warnings).push(diagnostic);
+    }
+    /** `didYouMean`, for an error that is about to be added. */
+    suggest(name, candidates) {
+        return this.isFull ? '' : didYouMean(name, candidates);
+    }
+    /** Throws an `InputError` if there is any error, and gives the warnings otherwise. */
+    finish() {
+        if (this.#errors.length > 0)
+            throw new InputError(this.#errors);
+        if (this.#omittedWarnings === 0)
+            return [...this.#warnings];
+        const { path } = this.#locate([]);
+        return [...this.#warnings, warningAt({ path }, `…and ${formatCount(this.#omittedWarnings, 'more warning')}.`)];
+    }
+    #isRepeated(field, message) {
+        return this.#seen.size === this.#seen.add(`${formatField(field)} ${message}`).size;
+    }
+}
+/** `spec.steps[2].id` */
+export function formatField(field) {
+    return field
+        .map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${String(key)}`))
+        .join('');
+}

@@ -1,0 +1,149 @@
+import { isCollection, isMap, isNode, isScalar, isSeq, LineCounter, visit, } from 'yaml';
+import { errorAt, formatField, getErrorMessage, InputError, warningAt, } from './diagnostics.ts';
+import { AliasExpander, parseYaml } from './yaml.ts';
+/** Data that did not come from a file, such as an object from the API server. Its places are field paths. */
+export function toObjectDocument(value) {
+    return { value, warnings: [], locate: (field) => ({ path: formatField(field) }), plainScalarText: () => undefined };
+}
+/** Reads YAML or JSON that holds one document. `firstLine` is for text that starts further down its file. */
+export function readDocument(text, path, firstLine = 1) {
+    const [first, second] = readDocuments(text, path, firstLine);
+    if (!first)
+        throw InputError.at(path, 'is empty.');
+    if (second) {
+        throw new InputError([errorAt(second.locate([]), 'a second document starts here. Give each its own file.')]);
+    }
+    return first;
+}
+/** Reads every document that is not empty. Merge keys are applied, and a repeated key is an error. */
+export function readDocuments(text, path, firstLine = 1) {
+    const lineCounter = new LineCounter();
+    const locateOffset = (offset) => {
+        const { line, col } = lineCounter.linePos(offset);
+        return { path, line: line + firstLine - 1, column: col };
+    };
+    const aliases = new AliasExpander(text, locateOffset);
+    try {
+        return Array.from(parseYaml(text, lineCounter, locateOffset), (parsed) => toInputDocument(parsed, text, locateOffset, aliases)).filter((document) => document.value !== null);
+    }
+    catch (error) {
+        throw error instanceof InputError
+            ? error
+            : InputError.at(path, `can't be read as YAML: ${getErrorMessage(error)}.`);
+    }
+}
+function toInputDocument(parsed, text, locateOffset, aliases) {
+    const [syntaxError] = parsed.errors;
+    if (syntaxError)
+        throw new InputError([errorAt(locateOffset(syntaxError.pos[0]), explainSyntaxError(syntaxError, text))]);
+    const locateNode = (node) => locateOffset((isNode(node) && node.range?.[0]) || 0);
+    const errors = [];
+    const warnings = parsed.warnings.map((warning) => warningAt(locateOffset(warning.pos[0]), `${warning.message}.`));
+    visit(parsed, {
+        Map(_, map) {
+            const seen = new Map();
+            for (const { key } of map.items) {
+                if (!isScalar(key) || isMergeKey(key))
+                    continue;
+                const name = String(key.value);
+                const earlier = seen.get(name);
+                if (earlier) {
+                    const message = `the key "${name}" is given twice, first on line ${locateNode(earlier).line}. Keep one.`;
+                    errors.push(errorAt(locateNode(key), message));
+                }
+                seen.set(name, key);
+            }
+        },
+        Scalar(_, scalar) {
+            const end = scalar.range?.[1] ?? 0;
+            const cut = scalar.type === 'PLAIN' && scalar.source && /^ #[^\s#].*/.exec(text.slice(end, end + 60));
+            if (!cut)
+                return;
+            const message = `YAML takes "${cut[0].trim()}" for a comment, which cuts the text. Put the whole value in quotes.`;
+            warnings.push(warningAt(locateOffset(end + 1), message));
+        },
+    });
+    if (errors.length > 0)
+        throw new InputError(errors);
+    const aliasedBytes = aliases.expand(parsed);
+    const find = createFieldFinder(parsed);
+    return {
+        value: parsed.toJS(),
+        warnings,
+        aliasedBytes,
+        locate: (field, part = 'value') => locateNode(find(field)[part]),
+        isTagged(field) {
+            const { value, exact } = find(field);
+            return exact && isNode(value) && Boolean(value.tag?.startsWith('!'));
+        },
+        isInFlowCollection(field) {
+            const { value: parent } = find(field.slice(0, -1));
+            return isCollection(parent) && Boolean(parent.flow);
+        },
+        plainScalarText(field, part = 'value') {
+            const { [part]: value, exact } = find(field);
+            return exact && isScalar(value) && value.type === 'PLAIN' ? value.source : undefined;
+        },
+    };
+}
+function explainSyntaxError(error, text) {
+    const general = `${error.message}. Check the indentation here, and put text that holds any of : # { [ " in quotes.`;
+    return findCommonYamlMistake(error, text) ?? general;
+}
+/** The usual mistake behind a syntax error, if it is one. It quotes nothing from the text. */
+export function findCommonYamlMistake(error, text) {
+    const [line = ''] = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1).split('\n', 1);
+    if (line.startsWith('```'))
+        return 'a Markdown code fence is no part of YAML or JSON. Remove the lines with ```.';
+    if (/^\s*\/[/*]/.test(line))
+        return 'JSON has no comments, and those of YAML start with #. Remove this one.';
+    if (/^ *\u00a0|[:-]\u00a0/.test(line))
+        return 'this line has a no-break space (U+00A0). Type a plain space there.';
+    if (error.code === 'BLOCK_AS_IMPLICIT_KEY')
+        return 'a colon and a space start a new key in YAML. Put this value in quotes.';
+    if (/[:-] +!\S/.test(line))
+        return 'YAML takes a ! at the start of a value for a tag. Put this value in quotes.';
+    if (error.code === 'TAB_AS_INDENT')
+        return 'YAML does not allow tabs as indentation. Indent with spaces.';
+    return undefined;
+}
+function isMergeKey(key) {
+    return isScalar(key) && key.type === 'PLAIN' && key.source === '<<';
+}
+/** The library finds a key by searching. Done for each field of a large map, that takes minutes. */
+function createFieldFinder(parsed) {
+    const indexes = new Map();
+    const getIndex = (map) => {
+        const known = indexes.get(map);
+        if (known)
+            return known;
+        const sources = map.items.flatMap(({ key, value }) => isMergeKey(key) ? (isSeq(value) ? value.items : value) : []);
+        const merged = sources.toReversed().flatMap((source) => (isMap(source) ? [...getIndex(source)] : []));
+        const own = map.items.flatMap((pair) => (isScalar(pair.key) ? [[String(pair.key), pair]] : []));
+        const index = new Map([...merged, ...own]);
+        indexes.set(map, index);
+        return index;
+    };
+    return (field) => {
+        let found = { key: parsed.contents, value: parsed.contents };
+        for (const name of field) {
+            const item = isSeq(found.value) ? found.value.items[Number(name)] : undefined;
+            const next = isMap(found.value) ? getIndex(found.value).get(String(name)) : item && { key: item, value: item };
+            if (!next)
+                return { ...found, exact: false };
+            const { key, value } = next;
+            found = { key, value: value ?? key };
+        }
+        return { ...found, exact: true };
+    };
+}
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+/** A file's text, without a byte-order mark and with line feeds alone. */
+export function decodeText(bytes, path) {
+    try {
+        return utf8.decode(bytes).replaceAll(/\r\n?/g, '\n');
+    }
+    catch {
+        throw InputError.at(path, 'is not UTF-8 text; it may be UTF-16 or a Windows code page. Save it as UTF-8.');
+    }
+}

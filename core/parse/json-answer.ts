@@ -1,0 +1,215 @@
+// Finds the JSON in a model's reply, for every place that takes structure from a model's text.
+import { isRecord, parseStrictJson } from './json.ts';
+import { REASONING_TAGS } from './reasoning.ts';
+
+/** A part of a reply that is JSON, or was meant to be. */
+export interface JsonCandidate {
+  text: string;
+  /** Prose follows it on its line, or surrounds it, so it may be a remark. */
+  isInline: boolean;
+  /** The words before it call it an example. */
+  isExample?: boolean;
+  end: number;
+}
+
+const FENCE = '^[ \\t]*(?:```|~~~)';
+/** An object's first key, also in the wrong quotes, in none, after a comment, or cut off by the reply's end. */
+const OBJECT_START =
+  /\{\s*(?:["'“][^"'”\n]{0,200}[\p{L}\d][^"'”\n]{0,200}(?:["'”]|$)|"[^"\n]{0,200}"\s*:|[\w$]{1,200}\s*:|"\w+\r?\n|\/[/*])/uy;
+const LIST_START = /\[\s*(?:\{\s*["'“\w]|["'“][\p{L}\d]|\[\s*[\d"{[-])/uy;
+/** `{}`, or a list such as `[]` and `[1, 2]`. Prose has these too. */
+const SHORT_VALUE = /\{\s*\}|\[[\w\s,.+-]*\]/y;
+const SCALAR = /^(?:true|false|null|-?\d[\d.eE+-]*|".*")$/;
+const MEMBER_BEFORE = /["'”]\s*:\s*$/;
+const MEMBER_AFTER = /\s*(?:,\s*)?"[^"\n]{1,200}"\s*:/y;
+const EXAMPLE = new RegExp(
+  [
+    String.raw`\bexample\b(?![.-]\w)|\be\.g\.|\bfor instance\b|\bsample (?:answer|output|reply|response)\b`,
+    String.raw`\bwould (?:be|look|say)\b`,
+    // "The result in the requested format is" leads to the answer.
+    String.raw`(?<!\bin (?:\w+ ){0,3})\b(?:format|form|template|shape) is\b`,
+    String.raw`\b(?:exemple|ejemplo|exemplo|esempio|beispiel|voorbeeld|przykład)\b|пример(?!\p{L})|例えば|例如|示例|예시|예를 들`,
+  ].join('|'),
+  'iu',
+);
+/** A line that gives a key one word as its value, as `status: fail` does, and `status: tells whether…` does not. */
+const KEY_AND_WORD =
+  /^[ \t*"'`-]{0,20}(\w+)[*"'`]{0,3} ?[:=][ *"'`]{0,5}([\w.-]*\w)(?![\w-]|\.\w| (?!because|since|due)\p{L})/gmu;
+const NEARBY_CHARS = 200;
+
+/**
+ * The outermost JSON values of a reply in order, outside reasoning tags. Malformed ones are among them, and are not
+ * searched for a valid one inside: a mistake in the real answer must not make an example or a fragment the answer.
+ * It takes time in proportion to the reply's length.
+ */
+export function findJsonCandidates(reply: string): JsonCandidate[] {
+  const whole = reply.trim();
+  if ('value' in parseStrictJson(whole)) return [{ text: whole, isInline: false, end: reply.length }];
+  return new CandidateScanner(reply).scan();
+}
+
+/**
+ * The last candidate, which is the model's answer. It is `ambiguous` where there is no telling: the last may be a
+ * remark on an earlier answer, or be followed by the real answer in words.
+ */
+export function pickJsonAnswer(
+  candidates: readonly JsonCandidate[],
+  reply: string,
+): JsonCandidate | 'ambiguous' | undefined {
+  const last = candidates.at(-1);
+  if (!last) return undefined;
+  const compact = ({ text }: JsonCandidate): string => text.replaceAll(/\s+/g, '');
+  const isAlone = (): boolean => {
+    const wanted = compact(last);
+    return candidates.every((each) => each.isExample === true || compact(each) === wanted);
+  };
+  if ((last.isInline || last.isExample) && !isAlone()) return 'ambiguous';
+  return isContinued(last, reply.slice(last.end)) ? 'ambiguous' : last;
+}
+
+/** Whether the text after a value may hold another answer that is not JSON. */
+function isContinued({ text, isExample }: JsonCandidate, after: string): boolean {
+  if (!/[\p{L}\d]/u.test(after)) return false;
+  if (isExample) return true;
+  if (!/^[{[]/.test(text)) return /[\d"]|\b(?:true|false|null)\b/i.test(after);
+  const parsed = parseStrictJson(text);
+  const value = 'value' in parsed && isRecord(parsed.value) ? parsed.value : {};
+  // As in `status: fail` after `{"status": "pass"}`. A longer text, such as a summary, may be put in other words.
+  return [...after.matchAll(KEY_AND_WORD)].some(([, key = '', word]) => {
+    const given = value[key] ?? value[key.toLowerCase()];
+    const written =
+      typeof given === 'string' || typeof given === 'number' || typeof given === 'boolean' ? String(given) : '';
+    return /^[\w.-]{1,100}$/.test(written) && written.toLowerCase() !== word?.toLowerCase();
+  });
+}
+
+class CandidateScanner {
+  readonly #reply: string;
+  readonly #contentEnd: number;
+  readonly #delimiter = new RegExp(`<(/?)(?:${REASONING_TAGS})>|[{[]|${FENCE}[\`~]*([\\w+-]*)[ \\t]*$`, 'gim');
+  #found: JsonCandidate[] = [];
+  /** Short values inside prose that may be citations or placeholders. They count only where nothing else does. */
+  #doubtful: JsonCandidate[] = [];
+  #fence?: { label: string; start: number; candidates: number };
+  #mayCloseTag = true;
+  #triedUpTo = 0;
+
+  constructor(reply: string) {
+    this.#reply = reply;
+    this.#contentEnd = reply.trimEnd().length;
+  }
+
+  scan(): JsonCandidate[] {
+    const reply = this.#reply;
+    for (let mark = this.#delimiter.exec(reply); mark; mark = this.#delimiter.exec(reply)) {
+      const [, slash, label] = mark;
+      if (label !== undefined) this.#onFence(mark.index, label.toLowerCase());
+      else if (slash === undefined) this.#onBracket(mark.index);
+      else if (slash === '') this.#skipReasoning(mark.index);
+      // Some chat templates open the tag themselves, so all that came before was reasoning.
+      else [this.#found, this.#doubtful, this.#fence] = [[], [], undefined];
+    }
+    if (this.#fence) this.#onFence(reply.length, '');
+    const lineStart = reply.lastIndexOf('\n', this.#contentEnd - 1) + 1;
+    const lastLine = reply.slice(lineStart).trim();
+    if (SCALAR.test(lastLine) && (this.#found.at(-1)?.end ?? 0) <= lineStart) {
+      this.#found.push({ text: lastLine, isInline: false, end: reply.length });
+    }
+    return this.#found.length > 0 ? this.#found : this.#doubtful;
+  }
+
+  #skipReasoning(at: number): void {
+    const closing = new RegExp(`</(?:${REASONING_TAGS})>`, 'gi');
+    closing.lastIndex = at;
+    const isFirstWord = this.#mayCloseTag && at === this.#reply.search(/\S/);
+    this.#mayCloseTag &&= closing.test(this.#reply);
+    // A tag that prose mentions and never closes hides nothing.
+    if (this.#mayCloseTag) this.#delimiter.lastIndex = closing.lastIndex;
+    else if (isFirstWord) this.#delimiter.lastIndex = this.#reply.length;
+  }
+
+  /** A block that is labelled as data, or looks like it, is an answer even if it holds no object or list. */
+  #onFence(at: number, label: string): void {
+    const fence = this.#fence;
+    this.#fence = fence ? undefined : { label, start: this.#delimiter.lastIndex, candidates: this.#found.length };
+    if (!fence || this.#found.length > fence.candidates) return;
+    const text = this.#reply.slice(fence.start, at).trim();
+    const isData = fence.label ? /^(json|ya?ml)/.test(fence.label) : SCALAR.test(text) || /^"?\w+"?: /.test(text);
+    if (isData && text !== '') this.#found.push({ text, isInline: false, end: at });
+  }
+
+  #onBracket(start: number): void {
+    const reply = this.#reply;
+    const before = reply.slice(Math.max(0, start - NEARBY_CHARS), start);
+    // An index, as in `rows["id"]`.
+    if (reply[start] === '[' && /[\w\])]/.test(reply[start - 1] ?? '')) return;
+    const startsLine = before.slice(before.lastIndexOf('\n') + 1).trim() === '';
+    const isClear = this.#matches(OBJECT_START, start) || this.#matches(LIST_START, start);
+    if (!isClear && !this.#matches(SHORT_VALUE, start)) return this.#onUnusual(start, startsLine);
+    const end = findValueEnd(reply, start);
+    this.#delimiter.lastIndex = end;
+    const isInline = end < this.#contentEnd && !(startsLine && this.#endsLine(end));
+    const candidate = { text: reply.slice(start, end), isInline, end };
+    if (isClear) return this.#addClear(candidate, start, before);
+    const followsList = reply[start] === '[' && this.#found.at(-1)?.text[0] === '[';
+    const isPlaceholder = /^\[\s*(?!true|false|null)[a-z.]/i.test(candidate.text);
+    const isCitation = /^\[\d+\]$/.test(candidate.text) && !startsLine;
+    const endsReply = this.#contentEnd - end <= 2;
+    const standsAlone = startsLine && !isInline;
+    if (isPlaceholder && !(standsAlone && followsList)) return;
+    if (standsAlone || followsList || (endsReply && !isCitation)) this.#found.push(candidate);
+    else this.#doubtful.push(candidate);
+  }
+
+  /** After a brace too many, the rest of an object looks like separate values. They make one malformed candidate. */
+  #addClear(candidate: JsonCandidate, start: number, before: string): void {
+    const isFragment = MEMBER_BEFORE.test(before) || this.#matches(MEMBER_AFTER, candidate.end);
+    const sentence =
+      before
+        .trimEnd()
+        .replace(/```\w*$/, '')
+        .trimEnd()
+        .split(/\n|[.!?] (?=[A-Z])|[}\]]/)
+        .at(-1) ?? '';
+    if (!isFragment) return void this.#found.push({ ...candidate, isExample: EXAMPLE.test(sentence) });
+    const text = this.#reply.slice(Math.max(0, start - NEARBY_CHARS), candidate.end + NEARBY_CHARS);
+    this.#found.push({ ...candidate, text, isInline: false });
+  }
+
+  /** Anything else counts where it starts a line and is valid, as `["", {}]` is, or assigns a value, as `{a = 1}` does. */
+  #onUnusual(start: number, startsLine: boolean): void {
+    if (!startsLine || start < this.#triedUpTo) return;
+    const end = (this.#triedUpTo = findValueEnd(this.#reply, start));
+    const text = this.#reply.slice(start, end);
+    if (!/^\{\s*\w+\s*=/.test(text) && 'fault' in parseStrictJson(text)) return;
+    this.#delimiter.lastIndex = end;
+    this.#found.push({ text, isInline: !this.#endsLine(end), end });
+  }
+
+  #endsLine(at: number): boolean {
+    return this.#matches(/[ \t\r]*(?:\n|$)/y, at);
+  }
+
+  #matches(sticky: RegExp, at: number): boolean {
+    sticky.lastIndex = at;
+    return sticky.test(this.#reply);
+  }
+}
+
+const FENCE_LINE = new RegExp(FENCE, 'my');
+
+/** Where the bracket at `start` is closed. One that is not runs to the next fence, which valid JSON never holds. */
+function findValueEnd(text: string, start: number): number {
+  let depth = 0;
+  let inString = false;
+  for (let at = start; at < text.length; at++) {
+    const character = text[at];
+    FENCE_LINE.lastIndex = at + 1;
+    if (character === '\n' && FENCE_LINE.test(text)) return at;
+    if (character === '"') inString = !inString;
+    else if (inString) at += character === '\\' ? 1 : 0;
+    else if (character === '{' || character === '[') depth++;
+    else if ((character === '}' || character === ']') && --depth === 0) return at + 1;
+  }
+  return text.length;
+}

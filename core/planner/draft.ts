@@ -1,0 +1,167 @@
+import { z } from 'zod';
+import { stepIdSchema, taskSchema } from '../api/manifest.ts';
+import { complexities } from '../api/step.ts';
+import { limits } from '../limits.ts';
+import { toObjectDocument } from '../parse/document.ts';
+import { findJsonCandidates, pickJsonAnswer } from '../parse/json-answer.ts';
+import { isRecord, parseStrictJson } from '../parse/json.ts';
+import { validateDocument } from '../parse/validate.ts';
+import { truncate } from '../text.ts';
+import type { GoalPlan, PlannedStep } from './plan.ts';
+
+/** The plan in a model's reply, or what to tell the model. */
+export type FoundPlan = { plan: Record<string, unknown> } | { fault: string };
+
+const NO_PLAN = 'the reply holds no JSON object with "steps".';
+
+/** Finds the last plan in a reply, whatever prose and fences surround it. If that is malformed, no earlier one counts. */
+export function findPlan(reply: string): FoundPlan {
+  const candidates = findJsonCandidates(reply);
+  // A remark such as `{"steps": []} would do nothing` is no second plan, and nor is other JSON inside a sentence.
+  const plans = candidates.filter(({ text, isInline }) =>
+    (isInline ? /steps\W{0,3}:\s*\[\s*\{/ : /^[{[][^:]*:|\bsteps\b/).test(text),
+  );
+  const answer = pickJsonAnswer(plans, reply) ?? candidates.findLast(({ text }) => text.includes('steps'));
+  if (answer === undefined) return { fault: NO_PLAN };
+  if (answer === 'ambiguous')
+    return { fault: 'it is not clear which part of the reply is the plan. Send one, and nothing else.' };
+  const parsed = parseStrictJson(answer.text);
+  if ('fault' in parsed) return { fault: `the JSON is malformed: ${parsed.fault}.` };
+  const { value } = parsed;
+  const plan = [value, ...(typeof value === 'object' ? Object.values(value ?? {}) : [])].findLast(isPlan);
+  return plan ? { plan: isPlan(value) ? value : plan } : { fault: NO_PLAN };
+}
+
+function isPlan(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && Object.hasOwn(value, 'steps');
+}
+
+export const planStepKinds = ['plan', 'build', 'gate', 'review'] as const;
+
+export type PlanStepKind = (typeof planStepKinds)[number];
+
+/** A plan as a model wrote it, with its defaults applied and nothing yet checked against the catalog. */
+export interface PlanDraft extends GoalPlan {
+  /** By id, for each step whose kind is not `build`. */
+  kinds: Map<string, PlanStepKind>;
+  /** The model calls the goal complex, or several of its steps. */
+  isComplex: boolean;
+  warnings: string[];
+}
+
+/** The planning step is one of the run's steps too. */
+export const MAX_PLAN_STEPS = limits.steps - 1;
+
+const stepFields = {
+  id: stepIdSchema.optional(),
+  depends_on: z.array(z.string()).optional(),
+  agent_provider_id: z.string().optional(),
+  provider_id: z.string().optional(),
+  description: taskSchema,
+  expected_output: z.string().optional(),
+  skill_ids: z.array(z.string()).optional(),
+  mcp_provider_ids: z.array(z.string()).optional(),
+  tool_ids: z.array(z.string()).optional(),
+  complexity: z.unknown().optional(),
+  kind: z.unknown().optional(),
+  rationale: z.unknown().optional(),
+};
+
+const planFields = {
+  plan_summary: z.string().optional(),
+  complexity: z.unknown().optional(),
+  skill_ids: z.array(z.string()).optional(),
+  mcp_provider_ids: z.array(z.string()).optional(),
+  tool_ids: z.array(z.string()).optional(),
+  steps: z
+    .array(z.looseObject(stepFields))
+    .min(1, 'it is empty; add a step')
+    .max(MAX_PLAN_STEPS, `a plan has at most ${MAX_PLAN_STEPS} steps; join some`),
+};
+
+const LIST_FIELDS = new Set(['depends_on', 'skill_ids', 'mcp_provider_ids', 'tool_ids']);
+
+/** Reads planner JSON as leniently as its meaning stays plain. Throws an `InputError` that can be shown to the model. */
+export function parsePlanDraft(written: Record<string, unknown>): PlanDraft {
+  const steps = Array.isArray(written.steps) ? written.steps.map(normalizeStep) : emptyIfNested(written.steps);
+  const { value: plan } = validateDocument(
+    toObjectDocument({ ...normalizeFields(written), steps }),
+    z.looseObject(planFields),
+  );
+  const ids = plan.steps.map(({ id }, at) => id ?? `step_${at + 1}`);
+  const warnings = warnOfDroppedFields(plan, planFields, 'The plan');
+  const kinds = new Map<string, PlanStepKind>();
+  /** A label that can't be read costs a warning, and not the plan. */
+  const parseLabel = <T extends string>(
+    known: readonly T[],
+    label: unknown,
+    unknown: (text: string) => string,
+  ): T | undefined => {
+    if (label === undefined) return undefined;
+    const text = typeof label === 'string' ? label : typeof label === 'number' ? String(label) : '…';
+    const found = known.find((word) => word === text.trim().toLowerCase());
+    if (!found) warnings.push(unknown(quoteModelText(text)));
+    return found;
+  };
+  const overall = parseLabel(complexities, plan.complexity, (text) => `The plan's complexity ${text} is unknown.`);
+
+  const planned = plan.steps.map((step, at): PlannedStep => {
+    const id = ids[at] ?? '';
+    warnings.push(...warnOfDroppedFields(step, stepFields, `The planned step "${id}"`));
+    const has = `The planned step "${id}" has the unknown`;
+    const complexity = parseLabel(
+      complexities,
+      step.complexity,
+      (text) => `${has} complexity ${text}; it will be estimated.`,
+    );
+    const kind = parseLabel(planStepKinds, step.kind, (text) => `${has} kind ${text}; it counts as "build".`);
+    if (kind && kind !== 'build') kinds.set(id, kind);
+    return {
+      id,
+      dependsOn: [...new Set(step.depends_on ?? ids.slice(Math.max(0, at - 1), at))],
+      agent: step.agent_provider_id ?? step.provider_id,
+      description: step.description,
+      expectedOutput: step.expected_output,
+      skills: [...new Set(step.skill_ids ?? plan.skill_ids)],
+      mcpProviders: [...new Set(step.mcp_provider_ids ?? plan.mcp_provider_ids)],
+      tools: [...new Set(step.tool_ids ?? plan.tool_ids)],
+      complexity,
+      ...(kind === 'gate' && { gate: true }),
+    };
+  });
+  const isComplex = overall === 'complex' || planned.filter(({ complexity }) => complexity === 'complex').length > 1;
+  return { summary: plan.plan_summary, steps: planned, kinds, isComplex, warnings };
+}
+
+/** A list or a map where a plan has none. Its kind tells the fault, and it could be nested deeper than the stack. */
+function emptyIfNested(value: unknown): unknown {
+  if (Array.isArray(value)) return [];
+  return isRecord(value) ? {} : value;
+}
+
+const normalizeStep = (step: unknown): unknown => (isRecord(step) ? normalizeFields(step) : emptyIfNested(step));
+
+/** Models write null or "" for no value, numbers for ids, and one id for a list of one. */
+function normalizeFields(part: Record<string, unknown>): Record<string, unknown> {
+  const asId = (id: unknown): unknown =>
+    typeof id === 'number' ? String(id) : typeof id === 'string' ? id.trim() : emptyIfNested(id);
+  const fields = Object.entries(part).flatMap(([name, value]) => {
+    if (value === null || value === '') return [];
+    if (LIST_FIELDS.has(name)) return [[name, [value].flat().map(asId)]];
+    return [[name, name.endsWith('id') ? asId(value) : emptyIfNested(value)]];
+  });
+  return Object.fromEntries(fields);
+}
+
+function warnOfDroppedFields(part: object, known: object, owner: string): string[] {
+  const dropped = Object.keys(part).filter((name) => !Object.hasOwn(known, name));
+  if (dropped.length === 0) return [];
+  return [
+    `${owner} may name only catalog ids, so these fields were dropped: ${truncate(dropped.map(quoteModelText).join(', '), 300)}.`,
+  ];
+}
+
+/** A model's text in a message. */
+export function quoteModelText(text: string): string {
+  return JSON.stringify(truncate(text, 130));
+}

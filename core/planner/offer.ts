@@ -1,0 +1,117 @@
+import { INLINE_MCP_SOURCE } from '../api/field-schemas.ts';
+import type { PlanGrants, StepWork } from '../api/step.ts';
+import { findUnmetGates, type Catalog, type CatalogAgent, type CatalogEntry, type Skill } from '../catalog/catalog.ts';
+import type { Environment } from '../environment.ts';
+import { fillInputs } from '../parse/placeholders.ts';
+import { createRanker } from '../routing/rank.ts';
+import { createSkillRouter, type SkillMatch, type SkillRouter } from '../routing/router.ts';
+import { isGrantedAgent, isGrantedTool, NO_GRANTS } from './plan.ts';
+
+/** What planning depends on. */
+export interface PlanningContext {
+  /** With its inputs filled. */
+  goal: string;
+  /** With its `{name}`s. */
+  goalTemplate: string;
+  inputs: Readonly<Record<string, string>>;
+  catalog: Catalog;
+  router: SkillRouter;
+  env: Environment;
+  planner: CatalogAgent;
+  /** The id of the agent that does a step which names none. */
+  defaultAgent: string;
+  grants: PlanGrants;
+}
+
+export function createPlanningContext(
+  work: Extract<StepWork, { kind: 'plan' }>,
+  given: Pick<PlanningContext, 'inputs' | 'catalog' | 'env' | 'planner'>,
+): PlanningContext {
+  return {
+    ...given,
+    goal: fillInputs(work.goal, given.inputs),
+    goalTemplate: work.goal,
+    router: createSkillRouter(given.catalog),
+    defaultAgent: work.defaultAgent ?? given.planner.id,
+    grants: work.grants ?? NO_GRANTS,
+  };
+}
+
+/** What the planner is shown, likeliest first. It may still name anything in the catalog. */
+export interface PlannerOffer {
+  skills: Skill[];
+  agents: CatalogAgent[];
+  mcpServers: CatalogEntry[];
+  tools: CatalogEntry[];
+  /** The skills that fit the goal and can be used. */
+  matches: SkillMatch[];
+  warnings: string[];
+}
+
+const MAX_OFFERED_SKILLS = 24;
+const MAX_OFFERED_AGENTS = 12;
+const MAX_OFFERED_SERVERS = 12;
+
+export function buildPlannerOffer(planning: PlanningContext): PlannerOffer {
+  const { goal, catalog, router, env } = planning;
+  const findUnmet = (id: string): string[] => {
+    const skill = catalog.skills.get(id);
+    return skill ? findUnmetGates(skill, env) : [];
+  };
+  const isUsable = (id: string): boolean => findUnmet(id).length === 0;
+  const usable = router.shortlist(goal, Infinity).filter(isUsable);
+  return {
+    skills: usable.slice(0, MAX_OFFERED_SKILLS).flatMap((id) => catalog.skills.get(id) ?? []),
+    agents: offerAgents(planning),
+    mcpServers: offerServers(planning),
+    tools: [...catalog.tools.values()].filter(
+      (tool) => isGrantedTool(tool.id, planning.grants) && findUnmetGates(tool, env).length === 0,
+    ),
+    matches: router.route(goal).filter(({ id }) => isUsable(id)),
+    warnings: router
+      .choose(goal)
+      .filter(({ id }) => !isUsable(id))
+      .map(
+        ({ id }) =>
+          `The skill "${id}" fits the goal but was not offered to the planner: it lacks ${findUnmet(id).join(' and ')}.`,
+      ),
+  };
+}
+
+/** The keys in the environment play no part: having one must never choose a model. */
+function offerAgents({ goal, catalog, planner, defaultAgent, grants }: PlanningContext): CatalogAgent[] {
+  const agents = [...catalog.agents.values()];
+  const profiles = agents.map(({ id, role = '', goal: aim = '', plannerHint = '', backstory = '' }) => ({
+    id,
+    description: [role, aim, plannerHint],
+    body: [backstory],
+    keywords: [],
+    table: [],
+    usage: [],
+    avoid: [],
+  }));
+  const suited = createRanker(profiles)(goal).filter(({ namesSubject }) => namesSubject);
+  const own = new Set([defaultAgent, planner.id, ...grants.agents]);
+  const likeliest = new Set([...own, ...[...suited, ...agents].map(({ id }) => id)]);
+  return [...likeliest]
+    .flatMap((id) => catalog.agents.get(id) ?? [])
+    .filter((agent) => agent.type !== 'echo' && isGrantedAgent(agent, grants))
+    .filter(({ id }, position) => own.has(id) || position < MAX_OFFERED_AGENTS);
+}
+
+/** Those whose gates are met. The workflow's own are always among them. */
+function offerServers({ goal, catalog, env }: PlanningContext): CatalogEntry[] {
+  const servers = [...catalog.mcpServers.values()].filter((server) => findUnmetGates(server, env).length === 0);
+  const profiles = servers.map(({ id, description, capabilities = '', goodFor = '', plannerHint = '', keywords }) => ({
+    id,
+    description: [description, capabilities, goodFor, plannerHint],
+    body: [],
+    keywords,
+    table: [],
+    usage: [],
+    avoid: [],
+  }));
+  const suited = createRanker(profiles)(goal).flatMap(({ id }) => catalog.mcpServers.get(id) ?? []);
+  const own = servers.filter(({ source }) => source === INLINE_MCP_SOURCE);
+  return [...new Set([...own, ...suited, ...servers])].slice(0, Math.max(own.length, MAX_OFFERED_SERVERS));
+}

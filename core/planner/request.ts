@@ -1,0 +1,186 @@
+import { complexities } from '../api/step.ts';
+import type { CatalogAgent, CatalogEntry } from '../catalog/catalog.ts';
+import { createSkillTokenBudget } from '../prompt/budget.ts';
+import { formatPersona } from '../prompt/sections.ts';
+import { countCodePoints, estimateTokens } from '../prompt/tokens.ts';
+import type { FingerprintStats } from '../run/fingerprint-stats.ts';
+import type { Prompt } from '../run/transcript.ts';
+import { formatCount, truncate } from '../text.ts';
+import { planStepKinds } from './draft.ts';
+import type { PlannerOffer, PlanningContext } from './offer.ts';
+import { SPRINT_RANGE } from './sprints.ts';
+
+const INSTRUCTIONS = `You are the planner for a team of agents. Turn the user's goal into a plan. Do not do the work yourself.
+
+Answer with one JSON object and nothing else:
+{"plan_summary": "...", "complexity": "simple", "steps": [{"id": "...", "kind": "build", "depends_on": [], "agent_provider_id": null, "skill_ids": [], "complexity": "simple", "description": "...", "expected_output": "..."}]}
+
+- The first complexity is that of the whole goal. A simple or medium goal gets as few steps as it needs, and no gate. One step is often enough.
+- A complex goal begins with a step of kind plan, is built in ${SPRINT_RANGE.min} to ${SPRINT_RANGE.most} sprints, and ends with a step of kind review. A sprint is a few steps of kind build, and then one of kind gate that depends on them. The next sprint depends on that gate, and on whatever else it must see.
+- kind: plan designs and builds nothing. build does any work. gate checks its sprint and answers pass or fail, so say in its description what must hold; a failed gate stops the work. review judges the finished whole, and gives the result with its findings.
+- id: a short name that no other step has, in lower-case letters, digits and hyphens.
+- depends_on: the ids of the steps whose output this step needs. Steps that do not depend on each other run at the same time, so branch wherever the work is independent.
+- The last step's output is the result. Where the plan branches, end with a step that joins the branches.
+- description: an agent sees only the goal, its own description and the outputs of its direct dependencies. Write four parts. "Goal:" what this step must achieve. "Context:" what it needs to know. "Constraints:" what it must and must not do. "Done when:" how to tell that it is finished.
+- expected_output: the form of the step's answer.
+- agent_provider_id: null for the default agent. Name another listed agent only where it is clearly better suited.
+- skill_ids: the listed skills whose instructions this step needs, or []. The agent is given their full text, so do not restate it.
+- complexity: simple for one small change or answer, medium for a few related ones, complex for design across many parts.
+- Use only the ids that are listed, and no other fields.`;
+
+/** A plan has these fields only where there is something to name in them. */
+const TOOL_FIELDS = [
+  {
+    kind: 'mcpServers',
+    field: 'mcp_provider_ids',
+    title: 'MCP servers',
+    rule: 'the listed MCP servers whose tools this step must call, or [].',
+  },
+  {
+    kind: 'tools',
+    field: 'tool_ids',
+    title: 'Tools',
+    rule: "the listed tools that this step needs, all of them, or [] for the workflow's defaults.",
+  },
+] as const;
+
+const MAX_TEXT_CHARS = 500;
+const MAX_SKILL_SETS = 8;
+
+export interface PlanRequest {
+  prompt: Prompt;
+  jsonSchema: Record<string, unknown>;
+  warnings: string[];
+}
+
+/** What the planner is asked. It holds what entries say about themselves, and never a skill's body. */
+export function buildPlanRequest(
+  planning: PlanningContext,
+  offer: PlannerOffer,
+  trackRecord: readonly FingerprintStats[] = [],
+): PlanRequest {
+  const toolFields = TOOL_FIELDS.map((one) => ({ ...one, entries: offer[one.kind] })).filter(
+    ({ entries }) => entries.length > 0,
+  );
+  const rules = toolFields.map(({ field, rule }) => `\n- Each step also has ${field}: ${rule}`).join('');
+  const lists = toolFields.map(({ title, entries }) => formatSection(title, entries.map(formatEntry)));
+  const system = [INSTRUCTIONS + rules, formatPersona(planning.planner, planning.inputs)].filter(Boolean).join('\n\n');
+  const agents = formatSection(
+    'Agents',
+    offer.agents.map((agent) => formatAgent(agent, planning.defaultAgent)),
+  );
+  const goal = `## Goal\n\n${planning.goal}`;
+
+  const share = createSkillTokenBudget(planning.planner, [
+    system,
+    agents,
+    ...lists,
+    ...formatTrackRecord(trackRecord, offer),
+    goal,
+  ]);
+  let tokens = 0;
+  const skills = offer.skills.filter((skill) => (tokens += estimateTokens(formatEntry(skill))) <= share.tokens);
+  const leftOut = offer.skills.slice(skills.length).map(({ id }) => id);
+  const record = formatTrackRecord(trackRecord, { ...offer, skills });
+  const reasons = new Map(offer.matches.map(({ id, why }) => [id, why]));
+
+  return {
+    prompt: {
+      system,
+      user: [agents, formatSection('Skills, likeliest first', skills.map(formatEntry)), ...lists, ...record, goal].join(
+        '\n\n',
+      ),
+      loaded: skills.map((skill) => ({
+        skill: skill.id,
+        why: reasons.get(skill.id) ?? 'there was room on the shortlist',
+        chars: countCodePoints(formatEntry(skill)),
+        state: 'listed',
+      })),
+    },
+    jsonSchema: buildPlanJsonSchema(offer.agents, [{ field: 'skill_ids', entries: skills }, ...toolFields]),
+    warnings:
+      leftOut.length > 0
+        ? [
+            `To fit ${share.limit}, the planner was not shown ${formatCount(leftOut.length, 'skill')}: ${leftOut.join(', ')}.`,
+          ]
+        : [],
+  };
+}
+
+function formatSection(title: string, lines: readonly string[]): string {
+  return `## ${title}\n\n${lines.join('\n') || 'None.'}`;
+}
+
+/** Only the sets that the planner could name in full, so it is shown no id that its own catalog does not offer. */
+function formatTrackRecord(trackRecord: readonly FingerprintStats[], offer: PlannerOffer): string[] {
+  const areIn = (ids: readonly string[], entries: readonly CatalogEntry[]): boolean =>
+    ids.every((id) => entries.some((entry) => entry.id === id));
+  const lines = trackRecord
+    .filter(({ skills, mcpProviders }) => areIn(skills, offer.skills) && areIn(mcpProviders, offer.mcpServers))
+    .slice(0, MAX_SKILL_SETS)
+    .map(({ fingerprint, skills, mcpProviders, steps, succeeded, retries }) => {
+      const servers = mcpProviders.length > 0 ? ` with the MCP servers ${mcpProviders.join(', ')}` : '';
+      const tally = `${succeeded} of ${formatCount(steps, 'step')} succeeded; retries: ${retries}`;
+      return `- ${skills.join(', ')}${servers} (fingerprint ${fingerprint}): ${tally}`;
+    });
+  const advice = 'In recent runs, best first. Prefer such a set for a step that it suits, and for no other.\n';
+  return lines.length > 0 ? [formatSection('Sets of skills that did well', [advice, ...lines])] : [];
+}
+
+/** One line an entry, so that no entry's text can pass for another entry or for the goal. */
+function formatLine(name: string, texts: Record<string, string | undefined>): string {
+  const parts = Object.entries(texts).flatMap(([label, text]) =>
+    text?.trim() ? [label + truncate(text.trim().replaceAll(/\s+/g, ' '), MAX_TEXT_CHARS)] : [],
+  );
+  return parts.length > 0 ? `- ${name}: ${parts.join(' | ')}` : `- ${name}`;
+}
+
+function formatEntry({ id, summary, description, capabilities, goodFor, plannerHint }: CatalogEntry): string {
+  return formatLine(id, {
+    '': summary ?? description,
+    'Can: ': capabilities,
+    'Good for: ': goodFor,
+    'Hint: ': plannerHint,
+  });
+}
+
+function formatAgent({ id, role, goal, plannerHint }: CatalogAgent, defaultAgent: string): string {
+  return formatLine(id === defaultAgent ? `${id} (the default)` : id, {
+    '': role,
+    'Aim: ': goal,
+    'Hint: ': plannerHint,
+  });
+}
+
+type Schema = Record<string, unknown>;
+
+/** Within what OpenAI's strict mode, Anthropic and llama-server all take: closed objects, every field required. */
+function buildPlanJsonSchema(
+  agents: readonly CatalogAgent[],
+  lists: readonly { field: string; entries: CatalogEntry[] }[],
+): Schema {
+  const text = { type: 'string' };
+  const complexity = { type: 'string', enum: complexities };
+  const step = closedObject({
+    id: text,
+    kind: { type: 'string', enum: planStepKinds },
+    depends_on: { type: 'array', items: text },
+    agent_provider_id: { anyOf: [idEnum(agents), { type: 'null' }] },
+    ...Object.fromEntries(lists.map(({ field, entries }) => [field, { type: 'array', items: idEnum(entries) }])),
+    complexity,
+    description: text,
+    expected_output: text,
+  });
+  return closedObject({ plan_summary: text, complexity, steps: { type: 'array', items: step, minItems: 1 } });
+}
+
+function closedObject(properties: Record<string, Schema>): Schema {
+  return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
+}
+
+/** Servers refuse an empty enum, and some refuse a value that JSON must escape. The plan is checked either way. */
+function idEnum(entries: readonly { id: string }[]): Schema {
+  const ids = entries.map(({ id }) => id);
+  const isPlain = ids.length > 0 && ids.every((id) => JSON.stringify(id) === `"${id}"`);
+  return isPlain ? { type: 'string', enum: ids } : { type: 'string' };
+}

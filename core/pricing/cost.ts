@@ -1,0 +1,38 @@
+import type { Price } from '../catalog/agent.ts';
+
+type Rates = Omit<Price, 'tiers'>;
+
+/** One call's counts. `input` is all that was sent, so it includes `cachedInput` and `cacheWrite`. */
+export interface BilledTokens {
+  input: number;
+  output: number;
+  cachedInput?: number;
+  cacheWrite?: number;
+}
+
+export const FREE_PRICE: Price = { input: 0, output: 0 };
+
+const MILLION = 1_000_000;
+
+/** What one call cost, in dollars. */
+export function computeCost(price: Price, { input, output, cachedInput = 0, cacheWrite = 0 }: BilledTokens): number {
+  const rate = listApplicableRates(price, input).at(-1) ?? price;
+  const fresh = Math.max(0, input - cachedInput - cacheWrite);
+  const cached = cachedInput * (rate.cachedInput ?? rate.input) + cacheWrite * (rate.cacheWrite ?? rate.input);
+  return (fresh * rate.input + cached + output * rate.output) / MILLION;
+}
+
+/** The most that a call with at most these counts can cost, whatever the provider's cache does. */
+export function computeMaxCost(price: Price, inputTokens: number, outputTokens: number): number {
+  const costs = listApplicableRates(price, inputTokens).map(
+    ({ input, output, cachedInput = 0, cacheWrite = 0 }) =>
+      inputTokens * Math.max(input, cachedInput, cacheWrite) + outputTokens * output,
+  );
+  return Math.max(...costs) / MILLION;
+}
+
+/** The base rates, then those of each tier that so many input tokens pass. */
+function listApplicableRates(price: Price, inputTokens: number): Rates[] {
+  const passed = (price.tiers ?? []).filter(({ above }) => inputTokens > above);
+  return [price, ...passed.toSorted((a, b) => a.above - b.above)];
+}

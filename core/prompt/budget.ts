@@ -1,0 +1,121 @@
+import type { Agent } from '../catalog/agent.ts';
+import { getFirstEnv, type Environment } from '../environment.ts';
+import { formatCount, truncate } from '../text.ts';
+import { countCodePoints, countCodePointsWithin, estimateTokens } from './tokens.ts';
+
+interface NumberSetting {
+  name: string;
+  defaultValue: number;
+  min: number;
+  max: number;
+}
+
+export const SKILL_CHARS = { name: 'AGENTIC_SKILLS_MAX_CHARS_PER_TASK', usual: 24_000, least: 1000, most: 100_000 };
+export const PREVIOUS_CHARS = { name: 'AGENTIC_STEP_CONTEXT_CHARS', usual: 4000, least: 500, most: 20_000 };
+export const SHOW_PREVIOUS = 'AGENTIC_STEP_CONTEXT_INJECT';
+
+/** The setting's value, or the nearest that is allowed. A value that is not used as written is a warning. */
+export function readNumberSetting(
+  { name, defaultValue, min, max }: NumberSetting,
+  env: Environment,
+  warnings: string[],
+): number {
+  const written = getFirstEnv(env, name);
+  if (written === undefined) return defaultValue;
+  if (!/^[+-]?\d+(_\d+)*$/.test(written)) {
+    warnings.push(`${name} is "${written}", which is no whole number; using ${defaultValue}.`);
+    return defaultValue;
+  }
+  const asked = Number(written.replaceAll('_', ''));
+  const used = Math.min(max, Math.max(min, asked));
+  if (used !== asked) warnings.push(`${name} is ${written}, but must be from ${min} to ${max}; using ${used}.`);
+  return used;
+}
+
+/** A switch that is on unless it is turned off. */
+export function readBooleanSetting(name: string, env: Environment, warnings: string[]): boolean {
+  const written = getFirstEnv(env, name);
+  if (written === undefined || /^(1|true|yes|on)$/i.test(written)) return true;
+  if (/^(0|false|no|off)$/i.test(written)) return false;
+  warnings.push(`${name} is "${written}", which is neither 0 nor 1; using 1.`);
+  return true;
+}
+
+/** The tokens that are left for skill text. The rooms of one prompt draw on the same share. */
+export interface TokenBudget {
+  tokens: number;
+  /** The limit's name, for a warning. */
+  limit: string;
+}
+
+/** Half of what the reply and the other texts leave free. The other half is for the turns to come. */
+export function createSkillTokenBudget(agent: Agent, otherTexts: readonly string[]): TokenBudget {
+  const { id, contextWindow, maxOutputTokens = 0 } = agent;
+  if (contextWindow === undefined) return { tokens: Infinity, limit: '' };
+  const reply = Math.min(maxOutputTokens, contextWindow / 2);
+  const used = otherTexts.reduce((sum, text) => sum + estimateTokens(text), 0);
+  return {
+    tokens: Math.max(0, Math.floor((contextWindow - reply - used) / 2)),
+    limit: `the contextWindow of agent "${id}" (${formatCount(contextWindow, 'token')})`,
+  };
+}
+
+const BETWEEN_BLOCKS = '\n\n';
+
+/** The blocks of skill text in one message, kept within the cap and the context window. */
+export class SkillTextBuffer {
+  readonly blocks: string[] = [];
+  readonly #cap: number;
+  readonly #budget: TokenBudget;
+  #charsLeft: number;
+
+  constructor(cap: number, budget: TokenBudget) {
+    this.#cap = cap;
+    this.#charsLeft = cap;
+    this.#budget = budget;
+  }
+
+  /** The name of the limit that this block would pass, if any. */
+  findExceededLimit(block: string): string | undefined {
+    const inWindow = countCodePointsWithin(block, this.#budget.tokens);
+    if (Math.min(inWindow, this.#charsLeft) >= countCodePoints(block)) return undefined;
+    return inWindow < this.#charsLeft
+      ? this.#budget.limit
+      : `${SKILL_CHARS.name} (${formatCount(this.#cap, 'character')})`;
+  }
+
+  /** The start of a block that is too long, ending in `…`. Empty where nothing fits. */
+  truncateToFit(block: string): string {
+    const points = Math.min(this.#charsLeft, countCodePointsWithin(block, this.#budget.tokens - 1));
+    return points > 0 ? truncate(block, points) : '';
+  }
+
+  add(block: string): void {
+    this.blocks.push(block);
+    this.#charsLeft -= countCodePoints(block) + BETWEEN_BLOCKS.length;
+    this.#budget.tokens -= estimateTokens(block + BETWEEN_BLOCKS);
+  }
+}
+
+const PAGE_CHARS = SKILL_CHARS.usual;
+
+/**
+ * The text in pages that join to it again. A page takes at most a quarter of the context window,
+ * and ends at the end of a line where one is near.
+ */
+export function paginate(text: string, contextWindow = Infinity): string[] {
+  const pages: string[] = [];
+  for (let start = 0; start < text.length;) {
+    const ahead = text.slice(start, start + 2 * PAGE_CHARS);
+    const points = Math.max(1, Math.min(PAGE_CHARS, countCodePointsWithin(ahead, contextWindow / 4)));
+    const full = Array.from(ahead.slice(0, 2 * points))
+      .slice(0, points)
+      .join('');
+    const lineEnd = full.lastIndexOf('\n') + 1;
+    const isLast = start + full.length === text.length;
+    const page = !isLast && lineEnd > full.length / 2 ? full.slice(0, lineEnd) : full;
+    pages.push(page);
+    start += page.length;
+  }
+  return pages;
+}

@@ -1,0 +1,96 @@
+import { GENERIC_WORDS } from './vocabulary.ts';
+import { toPairTerm, toSearchTerm } from './words.ts';
+const CERTAINTY = { same: 0.95, alike: 0.55, implies: 0.65, compound: 0.9, typo: 0.7 };
+const PAIR_WEIGHT = 0.4;
+const GENERIC = { weight: 0.3, meaning: 0.15 };
+export function createQueryParser(index, vocabulary, readWords) {
+    const related = indexVocabulary(vocabulary, readWords);
+    const generic = new Set(readWords(GENERIC_WORDS).map(({ term }) => term));
+    const isKnown = (term) => index.hits(term).length > 0;
+    const toWordPhrase = ({ text, term, share }) => {
+        const variants = [{ term, certainty: 1 }, ...(related.get(term) ?? [])];
+        const isUnknown = variants.length === 1 && !generic.has(term) && /^[a-z]{5,}$/.test(text) && !isKnown(term);
+        if (isUnknown)
+            variants.push(...splitCompound(text, isKnown), ...findTypoFixes(text, index));
+        return { text, covers: [term], weight: share * (generic.has(term) ? GENERIC.weight : 1), variants };
+    };
+    const toPairPhrases = (first, second) => {
+        const pair = toPairTerm(first.term, second.term);
+        const joined = first.text + second.text;
+        const phrase = {
+            // Two pieces of one long word have its whole text each.
+            text: first.text === second.text ? first.text : `${first.text} ${second.text}`,
+            covers: [first.term, second.term],
+        };
+        const asOne = [
+            { term: toSearchTerm(joined), as: joined, certainty: CERTAINTY.compound },
+            ...(related.get(pair) ?? []),
+        ];
+        return [
+            { ...phrase, weight: PAIR_WEIGHT, variants: [{ term: pair, certainty: 1 }] },
+            { ...phrase, weight: 1, variants: asOne },
+        ];
+    };
+    return (task) => {
+        const words = readWords(task);
+        const distinct = new Map(words.map((word) => [word.term, word]));
+        const pairs = new Map();
+        for (const [at, second] of words.entries()) {
+            const first = words[at - 1];
+            if (first)
+                pairs.set(toPairTerm(first.term, second.term), [first, second]);
+        }
+        return {
+            phrases: [
+                ...Array.from(distinct.values(), toWordPhrase),
+                ...[...pairs.values()].flatMap((pair) => toPairPhrases(...pair)),
+            ],
+            termWeights: new Map(Array.from(distinct, ([term, { share }]) => [term, generic.has(term) ? GENERIC.meaning : share])),
+            generic,
+        };
+    };
+}
+/** For each term or pair of the vocabulary, the others that it may mean. */
+function indexVocabulary(vocabulary, readWords) {
+    const related = new Map();
+    const phrases = (list) => list
+        .split(',')
+        .map((phrase) => ({
+        as: phrase.trim(),
+        term: readWords(phrase)
+            .map((word) => word.term)
+            .join(' '),
+    }))
+        .filter(({ term }) => term !== '');
+    for (const kind of ['same', 'alike', 'implies']) {
+        for (const line of vocabulary[kind].split('\n')) {
+            const [from = '', to = from] = line.split('>');
+            const variants = phrases(to).map((phrase) => ({ ...phrase, certainty: CERTAINTY[kind] }));
+            for (const { term } of phrases(from)) {
+                related.set(term, [...(related.get(term) ?? []), ...variants.filter((variant) => variant.term !== term)]);
+            }
+        }
+    }
+    return related;
+}
+const SHORTEST_PART = 3;
+/** `healthcheck`, where skills write `health check`. */
+function splitCompound(text, isKnown) {
+    const variants = [];
+    for (let at = SHORTEST_PART; at <= text.length - SHORTEST_PART; at++) {
+        const [first, second] = [text.slice(0, at), text.slice(at)];
+        const term = toPairTerm(toSearchTerm(first), toSearchTerm(second));
+        if (isKnown(term))
+            variants.push({ term, as: `${first} ${second}`, certainty: CERTAINTY.compound });
+    }
+    return variants;
+}
+/** The skills' own words that a slip of the fingers would turn into this one. People seldom miss the first letter. */
+function findTypoFixes(text, index) {
+    const swapped = Array.from(text.slice(2), (_, at) => toSearchTerm(text.slice(0, at + 1) + text.charAt(at + 2) + text.charAt(at + 1) + text.slice(at + 3)));
+    // A short word is one edit from too many others: bread, break.
+    const edited = [text, toSearchTerm(text)].flatMap((form) => form.length < 6 ? [] : index.near(form, form.length < 8 ? 1 : 2));
+    return [...new Set([...swapped.flatMap((term) => index.near(term, 0)), ...edited])]
+        .filter(({ term }) => term[0] === text[0] && term.length > 3)
+        .map(({ term, text: as }) => ({ term, as, certainty: CERTAINTY.typo }));
+}

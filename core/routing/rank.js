@@ -1,0 +1,138 @@
+import { runToCompletion } from '../slices.ts';
+import { createQueryParser } from './query.ts';
+import { buildSearchIndex } from './search-index.ts';
+import { softwareVocabulary } from './vocabulary.ts';
+import { createWordReader } from './words.ts';
+/** A task says what it is about early on. What follows is usually pasted material. */
+const TASK_CHARS = 4000;
+/** Below 1, so that one word in many fields does not outweigh several words. */
+const DAMPING = 0.8;
+export function createRanker(profiles) {
+    return runToCompletion(buildRankerInSlices(profiles));
+}
+export function* buildRankerInSlices(profiles, vocabulary = softwareVocabulary) {
+    const readWords = createWordReader();
+    const index = yield* buildSearchIndex(profiles, readWords);
+    const parseQuery = createQueryParser(index, vocabulary, readWords);
+    const keywords = new Map(profiles.map((profile) => [profile.id, profile.keywords]));
+    return (wholeTask) => {
+        const task = wholeTask.slice(0, TASK_CHARS);
+        const query = parseQuery(task);
+        const matches = findMatches(query, index);
+        const against = findAgainst(query, index);
+        const matchesTask = createKeywordMatcher(task, readWords);
+        const words = [...matches.values()].flat().filter(({ phrase }) => phrase.covers.length === 1);
+        const scoreProfile = createScorer(query, new Set(words.flatMap(({ phrase }) => phrase.covers)), profiles.length);
+        return Array.from(matches, ([id, found]) => scoreProfile({
+            id,
+            matches: found.sort((a, b) => b.score - a.score),
+            keyword: keywords.get(id)?.find(matchesTask),
+            against: against.get(id) ?? [],
+        })).sort((a, b) => b.score - a.score || (a.id < b.id ? -1 : 1));
+    };
+}
+/** A task holds a keyword where it has the same words in a row, in any inflection. */
+function createKeywordMatcher(task, readWords) {
+    const toTerms = (text) => readWords(text).map(({ term }) => term);
+    const terms = ` ${toTerms(task).join(' ')} `;
+    return (keyword) => {
+        const own = toTerms(keyword);
+        // Of `publish v`, stop words leave one word, which is no longer the author's trigger.
+        const isWhole = own.length > 1 || (own.length === 1 && !/\s/.test(keyword.trim()));
+        if (isWhole)
+            return terms.includes(` ${own.join(' ')} `);
+        return own.length > 0 && task.toLowerCase().includes(keyword.toLowerCase());
+    };
+}
+function append(lists, key, item) {
+    const list = lists.get(key);
+    if (list)
+        list.push(item);
+    else
+        lists.set(key, [item]);
+}
+function findMatches(query, index) {
+    const matches = new Map();
+    for (const phrase of query.phrases) {
+        const best = new Map();
+        // A synonym that the task also holds is counted once, as itself.
+        const variants = phrase.variants.filter(({ as, term }) => as === undefined || !query.termWeights.has(term));
+        for (const variant of variants) {
+            for (const { id, field, score: bm25 } of index.hits(variant.term)) {
+                const score = bm25 ** DAMPING * variant.certainty * phrase.weight;
+                if (score > (best.get(id)?.score ?? 0))
+                    best.set(id, { phrase, variant, field, score });
+            }
+        }
+        for (const [id, match] of best)
+            append(matches, id, match);
+    }
+    return matches;
+}
+/** Only what the user surely meant can count against a profile. */
+function findAgainst(query, index) {
+    const against = new Map();
+    for (const phrase of query.phrases) {
+        if (phrase.covers.every((term) => query.generic.has(term)))
+            continue;
+        const sure = phrase.variants.filter(({ certainty }) => certainty >= 0.9);
+        for (const id of new Set(sure.flatMap(({ term }) => index.avoiding(term))))
+            append(against, id, phrase);
+    }
+    return against;
+}
+/** How far a word in each field shows that the profile is about that word. */
+const FIELD_CONFIDENCE = {
+    id: 1,
+    keywords: 1,
+    table: 1,
+    description: 1,
+    usage: 0.7,
+    theme: 0.6,
+    body: 0.3,
+};
+/** A word that only other profiles hold still shows that the task is in the catalog's field. */
+const CONFIDENCE_ELSEWHERE = 0.25;
+/** Proofs up to this are weak: any long text gathers many, so together they count for one word at most. */
+const WEAK_CONFIDENCE = 0.5;
+/** A synonym ranks well below the word itself, but shows almost as well that the task is on topic. */
+const CERTAINTY_EXPONENT = 0.35;
+/** What is left of a score for each word of a short task that the profile says it is not for. */
+const AVOID_PENALTY = 0.6;
+const SHORT_TASK_WORDS = 6;
+const KEYWORD_BOOST = 1.5;
+const sum = (numbers) => [...numbers].reduce((total, number) => total + number, 0);
+/**
+ * BM25 scores grow with the catalog, so no threshold on them can say that nothing fits. Fit is judged by how many
+ * of the task's words a profile accounts for. `known` holds the task's terms that any profile has.
+ */
+function createScorer(query, known, profiles) {
+    const weigh = (term) => query.termWeights.get(term) ?? 0;
+    const totalWeight = sum(query.termWeights.values());
+    // The more profiles, the likelier it is that one shares a word by chance: 0 for three, 1 from 180 on.
+    const crowding = Math.min(1, Math.max(0, Math.log(profiles / 3) / Math.log(60)));
+    // A long task has many words beside its subject, so the share that is asked for falls as it grows.
+    const needed = Math.min(0.8 * totalWeight, (0.48 + 0.47 * Math.sqrt(crowding)) * Math.sqrt(totalWeight));
+    return (found) => {
+        const confidences = new Map(Array.from(known, (term) => [term, CONFIDENCE_ELSEWHERE]));
+        for (const { phrase, variant, field } of found.matches) {
+            const confidence = FIELD_CONFIDENCE[field] * variant.certainty ** CERTAINTY_EXPONENT;
+            for (const term of phrase.covers)
+                confidences.set(term, Math.max(confidences.get(term) ?? 0, confidence));
+        }
+        const covered = sum(Array.from(confidences, ([term, confidence]) => confidence * weigh(term)));
+        const weak = sum(Array.from(confidences, ([term, confidence]) => (confidence <= WEAK_CONFIDENCE ? confidence * weigh(term) : 0)));
+        const firm = covered - weak + Math.min(weak, crowding);
+        const avoided = sum(Array.from(new Set(found.against.flatMap(({ covers }) => covers)), weigh));
+        const namesSubject = found.matches.some(({ phrase, field }) => field !== 'body' && phrase.covers.some((term) => !query.generic.has(term)));
+        const isTriggered = found.keyword !== undefined;
+        const penalty = AVOID_PENALTY ** (avoided * Math.min(1, SHORT_TASK_WORDS / totalWeight));
+        const relevance = sum(found.matches.map(({ score }) => score)) * (covered / totalWeight);
+        return {
+            ...found,
+            namesSubject,
+            score: relevance * penalty * (isTriggered ? KEYWORD_BOOST : 1),
+            fits: isTriggered ? avoided <= covered : namesSubject && firm - avoided / 2 >= needed,
+        };
+    };
+}

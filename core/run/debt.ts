@@ -1,0 +1,198 @@
+import type { UserReply } from './assignment.ts';
+import type { Cause } from './report.ts';
+
+/** What each event adds to a run's clarification debt. */
+export const DEBT_POINTS = {
+  clarify: 10,
+  correct: 25,
+  redo: 40,
+  blocked: 0,
+  out_of_scope: 20,
+  unread_charter: 15,
+} as const;
+
+/** What each event adds to a reviewer's score. Lower is better. */
+export const ACCURACY_POINTS = {
+  false_negative: 30,
+  missed_stub: 20,
+  false_positive: 15,
+  severity_mismatch: 10,
+  good_catch: -10,
+} as const;
+
+/** The reason of the failure that is an `out_of_scope`. */
+export const OUT_OF_SCOPE = 'OutOfScope';
+
+export type DebtKind = keyof typeof DEBT_POINTS;
+export type AccuracyKind = keyof typeof ACCURACY_POINTS;
+export type FeedbackKind = DebtKind | AccuracyKind;
+
+export const feedbackKinds = Object.keys({ ...DEBT_POINTS, ...ACCURACY_POINTS }) as readonly FeedbackKind[];
+
+/** What an answer or a rejection can be recorded as. */
+export const replyDebtKinds: readonly DebtKind[] = ['blocked', 'clarify', 'correct', 'redo'];
+
+export const isDebtKind = (kind: FeedbackKind): kind is DebtKind => kind in DEBT_POINTS;
+
+/** Whether the event is a mistake, which can be repeated. A question is none. */
+export const isMistake = (kind: FeedbackKind): boolean => isDebtKind(kind) && kind !== 'clarify' && kind !== 'blocked';
+
+interface ScoredEvent {
+  step: string;
+  points: number;
+  /** The person's words or, for what the run noticed itself, what happened. */
+  note?: string;
+  by?: string;
+  at: number;
+}
+
+export interface DebtEvent extends ScoredEvent {
+  event: DebtKind;
+  /** Absent for a script or an approval. */
+  agent?: string;
+  /** `run` is for what the run noticed itself. */
+  source: 'feedback' | 'answer' | 'reject' | 'run';
+  /** Set where the points are 1.5 times the event's own. */
+  repeated?: boolean;
+  /** For an answer or a rejection: what the step had asked. */
+  question?: string;
+  /** For an unread charter: the skills. */
+  skills?: string[];
+  /** How often the same cause came up, where that was more than once. It is charged once. */
+  times?: number;
+}
+
+export interface AccuracyEvent extends ScoredEvent {
+  event: AccuracyKind;
+  reviewer: string;
+}
+
+export const sumPoints = (events: readonly ScoredEvent[]): number =>
+  events.reduce((sum, { points }) => sum + points, 0);
+
+/** What a repeated error's points are multiplied by. */
+export const REPEAT_FACTOR = 1.5;
+
+/** A run's debt and its reviewers' events, as the fold of its log keeps them. Each change takes constant time. */
+export interface DebtTally {
+  /** The sum of `debtEvents`. */
+  debt: number;
+  /** The part of it that people recorded. Only that suspends a run. */
+  recorded: number;
+  /** Oldest first. */
+  debtEvents: Set<DebtEvent>;
+  accuracyEvents: Set<AccuracyEvent>;
+  redos: number;
+  /** The recorded debt and the redos that a person has been asked about. */
+  acknowledged: { debt: number; redos: number };
+  /** What people wrote on resuming after that. Steps that join the graph later are told it too. */
+  requirements: UserReply[];
+  /** Each step's events of each kind, oldest first. */
+  byStep: Map<string, (DebtEvent | AccuracyEvent)[]>;
+  /** How many debt events of each kind each step has, counting a fan's items as the fan. */
+  counts: Map<string, number>;
+  /** For each cause that is charged once, the event that it was charged to. */
+  causes: Map<string, DebtEvent>;
+}
+
+export const createDebtTally = (): DebtTally => ({
+  debt: 0,
+  recorded: 0,
+  debtEvents: new Set(),
+  accuracyEvents: new Set(),
+  redos: 0,
+  acknowledged: { debt: 0, redos: 0 },
+  requirements: [],
+  byStep: new Map(),
+  counts: new Map(),
+  causes: new Map(),
+});
+
+const eventKey = (event: FeedbackKind, step: string): string => `${event} ${step}`;
+
+/** The step's latest event of that kind, which is the one that can be undone. */
+export function findLatestFeedback(
+  tally: DebtTally,
+  step: string,
+  event: FeedbackKind,
+): DebtEvent | AccuracyEvent | undefined {
+  return tally.byStep.get(eventKey(event, step))?.at(-1);
+}
+
+/** `family` is the step or, for an item, its fan. Without `repeated`, an error that the family has had is repeated. */
+export function addDebt(tally: DebtTally, family: string, details: Omit<DebtEvent, 'points'>): DebtEvent {
+  const { event } = details;
+  const repeated = isMistake(event) && (details.repeated ?? Boolean(tally.counts.get(eventKey(event, family))));
+  const added = { ...details, repeated, points: DEBT_POINTS[event] * (repeated ? REPEAT_FACTOR : 1) };
+  tally.debtEvents.add(added);
+  indexEvent(tally, added);
+  updateTotals(tally, family, added, 1);
+  return added;
+}
+
+export function addAccuracy(tally: DebtTally, details: Omit<AccuracyEvent, 'points'>): void {
+  const added = { ...details, points: ACCURACY_POINTS[details.event] };
+  tally.accuracyEvents.add(added);
+  indexEvent(tally, added);
+}
+
+export function undoLatestFeedback(tally: DebtTally, family: string, step: string, event: FeedbackKind): void {
+  const undone = tally.byStep.get(eventKey(event, step))?.pop();
+  if (!undone) return;
+  if ('reviewer' in undone) return void tally.accuracyEvents.delete(undone);
+  tally.debtEvents.delete(undone);
+  updateTotals(tally, family, undone, -1);
+  tally.acknowledged = {
+    debt: Math.min(tally.acknowledged.debt, tally.recorded),
+    redos: Math.min(tally.acknowledged.redos, tally.redos),
+  };
+}
+
+export function markDebtAcknowledged(tally: DebtTally): void {
+  tally.acknowledged = { debt: tally.recorded, redos: tally.redos };
+}
+
+function indexEvent({ byStep }: DebtTally, added: DebtEvent | AccuracyEvent): void {
+  const key = eventKey(added.event, added.step);
+  const earlier = byStep.get(key);
+  if (earlier) earlier.push(added);
+  else byStep.set(key, [added]);
+}
+
+function updateTotals(tally: DebtTally, family: string, { event, points, source }: DebtEvent, sign: 1 | -1): void {
+  const key = eventKey(event, family);
+  tally.counts.set(key, (tally.counts.get(key) ?? 0) + sign);
+  tally.debt += sign * points;
+  if (source !== 'run') tally.recorded += sign * points;
+  if (event === 'redo') tally.redos += sign;
+}
+
+/** So much debt recorded by people, since a person was last asked, suspends a run. */
+export const SUSPEND_DEBT_POINTS = 80;
+/** This `redo`, and each one after it, asks to confirm the scope. */
+export const CONFIRM_SCOPE_REDOS = 2;
+
+export const CLARIFICATION_DEBT = 'ClarificationDebt';
+export const SCOPE_UNCONFIRMED = 'ScopeUnconfirmed';
+
+export const isDebtSuspension = (reason: string | undefined): boolean =>
+  reason === CLARIFICATION_DEBT || reason === SCOPE_UNCONFIRMED;
+
+export const needsRequirements = ({ recorded, acknowledged: asked }: DebtTally): boolean =>
+  recorded - asked.debt >= SUSPEND_DEBT_POINTS;
+
+export const needsScopeConfirmation = ({ redos, acknowledged: asked }: DebtTally): boolean =>
+  redos >= CONFIRM_SCOPE_REDOS && redos > asked.redos;
+
+/** Why the run may not go on until a person has looked at it, if that is so. */
+export function findDebtSuspension(tally: DebtTally): Cause | undefined {
+  const [requirements, scope] = [needsRequirements(tally), needsScopeConfirmation(tally)];
+  if (!requirements && !scope) return undefined;
+  const redone = `work was sent back to be redone ${tally.redos} times`;
+  if (!requirements) return { reason: SCOPE_UNCONFIRMED, message: `${redone}. Confirm the scope by resuming it.` };
+  const debt = `its clarification debt has reached ${tally.debt}`;
+  const message = scope
+    ? `${debt}, and ${redone}. Confirm the scope, and resume it with new requirements.`
+    : `${debt}. Resume it with new requirements.`;
+  return { reason: CLARIFICATION_DEBT, message };
+}

@@ -1,0 +1,99 @@
+import { addAccuracy, addDebt, isDebtKind, markDebtAcknowledged, OUT_OF_SCOPE, undoLatestFeedback, } from './debt.ts';
+import { getStep } from './run.ts';
+/** The agent whose accuracy an event on this step is about. */
+export const getReviewer = ({ spec }) => spec.reviewer ?? spec.agent;
+const getListedStepId = (state) => (state.item?.of ?? state).step.spec.id;
+/** Takes an entry that the fold has applied. */
+export function applyDebt(run, entry, at) {
+    if (entry.kind === 'Succeeded' && entry.skills?.unread && !entry.reused) {
+        chargeUnread(run, getStep(run, entry.step), entry.skills.unread, at);
+    }
+    else if (entry.kind === 'Failed' && entry.failure.reason === OUT_OF_SCOPE) {
+        const debt = { event: 'out_of_scope', source: 'run', note: entry.failure.message, at };
+        chargeOncePerFan(run, getStep(run, entry.step), debt);
+    }
+    else if (entry.kind === 'Expanded') {
+        for (const { spec } of entry.steps)
+            addRequirements(getStep(run, spec.id), run.tally.requirements);
+    }
+}
+export function applyFeedback(run, { step = '', event, repeated, undo, note, by }, at) {
+    const state = getStep(run, step);
+    const reviewer = getReviewer(state.step);
+    if (!event)
+        return;
+    if (undo)
+        undoLatestFeedback(run.tally, getListedStepId(state), step, event);
+    else if (isDebtKind(event))
+        charge(run, state, { event, source: 'feedback', repeated, note, by, at });
+    else if (reviewer !== undefined)
+        addAccuracy(run.tally, { event, step, reviewer, note, by, at });
+}
+/** An answer or a rejection, while its step still waits. */
+export function chargeReply(run, { action, step = '', event, note, by }, at) {
+    const state = getStep(run, step);
+    const source = action === 'Answer' ? 'answer' : 'reject';
+    const said = { source, question: state.wait?.message, note, by, at };
+    if (event && isDebtKind(event))
+        charge(run, state, { event, ...said });
+    else
+        chargeOncePerFan(run, state, { event: source === 'answer' ? 'clarify' : 'redo', ...said });
+}
+/** A person lets a run go on that its debt had suspended. Their note is for every step that may still do work. */
+export function applyNewRequirements(run, { note, by }) {
+    const { tally } = run;
+    markDebtAcknowledged(tally);
+    if (!note?.trim())
+        return;
+    const said = { to: 'NewRequirements', question: run.suspended?.note ?? '', note, by };
+    tally.requirements.push(said);
+    for (const state of run.steps.values())
+        addRequirements(state, [said]);
+    for (const { live } of run.running)
+        if (live?.assigned)
+            live.outdated = true;
+}
+/** An approval that stands alone has nobody to tell, and its output is its last reply. */
+function addRequirements({ step, phase, replies }, said) {
+    if (phase !== 'Succeeded' && phase !== 'Skipped' && step.work.kind !== 'approval')
+        replies.push(...said);
+}
+function charge(run, state, debt) {
+    const { id, agent } = state.step.spec;
+    return addDebt(run.tally, getListedStepId(state), { ...debt, step: id, agent });
+}
+/** A fan is charged for the first item that has the event. The other items only add to its `times`. */
+function chargeOncePerFan(run, state, debt) {
+    if (!state.item)
+        return void charge(run, state, debt);
+    const cause = `${debt.event} ${getListedStepId(state)}`;
+    const first = run.tally.causes.get(cause);
+    if (first && first.step !== state.step.spec.id)
+        return countRecurrence(first);
+    const event = charge(run, state, debt);
+    if (!first)
+        run.tally.causes.set(cause, event);
+}
+/** A skill that is too long is one fault, however many steps have it. */
+function chargeUnread(run, state, { cut, absent, onDemand }, at) {
+    const { causes } = run.tally;
+    const skills = [...cut, ...absent];
+    const keys = [...skills.map((id) => `skill ${id}`), ...(onDemand ? ['on demand'] : [])];
+    const fresh = keys.filter((cause) => !causes.has(cause));
+    if (fresh.length === 0)
+        return countRecurrence(causes.get(keys[0] ?? ''));
+    const note = [
+        cut.length > 0 && `cut: ${cut.join(', ')}`,
+        absent.length > 0 && `never loaded: ${absent.join(', ')}`,
+        onDemand && 'loaded none of its skills on demand',
+    ]
+        .filter(Boolean)
+        .join('; ');
+    const event = charge(run, state, { event: 'unread_charter', source: 'run', skills, note, at });
+    for (const cause of fresh)
+        causes.set(cause, event);
+}
+function countRecurrence(event) {
+    if (event)
+        event.times = (event.times ?? 1) + 1;
+}

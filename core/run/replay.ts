@@ -1,0 +1,290 @@
+import { expandsGraph, isUserStep } from '../api/step-kinds.ts';
+import type { Commit, EventOfKind, RunEvent } from './events.ts';
+import { collectRejections, hasTooManyFailures, isApproved } from './preconditions.ts';
+import { applyCommand } from './replay-commands.ts';
+import { applyDebt } from './replay-debt.ts';
+import { QUOTA, REJECTED, STALLED, STORAGE_UNAVAILABLE } from './report.ts';
+import { createEmptyRun, getStep, type LiveAttempt, type Run, type StepState, type StepWait } from './run.ts';
+import { addUsage, reserveCall, settleCall } from './spending.ts';
+import {
+  addSteps,
+  dequeueStep,
+  endAttempt,
+  endStep,
+  enqueueStep,
+  fanOut,
+  hasStepEnded,
+  releaseDependants,
+  setActive,
+} from './transitions.ts';
+
+export function replay(commits: Iterable<Commit>, run = createEmptyRun()): Run {
+  for (const { at, entries } of commits) for (const entry of entries) applyEvent(run, entry, at);
+  return run;
+}
+
+/** Changes the run by one entry. It judges nothing: what the log holds has happened. */
+export function applyEvent(run: Run, entry: RunEvent, at: number): void {
+  updateState(run, entry, at);
+  run.lastEventAt = at;
+  applyDebt(run, entry, at);
+  if (!('warnings' in entry)) return;
+  // The items of a fan mostly warn of the same, which is kept once.
+  const state = 'step' in entry ? getStep(run, entry.step) : undefined;
+  const id = (state?.item?.of ?? state)?.step.spec.id;
+  for (const warning of entry.warnings) run.warnings.add(id === undefined ? warning : `step "${id}": ${warning}`);
+}
+
+function updateState(run: Run, entry: RunEvent, at: number): void {
+  switch (entry.kind) {
+    case 'Started':
+      return applyStarted(run, entry, at);
+    case 'TookOver':
+      return creditDowntime(run, at);
+    case 'Expanded':
+      run.awaitingExpansion.delete(getStep(run, entry.from));
+      run.pin = entry.pin ?? run.pin;
+      return addSteps(run, entry.steps, at);
+    case 'Held':
+      return applySchedulingPaused(run, entry, at);
+    case 'Cleared':
+      return enqueueStep(run, Object.assign(getStep(run, entry.step), { conditionMet: true }), at);
+    case 'Compared':
+      return enqueueStep(run, Object.assign(getStep(run, entry.step), { differences: entry.differences }), at);
+    case 'Skipped':
+      return applySkipped(run, entry, at);
+    case 'FannedOut':
+      return fanOut(run, getStep(run, entry.step), entry.items, at);
+    case 'Hired':
+      return applyWorkerRequested(run, entry);
+    case 'Released':
+      run.workers.delete(entry.worker);
+      if (entry.gone) run.prewarmedLostAt = at;
+      return;
+    case 'Launched':
+      return applyLaunched(run, entry, at);
+    case 'HeldUp':
+    case 'Assigned':
+    case 'Reserved':
+    case 'Noted':
+    case 'Checkpointed':
+      return applyAttemptEvent(run, entry, at);
+    case 'Parked': {
+      const { step, reason, message, suggested } = entry;
+      return suspendStep(run, getStep(run, step), { reason, message, suggested }, at);
+    }
+    case 'Succeeded':
+      return applySucceeded(run, entry, at);
+    case 'Failed':
+      return applyFailed(run, entry, at);
+    case 'Commanded':
+      return applyCommand(run, entry, at);
+    case 'Finished':
+      return applyFinished(run, entry, at);
+  }
+}
+
+function applyStarted(run: Run, entry: EventOfKind<'Started'>, at: number): void {
+  const { budget, timeoutMs } = entry.policy ?? {};
+  Object.assign(run, { started: { ...entry, at }, pin: entry.pin, budget, deadline: timeoutMs && at + timeoutMs });
+  addSteps(run, entry.steps, at);
+}
+
+/** The last controller left at some time after the latest entry. A wait that is known already is excused when it ends. */
+function creditDowntime({ running, schedulingPause, lastEventAt }: Run, at: number): void {
+  for (const { live } of schedulingPause?.reason === STORAGE_UNAVAILABLE ? [] : running) {
+    if (live?.assigned && live.queuedAt === undefined) live.pausedMs += Math.max(0, at - (lastEventAt ?? at));
+  }
+}
+
+function applySchedulingPaused(run: Run, { cause }: EventOfKind<'Held'>, at: number): void {
+  for (const { live } of run.schedulingPause?.reason === STORAGE_UNAVAILABLE ? run.running : []) {
+    if (live?.assigned) live.pausedMs += at - Math.max(run.schedulingPausedAt ?? at, live.assigned.at);
+  }
+  Object.assign(run, { schedulingPause: cause, schedulingPausedAt: at });
+}
+
+function applyWorkerRequested(run: Run, { worker, step }: EventOfKind<'Hired'>): void {
+  run.workers.set(worker, { number: worker, step, attempts: new Set() });
+  run.workersLaunched = worker;
+  if (step !== undefined) run.prewarmCandidates.delete(Object.assign(getStep(run, step), { prewarmedWorker: worker }));
+}
+
+function applySkipped(run: Run, { step, cause }: EventOfKind<'Skipped'>, at: number): void {
+  const state = getStep(run, step);
+  endStep(run, state, 'Skipped', at);
+  state.cause = cause;
+  addRejections(state, collectRejections(run, state.step.dependsOn));
+  releaseDependants(run, state, at);
+}
+
+function addRejections(state: StepState, ids: readonly string[]): void {
+  if (ids.length > 0) state.rejections = new Set([...(state.rejections ?? []), ...ids]);
+}
+
+/** A suspended step is ready again at once: the suspension is the run's, and may be over already. */
+function suspendStep(run: Run, state: StepState, wait: StepWait, at: number): void {
+  // Its fan fails whatever it does, so nobody is kept waiting for it.
+  if (state.item && hasTooManyFailures(state.item.of)) return endStep(run, state, 'Cancelled', at);
+  state.problem = undefined;
+  if (wait.reason === 'Suspended') return enqueueStep(run, state, at);
+  dequeueStep(run, state, at);
+  setActive(run, state, false);
+  const needsInput = wait.reason !== 'BudgetSpent';
+  Object.assign(state, { wait: needsInput ? { ...wait, number: ++state.waitCount } : wait, since: at });
+  run[needsInput ? 'asking' : 'unfunded'].add(state);
+}
+
+function applySucceeded(run: Run, entry: EventOfKind<'Succeeded'>, at: number): void {
+  const { step, output, masked, changes, snapshot, services, skills, concern, reused } = entry;
+  const state = getStep(run, step);
+  endStep(run, state, 'Succeeded', at);
+  const problem = concern && { health: 'Concern', ...concern };
+  Object.assign(state, { output, masked, changes, snapshot, services, skills, reused, trouble: problem });
+  Object.assign(state, { cause: undefined, checkpoints: [] });
+  if (expandsGraph(state.step)) run.awaitingExpansion.add(state);
+  releaseDependants(run, state, at);
+}
+
+function applyFailed(run: Run, { step, failure, lost, retryAt }: EventOfKind<'Failed'>, at: number): void {
+  const state = getStep(run, step);
+  const cause = { reason: failure.reason, message: failure.message };
+  endAttempt(run, state, at);
+  Object.assign(state, { cause, readyAt: retryAt });
+  if (lost) state.losses++;
+  else state.failures.push(failure);
+  if (retryAt !== undefined) {
+    const problem = failure.reason === STALLED ? ({ health: 'Stalled', ...cause } as const) : undefined;
+    if (state.problem?.health !== problem?.health) state.since = at;
+    state.problem = problem;
+    return;
+  }
+  const { onFailure } = state.step;
+  if (onFailure === 'Ask' && failure.reason !== REJECTED) {
+    return suspendStep(run, state, { reason: 'AwaitingDecision', message: failure.message }, at);
+  }
+  endStep(run, state, 'Failed', at);
+  // An approval that nobody gave, as when its step's condition failed, guards as a rejected one does.
+  const unapproved = state.step.approval !== undefined && !isApproved(state);
+  if (failure.reason === REJECTED || unapproved || state.fan?.items.some(({ rejections }) => rejections)) {
+    addRejections(state, [step]);
+  }
+  // Only a condition that held overrules a rejection for the steps further down.
+  if (state.step.when && !state.conditionMet) addRejections(state, collectRejections(run, state.step.dependsOn));
+  if (onFailure === 'Continue' && isUserStep(state.step)) releaseDependants(run, state, at);
+  else if (!state.item) run.failed.add(state);
+}
+
+/** After a step's failure, those that never started stay pending. Any other end cancels them too. */
+function applyFinished(run: Run, entry: EventOfKind<'Finished'>, at: number): void {
+  const keepsPending = entry.phase === 'Failed' && run.failed.size > 0;
+  Object.assign(run, { finished: { ...entry, at }, suspended: undefined, schedulingPause: undefined });
+  for (const state of run.steps.values()) {
+    if (hasStepEnded(state) || (keepsPending && state.phase === 'Pending' && !state.wait && !state.item)) continue;
+    endStep(run, state, 'Cancelled', at);
+  }
+  run.workers.clear();
+}
+
+function applyLaunched(run: Run, { step, attempt, worker }: EventOfKind<'Launched'>, at: number): void {
+  const state = getStep(run, step);
+  if (!run.running.has(state)) state.since = at;
+  dequeueStep(run, state, at);
+  const live = { step, number: attempt, worker, readyAt: state.readyAt ?? at, waitingSince: at };
+  state.live = { ...live, sequence: 0, pausedMs: 0 };
+  state.phase = 'Running';
+  state.attempts = attempt;
+  state.startedAt ??= at;
+  run.running.add(state);
+  setActive(run, state, true);
+  if (!run.workers.has(worker)) {
+    run.workers.set(worker, { number: worker, step, attempts: new Set() });
+    run.workersLaunched = worker;
+  }
+  run.workers.get(worker)?.attempts.add(state.live);
+}
+
+/** The entries that change an attempt and leave it under way. */
+function applyAttemptEvent(
+  run: Run,
+  entry: EventOfKind<'HeldUp' | 'Assigned' | 'Reserved' | 'Noted' | 'Checkpointed'>,
+  at: number,
+): void {
+  const state = getStep(run, entry.step);
+  const { live } = state;
+  if (!live) throw new Error(`the run's log has a ${entry.kind} entry for step "${entry.step}", which has no attempt`);
+  if ('sequence' in entry) live.sequence = entry.sequence ?? live.sequence;
+  switch (entry.kind) {
+    case 'HeldUp':
+    case 'Assigned':
+      return applyStartProgress(run, state, live, entry, at);
+    case 'Reserved':
+      live.reservation = reserveCall(run.ledger, entry.call, at);
+      live.pausedMs += at - (live.queuedAt ?? at);
+      live.activity = live.queuedAt = undefined;
+      return;
+    case 'Noted':
+      return applyAttemptUpdated(run, state, live, entry, at);
+    case 'Checkpointed':
+      return applyCheckpointed(run, state, live, entry, at);
+  }
+}
+
+function applyStartProgress(
+  run: Run,
+  state: StepState,
+  live: LiveAttempt,
+  entry: EventOfKind<'HeldUp' | 'Assigned'>,
+  at: number,
+): void {
+  const startBlocked = entry.kind === 'HeldUp' ? entry.cause : undefined;
+  if (live.startBlocked?.reason === QUOTA) live.waitingSince = at;
+  if (!live.startBlocked !== !startBlocked) state.since = at;
+  live.startBlocked = startBlocked;
+  if (entry.kind !== 'Assigned') return;
+  live.assigned = { instance: entry.instance, at };
+  const worker = run.workers.get(live.worker);
+  if (worker) worker.instance = entry.instance;
+}
+
+function applyAttemptUpdated(
+  run: Run,
+  state: StepState,
+  live: LiveAttempt,
+  entry: EventOfKind<'Noted'>,
+  at: number,
+): void {
+  live.activity = entry.activity ?? live.activity;
+  if (entry.activity !== undefined && entry.sequence === undefined) live.queuedAt ??= at;
+  if (entry.settled) {
+    settleCall(run.ledger, live.reservation, entry.settled, at);
+    live.reservation = undefined;
+  }
+  if (entry.trouble === undefined) return;
+  if (state.problem?.health !== entry.trouble?.health) state.since = at;
+  state.problem = entry.trouble ?? undefined;
+}
+
+function applyCheckpointed(
+  run: Run,
+  state: StepState,
+  live: LiveAttempt,
+  entry: EventOfKind<'Checkpointed'>,
+  at: number,
+): void {
+  const { body, unstored, usage, vitals } = entry;
+  live.activity = undefined;
+  if (unstored) live.unstored = true;
+  else state.checkpoints.push(body);
+  if (vitals) state.stats = { ...state.stats, ...vitals };
+  if (!usage) return;
+  live.answeredAt = entry.sequence;
+  settleCall(run.ledger, live.reservation, usage, at);
+  live.reservation = undefined;
+  addUsage(run.usage, usage);
+  run.models.add(usage.model);
+  for (const each of state.item ? [state, state.item.of] : [state]) {
+    each.turns++;
+    addUsage(each.usage, usage);
+  }
+}

@@ -1,0 +1,138 @@
+import { findWorstHealth, getStepHealth } from './health.ts';
+import { hasTooManyFailures } from './preconditions.ts';
+import { getRunOutput, isPaused } from './run.ts';
+export const runPhases = [
+    'Pending',
+    'Planning',
+    'Running',
+    'Blocked',
+    'Suspended',
+    'Succeeded',
+    'Failed',
+    'Cancelled',
+];
+export function isFinalPhase(phase) {
+    return phase === 'Succeeded' || phase === 'Failed' || phase === 'Cancelled';
+}
+export function summarizeRun(run) {
+    const steps = [...run.steps.values()]
+        .filter((state) => !state.item && isStepVisible(state))
+        .flatMap((state) => [state, ...(state.fan?.items ?? [])])
+        .map((state) => summarizeStep(state, run));
+    const byWave = new Map();
+    for (const step of steps) {
+        const waveSteps = byWave.get(step.wave) ?? [];
+        waveSteps.push(step);
+        byWave.set(step.wave, waveSteps);
+    }
+    return {
+        ...getRunStatus(run),
+        steps,
+        waves: [...byWave]
+            .map(([wave, waveSteps]) => ({
+            wave,
+            health: findWorstHealth(waveSteps)?.health ?? 'Complete',
+            steps: waveSteps,
+        }))
+            .sort((a, b) => a.wave - b.wave),
+        usage: { ...run.usage },
+        budget: run.budget && { limit: run.budget, charged: { ...run.ledger.charged } },
+        warnings: [...run.warnings],
+        startedAt: run.started?.at,
+        finishedAt: run.finished?.at,
+    };
+}
+/** The checkout and the patch are no work of the user's, so they show only while they run or where they have failed. */
+export function isStepVisible({ step: { work }, phase }) {
+    return (work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed';
+}
+/** Whether nothing is at work, and nothing will be until a person replies, resumes or raises the budget. */
+export function isWaitingForUser(run) {
+    return (!run.finished &&
+        isIdle(run) &&
+        (run.suspended !== undefined || run.awaitingInput.size + run.awaitingBudget.size > 0));
+}
+function isIdle(run) {
+    const paused = isPaused(run);
+    for (const { live } of run.running)
+        if (live || !paused)
+            return false;
+    return (run.awaitingExpansion.size === 0 &&
+        (paused || run.awaitingPrecondition.size + run.ready.own.size + run.ready.shared.size === 0));
+}
+/** The run's phase. Its cause names the first thing that waits, even while other steps work. */
+export function getRunStatus(run) {
+    if (run.finished)
+        return { phase: run.finished.phase, ...run.finished.cause };
+    if (!run.started)
+        return { phase: 'Pending' };
+    if (run.suspended) {
+        const { by, note, reason = 'Suspended' } = run.suspended;
+        const message = `the run was suspended${by ? ` by ${by}` : ''}${note ? `: ${note}` : ''}`;
+        return { phase: 'Suspended', reason, message };
+    }
+    const running = [...run.running];
+    const cause = findFirstWait(run, running);
+    const stuck = isIdle(run) || (running.length > 0 && running.every(({ live }) => live?.startBlocked));
+    if (cause && stuck)
+        return { phase: 'Blocked', ...cause };
+    const planning = [...run.awaitingExpansion, ...running].some(({ step }) => step.work.kind === 'plan');
+    return { phase: planning ? 'Planning' : 'Running', ...cause };
+}
+function findFirstWait(run, running) {
+    const [unfunded] = run.awaitingBudget;
+    const [asking] = run.awaitingInput;
+    const state = unfunded ?? asking ?? running.find(({ live }) => live?.startBlocked);
+    const cause = state?.wait ?? state?.live?.startBlocked;
+    return (run.schedulingPause ??
+        (cause && { reason: cause.reason, message: `step "${state?.step.spec.id}": ${cause.message}` }));
+}
+export function summarizeStep(state, run) {
+    const { step, phase, since, attempts, turns, skills, startedAt, finishedAt } = state;
+    return {
+        id: step.spec.id,
+        wave: step.wave,
+        phase,
+        since,
+        attempts,
+        turns,
+        activity: state.live?.activity,
+        ...state.stats,
+        agent: step.spec.agent,
+        itemOf: state.item?.of.step.spec.id,
+        item: state.item?.value,
+        items: state.fan?.items.length,
+        wait: state.wait?.number,
+        masked: state.masked,
+        continued: isContinued(state, run) || undefined,
+        usage: { ...state.usage },
+        skills,
+        ...(run.started?.rerun && { reused: state.reused && toResultOrigin(state.reused), differences: state.differences }),
+        startedAt,
+        finishedAt,
+        ...getStepHealth(state, run),
+    };
+}
+/** By `onFailure: Continue` or, for an item, within its fan's `maxFailedItems`. */
+function isContinued(state, run) {
+    if (state.phase !== 'Failed')
+        return false;
+    const fan = state.item?.of;
+    if (!fan)
+        return !run.failed.has(state);
+    if (fan.phase === 'Failed')
+        return !run.failed.has(fan);
+    return fan.wait?.reason !== 'AwaitingDecision' && !hasTooManyFailures(fan);
+}
+/** The step whose output is the run's. Until the run has succeeded, a later step may replace it. */
+export function findOutputStep(run) {
+    const body = getRunOutput(run);
+    return body && [...run.steps.values()].findLast(({ output, item }) => output === body && !item);
+}
+const toResultOrigin = ({ run, step, attempts, turns, usage }) => ({
+    run,
+    step,
+    attempts,
+    turns,
+    usage,
+});

@@ -1,0 +1,169 @@
+// How a step moves between the run's indexes. Only the fold moves one.
+import { isShareable, isUserStep } from '../api/step-kinds.ts';
+import { toItemId } from '../api/step.ts';
+import { KiB } from '../limits.ts';
+import { getPayloadBytes } from './payload.ts';
+import { findPrecondition, hasTooManyFailures } from './preconditions.ts';
+import { getInputSteps, getStep } from './run.ts';
+import { createEmptyUsage, settleCall } from './spending.ts';
+export const hasStepEnded = ({ phase }) => phase !== 'Pending' && phase !== 'Running';
+function addStep(run, step, at) {
+    const state = {
+        step,
+        phase: 'Pending',
+        since: at,
+        dependants: [],
+        unmetDependencies: 0,
+        inactiveDependencies: 0,
+        active: false,
+        conditionMet: false,
+        attempts: 0,
+        waitCount: 0,
+        decisions: [],
+        replies: [],
+        failures: [],
+        retryBaseline: 0,
+        losses: 0,
+        checkpoints: [],
+        turns: 0,
+        usage: createEmptyUsage(),
+    };
+    run.steps.set(step.spec.id, state);
+    if (isUserStep(step))
+        run.taskCount++;
+    return state;
+}
+export function addSteps(run, steps, at) {
+    for (const state of steps.map((step) => addStep(run, step, at))) {
+        for (const dependency of state.step.dependsOn.map((id) => getStep(run, id))) {
+            dependency.dependants.push(state);
+            if (dependency.phase !== 'Succeeded')
+                state.unmetDependencies++;
+            if (!dependency.active)
+                state.inactiveDependencies++;
+        }
+        enqueueStep(run, state, at);
+    }
+}
+/** What an item has from its fan. */
+export function buildItem(of, value, index) {
+    const { when: _when, approval: _approval, forEach: _forEach, onFailure: _onFailure, ...step } = of.step;
+    const spec = { ...step.spec, id: toItemId(step.spec.id, index) };
+    return { step: { ...step, spec }, item: { of, value }, replies: [...of.replies] };
+}
+export function fanOut(run, of, values, at) {
+    const items = values.map((value, index) => {
+        const item = buildItem(of, value, index);
+        return Object.assign(addStep(run, item.step, at), item);
+    });
+    Object.assign(of, { phase: 'Running', since: at, startedAt: at, fan: { items, open: items.length, failed: 0 } });
+    for (const state of [of, ...items])
+        enqueueStep(run, state, at);
+}
+/** A step that is shown more than this would take the memory of the many others in a shared worker. */
+const SHARED_INPUT_BYTES = 256 * KiB;
+/** Nobody knows which step ran a shared worker out of memory, so each of them goes on in a worker of its own. */
+export function usesSharedWorker(run, state) {
+    if (run.started?.policy?.pods !== 'Shared' || !isShareable(state.step) || state.cause?.reason === 'OOMKilled')
+        return false;
+    return getInputSteps(run, state).reduce((sum, { output }) => sum + getPayloadBytes(output), 0) <= SHARED_INPUT_BYTES;
+}
+/** Ends the step's attempt. A worker of its own ends with it. */
+export function endAttempt(run, state, at) {
+    const { live } = state;
+    if (!live)
+        return;
+    settleCall(run.ledger, live.reservation, 'lost', at);
+    const worker = run.workers.get(live.worker);
+    worker?.attempts.delete(live);
+    if (worker?.step !== undefined)
+        run.workers.delete(live.worker);
+    state.live = undefined;
+}
+/** Takes the step out of every index, and ends its attempt and its wait. */
+export function dequeueStep(run, state, at) {
+    endAttempt(run, state, at);
+    const { prewarmCandidates: next, awaitingPrecondition: gated, ready, running, awaitingInput: asking, awaitingBudget: unfunded, } = run;
+    for (const index of [next, gated, ready.own, ready.shared, running, asking, unfunded])
+        index.delete(state);
+    if (state.wait)
+        state.since = at;
+    state.wait = undefined;
+}
+/** Puts a step that has no attempt and no wait in the index for what it needs next. */
+export function enqueueStep(run, state, at) {
+    dequeueStep(run, state, at);
+    setActive(run, state, state.fan !== undefined);
+    if (state.unmetDependencies > 0)
+        return updatePrewarm(run, state);
+    if (state.fan && state.fan.open > 0)
+        return;
+    state.readyAt = at;
+    if (findPrecondition(run, state))
+        run.awaitingPrecondition.add(state);
+    else
+        run.ready[usesSharedWorker(run, state) ? 'shared' : 'own'].add(state);
+}
+export function setActive(run, state, active) {
+    if (state.active === active)
+        return;
+    state.active = active;
+    for (const dependant of state.dependants) {
+        dependant.inactiveDependencies += active ? -1 : 1;
+        updatePrewarm(run, dependant);
+    }
+}
+/** A step with a gate may never need a worker, so none is started early for it. In a rerun every step has one. */
+function updatePrewarm(run, state) {
+    const { step, phase, inactiveDependencies: idle, unmetDependencies: unmet, prewarmedWorker: hired } = state;
+    const gated = step.when || step.forEach || step.approval !== undefined || run.started?.rerun;
+    const plain = !gated && !(run.started?.policy?.pods === 'Shared' && isShareable(step));
+    if (plain && phase === 'Pending' && idle === 0 && unmet > 0 && hired === undefined)
+        run.prewarmCandidates.add(state);
+    else
+        run.prewarmCandidates.delete(state);
+}
+export function endStep(run, state, phase, at) {
+    dequeueStep(run, state, at);
+    Object.assign(state, { phase, since: at, finishedAt: at, problem: undefined });
+    setActive(run, state, false);
+    const of = state.item?.of;
+    if (!of?.fan)
+        return;
+    of.fan.open--;
+    if (phase === 'Failed')
+        of.fan.failed++;
+    if (phase === 'Failed' && hasTooManyFailures(of)) {
+        const unstarted = of.fan.items.filter((item) => !hasStepEnded(item) && !run.running.has(item));
+        for (const item of unstarted)
+            endStep(run, item, 'Cancelled', at);
+    }
+    if (of.fan.open === 0 && !hasStepEnded(of))
+        enqueueStep(run, of, at);
+}
+/** Lets the dependants of an ended step go on. */
+export function releaseDependants(run, state, at) {
+    setActive(run, state, true);
+    for (const dependant of state.dependants)
+        if (--dependant.unmetDependencies === 0)
+            enqueueStep(run, dependant, at);
+}
+/** Gives a step its retries back. It keeps its checkpoints, and a fan keeps the items that it can. */
+export function reopenStep(run, state, at) {
+    const { fan } = state;
+    const withFailed = state.phase !== 'Cancelled' || hasTooManyFailures(state);
+    Object.assign(state, { phase: fan ? 'Running' : 'Pending', since: at, finishedAt: undefined, cause: undefined });
+    Object.assign(state, { retryBaseline: state.failures.length, losses: 0, problem: undefined, rejections: undefined });
+    // A rerun's step that never began is compared anew, so that whoever had to agree to it is asked again.
+    if (!fan && state.attempts === 0)
+        state.differences = undefined;
+    for (const item of fan?.items ?? []) {
+        if (!fan || !(item.phase === 'Cancelled' || (item.phase === 'Failed' && withFailed)))
+            continue;
+        fan.open++;
+        if (item.phase === 'Failed')
+            fan.failed--;
+        reopenStep(run, item, at);
+    }
+    enqueueStep(run, state, at);
+}

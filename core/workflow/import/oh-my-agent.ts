@@ -1,0 +1,293 @@
+import { z } from 'zod';
+import { workspacePathSchema } from '../../api/field-schemas.ts';
+import { stepIdSchema, type StepFields } from '../../api/manifest.ts';
+import type { Complexity } from '../../api/step.ts';
+import { formatBytes, limits } from '../../limits.ts';
+import { Diagnostics, type FieldPath } from '../../parse/diagnostics.ts';
+import type { InputDocument } from '../../parse/document.ts';
+import { validateDocument } from '../../parse/validate.ts';
+import { didYouMean, formatCount, truncate } from '../../text.ts';
+import { ImportSourceMap, omitNullish, optionalText, pickKeySpelling, type ImportedWorkflow } from './imported.ts';
+
+/** A list, or its one item alone, which may be a task's number. */
+const optionalTexts = z
+  .preprocess((value) => (Number.isSafeInteger(value) ? [String(value)] : [value ?? []].flat()), z.array(z.string()))
+  .optional();
+
+const planTaskSchema = z.looseObject({
+  id: stepIdSchema.nullish(),
+  agent: optionalText,
+  owner: optionalText,
+  title: optionalText,
+  description: optionalText,
+  file: optionalTexts,
+  notes: optionalTexts,
+  priority: z.unknown().optional(),
+  dependencies: optionalTexts,
+  deps: optionalTexts,
+  depends: optionalTexts,
+  depends_on: optionalTexts,
+  acceptance_criteria: optionalTexts,
+  acceptance: optionalTexts,
+  estimated_complexity: optionalText,
+  scope: optionalTexts,
+});
+
+const tasksSchema = z.array(planTaskSchema).nullish();
+const label = z.unknown().optional();
+
+const phaseSchema = z.looseObject({ id: label, title: optionalText, name: optionalText, tasks: tasksSchema });
+
+const planFileSchema = z.looseObject({
+  id: optionalText,
+  title: optionalText,
+  project_name: optionalText,
+  description: optionalText,
+  status: label,
+  session_id: label,
+  created: label,
+  createdAt: label,
+  tasks: tasksSchema,
+  phases: z.array(phaseSchema).nullish(),
+});
+
+type PlanFile = z.infer<typeof planFileSchema>;
+
+interface ListedTask {
+  task: PlanTask;
+  at: FieldPath;
+  phase?: string;
+}
+
+/** Every task's prompt repeats the titles above it. */
+const MAX_TITLE_CHARS = 300;
+
+/** Imports an oh-my-agent plan. It names no model, so its steps have no agent. */
+export function importPlanJson(document: InputDocument): ImportedWorkflow {
+  const plan = validateDocument(document, planFileSchema).value;
+  const diagnostics = new Diagnostics((field, part) => document.locate(field, part));
+  const title = plan.title?.trim() || plan.project_name?.trim();
+  const listed = listTasks(plan, diagnostics);
+  warnOfIgnoredKeys(plan, listed, diagnostics);
+
+  const tasks = listed.map(({ task, at, phase }, index) => {
+    const context = Object.entries({ plan: title, phase }).flatMap(([part, name]) =>
+      name ? `This task is part of the ${part}: ${truncate(name, MAX_TITLE_CHARS)}` : [],
+    );
+    return importTask(task, { id: task.id ?? `task_${index + 1}`, at, context }, diagnostics);
+  });
+  const order = orderTasks(tasks, diagnostics);
+  const sourceMap = new ImportSourceMap(document);
+  const steps = tasks.map(({ id, at, fields, keys }, index) => {
+    const dependsOn = order[index] ?? [];
+    sourceMap.add(['steps', index], at, keys);
+    return { id, ...(dependsOn.length > 0 && { dependsOn }), ...fields };
+  });
+  return {
+    ...omitNullish({ name: plan.id?.trim() || title, summary: plan.description?.trim() || title }),
+    spec: { defaults: { missingSkills: 'Warn' }, steps },
+    warnings: diagnostics.finish(),
+    locate: sourceMap.locate,
+  };
+}
+
+/** In the order of the file, which `all prior` goes by. */
+function listTasks(plan: PlanFile, diagnostics: Diagnostics): ListedTask[] {
+  const own = (plan.tasks ?? []).map((task, index) => ({ task, at: ['tasks', index] }));
+  const phased = (plan.phases ?? []).flatMap(({ tasks, title, name }, phase) =>
+    (tasks ?? []).map((task, index) => ({
+      task,
+      at: ['phases', phase, 'tasks', index],
+      phase: title?.trim() || name?.trim(),
+    })),
+  );
+  const listed = [...own, ...phased];
+  const at = [plan.phases ? 'phases' : 'tasks'];
+  if (listed.length === 0) diagnostics.error(at, 'the plan has no task. Add one under "tasks".');
+  if (listed.length > limits.steps) {
+    diagnostics.error(at, `the plan is over the limit of ${formatCount(limits.steps, 'step')} a run. Split it.`);
+  }
+  diagnostics.finish();
+  return listed;
+}
+
+/** Plans hold much that is meant for people, so each key is reported once, where it first stands. */
+function warnOfIgnoredKeys(plan: PlanFile, listed: readonly ListedTask[], diagnostics: Diagnostics): void {
+  const warn = (owner: string, schema: z.ZodObject, parts: { fields: object; at: FieldPath }[]): void => {
+    const known = Object.keys(schema.shape);
+    const ignored = new Map<string, FieldPath>();
+    for (const { fields, at } of parts) {
+      for (const key of Object.keys(fields)) if (!known.includes(key) && !ignored.has(key)) ignored.set(key, at);
+    }
+    for (const [key, at] of ignored) {
+      const hint = didYouMean(key, known) || " Put what an agent must know in its task's description.";
+      diagnostics.warn([...at, key], `the key "${key}" of ${owner} is ignored.${hint}`, 'key');
+    }
+  };
+  const phases = (plan.phases ?? []).map((fields, index) => ({ fields, at: ['phases', index] }));
+  const tasks = listed.map(({ task, at }) => ({ fields: task, at }));
+  warn('the plan', planFileSchema, [{ fields: plan, at: [] }]);
+  warn('a phase', phaseSchema, phases);
+  warn('a task', planTaskSchema, tasks);
+}
+
+type PlanTask = z.infer<typeof planTaskSchema>;
+
+/** A task of an oh-my-agent plan as a step, but for its place in the graph. */
+export interface ImportedTask extends TaskOrdering {
+  fields: StepFields;
+  /** The task's key for each of the step's fields that it spells otherwise. */
+  keys: Record<string, string>;
+}
+
+const DEPENDENCY_KEYS = ['dependencies', 'deps', 'depends', 'depends_on'] as const;
+const ACCEPTANCE_KEYS = ['acceptance_criteria', 'acceptance'] as const;
+
+const COMPLEXITIES = new Map<string, Complexity>([
+  ['low', 'simple'],
+  ['medium', 'medium'],
+  ['high', 'complex'],
+  ['very-high', 'complex'],
+]);
+
+const nonBlank = (texts: readonly (string | null | undefined)[] = []): string[] =>
+  texts.flatMap((text) => text?.trim() || []);
+
+/** `context` says what the task is a part of. An agent sees nothing else of the plan. */
+function importTask(
+  task: PlanTask,
+  { id, at, context }: { id: string; at: FieldPath; context: string[] },
+  diagnostics: Diagnostics,
+): ImportedTask {
+  const agentKey = pickKeySpelling(task, ['agent', 'owner'], at, diagnostics);
+  // A model must not do a person's task for the sake of a capital or a full stop.
+  const agent = task[agentKey]?.normalize('NFKC').trim().toLowerCase().replace(/\.$/, '');
+  const acceptance = ACCEPTANCE_KEYS.flatMap((key) => nonBlank(task[key]));
+  const text = buildTaskText(task, acceptance);
+  if (!text) diagnostics.error(at, `the task "${id}" does not say what to do. Give it a title or a description.`);
+  const fields: StepFields =
+    agent === 'human'
+      ? { approval: [text, ...acceptance.map((line) => `- ${line}`)].join('\n') }
+      : omitNullish({
+          description: [text, ...context].join('\n\n'),
+          skills: agent ? [agent.startsWith('oma-') ? agent : `oma-${agent}`] : undefined,
+          acceptance: acceptance.length > 0 ? acceptance : undefined,
+          scope: parseScope(task, at, diagnostics),
+          complexity: parseComplexity(task, at, diagnostics),
+        });
+  return {
+    id,
+    at,
+    fields,
+    // No id has a comma.
+    dependencies: DEPENDENCY_KEYS.flatMap((key) => nonBlank(task[key]?.flatMap((ids) => ids.split(',')))),
+    tier: parseTier(task),
+    keys: {
+      skills: agentKey,
+      dependsOn: DEPENDENCY_KEYS.find((key) => task[key]?.length) ?? 'dependencies',
+      acceptance: ACCEPTANCE_KEYS.find((key) => task[key]?.length) ?? 'acceptance',
+    },
+  };
+}
+
+function buildTaskText({ title, description, file, notes }: PlanTask, acceptance: readonly string[]): string {
+  const formatList = (heading: string, items: string[]): string =>
+    items.length > 0 ? [heading, ...items.map((item) => `- ${item}`)].join('\n') : '';
+  const parts = nonBlank([title, description, formatList('Files to work on:', nonBlank(file))]);
+  if (parts.length === 0 && acceptance.length === 0) return '';
+  const task = parts.length > 0 ? parts : ['Meet the acceptance criteria.'];
+  return nonBlank([...task, formatList('Notes:', nonBlank(notes))]).join('\n\n');
+}
+
+function parseTier({ priority }: PlanTask): number | undefined {
+  const tier = typeof priority === 'string' && /^\s*\d+\s*$/.test(priority) ? Number(priority) : priority;
+  return typeof tier === 'number' && Number.isInteger(tier) ? tier : undefined;
+}
+
+/** The plan's template starts each task with an empty scope, which sets no limit. In a Workflow it would be read-only. */
+function parseScope({ scope = [] }: PlanTask, at: FieldPath, diagnostics: Diagnostics): string[] | undefined {
+  const paths = scope.map((path) => path.trim().replace(/\/\*\*(\/\*)?$|\/\*$/, ''));
+  for (const [index, path] of paths.entries()) {
+    const [issue] = workspacePathSchema.safeParse(path).error?.issues ?? [];
+    if (issue)
+      diagnostics.error([...at, 'scope', index], `the scope "${truncate(path, 130)}" is not valid: ${issue.message}.`);
+  }
+  return paths.length > 0 ? paths : undefined;
+}
+
+function parseComplexity(task: PlanTask, at: FieldPath, diagnostics: Diagnostics): Complexity | undefined {
+  const written = task.estimated_complexity?.trim();
+  if (!written) return undefined;
+  const complexity = COMPLEXITIES.get(written.toLowerCase().replace(/[\s_]/, '-'));
+  if (!complexity) {
+    const message = `the complexity "${truncate(written, 130)}" is unknown, so it is estimated from the task.`;
+    diagnostics.warn([...at, 'estimated_complexity'], `${message} Give one of ${[...COMPLEXITIES.keys()].join(', ')}.`);
+  }
+  return complexity;
+}
+
+/** What decides when a task of an oh-my-agent plan starts. */
+interface TaskOrdering {
+  id: string;
+  /** As written, so `all prior` may be among them. */
+  dependencies: string[];
+  tier?: number;
+  at: FieldPath;
+}
+
+const ALL_PRIOR = /^all[\s_-]+prior$/i;
+
+/**
+ * Each task's dependencies: its own, and then the tasks of the tier below its own.
+ * Unknown ids and cycles are left as they are, for the graph's checks. Throws an `InputError` past the size limit.
+ */
+function orderTasks(tasks: readonly TaskOrdering[], diagnostics: Diagnostics): string[][] {
+  let bytes = 0;
+  // `all prior` and tiers grow with the square of the tasks, so the limit is kept while they are spelled out.
+  const checkSize = (ids: string[], { id, at }: TaskOrdering): string[] => {
+    bytes += ids.reduce((sum, each) => sum + each.length + 1, 0);
+    if (bytes <= limits.workflowBytes) return ids;
+    const limit = formatBytes(limits.workflowBytes);
+    const message = `at the task "${id}", the dependencies that tiers and "all prior" stand for pass the limit of ${limit} a workflow.`;
+    diagnostics.error(at, `${message} Name each task's own dependencies, or split the plan.`);
+    diagnostics.finish();
+    return [];
+  };
+  const expanded = tasks.map((task, index) => {
+    const named = task.dependencies.filter((id) => !ALL_PRIOR.test(id));
+    const prior = named.length < task.dependencies.length ? tasks.slice(0, index).map(({ id }) => id) : [];
+    return { ...task, dependencies: checkSize([...named, ...prior], task) };
+  });
+  const tiers = groupIntoTiers(expanded, diagnostics);
+  const below = new Map(tiers.flatMap((tier, index) => tier.map((id) => [id, tiers[index - 1] ?? []] as const)));
+  return expanded.map((task) => [...new Set([...task.dependencies, ...checkSize(below.get(task.id) ?? [], task)])]);
+}
+
+/** The ids of each tier, lowest first. A task that waits for a higher tier can't finish before it, and so joins it. */
+function groupIntoTiers(tasks: readonly TaskOrdering[], diagnostics: Diagnostics): string[][] {
+  const dependants = new Map(tasks.map(({ id }): [string, TaskOrdering[]] => [id, []]));
+  for (const task of tasks) for (const id of task.dependencies) dependants.get(id)?.push(task);
+  const tiered = tasks.flatMap(({ tier, ...task }) => (tier === undefined ? [] : [{ ...task, tier }]));
+
+  const unordered = tasks.filter(({ tier, dependencies }) => tier === undefined && dependencies.length === 0);
+  for (const { id, at } of tiered.length > 0 ? unordered : []) {
+    const message = `the task "${id}" has no whole number for a priority, as others have, so it starts at once and no tier waits for it.`;
+    diagnostics.warn([...at, 'priority'], `${message} Give it one, to put it in a tier.`);
+  }
+  const reached = new Map<string, number>();
+  for (const highest of tiered.toSorted((a, b) => b.tier - a.tier)) {
+    const pending: TaskOrdering[] = [highest];
+    for (const { id, tier, at } of pending) {
+      if (reached.has(id)) continue;
+      reached.set(id, highest.tier);
+      for (const dependant of dependants.get(id) ?? []) pending.push(dependant);
+      if (tier === undefined || tier === highest.tier) continue;
+      const message = `the task "${id}" has priority ${tier} but waits for "${highest.id}", which has ${highest.tier}, so it runs in tier ${highest.tier}.`;
+      diagnostics.warn([...at, 'priority'], `${message} Change the priority or the dependency.`);
+    }
+  }
+  const numbers = [...new Set(tiered.map(({ id }) => reached.get(id) ?? 0))].sort((a, b) => a - b);
+  const members = new Map(numbers.map((tier): [number, string[]] => [tier, []]));
+  for (const { id } of tiered) members.get(reached.get(id) ?? 0)?.push(id);
+  return [...members.values()];
+}

@@ -1,0 +1,146 @@
+import { INLINE_MCP_SOURCE, parseQuantity, type McpProvider } from '../api/field-schemas.ts';
+import { isSetOnStep, toItemReference, type DefaultedStep, type FieldReference } from '../api/graph.ts';
+import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
+import type { Step, StepSpec } from '../api/step.ts';
+import type { Catalog, McpServer } from '../catalog/catalog.ts';
+import { createMcpLayer, mergeCatalogs } from '../catalog/layers.ts';
+import { builtInTools, isBuiltInTool, isContainerTool, toMcpTransport } from '../catalog/tools.ts';
+import type { Diagnostics } from '../parse/diagnostics.ts';
+import type { StepExecutor } from './executor.ts';
+import { resolveMcpServer, type ResolveContext } from './lookup.ts';
+
+/** A step's fields or the defaults, with the place of each. */
+type LocatedFields = StepFields & { origin(name: keyof StepFields): FieldReference };
+
+type ToolContainer = NonNullable<Step['toolContainer']>;
+
+export interface ResolvedTools extends Pick<Step, 'scope' | 'toolContainer'> {
+  uses: Pick<StepSpec, 'mcpProviders' | 'tools'>;
+}
+
+export const CONTAINER_FIELDS = ['image', 'resources', 'secrets'] as const;
+
+/** What a step works with. It has a tool container only where something would run in one. */
+export function resolveStepTools(
+  step: DefaultedStep,
+  executor: StepExecutor,
+  spec: WorkflowSpec,
+  context: ResolveContext,
+): ResolvedTools {
+  const { tools, servers } = checkToolFields(step, spec, context);
+  const hasStdioServer = servers.some(({ transport }) => transport.kind === 'stdio');
+  const hasContainer =
+    executor === 'script' ||
+    executor === 'coding agent' ||
+    Boolean(step.verify?.trim()) ||
+    tools.some(isContainerTool) ||
+    hasStdioServer;
+  for (const name of hasContainer ? [] : [...CONTAINER_FIELDS, 'scope' as const]) {
+    const value = step[name];
+    if (!isSetOnStep(step, name) || (Array.isArray(value) && value.length === 0)) continue;
+    const { field, owner } = step.origin(name);
+    const why = 'which has no run, verify, file or shell tools, coding agent or stdio MCP server';
+    context.diagnostics.warn(
+      field,
+      `${name} has no effect on ${owner}, ${why}. Give it one, or remove ${name}.`,
+      'key',
+    );
+  }
+  const modelShell = executor === 'coding agent' || tools.includes('shell');
+  const serverKinds = servers.length > 0 && !hasStdioServer && { onlyHttpServers: true };
+  return {
+    uses: { mcpProviders: servers.map(({ id }) => id), tools },
+    ...(step.scope && spec.workspace && { scope: step.scope }),
+    ...(hasContainer && { toolContainer: { ...buildToolContainer(step, modelShell), ...serverKinds } }),
+  };
+}
+
+/** The checks that hold for the defaults as for a step. */
+export function checkToolFields(
+  fields: LocatedFields,
+  { workspace }: WorkflowSpec,
+  context: ResolveContext,
+): { tools: string[]; servers: McpServer[] } {
+  const { diagnostics } = context;
+  const { tools = [], mcpProviders = [], secrets = [] } = fields;
+  for (const [index, id] of tools.entries()) checkTool(id, toItemReference(fields.origin('tools'), index), context);
+  const servers = mcpProviders.flatMap(
+    (id, index) => resolveMcpServer(id, toItemReference(fields.origin('mcpProviders'), index), context) ?? [],
+  );
+  const gitSecret = secrets.indexOf(workspace?.git?.secret ?? '');
+  if (gitSecret >= 0) {
+    const { field, owner } = toItemReference(fields.origin('secrets'), gitSecret);
+    const message = `${owner} names the workspace's Secret "${secrets[gitSecret]}", which no command may see.`;
+    diagnostics.error(field, `${message} To push, give the step a Secret of its own.`);
+  }
+  if (fields.scope && !workspace) {
+    const { field, owner } = fields.origin('scope');
+    diagnostics.warn(
+      field,
+      `the scope of ${owner} has no effect without a workspace. Give spec.workspace, or --workspace DIR.`,
+      'key',
+    );
+  }
+  checkResources(fields, diagnostics);
+  return { tools: [...new Set(tools)], servers: [...new Set(servers)] };
+}
+
+function checkTool(id: string, { field, owner }: FieldReference, { catalog, diagnostics }: ResolveContext): void {
+  if (isBuiltInTool(id)) return;
+  const hint = catalog.mcpServers.has(id)
+    ? ' It is an MCP server: name it under mcpProviders.'
+    : diagnostics.suggest(id, builtInTools) || ` The tools are ${builtInTools.join(', ')}.`;
+  diagnostics.error(field, `${owner} names the tool "${id}", which is not built in.${hint}`);
+}
+
+/** Kubernetes would refuse the Job, and only once the steps before it had been paid for. */
+function checkResources(fields: LocatedFields, diagnostics: Diagnostics): void {
+  const { requests = {}, limits = {} } = fields.resources ?? {};
+  const { field, owner } = fields.origin('resources');
+  for (const [name, request] of Object.entries(requests)) {
+    if (!(parseQuantity(request) > parseQuantity(limits[name]))) continue;
+    const message = `${owner} requests ${request} of ${name}, more than its limit of ${limits[name]}. Raise the limit.`;
+    diagnostics.error([...field, 'requests', name], message);
+  }
+}
+
+function buildToolContainer({ image, resources, secrets }: StepFields, modelShell: boolean): ToolContainer {
+  const asText = (quantities: Record<string, string | number>): Record<string, string> =>
+    Object.fromEntries(Object.entries(quantities).map(([name, quantity]) => [name, String(quantity)]));
+  const { requests, limits } = resources ?? {};
+  return {
+    ...(image && { image }),
+    ...(resources && {
+      resources: { ...(requests && { requests: asText(requests) }), ...(limits && { limits: asText(limits) }) },
+    }),
+    secrets: [...new Set(secrets)],
+    modelShell,
+  };
+}
+
+/** The catalog with the workflow's own servers on top. */
+export function withWorkflowMcpServers(
+  catalog: Catalog,
+  providers: readonly McpProvider[],
+  diagnostics: Diagnostics,
+): Catalog {
+  const servers = new Map<string, McpServer>();
+  for (const [index, provider] of providers.entries()) {
+    const { stdio, streamableHttp, requiredEnv = [], requiredEnvAny = [], ...entry } = provider;
+    const [field, { id }] = [['mcpProviders', index, 'id'], entry];
+    const transport = toMcpTransport(stdio, streamableHttp);
+    if (servers.has(id)) diagnostics.error(field, `two MCP servers have the id "${id}". Rename one.`);
+    if (!transport)
+      diagnostics.error(field, `the MCP server "${id}" must have exactly one of stdio and streamableHttp.`);
+    servers.set(id, {
+      description: '',
+      keywords: [],
+      ...entry,
+      source: INLINE_MCP_SOURCE,
+      gates: { requiredEnv, requiredEnvAny, missingFiles: [] },
+      // The run is refused without one. This keeps the steps that name the server from being reported too.
+      transport: transport ?? { kind: 'http', url: '', headers: {} },
+    });
+  }
+  return servers.size > 0 ? mergeCatalogs([catalog, createMcpLayer([...servers.values()])]) : catalog;
+}

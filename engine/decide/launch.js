@@ -1,0 +1,89 @@
+import { isPaused } from '../../core/run/run.ts';
+import { usesSharedWorker } from '../../core/run/transitions.ts';
+/** How many attempts a shared worker has at once. They mostly wait for a model. */
+export const SHARED_WORKER_CAPACITY = 250;
+export const getSharedWorkers = (run) => run.started?.policy?.pods ? [...run.workers.values()].filter(({ step }) => step === undefined) : [];
+/** After a failure, no other step gets a slot. */
+export const countFreeSlots = (run) => run.failed.size > 0 ? 0 : (run.started?.parallelism ?? 0) - run.running.size;
+/** Begins attempts: first for the steps that are due for a retry, which have their slots already. */
+export function launchAttempts(context) {
+    const { run, now, wake } = context;
+    if (isPaused(run))
+        return [];
+    const placement = new Placement(context);
+    for (const state of run.running) {
+        if (state.live)
+            continue;
+        const { readyAt = now } = state;
+        if (readyAt <= now)
+            placement.place(state);
+        else
+            wake(readyAt);
+    }
+    let free = countFreeSlots(run);
+    for (const queue of [run.ready.own, run.ready.shared]) {
+        for (const state of queue) {
+            if (free <= 0 || !placement.place(state))
+                break;
+            free--;
+        }
+    }
+    return placement.entries;
+}
+/** Finds each attempt a worker. */
+class Placement {
+    entries = [];
+    #context;
+    #workers;
+    #capacity;
+    constructor(context) {
+        this.#context = context;
+        this.#workers = context.run.workersLaunched;
+    }
+    /** False where the shared workers are full. */
+    place(state) {
+        const { run } = this.#context;
+        const worker = usesSharedWorker(run, state) ? this.#pickSharedWorker() : this.#pickOwnWorker(state);
+        if (worker === undefined)
+            return false;
+        this.entries.push({ kind: 'Launched', step: state.step.spec.id, attempt: state.attempts + 1, worker });
+        return true;
+    }
+    #pickOwnWorker({ prewarmedWorker }) {
+        return prewarmedWorker !== undefined && this.#context.run.workers.has(prewarmedWorker)
+            ? prewarmedWorker
+            : ++this.#workers;
+    }
+    #pickSharedWorker() {
+        const capacity = (this.#capacity ??= this.#findCapacity()).find(({ free }) => free > 0);
+        if (capacity)
+            capacity.free--;
+        return capacity?.worker;
+    }
+    /** Work waits for no pod while another is there. With none there, the first gets it, and its start is judged by that. */
+    #findCapacity() {
+        const { run, observed } = this.#context;
+        const all = getSharedWorkers(run);
+        if (all.length === 0) {
+            this.entries.push({ kind: 'Hired', worker: ++this.#workers });
+            return [{ worker: this.#workers, free: SHARED_WORKER_CAPACITY }];
+        }
+        const connected = all.filter(({ number }) => observed.workers.get(number)?.instance !== undefined);
+        const chosen = connected.length > 0 ? connected : all.slice(0, 1);
+        return chosen.map(({ number, attempts }) => ({ worker: number, free: SHARED_WORKER_CAPACITY - attempts.size }));
+    }
+}
+/** An attempt goes to the pod that is there for its worker, so a second pod of the same Job gets nothing. */
+export function assignAttempts({ run, observed }) {
+    const entries = [];
+    for (const { number, attempts } of run.workers.values()) {
+        const instance = observed.workers.get(number)?.instance;
+        if (instance === undefined)
+            continue;
+        for (const { step, number: attempt, assigned } of attempts) {
+            if (!assigned)
+                entries.push({ kind: 'Assigned', step, attempt, instance });
+        }
+    }
+    return entries;
+}

@@ -1,0 +1,113 @@
+import { formatUsd, RATE_WINDOW_MS } from '../../core/run/spending.ts';
+/** A wait that lasts this long is put in the log, so that people see it. */
+const REPORT_WAIT_AFTER_MS = 5000;
+/** Another run's call may end at any time, and use fewer tokens than were reserved for it. */
+const RECHECK_MS = 1000;
+/** The attempt whose request this is, unless that is over or granted. */
+export function findRequester(run, { step, attempt, sequence }) {
+    const live = run.steps.get(step)?.live;
+    return live?.number === attempt && live.sequence < sequence ? live : undefined;
+}
+/** Gives leave for the model requests that fit the budget and their rate limits, oldest first. */
+export function grantModelCalls(context) {
+    const { run, observed, now, wake } = context;
+    if (observed.requests.size === 0)
+        return [];
+    const { charged, open } = run.ledger;
+    let committed = [...open].reduce(addCall, charged);
+    const windows = new Map();
+    const entries = [];
+    for (const request of observed.requests.values()) {
+        const live = findRequester(run, request);
+        if (!live)
+            continue;
+        const { step, attempt, sequence, call, since } = request;
+        const suspendCause = run.suspended ? suspension : overBudget(run.budget, charged, call);
+        if (suspendCause) {
+            entries.push({ kind: 'Parked', step, attempt, ...suspendCause, warnings: [] });
+            continue;
+        }
+        const key = call.limit?.key ?? '';
+        const window = call.limit && (windows.get(key) ?? new RateWindow(key, context));
+        if (window)
+            windows.set(key, window);
+        const fitsBudget = !findExceededUnit(addCall(committed, call), run.budget);
+        if (fitsBudget && (window?.admit(call) ?? true)) {
+            committed = addCall(committed, call);
+            entries.push({ kind: 'Reserved', step, attempt, sequence, call });
+            continue;
+        }
+        const activity = fitsBudget
+            ? `waiting for the rate limit of ${key}`
+            : "waiting for other calls' share of the budget";
+        if (now < since + REPORT_WAIT_AFTER_MS)
+            wake(since + REPORT_WAIT_AFTER_MS);
+        else if (live.queuedAt === undefined)
+            entries.push({ kind: 'Noted', step, attempt, activity });
+    }
+    return entries;
+}
+const suspension = { reason: 'Suspended', message: 'the run is suspended' };
+const addCall = (sum, { tokens, usd = 0 }) => ({
+    tokens: sum.tokens + tokens,
+    usd: sum.usd + usd,
+});
+function findExceededUnit({ tokens, usd }, budget = {}) {
+    if (usd > (budget.usd ?? Infinity))
+        return 'usd';
+    return tokens > (budget.tokens ?? Infinity) ? 'tokens' : undefined;
+}
+/** Where the call would not fit even if every call in flight cost nothing. */
+function overBudget(budget, charged, call) {
+    const unit = findExceededUnit(addCall(charged, call), budget);
+    if (!unit)
+        return undefined;
+    const format = (amount = 0) => unit === 'usd' ? formatUsd(amount) : `${amount.toLocaleString('en-US')} tokens`;
+    const message = `its next model call may cost up to ${format(call[unit])}, and ${format(charged[unit])} of the budget of ${format(budget?.[unit])} is spent. Resume the run with a larger budget.`;
+    const total = 2 * Math.max(budget?.[unit] ?? 0, charged[unit], call[unit] ?? 0);
+    return { reason: 'BudgetSpent', message, suggested: { [unit]: unit === 'usd' ? roundUp(total) : Math.ceil(total) } };
+}
+/** To three significant digits. */
+function roundUp(usd) {
+    const near = Number(usd.toPrecision(3));
+    return near >= usd ? near : Number((near + 10 ** (Math.floor(Math.log10(usd)) - 2)).toPrecision(3));
+}
+/**
+ * The calls that one rate limit counts now. A call reaches its server at some time between its leave and its end,
+ * so counting it until a minute after its end keeps the limit in every minute of the server's.
+ */
+class RateWindow {
+    #requests = 0;
+    #tokens = 0;
+    /** Once a call waits, those behind it wait too, or a large one would never have its turn. */
+    #closed;
+    #freedAt;
+    #wake;
+    constructor(key, { run, observed, now, wake }) {
+        const others = observed.getOtherRunsCalls(key);
+        this.#wake = wake;
+        this.#closed = others === undefined;
+        this.#freedAt = now + RECHECK_MS;
+        for (const call of [...run.ledger.rateLimited, ...(others ?? [])]) {
+            const until = (call.endedAt ?? Infinity) + RATE_WINDOW_MS;
+            if (call.key !== key || until <= now)
+                continue;
+            this.#requests++;
+            this.#tokens += call.tokens;
+            this.#freedAt = Math.min(this.#freedAt, until);
+        }
+    }
+    /** A call that is larger than the whole limit goes alone. */
+    admit({ tokens, limit }) {
+        const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = limit ?? {};
+        const fits = this.#requests < requestsPerMinute && this.#tokens + tokens <= tokensPerMinute;
+        this.#closed ||= !fits && this.#requests > 0;
+        if (this.#closed) {
+            this.#wake(this.#freedAt);
+            return false;
+        }
+        this.#requests++;
+        this.#tokens += tokens;
+        return true;
+    }
+}

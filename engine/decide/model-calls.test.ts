@@ -1,0 +1,104 @@
+import { expect, it } from 'vitest';
+import type { RunEvent, RunPolicy } from '../../core/run/events.ts';
+import type { PlannedCall } from '../../core/run/report.ts';
+import { getSuggestedBudget } from '../../core/run/run.ts';
+import { summarizeRun } from '../../core/run/summary.ts';
+import { extend, failed, runOf, settle, started, step } from '../../tests/support/run.ts';
+import { RateLimiter } from '../driver/rate-limiter.ts';
+import type { ObservedState } from './context.ts';
+
+/** Three steps at work, each of which asks leave for this call. */
+function asking(call: PlannedCall, policy?: RunPolicy, othersCalls: ObservedState['getOtherRunsCalls'] = () => []) {
+  const ids = ['a', 'b', 'c'];
+  const run = runOf(
+    started(
+      ids.map((id) => step(id, { timeoutMs: 30_000 })),
+      20,
+      policy,
+    ),
+  );
+  const requests = new Map(ids.map((id) => [id, { step: id, attempt: 1, sequence: 1, call, since: 0 }]));
+  function at(now: number, ...entries: RunEvent[]) {
+    const decision = settle(extend(run, now, ...entries), now, { requests, getOtherRunsCalls: othersCalls }, () => ({
+      instance: 'pod',
+    }));
+    return decision.entries.flatMap((entry) =>
+      /^(Reserved|Parked|Failed)/.test(entry.kind) && 'step' in entry ? `${entry.kind} ${entry.step}` : [],
+    );
+  }
+  return { run, at };
+}
+
+const used = (id: string, usd: number, unknown?: boolean): RunEvent => ({
+  kind: 'Checkpointed',
+  step: id,
+  attempt: 1,
+  sequence: 2,
+  body: { text: '' },
+  usage: { model: 'm', inputTokens: 1, outputTokens: 1, usd, unknown },
+  warnings: [],
+});
+const done = (id: string): RunEvent => ({
+  kind: 'Succeeded',
+  step: id,
+  attempt: 1,
+  output: { text: '' },
+  warnings: [],
+});
+
+it('has a call wait while others hold its share of the budget, and parks it once it can never fit', () => {
+  const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
+  expect(at(0)).toEqual(['Reserved a']);
+  expect(at(1, used('a', 2), done('a'))).toEqual(['Reserved b']);
+  expect(at(2, used('b', 1), done('b'))).toEqual(['Parked c']);
+  const message = expect.stringContaining('up to $3.00, and $3.00 of the budget of $5.00 is spent');
+  expect(summarizeRun(run)).toMatchObject({ phase: 'Blocked', reason: 'BudgetSpent', message });
+  expect(run.workers.size).toBe(0);
+});
+
+it.each([
+  [{ tokens: 50 }, { tokens: 100 }, { tokens: 200 }],
+  [{ usd: 0.001 }, { tokens: 1, usd: 0.012_31 }, { usd: 0.0247 }],
+  [{ usd: 1.5, tokens: 900 }, { tokens: 1, usd: 1.6 }, { usd: 3.2 }],
+])('suggests, for the budget %j and the call %j, a total in the unit that is spent', (budget, call, suggested) => {
+  const { run, at } = asking(call, { budget });
+  at(0);
+  expect(getSuggestedBudget(run)).toEqual(suggested);
+});
+
+it.each([
+  ['whose worker was lost', failed('a', { lost: true, retryAt: 99 })],
+  ['that came back without counts', used('a', 0, true)],
+])('charges a call %s at its greatest cost', (_, entry) => {
+  const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
+  at(0);
+  expect(at(1, entry)).toEqual(['Parked b', 'Parked c']);
+  expect(run.ledger.charged).toEqual({ tokens: 100, usd: 3 });
+});
+
+it('counts a call against a rate limit until a minute after its end, and that wait against no timeout', () => {
+  const { at } = asking({ tokens: 1, limit: { key: 'm', requestsPerMinute: 2 } });
+  expect(at(0)).toEqual(['Reserved a', 'Reserved b']);
+  expect(at(10_000, used('a', 0), done('a'), used('b', 0), done('b'))).toEqual([]);
+  expect(at(70_000)).toEqual([]);
+  expect(at(71_000)).toEqual(['Reserved c']);
+});
+
+it("counts other runs' calls, those of a run that has ended too, and grants none until all are known", () => {
+  const call = { tokens: 60, limit: { key: 'm', tokensPerMinute: 200 } };
+  const book = new RateLimiter();
+  const other = asking(call);
+  other.at(0);
+  book.open('other', other.run.ledger);
+  book.close('other', other.run.ledger, 1000);
+  const own = asking(call, undefined, (key) => book.getOtherRunsCalls(own.run.ledger, key, 0));
+  expect(own.at(6000)).toEqual([]);
+  book.complete = false;
+  expect(own.at(62_000)).toEqual([]);
+  book.complete = true;
+  expect(own.at(62_000)).toHaveLength(3);
+});
+
+it('lets a call that is larger than the whole limit go alone', () => {
+  expect(asking({ tokens: 500, limit: { key: 'm', tokensPerMinute: 200 } }).at(0)).toEqual(['Reserved a']);
+});

@@ -1,0 +1,119 @@
+import { limits } from '../../core/limits.ts';
+import type { RunEvent } from '../../core/run/events.ts';
+import {
+  DEPENDENCY_REJECTED,
+  findBlockingRejections,
+  findPrecondition,
+  hasTooManyFailures,
+  type Precondition,
+} from '../../core/run/preconditions.ts';
+import { REJECTED } from '../../core/run/report.ts';
+import { getStep, isPaused, type Run, type StepState } from '../../core/run/run.ts';
+import { formatCount } from '../../core/text.ts';
+import { failStep } from './attempts.ts';
+import type { DecisionContext } from './context.ts';
+
+/** Settles what needs no worker. While no step may start, only fans that are over are ended. */
+export function resolvePreconditions(context: Pick<DecisionContext, 'run' | 'derive'>): RunEvent[] {
+  const { run, derive } = context;
+  for (const { step } of run.awaitingExpansion) {
+    const entries = derive({ task: 'expand', step: step.spec.id });
+    if (entries.length > 0) return entries;
+  }
+  const stopped = isPaused(run) || run.failed.size > 0;
+  const entries: RunEvent[] = [];
+  for (const state of run.awaitingPrecondition) {
+    const precondition = findPrecondition(run, state);
+    const found =
+      precondition && (precondition === 'gather' || !stopped) ? resolvePrecondition(precondition, state, context) : [];
+    entries.push(...found);
+    // Each of these changes what holds for the next step.
+    if (found.some(({ kind }) => kind === 'Failed' || kind === 'FannedOut')) break;
+  }
+  return entries;
+}
+
+function resolvePrecondition(
+  precondition: Precondition,
+  state: StepState,
+  { run, derive }: Pick<DecisionContext, 'run' | 'derive'>,
+): RunEvent[] {
+  const step = state.step.spec.id;
+  const attempt = { step, attempt: state.attempts, warnings: [] };
+  switch (precondition) {
+    case 'rejected': {
+      const [first = ''] = findBlockingRejections(run, state);
+      return [
+        {
+          kind: 'Skipped',
+          step,
+          cause: { reason: DEPENDENCY_REJECTED, message: describeRejection(getStep(run, first)) },
+        },
+      ];
+    }
+    case 'skip': {
+      const cause = { reason: 'DependenciesSkipped', message: 'all its dependencies were skipped' };
+      return [{ kind: 'Skipped', step, cause }];
+    }
+    case 'when':
+    case 'reuse':
+      return derive({ task: precondition, step });
+    case 'approval': {
+      const suspended: RunEvent = {
+        kind: 'Parked',
+        ...attempt,
+        reason: 'AwaitingApproval',
+        message: state.step.approval ?? '',
+      };
+      if (findSkippedSource(run, state) === undefined) return [suspended];
+      // Nobody is asked about a fan that would then be skipped.
+      return resolvePrecondition('forEach', state, { run, derive }).map((entry) =>
+        entry.kind === 'Skipped' ? entry : suspended,
+      );
+    }
+    case 'approved': {
+      const { by, note } = state.replies.at(-1) ?? {};
+      const text = `Approved${by ? ` by ${by}` : ''}${note ? `: ${note}` : '.'}`;
+      return [{ kind: 'Succeeded', ...attempt, output: { text } }];
+    }
+    case 'forEach':
+      return derive({ task: precondition, step }).map((entry) =>
+        enforceStepLimit(skipWithoutList(entry, state, run), state, run),
+      );
+    case 'gather':
+      return hasTooManyFailures(state) ? [failFan(state)] : derive({ task: precondition, step });
+  }
+}
+
+function describeRejection({ step, cause, fan }: StepState): string {
+  const name = `step "${step.spec.id}"`;
+  if (cause?.reason === REJECTED) return `${name} was rejected`;
+  return fan ? `an item of ${name} was rejected` : `${name} failed before anyone approved it`;
+}
+
+/** The skipped step that a fan's list comes from. An expression with `? :` may take it from another step that it reads. */
+function findSkippedSource(run: Run, { step: { forEach } }: StepState): string | undefined {
+  const skipped = forEach?.reads.filter((id) => getStep(run, id).phase === 'Skipped') ?? [];
+  return forEach?.source.includes('?') && skipped.length < forEach.reads.length ? undefined : skipped[0];
+}
+
+/** The expression is tried first, as it may give a list of its own for a skipped step. */
+function skipWithoutList(entry: RunEvent, state: StepState, run: Run): RunEvent {
+  const source = findSkippedSource(run, state);
+  if (source === undefined || entry.kind !== 'Failed' || entry.failure.reason !== 'ExpressionFailed') return entry;
+  const message = `its forEach reads the output of step "${source}", which was skipped`;
+  return { kind: 'Skipped', step: entry.step, cause: { reason: 'DependenciesSkipped', message } };
+}
+
+function enforceStepLimit(entry: RunEvent, state: StepState, { taskCount }: Run): RunEvent {
+  if (entry.kind !== 'FannedOut' || taskCount + entry.items.length <= limits.steps) return entry;
+  const message = `its forEach gives ${formatCount(entry.items.length, 'item')}, the run has ${formatCount(taskCount, 'step')} already, and the limit is ${formatCount(limits.steps, 'step')} a run. Give each item more to do, or split the list between runs.`;
+  return failStep(state, { reason: 'TooManySteps', message });
+}
+
+function failFan(state: StepState): RunEvent {
+  const failed = state.fan?.items.filter(({ phase }) => phase === 'Failed') ?? [];
+  const allowed = `${failed.length} of ${formatCount(state.fan?.items.length ?? 0, 'item')} failed, and maxFailedItems is ${state.step.maxFailedItems ?? 0}`;
+  const message = `${allowed}. The first, "${failed[0]?.step.spec.id}": ${failed[0]?.cause?.message}`;
+  return failStep(state, { reason: 'ItemsFailed', message });
+}

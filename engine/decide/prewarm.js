@@ -1,0 +1,58 @@
+import { getStep, isPaused } from '../../core/run/run.ts';
+import { isDue } from './context.ts';
+import { countFreeSlots, getSharedWorkers, SHARED_WORKER_CAPACITY } from './launch.ts';
+/** The most early workers, and the most shared ones, that a run has. */
+const MAX_PREWARMED_WORKERS = 4;
+const MAX_SHARED_WORKERS = 8;
+/** After a hired worker was lost, as to a full quota, so long passes before shared ones are added again. */
+const SCALE_UP_BACKOFF_MS = 30000;
+/** Where steps end sooner than this, the workers that are there have room again before a new pod could start. */
+export const SLOW_STEP_MS = 1500;
+/** Keeps workers ready for the work that is next, and lets go of those for which none is in sight. */
+export function prewarmWorkers(context) {
+    const { run } = context;
+    const idle = [...run.workers.values()].filter(({ attempts }) => attempts.size === 0);
+    if (!expectsWork(run))
+        return idle.map(releaseWorker);
+    const prewarmed = idle.filter(({ step }) => step !== undefined);
+    const stale = prewarmed.filter(({ step = '' }) => getStep(run, step).inactiveDependencies > 0);
+    if (stale.length > 0)
+        return stale.map(releaseWorker);
+    const entries = scaleShared(context);
+    if (entries.length > 0)
+        return entries;
+    for (const { step } of run.prewarmCandidates) {
+        if (prewarmed.length + entries.length >= MAX_PREWARMED_WORKERS)
+            break;
+        entries.push({ kind: 'Hired', worker: run.workersLaunched + entries.length + 1, step: step.spec.id });
+    }
+    return entries;
+}
+const releaseWorker = ({ number }) => ({ kind: 'Released', worker: number });
+/** A run that waits for a person holds no pod, and an idle worker never takes the room that an attempt lacks. */
+function expectsWork(run) {
+    if (isPaused(run) || run.failed.size > 0 || run.running.size + run.awaitingPrecondition.size === 0)
+        return false;
+    for (const { live } of run.running)
+        if (live?.startBlocked)
+            return false;
+    return true;
+}
+function scaleShared(context) {
+    const { run } = context;
+    const workers = getSharedWorkers(run);
+    if (workers.length === 0)
+        return [];
+    const waiting = Math.min(run.ready.shared.size, countFreeSlots(run));
+    const work = workers.reduce((sum, { attempts }) => sum + attempts.size, waiting);
+    const wanted = Math.min(Math.max(Math.ceil(work / SHARED_WORKER_CAPACITY), 1), MAX_SHARED_WORKERS);
+    if (wanted <= workers.length) {
+        const idle = workers.filter(({ attempts }) => attempts.size === 0).reverse();
+        return idle.slice(0, workers.length - wanted).map(releaseWorker);
+    }
+    const busySince = Math.min(...workers.map(({ attempts: [oldest] }) => oldest?.assigned?.at ?? Infinity));
+    if (busySince === Infinity)
+        return [];
+    const allowedAt = Math.max(busySince + SLOW_STEP_MS, (run.prewarmedLostAt ?? -Infinity) + SCALE_UP_BACKOFF_MS);
+    return isDue(allowedAt, context) ? [{ kind: 'Hired', worker: run.workersLaunched + 1 }] : [];
+}

@@ -1,0 +1,86 @@
+import { expect, it } from 'vitest';
+import type { RunEvent } from '../../core/run/events.ts';
+import { extend, failed, launched, runOf, settle, started, step, succeeded } from '../../tests/support/run.ts';
+import type { ObservedWorker } from './context.ts';
+import { SHARED_WORKER_CAPACITY } from './launch.ts';
+import { SLOW_STEP_MS } from './prewarm.ts';
+
+const after = (id: string, ...dependsOn: string[]) => step(id, { dependsOn });
+const many = (length: number, ...dependsOn: string[]) => Array.from({ length }, (_, n) => after(`s${n}`, ...dependsOn));
+const present = (number: number): ObservedWorker => ({ instance: `pod-${number}` });
+const only = (kind: RunEvent['kind'], entries: RunEvent[]) => entries.filter((entry) => entry.kind === kind);
+const cause = { reason: 'QuotaExceeded', message: 'no room' };
+
+it('starts a worker early once every dependency is at work, and for no step that may never run', () => {
+  const gated = step('gated', { dependsOn: ['a'], approval: 'Go?' });
+  const run = runOf(started([step('a'), after('b', 'a'), after('c', 'a', 'b'), gated]));
+  expect(settle(run).entries).toEqual([launched('a', 1), { kind: 'Hired', worker: 2, step: 'b' }]);
+  expect(settle(extend(run, 0, succeeded('a'))).entries).toMatchObject([
+    { kind: 'Parked', step: 'gated' },
+    launched('b', 2),
+    { kind: 'Hired', worker: 3, step: 'c' },
+  ]);
+});
+
+it('keeps early workers few', () => {
+  expect(only('Hired', settle(runOf(started([step('a'), ...many(50, 'a')]))).entries)).toHaveLength(4);
+});
+
+it.each<[string, RunEvent]>([
+  ['an attempt lacks a pod', { kind: 'HeldUp', step: 'a', attempt: 1, cause }],
+  [
+    'its dependency waits for a person',
+    { kind: 'Parked', step: 'a', attempt: 1, reason: 'AwaitingAnswer', message: '', warnings: [] },
+  ],
+  ['another step has failed', failed('other')],
+  ['the run is suspended', { kind: 'Commanded', id: '1', action: 'Suspend' }],
+])('lets an early worker go when %s', (_, entry) => {
+  const run = runOf(started([step('a'), step('other'), after('b', 'a')]));
+  settle(run);
+  expect(settle(extend(run, 0, entry)).entries).toContainEqual({ kind: 'Released', worker: 3 });
+});
+
+it('charges a step nothing for an early worker that was lost, and starts no second one', () => {
+  const run = runOf(started([step('a'), after('b', 'a')]));
+  settle(run);
+  const lost = (number: number): ObservedWorker => (number === 2 ? { status: { state: 'lost', cause } } : {});
+  expect(settle(run, 0, {}, lost).entries).toEqual([{ kind: 'Released', worker: 2, gone: true }]);
+  expect(settle(extend(run, 0, succeeded('a'))).entries).toEqual([launched('b', 3)]);
+});
+
+it('scales shared workers to the waiting work, and gives work only to those that are there', () => {
+  const steps = many(3 * SHARED_WORKER_CAPACITY);
+  const run = runOf(started(steps, 5000, { pods: 'Shared' }));
+  const { entries } = settle(run);
+  expect([only('Hired', entries).length, only('Launched', entries).length]).toEqual([1, SHARED_WORKER_CAPACITY]);
+  const there = (numbers: number[]) => (number: number) => (numbers.includes(number) ? present(number) : {});
+  const assigned = settle(run, 0, {}, there([1]));
+  expect([only('Hired', assigned.entries), assigned.wakeAt]).toEqual([[], SLOW_STEP_MS]);
+  expect(settle(run, SLOW_STEP_MS, {}, there([1])).entries).toEqual(
+    [2, 3].map((worker) => ({ kind: 'Hired', worker })),
+  );
+  const third = settle(run, SLOW_STEP_MS, {}, there([1, 3])).entries;
+  expect(only('Launched', third)).toMatchObject(Array.from({ length: SHARED_WORKER_CAPACITY }, () => ({ worker: 3 })));
+  extend(run, 0, ...steps.slice(0, 2 * SHARED_WORKER_CAPACITY).map(({ spec }) => succeeded(spec.id)));
+  expect(only('Released', settle(run, 0, {}, present).entries)).toMatchObject([{ worker: 3 }, { worker: 2 }]);
+});
+
+it('adds no shared worker while steps end quickly, however many wait', () => {
+  const steps = many(5 * SHARED_WORKER_CAPACITY);
+  const run = runOf(started(steps, 5000, { pods: 'Shared' }));
+  for (let batch = 0; batch < 5; batch++) {
+    const now = batch * (SLOW_STEP_MS - 1);
+    extend(run, now, ...[...run.running].map(({ step: { spec } }) => succeeded(spec.id)));
+    expect(only('Launched', settle(run, now, {}, present).entries)).toHaveLength(SHARED_WORKER_CAPACITY);
+  }
+  expect(run.workersLaunched).toBe(1);
+});
+
+it('spends no retry of the steps that shared a worker which crashed', () => {
+  const run = runOf(started(many(2), 20, { pods: 'Shared' }));
+  settle(run, 0, {}, present);
+  const crashed: ObservedWorker = { status: { state: 'crashed', cause, retryable: true } };
+  const { entries } = settle(run, 0, {}, (number) => (number === 1 ? crashed : {}));
+  expect(only('Failed', entries)).toMatchObject([{ lost: true }, { lost: true }]);
+  expect(only('Launched', entries)).toEqual([launched('s0', 2, 2), launched('s1', 2, 2)]);
+});

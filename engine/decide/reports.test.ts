@@ -1,0 +1,88 @@
+import { expect, it } from 'vitest';
+import { MiB } from '../../core/limits.ts';
+import type { Command, RunEvent } from '../../core/run/events.ts';
+import { failed, launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { admitCommand } from './commands.ts';
+import { admitReport, checkHello, enforceOutputLimit, type WorkerReport } from './reports.ts';
+
+const owner = { worker: 1, instance: 'pod' };
+const assigned: RunEvent = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' };
+const working = [started([step('a'), step('b')]), launched('a', 1), launched('b', 2), assigned];
+const result = <Text>(text: Text, fields: object = {}): WorkerReport<Text> => ({
+  step: 'a',
+  attempt: 1,
+  sequence: 1,
+  warnings: [],
+  content: { kind: 'result', text },
+  ...fields,
+});
+const ended = (phase: 'Succeeded' | 'Failed'): RunEvent => ({
+  kind: 'Finished',
+  phase,
+  cause: { reason: '', message: '' },
+});
+
+it('lets in any pod of a worker until one has its attempt, and then no other', () => {
+  const twin = { ...owner, instance: 'twin' };
+  expect(checkHello(runOf(...working.slice(0, -1)), twin, [])).toBeUndefined();
+  expect(checkHello(runOf(...working), owner, [{ step: 'a', attempt: 1 }])).toBeUndefined();
+  expect(checkHello(runOf(...working), twin, [])).toBe('NotOwner');
+});
+
+it("revokes one attempt of a shared worker, and refuses it another worker's", () => {
+  const shared = started([step('a'), step('b')], 20, { pods: 'Shared' });
+  const entries: RunEvent[] = [shared, { kind: 'Hired', worker: 1 }, launched('a', 1), launched('b', 2), assigned];
+  const late = result({ text: '' });
+  expect(admitReport(runOf(...entries, failed('a')), owner, late, 0)).toEqual({ refusal: 'Revoked' });
+  expect(admitReport(runOf(...entries), owner, { ...late, step: 'b' }, 0)).toEqual({ refusal: 'NotOwner' });
+});
+
+it('refuses a result from a superseded attempt', () => {
+  const run = runOf(...working, failed('a', { retryAt: 0 }), launched('a', 3, 2));
+  expect(admitReport(run, owner, result({ text: 'late' }), 0)).toEqual({ refusal: 'Superseded' });
+});
+
+it.each([
+  ['another step', owner, { step: 'b' }, 'NotOwner'],
+  ['another attempt', owner, { attempt: 2 }, 'NotOwner'],
+  ["another pod's attempt", { ...owner, instance: 'twin' }, {}, 'NotOwner'],
+  ['a later place than the next', owner, { sequence: 2 }, 'OutOfOrder'],
+])('refuses a report that names %s', (_, caller, fields, refusal) => {
+  expect(admitReport(runOf(...working), caller, result({ text: '' }, fields), 0)).toEqual({ refusal });
+});
+
+it('counts the limit of an output in bytes', () => {
+  const most = 'é'.repeat(4 * MiB);
+  expect(enforceOutputLimit(result(most)).content.kind).toBe('result');
+  expect(enforceOutputLimit(result(`${most}!`)).content).toMatchObject({
+    failure: { reason: 'OutputTooLarge', message: expect.stringMatching(/8388609 bytes.*8 MiB/), retryable: false },
+  });
+});
+
+const budgeted = started([step('a')], 20, { budget: { usd: 5 } });
+const parked = (reason: 'AwaitingApproval' | 'AwaitingAnswer' | 'BudgetSpent'): RunEvent[] => [
+  budgeted,
+  { kind: 'Parked', step: 'a', attempt: 0, reason, message: 'Well?', warnings: [] },
+];
+
+it.each<[RunEvent[], Omit<Command, 'id'>, string]>([
+  [[...working, ended('Failed')], { action: 'Cancel' }, 'already ended as Failed'],
+  [[...working, succeeded('a'), succeeded('b'), ended('Succeeded')], { action: 'Retry' }, 'nothing to retry'],
+  [working, { action: 'Retry' }, 'still going'],
+  [[ended('Failed')], { action: 'Retry' }, 'never started'],
+  [working, { action: 'Cancel', step: 'a' }, 'takes no step'],
+  [working, { action: 'Resume' }, 'not suspended'],
+  [working, { action: 'Approve', step: 'a' }, 'does not wait for a person'],
+  [working, { action: 'Approve', step: 'c' }, 'no step "c"'],
+  [parked('AwaitingApproval'), { action: 'Answer', step: 'a', note: 'No.' }, 'approve or reject it'],
+  [parked('AwaitingAnswer'), { action: 'Approve', step: 'a' }, 'answer or reject it'],
+  [parked('AwaitingAnswer'), { action: 'Answer', step: 'a', note: ' ' }, 'blank'],
+  [parked('BudgetSpent'), { action: 'Resume' }, 'a larger one'],
+  [parked('BudgetSpent'), { action: 'Resume', budget: { usd: 5 } }, 'is $5.00 already'],
+  [parked('BudgetSpent'), { action: 'Resume', budget: { tokens: 5 } }, 'no budget in tokens'],
+])('records why a command has no effect, once (%#)', (entries, given, why) => {
+  const command = { id: '1', ...given };
+  const answer = admitCommand(runOf(...entries), command);
+  expect(answer).toEqual([{ kind: 'Commanded', ...command, refusal: expect.stringContaining(why) }]);
+  expect(admitCommand(runOf(...entries, ...answer), command)).toEqual([]);
+});

@@ -1,0 +1,151 @@
+import { hasOutputSchema } from '../../core/api/step-kinds.ts';
+import { findOutputsRead } from '../../core/expression/syntax.ts';
+import { formatBytes, limits } from '../../core/limits.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
+import { getPayloadBytes, type Payload } from '../../core/run/payload.ts';
+import type { Cause } from '../../core/run/report.ts';
+import { getStep, type Run, type StepState } from '../../core/run/run.ts';
+import { formatCount } from '../../core/text.ts';
+import { failStep } from '../decide/attempts.ts';
+import type { Derivation } from '../decide/context.ts';
+import { PermanentStoreError } from '../store.ts';
+import { evaluateExpression, type OffloadEvaluation, type TimeSlicer } from './evaluate.ts';
+import type { Expansion, ExpansionSource } from './expand.ts';
+
+export interface DerivationSources {
+  read: (body: Payload) => Promise<string>;
+  store: (text: string) => Promise<Payload>;
+  expand: (source: ExpansionSource) => Promise<Expansion>;
+  /** Settles whether a step of a rerun is reused. */
+  lookup?: (run: Run, state: StepState, sources: DerivationSources) => Promise<RunEvent[]>;
+  timeSliced: TimeSlicer;
+  offload?: OffloadEvaluation;
+}
+
+/** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */
+export async function deriveEvents(
+  run: Run,
+  { task, step }: Derivation,
+  sources: DerivationSources,
+): Promise<RunEvent[]> {
+  const state = getStep(run, step);
+  try {
+    if (task === 'expand') return [await expandStep(run, state, sources)];
+    if (task === 'reuse') return await (sources.lookup ?? unreachable)(run, state, sources);
+    return [await (task === 'gather' ? gatherOutputs(state, sources) : evaluateStep(run, state, task, sources))];
+  } catch (error) {
+    const cause =
+      error instanceof InputError ? { reason: 'ExpressionFailed', message: error.message } : toLogDamagedCause(error);
+    return [task === 'expand' ? { kind: 'Finished', phase: 'Failed', cause } : failStep(state, cause)];
+  }
+}
+
+/** A text is in memory compressed, inflated and decoded, and then as what is made of it. */
+const COPIES = 4;
+
+/** About the most memory that the derivation takes, beyond what the run holds already. */
+export function estimateDerivationBytes(run: Run, { task, step }: Derivation): number {
+  const { step: settings, output, fan } = getStep(run, step);
+  if (task === 'expand') return COPIES * getPayloadBytes(output);
+  if (task === 'gather') return COPIES * Math.min(2 * limits.outputBytes, sumBlobBytes(fan?.items ?? []));
+  // A rerun copies one body at a time, whose size only the past run knows.
+  const copied = task === 'reuse' ? limits.outputBytes / COPIES : 0;
+  const reads = (task === 'when' ? settings.when : settings.forEach)?.reads ?? [];
+  return COPIES * (copied + Math.min(limits.expressionBytes, sumBlobBytes(reads.map((id) => getStep(run, id)))));
+}
+
+function sumBlobBytes(states: readonly StepState[]): number {
+  return states.reduce((sum, { output }) => sum + (output && 'blob' in output ? output.bytes : 0), 0);
+}
+
+function unreachable(): never {
+  throw new Error('the run is a rerun, and was opened without a way to its past');
+}
+
+/** A body that is gone fails what needs it, as opening the run anew would not bring it back. Other errors go on up. */
+export function toLogDamagedCause(error: unknown): Cause {
+  if (!(error instanceof PermanentStoreError)) throw error;
+  return { reason: 'LogDamaged', message: error.message };
+}
+
+async function expandStep(
+  { started, pin }: Run,
+  { step, output }: StepState,
+  sources: DerivationSources,
+): Promise<RunEvent> {
+  if (!started || !pin || !output) throw new Error(`step "${step.spec.id}" has nothing to expand`);
+  const expansion = await sources.expand({ spec: started.spec, pin, step, output: await sources.read(output) });
+  return 'failure' in expansion
+    ? { kind: 'Finished', phase: 'Failed', cause: expansion.failure }
+    : { kind: 'Expanded', from: step.spec.id, ...expansion };
+}
+
+async function evaluateStep(
+  run: Run,
+  state: StepState,
+  task: 'when' | 'forEach',
+  sources: DerivationSources,
+): Promise<RunEvent> {
+  const expression = state.step[task];
+  if (!expression) throw new Error(`step "${state.step.spec.id}" has no ${task}`);
+  const used = new Set(findOutputsRead(expression.source, expression.reads));
+  const bytes = [...used].reduce((sum, id) => sum + getPayloadBytes(getStep(run, id).output), 0);
+  if (bytes > limits.expressionBytes) {
+    const message = `reads outputs that come to ${formatBytes(bytes)}, and the limit for one expression is ${formatBytes(limits.expressionBytes)}. Have a script step sum them up, and read its output here.`;
+    throw InputError.at(task, message);
+  }
+  const read = expression.reads.map(async (id) => {
+    const from = getStep(run, id);
+    const text = used.has(id) && from.output ? await sources.read(from.output) : undefined;
+    return { id, phase: from.phase, text, isJson: yieldsJson(from), masked: from.masked };
+  });
+  const { source } = expression;
+  const evaluation = { field: task, source, inputs: run.started?.inputs ?? {}, outputs: await Promise.all(read) };
+  const result = await evaluateExpression(evaluation, sources);
+  const step = state.step.spec.id;
+  if ('failure' in result) return failStep(state, result.failure);
+  if ('items' in result) return enforceItemLimit({ kind: 'FannedOut', step, items: result.items }, state, run);
+  const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
+  return result.holds ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
+}
+
+/** An open run keeps its items in memory. */
+function enforceItemLimit(entry: EventOfKind<'FannedOut'>, state: StepState, { steps }: Run): RunEvent {
+  const values = [...entry.items, ...[...steps.values()].flatMap(({ item }) => item?.value ?? [])];
+  const bytes = values.reduce((sum, value) => sum + Buffer.byteLength(value), 0);
+  if (bytes <= limits.itemBytes) return entry;
+  const message = `with its items, those of the run come to ${formatBytes(bytes)}, and the limit is ${formatBytes(limits.itemBytes)}. Give each item only what names its work, or split the lists between runs.`;
+  return failStep(state, { reason: 'OutputTooLarge', message });
+}
+
+export const yieldsJson = ({ step, fan }: StepState): boolean => fan !== undefined || hasOutputSchema(step);
+
+/** The items' outputs as one JSON list, with null for each that failed. */
+async function gatherOutputs(state: StepState, { read, store }: DerivationSources): Promise<RunEvent> {
+  const { items = [], failed = 0 } = state.fan ?? {};
+  const values: string[] = [];
+  let bytes = 2;
+  for (const { step, output } of items) {
+    const text = output && (await read(output));
+    const value = text !== undefined && hasOutputSchema(step) ? text : JSON.stringify(text ?? null);
+    bytes += Buffer.byteLength(value) + Math.min(values.length, 1);
+    if (bytes > limits.outputBytes) return failTooLarge(state, "its items' outputs", bytes);
+    values.push(value);
+  }
+  const message = `${failed} of its ${formatCount(items.length, 'item')} failed, and its output has null for each of those`;
+  return {
+    kind: 'Succeeded',
+    step: state.step.spec.id,
+    attempt: state.attempts,
+    output: await store(`[${values.join(',')}]`),
+    masked: items.some(({ masked }) => masked) || undefined,
+    concern: failed > 0 ? { reason: 'ItemsFailed', message } : undefined,
+    warnings: failed > 0 ? [`${message}.`] : [],
+  };
+}
+
+function failTooLarge(state: StepState, what: string, bytes: number): RunEvent {
+  const message = `${what} come to at least ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Make the items smaller, or split the list between steps.`;
+  return failStep(state, { reason: 'OutputTooLarge', message });
+}

@@ -1,0 +1,65 @@
+import type { WorkflowSpec } from '../../core/api/manifest.ts';
+import type { Step } from '../../core/api/step.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { listRequiredParts, type CatalogPin, type CatalogSnapshot } from '../../core/catalog/pin.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import type { EventOfKind } from '../../core/run/events.ts';
+import type { Cause } from '../../core/run/report.ts';
+import { runInSlices, type SlicedWork } from '../../core/slices.ts';
+import { expandCheckout, expandPlan } from '../../core/workflow/expand.ts';
+import type { PinnedCatalogs } from '../store.ts';
+
+/** A checkout also gives a new snapshot. */
+export interface ExpandedSteps {
+  steps: Step[];
+  warnings: string[];
+  snapshot?: CatalogSnapshot;
+}
+
+/** The parts of the run's snapshot that `expanding` reads. */
+export function listPartsToExpand({ pin, step }: ExpansionSource): string[] {
+  return step.work.kind === 'plan' ? listRequiredParts(pin, 'bodies') : pin.parts;
+}
+
+/** The steps that follow from a plan or from a workspace's skills. Throws an `InputError`. */
+export function expandInSlices(
+  { spec, pin, step, output }: ExpansionSource,
+  catalog: Catalog,
+): SlicedWork<ExpandedSteps> {
+  return step.work.kind === 'plan'
+    ? expandPlan(spec as WorkflowSpec, output, catalog, pin.digest)
+    : expandCheckout(spec as WorkflowSpec, output, catalog);
+}
+
+/** Stores the new snapshot, if there is one. Bad input becomes the run's failure. */
+export async function finishExpansion(
+  { step }: ExpansionSource,
+  work: Promise<ExpandedSteps>,
+  write: (snapshot: CatalogSnapshot) => Promise<void>,
+): Promise<Expansion> {
+  try {
+    const { snapshot, ...expansion } = await work;
+    if (!snapshot) return expansion;
+    await write(snapshot);
+    return { ...expansion, pin: snapshot.pin };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    const reason = step.work.kind === 'plan' ? 'InvalidPlan' : 'InvalidWorkflow';
+    return { failure: { reason, message: error.message } };
+  }
+}
+
+export interface ExpansionSource {
+  spec: EventOfKind<'Started'>['spec'];
+  pin: CatalogPin;
+  step: Step;
+  output: string;
+}
+
+export type Expansion = { steps: Step[]; pin?: CatalogPin; warnings: string[] } | { failure: Cause };
+
+/** The steps that follow from a plan or from a workspace's skills, checked against the run's pinned catalog. */
+export async function expandFromCatalog(source: ExpansionSource, catalogs: PinnedCatalogs): Promise<Expansion> {
+  const catalog = await catalogs.open(source.pin, listPartsToExpand(source));
+  return finishExpansion(source, runInSlices(expandInSlices(source, catalog)), (snapshot) => catalogs.write(snapshot));
+}

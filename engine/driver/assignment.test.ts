@@ -1,0 +1,74 @@
+import { expect, it } from 'vitest';
+import type { Step } from '../../core/api/step.ts';
+import { limits } from '../../core/limits.ts';
+import type { RunEvent } from '../../core/run/events.ts';
+import type { Payload } from '../../core/run/payload.ts';
+import { getStep } from '../../core/run/run.ts';
+import { launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
+import { buildAssignment, buildWorkspaceAssignment } from './assignment.ts';
+
+function briefOfLast(steps: Step[], result: (id: string) => object) {
+  const ids = steps.map(({ spec }) => spec.id);
+  const results = ids.slice(0, -1).map((id) => ({ ...succeeded(id), ...result(id) }) as RunEvent);
+  const run = runOf({ ...started(steps), workspace: {} }, ...results, launched(ids.at(-1)!, 1));
+  const read: Payload[] = [];
+  const assignment = buildAssignment('run', run, getStep(run, ids.at(-1)!).live!, (body) => {
+    read.push(body);
+    return Promise.resolve('text' in body ? body.text : '');
+  });
+  return { assignment, read };
+}
+
+it.each([
+  [undefined, ['b']],
+  [{ secrets: [], modelShell: false }, ['a', 'b']],
+])("sends earlier ancestors' changes only to a step that has files (%j)", async (toolContainer, ids) => {
+  const chain = [step('a'), step('b', { dependsOn: ['a'] }), step('c', { dependsOn: ['b'], toolContainer })];
+  const { workspace } = (await briefOfLast(chain, (id) => ({ changes: { text: id } })).assignment).assignment;
+  expect(workspace?.ancestors.map(({ changes }) => changes)).toEqual(ids);
+});
+
+it("refuses dependencies' outputs that together are too large to hold, and reads none", async () => {
+  const ids = Array.from({ length: 17 }, (_, at) => `s${at}`);
+  const steps = [...ids.map((id) => step(id)), step('join', { dependsOn: ids })];
+  const { assignment, read } = briefOfLast(steps, (blob) => ({
+    output: { blob, bytes: limits.outputBytes, start: '' },
+  }));
+  await expect(assignment).rejects.toThrow(/17 dependencies come to 136 MiB.*128 MiB/);
+  expect(read).toEqual([]);
+});
+
+/** The texts that the last step of a chain of 60 is sent. */
+async function sentAfter(hasSnapshot: (at: number) => boolean) {
+  const toolContainer = { secrets: [], modelShell: false };
+  const steps = Array.from({ length: 60 }, (_, at) =>
+    step(`s${at}`, { dependsOn: at > 0 ? [`s${at - 1}`] : [], wave: at + 1, toolContainer }),
+  );
+  const results = steps.slice(0, -1).map(({ spec }, at) => ({
+    ...succeeded(spec.id),
+    changes: { text: `patch ${at}` },
+    snapshot: hasSnapshot(at) ? { text: `snapshot ${at}` } : undefined,
+  }));
+  const run = runOf({ ...started(steps), workspace: {} }, ...(results as RunEvent[]));
+  const brief = await buildWorkspaceAssignment(run, getStep(run, 's59'), () => Promise.resolve(''));
+  return JSON.stringify(brief).match(/(patch|snapshot) \d+/g);
+}
+
+it('sends a step the latest snapshot and the patches since', async () => {
+  expect(await sentAfter((at) => at % 3 === 0)).toEqual(['patch 57', 'snapshot 57', 'patch 58']);
+});
+
+it.each([
+  ['one of two that every later step follows', ['a', 'b'], [false, true]],
+  ['both where a later step follows one alone', ['b'], [false, false]],
+])('asks for a snapshot from %s', async (_, dependsOn, skips) => {
+  const toolContainer = { secrets: [], modelShell: false };
+  const steps = [step('a', { toolContainer }), step('b', { toolContainer }), step('c', { dependsOn })];
+  const run = runOf({ ...started(steps), workspace: {} }, launched('a', 1), launched('b', 2));
+  const briefs = ['a', 'b'].map((id) => buildWorkspaceAssignment(run, getStep(run, id), () => Promise.resolve('')));
+  expect((await Promise.all(briefs)).map((brief) => brief?.skipSnapshot)).toEqual(skips);
+});
+
+it('sends every patch in a run whose workers report no snapshot', async () => {
+  expect(await sentAfter(() => false)).toHaveLength(59);
+});

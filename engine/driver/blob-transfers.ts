@@ -1,0 +1,118 @@
+import { setMaxListeners } from 'node:events';
+import type { Clock } from '../../core/clock.ts';
+import type { Payload } from '../../core/run/payload.ts';
+import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
+import { BlobDownloads, BlobUnavailable, buildErrorChunk, splitIntoChunks } from '../../proto/transport.ts';
+import type { SentText } from '../decide/reports.ts';
+import type { RunLog } from '../log/log.ts';
+import { verifyPackedBlob, type BlobPayload } from '../log/payloads.ts';
+import { PermanentStoreError } from '../store.ts';
+import { estimateAssignmentBytes, inlineBlobs, type PreparedAssignment } from './assignment.ts';
+import type { RunMemory } from './memory.ts';
+import type { WorkerStream } from './worker-registry.ts';
+
+/** How often a text is in memory at once while it is read, compressed, encrypted or encoded. */
+const COPIES = { packed: 2, text: 4 };
+
+/** A transfer holds room that others wait for, so a worker that moves no chunk for this long has to dial again. */
+const IDLE_MS = 30_000;
+
+export interface BlobTransferOptions {
+  log: RunLog;
+  clock: Clock;
+  memory: RunMemory;
+}
+
+/** Moves the long texts of one worker's stream to and from the store, within the controller's budget of bytes in flight. */
+export class BlobTransfers {
+  readonly #options: BlobTransferOptions;
+  readonly #stream: WorkerStream;
+  readonly #closing = new AbortController();
+  readonly #downloads: BlobDownloads;
+  /** The worker may ask only for the blobs of its own assignments. */
+  readonly #offered = new Map<string, BlobPayload>();
+  #lastChunkAt = 0;
+
+  constructor(options: BlobTransferOptions, stream: WorkerStream) {
+    this.#options = options;
+    this.#stream = stream;
+    setMaxListeners(0, this.closed);
+    this.#downloads = new BlobDownloads((name) => stream.requestBlob(name), this.closed);
+  }
+
+  /** Whatever is under way then rejects with this signal's reason. */
+  get closed(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  close(): void {
+    this.#closing.abort();
+  }
+
+  /** `isWanted` is asked once there is room, since the attempt may have ended by then. */
+  async assign(assignment: PreparedAssignment, isWanted: () => boolean): Promise<void> {
+    const { log, memory } = this.#options;
+    const { takesBlobs } = this.#stream;
+    await memory.withBudget(COPIES.text * estimateAssignmentBytes(assignment, !takesBlobs), this.closed, async () => {
+      if (!isWanted()) return;
+      const sent = takesBlobs ? assignment : await inlineBlobs(assignment, (body) => log.readPayload(body));
+      for (const { payload: body } of sent.blobs) this.#offered.set(body.blob, body);
+      if (isWanted()) await this.#withIdleTimeout(this.#stream.assign(sent));
+    });
+  }
+
+  async send(name: string): Promise<void> {
+    const { log, memory } = this.#options;
+    const body = this.#offered.get(name);
+    if (!body)
+      return this.#stream.sendChunk(buildErrorChunk(name, `the blob ${name} is in no assignment of this worker`));
+    try {
+      await memory.withBudget(COPIES.packed * body.bytes, this.closed, async () => {
+        for (const chunk of splitIntoChunks(name, await log.readPacked(body)))
+          await this.#withIdleTimeout(this.#stream.sendChunk(chunk));
+      });
+    } catch (error) {
+      if (!(error instanceof PermanentStoreError)) throw error;
+      await this.#stream.sendChunk(buildErrorChunk(name, error.message));
+    }
+  }
+
+  receive(chunk: BlobChunk): void {
+    this.#lastChunkAt = this.#options.clock.now();
+    this.#downloads.receive(chunk);
+  }
+
+  /** Throws `BlobUnavailable` where the worker does not deliver what it announced, and `NoRoomError`. */
+  store(text: SentText): Promise<Payload> {
+    const { log, memory } = this.#options;
+    if (typeof text === 'string') return log.storeText(text);
+    return memory.withBudget(COPIES.packed * text.packedBytes, this.closed, async () => {
+      const bytes = await this.#withIdleTimeout(this.#downloads.fetch(text.name, text.packedBytes));
+      const packed = await verifyPackedBlob(text, bytes);
+      if (!packed) throw new BlobUnavailable(`the blob ${text.name} is not what its name and size say`);
+      return log.storePacked(packed);
+    });
+  }
+
+  #withIdleTimeout<T>(transfer: Promise<T>): Promise<T> {
+    const { clock } = this.#options;
+    const began = clock.now();
+    return new Promise((resolve, reject) => {
+      this.closed.throwIfAborted();
+      const check = (): void => {
+        const left = Math.max(began, this.#lastChunkAt) + IDLE_MS - clock.now();
+        if (left > 0) return void (cancel = clock.after(left, check));
+        this.#stream.disconnect();
+        this.close();
+      };
+      const end = (): void => {
+        cancel();
+        this.closed.removeEventListener('abort', abort);
+      };
+      const abort = (): void => (end(), reject(this.closed.reason));
+      let cancel = clock.after(IDLE_MS, check);
+      this.closed.addEventListener('abort', abort);
+      transfer.finally(end).then(resolve, reject);
+    });
+  }
+}

@@ -1,0 +1,198 @@
+import { expect, it } from 'vitest';
+import { systemClock } from '../../core/clock.ts';
+import type { Commit } from '../../core/run/events.ts';
+import { createEmptyLedger, RATE_WINDOW_MS } from '../../core/run/spending.ts';
+import { VirtualClock } from '../../tests/support/clock.ts';
+import { memoryStore } from '../../tests/support/memory-store.ts';
+import { started, step } from '../../tests/support/run.ts';
+import type { WorkerReport } from '../decide/reports.ts';
+import { FencedError } from '../log/log.ts';
+import { openRun } from './driver.ts';
+import { RateLimiter } from './rate-limiter.ts';
+
+const report = (sequence: number, kind: 'checkpoint' | 'result'): WorkerReport<string> => ({
+  step: 'a',
+  attempt: 1,
+  sequence,
+  warnings: [],
+  content: { kind, text: '{}' },
+});
+
+/** A chain of three steps, whose first is at work under a controller. */
+async function underWay() {
+  const clock = new VirtualClock();
+  const store = memoryStore();
+  const settled = async <T>(work: Promise<T>) => (await Promise.all([work, clock.advance(0)]))[0];
+
+  async function controller() {
+    const closing = new AbortController();
+    const limiter = new RateLimiter();
+    const driver = await settled(
+      openRun({
+        name: 'run',
+        store,
+        launcher: { launch() {}, markNeeded() {}, stop() {} },
+        clock,
+        closing,
+        rates: { limiter, run: 'run' },
+        observer: { committed() {} },
+        expand: () => Promise.reject(new Error('there is no plan')),
+        onRetry() {},
+      }),
+    );
+    /** Connects a worker, sends its reports, and gives what it was told. */
+    async function visit(worker: number, ...reports: WorkerReport<string>[]) {
+      const told: string[] = [];
+      const stream = {
+        worker,
+        instance: `pod-${worker}`,
+        takesBlobs: true,
+        assign: async () => void told.push('assignment'),
+        sendChunk: async () => {},
+        requestBlob() {},
+        acknowledge: ({ sequence }: { sequence: number }) => void told.push(`acknowledged ${sequence}`),
+        revoke: () => void told.push('revoked'),
+        suspend() {},
+        dismiss: (reason: string) => void told.push(`dismissed: ${reason}`),
+        disconnect: () => void told.push('dial again'),
+      };
+      const handler = driver.connect(stream, reports.slice(0, 1));
+      for (const each of reports) handler.report(each);
+      await clock.advance(0);
+      return told;
+    }
+    const callsAreKnown = () => limiter.getOtherRunsCalls(createEmptyLedger(), 'model', clock.now()) !== undefined;
+    return { driver, closing, visit, callsAreKnown };
+  }
+
+  const first = await controller();
+  await settled(
+    first.driver.begin(
+      started([step('a', { timeoutMs: 60_000 }), step('b', { dependsOn: ['a'] }), step('c', { dependsOn: ['b'] })]),
+    ),
+  );
+  await first.visit(1);
+  const kinds = () => store.records.map((record) => (JSON.parse(record) as Commit).entries.map(({ kind }) => kind));
+  return { clock, first, controller, kinds };
+}
+
+it('commits a last turn, its result and the assignment that it frees in one write', async () => {
+  const { first, kinds } = await underWay();
+  const early = await first.visit(2);
+  expect(early).toEqual([]);
+  const told = await first.visit(1, report(1, 'checkpoint'), report(2, 'result'));
+  expect(told).toEqual(['acknowledged 2', 'dismissed: Ended']);
+  expect(early).toEqual(['assignment']);
+  expect(kinds()).toEqual([
+    ['Started', 'Launched', 'Hired'],
+    ['Assigned'],
+    ['Checkpointed', 'Succeeded', 'Launched', 'Assigned', 'Hired'],
+  ]);
+});
+
+it('acknowledges the highest of the reports that share a write, whichever came last', async () => {
+  const { first } = await underWay();
+  const checkpoints = [1, 2, 1].map((sequence) => report(sequence, 'checkpoint'));
+  expect(await first.visit(1, ...checkpoints)).toEqual(['acknowledged 2']);
+});
+
+it('accepts a result that its worker held while the timeout passed with no controller', async () => {
+  const { clock, first, controller, kinds } = await underWay();
+  first.closing.abort();
+  await clock.advance(120_000);
+  const second = await controller();
+  await clock.advance(1000);
+  expect(await second.visit(1, report(1, 'result'))).toContain('acknowledged 1');
+  expect(kinds().flat()).not.toContain('Failed');
+});
+
+it('still times out a worker that comes back with no result', async () => {
+  const { clock, first, controller, kinds } = await underWay();
+  first.closing.abort();
+  await clock.advance(120_000);
+  const told = await (await controller()).visit(1, report(1, 'checkpoint'));
+  await clock.advance(60_000);
+  expect(told.at(-1)).toBe('dismissed: Ended');
+  expect(kinds().at(-1)).toEqual(['Failed']);
+});
+
+it('stops at its first write once deposed, and acknowledges nothing', async () => {
+  const { first, controller, kinds } = await underWay();
+  await controller();
+  expect(await first.visit(1, report(1, 'result'))).toEqual(['dial again']);
+  expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
+  expect(kinds().at(-1)).toEqual(['TookOver']);
+});
+
+it("keeps other runs' rate-limited calls waiting for a window once it is fenced", async () => {
+  const { clock, first, controller } = await underWay();
+  const second = await controller();
+  await first.visit(1, report(1, 'result'));
+  expect([first.callsAreKnown(), second.callsAreKnown()]).toEqual([false, true]);
+  await clock.advance(RATE_WINDOW_MS);
+  expect(first.callsAreKnown()).toBe(true);
+});
+
+it('keeps them waiting while it retries a finished run, which a deposed leader may have retried first', async () => {
+  const { clock, first, controller } = await underWay();
+  await Promise.all([first.driver.command({ id: 'cancel', action: 'Cancel' }), clock.advance(0)]);
+  const second = await controller();
+  const retry = { id: 'retry', action: 'Retry' } as const;
+  const both = Promise.allSettled([first.driver.command(retry), second.driver.command(retry)]);
+  expect([first.callsAreKnown(), second.callsAreKnown()]).toEqual([false, false]);
+  await clock.advance(0);
+  expect((await both).map(({ status }) => status)).toEqual(['fulfilled', 'rejected']);
+  expect([first.callsAreKnown(), second.callsAreKnown()]).toEqual([true, false]);
+});
+
+it('does not dismiss a worker that its successor launched', async () => {
+  const { first, controller } = await underWay();
+  const second = await controller();
+  await second.visit(1, report(1, 'result'));
+  expect(new Set(await first.visit(3))).toEqual(new Set(['dial again']));
+  expect(await second.visit(3)).toEqual([]);
+});
+
+it('learns of a successor from a report that is ahead of its log, though it has nothing to write', async () => {
+  const { first, controller } = await underWay();
+  await (await controller()).visit(1, report(1, 'checkpoint'));
+  expect(await first.visit(1, report(2, 'result'))).toContain('dial again');
+  expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
+});
+
+it('keeps the run where a report is out of order and there is no successor', async () => {
+  const { first } = await underWay();
+  expect(await first.visit(1, report(2, 'result'))).toEqual(['dial again']);
+  expect(first.closing.signal.aborted).toBe(false);
+});
+
+it('times out a worker whose stream breaks again and again', async () => {
+  const { clock, first, kinds } = await underWay();
+  for (let second = 0; second < 65; second += 5) {
+    await first.visit(1, report(1, 'checkpoint'));
+    await clock.advance(5000);
+  }
+  expect(kinds().flat()).toContain('Failed');
+});
+
+it('lets other work have the thread between slow expressions', async () => {
+  let time = 0;
+  const cleared: number[] = [];
+  const closing = new AbortController();
+  const driver = await openRun({
+    name: 'run',
+    store: memoryStore(),
+    launcher: { launch() {}, markNeeded() {}, stop() {} },
+    clock: { ...systemClock, now: () => (time += 100) },
+    closing,
+    observer: { committed: (_, { entries }) => cleared.push(entries.filter(({ kind }) => kind === 'Cleared').length) },
+    expand: () => Promise.reject(new Error('there is no plan')),
+    onRetry() {},
+  });
+  await driver.begin(
+    started(Array.from({ length: 20 }, (_, at) => step(`s${at}`, { when: { source: 'true', reads: [] } }))),
+  );
+  await expect.poll(() => cleared.reduce((sum, each) => sum + each), { timeout: 30_000 }).toBe(20);
+  closing.abort();
+  expect(Math.max(...cleared)).toBeLessThan(20);
+});

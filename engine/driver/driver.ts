@@ -1,0 +1,327 @@
+import { randomUUID } from 'node:crypto';
+import type { Clock } from '../../core/clock.ts';
+import type { Command, Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
+import { applyEvent, replay } from '../../core/run/replay.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { LiveAttempt, Run } from '../../core/run/run.ts';
+import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
+import type { ExpandedWorkflow } from '../../core/workflow/expand.ts';
+import { admitCommand } from '../decide/commands.ts';
+import {
+  toDerivationKey,
+  type AttemptId,
+  type Decision,
+  type DecisionAction,
+  type Derivation,
+  type ObservedState,
+} from '../decide/context.ts';
+import { decide } from '../decide/decide.ts';
+import type { WorkerRefusal } from '../decide/reports.ts';
+import { deriveEvents, estimateDerivationBytes, toLogDamagedCause, type DerivationSources } from '../derive/derive.ts';
+import { createTimeSlicer } from '../derive/evaluate.ts';
+import type { Launcher } from '../launcher.ts';
+import { FencedError, LogReader, RunLog, type RunLogOptions } from '../log/log.ts';
+import { ResultCache, type RerunSources } from '../reuse/result-cache.ts';
+import { StorageFullError, type Store } from '../store.ts';
+import { buildAssignment, InputTooLargeError } from './assignment.ts';
+import { BlobTransfers } from './blob-transfers.ts';
+import { CommitQueue, type CommitQueueItem } from './commit-queue.ts';
+import { ControllerMemory, type RunMemory } from './memory.ts';
+import type { RateLimiter } from './rate-limiter.ts';
+import { createReportHandler, ignoreStreamClose, type ReportHandler } from './report-handler.ts';
+import { WorkerRegistry, type WorkerStream } from './worker-registry.ts';
+
+export interface OpenRunOptions extends Omit<RunDriverOptions, 'run' | 'log' | 'recall' | 'memory'> {
+  store: Store;
+  /** Without it, the run shares its process with no other. */
+  memory?: RunMemory;
+  /** Without these, a rerun can't be carried. */
+  reruns?: RerunSources;
+  /** Committed together with the takeover, before anything else is decided. */
+  command?: Command;
+  onRetry: RunLogOptions['onRetry'];
+}
+
+/** Reads the run's log, and takes the run over if it is under way. Where the log is empty, the caller begins it. */
+export async function openRun(options: OpenRunOptions): Promise<RunDriver> {
+  const { store, clock, closing, onRetry, memory = new ControllerMemory().open('', closing.signal) } = options;
+  const isMemoryScarce = (): boolean => memory.isScarce();
+  const commits = await new LogReader(store, closing.signal).readNew();
+  const run = replay(commits);
+  for (const { entries } of commits) memory.add(entries);
+  const log = new RunLog({
+    store,
+    length: commits.length,
+    writer: randomUUID(),
+    clock,
+    signal: closing.signal,
+    onRetry,
+    isMemoryScarce,
+  });
+  const cache = options.reruns && new ResultCache(options.reruns, log, closing.signal);
+  const driver = new RunDriver({ ...options, run, log, memory, lookup: cache?.lookup.bind(cache) });
+  const takingOver = run.started && !run.finished && driver.begin({ kind: 'TookOver' });
+  await Promise.all([takingOver, options.command && driver.command(options.command)]);
+  return driver;
+}
+
+export function buildStartedEvent(
+  definition: WorkflowDefinition,
+  materialized: ExpandedWorkflow,
+  image?: string,
+): EventOfKind<'Started'> {
+  // It says how this one run is made, so no later run takes it over with the spec.
+  const { rerun: _rerun, ...spec } = definition.spec;
+  const { steps, snapshot, inputs, parallelism, policy, workspace, warnings } = materialized;
+  return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, policy, workspace, image, warnings };
+}
+
+interface RunDriverOptions {
+  name: string;
+  /** The fold of what `log` holds. The driver owns it from here on. */
+  run: Run;
+  log: RunLog;
+  launcher: Launcher;
+  clock: Clock;
+  /** The log's signal is this one's. Aborting it ends the driver, and leaves the workers running. */
+  closing: AbortController;
+  /** Turns the output of a plan or a checkout into steps. It is tried again if it throws. */
+  expand: DerivationSources['expand'];
+  lookup?: DerivationSources['lookup'];
+  offload?: DerivationSources['offload'];
+  /** Where rate limits are shared with other runs, and this run's UID there. */
+  rates?: { limiter: RateLimiter; run: string };
+  /** Why no step may start, until `hold` says otherwise. */
+  schedulingPause?: Cause;
+  memory: RunMemory;
+  observer: RunObserver;
+}
+
+export interface RunObserver {
+  /** The run is as the log has it only during this call; at other times it may be ahead. */
+  committed(run: Run, commit: Commit): void;
+  refused?(refusal: WorkerRefusal): void;
+  progressed?(step: string, activity: string): void;
+}
+
+/**
+ * Carries one run: it puts what arrives to the engine, commits all that follows in one write, and only then acts.
+ * If a write fails for good, `closing` is aborted with the error.
+ */
+export class RunDriver {
+  readonly #options: RunDriverOptions;
+  readonly #run: Run;
+  readonly #queue: CommitQueue;
+  readonly #registry: WorkerRegistry;
+  readonly #observed: ObservedState;
+  readonly #timeSliced: DerivationSources['timeSliced'];
+  readonly #derived = new Map<string, RunEvent[] | undefined>();
+  readonly #transfers = new Map<WorkerStream, BlobTransfers>();
+  /** Told once the run that is failing has ended. */
+  readonly #failureWaiters: (() => void)[] = [];
+  #schedulingPause?: Cause;
+  #cancelWake = (): void => {};
+
+  constructor(options: RunDriverOptions) {
+    const { run, launcher, clock, closing, rates, schedulingPause: hold } = options;
+    this.#options = options;
+    this.#run = run;
+    this.#timeSliced = createTimeSlicer(clock, closing.signal);
+    this.#queue = new CommitQueue(clock, closing, (batch) => this.#commitBatch(batch));
+    this.#registry = new WorkerRegistry({
+      launcher,
+      onChange: () => this.#queue.post(),
+      assign: (stream, live) => this.#queue.watch(this.#assign(stream, live)),
+    });
+    const { workers, requests } = this.#registry;
+    const othersCalls: ObservedState['getOtherRunsCalls'] = (key) =>
+      rates ? rates.limiter.getOtherRunsCalls(run.ledger, key, clock.now()) : [];
+    this.#observed = { workers, requests, derived: this.#derived, getOtherRunsCalls: othersCalls };
+    this.#schedulingPause = hold;
+    closing.signal.throwIfAborted();
+    rates?.limiter.open(rates.run, run.ledger);
+    closing.signal.addEventListener('abort', () => {
+      this.#cancelWake();
+      this.#registry.disconnectAll();
+      for (const transfers of this.#transfers.values()) transfers.close();
+      for (const resolve of this.#failureWaiters.splice(0)) resolve();
+      rates?.limiter.close(rates.run, run.ledger, clock.now());
+      if (closing.signal.reason instanceof FencedError)
+        rates?.limiter.markUncertain(rates.run, run.ledger, clock.now());
+    });
+  }
+
+  /** Whether the log has no record yet. */
+  get isEmpty(): boolean {
+    return this.#options.log.length === 0;
+  }
+
+  /** Commits the first entry of a new run, or this controller's takeover of an unfinished one. */
+  begin(entry: RunEvent): Promise<void> {
+    return this.#commit(() => [entry], entry.kind === 'TookOver');
+  }
+
+  /** Resolves, once the command is committed, with the reason why it had no effect, if any. */
+  async command(command: Command, createdBy?: number): Promise<string | undefined> {
+    const revives = command.action === 'Retry' && this.#run.finished !== undefined;
+    const { clock } = this.#options;
+    await this.#commit(() => admitCommand(this.#run, command, { now: clock.now(), createdBy }), revives);
+    return this.#run.commands.get(command.id)?.refusal;
+  }
+
+  /** No step starts, for a cause outside the run, until this is called without one. Those at work go on. */
+  setSchedulingPause(cause: Cause | undefined): void {
+    if (cause?.message === this.#schedulingPause?.message) return;
+    this.#schedulingPause = cause;
+    this.#queue.post();
+  }
+
+  /**
+   * Ends the run as failed, unless it has ended. No model call starts, and those in flight are waited for.
+   * It resolves once the run has ended or is closed. A retry can take it up again.
+   */
+  fail(cause: Cause): Promise<void> {
+    if (this.#run.finished || this.#options.closing.signal.aborted) return Promise.resolve();
+    if (!this.#observed.failing) this.#queue.post();
+    this.#observed.failing ??= cause;
+    return new Promise((resolve) => this.#failureWaiters.push(resolve));
+  }
+
+  /** Has the run decide again, as when the cause of a hold may have passed. */
+  wake(): void {
+    this.#queue.post();
+  }
+
+  /** Reads the run at a moment when all of it is committed. */
+  read<T>(reader: (run: Run) => T): Promise<T> {
+    return this.#queue.afterCommit(() => reader(this.#run));
+  }
+
+  /** `held` are the attempts that the worker has from earlier streams. */
+  connect(stream: WorkerStream, held: readonly AttemptId[]): ReportHandler {
+    if (this.#options.closing.signal.aborted) stream.disconnect();
+    const transfers = new BlobTransfers(this.#options, stream);
+    this.#transfers.set(stream, transfers);
+    transfers.closed.addEventListener('abort', () => this.#transfers.delete(stream));
+    const onStorageFull = (why: Cause): void => void this.fail(why);
+    const isFailing = (): boolean => this.#observed.failing !== undefined;
+    const options = {
+      ...this.#options,
+      queue: this.#queue,
+      registry: this.#registry,
+      transfers,
+      noRoom: onStorageFull,
+      isFailing,
+    };
+    return createReportHandler(options, stream, held);
+  }
+
+  /** Until the write that `takesOver` has landed, a deposed leader may be granting calls in this run. */
+  async #commit(entries: () => RunEvent[], takesOver: boolean): Promise<void> {
+    const { rates, clock, closing } = this.#options;
+    if (!takesOver || !rates || closing.signal.aborted) return this.#queue.commit(entries);
+    rates.limiter.markUncertain(rates.run, this.#run.ledger, clock.now());
+    await this.#queue.commit(entries);
+    if (!closing.signal.aborted) rates.limiter.open(rates.run, this.#run.ledger);
+  }
+
+  async #commitBatch(batch: CommitQueueItem[]): Promise<void> {
+    const { clock, log, memory, observer, closing } = this.#options;
+    const commit: Commit = { at: clock.now(), entries: [] };
+    const take = (entries: RunEvent[]): void => {
+      for (const entry of entries) {
+        applyEvent(this.#run, entry, commit.at);
+        commit.entries.push(entry);
+      }
+      memory.add(entries);
+    };
+    const callbacks = batch.map((item) => {
+      const { entries, after } = item(commit.at);
+      take(entries);
+      return after;
+    });
+    let decision: Decision;
+    do {
+      this.#observed.schedulingPause = this.#schedulingPause ?? memory.findSchedulingPause();
+      decision = decide(this.#run, this.#observed, commit.at);
+      take(decision.entries);
+    } while (decision.entries.length > 0);
+    if (this.#run.finished) this.#observed.failing = undefined;
+    // What was derived is used, or its step no longer waits for it.
+    for (const [key, entries] of this.#derived) if (entries) this.#derived.delete(key);
+
+    if (commit.entries.length > 0) await log.append(commit);
+    if (closing.signal.aborted) return;
+
+    this.#registry.sync(this.#run, this.#run.suspended !== undefined || this.#observed.failing !== undefined);
+    if (this.#run.finished) for (const resolve of this.#failureWaiters.splice(0)) resolve();
+    // A step waits for its assignment, and nothing waits for the rest, so the assignment leaves first.
+    if (commit.entries.some(({ kind }) => kind === 'Assigned')) await clock.yield();
+    if (closing.signal.aborted) return;
+
+    for (const answer of callbacks) answer?.();
+    for (const action of decision.actions) this.#act(action);
+    this.#cancelWake();
+    if (decision.wakeAt !== undefined)
+      this.#cancelWake = clock.after(decision.wakeAt - clock.now(), () => this.#queue.post());
+    if (commit.entries.length > 0) observer.committed(this.#run, commit);
+  }
+
+  #act(action: DecisionAction): void {
+    switch (action.kind) {
+      case 'launch':
+        return this.#registry.launch(this.#run, action.worker, this.#options.clock.now());
+      case 'stop':
+        return this.#registry.stop(action.worker);
+      case 'derive':
+        return this.#queue.watch(this.#derive(action));
+    }
+  }
+
+  async #assign(stream: WorkerStream, live: LiveAttempt): Promise<void> {
+    const { name, log } = this.#options;
+    const transfers = this.#transfers.get(stream);
+    const isLive = (): boolean => this.#run.steps.get(live.step)?.live === live;
+    if (!transfers) return;
+    try {
+      const found = await buildAssignment(name, this.#run, live, (body) => log.readPayload(body));
+      await ignoreStreamClose(transfers, transfers.assign(found, isLive));
+    } catch (error) {
+      const cause =
+        error instanceof InputTooLargeError
+          ? { reason: 'InputTooLarge', message: error.message }
+          : toLogDamagedCause(error);
+      const failure = { ...cause, retryable: false };
+      const failed = { kind: 'Failed', step: live.step, attempt: live.number, failure, lost: false } as const;
+      await this.#queue.commit(() => (isLive() ? [{ ...failed, warnings: [] }] : []));
+    }
+  }
+
+  async #derive(derivation: Derivation): Promise<void> {
+    const { log, expand, lookup, offload, memory, closing } = this.#options;
+    const key = toDerivationKey(derivation);
+    this.#derived.set(key, undefined);
+    const sources: DerivationSources = {
+      read: (body) => log.readPayload(body),
+      store: (text) => log.storeText(text),
+      expand: (source) => log.withRetries(() => expand(source)),
+      lookup,
+      offload,
+      timeSliced: this.#timeSliced,
+    };
+    try {
+      const work = (): Promise<RunEvent[]> => deriveEvents(this.#run, derivation, sources);
+      const entries = await memory.withBudget(estimateDerivationBytes(this.#run, derivation), closing.signal, work);
+      this.#queue.post(() => {
+        this.#derived.set(key, entries);
+        return { entries: [] };
+      });
+    } catch (error) {
+      if (!(error instanceof StorageFullError)) throw error;
+      // A retry derives it again.
+      await this.fail(error.why);
+      this.#derived.delete(key);
+      this.#queue.post();
+    }
+  }
+}

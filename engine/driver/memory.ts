@@ -1,0 +1,187 @@
+// The controller's memory must not depend on what users submit, so what it holds of runs is bounded in sum.
+import { expandsGraph } from '../../core/api/step-kinds.ts';
+import { ByteBudget, type WithByteBudget } from '../../core/byte-budget.ts';
+import { formatBytes, KiB, MiB } from '../../core/limits.ts';
+import type { RunEvent } from '../../core/run/events.ts';
+import type { Cause } from '../../core/run/report.ts';
+
+export interface MemoryLimits {
+  /** What is on its way between workers and the store. A namespace gets half. */
+  inFlight: number;
+  /** What the open runs hold. A namespace gets two thirds, and can always have one run. */
+  open: number;
+}
+
+const LIMITS: MemoryLimits = { inFlight: 64 * MiB, open: 96 * MiB };
+
+/** A step's state, its line in the status, and the start of its output. */
+const STEP_BYTES = 3 * KiB;
+
+/** One open run's part of the controller's memory. */
+export interface RunMemory {
+  withBudget: WithByteBudget;
+  /** Counts what the run keeps of these entries. */
+  add(entries: readonly RunEvent[]): void;
+  /** Whether even short texts should go to blobs, and not stay in memory. */
+  isScarce(): boolean;
+  /** Why the run's graph may not grow just now. */
+  findSchedulingPause(): Cause | undefined;
+  /** The listener is called when a hold may have ended. */
+  onMemoryFreed(listener: () => void): void;
+}
+
+interface Account {
+  bytes: number;
+  onMemoryFreed?: () => void;
+}
+
+interface Namespace {
+  bytes: number;
+  /** The runs that have started, oldest first. */
+  accounts: Set<Account>;
+}
+
+export class ControllerMemory {
+  /** For reading a whole log or transcript, which must not wait behind a namespace's transfers. */
+  readonly reads: ByteBudget;
+  readonly #inFlight: ByteBudget;
+  readonly #limits: MemoryLimits;
+  readonly #namespaces = new Map<string, Namespace>();
+  readonly #waiting = new Set<Account>();
+  #bytes = 0;
+
+  constructor(limits = LIMITS) {
+    this.#limits = limits;
+    this.#inFlight = new ByteBudget(limits.inFlight, limits.inFlight / 2);
+    this.reads = new ByteBudget(limits.inFlight / 2, limits.inFlight / 4);
+  }
+
+  /** The run counts until `closed` aborts. */
+  open(namespace: string, closed: AbortSignal): RunMemory {
+    const account: Account = { bytes: 0 };
+    const footprint = new Footprint();
+    closed.addEventListener('abort', () => this.#close(namespace, account));
+    return {
+      withBudget: this.#inFlight.for(namespace),
+      add: (entries) => {
+        if (closed.aborted || entries.length === 0) return;
+        for (const entry of entries) footprint.add(entry);
+        this.#set(namespace, account, footprint.bytes);
+      },
+      isScarce: () => footprint.textBytes > this.#limits.open / 12 || this.#bytes > this.#limits.open / 2,
+      findSchedulingPause: () => {
+        const cause = footprint.mayGrow ? this.#checkShare(namespace, account) : undefined;
+        if (cause && !closed.aborted) this.#waiting.add(account);
+        return cause;
+      },
+      onMemoryFreed: (listener) => void (account.onMemoryFreed = listener),
+    };
+  }
+
+  /** A namespace's oldest run never waits, so that its runs can't all wait for each other. */
+  #checkShare(name: string, account: Account): Cause | undefined {
+    const { bytes = 0, accounts = [] } = this.#namespaces.get(name) ?? {};
+    const [oldest = account] = accounts;
+    const { open } = this.#limits;
+    const share = this.#bytes > open ? open / 24 : (2 * open) / 3;
+    if (oldest === account || bytes <= share) return undefined;
+    return {
+      reason: 'ControllerBusy',
+      message: `the unfinished runs of namespace "${name}" take its share of the controller's memory, ${formatBytes(share)}. This run goes on when one of them ends.`,
+    };
+  }
+
+  #set(name: string, account: Account, bytes: number): void {
+    const namespace = this.#namespaces.get(name) ?? { bytes: 0, accounts: new Set() };
+    this.#namespaces.set(name, namespace);
+    namespace.accounts.add(account);
+    namespace.bytes += bytes - account.bytes;
+    this.#bytes += bytes - account.bytes;
+    account.bytes = bytes;
+  }
+
+  #close(name: string, account: Account): void {
+    this.#waiting.delete(account);
+    const namespace = this.#namespaces.get(name);
+    if (!namespace?.accounts.has(account)) return;
+    this.#set(name, account, 0);
+    namespace.accounts.delete(account);
+    if (namespace.accounts.size === 0) this.#namespaces.delete(name);
+    const waiting = [...this.#waiting];
+    this.#waiting.clear();
+    for (const { onMemoryFreed } of waiting) onMemoryFreed?.();
+  }
+}
+
+/** About how much memory the replay of a run's log takes. */
+class Footprint {
+  textBytes = 0;
+  #steps = 0;
+  /** A rerun also holds its past run, which is about as large. */
+  #runs = 1;
+  /** The steps that will add others. It is unknown until the run starts. */
+  #growing?: Set<string>;
+  readonly #checkpoints = new Map<string, number>();
+
+  get bytes(): number {
+    return this.#runs * (this.textBytes + this.#steps * STEP_BYTES);
+  }
+
+  get mayGrow(): boolean {
+    return this.#growing?.size !== 0;
+  }
+
+  add(entry: RunEvent): void {
+    switch (entry.kind) {
+      case 'Started':
+      case 'Expanded':
+        this.#growing ??= new Set();
+        if (entry.kind === 'Expanded') this.#growing.delete(entry.from);
+        else if (entry.rerun) this.#runs = 2;
+        for (const step of entry.steps) if (step.forEach || expandsGraph(step)) this.#growing.add(step.spec.id);
+        this.#steps += entry.steps.length;
+        break;
+      case 'FannedOut':
+        this.#growing?.delete(entry.step);
+        this.#steps += entry.items.length;
+        break;
+      case 'Checkpointed': {
+        const bytes = estimateJsonLength(entry.body);
+        this.#checkpoints.set(entry.step, (this.#checkpoints.get(entry.step) ?? 0) + bytes);
+        this.textBytes += bytes;
+        return;
+      }
+      case 'Skipped':
+        this.#growing?.delete(entry.step);
+        return;
+      case 'Succeeded':
+        this.textBytes -= this.#checkpoints.get(entry.step) ?? 0;
+        this.#checkpoints.delete(entry.step);
+        break;
+      case 'Failed':
+      case 'Parked':
+      case 'Commanded':
+        break;
+      default:
+        return;
+    }
+    this.textBytes += estimateJsonLength(entry);
+  }
+}
+
+/** About the size of a value's JSON, without making that. A user's value may be nested deeper than the stack allows. */
+export function estimateJsonLength(value: unknown): number {
+  let length = 0;
+  for (const pending = [value]; pending.length > 0;) {
+    const next = pending.pop();
+    if (typeof next === 'string') length += next.length + 2;
+    else if (typeof next !== 'object' || next === null) length += 8;
+    else {
+      const items: unknown[] = Object.values(next);
+      length += Math.max(2, items.length + 1);
+      for (const key of Array.isArray(next) ? [] : Object.keys(next)) length += key.length + 3;
+      for (const item of items) pending.push(item);
+    }
+  }
+  return length;
+}

@@ -1,0 +1,174 @@
+import type { Clock } from '../../core/clock.ts';
+import type { Payload } from '../../core/run/payload.ts';
+import type { Cause } from '../../core/run/report.ts';
+import type { Run } from '../../core/run/run.ts';
+import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
+import { BlobUnavailable } from '../../proto/transport.ts';
+import type { AttemptId } from '../decide/context.ts';
+import {
+  admitReport,
+  checkHello,
+  checkReporter,
+  enforceOutputLimit,
+  type SentText,
+  type WorkerRefusal,
+  type WorkerReport,
+} from '../decide/reports.ts';
+import type { RunLog } from '../log/log.ts';
+import { StorageFullError } from '../store.ts';
+import type { BlobTransfers } from './blob-transfers.ts';
+import type { CommitQueue, CommitQueueItem } from './commit-queue.ts';
+import type { WorkerRegistry, WorkerStream } from './worker-registry.ts';
+
+export interface ReportHandlerOptions {
+  run: Run;
+  log: RunLog;
+  queue: CommitQueue;
+  registry: WorkerRegistry;
+  clock: Clock;
+  transfers: BlobTransfers;
+  onStorageFull: (why: Cause) => void;
+  /** Whether the run will fail once its attempts have ended. */
+  isFailing: () => boolean;
+  observer: { refused?(refusal: WorkerRefusal): void; progressed?(step: string, activity: string): void };
+}
+
+/** Puts one stream's Hello and reports to the engine. */
+export function createReportHandler(
+  options: ReportHandlerOptions,
+  stream: WorkerStream,
+  held: readonly AttemptId[],
+): ReportHandler {
+  const { run, queue, registry, clock, observer, transfers } = options;
+  registry.onStreamOpened(stream);
+  queue.post((now) => {
+    const refusal = checkHello(run, stream, held);
+    if (refusal) return refuse(options, stream, refusal);
+    registry.attach(stream, held, now);
+    return { entries: [] };
+  });
+  const helloHandled = queue.afterCommit(() => undefined);
+  queue.watch(helloHandled);
+  // A body is stored before its report is judged, and a later report of that step must not pass it meanwhile.
+  const queues = new Map<string, Promise<void>>();
+  const createAck = coalesceAcks(stream);
+  return {
+    report(report) {
+      const take = (): Promise<void> => receive(options, stream, enforceOutputLimit(report), createAck);
+      const last = (queues.get(report.step) ?? helloHandled).then(take);
+      queues.set(report.step, last);
+      queue.watch(last.then(() => queues.get(report.step) === last && queues.delete(report.step)));
+    },
+    progress(step, activity) {
+      if (run.steps.get(step)?.live?.worker === stream.worker) observer.progressed?.(step, activity);
+    },
+    blobRequested: (name) => queue.watch(ignoreStreamClose(transfers, transfers.send(name))),
+    chunk: (chunk) => transfers.receive(chunk),
+    close() {
+      transfers.close();
+      const closed: CommitQueueItem = () => {
+        registry.onStreamClosed(stream, clock.now());
+        return { entries: [] };
+      };
+      queue.watch(Promise.all([helloHandled, ...queues.values()]).then(() => queue.post(closed)));
+    },
+  };
+}
+
+/** The worker starts again on its next stream, so what a stream's end cuts short is no fault of the run. */
+export function ignoreStreamClose<T>({ closed }: BlobTransfers, work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (error !== closed.reason) throw error;
+    return undefined;
+  });
+}
+
+/** Gives what acknowledges a report once it is committed. */
+type CreateAck = (report: WorkerReport<SentText>) => () => void;
+
+/** An acknowledgement covers its attempt's earlier reports, so those that share a write need only one. */
+function coalesceAcks(stream: WorkerStream): CreateAck {
+  const latest = new Map<string, WorkerReport<SentText>>();
+  return (report) => {
+    const key = `${report.attempt} ${report.step}`;
+    if (report.sequence > (latest.get(key)?.sequence ?? 0)) latest.set(key, report);
+    return () => {
+      if (latest.get(key) === report && latest.delete(key)) stream.acknowledge(report);
+    };
+  };
+}
+
+async function receive(
+  options: ReportHandlerOptions,
+  stream: WorkerStream,
+  report: WorkerReport<SentText>,
+  createAck: CreateAck,
+): Promise<void> {
+  const { run, queue, registry, transfers } = options;
+  const refusal = checkReporter(run, stream, report);
+  if (refusal) return queue.post(() => refuse(options, stream, refusal, report));
+  const content = await ignoreStreamClose(transfers, storeContent(options, report)).catch((error: unknown) => {
+    if (!(error instanceof BlobUnavailable)) throw error;
+    const failure = { reason: 'WorkerCrashed', message: error.message, retryable: true };
+    return { kind: 'failure', failure } as const;
+  });
+  if (!content) return;
+  queue.post((now) => {
+    const verdict = admitReport(run, stream, { ...report, content }, now, options.isFailing());
+    if ('refusal' in verdict) return refuse(options, stream, verdict.refusal, report);
+    if (verdict.request) registry.onCallRequested(stream, verdict.request);
+    const isLast = ['result', 'failure', 'pause'].includes(report.content.kind);
+    if (isLast) registry.onAttemptEnded(stream, report);
+    // A worker acts on an acknowledgement, so it gets none for a report that ended its attempt against its will.
+    const stopped = !isLast && verdict.entries.some(({ kind }) => kind === 'Parked' || kind === 'Failed');
+    return { entries: verdict.entries, after: verdict.request || stopped ? undefined : createAck(report) };
+  });
+}
+
+function refuse(
+  { log, queue, observer }: ReportHandlerOptions,
+  stream: WorkerStream,
+  refusal: WorkerRefusal,
+  report?: AttemptId,
+): ReturnType<CommitQueueItem> {
+  const after = (): void => {
+    observer.refused?.(refusal);
+    if (refusal === 'Revoked' && report) return stream.revoke(report);
+    if (refusal !== 'OutOfOrder' && refusal !== 'UnknownWorker') return stream.dismiss(refusal);
+    stream.disconnect();
+    queue.watch(log.checkFence());
+  };
+  return { entries: [], after };
+}
+
+/** What has no room is left out: a checkpoint keeps its usage, and a result becomes a pause. */
+async function storeContent(
+  { run, transfers, onStorageFull }: ReportHandlerOptions,
+  { step, sequence, content }: WorkerReport<SentText>,
+): Promise<WorkerReport['content']> {
+  if (content.kind !== 'checkpoint' && content.kind !== 'result') return content;
+  const unstored = content.kind === 'checkpoint' ? { ...content, text: undefined } : ({ kind: 'pause' } as const);
+  const live = run.steps.get(step)?.live;
+  // One that is sent again is only acknowledged.
+  if (live?.unstored || sequence <= (live?.sequence ?? 0)) return unstored;
+  const store = async (text: SentText | undefined): Promise<Payload | undefined> =>
+    text === undefined ? undefined : transfers.store(text);
+  try {
+    if (content.kind === 'checkpoint') return { ...content, text: await store(content.text) };
+    const text = await transfers.store(content.text);
+    return { ...content, text, changes: await store(content.changes), snapshot: await store(content.snapshot) };
+  } catch (error) {
+    if (!(error instanceof StorageFullError)) throw error;
+    onStorageFull(error.why);
+    return unstored;
+  }
+}
+
+/** What the transport tells the run of that stream, in the order in which it happened. */
+export interface ReportHandler {
+  report(report: WorkerReport<SentText>): void;
+  progress(step: string, activity: string): void;
+  blobRequested(name: string): void;
+  chunk(chunk: BlobChunk): void;
+  close(): void;
+}

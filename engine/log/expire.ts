@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import type { Commit, RunEvent } from '../../core/run/events.ts';
+import { payloadSchema, type Payload } from '../../core/run/payload.ts';
+import { replay } from '../../core/run/replay.ts';
+import { expireCheckpoint } from '../../core/run/transcript.ts';
+import { PermanentStoreError, type PrunableStore, type Store } from '../store.ts';
+import { LogReader } from './log.ts';
+import { ARCHIVE_SEQUENCE, encodeArchive, parseArchivedThrough } from './record.ts';
+
+/**
+ * The first half of expiry: writes a succeeded run's log anew, as one record without the checkpoints' text.
+ * Creating that record is the commit. It deletes nothing, and gives false for a run that has not succeeded.
+ */
+export async function archiveLog(store: Store, signal: AbortSignal): Promise<boolean> {
+  if ((await store.read(ARCHIVE_SEQUENCE, signal)) !== undefined) return true;
+  const reader = new LogReader(store, signal);
+  const commits = await reader.readNew();
+  if (replay(commits).finished?.phase !== 'Succeeded') return false;
+  const kept: Commit[] = [];
+  for (const { at, entries } of commits) {
+    const thinned: RunEvent[] = [];
+    for (const entry of entries) thinned.push(await withoutTranscript(entry, reader));
+    kept.push({ at, entries: thinned });
+  }
+  await store.create(ARCHIVE_SEQUENCE, await encodeArchive(kept, store.blobs, signal), signal);
+  return true;
+}
+
+async function withoutTranscript(entry: RunEvent, reader: LogReader): Promise<RunEvent> {
+  if (entry.kind === 'Checkpointed') return { ...entry, body: await expirePayload(entry.body, reader) };
+  if (entry.kind !== 'Succeeded' || !entry.reused?.prompt) return entry;
+  return { ...entry, reused: { ...entry.reused, prompt: await expirePayload(entry.reused.prompt, reader) } };
+}
+
+async function expirePayload(checkpoint: Payload, reader: LogReader): Promise<Payload> {
+  // A checkpoint that is lost already must not keep the others from expiring.
+  const text = await reader.readPayload(checkpoint).catch((error: unknown) => {
+    if (error instanceof PermanentStoreError) return undefined;
+    throw error;
+  });
+  return { text: expireCheckpoint(text) };
+}
+
+/** The second half: deletes what the archive has replaced. The archive must be `PRUNE_AFTER_MS` old, for the fence's sake. */
+export async function pruneLog(store: PrunableStore, signal: AbortSignal): Promise<void> {
+  const archive = await store.read(ARCHIVE_SEQUENCE, signal);
+  if (archive === undefined) throw new Error("the run's log has no archive");
+  // Whatever is read on the way to the commits is needed, as is whatever they name.
+  const kept = new Set<string>();
+  const recording: Store = {
+    create: (...request) => store.create(...request),
+    read: (...request) => store.read(...request),
+    list: (...request) => store.list(...request),
+    blobs: {
+      put: (...request) => store.blobs.put(...request),
+      get: (name, ...request) => (kept.add(name), store.blobs.get(name, ...request)),
+    },
+  };
+  for (const { entries } of await new LogReader(recording, signal).readNew()) collectBlobNames(entries, kept);
+  await store.prune(parseArchivedThrough(archive), kept, signal);
+}
+
+const blobSchema = z.object({ blob: z.string() });
+
+/** It looks at every field, so that a kind of entry that is added later loses nothing. */
+function collectBlobNames(value: unknown, names: Set<string>): void {
+  if (typeof value !== 'object' || value === null) return;
+  if ('blob' in value && payloadSchema.safeParse(value).success) names.add(blobSchema.parse(value).blob);
+  for (const inner of Object.values(value)) collectBlobNames(inner, names);
+}

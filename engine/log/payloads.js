@@ -1,0 +1,88 @@
+import { createHash } from 'node:crypto';
+import { promisify } from 'node:util';
+import { createGunzip, gunzip, gzip } from 'node:zlib';
+import pLimit from 'p-limit';
+import { formatBytes, KiB, MiB } from '../../core/limits.ts';
+import { BLOB_NAME_CHARS, computeBlobName, MAX_INLINE_BYTES, maxPackedBytes, } from '../../core/run/payload.ts';
+import { truncateBytes } from '../../core/text.ts';
+import { PermanentStoreError } from '../store.ts';
+/**
+ * Past `inline`, text goes to a blob, so that no graph or group of results outgrows an object.
+ * A record has room for a last turn and its result. A larger one is many steps' reports, which compress well.
+ * No blob is written or read that inflates past `most`. A worker's report is smaller than that.
+ */
+const SIZES = {
+    body: { inline: MAX_INLINE_BYTES, max: 64 * MiB },
+    record: { inline: 48 * KiB, max: 128 * MiB },
+};
+/** How much of a blob's text the log holds. */
+export const PAYLOAD_START_BYTES = KiB;
+/** Compressing takes several times the text's memory. Twenty outputs of 8 MiB at once would pass a pod's limit. */
+const oneAtATime = pLimit(1);
+/** Keeps short text as it is, and compresses longer text for a blob. */
+export async function packPayload(text, use = 'body', inline = SIZES[use].inline) {
+    const { max } = SIZES[use];
+    const bytes = Buffer.byteLength(text);
+    if (bytes <= inline)
+        return { payload: { text }, put: () => Promise.resolve() };
+    if (bytes > max) {
+        throw new PermanentStoreError(`a ${use} of ${formatBytes(bytes)} can't be stored: the limit is ${formatBytes(max)}`);
+    }
+    return oneAtATime(() => compress(text, use));
+}
+async function compress(text, use) {
+    const content = Buffer.from(text);
+    const body = { blob: computeBlobName(content), bytes: content.length, start: getTextStart(content) };
+    return { payload: body, put: buildPut(body.blob, await promisify(gzip)(content), use) };
+}
+const getTextStart = (content) => truncateBytes(content.toString('utf8', 0, 2 * PAYLOAD_START_BYTES), PAYLOAD_START_BYTES);
+const buildPut = (blob, packed, use) => (blobs, signal) => blobs.put(blob, packed, signal, use);
+/** A blob that a worker compressed, if it is what its name and size say. Its text is never in memory whole. */
+export async function verifyPackedBlob({ name, bytes }, packed) {
+    const hash = createHash('sha256');
+    const first = [];
+    let length = 0;
+    try {
+        for await (const piece of createGunzip({ chunkSize: 128 * KiB }).end(packed)) {
+            if (length < 2 * PAYLOAD_START_BYTES)
+                first.push(piece);
+            length += piece.length;
+            if (length > bytes)
+                return undefined;
+            hash.update(piece);
+        }
+    }
+    catch {
+        return undefined;
+    }
+    if (length !== bytes || hash.digest('hex').slice(0, BLOB_NAME_CHARS) !== name)
+        return undefined;
+    return {
+        payload: { blob: name, bytes, start: getTextStart(Buffer.concat(first)) },
+        put: buildPut(name, packed, 'body'),
+    };
+}
+export async function readPayload(blobs, body, signal, use = 'body') {
+    if ('text' in body)
+        return body.text;
+    const { blob, bytes } = body;
+    const packed = await readPackedBlob(blobs, body, signal, use);
+    // With room for all of it in one chunk, the text is never copied.
+    const sizes = { maxOutputLength: bytes, chunkSize: Math.max(64, bytes + 1) };
+    const content = await promisify(gunzip)(packed, sizes).catch(() => undefined);
+    if (content?.length !== bytes || computeBlobName(content) !== blob) {
+        throw new PermanentStoreError(`the run's blob ${blob} is damaged`);
+    }
+    return content.toString();
+}
+/** The blob as it is stored. Whoever inflates it checks it. */
+export async function readPackedBlob(blobs, { blob, bytes }, signal, use = 'body') {
+    const { max } = SIZES[use];
+    if (bytes > max) {
+        throw new PermanentStoreError(`the run's blob ${blob} claims ${bytes} bytes, and the limit is ${formatBytes(max)}`);
+    }
+    const packed = await blobs.get(blob, signal, maxPackedBytes(bytes));
+    if (packed?.length)
+        return packed;
+    throw new PermanentStoreError(`the run's blob ${blob} is ${packed ? 'damaged' : 'missing'}`);
+}

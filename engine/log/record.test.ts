@@ -1,0 +1,50 @@
+import { expect, it } from 'vitest';
+import { memoryStore } from '../../tests/support/memory-store.ts';
+import { launched, started, step, succeeded } from '../../tests/support/run.ts';
+import { archiveLog } from './expire.ts';
+import { LogReader } from './log.ts';
+import { encodeRecord, NewerFormatError } from './record.ts';
+
+const { signal } = new AbortController();
+const finished = { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: '' } };
+
+/** A run that has succeeded, whose second record has these entries. */
+function storeWith(entries: object[], head = {}) {
+  const store = memoryStore();
+  const commits = [[started([step('a')]), launched('a', 1)], entries, [finished]];
+  for (const [at, each] of commits.entries()) {
+    const own = at === 1 ? head : {};
+    store.records.push(JSON.stringify({ version: 2, sequence: at + 1, writer: 'w', at, entries: each, ...own }));
+  }
+  return store;
+}
+
+it.each([
+  ['format 3', [succeeded('a')], { version: 3 }],
+  ['the unknown kind "Published"', [{ kind: 'Published', step: 'a' }], {}],
+  ['the unknown field "artifacts"', [{ ...succeeded('a'), artifacts: [] }], {}],
+  ['the unknown field "encoding"', [{ ...succeeded('a'), output: { text: '', encoding: 'x' } }], {}],
+  ['the unknown action "Escalate"', [{ kind: 'Commanded', id: 'c', action: 'Escalate' }], {}],
+  ['the unknown field "signature"', [succeeded('a')], { signature: 'x' }],
+])('says that a record with %s is from a newer release, and does not archive it', async (what, entries, head) => {
+  const store = storeWith(entries, head);
+  const before = [...store.records];
+  const message = `written by a newer release of Skillwave: record 2 has ${what}`;
+  await expect(new LogReader(store, signal).readNew()).rejects.toThrow(message);
+  await expect(archiveLog(store, signal)).rejects.toThrow(NewerFormatError);
+  expect(store.records).toEqual(before);
+});
+
+it('still calls a record damaged that lacks a field, or has one of the wrong type', async () => {
+  for (const entry of [{ kind: 'Succeeded', step: 'a' }, { ...succeeded('a'), attempt: 'one' }, { kind: 7 }]) {
+    await expect(new LogReader(storeWith([entry]), signal).readNew()).rejects.toThrow(
+      "record 2 of the run's log is damaged",
+    );
+  }
+});
+
+it('writes no field that it would not know when reading', async () => {
+  const entries = [{ ...succeeded('a'), stray: true }];
+  const record = await encodeRecord({ sequence: 1, writer: 'w' }, { at: 0, entries }, memoryStore().blobs, signal);
+  expect(JSON.parse(record).entries).toEqual([succeeded('a')]);
+});

@@ -1,0 +1,255 @@
+import { isDeepStrictEqual } from 'node:util';
+import { hasOutputSchema } from '../../core/api/step-kinds.ts';
+import { CHECKOUT_STEP, findCallableAgents, type Step, type StepWork } from '../../core/api/step.ts';
+import type { Catalog, CatalogAgent, Skill } from '../../core/catalog/catalog.ts';
+import { listSkillFiles, listSkillResources, type SkillFile } from '../../core/catalog/skill-files.ts';
+import { findPlaceholders } from '../../core/parse/placeholders.ts';
+import { resolveAgentTask } from '../../core/prompt/input.ts';
+import { selectResources } from '../../core/prompt/resources.ts';
+import { buildSituation } from '../../core/prompt/rules.ts';
+import type { ReuseDifference } from '../../core/run/events.ts';
+import { getPayloadStart, type Payload } from '../../core/run/payload.ts';
+import { findAncestors, getInputSteps, needsFiles, type Run, type StepState } from '../../core/run/run.ts';
+
+/** A run, with the catalog that it has pinned. */
+export interface RunWithCatalog {
+  run: Run;
+  catalog: Catalog;
+}
+
+/** A step, or an item that its fan has yet to give. */
+export type KeySubject = Pick<StepState, 'step' | 'item' | 'replies'>;
+
+/** One thing that a result was made from. Its `label` is unique among a step's. */
+export interface KeyPart {
+  kind: 'Task' | 'Tools' | 'Input' | 'Agent' | 'Skill' | 'McpProvider' | 'Offer' | 'Dependency' | 'Files' | 'Workspace';
+  label: string;
+  name?: string;
+  /** A text is compared whole. Of fields, those that differ are named. */
+  value: string | Record<string, unknown>;
+}
+
+const MAX_FIELDS_NAMED = 3;
+
+export function diffCacheKeys(past: readonly KeyPart[], now: readonly KeyPart[]): ReuseDifference[] {
+  const before = new Map(past.map((each) => [each.label, each]));
+  const labels = new Set(now.map(({ label }) => label));
+  return [
+    ...now.flatMap((each) => {
+      const old = before.get(each.label);
+      const how = old ? describeChange(old.value, each.value) : 'was added';
+      return how === undefined ? [] : toDifference(each, how);
+    }),
+    ...past.filter(({ label }) => !labels.has(label)).map((each) => toDifference(each, 'was removed')),
+  ];
+}
+
+function toDifference({ kind, label, name }: KeyPart, how: string): ReuseDifference {
+  return { reason: `${kind}Changed`, message: `${label} ${how}`, ...(name !== undefined && { name }) };
+}
+
+function describeChange(past: KeyPart['value'], now: KeyPart['value']): string | undefined {
+  if (typeof past === 'string' || typeof now === 'string') return past === now ? undefined : 'changed';
+  const fields = [...new Set([...Object.keys(now), ...Object.keys(past)])].filter(
+    (field) => !isDeepStrictEqual(asStored(past[field]), asStored(now[field])),
+  );
+  if (fields.length === 0) return undefined;
+  const more = fields.length > MAX_FIELDS_NAMED ? ` and ${fields.length - MAX_FIELDS_NAMED} more` : '';
+  return `changed (${fields.slice(0, MAX_FIELDS_NAMED).join(', ')}${more})`;
+}
+
+/** One side has been through JSON, which drops a field that is undefined. */
+function asStored(value: unknown): unknown {
+  return typeof value === 'object' ? JSON.parse(JSON.stringify(value)) : value;
+}
+
+/**
+ * All that a step's result can depend on, but for a planner's offer, and for what `checkOutside` looks at.
+ * `past` is the result in question, and tells what never came into play.
+ */
+export function buildCacheKey(subject: KeySubject, side: RunWithCatalog, past: StepState): KeyPart[] {
+  const { step } = subject;
+  const agents = findInvolvedAgents(step, side, past);
+  return [
+    taskPart(subject),
+    toolsPart(step),
+    ...inputParts(step, agents, side),
+    ...agents.map(agentPart),
+    ...skillParts(subject, side, past),
+    ...mcpServerParts(step, side),
+    ...upstreamParts(subject, side.run),
+  ];
+}
+
+function taskPart({ step, item }: KeySubject): KeyPart {
+  const { scope, approval } = item?.of.step ?? step;
+  return { kind: 'Task', label: 'its task', value: { ...step.work, routed: undefined, scope, approval } };
+}
+
+function toolsPart({ spec, toolContainer, profile }: Step): KeyPart {
+  const { image, secrets = [] } = toolContainer ?? {};
+  const { tools, agent, delegates } = spec;
+  return { kind: 'Tools', label: 'its equipment', value: { agent, tools, delegates, image, secrets, profile } };
+}
+
+/** A reviewer is only called for a suspect result. */
+export function findInvolvedAgents(step: Step, { catalog }: RunWithCatalog, past: StepState): CatalogAgent[] {
+  const wasSuspect = past.problem !== undefined || ((past.reused ?? past).turns > 0 && !answeredAtOnce(past));
+  const spec = { ...step.spec, reviewer: wasSuspect ? step.spec.reviewer : undefined };
+  return [...findCallableAgents([{ ...step, spec }], catalog)].flatMap((id) => catalog.agents.get(id) ?? []);
+}
+
+function agentPart({ id, ...agent }: CatalogAgent): KeyPart {
+  const noEffect = { price: undefined, rateLimit: undefined, plannerHint: undefined, warnings: undefined };
+  return { kind: 'Agent', name: id, label: `agent "${id}"`, value: { ...agent, ...noEffect } };
+}
+
+/** A command finds every input among its variables. A model sees those that its texts name. */
+function inputParts(step: Step, agents: readonly CatalogAgent[], { run }: RunWithCatalog): KeyPart[] {
+  const personas = agents.flatMap(({ role = '', goal = '', backstory = '' }) => [role, goal, backstory]);
+  const named = new Set([...getTemplatedTexts(step.work), ...personas].flatMap(findPlaceholders));
+  return Object.entries(run.started?.inputs ?? {})
+    .filter(([name]) => named.has(name) || runsCommands(step))
+    .map(([name, value]) => ({ kind: 'Input', name, label: `input "${name}"`, value }));
+}
+
+function getTemplatedTexts(work: StepWork): string[] {
+  if (work.kind === 'agent') return [work.description, work.expectedOutput ?? '', ...work.acceptance];
+  return work.kind === 'plan' ? [work.goal] : [];
+}
+
+export function runsCommands({ spec, work, toolContainer }: Step): boolean {
+  if (!toolContainer || (work.kind !== 'agent' && work.kind !== 'script')) return false;
+  return (
+    work.kind === 'script' || work.verify !== undefined || toolContainer.modelShell || spec.mcpProviders.length > 0
+  );
+}
+
+function mcpServerParts({ spec }: Step, { catalog }: RunWithCatalog): KeyPart[] {
+  return spec.mcpProviders.map((name) => {
+    const { transport, gates } = catalog.mcpServers.get(name) ?? {};
+    return { kind: 'McpProvider', name, label: `MCP server "${name}"`, value: { ...transport, gates } };
+  });
+}
+
+// Which edits to a skill can reach a step. That follows from how far the step got to look when it last ran.
+
+/** Whether the model answered its first prompt at once, so that it saw nothing else. */
+function answeredAtOnce(past: StepState): boolean {
+  const { attempts, turns } = past.reused ?? past;
+  return past.step.work.kind === 'agent' && attempts === 1 && turns === 1;
+}
+
+function skillParts(subject: KeySubject, side: RunWithCatalog, past: StepState): KeyPart[] {
+  const { catalog } = side;
+  const { spec } = subject.step;
+  const find = (ids: readonly string[]): Skill[] => [...new Set(ids)].flatMap((id) => catalog.skills.get(id) ?? []);
+  const attached = find(spec.skills);
+  const onDemand = find(spec.skillsOnDemand).filter((skill) => !attached.includes(skill));
+  const onDisk = mayHaveReadDisk(past);
+  const opened = new Set(past.skills?.ids);
+  const isPrompted = answeredAtOnce(past) && !onDisk && subject.step.work.kind === 'agent';
+  const prompted = isPrompted ? findPromptedFiles(subject, side, attached) : undefined;
+  const readable = (skill: Skill): SkillFile[] => (onDisk ? listSkillFiles : listSkillResources)(catalog, skill);
+  const attachedPart = (skill: Skill): KeyPart =>
+    skillPart(skill, describeSkillContent(skill, catalog, prompted?.(skill) ?? readable(skill)));
+  const listedPart = (skill: Skill): KeyPart =>
+    skillPart(skill, {
+      ...((onDisk || opened.has(skill.id)) && describeSkillContent(skill, catalog, readable(skill))),
+      description: skill.description,
+      'disable-model-invocation': !skill.modelInvocable,
+    });
+  return [...attached.map(attachedPart), ...onDemand.map(listedPart)];
+}
+
+/** In a tool container a step's skills are files, and nobody knows which of them a command has read. */
+function mayHaveReadDisk(past: StepState): boolean {
+  const { toolContainer, work } = past.step;
+  return toolContainer !== undefined && (!answeredAtOnce(past) || ('verify' in work && work.verify !== undefined));
+}
+
+/** The files that the first prompt calls for, whether or not it has room for them. */
+function findPromptedFiles(
+  { step, item }: KeySubject,
+  side: RunWithCatalog,
+  skills: readonly Skill[],
+): (skill: Skill) => SkillFile[] {
+  const { run, catalog } = side;
+  const inputs = run.started?.inputs ?? {};
+  const input = { step, item: item?.value, inputs, catalog, dependencies: [], failures: [], env: {} };
+  const resources = selectResources(catalog, skills, buildSituation(input, resolveAgentTask(input)));
+  return (skill) => resources.filter((each) => each.skill === skill).map(({ file }) => file);
+}
+
+function describeSkillContent(skill: Skill, catalog: Catalog, files: readonly SkillFile[]): Record<string, unknown> {
+  return {
+    body: skill.body.digest,
+    inject: { ...skill.inject, format: skill.format },
+    ...Object.fromEntries(files.map(({ name, ref }) => [`file ${name}`, [ref.digest, ref.executable === true]])),
+    'list of files': listSkillResources(catalog, skill).map(({ name }) => name),
+  };
+}
+
+function skillPart({ id, gates }: Skill, value: Record<string, unknown>): KeyPart {
+  return { kind: 'Skill', name: id, label: `skill "${id}"`, value: { ...value, gates } };
+}
+
+/** What a step has from those before it. A blob is named by its content, so none is read. */
+function upstreamParts(subject: KeySubject, run: Run): KeyPart[] {
+  const { kind } = subject.step.work;
+  if (kind === 'checkout') return [workspaceSourcePart(run)];
+  return kind === 'plan'
+    ? []
+    : [...getInputSteps(run, subject).map(dependencyPart), ...workspaceParts(subject.step, run)];
+}
+
+const identifyPayload = (body: Payload): string => ('text' in body ? `text ${body.text}` : `blob ${body.blob}`);
+
+function dependencyPart({ step, phase, output, cause, fan, failures }: StepState): KeyPart {
+  const name = step.spec.id;
+  const form = fan || hasOutputSchema(step) ? 'JSON' : 'plain';
+  const printed = phase === 'Failed' ? failures.at(-1)?.output : undefined;
+  const value = output ? `${form} ${identifyPayload(output)}` : `${phase} ${cause?.message} ${printed ?? ''}`;
+  return { kind: 'Dependency', name, label: `the result of step "${name}"`, value };
+}
+
+/** A whole commit id names the same files at any address, as each run's copy of a folder has its own. */
+function workspaceSourcePart({ started }: Run): KeyPart {
+  const { git, skills } = started?.workspace ?? {};
+  const isCommit = /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(git?.ref ?? '');
+  const value = { url: isCommit ? undefined : git?.url, ref: git?.ref, skills };
+  return { kind: 'Workspace', label: 'the workspace', value };
+}
+
+function workspaceParts(step: Step, run: Run): KeyPart[] {
+  if (!run.started?.workspace) return [];
+  // Whoever approves may have looked at the files.
+  const withFiles = needsFiles(step) || step.work.kind === 'approval';
+  const changed = new Map<string, string[]>();
+  for (const { step: own, item, changes } of findAncestors(run, step, withFiles)) {
+    const { id } = (item?.of.step ?? own).spec;
+    if (changes) changed.set(id, [...(changed.get(id) ?? []), identifyPayload(changes)]);
+  }
+  const files = [...changed].map(([name, all]): KeyPart => ({
+    kind: 'Files',
+    name,
+    label: `the patch of step "${name}"`,
+    value: all.join('\0'),
+  }));
+  return withFiles ? [commitPart(run), ...files] : files;
+}
+
+/** The checkout's output starts with its commit, and may go on with the repository's skills. */
+export function findPinnedCommit(run: Run): string | undefined {
+  const output = run.steps.get(CHECKOUT_STEP)?.output;
+  return output && /^\{"commit":"(\w+)"/.exec(getPayloadStart(output))?.[1];
+}
+
+function commitPart(run: Run): KeyPart {
+  return {
+    kind: 'Workspace',
+    name: CHECKOUT_STEP,
+    label: "the workspace's commit",
+    value: findPinnedCommit(run) ?? '',
+  };
+}

@@ -1,0 +1,77 @@
+import { resolveProvider } from '../../core/catalog/agent.ts';
+import type { Catalog, CatalogAgent } from '../../core/catalog/catalog.ts';
+import type { ReuseDifference } from '../../core/run/events.ts';
+import type { StepState } from '../../core/run/run.ts';
+import { mcpServiceKey, modelServiceKey } from '../../core/run/services.ts';
+import { findInvolvedAgents, runsCommands, type RunWithCatalog } from './cache-key.ts';
+
+/** Gives today's digest of a server, as a worker would record it, or nothing where that can't be found out. */
+export interface ServiceLookup {
+  model(agent: CatalogAgent): string | undefined;
+  mcp(server: string, catalog: Catalog): Promise<string | undefined>;
+}
+
+export interface ExternalCheck {
+  differences: ReuseDifference[];
+  /** What may have changed unseen, each as the end of a sentence. */
+  unchecked: string[];
+}
+
+/**
+ * Compares what a past result depended on outside its log and its catalog. A controller has no `lookup`, since it
+ * reads no tenant's Secret.
+ */
+export async function checkExternalServices(
+  past: StepState,
+  now: RunWithCatalog,
+  lookup?: ServiceLookup,
+): Promise<ExternalCheck> {
+  const { step, services } = past;
+  const check: ExternalCheck = { differences: [], unchecked: [] };
+  const agents = findInvolvedAgents(step, now, past);
+  for (const agent of agents) {
+    const { id: name, command, baseUrl } = agent;
+    if (command !== undefined) check.unchecked.push(`which program and model the coding agent "${name}" runs`);
+    const before = services?.[modelServiceKey(name)];
+    // A worker records each agent whose address is usable. An earlier release recorded none.
+    if (command !== undefined || resolveProvider(agent) === 'echo' || (services && !before)) continue;
+    const current = before && lookup?.model(agent);
+    if (current && current !== before) {
+      check.differences.push({
+        reason: 'AgentChanged',
+        name,
+        message: `the address or the model of agent "${name}" changed`,
+      });
+    } else if (!current && (!baseUrl?.trim() || baseUrl === 'workflow')) {
+      check.unchecked.push(
+        `the address of the model of agent "${name}", which a variable such as OPENAI_BASE_URL can set`,
+      );
+    }
+  }
+  for (const name of step.spec.mcpProviders) {
+    const before = services?.[mcpServiceKey(name)];
+    const current = before && (await lookup?.mcp(name, now.catalog));
+    if (!current) check.unchecked.push(`the address, version and tools of the MCP server "${name}"`);
+    else if (current !== before) {
+      const message = `the address, version or tools of MCP server "${name}" changed`;
+      check.differences.push({ reason: 'McpProviderChanged', name, message });
+    }
+  }
+  for (const id of [...step.spec.skills, ...step.spec.skillsOnDemand]) {
+    const { requiredEnv = [], requiredEnvAny = [] } = now.catalog.skills.get(id)?.gates ?? {};
+    if (requiredEnv.length + requiredEnvAny.length > 0)
+      check.unchecked.push(`the variables that skill "${id}" requires`);
+  }
+  if (runsCommands(step)) check.unchecked.push('the variables, Secrets, programs and servers that commands use');
+  return check;
+}
+
+const UNCHECKED = 'the rerun reuses results, here and maybe in other steps, without checking ';
+
+export function formatUncheckedWarning(what: string): string {
+  return `${UNCHECKED}${what}. After a change to that, force the steps with --from.`;
+}
+
+export function isUncheckedWarning(warning: string): boolean {
+  return warning.includes(UNCHECKED);
+}

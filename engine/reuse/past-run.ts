@@ -1,0 +1,125 @@
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import type { Commit } from '../../core/run/events.ts';
+import type { Payload } from '../../core/run/payload.ts';
+import { replay } from '../../core/run/replay.ts';
+import type { Fan, Run, StepState } from '../../core/run/run.ts';
+import { parseExpiredCheckpoint, type Checkpoint } from '../../core/run/transcript.ts';
+import { LogReader } from '../log/log.ts';
+import { readPackedBlob, verifyPackedBlob, type BlobPayload, type PackedPayload } from '../log/payloads.ts';
+import { PermanentStoreError, type PinnedCatalogs, type Store } from '../store.ts';
+import type { RunWithCatalog } from './cache-key.ts';
+import { pairFanItems } from './compare.ts';
+
+/** Where a past run is kept. */
+export interface PastRunLocation {
+  store: Store;
+  /** A part that is gone is a `LastingStoreError`. */
+  catalogs: Pick<PinnedCatalogs, 'open'>;
+  /** Reads its log once there is memory for that. Without it, the run shares its process with no other. */
+  withBudget?: <T>(signal: AbortSignal, read: () => Promise<T>) => Promise<T>;
+}
+
+/** What the fold drops of a step. */
+interface StepHistory {
+  /** Only those that may hold a prompt. */
+  checkpoints: Payload[];
+  warnings: Set<string>;
+}
+
+/** A run that another takes results from, as it was when it was opened. Whatever is gone throws a `LastingStoreError`. */
+export class PastRun implements RunWithCatalog {
+  readonly run: Run;
+  readonly catalog: Catalog;
+  readonly #store: Store;
+  readonly #signal: AbortSignal;
+  readonly #reader: LogReader;
+  readonly #histories: Map<string, StepHistory>;
+  readonly #pairs = new WeakMap<Fan, Map<StepState, StepState | undefined>>();
+
+  static async open({ store, catalogs, withBudget }: PastRunLocation, signal: AbortSignal): Promise<PastRun> {
+    const read = async (): Promise<{ run: Run; histories: Map<string, StepHistory> }> => {
+      const commits = await new LogReader(store, signal).readNew();
+      return { run: replay(commits), histories: collectHistories(commits) };
+    };
+    const { run, histories } = await (withBudget?.(signal, read) ?? read());
+    if (!run.pin) throw new PermanentStoreError('it was deleted');
+    return new PastRun({ run, catalog: await catalogs.open(run.pin, run.pin.parts) }, store, signal, histories);
+  }
+
+  private constructor(
+    { run, catalog }: RunWithCatalog,
+    store: Store,
+    signal: AbortSignal,
+    histories: Map<string, StepHistory>,
+  ) {
+    this.run = run;
+    this.catalog = catalog;
+    this.#store = store;
+    this.#signal = signal;
+    this.#reader = new LogReader(store, signal);
+    this.#histories = histories;
+  }
+
+  /** The past step that stands for this one of a rerun. */
+  findCounterpart(state: StepState): StepState | undefined {
+    const { step, fan } = state.item?.of ?? {};
+    if (!step || !fan) return this.run.steps.get(state.step.spec.id);
+    if (!this.#pairs.has(fan)) {
+      const values = fan.items.map(({ item }) => item?.value ?? '');
+      const paired = pairFanItems(step.spec.id, values, this.run);
+      this.#pairs.set(fan, new Map(fan.items.map((item, index) => [item, paired[index]])));
+    }
+    return this.#pairs.get(fan)?.get(state);
+  }
+
+  readPayload(body: Payload): Promise<string> {
+    return this.#reader.readPayload(body);
+  }
+
+  /** The blob as it is stored, for a copy that never holds its text. */
+  async readPacked(body: BlobPayload): Promise<PackedPayload> {
+    const stored = await readPackedBlob(this.#store.blobs, body, this.#signal);
+    const packed = await verifyPackedBlob({ name: body.blob, bytes: body.bytes }, stored);
+    if (!packed) throw new PermanentStoreError(`the run's blob ${body.blob} is damaged`);
+    return packed;
+  }
+
+  getWarnings({ step }: StepState): string[] {
+    return [...(this.#histories.get(step.spec.id)?.warnings ?? [])];
+  }
+
+  /** The step's last prompt as a checkpoint without messages, or what has stayed of that. A lost one is passed over. */
+  async readPrompt({ step, reused }: StepState): Promise<string | undefined> {
+    if (step.work.kind !== 'agent' && step.work.kind !== 'plan') return undefined;
+    const bodies = reused?.prompt ? [reused.prompt] : (this.#histories.get(step.spec.id)?.checkpoints ?? []);
+    for (const body of bodies.toReversed().filter(mayHoldPrompt)) {
+      const text = await this.readPayload(body).catch((error: unknown) =>
+        error instanceof PermanentStoreError ? undefined : Promise.reject(error),
+      );
+      const prompt = text && extractPrompt(text);
+      if (prompt) return prompt;
+    }
+    return undefined;
+  }
+}
+
+const mayHoldPrompt = (body: Payload): boolean => 'blob' in body || body.text.includes('"prompt');
+
+function extractPrompt(checkpoint: string): string | undefined {
+  const expired = parseExpiredCheckpoint(checkpoint);
+  if (expired) return expired.prompted && expired.thread === undefined ? checkpoint : undefined;
+  const { thread, prompt } = JSON.parse(checkpoint) as Checkpoint;
+  return prompt && thread === undefined ? JSON.stringify({ prompt, messages: [] } satisfies Checkpoint) : undefined;
+}
+
+function collectHistories(commits: readonly Commit[]): Map<string, StepHistory> {
+  const histories = new Map<string, StepHistory>();
+  for (const entry of commits.flatMap(({ entries }) => entries)) {
+    if (entry.kind !== 'Checkpointed' && entry.kind !== 'Succeeded') continue;
+    const history = histories.get(entry.step) ?? { checkpoints: [], warnings: new Set() };
+    histories.set(entry.step, history);
+    if (entry.kind === 'Checkpointed' && mayHoldPrompt(entry.body)) history.checkpoints.push(entry.body);
+    for (const warning of entry.warnings) history.warnings.add(warning);
+  }
+  return histories;
+}

@@ -1,0 +1,106 @@
+import { PLAN_STEP, type Step, type StepSpec } from '../../core/api/step.ts';
+import type { Catalog, CatalogAgent, CatalogEntry } from '../../core/catalog/catalog.ts';
+import type { CatalogPin } from '../../core/catalog/pin.ts';
+import type { Environment } from '../../core/environment.ts';
+import { buildPlannerOffer, createPlanningContext } from '../../core/planner/offer.ts';
+import { buildRouterInSlices } from '../../core/routing/router.ts';
+import type { ReuseDifference } from '../../core/run/events.ts';
+import { getStep, type Run } from '../../core/run/run.ts';
+import type { SlicedWork } from '../../core/slices.ts';
+import { diffCacheKeys, type KeyPart } from './cache-key.ts';
+
+/** What decides a planner's offer besides the catalog, as plain data. */
+export interface OfferInput {
+  pin: CatalogPin;
+  step: Step;
+  inputs: Record<string, string>;
+}
+
+export interface OfferComparison {
+  now: OfferInput;
+  past: OfferInput;
+  /** The past run's steps. */
+  planned: StepSpec[];
+}
+
+export function buildOfferComparison(now: Run, past: Run): OfferComparison {
+  const toOfferInput = (run: Run): OfferInput => {
+    if (!run.pin) throw new Error('a run without a catalog has no planner');
+    return { pin: run.pin, step: getStep(run, PLAN_STEP).step, inputs: run.started?.inputs ?? {} };
+  };
+  return {
+    now: toOfferInput(now),
+    past: toOfferInput(past),
+    planned: [...past.steps.values()].map(({ step }) => step.spec),
+  };
+}
+
+/**
+ * How what a planner would be told of the catalog differs from what it was. The order of its shortlist is left out:
+ * an edit to any skill's body may shift that, and a new plan would leave nothing to compare.
+ */
+export function* compareOffersInSlices(
+  { now, past, planned }: OfferComparison,
+  catalogs: Record<'now' | 'past', Catalog>,
+): SlicedWork<ReuseDifference[]> {
+  return diffCacheKeys(
+    yield* buildOfferKey(past, catalogs.past, planned),
+    yield* buildOfferKey(now, catalogs.now, planned),
+  );
+}
+
+function* buildOfferKey(
+  { step, inputs }: OfferInput,
+  catalog: Catalog,
+  planned: readonly StepSpec[],
+): SlicedWork<KeyPart[]> {
+  const { spec, work } = step;
+  const planner = catalog.agents.get(spec.agent ?? '');
+  if (work.kind !== 'plan' || !planner) return [];
+  // It is given no skills, as it would index them all at once.
+  const given = { inputs, catalog: { ...catalog, skills: new Map() }, env: {}, planner };
+  const planning = { ...createPlanningContext(work, given), catalog, router: yield* buildRouterInSlices(catalog) };
+  // Only a worker knows which gates are open, so this takes what is offered with none and with all of them.
+  const offers = [planning, { ...planning, env: satisfyAllRequirements(catalog) }].map(buildPlannerOffer);
+  const offered = offers.flatMap(({ skills, agents, mcpServers, tools }) => [
+    ...skills.map((entry) => entryPart('skill', entry)),
+    ...agents.map(agentPart),
+    ...mcpServers.map((entry) => entryPart('MCP server', entry)),
+    ...tools.map((entry) => entryPart('tool', entry)),
+  ]);
+  return [...new Map([...offered, ...plannedEntryParts(planned, catalog)].map((each) => [each.label, each])).values()];
+}
+
+function satisfyAllRequirements({ skills, mcpServers, tools }: Catalog): Environment {
+  const entries = [...skills.values(), ...mcpServers.values(), ...tools.values()];
+  const names = entries.flatMap(({ gates }) => [...gates.requiredEnv, ...gates.requiredEnvAny]);
+  return Object.fromEntries(names.map((name) => [name, 'set']));
+}
+
+function offerPart(what: string, id: string, value: KeyPart['value']): KeyPart {
+  return { kind: 'Offer', name: id, label: `what the planner is told of ${what} "${id}"`, value };
+}
+
+function entryPart(
+  what: string,
+  { id, summary, description, capabilities, goodFor, plannerHint, gates }: CatalogEntry,
+): KeyPart {
+  return offerPart(what, id, { description: summary ?? description, capabilities, goodFor, plannerHint, gates });
+}
+
+function agentPart({ id, role, goal, plannerHint }: CatalogAgent): KeyPart {
+  return offerPart('agent', id, { role, goal, plannerHint });
+}
+
+/** A plan may name what it was not offered, and can't be reused without it. */
+function plannedEntryParts(planned: readonly StepSpec[], catalog: Catalog): KeyPart[] {
+  const named = (what: string, ids: readonly string[], among: ReadonlyMap<string, unknown>): KeyPart[] =>
+    ids
+      .filter((id) => among.has(id))
+      .map((id) => ({ ...offerPart(what, id, ''), label: `the plan's ${what} "${id}"` }));
+  return planned.flatMap((spec) => [
+    ...named('skill', spec.skills, catalog.skills),
+    ...named('agent', spec.agent === undefined ? [] : [spec.agent], catalog.agents),
+    ...named('MCP server', spec.mcpProviders, catalog.mcpServers),
+  ]);
+}

@@ -1,0 +1,86 @@
+import { definesWork, type WorkflowSpec } from '../../core/api/manifest.ts';
+import { errorAt, formatField, InputError, warningAt, type FieldPath } from '../../core/parse/diagnostics.ts';
+import type { EventOfKind, Rerun } from '../../core/run/events.ts';
+import type { Run } from '../../core/run/run.ts';
+import { isWaitingForUser } from '../../core/run/summary.ts';
+import { didYouMean } from '../../core/text.ts';
+import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
+import type { ExpandedWorkflow } from '../../core/workflow/expand.ts';
+import { overlayLocators, overlaySpec } from '../../core/workflow/overlay.ts';
+
+/** What a rerun needs of its past run in order to start. It is plain data, which can be sent to another process. */
+export interface PastRunOutline {
+  name: string;
+  uid?: string;
+  started?: Pick<EventOfKind<'Started'>, 'spec' | 'rerun'>;
+  finished?: Run['finished'];
+  /** The id of each step, with that of its fan if it is an item. */
+  steps: ReadonlyMap<string, string | undefined>;
+}
+
+export function outlinePastRun(name: string, { started, finished, steps }: Run, uid?: string): PastRunOutline {
+  return {
+    name,
+    uid,
+    started: started && { spec: started.spec, rerun: started.rerun },
+    finished,
+    steps: new Map([...steps].map(([id, { item }]) => [id, item?.of.step.spec.id])),
+  };
+}
+
+/** Whether more results will come without anyone acting, which a rerun that began now would pay for again. */
+export function isRunProgressing(run: Run): boolean {
+  return !run.finished && !isWaitingForUser(run);
+}
+
+/** What a rerun runs: its own steps if it has any, and else the past run's spec with its own fields laid over that. */
+export function defineRerun(own: WorkflowDefinition, run: PastRunOutline): WorkflowDefinition {
+  const { name } = run;
+  const at = own.locate(['rerun', 'of']);
+  if (!run.started) {
+    const why = run.finished ? `: ${run.finished.cause.message}` : '.';
+    throw new InputError([errorAt(at, `there is nothing to run again, as "${name}" never started${why}`)]);
+  }
+  const warnings = [...own.warnings, ...listWarnings(run).map((message) => warningAt(at, message))];
+  if (definesWork(own.spec)) return { ...own, warnings };
+  const past = {
+    spec: run.started.spec as WorkflowSpec,
+    placeOf: (field: FieldPath) => ({ path: `${name}: ${formatField(['spec', ...field])}` }),
+  };
+  return {
+    ...own,
+    warnings,
+    spec: overlaySpec(past.spec, own.spec),
+    locate: overlayLocators(past, own.spec, own.locate),
+  };
+}
+
+function listWarnings({ name, started, finished }: PastRunOutline): string[] {
+  const earlier = finished?.phase === 'Succeeded' ? undefined : started?.rerun?.of;
+  return [
+    !finished && `"${name}" has not ended. Only the steps that it has finished can be reused.`,
+    earlier &&
+      `"${name}" is a rerun that did not succeed. For the steps that it did not reach, a rerun of "${earlier}" may reuse more.`,
+  ].filter((message) => typeof message === 'string');
+}
+
+/** What the log keeps of `spec.rerun`. Throws an `InputError` for a forced step that neither run has. */
+export function buildRerun(
+  { spec, locate: placeOf }: WorkflowDefinition,
+  { steps, provisional: foreseen }: ExpandedWorkflow,
+  past: PastRunOutline,
+): Rerun {
+  const { from = [], confirmed = false } = spec.rerun ?? {};
+  const ids = new Set([...steps, ...(foreseen?.steps ?? [])].map((step) => step.spec.id));
+  // A plan's steps and a fan's items are known only from the past.
+  for (const [id, fan] of past.steps) {
+    if (spec.goal !== undefined || (fan !== undefined && ids.has(fan))) ids.add(id);
+  }
+  const problems = from.flatMap((id, index) => {
+    if (ids.has(id)) return [];
+    const advice = didYouMean(id, ids) || ` Name one of the steps of "${past.name}".`;
+    return errorAt(placeOf(['rerun', 'from', index]), `there is no step "${id}" to force.${advice}`);
+  });
+  if (problems.length > 0) throw new InputError(problems);
+  return { of: past.name, uid: past.uid, from, confirmed };
+}

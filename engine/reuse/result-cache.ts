@@ -1,0 +1,260 @@
+import pLimit from 'p-limit';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import type { CatalogPin } from '../../core/catalog/pin.ts';
+import type { Rerun, ReuseDifference, RunEvent } from '../../core/run/events.ts';
+import type { Payload } from '../../core/run/payload.ts';
+import { isApproved } from '../../core/run/preconditions.ts';
+import { getTaskDependencies, type Run, type StepState } from '../../core/run/run.ts';
+import { buildItem } from '../../core/run/transitions.ts';
+import { runInSlices } from '../../core/slices.ts';
+import { deriveEvents, type DerivationSources } from '../derive/derive.ts';
+import type { RunLog } from '../log/log.ts';
+import { PermanentStoreError } from '../store.ts';
+import type { KeySubject, RunWithCatalog } from './cache-key.ts';
+import { compareStepKeys, condenseDifferences, pairFanItems } from './compare.ts';
+import {
+  checkExternalServices,
+  formatUncheckedWarning,
+  isUncheckedWarning,
+  type ExternalCheck,
+  type ServiceLookup,
+} from './external.ts';
+import { PastRun, type PastRunLocation } from './past-run.ts';
+import { buildOfferComparison, compareOffersInSlices, type OfferComparison } from './planner-offer.ts';
+
+/** How a rerun reaches what it compares. */
+export interface RerunSources extends Pick<LookupContext, 'services' | 'offloadOffers'> {
+  past: (rerun: Rerun) => PastRunLocation;
+  /** The run's own. */
+  catalogs: PastRunLocation['catalogs'];
+}
+
+/** Each holds a compressed output in memory. */
+const MAX_CONCURRENT_COPIES = 8;
+
+/** The past run is gone, or a part of it is. */
+class PastRunLostError extends Error {}
+
+/** A rerun's way to its past. It opens that at the first need, so an ordinary run pays nothing for it. */
+export class ResultCache {
+  readonly #sources: RerunSources;
+  readonly #log: RunLog;
+  readonly #signal: AbortSignal;
+  readonly #limitCopies = pLimit(MAX_CONCURRENT_COPIES);
+  readonly #warned = new Set<string>();
+  #past?: Promise<PastRun>;
+  #catalog?: { digest: string; opened: Promise<Catalog> };
+
+  constructor(sources: RerunSources, log: RunLog, signal: AbortSignal) {
+    this.#sources = sources;
+    this.#log = log;
+    this.#signal = signal;
+  }
+
+  /** What the past run has lost is done again, with a warning. */
+  async lookup(run: Run, state: StepState, sources: DerivationSources): Promise<RunEvent[]> {
+    const { pin, started: { rerun } = {} } = run;
+    if (!pin || !rerun) throw new Error(`step "${state.step.spec.id}" is no part of a rerun`);
+    try {
+      this.#past ??= this.#readPast(() => PastRun.open(this.#sources.past(rerun), this.#signal));
+      const [past, catalog] = await Promise.all([this.#past, this.#openCatalog(pin)]);
+      const copyResult = (result: StepState): Promise<CopiedResult> =>
+        this.#limitCopies(() => this.#copyResult(result, past));
+      const { services, offloadOffers } = this.#sources;
+      return await lookupResult(
+        state,
+        { now: { run, catalog }, past, services, offloadOffers, warned: this.#warned, copyResult },
+        sources,
+      );
+    } catch (error) {
+      if (!(error instanceof PastRunLostError)) throw error;
+      const message = `${rerun.of} can't be read: ${error.message}`;
+      const warnings = [`it is not reused, as ${message}.`];
+      const entries = buildReuseMissed(state, [{ reason: 'PastRunLost', message }], run, undefined);
+      return entries.map((entry) => (entry.kind === 'Compared' ? { ...entry, warnings } : entry));
+    }
+  }
+
+  /** A repository's skills give the run a second snapshot. */
+  #openCatalog(pin: CatalogPin): Promise<Catalog> {
+    if (this.#catalog?.digest !== pin.digest) {
+      this.#catalog = {
+        digest: pin.digest,
+        opened: this.#log.withRetries(() => this.#sources.catalogs.open(pin, pin.parts)),
+      };
+    }
+    return this.#catalog.opened;
+  }
+
+  /** Copies the result into the run's own store, so that it outlives the past run. */
+  async #copyResult(result: StepState, past: PastRun): Promise<CopiedResult> {
+    const copy = async (body: Payload): Promise<Payload> =>
+      'text' in body ? body : this.#log.storePacked(await this.#readPast(() => past.readPacked(body)));
+    const output = await copy(result.output ?? { text: '' });
+    const changes = result.changes && (await copy(result.changes));
+    const snapshot = result.snapshot && (await copy(result.snapshot));
+    const prompt = await this.#readPast(() => past.readPrompt(result));
+    return { output, changes, snapshot, prompt: prompt === undefined ? undefined : await this.#log.storeText(prompt) };
+  }
+
+  async #readPast<T>(read: () => Promise<T>): Promise<T> {
+    try {
+      return await this.#log.withRetries(read);
+    } catch (cause) {
+      throw cause instanceof PermanentStoreError ? new PastRunLostError(cause.message, { cause }) : cause;
+    }
+  }
+}
+
+/** The bodies of a past result, as the new run's log may name them. */
+type CopiedResult = Pick<StepState, 'changes' | 'snapshot'> & { output: Payload; prompt?: Payload };
+
+interface LookupContext {
+  now: RunWithCatalog;
+  past: PastRun;
+  services?: ServiceLookup;
+  /** Does `comparingOffers`, which routes, in another process. */
+  offloadOffers?: (comparison: OfferComparison) => Promise<ReuseDifference[]>;
+  /** What the run has said that it can't check. It says each once, as a run may have thousands of steps. */
+  warned: Set<string>;
+  copyResult: (result: StepState) => Promise<CopiedResult>;
+}
+
+/** Settles whether a step of a rerun takes over its past result. A fan only learns whether any item will have to run. */
+export async function lookupResult(
+  state: StepState,
+  context: LookupContext,
+  sources: DerivationSources,
+): Promise<RunEvent[]> {
+  const { now, past, copyResult, warned } = context;
+  if (state.step.forEach) {
+    const [items] = await deriveEvents(now.run, { task: 'forEach', step: state.step.spec.id }, sources);
+    const values = items?.kind === 'FannedOut' ? items.items : [];
+    return buildReuseMissed(state, await compareFanItems(state, values, context, sources), now.run, past.run);
+  }
+  const counterpart = past.findCounterpart(state);
+  const { differences, unchecked } = await compareStep(state, counterpart, context, sources);
+  const mayKeepPlan = counterpart && differences.length === 0 && state.step.work.kind === 'plan';
+  if (mayKeepPlan) differences.push(...(await compareOffers(context)));
+  if (!counterpart || differences.length > 0) return buildReuseMissed(state, differences, now.run, past.run);
+  const { prompt, ...bodies } = await copyResult(counterpart);
+  const { step, attempts, turns, usage, masked, services, skills, problem: trouble, reused } = counterpart;
+  const newlyUnchecked = unchecked.filter((what) => !warned.has(what));
+  for (const what of newlyUnchecked) warned.add(what);
+  const origin = reused ?? { run: now.run.started?.rerun?.of ?? '', step: step.spec.id, attempts, turns, usage };
+  return [
+    {
+      kind: 'Succeeded',
+      step: state.step.spec.id,
+      attempt: 0,
+      ...bodies,
+      masked,
+      services,
+      skills,
+      concern: trouble && { reason: trouble.reason, message: trouble.message },
+      reused: { ...origin, prompt },
+      warnings: [
+        ...past.getWarnings(counterpart).filter((warning) => !isUncheckedWarning(warning)),
+        ...newlyUnchecked.map(formatUncheckedWarning),
+      ],
+    },
+  ];
+}
+
+function compareOffers({ now, past, offloadOffers }: LookupContext): Promise<ReuseDifference[]> {
+  const comparison = buildOfferComparison(now.run, past.run);
+  return (
+    offloadOffers?.(comparison) ??
+    runInSlices(compareOffersInSlices(comparison, { now: now.catalog, past: past.catalog }))
+  );
+}
+
+export type ReuseComparison = Pick<LookupContext, 'now' | 'past' | 'services'>;
+
+/** Servers are looked at only for a step that nothing else makes run. */
+async function compareStep(
+  subject: KeySubject,
+  counterpart: StepState | undefined,
+  { now, past, services }: ReuseComparison,
+  { timeSliced }: Pick<DerivationSources, 'inTurn'>,
+): Promise<ExternalCheck> {
+  const differences = await timeSliced(() => compareStepKeys(subject, counterpart, now, past));
+  return counterpart && differences.length === 0
+    ? checkExternalServices(counterpart, now, services)
+    : { differences, unchecked: [] };
+}
+
+/** The differences of all the items that a fan would have with these values. */
+export async function compareFanItems(
+  of: StepState,
+  values: readonly string[],
+  compared: ReuseComparison,
+  sources: Pick<DerivationSources, 'inTurn'>,
+): Promise<ReuseDifference[]> {
+  if (values.length === 0) return checkEmptyFanApproval(of, compared.past.run);
+  const paired = pairFanItems(of.step.spec.id, values, compared.past.run);
+  const each = values.map((value, index) => compareStep(buildItem(of, value, index), paired[index], compared, sources));
+  return (await Promise.all(each)).flatMap(({ differences }) => differences);
+}
+
+/** A fan without items has none that could differ, yet its approval still guards what follows it. */
+function checkEmptyFanApproval({ step: { spec, approval } }: StepState, past: Run): ReuseDifference[] {
+  const before = past.steps.get(spec.id);
+  const wasGiven = before && before.step.approval === approval && (before.phase === 'Succeeded' || isApproved(before));
+  return approval === undefined || wasGiven
+    ? []
+    : [{ reason: 'NoPastResult', message: 'it was not approved last time' }];
+}
+
+/** The step goes on to its work, once a person has agreed where that is needed. Without `past`, it may have run before. */
+function buildReuseMissed(state: StepState, found: ReuseDifference[], run: Run, past: Run | undefined): RunEvent[] {
+  const step = state.step.spec.id;
+  const differences = condenseDifferences(found);
+  const compared: RunEvent = { kind: 'Compared', step, differences, warnings: [] };
+  const message = differences.length > 0 && !isApproved(state) && buildApprovalQuestion(state, differences, run, past);
+  if (!message) return [compared];
+  return [compared, { kind: 'Parked', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
+}
+
+/** A step's own `approval` is asked by its gate. A fan that expected to reuse every item has passed that by. */
+function buildApprovalQuestion(
+  state: StepState,
+  [first]: ReuseDifference[],
+  run: Run,
+  past: Run | undefined,
+): string | undefined {
+  const { approval } = (state.item?.of ?? state).step;
+  if (approval !== undefined) return state.item && approval;
+  const { of, confirmed } = run.started?.rerun ?? {};
+  const effect = confirmed ? undefined : findSideEffect(state, run, past);
+  const what =
+    effect === 'script' ? `This script ran in ${of}` : `This step follows an approval that was given in ${of}`;
+  return effect && `${what}, and can't be reused, as ${first?.message}. Run it?`;
+}
+
+/** Why a step is not run a second time unasked: it is a script, or it needed somebody's approval. */
+export type SideEffect = 'script' | 'approval';
+
+/** Nothing for a step that may simply run again, or that never ran. An item has its fan's. */
+export function findSideEffect(state: StepState, run: Run, past: Run | undefined): SideEffect | undefined {
+  const listed = state.item?.of ?? state;
+  const { spec, work, approval } = listed.step;
+  if (work.kind !== 'agent' && work.kind !== 'script') return undefined;
+  if (followsPastApproval(listed, run)) return 'approval';
+  const before = past?.steps.get(spec.id);
+  // A script without an approval can be rejected before it starts only in a rerun, so it ran in a run before that.
+  const wasDeclined = approval === undefined && before?.rejections?.has(spec.id);
+  if (past && !before?.reused && before?.startedAt === undefined && !wasDeclined) return undefined;
+  if (approval !== undefined) return 'approval';
+  return work.kind === 'script' ? 'script' : undefined;
+}
+
+/** Whether an approval that stands alone lets it start, and was given in the past run only, for what was done there. */
+function followsPastApproval({ step }: StepState, run: Run): boolean {
+  const earlier = new Set(getTaskDependencies(run, step));
+  for (const state of earlier) {
+    if (state.step.work.kind !== 'approval') for (const next of getTaskDependencies(run, state.step)) earlier.add(next);
+    else if (state.reused || (state.phase === 'Pending' && !state.differences)) return true;
+  }
+  return false;
+}

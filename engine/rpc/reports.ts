@@ -1,0 +1,160 @@
+import { maxPackedBytes } from '../../core/run/payload.ts';
+import type { Cause, PlannedCall, TimedCall } from '../../core/run/report.ts';
+import type { ModelUsage } from '../../core/run/transcript.ts';
+import { truncate } from '../../core/text.ts';
+import type * as wire from '../../proto/generated/skillwave/v1/worker.ts';
+import { MAX_REPORT_BYTES } from '../../proto/transport.ts';
+import type { SentText, WorkerReport } from '../decide/reports.ts';
+import type { PreparedAssignment } from '../driver/assignment.ts';
+import type { ReportHandler } from '../driver/report-handler.ts';
+
+const MAX_NAME_CHARS = 200;
+const MAX_MESSAGE_CHARS = 2000;
+const MAX_QUESTION_CHARS = 8000;
+const MAX_PRINTED_CHARS = 32_000;
+const MAX_SERVICES = 100;
+const MAX_WARNINGS = 50;
+const MAX_CALLS = 200;
+
+type Content = WorkerReport<SentText>['content'];
+
+/** Passes on a message that follows the Hello. */
+export function dispatchMessage(message: wire.WorkerMessage['message'], handler: ReportHandler): void {
+  switch (message?.$case) {
+    case 'report': {
+      const report = toReport(message.value);
+      return report && handler.report(report);
+    }
+    case 'progress':
+      return handler.progress(message.value.step, message.value.activity);
+    case 'blobRequest':
+      return handler.blobRequested(message.value.name);
+    case 'blobChunk':
+      return handler.chunk(message.value);
+    default:
+  }
+}
+
+/**
+ * A report as the engine takes it, with the texts that reach a record capped, and only numbers that JSON holds.
+ * Nothing for a body that is not known.
+ */
+export function toReport({
+  step,
+  attempt,
+  sequence,
+  warnings,
+  calls,
+  body,
+  blobs,
+}: wire.Report): WorkerReport<SentText> | undefined {
+  const kept = warnings.slice(0, MAX_WARNINGS).map((warning) => truncate(warning, MAX_MESSAGE_CHARS));
+  if (warnings.length > MAX_WARNINGS) kept.push(`${warnings.length - MAX_WARNINGS} more warnings were left out.`);
+  const timed = calls.length > 0 ? calls.slice(0, MAX_CALLS).map(toTimedCall) : undefined;
+  return body && { step, attempt, sequence, warnings: kept, calls: timed, content: toContent(body, blobs) };
+}
+
+export function toAssignment({ assignment, blobs }: PreparedAssignment): wire.Assignment {
+  const named = blobs.map(({ path, payload: body }) => ({ path, name: body.blob, bytes: body.bytes }));
+  return { json: JSON.stringify(assignment), blobs: named };
+}
+
+/** No more is fetched or inflated than a report may hold, whatever the worker claims. */
+function toSentText(blob: wire.SentBlob | undefined): SentText | undefined {
+  const bytes = Math.min(blob?.bytes ?? 0, MAX_REPORT_BYTES);
+  return blob && { name: name(blob.name), bytes, packedBytes: Math.min(blob.packedBytes, maxPackedBytes(bytes)) };
+}
+
+function toContent(body: NonNullable<wire.Report['body']>, blobs: wire.Report['blobs']): Content {
+  switch (body.$case) {
+    case 'checkpoint': {
+      const { json, usage, context, changedFiles, skills, repairs } = body.value;
+      const seen = {
+        ...(context !== undefined && { context: toAmount(context) }),
+        ...(changedFiles !== undefined && { changedFiles }),
+        ...(skills && { skills }),
+        ...(repairs !== undefined && { repairs }),
+      };
+      const vitals = Object.keys(seen).length > 0 ? seen : undefined;
+      return { kind: 'checkpoint', text: toSentText(blobs.json) ?? json, usage: usage && toUsage(usage), vitals };
+    }
+    case 'result': {
+      const { output, changes, snapshot, masked, skills, concern } = body.value;
+      const named = Object.entries(body.value.services).slice(0, MAX_SERVICES);
+      const services =
+        named.length > 0 ? Object.fromEntries(named.map(([key, value]) => [name(key), name(value)])) : undefined;
+      const details = { masked, services, skills, concern: concern && toCause(concern) };
+      return {
+        kind: 'result',
+        text: toSentText(blobs.output) ?? output,
+        changes: toSentText(blobs.changes) ?? changes,
+        snapshot: toSentText(blobs.snapshot) ?? snapshot,
+        ...details,
+      };
+    }
+    case 'failure': {
+      const { retryable, output } = body.value;
+      const printed = output ? { output: truncate(output, MAX_PRINTED_CHARS) } : undefined;
+      return { kind: 'failure', failure: { ...toCause(body.value), retryable, ...printed } };
+    }
+    case 'pause':
+      return { kind: 'pause', question: body.value.question && truncate(body.value.question, MAX_QUESTION_CHARS) };
+    case 'reservation':
+      return { kind: 'reservation', call: toPlannedCall(body.value) };
+    case 'note':
+      return { kind: 'note', news: toUpdate(body.value) };
+  }
+}
+
+const toAmount = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
+const toOptionalAmount = (value: number | undefined): number | undefined =>
+  value === undefined ? value : toAmount(value);
+const name = (text: string): string => truncate(text, MAX_NAME_CHARS);
+
+function toCause({ reason, message }: wire.Cause): Cause {
+  return { reason: truncate(reason, 64), message: truncate(message, MAX_MESSAGE_CHARS) };
+}
+
+function toUsage(usage: wire.Usage): ModelUsage {
+  return { ...usage, model: name(usage.model), usd: toOptionalAmount(usage.usd) };
+}
+
+function toPlannedCall({ tokens, usd, limit }: wire.Reservation): PlannedCall {
+  return {
+    tokens: toAmount(tokens),
+    usd: toOptionalAmount(usd),
+    limit: limit && {
+      key: name(limit.key),
+      requestsPerMinute: toOptionalAmount(limit.requestsPerMinute),
+      tokensPerMinute: toOptionalAmount(limit.tokensPerMinute),
+    },
+  };
+}
+
+function toTimedCall(call: wire.TimedCall): TimedCall {
+  return {
+    kind: call.kind === 'model' ? 'model' : 'tool',
+    name: name(call.name),
+    startedAt: Math.round(toAmount(call.startedAt)),
+    ms: Math.round(toAmount(call.ms)),
+    provider: call.provider && name(call.provider),
+    error: call.error && name(call.error),
+  };
+}
+
+function toUpdate({ news }: wire.Note): Extract<Content, { kind: 'note' }>['news'] {
+  switch (news?.$case) {
+    case 'activity':
+      return { activity: name(news.value) };
+    case 'stalled':
+      return { trouble: { health: 'Stalled', ...toCause(news.value) } };
+    case 'concern':
+      return { trouble: { health: 'Concern', ...toCause(news.value) } };
+    case 'healthy':
+      return { trouble: null };
+    case 'unspent':
+      return { settled: 'unspent' };
+    case undefined:
+      return {};
+  }
+}

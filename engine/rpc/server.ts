@@ -1,0 +1,129 @@
+import { promisify } from 'node:util';
+import { Server, ServerCredentials, status, type ServerDuplexStream } from '@grpc/grpc-js';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import {
+  WorkerServiceService,
+  type ControllerMessage,
+  type Hello,
+  type WorkerMessage,
+} from '../../proto/generated/skillwave/v1/worker.ts';
+import { KEEPALIVE_OPTIONS, MAX_REPORT_BYTES } from '../../proto/transport.ts';
+import type { WorkerIdentity } from '../decide/reports.ts';
+import type { RunDriver } from '../driver/driver.ts';
+import type { ReportHandler } from '../driver/report-handler.ts';
+import type { WorkerStream } from '../driver/worker-registry.ts';
+import type { TlsCredentials } from './certificates.ts';
+import { dispatchMessage, toAssignment } from './reports.ts';
+
+/** Where a worker's Hello leads. */
+export type WorkerAuthorization =
+  | { kind: 'enter'; driver: RunDriver; caller: WorkerIdentity }
+  | { kind: 'redirect'; address: string }
+  /** Its run has ended. */
+  | { kind: 'dismiss' }
+  | { kind: 'deny'; why: string };
+
+/** Decides who may come in. Whatever throws is answered as UNAVAILABLE, so that the worker dials again. */
+export interface WorkerAuthorizer<Identity> {
+  /** Gives nothing for a token that proves nobody. */
+  authenticate(token: string): Promise<Identity | undefined>;
+  authorize(identity: Identity, hello: Hello): Promise<WorkerAuthorization>;
+  onRejected?(reason: 'Unauthenticated' | 'PermissionDenied'): void;
+}
+
+export interface WorkerServer {
+  port: number;
+  close(): void;
+}
+
+type GrpcStream = ServerDuplexStream<WorkerMessage, ControllerMessage>;
+
+const HELLO_DEADLINE_MS = 30_000;
+
+export async function serveWorkers<Identity>(
+  address: string,
+  tls: TlsCredentials,
+  authorizer: WorkerAuthorizer<Identity>,
+): Promise<WorkerServer> {
+  const server = new Server({ ...KEEPALIVE_OPTIONS, 'grpc.max_receive_message_length': MAX_REPORT_BYTES });
+  server.addService(WorkerServiceService, {
+    work(stream: GrpcStream) {
+      serveStream(stream, authorizer).catch((error: unknown) =>
+        fail(stream, status.UNAVAILABLE, getErrorMessage(error)),
+      );
+    },
+  });
+  const pair = { cert_chain: Buffer.from(tls.certificate), private_key: Buffer.from(tls.key) };
+  const port = await promisify(server.bindAsync.bind(server))(address, ServerCredentials.createSsl(null, [pair]));
+  return { port, close: () => server.forceShutdown() };
+}
+
+async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAuthorizer<Identity>): Promise<void> {
+  const deny = (reason: 'Unauthenticated' | 'PermissionDenied', why: string): void => {
+    authorizer.onRejected?.(reason);
+    fail(stream, reason === 'Unauthenticated' ? status.UNAUTHENTICATED : status.PERMISSION_DENIED, why);
+  };
+  // Nothing is read from a caller until its token is proven.
+  const token = /^Bearer (\S+)$/.exec(String(stream.metadata.get('authorization')[0]))?.[1];
+  const identity = token === undefined ? undefined : await authorizer.authenticate(token);
+  if (identity === undefined) return deny('Unauthenticated', 'the token is missing, or is not that of a worker');
+
+  const deadline = setTimeout(() => fail(stream, status.UNAVAILABLE, 'no Hello came'), HELLO_DEADLINE_MS).unref();
+  let handler: ReportHandler | undefined;
+  try {
+    for await (const { message } of stream.iterator({ destroyOnReturn: false }) as AsyncIterable<WorkerMessage>) {
+      clearTimeout(deadline);
+      if (handler) {
+        dispatchMessage(message, handler);
+        continue;
+      }
+      if (message?.$case !== 'hello') return deny('PermissionDenied', 'the first message must be a Hello');
+      const authorization = await authorizer.authorize(identity, message.value);
+      if (authorization.kind === 'deny') return deny('PermissionDenied', authorization.why);
+      if (authorization.kind === 'dismiss') return sendLast(stream, { $case: 'dismissal', value: { reason: 'Ended' } });
+      if (authorization.kind === 'redirect') return sendLast(stream, { $case: 'redirect', value: authorization });
+      handler = authorization.driver.connect(
+        toWorkerStream(stream, authorization.caller, message.value),
+        message.value.held,
+      );
+    }
+  } finally {
+    clearTimeout(deadline);
+    handler?.close();
+  }
+}
+
+function toWorkerStream(stream: GrpcStream, caller: WorkerIdentity, { takesBlobs }: Hello): WorkerStream {
+  return {
+    ...caller,
+    takesBlobs,
+    assign: (brief) => sendAndFlush(stream, { $case: 'assignment', value: toAssignment(brief) }),
+    sendChunk: (value) => sendAndFlush(stream, { $case: 'blobChunk', value }),
+    requestBlob: (name) => send(stream, { $case: 'blobRequest', value: { name } }),
+    acknowledge: (value) => send(stream, { $case: 'acknowledgement', value }),
+    revoke: (value) => send(stream, { $case: 'revocation', value }),
+    suspend: (suspended) => send(stream, { $case: 'suspension', value: { suspended } }),
+    dismiss: (reason) => sendLast(stream, { $case: 'dismissal', value: { reason } }),
+    disconnect: () => fail(stream, status.UNAVAILABLE, 'dial again'),
+  };
+}
+
+const isOpen = (stream: GrpcStream): boolean => stream.writable && !stream.cancelled;
+
+function send(stream: GrpcStream, message: ControllerMessage['message']): void {
+  if (isOpen(stream)) stream.write({ message });
+}
+
+function sendAndFlush(stream: GrpcStream, message: ControllerMessage['message']): Promise<void> {
+  return new Promise((resolve) => (isOpen(stream) ? stream.write({ message }, () => resolve()) : resolve()));
+}
+
+/** Unlike a Node stream's, the argument of grpc-js's `end` is trailing metadata, and not a last message. */
+function sendLast(stream: GrpcStream, message: ControllerMessage['message']): void {
+  send(stream, message);
+  if (isOpen(stream)) stream.end();
+}
+
+function fail(stream: GrpcStream, code: status, details: string): void {
+  if (isOpen(stream)) stream.emit('error', { code, details });
+}

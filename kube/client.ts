@@ -1,0 +1,178 @@
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { Agent, type RequestOptions } from 'node:https';
+import { text as readText } from 'node:stream/consumers';
+import { urlToHttpOptions } from 'node:url';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { sleep, systemClock } from '../core/clock.ts';
+
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly status: number;
+  /** The Status object's, such as `AlreadyExists`. */
+  readonly reason?: string;
+
+  constructor(status: number, body: string) {
+    const { message, reason } = parseStatusBody(status, body);
+    super(message ?? body);
+    this.status = status;
+    this.reason = reason;
+  }
+}
+
+function parseStatusBody(status: number, body: string): { message?: string; reason?: string } {
+  try {
+    return { ...(JSON.parse(body) as object) };
+  } catch {
+    return { message: `the API server answered ${status}: ${body.slice(0, 200).trim()}` };
+  }
+}
+
+export function hasHttpStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+export interface KubeRequest {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  headers?: Record<string, string>;
+  signal: AbortSignal;
+  /** How long the connection may be silent. */
+  timeoutMs?: number;
+}
+
+/** Where the API server is, and how to authenticate to it. A `KubeConfig` is one. */
+export interface KubeConnection extends Pick<KubeConfig, 'getCurrentCluster' | 'applyToHTTPSOptions'> {
+  /** Of those that were applied last. */
+  credentialsExpireAt?(): number | undefined;
+  /** Called when the server has refused them. */
+  forgetCredentials?(): void;
+}
+
+const CREDENTIALS_TTL_MS = 30_000;
+/** As in client-go. */
+const MAX_RETRIES = 10;
+
+/** How long the server asks the client to wait before it repeats the request. Nothing where a write may have been done. */
+function getRetryDelayMs(
+  { statusCode = 0, headers }: IncomingMessage,
+  { method = 'GET' }: KubeRequest,
+): number | undefined {
+  const repeatable = statusCode === 429 || statusCode === 503 || (statusCode >= 500 && method === 'GET');
+  const seconds = headers['retry-after'] ?? '';
+  return repeatable && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
+}
+
+/**
+ * The API server, over kept connections. The Kubernetes client supplies the address and the credentials;
+ * its own requests open a TLS connection each, which costs five times the request.
+ */
+export class KubeClient {
+  readonly server: string;
+  readonly #config: KubeConnection;
+  readonly #pool = new Agent({ keepAlive: true, maxSockets: 32 });
+  /** A watch holds its connection, so those of many namespaces would leave no other call one. */
+  readonly #watches = new Agent({ keepAlive: true });
+  #credentials?: { options: Promise<RequestOptions>; until: number };
+
+  readonly #onFailure?: (status?: number) => void;
+
+  /** `onFailure` is told of each request that is refused or, without a status, not answered. */
+  constructor(config: KubeConnection, onFailure?: (status?: number) => void) {
+    this.#onFailure = onFailure;
+    this.#config = config;
+    this.server = config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
+  }
+
+  async call<T>(call: KubeRequest): Promise<T> {
+    return JSON.parse(await readText(await this.open(call))) as T;
+  }
+
+  /** Resolves with the response's body as a stream, once the server has accepted the request. */
+  async open(call: KubeRequest): Promise<IncomingMessage> {
+    for (let retries = 0; ; retries++) {
+      const response = await this.#send(call);
+      const status = response.statusCode ?? 0;
+      if (status >= 200 && status < 300) return response;
+      this.#onFailure?.(status);
+      if (status === 401) {
+        this.#credentials = undefined;
+        this.#config.forgetCredentials?.();
+      }
+      const error = new ApiError(status, await readText(response));
+      const delayMs = getRetryDelayMs(response, call);
+      if (delayMs === undefined || retries === MAX_RETRIES) throw error;
+      await sleep(systemClock, delayMs, call.signal);
+      call.signal.throwIfAborted();
+    }
+  }
+
+  async #send({
+    method = 'GET',
+    path,
+    query = {},
+    body,
+    headers,
+    signal,
+    timeoutMs = 30_000,
+  }: KubeRequest): Promise<IncomingMessage> {
+    const url = new URL(this.server + path);
+    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
+    const credentials = await this.#authenticate();
+    const payload = body === undefined ? undefined : JSON.stringify(body);
+    const options = {
+      ...urlToHttpOptions(url),
+      ...credentials,
+      ...(query.watch && credentials.agent === this.#pool && { agent: this.#watches }),
+      method,
+      signal,
+      timeout: timeoutMs,
+      headers: {
+        'user-agent': 'skillwave',
+        accept: 'application/json',
+        ...(payload && { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) }),
+        ...Object.fromEntries(Object.entries(credentials.headers ?? {})),
+        ...headers,
+      },
+    };
+    return new Promise<IncomingMessage>((resolve, reject) => {
+      const request = httpRequest(options, resolve).on('error', reject);
+      request.on('timeout', () =>
+        request.destroy(new Error(`the API server at ${this.server} did not answer in time`)),
+      );
+      request.end(payload);
+    }).catch((error: unknown) => {
+      if (!signal.aborted) this.#onFailure?.();
+      throw error;
+    });
+  }
+
+  close(): void {
+    this.#pool.destroy();
+    this.#watches.destroy();
+  }
+
+  /** Concurrent calls share one attempt, however long a login takes. A failed one is not kept. */
+  #authenticate(): Promise<RequestOptions> {
+    if (this.#credentials && Date.now() < this.#credentials.until) return this.#credentials.options;
+    const credentials = { options: this.#loadCredentials(), until: Infinity };
+    this.#credentials = credentials;
+    credentials.options.then(
+      () =>
+        (credentials.until = Math.min(
+          Date.now() + CREDENTIALS_TTL_MS,
+          this.#config.credentialsExpireAt?.() ?? Infinity,
+        )),
+      () => (credentials.until = 0),
+    );
+    return credentials.options;
+  }
+
+  async #loadCredentials(): Promise<RequestOptions> {
+    const options: RequestOptions = { headers: {} };
+    await this.#config.applyToHTTPSOptions(options);
+    const pooled = this.server.startsWith('https:') && !this.#config.getCurrentCluster()?.proxyUrl;
+    return pooled ? { ...options, agent: this.#pool } : options;
+  }
+}

@@ -1,0 +1,86 @@
+import type { ServerResponse } from 'node:http';
+import { expect, it } from 'vitest';
+import { customKinds } from '../core/api/crds/kinds.ts';
+import { answer, scriptedApi } from '../tests/support/api-server.ts';
+import { Informer } from './informer.ts';
+import { ResourceClient } from './resource-client.ts';
+
+const pod = (name: string, resourceVersion: string, run = 'r') => ({
+  metadata: { name, namespace: 'team', resourceVersion, labels: { run } },
+});
+const event = (type: string, object: object) => `${JSON.stringify({ type, object })}\n`;
+const list =
+  (resourceVersion: string, ...names: string[]) =>
+  (response: ServerResponse) =>
+    answer(response, 200, { metadata: { resourceVersion }, items: names.map((name) => pod(name, resourceVersion)) });
+
+/** Answers each request with the next of the script, and resolves when the mirror has asked for one more. */
+async function follow(script: ((response: ServerResponse) => unknown)[], watchSeconds?: number) {
+  const asked: string[] = [];
+  const changed: string[] = [];
+  const { api, signal } = await scriptedApi(({ url: { searchParams } }, response) => {
+    asked.push(searchParams.has('watch') ? `watch from ${searchParams.get('resourceVersion')}` : 'list');
+    script[asked.length - 1]?.(response);
+  });
+  const mirror = new Informer(new ResourceClient(api, customKinds.pods), {
+    indexBy: ({ metadata }) => metadata.labels!.run!,
+    onChange: ({ metadata }) => changed.push(metadata.name),
+    onError() {},
+    watchSeconds,
+  });
+  await mirror.start(signal);
+  await expect.poll(() => asked.length, { timeout: 30_000 }).toBeGreaterThan(script.length);
+  const namesIn = (group: string) => mirror.byIndex(group).map(({ metadata }) => metadata.name);
+  return { asked: asked.slice(0, script.length + 1), changed, namesIn };
+}
+
+it('follows changes, and watches on from the last version that it saw', async () => {
+  const events = [event('ADDED', pod('c', '2')), event('MODIFIED', pod('a', '3', 'other'))];
+  events.push(event('DELETED', pod('b', '4')), event('BOOKMARK', { metadata: { resourceVersion: '9' } }));
+  const { asked, changed, namesIn } = await follow([list('1', 'a', 'b'), (watch) => watch.end(events.join(''))]);
+  expect(asked).toEqual(['list', 'watch from 1', 'watch from 9']);
+  expect([changed, namesIn('r'), namesIn('other')]).toEqual([['a', 'b', 'c', 'a', 'b'], ['c'], ['a']]);
+});
+
+it.each<[string, (watch: ServerResponse) => unknown]>([
+  ['an event', (watch) => watch.write(event('ERROR', { code: 410 }))],
+  ['the status', (watch) => answer(watch, 410)],
+])('lists anew after a 410 as %s, and tells of what went meanwhile', async (_, gone) => {
+  const { asked, changed, namesIn } = await follow([list('1', 'a', 'b'), gone, list('7', 'b')]);
+  expect(asked).toEqual(['list', 'watch from 1', 'list', 'watch from 7']);
+  expect([changed.slice(2), namesIn('r')]).toEqual([['a', 'b'], ['b']]);
+});
+
+it('opens a watch anew that has gone silent', async () => {
+  const { asked } = await follow([list('1'), (watch) => watch.write(event('ADDED', pod('a', '2')))], 1);
+  expect(asked).toEqual(['list', 'watch from 1', 'watch from 2']);
+});
+
+it('outlasts a server that is down at first, and restarts in the middle of an event', async () => {
+  const added = event('ADDED', pod('b', '2'));
+  const { asked, namesIn } = await follow([
+    (first) => first.destroy(),
+    list('1', 'a'),
+    (watch) => watch.write(added.slice(0, 30), () => watch.destroy()),
+    (watch) => answer(watch, 503),
+    (watch) => watch.end(added),
+  ]);
+  expect(asked.slice(2)).toEqual(['watch from 1', 'watch from 1', 'watch from 1', 'watch from 2']);
+  expect(namesIn('r')).toEqual(['a', 'b']);
+});
+
+it('takes nothing from a watch that replays what it has told', async () => {
+  const told = [
+    event('ADDED', pod('a', '9')),
+    event('MODIFIED', pod('a', '10', 'other')),
+    event('DELETED', pod('b', '11')),
+  ];
+  const replayed = [event('ADDED', pod('b', '1')), ...told.slice(0, 1)];
+  const { asked, changed, namesIn } = await follow([
+    list('1', 'b'),
+    (watch) => watch.end(told.join('')),
+    (watch) => watch.end(replayed.join('')),
+  ]);
+  expect(asked.at(-1)).toBe('watch from 11');
+  expect([changed, namesIn('r'), namesIn('other')]).toEqual([['b', 'a', 'a', 'b'], [], ['a']]);
+});

@@ -1,0 +1,189 @@
+import { createInterface } from 'node:readline';
+import { LAST_APPLIED } from '../core/api/crds/kinds.ts';
+import { backoff, sleep, systemClock } from '../core/clock.ts';
+import { ApiError, hasHttpStatus } from './client.ts';
+import { objectKey, type KubeObject } from './objects.ts';
+import { acceptOnlyMetadata, type KubeListOptions, type ResourceClient } from './resource-client.ts';
+
+export interface InformerOptions<T> extends KubeListOptions {
+  /** Names the group in which `in` finds the object. */
+  indexBy: (object: T) => string;
+  /** Told of each object that is added, changed or removed. It must only note a key. */
+  onChange: (object: T) => void;
+  /** Gives the fields that are worth their memory. */
+  transform?: (object: T) => T;
+  onError: (error: unknown) => void;
+  /** The server ends a watch after this long. One that is silent for longer is dead, and is opened anew. */
+  watchSeconds?: number;
+}
+
+/** One list and the watches that go on from it. */
+interface ListWatch<T extends KubeObject> {
+  client: ResourceClient<T>;
+  namespace?: string;
+  signal: AbortSignal;
+  version?: string;
+}
+
+type WatchEvent<T> =
+  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: { code: number } };
+
+/** A copy of some objects, kept fresh by a watch that outlasts restarts of the API server. It may lag. */
+export class Informer<T extends KubeObject> {
+  readonly #client: ResourceClient<T>;
+  readonly #options: InformerOptions<T>;
+  readonly #objects = new Map<string, T>();
+  readonly #index = new Map<string, Set<T>>();
+
+  constructor(client: ResourceClient<T>, options: InformerOptions<T>) {
+    this.#client = client;
+    this.#options = options;
+  }
+
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  byIndex(group: string): T[] {
+    return [...(this.#index.get(group) ?? [])];
+  }
+
+  list(): Iterable<T> {
+    return this.#objects.values();
+  }
+
+  /**
+   * Follows the collection, or its part in one namespace, until abort. Resolves after the first list, or on abort.
+   * `forbidden` is told each time that the server refuses it.
+   */
+  start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void> {
+    const client = namespace === undefined ? this.#client : this.#client.inNamespace(namespace);
+    return new Promise(
+      (onSynced) => void this.#listAndWatch({ client, namespace, signal }, onSynced, onForbidden).then(onSynced),
+    );
+  }
+
+  async #listAndWatch(listWatch: ListWatch<T>, onSynced: () => void, onForbidden?: () => void): Promise<void> {
+    const { signal } = listWatch;
+    for (let failures = 0; !signal.aborted;) {
+      let maxDelayMs = 3000;
+      try {
+        listWatch.version ??= await this.#list(listWatch);
+        onSynced();
+        await this.#watch(listWatch);
+        failures = 0;
+      } catch (error) {
+        // 410 says that the version is too old, and 504 that it is too new, as after a restore of etcd.
+        if (hasHttpStatus(error, 410, 504)) listWatch.version = undefined;
+        else if (!signal.aborted) this.#options.onError(error);
+        if (hasHttpStatus(error, 403)) {
+          onForbidden?.();
+          // One that was never allowed may stay so. An API server that has just started refuses for a moment too.
+          if (listWatch.version === undefined) maxDelayMs = 30_000;
+        }
+        failures++;
+      }
+      await sleep(systemClock, backoff(failures, 100, maxDelayMs), signal);
+    }
+  }
+
+  async #list({ client, namespace, signal }: ListWatch<T>): Promise<string> {
+    const { items, version } = await client.list(this.#options, signal, (object) => this.#transform(object));
+    const present = new Set(items.map(({ metadata }) => objectKey(metadata)));
+    for (const [key, object] of this.#objects) {
+      const own = namespace === undefined || object.metadata.namespace === namespace;
+      if (own && !present.has(key)) this.#update(object, false);
+    }
+    for (const object of items) {
+      const known = this.get(objectKey(object.metadata));
+      if (known && known.metadata.uid !== object.metadata.uid) this.#update(known, false);
+      if (!known || known.metadata.resourceVersion !== object.metadata.resourceVersion) this.#update(object, true);
+    }
+    return version;
+  }
+
+  async #watch(listWatch: ListWatch<T>): Promise<void> {
+    const { labelSelector, fieldSelector, metadataOnly, watchSeconds = 60 } = this.#options;
+    const response = await listWatch.client.api.open({
+      path: listWatch.client.path,
+      query: {
+        watch: 'true',
+        allowWatchBookmarks: 'true',
+        resourceVersion: listWatch.version,
+        timeoutSeconds: String(watchSeconds),
+        labelSelector,
+        fieldSelector,
+      },
+      headers: metadataOnly ? acceptOnlyMetadata('PartialObjectMetadata') : {},
+      timeoutMs: watchSeconds * 1250,
+      signal: listWatch.signal,
+    });
+    try {
+      for await (const line of createInterface({ input: response })) {
+        const event = JSON.parse(line) as WatchEvent<T>;
+        if (event.type === 'ERROR') throw new ApiError(event.object.code, JSON.stringify(event.object));
+        if (isReplay(event.object.metadata.resourceVersion, listWatch.version)) continue;
+        listWatch.version = event.object.metadata.resourceVersion;
+        if (event.type !== 'BOOKMARK') this.#update(this.#transform(event.object), event.type !== 'DELETED');
+      }
+    } finally {
+      response.on('error', () => {}).destroy();
+    }
+  }
+
+  #transform(object: T): T {
+    object.metadata.managedFields = undefined;
+    const kept = this.#options.transform?.(object) ?? object;
+    // It is a second copy of the whole object.
+    delete kept.metadata.annotations?.[LAST_APPLIED];
+    return kept;
+  }
+
+  #update(object: T, present: boolean): void {
+    const { indexBy, onChange } = this.#options;
+    const key = objectKey(object.metadata);
+    const old = this.#objects.get(key);
+    if (old) {
+      const group = this.#index.get(indexBy(old));
+      if (group?.delete(old) && group.size === 0) this.#index.delete(indexBy(old));
+      this.#objects.delete(key);
+    }
+    if (present) {
+      this.#objects.set(key, object);
+      this.#index.set(indexBy(object), (this.#index.get(indexBy(object)) ?? new Set<T>()).add(object));
+    }
+    onChange(object);
+  }
+}
+
+/** A watch tells of changes in order, and an API server on etcd numbers them. Other versions are not compared. */
+function isReplay(version: string, last = ''): boolean {
+  return /^\d+$/.test(version) && /^\d+$/.test(last) && BigInt(version) <= BigInt(last);
+}
+
+/** Something that lists and then watches, in one namespace or in all. */
+export interface NamespacedWatcher {
+  start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void>;
+}
+
+/** No namespace stands for all. */
+export const isWatchedNamespace = (namespaces: readonly string[], namespace: string): boolean =>
+  namespaces.length === 0 || namespaces.includes(namespace);
+
+/**
+ * Starts the watchers in each namespace, a stage once the one before it has listed there. It does not wait for a
+ * namespace that is forbidden, as a deleted one is: that joins when it is allowed, and holds up no other.
+ */
+export async function startInNamespaces(
+  namespaces: readonly string[],
+  stages: NamespacedWatcher[][],
+  signal: AbortSignal,
+): Promise<void> {
+  const start = async (namespace?: string, onForbidden?: () => void): Promise<void> => {
+    for (const stage of stages) await Promise.all(stage.map((each) => each.start(signal, namespace, onForbidden)));
+  };
+  if (namespaces.length === 0) return start();
+  await Promise.all(
+    [...new Set(namespaces)].map((each) => new Promise<void>((settled) => void start(each, settled).then(settled))),
+  );
+}

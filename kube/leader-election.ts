@@ -1,0 +1,98 @@
+import { sleep, type Clock } from '../core/clock.ts';
+import type { KubeObject, LeaseSpec } from './objects.ts';
+import type { ResourceClient } from './resource-client.ts';
+
+const DURATION_SECONDS = 15;
+const RENEW_MS = 2000;
+const RETRY_MS = 1000;
+
+type Lease = KubeObject & { spec: LeaseSpec };
+
+export interface LeaderElectorOptions {
+  leases: ResourceClient<Lease>;
+  name: string;
+  /** `pod@address`, where the address is the one at which workers reach this replica. */
+  identity: string;
+  clock: Clock;
+  onError: (error: unknown) => void;
+}
+
+/**
+ * Chooses the replica that drives runs. It only saves wasted work: the log's fence is what keeps two leaders safe.
+ * So a leader that can't reach the API server stays one, and is ready when the server is back.
+ */
+export class LeaderElector {
+  readonly #options: LeaderElectorOptions;
+  /** When the last renewal that succeeded began. */
+  #renewedAt = -Infinity;
+  #observed?: { lease: Lease; since: number };
+
+  constructor(options: LeaderElectorOptions) {
+    this.#options = options;
+  }
+
+  /** The address of another replica that holds the Lease. */
+  get leaderAddress(): string | undefined {
+    const holder = this.#observed?.lease.spec.holderIdentity;
+    return holder && holder !== this.#options.identity ? holder.split('@')[1] : undefined;
+  }
+
+  /** Whether this replica has renewed the Lease so recently that no other can have taken it. */
+  get isCurrent(): boolean {
+    return this.#options.clock.now() - this.#renewedAt < DURATION_SECONDS * 1000;
+  }
+
+  /** Calls `lead` for each term, with a signal that ends it. On abort it ends the term, then releases the Lease. */
+  async run(lead: (term: AbortSignal) => void, signal: AbortSignal): Promise<void> {
+    const { clock, onError } = this.#options;
+    let term: AbortController | undefined;
+    signal.addEventListener('abort', () => term?.abort());
+    let checkedAt = clock.now();
+    while (!signal.aborted) {
+      try {
+        const result = await this.#tryAcquireOrRenew(AbortSignal.timeout(5000));
+        // Another replica may have led between two renewals, and then all that this term remembers is stale.
+        if (result !== 'renewed') {
+          term?.abort();
+          term = undefined;
+        }
+        if (result !== 'lost' && !term && !signal.aborted) lead((term = new AbortController()).signal);
+      } catch (error) {
+        // Time in which nobody may have been able to renew does not count against the holder.
+        if (this.#observed)
+          this.#observed.since = Math.min(clock.now(), this.#observed.since + clock.now() - checkedAt);
+        onError(error);
+      }
+      checkedAt = clock.now();
+      await sleep(clock, term ? RENEW_MS : RETRY_MS, signal);
+    }
+    const lease = this.#observed?.lease;
+    if (lease?.spec.holderIdentity !== this.#options.identity) return;
+    await this.#options.leases
+      .replace(this.#options.name, { ...lease, spec: {} }, AbortSignal.timeout(3000))
+      .catch(onError);
+  }
+
+  async #tryAcquireOrRenew(signal: AbortSignal): Promise<'renewed' | 'acquired' | 'lost'> {
+    const { leases, name, identity, clock } = this.#options;
+    const lease = await leases.get(name, signal);
+    // Expiry is judged by how long this replica has seen no change, so that clocks need not agree.
+    if (lease && lease.metadata.resourceVersion !== this.#observed?.lease.metadata.resourceVersion) {
+      this.#observed = { lease, since: clock.now() };
+    }
+    const holder = lease?.spec.holderIdentity;
+    const expired = clock.now() - (this.#observed?.since ?? 0) > DURATION_SECONDS * 1000;
+    if (holder && holder !== identity && !expired) return 'lost';
+    const startedAt = clock.now();
+    const now = new Date(startedAt).toISOString().replace('Z', '000Z');
+    const acquireTime = holder === identity ? lease?.spec.acquireTime : now;
+    const spec = { holderIdentity: identity, leaseDurationSeconds: DURATION_SECONDS, acquireTime, renewTime: now };
+    const written = lease
+      ? await leases.replace(name, { ...lease, spec }, signal)
+      : await leases.create({ metadata: { name }, spec }, signal);
+    if (!written) return 'lost';
+    this.#observed = { lease: written, since: clock.now() };
+    this.#renewedAt = startedAt;
+    return holder === identity ? 'renewed' : 'acquired';
+  }
+}

@@ -1,0 +1,46 @@
+import { join, relative } from 'node:path';
+import type { Plugin } from 'esbuild';
+
+/** Leaves out zod's messages in other languages. They are half of its code, and esbuild can't tell that none is used. */
+export const slimZod: Plugin = {
+  name: 'slim-zod',
+  setup(build) {
+    build.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    }));
+  },
+};
+
+/** The protocol's generated code makes a grpc-js client as it loads, which a worker never uses. Any other use fails the build. */
+export const withoutGrpc: Plugin = {
+  name: 'without-grpc',
+  setup(build) {
+    build.onResolve({ filter: /^@grpc\/grpc-js$/ }, ({ path }) => ({ namespace: 'without-grpc', path }));
+    build.onLoad({ namespace: 'without-grpc', filter: /./ }, () => ({
+      contents: 'export class Client {} export function makeGenericClientConstructor() {}',
+    }));
+  },
+};
+
+const LAZY = 'lazy';
+
+/**
+ * Keeps `start` and all that it imports in one chunk. esbuild makes a chunk for each set of lazy parts that share some
+ * code, and every further file lengthens a program's start. Here each lazy part imports `start`, so there is one set.
+ */
+export function oneStartChunk(start: string): Plugin {
+  return {
+    name: 'one-start-chunk',
+    setup(build) {
+      build.onResolve({ filter: /^\..*\.ts$/ }, ({ kind, resolveDir, path }) =>
+        kind === 'dynamic-import'
+          ? { namespace: LAZY, path: relative(import.meta.dirname, join(resolveDir, path)) }
+          : undefined,
+      );
+      build.onLoad({ namespace: LAZY, filter: /./ }, ({ path }) => ({
+        contents: `import ${JSON.stringify(start)}; export * from ${JSON.stringify(path)};`,
+        resolveDir: import.meta.dirname,
+      }));
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import { isUtf8 } from 'node:buffer';
+import type { Context } from 'hono';
+import type { z } from 'zod';
+import { InputError, type Diagnostic } from '../../core/parse/diagnostics.ts';
+
+type Status = 400 | 401 | 403 | 404 | 409 | 413 | 422 | 428;
+
+/** A request that is not carried out, with the HTTP status that says why. */
+export class HttpError extends Error {
+  override readonly name = 'Refusal';
+  readonly status: Status;
+  readonly problems?: readonly Diagnostic[];
+
+  constructor(status: Status, message: string, problems?: readonly Diagnostic[]) {
+    super(message);
+    this.status = status;
+    this.problems = problems;
+  }
+}
+
+/** Throws the error on. Where a name was looked up, bad input means that nothing has it. */
+export function rethrowAsNotFound(error: unknown): never {
+  throw error instanceof InputError ? new HttpError(404, error.message) : error;
+}
+
+const MAX_BODY_MIB = 4;
+
+/** The JSON body. None at all reads as `{}`. */
+export async function parseRequestBody<T>(context: Context, schema: z.ZodType<T>): Promise<T> {
+  const parsed = schema.safeParse(parseJson((await readBodyText(context.req.raw)) || '{}'));
+  if (parsed.success) return parsed.data;
+  const messages = parsed.error.issues.map(({ path, message }) => `${['body', ...path].join('.')}: ${message}`);
+  throw new HttpError(400, `${messages.join('; ')}.`);
+}
+
+async function readBodyText({ body }: Request): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  // What is over the limit is read and dropped, so that the sender gets the answer.
+  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+    bytes += chunk.length;
+    if (bytes <= MAX_BODY_MIB * 2 ** 20) chunks.push(chunk);
+  }
+  if (bytes > MAX_BODY_MIB * 2 ** 20) throw new HttpError(413, `The body is over ${MAX_BODY_MIB} MiB.`);
+  const whole = Buffer.concat(chunks);
+  if (!isUtf8(whole)) throw new HttpError(400, 'The body is not UTF-8. Convert it, so that no character is replaced.');
+  return whole.toString();
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new HttpError(400, 'The body is not JSON. Send an object with the fields that docs/ui.md lists.');
+  }
+}

@@ -1,0 +1,202 @@
+import { Hono, type Context } from 'hono';
+import { z } from 'zod';
+import { compareRuns, compareStepInDetail } from '../../client/diff/compare.ts';
+import { readBoth, type BeforeAfter } from '../../client/diff/comparison.ts';
+import { getRunLesson } from '../../client/runs/feedback.ts';
+import { getOutputFromStatus } from '../../client/runs/json.ts';
+import { buildPatch } from '../../client/runs/patch.ts';
+import type { RunReader } from '../../client/runs/reader.ts';
+import { ACTION_PAST_TENSE, type CommandRequest } from '../../client/runs/stored-run.ts';
+import { readLogLines, readStoredPrompt } from '../../client/runs/transcript.ts';
+import { PATCH_STEP } from '../../core/api/step.ts';
+import { InputError } from '../../core/parse/diagnostics.ts';
+import { countCodePoints, estimateTokens } from '../../core/prompt/tokens.ts';
+import { feedbackKinds } from '../../core/run/debt.ts';
+import type { CommandAction } from '../../core/run/events.ts';
+import type { Payload } from '../../core/run/payload.ts';
+import type { StepState } from '../../core/run/run.ts';
+import { findOutputStep } from '../../core/run/summary.ts';
+import { HttpError, parseRequestBody, rethrowAsNotFound } from '../api/request.ts';
+import type {
+  RunFeedback,
+  RunHeader,
+  RunOutputResponse,
+  StepDetail,
+  StepPromptResponse,
+  TextResponse,
+  TranscriptLine,
+  TranscriptPage,
+} from '../api/responses.ts';
+import type { LiveRun } from '../runs/live-run.ts';
+import type { RunSource } from '../runs/source.ts';
+
+const preconditionsSchema = z.strictObject({
+  startedAt: z.number().optional(),
+  decisionCount: z.int().nonnegative().optional(),
+});
+const noteSchema = preconditionsSchema.extend({ note: z.string().optional() });
+const budget = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
+const event = z.enum(feedbackKinds);
+const wait = z.int().positive().optional();
+const answerSchema = preconditionsSchema
+  .extend({ text: z.string(), event: event.optional(), wait })
+  .transform(({ text, ...rest }) => ({ ...rest, note: text }));
+const feedbackSchema = noteSchema.extend({ event, repeated: z.boolean().optional(), undo: z.boolean().optional() });
+
+type CommandBody = Omit<CommandRequest, 'action' | 'step'> & Preconditions;
+
+const COMMAND_ROUTES: [path: string, action: CommandAction, body: z.ZodType<CommandBody>][] = [
+  ['/:run/cancel', 'Cancel', noteSchema],
+  ['/:run/retry', 'Retry', noteSchema],
+  ['/:run/suspend', 'Suspend', noteSchema],
+  ['/:run/resume', 'Resume', noteSchema.extend({ budget: budget.optional() })],
+  ['/:run/steps/:step/approve', 'Approve', noteSchema.extend({ wait })],
+  ['/:run/steps/:step/reject', 'Reject', noteSchema.extend({ event: event.optional(), wait })],
+  ['/:run/steps/:step/answer', 'Answer', answerSchema],
+  ['/:run/steps/:step/feedback', 'Feedback', feedbackSchema],
+];
+
+export function createRunRoutes(source: RunSource): Hono {
+  const app = new Hono();
+  const open = (c: Context): Promise<LiveRun> => source.open(c.req.param('run') ?? '');
+
+  app.get('/', async (c) => c.json(await source.list()));
+  app.get('/:run', async (c) => {
+    const update = (await open(c)).update(c.req.query('since'));
+    return c.json({ ...update, fault: source.getExecutionError?.(update.name) });
+  });
+  app.get('/:run/output', async (c) => c.json(await readRunOutput(await open(c))));
+  app.get('/:run/patch', async (c) => c.json(await readPatch(await open(c))));
+  app.get('/:run/decisions', async (c) => {
+    const run = await open(c);
+    run.reader.requireLog();
+    return c.json({ decisions: run.decisions() });
+  });
+  app.get('/:run/feedback', async (c) => c.json(getFeedback(await open(c))));
+  const openBoth = (c: Context): Promise<BeforeAfter<LiveRun>> =>
+    readBoth({ before: 'run', after: 'after' }, (field) => source.open(c.req.param(field) ?? ''));
+  app.get('/:run/diff/:after', async (c) => c.json(await compareRuns(await openBoth(c))));
+  app.get('/:run/diff/:after/steps/:step', async (c) =>
+    c.json({ details: await compareStepInDetail(await openBoth(c), c.req.param('step')).catch(rethrowAsNotFound) }),
+  );
+  app.get('/:run/steps/:step', async (c) => c.json(getStepDetail(await open(c), c.req.param('step'))));
+  app.get('/:run/steps/:step/prompt', async (c) => c.json(await readStepPrompt(await open(c), c.req.param('step'))));
+  app.get('/:run/steps/:step/transcript', async (c) => {
+    const from = c.req.query('from') ?? '0';
+    if (!/^\d{1,9}$/.test(from)) throw new HttpError(400, `from: "${from}" is no number. Give an answer's "next".`);
+    return c.json(await readTranscriptPage(await open(c), c.req.param('step'), Number(from)));
+  });
+  app.get('/:run/steps/:step/output', async (c) => {
+    const run = await open(c);
+    return c.json(await readTextResponse(run, requireStep(run, c.req.param('step')).output));
+  });
+  app.get('/:run/steps/:step/patch', async (c) => c.json(await readPatch(await open(c), c.req.param('step'))));
+  for (const [path, action, schema] of COMMAND_ROUTES) {
+    app.post(path, async (c) => {
+      const { startedAt, decisionCount, ...fields } = await parseRequestBody(c, schema);
+      const command = { action, step: c.req.param('step'), ...fields };
+      const { reader: view } = await open(c);
+      const refusal =
+        checkPreconditions(view, command, { startedAt, decisionCount }) ?? (await source.send(view.stored, command));
+      if (refusal !== undefined) throw new HttpError(409, `Nothing was ${ACTION_PAST_TENSE[action]}: ${refusal}`);
+      return c.json((await open(c)).header());
+    });
+  }
+  return app;
+}
+
+function getFeedback({ reader: view }: LiveRun): RunFeedback {
+  view.requireLog();
+  const { debtEvents, accuracyEvents } = view.run.tally;
+  return { debt: [...debtEvents], accuracy: [...accuracyEvents], lesson: getRunLesson(view) };
+}
+
+async function readTextResponse({ reader: view }: LiveRun, body: Payload | undefined): Promise<TextResponse> {
+  return { text: body ? await view.readText(body) : null };
+}
+
+/** Those of the run or, with `id`, of that step. */
+async function readPatch(run: LiveRun, id?: string): Promise<TextResponse> {
+  const { reader: view } = run;
+  view.requireLog();
+  const final = id === undefined ? view.run.steps.get(PATCH_STEP)?.output : requireStep(run, id).changes;
+  if (final || !view.run.started?.workspace) return readTextResponse(run, final);
+  try {
+    return { text: (await buildPatch(view, id)) || null };
+  } catch (error) {
+    // The message without the name of the CLI's flag.
+    throw error instanceof InputError
+      ? new HttpError(409, error.message.replace(/^--patch: /, 'Nothing is shown: '))
+      : error;
+  }
+}
+
+/** Without the right to the log, a short output is still to be had from the status. */
+async function readRunOutput(run: LiveRun): Promise<RunOutputResponse> {
+  const text = getOutputFromStatus(run.reader);
+  if (text !== null) return { text, step: null };
+  run.reader.requireLog();
+  const state = findOutputStep(run.reader.run);
+  return { ...(await readTextResponse(run, state?.output)), step: state?.step.spec.id ?? null };
+}
+
+/** The run as the sender of an order last saw it. */
+type Preconditions = Partial<Pick<RunHeader, 'startedAt' | 'decisionCount'>>;
+
+/**
+ * Refuses an order that was meant for an earlier run of the same name, or that has been given since the sender looked,
+ * as from a second tab or after a lost response. Where an order names a wait, the engine checks that instead.
+ */
+function checkPreconditions(
+  reader: RunReader,
+  command: CommandRequest,
+  { startedAt, decisionCount }: Preconditions,
+): string | undefined {
+  if (startedAt !== undefined && startedAt !== reader.view().startedAt)
+    return `the run that this was meant for is gone, and "${reader.stored.name}" is a later one. Look at it first.`;
+  if (decisionCount === undefined || command.wait !== undefined) return undefined;
+  const same = reader.decisions
+    .slice(decisionCount)
+    .filter(({ action, step }) => action === command.action && step === command.step)
+    .find(({ event, note }) => command.action !== 'Feedback' || (event === command.event && note === command.note));
+  const by = same?.by ? ` by ${same.by}` : '';
+  return (
+    same && `it was already ${ACTION_PAST_TENSE[same.action]}${by} since you last looked. Look at the run again first.`
+  );
+}
+
+const EVENTS_PER_PAGE = 100;
+
+function requireStep({ reader: view }: LiveRun, id: string): StepState {
+  try {
+    return view.getStep(id);
+  } catch (error) {
+    return rethrowAsNotFound(error);
+  }
+}
+
+function getStepDetail(run: LiveRun, id: string): StepDetail {
+  const { step, item, live } = requireStep(run, id);
+  const attempts = run.timeline.getAttempts(id, live?.number, run.reader.stoppedAt);
+  return { spec: step.spec, work: step.work, item: item?.value, attempts };
+}
+
+async function readTranscriptPage(run: LiveRun, id: string, from: number): Promise<TranscriptPage> {
+  requireStep(run, id);
+  const all = run.timeline.getEvents(id);
+  const page = all.slice(from, from + EVENTS_PER_PAGE);
+  const lines: TranscriptLine[] = [];
+  for (const { at, entry } of page) {
+    const attempt = ('attempt' in entry && entry.attempt) || undefined;
+    lines.push(...(await readLogLines(entry, run.reader)).map((line) => ({ at, attempt, ...line })));
+  }
+  return { lines, next: from + page.length, more: from + page.length < all.length };
+}
+
+async function readStepPrompt(run: LiveRun, id: string): Promise<StepPromptResponse> {
+  const { prompt, expired: remnant } = (await readStoredPrompt(run, requireStep(run, id), 'latest')) ?? {};
+  if (!prompt) return { loaded: remnant?.loaded ?? [], expired: remnant !== undefined };
+  const { system, user, complexity, loaded } = prompt;
+  const size = { chars: countCodePoints(system + user), tokens: estimateTokens(system + user) };
+  return { prompt: { system, user, complexity, ...size }, loaded, expired: false };
+}

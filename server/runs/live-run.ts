@@ -1,0 +1,163 @@
+import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
+import { LocalRun } from '../../client/local/runs.ts';
+import { getRunDebt } from '../../client/runs/feedback.ts';
+import { markInterrupted, RunReader } from '../../client/runs/reader.ts';
+import type { StoredRun } from '../../client/runs/stored-run.ts';
+import { buildStepMarks, getEventStep, RunTimeline } from '../../client/runs/timeline.ts';
+import { formatCommandLine } from '../../client/text.ts';
+import { systemClock } from '../../core/clock.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import type { CommandAction, Commit, RunEvent } from '../../core/run/events.ts';
+import { isOverdue, type Run, type StepState } from '../../core/run/run.ts';
+import { isFinalPhase, isStepVisible, summarizeStep } from '../../core/run/summary.ts';
+import { checkCommand } from '../../engine/decide/commands.ts';
+import type { RunAction, RunDecision, RunHeader, RunUpdate, StepNode } from '../api/responses.ts';
+
+interface CachedStep {
+  /** Absent for a step that is not shown. */
+  node?: StepNode;
+  json?: string;
+  changedIn: number;
+}
+
+/** A run that is read on at each look. Only the steps that new commits touch are worked out, and sent, again. */
+export class LiveRun {
+  readonly reader: RunReader;
+  readonly timeline: RunTimeline;
+  /** Whether anyone has asked for its steps. */
+  isRead = false;
+  /** Tells its revisions from those of an earlier server, or of an earlier run of this name. */
+  readonly #epoch = randomUUID().slice(0, 8);
+  readonly #steps = new Map<string, CachedStep>();
+  readonly #mutex = pLimit(1);
+  #revision = 0;
+  #stoppedAt?: number;
+
+  constructor(stored: StoredRun, signal: AbortSignal) {
+    this.reader = new RunReader(stored, signal);
+    this.timeline = new RunTimeline(stored instanceof LocalRun);
+  }
+
+  catchUp(): Promise<void> {
+    return this.#mutex(async () => {
+      const commits = await this.reader.refresh();
+      const { run, stoppedAt } = this.reader;
+      // A kill writes no commit.
+      const changesAll = stoppedAt !== this.#stoppedAt;
+      if (commits.length === 0 && !changesAll) return;
+      this.#stoppedAt = stoppedAt;
+      this.#revision++;
+      for (const commit of commits) this.timeline.add(commit);
+      for (const state of changesAll ? run.steps.values() : findAffectedSteps(commits, run)) {
+        const node = buildStepNode(state, this.reader, this.timeline);
+        const json = node && JSON.stringify(node);
+        const { id } = state.step.spec;
+        if (this.#steps.get(id)?.json !== json) this.#steps.set(id, { node, json, changedIn: this.#revision });
+      }
+    });
+  }
+
+  header(): RunHeader {
+    const { reader } = this;
+    const { steps: _steps, waves: _waves, ...view } = reader.view();
+    const actions = reader.status ? getActionsByPhase(view) : this.#actions(reader.stoppedAt !== undefined);
+    const rerunOf = reader.run.started?.rerun?.of;
+    const counts = { debt: getRunDebt(reader), decisionCount: reader.decisions.length };
+    const overdue = isOverdue(reader.run, systemClock.now());
+    const { name, flags } = reader.stored;
+    const commands = {
+      rerun: formatCommandLine('rerun', [name], flags),
+      retro: formatCommandLine('retro', [], ['--patch', '--catalog', 'DIR', ...flags]),
+    };
+    return { name, ...view, rerunOf, commands, ...counts, actions, overdue, forbidden: getForbiddenMessage(reader) };
+  }
+
+  /** Oldest first. Feedback has a route of its own. */
+  decisions(): RunDecision[] {
+    return this.reader.decisions
+      .filter(({ action }) => action !== 'Feedback')
+      .map(({ id, at, action, step, wait, by, note, budget, reason }) => ({
+        id,
+        at,
+        action,
+        step,
+        wait,
+        by,
+        note,
+        budget,
+        reason,
+      }));
+  }
+
+  /** What has changed since that revision or, where it is none of this run's, everything. */
+  update(since = ''): RunUpdate {
+    this.isRead = true;
+    const header = { ...this.header(), revision: `${this.#epoch}.${this.#revision}` };
+    const [epoch, seen] = since.split('.');
+    if (this.reader.status || epoch !== this.#epoch || !(Number(seen) <= this.#revision))
+      return { ...header, whole: true, steps: this.#nodes(), gone: [], waves: this.reader.view().waves };
+    const changed = [...this.#steps].filter(([, { changedIn }]) => changedIn > Number(seen));
+    const steps = changed.flatMap(([, { node }]) => node ?? []);
+    return { ...header, whole: false, steps, gone: changed.flatMap(([id, { node }]) => (node ? [] : id)) };
+  }
+
+  #nodes(): StepNode[] {
+    if (this.reader.status) return this.reader.view().steps;
+    return [...this.#steps.values()].flatMap(({ node }) => node ?? []);
+  }
+
+  #actions(interrupted: boolean): RunAction[] {
+    const { run } = this.reader;
+    const now = systemClock.now();
+    const allows = (action: CommandAction): boolean => !checkCommand(run, { action }, { now, interrupted });
+    const accepts = {
+      resume: allows('Resume') || (!run.finished && run.awaitingBudget.size > 0 && !isOverdue(run, now)),
+      retry: allows('Retry'),
+      suspend: allows('Suspend') && !interrupted,
+      cancel: allows('Cancel'),
+    };
+    return (['resume', 'retry', 'suspend', 'cancel'] as const).filter((action) => accepts[action]);
+  }
+}
+
+function getActionsByPhase({ phase, reason }: Pick<RunHeader, 'phase' | 'reason'>): RunAction[] {
+  if (isFinalPhase(phase)) return phase === 'Succeeded' ? [] : ['retry'];
+  if (phase === 'Suspended' || reason === 'BudgetSpent') return ['resume', 'cancel'];
+  return phase === 'Pending' ? ['cancel'] : ['suspend', 'cancel'];
+}
+
+function getForbiddenMessage(reader: RunReader): string | undefined {
+  try {
+    reader.requireLog();
+    return undefined;
+  } catch (error) {
+    return getErrorMessage(error);
+  }
+}
+
+/** After these, any step may stand otherwise. All others concern one step, its fan and what depends on them. */
+function affectsAllSteps(entry: RunEvent): boolean {
+  if (entry.kind === 'Failed') return entry.retryAt === undefined;
+  if (entry.kind === 'Parked') return entry.reason === 'BudgetSpent';
+  return ['Started', 'Expanded', 'FannedOut', 'Held', 'Commanded', 'TookOver', 'Finished'].includes(entry.kind);
+}
+
+/** The steps that these commits may have changed. `run` has them folded in. */
+function findAffectedSteps(commits: readonly Commit[], run: Run): Iterable<StepState> {
+  const entries = commits.flatMap((commit) => commit.entries);
+  if (entries.some(affectsAllSteps)) return run.steps.values();
+  const named = new Set(entries.flatMap((entry) => run.steps.get(getEventStep(entry) ?? '') ?? []));
+  for (const { item } of named) if (item) named.add(item.of);
+  return new Set(
+    [...named].flatMap((state) => (state.finishedAt === undefined ? state : [state, ...state.dependants])),
+  );
+}
+
+/** Nothing for the checkout and the patch, unless they run or have failed. */
+function buildStepNode(state: StepState, { run, stoppedAt }: RunReader, timeline: RunTimeline): StepNode | undefined {
+  if (!isStepVisible(state)) return undefined;
+  const dependsOn = state.item ? [] : state.step.dependsOn;
+  const step = markInterrupted(summarizeStep(state, run), stoppedAt);
+  return { ...step, kind: state.step.work.kind, dependsOn, marks: buildStepMarks(state, run, timeline) };
+}

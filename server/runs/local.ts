@@ -1,0 +1,125 @@
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Writable } from 'node:stream';
+import pLimit from 'p-limit';
+import type { Terminal } from '../../cli/output/terminal.ts';
+import { sendContinueCommand } from '../../client/local/commands.ts';
+import { ignoreMissingFile } from '../../client/local/folder-store.ts';
+import { LocalRuns, type LocalRun } from '../../client/local/runs.ts';
+import { executeInForeground } from '../../client/local/runtime.ts';
+import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
+import type { CommandRequest } from '../../client/runs/stored-run.ts';
+import { sanitizeText } from '../../client/text.ts';
+import { sleep, systemClock } from '../../core/clock.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import { isFinalPhase } from '../../core/run/summary.ts';
+import type { RunList, RunRow } from '../api/responses.ts';
+import { buildRunRow, LiveRunCache, type RunSource } from './source.ts';
+
+/** The runs under `SKILLWAVE_HOME`. A list reads only those that have changed since the last. */
+export function createLocalRunSource(options: LocalPermissions, terminal: Terminal): RunSource {
+  const runs = new LocalRuns(terminal);
+  const cache = new LiveRunCache(runs, terminal.signal);
+  const executor = new BackgroundExecutor(options, terminal);
+  const rows = new Map<string, { stamp: string; row?: RunRow; staleAt: number }>();
+
+  async function loadRow(local: LocalRun): Promise<RunRow | undefined> {
+    const { name } = local;
+    const records = await ignoreMissingFile(stat(join(local.folder, 'records')));
+    const owner = await local.findOwner();
+    const stamp = `${records?.mtimeMs} ${owner}`;
+    const known = rows.get(name);
+    // Two commits may share a folder's time, so that proves nothing of a run which is carried.
+    if (known?.stamp === stamp && owner === undefined && systemClock.now() < known.staleAt) return known.row;
+    const { reader: view } = await cache.open(name);
+    const view = view.view();
+    const createdAt = view.startedAt ?? view.finishedAt;
+    const row = createdAt === undefined ? undefined : buildRunRow(name, view, createdAt);
+    if (isFinalPhase(view.phase) || owner === undefined) cache.release(name);
+    // A run that waits passes its timeout without a commit.
+    const staleAt = view.waits && !view.run.suspended ? (view.run.deadline ?? Infinity) : Infinity;
+    rows.set(name, { stamp, row, staleAt });
+    return row;
+  }
+
+  return {
+    async list() {
+      const list: RunList = { runs: [], warnings: [] };
+      for (const local of await runs.all()) {
+        try {
+          const row = await loadRow(local);
+          if (row) list.runs.push(row);
+        } catch (error) {
+          list.warnings.push(`Run ${local.name} is left out: ${getErrorMessage(error)}`);
+        }
+      }
+      list.runs.sort((a, b) => b.createdAt - a.createdAt);
+      return list;
+    },
+    open: (name) => cache.open(name),
+    send: async ({ name }, order) => executor.send(await runs.find(name), order),
+    getExecutionError: (name) => executor.errors.get(name),
+    settled: () => executor.settled(),
+  };
+}
+
+/**
+ * Gives orders to local runs, and carries on those that no other process does, as `skillwave approve --local` would.
+ * When the server stops, a run that it has at work is cancelled, which a retry undoes.
+ */
+class BackgroundExecutor {
+  /** By the run's name, until its next order. */
+  readonly errors = new Map<string, string>();
+  readonly #options: LocalPermissions;
+  readonly #terminal: Terminal;
+  readonly #executions = new Map<string, Promise<void>>();
+  /** Two orders at once must not both find a run without a carrier. */
+  readonly #mutex = pLimit(1);
+
+  constructor(options: LocalPermissions, terminal: Terminal) {
+    this.#options = options;
+    this.#terminal = terminal;
+  }
+
+  send(local: LocalRun, order: CommandRequest): Promise<string | undefined> {
+    const { signal } = this.#terminal;
+    if (order.action === 'Cancel' || order.action === 'Suspend' || order.action === 'Feedback')
+      return local.send(order, signal).then(({ refusal }) => refusal);
+    return this.#mutex(async () => {
+      const { refusal, ownerPid: carrier } = await sendContinueCommand(local, order, this.#options, signal);
+      if (refusal !== undefined) return refusal;
+      this.errors.delete(local.name);
+      if (carrier === undefined) await this.#startExecution(local);
+      return undefined;
+    });
+  }
+
+  settled(): Promise<unknown> {
+    return Promise.all(this.#executions.values());
+  }
+
+  async #startExecution(local: LocalRun): Promise<void> {
+    const { name } = local;
+    // An earlier turn has the same process id, so it must first have seen that the run is no longer its own.
+    await this.#executions.get(name);
+    const execution = this.#execute(local).finally(() => this.#executions.delete(name));
+    this.#executions.set(name, execution);
+    while (this.#executions.has(name) && !(await local.isOwnedByThisProcess())) await sleep(systemClock, 20, NEVER);
+  }
+
+  async #execute(local: LocalRun): Promise<void> {
+    const { stderr, signal } = this.#terminal;
+    const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
+    const quiet = { ...this.#terminal, stdout: nowhere, stderr: nowhere, keyboard: undefined };
+    stderr.write(`Carrying ${local.name} on.\n`);
+    try {
+      await executeInForeground(local, this.#options, quiet);
+      if (signal.aborted) stderr.write(`Stopped ${local.name}. Go on with: skillwave retry ${local.name} --local\n`);
+    } catch (error) {
+      this.errors.set(local.name, getErrorMessage(error));
+      stderr.write(`${local.name}: ${sanitizeText(getErrorMessage(error))}\n`);
+    }
+  }
+}
+
+const NEVER = new AbortController().signal;

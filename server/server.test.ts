@@ -1,0 +1,228 @@
+import { once } from 'node:events';
+import { existsSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { get } from 'node:http';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { repository } from '../tests/support/paths.ts';
+import { scratch, writeFiles } from '../tests/support/scratch.ts';
+import { createApiClient } from '../tests/ui/server.ts';
+import { createUnavailableRunSource } from './runs/source.ts';
+import { startHttpServer } from './server.ts';
+import { createFolderSkillSource } from './skills/source.ts';
+
+const skill = (name: string, body = 'Do it.', more = '') =>
+  `---\nname: ${name}\ndescription: About ${name}.\n${more}---\n${body}\n`;
+
+async function site(files: Record<string, string> = {}, port = 0) {
+  const dir = scratch(files);
+  const skills = createFolderSkillSource({ catalog: [dir] }, { env: {}, packageRoot: repository });
+  const about = { local: true, place: 'here' };
+  const server = await startHttpServer(
+    { about, skills, runs: createUnavailableRunSource(new Error('none')), dist: dir },
+    port,
+  );
+  onTestFinished(() => server.close());
+  const read = (path: string) => readFileSync(join(dir, path), 'utf8');
+  return { dir, read, address: new URL(server.address), api: createApiClient(server.address) };
+}
+
+async function ask(url: URL, headers = {}) {
+  const [response] = await once(get(url, { headers }), 'response');
+  return response.resume();
+}
+
+describe('the server', () => {
+  it('needs its token for every path, in the address or as a bearer', async () => {
+    const { address, api } = await site();
+    expect(address.hostname).toBe('127.0.0.1');
+    for (const path of ['/', '/page.js', '/api/skills', '/api/runs', '/api/skills?token=', '/api/skills?token=wrong'])
+      expect((await ask(new URL(path, address))).statusCode, path).toBe(401);
+    expect((await ask(address)).statusCode).toBe(200);
+    expect(await api('GET', '')).toMatchObject({ status: 200, place: 'here' });
+    expect((await site()).address.search).not.toBe(address.search);
+  });
+
+  it('answers only under a loopback name, and only its own page, even with the token', async () => {
+    const { address } = await site();
+    const statusWith = async (headers: object) => (await ask(address, headers)).statusCode;
+    for (const host of [`other.example:${address.port}`, `localhost.example:${address.port}`, 'localhost:1'])
+      expect(await statusWith({ host }), host).toBe(403);
+    for (const origin of ['http://other.example', 'null', 'http://127.0.0.1:1'])
+      expect(await statusWith({ origin }), origin).toBe(403);
+    expect(await statusWith({ origin: address.origin })).toBe(200);
+    expect(await statusWith({ host: `localhost:${address.port}` })).toBe(200);
+  });
+
+  it('lets the page load nothing from elsewhere, and tell nobody its address', async () => {
+    const { headers } = await ask((await site()).address);
+    expect(headers['content-security-policy']).toMatch(/^default-src 'none'.*img-src 'self';.*require-trusted-types/);
+    expect(headers['content-security-policy']).not.toMatch(/unsafe|\*|http/);
+    expect(headers['referrer-policy']).toBe('no-referrer');
+  });
+
+  it('says which flag to change where its port is taken', async () => {
+    await expect(site({}, Number((await site()).address.port))).rejects.toThrow(/--port: \d+ is in use/);
+  });
+
+  it('refuses a body with an unknown field, or over the limit', async () => {
+    const { api } = await site();
+    expect(await api('PUT', '/skills/a', { content: skill('a'), force: true })).toMatchObject({ status: 400 });
+    expect(await api('PUT', '/skills/a', { content: skill('a', 'x'.repeat(2 ** 22)) })).toMatchObject({ status: 413 });
+  });
+});
+
+describe('skills', () => {
+  it('are listed with their layers, gates, tools, findings and cost', async () => {
+    const { api, dir } = await site({
+      'pr_review.yaml': 'id: pr_review\ndescription: Ours.\nrequired_env: [TRACKER]\ncontent: {body: Review it.}',
+      'tides/SKILL.md': skill('tides', 'See [more](gone.md).', 'allowed-tools: Read Bash(git log:*)\n'),
+      'broken/SKILL.md': '---\nname: broken\n',
+    });
+    const { skills, layers, problems } = await api('GET', '/skills');
+    const find = (id: string) => skills.find((each: { id: string }) => each.id === id);
+    expect(layers).toMatchObject([
+      { name: 'shipped', editable: false },
+      { name: dir, editable: true },
+    ]);
+    expect(find('pr_review')).toMatchObject({ layer: dir, overrides: ['shipped'], lacks: ['the variable TRACKER'] });
+    expect(find('tides')).toMatchObject({
+      allowedTools: ['Read', 'Bash(git log:*)'],
+      problems: [{ message: expect.stringContaining('gone.md') }],
+    });
+    expect(await api('GET', '/skills/tides')).toMatchObject(find('tides'));
+    expect(find('tides').tokens.body).toBeGreaterThan(0);
+    expect(problems).toMatchObject([{ path: join(dir, 'broken/SKILL.md'), severity: 'error' }]);
+    expect((await api('POST', '/skills/pr_review/preview')).prompt).toContain('Review it.');
+  });
+
+  it('are made only under a name of 1 to 64 lower-case letters, digits and hyphens', async () => {
+    const { api, dir, read } = await site({ 'agent_skills/.keep': '' });
+    for (const name of ['Upper', 'a_b', 'a b', 'é', 'a'.repeat(65), '../out', 'a/b', 'a\\b', '.git', 'a\n', 'a\0'])
+      expect(await api('PUT', `/skills/${encodeURIComponent(name)}`, { content: 'Text.' }), name).toMatchObject({
+        status: 400,
+      });
+    expect(readdirSync(dir, { recursive: true })).toHaveLength(2);
+    const name = 'a-1'.padEnd(64, 'z');
+    expect(await api('PUT', `/skills/${name}`, { content: skill(name) })).toMatchObject({ status: 201, id: name });
+    expect(read(`agent_skills/${name}/SKILL.md`)).toBe(skill(name));
+  });
+
+  it('are found by id, wherever their files are, and give no file but their own', async () => {
+    const { api, read } = await site({
+      'deep/entry.yaml': 'id: Team Notes/v2\ndescription: Notes.\ncontent: {file: text.md}',
+      'deep/text.md': 'Old.',
+      'private.txt': 'Not a skill.',
+    });
+    const path = `/skills/${encodeURIComponent('Team Notes/v2')}`;
+    const { version, files } = await api('GET', path);
+    expect(files).toEqual(['deep/text.md', 'deep/entry.yaml']);
+    expect(await api('PUT', path, { content: 'New.', version })).toMatchObject({ status: 200, body: 'New.' });
+    for (const other of ['private.txt', '../private.txt', 'deep/../private.txt']) {
+      expect(await api('GET', `${path}?path=${other}`)).toMatchObject({ status: 404 });
+      expect(await api('PUT', path, { path: other, content: '', version })).toMatchObject({ status: 404 });
+    }
+    expect(read('private.txt')).toBe('Not a skill.');
+  });
+
+  it('are never read, written or deleted through a link that leaves the folder', async () => {
+    const outside = scratch({ 'SKILL.md': skill('out') });
+    const empty = scratch();
+    const { api, dir } = await site({ 'own/SKILL.md': skill('own'), 'file/notes.txt': '', 'agent_tools/.keep': '' });
+    symlinkSync(outside, join(dir, 'out'));
+    symlinkSync(outside, join(dir, 'own/more'));
+    symlinkSync(join(outside, 'SKILL.md'), join(dir, 'file/SKILL.md'));
+    symlinkSync(empty, join(dir, 'agent_skills'));
+    expect(await api('GET', '/skills/out')).toMatchObject({ status: 404 });
+    expect(await api('DELETE', '/skills/out')).toMatchObject({ status: 404 });
+    expect(await api('GET', '/skills/own?path=own/more/SKILL.md')).toMatchObject({ status: 404 });
+    expect(await api('PUT', '/skills/new', { content: skill('new') })).toMatchObject({ status: 409 });
+    expect(await api('DELETE', '/skills/own')).toMatchObject({ status: 200, deleted: ['own/SKILL.md'] });
+
+    const library = await site({ 'file/notes.txt': '' });
+    symlinkSync(empty, join(library.dir, 'out'));
+    symlinkSync(join(outside, 'SKILL.md'), join(library.dir, 'file/SKILL.md'));
+    for (const name of ['out', 'file'])
+      expect(await library.api('PUT', `/skills/${name}`, { content: skill(name) })).toMatchObject({ status: 409 });
+    expect(readdirSync(empty)).toEqual([]);
+    expect(readFileSync(join(outside, 'SKILL.md'), 'utf8')).toBe(skill('out'));
+  });
+
+  it('are replaced whole, by one of several edits of the same version', async () => {
+    const { api, dir, read } = await site({ 'a/SKILL.md': skill('a') });
+    const { version } = await api('GET', '/skills/a');
+    const before = statSync(join(dir, 'a/SKILL.md')).ino;
+    const edits = ['one', 'two', 'three'].map((body) =>
+      api('PUT', '/skills/a', { content: skill('a', body), version }),
+    );
+    const answers = await Promise.all(edits);
+    expect(answers.map(({ status }) => status).sort((a, b) => a - b)).toEqual([200, 409, 409]);
+    expect(read('a/SKILL.md')).toBe(answers.find(({ status }) => status === 200).content);
+    expect(statSync(join(dir, 'a/SKILL.md')).ino).not.toBe(before);
+    expect(readdirSync(join(dir, 'a'))).toEqual(['SKILL.md']);
+  });
+
+  it('keep a newer edit from a write or a deletion that has not seen it', async () => {
+    const { api, dir, read } = await site({ 'a/SKILL.md': skill('a') });
+    const { version } = await api('GET', '/skills/a');
+    writeFiles(dir, { 'a/SKILL.md': skill('a', 'Newer.') });
+    expect(await api('PUT', '/skills/a', { content: skill('a'), version })).toMatchObject({ status: 409 });
+    expect(await api('PUT', '/skills/a', { content: skill('a') })).toMatchObject({ status: 428 });
+    expect(await api('DELETE', `/skills/a?version=${version}`)).toMatchObject({ status: 409 });
+    expect(read('a/SKILL.md')).toContain('Newer.');
+    await api('DELETE', '/skills/a');
+    expect(await api('PUT', '/skills/a', { content: skill('a'), version })).toMatchObject({ status: 409 });
+  });
+
+  it('are not written where they would no longer load, and a preview writes nothing', async () => {
+    const { api, read } = await site({ 'a/SKILL.md': skill('a') });
+    const { version } = await api('GET', '/skills/a');
+    for (const content of ['---\nname: a\n', '', skill('b')]) {
+      expect(await api('PUT', '/skills/a', { content, version })).toMatchObject({ status: 422 });
+      expect(await api('POST', '/skills/a/preview', { content })).toMatchObject({
+        problems: expect.arrayContaining([expect.objectContaining({ severity: 'error' })]),
+      });
+    }
+    expect((await api('POST', '/skills/a/preview', { content: skill('a', 'Draft.') })).prompt).toMatch(
+      /## a.*\s+Draft\./,
+    );
+    expect(read('a/SKILL.md')).toBe(skill('a'));
+  });
+
+  it('are deleted without the skills inside them, or those that share their file', async () => {
+    const entry = (id: string) => `  - {id: ${id}, description: D., content: {body: B.}}\n`;
+    const { api, dir } = await site({
+      'outer/SKILL.md': skill('outer'),
+      'outer/notes/a.md': 'Notes.',
+      'outer/inner/SKILL.md': skill('inner'),
+      'both.yaml': `agent_skills:\n${entry('one')}${entry('two')}`,
+    });
+    expect(await api('DELETE', '/skills/outer')).toMatchObject({ status: 200 });
+    expect(readdirSync(join(dir, 'outer'))).toEqual(['inner']);
+    expect(await api('DELETE', '/skills/one')).toMatchObject({ status: 409 });
+    expect(lstatSync(join(dir, 'both.yaml')).isFile()).toBe(true);
+  });
+
+  it("are not deleted while a tool's folder links to them", async () => {
+    const { api, dir } = await site({ 'skills/a/SKILL.md': skill('a'), '.claude/skills/.keep': '' });
+    symlinkSync('../../skills/a', join(dir, '.claude/skills/a'));
+    expect(await api('DELETE', '/skills/a')).toMatchObject({
+      status: 409,
+      error: expect.stringContaining('also needed by .claude/skills/a/SKILL.md'),
+    });
+    expect(existsSync(join(dir, '.claude/skills/a/SKILL.md'))).toBe(true);
+  });
+
+  it('that are shipped can be overridden, and never changed', async () => {
+    const { api, dir } = await site();
+    const content = skill('pr_review', 'Ours.');
+    expect(await api('PUT', '/skills/pr_review', { content })).toMatchObject({ status: 403 });
+    expect(await api('DELETE', '/skills/pr_review')).toMatchObject({ status: 403 });
+    expect(await api('PUT', '/skills/pr_review', { content, override: true })).toMatchObject({
+      status: 201,
+      overrides: ['shipped'],
+    });
+    expect(await api('DELETE', '/skills/pr_review')).toMatchObject({ status: 200 });
+    expect(await api('GET', '/skills/pr_review')).toMatchObject({ layer: 'shipped' });
+    expect(existsSync(dir)).toBe(true);
+  });
+});

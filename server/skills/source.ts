@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import type { Terminal } from '../../cli/output/terminal.ts';
+import { loadLocalCatalog, type CatalogOptions } from '../../client/local/catalog.ts';
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import type { FileTree } from '../../core/catalog/file-tree.ts';
+import { mergeCatalogs } from '../../core/catalog/layers.ts';
+import { walkFolder } from '../../core/catalog/load/folder.ts';
+import { loadCatalogTree } from '../../core/catalog/load/load.ts';
+import type { Environment } from '../../core/environment.ts';
+import { formatDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.ts';
+
+export interface SkillLayer {
+  name: string;
+  catalog: Catalog;
+  /** Its files, where it is a folder of this machine. */
+  tree?: FileTree;
+  /** That folder, where it may be written to. */
+  dir?: string;
+}
+
+/** A layer that can be changed. */
+export type EditableLayer = Required<SkillLayer>;
+
+export const isEditableLayer = (layer: SkillLayer | undefined): layer is EditableLayer => layer?.dir !== undefined;
+
+/** A catalog as it is now. */
+export interface LayerStack {
+  /** The lowest first. */
+  layers: SkillLayer[];
+  /** Why a layer may be missing. */
+  problems: Diagnostic[];
+}
+
+export interface SkillSource {
+  /** Reads anew each time, as a run does. */
+  load(): Promise<LayerStack>;
+  /** The variables that workers would have. Absent for a cluster, where only they know them. */
+  env?: Environment;
+  /** Why a layer without `dir` can't be changed, and what to do instead. */
+  readOnly: string;
+}
+
+export const mergeLayers = ({ layers }: LayerStack): Catalog => mergeCatalogs(layers.map(({ catalog }) => catalog));
+
+/** The catalog of a local run. Only the folders of `--catalog` can be changed. A bad path throws at once. */
+export function createFolderSkillSource(
+  options: CatalogOptions,
+  terminal: Pick<Terminal, 'env' | 'packageRoot'>,
+): SkillSource {
+  const load = (): LayerStack => {
+    const config = join(terminal.packageRoot, 'config');
+    const shipped = loadFolderLayer('shipped', config);
+    const own = (options.catalog ?? []).map((dir) => ({ ...loadFolderLayer(dir, dir), dir }));
+    const base = loadLocalCatalog({ ...options, catalog: [] }, terminal);
+    const skills = new Map([...base.skills].filter(([, { library }]) => !shipped.catalog.libraries.has(library)));
+    const problems = base.problems.filter((problem) => !formatDiagnostic(problem).startsWith(config));
+    const imported = { name: 'agentic-orchestration', catalog: { ...base, skills, problems } };
+    return { layers: [shipped, ...(skills.size + problems.length > 0 ? [imported] : []), ...own], problems: [] };
+  };
+  load();
+  return {
+    load: () => Promise.resolve().then(load),
+    env: terminal.env,
+    readOnly: 'Only skills in a folder given with --catalog DIR can be changed here.',
+  };
+}
+
+function loadFolderLayer(name: string, dir: string): SkillLayer {
+  const tree = walkFolder(dir);
+  return { name, tree, catalog: loadCatalogTree(tree) };
+}

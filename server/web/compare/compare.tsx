@@ -1,0 +1,272 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect } from 'preact/hooks';
+import {
+  DIFF_SIDES,
+  type BeforeAfter,
+  type ComparisonOutcome,
+  type DetailedStepComparison,
+  type RunComparison,
+  type RunSide,
+  type SkillChange,
+  type StepComparison,
+} from '../../../client/diff/comparison.ts';
+import {
+  buildRunRows,
+  buildStepRows,
+  describeSkillChange,
+  formatComparisonOutcome,
+  formatReuseNote,
+  formatSidePhase,
+  formatSideReason,
+  formatUsageDeltas,
+  listInputDiffs,
+  listResultDiffs,
+  listStepDiffs,
+  withHeadings,
+  worstFirst,
+  type ComparisonRow,
+} from '../../../client/diff/format.ts';
+import type { Health } from '../../../core/run/health.ts';
+import type { RunList } from '../../api/responses.ts';
+import { Badge, getPhaseLabel } from '../components/badge.tsx';
+import { count, formatTimeAgo } from '../components/format.ts';
+import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
+import { ClampedText, PagedTable } from '../components/table.tsx';
+import { TextDiffs } from '../components/text.tsx';
+import { apiPath, useGet } from '../state/api.ts';
+import { buildHref, hrefWithQuery, replaceQuery, useTitle, type RouteQuery } from '../state/route.ts';
+
+export function ComparePage({ query }: { query: RouteQuery }): VNode {
+  const { before, after } = query;
+  const list = useGet<RunList>(apiPath`/runs`, { everyMs: 2000 });
+  const rows = [before, after].map((name) => list.value?.runs.find((run) => run.name === name));
+  const progress = JSON.stringify(
+    rows.map((row) => [row?.createdAt, row?.phase, row?.reason, row?.progress, row?.trouble]),
+  );
+  useTitle('Compare');
+  return (
+    <>
+      <div class="heading">
+        <h1>Compare</h1>
+      </div>
+      <div class="filters fields">
+        <RunSelect field="before" label="Before" list={list.value} value={before} />
+        <RunSelect field="after" label="After" list={list.value} value={after} />
+        <button disabled={!before && !after} onClick={() => replaceQuery({ before: after, after: before, step: '' })}>
+          Swap
+        </button>
+      </div>
+      <ErrorAlert fault={list.fault} />
+      {before && after ? (
+        (list.value ?? list.fault) && (
+          <ComparisonView path={apiPath`/runs/${before}/diff/${after}`} query={query} progress={progress} />
+        )
+      ) : (
+        <EmptyState title="Choose two runs">What differs between them shows here.</EmptyState>
+      )}
+    </>
+  );
+}
+
+function RunSelect(props: { field: string; label: string; list?: RunList; value?: string }): VNode {
+  const { field, label, list, value = '' } = props;
+  const runs = list?.runs ?? [];
+  return (
+    <label>
+      {label}
+      <select value={value} onChange={(event) => replaceQuery({ [field]: event.currentTarget.value, step: '' })}>
+        <option value="">Choose a run</option>
+        {value && !runs.some(({ name }) => name === value) && <option value={value}>{value}</option>}
+        {runs.map((run) => (
+          <option key={run.name} value={run.name}>
+            {run.name} ({getPhaseLabel(run)}, {formatTimeAgo(run.createdAt)})
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+/** Comparing reads every step's prompt, so it is done again only when `progress` changes, or when asked for. */
+function ComparisonView({
+  path,
+  query: { step, all },
+  progress,
+}: {
+  path: string;
+  query: RouteQuery;
+  progress: string;
+}): VNode {
+  const loading = useGet<RunComparison>(path, { reloadOn: progress });
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+  }, [step]);
+  return (
+    <LoadBoundary from={loading.fault?.status === 404 ? { ...loading, value: undefined } : loading}>
+      {(comparison) => (
+        <>
+          <div class="filters">
+            {step && <a href={hrefWithQuery({ step: '' })}>← All steps</a>}
+            {[comparison.before, comparison.after].some(({ durationMs }) => durationMs === null) && (
+              <button onClick={loading.reload}>Compare again</button>
+            )}
+          </div>
+          {step ? <ComparedStep runs={comparison} id={step} /> : <Overview comparison={comparison} all={!!all} />}
+        </>
+      )}
+    </LoadBoundary>
+  );
+}
+
+const VERDICT_HEALTH = { Passed: 'Complete', Failed: 'Failed', Undecided: 'Waiting' } as const;
+
+/** What `diff --check` would say, the totals, what the runs were given, their steps, and what came of them. */
+function Overview({ comparison, all }: { comparison: RunComparison; all: boolean }): VNode {
+  const { verdict, warnings, skills, steps } = comparison;
+  const health = VERDICT_HEALTH[verdict.result];
+  return (
+    <div class="stacked">
+      <p class="notice" data-health={health} role="status">
+        <Badge health={health} label={verdict.result} /> {verdict.message}
+      </p>
+      {warnings.map((warning) => (
+        <p class="notice" data-health="Concern">
+          {warning}
+        </p>
+      ))}
+      <FactTable runs={comparison} facts={buildRunRows(comparison)} />
+      <p class="aside">{formatReuseNote(comparison)}</p>
+      {skills.map((skill) => (
+        <ChangedSkill skill={skill} />
+      ))}
+      <TextDiffs diffs={listInputDiffs(comparison)} />
+      <ComparedSteps steps={steps} all={all} />
+      <TextDiffs diffs={listResultDiffs(comparison)} />
+    </div>
+  );
+}
+
+function ChangedSkill({ skill }: { skill: SkillChange }): VNode {
+  return (
+    <>
+      <p>
+        Skill <a href={buildHref(['skills', skill.id])}>{skill.id}</a> {describeSkillChange(skill)}.
+      </p>
+      {skill.files && <TextDiffs diffs={withHeadings(skill.id, skill.files)} />}
+    </>
+  );
+}
+
+function ComparedSteps({ steps, all }: { steps: StepComparison[]; all: boolean }): VNode {
+  const differing = steps.filter(({ outcome }) => outcome !== 'Same');
+  const rows = (all ? steps : differing).toSorted(worstFirst);
+  return (
+    <>
+      <div class="heading">
+        <h2>Steps</h2>
+        {differing.length < steps.length && (
+          <button aria-pressed={all} onClick={() => replaceQuery({ all: all ? '' : '1' })}>
+            Show {count(steps.length - differing.length, 'step')} with no difference
+          </button>
+        )}
+      </div>
+      {rows.length === 0 ? (
+        <EmptyState title="No step differs" />
+      ) : (
+        <PagedTable
+          label="Steps"
+          rows={rows}
+          getKey={({ id, outcome }) => `${id} ${outcome}`}
+          columns={[
+            { head: 'Step', cell: ({ id }) => <a href={hrefWithQuery({ step: id })}>{id}</a> },
+            { head: 'Outcome', cell: ({ outcome }) => <OutcomeBadge outcome={outcome} /> },
+            { head: 'Before', cell: ({ before }) => formatSidePhase(before) },
+            { head: 'After', cell: ({ after }) => formatSidePhase(after) },
+            { head: 'Differs in', cell: ({ differs }) => differs.join(', ') },
+            { head: 'Why', kind: 'wide', cell: ({ after }) => <ClampedText text={formatSideReason(after)} /> },
+            { head: 'Tokens', kind: 'figure', cell: (step) => formatUsageDeltas(step).tokens || '–' },
+            { head: 'Cost', kind: 'figure', cell: (step) => formatUsageDeltas(step).cost || '–' },
+          ]}
+        />
+      )}
+    </>
+  );
+}
+
+function ComparedStep({ runs, id }: { runs: RunComparison; id: string }): VNode {
+  const path = apiPath`/runs/${runs.before.name}/diff/${runs.after.name}/steps/${id}`;
+  const loading = useGet<Pick<RunComparison, 'details'>>(path, { reloadOn: runs });
+  return (
+    <LoadBoundary from={loading}>
+      {({ details }) => details.map((step) => <ComparedStepDetail runs={runs} step={step} />)}
+    </LoadBoundary>
+  );
+}
+
+function ComparedStepDetail({ runs, step }: { runs: RunComparison; step: DetailedStepComparison }): VNode {
+  const { id, outcome, before, after } = step;
+  const texts = listStepDiffs(step);
+  return (
+    <section class="stacked" aria-label={`Step ${id}`}>
+      <h2>
+        {id} <OutcomeBadge outcome={outcome} />
+      </h2>
+      {!step.item && (after ?? before)?.item && <p class="aside said">Item: {(after ?? before)?.item}</p>}
+      {DIFF_SIDES.map(
+        (side) =>
+          step[side]?.message && (
+            <p class="notice said" data-health={step[side].phase === 'Failed' ? 'Failed' : 'Concern'}>
+              {runs[side].name}: {step[side].message}
+            </p>
+          ),
+      )}
+      <TextDiffs diffs={texts} />
+      {texts.length === 0 && <p class="aside">No text differs.</p>}
+      <FactTable runs={runs} facts={buildStepRows(step)} steps={{ before: before?.id, after: after?.id }} />
+    </section>
+  );
+}
+
+const OUTCOME_HEALTH: Partial<Record<ComparisonOutcome, Health>> = {
+  Regressed: 'Failed',
+  Unproven: 'Stalled',
+  Concern: 'Concern',
+  Skipped: 'Concern',
+  StillFailing: 'Failed',
+  Fixed: 'Complete',
+};
+
+function OutcomeBadge({ outcome }: { outcome: ComparisonOutcome }): VNode {
+  const health = OUTCOME_HEALTH[outcome];
+  return health ? (
+    <Badge health={health} label={formatComparisonOutcome(outcome)} />
+  ) : (
+    <span class="chip">{formatComparisonOutcome(outcome)}</span>
+  );
+}
+
+/** A column for each run. Its head leads to the run or, with `steps`, to that step of it. */
+function FactTable(props: {
+  runs: BeforeAfter<RunSide>;
+  facts: ComparisonRow[];
+  steps?: Partial<BeforeAfter<string>>;
+}): VNode {
+  const { runs, facts, steps } = props;
+  const link = (side: 'before' | 'after'): VNode => (
+    <a href={buildHref(['runs', runs[side].name], { step: steps?.[side] })}>{runs[side].name}</a>
+  );
+  return (
+    <PagedTable
+      label={steps ? 'The step in both runs' : 'Both runs'}
+      dense
+      rows={facts}
+      getKey={({ name }) => name}
+      columns={[
+        { head: '', cell: ({ name }) => name },
+        { head: link('before'), cell: ({ before }) => before },
+        { head: link('after'), cell: ({ before, after }) => (before === after ? after : <b>{after}</b>) },
+        { head: facts.some(({ change }) => change) && 'Change', kind: 'wide', cell: ({ change }) => change },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,65 @@
+import type { ComponentChildren, VNode } from 'preact';
+import type { Diagnostic } from '../../../core/parse/diagnostics.ts';
+import type { LoadState, WebRequestError } from '../state/api.ts';
+import { Badge } from './badge.tsx';
+import { toSentenceCase } from './format.ts';
+
+export function EmptyState({ title, children }: { title: string; children?: ComponentChildren }): VNode {
+  return (
+    <div class="empty">
+      <h2>{title}</h2>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+export function ErrorAlert({
+  fault,
+  children,
+}: {
+  fault?: Pick<WebRequestError, 'message'>;
+  children?: ComponentChildren;
+}): VNode | null {
+  if (!fault) return null;
+  return (
+    <div class="notice" data-health="Failed" role="alert">
+      <span>{fault.message}</span>
+      {children}
+    </div>
+  );
+}
+
+/** What was loaded or, until then, that it is on its way or why it is not. A later fault is shown above it. */
+export function LoadBoundary<T>({
+  from,
+  children,
+}: {
+  from: LoadState<T>;
+  children: (value: T) => ComponentChildren;
+}): VNode {
+  const { value, fault, reload } = from;
+  return (
+    <>
+      <ErrorAlert fault={fault && { message: value ? `${fault.message} What is shown may be old.` : fault.message }}>
+        <button onClick={reload}>Try again</button>
+      </ErrorAlert>
+      {value === undefined ? !fault && <p class="loading">Loading…</p> : children(value)}
+    </>
+  );
+}
+
+export function DiagnosticList({ problems }: { problems: readonly Diagnostic[] }): VNode | null {
+  if (problems.length === 0) return null;
+  return (
+    <ul class="problems" aria-label="Findings">
+      {problems.map(({ severity, path, line, message }) => (
+        <li>
+          <Badge health={severity === 'error' ? 'Failed' : 'Concern'} label={toSentenceCase(severity)} />
+          <span>
+            <code>{line === undefined ? path : `${path}:${line}`}</code> {message}
+          </span>
+        </li>
+      ))}
+    </ul>
+  );
+}

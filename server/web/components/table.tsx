@@ -1,0 +1,80 @@
+import type { ComponentChildren, VNode } from 'preact';
+import type { UsageTotal } from '../../../core/run/spending.ts';
+import { usePagination } from './controls.tsx';
+import { count, formatCost, sumTokens } from './format.ts';
+
+export interface TableColumn<Row> {
+  head: ComponentChildren;
+  /** A figure stands to the right. The wide column takes the room that the others leave. */
+  kind?: 'figure' | 'wide';
+  cell: (row: Row) => ComponentChildren;
+}
+
+interface Props<Row> {
+  label: string;
+  rows: readonly Row[];
+  /** The first names its row. */
+  columns: [TableColumn<Row>, ...TableColumn<Row>[]];
+  getKey: (row: Row) => string;
+  dense?: boolean;
+  /** The address's field for the page number, where this is not the view's main list. */
+  pageField?: string;
+  /** Stands below the rows. */
+  children?: ComponentChildren;
+}
+
+/** Any number of rows, a page at a time. */
+export function PagedTable<Row>({ label, rows, columns, getKey, dense, pageField, children }: Props<Row>): VNode {
+  const [shown, pager] = usePagination(rows, 50, pageField);
+  const [first, ...rest] = columns;
+  return (
+    <div class="card">
+      <div class="scrolls">
+        <table aria-label={label} class={dense ? 'dense' : undefined}>
+          <thead>
+            <tr>
+              {columns.map(({ head, kind }) => (
+                <th class={kind}>{head}</th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {shown.map((row) => (
+              <tr key={getKey(row)}>
+                <th scope="row">
+                  <div class="name">{first.cell(row)}</div>
+                </th>
+                {rest.map(({ kind, cell }) => (
+                  <td class={kind}>{cell(row)}</td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      {children}
+      {pager}
+    </div>
+  );
+}
+
+/** Two lines at most of a wide column, after any badges. The pointer shows what is cut. */
+export function ClampedText({ text, children }: { text: string; children?: ComponentChildren }): VNode {
+  return (
+    <span class="why">
+      {children}
+      <span title={text}>{text}</span>
+    </span>
+  );
+}
+
+/** A cost in a table. Where it is unknown, the tokens go on a second line, which keeps the column narrow. */
+export function CostCell({ usage }: { usage?: Partial<UsageTotal> }): VNode {
+  if (usage?.usd !== null) return <>{formatCost(usage)}</>;
+  return (
+    <>
+      Unknown
+      {sumTokens(usage) > 0 && <small class="below">{count(sumTokens(usage), 'token')}</small>}
+    </>
+  );
+}

@@ -1,0 +1,95 @@
+// What a model or an author wrote is only ever put into text nodes.
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { NamedDiff } from '../../../client/diff/comparison.ts';
+import { toSideBySideRows, type DiffLine } from '../../../client/diff/rows.ts';
+import type { TextResponse as Answer } from '../../api/responses.ts';
+import { useGet } from '../state/api.ts';
+import { count } from './format.ts';
+import { EmptyState, LoadBoundary } from './notices.tsx';
+
+const INITIAL_CHARS = 40_000;
+
+/** In a hunk only the first character counts: `--- a` there is the removed line `-- a`, and no header. */
+function renderPatchLines(patch: string): VNode[] {
+  let inHunk = false;
+  const classifyLine = (line: string): string | undefined => {
+    if (line.startsWith('diff --git ')) {
+      inHunk = false;
+      return 'file';
+    }
+    if (inHunk && !line.startsWith('@@')) return { '+': 'added', '-': 'removed' }[line.charAt(0)];
+    inHunk = line.startsWith('@@');
+    return 'hunk';
+  };
+  return patch.split(/(?<=\n)/).map((line) => <span class={classifyLine(line)}>{line}</span>);
+}
+
+/** A long text is shown by stretches, since megabytes at once would freeze the tab. */
+export function TextBlock({ text, isPatch }: { text: string; isPatch?: boolean }): VNode {
+  const [limit, setLimit] = useState(INITIAL_CHARS);
+  const shown = text.slice(0, limit);
+  return (
+    <>
+      <pre class={isPatch ? 'text patch' : 'text'}>{isPatch ? renderPatchLines(shown) : shown}</pre>
+      {text.length > limit && (
+        <button onClick={() => setLimit(limit * 4)}>Show more ({count(text.length - limit, 'character')} left)</button>
+      )}
+    </>
+  );
+}
+
+/** An output or a patch, which is fetched again when `on` changes. */
+export function FetchedText(props: { path: string; reloadOn: unknown; isPatch?: boolean; absent: string }): VNode {
+  const { path, reloadOn, isPatch, absent } = props;
+  const from = useGet<Answer>(path, { reloadOn });
+  return (
+    <LoadBoundary from={from.fault?.status === 409 ? { ...from, value: undefined } : from}>
+      {({ text }) =>
+        text ? (
+          <TextBlock text={text} isPatch={isPatch} />
+        ) : (
+          <EmptyState title={isPatch ? 'No file changes' : 'No output'}>{absent}</EmptyState>
+        )
+      }
+    </LoadBoundary>
+  );
+}
+
+/** Each diff's texts side by side or, where there is no room, in one column. */
+export function TextDiffs({ diffs }: { diffs: readonly NamedDiff[] }): VNode {
+  return (
+    <>
+      {diffs.map(({ name, hunks, notes }) => (
+        <section class="card text-diff" aria-label={name}>
+          <h3>{name}</h3>
+          {hunks.map((hunk) => (
+            <div class="hunk">
+              {toSideBySideRows(hunk).map(({ before, after }) => (
+                <>
+                  <DiffCell line={before} side="before" />
+                  <DiffCell line={after} side="after" />
+                </>
+              ))}
+            </div>
+          ))}
+          {notes.map((note) => (
+            <p class="aside">{note}</p>
+          ))}
+        </section>
+      ))}
+    </>
+  );
+}
+
+function DiffCell({ line, side }: { line?: DiffLine; side: string }): VNode {
+  if (!line) return <div class="lacking" />;
+  const { number, sign, pieces } = line;
+  return (
+    <div class={side} data-sign={sign}>
+      <small>{number}</small>
+      <code>{sign}</code>
+      <code>{pieces.map(({ text, marked }) => (marked ? <mark>{text}</mark> : text))}</code>
+    </div>
+  );
+}

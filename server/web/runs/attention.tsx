@@ -1,0 +1,128 @@
+import type { VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import { getAdvice, getStepAdvice } from '../../../client/runs/advice.ts';
+import { getStatusLabel, INTERRUPTED, type StatusLabel } from '../../../client/runs/view.ts';
+import type { StepNode } from '../../api/responses.ts';
+import { Badge } from '../components/badge.tsx';
+import { count, formatNumber, formatTimeSpan, toSentenceCase } from '../components/format.ts';
+import { useNow } from '../state/api.ts';
+import { hrefWithQuery } from '../state/route.ts';
+import { CommandButton, mirrorsItem, ReplyButtons } from './commands.tsx';
+import { compareByHealth, isUnhealthy } from './graph-layout.ts';
+import { ItemValue } from './steps.tsx';
+import type { PolledRun } from './use-run.ts';
+
+const SHOWN_AT_FIRST = 3;
+/** By the run, and by the items. */
+const REPORTED_ELSEWHERE = new Set<string | undefined>(['BudgetSpent', INTERRUPTED, 'ItemsFailed']);
+
+/** Steps of one wave with the same trouble, or the same question. */
+interface IssueGroup {
+  step: StepNode;
+  others: number;
+}
+
+/** Which wave is unhealthy, why, and what to do: the worst first. */
+export function AttentionPanel({ run }: { run: PolledRun }): VNode | null {
+  const issues = useMemo(() => groupIssues(run), [run.steps]);
+  const [limit, setLimit] = useState(SHOWN_AT_FIRST);
+  const runLabel = getRunIssueLabel(run, issues);
+  if (!runLabel && issues.length === 0) return null;
+  return (
+    <section class="card attention" aria-label="Needs attention">
+      {runLabel && <RunIssue run={run} health={runLabel} />}
+      {issues.slice(0, limit).map((issue) => (
+        <StepIssue key={issue.step.id} run={run} {...issue} />
+      ))}
+      {issues.length > limit && (
+        <button class="more" onClick={() => setLimit(limit + 20)}>
+          Show more ({formatNumber(issues.length - limit)} left)
+        </button>
+      )}
+    </section>
+  );
+}
+
+function groupIssues(run: PolledRun): IssueGroup[] {
+  const issues = new Map<string, IssueGroup>();
+  const unhealthy = run.steps
+    .filter((step) => isUnhealthy(step) && !REPORTED_ELSEWHERE.has(step.reason))
+    .sort((a, b) => Number(a.continued ?? false) - Number(b.continued ?? false) || compareByHealth(a, b));
+  for (const step of unhealthy.filter((each) => !mirrorsItem(each, run))) {
+    const question = step.reason?.startsWith('Awaiting') && step.message;
+    const key = JSON.stringify([step.wave, step.health, step.reason, step.continued, question]);
+    const known = issues.get(key);
+    if (known) known.others++;
+    else issues.set(key, { step, others: 0 });
+  }
+  return [...issues.values()];
+}
+
+/** Where the run has a cause that no step tells. */
+function getRunIssueLabel(
+  { phase, reason, message }: PolledRun,
+  issues: readonly IssueGroup[],
+): StatusLabel | undefined {
+  if (!reason || phase === 'Succeeded') return undefined;
+  if (reason === INTERRUPTED) return INTERRUPTED;
+  if (phase === 'Cancelled') return 'Cancelled';
+  const causes = issues.filter(({ step }) => !step.continued);
+  if (causes.some(({ step }) => step.reason === reason || message?.startsWith(`step "${step.id}"`))) return undefined;
+  return phase === 'Failed' ? 'Failed' : 'Blocked';
+}
+
+function RunIssue({ run, health }: { run: PolledRun; health: StatusLabel }): VNode {
+  const { reason, message = '', actions } = run;
+  const action = actions.find((each) => each === 'resume' || each === 'retry');
+  return (
+    <div class="trouble" data-health={health}>
+      <Badge health={health} label="Run" />
+      <div>
+        <h3>{reason}</h3>
+        <p class="said">{toSentenceCase(message)}</p>
+        <p class="advice">{getAdvice({ health: 'Waiting', reason })}</p>
+      </div>
+      <div class="buttons">{action && <CommandButton command={{ action }} solid />}</div>
+    </div>
+  );
+}
+
+function StepIssue({ run, step, others }: IssueGroup & { run: PolledRun }): VNode {
+  const { id, wave, health, reason, message = '', since, finishedAt, attempts } = step;
+  const now = useNow(finishedAt === undefined);
+  const lasts = since !== undefined && finishedAt === undefined && now - since > 1000;
+  return (
+    <div class="trouble" data-health={health}>
+      <Badge health={health} label={`${health} in wave ${formatNumber(wave)}`} />
+      <div>
+        <h3>
+          <a href={hrefWithQuery({ step: id })}>{id}</a>
+          {others > 0 && (
+            <a
+              href={hrefWithQuery({ tab: 'steps', waves: `${wave}`, health: getStatusLabel(step), q: reason, fan: '' })}
+            >
+              and {count(others, 'other')}
+            </a>
+          )}
+          <small>
+            {[reason !== health && reason, lasts && `for ${formatTimeSpan(now - since)}`].filter(Boolean).join(' · ')}
+          </small>
+        </h3>
+        <ItemValue step={step} />
+        <p class="said">{toSentenceCase(message)}</p>
+        <p class="advice">{getStepAdvice(step, run)}</p>
+      </div>
+      <div class="buttons">
+        <ReplyButtons step={step} run={run} />
+        {health !== 'Blocked' && attempts > 0 && !run.partial && (
+          <a
+            class="button"
+            href={hrefWithQuery({ step: id, pane: step.phase === 'Succeeded' ? 'output' : 'transcript' })}
+          >
+            {step.phase === 'Succeeded' ? 'Read output' : 'Read transcript'}
+          </a>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,162 @@
+import type { VNode } from 'preact';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { countSteps } from '../../../core/run/health.ts';
+import type { StepNode } from '../../api/responses.ts';
+import { Badge, StatusIcon } from '../components/badge.tsx';
+import { MeterBar } from '../components/controls.tsx';
+import { count, formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
+import { hrefWithQuery } from '../state/route.ts';
+import {
+  BOX_SIZE,
+  collapseGraph,
+  COLUMN_GAP,
+  compareByHealth,
+  getColumnLeft,
+  isUnhealthy,
+  layOutGraph,
+  type GraphBox,
+  type GraphColumn,
+} from './graph-layout.ts';
+import type { PolledRun } from './use-run.ts';
+
+export function GraphTab({ run, chosen }: { run: PolledRun; chosen?: StepNode }): VNode {
+  const collapsed = useMemo(() => collapseGraph(run.steps, run.waves, chosen), [run.steps, run.waves, chosen?.id]);
+  const { columns, edges } = collapsed;
+  const shape = JSON.stringify([columns.map(({ boxes }) => boxes.map(({ key }) => key)), edges]);
+  const { height, tops, lines, omitted } = useMemo(() => layOutGraph(collapsed), [shape]);
+  const [hovered, setHovered] = useState<string>();
+  const selectedKey = chosen && `step ${chosen.itemOf ?? chosen.id}`;
+  const highlighted = hovered ?? selectedKey;
+  const frame = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const wave = chosen?.wave ?? columns.toSorted(compareByHealth)[0]?.from;
+    const left = getColumnLeft(columns.findIndex(({ from }) => from === wave)) + BOX_SIZE.width / 2;
+    frame.current?.scrollTo({ left: left - frame.current.clientWidth / 2 });
+  }, [chosen?.wave]);
+  return (
+    <>
+      <div class="card graph" ref={frame} onKeyDown={moveFocus}>
+        <div class="waves">
+          <svg class="edges" width={columns.length * (BOX_SIZE.width + COLUMN_GAP)} height={height} aria-hidden="true">
+            {lines.map(({ from, to, path }) => (
+              <path d={path} class={from === highlighted || to === highlighted ? 'lit' : undefined} />
+            ))}
+          </svg>
+          {columns.map((column) => (
+            <section
+              key={column.from}
+              class={isUnhealthy(column) ? 'wave unwell' : 'wave'}
+              data-health={column.label}
+              aria-label={formatColumnTitle(column)}
+              style={{ width: `${BOX_SIZE.width + COLUMN_GAP}px` }}
+            >
+              <WaveHeader column={column} />
+              <div class="boxes" style={{ height: `${height}px` }}>
+                {column.boxes
+                  .toSorted((a, b) => (tops.get(a.key) ?? 0) - (tops.get(b.key) ?? 0))
+                  .map((box) => (
+                    <a
+                      key={box.key}
+                      class={box.key.startsWith('step') && box.steps[0]?.items === undefined ? 'box' : 'box stack'}
+                      data-health={box.label}
+                      href={
+                        box.key.startsWith('step') ? hrefWithQuery({ step: box.steps[0]?.id }) : buildStepsHref(column)
+                      }
+                      aria-current={box.key === selectedKey && 'true'}
+                      style={{
+                        top: `${tops.get(box.key)}px`,
+                        left: `${COLUMN_GAP / 2}px`,
+                        width: `${BOX_SIZE.width}px`,
+                        height: `${BOX_SIZE.height}px`,
+                      }}
+                      onPointerEnter={() => setHovered(box.key)}
+                      onPointerLeave={() => setHovered(undefined)}
+                    >
+                      <BoxContent box={box} run={run} />
+                    </a>
+                  ))}
+              </div>
+            </section>
+          ))}
+        </div>
+      </div>
+      {omitted > 0 && (
+        <p class="aside">
+          Left out, as too many to draw: {count(omitted, 'line')} past other waves. A step lists what it depends on.
+        </p>
+      )}
+    </>
+  );
+}
+
+const formatColumnTitle = ({ from, to }: GraphColumn): string =>
+  from === to ? `Wave ${formatNumber(from)}` : `Waves ${formatNumber(from)}–${formatNumber(to)}`;
+
+const buildStepsHref = ({ from, to }: GraphColumn): string =>
+  hrefWithQuery({ tab: 'steps', waves: from === to ? `${from}` : `${from}-${to}`, fan: '', q: '', health: '' });
+
+function WaveHeader({ column }: { column: GraphColumn }): VNode {
+  return (
+    <a class="wave-head" href={buildStepsHref(column)}>
+      <h3>{formatColumnTitle(column)}</h3>
+      <Badge health={column.label} />
+      <small>
+        {formatNumber(column.done)} of {formatNumber(column.total)} done
+      </small>
+    </a>
+  );
+}
+
+function BoxContent({ box: { key, steps, label, done }, run }: { box: GraphBox; run: PolledRun }): VNode {
+  const [step] = steps;
+  const isStep = step && key.startsWith('step');
+  const items = isStep && step.items !== undefined ? run.steps.filter(({ itemOf }) => itemOf === step.id) : undefined;
+  const [part, whole] = items ? [countSteps(items).done, items.length] : [done, steps.length];
+  const title = isStep
+    ? `${step.id}${items ? ` × ${formatNumber(whole)}` : ''}`
+    : count(steps.length, key.startsWith('rest') ? 'more step' : 'step');
+  const counted = !isStep || items !== undefined;
+  const detail = counted ? `${formatNumber(part)}/${formatNumber(whole)}` : describeBoxDetail(step);
+  return (
+    <>
+      <b title={title}>{title}</b>
+      <span class="state" title={isStep ? step.message : undefined}>
+        <StatusIcon health={label} />
+        <em>{label}</em>
+        <span>{detail}</span>
+      </span>
+      {counted && <MeterBar part={part} whole={whole} />}
+    </>
+  );
+}
+
+function describeBoxDetail(step: StepNode): string {
+  const { reason, startedAt, finishedAt, usage, turns, attempts, phase } = step;
+  if (step.reused) return 'reused';
+  if (step.continued) return 'the run went on';
+  if (step.reason === 'Interrupted') return '';
+  if (isUnhealthy(step)) return reason === step.health ? `attempt ${attempts}` : (reason ?? '');
+  if (phase === 'Running') return attempts > 1 ? `attempt ${attempts}` : `turn ${(turns ?? 0) + 1}`;
+  if (phase !== 'Succeeded' || startedAt === undefined || finishedAt === undefined) return '';
+  return usage?.usd ? formatCost(usage) : formatTimeSpan(finishedAt - startedAt);
+}
+
+const MOVES: Record<string, [number, number]> = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
+
+/** The arrow keys go from box to box. */
+function moveFocus(event: KeyboardEvent): void {
+  const [right, down] = MOVES[event.key] ?? [];
+  const waves = [...(event.currentTarget as Element).querySelectorAll('.wave')];
+  const grid = waves.map((wave) => [...wave.querySelectorAll<HTMLElement>('.box')]);
+  const column = grid.findIndex((boxes) => boxes.includes(event.target as HTMLElement));
+  const boxes = grid[column + (right ?? 0)];
+  if (down === undefined || column < 0 || !boxes || event.altKey) return;
+  const row = (grid[column]?.indexOf(event.target as HTMLElement) ?? 0) + down;
+  boxes[Math.min(row, boxes.length - 1)]?.focus();
+  event.preventDefault();
+}

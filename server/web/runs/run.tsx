@@ -1,0 +1,152 @@
+import { Fragment, type VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { StepNode } from '../../api/responses.ts';
+import { getPhaseLabel, PhaseBadge } from '../components/badge.tsx';
+import { Tabs } from '../components/controls.tsx';
+import { count, formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
+import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
+import { useNow } from '../state/api.ts';
+import { buildHref, hrefWithQuery, useTitle, type RouteQuery } from '../state/route.ts';
+import { AttentionPanel } from './attention.tsx';
+import { CommandButton, CommandDialog, OpenCommandDialog, type CommandTarget } from './commands.tsx';
+import { CostTab } from './cost.tsx';
+import { DecisionList } from './decisions.tsx';
+import { UnsentText } from './drafts.tsx';
+import { FeedbackTab } from './feedback.tsx';
+import { GraphTab } from './graph.tsx';
+import { OutputTab, PatchTab } from './results.tsx';
+import { StepPanel } from './step-panel.tsx';
+import { StepsTab } from './steps.tsx';
+import { TimelineTable } from './timeline.tsx';
+import { useRun, type PolledRun } from './use-run.ts';
+
+const TABS = ['graph', 'timeline', 'steps', 'cost', 'output', 'patch', 'feedback'];
+const STATUS_ONLY_TABS = ['graph', 'steps', 'output'];
+
+export function RunPage({ name, query }: { name: string; query: RouteQuery }): VNode {
+  const loading = useRun(name);
+  const [command, setCommand] = useState<CommandTarget>();
+  const { value: last, fault } = loading;
+  const isDeleted = fault?.status === 404 && last !== undefined;
+  const run = isDeleted ? undefined : last;
+  useTitle(run ? `${getPhaseLabel(run)}: ${name}` : name);
+  const unsent = !command && <UnsentText name={last?.name ?? name} run={run} />;
+  return (
+    <OpenCommandDialog.Provider value={setCommand}>
+      {fault?.status === 404 && unsent}
+      {isDeleted ? (
+        <EmptyState title="This run was deleted">
+          {last.name} is gone. <a href={buildHref(['runs'])}>See the other runs.</a>
+        </EmptyState>
+      ) : (
+        <LoadBoundary from={loading}>
+          {(shown) => (
+            <Fragment key={shown.startedAt}>
+              <Heading run={shown} />
+              {unsent}
+              <RunBody run={shown} query={query} />
+            </Fragment>
+          )}
+        </LoadBoundary>
+      )}
+      {command && last && (
+        <CommandDialog command={command} run={last} onSent={loading.reload} onClose={() => setCommand(undefined)} />
+      )}
+    </OpenCommandDialog.Provider>
+  );
+}
+
+function Heading({ run }: { run: PolledRun }): VNode {
+  const { name, done, total, startedAt, usage, actions, rerunOf, debt } = run;
+  const endedAt = run.finishedAt ?? run.stoppedAt;
+  const now = useNow(endedAt === undefined);
+  const facts = {
+    Steps: `${formatNumber(done)}/${formatNumber(total)}`,
+    Time: startedAt === undefined ? '–' : formatTimeSpan((endedAt ?? now) - startedAt),
+    Cost: formatCost(usage),
+    Debt: debt > 0 && (run.partial ? debt : <a href={hrefWithQuery({ tab: 'feedback' })}>{debt}</a>),
+    'Rerun of': rerunOf && <a href={buildHref(['runs', rerunOf])}>{rerunOf}</a>,
+  };
+  return (
+    <div class="heading">
+      <h1>{name}</h1>
+      <span role="status">
+        <PhaseBadge {...run} />
+      </span>
+      <dl class="facts">
+        {Object.entries(facts).map(
+          ([label, value]) =>
+            value && (
+              <div>
+                <dt>{label}</dt>
+                <dd>{value}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+      <div class="buttons">
+        {!run.partial && (
+          <a class="button" href={buildHref(['compare'], { before: rerunOf, after: name })}>
+            {rerunOf ? 'Compare with its origin' : 'Compare with…'}
+          </a>
+        )}
+        {actions.map((action) => (
+          <CommandButton key={action} command={{ action }} solid={action === 'retry' || action === 'resume'} />
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function RunBody({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
+  const tabs = run.partial ? STATUS_ONLY_TABS : TABS;
+  const tab = tabs.find((each) => each === query.tab) ?? 'graph';
+  const chosen = run.byId.get(query.step ?? '');
+  return (
+    <div class={chosen ? 'split' : undefined}>
+      <div>
+        <ErrorAlert fault={run.fault === undefined ? undefined : { message: run.fault }} />
+        {run.forbidden && (
+          <p class="notice" data-health="Waiting">
+            This is the Workflow's status alone, which may lack steps: {run.forbidden}
+          </p>
+        )}
+        <AttentionPanel run={run} />
+        {run.warnings.length > 0 && (
+          <details class="warnings">
+            <summary>{count(run.warnings.length, 'warning')}</summary>
+            <ul>
+              {run.warnings.map((warning) => (
+                <li>{warning}</li>
+              ))}
+            </ul>
+          </details>
+        )}
+        <Tabs label="Views of the run" field="tab" names={tabs} current={tab} />
+        <TabContent run={run} tab={tab} chosen={chosen} query={query} />
+        {run.decisionCount > 0 && <DecisionList run={run} />}
+      </div>
+      {chosen && <StepPanel key={chosen.id} run={run} step={chosen} pane={query.pane} search={query.itemSearch} />}
+    </div>
+  );
+}
+
+function TabContent({
+  run,
+  tab,
+  chosen,
+  query,
+}: {
+  run: PolledRun;
+  tab: string;
+  chosen?: StepNode;
+  query: RouteQuery;
+}): VNode {
+  if (tab === 'output') return <OutputTab run={run} />;
+  if (tab === 'patch') return <PatchTab run={run} />;
+  if (run.waves.length === 0) return <EmptyState title="No steps">The run has not started.</EmptyState>;
+  if (tab === 'feedback') return <FeedbackTab run={run} />;
+  if (tab === 'timeline') return <TimelineTable run={run} steps={run.steps.filter(({ itemOf }) => !itemOf)} />;
+  if (tab === 'steps') return <StepsTab run={run} query={query} />;
+  return tab === 'cost' ? <CostTab run={run} /> : <GraphTab run={run} chosen={chosen} />;
+}

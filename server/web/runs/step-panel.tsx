@@ -1,0 +1,169 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import { getStepAdvice } from '../../../client/runs/advice.ts';
+import { getStatusLabel } from '../../../client/runs/view.ts';
+import type { StepNode } from '../../api/responses.ts';
+import { Badge } from '../components/badge.tsx';
+import { Tabs } from '../components/controls.tsx';
+import { count, describeReuseMiss, formatCost, formatNumber, hasSpent, toSentenceCase } from '../components/format.ts';
+import { EmptyState } from '../components/notices.tsx';
+import { FetchedText } from '../components/text.tsx';
+import { apiPath } from '../state/api.ts';
+import { buildHref, hrefWithQuery } from '../state/route.ts';
+import { CommandButton, ReplyButtons } from './commands.tsx';
+import { DecisionList } from './decisions.tsx';
+import { compareByHealth } from './graph-layout.ts';
+import { MaskedNotice } from './results.tsx';
+import { AttemptsPane, PromptPane, TranscriptPane } from './step-panes.tsx';
+import { ItemTable, ItemValue } from './steps.tsx';
+import { TimelineTable } from './timeline.tsx';
+import type { PolledRun } from './use-run.ts';
+
+const PANES = ['transcript', 'prompt', 'attempts', 'output', 'patch'];
+const REUSED_PANES = ['output', 'prompt', 'patch'];
+const FAN_PANES = ['items', 'timeline', 'output', 'patch'];
+const DEPENDENCIES_SHOWN = 12;
+const WHY_ABSENT: Record<StepNode['phase'], string> = {
+  Pending: 'The step has not run.',
+  Running: 'It is here once the step has succeeded.',
+  Succeeded: 'The step has succeeded without any.',
+  Failed: 'The step has failed.',
+  Skipped: 'The step was skipped.',
+  Cancelled: 'The step was cancelled.',
+};
+
+interface Props {
+  run: PolledRun;
+  step: StepNode;
+  pane?: string;
+  /** Among a fan's items. */
+  search?: string;
+}
+
+/** It takes the focus, and gives it back when Escape closes it. */
+export function StepPanel({ run, step, pane, search }: Props): VNode {
+  const panel = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    panel.current?.focus({ preventScroll: matchMedia('(min-width: 1000px)').matches });
+    return () => {
+      if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
+    };
+  }, []);
+  const panes = step.items === undefined ? (step.reused ? REUSED_PANES : PANES) : FAN_PANES;
+  const shown = panes.find((each) => each === pane) ?? panes[0] ?? '';
+  const closed = hrefWithQuery({ step: '' });
+  return (
+    <aside
+      class="card panel"
+      ref={panel}
+      tabIndex={-1}
+      aria-label={`Step ${step.id}`}
+      onKeyDown={({ key, target }) =>
+        key === 'Escape' && !(target as HTMLInputElement).value && location.assign(closed)
+      }
+    >
+      <div class="heading">
+        <h2>{step.id}</h2>
+        <Badge health={getStatusLabel(step)} />
+        <div class="buttons">
+          <ReplyButtons step={step} run={run} />
+          {step.phase !== 'Pending' && <CommandButton command={{ action: 'feedback', step }} />}
+          <a class="button" href={closed} aria-label="Close the step" title="Close (Esc)">
+            ×
+          </a>
+        </div>
+      </div>
+      <StepFacts step={step} run={run} />
+      {run.decisionCount > 0 && <DecisionList run={run} step={step.id} />}
+      {run.forbidden ? (
+        <EmptyState title="The rest is in the run's log">{toSentenceCase(run.forbidden)}</EmptyState>
+      ) : (
+        <>
+          <Tabs label="Views of the step" field="pane" names={panes} current={shown} />
+          <div class="pane" key={shown} tabIndex={0}>
+            <Pane run={run} step={step} pane={shown} search={search} />
+          </div>
+        </>
+      )}
+    </aside>
+  );
+}
+
+function StepFacts({ step, run }: Props): VNode {
+  const { wave, phase, agent, turns, usage, context, changedFiles, reason, message, activity, itemOf } = step;
+  const before = (step.dependsOn ?? []).filter((id) => run.byId.has(id));
+  const facts = [
+    `Wave ${formatNumber(wave)}`,
+    step.stoppedAt === undefined && phase !== getStatusLabel(step) && phase,
+    agent && `agent ${agent}`,
+    turns && count(turns, 'turn'),
+    hasSpent(usage) && `cost ${formatCost(usage).toLowerCase()}`,
+    context && `${Math.ceil(context * 100)}% of its context`,
+    changedFiles && `${count(changedFiles, 'file')} changed`,
+  ];
+  const advice = step.health !== 'Healthy' && !run.forbidden && getStepAdvice(step, run);
+  const link = (id: string): VNode => (
+    <a class="chip" href={hrefWithQuery({ step: id })}>
+      {id}
+    </a>
+  );
+  return (
+    <>
+      <p class="aside">{facts.filter(Boolean).join(' · ')}</p>
+      <Reuse step={step} />
+      {itemOf && <p class="aside chips">Item of {link(itemOf)}</p>}
+      <ItemValue step={step} />
+      {before.length > 0 && (
+        <p class="aside chips">
+          After {before.slice(0, DEPENDENCIES_SHOWN).map(link)}
+          {before.length > DEPENDENCIES_SHOWN && `and ${count(before.length - DEPENDENCIES_SHOWN, 'other')}`}
+        </p>
+      )}
+      {(reason ?? activity) && (
+        <p class="notice said" data-health={getStatusLabel(step)}>
+          {[message ? `${reason}: ${message}` : reason, activity && `Now: ${activity}`].filter(Boolean).join('\n')}
+        </p>
+      )}
+      {advice && <p class="aside said">{advice}</p>}
+      {step.masked && <MaskedNotice />}
+    </>
+  );
+}
+
+function Reuse({ step }: { step: StepNode }): VNode | null {
+  const { reused } = step;
+  if (reused)
+    return (
+      <p class="aside">
+        Reused from <a href={buildHref(['runs', reused.run], { step: reused.step })}>{reused.run}</a>
+        {hasSpent(reused.usage) && `, where its cost was ${formatCost(reused.usage).toLowerCase()}`}
+      </p>
+    );
+  return step.differences?.length ? <p class="aside said">{describeReuseMiss(step)}</p> : null;
+}
+
+function Pane({ run, step, pane, search }: Props): VNode {
+  const path = apiPath`/runs/${run.name}/steps/${step.id}`;
+  const items = run.steps.filter(({ itemOf }) => itemOf === step.id);
+  if (pane === 'items') return <ItemTable items={items} search={search} />;
+  if (pane === 'timeline') return <TimelineTable run={run} steps={items.sort(compareByHealth)} pageField="panePage" />;
+  if (pane === 'prompt') return <PromptPane path={path} step={step} />;
+  if (pane === 'attempts') return <AttemptsPane path={path} step={step} />;
+  if (pane === 'transcript') return <TranscriptPane path={path} step={step} />;
+  const absent = WHY_ABSENT[step.phase];
+  const isPatch = pane === 'patch';
+  return (
+    <>
+      {isPatch && step.phase !== 'Succeeded' && step.attempts > 0 && (
+        <p class="aside">The step has not succeeded, so these are its changes so far. The run's patch lacks them.</p>
+      )}
+      <FetchedText
+        path={`${path}/${pane}`}
+        reloadOn={`${step.phase} ${isPatch && step.turns}`}
+        isPatch={isPatch}
+        absent={absent}
+      />
+    </>
+  );
+}

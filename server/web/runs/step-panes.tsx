@@ -1,0 +1,241 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { AttemptView } from '../../../client/runs/timeline.ts';
+import type { StatusLabel } from '../../../client/runs/view.ts';
+import type { LoadedSkillText as Piece } from '../../../core/run/transcript.ts';
+import type { StepDetail, StepNode, StepPromptResponse, TranscriptLine, TranscriptPage } from '../../api/responses.ts';
+import { Badge } from '../components/badge.tsx';
+import { MeterBar, usePagination } from '../components/controls.tsx';
+import { count, formatNumber, formatTimeOfDay, formatTimeSpan } from '../components/format.ts';
+import { EmptyState, LoadBoundary } from '../components/notices.tsx';
+import { TextBlock } from '../components/text.tsx';
+import { callApi, useGet, useLoad, useNow } from '../state/api.ts';
+import { buildHref } from '../state/route.ts';
+
+const LINES_AT_ONCE = 200;
+/** These are mostly long, and seldom what one looks for. */
+const COLLAPSED_KINDS = new Set(['system', 'user', 'reasoning', 'result']);
+
+export function TranscriptPane({ path, step }: { path: string; step: StepNode }): VNode {
+  const options = { everyMs: step.finishedAt === undefined ? 750 : undefined };
+  const loading = useLoad<TranscriptPage>(path, (last) => fetchNewLines(path, last), options);
+  return (
+    <LoadBoundary from={loading}>
+      {({ lines }) =>
+        lines.length > 0 ? (
+          <TranscriptLines lines={lines} />
+        ) : (
+          <EmptyState title="Nothing said yet">Each turn shows here once it is committed.</EmptyState>
+        )
+      }
+    </LoadBoundary>
+  );
+}
+
+async function fetchNewLines(path: string, last: TranscriptPage | undefined): Promise<TranscriptPage> {
+  const page = await callApi<TranscriptPage>('GET', `${path}/transcript?from=${last?.next ?? 0}`);
+  if (page.next === last?.next) return last;
+  const joined = { ...page, lines: [...(last?.lines ?? []), ...page.lines] };
+  return page.more ? fetchNewLines(path, joined) : joined;
+}
+
+/** It follows the end, unless the reader has scrolled up from it. */
+function TranscriptLines({ lines }: { lines: TranscriptLine[] }): VNode {
+  const [first, setFirst] = useState(Math.max(0, lines.length - LINES_AT_ONCE));
+  const list = useRef<HTMLDivElement>(null);
+  const before = list.current?.parentElement;
+  const follows = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 40;
+  useLayoutEffect(() => {
+    const pane = list.current?.parentElement;
+    if (follows) pane?.scrollTo({ top: pane.scrollHeight });
+  }, [lines.length]);
+  return (
+    <div ref={list} role="log" class="lines">
+      {first > 0 && (
+        <button onClick={() => setFirst(Math.max(0, first - LINES_AT_ONCE))}>
+          Show earlier ({count(first, 'message')})
+        </button>
+      )}
+      {lines.slice(first).map((line, at) => (
+        <TranscriptEntry key={first + at} line={line} />
+      ))}
+    </div>
+  );
+}
+
+function TranscriptEntry({ line: { at, attempt = 1, thread, kind, name, text } }: { line: TranscriptLine }): VNode {
+  const [open, setOpen] = useState(!COLLAPSED_KINDS.has(kind) || text.length < 300);
+  return (
+    <details
+      class={thread ? 'line thread' : 'line'}
+      data-kind={kind}
+      open={open}
+      onToggle={(event) => setOpen(event.currentTarget.open)}
+    >
+      <summary>
+        <b>{kind}</b>
+        {name && <code>{name}</code>}
+        {thread && <span class="chip">{thread}</span>}
+        {attempt > 1 && <span class="chip">attempt {attempt}</span>}
+        <span class="start">{!open && text.slice(0, 160)}</span>
+        <time>{formatTimeOfDay(at)}</time>
+      </summary>
+      {open && <TextBlock text={text} />}
+    </details>
+  );
+}
+
+export function PromptPane({ path, step }: { path: string; step: StepNode }): VNode {
+  const loading = useGet<StepPromptResponse>(`${path}/prompt`, { reloadOn: step });
+  return (
+    <LoadBoundary from={loading}>
+      {({ prompt, loaded, expired }) => (
+        <>
+          {prompt && (
+            <p class="aside">
+              {count(prompt.chars, 'character')}, about {count(prompt.tokens, 'token')}
+              {prompt.complexity && `, for a ${prompt.complexity} task`}
+            </p>
+          )}
+          {loaded.length > 0 && <PromptShares loaded={loaded} whole={prompt?.chars} />}
+          {expired && <EmptyState title="The text has expired">What it loaded is kept.</EmptyState>}
+          {!prompt && !expired && <Task path={path} />}
+          {(['system', 'user'] as const).map(
+            (part) =>
+              prompt?.[part] && (
+                <>
+                  <h3>{part === 'system' ? 'System prompt' : 'User message'}</h3>
+                  <TextBlock text={prompt[part]} />
+                </>
+              ),
+          )}
+        </>
+      )}
+    </LoadBoundary>
+  );
+}
+
+/** Each skill's share of the prompt's characters, with each of its files and why that was loaded. */
+function PromptShares({ loaded, whole }: { loaded: Piece[]; whole?: number }): VNode {
+  const sumChars = (pieces: Piece[]): number => pieces.reduce((sum, { chars }) => sum + chars, 0);
+  const share = (chars: number): VNode => (
+    <>
+      <MeterBar part={chars} whole={whole ?? sumChars(loaded)} />
+      <span class="figure">{whole ? `${Math.round((100 * chars) / whole)}%` : formatNumber(chars)}</span>
+    </>
+  );
+  return (
+    <ul class="shares" aria-label="Shares of the prompt">
+      {[...new Set(loaded.map(({ skill }) => skill))].map((id) => {
+        const pieces = loaded.filter(({ skill }) => skill === id);
+        return (
+          <li>
+            <a href={buildHref(['skills', id])}>{id}</a>
+            {share(sumChars(pieces))}
+            {pieces.map(({ path = 'body', state, chars, why }) => (
+              <small>
+                <code>{path}</code> {state}, {count(chars, 'character')}: {why}
+              </small>
+            ))}
+          </li>
+        );
+      })}
+      {whole !== undefined && (
+        <li>
+          <span>Task and the rest</span>
+          {share(Math.max(0, whole - sumChars(loaded)))}
+        </li>
+      )}
+    </ul>
+  );
+}
+
+/** What a step without a prompt is to do. */
+function Task({ path }: { path: string }): VNode {
+  const loading = useGet<StepDetail>(path);
+  return (
+    <LoadBoundary from={loading}>
+      {({ work }) => {
+        const text = work.kind === 'script' ? work.run : work.kind === 'agent' && work.description;
+        if (!text) return <EmptyState title="No prompt">No model has been asked in this step.</EmptyState>;
+        return (
+          <>
+            <h3>{work.kind === 'script' ? 'Script' : 'Task, from which its worker will make the prompt'}</h3>
+            <TextBlock text={text} />
+          </>
+        );
+      }}
+    </LoadBoundary>
+  );
+}
+
+const OUTCOME_LABELS: Record<AttemptView['outcome'], StatusLabel> = {
+  Running: 'Healthy',
+  Succeeded: 'Complete',
+  Failed: 'Failed',
+  Lost: 'Stalled',
+  Parked: 'Blocked',
+  Cancelled: 'Cancelled',
+  Interrupted: 'Interrupted',
+};
+
+export function AttemptsPane({ path, step }: { path: string; step: StepNode }): VNode {
+  const loading = useGet<StepDetail>(path, { reloadOn: step });
+  return (
+    <LoadBoundary from={loading}>
+      {({ attempts, spec, item }) => (
+        <>
+          {attempts.length === 0 && <EmptyState title="No attempt">No worker has had this step.</EmptyState>}
+          {attempts.toReversed().map((attempt) => (
+            <AttemptSection key={attempt.number} attempt={attempt} />
+          ))}
+          {item !== undefined && (
+            <>
+              <h3>Item</h3>
+              <TextBlock text={item} />
+            </>
+          )}
+          <details>
+            <summary>StepSpec</summary>
+            <TextBlock text={JSON.stringify(spec, null, 2)} />
+          </details>
+        </>
+      )}
+    </LoadBoundary>
+  );
+}
+
+function AttemptSection({ attempt }: { attempt: AttemptView }): VNode {
+  const { number, outcome, launchedAt, assignedAt, endedAt, instance, reason, message, calls } = attempt;
+  const now = useNow(outcome === 'Running');
+  const end = endedAt ?? (outcome === 'Running' ? now : undefined);
+  const [shown, pager] = usePagination(calls, 20, `paneAttempt${number}Page`);
+  const longest = calls.reduce((most, { ms }) => Math.max(most, ms), 0);
+  const facts = [
+    `Launched ${formatTimeOfDay(launchedAt)}`,
+    assignedAt && `started in ${formatTimeSpan(assignedAt - launchedAt)}`,
+    assignedAt && end && `worked ${formatTimeSpan(end - assignedAt)}`,
+    instance && `worker ${instance}`,
+  ];
+  return (
+    <section class="attempt">
+      <h3>
+        Attempt {number} <Badge health={OUTCOME_LABELS[outcome]} label={outcome} />
+      </h3>
+      <p class="aside">{facts.filter(Boolean).join(' · ')}</p>
+      {reason && <TextBlock text={`${reason}: ${message}`} />}
+      <ul class="shares" aria-label="Calls">
+        {shown.map(({ kind, name, ms, error }) => (
+          <li>
+            <span>
+              {kind} <code>{name}</code> {error && <Badge health="Failed" label={error} />}
+            </span>
+            <MeterBar part={ms} whole={longest} />
+            <span class="figure">{formatTimeSpan(ms)}</span>
+          </li>
+        ))}
+      </ul>
+      {pager}
+    </section>
+  );
+}

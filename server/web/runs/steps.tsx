@@ -1,0 +1,156 @@
+import type { VNode } from 'preact';
+import { getStatusLabel, statusLabels } from '../../../client/runs/view.ts';
+import { withoutFans } from '../../../core/run/health.ts';
+import { truncate } from '../../../core/text.ts';
+import type { StepNode } from '../../api/responses.ts';
+import { Badge, StatusIcon } from '../components/badge.tsx';
+import { FilterSelect, SearchInput } from '../components/controls.tsx';
+import {
+  describeReuseMiss,
+  formatItemValue,
+  formatNumber,
+  formatTimeSpan,
+  matchesStep,
+  toSentenceCase,
+} from '../components/format.ts';
+import { EmptyState } from '../components/notices.tsx';
+import { ClampedText, CostCell, PagedTable, type TableColumn } from '../components/table.tsx';
+import { hrefWithQuery, replaceQuery, type RouteQuery } from '../state/route.ts';
+import { compareByHealth } from './graph-layout.ts';
+import type { PolledRun } from './use-run.ts';
+
+export function StepsTab({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
+  const { q = '', health, waves, fan } = query;
+  const [from = 1, to = from] = waves ? waves.split('-').map(Number) : [1, Infinity];
+  const matching = run.steps.filter(
+    (step) =>
+      step.wave >= from &&
+      step.wave <= to &&
+      (!health || getStatusLabel(step) === health) &&
+      (!fan || step.itemOf === fan) &&
+      matchesStep(q, step),
+  );
+  // A fan repeats the health and the reason of its worst item, and is no further step.
+  const wanted = withoutFans(matching);
+  return (
+    <>
+      <div class="filters">
+        <SearchInput label="Search steps" value={q} />
+        <FilterSelect field="health" label="Health" all="Every health" options={statusLabels} value={health} />
+        {waves && (
+          <button aria-pressed onClick={() => replaceQuery({ waves: '' })}>
+            Wave {waves} ×
+          </button>
+        )}
+        {fan && (
+          <button aria-pressed onClick={() => replaceQuery({ fan: '' })}>
+            Items of {fan} ×
+          </button>
+        )}
+      </div>
+      {wanted.length === 0 ? (
+        <EmptyState title="No step matches">Change the search or the filters.</EmptyState>
+      ) : (
+        <PagedTable
+          label="Steps"
+          rows={wanted}
+          getKey={getStepKey}
+          columns={[
+            STEP_COLUMN,
+            WAVE_COLUMN,
+            { head: 'Health', cell: (step) => <Badge health={getStatusLabel(step)} /> },
+            { ...REASON_COLUMN, head: run.steps.some(({ item }) => item) ? 'Item, and why' : 'Why' },
+            { head: 'Attempts', kind: 'figure', cell: ({ attempts }) => attempts },
+            { head: 'Time', kind: 'figure', cell: formatStepTime },
+            COST_COLUMN,
+          ]}
+        />
+      )}
+    </>
+  );
+}
+
+/** A fan's items in its panel, the worst first. */
+export function ItemTable({ items, search = '' }: { items: StepNode[]; search?: string }): VNode {
+  if (items.length === 0) return <EmptyState title="No items">Its list is empty.</EmptyState>;
+  const wanted = items.filter((item) => matchesStep(search, item)).sort(compareByHealth);
+  return (
+    <>
+      <SearchInput label="Search items" field="itemSearch" value={search} />
+      {wanted.length === 0 ? (
+        <EmptyState title="No item matches">Change the search.</EmptyState>
+      ) : (
+        <PagedTable
+          label="Items"
+          dense
+          pageField="panePage"
+          rows={wanted}
+          getKey={getStepKey}
+          columns={[{ ...STEP_HEALTH_COLUMN, head: 'Item' }, { ...REASON_COLUMN, head: 'Value, and why' }, COST_COLUMN]}
+        />
+      )}
+    </>
+  );
+}
+
+const formatStepTime = ({ startedAt, finishedAt, stoppedAt = Date.now() }: StepNode): string =>
+  startedAt === undefined ? '–' : formatTimeSpan((finishedAt ?? stoppedAt) - startedAt);
+
+// The columns that several tables of steps have.
+
+export const getStepKey = ({ id }: StepNode): string => id;
+
+export const STEP_COLUMN: TableColumn<StepNode> = {
+  head: 'Step',
+  cell: ({ id }) => <a href={hrefWithQuery({ step: id })}>{id}</a>,
+};
+
+export const STEP_HEALTH_COLUMN: TableColumn<StepNode> = {
+  head: 'Step',
+  cell: (step) => (
+    <a href={hrefWithQuery({ step: step.id })} data-health={getStatusLabel(step)} title={getStatusLabel(step)}>
+      <StatusIcon health={getStatusLabel(step)} /> {step.id}
+    </a>
+  ),
+};
+
+export const WAVE_COLUMN: TableColumn<StepNode> = {
+  head: 'Wave',
+  kind: 'figure',
+  cell: ({ wave }) => formatNumber(wave),
+};
+
+const COST_COLUMN: TableColumn<StepNode> = {
+  head: 'Cost',
+  kind: 'figure',
+  cell: ({ usage }) => <CostCell usage={usage} />,
+};
+
+/** An item has its value above its reason. */
+const REASON_COLUMN: TableColumn<StepNode> = {
+  head: 'Why',
+  kind: 'wide',
+  cell: (step) =>
+    step.item === undefined ? (
+      <ClampedText text={describeReason(step)} />
+    ) : (
+      <div class="item-cell">
+        <ItemValue step={step} />
+        <small class="said">{describeReason(step)}</small>
+      </div>
+    ),
+};
+
+function describeReason(step: StepNode): string {
+  const { reason, message, activity, reused, masked } = step;
+  if (message) return reason === getStatusLabel(step) ? toSentenceCase(message) : `${reason}: ${message}`;
+  if (masked) return 'A secret is masked in its output';
+  return toSentenceCase(reason ?? activity ?? (reused ? `reused from ${reused.run}` : describeReuseMiss(step)));
+}
+
+/** An item's Attempts tab has all of a longer value. */
+const CHARS_SHOWN = 2000;
+
+export function ItemValue({ step: { item } }: { step: StepNode }): VNode | null {
+  return item === undefined ? null : <code class="said item">{truncate(formatItemValue(item), CHARS_SHOWN)}</code>;
+}

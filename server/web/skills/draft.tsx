@@ -1,0 +1,193 @@
+import type { VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import { diffTexts } from '../../../client/diff/text-diff.ts';
+import { baseName } from '../../../core/catalog/file-tree.ts';
+import type { OpenedSkill } from '../../api/responses.ts';
+import { ErrorAlert } from '../components/notices.tsx';
+import { TextBlock, TextDiffs } from '../components/text.tsx';
+import { apiPath, callApi, toWebRequestError } from '../state/api.ts';
+import { restoreLineEndings, toLineFeeds } from './line-ends.ts';
+
+export interface SkillDraft {
+  /** The skill as it was last read or written. */
+  skill: OpenedSkill;
+  /** The editor's text. Null for a file that is no text. */
+  content: string | null;
+  isChanged: boolean;
+  last?: 'saved' | 'loaded';
+  conflict?: EditConflict;
+  earlier: readonly ReplacedText[];
+  edit: (content: string) => void;
+  /** Replaces the version in `over`, and no other. Without it, writes a file again that is gone. */
+  write: (over: OpenedSkill | undefined) => Promise<void>;
+  load: (onDisk: OpenedSkill) => void;
+  restore: (earlier: ReplacedText) => void;
+  discard: (earlier: ReplacedText) => void;
+}
+
+const getEditorText = ({ content }: OpenedSkill): string | null => (content === null ? null : toLineFeeds(content));
+
+/** One file's edit. No step drops a text: whichever is replaced stays in `earlier` until it is discarded. */
+export function useSkillDraft(first: OpenedSkill): SkillDraft {
+  const [skill, setSkill] = useState(first);
+  const [typed, setTyped] = useState<string>();
+  const [last, setLast] = useState<SkillDraft['last']>();
+  const [conflict, setConflict] = useState<EditConflict>();
+  const [earlier, setEarlier] = useState<readonly ReplacedText[]>([]);
+  const content = typed ?? getEditorText(skill);
+  const isChanged = content !== getEditorText(skill) || conflict !== undefined;
+  const keep = (title: string, text: string | null, isDraft: boolean): void => {
+    if (text !== null) setEarlier((all) => [...all.filter((each) => each.text !== text), { title, text, isDraft }]);
+  };
+  const keepDraft = (): void => (isChanged ? keep('Your unsaved text', content, true) : undefined);
+  const discard = (one: ReplacedText): void => setEarlier((all) => all.filter((each) => each !== one));
+  const settle = (now: OpenedSkill, how: SkillDraft['last']): void => {
+    setSkill(now);
+    setConflict(undefined);
+    setLast(how);
+  };
+  return {
+    skill,
+    content,
+    isChanged,
+    last,
+    conflict,
+    earlier,
+    discard,
+    edit: setTyped,
+    async write(over) {
+      const { path, content: stored } = over ?? skill;
+      const edit = { path, content: restoreLineEndings(stored ?? '', content ?? '') };
+      try {
+        const body = over ? { ...edit, version: over.version } : { ...edit, restore: true };
+        settle(await callApi('PUT', getSkillApiPath(skill.id), body), 'saved');
+        if (over && getEditorText(over) !== getEditorText(skill))
+          keep('The text that you replaced', getEditorText(over), false);
+      } catch (error) {
+        if (toWebRequestError(error).status !== 409) throw error;
+        const found = await findEditConflict(skill);
+        setConflict(found);
+        if (!over && found.kind !== 'changed') throw error;
+      }
+    },
+    load(onDisk) {
+      keepDraft();
+      setTyped(undefined);
+      settle(onDisk, 'loaded');
+    },
+    restore(one) {
+      keepDraft();
+      setTyped(one.text);
+      discard(one);
+    },
+  };
+}
+
+// What the editor shows where a file changed on disk after it was opened.
+
+type EditConflict =
+  | { kind: 'changed'; onDisk: OpenedSkill }
+  /** The file is gone, and the skill has a new one of the same name. */
+  | { kind: 'moved'; onDisk: OpenedSkill }
+  | { kind: 'deleted'; onDisk?: undefined };
+
+export const getSkillApiPath = (id: string, file?: string): string =>
+  file ? apiPath`/skills/${id}?path=${file}` : apiPath`/skills/${id}`;
+
+/** Nothing where there is no such file that can be changed. */
+async function readEditable(id: string, file?: string): Promise<OpenedSkill | undefined> {
+  try {
+    const skill = await callApi<OpenedSkill>('GET', getSkillApiPath(id, file));
+    return skill.editable ? skill : undefined;
+  } catch (error) {
+    if (toWebRequestError(error).status === 404) return undefined;
+    throw error;
+  }
+}
+
+/** What has become of the file that was opened. */
+async function findEditConflict({ id, path, files, sharedFiles }: OpenedSkill): Promise<EditConflict> {
+  const changed = await readEditable(id, path);
+  if (changed) return { kind: 'changed', onDisk: changed };
+  const now = await readEditable(id);
+  const known = new Set([...files, ...sharedFiles]);
+  const named = [...(now?.files ?? []), ...(now?.sharedFiles ?? [])].filter(
+    (file) => !known.has(file) && baseName(file) === baseName(path),
+  );
+  const inSameFolder = named.find((file) => file.split('/').at(-2) === path.split('/').at(-2));
+  const moved = named.length > 0 ? await readEditable(id, inSameFolder ?? named[0]) : undefined;
+  return moved ? { kind: 'moved', onDisk: moved } : { kind: 'deleted' };
+}
+
+interface ConflictNoticeProps {
+  path: string;
+  conflict: EditConflict;
+  onReplace: (onDisk: OpenedSkill) => void;
+  onLoad: (onDisk: OpenedSkill) => void;
+  onRestore: () => void;
+}
+
+export function ConflictNotice({
+  path,
+  conflict: { kind, onDisk },
+  onReplace,
+  onLoad,
+  onRestore,
+}: ConflictNoticeProps): VNode {
+  const what = {
+    changed: 'has changed since it was read. Your text is on the left, and the text on disk is on the right.',
+    moved: `has been moved to ${onDisk?.path}. Your text is on the left, and the text on disk is on the right.`,
+    deleted: 'has been deleted or moved since it was read. Your text is still here.',
+  }[kind];
+  return (
+    <ErrorAlert fault={{ message: `Not saved: ${path} ${what}` }}>
+      <span class="buttons">
+        {onDisk && (
+          <>
+            <button onClick={() => onLoad(onDisk)}>Load the newer text</button>
+            <button class="danger" onClick={() => onReplace(onDisk)}>
+              Replace it with mine
+            </button>
+          </>
+        )}
+        {kind !== 'changed' && <button onClick={onRestore}>Save it at its old path</button>}
+      </span>
+    </ErrorAlert>
+  );
+}
+
+export function ConflictDiff({ mine, onDisk }: { mine: string; onDisk: OpenedSkill }): VNode {
+  const diff = useMemo(() => diffTexts({ before: mine, after: toLineFeeds(onDisk.content ?? '') }), [mine, onDisk]);
+  return <div class="differences">{diff && <TextDiffs diffs={[{ name: 'Lines that differ', ...diff }]} />}</div>;
+}
+
+export function TextOnDisk({ onDisk: { content } }: { onDisk: OpenedSkill }): VNode {
+  return (
+    <label class="source">
+      <span>On disk now</span>
+      <textarea readOnly spellcheck={false} value={toLineFeeds(content ?? '(It is not UTF-8 text.)')} />
+    </label>
+  );
+}
+
+/** The side of a conflict that was not chosen. */
+interface ReplacedText {
+  title: string;
+  text: string;
+  /** Whether it was typed here, and is stored nowhere. */
+  isDraft: boolean;
+}
+
+export function ReplacedTextCard(props: { earlier: ReplacedText; onEdit: () => void; onDiscard: () => void }): VNode {
+  const { earlier, onEdit, onDiscard } = props;
+  return (
+    <section class="card padded earlier-text" aria-label={earlier.title}>
+      <h2>{earlier.title}</h2>
+      <TextBlock text={earlier.text} />
+      <div class="buttons">
+        <button onClick={onEdit}>Put it in the editor</button>
+        <button onClick={onDiscard}>Discard it</button>
+      </div>
+    </section>
+  );
+}

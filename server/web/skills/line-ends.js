@@ -1,0 +1,25 @@
+import { diffArrays } from 'diff';
+/** Matching takes time by the square of the lines that differ. */
+const MAX_EDITS = 2000;
+/** A file's text as a text area holds it. */
+export const toLineFeeds = (text) => text.replaceAll(/\r\n?/g, '\n');
+/** A text area's text as it is to be stored. An unchanged line keeps its end, and a new one gets the file's usual end. */
+export function restoreLineEndings(stored, edited) {
+    if (!stored.includes('\r'))
+        return edited;
+    const ends = stored.match(/\r\n?|\n/g) ?? [];
+    const countEnding = (end) => ends.filter((each) => each === end).length;
+    const [usual = '\n'] = ['\r\n', '\n', '\r'].sort((a, b) => countEnding(b) - countEnding(a));
+    const before = stored.split(/(?<=\n|\r(?!\n))/);
+    const changes = diffArrays(before.map(toLineFeeds), edited.split(/(?<=\n)/), { maxEditLength: MAX_EDITS });
+    if (!changes)
+        return edited.replaceAll('\n', usual);
+    let at = 0;
+    const parts = changes.map(({ added, removed, value }) => {
+        if (added)
+            return value.join('').replaceAll('\n', usual);
+        at += value.length;
+        return removed ? '' : before.slice(at - value.length, at).join('');
+    });
+    return parts.join('');
+}

@@ -1,0 +1,215 @@
+import type { VNode } from 'preact';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { baseName, parentFolder } from '../../../core/catalog/file-tree.ts';
+import type { DeletionPlan, OpenedSkill, SkillList } from '../../api/responses.ts';
+import { Badge } from '../components/badge.tsx';
+import { ConfirmDialog } from '../components/controls.tsx';
+import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
+import { apiPath, callApi, useAction, useGet } from '../state/api.ts';
+import { buildHref, hrefWithQuery, readHashRoute, useTitle, type RouteQuery } from '../state/route.ts';
+import {
+  ConflictDiff,
+  ConflictNotice,
+  getSkillApiPath,
+  ReplacedTextCard,
+  TextOnDisk,
+  useSkillDraft,
+  type SkillDraft,
+} from './draft.tsx';
+import { SkillEditor, useUnsavedWarning } from './editor.tsx';
+import { SkillChips } from './list.tsx';
+
+export function SkillPage({ id, query }: { id: string; query: RouteQuery }): VNode {
+  const loading = useGet<OpenedSkill>(getSkillApiPath(id, query.file));
+  useTitle(id);
+  return <LoadBoundary from={loading}>{(skill) => <Skill key={skill.path} first={skill} />}</LoadBoundary>;
+}
+
+function describeState({ isChanged, last, skill, earlier }: SkillDraft): string | undefined {
+  if (isChanged) return 'Not saved';
+  if (last === 'loaded' && earlier.length > 0) return 'This is the text on disk. Yours is kept below.';
+  if (last === 'saved') return skill.loads ? 'Saved. The next run uses it.' : 'Saved, but the skill does not load.';
+  return undefined;
+}
+
+function Skill({ first }: { first: OpenedSkill }): VNode {
+  const draft = useSkillDraft(first);
+  const { skill, content, isChanged, conflict, earlier } = draft;
+  const { id, path, editable, loads, files, sharedFiles } = skill;
+  const [deleting, setDeleting] = useState(false);
+  const { busy, fault, act } = useAction();
+  const leave = useUnsavedWarning(isChanged || earlier.some(({ isDraft }) => isDraft));
+  // A file that does not load may need only to be written again, as UTF-8.
+  const maySave = content !== null && (isChanged || !loads);
+  const save = (): void => (maySave ? act(() => draft.write(skill)) : undefined);
+  useEffect(() => {
+    // A save can change the id or the path. The address follows without a new view, which would drop the kept texts.
+    if (id !== first.id || path !== first.path)
+      history.replaceState(history.state, '', buildHref(['skills', id], { file: readHashRoute().query.file && path }));
+  }, [id, path]);
+  return (
+    <>
+      <div class="heading">
+        <h1>{id}</h1>
+        {!loads && <Badge health="Failed" label="Does not load" />}
+        <span class="aside" role="status">
+          {describeState(draft)}
+        </span>
+        <div class="buttons">
+          {editable && loads && (
+            <button class="danger" onClick={() => setDeleting(true)}>
+              Delete
+            </button>
+          )}
+          {editable ? (
+            <button class="solid" disabled={!maySave} aria-busy={busy} onClick={save} title="Ctrl+S">
+              Save
+            </button>
+          ) : (
+            <ReadOnly id={id} />
+          )}
+        </div>
+      </div>
+      <p class="lead">{skill.description}</p>
+      <SkillChips skill={skill} />
+      {deleting && (
+        <DeleteDialog skill={skill} onDeleted={() => leave(buildHref(['skills']))} onClose={() => setDeleting(false)} />
+      )}
+      <ErrorAlert fault={fault} />
+      {conflict && (
+        <ConflictNotice
+          path={path}
+          conflict={conflict}
+          onReplace={(onDisk) => act(() => draft.write(onDisk))}
+          onLoad={(onDisk) => act(async () => draft.load(onDisk))}
+          onRestore={() => act(() => draft.write(undefined))}
+        />
+      )}
+      {earlier.map((one) => (
+        <ReplacedTextCard earlier={one} onEdit={() => draft.restore(one)} onDiscard={() => draft.discard(one)} />
+      ))}
+      {conflict?.onDisk && <ConflictDiff mine={content ?? ''} onDisk={conflict.onDisk} />}
+      {!conflict && files.length + sharedFiles.length > 1 && <FileList skill={skill} />}
+      {content === null ? (
+        <EmptyState title="This file is no text">No model is given it.</EmptyState>
+      ) : (
+        <SkillEditor
+          id={id}
+          label={sharedFiles.includes(path) ? `${path} (other skills may read it too)` : path}
+          content={content}
+          draft={editable ? { path } : undefined}
+          onInput={draft.edit}
+          onSave={save}
+          beside={conflict?.onDisk && <TextOnDisk onDisk={conflict.onDisk} />}
+        />
+      )}
+    </>
+  );
+}
+
+function ReadOnly({ id }: { id: string }): VNode {
+  const folder = useGet<SkillList>(apiPath`/skills`).value?.folder;
+  return (
+    <>
+      <span class="aside">Read-only</span>
+      {folder !== undefined && (
+        <a class="button" href={buildHref(['new-skill'], { overrides: id })}>
+          Override in {folder}
+        </a>
+      )}
+    </>
+  );
+}
+
+/** Every file that a skill can read, by folder. */
+function FileList({ skill: { files, sharedFiles, path, source } }: { skill: OpenedSkill }): VNode {
+  const list = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const current = list.current?.querySelector<HTMLElement>('[aria-current=true]');
+    if (current) list.current?.scrollTo(0, current.offsetTop - list.current.clientHeight / 2);
+  }, [path]);
+  return (
+    <nav ref={list} class="card file-list" aria-label="Files">
+      <FileGroup title="Its files" files={files} base={parentFolder(source)} current={path} />
+      {sharedFiles.length > 0 && (
+        <FileGroup title="Shared files" files={sharedFiles} base={parentFolder(parentFolder(source))} current={path} />
+      )}
+    </nav>
+  );
+}
+
+/** Folders are named from `base`, where they lie below it. */
+function FileGroup({
+  title,
+  files,
+  base,
+  current,
+}: {
+  title: string;
+  files: string[];
+  base: string;
+  current: string;
+}): VNode {
+  const folders = new Map<string, string[]>();
+  for (const file of files) {
+    const folder = folders.get(parentFolder(file)) ?? [];
+    folders.set(parentFolder(file), folder);
+    folder.push(file);
+  }
+  const shortened = (folder: string): string =>
+    `${folder}/`.startsWith(`${base}/`) ? folder.slice(base.length + 1) : folder;
+  return (
+    <section aria-label={title}>
+      <h2>
+        {title} ({files.length})
+      </h2>
+      {[...folders].map(([folder, inFolder]) => (
+        <div class="folder">
+          {shortened(folder) !== '' && <h3>{shortened(folder)}/</h3>}
+          {inFolder.map((file) => (
+            <a href={hrefWithQuery({ file })} aria-label={file} title={file} aria-current={file === current && 'true'}>
+              {baseName(file)}
+            </a>
+          ))}
+        </div>
+      ))}
+    </section>
+  );
+}
+
+interface DeleteDialogProps {
+  skill: OpenedSkill;
+  onDeleted: () => void;
+  onClose: () => void;
+}
+
+/** Lists the files that would go, and sends that list, so that no other file does. */
+function DeleteDialog({ skill: { id, layer, overrides }, onDeleted, onClose }: DeleteDialogProps): VNode | null {
+  const { value: plan, fault } = useGet<DeletionPlan>(apiPath`/skills/${id}/deletion`);
+  if (!plan) {
+    return (
+      <ErrorAlert fault={fault}>
+        <button onClick={onClose}>Close</button>
+      </ErrorAlert>
+    );
+  }
+  const { files, kept, replacedBy } = plan;
+  const remove = async (): Promise<void> => {
+    await callApi('DELETE', apiPath`/skills/${id}`, { files });
+    onDeleted();
+  };
+  const next = replacedBy ?? (overrides.length > 0 && `the layer ${overrides.at(-1)}`);
+  return (
+    <ConfirmDialog title={`Delete ${id}?`} verb="Delete" danger onConfirm={remove} onClose={onClose}>
+      <p>These files are removed from {layer}. That can't be undone.</p>
+      <pre class="text said deleted-files">{files.map(({ path }) => path).join('\n')}</pre>
+      {kept.length > 0 && (
+        <>
+          <p>These stay, because they are in use:</p>
+          <pre class="text said">{kept.map(({ path, usedBy }) => `${path} (${usedBy.join(', ')})`).join('\n')}</pre>
+        </>
+      )}
+      {next && <p>Runs will then get this skill from {next}.</p>}
+    </ConfirmDialog>
+  );
+}

@@ -1,0 +1,129 @@
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { Diagnostic } from '../../../core/parse/diagnostics.ts';
+
+const token = new URLSearchParams(location.search).get('token') ?? '';
+
+export class WebRequestError extends Error {
+  /** 0 where the server did not answer. */
+  readonly status: number;
+  readonly problems: Diagnostic[];
+
+  constructor(status: number, message: string, problems: Diagnostic[] = []) {
+    super(message);
+    this.status = status;
+    this.problems = problems;
+  }
+}
+
+export const toWebRequestError = (error: unknown): WebRequestError =>
+  error instanceof WebRequestError ? error : new WebRequestError(500, String(error));
+
+/** A path below `/api`, with each value escaped. */
+export function apiPath(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  return `/api${String.raw(parts, ...values.map(encodeURIComponent))}`;
+}
+
+/** Throws a `Fault` with the server's own words. */
+export async function callApi<T>(method: string, path: string, body?: object): Promise<T> {
+  const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
+  const throwUnreachable = (): never => {
+    const caveat = method === 'GET' ? '' : ' It may have received this all the same.';
+    throw new WebRequestError(
+      0,
+      `The server does not answer.${caveat} If "skillwave ui" has stopped, start it and open its new address.`,
+    );
+  };
+  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(throwUnreachable);
+  const result: unknown = await response.json().catch(throwUnreachable);
+  if (response.ok) return result as T;
+  const { error, problems } = result as { error: string; problems?: Diagnostic[] };
+  throw new WebRequestError(response.status, error, problems);
+}
+
+export interface LoadState<T> {
+  /** The last good value, which stays while a later try fails. */
+  value?: T;
+  fault?: WebRequestError;
+  reload: () => void;
+}
+
+export interface ReloadOptions {
+  everyMs?: number;
+  /** Loads again when this changes, and keeps the old value meanwhile. */
+  reloadOn?: unknown;
+}
+
+/** Loads anew when `key` changes. `load` is given its last value, to add to. A hidden tab asks for nothing more. */
+export function useLoad<T>(
+  key: string,
+  load: (last?: T) => Promise<T>,
+  { everyMs, reloadOn }: ReloadOptions = {},
+): LoadState<T> {
+  const [state, setState] = useState<{ key: string; value?: T; fault?: WebRequestError }>({ key });
+  const [generation, setGeneration] = useState(0);
+  const latest = useRef(state);
+  const current = useRef({ load, on: reloadOn, refresh: () => {} });
+  Object.assign(current.current, { load, on: reloadOn });
+  useEffect(() => {
+    let stopped = false;
+    let busy = false;
+    let loadedOn = reloadOn;
+    let timer: number | undefined;
+    const run = async (polling = false): Promise<void> => {
+      clearTimeout(timer);
+      const last = latest.current.key === key ? latest.current.value : undefined;
+      if (last === undefined || !polling || !document.hidden) {
+        busy = true;
+        loadedOn = current.current.on;
+        const next = await current.current.load(last).then(
+          (value) => ({ key, value }),
+          (error: unknown) => ({ key, value: last, fault: toWebRequestError(error) }),
+        );
+        busy = false;
+        if (stopped) return;
+        if (next.value !== last || 'fault' in next || latest.current.fault) setState((latest.current = next));
+      }
+      if (everyMs) timer = window.setTimeout(() => void run(true), everyMs);
+      refresh();
+    };
+    // A load in flight ends first. If it were dropped, a value that changes faster than it loads would never show.
+    const refresh = (): void => {
+      if (!stopped && !busy && !Object.is(loadedOn, current.current.on)) void run();
+    };
+    current.current.refresh = refresh;
+    void run();
+    return () => {
+      stopped = true;
+      clearTimeout(timer);
+    };
+  }, [key, generation, everyMs]);
+  useEffect(() => current.current.refresh(), [reloadOn]);
+  return { ...(state.key === key && state), reload: () => setGeneration((before) => before + 1) };
+}
+
+export const useGet = <T>(path: string, options?: ReloadOptions): LoadState<T> =>
+  useLoad(path, () => callApi<T>('GET', path), options);
+
+/** Something that a person sets off, with whether it is under way and why it failed. */
+export function useAction(): { busy: boolean; fault?: WebRequestError; act: (action: () => Promise<unknown>) => void } {
+  const [state, setState] = useState<{ busy: boolean; fault?: WebRequestError }>({ busy: false });
+  const act = (action: () => Promise<unknown>): void => {
+    if (state.busy) return;
+    setState({ busy: true });
+    action().then(
+      () => setState({ busy: false }),
+      (error: unknown) => setState({ busy: false, fault: toWebRequestError(error) }),
+    );
+  };
+  return { ...state, act };
+}
+
+/** The time, anew each second while `ticking`. */
+export function useNow(ticking = true): number {
+  const [, setNow] = useState(0);
+  useEffect(() => {
+    const timer = ticking ? setInterval(() => setNow(Date.now()), 1000) : undefined;
+    return () => clearInterval(timer);
+  }, [ticking]);
+  return Date.now();
+}

@@ -1,0 +1,43 @@
+import type { Budget } from '../../core/run/events.ts';
+import type { Check } from './log-invariants.ts';
+
+interface Cost {
+  tokens: number;
+  usd?: number;
+}
+
+/** The rules of a run's budget. */
+export class BudgetInvariant {
+  limit?: Budget;
+  readonly #charged = { tokens: 0, usd: 0 };
+  readonly #billed = { tokens: 0, usd: 0 };
+  readonly #check: Check;
+
+  constructor(check: Check) {
+    this.#check = check;
+  }
+
+  /** By the log: a reservation with 1, and its return with -1. */
+  charge(cost: Cost, sign: 1 | -1) {
+    this.#add(this.#charged, cost, sign, 'no more is reserved than the budget');
+  }
+
+  /** By the model server. */
+  bill(cost: Cost) {
+    this.#add(this.#billed, cost, 1, "the model server's bill stays within the budget");
+  }
+
+  /** Whether a call of this cost would pass the budget, if the calls in flight cost nothing. */
+  wouldExceed(cost: Cost, inFlight: Cost[]) {
+    const left = (unit: keyof Cost) => inFlight.reduce((sum, each) => sum - (each[unit] ?? 0), this.#charged[unit]);
+    return (['tokens', 'usd'] as const).some(
+      (unit) => left(unit) + (cost[unit] ?? 0) > (this.limit?.[unit] ?? Infinity),
+    );
+  }
+
+  #add(sum: Required<Cost>, { tokens, usd = 0 }: Cost, sign: number, invariant: string) {
+    sum.tokens += sign * tokens;
+    sum.usd += sign * usd;
+    this.#check(sum.tokens <= (this.limit?.tokens ?? Infinity) && sum.usd <= (this.limit?.usd ?? Infinity), invariant);
+  }
+}

@@ -1,0 +1,20 @@
+import { expect, vi } from 'vitest';
+import { laptop, patiently } from '../support/local.ts';
+
+/** A client of the API at the address that `skillwave ui` printed. */
+export function createApiClient(address: string) {
+  const { origin, searchParams } = new URL(address);
+  const headers = { authorization: `Bearer ${searchParams.get('token')}` };
+  return async (method: string, path: string, body?: object) => {
+    const response = await fetch(`${origin}/api${path}`, { method, headers, body: body && JSON.stringify(body) });
+    return { status: response.status, ...JSON.parse(await response.text()) };
+  };
+}
+
+/** Starts the built `skillwave ui --local` on a user's machine. */
+export async function startUiServer(machine: Awaited<ReturnType<typeof laptop>>, ...flags: string[]) {
+  const server = machine.start('ui', '--local', ...flags);
+  await vi.waitFor(() => expect(server.printed.stdout, server.printed.stderr).toContain('\n'), patiently);
+  const address = server.printed.stdout.trim();
+  return { ...server, address, api: createApiClient(address) };
+}

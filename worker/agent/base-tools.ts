@@ -1,0 +1,91 @@
+import type { Catalog, Skill } from '../../core/catalog/catalog.ts';
+import { buildSkillUse } from '../../core/catalog/fingerprint.ts';
+import type { ComposedPrompt } from '../../core/prompt/compose.ts';
+import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
+import type { Prompt } from '../../core/run/transcript.ts';
+import type { StepContext } from '../context/step-context.ts';
+import { createReadOutputTool } from '../tools/read-output.ts';
+import { createReadSkillTool } from '../tools/read-skill.ts';
+import { checkAllowedTools } from '../tools/skill-use.ts';
+import type { Tool } from '../tools/tool.ts';
+import { composeStepPrompt } from './prompt.ts';
+import type { StepTools } from './step-tools.ts';
+import { findSucceededCalls, type Thread } from './thread.ts';
+
+/** The tools that a step's agent and its subagents have in common. */
+export interface BaseTools {
+  tools: (contextWindow?: number) => Tool[];
+  /** The step's prompt for a smaller window. The tools then read what that leaves out. */
+  refit: (contextWindow: number) => Prompt;
+  /** The skills that were injected or read. It grows as the model reads. */
+  usedSkills: ReadonlySet<Skill>;
+}
+
+export async function openBaseTools(
+  { attempt, catalog }: StepContext,
+  {
+    input,
+    thread,
+    stepTools,
+    ...first
+  }: { input: PromptInput; composed: ComposedPrompt; thread: Thread; stepTools?: StepTools },
+): Promise<BaseTools> {
+  const usedSkills = new Set<Skill>();
+  const recordSkills = (): void =>
+    attempt.recordStats({ skills: buildSkillUse([...usedSkills], input.step.spec.mcpProviders) });
+  const use = (skill: Skill): void => {
+    if (usedSkills.has(skill)) return;
+    usedSkills.add(skill);
+    recordSkills();
+    const warning = checkAllowedTools(input.step.spec.id, skill, stepTools?.names ?? new Set());
+    if (warning) attempt.warn(warning);
+  };
+  // Also where none of its skills got into the prompt.
+  if (input.step.spec.skills.length > 0) recordSkills();
+  findInjectedSkills(thread.prompt, catalog).forEach(use);
+
+  const composeFor = (contextWindow: number): ComposedPrompt =>
+    composeStepPrompt({ ...input, replies: input.replies?.slice(0, thread.prompt.replies ?? 0), contextWindow });
+  let composed = thread.prompt.window === undefined ? first.composed : composeFor(thread.prompt.window);
+  const readers = new Map<number | undefined, Tool[]>();
+  const getReadTools = (window?: number): Tool[] => {
+    const { readable, handedOff } = composed;
+    const outputs = input.dependencies.filter(({ phase }) => phase === undefined);
+    const tools = readers.get(window) ?? [
+      ...(readable.length > 0 ? [createReadSkillTool(catalog, readable, input.env, use, window)] : []),
+      ...(handedOff.length > 0 ? [createReadOutputTool(outputs, window)] : []),
+    ];
+    readers.set(window, tools);
+    return tools;
+  };
+
+  // Reading changes nothing, so doing the earlier reads again is the sure way to learn which skills they opened.
+  const readSkill = createReadSkillTool(
+    catalog,
+    composed.readable,
+    input.env,
+    use,
+    resolveAgentTask(input).agent.contextWindow,
+  );
+  const earlier = findSucceededCalls(attempt.assignment.checkpoints.flatMap(({ messages }) => messages));
+  for (const call of [...findSucceededCalls(thread.history), ...earlier]) {
+    if (call.name === readSkill.name) await readSkill.call({ ...(call.input as object), page: 1 }, attempt.signal);
+  }
+
+  return {
+    tools: (window) => [...getReadTools(window), ...(stepTools?.tools(window) ?? [])],
+    refit(contextWindow) {
+      composed = composeFor(contextWindow);
+      readers.clear();
+      for (const warning of composed.warnings) attempt.warn(warning);
+      return { ...composed.prompt, complexity: thread.prompt.complexity };
+    },
+    usedSkills,
+  };
+}
+
+function findInjectedSkills({ loaded }: Prompt, catalog: Catalog): Skill[] {
+  return loaded.flatMap(({ skill, state }) =>
+    state === 'whole' || state === 'cut' ? (catalog.skills.get(skill) ?? []) : [],
+  );
+}

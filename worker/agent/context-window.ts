@@ -1,0 +1,108 @@
+// When a conversation goes on in a fresh context, and with what.
+import type { Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
+import { formatCount, truncate } from '../../core/text.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import type { ContextOverflow, ModelRequest } from '../models/model.ts';
+import {
+  calibrateAfterOverflow,
+  countContextTokens,
+  estimateMessages,
+  estimateRequest,
+  getContextWindow,
+  getEstimatedWindow,
+} from '../models/token-estimate.ts';
+import type { AgentLoop } from './loop.ts';
+import type { Thread } from './thread.ts';
+
+const NEARLY_FULL = 0.8;
+/** A context that a hand-off would shrink by less than this is not worth one. */
+const MIN_GAIN = 0.15;
+/** The latest turn stays word for word, where that and the prompt take no more than this. */
+const MAX_KEPT_SHARE = 0.55;
+const MAX_FILE_LIST_CHARS = 600;
+
+/** The share of the window that the request takes, where the window is known. */
+export function getContextUsage(request: ModelRequest, { gauge }: Thread, { agent }: AgentLoop): number | undefined {
+  const window = getContextWindow(agent, gauge);
+  return window === Infinity ? undefined : countContextTokens(request, gauge) / window;
+}
+
+export function isContextNearlyFull(request: ModelRequest, thread: Thread, loop: AgentLoop): boolean {
+  const usage = getContextUsage(request, thread, loop);
+  if (usage === undefined || thread.isFresh) return false;
+  const reply = Math.min(0.5, (loop.agent.maxOutputTokens ?? 0) / getContextWindow(loop.agent, thread.gauge));
+  if (usage < Math.min(NEARLY_FULL, 1 - reply)) return false;
+  return usage * (estimateMessages(thread.messages) / estimateRequest(request)) > MIN_GAIN;
+}
+
+/** Replaces the context by a hand-off. `request` is the one that would have been sent. */
+export async function handOff(attempt: Attempt, thread: Thread, loop: AgentLoop, request: ModelRequest): Promise<void> {
+  const keeps = countMessagesToKeep(thread, loop, request);
+  const handOffRequest = {
+    name: `hand-off ${thread.history.length - keeps}`,
+    messages: thread.messages.slice(0, thread.messages.length - keeps),
+  };
+  const text = await (await import('./hand-off.ts')).writeHandOff(attempt, thread, loop, handOffRequest);
+  await resetContext(thread, loop, { why: 'Your context was full', text, keeps });
+}
+
+/** A model that has just asked for a page should get to see it. */
+function countMessagesToKeep(
+  { messages, gauge, isFresh }: Thread,
+  { agent }: AgentLoop,
+  request: ModelRequest,
+): number {
+  const latest = messages.findLastIndex(({ role }) => role === 'assistant');
+  const earlier = messages.slice(0, latest);
+  if (isFresh || !earlier.some(({ role }) => role === 'assistant')) return 0;
+  const left = estimateRequest(request) - estimateMessages(earlier);
+  return left <= MAX_KEPT_SHARE * getEstimatedWindow(agent, gauge) ? messages.length - latest : 0;
+}
+
+export async function resetContext(
+  thread: Thread,
+  loop: AgentLoop,
+  { why, text, keeps }: { why: string; text: string; keeps: number },
+): Promise<void> {
+  const prompt = findShorterPrompt(thread, loop);
+  const files = [...thread.files];
+  const sections = [
+    `## Hand-off\n${why}, so you go on from this hand-off of your work so far. Don't do again what is done.`,
+    text,
+    files.length > 0 &&
+      `You have changed ${formatCount(files.length, 'file')}: ${truncate(files.join(', '), MAX_FILE_LIST_CHARS)}`,
+    loop.reminder?.(),
+  ];
+  const messages: TranscriptMessage[] = [{ role: 'user', text: sections.filter(Boolean).join('\n\n') }];
+  await thread.commit({ prompt, reset: { keeps }, messages, gauge: { ...thread.gauge, tokens: undefined } });
+}
+
+/** The prompt for the window as it is now known, where the present one takes too much of that. */
+function findShorterPrompt({ prompt, gauge }: Thread, loop: AgentLoop): Prompt | undefined {
+  const estimatePrompt = ({ system, user }: Prompt): number =>
+    estimateRequest({ system, messages: [{ role: 'user', text: user }] });
+  const window = getEstimatedWindow(loop.agent, gauge);
+  if (window >= (prompt.window ?? loop.agent.contextWindow ?? Infinity) || estimatePrompt(prompt) < window / 2)
+    return undefined;
+  const fitted = loop.refit?.(window);
+  return fitted && estimatePrompt(fitted) < estimatePrompt(prompt) ? fitted : undefined;
+}
+
+/** Makes the next request shorter than the one that the server refused, or throws its refusal. */
+export async function recoverFromOverflow(
+  attempt: Attempt,
+  thread: Thread,
+  loop: AgentLoop,
+  request: ModelRequest,
+  overflow: ContextOverflow,
+): Promise<void> {
+  // The hand-off may have to wait for a budget, and the attempt that goes on must not overflow again to learn this.
+  thread.commitInBackground({ gauge: calibrateAfterOverflow(loop.agent, thread.gauge, request, overflow.window) });
+  if (thread.messages.some(({ role }) => role === 'assistant')) return handOff(attempt, thread, loop, request);
+  const prompt = findShorterPrompt(thread, loop);
+  if (prompt) return thread.commit({ prompt, reset: { keeps: thread.messages.length } });
+  // What is left is an earlier hand-off, which the window has since turned out to be too small for.
+  if (estimateMessages(thread.messages) > getEstimatedWindow(loop.agent, thread.gauge) / 4)
+    return handOff(attempt, thread, loop, request);
+  throw overflow;
+}

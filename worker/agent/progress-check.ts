@@ -1,0 +1,63 @@
+// A step's turns against those that its complexity leads one to expect.
+import { findJsonCandidates } from '../../core/parse/json-answer.ts';
+import { getField, tryParseJson } from '../../core/parse/json.ts';
+import { TURNS_EXPECTED } from '../../core/prompt/rules.ts';
+import { formatCount } from '../../core/text.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { resetContext } from './context-window.ts';
+import type { AgentLoop } from './loop.ts';
+import { countTurns, type Thread } from './thread.ts';
+
+const ASSESSED = 'assessed';
+const OVERRUN = 'overrun';
+const ASSESS_AT = 0.8;
+
+const QUESTION =
+  'First write one line of JSON that lists the number of each acceptance criterion that the record shows to be met ' +
+  'already, such as {"criteriaMet": [1, 3]} or {"criteriaMet": []}.';
+
+/** Does what is due before the next turn of the step's own conversation. Each thing is done once a step. */
+export async function checkProgress(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
+  const { complexity } = thread.prompt;
+  const { spec, work } = attempt.assignment.step;
+  if (complexity === undefined || work.kind !== 'agent') return;
+  const [turns, expected] = [countTurns(thread.history), TURNS_EXPECTED[complexity]];
+  if (turns >= ASSESS_AT * expected && work.acceptance.length > 0 && !thread.marks.has(ASSESSED)) {
+    await assessCriteria(attempt, thread, loop, work.acceptance.length);
+  }
+  if (turns >= 2 * expected && !thread.marks.has(OVERRUN)) {
+    const text = `Step "${spec.id}" has taken ${formatCount(turns, 'turn')}, twice the ${expected} expected of a ${complexity} task. Its work so far is checkpointed, and it goes on. If that is usual for it, raise its complexity or split it.`;
+    attempt.warn(text);
+    await thread.commit({ messages: [{ role: 'log', text }], marks: [OVERRUN] });
+  }
+}
+
+/** One request both counts the criteria and writes the hand-off, which is used only if too few are met. */
+async function assessCriteria(attempt: Attempt, thread: Thread, loop: AgentLoop, criteria: number): Promise<void> {
+  const handOffRequest = { name: 'progress check', messages: thread.messages, question: QUESTION };
+  const { isWrittenByModel: isWritten, writeHandOff } = await import('./hand-off.ts');
+  const text = await writeHandOff(attempt, thread, loop, handOffRequest);
+  const met = countCriteriaMet(text, criteria);
+  thread.stage({ marks: [ASSESSED] });
+  if (met === undefined || met >= criteria / 2 || !isWritten(text)) return thread.commit();
+  const why = `Most of the turns expected are used, with ${met} of ${criteria} acceptance criteria met`;
+  return resetContext(thread, loop, { why, text, keeps: 0 });
+}
+
+/** Undefined where the reply does not say so plainly. A reset loses detail, so it is never done on a guess. */
+function countCriteriaMet(reply: string, criteria: number): number | undefined {
+  const json = findJsonCandidates(reply).findLast(({ text }) => text.includes('criteriaMet'));
+  const listed = json && getField(tryParseJson(json.text), 'criteriaMet');
+  // Small models answer in words all the same.
+  const written = json ? Array.isArray(listed) && listed.join() : /criteria met\W*?:(.*)/i.exec(reply)?.[1];
+  if (typeof written !== 'string') return undefined;
+  const items = written.replaceAll(/[*_`#]|\.\s*$/g, '').trim();
+  if (/^none$/i.test(items) || (json && items === '')) return 0;
+  const ranges = items
+    .split(/,(?: and\b)?|;|\band\b/)
+    .map((item) => /^(\d+)(?:\s*(?:[-–—]|to|through)\s*(\d+))?$/.exec(item.trim()));
+  if (ranges.includes(null)) return undefined;
+  const isMet = (number: number): boolean =>
+    ranges.some((range) => number >= Number(range?.[1]) && number <= Number(range?.[2] ?? range?.[1]));
+  return Array.from({ length: criteria }, (_, at) => at + 1).filter(isMet).length;
+}

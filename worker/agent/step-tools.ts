@@ -1,0 +1,113 @@
+import type { McpServer } from '../../core/catalog/catalog.ts';
+import { skillDirName } from '../../core/catalog/skill-files.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import type { StepContext } from '../context/step-context.ts';
+import { resolveMcpTarget } from '../mcp/targets.ts';
+import type { McpTools } from '../mcp/tools.ts';
+import { createEditTool, createReadTool } from '../tools/files.ts';
+import { LongResults, READ_RESULT } from '../tools/long-results.ts';
+import { pageChars } from '../tools/page.ts';
+import { createShellTool } from '../tools/shell.ts';
+import { openStepEnvironment, type StepEnvironment } from '../tools/step-environment.ts';
+import { rejectMaskedInput, type Tool } from '../tools/tool.ts';
+
+/** The tools that are part of the conversation, and need no runner. */
+const CONVERSATION_TOOLS = ['ask', 'delegate'];
+
+/** What an agent works with, besides its skills. */
+export interface StepTools {
+  /** The tools to offer in the next turn, with results that suit this window. */
+  tools(contextWindow?: number): Tool[];
+  results: LongResults;
+  /** The ids of its tools and MCP servers, and the servers' own names for theirs. */
+  names: ReadonlySet<string>;
+  /** Absent where nothing runs commands or touches files. */
+  environment?: StepEnvironment;
+  close(): Promise<void>;
+}
+
+export async function openStepTools(context: StepContext, contextWindow?: number): Promise<StepTools> {
+  const { attempt } = context;
+  const { spec, work } = attempt.assignment.step;
+  const servers = spec.mcpProviders.map((id) => findMcpServer(context, id));
+  const runnerTools = spec.tools.filter((id) => !CONVERSATION_TOOLS.includes(id));
+  const needsRunner =
+    runnerTools.length > 0 ||
+    ('verify' in work && work.verify !== undefined) ||
+    servers.some(({ transport }) => transport.kind === 'stdio');
+  const environment = needsRunner ? await openStepEnvironment(context) : undefined;
+  try {
+    const results = new LongResults(pageChars(contextWindow), attempt.assignment.attempt);
+    const createBuiltInTools = (chars: number): Tool[] =>
+      environment ? runnerTools.map((id) => createBuiltInTool(id, { ...context, environment, results, chars })) : [];
+    let builtIn = createBuiltInTools(results.pageChars);
+    const mcp = servers.length > 0 ? await connectMcpServers(servers, context, environment, results) : undefined;
+    Object.assign(context.services, mcp?.services);
+    return {
+      tools(window) {
+        if (pageChars(window) !== results.pageChars) {
+          results.pageChars = pageChars(window);
+          builtIn = createBuiltInTools(results.pageChars);
+        }
+        return [...builtIn, ...(mcp?.tools ?? []), ...results.tools()];
+      },
+      results,
+      names: new Set([...spec.tools, ...spec.mcpProviders, ...(mcp?.ownNames ?? [])]),
+      environment,
+      async close() {
+        await mcp?.close();
+        environment?.runner.close();
+      },
+    };
+  } catch (error) {
+    environment?.runner.close();
+    throw error;
+  }
+}
+
+function findMcpServer({ attempt, catalog }: StepContext, id: string): McpServer {
+  const server = catalog.mcpServers.get(id);
+  if (server) return server;
+  const step = attempt.assignment.step.spec.id;
+  throw StepFailure.permanent(
+    'UnknownMcpServer',
+    `Step "${step}" names the MCP server "${id}", which its catalog lacks.`,
+  );
+}
+
+function createBuiltInTool(
+  id: string,
+  at: StepContext & { environment: StepEnvironment; results: LongResults; chars: number },
+): Tool {
+  const { attempt, environment } = at;
+  switch (id) {
+    case 'read':
+      return createReadTool(environment, at.chars);
+    case 'edit':
+      return rejectMaskedInput(createEditTool(environment, attempt), environment.mask);
+    case 'shell':
+      return rejectMaskedInput(
+        createShellTool(environment, at.results, environment.skills.map(skillDirName), attempt),
+        environment.mask,
+      );
+    default:
+      throw StepFailure.permanent(
+        'UnknownTool',
+        `There is no tool "${id}". The tools are read, edit, shell, ask and delegate.`,
+      );
+  }
+}
+
+async function connectMcpServers(
+  servers: readonly McpServer[],
+  context: StepContext,
+  sandbox: StepEnvironment | undefined,
+  results: LongResults,
+): Promise<McpTools> {
+  const { attempt, mask } = context;
+  const targets = servers.map((server) => resolveMcpTarget(server, { ...attempt.env, ...sandbox?.env }, context));
+  const reserved = [...attempt.assignment.step.spec.tools, 'read_skill', 'read_output', READ_RESULT];
+  const { openMcpTools } = await import('../mcp/tools.ts');
+  const mcp = await openMcpTools(targets, { attempt, mask, sandbox, results, reserved });
+  return { ...mcp, tools: mcp.tools.map((tool) => rejectMaskedInput(tool, mask)) };
+}

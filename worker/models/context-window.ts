@@ -1,0 +1,180 @@
+// Some servers, Ollama above all, cut a prompt that passes their context window and answer as if they had read it all.
+import { z } from 'zod';
+import { tryParseJson } from '../../core/parse/json.ts';
+import type { Cause } from '../../core/run/report.ts';
+import { formatCount } from '../../core/text.ts';
+import { readBodyChunks, readWholeBody, sendModelRequest } from './http.ts';
+import { ContextOverflow, type ModelRequest, type StreamedReply } from './model.ts';
+import type { ModelEndpoint } from './providers.ts';
+import { estimateMessages, estimateRequest } from './token-estimate.ts';
+
+export const PROMPT_MAY_BE_CUT = 'PromptMayBeCut';
+
+/** Half of the smallest default that Ollama has had. A shorter prompt is worth no question to the server. */
+const SHORT_TOKENS = 1024;
+/** A server's window is hardly ever smaller, so a lower count is no sign of a cut. */
+const MIN_WINDOW = 2000;
+const LOOKUP_TIMEOUT_MS = 5000;
+
+const tokens = z.int().positive();
+const loadedSchema = z.object({
+  models: z.array(
+    z.object({
+      name: z.string().optional(),
+      model: z.string().optional(),
+      context_length: tokens.optional().catch(undefined),
+    }),
+  ),
+});
+const shownSchema = z.object({
+  parameters: z.string().nullish(),
+  model_info: z.record(z.string(), z.unknown()).nullish(),
+});
+
+/** Learns a server's context window, and tells whether the server cut a prompt to fit it. */
+export class ContextWindowGuard {
+  /** As the server gave it. Until `#isConfirmed`, the real one may be smaller. */
+  size?: number;
+  readonly #endpoint: ModelEndpoint;
+  #isOllama: boolean;
+  #isConfirmed = false;
+  #hasLookedUp = false;
+
+  constructor(endpoint: ModelEndpoint) {
+    this.#endpoint = endpoint;
+    this.#isOllama = endpoint.provider === 'ollama';
+  }
+
+  /** Throws where the request is sure to be cut, so that it is never sent. */
+  async checkRequest(request: ModelRequest, signal: AbortSignal): Promise<void> {
+    if (!this.#isOllama) return;
+    const estimate = estimateRequest(request);
+    if (!this.#hasLookedUp && estimate > SHORT_TOKENS) {
+      this.#hasLookedUp = true;
+      await this.#readLoaded(signal);
+      if (!this.#isConfirmed) await this.#readShown(signal);
+    }
+    // Ollama drops the oldest messages whole, which no count shows. A single message may fit though its estimate does not.
+    const allowed = (this.size ?? Infinity) * (request.messages.length > 1 ? 1 : 2);
+    if (estimate > allowed) throw this.#overflow('would cut', estimate, this.size);
+  }
+
+  /** An overflow where the server has cut the prompt, and a cause for concern where it may have. */
+  async checkReply(
+    request: ModelRequest,
+    { counts, isOllama = false }: StreamedReply,
+    signal: AbortSignal,
+  ): Promise<ContextOverflow | Cause | undefined> {
+    this.#isOllama ||= isOllama;
+    const { input = 0, cacheRead = 0 } = counts;
+    // Some servers count what they had cached beside the prompt, and not as part of it.
+    const counted = cacheRead > input ? input + cacheRead : input;
+    if (!this.#isOllama && (counted < MIN_WINDOW || this.#endpoint.api === 'responses')) return undefined;
+    const suspected = inferWindow(counted);
+    const estimate = estimateRequest(request);
+    if (this.#isOllama && (estimate > SHORT_TOKENS || suspected !== undefined)) await this.#readLoaded(signal);
+
+    const window = this.#findTruncatedWindow(counted, estimate, suspected, request.messages.length > 1);
+    if (window !== undefined) return this.#overflow('cut', estimate, window);
+    const isRound = counted % 512 === 0 || (counted % 500 === 0 && counted >= MIN_WINDOW);
+    const isInDoubt = this.#isOllama
+      ? !this.#isConfirmed && isRound && estimate > Math.max(counted, 2 * SHORT_TOKENS)
+      : (counted === suspected && estimate > 1.2 * counted) || isUndercounted(request, estimate, input + cacheRead);
+    if (!isInDoubt) return undefined;
+    const evidence =
+      counted === 0
+        ? 'gave neither its context window nor a count for'
+        : `counted only ${formatCount(counted, 'token')} of`;
+    const message = `The server of model ${this.#endpoint.model} ${evidence} a prompt of about ${formatCount(estimate, 'token')}, so it may have cut it. Check the server's context size.`;
+    return { reason: PROMPT_MAY_BE_CUT, message };
+  }
+
+  /** The window that a prompt was cut to, if it was. The estimate errs high, by up to about half. */
+  #findTruncatedWindow(
+    counted: number,
+    estimate: number,
+    suspected: number | undefined,
+    hasHistory: boolean,
+  ): number | undefined {
+    if (!this.#isOllama) return estimate > 2 * counted ? suspected : undefined;
+    const { size = Infinity } = this;
+    const isHalved = Math.abs(counted - size / 2) <= 4 && estimate > 0.75 * size;
+    const isTooLong = estimate > size && (hasHistory || counted < estimate / 2);
+    const isFull = counted >= size - 1 && counted <= size + 4;
+    if (isFull || isHalved || (isTooLong && this.#isConfirmed)) return size;
+    if (this.#isConfirmed) return undefined;
+    if (suspected !== undefined && estimate > 0.8 * suspected) return suspected;
+    if (isTooLong) return size;
+    return counted >= MIN_WINDOW && estimate > 2.5 * counted ? counted : undefined;
+  }
+
+  #overflow(verb: string, estimate: number, window = 0): ContextOverflow {
+    const { model, baseUrl } = this.#endpoint;
+    const setting = this.#isOllama
+      ? "OLLAMA_CONTEXT_LENGTH on the server, or the model's num_ctx"
+      : "the server's context size";
+    return new ContextOverflow(
+      `Model ${model} at ${baseUrl} ${verb} a prompt of about ${formatCount(estimate, 'token')} to its context window of ${formatCount(window, 'token')}. Raise ${setting}, or shorten the step's input.`,
+      window,
+    );
+  }
+
+  /** Only a loaded model shows the window that the server chose for it. */
+  async #readLoaded(signal: AbortSignal): Promise<void> {
+    const withTag = (name = ''): string => (/:[^/]*$/.test(name) ? name : `${name}:latest`).toLowerCase();
+    const wanted = withTag(this.#endpoint.model);
+    const { models = [] } = loadedSchema.safeParse(await this.#lookUp('ps', undefined, signal)).data ?? {};
+    const size = models.find(
+      ({ name, model }) => withTag(name) === wanted || withTag(model) === wanted,
+    )?.context_length;
+    if (size !== undefined) [this.size, this.#isConfirmed] = [size, true];
+  }
+
+  /** The model's own setting and the length that it was trained for are both upper limits. */
+  async #readShown(signal: AbortSignal): Promise<void> {
+    const shown = shownSchema.safeParse(await this.#lookUp('show', { model: this.#endpoint.model }, signal)).data;
+    const set = Number(/^num_ctx\s+(\d+)/m.exec(shown?.parameters ?? '')?.[1]);
+    const trained = Object.entries(shown?.model_info ?? {}).find(([key]) => /^[\w-]+\.context_length$/.test(key))?.[1];
+    const sizes = [set, trained].flatMap((size) => tokens.safeParse(size).data ?? []);
+    if (sizes.length > 0) this.size = Math.min(...sizes);
+  }
+
+  /** Undefined where the server does not answer, as behind a proxy that forwards only `/v1`. */
+  async #lookUp(route: string, body: object | undefined, signal: AbortSignal): Promise<unknown> {
+    const { baseUrl, key } = this.#endpoint;
+    const request = new AbortController();
+    const abort = (): void => request.abort();
+    const timer = setTimeout(abort, LOOKUP_TIMEOUT_MS);
+    signal.addEventListener('abort', abort);
+    try {
+      const response = await sendModelRequest(this.#endpoint, {
+        url: `${baseUrl.replace(/\/v1$/, '')}/api/${route}`,
+        headers: key ? { authorization: `Bearer ${key}` } : {},
+        body: body && JSON.stringify(body),
+        signal: request.signal,
+      });
+      return tryParseJson(await readWholeBody(readBodyChunks(response)));
+    } catch {
+      return undefined;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', abort);
+    }
+  }
+}
+
+/** Whether no tokenizer explains so low a count, and nor does a server that counts only what is new since its last turn. */
+function isUndercounted({ system, messages }: ModelRequest, estimate: number, counted: number): boolean {
+  if (estimate <= 2.5 * counted) return false;
+  const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
+  if (lastReply >= 0 && counted < 1.5 * estimateMessages(messages.slice(lastReply))) return false;
+  // The estimate is at its highest for digits and for other scripts than Latin, and prose has four characters a token.
+  return system.length + JSON.stringify(messages).length > 6 * counted;
+}
+
+/** Windows are mostly powers of two. Ollama's runners cut a prompt to the window, to one less, or to half plus two. */
+function inferWindow(counted: number): number | undefined {
+  const power = 2 ** Math.round(Math.log2(counted));
+  const window = counted === power + 2 ? 2 * power : power;
+  return window < MIN_WINDOW || counted < power - 1 || counted > power + 2 ? undefined : window;
+}

@@ -1,0 +1,234 @@
+import { getField, tryParseJson } from '../../core/parse/json.ts';
+import { truncate } from '../../core/text.ts';
+import type { ModelRequest, OptionalFeature } from './model.ts';
+import { WHERE_TO_SET, type ModelEndpoint } from './providers.ts';
+
+/** What went wrong with one request, whichever client made it. Its texts may hold the key. */
+export type ServerError =
+  /** `body` is all that was sent, `said` its message. An error `inStream` has a `status` only where it names one. */
+  | {
+      kind: 'answered';
+      status?: number;
+      message: string;
+      body: string;
+      headers: Record<string, string>;
+      inStream?: true;
+    }
+  | { kind: 'unreachable'; code: string; message: string }
+  | { kind: 'nonsense'; message: string }
+  /** `stale` is a kept connection that ended with no response, most likely since the server had just closed it. */
+  | { kind: 'cut'; stale?: boolean }
+  | { kind: 'silent' };
+
+/** A request that gave no whole reply. */
+export class ModelRequestError extends Error {
+  readonly error: ServerError;
+
+  constructor(error: ServerError) {
+    super(`request failed: ${error.kind}`);
+    this.error = error;
+  }
+}
+
+/** A proxy's word for a server that it did reach, and which may have finished the reply. */
+const GATEWAY_STATUSES: ReadonlySet<number | undefined> = new Set([502, 504, 520, 524]);
+
+/** Whether the request is known to have cost nothing. */
+export function isUnbilled(error: ServerError): boolean {
+  if (error.kind === 'answered') return !error.inStream && !GATEWAY_STATUSES.has(error.status);
+  return error.kind === 'unreachable';
+}
+
+export function toResponseError(status: number, sent: string, headers: Record<string, string>): ServerError {
+  const body = withoutEcho(sent);
+  return { kind: 'answered', status, message: findErrorMessage(body), body, headers };
+}
+
+/** An error that came as an event of a stream. */
+export function toStreamError(value: unknown): ServerError {
+  const body = JSON.stringify(value) ?? '';
+  const code = Number(getField(value, 'code'));
+  const status = code >= 400 && code < 600 ? code : undefined;
+  return { kind: 'answered', status, message: findErrorMessage(body), body, headers: {}, inStream: true };
+}
+
+/** Python servers quote the request in a validation error. The prompt's words must not pass for the server's. */
+function withoutEcho(body: string): string {
+  return JSON.stringify(tryParseJson(body), (name, value: unknown) => (name === 'input' ? undefined : value)) ?? body;
+}
+
+/** The message in an error's body. Servers nest it in many ways. */
+function findErrorMessage(body: string): string {
+  const find = (value: unknown): string | undefined => {
+    if (typeof value === 'string') return value;
+    const inner = ['error', 'message', 'detail', 'response', '0'].map((name) => getField(value, name));
+    return inner.filter(Boolean).map(find).find(Boolean);
+  };
+  return find(tryParseJson(body)) ?? body;
+}
+
+/** What an error means for the step. */
+export interface ModelErrorDiagnosis {
+  reason: string;
+  /** What the server did, to follow the model's name and address. */
+  what: string;
+  advice: string;
+  /** How many requests may end so before the attempt fails. Absent where no second one could end otherwise. */
+  tries?: number;
+}
+
+type ErrorResponse = Extract<ServerError, { kind: 'answered' }>;
+
+const QUOTA = /insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|insufficient (balance|credits)/i;
+const BAD_KEY = /invalid_api_key|authentication_error|api[ _]key[ _](not[ _]valid|invalid)/i;
+const NO_MODEL =
+  /model_not_(found|supported)|(unknown|invalid|no such) model|\bmodel\b[^\n]{0,120}(not found|not exist|not a valid)|not a valid model/i;
+
+export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint): ModelErrorDiagnosis {
+  const checkUrl = `Check ${endpoint.urlSetting}`;
+  switch (error.kind) {
+    case 'answered':
+      return diagnoseResponse(error, endpoint);
+    case 'unreachable': {
+      const what = `could not be reached${quote(error.message, endpoint)}`;
+      if (/CERT|SSL|TLS|SIGNATURE|EPROTO/.test(error.code)) {
+        const advice = `${checkUrl}, and whether it is http or https. For a private CA, set NODE_EXTRA_CA_CERTS.`;
+        return { reason: 'ModelUnreachable', what, advice };
+      }
+      const inPod = /\/\/(localhost|127\.|\[::1\])/.test(endpoint.baseUrl)
+        ? " In a pod, this address is the pod's own."
+        : '';
+      return {
+        reason: 'ModelUnreachable',
+        what,
+        advice: `${checkUrl}, and that the server is running.${inPod}`,
+        tries: 3,
+      };
+    }
+    case 'nonsense': {
+      const what = `sent something that is no model's reply${quote(error.message, endpoint)}`;
+      return { reason: 'InvalidReply', what, advice: `${checkUrl}.`, tries: 3 };
+    }
+    case 'cut': {
+      const advice = "See the server's log, and the time-outs of any proxy before it.";
+      return { reason: 'StreamCut', what: 'ended its stream before the reply was complete', advice, tries: 4 };
+    }
+    case 'silent': {
+      const advice = "See the server's log and load. For a model that thinks long, raise the step's stallTimeout.";
+      return { reason: 'ModelTimeout', what: 'fell silent', advice, tries: 2 };
+    }
+  }
+}
+
+function diagnoseResponse(answer: ErrorResponse, endpoint: ModelEndpoint): ModelErrorDiagnosis {
+  const { status, body, headers } = answer;
+  const what = `answered ${status ?? 'with an error'}${quote(answer.message, endpoint)}`;
+  const agent = `agent "${endpoint.agent}"`;
+  const diagnosis = (reason: string, advice: string, tries?: number): ModelErrorDiagnosis => ({
+    reason,
+    what,
+    advice,
+    tries,
+  });
+
+  if (status === 402 || QUOTA.test(body))
+    return diagnosis('QuotaExhausted', "Add credit, or raise the account's quota.");
+  if (status === 429 || (status === undefined && /rate.?limit/i.test(body))) {
+    return diagnosis('RateLimited', "Lower the Workflow's parallelism, or raise the account's rate limit.", 8);
+  }
+  if (status === 401 || BAD_KEY.test(body)) return diagnosis('Unauthorized', keyAdvice(endpoint));
+  if (status === 403) return diagnosis('Forbidden', `The key may not use this model or server. ${keyAdvice(endpoint)}`);
+  if (status === 413 || reportsOverflow(body)) {
+    const advice = `Set contextWindow of ${agent}, which caps skill text; shorten the step's input; or choose a larger model.`;
+    return diagnosis('ContextOverflow', advice);
+  }
+  const isTransient = status === undefined || status === 408 || status === 409 || (status >= 500 && status !== 501);
+  if ((status === 404 && /\bmodel\b/i.test(answer.message)) || (NO_MODEL.test(body) && (!isTransient || !status))) {
+    return diagnosis('UnknownModel', `Check the model of ${agent} against those that the server has.`);
+  }
+  if (isTransient) return diagnosis('ModelUnavailable', "See the server's log or its provider's status.", 6);
+  if (status < 400) {
+    const target = quote(headers.location?.replace(/\?.*/, '') ?? '', endpoint);
+    return {
+      reason: 'WrongBaseUrl',
+      what: `redirects${target}`,
+      advice: `Give ${endpoint.urlSetting} the new address.`,
+    };
+  }
+  if (status === 404 || status === 405) {
+    const path = endpoint.api === 'anthropic' ? '/messages' : '/chat/completions';
+    return diagnosis('WrongBaseUrl', `Check ${endpoint.urlSetting}. An address that ends in ${path} is used as it is.`);
+  }
+  return diagnosis(
+    'RequestRejected',
+    `Check the settings of ${agent}, and that its model supports what the step uses.`,
+  );
+}
+
+function keyAdvice({ key, keyVariable, agent }: ModelEndpoint): string {
+  if (!keyVariable) return `No key was sent. Name its variable with apiKeyEnv of agent "${agent}".`;
+  return `${key ? 'Check' : 'No key was sent. Set'} ${keyVariable} ${WHERE_TO_SET}.`;
+}
+
+/** A server's words for a message: one short line with no secret in it. */
+function quote(words: string, { key, query }: ModelEndpoint): string {
+  const secrets = [key ?? '', ...new URLSearchParams(query).values()].filter(Boolean);
+  const forms = secrets.flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]);
+  const line = forms.reduce(hideSecret, words).replaceAll(/[\s\p{Cc}]+/gu, ' ');
+  return line.trim() === '' ? '' : ` (${truncate(line.trim(), 400)})`;
+}
+
+/** A stand-in key such as `x` is hidden only as a word of its own, or nothing would be left to read. */
+function hideSecret(text: string, secret: string): string {
+  if (/^\w{1,7}$/.test(secret)) return text.replaceAll(new RegExp(`\\b${secret}\\b`, 'g'), '***');
+  return text.replaceAll(secret, '***');
+}
+
+const OVERFLOW =
+  /context[ _](length|size|window|limit)|maximum context|prompt is too long|input is too long|maximum (model|prompt) length|input token count.*exceeds|tokens \+ .max_new_tokens|request_too_large/i;
+
+/** Where servers name their window: llama.cpp, OpenAI and vLLM, Anthropic, Gemini, and Text Generation Inference. */
+const WINDOW_SIZE_PATTERNS = [
+  /"n_ctx":\s*(\d+)/,
+  /(?:maximum (?:context|model|prompt) length|context (?:size|length|window)) (?:is only |is |of |\()(\d+)/i,
+  /> (\d+) maximum|context limit: \d+ \+ \d+ > (\d+)/i,
+  /number of tokens allowed \(?(\d+)/i,
+  /max_new_tokens. must be <= (\d+)/,
+];
+
+/** Whether an error's body says that the request passes the model's context window. */
+function reportsOverflow(body: string): boolean {
+  return OVERFLOW.test(body);
+}
+
+/** The size of the window in tokens, where an overflow's body has it. */
+export function findWindowSize(body: string): number | undefined {
+  const sizes = WINDOW_SIZE_PATTERNS.flatMap((pattern) => pattern.exec(body)?.slice(1) ?? []);
+  return sizes.map(Number).find((size) => size > 0);
+}
+
+const NO_STREAMING =
+  /\bstream(ing)?\b.{0,40}(not (yet )?(support|implement)|unsupported)|(not support|unsupported).{0,40}\bstream(ing)?\b/i;
+
+/** What the server may have objected to, likeliest first. Few name the schema when it is that. */
+export function findRefusedFeatures(
+  error: ServerError,
+  { reason }: ModelErrorDiagnosis,
+  request: ModelRequest,
+): OptionalFeature[] {
+  if (error.kind !== 'answered' || !['RequestRejected', 'ModelUnavailable'].includes(reason)) return [];
+  const rejected = reason === 'RequestRejected';
+  const features: OptionalFeature[] = [];
+  if (rejected && /stream_options|include_usage/.test(error.body)) features.push('stream_options');
+  if (rejected && NO_STREAMING.test(error.body)) features.push('stream');
+  if (rejected && /max_tokens.*\buse\W+max_completion_tokens/is.test(error.body)) features.push('max_tokens');
+  if (request.jsonSchema && (rejected || /response_format|schema|grammar/i.test(error.body))) features.push('schema');
+  return features;
+}
+
+/** The same request for a server that can't enforce a schema. */
+export function withSchemaInPrompt({ jsonSchema, ...request }: ModelRequest): ModelRequest {
+  if (!jsonSchema) return request;
+  const rule = `Answer with one JSON value that fits this JSON Schema, and nothing else:\n${JSON.stringify(jsonSchema)}`;
+  return { ...request, system: [request.system, rule].filter(Boolean).join('\n\n') };
+}

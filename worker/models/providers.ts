@@ -1,0 +1,202 @@
+import type { Agent as Connections } from 'node:http';
+import { isIPv6 } from 'node:net';
+import { resolveModelName, resolveProvider, type Agent, type AgentType } from '../../core/catalog/agent.ts';
+import { sha256Hex } from '../../core/digest.ts';
+import { getFirstEnv, type Environment } from '../../core/environment.ts';
+import { stripUrlCredentials } from '../../core/run/services.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+
+/** Where an agent's model is, and how to speak to it. */
+export interface ModelEndpoint {
+  /** The agent's id. */
+  agent: string;
+  provider: string;
+  api: 'chat' | 'responses' | 'anthropic';
+  model: string;
+  /** With no query and no slash at the end, and fit to be shown. */
+  baseUrl: string;
+  /** Added to every request. It may hold a secret. */
+  query: string;
+  /** What sets the address, for messages: a variable or the agent's field. */
+  urlSetting: string;
+  key?: string;
+  /** What holds the key, or would hold it. */
+  keyVariable?: string;
+  /** In place of the process's own pool. */
+  connections?: Connections;
+}
+
+interface Provider {
+  urlStyle: UrlStyle;
+  urlVariables: string[];
+  defaultUrl?: string;
+  keyVariables: string[];
+  needsKey: 'always' | 'at the default URL' | 'never';
+}
+
+type ProviderType = Exclude<AgentType, 'crewai' | 'echo' | 'command'>;
+
+const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
+  openai: {
+    urlStyle: 'chat',
+    urlVariables: ['OPENAI_BASE_URL', 'OPENAI_API_BASE'],
+    defaultUrl: 'https://api.openai.com',
+    keyVariables: ['OPENAI_API_KEY'],
+    needsKey: 'at the default URL',
+  },
+  anthropic: {
+    urlStyle: 'anthropic',
+    urlVariables: ['ANTHROPIC_BASE_URL', 'ANTHROPIC_API_URL'],
+    defaultUrl: 'https://api.anthropic.com',
+    keyVariables: ['ANTHROPIC_API_KEY'],
+    needsKey: 'always',
+  },
+  ollama: {
+    urlStyle: 'ollama',
+    urlVariables: ['OLLAMA_HOST'],
+    defaultUrl: '127.0.0.1',
+    keyVariables: [],
+    needsKey: 'never',
+  },
+  huggingface: {
+    urlStyle: 'chat',
+    urlVariables: ['HUGGINGFACE_API_BASE'],
+    defaultUrl: 'https://router.huggingface.co',
+    keyVariables: ['HF_TOKEN', 'HUGGINGFACE_API_KEY'],
+    needsKey: 'always',
+  },
+  vllm: { urlStyle: 'chat', urlVariables: ['VLLM_BASE_URL'], keyVariables: ['VLLM_API_KEY'], needsKey: 'never' },
+  jetstream: {
+    urlStyle: 'chat',
+    urlVariables: ['JETSTREAM_BASE_URL'],
+    keyVariables: ['JETSTREAM_API_KEY'],
+    needsKey: 'never',
+  },
+};
+
+/** The variables that hold a key for some type of agent. */
+export const PROVIDER_KEY_VARIABLES: readonly string[] = Object.values(PROVIDERS).flatMap(
+  ({ keyVariables }) => keyVariables,
+);
+
+export const WHERE_TO_SET = "in the shell for a local run, or in the Secret skillwave-env of the Workflow's namespace";
+
+/** Dials nothing. It throws a lasting StepFailure where an address or a key is missing or malformed. */
+export function resolveEndpoint(agent: Agent, env: Environment): ModelEndpoint {
+  const type = resolveProvider(agent);
+  if (type === 'echo' || type === 'command') throw new Error(`An agent of type ${type} has no endpoint.`);
+  const provider = PROVIDERS[type];
+  const { url, setting, isDefault } = findUrl(agent, provider, env);
+  const needsKey = provider.needsKey === 'always' || (provider.needsKey === 'at the default URL' && isDefault);
+  return {
+    agent: agent.id,
+    provider: type,
+    api: type === 'anthropic' ? 'anthropic' : type === 'openai' && isDefault ? 'responses' : 'chat',
+    model: resolveModelName(agent),
+    baseUrl: url.origin + url.pathname.replace(/\/$/, ''),
+    query: url.search,
+    urlSetting: setting,
+    ...(agent.apiKeyEnv
+      ? findKey(agent, [agent.apiKeyEnv], true, env)
+      : findKey(agent, provider.keyVariables, needsKey, env)),
+  };
+}
+
+function findUrl(
+  agent: Agent,
+  provider: Provider,
+  env: Environment,
+): { url: URL; setting: string; isDefault: boolean } {
+  const { urlStyle, urlVariables, defaultUrl } = provider;
+  const own = urlStyle === 'ollama' && agent.baseUrl === 'workflow' ? undefined : agent.baseUrl?.trim();
+  const given = own || getFirstEnv(env, ...urlVariables);
+  const variable = urlVariables.find((name) => getFirstEnv(env, name)) ?? urlVariables[0];
+  const setting = own || variable === undefined ? "the agent's baseUrl" : variable;
+  const input = given ?? defaultUrl;
+  if (input === undefined) {
+    const advice = `Give the agent a baseUrl, or set ${setting} ${WHERE_TO_SET}.`;
+    throw StepFailure.permanent('MissingBaseUrl', `Agent "${agent.id}" has no server to call. ${advice}`);
+  }
+  // The value is not quoted: a key pasted into the wrong variable would show.
+  const url = parseBaseUrl(input, urlStyle);
+  const invalid = (why: string): StepFailure =>
+    StepFailure.permanent('InvalidBaseUrl', `Agent "${agent.id}" can't use ${setting}: ${why}`);
+  if (!url) throw invalid('it is not an HTTP address. Write it like http://localhost:8000/v1.');
+  if (url.username || url.password) {
+    throw invalid('it holds a user name or a password. Take them out, and name a key with apiKeyEnv.');
+  }
+  return { url, setting, isDefault: given === undefined };
+}
+
+function findKey(
+  agent: Agent,
+  variables: string[],
+  needed: boolean,
+  env: Environment,
+): Pick<ModelEndpoint, 'key' | 'keyVariable'> {
+  const keyVariable = variables.find((name) => Object.hasOwn(env, name) && getFirstEnv(env, name));
+  const key = keyVariable && getFirstEnv(env, keyVariable);
+  if (!key) {
+    if (!needed) return { keyVariable: variables[0] };
+    const advice = `Set ${variables.join(' or ')} ${WHERE_TO_SET}.`;
+    throw StepFailure.permanent('MissingKey', `Agent "${agent.id}" has no API key. ${advice}`);
+  }
+  if (/[^ -~]/.test(key)) {
+    const why = 'it holds a line break or a character outside ASCII, which no key has';
+    throw StepFailure.permanent('InvalidKey', `Agent "${agent.id}" can't use ${keyVariable}: ${why}. Set it again.`);
+  }
+  return { key, keyVariable };
+}
+
+type UrlStyle = 'chat' | 'anthropic' | 'ollama';
+
+const OLLAMA_PORT = 11434;
+
+/**
+ * The address to which an API's own path is added, from a base URL as people write it. The query is kept.
+ * Undefined where the text is no HTTP address.
+ */
+function parseBaseUrl(input: string, style: UrlStyle): URL | undefined {
+  const text = /^[a-z][\w+.-]*:\/\//i.test(input) ? input : withScheme(input, style);
+  if (!URL.canParse(text)) return undefined;
+  const url = new URL(text);
+  if (!['http:', 'https:'].includes(url.protocol)) return undefined;
+  // What a server listens on is often pasted as where to find it.
+  if (url.hostname === '0.0.0.0') url.hostname = '127.0.0.1';
+  if (url.hostname === '[::]') url.hostname = '[::1]';
+  url.pathname = basePath(url.pathname.replace(/\/+$/, ''), style);
+  url.hash = '';
+  return url;
+}
+
+function withScheme(input: string, style: UrlStyle): string {
+  const [authority = '', ...path] = input.split('/');
+  const host = isIPv6(authority) ? `[${authority}]` : authority.replace(/^(?=:)/, '127.0.0.1');
+  if (host === '') return '';
+  const hasPort = /:\d+$/.test(host);
+  if (style === 'ollama') return [`http://${host}${hasPort ? '' : `:${OLLAMA_PORT}`}`, ...path].join('/');
+  // A key goes out in the clear only to what looks like a local server. Ports such as 8443 are TLS by custom.
+  const isLocal = /^(localhost|127\.[\d.]+|\[::1\]|[\w-]+)(:\d+)?$/.test(host) || (hasPort && !host.endsWith('443'));
+  return [`${isLocal ? 'http' : 'https'}://${host}`, ...path].join('/');
+}
+
+function basePath(path: string, style: UrlStyle): string {
+  const pasted = style === 'anthropic' ? /\/messages$/ : /\/chat\/completions$/;
+  if (pasted.test(path)) return path.replace(pasted, '');
+  // Anthropic's clients add /v1 to any prefix. OpenAI's add nothing, so a version anywhere in the path is the version.
+  const versioned = style === 'chat' ? /\/v\d+\w*(\/|$)/ : /\/v1$/;
+  if (versioned.test(path)) return path;
+  return `${style === 'ollama' ? path.replace(/\/api(\/chat|\/generate)?$/, '') : path}/v1`;
+}
+
+/** A digest of what decides which model answers for the agent. Undefined where it has no server, or can't be used. */
+export function digestModelIdentity(agent: Agent, env: Environment): string | undefined {
+  if (agent.type === 'echo' || agent.command !== undefined) return undefined;
+  try {
+    const { baseUrl, query, model } = resolveEndpoint(agent, env);
+    return sha256Hex(JSON.stringify([stripUrlCredentials(baseUrl + query), model]));
+  } catch (error) {
+    if (error instanceof StepFailure) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,275 @@
+import type { Agent } from '../../core/catalog/agent.ts';
+import { systemClock } from '../../core/clock.ts';
+import { checkpointInBackground, StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { ContextWindowGuard } from './context-window.ts';
+import {
+  diagnoseModelError,
+  findRefusedFeatures,
+  findWindowSize,
+  isUnbilled,
+  ModelRequestError,
+  withSchemaInPrompt,
+  type ModelErrorDiagnosis,
+  type ServerError,
+} from './errors.ts';
+import { defaultRetryPolicy, MAX_RETRY_AFTER_MS, parseRetryAfterMs, retryDelayMs, type RetryPolicy } from './http.ts';
+import {
+  ContextOverflow,
+  type ApiRequest,
+  type Model,
+  type ModelApi,
+  type ModelApiFactory,
+  type ModelReply,
+  type ModelRequest,
+  type OptionalFeature,
+  type StreamedReply,
+  type StreamListener,
+  type TokenCounts,
+} from './model.ts';
+import type { ModelEndpoint } from './providers.ts';
+import { acceptReply, restoreReasoning } from './reply.ts';
+import { UsageMeter } from './usage.ts';
+
+/** A request that gave no reply, and what that means. */
+interface FailedRequest extends ModelErrorDiagnosis {
+  error: ServerError;
+}
+
+/** A model behind an HTTP API. */
+export class RemoteModel implements Model {
+  readonly name: string;
+  readonly #agent: Agent;
+  readonly #endpoint: ModelEndpoint;
+  readonly #api: ModelApi;
+  readonly #retryPolicy: RetryPolicy;
+  readonly #meter: UsageMeter;
+  readonly #window: ContextWindowGuard;
+  readonly #refused = new Set<OptionalFeature>();
+
+  constructor(
+    agent: Agent,
+    endpoint: ModelEndpoint,
+    createApi: ModelApiFactory,
+    retryPolicy: Partial<RetryPolicy> = {},
+  ) {
+    this.name = endpoint.model;
+    this.#agent = agent;
+    this.#endpoint = endpoint;
+    this.#api = createApi(endpoint);
+    this.#retryPolicy = { ...defaultRetryPolicy, ...retryPolicy };
+    this.#meter = new UsageMeter(agent, endpoint);
+    this.#window = new ContextWindowGuard(endpoint);
+  }
+
+  async call(request: ModelRequest, attempt: Attempt): Promise<ModelReply> {
+    // A model with a fallback gives way before its step would count as stalled. Any other waits for the nudge.
+    const idleTimeout = new IdleTimeout(this.#agent.fallback ? attempt.assignment.step.stallTimeoutMs / 2 : Infinity);
+    await this.#window.checkRequest(request, attempt.signal);
+    const reasons: string[] = [];
+    for (;;) {
+      const outcome = await this.#requestOnce(request, attempt, idleTimeout);
+      if ('parts' in outcome) return outcome;
+      const feature = findRefusedFeatures(outcome.error, outcome, request).find((one) => !this.#refused.has(one));
+      if (feature) {
+        this.#refused.add(feature);
+        continue;
+      }
+      reasons.push(outcome.reason);
+      await this.#backOff(outcome, reasons.filter((reason) => reason === outcome.reason).length, attempt, idleTimeout);
+    }
+  }
+
+  /** One request, under a permit of its own. */
+  async #requestOnce(
+    request: ModelRequest,
+    attempt: Attempt,
+    idleTimeout: IdleTimeout,
+  ): Promise<ModelReply | FailedRequest> {
+    const unenforced = request.jsonSchema !== undefined && this.#refused.has('schema');
+    const apiRequest: ApiRequest = {
+      ...(unenforced ? withSchemaInPrompt(request) : request),
+      messages: request.messages.map(restoreReasoning),
+      temperature: this.#agent.temperature,
+      maxOutputTokens: this.#meter.outputCap(attempt),
+      refused: this.#refused,
+    };
+    const estimate = this.#meter.estimate(apiRequest);
+    attempt.signal.throwIfAborted();
+    const permit = await attempt.requestPermit(estimate.call);
+    if (attempt.signal.aborted) permit.refund();
+    attempt.signal.throwIfAborted();
+
+    const recordTiming = this.#startTimer(attempt);
+    try {
+      const streamed = await this.#stream(apiRequest, attempt, idleTimeout);
+      for (const warning of streamed.warnings) attempt.warn(`Model ${this.name}: ${warning}`);
+      if (unenforced) {
+        attempt.warn(
+          `The server of model ${this.name} refused a JSON Schema for the reply, so the prompt asked for it.`,
+        );
+      }
+      const usage = this.#meter.recordUsage(streamed, estimate, attempt);
+      const prompt = await this.#window.checkReply(request, streamed, attempt.signal);
+      const cap = streamed.cap ?? apiRequest.maxOutputTokens;
+      const reply = acceptReply(
+        streamed,
+        { agent: this.#agent, usage, cap, window: this.#window.size, prompt },
+        attempt,
+      );
+      recordTiming();
+      return reply;
+    } catch (thrown) {
+      if (thrown instanceof StepFailure) recordTiming(thrown.failure.reason);
+      if (!(thrown instanceof ModelRequestError)) throw thrown;
+      const failure = { ...diagnoseModelError(thrown.error, this.#endpoint), error: thrown.error };
+      if (isUnbilled(failure.error)) permit.refund();
+      recordTiming(failure.reason);
+      return failure;
+    }
+  }
+
+  /** A reply that breaks off was paid for all the same. It is counted, with an unknown cost. */
+  async #stream(apiRequest: ApiRequest, attempt: Attempt, idleTimeout: IdleTimeout): Promise<StreamedReply> {
+    const seen: { counts: TokenCounts; hasContent: boolean } = { counts: {}, hasContent: false };
+    try {
+      return await runAbortable(
+        (listener) =>
+          this.#api(apiRequest, {
+            signal: listener.signal,
+            onContent() {
+              seen.hasContent = true;
+              listener.onContent();
+            },
+            onCounts: (counts) => void (seen.counts = counts),
+          }),
+        `model ${this.name}`,
+        attempt,
+        idleTimeout,
+      );
+    } catch (error) {
+      // Messages opens every stream with a count of one.
+      const wasAnswered = seen.hasContent || (seen.counts.output ?? 0) > 1;
+      if (wasAnswered && !attempt.signal.aborted) {
+        checkpointInBackground(attempt, { messages: [] }, this.#meter.price(seen.counts, true));
+      }
+      throw error;
+    }
+  }
+
+  /** What to call when a request that starts now has ended. */
+  #startTimer(attempt: Attempt): (error?: string) => void {
+    const [startedAt, start] = [Date.now(), performance.now()];
+    const { provider } = this.#endpoint;
+    return (error) =>
+      attempt.recordCall({ kind: 'model', name: this.name, provider, startedAt, ms: performance.now() - start, error });
+  }
+
+  /** Waits until the next request is due, or throws where there is to be none. `failed` counts this reason alone. */
+  async #backOff(failure: FailedRequest, failed: number, attempt: Attempt, idleTimeout: IdleTimeout): Promise<void> {
+    const { error, reason, what, advice, tries } = failure;
+    const happened = `Model ${this.name} at ${this.#endpoint.baseUrl} ${what}`;
+    if (reason === 'ContextOverflow' && error.kind === 'answered') {
+      throw new ContextOverflow(`${happened}. ${advice}`, findWindowSize(error.body));
+    }
+    if (tries === undefined) throw StepFailure.permanent(reason, `${happened}. ${advice}`);
+
+    const retryAfterMs = error.kind === 'answered' ? parseRetryAfterMs(error.headers, Date.now()) : undefined;
+    if (retryAfterMs !== undefined && retryAfterMs > MAX_RETRY_AFTER_MS) {
+      const wait = `${Math.ceil(retryAfterMs / 60_000)} minutes`;
+      throw StepFailure.permanent(reason, `${happened}, and asks for a wait of ${wait}. Retry the run after that.`);
+    }
+    // llama-server, for one, closes a connection after each stream without saying so. That is no fault to wait out.
+    const isStale = error.kind === 'cut' && error.stale && failed === 1;
+    if (isStale && !attempt.assignment.budgeted) return;
+    const ms = isStale ? 0 : retryDelayMs(failed, retryAfterMs, this.#retryPolicy.random());
+    const isLast = failed >= tries || !idleTimeout.trySpend(ms);
+    // A wait that was asked for is kept after the last request too, where the next attempt would ask at once.
+    if (!isLast || (retryAfterMs !== undefined && !this.#agent.fallback)) {
+      attempt.setActivity(
+        `waiting ${(ms / 1000).toFixed(1)}s for model ${this.name}: ${reason}, try ${failed} of ${tries}`,
+      );
+      const wait = this.#retryPolicy.sleep(ms, attempt.signal);
+      await (retryAfterMs === undefined ? wait : attempt.withoutStallTimeout(wait));
+    }
+    if (isLast) {
+      throw StepFailure.retryable(
+        reason,
+        `${happened}${failed > 1 ? `, on the last of ${failed} tries` : ''}. ${advice}`,
+      );
+    }
+    if (error.kind === 'cut' || error.kind === 'silent') {
+      const budget = attempt.assignment.budgeted ? ', and the budget is charged the most that it could cost' : '';
+      attempt.warn(`${happened}, and was asked again. The cost of the lost reply is unknown${budget}.`);
+    }
+  }
+}
+
+/** Makes one request. It hangs up when the attempt ends, on a nudge, and when patience is spent. */
+async function runAbortable(
+  request: (listener: StreamListener) => Promise<StreamedReply>,
+  activity: string,
+  attempt: Attempt,
+  idleTimeout: IdleTimeout,
+): Promise<StreamedReply> {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  attempt.signal.addEventListener('abort', abort);
+  const ignoreNudges = attempt.onStall(abort);
+  const idle = idleTimeout.watch(abort);
+  const onContent = (): void => {
+    idle.reset();
+    attempt.progress(activity);
+  };
+  attempt.setActivity(activity);
+  try {
+    return await request({ signal: controller.signal, onContent });
+  } catch (error) {
+    attempt.signal.throwIfAborted();
+    if (controller.signal.aborted) throw new ModelRequestError({ kind: 'silent' });
+    abort();
+    throw error;
+  } finally {
+    idle.stop();
+    ignoreNudges();
+    attempt.signal.removeEventListener('abort', abort);
+  }
+}
+
+/** How much longer a model may go without content, over all the tries of one call. Only the time that it is given counts. */
+class IdleTimeout {
+  readonly #fullMs: number;
+  #leftMs: number;
+
+  constructor(ms: number) {
+    this.#fullMs = this.#leftMs = ms;
+  }
+
+  /** Takes a wait off what is left, if there will be time for a request after it. */
+  trySpend(ms: number): boolean {
+    if (ms >= this.#leftMs) return false;
+    this.#leftMs -= ms;
+    return true;
+  }
+
+  /** Counts a request's silence until `stop`. Content renews all the patience. */
+  watch(onTimeout: () => void): { reset(): void; stop(): void } {
+    let since = performance.now();
+    const left = (): number => this.#leftMs - (performance.now() - since);
+    let cancel = (): void => {};
+    const check = (): void => {
+      if (left() <= 0) onTimeout();
+      else cancel = systemClock.after(left(), check);
+    };
+    if (this.#fullMs < Infinity) cancel = systemClock.after(this.#leftMs, check);
+    return {
+      reset: () => {
+        since = performance.now();
+        this.#leftMs = this.#fullMs;
+      },
+      stop: () => {
+        cancel();
+        this.#leftMs = left();
+      },
+    };
+  }
+}

@@ -1,0 +1,253 @@
+import { sleep, type Clock } from '../../core/clock.ts';
+import type { Environment } from '../../core/environment.ts';
+import { formatBytes, KiB } from '../../core/limits.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
+import {
+  buildTimeoutCause,
+  STALLED,
+  type Cause,
+  type PlannedCall,
+  type StepProblem,
+  type StepStats,
+  type TimedCall,
+} from '../../core/run/report.ts';
+import type { Checkpoint, ModelUsage } from '../../core/run/transcript.ts';
+import type { Note, Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import { MAX_REPORT_BYTES } from '../../proto/transport.ts';
+import { StepFailure, StepPause, type Attempt, type ModelCallPermit, type StepResult } from '../attempt/attempt.ts';
+import { ReportOutbox } from './outbox.ts';
+import type { WorkerSessionOptions } from './session.ts';
+import { StallWatchdog } from './watchdog.ts';
+
+export interface AttemptRunnerOptions {
+  assignment: Assignment;
+  env: Environment;
+  clock: Clock;
+  isSuspended: () => boolean;
+  progress(activity: string): void;
+}
+
+type Body = NonNullable<Report['body']>;
+
+/** Leaves room for a report's other fields. */
+const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
+
+/**
+ * A prompt costs nothing to make again, and nobody can read an activity that ends sooner. Both wait this long, so that
+ * they neither slow the first request nor hold up a quick result.
+ */
+const SEND_DELAY_MS = 100;
+
+/** One reason for all, as making an error for each attempt takes 4% of a shared worker's time. */
+const ATTEMPT_ENDED = new Error('the attempt is over');
+
+/** One attempt in a worker: it does the work, and reports each checkpoint and then the outcome. */
+export class AttemptRunner {
+  readonly outbox = new ReportOutbox();
+  readonly #options: AttemptRunnerOptions;
+  readonly #working = new AbortController();
+  /** Rejects when the work is aborted. */
+  readonly #aborted: Promise<never>;
+  readonly #watchdog: StallWatchdog;
+  readonly #stallListeners = new Set<() => void>();
+  readonly #warnings = new Set<string>();
+  #warningsSent = 0;
+  #calls: TimedCall[] = [];
+  #stats: StepStats = {};
+  #stall?: Cause;
+  #trouble?: StepProblem;
+  #ended = false;
+  #readOutput?: () => string;
+  #cancelTimeout = (): void => {};
+  #cancelFlush = (): void => {};
+  #cancelProgress = (): void => {};
+
+  constructor(options: AttemptRunnerOptions) {
+    const { assignment, clock } = options;
+    const { signal } = this.#working;
+    const last = assignment.failures.at(-1);
+    this.#options = options;
+    this.#aborted = new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+    this.#aborted.catch(() => {});
+    this.#watchdog = new StallWatchdog({
+      clock,
+      stallTimeoutMs: assignment.step.stallTimeoutMs,
+      stalled: last?.reason === STALLED ? last : undefined,
+      onLongActivity: (value) => this.#reportUpdate({ $case: 'activity', value }),
+      onStallChange: (stall) => this.#onStallChange(stall),
+      onTimeout: (stall) => this.#abortWith(stall),
+    });
+    // The controller enforces every timeout, but it does not have what a script has printed.
+    const { work, timeoutMs } = assignment.step;
+    if (work.kind === 'script')
+      this.#cancelTimeout = clock.after(timeoutMs, () => this.#abortWith(buildTimeoutCause(timeoutMs)));
+  }
+
+  /** Resolves once the outcome is acknowledged; never, if the task is stopped first. */
+  async run(execute: (attempt: Attempt) => Promise<StepResult>): Promise<void> {
+    const outcome = await Promise.race([execute(this.#createAttempt()), this.#aborted])
+      .then(toResultBody)
+      .catch(toErrorBody);
+    const acknowledged = this.#report(outcome);
+    this.stop();
+    await acknowledged;
+  }
+
+  /** Aborts the work, and reports nothing more. */
+  stop(): void {
+    this.#ended = true;
+    this.#cancelTimeout();
+    this.#cancelFlush();
+    this.#cancelProgress();
+    this.#watchdog.stop();
+    this.#working.abort(ATTEMPT_ENDED);
+  }
+
+  #abortWith({ reason, message }: Cause): void {
+    const output = this.#readOutput?.();
+    this.#working.abort(new StepFailure({ reason, message, retryable: true, ...(output && { output }) }));
+  }
+
+  #createAttempt(): Attempt {
+    const { assignment, env, clock } = this.#options;
+    const watchdog = this.#watchdog;
+    const waiting = (activity: string): void => {
+      if (!watchdog.setActivity(activity)) return;
+      this.#cancelProgress();
+      this.#cancelProgress = clock.after(SEND_DELAY_MS, () => this.#options.progress(activity));
+    };
+    return {
+      assignment,
+      env,
+      signal: this.#working.signal,
+      checkpoint: (checkpoint, usage) => this.#checkpoint(checkpoint, usage),
+      requestPermit: (call) => this.#requestPermit(call),
+      setActivity: waiting,
+      progress(activity) {
+        waiting(activity);
+        watchdog.progress();
+      },
+      withoutStallTimeout: (wait) => watchdog.pauseDuring(wait),
+      onStall: (listener) => {
+        this.#stallListeners.add(listener);
+        return () => void this.#stallListeners.delete(listener);
+      },
+      setOutputReader: (read) => {
+        this.#readOutput = read;
+        return () => void (this.#readOutput = undefined);
+      },
+      setHealth: (trouble) => {
+        if (trouble?.health === this.#trouble?.health && trouble?.message === this.#trouble?.message) return;
+        this.#trouble = trouble;
+        this.#reportHealth();
+      },
+      recordStats: (vitals) => void Object.assign(this.#stats, vitals),
+      recordCall: (call) => void this.#calls.push(call),
+      warn: (message) => void this.#warnings.add(message),
+    };
+  }
+
+  #checkpoint(checkpoint: Checkpoint, usage: ModelUsage | undefined): Promise<void> {
+    const json = JSON.stringify(checkpoint);
+    checkSize(json);
+    if (usage) this.#watchdog.progress();
+    this.#watchdog.clearActivity();
+    const value = { json, usage, ...this.#stats };
+    this.#stats = {};
+    const onlyPrompt = checkpoint.prompt !== undefined && checkpoint.messages.length === 0 && !usage;
+    if (onlyPrompt) this.#cancelFlush = this.#options.clock.after(SEND_DELAY_MS, () => this.outbox.flush());
+    return this.#reportAndWait({ $case: 'checkpoint', value }, onlyPrompt);
+  }
+
+  /** Without a budget or a rate limit there is nothing to reserve, and the call costs no write. */
+  async #requestPermit({ tokens, usd, limit }: PlannedCall): Promise<ModelCallPermit> {
+    const { assignment, isSuspended } = this.#options;
+    this.#working.signal.throwIfAborted();
+    if (isSuspended()) throw new StepPause('Suspended', 'the run is suspended');
+    if (!assignment.budgeted && !limit) return { refund: () => {} };
+    this.#watchdog.clearActivity();
+    await this.#reportAndWait({ $case: 'reservation', value: { tokens, usd, limit } });
+    return { refund: () => this.#reportUpdate({ $case: 'unspent', value: true }) };
+  }
+
+  #onStallChange(stall: Cause | undefined): void {
+    this.#stall = stall;
+    if (!this.#trouble) this.#reportHealth();
+    for (const listener of stall ? [...this.#stallListeners] : []) listener();
+  }
+
+  #reportHealth(): void {
+    const value = this.#trouble ?? this.#stall;
+    const $case = this.#trouble?.health === 'Concern' ? 'concern' : 'stalled';
+    this.#reportUpdate(value ? { $case, value } : { $case: 'healthy', value: true });
+  }
+
+  #reportUpdate(news: Note['news']): void {
+    void this.#report({ $case: 'note', value: { news } });
+  }
+
+  #reportAndWait(body: Body, canWait = false): Promise<void> {
+    const committed = this.#watchdog.pauseDuring(Promise.race([this.#report(body, canWait), this.#aborted]));
+    committed.catch(() => {});
+    return committed;
+  }
+
+  #report(body: Body, canWait = false): Promise<void> {
+    if (this.#ended) return new Promise(() => {});
+    const { step, attempt } = this.#options.assignment;
+    const report = { step: step.spec.id, attempt, body, warnings: [], calls: [] };
+    if (body.$case === 'note' || body.$case === 'reservation') return this.outbox.add(report);
+    const warnings = [...this.#warnings].slice(this.#warningsSent);
+    this.#warningsSent = this.#warnings.size;
+    return this.outbox.add({ ...report, warnings, calls: this.#calls.splice(0) }, canWait);
+  }
+}
+
+function toResultBody(result: StepResult): Body {
+  checkSize(result.output, result.changes);
+  checkSize(result.snapshot ?? '');
+  return {
+    $case: 'result',
+    value: { skills: undefined, concern: undefined, ...result, services: result.services ?? {} },
+  };
+}
+
+function toErrorBody(error: unknown): Body {
+  if (error instanceof StepPause) {
+    return { $case: 'pause', value: { question: error.reason === 'AwaitingAnswer' ? error.message : undefined } };
+  }
+  const crash = { reason: 'WorkerCrashed', message: getErrorMessage(error), retryable: true };
+  return { $case: 'failure', value: error instanceof StepFailure ? error.failure : crash };
+}
+
+function checkSize(text: string, changes = ''): void {
+  const bytes = Buffer.byteLength(text) + Buffer.byteLength(changes);
+  if (bytes <= MAX_TEXT_BYTES) return;
+  throw StepFailure.permanent(
+    'TurnTooLarge',
+    `one turn holds ${formatBytes(bytes)}, and the limit is ${formatBytes(MAX_TEXT_BYTES)}. Give the step fewer or shorter dependencies, or have it change fewer files.`,
+  );
+}
+
+/** Ample for the kubelet to report a container's end. */
+const KUBELET_GRACE_MS = 10_000;
+
+/**
+ * Only the kubelet knows why a tool container went: out of memory, say, or evicted, which spends no retry.
+ * So a worker in a pod holds that one failure back, and is usually dismissed before it can report it.
+ */
+export function deferringToKubelet(
+  execute: WorkerSessionOptions['execute'],
+  clock: Clock,
+): WorkerSessionOptions['execute'] {
+  return async (attempt) => {
+    try {
+      return await execute(attempt);
+    } catch (error) {
+      const isLost = error instanceof StepFailure && error.failure.reason === 'ToolRunnerLost';
+      if (isLost) await sleep(clock, KUBELET_GRACE_MS, attempt.signal);
+      throw error;
+    }
+  };
+}

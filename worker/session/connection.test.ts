@@ -1,0 +1,64 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import type { WorkerSettings } from '../../core/run/worker-settings.ts';
+import { startAssigner } from '../../tests/bench/start/assigner.ts';
+import { connectToController, isAuthError } from './connection.ts';
+
+/** A real gRPC server behind a relay that can fall silent, as a node does when it loses power. */
+async function relayed() {
+  const assigner = await startAssigner();
+  const sockets: Socket[] = [];
+  const relay = createServer((near) => {
+    const far = connect(Number(assigner.settings.controller.address.split(':')[1]), '127.0.0.1');
+    for (const socket of [near, far]) sockets.push(socket.on('error', () => {}));
+    near.pipe(far).pipe(near);
+  });
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  const cut = () => sockets.forEach((socket) => socket.destroy());
+  onTestFinished(() => (vi.useRealTimers(), cut(), relay.close(), assigner.close()));
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  const stream = await connectToController(assigner.settings, `127.0.0.1:${(relay.address() as AddressInfo).port}`);
+  const ended = stream.messages[Symbol.asyncIterator]().next();
+  return {
+    cut,
+    silence: () => sockets.forEach((socket) => socket.unpipe()),
+    ended: ended.catch((error: unknown) => error),
+  };
+}
+
+it('breaks its stream when the controller answers no ping', async () => {
+  const { silence, ended } = await relayed();
+  silence();
+  await vi.advanceTimersByTimeAsync(30_000);
+  expect(await ended).toHaveProperty('message', 'the controller answers no ping');
+});
+
+it('takes a broken connection for a reason to dial again, and never for an end or a refusal', async () => {
+  const { cut, ended } = await relayed();
+  cut();
+  expect(await ended).toBeInstanceOf(Error);
+  expect(isAuthError(await ended)).toBe(false);
+});
+
+it('gives up on an address that never answers, as a Service does whose pod is gone', async () => {
+  // Two callers fill the queue of a listener that accepts nobody, and the kernel then answers no other.
+  const script = `const server = require('net').createServer().listen({ host: '127.0.0.1', port: 0, backlog: 1 }, () => {
+    require('fs').writeSync(1, String(server.address().port));
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+  });`;
+  const listener = spawn(process.execPath, ['-e', script], { env: {} });
+  const port = Number(String((await once(listener.stdout, 'data'))[0]));
+  const queued = [1, 2].map(() => connect(port, '127.0.0.1').on('error', () => {}));
+  onTestFinished(() => {
+    for (const socket of queued) socket.destroy();
+    listener.kill('SIGKILL');
+  });
+  await Promise.all(queued.map((socket) => once(socket, 'connect')));
+
+  const settings = { controller: { ca: '', serverName: 'controller' }, token: { value: 'token' } } as WorkerSettings;
+  await expect(connectToController(settings, `127.0.0.1:${port}`)).rejects.toThrow(
+    /can't reach the controller.*: no answer$/,
+  );
+});

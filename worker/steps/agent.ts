@@ -1,0 +1,148 @@
+import type { Skill } from '../../core/catalog/catalog.ts';
+import { buildSkillUse } from '../../core/catalog/fingerprint.ts';
+import { composeFollowUp } from '../../core/prompt/follow-up.ts';
+import { resolveAgentTask, type PromptInput } from '../../core/prompt/input.ts';
+import { formatTaskSummary } from '../../core/prompt/sections.ts';
+import type { TranscriptMessage } from '../../core/run/transcript.ts';
+import { openBaseTools, type BaseTools } from '../agent/base-tools.ts';
+import { deliverNewReplies, formatRepliesSincePrompt } from '../agent/human-input.ts';
+import {
+  createTurnBudget,
+  findAnswerConcern,
+  finishInterruptedTurn,
+  runAgentLoop,
+  type AgentLoop,
+} from '../agent/loop.ts';
+import { buildPromptInput, buildRetryGuidance, composeStepPrompt, openMainThread } from '../agent/prompt.ts';
+import type { StepTools } from '../agent/step-tools.ts';
+import { findFinalReply, findSucceededCalls, type Thread } from '../agent/thread.ts';
+import { reportLostChanges } from '../agent/turn.ts';
+import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
+import { addConcern, createAnswerChecker, OUTPUT_INVALID } from '../checks/answer.ts';
+import type { StepContext } from '../context/step-context.ts';
+import type { Model } from '../models/model.ts';
+import { withUnreadSkills } from '../tools/skill-use.ts';
+import type { Tool } from '../tools/tool.ts';
+
+/** An answer of the wrong shape is cheap to mend, so it goes back this often before it costs a retry. */
+const MAX_REPAIRS = 2;
+
+/** Does a step's work for a model, from its start or from where earlier attempts got to. */
+export async function runAgentStep(context: StepContext, model: Model): Promise<StepResult> {
+  const { attempt } = context;
+  const input = buildPromptInput(context);
+  const { spec } = input.step;
+  const composed = composeStepPrompt(input);
+  const checkAnswer = await createAnswerChecker(context);
+  const stepTools = await openToolsIfNeeded(context, input);
+  try {
+    const thread = openMainThread(context, composed);
+    const baseTools = await openBaseTools(context, { input, composed, thread, stepTools });
+    const loop = await buildLoop(context, { input, model, thread, baseTools, stepTools });
+    const lostFiles = checkForLostFiles(attempt, thread);
+    await finishInterruptedTurn(attempt, thread, loop);
+    reportLostChanges(attempt, thread);
+    deliverNewReplies(attempt.assignment, thread);
+    const guidance = findFinalReply(thread.messages)
+      ? []
+      : buildFailureFeedback(attempt, input, baseTools.usedSkills, thread, lostFiles);
+    if (guidance.length > 0) thread.commitInBackground({ messages: guidance });
+
+    for (let repairs = 0; ; repairs++) {
+      const verdict = await checkAnswer(await runAgentLoop(attempt, thread, loop), stepTools?.environment, thread);
+      if ('output' in verdict) {
+        const use = buildSkillUse([...baseTools.usedSkills], spec.mcpProviders);
+        const skills = withUnreadSkills(use, spec, thread.prompt.loaded, findSucceededCalls(thread.history));
+        return { ...addConcern(attempt, verdict, findAnswerConcern(thread, loop)), skills };
+      }
+      const failed = { ...input, failures: [...input.failures, verdict.failure] };
+      const isInvalid = verdict.failure.reason === OUTPUT_INVALID;
+      const canRepair = (isInvalid || verdict.canUndo) && repairs < MAX_REPAIRS;
+      if (canRepair && isInvalid) attempt.recordStats({ repairs: repairs + 1 });
+      await thread.commit({
+        messages: buildFailureFeedback(attempt, failed, baseTools.usedSkills, thread, verdict.feedback),
+      });
+      if (!canRepair) throw new StepFailure(verdict.failure);
+    }
+  } finally {
+    await stepTools?.close();
+  }
+}
+
+async function openToolsIfNeeded(context: StepContext, input: PromptInput): Promise<StepTools | undefined> {
+  const { work, agent } = resolveAgentTask(input);
+  const { tools, mcpProviders } = input.step.spec;
+  if (tools.length === 0 && mcpProviders.length === 0 && work.verify === undefined) return undefined;
+  return (await import('../agent/step-tools.ts')).openStepTools(context, agent.contextWindow);
+}
+
+async function buildLoop(
+  context: StepContext,
+  {
+    input,
+    model,
+    thread,
+    baseTools,
+    stepTools,
+  }: { input: PromptInput; model: Model; thread: Thread; baseTools: BaseTools; stepTools?: StepTools },
+): Promise<AgentLoop> {
+  const { assignment } = context.attempt;
+  const { work, agent } = resolveAgentTask(input);
+  const shared = {
+    tools: baseTools.tools,
+    turns: createTurnBudget(assignment, work.maxTurns),
+    workspace: stepTools?.environment?.workspace,
+  };
+  const ownTools: Tool[] = [];
+  if (input.step.spec.tools.includes('ask'))
+    ownTools.push((await import('../agent/human-input.ts')).createAskTool(context, thread));
+  if (input.step.spec.tools.includes('delegate') && stepTools) {
+    ownTools.push(
+      (await import('../agent/delegate.ts')).createDelegateTool(context, {
+        ...shared,
+        input,
+        results: stepTools.results,
+      }),
+    );
+  }
+  return {
+    ...shared,
+    agent,
+    model,
+    tools: (window) => [...baseTools.tools(window), ...ownTools],
+    outputSchema: work.outputSchema,
+    describeTask: () => formatTaskSummary(input),
+    followUp: (conversation) => composeFollowUp(withKnownWindow(input, thread), conversation),
+    reminder: () => formatRepliesSincePrompt(assignment, thread),
+    refit: baseTools.refit,
+  };
+}
+
+/** Skill text that comes later must fit the window as an overflow has shown it. */
+function withKnownWindow(input: PromptInput, { gauge }: Thread): PromptInput {
+  return gauge.window === undefined ? input : { ...input, contextWindow: Math.floor(gauge.window / gauge.scale) };
+}
+
+/** Only a workspace's files are checkpointed. Without one, an agent that goes on must learn that its folder is new. */
+function checkForLostFiles(attempt: Attempt, { history }: Thread): string | undefined {
+  const mayHaveWritten = findSucceededCalls(history).some(({ name }) => name === 'edit' || name === 'shell');
+  if (attempt.assignment.workspace || !mayHaveWritten) return undefined;
+  attempt.warn(
+    'It went on in an empty folder, as only a workspace keeps files between attempts. Add "workspace: {}" to the spec.',
+  );
+  return 'You were interrupted, and your working folder is empty again. Write anew any file that you still need.';
+}
+
+/** What a check said, and the error playbook where the conversation lacks it. */
+function buildFailureFeedback(
+  attempt: Attempt,
+  input: PromptInput,
+  skills: ReadonlySet<Skill>,
+  thread: Thread,
+  feedback?: string,
+): TranscriptMessage[] {
+  const guidance = buildRetryGuidance(withKnownWindow(input, thread), [...skills], thread);
+  for (const warning of guidance?.warnings ?? []) attempt.warn(warning);
+  const text = [feedback, guidance?.text].filter(Boolean).join('\n\n---\n');
+  return text ? [{ role: 'user', text }] : [];
+}

@@ -1,0 +1,111 @@
+import { stripVTControlCharacters } from 'node:util';
+import { buildSkillUse } from '../../core/catalog/fingerprint.ts';
+import { formatNotesSection } from '../../core/prompt/sections.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
+import type { Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
+import { buildPromptInput, composeStepPrompt } from '../agent/prompt.ts';
+import { findFinalReply, getMainThreadMessages, restoreConversation } from '../agent/thread.ts';
+import { checkpointInBackground, StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
+import { createAnswerChecker } from '../checks/answer.ts';
+import type { StepContext } from '../context/step-context.ts';
+import { getReplyText } from '../models/model.ts';
+import { withUnreadSkills } from '../tools/skill-use.ts';
+import { openStepEnvironment, type StepEnvironment } from '../tools/step-environment.ts';
+import { runStepCommand } from './command.ts';
+
+const MAX_ERROR_CHARS = 2000;
+const ERROR_START =
+  /^(\[[^\]\n]*\] *)?((api |stream |fatal )?error(:| \d{3}\b)|fatal:|invalid api key|credit balance is|not logged in\b|\w+error: )/i;
+const PROVIDER_WORDS =
+  /\b(api|key|auth\w*|unauthorized|forbidden|log(ged)? ?in|[45]\d\d|rate.?limit\w*|quota|credit|billing|model|overloaded|connect\w*|network|timed out)\b/i;
+/** As agents report an error in their JSON output. */
+const ERROR_RESULT = /^\{\s*("type":\s*"(error"|result".*"is_error":\s*true)|"error":\s*\{.*"message":)/s;
+
+/**
+ * An agent of the type `command`. Its files are committed only with its answer, so one that is cut off starts again.
+ * One whose answer failed a check starts again too, with its files and with what the check said.
+ */
+export async function runCodingAgent(context: StepContext, command: string): Promise<StepResult> {
+  const { attempt } = context;
+  const { prompt, skills, warnings } = composeStepPrompt(buildPromptInput(context));
+  for (const warning of warnings) attempt.warn(warning);
+  attempt.recordStats({ skills: buildSkillUse(skills) });
+  const checkAnswer = await createAnswerChecker(context);
+  const environment = await openStepEnvironment(context);
+  try {
+    const earlier = getMainThreadMessages(attempt.assignment.checkpoints);
+    const committed = hasNewNotes(attempt.assignment) ? undefined : findFinalReply(earlier);
+    const answer = committed
+      ? getReplyText(committed)
+      : await invokeCodingAgent(attempt, environment, command, withFeedback(prompt, earlier));
+    let verdict = await checkAnswer(answer, environment);
+    if ('failure' in verdict && verdict.canUndo) {
+      const promptWithFeedback = withFeedback(prompt, [{ role: 'user', text: verdict.feedback }]);
+      verdict = await checkAnswer(
+        await invokeCodingAgent(attempt, environment, command, promptWithFeedback),
+        environment,
+      );
+    }
+    if ('output' in verdict)
+      return {
+        ...verdict,
+        skills: withUnreadSkills(buildSkillUse(skills), attempt.assignment.step.spec, prompt.loaded),
+      };
+    await attempt.checkpoint({ messages: [{ role: 'user', text: verdict.feedback }] });
+    throw new StepFailure(verdict.failure);
+  } finally {
+    environment.runner.close();
+  }
+}
+
+/** Whether a person has written something since the latest prompt, which an answer to that can't have heeded. */
+function hasNewNotes({ checkpoints, replies = [] }: Assignment): boolean {
+  return formatNotesSection(replies.slice(restoreConversation(checkpoints)?.prompt.replies ?? 0)) !== '';
+}
+
+function withFeedback(prompt: Prompt, earlier: readonly TranscriptMessage[]): Prompt {
+  const last = earlier.at(-1);
+  if (last?.role !== 'user') return prompt;
+  return { ...prompt, user: `${prompt.user}\n\n---\n## Your last attempt at this task\n${last.text}` };
+}
+
+async function invokeCodingAgent(
+  attempt: Attempt,
+  environment: StepEnvironment,
+  script: string,
+  prompt: Prompt,
+): Promise<string> {
+  const { id, agent = '' } = attempt.assignment.step.spec;
+  // Its model calls are its own, so from here on the step has a cost that nobody knows.
+  checkpointInBackground(
+    attempt,
+    { prompt, messages: [] },
+    { model: agent, inputTokens: 0, outputTokens: 0, unknown: true },
+  );
+  const stdin = `${[prompt.system, prompt.user].filter(Boolean).join('\n\n---\n')}\n`;
+  const command = { script, stdin, name: 'coding agent', reason: 'CodingAgentFailed', logsOutput: true };
+  const { stdout, failure } = await runStepCommand(attempt, environment, command);
+  // An answer of one line is a value, which a condition may compare.
+  const text = stdout.replace(/^([^\r\n]*)\r?\n$/, '$1');
+  // Any files that it changed before the error are unfinished work.
+  if (isProviderError(text)) throw failure('The coding agent exited with status 0, but printed only an error.');
+  const changes = await environment.workspace?.delta();
+  const notices = environment.workspace?.takeNotices() ?? [];
+  if (text.trim() === '') {
+    const hasWorked = changes !== undefined || notices.length > 0;
+    if (!hasWorked) throw failure('The coding agent exited with status 0, but gave no answer and changed no file.');
+    attempt.warn(`The coding agent of step "${id}" printed no answer.`);
+  }
+  // Refused files are in no checkpoint, so an attempt that went on from this answer would succeed without them.
+  const messages: TranscriptMessage[] = [{ role: 'assistant', parts: [{ type: 'text', text }] }];
+  if (notices.length > 0) messages.push({ role: 'user', text: notices.join('\n') });
+  checkpointInBackground(attempt, { messages, changes });
+  return text;
+}
+
+/** Some coding agents print a failed model call on standard output, and still exit with 0. */
+function isProviderError(stdout: string): boolean {
+  if (stdout.length > MAX_ERROR_CHARS) return false;
+  const text = stripVTControlCharacters(stdout).trim();
+  return ERROR_RESULT.test(text) || (ERROR_START.test(text) && PROVIDER_WORDS.test(text));
+}

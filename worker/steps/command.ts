@@ -1,0 +1,153 @@
+import { isUtf8 } from 'node:buffer';
+import { backoff } from '../../core/clock.ts';
+import { formatBytes, KiB, limits, MiB } from '../../core/limits.ts';
+import { checkpointInBackground, StepFailure, type Attempt } from '../attempt/attempt.ts';
+import { describeExit, type OutputSink } from '../runner/client.ts';
+import { CommandOutput, watchCommandActivity } from '../tools/command-output.ts';
+import { HeadAndTail, safeCutPoint } from '../tools/page.ts';
+import { toScriptOperation, type Sandbox } from '../tools/shell.ts';
+
+export interface StepCommand {
+  script: string;
+  stdin?: string;
+  /** For messages and progress: `script`, or `coding agent`. */
+  name: string;
+  /** The reason of its failure. */
+  reason: string;
+  /** Whether standard output streams to the transcript too. If not, it is logged only where the command fails. */
+  logsOutput: boolean;
+}
+
+export interface StepCommandResult {
+  /** Exactly as it was printed. */
+  stdout: string;
+  /** Both streams, masked and cut to a page, for a step that goes on after this one has failed. */
+  printed: string;
+  /** A failure for this command, whose message is `why` and then what it printed last. */
+  failure: (why: string) => StepFailure;
+}
+
+/** Runs the command that is a step's work. Standard error is logged, and a failure carries both streams. */
+export async function runStepCommand(
+  attempt: Attempt,
+  sandbox: Sandbox,
+  command: StepCommand,
+): Promise<StepCommandResult> {
+  const { script, stdin, name, logsOutput } = command;
+  const log = new CommandLog(attempt);
+  const mask = sandbox.mask.forRecording();
+  const streams = { stdout: mask.stream(), stderr: mask.stream() };
+  const last = { stdout: new HeadAndTail(0, 500), stderr: new HeadAndTail(0, 1000) };
+  const printed = new CommandOutput();
+  const record = (channel: keyof typeof streams, text: string): void => {
+    last[channel].add(text);
+    printed.add(text, channel);
+    if (channel === 'stderr' || logsOutput) log.add(text);
+  };
+  const failure = (why: string): StepFailure => {
+    const tails = [last.stderr, last.stdout].map((ends) => ends.text().trim()).filter(Boolean);
+    const message = [why, ...tails].join('\n');
+    return new StepFailure({ reason: command.reason, message, retryable: true, output: printed.text() });
+  };
+  const activity = watchCommandActivity(attempt, sandbox.roots.workspace, name);
+  const output = Buffer.allocUnsafe(limits.outputBytes);
+  let bytes = 0;
+  const sink: OutputSink = (data, channel) => {
+    activity.onOutput();
+    record(channel, streams[channel].write(data));
+    if (channel === 'stderr') return undefined;
+    data.copy(output, bytes);
+    bytes += data.length;
+    return bytes > limits.outputBytes ? 'enough' : undefined;
+  };
+  // A stream holds back what may be the start of a secret.
+  const logAtAbort = (): void => {
+    if (!logsOutput) log.add(mask.stream().write(output.subarray(0, bytes)));
+    log.close();
+  };
+  // The attempt's failure is reported before the command has ended, and nothing is recorded after that.
+  attempt.signal.addEventListener('abort', logAtAbort);
+  const clearOutputReader = attempt.setOutputReader(() => printed.text());
+
+  try {
+    const outcome = await sandbox.runner.run({ ...toScriptOperation(sandbox, script), stdin }, sink, attempt.signal);
+    if (bytes > limits.outputBytes) throw outputTooLarge(name, printed.text());
+    record('stdout', streams.stdout.end());
+    record('stderr', streams.stderr.end());
+    const stdout = output.subarray(0, bytes);
+    if (outcome.status === 0) {
+      if (!isUtf8(stdout)) throw outputNotText(name, printed.text());
+      // Not `decodeText`, which would change the line endings of an output such as a diff.
+      return { stdout: stdout.toString(), printed: printed.text(), failure };
+    }
+    if (!logsOutput) log.add(mask.text(stdout.toString()));
+    const memory = outcome.signal === 'SIGKILL' || outcome.status === 137 ? ' It may have run out of memory.' : '';
+    const encoding = isUtf8(stdout) ? '' : ' Bytes of its output that are not UTF-8 are shown as \uFFFD.';
+    throw failure(`The ${name} ${describeExit(outcome)}.${memory}${encoding}`);
+  } finally {
+    clearOutputReader();
+    attempt.signal.removeEventListener('abort', logAtAbort);
+    activity.stop();
+    if (!attempt.signal.aborted) log.close();
+  }
+}
+
+function outputTooLarge(name: string, output: string): StepFailure {
+  const limit = formatBytes(limits.outputBytes);
+  const message = `The ${name} passes the limit of ${limit} for a step's output. Print less, or send the rest to standard error or a file.`;
+  return new StepFailure({ reason: 'OutputTooLarge', message, retryable: false, output });
+}
+
+function outputNotText(name: string, output: string): StepFailure {
+  const message = `The ${name}'s standard output is not UTF-8 text. Pass it through base64 or iconv, or write it to a file.`;
+  return new StepFailure({ reason: 'OutputNotText', message, retryable: false, output });
+}
+
+const STREAMED_CHARS = MiB;
+const LAST_CHARS = 64 * KiB;
+
+/**
+ * Streams what a command prints into the transcript. Each piece is a write to the store, so they come ever less often,
+ * and past the first MiB only the end is kept.
+ */
+class CommandLog {
+  readonly #attempt: Attempt;
+  readonly #overflow = new HeadAndTail(0, LAST_CHARS);
+  #remaining = STREAMED_CHARS;
+  #buffered = '';
+  #writes = 0;
+  #timer?: NodeJS.Timeout;
+
+  constructor(attempt: Attempt) {
+    this.#attempt = attempt;
+  }
+
+  add(text: string): void {
+    const cut = safeCutPoint(text, this.#remaining);
+    this.#buffered += text.slice(0, cut);
+    this.#overflow.add(text.slice(cut));
+    this.#remaining = cut < text.length ? 0 : this.#remaining - text.length;
+    if (this.#buffered === '') return;
+    this.#timer ??= setTimeout(() => this.#write(), backoff(1 + Math.floor(this.#writes / 10), 1000, 16_000));
+  }
+
+  close(): void {
+    if (this.#overflow.isCut) {
+      const step = this.#attempt.assignment.step.spec.id;
+      const kept = `the first ${formatBytes(STREAMED_CHARS)} and the last ${formatBytes(LAST_CHARS)}`;
+      this.#attempt.warn(`The transcript of step "${step}" keeps only ${kept} of what its command printed.`);
+      this.#buffered += '\n';
+    }
+    this.#buffered += this.#overflow.text();
+    this.#write();
+  }
+
+  #write(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#buffered === '') return;
+    checkpointInBackground(this.#attempt, { messages: [{ role: 'log', text: this.#buffered }] });
+    this.#buffered = '';
+    this.#writes++;
+  }
+}

@@ -1,0 +1,34 @@
+import { isNote, joinNulFields, NOTES_DIR, type RawPath } from '../../core/git/paths.ts';
+import { listProjectAgentPaths } from '../../core/git/repository.ts';
+import type { Attempt, StepResult } from '../attempt/attempt.ts';
+import { fetchBaseCommit, type BaseCommit } from '../workspace/base.ts';
+import { diffTrees } from '../workspace/diff.ts';
+import { requireGit } from '../workspace/folders.ts';
+import { AncestorHistory } from '../workspace/history.ts';
+
+/** The run's last step. Its output is every step's changes, merged, as one patch to the pinned commit. */
+export async function runPatchStep(attempt: Attempt): Promise<StepResult> {
+  const workspace = attempt.assignment.workspace;
+  if (!workspace?.ancestors.some(({ changes, superseded }) => changes || superseded)) return { output: '' };
+  return requireGit(async () => {
+    const base = await fetchBaseCommit(attempt, workspace);
+    const project = await listProjectAgentPaths(base.repository, base.commit);
+    const merged = await new AncestorHistory(base, workspace.ancestors).replay((path) => !isNote(path, project));
+    return { output: await diffTrees(base.repository, base.commit, await withoutNotes(base, merged, project)) };
+  });
+}
+
+/** A tracked file that was moved among the notes stays, or the patch would only delete it. */
+async function withoutNotes(
+  { repository, commit }: BaseCommit,
+  tree: string,
+  project: readonly RawPath[],
+): Promise<string> {
+  if ((await repository.line(['ls-tree', tree, '--', NOTES_DIR])) === '') return tree;
+  const added = await repository.changedPaths(commit, tree, '--find-renames', '--diff-filter=A');
+  const absent = `0 ${'0'.repeat(commit.length)}`;
+  const input = joinNulFields(added.filter((path) => isNote(path, project)).map((path) => `${absent}\t${path}`));
+  await repository.run(['read-tree', tree]);
+  await repository.run(['update-index', '-z', '--index-info'], { input });
+  return repository.line(['write-tree']);
+}

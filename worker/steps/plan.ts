@@ -1,0 +1,119 @@
+import type { Catalog } from '../../core/catalog/catalog.ts';
+import { buildPlannerOffer, createPlanningContext, type PlanningContext } from '../../core/planner/offer.ts';
+import { buildPlanRequest } from '../../core/planner/request.ts';
+import { reviewPlanReply, type PlanReview } from '../../core/planner/review.ts';
+import type { Checkpoint, TranscriptMessage } from '../../core/run/transcript.ts';
+import { restoreConversation, type Conversation } from '../agent/thread.ts';
+import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
+import { addConcern } from '../checks/answer.ts';
+import { ContextOverflow, findReplyConcern, getReplyText, type Model } from '../models/model.ts';
+
+/** The first plan, and two repairs. */
+const MAX_REPLIES = 3;
+
+/** Has the model plan the step's goal. The output is the JSON of a `Plan`. */
+export async function runPlanStep(attempt: Attempt, catalog: Catalog, model: Model): Promise<StepResult> {
+  const planning = buildStepPlanning(attempt, catalog);
+  try {
+    return await writePlan(attempt, planning, model, findResumableConversation(attempt.assignment.checkpoints));
+  } catch (error) {
+    const { planner } = planning;
+    const window = error instanceof ContextOverflow ? error.window : undefined;
+    if (window === undefined || window >= (planner.contextWindow ?? Infinity)) throw error;
+    // The server has told its window, so the planner starts again with an offer that fits.
+    return writePlan(attempt, { ...planning, planner: { ...planner, contextWindow: window } }, model);
+  }
+}
+
+async function writePlan(
+  attempt: Attempt,
+  planning: PlanningContext,
+  model: Model,
+  resumed?: Conversation,
+): Promise<StepResult> {
+  const offer = buildPlannerOffer(planning);
+  const request = buildPlanRequest(planning, offer, attempt.assignment.trackRecord);
+  for (const warning of [...offer.warnings, ...request.warnings]) attempt.warn(warning);
+
+  const prompt = resumed?.prompt ?? request.prompt;
+  const messages = [...(resumed?.messages ?? [])];
+  if (!resumed) await attempt.checkpoint({ prompt, messages: [] });
+
+  for (;;) {
+    const last = messages.at(-1);
+    if (last?.role !== 'assistant') {
+      const asked: TranscriptMessage[] = [{ role: 'user', text: prompt.user }, ...messages];
+      const reply = await model.call(
+        { system: prompt.system, messages: asked, jsonSchema: request.jsonSchema },
+        attempt,
+      );
+      messages.push({ role: 'assistant', parts: reply.parts });
+      // Until its usage is reported, a call counts against the budget at its greatest cost.
+      await attempt.checkpoint({ messages: messages.slice(-1) }, reply.usage);
+      continue;
+    }
+    const outcome = choosePlan(messages, (reply) => reviewPlanReply(reply, planning, offer));
+    if ('plan' in outcome) {
+      for (const warning of outcome.warnings) attempt.warn(warning);
+      return addConcern(attempt, { output: JSON.stringify(outcome.plan, undefined, 2) }, findReplyConcern(last.parts));
+    }
+    const faults = outcome.faults.map((fault) => `- ${fault}`).join('\n');
+    messages.push({
+      role: 'user',
+      text: `That plan can't run:\n${faults}\n\nSend the whole plan again, mended, as one JSON object.`,
+    });
+    await attempt.checkpoint({ messages: messages.slice(-1) });
+    if (isOutOfReplies(messages)) throw invalidPlan(model, faults);
+  }
+}
+
+/**
+ * A plan that runs but has a flaw is sent back once, while a reply is left. It is never lost by that: where the answer
+ * is no plan, it is taken after all. This depends on the conversation alone, so a resumed attempt decides the same.
+ */
+function choosePlan(messages: readonly TranscriptMessage[], review: (reply: string) => PlanReview): PlanReview {
+  const verdicts = messages.flatMap((message) =>
+    message.role === 'assistant' ? review(getReplyText(message.parts)) : [],
+  );
+  const [first, second] = verdicts.filter((verdict) => 'plan' in verdict);
+  const last = verdicts.at(-1) ?? { faults: [] };
+  if (!first) return last;
+  if (first !== last) {
+    const warning = 'The planner was asked to split its plan into sprints and gave no valid one, so the first is used.';
+    return second ?? { ...first, warnings: [warning, ...first.warnings] };
+  }
+  return first.improvement !== undefined && verdicts.length < MAX_REPLIES ? { faults: [first.improvement] } : first;
+}
+
+function buildStepPlanning({ assignment: { step, inputs }, env }: Attempt, catalog: Catalog): PlanningContext {
+  const { work, spec } = step;
+  const planner = catalog.agents.get(spec.agent ?? '');
+  if (work.kind !== 'plan' || !planner) throw new Error(`Step "${spec.id}" is no planning step of this catalog.`);
+  if (planner.type === 'echo') {
+    throw StepFailure.permanent(
+      'PlannerNeedsModel',
+      `Planning needs a model, and the agent "${planner.id}" is of type echo, which has none. ` +
+        'Name one with --model TYPE/NAME, such as openai/gpt-4o-mini, or set spec.planner to an agent that has one.',
+    );
+  }
+  return createPlanningContext(work, { inputs, catalog, env, planner });
+}
+
+/** The conversation that earlier attempts left, unless they gave it up: then a person has asked for a new try. */
+function findResumableConversation(checkpoints: readonly Checkpoint[]): Conversation | undefined {
+  const stored = restoreConversation(checkpoints);
+  return stored && !isOutOfReplies(stored.messages) ? stored : undefined;
+}
+
+/** Each user message refuses one reply. */
+function isOutOfReplies(messages: readonly TranscriptMessage[]): boolean {
+  return messages.filter(({ role }) => role === 'user').length >= MAX_REPLIES;
+}
+
+function invalidPlan(model: Model, faults: string): StepFailure {
+  return StepFailure.permanent(
+    'InvalidPlan',
+    `The model ${model.name} wrote no valid plan in ${MAX_REPLIES} replies. The last had these faults:\n${faults}\n` +
+      'Plan with a stronger model, or write the steps yourself.',
+  );
+}

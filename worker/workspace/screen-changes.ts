@@ -1,0 +1,148 @@
+// Keeps secrets and masks out of a step's file changes. A patch is never masked: it would no longer apply.
+import { GitOutputTooLargeError } from '../../core/git/git.ts';
+import { formatRawPaths, joinNulFields, type RawPath } from '../../core/git/paths.ts';
+import type { GitRepository } from '../../core/git/repository.ts';
+import { formatBytes, limits } from '../../core/limits.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import { MASKED, type Mask } from '../redact/mask.ts';
+import { CHANGES_TOO_LARGE } from './diff.ts';
+
+export interface ScreenedChanges {
+  /** The tree without the refused files' changes. */
+  tree: string;
+  refusal?: StepFailure;
+}
+
+type Violation = 'adds secret' | 'shows secret' | 'adds mask';
+
+/** One changed file. A mode of zeros stands for no file. */
+interface ChangedFile {
+  before: { mode: string; id: string; path: RawPath };
+  after: { mode: string; id: string; path: RawPath };
+}
+
+const ADVICE: Record<Violation, (paths: string) => string> = {
+  'adds secret': (paths) =>
+    `The changes to ${paths} hold a secret value, so they are refused and not stored. Take the value out: refer to its variable instead, or write the file outside the workspace.`,
+  'shows secret': (paths) =>
+    `The changes to ${paths} are refused and not stored: the repository has a secret value in or next to the changed lines, and the patch would show it. Undo them, and have that secret replaced.`,
+  'adds mask': (paths) =>
+    `The changes to ${paths} hold ${MASKED}, which stands for a secret and is not its value, so they are refused and not stored. Take it out. A step that needs the value must name its Secret in "secrets".`,
+};
+
+/** Compares two trees, and takes back each change whose patch would hold a secret or add a mask. */
+export async function screenChanges(
+  repository: GitRepository,
+  from: string,
+  to: string,
+  mask: Mask,
+): Promise<ScreenedChanges> {
+  if (from === to || (mask.encodings.size === 0 && !mask.isInUse)) return { tree: to };
+  const secrets = toByteStrings(mask);
+  const patch = await diffAsText(repository, from, to);
+  // A patch puts a sign before each line, so a secret of several lines is first looked for by its longest.
+  const needles = [...secrets.map(longestLine), ...(mask.isInUse ? [MASKED] : [])];
+  if (!needles.some((needle) => patch.includes(needle, 0, 'latin1'))) return { tree: to };
+
+  const byIds = new Map<string, Violation>();
+  for (const file of patch.toString('latin1').split(/\n(?=diff --git )/)) {
+    if (!needles.some((needle) => file.includes(needle))) continue;
+    const hunksAt = file.indexOf('\n@@ ');
+    const violation = hunksAt < 0 ? undefined : findViolation(file.slice(hunksAt), secrets, mask);
+    if (violation) byIds.set(/^index (\w+\.\.\w+)/m.exec(file)?.[1] ?? '', violation);
+  }
+
+  const refused = (await listChangedFiles(repository, from, to)).flatMap((entry) => {
+    const { before, after } = entry;
+    const none = '0'.repeat(after.id.length);
+    // A file that became a link is in the patch twice: removed, and added.
+    const ids = [`${before.id}..${after.id}`, `${none}..${after.id}`, `${before.id}..${none}`];
+    const isNewName = before.id === none || before.path !== after.path;
+    const inName = isNewName ? findViolation(`\n+${after.path}`, secrets, mask) : undefined;
+    const violation = inName ?? ids.map((pair) => byIds.get(pair)).find(Boolean);
+    return violation ? [{ ...entry, fault: violation }] : [];
+  });
+  if (refused.length === 0) return { tree: to };
+  // Without these files git may pair the others' renames differently.
+  const { tree } = await screenChanges(repository, from, await revert(repository, to, refused), mask);
+  return { tree, refusal: buildRefusal(refused, mask) };
+}
+
+/** With binary files as their plain bytes, which a stored patch would have compressed. */
+async function diffAsText(repository: GitRepository, from: string, to: string): Promise<Buffer> {
+  const args = ['diff-tree', '-r', '-p', '--text', '--full-index', '--find-renames', from, to];
+  const maxBytes = 2 * limits.changedFileBytes + limits.changesBytes;
+  try {
+    return (await repository.run(args, { config: ['core.quotePath=false'], maxBytes })).stdout;
+  } catch (error) {
+    if (!(error instanceof GitOutputTooLargeError)) throw error;
+    const message = `The changes add and remove more than ${formatBytes(maxBytes)}. Leave the largest files as they were.`;
+    throw StepFailure.permanent(CHANGES_TOO_LARGE, message);
+  }
+}
+
+function longestLine(text: string): string {
+  return text.split('\n').reduce((longest, line) => (line.length > longest.length ? line : longest));
+}
+
+/** Each spelling's bytes in UTF-8 and UTF-16, one character a byte. Less its last zero, UTF-16 matches in either order. */
+function toByteStrings(mask: Mask): string[] {
+  return [...mask.encodings].flatMap((encoding) => [
+    Buffer.from(encoding).toString('latin1'),
+    Buffer.from(encoding, 'utf16le').toString('latin1').replace(/\0$/, ''),
+  ]);
+}
+
+function findViolation(hunks: string, secrets: readonly string[], mask: Mask): Violation | undefined {
+  const lines = hunks.split('\n');
+  const sideWithout = (sign: string): string =>
+    lines.flatMap((line) => (line.startsWith(sign) ? [] : line.slice(1))).join('\n');
+  const [before, after] = [sideWithout('+'), sideWithout('-')];
+  const isAdded = (text: string): boolean =>
+    after.includes(text) && countOccurrences(after, text) > countOccurrences(before, text);
+  if (secrets.some(isAdded)) return 'adds secret';
+  // A password such as `postgres` may be in the repository as an ordinary word, which gives nothing away.
+  if (secrets.some((secret) => !/^[a-z]+$/i.test(secret) && before.includes(secret))) return 'shows secret';
+  return mask.isInUse && isAdded(MASKED) ? 'adds mask' : undefined;
+}
+
+function countOccurrences(text: string, part: string): number {
+  return text.split(part).length - 1;
+}
+
+async function listChangedFiles(repository: GitRepository, from: string, to: string): Promise<ChangedFile[]> {
+  const fields = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', from, to]);
+  const entries: ChangedFile[] = [];
+  for (let at = 0; at < fields.length;) {
+    const [oldMode = '', mode = '', oldId = '', id = '', status = ''] = fields[at++]?.slice(1).split(' ') ?? [];
+    const oldPath = fields[at++] ?? '';
+    const path = status.startsWith('R') ? (fields[at++] ?? '') : oldPath;
+    entries.push({ before: { mode: oldMode, id: oldId, path: oldPath }, after: { mode, id, path } });
+  }
+  return entries;
+}
+
+async function revert(repository: GitRepository, tree: string, entries: readonly ChangedFile[]): Promise<string> {
+  const index = 'screening';
+  const lines = [
+    ...entries.map(({ after }) => `0 ${after.id}\t${after.path}`),
+    ...entries.map(({ before }) => `${before.mode} ${before.id}\t${before.path}`),
+  ];
+  await repository.run(['read-tree', tree], { index });
+  await repository.run(['update-index', '--add', '--replace', '-z', '--index-info'], {
+    index,
+    input: joinNulFields(lines),
+  });
+  return repository.line(['write-tree'], { index });
+}
+
+function buildRefusal(refused: readonly (ChangedFile & { violation: Violation })[], mask: Mask): StepFailure {
+  const violations = [...new Set(refused.map(({ violation }) => violation))];
+  const message = violations.map((violation) =>
+    ADVICE[violation](
+      formatRawPaths(refused.filter((entry) => entry.violation === violation).map(({ after }) => after.path)),
+    ),
+  );
+  const reason = violations.every((violation) => violation === 'adds mask') ? 'ChangesHoldMask' : 'ChangesHoldSecret';
+  return StepFailure.permanent(reason, mask.text(message.join('\n')));
+}
