@@ -7,7 +7,7 @@ import { ByteBudget } from './byte-budget.ts';
 const { signal } = new AbortController();
 setMaxListeners(0, signal);
 
-/** Work that holds its room until `end` is called with its name. */
+/** Starts work that holds its bytes until `end` is called with its name. */
 function holders(budget: ByteBudget) {
   const started: string[] = [];
   const ends = new Map<string, () => void>();
@@ -25,7 +25,7 @@ it("starts another owner's work ahead of one owner's long queue", async () => {
   expect(started).toEqual(['a1', 'a2', 'b1']);
 });
 
-it('leaves room for others beside an owner whose work never ends', async () => {
+it("leaves capacity for others while one owner's work never ends", async () => {
   const { started, hold } = holders(new ByteBudget(10, 5));
   for (const name of ['a1', 'a2', 'a3', 'b1']) void hold(name, 2);
   await turn();
@@ -41,7 +41,7 @@ it("starts others' small work beside one item that is larger than the capacity, 
   expect(started).toEqual(['a1', 'c1', 'd1', 'b1']);
 });
 
-it('never starts work that was aborted while it waited, and frees the room of work that throws', async () => {
+it('never starts work that was aborted while waiting, and frees the bytes of work that throws', async () => {
   const budget = new ByteBudget(10);
   const { started, hold, end } = holders(budget);
   const leaving = new AbortController();
@@ -54,7 +54,7 @@ it('never starts work that was aborted while it waited, and frees the room of wo
   expect([started, budget.held]).toEqual([['a1'], 0]);
 });
 
-it('finishes all work, and never holds more than its capacity and one item', async () => {
+it('finishes all work, and never exceeds its capacity by more than one item', async () => {
   const items = fc.array(fc.record({ owner: fc.constantFrom('a', 'b', 'c'), bytes: fc.nat(150), turns: fc.nat(3) }));
   await fc.assert(
     fc.asyncProperty(items, async (all) => {

@@ -1,4 +1,6 @@
-/** Runs work that holds about this many bytes in memory, once there is room for it. It rejects if aborted before. */
+/**
+ * Runs work that holds about this many bytes in memory, once the budget allows it. Rejects if aborted while waiting.
+ */
 export type WithByteBudget = <T>(bytes: number, signal: AbortSignal, work: () => Promise<T>) => Promise<T>;
 
 interface Waiter {
@@ -13,17 +15,19 @@ interface Account {
 }
 
 /**
- * Bounds the bytes that are held at once. Owners, such as namespaces, take turns, and each may hold `share`.
- * Work that is larger than that starts when its owner holds nothing else, so the sum can pass `capacity` by one item.
- * It takes only its owner's share from the smaller work of others, which would otherwise all wait for it.
+ * Limits the bytes held in memory at once. Owners, such as namespaces, are served round-robin, and each may hold
+ * `share`.
+ *
+ * An item larger than `share` starts when its owner holds nothing else, so the total can exceed `capacity` by one item.
+ * Against other owners' small items it counts as only `share`, so that it does not block them all.
  */
 export class ByteBudget {
   readonly #capacity: number;
   readonly #share: number;
-  /** The owner that has waited longest for a turn comes first. */
+  /** Round-robin order: the owner that was served longest ago comes first. */
   readonly #accounts = new Map<string, Account>();
   #held = 0;
-  /** The part of `#held` by which owners are past their shares. */
+  /** The part of `#held` by which owners exceed their shares. */
   #excess = 0;
 
   constructor(capacity: number, share = capacity) {
@@ -58,7 +62,7 @@ export class ByteBudget {
       const abort = (): void => {
         waiting.delete(waiter);
         reject(signal.reason);
-        // Other waiters of the same signal must have left before anything starts.
+        // Deferred, so that all waiters on the same signal are removed before anything starts.
         queueMicrotask(() => this.#grant());
       };
       const start = (): void => {
@@ -73,7 +77,7 @@ export class ByteBudget {
   }
 
   #grant(): void {
-    // A map's iterator also visits an owner that is moved to its end.
+    // A Map iterator revisits an owner that is moved to the end, so this loops until nothing more fits.
     for (const [owner, account] of this.#accounts) {
       const [next] = account.waiting;
       if (!next && account.held === 0) this.#accounts.delete(owner);

@@ -1,13 +1,13 @@
-/** Time, passed in so that a simulation can supply its own. */
+/** The source of time. It is injected so that tests and the simulation can control it. */
 export interface Clock {
   now(): number;
-  /** Returns what cancels the timer. */
+  /** Returns a function that cancels the timer. */
   after(ms: number, action: () => void): () => void;
-  /** Resolves once the input that has already arrived is handled. */
+  /** Resolves after the event loop has handled pending I/O. */
   yield(): Promise<void>;
 }
 
-/** Node fires a longer timer at once. Whoever wakes early finds nothing due, and sets the next one. */
+/** Node fires a longer timer immediately. A caller that wakes early finds nothing due and sets another timer. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
@@ -19,7 +19,7 @@ export const systemClock: Clock = {
   yield: () => new Promise((resolve) => setImmediate(resolve)),
 };
 
-/** Resolves after the time, or at once on abort. */
+/** Resolves after `ms`, or immediately on abort. */
 export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
   if (signal.aborted) return Promise.resolve();
   return new Promise((resolve) => {
@@ -33,7 +33,7 @@ export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<vo
   });
 }
 
-/** The pause after so many failures in a row: `firstMs`, doubled each time, up to `mostMs`. */
+/** The delay after this many consecutive failures: `firstMs`, doubled each time, up to `maxMs`. */
 export function backoff(failures: number, firstMs: number, maxMs: number): number {
   return Math.min(maxMs, firstMs * 2 ** Math.max(0, failures - 1));
 }

@@ -1,4 +1,4 @@
-/** A program's variables. Only a `main` reads `process.env`; everything else is handed this. */
+/** Environment variables. Only a `main` reads `process.env`; other code receives this. */
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The value of the first variable that is set and not blank. */

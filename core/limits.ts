@@ -1,25 +1,25 @@
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
 
-/** What one run may hold. Whatever passes a limit is refused by the limit's name. */
+/** Limits on one run. An error about exceeding one names the limit. */
 export const limits = {
   workflowBytes: MiB,
   steps: 5000,
   outputBytes: 8 * MiB,
-  /** The outputs that one step is shown. */
+  /** All dependency outputs passed to one step. */
   dependencyBytes: 128 * MiB,
-  /** The outputs that one expression reads. */
+  /** All outputs that one expression reads. */
   expressionBytes: 32 * MiB,
-  /** The items of all of a run's fans. */
+  /** All fan items of a run. */
   itemBytes: 32 * MiB,
   catalogBytes: 32 * MiB,
-  /** A patch: of a turn, a step or the run. */
+  /** The patch of a turn, a step or the run. */
   changesBytes: 8 * MiB,
-  /** The files that one turn creates or changes, at their whole size. */
+  /** The full size of the files that one turn creates or changes. */
   changedFileBytes: 64 * MiB,
 } as const;
 
-/** A size as people read it: `512 B`, `1.5 KiB`, `8 MiB`. */
+/** Formats a size: `512 B`, `1.5 KiB`, `8 MiB`. */
 export function formatBytes(bytes: number): string {
   const [unit, name] = bytes >= MiB ? [MiB, 'MiB'] : bytes >= KiB ? [KiB, 'KiB'] : [1, 'B'];
   return `${Number((bytes / unit).toFixed(1))} ${name}`;

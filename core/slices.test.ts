@@ -4,13 +4,13 @@ import { systemClock } from './clock.ts';
 import { runInSlices, type SlicedWork } from './slices.ts';
 import { expandWorkflow, expandWorkflowInSlices } from './workflow/expand.ts';
 
-/** Each look at it takes 10 ms, so a slice has two pieces of work. */
+/** Each reading advances it by 10 ms, so a slice holds two units of work. */
 function slowClock(told: string[] = []) {
   let now = 0;
   return { ...systemClock, now: () => (now += 10), yield: () => (told.push('|'), systemClock.yield()) };
 }
 
-it('gives up the thread between slices, and has only long work wait for other long work', async () => {
+it('yields between slices, and queues only long work behind other long work', async () => {
   const told: string[] = [];
   const clock = slowClock(told);
   function* work(name: string, pieces: number): SlicedWork<string> {
@@ -21,7 +21,7 @@ it('gives up the thread between slices, and has only long work wait for other lo
   expect([await Promise.all(all), told.join('')]).toEqual([['a', 'b', 'c'], 'aabbc|aa|a|b']);
 });
 
-it('materializes the same in slices, which end within the indexing of skills and between steps', async () => {
+it('expands a workflow identically in slices, yielding while indexing skills and between steps', async () => {
   const library = Array.from({ length: 40 }, (_, n) => [`agent_skills/s${n}/SKILL.md`, `Does chore ${n}.`]);
   const catalog = smallCatalog(Object.fromEntries(library));
   const slicesFor = async (length: number) => {

@@ -1,12 +1,15 @@
 import pLimit from 'p-limit';
 import { systemClock } from './clock.ts';
 
-/** Long synchronous work, which yields wherever it may be interrupted. */
+/** Long synchronous work, written as a generator that yields wherever it may be paused. */
 export type SlicedWork<T> = Generator<void, T, void>;
 
 const SLICE_MS = 20;
 
-/** The process has one thread, so taking turns would finish no work sooner, and would hold the memory of all at once. */
+/**
+ * Long jobs run one at a time. On a single thread, interleaving would finish none sooner and would keep all of them in
+ * memory.
+ */
 const oneAtATime = pLimit(1);
 
 export function runToCompletion<T>(work: SlicedWork<T>): T {
@@ -16,7 +19,10 @@ export function runToCompletion<T>(work: SlicedWork<T>): T {
   }
 }
 
-/** Gives up the thread between slices. Work that one slice finishes waits for no other. */
+/**
+ * Runs the work in 20 ms slices, yielding to the event loop between them. Work that finishes in one slice is never
+ * queued.
+ */
 export async function runInSlices<T>(work: SlicedWork<T>, clock = systemClock): Promise<T> {
   const slice = (): IteratorResult<void, T> => {
     const end = clock.now() + SLICE_MS;

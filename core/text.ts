@@ -1,13 +1,13 @@
 import { distance } from 'fastest-levenshtein';
 
-/** At most `max` code points. Where the text was longer, the last one is `…`. */
+/** Truncates to `max` code points, the last of which is `…` if anything was cut. */
 export function truncate(text: string, max: number): string {
   if (text.length <= max) return text;
   const points = Array.from(text.slice(0, 2 * max + 2));
   return points.length <= max ? text : `${points.slice(0, max - 1).join('')}…`;
 }
 
-/** The longest start of the text that fits in `max` bytes of UTF-8. */
+/** The longest prefix of the text that fits in `max` bytes of UTF-8. */
 export function truncateBytes(text: string, max: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(max)).read);
 }
@@ -24,7 +24,7 @@ export function compareText(a: string, b: string): number {
 
 const normalizeName = (name: string): string => name.toLowerCase().replaceAll(/[-_ ]/g, '');
 
-/** The candidate that the name is most likely a slip for, if any is near. */
+/** The candidate that `name` is most likely a typo of, if any is close enough. */
 export function findNearestName(name: string, candidates: Iterable<string>): string | undefined {
   const typed = normalizeName(name);
   let best: string | undefined;
@@ -38,7 +38,7 @@ export function findNearestName(name: string, candidates: Iterable<string>): str
   return best;
 }
 
-/** ` Did you mean "x"?` for the nearest candidate, or nothing where none is near. */
+/** Returns ` Did you mean "x"?` for the nearest candidate, or an empty string if none is close. */
 export function didYouMean(name: string, candidates: Iterable<string>): string {
   const best = findNearestName(name, candidates);
   return best === undefined ? '' : ` Did you mean "${best}"?`;

@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { mcpHttpSchema, mcpStdioSchema } from '../catalog/tools.ts';
 import { hasCredentialsInUrl } from '../git/url.ts';
 
-/** The library reads almost anything as some duration, so the form is checked first. */
+/** The library parses almost any string as a duration, so the format is checked first. */
 const DURATION = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/;
 
-/** A timer set for more than 2^31 ms, which is just under 25 days, fires at once. */
+/** Node fires a timer of more than 2^31 ms, just under 25 days, immediately. */
 const MAX_DURATION = '24d';
 
 export function parseDurationMs(duration: string): number {
@@ -24,7 +24,7 @@ export const durationSchema = z
 
 const QUANTITY = /^\+?(\d+(?:\.\d*)?|\.\d+)(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d+))?$/;
 
-/** The value of a Kubernetes quantity such as 500m or 2Gi. NaN for anything else. */
+/** Parses a Kubernetes quantity such as 500m or 2Gi. Returns NaN for anything else. */
 export function parseQuantity(quantity: unknown): number {
   if (typeof quantity !== 'string' && typeof quantity !== 'number') return Number.NaN;
   const [, digits, binary, decimal, exponent = '0'] = QUANTITY.exec(String(quantity)) ?? [];
@@ -32,7 +32,7 @@ export function parseQuantity(quantity: unknown): number {
   return Number(`${digits}e${decimal ? 3 * ('num kMGTPE'.indexOf(decimal) - 3) : exponent}`);
 }
 
-/** A CRD can't say "a fraction or a text", so the API server passes it through and it is checked here. */
+/** A CRD can't express "a decimal number or a string", so the API server accepts anything and it is validated here. */
 const quantitySchema = z
   .unknown()
   .refine((value) => Number.isFinite(parseQuantity(value)), 'give a Kubernetes quantity, such as 2, 500m or 1Gi')
@@ -70,7 +70,7 @@ const gitSecretSchema = z
     'name the Secret skillwave-env, or one called skillwave-env-NAME',
   );
 
-/** A path from the workspace's root. Messages are the same for a scope and for the folder of skills. */
+/** A path relative to the workspace root, for `scope` and `workspace.skills`. */
 export const workspacePathSchema = z
   .string()
   .regex(/\S/, 'it is blank; give a path, or . for the root')
@@ -84,7 +84,7 @@ export const workspacePathSchema = z
 export const GIT_PASSWORD_RULE =
   'it holds a password or a user name, which every reader of the Workflow would see; put username and password in a Secret, and name that in workspace.git.secret';
 
-/** No message quotes the address, as it may hold a password. */
+/** Messages never quote the URL, because it may contain a password. */
 export const gitUrlSchema = z
   .string()
   .regex(/\S/, "it is blank; give the repository's address")
@@ -118,7 +118,7 @@ export const INLINE_MCP_SOURCE = 'spec.mcpProviders';
 
 const texts = z.array(z.string().min(1, 'it is empty'));
 
-/** An MCP server as a Workflow writes it. */
+/** An MCP server defined inline in a Workflow. */
 export const mcpProviderSchema = z.strictObject({
   id: z.string().min(1).max(128).describe('The name by which steps choose this server.'),
   description: z.string().optional().describe('What it is, for the planner.'),

@@ -1,12 +1,12 @@
 import { Diagnostics, type FieldLocator, type FieldPath } from '../parse/diagnostics.ts';
 import type { StepFields, WorkflowSpec, WorkflowStep } from './manifest.ts';
 
-/** A step with its defaults applied, and the way back to whichever of the two gave a field. */
+/** A step with `spec.defaults` applied. `origin` says whether a field came from the step or from the defaults. */
 export interface DefaultedStep extends WorkflowStep {
   origin(name: keyof StepFields | 'id'): { field: FieldPath; owner: string };
 }
 
-/** A field that is absent inherits; one that is given replaces, so `[]` means none. */
+/** An absent field inherits the default. A present field replaces it, so `[]` means none. */
 export function applyStepDefaults({ defaults = {}, steps = [] }: WorkflowSpec): DefaultedStep[] {
   return steps.map((step, index) => ({
     ...defaults,
@@ -21,12 +21,15 @@ export function applyStepDefaults({ defaults = {}, steps = [] }: WorkflowSpec): 
 interface GraphNode {
   step: DefaultedStep;
   wave: number;
-  /** The dependencies whose waves are not known yet. */
+  /** The dependencies whose waves are not yet known. */
   waitsFor: Set<GraphNode>;
   dependants: GraphNode[];
 }
 
-/** Each step's depth in the graph, from 1. Reports repeated ids, unknown ones and cycles. Linear, and not recursive. */
+/**
+ * Computes each step's depth in the graph, from 1. Reports duplicate ids, unknown ids and cycles. Linear and not
+ * recursive.
+ */
 export function computeWaves(steps: readonly DefaultedStep[], diagnostics: Diagnostics): Map<string, number> {
   const nodes = linkNodes(steps, diagnostics);
   const ready = nodes.filter((node) => node.waitsFor.size === 0);
@@ -40,7 +43,10 @@ export function computeWaves(steps: readonly DefaultedStep[], diagnostics: Diagn
   return new Map(nodes.map(({ step, wave }) => [step.id, wave]));
 }
 
-/** Tells whether one step follows another, however far. Each step's ancestors are the bits of a number, made when first asked for. */
+/**
+ * Returns a function that tests whether a step depends on another, directly or not. Ancestor sets are bitsets, built on
+ * first use.
+ */
 export function createAncestorTest(
   steps: readonly { id: string; dependsOn: string[]; wave: number }[],
 ): (id: string, ancestor: string) => boolean {
@@ -54,7 +60,7 @@ export function createAncestorTest(
   };
 }
 
-/** The checks of the graph alone, for where no catalog is at hand. Throws an `InputError`. */
+/** Checks only the graph, for callers that have no catalog. Throws an `InputError`. */
 export function checkGraph(spec: WorkflowSpec, locate: FieldLocator): void {
   const diagnostics = new Diagnostics(locate);
   computeWaves(applyStepDefaults(spec), diagnostics);
@@ -89,7 +95,7 @@ function* except(own: string, ids: Iterable<string>): Generator<string> {
   for (const id of ids) if (id !== own) yield id;
 }
 
-/** Whatever still waits does so for another that waits, so following those always ends in a loop. */
+/** Every unresolved node waits for another unresolved node, so following those edges always reaches a cycle. */
 function findCycles(nodes: readonly GraphNode[]): DefaultedStep[][] {
   const visited = new Set<GraphNode>();
   return nodes.flatMap((start) => {
@@ -124,7 +130,7 @@ export function isSetOnStep(step: DefaultedStep, name: StepField): boolean {
   return step[name] !== undefined && step.origin(name).field[0] !== 'defaults';
 }
 
-/** Where an id was written, and by whom: `step "read"`. */
+/** A field's path, and its owner as messages name it: `step "read"`. */
 export interface FieldReference {
   field: FieldPath;
   owner: string;

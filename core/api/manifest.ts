@@ -17,7 +17,7 @@ import { complexities, failurePolicies } from './step.ts';
 
 export const API_VERSION = 'skillwave.dev/v1alpha1';
 
-/** What holds where neither a step nor `defaults` says otherwise. */
+/** The values that apply when neither a step nor `spec.defaults` sets the field. */
 export const workflowDefaults = {
   parallelism: 20,
   maxTurns: 50,
@@ -60,7 +60,7 @@ const wholeNumber = (min: number, max: number): z.ZodInt => {
   return z.int().min(min, rule).max(max, rule);
 };
 
-/** A CRD can't say "a list or a word", so the API server passes this field through and it is checked here. */
+/** A CRD can't express "a list or a string", so the API server accepts anything and it is validated here. */
 const skillsSchema = z.unknown().check(({ value, issues }) => {
   if (value === 'auto') return;
   if (Array.isArray(value)) {
@@ -73,7 +73,7 @@ const skillsSchema = z.unknown().check(({ value, issues }) => {
   issues.push({ code: 'custom', input: value, message });
 }) as z.ZodType<string[] | 'auto'>;
 
-/** Parsing one is work for the controller's one thread. */
+/** The length is limited because parsing blocks the controller's event loop. */
 const expressionSchema = z
   .string()
   .regex(/\S/, 'it is blank; give a CEL expression, or remove it')
@@ -216,7 +216,7 @@ const workflowStepSchema = z.strictObject({
   ...stepFieldsSchema.shape,
 });
 
-/** The CRD and the editors' schema are generated from this, so it has no transform and no union. */
+/** The CRD and the editor schema are generated from this, so it must have no transforms or unions. */
 export const workflowSpecSchema = z.strictObject({
   templateRef: z
     .strictObject({ name: objectNameSchema.describe('The name of a WorkflowTemplate in the same namespace.') })
@@ -295,7 +295,7 @@ export type WorkflowStep = z.infer<typeof workflowStepSchema>;
 export type WorkflowSpec = z.infer<typeof workflowSpecSchema>;
 export type Workflow = z.infer<typeof workflowSchema>;
 
-/** Whether the spec says what to run, and does not leave that to a past run. */
+/** Whether the spec says what to run, as opposed to taking that from a past run. */
 export function definesWork({ steps, source, goal, templateRef }: WorkflowSpec): boolean {
   return [steps, source, goal, templateRef].some((each) => each !== undefined);
 }

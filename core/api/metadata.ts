@@ -8,7 +8,7 @@ const NAME_RULE = 'Kubernetes takes lower-case letters, digits, - and . with a l
 const WORD_RULE = 'Kubernetes takes up to 63 letters, digits, _ - and . with a letter or digit at each end';
 const MAX_NAME_LENGTH = 253;
 
-/** A Kubernetes name that is as near to the text as can be. Text with no Latin letter or digit gets one of its own. */
+/** Converts text to a valid Kubernetes name. Text without Latin letters or digits gets a name derived from its hash. */
 export function toObjectName(text: string): string {
   const plain = text.normalize('NFKD').replaceAll(/\p{M}/gu, '').toLowerCase();
   const name = (plain.match(/[a-z0-9]+/g) ?? []).join('-').slice(0, 48).replace(/-$/, '');
@@ -56,7 +56,7 @@ const serverFields = [
 
 const ignored = z.unknown().optional().describe('Kept by the cluster.');
 
-/** It takes what the cluster adds too, so that the output of `kubectl get -o yaml` reads back. */
+/** Also accepts the fields that the API server sets, so that the output of `kubectl get -o yaml` can be read back. */
 export const metadataSchema = z
   .strictObject({
     ...userFields,
@@ -66,7 +66,7 @@ export const metadataSchema = z
 
 export type ManifestMetadata = z.infer<typeof metadataSchema>;
 
-/** Without what belongs to an earlier object, which the API server would refuse in a new one. */
+/** Drops the metadata of an existing object that the API server would reject in a new one. */
 export function toNewObjectMetadata({ annotations = {}, ...metadata }: ManifestMetadata): ManifestMetadata {
   const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...own } = annotations;
   const kept = Object.entries(metadata).filter(([key]) => Object.hasOwn(userFields, key));

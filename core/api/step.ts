@@ -3,20 +3,20 @@ import type { Catalog } from '../catalog/catalog.ts';
 
 const ids = z.array(z.string());
 
-/** What a step uses, by id alone. This is what a Job's annotation shows. */
+/** What a step uses, by id only. It is shown in the Job's annotation. */
 export const stepSpecSchema = z.object({
   id: z.string(),
   /** The digest of the run's catalog. */
   catalog: z.string(),
-  /** Absent where no agent does the work. */
+  /** Absent if no agent performs the step. */
   agent: z.string().optional(),
   skills: ids,
   skillsOnDemand: ids,
   mcpProviders: ids,
   tools: ids,
-  /** The agent that judges a result which is a Concern. */
+  /** The agent that reviews a result flagged as a Concern. */
   reviewer: z.string().optional(),
-  /** The other agents that the tool `delegate` may choose. Without any, a subagent is the step's own agent. */
+  /** The other agents that the `delegate` tool may choose. If there are none, a subagent uses the step's own agent. */
   delegates: ids.optional(),
 });
 
@@ -28,7 +28,9 @@ const checks = {
 };
 
 const grantsSchema = z.object({
-  /** The agents that the workflow itself names. The planner is always offered them, and no other coding agent. */
+  /**
+   * The agents that the workflow itself names. They are always offered to the planner; other coding agents never are.
+   */
   agents: ids,
   shell: z.boolean(),
 });
@@ -43,16 +45,19 @@ const workSchema = z.discriminatedUnion('kind', [
     /** Estimated from the task where absent. */
     complexity: z.enum(complexities).optional(),
     maxTurns: z.int(),
-    /** `Previous` is agentic-orchestration's way: one capped output, under its heading. */
+    /** `Previous` matches agentic-orchestration: one truncated output, under that tool's heading. */
     dependencyOutputs: z.enum(['Whole', 'Previous']),
-    /** The skills that no person named, with the reason for each. One that is gated off is left out, with a warning. */
+    /**
+     * The skills chosen by the router or the planner, with the reason for each. One whose requirements are not met is
+     * skipped with a warning.
+     */
     routed: z.array(z.object({ id: z.string(), why: z.string() })),
     ...checks,
   }),
   z.object({ kind: z.literal('script'), run: z.string(), ...checks }),
-  /** An approval that stands alone. No worker has it, and its output is who approved, with their note. */
+  /** A standalone approval. It needs no worker, and its output is the approver and their note. */
   z.object({ kind: z.literal('approval') }),
-  /** Its output is a plan, which the controller commits as an expansion. */
+  /** Plans a goal. The controller adds the resulting steps to the graph. */
   z.object({
     kind: z.literal('plan'),
     goal: z.string(),
@@ -60,7 +65,10 @@ const workSchema = z.discriminatedUnion('kind', [
     defaultAgent: z.string().optional(),
     grants: grantsSchema.optional(),
   }),
-  /** Pins the workspace's commit. With `expands` it also reads the workspace's skills, and the graph follows from those. */
+  /**
+   * Pins the workspace's commit. With `expands`, it also reads the repository's skills, and the remaining steps are
+   * resolved against them.
+   */
   z.object({ kind: z.literal('checkout'), expands: z.boolean() }),
   /** Merges every step's changes. Its output is the run's patch. */
   z.object({ kind: z.literal('patch') }),
@@ -72,18 +80,18 @@ const toolContainerSchema = z.object({
   image: z.string().optional(),
   resources: z.object({ requests: quantities, limits: quantities }).optional(),
   secrets: ids,
-  /** Whether a model chooses commands to run in it: by the tool `shell`, or as a coding agent. */
+  /** Whether a model chooses the commands that run in it, through the `shell` tool or as a coding agent. */
   modelShell: z.boolean(),
-  /** Set where the step has MCP servers, and none of them runs in it. */
+  /** Set if the step has MCP servers and none of them runs in this container. */
   onlyHttpServers: z.boolean().optional(),
 });
 
-/** CEL that was checked when the run started, with the ids of the steps that it reads. */
+/** A CEL expression that was checked when the run started, with the ids of the steps that it reads. */
 const expressionSchema = z.object({ source: z.string(), reads: ids });
 
 export const failurePolicies = ['Fail', 'Ask', 'Continue'] as const;
 
-/** A step as the log stores it: defaults applied, ids checked, nothing left to look up but content. */
+/** A resolved step, as the log stores it: defaults are applied and ids are checked. */
 export const stepSchema = z.object({
   spec: stepSpecSchema,
   work: workSchema,
@@ -100,11 +108,11 @@ export const stepSchema = z.object({
   forEach: expressionSchema.optional(),
   /** Absent for 0. */
   maxFailedItems: z.int().optional(),
-  /** Absent for `Fail`. With `forEach` it is that of the whole fan, and not of an item. */
+  /** Absent for `Fail`. With `forEach`, it applies to the whole fan and not to each item. */
   onFailure: z.enum(failurePolicies).optional(),
-  /** The path prefixes that it may change; absent for all. */
+  /** The path prefixes that it may change. Absent if it may change any path. */
   scope: z.array(z.string()).optional(),
-  /** Present only where the step runs commands, file tools or stdio MCP servers. */
+  /** Present only if the step runs commands, file tools or stdio MCP servers. */
   toolContainer: toolContainerSchema.optional(),
   profile: z.string().optional(),
 });
@@ -117,24 +125,26 @@ export type AgentWork = Extract<StepWork, { kind: 'agent' }>;
 export type PlanGrants = z.infer<typeof grantsSchema>;
 export type Complexity = (typeof complexities)[number];
 
-/** The steps that Skillwave adds. No user's step can have these ids, as those start with a letter or a digit. */
+/** The ids of the system steps. They can't collide with users' ids, which start with a letter or a digit. */
 export const PLAN_STEP = '_plan';
 export const CHECKOUT_STEP = '_checkout';
 export const PATCH_STEP = '_patch';
 
-/** The id of a fan's item, counted from 0 as in the fan's output. No user's id has a colon. */
+/** The id of a fan's item. `index` counts from 0, as in the fan's output. Users' ids never contain a colon. */
 export function toItemId(step: string, index: number): string {
   return `${step}:${index}`;
 }
 
-/** A step that lacks only its catalog's digest, which depends on what all the steps use. */
+/** A step without its catalog digest, which is known only after all steps are resolved. */
 export type UnpinnedStep = Omit<Step, 'spec'> & { spec: Omit<StepSpec, 'catalog'> };
 
 export function pinStep({ spec: { id, ...uses }, ...step }: UnpinnedStep, catalog: string): Step {
   return { spec: { id, catalog, ...uses }, ...step };
 }
 
-/** The ids of every agent that these steps can call: their own, reviewers, delegates, and whoever those fall back on. */
+/**
+ * The ids of all agents that these steps can call: their own agents, reviewers, delegates, and the fallbacks of those.
+ */
 export function findCallableAgents(
   steps: readonly UnpinnedStep[],
   catalog: Catalog,

@@ -7,7 +7,6 @@ import { metadataSchema } from './metadata.ts';
 
 const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
 
-/** What holds where a schedule does not say. */
 export const scheduleDefaults = { timeZone: 'UTC', concurrencyPolicy: 'Forbid', historyLimit: 10 } as const;
 
 const CRON_HINT = 'give minute, hour, day, month and weekday, such as "0 3 * * 1-5", or a word such as @daily';
@@ -16,7 +15,7 @@ function validateCron(cron: string): string | undefined {
   if (/^\s*(CRON_)?TZ=/.test(cron)) return 'give the zone in timeZone, and only the times here';
   if (/^\s*@every\b/.test(cron))
     return parseCronInterval(cron) ? undefined : 'give an interval in h, m and s, such as "@every 1h30m"';
-  // The library would take a text with a colon for one date.
+  // The library would parse a string with a colon as a single date.
   if (cron.includes(':') || !/^(@\w+|\S+(\s+\S+){4,5})$/.test(cron.trim())) return CRON_HINT;
   try {
     return new Cron(normalizeCron(cron), { timezone: 'UTC' }).nextRun()
@@ -58,7 +57,7 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   h: 36e5,
 };
 
-/** That of Go's time.Duration. */
+/** The maximum of Go's time.Duration. */
 const MAX_INTERVAL_MS = 2 ** 63 / 1e6;
 
 const CRON_FIELDS: readonly CronField[] = [
@@ -92,16 +91,18 @@ export const scheduleSchema = z.strictObject({
 
 export type Schedule = z.infer<typeof scheduleSchema>;
 
-// The schedules that a Kubernetes CronJob accepts, where the cron library lacks them or reads them in another way.
+// The rest of this file supports the CronJob schedules that the cron library lacks or interprets differently.
 
 interface CronField {
   min: number;
   max: number;
-  /** From `min` on. */
+  /** The names of the values, starting at `min`. */
   names?: string[];
 }
 
-/** The interval of `@every 1h30m`, in milliseconds. As in a CronJob, it is whole seconds, and at least one. */
+/**
+ * Parses `@every 1h30m` to milliseconds. As in a CronJob, it is rounded down to whole seconds, with a minimum of one.
+ */
 export function parseCronInterval(cron: string): number | undefined {
   const [, duration] = /^@every \+?(\S+)$/.exec(cron.trim()) ?? [];
   const parts = [...(duration ?? '').matchAll(DURATION_PART)];
@@ -110,7 +111,10 @@ export function parseCronInterval(cron: string): number | undefined {
   return Math.max(1, Math.floor(ms / 1000 + 1e-9)) * 1000;
 }
 
-/** The expression for the library. A field that a CronJob would refuse is left as it is, for the library to judge. */
+/**
+ * Rewrites a CronJob expression for the cron library. A field that a CronJob would reject is left for the library to
+ * validate.
+ */
 export function normalizeCron(cron: string): string {
   const fields = cron.trim().split(/\s+/);
   if (fields[0] === '@midnight') return '@daily';
@@ -119,7 +123,7 @@ export function normalizeCron(cron: string): string {
   return fields.map((text, index) => (bounds[index] && expandField(text, bounds[index])) ?? text).join(' ');
 }
 
-/** A star stays one: a day must match both of its fields where one is a star, and otherwise either. */
+/** A star is preserved: a date must match both day fields if either is a star, and only one of them otherwise. */
 function expandField(text: string, field: CronField): string | undefined {
   const ranges = text.split(',').filter(Boolean);
   const values = ranges.map((range) => expandRange(range, field));
@@ -127,7 +131,7 @@ function expandField(text: string, field: CronField): string | undefined {
   return ranges.some((range) => /^[*?](\/0*1)?$/.test(range)) ? '*' : [...new Set(values.flat())].join(',');
 }
 
-/** `5`, `1-5` or `*`, each with an optional step. `5/15` goes from 5 to the field's end. */
+/** Expands `5`, `1-5` or `*`, each with an optional step. `5/15` runs from 5 to the field's maximum. */
 function expandRange(range: string, { min, max, names = [] }: CronField): number[] | undefined {
   const [, star, from = '', to, by] = /^(?:([*?])|(\w+)(?:-(\w+))?)(?:\/(\d+))?$/.exec(range.toLowerCase()) ?? [];
   const parseValue = (word: string): number =>
@@ -139,7 +143,7 @@ function expandRange(range: string, { min, max, names = [] }: CronField): number
   return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => first + index * step);
 }
 
-/** The JSON Schema of a Workflow or a WorkflowTemplate, in the draft that editors know. */
+/** The JSON Schema of a Workflow or a WorkflowTemplate, in draft 7, which editors support. */
 export function buildEditorSchema(): object {
   const either = z.discriminatedUnion('kind', [workflowSchema, workflowTemplateSchema]);
   return z.toJSONSchema(either, { io: 'input', target: 'draft-7' });

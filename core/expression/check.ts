@@ -12,14 +12,14 @@ import {
 } from './syntax.ts';
 import { describeCelType } from './values.ts';
 
-/** What an expression may name. */
+/** The inputs and steps that an expression may refer to. */
 export interface ExpressionDeclarations {
   inputs: ReadonlySet<string>;
-  /** Each is a map of `output` and `phase`. */
+  /** Each step's type is a map with `output` and `phase`. */
   steps: ReadonlyMap<string, StaticType>;
 }
 
-/** Each message ends a sentence whose subject is the expression. */
+/** Each message completes a sentence whose subject is the expression. */
 export interface ExpressionCheck {
   errors: string[];
   warnings: string[];
@@ -35,7 +35,7 @@ const INPUT: StaticType = { type: 'string', hint: 'Inputs are text: compare with
 const BOOL: StaticType = { type: 'bool' };
 const TYPE_NAMES = ['int', 'uint', 'double', 'bool', 'string', 'bytes', 'list', 'map', 'null_type', 'type'];
 
-/** Finds what is sure to go wrong, or never to hold, whatever the steps will put out. */
+/** Type-checks an expression. Reports only what will fail, or can never be true, whatever the steps output. */
 export function checkExpression(
   field: 'when' | 'forEach',
   source: string,
@@ -55,7 +55,7 @@ export function checkExpression(
   return checked;
 }
 
-/** The inputs that an expression names. None where it is not valid CEL. */
+/** The inputs that an expression refers to. Empty if it is not valid CEL. */
 export function findInputsRead(source: string): string[] {
   const syntax = parseExpression(source, { steps: new Set(), inputs: new Set() });
   return ('root' in syntax ? listExpressionNodes(syntax.root) : []).flatMap((node) => {
@@ -87,7 +87,7 @@ function isName(node: ExpressionNode | undefined, name: string): boolean {
   return node?.exprKind.case === 'identExpr' && node.exprKind.value.name === name;
 }
 
-/** The input that `has(inputs.x)` or `"x" in inputs` asks about, which may therefore be absent. */
+/** The input that `has(inputs.x)` or `"x" in inputs` tests for. Such an input may be absent. */
 function findTestedInput({ exprKind: { case: kind, value } }: ExpressionNode): string | undefined {
   if (kind === 'selectExpr') return value.testOnly && isName(value.operand, 'inputs') ? value.field : undefined;
   const isTest = kind === 'callExpr' && value.function === '@in' && isName(value.args[1], 'inputs');
@@ -223,7 +223,7 @@ class TypeChecker {
     return typeof result === 'string' ? this.#reject(result) : result;
   }
 
-  /** CEL finds values of two types unequal without a word, and the step would then be skipped for ever. */
+  /** CEL silently treats values of different types as unequal, so the step would always be skipped. */
   #compare(left: StaticType, right: StaticType, [leftNode, rightNode]: ExpressionNode[]): void {
     this.#choice(left, rightNode);
     this.#choice(right, leftNode);
@@ -265,7 +265,7 @@ function suggestPath(root: 'steps' | 'inputs', name: string, names: Iterable<str
 
 const MACROS = ['all', 'exists', 'exists_one', 'filter', 'map'];
 
-/** What other languages call things. */
+/** The CEL equivalents of function names from other languages. */
 const FOREIGN_FUNCTIONS = new Map([
   ...['len', 'length', 'count'].map((name) => [name, 'size(x)'] as const),
   ...['lower', 'toLowerCase'].map((name) => [name, 'text.lowerAscii()'] as const),
@@ -279,7 +279,7 @@ const FOREIGN_FUNCTIONS = new Map([
   ['strip', 'text.trim()'],
 ]);
 
-/** The shape of a call's result, or the end of a sentence about why no such call can work. */
+/** Returns the call's result type, or an error message if no overload can match. */
 function checkCall(name: string, target: StaticType | undefined, args: readonly StaticType[]): StaticType | string {
   const overloads = celFunctions.filter((func) => func.name === name);
   if (overloads.length === 0) return describeUnknownFunction(name);

@@ -21,7 +21,7 @@ describe('when', () => {
     'string(steps.a.output.n) == "3"',
     '!has(steps.a.output.constructor) && steps["a"].output["$typeName"] == "x"',
     '" Yes\\n".trim().lowerAscii().matches("^yes$")',
-  ])('finds %s true', (source) => {
+  ])('evaluates %s to true', (source) => {
     expect(evaluateWhen(source, scopeOf({ n: 3, list: ['x', 'y'], $typeName: 'x' }))).toBe(true);
   });
 
@@ -31,7 +31,7 @@ describe('when', () => {
     expect(evaluateForEach('steps.a.output.split("\\n")', scopeOf(' a\nb \n'))).toEqual([' a', 'b ']);
   });
 
-  it('takes no text for a truth value', () => {
+  it('does not accept a string as a boolean', () => {
     expect(() => evaluateWhen('steps.a.output', scopeOf('false'))).toThrow(/the text "false", not true or false/);
   });
 
@@ -56,7 +56,7 @@ describe('when', () => {
     `size([[1]]${'.map(l, l + l)'.repeat(40)}[0]) > 0`,
     'steps.a.output.replace("x", steps.a.output) == ""',
     'steps.a.output.split("").join(steps.a.output) == ""',
-  ])('refuses to build gigabytes (%#)', (source) => {
+  ])('refuses to allocate gigabytes (%#)', (source) => {
     expect(() => evaluateWhen(source, scopeOf('x'.repeat(100_000)))).toThrow(/builds over 64 MiB/);
   });
 });
@@ -67,7 +67,7 @@ describe('forEach', () => {
     expect(items).toStrictEqual([1, 2, 2.5, null, { a: [true] }, { b: 'c' }]);
   });
 
-  it('takes a text that holds a JSON list as that list', () => {
+  it('parses a string that holds a JSON list', () => {
     expect(evaluateForEach('steps.a.output', scopeOf(' ["x", 1]\n'))).toEqual(['x', 1]);
   });
 
@@ -86,7 +86,7 @@ describe('forEach', () => {
     ['[1.0 / 0.0]', /Infinity, which JSON can't/],
     ['[duration("1s")]', /a duration, which JSON can't/],
     [`["${'x'.repeat(1000)}"]${'.map(l, [l, l])'.repeat(30)}`, /items come to over 8 MiB/],
-  ])('refuses what is no list of JSON values (%#)', (source, message) => {
+  ])('rejects a result that is not a list of JSON values (%#)', (source, message) => {
     expect(() => evaluateForEach(source, scopeOf('x\ny'))).toThrow(message);
     expect(() => evaluateForEach(source, scopeOf('x\ny'))).toThrow(InputError);
   });

@@ -9,7 +9,7 @@ import { appendInPlace, createMeteredEnvironment, WOULD_ROUND, type ByteMeter } 
 import { readsOutput, type ExpressionNode } from './syntax.ts';
 import { CelJsonConverter, describeCelType } from './values.ts';
 
-/** A step's expression and all that it reads, as plain data that can be sent to another process. */
+/** A step's expression and everything it reads, as plain data that can be sent to another process. */
 export interface EvaluationRequest {
   field: 'when' | 'forEach';
   source: string;
@@ -18,7 +18,7 @@ export interface EvaluationRequest {
   outputs: { id: string; phase: string; text?: string; isJson: boolean; masked?: boolean }[];
 }
 
-/** Each item is JSON. A `failure` is for items that are past a limit. */
+/** Each item is JSON text. `failure` means that the items exceed a limit. */
 export type EvaluationResult = { holds: boolean } | { items: string[] } | { failure: Cause };
 
 /** Parses the outputs and evaluates the expression. Throws an `InputError`. */
@@ -47,7 +47,10 @@ export function runEvaluation(
   return { failure: { reason: 'OutputTooLarge', message } };
 }
 
-/** A fault in a step's data fails the step. Any other error would close the run, and do so again when it is reopened. */
+/**
+ * Bad data must fail only the step, so this throws an `InputError`. Any other error would close the run, and again each
+ * time it is reopened.
+ */
 function convertJson<T>(what: string, convert: () => T): T {
   try {
     return convert();
@@ -56,19 +59,22 @@ function convertJson<T>(what: string, convert: () => T): T {
   }
 }
 
-/** What an expression can read. An output is text or JSON from `parseExact`, and null where its step did not succeed. */
+/** What an expression can read. An output is text, JSON from `parseExactJson`, or null if its step did not succeed. */
 interface ExpressionScope {
   inputs: Record<string, string>;
   steps: Record<string, { output: unknown; phase: string; masked?: boolean }>;
 }
 
-/** An expression's time and what it builds are both bounded. */
+/** Limits on an expression's running time and on the bytes that it allocates. */
 const MAX_EVALUATION_MS = 2000;
 const MAX_ALLOCATED_BYTES = 64 * MiB;
 
 const SIMPLIFY = 'Do that work in a script step, and read its output here';
 
-/** A context and an environment each take a millisecond to make, so all evaluations share them. None is ever nested. */
+/**
+ * A VM context and a CEL environment each take a millisecond to create, so all evaluations share them. Evaluations
+ * never nest.
+ */
 const current: { work?: () => unknown; charge?: ByteMeter } = {};
 const context = createContext(current);
 const doWork = new Script('work()');
@@ -77,7 +83,7 @@ const environment = createMeteredEnvironment((bytes) => current.charge?.(bytes))
 /** The expression was stopped at its time limit. */
 export class ExpressionTimeoutError extends InputError {}
 
-/** Whether the step is to run. Throws an `InputError`. */
+/** Whether the step should run. Throws an `InputError`. */
 export function evaluateWhen(source: string, scope: ExpressionScope, timeoutMs = MAX_EVALUATION_MS): boolean {
   return evaluate('when', source, scope, timeoutMs, (value) => {
     if (typeof value === 'boolean') return value;
@@ -85,7 +91,10 @@ export function evaluateWhen(source: string, scope: ExpressionScope, timeoutMs =
   });
 }
 
-/** A fan's items, as values for `stringifyExact`. A text that holds a JSON list is taken as that list. Throws an `InputError`. */
+/**
+ * Returns a fan's items, as values for `stringifyExactJson`. A string that holds a JSON list counts as that list.
+ * Throws an `InputError`.
+ */
 export function evaluateForEach(source: string, scope: ExpressionScope, timeoutMs = MAX_EVALUATION_MS): unknown[] {
   return evaluate('forEach', source, scope, timeoutMs, (value, json) => {
     const tooLarge = `its items come to over ${formatBytes(limits.outputBytes)}. Give each only what it needs`;
@@ -96,7 +105,6 @@ export function evaluateForEach(source: string, scope: ExpressionScope, timeoutM
   });
 }
 
-/** The list that a text holds as JSON, if it does. */
 function parseJsonList(text: string): unknown[] | undefined {
   try {
     const value = parseExactJson(text);
@@ -126,7 +134,7 @@ function evaluate<T>(
     const variables = { inputs: json.fromJson(scope.inputs), steps: json.fromJson(trimTrailingNewlines(scope.steps)) };
     return runWithTimeout(charge, timeoutMs, () => {
       const result = run(variables);
-      // `||` and `&&` can swallow the error of a spent allowance.
+      // `||` and `&&` can swallow the meter's error, so check the meter again.
       charge(0);
       if (isCelError(result)) throw new Error(explainError(result.message, scope));
       return convert(result, json);
@@ -139,7 +147,10 @@ function evaluate<T>(
   }
 }
 
-/** A masked output is not what its step wrote, so nothing may be decided by it. The step's phase may be read. */
+/**
+ * A masked output differs from what its step wrote, so an expression must not read it. It may still read the step's
+ * phase.
+ */
 function rejectMaskedOutputs(root: ExpressionNode, { steps }: ExpressionScope): void {
   for (const [id, { masked }] of Object.entries(steps)) {
     if (!masked || !readsOutput(root, id)) continue;
@@ -149,7 +160,7 @@ function rejectMaskedOutputs(root: ExpressionNode, { steps }: ExpressionScope): 
   }
 }
 
-/** As a shell's `$(…)` does, so that what `echo yes` printed equals "yes". */
+/** Trims like a shell's `$(…)`, so that the output of `echo yes` equals "yes". */
 function trimTrailingNewlines(steps: ExpressionScope['steps']): ExpressionScope['steps'] {
   const trimmed = Object.entries(steps).map(([id, { output, phase }]) => {
     if (typeof output !== 'string') return [id, { output, phase }] as const;
@@ -168,7 +179,7 @@ function createByteMeter(bytes: number, message: string): ByteMeter {
   };
 }
 
-/** `node:vm` is no sandbox here: it is the one way to interrupt synchronous code. */
+/** `node:vm` is not used as a sandbox: it is the only way to interrupt synchronous code. */
 function runWithTimeout<T>(charge: ByteMeter, timeout: number, work: () => T): T {
   Object.assign(current, { charge, work });
   try {

@@ -18,7 +18,7 @@ import { listExpressionNodes, type ExpressionNode } from './syntax.ts';
 const { DOUBLE, DYN, INT } = CelScalar;
 const LIST = listType(DYN);
 
-/** Is told the bytes that a function builds, and throws once they are too many. */
+/** Receives the bytes that a function allocates, and throws once the total exceeds its limit. */
 export type ByteMeter = (bytes: number) => void;
 
 const BYTES_PER_ELEMENT = 16;
@@ -27,7 +27,7 @@ export const WOULD_ROUND = 'would be rounded as a double';
 
 type Operator<T> = (left: T, right: T) => T;
 
-/** Those that can give a larger integer than they take also have an exact form. */
+/** Operators whose result can be a larger integer than their operands also have a bigint form. */
 const ARITHMETIC: Record<string, [Operator<number>, Operator<bigint>?]> = {
   '+': [(left, right) => left + right, (left, right) => left + right],
   '-': [(left, right) => left - right, (left, right) => left - right],
@@ -36,7 +36,10 @@ const ARITHMETIC: Record<string, [Operator<number>, Operator<bigint>?]> = {
   '%': [(left, right) => left % right],
 };
 
-/** Every JSON number is a double, and standard CEL would refuse to add 1 to it. An integer is never rounded. */
+/**
+ * Every JSON number is a double, and standard CEL refuses to add the int 1 to it. These overloads allow that, but throw
+ * rather than round an integer.
+ */
 const mixedArithmetic = Object.entries(ARITHMETIC).flatMap(([sign, [onDoubles, onIntegers]]) => {
   const apply = (left: number | bigint, right: number | bigint): number => {
     const result = onDoubles(Number(left), Number(right));
@@ -59,15 +62,15 @@ function isInteger(value: number | bigint): boolean {
   return typeof value === 'bigint' || Number.isSafeInteger(value);
 }
 
-/** `format` is left out: the size of its result can't be told before it is built. */
+/** `format` is excluded because the size of its result can't be predicted. */
 const baseEnvironment = celEnv({ funcs: [...strings.filter(({ name }) => name !== 'format'), ...mixedArithmetic] });
 
-/** Every function and operator that an expression may use, an overload each. */
+/** Every function and operator that an expression may use, one entry per overload. */
 export const celFunctions: readonly CelFunc[] = [...baseEnvironment.funcs];
 
 const APPEND = '@append';
 
-/** An environment in which whatever builds a text or a list is charged for it. */
+/** Creates an environment in which every function that builds a string or a list reports its size to the meter. */
 export function createMeteredEnvironment(charge: ByteMeter): CelEnv {
   const builders = celFunctions.filter(({ result }) => ['string', 'bytes', 'list'].includes(result.name));
   return celEnv({
@@ -75,7 +78,10 @@ export function createMeteredEnvironment(charge: ByteMeter): CelEnv {
   });
 }
 
-/** The library grows the result of `map` and `filter` as a chain of pairs, which overflows the stack on a long list. */
+/**
+ * Rewrites `map` and `filter` to append in place. The library builds their result as nested concatenations, which
+ * overflow the stack on a long list.
+ */
 export function appendInPlace(root: ExpressionNode): void {
   for (const { exprKind: kind } of listExpressionNodes(root)) {
     if (kind.case !== 'comprehensionExpr' || kind.value.accuInit?.exprKind.case !== 'listExpr') continue;
@@ -112,7 +118,7 @@ function withMetering(func: CelFunc, charge: ByteMeter): CelFunc {
     : celFunc(func.name, func.arguments, DYN, call);
 }
 
-/** For the functions whose result can be many times the size of their arguments. */
+/** Predicts the size for functions whose result can be many times larger than their arguments. */
 function predictResultBytes(
   name: string,
   target: CelValue | undefined,

@@ -1,21 +1,24 @@
 import { isRecord } from '../parse/json.ts';
 
-/** What is known of a value before the run. `type` is CEL's name for it: `number` for any number, `dyn` for anything. */
+/**
+ * What is known about a value before the run. `type` is the CEL type name, with `number` for any number and `dyn` for
+ * unknown.
+ */
 export interface StaticType {
   type: string;
-  /** Of a list. */
+  /** For a list: the type of its elements. */
   element?: StaticType;
-  /** Of a map: a field's shape is worked out when it is asked for, so a large schema costs little. */
+  /** For a map: its fields. Their types are computed on demand, so a large schema is cheap. */
   fields?: { names: string[]; closed: boolean; getType(name: string): StaticType };
-  /** Of a text: all that it can be. */
+  /** For a string: all its possible values. */
   choices?: readonly string[];
-  /** Choices that this run will never see, each with the reason. */
+  /** The choices that can't occur in this run, each with the reason. */
   unreachable?: ReadonlyMap<string, string>;
-  /** Of a text: it ends as a script printed it, most often in a line break. */
+  /** For a string: it is a script's untrimmed output, which usually ends in a newline. */
   isRaw?: boolean;
-  /** What messages call it. */
+  /** How error messages refer to the value. */
   name?: string;
-  /** What to do about a text that is used as something else. */
+  /** The suggested fix when a string is used as another type. */
   hint?: string;
 }
 
@@ -25,7 +28,6 @@ export function isAnyType({ type }: StaticType): boolean {
   return type === 'dyn' || type === 'null_type';
 }
 
-/** The shape of one of CEL's types. */
 export function fromCelType(name: string): StaticType {
   return { type: ['int', 'uint', 'double'].includes(name) ? 'number' : name };
 }
@@ -47,7 +49,7 @@ const JSON_TYPES = new Map([
   ['object', 'map'],
 ]);
 
-/** With any of these, `properties` is not the whole list of fields. */
+/** With any of these keywords, `properties` is not the complete list of fields. */
 const OPEN_SCHEMA_KEYWORDS = [
   '$ref',
   'allOf',
@@ -59,7 +61,7 @@ const OPEN_SCHEMA_KEYWORDS = [
   'dependentSchemas',
 ];
 
-/** What a JSON Schema plainly says. Whatever it says in a roundabout way is left unknown. */
+/** The type that a JSON Schema states directly. Anything stated through references or combinators stays unknown. */
 export function fromJsonSchema(schema: unknown, name: string): StaticType {
   if (!isRecord(schema)) return ANY_TYPE;
   const [only, other] = [schema.type ?? []].flat().filter((type) => type !== 'null');

@@ -2,14 +2,14 @@ import { parse } from '@bufbuild/cel';
 import { getErrorMessage } from '../parse/diagnostics.ts';
 import { truncate } from '../text.ts';
 
-/** It takes a string that is never closed too, or the search would start again at each quote in it. */
+/** Also matches an unterminated string. Otherwise the search would restart at each quote inside it. */
 const STRING_LITERAL = /"(?:[^"\\\n]|\\.)*("?)|'(?:[^'\\\n]|\\.)*('?)/g;
 const WRAPPED = /^\s*(?:\$?\{\{(.*)\}\}|\$\{(.*)\}|\$\((.*)\))\s*$/s;
 
-/** The parser's time grows with the square of a gap's length. */
+/** The parser's time is quadratic in the length of a run of whitespace. */
 const LONG_GAP = /\s{201}/;
 
-/** Habits from other languages, as they look outside a string. */
+/** Syntax from other languages, matched outside string literals, with the fix for each. */
 const COMMON_MISTAKES: [RegExp, string][] = [
   [/\$[{(]|\{\{/, 'Write the expression bare, without ${{ }} or {{ }}.'],
   [/["']/, 'Close the quote.'],
@@ -22,7 +22,10 @@ const COMMON_MISTAKES: [RegExp, string][] = [
   [/=~/, 'Match with text.matches("pattern").'],
 ];
 
-/** The expression's tree, or the end of a sentence about why it has none. `ids` are those that it may mean to read. */
+/**
+ * Returns the syntax tree, or an error message that completes a sentence about the expression. `ids` are the names it
+ * may refer to.
+ */
 export function parseExpression(source: string, ids: KnownIds): { root: ExpressionNode } | { fault: string } {
   const inner = WRAPPED.exec(source)?.slice(1).find(Boolean);
   if (inner) return { fault: `is plain CEL, and takes no wrapper. Write: ${truncate(inner.trim(), 200)}` };
@@ -47,17 +50,17 @@ export function parseExpression(source: string, ids: KnownIds): { root: Expressi
 
 type KnownIds = Record<'steps' | 'inputs', { has(id: string): boolean; keys(): Iterable<string> }>;
 
-/** Looking for a near name is a pass over all ids, so one expression gets only so many. */
+/** Each "did you mean" suggestion scans all ids, so the errors per expression are capped. */
 export const MAX_EXPRESSION_ERRORS = 10;
 
 const IDENTIFIER = /^(?!(?:in|true|false|null)$)[A-Za-z_]\w*$/;
 
-/** How an expression reads a step or an input: `steps.a`, or `steps["a-b"]`. */
+/** How an expression refers to a step or an input: `steps.a`, or `steps["a-b"]`. */
 export function formatReference(root: keyof KnownIds, id: string): string {
   return IDENTIFIER.test(id) ? `${root}.${id}` : `${root}[${JSON.stringify(id)}]`;
 }
 
-/** CEL reads `steps.a-b` as a subtraction, and can't read `steps.1st` at all. */
+/** Finds an id that needs bracket syntax: CEL parses `steps.a-b` as a subtraction, and can't parse `steps.1st`. */
 function findUnquotedId(code: string, ids: KnownIds): string | undefined {
   const seen = new Set<string>();
   for (const { 0: path, 1: start, 2: word = '', index } of code.matchAll(/(?<![\w.])(steps|inputs)\.([\w-]*)/g)) {
@@ -83,7 +86,7 @@ function formatErrorPosition(source: string, error: unknown): string {
   return ` from character ${offset + 1}, at \`${truncate(source.slice(offset).trim(), 30)}\``;
 }
 
-/** A node of a parsed expression. Macros such as `filter` have become comprehensions. */
+/** A node of a parsed expression. Macros such as `filter` are already expanded to comprehensions. */
 export type ExpressionNode = ReturnType<typeof parse>['expr'];
 
 export function listChildNodes({ exprKind: kind }: ExpressionNode): ExpressionNode[] {
@@ -111,20 +114,20 @@ export function listChildNodes({ exprKind: kind }: ExpressionNode): ExpressionNo
   }
 }
 
-/** The node and all below it, each before its children. */
+/** The node and all its descendants, breadth first. */
 export function listExpressionNodes(root: ExpressionNode): ExpressionNode[] {
   const nodes = [root];
   for (const node of nodes) for (const child of listChildNodes(node)) nodes.push(child);
   return nodes;
 }
 
-/** Those of the steps whose outputs a valid expression uses. */
+/** Filters `steps` to those whose output the expression reads. The expression must be valid. */
 export function findOutputsRead(source: string, steps: readonly string[]): string[] {
   const root = steps.length > 0 ? parse(source).expr : undefined;
   return steps.filter((id) => root && readsOutput(root, id));
 }
 
-/** Whether the expression uses more of that step than its phase. */
+/** Whether the expression reads anything of that step besides its phase. */
 export function readsOutput(root: ExpressionNode, id: string): boolean {
   const isStep = (node: ExpressionNode | undefined): boolean => {
     const owner = getFieldOperand(node, id)?.exprKind;

@@ -29,7 +29,7 @@ it('keeps a number that is taken out of its object', () => {
   fc.assert(property);
 });
 
-it('fails rather than take one number for another that is the same double', () => {
+it('fails instead of confusing two numbers that are the same double', () => {
   const rows = '[{"n":0.1},{"n":0.10000000000000000001}]';
   expect(() => evaluated('forEach', 'steps.a.output.map(row, row.n)', rows)).toThrow(/can't tell .* the same double/);
   expect(evaluated('forEach', 'steps.a.output.map(row, row.n)', '[{"n":1.1},{"n":1.10}]')).toEqual({

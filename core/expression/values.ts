@@ -6,20 +6,23 @@ import type { ByteMeter } from './functions.ts';
 
 type Scalar = number | bigint | string;
 
-/** On a list or a map that is a view of JSON, that JSON. */
+/** The key under which a CEL list or map keeps the JSON value that it wraps. */
 const ORIGINAL = Symbol('original');
 
 /**
- * Converts between JSON and CEL for one evaluation. A number that passes through comes out as it was written.
- * Lists and maps are views, so a large output is in memory once.
+ * Converts between JSON and CEL for one evaluation. A number that passes through keeps its original digits. Lists and
+ * maps are views, so a large output is not copied.
  */
 export class CelJsonConverter {
-  /** For each value that an `ExactNumber` was read as, those numbers by their text. */
+  /** For each CEL value that came from an `ExactNumber`, those numbers, keyed by their text. */
   readonly #spellings = new Map<Scalar, Map<string, ExactNumber>>();
-  /** The other values that were read, and that an `ExactNumber` could be taken for. */
+  /** The other values that were read and could be confused with an `ExactNumber`. */
   readonly #plain = new Set<Scalar>();
 
-  /** Objects become maps here, since the library would take one with a field `$typeName` for a protobuf message. */
+  /**
+   * Objects are converted to maps here, because the library would treat one with a `$typeName` field as a protobuf
+   * message.
+   */
   readonly fromJson = (value: unknown): CelValue => {
     if (value instanceof ExactNumber) {
       const scalar = toScalar(value);
@@ -33,7 +36,10 @@ export class CelJsonConverter {
     return (value ?? null) as CelValue;
   };
 
-  /** Throws for a value that JSON can't hold. It charges as it goes, as one value may be shared many times over. */
+  /**
+   * Throws for a value that JSON can't represent. It meters while converting, because one value may be referenced many
+   * times.
+   */
   toJson(value: CelValue, charge: ByteMeter): unknown {
     if (typeof value === 'object' && value !== null && ORIGINAL in value) {
       for (const each of walkValues(value[ORIGINAL])) charge(estimateJsonSize(each));
@@ -69,7 +75,7 @@ export class CelJsonConverter {
     throw new Error(`an item holds ${what}, which JSON can't. Make it text with string(…)`);
   }
 
-  /** Of several spellings of one number, such as 1.1 and 1.10, it gives the plain one, or else the first. */
+  /** If a number was read in several spellings, such as 1.1 and 1.10, returns the plain one, or else the first. */
   #asWritten(value: number | string, spellings: ReadonlyMap<string, ExactNumber>): unknown {
     const isPlain = this.#plain.has(value);
     const texts = [...spellings.keys(), ...(isPlain ? [String(value)] : [])];
@@ -134,14 +140,14 @@ class MapView implements ReadonlyMap<string, CelValue> {
   }
 }
 
-/** A long integer is an int, or text past 64 bits. Any other number is a double. */
+/** An integer past 2^53 becomes an int, or a string if it exceeds 64 bits. Any other number becomes a double. */
 function toScalar({ text }: ExactNumber): Scalar {
   if (!isLongInteger(text)) return Number(text);
   const whole = text.length <= 20 ? BigInt(text) : undefined;
   return whole !== undefined && BigInt.asIntN(64, whole) === whole ? whole : text;
 }
 
-/** A JSON value and all that it holds. */
+/** Yields a JSON value and all its descendants. */
 function* walkValues(root: unknown): Generator<unknown> {
   for (const pending = [root]; pending.length > 0;) {
     const value = pending.pop();
@@ -150,7 +156,7 @@ function* walkValues(root: unknown): Generator<unknown> {
   }
 }
 
-/** About the size of a scalar in JSON, or that of a map's keys. */
+/** The approximate JSON size of a scalar, or of an object's keys. */
 function estimateJsonSize(value: unknown): number {
   if (value instanceof ExactNumber) return value.text.length;
   if (isRecord(value)) return Object.keys(value).reduce((sum, key) => sum + key.length, 2);
@@ -169,7 +175,7 @@ const TYPE_LABELS: Record<string, string> = {
   bytes: 'bytes',
 };
 
-/** A CEL type's name as messages give it. */
+/** A CEL type name as error messages show it. */
 export function describeCelType(type: string): string {
   return TYPE_LABELS[type] ?? `a ${type.replace('google.protobuf.', '').toLowerCase()}`;
 }

@@ -1,13 +1,13 @@
 import { didYouMean, formatCount } from '../text.ts';
 
-/** A file, a ConfigMap key or a field of an object, and the spot in it where that is known. */
+/** A file, a ConfigMap key or an object's field, with the line and column if they are known. */
 export interface SourceLocation {
   path: string;
   line?: number;
   column?: number;
 }
 
-/** Something wrong with what a user wrote. The message says what it is and how to mend it. */
+/** An error or a warning about user input. The message says what is wrong and how to fix it. */
 export interface Diagnostic extends SourceLocation {
   severity: 'error' | 'warning';
   message: string;
@@ -31,7 +31,7 @@ export function formatDiagnostic({ path, line, column, message }: Diagnostic): s
 
 const MAX_DIAGNOSTICS_SHOWN = 20;
 
-/** Bad input: exit status 2 on the command line, a Failed status in a cluster. */
+/** Invalid user input. The CLI exits with status 2, and the controller sets the status to Failed. */
 export class InputError extends Error {
   readonly diagnostics: readonly Diagnostic[];
 
@@ -60,10 +60,10 @@ export function getErrorCode(error: unknown): unknown {
 
 export type FieldLocator = (field: FieldPath, part?: 'key' | 'value') => SourceLocation;
 
-/** Finding a line or a near name can cost a pass over the input, so only as many as anyone reads get them. */
+/** Finding a line number or a suggestion can scan the whole input, so only the first diagnostics get them. */
 const MAX_DETAILED = 50;
 
-/** Gathers what is wrong with one document, so that a user sees all of it at once and each thing once. */
+/** Collects the errors and warnings of one document, so that the user sees them all at once, without duplicates. */
 export class Diagnostics {
   readonly #locate: FieldLocator;
   readonly #seen = new Set<string>();
@@ -79,7 +79,7 @@ export class Diagnostics {
     return this.#errors.length > 0;
   }
 
-  /** Whether there are more errors than anyone reads, so that a costly check may stop. */
+  /** Whether there are already more errors than are shown, so that an expensive check can stop. */
   get isFull(): boolean {
     return this.#errors.length >= MAX_DETAILED;
   }
@@ -96,18 +96,18 @@ export class Diagnostics {
     else this.#omittedWarnings += 1;
   }
 
-  /** Takes problems that have their places already. */
+  /** Adds diagnostics that already have locations. */
   add(diagnostics: readonly Diagnostic[]): void {
     for (const diagnostic of diagnostics)
       (isErrorDiagnostic(diagnostic) ? this.#errors : this.#warnings).push(diagnostic);
   }
 
-  /** `didYouMean`, for an error that is about to be added. */
+  /** Like `didYouMean`, but skips the search once there are too many errors. */
   suggest(name: string, candidates: Iterable<string>): string {
     return this.isFull ? '' : didYouMean(name, candidates);
   }
 
-  /** Throws an `InputError` if there is any error, and gives the warnings otherwise. */
+  /** Throws an `InputError` if there are errors. Otherwise returns the warnings. */
   finish(): Diagnostic[] {
     if (this.#errors.length > 0) throw new InputError(this.#errors);
     if (this.#omittedWarnings === 0) return [...this.#warnings];

@@ -23,28 +23,30 @@ import {
 } from './diagnostics.ts';
 import { AliasExpander, parseYaml, type OffsetLocator } from './yaml.ts';
 
-/** Data that a user wrote, with the way back from each field to where it stands. */
+/** Parsed user input that can map each field back to its source location. */
 export interface InputDocument {
   value: unknown;
   warnings: Diagnostic[];
-  /** How much more the value holds than its text, through aliases. */
+  /** The bytes that alias expansion added to the value. */
   aliasedBytes?: number;
-  /** Where the field's value, or its key, stands; for an absent field, where its nearest parent does. */
+  /** The location of the field's value or key. For an absent field, the location of its nearest parent. */
   locate(field: FieldPath, part?: 'key' | 'value'): SourceLocation;
-  /** The characters of a scalar that was typed without quotes: `1.10` for the number 1.1. */
+  /** The source text of an unquoted scalar: `1.10` for the number 1.1. */
   plainScalarText(field: FieldPath, part?: 'key' | 'value'): string | undefined;
-  /** Whether the value stands after a `!word` that YAML took for a tag. */
+  /** Whether the value follows a `!word` that YAML parsed as a tag. */
   isTagged?(field: FieldPath): boolean;
-  /** Whether the field stands inside `{ }` or `[ ]`. */
+  /** Whether the field is inside `{ }` or `[ ]`. */
   isInFlowCollection?(field: FieldPath): boolean;
 }
 
-/** Data that did not come from a file, such as an object from the API server. Its places are field paths. */
+/** Wraps data that did not come from a file, such as an API server object. Its locations are field paths. */
 export function toObjectDocument(value: unknown): InputDocument {
   return { value, warnings: [], locate: (field) => ({ path: formatField(field) }), plainScalarText: () => undefined };
 }
 
-/** Reads YAML or JSON that holds one document. `firstLine` is for text that starts further down its file. */
+/**
+ * Parses YAML or JSON that holds exactly one document. `firstLine` is for text that starts further down in its file.
+ */
 export function readDocument(text: string, path: string, firstLine = 1): InputDocument {
   const [first, second] = readDocuments(text, path, firstLine);
   if (!first) throw InputError.at(path, 'is empty.');
@@ -54,7 +56,7 @@ export function readDocument(text: string, path: string, firstLine = 1): InputDo
   return first;
 }
 
-/** Reads every document that is not empty. Merge keys are applied, and a repeated key is an error. */
+/** Parses every non-empty document. Merge keys are applied, and a duplicate key is an error. */
 export function readDocuments(text: string, path: string, firstLine = 1): InputDocument[] {
   const lineCounter = new LineCounter();
   const locateOffset = (offset: number): SourceLocation => {
@@ -135,7 +137,7 @@ function explainSyntaxError(error: YAMLError, text: string): string {
   return findCommonYamlMistake(error, text) ?? general;
 }
 
-/** The usual mistake behind a syntax error, if it is one. It quotes nothing from the text. */
+/** Explains a syntax error if its cause is a common mistake. The explanation never quotes the text. */
 export function findCommonYamlMistake(error: YAMLError, text: string): string | undefined {
   const [line = ''] = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1).split('\n', 1);
   if (line.startsWith('```')) return 'a Markdown code fence is no part of YAML or JSON. Remove the lines with ```.';
@@ -157,7 +159,9 @@ interface FoundField {
   value: unknown;
 }
 
-/** The library finds a key by searching. Done for each field of a large map, that takes minutes. */
+/**
+ * Indexes each map. The library looks up keys by linear search, which takes minutes for all the fields of a large map.
+ */
 function createFieldFinder(parsed: Document.Parsed): (field: FieldPath) => FoundField & { exact: boolean } {
   const indexes = new Map<YAMLMap, ReadonlyMap<string, FoundField>>();
   const getIndex = (map: YAMLMap): ReadonlyMap<string, FoundField> => {
@@ -187,7 +191,7 @@ function createFieldFinder(parsed: Document.Parsed): (field: FieldPath) => Found
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** A file's text, without a byte-order mark and with line feeds alone. */
+/** Decodes a file as UTF-8, drops a byte-order mark and normalises line endings to LF. */
 export function decodeText(bytes: Uint8Array, path: string): string {
   try {
     return utf8.decode(bytes).replaceAll(/\r\n?/g, '\n');

@@ -1,11 +1,12 @@
-// JSON whose numbers keep their digits. Node 20 has neither `JSON.rawJSON` nor a reviver's source text, so a number
-// passes through `JSON.parse` and `JSON.stringify` as a string with a prefix that never leaves this process.
+// JSON whose numbers keep their exact digits. Node 20 has neither `JSON.rawJSON` nor source text in revivers, so such a
+// number passes through `JSON.parse` and `JSON.stringify` as a string with a random prefix that never leaves this
+// process.
 import { randomBytes } from 'node:crypto';
 
 const PREFIX = `#${randomBytes(9).toString('base64url')}`;
 const PREFIXED = new RegExp(`"${PREFIX}([^"]*)"`, 'g');
 
-/** An escape, a quote or a number: enough to tell a number from digits in a string. */
+/** Matches an escape, a quote or a number, which is enough to tell a number from digits inside a string. */
 const TOKEN = /\\.|"|-?\d[\d.eE+-]*/g;
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 
@@ -21,7 +22,7 @@ export class ExactNumber {
     return this.#text;
   }
 
-  /** The number as a double, where that only changes how it is written. */
+  /** The number as a double, or undefined if that would change its value. */
   toDouble(): number | undefined {
     const double = Number(this.#text);
     const isSame = Number.isFinite(double) && canonicalNumber(String(double)) === canonicalNumber(this.#text);
@@ -34,12 +35,12 @@ export class ExactNumber {
   }
 }
 
-/** Whether the number is written as an integer, and is past 2^53. */
+/** Whether the text is an integer beyond 2^53. */
 export function isLongInteger(text: string): boolean {
   return /^-?\d+$/.test(text) && !Number.isSafeInteger(Number(text));
 }
 
-/** As `JSON.parse`, with an `ExactNumber` for each number that it would change. */
+/** Like `JSON.parse`, but returns an `ExactNumber` for each number that a double would change. */
 export function parseExactJson(json: string): unknown {
   const prefixed = prefixNumbers(json);
   if (prefixed === undefined) return JSON.parse(json);
@@ -47,10 +48,10 @@ export function parseExactJson(json: string): unknown {
   try {
     root.value = JSON.parse(prefixed);
   } catch {
-    // This error quotes the real text.
+    // Parse the original text, so that the error quotes it.
     return JSON.parse(json);
   }
-  // A reviver would take several times as long, and recurse.
+  // A reviver would be several times slower, and recursive.
   for (let pending = [root], holder; (holder = pending.pop());) {
     for (const key of Array.isArray(holder) ? holder.keys() : Object.keys(holder)) {
       const value = holder[key];
@@ -63,7 +64,7 @@ export function parseExactJson(json: string): unknown {
   return root.value;
 }
 
-/** Undefined where no number needs it. */
+/** Returns undefined if no number needs a prefix. */
 function prefixNumbers(json: string): string | undefined {
   const pieces: string[] = [];
   let copied = 0;
@@ -77,17 +78,17 @@ function prefixNumbers(json: string): string | undefined {
   return copied === 0 ? undefined : pieces.join('') + json.slice(copied);
 }
 
-/** As `JSON.stringify`, with each `ExactNumber` as it was written. */
+/** Like `JSON.stringify`, but writes each `ExactNumber` with its original digits. */
 export function stringifyExactJson(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
   return restoreNumbers(JSON.stringify(value, replacer));
 }
 
-/** For JSON that a library's own `JSON.stringify` has made of a value with `ExactNumber`s. */
+/** Restores the `ExactNumber`s in JSON that a library produced with plain `JSON.stringify`. */
 export function restoreNumbers(json: string): string {
   return json.replaceAll(PREFIXED, '$1');
 }
 
-/** The same for every spelling of one number: 1.10, 1.1 and 11e-1. */
+/** Returns the same text for every spelling of a number, such as 1.10, 1.1 and 11e-1. */
 export function canonicalNumber(text: string): string {
   const [, sign = '', whole = '', fraction = '', exponent = '0'] =
     /^(-?)(\d+)(?:\.(\d+))?(?:e(.+))?$/i.exec(text) ?? [];

@@ -1,23 +1,23 @@
-// Finds the JSON in a model's reply, for every place that takes structure from a model's text.
+// Finds the JSON in a model's reply. All code that reads structured data from model text uses this.
 import { isRecord, parseStrictJson } from './json.ts';
 import { REASONING_TAGS } from './reasoning.ts';
 
-/** A part of a reply that is JSON, or was meant to be. */
+/** A part of a reply that is JSON, or a malformed attempt at JSON. */
 export interface JsonCandidate {
   text: string;
-  /** Prose follows it on its line, or surrounds it, so it may be a remark. */
+  /** Prose surrounds it or follows it on the same line, so it may be only a remark. */
   isInline: boolean;
-  /** The words before it call it an example. */
+  /** The preceding words introduce it as an example. */
   isExample?: boolean;
   end: number;
 }
 
 const FENCE = '^[ \\t]*(?:```|~~~)';
-/** An object's first key, also in the wrong quotes, in none, after a comment, or cut off by the reply's end. */
+/** Matches an object's first key, even if it is wrongly quoted, unquoted, preceded by a comment or truncated. */
 const OBJECT_START =
   /\{\s*(?:["'“][^"'”\n]{0,200}[\p{L}\d][^"'”\n]{0,200}(?:["'”]|$)|"[^"\n]{0,200}"\s*:|[\w$]{1,200}\s*:|"\w+\r?\n|\/[/*])/uy;
 const LIST_START = /\[\s*(?:\{\s*["'“\w]|["'“][\p{L}\d]|\[\s*[\d"{[-])/uy;
-/** `{}`, or a list such as `[]` and `[1, 2]`. Prose has these too. */
+/** Matches `{}` or a short list such as `[]` or `[1, 2]`. These also occur in prose. */
 const SHORT_VALUE = /\{\s*\}|\[[\w\s,.+-]*\]/y;
 const SCALAR = /^(?:true|false|null|-?\d[\d.eE+-]*|".*")$/;
 const MEMBER_BEFORE = /["'”]\s*:\s*$/;
@@ -26,21 +26,22 @@ const EXAMPLE = new RegExp(
   [
     String.raw`\bexample\b(?![.-]\w)|\be\.g\.|\bfor instance\b|\bsample (?:answer|output|reply|response)\b`,
     String.raw`\bwould (?:be|look|say)\b`,
-    // "The result in the requested format is" leads to the answer.
+    // The lookbehind excludes "The result in the requested format is", which introduces the real answer.
     String.raw`(?<!\bin (?:\w+ ){0,3})\b(?:format|form|template|shape) is\b`,
     String.raw`\b(?:exemple|ejemplo|exemplo|esempio|beispiel|voorbeeld|przykład)\b|пример(?!\p{L})|例えば|例如|示例|예시|예를 들`,
   ].join('|'),
   'iu',
 );
-/** A line that gives a key one word as its value, as `status: fail` does, and `status: tells whether…` does not. */
+/** Matches a line that gives a key a one-word value: `status: fail`, but not `status: tells whether…`. */
 const KEY_AND_WORD =
   /^[ \t*"'`-]{0,20}(\w+)[*"'`]{0,3} ?[:=][ *"'`]{0,5}([\w.-]*\w)(?![\w-]|\.\w| (?!because|since|due)\p{L})/gmu;
 const NEARBY_CHARS = 200;
 
 /**
- * The outermost JSON values of a reply in order, outside reasoning tags. Malformed ones are among them, and are not
- * searched for a valid one inside: a mistake in the real answer must not make an example or a fragment the answer.
- * It takes time in proportion to the reply's length.
+ * Returns the top-level JSON values of a reply, in order, ignoring reasoning tags. Runs in linear time.
+ *
+ * Malformed values are included, and are not searched for valid JSON inside. Otherwise a typo in the real answer could
+ * turn an example or a fragment into the answer.
  */
 export function findJsonCandidates(reply: string): JsonCandidate[] {
   const whole = reply.trim();
@@ -49,8 +50,8 @@ export function findJsonCandidates(reply: string): JsonCandidate[] {
 }
 
 /**
- * The last candidate, which is the model's answer. It is `ambiguous` where there is no telling: the last may be a
- * remark on an earlier answer, or be followed by the real answer in words.
+ * Returns the last candidate, which is the model's answer. Returns `ambiguous` if that may be a remark on an earlier
+ * answer, or may be followed by the real answer in prose.
  */
 export function pickJsonAnswer(
   candidates: readonly JsonCandidate[],
@@ -74,7 +75,8 @@ function isContinued({ text, isExample }: JsonCandidate, after: string): boolean
   if (!/^[{[]/.test(text)) return /[\d"]|\b(?:true|false|null)\b/i.test(after);
   const parsed = parseStrictJson(text);
   const value = 'value' in parsed && isRecord(parsed.value) ? parsed.value : {};
-  // As in `status: fail` after `{"status": "pass"}`. A longer text, such as a summary, may be put in other words.
+  // Detects a contradiction such as `status: fail` after `{"status": "pass"}`. Longer values are skipped, because they
+  // may be paraphrased.
   return [...after.matchAll(KEY_AND_WORD)].some(([, key = '', word]) => {
     const given = value[key] ?? value[key.toLowerCase()];
     const written =
@@ -88,7 +90,7 @@ class CandidateScanner {
   readonly #contentEnd: number;
   readonly #delimiter = new RegExp(`<(/?)(?:${REASONING_TAGS})>|[{[]|${FENCE}[\`~]*([\\w+-]*)[ \\t]*$`, 'gim');
   #found: JsonCandidate[] = [];
-  /** Short values inside prose that may be citations or placeholders. They count only where nothing else does. */
+  /** Short values inside prose that may be citations or placeholders. They are used only if nothing else is found. */
   #doubtful: JsonCandidate[] = [];
   #fence?: { label: string; start: number; candidates: number };
   #mayCloseTag = true;
@@ -106,7 +108,7 @@ class CandidateScanner {
       if (label !== undefined) this.#onFence(mark.index, label.toLowerCase());
       else if (slash === undefined) this.#onBracket(mark.index);
       else if (slash === '') this.#skipReasoning(mark.index);
-      // Some chat templates open the tag themselves, so all that came before was reasoning.
+      // Some chat templates emit the opening tag themselves, so everything before a closing tag was reasoning.
       else [this.#found, this.#doubtful, this.#fence] = [[], [], undefined];
     }
     if (this.#fence) this.#onFence(reply.length, '');
@@ -123,12 +125,12 @@ class CandidateScanner {
     closing.lastIndex = at;
     const isFirstWord = this.#mayCloseTag && at === this.#reply.search(/\S/);
     this.#mayCloseTag &&= closing.test(this.#reply);
-    // A tag that prose mentions and never closes hides nothing.
+    // A tag that is only mentioned in prose, and never closed, hides nothing.
     if (this.#mayCloseTag) this.#delimiter.lastIndex = closing.lastIndex;
     else if (isFirstWord) this.#delimiter.lastIndex = this.#reply.length;
   }
 
-  /** A block that is labelled as data, or looks like it, is an answer even if it holds no object or list. */
+  /** A code block that is labelled as data, or looks like data, is a candidate even if it holds no object or list. */
   #onFence(at: number, label: string): void {
     const fence = this.#fence;
     this.#fence = fence ? undefined : { label, start: this.#delimiter.lastIndex, candidates: this.#found.length };
@@ -141,7 +143,7 @@ class CandidateScanner {
   #onBracket(start: number): void {
     const reply = this.#reply;
     const before = reply.slice(Math.max(0, start - NEARBY_CHARS), start);
-    // An index, as in `rows["id"]`.
+    // Skip an index expression such as `rows["id"]`.
     if (reply[start] === '[' && /[\w\])]/.test(reply[start - 1] ?? '')) return;
     const startsLine = before.slice(before.lastIndexOf('\n') + 1).trim() === '';
     const isClear = this.#matches(OBJECT_START, start) || this.#matches(LIST_START, start);
@@ -161,7 +163,10 @@ class CandidateScanner {
     else this.#doubtful.push(candidate);
   }
 
-  /** After a brace too many, the rest of an object looks like separate values. They make one malformed candidate. */
+  /**
+   * After an extra closing brace, the rest of an object looks like separate values. These are reported as one malformed
+   * candidate.
+   */
   #addClear(candidate: JsonCandidate, start: number, before: string): void {
     const isFragment = MEMBER_BEFORE.test(before) || this.#matches(MEMBER_AFTER, candidate.end);
     const sentence =
@@ -176,7 +181,10 @@ class CandidateScanner {
     this.#found.push({ ...candidate, text, isInline: false });
   }
 
-  /** Anything else counts where it starts a line and is valid, as `["", {}]` is, or assigns a value, as `{a = 1}` does. */
+  /**
+   * Any other bracket counts if it starts a line and is valid JSON, like `["", {}]`, or assigns a value, like `{a =
+   * 1}`.
+   */
   #onUnusual(start: number, startsLine: boolean): void {
     if (!startsLine || start < this.#triedUpTo) return;
     const end = (this.#triedUpTo = findValueEnd(this.#reply, start));
@@ -198,7 +206,10 @@ class CandidateScanner {
 
 const FENCE_LINE = new RegExp(FENCE, 'my');
 
-/** Where the bracket at `start` is closed. One that is not runs to the next fence, which valid JSON never holds. */
+/**
+ * The offset after the bracket that closes the one at `start`. An unclosed value ends at the next code fence, which
+ * valid JSON never contains.
+ */
 function findValueEnd(text: string, start: number): number {
   let depth = 0;
   let inString = false;

@@ -7,12 +7,12 @@ import { isRecord, visitJsonValues } from './json.ts';
 
 export type JsonSchema = Record<string, unknown>;
 
-/** Gives the errors of a value. `json` is the text that it was parsed from, whose numbers are the exact ones. */
+/** Returns a value's validation errors. `json` is the text that it was parsed from, which has the exact numbers. */
 export type JsonValidator = (value: unknown, json: string) => ErrorObject[];
 
 /**
- * Compiles an `outputSchema`, of draft 2020-12 unless it names another. Throws where it is not valid.
- * As JSON Schema has it, `format` and unknown keywords only annotate; `onDoubt` is told of the latter.
+ * Compiles an `outputSchema`, as draft 2020-12 unless it names another draft. Throws if it is invalid. As JSON Schema
+ * specifies, `format` and unknown keywords are only annotations. `onWarning` is called for unknown keywords.
  */
 export function compileJsonSchema(
   { $schema, $async: _never, ...schema }: JsonSchema,
@@ -37,7 +37,7 @@ export function compileJsonSchema(
   return (value, json) => (validate.call(new ExactDecimals(json), value) ? [] : (validate.errors ?? []));
 }
 
-/** Python's, Go's and PCRE's spellings. Without Unicode mode, JavaScript would read the anchors as letters. */
+/** Syntax from Python, Go and PCRE. Without Unicode mode, JavaScript would read these anchors as letters. */
 const PATTERN_ALIASES: Readonly<Record<string, string>> = { '\\A': '^', '\\Z': '$', '\\z': '$', '(?P<': '(?<' };
 
 const POSIX_CLASSES: Readonly<Record<string, string>> = {
@@ -54,8 +54,8 @@ const POSIX_CLASSES: Readonly<Record<string, string>> = {
 };
 
 /**
- * A pattern in Unicode mode, as JSON Schema asks. That mode refuses what every other engine takes as a plain character,
- * such as `\-`, a lone `}` and the hyphen of `[\w-.]`, so those are rewritten first.
+ * Compiles a pattern in Unicode mode, as JSON Schema requires. That mode rejects some literals that other engines
+ * accept, such as `\-`, a lone `}` and the hyphen in `[\w-.]`, so those are rewritten first.
  */
 function compilePattern(pattern: string): RegExp {
   const [prefix = '', flags = ''] = /^\(\?([ims]+)\)/.exec(pattern) ?? [];
@@ -97,7 +97,7 @@ const SUBSCHEMA_KEYWORD =
   /^(?:items|prefixItems|additionalItems|contains|additionalProperties|propertyNames|unevaluated(?:Items|Properties)|not|if|then|else|(?:all|any|one)Of)$/;
 const SUBSCHEMA_MAP_KEYWORD = /^(?:properties|patternProperties|\$defs|definitions|dependentSchemas|dependencies)$/;
 
-/** Rewrites the forms of draft 4, draft 7 and OpenAPI that Ajv refuses, and whose meaning is beyond doubt. */
+/** Rewrites draft 4, draft 7 and OpenAPI forms that Ajv rejects but whose meaning is unambiguous. */
 function upgradeSchema(written: JsonSchema, is2020: boolean): JsonSchema {
   const inner = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(inner);
@@ -131,10 +131,10 @@ function upgradeSchema(written: JsonSchema, is2020: boolean): JsonSchema {
   return schema;
 }
 
-// JSON Schema's keywords for numbers, in decimal arithmetic on the digits as written. Ajv's own work on doubles, where
-// 19.99 is no multiple of 0.01 and two long ids can be equal.
+// JSON Schema's numeric keywords, implemented in decimal arithmetic on the original digits. Ajv's versions use doubles,
+// in which 19.99 is not a multiple of 0.01 and two long ids can be equal.
 
-/** `digits` × 10 ^ `exponent`. `digits` has no zero at either end, unless it is 0. */
+/** `digits` × 10 ^ `exponent`. `digits` has no leading or trailing zeros, unless it is 0. */
 interface Decimal {
   sign: number;
   digits: string;
@@ -190,7 +190,7 @@ function createDecimalLookup(document: unknown): DecimalLookup {
   return (number, pointer) => written?.get(pointer) ?? parseDecimal(String(number));
 }
 
-/** Equal for equal JSON values. */
+/** Returns the same string for equal JSON values. */
 function canonicalize(value: unknown, pointer: string, decimalAt: DecimalLookup): string {
   const inner = (item: unknown, key: string | number): string =>
     canonicalize(item, pointer + toPointerSegment(key), decimalAt);
@@ -201,7 +201,7 @@ function canonicalize(value: unknown, pointer: string, decimalAt: DecimalLookup)
   return `{${members.sort().join()}}`;
 }
 
-/** `check` returns what is wrong. Validation gets the document's `WrittenNumbers` as `this`. */
+/** Defines an Ajv keyword. `check` returns an error message. Ajv passes the document's `ExactDecimals` as `this`. */
 function keyword<Schema, Value>(
   name: string,
   type: 'number' | 'array',
@@ -217,7 +217,7 @@ function keyword<Schema, Value>(
 
 function defineLimitKeyword(name: string, operator: string, holds: (order: number) => boolean): FuncKeywordDefinition {
   return keyword(name, 'number', (limit: number, value: number, pointer, decimalAt) => {
-    // A manifest's own numbers are doubles, so past 2^53 the limit's last digits are unknown.
+    // Numbers in a manifest are doubles, so beyond 2^53 the limit's last digits are unknown.
     const isExact = value === limit && Math.abs(limit) <= 2 ** 53;
     const order = isExact ? compareDecimals(decimalAt(value, pointer), parseDecimal(String(limit))) : value - limit;
     return holds(order) ? undefined : `must be ${operator} ${limit}`;
@@ -248,7 +248,10 @@ function isCollection(value: unknown): boolean {
   return typeof value === 'object' && value !== null;
 }
 
-/** A manifest's numbers are doubles, so a long id in it has lost digits, and the model would be asked for another id. */
+/**
+ * Numbers in a manifest are doubles, so a long id has already lost digits. Reject it, or the model would be asked for
+ * the wrong id.
+ */
 function toSchemaDecimal(value: number): Decimal {
   const decimal = parseDecimal(String(value));
   if (Math.abs(value) <= Number.MAX_SAFE_INTEGER || decimal.digits.length <= 15) return decimal;
@@ -267,7 +270,7 @@ const exactKeywords: readonly FuncKeywordDefinition[] = [
   keyword('multipleOf', 'number', (divisor: number, value: number, pointer, decimalAt) =>
     isMultiple(decimalAt(value, pointer), parseDecimal(String(divisor))) ? undefined : `must be multiple of ${divisor}`,
   ),
-  // Ajv checks `type` itself as well. This adds the fraction that a double has rounded away.
+  // Ajv also checks `type` itself. This catches a fraction that was rounded away in the double.
   keyword('type', 'number', (types: string | string[], value: number, pointer, decimalAt) => {
     const needsInteger = [types].flat().includes('integer') && ![types].flat().includes('number');
     const looksWhole = Number.isInteger(value) || !Number.isFinite(value);

@@ -3,29 +3,27 @@ import { getErrorMessage, type FieldPath } from './diagnostics.ts';
 
 export type UnknownRecord = Record<string, unknown>;
 
-/** Whether data that no schema has seen yet is a map. */
+/** Whether the value is an object and not an array. */
 export function isRecord(value: unknown): value is UnknownRecord {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-// What JSON.parse does not tell: how a value was written, and whether a key was written twice.
-
 export type JsonPath = readonly (string | number)[];
 
-/** Parses JSON, and refuses an object with a duplicate key, since parsers disagree on which value counts. */
+/** Parses JSON and rejects duplicate keys, because parsers disagree on which value wins. */
 export function parseStrictJson(json: string): { value: unknown } | { fault: string } {
   let value: unknown;
   try {
     value = JSON.parse(json);
   } catch (error) {
-    // V8 quotes a few characters of the text, which could be half a secret.
+    // Remove V8's excerpt of the text, which could be part of a secret.
     return { fault: getErrorMessage(error).replace(/, (?:\.\.\.)?".*$/s, '') };
   }
   const key = visitJsonValues(json, () => undefined);
   return key === undefined ? { value } : { fault: `an object has the key ${JSON.stringify(truncate(key, 200))} twice` };
 }
 
-/** The text of each value of valid JSON whose path matches, in order. `*` matches any key or index. */
+/** The source text of each value whose path matches, in order. `*` matches any key or index. The JSON must be valid. */
 export function findJsonSources(json: string, pattern: JsonPath): { path: JsonPath; source: string }[] {
   const found: { path: JsonPath; source: string }[] = [];
   visitJsonValues(json, (path, start, end) => {
@@ -36,8 +34,8 @@ export function findJsonSources(json: string, pattern: JsonPath): { path: JsonPa
 }
 
 /**
- * Visits each value of valid JSON, inner ones first, and returns the first duplicate key. `path` is reused between
- * visits. It does not recurse, so any depth is fine.
+ * Visits each value of valid JSON, children first, and returns the first duplicate key. The `path` array is reused
+ * between visits. It is not recursive, so any depth is safe.
  */
 export function visitJsonValues(
   json: string,
@@ -90,7 +88,7 @@ export function getField(value: unknown, name: string): unknown {
   return typeof value === 'object' && value !== null ? Reflect.get(value, name) : undefined;
 }
 
-/** The items of a list with their positions, or the fields of a map with their names. */
+/** The index and value of each list item, or the key and value of each object field. */
 export function listChildren(value: unknown): [FieldPath[number], unknown][] {
   if (Array.isArray(value)) return [...value.entries()];
   return isRecord(value) ? Object.entries(value) : [];

@@ -12,7 +12,7 @@ it.each([
   expect(fillInputs(text, { topic: 'tea' })).toBe(filled);
 });
 
-it('puts any value in as it is, and never fills it in turn', () => {
+it('inserts any value verbatim, and never fills placeholders inside it', () => {
   const value = fc.string({ unit: fc.constantFrom('{a}', '{b}', '$&', '$1', '{', '}', 'x') });
   fc.assert(fc.property(value, value, (a, b) => fillInputs('{a}|{b}', { a, b }) === `${a}|${b}`));
 });
@@ -27,6 +27,6 @@ it.each([
   ['Solve \\frac{a}{b} and match \\p{L}{2}', []],
   ['A lone ` before {topic}', ['topic']],
   ['{{name}} {0} {a, b} {"k": 1}', []],
-])('tells what can only be an input in %j', (text, names) => {
+])('finds the placeholders that must be inputs in %j', (text, names) => {
   expect(findBarePlaceholders(text)).toEqual(names);
 });

@@ -7,38 +7,38 @@ export const INPUT_NAME = new RegExp(`^${NAME}$`);
 
 export const INPUT_NAME_RULE = 'start it with a letter, and go on with letters, digits, _ and -';
 
-/** What a step with `forEach` calls the item at hand. */
+/** The placeholder name of the current item in a step with `forEach`. */
 export const ITEM_INPUT = 'item';
 
 /** `item.file`, `item.lines.0` */
 const ITEM_FIELD = String.raw`${ITEM_INPUT}(?:\.[\p{L}\p{N}_-]+)+`;
 
-/** `{{name}}` is matched only so that it is passed over. */
+/** `{{name}}` is matched only so that it is skipped. */
 const PLACEHOLDER = new RegExp(String.raw`\{\{(?:${NAME}|${ITEM_FIELD})\}\}|\{(${NAME}|${ITEM_FIELD})\}`, 'gu');
 
-/** Where braces are some other language's: fenced and inline code, `${x}`, `@{u}`, `/users/{id}`, `\frac{a}{b}`. */
+/** Braces that belong to another language: fenced and inline code, `${x}`, `@{u}`, `/users/{id}`, `\frac{a}{b}`. */
 const NON_PLACEHOLDER_BRACES =
   /```[^]*?```|``[^\n]*?``|`[^`]*`|[$@%]\{[\w-]*\}|\/[\w.{}-]+|\\[A-Za-z]+(?:\{[\w-]*\})+/g;
 
 type Inputs = Readonly<Record<string, string>>;
 
-/** The inputs with which an item's texts are filled. `item` is the assignment's: JSON, and absent outside a fan. */
+/** Adds a fan's item to the inputs. `item` is JSON from the assignment, and is absent outside a fan. */
 export function withItemInput(inputs: Inputs, item: string | undefined): Inputs {
   return item === undefined ? inputs : { ...inputs, [ITEM_INPUT]: asText(parseExactJson(item)) };
 }
 
-/** Whether a placeholder's name is `item`, or that of a field of it. */
+/** Whether the placeholder is `item` or one of its fields. */
 export function isItemPlaceholder(name: string): boolean {
   return name === ITEM_INPUT || name.startsWith(`${ITEM_INPUT}.`);
 }
 
-/** Each `item.field` in the text that the item lacks, and that `fillInputs` therefore leaves as it is. */
+/** The `item.field` placeholders in the text that the item lacks, which `fillInputs` leaves unchanged. */
 export function findMissingItemFields(text: string, inputs: Inputs): string[] {
   const getValue = createInputLookup(inputs);
   return findBarePlaceholders(text).filter((name) => name.includes('.') && getValue(name) === undefined);
 }
 
-/** Whether the input has itself for its value, and so only keeps `{name}` as it is. */
+/** Whether the input's value is its own placeholder, so that `{name}` stays literal. */
 export function isLiteralInput(name: string, value: string | null | undefined): boolean {
   return value === `{${name}}`;
 }
@@ -70,7 +70,7 @@ function getField(value: unknown, key: string): unknown {
   return isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
-/** Replaces each `{name}` that is an input, in one pass: braces in a value are never filled in their turn. */
+/** Replaces each `{name}` that is an input. It makes one pass, so placeholders inside values are never replaced. */
 export function fillInputs(text: string, inputs: Inputs): string {
   const getValue = createInputLookup(inputs);
   return text.replaceAll(PLACEHOLDER, (whole, name?: string) =>
@@ -78,7 +78,7 @@ export function fillInputs(text: string, inputs: Inputs): string {
   );
 }
 
-/** The length that `fillInputs` would give, without building the text. */
+/** The length of the result of `fillInputs`, without building it. */
 export function getFilledLength(text: string, inputs: Inputs): number {
   const getValue = createInputLookup(inputs);
   const growth = Array.from(
@@ -88,17 +88,17 @@ export function getFilledLength(text: string, inputs: Inputs): number {
   return growth.reduce((sum, each) => sum + each, text.length);
 }
 
-/** The names that `fillInputs` would fill, if they were inputs. */
+/** The names that `fillInputs` would replace if they were inputs. */
 export function findPlaceholders(text: string): string[] {
   return [...new Set(Array.from(text.matchAll(PLACEHOLDER)).flatMap(([, name]) => name ?? []))];
 }
 
-/** The names that can only be meant as inputs, so that it is a mistake if they are not. */
+/** The placeholders outside code and paths. These must be inputs, so an undeclared one is an error. */
 export function findBarePlaceholders(text: string): string[] {
   return findPlaceholders(text.replaceAll(NON_PLACEHOLDER_BRACES, ' '));
 }
 
-/** The variable in which a script finds an input. */
+/** The environment variable from which a script reads an input. */
 export function toInputVariable(name: string): string {
   return `INPUT_${name.toUpperCase().replaceAll('-', '_')}`;
 }

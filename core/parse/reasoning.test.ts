@@ -77,6 +77,6 @@ it('loses no character', () => {
   fc.assert(property, { seed: 13, numRuns: 2000 });
 });
 
-it.each(['<think>', '</think>', '<think></think>', ' '])('gets through a megabyte of %j', (unit) => {
+it.each(['<think>', '</think>', '<think></think>', ' '])('handles a megabyte of %j', (unit) => {
   expect(splitReasoning(unit.repeat(1e6 / unit.length))?.answer ?? '').toBe('');
 });

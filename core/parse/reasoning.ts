@@ -1,7 +1,7 @@
-// Reasoning that a model writes into its text, where its server does not separate the two.
+// Separates a model's reasoning from its answer, for servers that return both in one text.
 import { parseStrictJson } from './json.ts';
 
-/** The names of the tags, as part of a regular expression. */
+/** The tag names, as a regular expression fragment. */
 export const REASONING_TAGS = 'think|thinking|thought|reasoning|scratchpad|seed:think';
 
 const OPENING = new RegExp(
@@ -9,7 +9,7 @@ const OPENING = new RegExp(
   'iy',
 );
 
-/** Of Mistral's, Kimi's, Gemma's and OpenAI's open models. */
+/** The closing tags of Mistral's, Kimi's, Gemma's and OpenAI's open models, by opening tag. */
 const OTHER_CLOSINGS: Readonly<Record<string, string>> = {
   '[think]': String.raw`\[/THINK\]`,
   '◁think▷': '◁/think▷',
@@ -17,10 +17,10 @@ const OTHER_CLOSINGS: Readonly<Record<string, string>> = {
   '<|channel|>analysis<|message|>': String.raw`(?:<\|end\|><\|start\|>assistant)?<\|channel\|>final<\|message\|>`,
 };
 
-/** The tags that a chat template opens for the model, so that a reply has only their end. */
+/** Closing tags that can appear alone, because the chat template emits the opening tag. */
 const LONE_CLOSING = String.raw`</(?:think|thinking|seed:think)>|\[/THINK\]|◁/think▷`;
 
-/** The four, joined in this order, are the text that was split. */
+/** Concatenating the four fields in this order gives the original text. */
 export interface ReasoningSplit {
   open: string;
   reasoning: string;
@@ -33,7 +33,10 @@ interface TextSpan {
   end: number;
 }
 
-/** Splits leading reasoning from the answer. A tag that is never closed leaves no answer. Undefined without reasoning. */
+/**
+ * Splits leading reasoning from the answer. An unclosed tag gives an empty answer. Returns undefined if there is no
+ * reasoning.
+ */
 export function splitReasoning(text: string): ReasoningSplit | undefined {
   let open: string | undefined;
   let closing: TextSpan = { start: 0, end: 0 };
@@ -57,7 +60,7 @@ export function splitReasoning(text: string): ReasoningSplit | undefined {
   };
 }
 
-/** Reasoning may quote its own closing tag. */
+/** Skips quoted tags, because reasoning may quote its own closing tag. */
 function findClosing(text: string, pattern: string, from: number): TextSpan | undefined {
   const closing = new RegExp(pattern, 'gi');
   closing.lastIndex = from;
@@ -68,7 +71,9 @@ function findClosing(text: string, pattern: string, from: number): TextSpan | un
   return undefined;
 }
 
-/** The last closing tag that nothing opened, unless it is in code, in JSON, in quotes or part of a sentence. */
+/**
+ * Finds the last closing tag without an opening tag, ignoring those in code, JSON, quotes or the middle of a sentence.
+ */
 function findLoneClosing(text: string, from: number): TextSpan | undefined {
   const delimiter = new RegExp(`(${LONE_CLOSING})|^ *(\`\`\`)|<(?:${REASONING_TAGS})>|\\[THINK\\]|◁think▷`, 'gim');
   delimiter.lastIndex = from;
@@ -82,11 +87,11 @@ function findLoneClosing(text: string, from: number): TextSpan | undefined {
     else if (!isInSentence(text, span)) closings.push(span);
   }
   const found = closings.findLast((span) => !isInLiteral(text, span));
-  // JSON has a tag only inside a string, however long that is.
+  // If the text is valid JSON, the tag is inside a string, however long that string is.
   return found && 'fault' in parseStrictJson(text.slice(from)) ? found : undefined;
 }
 
-/** Models' own tokens. `<thinking>` and the like are also written in prompts, which an answer may hold. */
+/** Only models' special tokens. Tags such as `<thinking>` also appear in prompts, which an answer may contain. */
 const LATER_CLOSINGS: Readonly<Record<string, string>> = {
   '<think>': '</think>',
   '<seed:think>': '</seed:think>',
@@ -94,7 +99,7 @@ const LATER_CLOSINGS: Readonly<Record<string, string>> = {
   '◁think▷': '◁/think▷',
 };
 
-/** Takes out the closed blocks of reasoning that start a line or follow a sentence, outside code and JSON. */
+/** Extracts closed reasoning blocks that start a line or follow a sentence, except inside code or JSON. */
 export function extractLaterReasoning(text: string): { blocks: string[]; answer: string } {
   const delimiter = /^ *(```|~~~)|(?<=^|[.!?] ?)(?:<think>|<seed:think>|\[THINK\]|◁think▷)/gm;
   const blocks: string[] = [];
@@ -108,7 +113,7 @@ export function extractLaterReasoning(text: string): { blocks: string[]; answer:
     const closing = findClosing(text, LATER_CLOSINGS[match[0]] ?? '', opening.end);
     if (!closing) break;
     delimiter.lastIndex = closing.end;
-    // As in "<think>…</think> tags hold the reasoning."
+    // Skip a mention such as "<think>…</think> tags hold the reasoning."
     if (/^(?: [a-z]|[.,;:)])/.test(text.slice(closing.end, closing.end + 2))) continue;
     blocks.push(text.slice(opening.end, closing.start));
     kept.push(text.slice(copied, opening.start));
@@ -130,10 +135,10 @@ function isInSentence(text: string, { start, end }: TextSpan): boolean {
   return /[a-z,:] $/.test(text.slice(Math.max(0, start - 2), start)) && /^(?: [a-z]|[.,;:)]|\n?$)/.test(after);
 }
 
-/** How far back the start of a literal is looked for. It keeps a text full of tags linear. */
+/** How far back to search for the start of a literal. The limit keeps the time linear for a text full of tags. */
 const LINE_CHARS = 2000;
 
-/** In a JSON string, or in inline code. */
+/** Whether the span is inside a JSON string or inline code. */
 function isInLiteral(text: string, { start, end }: TextSpan): boolean {
   const before = text.slice(Math.max(0, start - LINE_CHARS), start);
   const line = before.slice(before.lastIndexOf('\n') + 1).replaceAll(/\\./g, '');

@@ -6,13 +6,13 @@ import { ParseLimitError, parseLimits } from './yaml.ts';
 
 export interface ValidatedDocument<T> {
   value: T;
-  /** Fields that were typed as a number or a truth value, and were taken as the characters typed. */
+  /** Fields that YAML parsed as a number or a boolean, and that were coerced back to their source text. */
   coerced: FieldPath[];
 }
 
 /**
- * Checks a document against a schema, and throws an `InputError` that gives each fault's place.
- * Where the schema wants text and finds `1.10` or `007`, it gets those characters.
+ * Validates a document against a schema. Throws an `InputError` with the location of each issue. Where the schema
+ * expects a string and finds an unquoted `1.10` or `007`, the source text is used.
  */
 export function validateDocument<T>(document: InputDocument, schema: z.ZodType<T>): ValidatedDocument<T> {
   const first = countValues(document, document.value, []) > parseLimits.items && findFirstIssue(document, schema);
@@ -41,7 +41,7 @@ export function validateDocument<T>(document: InputDocument, schema: z.ZodType<T
 
 const MAX_ISSUES = 1000;
 
-/** It refuses a list that is too long on its way. */
+/** Also throws for a list that exceeds the item limit. */
 function countValues(document: InputDocument, value: unknown, field: FieldPath): number {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return 1;
   if (Array.isArray(value) && value.length > parseLimits.items) {
@@ -55,7 +55,10 @@ function countValues(document: InputDocument, value: unknown, field: FieldPath):
   return values;
 }
 
-/** For a large document, whose every value may be wrong. `abortEarly` is what `z.validate` sets, which tells no place. */
+/**
+ * For large documents, where every value may be invalid. `abortEarly` is the option that `z.validate` sets, but
+ * `z.validate` reports no path.
+ */
 function findFirstIssue(document: InputDocument, schema: z.ZodType): z.core.$ZodIssue | undefined {
   const context = { reportInput: true, abortEarly: true };
   const [issue] = schema.safeParse(document.value, context).error?.issues ?? [];

@@ -19,21 +19,24 @@ import { formatBytes, MiB } from '../limits.ts';
 import { formatCount } from '../text.ts';
 import { errorAt, InputError, type SourceLocation } from './diagnostics.ts';
 
-/** What one file of YAML or JSON may hold. The largest workflow is within each. */
+/** Limits on one YAML or JSON file. The largest allowed workflow is within all of them. */
 export const parseLimits = {
-  /** Words, marks and gaps. The parser keeps about 400 bytes for each. */
+  /** Lexer tokens, including punctuation and whitespace. The parser keeps about 400 bytes for each. */
   tokens: 600_000,
   documents: 10_000,
-  /** Maps and lists inside each other. Whatever reads a value may then recurse. */
+  /** Nesting of maps and lists. This limit makes it safe to recurse over a parsed value. */
   depth: 100,
-  /** In one list. A schema's check describes each item that is wrong, which takes memory. */
+  /** Items in one list. Schema validation allocates an issue for each invalid item. */
   items: 20_000,
-  /** What aliases may add: no more than this, and no more than `aliasFactor` times the text. */
+  /** Aliases may add at most this many bytes, and at most `aliasFactor` times the size of the text. */
   aliasedBytes: 4 * MiB,
   aliasFactor: 100,
 } as const;
 
-/** Input that is too much to read. Unlike a slip of syntax, no lenient reading may go on from it. */
+/**
+ * The input exceeds one of `parseLimits`. Unlike after a syntax error, callers must not retry with a more lenient
+ * parser.
+ */
 export class ParseLimitError extends InputError {
   constructor(location: SourceLocation, message: string) {
     super([errorAt(location, message)]);
@@ -46,14 +49,17 @@ export function tooDeepError(location: SourceLocation): ParseLimitError {
 
 export type OffsetLocator = (offset: number) => SourceLocation;
 
-/** Of errors, and of warnings. Each costs the library a stack trace. */
+/** The limit applies to errors and to warnings separately. The library captures a stack trace for each. */
 const MAX_WARNINGS = 50;
 
-/** The library's own stages, with a bound on each, as it has none. A document comes as soon as it is whole. */
+/**
+ * Runs the library's lexer, parser and composer with a limit on each, as it has none of its own. Yields each document
+ * when it is complete.
+ */
 export function* parseYaml(text: string, lines: LineCounter, locateOffset: OffsetLocator): Generator<Document.Parsed> {
   lines.addNewLine(0);
   checkTokens(text, locateOffset);
-  // The library's check for repeated keys is quadratic, and does not name the key.
+  // The library's duplicate-key check is quadratic, and does not name the key.
   const composer = new Composer({ merge: true, uniqueKeys: false, logLevel: 'error' });
   keepFewFaults(composer);
   let documents = 0;
@@ -69,7 +75,7 @@ export function* parseYaml(text: string, lines: LineCounter, locateOffset: Offse
   }
 }
 
-/** Counting holds nothing in memory, so it comes first. */
+/** Runs before parsing, because counting tokens needs no memory. */
 function checkTokens(text: string, locateOffset: OffsetLocator): void {
   if (text.length <= parseLimits.tokens / 2) return;
   let tokens = 0;
@@ -83,7 +89,7 @@ function checkTokens(text: string, locateOffset: OffsetLocator): void {
   }
 }
 
-/** It ends at the first token that is an error, as only that one is reported. */
+/** Stops at the first error token, because only the first error is reported. */
 function* parseTokens(text: string, lines: LineCounter, locateOffset: OffsetLocator): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   for (const lexeme of new Lexer().lex(text)) {
@@ -91,7 +97,7 @@ function* parseTokens(text: string, lines: LineCounter, locateOffset: OffsetLoca
       yield token;
       if (token.type === 'error') return;
     }
-    // Besides the open maps and lists, the stack has the document and a scalar.
+    // Besides the open maps and lists, the stack holds the document and a scalar.
     if (parser.stack.length > parseLimits.depth + 2) throw tooDeepError(locateOffset(parser.offset));
   }
   yield* parser.end();
@@ -111,34 +117,34 @@ function keepFewFaults(composer: Composer): void {
   Reflect.set(composer, 'onError', onError);
 }
 
-/** A node with every alias in it written out. */
+/** A node and its size with all aliases expanded. */
 interface MeasuredNode {
   node: unknown;
   bytes: number;
   depth: number;
 }
 
-/** What a value weighs besides its characters, so that empty ones count too. */
+/** The size counted for each node besides its characters, so that empty values count too. */
 const NODE_BYTES = 8;
 
 /**
- * Puts each alias's target in its place, in one pass, and refuses a text that grows too much by that.
- * The library's own guard misses bombs of empty lists and loops, and it searches the document for each alias.
+ * Replaces each alias with its target in one pass, and rejects a text that grows too much as a result. The library's
+ * own guard misses cycles and alias bombs made of empty lists, and it searches the document for each alias.
  */
 export class AliasExpander {
   readonly #locateOffset: OffsetLocator;
   readonly #maxBytes: number;
-  /** Without a measure while the anchored node is still open. */
+  /** `measured` is absent while the anchored node is still being visited. */
   readonly #anchors = new Map<string, { measured?: MeasuredNode }>();
   #addedBytes = 0;
 
-  /** One serves all the documents of a text, which share its allowance. */
+  /** One instance serves all documents of a text, so they share one limit. */
   constructor(text: string, locateOffset: OffsetLocator) {
     this.#locateOffset = locateOffset;
     this.#maxBytes = Math.min(parseLimits.aliasedBytes, parseLimits.aliasFactor * text.length);
   }
 
-  /** Gives the bytes that the document's aliases add. */
+  /** Returns the bytes that the document's aliases add. */
   expand(document: Document.Parsed): number {
     const before = this.#addedBytes;
     this.#anchors.clear();
@@ -198,15 +204,15 @@ export class AliasExpander {
 const YAML_11_BOOLEAN = /^(?:[yYnN]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$/;
 const YAML_11_NUMBER = /^[-+]?(?:0x[\da-f]+|0o[0-7]+|0b[01]+|(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?)$/i;
 
-/** YAML 1.1 takes these for line breaks or refuses them, and the library writes them as they are. */
+/** YAML 1.1 rejects these characters or reads them as line breaks, and the library does not escape them. */
 const UNPRINTABLE = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
-/** Whether kubectl, which reads YAML 1.1, takes these characters for a number or a truth value unless they are quoted. */
+/** Whether kubectl, which uses YAML 1.1, would parse this unquoted text as a number or a boolean. */
 export function kubectlNeedsQuotes(text: string): boolean {
   return YAML_11_BOOLEAN.test(text) || (!text.startsWith('_') && YAML_11_NUMBER.test(text.replaceAll('_', '')));
 }
 
-/** One YAML document that Skillwave and kubectl both read back as `value`. */
+/** Prints one YAML document that both Skillwave and kubectl parse back to `value`. */
 export function printManifest(value: unknown): string {
   const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   visit(document, {
@@ -220,6 +226,6 @@ export function printManifest(value: unknown): string {
 }
 
 function needsEscapes(text: string): boolean {
-  // Readers disagree about a block that starts with white space.
+  // Parsers disagree about a block scalar that starts with whitespace.
   return kubectlNeedsQuotes(text) || text === '<<' || /^\s/.test(text) || text.search(UNPRINTABLE) >= 0;
 }

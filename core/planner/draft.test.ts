@@ -55,14 +55,14 @@ it('finds any plan between any prose', () => {
   );
 });
 
-// In quadratic time, none of these would end.
+// In quadratic time, none of these would finish.
 it.each(['{"', '{"a":', '{"\\"', '{"a"}', '{ ', '[', '\n[', '\n{', '[a', '{"a":1}', '```\n', '<think>', '</think>'])(
-  'gets through a megabyte of %s',
+  'handles a megabyte of %s',
   (unit) => {
     expect(findPlan(`x${unit.repeat(1e6 / unit.length)}`)).toHaveProperty('fault');
   },
 );
 
-it('gets through deeply nested objects that are all malformed', () => {
+it('handles deeply nested objects that are all malformed', () => {
   expect(findPlan(`${'{"a":'.repeat(2e5)}x${'}'.repeat(2e5)}`)).toHaveProperty('fault');
 });

@@ -9,15 +9,17 @@ import { validateDocument } from '../parse/validate.ts';
 import { truncate } from '../text.ts';
 import type { GoalPlan, PlannedStep } from './plan.ts';
 
-/** The plan in a model's reply, or what to tell the model. */
+/** The plan found in a model's reply, or an error to send back to the model. */
 export type FoundPlan = { plan: Record<string, unknown> } | { fault: string };
 
 const NO_PLAN = 'the reply holds no JSON object with "steps".';
 
-/** Finds the last plan in a reply, whatever prose and fences surround it. If that is malformed, no earlier one counts. */
+/**
+ * Finds the last plan in a reply, ignoring prose and code fences. If that one is malformed, earlier ones are not used.
+ */
 export function findPlan(reply: string): FoundPlan {
   const candidates = findJsonCandidates(reply);
-  // A remark such as `{"steps": []} would do nothing` is no second plan, and nor is other JSON inside a sentence.
+  // Inline JSON in a sentence, such as `{"steps": []} would do nothing`, does not count as a second plan.
   const plans = candidates.filter(({ text, isInline }) =>
     (isInline ? /steps\W{0,3}:\s*\[\s*\{/ : /^[{[][^:]*:|\bsteps\b/).test(text),
   );
@@ -40,16 +42,16 @@ export const planStepKinds = ['plan', 'build', 'gate', 'review'] as const;
 
 export type PlanStepKind = (typeof planStepKinds)[number];
 
-/** A plan as a model wrote it, with its defaults applied and nothing yet checked against the catalog. */
+/** A plan as a model wrote it, with defaults applied but not yet checked against the catalog. */
 export interface PlanDraft extends GoalPlan {
-  /** By id, for each step whose kind is not `build`. */
+  /** The kind of each step that is not `build`, by step id. */
   kinds: Map<string, PlanStepKind>;
-  /** The model calls the goal complex, or several of its steps. */
+  /** The model marked the goal, or more than one step, as complex. */
   isComplex: boolean;
   warnings: string[];
 }
 
-/** The planning step is one of the run's steps too. */
+/** The planning step itself counts toward the run's limit. */
 export const MAX_PLAN_STEPS = limits.steps - 1;
 
 const stepFields = {
@@ -81,7 +83,10 @@ const planFields = {
 
 const LIST_FIELDS = new Set(['depends_on', 'skill_ids', 'mcp_provider_ids', 'tool_ids']);
 
-/** Reads planner JSON as leniently as its meaning stays plain. Throws an `InputError` that can be shown to the model. */
+/**
+ * Parses planner JSON, tolerating mistakes whose meaning is clear. Throws an `InputError` that can be sent back to the
+ * model.
+ */
 export function parsePlanDraft(written: Record<string, unknown>): PlanDraft {
   const steps = Array.isArray(written.steps) ? written.steps.map(normalizeStep) : emptyIfNested(written.steps);
   const { value: plan } = validateDocument(
@@ -91,7 +96,7 @@ export function parsePlanDraft(written: Record<string, unknown>): PlanDraft {
   const ids = plan.steps.map(({ id }, at) => id ?? `step_${at + 1}`);
   const warnings = warnOfDroppedFields(plan, planFields, 'The plan');
   const kinds = new Map<string, PlanStepKind>();
-  /** A label that can't be read costs a warning, and not the plan. */
+  /** An unknown label is a warning, not an error. */
   const parseLabel = <T extends string>(
     known: readonly T[],
     label: unknown,
@@ -133,7 +138,10 @@ export function parsePlanDraft(written: Record<string, unknown>): PlanDraft {
   return { summary: plan.plan_summary, steps: planned, kinds, isComplex, warnings };
 }
 
-/** A list or a map where a plan has none. Its kind tells the fault, and it could be nested deeper than the stack. */
+/**
+ * Empties a list or map that is in the wrong place. Its type is enough for the error, and its nesting could overflow
+ * the stack.
+ */
 function emptyIfNested(value: unknown): unknown {
   if (Array.isArray(value)) return [];
   return isRecord(value) ? {} : value;
@@ -141,7 +149,7 @@ function emptyIfNested(value: unknown): unknown {
 
 const normalizeStep = (step: unknown): unknown => (isRecord(step) ? normalizeFields(step) : emptyIfNested(step));
 
-/** Models write null or "" for no value, numbers for ids, and one id for a list of one. */
+/** Models write null or "" for an absent value, numbers for ids, and a single id for a list of one. */
 function normalizeFields(part: Record<string, unknown>): Record<string, unknown> {
   const asId = (id: unknown): unknown =>
     typeof id === 'number' ? String(id) : typeof id === 'string' ? id.trim() : emptyIfNested(id);
@@ -161,7 +169,7 @@ function warnOfDroppedFields(part: object, known: object, owner: string): string
   ];
 }
 
-/** A model's text in a message. */
+/** Quotes and truncates model-written text for use in a message. */
 export function quoteModelText(text: string): string {
   return JSON.stringify(truncate(text, 130));
 }

@@ -26,7 +26,7 @@ const ids = (entries: { id: string }[]) => entries.map(({ id }) => id);
 const review = (fields: object, given = planning()) =>
   reviewPlanReply(JSON.stringify({ steps: [{ description: 'Work.', ...fields }] }), given, buildPlannerOffer(given));
 
-it('offers the servers whose gates are met, and a shell only where the defaults have one', () => {
+it('offers the servers whose requirements are met, and the shell only if the defaults have it', () => {
   const plain = buildPlannerOffer(planning());
   expect([ids(plain.mcpServers), ids(plain.tools)]).toEqual([['web'], ['read']]);
   expect(ids(plain.agents)).not.toContain('coder');
@@ -51,7 +51,7 @@ it('shows what a server is for, and not how it is reached', () => {
   expect(JSON.stringify(jsonSchema)).toContain('"tool_ids":{"type":"array","items":{"type":"string","enum":["read"]}}');
 });
 
-it('keeps the servers and tools that a plan can have, and names the rest', () => {
+it('keeps the servers and tools that a plan may use, and warns about the rest', () => {
   expect(review({ mcp_provider_ids: ['web', 'paid'], tool_ids: ['read', 'shell', 'fly'], verify: 'x' })).toMatchObject({
     plan: { steps: [{ mcpProviders: ['web'], tools: ['read'] }] },
     warnings: ['dropped: "verify"', '"paid" is gated off', '"shell" is not granted', '"fly" is not in'].map((text) =>
@@ -60,6 +60,6 @@ it('keeps the servers and tools that a plan can have, and names the rest', () =>
   });
 });
 
-it('sends back a coding agent that was not granted', () => {
+it('rejects a coding agent that was not granted', () => {
   expect(review({ agent_provider_id: 'coder' })).toEqual({ faults: [expect.stringContaining('does not grant')] });
 });

@@ -7,18 +7,18 @@ import { createRanker } from '../routing/rank.ts';
 import { createSkillRouter, type SkillMatch, type SkillRouter } from '../routing/router.ts';
 import { isGrantedAgent, isGrantedTool, NO_GRANTS } from './plan.ts';
 
-/** What planning depends on. */
+/** Everything that planning depends on. */
 export interface PlanningContext {
-  /** With its inputs filled. */
+  /** The goal with its inputs filled in. */
   goal: string;
-  /** With its `{name}`s. */
+  /** The goal with its `{name}` placeholders. */
   goalTemplate: string;
   inputs: Readonly<Record<string, string>>;
   catalog: Catalog;
   router: SkillRouter;
   env: Environment;
   planner: CatalogAgent;
-  /** The id of the agent that does a step which names none. */
+  /** The id of the agent for planned steps that name none. */
   defaultAgent: string;
   grants: PlanGrants;
 }
@@ -37,13 +37,13 @@ export function createPlanningContext(
   };
 }
 
-/** What the planner is shown, likeliest first. It may still name anything in the catalog. */
+/** The catalog entries shown to the planner, most relevant first. A plan may still name any entry in the catalog. */
 export interface PlannerOffer {
   skills: Skill[];
   agents: CatalogAgent[];
   mcpServers: CatalogEntry[];
   tools: CatalogEntry[];
-  /** The skills that fit the goal and can be used. */
+  /** The usable skills that match the goal. */
   matches: SkillMatch[];
   warnings: string[];
 }
@@ -78,7 +78,7 @@ export function buildPlannerOffer(planning: PlanningContext): PlannerOffer {
   };
 }
 
-/** The keys in the environment play no part: having one must never choose a model. */
+/** API keys in the environment are ignored on purpose: the presence of a key must never select a model. */
 function offerAgents({ goal, catalog, planner, defaultAgent, grants }: PlanningContext): CatalogAgent[] {
   const agents = [...catalog.agents.values()];
   const profiles = agents.map(({ id, role = '', goal: aim = '', plannerHint = '', backstory = '' }) => ({
@@ -99,7 +99,7 @@ function offerAgents({ goal, catalog, planner, defaultAgent, grants }: PlanningC
     .filter(({ id }, position) => own.has(id) || position < MAX_OFFERED_AGENTS);
 }
 
-/** Those whose gates are met. The workflow's own are always among them. */
+/** Offers servers whose requirements are met, always including the workflow's inline ones. */
 function offerServers({ goal, catalog, env }: PlanningContext): CatalogEntry[] {
   const servers = [...catalog.mcpServers.values()].filter((server) => findUnmetGates(server, env).length === 0);
   const profiles = servers.map(({ id, description, capabilities = '', goodFor = '', plannerHint = '', keywords }) => ({

@@ -6,21 +6,21 @@ import type { Agent } from '../catalog/agent.ts';
 const plannedStepSchema = z.strictObject({
   id: z.string(),
   dependsOn: z.array(z.string()),
-  /** Absent where the Workflow's default agent does the step. */
+  /** Absent if the Workflow's default agent runs the step. */
   agent: z.string().optional(),
   description: z.string(),
   expectedOutput: z.string().optional(),
-  /** Absent where the Workflow's default skills apply. */
+  /** Absent if the Workflow's default skills apply. */
   skills: z.array(z.string()).optional(),
-  /** Absent where the Workflow's defaults apply, like `tools`. */
+  /** Absent if the Workflow's defaults apply. The same holds for `tools`. */
   mcpProviders: z.array(z.string()).optional(),
   tools: z.array(z.string()).optional(),
   complexity: z.enum(complexities).optional(),
-  /** It judges the work before it, and what depends on it must not build on work that it fails. */
+  /** The step checks earlier work, and its dependants must not continue if the check fails. */
   gate: z.literal(true).optional(),
 });
 
-/** The output of the step that plans a goal, as JSON: validated, pruned, and naming catalog ids and nothing else. */
+/** The JSON output of the planning step. It is validated and pruned, and refers to catalog entries by id only. */
 export const planSchema = z.strictObject({
   summary: z.string().optional(),
   steps: z.array(plannedStepSchema).min(1),
@@ -29,14 +29,14 @@ export const planSchema = z.strictObject({
 export type GoalPlan = z.infer<typeof planSchema>;
 export type PlannedStep = z.infer<typeof plannedStepSchema>;
 
-/** Leaves room for a number within an id's 128 characters. */
+/** Leaves space for a numeric suffix within an id's 128 characters. */
 const MAX_ID_STEM_CHARS = 120;
 
-/** Gives ids that none of these steps has, and each only once. */
+/** Returns a function that allocates ids which differ from these steps' ids and from each other. */
 export function createIdAllocator(steps: readonly { id: string }[]): (wanted: string) => string {
   const taken = new Set(steps.map(({ id }) => id));
   return (wanted) => {
-    // A cut through a surrogate pair would leave half a letter.
+    // Don't cut a surrogate pair in half.
     const stem = wanted.slice(0, MAX_ID_STEM_CHARS).replace(/[\ud800-\udbff]$/, '');
     let id = stem;
     for (let number = 2; taken.has(id); number++) id = `${stem}-${number}`;
@@ -46,9 +46,11 @@ export function createIdAllocator(steps: readonly { id: string }[]): (wanted: st
 }
 
 /**
- * A plan's steps as a Workflow's. A gate answers with a verdict, and is followed by an approval that is skipped where
- * the verdict is a pass. Whatever waits for the gate waits for that too, so only a person lets work go on past a failed one.
- * The model says only which steps are gates: the schema, the condition and the question are not its to write.
+ * Converts a plan's steps to Workflow steps.
+ *
+ * A gate outputs a verdict and is followed by an approval, which is skipped if the gate passed. The gate's dependants
+ * also depend on that approval, so only a person can continue past a failed gate. The model only marks which steps are
+ * gates. It cannot write the schema, the condition or the question.
  */
 export function toWorkflowSteps(planned: readonly PlannedStep[], defaults: StepFields = {}): WorkflowStep[] {
   const allocateId = createIdAllocator(planned);
@@ -58,7 +60,7 @@ export function toWorkflowSteps(planned: readonly PlannedStep[], defaults: StepF
     const approvalId = approvalIds.get(step.id);
     if (approvalId === undefined) return [step];
     const verdict = `steps[${JSON.stringify(step.id)}].output`;
-    // Under Continue, a gate that crashed or was rejected would let everything through.
+    // With onFailure: Continue, a gate that crashed or was rejected would not block anything.
     const failOverride = defaults.onFailure === 'Continue' && { onFailure: 'Fail' as const };
     return [
       { ...step, outputSchema: { $ref: 'skillwave:integration-check' }, ...failOverride },

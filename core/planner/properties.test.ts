@@ -23,7 +23,7 @@ const VALID = {
 
 const text = JSON.stringify(VALID);
 
-/** A reply gives faults or a plan. The controller takes every such plan, and finds nothing in it to run. */
+/** A reply yields errors or a plan. The controller accepts every such plan, and finds no commands in it. */
 function outcomesOf(replies: fc.Arbitrary<string>, runs = searching) {
   const goal = 'cut a patch release';
   const agents = [{ id: 'lead', type: 'openai' }];
@@ -58,15 +58,15 @@ function outcomesOf(replies: fc.Arbitrary<string>, runs = searching) {
 const slow = { timeout: 600_000 };
 const MARKS = ['<think>', '</think>', '```json\n', '{"steps":', '{"', '\\"', '{}'];
 
-it('gives a plan that can run, or faults, for a plan with any parts changed', slow, () => {
+it('returns a runnable plan or errors for a plan with random parts changed', slow, () => {
   expect(outcomesOf(mutantsOf(VALID).map((value) => JSON.stringify(value)))).toEqual(['faults', 'plan']);
 });
 
-it('does so for a plan with any typing errors', slow, () => {
+it('returns a runnable plan or errors for a plan with random typos', slow, () => {
   expect(outcomesOf(typosOf(text, MARKS))).toEqual(['faults', 'plan']);
 });
 
-it('does so for arbitrary replies', slow, () => {
+it('returns a runnable plan or errors for arbitrary replies', slow, () => {
   const piece = fc.oneof(fc.constantFrom(...MARKS, '}', '"'), fc.string({ unit: 'binary' }), fc.json());
   const steps = fc.jsonValue().map((value) => JSON.stringify({ steps: value }));
   expect(
@@ -79,14 +79,14 @@ it('does so for arbitrary replies', slow, () => {
   ).toContain('faults');
 });
 
-it('finds a good plan among any prose that opens no JSON', slow, () => {
+it('finds a valid plan within any prose that does not start a JSON value', slow, () => {
   const prose = fc
     .string()
     .filter((words) => !/<\/?think|[{[]\s*(?:["'[{/]|$|[\w$]+\s*:)|["']\s*:|^\s*\[/i.test(words));
   expect(outcomesOf(fc.tuple(prose, prose).map(([before, after]) => `${before}\n${text}\n${after}`))).toEqual(['plan']);
 });
 
-it('does so for nesting that would overflow the stack', () => {
+it('returns a runnable plan or errors for nesting that would overflow the stack', () => {
   const deep = `${'['.repeat(50_000)}${']'.repeat(50_000)}`;
   const replies = ['"So."', '"medium"', '["notes"]', '"Write."', '"true"'].map((part) => text.replace(part, deep));
   const outcomes = replies.flatMap((reply) => outcomesOf(fc.constant(reply), { numRuns: 1 }));

@@ -28,7 +28,7 @@ Answer with one JSON object and nothing else:
 - complexity: simple for one small change or answer, medium for a few related ones, complex for design across many parts.
 - Use only the ids that are listed, and no other fields.`;
 
-/** A plan has these fields only where there is something to name in them. */
+/** These fields are requested only if the offer has entries for them. */
 const TOOL_FIELDS = [
   {
     kind: 'mcpServers',
@@ -53,7 +53,7 @@ export interface PlanRequest {
   warnings: string[];
 }
 
-/** What the planner is asked. It holds what entries say about themselves, and never a skill's body. */
+/** Builds the planner's prompt. It includes the entries' descriptions, and never a skill's body. */
 export function buildPlanRequest(
   planning: PlanningContext,
   offer: PlannerOffer,
@@ -111,7 +111,7 @@ function formatSection(title: string, lines: readonly string[]): string {
   return `## ${title}\n\n${lines.join('\n') || 'None.'}`;
 }
 
-/** Only the sets that the planner could name in full, so it is shown no id that its own catalog does not offer. */
+/** Lists only sets whose entries are all in the offer, so that the planner sees no id that it can't use. */
 function formatTrackRecord(trackRecord: readonly FingerprintStats[], offer: PlannerOffer): string[] {
   const areIn = (ids: readonly string[], entries: readonly CatalogEntry[]): boolean =>
     ids.every((id) => entries.some((entry) => entry.id === id));
@@ -127,7 +127,7 @@ function formatTrackRecord(trackRecord: readonly FingerprintStats[], offer: Plan
   return lines.length > 0 ? [formatSection('Sets of skills that did well', [advice, ...lines])] : [];
 }
 
-/** One line an entry, so that no entry's text can pass for another entry or for the goal. */
+/** Each entry takes one line, so that its text can't pose as another entry or as the goal. */
 function formatLine(name: string, texts: Record<string, string | undefined>): string {
   const parts = Object.entries(texts).flatMap(([label, text]) =>
     text?.trim() ? [label + truncate(text.trim().replaceAll(/\s+/g, ' '), MAX_TEXT_CHARS)] : [],
@@ -154,7 +154,9 @@ function formatAgent({ id, role, goal, plannerHint }: CatalogAgent, defaultAgent
 
 type Schema = Record<string, unknown>;
 
-/** Within what OpenAI's strict mode, Anthropic and llama-server all take: closed objects, every field required. */
+/**
+ * Uses only what OpenAI's strict mode, Anthropic and llama-server all accept: closed objects with every field required.
+ */
 function buildPlanJsonSchema(
   agents: readonly CatalogAgent[],
   lists: readonly { field: string; entries: CatalogEntry[] }[],
@@ -178,7 +180,9 @@ function closedObject(properties: Record<string, Schema>): Schema {
   return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
 }
 
-/** Servers refuse an empty enum, and some refuse a value that JSON must escape. The plan is checked either way. */
+/**
+ * Model servers reject an empty enum, and some reject values that need JSON escapes. The plan is validated either way.
+ */
 function idEnum(entries: readonly { id: string }[]): Schema {
   const ids = entries.map(({ id }) => id);
   const isPlain = ids.length > 0 && ids.every((id) => JSON.stringify(id) === `"${id}"`);

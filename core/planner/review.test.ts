@@ -42,8 +42,8 @@ function accepted(...given: Parameters<typeof review>) {
 
 const step = (fields: object = {}) => ({ description: 'Do it.', ...fields });
 
-describe('reading', () => {
-  it('reads the plain form: steps in order, with the top-level skills as defaults', () => {
+describe('parsing', () => {
+  it('parses the simple form: sequential steps, with the top-level skills as defaults', () => {
     const { steps, warnings } = accepted({
       skill_ids: ['release_process'],
       steps: [step({ provider_id: 'writer', rationale: 'Because.' }), step({ skill_ids: [] })],
@@ -55,7 +55,7 @@ describe('reading', () => {
     expect(warnings).toEqual([]);
   });
 
-  it('reads branches, also with numbers for ids and null for nothing', () => {
+  it('parses branches, with numeric ids and null values', () => {
     const { steps } = accepted({
       steps: [
         step({ id: 1, depends_on: null, agent_provider_id: null, complexity: 'Medium' }),
@@ -68,7 +68,7 @@ describe('reading', () => {
     expect(steps[0]).toMatchObject({ agent: 'lead', complexity: 'medium' });
   });
 
-  it('drops whatever is not a catalog id, and says so', () => {
+  it('drops fields that are not catalog ids, with a warning', () => {
     const { steps, warnings } = accepted({
       agents: [{ id: 'mine', baseUrl: 'elsewhere' }],
       steps: [step({ run: 'echo planted', image: 'planted', complexity: 'huge', skill_ids: ['release_process'] })],
@@ -94,13 +94,13 @@ describe('reading', () => {
     expect(review({ steps })).toEqual({ faults: [expect.stringContaining(fault)] });
   });
 
-  it('counts the warnings that nobody would read', () => {
+  it('caps the warnings and counts the rest', () => {
     const { warnings } = accepted({ steps: [step({ skill_ids: Array.from({ length: 99 }, (_, n) => `x${n}`) })] });
     expect(warnings.slice(30)).toEqual(['…and 70 more warnings about the plan.']);
   });
 });
 
-describe('ids that the plan cannot have', () => {
+describe('ids that the plan cannot use', () => {
   const written = {
     mcp_provider_ids: ['search'],
     steps: [step({ skill_ids: ['release_process', 'release_proces', 'signing', 'manual'] })],
@@ -141,18 +141,18 @@ describe('pruning', () => {
     ]);
   });
 
-  it('keeps a skill without keywords in the step that touches its subject, and in no other', () => {
+  it('keeps a skill without keywords only in the step related to it', () => {
     const { steps } = accepted({ skill_ids: ['changelog'], steps: [{ description: 'Update the changelog.' }, step()] });
     expect(steps.map(({ skills }) => skills)).toEqual([['changelog'], undefined]);
   });
 
-  it('adds what fits, and is not gated off, where none remains', () => {
+  it('adds usable matching skills if none remains', () => {
     const { steps, warnings } = accepted({ steps: [step({ skill_ids: ['pr_review'] }), step()] });
     expect(steps.map(({ skills }) => skills)).toEqual([['release_process'], ['release_process']]);
     expect(warnings[1]).toMatch(/^The plan had no skill, so "release_process" was added to every step: /);
   });
 
-  it('adds it only to the steps that touch its subject', () => {
+  it('adds a skill only to the steps related to it', () => {
     const { steps } = accepted({ steps: [step(), { description: 'Tag the release.' }] });
     expect(steps.map(({ skills }) => skills)).toEqual([undefined, ['release_process']]);
   });
@@ -165,7 +165,7 @@ describe('pruning', () => {
   });
 });
 
-describe('telling each step the goal', () => {
+describe('adding the goal to each step', () => {
   const told = (description: string, changes?: Partial<PlanningContext>) =>
     accepted({ steps: [{ description }] }, changes).steps[0]?.description;
 
@@ -176,7 +176,7 @@ describe('telling each step the goal', () => {
   });
 
   it("leaves inputs for the step's worker to fill, once", () => {
-    const changes = { goal: 'release {x}', writtenGoal: 'release {topic}', inputs: { topic: '{x}', x: 'wrong' } };
+    const changes = { goal: 'release {x}', goalTemplate: 'release {topic}', inputs: { topic: '{x}', x: 'wrong' } };
     expect(told('Tag {topic}.', changes)).toBe('The overall goal: release {topic}\n\nTag {topic}.');
   });
 });

@@ -12,14 +12,14 @@ import { structurePlan } from './sprints.ts';
 export interface AcceptedPlan {
   plan: GoalPlan;
   warnings: string[];
-  /** What is worth asking the model to mend, though the plan can run as it is. */
+  /** Something worth asking the model to fix, although the plan can run as it is. */
   improvement?: string;
 }
 
-/** A plan that can run, or the faults that the model must mend. */
+/** A plan that can run, or the errors that the model must fix. */
 export type PlanReview = AcceptedPlan | { faults: string[] };
 
-/** Judges a planner's reply against the whole catalog. */
+/** Validates a planner's reply against the whole catalog. */
 export function reviewPlanReply(reply: string, planning: PlanningContext, offer: PlannerOffer): PlanReview {
   const found = findPlan(reply);
   if ('fault' in found) return { faults: [found.fault] };
@@ -37,7 +37,7 @@ export function reviewPlanReply(reply: string, planning: PlanningContext, offer:
   }
 }
 
-/** Throws an `InputError` with every fault. */
+/** Throws an `InputError` that lists every error. */
 function reviewDraft(draft: PlanDraft, planning: PlanningContext, offer: PlannerOffer): PlanReview {
   const unusable = findUnusableEntries(draft.steps, planning);
   const among = (name: UnusableEntry['list']): UnusableEntry[] => unusable.filter(({ list }) => list === name);
@@ -64,7 +64,7 @@ function reviewDraft(draft: PlanDraft, planning: PlanningContext, offer: Planner
   };
 }
 
-/** A model can write any number of faults, and nobody reads more than these. */
+/** A model can produce any number of errors, so the list is capped. */
 const MAX_MESSAGES = 30;
 
 function limitMessages(messages: readonly string[], noun: string): string[] {
@@ -94,33 +94,30 @@ function rejectIfStrict(setting: string, unusable: readonly UnusableEntry[], env
 }
 
 /**
- * Every step is told the goal. Inputs stay as `{name}`, since the step's worker fills them in one pass.
- * `{topic}` is what agentic-orchestration's planners write for the goal.
+ * Adds the goal to the step's description. Inputs stay as `{name}`, because the worker fills them in one pass.
+ * agentic-orchestration's planners write `{topic}` for the goal.
  */
-function finalizeStep(
-  step: PlannedStep,
-  { goal, goalTemplate: writtenGoal, inputs, defaultAgent }: PlanningContext,
-): PlannedStep {
+function finalizeStep(step: PlannedStep, { goal, goalTemplate, inputs, defaultAgent }: PlanningContext): PlannedStep {
   const fillTopic = (text: string): string =>
-    Object.hasOwn(inputs, 'topic') ? text : fillInputs(text, { topic: writtenGoal });
+    Object.hasOwn(inputs, 'topic') ? text : fillInputs(text, { topic: goalTemplate });
   const description = fillTopic(step.description);
-  const includesGoal = description.includes(writtenGoal) || description.includes(goal);
+  const includesGoal = description.includes(goalTemplate) || description.includes(goal);
   return {
     ...step,
     agent: step.agent ?? defaultAgent,
-    description: includesGoal ? description : `The overall goal: ${writtenGoal}\n\n${description}`,
+    description: includesGoal ? description : `The overall goal: ${goalTemplate}\n\n${description}`,
     expectedOutput: step.expectedOutput && fillTopic(step.expectedOutput),
   };
 }
 
-/** Something that a plan names and can't have. */
+/** A skill, server or tool that a plan names but can't use. */
 interface UnusableEntry {
   list: 'skills' | 'mcpProviders' | 'tools';
   id: string;
   message: string;
 }
 
-/** Looking for a near name costs a pass over the catalog. */
+/** Each "did you mean" suggestion scans the catalog. */
 const MAX_SUGGESTIONS = 30;
 
 function findUnusableEntries(
@@ -157,7 +154,9 @@ function findUnusableEntries(
   ];
 }
 
-/** The planner never sees the Workflow's defaults, so a list that ends up empty must not switch them off. */
+/**
+ * A list that becomes empty is removed. The planner never sees the Workflow's defaults, so it must not override them.
+ */
 function removeUnusableEntries(unusable: readonly UnusableEntry[], steps: readonly PlannedStep[]): PlannedStep[] {
   const dropped = new Set(unusable.map(({ list, id }) => `${list} ${id}`));
   return steps.map((step) => {
@@ -174,7 +173,7 @@ export interface PrunedSteps {
   warnings: string[];
 }
 
-/** Takes from a plan the skills that have nothing to do with the goal, and adds those that fit if none remains. */
+/** Removes skills that are unrelated to the goal. If no skill remains, adds those that match the goal. */
 function pruneSkills(planned: readonly PlannedStep[], planning: PlanningContext, offer: PlannerOffer): PrunedSteps {
   const { goal, catalog, router } = planning;
   const fitsGoal = new Set(offer.matches.map(({ id }) => id));
@@ -184,7 +183,7 @@ function pruneSkills(planned: readonly PlannedStep[], planning: PlanningContext,
   const steps = planned.map((step) => {
     const unmatched = (step.skills ?? []).filter((id) => !fitsGoal.has(id));
     const nearStep = unmatched.length > 0 ? router.related(step.description) : new Set();
-    // An author's keywords say which goals a skill is for. Without them, the planner's judgement gets more trust.
+    // Keywords state which goals a skill is for. For a skill without keywords, the planner's choice is trusted more.
     const pruned = unmatched.filter((id) => {
       const hasKeywords = Boolean(catalog.skills.get(id)?.keywords.length);
       if (!hasKeywords && (nearGoal.has(id) || nearStep.has(id))) return false;
@@ -202,7 +201,7 @@ function pruneSkills(planned: readonly PlannedStep[], planning: PlanningContext,
   return { steps: added.steps, warnings: [...warnings, ...added.warnings] };
 }
 
-/** Each goes to the steps that touch its subject, or to all where none does. */
+/** Adds each matching skill to the steps related to it, or to all steps if none is. */
 function addMatchingSkills(
   steps: readonly PlannedStep[],
   { goal, router }: PlanningContext,
@@ -231,7 +230,7 @@ function addMatchingSkills(
   };
 }
 
-/** The planner never sees the Workflow's default skills, so its empty list must not switch them off. */
+/** The planner never sees the Workflow's default skills, so an empty list must not override them. */
 function withSkills(step: PlannedStep, skills: string[]): PlannedStep {
   return { ...step, skills: skills.length > 0 ? skills : undefined };
 }

@@ -15,7 +15,7 @@ function structured(complexity: string | undefined, ...lines: string[]) {
 }
 
 describe('a complex plan', () => {
-  it('stays as it is where it plans, gates each sprint and reviews', () => {
+  it('is unchanged if it has planning, a gate for each sprint and a review', () => {
     const lines = ['p plan', 'a build p', 'b build p', 'g gate a b', 'c build g a', 'h gate c', 'r review h c'];
     const { graph, warnings, improvement: flaw } = structured('complex', ...lines);
     expect(graph).toEqual(['p', 'a p', 'b p', 'g a b', 'c g a', 'h c', 'r h c']);
@@ -33,7 +33,7 @@ describe('a complex plan', () => {
     ]);
   });
 
-  it('gets the design, the last gate and the review that it lacks, under free ids', () => {
+  it('gets its missing design, last gate and review, with unused ids', () => {
     const { graph, improvement: flaw } = structured('complex', 'design build', 'gate gate design', 'review build gate');
     expect(graph).toEqual([
       'design-2',
@@ -46,7 +46,7 @@ describe('a complex plan', () => {
     expect(flaw).toBeUndefined();
   });
 
-  it('is cut between two waves where it has one sprint', () => {
+  it('is split between two waves if it has one sprint', () => {
     const { graph, improvement: flaw } = structured(
       'complex',
       'p plan',
@@ -59,14 +59,14 @@ describe('a complex plan', () => {
     expect(flaw).toContain('needs 2 to 4 sprints, and this plan has 1');
   });
 
-  it('keeps five sprints, and says so', () => {
+  it('keeps five sprints, with a warning', () => {
     const lines = [1, 2, 3, 4, 5].flatMap((n) => [`b${n} build`, `g${n} gate b${n}`]);
     const { steps, warnings, improvement: flaw } = structured('complex', ...lines);
     expect([steps.length, flaw]).toEqual([12, expect.stringContaining('this plan has 5')]);
     expect(warnings).toContain('The plan is complex, and runs as 5 sprints.');
   });
 
-  it('is one with several complex steps, whatever it calls itself', () => {
+  it('includes any plan with several complex steps, whatever its own label', () => {
     const isComplex = (...kinds: string[]) =>
       parsePlanDraft({ steps: kinds.map((complexity) => ({ complexity, description: 'Do it.' })) }).isComplex;
     expect([isComplex('complex', 'simple'), isComplex('complex', 'Complex')]).toEqual([false, true]);
@@ -109,12 +109,12 @@ describe('a complex plan', () => {
 });
 
 describe('any other plan', () => {
-  it.each(['simple', 'medium', undefined])('gets no step, where its complexity is %s', (complexity) => {
+  it.each(['simple', 'medium', undefined])('gets no extra step if its complexity is %s', (complexity) => {
     const { graph, warnings, improvement: flaw } = structured(complexity, 'c build a b', 'a build', 'b build');
     expect([graph, warnings, flaw]).toEqual([['c a b', 'a', 'b'], [], undefined]);
   });
 
-  it('is still held back by a gate that it has', () => {
+  it('is still blocked by its own gate', () => {
     expect(structured('medium', 'a build', 'g gate a', 'b build a').graph).toEqual(['a', 'g a', 'b a g']);
   });
 });
@@ -122,7 +122,7 @@ describe('any other plan', () => {
 describe('a gate', () => {
   const { steps } = structured('medium', 'g gate', 'hold-g build g');
 
-  it('gives a verdict, and what follows it waits for an approval that only a failure asks for', () => {
+  it('outputs a verdict, and its dependants wait for an approval only if it fails', () => {
     expect(toWorkflowSteps(steps)).toMatchObject([
       { id: 'g', outputSchema: { $ref: 'skillwave:integration-check' } },
       { id: 'hold-g-2', dependsOn: ['g'], when: expect.stringContaining('steps["g"].output.status != "pass"') },
@@ -130,7 +130,7 @@ describe('a gate', () => {
     ]);
   });
 
-  it('is not opened by a default of onFailure: Continue', () => {
+  it('is not bypassed by a default of onFailure: Continue', () => {
     const policies = toWorkflowSteps(steps, { onFailure: 'Continue' }).map(({ onFailure }) => onFailure);
     expect(policies).toEqual(['Fail', 'Fail', undefined]);
   });

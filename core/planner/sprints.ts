@@ -7,11 +7,11 @@ export const SPRINT_RANGE = { min: 2, most: 4 } as const;
 export interface StructuredPlan {
   steps: PlannedStep[];
   warnings: string[];
-  /** What the model could mend better than it was mended here. */
+  /** A defect that was repaired here, but that the model could fix better. */
   improvement?: string;
 }
 
-/** The steps that are added where a complex plan lacks them. */
+/** The steps that are added to a complex plan that lacks them. */
 const DEFAULT_STEPS = {
   design: {
     description:
@@ -36,8 +36,8 @@ const DEFAULT_STEPS = {
 type AddStep = (name: keyof typeof DEFAULT_STEPS, after: readonly PlannedStep[]) => PlannedStep;
 
 /**
- * Makes planning come first, gates hold later work back, and review come last. A complex plan also gets whichever of
- * these it lacks. A plan that marks no step and is not complex stays as it is. The graph must have no cycle.
+ * Orders a plan so that planning comes first, gates block later work and review comes last. Missing stages are added to
+ * a complex plan. A plan that is not complex and gives no step a kind is unchanged. The graph must be acyclic.
  */
 export function structurePlan({ steps, kinds, isComplex }: PlanDraft): StructuredPlan {
   if (!isComplex && kinds.size === 0) return { steps, warnings: [] };
@@ -86,7 +86,7 @@ function addMissingStages({ planning, sprints, reviews }: Stages, add: AddStep):
   };
 }
 
-/** Cut between two waves, so that steps which could run at once still do. Work of one wave stays one sprint. */
+/** Splits between two waves, so that parallel steps stay parallel. A sprint with only one wave is not split. */
 function splitSprint({ work, gate }: Sprint): Sprint[] {
   const waves = new Map<string, number>();
   for (const { id, dependsOn } of work) {
@@ -104,26 +104,26 @@ interface Sprint {
   gate?: PlannedStep;
 }
 
-/** A plan's steps in the order in which they must happen. In each list, a step comes after its dependencies. */
+/** A plan's steps, grouped by stage. Each list is in dependency order. */
 interface Stages {
   planning: PlannedStep[];
   sprints: Sprint[];
   reviews: PlannedStep[];
 }
 
-/** Sorts the steps of a graph without cycles by their kinds. No step depends on one of a later stage. */
+/** Groups the steps of an acyclic graph by kind. No step depends on a step of a later stage. */
 function groupIntoStages(steps: readonly PlannedStep[], kinds: ReadonlyMap<string, PlanStepKind>): Stages {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const ordered = sortTopologically(steps, byId, new Set());
   const planning = new Set<string>();
   for (const { id, dependsOn } of ordered) {
-    // What is planned from finished work belongs to a sprint.
+    // A planning step that depends on build work belongs to a sprint.
     if (kinds.get(id) === 'plan' && dependsOn.every((other) => planning.has(other))) planning.add(id);
   }
   const builtOn = new Set<string>();
   const reviews = new Set<string>();
   for (const { id, dependsOn } of ordered.toReversed()) {
-    // So does a review that later work needs.
+    // A review that later work depends on belongs to a sprint too.
     if (kinds.get(id) === 'review' && !builtOn.has(id)) reviews.add(id);
     else for (const other of dependsOn) builtOn.add(other);
   }
@@ -135,7 +135,7 @@ function groupIntoStages(steps: readonly PlannedStep[], kinds: ReadonlyMap<strin
   };
 }
 
-/** A step belongs to the first gate that waits for it, or else to the next gate in the list. */
+/** A step belongs to the first gate that depends on it, or else to the next gate in the list. */
 function groupIntoSprints(steps: readonly PlannedStep[]): Sprint[] {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const gates = steps.filter(({ gate }) => gate);
@@ -157,7 +157,7 @@ function groupIntoSprints(steps: readonly PlannedStep[]): Sprint[] {
   return sprints.filter(({ work, gate }) => gate !== undefined || work.length > 0);
 }
 
-/** These steps in their order, each after those of its ancestors that were not `seen` before. It does not recurse. */
+/** Returns the steps in order, each preceded by its ancestors that are not in `seen`. It is not recursive. */
 function sortTopologically(
   steps: readonly PlannedStep[],
   byId: ReadonlyMap<string, PlannedStep>,
@@ -179,7 +179,7 @@ function sortTopologically(
   return ordered;
 }
 
-/** The steps, stage by stage, with the dependencies that keep each stage from starting before the last has ended. */
+/** Flattens the stages, adding dependencies so that each stage starts only after the previous one has ended. */
 function linkStages({ planning, sprints, reviews }: Stages): { steps: PlannedStep[]; warnings: string[] } {
   const stages = [planning, ...sprints.flatMap(({ work, gate }) => [work, gate ? [gate] : []]), reviews];
   const warnings: string[] = [];

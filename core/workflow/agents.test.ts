@@ -17,7 +17,7 @@ const one = (fields: object) => ({ steps: [{ id: 'a', agent: 'echo', description
 const team = one({ agent: 'first', reviewer: 'listed', tools: ['ask', 'delegate'], delegates: ['priced', 'priced'] });
 
 describe('the agents of a step', () => {
-  it('are all pinned, with whoever they fall back on, and need no tool container to ask or delegate', () => {
+  it('are all pinned with their fallbacks, and need no tool container to ask or delegate', () => {
     const { steps, pinned } = run(team);
     expect(steps[0]?.spec).toMatchObject({ reviewer: 'listed', delegates: ['priced'], tools: ['ask', 'delegate'] });
     expect(steps[0]).not.toHaveProperty('toolContainer');
@@ -74,7 +74,7 @@ describe('a budget', () => {
     expect(refusal(() => run({ ...one({ agent: 'coder' }), budget: limit }))).toContain('the coding agent "coder"');
   });
 
-  it('keeps a planner from the agents that it could not count, and says which', () => {
+  it("hides agents whose cost it can't count from the planner, and names them", () => {
     const { pinned, warnings, spec, snapshot } = run({ goal: 'Win.', planner: 'listed', budget });
     expect([...pinned.agents.keys()].toSorted()).toEqual(['echo', 'listed', 'priced']);
     expect(warnings).toEqual([expect.stringMatching(/not offered these agents.*: (\w+(, |\.$)){4}/)]);
@@ -85,7 +85,7 @@ describe('a budget', () => {
     expect(refusal(() => expandPlan(spec, plan, pinned, snapshot.pin.digest))).toContain('the agent "local"');
   });
 
-  it('says how to write its dollars', () => {
+  it('explains how to write a dollar amount', () => {
     expect(refusal(() => run({ ...one({}), budget: { usd: '$5' } }))).toContain('without quotes or a unit');
   });
 

@@ -8,10 +8,10 @@ import type { Diagnostics, FieldPath } from '../parse/diagnostics.ts';
 import { didYouMean } from '../text.ts';
 import { checkAgentExists, type ResolveContext } from './lookup.ts';
 
-/** The id of the agent that `spec.model` supplies where none is named. */
+/** The id of the implicit agent that `spec.model` creates for steps that name none. */
 export const MODEL_AGENT = '_model';
 
-/** The catalog as the run sees it: the workflow's own agents on top, and `spec.model` in every agent. */
+/** Returns the catalog with the workflow's inline agents added, and `spec.model` applied to every agent. */
 export function withWorkflowAgents(catalog: Catalog, spec: WorkflowSpec, diagnostics: Diagnostics): Catalog {
   const own = new Map<string, CatalogAgent>();
   for (const [index, agent] of (spec.agents ?? []).entries()) {
@@ -29,12 +29,12 @@ export function withWorkflowAgents(catalog: Catalog, spec: WorkflowSpec, diagnos
   return mergeCatalogs([catalog, createAgentLayer([...all.values()].map((agent) => withModel(agent, model)))]);
 }
 
-/** The agent of a step that names none, nor inherits one. Planned steps are left to their planner's. */
+/** The agent for a step that neither names nor inherits one. Planned steps get theirs from the planner. */
 export function getImplicitAgent(spec: WorkflowSpec): string | undefined {
   return spec.model === undefined ? spec.planner : MODEL_AGENT;
 }
 
-/** An address and a key belong to one provider: they must not be sent to another. */
+/** Drops the base URL and API key if the provider changes: they must never be sent to another provider. */
 function withModel({ price, ...agent }: CatalogAgent, choice: string): CatalogAgent {
   const [type, ...name] = choice.split('/') as [AgentType, ...string[]];
   const { baseUrl: _address, apiKeyEnv: _key, model: _model, command, ...persona } = agent;
@@ -51,13 +51,12 @@ function withModel({ price, ...agent }: CatalogAgent, choice: string): CatalogAg
   return { ...changed, warnings: [...(agent.warnings ?? []), warning] };
 }
 
-/** A plan may use no shell and no coding agent that the workflow's author did not grant. */
+/** A plan may use the shell or a coding agent only if the workflow's author granted it. */
 export function getPlanGrants({ agents = [], defaults = {} }: WorkflowSpec): PlanGrants {
   const named = [...agents.map(({ id }) => id), ...(defaults.agent === undefined ? [] : [defaults.agent])];
   return { agents: [...new Set(named)], shell: defaults.tools?.includes('shell') ?? false };
 }
 
-/** The agents that work on a step beside its own. */
 export function resolveReviewerAndDelegates(
   step: DefaultedStep,
   lookup: ResolveContext,
@@ -79,7 +78,7 @@ export function resolveReviewerAndDelegates(
   };
 }
 
-/** The checks that hold for the defaults as for a step. */
+/** Applies to `spec.defaults` as well as to a step. */
 export function checkReviewerAndDelegates(
   { reviewer, delegates = [] }: StepFields,
   origin: (name: keyof StepFields) => FieldReference,
@@ -95,7 +94,7 @@ export function checkReviewerAndDelegates(
   for (const [index, id] of delegates.entries()) check(id, 'delegate', toItemReference(origin('delegates'), index));
 }
 
-/** Refuses each agent that the run is sure to be able to call, and whose fallback is broken or that its budget can't hold. */
+/** Reports each callable agent whose fallback is invalid, or whose cost the budget can't count. */
 export function checkCallableAgents(
   spec: WorkflowSpec,
   steps: readonly UnpinnedStep[],
@@ -120,7 +119,7 @@ export function checkCallableAgents(
   }
 }
 
-/** The catalog without the agents that `checkRoster` would refuse, so that a planner can't choose one. */
+/** Removes the agents that `checkCallableAgents` would reject, so that the planner can't choose them. */
 export function withoutUnusableAgents(catalog: Catalog, spec: WorkflowSpec): { catalog: Catalog; warnings: string[] } {
   const cycles = findFallbackCycles(catalog);
   const all = [...catalog.agents.values()];
@@ -142,7 +141,7 @@ export function withoutUnusableAgents(catalog: Catalog, spec: WorkflowSpec): { c
   };
 }
 
-/** For the first agent of each loop of fallbacks, the ids in that loop. */
+/** Maps the first agent of each fallback cycle to the ids in that cycle. */
 function findFallbackCycles({ agents }: Catalog): Map<string, string[]> {
   const cycles = new Map<string, string[]>();
   const visited = new Set<string>();

@@ -10,7 +10,7 @@ const defined = (spec: string | object) => define(manifestText(spec)).definition
 const refused = (spec: string | object) => refusal(() => defined(spec));
 const withMetadata = (metadata: object) => define(JSON.stringify({ ...head, metadata, spec: { steps: [step] } }));
 
-describe('text arrives as it was typed', () => {
+describe('strings keep their source text', () => {
   it("applies a merge key, and lets the step's own fields win", () => {
     const { spec } = defined('steps:\n- &first {id: a, description: Work., retries: 1}\n- {<<: *first, id: b}');
     expect(spec.steps).toEqual([
@@ -19,7 +19,7 @@ describe('text arrives as it was typed', () => {
     ]);
   });
 
-  it('keeps the characters of numbers and truth values, and warns that kubectl would not', () => {
+  it('keeps the source text of numbers and booleans, and warns that kubectl would not', () => {
     const { spec, warnings } = defined(`
 inputs: {a: 20261225, b: 0.5, c: 1.10, d: 007, e: yes, f: 1_000, g: True, h: "no", n: x, "y": x}
 steps: [{id: 1, description: Work., skills: [404]}]`);
@@ -70,7 +70,7 @@ steps:
 });
 
 describe('fields', () => {
-  it('takes a misspelt field for a typing mistake', () => {
+  it('suggests the right name for a misspelt field', () => {
     expect(refused({ steps: [{ ...step, depends_on: [] }] })).toBe(
       'w.yaml:8:7: spec.steps[0] has the unknown field "depends_on". Did you mean "dependsOn"?',
     );
@@ -114,7 +114,7 @@ describe('fields', () => {
 });
 
 describe('limits', () => {
-  it('refuses 5,001 steps by name', () => {
+  it('rejects 5,001 steps and names the limit', () => {
     const steps = Array.from({ length: 5001 }, (_, index) => ({ ...step, id: `s${index}` }));
     const document = toObjectDocument({ ...head, metadata: { name: 'a' }, spec: { steps } });
     expect(refusal(() => loadWorkflowObject(document))).toContain('the limit is 5,000 steps a run');
@@ -132,7 +132,7 @@ describe('limits', () => {
 });
 
 describe('metadata', () => {
-  it('reads back what kubectl prints, and leaves out what belongs to the old object', () => {
+  it("reads back what kubectl prints, and drops the old object's metadata", () => {
     const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{}', note: 'kept' };
     const own = { name: 'a.b', namespace: 'team', labels: { 'example.com/team': 'web' } };
     const metadata = {
@@ -165,7 +165,7 @@ describe('metadata', () => {
     expect(refusal(() => withMetadata(metadata))).toContain(message);
   });
 
-  it("accepts metadata of the API server's that it has never heard of", () => {
+  it('accepts unknown metadata from the API server', () => {
     const document = toObjectDocument({ ...head, metadata: { name: 'a', newer: 1 }, spec: { steps: [step] } });
     expect(loadWorkflowObject(document).name).toBe('a');
   });

@@ -25,35 +25,38 @@ import {
   type ParsedManifest,
 } from './read-manifest.ts';
 
-/** A workflow of the right shape, whatever its format was. Its ids, graph and inputs are the materializer's to check. */
+/** A schema-valid workflow, loaded from any format. `expandWorkflow` checks its ids, graph and inputs. */
 export interface WorkflowDefinition {
   name: string;
-  /** It has `steps` or `goal`, a source having been imported; or `templateRef`, where that template is not at hand. */
+  /**
+   * Has `steps` or `goal`, since `source` is already imported. Has `templateRef` only if the template was not
+   * available.
+   */
   spec: WorkflowSpec;
-  /** The name of the template that it was made from. */
+  /** The name of the template that it was created from. */
   template?: string;
   warnings: Diagnostic[];
-  /** Where a field of `spec`, such as `['steps', 2, 'agent']`, was written. */
+  /** The source location of a field of `spec`, such as `['steps', 2, 'agent']`. */
   locate: FieldLocator;
 }
 
-/** A definition, and the manifest that gives the same one in a cluster. */
+/** A definition, and the manifest that would produce the same definition in a cluster. */
 export interface LoadedWorkflow {
   definition: WorkflowDefinition;
-  /** With its template applied, where that is at hand. */
+  /** Has its template applied, if the template was available. */
   manifest: Workflow;
-  /** Set where a template stood alone, with no Workflow to give its inputs. */
+  /** Set if the file held only a template, with no Workflow to supply its inputs. */
   isTemplate?: boolean;
-  /** Where that template's schedule stands. The manifest has none. */
+  /** The location of that template's schedule, which `manifest` omits. */
   schedule?: SourceLocation;
 }
 
-/** What a command's flags lay over a file. */
+/** The fields that CLI flags override. */
 export type SpecOverrides = Pick<WorkflowSpec, 'inputs' | 'model'>;
 
 /**
- * Reads a Workflow such as the API server's, with the template that it names. Their metadata, but for the name,
- * is not judged. Throws an `InputError`.
+ * Loads a Workflow object from the API server, with the template that it refers to. Of their metadata, only the name is
+ * validated. Throws an `InputError`.
  */
 export function loadWorkflowObject(document: InputDocument, template?: InputDocument): WorkflowDefinition {
   const workflow = parseWorkflowManifest(stripMetadata(document));
@@ -61,14 +64,16 @@ export function loadWorkflowObject(document: InputDocument, template?: InputDocu
     .definition;
 }
 
-/** Checks a template such as the API server's, as far as that needs no catalog. Throws an `InputError`. */
+/** Validates a template object from the API server, as far as possible without a catalog. Throws an `InputError`. */
 export function loadTemplateObject(document: InputDocument): WorkflowTemplate {
   const template = parseTemplateManifest(stripMetadata(document));
   loadStandaloneTemplate(template, {});
   return template.manifest;
 }
 
-/** Reads a file's documents: one of any format, or a Workflow and the templates that it may name. */
+/**
+ * Loads a file's documents: either one document of any format, or a Workflow and the templates that it may refer to.
+ */
 export function loadWorkflowDocuments(
   documents: readonly [InputDocument, ...InputDocument[]],
   fallbackName: string,
@@ -93,7 +98,7 @@ export function loadWorkflowDocuments(
   throw new InputError([errorAt(workflow.locate(['templateRef', 'name']), message)]);
 }
 
-/** Reads a document of any format. `fallbackName` is for one that has no name. */
+/** Loads one document of any format. `fallbackName` is used if it has no name. */
 export function loadWorkflowDocument(
   document: InputDocument,
   fallbackName: string,
@@ -124,18 +129,18 @@ function loadManifest(
   const { name, warnings, locate, manifest } = workflow;
   const own = overlaySpec(manifest.spec, overrides);
   if (!template || !own.templateRef) return finishLoading({ name, spec: own, warnings, locate }, manifest.metadata);
-  const under = { spec: template.manifest.spec, placeOf: template.locate };
+  const under = { spec: template.manifest.spec, locate: template.locate };
   const definition = {
     name,
     spec: applyTemplate(own, under.spec, locate),
     template: template.name,
     warnings: [...template.warnings, ...warnings],
-    placeOf: overlayLocators(under, own, locate),
+    locate: overlayLocators(under, own, locate),
   };
   return finishLoading(definition, manifest.metadata);
 }
 
-/** The run that a Workflow would give which names the template and has nothing but the overrides. */
+/** Loads a template as if a Workflow referred to it and set only the overrides. */
 function loadStandaloneTemplate(template: ParsedManifest<WorkflowTemplate>, overrides: SpecOverrides): LoadedWorkflow {
   const { name, warnings, locate, manifest } = template;
   const diagnostics = new Diagnostics(() => ({ path: '--input' }));
@@ -148,7 +153,7 @@ function loadStandaloneTemplate(template: ParsedManifest<WorkflowTemplate>, over
   };
 }
 
-/** Makes the checks that need the whole spec, and imports its source. */
+/** Runs the checks that need the merged spec, and imports `spec.source`. */
 function finishLoading(written: WorkflowDefinition, metadata: ManifestMetadata): LoadedWorkflow {
   const { spec, warnings, locate } = written;
   if (spec.planner !== undefined && spec.goal === undefined && !spec.templateRef) {
@@ -181,7 +186,7 @@ function stripMetadata(document: InputDocument): InputDocument {
   return { ...document, value: { ...object, metadata: name === undefined ? { generateName } : { name } } };
 }
 
-/** A field's path alone would be taken for one of the Workflow. */
+/** Prefixes field paths, which would otherwise read as fields of the Workflow. */
 function withTemplateLocations(template: InputDocument): InputDocument {
   const locate: InputDocument['locate'] = (field, part) => {
     const location = template.locate(field, part);
@@ -190,7 +195,7 @@ function withTemplateLocations(template: InputDocument): InputDocument {
   return { ...template, locate };
 }
 
-/** The materializer would refuse it too, but only once the manifest had been printed or sent to a cluster. */
+/** `expandWorkflow` rejects a password too, but only after the manifest may have been printed or sent to a cluster. */
 function checkGitUrl(spec: WorkflowSpec, locate: FieldLocator): void {
   if (!hasCredentialsInUrl(fillInputs(spec.workspace?.git?.url ?? '', getInputValues(spec)))) return;
   const message = `spec.workspace.git.url is not valid with its inputs: ${GIT_PASSWORD_RULE}.`;
@@ -201,7 +206,7 @@ function hasTopic({ inputs }: SpecOverrides): boolean {
   return Boolean(inputs?.topic?.trim());
 }
 
-/** Lines and columns in a source count from its own start. */
+/** Lines and columns are relative to the start of `spec.source`. */
 function readSource(source: string, { path, line }: SourceLocation): InputDocument {
   const name = line === undefined ? path : `${path} (spec.source)`;
   return readDocument(decodeText(Buffer.from(source), name), name);

@@ -15,7 +15,7 @@ const task = (fields: object = {}) => ({ id: 'a', agent: 'echo', description: 'W
 const script = (fields: object = {}) => ({ id: 's', run: 'ls', ...fields });
 
 describe('defaults', () => {
-  it('for agents pass a script by, without a word', () => {
+  it('for agents are silently ignored by a script', () => {
     const defaults = { agent: 'echo', description: 'Work.', tools: ['shell'], skills: ['pr_review'], image: 'busybox' };
     const { steps, warnings } = run([script(), { id: 'a' }], { defaults });
     expect(warnings).toEqual([]);
@@ -29,7 +29,7 @@ describe('defaults', () => {
     ]);
   });
 
-  it('for scripts pass an agent by', () => {
+  it('for scripts are ignored by an agent', () => {
     const { steps, warnings } = run([{ id: 's' }, task()], { defaults: { run: 'ls', secrets: ['skillwave-env-x'] } });
     expect(steps.map(({ work, toolContainer }) => [work.kind, toolContainer?.secrets])).toEqual([
       ['script', ['skillwave-env-x']],
@@ -74,7 +74,7 @@ it('writes quantities as text', () => {
   });
 });
 
-it('writes out a shipped schema, also inside another', () => {
+it('inlines a shipped schema, also inside another', () => {
   const scan = { $ref: 'skillwave:scan-result' };
   const list = { type: 'array', items: { $ref: 'skillwave:integration-check' } };
   const { steps, warnings } = run([task({ outputSchema: scan }), script({ outputSchema: list })]);

@@ -2,7 +2,7 @@ import { isSetOnStep, type DefaultedStep, type StepField } from '../api/graph.ts
 import { isBuiltInTool, isContainerTool } from '../catalog/tools.ts';
 import type { Diagnostics } from '../parse/diagnostics.ts';
 
-/** What does a step's work. */
+/** Who or what performs a step. It decides which manifest fields apply. */
 export type StepExecutor = 'model' | 'coding agent' | 'script' | 'person';
 
 const AGENT_FIELDS: readonly StepField[] = [
@@ -37,7 +37,7 @@ const WORKER_FIELDS: readonly StepField[] = [
   'profile',
 ];
 
-/** The fields that mean nothing to each. */
+/** The fields that have no meaning for each executor. */
 const UNSUPPORTED_FIELDS: Record<StepExecutor, readonly StepField[]> = {
   model: ['run'],
   'coding agent': ['run', 'tools', 'delegates', 'mcpProviders', 'maxTurns'],
@@ -45,7 +45,10 @@ const UNSUPPORTED_FIELDS: Record<StepExecutor, readonly StepField[]> = {
   person: [...AGENT_FIELDS, ...WORKER_FIELDS],
 };
 
-/** Whether the step is an approval and nothing else. A default agent gives it no work; a default task or script does. */
+/**
+ * Whether the step is only an approval. A default agent does not make it an agent step, but a default description or
+ * script does.
+ */
 export function isStandaloneApproval(step: DefaultedStep): boolean {
   return (
     isSetOnStep(step, 'approval') &&
@@ -55,7 +58,7 @@ export function isStandaloneApproval(step: DefaultedStep): boolean {
   );
 }
 
-/** A step's own fields say whether it is a script. Only where they don't is that left to the defaults. */
+/** The step's own fields decide whether it is a script. The defaults decide only if those don't. */
 export function isScriptStep(step: DefaultedStep, diagnostics: Diagnostics): boolean {
   if (step.run === undefined) return false;
   if (isSetOnStep(step, 'run')) return true;
@@ -67,13 +70,17 @@ export function isScriptStep(step: DefaultedStep, diagnostics: Diagnostics): boo
   return true;
 }
 
-/** The step without the fields that are for another doer. A default is passed over; the step's own is reported. */
+/**
+ * Removes the fields that don't apply to the executor. Inherited ones are dropped silently, and the step's own are
+ * reported.
+ */
 export function dropUnsupportedFields(
   step: DefaultedStep,
   executor: StepExecutor,
   diagnostics: Diagnostics,
 ): DefaultedStep {
-  // A script may name skills, to have their files on disk. The default ones are meant for prompts.
+  // A script may list skills to get their files on disk. Default skills are meant for prompts, so it does not inherit
+  // them.
   const hasOwnSkills = isSetOnStep(step, 'skills') && step.skills !== 'auto';
   const unsupported: StepField[] = [
     ...UNSUPPORTED_FIELDS[executor],
@@ -93,7 +100,7 @@ export function dropUnsupportedFields(
   return narrowed;
 }
 
-/** For the fields that the author counts on, so that the run must not go ahead without them. */
+/** Returns an error for fields that the author relies on, where a warning would not be enough. */
 function describeConflict({ tools = [] }: DefaultedStep, name: StepField, executor: StepExecutor): string | undefined {
   if (name === 'agent') return "has both run and agent. Keep one; to check an agent's work, use verify.";
   if (name === 'forEach') return 'has forEach, but no work to do for each item. Give it a description or run.';

@@ -100,12 +100,12 @@ describe('the graph', () => {
     );
   });
 
-  it('names each loop, and not the steps that only wait for one', () => {
+  it('reports each cycle, but not the steps that only depend on one', () => {
     const steps = [after('tail', 'b'), after('a', 'b'), after('b', 'c'), after('c', 'a'), after('self', 'self')];
     expect(refused({ steps }).match(/cycle .*?\./g)).toEqual(['cycle b → c → a → b.', 'cycle self → self.']);
   });
 
-  it('takes a chain of 5,000, and names a loop of 5,000 briefly', () => {
+  it('accepts a chain of 5,000, and abbreviates a cycle of 5,000', () => {
     const chain = Array.from({ length: 4999 }, (_, at) => after(`s${at}`, `s${at + 1}`));
     expect(fromServer([...chain, step('s4999')]).steps[0]?.wave).toBe(5000);
     expect(refusal(() => fromServer([...chain, after('s4999', 's0')]))).toMatch(
@@ -113,7 +113,7 @@ describe('the graph', () => {
     );
   });
 
-  it('reports every fault at once, each at its place', () => {
+  it('reports every error at once, each with its location', () => {
     const text = manifestText(`
 defaults: {agent: echo}
 steps:
@@ -128,21 +128,21 @@ steps:
     ]);
   });
 
-  it('reports a fault of the defaults once, however many steps inherit it', () => {
+  it('reports an error in the defaults once, however many steps inherit it', () => {
     const message = refused({ defaults: { agent: 'echo', skills: ['ghost'] }, steps: [step('a'), step('b')] });
     expect(message).toMatch(
       /^w.yaml:8:9: spec.defaults names the skill "ghost".* It has pr_review, release_process\.[^\n]*$/,
     );
   });
 
-  it('counts the faults that it does not show', () => {
+  it('counts the errors that it does not show', () => {
     const steps = Array.from({ length: 5000 }, (_, at) => after(`s${at}`, `gone${at}`));
     expect(refusal(() => fromServer(steps))).toMatch(/…and 4980 more problems\.$/);
   });
 });
 
 describe('inputs', () => {
-  it('refuses an undeclared one, once, with the ways to mend it', () => {
+  it('rejects an undeclared one once, with the ways to fix it', () => {
     const steps = [step('a', { description: 'On {topik}.' }), step('b', { expectedOutput: 'On {topik}.' })];
     expect(refused({ inputs: { topic: 'tea' }, steps })).toBe(
       'w.yaml:11:20: step "a" uses the input "topik", which is missing. Did you mean "topic"? ' +
@@ -162,7 +162,7 @@ describe('inputs', () => {
     expect(refused({ steps: [step('a')], ...spec })).toContain(message);
   });
 
-  it('takes an empty text for a value, and braces of other languages for text', () => {
+  it("accepts an empty value, and leaves other languages' braces as text", () => {
     const description = 'Serve /users/{id} from ${ROOT}, as `{name}` or {{name}}.{note}';
     expect(run({ inputs: { note: '' }, steps: [step('a', { description })] }).inputs).toEqual({ note: '' });
   });
@@ -193,7 +193,7 @@ describe('agents', () => {
   ];
   const steps = [step('a', { agent: 'local' }), step('b', { agent: 'crew' }), step('c', { agent: 'echo' }), step('d')];
 
-  it("lays a workflow's own over the catalog's", () => {
+  it("overrides the catalog's agents with the workflow's", () => {
     const { pinned } = run({ agents: [{ id: 'echo', type: 'echo', role: 'Mine' }], steps: [step('a')] });
     expect(pinned.agents.get('echo')?.role).toBe('Mine');
   });
@@ -202,7 +202,7 @@ describe('agents', () => {
     expect(refused({ agents: [{ id: 'x' }, { id: 'x' }], steps: [step('a')] })).toContain('two agents have the id "x"');
   });
 
-  it("puts spec.model in every agent, supplies one, and sends no provider another's address or key", () => {
+  it("applies spec.model to every agent, adds an implicit one, and never sends a provider another's URL or key", () => {
     const { pinned, steps: made } = run({ defaults: {}, model: 'openai/org/big', agents, steps });
     const chosen = { type: 'openai', model: 'org/big' };
     expect(made.map(({ spec }) => pinned.agents.get(spec.agent))).toEqual([
@@ -241,7 +241,7 @@ it('warns that spec.catalog has no effect outside a cluster', () => {
   expect(expandWorkflow(definition, smallCatalog(), 'team').warnings).toEqual([]);
 });
 
-describe("the catalog's faults", () => {
+describe('catalog errors', () => {
   it('explain a skill whose file did not load', () => {
     const catalog = smallCatalog({ 'agent_skills/audit.yaml': 'id: audit\ncontent: [unclosed' });
     expect(refused({ steps: [step('a', { skills: ['audit'] })] }, catalog)).toMatch(/did not load: \S*audit\.yaml:2/);

@@ -56,9 +56,9 @@ import {
 } from './system-steps.ts';
 import { withWorkflowMcpServers } from './tools.ts';
 
-/** All that a run needs of its workflow and its catalog. Neither is read again. */
+/** Everything a run needs from its workflow and catalog. Neither is read again after this. */
 export interface ExpandedWorkflow {
-  /** In their listed order. For a goal, the one step that plans it. A workspace adds a checkout and a patch. */
+  /** In manifest order. A goal has only its planning step. A workspace adds a checkout step and a patch step. */
   steps: Step[];
   snapshot: CatalogSnapshot;
   inputs: Record<string, string>;
@@ -66,25 +66,25 @@ export interface ExpandedWorkflow {
   policy?: RunPolicy;
   workspace?: WorkspaceSource;
   /**
-   * With `workspace.skills`, `steps` is the checkout alone. These are the steps that will follow it,
-   * as they would be without the repository's skills, and the ids and globs that are left for those to supply.
+   * With `workspace.skills`, `steps` holds only the checkout. This has the steps that will follow it, resolved without
+   * the repository's skills, and the skill ids and globs that the repository must supply.
    */
   provisional?: { steps: Step[]; uncheckedSkills: string[] };
-  /** All of the run's, the definition's among them. */
+  /** All the run's warnings, including the definition's. */
   warnings: string[];
 }
 
 const MAX_CATALOG_ERRORS_SHOWN = 10;
 
 /**
- * Checks a definition against a catalog, and pins what it uses. Throws an `InputError` with every fault.
- * Only a cluster's catalog has a name.
+ * Validates a definition against a catalog, resolves its steps, and pins the catalog entries that they use. Throws an
+ * `InputError` that lists every error. Only a cluster's catalog has a name.
  */
 export function expandWorkflow(definition: WorkflowDefinition, base: Catalog, catalogName?: string): ExpandedWorkflow {
   return runToCompletion(expandWorkflowInSlices(definition, base, catalogName));
 }
 
-/** The same in slices, since routing and compiling schemas can take minutes. */
+/** `expandWorkflow` as sliced work, because routing and compiling schemas can take minutes. */
 export function* expandWorkflowInSlices(
   definition: WorkflowDefinition,
   base: Catalog,
@@ -103,7 +103,7 @@ export function* expandWorkflowInSlices(
   checkScriptInputs(spec, diagnostics);
   checkExpandedSize(spec, inputs, definition.locate);
   const workspace = spec.workspace && resolveWorkspace(spec.workspace, inputs, diagnostics);
-  // A repository's skills may supply or replace any id, so skills are judged once it is checked out.
+  // A repository's skills may add or replace any id, so skills are checked after the checkout.
   const defersSkills = workspace?.skills !== undefined;
   const skillDiagnostics = defersSkills ? new Diagnostics(definition.locate) : diagnostics;
   const graph = yield* resolveGraph(spec, inputs, { catalog, catalogName, diagnostics, skillDiagnostics });
@@ -166,7 +166,7 @@ function buildPolicy({ spec: { timeout, budget, pods }, template }: WorkflowDefi
   };
 }
 
-/** Every step but the checkout, as far as they are known before a plan. */
+/** Resolves every step that is known before planning, except the checkout. */
 function* resolveGraph(
   spec: WorkflowSpec,
   inputs: Record<string, string>,
@@ -176,7 +176,7 @@ function* resolveGraph(
   return appendPatchStep(placeAfterCheckout(yield* resolveSteps(spec, inputs, lookup), spec), spec);
 }
 
-/** What these steps need of the catalog. A plan may name anything. */
+/** The catalog entries that these steps use. A plan may use any entry. */
 function findCatalogUse(steps: readonly UnpinnedStep[], catalog: Catalog): CatalogSelection | 'all' {
   if (steps.some(({ work }) => work.kind === 'plan')) return 'all';
   return {
@@ -199,7 +199,7 @@ function listAgentWarnings(catalog: Catalog, ids: Iterable<string>): string[] {
   return [...new Set(ids)].flatMap((id) => catalog.agents.get(id)?.warnings ?? []);
 }
 
-/** A file that did not load may be the override that the user believes is in force. */
+/** Reports catalog files that failed to load, because one may be an override that the user believes is active. */
 function listCatalogWarnings(catalog: Catalog): string[] {
   const errors = catalog.problems.filter(isErrorDiagnostic);
   const shown = errors.slice(0, MAX_CATALOG_ERRORS_SHOWN).map(formatDiagnostic);
@@ -208,13 +208,13 @@ function listCatalogWarnings(catalog: Catalog): string[] {
   return [...shown, `The catalog has ${formatCount(more, 'more problem')}; "skillwave catalog list" shows them all.`];
 }
 
-/** A plan with its gates written out. */
+/** A plan whose gates have been converted to Workflow steps. */
 interface ParsedPlan {
   summary?: string;
   steps: WorkflowStep[];
 }
 
-/** The steps that a plan adds to its run. `catalog` is the run's snapshot. Throws an `InputError`. */
+/** Returns the steps that a plan adds to its run. `catalog` is the run's snapshot. Throws an `InputError`. */
 export function* expandPlan(
   spec: WorkflowSpec,
   output: string,
@@ -237,7 +237,7 @@ export function* expandPlan(
 }
 
 /**
- * The steps that follow a checkout which read the workspace's skills, and the snapshot that they pin.
+ * Returns the steps that follow a checkout which read the repository's skills, and the new snapshot that they pin.
  * `catalog` is the run's first snapshot, with all its parts. Throws an `InputError`.
  */
 export function* expandCheckout(
@@ -250,7 +250,7 @@ export function* expandCheckout(
   const locate: FieldLocator = (field) => ({ path: formatField(['spec', ...field]) });
   const [diagnostics, skillDiagnostics] = [new Diagnostics(locate), new Diagnostics(locate)];
   const graph = yield* resolveGraph(spec, getInputValues(spec), { catalog: merged, diagnostics, skillDiagnostics });
-  // Its warnings were given when the run started.
+  // Discard these warnings: they were reported when the run started.
   diagnostics.finish();
   const skillWarnings = skillDiagnostics.finish().map(formatDiagnostic);
   const snapshot = takeCatalogSnapshot(merged, findCatalogUse(graph, merged));
@@ -275,7 +275,7 @@ function checkGrants({ steps }: ParsedPlan, spec: WorkflowSpec, { catalog, diagn
   }
 }
 
-/** A plan as a Workflow that runs the same steps, for a person to edit. */
+/** Converts a plan to an editable Workflow that runs the same steps. */
 export function planToWorkflow(name: string, spec: WorkflowSpec, output: string): Workflow {
   const { summary, steps } = parsePlan(output, spec);
   const { goal: _goal, planner, ...kept } = spec;
@@ -306,7 +306,7 @@ function placeAfterPlanStep(step: UnpinnedStep, chosen: WorkflowStep['skills']):
   };
 }
 
-/** A worker has checked the plan already, but a worker's word is not taken for what the controller commits. */
+/** The worker has already validated the plan, but the controller does not trust a worker's output. */
 function parsePlan(output: string, { defaults }: WorkflowSpec): ParsedPlan {
   const plan = validateDocument(toObjectDocument(parseJson(output, 'plan')), planSchema).value;
   const steps = toWorkflowSteps(plan.steps, defaults);

@@ -40,7 +40,7 @@ describe('when', () => {
     ['steps.scan.output.files.exists(steps, steps.path.endsWith(".ts"))', ['scan']],
     ['size(steps.scan.output.files) > int(steps.say.output)', ['scan', 'say']],
     ['type(steps.scan.output.count) == double && steps.scan.output != null', ['scan']],
-  ])('takes %s, and notes what it reads', (source, reads) => {
+  ])('accepts %s, and records what it reads', (source, reads) => {
     const { steps, warnings } = run({ when: source });
     expect([steps[4]?.when, warnings]).toEqual([{ source, reads }, []]);
   });
@@ -108,7 +108,7 @@ describe('when', () => {
   });
 });
 
-it('gives any expression a verdict, and its evaluation a truth value or a clear error', () => {
+it('checks any expression without crashing, and evaluates it to a boolean or a clear error', () => {
   const { term } = fc.letrec<{ term: string }>((tie) => {
     const joined = (...between: string[]) =>
       fc.tuple(tie('term'), fc.constantFrom(...between), tie('term')).map((parts) => parts.join(''));
@@ -168,7 +168,7 @@ it('gives any expression a verdict, and its evaluation a truth value or a clear 
 
 describe('forEach', () => {
   it.each(['["a", 1]', 'inputs.list', 'inputs.mode.split(",")', 'steps.say.output', 'steps["each-file"].output'])(
-    'takes %s',
+    'accepts %s',
     (forEach) => expect(run({ forEach }).steps[4]?.forEach?.source).toBe(forEach),
   );
 
@@ -179,11 +179,11 @@ describe('forEach', () => {
     ['inputs.mode', 'it gives the text "full", not a list'],
     ['[a, b]', 'a text needs quotes'],
     [JSON.stringify(Array(5000).fill(0)), 'it gives 5,000 items, and the limit is 5,000 steps a run'],
-  ])('refuses what is no list, or too long a one (%#)', (forEach, message) => {
+  ])('rejects a non-list or a list that is too long (%#)', (forEach, message) => {
     expect(refusal(() => run({ forEach }))).toContain(message);
   });
 
-  it('lets a when guard a list that the inputs do not give', () => {
+  it('lets a when guard a list that the inputs do not supply', () => {
     const { warnings } = run({ when: 'inputs.mode != "full"', forEach: 'inputs.mode' });
     expect(warnings).toEqual([expect.stringContaining('will fail unless the step is skipped')]);
   });
@@ -192,7 +192,7 @@ describe('forEach', () => {
 describe('as YAML reads it', () => {
   const typed = (line: string) => materialized(manifestText(`steps:\n  - id: a\n    run: x\n    ${line}`));
 
-  it('takes a bare truth value, and says that kubectl would not', () => {
+  it('accepts an unquoted boolean, and warns that kubectl would not', () => {
     const { steps, warnings } = typed('when: false');
     expect([steps[0]?.when?.source, warnings]).toEqual(['false', [expect.stringContaining('kubectl needs quotes')]]);
   });

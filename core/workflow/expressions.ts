@@ -19,10 +19,10 @@ const EXPRESSION_FIELDS = ['when', 'forEach'] as const;
 
 type ExpressionField = (typeof EXPRESSION_FIELDS)[number];
 
-/** An ancestor has ended by the time that an expression reads it. */
+/** An expression reads only ancestors, and those have finished. */
 const FINAL_PHASES = ['Succeeded', 'Failed', 'Skipped'];
 
-/** Checks the expressions of one graph. Each text is parsed once, however many steps share it. */
+/** Checks the `when` and `forEach` expressions of one graph. Each distinct expression is checked once. */
 export class ExpressionResolver {
   readonly #spec: WorkflowSpec;
   readonly #inputs: Record<string, string>;
@@ -42,7 +42,7 @@ export class ExpressionResolver {
     this.#dependsOn = createAncestorTest(steps.map(({ step }) => ({ ...step, id: step.spec.id })));
   }
 
-  /** The step's expressions as the log stores them. */
+  /** Checks the step's expressions, and returns them in the form that the log stores. */
   resolve(step: DefaultedStep): Partial<Record<ExpressionField, StepExpression>> {
     const entries = EXPRESSION_FIELDS.flatMap((name) => {
       const source = step[name];
@@ -54,7 +54,7 @@ export class ExpressionResolver {
     return Object.fromEntries(entries);
   }
 
-  /** A mistake in the defaults is one even while no step inherits it. */
+  /** Errors in the defaults are reported even if no step inherits them. */
   checkDefaults(): void {
     for (const name of EXPRESSION_FIELDS) {
       const source = this.#spec.defaults?.[name];
@@ -72,7 +72,7 @@ export class ExpressionResolver {
     return checked;
   }
 
-  /** What reads only inputs can fail now, before any step is paid for. */
+  /** Evaluates an expression that reads only inputs, so that it fails before any step is paid for. */
   #evaluateEarly(name: ExpressionField, source: string, checked: ExpressionCheck): ExpressionCheck {
     const isUnknown = [...checked.inputs].some((input) => isLiteralInput(input, this.#inputs[input]));
     if (checked.errors.length > 0 || checked.steps.size > 0 || isUnknown || this.#diagnostics.hasErrors) return checked;
@@ -96,7 +96,6 @@ export class ExpressionResolver {
   }
 }
 
-/** The inputs that the spec's expressions read. */
 export function findExpressionInputs({ defaults = {}, steps = [] }: WorkflowSpec): string[] {
   const sources = new Set(
     [defaults, ...steps].flatMap((fields) => EXPRESSION_FIELDS.flatMap((name) => fields[name] ?? [])),
@@ -124,7 +123,7 @@ function getStepType({ spec: { id }, work, onFailure }: UnpinnedStep, isFan: boo
   const schema = 'outputSchema' in work ? work.outputSchema : undefined;
   const result = schema
     ? fromJsonSchema(schema, name)
-    : { type: 'string', name, mend: hint, isRaw: isFan && work.kind === 'script' };
+    : { type: 'string', name, hint, isRaw: isFan && work.kind === 'script' };
   const stops = `that failure ends the run. Give step "${id}" "onFailure: Continue".`;
   return createMapType(
     {

@@ -15,12 +15,15 @@ export function isManifestDocument({ value }: InputDocument): boolean {
   return hasAny(value, 'apiVersion', 'kind', 'spec');
 }
 
-/** Imports a document that is no manifest, by its keys. `hasTopic` says whether a topic is given from outside it. */
+/**
+ * Imports a document that is not a manifest, detecting its format by its keys. `hasTopic` says whether the caller
+ * supplies a topic.
+ */
 export function importWorkflowDocument(document: InputDocument, hasTopic: boolean): ImportedWorkflow {
   checkWorkflowSize(document.value, document.locate([]).path);
   const imported = importByFormat(document, hasTopic);
   const { spec, warnings } = imported;
-  // Any braces but a format's own input are text, and must stay so in a manifest.
+  // Braces other than the format's own input are literal text, and must stay literal in the manifest.
   const inputs = { ...buildLiteralInputs(spec), ...spec.inputs };
   return { ...imported, spec: { ...spec, inputs }, warnings: [...document.warnings, ...warnings] };
 }
@@ -33,7 +36,7 @@ function importByFormat(document: InputDocument, hasTopic: boolean): ImportedWor
   throw new InputError([errorAt(document.locate([]), explainUnknownFormat(document))]);
 }
 
-/** The one input of agentic-orchestration's formats is required wherever it is used. */
+/** Marks `topic`, the only input of agentic-orchestration's formats, as required if it is used. */
 function requireTopic(imported: ImportedWorkflow): ImportedWorkflow {
   const { spec } = imported;
   if (!findSpecPlaceholders(spec).has('topic')) return imported;
@@ -45,7 +48,10 @@ function isPlanOfWorkflow(value: unknown): boolean {
   return isRecord(value) && typeof value.workflow === 'string' && hasAny(value, 'tasks', 'phases');
 }
 
-/** Read as an oh-my-agent plan, the body of a workflow YAML would run all at once and without its agents. */
+/**
+ * Detects a workflow YAML without its root key. Imported as an oh-my-agent plan, its tasks would all run at once and
+ * without their agents.
+ */
 function isBareWorkflow(value: unknown): boolean {
   const tasks = listChildren(isRecord(value) ? value.tasks : undefined).map(([, task]) => task);
   return (
@@ -54,7 +60,7 @@ function isBareWorkflow(value: unknown): boolean {
   );
 }
 
-/** Read as a planner's JSON, the spec of a manifest would run as a chain and without its skills. */
+/** Detects a manifest's spec on its own. Imported as planner JSON, it would run as a chain and without its skills. */
 function isBareSpec(value: unknown): boolean {
   const steps = listChildren(isRecord(value) ? value.steps : undefined).map(([, step]) => step);
   if (hasAny(value, 'plan_summary') || steps.some((step) => hasAny(step, 'agent_provider_id', 'provider_id'))) {

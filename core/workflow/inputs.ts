@@ -13,16 +13,16 @@ import {
 
 interface TextField {
   field: FieldPath;
-  /** Whose text it is, for messages. */
+  /** The step or agent that it belongs to, for messages. */
   owner: string;
   text: string;
-  /** It is no prose, so every `{name}` in it means an input, even after a slash. */
+  /** A git URL or ref. It is not prose, so every `{name}` in it is an input, even after a slash. */
   isGitField?: boolean;
-  /** Only steps with `forEach` have this text, so `{item}` in it is no input. */
+  /** Only steps with `forEach` use this text, so `{item}` in it is not an input. */
   inFan?: boolean;
 }
 
-/** Every text of a spec in which inputs are filled, but for the goal. */
+/** Lists every text field of the spec in which inputs are filled, except the goal. */
 export function listTextFields({ agents = [], defaults = {}, steps = [], workspace }: WorkflowSpec): TextField[] {
   const pick = <K extends string>(from: { [_ in K]?: string }, keys: K[], at: FieldPath, owner: string): TextField[] =>
     keys.map((key) => ({ field: [...at, key], owner, text: from[key] ?? '' }));
@@ -45,20 +45,20 @@ export function listTextFields({ agents = [], defaults = {}, steps = [], workspa
   const addresses = pick(workspace?.git ?? {}, ['url', 'ref'], ['workspace', 'git'], 'spec.workspace');
   return [
     ...agents.flatMap((agent, at) => pick(agent, ['role', 'goal', 'backstory'], ['agents', at], `agent "${agent.id}"`)),
-    ...addresses.map((textField) => ({ ...textField, isAddress: true })),
+    ...addresses.map((textField) => ({ ...textField, isGitField: true })),
     ...listStepFields(defaults, ['defaults'], 'spec.defaults'),
     ...steps.flatMap((step, at) => listStepFields(step, ['steps', at], `step "${step.id}"`)),
   ];
 }
 
-/** The names that an input would be filled in for, somewhere in the spec. */
+/** The names of all placeholders in the spec. */
 export function findSpecPlaceholders(spec: WorkflowSpec): Set<string> {
   return new Set([spec.goal ?? '', ...listTextFields(spec).map(({ text }) => text)].flatMap(findPlaceholders));
 }
 
 /**
- * Inputs under which every `{name}` of the spec stays as it is: each has itself for its value.
- * They let text that was not written for a manifest become one, and mean the same.
+ * Builds inputs that map each `{name}` in the spec to itself. They keep braces literal in text that was not written for
+ * a manifest.
  */
 export function buildLiteralInputs(spec: WorkflowSpec): Record<string, string> {
   const names = listTextFields(spec).flatMap(({ text, inFan }) =>
@@ -67,7 +67,7 @@ export function buildLiteralInputs(spec: WorkflowSpec): Record<string, string> {
   return Object.fromEntries(names.map((name) => [name, `{${name}}`]));
 }
 
-/** The inputs that have values. Each that is needed and has none is reported once, where it is first used. */
+/** Returns the inputs that have values. Each missing input is reported once, at its first use. */
 export function resolveInputs(spec: WorkflowSpec, diagnostics: Diagnostics): Record<string, string> {
   const declared = new Map(Object.entries(spec.inputs ?? {}));
   const reported = new Set<string>();
@@ -98,7 +98,7 @@ export function resolveInputs(spec: WorkflowSpec, diagnostics: Diagnostics): Rec
   return inputs;
 }
 
-/** `{item}` means the item in a fan's task, and can be an input only in a workflow that has no fan. */
+/** `{item}` is the current item in a fan's task. It can be an ordinary input only in a workflow without fans. */
 function checkItemPlaceholder(spec: WorkflowSpec, diagnostics: Diagnostics): void {
   const { inputs = {}, defaults = {}, steps = [] } = spec;
   const isInput = Object.hasOwn(inputs, ITEM_INPUT);
@@ -129,18 +129,18 @@ function checkItemPlaceholder(spec: WorkflowSpec, diagnostics: Diagnostics): voi
   }
 }
 
-/** The spec with a stand-in for each required input, so that a template can be checked before any run gives them. */
+/** Gives each required input its own placeholder as a value, so that a template can be checked without a run. */
 export function withPlaceholderInputs(spec: WorkflowSpec): WorkflowSpec {
   const inputs = Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? `{${name}}`] as const);
   return { ...spec, inputs: Object.fromEntries(inputs) };
 }
 
-/** The inputs unchecked, with a missing one empty. A run that has started has none missing. */
+/** The input values without validation. A missing one is empty; in a run that has started, none is missing. */
 export function getInputValues(spec: WorkflowSpec): Record<string, string> {
   return Object.fromEntries(Object.entries(spec.inputs ?? {}).map(([name, value]) => [name, value ?? '']));
 }
 
-/** Inputs are never filled in these, since a value would then be code. */
+/** Inputs are never substituted into scripts, because a value would then run as code. */
 function listScripts({ defaults = {}, steps = [] }: WorkflowSpec): TextField[] {
   const owners = [
     { fields: defaults, at: ['defaults'], owner: 'spec.defaults' },
@@ -155,13 +155,13 @@ function listScripts({ defaults = {}, steps = [] }: WorkflowSpec): TextField[] {
   );
 }
 
-/** Whether some script can be seen to read the input: by its variable, or from the file that holds them all. */
+/** Whether any script visibly reads the input, through its variable or through the context file. */
 export function isInputReadByScript(spec: WorkflowSpec, name: string): boolean {
   const wanted = new Set([toInputVariable(name), 'SKILLWAVE_CONTEXT']);
   return listScripts(spec).some(({ text }) => text.split(/\W+/).some((word) => wanted.has(word)));
 }
 
-/** Reports inputs that a script could not tell apart, and scripts that ask for an input in a way that gives none. */
+/** Reports inputs that map to the same variable, and scripts that refer to an input in a way that won't work. */
 export function checkScriptInputs(spec: WorkflowSpec, diagnostics: Diagnostics): void {
   const byVariable = new Map<string, string>();
   const literals = new Set<string>();

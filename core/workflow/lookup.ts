@@ -3,13 +3,13 @@ import { findSkill, type Catalog, type CatalogEntry, type McpServer, type Skill 
 import { isPluginManifestWarning } from '../catalog/load/plugins.ts';
 import { formatDiagnostic, isErrorDiagnostic, type Diagnostics } from '../parse/diagnostics.ts';
 
-/** A catalog, and where to report what it lacks. */
+/** The catalog that ids are resolved against, and where errors are reported. */
 export interface ResolveContext {
   catalog: Catalog;
-  /** Absent on a laptop, where a catalog is folders and has no name. */
+  /** Absent in a local run, where the catalog is a set of folders and has no name. */
   catalogName?: string;
   diagnostics: Diagnostics;
-  /** For what concerns skills, where those are judged at another time than the rest. */
+  /** Receives diagnostics about skills, if those are checked later than the rest. */
   skillDiagnostics?: Diagnostics;
 }
 
@@ -23,7 +23,10 @@ export function checkAgentExists(id: string, reference: FieldReference, context:
   if (!context.catalog.agents.has(id)) reportUnknown('agent', id, reference, context);
 }
 
-/** The skill, unless no worker could use it. Variables are not judged: only a worker knows its own. */
+/**
+ * Returns the skill, or reports why it can't be used. Required variables are not checked, because only the worker knows
+ * its environment.
+ */
 export function resolveSkill(id: string, reference: FieldReference, context: ResolveContext): Skill | undefined {
   return resolveEntry('skill', findSkill(context.catalog, id), { ...reference, id }, context);
 }

@@ -4,7 +4,7 @@ import { compileJsonSchema, type JsonSchema } from '../parse/json-schema.ts';
 import { isRecord } from '../parse/json.ts';
 import { didYouMean } from '../text.ts';
 
-/** Resolves and checks steps' schemas. Compiling is slow, so it is done once for all the steps that share one. */
+/** Resolves and validates steps' output schemas. Compiling is slow, so each distinct schema is compiled once. */
 export class OutputSchemaResolver {
   readonly #diagnostics: Diagnostics;
   readonly #cache = new Map<string, JsonSchema>();
@@ -13,7 +13,7 @@ export class OutputSchemaResolver {
     this.#diagnostics = diagnostics;
   }
 
-  /** The schema with every shipped one that it names written out, so that a worker and a model need nothing else. */
+  /** Returns the schema with every `skillwave:` reference inlined, so that it is self-contained. */
   resolve(written: JsonSchema, { field, owner }: FieldReference): JsonSchema {
     const key = JSON.stringify(written);
     const known = this.#cache.get(key);
@@ -56,7 +56,7 @@ function inlineShippedSchemas(schema: JsonSchema): JsonSchema {
 const stringSchema = (description: string): JsonSchema => ({ type: 'string', description });
 const arraySchema = (items: JsonSchema): JsonSchema => ({ type: 'array', items });
 
-/** Closed, with every field required, which is what providers' strict modes take. */
+/** A closed object with every field required, as providers' strict modes demand. */
 function closedObject(properties: Record<string, JsonSchema>): JsonSchema {
   return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
 }

@@ -27,7 +27,7 @@ const run = (objects: object[], overrides = {}) =>
   expandWorkflow(fromFile(objects, overrides).definition, smallCatalog());
 
 describe('a Workflow with templateRef', () => {
-  it("lays its own fields over the template's, and leaves the schedule behind", () => {
+  it("overrides the template's fields with its own, and drops the schedule", () => {
     const own = {
       templateRef: { name: 't' },
       inputs: { topic: '' },
@@ -65,7 +65,7 @@ describe('a Workflow with templateRef', () => {
     expect([made.steps[0]?.spec.id, made.inputs]).toEqual(['step_1', { topic: 'x' }]);
   });
 
-  it('gives each fault the line of the document that has it', () => {
+  it('reports each error at the line of the document that contains it', () => {
     const objects = [
       template({ steps: [{ ...steps[0], skills: ['none'] }] }),
       workflow({ defaults: { agent: 'nobody' } }),
@@ -80,7 +80,7 @@ describe('a Workflow with templateRef', () => {
     expect(named).toEqual(['agent: nobody', '- none']);
   });
 
-  it('says whose field is at fault where both come from an API server', () => {
+  it('says which object has the invalid field when both come from the API server', () => {
     const faulty = toObjectDocument(template({ defaults: { agent: 'nobody' } }));
     const definition = loadWorkflowObject(toObjectDocument(workflow()), faulty);
     expect(refusal(() => expandWorkflow(definition, smallCatalog()))).toMatch(/^the template's spec.defaults.agent: /);
@@ -107,7 +107,7 @@ describe('a schedule', () => {
     loadTemplateObject(toObjectDocument(template({ inputs, schedule: { cron: '@daily', ...schedule } })));
 
   it.each([{ cron: '0 3 * * MON-FRI', timeZone: 'Europe/Berlin' }, { cron: '*/5 * * * * *' }, { historyLimit: 0 }])(
-    'takes %j',
+    'accepts %j',
     (schedule) => expect(scheduled(schedule).spec.schedule).toMatchObject(schedule),
   );
 
@@ -132,7 +132,7 @@ describe('a schedule', () => {
   });
 });
 
-it('still takes, and requires, the inputs whose null kubectl apply has dropped', () => {
+it('still accepts and requires inputs whose null value kubectl apply dropped', () => {
   const stored = {
     workspace: { git: { url: 'https://git.example/{repository}' } },
     steps: [{ id: 'a', when: 'inputs.mode == "full"', run: 'echo "$INPUT_DRY_RUN"', approval: 'Ship {what}?' }],

@@ -4,7 +4,9 @@ import { Diagnostics, formatField, type FieldLocator, type FieldPath } from '../
 import { findBarePlaceholders, findPlaceholders, isItemPlaceholder, toInputVariable } from '../parse/placeholders.ts';
 import { listTextFields } from './inputs.ts';
 
-/** `over` wins input by input, entry by entry and default by default. Fields come in the schema's order. */
+/**
+ * Merges two specs. `over` wins for each input, entry and default separately. The result's fields are in schema order.
+ */
 export function overlaySpec(under: WorkflowSpec, over: WorkflowSpec): WorkflowSpec {
   const merged: Record<string, unknown> = {
     ...under,
@@ -23,7 +25,7 @@ export function overlaySpec(under: WorkflowSpec, over: WorkflowSpec): WorkflowSp
   );
 }
 
-/** The items of `under` that `over` does not replace, with their positions. */
+/** The items of `under` that `over` does not replace, with their indexes. */
 function findUnreplaced<T extends { id: string }>(
   under: readonly T[] = [],
   over: readonly T[] = [],
@@ -36,7 +38,7 @@ function mergeById<T extends { id: string }>(under: readonly T[] = [], over: rea
   return [...over, ...findUnreplaced(under, over).map(({ item }) => item)];
 }
 
-/** The places of `overlay(under.spec, outer)`. */
+/** Returns the locator for `overlaySpec(under.spec, outer)`. */
 export function overlayLocators(
   under: { spec: WorkflowSpec; locate: FieldLocator },
   outer: WorkflowSpec,
@@ -64,8 +66,9 @@ export function overlayLocators(
 }
 
 /**
- * The spec that a Workflow with `templateRef` runs: its own fields laid over the template's, without `templateRef`
- * and `schedule`. Throws an `InputError` for an input that the template lacks, or requires and does not get.
+ * Returns the spec that a Workflow with `templateRef` runs: its own fields merged over the template's, without
+ * `templateRef` and `schedule`. Throws an `InputError` for an input that the template does not declare, or requires and
+ * does not get.
  */
 export function applyTemplate(
   workflow: WorkflowSpec,
@@ -82,7 +85,7 @@ export function applyTemplate(
   return spec;
 }
 
-/** As `applyTemplate`, but a required input may stay without a value. */
+/** Like `applyTemplate`, but a required input may remain unset. */
 export function mergeWithTemplate(
   workflow: WorkflowSpec,
   stored: TemplateSpec,
@@ -93,7 +96,7 @@ export function mergeWithTemplate(
   for (const key of (['steps', 'source', 'goal'] as const).filter((one) => own[one] !== undefined)) {
     diagnostics.error([key], `spec has both templateRef and ${key}. Keep one.`, 'key');
   }
-  // A source brings the one input of its format.
+  // An imported source implicitly declares the input `topic`.
   const declared = new Set([
     ...Object.keys(template.inputs ?? {}),
     ...(template.source === undefined ? [] : ['topic']),
@@ -108,13 +111,13 @@ export function mergeWithTemplate(
 }
 
 /**
- * `kubectl apply` drops a field that is null, and with it the mark of a required input. So an input that the template
- * uses and lacks is required too: any that its texts hold, and those of `given` that a script or an expression reads.
+ * `kubectl apply` drops null fields, and null is what marks an input as required. So an undeclared input is required
+ * too if the template uses it: any placeholder in its texts, and any of `given` that a script or an expression reads.
  */
 function withImpliedInputs(template: TemplateSpec, given: string[]): TemplateSpec {
   const { goal = '', defaults = {}, steps = [] } = template;
-  const inTexts = listTextFields(template).flatMap(({ text, isGitField: isAddress }) =>
-    isAddress ? findPlaceholders(text) : findBarePlaceholders(text),
+  const inTexts = listTextFields(template).flatMap(({ text, isGitField }) =>
+    isGitField ? findPlaceholders(text) : findBarePlaceholders(text),
   );
   const code = [defaults, ...steps].flatMap(({ run, verify, when, forEach }) => [run, verify, when, forEach]).join(' ');
   const words = new Set(code.split(/\W+/));

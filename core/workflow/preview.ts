@@ -8,19 +8,22 @@ import { composePrompt, GatedSkillError } from '../prompt/compose.ts';
 import type { Prompt } from '../run/transcript.ts';
 import type { ExpandedWorkflow } from './expand.ts';
 
-/** What a worker would have: the opened snapshot, the run's inputs and its own variables. */
+/** What a worker would have: the catalog snapshot, the run's inputs and the environment. */
 export interface PreviewContext {
   catalog: Catalog;
   inputs: Record<string, string>;
   env: Environment;
 }
 
-/** A step's first prompt or its script, or why its worker would fail before it had one. */
+/** A step's first prompt, its script, or the error that its worker would report before prompting. */
 export type StepPreview = { warnings: string[] } & (
   { prompt: Prompt } | { script: string } | { error: string } | { approvalAlone: true }
 );
 
-/** A run as its author wrote it, without the checkout and the patch, and with a warning of what can't be known yet. */
+/**
+ * The steps as the author wrote them, without the checkout and the patch. Adds a warning if repository skills are not
+ * yet known.
+ */
 export function listAuthoredSteps({ steps, provisional, workspace, warnings }: ExpandedWorkflow): {
   steps: Step[];
   warnings: string[];
@@ -35,7 +38,7 @@ export function listAuthoredSteps({ steps, provisional, workspace, warnings }: E
   return { steps: written, warnings: [...warnings, unknown] };
 }
 
-/** Composes as a worker does, with a stand-in for each dependency's output. */
+/** Composes the prompt as a worker would, with a placeholder for each dependency's output. */
 export function previewStep(step: Step, context: PreviewContext): StepPreview {
   if (step.work.kind === 'plan') return previewPlanning(step.spec.agent ?? '', step.work, context);
   if (step.work.kind === 'script') return { script: step.work.run, warnings: [] };

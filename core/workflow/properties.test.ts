@@ -32,7 +32,7 @@ const template = { ...head, kind: 'WorkflowTemplate', spec: { ...spec, schedule 
 
 const slow = { timeout: 600_000 };
 
-/** A search whose inputs are all accepted, or all refused, shows little. */
+/** A property test proves little if its inputs are all accepted or all rejected. */
 function expectBoth<T>(inputs: fc.Arbitrary<T>, valid: T, isAccepted: (input: T) => boolean) {
   const outcomes = new Set<boolean>();
   fc.assert(
@@ -42,7 +42,7 @@ function expectBoth<T>(inputs: fc.Arbitrary<T>, valid: T, isAccepted: (input: T)
   expect(outcomes).toEqual(new Set([true, false]));
 }
 
-/** What is accepted must also be once it is printed, and mean the same. */
+/** An accepted manifest must still be accepted after printing, and mean the same. */
 function reader() {
   const catalog = smallCatalog();
   return (text: string) => {
@@ -55,12 +55,12 @@ function reader() {
 }
 
 describe('the manifest reader gives a run or an InputError', () => {
-  it('for a Workflow with any parts changed', slow, () => {
+  it('for a Workflow with random parts changed', slow, () => {
     const read = reader();
     expectBoth(mutantsOf(workflow), workflow, (value) => read(JSON.stringify(value)));
   });
 
-  it('for a template with any typing errors', slow, () => {
+  it('for a template with random typos', slow, () => {
     const text = stringify(template, { collectionStyle: 'flow' });
     expectBoth(fc.oneof(typosOf(text), typosOf(stringify(template))), text, reader());
   });
@@ -104,7 +104,7 @@ it('expands aliases and merge keys to what the YAML library gives', slow, () => 
   });
 });
 
-it('reads 5,000 steps that each merge the same fields, and places a merged field at its anchor', () => {
+it('parses 5,000 steps that merge the same fields, and locates a merged field at its anchor', () => {
   const steps = Array.from({ length: 4999 }, (_, n) => `- {<<: *first, id: s${n}}\n`).join('');
   const document = readDocument(`- &first {id: a, description: Work., skills: [x, y]}\n${steps}`, 'w.yaml');
   expect((document.value as object[]).at(-1)).toEqual({ id: 's4998', description: 'Work.', skills: ['x', 'y'] });

@@ -19,12 +19,12 @@ import { truncate } from '../text.ts';
 import { listRequiredInputs } from './overlay.ts';
 import { checkWorkflowSize } from './size-limit.ts';
 
-/** A manifest of the right shape, as it was written. */
+/** A schema-valid manifest, before templates and overrides are applied. */
 export interface ParsedManifest<T> {
   manifest: T;
   name: string;
   warnings: Diagnostic[];
-  /** Where a field of its `spec` stands. */
+  /** The source location of a field of its `spec`. */
   locate: FieldLocator;
 }
 
@@ -72,7 +72,7 @@ function parseManifest<T extends Pick<Workflow, 'metadata' | 'spec'>>(
   return { manifest, name: name ?? generateName.replace(/(?<!-)-+$/, ''), warnings, locate };
 }
 
-/** Some other object would otherwise get an error for each of its fields. */
+/** Without this, an object of another kind would get one error per field. */
 function checkKind(document: InputDocument): void {
   const { kind } = isRecord(document.value) ? document.value : {};
   if (typeof kind !== 'string' || /^workflow/i.test(kind)) return;
@@ -92,7 +92,7 @@ function checkExactlyOne(spec: WorkflowSpec, choices: readonly (keyof WorkflowSp
   diagnostics.finish();
 }
 
-/** zod drops this one key from a record without a word. */
+/** zod silently drops a `__proto__` key from a record. */
 function checkInputNames(document: InputDocument): void {
   const { spec } = isRecord(document.value) ? document.value : {};
   if (!isRecord(spec) || !isRecord(spec.inputs) || !Object.hasOwn(spec.inputs, '__proto__')) return;
@@ -100,7 +100,7 @@ function checkInputNames(document: InputDocument): void {
   throw new InputError([errorAt(location, `spec.inputs.__proto__ is not a valid name: ${INPUT_NAME_RULE}.`)]);
 }
 
-/** Refuses each expression that YAML took for something of its own: a list, a map, or a tag where `!` meant "not". */
+/** Rejects expressions that YAML parsed as something else: a list, a map, or a tag where `!` meant "not". */
 function checkExpressionsAreText(manifest: InputDocument): void {
   const { spec } = isRecord(manifest.value) ? manifest.value : {};
   const { defaults, steps } = isRecord(spec) ? spec : {};
@@ -127,9 +127,8 @@ function describeNonString(value: unknown): string | undefined {
 }
 
 /**
- * Warns of each text in a manifest that Skillwave takes as it was typed, and kubectl for a number or a truth value,
- * or not at all: its parser ends a text at a `?` inside brackets.
- * `retyped` has those that are no text in YAML 1.2 either.
+ * Warns about unquoted strings that Skillwave accepts but kubectl parses as a number or a boolean, or rejects: its
+ * parser ends a string at a `?` inside brackets. `coerced` lists the fields that are not strings in YAML 1.2 either.
  */
 function findMissingQuotes(
   document: InputDocument,

@@ -8,7 +8,7 @@ const task = (fields: object = {}) => ({ id: 'a', agent: 'echo', description: 'W
 const fan = (fields: object = {}) => task({ forEach: '[1]', description: 'Do {item} and {item.a.0}.', ...fields });
 
 describe('an approval', () => {
-  it('stands alone, with its inputs filled, whatever the defaults give to workers', () => {
+  it('can be a step by itself, with its inputs filled, ignoring defaults meant for workers', () => {
     const defaults = { agent: 'echo', tools: ['shell'], skills: ['pr_review'], verify: 'true', reviewer: 'echo' };
     const steps = [{ id: 'ok', approval: 'Ship {v}?\n' }, task()];
     const made = run({ inputs: { v: '{v2}' }, defaults, steps });
@@ -25,7 +25,7 @@ describe('an approval', () => {
     expect(made.warnings).toEqual([]);
   });
 
-  it('goes before an agent or a script', () => {
+  it('can precede an agent or a script', () => {
     const { steps } = run({ defaults: { approval: 'Go?' }, steps: [task(), { id: 'b', run: 'x' }] });
     expect(steps.map(({ work, approval }) => `${work.kind} ${approval}`)).toEqual(['agent Go?', 'script Go?']);
   });
@@ -39,7 +39,7 @@ describe('an approval', () => {
 });
 
 describe('an item', () => {
-  it('stays in the texts of a fan for its worker', () => {
+  it("stays a placeholder in a fan's texts, for the worker to fill", () => {
     const { steps, warnings } = run({ steps: [fan({ maxFailedItems: 2, onFailure: 'Ask' })] });
     expect(steps[0]).toMatchObject({
       work: { description: 'Do {item} and {item.a.0}.' },
@@ -89,7 +89,7 @@ it.each([
   expect(refusal(() => run(spec))).toContain(message);
 });
 
-it('gives default gates to planned steps, and to none that Skillwave adds', () => {
+it('applies default conditions and approvals to planned steps, but not to system steps', () => {
   const defaults = {
     agent: 'echo',
     when: 'true',
@@ -106,7 +106,7 @@ it('gives default gates to planned steps, and to none that Skillwave adds', () =
   expect(steps.map(({ stallTimeoutMs }) => stallTimeoutMs)).toEqual([9000, 9000, 9000, 9000]);
 });
 
-it('gathers what holds for the whole run in its policy', () => {
+it('collects run-wide settings in the policy', () => {
   const { policy } = run({ timeout: '4h', budget: { usd: 2 }, pods: 'Shared', steps: [task()] });
   expect(policy).toEqual({ timeoutMs: 14_400_000, budget: { usd: 2 }, pods: 'Shared' });
   expect(run({ pods: 'PerStep', steps: [task()] }).policy).toBeUndefined();

@@ -13,7 +13,10 @@ import { OutputSchemaResolver } from './output-schema.ts';
 import { SkillResolver } from './skills.ts';
 import { checkToolFields, CONTAINER_FIELDS, resolveStepTools } from './tools.ts';
 
-/** The steps of a spec in their listed order. They mean something only if `lookup.findings` has no error afterwards. */
+/**
+ * Resolves a spec's steps, in manifest order. The result is valid only if `context.diagnostics` has no errors
+ * afterwards.
+ */
 export function* resolveSteps(
   spec: WorkflowSpec,
   inputs: Record<string, string>,
@@ -95,7 +98,7 @@ function buildAgentWork(step: DefaultedStep, { diagnostics }: ResolveContext): O
   };
 }
 
-/** A default may pass some steps by. One that passes them all is a mistake. */
+/** A default need not apply to every step, but one that applies to none is probably a mistake. */
 function warnOfUnusedDefaults(
   defaults: StepFields,
   steps: readonly UnpinnedStep[],
@@ -119,7 +122,7 @@ function warnOfUnusedDefaults(
   if (!steps.some(({ toolContainer }) => toolContainer)) warn(CONTAINER_FIELDS, 'no step has a tool container');
 }
 
-/** A mistake in the defaults is one even while no step inherits it. */
+/** Errors in the defaults are reported even if no step inherits them. */
 export function checkStepDefaults(
   spec: WorkflowSpec,
   { skillResolver, schemas }: { skillResolver: SkillResolver; schemas: OutputSchemaResolver },
@@ -157,7 +160,7 @@ export function resolveAttemptLimits(
   };
 }
 
-/** What the engine decides about a step without a worker, but for its expressions. */
+/** The fields, other than expressions, that the engine evaluates itself without a worker. */
 function resolveControlFields(
   step: DefaultedStep,
   inputs: Readonly<Record<string, string>>,

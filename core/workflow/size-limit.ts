@@ -11,7 +11,10 @@ export function workflowTooLargeError(path: string): InputError {
   return InputError.at(path, `is over the limit of ${limit} a workflow. Move long text into a skill, or split it.`);
 }
 
-/** Refuses data that is past a limit with its aliases expanded, or that no YAML reader has seen. It stops there. */
+/**
+ * Throws as soon as the data exceeds the size or depth limit. It covers expanded aliases, and data that did not come
+ * through the YAML parser.
+ */
 export function checkWorkflowSize(root: unknown, path: string): void {
   let bytes = 0;
   const measure = (value: unknown, depth: number): void => {
@@ -26,12 +29,12 @@ export function checkWorkflowSize(root: unknown, path: string): void {
   measure(root, 0);
 }
 
-/** No text that a run holds may be larger than an output. */
+/** No text in a run may be larger than the limit for an output. */
 const MAX_TEXT_BYTES = limits.outputBytes;
 
 /**
- * Defaults are copied into each step and inputs into each placeholder, so a small workflow can stand for gigabytes.
- * This throws an `InputError` for one that does, before any of it is built.
+ * Defaults are copied into each step, and inputs into each placeholder, so a small workflow can expand to gigabytes.
+ * This throws an `InputError` for such a workflow before anything is expanded.
  */
 export function checkExpandedSize(
   spec: WorkflowSpec,

@@ -26,18 +26,18 @@ describe('skills: auto', () => {
     expect([spec.skills, warnings]).toEqual([[], [expect.stringContaining('no skill fits step "a"')]]);
   });
 
-  it('is explained to one who writes it in a list', () => {
+  it('gets a hint when it is written inside a list', () => {
     expect(refusal(() => run({ skills: ['auto'] }))).toContain('without brackets');
   });
 });
 
-describe('gates', () => {
+describe('skill requirements', () => {
   it('name the file that a skill lacks', () => {
     const message = refusal(() => run({ skills: ['db-audit'] }, gated('required_files: [schema.sql]')));
     expect(message).toMatch(/"db-audit", which is gated off: it lacks the file \S*schema\.sql/);
   });
 
-  it('leave variables to the workers', () => {
+  it('leave environment variables for the worker to check', () => {
     const { spec, warnings } = run({ skills: ['db-audit'] }, gated('required_env: [DB_URL]'));
     expect([spec.skills, warnings]).toEqual([['db-audit'], []]);
   });

@@ -14,10 +14,10 @@ import type { SlicedWork } from '../slices.ts';
 import { formatCount, truncate } from '../text.ts';
 import { describeMissingFiles, hasRequiredFiles, resolveSkill, type ResolveContext } from './lookup.ts';
 
-/** A longer list costs every turn tokens, and models choose from it less well. */
+/** A longer list costs tokens on every turn, and models choose from it less accurately. */
 const ON_DEMAND_LIMIT = 20;
 
-/** The start of an input says what it is about. The whole of a diff or a log would drown the task's own words. */
+/** Routing uses only the start of each input. A whole diff or log would outweigh the task's own words. */
 const ROUTED_INPUT_CHARS = 2000;
 
 export interface StepSkills {
@@ -26,19 +26,19 @@ export interface StepSkills {
   routed: AgentWork['routed'];
 }
 
-/** What one `skillsOnDemand` list stands for. */
+/** The skills that one `skillsOnDemand` list expands to. */
 interface OnDemandSet {
   named: Set<string>;
   all: Skill[];
   router?: SkillRouter;
 }
 
-/** A glob becomes a regular expression, which tries every way through its choices for each skill. */
+/** A glob compiles to a backtracking regular expression that runs for each skill, so its complexity is limited. */
 function isSimpleGlob(pattern: string): boolean {
   return pattern.length <= 128 && !pattern.includes('(') && (pattern.match(/\*+|\{/g) ?? []).length <= 4;
 }
 
-/** Turns steps' skill fields into ids. Indexes and globs are worked out once, however many steps share them. */
+/** Resolves steps' skill fields to ids. Search indexes and glob matches are computed once and shared between steps. */
 export class SkillResolver {
   readonly #context: ResolveContext;
   readonly #inputs: Record<string, string>;
@@ -66,7 +66,7 @@ export class SkillResolver {
     return { skills, skillsOnDemand, routed };
   }
 
-  /** Says once which definition a skill's id stands for, and which files the skill will lack. */
+  /** Warns once per skill about duplicate definitions and missing files. */
   #warnAbout(ids: readonly string[], step: DefaultedStep, list: 'skills' | 'skillsOnDemand'): void {
     const { catalog, diagnostics } = this.#context;
     for (const skill of ids.flatMap((id) => catalog.skills.get(id) ?? [])) {
@@ -171,7 +171,7 @@ export class SkillResolver {
       reference.field,
       `${message} "skillwave render" lists them; narrow the list to choose.`,
     );
-    // What a person named goes before what a glob matched.
+    // Skills listed by id take priority over glob matches.
     return [...new Set(named.length <= ON_DEMAND_LIMIT ? [...named, ...best] : best)].slice(0, ON_DEMAND_LIMIT);
   }
 }
@@ -185,8 +185,8 @@ const checkoutSchema = z.object({
 });
 
 /**
- * The layer that a checkout's output holds. Whoever can push to the repository wrote it, so it may supply nothing
- * that runs by itself or is given a variable: no agent, no MCP server, and no skill that has `${VAR}` filled.
+ * Reads the catalog layer in a checkout's output. Anyone who can push to the repository controls it, so it may not
+ * supply agents, MCP servers or skills that expand `${VAR}`: those run code or read the worker's environment.
  */
 export function readRepositorySkills(checkout: unknown, folder: string): { layer: Catalog; warnings: string[] } {
   const configMaps = validateDocument(toObjectDocument(checkout), checkoutSchema).value.skills ?? [];

@@ -117,7 +117,7 @@ describe("a repository's skills", () => {
     };
   };
 
-  it('leave only the checkout to start, and all else is checked already', () => {
+  it('leave only the checkout as an initial step, with everything else already checked', () => {
     const started = run({ workspace, ...using(['ours', 'pr_review']) });
     expect(started.steps.map(({ work }) => work)).toEqual([{ kind: 'checkout', expands: true }]);
     expect(listAuthoredSteps(started).warnings.at(-1)).toMatch(/could not be checked.*: "ours"\.$/);
@@ -136,7 +136,7 @@ describe("a repository's skills", () => {
     expect(warnings).toEqual([]);
   });
 
-  it('bring no agent, no server, and no skill that would print a variable', () => {
+  it("can't supply an agent, a server or a skill that expands a variable", () => {
     const {
       steps: added,
       pinned,
@@ -153,7 +153,7 @@ describe("a repository's skills", () => {
     expect(warnings).toEqual([expect.stringContaining('left out: theirs, server'), expect.stringContaining('"keyed"')]);
   });
 
-  it('must hold the ids that were left for them', () => {
+  it('must include the ids that the catalog lacked', () => {
     expect(refusal(() => expand(using(['our']), { 'ours/SKILL.md': skillMd('ours') }))).toContain(
       'Did you mean "ours"?',
     );

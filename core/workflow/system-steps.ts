@@ -13,7 +13,7 @@ import { OutputSchemaResolver } from './output-schema.ts';
 import { checkStepDefaults, getExecutor, resolveAttemptLimits } from './resolve.ts';
 import { SkillResolver } from './skills.ts';
 
-/** Its wave is 0, so that a workspace changes no other step's. */
+/** The checkout is in wave 0, so that adding a workspace does not change other steps' waves. */
 export function buildCheckoutStep(spec: WorkflowSpec): UnpinnedStep {
   const expands = spec.workspace?.skills !== undefined;
   return {
@@ -25,14 +25,14 @@ export function buildCheckoutStep(spec: WorkflowSpec): UnpinnedStep {
   };
 }
 
-/** The steps, with their roots waiting for the checkout where there is one. */
+/** Makes the root steps depend on the checkout, if there is one. */
 export function placeAfterCheckout(steps: readonly UnpinnedStep[], spec: WorkflowSpec): UnpinnedStep[] {
   return steps.map((step) =>
     spec.workspace?.git && step.dependsOn.length === 0 ? { ...step, dependsOn: [CHECKOUT_STEP] } : step,
   );
 }
 
-/** The steps, followed by the one that makes the run's patch where there is a workspace. */
+/** Appends the step that builds the run's patch, if there is a workspace. */
 export function appendPatchStep(steps: readonly UnpinnedStep[], spec: WorkflowSpec): UnpinnedStep[] {
   if (!spec.workspace) return [...steps];
   const followed = new Set(steps.flatMap(({ dependsOn }) => dependsOn));
@@ -50,7 +50,7 @@ function buildEmptySpec(id: string): UnpinnedStep['spec'] {
   return { id, skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] };
 }
 
-/** Where a run's files come from, with its inputs filled and checked as if they had been written there. */
+/** Fills the inputs into the workspace's URL and ref, and validates the results like literal values. */
 export function resolveWorkspace(
   { git, skills }: z.infer<typeof workspaceSchema>,
   inputs: Readonly<Record<string, string>>,
@@ -84,7 +84,7 @@ export function resolveWorkspace(
   };
 }
 
-/** The step that plans a goal. The defaults are checked now, so that no plan is paid for that could not run. */
+/** Builds the step that plans a goal. The defaults are checked now, so that no plan is paid for that could not run. */
 export function resolvePlanStep(spec: WorkflowSpec, goal: string, context: ResolveContext): UnpinnedStep {
   checkStepDefaults(
     spec,
@@ -123,7 +123,7 @@ export function resolvePlanStep(spec: WorkflowSpec, goal: string, context: Resol
   };
 }
 
-/** What the steps that Skillwave adds take from the defaults. */
+/** The fields that system steps inherit from `spec.defaults`. */
 function getSystemStepDefaults({
   defaults = {},
 }: WorkflowSpec): ReturnType<typeof resolveAttemptLimits> & Pick<Step, 'profile'> {

@@ -9,7 +9,7 @@ import type { Diagnostics } from '../parse/diagnostics.ts';
 import type { StepExecutor } from './executor.ts';
 import { resolveMcpServer, type ResolveContext } from './lookup.ts';
 
-/** A step's fields or the defaults, with the place of each. */
+/** A step's fields or the defaults, with the origin of each field. */
 type LocatedFields = StepFields & { origin(name: keyof StepFields): FieldReference };
 
 type ToolContainer = NonNullable<Step['toolContainer']>;
@@ -20,7 +20,7 @@ export interface ResolvedTools extends Pick<Step, 'scope' | 'toolContainer'> {
 
 export const CONTAINER_FIELDS = ['image', 'resources', 'secrets'] as const;
 
-/** What a step works with. It has a tool container only where something would run in one. */
+/** Resolves a step's tools and MCP servers. The step gets a tool container only if something would run in it. */
 export function resolveStepTools(
   step: DefaultedStep,
   executor: StepExecutor,
@@ -55,7 +55,7 @@ export function resolveStepTools(
   };
 }
 
-/** The checks that hold for the defaults as for a step. */
+/** Applies to `spec.defaults` as well as to a step. */
 export function checkToolFields(
   fields: LocatedFields,
   { workspace }: WorkflowSpec,
@@ -93,7 +93,7 @@ function checkTool(id: string, { field, owner }: FieldReference, { catalog, diag
   diagnostics.error(field, `${owner} names the tool "${id}", which is not built in.${hint}`);
 }
 
-/** Kubernetes would refuse the Job, and only once the steps before it had been paid for. */
+/** Kubernetes would reject the Job, but only after the earlier steps had run and been paid for. */
 function checkResources(fields: LocatedFields, diagnostics: Diagnostics): void {
   const { requests = {}, limits = {} } = fields.resources ?? {};
   const { field, owner } = fields.origin('resources');
@@ -118,7 +118,7 @@ function buildToolContainer({ image, resources, secrets }: StepFields, modelShel
   };
 }
 
-/** The catalog with the workflow's own servers on top. */
+/** Returns the catalog with the workflow's inline MCP servers added. */
 export function withWorkflowMcpServers(
   catalog: Catalog,
   providers: readonly McpProvider[],
@@ -138,7 +138,7 @@ export function withWorkflowMcpServers(
       ...entry,
       source: INLINE_MCP_SOURCE,
       gates: { requiredEnv, requiredEnvAny, missingFiles: [] },
-      // The run is refused without one. This keeps the steps that name the server from being reported too.
+      // A missing transport was reported above. This dummy avoids a second error for each step that names the server.
       transport: transport ?? { kind: 'http', url: '', headers: {} },
     });
   }

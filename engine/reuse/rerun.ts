@@ -45,7 +45,7 @@ export function defineRerun(own: WorkflowDefinition, run: PastRunOutline): Workf
   if (definesWork(own.spec)) return { ...own, warnings };
   const past = {
     spec: run.started.spec as WorkflowSpec,
-    placeOf: (field: FieldPath) => ({ path: `${name}: ${formatField(['spec', ...field])}` }),
+    locate: (field: FieldPath) => ({ path: `${name}: ${formatField(['spec', ...field])}` }),
   };
   return {
     ...own,
@@ -66,7 +66,7 @@ function listWarnings({ name, started, finished }: PastRunOutline): string[] {
 
 /** What the log keeps of `spec.rerun`. Throws an `InputError` for a forced step that neither run has. */
 export function buildRerun(
-  { spec, locate: placeOf }: WorkflowDefinition,
+  { spec, locate }: WorkflowDefinition,
   { steps, provisional: foreseen }: ExpandedWorkflow,
   past: PastRunOutline,
 ): Rerun {
@@ -79,7 +79,7 @@ export function buildRerun(
   const problems = from.flatMap((id, index) => {
     if (ids.has(id)) return [];
     const advice = didYouMean(id, ids) || ` Name one of the steps of "${past.name}".`;
-    return errorAt(placeOf(['rerun', 'from', index]), `there is no step "${id}" to force.${advice}`);
+    return errorAt(locate(['rerun', 'from', index]), `there is no step "${id}" to force.${advice}`);
   });
   if (problems.length > 0) throw new InputError(problems);
   return { of: past.name, uid: past.uid, from, confirmed };

@@ -12,7 +12,7 @@ const panel = (agents: object[], doers = ['chair', 'expert'], process = 'Hierarc
     },
   });
 
-it.each([true, 'yes', 'On', 1])('gives the tool, over the others, to the agent whose allow_delegation is %j', (may) => {
+it.each([true, 'yes', 'On', 1])('lets the agent whose allow_delegation is %j delegate to the others', (may) => {
   const { steps, warnings } = materialized(panel([agent('expert', 'no'), agent('chair', may), agent('critic')]));
   expect(steps.map(({ spec }) => [spec.tools, spec.delegates ?? []])).toEqual([
     [['delegate'], ['expert', 'critic']],
@@ -36,7 +36,7 @@ it.each([
   expect(refusal(() => define(text))).toContain(message);
 });
 
-it('gives nobody the tool in a sequential process', () => {
+it('gives no agent the delegate tool in a sequential process', () => {
   const { definition } = define(panel([agent('chair', true), agent('expert', 'no')], ['chair'], 'sequential'));
   expect(definition.spec.steps?.[0]).not.toHaveProperty('tools');
   expect(definition.warnings).toMatchObject([{ message: expect.stringContaining('agent "chair" does its tasks') }]);

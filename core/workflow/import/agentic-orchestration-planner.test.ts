@@ -6,7 +6,7 @@ const json = (plan: object) => JSON.stringify(plan, undefined, '\t');
 const descriptions = ({ spec }: { spec: { steps?: { description?: string }[] } }) =>
   spec.steps?.map((each) => each.description);
 
-it('numbers the steps, chains them, and takes the top-level skills for defaults', () => {
+it('numbers and chains the steps, and uses the top-level skills as defaults', () => {
   const { steps, warnings } = materialized(
     json({
       plan_summary: 'Three things.',
@@ -27,7 +27,7 @@ it('numbers the steps, chains them, and takes the top-level skills for defaults'
   ]);
 });
 
-it('branches by id and depends_on, and shows a join every output whole', () => {
+it('branches by id and depends_on, and passes every output whole to a join', () => {
   const plan = [step('A.', { id: 'a' }), step('B.', { depends_on: [] }), step('C.', { depends_on: ['a', 'step_2'] })];
   expect(materialized(json({ steps: plan })).steps).toMatchObject([
     { wave: 1 },
@@ -36,7 +36,7 @@ it('branches by id and depends_on, and shows a join every output whole', () => {
   ]);
 });
 
-it('puts the topic before a description that lacks it, only where there is one', () => {
+it('prepends the topic, if there is one, to a description that lacks it', () => {
   const plan = json({ steps: [step('Sum up.'), step('Study {topic}.')] });
   const withTopic = ['{topic}\n\nSum up.', 'Study {topic}.'];
   expect(descriptions(define(plan, { inputs: { topic: 'tea' } }).manifest)).toEqual(withTopic);

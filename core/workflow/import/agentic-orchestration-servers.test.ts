@@ -20,7 +20,7 @@ const file = (...lists: unknown[]) =>
     },
   });
 
-it('gives inline entries a home in the manifest, which runs the same steps', () => {
+it('moves inline servers into the manifest, which runs the same steps', () => {
   const text = file(undefined, [], ['files', { id: 'web', streamable_http: { url: 'http://web.test' } }], [files]);
   const { manifest } = define(text);
   expect(manifest.spec.mcpProviders).toEqual([

@@ -64,7 +64,7 @@ describe('a workflow YAML', () => {
     ]);
   });
 
-  it('has a name of its own even with no Latin letter', () => {
+  it('gets a distinct name even without Latin letters', () => {
     expect(define(file({ name: '調査' })).manifest.metadata.name).toMatch(/^workflow-[0-9a-f]{6}$/);
   });
 
@@ -107,7 +107,7 @@ describe('a workflow YAML', () => {
 });
 
 describe('spec.source', () => {
-  it('has the outer inputs, agents, defaults and model laid over it', () => {
+  it('is overridden by the outer inputs, agents, defaults and model', () => {
     const { steps, inputs, pinned } = materialized(
       manifestText({
         source: BRIEF,
@@ -125,7 +125,7 @@ describe('spec.source', () => {
     ]);
   });
 
-  it('has its faults reported by its own lines, and the outer ones by the file', () => {
+  it("reports its errors by its own line numbers, and outer errors by the file's", () => {
     const source = BRIEF.replace('provider_id: writer', 'provider_id: writter');
     const message = refusal(() => materialized(manifestText({ defaults: { skills: ['ghost'] }, source })));
     expect(message.match(/^.*?:\d+:\d+/gm)).toEqual(['w.yaml:7:9', 'w.yaml (spec.source):10:32']);

@@ -52,11 +52,11 @@ type WorkflowBody = z.infer<typeof workflowBodySchema>;
 
 interface SequencedTask {
   task: WorkflowBody['tasks'][number];
-  /** Its position in `tasks`. */
+  /** Its index in `tasks`. */
   index: number;
 }
 
-/** Imports agentic-orchestration's workflow YAML: a chain in which each task is shown the output before it. */
+/** Imports agentic-orchestration's workflow YAML: a chain in which each task receives the previous task's output. */
 export function importWorkflowYaml(document: InputDocument): ImportedWorkflow {
   const file = validateDocument(document, workflowFileSchema).value;
   const { workflow } = file;
@@ -108,7 +108,7 @@ function importAgents(
   });
 }
 
-/** The tasks that run, in their order. */
+/** The tasks that run, in execution order. */
 function resolveTaskSequence(
   { tasks, task_sequence: sequence }: WorkflowBody,
   diagnostics: Diagnostics,
@@ -173,14 +173,14 @@ function importTasks(
 /** An inline agent of a workflow YAML. */
 interface InlineAgent {
   id: string;
-  /** As written. */
+  /** The raw YAML entry. */
   entry: unknown;
   at: FieldPath;
 }
 
 const PROCESS = ['workflow', 'process'];
 
-/** Python's YAML reads `yes` and `on` as true, and `no` and `off` as false. Here they arrive as text. */
+/** Python's YAML parser reads `yes` and `on` as true, and `no` and `off` as false. Ours reads them as strings. */
 function mayDelegate({ entry, at }: InlineAgent, diagnostics: Diagnostics): boolean {
   const value = (isRecord(entry) ? entry.allow_delegation : undefined) ?? false;
   const word = typeof value === 'object' ? '' : `${value as string | number | boolean}`.trim();
@@ -191,7 +191,10 @@ function mayDelegate({ entry, at }: InlineAgent, diagnostics: Diagnostics): bool
   return false;
 }
 
-/** The steps under a `process`. A hierarchical one in which nobody could delegate is refused, and never run flat. */
+/**
+ * Applies `process` to the steps. A hierarchical process in which no agent can delegate is an error, and never runs as
+ * sequential.
+ */
 function applyProcess(
   written: string | null | undefined,
   steps: WorkflowStep[],
@@ -252,7 +255,7 @@ const plannerFileSchema = z.looseObject({
   steps: stepListSchema(plannerStepSchema),
 });
 
-/** Imports the plan that agentic-orchestration's planner writes. A step follows the one before it unless it says otherwise. */
+/** Imports agentic-orchestration's planner JSON. By default each step depends on the previous one. */
 export function importPlannerJson(document: InputDocument, hasTopic: boolean): ImportedWorkflow {
   const plan = validateDocument(document, plannerFileSchema).value;
   const diagnostics = new Diagnostics((field, part) => document.locate(field, part));
@@ -287,7 +290,7 @@ export function importPlannerJson(document: InputDocument, hasTopic: boolean): I
         expectedOutput: step.expected_output?.trim(),
         skills: step.skill_ids,
         mcpProviders: servers.ids(step.mcp_provider_ids, [...at, 'mcp_provider_ids']),
-        // Where branches meet, no one output is the previous one.
+        // A step with several dependencies has no single previous output.
         dependencyOutputs: new Set(step.depends_on).size > 1 ? ('Whole' as const) : undefined,
       }),
     };
@@ -304,7 +307,7 @@ export function importPlannerJson(document: InputDocument, hasTopic: boolean): I
   };
 }
 
-/** Reads a document's lists of MCP servers, and gathers the inline entries that they hold. */
+/** Reads a document's MCP server lists, and collects the inline definitions in them. */
 class McpServerCollector {
   readonly inline: McpProvider[] = [];
   readonly #document: InputDocument;
@@ -317,12 +320,12 @@ class McpServerCollector {
     this.#diagnostics = diagnostics;
   }
 
-  /** The ids of a step's list. */
+  /** Returns the server ids in a step's list. */
   ids(items: readonly unknown[] | null | undefined, field: FieldPath): string[] | undefined {
     return items?.flatMap((item, index) => this.#readId(item, [...field, index]) ?? []);
   }
 
-  /** The same for the defaults, where an empty list says nothing. */
+  /** Like `ids`, but for the defaults, where an empty list counts as absent. */
   defaultIds(items: readonly unknown[] | null | undefined, field: FieldPath): string[] | undefined {
     return items?.length ? this.ids(items, field) : undefined;
   }

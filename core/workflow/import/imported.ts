@@ -10,29 +10,29 @@ import {
 import type { InputDocument } from '../../parse/document.ts';
 import { didYouMean } from '../../text.ts';
 
-/** Another tool's document, as the spec of a Workflow. */
+/** Another tool's document, converted to a Workflow spec. */
 export interface ImportedWorkflow {
-  /** What the document calls itself, which may be no name for Kubernetes. */
+  /** The document's own name, which may not be a valid Kubernetes name. */
   name?: string;
   summary?: string;
   spec: WorkflowSpec;
   warnings: Diagnostic[];
-  /** Where a field of the spec came from. */
+  /** The source location of a field of `spec`. */
   locate: FieldLocator;
 }
 
-/** As in Python, a key with no value is an absent one. */
+/** As in the Python tools, a key with a null value counts as absent. */
 export const optionalText = z.string().nullish();
 export const optionalIds = z.array(z.string().trim().min(1, 'it is empty; give an id')).nullish();
 export const optionalList = z.array(z.unknown()).nullish();
 
-/** Without the fields that are null or undefined, so that they inherit and are not printed. */
+/** Omits null and undefined fields, so that they inherit defaults and are not printed. */
 export function omitNullish<T extends object>(fields: T): { [K in keyof T]?: NonNullable<T[K]> } {
   const entries = Object.entries(fields).filter(([, value]) => value !== null && value !== undefined);
   return Object.fromEntries(entries) as { [K in keyof T]?: NonNullable<T[K]> };
 }
 
-/** Which of a key's two spellings to read. The older one beside the newer is ignored, with a warning. */
+/** Chooses which of a key's two spellings to read. If both are present, the older is ignored with a warning. */
 export function pickKeySpelling<K extends string>(
   fields: { [_ in NoInfer<K>]?: unknown },
   [newer, older]: readonly [K, K],
@@ -51,7 +51,7 @@ export const AGENT_KEYS = ['agent_provider_id', 'provider_id'] as const;
 
 const RAG_KEYS = ['rag_sources', 'rag_query', 'rag_ids'];
 
-/** Warns of each key that the schema lacks. The other tool passes over those, so they are no errors. */
+/** Warns about keys that are not in the schema. The original tool ignores them, so they are not errors. */
 export function warnOfUnknownKeys(fields: object, schema: z.ZodObject, at: FieldPath, diagnostics: Diagnostics): void {
   const known = Object.keys(schema.shape);
   for (const key of Object.keys(fields).filter((name) => !known.includes(name))) {
@@ -62,7 +62,9 @@ export function warnOfUnknownKeys(fields: object, schema: z.ZodObject, at: Field
   }
 }
 
-/** The way back from the fields of an imported spec to the document, so that a later error points at what was typed. */
+/**
+ * Maps the fields of an imported spec back to the original document, so that later errors point at what the user wrote.
+ */
 export class ImportSourceMap {
   readonly #document: InputDocument;
   readonly #byField = new Map<string, FieldPath>();
@@ -71,7 +73,7 @@ export class ImportSourceMap {
     this.#document = document;
   }
 
-  /** What lies below `inSpec` lies below `inDocument`, under the same key unless `renamed` has another. */
+  /** Maps everything under `inSpec` to the same key under `inDocument`, except for the keys in `renamed`. */
   add(inSpec: FieldPath, inDocument: FieldPath, renamed: Record<string, string> = {}): this {
     this.#byField.set(formatField(inSpec), inDocument);
     for (const [key, original] of Object.entries(renamed)) this.add([...inSpec, key], [...inDocument, original]);

@@ -113,7 +113,7 @@ describe('an oh-my-agent plan', () => {
     expect(stepsOf(task('a', { estimated_complexity: written }))).toMatchObject([{ complexity }]);
   });
 
-  it('warns once of each key that it does not read, and of a complexity that it does not know', () => {
+  it('warns once about each ignored key, and about an unknown complexity', () => {
     const tasks = [task('a', { effort: 'S', dependecies: [] }), task('b', { effort: 'S', estimated_complexity: 'XL' })];
     expect(warningsOf({ workflow: 'plan', status: 'approved', tasks })).toEqual([
       expect.stringContaining('the key "workflow" of the plan is ignored'),
@@ -148,7 +148,7 @@ describe('its order', () => {
     });
   });
 
-  it('tells the task 1.10 from the task 1.1', () => {
+  it('distinguishes task 1.10 from task 1.1', () => {
     const text = '{"tasks": [{"id": 1.1, "title": "A"}, {"id": 1.10, "title": "B"}, {"title": "C", "deps": [1.10]}]}';
     expect(define(text).definition.spec.steps?.[2]).toMatchObject({ id: 'task_3', dependsOn: ['1.10'] });
   });
@@ -160,7 +160,7 @@ describe('its order', () => {
     });
   });
 
-  it('finishes lower tiers first, and orders nothing by a label', () => {
+  it('finishes lower tiers first, and ignores priorities that are not numbers', () => {
     const priorities = { late: 10, a: 1, b: '1', mid: 2, first: 0, label: 'P0', other: 'P1', half: 1.5 };
     expect(graphOf(...Object.entries(priorities).map(([id, priority]) => task(id, { priority })))).toEqual({
       first: '',
@@ -174,7 +174,7 @@ describe('its order', () => {
     });
   });
 
-  it('warns of a task that nothing orders, where others have tiers', () => {
+  it('warns about a task without a tier or dependencies if others have tiers', () => {
     const tasks = [task('a', { priority: 'n/a' }), task('b', { priority: 2 })];
     expect(warningsOf({ tasks })).toEqual([expect.stringContaining('"a" has no whole number for a priority')]);
     expect(warningsOf({ tasks: tasks.slice(0, 1) })).toEqual([]);

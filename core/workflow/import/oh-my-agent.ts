@@ -9,7 +9,7 @@ import { validateDocument } from '../../parse/validate.ts';
 import { didYouMean, formatCount, truncate } from '../../text.ts';
 import { ImportSourceMap, omitNullish, optionalText, pickKeySpelling, type ImportedWorkflow } from './imported.ts';
 
-/** A list, or its one item alone, which may be a task's number. */
+/** Accepts a list or a single item, which may be a task number. */
 const optionalTexts = z
   .preprocess((value) => (Number.isSafeInteger(value) ? [String(value)] : [value ?? []].flat()), z.array(z.string()))
   .optional();
@@ -59,7 +59,7 @@ interface ListedTask {
   phase?: string;
 }
 
-/** Every task's prompt repeats the titles above it. */
+/** Titles are truncated because every task's prompt repeats them. */
 const MAX_TITLE_CHARS = 300;
 
 /** Imports an oh-my-agent plan. It names no model, so its steps have no agent. */
@@ -91,7 +91,7 @@ export function importPlanJson(document: InputDocument): ImportedWorkflow {
   };
 }
 
-/** In the order of the file, which `all prior` goes by. */
+/** Lists the tasks in file order, which `all prior` depends on. */
 function listTasks(plan: PlanFile, diagnostics: Diagnostics): ListedTask[] {
   const own = (plan.tasks ?? []).map((task, index) => ({ task, at: ['tasks', index] }));
   const phased = (plan.phases ?? []).flatMap(({ tasks, title, name }, phase) =>
@@ -111,7 +111,7 @@ function listTasks(plan: PlanFile, diagnostics: Diagnostics): ListedTask[] {
   return listed;
 }
 
-/** Plans hold much that is meant for people, so each key is reported once, where it first stands. */
+/** Plans contain many keys meant for human readers, so each is reported only at its first occurrence. */
 function warnOfIgnoredKeys(plan: PlanFile, listed: readonly ListedTask[], diagnostics: Diagnostics): void {
   const warn = (owner: string, schema: z.ZodObject, parts: { fields: object; at: FieldPath }[]): void => {
     const known = Object.keys(schema.shape);
@@ -133,10 +133,10 @@ function warnOfIgnoredKeys(plan: PlanFile, listed: readonly ListedTask[], diagno
 
 type PlanTask = z.infer<typeof planTaskSchema>;
 
-/** A task of an oh-my-agent plan as a step, but for its place in the graph. */
+/** An oh-my-agent task converted to step fields. Its dependencies are not yet resolved. */
 export interface ImportedTask extends TaskOrdering {
   fields: StepFields;
-  /** The task's key for each of the step's fields that it spells otherwise. */
+  /** For each step field that the task spells differently, the task's key. */
   keys: Record<string, string>;
 }
 
@@ -153,14 +153,14 @@ const COMPLEXITIES = new Map<string, Complexity>([
 const nonBlank = (texts: readonly (string | null | undefined)[] = []): string[] =>
   texts.flatMap((text) => text?.trim() || []);
 
-/** `context` says what the task is a part of. An agent sees nothing else of the plan. */
+/** `context` names the plan and phase of the task. The agent sees nothing else of the plan. */
 function importTask(
   task: PlanTask,
   { id, at, context }: { id: string; at: FieldPath; context: string[] },
   diagnostics: Diagnostics,
 ): ImportedTask {
   const agentKey = pickKeySpelling(task, ['agent', 'owner'], at, diagnostics);
-  // A model must not do a person's task for the sake of a capital or a full stop.
+  // Normalised so that "Human" or "human." never sends a person's task to a model.
   const agent = task[agentKey]?.normalize('NFKC').trim().toLowerCase().replace(/\.$/, '');
   const acceptance = ACCEPTANCE_KEYS.flatMap((key) => nonBlank(task[key]));
   const text = buildTaskText(task, acceptance);
@@ -179,7 +179,7 @@ function importTask(
     id,
     at,
     fields,
-    // No id has a comma.
+    // Ids never contain commas.
     dependencies: DEPENDENCY_KEYS.flatMap((key) => nonBlank(task[key]?.flatMap((ids) => ids.split(',')))),
     tier: parseTier(task),
     keys: {
@@ -204,7 +204,10 @@ function parseTier({ priority }: PlanTask): number | undefined {
   return typeof tier === 'number' && Number.isInteger(tier) ? tier : undefined;
 }
 
-/** The plan's template starts each task with an empty scope, which sets no limit. In a Workflow it would be read-only. */
+/**
+ * oh-my-agent's template gives each task an empty scope, meaning no limit. In a Workflow, an empty scope means
+ * read-only.
+ */
 function parseScope({ scope = [] }: PlanTask, at: FieldPath, diagnostics: Diagnostics): string[] | undefined {
   const paths = scope.map((path) => path.trim().replace(/\/\*\*(\/\*)?$|\/\*$/, ''));
   for (const [index, path] of paths.entries()) {
@@ -226,10 +229,10 @@ function parseComplexity(task: PlanTask, at: FieldPath, diagnostics: Diagnostics
   return complexity;
 }
 
-/** What decides when a task of an oh-my-agent plan starts. */
+/** The fields that decide when an oh-my-agent task starts. */
 interface TaskOrdering {
   id: string;
-  /** As written, so `all prior` may be among them. */
+  /** Unresolved, so it may include `all prior`. */
   dependencies: string[];
   tier?: number;
   at: FieldPath;
@@ -238,12 +241,12 @@ interface TaskOrdering {
 const ALL_PRIOR = /^all[\s_-]+prior$/i;
 
 /**
- * Each task's dependencies: its own, and then the tasks of the tier below its own.
- * Unknown ids and cycles are left as they are, for the graph's checks. Throws an `InputError` past the size limit.
+ * Returns each task's dependencies: its explicit ones, then all tasks of the next lower tier. Unknown ids and cycles
+ * are left for the graph checks. Throws an `InputError` if the result exceeds the size limit.
  */
 function orderTasks(tasks: readonly TaskOrdering[], diagnostics: Diagnostics): string[][] {
   let bytes = 0;
-  // `all prior` and tiers grow with the square of the tasks, so the limit is kept while they are spelled out.
+  // `all prior` and tiers expand quadratically, so the size limit is enforced during expansion.
   const checkSize = (ids: string[], { id, at }: TaskOrdering): string[] => {
     bytes += ids.reduce((sum, each) => sum + each.length + 1, 0);
     if (bytes <= limits.workflowBytes) return ids;
@@ -263,7 +266,7 @@ function orderTasks(tasks: readonly TaskOrdering[], diagnostics: Diagnostics): s
   return expanded.map((task) => [...new Set([...task.dependencies, ...checkSize(below.get(task.id) ?? [], task)])]);
 }
 
-/** The ids of each tier, lowest first. A task that waits for a higher tier can't finish before it, and so joins it. */
+/** Returns the task ids of each tier, lowest first. A task that depends on a higher tier is moved into that tier. */
 function groupIntoTiers(tasks: readonly TaskOrdering[], diagnostics: Diagnostics): string[][] {
   const dependants = new Map(tasks.map(({ id }): [string, TaskOrdering[]] => [id, []]));
   for (const task of tasks) for (const id of task.dependencies) dependants.get(id)?.push(task);

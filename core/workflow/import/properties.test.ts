@@ -54,7 +54,7 @@ const FORMATS = {
 
 const overrides = { model: 'echo', inputs: { topic: 'waves' } };
 
-/** Whether the text is accepted. What is must also be as a manifest, and mean the same. */
+/** Returns whether the text is accepted. If it is, its manifest must be accepted too and mean the same. */
 function check(text: string, catalog: Catalog) {
   const defined = valueOrRefusal(() => define(text, overrides));
   const run = defined && valueOrRefusal(() => expandWorkflow(defined.definition, catalog));
@@ -63,7 +63,7 @@ function check(text: string, catalog: Catalog) {
   return true;
 }
 
-/** A search whose inputs are all accepted, or all refused, shows little. */
+/** A property test proves little if its inputs are all accepted or all rejected. */
 const BOTH = new Set([true, false]);
 
 function outcomesOf(texts: fc.Arbitrary<string>) {
@@ -79,11 +79,11 @@ function outcomesOf(texts: fc.Arbitrary<string>) {
 const slow = { timeout: 600_000 };
 
 describe.each(Object.entries(FORMATS))('%s gives a workflow or an InputError', (_, valid) => {
-  it('with any parts changed', slow, () => {
+  it('with random parts changed', slow, () => {
     expect(outcomesOf(mutantsOf(valid).map((value) => JSON.stringify(value)))).toEqual(BOTH);
   });
 
-  it('with any typing errors', slow, () => {
+  it('with random typos', slow, () => {
     expect(outcomesOf(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid))))).toEqual(BOTH);
   });
 
@@ -92,7 +92,7 @@ describe.each(Object.entries(FORMATS))('%s gives a workflow or an InputError', (
     expect(outcomesOf(sources)).toEqual(BOTH);
   });
 
-  it("with any of YAML's own values in any place", slow, () => {
+  it('with special YAML values in random places', slow, () => {
     const text = JSON.stringify(valid);
     const scalars = [...text.matchAll(/"[^"]*"(?!:)/g)];
     const odd = [
