@@ -78,7 +78,7 @@ export class RetroAggregator {
   readonly #skills = new Map<string, SkillScore>();
   readonly #fingerprints = new Map<string, ScoredStep>();
   readonly #totals = new Map<GateKind, GateTotal>();
-  readonly #gates: Record<'troubled' | 'smooth', RunGate[]> = { notPassed: [], allPassed: [] };
+  readonly #gates: Record<'notPassed' | 'allPassed', RunGate[]> = { notPassed: [], allPassed: [] };
 
   /** A log that makes no sense throws, and then adds nothing. */
   add(name: string, commits: readonly Commit[]): void {
@@ -128,7 +128,7 @@ export class RetroAggregator {
     total.passedFirst += Number(attempts[0]?.result === 'passed');
     total.attempts += attempts.length;
     for (const { result } of attempts) if (result === 'passed' || result === 'failed') total[result]++;
-    const kept = this.#gates[passedEveryAttempt(tried) ? 'smooth' : 'troubled'];
+    const kept = this.#gates[passedEveryAttempt(tried) ? 'allPassed' : 'notPassed'];
     if (kept.length < MAX_GATE_HISTORIES) kept.push(tried);
   }
 }

@@ -150,7 +150,7 @@ function fitsInPrompt({ text }: CatalogProposal, attached: readonly Skill[], edi
     const lessons = findExistingFile(skill, LESSONS, edits);
     return skill.body.bytes + (lessons === undefined ? 0 : edits.size(lessons)) + MARGIN;
   });
-  return sizes.reduce((sum, size) => sum + size, text.length) <= SKILL_CHARS.usual;
+  return sizes.reduce((sum, size) => sum + size, text.length) <= SKILL_CHARS.defaultValue;
 }
 
 function findExistingFile({ folder }: Skill, name: string, edits: PendingEdits): string | undefined {
@@ -207,7 +207,7 @@ function writeInBody(
   const maxChars = inject.maxChars === undefined ? Infinity : readCurrentLimit(edits, source, limit, inject.maxChars);
   const countChars = (text: string): number => countCodePoints(text.trim());
   const atEnd = insertProposal(body, proposal, 'end');
-  const isCut = countChars(body) > maxChars || countChars(`${inject.heading}\n\n${atEnd}`) > SKILL_CHARS.usual;
+  const isCut = countChars(body) > maxChars || countChars(`${inject.heading}\n\n${atEnd}`) > SKILL_CHARS.defaultValue;
   const edited = isCut ? insertProposal(body, proposal, 'start') : atEnd;
 
   if (countChars(edited) > maxChars) setField(edits, source, limit, maxChars + countChars(edited) - countChars(body));

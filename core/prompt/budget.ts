@@ -10,8 +10,8 @@ interface NumberSetting {
   max: number;
 }
 
-export const SKILL_CHARS = { name: 'AGENTIC_SKILLS_MAX_CHARS_PER_TASK', usual: 24_000, least: 1000, most: 100_000 };
-export const PREVIOUS_CHARS = { name: 'AGENTIC_STEP_CONTEXT_CHARS', usual: 4000, least: 500, most: 20_000 };
+export const SKILL_CHARS = { name: 'AGENTIC_SKILLS_MAX_CHARS_PER_TASK', defaultValue: 24_000, min: 1000, max: 100_000 };
+export const PREVIOUS_CHARS = { name: 'AGENTIC_STEP_CONTEXT_CHARS', defaultValue: 4000, min: 500, max: 20_000 };
 export const SHOW_PREVIOUS = 'AGENTIC_STEP_CONTEXT_INJECT';
 
 /** The setting's value, or the nearest that is allowed. A value that is not used as written is a warning. */
@@ -97,7 +97,7 @@ export class SkillTextBuffer {
   }
 }
 
-const PAGE_CHARS = SKILL_CHARS.usual;
+const PAGE_CHARS = SKILL_CHARS.defaultValue;
 
 /**
  * The text in pages that join to it again. A page takes at most a quarter of the context window,

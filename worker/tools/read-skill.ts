@@ -14,6 +14,7 @@ import {
 import type { Environment } from '../../core/environment.ts';
 import { formatBytes } from '../../core/limits.ts';
 import { paginate } from '../../core/prompt/budget.ts';
+import { formatFileList } from '../../core/prompt/resources.ts';
 import { renderSkillBody } from '../../core/prompt/skills.ts';
 import type { ToolCall } from '../../core/run/transcript.ts';
 import { didYouMean, formatCount, truncate } from '../../core/text.ts';
@@ -123,7 +124,7 @@ function readSkillPath(skills: ReadableSkills, id: string, path: string): SkillT
     const sibling = readFromSibling(skills, skill, path);
     if (sibling) return sibling;
     const names = own.map(({ name }) => name);
-    const files = formatFileList(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
+    const files = describeSkillFiles(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
     return `The skill "${id}" has no ${quote(path)}.${didYouMean(truncate(path, 200), names)}\n${files}`;
   }
   if (more.length > 0) {
@@ -168,10 +169,10 @@ function readMatch(skills: ReadableSkills, skill: Skill, found: SkillPathMatch):
 
 function readBody({ catalog, env }: ReadableSkills, skill: Skill): SkillText {
   const body = renderSkillBody(catalog, skill, env).text || `The skill "${skill.id}" has no instructions.`;
-  return { skill, text: [body, formatFileList(catalog, skill)].filter(Boolean).join('\n\n---\n') };
+  return { skill, text: [body, describeSkillFiles(catalog, skill)].filter(Boolean).join('\n\n---\n') };
 }
 
-function formatFileList(catalog: Catalog, skill: Skill): string {
+function describeSkillFiles(catalog: Catalog, skill: Skill): string {
   const names = listSkillResources(catalog, skill).map(({ name }) => name);
   if (names.length === 0) return '';
   const isOutside = (name: string): boolean => name.startsWith('../');

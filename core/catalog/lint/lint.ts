@@ -95,7 +95,7 @@ function findBodyProblem(body: string, { inject }: Skill): string | undefined {
   if (body === '') return 'is empty. Write what a model should do.';
   const chars = countCodePoints(body);
   const fix = 'Move detail into files beside it, which are read only when needed.';
-  const cap = Math.min(inject.maxChars ?? Infinity, SKILL_CHARS.usual);
+  const cap = Math.min(inject.maxChars ?? Infinity, SKILL_CHARS.defaultValue);
   if (chars > cap) {
     const setting = cap === inject.maxChars ? 'its inject.max_chars' : `the default ${SKILL_CHARS.name}`;
     return `has ${formatCount(chars, 'character')}, and ${setting} cuts it at ${cap.toLocaleString('en-US')}. ${fix}`;

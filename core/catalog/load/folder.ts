@@ -91,7 +91,7 @@ function visitFolder(walk: WalkState, folder: WalkEntry): void {
       throw InputError.at(walk.label, `its symbolic links lead to more than 100,000 names. Remove links to folders.`);
     }
     const path = joinFolder(folder.path, entry.name);
-    const child = { path, real: folder.real + sep + entry.name, trail: ancestors, linked: folder.linked };
+    const child = { path, real: folder.real + sep + entry.name, ancestors: ancestors, linked: folder.linked };
     if (entry.isSymbolicLink()) followLink(walk, child);
     else visit(walk, child, entry);
   }

@@ -114,7 +114,7 @@ function findSkillFiles(tree: FileTree): string[] {
     .map(([path]) => path);
 }
 
-interface ParsedEntryFile extends Omit<CatalogDefinitions, 'drafts'> {
+interface ParsedEntryFile extends Omit<CatalogDefinitions, 'parsedSkills'> {
   file: EntryFile;
   parsedSkills: ParsedSkill[];
 }
