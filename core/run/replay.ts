@@ -132,7 +132,7 @@ function suspendStep(run: Run, state: StepState, wait: StepWait, at: number): vo
   setActive(run, state, false);
   const needsInput = wait.reason !== 'BudgetSpent';
   Object.assign(state, { wait: needsInput ? { ...wait, number: ++state.waitCount } : wait, since: at });
-  run[needsInput ? 'asking' : 'unfunded'].add(state);
+  run[needsInput ? 'awaitingInput' : 'awaitingBudget'].add(state);
 }
 
 function applySucceeded(run: Run, entry: EventOfKind<'Succeeded'>, at: number): void {
@@ -140,7 +140,7 @@ function applySucceeded(run: Run, entry: EventOfKind<'Succeeded'>, at: number): 
   const state = getStep(run, step);
   endStep(run, state, 'Succeeded', at);
   const problem = concern && { health: 'Concern', ...concern };
-  Object.assign(state, { output, masked, changes, snapshot, services, skills, reused, trouble: problem });
+  Object.assign(state, { output, masked, changes, snapshot, services, skills, reused, problem });
   Object.assign(state, { cause: undefined, checkpoints: [] });
   if (expandsGraph(state.step)) run.awaitingExpansion.add(state);
   releaseDependants(run, state, at);

@@ -13,7 +13,7 @@ async function derived(task: 'when' | 'forEach', source: string, output: string,
     read: () => Promise.resolve(output),
     store: unused,
     expand: unused,
-    inTurn: async <T>(work: () => T) => work(),
+    timeSliced: async <T>(work: () => T) => work(),
   };
   const [entry] = await deriveEvents(runOf(started(steps), succeeded('a')), { task, step: 'b' }, sources);
   return entry;

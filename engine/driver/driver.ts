@@ -31,7 +31,7 @@ import type { RateLimiter } from './rate-limiter.ts';
 import { createReportHandler, ignoreStreamClose, type ReportHandler } from './report-handler.ts';
 import { WorkerRegistry, type WorkerStream } from './worker-registry.ts';
 
-export interface OpenRunOptions extends Omit<RunDriverOptions, 'run' | 'log' | 'recall' | 'memory'> {
+export interface OpenRunOptions extends Omit<RunDriverOptions, 'run' | 'log' | 'lookup' | 'memory'> {
   store: Store;
   /** Without it, the run shares its process with no other. */
   memory?: RunMemory;
@@ -210,7 +210,7 @@ export class RunDriver {
       queue: this.#queue,
       registry: this.#registry,
       transfers,
-      noRoom: onStorageFull,
+      onStorageFull,
       isFailing,
     };
     return createReportHandler(options, stream, held);

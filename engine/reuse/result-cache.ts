@@ -176,7 +176,7 @@ async function compareStep(
   subject: KeySubject,
   counterpart: StepState | undefined,
   { now, past, services }: ReuseComparison,
-  { timeSliced }: Pick<DerivationSources, 'inTurn'>,
+  { timeSliced }: Pick<DerivationSources, 'timeSliced'>,
 ): Promise<ExternalCheck> {
   const differences = await timeSliced(() => compareStepKeys(subject, counterpart, now, past));
   return counterpart && differences.length === 0
@@ -189,7 +189,7 @@ export async function compareFanItems(
   of: StepState,
   values: readonly string[],
   compared: ReuseComparison,
-  sources: Pick<DerivationSources, 'inTurn'>,
+  sources: Pick<DerivationSources, 'timeSliced'>,
 ): Promise<ReuseDifference[]> {
   if (values.length === 0) return checkEmptyFanApproval(of, compared.past.run);
   const paired = pairFanItems(of.step.spec.id, values, compared.past.run);

@@ -15,7 +15,7 @@ const variablesOf = ({ containers }: V1PodSpec) =>
 function workerPod(worker: object) {
   const { SKILLWAVE_WORKER_PODS } = readControllerSettings(variablesOf(controllerPod({ worker })));
   const own = step('a', { toolContainer: { image: 'busybox', secrets: [], modelShell: false } });
-  const order = { worker: 1, step: own, attempt: 1, pin: started([]).pin, sighted() {} };
+  const order = { worker: 1, step: own, attempt: 1, pin: started([]).pin, onStatus() {} };
   return buildWorkerJob({ namespace: 'team', name: 'run', uid: 'uid' }, order, {
     image: 'skillwave:1',
     pullPolicy: 'IfNotPresent',
