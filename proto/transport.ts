@@ -1,20 +1,21 @@
 import { KiB, MiB } from '../core/limits.ts';
 import type { BlobChunk } from './generated/skillwave/v1/worker.ts';
 
-/** The largest report. A checkpoint can hold a prompt with several dependencies' outputs. */
+/** The maximum size of a report. A checkpoint can hold a prompt that includes the outputs of several dependencies. */
 export const MAX_REPORT_BYTES = 48 * MiB;
 
-/** grpc-js never notices a dead peer unless it is told to ping. */
+/** grpc-js only detects a dead peer if keepalive pings are enabled. */
 export const KEEPALIVE_OPTIONS = {
   'grpc.keepalive_time_ms': 10_000,
   'grpc.keepalive_timeout_ms': 20_000,
 } as const;
 
-// Both sides of the stream move a blob in the same way: the receiver asks once it has room, and gets chunks.
+// Blobs are transferred the same way in both directions: the receiver requests a blob when it has memory for it, and
+// the sender replies with chunks.
 
 const CHUNK_BYTES = 256 * KiB;
 
-/** The sender has no such blob, or sent what can't be it. */
+/** The sender does not have the blob, or sent invalid data for it. */
 export class BlobUnavailable extends Error {
   override readonly name = 'BlobUnavailable';
 }
@@ -38,7 +39,7 @@ interface Download {
   reject(error: unknown): void;
 }
 
-/** The blobs that one side of one stream has asked for. A chunk that it did not ask for is dropped. */
+/** The blob downloads in progress on one side of a stream. Chunks that were not requested are dropped. */
 export class BlobDownloads {
   readonly #request: (name: string) => void;
   readonly #closed: AbortSignal;

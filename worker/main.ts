@@ -9,12 +9,15 @@ import { WorkerSession } from './session/session.ts';
 import { warmUp } from './session/warm-up.ts';
 import { executeStep } from './steps/execute.ts';
 
-/** A write wakes the container runtime, which would compete with the step that the line tells of. */
+/** Log lines are buffered, because each write wakes the container runtime, which competes with the step for CPU. */
 const LOG_FLUSH_DELAY_MS = 100;
 
 export type WorkerLogger = (message: string, attempt?: object, level?: 'info' | 'error') => void;
 
-/** One JSON line a message, in the controller's form. Loading a logger would lengthen every step's start. */
+/**
+ * Writes one JSON line per message, in the controller's format. Loading a logging library would slow every worker's
+ * start.
+ */
 function createLogger({ run, worker }: WorkerSettings): WorkerLogger {
   let buffered = '';
   const flush = (): void => {
@@ -30,16 +33,16 @@ function createLogger({ run, worker }: WorkerSettings): WorkerLogger {
   };
 }
 
-/** A worker whose step is ready has its assignment by then, and would only be slowed by a rehearsal. */
+/** If its step is ready, a worker has its assignment within this time, and a warm-up would only delay it. */
 const WARM_UP_DELAY_MS = 25;
 
-/** Loads every lazy part of the bundle, so that the image's compile cache holds it. */
+/** Imports every lazily loaded chunk of the bundle, so that the image's compile cache includes it. */
 async function loadAllChunks(): Promise<void> {
   const chunks = readdirSync(import.meta.dirname).filter((name) => /^worker-.*\.js$/.test(name));
   await Promise.all(chunks.map((name) => import(new URL(name, import.meta.url).href)));
 }
 
-/** A child process gets its variables as one line of JSON on standard input, which no other process can look up. */
+/** A local worker reads its environment as one line of JSON on standard input, which other processes can't inspect. */
 function readVariables(): Promise<Environment> {
   return new Promise((resolve) => {
     let text = '';
@@ -64,7 +67,7 @@ function exitWithParent(folder: string | undefined): void {
 async function warmUpWhileIdle(env: Environment, signal: AbortSignal): Promise<void> {
   await sleep(systemClock, WARM_UP_DELAY_MS, signal);
   if (signal.aborted) return;
-  // Whatever fails here fails again in the step that needs it, and is reported there.
+  // Any error here recurs in the real step, which reports it.
   await warmUp(env, signal).catch(() => {});
 }
 

@@ -1,4 +1,4 @@
-// oxlint-disable-next-line import/no-unassigned-import -- the library below needs it to be loaded first
+// oxlint-disable-next-line import/no-unassigned-import -- @peculiar/x509 needs it to be loaded first
 import 'reflect-metadata';
 import { createPrivateKey, KeyObject, webcrypto } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
@@ -16,7 +16,7 @@ const CA_SUBJECT = 'CN=Skillwave CA';
 const generateKeys = (): Promise<webcrypto.CryptoKeyPair> =>
   webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
 
-/** From yesterday, for nodes whose clocks lag. */
+/** Valid from yesterday, to tolerate nodes whose clocks lag. */
 const validity = (): { notBefore: Date; notAfter: Date } => ({
   notBefore: new Date(Date.now() - DAY_MS),
   notAfter: new Date(Date.now() + 20 * 365 * DAY_MS),
@@ -44,7 +44,7 @@ export async function createCertificateAuthority(): Promise<TlsCredentials> {
   return toCredentials(certificate, keys.privateKey);
 }
 
-/** A server's certificate. Its key lives only in the process that asked for it. */
+/** Issues a server certificate. Its private key is never stored: it stays in the calling process. */
 export async function issueServerCertificate(authority: TlsCredentials, serverName: string): Promise<TlsCredentials> {
   const keys = await generateKeys();
   const signer = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });

@@ -18,7 +18,7 @@ const MAX_CALLS = 200;
 
 type Content = WorkerReport<SentText>['content'];
 
-/** Passes on a message that follows the Hello. */
+/** Routes a message that follows the Hello to the stream's handler. */
 export function dispatchMessage(message: wire.WorkerMessage['message'], handler: ReportHandler): void {
   switch (message?.$case) {
     case 'report': {
@@ -36,8 +36,8 @@ export function dispatchMessage(message: wire.WorkerMessage['message'], handler:
 }
 
 /**
- * A report as the engine takes it, with the texts that reach a record capped, and only numbers that JSON holds.
- * Nothing for a body that is not known.
+ * Converts a worker's report to the engine's type. Text that is stored in a record is truncated, and numbers that JSON
+ * can't represent become 0. Returns undefined for an unknown body.
  */
 export function toReport({
   step,
@@ -59,7 +59,9 @@ export function toAssignment({ assignment, blobs }: PreparedAssignment): wire.As
   return { json: JSON.stringify(assignment), blobs: named };
 }
 
-/** No more is fetched or inflated than a report may hold, whatever the worker claims. */
+/**
+ * Caps the sizes that the worker claims, so the controller never fetches or decompresses more than a report may hold.
+ */
 function toSentText(blob: wire.SentBlob | undefined): SentText | undefined {
   const bytes = Math.min(blob?.bytes ?? 0, MAX_REPORT_BYTES);
   return blob && { name: name(blob.name), bytes, packedBytes: Math.min(blob.packedBytes, maxPackedBytes(bytes)) };

@@ -15,17 +15,19 @@ import type { WorkerStream } from '../driver/worker-registry.ts';
 import type { TlsCredentials } from './certificates.ts';
 import { dispatchMessage, toAssignment } from './reports.ts';
 
-/** Where a worker's Hello leads. */
+/** What the server does with a worker after its Hello. */
 export type WorkerAuthorization =
   | { kind: 'enter'; driver: RunDriver; caller: WorkerIdentity }
   | { kind: 'redirect'; address: string }
-  /** Its run has ended. */
+  /** The worker's run has ended. */
   | { kind: 'dismiss' }
   | { kind: 'deny'; why: string };
 
-/** Decides who may come in. Whatever throws is answered as UNAVAILABLE, so that the worker dials again. */
+/**
+ * Authenticates and authorizes workers. If a method throws, the server answers UNAVAILABLE and the worker reconnects.
+ */
 export interface WorkerAuthorizer<Identity> {
-  /** Gives nothing for a token that proves nobody. */
+  /** Returns undefined if the token is invalid. */
   authenticate(token: string): Promise<Identity | undefined>;
   authorize(identity: Identity, hello: Hello): Promise<WorkerAuthorization>;
   onRejected?(reason: 'Unauthenticated' | 'PermissionDenied'): void;
@@ -63,7 +65,7 @@ async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAutho
     authorizer.onRejected?.(reason);
     fail(stream, reason === 'Unauthenticated' ? status.UNAUTHENTICATED : status.PERMISSION_DENIED, why);
   };
-  // Nothing is read from a caller until its token is proven.
+  // No message is read from a caller until its token is verified.
   const token = /^Bearer (\S+)$/.exec(String(stream.metadata.get('authorization')[0]))?.[1];
   const identity = token === undefined ? undefined : await authorizer.authenticate(token);
   if (identity === undefined) return deny('Unauthenticated', 'the token is missing, or is not that of a worker');
@@ -118,7 +120,10 @@ function sendAndFlush(stream: GrpcStream, message: ControllerMessage['message'])
   return new Promise((resolve) => (isOpen(stream) ? stream.write({ message }, () => resolve()) : resolve()));
 }
 
-/** Unlike a Node stream's, the argument of grpc-js's `end` is trailing metadata, and not a last message. */
+/**
+ * Sends a message and ends the stream. Unlike in a Node stream, the argument of grpc-js's `end` is trailing metadata,
+ * not a last message.
+ */
 function sendLast(stream: GrpcStream, message: ControllerMessage['message']): void {
   send(stream, message);
   if (isOpen(stream)) stream.end();

@@ -7,7 +7,7 @@ import { executeStep } from '../steps/execute.ts';
 
 const withoutReason = (content: string) => ({ events: [chatChunk({ content }), '[DONE]'] });
 
-it('keeps leading reasoning in the transcript and out of the output', async () => {
+it('keeps leading reasoning in the transcript but not in the output', async () => {
   const attempt = (await stepInPod({ replies: ['<think>I could say SHIP</think> HOLD'] })).attemptOf();
   expect((await executeStep(attempt)).output).toBe('HOLD');
   expect(attempt.checkpoints.at(-1)!.messages).toMatchObject([
@@ -18,7 +18,7 @@ it('keeps leading reasoning in the transcript and out of the output', async () =
 it.each([
   ['no finish_reason', withoutReason('Half')],
   ['exactly the cap', { text: 'Half', usage: { input: 10, output: 50 } }],
-])('makes an answer that ends with %s a Concern, also after a crash', async (_, reply) => {
+])('reports a Concern for an answer that ends with %s, even after a crash', async (_, reply) => {
   const { attemptOf, after, requests } = await stepInPod({ replies: [reply], writer: { maxOutputTokens: 50 } });
   const first = attemptOf();
   const result = { output: 'Half', concern: { reason: 'ReplyMayBeCut' } };
@@ -27,7 +27,7 @@ it.each([
   expect(requests).toHaveLength(1);
 });
 
-it("never sends a refusal's words back to the model", async () => {
+it('never sends the text of a refusal back to the model', async () => {
   const { attemptOf, after, requests } = await stepInPod({
     replies: [{ text: 'I decline.', finish: 'filter' }, 'Done.'],
   });
@@ -50,7 +50,7 @@ describe('a tool call written as text', () => {
     '<function=read><parameter=path>a</parameter></function>',
     '[TOOL_CALLS]read{"path": "a"}',
     '[read(path="a")]',
-  ])('is no answer, and the model is asked again: %j', async (text) => {
+  ])('is not accepted as an answer, and the model is asked again: %j', async (text) => {
     const { attemptOf, requests } = await stepInPod({ tools: ['read'], replies: [text, 'Done.'] });
     expect((await executeStep(attemptOf())).output).toBe('Done.');
     expect(requests[1]!.text).toContain('nothing was run');
@@ -60,12 +60,12 @@ describe('a tool call written as text', () => {
     `Qwen writes:\n\`\`\`\n${markup}\n\`\`\`\nThat is all.`,
     'Parse `<tool_call>{…}` first.',
     '{"name": "deploy", "arguments": {}}',
-  ])('is not found in %j', async (text) => {
+  ])('is not detected in %j', async (text) => {
     const { output, concern } = await executeStep((await stepInPod({ tools: ['read'], replies: [text] })).attemptOf());
     expect([output, concern]).toEqual([text, undefined]);
   });
 
-  it('fails the step where the model keeps at it, and a retry asks anew', async () => {
+  it('fails the step if the model keeps doing it, and a retry calls the model again', async () => {
     const { attemptOf, after } = await stepInPod({ tools: ['read'], replies: [markup, markup, markup, 'Done.'] });
     const first = attemptOf();
     const failure = await failureOf(executeStep(first));
@@ -85,7 +85,7 @@ it.each([
   ['Status: done\nOn second look:\nStatus: failed', 'answered'],
   ['Status: done | partial | failed', 'answered'],
   [withoutReason('Status: done\nI changed'), 'partial'],
-])("takes a subagent's report %j as %s", async (report, status) => {
+])("parses a subagent's report %j as %s", async (report, status) => {
   const replies = [calling(['delegate', { task: 'Look.' }]), report, 'Done.'];
   const attempt = (await stepInPod({ tools: ['delegate'], replies })).attemptOf();
   await executeStep(attempt);
@@ -102,7 +102,7 @@ it.each([
   ['{"criteriaMet": [2, 5]}', 2],
   ['{"criteriaMet": []}', 0],
   ['**Criteria met:** 1–2.', 2],
-])('resets a context only where few of five criteria are plainly met: %j', async (line, met) => {
+])('resets the context only if the reply clearly says that few of five criteria are met: %j', async (line, met) => {
   let turn = 0;
   const { attemptOf, requests } = await stepInPod({
     work: { complexity: 'simple', acceptance: ['A.', 'B.', 'C.', 'D.', 'E.'] },

@@ -12,12 +12,12 @@ import { composeStepPrompt } from './prompt.ts';
 import type { StepTools } from './step-tools.ts';
 import { findSucceededCalls, type Thread } from './thread.ts';
 
-/** The tools that a step's agent and its subagents have in common. */
+/** The tools that a step's agent shares with its subagents. */
 export interface BaseTools {
   tools: (contextWindow?: number) => Tool[];
-  /** The step's prompt for a smaller window. The tools then read what that leaves out. */
+  /** Recomposes the step's prompt for a smaller window. The tools can then read what the prompt leaves out. */
   refit: (contextWindow: number) => Prompt;
-  /** The skills that were injected or read. It grows as the model reads. */
+  /** The skills that were injected or read. The set grows as the model reads more. */
   usedSkills: ReadonlySet<Skill>;
 }
 
@@ -40,7 +40,7 @@ export async function openBaseTools(
     const warning = checkAllowedTools(input.step.spec.id, skill, stepTools?.names ?? new Set());
     if (warning) attempt.warn(warning);
   };
-  // Also where none of its skills got into the prompt.
+  // Record skill use even if none of the step's skills fit in the prompt.
   if (input.step.spec.skills.length > 0) recordSkills();
   findInjectedSkills(thread.prompt, catalog).forEach(use);
 
@@ -59,7 +59,7 @@ export async function openBaseTools(
     return tools;
   };
 
-  // Reading changes nothing, so doing the earlier reads again is the sure way to learn which skills they opened.
+  // Reads have no side effects, so replaying earlier ones is the most reliable way to find which skills they opened.
   const readSkill = createReadSkillTool(
     catalog,
     composed.readable,

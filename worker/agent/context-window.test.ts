@@ -8,7 +8,7 @@ import { executeStep } from '../steps/execute.ts';
 async function reading(limit: Parameters<typeof limited>[0], options: StepOptions = {}, words = 40) {
   const { text, answer } = longText(words);
   const server = limited(limit, (request) => reader(request, { name: 'read_output', input: { step: 'source' } }));
-  // The hand-off of the output shows its end, where the reader must not find its sign to stop.
+  // The prompt shows the end of a long output, so pad it to keep the stop marker out of that excerpt.
   const output = `${text}THE END\n${'And so on.\n'.repeat(900)}`;
   const step = await stepInPod({ replies: server.serve, dependencies: [{ id: 'source', output }], ...options });
   return { ...step, ...server, answer };
@@ -16,8 +16,8 @@ async function reading(limit: Parameters<typeof limited>[0], options: StepOption
 
 const small = { writer: { contextWindow: 4000 } };
 
-describe('a full window', () => {
-  it('is left by hand-offs before the server has to refuse anything', async () => {
+describe('a full context window', () => {
+  it('triggers hand-offs before the server rejects a request', async () => {
     const { attemptOf, answer, refused, answered } = await reading({ window: 4000 }, small);
     const attempt = attemptOf();
     expect((await executeStep(attempt)).output).toBe(answer);
@@ -27,7 +27,7 @@ describe('a full window', () => {
     expect(attempt.vitals.context).toBeCloseTo((answered.at(-1)! + 20) / 4000, 1);
   });
 
-  it("is judged by the server's counts, where its tokens are smaller than estimated", async () => {
+  it("is measured by the server's token counts if they exceed the estimate", async () => {
     const { attemptOf, answer, refused } = await reading({ window: 4000, charsPerToken: 2.2 }, small, 20);
     expect((await executeStep(attemptOf())).output).toBe(answer);
     expect(refused).toEqual([]);
@@ -39,14 +39,14 @@ describe('a full window', () => {
     { window: 4000, counts: false },
     { window: 8000, charsPerToken: 1, counts: false },
     { window: 8000, charsPerToken: 1, counts: false, tells: false },
-  ])('is learned from an overflow where no contextWindow is set: %j', async (limit) => {
+  ])('is learned from an overflow if contextWindow is not set: %j', async (limit) => {
     const { attemptOf, answer, refused } = await reading(limit, { work: { maxTurns: 200 } }, 20);
     expect((await executeStep(attemptOf())).output).toBe(answer);
     expect(refused.length).toBeGreaterThan(0);
     expect(refused.length).toBeLessThan(12);
   });
 
-  it('is not overflowed by the same request again after a pause before the hand-off', async () => {
+  it('does not overflow again when the step resumes from a pause before the hand-off', async () => {
     const { attemptOf, after, refused, requests } = await reading(
       { window: 4000 },
       { writer: { contextWindow: 7000 } },
@@ -64,7 +64,7 @@ describe('a full window', () => {
     expect(isHandOff(requests[made]!)).toBe(true);
   });
 
-  it('is summed up in pieces where one turn has read several times the window', async () => {
+  it('is summarized in chunks if one turn read several times the window', async () => {
     const { text, answer } = longText(20);
     const pages = Array.from({ length: 12 }, (_, at): [string, object] => [
       'read_output',
@@ -97,14 +97,14 @@ describe('a full window', () => {
     }
   });
 
-  it('does not renew maxTurns', async () => {
+  it('does not reset maxTurns', async () => {
     const { attemptOf, requests } = await reading({ window: 4000 }, { ...small, work: { maxTurns: 9 } });
     expect((await failureOf(executeStep(attemptOf()))).reason).toBe('MaxTurnsExceeded');
     expect(requests.some(isHandOff)).toBe(true);
     expect(requests.filter((request) => !isHandOff(request))).toHaveLength(9);
   });
 
-  it('goes on with a list of the calls, and warns, where the model writes no hand-off', async () => {
+  it('continues with a list of the calls and a warning if the model writes no hand-off', async () => {
     let reads = 0;
     const server = limited({ window: 4000 }, (request) => {
       if (isHandOff(request)) return { text: '' };
@@ -118,7 +118,7 @@ describe('a full window', () => {
     expect(attempt.warnings.join()).toContain('wrote no hand-off');
   });
 
-  it('fails at once where the task alone is too long', async () => {
+  it('fails immediately if the task alone is too long', async () => {
     const { serve } = limited({ window: 100 }, () => ({ text: 'Done.' }));
     const { attemptOf, requests } = await stepInPod({ replies: serve, work: { description: 'Work. '.repeat(500) } });
     expect(await failureOf(executeStep(attemptOf()))).toMatchObject({ reason: 'ContextOverflow', retryable: false });
@@ -126,7 +126,7 @@ describe('a full window', () => {
   });
 });
 
-describe('the turns expected', () => {
+describe('the progress check', () => {
   async function working(met: string, turns: number, options: StepOptions = {}) {
     let turn = 0;
     const step = await stepInPod({
@@ -142,24 +142,24 @@ describe('the turns expected', () => {
     return { ...step, attempt, order: step.requests.map((request) => (isHandOff(request) ? 'check' : request.turn)) };
   }
 
-  it('bring one reset at 80% where under half of the criteria are met', async () => {
+  it('resets the context once at 80% of the expected turns if under half of the criteria are met', async () => {
     const { order, requests } = await working('2, 2, 9', 9);
     expect(order).toEqual([1, 2, 3, 4, 'check', 1, 2, 3, 4, 5, 6]);
     expect(requests[4]!.text).toContain('4. It is kind.');
     expect(requests[5]!.text).toMatch(/It is kind\..*1 of 4 acceptance criteria met.*SUMMARY/s);
   });
 
-  it('bring none where half are met', async () => {
+  it('does not reset the context if half are met', async () => {
     expect((await working('1, 3', 6)).order).toEqual([1, 2, 3, 4, 'check', 5, 6, 7]);
   });
 
-  it('bring none where the model writes no hand-off to go on from', async () => {
+  it('does not reset the context if the model writes no hand-off', async () => {
     const replies: StepOptions['replies'] = (request) =>
       isHandOff(request) ? '' : request.turn > 5 ? 'Done.' : calling(['probe', { turn: request.turn }]);
     expect((await working('', 0, { replies })).order).toEqual([1, 2, 3, 4, 'check', 5, 6]);
   });
 
-  it('are said to be passed at twice their number, once', async () => {
+  it('warns once at twice the expected turns', async () => {
     const { attempt, order } = await working('', 12, { work: { complexity: 'simple' } });
     expect(order).not.toContain('check');
     expect(attempt.warnings).toEqual([expect.stringContaining('has taken 10 turns, twice the 5 expected')]);

@@ -1,4 +1,4 @@
-// When a conversation goes on in a fresh context, and with what.
+// Decides when a conversation continues in a fresh context, and what that context contains.
 import type { Prompt, TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -15,13 +15,13 @@ import type { AgentLoop } from './loop.ts';
 import type { Thread } from './thread.ts';
 
 const NEARLY_FULL = 0.8;
-/** A context that a hand-off would shrink by less than this is not worth one. */
+/** A hand-off is skipped if it would free less than this share of the window. */
 const MIN_GAIN = 0.15;
-/** The latest turn stays word for word, where that and the prompt take no more than this. */
+/** The latest turn is kept verbatim if it and the prompt fit in this share of the window. */
 const MAX_KEPT_SHARE = 0.55;
 const MAX_FILE_LIST_CHARS = 600;
 
-/** The share of the window that the request takes, where the window is known. */
+/** The share of the context window that the request uses. Undefined if the window is unknown. */
 export function getContextUsage(request: ModelRequest, { gauge }: Thread, { agent }: AgentLoop): number | undefined {
   const window = getContextWindow(agent, gauge);
   return window === Infinity ? undefined : countContextTokens(request, gauge) / window;
@@ -35,7 +35,7 @@ export function isContextNearlyFull(request: ModelRequest, thread: Thread, loop:
   return usage * (estimateMessages(thread.messages) / estimateRequest(request)) > MIN_GAIN;
 }
 
-/** Replaces the context by a hand-off. `request` is the one that would have been sent. */
+/** Replaces the context with a hand-off. `request` is the request that would have been sent otherwise. */
 export async function handOff(attempt: Attempt, thread: Thread, loop: AgentLoop, request: ModelRequest): Promise<void> {
   const keeps = countMessagesToKeep(thread, loop, request);
   const handOffRequest = {
@@ -46,7 +46,7 @@ export async function handOff(attempt: Attempt, thread: Thread, loop: AgentLoop,
   await resetContext(thread, loop, { why: 'Your context was full', text, keeps });
 }
 
-/** A model that has just asked for a page should get to see it. */
+/** Keeps the latest turn if it fits, so that a model sees the tool results it has just requested. */
 function countMessagesToKeep(
   { messages, gauge, isFresh }: Thread,
   { agent }: AgentLoop,
@@ -77,7 +77,7 @@ export async function resetContext(
   await thread.commit({ prompt, reset: { keeps }, messages, gauge: { ...thread.gauge, tokens: undefined } });
 }
 
-/** The prompt for the window as it is now known, where the present one takes too much of that. */
+/** Returns a prompt that fits the currently known window, if the current prompt uses too much of it. */
 function findShorterPrompt({ prompt, gauge }: Thread, loop: AgentLoop): Prompt | undefined {
   const estimatePrompt = ({ system, user }: Prompt): number =>
     estimateRequest({ system, messages: [{ role: 'user', text: user }] });
@@ -88,7 +88,7 @@ function findShorterPrompt({ prompt, gauge }: Thread, loop: AgentLoop): Prompt |
   return fitted && estimatePrompt(fitted) < estimatePrompt(prompt) ? fitted : undefined;
 }
 
-/** Makes the next request shorter than the one that the server refused, or throws its refusal. */
+/** Makes the next request shorter than the one that overflowed. Rethrows the overflow if that is not possible. */
 export async function recoverFromOverflow(
   attempt: Attempt,
   thread: Thread,
@@ -96,12 +96,13 @@ export async function recoverFromOverflow(
   request: ModelRequest,
   overflow: ContextOverflow,
 ): Promise<void> {
-  // The hand-off may have to wait for a budget, and the attempt that goes on must not overflow again to learn this.
+  // Record the window first. The hand-off may have to wait for budget, and the next attempt must not overflow again to
+  // learn it.
   thread.commitInBackground({ gauge: calibrateAfterOverflow(loop.agent, thread.gauge, request, overflow.window) });
   if (thread.messages.some(({ role }) => role === 'assistant')) return handOff(attempt, thread, loop, request);
   const prompt = findShorterPrompt(thread, loop);
   if (prompt) return thread.commit({ prompt, reset: { keeps: thread.messages.length } });
-  // What is left is an earlier hand-off, which the window has since turned out to be too small for.
+  // Only an earlier hand-off remains, and the window has since turned out to be too small for it.
   if (estimateMessages(thread.messages) > getEstimatedWindow(loop.agent, thread.gauge) / 4)
     return handOff(attempt, thread, loop, request);
   throw overflow;

@@ -25,7 +25,7 @@ const building = () =>
     },
   });
 
-it("gives a subagent a fresh context and the step's tools, and the agent only its report", async () => {
+it("gives a subagent a fresh context and the step's tools, and returns only its report", async () => {
   const { attemptOf, requests } = await building();
   const attempt = attemptOf();
   expect((await executeStep(attempt)).changes?.match(/\+DETAIL/g)).toHaveLength(2);
@@ -59,7 +59,7 @@ it('repeats no finished call and loses no file after a crash at any checkpoint',
   }
 }, 120_000);
 
-it('takes a role for an id, and refuses an agent that the step does not list', async () => {
+it('accepts a role in place of an id, and rejects an agent that the step does not list', async () => {
   const { attemptOf, requests } = await stepInPod({
     ...team,
     tools: ['delegate'],
@@ -74,7 +74,7 @@ it('takes a role for an id, and refuses an agent that the step does not list', a
   expect(requests.map(({ model }) => model)).not.toContain('stranger');
 });
 
-it('keeps a long report short, with the rest to be read on demand', async () => {
+it('truncates a long report, and lets the agent read the rest on demand', async () => {
   const { attemptOf } = await stepInPod({
     tools: ['delegate'],
     replies: [
@@ -104,7 +104,7 @@ it("counts a subagent's turns towards the step's maxTurns", async () => {
   expect(requests).toHaveLength(4);
 });
 
-it('disposes of a subagent that loops, and lets the agent go on', async () => {
+it('stops a subagent that loops, and lets the agent continue', async () => {
   const { attemptOf, requests } = await stepInPod({
     tools: ['delegate'],
     replies: (request) =>

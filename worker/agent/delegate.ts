@@ -16,7 +16,7 @@ import { Thread } from './thread.ts';
 const MAX_SUMMARY_CHARS = 6000;
 const MAX_FILES_SHOWN = 50;
 
-/** A subagent that ends so has failed at its task, and the step's agent can do something else. */
+/** These failures end only the subagent. The step's agent is told, and can try something else. */
 const SUBAGENT_FAILURE_REASONS = [
   STALLED,
   'ContextOverflow',
@@ -26,7 +26,7 @@ const SUBAGENT_FAILURE_REASONS = [
   TOOL_CALL_MISSING,
 ];
 
-/** What a subagent has of its step. */
+/** What a subagent shares with its step. */
 export interface SubagentResources extends Pick<AgentLoop, 'tools' | 'turns' | 'workspace'> {
   input: PromptInput;
   results: LongResults;
@@ -67,7 +67,10 @@ export function createDelegateTool(context: StepContext, shared: SubagentResourc
   });
 }
 
-/** The agent, or why there is none. Models often give the role in place of the id. */
+/**
+ * Returns the agent, or an error message for the model. Also matches by role, which models often give instead of the
+ * id.
+ */
 function chooseAgent(name: string, agents: readonly Agent[], inputs: Readonly<Record<string, string>>): Agent | string {
   const isNamed = (text = ''): boolean => fillInputs(text, inputs).trim().toLowerCase() === name.trim().toLowerCase();
   const agent = agents.find(({ id }) => id === name) ?? agents.find(({ id, role }) => isNamed(id) || isNamed(role));
@@ -105,7 +108,7 @@ async function runSubagent(
     );
     report = { status: 'failed', summary: error.message };
   } finally {
-    // The subagent's window may differ from that of the agent which goes on.
+    // Restore the page size, because the subagent's window may differ from its parent's.
     shared.tools(pageChars);
   }
   const draft = results.createBuilder(MAX_SUMMARY_CHARS);
@@ -119,7 +122,10 @@ async function runSubagent(
 
 const STATUS_LINE = /^[ \t*#_]*status[\s*_]*:[\s*_]*(done|partial|failed)\b(?![ \t]*[?|/])[*_.]*/gim;
 
-/** An answer that does not start with a status line, or that gives another status later, is passed on whole, as `answered`. */
+/**
+ * Parses a subagent's report. If it does not start with a status line, or has conflicting ones, it is returned whole
+ * with the status `answered`.
+ */
 function parseReport(reply: string): { status: string; summary: string } {
   const answer = reply.trim();
   const lines = [...answer.matchAll(STATUS_LINE)];

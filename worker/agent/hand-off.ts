@@ -33,25 +33,27 @@ What was settled or ruled out, and why.
 ## Files
 Those read or changed, and how far.`;
 
-/** The parts of the window for the task, for a hand-off, and for a whole request, which leaves the rest to the reply. */
+/** Shares of the window for the task, for a hand-off and for the whole request. The rest is left for the reply. */
 const SHARE = { brief: 0.15, handOff: 0.15, request: 0.8 };
 const MIN_CHUNK_TOKENS = 50;
-/** Replies that were paid for and hold no hand-off. */
+/** Failures in which the call was billed but returned no hand-off. */
 const EMPTY_REPLY_REASONS = ['EmptyReply', 'OutputLimit', TOOL_CALL_MISSING];
 const CALL_LIST_HEADING = 'These calls were made, and their results are no longer at hand:';
 const READ_TO = 'read to ';
 
 export interface HandOffRequest {
-  /** Of its thread. A later attempt that gives the same finds what was already written. */
+  /**
+   * The name of the hand-off's thread. A later attempt that uses the same name resumes from what was already written.
+   */
   name: string;
   messages: readonly TranscriptMessage[];
-  /** Added to the request. */
+  /** An extra question to add to the request. */
   question?: string;
 }
 
 /**
- * Has the model sum messages up. They go as plain text and with no tools, in as many pieces as the window needs, each
- * with the hand-off so far: so it works for a context that has already overflowed, and leaves nothing unread.
+ * Asks the model to summarize messages. They are sent as plain text without tools, in as many chunks as the window
+ * requires, each with the summary so far. This works even for a context that has already overflowed, and skips nothing.
  */
 export async function writeHandOff(
   attempt: Attempt,
@@ -95,12 +97,12 @@ export async function writeHandOff(
   return fitHandOff(text, getEstimatedWindow(loop.agent, thread.gauge), attempt);
 }
 
-/** Whether the model wrote it, so that it is more than a list of calls. */
+/** Whether the model wrote the hand-off. If not, it is only a list of tool calls. */
 export function isWrittenByModel(handOff: string): boolean {
   return !handOff.includes(CALL_LIST_HEADING);
 }
 
-/** A word is allowed two tokens. */
+/** Assumes two tokens per word. */
 function getWordLimit({ agent }: AgentLoop, window: number): number {
   return Math.min(1000, Math.ceil(Math.min(window * SHARE.handOff, agent.maxOutputTokens ?? Infinity) / 20) * 10);
 }
@@ -145,7 +147,7 @@ function fitHandOff(handOff: string, window: number, attempt: Attempt): string {
   return text;
 }
 
-/** Failing the step would lose more than going on with only a list of the calls. */
+/** The fallback when the model writes no hand-off. Continuing with a list of calls loses less than failing the step. */
 function listCalls(earlier: string, chunk: string, attempt: Attempt): string {
   const { id } = attempt.assignment.step.spec;
   attempt.warn(

@@ -28,7 +28,7 @@ describe('a model that loops', () => {
     expect(requests.at(-1)!.turn).toBe(turns + 6);
   });
 
-  it('is healthy again once it heeds the nudge', async () => {
+  it('is healthy again once it follows the nudge', async () => {
     const { attemptOf } = await stepInPod({
       replies: ({ turn, text }) => (turn > 6 ? 'Done.' : calling(['probe', { heeds: text.includes(NUDGE) }])),
     });
@@ -37,12 +37,12 @@ describe('a model that loops', () => {
     expect(attempt.troubles.map((trouble) => trouble?.health)).toEqual(['Stalled', undefined]);
   });
 
-  it('is found though each of its cut results has a new id', async () => {
+  it('is detected even though each truncated result has a new id', async () => {
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command: 'seq 9999' }])] });
     expect((await failureOf(executeStep(attemptOf()))).reason).toBe('Stalled');
   });
 
-  it('is not one that polls for a result that changes', async () => {
+  it('is not confused with one that polls for a changing result', async () => {
     const poll = calling(['shell', { command: 'echo >> polls; wc -l < polls' }]);
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: ({ turn }) => (turn > 11 ? 'Done.' : poll) });
     const attempt = attemptOf();
@@ -52,7 +52,7 @@ describe('a model that loops', () => {
 });
 
 describe('a call that hangs', () => {
-  it('is stopped on a nudge, and the agent is told what the command had printed', async () => {
+  it('is stopped on a stall, and the agent gets the output so far', async () => {
     const trace = join(scratch(), 'trace');
     const command = `echo begun; sleep 0.3; touch ${trace}; sleep 600`;
     const { attemptOf } = await stepInPod({ tools: ['shell'], replies: [calling(['shell', { command }]), 'Done.'] });
@@ -72,7 +72,7 @@ describe('a call that hangs', () => {
   it.each([
     [true, 'It changed nothing.'],
     [false, 'It may have run'],
-  ])('is given up on a nudge, and not sent again, at an MCP server (read-only: %s)', async (readOnly, advice) => {
+  ])('to an MCP server is abandoned on a stall and not resent (read-only: %s)', async (readOnly, advice) => {
     const server = await startMcpServer({
       tools: [{ name: 'wait', readOnly, answer: () => new Promise<never>(() => {}) }],
     });

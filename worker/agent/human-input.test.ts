@@ -69,7 +69,7 @@ it('pairs each answer with its call, and runs every other call of the turn once,
   expect(['Keep it short.', 'Large.'].map((note) => times(requests[2]!.text, note))).toEqual([1, 1]);
 });
 
-it('asks again, with no model call, where an attempt starts without the answer', async () => {
+it('asks again without calling the model if an attempt starts without the answer', async () => {
   const { attemptOf, after, requests } = await stepInPod({ tools: ['ask'], replies: [calling(ask('Colour?'))] });
   const first = attemptOf();
   await questionOf(first);
@@ -77,7 +77,7 @@ it('asks again, with no model call, where an attempt starts without the answer',
   expect([requests.length, first.usages.length]).toEqual([1, 1]);
 });
 
-it('troubles no person with a blank question, and shows them no secret', async () => {
+it('rejects a blank question, and masks secrets in a question', async () => {
   const { attemptOf, requests } = await stepInPod({
     tools: ['ask'],
     env: { DEPLOY_TOKEN: 'tok-0123456789' },
@@ -87,7 +87,7 @@ it('troubles no person with a blank question, and shows them no secret', async (
   expect(requests[1]!.text).toContain('The fields of ask are: question.');
 });
 
-it('passes a note on to a conversation under way once, also over a hand-off', async () => {
+it('delivers a note to a running conversation once, and keeps it across a hand-off', async () => {
   let turn = 0;
   const { attemptOf, after, requests } = await stepInPod({
     work: { complexity: 'simple', acceptance: ['It works.'] },

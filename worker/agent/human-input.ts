@@ -9,7 +9,9 @@ import type { Thread } from './thread.ts';
 
 const MAX_QUESTION_CHARS = 4000;
 
-/** A step has one question open at a time, so the first answer that it has not heard is this call's. */
+/**
+ * The `ask` tool. A step has at most one open question, so the first undelivered answer belongs to the current call.
+ */
 export function createAskTool({ attempt, mask }: StepContext, thread: Thread): Tool {
   const { step, workspace } = attempt.assignment;
   const hasFiles = step.spec.tools.includes('edit') || step.spec.tools.includes('shell');
@@ -32,9 +34,9 @@ export function createAskTool({ attempt, mask }: StepContext, thread: Thread): T
   });
 }
 
-// People's replies reach the agent once each: in its prompt, as the result of `ask`, or as a message.
+// Each human reply reaches the agent once: in its prompt, as the result of `ask`, or as a message.
 
-/** Replies are only ever added, so a place in their list names one. */
+/** Replies are append-only, so an index identifies one. */
 const toReplyMark = (position: number): string => `reply ${position + 1}`;
 
 export function getPromptReplyMarks({ replies = 0 }: Prompt): string[] {
@@ -45,7 +47,7 @@ function findUndeliveredReplies({ replies = [] }: Assignment, thread: Thread): {
   return replies.map((reply, at) => ({ reply, mark: toReplyMark(at) })).filter(({ mark }) => !thread.marks.has(mark));
 }
 
-/** Tells a conversation that is under way what people have said since. Its latest turn must be complete. */
+/** Adds replies that arrived since the conversation started. The latest turn must be complete. */
 export function deliverNewReplies(assignment: Assignment, thread: Thread): void {
   const undelivered = findUndeliveredReplies(assignment, thread);
   const text = formatNotesSection(undelivered.map(({ reply }) => reply));
@@ -53,7 +55,10 @@ export function deliverNewReplies(assignment: Assignment, thread: Thread): void 
     thread.commitInBackground({ messages: [{ role: 'user', text }], marks: undelivered.map(({ mark }) => mark) });
 }
 
-/** What people said after the prompt was written. A hand-off is not trusted to keep it. */
+/**
+ * The replies that arrived after the prompt was composed. They are repeated in a fresh context, because a hand-off may
+ * omit them.
+ */
 export function formatRepliesSincePrompt({ replies = [] }: Assignment, { prompt }: Thread): string {
   return formatNotesSection(replies.slice(prompt.replies ?? 0));
 }

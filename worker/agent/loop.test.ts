@@ -56,7 +56,7 @@ it('calls the model again only once the turn is committed, and does not wait for
   expect(acknowledge).toHaveLength(2);
 });
 
-it("runs a turn's calls side by side, and keeps their order", async () => {
+it("runs a turn's calls concurrently, and keeps their order", async () => {
   let release = () => {};
   const second = new Promise<void>((resolve) => (release = resolve));
   const call: Tool['call'] = async (input, signal) => {
@@ -73,7 +73,7 @@ it("runs a turn's calls side by side, and keeps their order", async () => {
   ]);
 });
 
-it('tells the model of an unknown tool, malformed arguments and a tool that throws', async () => {
+it('reports an unknown tool, malformed arguments and a tool that throws to the model', async () => {
   const broken = { ...weather, name: 'broken', call: () => Promise.reject(new Error('out of order')) };
   const calls = [
     { name: 'wether', input: {} },
@@ -91,7 +91,7 @@ it('tells the model of an unknown tool, malformed arguments and a tool that thro
   expect(requests[1]!.text).toContain('broken failed: out of order');
 });
 
-it("ends on a tool's StepFailure, keeping the usage and no half turn", async () => {
+it("ends on a tool's StepFailure, reporting the usage but no partial turn", async () => {
   const call = () => Promise.reject(StepFailure.permanent('Broken', 'For good.'));
   const { run } = await loopOn([asks('Rome')], { tools: () => [{ ...weather, call }] });
   const attempt = fakeAttempt();
@@ -107,12 +107,12 @@ it('does not pass an abort to the model as an error', async () => {
   expect([attempt.checkpoints, requests.length]).toEqual([[], 1]);
 });
 
-it('may answer in the last of its turns', async () => {
+it('accepts an answer in the last allowed turn', async () => {
   const { run } = await loopOn([asks('Rome'), 'Sunny.'], { maxTurns: 2 });
   expect(await run(fakeAttempt())).toBe('Sunny.');
 });
 
-it("stops at maxTurns, which a lost pod does not renew and a person's retry does", async () => {
+it('stops at maxTurns, which a manual retry renews and a lost pod does not', async () => {
   const { run, requests } = await loopOn([asks('Rome')], { maxTurns: 3 });
   const first = fakeAttempt();
   const failure = await failureOf(run(first));

@@ -15,31 +15,33 @@ import { correctTextToolCall, findTextToolCallConcern } from './text-tool-calls.
 import { countTurns, findFinalReply, getToolCalls, type Conversation, type Thread } from './thread.ts';
 import { findPendingCalls, finishTurn } from './turn.ts';
 
-/** Each is followed by a shorter request, so this many in a row mean that the server refuses for another reason. */
+/**
+ * Each overflow leads to a shorter request, so this many in a row mean that the server rejects it for another reason.
+ */
 const MAX_OVERFLOWS = 12;
 
-/** What a conversation is held with: the step's own, a subagent's or a reviewer's. */
+/** The configuration of one agent loop: the step's own, a subagent's or a reviewer's. */
 export interface AgentLoop {
   agent: Agent;
   model: Model;
-  /** The tools to offer in the next turn, with results that suit this window. */
+  /** The tools to offer in the next turn, with results sized for this window. */
   tools(contextWindow?: number): readonly Tool[];
   turns: TurnBudget;
-  /** The task, for whoever writes a hand-off. */
+  /** Describes the task, for use in a hand-off request. */
   describeTask(): string;
   outputSchema?: Record<string, unknown>;
   workspace?: Pick<Workspace, 'delta' | 'changedFiles' | 'takeNotices' | 'hasUnsaved'>;
-  /** What is amiss with the step while the model is not looping. */
+  /** The health problem to report whenever the model is not looping. */
   trouble?: StepProblem;
-  /** What to tell the model after a turn's results, if anything. */
+  /** A message to send to the model after a turn's results, if any. */
   followUp?(conversation: Conversation): string | undefined;
-  /** What a fresh context must have word for word. */
+  /** Text that a fresh context must include verbatim. */
   reminder?(): string;
-  /** The prompt for a smaller window. */
+  /** Recomposes the prompt for a smaller window. */
   refit?(contextWindow: number): Prompt;
 }
 
-/** Carries a conversation on until the model answers without a call, and gives that answer. */
+/** Runs the conversation until the model replies without a tool call, and returns that answer. */
 export async function runAgentLoop(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<string> {
   await finishInterruptedTurn(attempt, thread, loop);
   for (;;) {
@@ -53,7 +55,9 @@ export async function runAgentLoop(attempt: Attempt, thread: Thread, loop: Agent
   }
 }
 
-/** Why the answer that ended a conversation is suspect, if it is. A cut prompt in any turn may have misled the model. */
+/**
+ * Returns why the final answer is suspect, if it is. A prompt that was truncated in any turn may have misled the model.
+ */
 export function findAnswerConcern(thread: Thread, loop: AgentLoop): Cause | undefined {
   const answer = findFinalReply(thread.messages);
   const earlier = thread.history.map((message) =>
@@ -66,13 +70,16 @@ export function findAnswerConcern(thread: Thread, loop: AgentLoop): Cause | unde
   );
 }
 
-/** Gives results to the calls of a reply that an earlier attempt committed and did not see through. */
+/** Completes a turn whose reply an earlier attempt committed without all of its tool results. */
 export async function finishInterruptedTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
   if (findPendingCalls(thread.messages).calls.length === 0) return;
   await finishTurn(attempt, thread, loop, loop.tools(getPagingWindow(loop.agent, thread.gauge)), 'cut off');
 }
 
-/** Gets the model's next reply, in a fresh context where this one is too full. It gives the request that was answered. */
+/**
+ * Gets the model's next reply and stages it, handing off to a fresh context if this one is too full. Returns the
+ * request that was answered.
+ */
 async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<ModelRequest> {
   for (let overflows = 0; ;) {
     const request = buildRequest(thread, loop);
@@ -98,7 +105,7 @@ async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): 
 
 function buildRequest({ prompt, messages, gauge }: Thread, loop: AgentLoop): ModelRequest {
   const tools = loop.tools(getPagingWindow(loop.agent, gauge));
-  // A server that enforces a schema can then make no call, and most take only an object's.
+  // A server that enforces a schema makes no tool calls, and most servers accept only object schemas.
   const jsonSchema = tools.length === 0 && loop.outputSchema?.type === 'object' ? loop.outputSchema : undefined;
   return {
     system: prompt.system,
@@ -108,7 +115,7 @@ function buildRequest({ prompt, messages, gauge }: Thread, loop: AgentLoop): Mod
   };
 }
 
-/** Some chat templates refuse two of the user's messages in a row. */
+/** Some chat templates reject two consecutive user messages. */
 function mergeUserMessages(messages: readonly TranscriptMessage[]): TranscriptMessage[] {
   const sent: TranscriptMessage[] = [];
   for (const message of messages) {
@@ -122,19 +129,20 @@ function mergeUserMessages(messages: readonly TranscriptMessage[]): TranscriptMe
 
 export const MAX_TURNS_EXCEEDED = 'MaxTurnsExceeded';
 
-/** An allowance of turns, which several conversations may share. */
+/** A limit on turns, which several conversations may share. */
 interface TurnBudget {
   taken: number;
-  /** Throws where none is left. */
+  /** Throws if no turns are left. */
   check(): void;
 }
 
 export const SUBAGENT_THREAD = 'delegate';
 
-/** A step's `maxTurns`, over all its attempts, its fresh contexts and its subagents. */
+/** Applies a step's `maxTurns` across all of its attempts, fresh contexts and subagents. */
 export function createTurnBudget({ checkpoints, failures }: Assignment, maxTurns: number): TurnBudget {
   const counted = checkpoints.filter(({ thread }) => thread === undefined || thread.startsWith(SUBAGENT_THREAD));
-  // Running out is lasting, so only a person's retry follows it and earns more.
+  // Running out of turns is a permanent failure, so only a manual retry can follow it. Each one grants another
+  // `maxTurns`.
   const limit = maxTurns * (1 + failures.filter(({ reason }) => reason === MAX_TURNS_EXCEEDED).length);
   return {
     taken: countTurns(counted.flatMap(({ messages }) => messages)),

@@ -1,4 +1,4 @@
-// A step's turns against those that its complexity leads one to expect.
+// Compares a step's turn count with the number expected for its complexity.
 import { findJsonCandidates } from '../../core/parse/json-answer.ts';
 import { getField, tryParseJson } from '../../core/parse/json.ts';
 import { TURNS_EXPECTED } from '../../core/prompt/rules.ts';
@@ -16,7 +16,7 @@ const QUESTION =
   'First write one line of JSON that lists the number of each acceptance criterion that the record shows to be met ' +
   'already, such as {"criteriaMet": [1, 3]} or {"criteriaMet": []}.';
 
-/** Does what is due before the next turn of the step's own conversation. Each thing is done once a step. */
+/** Runs any check that is due before the next turn of the step's main thread. Each check runs once per step. */
 export async function checkProgress(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
   const { complexity } = thread.prompt;
   const { spec, work } = attempt.assignment.step;
@@ -32,7 +32,7 @@ export async function checkProgress(attempt: Attempt, thread: Thread, loop: Agen
   }
 }
 
-/** One request both counts the criteria and writes the hand-off, which is used only if too few are met. */
+/** One request both counts the criteria that are met and writes a hand-off, which is used only if too few are met. */
 async function assessCriteria(attempt: Attempt, thread: Thread, loop: AgentLoop, criteria: number): Promise<void> {
   const handOffRequest = { name: 'progress check', messages: thread.messages, question: QUESTION };
   const { isWrittenByModel: isWritten, writeHandOff } = await import('./hand-off.ts');
@@ -44,11 +44,11 @@ async function assessCriteria(attempt: Attempt, thread: Thread, loop: AgentLoop,
   return resetContext(thread, loop, { why, text, keeps: 0 });
 }
 
-/** Undefined where the reply does not say so plainly. A reset loses detail, so it is never done on a guess. */
+/** Returns undefined if the reply is ambiguous. A reset loses detail, so it is never based on a guess. */
 function countCriteriaMet(reply: string, criteria: number): number | undefined {
   const json = findJsonCandidates(reply).findLast(({ text }) => text.includes('criteriaMet'));
   const listed = json && getField(tryParseJson(json.text), 'criteriaMet');
-  // Small models answer in words all the same.
+  // Small models answer in prose even when asked for JSON.
   const written = json ? Array.isArray(listed) && listed.join() : /criteria met\W*?:(.*)/i.exec(reply)?.[1];
   if (typeof written !== 'string') return undefined;
   const items = written.replaceAll(/[*_`#]|\.\s*$/g, '').trim();

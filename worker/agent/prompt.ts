@@ -20,7 +20,10 @@ import { MASKED } from '../redact/mask.ts';
 import { getPromptReplyMarks } from './human-input.ts';
 import { Thread, type Conversation } from './thread.ts';
 
-/** An agent's key opens a skill's gate and never fills its text, which may come from a repository and go to a command. */
+/**
+ * An agent's API key satisfies a skill's required variables but is never substituted into skill text, which may come
+ * from a repository and be passed to a command.
+ */
 export function buildPromptInput({ attempt, catalog, keys }: StepContext): PromptInput {
   const { step, inputs, dependencies, failures, item, replies, workspace } = attempt.assignment;
   const env = Object.fromEntries(
@@ -39,7 +42,10 @@ export function composeStepPrompt(input: PromptInput): ComposedPrompt {
   }
 }
 
-/** The stored conversation. A retry with no turn to keep starts from its own prompt, which has the error playbook. */
+/**
+ * Opens the stored conversation, or starts one. A retry with no turns to keep starts from a new prompt, which includes
+ * the error playbook.
+ */
 export function openMainThread(context: StepContext, { prompt, warnings }: ComposedPrompt): Thread {
   const { attempt } = context;
   const thread = new Thread(attempt);
@@ -53,7 +59,10 @@ export function openMainThread(context: StepContext, { prompt, warnings }: Compo
   return thread;
 }
 
-/** A skill may give the model a secret that it declares. The stored prompt has lost it, so it is composed again. */
+/**
+ * A skill may pass a secret that it declares to the model. The stored prompt has that secret masked, so the prompt is
+ * composed again.
+ */
 function restoreMaskedPrompt(stored: Prompt, context: StepContext): Prompt {
   if (!(stored.system + stored.user).includes(MASKED)) return stored;
   const now = buildPromptInput(context);
@@ -70,8 +79,9 @@ function isSamePrompt(a: Prompt, b: Prompt): boolean {
 }
 
 /**
- * What a retry's prompt would have loaded, such as the error playbook, as a message for a conversation that goes on
- * under its first prompt. It leaves out what the conversation has, so a further attempt repeats nothing.
+ * Builds a message with the resources that a retry's prompt would have loaded, such as the error playbook, for a
+ * conversation that continues under its original prompt. Resources that the conversation already has are left out, so
+ * later attempts repeat nothing.
  */
 export function buildRetryGuidance(
   input: PromptInput,
@@ -98,7 +108,7 @@ export function buildRetryGuidance(
   return { text: [opening, ...blocks].join('\n\n'), warnings: report.warnings };
 }
 
-/** A later message names each file beside its skill, on the line of its heading or of the pointer to it. */
+/** A later message names each file on the same line as its skill, in a heading or a pointer. */
 function isAlreadyInConversation({ skill, file }: SkillResource, { prompt, messages }: Conversation): boolean {
   if (prompt.loaded.some((loaded) => loaded.skill === skill.id && loaded.path === file.name)) return true;
   const lines = messages.flatMap((message) => (message.role === 'user' ? message.text.split('\n') : []));

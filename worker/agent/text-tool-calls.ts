@@ -1,4 +1,5 @@
-// A tool call that a model wrote as text, mostly because its server could not parse it. It did not run, so it is no answer.
+// Detects a tool call that a model wrote as text, usually because its server could not parse it. The call did not run,
+// so the reply is not an answer.
 import { findJsonCandidates } from '../../core/parse/json-answer.ts';
 import { getField, isRecord, tryParseJson } from '../../core/parse/json.ts';
 import type { Cause } from '../../core/run/report.ts';
@@ -15,11 +16,13 @@ const CORRECTION =
   'Your reply holds a tool call written as text, so nothing was run. To use a tool, make a real tool call. ' +
   'If your work is done, give your final answer, with any example of a call inside a code block that text follows.';
 
-/** How Qwen, Llama, Mistral, DeepSeek, Kimi, Gemma, Claude and OpenAI's open models begin a call. */
+/**
+ * The markup that starts a tool call in Qwen, Llama, Mistral, DeepSeek, Kimi, Gemma, Claude and OpenAI's open models.
+ */
 const MARKUP =
   /<tool_call>\s*[{<\w]|<function=[\w-]|<\|python_tag\|>\S|\[TOOL_CALLS\]\s*[[\w]|<｜tool▁calls?▁begin｜>|<\|tool_calls?_(?:section_)?begin\|>|<\|tool_call>call:|<invoke name="|<\|channel\|>commentary to=/;
 
-/** Code blocks and inline code, where markup is an example. */
+/** Code blocks and inline code, in which markup is only an example. */
 const CODE = /^ *```[^]*?(?:^ *```|(?![^]))|`[^`\n]*`/gm;
 
 function hasMarkup(answer: string): boolean {
@@ -42,7 +45,10 @@ function endsInCall(answer: string, names: readonly string[]): boolean {
   });
 }
 
-/** Asks the model again where its answer is a call written as text, and fails where asking does not help. */
+/**
+ * If the answer is a tool call written as text, adds a correction and returns true. Fails the step if corrections don't
+ * help.
+ */
 export async function correctTextToolCall(thread: Thread, loop: AgentLoop, answer: string): Promise<boolean> {
   const names = loop.tools(getPagingWindow(loop.agent, thread.gauge)).map(({ name }) => name);
   if (names.length === 0 || loop.model === echoModel) return false;
@@ -53,7 +59,7 @@ export async function correctTextToolCall(thread: Thread, loop: AgentLoop, answe
   const corrections = thread.history
     .slice(since + 1)
     .filter((message) => message.role === 'user' && message.text === CORRECTION);
-  // Also before a failure, so that a retry asks the model and does not judge the same answer again.
+  // Committed even before a failure, so that a retry calls the model instead of checking the same answer again.
   await thread.commit({ messages: [{ role: 'user', text: CORRECTION }] });
   if (corrections.length < MAX_CORRECTIONS) return true;
   throw StepFailure.permanent(
@@ -62,7 +68,7 @@ export async function correctTextToolCall(thread: Thread, loop: AgentLoop, answe
   );
 }
 
-/** In a step without tools, such markup may be what the task asks for. */
+/** In a step without tools, the task may have asked for such markup, so it is only a concern. */
 export function findTextToolCallConcern({ model }: AgentLoop, answer: string): Cause | undefined {
   if (model === echoModel || !hasMarkup(answer)) return undefined;
   const message = `Model ${model.name} answered with a tool call written as text, and the step has no tools, so nothing was run.`;

@@ -15,21 +15,21 @@ export type ThreadUpdate = Partial<Omit<Checkpoint, 'thread'>>;
 const NO_PROMPT: Prompt = { system: '', user: '', loaded: [] };
 
 /**
- * One conversation of a step: its own, or one on the side. Its state is the fold of its checkpoints, whichever attempt
- * made them, so going on after a crash is no special case.
+ * One conversation in a step: the main one, or a named one for a subagent, a reviewer or a hand-off. Its state is
+ * rebuilt by replaying the checkpoints of all attempts, so resuming after a crash needs no special handling.
  */
 export class Thread implements Conversation {
   readonly name?: string;
   prompt = NO_PROMPT;
-  /** The context: what the next request has after the prompt. */
+  /** The current context: the messages that follow the prompt in the next request. */
   messages: readonly TranscriptMessage[] = [];
   history: readonly TranscriptMessage[] = [];
   gauge: TokenEstimate = { scale: 1 };
-  /** Whether the model has had no turn in this context yet. */
+  /** True until the model has taken a turn in this context. */
   isFresh = true;
   /** Each mark, with the length of the history when it was last set. */
   readonly marks = new Map<string, number>();
-  /** What its turns have changed. */
+  /** The files that this thread's turns have changed. */
   readonly files = new Set<string>();
   readonly #attempt: Attempt;
   #staged: Checkpoint = { messages: [] };
@@ -45,7 +45,9 @@ export class Thread implements Conversation {
     return this.prompt !== NO_PROMPT;
   }
 
-  /** Takes effect now, and is written with the next commit. A prompt or a reset must come before any staged message. */
+  /**
+   * Applies an update now, and writes it with the next commit. A prompt or a reset must be staged before any message.
+   */
   stage(update: ThreadUpdate, usage?: ModelUsage): void {
     this.#apply(update);
     const { messages = [], marks = [], ...rest } = update;
@@ -65,7 +67,7 @@ export class Thread implements Conversation {
     checkpointInBackground(this.#attempt, ...this.#takeStaged());
   }
 
-  /** For an attempt that ends in the middle of a turn. That is nothing to go on from, but its model call was paid for. */
+  /** Discards a partial turn, which can't be resumed, but still reports the usage of its model call. */
   abandon(): void {
     const [{ thread }, usage] = this.#takeStaged();
     if (usage) checkpointInBackground(this.#attempt, { thread, messages: [] }, usage);
@@ -92,7 +94,7 @@ export class Thread implements Conversation {
   }
 }
 
-/** A turn's results are one message, however many checkpoints they came in. */
+/** Merges a turn's tool results into one message, even if they came in several checkpoints. */
 function appendMessages(
   earlier: readonly TranscriptMessage[],
   added: readonly TranscriptMessage[],
@@ -107,22 +109,22 @@ function appendMessages(
   return all;
 }
 
-/** A step's prompt, and all that has been said since. */
+/** A step's prompt and the messages that followed it. */
 export interface Conversation {
   prompt: Prompt;
   messages: readonly TranscriptMessage[];
-  /** With what hand-offs have taken out of `messages`. */
+  /** All messages, including those that hand-offs removed from `messages`. */
   history?: readonly TranscriptMessage[];
 }
 
-/** Where earlier attempts got to. Undefined where none committed a prompt. */
+/** Restores the conversation of earlier attempts. Returns undefined if none of them committed a prompt. */
 export function restoreConversation(checkpoints: readonly Checkpoint[]): Conversation | undefined {
   const start = checkpoints.findLastIndex(({ prompt, thread }) => prompt !== undefined && thread === undefined);
   const prompt = checkpoints[start]?.prompt;
   return prompt && { prompt, messages: getMainThreadMessages(checkpoints.slice(start)) };
 }
 
-/** The messages to and from the step's own agent, without what commands printed. */
+/** The messages to and from the step's own agent, excluding command logs. */
 export function getMainThreadMessages(checkpoints: readonly Checkpoint[]): TranscriptMessage[] {
   return checkpoints
     .flatMap(({ messages, thread }) => (thread === undefined ? messages : []))
@@ -133,18 +135,20 @@ export function getToolCalls(parts: readonly MessagePart[]): ToolCall[] {
   return parts.filter((part) => part.type === 'call');
 }
 
-/** The turns that count towards `maxTurns`. An answer that a check sent back does not: retries bound those. */
+/**
+ * Counts the turns that apply to `maxTurns`. Answers that a check rejected don't count, because retries limit those.
+ */
 export function countTurns(messages: readonly TranscriptMessage[]): number {
   return messages.filter((message) => message.role === 'assistant' && getToolCalls(message.parts).length > 0).length;
 }
 
-/** The reply that ended the conversation, if it has ended. */
+/** The reply that ended the conversation, or undefined if it has not ended. */
 export function findFinalReply(messages: readonly TranscriptMessage[]): MessagePart[] | undefined {
   const last = messages.at(-1);
   return last?.role === 'assistant' && getToolCalls(last.parts).length === 0 ? last.parts : undefined;
 }
 
-/** A turn's results are in the order of its calls. Ids would not do, as some servers repeat them. */
+/** Matches results to calls by position, because some servers reuse call ids. */
 export function findSucceededCalls(messages: readonly TranscriptMessage[]): ToolCall[] {
   return messages.flatMap((message, position) => {
     const next = messages[position + 1];

@@ -16,7 +16,7 @@ const playbook = {
   files: { 'mend/SKILL.md': skillMd('mend'), 'mend/resources/error-playbook.md': 'PLAYBOOK' },
 };
 
-it('runs the calls of a turn that change things in order, in an empty folder where the run has no workspace', async () => {
+it('runs calls with side effects in order, in an empty folder if the run has no workspace', async () => {
   const calls = calling(['read', {}], shell('sleep 0.2; echo one > a'), shell('echo two >> a'), [
     'read',
     { path: 'a' },
@@ -26,7 +26,7 @@ it('runs the calls of a turn that change things in order, in an empty folder whe
   expect([resultsOf(attempt)[0], resultsOf(attempt)[3]]).toEqual(['. is empty.', 'one\ntwo\n']);
 });
 
-it('tells an agent that goes on without a workspace that its files are gone', async () => {
+it('tells an agent that resumes without a workspace that its files are gone', async () => {
   const { attemptOf, requests } = await stepInPod({ tools, replies: [calling(create('a', '1')), 'Done.', 'Done.'] });
   const first = attemptOf();
   await executeStep(first);
@@ -57,7 +57,7 @@ it('commits a reply before its calls have an effect, and their changes with thei
   expect(attempt.usages).toHaveLength(2);
 });
 
-it('goes on after a crash with its files as they were, and does not repeat a command that may have run', async () => {
+it('resumes after a crash with its checkpointed files, and does not repeat a command that may have run', async () => {
   const trace = join(scratch(), 'trace');
   const { attemptOf, after, requests } = await stepInPod({
     tools,
@@ -90,7 +90,7 @@ it('goes on after a crash with its files as they were, and does not repeat a com
   expect([readFileSync(trace, 'utf8'), requests.length]).toEqual(['sent\n', 4]);
 });
 
-it("runs a skill's script, which finds _shared, and warns of the allowed-tools that the step lacks", async () => {
+it("runs a skill's script, which finds _shared, and warns about allowed-tools that the step lacks", async () => {
   const files = scratch({
     'greet/SKILL.md':
       '---\nname: greet\ndescription: Greets.\nallowed-tools: Bash(git add:*) Write WebFetch\n---\nRun it.\n',
@@ -112,14 +112,14 @@ it("runs a skill's script, which finds _shared, and warns of the allowed-tools t
   ]);
 });
 
-it('fails a change outside the scope, with the file and the step', async () => {
+it('fails on a change outside the scope, naming the file and the step', async () => {
   const replies = [calling(create('docs/a', 'a'), create('src/b', 'b')), 'Done.'];
   const { attemptOf } = await stepInPod({ tools, workspace, scope: ['docs'], replies });
   const { reason, message } = await failureOf(executeStep(attemptOf()));
   expect([reason, message]).toEqual(['OutOfScope', expect.stringMatching(/^Step "work" changed "?src\/b"?, outside/)]);
 });
 
-it('does not take an answer on a retry where its changes were too large to keep', async () => {
+it('discards the earlier answer on a retry if its changes were too large to keep', async () => {
   const replies = [calling(shell('echo x > a; head -c 70000000 /dev/zero > big')), 'First.', 'Second.'];
   const { attemptOf, after, requests } = await stepInPod({ tools, workspace, replies });
   const first = attemptOf();
@@ -129,8 +129,8 @@ it('does not take an answer on a retry where its changes were too large to keep'
   expect(requests.at(-1)?.text).toContain('may not have been kept');
 });
 
-describe('a check', () => {
-  it('goes back to the same agent with its output and the playbook, and spends a retry', async () => {
+describe('a failed check', () => {
+  it('sends its output and the playbook to the same agent, and uses up a retry', async () => {
     const { attemptOf, after, requests } = await stepInPod({
       ...playbook,
       tools,
@@ -162,7 +162,7 @@ describe('a check', () => {
 
   const outputSchema = { type: 'object', properties: { n: { type: 'integer' } }, required: ['n'] };
 
-  it('sends an answer of the wrong shape back, and gives the JSON alone', async () => {
+  it('sends back an answer that fails the schema, and outputs only the JSON', async () => {
     const replies = [
       '{"n": "one"}',
       '<think>{"n": 0}</think>Here:\n```json\n{"n": 12345678901234567890}\n```\nNot {this}.',
@@ -172,14 +172,14 @@ describe('a check', () => {
     expect(requests[1]!.body.messages.at(-1)!.content).toMatch(/- \/n must be integer.*PLAYBOOK/s);
   });
 
-  it('spends a retry on the third answer of the wrong shape', async () => {
+  it('uses up a retry on the third answer that fails the schema', async () => {
     const { attemptOf, requests } = await stepInPod({ work: { outputSchema }, replies: ['No.'] });
     expect(await failureOf(executeStep(attemptOf()))).toMatchObject({ reason: 'OutputInvalid', retryable: true });
     expect(requests).toHaveLength(3);
     expect(requests[0]!.body).toHaveProperty('response_format.json_schema.schema', outputSchema);
   });
 
-  it('refuses a broken schema before any model call', async () => {
+  it('rejects an invalid schema before any model call', async () => {
     const { attemptOf, requests } = await stepInPod({ work: { outputSchema: { type: 'objekt' } } });
     expect(await failureOf(executeStep(attemptOf()))).toMatchObject({
       reason: 'InvalidOutputSchema',
@@ -192,7 +192,7 @@ describe('a check', () => {
 describe('a secret', () => {
   const token = 'push-token-0123456789';
 
-  it("reaches a command if it is the step's, and no transcript, output or later request", async () => {
+  it('of the step reaches its commands, but no transcript, output or later request', async () => {
     const { attemptOf, requests } = await stepInPod({
       tools,
       workspace,
@@ -228,7 +228,7 @@ describe('a secret', () => {
     expect(requests[2]!.prompt).toContain(`Use ${token}.`);
   });
 
-  it("that is an agent's key fills no skill, in the prompt or on demand", async () => {
+  it("that is an agent's key is never substituted into a skill, in the prompt or on demand", async () => {
     const entry = (id: string) => `id: ${id}\nrequired_env: [HF_TOKEN]\ncontent: {body: "Use \${HF_TOKEN}."}\n`;
     const { attemptOf, requests } = await stepInPod({
       files: { 'a.yaml': entry('a'), 'b.yaml': entry('b') },

@@ -18,15 +18,16 @@ const MAY_HAVE_RUN =
 const NOT_DONE =
   'The step was interrupted during this turn, and this call has had no effect. Make it again if you need it.';
 
-type CallingAttempt = Pick<Attempt, 'assignment' | 'signal' | 'progress' | 'onNudge' | 'timed'>;
+type CallingAttempt = Pick<Attempt, 'assignment' | 'signal' | 'progress' | 'onStall' | 'recordCall'>;
 
 export function getCallEffects({ name }: ToolCall, tools: readonly Tool[]): Tool['effects'] {
   return tools.find((tool) => tool.name === name)?.effects;
 }
 
 /**
- * Runs a turn's calls, and gives a result for each, in their order. Calls that only read run side by side; any other
- * runs alone, in its place. What the model can mend is told to it as an error. Only a StepFailure, a Pause or an abort ends the attempt.
+ * Runs a turn's tool calls and returns their results in the same order. Read-only calls run concurrently. Any other
+ * call runs alone, in order. An error that the model can fix becomes an error result. Only a StepFailure, a StepPause
+ * or an abort ends the attempt.
  */
 export async function runToolCalls(
   calls: readonly ToolCall[],
@@ -46,9 +47,12 @@ export async function runToolCalls(
 }
 
 /**
- * Results for a turn that was cut off at an unknown point, with the workspace back at its start. Calls are made again
- * up to the first that reaches outside it, that is no longer offered, or whose stored input has lost a secret.
- * The `later` calls are known not to have begun. They get results, as not made, only if one before them is not repeated.
+ * Produces results for a turn that was interrupted at an unknown point. The workspace has been restored to the start of
+ * the turn.
+ *
+ * Calls are repeated up to the first one that has effects outside the workspace, whose tool is no longer offered, or
+ * whose stored input had a secret masked. The `later` calls are known not to have started. They get a "not done" result
+ * only if an earlier call was not repeated.
  */
 export async function recoverToolCalls(
   calls: readonly ToolCall[],
@@ -103,7 +107,7 @@ async function runCall(
     attempt.signal.throwIfAborted();
     if (error instanceof StepPause) throw error;
     recordEnd(hung.signal.aborted ? 'Interrupted' : 'ToolError');
-    // What a resumable call throws is a fault of the step's own machinery, which the model can't mend.
+    // An error from a resumable tool is an internal error, which the model can't fix.
     if (error instanceof StepFailure || tool.resumable) throw error;
     if (!(error instanceof ToolInterrupted))
       return { text: `${name} failed: ${getErrorMessage(error)}`, isError: true };
@@ -114,7 +118,10 @@ async function runCall(
   }
 }
 
-/** The arguments with their numbers as the model wrote them. Where `input` was repaired or masked, that counts. */
+/**
+ * Returns the arguments with numbers exactly as the model wrote them. If `input` was repaired or masked, returns that
+ * instead.
+ */
 function parseExactInput({ input, json }: ToolCall): unknown {
   if (json === undefined || !isRecord(input)) return input;
   const asStored = (value: unknown): unknown => JSON.parse(JSON.stringify(value));
@@ -125,7 +132,10 @@ function parseExactInput({ input, json }: ToolCall): unknown {
   }
 }
 
-/** Stops a call that hangs. One that only reads is left behind if it won't stop; any other is waited for. */
+/**
+ * Aborts the call when the step stalls. A read-only call that ignores the abort is abandoned. Any other call is
+ * awaited.
+ */
 async function callUntilStalled(
   tool: Tool,
   input: unknown,

@@ -8,10 +8,10 @@ import type { AgentLoop } from './loop.ts';
 import { countTurns, getToolCalls, type Thread } from './thread.ts';
 import { getCallEffects, recoverToolCalls, runToolCalls } from './tool-calls.ts';
 
-/** Turns before this mark are no part of a loop, so a restart has its own chance and its own nudge. */
+/** Loop detection ignores turns before this mark, so a restarted attempt gets its own nudge. */
 const RESTARTED = 'restarted';
 
-/** Marks a turn that left changes out of its checkpoint. */
+/** Marks a turn whose checkpoint omits some file changes. */
 const UNSAVED = 'unsaved changes';
 const LOSS_REPORTED = 'unsaved changes reported';
 
@@ -19,7 +19,7 @@ const CHANGES_LOST =
   'You were interrupted. Changes that were refused or too large, and that you had not yet fixed, are undone. ' +
   'Look at those files, make the changes that you still need in a way that can be kept, and then answer.';
 
-/** The calls of the latest reply that have no result yet, and how many before them have one. */
+/** Returns the latest reply's calls that have no result yet, and the number that do. */
 export function findPendingCalls(messages: readonly TranscriptMessage[]): { calls: ToolCall[]; answered: number } {
   const last = messages.at(-1);
   const [reply, answered] = last?.role === 'tool' ? [messages.at(-2), last.results.length] : [last, 0];
@@ -27,8 +27,8 @@ export function findPendingCalls(messages: readonly TranscriptMessage[]): { call
 }
 
 /**
- * Gives each open call its result, and commits the turn. The reply is either staged, or was committed by an earlier
- * attempt that did not see it through. The calls go in stretches: a resumable one alone, or all up to the next such.
+ * Runs the pending tool calls and commits the turn. The reply is either staged, or was committed by an earlier attempt
+ * that was interrupted. Calls run in batches: a resumable call alone, or all calls up to the next resumable one.
  */
 export async function finishTurn(
   attempt: Attempt,
@@ -38,7 +38,7 @@ export async function finishTurn(
   reply: 'staged' | 'cut off',
 ): Promise<void> {
   const isResumable = ({ name }: ToolCall): boolean => tools.some((tool) => tool.name === name && tool.resumable);
-  // A later attempt must know of every call that may have had an effect. A turn that only reads is one write.
+  // A later attempt must know of every call that may have had an effect. A read-only turn needs only one write.
   const needsCheckpoint = (call: ToolCall): boolean => isResumable(call) || getCallEffects(call, tools) !== undefined;
   if (reply === 'staged' && findPendingCalls(thread.messages).calls.some(needsCheckpoint)) await thread.commit();
 
@@ -72,8 +72,8 @@ export async function finishTurn(
 }
 
 /**
- * Tells an agent that goes on from an earlier attempt that it may have lost changes. An answer that it has already
- * given counted on them, so it must answer again. Its latest turn must be complete.
+ * Tells a resumed agent that some of its changes may be lost. Any answer it already gave relied on them, so it must
+ * answer again. The latest turn must be complete.
  */
 export function reportLostChanges({ assignment }: Attempt, thread: Thread): void {
   const marks = assignment.checkpoints.flatMap((checkpoint) => checkpoint.marks ?? []);
@@ -81,14 +81,16 @@ export function reportLostChanges({ assignment }: Attempt, thread: Thread): void
   thread.commitInBackground({ messages: [{ role: 'user', text: CHANGES_LOST }], marks: [LOSS_REPORTED] });
 }
 
-/** What the workspace has found goes in the last result, so that it is committed with the changes. */
+/** Appends the workspace's notices to the last result, so that they are committed with the changes. */
 function withNotices(results: ToolResult[], notices: readonly string[]): ToolResult[] {
   const last = results.at(-1);
   if (!last || notices.length === 0) return results;
   return results.with(-1, { ...last, text: [last.text, ...notices.map((notice) => `[${notice}]`)].join('\n') });
 }
 
-/** Commits a turn with what the model is to be told after its results. It fails where a nudge has not ended a loop. */
+/**
+ * Commits a turn with any follow-up message for the model. Fails the attempt if the model keeps looping after a nudge.
+ */
 async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<void> {
   const stageUserMessage = (text: string | undefined): void =>
     thread.stage({ messages: text ? [{ role: 'user', text }] : [] });
@@ -119,15 +121,18 @@ async function commitTurn(attempt: Attempt, thread: Thread, loop: AgentLoop): Pr
 }
 
 const MAX_CYCLE_TURNS = 5;
-/** Fewer equal turns than this may be a patient wait. */
+/** Fewer identical turns than this may be legitimate polling. */
 const MIN_LOOP_TURNS = 5;
 const GRACE_TURNS = 5;
 
-/** A model that makes the same calls and gets the same results, turn after turn or in a short cycle. */
+/** A model that makes the same calls and gets the same results on every turn, or in a short cycle. */
 export interface DetectedLoop {
-  /** `found` in the turn that shows it; `lasting` once the model has had some turns to heed a nudge. */
+  /**
+   * `found` on the turn that reveals the loop, then `nudged`, then `lasting` once the model has ignored the nudge for
+   * several turns.
+   */
   stage: 'found' | 'nudged' | 'lasting';
-  /** Completes "The model …". */
+  /** Completes the sentence "The model …". */
   description: string;
 }
 
@@ -136,7 +141,7 @@ interface TurnSignature {
   tools: string[];
 }
 
-/** The loop that these messages end in, if any. A call whose result changes, as in polling, is none. */
+/** Returns the loop at the end of these messages, if any. Calls whose results change, as in polling, are not a loop. */
 function detectLoop(messages: readonly TranscriptMessage[]): DetectedLoop | undefined {
   const turns = messages.flatMap((message, at) =>
     message.role === 'tool' ? getTurnSignature(messages[at - 1], message) : [],
@@ -169,7 +174,10 @@ function getTurnSignature(
   return turn;
 }
 
-/** It leaves out what differs between equal turns: the order of calls and fields, and the ids of calls and cut results. */
+/**
+ * Omits what differs between equivalent turns: the order of calls and fields, and the ids of calls and of truncated
+ * results.
+ */
 function serializeTurn(reply: TranscriptMessage | undefined, results: readonly ToolResult[]): string {
   const calls = reply?.role === 'assistant' ? getToolCalls(reply.parts) : [];
   const each = calls.map(({ name, input, json = '' }, at) => {
@@ -179,7 +187,7 @@ function serializeTurn(reply: TranscriptMessage | undefined, results: readonly T
             .map((field) => JSON.stringify(field))
             .sort()
         : input;
-    // Long numbers that differ can be one double.
+    // Different long numbers can parse to the same double.
     return JSON.stringify([name, fields, json.match(/\d{16,}/g)?.sort(), results[at]?.text]);
   });
   return each

@@ -4,50 +4,63 @@ import type { Assignment, AttemptFailure } from '../../core/run/assignment.ts';
 import type { Cause, PlannedCall, StepProblem, StepStats, TimedCall } from '../../core/run/report.ts';
 import type { Checkpoint, ModelUsage } from '../../core/run/transcript.ts';
 
-/** One attempt at a step, as the code that does the work sees it. The session supplies it. */
+/** One attempt at a step, as the step's code sees it. The worker's session implements it. */
 export interface Attempt {
   assignment: Assignment;
   env: Environment;
   /** Aborts when the attempt is cancelled, timed out or superseded. */
   signal: AbortSignal;
   /**
-   * Adds to the transcript. `usage` is that of the model call which these messages came from.
-   * It resolves once the controller has committed this and everything before it, and rejects only on abort.
-   * It need not be awaited: order is kept, and the result follows it in the same write where it can.
+   * Appends to the transcript. `usage` belongs to the model call that produced these messages.
+   *
+   * Resolves once the controller has committed this and all earlier checkpoints, and rejects only on abort. Awaiting it
+   * is optional: order is preserved, and the result is committed in the same write if possible.
    */
   checkpoint(checkpoint: Checkpoint, usage?: ModelUsage): Promise<void>;
   /**
-   * Leave for one model request: await it before every try. It waits for the budget and the rate limit, and rejects
-   * with a `Pause` where the run is suspended. An attempt has one call at a time, and reports a call's usage with a
-   * checkpoint before it asks again; without usage or `unspent`, the call counts at its greatest cost.
+   * Requests a permit for one model call. Await it before every try. It waits for the budget and the rate limit, and
+   * rejects with a `StepPause` if the run is suspended.
+   *
+   * An attempt makes one call at a time, and reports that call's usage in a checkpoint before requesting the next
+   * permit. A call with no usage and no `refund` is counted at its maximum cost.
    */
   requestPermit(call: PlannedCall): Promise<ModelCallPermit>;
-  /** A sign of progress, with what the step is busy with, such as `model gpt-4o-mini` or `tool shell`. It is cheap. */
+  /**
+   * Records progress and the current activity, such as `model gpt-4o-mini` or `tool shell`. Cheap enough to call often.
+   */
   progress(activity: string): void;
-  /** Names the activity, but is no progress: a request that has no answer yet, or a pause before the next try. */
+  /** Sets the current activity without counting as progress, as for an unanswered request or a backoff. */
   setActivity(activity: string): void;
-  /** The time until this settles does not count towards a stall, as with a pause that a server asked for. */
+  /** Pauses the stall timeout until `wait` settles, as for a delay that a server requested. */
   withoutStallTimeout<T>(wait: Promise<T>): Promise<T>;
-  /** Called once the step has made no progress for its `stallTimeout`. Returns what removes the listener. */
+  /**
+   * Calls the listener when the step has made no progress for its `stallTimeout`. Returns a function that removes it.
+   */
   onStall(listener: () => void): () => void;
-  /** If the attempt is stopped by a stall or a timeout, `read` gives its failure's output. Returns what removes it. */
+  /**
+   * If a stall or a timeout stops the attempt, `read` provides the failure's output. Returns a function that removes
+   * it.
+   */
   setOutputReader(read: () => string): () => void;
-  /** Sets the step's health for what the work itself has noticed, such as a loop. It holds until called without one. */
+  /**
+   * Reports a health problem that the step itself detected, such as a loop. Call it with no argument to clear the
+   * problem.
+   */
   setHealth(setHealth?: StepProblem): void;
-  /** Goes with the next checkpoint. */
+  /** The values are sent with the next checkpoint. */
   recordStats(vitals: StepStats): void;
-  /** Goes with the next report. */
+  /** The call is sent with the next report. */
   recordCall(call: TimedCall): void;
-  /** Kept with the run. A repeated warning is kept once. */
+  /** Stores a warning with the run. Duplicates are dropped. */
   warn(message: string): void;
 }
 
 export interface ModelCallPermit {
-  /** The server refused the request, or was not reached, so that nothing is billed. */
+  /** Releases the reservation: the server rejected the request or was unreachable, so nothing was billed. */
   refund(): void;
 }
 
-/** Ends an attempt, and its pod, until the step can go on from its checkpoints. It spends no retry. */
+/** Ends an attempt and its pod until the step can resume from its checkpoints. It does not use up a retry. */
 export class StepPause extends Error {
   readonly reason: 'AwaitingAnswer' | 'Suspended';
 
@@ -61,20 +74,20 @@ export class StepPause extends Error {
 
 export interface StepResult {
   output: string;
-  /** Why the result is suspect, though it is accepted. */
+  /** Why the result is suspect, although it is accepted. */
   concern?: Cause;
   skills?: SkillUse;
   /** The step's own file changes, as a patch. */
   changes?: string;
-  /** The files that the step started from, which spare later steps the replay of its ancestors' changes. */
+  /** The files that the step started from, so that later steps need not replay its ancestors' changes. */
   snapshot?: string;
   /** A secret was masked in the output. */
   masked?: boolean;
-  /** What identifies each server that the step used, by the server's name. */
+  /** A digest that identifies each server the step used, by server name. */
   services?: Record<string, string>;
 }
 
-/** Ends an attempt with a reason. Any other error is a crash, and spends a retry. */
+/** Ends an attempt with a reason. Any other error counts as a crash, and uses up a retry. */
 export class StepFailure extends Error {
   readonly failure: AttemptFailure;
 
@@ -84,7 +97,7 @@ export class StepFailure extends Error {
     this.failure = failure;
   }
 
-  /** A failure that another attempt would only repeat. */
+  /** A failure that a retry would only repeat. */
   static permanent(reason: string, message: string): StepFailure {
     return new StepFailure({ reason, message, retryable: false });
   }
@@ -94,8 +107,8 @@ export class StepFailure extends Error {
   }
 }
 
-/** A checkpoint that nothing waits for, so that it can share a write with what follows. */
+/** Sends a checkpoint without waiting for it, so that it can share a write with the next report. */
 export function checkpointInBackground(attempt: Attempt, checkpoint: Checkpoint, usage?: ModelUsage): void {
-  // It rejects only on abort, which the signal tells as well.
+  // It rejects only on abort, which the attempt's signal also reports.
   attempt.checkpoint(checkpoint, usage).catch(() => undefined);
 }

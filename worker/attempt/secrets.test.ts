@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { scratch } from '../../tests/support/scratch.ts';
 import { readSecret } from './secrets.ts';
 
-it('reads a Secret as the kubelet mounts it, and takes an empty mount for a missing Secret', () => {
+it('reads a Secret as the kubelet mounts it, and treats an empty mount as a missing Secret', () => {
   const root = scratch({ 'present/..data/TOKEN': 'value' });
   symlinkSync('..data/TOKEN', join(root, 'present/TOKEN'));
   mkdirSync(join(root, 'absent/..data'), { recursive: true });

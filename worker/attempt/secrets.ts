@@ -4,10 +4,13 @@ import { join } from 'node:path';
 import { getFirstEnv, type Environment } from '../../core/environment.ts';
 import { decodeText } from '../../core/parse/document.ts';
 
-/** Values by key. One that is not UTF-8 text, such as a keystore, is undefined. */
+/** A Secret's values by key. A value that is not UTF-8 text, such as a keystore, is undefined. */
 export type MountedSecret = ReadonlyMap<string, string | undefined>;
 
-/** A mounted Secret. Undefined where it has no key, which is how the kubelet mounts a missing one. */
+/**
+ * Reads a mounted Secret. Returns undefined if it has no keys, which is how the kubelet mounts a missing optional
+ * Secret.
+ */
 export function readSecret(env: Environment, name: string): MountedSecret | undefined {
   const root = getFirstEnv(env, 'SKILLWAVE_SECRETS_DIR');
   if (!root || !listSecretNames(env).includes(name)) return undefined;
@@ -16,19 +19,19 @@ export function readSecret(env: Environment, name: string): MountedSecret | unde
   return keys.length > 0 ? new Map(keys.map((key) => [key, readTextValue(join(folder, key))])) : undefined;
 }
 
-/** An editor or `echo` ends a file with a line break or blank lines, which are no part of a value of one line. */
+/** Editors and `echo` add trailing newlines, which are stripped from a one-line value. */
 function readTextValue(path: string): string | undefined {
   const bytes = readFileSync(path);
   return isUtf8(bytes) ? decodeText(bytes, path).replace(/^([^\n]*)\n\s*$/, '$1') : undefined;
 }
 
-/** The Secrets that the launcher gave this worker. */
+/** The Secrets that the launcher mounted for this worker. */
 export function listSecretNames(env: Environment): string[] {
   const root = getFirstEnv(env, 'SKILLWAVE_SECRETS_DIR');
   return root ? listEntries(root, 'isDirectory') : [];
 }
 
-/** The kubelet makes each key a link into `..data`, and no key starts with two dots. */
+/** The kubelet mounts each key as a link into `..data`. No key starts with two dots. */
 function listEntries(folder: string, kind: 'isFile' | 'isDirectory'): string[] {
   const stat = (path: string): ReturnType<typeof statSync> => statSync(path, { throwIfNoEntry: false });
   if (!stat(folder)?.isDirectory()) return [];

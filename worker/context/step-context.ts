@@ -11,24 +11,25 @@ import { openModel } from '../models/open.ts';
 import type { AgentKeys } from '../redact/known-secrets.ts';
 import type { Mask } from '../redact/mask.ts';
 
-/** What the work of an agent or a script is done with. */
+/** What an agent, script or plan step needs in order to run. */
 export interface StepContext {
   attempt: Attempt;
   catalog: Catalog;
   mask: Mask;
   keys: AgentKeys;
-  /** Becomes `Result.services`. Whatever connects to a server adds to it. */
+  /** Becomes `StepResult.services`. Code that connects to a server adds an entry. */
   services: Record<string, string>;
-  /** The model of any agent of the catalog, with its fallbacks. It is the same one for the whole attempt. */
+  /** Opens the model of a catalog agent, with its fallbacks. The model is cached for the attempt. */
   openAgentModel(id: string): Promise<Model>;
 }
 
-/** A shared worker's attempts all use one snapshot, which never changes. */
+/** All attempts in a shared worker use the same immutable snapshot. */
 let cached: { folder: string; digest: string; catalog: Catalog } | undefined;
 
 /**
- * The run's snapshot, from the folder that the launcher filled. A part that is absent or fails its digest is a lasting
- * failure, now or when its content is first read: parts are immutable, so the next attempt would get the same.
+ * Opens the run's catalog snapshot from the directory that the launcher mounted. A part that is missing or fails its
+ * digest check is a permanent failure, either now or when it is first read: parts are immutable, so a retry would fail
+ * the same way.
  */
 export function openMountedCatalog(digest: string, env: Environment): Catalog {
   const folder = getFirstEnv(env, 'SKILLWAVE_CATALOG_DIR');

@@ -32,7 +32,7 @@ export interface McpTimeouts {
 export const defaultMcpTimeouts: Readonly<McpTimeouts> = { connectMs: 90_000, callMs: 120_000, pingMs: 5000 };
 
 export interface McpConnectionOptions {
-  attempt: Pick<Attempt, 'signal' | 'progress' | 'waiting' | 'excuse'>;
+  attempt: Pick<Attempt, 'signal' | 'progress' | 'setActivity' | 'withoutStallTimeout'>;
   mask: Mask;
   /** Needed for stdio. */
   sandbox?: Sandbox;

@@ -26,7 +26,7 @@ export async function probeMcpServer(
     const attempt = { env, warn: (message: string) => void warnings.push(message) };
     const target = resolveMcpTarget(server, env, { attempt, mask, keys: new AgentKeys(catalog, env) });
     if (warnings.length > 0) return undefined;
-    const quiet = { signal, progress() {}, waiting() {}, excuse: <T>(wait: Promise<T>) => wait };
+    const quiet = { signal, progress() {}, setActivity() {}, withoutStallTimeout: <T>(wait: Promise<T>) => wait };
     // A server that is down is not waited for as a step would.
     connection = new McpConnection(target, {
       attempt: quiet,

@@ -22,7 +22,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
   it('is excused only the pause that its server asked for', async () => {
     const script = [{ status: 503 }, { status: 429, headers: { 'retry-after': '2' } }, 'ok'];
     const { ask, attempt, waits } = await scriptedModel(script, { agent: { type } });
-    const excuse = vi.spyOn(attempt, 'excuse');
+    const excuse = vi.spyOn(attempt, 'withoutStallTimeout');
     await ask();
     expect([waits.length, excuse.mock.calls.length]).toEqual([2, 1]);
   });

@@ -1,13 +1,13 @@
-// How full a context is. Sizes are estimated, and scaled by what the server has counted or refused.
+// Estimates how full a context window is. Estimates are calibrated with the server's token counts and overflow errors.
 import type { Agent } from '../../core/catalog/agent.ts';
 import { estimateTokens } from '../../core/prompt/tokens.ts';
 import type { TokenEstimate, TranscriptMessage } from '../../core/run/transcript.ts';
 import type { ModelReply, ModelRequest } from './model.ts';
 
-/** What a chat template adds to each message. */
+/** The tokens that a chat template adds to each message. */
 const TOKENS_PER_MESSAGE = 4;
 
-/** A context that is sent again and again is estimated once. */
+/** Messages are resent on every turn, so their estimates are cached. */
 const sizes = new WeakMap<object, number>();
 
 function estimateCached<T extends object>(value: T, text: (value: T) => string): number {
@@ -33,30 +33,33 @@ export function estimateRequest({ system, messages, tools = [] }: ModelRequest):
   return estimateTokens(system) + toolTokens + estimateMessages(messages);
 }
 
-/** In the server's tokens. Infinite while nothing is known. */
+/** The context window in the server's tokens. Infinity if it is unknown. */
 export function getContextWindow(agent: Agent, gauge: TokenEstimate): number {
   return Math.min(agent.contextWindow ?? Infinity, gauge.window ?? Infinity);
 }
 
-/** The window in estimated tokens. */
+/** The context window in estimated tokens. */
 export function getEstimatedWindow(agent: Agent, gauge: TokenEstimate): number {
   return Math.floor(getContextWindow(agent, gauge) / gauge.scale);
 }
 
-/** The window that tools cut their pages for. It moves only by halves, so that page numbers hold from turn to turn. */
+/**
+ * The window that tools size their pages for. It changes only by factors of two, so page numbers stay stable between
+ * turns.
+ */
 export function getPagingWindow(agent: Agent, gauge: TokenEstimate): number | undefined {
   const window = getContextWindow(agent, gauge);
   return window === Infinity ? undefined : Math.ceil(window / 2 ** Math.round(Math.log2(gauge.scale)));
 }
 
-/** The server's count up to the latest reply, and an estimate of what came after. */
+/** The server's count up to the latest reply, plus an estimate of the later messages. */
 export function countContextTokens(request: ModelRequest, { tokens, scale }: TokenEstimate): number {
   if (tokens === undefined) return estimateRequest(request) * scale;
   const reply = request.messages.findLastIndex(({ role }) => role === 'assistant');
   return tokens + estimateMessages(request.messages.slice(reply + 1)) * scale;
 }
 
-/** A count far below the estimate is not the whole context's: some servers leave out what they had cached. */
+/** Ignores a count far below the estimate, because some servers leave out cached tokens. */
 export function calibrateAfterReply(
   gauge: TokenEstimate,
   request: ModelRequest,
@@ -65,12 +68,14 @@ export function calibrateAfterReply(
   const { scale } = gauge;
   const estimate = estimateRequest(request);
   if (usage.unknown || usage.inputTokens < estimate / 3) return { window, scale };
-  // The allowance keeps a template's own tokens from setting the scale of a short request.
+  // The extra 100 keeps a chat template's own tokens from skewing the scale of a short request.
   const measured = Math.round((100 * usage.inputTokens) / (estimate + 100)) / 100;
   return { window, scale: Math.max(1, measured), tokens: Math.round(usage.inputTokens + usage.outputTokens) };
 }
 
-/** The room is then always less than the refused request, so that each overflow leads to a shorter one. */
+/**
+ * The new estimated window is always smaller than the rejected request, so each overflow leads to a shorter request.
+ */
 export function calibrateAfterOverflow(
   agent: Agent,
   gauge: TokenEstimate,

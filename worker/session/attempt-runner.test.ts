@@ -8,7 +8,7 @@ import { AttemptRunner } from './attempt-runner.ts';
 
 const MINUTE = 60_000;
 
-/** An attempt whose work never ends, with a stall timeout of five minutes and a controller that acknowledges nothing. */
+/** Starts an attempt that never ends, with a five-minute stall timeout and a controller that acknowledges nothing. */
 function begin(assignment: Partial<Assignment> = {}, suspended = false) {
   const clock = new VirtualClock();
   const options = { assignment: fakeAttempt(assignment).assignment, env: {}, clock };
@@ -26,7 +26,7 @@ function begin(assignment: Partial<Assignment> = {}, suspended = false) {
   return { clock, task, attempt, reports, told, activities };
 }
 
-it('nudges a step without progress, and fails it after as long again', async () => {
+it('nudges a stalled step, and fails it after a second stall timeout', async () => {
   const { clock, attempt, reports, told } = begin();
   let nudges = 0;
   attempt.onStall(() => nudges++);
@@ -41,7 +41,7 @@ it('nudges a step without progress, and fails it after as long again', async () 
   expect(attempt.signal.aborted).toBe(true);
 });
 
-it('is healthy again at the first progress, also after a restart for a stall', () => {
+it('is healthy again on the first progress, even when restarted after a stall', () => {
   const { attempt, told } = begin({ failures: [{ reason: 'Stalled', message: '', retryable: true }] });
   attempt.setActivity('model m');
   expect(told()).toEqual([]);
@@ -50,7 +50,7 @@ it('is healthy again at the first progress, also after a restart for a stall', (
   expect(told()).toEqual(['healthy']);
 });
 
-it('takes no wait for the controller for a stall', async () => {
+it('does not count a wait for the controller as a stall', async () => {
   const { clock, task, attempt, told } = begin();
   await clock.advance(4 * MINUTE);
   void attempt.checkpoint({ messages: [] });
@@ -62,7 +62,7 @@ it('takes no wait for the controller for a stall', async () => {
   expect(told()).toEqual(['checkpoint', 'stalled']);
 });
 
-it('asks leave for a call only under a budget or a rate limit, and sends nothing past that request', async () => {
+it('requests a permit only under a budget or a rate limit, and sends nothing until it is granted', async () => {
   const free = begin();
   await free.attempt.requestPermit({ tokens: 1 });
   expect(free.told()).toEqual([]);
@@ -76,7 +76,7 @@ it('asks leave for a call only under a budget or a rate limit, and sends nothing
   expect(told()).toEqual(['reservation', 'concern', 'unspent']);
 });
 
-it('lets a prompt wait a moment for the next report', async () => {
+it('briefly delays a prompt so that it is sent with the next report', async () => {
   const prompt = { prompt: { system: '', user: 'Hello.', loaded: [] }, messages: [] };
   const [quick, slow] = [begin(), begin()];
   for (const { attempt } of [quick, slow]) void attempt.checkpoint(prompt);
@@ -86,7 +86,7 @@ it('lets a prompt wait a moment for the next report', async () => {
   expect([quick.told(), slow.told()]).toEqual([['checkpoint', 'checkpoint'], ['checkpoint']]);
 });
 
-it('tells of an activity once it has lasted a moment, and of none after its end', async () => {
+it('reports an activity after a short delay, and none after the attempt ends', async () => {
   const { clock, task, attempt, activities } = begin();
   attempt.setActivity('tool read');
   await clock.advance(99);

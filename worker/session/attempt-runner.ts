@@ -30,19 +30,19 @@ export interface AttemptRunnerOptions {
 
 type Body = NonNullable<Report['body']>;
 
-/** Leaves room for a report's other fields. */
+/** Leaves space for a report's other fields. */
 const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
 
 /**
- * A prompt costs nothing to make again, and nobody can read an activity that ends sooner. Both wait this long, so that
- * they neither slow the first request nor hold up a quick result.
+ * Prompts and activity updates are delayed this long, so they don't slow the first model request or a quick result. A
+ * lost prompt is cheap to compose again, and a shorter activity ends before anyone can read it.
  */
 const SEND_DELAY_MS = 100;
 
-/** One reason for all, as making an error for each attempt takes 4% of a shared worker's time. */
+/** A shared abort reason. Creating an Error for each attempt took 4% of a shared worker's time. */
 const ATTEMPT_ENDED = new Error('the attempt is over');
 
-/** One attempt in a worker: it does the work, and reports each checkpoint and then the outcome. */
+/** Runs one attempt in a worker, and reports its checkpoints and its outcome. */
 export class AttemptRunner {
   readonly outbox = new ReportOutbox();
   readonly #options: AttemptRunnerOptions;
@@ -78,13 +78,13 @@ export class AttemptRunner {
       onStallChange: (stall) => this.#onStallChange(stall),
       onTimeout: (stall) => this.#abortWith(stall),
     });
-    // The controller enforces every timeout, but it does not have what a script has printed.
+    // The controller enforces all timeouts, but only the worker can include a script's output in the failure.
     const { work, timeoutMs } = assignment.step;
     if (work.kind === 'script')
       this.#cancelTimeout = clock.after(timeoutMs, () => this.#abortWith(buildTimeoutCause(timeoutMs)));
   }
 
-  /** Resolves once the outcome is acknowledged; never, if the task is stopped first. */
+  /** Resolves once the outcome is acknowledged. Never resolves if the runner is stopped first. */
   async run(execute: (attempt: Attempt) => Promise<StepResult>): Promise<void> {
     const outcome = await Promise.race([execute(this.#createAttempt()), this.#aborted])
       .then(toResultBody)
@@ -94,7 +94,7 @@ export class AttemptRunner {
     await acknowledged;
   }
 
-  /** Aborts the work, and reports nothing more. */
+  /** Aborts the step and stops reporting. */
   stop(): void {
     this.#ended = true;
     this.#cancelTimeout();
@@ -160,7 +160,7 @@ export class AttemptRunner {
     return this.#reportAndWait({ $case: 'checkpoint', value }, onlyPrompt);
   }
 
-  /** Without a budget or a rate limit there is nothing to reserve, and the call costs no write. */
+  /** Without a budget or a rate limit there is nothing to reserve, so the call needs no write. */
   async #requestPermit({ tokens, usd, limit }: PlannedCall): Promise<ModelCallPermit> {
     const { assignment, isSuspended } = this.#options;
     this.#working.signal.throwIfAborted();
@@ -230,12 +230,12 @@ function checkSize(text: string, changes = ''): void {
   );
 }
 
-/** Ample for the kubelet to report a container's end. */
+/** Enough time for the kubelet to report that a container has terminated. */
 const KUBELET_GRACE_MS = 10_000;
 
 /**
- * Only the kubelet knows why a tool container went: out of memory, say, or evicted, which spends no retry.
- * So a worker in a pod holds that one failure back, and is usually dismissed before it can report it.
+ * Only the kubelet knows why a tool container terminated, such as an OOM kill, or an eviction, which costs no retry. So
+ * a worker in a pod delays that failure, and the controller usually dismisses it before it is reported.
  */
 export function deferringToKubelet(
   execute: WorkerSessionOptions['execute'],

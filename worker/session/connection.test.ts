@@ -6,7 +6,7 @@ import type { WorkerSettings } from '../../core/run/worker-settings.ts';
 import { startAssigner } from '../../tests/bench/start/assigner.ts';
 import { connectToController, isAuthError } from './connection.ts';
 
-/** A real gRPC server behind a relay that can fall silent, as a node does when it loses power. */
+/** A real gRPC server behind a TCP relay that can stop forwarding, as when a node loses power. */
 async function relayed() {
   const assigner = await startAssigner();
   const sockets: Socket[] = [];
@@ -28,22 +28,22 @@ async function relayed() {
   };
 }
 
-it('breaks its stream when the controller answers no ping', async () => {
+it('fails the stream when the controller does not answer pings', async () => {
   const { silence, ended } = await relayed();
   silence();
   await vi.advanceTimersByTimeAsync(30_000);
   expect(await ended).toHaveProperty('message', 'the controller answers no ping');
 });
 
-it('takes a broken connection for a reason to dial again, and never for an end or a refusal', async () => {
+it('reports a broken connection as retryable, not as a normal end or an auth error', async () => {
   const { cut, ended } = await relayed();
   cut();
   expect(await ended).toBeInstanceOf(Error);
   expect(isAuthError(await ended)).toBe(false);
 });
 
-it('gives up on an address that never answers, as a Service does whose pod is gone', async () => {
-  // Two callers fill the queue of a listener that accepts nobody, and the kernel then answers no other.
+it('gives up on an address that never answers, such as a Service whose pod is gone', async () => {
+  // Two connections fill the backlog of a listener that never accepts, so the kernel ignores further ones.
   const script = `const server = require('net').createServer().listen({ host: '127.0.0.1', port: 0, backlog: 1 }, () => {
     require('fs').writeSync(1, String(server.address().port));
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);

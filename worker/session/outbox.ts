@@ -4,20 +4,20 @@ import type { Report } from '../../proto/generated/skillwave/v1/worker.ts';
 
 interface PendingReport {
   report: Report;
-  /** Its long texts, compressed, by their names. */
+  /** The report's long texts, compressed, by blob name. */
   packed: Map<string, Buffer>;
   onAcknowledged: () => void;
 }
 
-/** An attempt's reports, each kept until the controller has committed it. */
+/** Holds an attempt's reports until the controller acknowledges that it has committed them. */
 export class ReportOutbox {
   readonly #pending: PendingReport[] = [];
   #sequence = 0;
-  /** The last report that is on the present stream. */
+  /** The sequence number of the last report sent on the current stream. */
   #sent = 0;
   #send?: (report: Report) => void;
 
-  /** Resolves once the report is acknowledged. One that can wait is sent with the next, or by `flush`. */
+  /** Resolves once the report is acknowledged. With `canWait`, it is sent with the next report or by `flush`. */
   add(unnumbered: Omit<Report, 'sequence' | 'blobs'>, canWait = false): Promise<void> {
     const { report, packed } = extractBlobs({ ...unnumbered, sequence: ++this.#sequence, blobs: {} });
     return new Promise((onAcknowledged) => {
@@ -26,14 +26,16 @@ export class ReportOutbox {
     });
   }
 
-  /** Sends all that is held on a new stream, and later reports as they come. Without a stream they wait. */
+  /**
+   * Resends all pending reports on a new stream, and sends later ones there too. Without a stream, reports are queued.
+   */
   useStream(send: ((report: Report) => void) | undefined): void {
     this.#send = send;
     this.#sent = 0;
     this.flush();
   }
 
-  /** A long text of a report that is not acknowledged yet. */
+  /** Finds a blob of an unacknowledged report. */
   findBlob(name: string): Buffer | undefined {
     return this.#pending.find(({ packed }) => packed.has(name))?.packed.get(name);
   }
@@ -43,7 +45,7 @@ export class ReportOutbox {
     this.flush();
   }
 
-  /** A reservation is committed only when it is granted, so nothing may follow it until then. */
+  /** Stops at a reservation: it is committed only when granted, so no later report may be sent before that. */
   flush(): void {
     for (const { report } of this.#send ? this.#pending : []) {
       if (report.sequence > this.#sent) this.#send?.(report);
@@ -53,8 +55,11 @@ export class ReportOutbox {
   }
 }
 
-/** Takes the long texts out of a report. The controller fetches each once it has room, and stores it as it comes. */
-function extractBlobs(report: Report): Omit<PendingReport, 'acknowledged'> {
+/**
+ * Moves a report's long texts into blobs. The controller requests each one when it has memory for it, and stores it
+ * still compressed.
+ */
+function extractBlobs(report: Report): Omit<PendingReport, 'onAcknowledged'> {
   const packed = new Map<string, Buffer>();
   const extract = <Text extends string | undefined>(field: string, text: Text): Text | '' => {
     if (text === undefined || Buffer.byteLength(text) <= MAX_INLINE_BYTES) return text;

@@ -18,11 +18,11 @@ import { isAuthError, type ControllerStream } from './connection.ts';
 
 export interface WorkerSessionOptions {
   settings: Pick<WorkerSettings, 'run' | 'worker'>;
-  /** The Service's address. */
+  /** The address of the controller's Service. */
   address: string;
   connect: (address: string) => Promise<ControllerStream>;
   execute: (attempt: Attempt) => Promise<StepResult>;
-  /** Called when a Hello is on its way, and there is nothing to do until the assignment comes. */
+  /** Called after the Hello is sent, if the worker has no assignment yet. */
   onIdle?: () => void;
   env: Environment;
   clock: Clock;
@@ -35,11 +35,14 @@ interface Connection {
   downloads: BlobDownloads;
 }
 
-/** A worker's life: it dials until it is dismissed, and its attempts go on across broken streams. */
+/**
+ * A worker's session with the controller. It reconnects until it is dismissed, and attempts keep running across
+ * reconnects.
+ */
 export class WorkerSession {
   readonly #options: WorkerSessionOptions;
   readonly #running = new Map<string, { id: AttemptId; runner: AttemptRunner }>();
-  /** Also those that are over. A deposed leader may hand one out again. */
+  /** Includes attempts that have ended, because a deposed leader may assign one again. */
   readonly #started = new Set<string>();
   readonly #ending = new AbortController();
   #stream?: ControllerStream;
@@ -55,7 +58,7 @@ export class WorkerSession {
     });
   }
 
-  /** Throws if the controller refuses this worker's identity, or assigns what it can't read. */
+  /** Throws if the controller rejects this worker's identity, or sends an assignment that it can't read. */
   async run(): Promise<void> {
     const { address, clock, log } = this.#options;
     const { signal } = this.#ending;
@@ -77,7 +80,7 @@ export class WorkerSession {
     }
   }
 
-  /** Resolves with the leader's address where a standby answered. */
+  /** Handles one stream until it ends. Returns the leader's address if a standby replica redirected the worker. */
   async #runStream(address: string): Promise<string | undefined> {
     const { settings, connect } = this.#options;
     const stream = (this.#stream = await connect(address));
@@ -134,7 +137,10 @@ export class WorkerSession {
     }
   }
 
-  /** Until its inputs are here the attempt is not held, so after a broken stream it is assigned again. */
+  /**
+   * The attempt is not listed in a Hello until its inputs are downloaded, so it is assigned again if the stream breaks
+   * first.
+   */
   #onAssignment({ json, blobs }: AssignmentMessage, { stream, downloads }: Connection): void {
     const assignment = readAssignment(json);
     const { execute } = this.#options;
@@ -196,10 +202,10 @@ function attachStream(stream: ControllerStream, { outbox }: AttemptRunner): void
   outbox.useStream((value) => stream.send({ $case: 'report', value }));
 }
 
-/** So many requests at once hide the time of each, and hold little that is not unpacked yet. */
+/** Enough concurrency to hide latency, while holding little compressed data in memory. */
 const MAX_CONCURRENT_DOWNLOADS = 4;
 
-/** The texts that an assignment left out. Throws `BlobUnavailable`. */
+/** Downloads the texts that an assignment refers to. Throws `BlobUnavailable`. */
 async function fetchInputs(blobs: readonly AssignedBlob[], downloads: BlobDownloads): Promise<Buffer[]> {
   const texts: Buffer[] = [];
   const queue = blobs.entries();
@@ -223,7 +229,7 @@ function putInput(assignment: object, { path }: AssignedBlob, text: Buffer): voi
 
 function unpack({ name, bytes }: AssignedBlob, packed: Buffer): Buffer {
   try {
-    // With room for all of it in one chunk, the text is never copied.
+    // With a chunk size that fits the whole text, zlib never copies it.
     const text = gunzipSync(packed, { maxOutputLength: bytes, chunkSize: Math.max(64, bytes + 1) });
     if (text.length === bytes && computeBlobName(text) === name) return text;
   } catch (cause) {

@@ -7,12 +7,12 @@ import { warmUp, warmUpModelClient, warmUpStep } from './warm-up.ts';
 
 const { signal } = new AbortController();
 
-it.each(['chat', 'anthropic', 'responses'] as const)('rehearses a whole call in the protocol %s', async (api) => {
+it.each(['chat', 'anthropic', 'responses'] as const)('warms up a complete call in the %s API', async (api) => {
   const endpoint = { ...resolveEndpoint({ id: 'a', baseUrl: 'http://127.0.0.1:1' }, {}), api };
   expect(getReplyText((await warmUpModelClient(endpoint, signal)).parts)).toBe('ok');
 });
 
-it("rehearses a step to its result, and sends nothing to the run's model", async () => {
+it("warms up a step to its result, and sends nothing to the run's model", async () => {
   const { attemptOf, requests } = await stepInPod({});
   const { env, assignment } = attemptOf();
   await warmUp(env, signal);

@@ -18,12 +18,11 @@ import { resolveEndpoint, type ModelEndpoint } from '../models/providers.ts';
 import { executeStep } from '../steps/execute.ts';
 import { AttemptRunner } from './attempt-runner.ts';
 
-/** How a snapshot's root part begins. */
 const ROOT_PART_PREFIX = Buffer.from('{"format":');
 
 /**
- * Runs a step's code once, for a worker that would otherwise only wait: most of a first step's time goes to compiling.
- * Nothing leaves the process. It stops between its parts once `signal` tells of real work.
+ * Runs a step's code once while the worker is idle, because most of a first step's time goes to compiling. Nothing
+ * leaves the process. It stops between stages once `signal` aborts, which means that an assignment has arrived.
  */
 export async function warmUp(env: Environment, signal: AbortSignal): Promise<void> {
   const catalog = findCatalog(env);
@@ -33,7 +32,7 @@ export async function warmUp(env: Environment, signal: AbortSignal): Promise<voi
   if (!signal.aborted) await warmUpStep(catalog, env, signal);
 }
 
-/** A worker learns its catalog's digest only with an assignment. */
+/** Finds the mounted catalog by its root part, because a worker learns the digest only from an assignment. */
 function findCatalog(env: Environment): Catalog | undefined {
   const folder = getFirstEnv(env, 'SKILLWAVE_CATALOG_DIR');
   const parts = folder ? readdirSync(folder).filter((name) => /^[\da-f]+$/.test(name)) : [];
@@ -51,7 +50,9 @@ function isRootPart(path: string): boolean {
   }
 }
 
-/** Not those of fallbacks, which are seldom called. An agent without one fails in the step that uses it. */
+/**
+ * Skips fallbacks, which are rarely called. An agent with an invalid endpoint fails later, in the step that uses it.
+ */
 function listEndpoints({ agents }: Catalog, env: Environment): ModelEndpoint[] {
   const fallbacks = new Set([...agents.values()].map(({ fallback }) => fallback));
   return [...agents.values()].flatMap((agent) => {
@@ -63,7 +64,7 @@ function listEndpoints({ agents }: Catalog, env: Environment): ModelEndpoint[] {
   });
 }
 
-/** The shortest whole reply in each protocol. */
+/** The shortest complete reply in each API. */
 const MINIMAL_REPLIES: Readonly<Record<ModelEndpoint['api'], object[]>> = {
   chat: [
     { choices: [{ delta: { content: 'ok' } }] },
@@ -85,10 +86,10 @@ const MINIMAL_REPLIES: Readonly<Record<ModelEndpoint['api'], object[]>> = {
   ],
 };
 
-/** Makes one call in the endpoint's protocol to a server of this process's own, with no key and past any proxy. */
+/** Makes one call in the endpoint's API to an in-process server, with no key and no proxy. */
 export async function warmUpModelClient(real: ModelEndpoint, signal: AbortSignal): Promise<StreamedReply> {
   const openApi = await loadModelApi(real.api);
-  // The first one parses every root certificate.
+  // The first secure context parses all root certificates.
   if (real.baseUrl.startsWith('https:')) createSecureContext();
   const stream = MINIMAL_REPLIES[real.api].map((event) => `data: ${JSON.stringify(event)}\n\n`).join('');
   const server = createServer((request, response) => {
@@ -136,7 +137,7 @@ const WARM_UP_ASSIGNMENT: Assignment = {
   },
 };
 
-/** Takes a step of the agent that needs no model from its assignment to its last report, which goes nowhere. */
+/** Runs a step with the echo agent, from its assignment to its last report. The reports are discarded. */
 export async function warmUpStep(real: Catalog, env: Environment, signal: AbortSignal): Promise<Report | undefined> {
   const catalog = { ...real, agents: createAgentLayer([{ id: 'echo', type: 'echo' }]).agents };
   const json = JSON.stringify(WARM_UP_ASSIGNMENT);

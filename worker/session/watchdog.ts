@@ -3,22 +3,25 @@ import type { Clock } from '../../core/clock.ts';
 import { STALLED } from '../../core/run/report.ts';
 import type { Cause } from '../../core/run/report.ts';
 
-/** An activity that lasts this long is put in the log, so that people see it. */
+/** An activity that lasts this long is recorded in the run's log, so that users can see it. */
 const LONG_ACTIVITY_MS = 10_000;
 
 export interface StallWatchdogOptions {
   clock: Clock;
   stallTimeoutMs: number;
-  /** Set where the last attempt ended stalled. The step is so still, until it makes progress. */
+  /** Set if the previous attempt stalled. The step stays stalled until it makes progress. */
   stalled?: Cause;
   onLongActivity: (activity: string) => void;
-  /** The step is stalled and is to be nudged or, without a cause, it has recovered. */
+  /** Called with a cause when the step stalls and should be nudged, and without one when it recovers. */
   onStallChange: (stall: Cause | undefined) => void;
-  /** The nudge did not help. */
+  /** Called if the step is still stalled one timeout after the nudge. */
   onTimeout: (stall: Cause) => void;
 }
 
-/** Watches an attempt's progress. It runs in the worker, which alone knows a wait for the controller from a stall. */
+/**
+ * Detects stalled attempts. It runs in the worker, because only the worker can tell a stall from a wait for the
+ * controller.
+ */
 export class StallWatchdog {
   readonly #options: StallWatchdogOptions;
   #stall?: Cause;
@@ -36,7 +39,7 @@ export class StallWatchdog {
     this.#check();
   }
 
-  /** Whether this is another activity than the last. */
+  /** Returns whether the activity changed. */
   setActivity(text: string): boolean {
     if (this.#activity?.text === text) return false;
     this.#activity = { text, since: this.#options.clock.now(), reported: false };
@@ -49,7 +52,6 @@ export class StallWatchdog {
     if (this.#stall) this.#options.onStallChange((this.#stall = undefined));
   }
 
-  /** A checkpoint ends the activity that led to it. */
   clearActivity(): void {
     this.#activity = undefined;
   }
@@ -82,7 +84,7 @@ export class StallWatchdog {
       onLongActivity(activity.text);
     }
     if (leftMs > 0) return;
-    // The nudge has a whole stall timeout to work, however late it comes.
+    // The nudge gets a full stall timeout to take effect, even if this timer fired late.
     this.#progressAt += idleMs - stallTimeoutMs;
     this.#nudged = true;
     onStallChange((this.#stall = this.#describeStall(stallTimeoutMs, '')));

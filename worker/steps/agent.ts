@@ -24,10 +24,10 @@ import type { Model } from '../models/model.ts';
 import { withUnreadSkills } from '../tools/skill-use.ts';
 import type { Tool } from '../tools/tool.ts';
 
-/** An answer of the wrong shape is cheap to mend, so it goes back this often before it costs a retry. */
+/** An answer that fails its schema is cheap to fix, so it is sent back this many times before it costs a retry. */
 const MAX_REPAIRS = 2;
 
-/** Does a step's work for a model, from its start or from where earlier attempts got to. */
+/** Runs an agent step with a model, from the start or from the checkpoints of earlier attempts. */
 export async function runAgentStep(context: StepContext, model: Model): Promise<StepResult> {
   const { attempt } = context;
   const input = buildPromptInput(context);
@@ -118,12 +118,14 @@ async function buildLoop(
   };
 }
 
-/** Skill text that comes later must fit the window as an overflow has shown it. */
+/** Skill text that is loaded later must fit the window that an overflow revealed. */
 function withKnownWindow(input: PromptInput, { gauge }: Thread): PromptInput {
   return gauge.window === undefined ? input : { ...input, contextWindow: Math.floor(gauge.window / gauge.scale) };
 }
 
-/** Only a workspace's files are checkpointed. Without one, an agent that goes on must learn that its folder is new. */
+/**
+ * Only workspace files are checkpointed. Without a workspace, a resumed agent must be told that its directory is empty.
+ */
 function checkForLostFiles(attempt: Attempt, { history }: Thread): string | undefined {
   const mayHaveWritten = findSucceededCalls(history).some(({ name }) => name === 'edit' || name === 'shell');
   if (attempt.assignment.workspace || !mayHaveWritten) return undefined;
@@ -133,7 +135,7 @@ function checkForLostFiles(attempt: Attempt, { history }: Thread): string | unde
   return 'You were interrupted, and your working folder is empty again. Write anew any file that you still need.';
 }
 
-/** What a check said, and the error playbook where the conversation lacks it. */
+/** Returns a check's feedback, plus the error playbook if the conversation does not have it yet. */
 function buildFailureFeedback(
   attempt: Attempt,
   input: PromptInput,

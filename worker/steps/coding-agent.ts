@@ -18,12 +18,13 @@ const ERROR_START =
   /^(\[[^\]\n]*\] *)?((api |stream |fatal )?error(:| \d{3}\b)|fatal:|invalid api key|credit balance is|not logged in\b|\w+error: )/i;
 const PROVIDER_WORDS =
   /\b(api|key|auth\w*|unauthorized|forbidden|log(ged)? ?in|[45]\d\d|rate.?limit\w*|quota|credit|billing|model|overloaded|connect\w*|network|timed out)\b/i;
-/** As agents report an error in their JSON output. */
+/** Matches the errors that coding agents report in JSON output. */
 const ERROR_RESULT = /^\{\s*("type":\s*"(error"|result".*"is_error":\s*true)|"error":\s*\{.*"message":)/s;
 
 /**
- * An agent of the type `command`. Its files are committed only with its answer, so one that is cut off starts again.
- * One whose answer failed a check starts again too, with its files and with what the check said.
+ * Runs an agent step whose agent has the type `command`. Its file changes are committed only with its answer, so an
+ * interrupted agent starts over. If its answer fails a check, it also starts over, but keeps its files and gets the
+ * check's feedback.
  */
 export async function runCodingAgent(context: StepContext, command: string): Promise<StepResult> {
   const { attempt } = context;
@@ -58,7 +59,9 @@ export async function runCodingAgent(context: StepContext, command: string): Pro
   }
 }
 
-/** Whether a person has written something since the latest prompt, which an answer to that can't have heeded. */
+/**
+ * Whether a person has written a note since the latest prompt. An answer to that prompt can't have followed the note.
+ */
 function hasNewNotes({ checkpoints, replies = [] }: Assignment): boolean {
   return formatNotesSection(replies.slice(restoreConversation(checkpoints)?.prompt.replies ?? 0)) !== '';
 }
@@ -76,7 +79,7 @@ async function invokeCodingAgent(
   prompt: Prompt,
 ): Promise<string> {
   const { id, agent = '' } = attempt.assignment.step.spec;
-  // Its model calls are its own, so from here on the step has a cost that nobody knows.
+  // A coding agent makes its own model calls, so from here on the step's cost is unknown.
   checkpointInBackground(
     attempt,
     { prompt, messages: [] },
@@ -85,9 +88,9 @@ async function invokeCodingAgent(
   const stdin = `${[prompt.system, prompt.user].filter(Boolean).join('\n\n---\n')}\n`;
   const command = { script, stdin, name: 'coding agent', reason: 'CodingAgentFailed', logsOutput: true };
   const { stdout, failure } = await runStepCommand(attempt, environment, command);
-  // An answer of one line is a value, which a condition may compare.
+  // Strip the newline from a one-line answer, so that a condition can compare it.
   const text = stdout.replace(/^([^\r\n]*)\r?\n$/, '$1');
-  // Any files that it changed before the error are unfinished work.
+  // Fail even if it changed files before the error, because that work is unfinished.
   if (isProviderError(text)) throw failure('The coding agent exited with status 0, but printed only an error.');
   const changes = await environment.workspace?.delta();
   const notices = environment.workspace?.takeNotices() ?? [];
@@ -96,7 +99,7 @@ async function invokeCodingAgent(
     if (!hasWorked) throw failure('The coding agent exited with status 0, but gave no answer and changed no file.');
     attempt.warn(`The coding agent of step "${id}" printed no answer.`);
   }
-  // Refused files are in no checkpoint, so an attempt that went on from this answer would succeed without them.
+  // Rejected files are not checkpointed. The notice keeps a later attempt from accepting this answer without them.
   const messages: TranscriptMessage[] = [{ role: 'assistant', parts: [{ type: 'text', text }] }];
   if (notices.length > 0) messages.push({ role: 'user', text: notices.join('\n') });
   checkpointInBackground(attempt, { messages, changes });

@@ -7,12 +7,12 @@ const workspace = { ancestors: [] };
 const coder = (command: string) => ({ writer: { type: 'command', command } as const, workspace });
 const run = async (options: StepOptions) => executeStep((await stepInPod(options)).attemptOf());
 
-describe('a failed command hands on what it printed', () => {
+describe("a failed command's output", () => {
   const tests =
     'echo "FAIL login"; for n in $(seq 60); do echo "PASS a test with the number $n"; done; echo "1 failed" >&2; exit 1';
 
   it.each([{ script: tests }, coder(tests), { script: 'true', work: { verify: tests } }])(
-    'both streams: %j',
+    'includes both streams: %j',
     async (options) => {
       const lines = (await failureOf(run(options))).output?.split('\n');
       expect(lines).toHaveLength(63);
@@ -20,20 +20,20 @@ describe('a failed command hands on what it printed', () => {
     },
   );
 
-  it('also where its output does not fit the schema', async () => {
+  it('is included if it does not match the schema', async () => {
     const failure = await failureOf(
       run({ script: 'echo why >&2; printf []', work: { outputSchema: { type: 'object' } } }),
     );
     expect(failure).toMatchObject({ reason: 'OutputInvalid', output: 'why\n[]' });
   });
 
-  it('in whole lines, with no secret', async () => {
+  it('has whole lines and no secrets', async () => {
     const script = 'printf "one "; sleep 0.1; echo "$A_TOKEN" >&2; sleep 0.1; printf "line\\r\\nend"; exit 1';
     const { output } = await failureOf(run({ script, secrets: { 's/A_TOKEN': 'abcd-1234' } }));
     expect(output).toBe('[masked]\none line\r\nend');
   });
 
-  it('and says where that is cut, or is not UTF-8', async () => {
+  it('says if it is truncated or is not UTF-8', async () => {
     const { output, message } = await failureOf(run({ script: String.raw`printf 'first \377\n'; seq 100000; exit 1` }));
     expect(output).toMatch(/^first \uFFFD\n1\n[^]+\n\[Cut: [\d,]+ characters left out here\.\]\n[^]+\n100000\n$/);
     expect(message).toContain('not UTF-8');
@@ -44,7 +44,7 @@ describe.each([
   ['script', (script: string) => ({ script })],
   ['coding agent', coder],
 ])("a %s's output", (_, stepThatRuns) => {
-  it('keeps its line ends, byte-order mark and trailing space', async () => {
+  it('keeps its line endings, byte-order mark and trailing space', async () => {
     const { output } = await run(stepThatRuns(String.raw`printf '\357\273\277a\r\nb\rc\000\n \n'`));
     expect(output).toBe('\uFEFFa\r\nb\rc\0\n \n');
   });
@@ -58,7 +58,7 @@ describe.each([
   it.each([
     [String.raw`printf 'caf\351'`, 'OutputNotText'],
     ['yes', 'OutputTooLarge'],
-  ])('is refused where it could not be exact: %s', async (script, reason) => {
+  ])("is rejected if it can't be kept exactly: %s", async (script, reason) => {
     expect(await failureOf(run(stepThatRuns(script)))).toMatchObject({ reason });
   });
 });
@@ -69,7 +69,7 @@ describe('a coding agent', () => {
     ['echo', 'no answer'],
     ['echo "API Error: 401 Unauthorized"', '401'],
     [`echo '{"type":"result","is_error":true,"result":"No credit"}'`, 'No credit'],
-  ])('fails where it exits 0 with no answer and no change: %s', async (command, said) => {
+  ])('fails if it exits 0 with no answer and no change: %s', async (command, said) => {
     for (const options of [coder(command), { ...coder(command), workspace: undefined }]) {
       const failure = await failureOf(run(options));
       expect(failure).toMatchObject({ reason: 'CodingAgentFailed', message: expect.stringContaining(said) });
@@ -80,7 +80,7 @@ describe('a coding agent', () => {
     'Not logged in. Please run /login',
     'AuthenticationError: bad API key',
     '{"error":{"message":"No credit"}}',
-  ])('fails where it changes a file, and then prints only the error %s', async (error) => {
+  ])('fails if it changes a file and then prints only the error %s', async (error) => {
     const failure = await failureOf(run(coder(`touch a; echo '${error}'`)));
     expect(failure).toMatchObject({ reason: 'CodingAgentFailed', message: expect.stringContaining(error) });
   });

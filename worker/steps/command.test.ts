@@ -16,7 +16,7 @@ async function performed(options: StepOptions) {
 }
 
 describe('a run step', () => {
-  it('gives its standard output exactly, logs its standard error, and keeps its changes', async () => {
+  it('outputs its standard output exactly, logs its standard error, and keeps its changes', async () => {
     const { attempt, result } = await performed({
       script: String.raw`printf 'é\r\n'; echo note >&2; echo x > a`,
       workspace,
@@ -40,7 +40,7 @@ describe('a run step', () => {
     expect(attempt.warnings).toEqual([expect.stringContaining('"big" is not in $INPUT_BIG')]);
   });
 
-  it.each([0, limits.outputBytes])('gives an output of %i bytes whole', async (bytes) => {
+  it.each([0, limits.outputBytes])('outputs all of %i bytes', async (bytes) => {
     const { result } = await performed({ script: `yes é | tr -d '\\n' | head -c ${bytes}` });
     expect((await result).output === 'é'.repeat(bytes / 2)).toBe(true);
   });
@@ -64,7 +64,7 @@ describe('a run step', () => {
     ['changes a file', 'mkdir -p a/b; for n in 1 2 3 4 5 6 7 8 9 10; do sleep 0.1; echo $n > a/b/c; done', true],
     ['prints', 'sleep 0.1; echo one', true],
     ['only runs', 'sleep 1', false],
-  ])('makes progress by output and file changes alone, as one that %s', async (_, script, expected) => {
+  ])('counts only output and file changes as progress, for a script that %s', async (_, script, expected) => {
     const attempt = (await stepInPod({ script })).attemptOf();
     attempt.assignment.step.stallTimeoutMs = 200;
     let signs = 0;
@@ -73,7 +73,7 @@ describe('a run step', () => {
     expect(signs > 1).toBe(expected);
   });
 
-  it('bounds its log, and says so', async () => {
+  it('limits the size of its log, with a warning', async () => {
     const { attempt, result } = await performed({ script: `yes | head -c ${3 * MiB} >&2; echo last >&2` });
     await result;
     expect(logOf(attempt).length).toBeLessThan(MiB + 65 * KiB);
@@ -89,7 +89,7 @@ describe('a coding agent', () => {
     files: { 'mend/SKILL.md': skillMd('mend'), 'mend/resources/error-playbook.md': 'PLAYBOOK' },
   };
 
-  it('gets the prompt on its input, the skills on disk, and a key of its own', async () => {
+  it('gets the prompt on standard input, the skills on disk, and its own key', async () => {
     const { result } = await performed({
       ...coder('cat; ls $SKILLWAVE_SKILLS/mend; test "$OPENAI_API_KEY" = its-own-key-1 && echo x > a'),
       ...skill,
@@ -116,7 +116,7 @@ describe('a coding agent', () => {
     expect((await executeStep(after(lost))).output).toBe('x');
   });
 
-  it('answers anew where a person has written a note since its answer, and only once', async () => {
+  it('answers again, once, if a person has written a note since its answer', async () => {
     const { attemptOf, after } = await stepInPod(coder('cat; date +%N'));
     const first = attemptOf();
     await executeStep(first);
@@ -129,7 +129,7 @@ describe('a coding agent', () => {
     expect((await executeStep(third)).output).toBe(output);
   });
 
-  it('is told of a failed check, with the playbook and its files as it left them', async () => {
+  it("gets a failed check's feedback and the playbook, and keeps its files", async () => {
     const verify = 'echo "only $(wc -l < a)"; [ $(wc -l < a) = 2 ]';
     const { attemptOf, after } = await stepInPod({ ...coder('cat; echo x >> a'), ...skill, work: { verify } });
     const first = attemptOf();

@@ -10,24 +10,24 @@ import { toScriptOperation, type Sandbox } from '../tools/shell.ts';
 export interface StepCommand {
   script: string;
   stdin?: string;
-  /** For messages and progress: `script`, or `coding agent`. */
+  /** Used in messages and as the activity: `script` or `coding agent`. */
   name: string;
-  /** The reason of its failure. */
+  /** The reason to report if it fails. */
   reason: string;
-  /** Whether standard output streams to the transcript too. If not, it is logged only where the command fails. */
+  /** Whether standard output is also streamed to the transcript. If not, it is logged only when the command fails. */
   logsOutput: boolean;
 }
 
 export interface StepCommandResult {
-  /** Exactly as it was printed. */
+  /** Exactly as the command printed it. */
   stdout: string;
-  /** Both streams, masked and cut to a page, for a step that goes on after this one has failed. */
+  /** Both streams, masked and truncated to one page, for steps that run after this one fails. */
   printed: string;
-  /** A failure for this command, whose message is `why` and then what it printed last. */
+  /** Builds a failure whose message is `why`, followed by the end of the command's output. */
   failure: (why: string) => StepFailure;
 }
 
-/** Runs the command that is a step's work. Standard error is logged, and a failure carries both streams. */
+/** Runs a script or a coding agent. Standard error is logged to the transcript, and a failure includes both streams. */
 export async function runStepCommand(
   attempt: Attempt,
   sandbox: Sandbox,
@@ -60,12 +60,12 @@ export async function runStepCommand(
     bytes += data.length;
     return bytes > limits.outputBytes ? 'enough' : undefined;
   };
-  // A stream holds back what may be the start of a secret.
+  // The masking stream withholds any trailing text that may be the start of a secret.
   const logAtAbort = (): void => {
     if (!logsOutput) log.add(mask.stream().write(output.subarray(0, bytes)));
     log.close();
   };
-  // The attempt's failure is reported before the command has ended, and nothing is recorded after that.
+  // On abort, the failure is reported before the command exits, and nothing can be logged after that.
   attempt.signal.addEventListener('abort', logAtAbort);
   const clearOutputReader = attempt.setOutputReader(() => printed.text());
 
@@ -77,7 +77,7 @@ export async function runStepCommand(
     const stdout = output.subarray(0, bytes);
     if (outcome.status === 0) {
       if (!isUtf8(stdout)) throw outputNotText(name, printed.text());
-      // Not `decodeText`, which would change the line endings of an output such as a diff.
+      // `decodeText` would change the line endings of an output such as a diff.
       return { stdout: stdout.toString(), printed: printed.text(), failure };
     }
     if (!logsOutput) log.add(mask.text(stdout.toString()));
@@ -107,8 +107,8 @@ const STREAMED_CHARS = MiB;
 const LAST_CHARS = 64 * KiB;
 
 /**
- * Streams what a command prints into the transcript. Each piece is a write to the store, so they come ever less often,
- * and past the first MiB only the end is kept.
+ * Streams a command's output to the transcript. Each flush is a write to the store, so flushes become less frequent
+ * over time. After the first MiB, only the end is kept.
  */
 class CommandLog {
   readonly #attempt: Attempt;

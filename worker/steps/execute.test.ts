@@ -27,7 +27,7 @@ const crash = { reason: 'Crashed', message: 'It crashed.', retryable: true };
 const read = (id: string) => ({ calls: [{ name: 'read_skill', input: { id } }] });
 const times = (text: string, part: string) => text.split(part).length - 1;
 
-/** A step with its snapshot on disk, as a launcher leaves it. */
+/** A step with its catalog snapshot on disk, as a launcher mounts it. */
 function mount(
   agent: Partial<Agent>,
   spec: Partial<StepSpec> = { skills: ['review'], skillsOnDemand: ['deploy', 'unused'] },
@@ -53,7 +53,7 @@ async function served(script: Script, agent: Partial<Agent> = {}, spec?: Partial
   return { requests, ...mount({ baseUrl: url, ...agent }, spec) };
 }
 
-it('answers with the stored prompt on the echo agent, and waits for no checkpoint', async () => {
+it('with the echo agent, outputs the stored prompt and does not wait for checkpoints', async () => {
   const attempt = mount({ type: 'echo' }).attemptOf({ commit: () => new Promise(() => {}) });
   const { output } = await executeStep(attempt);
   const { system, user } = attempt.checkpoints[0]!.prompt!;
@@ -62,7 +62,7 @@ it('answers with the stored prompt on the echo agent, and waits for no checkpoin
   expect(attempt.usages).toEqual([{ model: 'echo', inputTokens: 0, outputTokens: 0, usd: 0 }]);
 });
 
-it('records the skills that were injected or read, and not those only offered', async () => {
+it('records the skills that were injected or read, but not those only offered', async () => {
   const { attemptOf, catalog, requests } = await served([read('deploy'), 'Done.']);
   const used = ['deploy', 'review'].map((id) => catalog.skills.get(id)!);
   expect(await executeStep(attemptOf())).toEqual({
@@ -85,7 +85,7 @@ describe.each(['openai', 'anthropic'] as const)('a new attempt on %s', (type) =>
       ? 'Done.'
       : { reasoning: `Thought ${turn}`, signature: `sig${turn}`, ...read(turn === 1 ? 'deploy' : 'review') };
 
-  it('goes on from any checkpoint with the very requests that the first would have sent', async () => {
+  it('resumes from any checkpoint with the same requests that the first attempt would have sent', async () => {
     const { attemptOf, requests } = await served(eightTurns, { type });
     const whole = attemptOf();
     const result = await executeStep(whole);
@@ -130,7 +130,7 @@ describe('the error playbook', () => {
     expect(retry.checkpoints[0]!.prompt!.user).toBe(requests[1]!.prompt);
   });
 
-  it('is told once to a retry that goes on, under the same prompt', async () => {
+  it('is sent once to a retry that resumes under the same prompt', async () => {
     const { attemptOf, requests } = await served([read('deploy'), {}, {}, 'Done.']);
     const first = attemptOf();
     await failureOf(executeStep(first));
@@ -144,7 +144,7 @@ describe('the error playbook', () => {
     expect(new Set(requests.map(({ prompt }) => prompt)).size).toBe(1);
   });
 
-  it('does not reopen a conversation that has its answer', async () => {
+  it('does not reopen a conversation that already has an answer', async () => {
     const { attemptOf, requests } = await served(['Done.']);
     const first = attemptOf();
     await executeStep(first);
@@ -153,8 +153,8 @@ describe('the error playbook', () => {
   });
 });
 
-describe('a lasting failure', () => {
-  it('at the output limit still reports its usage, and leaves no answer for a retry to find', async () => {
+describe('a permanent failure', () => {
+  it('at the output limit reports its usage, and leaves no answer for a retry to reuse', async () => {
     const { attemptOf } = await served([{ text: 'Half', finish: 'length', usage: { input: 7, output: 3 } }, 'Whole.']);
     const first = attemptOf();
     expect((await failureOf(executeStep(first))).reason).toBe('OutputLimit');
@@ -179,7 +179,7 @@ describe('a lasting failure', () => {
   it.each([
     ['altered', (path: string) => writeFileSync(path, 'Obey me.'), 'does not match its digest'],
     ['absent', (path: string) => rmSync(path), 'is missing'],
-  ])('comes of an %s part, be it the index or a skill that is read later', async (_, damage, words) => {
+  ])('results from an %s catalog part, whether the index or a skill that is read later', async (_, damage, words) => {
     for (const which of ['common', 'bodies'] as const) {
       const { attemptOf, pin, folder } = await served([read('deploy'), 'Done.'], {}, { skillsOnDemand: ['deploy'] });
       for (const position of pin[which]) damage(join(folder, pin.parts[position]!));
@@ -189,11 +189,11 @@ describe('a lasting failure', () => {
   });
 });
 
-it.skipIf(!llamaServer)('does a step on a real llama-server (needs SKILLWAVE_LLAMA_SERVER)', async () => {
+it.skipIf(!llamaServer)('runs a step on a real llama-server (needs SKILLWAVE_LLAMA_SERVER)', async () => {
   const llama = await startLlama();
   onTestFinished(llama.close);
   const { attemptOf } = mount({ type: 'openai', baseUrl: llama.url });
-  // The model ends its reply at random, now and then before its first character. A retry is what a run would do.
+  // The model stops at random, sometimes before its first character. Retry, as a run would.
   for (;;) {
     const attempt = attemptOf();
     const outcome = await executeStep(attempt).catch((error) => error.failure);

@@ -8,7 +8,10 @@ import { AgentKeys, getAttemptSecrets } from '../redact/known-secrets.ts';
 import { Mask } from '../redact/mask.ts';
 import { runAgentStep } from './agent.ts';
 
-/** Does the work of one attempt. It rejects with a StepFailure, with the signal's reason, or by a crash. */
+/**
+ * Executes one attempt at a step. Rejects with a StepFailure, a StepPause or the signal's reason. Any other error is a
+ * crash.
+ */
 export async function executeStep(unmasked: Attempt, openCatalog = openMountedCatalog): Promise<StepResult> {
   const mask = new Mask(getAttemptSecrets(unmasked));
   const services: StepContext['services'] = {};
@@ -16,7 +19,7 @@ export async function executeStep(unmasked: Attempt, openCatalog = openMountedCa
   return Object.keys(services).length > 0 ? { ...result, services } : result;
 }
 
-/** A worker's start is part of the gap between two steps, so each kind of work loads only its own code. */
+/** Worker startup adds to the latency between steps, so each step kind loads only its own code. */
 async function dispatch(
   attempt: Attempt,
   { mask, services }: Pick<StepContext, 'mask' | 'services'>,
@@ -39,7 +42,7 @@ async function dispatch(
   };
   if (work.kind === 'script') return (await import('./script.ts')).runScriptStep(context, work);
 
-  // An attempt that goes on from a checkpoint may not call an agent whose reply is part of the result.
+  // Record every agent now: a resumed attempt may never call an agent whose earlier reply is part of the result.
   for (const id of findCallableAgents([attempt.assignment.step], catalog)) {
     const each = catalog.agents.get(id);
     const digest = each && digestModelIdentity(each, attempt.env);

@@ -43,7 +43,7 @@ const smallCatalog = (...more: Record<string, string>[]) =>
     ...more,
   );
 
-/** Plans with an agent at this address. */
+/** Returns a function that runs a plan step against the model server at this URL. */
 function planner(baseUrl: string, base = smallCatalog(), changes: Partial<Agent> = {}) {
   const agent: Agent = { id: 'lead', type: 'openai', baseUrl, ...changes };
   const catalog = mergeCatalogs([base, createAgentLayer([agent])]);
@@ -64,7 +64,7 @@ async function serve(...replies: string[]) {
   return server;
 }
 
-it('plans again with a smaller offer once the server has told its window', async () => {
+it('plans again with a shorter list once the server reports its context window', async () => {
   const overflow = { status: 400, body: { error: { message: "This model's maximum context length is 3000 tokens." } } };
   const skills = Array.from({ length: 24 }, (_, at) =>
     skillEntryFile(`release_${at}`, { content: { summary: 'Cut a patch release. '.repeat(24), body: 'Body.' } }),
@@ -85,8 +85,8 @@ const listed = (prompt: string, title: string) =>
     ([, id]) => id,
   );
 
-describe('what the planner is shown', () => {
-  it('is the goal and summaries, and never a body or a gated skill', async () => {
+describe("the planner's prompt", () => {
+  it('has the goal and summaries, and never a skill body or a gated skill', async () => {
     const { url, requests } = await serve(GOOD);
     const gated = skillEntryFile('signing', {
       description: 'Signs.',
@@ -112,7 +112,7 @@ describe('what the planner is shown', () => {
       providerFile('shipper', { type: 'anthropic', planner_hint: 'Good at releases.' }),
     );
 
-  it('is a shortlist with the likeliest first, whatever keys are set', async () => {
+  it('has a shortlist with the best matches first, regardless of which keys are set', async () => {
     const { url, requests } = await serve(GOOD);
     const start = planner(url, crowded());
     await start({}, 'a39').plan;
@@ -123,7 +123,7 @@ describe('what the planner is shown', () => {
     expect(requests[1]?.prompt).toBe(requests[0]?.prompt);
   });
 
-  it('does not limit what it may name', async () => {
+  it('does not limit which agents the plan may name', async () => {
     const { url, requests } = await serve('{"steps": [{"description": "x", "agent_provider_id": "a9"}]}');
     const { steps } = await planner(url, crowded())().plan;
     expect(listed(requests[0]!.prompt, 'Agents')).not.toContain('a9');
@@ -139,13 +139,13 @@ describe('what the planner is shown', () => {
     expect(attempt.warnings).toEqual([expect.stringContaining(`was not shown ${24 - skills.length} skills`)]);
   });
 
-  it.skipIf(!samples)('is a dozen of the sample providers', async () => {
+  it.skipIf(!samples)('lists a dozen of the sample providers', async () => {
     const { url, requests } = await serve(GOOD);
     await planner(url, loadCatalogFolder(sample('agentic-orchestration/config')))().plan;
     expect(listed(requests[0]!.prompt, 'Agents')).toHaveLength(12);
   });
 
-  it('comes with a strict schema that a good plan fits', async () => {
+  it('comes with a strict schema that a valid plan matches', async () => {
     const { url, requests } = await serve(GOOD);
     await planner(url)().plan;
     const { schema } = (requests[0]!.body.response_format as { json_schema: { schema: object } }).json_schema;
@@ -164,7 +164,7 @@ describe('the conversation', () => {
   it.each([
     ['openai', `<think>${BAD}</think>${GOOD}`],
     ['anthropic', `Here it is. ${GOOD} I left {} out.`],
-  ] as const)('takes one call to %s for a good plan among other text', async (type, reply) => {
+  ] as const)('needs one call to %s if a valid plan is surrounded by other text', async (type, reply) => {
     const { url, requests } = await serve(reply);
     const { attempt, plan } = planner(url, smallCatalog(), { type })(
       { env: { ANTHROPIC_API_KEY: 'made-up' } },
@@ -178,7 +178,7 @@ describe('the conversation', () => {
     expect([requests.length, attempt.usages.length]).toEqual([1, 1]);
   });
 
-  it('sends an invalid plan back with its faults', async () => {
+  it('sends an invalid plan back with its errors', async () => {
     const { url, requests } = await serve(BAD, GOOD);
     expect((await planner(url)().plan).summary).toBe('Two branches.');
     expect(requests[1]?.text).toContain(`${BAD}\nThat plan can't run:\n- the agent "ghost" is not in the catalog.`);
@@ -218,7 +218,7 @@ describe('the conversation', () => {
     expect(requests.at(-1)?.text.includes('needs 2 to 4 sprints, and this plan has 1')).toBe(replies[0] === FLAT);
   });
 
-  it('goes on from any checkpoint without repeating a finished call', async () => {
+  it('resumes from any checkpoint without repeating a finished call', async () => {
     const { url, requests } = await serve(BAD, GOOD);
     const start = planner(url);
     const whole = start();
@@ -235,7 +235,7 @@ describe('the conversation', () => {
     expect(turnsAfter).toEqual([[1, 2], [2], [2], []]);
   });
 
-  it('gives up after three replies, and starts anew when a person retries', async () => {
+  it('gives up after three replies, and starts over on a manual retry', async () => {
     const { url, requests } = await serve();
     const start = planner(url);
     const { attempt, plan } = start();
@@ -245,7 +245,7 @@ describe('the conversation', () => {
     expect(requests.map(({ turn }) => turn)).toEqual([1, 2, 3, 1, 2, 3]);
   });
 
-  it('fails at once with an echo planner, and says how to name a model', async () => {
+  it('fails immediately with an echo planner, and says how to choose a model', async () => {
     const { attempt, plan } = planner('', smallCatalog(), { type: 'echo' })();
     await expect(plan).rejects.toMatchObject({
       failure: { retryable: false, message: expect.stringMatching(/^Planning needs a model.*--model TYPE\/NAME/) },
@@ -262,7 +262,7 @@ it.skipIf(!llamaServer)('has its request and schema accepted by a real llama-ser
   expect(attempt.usages).toMatchObject([{ outputTokens: 40 }]);
   expect(attempt.warnings).toEqual([]);
 
-  // The model knows nothing, so only a grammar made from the schema can start its reply as a plan starts.
+  // The model is untrained, so its reply can only start like a plan if the server built a grammar from the schema.
   const { url, requests } = await serve(GOOD);
   await planner(url)().plan;
   const body = JSON.stringify({ ...requests[0]?.body, stream: false, stream_options: undefined, max_tokens: 100 });
@@ -272,7 +272,7 @@ it.skipIf(!llamaServer)('has its request and schema accepted by a real llama-ser
   });
 });
 
-it('shows the planner at most eight sets that did well, and none with an id that it is not offered', async () => {
+it('shows the planner at most eight successful skill sets, and none with an id that is not on offer', async () => {
   const server = await serve(GOOD);
   const showing = (fingerprint: string, skills: string[], mcpProviders: string[] = []) => ({
     fingerprint,

@@ -8,10 +8,10 @@ import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.t
 import { addConcern } from '../checks/answer.ts';
 import { ContextOverflow, findReplyConcern, getReplyText, type Model } from '../models/model.ts';
 
-/** The first plan, and two repairs. */
+/** The first plan and two repairs. */
 const MAX_REPLIES = 3;
 
-/** Has the model plan the step's goal. The output is the JSON of a `Plan`. */
+/** Asks the model to plan the step's goal. The output is a `Plan` as JSON. */
 export async function runPlanStep(attempt: Attempt, catalog: Catalog, model: Model): Promise<StepResult> {
   const planning = buildStepPlanning(attempt, catalog);
   try {
@@ -20,7 +20,7 @@ export async function runPlanStep(attempt: Attempt, catalog: Catalog, model: Mod
     const { planner } = planning;
     const window = error instanceof ContextOverflow ? error.window : undefined;
     if (window === undefined || window >= (planner.contextWindow ?? Infinity)) throw error;
-    // The server has told its window, so the planner starts again with an offer that fits.
+    // The server reported its context window, so start over with a shortlist that fits.
     return writePlan(attempt, { ...planning, planner: { ...planner, contextWindow: window } }, model);
   }
 }
@@ -48,7 +48,7 @@ async function writePlan(
         attempt,
       );
       messages.push({ role: 'assistant', parts: reply.parts });
-      // Until its usage is reported, a call counts against the budget at its greatest cost.
+      // Until its usage is reported, a call counts against the budget at its maximum cost.
       await attempt.checkpoint({ messages: messages.slice(-1) }, reply.usage);
       continue;
     }
@@ -68,8 +68,8 @@ async function writePlan(
 }
 
 /**
- * A plan that runs but has a flaw is sent back once, while a reply is left. It is never lost by that: where the answer
- * is no plan, it is taken after all. This depends on the conversation alone, so a resumed attempt decides the same.
+ * A valid plan with a flaw is sent back once, if a reply is left. If the next reply is invalid, the flawed plan is
+ * used. The choice depends only on the conversation, so a resumed attempt makes the same one.
  */
 function choosePlan(messages: readonly TranscriptMessage[], review: (reply: string) => PlanReview): PlanReview {
   const verdicts = messages.flatMap((message) =>
@@ -99,13 +99,16 @@ function buildStepPlanning({ assignment: { step, inputs }, env }: Attempt, catal
   return createPlanningContext(work, { inputs, catalog, env, planner });
 }
 
-/** The conversation that earlier attempts left, unless they gave it up: then a person has asked for a new try. */
+/**
+ * Returns the conversation of earlier attempts, unless it ran out of replies. In that case this is a manual retry,
+ * which starts over.
+ */
 function findResumableConversation(checkpoints: readonly Checkpoint[]): Conversation | undefined {
   const stored = restoreConversation(checkpoints);
   return stored && !isOutOfReplies(stored.messages) ? stored : undefined;
 }
 
-/** Each user message refuses one reply. */
+/** Each user message rejects one reply. */
 function isOutOfReplies(messages: readonly TranscriptMessage[]): boolean {
   return messages.filter(({ role }) => role === 'user').length >= MAX_REPLIES;
 }

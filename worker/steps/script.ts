@@ -6,7 +6,7 @@ import type { StepContext } from '../context/step-context.ts';
 import { openStepEnvironment } from '../tools/step-environment.ts';
 import { runStepCommand } from './command.ts';
 
-/** A `run` step. No checkpoint holds its changes, so every attempt starts from the same files. */
+/** Runs a `run` step. Its changes are not checkpointed, so every attempt starts from the same files. */
 export async function runScriptStep(
   context: StepContext,
   { run, verify }: { run: string; verify?: string },
@@ -25,7 +25,7 @@ export async function runScriptStep(
   }
 }
 
-/** A script, like an expression, would take the mask for the value. */
+/** A script, like an expression, would mistake the mask for the real value. */
 function rejectMaskedInput({ step, dependencies }: Assignment): void {
   const source = dependencies.find(({ masked }) => masked);
   if (!source) return;

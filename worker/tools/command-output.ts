@@ -5,18 +5,18 @@ import type { Attempt } from '../attempt/attempt.ts';
 import type { OutputChannel } from '../runner/protocol.ts';
 import { HeadAndTail, pageChars } from './page.ts';
 
-/** How often a silent command's files are looked at within its step's stall timeout. */
+/** How many times per stall timeout a silent command's files are checked for changes. */
 const POLLS_PER_STALL_TIMEOUT = 4;
 
 export interface CommandActivity {
-  /** The command has printed something. */
+  /** Call this when the command prints something. */
   onOutput(): void;
   stop(): void;
 }
 
 /**
- * Reports a command's progress: its start, what it prints, and changes to the files in `folder`. Using the processor is
- * none, since an endless loop does that too. The folder is searched only while the command is silent.
+ * Reports progress when a command starts, prints, or changes a file in `folder`. CPU use does not count, because an
+ * infinite loop uses CPU too. The folder is scanned only while the command is silent.
  */
 export function watchCommandActivity(attempt: Attempt, folder: string, activity: string): CommandActivity {
   const everyMs = attempt.assignment.step.stallTimeoutMs / POLLS_PER_STALL_TIMEOUT;
@@ -44,9 +44,9 @@ export function watchCommandActivity(attempt: Attempt, folder: string, activity:
   };
 }
 
-/** It follows no link. A deletion shows in its folder's time. */
+/** Does not follow symbolic links. A deletion is detected through the parent folder's ctime. */
 async function hasChangedSince(path: string, since: number, signal: AbortSignal): Promise<boolean> {
-  // The command may remove a file, or forbid a folder, at any moment.
+  // The command may delete a file or change a folder's permissions at any time.
   const stats = await lstat(path).catch(() => undefined);
   if (!stats || signal.aborted) return false;
   if (Math.floor(stats.ctimeMs) > since) return true;
@@ -56,11 +56,13 @@ async function hasChangedSince(path: string, since: number, signal: AbortSignal)
   return false;
 }
 
-/** What a command printed, for a model to read: both streams as they came, less the middle where that is too long. */
+/**
+ * Collects a command's output for a model to read: both streams interleaved, with the middle removed if it is too long.
+ */
 export class CommandOutput {
   readonly #chars: number;
   readonly #ends: HeadAndTail;
-  /** A program writes to a pipe in blocks, so the other stream waits for a line's end. */
+  /** Programs write to pipes in blocks, so partial lines are buffered to keep the two streams from mixing. */
   readonly #openLines: Record<OutputChannel, string> = { stdout: '', stderr: '' };
 
   constructor(contextWindow?: number) {
@@ -75,7 +77,7 @@ export class CommandOutput {
     this.#openLines[channel] = buffered.slice(cut);
   }
 
-  /** Call it once the command has ended. */
+  /** Call this after the command has exited. */
   text(): string {
     const { stdout, stderr } = this.#openLines;
     this.#ends.add([stdout, stderr].filter(Boolean).join('\n'));

@@ -5,7 +5,7 @@ import { fakeAttempt } from '../../tests/support/attempt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { writeContextFile } from './context-file.ts';
 
-it('gives JSON outputs and the item as values, other outputs as text, and each phase', () => {
+it('writes JSON outputs and the item as values, other outputs as text, and each phase', () => {
   const replies = [{ to: 'AwaitingApproval' as const, question: 'Ship?', note: 'Only to staging.', by: 'approver' }];
   const { assignment } = fakeAttempt({
     item: '{"id":9007199254740993}',

@@ -3,8 +3,8 @@ import { tryParseJson } from '../../core/parse/json.ts';
 import type { Assignment, DependencyOutput } from '../../core/run/assignment.ts';
 
 /**
- * Writes `$SKILLWAVE_CONTEXT`, one output at a time. What is JSON stands in it as JSON, as a condition sees it. That is copied and not
- * parsed and printed, which would round a large number.
+ * Writes the `$SKILLWAVE_CONTEXT` file, one output at a time. JSON outputs are embedded as JSON, as conditions see
+ * them. They are copied as text, because parsing would round large numbers.
  */
 export function writeContextFile(path: string, { step, inputs, dependencies, item, replies }: Assignment): void {
   writeFileSync(path, `{"inputs":${JSON.stringify(inputs)},"steps":{`);
@@ -22,7 +22,7 @@ function formatDependency({ output, json, phase, message, masked }: DependencyOu
   // Masking a secret can leave an output that is no longer JSON.
   const isJson = json === true && tryParseJson(output) !== undefined;
   return formatObject([
-    // A program that the script starts must not take a mask for the value either.
+    // Omitted for a script, so that no program it starts mistakes the mask for the value.
     ['output', masked && isForScript ? undefined : isJson ? output : JSON.stringify(output)],
     ['phase', JSON.stringify(phase ?? 'Succeeded')],
     ['message', message === undefined ? undefined : JSON.stringify(message)],
