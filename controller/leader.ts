@@ -22,13 +22,16 @@ import { trimTemplateSpec, trimWorkflowSpec } from './workflow/spec-cache.ts';
 import { LateTasks } from './workflow/start-tasks.ts';
 import { getTemplateName } from './workflow/start.ts';
 
-/** A collection waits this long, so that a run which is deleted and applied again mostly finds its snapshot. */
+/** Snapshot collection is delayed so that a run which is deleted and applied again usually finds its snapshot. */
 const SNAPSHOT_GC_DELAY_MS = 5000;
 
-/** A page is in memory whole, and a Workflow or a template can be 1 MiB. */
+/** A list page is held in memory, and a Workflow or a template can be 1 MiB. */
 const SPEC_PAGE_SIZE = 40;
 
-/** Starts the watches and the queues of one term as leader. Resolves once the watches have their first lists. */
+/**
+ * Wires and starts a leader's informers, work queues and reconcilers. Resolves once the informers have synced.
+ * Everything stops when `signal` aborts.
+ */
 export async function startLeader(replica: ReplicaContext, signal: AbortSignal): Promise<WorkflowReconciler> {
   const { api, clock, logger, watchNamespaces, tasks = createInlineTaskRunner() } = replica;
   setMaxListeners(0, signal);
@@ -39,7 +42,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
   const queue = createQueueFactory({ clock, signal, logger });
   const createInformer = <T extends KubeObject>(
     kind: ResourceKind<T>,
-    options: Omit<InformerOptions<T>, 'onFault'>,
+    options: Omit<InformerOptions<T>, 'onError'>,
   ): Informer<T> =>
     new Informer(new ResourceClient(api, kind), { ...options, onError: fault(`can't watch ${kind.plural}`) });
 
@@ -55,7 +58,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
     2,
   );
   const collect = async (namespace: string): Promise<ReconcileResult> => {
-    // No fence guards a deletion, and a deposed leader does not know which parts its successor's runs name.
+    // Deletions are not fenced, and a deposed leader doesn't know which parts its successor's runs have pinned.
     const named = (): string[] | undefined =>
       replica.holdsLease?.() === false ? undefined : reconciler.listPinnedParts(namespace);
     const collected = await snapshots.collect(namespace, named);
@@ -63,7 +66,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
   };
   const collections = queue("can't delete unused snapshots yet", collect, 2);
   const enqueueCollection = (namespace: string): void => {
-    // The release's namespace may be watched for its catalog alone. Its snapshots are then another install's.
+    // The release namespace may be watched only for its catalog. Any snapshots in it then belong to another install.
     if (isWatchedNamespace(watchNamespaces, namespace)) collections.addAfter(namespace, SNAPSHOT_GC_DELAY_MS);
   };
 
@@ -80,7 +83,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
     limits: replica.limits,
     clock,
     onOrphanJob: (key) => runs.add(key),
-    onFault: (error, plural) => fault(`can't watch ${plural}`)(error),
+    onError: (error, plural) => fault(`can't watch ${plural}`)(error),
   });
   const informers: LeaderContext['informers'] = {
     workflows: createInformer(customKinds.workflows, {
@@ -122,8 +125,8 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
   const catalogEdits = queue("can't wake pending runs", wakePending, 1);
   const ofCatalogs = {
     metadataOnly: true,
-    groupOf: getNamespace,
-    changed({ metadata }: KubeObject): void {
+    indexBy: getNamespace,
+    onChange({ metadata }: KubeObject): void {
       if (metadata.labels?.[PART_LABEL] === 'snapshot') enqueueCollection(metadata.namespace);
       else catalogEdits.addAfter('', 200);
     },
@@ -162,7 +165,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
     enqueueSnapshotGc: enqueueCollection,
   });
 
-  // A run is judged by its pods and commands, and a snapshot by the runs that name it.
+  // Order matters: a run is reconciled against its pods and commands, and a snapshot against the runs that pin it.
   const stages = [[jobInformers, informers.commands], [informers.workflows], [informers.templates, ...catalogWatches]];
   const global = isWatchedNamespace(watchNamespaces, replica.namespace) ? [] : [replica.namespace];
   await Promise.all([
@@ -172,7 +175,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
   await reconciler.start();
   const queues = { runs, schedules, commands: sweeps, snapshots: collections };
   for (const each of [...Object.values(queues), catalogEdits]) each.start();
-  // The tracer reads every run's log, so it waits until no run is open alone.
+  // The tracer reads every run's log, so it starts only after crash isolation has ended.
   void reconciler.isolateCrashSuspects().then(() => tracer?.queue.start());
   replica.metrics.watch({ ...informers, queues: { ...queues, ...(tracer && { traces: tracer.queue }) } }, signal);
   return reconciler;

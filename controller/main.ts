@@ -32,7 +32,8 @@ const logger = pino(
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
   },
-  // A write for each line would wake the container runtime just as the next step starts. An exit flushes the rest.
+  // Buffered, because a write per line would wake the container runtime just as the next step starts. The rest is
+  // flushed on exit.
   pino.destination({ sync: false, minLength: 12 * KiB, periodicFlush: 250 }),
 );
 const stopping = new AbortController();
@@ -71,7 +72,7 @@ const serverName = `${name}.${namespace}.svc`;
 const url = settings.SKILLWAVE_WEBHOOK_URL;
 const gaveUp = (error: string): void => logger.warn({ error }, 'gave up a message for the webhook');
 const { podLabels, podAnnotations, runAsUser } = settings.SKILLWAVE_WORKER_PODS;
-// A platform that gave this pod another user than its image's, as OpenShift does, assigns the workers' too.
+// A platform that overrides this pod's user, as OpenShift does, also assigns the workers' users.
 const usersAreAssigned = process.getuid?.() !== IMAGE_USER;
 const tasks = new TaskPool(new URL('tasks.js', import.meta.url));
 const replica: ReplicaContext = {
@@ -111,7 +112,7 @@ const replica: ReplicaContext = {
   },
 };
 const election = new LeaderElector({
-  // On connections of its own, so that a burst of Jobs can't hold up a renewal.
+  // The Lease has its own connections, so that a burst of Job requests can't delay a renewal.
   leases: new ResourceClient(connect(), customKinds.leases, namespace),
   name,
   identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${CONTROLLER_PORTS.grpc}`,

@@ -45,7 +45,7 @@ export const storageSettingsSchema = z
 
 const settingsSchema = z.object({
   SKILLWAVE_NAMESPACE: z.string(),
-  /** Of the Service and the Lease. */
+  /** The name of the Service and the Lease. */
   SKILLWAVE_NAME: z.string(),
   SKILLWAVE_POD_NAME: z.string(),
   SKILLWAVE_POD_IP: z.string(),
@@ -62,13 +62,13 @@ const settingsSchema = z.object({
   ),
   SKILLWAVE_TOOL_RESOURCES: resources,
   SKILLWAVE_PROFILES: json(z.record(z.string(), podProfileSchema)),
-  /** Empty for all. */
+  /** Empty means all namespaces. */
   SKILLWAVE_WATCH_NAMESPACES: json(z.array(z.string())),
   SKILLWAVE_LIMITS: json(
     z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive(), preemption: z.boolean().optional() }),
   ),
   SKILLWAVE_STORAGE: json(storageSettingsSchema),
-  /** Set, with both keys, where blobs go to S3. An empty endpoint stands for that of AWS. */
+  /** Set, along with both keys, if blobs are stored in S3. An empty endpoint means AWS. */
   SKILLWAVE_S3: json(
     z.object({ endpoint: z.string(), bucket: z.string(), region: z.string(), prefix: z.string() }),
   ).optional(),
@@ -79,7 +79,7 @@ const settingsSchema = z.object({
     .trim()
     .pipe(z.url({ protocol: /^https?$/, error: 'the Secret named by webhook.secret must hold an http or https URL' }))
     .optional(),
-  /** Set where tracing is on. The exporter itself reads OTEL_EXPORTER_OTLP_HEADERS. */
+  /** Set if tracing is enabled. The exporter reads OTEL_EXPORTER_OTLP_HEADERS itself. */
   SKILLWAVE_TRACING: json(z.object({ endpoint: z.url({ protocol: /^https?$/ }), content: z.boolean() })).optional(),
   SKILLWAVE_STATUS_OUTPUT: z.stringbool(),
   SKILLWAVE_LOG_LEVEL: z.string(),
@@ -89,14 +89,17 @@ type ControllerSettings = z.infer<typeof settingsSchema>;
 
 export const CONTROLLER_PORTS = { grpc: 7443, metrics: 9090 } as const;
 
-/** The chart sets all of these. */
+/** Parses the environment variables that the chart sets. */
 export function readControllerSettings(env: Environment): ControllerSettings {
   const result = settingsSchema.safeParse(env);
   if (!result.success) throw new Error(`the controller's environment is incomplete:\n${z.prettifyError(result.error)}`);
   return result.data;
 }
 
-/** With S3, this starts the relay, which every replica serves. The install is known by its CA, which outlives upgrades. */
+/**
+ * With S3, this also starts the relay, which every replica serves. The install is identified by its CA, which survives
+ * upgrades.
+ */
 export function setUpStorage(settings: ControllerSettings, ca: string): StorageConfig {
   const { SKILLWAVE_STORAGE: budgets, SKILLWAVE_S3: s3 } = settings;
   if (!s3) return budgets;

@@ -8,7 +8,7 @@ import { sleep, systemClock } from '../core/clock.ts';
 export class ApiError extends Error {
   override readonly name = 'ApiError';
   readonly status: number;
-  /** The Status object's, such as `AlreadyExists`. */
+  /** The `reason` of the Status object, such as `AlreadyExists`. */
   readonly reason?: string;
 
   constructor(status: number, body: string) {
@@ -38,23 +38,26 @@ export interface KubeRequest {
   body?: unknown;
   headers?: Record<string, string>;
   signal: AbortSignal;
-  /** How long the connection may be silent. */
+  /** Idle timeout of the connection. */
   timeoutMs?: number;
 }
 
-/** Where the API server is, and how to authenticate to it. A `KubeConfig` is one. */
+/** The API server's address and credentials. `KubeConfig` implements it. */
 export interface KubeConnection extends Pick<KubeConfig, 'getCurrentCluster' | 'applyToHTTPSOptions'> {
-  /** Of those that were applied last. */
+  /** When the most recently applied credentials expire. */
   credentialsExpireAt?(): number | undefined;
-  /** Called when the server has refused them. */
+  /** Called when the server rejects the credentials. */
   forgetCredentials?(): void;
 }
 
 const CREDENTIALS_TTL_MS = 30_000;
-/** As in client-go. */
+/** The same as in client-go. */
 const MAX_RETRIES = 10;
 
-/** How long the server asks the client to wait before it repeats the request. Nothing where a write may have been done. */
+/**
+ * Returns the server's Retry-After delay, or `undefined` if the request is unsafe to repeat because a write may have
+ * happened.
+ */
 function getRetryDelayMs(
   { statusCode = 0, headers }: IncomingMessage,
   { method = 'GET' }: KubeRequest,
@@ -65,20 +68,22 @@ function getRetryDelayMs(
 }
 
 /**
- * The API server, over kept connections. The Kubernetes client supplies the address and the credentials;
- * its own requests open a TLS connection each, which costs five times the request.
+ * An HTTP client for the API server, with keep-alive connections. `@kubernetes/client-node` supplies only the address
+ * and the credentials: its own requests open a TLS connection each, which costs five times as much as the request.
  */
 export class KubeClient {
   readonly server: string;
   readonly #config: KubeConnection;
   readonly #pool = new Agent({ keepAlive: true, maxSockets: 32 });
-  /** A watch holds its connection, so those of many namespaces would leave no other call one. */
+  /**
+   * Watches have their own pool. Each holds a connection, so watches on many namespaces would starve other requests.
+   */
   readonly #watches = new Agent({ keepAlive: true });
   #credentials?: { options: Promise<RequestOptions>; until: number };
 
   readonly #onFailure?: (status?: number) => void;
 
-  /** `onFailure` is told of each request that is refused or, without a status, not answered. */
+  /** `onFailure` is called for each failed request, without a status if the server did not respond. */
   constructor(config: KubeConnection, onFailure?: (status?: number) => void) {
     this.#onFailure = onFailure;
     this.#config = config;
@@ -89,7 +94,7 @@ export class KubeClient {
     return JSON.parse(await readText(await this.open(call))) as T;
   }
 
-  /** Resolves with the response's body as a stream, once the server has accepted the request. */
+  /** Resolves with the response stream once the server has returned a 2xx status. */
   async open(call: KubeRequest): Promise<IncomingMessage> {
     for (let retries = 0; ; retries++) {
       const response = await this.#send(call);
@@ -153,7 +158,7 @@ export class KubeClient {
     this.#watches.destroy();
   }
 
-  /** Concurrent calls share one attempt, however long a login takes. A failed one is not kept. */
+  /** Concurrent requests share one login, however long it takes. A failed login is not cached. */
   #authenticate(): Promise<RequestOptions> {
     if (this.#credentials && Date.now() < this.#credentials.until) return this.#credentials.options;
     const credentials = { options: this.#loadCredentials(), until: Infinity };

@@ -17,7 +17,7 @@ it('starts without a namespace that is forbidden, which joins in order once it i
       items: [{ metadata: { name: 'a', namespace } }],
     });
   });
-  const options = { groupOf: () => '', changed() {}, onFault() {} };
+  const options = { indexBy: () => '', onChange() {}, onError() {} };
   const pods = new Informer(new ResourceClient(api, customKinds.pods), options);
   const jobs = new Informer(new ResourceClient(api, customKinds.jobs), options);
 

@@ -14,7 +14,7 @@ const list =
   (response: ServerResponse) =>
     answer(response, 200, { metadata: { resourceVersion }, items: names.map((name) => pod(name, resourceVersion)) });
 
-/** Answers each request with the next of the script, and resolves when the mirror has asked for one more. */
+/** Answers each request with the next scripted response, and resolves when the informer has sent one more request. */
 async function follow(script: ((response: ServerResponse) => unknown)[], watchSeconds?: number) {
   const asked: string[] = [];
   const changed: string[] = [];
@@ -34,7 +34,7 @@ async function follow(script: ((response: ServerResponse) => unknown)[], watchSe
   return { asked: asked.slice(0, script.length + 1), changed, namesIn };
 }
 
-it('follows changes, and watches on from the last version that it saw', async () => {
+it('follows changes, and resumes the watch from the last version that it saw', async () => {
   const events = [event('ADDED', pod('c', '2')), event('MODIFIED', pod('a', '3', 'other'))];
   events.push(event('DELETED', pod('b', '4')), event('BOOKMARK', { metadata: { resourceVersion: '9' } }));
   const { asked, changed, namesIn } = await follow([list('1', 'a', 'b'), (watch) => watch.end(events.join(''))]);
@@ -45,18 +45,18 @@ it('follows changes, and watches on from the last version that it saw', async ()
 it.each<[string, (watch: ServerResponse) => unknown]>([
   ['an event', (watch) => watch.write(event('ERROR', { code: 410 }))],
   ['the status', (watch) => answer(watch, 410)],
-])('lists anew after a 410 as %s, and tells of what went meanwhile', async (_, gone) => {
+])('relists after a 410 as %s, and reports the objects deleted meanwhile', async (_, gone) => {
   const { asked, changed, namesIn } = await follow([list('1', 'a', 'b'), gone, list('7', 'b')]);
   expect(asked).toEqual(['list', 'watch from 1', 'list', 'watch from 7']);
   expect([changed.slice(2), namesIn('r')]).toEqual([['a', 'b'], ['b']]);
 });
 
-it('opens a watch anew that has gone silent', async () => {
+it('reopens a watch that has gone silent', async () => {
   const { asked } = await follow([list('1'), (watch) => watch.write(event('ADDED', pod('a', '2')))], 1);
   expect(asked).toEqual(['list', 'watch from 1', 'watch from 2']);
 });
 
-it('outlasts a server that is down at first, and restarts in the middle of an event', async () => {
+it('survives a server that is down at first, and restarts in the middle of an event', async () => {
   const added = event('ADDED', pod('b', '2'));
   const { asked, namesIn } = await follow([
     (first) => first.destroy(),
@@ -69,7 +69,7 @@ it('outlasts a server that is down at first, and restarts in the middle of an ev
   expect(namesIn('r')).toEqual(['a', 'b']);
 });
 
-it('takes nothing from a watch that replays what it has told', async () => {
+it('ignores events that a watch replays', async () => {
   const told = [
     event('ADDED', pod('a', '9')),
     event('MODIFIED', pod('a', '10', 'other')),

@@ -6,18 +6,18 @@ import { objectKey, type KubeObject } from './objects.ts';
 import { acceptOnlyMetadata, type KubeListOptions, type ResourceClient } from './resource-client.ts';
 
 export interface InformerOptions<T> extends KubeListOptions {
-  /** Names the group in which `in` finds the object. */
+  /** Returns the index key under which `byIndex` finds the object. */
   indexBy: (object: T) => string;
-  /** Told of each object that is added, changed or removed. It must only note a key. */
+  /** Called for each object that is added, updated or deleted. It should only enqueue a key. */
   onChange: (object: T) => void;
-  /** Gives the fields that are worth their memory. */
+  /** Strips the fields that need not be cached. */
   transform?: (object: T) => T;
   onError: (error: unknown) => void;
-  /** The server ends a watch after this long. One that is silent for longer is dead, and is opened anew. */
+  /** The server ends a watch after this long. A watch that is silent for longer is considered dead and is reopened. */
   watchSeconds?: number;
 }
 
-/** One list and the watches that go on from it. */
+/** One list and the watches that continue from it. */
 interface ListWatch<T extends KubeObject> {
   client: ResourceClient<T>;
   namespace?: string;
@@ -28,7 +28,7 @@ interface ListWatch<T extends KubeObject> {
 type WatchEvent<T> =
   { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: { code: number } };
 
-/** A copy of some objects, kept fresh by a watch that outlasts restarts of the API server. It may lag. */
+/** A cache of objects, kept up to date by list and watch across API server restarts. It may lag behind the server. */
 export class Informer<T extends KubeObject> {
   readonly #client: ResourceClient<T>;
   readonly #options: InformerOptions<T>;
@@ -53,8 +53,8 @@ export class Informer<T extends KubeObject> {
   }
 
   /**
-   * Follows the collection, or its part in one namespace, until abort. Resolves after the first list, or on abort.
-   * `forbidden` is told each time that the server refuses it.
+   * Lists and watches all namespaces, or one, until `signal` aborts. Resolves after the first list, or on abort.
+   * `onForbidden` is called for each 403.
    */
   start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void> {
     const client = namespace === undefined ? this.#client : this.#client.inNamespace(namespace);
@@ -73,12 +73,13 @@ export class Informer<T extends KubeObject> {
         await this.#watch(listWatch);
         failures = 0;
       } catch (error) {
-        // 410 says that the version is too old, and 504 that it is too new, as after a restore of etcd.
+        // 410 means that the version is too old. 504 means that it is too new, as after a restore of etcd.
         if (hasHttpStatus(error, 410, 504)) listWatch.version = undefined;
         else if (!signal.aborted) this.#options.onError(error);
         if (hasHttpStatus(error, 403)) {
           onForbidden?.();
-          // One that was never allowed may stay so. An API server that has just started refuses for a moment too.
+          // Retry slowly only if access was never granted: an API server that has just started also returns 403
+          // briefly.
           if (listWatch.version === undefined) maxDelayMs = 30_000;
         }
         failures++;
@@ -134,7 +135,7 @@ export class Informer<T extends KubeObject> {
   #transform(object: T): T {
     object.metadata.managedFields = undefined;
     const kept = this.#options.transform?.(object) ?? object;
-    // It is a second copy of the whole object.
+    // This annotation is a second copy of the whole object.
     delete kept.metadata.annotations?.[LAST_APPLIED];
     return kept;
   }
@@ -156,23 +157,27 @@ export class Informer<T extends KubeObject> {
   }
 }
 
-/** A watch tells of changes in order, and an API server on etcd numbers them. Other versions are not compared. */
+/**
+ * A watch delivers changes in order, and an API server backed by etcd numbers them. Non-numeric versions are not
+ * compared.
+ */
 function isReplay(version: string, last = ''): boolean {
   return /^\d+$/.test(version) && /^\d+$/.test(last) && BigInt(version) <= BigInt(last);
 }
 
-/** Something that lists and then watches, in one namespace or in all. */
+/** Lists and then watches, in one namespace or in all. */
 export interface NamespacedWatcher {
   start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void>;
 }
 
-/** No namespace stands for all. */
+/** An empty list means all namespaces. */
 export const isWatchedNamespace = (namespaces: readonly string[], namespace: string): boolean =>
   namespaces.length === 0 || namespaces.includes(namespace);
 
 /**
- * Starts the watchers in each namespace, a stage once the one before it has listed there. It does not wait for a
- * namespace that is forbidden, as a deleted one is: that joins when it is allowed, and holds up no other.
+ * Starts the watchers in each namespace, stage by stage: a stage starts once the previous one has synced there. It
+ * doesn't wait for a forbidden namespace, such as a deleted one. That namespace joins once access is granted, and
+ * blocks no other.
  */
 export async function startInNamespaces(
   namespaces: readonly string[],

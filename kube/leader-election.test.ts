@@ -43,7 +43,7 @@ async function replicas() {
   return { clock, a, b, leaders };
 }
 
-it('elects one of two that ask at once, and tells the other its address', async () => {
+it('elects one of two concurrent candidates, and gives the other its address', async () => {
   const { a, b, leaders } = await replicas();
   expect([leaders(), a.terms.length, b.terms.length]).toEqual([['a'], 1, 0]);
   expect([a.election.leaderAddress, b.election.leaderAddress]).toEqual([undefined, 'a:7000']);
@@ -57,7 +57,7 @@ it('hands over within a second of a clean stop', async () => {
   expect(leaders()).toEqual(['b']);
 });
 
-it('replaces a silent leader within 20 s, whose term ends when it comes back', async () => {
+it('replaces an unresponsive leader within 20 s, which stops leading when it returns', async () => {
   const { clock, a, leaders } = await replicas();
   a.cutOff = true;
   await clock.advance(12_000);
@@ -80,7 +80,7 @@ it('keeps its leader through an outage of the API server', async () => {
   expect([leaders(), a.terms.length, b.terms.length]).toEqual([['a'], 1, 0]);
 });
 
-it('begins a new term where another replica has led and left since its last renewal', async () => {
+it('restarts leading if another replica has led and left since the last renewal', async () => {
   const { clock, a, b } = await replicas();
   a.cutOff = true;
   await clock.advance(30_000);
@@ -91,7 +91,7 @@ it('begins a new term where another replica has led and left since its last rene
   expect(a.terms.map(({ aborted }) => aborted)).toEqual([true, false]);
 });
 
-it('replaces a silent leader though some of its own looks at the Lease fail', async () => {
+it('replaces an unresponsive leader even if some reads of the Lease fail', async () => {
   const { clock, a, b, leaders } = await replicas();
   a.cutOff = true;
   for (let second = 0; second < 30; second++) {
@@ -101,7 +101,7 @@ it('replaces a silent leader though some of its own looks at the Lease fail', as
   expect(leaders()).toContain('b');
 });
 
-it('knows that its term may be over before another replica leads', async () => {
+it('reports its Lease as stale before another replica can lead', async () => {
   const { clock, a, leaders } = await replicas();
   expect(a.election.isCurrent).toBe(true);
   a.cutOff = true;

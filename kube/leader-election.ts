@@ -11,19 +11,19 @@ type Lease = KubeObject & { spec: LeaseSpec };
 export interface LeaderElectorOptions {
   leases: ResourceClient<Lease>;
   name: string;
-  /** `pod@address`, where the address is the one at which workers reach this replica. */
+  /** `pod@address`, where the address is the one at which clients reach this replica. */
   identity: string;
   clock: Clock;
   onError: (error: unknown) => void;
 }
 
 /**
- * Chooses the replica that drives runs. It only saves wasted work: the log's fence is what keeps two leaders safe.
- * So a leader that can't reach the API server stays one, and is ready when the server is back.
+ * Elects a leader through a Lease. The election only avoids duplicate work: callers must fence their own writes. A
+ * leader that can't reach the API server therefore keeps leading, and is ready when the server is back.
  */
 export class LeaderElector {
   readonly #options: LeaderElectorOptions;
-  /** When the last renewal that succeeded began. */
+  /** When the last successful renewal started. */
   #renewedAt = -Infinity;
   #observed?: { lease: Lease; since: number };
 
@@ -31,18 +31,21 @@ export class LeaderElector {
     this.#options = options;
   }
 
-  /** The address of another replica that holds the Lease. */
+  /** The leader's address, if another replica holds the Lease. */
   get leaderAddress(): string | undefined {
     const holder = this.#observed?.lease.spec.holderIdentity;
     return holder && holder !== this.#options.identity ? holder.split('@')[1] : undefined;
   }
 
-  /** Whether this replica has renewed the Lease so recently that no other can have taken it. */
+  /** True if this replica renewed the Lease so recently that no other replica can have acquired it. */
   get isCurrent(): boolean {
     return this.#options.clock.now() - this.#renewedAt < DURATION_SECONDS * 1000;
   }
 
-  /** Calls `lead` for each term, with a signal that ends it. On abort it ends the term, then releases the Lease. */
+  /**
+   * Calls `lead` each time this replica becomes leader, with a signal that aborts when it stops leading. When `signal`
+   * aborts, it stops leading and then releases the Lease.
+   */
   async run(lead: (term: AbortSignal) => void, signal: AbortSignal): Promise<void> {
     const { clock, onError } = this.#options;
     let term: AbortController | undefined;
@@ -51,14 +54,14 @@ export class LeaderElector {
     while (!signal.aborted) {
       try {
         const result = await this.#tryAcquireOrRenew(AbortSignal.timeout(5000));
-        // Another replica may have led between two renewals, and then all that this term remembers is stale.
+        // Another replica may have led between two renewals, which makes all of this leader's state stale.
         if (result !== 'renewed') {
           term?.abort();
           term = undefined;
         }
         if (result !== 'lost' && !term && !signal.aborted) lead((term = new AbortController()).signal);
       } catch (error) {
-        // Time in which nobody may have been able to renew does not count against the holder.
+        // Time during which the API server may have been unreachable for everyone doesn't count against the holder.
         if (this.#observed)
           this.#observed.since = Math.min(clock.now(), this.#observed.since + clock.now() - checkedAt);
         onError(error);
@@ -76,7 +79,7 @@ export class LeaderElector {
   async #tryAcquireOrRenew(signal: AbortSignal): Promise<'renewed' | 'acquired' | 'lost'> {
     const { leases, name, identity, clock } = this.#options;
     const lease = await leases.get(name, signal);
-    // Expiry is judged by how long this replica has seen no change, so that clocks need not agree.
+    // Expiry is measured as the time for which this replica has observed no change, so clocks need not agree.
     if (lease && lease.metadata.resourceVersion !== this.#observed?.lease.metadata.resourceVersion) {
       this.#observed = { lease, since: clock.now() };
     }

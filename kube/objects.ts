@@ -34,7 +34,7 @@ export interface ResourceKind<T extends KubeObject> {
   apiVersion: string;
   kind: string;
   plural: string;
-  /** Never set. It carries the type of the kind's objects. */
+  /** Never set. It only carries the type of the kind's objects. */
   object?: T;
 }
 

@@ -6,13 +6,13 @@ import type { ConfigMapObject, KubeObject, ResourceKind } from './objects.ts';
 export interface KubeListOptions {
   labelSelector?: string;
   fieldSelector?: string;
-  /** Leaves out everything but `metadata`. */
+  /** Fetch only `metadata`. */
   metadataOnly?: boolean;
   pageSize?: number;
 }
 
 interface Page<T> {
-  /** An empty list of metadata alone has null here. */
+  /** Null in an empty metadata-only list. */
   items: T[] | null;
   metadata: { resourceVersion: string; continue?: string };
 }
@@ -21,7 +21,10 @@ export function acceptOnlyMetadata(as: 'PartialObjectMetadata' | 'PartialObjectM
   return { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` };
 }
 
-/** The objects of one kind, in one namespace or in all. An expected miss or clash is a value, and the rest throws. */
+/**
+ * A typed client for one kind, in one namespace or in all. An expected NotFound or conflict is returned as a value, and
+ * any other error is thrown.
+ */
 export class ResourceClient<T extends KubeObject> {
   readonly api: KubeClient;
   readonly path: string;
@@ -35,7 +38,6 @@ export class ResourceClient<T extends KubeObject> {
     this.#kind = kind;
   }
 
-  /** The same kind in one namespace. */
   inNamespace(namespace: string): ResourceClient<T> {
     return new ResourceClient(this.api, this.#kind, namespace);
   }
@@ -44,7 +46,7 @@ export class ResourceClient<T extends KubeObject> {
     return ignoreStatus(404, this.api.call({ path: this.#objectPath(name), signal }));
   }
 
-  /** `keep` is applied to each page as it comes, so that a long list is never held whole. */
+  /** `transform` is applied to each page as it arrives, so a long list is never in memory untrimmed. */
   async list(
     { labelSelector, fieldSelector, metadataOnly, pageSize = 250 }: KubeListOptions,
     signal: AbortSignal,
@@ -61,19 +63,19 @@ export class ResourceClient<T extends KubeObject> {
     return { items, version: page.metadata.resourceVersion };
   }
 
-  /** Gives nothing where the name is taken. A clash over a quota's count has the same status, and throws. */
+  /** Returns `undefined` if the name is taken. A conflict on a ResourceQuota's count is also a 409, and throws. */
   create(object: object, signal: AbortSignal): Promise<T | undefined> {
     return ignoreAlreadyExists(this.api.call(this.#createRequest(object, signal)));
   }
 
-  /** Like `create`, but says only whether it did, as soon as the server's status line comes. */
+  /** Like `create`, but returns only whether the object was created, as soon as the status line arrives. */
   async createIfAbsent(object: object, signal: AbortSignal): Promise<boolean> {
     const headers = acceptOnlyMetadata('PartialObjectMetadata');
     const response = await ignoreAlreadyExists(this.api.open({ ...this.#createRequest(object, signal), headers }));
     return response?.resume() !== undefined;
   }
 
-  /** Gives nothing where the object has changed since the `resourceVersion` that this one names. */
+  /** Returns `undefined` if the object has changed since the given object's `resourceVersion`. */
   replace(name: string, object: object, signal: AbortSignal): Promise<T | undefined> {
     return ignoreStatus(
       409,
@@ -81,7 +83,7 @@ export class ResourceClient<T extends KubeObject> {
     );
   }
 
-  /** Replaces the status of this very object, and never that of a later one with its name. */
+  /** Replaces the status. The patch tests the UID, so it never applies to a later object of the same name. */
   async setStatus({ metadata }: KubeObject, status: object, signal: AbortSignal): Promise<void> {
     const body = [
       { op: 'test', path: '/metadata/uid', value: metadata.uid },
@@ -94,7 +96,7 @@ export class ResourceClient<T extends KubeObject> {
     );
   }
 
-  /** What the object owns goes with it. */
+  /** Dependents are deleted in the background. */
   async delete(name: string, signal: AbortSignal): Promise<void> {
     const query = { propagationPolicy: 'Background' };
     await ignoreStatus(404, this.api.call({ method: 'DELETE', path: this.#objectPath(name), query, signal }));
@@ -149,13 +151,16 @@ async function ignoreAlreadyExists<T>(creation: Promise<T>): Promise<T | undefin
   }
 }
 
-/** The fields of an annotation that the controller keeps on a Workflow. One that came with a copy of another is none. */
+/**
+ * Reads the fields of an annotation in which a controller keeps state. The value starts with the object's UID, so an
+ * annotation copied from another object is ignored.
+ */
 export function readStateAnnotation({ metadata }: KubeObject, name: string): string[] | undefined {
   const [uid, ...fields] = metadata.annotations?.[name]?.split('/') ?? [];
   return uid === metadata.uid ? fields : undefined;
 }
 
-/** Does nothing where this very Workflow is gone. */
+/** Writes an annotation for `readStateAnnotation`. Does nothing if the object with this UID no longer exists. */
 export async function writeStateAnnotation(
   api: KubeClient,
   { metadata: { namespace, name: workflow, uid } }: KubeObject,
@@ -170,7 +175,7 @@ export async function writeStateAnnotation(
   });
 }
 
-/** Fetches ConfigMaps by name, leaving out those that are absent. */
+/** Gets objects by name, omitting those that don't exist. */
 export async function getAllByName(
   configMaps: ResourceClient<ConfigMapObject>,
   names: Iterable<string>,

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { VirtualClock } from '../tests/support/clock.ts';
 import { RECONCILE_DONE, WorkQueue, type ReconcileResult } from './work-queue.ts';
 
-/** A started queue that works on two keys at once. `looks` has each reconcile's key and time. */
+/** A started queue with a concurrency of two. It records each reconcile's key and time. */
 function queueOf(work: (key: string, clock: VirtualClock) => Promise<ReconcileResult>, ...keys: string[]) {
   const clock = new VirtualClock();
   const stopping = new AbortController();
@@ -17,7 +17,7 @@ function queueOf(work: (key: string, clock: VirtualClock) => Promise<ReconcileRe
   return { queue, clock, looks, stopping };
 }
 
-it('looks once more at a key that is added while it is worked on, and keeps to its concurrency', async () => {
+it('reconciles a key again that is added while it is processed, and respects its concurrency', async () => {
   const { queue, clock, looks } = queueOf((_, time) => time.wait(100).then(() => RECONCILE_DONE), 'a', 'b', 'c');
   await clock.advance(10);
   queue.add('a');
@@ -26,7 +26,7 @@ it('looks once more at a key that is added while it is worked on, and keeps to i
   expect(looks).toEqual(['a at 0', 'b at 0', 'c at 100', 'a at 100']);
 });
 
-it("works on another namespace's key ahead of one namespace's backlog", async () => {
+it("processes another namespace's key ahead of one namespace's backlog", async () => {
   const slow = ['a/1', 'a/2', 'a/3', 'a/4', 'a/5'];
   const work = (key: string, time: VirtualClock) => time.wait(key === 'a/2' ? 1000 : 100).then(() => RECONCILE_DONE);
   const { queue, clock, looks } = queueOf(work, ...slow);
@@ -37,14 +37,14 @@ it("works on another namespace's key ahead of one namespace's backlog", async ()
   expect(looks).toEqual(['a/1 at 0', 'a/2 at 0', 'b/1 at 100', 'c/1 at 200', 'b/2 at 300', 'a/3 at 400']);
 });
 
-it('never works on one key twice at once', async () => {
+it('never processes one key concurrently', async () => {
   const { queue, clock, looks } = queueOf((_, time) => time.wait(100).then(() => RECONCILE_DONE), 'a');
   queue.add('a');
   await clock.advance(1000);
   expect(looks).toEqual(['a at 0', 'a at 100']);
 });
 
-it('backs off from a key that fails, and holds up no other', async () => {
+it('backs off from a key that fails, without blocking others', async () => {
   const { clock, looks } = queueOf(
     async (key) => (key === 'bad' ? Promise.reject(new Error()) : RECONCILE_DONE),
     'bad',
@@ -54,14 +54,14 @@ it('backs off from a key that fails, and holds up no other', async () => {
   expect(looks).toEqual(['bad at 0', 'good at 0', 'bad at 200', 'bad at 600', 'bad at 1400']);
 });
 
-it('looks again when it was asked to, until it is stopped', async () => {
+it('requeues after the requested delay, until it is stopped', async () => {
   const { clock, looks, stopping } = queueOf(async () => ({ kind: 'later', ms: 500 }), 'a');
   await clock.advance(700);
   stopping.abort();
   expect([await clock.step(), looks]).toEqual([false, ['a at 0', 'a at 500']]);
 });
 
-it('puts off no look for a later wish, so that a steady stream of them starves no key', async () => {
+it("never postpones a timer, so that repeated requests can't starve a key", async () => {
   const { queue, clock, looks } = queueOf(async () => RECONCILE_DONE);
   for (let wish = 0; wish < 4; wish++) {
     queue.addAfter('a', 500);

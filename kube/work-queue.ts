@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { backoff, type Clock } from '../core/clock.ts';
 import { getErrorMessage } from '../core/parse/diagnostics.ts';
 
-/** How a reconcile ends. One that throws is retried, with backoff. */
+/** How a reconcile ends. A reconcile that throws is retried with backoff. */
 export type ReconcileResult = { kind: 'done' } | { kind: 'later'; ms: number };
 
 export const RECONCILE_DONE: ReconcileResult = { kind: 'done' };
@@ -15,16 +15,17 @@ interface WorkQueueOptions {
   signal: AbortSignal;
 }
 
-/** Keys of another form than `namespace/name` all count as one namespace. */
+/** All keys that are not of the form `namespace/name` count as one namespace. */
 const getNamespace = (key: string): string => key.slice(0, key.indexOf('/') + 1);
 
 /**
- * Keys that need a look. A key is never worked on twice at once, and one added meanwhile is looked at again.
- * The namespace with the fewest keys being worked on is next, so that one namespace's backlog delays no other.
+ * A queue of keys to reconcile. A key is never processed concurrently, and a key added while it is being processed is
+ * processed again. The namespace with the fewest keys in progress goes next, so one namespace's backlog doesn't delay
+ * the others.
  */
 export class WorkQueue {
   readonly #options: WorkQueueOptions;
-  /** By namespace, the longest unserved first. */
+  /** By namespace, the least recently served first. */
   readonly #queued = new Map<string, Set<string>>();
   readonly #processing = new Set<string>();
   readonly #failures = new Map<string, number>();
@@ -36,7 +37,7 @@ export class WorkQueue {
     options.signal.addEventListener('abort', () => this.#timers.forEach(({ cancel }) => cancel()));
   }
 
-  /** Keys wait until this is called. */
+  /** Keys are only queued until this is called. */
   start(): void {
     this.#started = true;
     this.#dispatch();
@@ -48,18 +49,18 @@ export class WorkQueue {
     queueMicrotask(() => this.#dispatch());
   }
 
-  /** For a key that needs no look after all. */
+  /** Removes a key that no longer needs reconciling. */
   forget(key: string): void {
     const keys = this.#queued.get(getNamespace(key));
     if (keys?.delete(key) && keys.size === 0) this.#queued.delete(getNamespace(key));
   }
 
-  /** How many keys wait for their turn. */
+  /** The number of queued keys. */
   get depth(): number {
     return [...this.#queued.values()].reduce((sum, { size }) => sum + size, 0);
   }
 
-  /** A key has one timer, and the sooner of two stands. */
+  /** A key has at most one timer. The earlier deadline wins. */
   addAfter(key: string, ms: number): void {
     const { clock, signal } = this.#options;
     const [at, set] = [clock.now() + ms, this.#timers.get(key)];
@@ -117,7 +118,7 @@ export class WorkQueue {
   }
 }
 
-/** Makes queues that end with one signal. Each logs a reconcile that throws under the words `what`. */
+/** Returns a factory for queues that stop on one signal. Each queue logs a failed reconcile with the message `what`. */
 export function createQueueFactory({
   clock,
   signal,

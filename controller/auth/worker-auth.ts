@@ -17,17 +17,17 @@ export interface PodIdentity {
 
 export interface PodAuthenticatorOptions {
   api: KubeClient;
-  /** The driver of a run under way, or nothing for one that has ended. It throws where that is not known yet. */
+  /** Returns the driver of an open run, or `undefined` for a run that has ended. Throws if that is not known yet. */
   getDriver: (run: RunRef) => RunDriver | undefined;
-  /** The leader's address, while this replica is a standby. */
+  /** Returns the leader's address while this replica is a standby. */
   redirect: () => string | undefined;
-  /** The namespaces that the install serves; all where there is none. */
+  /** The namespaces that the install serves. Empty means all. */
   namespaces: readonly string[];
   refused: WorkerAuthorizer<PodIdentity>['onRejected'];
   signal: AbortSignal;
 }
 
-/** Lets in a pod whose token the API server vouches for, and which belongs to the Job of the worker it claims to be. */
+/** Admits a pod whose token passes a TokenReview and which belongs to the Job of the worker that it claims to be. */
 export function createPodAuthenticator({
   api,
   getDriver,
@@ -69,7 +69,8 @@ async function reviewToken(api: KubeClient, token: string, signal: AbortSignal):
     },
     signal,
   });
-  // An API server that can't look up the token's pod calls the token invalid, so its word counts only while it is well.
+  // An API server that can't look up the token's pod reports the token as invalid, so trust that only if the server is
+  // ready.
   if (!status?.authenticated) (await api.open({ path: '/readyz', signal })).resume();
   if (!status?.authenticated || !status.audiences?.includes(WORKER_TOKEN_AUDIENCE)) return undefined;
   const namespace = /^system:serviceaccount:([^:]+):/.exec(status.user?.username ?? '')?.[1];
@@ -79,7 +80,7 @@ async function reviewToken(api: KubeClient, token: string, signal: AbortSignal):
   return namespace && name && uid ? { namespace, name, uid } : undefined;
 }
 
-/** The install's CA, from its Secret. The first replica to find none makes it, and the others take that one. */
+/** Loads the install's CA from its Secret. The first replica to find none creates it, and the others use that one. */
 export async function loadOrCreateCa(
   api: KubeClient,
   namespace: string,

@@ -8,32 +8,34 @@ import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import type { EventRecorder } from '../notify/events.ts';
 import type { CatalogLayerSource, TaskRunner } from '../tasks/tasks.ts';
 
-/** The lowest layer is first. `loaded` resolves once a task has read them, so that each is read once for all runs. */
+/**
+ * Layers are ordered lowest first. `loaded` resolves once a task has parsed them, so each is parsed once for all runs.
+ */
 export type CatalogLookup = { layers: CatalogLayerSource[]; loaded: Promise<unknown> } | { missing: Cause };
 
 interface CatalogResolverOptions {
   api: KubeClient;
-  /** The release's, which holds the global layer. */
+  /** The release namespace, which holds the global layer. */
   namespace: string;
   events: EventRecorder;
   tasks: TaskRunner;
   signal: AbortSignal;
 }
 
-/** A layer may hold 32 MiB, so few are kept. */
+/** A layer can be 32 MiB, so few are cached. */
 const MAX_CACHED_LAYERS = 4;
 
-/** Finds a catalog as the API server has it now, and never in a watch's copy, so that an edit reaches the next run. */
+/** Reads catalogs from the API server, never from an informer, so that an edit always applies to the next run. */
 export class CatalogResolver {
   readonly #options: CatalogResolverOptions;
-  /** By the versions of their ConfigMaps, the least recently used first. */
+  /** Keyed by the versions of their ConfigMaps, the least recently used first. */
   readonly #layers = new Map<string, Promise<CatalogLookup>>();
 
   constructor(options: CatalogResolverOptions) {
     this.#options = options;
   }
 
-  /** With the catalog `candidate` laid over it, if one is named. */
+  /** If `candidate` is given, that catalog is layered on top. */
   async find(namespace: string, name: string, candidate?: string): Promise<CatalogLookup> {
     const base = await this.#findByName(namespace, name);
     if ('missing' in base || candidate === undefined) return base;
@@ -83,7 +85,7 @@ export class CatalogResolver {
     const layers = [{ key, configMaps: { labelled, parts } }];
     const loaded = tasks.run('loadCatalog', undefined, { namespace, signal, layers }).then(
       (errors) => labelled.forEach((configMap) => this.#reportErrors(configMap, errors)),
-      // A run that uses the layer meets the same fault, and reports it.
+      // A run that uses the layer hits the same error, and reports it.
       () => undefined,
     );
     return { layers, loaded };

@@ -11,14 +11,16 @@ import { estimateEtcdBytes, readSizeAnnotation, withSizeAnnotation } from '../st
 
 const toConfigMapName = (part: string): string => partConfigMapName(part, 'snapshot');
 
-/** The pinned catalogs of a namespace's runs: immutable ConfigMaps, which runs share by content. */
+/**
+ * The catalogs that runs have pinned, stored as immutable, content-addressed ConfigMaps that a namespace's runs share.
+ */
 export class CatalogSnapshots {
   /** Called when `bytesByNamespace` may have changed. */
   onChange = (): void => {};
   readonly #api: KubeClient;
   readonly #signal: AbortSignal;
   readonly #collecting = new Map<string, Promise<unknown>>();
-  /** What each namespace's parts weigh, as last listed. */
+  /** The size of each namespace's parts at the last list. */
   readonly #bytes = new Map<string, number>();
 
   constructor(api: KubeClient, signal: AbortSignal) {
@@ -30,18 +32,18 @@ export class CatalogSnapshots {
     return this.#bytes;
   }
 
-  /** Learns what these namespaces hold. One that can't be listed now is weighed at its next collection. */
+  /** Measures the snapshots in these namespaces. One that can't be listed now is measured at its next collection. */
   async measure(namespaces: Iterable<string>): Promise<void> {
     await pLimit(16).map(namespaces, (namespace) => this.#listAndMeasure(namespace).catch(() => undefined));
   }
 
-  /** Creates the parts that are not there yet. The caller must already count them as named by a run. */
+  /** Creates the missing parts. The caller must already report them as pinned, or they may be collected. */
   async write(namespace: string, { parts }: CatalogSnapshot): Promise<void> {
     await this.#collecting.get(namespace);
     const present = new Set(await this.#listAndMeasure(namespace));
     const absent = [...parts].filter(([part]) => !present.has(toConfigMapName(part)));
     await pLimit(8).map(absent, ([part, bytes]) => {
-      // A ConfigMap is stored as protobuf, so its data is not in base64 there.
+      // A ConfigMap is stored as protobuf, so its data is not base64-encoded in etcd.
       const map = buildPartConfigMap(part, bytes, 'snapshot');
       return this.#configMaps(namespace).create(
         withSizeAnnotation(map, estimateEtcdBytes(map.metadata) + bytes.length),
@@ -51,12 +53,12 @@ export class CatalogSnapshots {
     if (absent.length > 0) await this.#listAndMeasure(namespace);
   }
 
-  /** The catalog, with the content of these parts at hand. */
+  /** Opens a pinned catalog with the content of these parts loaded. */
   async open(namespace: string, pin: CatalogPin, parts: readonly string[]): Promise<Catalog> {
     return openPinnedCatalog(pin, await this.fetch(namespace, parts));
   }
 
-  /** The content of these parts. One that is gone is a `LastingStoreError`. */
+  /** Fetches the content of these parts. Throws `PermanentStoreError` if one is missing. */
   async fetch(namespace: string, parts: readonly string[]): Promise<ReadonlyMap<string, Uint8Array>> {
     const found = await getAllByName(this.#configMaps(namespace), parts.map(toConfigMapName), this.#signal);
     const getBytes = (part: string, holder = found.get(toConfigMapName(part))): Uint8Array | undefined =>
@@ -64,7 +66,10 @@ export class CatalogSnapshots {
     return requireCatalogParts(new Map(parts.map((part) => [part, getBytes(part)])));
   }
 
-  /** Deletes the parts that no run names. `named` gives nothing while some run's parts are not known. */
+  /**
+   * Deletes the parts that no run has pinned. Returns false, and deletes nothing, if `listPinned` doesn't know them all
+   * yet.
+   */
   async collect(namespace: string, listPinned: () => Iterable<string> | undefined): Promise<boolean> {
     const present = await this.#listAndMeasure(namespace);
     const parts = listPinned();

@@ -23,22 +23,22 @@ function controller() {
   return { clock, state, activity, work, ends };
 }
 
-it('names the runs that were being worked on, and none that had been idle', async () => {
+it('names the runs that were active, and no idle run', async () => {
   const { clock, work, ends } = controller();
   work('idle', 10);
   work('busy', 60_000);
   expect(ends(137, 'OOMKilled')).toMatchObject({ runs: ['idle', 'busy'], alone: false });
   await clock.advance(2000);
-  expect(ends(137, 'OOMKilled')).toMatchObject({ runs: ['busy'], alone: true, how: 'ran out of memory' });
-  expect(ends(134)).toMatchObject({ runs: ['busy'], how: 'exited with status 134' });
+  expect(ends(137, 'OOMKilled')).toMatchObject({ runs: ['busy'], alone: true, description: 'ran out of memory' });
+  expect(ends(134)).toMatchObject({ runs: ['busy'], description: 'exited with status 134' });
 });
 
-it('blames no run for a kill from outside, unless the event loop was blocked', async () => {
+it('blames no run for an external kill, unless the event loop was blocked', async () => {
   const { clock, work, ends } = controller();
   work('busy', 600_000);
   await clock.advance(120_000);
   expect([ends(137), ends(143), ends(0), ends(255, 'Unknown')]).toEqual([undefined, undefined, undefined, undefined]);
-  expect(ends(137, 'Error', 90_000)).toMatchObject({ runs: ['busy'], how: 'stopped responding' });
+  expect(ends(137, 'Error', 90_000)).toMatchObject({ runs: ['busy'], description: 'stopped responding' });
 });
 
 it('does not call a run the only cause where others had already filled the memory', () => {

@@ -8,28 +8,30 @@ import type { Store } from '../../engine/store.ts';
 import type { PodObject } from '../../kube/objects.ts';
 import type { ResourceClient } from '../../kube/resource-client.ts';
 
-/** What the controller was doing, as its container's termination message has it. */
+/** What the controller was working on, as recorded in its container's termination message. */
 const activitySchema = z.object({
   at: z.number(),
-  /** UIDs, the most recently active last. */
+  /** Run UIDs, the most recently active last. */
   runs: z.array(z.string()),
-  /** Whether the one run named is the only likely cause of a crash now. */
+  /** True if the single listed run is the only likely cause of a crash at this moment. */
   alone: z.boolean(),
 });
 
 export interface ActivityTrackerOptions {
   clock: Clock;
-  /** Replaces the message at once, so that it outlives a crash. */
+  /** Replaces the termination message synchronously, so that it survives a crash. */
   write: (message: string) => void;
-  /** Whether so much memory is free that a run which exhausts it must have taken most of it. */
+  /** True if so much memory is free that a run which exhausts it must have used most of it. */
   hasSpareMemory: () => boolean;
 }
 
-/** A run stays listed this long after a call, since parsing what the call read comes after it. */
+/** A run stays listed this long after a call returns, because the result is parsed afterwards. */
 const LINGER_MS = 1000;
 const MAX_LISTED_RUNS = 8;
 
-/** Keeps the runs that the controller is working on in its termination message, which the kubelet saves after a crash. */
+/**
+ * Records the runs that the controller is working on in its termination message, which the kubelet saves after a crash.
+ */
 export class ActivityTracker {
   readonly #options: ActivityTrackerOptions;
   readonly #runs = new Map<string, { calls: number; at: number; hadSpareMemory: boolean }>();
@@ -54,7 +56,7 @@ export class ActivityTracker {
     return this.#runs.has(uid);
   }
 
-  /** Says that no other run is open, until it is called without one. */
+  /** Declares that this is the only open run. Pass `undefined` to end the isolation. */
   isolate(uid: string | undefined): void {
     this.#isolated = uid;
     this.#sweep();
@@ -68,7 +70,7 @@ export class ActivityTracker {
     this.#write();
   }
 
-  /** It also renews the message's time, so that an old one shows a blocked event loop. */
+  /** Drops idle runs. It also refreshes the message's timestamp, so an old timestamp indicates a blocked event loop. */
   #sweep(): void {
     const now = this.#options.clock.now();
     for (const [uid, { calls, at }] of this.#runs) if (calls === 0 && now - at >= LINGER_MS) this.#runs.delete(uid);
@@ -92,7 +94,7 @@ export class ActivityTracker {
   }
 }
 
-/** The same store, whose calls count as work on this run. */
+/** Wraps a store so that its calls count as work on this run. */
 export function withActivityTracking<S extends Store>(activity: ActivityTracker | undefined, uid: string, store: S): S {
   if (!activity) return store;
   const tracked: Store = {
@@ -107,9 +109,7 @@ export function withActivityTracking<S extends Store>(activity: ActivityTracker 
   return { ...store, ...tracked };
 }
 
-// A crash leaves its evidence in the pod's status: how the container ended, and its termination message.
-
-/** A crash of a replica, and the runs that it was working on. */
+/** A crash of a controller replica, and the runs that it was working on. */
 export interface ControllerCrash {
   at: number;
   description: string;
@@ -117,17 +117,17 @@ export interface ControllerCrash {
   alone: boolean;
 }
 
-/** Each message is padded to this, so that one write replaces the last. */
+/** Every message is padded to this length, so that one write fully overwrites the previous one. */
 const MESSAGE_CHARS = 512;
-/** A liveness probe kills a blocked process only after a minute. */
+/** A message this old at exit means a hung process. The liveness probe kills one only after a minute. */
 const HUNG_MS = 30_000;
-/** A clean stop, SIGKILL, SIGTERM, and a node's restart. */
+/** A clean exit, SIGKILL, SIGTERM, and a node restart. */
 const EXTERNAL_EXIT_CODES = new Set([0, 137, 143, 255]);
 
 const getControllerStatus = ({ status }: PodObject): V1ContainerStatus | undefined =>
   status?.containerStatuses?.find(({ name }) => name === 'controller');
 
-/** Throws where the runtime provides no such file. */
+/** Throws if the container runtime provides no termination log. */
 export function openActivityTracker(clock: Clock): ActivityTracker {
   const file = openSync('/dev/termination-log', constants.O_WRONLY);
   const limit = Math.min(process.constrainedMemory() || Infinity, totalmem());
@@ -137,14 +137,14 @@ export function openActivityTracker(clock: Clock): ActivityTracker {
       try {
         writeSync(file, message.padEnd(MESSAGE_CHARS), 0);
       } catch {
-        // A full disk on the node must stop no run.
+        // A full disk on the node must not stop any run.
       }
     },
     hasSpareMemory: () => process.memoryUsage.rss() < limit / 3,
   });
 }
 
-/** The last crash of each replica, oldest first. */
+/** Reads the last crash of each replica from its pod's status, oldest first. */
 export async function findControllerCrashes(
   pods: ResourceClient<PodObject>,
   ownName: string,
@@ -156,7 +156,7 @@ export async function findControllerCrashes(
     const { items } = await pods.list({ labelSelector: `${labelKeys.component}=controller` }, signal);
     const own = items.find(({ metadata }) => metadata.name === ownName);
     const running = own && getControllerStatus(own)?.state?.running;
-    // Just after a restart, the kubelet may not have reported the crash yet.
+    // Right after a restart, the kubelet may not have reported the crash yet.
     const isStale = running !== undefined && Date.parse(String(running.startedAt)) < startedAt - 3000;
     if (!isStale || clock.now() > startedAt + 5000) {
       const ends = items
@@ -168,7 +168,7 @@ export async function findControllerCrashes(
   }
 }
 
-/** Nothing for a container that was stopped from outside, since no run is to blame for that. */
+/** Returns `undefined` for a container that was stopped externally, since no run caused that. */
 export function parseControllerCrash({
   exitCode,
   reason,

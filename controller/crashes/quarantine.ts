@@ -11,18 +11,20 @@ export const CONTROLLER_CRASHED = 'ControllerCrashed';
 
 const CRASHES_ANNOTATION = 'skillwave.dev/crashes';
 
-/** The crashes that have named one run. */
+/** The controller crashes that implicated one run. Stored in an annotation on its Workflow. */
 interface CrashHistory {
   count: number;
-  /** A pod's status shows a crash for as long as the pod lives, and it must count once. */
+  /**
+   * Time of the last counted crash. A pod's status shows a crash for the pod's lifetime, and it must count only once.
+   */
   lastAt: number;
-  /** What the controller did, where the run is set aside. */
+  /** How the controller crashed, if the run is quarantined. Empty otherwise. */
   quarantinedFor: string;
 }
 
-/** An older crash does not count. */
+/** Older crashes don't count. */
 const CRASH_EXPIRY_MS = 86_400_000;
-/** Long enough for a suspect's workers to connect and send their reports again. */
+/** Long enough for a suspect's workers to reconnect and resend their reports. */
 const MIN_ISOLATION_MS = 3000;
 const MAX_ISOLATION_MS = 30_000;
 
@@ -34,21 +36,21 @@ function readHistory(workflow: WorkflowObject): CrashHistory {
 export const isQuarantined = (workflow: WorkflowObject): boolean => readHistory(workflow).quarantinedFor !== '';
 
 /**
- * Finds the run that crashes the controller. A crash makes suspects of the runs that were being worked on, and each is
- * then opened with no other. Only one that is named by a second crash, and alone, is set aside.
+ * Finds the run that crashes the controller. The runs that were active during a crash become suspects, and each suspect
+ * is then opened in isolation. A run is quarantined only if a second crash implicates it and no other run.
  */
 export class Quarantine {
   readonly #context: LeaderContext;
-  /** What this leader has written, which the watch may not show yet. By UID. */
+  /** Histories that this leader has written and the informer may not show yet, by run UID. */
   readonly #written = new Map<string, CrashHistory>();
-  /** The first is the one that may be open. */
+  /** Only the first suspect may be open. */
   #suspects: WorkflowObject[] = [];
 
   constructor(context: LeaderContext) {
     this.#context = context;
   }
 
-  /** Counts the crashes that no leader has counted yet. */
+  /** Records the crashes that no earlier leader has counted. */
   async start(): Promise<void> {
     const { informers: mirrors, clock, signal, logger, findCrashes } = this.#context;
     const warn = (error: unknown): void =>
@@ -69,12 +71,12 @@ export class Quarantine {
       await this.#write(workflow, history).catch(warn);
       if (!history.quarantinedFor) this.#suspects.push(workflow);
     }
-    // The run that was active last is the likeliest cause.
+    // The most recently active run is the likeliest cause.
     const rank = ({ metadata }: WorkflowObject): number => crashes.at(-1)?.runs.indexOf(metadata.uid) ?? -1;
     this.#suspects.sort((a, b) => rank(b) - rank(a));
   }
 
-  /** Has each suspect opened in turn. `close` is called for one that another follows. */
+  /** Lets each suspect run alone in turn. `close` is called for a suspect before the next one is opened. */
   async isolateSuspects(close: (key: string) => void): Promise<void> {
     const { clock, signal, activity, enqueue } = this.#context;
     for (let suspect = this.#suspects[0]; suspect && !signal.aborted; suspect = this.#suspects[0]) {
@@ -90,12 +92,12 @@ export class Quarantine {
     activity?.isolate(undefined);
   }
 
-  /** Whether the run must wait while another is open alone. */
+  /** True if the run must wait because another run is open in isolation. */
   defers({ metadata }: WorkflowObject): boolean {
     return this.#suspects.length > 0 && this.#suspects[0]?.metadata.uid !== metadata.uid;
   }
 
-  /** Why the run must not be opened. */
+  /** Returns why the run must not be opened, if it is quarantined. */
   getCause(workflow: WorkflowObject): Cause | undefined {
     const { quarantinedFor } = this.#getHistory(workflow);
     if (!quarantinedFor) return undefined;

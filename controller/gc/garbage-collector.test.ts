@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { findOrphanRuns } from './garbage-collector.ts';
 
-it('finds orphans past a namespace that it may not read, and takes none there for one', async () => {
+it('finds orphans despite a forbidden namespace, and treats no run there as an orphan', async () => {
   const { api, signal } = await scriptedApi(({ url }, response) =>
     url.pathname.includes('/closed/')
       ? answer(response, 403)

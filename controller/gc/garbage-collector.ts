@@ -13,20 +13,22 @@ import type { RunStorageAccount, StorageQuota } from '../storage/quota.ts';
 import type { StoredRunId } from '../storage/s3-run-store.ts';
 import type { LeaderContext } from '../workflow/context.ts';
 
-/** Longer than a write to S3 can take to land after its run was closed. */
+/** Longer than an S3 write can take to land after its run was closed. */
 const SETTLE_MS = 30_000;
 const SWEEP_INTERVAL_MS = 3_600_000;
 const S3_SWEEP_KEY = 's3://';
 
-/** Removes what deleted runs leave, in etcd and in S3, also where no controller saw them go. It needs no finalizer. */
+/**
+ * Deletes what deleted runs leave in etcd and S3, even if no controller observed the deletion. It needs no finalizer.
+ */
 export class GarbageCollector {
   readonly #context: LeaderContext;
   readonly #storageQuota: StorageQuota;
   readonly #purges: WorkQueue;
-  /** Apart from the purges, so that an outage of S3 keeps no room in etcd from being freed. */
+  /** Separate from the purges, so that an S3 outage doesn't prevent freeing space in etcd. */
   readonly #s3Deletions: WorkQueue;
   readonly #sweeps: WorkQueue;
-  /** What is in etcd counts until it is purged. */
+  /** A deleted run counts toward the storage quota until it is purged. */
   readonly #deleted = new Map<string, { run: RunRef; account?: RunStorageAccount }>();
   readonly #settling = new Map<string, { run: StoredRunId; until: number }>();
 
@@ -46,7 +48,7 @@ export class GarbageCollector {
     for (const each of [this.#purges, this.#s3Deletions, this.#sweeps]) each.start();
   }
 
-  /** For a Workflow that is deleted, and whose log is closed. */
+  /** Call this once the Workflow is deleted and its log is closed. */
   remove(run: RunRef, bytes: number): void {
     if (!this.#deleted.has(run.uid)) this.#deleted.set(run.uid, { run, account: this.#storageQuota.open(run, bytes) });
     this.#purges.add(run.uid);
@@ -68,7 +70,10 @@ export class GarbageCollector {
     this.#s3Deletions.add(run.uid);
   }
 
-  /** The blobs go at once. The claim stays until a late write can't come, so that a new leader would find that too. */
+  /**
+   * Blobs are deleted at once. The claim stays until no late write can arrive, so that a new leader would still find
+   * one.
+   */
   async #deleteFromS3(uid: string): Promise<ReconcileResult> {
     const { storage, clock, signal } = this.#context;
     const settling = this.#settling.get(uid);
@@ -80,7 +85,7 @@ export class GarbageCollector {
     return RECONCILE_DONE;
   }
 
-  /** `where` is the bucket, a namespace, or empty for all namespaces. */
+  /** `where` is `S3_SWEEP_KEY`, a namespace, or empty for all namespaces. */
   async #sweep(where: string): Promise<ReconcileResult> {
     const { api, storage, informers: mirrors, watchNamespaces, signal, logger } = this.#context;
     const s3 = where === S3_SWEEP_KEY ? storage.s3 : undefined;
@@ -101,7 +106,7 @@ export class GarbageCollector {
   }
 }
 
-/** Deletes the run's Jobs, with their pods, but for those of the workers that are still wanted. */
+/** Deletes the run's Jobs and their pods, except those of workers that are still wanted. */
 export async function deleteRunJobs(
   context: LeaderContext,
   run: RunRef,
@@ -117,7 +122,10 @@ export async function deleteRunJobs(
   await pLimit(8).map(unwanted, ({ metadata }) => jobs.delete(metadata.name, context.signal));
 }
 
-/** Deletes all that a deleted Workflow had. What this misses, the garbage collector finds by its owner. */
+/**
+ * Deletes all objects of a deleted Workflow. The Kubernetes garbage collector finds any that are missed by their owner
+ * reference.
+ */
 async function deleteRunObjects(context: LeaderContext, run: RunRef): Promise<void> {
   const commands = new ResourceClient(context.api, customKinds.commands, run.namespace);
   await deleteRunJobs(context, run);
@@ -128,10 +136,10 @@ async function deleteRunObjects(context: LeaderContext, run: RunRef): Promise<vo
   context.enqueueSnapshotGc(run.namespace);
 }
 
-/** The API server leaves out the objects of this many runs, the largest. More would make the request too long. */
+/** The label selector excludes this many of the largest live runs. More would make the request too long. */
 const MAX_EXCLUDED_RUNS = 400;
 
-/** The runs that have records or blobs, but for some that are known to be alive. It fetches metadata alone. */
+/** Lists the runs that have records or blobs, except some that are known to exist. It fetches only metadata. */
 async function listStoredRuns(
   api: KubeClient,
   namespace: string | undefined,
@@ -156,7 +164,7 @@ async function listStoredRuns(
   return [...runs.values()];
 }
 
-/** Those whose Workflow is gone. The API server is asked, as a watch may lag. */
+/** Returns the runs whose Workflow is gone. It checks with the API server, because the informer may lag. */
 export async function findOrphanRuns(
   api: KubeClient,
   runs: readonly StoredRunId[],
@@ -174,12 +182,12 @@ export async function findOrphanRuns(
   return runs.filter(({ namespace, uid }) => read.has(namespace) && !alive.has(uid));
 }
 
-/** A namespace that is deleted takes the controller's RoleBinding with it, and its runs' objects too. */
+/** Deleting a namespace deletes the controller's RoleBinding there, along with the runs' objects. */
 function ignoreForbidden(error: unknown): undefined {
   if (!hasHttpStatus(error, 403)) throw error;
 }
 
-/** A page at a time, as there may be hundreds of thousands. */
+/** Streams page by page, since there may be hundreds of thousands of objects. */
 async function* listMetadata(
   { api, path }: Pick<ResourceClient<KubeObject>, 'api' | 'path'>,
   labelSelector: string | undefined,

@@ -16,7 +16,7 @@ const workflow = (name: string, status?: object) => ({
 const ended = (name: string, seconds: number, storage: object = { bytes: KiB }) =>
   workflow(name, { phase: 'Failed', completionTime: ago(seconds), storage });
 
-/** Leads a cluster of these objects, in which each run's log has these entries. `refusals` has statuses by request. */
+/** Starts a leader on a cluster with these objects and run logs. `refusals` maps requests to error statuses. */
 async function leading(
   lists: Record<string, object[]>,
   entries: RunEvent[] = [],
@@ -90,7 +90,7 @@ it('reads a run that ended in the last minute for the rate limits, and adds noth
   expect([opened, committed()]).toEqual([['recent'], []]);
 });
 
-it('deletes a run that is due only as the version that it judged', async () => {
+it('deletes a run that is due only at the resourceVersion that it checked', async () => {
   const due = (name: string, seconds: number) => ended(name, 900, { bytes: 0, deleteAfter: ago(seconds) });
   const { writes } = await leading({ workflows: [due('later', -900), due('soon', -1), due('now', 1)] });
   await expect
@@ -117,7 +117,7 @@ it('fails a run whose records alone have passed its budget', async () => {
     .toMatchObject({ kind: 'Finished', cause: { reason: 'RunStorageExceeded' } });
 });
 
-it.each([400, 403, 422])('says why a run waits whose snapshot is refused with %i', async (status) => {
+it.each([400, 403, 422])('reports why a run is Pending when its snapshot is rejected with %i', async (status) => {
   const metadata = { namespace: 'team', name: 'own', labels: { 'skillwave.dev/catalog': 'default' } };
   const workflows = [{ ...workflow('new'), spec: { steps: [{ id: 'a', run: 'true' }] } }];
   const { writes } = await leading({ workflows, configmaps: [{ metadata }] }, [], {
@@ -129,7 +129,7 @@ it.each([400, 403, 422])('says why a run waits whose snapshot is refused with %i
     .toMatchObject([{}, { value }]);
 });
 
-it('collects no snapshot beside a run that is set aside, whose log may name parts that its status lacks', async () => {
+it('collects no snapshot while a run is backing off, since its log may pin parts that its status lacks', async () => {
   const workflows = [workflow('open', { phase: 'Running', catalog: { digest: 'old', parts: ['old'] } })];
   const { reconciler, writes } = await leading({ workflows }, [started([step('a')])], {
     refusals: { 'POST runrecords': 403 },

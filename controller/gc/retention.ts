@@ -18,20 +18,20 @@ import { hasUnexportedSpans } from '../tracing/tracer.ts';
 import { listPendingCommands } from '../workflow/commands.ts';
 import type { LeaderContext } from '../workflow/context.ts';
 
-/** How long a log that can't be archived is left alone. */
+/** How long to wait before retrying a log that can't be archived. */
 const DAMAGED_RETRY_MS = 3_600_000;
 const OUTAGE_RETRY_MS = 300_000;
-/** Traces and the webhook's messages are read from the log, so a deletion waits for them: this long at most. */
+/** Traces and webhook messages are read from the log, so deletion waits for them, for at most this long. */
 const TRACE_GRACE_MS = 60_000;
 
-/** Deletes finished runs that ask for it, and expires the checkpoints of those that succeeded. One timer serves them all. */
+/** Deletes finished runs after their TTL, and expires the checkpoints of succeeded runs. One timer serves all runs. */
 export class RetentionController {
   readonly #context: LeaderContext;
   readonly #deletions: WorkQueue;
   readonly #expiries: WorkQueue;
-  /** For each run in mid-expiry: whether its archive is written, and when its next stage is due. */
+  /** For each run being expired: whether its archive is written, and when its next stage is due. */
   readonly #expiring = new Map<string, { uid: string; archived: boolean; notBefore: number }>();
-  /** The UIDs of the runs that a newer release wrote. */
+  /** The UIDs of runs that a newer release wrote. */
   readonly #newer = new Set<string>();
   #wake?: { at: number; cancel: () => void };
 
@@ -44,7 +44,7 @@ export class RetentionController {
     context.signal.addEventListener('abort', () => this.#wake?.cancel());
   }
 
-  /** Sees to it that what the Workflow's status calls for happens in time. */
+  /** Schedules the deletion and the checkpoint expiry that the Workflow's status calls for. */
   schedule(workflow: WorkflowObject): void {
     const { clock, signal } = this.#context;
     if (isQuarantined(workflow)) return;
@@ -71,7 +71,7 @@ export class RetentionController {
     return Date.parse(status.completionTime) + this.#context.storage.checkpointRetentionMs;
   }
 
-  /** A retry is safe at each stage: as a command that has no answer, and then as a status of another version. */
+  /** A concurrent Retry is safe: first it is a pending command, and then it changes the resourceVersion. */
   async #delete(key: string): Promise<ReconcileResult> {
     const { api, informers: mirrors, clock, signal, logger } = this.#context;
     const workflow = mirrors.workflows.get(key);
@@ -90,7 +90,7 @@ export class RetentionController {
     return RECONCILE_DONE;
   }
 
-  /** Every stage is safe to repeat, so a new leader begins with the first. */
+  /** Every stage is idempotent, so a new leader starts from the first. */
   async #expire(key: string): Promise<ReconcileResult> {
     const { informers: mirrors, clock, signal, logger } = this.#context;
     const workflow = mirrors.workflows.get(key);
@@ -119,7 +119,7 @@ export class RetentionController {
     }
     await this.#markExpired(workflow);
     logger.info({ namespace: run.namespace, run: run.name }, 'checkpoints expired');
-    // By then the watch has the new status, and the run is forgotten.
+    // By then the informer has the new status, and the entry is dropped.
     return pause(PRUNE_AFTER_MS, true);
   }
 
@@ -129,7 +129,7 @@ export class RetentionController {
     return withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { s3: storage.s3 ?? 'off' }));
   }
 
-  /** A newer release may have more to do before it deletes a run, so this one deletes none of its runs. */
+  /** A newer release may need to do more before it deletes a run, so this release never deletes such runs. */
   async #isNewer(workflow: WorkflowObject): Promise<boolean> {
     const { memory, signal } = this.#context;
     if (this.#newer.has(workflow.metadata.uid)) return true;
@@ -155,7 +155,7 @@ export class RetentionController {
     const { api, signal } = this.#context;
     const run = toRunRef(workflow);
     const storage = { ...workflow.status?.storage, bytes: 0, checkpointsExpired: true };
-    const meter = { weighed: (bytes: number) => void (storage.bytes = bytes), admit(): void {} };
+    const meter = { setBytes: (bytes: number) => void (storage.bytes = bytes), admit(): void {} };
     await createKubernetesStore(api, run, { meter }).list(signal);
     await new ResourceClient(api, customKinds.workflows, run.namespace).setStatus(
       workflow,
@@ -170,7 +170,7 @@ function getDeletionTime({ metadata, status }: WorkflowObject): number {
   return time === undefined ? Infinity : Date.parse(time);
 }
 
-/** False where the object is gone or has changed. The watch then brings it up again. */
+/** Returns false if the object is gone or has changed. The informer then delivers it again. */
 async function ignoreConflict(call: Promise<unknown>): Promise<boolean> {
   try {
     await call;

@@ -20,31 +20,37 @@ export interface JobInformersOptions {
   api: KubeClient;
   limits: PodLimits;
   clock: Clock;
-  /** Told the Workflow's key of each Job that no launcher follows. */
+  /** Called with the Workflow's key for each Job that no launcher is subscribed to. */
   onOrphanJob: (workflow: string) => void;
-  onFault: (error: unknown, plural: string) => void;
+  onError: (error: unknown, plural: string) => void;
 }
 
-/** A pod that is still there so long after it should have been killed is on a node that is gone. It takes no room. */
+/**
+ * A pod that still exists this long after its deletion deadline is on a lost node, and no longer counts toward the
+ * quota.
+ */
 const DELETED_POD_GRACE_MS = 30_000;
 
 const getRunUid = ({ metadata }: KubeObject): string => metadata.labels?.[labelKeys.run] ?? '';
 const getJobKey = ({ metadata }: KubeObject): string =>
   objectKey({ ...metadata, name: metadata.labels?.[JOB_NAME_LABEL] ?? '' });
 
-/** Every run's Jobs and pods, as a leader sees them, and the room that they take. An event costs work for its Job alone. */
+/**
+ * The informers for all runs' Jobs, pods and Events, and the pod quota that they feed. An event causes work only for
+ * its own Job.
+ */
 export class JobInformers {
   readonly podQuota: PodQuota;
-  /** Grouped by their run's UID. */
+  /** Indexed by run UID. */
   readonly jobs: Informer<JobObject>;
-  /** Calls about Jobs wait in these, so that a burst of them leaves connections free for the logs. */
+  /** Limits concurrent Job requests, so that a burst leaves connections free for log writes. */
   readonly limiters = { create: pLimit(8), delete: pLimit(4) };
   readonly #options: JobInformersOptions;
   readonly #pods: Informer<PodObject>;
   readonly #failedCreates: Informer<EventObject>;
   readonly #failedMounts: Informer<EventObject>;
   readonly #subscribers = new Map<string, () => void>();
-  /** The keys of the Jobs that have a live pod, each with what cancels the next look at one that is being deleted. */
+  /** The keys of the Jobs that have a live pod. For a terminating pod, the value cancels the next recount. */
   readonly #live = new Map<string, (() => void) | undefined>();
 
   constructor(options: JobInformersOptions) {
@@ -52,11 +58,11 @@ export class JobInformers {
     this.podQuota = new PodQuota(options.limits, options.clock);
     const createInformer = <T extends KubeObject>(
       kind: ResourceKind<T>,
-      own: Omit<InformerOptions<T>, 'onFault'>,
+      own: Omit<InformerOptions<T>, 'onError'>,
     ): Informer<T> =>
       new Informer(new ResourceClient(options.api, kind), {
         ...own,
-        onError: (error) => options.onFault(error, kind.plural),
+        onError: (error) => options.onError(error, kind.plural),
       });
     const events = (
       reason: string,
@@ -90,7 +96,7 @@ export class JobInformers {
     });
   }
 
-  /** Resolves once the Jobs and pods are listed. Events only explain, so nothing waits for them. */
+  /** Resolves once Jobs and pods have synced. Events only explain failures, so nothing waits for them. */
   async start(signal: AbortSignal, namespace?: string, forbidden?: () => void): Promise<void> {
     for (const events of [this.#failedCreates, this.#failedMounts]) void events.start(signal, namespace);
     await Promise.all([this.jobs, this.#pods].map((each) => each.start(signal, namespace, forbidden)));
@@ -100,18 +106,18 @@ export class JobInformers {
     return this.#pods.byIndex(jobKey);
   }
 
-  /** Why the Job's pod was last refused. Only an Event tells of that. */
+  /** Returns why the Job's pod was last rejected. Kubernetes reports this only in an Event. */
   getFailedCreate(job: JobObject): string | undefined {
     return this.#failedCreates.byIndex(job.metadata.uid).at(-1)?.message;
   }
 
-  /** The Secret or other source that one of the pod's volumes lacks. Only an Event tells of that too. */
+  /** Returns the message about a missing Secret or other volume source. Kubernetes reports this only in an Event. */
   getFailedMount(pod: PodObject): string | undefined {
     return this.#failedMounts.byIndex(pod.metadata.uid).findLast(({ message }) => message.includes('not found'))
       ?.message;
   }
 
-  /** Calls `changed` for each event about this Job or its pods. Gives what ends that. */
+  /** Calls `changed` for each change to this Job or its pods. Returns a function that unsubscribes. */
   subscribe(jobKey: string, changed: () => void): () => void {
     this.#subscribers.set(jobKey, changed);
     return () => {
@@ -153,7 +159,7 @@ function getCountedUntil({ metadata: { deletionTimestamp }, status }: PodObject)
   return deletionTimestamp ? Date.parse(deletionTimestamp) + DELETED_POD_GRACE_MS : Infinity;
 }
 
-/** The Job controller's label on a pod. Unlike the owner reference, it stays when the pod is orphaned. */
+/** The label that the Job controller puts on a pod. Unlike the owner reference, it stays when the pod is orphaned. */
 export const JOB_NAME_LABEL = 'batch.kubernetes.io/job-name';
 
 type EventObject = KubeObject & { involvedObject: { name: string; uid: string }; message: string };
@@ -176,7 +182,7 @@ function trimMetadata(metadata: ObjectMeta): ObjectMeta {
   };
 }
 
-/** What the launcher reads of a Job, a pod and an Event. The rest is most of their bytes. */
+/** The trim functions keep only the fields that the launcher reads, which are a small part of each object. */
 function trimJob({ metadata, status }: JobObject): JobObject {
   return { metadata: trimMetadata(metadata), status: { failed: status?.failed, succeeded: status?.succeeded } };
 }

@@ -38,7 +38,7 @@ const paths = (container?: V1Container) => container?.volumeMounts?.map(({ mount
 const mounted = (container?: V1Container) => container?.volumeMounts?.map(({ name }) => name) ?? [];
 const secretsOf = (pod: V1PodSpec) => pod.volumes?.flatMap(({ secret }) => secret?.secretName ?? []);
 
-it('gives a step that runs no command one container, with nothing to write to', () => {
+it('gives a step that runs no command one container, with no writable volume', () => {
   const pod = podOf({});
   expect(pod.containers.map(({ name }) => name)).toEqual(['worker']);
   expect(pod.initContainers).toBeUndefined();
@@ -46,7 +46,7 @@ it('gives a step that runs no command one container, with nothing to write to', 
 });
 
 describe('the tool container', () => {
-  it('shares the work folder with the worker, and no Secret, token, variable or process', () => {
+  it('shares the work directory with the worker, and no Secret, token, variable or process', () => {
     const workspace = { git: { url: 'https://example.com/project', secret: 'skillwave-env-git' } };
     const pod = podOf(withTools({ secrets: ['skillwave-env-own'] }), { workspace });
     const [worker, tools] = pod.containers;

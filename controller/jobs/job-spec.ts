@@ -23,7 +23,7 @@ import { WORKER_SETTINGS, type RunRef, type WorkerSettings } from '../../core/ru
 import { needsFolders, type LaunchRequest } from '../../engine/launcher.ts';
 import type { PodProfile, PodProfiles } from './profile.ts';
 
-/** One attempt's Job. Kubernetes never tries it again: the engine decides that. */
+/** Builds one worker's Job. `backoffLimit` is 0, because the engine decides on retries. */
 export function buildWorkerJob(run: RunRef, order: LaunchRequest, template: WorkerPodTemplate): V1Job {
   const { worker, step, attempt } = order;
   const metadata = {
@@ -48,7 +48,7 @@ export function buildWorkerJob(run: RunRef, order: LaunchRequest, template: Work
   };
 }
 
-/** What an install gives every worker. */
+/** The install's settings for every worker pod. */
 export interface WorkerPodTemplate {
   image: string;
   pullPolicy: string;
@@ -57,7 +57,7 @@ export interface WorkerPodTemplate {
   toolResources: V1ResourceRequirements;
   podLabels?: Record<string, string>;
   podAnnotations?: Record<string, string>;
-  /** `none` leaves the user to admission. `auto`, the default, names one only beside an image of the step's own. */
+  /** `none` leaves the user to admission control. `auto`, the default, sets one only if the step has a custom image. */
   runAsUser?: number | 'auto' | 'none';
   profiles: PodProfiles;
   controller: WorkerSettings['controller'];
@@ -69,14 +69,17 @@ const IDENTITY_DIR = '/var/run/skillwave/identity';
 const SECRETS_DIR = '/var/run/skillwave/secrets';
 const PRIVATE_DIR = '/tmp';
 
-/** A volume of the worker's container, and the variable that tells the worker of it. */
+/** A volume of the worker container, with its mount and the variable that gives the worker its path. */
 interface Attachment {
   volume: V1Volume;
   mount: V1VolumeMount;
   env?: V1EnvVar;
 }
 
-/** One attempt's pod. It holds ids and digests: the task comes over gRPC, and skill text from the mounted parts. */
+/**
+ * Builds one worker's pod. It holds only ids and digests: the task arrives over gRPC, and skill text comes from the
+ * mounted catalog.
+ */
 export function buildWorkerPod(run: RunRef, order: LaunchRequest, template: WorkerPodTemplate): V1PodSpec {
   const { step, worker } = order;
   const image = order.image ?? template.image;
@@ -105,7 +108,7 @@ export function buildWorkerPod(run: RunRef, order: LaunchRequest, template: Work
     env: [
       { name: WORKER_SETTINGS, value: JSON.stringify(settings) },
       { name: 'SKILLWAVE_SECRETS_DIR', value: SECRETS_DIR },
-      // Always set, so that no value in the Secret can have commands run beside the model's key.
+      // Always set, so that no value in the Secret can make commands run in the container that holds the model key.
       { name: 'SKILLWAVE_RUNNER', value: 'socket' },
       ...attachments.flatMap(({ env }) => env ?? []),
     ],
@@ -139,7 +142,7 @@ export function buildWorkerPod(run: RunRef, order: LaunchRequest, template: Work
     : pod;
 }
 
-/** The containers of a pod must share one user, so that each can change the files of another. */
+/** The containers of a pod must share one user, so that each can modify the other's files. */
 function buildPodUser({ step }: LaunchRequest, { runAsUser = 'auto' }: WorkerPodTemplate): V1PodSecurityContext {
   if (typeof runAsUser === 'number') return { runAsUser };
   const hasCustomImage = step?.toolContainer?.image !== undefined;
@@ -165,7 +168,7 @@ function attachIdentity(): Attachment {
   };
 }
 
-/** Each is optional, so that the worker can say which one is missing, where the kubelet would only wait. */
+/** The Secrets are optional so that the worker can report a missing one. The kubelet would only wait. */
 function attachSecrets({ step, workspace }: LaunchRequest): Attachment[] {
   const names = new Set([ENV_SECRET, ...(step?.toolContainer?.secrets ?? []), workspace?.git?.secret ?? ENV_SECRET]);
   return [...names].map((secretName, index) => ({
@@ -185,10 +188,10 @@ function attachDirectories(): Attachment[] {
 export interface ToolContainerOptions {
   requested: NonNullable<Step['toolContainer']>;
   profile: PodProfile | undefined;
-  /** The worker's, which also holds the runner. */
+  /** The worker image, which also contains the runner. */
   image: string;
   pullPolicy: string;
-  /** For a step that sets none. */
+  /** The default for a step that sets none. */
   resources: V1ResourceRequirements;
 }
 
@@ -199,8 +202,8 @@ const RUNNER_DIR = '/skillwave/runner';
 const COPY_RESOURCES = { requests: { cpu: '50m', memory: '32Mi' }, limits: { cpu: '1', memory: '256Mi' } };
 
 /**
- * Adds the container in which commands run. It shares one folder with the worker and nothing else:
- * no variable, token or process. The worker hands it the step's Secrets with each command.
+ * Adds the container in which commands run. It shares one directory with the worker, and no variable, token or process.
+ * The worker passes it the step's Secrets with each command.
  */
 function withToolContainer(
   pod: V1PodSpec,
@@ -210,12 +213,12 @@ function withToolContainer(
   const hasServiceAccount = profile?.serviceAccountName !== undefined;
   const tools = buildContainer({
     name: TOOL_CONTAINER,
-    // Node, started by its own loader, needs nothing of the image: not even a libc.
-    // It can't reap the orphans of commands, so process 1 is tini.
+    // Node is started through its own dynamic loader, so it needs nothing from the image, not even libc. Node can't
+    // reap orphaned processes, so tini is PID 1.
     ...(hasCustomImage
       ? {
           image: requested.image,
-          // Kubernetes' default would ask a registry for `latest` at every step, and fail where there is none.
+          // The Kubernetes default would pull `latest` at every step, and fail if there is no registry.
           imagePullPolicy: pullPolicy === 'Always' ? pullPolicy : 'IfNotPresent',
           command: [
             `${RUNNER_DIR}/init`,
@@ -263,7 +266,10 @@ function withToolContainer(
   };
 }
 
-/** A resource that the step names is the step's alone, so that a default limit never falls below its request. */
+/**
+ * Defaults are ignored for any resource that the step names, so that a default limit never falls below the step's
+ * request.
+ */
 function mergeResources(defaults: V1ResourceRequirements, own: V1ResourceRequirements = {}): V1ResourceRequirements {
   const named = new Set(Object.keys({ ...own.requests, ...own.limits }));
   const rest = (amounts: Record<string, string> = {}): Record<string, string> =>
@@ -274,7 +280,7 @@ function mergeResources(defaults: V1ResourceRequirements, own: V1ResourceRequire
   };
 }
 
-/** What Kubernetes would mount in every container, were automount on. */
+/** The volume that Kubernetes would mount in every container if automountServiceAccountToken were on. */
 const API_ACCESS_VOLUME: V1Volume = {
   name: 'api-access',
   projected: {
@@ -286,14 +292,14 @@ const API_ACCESS_VOLUME: V1Volume = {
   },
 };
 
-/** The worker and the tool container have the volume `work` here. */
+/** Where the worker and the tool container mount the `work` volume. */
 const WORK_DIR = '/skillwave/work';
 const RUNNER_SOCKET = `${WORK_DIR}/runner.sock`;
 
-/** The user and group of Skillwave's own image. */
+/** The UID and GID of the Skillwave image. */
 export const IMAGE_USER = 1000;
 
-/** A container that meets the restricted Pod Security Standard. */
+/** Builds a container that meets the restricted Pod Security Standard. */
 export function buildContainer(fields: V1Container): V1Container {
   return {
     ...fields,

@@ -16,7 +16,7 @@ const run = { namespace: 'team', name: 'review', uid: 'uid' };
 
 const patiently = { timeout: 20_000 };
 
-/** A server that keeps Jobs and makes no pod by itself. `intercept` may answer a create; `store` makes its Job. */
+/** A server that stores Jobs and creates no pods. `intercept` may answer a create, and `store` stores its Job. */
 async function cluster(pods = 9, intercept?: (response: ServerResponse, store: () => void) => unknown) {
   const jobs = new Map<string, { metadata: { name: string; uid: string } }>();
   const calls: string[] = [];
@@ -56,7 +56,7 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
       clock,
       limits: { pods, podsPerNamespace: pods },
       onOrphanJob() {},
-      onFault() {},
+      onError() {},
     });
     const before = watches.length;
     await fleet.start(signal);
@@ -69,9 +69,9 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
       jobInformers: fleet,
       clock,
       signal,
-      onFault() {},
+      onError() {},
     });
-    /** Gives the worker's sightings, each as its state and its reason. */
+    /** Returns the worker's statuses, each as its state and reason. */
     function launch(worker: number, more: Partial<LaunchRequest> = {}) {
       const seen: string[] = [];
       const sighted = (each: WorkerStatus) =>
@@ -107,7 +107,7 @@ const running = { containerStatuses: [{ name: 'worker', state: { running: {} } }
 const noNode = { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] };
 const fullQuota = { message: 'exceeded quota: jobs' };
 
-it('makes one Job where a create succeeds and drops its connection, and where a new controller orders it again', async () => {
+it('creates one Job if a create succeeds and drops its connection, and if a new controller launches it again', async () => {
   const { jobs, calls, launch, lead } = await cluster(9, (response, store) => [store(), response.destroy()]);
   const first = launch(1);
   await expect.poll(() => first, patiently).toEqual(['starting']);
@@ -118,7 +118,7 @@ it('makes one Job where a create succeeds and drops its connection, and where a 
   expect([...jobs.keys()]).toEqual([buildJobName(run, 1), buildJobName(run, 2)]);
 });
 
-it("tries again after a clash over a quota's count, which has the status of a name that is taken", async () => {
+it("retries a conflict on a quota's count, which has the same status as AlreadyExists", async () => {
   let creates = 0;
   const { jobs, launch } = await cluster(
     9,
@@ -128,7 +128,7 @@ it("tries again after a clash over a quota's count, which has the status of a na
   await expect.poll(() => jobs.size, patiently).toBe(1);
 });
 
-it('reports a full quota on Jobs once, and tries until there is room', async () => {
+it('reports a full Job quota once, and retries until it is admitted', async () => {
   let creates = 0;
   const { jobs, pod, launch } = await cluster(9, (response) => ++creates < 3 && answer(response, 403, fullQuota));
   const seen = launch(1);
@@ -137,7 +137,7 @@ it('reports a full quota on Jobs once, and tries until there is room', async () 
   await expect.poll(() => seen, patiently).toEqual([`heldUp ${QUOTA}`, 'running']);
 });
 
-it('takes back a Job whose pod a quota refuses, and makes it again', async () => {
+it('deletes a Job whose pod a quota rejects, and creates it again', async () => {
   const { calls, pod, refusePod, launch } = await cluster();
   const seen = launch(1);
   await expect.poll(() => seen, patiently).toEqual(['starting']);
@@ -147,7 +147,7 @@ it('takes back a Job whose pod a quota refuses, and makes it again', async () =>
   await expect.poll(() => seen, patiently).toEqual(['starting', `heldUp ${QUOTA}`, 'running']);
 });
 
-it('tells of any other refusal of a pod, and of a volume that is missing', async () => {
+it('reports any other rejection of a pod, and a missing volume', async () => {
   const { calls, pod, event, refusePod, launch } = await cluster();
   const seen = launch(1);
   await expect.poll(() => seen, patiently).toEqual(['starting']);
@@ -160,14 +160,14 @@ it('tells of any other refusal of a pod, and of a volume that is missing', async
   expect(calls).toEqual(['POST 1']);
 });
 
-it('reports an assigned pod that is gone as lost, and makes no Job for it', async () => {
+it('reports an assigned pod that is gone as lost, and creates no Job for it', async () => {
   const { calls, launch } = await cluster();
   expect(launch(1, { instance: 'pod-uid' })).toEqual(['lost PodDeleted']);
   launch(2);
   await expect.poll(() => calls, patiently).toEqual(['POST 2']);
 });
 
-it("holds a stopped worker's place until its pod has ended", async () => {
+it("holds a stopped worker's slot until its pod has ended", async () => {
   const { calls, pod, launcher, launch } = await cluster(1);
   const [first, second] = [launch(1), launch(2)];
   await expect.poll(() => first, patiently).toEqual(['starting']);
@@ -183,7 +183,7 @@ it("holds a stopped worker's place until its pod has ended", async () => {
   expect(calls).not.toContain('POST 3');
 });
 
-it('frees the place of a pod that a lost node has left terminating', async () => {
+it('frees the slot of a pod that is stuck terminating on a lost node', async () => {
   const { calls, pod, launcher, launch } = await cluster(1);
   const [first] = [launch(1), launch(2)];
   await expect.poll(() => first, patiently).toEqual(['starting']);
@@ -193,7 +193,7 @@ it('frees the place of a pod that a lost node has left terminating', async () =>
   await expect.poll(() => calls, patiently).toEqual(['POST 1', 'DELETE 1', 'POST 2']);
 });
 
-it('deletes the Job of a worker that is stopped while it is being made', async () => {
+it('deletes the Job of a worker that is stopped while the Job is being created', async () => {
   const held: (() => unknown)[] = [];
   const { jobs, calls, launcher, launch } = await cluster(9, (response, store) =>
     held.push(() => [store(), answer(response, 201)]),
@@ -206,19 +206,19 @@ it('deletes the Job of a worker that is stopped while it is being made', async (
   expect(jobs.size).toBe(0);
 });
 
-it('has an early worker give way to a pod with no node, and keeps its Job until the log has let it go', async () => {
+it('displaces a prewarmed worker for an unschedulable pod, and keeps its Job until the log releases it', async () => {
   const { jobs, pod, launcher, launch } = await cluster();
   const [early] = [launch(1, { prewarmed: true }), launch(2)];
   await expect.poll(() => jobs.size, patiently).toBe(2);
   pod(1, running);
   pod(2, noNode);
   await expect.poll(() => early.at(-1), patiently).toBe('lost Unschedulable');
-  // A commit that was under way has given it its step.
+  // A commit in flight has assigned it its step.
   launcher.markNeeded(1);
   expect([early.at(-1), jobs.size]).toEqual(['running', 2]);
 });
 
-it('has an early worker give up at the first refusal, of its Job or of its pod', async () => {
+it('gives up a prewarmed worker at the first rejection of its Job or its pod', async () => {
   let creates = 0;
   const { calls, refusePod, launch } = await cluster(
     9,

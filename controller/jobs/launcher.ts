@@ -16,7 +16,10 @@ import { checkPodProfile } from './profile.ts';
 
 export const getWorkerNumber = ({ metadata }: KubeObject): number => Number(metadata.labels?.[labelKeys.worker]);
 
-/** A Job a worker. When the signal ends, the Jobs stay for whoever carries the run next. */
+/**
+ * Runs each worker of one run as a Job. When the signal aborts, the Jobs are left for the next controller that opens
+ * the run.
+ */
 export class JobLauncher implements Launcher {
   readonly #options: JobLauncherOptions;
   readonly #workers = new Map<number, WorkerJob>();
@@ -41,7 +44,7 @@ export class JobLauncher implements Launcher {
       .then(() => this.#workers.delete(worker));
   }
 
-  /** Whether this launcher sees to the worker's Job, be it by deleting it. */
+  /** True if this launcher is responsible for the worker's Job, including for deleting it. */
   manages(worker: number): boolean {
     return this.#workers.has(worker);
   }
@@ -54,14 +57,14 @@ interface JobLauncherOptions {
   jobInformers: JobInformers;
   clock: Clock;
   signal: AbortSignal;
-  onFault: (error: unknown) => void;
+  onError: (error: unknown) => void;
 }
 
-/** An admission webhook that is down refuses with a 500. */
+/** An admission webhook that is down rejects with a 500. */
 const isAdmissionRejection = (error: unknown): boolean =>
   hasHttpStatus(error, 403) || (hasHttpStatus(error, 500) && getErrorMessage(error).includes('webhook'));
 
-/** What the namespace's other workers are told of a quota's refusal, which names this one's Job or pod. */
+/** The cause shown to the namespace's other workers. It omits the name of the Job or pod that was rejected. */
 const toQuotaWaitCause = ({ reason, message }: Cause): Cause => ({
   reason,
   message: `it waits for its turn at a full quota: ${message.replace(/^.* is forbidden: /, '')}`,
@@ -72,7 +75,7 @@ const QUEUED_FOR_NODE: Cause = {
   message: "it waits for its turn: the nodes are full of other workers' pods. Add nodes to run more at once.",
 };
 
-/** One worker's Job: from its wait for room to its deletion. */
+/** The lifecycle of one worker's Job, from waiting for a slot to deletion. */
 class WorkerJob implements PodClaim {
   readonly key: string;
   readonly namespace: string;
@@ -84,14 +87,14 @@ class WorkerJob implements PodClaim {
   readonly #name: string;
   readonly #unsubscribe: () => void;
   readonly #stopping = new AbortController();
-  /** Its calls to the API server, one after another. */
+  /** Serializes this Job's API requests. */
   #calls = Promise.resolve();
   #granted = false;
   #closed = false;
-  /** Whether a create was sent, so that there may be a Job that the watch has not shown. */
+  /** True once a create was sent. The Job may then exist even if the informer doesn't show it. */
   #createSent = false;
   #created = false;
-  /** The UIDs of its Job and its pod, once they are seen, and of the last ones that it took back. */
+  /** The UIDs of the Job and its pod once observed, and of the last Job and pod that were withdrawn. */
   #jobUid?: string;
   #podUid?: string;
   #withdrawnJobUid?: string;
@@ -99,9 +102,9 @@ class WorkerJob implements PodClaim {
   #nodePreemption?: Cause;
   #queued = false;
   #waitCause?: Cause;
-  /** It stands until a pod is seen, so that each new try does not go to the log. */
+  /** Kept until a pod is observed, so that retries don't each add a log record. */
   #rejection?: WorkerStatus;
-  /** Why it gives up, for as long as it is early. */
+  /** Why this worker must yield its slot. It applies only while the worker is prewarmed. */
   #preemption?: Cause;
   #lastStatus?: WorkerStatus;
 
@@ -158,7 +161,7 @@ class WorkerJob implements PodClaim {
     this.#report();
   }
 
-  /** Where it has given way and the log has not yet let it go, that is taken back: its Job is still there. */
+  /** Cancels a pending preemption: this worker now has work, and its Job exists until the log releases it. */
   need(): void {
     this.prewarmed = false;
     this.#options.jobInformers.podQuota.promote(this);
@@ -166,7 +169,7 @@ class WorkerJob implements PodClaim {
     this.#sync();
   }
 
-  /** Its place is held until the Job is deleted. The run's reconcile deletes one that this misses. */
+  /** The slot is held until the Job is deleted. The run's reconcile deletes any Job that this misses. */
   async stop(): Promise<void> {
     this.#stopping.abort();
     this.pod = undefined;
@@ -191,8 +194,8 @@ class WorkerJob implements PodClaim {
   }
 
   #serialize(call: () => Promise<void>): void {
-    const { signal, onFault } = this.#options;
-    this.#calls = this.#calls.then(call).catch((error: unknown) => (signal.aborted ? undefined : onFault(error)));
+    const { signal, onError } = this.#options;
+    this.#calls = this.#calls.then(call).catch((error: unknown) => (signal.aborted ? undefined : onError(error)));
   }
 
   #sync(): void {
@@ -212,7 +215,9 @@ class WorkerJob implements PodClaim {
     return status;
   }
 
-  /** Nothing is said before the room has answered: a wait that the log has from the last leader may go on. */
+  /**
+   * Returns no status until the quota has responded, because a wait that the previous leader logged may still apply.
+   */
   #observe(): WorkerStatus | undefined {
     const { jobInformers } = this.#options;
     const found = jobInformers.jobs.get(this.key);
@@ -236,8 +241,8 @@ class WorkerJob implements PodClaim {
   }
 
   /**
-   * A Job that a quota leaves without a pod is taken back, and made again in its turn. Left alone, it would hold a
-   * place, jump the queue, and be tried by Kubernetes only once a minute.
+   * If a ResourceQuota rejects the pod, the Job is deleted and later created again in turn. Otherwise it would hold a
+   * slot, bypass the queue, and be retried by Kubernetes only once a minute.
    */
   #onRejected(cause: Cause): void {
     this.#rejection = { state: 'heldUp', cause };
@@ -246,7 +251,6 @@ class WorkerJob implements PodClaim {
       this.#deleteAndRequeue(() => this.#options.jobInformers.podQuota.onQuotaExceeded(this, toQuotaWaitCause(cause)));
   }
 
-  /** Deletes its Job, and then asks for a place again. */
   #deleteAndRequeue(ask: () => void): void {
     const job = this.#jobUid;
     this.#granted = false;
@@ -262,7 +266,7 @@ class WorkerJob implements PodClaim {
   async #create(): Promise<void> {
     const { run, template, jobs, jobInformers, signal } = this.#options;
     const { step } = this.#request;
-    // The run was checked when it started, but the chart's values may have changed since.
+    // The profile was checked when the run started, but the chart's values may have changed since.
     const message = step?.profile && checkPodProfile(template.profiles, step.profile, run.namespace);
     if (message) return this.#fail({ reason: 'UnknownProfile', message });
     const shouldCreate = (): boolean =>
@@ -283,7 +287,7 @@ class WorkerJob implements PodClaim {
             return this.#fail({ ...toAdmissionCause('Job', getErrorMessage(error)), reason: 'JobInvalid' });
           if (isAdmissionRejection(error)) this.#onRejected(toAdmissionCause('Job', getErrorMessage(error)));
           this.#report();
-          // What is forbidden may be allowed later.
+          // A request that is forbidden now may be allowed later, so retry.
           if (shouldCreate()) throw error;
         }
       }),
@@ -301,12 +305,12 @@ class WorkerJob implements PodClaim {
   }
 
   async #retry(call: () => Promise<void>, signal = this.#stopping.signal): Promise<void> {
-    const { clock, onFault } = this.#options;
+    const { clock, onError } = this.#options;
     for (let failures = 1; !signal.aborted; failures++) {
       try {
         return await call();
       } catch (error) {
-        if (!signal.aborted) onFault(error);
+        if (!signal.aborted) onError(error);
         await sleep(clock, backoff(failures, 100, 5000), signal);
       }
     }

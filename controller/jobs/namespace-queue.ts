@@ -1,58 +1,60 @@
 import type { Cause } from '../../core/run/report.ts';
 import type { PodScheduling } from './pod-status.ts';
 
-/** Room for one worker's pod. */
+/** One unit of the pod quota. */
 export interface PodSlot {
-  /** Its Job's. */
+  /** The Job's key. */
   key: string;
   namespace: string;
-  /** Its run's UID. */
+  /** The run's UID. */
   run: string;
 }
 
-/** A worker's wish for its place. None of its callbacks may call back at once. */
+/** A worker's request for a slot. Its callbacks must not call back into the quota synchronously. */
 export interface PodClaim extends PodSlot {
   readonly prewarmed: boolean;
-  /** Once it has a pod, and for as long as it keeps that. */
+  /** Set while the worker has a pod. */
   readonly pod?: PodScheduling;
   onGranted(): void;
   onWaiting(cause: Cause): void;
-  /** It is early, and a needed worker lacks a pod. It keeps its place until it leaves. */
+  /** Called on a prewarmed claim when a needed worker lacks a pod. The claim keeps its slot until it is released. */
   onDisplaced(cause: Cause): void;
-  /** Its pod has no node, and must not take the next that has room. It deletes its Job, and asks again. */
+  /**
+   * Called when the pod is unschedulable and must not take the next free node. The claim deletes its Job and requeues.
+   */
   withdraw(cause: Cause): void;
-  /** Whether its pod lacks only the room that other workers' pods have. */
+  /** Reports whether the pod is only waiting for node capacity that other workers' pods occupy. */
   onQueuedForNode(isQueued: boolean): void;
-  /** Its pod must make room for another namespace's. */
+  /** Called when the pod must be stopped in favour of another namespace's. */
   onPreempted(cause: Cause): void;
 }
 
-/** A ResourceQuota is full. No claim is granted during a pause. */
+/** Set while a ResourceQuota is full. No claim is granted during a pause. */
 interface QuotaBackoff {
   cause: Cause;
   tries: number;
   cancelPause?: () => void;
 }
 
-/** One namespace's places, and its runs' turns at them. */
+/** One namespace's slots and pending claims, shared fairly among its runs. */
 export class NamespaceQueue {
   readonly namespace: string;
   quotaBackoff?: QuotaBackoff;
   readonly #onCountChange: (before: number, now: number) => void;
   readonly #observed = new Set<string>();
   readonly #granted = new Map<string, PodClaim>();
-  /** The run of each place that is seen or granted. */
+  /** The run UID of each slot that is observed or granted. */
   readonly #taken = new Map<string, string>();
   readonly #podsByRun = new Map<string, number>();
-  /** Every claim that is not granted, by its key. */
+  /** Every claim that is not granted yet, by key. */
   readonly #pending = new Map<string, PodClaim>();
-  /** The needed ones among them by run, the longest unserved run first. */
+  /** The pending claims that are not prewarmed, by run, the least recently served run first. */
   readonly #pendingByRun = new Map<string, Set<PodClaim>>();
   readonly #unnotified = new Set<PodClaim>();
   readonly #prewarmedPending = new Set<PodClaim>();
   readonly #prewarmedGranted = new Set<PodClaim>();
 
-  /** `counted` is told of each change in `pods`. */
+  /** `onCountChange` is called for each change of `pods`. */
   constructor(namespace: string, onCountChange: (before: number, now: number) => void) {
     this.namespace = namespace;
     this.#onCountChange = onCountChange;
@@ -66,7 +68,7 @@ export class NamespaceQueue {
     return [...this.#granted.values()];
   }
 
-  /** The needed claims whose pods wait for room on a node. */
+  /** The needed claims whose pods are waiting for node capacity. */
   get unschedulable(): PodClaim[] {
     return this.granted.filter(({ prewarmed, pod }) => !prewarmed && pod !== undefined && pod.insufficient.length > 0);
   }
@@ -109,7 +111,10 @@ export class NamespaceQueue {
     this.#recount(claim);
   }
 
-  /** In a shortage the runs simply take turns: the one with the fewest pods may want one that the quota never fits. */
+  /**
+   * Grants a claim of the run with the fewest pods. At a full ResourceQuota the runs go round-robin instead, because
+   * that run may want a pod that never fits.
+   */
   grantNext(): void {
     const countPods = (run: string): number => (this.quotaBackoff ? 0 : (this.#podsByRun.get(run) ?? 0));
     const [run, queue] = [...this.#pendingByRun].reduce((best, each) =>
@@ -121,14 +126,14 @@ export class NamespaceQueue {
     if (claim) this.#grant(claim);
   }
 
-  /** False where no early claim waits. */
+  /** Returns false if no prewarmed claim is pending. */
   grantPrewarmed(): boolean {
     const [claim] = this.#prewarmedPending;
     if (claim) this.#grant(claim);
     return claim !== undefined;
   }
 
-  /** Tells each needed claim once why it waits. */
+  /** Tells each needed claim, once, why it is waiting. */
   notifyWaiting(cause: Cause): void {
     for (const claim of this.#unnotified) claim.onWaiting(cause);
     this.#unnotified.clear();

@@ -27,7 +27,7 @@ function room(pods: number, podsPerNamespace = pods) {
       preempted() {},
     };
   }
-  /** What the claims have been told since the last call. */
+  /** The callbacks that the claims have received since the last call. */
   async function after(action: () => unknown, ms = 0) {
     action();
     await clock.advance(ms);
@@ -49,7 +49,7 @@ function room(pods: number, podsPerNamespace = pods) {
   };
 }
 
-it('keeps both limits, and names the one that a claim waits for', async () => {
+it('enforces both limits, and names the one that a claim waits for', async () => {
   const { ask, waits } = room(3, 2);
   expect((await ask('x/a/1', 'x/a/2', 'x/a/3')).granted).toEqual(['x/a/1', 'x/a/2']);
   expect((await ask('y/b/1', 'y/b/2')).granted).toEqual(['y/b/1']);
@@ -59,7 +59,7 @@ it('keeps both limits, and names the one that a claim waits for', async () => {
   });
 });
 
-it('gives a freed place to the namespace, and then the run, that has the fewest', async () => {
+it('gives a freed slot to the namespace, and then the run, that has the fewest', async () => {
   const { ask, leave } = room(3);
   await ask('x/a/1', 'x/a/2', 'x/a/3', 'x/a/4');
   await ask('x/b/1', 'x/c/1', 'y/d/1');
@@ -67,7 +67,7 @@ it('gives a freed place to the namespace, and then the run, that has the fewest'
   expect((await leave('x/a/2')).granted).toEqual(['x/b/1']);
 });
 
-it('lets namespaces and runs take turns at a single place', async () => {
+it('serves namespaces and runs round-robin on a single slot', async () => {
   const { ask, leave } = room(1);
   const order = (await ask('x/a/1', 'x/a/2', 'x/b/1', 'x/b/2', 'y/c/1', 'y/c/2')).granted;
   while (order.length < 6) order.push((await leave(order.at(-1)!)).granted[0]!);
@@ -85,7 +85,7 @@ it("counts an earlier leader's Jobs once, until they are gone", async () => {
   expect((await see('x/a/2', false)).granted).toEqual(['x/b/2']);
 });
 
-it('gives an early claim only a place that no needed one wants, and says nothing of its wait', async () => {
+it('gives a prewarmed claim only a slot that no needed claim wants, and does not report its wait', async () => {
   const { ask, askEarly, leave, waits } = room(1);
   await ask('x/a/1');
   expect((await askEarly('x/a/2')).granted).toEqual([]);
@@ -98,11 +98,14 @@ it('gives an early claim only a place that no needed one wants, and says nothing
 it.each([
   ["its namespace's limit", 9, 1, ['x/a/1']],
   ["the install's limit", 2, 2, ['x/a/1', 'y/b/1']],
-])('displaces the early claims that compete with one that waits for %s', async (_, pods, perNamespace, displaced) => {
-  const { ask, askEarly } = room(pods, perNamespace);
-  await askEarly('x/a/1', 'y/b/1');
-  expect(await ask('x/c/1')).toEqual({ granted: [], displaced });
-});
+])(
+  'displaces the prewarmed claims that compete with one that waits for %s',
+  async (_, pods, perNamespace, displaced) => {
+    const { ask, askEarly } = room(pods, perNamespace);
+    await askEarly('x/a/1', 'y/b/1');
+    expect(await ask('x/c/1')).toEqual({ granted: [], displaced });
+  },
+);
 
 it('does not displace a claim that has become needed', async () => {
   const { it, of, ask, askEarly } = room(1);
@@ -111,7 +114,7 @@ it('does not displace a claim that has become needed', async () => {
   expect((await ask('x/b/1')).displaced).toEqual([]);
 });
 
-it('has no early claim anywhere while a needed pod has no node', async () => {
+it('allows no prewarmed claim anywhere while a needed pod is unschedulable', async () => {
   const { it, of, after, ask, askEarly } = room(9);
   await ask('x/a/1');
   await askEarly('y/b/1');
@@ -120,7 +123,7 @@ it('has no early claim anywhere while a needed pod has no node', async () => {
   expect((await after(() => it.markUnschedulable(of('x/a/1'), false))).granted).toEqual(['z/c/1']);
 });
 
-it("passes the place that a quota refused to another namespace, and displaces its own namespace's early claims", async () => {
+it("passes the slot that a quota rejected to another namespace, and displaces its own namespace's prewarmed claims", async () => {
   const { it, of, after, ask, askEarly } = room(3);
   await askEarly('x/a/1', 'y/b/1');
   await ask('x/c/1');
@@ -128,7 +131,7 @@ it("passes the place that a quota refused to another namespace, and displaces it
   expect((await ask('y/b/2')).granted).toEqual(['y/b/2']);
 });
 
-it('tries a full quota with one claim at a time, in turns, at most 5 s apart, and at once when a pod ends', async () => {
+it('retries a full quota with one claim at a time, round-robin, at most 5 s apart, and at once when a pod ends', async () => {
   const { it, of, after, ask } = room(9);
   const { granted } = await ask('x/a/1', 'x/a/2', 'x/a/3', 'x/b/1');
   await after(() => granted.forEach((key) => it.onQuotaExceeded(of(key), quota)));
@@ -143,7 +146,7 @@ it('tries a full quota with one claim at a time, in turns, at most 5 s apart, an
   expect((await after(() => it.onPodChange('x'))).granted).toEqual(['x/a/2']);
 });
 
-it('allows early claims again once nobody waits for the quota', async () => {
+it('allows prewarmed claims again once no claim waits for the quota', async () => {
   const { it, of, after, ask, askEarly } = room(9);
   await ask('x/a/1');
   await after(() => it.onQuotaExceeded(of('x/a/1'), quota));
@@ -156,7 +159,7 @@ it.each([
   [200, 100, [100, 75, 3]],
   [12, 100, [9, 1, 1]],
   [64, 100, [56, 1, 1]],
-])('keeps a place for a further namespace beside full ones, at limits of %i and %i', async (pods, each, expected) => {
+])('reserves a slot for another namespace beside full ones, at limits of %i and %i', async (pods, each, expected) => {
   const { ask, waits } = room(pods, each);
   const wanting = (namespace: string) => Array.from({ length: 120 }, (_, worker) => `${namespace}/run/${worker}`);
   const granted: number[] = [];
@@ -166,7 +169,7 @@ it.each([
   expect((await ask('small/run/1')).granted).toEqual(['small/run/1']);
 });
 
-it('leaves the others their places where a namespace labels Jobs of its own as workers', async () => {
+it('leaves other namespaces their slots if one labels its own Jobs as workers', async () => {
   const { ask, see } = room(8, 4);
   for (let job = 0; job < 20; job++) await see(`x/fake/${job}`, true);
   expect((await ask('y/b/1', 'y/b/2')).granted).toHaveLength(2);

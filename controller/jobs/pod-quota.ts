@@ -7,24 +7,25 @@ import { NODES_FULL, Preemptor } from './preemption.ts';
 export interface PodLimits {
   pods: number;
   podsPerNamespace: number;
-  /** True where absent. */
+  /** Defaults to true. */
   preemption?: boolean;
 }
 
 const NO_NODE: Cause = { reason: 'Unschedulable', message: 'a needed worker has no node' };
 
 /**
- * Decides whose Job may exist. A place is taken while a claim is granted or its Job or pod is seen, so a new leader
- * counts what the last one did from the Jobs alone. Whoever has the fewest pods is next, and early claims come last.
+ * Decides which workers' Jobs may exist. A slot is in use while its claim is granted or its Job or pod is observed, so
+ * a new leader rebuilds the count from the Jobs alone. The namespace with the fewest pods goes next, and prewarmed
+ * workers come last.
  */
 export class PodQuota {
   readonly #limits: PodLimits;
   readonly #clock: Clock;
-  /** Only those that have or want a place, the longest unserved first. */
+  /** The namespaces that use or wait for a slot, the least recently served first. */
   readonly #queues = new Map<string, NamespaceQueue>();
-  /** Needed claims whose pods no node fits. */
+  /** Needed claims whose pods fit on no node. */
   readonly #unschedulable = new Set<PodClaim>();
-  /** So many of the last places go only to namespaces that have fewer than `#minimum` pods. */
+  /** This many slots are reserved for namespaces that have fewer than `#minimum` pods. */
   readonly #reserve: number;
   readonly #minimum: number;
   readonly #preemptor: Preemptor;
@@ -45,17 +46,17 @@ export class PodQuota {
     });
   }
 
-  /** Whether the cluster has a Job or a pod in this place that may still run. */
+  /** Records whether the cluster has a Job or pod for this slot that may still run. */
   observe(slot: PodSlot, present: boolean): void {
     this.#update(slot, (queue) => queue.observe(slot, present));
   }
 
-  /** The claim is granted in its turn, or at once where its Job is there already. */
+  /** Queues the claim. It is granted immediately if its Job already exists. */
   request(claim: PodClaim): void {
     this.#update(claim, (queue) => queue.add(claim));
   }
 
-  /** The claim is no longer early. */
+  /** Called when a prewarmed worker becomes needed. */
   promote(claim: PodClaim): void {
     this.#update(claim, (queue) => queue.promote(claim));
   }
@@ -66,8 +67,8 @@ export class PodQuota {
   }
 
   /**
-   * A ResourceQuota has refused a needed claim's Job or pod. It gives its place back, so that a full namespace holds
-   * none that another could use, and the namespace's claims try one at a time until none waits.
+   * Called when a ResourceQuota rejected a needed claim's Job or pod. The claim gives up its slot, so that a full
+   * namespace holds none that another could use. The namespace's claims then retry one at a time until none is waiting.
    */
   onQuotaExceeded(claim: PodClaim, cause: Cause): void {
     this.#update(claim, (queue) => {
@@ -77,12 +78,12 @@ export class PodQuota {
     });
   }
 
-  /** The claim has deleted its Job, and waits for its turn again. */
+  /** Queues a claim again after it has deleted its Job. */
   requeue(claim: PodClaim): void {
     this.#update(claim, (queue) => queue.requeue(claim));
   }
 
-  /** A pod of the namespace has come or ended, so its quota may let in another. */
+  /** Called when a pod in the namespace starts or ends, after which its ResourceQuota may admit another. */
   onPodChange(namespace: string): void {
     const shortage = this.#queues.get(namespace)?.quotaBackoff;
     if (!shortage) return;
@@ -105,13 +106,13 @@ export class PodQuota {
     this.#scheduleAllocation();
   }
 
-  /** Anyone may label a Job as a worker's, so a namespace counts for no more places than it could be granted. */
+  /** Anyone can label a Job as a worker's, so a namespace never counts for more slots than it could be granted. */
   #count(before: number, now: number): void {
     const max = Math.min(this.#limits.podsPerNamespace, this.#limits.pods - this.#reserve);
     this.#pods += Math.min(now, max) - Math.min(before, max);
   }
 
-  /** Later, so that a commit's assignments go out first, and all of its orders are judged together. */
+  /** Deferred, so that a commit's assignments are sent first and all of its launch requests are considered together. */
   #scheduleAllocation(): void {
     if (this.#isAllocationScheduled) return;
     this.#isAllocationScheduled = true;
@@ -137,7 +138,7 @@ export class PodQuota {
     for (const queue of this.#queues.values()) this.#allocatePrewarmed(queue, contention);
   }
 
-  /** `crowded` is why a needed worker lacks a pod that any namespace's early one may be taking. */
+  /** `contention` is set if a needed worker lacks a pod that a prewarmed worker of any namespace may be occupying. */
   #allocatePrewarmed(queue: NamespaceQueue, contention: Cause | undefined): void {
     const own = this.#findNamespaceLimit(queue);
     if (queue.isWaiting) queue.notifyWaiting(own ?? this.#buildInstallFullCause());

@@ -7,10 +7,10 @@ import { TOOL_CONTAINER } from './job-spec.ts';
 
 const TRANSIENT_REASONS = new Set(['ContainerCreating', 'PodInitializing']);
 
-/** Kubernetes alternates between these two for one cause. */
+/** Kubernetes alternates between these two reasons for the same cause. */
 const IMAGE_PULL_REASONS = new Set(['ErrImagePull', 'ImagePullBackOff']);
 
-/** What a pod says of its worker. A container that something else injected can hold it up, but can't fail it. */
+/** Derives a worker's status from its pod. An injected sidecar can block the worker's start, but can't fail it. */
 export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?: string): WorkerStatus {
   const cause = (reason: string, what: string): Cause => ({ reason, message: `pod ${metadata.name} ${what}`.trim() });
   const condition = (type: string, holds: string): { reason?: string; message?: string } | undefined =>
@@ -32,7 +32,8 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
   const ended = (status?.phase === 'Failed' ? [...own, ...all] : own).find(hasExitedUnexpectedly);
   if (ended) {
     const { exitCode, message = '' } = ended.state?.terminated ?? {};
-    // A pod that passes a limit of its own, as on its disk, is stopped with no DisruptionTarget.
+    // A pod that exceeds one of its own limits, such as ephemeral storage, is stopped without a DisruptionTarget
+    // condition.
     const what = status?.message
       ? `was stopped by its node: ${status.message}`
       : `lost its container "${ended.name}", which exited with status ${exitCode}. ${message.slice(-1000)}`;
@@ -58,26 +59,26 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
   };
 }
 
-/** Why admission refused a Job or its pod. A quota that has not been counted yet refuses as a full one does. */
+/** Explains why admission rejected a Job or its pod. A quota whose usage is not computed yet is treated as full. */
 export function toAdmissionCause(what: 'Job' | 'pod', message: string): Cause {
   const other = what === 'Job' ? 'JobRefused' : 'PodRefused';
   const reason = /exceeded quota|status unknown for quota/.test(message) ? QUOTA : other;
   return { reason, message: `its ${what} was refused: ${message.replace(/^Error creating: /, '')}` };
 }
 
-/** The tool container ends well once the worker lets it go, which may be before the result is committed. */
+/** The tool container exits with 0 once the worker disconnects, which may be before the result is committed. */
 function hasExitedUnexpectedly({ name, state }: V1ContainerStatus): boolean {
   return state?.terminated !== undefined && (name === 'worker' || state.terminated.exitCode !== 0);
 }
 
-/** What a pod needs of a node, and whether it has one. */
+/** What a pod needs from a node, and whether it is scheduled. */
 export interface PodScheduling {
   node?: string;
-  /** The resources for want of which the scheduler has found it none. */
+  /** The resources that the scheduler reports as insufficient. */
   insufficient: string[];
-  /** In thousandths, so that sums are exact. */
+  /** In milli-units, so that sums are exact. */
   requests: Record<string, number>;
-  /** The same for pods that may run on the same nodes. */
+  /** Equal for pods that may run on the same nodes. */
   placement: string;
   runsCommands: boolean;
   createdAt: number;
@@ -89,7 +90,7 @@ export function readPodScheduling({ metadata, spec, status }: PodObject): PodSch
   for (const [resource, quantity] of containers.flatMap(({ resources }) => Object.entries(resources?.requests ?? {}))) {
     requests[resource] = (requests[resource] ?? 0) + Math.round(parseQuantity(quantity) * 1000);
   }
-  // Such as "0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption: …"
+  // For example "0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption: …"
   const why = status?.conditions?.find(({ type }) => type === 'PodScheduled')?.message ?? '';
   const named = [...why.matchAll(/(?:Insufficient|Too many) ([\w./-]*\w)/g)].flatMap(([, resource]) => resource ?? []);
   return {

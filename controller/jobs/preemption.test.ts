@@ -65,7 +65,7 @@ function cluster(cpus: number, preemption?: boolean) {
   return { clock, state, ask, end, running, pending: () => pods.size - onNode().length };
 }
 
-it('gives the next room on a full node to the namespace that has none, ahead of older pending pods', async () => {
+it('gives the next free capacity on a full node to the namespace that has no pod, ahead of older pending pods', async () => {
   const { clock, state, ask, end, running } = cluster(10);
   await ask('big', 50);
   await ask('small');
@@ -75,7 +75,7 @@ it('gives the next room on a full node to the namespace that has none, ahead of 
   expect([running('small').length, running('big').length, state.preempted]).toEqual([1, 9, []]);
 });
 
-it('preempts the newest pod where none ends, only once for a chain of steps, and gives the room back later', async () => {
+it('preempts the newest pod if none ends, only once for a chain of steps, and lifts the cap later', async () => {
   const { clock, state, ask, end, running } = cluster(10);
   await ask('big', 50);
   await ask('small');
@@ -90,7 +90,7 @@ it('preempts the newest pod where none ends, only once for a chain of steps, and
   expect([running('big').length, state.preempted]).toEqual([10, ['big/10']]);
 });
 
-it('finds room for a small namespace behind two more that want every pod', async () => {
+it('frees capacity for a small namespace behind two others that want every pod', async () => {
   const { clock, ask, running } = cluster(12);
   for (const namespace of ['a', 'b', 'c']) await ask(namespace, 50);
   await ask('small');
@@ -101,7 +101,7 @@ it('finds room for a small namespace behind two more that want every pod', async
 it.each([
   ['no pod that could ever fit', 'other', 1000],
   ['a namespace that competes only with itself', 'big', 1],
-])('takes nothing from anyone for %s', async (_, namespace, cpu) => {
+])('preempts nothing for %s', async (_, namespace, cpu) => {
   const { clock, state, ask, running, pending } = cluster(10);
   await ask('big', 50);
   await ask(namespace, 1, cpu);
@@ -109,7 +109,7 @@ it.each([
   expect([running('big').length, pending(), state.preempted]).toEqual([10, 41, []]);
 });
 
-it('preempts less and less often where something else takes the room', async () => {
+it('backs off from preempting if something else takes the freed capacity', async () => {
   const { clock, state, ask } = cluster(40);
   await ask('big', 50);
   state.cpus = 0;
@@ -126,7 +126,7 @@ it('stops no pod with limits.preemption off', async () => {
   expect(state.preempted).toEqual([]);
 });
 
-it("has a pod wait without a deadline for other workers' room, but not one that could never fit", async () => {
+it("queues a pod without a deadline behind other workers' pods, but not one that could never fit", async () => {
   const { clock, state, ask } = cluster(10);
   await ask('big', 50);
   await ask('huge', 1, 1000);

@@ -3,19 +3,19 @@ import { QUOTA, type Cause } from '../../core/run/report.ts';
 import type { NamespaceQueue, PodClaim } from './namespace-queue.ts';
 import type { PodScheduling } from './pod-status.ts';
 
-/** Most pods find a node within this time, and nothing is done for them. */
+/** Most pods are scheduled within this time, and need no action. */
 const INITIAL_DELAY_MS = 2000;
-/** How long a namespace's pods have to end by themselves before one is preempted. */
+/** How long a namespace's pods get to finish on their own before one is preempted. */
 const PREEMPT_AFTER_MS = 10_000;
-/** A preempted pod has 5 s to stop, and the scheduler waits up to 10 s between its tries. */
+/** A preempted pod has 5 s to stop, and the scheduler backs off for up to 10 s between attempts. */
 const SCHEDULED_WITHIN_MS = 30_000;
-/** Until then a step shows the scheduler's own reason. */
+/** Until then, a step shows the scheduler's own reason. */
 const QUEUED_AFTER_MS = 30_000;
 const POLL_MS = 500;
-/** How long a cap lasts. Without one, the nodes would fill again between two steps of a run. */
+/** How long a cap lasts. Without a cap, the nodes would fill up again between two steps of a run. */
 export const POD_CAP_DURATION_MS = 90_000;
 const MAX_BACKOFF_MS = 600_000;
-/** For one pod. */
+/** Per pending pod. */
 const MAX_VICTIMS = 10;
 
 export const NODES_FULL: Cause = {
@@ -32,10 +32,9 @@ const PREEMPTED: Cause = {
 export interface PreemptorOptions {
   clock: Clock;
   queues(): Iterable<NamespaceQueue>;
-  /** Room is made for a namespace that has fewer pods than this on nodes. */
+  /** Only a namespace with fewer scheduled pods than this can trigger preemption. */
   minimum: number;
   preemption: boolean;
-  /** Called when a cap has changed. */
   onCapChange(): void;
 }
 
@@ -45,7 +44,7 @@ interface PreemptionPlan {
   queue: NamespaceQueue;
   claim: PodClaim;
   donor: NamespaceQueue;
-  /** How many pods the donor keeps. */
+  /** The number of pods that the donor keeps. */
   keeps: number;
 }
 
@@ -53,14 +52,17 @@ const listScheduledPods = (queue: NamespaceQueue): ScheduledPod[] =>
   queue.granted.flatMap((claim) => (claim.pod?.node === undefined ? [] : { claim, pod: claim.pod }));
 
 /**
- * Makes room on full nodes for a namespace that has next to no pods. The scheduler serves pending pods in their order,
- * so the other namespaces are first capped at the pods that they have, and the largest at fewer. If none of its pods
- * then ends in time, it loses its newest.
+ * Frees node capacity for a namespace that has almost no pods. The scheduler serves pending pods in order, so the other
+ * namespaces are first capped at their current pod count, and the largest one below it. If none of that namespace's
+ * pods finishes in time, its newest is preempted.
  */
 export class Preemptor {
   readonly #options: PreemptorOptions;
   readonly #caps = new Map<string, { pods: number; cancel: () => void }>();
-  /** For a namespace whose pod found no node though room was made: something else took it, and may again. */
+  /**
+   * Backoff for a namespace whose pod stayed unschedulable after capacity was freed: something else took it, and may
+   * again.
+   */
   readonly #failures = new WeakMap<NamespaceQueue, { count: number; notBefore: number }>();
   #busy = false;
 
@@ -68,19 +70,19 @@ export class Preemptor {
     this.#options = options;
   }
 
-  /** The most pods that the namespace may have just now. */
+  /** Returns the namespace's temporary pod limit. */
   getCap(namespace: string): number {
     return this.#caps.get(namespace)?.pods ?? Infinity;
   }
 
-  /** Called while a needed pod has no node. */
+  /** Called while a needed pod is unschedulable. */
   trigger(): void {
     if (this.#busy) return;
     this.#busy = true;
     void this.#run().finally(() => (this.#busy = false));
   }
 
-  /** One pod at a time, so that the room that is made goes to the pod that it was made for. */
+  /** Handles one pod at a time, so that freed capacity goes to the pod that it was freed for. */
   async #run(): Promise<void> {
     do {
       await this.#sleep(INITIAL_DELAY_MS);
@@ -90,7 +92,7 @@ export class Preemptor {
     } while ([...this.#options.queues()].some(({ unschedulable }) => unschedulable.length > 0));
   }
 
-  /** A pod that will fit once other workers' pods have ended only waits for its turn, and must not fail for that. */
+  /** A pod that will fit once other workers' pods finish is only queued, and must not hit its start timeout. */
   #markQueued(): void {
     const queues = [...this.#options.queues()];
     const pods = queues.flatMap(listScheduledPods);
@@ -100,7 +102,7 @@ export class Preemptor {
     }
   }
 
-  /** For the namespace with the fewest pods, at the cost of the one with the most, which keeps at least as many. */
+  /** Favours the namespace with the fewest pods over the one with the most, which always keeps at least as many. */
   #plan(): PreemptionPlan | undefined {
     const { clock, minimum } = this.#options;
     const queues = [...this.#options.queues()]
@@ -164,10 +166,13 @@ export class Preemptor {
   }
 }
 
-/** At most so many of these pods, on one node, whose requests cover the wanted one's. A pod that is too large gets none. */
+/**
+ * Selects up to `max` pods on one node whose requests cover the pending pod's. Returns `undefined` if the pod is too
+ * large.
+ */
 function selectVictims(wanted: PodScheduling | undefined, pods: ScheduledPod[], max: number): PodClaim[] | undefined {
   if (!wanted || max < 1) return undefined;
-  // An agent goes on from its last turn, but a command may have to start again.
+  // Prefer pods without a tool container: an agent resumes from its last turn, but a command may have to start over.
   const candidates = pods
     .filter(({ pod }) => pod.placement === wanted.placement)
     .sort((a, b) => Number(a.pod.runsCommands) - Number(b.pod.runsCommands) || b.pod.createdAt - a.pod.createdAt);

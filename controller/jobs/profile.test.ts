@@ -11,7 +11,7 @@ it('allows a profile in each of its namespaces, and one with "*" in all', () => 
   expect(checkPodProfile(profiles, 'sandboxed', 'docs')).toBeUndefined();
 });
 
-it("refuses another namespace's profile in the words for one that does not exist", () => {
+it("refuses another namespace's profile with the same message as an unknown one", () => {
   const refusal = checkPodProfile(profiles, 'deploy', 'docs');
   expect(refusal).toBe(
     'this install has no profile "deploy" for the namespace "docs". ' +
@@ -25,7 +25,7 @@ it('suggests only a profile that the namespace may use', () => {
   expect(checkPodProfile(profiles, 'deplo', 'docs')).not.toContain('"deploy"');
 });
 
-it('takes no profile that is for no namespace, or that sets another field of the pod', () => {
+it('rejects a profile that lists no namespace, or that sets any other pod field', () => {
   expect(podProfileSchema.safeParse({ namespaces: [] }).success).toBe(false);
   expect(podProfileSchema.safeParse({ namespaces: ['ops'], hostPID: true }).success).toBe(false);
 });

@@ -4,7 +4,10 @@ import { didYouMean } from '../../core/text.ts';
 const kubernetesObject = z.record(z.string(), z.unknown());
 const namedObjects = z.array(z.looseObject({ name: z.string() }));
 
-/** What only the install's owner may give a pod. A Workflow chooses one by name, and can't patch a pod itself. */
+/**
+ * Pod settings that only the install's operator may grant. A Workflow selects a profile by name, and can't patch a pod
+ * itself.
+ */
 export const podProfileSchema = z.strictObject({
   namespaces: z.array(z.string()).min(1).describe('The namespaces whose Workflows may use it; "*" for all.'),
   serviceAccountName: z
@@ -29,7 +32,9 @@ export type PodProfiles = ReadonlyMap<string, PodProfile>;
 const allows = ({ namespaces }: PodProfile, namespace: string): boolean =>
   namespaces.includes(namespace) || namespaces.includes('*');
 
-/** Why a Workflow in this namespace can't have this profile, if it can't. It names no profile of another tenant. */
+/**
+ * Returns an error message if this namespace may not use the profile. The message never names another tenant's profile.
+ */
 export function checkPodProfile(profiles: PodProfiles, name: string, namespace: string): string | undefined {
   const allowed = [...profiles].filter(([, profile]) => allows(profile, namespace)).map(([each]) => each);
   if (allowed.includes(name)) return undefined;

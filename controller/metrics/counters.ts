@@ -10,18 +10,21 @@ import type { ModelUsage } from '../../core/run/transcript.ts';
 import { hasStepEnded } from '../../core/run/transitions.ts';
 import { LabelLimiter, type MetricFactory, type MetricLabels } from './instruments.ts';
 
-/** How many values each kind of label may have. Templates and models count once for each namespace. */
+/** The maximum number of values for each label. Templates and models count once per namespace. */
 export const LABEL_VALUE_LIMITS = { namespace: 500, template: 200, model: 500, skill: 500 };
 
 const WORK_BUCKETS = [0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];
 const START_BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300];
 
-/** A counter, and each value of the one label that Skillwave chooses for it. */
+/** A counter, and all values of its one fixed label. */
 type Family = readonly [counter: Counter, variants: readonly MetricLabels[]];
 
 const variants = (label: string, ...values: string[]): MetricLabels[] => values.map((value) => ({ [label]: value }));
 
-/** What runs have done. It moves only when this process commits an entry, so reading a log again counts nothing twice. */
+/**
+ * Counters and histograms of run activity. They change only when this process commits an event, so replaying a log
+ * counts nothing twice.
+ */
 export class RunCounters {
   readonly #finished: Counter;
   readonly #attempts: Counter;
@@ -78,7 +81,7 @@ export class RunCounters {
     for (const entry of entries) this.#count({ namespace, scope, run, at }, entry);
   }
 
-  /** Puts at zero what the run is known to count later. */
+  /** Initializes to zero the series that the run is known to increment later. */
   #initRun(namespace: string, run: Run, at: number): WaveTimer {
     this.#limiters.namespace.take({ namespace }, at);
     for (const model of listKnownModels(run)) this.#limiters.model.take({ namespace, model }, at);
@@ -113,7 +116,7 @@ export class RunCounters {
   }
 
   #countStepEnd({ namespace, scope, run, at }: EventScope, entry: EventOfKind<'Succeeded' | 'Failed'>): void {
-    // No worker made attempt 0: it is the end of a fan, or of an approval. Nor does one make a rejection.
+    // Attempt 0 has no worker: it is the end of a fan or of an approval. A rejection is not an attempt either.
     if (entry.attempt === 0) return;
     const failed = entry.kind === 'Failed' ? entry : undefined;
     if (failed?.failure.reason !== REJECTED) {
@@ -136,7 +139,10 @@ interface EventScope {
   at: number;
 }
 
-/** A counter throws on anything else, and a server's counts or another controller's clock must not end a run. */
+/**
+ * A counter throws on a negative or non-finite value. A bad count from a model server, or clock skew, must not fail a
+ * run.
+ */
 const nonNegative = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
 const toSeconds = (ms: number): number => nonNegative(ms) / 1000;
 
@@ -165,7 +171,7 @@ const specModelsSchema = z.object({
   agents: z.array(z.object(agentSchema.pick({ type: true, model: true }).shape)).optional(),
 });
 
-/** The log names no model of a catalog's agent before its first reply. */
+/** The model of a catalog agent appears in the log only with its first reply, so it may be missing here. */
 function listKnownModels({ started, models }: Run): Set<string> {
   const { model: override, agents = [] } = specModelsSchema.safeParse(started?.spec).data ?? {};
   if (override !== undefined) return new Set([...models, override.slice(override.indexOf('/') + 1)]);
@@ -173,16 +179,19 @@ function listKnownModels({ started, models }: Run): Set<string> {
 }
 
 interface Wave {
-  /** A fan stands for its items. */
+  /** A fan represents its items. */
   steps: StepState[];
   open: Set<StepState>;
 }
 
-/** Finds the waves that each commit of one run ends. It walks the graph only when that has grown or was retried. */
+/**
+ * Finds the waves that each commit of one run completes. It walks the graph only after the graph grows or the run is
+ * retried.
+ */
 class WaveTimer {
   #waves?: Map<number, Wave>;
 
-  /** The milliseconds that each such wave took. One whose steps were all skipped has none. */
+  /** Returns the duration in milliseconds of each completed wave, except for waves whose steps were all skipped. */
   committed(run: Run, entries: readonly RunEvent[]): number[] {
     const ended = entries
       .flatMap((entry) => (endsStep(entry) ? getStep(run, entry.step) : []))

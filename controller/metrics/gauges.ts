@@ -8,15 +8,15 @@ interface ActiveRunView {
   namespace: string;
   name: string;
   summary: RunSummary;
-  /** Since when no step may start, for a cause outside the run. */
+  /** Since when scheduling has been paused for a cause outside the run. */
   heldSince?: number;
 }
 
-/** What the leader knows of the runs now. A standby has none, and so exports no run gauge. */
+/** The leader's current view of the runs. A standby has none, and so exports no run gauges. */
 export interface MetricsSource {
   listPhases(): Iterable<{ namespace: string; phase: string }>;
   listActiveRuns(): Iterable<ActiveRunView>;
-  /** What the install and each namespace have in etcd, and may have. */
+  /** Usage and budget in etcd, for the install and for each namespace. */
   getStorageUsage(): {
     bytes: number;
     budget: number;
@@ -24,17 +24,17 @@ export interface MetricsSource {
   };
 }
 
-/** What the leader watches, and has yet to look at. */
+/** The leader's informers and work queues. */
 export interface WatchedResources {
-  workflows: { all(): Iterable<WorkflowObject> };
-  templates: { all(): Iterable<WorkflowTemplateObject> };
+  workflows: { list(): Iterable<WorkflowObject> };
+  templates: { list(): Iterable<WorkflowTemplateObject> };
   queues: Record<string, { readonly depth: number }>;
 }
 
 const run = ['namespace', 'workflow'];
 const schedule = ['namespace', 'template'];
 
-/** With the most series that each may have. */
+/** `cap` is the maximum number of series. */
 export const LEADER_GAUGES = {
   runs: { cap: 4000, labels: ['namespace', 'phase'], help: 'Workflows by phase.' },
   wave_steps: { cap: 2000, labels: [...run, 'wave', 'health'], help: 'Steps of active runs.' },
@@ -51,7 +51,7 @@ export const LEADER_GAUGES = {
 
 type GaugeName = keyof typeof LEADER_GAUGES;
 
-/** How things stand. They are worked out for each scrape, so none outlasts what it names and a commit costs nothing. */
+/** The leader's gauges. They are computed on each scrape, so no series outlives its object and commits cost nothing. */
 export class LeaderGauges {
   readonly #gauges: [GaugeName, Gauge][];
   readonly #leftOut: Gauge;
@@ -72,7 +72,7 @@ export class LeaderGauges {
       const { cap } = LEADER_GAUGES[name];
       const samples = all?.[name] ?? [];
       gauge.reset();
-      // A gauge without labels is reset to 0, which a standby must not report.
+      // Resetting a gauge without labels sets it to 0, which a standby must not report.
       gauge.remove({});
       for (const { labels, value } of samples.slice(0, cap)) gauge.set(labels, value);
       if (samples.length > cap) this.#leftOut.set({ metric: name }, samples.length - cap);
@@ -85,7 +85,7 @@ export class LeaderGauges {
     now: number,
   ): Record<GaugeName, GaugeSample[]> {
     const runs = [...source.listActiveRuns()];
-    const schedules = listScheduleStates(watched?.templates.all() ?? []);
+    const schedules = listScheduleStates(watched?.templates.list() ?? []);
     const queues = Object.entries(watched?.queues ?? {});
     const { bytes, budget, namespaces } = source.getStorageUsage();
     const largest = namespaces.toSorted((a, b) => b.bytes - a.bytes);
@@ -94,7 +94,7 @@ export class LeaderGauges {
     return {
       runs: sampleRunsByPhase(source),
       wave_steps: sampleWaveSteps(runs),
-      run_blocked_seconds: this.#waits.samples(runs, watched?.workflows.all() ?? [], now),
+      run_blocked_seconds: this.#waits.samples(runs, watched?.workflows.list() ?? [], now),
       run_budget_spent_ratio: sampleBudgetRatios(runs),
       schedule_missed: sampleSchedules(schedules, ({ missed }) => missed),
       schedule_late_seconds: sampleSchedules(schedules, (each) => getLatenessSeconds(each, now)),
@@ -107,20 +107,21 @@ export class LeaderGauges {
   }
 }
 
-// The series of the gauges that name a run or a template. Each list has first what must outlast a cap.
+// The functions below sample the gauges that name a run or a template. Each returns the most important series first,
+// since the cap drops the rest.
 
 interface GaugeSample {
   labels: MetricLabels;
   value: number;
 }
 
-/** What an alert is about comes before a failure, which needs nobody while its run goes on. */
+/** States that alerts fire on come before Failed, which needs no action while its run continues. */
 const URGENCY: readonly Health[] = ['Stalled', 'Blocked', 'Failed', 'Concern', 'Healthy', 'Waiting', 'Complete'];
 
 const sortDescending = (samples: GaugeSample[]): GaugeSample[] => samples.sort((a, b) => b.value - a.value);
 const secondsSince = (since: number, now: number): number => Math.max(0, now - since) / 1000;
 
-/** Every phase of each namespace that has a Workflow, so that a phase with none reads 0. */
+/** Reports every phase for each namespace that has a Workflow, so that an empty phase reads 0. */
 function sampleRunsByPhase(source: MetricsSource): GaugeSample[] {
   const counts = new Map<string, Map<string, number>>();
   for (const { namespace, phase } of source.listPhases()) {
@@ -147,12 +148,12 @@ function sampleWaveSteps(runs: readonly ActiveRunView[]): GaugeSample[] {
   return [...byHealth.values()].flat();
 }
 
-/** For each reason why a step of the run is Blocked, since when. */
+/** Returns, for each reason for which a step of the run is Blocked, the time when the wait began. */
 function findBlockedSince({ summary, heldSince }: ActiveRunView): Map<string, number> {
   const waits = new Map<string, number>();
   for (const { health, reason = '', since, items } of summary.steps) {
     if (health !== 'Blocked' || items !== undefined) continue;
-    // A spent budget also blocks the steps that were only queued, whose time is older than the wait.
+    // A spent budget also blocks steps that were only queued, and their timestamps predate the wait.
     const pick = reason === 'BudgetSpent' ? Math.max : Math.min;
     waits.set(reason, pick(waits.get(reason) ?? since, since));
   }
@@ -160,9 +161,9 @@ function findBlockedSince({ summary, heldSince }: ActiveRunView): Map<string, nu
   return waits;
 }
 
-/** How long runs have waited. The log has the time, but for a run that has none or can't use it. */
+/** Measures how long runs have been blocked. The start time comes from the log, unless the run has no usable log. */
 class BlockedTimeSampler {
-  /** When this leader first saw each run whose log can't be used, by its UID. */
+  /** When this leader first saw each run with an unusable log, by UID. */
   #unusable = new Map<string, number>();
 
   samples(runs: readonly ActiveRunView[], workflows: Iterable<WorkflowObject>, now: number): GaugeSample[] {
@@ -204,7 +205,7 @@ function sampleSchedules(all: readonly ScheduleState[], getValue: (each: Schedul
   return sortDescending(samples);
 }
 
-/** A schedule that can't be followed has no next time, and is late without end. */
+/** An invalid schedule has no next time, and counts as infinitely late. */
 function getLatenessSeconds({ dueAt }: ScheduleState, now: number): number {
   return dueAt === undefined ? Infinity : secondsSince(dueAt, now);
 }
@@ -212,13 +213,12 @@ function getLatenessSeconds({ dueAt }: ScheduleState, now: number): number {
 interface ScheduleState {
   namespace: string;
   template: string;
-  /** Times that have passed without a run. It is kept in the status, so it outlasts a controller. */
+  /** Scheduled times that passed without a run. The count is in the status, so it survives a restart. */
   missed: number;
-  /** When the next run is due. A time in the past means that it is late; none, that the template is not valid. */
+  /** When the next run is due. A past time means that it is late. Absent if the template is invalid. */
   dueAt?: number;
 }
 
-/** How each schedule stands, for metrics. */
 export function listScheduleStates(templates: Iterable<WorkflowTemplateObject>): ScheduleState[] {
   return [...templates]
     .filter(({ spec }) => typeof spec === 'object' && spec !== null && 'schedule' in spec)

@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { truncate } from '../../core/text.ts';
 
-/** Makes metrics in one registry, each named `skillwave_` and then its own name. */
+/** Creates metrics in one registry, with the prefix `skillwave_`. */
 export class MetricFactory {
   readonly #registers: Registry[];
 
@@ -22,10 +22,10 @@ export class MetricFactory {
   }
 }
 
-/** The value of labels that found no slot. No namespace or template can have this name. */
+/** The label value used once the limit is reached. It is not a valid namespace or template name. */
 const OTHER = '_other';
 
-/** A slot that has been unused for this long may be given away. */
+/** A label set that is unused for this long may be evicted. */
 export const LABEL_IDLE_MS = 86_400_000;
 const MAX_VALUE_LENGTH = 253;
 
@@ -33,16 +33,16 @@ export type MetricLabels = Record<string, string>;
 
 export interface LabelLimiterOptions {
   limit: number;
-  /** Puts the labels' series at zero, so that `increase` sees their first event. */
+  /** Initializes the series to zero, so that `increase` sees their first event. */
   open(labels: MetricLabels): void;
   close(labels: MetricLabels): void;
   onOverflow(): void;
 }
 
-/** Bounds the series of labels whose values users choose. */
+/** Limits the cardinality of labels whose values users choose. */
 export class LabelLimiter {
   readonly #options: LabelLimiterOptions;
-  /** The longest unused first. */
+  /** The least recently used first. */
   readonly #taken = new Map<string, { labels: MetricLabels; usedAt: number }>();
   #other?: MetricLabels;
 
@@ -50,7 +50,7 @@ export class LabelLimiter {
     this.#options = options;
   }
 
-  /** The labels to count under: these, or `OTHER` for each where no slot is free. */
+  /** Returns the labels to use: the given ones, or `OTHER` for each if the limit is reached. */
   take(wanted: MetricLabels, now: number): MetricLabels {
     const labels = mapValues(wanted, (value) => truncate(value, MAX_VALUE_LENGTH));
     const key = JSON.stringify(labels);

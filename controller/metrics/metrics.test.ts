@@ -55,8 +55,8 @@ function leader() {
     getStorageUsage: () => ({ bytes: 5, budget: 10, namespaces: [{ namespace: 'team', bytes: 5, budget: 7 }] }),
   };
   const watched = {
-    workflows: { all: () => workflows as WorkflowObject[] },
-    templates: { all: () => templates as WorkflowTemplateObject[] },
+    workflows: { list: () => workflows as WorkflowObject[] },
+    templates: { list: () => templates as WorkflowTemplateObject[] },
   };
   metrics.watch({ ...watched, queues: { runs: { depth: 7 } } }, new AbortController().signal);
   const open = (name: string, run = createEmptyRun()) => {
@@ -71,7 +71,7 @@ function leader() {
     commit({ ...started(steps, 20, policy), spec });
     return commit;
   };
-  /** Each series of Skillwave's own that starts so, with its value. */
+  /** Each Skillwave series with this prefix, and its value. */
   const series = async (prefix = '') => {
     const lines = (await metrics.text()).split('\n').filter((line) => line.startsWith(`skillwave_${prefix}`));
     return lines.map((line) => line.slice('skillwave_'.length).replaceAll('"', ''));
@@ -79,7 +79,7 @@ function leader() {
   return { clock, metrics, runs, workflows, templates, open, start, series };
 }
 
-it("counts a run's tokens, cost, attempts, skills and times under the contract's names", async () => {
+it("counts a run's tokens, cost, attempts, skills and times under the documented names", async () => {
   const { clock, start, series } = leader();
   const commit = start('r', [skilled('a', 'review'), step('b'), step('c', { dependsOn: ['a'] })], { template: 't' });
   commit(launched('a', 1), launched('b', 2));
@@ -116,7 +116,7 @@ it("counts a run's tokens, cost, attempts, skills and times under the contract's
   );
 });
 
-it('has at zero, from its start, what a run will count', async () => {
+it("initializes a run's series to zero when it starts", async () => {
   const { start, series } = leader();
   start('r', [skilled('a', 'review')], { template: 't' }, { model: 'openai/org/small' });
   expect(await series()).toEqual(
@@ -130,7 +130,7 @@ it('has at zero, from its start, what a run will count', async () => {
   );
 });
 
-it('counts after a hand-over only what is new', async () => {
+it('counts only new commits after a handover', async () => {
   const [first, second] = [leader(), leader()];
   const steps = [step('a'), step('b', { dependsOn: ['a'] })];
   first.start('r', steps)(launched('a', 1), turn('a'), succeeded('a'), launched('b', 2));
@@ -170,7 +170,7 @@ it('does not walk the graph for a commit', () => {
   expect(() => commit(launched('a', 1), assigned('a'), turn('a'), succeeded('a'))).not.toThrow();
 });
 
-it('counts values past the limit as _other, and gives the place of one that is unused for a day to another', async () => {
+it('counts values past the limit as _other, and evicts a value that is unused for a day', async () => {
   const { clock, start, series } = leader();
   const commit = start('r', [step('a')]);
   commit(launched('a', 1), ...Array.from({ length: LABEL_VALUE_LIMITS.model + 4 }, (_, n) => turn('a', `m${n}`)));
@@ -185,7 +185,7 @@ it('counts values past the limit as _other, and gives the place of one that is u
   expect(await series('tokens_total{namespace="team",model="m1"')).toEqual([]);
 });
 
-it('keeps a stalled wave where there are too many to list, and says how many are left out', async () => {
+it('keeps a stalled wave when there are too many to list, and reports how many are left out', async () => {
   const { start, series } = leader();
   const many = Array.from({ length: LEADER_GAUGES.wave_steps.cap + 9 }, (_, n) => step(`s${n}`, { wave: n + 1 }));
   start('long', many);
@@ -221,7 +221,7 @@ it('times a wait from its own start, whatever the run waits for', async () => {
   );
 });
 
-it('shows the share of each budget, and how each schedule stands', async () => {
+it('reports the spent share of each budget, and the state of each schedule', async () => {
   const { clock, start, series, templates } = leader();
   start('r', [step('a')], { budget: { usd: 1, tokens: 220 } })(launched('a', 1), turn('a'));
   const scheduled = (name: string, status: object) => ({
@@ -249,7 +249,7 @@ it('has no gauge but `leader` on a standby', async () => {
   expect((await series()).filter((line) => !/_(total|bucket|sum|count)[{ ]/.test(line))).toEqual(['leader 0']);
 });
 
-it('counts API errors by kind, and not the misses and clashes that the controller expects', async () => {
+it('counts API errors by kind, except the NotFound and conflict errors that the controller expects', async () => {
   const { metrics, series } = leader();
   for (const status of [404, 409, 410, 403, 422, 500, 503, undefined]) metrics.apiFailed(status);
   const counted = (await series('api')).filter((line) => !line.endsWith(' 0'));
@@ -263,7 +263,7 @@ it.skipIf(!hasPrometheus)('passes promtool, with any text in a label and any cou
   expect(promtool(['check', 'metrics'], await metrics.text())).toMatchObject({ status: 0, text: '' });
 });
 
-it('puts a model at zero under the name that its usage will have', async () => {
+it("initializes a model's series under the name that its usage will have", async () => {
   const { start, series } = leader();
   start('r', [step('a')], {}, { agents: [{ id: 'crew', model: 'anthropic/large' }] });
   expect(await series('cost')).toEqual(['cost_usd_total{namespace=team,model=large} 0']);

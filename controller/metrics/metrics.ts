@@ -22,17 +22,19 @@ const REFUSALS: readonly RefusalReason[] = [
   'PermissionDenied',
 ];
 
-/** The controller asks for what may be gone, and creates what may exist. A watch's version ages. */
+/** Not errors: the controller gets objects that may be gone, creates objects that may exist, and watches expire. */
 const EXPECTED_STATUSES = new Set([404, 409, 410]);
 const API_CODES = ['401', '403', '429', '4xx', '5xx', 'none'];
 
-/** Node's gauges that are named like counters, which `promtool` refuses. Each is the sum of one that stays. */
+/**
+ * Node.js gauges that are named like counters, which `promtool` rejects. Each is the sum of another gauge that is kept.
+ */
 const MISNAMED = ['handles', 'requests', 'resources'].map((what) => `nodejs_active_${what}_total`);
 
-/** All that one replica exports. */
+/** All the metrics that one replica exports. */
 export class ControllerMetrics {
   readonly registry = new Registry();
-  /** Set while this replica leads. */
+  /** Set while this replica is the leader. */
   source?: MetricsSource;
   #watched?: WatchedResources;
   readonly #clock: Clock;
@@ -65,13 +67,13 @@ export class ControllerMetrics {
     return this.registry.metrics();
   }
 
-  /** Reports on these until the term ends. */
+  /** Reports on these resources until the signal aborts. */
   watch(watched: WatchedResources, signal: AbortSignal): void {
     this.#watched = watched;
     signal.addEventListener('abort', () => (this.#watched = undefined));
   }
 
-  /** Called as soon as the commit is written. */
+  /** Called right after the commit is written. */
   committed(namespace: string, run: Run, commit: Commit): void {
     this.#commit.observe(Math.max(0, this.#clock.now() - commit.at) / 1000);
     this.#counters.committed(namespace, run, commit);
@@ -81,7 +83,7 @@ export class ControllerMetrics {
     this.#refusals.inc({ reason });
   }
 
-  /** Without a status, the API server did not answer. */
+  /** `status` is absent if the API server did not respond. */
   apiFailed(status?: number): void {
     if (status === undefined) return this.#apiErrors.inc({ code: 'none' });
     if (EXPECTED_STATUSES.has(status)) return;
@@ -94,7 +96,7 @@ export class ControllerMetrics {
   }
 }
 
-/** Serves `/metrics` and the probes. A standby is ready too, or a rolling update would wait for ever. */
+/** Serves `/metrics` and the probes. A standby also reports ready, or a rolling update would never finish. */
 export function serveMetrics(port: number, metrics: ControllerMetrics, isReady: () => boolean): Server {
   return createServer((request, response) => {
     const answer = (status: number, text: string, type = 'text/plain'): void => {

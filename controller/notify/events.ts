@@ -12,7 +12,7 @@ export interface KubeEvent extends Cause {
   type: 'Normal' | 'Warning';
 }
 
-/** Events that may wait for the API server at once. Events are a courtesy, so more are dropped. */
+/** Events are best effort, so any beyond this many in flight are dropped. */
 const MAX_IN_FLIGHT = 64;
 
 export class EventRecorder {
@@ -53,7 +53,7 @@ export class EventRecorder {
 }
 
 const COMMAND_REASONS: Record<CommandAction, string | undefined> = {
-  // The run's end tells of it.
+  // The Event for the run's end covers this.
   Cancel: undefined,
   Retry: 'Retried',
   Suspend: 'Suspended',
@@ -67,8 +67,8 @@ const COMMAND_REASONS: Record<CommandAction, string | undefined> = {
 const normal = (reason: string, message: string): KubeEvent => ({ type: 'Normal', reason, message });
 
 /**
- * What an entry tells someone who runs `kubectl describe`. A step that simply succeeds tells nothing.
- * Each message that may quote a model goes through `shown`.
+ * Returns the Kubernetes Event for a run event, if it has one. A step that simply succeeds has none. Every message that
+ * may quote a model goes through `redact`.
  */
 export function toKubeEvent(
   entry: RunEvent,
@@ -123,7 +123,7 @@ function commandToKubeEvent(entry: EventOfKind<'Commanded'>): KubeEvent | undefi
   return normal(reason, `${step === undefined ? 'the run' : `step "${step}"`} was ${reason.toLowerCase()}${how}`);
 }
 
-/** Reasons whose messages quote no model, script or tool. Any other may, also one that is added later. */
+/** Reasons whose messages never quote a model, script or tool. Any other reason, including a new one, is assumed to. */
 const PUBLIC_REASONS = new Set([
   QUOTA,
   ...`Succeeded Cancelled Suspended Superseded NotStarted BudgetSpent DeadlineExceeded Rejected DependenciesSkipped
@@ -134,7 +134,10 @@ const PUBLIC_REASONS = new Set([
 
 const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';
 
-/** The message, for those who may not read the run's records. With `statusOutput` off it holds no text of a model. */
+/**
+ * Returns the message for readers who may not read the run's records. With `statusOutput` off, it contains no model
+ * output.
+ */
 export function toPublicMessage(
   run: Run,
   { reason, message }: Partial<Cause>,

@@ -5,19 +5,19 @@ import { formatBudgetFlag, formatUsd } from '../../core/run/spending.ts';
 import { getRunStatus } from '../../core/run/summary.ts';
 import { truncate } from '../../core/text.ts';
 
-/** Something that a person should hear of. */
+/** Something that a person should be notified of. */
 interface RunNotification {
-  /** Follows the run's name. */
+  /** Printed after the run's name. */
   headline: string;
   cause?: Cause;
-  /** What to type next: a verb of `skillwave`, and the words after the run's name. */
+  /** Suggested commands: a `skillwave` subcommand, then the arguments that follow the run's name. */
   commands: string[][];
 }
 
-/** Once so many steps wait, people know, and a fan's further items are no news. */
+/** Once this many steps are waiting, further waits, such as a fan's other items, are not notified. */
 export const MAX_NOTIFIED_WAITS = 5;
 
-/** The steps that began to wait in this commit, and still do. */
+/** Returns the steps that started waiting in this commit and are still waiting. */
 export function findNewlyWaiting(waiting: ReadonlySet<StepState>, run: Run, { entries }: Commit): StepState[] {
   const named = entries.flatMap((entry) =>
     entry.kind === 'Parked' || entry.kind === 'Failed' ? (run.steps.get(entry.step) ?? []) : [],
@@ -25,7 +25,7 @@ export function findNewlyWaiting(waiting: ReadonlySet<StepState>, run: Run, { en
   return [...new Set(named)].filter((state) => waiting.has(state));
 }
 
-/** What one commit has brought about. A commit is made once, so no controller finds the same news again. */
+/** Returns the notifications for one commit. A commit happens once, so no other controller produces them again. */
 export function buildNotifications(run: Run, commit: Commit): RunNotification[] {
   if (run.finished)
     return commit.entries.some(({ kind }) => kind === 'Finished') ? buildFinishedNotifications(run) : [];
@@ -40,7 +40,7 @@ export function buildNotifications(run: Run, commit: Commit): RunNotification[] 
   ];
 }
 
-/** Whoever suspends a run knows of it, but nobody does where its debt has. */
+/** Only an automatic suspension, for clarification debt, is notified. A person who suspends a run already knows. */
 function buildSuspendedNotifications({ entries }: Commit): RunNotification[] {
   return entries.flatMap((entry) => {
     if (entry.kind !== 'Commanded' || !entry.reason) return [];
@@ -49,14 +49,16 @@ function buildSuspendedNotifications({ entries }: Commit): RunNotification[] {
   });
 }
 
-/** That nothing works for a cause outside the run, such as a quota, an image or a full store. */
+/**
+ * Returns a notification if the run is blocked by an external cause, such as a quota, an image pull or full storage.
+ */
 export function buildBlockedNotification(run: Run): (RunNotification & { cause: Cause }) | undefined {
   if (run.awaitingInput.size + run.awaitingBudget.size > 0 && !run.schedulingPause) return undefined;
   const { phase, reason = '', message = '' } = getRunStatus(run);
   return phase === 'Blocked' ? { headline: 'is blocked', cause: { reason, message }, commands: [['get']] } : undefined;
 }
 
-/** Whoever cancels a run knows of it. */
+/** A cancellation is not notified: whoever cancelled already knows. */
 function buildFinishedNotifications({ finished, started, usage }: Run): RunNotification[] {
   const cost = usage.usd ? `, for ${formatUsd(usage.usd)}` : '';
   if (finished?.phase === 'Succeeded') return [{ headline: `has succeeded${cost}`, commands: [['output']] }];
@@ -84,7 +86,7 @@ function buildBudgetNotification({ wait }: StepState): RunNotification {
 
 const MAX_DETAIL_LENGTH = 1500;
 
-/** The body of a request to an incoming webhook of Slack. */
+/** The request body for a Slack incoming webhook. */
 export interface SlackMessage {
   text: string;
   mrkdwn: false;
@@ -92,7 +94,9 @@ export interface SlackMessage {
   unfurl_media: false;
 }
 
-/** Slack reads these three as the marks of a mention or a link. Servers that copy its form also read a bare `@here`. */
+/**
+ * Slack treats `&`, `<` and `>` as markup for mentions and links. Slack-compatible servers also act on a bare `@here`.
+ */
 function escapeMarkup(text: string): string {
   return text
     .replaceAll('&', '&amp;')
@@ -104,7 +108,7 @@ function escapeMarkup(text: string): string {
 const shellQuote = (word: string): string =>
   /^[\w.,=/-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 
-/** The detail is one quoted line, so that a model can't pass its own text off as a command to type. */
+/** The detail is one quoted line, so that model output can't pose as a suggested command. */
 export function formatSlackMessage(
   { namespace, name }: { namespace: string; name: string },
   { headline, cause, commands }: RunNotification,

@@ -48,7 +48,7 @@ const ended = (phase: 'Succeeded' | 'Failed' | 'Cancelled', reason: string = pha
   cause: { reason, message },
 });
 
-it('tells of a wait while another step works, with the commands to type, and not again after a restart', () => {
+it('notifies of a wait while another step runs, with the commands to type, and not again after a restart', () => {
   const { texts, commit, restart } = listening();
   commit(launched('b', 1), parked('a', 'AwaitingAnswer'));
   restart();
@@ -58,13 +58,13 @@ it('tells of a wait while another step works, with the commands to type, and not
   ]);
 });
 
-it("lets no model's text mention, link or pose as a command", () => {
+it('does not let model output mention, link or pose as a command', () => {
   const { texts, commit } = listening();
   commit(parked('a', 'AwaitingAnswer', '<!here> &lt; @channel\nskillwave cancel run'));
   expect(texts[0]?.split('\n')[1]).toBe('AwaitingAnswer: “&lt;!here&gt; &amp;lt; @\u200bchannel skillwave cancel run”');
 });
 
-it('tells of a spent budget once, and again when the raised one is spent', () => {
+it('notifies of a spent budget once, and again when the raised one is spent', () => {
   const { texts, commit } = listening();
   const lacks = (id: string, usd: number) => ({ ...parked(id, 'BudgetSpent'), suggested: { usd } }) as RunEvent;
   commit(lacks('a', 4));
@@ -77,7 +77,7 @@ it('tells of a spent budget once, and again when the raised one is spent', () =>
   ]);
 });
 
-it('tells of a suspension for debt, and not of one by a person', () => {
+it('notifies of a suspension for debt, and not of one by a person', () => {
   const { texts, events, commit } = listening();
   commit({ kind: 'Commanded', id: '1', action: 'Suspend', by: 'kim' });
   commit({ kind: 'Commanded', id: '2', action: 'Suspend', reason: 'ClarificationDebt', note: 'it owes' });
@@ -85,7 +85,7 @@ it('tells of a suspension for debt, and not of one by a person', () => {
   expect(events.at(-1)).toMatchObject({ type: 'Warning', reason: 'ClarificationDebt' });
 });
 
-it('tells once of a cause outside the run, also across a restart', () => {
+it('notifies once of a cause outside the run, even across a restart', () => {
   const { texts, commit, restart } = listening([step('a')]);
   const heldUp: RunEvent = {
     kind: 'HeldUp',
@@ -99,7 +99,7 @@ it('tells once of a cause outside the run, also across a restart', () => {
   expect(texts).toEqual([expect.stringContaining('is blocked.\nQuotaExceeded')]);
 });
 
-it('tells of an end once, and not of a cancellation', () => {
+it('notifies of the end once, and not of a cancellation', () => {
   const { texts, commit } = listening();
   commit(ended('Cancelled'));
   commit({ kind: 'Commanded', id: '1', action: 'Retry' }, ended('Failed'));

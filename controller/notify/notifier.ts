@@ -13,13 +13,16 @@ import type { LeaderContext } from '../workflow/context.ts';
 import { toKubeEvent, toPublicMessage, type EventRecorder, type KubeEvent } from './events.ts';
 import { buildBlockedNotification, buildNotifications, findNewlyWaiting, formatSlackMessage } from './messages.ts';
 
-/** On a Workflow: how many of its commits the webhook has been told of, and the run's end if that was among them. */
+/**
+ * On a Workflow: the number of commits delivered to the webhook, and the completion time if the run's end was among
+ * them.
+ */
 const NOTIFIED_ANNOTATION = 'skillwave.dev/notified';
 
-/** An older message is not sent late, as after the webhook was switched off for a while. */
+/** Older messages are not sent, for example after the webhook was disabled for a while. */
 const STALE_MS = 86_400_000;
 
-/** Whether the run has ended, and the webhook may not have been told so. */
+/** True if the run has ended and the webhook may not have been notified of that. */
 export function hasUnsentNotifications({ webhook, clock }: LeaderContext, workflow: WorkflowObject): boolean {
   const ended = workflow.status?.completionTime;
   const [commits, notified] = readStateAnnotation(workflow, NOTIFIED_ANNOTATION) ?? [];
@@ -28,14 +31,14 @@ export function hasUnsentNotifications({ webhook, clock }: LeaderContext, workfl
 }
 
 /**
- * Tells of one run's commits. The log is the webhook's queue: the place in it is saved after each delivery, and the
- * next leader sends what lies past that. So a message may come twice, and is not lost with a controller.
+ * Sends one run's notifications, with at-least-once delivery to the webhook. The log is the queue: the position is
+ * saved after each delivery, and the next leader sends whatever follows it.
  */
 export class DurableNotifier {
   readonly #context: LeaderContext;
   readonly #workflow: WorkflowObject;
   readonly #notifier: Notifier;
-  /** Of the commit that is being looked at. */
+  /** The messages of the commit being processed. */
   readonly #messages: object[] = [];
   readonly #collector = { post: (message: object): void => void this.#messages.push(message) };
   #commits = 0;
@@ -46,7 +49,7 @@ export class DurableNotifier {
     this.#notifier = new Notifier({ ...context, webhook: context.webhook && this.#collector }, workflow);
   }
 
-  /** Sends what an earlier leader did not. Called before the run is opened. */
+  /** Sends the messages that an earlier leader did not. Call this before opening the run. */
   async catchUp(store: Store, signal: AbortSignal): Promise<void> {
     const { webhook, clock, queuedNotifications: queuedMessages } = this.#context;
     if (!webhook) return;
@@ -87,7 +90,7 @@ export class DurableNotifier {
     webhook.post(this.#messages.splice(0), signal, () => this.#save(commits, { finished }));
   }
 
-  /** It outlasts the term, so that a message which is delivered during a hand-over is not sent again. */
+  /** The write ignores the leader's signal, so that a message delivered during a handover is not sent again. */
   async #save(commits: number, { finished }: Pick<Run, 'finished'>): Promise<void> {
     const { api, logger } = this.#context;
     const ended = finished ? formatKubeTime(finished.at) : '';
@@ -111,16 +114,16 @@ export interface NotifierOptions {
   statusOutput: boolean;
 }
 
-/** Thousands of failing steps tell of the first few, and crowd out neither a wait nor the run's end. */
+/** With thousands of failing steps, only the first few get an Event, so a wait and the run's end still get theirs. */
 const MAX_EVENTS_PER_REASON = 10;
 const MAX_EVENTS_PER_RUN = 100;
 
-/** Tells of one run's commits as they are made, in Events and through the webhook. */
+/** Turns one run's commits into Kubernetes Events and webhook messages. */
 export class Notifier {
   readonly #options: NotifierOptions;
   readonly #workflow: WorkflowObject;
   readonly #posted: string[] = [];
-  /** The reasons of blockages that are known. Those of the status were told by an earlier controller. */
+  /** Blocking reasons that were already notified. The one in the status was notified by an earlier controller. */
   readonly #notifiedReasons: Set<string | undefined>;
 
   constructor(options: NotifierOptions, workflow: WorkflowObject) {

@@ -6,7 +6,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../core/clock.ts';
 import { WEBHOOK_MAX_TRIES, WEBHOOK_MAX_QUEUED, WebhookSender } from './webhook.ts';
 
-/** The server answers with these statuses, where 0 drops the connection, and then with 200. Pauses take no time. */
+/** The server answers with these statuses, where 0 drops the connection, and then with 200. Backoff takes no time. */
 async function hook(...statuses: number[]) {
   const [bodies, pauses, faults]: [string[], number[], string[]] = [[], [], []];
   const server = createServer((request, response) => {
@@ -30,7 +30,7 @@ async function hook(...statuses: number[]) {
   return { webhook, post, stopping, settled, bodies, pauses, faults };
 }
 
-it('tries again after a passing fault, honours Retry-After, and keeps the order', async () => {
+it('retries a transient error, honours Retry-After, and keeps the order', async () => {
   const { webhook, post, bodies, pauses, faults } = await hook(503, 429, 0);
   post([1]);
   post([2]);
@@ -42,7 +42,7 @@ it('tries again after a passing fault, honours Retry-After, and keeps the order'
   });
 });
 
-it('gives up after its tries, without naming the URL', async () => {
+it('gives up after its retries, without naming the URL', async () => {
   const { webhook, post, bodies, faults } = await hook(...Array<number>(2 * WEBHOOK_MAX_TRIES).fill(0));
   post({});
   await webhook.idle();
@@ -57,7 +57,7 @@ it.for([404, 302])('gives up at once on %i', async (status) => {
   expect([bodies.length, faults]).toEqual([1, [`it answered ${status}`]]);
 });
 
-it('holds a bounded number of messages, and says when it drops one', async () => {
+it('queues a bounded number of messages, and reports when it drops one', async () => {
   const { webhook, post, stopping, faults } = await hook();
   for (let sent = 0; sent <= WEBHOOK_MAX_QUEUED; sent++) post({});
   stopping.abort();
@@ -65,7 +65,7 @@ it('holds a bounded number of messages, and says when it drops one', async () =>
   expect(faults).toEqual([`${WEBHOOK_MAX_QUEUED} messages wait already`]);
 });
 
-it('leaves the messages that wait to the next leader, unsettled', async () => {
+it('leaves queued messages to the next leader, unsettled', async () => {
   const { webhook, post, stopping, bodies, settled } = await hook(200, ...Array<number>(WEBHOOK_MAX_TRIES).fill(503));
   for (const message of [[1], [2], [3]]) post(message);
   await expect.poll(() => bodies).toContain('[2]');

@@ -4,17 +4,17 @@ import { getErrorCode } from '../../core/parse/diagnostics.ts';
 export interface WebhookSenderOptions {
   url: string;
   clock: Clock;
-  /** Told why a message was given up. The URL is a secret, and is never part of that. */
+  /** Called with the reason when a message is dropped. The reason never contains the URL, which is a secret. */
   onDropped: (why: string) => void;
 }
 
-/** About an hour of them. */
+/** About an hour of retries. */
 export const WEBHOOK_MAX_TRIES = 60;
 export const WEBHOOK_MAX_QUEUED = 10_000;
 const TIMEOUT_MS = 10_000;
 const MAX_BACKOFF_MS = 60_000;
 
-/** Posts messages one at a time, in order. No run waits for it. */
+/** Posts messages one at a time, in order. Runs never wait for it. */
 export class WebhookSender {
   readonly #options: WebhookSenderOptions;
   #last = Promise.resolve();
@@ -25,8 +25,8 @@ export class WebhookSender {
   }
 
   /**
-   * `settled` is called once all of them are delivered or given up. Those that wait when `signal` ends are left to the
-   * next leader, and it is then not called.
+   * `onSettled` is called once every message is delivered or dropped. If `signal` aborts first, it is not called, and
+   * the remaining messages are left to the next leader.
    */
   post(messages: object[], signal: AbortSignal, onSettled: () => Promise<void>): void {
     if (this.#queued >= WEBHOOK_MAX_QUEUED)
@@ -39,12 +39,12 @@ export class WebhookSender {
     this.#last = this.#last.then(send).finally(() => this.#queued--);
   }
 
-  /** Resolves once every message so far is delivered or given up. */
+  /** Resolves once every queued message is delivered or dropped. */
   idle(): Promise<void> {
     return this.#last;
   }
 
-  /** False where the signal ended first. */
+  /** Returns false if the signal aborted first. */
   async #deliver(body: string, signal: AbortSignal): Promise<boolean> {
     const { clock, onDropped } = this.#options;
     for (let tries = 1; !signal.aborted; tries++) {

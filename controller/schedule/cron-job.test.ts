@@ -25,7 +25,7 @@ it.each([
   ['@annually', '01-01T00:00 01-01T00:00 01-01T00:00'],
   ['@every 1h30m', '01-01T01:30 01-01T03:00 01-01T04:30'],
   ['@every 0.5h', '01-01T00:30 01-01T01:00 01-01T01:30'],
-  // Not a CronJob's, and accepted before.
+  // A CronJob rejects these, but existing templates may use them.
   ['0 0 L * *', '01-31T00:00 02-28T00:00 03-31T00:00'],
   ['0 0 * * 6-7', '01-03T00:00 01-04T00:00 01-10T00:00'],
   ['0 0 * * FRI#1', '01-02T00:00 02-06T00:00 03-06T00:00'],
@@ -47,7 +47,7 @@ it.each([
   '@every 1h 5m',
 ])('refuses %j', (cron) => expect(scheduleSchema.safeParse({ cron }).success).toBe(false));
 
-it('keeps an interval in step over an outage', () => {
+it('keeps an interval aligned across an outage', () => {
   const situation = { schedule: { cron: '@every 7m' }, since: NEW_YEAR + 500, runs: [] };
   const { status } = planSchedule({ ...situation, status: {}, now: NEW_YEAR + 500 });
   expect(planSchedule({ ...situation, status, now: NEW_YEAR + 30 * 60_000 })).toMatchObject({

@@ -44,7 +44,7 @@ it('does not make up for the times before an edit', () => {
   expect([start, status.nextScheduleTime]).toEqual([undefined, formatKubeTime(8.5 * HOUR)]);
 });
 
-it('passes a time over under Forbid, and says for which run until the next time', () => {
+it('skips a time under Forbid, and names the blocking run until the next time', () => {
   const { start, status } = planAt(5, { runs: [run(4, 'Blocked')] });
   expect(start).toBeUndefined();
   expect(status).toMatchObject({ ...dueAt(6), missed: 1, message: expect.stringContaining('"r4" is still Blocked') });
@@ -66,7 +66,7 @@ it('cancels unfinished runs under Replace, and none under Allow', () => {
   expect(planAt(5, { runs, schedule: { concurrencyPolicy: 'Allow' } })).toMatchObject({ start: 5 * HOUR, cancel: [] });
 });
 
-it('does not pile up unfinished runs without end', () => {
+it('bounds the number of unfinished runs', () => {
   const runs = Array.from({ length: MAX_UNFINISHED_RUNS }, (_, index) => run(-index, 'Blocked'));
   const { start, status } = planAt(5, { runs, schedule: { concurrencyPolicy: 'Allow' } });
   expect([start, status.reason]).toEqual([undefined, 'TooManyRuns']);

@@ -13,7 +13,7 @@ import { isFinalPhase } from '../../core/run/summary.ts';
 import { formatCount } from '../../core/text.ts';
 import type { ObjectMeta } from '../../kube/objects.ts';
 
-/** A Workflow that the schedule made. */
+/** A Workflow that the schedule created. */
 export interface ScheduledRun {
   name: string;
   uid: string;
@@ -25,25 +25,25 @@ export interface ScheduledRun {
 export interface ScheduleInput {
   schedule?: Schedule;
   status: TemplateStatus;
-  /** From when times count, if the status is not about this schedule yet. */
+  /** The time from which the schedule applies, if the status doesn't reflect this schedule yet. */
   since: number;
   runs: readonly ScheduledRun[];
   now: number;
 }
 
 export interface SchedulePlan {
-  /** To write once the rest is done. With `start`, the new run must be added to it: see `withRun`. */
+  /** The status to write once the actions are done. If `start` is set, add the new run with `withStartedRun`. */
   status: TemplateStatus;
-  /** The time to create a run for. */
+  /** The scheduled time to create a run for. */
   start?: number;
   cancel: ScheduledRun[];
   remove: ScheduledRun[];
 }
 
-/** The status lists each unfinished run, so their number is bounded. */
+/** The status lists every unfinished run, so their number must be bounded. */
 export const MAX_UNFINISHED_RUNS = 100;
 
-/** What a schedule calls for now. `nextScheduleTime` is its cursor, which moves past each time once. */
+/** Computes what a schedule requires now. `nextScheduleTime` is the cursor, and moves past each time exactly once. */
 export function planSchedule({ schedule, status: old, since, runs, now }: ScheduleInput): SchedulePlan {
   const unfinished = runs.filter((run) => isUnfinished(run, old));
   const { lastScheduleTime, lastRun, missed } = old;
@@ -89,7 +89,10 @@ export function withMissedRun(status: TemplateStatus, cause: Cause): TemplateSta
   return { ...status, ...cause, missed: (status.missed ?? 0) + 1 };
 }
 
-/** A superseded run did nothing, so it pushes no other out. It stays as an explanation until a later run has ended. */
+/**
+ * A superseded run did nothing, so it doesn't displace others from the history. It is kept as an explanation until a
+ * later run ends.
+ */
 function findRunsToPrune(runs: readonly ScheduledRun[], limit: number): ScheduledRun[] {
   const ended = runs.filter(({ phase }) => isFinalPhase(phase)).sort((a, b) => b.at - a.at);
   const started = ended.filter(({ reason }) => reason !== SUPERSEDED);
@@ -100,7 +103,7 @@ function findRunsToPrune(runs: readonly ScheduledRun[], limit: number): Schedule
   ];
 }
 
-/** One that is neither listed nor started will never start. One that was retried is listed again. */
+/** A run that is neither listed nor started will never start. A retried run is listed again. */
 function isUnfinished({ uid, phase = 'Pending' }: ScheduledRun, { active = [] }: TemplateStatus): boolean {
   return !isFinalPhase(phase) && (phase !== 'Pending' || active.some((run) => run.uid === uid));
 }
@@ -123,25 +126,25 @@ function buildMissedCause(passed: number, first: number, at: number): Cause {
   return { reason: 'TimesMissed', message };
 }
 
-/** Missed times are counted one by one, so a long outage of a frequent schedule counts no further than this. */
+/** Missed times are counted one by one, so the count stops here after a long outage of a frequent schedule. */
 const MAX_MISSED_COUNT = 100;
 
-/** The instants of a cron expression in a time zone, in milliseconds. */
+/** The times of a cron expression in a time zone, in milliseconds since the epoch. */
 export class CronSchedule {
-  /** A number is the interval of `@every`, whose times count from the instant that `after` is first given. */
+  /** A number is the interval of `@every`, which counts from the instant first passed to `after`. */
   readonly #schedule: Cron | number;
 
   constructor(cron: string, timezone: string) {
     this.#schedule = parseCronInterval(cron) ?? new Cron(normalizeCron(cron), { timezone });
   }
 
-  /** The first that is later than the instant. */
+  /** Returns the first time after the instant. */
   after(instant: number): number {
     if (typeof this.#schedule === 'number') return instant - (instant % 1000) + this.#schedule;
     return this.#schedule.nextRun(new Date(instant))?.getTime() ?? Infinity;
   }
 
-  /** The last that is not later than `now`, given a `first` that is not. It halves the span, however many lie in it. */
+  /** Returns the last time at or before `now`, given that `first` is one such time. It uses binary search. */
   latest(first: number, now: number): number {
     if (typeof this.#schedule === 'number') return now - ((now - first) % this.#schedule);
     let [latest, bound] = [first, now];
@@ -154,7 +157,7 @@ export class CronSchedule {
     return latest;
   }
 
-  /** How many lie from `first` up to `end`, which is left out. */
+  /** Counts the times from `first` up to but excluding `end`. */
   count(first: number, end: number): number {
     let count = 0;
     for (let at = first; at < end && count < MAX_MISSED_COUNT; at = this.after(at)) count++;
@@ -162,10 +165,10 @@ export class CronSchedule {
   }
 }
 
-/** The reason of a scheduled Workflow that never started, as its time was closed without it. */
+/** The reason of a scheduled Workflow that never started because the schedule moved past its time without it. */
 const SUPERSEDED = 'Superseded';
 
-/** The Workflow for one time. It has no owner, so that deleting its template leaves it. */
+/** Builds the Workflow for one scheduled time. It has no owner, so it survives the deletion of its template. */
 export function buildScheduledWorkflow(template: string, at: number): object {
   return {
     metadata: {
@@ -177,7 +180,10 @@ export function buildScheduledWorkflow(template: string, at: number): object {
   };
 }
 
-/** The time that the template's schedule made this Workflow for. A copy under another name is an ordinary run. */
+/**
+ * Returns the time for which the template's schedule created this Workflow. A copy under another name is an ordinary
+ * run.
+ */
 export function getScheduledTime(
   template: string,
   metadata: Pick<ObjectMeta, 'name' | 'annotations'>,
@@ -187,8 +193,9 @@ export function getScheduledTime(
 }
 
 /**
- * Whether a scheduled Workflow may start. Its name can't keep a time to one run, since a deleted run frees its name.
- * So it starts only once the template's status lists its UID, and the write that lists it also closes its time.
+ * Decides whether a scheduled Workflow may start. Its name alone can't guarantee one run per time, since deleting a run
+ * frees the name. So it starts only once the template's status lists its UID, and that same write moves the cursor past
+ * its time.
  */
 export function checkScheduledStart(
   status: TemplateStatus | undefined,

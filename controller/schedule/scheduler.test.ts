@@ -58,7 +58,7 @@ class World {
       user: 'controller',
       listWorkflows: () => (lag > 0 ? [] : seen),
     });
-    // One that fails is tried again by a later look.
+    // A failed reconcile is retried by a later one.
     scheduler.reconcile(trimTemplateSpec(this.versions.at(-1 - lag) ?? this.template)).catch(() => {});
   }
 
@@ -181,7 +181,7 @@ it('starts no second run where a leader wakes to create one after the first has 
   expect(world.started).toEqual([MINUTE]);
 });
 
-it('says why a run is refused, and starts it once it is not', async () => {
+it('reports why a run is rejected, and starts it once it is accepted', async () => {
   const world = await due();
   world.refusal = new ApiError(403, '{"message":"exceeded quota"}');
   await world.follow();
@@ -193,7 +193,7 @@ it('says why a run is refused, and starts it once it is not', async () => {
   expect([world.started, world.template.status?.reason]).toEqual([[MINUTE], undefined]);
 });
 
-it("does not take another's Workflow for its own", async () => {
+it('does not adopt another Workflow that has the scheduled name', async () => {
   const world = await due();
   const name = buildScheduledRunName('t', MINUTE);
   world.workflows.set(name, { metadata: { ...world.template.metadata, name }, spec: {} });

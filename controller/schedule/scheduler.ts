@@ -37,34 +37,37 @@ export interface ScheduleReconcilerOptions extends Pick<
   LeaderContext,
   'api' | 'clock' | 'signal' | 'events' | 'tasks'
 > {
-  /** The controller's own user name, under which it cancels the runs that a schedule replaces. */
+  /** The controller's user name, recorded on the Cancel commands for runs that a schedule replaces. */
   user: string;
-  /** As the watch has them. */
+  /** Lists from the informer. */
   listWorkflows: (namespace: string) => WorkflowObject[];
 }
 
-/** Timers don't follow the system clock, so a step of that clock is noticed within this. */
+/** Timers don't follow the system clock, so this bounds how long a clock change goes unnoticed. */
 const MAX_SLEEP_MS = 30_000;
 const REFUSED_RETRY_MS = 10_000;
 
-/** Carries out what `planSchedule` calls for. Any part may be done twice, or by two controllers at once. */
+/**
+ * Executes the result of `planSchedule`. Every action is safe to repeat, and safe for two controllers to perform at
+ * once.
+ */
 export class ScheduleReconciler {
   readonly #options: ScheduleReconcilerOptions;
-  /** Checking a template costs more than following it, and a busy run asks for many looks. */
+  /** Cached, because validating a template is expensive and a busy run triggers many reconciles. */
   readonly #validated = new WeakMap<WorkflowTemplateObject, ValidatedTemplate>();
 
   constructor(options: ScheduleReconcilerOptions) {
     this.#options = options;
   }
 
-  /** A template that is gone, or going, leaves its runs as they are. */
+  /** The runs of a deleted or terminating template are left alone. */
   async reconcile(template: WorkflowTemplateObject | undefined): Promise<ReconcileResult> {
     try {
       return template && !template.metadata.deletionTimestamp
         ? await this.#reconcileSchedule(template)
         : RECONCILE_DONE;
     } catch (error) {
-      // The watch brings the newer template, and with it another look.
+      // The informer will deliver the newer template, which triggers another reconcile.
       if (error instanceof StaleTemplateError) return RECONCILE_DONE;
       throw error;
     }
@@ -77,7 +80,7 @@ export class ScheduleReconciler {
     this.#validated.set(template, { schedule, invalid });
     const runs = await this.#listRuns(template);
     const now = clock.now();
-    // A template that was applied while no controller ran has missed times too. Nobody knows when an edit was made.
+    // A template that was created while no controller ran has missed times too. The time of an edit is unknown.
     const since = metadata.generation === 1 ? Date.parse(metadata.creationTimestamp) : now;
     const plan = planSchedule({ schedule, status: old, since, runs, now });
 
@@ -93,7 +96,7 @@ export class ScheduleReconciler {
     };
   }
 
-  /** A listed run that the watch lacks may be new and not gone, so the API server is asked. */
+  /** A listed run that the informer lacks may be new rather than deleted, so it is fetched from the API server. */
   async #listRuns(template: WorkflowTemplateObject): Promise<ScheduledRun[]> {
     const { name, namespace } = template.metadata;
     const label = toTemplateLabel(name);
@@ -114,12 +117,12 @@ export class ScheduleReconciler {
       .sort((a, b) => a.at - b.at);
   }
 
-  /** Creates the run that is due, if one is, and gives the status that follows. */
+  /** Creates the run that is due, if any, and returns the resulting status. */
   async #start(template: WorkflowTemplateObject, { start: at, status, cancel }: SchedulePlan): Promise<TemplateStatus> {
     if (at === undefined) return status;
     const { signal } = this.#options;
     const { name, resourceVersion } = template.metadata;
-    // The watch may still show a time as due that was dealt with.
+    // The informer may still show a time as due that was already handled.
     const latest = await this.#client(template, customKinds.templates).get(name, signal);
     if (latest?.metadata.resourceVersion !== resourceVersion) throw new StaleTemplateError();
     const workflows = this.#client(template, customKinds.workflows);
@@ -157,7 +160,10 @@ export class ScheduleReconciler {
     await this.#client(template, customKinds.commands).create({ metadata, spec }, signal);
   }
 
-  /** Only over the very version that the plan was made from, so that of two controllers one closes each time. */
+  /**
+   * The write is conditional on the resourceVersion that the plan was based on, so only one controller handles each
+   * time.
+   */
   async #writeStatus(template: WorkflowTemplateObject, status: TemplateStatus): Promise<void> {
     const { api, signal, events } = this.#options;
     const { metadata, status: old = {} } = template;
@@ -189,7 +195,7 @@ export class ScheduleReconciler {
   }
 }
 
-/** The template has changed since the watch brought it. */
+/** The template has changed since the informer delivered it. */
 class StaleTemplateError extends Error {
   override readonly name = 'StaleError';
 }

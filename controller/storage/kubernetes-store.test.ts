@@ -6,7 +6,7 @@ import { answer, droppingApi, scriptedApi } from '../../tests/support/api-server
 import { succeeded } from '../../tests/support/run.ts';
 import { createKubernetesStore } from './kubernetes-store.ts';
 
-it('stores each record and each piece of a blob once, though every create drops its connection', async () => {
+it('stores each record and each chunk of a blob once, though every create drops its connection', async () => {
   const { api, signal, objects } = await droppingApi();
   const store = createKubernetesStore(api, { namespace: 'team', name: 'run', uid: 'uid' });
   const faults: unknown[] = [];
@@ -25,7 +25,7 @@ it('stores each record and each piece of a blob once, though every create drops 
 });
 
 it.each([0, 1, 2, 3])(
-  'mixes no two packings of a blob where the first writer stopped after %i pieces',
+  'never mixes two compressions of a blob if the first writer stopped after %i chunks',
   async (written) => {
     const objects = new Map<string, object>();
     let room = written;

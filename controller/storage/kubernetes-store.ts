@@ -21,16 +21,19 @@ import { EncryptedBlobs, ENCRYPTION_KEY_BLOB, type S3RunStore } from './s3-run-s
 const SEQUENCE_LABEL = `${API_GROUP}/sequence`;
 
 export interface KubernetesStoreOptions {
-  /** Told first by `list`, of all that the run has. */
+  /** Receives the run's total size, first from `list` and then on each write. */
   meter?: StorageMeter;
   /**
-   * The controller's way to S3, where new bodies then go, or `off` for a controller that has none.
-   * Anyone else reads what is in S3 through the controller's relay.
+   * The controller's S3 store, which then receives new payloads, or `off` if the controller has none. Other clients
+   * omit this, and read from S3 through the controller's relay.
    */
   s3?: S3RunStore | 'off';
 }
 
-/** A run's log as `RunRecord` objects. They are named by the run's UID, so a later run of its name shares none. */
+/**
+ * Stores a run's log as `RunRecord` objects. They are named by the run's UID, so a later run of the same name shares
+ * none.
+ */
 export function createKubernetesStore(
   api: KubeClient,
   run: RunRef,
@@ -87,7 +90,7 @@ export function createKubernetesStore(
   };
 }
 
-/** Two requests, where the garbage collector would take a second for every 20 objects. */
+/** This takes two requests, whereas the Kubernetes garbage collector deletes about 20 objects a second. */
 export async function deleteRunLog(api: KubeClient, run: Omit<RunRef, 'name'>, signal: AbortSignal): Promise<void> {
   const selector = `${labelKeys.run}=${run.uid}`;
   await new ResourceClient(api, customKinds.blobs, run.namespace).deleteAll(selector, signal);
@@ -98,7 +101,7 @@ const CHUNK_BYTES = 512 * KiB;
 
 type BlobObject = NonNullable<typeof customKinds.blobs.object>;
 
-/** A run's blobs as `RunBlob` objects, each a piece of one. */
+/** Stores a run's blobs as `RunBlob` objects, one per chunk. */
 class ChunkedBlobs implements BlobStore {
   readonly #objects: ResourceClient<BlobObject>;
   readonly #run: RunRef;
@@ -110,7 +113,10 @@ class ChunkedBlobs implements BlobStore {
     this.#sizes = sizes;
   }
 
-  /** A body is weighed whole before any of it is written. Creating the first piece is the commit, so it comes last. */
+  /**
+   * A payload is checked against the quota in full before any of it is written. The first chunk commits the blob, so it
+   * is written last.
+   */
   async put(blob: string, bytes: Uint8Array, signal: AbortSignal, use: BlobUse): Promise<void> {
     const run = this.#run;
     const count = Math.ceil(bytes.length / CHUNK_BYTES);
@@ -148,7 +154,7 @@ class ChunkedBlobs implements BlobStore {
     return Buffer.concat(found);
   }
 
-  /** The name and weight of each piece. No content is fetched. */
+  /** Lists the name and size of each chunk, without fetching content. */
   async listSizes(signal: AbortSignal): Promise<[string, number][]> {
     return (await this.#list(signal)).map((chunk) => [chunk.metadata.name, readSizeAnnotation(chunk)]);
   }
@@ -165,7 +171,7 @@ class ChunkedBlobs implements BlobStore {
     ).items;
   }
 
-  /** zlib's bytes for one text differ between releases and processors, so two writers' pieces must never be joined. */
+  /** zlib's output for the same text differs between releases and CPUs, so two writers' chunks must never be mixed. */
   #toChunkName(blob: string, chunk: number, packing?: string): string {
     return `${this.#run.uid}-${blob}-${chunk === 0 ? 0 : `${packing}.${chunk}`}`;
   }

@@ -1,10 +1,10 @@
-/** The annotation that says what an object weighs, so that a list of metadata can add objects up. */
+/** Holds an object's size, so that a metadata-only list is enough to total usage. */
 const SIZE_ANNOTATION = 'skillwave.dev/bytes';
 
-/** What the API server adds to an object (type, UID, time, managed fields), and etcd's key for it. */
+/** What the API server adds to an object (type, UID, timestamp, managed fields), plus its etcd key. */
 const OVERHEAD_BYTES = 900;
 
-/** The bytes that etcd holds for the object. The API server writes JSON, with `<`, `>` and `&` as six characters each. */
+/** The API server stores custom resources as JSON, in which `<`, `>` and `&` take six characters each. */
 export function estimateEtcdBytes(object: object): number {
   const json = JSON.stringify(object);
   const escaped = json.length - json.replace(/[<>&\u2028\u2029]/g, '').length;
@@ -15,21 +15,24 @@ export function withSizeAnnotation<T extends { metadata: object }>(object: T, by
   return { ...object, metadata: { ...object.metadata, annotations: { [SIZE_ANNOTATION]: String(bytes) } } };
 }
 
-/** An object that does not say counts as an empty one. */
+/** An object without the annotation counts as empty. */
 export function readSizeAnnotation({ metadata }: { metadata: { annotations?: Record<string, string> } }): number {
   const bytes = Number(metadata.annotations?.[SIZE_ANNOTATION]);
   return bytes > 0 ? bytes : OVERHEAD_BYTES;
 }
 
-/** Told of what one run's objects weigh. */
+/** Receives the size of one run's objects. */
 export interface StorageMeter {
-  /** All of them, each time that may have changed. */
+  /** Called with the total whenever it may have changed. */
   setBytes(bytes: number): void;
-  /** Throws where a body of this weight may not be added. */
+  /** Throws if a payload of this size may not be added. */
   admit(bytes: number): void;
 }
 
-/** One run's objects, by name. One counts from before its write, which may land though it seems to fail. */
+/**
+ * The sizes of one run's objects, by name. An object counts from before its write, because a write that reports failure
+ * may still succeed.
+ */
 export class ObjectSizes {
   readonly #meter: StorageMeter | undefined;
   readonly #sizes = new Map<string, number>();
@@ -39,7 +42,7 @@ export class ObjectSizes {
     this.#meter = meter;
   }
 
-  /** Like `add`, unless the meter refuses what is new among them. */
+  /** Like `add`, but throws if the meter refuses the new objects. */
   admitAndAdd(objects: Iterable<readonly [string, number]>): void {
     const fresh = [...objects].filter(([name]) => !this.#sizes.has(name));
     if (fresh.length === 0) return;

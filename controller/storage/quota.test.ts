@@ -6,7 +6,7 @@ import { StorageQuota } from './quota.ts';
 
 const runIn = (namespace: string, uid = `open in ${namespace}`) => ({ namespace, uid });
 
-/** With the default budgets, and in each namespace a finished run of its name, whose status shows so many MiB. */
+/** Uses the default budgets. Each namespace has a finished run of the same name, whose status shows the given MiB. */
 function install(shown: Record<string, number>, namespaceBytes?: number) {
   const clock = new VirtualClock();
   const state = { turns: 0, snapshots: new Map<string, number>() };
@@ -22,7 +22,7 @@ function install(shown: Record<string, number>, namespaceBytes?: number) {
     onHoldChange: () => state.turns++,
   });
   budgets.recount();
-  /** Has running steps write blobs of so many MiB, each for a run of its own, until one is refused. */
+  /** Writes blobs of the given MiB from running steps, each in its own run, until one is refused. */
   function fill(namespace: string, size: number) {
     for (let run = 0; ; run++) {
       const account = budgets.open(runIn(namespace, `${namespace}-${run}`), 0);

@@ -7,15 +7,15 @@ import type { LeaderContext } from '../workflow/context.ts';
 import type { StorageMeter } from './object-size.ts';
 import { S3RunStore, type StoredRunId } from './s3-run-store.ts';
 
-/** Changes that come in a burst share one count. */
+/** A burst of changes shares one recount. */
 const RECOUNT_AFTER_MS = 250;
 
-/** What one run has in etcd, while its status may not say so. */
+/** One run's etcd usage, tracked while its status may be out of date. */
 export interface RunStorageAccount extends StorageMeter {
   readonly bytes: number;
-  /** Why the run must fail, if it must. Only one whose steps are `writing` answers for a ceiling. */
+  /** Returns why the run must fail, if it must. The ceilings apply only to a run whose steps are `writing`. */
   findExcess(writing: boolean): Cause | undefined;
-  /** From here on its status counts for it. */
+  /** After this, the run's usage is taken from its status. */
   close(): void;
 }
 
@@ -23,18 +23,20 @@ type StorageQuotaOptions = Pick<LeaderContext, 'storage' | 'clock' | 'signal'> &
   workflows(): Iterable<WorkflowObject>;
   /** By namespace. */
   snapshotBytes(): ReadonlyMap<string, number>;
-  /** Called when `holdOf` may have changed for any namespace. */
+  /** Called when `getHold` may have changed for any namespace. */
   onHoldChange(): void;
 };
 
-/** Adds up what each namespace has in etcd: open runs as they write, the others by their status, and the snapshots. */
+/** Tracks each namespace's etcd usage: open runs as they write, other runs from their status, and catalog snapshots. */
 export class StorageQuota {
   readonly #options: StorageQuotaOptions;
   readonly #limits: StorageLimits;
   readonly #accounts = new Map<RunStorageAccount, StoredRunId>();
   #namespaces = new Map<string, number>();
   #bytes = 0;
-  /** The message of each namespace's hold, as `turned` last announced it. The empty name stands for those with no bytes. */
+  /**
+   * Each namespace's hold message at the last `onHoldChange`. The empty key stands for namespaces that store nothing.
+   */
   readonly #lastHolds = new Map<string, string>();
   #recounting = false;
 
@@ -47,24 +49,24 @@ export class StorageQuota {
     return this.#bytes;
   }
 
-  /** Why no step and no run may start in the namespace. */
+  /** Returns why no step or run may start in the namespace, if that is so. */
   getHold(namespace: string): Cause | undefined {
     return this.#limits.hold(this.#getUsage(namespace));
   }
 
-  /** Each namespace that stores anything, and how much it may store before it waits. */
+  /** Lists each namespace that stores anything, with the usage at which it would be held. */
   namespaces(): { namespace: string; bytes: number; budget: number }[] {
     return [...this.#namespaces]
       .filter(([, bytes]) => bytes > 0)
       .map(([namespace, bytes]) => ({ namespace, bytes, budget: this.#limits.limit(this.#getUsage(namespace)) }));
   }
 
-  /** `known` is what the run counts for so far. */
+  /** `known` is the run's usage so far. */
   open(run: StoredRunId, known: number): RunStorageAccount {
     const { namespace } = run;
     const account = {
       bytes: known,
-      weighed: (bytes: number): void => {
+      setBytes: (bytes: number): void => {
         const addedBytes = bytes - account.bytes;
         account.bytes = bytes;
         if (addedBytes !== 0 && this.#accounts.has(account)) this.#add(namespace, addedBytes);
@@ -73,7 +75,7 @@ export class StorageQuota {
         const cause = this.#findExcess(namespace, account.bytes, addedBytes, true);
         if (cause) throw new StorageFullError(cause);
       },
-      excess: (writing: boolean): Cause | undefined => this.#findExcess(namespace, account.bytes, 0, writing),
+      findExcess: (writing: boolean): Cause | undefined => this.#findExcess(namespace, account.bytes, 0, writing),
       close: (): void => {
         this.#accounts.delete(account);
         this.recountSoon();
@@ -115,7 +117,7 @@ export class StorageQuota {
     return { namespace, own: this.#namespaces.get(namespace) ?? 0, total: this.#bytes };
   }
 
-  /** A write costs a look at its own namespace. What it means for the others waits for the next count. */
+  /** A write checks only its own namespace. The effect on other namespaces waits for the next recount. */
   #add(namespace: string, addedBytes: number): void {
     this.#namespaces.set(namespace, this.#getUsage(namespace).own + addedBytes);
     this.#bytes += addedBytes;
@@ -144,7 +146,7 @@ export class StorageQuota {
   }
 }
 
-/** Bytes in etcd: of one namespace, and of the whole install with it. */
+/** Bytes in etcd: `own` for the namespace, and `total` for the whole install. */
 interface StorageUsage {
   namespace: string;
   own: number;
@@ -152,15 +154,15 @@ interface StorageUsage {
 }
 
 /**
- * Divides the install's storage budget among namespaces. Each limit has two levels: at the first no step starts, and
- * at the second, its ceiling, the steps that are still running may write no more.
+ * Divides the install's storage budget among namespaces. Each limit has two levels: at the first no step starts, and at
+ * the second, the ceiling, running steps may no longer write.
  */
 export class StorageLimits {
   readonly #install: number;
   readonly #installCeiling: number;
   readonly #share: number;
   readonly #shareCeiling: number;
-  /** From this total on, what is left is reserved for the namespaces that hold less than `#small`. */
+  /** Above this total, the rest of the budget is reserved for namespaces that store less than `#small`. */
   readonly #reserveStart: number;
   readonly #reserveCeiling: number;
   readonly #small: number;
@@ -169,7 +171,7 @@ export class StorageLimits {
     this.#install = install;
     this.#installCeiling = install + Math.max(install / 4, runBytes);
     this.#small = Math.max(install / 128, MiB);
-    // A share as large as the install's budget turns the division off.
+    // A share as large as the install's budget disables the per-namespace limit.
     const divided = share < install;
     this.#share = divided ? share : Infinity;
     this.#shareCeiling = divided ? share + Math.min((install - share) / 4, runBytes) : Infinity;
@@ -177,19 +179,19 @@ export class StorageLimits {
     this.#reserveCeiling = (this.#reserveStart + install) / 2;
   }
 
-  /** Whether one namespace's writes may now make another wait. */
+  /** True if one namespace's writes can now cause another to be held. */
   isReserveInUse(total: number): boolean {
     return total >= this.#reserveStart;
   }
 
-  /** How much the namespace may hold before it waits, with the others as they are. */
+  /** Returns how much the namespace may store before it is held, given the other namespaces' current usage. */
   limit({ own, total }: StorageUsage): number {
     const others = total - own;
     const besideReserve = Math.max(this.#reserveStart - others, this.#small);
     return Math.max(0, Math.min(this.#share, besideReserve, this.#install - others));
   }
 
-  /** Why no step and no run may start in the namespace. */
+  /** Returns why no step or run may start in the namespace, if that is so. */
   hold({ namespace, own, total }: StorageUsage): Cause | undefined {
     const full = (message: string): Cause => ({ reason: 'StorageFull', message });
     if (own >= this.#share) {
@@ -205,10 +207,11 @@ export class StorageLimits {
     return full(`${this.#reserved()}, so no step starts in "${namespace}". ${deleteOrRaise('installBudget')}`);
   }
 
-  /** Why a running step may not write so many more bytes. */
+  /** Returns why a running step may not write `addedBytes` more, if it may not. */
   refusal({ namespace, own, total }: StorageUsage, addedBytes: number): Cause | undefined {
     const past = (message: string): Cause => ({ reason: 'StorageCeiling', message: `${message} Then retry the run.` });
-    // Judged without `more`, so that a namespace which is refused here also waits, and pays for no further step.
+    // Checked without `addedBytes`, so that a namespace that is refused here is also held, and pays for no further
+    // step.
     if (own > this.#shareCeiling) {
       const over = `the namespace "${namespace}" is past its storage budget of ${formatBytes(this.#share)}`;
       const ceiling = `its running steps may write no more above ${formatBytes(this.#shareCeiling)}`;
@@ -235,12 +238,12 @@ const ASK_OPERATOR =
   "This namespace stores little: ask the install's operator to free room in the others, or to raise storage.installBudget.";
 
 export interface StorageConfig {
-  /** The budgets, in bytes of etcd. */
+  /** The budgets, in bytes stored in etcd. */
   runBytes: number;
   installBytes: number;
-  /** Three quarters of the install's where absent. */
+  /** Defaults to three quarters of the install's budget. */
   namespaceBytes?: number;
   checkpointRetentionMs: number;
-  /** Where bodies go to S3. */
+  /** Set if payloads are stored in S3. */
   s3?: S3RunStore;
 }

@@ -3,7 +3,7 @@ import { VirtualClock } from '../../tests/support/clock.ts';
 import { S3Error } from './s3-bucket.ts';
 import { withOutageDetection } from './s3-run-store.ts';
 
-it('tells of a fault that lasts, and of its end only when no blob is stuck', async () => {
+it('reports a lasting outage, and its end only when no blob is failing', async () => {
   const clock = new VirtualClock();
   const { signal } = new AbortController();
   const broken = new Set(['a', 'b']);

@@ -4,15 +4,18 @@ import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
 import { readStreamUpTo, S3Error, type S3Bucket } from './s3-bucket.ts';
 
-/** The chart's Service for the relay names this too. */
+/** The chart's relay Service uses the same port. */
 export const S3_RELAY_PORT = 9091;
 
 const OBJECT_PATH = /^\/(runs\/[a-z0-9-]{1,63}\/[a-z0-9-]{1,63}\/[0-9a-f]{32})$/;
 
-/** Not 404, which is the API server's answer for a Service that is not there. */
+/** Not 404, which the API server returns for a Service that doesn't exist. */
 const ABSENT_STATUS = 410;
 
-/** Passes on runs' objects from S3, and nothing else. They are sealed, and only the key tells their names. */
+/**
+ * Serves runs' objects from S3, and nothing else. The objects are encrypted, and their names can only be derived from
+ * the key.
+ */
 export function serveS3Relay(port: number, bucket: S3Bucket): Server {
   return createServer((request, response) => {
     const key = request.method === 'GET' ? OBJECT_PATH.exec(request.url ?? '')?.[1] : undefined;
@@ -42,7 +45,7 @@ export type S3RelayClient = (
   maxBytes: number,
 ) => Promise<Buffer | undefined>;
 
-/** Fetches objects from the relay through the API server, so that a user needs nothing but a kubeconfig. */
+/** Fetches objects from the relay through the API server's proxy, so that a user needs only a kubeconfig. */
 export function createS3RelayClient(api: KubeClient): S3RelayClient {
   return async ({ namespace, service }, key, signal, maxBytes) => {
     const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/services/${encodeURIComponent(service)}:blobs/proxy/${key}`;
@@ -58,7 +61,7 @@ export function createS3RelayClient(api: KubeClient): S3RelayClient {
   };
 }
 
-/** The Service behind which the controller passes on what is in S3. */
+/** The Service through which the controller serves objects from S3. */
 export interface S3RelayAddress {
   namespace: string;
   service: string;

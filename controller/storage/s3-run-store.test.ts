@@ -95,7 +95,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
     }
   });
 
-  it("knows only its own install's runs in a shared prefix, and gives one up whole", async () => {
+  it("lists only its own install's runs in a shared prefix, and deletes one completely", async () => {
     const [ours, theirs] = [depotOf('shared'), depotOf('shared', 'theirs')];
     await new EncryptedBlobs(run, keeper(), ours).put('blob', content, signal);
     await new EncryptedBlobs({ ...run, uid: 'uid2' }, keeper(), theirs).put('blob', content, signal);

@@ -15,15 +15,15 @@ export interface StoredRunId {
 const toRunPrefix = ({ namespace, uid }: StoredRunId): string => `runs/${namespace}/${uid}/`;
 
 /**
- * An install's share of a bucket: a folder for each run, and a claim to it that is written first and deleted last.
- * Only claimed folders are ever found to be orphans, so installs that share a prefix leave each other's runs alone.
+ * An install's part of a bucket: a key prefix for each run, and a claim object that is written first and deleted last.
+ * Only claimed prefixes are garbage collected, so installs that share a bucket prefix leave each other's runs alone.
  */
 export class S3RunStore {
   readonly bucket: S3Bucket;
   readonly relay: S3RelayAddress;
   readonly #claims: string;
 
-  /** `install` tells this install from any other that may use the bucket. */
+  /** `install` distinguishes this install from any other that uses the bucket. */
   constructor(bucket: S3Bucket, install: string, relay: S3RelayAddress) {
     this.bucket = bucket;
     this.relay = relay;
@@ -41,14 +41,14 @@ export class S3RunStore {
     });
   }
 
-  /** Deletes the run's objects, but for those with these names. */
+  /** Deletes the run's objects, except those named in `kept`. */
   async deleteObjects(run: StoredRunId, signal: AbortSignal, kept: ReadonlySet<string> = new Set()): Promise<void> {
     const prefix = toRunPrefix(run);
     const unused = (await this.bucket.list(prefix, signal)).filter((key) => !kept.has(key.slice(prefix.length)));
     await pLimit(16).map(unused, (key) => this.bucket.delete(key, signal));
   }
 
-  /** For a run that is gone, once no write for it can be under way. */
+  /** Deletes a deleted run's objects and its claim. Call this only once no write for it can be in flight. */
   async deleteRun(run: StoredRunId, signal: AbortSignal): Promise<void> {
     await this.deleteObjects(run, signal);
     await this.bucket.delete(this.#toClaimKey(run), signal);
@@ -59,13 +59,13 @@ export class S3RunStore {
   }
 }
 
-/** The blob, beside the run's records, that opens what the run has in S3. */
+/** The name of the `RunBlob` that holds the key to the run's objects in S3. */
 export const ENCRYPTION_KEY_BLOB = 'key';
 
 const keySchema = z.object({
   version: z.literal(1),
   secret: z.base64(),
-  /** Where the run's first object was put. */
+  /** Where the run's first object was stored. */
   location: z.string(),
   relay: z.object({ namespace: z.string(), service: z.string() }),
 });
@@ -78,12 +78,15 @@ const TAG_BYTES = 16;
 const deriveKey = ({ secret }: RunKey, purpose: string): Buffer =>
   createHmac('sha256', Buffer.from(secret, 'base64')).update(purpose).digest();
 
-/** A blob's own name is a digest of its text, which would let a guess at the text be confirmed. */
+/**
+ * The name is keyed, because a blob's own name is a digest of its text and would let someone confirm a guess at the
+ * text.
+ */
 const toObjectName = (key: RunKey, blob: string): string => deriveKey(key, `name ${blob}`).toString('hex', 0, 16);
 
 /**
- * One run's blobs in S3, sealed with a key that is itself a `RunBlob`. So the right to read a run's blobs is
- * granted in one place, by RBAC, and neither the bucket nor the relay needs to know who asks.
+ * One run's blobs in S3, encrypted with a key that is stored as a `RunBlob`. RBAC alone therefore controls who can read
+ * them, and neither the bucket nor the relay needs to authenticate the reader.
  */
 export class EncryptedBlobs {
   readonly #run: StoredRunId;
@@ -140,7 +143,7 @@ export class EncryptedBlobs {
     return encrypted;
   }
 
-  /** The key is read back, since that of an earlier try or an earlier leader may have been stored instead. */
+  /** The key is read back, because an earlier attempt or an earlier leader may have stored a different one. */
   async #claim(s3: S3RunStore, signal: AbortSignal): Promise<RunKey> {
     const secret = randomBytes(32).toString('base64');
     const fresh: RunKey = { version: 1, secret, location: s3.bucket.location, relay: s3.relay };
@@ -181,12 +184,12 @@ function decrypt(key: RunKey, encrypted: Buffer): Buffer {
   return bytes;
 }
 
-/** A fault that passes sooner than this is not worth a record in the log. */
+/** A shorter outage is not worth a record in the log. */
 const OUTAGE_AFTER_MS = 2000;
 
 /**
- * The same blobs, for a caller that repeats each call until it succeeds.
- * `changed` is told of S3's fault once a blob has been stuck for a while, and of nothing when none is any more.
+ * Wraps a blob store for a caller that retries each call until it succeeds. `onChange` is called with the S3 error once
+ * a blob has been failing for a while, and without one when no blob is failing any more.
  */
 export function withOutageDetection(blobs: BlobStore, clock: Clock, onChange: (failure?: S3Error) => void): BlobStore {
   const failingSince = new Map<string, number>();

@@ -1,4 +1,4 @@
-// The program of the controller's task processes. It ends when the controller closes its channel.
+// The entry point of the controller's task processes. A process exits when the controller closes its IPC channel.
 import { getHeapStatistics } from 'node:v8';
 import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
 import type { TaskProcessMessage, TaskResult } from './pool.ts';

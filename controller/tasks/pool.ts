@@ -7,19 +7,19 @@ import type { TaskInput, TaskName, TaskOptions, TaskOutput, TaskRequest, TaskRun
 export type TaskResult = { output: unknown } | { problems: readonly Diagnostic[] } | { error: string };
 
 export type TaskProcessMessage =
-  /** The process begins to load the task's catalog, or begins the task itself. */
+  /** The process has started loading the task's catalog, or has started the task itself. */
   | { kind: 'loading' | 'started' }
   /** `layers` are the keys of the catalog layers that the process now has loaded. */
   | { kind: 'finished'; result: TaskResult; layers: string[]; heapBytes: number };
 
 export interface TaskPoolLimits {
-  /** A task that takes longer makes way for the others. */
+  /** A task that takes longer is moved to the process for long tasks. */
   shortMs: number;
-  /** How long a namespace's long tasks may run at least before they make way for another's. */
+  /** The minimum time for which a namespace's long tasks run before yielding to another namespace's. */
   turnMs: number;
   /** A task that takes longer fails. */
   longMs: number;
-  /** For each process. */
+  /** The heap limit of each process. */
   heapBytes: number;
 }
 
@@ -30,13 +30,16 @@ const DEFAULT_LIMITS: Readonly<TaskPoolLimits> = {
   heapBytes: 256 * MiB,
 };
 
-/** A new process must load a large catalog again. If that made a task long, every run on that catalog would queue. */
+/**
+ * Loading a catalog gets more time. A new process must reload a large catalog, and if that made a task long, every run
+ * on that catalog would queue.
+ */
 const LOADING_FACTOR = 10;
 
-/** A long task that was stopped this often for other namespaces runs to its end. */
+/** A long task that was preempted this often runs to completion. */
 const MAX_RESTARTS = 3;
 
-/** What is blamed for a task that passes a limit, and how to fix it. */
+/** For each task, what the error message blames when a limit is exceeded, and the suggested fix. */
 const ADVICE: Record<TaskName, [subject: string, fix: string]> = {
   loadCatalog: ['the catalog', 'Split it into smaller catalogs.'],
   checkTemplate: ['the template', 'Make it smaller.'],
@@ -62,12 +65,12 @@ interface Child {
 }
 
 /**
- * Runs tasks in at most two child processes. Every task starts in the process for short tasks. One that outlasts
- * `shortMs` keeps that process as the process for long tasks; if there is one already, it is stopped and starts again
- * there in its turn. So a short task never waits for a long one to end. Tasks have no effects, so stopping one is safe.
- * A long task is also stopped, and queued again, for a namespace that has had much less time for its own.
+ * Runs tasks in at most two child processes: one for short tasks and one for long tasks. Every task starts as a short
+ * one. If it exceeds `shortMs`, its process becomes the process for long tasks, or, if that one is busy, the task is
+ * killed and queued for it. A short task therefore never waits for a long one. A long task is also killed and requeued
+ * in favour of a namespace that has had much less time. Tasks have no side effects, so killing one is safe.
  *
- * Worker threads would not do: `JSON.parse` can't be stopped in one and runs past its heap limit, and a large
+ * Worker threads would not work: `JSON.parse` can't be interrupted in one and overruns its heap limit, and a large
  * allocation at that limit aborts the whole process.
  */
 export class TaskPool implements TaskRunner {
@@ -75,7 +78,7 @@ export class TaskPool implements TaskRunner {
   readonly #limits: TaskPoolLimits;
   readonly #shortQueue = new RoundRobin();
   readonly #longQueue = new RoundRobin();
-  /** How long each namespace has had the process for long tasks, since it last had no such task. */
+  /** How long each namespace has used the process for long tasks since it last had no long task. */
   readonly #usedMs = new Map<string, number>();
   #short?: Child;
   #long?: Child;
@@ -86,12 +89,12 @@ export class TaskPool implements TaskRunner {
     this.#limits = { ...DEFAULT_LIMITS, ...limits };
   }
 
-  /** Starts a process ahead of the next task, which then need not wait for its code to load. */
+  /** Starts a process in advance, so that the next task doesn't wait for its code to load. */
   warmUp(): void {
     this.#short ??= this.#spawn();
   }
 
-  /** Ends the processes. Tasks are ended by their signals. */
+  /** Kills the processes. Tasks are cancelled through their signals. */
   close(): void {
     for (const child of [this.#short, this.#long]) if (child) this.#stop(child);
   }
@@ -122,7 +125,7 @@ export class TaskPool implements TaskRunner {
   #spawn(): Child {
     const heap = [`--max-old-space-size=${this.#limits.heapBytes / MiB}`, '--max-semi-space-size=4'];
     const process = fork(this.#script, {
-      // With this stack it can read whatever the controller can send.
+      // With this stack size, the child can deserialize anything that the controller can serialize.
       execArgv: [...heap, '--stack-size=3000'],
       env: {},
       serialization: 'advanced',
@@ -138,7 +141,7 @@ export class TaskPool implements TaskRunner {
   #send(task: QueuedTask, child: Child): void {
     const layers = task.request.layers.map((layer) => (child.layers.has(layer.key) ? { key: layer.key } : layer));
     try {
-      // A process that has gone is reported by its exit.
+      // A send error is ignored: the exit event reports a dead process.
       child.process.send({ ...task.request, layers } satisfies TaskRequest, () => {});
       child.task = task;
     } catch (error) {
@@ -158,14 +161,14 @@ export class TaskPool implements TaskRunner {
     if ('output' in result) task.resolve(result.output);
     else task.reject('problems' in result ? new InputError(result.problems) : new Error(result.error));
 
-    // The memory goes back to the system, and the next task has most of the limit to itself.
+    // Restarting returns the memory to the system, and leaves most of the limit for the next task.
     if (message.heapBytes > this.#limits.heapBytes / 3) this.#stop(child);
     this.#dispatch();
     if (child === this.#long && !child.task) this.#keepOneChild(child);
     this.warmUp();
   }
 
-  /** Of two idle processes the one that did the long task stays, since that may have been to load a catalog. */
+  /** Of two idle processes, keep the one that ran the long task, since it may have loaded a catalog. */
   #keepOneChild(long: Child): void {
     if (this.#short?.task) return this.#stop(long);
     if (this.#short) this.#stop(this.#short);
@@ -182,7 +185,7 @@ export class TaskPool implements TaskRunner {
     const { turnMs, longMs } = this.#limits;
     if (ranMs >= longMs) return this.#fail(child, buildLimitError(task, formatDuration(longMs)));
     const usedBy = (namespace: string): number => this.#usedMs.get(namespace) ?? 0;
-    // With the factor, the turns of two busy namespaces grow until a task fits in one.
+    // The factor of 2 makes the turns of two busy namespaces grow until a task fits in one.
     const isOwed = (namespace: string): boolean => usedBy(task.namespace) >= 2 * usedBy(namespace) + turnMs;
     if (ranMs > 0 && task.restarts < MAX_RESTARTS && this.#longQueue.namespaces().some(isOwed)) {
       task.restarts++;
@@ -210,13 +213,13 @@ export class TaskPool implements TaskRunner {
     this.#dispatch();
   }
 
-  /** A short task is left to finish, which costs less than a new process. */
+  /** A short task is left to finish, which is cheaper than starting a new process. */
   #abort(task: QueuedTask): void {
     task.reject(task.signal.reason);
     if (this.#long?.task === task) this.#fail(this.#long, task.signal.reason);
   }
 
-  /** V8 aborts at its heap limit, and the kernel kills at the container's. */
+  /** V8 aborts at its heap limit, and the kernel kills at the container's memory limit. */
   #onExit(child: Child, status: number | null, signal: NodeJS.Signals | null): void {
     const { task } = child;
     const isOutOfMemory = task && signal !== null && ['SIGABRT', 'SIGTRAP', 'SIGKILL'].includes(signal);
@@ -246,10 +249,10 @@ function buildLimitError({ request }: QueuedTask, limit: string): InputError {
   return InputError.at(subject, `the controller needs more than its limit of ${limit} for this. ${fix}`);
 }
 
-/** A queue in which namespaces take turns. It skips jobs that were aborted. */
+/** A queue that serves namespaces round-robin. It skips aborted tasks. */
 class RoundRobin {
   readonly #byNamespace = new Map<string, QueuedTask[]>();
-  /** The namespace that had the last turn, which goes to the back once that turn is over. */
+  /** The namespace served last. It moves to the back at the next `take`. */
   #last = '';
 
   add(task: QueuedTask): void {
@@ -258,13 +261,13 @@ class RoundRobin {
     this.#byNamespace.set(task.namespace, tasks);
   }
 
-  /** The job is its namespace's next, and the other namespaces come first. */
+  /** Puts the task first within its namespace, and the namespace last. */
   putBack(task: QueuedTask): void {
     this.#byNamespace.set(task.namespace, [task, ...(this.#byNamespace.get(task.namespace) ?? [])]);
     this.#last = task.namespace;
   }
 
-  /** Those that have a job waiting. */
+  /** Lists the namespaces that have a queued task. */
   namespaces(): string[] {
     return [...this.#byNamespace].flatMap(([name, tasks]) => (tasks.some(({ signal }) => !signal.aborted) ? name : []));
   }

@@ -1,4 +1,4 @@
-// The part of starting a run that needs only the processor: reading the Workflow, routing, and packing its snapshot.
+// The CPU-bound part of starting a run: validating the Workflow, routing skills, and packing the catalog snapshot.
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import type { CatalogSnapshot } from '../../core/catalog/pin.ts';
@@ -13,7 +13,7 @@ import { checkPodProfile, type PodProfiles } from '../jobs/profile.ts';
 
 export interface StartInput {
   namespace: string;
-  /** The objects as their authors wrote them. */
+  /** The manifests as their authors wrote them. */
   workflow: unknown;
   template?: unknown;
   past?: PastRunOutline;
@@ -24,7 +24,7 @@ export interface StartInput {
 /** What must be fetched next: the past run, or else the catalog. */
 export type StartNeeds = { pastRun: string } | { catalog: string; candidate?: string };
 
-/** Checks the Workflow as far as that needs no catalog. Throws an `InputError`. */
+/** Validates the Workflow as far as possible without a catalog. Throws `InputError`. */
 export function inspectWorkflow(input: StartInput): StartNeeds {
   const definition = define(input);
   const { name, spec, locate: placeOf } = definition;
@@ -36,7 +36,7 @@ export function inspectWorkflow(input: StartInput): StartNeeds {
   return { catalog: spec.catalog ?? 'default', candidate: spec.rerun?.candidate };
 }
 
-/** The run's first entry, and the snapshot that it pins. Throws an `InputError`. */
+/** Returns the run's first event and the snapshot that it pins. Throws `InputError`. */
 export function resolveWorkflow(
   input: StartInput,
   layers: readonly Catalog[],

@@ -1,4 +1,4 @@
-// Work whose cost a user's input decides. Each task takes and gives plain data, so that it can run in another process.
+// Work whose cost depends on user input. Each task takes and returns plain data, so that it can run in another process.
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { readConfigMaps, type ConfigMap } from '../../core/catalog/pack/config-maps.ts';
 import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
@@ -43,15 +43,15 @@ export interface TaskRequest {
 }
 
 export interface TaskOptions {
-  /** Namespaces take turns. */
+  /** Namespaces are served round-robin. */
   namespace: string;
   signal: AbortSignal;
-  /** The catalog that the task is given, the lowest layer first. */
+  /** The catalog layers passed to the task, the lowest first. */
   layers?: readonly CatalogLayerSource[];
 }
 
 export interface TaskRunner {
-  /** Rejects with an `InputError` for bad input, which includes input that takes too much time or memory. */
+  /** Rejects with `InputError` for invalid input, including input that takes too much time or memory. */
   run<Name extends TaskName>(name: Name, input: TaskInput<Name>, options: TaskOptions): Promise<TaskOutput<Name>>;
 }
 
@@ -65,16 +65,16 @@ export function createInlineTaskRunner(): TaskRunner {
   return { run: async (name, input, { layers = [] }) => executeTask(name, input, cache.load(layers)) as never };
 }
 
-/** One namespace's layer of one catalog, as the API server has it. */
+/** One namespace's layer of one catalog, as read from the API server. */
 export interface CatalogLayerSource {
-  /** Changes with any of its ConfigMaps. */
+  /** Changes whenever any of its ConfigMaps does. */
   key: string;
-  /** Left out for a process that has the layer loaded. */
+  /** Omitted when sent to a process that already has the layer loaded. */
   configMaps?: { labelled: readonly ConfigMap[]; parts: ReadonlyMap<string, ConfigMap> };
 }
 
 const MAX_CACHED_LAYERS = 16;
-/** A loaded layer holds on to its ConfigMaps. */
+/** A loaded layer retains its ConfigMaps. */
 const MAX_CACHED_BYTES = 16 * MiB;
 
 /** The layers that one process has loaded. It keeps those of the latest task, and as many others as fit. */

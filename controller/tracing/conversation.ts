@@ -2,7 +2,7 @@ import type { Checkpoint, MessagePart, TranscriptMessage } from '../../core/run/
 import { truncate } from '../../core/text.ts';
 import type { SpanAttributes, TraceSpan } from './span.ts';
 
-/** A longer text is cut, and ends in an ellipsis. */
+/** Longer text is truncated with an ellipsis. */
 export const MAX_SPAN_TEXT_LENGTH = 16_384;
 const MAX_PENDING_MESSAGES = 20;
 
@@ -10,17 +10,20 @@ const capText = (text: string): string => truncate(text, MAX_SPAN_TEXT_LENGTH);
 
 interface Thread {
   system?: string;
-  /** What the model is sent next that it was not sent before. */
+  /** Messages that the next model call sends for the first time. */
   fresh: object[];
-  /** The arguments of the latest reply's tool calls, by each call's id. */
+  /** The arguments of the latest reply's tool calls, by call id. */
   calls: Map<string, unknown>;
 }
 
-/** Puts one step's texts on the spans of its calls. A model call has what is new since the last, so the whole grows linearly. */
+/**
+ * Adds one step's prompts and replies to the spans of its calls. Each model call gets only the new messages, so the
+ * total grows linearly.
+ */
 export class SpanContentRecorder {
   readonly #threads = new Map<string | undefined, Thread>();
 
-  /** `reply` is the span of the model call that the checkpoint holds the reply of. */
+  /** `reply` is the span of the model call whose reply is in the checkpoint. */
   add({ thread: name, prompt, messages }: Checkpoint, reply: TraceSpan | undefined, tools: readonly TraceSpan[]): void {
     const thread: Thread = this.#threads.get(name) ?? { fresh: [], calls: new Map() };
     this.#threads.set(name, thread);

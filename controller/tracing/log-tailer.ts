@@ -14,11 +14,13 @@ export interface LogTailerOptions extends BatchExporterOptions {
   run: RunRef;
   store: Store;
   content: boolean;
-  /** How many commits' spans the receiver already has. */
+  /** The number of commits whose spans the receiver already has. */
   exported: number;
 }
 
-/** Reads one run's log, apart from whoever writes it, and sends its spans. After it has thrown it is of no more use. */
+/**
+ * Tails one run's log, independently of its writer, and exports its spans. It can't be used again after it has thrown.
+ */
 export class LogTailer {
   readonly run: RunRef;
   readonly #options: LogTailerOptions;
@@ -35,12 +37,12 @@ export class LogTailer {
     this.#exporter = new BatchExporter(options, toTraceId(options.run.uid));
   }
 
-  /** Whether it has read some of the log, and not the run's end. */
+  /** True if it has read part of the log, but not the run's end. */
   get isMidway(): boolean {
     return this.#commits > 0 && !this.#trace.isFinished;
   }
 
-  /** Sends what the log has gained. Gives how many commits are now exported, and how many spans that took. */
+  /** Exports the new commits. Returns the total number of exported commits, and the number of spans just sent. */
   async catchUp(): Promise<{ commits: number; spans: number }> {
     const { exported, clock } = this.#options;
     let spans = 0;
@@ -52,20 +54,20 @@ export class LogTailer {
         spans += ended.length;
         await this.#exporter.add(ended);
       }
-      // A long log must not keep the workers' reports waiting.
+      // Yield, so that a long log doesn't delay workers' reports.
       if (this.#commits % 64 === 0) await clock.yield();
     }
     await this.#exporter.flush();
     return { commits: Math.max(exported, this.#commits), spans };
   }
 
-  /** Ends the trace of a run whose log is gone. */
+  /** Ends the trace of a run whose log was deleted. */
   async abandon(): Promise<void> {
     await this.#exporter.add(this.#trace.abandon(this.#options.clock.now()));
     await this.#exporter.flush();
   }
 
-  /** A checkpoint that is damaged costs its texts, and not the trace. */
+  /** A damaged checkpoint loses only its text, not the whole trace. */
   async #readCheckpoint(entry: RunEvent): Promise<Checkpoint | undefined> {
     if (!this.#options.content || entry.kind !== 'Checkpointed') return undefined;
     try {
@@ -77,7 +79,7 @@ export class LogTailer {
   }
 }
 
-/** Resolves once the spans are accepted. Its error's `code` is the HTTP status, where there was one. */
+/** Resolves once the spans are accepted. On failure, the error's `code` is the HTTP status, if there was one. */
 export type SpanReceiver = (traceId: string, spans: readonly TraceSpan[]) => Promise<void>;
 
 export interface BatchExporterOptions {
@@ -92,7 +94,9 @@ const BATCH_SPANS = 256;
 const BATCH_CHARS = 1_000_000;
 const MAX_BACKOFF_MS = 30_000;
 
-/** Sends one trace's spans in batches. It holds one batch, and makes its caller wait while the receiver is away. */
+/**
+ * Exports one trace's spans in batches. It buffers one batch, and blocks its caller while the receiver is unavailable.
+ */
 class BatchExporter {
   readonly #options: BatchExporterOptions;
   readonly #traceId: string;
@@ -127,7 +131,8 @@ class BatchExporter {
       } catch (error) {
         const { code } = error as { code?: unknown };
         if (code === 413 && spans.length > 1) return this.#sendInHalves(spans);
-        // These two are about the spans. Any other fault, a wrong key or path too, can be mended, and loses nothing.
+        // Only 400 and 413 are about the spans. Any other error, including a wrong key or path, can be fixed without
+        // losing data.
         const refused = code === 400 || code === 413;
         metrics.exported(refused ? 'Refused' : 'Deferred', spans.length);
         const fields = { trace: this.#traceId, spans: spans.length, code, error: getErrorMessage(error) };

@@ -1,4 +1,4 @@
-// The only file that loads OpenTelemetry. It is imported only where tracing is on.
+// The only file that loads OpenTelemetry. It is imported only if tracing is enabled.
 import { SpanKind, SpanStatusCode, TraceFlags, type HrTime, type SpanContext } from '@opentelemetry/api';
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { resourceFromAttributes } from '@opentelemetry/resources';
@@ -8,11 +8,11 @@ import type { SpanAttributes, TraceSpan } from './span.ts';
 
 const instrumentationScope = { name: 'skillwave', schemaUrl: 'https://opentelemetry.io/schemas/1.41.0' };
 
-/** An OTLP/HTTP receiver. The resource names no pod, since any replica may send any part of a trace. */
+/** Sends spans over OTLP/HTTP. The resource names no pod, since any replica may send any part of a trace. */
 export function createOtlpReceiver(endpoint: string, install: { name: string; namespace: string }): SpanReceiver {
   const url = new URL(endpoint);
   url.pathname = url.pathname.replace(/(\/v1\/traces)?\/*$/, '/v1/traces');
-  // The exporter makes an agent of its own, which NODE_USE_ENV_PROXY does not reach.
+  // The exporter creates its own agent, which ignores NODE_USE_ENV_PROXY.
   const httpAgentOptions = { keepAlive: true, proxyEnv: process.env.NODE_USE_ENV_PROXY ? process.env : undefined };
   const exporter = new OTLPTraceExporter({ url: url.href, httpAgentOptions });
   const resource = resourceFromAttributes({ 'service.name': install.name, 'k8s.namespace.name': install.namespace });

@@ -13,32 +13,32 @@ export interface SpanEvent {
   attributes: SpanAttributes;
 }
 
-/** A span in no library's form. Times are in milliseconds since the epoch. */
+/** A library-independent span. Times are in milliseconds since the epoch. */
 export interface TraceSpan {
   id: string;
   parent?: string;
   name: string;
-  /** Whether it is a request to another service. */
+  /** True for a request to another service. */
   client?: boolean;
   start: number;
   end: number;
   attributes: SpanAttributes;
   events: SpanEvent[];
-  /** How many events had no room. */
+  /** The number of events dropped at the limit. */
   droppedEvents: number;
-  /** Present where it failed. */
+  /** Present if the operation failed. */
   error?: { message?: string };
 }
 
 const MAX_EVENTS = 128;
 
-/** The run's UID without its hyphens, so that a person can go from a Workflow to its trace. */
+/** The trace id is the run's UID without hyphens, so that a person can find a Workflow's trace. */
 export function toTraceId(uid: string): string {
   const plain = uid.replaceAll('-', '');
   return /^[0-9a-f]{32}$/.test(plain) ? plain : sha256Hex(uid).slice(0, 32);
 }
 
-/** The same on every controller. */
+/** Deterministic, so that every controller computes the same id. */
 export function toSpanId(...path: (string | number)[]): string {
   return sha256Hex(JSON.stringify(path)).slice(0, 16);
 }
@@ -52,7 +52,8 @@ export function addSpanEvent(span: TraceSpan, event: SpanEvent): void {
   else span.droppedEvents++;
 }
 
-// Names and attributes of spans. Those under `gen_ai` follow OpenTelemetry's conventions for generative AI, 1.41.
+// Span names and attributes. Those under `gen_ai` follow the OpenTelemetry semantic conventions for generative AI,
+// 1.41.
 
 type SpanDescription = Pick<TraceSpan, 'name' | 'attributes' | 'client'>;
 
@@ -66,7 +67,7 @@ export function describeRunSpan({ name }: RunRef, run: Run): SpanDescription {
   return { name: `invoke_workflow ${template ?? name}`, attributes };
 }
 
-/** The items of a fan share its name, as backends group spans by that. */
+/** A fan's items share its span name, because backends group spans by name. */
 export function describeStepSpan({ step, item }: StepState): SpanDescription {
   const attributes = { 'skillwave.step': step.spec.id, 'skillwave.wave': step.wave };
   return { name: `step ${(item?.of.step ?? step).spec.id}`, attributes };
@@ -92,7 +93,7 @@ export function describeCallSpan({ kind, name, provider }: TimedCall): SpanDescr
   return { name: `chat ${name}`, client: true, attributes };
 }
 
-/** Of one model call. Counts that the server never gave are left out. */
+/** The usage of one model call. Counts that the server did not report are omitted. */
 export function toUsageAttributes({ inputTokens, outputTokens, usd, unknown }: ModelUsage): SpanAttributes {
   if (unknown) return {};
   return {
@@ -102,7 +103,10 @@ export function toUsageAttributes({ inputTokens, outputTokens, usd, unknown }: M
   };
 }
 
-/** Of a step or a run so far, under other names, so that a sum over a trace's calls counts nothing twice. */
+/**
+ * The totals of a step or a run. They have their own attribute names, so that summing a trace's calls counts nothing
+ * twice.
+ */
 export function toTotalAttributes({ inputTokens, outputTokens, usd }: UsageTotal): SpanAttributes {
   return {
     'skillwave.total.input_tokens': inputTokens,

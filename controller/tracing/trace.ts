@@ -29,16 +29,16 @@ interface OpenStep {
 type ReportEvent = EventOfKind<'Checkpointed' | 'Parked' | 'Succeeded' | 'Failed'>;
 
 /**
- * Turns a run's log into spans, each at the entry that ends it. A span's id follows from the run's UID and the place
- * of the entry that began it, so whoever reads the same log makes the same spans.
+ * Turns a run's log into spans, each emitted at the event that ends it. A span's id is derived from the run's UID and
+ * the position of the event that started it, so every reader of the log produces the same spans.
  */
 export class RunTrace {
   readonly #ref: RunRef;
-  /** Whether spans may hold text from prompts, models and people. */
+  /** Whether spans may contain text from prompts, models and people. */
   readonly #content: boolean;
   readonly #run = createEmptyRun();
   readonly #steps = new Map<StepState, OpenStep>();
-  /** The run's span or, since an exported span can't be changed, that of a retry after its end. */
+  /** The run's span. An exported span can't be changed, so a retry after the run's end gets a new one. */
   #round?: TraceSpan;
   #rootId?: string;
   #entries = 0;
@@ -54,7 +54,7 @@ export class RunTrace {
     return this.#run.finished !== undefined;
   }
 
-  /** Takes the log's next entry, with its checkpoint where texts are wanted. Gives the spans that it ends. */
+  /** Takes the log's next event, with its checkpoint if content is exported. Returns the spans that the event ends. */
   add(entry: RunEvent, at: number, checkpoint?: Checkpoint): TraceSpan[] {
     this.#entries++;
     this.#at = at;
@@ -66,7 +66,7 @@ export class RunTrace {
     return this.#ended.splice(0);
   }
 
-  /** Ends the spans of a run that was deleted while under way. */
+  /** Ends the spans of a run that was deleted before it finished. */
   abandon(at: number): TraceSpan[] {
     this.#at = at;
     if (this.#round) this.#endRound('Deleted', { reason: 'Deleted', message: 'the Workflow was deleted' });
@@ -179,7 +179,7 @@ export class RunTrace {
     this.#round = undefined;
   }
 
-  /** `role` tells apart the spans that one entry begins. */
+  /** `role` distinguishes the spans that one event starts. */
   #begin(parent: { id?: string }, described: Pick<TraceSpan, 'name' | 'attributes'>, role: string | number): TraceSpan {
     const { namespace, name, uid } = this.#ref;
     const attributes = { ...described.attributes, 'skillwave.namespace': namespace, 'skillwave.run': name };
@@ -202,7 +202,7 @@ export class RunTrace {
     if (span) addSpanEvent(span, { name, at: this.#at, attributes });
   }
 
-  /** A message may quote a model or a prompt. */
+  /** A message may quote a model or a prompt, so it counts as content. */
   #getMessage({ message }: Cause): string | undefined {
     return this.#content && message ? truncate(message, MAX_SPAN_TEXT_LENGTH) : undefined;
   }

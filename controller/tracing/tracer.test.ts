@@ -11,7 +11,7 @@ import type { SpanReceiver } from './log-tailer.ts';
 import type { TraceSpan } from './span.ts';
 import { hasUnexportedSpans, setUpTracing, TRACED_ANNOTATION, Tracer } from './tracer.ts';
 
-/** Gives the code of the receiver's fault, if it has one. */
+/** Returns the receiver's error code, if any. */
 const accept: (spans: readonly TraceSpan[]) => unknown = () => undefined;
 
 /** One run in a cluster, whose controllers come and go. */
@@ -92,7 +92,7 @@ it.each(['ECONNREFUSED', 401, 503])(
   },
 );
 
-it('finds the rest of a log that was archived while the receiver was away', async () => {
+it('finds the rest of a log that was archived while the receiver was unavailable', async () => {
   const { store, state, lead, commit } = cluster();
   const { signal } = new AbortController();
   lead();
@@ -106,7 +106,7 @@ it('finds the rest of a log that was archived while the receiver was away', asyn
   expect(outline(state.spans)).toEqual(outlineOfLog);
 });
 
-it('does not read again a log that is exported, and ignores the bookmark of a copied Workflow', async () => {
+it('does not reread a log that is exported, and ignores the cursor of a copied Workflow', async () => {
   const { state, workflow, lead, commit } = cluster();
   lead();
   await commit(log);
@@ -116,7 +116,7 @@ it('does not read again a log that is exported, and ignores the bookmark of a co
   expect(hasUnexportedSpans({ ...workflow, metadata: { ...workflow.metadata, uid: 'copy' } })).toBe(true);
 });
 
-it('keeps nothing for the runs that come and go while the receiver is away', async () => {
+it('keeps nothing for runs that come and go while the receiver is unavailable', async () => {
   const { workflow, lead } = cluster();
   const tracer = lead();
   const gone = { ...workflow, metadata: { ...workflow.metadata, name: 'gone' } };
@@ -125,7 +125,7 @@ it('keeps nothing for the runs that come and go while the receiver is away', asy
   expect(tracer.queue.depth).toBe(0);
 });
 
-it('splits a batch that is too large, and goes on past a span that is refused for good', async () => {
+it('splits a batch that is too large, and continues past a span that is permanently rejected', async () => {
   const { state, counts, lead, commit } = cluster();
   state.refuse = (spans) => spans.some(({ name }) => name === 'execute_tool read') && 413;
   lead();
@@ -133,7 +133,7 @@ it('splits a batch that is too large, and goes on past a span that is refused fo
   expect(counts).toEqual({ Sent: outlineOfLog.length - 1, Deferred: 0, Refused: 1 });
 });
 
-it('gives a root to the trace of a run that is deleted while under way', async () => {
+it('gives a root span to the trace of a run that is deleted before it finishes', async () => {
   const { state, lead, commit } = cluster();
   lead();
   await commit(log.slice(0, 3));

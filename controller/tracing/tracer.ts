@@ -14,15 +14,15 @@ import { LogTailer, type BatchExporterOptions, type SpanReceiver } from './log-t
 
 export interface TracerOptions extends BatchExporterOptions {
   content: boolean;
-  /** As the watch has it. */
+  /** Reads from the informer. */
   getCached(key: string): WorkflowObject | undefined;
-  /** As the API server has it. */
+  /** Reads from the API server. */
   fetchLatest(run: RunRef): Promise<WorkflowObject | undefined>;
   saveCursor(workflow: WorkflowObject, cursor: ExportCursor): Promise<void>;
   openStore(run: RunRef): Store;
 }
 
-/** The least time between two reads of the log of a run under way. */
+/** The minimum interval between two reads of an unfinished run's log. */
 const INTERVAL_MS = 3000;
 
 interface TailedRun {
@@ -32,19 +32,19 @@ interface TailedRun {
 }
 
 /**
- * Exports every run's trace, for one term as leader. The logs are its queue: it reads them behind the drivers, and
- * keeps its place on each Workflow. So no run waits for it, and nothing piles up while the receiver is away.
+ * Exports every run's trace while this replica leads. The logs are the queue: the tracer tails them, and saves its
+ * cursor on each Workflow. Runs never wait for it, and nothing accumulates in memory while the receiver is unavailable.
  */
 export class Tracer {
   readonly queue: WorkQueue;
   readonly #options: TracerOptions;
-  /** The runs under way. */
+  /** The unfinished runs. */
   readonly #tailed = new Map<string, TailedRun>();
 
   constructor(options: TracerOptions) {
     const { clock, signal, logger } = options;
     this.#options = options;
-    const onFault = (error: unknown, key: string): void => {
+    const onError = (error: unknown, key: string): void => {
       this.#tailed.delete(key);
       logger.warn({ key, error: getErrorMessage(error) }, "can't trace the run yet");
     };
@@ -53,11 +53,11 @@ export class Tracer {
       concurrency: 2,
       clock,
       signal,
-      onError: onFault,
+      onError,
     });
   }
 
-  /** Told of each Workflow that the watch adds, changes or removes. */
+  /** Called for each Workflow that is added, updated or deleted. */
   onWorkflowEvent(workflow: WorkflowObject): void {
     const key = objectKey(workflow.metadata);
     const exists = this.#options.getCached(key) !== undefined;
@@ -78,18 +78,18 @@ export class Tracer {
     const ms = tailed.notBefore - this.#options.clock.now();
     if (ms > 0 && !isFinalPhase(workflow.status?.phase)) return { kind: 'later', ms };
     await this.#export(tailed, workflow);
-    // It may have been deleted meanwhile, before there was anything to tell.
+    // Check again later: the run may have been deleted during the export, before there was a trace to end.
     return this.#tailed.has(key) ? { kind: 'later', ms: INTERVAL_MS } : RECONCILE_DONE;
   }
 
-  /** The watch may lack the last bookmark, which would have spans sent twice. */
+  /** Reads the cursor from the API server, because a stale one from the informer would export spans twice. */
   async #startTailing(workflow: WorkflowObject): Promise<TailedRun | undefined> {
     const run = toRunRef(workflow);
     const latest = await this.#options.fetchLatest(run);
     if (latest?.metadata.uid !== run.uid || !hasUnexportedSpans(latest)) return undefined;
     const exported = readExportCursor(latest)?.commits ?? 0;
     const tailer = new LogTailer({ ...this.#options, run, store: this.#options.openStore(run), exported });
-    const tailed = { follower: tailer, notBefore: 0 };
+    const tailed = { tailer: tailer, notBefore: 0 };
     this.#tailed.set(objectKey(run), tailed);
     return tailed;
   }
@@ -101,7 +101,7 @@ export class Tracer {
     try {
       const wasMidway = tailed.tailer.isMidway;
       const { commits, spans } = await tailed.tailer.catchUp();
-      // The rest of the log may have been archived meanwhile, which only a reading from its start finds.
+      // The rest of the log may have been archived meanwhile, which only a read from the start detects.
       const again = ended && wasMidway && tailed.tailer.isMidway;
       if (spans > 0 || ended) await this.#options.saveCursor(workflow, { commits, statusDigest: again ? '' : mark });
       if (again) this.queue.add(objectKey(run));
@@ -115,17 +115,17 @@ export class Tracer {
   }
 }
 
-/** Whether the run's log may hold what is not exported. */
+/** True if the run's log may contain commits that are not exported yet. */
 export function hasUnexportedSpans(workflow: WorkflowObject): boolean {
   return !isWorkflowPending(workflow) && readExportCursor(workflow)?.statusDigest !== digestStatus(workflow);
 }
 
-/** On a Workflow: how far its trace is exported, for whoever leads next. */
+/** On a Workflow: how much of its trace is exported, for the next leader to continue from. */
 export const TRACED_ANNOTATION = 'skillwave.dev/traced';
 
 interface ExportCursor {
   commits: number;
-  /** Of the status when the log was read. While the status is the same, there is nothing to read. */
+  /** The digest of the status when the log was read. While the status is unchanged, there is nothing new to read. */
   statusDigest: string;
 }
 
@@ -143,7 +143,7 @@ export interface TracingConfig {
   content: boolean;
 }
 
-/** Loads OpenTelemetry only where there are settings. */
+/** Loads OpenTelemetry only if tracing is configured. */
 export async function setUpTracing(
   settings: { endpoint: string; content: boolean } | undefined,
   install: { name: string; namespace: string },
@@ -153,7 +153,7 @@ export async function setUpTracing(
   return { receiver: otlpReceiver(settings.endpoint, install), content: settings.content };
 }
 
-/** The tracer of one term, on the cluster's Workflows and logs. */
+/** Creates a leader's tracer, which reads Workflows and logs from the cluster. */
 export function createTracer(
   { api, storage, metrics, logger, clock, activity }: ReplicaContext,
   tracing: TracingConfig,

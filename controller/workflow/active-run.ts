@@ -30,7 +30,7 @@ import { StartTasks } from './start-tasks.ts';
 import { openPastStore } from './start.ts';
 import { RunStatusUpdater } from './status.ts';
 
-/** A run whose log this controller has open. */
+/** A run whose log this controller has open: its driver, Job launcher, storage and status. */
 export class ActiveRun {
   readonly launcher: JobLauncher;
   readonly storage: RunStorage;
@@ -40,7 +40,7 @@ export class ActiveRun {
   readonly closing = new AbortController();
   /** Set by `open`. */
   driver?: RunDriver;
-  /** The parts of a snapshot that is being written, which the log may not name yet. */
+  /** The parts of a snapshot that is being written, which the log may not reference yet. */
   pendingParts: string[] = [];
   readonly #context: LeaderContext;
   readonly #workflow: WorkflowObject;
@@ -68,7 +68,7 @@ export class ActiveRun {
       jobInformers: fleet,
       clock,
       signal: this.closing.signal,
-      onFault: (error) => this.#logger.warn({ error: getErrorMessage(error) }, "can't create or delete a Job yet"),
+      onError: (error) => this.#logger.warn({ error: getErrorMessage(error) }, "can't create or delete a Job yet"),
     });
     signal.addEventListener('abort', () => this.closing.abort(signal.reason), { signal: this.closing.signal });
     this.closing.signal.addEventListener('abort', () => context.enqueue(objectKey(run)));
@@ -100,7 +100,7 @@ export class ActiveRun {
         progressed: (step, activity) => this.#logger.debug({ step, activity }, 'progress'),
       },
     };
-    // A log is read whole. A short one waits for no other, so that long ones can't tie up every reconcile.
+    // A log is read in full. Small logs bypass the memory budget, so that large ones can't block every reconcile.
     const { bytes = 0 } = this.#workflow.status?.storage ?? {};
     const withRoom = memory.reads.for(run.namespace);
     this.driver = await withRoom(bytes > MiB ? bytes : 0, this.closing.signal, async () => {
@@ -112,7 +112,7 @@ export class ActiveRun {
     return this.driver;
   }
 
-  /** No fence guards a deletion, so a worker that this controller has not heard of is left alone: it is a successor's. */
+  /** Deletions are not fenced, so the Job of an unknown worker is kept: it belongs to a newer leader. */
   keepsJob(worker: number): boolean {
     return worker > this.status.workersLaunched || this.launcher.manages(worker);
   }
@@ -127,7 +127,7 @@ export class ActiveRun {
   }
 }
 
-/** The steps that follow from a plan or from a workspace's skills, worked out by a task. */
+/** Computes, in a task process, the steps that follow from a plan or from a workspace's skills. */
 async function expandInTask(
   { tasks, snapshots }: Pick<LeaderContext, 'tasks' | 'snapshots'>,
   source: ExpansionSource,
@@ -142,7 +142,7 @@ async function expandInTask(
   return finishExpansion(source, tasks.run('expand', { source, parts }, options), write);
 }
 
-/** What comes with each turn, or only prepares for a step, is for debugging. */
+/** Per-turn and preparatory events are logged at debug level. */
 function getLogLevel(entry: RunEvent): Level {
   switch (entry.kind) {
     case 'Checkpointed':
@@ -164,7 +164,7 @@ function getLogLevel(entry: RunEvent): Level {
   }
 }
 
-/** One line for a committed entry, to a logger that names the run. Attempt 0 is a fan's or an approval's, and is left out. */
+/** Logs one line for a committed event. Attempt 0, which belongs to a fan or an approval, is omitted. */
 function logRunEvent(logger: Logger, entry: RunEvent): void {
   const level = getLogLevel(entry);
   if (!logger.isLevelEnabled(level)) return;
@@ -174,11 +174,11 @@ function logRunEvent(logger: Logger, entry: RunEvent): void {
   logger[level](fields, entry.kind);
 }
 
-/** `watched` has an outage of the past run's blobs hold the rerun, as one of its own would. */
+/** An S3 outage while reading the past run's blobs pauses the rerun, as it would for its own blobs. */
 function buildRerunSources(
   context: LeaderContext,
   namespace: string,
-  own: { watched(store: Store): Store },
+  own: { withOutageHold(store: Store): Store },
 ): RerunSources {
   const catalogs: RerunSources['catalogs'] = { open: (pin, parts) => context.snapshots.open(namespace, pin, parts) };
   return {
@@ -186,7 +186,7 @@ function buildRerunSources(
     offloadOffers: (comparison) => compareOffersInTask(context, namespace, comparison),
     past: ({ of, uid = '' }) => ({
       catalogs,
-      store: own.watched(openPastStore(context, { namespace, name: of, uid })),
+      store: own.withOutageHold(openPastStore(context, { namespace, name: of, uid })),
       withBudget(signal, read) {
         const { bytes = 0 } =
           context.informers.workflows.get(objectKey({ namespace, name: of }))?.status?.storage ?? {};
@@ -196,7 +196,7 @@ function buildRerunSources(
   };
 }
 
-/** Where the offers can't be compared, the goal is planned again. */
+/** If the comparison fails, the goal is planned again. */
 async function compareOffersInTask(
   context: LeaderContext,
   namespace: string,

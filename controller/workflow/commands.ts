@@ -12,7 +12,7 @@ export const getCommandWorkflowKey = ({ metadata, spec }: RunCommandObject): str
 const byAge = (a: RunCommandObject, b: RunCommandObject): number =>
   a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp);
 
-/** The commands for a Workflow's name that have no answer yet, oldest first. */
+/** Lists the commands for a Workflow name that have no status yet, oldest first. */
 export function listPendingCommands({ informers: mirrors }: LeaderContext, key: string): RunCommandObject[] {
   return mirrors.commands
     .byIndex(key)
@@ -25,7 +25,7 @@ export interface RunCommandResult {
   refusal: string | undefined;
 }
 
-/** A creationTimestamp is rounded down to the second, and is from the API server's clock. */
+/** A creationTimestamp is rounded down to the second, and comes from the API server's clock. */
 const TIMESTAMP_MARGIN_MS = 2000;
 
 export function applyRunCommands(driver: RunDriver, commands: RunCommandObject[]): Promise<RunCommandResult[]> {
@@ -39,7 +39,7 @@ export function applyRunCommands(driver: RunDriver, commands: RunCommandObject[]
   );
 }
 
-/** A Pending run has no log yet, in which a command could take effect. */
+/** A Pending run has no log yet in which a command could take effect. */
 export function refuseUnstartedCommand(command: RunCommandObject, { message }: Cause): RunCommandResult {
   const advice =
     command.spec.action === 'Suspend' ? 'It spends nothing meanwhile. Suspend it once it runs, or cancel it. ' : '';
@@ -54,7 +54,7 @@ export async function writeCommandStatus(
   await new ResourceClient(api, customKinds.commands, command.metadata.namespace).setStatus(command, status, signal);
 }
 
-/** Refuses a command whose run does not exist. The API server is asked, as the watch may not have seen the run yet. */
+/** Refuses a command whose run doesn't exist. It checks with the API server, because the informer may lag. */
 export async function refuseOrphanCommand(context: LeaderContext, command: RunCommandObject): Promise<void> {
   const { workflow, runUid } = command.spec;
   const found = await new ResourceClient(context.api, customKinds.workflows, command.metadata.namespace).get(
@@ -68,14 +68,14 @@ export async function refuseOrphanCommand(context: LeaderContext, command: RunCo
   });
 }
 
-/** Whoever made a command has this long to read its answer. */
+/** How long a command's author has to read its status. */
 const STATUS_RETENTION_MS = 30_000;
-/** The log keeps every command that reached the run. */
+/** Older commands can be deleted, because the log records every command that reached the run. */
 const MAX_KEPT_PER_RUN = 50;
 
-/** Deletes the answered commands for a Workflow's name whose run is gone, and all but the latest of the others. */
+/** Deletes handled commands for a Workflow name: all whose run is gone, and all but the most recent of the rest. */
 export async function pruneRunCommands(
-  { api, informers: mirrors, clock, signal }: Pick<LeaderContext, 'api' | 'mirrors' | 'clock' | 'signal'>,
+  { api, informers: mirrors, clock, signal }: Pick<LeaderContext, 'api' | 'informers' | 'clock' | 'signal'>,
   key: string,
 ): Promise<ReconcileResult> {
   const uid = mirrors.workflows.get(key)?.metadata.uid;

@@ -19,42 +19,42 @@ import type { TaskRunner } from '../tasks/tasks.ts';
 import type { TracingConfig } from '../tracing/tracer.ts';
 import type { LateTasks } from './start-tasks.ts';
 
-/** What a replica has, leader or not. */
+/** The dependencies of a replica, whether or not it is the leader. */
 export interface ReplicaContext {
   api: KubeClient;
-  /** The release's, which holds the global layer of each catalog. */
+  /** The release namespace, which holds the global layer of each catalog. */
   namespace: string;
-  /** Empty for all. */
+  /** Empty means all namespaces. */
   watchNamespaces: readonly string[];
   limits: PodLimits;
   template: WorkerPodTemplate;
   storage: StorageConfig;
   statusOutput: boolean;
-  /** The name by which the API server knows the controller. */
+  /** The controller's user name at the API server. */
   user: string;
   webhook?: WebhookSender;
   metrics: ControllerMetrics;
   tracing?: TracingConfig;
-  /** False while another replica may lead without this one's knowing. */
+  /** Returns false while another replica may have become leader without this one knowing. */
   holdsLease?: () => boolean;
   activity?: ActivityTracker;
   findCrashes?: (signal: AbortSignal) => Promise<ControllerCrash[]>;
   logger: Logger;
   clock: Clock;
-  /** Without it, tasks run on this thread. */
+  /** If absent, tasks run in this process. */
   tasks?: TaskRunner;
 }
 
-/** What a replica has while it leads. All of it ends with the signal. */
+/** The dependencies of the leader. Everything in it stops when `signal` aborts. */
 export interface LeaderContext extends ReplicaContext {
   signal: AbortSignal;
   informers: {
-    /** Grouped by namespace. */
+    /** Indexed by namespace. */
     workflows: Informer<WorkflowObject>;
     templates: Informer<WorkflowTemplateObject>;
-    /** Grouped by their Workflow's key. */
+    /** Indexed by Workflow key. */
     commands: Informer<RunCommandObject>;
-    /** Grouped by their run's UID. */
+    /** Indexed by run UID. */
     jobs: Informer<JobObject>;
   };
   memory: ControllerMemory;
@@ -64,10 +64,10 @@ export interface LeaderContext extends ReplicaContext {
   catalogs: CatalogResolver;
   snapshots: CatalogSnapshots;
   events: EventRecorder;
-  /** For each run by its UID, the number of the last commit whose messages this leader has given the webhook. */
+  /** By run UID, the number of the last commit whose messages this leader has queued for the webhook. */
   queuedNotifications: Map<string, number>;
-  /** Asks for another look at a Workflow. */
+  /** Queues a Workflow for reconciling. */
   enqueue: (key: string) => void;
-  /** Asks for a look, soon, at which snapshots a namespace still needs. */
+  /** Schedules garbage collection of a namespace's snapshots. */
   enqueueSnapshotGc: (namespace: string) => void;
 }

@@ -8,7 +8,7 @@ import { buildNotifications } from '../notify/messages.ts';
 import { RunTrace } from '../tracing/trace.ts';
 import { buildWorkflowStatus } from './status.ts';
 
-it('changes only the debt of a run that has ended, and has it counted, traced and announced no second time', async () => {
+it('changes only the debt of a finished run, and does not count, trace or notify it again', async () => {
   const log: RunEvent[] = [
     started([step('a')]),
     launched('a', 1),
@@ -27,7 +27,7 @@ it('changes only the debt of a run that has ended, and has it counted, traced an
   expect(counts).toContainEqual(expect.stringMatching(/runs_finished_total.*Succeeded"} 1$/));
 
   const entries = ['1', '2'].flatMap((id) => admitCommand(run, { id, action: 'Feedback', step: 'a', event: 'redo' }));
-  // A controller opens the log anew for a late command.
+  // A controller reopens the log for a late command.
   const opened = extend(runOf(...log), 9000, ...entries);
   metrics.committed('n', opened, { at: 9000, entries });
   expect(settle(opened, 9000).entries).toEqual([]);

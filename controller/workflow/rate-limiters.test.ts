@@ -9,7 +9,7 @@ const ref = (uid: string, namespace = 'team') => ({ namespace, name: uid, uid })
 const ended = (at: number) => ({ phase: 'Succeeded', completionTime: new Date(at).toISOString() });
 const workflow = (uid: string, status?: object) => ({ metadata: ref(uid), status }) as WorkflowObject;
 
-it('keeps a book incomplete until each unfinished run, and each that ended in the last minute, is read', async () => {
+it('keeps a limiter incomplete until each unfinished run, and each that ended in the last minute, is replayed', async () => {
   const clock = new VirtualClock();
   await clock.advance(100_000);
   const books = new NamespaceRateLimiters(clock, signal);
@@ -35,7 +35,7 @@ it("waits no longer than a minute for a run that can't be opened", async () => {
   expect([book.complete, books.needsReplay(ref('damaged'))]).toEqual([true, false]);
 });
 
-it("counts a closed run's calls for the next run, and drops the book a minute after its last run", async () => {
+it("counts a closed run's calls for the next run, and drops the limiter a minute after its last run", async () => {
   const clock = new VirtualClock();
   const books = new NamespaceRateLimiters(clock, signal);
   const [first, second] = [new AbortController(), new AbortController()];

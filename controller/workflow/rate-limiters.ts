@@ -7,16 +7,16 @@ import { RateLimiter } from '../../engine/driver/rate-limiter.ts';
 
 interface NamespaceEntry {
   limiter: RateLimiter;
-  /** The UIDs of the runs that may have called a model under an earlier leader, and whose logs are not read yet. */
+  /** The UIDs of runs that may have called a model under an earlier leader, and whose logs are not replayed yet. */
   unreplayed: Set<string>;
-  /** How many runs have the book, or had it within the last window. */
+  /** The number of runs that use the limiter, or used it within the last window. */
   references: number;
 }
 
-/** A time in a status is cut to the second. */
+/** Times in a status are truncated to the second. */
 const ROUNDING_MS = 1000;
 
-/** The rate book of each namespace that has had a run open in the last minute. */
+/** The model call rate limiter of each namespace that had an open run in the last minute. */
 export class NamespaceRateLimiters {
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
@@ -31,7 +31,10 @@ export class NamespaceRateLimiters {
     return this.#namespaces.size;
   }
 
-  /** Leaves each book incomplete until these runs are read. After a window their earlier calls no longer count anyway. */
+  /**
+   * Marks each limiter incomplete until these runs are replayed, or until a window has passed and their calls no longer
+   * count.
+   */
   takeOver(workflows: Iterable<WorkflowObject>): void {
     const since = this.#clock.now() - RATE_WINDOW_MS - ROUNDING_MS;
     for (const { metadata, status } of workflows) {
@@ -50,18 +53,18 @@ export class NamespaceRateLimiters {
     }
   }
 
-  /** Whether the run's log must be read for the book's sake, even if the run has ended. */
+  /** True if the limiter needs the run's log, even if the run has ended. */
   needsReplay({ namespace, uid }: RunRef): boolean {
     return this.#namespaces.get(namespace)?.unreplayed.has(uid) ?? false;
   }
 
-  /** The run's calls are in the book, or the run is gone. */
+  /** Call this once the run's calls are counted, or the run is deleted. */
   markReplayed({ namespace, uid }: RunRef): void {
     const entry = this.#namespaces.get(namespace);
     if (entry?.unreplayed.delete(uid)) entry.limiter.complete = entry.unreplayed.size === 0;
   }
 
-  /** The namespace's book, which is kept for at least a window after `closing`. */
+  /** Returns the namespace's limiter, which is kept for at least a window after `closing` aborts. */
   acquire(namespace: string, closing: AbortSignal): RateLimiter {
     closing.throwIfAborted();
     const entry = this.#getOrCreate(namespace);

@@ -17,7 +17,10 @@ const ofWorker = (worker: number, namespace = 'team') => ({
   labels: { [labelKeys.run]: 'uid', [labelKeys.worker]: String(worker), [JOB_NAME_LABEL]: nameOf(worker) },
 });
 
-/** Leads a cluster of these objects and one run, in which worker 1 has succeeded and worker 2 is launched. */
+/**
+ * Starts a leader on a cluster with these objects and one run, in which worker 1 has succeeded and worker 2 is
+ * launched.
+ */
 async function takeOver(objects: Record<string, object[]>) {
   const entries = [started([step('a'), step('b')]), launched('a', 1), succeeded('a'), launched('b', 2)];
   const record = JSON.stringify({ version: 1, sequence: 1, writer: 'earlier', at: Date.now(), entries });

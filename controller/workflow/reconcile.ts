@@ -37,19 +37,19 @@ import { fetchFullWorkflow } from './spec-cache.ts';
 import { prepareFirstEvent, RESOLVING } from './start.ts';
 import { buildPendingStatus, StatusWriter } from './status.ts';
 
-/** What is remembered of a Workflow until its status says that it has ended. */
+/** In-memory state of a Workflow, kept until its status says that it has ended. */
 interface TrackedRun {
   run: RunRef;
   active?: ActiveRun;
-  /** Its snapshot's parts, where its status may not have them yet. */
+  /** The snapshot parts that the run has pinned. The status may not list them yet. */
   parts?: string[];
-  /** Not to be opened again before this. */
+  /** The run is not reopened before this time. */
   backoffUntil?: number;
-  /** How often it was set aside for a cause that does not pass by itself. */
+  /** How many times the run has backed off for a permanent error. */
   failures: number;
-  /** The reason of the last Event that said why it is not open. */
+  /** The reason of the last Event that explained why the run is not open. */
   warnedReason?: string;
-  /** The UID of the Retry that took it up after crashes, whose answer the watch may not show yet. */
+  /** The UID of the Retry that lifted the quarantine. The informer may not show its status yet. */
   retriedBy?: string;
 }
 
@@ -59,7 +59,9 @@ const MAX_BACKOFF_MS = 300_000;
 const MIN_BACKOFF_MS = 3000;
 const DEFERRED_MS = 500;
 
-/** Keeps a driver for each Workflow that is under way, and the cluster in step with the run's log. */
+/**
+ * Keeps a driver open for each unfinished Workflow, and keeps its status, commands and Jobs in sync with the run's log.
+ */
 export class WorkflowReconciler implements MetricsSource {
   readonly #context: LeaderContext;
   readonly #tracked = new Map<string, TrackedRun>();
@@ -84,7 +86,7 @@ export class WorkflowReconciler implements MetricsSource {
     context.snapshots.onChange = () => this.#storageQuota.recountSoon();
   }
 
-  /** Called once the watches have their first lists, and before any reconcile. */
+  /** Call this once the informers have synced, and before any reconcile. */
   async start(): Promise<void> {
     const { informers: mirrors, snapshots } = this.#context;
     const namespaces = new Set([...mirrors.workflows.list()].map(({ metadata }) => metadata.namespace));
@@ -94,7 +96,7 @@ export class WorkflowReconciler implements MetricsSource {
     this.#garbageCollector.start();
   }
 
-  /** After a crash, opens each run that may have caused it with no other. The rest wait until this resolves. */
+  /** After a crash, opens each run that may have caused it in isolation. Other runs wait until this resolves. */
   isolateCrashSuspects(): Promise<void> {
     return this.#quarantine.isolateSuspects((key) => {
       const tracked = this.#tracked.get(key);
@@ -104,7 +106,7 @@ export class WorkflowReconciler implements MetricsSource {
 
   async reconcile(key: string): Promise<ReconcileResult> {
     const context = this.#context;
-    // No fence guards a run that a deposed leader starts or retries, and its count of model calls would be stale.
+    // A deposed leader that starts or retries a run is not fenced, and its count of model calls would be stale.
     if (context.holdsLease?.() === false) return { kind: 'later', ms: DEFERRED_MS };
     const found = context.informers.workflows.get(key);
     const workflow = found?.metadata.deletionTimestamp ? undefined : found;
@@ -150,11 +152,11 @@ export class WorkflowReconciler implements MetricsSource {
     }
   }
 
-  /** Told of each Workflow that the watch adds, changes or removes. */
+  /** Called for each Workflow that is added, updated or deleted. */
   onWorkflowEvent(workflow: WorkflowObject): void {
     const key = objectKey(workflow.metadata);
     const { uid } = workflow.metadata;
-    // One that is tracked is removed by its reconcile, which closes its log first.
+    // A tracked run is removed by its reconcile, which closes the log first.
     const gone =
       this.#context.informers.workflows.get(key)?.metadata.uid !== uid || workflow.metadata.deletionTimestamp;
     if (gone && this.#tracked.get(key)?.run.uid !== uid)
@@ -164,8 +166,8 @@ export class WorkflowReconciler implements MetricsSource {
   }
 
   /**
-   * The driver of a run under way, or nothing for one that has ended. It throws for a run that is not open,
-   * also one that the watch lacks: the watch may lag, and a deleted run's pods go with it anyway.
+   * Returns the driver of an open run, or `undefined` for a run that has ended. Throws for any other run, even one that
+   * the informer lacks: the informer may lag, and a deleted run's pods are deleted anyway.
    */
   getDriver(run: RunRef): RunDriver | undefined {
     const tracked = this.#tracked.get(objectKey(run));
@@ -176,7 +178,9 @@ export class WorkflowReconciler implements MetricsSource {
     throw new Error('the run is not open yet');
   }
 
-  /** The snapshot parts that a namespace's runs name, or nothing while a run's log has not been read. */
+  /**
+   * Lists the snapshot parts that a namespace's runs have pinned. Returns `undefined` while any run's log is unread.
+   */
   listPinnedParts(namespace: string): string[] | undefined {
     const named = this.#context.informers.workflows.byIndex(namespace).map(({ metadata, status }) => {
       const tracked = this.#tracked.get(objectKey(metadata));
@@ -221,7 +225,7 @@ export class WorkflowReconciler implements MetricsSource {
     const results = waiting
       ? commands.map((command) => refuseUnstartedCommand(command, waiting))
       : await applyRunCommands(driver, commands);
-    // A command is answered after the status that shows its effect, so whoever sees the answer sees that too.
+    // Commands get their status after the Workflow does, so whoever sees a command applied also sees its effect.
     const outcome = await (waiting
       ? active.status.writer.write(workflow, buildPendingStatus(waiting), results.length > 0)
       : active.status.update(driver, workflow, results.length > 0));
@@ -233,7 +237,7 @@ export class WorkflowReconciler implements MetricsSource {
     return outcome;
   }
 
-  /** Commits the run's first record, or says why it can't yet. */
+  /** Commits the run's first record, or returns why it must wait. */
   async #startRun(tracked: TrackedRun, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
     const hold =
       this.#storageQuota.getHold(workflow.metadata.namespace) ??
@@ -258,20 +262,22 @@ export class WorkflowReconciler implements MetricsSource {
     return first.waiting;
   }
 
-  /** Lets go of a run whose log can't be used just now, so that it holds up no other. Its workers keep their reports. */
+  /**
+   * Closes a run whose log is unusable for now, so that it doesn't block other runs. Its workers keep their reports.
+   */
   async #backOff(tracked: TrackedRun, workflow: WorkflowObject, error: unknown): Promise<ReconcileResult> {
     const writer = tracked.active?.status.writer;
     const storage = tracked.active?.storage.getStatus();
-    // Each opening may add a record, so a refusal that lasts is tried less and less often.
+    // Each reopening may add a record, so permanent errors back off exponentially.
     const failures = error instanceof PermanentStoreError || hasHttpStatus(error, 403) ? ++tracked.failures : 0;
     const ms = backoff(failures, MIN_BACKOFF_MS, MAX_BACKOFF_MS);
     this.#closeRun(tracked);
-    // A log that will be read again may name parts that neither the status nor this controller has heard of.
+    // A log that will be reread may pin parts that neither the status nor this controller knows of.
     tracked.parts =
       error instanceof PermanentStoreError ? (tracked.parts ?? workflow.status?.catalog?.parts) : undefined;
     tracked.backoffUntil = this.#context.clock.now() + ms;
     this.#context.logger.warn({ ...tracked.run, error: getErrorMessage(error) }, 'set the run aside');
-    // The status of a run that another controller or a newer release writes is theirs.
+    // Another controller or a newer release owns this run's status.
     const theirs = error instanceof FencedError || error instanceof NewerFormatError;
     if (error instanceof NewerFormatError)
       this.#warn(tracked, workflow, { reason: 'NewerRelease', message: error.message });
@@ -285,7 +291,7 @@ export class WorkflowReconciler implements MetricsSource {
     return { kind: 'later', ms };
   }
 
-  /** A run that crashes the controller is not opened, and keeps no pod, until a Retry comes. */
+  /** A run that crashes the controller stays closed, without pods, until a Retry command arrives. */
   async #reconcileQuarantined(
     tracked: TrackedRun,
     workflow: WorkflowObject,
@@ -297,7 +303,7 @@ export class WorkflowReconciler implements MetricsSource {
     const retry = commands.find(({ spec }) => spec.action === 'Retry');
     if (retry) {
       await this.#quarantine.release(workflow);
-      // For a run that has ended it is also the usual Retry, which the log answers.
+      // For a finished run this is also an ordinary Retry, which the driver handles on the next reconcile.
       if (!ended) {
         const { reason: _reason, message: _message, ...rest } = workflow.status ?? {};
         await new StatusWriter(context).write(workflow, {

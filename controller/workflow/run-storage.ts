@@ -14,13 +14,18 @@ import { S3Error } from '../storage/s3-bucket.ts';
 import { withOutageDetection } from '../storage/s3-run-store.ts';
 import type { LeaderContext } from './context.ts';
 
-/** About 6 s of them. Then, or at once on a refusal, the run is set aside, so that it ties up no reconcile. */
+/**
+ * About 6 s of retries. After that, or immediately on a 403, the run is closed so that it doesn't block a reconcile.
+ */
 const MAX_CONSECUTIVE_FAILURES = 8;
 
-/** What a step at work may write without end. */
+/** The events that a running step can write without bound. */
 const UNBOUNDED_EVENTS = new Set(['Checkpointed', 'Reserved', 'Noted']);
 
-/** One open run's store. It turns what befalls the store into a hold on the run, or its failure. */
+/**
+ * One open run's store. It pauses the run's scheduling on an outage or a full quota, and fails the run if it exceeds
+ * its budget.
+ */
 export class RunStorage {
   readonly store: Store;
   readonly #workflow: WorkflowObject;
@@ -29,7 +34,7 @@ export class RunStorage {
   readonly #clock: LeaderContext['clock'];
   #driver?: RunDriver;
   #outage?: Cause;
-  /** One that came with the takeover, before there was a driver to tell. */
+  /** A failure that occurred while the run was being opened, before the driver was attached. */
   #failure?: Cause;
 
   constructor(
@@ -48,7 +53,7 @@ export class RunStorage {
     this.store = this.withOutageHold(withActivityTracking(activity, workflow.metadata.uid, store));
   }
 
-  /** The same store, of which an outage holds this run. */
+  /** Wraps a store so that an S3 outage pauses this run. */
   withOutageHold(store: Store): Store {
     const blobs = withOutageDetection(store.blobs, this.#clock, (fault) => {
       const message = `${getErrorMessage(fault)}. The run waits for it, and its workers keep what they have.`;
@@ -72,13 +77,15 @@ export class RunStorage {
     this.#driver?.setSchedulingPause(this.hold);
   }
 
-  /** Takes a fault of a call that will be tried again. Gives whether the log is out of reach, so that the run must be closed. */
+  /**
+   * Given a store error that is about to be retried, returns true if the log is unreachable and the run must be closed.
+   */
   shouldClose(error: unknown, failures: number): boolean {
     if (error instanceof S3Error) return false;
     return failures >= MAX_CONSECUTIVE_FAILURES || hasHttpStatus(error, 403);
   }
 
-  /** A record is judged once it is written, since failing the run takes one too. */
+  /** The budget is checked after a record is written, because failing the run takes a record too. */
   committed(run: Run, { entries }: Commit): void {
     const cause = run.finished
       ? undefined

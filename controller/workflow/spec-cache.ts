@@ -1,4 +1,4 @@
-// A Workflow's spec can be 1 MiB, and is read only to start its run. So the informer keeps a large one's bulk out of memory.
+// A Workflow's spec can be 1 MiB and is read only to start the run, so the informers cache large specs in trimmed form.
 import {
   customKinds,
   restoreAppliedSpec,
@@ -12,13 +12,13 @@ import { ResourceClient } from '../../kube/resource-client.ts';
 import type { LeaderContext } from './context.ts';
 import { getStatusIntervalMs } from './status.ts';
 
-/** The fields that are read from the informer's copy. All others are its bulk. */
+/** The fields that are read from the informer's copy. */
 const KEPT_FIELDS = new Set(['templateRef', 'ttlSecondsAfterFinished', 'schedule']);
 
 const pickKeptFields = (spec: unknown): object =>
   Object.fromEntries(Object.entries(spec ?? {}).filter(([field]) => KEPT_FIELDS.has(field)));
 
-/** A smaller spec is kept until its run ends, which saves a request at the start. */
+/** A smaller spec is cached until its run ends, which saves a request at the start. */
 const MAX_CACHED_SPEC_BYTES = 16 * KiB;
 
 export function trimWorkflowSpec(workflow: WorkflowObject): WorkflowObject {
@@ -39,7 +39,7 @@ export function trimTemplateSpec(template: WorkflowTemplateObject): WorkflowTemp
   return { ...template, spec: pickKeptFields(template.spec), isSpecTrimmed: true };
 }
 
-/** Throws where the Workflow is gone, which the watch will soon show. */
+/** Throws if the Workflow is gone, which the informer will soon show. */
 export async function fetchFullWorkflow(
   { api, signal }: LeaderContext,
   workflow: WorkflowObject,

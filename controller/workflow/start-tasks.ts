@@ -1,12 +1,12 @@
 import type { Clock } from '../../core/clock.ts';
 
-/** How long a reconcile waits for a task. Few reconciles run at once, and other runs need them. */
+/** How long a reconcile waits for a task. Reconcile concurrency is limited, and other runs need it. */
 const WAIT_MS = 2000;
 
-/** Each holds its Workflow's spec and its catalog in memory until it has had its turn. */
+/** Each late task holds its Workflow's spec and its catalog in memory until it has run. */
 const MAX_LATE_TASKS = 8;
 
-/** The task goes on, and the Workflow is requeued when it ends. */
+/** The task is still running. The Workflow is requeued when it ends. */
 export class TaskPendingError extends Error {}
 
 interface StartTask {
@@ -17,11 +17,14 @@ interface StartTask {
   isLate: boolean;
 }
 
-/** Counts each namespace's tasks that outlasted their reconcile. While there are many, its other runs start none. */
+/**
+ * Counts each namespace's tasks that outlasted their reconcile. While there are too many, its other runs start no
+ * tasks.
+ */
 export class LateTasks {
   readonly #namespaces = new Map<string, { count: number; waiting: Set<() => void> }>();
 
-  /** Where this is true, `requeue` is called once there is room. */
+  /** If this returns true, `requeue` is called once the count has dropped. */
   defers(namespace: string, requeue: () => void): boolean {
     const late = this.#namespaces.get(namespace);
     if (!late || late.count < MAX_LATE_TASKS) return false;
@@ -43,7 +46,9 @@ export class LateTasks {
   }
 }
 
-/** The tasks of a run that has not started. They outlive a reconcile, so that the next one finds their results. */
+/**
+ * The tasks of a run that has not started. They outlive a reconcile, so that the next reconcile finds their results.
+ */
 export class StartTasks {
   readonly #clock: Clock;
   readonly #lateTasks: LateTasks;
@@ -66,13 +71,16 @@ export class StartTasks {
     this.#requeue = requeue;
   }
 
-  /** Whether the run must wait, in which case it is requeued later. One that has waited for a task goes on. */
+  /** True if the run must wait, in which case it is requeued later. A run that already has a late task may continue. */
   mustWait(): boolean {
     const hasWaited = [...this.#tasks.values()].some(({ isLate }) => isLate);
     return !hasWaited && this.#lateTasks.defers(this.#namespace, this.#requeue);
   }
 
-  /** The task's result, or a `TaskPending`. `key` stands for its input: with another key, the task starts again. */
+  /**
+   * Returns the task's result, or throws `TaskPendingError`. `key` identifies the input: a different key restarts the
+   * task.
+   */
   async result<T>(name: string, key: string, start: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const known = this.#tasks.get(name);
     const task = known?.key === key ? known : this.#start(name, key, start);
@@ -94,7 +102,7 @@ export class StartTasks {
     }
   }
 
-  /** Frees the results. */
+  /** Cancels the tasks and frees their results. */
   clear(): void {
     for (const { stop } of this.#tasks.values()) stop.abort();
     this.#tasks.clear();

@@ -1,4 +1,4 @@
-// What the Workflows that wait to start may cost a leader.
+// Limits on what Pending Workflows may cost a leader.
 import { pino } from 'pino';
 import { expect, it } from 'vitest';
 import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
@@ -22,13 +22,13 @@ const workflowOf = (namespace: string, name: string, spec: object = { steps }, s
 const fastClock: Clock = { ...systemClock, after: (ms, action) => systemClock.after(ms / 20, action) };
 
 interface Scene extends Partial<ReplicaContext> {
-  /** Gives the texts of a run's records. */
+  /** Returns the texts of a run's records. */
   recordsOf?: (uid: string) => Promise<string[]>;
   /** The names of the snapshot ConfigMaps in the namespace `team`. */
   snapshots?: string[];
 }
 
-/** Leads a cluster of these Workflows. A run's name is also its UID. */
+/** Starts a leader on a cluster with these Workflows. A run's name is also its UID. */
 async function leadOver(workflows: WorkflowObject[], { recordsOf, snapshots = [], ...more }: Scene = {}) {
   const seen = { reasons: new Map<string, string>(), deleted: [] as string[], snapshotLists: 0 };
   const { api, signal } = await scriptedApi(async ({ method, url, body }, response) => {

@@ -30,7 +30,7 @@ import type { StartInput, StartNeeds } from '../tasks/resolve-workflow.ts';
 import type { LeaderContext } from './context.ts';
 import { TaskPendingError, type StartTasks } from './start-tasks.ts';
 
-/** No fault, unlike the other reasons for which a run waits. */
+/** Unlike the other reasons for which a run is Pending, this one is not a problem. */
 export const RESOLVING: Readonly<Cause> = {
   reason: 'Resolving',
   message: 'the controller is checking the workflow and choosing its skills',
@@ -39,8 +39,8 @@ export const RESOLVING: Readonly<Cause> = {
 type FirstEvent = { entry: RunEvent } | { waiting: Cause };
 
 /**
- * The first entry of a run's log, or why the run must wait for one.
- * `pinning` is told of the snapshot's parts before they are written, so that they are not collected meanwhile.
+ * Prepares the first event of a run's log, or returns why the run must wait. `onPin` is called with the snapshot's
+ * parts before they are written, so that they are not garbage collected meanwhile.
  */
 export async function prepareFirstEvent(
   context: LeaderContext,
@@ -103,10 +103,10 @@ function getVersion(object: KubeObject | undefined): string | undefined {
 
 function classifyStartError(error: unknown): FirstEvent {
   if (error instanceof TaskPendingError) return { waiting: RESOLVING };
-  // Admission refuses with any of these.
+  // Admission control rejects with any of these.
   if (hasHttpStatus(error, 400, 403, 422))
     return { waiting: { reason: 'CatalogRefused', message: `the catalog can't be pinned: ${getErrorMessage(error)}` } };
-  // A fault of the API server or the network is tried again soon. Any other would only come again, so it is shown.
+  // API server and network errors are retried soon. Any other error would only recur, so it goes in the status.
   if (error instanceof ApiError || getErrorCode(error) !== undefined) throw error;
   if (!(error instanceof InputError)) return { waiting: { reason: 'CannotStart', message: getErrorMessage(error) } };
   return { entry: { kind: 'Finished', phase: 'Failed', cause: { reason: 'InvalidWorkflow', message: error.message } } };
@@ -116,7 +116,9 @@ type Reach = Pick<LeaderContext, 'api' | 'clock' | 'signal'>;
 
 const referenceSchema = z.object({ templateRef: z.object({ name: objectNameSchema }) });
 
-/** The scheduler lists a run just after it has created it, which is not worth a status and an Event. */
+/**
+ * The scheduler lists a run just after creating it. Polling briefly avoids a status write and an Event for that gap.
+ */
 const MAX_POLLS = 20;
 const POLL_MS = 100;
 
@@ -124,8 +126,8 @@ export const getTemplateName = ({ spec }: WorkflowObject): string | undefined =>
   referenceSchema.safeParse(spec).data?.templateRef.name;
 
 /**
- * The template that the Workflow names, if it names one; or why the run waits for it, or will never start.
- * The API server is asked, so that a run which is applied after an edit of its template has that edit.
+ * Returns the template that the Workflow references, if any, or why the run must wait or will never start. It reads
+ * from the API server, so that a run applied after a template edit always sees that edit.
  */
 async function findTemplate(
   context: Reach,
@@ -161,7 +163,7 @@ async function ensureTemplateLabel(
   await api.call({
     method: 'PATCH',
     path: `${new ResourceClient(api, customKinds.workflows, metadata.namespace).path}/${metadata.name}`,
-    // A UID can't change, so a later Workflow of this name refuses the patch.
+    // The UID is immutable, so the patch fails on a later Workflow of the same name.
     body: { metadata: { uid: metadata.uid, labels: { [labelKeys.template]: value } } },
     headers: { 'content-type': 'application/merge-patch+json' },
     signal,
@@ -172,7 +174,7 @@ export function openPastStore({ api, storage }: LeaderContext, run: RunRef): Sto
   return createKubernetesStore(api, run, { s3: storage.s3 ?? 'off' });
 }
 
-/** The run that a Workflow's `rerun` names, which is looked for in its own namespace alone; or why it waits for that. */
+/** Finds the run that a Workflow's `rerun` names, in the same namespace only, or returns why the rerun must wait. */
 async function findPastRun(
   context: LeaderContext,
   namespace: string,
@@ -194,8 +196,8 @@ async function findPastRun(
 type Started = EventOfKind<'Started'>;
 
 /**
- * The first entry of a run with a goal, with what did well in the latest of these Workflows: those of its namespace, as
- * the watch has them. It reads their statuses and no log. Any other entry stays as it is.
+ * Adds the track record to the first event of a run that has a goal: the skill sets that did well in the most recent of
+ * these Workflows. It reads only their statuses, and no logs.
  */
 export function addTrackRecord(entry: Started, workflows: readonly WorkflowObject[]): Started {
   if (entry.spec.goal === undefined) return entry;

@@ -13,7 +13,7 @@ import type { RunStorage } from './run-storage.ts';
 import { trimWorkflowSpec } from './spec-cache.ts';
 import { getStatusIntervalMs, RunStatusUpdater } from './status.ts';
 
-it('works a status out once for each write, however many commits come between, and at once for the end', async () => {
+it('computes the status once per write, however many commits come between, and immediately at the end', async () => {
   const written: WorkflowStatus[] = [];
   const { api, signal } = await scriptedApi(
     ({ body }, response) => (written.push(Object(body)[1].value), answer(response, 200)),
@@ -49,6 +49,6 @@ it.each([
   ['5,000 steps', { steps: Array(5000).fill({}) }, 25_000],
   ['a long source', { source: 'x'.repeat(500_000 - '{"source":""}'.length) }, 10_000],
   ['no spec', undefined, 500],
-])('pauses between the statuses of a Workflow with %s for as long as its size calls for', (_, spec, ms) => {
+])('spaces the status writes of a Workflow with %s according to its size', (_, spec, ms) => {
   expect(getStatusIntervalMs(trimWorkflowSpec({ metadata: {}, spec } as WorkflowObject))).toBe(ms);
 });

@@ -59,7 +59,7 @@ it('lists a step that waits for a person, however many others have failed', () =
   expect(status.steps?.at(-1)).toMatchObject({ id: 'gate', health: 'Blocked', message: 'Go?' });
 });
 
-it("shows money and a step's vitals, in fields that the CRD has", () => {
+it("shows cost and a step's progress, in fields that the CRD has", () => {
   const attempt = { step: 'a', attempt: 1 };
   const turn = (sequence: number, usd: number): RunEvent => ({
     kind: 'Checkpointed',

@@ -27,20 +27,22 @@ import { toPublicMessage } from '../notify/events.ts';
 import type { LeaderContext } from './context.ts';
 import type { RunStorage } from './run-storage.ts';
 
-/** The writer's own pace. */
 const INTERVAL_MS = 500;
 
-/** An open run's status. Working it out costs as much as the run has steps, so that is done only for a write. */
+/**
+ * Keeps an open run's status up to date. Computing the status is linear in the number of steps, so it is done only for
+ * a write.
+ */
 export class RunStatusUpdater {
   readonly writer: StatusWriter;
-  /** As last worked out, which may be half a second ago. */
+  /** From the last computation, which may be half a second old. */
   summary?: RunSummary;
   heldSince?: number;
   parts?: string[];
   workersLaunched = 0;
   readonly #context: LeaderContext;
   readonly #storage: RunStorage;
-  /** Absent where the log has gone on since. */
+  /** Cleared by each commit. */
   #computed?: { status: WorkflowStatus; deleteAfter?: string };
   #phase?: RunPhase;
   #dueAt = 0;
@@ -51,7 +53,9 @@ export class RunStatusUpdater {
     this.writer = new StatusWriter(context);
   }
 
-  /** Whether `show` is to be called. It need not be where an earlier commit's status still waits for its time. */
+  /**
+   * Returns true if `update` must be called. It need not be if an update for an earlier commit is already scheduled.
+   */
   committed(run: Run): boolean {
     const { phase } = getRunStatus(run);
     const needsUpdate = this.#computed !== undefined || phase !== this.#phase;
@@ -59,7 +63,9 @@ export class RunStatusUpdater {
     return needsUpdate;
   }
 
-  /** Writes the status that the log calls for: at once where it is urgent or the phase is new, and else when it is due. */
+  /**
+   * Writes the status: immediately if it is urgent or the phase changed, and otherwise when the interval has passed.
+   */
   async update(driver: RunDriver, workflow: WorkflowObject, urgent: boolean): Promise<ReconcileResult> {
     const { clock } = this.#context;
     const stale = !this.#computed;
@@ -76,7 +82,7 @@ export class RunStatusUpdater {
     return outcome;
   }
 
-  /** Whether the run has ended and the Workflow says so, so that there is nothing left to keep in memory. */
+  /** True if the run has ended and the Workflow shows its final status, so that the run can be closed. */
   isFinalIn(workflow: WorkflowObject): boolean {
     const { status, deleteAfter } = this.#computed ?? {};
     if (!isFinalPhase(status?.phase)) return false;
@@ -95,13 +101,13 @@ export class RunStatusUpdater {
 }
 
 const MIN_INTERVAL_MS = 500;
-/** Twenty times what a listed step adds to a write. */
+/** Twenty times what a step in the spec adds to the cost of a write. */
 const INTERVAL_MS_PER_STEP = 5;
 const SPEC_CHARS_PER_MS = 50;
 
 /**
- * For each status the API server checks the whole Workflow, and etcd stores it all again. With one pause for every
- * size, both costs would grow with the square of a run's steps.
+ * On each status write, the API server validates the whole Workflow and etcd stores all of it again. With a fixed
+ * interval, both costs would grow with the square of the number of steps.
  */
 export function getStatusIntervalMs({ spec, statusPauseMs }: Pick<WorkflowObject, 'spec' | 'statusPauseMs'>): number {
   if (statusPauseMs !== undefined) return statusPauseMs;
@@ -110,17 +116,17 @@ export function getStatusIntervalMs({ spec, statusPauseMs }: Pick<WorkflowObject
   return Math.max(MIN_INTERVAL_MS, listed * INTERVAL_MS_PER_STEP, estimateJsonLength(spec) / SPEC_CHARS_PER_MS);
 }
 
-/** Writes one Workflow's status: only where it differs and, within a phase, with a pause between two writes. */
+/** Writes one Workflow's status, only if it differs. Writes within one phase are rate limited. */
 export class StatusWriter {
   readonly #context: LeaderContext;
-  /** The last status written, and the version of the Workflow that it was written over. */
+  /** The last status written, and the resourceVersion that it replaced. */
   #written?: { status: WorkflowStatus; baseVersion: string; nextAt: number };
 
   constructor(context: LeaderContext) {
     this.#context = context;
   }
 
-  /** What the API server has, also where the watch has not brought the last write yet. */
+  /** Returns the status on the API server, even if the informer doesn't show the last write yet. */
   current({ metadata, status }: WorkflowObject): WorkflowStatus | undefined {
     return this.#written?.baseVersion === metadata.resourceVersion ? this.#written.status : status;
   }
@@ -145,19 +151,19 @@ const capText = (text: string | undefined, max: number): string | undefined =>
 const byHealth = (a: { health: Health }, b: { health: Health }): number =>
   healthLevels.indexOf(a.health) - healthLevels.indexOf(b.health);
 
-/** The items that come first by the order, in their own order. */
+/** Keeps the first `MAX_LISTED` items by `order`, in their original order. */
 function keepWorst<T extends { health: Health }>(items: T[], order: (a: T, b: T) => number = byHealth): T[] {
   const kept = new Set(items.toSorted(order).slice(0, MAX_LISTED));
   return items.filter((item) => kept.has(item));
 }
 
-/** Without the noise that a sum of doubles has. */
+/** Removes floating-point noise from a sum. */
 const roundUsd = (usd: number | null | undefined): number | undefined =>
   typeof usd === 'number' ? Number(usd.toFixed(9)) : undefined;
 
 /**
- * A function of the log alone, so that every controller writes the same, and of a size that no run can grow.
- * Without `withOutput` it holds no text of a model but the ids of planned steps.
+ * The status is a function of the log alone, so every controller writes the same one, and its size is bounded. Without
+ * `withOutput` it contains no model output except the ids of planned steps.
  */
 export function buildWorkflowStatus(run: Run, summary: RunSummary, withOutput: boolean): WorkflowStatus {
   const { phase, reason, steps, waves, usage, budget, startedAt, finishedAt } = summary;
@@ -200,7 +206,7 @@ export function buildWorkflowStatus(run: Run, summary: RunSummary, withOutput: b
     warnings: buildWarnings(run, summary.warnings, withOutput),
     catalog: pin && { digest: pin.digest, parts: pin.parts },
   };
-  // Without its absent fields it compares equal to what the API server holds.
+  // Drop undefined fields, so that the status compares equal to the API server's copy.
   return JSON.parse(JSON.stringify(status)) as WorkflowStatus;
 }
 
@@ -229,7 +235,7 @@ function buildStepStatus(
   };
 }
 
-/** Only those of the run's start are sure to quote no model. */
+/** Only the warnings from the run's start are known not to quote a model. */
 function buildWarnings({ started }: Run, all: string[], withOutput: boolean): string[] {
   const open = withOutput ? all : all.filter((warning) => started?.warnings.includes(warning));
   const whole = open.length === all.length && all.length <= MAX_WARNINGS;
@@ -241,7 +247,7 @@ export function buildPendingStatus({ reason, message }: Cause): WorkflowStatus {
   return { phase: 'Pending', reason, message };
 }
 
-/** As on a Job, a condition is there only once it is true. */
+/** As on a Job, a condition is present only once it is true. */
 function buildConditions(run: Run, withOutput: boolean): WorkflowStatus['conditions'] {
   if (!run.finished) return [];
   const { phase, cause, at } = run.finished;
@@ -259,7 +265,10 @@ function buildConditions(run: Run, withOutput: boolean): WorkflowStatus['conditi
 
 const ttlSchema = z.object({ ttlSecondsAfterFinished: z.int().nonnegative() });
 
-/** When a run that has ended is to be deleted. The log's spec has the template's fields too, but a refused run has none. */
+/**
+ * Returns when a finished run is to be deleted. The log's spec includes the template's fields, but a rejected run has
+ * no such spec.
+ */
 function getDeleteAfter({ started, finished }: Run, workflow: WorkflowObject): string | undefined {
   const seconds = ttlSchema.safeParse(started?.spec ?? workflow.spec).data?.ttlSecondsAfterFinished;
   if (!finished || seconds === undefined) return undefined;

@@ -1,4 +1,4 @@
-// What one leader leaves for the next, on an API server that keeps records, statuses and annotations.
+// Leader handovers, on an API server that stores records, statuses and annotations.
 import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -21,7 +21,7 @@ const recordOf = (sequence: number, entries: object[], version = 1) =>
   JSON.stringify({ version, sequence, writer: 'earlier', at: Date.now(), entries });
 const running = () => [recordOf(1, [started([step('a')])])];
 
-/** A run's name is also its UID. Watches show nothing, so a leader knows only what it lists. */
+/** A run's name is also its UID. Watches deliver nothing, so a leader knows only what it lists. */
 async function cluster(logs: Record<string, string[]>, statuses: Record<string, object> = {}) {
   const workflows = Object.fromEntries(
     Object.keys(logs).map((name) => {
@@ -51,7 +51,7 @@ async function cluster(logs: Record<string, string[]>, statuses: Record<string, 
     answer(response, 200, { metadata: { resourceVersion: '1' }, items });
   });
   let term = new AbortController();
-  /** Ends the last leader without a word, and starts another. */
+  /** Stops the previous leader abruptly, and starts another. */
   function takeOver(more: Partial<ReplicaContext> = {}) {
     term.abort();
     term = new AbortController();
@@ -80,7 +80,7 @@ const crash = (runs: string[], alone = runs.length === 1): ControllerCrash => ({
   alone,
 });
 
-it('opens the suspects of a crash one at a time, sets aside only the one that crashes alone, and takes it up on a retry', async () => {
+it('opens the suspects of a crash one at a time, quarantines only the one that crashes alone, and resumes it on a retry', async () => {
   const { workflows, seen, after } = await cluster({ other: running(), bad: running(), good: running() });
   const first = crash(['bad', 'good']);
   await after(first);
@@ -100,7 +100,7 @@ it('opens the suspects of a crash one at a time, sets aside only the one that cr
   await expect.poll(() => workflows.bad!.status?.phase).toBe('Running');
 });
 
-it('sets aside no run for crashes that it only shared with others, or for one crash that is seen twice', async () => {
+it('quarantines no run for crashes that it shared with others, or for one crash that is seen twice', async () => {
   const { workflows, seen, after } = await cluster({ a: running(), b: running(), c: running() });
   const single = crash(['c']);
   await after(single, crash(['a', 'b']));
@@ -110,7 +110,7 @@ it('sets aside no run for crashes that it only shared with others, or for one cr
   expect(JSON.stringify(workflows)).not.toContain('ControllerCrashed');
 });
 
-it("leaves a newer release's runs untouched, also past their expiry and time to live, and says so", async () => {
+it("leaves a newer release's runs untouched, even past their expiry and TTL, and reports that", async () => {
   const newer = () => [...running(), recordOf(2, [], 99)];
   const past = new Date(Date.now() - 3_600_000).toISOString();
   const { seen, takeOver } = await cluster(
@@ -129,7 +129,7 @@ it("leaves a newer release's runs untouched, also past their expiry and time to 
   expect(seen.writes).toEqual([]);
 });
 
-it("has the next leader send a run's end that the last did not deliver, and no leader after that", async () => {
+it('has the next leader, and no later one, deliver the end of a run that the previous leader did not', async () => {
   const state = { status: 503, tries: 0, told: [] as string[] };
   const server = createServer((request, response) => {
     void json(request).then((body) => {

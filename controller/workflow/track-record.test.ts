@@ -5,7 +5,7 @@ import { addTrackRecord } from './start.ts';
 
 const goal = { ...started([]), spec: { goal: 'Ship it.' } };
 
-/** Each has a set of its own, and one that all share. */
+/** Each has its own skill set, and one that all share. */
 const workflows = Array.from({ length: 5000 }, (_, index) => {
   const counts = { mcpProviders: [], steps: 1, succeeded: 1, disputed: 0, retries: 0 };
   const fingerprints = ['shared', String(index)].map((id) => ({ fingerprint: id, skills: [id], ...counts }));

@@ -14,7 +14,7 @@ it('gives legal names to a Workflow of 253 characters, wherever its dots and das
   }
 });
 
-it('keeps a name of 63 characters as its label, and tells longer ones apart', () => {
+it('keeps a name of 63 characters as its label, and distinguishes longer ones', () => {
   const most = 'a'.repeat(63);
   expect(labelOf(most)).toBe(most);
   expect(labelOf(`${most}1`)).not.toBe(labelOf(`${most}2`));

@@ -20,7 +20,7 @@ export const annotationKeys = {
   scheduledAt: `${API_GROUP}/scheduled-at`,
 } as const;
 
-/** The audience of a worker's token. The API server itself takes no such token. */
+/** The audience of a worker's token. The API server does not accept such a token for its own API. */
 export const WORKER_TOKEN_AUDIENCE = 'skillwave';
 
 const truncateName = (name: string, length: number): string => name.slice(0, length).replace(/[-.]+$/, '');
@@ -28,27 +28,27 @@ const truncateName = (name: string, length: number): string => name.slice(0, len
 const shortenName = (name: string, length: number): string =>
   name.length <= length ? name : `${truncateName(name, length - 11)}-${sha256Hex(name).slice(0, 10)}`;
 
-/** A time as Kubernetes writes it. */
+/** Formats a time as Kubernetes does: RFC 3339 in UTC, to the second. */
 export const formatKubeTime = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
 
 export const toTemplateLabel = (template: string): string => shortenName(template, 63);
 
-/** Such as `nightly-20260301-030000`, in UTC, where no hour comes twice. It fits a label. */
+/** For example `nightly-20260301-030000`. The time is in UTC, where no hour repeats. The name fits in a label. */
 export function buildScheduledRunName(template: string, at: number): string {
   return `${shortenName(template, 47)}-${formatKubeTime(at).replaceAll(/[-:Z]/g, '').replace('T', '-')}`;
 }
 
-/** The labels of everything that belongs to a run. A label holds 63 characters, and a name up to 253. */
+/** The labels of every object that belongs to a run. A label value holds 63 characters, and a name up to 253. */
 export function buildRunLabels({ name, uid }: RunRef): Record<string, string> {
   return { [labelKeys.workflow]: shortenName(name, 63), [labelKeys.run]: uid };
 }
 
-/** The same for every controller, so that creating a Job twice makes one. */
+/** The name is deterministic, so creating a worker's Job twice results in one Job. */
 export function buildJobName({ name, uid }: RunRef, worker: number): string {
   return `${truncateName(name.replaceAll('.', '-'), 38)}-${sha256Hex(uid).slice(0, 10)}-${worker}`;
 }
 
-/** Lets the garbage collector remove what the controller did not. */
+/** Lets the Kubernetes garbage collector delete whatever the controller missed. */
 export function buildOwnerReferences({
   name,
   uid,

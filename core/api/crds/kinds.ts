@@ -14,13 +14,13 @@ import type { RunRef } from '../../run/worker-settings.ts';
 import { API_VERSION } from '../manifest.ts';
 import type { runBlobSchema, runCommandSchema, runRecordSchema, TemplateStatus, WorkflowStatus } from './schemas.ts';
 
-/** Its spec is whatever was applied, until `defineWorkflow` has read it. */
+/** The spec is unvalidated until `defineWorkflow` has parsed it. */
 export type WorkflowObject = KubeObject & {
   spec: unknown;
   status?: WorkflowStatus;
-  /** Set on the informer's copy where the spec's large fields were left out. */
+  /** Set on the informer's copy if the spec's large fields were removed. */
   isSpecTrimmed?: boolean;
-  /** With `lacksBulk`: the pause between two writes of its status, which depends on the whole spec. */
+  /** Set with `isSpecTrimmed`: the interval between status writes, which is computed from the full spec. */
   statusPauseMs?: number;
 };
 export type WorkflowTemplateObject = KubeObject & { spec: unknown; status?: TemplateStatus; isSpecTrimmed?: boolean };
@@ -44,14 +44,14 @@ export const customKinds = {
   leases: kind<{ spec: LeaseSpec }>('coordination.k8s.io/v1', 'Lease'),
 };
 
-/** Whether the run has no log yet, as far as its status tells. */
+/** True if the status says that the run has no log yet. */
 export const isWorkflowPending = ({ status }: WorkflowObject): boolean => (status?.phase ?? 'Pending') === 'Pending';
 
 export function toRunRef({ metadata: { namespace, name, uid } }: KubeObject): RunRef {
   return { namespace, name, uid };
 }
 
-/** The object as its author wrote it. A listed object lacks its kind. */
+/** Rebuilds the manifest as its author wrote it. The kind is passed in because the items of a list lack it. */
 export function toInputDocument(
   of: ResourceKind<KubeObject>,
   { metadata, spec }: KubeObject & { spec: unknown },
@@ -64,9 +64,6 @@ export function toInputDocument(
     spec: restoreAppliedSpec(spec, annotations),
   });
 }
-
-// Client-side `kubectl apply` drops null values, so `{const: null}` in an output schema would accept anything.
-// It also writes the whole manifest into an annotation, from which the schemas are restored.
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
@@ -83,14 +80,19 @@ function withoutNulls(value: unknown): unknown {
   return Object.fromEntries(present.map(([key, member]) => [key, withoutNulls(member)]));
 }
 
-/** A schema that differs in more than its nulls was edited since, and stays as it is. */
+/** A schema that differs in more than its nulls was edited after the apply, and is left unchanged. */
 function restoreOutputSchema(stored: Step, applied: Step | undefined): Step {
   const { outputSchema } = applied ?? {};
   const isSame = outputSchema && isDeepStrictEqual(withoutNulls(outputSchema), stored.outputSchema);
   return isSame ? { ...stored, outputSchema } : stored;
 }
 
-/** The spec of a Workflow or a template, with the nulls that kubectl dropped from its output schemas. */
+/**
+ * Returns the spec of a Workflow or a template with the nulls in its output schemas restored.
+ *
+ * Client-side `kubectl apply` drops null values, so `{const: null}` would accept anything. It also writes the whole
+ * manifest into an annotation, which is where the original schemas are read from.
+ */
 export function restoreAppliedSpec(spec: unknown, annotations: Record<string, string> = {}): unknown {
   const manifest = annotations[LAST_APPLIED];
   if (!manifest?.includes(':null')) return spec;
@@ -103,7 +105,7 @@ export function restoreAppliedSpec(spec: unknown, annotations: Record<string, st
       ...(steps && { steps: steps.map((stored, index) => restoreOutputSchema(stored, applied.steps?.[index])) }),
     };
   } catch {
-    // Anyone can write the annotation, and a malformed spec gets its error where it is checked.
+    // Anyone can write the annotation. A malformed spec is reported by validation later.
     return spec;
   }
 }

@@ -136,7 +136,7 @@ export const templateStatusSchema = z.object({
   schedule: text('The cron expression and time zone that nextScheduleTime follows from.').optional(),
 });
 
-/** In characters. A note is kept in the log as it is, and shown to a model. */
+/** In characters. A note is stored in the log verbatim, and shown to a model. */
 export const MAX_NOTE_LENGTH = 16_384;
 
 export const runCommandSchema = z.object({
@@ -223,9 +223,9 @@ export interface CustomResource {
   plural: string;
   shortNames: string[];
   description: string;
-  /** The fields beside `metadata`. */
+  /** The top-level fields other than `metadata`. */
   schema: z.ZodObject;
-  /** Without this, its `spec` is immutable. */
+  /** Unless this is set, `spec` is immutable. */
   mutable?: true;
   columns: { name: string; type: 'string' | 'integer' | 'number' | 'date'; jsonPath: string; priority?: number }[];
   hasStatus: boolean;
@@ -274,7 +274,7 @@ export const customResources: CustomResource[] = [
       column('Schedule', '.spec.schedule.cron'),
       column('Zone', '.spec.schedule.timeZone'),
       column('Last', '.status.lastScheduleTime', 'date'),
-      // A column of dates shows ages, which a time in the future has not.
+      // kubectl prints a date column as an age, which a future time doesn't have.
       column('Next', '.status.nextScheduleTime'),
       column('Reason', '.status.reason'),
       age,
