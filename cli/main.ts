@@ -8,7 +8,9 @@ import { exitCode, type Terminal } from './output/terminal.ts';
 import { createProgram } from './program.ts';
 
 const INTERRUPTED = 130;
-/** These give up on what is slow, and must not then wait for what no signal stops, such as a kubeconfig's login program. */
+/**
+ * These commands time out slow work, so they must not then wait for what no signal stops, such as a credential plugin.
+ */
 const EXIT_AT_ONCE = ['doctor', '__complete'];
 
 const stopping = new AbortController();
@@ -25,11 +27,11 @@ const terminal: Terminal = {
 for (const name of ['SIGINT', 'SIGTERM'] as const) {
   process.once(name, () => {
     stopping.abort();
-    // For a command that waits on something which takes no signal, such as standard input.
+    // The command may be waiting on something that takes no signal, such as standard input.
     setTimeout(() => process.exit(INTERRUPTED), 2000).unref();
   });
 }
-// A reader that has seen enough, as `head` has, is no error. Nor is a terminal that was closed.
+// A closed pipe, as after `head`, or a closed terminal is not an error.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error) => {
     if (getErrorCode(error) !== 'EPIPE' && getErrorCode(error) !== 'EIO') throw error;

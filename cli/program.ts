@@ -12,7 +12,7 @@ const EXIT_STATUSES = `
 Exit status: 0 success, 1 the run or a check failed, 2 bad input,
 3 the run waits for a person, 130 interrupted.`;
 
-/** The command line. `ended` is told the chosen command's exit status. */
+/** Builds the command tree. `onExit` receives the exit code of the command that ran. */
 export function createProgram(terminal: Terminal, onExit: (status: ExitCode) => void): Command {
   const program = new Command('skillwave')
     .description('Runs workflows of LLM agents, on this machine or on Kubernetes.')

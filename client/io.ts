@@ -1,4 +1,4 @@
 import type { Terminal } from '../cli/output/terminal.ts';
 
-/** All that reading and steering runs needs of the world. A warning goes to `stderr`. A credential plugin may prompt there. */
+/** What client code needs from its host, the CLI or the server. */
 export type Io = Pick<Terminal, 'env' | 'signal' | 'stderr' | 'keyboard'>;

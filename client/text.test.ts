@@ -5,7 +5,7 @@ import { formatCommandLine, sanitizeText, shellQuote, toSafeJson } from './text.
 
 const hostile = fc.string({ unit: fc.constantFrom(...'\u001B\u009B\u009D\u0007\b\r\u007F\u202E[]2J;a\n'.split('')) });
 
-it('lets no control character through but lines and tabs, and keeps JSON exact', () => {
+it('removes all control characters but newlines and tabs, and keeps JSON exact', () => {
   fc.assert(
     fc.property(hostile, (text) => {
       expect(sanitizeText(text) + toSafeJson(text)).not.toMatch(/[^\P{Cc}\n\t]|\u202E/u);

@@ -7,7 +7,7 @@ import { formatCount } from '../../core/text.ts';
 import { formatTable } from '../output/table.ts';
 import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal } from '../output/terminal.ts';
 
-/** Checks one folder strictly. Warnings alone do not fail it. */
+/** Checks one folder strictly. Warnings alone do not fail the command. */
 export function catalogLint(dir: string, options: OutputOptions, terminal: Terminal): ExitCode {
   const lint = lintFolder(dir, loadLocalCatalog({}, terminal).skills);
   const problems = prefixDiagnosticPaths(dir, lint.problems);

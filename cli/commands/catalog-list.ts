@@ -21,7 +21,10 @@ import {
 const USUAL_COLUMNS = 120;
 const NARROWEST_DESCRIPTION = 40;
 
-/** Shows what one folder holds. A file that did not load is reported, and fails nothing: `catalog lint` is for that. */
+/**
+ * Lists a folder's entries. A file that fails to load is reported but does not fail the command; `catalog lint` does
+ * that.
+ */
 export function catalogList(dir: string, options: OutputOptions, terminal: Terminal): ExitCode {
   const catalog = loadFolderLayer(dir);
   const skills = [...catalog.skills.values()];

@@ -13,13 +13,13 @@ export interface PackOptions {
   allowErrors?: boolean;
 }
 
-/** Prints one folder as ConfigMaps. The same folder always gives the same bytes. */
+/** Prints a folder as ConfigMaps. The output is deterministic. */
 export function catalogPack(dir: string, options: PackOptions, terminal: Terminal): ExitCode {
   for (const configMap of packFolder(dir, options, terminal)) terminal.stdout.write(`---\n${printManifest(configMap)}`);
   return exitCode.success;
 }
 
-/** A pack replaces a whole catalog, so one that is empty, or lacks something that did not load, is refused. */
+/** A pack replaces the whole catalog, so an empty folder, or one with entries that failed to load, is rejected. */
 export function packFolder(dir: string, options: PackOptions, terminal: Terminal): ConfigMap[] {
   const { name = 'default', namespace, allowErrors = false } = options;
   const catalog = loadCatalogFolder(dir);

@@ -12,7 +12,7 @@ export interface PushOptions extends ClusterOptions {
   allowErrors?: boolean;
 }
 
-/** Kubernetes' own role for writing ConfigMaps. None of Skillwave's roles may. */
+/** The built-in Kubernetes role that can write ConfigMaps. None of Skillwave's roles can. */
 const ROLE = 'edit';
 
 export async function catalogPush(dir: string, options: PushOptions, terminal: Terminal): Promise<ExitCode> {
@@ -31,8 +31,8 @@ export async function catalogPush(dir: string, options: PushOptions, terminal: T
 }
 
 /**
- * Writes the parts that the namespace lacks, then the index, which is the commit; then drops the parts left over.
- * Gives how many parts were new, or nothing where another push came between.
+ * Creates the missing parts, then writes the index, which commits the push, then deletes unused parts. Returns the
+ * number of new parts, or undefined on a conflict with another push.
  */
 async function push(
   runs: ClusterRuns,
@@ -41,7 +41,8 @@ async function push(
   signal: AbortSignal,
 ): Promise<number | undefined> {
   const configMaps = runs.objects(customKinds.configMaps);
-  // Before the parts are listed: a push that drops one of them afterwards has changed the index, and fails this one.
+  // Read the index before listing the parts. A concurrent push that deletes a part also changes the index, so this one
+  // fails.
   const old = await configMaps.get(index.metadata.name, signal);
   const { items } = await configMaps.list({ labelSelector: `${PART_LABEL}=catalog`, metadataOnly: true }, signal);
   const present = new Set(items.map(({ metadata }) => metadata.name));

@@ -29,7 +29,7 @@ it('prints a table, and says what the limit hides', () => {
   expect(stderr).toBe('Not shown: 1 weaker skill. Raise --limit to see more.\n');
 });
 
-it('succeeds with nothing where nothing fits', () => {
+it('succeeds with no rows if no skill matches', () => {
   expect(JSON.parse(route('bake bread', { output: 'json' }).stdout)).toEqual({ skills: [] });
   expect(route('bake bread')).toEqual({ status: 0, stdout: '', stderr: 'No skill fits this task, among 2.\n' });
 });

@@ -67,7 +67,7 @@ it('refuses to pack a folder with nothing in it', () => {
   expect(() => catalogPack(scratch(), {}, fakeTerminal())).toThrow('holds no skill');
 });
 
-it("lets no text of a library's steer the terminal", () => {
+it("sanitizes control characters in a library's text", () => {
   const escape = String.raw`\e]0;title\a\u202E`;
   const dir = scratch({
     'agent_skills/a.yaml': `id: a\ndescription: "Mail ${escape}"\ncontent: {body: A.}\nrequired_files: ["${escape}"]\n"${escape}": 1`,

@@ -1,23 +1,23 @@
 import { Option } from 'commander';
 import type { ExitCode } from '../output/terminal.ts';
 
-/** A command takes its arguments, then its options, then the terminal. */
+/** An action receives the command's arguments, then its options, then the terminal. */
 type Handler = (...parameters: never[]) => Promise<ExitCode> | ExitCode;
 
-/** Shell completion goes by the names in angle and square brackets, such as `<run>`: see `completion/values.ts`. */
+/** Shell completion depends on the placeholder names, such as `<run>`: see `completion/complete.ts`. */
 export interface CommandDefinition {
   usage: string;
   summary: string;
   options: Option[][];
-  /** The values that an argument may have, by its name. */
+  /** The allowed values of an argument, by its name. */
   choices?: Record<string, readonly string[]>;
-  /** Left out of the help. */
+  /** Omitted from the help. */
   hidden?: boolean;
   /** Loaded when it is chosen, so that no command pays for another's libraries. */
   load: () => Promise<Handler>;
 }
 
-/** What an argument means, by its name. */
+/** The help text of each argument, by its name. */
 export const ARGUMENT_DESCRIPTIONS: Readonly<Record<string, string | undefined>> = {
   file: 'a workflow of any format, or - for standard input',
   run: "a run's name; with --local, a workflow's name finds its newest run",

@@ -9,7 +9,7 @@ export function completion(shell: CompletionShell, _options: object, terminal: T
   return exitCode.success;
 }
 
-/** The command that the scripts call at each Tab. */
+/** The hidden command that the completion scripts call on each Tab. */
 export function completerOf(program: Command): (line: string, _: object, terminal: Terminal) => Promise<ExitCode> {
   return async (line, _options, terminal) => {
     const offers = await completeLine(program, line, terminal);

@@ -45,7 +45,7 @@ const onStep =
     sendCommand(name, { action, step, wait: options.wait, note: options.note, event: options.as }, options, terminal);
 
 export const cancel: OnRun = onRun('Cancel');
-/** Goes on from the last commit. Steps that succeeded, and turns that finished, are not paid for again. */
+/** Continues from the last commit. Succeeded steps and finished turns are not paid for again. */
 export const retry: OnRun = onRun('Retry');
 export const suspend: OnRun = onRun('Suspend');
 export const resume: OnRun = onRun('Resume');
@@ -69,7 +69,7 @@ export function answer(
 
 const stopsRun = ({ action }: CommandRequest): boolean => action === 'Cancel' || action === 'Suspend';
 
-/** Whether the run's debt may suspend it at once. */
+/** Whether the command can raise the run's clarification debt enough to suspend it at once. */
 const maySuspendForDebt = ({ action }: CommandRequest): boolean =>
   action === 'Answer' || action === 'Reject' || action === 'Retry';
 
@@ -87,7 +87,7 @@ async function sendCommand(
   return reportCommand(stored, request, options, terminal);
 }
 
-/** Gives the order, and carries the run on unless another process does. */
+/** Sends the command, then executes the run unless another process already does. */
 async function continueLocalRun(
   name: string,
   request: CommandRequest,
@@ -103,7 +103,7 @@ async function continueLocalRun(
   return reportCommand(local, request, options, terminal);
 }
 
-/** Ends a command that has taken effect on a run which something else carries, or nothing. */
+/** Reports an applied command for a run that this process does not execute. */
 async function reportCommand(
   stored: StoredRun,
   request: CommandRequest,

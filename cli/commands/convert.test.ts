@@ -12,7 +12,7 @@ async function converted(text: string, options = {}) {
 
 const plan = JSON.stringify({ steps: [{ id: 'no', provider_id: 'elsewhere', description: 'On {topic}.', effort: 1 }] });
 
-it('prints a manifest with no need of its agents or inputs, and its warnings apart', async () => {
+it('prints a manifest without resolving agents or inputs, with warnings on standard error', async () => {
   const { stdout, stderr } = await converted(plan);
   expect(stdout).toBe(`apiVersion: skillwave.dev/v1alpha1
 kind: Workflow
@@ -31,12 +31,12 @@ spec:
   expect(stderr).toMatch(/^warning: .*plan.json:1:\d+: the unknown key "effort" is ignored\.\n$/);
 });
 
-it('changes nothing in what it has printed', async () => {
+it('is idempotent', async () => {
   const { stdout } = await converted(plan, { input: ['topic=1.10'], model: 'echo' });
   expect(await converted(stdout)).toEqual({ stdout, stderr: '' });
   expect(JSON.parse((await converted(stdout, { output: 'json' })).stdout).spec.inputs).toEqual({ topic: '1.10' });
 });
 
-it('refuses a graph that could run nowhere', async () => {
+it('rejects an invalid graph', async () => {
   await expect(converted('{"steps": [{"description": "A.", "depends_on": ["step_1"]}]}')).rejects.toThrow('cycle');
 });

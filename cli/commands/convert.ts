@@ -10,7 +10,10 @@ import {
   type Terminal,
 } from '../output/terminal.ts';
 
-/** Prints the Workflow manifest of a file in any format. Ids and inputs are left for where it runs, which may have them. */
+/**
+ * Prints a workflow file of any format as a Workflow manifest. Ids and inputs are not checked, since the target cluster
+ * may provide them.
+ */
 export async function convert(
   file: string,
   options: WorkflowOptions & OutputOptions,

@@ -121,7 +121,7 @@ describe('--check and --strict, after a run in which both steps passed', () => {
       3,
     ],
     ['another workflow', [started([step('c')]), succeeded('c'), ended()], ['c Added', 'a Removed', 'b Removed'], 2, 1],
-  ])('judge %s', async (_, after, outcomes, status, strictStatus) => {
+  ])('evaluate %s', async (_, after, outcomes, status, strictStatus) => {
     const { json, text } = await runs({ before: passing, after });
     const checked = await json({ check: true });
     expect([outcomesOf(checked), checked.status]).toEqual([outcomes, status]);
@@ -130,7 +130,7 @@ describe('--check and --strict, after a run in which both steps passed', () => {
   });
 });
 
-it('passes a step that is fixed or still fails, and does not judge by a baseline that has not ended', async () => {
+it('passes a step that is fixed or still fails, and is undecided if the baseline has not ended', async () => {
   const failing = [started([a, b]), failed('a'), ended('Failed')];
   const check = async (before: RunEvent[], after: RunEvent[]) =>
     (await runs({ before, after })).json({ check: true, strict: true });
@@ -145,7 +145,7 @@ it('passes a step that is fixed or still fails, and does not judge by a baseline
   expect(await check([started([a, b])], failing.slice(0, 1).concat(ended('Cancelled')))).toMatchObject({ status: 2 });
 });
 
-it("pairs a fan's items by value, and the rest by their place", async () => {
+it("pairs a fan's items by value, and the rest by index", async () => {
   const done = (...ids: number[]) => ids.map((id) => succeeded(`each:${id}`, 'ok'));
   const before = [
     started([fan()]),
@@ -197,7 +197,7 @@ const asked = (id: string, text: string, inputTokens = 100): RunEvent[] => [
   },
 ];
 
-it('counts a reused step at what it first took, so that reuse is no saving', async () => {
+it('counts a reused step at its original cost, so that reuse does not look like a saving', async () => {
   const reused = {
     run: 'before',
     step: 'a',
@@ -245,7 +245,7 @@ it('warns that a run which stopped early did less work', async () => {
   expect((await text()).stderr).toContain('not of the same work: 1 step');
 });
 
-it('tells by its digest whether a prompt that has expired was another', async () => {
+it('compares an expired prompt by its digest', async () => {
   const log = (first: string, second: string) => [
     started([a, b]),
     ...asked('a', first),
@@ -263,7 +263,7 @@ it('tells by its digest whether a prompt that has expired was another', async ()
   expect((await text({}, 'a')).stdout).toContain('No text differs.');
 });
 
-it('tells how each check fared', async () => {
+it('reports the result of each check', async () => {
   const checked = step('a', {
     scope: [],
     spec: { ...a.spec, reviewer: 'r' },
@@ -384,7 +384,7 @@ it('refuses a step that neither run has, and a check of one step', async () => {
   await expect(text({ check: true }, 'a')).rejects.toThrow('--check: is about the whole runs');
 });
 
-it('compares a rerun that is named alone with its origin, and says so of any other run', async () => {
+it('compares a rerun with its origin if only it is named, and rejects a single run that is no rerun', async () => {
   const rerun = { ...started([a, b]), rerun: { of: 'before', from: [], confirmed: false } };
   const { home } = await runs({ before: passing, after: [rerun, failed('a'), ended('Failed')] });
   const alone = (name: string) =>

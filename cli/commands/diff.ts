@@ -45,7 +45,7 @@ export async function diff(
   return statusOf(comparison);
 }
 
-/** A run that is named alone is the later one, and its origin the earlier. */
+/** With only one name, that run must be a rerun, and is compared with its origin. */
 async function readRuns(
   kept: RunRepository,
   name: string,

@@ -39,19 +39,19 @@ async function serve(handle: (request: IncomingMessage, response: ServerResponse
 const like = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
 
 describe('this machine', () => {
-  it('is sound with nothing set, and keeps no trace', async () => {
+  it('passes with nothing configured, and leaves no files', async () => {
     const { ok, of, home } = await examine({});
     expect([ok, of('machine'), of('cluster')]).toEqual([true, like(/^ok: Runs can be kept/, /^ok: .*git version/), []]);
     expect(readdirSync(join(home, 'runs'))).toEqual([]);
   });
 
-  it('fails where runs cannot be kept, and only warns of a missing git', async () => {
+  it('fails if runs cannot be stored, and only warns about a missing git', async () => {
     const { of } = await examine({}, { SKILLWAVE_HOME: join(scratch({ file: '' }), 'file'), PATH: scratch() });
     expect(of('machine')).toEqual(like(/^error: .*Set SKILLWAVE_HOME/, /^warning: .*Install git/));
   });
 });
 
-it('names the file of a catalog that does not load, and a folder that holds nothing', async () => {
+it('names a catalog file that fails to load, and an empty folder', async () => {
   const broken = scratch({ 'agent_skills/a.yaml': 'id: [', 'agent_skills/b.yaml': 'id: b\ncontent: {body: B.}' });
   const { ok, of } = await examine({ catalog: [broken, scratch()] });
   expect(ok).toBe(false);
@@ -61,7 +61,7 @@ it('names the file of a catalog that does not load, and a folder that holds noth
 });
 
 describe('model settings', () => {
-  it('chooses no model by the environment, and contacts none unasked', async () => {
+  it('selects no model from the environment, and contacts none without --probe', async () => {
     const { url, seen } = await serve(() => {});
     const env = { OPENAI_API_KEY: KEY, OPENAI_BASE_URL: `${url}?key=${KEY}` };
     expect((await examine({}, env)).of('model')).toEqual(like(/^skipped: No model is named/));
@@ -98,7 +98,7 @@ describe('model settings', () => {
     );
   });
 
-  it('tells of a skill that is gated off, and of one that is absent', async () => {
+  it('reports a skill with unmet requirements, and a missing one', async () => {
     const catalog = [scratch({ 'agent_skills/a.yaml': 'id: a\nrequired_env: [TOKEN]\ncontent: {body: A.}' })];
     const spec = { steps: [{ id: 'a', agent: 'echo', skills: ['a'], description: 'Go.' }] };
     expect((await examine({ catalog }, {}, spec)).of('workflow')).toEqual(like(/^ok/, /^warning: .*variable TOKEN/));
@@ -131,7 +131,7 @@ describe('--probe', () => {
     expect(await probed((await serve((_, response) => answer(response, status, body))).url)).toMatch(pattern);
   });
 
-  it('gives up on a silent server, and tells of one that is down', async () => {
+  it('times out on a silent server, and reports one that is down', async () => {
     const { url, server } = await serve(() => {});
     expect(await probed(url, { timeout: 1 })).toMatch(/^error: .*no answer came in 1s.*--timeout/);
     await new Promise((resolve) => server.close(resolve).closeAllConnections());
@@ -147,7 +147,7 @@ describe('--probe', () => {
   });
 });
 
-describe('the command', () => {
+describe('the CLI process', () => {
   const withConfig = (text: string, ...args: string[]) =>
     skillwave(['doctor', ...args], { env: { KUBECONFIG: join(scratch({ config: text }), 'config') } });
 
@@ -160,7 +160,7 @@ describe('the command', () => {
     expect(stdout + stderr).not.toContain(KEY);
   });
 
-  it('ends in time though the login program of the kubeconfig does not', async () => {
+  it('exits on time even if the credential plugin hangs', async () => {
     const { url } = await serve(() => {});
     const exec = { command: 'sleep', args: ['30'], apiVersion: 'client.authentication.k8s.io/v1' };
     const config = {

@@ -17,7 +17,7 @@ export interface DoctorOptions
   timeout?: number;
 }
 
-/** Checks what a run would need, on the cluster or on this machine. It fails on an error, and not on a warning. */
+/** Checks what a run needs, in the cluster or on this machine. Errors fail the command; warnings do not. */
 export async function doctor(file: string | undefined, options: DoctorOptions, terminal: Terminal): Promise<ExitCode> {
   checkFlags(file, options);
   const defined = await readSubjectWorkflow(file, options);
@@ -76,11 +76,11 @@ async function checkThisMachine(
   await runner.check('machine', (signal) => checkGit({ ...terminal, signal }));
   const below = loadLocalCatalog({ ...options, catalog: [] }, terminal);
   runner.add('catalog', checkCatalog('The base catalog', below));
-  const seen = { catalog: subject.localCatalog, isAll: true };
+  const seen = { catalog: subject.localCatalog, isComplete: true };
   await checkWorkflowAndModels(runner, subject, { visible: seen, workers: { where: 'shell', env: terminal.env } });
 }
 
-/** The Kubernetes client is loaded only here. */
+/** The Kubernetes client is loaded only on this path. */
 async function connectAndCheckCluster(
   runner: CheckRunner,
   subject: DoctorSubject,

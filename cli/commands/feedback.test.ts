@@ -23,7 +23,7 @@ const waiting: RunEvent[] = [
   { kind: 'Parked', step: 'gate', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
 ];
 
-/** A machine with stored runs, and the real command line over them. */
+/** Stores the runs in a temporary home, and runs the real CLI against them. */
 function machine() {
   const env = { SKILLWAVE_HOME: scratch() };
   const { signal } = fakeTerminal();
@@ -40,7 +40,7 @@ function machine() {
     return terminal.printed.stdout;
   }
   const json = async (...args: string[]) => JSON.parse(await type(...args, '-o', 'json'));
-  /** Gives each `STEP EVENT [FLAG]` in turn, and then what the last one printed. */
+  /** Sends each `STEP EVENT [FLAG]` in order, and returns the output of the last. */
   async function give(run: string, ...events: string[]) {
     let last;
     for (const event of events) last = await json('feedback', run, ...event.split(' '));
@@ -151,7 +151,7 @@ it('flags an agent at 30 in three runs in a row, whatever other agents did in be
   expect(await type('feedback', third, 'b', 'clarify')).toContain('The agent "writer" is flagged for review');
 });
 
-it('does not flag an agent whose row a run at 25 has broken', async () => {
+it('does not flag an agent whose streak is broken by a run at 25', async () => {
   const { run, give } = machine();
   for (const event of ['a redo', 'a redo', 'a correct', 'a redo']) await give(await run(), event);
   expect((await give(await run(), 'a redo')).agent).toMatchObject({ id: 'writer', flagged: false });

@@ -14,7 +14,7 @@ export interface FeedbackOptions extends LocationOptions, OutputOptions {
   undo?: boolean;
 }
 
-/** Records a person's judgement of a step, and says what it crossed. It never carries a run on. */
+/** Records a user's feedback on a step, and reports the thresholds that it crossed. It never executes the run. */
 export async function feedback(
   name: string,
   step: string,
@@ -26,7 +26,7 @@ export async function feedback(
   const runs = await openRuns(options, terminal);
   const view = await RunReader.open(await runs.find(name), terminal.signal);
   const { run, stored } = view;
-  // The other runs are read first, so that no fault in reading them can hide that the event was recorded.
+  // Read the other runs first, so that a read error can't hide that the event was recorded.
   const judged = run.steps.get(step)?.step;
   const subject = judged && (isDebtKind(event) ? judged.spec.agent : getReviewer(judged));
   const others = subject === undefined ? [] : await readOtherRunScores(subject, stored.name, runs, terminal);

@@ -17,7 +17,7 @@ async function actionsIn(folder: string) {
   return Object.fromEntries(files.map(({ path, action }) => [path.slice(folder.length + 1), action]));
 }
 
-it('makes a project in which the printed next steps work as they are typed, the first with no model', async () => {
+it('creates a project in which the printed next steps work as shown, the first without a model', async () => {
   const user = await laptop(() => ({ text: 'From the model.' }));
   const made = await user.run('init', "Ann's notes");
   const [enter, run, doctor, runOnModel] = made.stderr.match(/(?<=^ {2}).+/gm)!;
@@ -29,7 +29,7 @@ it('makes a project in which the printed next steps work as they are typed, the 
   expect(second).toMatchObject({ status: 0, stdout: expect.stringMatching(/0 errors, 0 warnings[^]*From the model/) });
 });
 
-it('wires in the published schema, which accepts the workflow and refuses a slip, and writes a skill that lints clean', async () => {
+it('references the published schema, which accepts the workflow and rejects a typo, and writes a skill that passes lint', async () => {
   const folder = scratch();
   await actionsIn(folder);
   const text = readFileSync(join(folder, WORKFLOW), 'utf8');
@@ -51,19 +51,19 @@ it("keeps a user's file, says so, and adds the rest", async () => {
   expect(await actionsIn(folder)).toEqual({ [WORKFLOW]: 'kept', [SKILL]: 'unchanged', [SCHEMA]: 'unchanged' });
 });
 
-it('knows its own file once Windows has saved it', async () => {
+it('recognizes its own file after a Windows editor has saved it', async () => {
   const folder = scratch({ [WORKFLOW]: `\uFEFF${starterFiles()[WORKFLOW]!.replaceAll('\n', '\r\n')}` });
   expect(await actionsIn(folder)).toEqual({ [WORKFLOW]: 'unchanged', [SKILL]: 'created', [SCHEMA]: 'created' });
 });
 
-it('writes through no link, and over no folder', async () => {
+it('neither follows a symlink nor overwrites a folder', async () => {
   const folder = writeFiles(scratch(), { [`${SCHEMA}/inside`]: '' });
   symlinkSync(join(folder, 'elsewhere'), join(folder, WORKFLOW));
   expect(await actionsIn(folder)).toMatchObject({ [WORKFLOW]: 'kept', [SCHEMA]: 'kept' });
   expect(existsSync(join(folder, 'elsewhere'))).toBe(false);
 });
 
-it('writes no file where one stands in the way of a folder', async () => {
+it('writes nothing if a file is in the place of a folder', async () => {
   const folder = scratch({ catalog: 'a file' });
   await expect(init(folder, {}, fakeTerminal())).rejects.toThrow(/a file stands where the project needs a folder/);
   expect(existsSync(join(folder, WORKFLOW))).toBe(false);

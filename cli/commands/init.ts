@@ -9,11 +9,11 @@ import { exitCode, printJson, type ExitCode, type OutputOptions, type Terminal }
 
 interface StarterFile {
   path: string;
-  /** `kept` is a file of the user's, which differs from what would have been written. */
+  /** `kept` means that the file exists with different content. */
   action: 'created' | 'unchanged' | 'kept';
 }
 
-/** Adds the files of a small project that the folder lacks, and changes none that it has. */
+/** Creates the missing files of a starter project. It never changes an existing file. */
 export async function init(dir: string | undefined, options: OutputOptions, terminal: Terminal): Promise<ExitCode> {
   const root = dir ?? '.';
   const wanted = Object.entries(starterFiles()).map(([name, text]) => [join(root, name), text] as const);
@@ -140,7 +140,7 @@ description: Writes release notes from a list of changes. Use it when a release 
 4. Add nothing that the list of changes does not say.
 `;
 
-/** A new project's files, by their paths in it. */
+/** The files of a new project, by relative path. */
 export function starterFiles(): Record<string, string> {
   return { [WORKFLOW]: workflow, [SKILL]: skill, [SCHEMA]: `${JSON.stringify(buildEditorSchema(), undefined, 2)}\n` };
 }

@@ -11,7 +11,7 @@ function formatPhase({ phase, reason }: ListedRun): string {
   return reason && reason !== phase ? `${phase} (${sanitizeLine(reason)})` : phase;
 }
 
-/** Also of a run whose other steps still work. */
+/** A run can wait for a reply while its other steps are still running. */
 function formatWait({ phase, reason, message = '', waits }: ListedRun): string {
   return waits || phase === 'Blocked' || phase === 'Pending' || isQuestion(reason)
     ? truncate(sanitizeLine(message), 80)

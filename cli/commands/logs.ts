@@ -12,14 +12,14 @@ export interface LogsOptions extends LocationOptions, OutputOptions {
   follow?: boolean;
 }
 
-/** With `-o json` each is a line. What concerns the whole run has no step, and what no worker did has no attempt. */
+/** One line of `-o json`. `step` is null for run-level events, and `attempt` for events that involve no worker. */
 interface TranscriptLine extends LogLine {
   time: Date;
   step: string | null;
   attempt: number | null;
 }
 
-/** Prints the transcript from the run's log, so it needs no pod. A fan's has those of its items. */
+/** Prints the transcript from the run's log, so it needs no pod. A fan's transcript includes its items. */
 export async function logs(
   name: string,
   id: string | undefined,
@@ -30,7 +30,7 @@ export async function logs(
   const wanted = (step: string | null): boolean => id === undefined || step === id || !!step?.startsWith(`${id}:`);
   const expired = new Set<string | null>();
   const print = (line: TranscriptLine): void => {
-    // Each of a step's checkpoints would say so.
+    // Report expiry once for each step, not for each checkpoint.
     if (line.kind === 'expired' && expired.has(line.step)) return;
     if (line.kind === 'expired') expired.add(line.step);
     terminal.stdout.write(options.output === 'json' ? `${toSafeJson(line)}\n` : formatLine(line));
@@ -54,13 +54,13 @@ function getOrigin(entry: RunEvent): Pick<TranscriptLine, 'step' | 'attempt'> {
   return { step: ('step' in entry && entry.step) || null, attempt: ('attempt' in entry && entry.attempt) || null };
 }
 
-/** A step that the graph lacks may yet come: until the run has been planned or, for an item, until its fan has spread. */
+/** An unknown step may still appear until the run is planned or, for an item, until its fan is expanded. */
 function mayAppearLater({ finished, steps }: Run, id: string): boolean {
   const of = steps.get(id.replace(/:\d+$/, ''));
   return !finished && (of?.step.forEach ? !of.fan : ![...steps.values()].some(({ step }) => isUserStep(step)));
 }
 
-/** A pipe often ends at a terminal too, so the text is made safe there as well. */
+/** The text is sanitized even in a pipe, since a pipe often ends at a terminal. */
 function formatLine({ step, attempt, thread, kind, name, text }: TranscriptLine): string {
   const who = [step ?? 'the run', attempt && attempt > 1 && `(attempt ${attempt})`, thread && `· ${thread}`];
   return `── ${sanitizeLine([...who, '·', kind, name].filter(Boolean).join(' '))}\n${withNewline(sanitizeText(text))}\n`;

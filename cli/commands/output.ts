@@ -11,7 +11,7 @@ export interface OutputCommandOptions extends LocationOptions {
   patch?: boolean;
 }
 
-/** Prints the whole output, or the file changes. In a pipe it is exact, with no newline added. */
+/** Prints the full output, or the file changes. In a pipe the text is exact, with no newline added. */
 export async function output(
   name: string,
   id: string | undefined,

@@ -41,7 +41,7 @@ steps: [{id: a, agent: poet, skills: [brief], description: 'Give {"ok": true} fo
   ]);
 });
 
-it('prints the one step that is asked for, with the very prompt of its JSON', async () => {
+it('prints only the requested step, with the same prompt as in its JSON', async () => {
   const { stdout } = await rendered(threeWaves, { step: 'review' });
   const { steps } = JSON.parse((await rendered(threeWaves, { step: 'review', output: 'json' })).stdout);
   expect(stdout.match(/^══.*/gm)).toEqual(['══ Step review (wave 2, after summarize)']);
@@ -54,7 +54,7 @@ it('refuses a step that the workflow lacks', async () => {
   await expect(rendered(threeWaves, { step: 'reveiw' })).rejects.toThrow('no step "reveiw". Did you mean "review"?');
 });
 
-it('shows the other steps where a gate leaves one with no prompt', async () => {
+it('shows the other steps if an unmet requirement leaves one without a prompt', async () => {
   const steps = [
     { id: 'a', description: 'First.', skills: ['audit'] },
     { id: 'b', description: 'Second.' },
@@ -82,7 +82,7 @@ it('shows a script as written, and neither the checkout nor the patch', async ()
   expect(stderr).toBe('');
 });
 
-it('keeps a prompt exact in a pipe, and lets it not steer a terminal', async () => {
+it('keeps a prompt exact in a pipe, and sanitizes it on a terminal', async () => {
   const description = 'Say \u001B]0;title\u0007 hello.';
   const file = join(
     scratch({ 'w.yaml': manifestText({ model: 'echo', steps: [{ id: 'a', description }] }) }),

@@ -22,7 +22,7 @@ import {
 } from '../output/terminal.ts';
 
 export interface RenderOptions extends WorkflowOptions, CatalogOptions, OutputOptions {
-  /** The id of the one step to show. */
+  /** The id of the only step to show. */
   step?: string;
 }
 
@@ -33,13 +33,13 @@ type RenderedStep = Pick<Step, 'spec' | 'wave' | 'dependsOn' | 'scope' | 'toolCo
     outputSchema?: Record<string, unknown>;
   };
 
-/** Shows each step's StepSpec, what its prompt loads and why, and the prompt itself. It calls no model. */
+/** Shows each step's StepSpec, its prompt, and which skills the prompt loads and why. It calls no model. */
 export async function render(file: string, options: RenderOptions, terminal: Terminal): Promise<ExitCode> {
   const definition = toCheckableDefinition(await readWorkflowFile(file, options));
   const run = expandWorkflow(definition, loadLocalCatalog(options, terminal));
   const { snapshot, inputs } = run;
   const { steps, warnings } = listAuthoredSteps(run);
-  // From the snapshot, as a worker does: it has the workflow's own agents, and no skill that the run did not pin.
+  // Read from the snapshot, as a worker does. It has the workflow's own agents, and only the skills that the run pins.
   const catalog = openCatalogSnapshot(snapshot.pin.digest, (name) => snapshot.parts.get(name));
   const rendered = selectSteps(steps, options.step).map((step): RenderedStep => {
     const { spec, work, wave, dependsOn, scope, toolContainer, profile, approval, maxFailedItems, onFailure } = step;
@@ -96,7 +96,7 @@ function formatStep(step: RenderedStep): string {
   return sections.join('\n');
 }
 
-/** In the order in which they are judged. */
+/** Listed in the order of evaluation. */
 function controlFlowSections({ when, approval, forEach, maxFailedItems, onFailure }: RenderedStep): string[] {
   const gates = Object.entries({ when, approval, forEach, maxFailedItems, onFailure }).filter(([, value]) => value);
   return gates.length > 0 ? [section('Control flow', printManifest(Object.fromEntries(gates)))] : [];

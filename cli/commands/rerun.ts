@@ -21,7 +21,7 @@ const LOCAL_ONLY = {
   mcpProvidersCatalog: '--mcp-providers-catalog',
 } as const;
 
-/** Runs a past run again as a new one, which reuses every step for which nothing has changed. */
+/** Starts a new run from a past one, reusing every step whose inputs have not changed. */
 export async function rerun(
   of: string,
   file: string | undefined,

@@ -17,7 +17,7 @@ const work = step('work');
 Object.assign(work.spec, { agent: 'writer', reviewer: 'judge', skills: ['api'] });
 const finished: RunEvent = { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Done', message: '' } };
 
-/** A machine with these finished runs, a day apart and the last of them an hour old. Commands run in this process. */
+/** Stores these finished runs, a day apart, the last an hour ago. Commands run in this process. */
 async function machine(...names: string[]) {
   const home = scratch();
   const catalog = scratch({ 'api/SKILL.md': skillMd('api'), 'api/checklist.md': '- [ ] Tests\n' });
@@ -60,13 +60,13 @@ describe('clarification debt', () => {
     expect(await text()).toMatch(/writer +90 +3 +30, 30, 30 +flagged for review/);
   });
 
-  it('flags none whose row a good run breaks', async () => {
+  it('does not flag an agent whose streak is broken by a good run', async () => {
     const { feedback, json } = await machine('a', 'b', 'c', 'd');
     for (const run of ['a', 'c', 'd']) await feedback(run, 'redo');
     expect((await json()).agents).toMatchObject([{ points: 120, streak: 2, flagged: false }]);
   });
 
-  it('proposes lessons from 50, as a patch that applies, and then only what is said later', async () => {
+  it('proposes lessons from a debt of 50, as a patch that applies, and afterwards only newer ones', async () => {
     const { feedback, command, json, catalog } = await machine('a');
     const patch = () => command('retro', '--patch', '--catalog', catalog);
     await feedback('a', 'redo', 'Page with\r\n## cursors\u001B[2J');
@@ -135,7 +135,7 @@ describe('evaluator accuracy', () => {
   });
 });
 
-describe('choosing runs', () => {
+describe('selecting runs', () => {
   const names = ['n1', 'review-00000a', 'n2', 'review-00000b'];
 
   it.each([
@@ -146,12 +146,12 @@ describe('choosing runs', () => {
     [['--since', new Date(Date.now() - DAY / 2).toISOString()], ['review-00000b'], 0],
     [['--since', '2001-01-01', '--template', 'nightly', '--last', '1'], ['n2'], 1],
     [['--template', 'review'], ['review-00000b', 'review-00000a'], 0],
-  ])('takes %j', async (args, taken, olderRuns) => {
+  ])('selects by %j', async (args, taken, olderRuns) => {
     const { json } = await machine(...names);
     expect(await json(...args)).toMatchObject({ runs: taken.map((name) => ({ name })), olderRuns });
   });
 
-  it('takes the newest 50, and says that there are more', async () => {
+  it('selects the newest 50, and says that there are more', async () => {
     const { text } = await machine(...Array.from({ length: 52 }, (_, index) => `r${index}`));
     expect(await text()).toMatch(/^50 runs, .*\nNot read: 2 older runs\./);
   });
@@ -173,7 +173,7 @@ describe('choosing runs', () => {
     expect(await (await machine()).command('retro')).toEqual({ stdout: '', stderr: 'No runs.\n' });
   });
 
-  it('names each run that it cannot read, and sums up the others', async () => {
+  it('names each unreadable run, and summarizes the others', async () => {
     const { home, command } = await machine('good', 'torn', 'newer', 'senseless');
     const record = (run: string, number: number) => join(home, 'runs', run, 'records', `0000000${number}.json`);
     writeFileSync(record('torn', 2), '{"version":1,"seq');

@@ -23,7 +23,7 @@ export interface RetroOptions extends RunFilter, OutputOptions {
   catalog?: string[];
 }
 
-/** Sums up runs, and proposes what their catalog should learn from them. It changes nothing. */
+/** Summarizes runs, and proposes changes to their catalog. It modifies nothing. */
 export async function retro(names: string[], options: RetroOptions, terminal: Terminal): Promise<ExitCode> {
   const report = await reportOn(names, catalogOf(options), options, terminal);
   for (const warning of report.warnings) terminal.stderr.write(`warning: ${sanitizeLine(warning)}\n`);
@@ -57,7 +57,7 @@ async function reportOn(
       if (commits.length > 0) sums.add(name, commits);
       else skip(name, 'it has not started');
     } catch (error) {
-      // The role is one for the whole namespace, so no other run could be read.
+      // The role applies to the whole namespace, so no other run is readable either.
       if (error instanceof LogForbiddenError) throw error;
       skip(name, getErrorMessage(error));
     }

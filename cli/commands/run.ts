@@ -17,7 +17,7 @@ export interface RunOptions extends WorkflowOrGoalOptions, LocalRunOptions, Loca
   planOnly?: boolean;
 }
 
-/** Runs a workflow on this machine, with the cluster's engine and worker. */
+/** Runs a workflow on this machine, with the same engine and worker as in a cluster. */
 export async function run(file: string | undefined, options: RunOptions, terminal: Terminal): Promise<ExitCode> {
   const { definition } = await readWorkflowOrGoal(file, options);
   if (options.planOnly && definition.spec.goal === undefined) {

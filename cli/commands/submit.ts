@@ -18,13 +18,13 @@ export interface SubmitOptions extends WorkflowOrGoalOptions, ClusterOptions, Ou
   watch?: boolean;
 }
 
-/** Creates the Workflow. Where its name is taken, the new run gets a random ending, and the old one is left alone. */
+/** Creates the Workflow. If its name is taken, the new run gets a random suffix and the existing one is left alone. */
 export async function submit(file: string | undefined, options: SubmitOptions, terminal: Terminal): Promise<ExitCode> {
   const { template } = options;
   const { manifest, definition, isTemplate } =
     template === undefined ? await readWorkflowOrGoal(file, options) : buildTemplateWorkflow(template, file, options);
   const { namespace: written, name: given, ...metadata } = manifest.metadata;
-  // A template is for many runs, so none of them takes its name.
+  // A template serves many runs, so no run takes its name.
   const name = isTemplate || template !== undefined ? undefined : given;
   if (written !== undefined && options.namespace !== undefined && written !== options.namespace) {
     throw InputError.at('--namespace', `is "${options.namespace}", but the manifest says "${written}". Keep one.`);

@@ -23,7 +23,7 @@ export interface UiOptions extends LocationOptions, LocalPermissions, CatalogOpt
 
 type Sources = Omit<ServerOptions, 'dist'>;
 
-/** Serves the page and its API until Ctrl-C. Standard output has the address alone. */
+/** Serves the web UI and its API until Ctrl-C. Only the URL goes to standard output. */
 export async function ui(options: UiOptions, terminal: Terminal): Promise<ExitCode> {
   const port = portOf(options);
   const sources = options.local ? onThisMachine(options, terminal) : await onCluster(options, terminal);
@@ -56,7 +56,7 @@ async function onCluster(options: UiOptions, terminal: Terminal): Promise<Source
   try {
     cluster = (await import('../../client/cluster/runs.ts')).ClusterRuns.connect(options, terminal);
   } catch (error) {
-    // A skill's author needs no cluster.
+    // Editing skills needs no cluster.
     if (!folders || !(error instanceof InputError) || (options.context ?? options.namespace ?? options.kubeconfig))
       throw error;
     terminal.stderr.write(`warning: only skills are shown. ${error.message}\n`);

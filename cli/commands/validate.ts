@@ -16,7 +16,7 @@ import {
   type Terminal,
 } from '../output/terminal.ts';
 
-/** Makes every check that a run makes before its first step. It needs no key and calls no model. */
+/** Performs every check that a run performs before its first step. It needs no key and calls no model. */
 export async function validate(
   file: string,
   options: WorkflowOptions & CatalogOptions & OutputOptions,
@@ -45,7 +45,7 @@ export async function validate(
   return exitCode.success;
 }
 
-/** Only warnings: the workers may have variables that this shell lacks. */
+/** These are only warnings, because the workers may have variables that this shell lacks. */
 function gateWarnings(steps: readonly Step[], catalog: Catalog, env: Environment): string[] {
   const gated = (noun: string, entries: ReadonlyMap<string, CatalogEntry>, ids: string[]): string[] =>
     [...new Set(ids)].flatMap((id) => {

@@ -3,7 +3,10 @@ import type { Command, Option } from 'commander';
 import type { Io } from '../../client/io.ts';
 import { withTimeout } from '../connect/timeout.ts';
 
-/** What may stand at the end of the line. It is read off the program itself, so it knows every command and flag. */
+/**
+ * Returns the completions for the end of the line. They come from the program's definition, so every command and flag
+ * is covered.
+ */
 export async function completeLine(program: Command, line: string, io: Io): Promise<Completions> {
   const words = splitWords(line);
   const typed = words.pop() ?? '';
@@ -43,12 +46,12 @@ export interface Completion {
   description?: string;
 }
 
-/** The shell itself completes paths. */
+/** `files` and `folders` ask the shell to complete a path itself. */
 type Completions = Completion[] | 'files' | 'folders';
 
-/** An argument, or a flag's value. */
+/** A positional argument, or the value of a flag. */
 export interface Slot {
-  /** As its usage has it between the brackets. */
+  /** The placeholder between the brackets in its usage. */
   name: string;
   flag?: string;
   choices?: readonly string[];
@@ -60,54 +63,57 @@ const PATHS: Readonly<Record<string, Completions | undefined>> = { file: 'files'
 
 type Names = typeof import('./names.ts');
 
-/** By a flag, or else by a slot's name. */
+/** The lookup for a slot, by its flag or else by its name. */
 const LOOKUPS: Readonly<Record<string, keyof Names | undefined>> = {
-  run: 'runs',
-  runs: 'runs',
-  later: 'runs',
-  step: 'steps',
-  '--step': 'steps',
-  '--context': 'contexts',
-  '--namespace': 'namespaces',
-  '--release-namespace': 'namespaces',
-  '--template': 'templates',
+  run: 'completeRuns',
+  runs: 'completeRuns',
+  later: 'completeRuns',
+  step: 'completeSteps',
+  '--step': 'completeSteps',
+  '--context': 'completeContexts',
+  '--namespace': 'completeNamespaces',
+  '--release-namespace': 'completeNamespaces',
+  '--template': 'completeTemplates',
 };
 
-/** Names that can't be had at once are not offered: a Tab is no place for an error, or for a wait. */
+/** A lookup that fails or is slow gives no completions, because Tab must not print errors or hang. */
 async function completeValue(slot: Slot, position: CompletionPosition, io: Io): Promise<Completions> {
   if (slot.choices) return slot.choices.map((value) => ({ value }));
   const lookup = LOOKUPS[slot.flag ?? ''] ?? LOOKUPS[slot.name];
   if (lookup === undefined) return PATHS[slot.name] ?? [];
   const names = await import('./names.ts');
-  // The limit is for the answer, and not for loading the Kubernetes client.
+  // Load the Kubernetes client first, so that the timeout covers only the request.
   if (!position.options.local) await import('../../client/cluster/runs.ts');
   const { env } = io;
-  // The shell has not expanded the line's words.
+  // The shell has not expanded the words of the line.
   const { kubeconfig } = position.options;
   if (typeof kubeconfig === 'string' && env.HOME)
     position.options.kubeconfig = kubeconfig.replace(/^(~|\$HOME)(?=\/)/, () => env.HOME ?? '');
-  // A credential plugin gets neither the keyboard nor the screen.
+  // Without `pluginTerminal`, a credential plugin can neither prompt nor print.
   const stderr = new Writable({ write: (_chunk, _encoding, done) => done() });
   const look = (signal: AbortSignal): Promise<Completion[]> => names[lookup](position, { env, stderr, signal });
   return withTimeout(LOOKUP_TIMEOUT_MS, io.signal, look).catch(() => []);
 }
 
-/** What the words before the cursor have settled. */
+/** The parser's state after the words before the cursor. */
 export interface CompletionPosition {
   command: Command;
   operands: string[];
-  /** The flags given so far, under commander's names for them. */
+  /** The flags given so far, by commander's attribute name. */
   options: Record<string, string | true>;
   /** The flag whose value comes next. */
   pendingOption?: Option;
-  /** After `--`, nothing is a flag. */
+  /** Set after `--`, where no word is a flag. */
   literal: boolean;
 }
 
 const WORD = /(?:[^\s'"\\]|\\.?|'[^']*'?|"(?:[^"\\]|\\.?)*"?)+/gs;
 const QUOTING = /\\(.?)|'([^']*)'?|"((?:[^"\\]|\\.?)*)"?/gs;
 
-/** The words after the program's name, unquoted and never expanded. The last is under the cursor, and may be empty or unclosed. */
+/**
+ * Returns the words after the program's name, unquoted but never expanded. The last is under the cursor, and may be
+ * empty or have an open quote.
+ */
 export function splitWords(line: string): string[] {
   const found = [...line.matchAll(WORD)];
   const last = found.at(-1);
@@ -148,7 +154,7 @@ function advance(position: CompletionPosition, word: string): void {
   }
 }
 
-/** The flag that a word names, with the value that `--flag=value` or `-fvalue` gives it. */
+/** Finds the flag that a word names, with its value in the forms `--flag=value` and `-fvalue`. */
 function findFlag(command: Command, word: string): { option?: Option; value?: string } {
   const [, name, value] = /^(--[^=]+)(?:=(.*))?$/s.exec(word) ?? /^(-[^-])(.+)?$/s.exec(word) ?? [];
   return {

@@ -14,7 +14,7 @@ async function connectAt({ options }: CompletionPosition, io: Io): Promise<Clust
   return (await import('../../client/cluster/runs.ts')).ClusterRuns.connect(options as LocationOptions, io);
 }
 
-/** `--local` often comes last on a line, so where there is no cluster to ask, this machine's runs are meant. */
+/** Falls back to local runs when no cluster is configured, because `--local` is often typed last. */
 function openRunsOrLocal(position: CompletionPosition, io: Io): ReturnType<typeof openRuns> {
   const where = position.options as LocationOptions;
   return openRuns(where, io).catch((error: unknown) => {
@@ -25,12 +25,12 @@ function openRunsOrLocal(position: CompletionPosition, io: Io): ReturnType<typeo
 
 export async function completeRuns(position: CompletionPosition, io: Io): Promise<Completion[]> {
   const source = await openRunsOrLocal(position, io);
-  // Listing this machine's runs with their phases would read every log.
+  // Listing local runs with their phases would read every log.
   if (source instanceof LocalRuns) return toCompletions((await source.all()).map(({ name }) => name));
   return (await source.list()).map(({ name, phase }) => ({ value: name, description: phase }));
 }
 
-/** Of the run or the workflow file that the line names first. */
+/** Completes the steps of the run or workflow file that is the first operand. */
 export async function completeSteps(position: CompletionPosition, io: Io): Promise<Completion[]> {
   const [subject] = position.operands;
   if (subject === undefined || subject === '-') return [];

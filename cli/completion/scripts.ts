@@ -62,8 +62,10 @@ complete --command skillwave --no-files --arguments '(__skillwave_offers)'
 `;
 
 /**
- * Each script hands the line up to the cursor, as text, to `skillwave __complete`. That prints `words`, `files` or
- * `folders`, and for words a line for each, with its description after a tab. Users save these scripts, so that form stays.
- * No script evaluates the line, as those of completion libraries do: a `$(…)` in it must not run at a Tab.
+ * Each script passes the line up to the cursor, as text, to `skillwave __complete`. That prints `words`, `files` or
+ * `folders`; after `words` comes one line for each completion, with its description after a tab. Users save these
+ * scripts, so this format must stay stable.
+ *
+ * Unlike those of completion libraries, no script evaluates the line: a `$(…)` in it must not run on Tab.
  */
 export const completionScripts: Readonly<Record<CompletionShell, string>> = { bash, zsh, fish };

@@ -5,7 +5,9 @@ export class NoAnswerError extends Error {
   override readonly name = 'TooSlow';
 }
 
-/** Rejects with `TooSlow` after the time, even where the work ignores its signal. The signal aborts once this has ended. */
+/**
+ * Rejects with `NoAnswerError` after `ms`, even if `work` ignores its signal. That signal is aborted when this settles.
+ */
 export async function withTimeout<T>(
   ms: number,
   outer: AbortSignal,

@@ -10,7 +10,7 @@ import {
   type CheckResult,
 } from './findings.ts';
 
-/** A namespace of a cluster, as one check sees it. */
+/** The cluster and namespace that a check examines. */
 export interface CheckTarget {
   api: KubeClient;
   namespace: string;
@@ -20,7 +20,7 @@ export interface CheckTarget {
 /** The chart's `kubeVersion`. */
 export const MIN_KUBERNETES_MINOR = 30;
 
-/** Learns `true` where the API server answers and takes the user's credentials. */
+/** The value is `true` if the API server answers and accepts the user's credentials. */
 export async function checkConnection({ api, signal }: CheckTarget): Promise<CheckOutput<true>> {
   try {
     const { gitVersion = '' } = await api.call<{ gitVersion?: string }>({ path: '/version', signal });
@@ -74,7 +74,7 @@ const RIGHTS = [
   { to: 'push catalogs', verb: 'create', resource: 'configmaps', role: 'edit' },
 ] as const;
 
-/** Few rights may be all that a person needs, so only having none is an error. */
+/** A user may need only some permissions, so only having none is an error. */
 export async function checkRights(target: CheckTarget): Promise<CheckResult[]> {
   const answers = await Promise.all(RIGHTS.map(({ verb, resource }) => isAllowed(target, verb, resource)));
   const held = RIGHTS.filter((_, index) => answers[index]);

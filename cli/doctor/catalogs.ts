@@ -23,7 +23,7 @@ import {
 
 const MAX_PROBLEMS = 10;
 
-/** What a catalog holds, and what of it did not load. */
+/** Reports what a catalog contains, and what failed to load. */
 export function checkCatalog(name: string, { skills, agents, mcpServers, tools, problems }: Catalog): CheckResult[] {
   const worstFirst = [
     ...problems.filter(isErrorDiagnostic),
@@ -44,7 +44,7 @@ export function checkCatalog(name: string, { skills, agents, mcpServers, tools, 
   return [okResult(`${name} has ${held.join(', ')}.`), ...results];
 }
 
-/** As much of a cluster's catalog as the user may read. */
+/** The part of a cluster's catalog that the user may read. */
 export interface VisibleCatalog {
   catalog: Catalog;
   isComplete: boolean;
@@ -53,11 +53,13 @@ export interface VisibleCatalog {
 interface Layer {
   name: string;
   catalog: Catalog;
-  /** Why no run can start on it. */
+  /** Missing parts, which prevent any run from starting. */
   gaps: CheckResult[];
 }
 
-/** Reads every catalog that the namespace's runs can name. A fault in another than `chosen` is only a warning. */
+/**
+ * Checks every catalog that the namespace's runs can use. An error in a catalog other than `chosen` is only a warning.
+ */
 export async function checkCatalogs(
   target: CheckTarget,
   chosen: string,
@@ -121,7 +123,7 @@ async function readLayers({ api, namespace, signal }: CheckTarget): Promise<Laye
   });
 }
 
-/** Whether the cluster's catalog has the skills of these folders as they are now. */
+/** Checks that the cluster's catalog has the current versions of these folders' skills. */
 export function checkPushed(
   folders: ReadonlyMap<string, Catalog>,
   cluster: Catalog,

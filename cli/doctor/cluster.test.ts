@@ -32,7 +32,7 @@ const paths = {
   quotas: `${TEAM}/resourcequotas`,
 };
 
-/** By path: an object, a list's items, a status, or what makes one of those. */
+/** Responses by path: an object, a list's items, a status, or a function that returns one of those. */
 type Answers = Record<string, unknown>;
 
 function openApi(edit = (text: string) => text) {
@@ -70,7 +70,7 @@ const healthy = (): Answers => ({
   [`${SYSTEM}/configmaps`]: ofKind('ConfigMap'),
 });
 
-/** Gives each finding that is not `ok`, as a line. */
+/** Returns each finding that is not `ok`, as a line. */
 async function faults(changes: Answers, spec?: object, more: ClusterCheckOptions & Partial<DoctorSubject> = {}) {
   const answers = { ...healthy(), ...changes };
   const { api, signal } = await scriptedApi(({ url }, response) => {
@@ -113,7 +113,7 @@ const budgets = (namespaceBudget: string) => ({
 });
 const held = { phase: 'Pending', reason: 'StorageFull', message: 'the install has used its storage budget' };
 
-it('finds no fault in the install that the chart makes, whose oldest Kubernetes it knows', async () => {
+it("passes the chart's default install, and matches the chart's minimum Kubernetes version", async () => {
   expect(await faults({}, onAgent({ type: 'openai' }))).toEqual([]);
   expect(parse(read('charts/skillwave/Chart.yaml')).kubeVersion).toBe(`>=1.${MIN_KUBERNETES_MINOR}.0-0`);
 });
@@ -212,7 +212,7 @@ it.each<[string, Answers, ...RegExp[]]>([
     /^skipped model/,
   ],
   ['a check that breaks', { [paths.quotas]: 500 }, /^error quota: Not checked: status 500/],
-])('judges %s', async (_, changes, ...expected) => {
+])('reports %s', async (_, changes, ...expected) => {
   expect(await faults(changes)).toEqual(like(...expected));
 });
 
@@ -238,7 +238,7 @@ it.each<[string, object, Answers, ...RegExp[]]>([
     {},
     /^error secret: There is no Secret skillwave-env-git, which step "a" names/,
   ],
-])('judges a workflow with %s', async (_, spec, changes, ...expected) => {
+])('checks a workflow with %s', async (_, spec, changes, ...expected) => {
   expect(await faults(changes, spec)).toEqual(like(...expected));
 });
 
@@ -252,12 +252,12 @@ describe('catalogs', () => {
     return { [`${TEAM}/configmaps`]: [index], ...Object.fromEntries(held) };
   }
 
-  it('fails on a missing part of the chosen one, and warns of that in another', async () => {
+  it('fails on a missing part of the selected catalog, and warns about one in another', async () => {
     expect(await faults(pushed('default', false))).toEqual(like(/^error catalog: .*is not whole/, /^skipped model/));
     expect(await faults(pushed('other', false))).toEqual(like(/^warning catalog: Catalog "other" is not whole/));
   });
 
-  it('tells of a skill that was edited and not pushed', async () => {
+  it('reports a skill that was edited but not pushed', async () => {
     const against = (body: string) =>
       faults(pushed('default', true), undefined, { folders: new Map([['mine', folderWith(body)]]) });
     expect(await against('One.')).toEqual([]);
@@ -265,12 +265,12 @@ describe('catalogs', () => {
   });
 });
 
-describe('a user with few rights', () => {
+describe('a user with few permissions', () => {
   const inNamespaces = ['team', 'skillwave-system'].map((name) => `/apis/apps/v1/namespaces/${name}/deployments`);
   const closed = [paths.deployments, ...inNamespaces, TEAM, paths.secret, paths.quotas, `${TEAM}/configmaps`];
   const denied = Object.fromEntries(closed.map((path) => [path, 403]));
 
-  it('is told what was not checked, and of no fault', async () => {
+  it('sees which checks were skipped, and no error', async () => {
     const found = await faults(
       { ...denied, [paths.workflows]: [] },
       onAgent({ type: 'openai' }, { skills: ['pr_review'] }),
@@ -279,12 +279,12 @@ describe('a user with few rights', () => {
     expect(found.map((line) => line.split(':')[0])).toEqual(checks.map((check) => `skipped ${check}`));
   });
 
-  it('learns of a dead controller from a Workflow that it left alone', async () => {
+  it('detects a dead controller from a Workflow without a status', async () => {
     const left = { metadata: { name: 'left', creationTimestamp: new Date(0).toISOString() } };
     expect((await faults({ ...denied, [paths.workflows]: [left] }))[0]).toMatch(/^error controller: .*taken up.*left/);
   });
 
-  it('finds the controller in the usual namespace', async () => {
+  it('finds the controller in the default namespace', async () => {
     const found = await faults({
       [paths.deployments]: 403,
       [inNamespaces[0]!]: [],

@@ -34,7 +34,7 @@ export interface ClusterCheckOptions {
 
 export type DoctorCluster = Omit<CheckTarget, 'signal'>;
 
-/** Throws an `InputError` where the kubeconfig gives no cluster. */
+/** Throws an `InputError` if the kubeconfig names no cluster. */
 export function connectForChecks(options: ClusterOptions, surroundings: Io): DoctorCluster {
   const runs = ClusterRuns.connect(options, surroundings);
   return { api: runs.objects(customKinds.workflows).api, namespace: runs.namespace };
@@ -74,7 +74,7 @@ export async function checkCluster(
   if (found?.isComplete)
     runner.add('catalog', checkPushed(subject.folders, found.catalog, catalogName, place.namespace));
 
-  // This machine's catalog stands in for the layers that the user may not read.
+  // Use the local catalog in place of the layers that the user may not read.
   const seen =
     found?.isComplete === false ? { ...found, catalog: mergeCatalogs([subject.localCatalog, found.catalog]) } : found;
   const workers = { where: 'cluster', env: variables && buildPlaceholderEnv(variables) } as const;

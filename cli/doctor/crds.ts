@@ -18,7 +18,7 @@ interface Schema {
 
 const UPGRADE = `Install or upgrade the chart to ${manifest.version}. With crds.install=false, apply its files/crds.yaml.`;
 
-/** Compares the CRDs with this command's own schemas. It reads the OpenAPI document, which every user may. */
+/** Compares the CRDs with the CLI's own schemas. It reads the OpenAPI document, which needs no permission. */
 export async function checkCrds({ api, signal }: CheckTarget): Promise<CheckResult[]> {
   const served = await api
     .call<{ components: { schemas: Record<string, Schema> } }>({ path: `/openapi/v3/apis/${API_VERSION}`, signal })
@@ -45,7 +45,9 @@ export async function checkCrds({ api, signal }: CheckTarget): Promise<CheckResu
   return [warningResult(`The CRDs have what this command does not know: ${someOf(unknown)}.`, 'Upgrade the command.')];
 }
 
-/** The fields and choices that `a` has and `b` has not. A CRD leaves a value of several types undescribed. */
+/**
+ * Lists the fields and enum values that `a` has and `b` lacks. A CRD omits the type of a value that can have several.
+ */
 function findExtraFields(a: Schema, b: Schema, path: string): string[] {
   if (a.type === undefined || b.type === undefined) return [];
   const getChoices = (schema: Schema): unknown[] | undefined => ('const' in schema ? [schema.const] : schema.enum);

@@ -5,7 +5,7 @@ import type { Io } from '../../client/io.ts';
 import { LocalRuns } from '../../client/local/runs.ts';
 import { okResult, warningResult, type CheckResult } from './findings.ts';
 
-/** Throws an `InputError` where no run can be kept. */
+/** Throws an `InputError` if runs can't be stored. */
 export async function checkHome(surroundings: Io): Promise<CheckResult[]> {
   const trial = await new LocalRuns(surroundings).create('doctor');
   await trial.remove();

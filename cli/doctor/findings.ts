@@ -4,7 +4,7 @@ import { formatCount } from '../../core/text.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
 import { NoAnswerError, withTimeout } from '../connect/timeout.ts';
 
-/** In the order of the report. */
+/** The checks, in the order of the report. */
 export const DOCTOR_CHECKS = [
   'machine',
   'cluster',
@@ -25,10 +25,10 @@ export const DOCTOR_CHECKS = [
 export type DoctorCheck = (typeof DOCTOR_CHECKS)[number];
 
 export interface CheckResult {
-  /** An `error` stops runs, a `warning` may, and what is `skipped` could not be judged. */
+  /** An `error` prevents runs, a `warning` may, and a `skipped` check could not be performed. */
   status: 'ok' | 'warning' | 'error' | 'skipped';
   message: string;
-  /** Absent where all is well, and where the message is a file's problem, which says so itself. */
+  /** How to fix it. Absent for `ok`, and for a file's diagnostic, whose message includes the fix. */
   mend?: string;
 }
 
@@ -44,18 +44,18 @@ export const problemToResult = (problem: Diagnostic): CheckResult => ({
   message: formatDiagnostic(problem),
 });
 
-/** A check's verdicts, with what it learnt that later checks need. */
+/** A check's results, with a value that later checks need. */
 export interface CheckOutput<T> {
   results: CheckResult[];
   value?: T;
 }
 
-/** Gives nothing where the user lacks the right. */
+/** Resolves to undefined if the API server answers 403. */
 export function ignoreForbidden<T>(call: Promise<T>): Promise<T | undefined> {
   return call.catch((error: unknown) => (hasHttpStatus(error, 403) ? undefined : Promise.reject(error)));
 }
 
-/** Runs checks, each within the time limit, and keeps what they find. One that breaks hides no other. */
+/** Runs checks, each with a timeout, and collects their results. A check that throws does not stop the others. */
 export class CheckRunner {
   readonly #findings: DoctorFinding[] = [];
   readonly #timeoutMs: number;
@@ -105,7 +105,7 @@ export function someOf(names: readonly string[]): string {
   return `${names.slice(0, NAMES_SHOWN).join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
 }
 
-/** A line for each finding with its mend below, and a sum. */
+/** Formats a line for each finding with its fix below, then the totals. */
 export function formatFindings(findings: readonly DoctorFinding[]): string {
   const width = Math.max(...findings.map(({ check }) => check.length));
   const line = (status: string, check: string, text: string): string =>

@@ -20,17 +20,23 @@ import { resolveEndpoint, type ModelEndpoint } from '../../worker/models/provide
 import { WORKER_SECRET } from '../../worker/redact/known-secrets.ts';
 import { errorResult, okResult, skippedResult, warningResult, type CheckOutput, type CheckResult } from './findings.ts';
 
-/** A worker's variables: this shell's, or stand-ins for those of a Secret. There are none where it can't be read. */
+/**
+ * A worker's environment: this shell's, or placeholders for the keys of the worker Secret. `env` is absent if the
+ * Secret is unreadable.
+ */
 export type WorkerEnvironment = { where: 'shell'; env: Environment } | { where: 'cluster'; env?: Environment };
 
-/** Variables with these names, whose one value passes for an address and for a key. */
+/** Builds variables with these names. The placeholder value is valid both as a URL and as a key. */
 export function buildPlaceholderEnv(names: readonly string[]): Environment {
   return Object.fromEntries(names.map((name) => [name, 'https://stand-in.invalid']));
 }
 
-/** Judges as a worker does before its first request. It contacts nothing, and shows no variable's value. */
+/**
+ * Performs the checks that a worker does before its first request. It contacts no server, and prints no variable's
+ * value.
+ */
 export function checkModel(written: Agent, workers: WorkerEnvironment): CheckOutput<ModelEndpoint> {
-  // These ids would mislead once --model has replaced their type.
+  // These ids are misleading once --model has replaced the agent's type.
   const agent = [MODEL_AGENT, 'echo'].includes(written.id) ? { ...written, id: formatModel(written) } : written;
   const name = `Agent "${agent.id}"`;
   if (agent.type === 'echo') return { results: [okResult(`${name} uses no model, and needs no key.`)] };
@@ -75,7 +81,7 @@ function checkAddress(
   { where }: WorkerEnvironment,
 ): CheckResult | undefined {
   const { hostname } = new URL(baseUrl);
-  // A bare word passes for the name of a host.
+  // A key parses as a bare host name.
   if (/^(sk-|hf_)[\w-]{16,}$/.test(hostname) || (hostname.length >= 16 && hostname === key?.toLowerCase())) {
     return errorResult(`${name} can't use ${urlSetting}: it seems to hold a key.`, "Put the server's address there.");
   }
@@ -84,7 +90,7 @@ function checkAddress(
   return errorResult(`${name} calls ${baseUrl}, which in a pod is the pod itself.`, fix);
 }
 
-/** A Secret's keys are often written as `openai-api-key`. */
+/** Secret keys are often misspelled in the style `openai-api-key`. */
 function suggestVariable(message: string, names: readonly string[]): string {
   const same = (a: string, b: string): boolean => a.replaceAll(/[-_.]/g, '').toUpperCase() === b.replaceAll('_', '');
   const wanted = message.match(/\b[A-Z]+(?:_[A-Z\d]+)+\b/g) ?? [];
@@ -94,10 +100,10 @@ function suggestVariable(message: string, names: readonly string[]): string {
 
 const listSchema = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
 
-/** Some servers list no models, and some keys may call a model and not list them. */
+/** Some servers have no model list, and some keys may call a model but not list models. */
 const INCONCLUSIVE = new Set([403, 404, 405, 501]);
 
-/** Asks for the server's list of models, which tries the address and the key and is not billed. */
+/** Requests the server's model list, which tests the URL and the key and is not billed. */
 export async function probeModelServer(endpoint: ModelEndpoint, signal: AbortSignal): Promise<CheckResult[]> {
   const server = `The server of agent "${endpoint.agent}"`;
   try {
@@ -117,7 +123,7 @@ export async function probeModelServer(endpoint: ModelEndpoint, signal: AbortSig
   }
 }
 
-/** It follows no redirect, since the key would go along. */
+/** Redirects are not followed, because the key would be forwarded. */
 async function listModels({ api, baseUrl, query, key }: ModelEndpoint, signal: AbortSignal): Promise<string[]> {
   const url = new URL(`${baseUrl}/models${query}`);
   const bearer = key === undefined ? {} : { authorization: `Bearer ${key}` };
@@ -126,7 +132,7 @@ async function listModels({ api, baseUrl, query, key }: ModelEndpoint, signal: A
   const request = (url.protocol === 'https:' ? httpsGet : httpGet)(url, { headers, agent: false });
   signal.addEventListener('abort', () => request.destroy());
   const [response] = (await once(request, 'response')) as [IncomingMessage];
-  // From here on, the body's reader reports a broken connection.
+  // From here on, reading the body reports connection errors.
   request.on('error', () => {});
   const body = await readWholeBody(readBodyChunks(response));
   const { statusCode = 0 } = response;
@@ -140,7 +146,7 @@ function toServerError(error: unknown): ServerError {
   if (error instanceof ModelRequestError) return error.error;
   const root: unknown = error instanceof AggregateError ? error.errors[0] : error;
   const code = String(getErrorCode(root));
-  // Node's words quote the name of the host, which may be a key that was put in the wrong variable.
+  // Node's message quotes the host name, which may be a key that was put in the wrong variable.
   return {
     kind: 'unreachable',
     code,

@@ -28,7 +28,7 @@ const RESTRICTED_VOLUMES = new Set(
   'configMap csi downwardAPI emptyDir ephemeral image persistentVolumeClaim projected secret'.split(' '),
 );
 
-/** Worker pods meet the strictest standard. Only a profile's volumes can break one. */
+/** Worker pods meet the restricted Pod Security Standard. Only a profile's volumes can violate a standard. */
 export function checkPodSecurity({ metadata }: NamespaceObject, profiles: PodProfiles = new Map()): CheckResult[] {
   const level = metadata.labels?.['pod-security.kubernetes.io/enforce'];
   if (level !== 'baseline' && level !== 'restricted') return [];
@@ -47,7 +47,7 @@ export function checkPodSecurity({ metadata }: NamespaceObject, profiles: PodPro
     : [okResult(`The namespace enforces the ${level} standard, which worker pods meet.`)];
 }
 
-/** Learns the names of the variables that workers get. The API server sends their values too, and they go no further. */
+/** The value is the names of the workers' variables. The API server also returns their values, which are discarded. */
 export async function checkWorkerSecret({ api, namespace, signal }: CheckTarget): Promise<CheckOutput<string[]>> {
   const secret = await new ResourceClient(api, customKinds.secrets, namespace).get(WORKER_SECRET, signal);
   if (!secret) {
@@ -68,7 +68,7 @@ export async function checkWorkerSecret({ api, namespace, signal }: CheckTarget)
   return { results, value: names };
 }
 
-/** `wanted` says, for each Secret's name, what names it. */
+/** `wanted` maps each Secret's name to a description of what refers to it. */
 export async function checkSecretsExist(
   target: CheckTarget,
   wanted: ReadonlyMap<string, string>,
@@ -88,10 +88,12 @@ const COUNTED = [
   ...['workflows', 'runrecords', 'runblobs'].map((plural) => `count/${plural}.${API_GROUP}`),
 ];
 
-/** The scopes that hold every worker's pod. */
+/** The quota scopes that match every worker pod. */
 const WORKER_SCOPES = new Set(['NotBestEffort', 'NotTerminating']);
 
-/** Whether there is room for one more run with one worker. Where its size is not known, any room counts. */
+/**
+ * Checks that the quotas allow one more run with one worker. If the worker's size is unknown, any free capacity passes.
+ */
 export async function checkQuota(
   { api, namespace, signal }: CheckTarget,
   worker?: V1ResourceRequirements,
@@ -111,10 +113,10 @@ function getWorkerNeeds({ requests = {}, limits = {} }: V1ResourceRequirements =
   return new Map([...COUNTED.map((name) => [name, '1'] as const), ...amounts]);
 }
 
-/** In millionths, so that sums of thousandths of a CPU are exact. */
+/** Returns millionths, so that sums of millicores are exact. */
 function parseQuantity(quantity: string): number {
   const [, digits = '0', suffix = ''] = /^([\d.]+)(.*)$/.exec(quantity) ?? [];
-  // The client's parser takes no fraction before a suffix, as in 1.5Gi.
+  // The client library's parser rejects a fraction before a suffix, as in 1.5Gi.
   return Math.round(Number(digits) * Number(quantityToScalar(`1${suffix}`)) * 1e6);
 }
 
@@ -143,10 +145,10 @@ function checkOneQuota(
   return problems.length > 0 ? problems : [okResult(`${name} has room for a step.`)];
 }
 
-/** As in the alert SkillwaveNamespaceStoreNearlyFull. */
+/** The same threshold as the alert SkillwaveNamespaceStoreNearlyFull. */
 const NEARLY_FULL = 0.8;
 
-/** Reads only this namespace, so a full install shows once a run here waits for it. */
+/** Reads only this namespace, so a full installation-wide budget shows only once a run here waits for it. */
 export async function checkStorage(
   { api, namespace, signal }: CheckTarget,
   budgets?: StorageConfig,

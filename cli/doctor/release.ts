@@ -21,11 +21,11 @@ import {
   type CheckResult,
 } from './findings.ts';
 
-/** An install, as its controller's Deployment shows it. */
+/** A Helm release, as read from its controller's Deployment. */
 export interface InstalledRelease {
   name: string;
   namespace: string;
-  /** Empty for all. */
+  /** The watched namespaces. Empty means all. */
   watches: string[];
   workerResources?: V1ResourceRequirements;
   pullSecrets: string[];
@@ -64,7 +64,7 @@ export async function checkController(
   return { results, value: parseRelease(chosen) };
 }
 
-/** Nothing where the user may not look wherever a controller could be. */
+/** Returns undefined if the user may not list Deployments where the controller could be. */
 async function findDeployments(
   target: CheckTarget,
   releaseNamespace?: string,
@@ -123,7 +123,7 @@ function checkVersion({ metadata }: DeploymentObject): CheckResult[] {
   ];
 }
 
-/** For a user who can't see the controller: it gives each Workflow a status at once. */
+/** The fallback for a user who can't see the Deployment: a running controller gives each Workflow a status at once. */
 async function checkByWorkflows({ api, namespace, signal }: CheckTarget): Promise<CheckResult> {
   const { items } = await new ResourceClient(api, customKinds.workflows, namespace)
     .list({}, signal, ({ metadata, status }) => ({ metadata, spec: {}, status: status && { phase: status.phase } }))
@@ -143,7 +143,7 @@ async function checkByWorkflows({ api, namespace, signal }: CheckTarget): Promis
   );
 }
 
-/** A Lease that looks old by this machine's clock is watched for a renewal, since clocks may differ. */
+/** Clocks may differ, so a Lease that looks expired is polled for a renewal. */
 export async function checkLeader(
   { api, signal }: CheckTarget,
   { namespace, name }: InstalledRelease,

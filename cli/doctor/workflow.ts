@@ -20,27 +20,27 @@ import {
 } from './findings.ts';
 import { checkModel, probeModelServer, type WorkerEnvironment } from './models.ts';
 
-/** What the user named to be checked. */
+/** What the user asked to check. */
 export interface DoctorSubject {
-  /** The file's or, for `--model` alone, one that stands for any workflow. */
+  /** The workflow file's definition or, with only `--model`, a placeholder workflow. */
   definition?: WorkflowDefinition;
   hasFile: boolean;
-  /** Each `--catalog`, by its path. */
+  /** Each `--catalog` folder, by its path. */
   folders: ReadonlyMap<string, Catalog>;
-  /** What a run on this machine would have. */
+  /** The catalog that a local run would use. */
   localCatalog: Catalog;
   probe: boolean;
 }
 
-/** Where a run would be. */
+/** Where the workflow would run. */
 export interface RunEnvironment {
-  /** Absent where no run could start on it. */
+  /** Absent if no run could start with the catalog. */
   visible?: VisibleCatalog;
   catalogName?: string;
   workers: WorkerEnvironment;
 }
 
-/** Checks the workflow and its agents. No agent is checked that the user did not name by a file or by `--model`. */
+/** Checks the workflow and its agents. Only agents named by the file or by `--model` are checked. */
 export async function checkWorkflowAndModels(
   runner: CheckRunner,
   subject: DoctorSubject,
@@ -54,7 +54,7 @@ export async function checkWorkflowAndModels(
   }
   const { results: verdicts, value: requirements } = visible
     ? validateWorkflow(definition, visible.catalog, catalogName)
-    : { verdicts: [] };
+    : { results: [] };
   if (hasFile || !requirements)
     runner.add('workflow', visible?.isComplete ? verdicts : verdicts.map(downgradeToWarning));
   if (!requirements) {
@@ -82,7 +82,7 @@ export interface WorkflowRequirements {
   gitSecret?: string;
 }
 
-/** Only a cluster's catalog has a name. */
+/** `catalogName` is set only for a cluster's catalog. */
 function validateWorkflow(
   definition: WorkflowDefinition,
   base: Catalog,
@@ -94,7 +94,7 @@ function validateWorkflow(
     return { results: [skippedResult(`${name} only names a template.`, fix)] };
   }
   try {
-    // The catalog's problems are another check's.
+    // Another check reports the catalog's diagnostics.
     const materialized = expandWorkflow(definition, { ...base, problems: [] }, catalogName);
     const { steps, warnings } = listAuthoredSteps(materialized);
     const { pin, parts } = materialized.snapshot;
@@ -111,7 +111,7 @@ function validateWorkflow(
   }
 }
 
-/** The skills and MCP servers that the steps name, and that lack what they require. */
+/** Warns about the steps' skills and MCP servers whose requirements are not met. */
 function checkEntryRequirements({ steps, catalog }: WorkflowRequirements, env: Environment): CheckResult[] {
   const entries = steps.flatMap(({ spec }) => [
     ...[...spec.skills, ...spec.skillsOnDemand].flatMap((id) => catalog.skills.get(id) ?? []),

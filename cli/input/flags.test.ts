@@ -9,7 +9,7 @@ it.each([
   [['tokens=200000'], { tokens: 200_000 }],
   [['usd=5,tokens=9'], { usd: 5, tokens: 9 }],
   [['tokens=9', '$5'], { usd: 5, tokens: 9 }],
-])('reads the budget %j, and prints it so that it reads the same', (values, budget) => {
+])('parses the budget %j, and formats it so that it parses to the same value', (values, budget) => {
   expect([parseBudget(values), parseBudget([formatBudgetFlag(budget)])]).toEqual([budget, budget]);
 });
 

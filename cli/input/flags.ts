@@ -9,7 +9,10 @@ export function parsePositiveInteger(text: string): number {
   return Number(text);
 }
 
-/** Flags that several commands share. Each call makes its own, as commander wants. */
+/**
+ * Flags that several commands share. Each call creates new Options, because commander can't share them between
+ * commands.
+ */
 export const sharedFlags = {
   output: (): Option[] => [new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json'])],
   workflow: (): Option[] => [
@@ -60,7 +63,7 @@ const FORMS = "Give the new total as 5, '$5', usd=5, tokens=200000, or usd=5,tok
 const DOLLARS = /^(?:usd=)?\$?(\d+(?:\.\d+)?|\.\d+)$/;
 const TOKENS = /^tokens=(\d{1,15})$/;
 
-/** Reads the values of `--budget`. Throws an `InputError`. */
+/** Parses the values of `--budget`. Throws an `InputError`. */
 export function parseBudget(values: readonly string[]): Budget {
   const budget: Budget = {};
   for (const value of values) {

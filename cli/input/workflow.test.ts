@@ -8,7 +8,7 @@ import { buildGoalWorkflow, readWorkflowFile } from './workflow.ts';
 const text = manifestText({ inputs: { topic: 'tea' }, steps: [{ id: 'a', description: 'On {topic}\nand {query}.' }] });
 const fileOf = (content: string | Uint8Array, name = 'w.yaml') => join(scratch({ [name]: content }), name);
 
-it('lays the options over the definition and the manifest, and keeps all after the first =', async () => {
+it('applies the options to the definition and the manifest, and splits an input at the first =', async () => {
   const options = { input: ['topic=', 'query=a=b, {c}\n007'], model: 'openai/big' };
   const { definition, manifest } = await readWorkflowFile(fileOf(text), options);
   expect(manifest.spec).toMatchObject({ inputs: { topic: '', query: 'a=b, {c}\n007' }, model: 'openai/big' });
@@ -54,7 +54,7 @@ it.each([
   await expect(readWorkflowFile(path(), {})).rejects.toThrow(message);
 });
 
-it('makes a Workflow of a goal', () => {
+it('builds a Workflow from a goal', () => {
   const { manifest } = buildGoalWorkflow('Cut a patch release!', { model: 'openai/big', planner: 'boss' });
   expect(manifest.metadata).toEqual({ name: 'cut-a-patch-release' });
   expect(manifest.spec).toEqual({ goal: 'Cut a patch release!', model: 'openai/big', planner: 'boss' });

@@ -32,7 +32,7 @@ export interface WorkflowOrGoalOptions extends WorkflowOptions {
   planner?: string;
 }
 
-/** What `run` and `submit` were asked to run: a file, or a goal. */
+/** Reads the workflow that `run` or `submit` was given: a file, or a goal. */
 export async function readWorkflowOrGoal(
   file: string | undefined,
   options: WorkflowOrGoalOptions,
@@ -53,7 +53,7 @@ export interface WorkflowOptions {
   model?: string;
 }
 
-/** Reads a workflow of any format, from standard input if the path is `-`, and lays the options over it. */
+/** Reads a workflow of any format, from standard input if the path is `-`, and applies the options to it. */
 export async function readWorkflowFile(path: string, options: WorkflowOptions): Promise<LoadedWorkflow> {
   const overrides = parseOverrides(options);
   const [shown, name] = path === '-' ? ['standard input', 'workflow'] : [path, parse(path).name];
@@ -65,12 +65,14 @@ export async function readWorkflowFile(path: string, options: WorkflowOptions): 
   return warnAboutUnusedInputs(defined, overrides);
 }
 
-/** What `validate` and `render` look at. A template is sound without the inputs that it leaves to its runs. */
+/**
+ * Gives a template placeholder values for its required inputs, so that it can be validated and rendered without them.
+ */
 export function toCheckableDefinition({ definition, isTemplate }: LoadedWorkflow): WorkflowDefinition {
   return isTemplate ? { ...definition, spec: withPlaceholderInputs(definition.spec) } : definition;
 }
 
-/** Warns, for a command that makes one run of a template, of what becomes of its schedule. */
+/** Warns that a template's schedule is ignored, for a command that makes a single run of it. */
 export function warnAboutSchedule(defined: LoadedWorkflow, effect: string): LoadedWorkflow {
   const { definition, schedule } = defined;
   if (!schedule) return defined;
@@ -78,7 +80,7 @@ export function warnAboutSchedule(defined: LoadedWorkflow, effect: string): Load
   return { ...defined, definition: { ...definition, warnings: [...definition.warnings, warning] } };
 }
 
-/** The Workflow that `--goal` stands for. */
+/** Builds the Workflow for `--goal`. */
 export function buildGoalWorkflow(goal: string, options: WorkflowOptions & { planner?: string }): LoadedWorkflow {
   const overrides = parseOverrides(options);
   if (!goal.trim()) throw InputError.at('--goal', 'is blank. Say what is to be achieved.');
@@ -124,7 +126,7 @@ export function findUnusedInputs(spec: WorkflowSpec, { inputs = {} }: SpecOverri
     );
 }
 
-/** Stops at the limit, so that neither a huge file nor an endless pipe is read whole. */
+/** Stops at the size limit, so that a huge file or an endless pipe is never read in full. */
 async function readBounded(path: string, shown: string): Promise<Uint8Array> {
   async function* bounded(stream: Readable): AsyncGenerator<Buffer> {
     let size = 0;
@@ -147,7 +149,7 @@ function describeReadError(error: unknown): string {
   return `can't be read: ${getErrorMessage(error)}.`;
 }
 
-/** The Workflow that `--template` stands for. */
+/** Builds the Workflow for `--template`. */
 export function buildTemplateWorkflow(
   name: string,
   file: string | undefined,
@@ -162,7 +164,10 @@ export function buildTemplateWorkflow(
   return loadWorkflowDocument(toObjectDocument(workflow), name, parseOverrides(options));
 }
 
-/** Refuses a missing template or input before a Workflow is made. For someone who may not read it, the controller does. */
+/**
+ * Rejects a missing template or input before the Workflow is created. If the user may not read the template, the
+ * controller checks.
+ */
 export async function checkTemplate(runs: ClusterRuns, { spec }: Workflow, { signal }: Terminal): Promise<void> {
   const name = spec.templateRef?.name ?? '';
   const found = await runs
@@ -186,7 +191,7 @@ export interface RerunWorkflowOptions extends WorkflowOptions {
 
 const FLAG_BY_FIELD: Record<string, string> = { inputs: '--input', model: '--model', catalog: '--catalog-name' };
 
-/** The Workflow that `rerun` stands for. With a file, that gives the steps in place of the past run. */
+/** Builds the Workflow for `skillwave rerun`. If a file is given, its steps replace the past run's. */
 export async function buildRerunWorkflow(
   of: string,
   name: string,
@@ -220,7 +225,7 @@ function buildEmptyWorkflow(name: string, options: WorkflowOptions): LoadedWorkf
   };
 }
 
-/** As the controller defines it, with a warning for each input that the past run's steps have no use for. */
+/** Defines the rerun as the controller does, and warns about each input that the past run's steps don't use. */
 export function definedOn(own: WorkflowDefinition, past: PastRunOutline): WorkflowDefinition {
   const definition = defineRerun(own, past);
   const unused = definesWork(own.spec) ? [] : findUnusedInputs(definition.spec, own.spec);

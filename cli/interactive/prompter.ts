@@ -2,21 +2,24 @@ import { createInterface, type Key } from 'node:readline';
 import { sleep, systemClock } from '../../core/clock.ts';
 import type { RunProgress } from '../output/progress.ts';
 
-/** The person pressed Ctrl-C or Ctrl-D, or their terminal is gone. */
+/** The user pressed Ctrl-C or Ctrl-D, or the terminal was closed. */
 export class PromptClosedError extends Error {
   override readonly name = 'PersonLeft';
 }
 
 export interface Prompter {
-  /** Prints text that stays, above the board. */
+  /** Prints text above the progress display. */
   print(text: string): void;
-  /** Rejects with `PersonLeft`, or with the signal's reason. Lines that were pasted at once come as one text. */
+  /** Rejects with `PromptClosedError`, or with the signal's reason. Lines pasted together are returned as one text. */
   read(label: string, signal: AbortSignal): Promise<string>;
-  /** Drops what was typed before a question was shown, so that it can't answer it. */
+  /** Discards input typed before a question was shown, so that it is not taken as the answer. */
   dropTypedAhead(signal: AbortSignal): Promise<void>;
 }
 
-/** Reads lines under the live board. The board is part of readline's prompt, so that one of them draws the screen. */
+/**
+ * Reads lines below the progress display. The display becomes part of readline's prompt, so that only one of them
+ * draws.
+ */
 export function createPrompter(
   input: NodeJS.ReadableStream,
   output: NodeJS.WritableStream,
@@ -56,7 +59,7 @@ async function readLine(
     reader.setPrompt(frame ? `${frame}\n${label}` : label);
     reader.prompt(true);
   };
-  // Before readline ends the line, so that no board is left above it.
+  // Clear the display before readline ends the line, so that no copy of it stays on screen.
   const onKey = (_: unknown, { name }: Key): void => {
     if (name === 'return' || name === 'enter') draw('');
   };
@@ -68,7 +71,7 @@ async function readLine(
   try {
     return await new Promise<string>((resolve, reject) => {
       const onClose = (): void => reject(new PromptClosedError());
-      // Ctrl-Z would stop the process that the other steps report to.
+      // Ignore Ctrl-Z, which would stop the process that the running steps report to.
       reader
         .on('SIGINT', onClose)
         .on('close', onClose)

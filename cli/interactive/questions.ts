@@ -10,13 +10,13 @@ import { PromptClosedError, type Prompter } from './prompter.ts';
 
 export interface QuestionQueueOptions {
   prompter: Prompter;
-  /** Resolves with why the order was refused, if it was. */
+  /** Resolves to the reason if the command was refused. */
   send: (request: CommandRequest) => Promise<string | undefined>;
-  /** Told when a question is over, however it ended. */
+  /** Called when a question ends, for any reason. */
   onDone: (fault?: unknown) => void;
 }
 
-/** Puts a run's questions to the person at the terminal, one at a time. */
+/** Asks a run's open questions at the terminal, one at a time. */
 export class QuestionQueue {
   readonly #options: QuestionQueueOptions;
   readonly #postponed = new WeakSet<object>();
@@ -32,7 +32,7 @@ export class QuestionQueue {
     return this.#open !== undefined;
   }
 
-  /** Asks what the run wants next, and withdraws a question that was settled elsewhere. */
+  /** Asks the run's next question, and cancels one that was answered elsewhere. */
   update(run: Run): void {
     this.#othersRunning = !isWaitingForUser(run);
     if (this.#closed) return;
@@ -46,7 +46,7 @@ export class QuestionQueue {
     this.#open?.cancellation.abort();
   }
 
-  /** Resolves once the terminal is as it was. */
+  /** Resolves once the terminal is restored. */
   async close(): Promise<void> {
     this.#closed = true;
     this.#open?.cancellation.abort();
@@ -76,7 +76,7 @@ export class QuestionQueue {
     prompter.print(question.text);
     for (;;) {
       const request = await question.readReply({
-        say: (text) => prompter.print(text),
+        print: (text) => prompter.print(text),
         read: (label) => prompter.read(label, signal),
       });
       if (!request) return void this.#postponed.add(question.key);
@@ -87,17 +87,17 @@ export class QuestionQueue {
   }
 }
 
-/** One person's side of one question. */
+/** The terminal, for the duration of one question. */
 export interface Dialog {
-  say(text: string): void;
+  print(text: string): void;
   read(label: string): Promise<string>;
 }
 
 interface Question {
-  /** The same object for as long as the same question stands. */
+  /** Identifies the question: the same object for as long as it stays open. */
   key: object;
   text: string;
-  /** Gives nothing where the person leaves it for later. */
+  /** Resolves to undefined if the user postpones the question. */
   readReply(dialog: Dialog): Promise<CommandRequest | undefined>;
 }
 
@@ -105,7 +105,9 @@ type Target = Pick<CommandRequest, 'step' | 'wait'>;
 
 const LATER = '/later';
 
-/** What the run wants of a person now, the budget first. A run that a person has suspended, or that is bound to fail, wants nothing. */
+/**
+ * Lists the run's open questions, the budget first. A run that a user suspended, or that is certain to fail, has none.
+ */
 function* listQuestions(run: Run): Generator<Question> {
   const { suspended } = run;
   if (run.finished || run.failed.size > 0) return;
@@ -130,7 +132,7 @@ function* listQuestions(run: Run): Generator<Question> {
   }
 }
 
-/** A bar marks each line of the question, so that none of it can pass for Skillwave's own words. */
+/** Each line of the question is prefixed with a bar, so that it can't imitate Skillwave's own output. */
 function formatQuestion({ step, wait }: StepState, heading: string): string {
   const lines = sanitizeText(wait?.message ?? '')
     .trim()
@@ -176,7 +178,7 @@ async function readBudget(dialog: Dialog, suggested: Budget | undefined): Promis
       if (text) return { action: 'Resume', budget: parseBudget([text]) };
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      dialog.say(`${sanitizeText(error.message.replace('--budget: ', ''))}\n`);
+      dialog.print(`${sanitizeText(error.message.replace('--budget: ', ''))}\n`);
     }
   }
 }

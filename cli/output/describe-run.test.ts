@@ -21,7 +21,7 @@ async function viewOf(entries: RunEvent[], fields: Partial<StoredRun> = {}) {
   const log = new RunLog({ store, length: 0, writer: 'w', clock: systemClock, signal, onRetry() {} });
   await log.append({ at: Date.now() - 90_000, entries });
   const flags = ['-n', 'team', '--context', 'my cluster'];
-  const stored = { name: 'r', store, flags, standstill: async () => undefined, send: async () => ({}), ...fields };
+  const stored = { name: 'r', store, flags, findStopCause: async () => undefined, send: async () => ({}), ...fields };
   return RunReader.open(stored, signal);
 }
 const pageOf = (view: RunReader, all = false) => formatRunDetails(view, view.view(), all);

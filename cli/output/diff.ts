@@ -1,4 +1,4 @@
-// A comparison as `diff` prints it.
+// The text output of `skillwave diff`.
 import { styleText } from 'node:util';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
@@ -46,7 +46,7 @@ const OUTCOME_COLOURS: Partial<Record<ComparisonOutcome, TextStyle>> = {
 
 export interface ComparisonStyle extends DiffStyle {
   all: boolean;
-  /** The command that shows a step in detail. */
+  /** Returns the command that shows a step in detail. */
   hintFor: (step: string) => string;
 }
 
@@ -105,7 +105,7 @@ const COLUMNS: Record<string, (step: StepComparison) => string> = {
   DIFFERS: ({ differs }) => differs.join(', '),
 };
 
-/** The worst first, in a table without its empty columns. */
+/** Formats the table of steps, worst first, omitting empty columns. */
 function formatSteps(steps: readonly StepComparison[], setting: ComparisonStyle): string[] {
   const differing = steps.filter(({ outcome }) => outcome !== 'Same').sort(worstFirst);
   const listed = setting.all ? steps.toSorted(worstFirst) : differing.slice(0, MAX_STEPS);
@@ -145,7 +145,7 @@ const SIDE_BY_SIDE_FROM = 120;
 const COLUMN_SEPARATOR = ' │ ';
 
 interface DiffStyle {
-  /** Absent in a pipe, where no line is broken. */
+  /** Undefined in a pipe, where lines are not wrapped. */
   width?: number;
   colour: boolean;
 }
@@ -155,7 +155,7 @@ type TextStyle = Parameters<typeof styleText>[0];
 const paint = ({ colour }: DiffStyle, style: TextStyle, text: string): string =>
   colour && text ? styleText(style, text, { validateStream: false }) : text;
 
-/** The name, the lines in one column or two, and the notes. */
+/** Formats the heading, the lines in one or two columns, and the notes. */
 export function formatDiff({ name, hunks, notes }: NamedDiff, look: DiffStyle): string {
   const { width = 0 } = look;
   const last = hunks.at(-1);

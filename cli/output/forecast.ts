@@ -1,4 +1,4 @@
-// A forecast as `rerun --dry-run` prints it.
+// The output of `skillwave rerun`: the forecast, and the question that confirms it.
 import { createInterface } from 'node:readline/promises';
 import {
   mayRun,
@@ -52,7 +52,7 @@ function toForecastJson({ of, steps, kept, warnings }: RerunForecast): object {
   };
 }
 
-/** A fan counts by its items, where those are known. */
+/** A fan is counted by its items, if they are known. */
 function sumSteps(steps: readonly StepForecast[], wanted: Prediction): { steps: number; lastUsage: UsageTotal } {
   const fans = new Set(steps.map(({ itemOf }) => itemOf));
   const counted = steps.filter(({ step, outlook }) => outlook === wanted && !fans.has(step.spec.id));
@@ -103,7 +103,7 @@ function formatPastCost(usage: UsageTotal | undefined): string {
   return usage?.usd ? `${formatUsd(usage.usd)}, ${formatCount(tokens, 'token')}` : formatCount(tokens, 'token');
 }
 
-/** A line for each outlook that any step has. */
+/** Formats a line for each prediction that at least one step has. */
 export function formatForecastSummary({ of, steps, kept }: RerunForecast): string {
   const line = (outlook: Prediction, verb: string): string => {
     const total = sumSteps(steps, outlook);
@@ -127,8 +127,8 @@ function describePinnedWorkspace({ commit, isCopy, hasSkills }: NonNullable<Reru
 const MAX_LISTED = 20;
 
 /**
- * Has a person agree to the scripts and the approved steps that may run again. Gives whether there are any, and
- * throws an `InputError` where nobody agrees.
+ * Asks the user to confirm the scripts and approved steps that may run again. Returns whether there are any. Throws an
+ * `InputError` if the user declines or can't be asked.
  */
 export async function confirmRerun({ steps }: RerunForecast, { keyboard, stderr, signal }: Terminal): Promise<boolean> {
   const guarded = steps.filter((each) => mayRun(each) && each.effect && each.itemOf === undefined);

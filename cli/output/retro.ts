@@ -11,15 +11,15 @@ import { formatUsd } from '../../core/run/spending.ts';
 import { formatCount, truncate } from '../../core/text.ts';
 import { formatTable } from './table.ts';
 
-/** Of each table, without `--all`. */
+/** The limit for each table, without `--all`. */
 const MAX_ROWS = 20;
 const MESSAGE_CHARS = 100;
 
 type Cell = string | number;
-/** `total` is for a table that was given only some of its rows. */
+/** Pass `total` if `rows` is already truncated. */
 type Table = (head: string[], rows: Cell[][], total?: number) => string;
 
-/** The report for a terminal. */
+/** Formats the report for a terminal. */
 export function formatRetro(report: RetroReport, all: boolean): string {
   const table: Table = (head, rows, total = rows.length) => {
     const shown = (all ? rows : rows.slice(0, MAX_ROWS)).map((row) => row.map((cell) => sanitizeLine(String(cell))));
@@ -160,7 +160,7 @@ function formatGateSection({ gateTotals, gates: tried }: RetroReport, table: Tab
   ];
 }
 
-/** The last thing that was said. */
+/** The author and message of the last attempt that has either. */
 function formatLastRemark(attempts: readonly GateAttempt[]): string {
   const { by, message } = attempts.findLast((attempt) => attempt.message ?? attempt.by) ?? {};
   return truncate(sanitizeLine([by, message].filter(Boolean).join(': ')), MESSAGE_CHARS);
@@ -179,7 +179,7 @@ function formatProposalSection({ proposals: open, patch }: RetroReport): string[
   ];
 }
 
-/** The report as `-o json` prints it. Every field is always there. */
+/** The report as `-o json` prints it. Every field is always present. */
 export function toRetroJson(report: RetroReport): object {
   const { runs, agents, reviewers, skills, fingerprints, gateTotals, gates, proposals, patch } = report;
   return {

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { formatTable } from './table.ts';
 
-it('lines columns up by the width that a terminal gives them, and keeps each row on one line', () => {
+it('aligns columns by display width, and keeps each row on one line', () => {
   const rows = [
     ['日本語', 1],
     ['  e\u0301', 'two\nlines'],

@@ -1,7 +1,7 @@
 import stringWidth from 'string-width';
 import { sanitizeText } from '../../client/text.ts';
 
-/** Columns with two spaces between them, as kubectl prints. Each cell is made safe for a terminal, on one line. */
+/** Formats columns two spaces apart, like kubectl. Each cell is sanitized and kept on one line. */
 export function formatTable(head: string[], rows: (string | number)[][]): string {
   const cells = [head, ...rows].map((row) => row.map((cell) => measureCell(String(cell))));
   const widths = head.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.width ?? 0), 0));
@@ -9,7 +9,9 @@ export function formatTable(head: string[], rows: (string | number)[][]): string
   return lines.map((line) => `${line.join('  ').trimEnd()}\n`).join('');
 }
 
-/** The library would take seconds over the thousands of rows that a run may have, nearly all of which are ASCII. */
+/**
+ * ASCII is measured directly, because string-width would take seconds for the thousands of rows that a run can have.
+ */
 function measureCell(cell: string): { text: string; width: number } {
   if (/^[ -~]*$/.test(cell)) return { text: cell, width: cell.length };
   const text = sanitizeText(cell).replaceAll(/[\n\t]+/g, ' ');

@@ -2,20 +2,20 @@ import { sanitizeText, toSafeJson } from '../../client/text.ts';
 import type { Environment } from '../../core/environment.ts';
 import { formatDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.ts';
 
-/** What a command has of the world. Results go to `stdout`, and progress to `stderr`. */
+/** A command's streams and environment. Results go to `stdout`, and progress to `stderr`. */
 export interface Terminal {
   stdout: NodeJS.WritableStream & { isTTY?: boolean; columns?: number };
   stderr: NodeJS.WritableStream & { isTTY?: boolean; columns?: number; rows?: number };
-  /** Set where a person can be asked: standard input and standard error are both a terminal. */
+  /** Set if the user can be prompted, meaning that both standard input and standard error are a TTY. */
   keyboard?: () => NodeJS.ReadableStream;
   env: Environment;
-  /** The installed package, which holds `config/` and `dist/`. */
+  /** The root of the installed package, which contains `config/` and `dist/`. */
   packageRoot: string;
   /** Aborts on the first Ctrl-C or SIGTERM. */
   signal: AbortSignal;
 }
 
-/** A command returns one of these, or throws an `InputError` for `badInput`. */
+/** A command returns one of these. Throwing an `InputError` gives `badInput`. */
 export const exitCode = { success: 0, failed: 1, badInput: 2, waiting: 3 } as const;
 
 export type ExitCode = (typeof exitCode)[keyof typeof exitCode];
@@ -28,7 +28,7 @@ export function printJson(terminal: Terminal, value: unknown): void {
   terminal.stdout.write(`${toSafeJson(value, 2)}\n`);
 }
 
-/** A result with text from a model, a script or a skill: exact in a pipe, and made safe on a terminal. */
+/** Prints text from a model, a script or a skill: exact in a pipe, and sanitized on a TTY. */
 export function printText({ stdout }: Terminal, text: string): void {
   stdout.write(stdout.isTTY ? sanitizeText(text) : text);
 }

@@ -5,11 +5,11 @@ import type { Catalog } from '../../core/catalog/catalog.ts';
 import { CATALOG_LABEL, listPartConfigMaps, packCatalog } from '../../core/catalog/pack/config-maps.ts';
 import type { ClusterRuns } from './runs.ts';
 
-/** A catalog that is in the cluster for one rerun, until that has pinned it. */
+/** A temporary catalog, which stays in the cluster until one rerun has pinned it. */
 export class CandidateCatalog {
   readonly name = `candidate-${randomBytes(5).toString('hex')}`;
   readonly #runs: ClusterRuns;
-  /** The ConfigMaps that were not there before, the index last. */
+  /** The ConfigMaps that this created, the index last. */
   readonly #created: string[] = [];
 
   constructor(runs: ClusterRuns) {
@@ -26,7 +26,9 @@ export class CandidateCatalog {
       await this.#runs.explainErrors(pLimit(8).map(group, create), 'edit');
   }
 
-  /** Parts are shared by content, so one that another catalog has come to list stays. It also runs after Ctrl-C. */
+  /**
+   * Parts are content-addressed and shared, so one that another catalog now lists is kept. This also runs after Ctrl-C.
+   */
   async remove(): Promise<void> {
     const { signal } = new AbortController();
     const configMaps = this.#runs.objects(customKinds.configMaps);

@@ -10,7 +10,10 @@ import type { Io } from '../io.ts';
 import { ExecPlugin } from './exec-plugin.ts';
 import type { KubeContext, UserEntry } from './kubeconfig.ts';
 
-/** A context's TLS settings, proxy and credentials. Plugins, token files and impersonation differ from kubectl's in the client library. */
+/**
+ * A context's TLS settings, proxy and credentials. It handles plugins, token files and impersonation itself, because
+ * the client library differs from kubectl in those.
+ */
 export class ContextConnection implements KubeConnection {
   readonly #config = new KubeConfig();
   readonly #context: KubeContext;
@@ -21,7 +24,7 @@ export class ContextConnection implements KubeConnection {
     const { name, server, cluster } = context;
     const plainHttp = server.startsWith('http:');
     const insecure = cluster['insecure-skip-tls-verify'] === true;
-    // Credentials go out unencrypted only where the kubeconfig has insecure-skip-tls-verify.
+    // Send credentials over plain HTTP only if the kubeconfig sets insecure-skip-tls-verify.
     const user = plainHttp && !insecure ? {} : context.user;
     const provider = user['auth-provider'];
     this.#context = context;
@@ -30,7 +33,7 @@ export class ContextConnection implements KubeConnection {
       {
         name,
         server,
-        // The library refuses plain HTTP without it, as to `kubectl proxy`.
+        // Without this the library rejects plain HTTP, which `kubectl proxy` serves.
         skipTLSVerify: insecure || plainHttp,
         tlsServerName: cluster['tls-server-name'],
         caFile: cluster['certificate-authority'],
@@ -46,7 +49,7 @@ export class ContextConnection implements KubeConnection {
         token: user.token,
         username: user.username,
         password: user.password ?? '',
-        // An issuer may accept a refresh token only once, and only kubectl writes the next one to the kubeconfig.
+        // A refresh token may be single-use, and only kubectl writes the next one back to the kubeconfig.
         authProvider: provider && { ...provider, config: { ...provider.config, 'refresh-token': undefined } },
       },
     );
@@ -80,7 +83,7 @@ export class ContextConnection implements KubeConnection {
     }
   }
 
-  /** Plugins may hand out a token that expires within seconds. */
+  /** A plugin may return a token that expires within seconds. */
   credentialsExpireAt(): number | undefined {
     return this.#plugin?.expiresAt;
   }
@@ -89,7 +92,7 @@ export class ContextConnection implements KubeConnection {
     this.#plugin?.forget();
   }
 
-  /** A file is read again with each refresh, as such tokens are rotated. A `token` beside it is the fallback. */
+  /** Token files are rotated, so the file is read on each refresh. An inline `token` is the fallback. */
   async #readToken(): Promise<string | undefined> {
     const { tokenFile, token } = this.#user;
     if (tokenFile === undefined) return token && this.#checkToken(token, 'the token');
@@ -119,10 +122,10 @@ function impersonationHeaders(user: UserEntry): OutgoingHttpHeaders {
   return Object.fromEntries(headers.filter(([, value]) => value !== undefined));
 }
 
-/** Go never sends a request for these through a proxy that the environment names. */
+/** Go never uses an environment proxy for these addresses. */
 const LOOPBACK = ['127.0.0.0/8', '::1'];
 
-/** The proxy for the server, by the rules of Go's http.ProxyFromEnvironment, which kubectl uses. */
+/** Returns the proxy for the server, by the rules of Go's http.ProxyFromEnvironment, which kubectl uses. */
 export function proxyFromEnvironment(server: string, env: Environment): string | undefined {
   const { protocol, hostname, port } = new URL(server);
   const secure = protocol === 'https:';

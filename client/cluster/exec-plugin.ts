@@ -19,7 +19,10 @@ const credentialSchema = z.object({
 
 export type ExecCredential = z.infer<typeof credentialSchema>['status'];
 
-/** A kubeconfig's credential plugin. The client library's own hides what a plugin prints, and so its prompts. */
+/**
+ * Runs a kubeconfig's credential plugin. The client library's implementation hides the plugin's output, including its
+ * prompts.
+ */
 export class ExecPlugin {
   readonly #exec: ExecEntry;
   readonly #context: KubeContext;
@@ -32,7 +35,10 @@ export class ExecPlugin {
     this.#io = io;
   }
 
-  /** A credential is kept until it expires or is forgotten, so that nobody has to log in twice. A failure is not kept. */
+  /**
+   * A credential is cached until it expires or `forget` is called, so the user logs in only once. Failures are not
+   * cached.
+   */
   async credential(): Promise<ExecCredential> {
     if (this.#cached && Date.now() < this.expiresAt) return this.#cached;
     this.#cached = this.#parse(await this.#run());
@@ -65,7 +71,7 @@ export class ExecPlugin {
     let output = '';
     child.stdout?.setEncoding('utf8').on('data', (text: string) => (output += text));
     child.stderr?.on('data', (bytes: Buffer) => stderr.write(bytes));
-    // A command that gives up on a slow login leaves no plugin behind.
+    // Kill the plugin if this process exits during a slow login.
     const stop = (): void => void child.kill();
     process.once('exit', stop);
     child.once('close', () => process.off('exit', stop));
@@ -80,7 +86,7 @@ export class ExecPlugin {
     return output;
   }
 
-  /** No error quotes the output, which may hold a token. */
+  /** Errors never quote the output, which may contain a token. */
   #parse(output: string): ExecCredential {
     const { apiVersion } = this.#exec;
     let credential: z.infer<typeof credentialSchema>;

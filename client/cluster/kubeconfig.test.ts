@@ -17,7 +17,7 @@ function apiFor(cluster: ClusterEntry, user: UserEntry) {
 }
 
 describe('a credential plugin', () => {
-  /** Its token is the number of its call. */
+  /** The plugin returns its call count as the token. */
   function counting(before = '', status = '', fields: Partial<ExecEntry> = {}): UserEntry {
     const calls = join(scratch(), 'calls');
     const credential = `{"kind":"ExecCredential","apiVersion":"v1","status":{"token":"'$n'"${status}}}`;
@@ -25,7 +25,7 @@ describe('a credential plugin', () => {
     return { exec: { apiVersion: 'v1', command: 'sh', args: ['-c', script], ...fields } as ExecEntry };
   }
 
-  it('is asked again by the next request after it has failed', async () => {
+  it('runs again for the next request after it has failed', async () => {
     const { cluster, requests } = await kubeServer();
     const call = apiFor(cluster, counting('[ $n = 1 ] && exit 7'));
     await expect(call()).rejects.toThrow('the credential plugin "sh" of context "dev" ended with status 7');
@@ -33,7 +33,7 @@ describe('a credential plugin', () => {
     expect(requests.map(({ headers }) => headers.authorization)).toEqual(['Bearer 2']);
   });
 
-  it('is asked again once its token is refused, and not before', async () => {
+  it('runs again once its token is rejected, and not before', async () => {
     const { cluster, requests } = await kubeServer((_, response) => requests.length === 3 && answer(response, 401));
     const call = apiFor(cluster, counting());
     await Promise.all([call(), call()]);
@@ -42,7 +42,7 @@ describe('a credential plugin', () => {
     expect(requests.map(({ headers }) => headers.authorization?.at(-1))).toEqual(['1', '1', '1', '2']);
   });
 
-  it('is asked again once its token has expired', async () => {
+  it('runs again once its token has expired', async () => {
     const { cluster, requests } = await kubeServer();
     const call = apiFor(cluster, counting('', ',"expirationTimestamp":"2001-01-01T00:00:00Z"'));
     await call();

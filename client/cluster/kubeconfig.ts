@@ -12,18 +12,18 @@ import type { ClusterOptions } from '../runs/stored-run.ts';
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const LOCAL_HINT = 'For runs on this machine, use "skillwave run" and --local.';
 
-/** The cluster that a command talks to, and as whom. */
+/** The cluster to connect to, and the user to connect as. */
 export interface KubeContext {
   /** `in-cluster` for a pod's own service account. */
   name: string;
-  /** With a scheme. */
+  /** A URL that includes its scheme. */
   server: string;
   cluster: ClusterEntry;
   user: UserEntry;
   namespace: string;
 }
 
-/** Chooses as kubectl does, except that with no configuration at all it does not try localhost:8080. */
+/** Selects the context as kubectl does, except that without any configuration it does not try localhost:8080. */
 export function chooseContext(
   options: Pick<ClusterOptions, 'kubeconfig' | 'context'>,
   env: Environment,
@@ -66,7 +66,7 @@ function findInClusterContext(env: Environment, folder: string): KubeContext | u
   };
 }
 
-/** As in Go, null and an empty text mean that the field is not set. */
+/** As in Go, null and the empty string mean that the field is unset. */
 const optional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
   z.preprocess((value) => (value === null || value === '' ? undefined : value), schema.optional());
 const text = optional(z.string());
@@ -121,7 +121,7 @@ export type ClusterEntry = Partial<z.infer<typeof clusterSchema>>;
 export type UserEntry = Partial<z.infer<typeof userSchema>>;
 export type ExecEntry = z.infer<typeof execSchema>;
 
-/** The merged files. Every path in it is absolute. */
+/** The merged kubeconfig files. All paths in it are absolute. */
 export interface Kubeconfig {
   currentContext?: string;
   clusters: Map<string, ClusterEntry>;
@@ -130,8 +130,8 @@ export interface Kubeconfig {
 }
 
 /**
- * Reads `flag` alone, or else the files in KUBECONFIG, or else ~/.kube/config. Only the flag's file must exist.
- * The first file to give a name, or the current context, wins. The client library merges in another way.
+ * Reads only `flag` if it is given, else the files in KUBECONFIG, else ~/.kube/config. Only the flag's file must exist.
+ * The first file to define a name, or the current context, wins. The client library merges differently.
  */
 export function readKubeconfig(flag: string | undefined, env: Environment): Kubeconfig {
   const merged: Kubeconfig = { clusters: new Map(), users: new Map(), contexts: new Map() };
@@ -154,7 +154,7 @@ function defaultPaths({ KUBECONFIG, HOME, USERPROFILE }: Environment): string[] 
   return home ? [join(home, '.kube', 'config')] : [];
 }
 
-/** It quotes nothing from the file, which holds credentials. */
+/** The message quotes nothing from the file, which contains credentials. */
 const unreadableError = (path: string, why: string): InputError =>
   InputError.at('kubeconfig', `can't be read: ${path}: ${why}. Fix that file, or name another with --kubeconfig.`);
 
@@ -181,7 +181,7 @@ function readKubeconfigFile(path: string, required: boolean): Partial<z.infer<ty
   throw unreadableError(path, `${issue?.path.join('.') || 'its content'}: ${issue?.message}`);
 }
 
-/** kubectl also reads UTF-16 with a byte-order mark, which is what `>` writes in Windows PowerShell. */
+/** kubectl also reads UTF-16 with a byte-order mark, which `>` writes in Windows PowerShell. */
 function decode(bytes: Buffer, path: string): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
   try {
@@ -215,7 +215,7 @@ function withAbsolutePaths<Key extends string, Entry extends Partial<Record<Key,
   return { ...entry, ...Object.fromEntries(paths) } as Entry;
 }
 
-/** A plugin's command without a slash is looked up on the PATH. */
+/** A plugin command without a slash is looked up on the PATH. */
 function resolveUser(user: UserEntry, folder: string): UserEntry {
   const { exec } = user;
   return {

@@ -32,10 +32,10 @@ import { chooseContext } from './kubeconfig.ts';
 const COMMAND_TIMEOUT_MS = 30_000;
 const NO_CONTROLLER = 'no controller has taken it up yet. Check that Skillwave is installed and its pod is ready.';
 
-/** The Workflows of one namespace, read and written with the user's own kubeconfig. */
+/** The Workflows of one namespace, accessed with the user's own credentials. */
 export class ClusterRuns implements RunRepository {
   readonly namespace: string;
-  /** The name of the kubeconfig's context. */
+  /** The name of the kubeconfig context. */
   readonly context: string;
   readonly #api: KubeClient;
   readonly #flags: string[];
@@ -43,7 +43,7 @@ export class ClusterRuns implements RunRepository {
   readonly #stderr: Io['stderr'];
   #announced = false;
 
-  /** `fallbackNamespace` comes after the flag and before the context's. */
+  /** The namespace is the flag's, else `fallbackNamespace`, else the context's. */
   static connect(options: ClusterOptions, io: Io, fallbackNamespace?: string): ClusterRuns {
     return new ClusterRuns(options, io, fallbackNamespace);
   }
@@ -61,7 +61,7 @@ export class ClusterRuns implements RunRepository {
     this.#stderr = io.stderr;
   }
 
-  /** Says where writes go. Every command calls it before its first one. */
+  /** Logs the context and namespace, once. Call it before any write. */
   announce(): void {
     if (!this.#announced)
       this.#stderr.write(`Using context "${sanitizeLine(this.context)}", namespace ${this.namespace}.\n`);
@@ -72,7 +72,7 @@ export class ClusterRuns implements RunRepository {
     return new ResourceClient(this.#api, kind, this.namespace);
   }
 
-  /** Says what a refusal of the API server means for someone who uses Skillwave. */
+  /** Translates API server errors into messages that tell a Skillwave user what to do. */
   async explainErrors<T>(call: Promise<T>, role = 'skillwave-view'): Promise<T> {
     try {
       return await call;
@@ -106,7 +106,7 @@ export class ClusterRuns implements RunRepository {
       .sort((a, b) => b.createdAt - a.createdAt);
   }
 
-  /** For suggestions, so none for someone who may not list them. */
+  /** Used for suggestions, so it returns no names if the user may not list them. */
   async listNames<T extends KubeObject>(kind: ResourceKind<T>): Promise<string[]> {
     const listing = this.objects(kind).list({ metadataOnly: true }, this.#signal);
     const { items } = await this.explainErrors(
@@ -158,7 +158,7 @@ export class ClusterRuns implements RunRepository {
     return { ...store, list: (signal) => store.list(signal).catch(explain) };
   }
 
-  /** Makes a `RunCommand`, and waits for the controller's answer. It needs the rights to create and get those alone. */
+  /** Creates a `RunCommand`, and waits for its status. It needs only the permissions to create and get RunCommands. */
   async #send(run: RunRef, request: CommandRequest, signal: AbortSignal): Promise<CommandResult> {
     this.announce();
     const commands = this.objects(customKinds.commands);
@@ -179,7 +179,7 @@ export class ClusterRuns implements RunRepository {
     throw new Error(`the command is stored and will take effect, but ${NO_CONTROLLER}`);
   }
 
-  /** Who the API server takes the caller for. It admits a command under no other name. */
+  /** The user's name according to the API server. The admission policy rejects a command under any other name. */
   async #getUserName(signal: AbortSignal): Promise<string> {
     const review = await this.#api.call<{ status: { userInfo: { username: string } } }>({
       method: 'POST',
@@ -199,7 +199,7 @@ export class ClusterRuns implements RunRepository {
   }
 }
 
-/** Without a name, or where that is taken, the new run is named `stem` with a random ending. */
+/** If the Workflow has no name, or the name is taken, it is named `namePrefix` plus a random suffix. */
 export async function createWorkflow(
   runs: ClusterRuns,
   { metadata: { name, ...metadata }, spec }: Pick<Workflow, 'metadata' | 'spec'>,
@@ -220,7 +220,7 @@ export async function createWorkflow(
   return stored;
 }
 
-/** Ends a command that has created a Workflow. */
+/** Prints the name of a new Workflow or, with `--watch`, follows it. */
 export async function reportCreated(
   stored: StoredRun,
   { namespace }: ClusterRuns,
@@ -237,7 +237,7 @@ export type DeploymentObject = KubeObject & Omit<V1Deployment, 'metadata'>;
 export type NamespaceObject = KubeObject & Omit<V1Namespace, 'metadata'>;
 export type ResourceQuotaObject = KubeObject & Omit<V1ResourceQuota, 'metadata'>;
 
-/** Kinds that the controller has no use for. */
+/** Kinds that only clients read. */
 export const clientKinds: {
   deployments: ResourceKind<DeploymentObject>;
   namespaces: ResourceKind<NamespaceObject>;

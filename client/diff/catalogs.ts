@@ -1,4 +1,4 @@
-// How the catalogs that two runs pinned differ, in what their steps use.
+// Compares the catalogs that two runs pinned, limited to what their steps use.
 import { isUtf8 } from 'node:buffer';
 import { stringify } from 'yaml';
 import type { Catalog, FileRef, Skill } from '../../core/catalog/catalog.ts';
@@ -18,7 +18,7 @@ const SETTINGS = '(settings)';
 export interface CatalogChanges {
   skills: SkillChange[];
   agents: NamedDiffs;
-  /** All of them, also where `agents` leaves some out. */
+  /** Every changed agent, including those that `agents` omits. */
   changedAgents: ReadonlySet<string>;
   warnings: string[];
 }
@@ -41,7 +41,7 @@ export async function compareCatalogs(runs: BeforeAfter<RunWithTimeline>): Promi
   return { skills, ...rest };
 }
 
-/** For each skill, the steps that are given it or may load it. */
+/** Maps each skill to the steps that are given it or may load it. */
 function findSkillUsers({ steps }: Run): Map<string, Set<string>> {
   const users = new Map<string, Set<string>>();
   for (const state of steps.values()) {
@@ -71,7 +71,7 @@ async function readChanges(runs: BeforeAfter<RunWithTimeline>, ids: readonly str
   return { edited, ...diffAgents(catalogs, runs.after.reader.run), warnings: [] };
 }
 
-/** Those that both catalogs have, and that the later run's steps name. */
+/** Compares the agents that exist in both catalogs and that the later run's steps use. */
 function diffAgents(catalogs: BeforeAfter<Catalog>, { steps }: Run): Pick<CatalogEdits, 'agents' | 'changedAgents'> {
   const named = new Set([...steps.values()].flatMap(({ step: { spec } }) => [spec.agent ?? '', spec.reviewer ?? '']));
   const ids = [...named].filter((id) => catalogs.before.agents.has(id) && catalogs.after.agents.has(id));
@@ -87,7 +87,7 @@ async function openPinnedCatalog(
   return pin && stored.catalogs.open(pin, listRequiredParts(pin, skills));
 }
 
-/** Without the catalogs, the logs still have each skill's version. */
+/** The fallback for unreadable catalogs: the logs still record each skill's version. */
 function compareVersions(runs: BeforeAfter<RunWithTimeline>, ids: readonly string[], error: unknown): CatalogEdits {
   const { before, after } = mapBoth(runs, ({ reader: view }) => new Map(view.run.pin?.versions));
   const edited = ids.filter((id) => before.has(id) && after.has(id) && before.get(id) !== after.get(id));
@@ -96,7 +96,7 @@ function compareVersions(runs: BeforeAfter<RunWithTimeline>, ids: readonly strin
   return { ...noEdits(), edited: new Map(edited.map((id) => [id, null])), warnings: [warning] };
 }
 
-/** `shown` has the edits that an earlier skill showed, as many may share a file. */
+/** `shown` holds the edits already shown for another skill, since skills can share a file. */
 function diffSkill(catalogs: BeforeAfter<Catalog>, id: string, shown: Map<string, string>): NamedDiffs {
   const files = mapBoth(catalogs, (catalog) => listSkillFiles(catalog, catalog.skills.get(id)));
   const contents = mapBoth(files, (each) => new Map([...each].map(([name, file]) => [name, getFileVersion(file)])));
@@ -126,7 +126,7 @@ function listSkillFiles(catalog: Catalog, skill: Skill | undefined): Map<string,
   ]);
 }
 
-/** Null for a file that is no text. */
+/** Returns null for a binary file. */
 function readFileText(catalog: Catalog, file: FileRef | string | undefined): string | null | undefined {
   if (typeof file !== 'object') return file;
   const bytes = catalog.read(file);

@@ -7,7 +7,7 @@ import { scratch } from '../../tests/support/scratch.ts';
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createWrittenRun } from '../../tests/ui/large-run.ts';
 
-it("takes no other run of the same name for a rerun's origin", async () => {
+it("does not mistake a newer run of the same name for a rerun's origin", async () => {
   const home = scratch();
   const first = started([step('a')]);
   const rerun = { of: 'nightly', uid: 'of-the-deleted-one', from: [], confirmed: false };

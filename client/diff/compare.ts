@@ -36,7 +36,7 @@ const MAX_DETAILS = 100;
 
 export interface CompareOptions {
   strict?: boolean;
-  /** Gives each step that differs in detail. */
+  /** Include the details of each step that differs. */
   full?: boolean;
 }
 
@@ -84,7 +84,7 @@ export async function compareRuns(
   };
 }
 
-/** The step of this id in detail. There are two where an item was removed, and another has moved to its place. */
+/** Compares one step in detail. It returns two results if an item was removed and another moved to its index. */
 export async function compareStepInDetail(
   runs: BeforeAfter<RunWithTimeline>,
   id: string,
@@ -111,7 +111,7 @@ async function prepareComparison(
   };
 }
 
-/** A run that has not succeeded has no final patch, which does not mean that it changed nothing. */
+/** A run that has not succeeded has no final patch, but may still have changed files. */
 async function readPatch({ reader: view }: RunWithTimeline): Promise<{ text?: string; caution: string | false }> {
   const { run, stored } = view;
   if (!run.started?.workspace) return { text: '', caution: false };
@@ -133,7 +133,7 @@ async function warnAboutCommits(runs: BeforeAfter<RunWithTimeline>): Promise<str
   return `The workspaces started from different commits: ${before} and ${after}.`;
 }
 
-/** A step that did not get to work is no saving. */
+/** A step that never ran must not look like a saving. */
 function warnAboutTotals(steps: readonly StepComparison[]): string | false {
   const worked = (side: StepSide | null): boolean => Boolean(side?.turns && side.attempts);
   const alone = steps.filter(({ before, after }) => worked(before) !== worked(after)).length;
@@ -143,12 +143,12 @@ function warnAboutTotals(steps: readonly StepComparison[]): string | false {
   );
 }
 
-/** Whether this is the run that the rerun was made from, and not another that its name now finds. */
+/** Whether this is the run that the rerun was made from, and not a newer run with the same name. */
 export function isOrigin({ name, uid }: StoredRun, rerun: Rerun): boolean {
   return name === rerun.of && uid === rerun.uid;
 }
 
-/** A warning where the earlier run only has the name of the later one's origin. */
+/** Warns if the earlier run merely has the same name as the later run's origin. */
 function warnAboutOrigin({ before, after }: BeforeAfter<RunWithTimeline>): string | false {
   const { stored } = before.reader;
   const rerun = after.reader.run.started?.rerun;

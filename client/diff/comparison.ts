@@ -1,4 +1,4 @@
-// Two runs compared, as `diff -o json` prints it and the page gets it. What is absent is null.
+// The comparison of two runs, as `diff -o json` prints it and the web UI receives it. Absent values are null.
 import type { StepPhase } from '../../core/run/run.ts';
 import type { UsageTotal } from '../../core/run/spending.ts';
 import type { RunPhase } from '../../core/run/summary.ts';
@@ -8,12 +8,14 @@ export interface BeforeAfter<T> {
   after: T;
 }
 
-/** Lines as a unified diff has them, each after a space, `-` or `+`. `before` and `after` number the first. */
+/**
+ * Lines as in a unified diff, each prefixed with a space, `-` or `+`. `before` and `after` are the first line numbers.
+ */
 export interface DiffHunk extends BeforeAfter<number> {
   lines: string[];
 }
 
-/** How two texts differ. `notes` names whatever is left out. */
+/** The difference between two texts. `notes` describes anything omitted. */
 export interface TextDiff {
   hunks: DiffHunk[];
   notes: string[];
@@ -23,16 +25,16 @@ export interface NamedDiff extends TextDiff {
   name: string;
 }
 
-/** The files, inputs or agents that differ. `more` counts those that are left out. */
+/** The files, inputs or agents that differ. `more` counts those omitted. */
 export interface NamedDiffs {
   diffs: NamedDiff[];
   more: number;
 }
 
 export interface SideUsage {
-  /** What this run paid. */
+  /** What this run spent. */
   usage: UsageTotal;
-  /** That, and what each reused result took in the run that made it. This is the one to compare. */
+  /** `usage`, plus the original cost of each reused result. Compare runs by this value. */
   fullUsage: UsageTotal;
 }
 
@@ -42,13 +44,13 @@ export interface RunSide extends SideUsage {
   phase: RunPhase;
   reason: string | null;
   message: string | null;
-  /** Nothing moves until a person acts. */
+  /** The run can't progress until a person acts. */
   waits: boolean;
   steps: { total: number; succeeded: number; failed: number; concerns: number; reused: number };
-  /** The step that its output is from: the last that succeeded. */
+  /** The step that produced the run's output: the last that succeeded. */
   outputStep: string | null;
   durationMs: number | null;
-  /** Its clarification debt, in points. */
+  /** The clarification debt, in points. */
   debt: number;
 }
 
@@ -57,29 +59,29 @@ export type StepCheckName = 'outputSchema' | 'scope' | 'verify' | 'stubs' | 'rev
 export interface StepCheck {
   name: StepCheckName;
   result: 'Passed' | 'Concern' | 'Failed' | 'NotReached';
-  /** How many of this run's attempts it failed. */
+  /** The number of attempts in this run that failed the check. */
   failures: number;
 }
 
 export interface StepSide extends SideUsage {
   id: string;
-  /** Failed also while a person is asked whether it may try again. */
+  /** Also `Failed` while the step waits for a person to allow a retry. */
   phase: StepPhase;
   concern: boolean;
   reason: string | null;
   message: string | null;
-  /** The start of an item's value, as JSON. */
+  /** The beginning of an item's value, as JSON. */
   item: string | null;
   agent: string | null;
   skills: string[];
   checks: StepCheck[];
-  /** For a reused step, these two are of the run that did its work. */
+  /** For a reused step, `attempts` and `turns` come from the run that executed it. */
   attempts: number;
   turns: number;
   reusedFrom: string | null;
 }
 
-/** What became of a step, the worst first. The first four are of a step that had succeeded. */
+/** How a step changed between the runs, worst first. The first four apply to a step that had succeeded. */
 export const comparisonOutcomes = [
   'Regressed',
   'Unproven',
@@ -99,13 +101,13 @@ export type StepAspect =
   'definition' | 'item' | 'agent' | 'skills' | 'prompt' | 'output' | 'changes' | 'checks' | 'attempts';
 
 export interface StepComparison extends BeforeAfter<StepSide | null> {
-  /** Its id in the later run, if that has it. An item may have had another. */
+  /** The id in the later run, if the step exists there. An item's earlier id may differ. */
   id: string;
   outcome: ComparisonOutcome;
   differs: StepAspect[];
 }
 
-/** A step with its texts. One that is the same in both runs is null. */
+/** A step with its text diffs. A diff is null if the text is the same in both runs. */
 export interface DetailedStepComparison extends StepComparison {
   definition: TextDiff | null;
   item: TextDiff | null;
@@ -117,18 +119,18 @@ export interface DetailedStepComparison extends StepComparison {
 
 export interface SkillChange {
   id: string;
-  /** Added and Removed: the steps of only one run use it. */
+  /** `Added` and `Removed` mean that only one run's steps use the skill. */
   change: 'Changed' | 'Added' | 'Removed';
-  /** The steps that use it. A fan stands for its items. */
+  /** The steps that use the skill. Items are listed as their fan. */
   steps: string[];
-  /** Null unless it has changed and both catalogs can be read. */
+  /** Null unless the skill changed and both catalogs are readable. */
   files: NamedDiffs | null;
 }
 
 export interface ComparisonVerdict {
   result: 'Passed' | 'Failed' | 'Undecided';
   message: string;
-  /** Those that fail it. */
+  /** The steps that caused the failure. */
   steps: string[];
 }
 
@@ -137,11 +139,11 @@ export interface RunComparison extends BeforeAfter<RunSide> {
   skills: SkillChange[];
   agents: NamedDiffs;
   inputs: NamedDiffs;
-  /** In the later run's order, and then those that it lacks. */
+  /** In the later run's order, followed by the steps that it lacks. */
   steps: StepComparison[];
   output: TextDiff | null;
   patch: NamedDiffs;
-  /** The steps that were asked for. */
+  /** The steps whose details were requested. */
   details: DetailedStepComparison[];
   warnings: string[];
 }

@@ -1,4 +1,4 @@
-// A comparison in words, for the terminal and the page alike.
+// Formats a comparison as text, for both the terminal and the web UI.
 import { formatDuration } from '../../core/clock.ts';
 import { formatUsd, type UsageTotal } from '../../core/run/spending.ts';
 import { formatCount } from '../../core/text.ts';
@@ -21,7 +21,7 @@ import {
 
 const MAX_NAMES = 5;
 
-/** One line of a table with a column for each run. */
+/** A row of a table that has a column for each run. */
 export interface ComparisonRow extends BeforeAfter<string> {
   name: string;
   change?: string;
@@ -50,7 +50,7 @@ export function formatSidePhase(side: StepSide | null): string {
   return side.reusedFrom === null ? standing : `${standing}, reused`;
 }
 
-/** Why a step is not simply done, if it says. */
+/** The step's reason and message, if it has any. */
 export const formatSideReason = (side: StepSide | null): string =>
   side?.reason ? `${side.reason}: ${side.message}` : '';
 
@@ -58,7 +58,7 @@ const formatNumber = (amount: number): string => amount.toLocaleString('en-US');
 const totalTokens = ({ inputTokens, outputTokens }: UsageTotal): number => inputTokens + outputTokens;
 const formatDollars = (usd: number | null): string => (usd === null ? 'unknown' : formatUsd(usd));
 
-/** `+120 (+4%)`. Nothing where there is no difference, or one side has no figure. */
+/** Formats a change as `+120 (+4%)`. Empty if there is no change, or a value is missing. */
 function formatDelta(
   before: number | null | undefined,
   after: number | null | undefined,
@@ -70,7 +70,7 @@ function formatDelta(
   return `${sign}${print(Math.abs(after - before))}${share > 0 ? ` (${sign}${formatNumber(share)}%)` : ''}`;
 }
 
-/** How the tokens and the cost have moved. A step that did no work in one of the runs has nothing to compare. */
+/** Formats the change in tokens and cost. Empty for a step that called no model in one of the runs. */
 export function formatUsageDeltas({ before, after }: StepComparison): { tokens: string; cost: string } {
   if (!before?.turns || !after?.turns) return { tokens: '', cost: '' };
   const [old, now] = [before.fullUsage, after.fullUsage];
@@ -160,19 +160,19 @@ function describeCheck(check: StepCheck | undefined): string {
   return failures > Number(result === 'Failed') ? `${words} (${formatCount(failures, 'attempt')} refused)` : words;
 }
 
-/** Each diff under a heading, and then a note of those left out. */
+/** Gives each diff a heading, and appends a note about omitted ones. */
 export function withHeadings(noun: string, { diffs, more }: NamedDiffs): NamedDiff[] {
   const rest = { name: `${noun}: the rest`, hunks: [], notes: [`Not shown: ${formatNumber(more)} more that differ.`] };
   return [...diffs.map((diff) => ({ ...diff, name: `${noun} ${diff.name}` })), ...(more > 0 ? [rest] : [])];
 }
 
-/** What the runs were given, besides skills. */
+/** The diffs of the runs' agents and inputs. */
 export const listInputDiffs = ({ agents, inputs }: RunComparison): NamedDiff[] => [
   ...withHeadings('Agent', agents),
   ...withHeadings('Input', inputs),
 ];
 
-/** The output of a run that has not succeeded is that of whichever step succeeded last, so its step is named. */
+/** Names the step in the heading, because an unsuccessful run's output is that of whichever step succeeded last. */
 function withOutputHeading({ before, after }: BeforeAfter<RunSide>, diff: TextDiff): NamedDiff {
   const unfinished = [before, after].filter(({ phase }) => phase !== 'Succeeded');
   if (unfinished.length === 0 && before.outputStep === after.outputStep) return { name: 'Output of the run', ...diff };

@@ -1,4 +1,4 @@
-// A diff's lines as they are drawn, in the terminal and in the page.
+// Lays out a diff's lines for display, in the terminal and the web UI.
 import { diffWordsWithSpace } from 'diff';
 import type { BeforeAfter, DiffHunk } from './comparison.ts';
 import { splitBlocks } from './text-diff.ts';
@@ -8,11 +8,10 @@ const MAX_WORD_EDITS = 60;
 export interface DiffLine {
   number: number;
   sign: ' ' | '-' | '+';
-  /** Its text. What is marked is not in the line that it is paired with. */
+  /** The line's text. A marked piece does not occur in the paired line. */
   pieces: { text: string; marked: boolean }[];
 }
 
-/** The two texts side by side. */
 export function toSideBySideRows(hunk: DiffHunk): Partial<BeforeAfter<DiffLine>>[] {
   return toNumberedLines(hunk).flatMap(({ before, after }) =>
     Array.from({ length: Math.max(before.length, after.length) }, (_, at) => ({
@@ -22,7 +21,6 @@ export function toSideBySideRows(hunk: DiffHunk): Partial<BeforeAfter<DiffLine>>
   );
 }
 
-/** The two texts in one column. */
 export function toUnifiedLines(hunk: DiffHunk): DiffLine[] {
   return toNumberedLines(hunk).flatMap(({ before, after }) => [...before.filter(({ sign }) => sign === '-'), ...after]);
 }
@@ -41,7 +39,7 @@ function toNumberedLines(hunk: DiffHunk): BeforeAfter<DiffLine[]>[] {
   });
 }
 
-/** Nothing for lines that have too little in common for marks to help. */
+/** Returns undefined for lines with too little in common for marks to help. */
 function markChangedWords(before: string, after: string | undefined): BeforeAfter<DiffLine['pieces']> | undefined {
   if (after === undefined) return undefined;
   const changes = diffWordsWithSpace(before, after, { maxEditLength: MAX_WORD_EDITS }) ?? [];
@@ -53,7 +51,10 @@ function markChangedWords(before: string, after: string | undefined): BeforeAfte
   };
 }
 
-/** A control character may be all that differs, so it is shown as its sign, and never obeyed. */
+/**
+ * Replaces control characters with visible symbols. One may be the only difference, and a terminal must not interpret
+ * it.
+ */
 function showControlCharacters(line: string): string {
   return line.replaceAll(/[^\P{Cc}\t]|[\u202A-\u202E\u2066-\u2069]/gu, (character) => {
     const point = character.codePointAt(0) ?? 0;

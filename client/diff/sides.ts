@@ -1,4 +1,4 @@
-// What one run brings to a comparison.
+// Builds one run's side of a comparison.
 import { getStepHealth } from '../../core/run/health.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { createEmptyUsage, type UsageTotal } from '../../core/run/spending.ts';
@@ -10,7 +10,7 @@ const ITEM_CHARS = 200;
 
 export function buildRunSide(view: RunReader, compared: readonly StepComparison[], side: DiffSide): RunSide {
   const { run, stored } = view;
-  // A fan's items are counted in its place.
+  // Count a fan's items in place of the fan.
   const steps = compared.flatMap((step) => step[side] ?? []).filter(({ id }) => !run.steps.get(id)?.fan?.items.length);
   const { phase, reason = null, message = null, waits, outputStep = null, startedAt, finishedAt } = view.view();
   const countSteps = (test: (step: StepSide) => boolean): number => steps.filter(test).length;
@@ -58,7 +58,7 @@ export function buildStepSide(state: StepState, run: Run): StepSide {
   };
 }
 
-/** Those that it was given, and those that it loaded on demand. */
+/** The skills that the step was given, and those that it loaded on demand. */
 export const listStepSkills = ({ step, stats: vitals, skills = vitals?.skills }: StepState): string[] =>
   [...new Set([...step.spec.skills, ...(skills?.ids ?? [])])].sort();
 
@@ -73,7 +73,7 @@ function withReused(paid: UsageTotal, states: readonly StepState[]): UsageTotal 
   );
 }
 
-/** The reason with which each check fails an attempt. */
+/** The failure reason that each check gives an attempt. */
 const FAILURE_REASONS: Partial<Record<StepCheckName, string>> = {
   outputSchema: 'OutputInvalid',
   scope: 'OutOfScope',
@@ -83,7 +83,10 @@ const FAILURE_REASONS: Partial<Record<StepCheckName, string>> = {
 
 const isFailedStep = ({ phase, wait }: StepState): boolean => phase === 'Failed' || wait?.reason === 'AwaitingDecision';
 
-/** How the step's last answer fared, in the order in which a worker checks it. A fan's items have their own. */
+/**
+ * Returns the check results for the step's last answer, in the order in which a worker runs the checks. A fan's items
+ * have their own.
+ */
 function buildChecks(state: StepState, hasWorkspace: boolean): StepCheck[] {
   const { phase, failures, cause, problem: trouble, fan } = state;
   if (fan) return [{ name: 'items', result: getFanResult(state), failures: 0 }];
@@ -91,7 +94,7 @@ function buildChecks(state: StepState, hasWorkspace: boolean): StepCheck[] {
   const failedAt = isFailedStep(state)
     ? names.findIndex((name) => cause && FAILURE_REASONS[name] === cause.reason)
     : -1;
-  // A reviewer is asked only about a result that has stubs.
+  // A reviewer is called only for a result that has stubs.
   const isSuspect = phase === 'Succeeded' ? trouble !== undefined : names[failedAt] === 'reviewer';
   const getResult = (name: StepCheckName, at: number): StepCheck['result'] => {
     if (at === failedAt) return 'Failed';

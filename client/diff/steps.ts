@@ -25,22 +25,25 @@ import { buildStepSide } from './sides.ts';
 import { diffNamed, diffOutputs, diffTexts, noteOnlyDiff } from './text-diff.ts';
 import { decideComparisonOutcome } from './verdict.ts';
 
-/** A step in both runs, or in one. `id` is its id in the later run, if that has it. */
+/** A step in one or both runs. `id` is its id in the later run, if it exists there. */
 export interface StepPair extends Partial<BeforeAfter<StepState>> {
   id: string;
 }
 
-/** Steps by id, each fan followed by its items. The checkout and the patch show where either run shows them. */
+/**
+ * Pairs steps by id, each fan followed by its items. The checkout and patch steps are included if either run shows
+ * them.
+ */
 export function pairSteps({ before, after }: BeforeAfter<Run>): StepPair[] {
   const ids = [after, before].flatMap(({ steps }) => [...steps].flatMap(([id, { item }]) => (item ? [] : id)));
   return [...new Set(ids)]
     .map((id) => ({ id, before: before.steps.get(id), after: after.steps.get(id) }))
     .filter((pair) => [pair.before, pair.after].some((state) => state && isStepVisible(state)))
-    .flatMap((pair) => [pair, ...pairFanItems(pair, before)]);
+    .flatMap((pair) => [pair, ...pairItemsOfFan(pair, before)]);
 }
 
-/** Items by value, so that a case which is put into a list moves no other. Those left over are paired by their place. */
-function pairFanItems({ id, before, after }: StepPair, past: Run): StepPair[] {
+/** Pairs items by value, so that inserting one does not shift the others. The rest are paired by index. */
+function pairItemsOfFan({ id, before, after }: StepPair, past: Run): StepPair[] {
   const [earlier, later] = [before?.fan?.items ?? [], after?.fan?.items ?? []];
   const equals = pairFanItems(
     id,
@@ -66,7 +69,7 @@ export interface ComparisonContext {
 
 type PromptPart = 'system' | 'user';
 
-/** It reads the step's prompts, but no output. */
+/** Reads the step's prompts, but not its outputs. */
 export async function compareStepPair(pair: StepPair, context: ComparisonContext): Promise<StepComparison> {
   const { id, before, after } = pair;
   const states = { before, after };
@@ -110,11 +113,11 @@ async function findDifferingAspects(
 const differsBy = <T>({ before, after }: BeforeAfter<T>, of: (value: T) => unknown): boolean =>
   !isDeepStrictEqual(of(before), of(after));
 
-/** A blob is named by its content. */
+/** Blobs are content-addressed, so comparing their names is enough. */
 const toComparableContent = (body: Payload | undefined): object | undefined =>
   body && ('blob' in body ? { blob: body.blob } : body);
 
-/** What its author wrote. An item's is that of its fan, and the router's reasons are no part of it. */
+/** The step as its author wrote it, without the router's explanations. An item has the definition of its fan. */
 function getStepDefinition({ step: { spec, work, wave: _wave, toolContainer, ...rest } }: StepState): object {
   const { id: _id, catalog: _catalog, ...uses } = spec;
   return { ...uses, ...work, routed: undefined, ...rest, ...toolContainer, onlyHttpServers: undefined };
@@ -127,7 +130,7 @@ function readPrompts(
   return readBoth(states, async (state, side) => state && readStoredPrompt(runs[side], state, 'first'));
 }
 
-/** A step that was never asked in one run has no prompt to compare. */
+/** A step that never called a model in one of the runs has no prompt to compare. */
 function promptDiffers({ before, after }: BeforeAfter<StoredPrompt | undefined>, part: PromptPart): boolean {
   const digest = ({ prompt, expired: remnant }: StoredPrompt): string =>
     prompt ? sha256Hex(prompt[part]) : remnant[`${part}Digest`];
@@ -160,7 +163,7 @@ export async function buildStepDetail(
   };
 }
 
-/** The text of the body that `pick` finds in each run. */
+/** Reads the text of the payload that `pick` selects in each run. */
 export function readBothTexts(
   runs: BeforeAfter<RunWithTimeline>,
   pick: (run: Run, side: DiffSide) => Payload | undefined,
@@ -171,7 +174,7 @@ export function readBothTexts(
   });
 }
 
-/** An answer that a check refused is no output, but it is what one wants to see. */
+/** An answer that failed a check is not an output, but it is shown because the user needs to see it. */
 async function diffStepOutputs(
   states: BeforeAfter<StepState | undefined>,
   step: StepComparison,
@@ -193,12 +196,12 @@ async function diffStepOutputs(
   return notes.length === 1 ? noteOnlyDiff('The answer is the same, and a check refused it in one run.') : null;
 }
 
-/** File by file, how what one patch does differs from what the other does. */
+/** Compares two patches file by file. */
 export function diffPatches({ before = '', after = '' }: Partial<BeforeAfter<string>>): NamedDiffs {
   return diffNamed({ before: splitPatchByFile(before), after: splitPatchByFile(after) });
 }
 
-/** A binary file's edit is told by its `index` line, which names its content. */
+/** A binary file's change is represented by its `index` line, which identifies the content. */
 function splitPatchByFile(patch: string): Map<string, string> {
   const files = patch.split(/(?<=\n)(?=diff --git )/).filter(Boolean);
   return new Map(

@@ -24,7 +24,7 @@ it('gives hunks that turn the first text into the second', () => {
   );
 });
 
-it('keeps both sides of two texts that have nothing in common, and counts what it leaves out', () => {
+it('keeps both sides of two unrelated texts, and counts the omitted lines', () => {
   const diff = diffTexts({ before: numbered(10_000, 'old'), after: numbered(10_000, 'new') });
   expect(linesOf(diff)).toHaveLength(200);
   expect(linesOf(diff)).toEqual(expect.arrayContaining(['-old 99', '+new 99']));
@@ -38,7 +38,7 @@ it('shows where a line of megabytes starts to differ', () => {
   expect(diff?.notes).toEqual([expect.stringContaining('2 long lines')]);
 });
 
-it('sets JSON out by its values, but rounds no number and hides no difference', () => {
+it('indents JSON, without rounding a number or hiding a difference', () => {
   expect(linesOf(diffOutputs({ before: '{"a":1,"b":2}', after: '{"a":1,"b":3}' }))).toContain('+  "b": 3');
   const [before, after] = ['[1234567890123456789]', '[1234567890123456788]'];
   expect(linesOf(diffOutputs({ before, after }))).toEqual([`-${before}`, `+${after}`]);
@@ -46,7 +46,7 @@ it('sets JSON out by its values, but rounds no number and hides no difference', 
   expect(diffOutputs({ before: 'a', after: 'a\n' })?.notes).toEqual([expect.stringContaining('line break')]);
 });
 
-it('counts the files that it has no room for', () => {
+it('counts the files beyond the limit', () => {
   const files = (text: string) => new Map(Array.from({ length: 25 }, (_, at) => [`${at}.md`, text]));
   expect(diffNamed({ before: files('a'), after: files('b') })).toMatchObject({ diffs: { length: 20 }, more: 5 });
 });
@@ -67,7 +67,7 @@ it('compares patches file by file, and shows no binary data', () => {
   ]);
 });
 
-it('prints two columns only where there is room, and shows control characters without obeying them', () => {
+it('prints two columns only if they fit, and shows control characters as symbols', () => {
   const diff = {
     name: 'Output',
     ...diffTexts({ before: 'same\n日本 a\r\n', after: `same\n\u001B[2J${'word '.repeat(14)}\n` })!,

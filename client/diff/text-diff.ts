@@ -6,10 +6,10 @@ const CONTEXT = 2;
 const MAX_LINES = 200;
 const MAX_LINE_CHARS = 1000;
 const MAX_DIFFS = 20;
-/** Matching takes time by the square of the lines that differ. */
+/** Matching is quadratic in the number of differing lines. */
 const DIFF_LIMITS = { maxEditLength: 1000, timeout: 2000 };
 
-/** Null where they are the same. However long they are, it has a bounded size. */
+/** Returns null if the texts are equal. The result has a bounded size, however long they are. */
 export function diffTexts({ before = '', after = '' }: Partial<BeforeAfter<string>>): TextDiff | null {
   if (before === after) return null;
   const lines = { before: splitLines(before), after: splitLines(after) };
@@ -27,13 +27,13 @@ export function diffTexts({ before = '', after = '' }: Partial<BeforeAfter<strin
 
 export const noteOnlyDiff = (note: string): TextDiff => ({ hunks: [], notes: [note] });
 
-/** The same, with JSON set out a value a line. */
+/** Like `diffTexts`, but indents JSON to one value a line first. */
 export function diffOutputs(texts: Partial<BeforeAfter<string>>): TextDiff | null {
   if (texts.before === texts.after) return null;
   return diffTexts({ before: indentJson(texts.before), after: indentJson(texts.after) }) ?? diffTexts(texts);
 }
 
-/** Compares what has the same name. `differ` is called only for what is shown. */
+/** Compares the values that have the same name. `differ` is called only for the diffs that are returned. */
 export function diffNamed(
   { before, after }: BeforeAfter<ReadonlyMap<string, string>>,
   differ: (values: Partial<BeforeAfter<string>>, name: string) => TextDiff | null = diffTexts,
@@ -55,7 +55,7 @@ export function diffNamed(
 
 const splitLines = (text: string): string[] => (text === '' ? [] : text.replace(/\n$/, '').split('\n'));
 
-/** Parsing would round a long number, so a text with one stays as it is. */
+/** Text with a long number is left unchanged, because parsing would round the number. */
 function indentJson(text: string | undefined): string | undefined {
   if (text === undefined || !/^\s*[[{]/.test(text) || /[\d.]{16}|\de[+-]?\d{3}\s*[,}\]]/i.test(text)) return text;
   try {
@@ -65,7 +65,7 @@ function indentJson(text: string | undefined): string | undefined {
   }
 }
 
-/** All from the first line that differs. */
+/** Replaces everything from the first differing line on. */
 function buildReplacementHunk({ before, after }: BeforeAfter<string[]>): DiffHunk {
   const first = before.findIndex((line, at) => line !== after[at]);
   const from = first < 0 ? before.length : first;
@@ -76,7 +76,7 @@ function buildReplacementHunk({ before, after }: BeforeAfter<string[]>): DiffHun
 const toSignedLines = ({ same, before, after }: DiffBlock): string[] =>
   same ? before.map((line) => ` ${line}`) : [...before.map((line) => `-${line}`), ...after.map((line) => `+${line}`)];
 
-/** The first lines that there is room for. A block that is cut keeps some of both its sides, and ends the diff. */
+/** Keeps the first lines up to the limit. A truncated block keeps lines of both sides, and ends the diff. */
 function truncateHunks(all: readonly DiffHunk[]): TextDiff {
   const hunks: DiffHunk[] = [];
   let [room, left, long] = [MAX_LINES, 0, 0];
@@ -104,7 +104,7 @@ function truncateBlock({ same, before, after }: DiffBlock, room: number): DiffBl
   return { same, before: before.slice(0, first), after: after.slice(0, same ? room : room - first) };
 }
 
-/** A long line keeps the stretch where it starts to differ from the line beside it. */
+/** Shortens each long line to the part where it starts to differ from its paired line. */
 function truncateLines({ same, before, after }: DiffBlock): DiffBlock {
   const excerpt = (line: string, other = ''): string => {
     if (line.length <= MAX_LINE_CHARS) return line;
@@ -121,7 +121,7 @@ function truncateLines({ same, before, after }: DiffBlock): DiffBlock {
   };
 }
 
-/** Lines that both texts have, or lines of the first and those that took their place. None has its sign. */
+/** A run of lines common to both texts, or of removed lines and their replacements. The lines have no sign prefix. */
 interface DiffBlock extends BeforeAfter<string[]> {
   same: boolean;
 }

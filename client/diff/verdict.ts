@@ -12,7 +12,7 @@ import type {
 } from './comparison.ts';
 import { formatNames } from './format.ts';
 
-/** `reached` says whether the later run got far enough to tell that it lacks the step. */
+/** `reached` says whether the later run progressed far enough to show that it has no such step. */
 export function decideComparisonOutcome(
   { before, after }: BeforeAfter<StepSide | null>,
   differs: boolean,
@@ -42,7 +42,7 @@ function afterSuccess(before: StepSide, after: StepSide, differs: boolean): Comp
   }
 }
 
-/** Whether this run has all the steps that it was to have: its plan's and, for an item of the other run, its fan's. */
+/** Returns a test of whether the run is fully expanded: its plan and, for an item of the other run, that item's fan. */
 export function buildReachedTest(run: Run): (state?: StepState) => boolean {
   const states = [...run.steps.values()];
   const isExpanded = ({ step, phase }: StepState): boolean => !expandsGraph(step) || phase === 'Succeeded';
@@ -70,7 +70,7 @@ const STRICT: FailureRule[] = [
   ],
 ];
 
-/** A failure that is certain counts at once. Passing takes two runs that have ended. */
+/** A definite failure counts immediately. A pass requires both runs to have ended. */
 export function decideVerdict(
   runs: BeforeAfter<RunSide>,
   steps: readonly StepComparison[],

@@ -8,7 +8,7 @@ import { loadLocalCatalog } from './catalog.ts';
 const root = (body: string, ...ids: string[]) =>
   scratch(Object.fromEntries(ids.map((id) => [`${id}.yaml`, skillEntry(id, `content: {body: ${body}}`)])));
 
-it('lays the main path, the extra paths and each --catalog over the shipped catalog', () => {
+it('merges the main path, the extra paths and each --catalog over the shipped catalog', () => {
   const terminal = fakeTerminal({
     AGENTIC_AGENT_SKILLS_CATALOG: root('main', 'pr_review', 'a'),
     AGENTIC_EXTRA_AGENT_SKILLS_PATH: [root('extra-1', 'a', 'b'), root('extra-2', 'b', 'c'), ''].join(delimiter),
@@ -19,7 +19,7 @@ it('lays the main path, the extra paths and each --catalog over the shipped cata
   expect(bodyIn(catalog, 'echo_skill')).toContain('SKILL_ECHO_OK');
 });
 
-it('takes a flag in place of its variable, and one file without its neighbours', () => {
+it('prefers a flag to its variable, and reads one file without its siblings', () => {
   const terminal = fakeTerminal({ AGENTIC_AGENT_SKILLS_CATALOG: root('variable', 'a') });
   const { skills } = loadLocalCatalog({ agentSkillsCatalog: join(root('flag', 'b', 'c'), 'b.yaml') }, terminal);
   expect(['a', 'b', 'c'].filter((id) => skills.has(id))).toEqual(['b']);
@@ -31,7 +31,7 @@ it('reads providers from a list in a file and from folders', () => {
   expect([...loadLocalCatalog({ agentProvidersCatalog: file }, terminal).agents.keys()].slice(-2)).toEqual(['p', 'q']);
 });
 
-it('names the variable that gave a path which is not there', () => {
+it('names the variable that gave a missing path', () => {
   const terminal = fakeTerminal({ AGENTIC_EXTRA_AGENT_SKILLS_PATH: join(scratch(), 'gone') });
   expect(() => loadLocalCatalog({}, terminal)).toThrow(/gone: there is no such .* AGENTIC_EXTRA_AGENT_SKILLS_PATH/);
 });

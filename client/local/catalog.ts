@@ -17,13 +17,16 @@ export interface CatalogOptions {
 export const EMPTY_CATALOG_MESSAGE =
   'holds no skill or agent that loads. A skill is a folder with a SKILL.md, or a YAML entry.';
 
-/** A path, and the flag or variable that gave it. */
+/** A catalog path, and the flag or environment variable that named it. */
 interface CatalogPath {
   path: string;
   from: string;
 }
 
-/** The catalog of a command on this machine. Later wins: the shipped one, agentic-orchestration's paths, `--catalog`. */
+/**
+ * Loads the catalog for a local command. Later layers win: the shipped catalog, agentic-orchestration's paths,
+ * `--catalog`.
+ */
 export function loadLocalCatalog(options: CatalogOptions, terminal: Pick<Terminal, 'env' | 'packageRoot'>): Catalog {
   const { env, packageRoot } = terminal;
   const skills = [
@@ -47,7 +50,7 @@ export function loadLocalCatalog(options: CatalogOptions, terminal: Pick<Termina
   ]);
 }
 
-/** One folder, with problems whose paths can be opened from where the command runs. */
+/** Loads one folder. The paths in its diagnostics are relative to the working directory. */
 export function loadFolderLayer(dir: string): Catalog {
   const catalog = loadCatalogFolder(dir);
   return { ...catalog, problems: prefixDiagnosticPaths(dir, catalog.problems) };

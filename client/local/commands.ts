@@ -19,8 +19,8 @@ import type { CommandRequest, CommandResult } from '../runs/stored-run.ts';
 import type { LocalRun } from './runs.ts';
 
 /**
- * Gives an order after which a local run goes on. Where it has neither a refusal nor a carrier, the caller carries
- * the run, so what this machine may not run is refused first, with an `InputError`.
+ * Sends a command that lets a local run continue. If the result has neither `refusal` nor `ownerPid`, the caller must
+ * execute the run, so steps that the local permissions forbid are rejected first, with an `InputError`.
  */
 export async function sendContinueCommand(
   local: LocalRun,
@@ -32,9 +32,9 @@ export async function sendContinueCommand(
   const { run } = await RunReader.open(local, signal);
   const now = systemClock.now();
   const why = checkCommand(run, request, { now });
-  // Sending it ends the run, and the order is refused with that reason.
+  // Sending the command ends the overdue run, and the command is refused for that reason.
   if (why !== undefined && isOverdue(run, now)) return local.send(request, signal);
-  // Taking an interrupted run over is enough. It needs a command only to keep a note.
+  // Retrying an interrupted run only requires taking it over. A command is sent only to record a note.
   const takesOver = why !== undefined && request.action === 'Retry' && run.started && !run.finished;
   if (takesOver && owner !== undefined)
     return { refusal: `process ${owner} still carries it. If that is another program, delete ${local.ownerFile}` };
@@ -51,22 +51,22 @@ export async function sendContinueCommand(
   return takesOver && !request.note ? {} : local.send(request, signal);
 }
 
-/** A carrier that is silent for so long is stopped, or its id now belongs to another program. */
+/** An owner that is silent for this long is stopped, or its pid now belongs to another program. */
 const OWNER_TIMEOUT_MS = 15_000;
 
-/** The order as this machine's user gives it. */
+/** Adds an id and, unless the request names a user, the OS user. */
 export function signCommand(request: CommandRequest): Command {
   try {
     return { ...request, id: randomUUID(), by: userInfo().username };
   } catch {
-    // In a container, a user may have no name.
+    // In a container, the user may have no name.
     return { ...request, id: randomUUID() };
   }
 }
 
 /**
- * Hands the command to the process that carries the run or, where there is none, commits it.
- * A cancellation is always committed here: that fences off even a carrier that no longer answers.
+ * Passes the command to the process that executes the run or, if there is none, commits it directly. A cancellation is
+ * always committed directly, which fences off even an unresponsive owner.
  */
 export async function sendLocalCommand(
   local: LocalRun,
@@ -84,7 +84,7 @@ export async function sendLocalCommand(
   }
 }
 
-/** Until `patience` ends, a carrier that is alive is left to do it. */
+/** Until `waitUntil`, a live owner is given the chance to commit the command. */
 async function commitCommand(
   local: LocalRun,
   command: Command,
@@ -109,9 +109,9 @@ async function commitCommand(
     const now = systemClock.now();
     const entries = admitCommand(run, command, { now, interrupted: carrier === undefined });
     const refusal = entries.find((entry) => entry.kind === 'Commanded')?.refusal;
-    // A refusal is written only together with the end of a run that is past its timeout.
+    // A refusal is committed only together with the end of a run that is past its timeout.
     if (refusal !== undefined && entries.length === 1) return { refusal };
-    // Without this, the log would show the steps of an interrupted run as running until it was ended here.
+    // Without this, the log would show an interrupted run's steps as running until now.
     if (carrier === undefined && run.running.size > 0 && entries.some(({ kind }) => kind === 'Finished'))
       entries.unshift({ kind: 'TookOver' });
     const log = new RunLog({
@@ -132,7 +132,7 @@ async function commitCommand(
   }
 }
 
-/** Nothing decides for a run that no process carries, so a suspension for its debt goes into the same commit. */
+/** No driver evaluates a run that has no owner, so a suspension for clarification debt goes into the same commit. */
 function withDebtSuspension(earlier: readonly Commit[], { at, entries }: Commit): Commit {
   return { at, entries: [...entries, ...suspendForDebt({ run: replay([...earlier, { at, entries }]) })] };
 }

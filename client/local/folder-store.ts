@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { PermanentStoreError, type Store } from '../../engine/store.ts';
 
-/** A run's log as files: `records/00000001.json` and `blobs/NAME.gz`. */
+/** Stores a run's log as files: `records/00000001.json` and `blobs/NAME.gz`. */
 export function createFolderStore(folder: string): Store {
   const records = join(folder, 'records');
   const recordPath = (sequence: number): string => join(records, `${String(sequence).padStart(8, '0')}.json`);
@@ -29,7 +29,7 @@ export function createFolderStore(folder: string): Store {
   };
 }
 
-/** The file appears whole or not at all, and never replaces another: a hard link fails where the name is taken. */
+/** Creates the file atomically and never replaces an existing one, because a hard link fails if the name is taken. */
 export async function createFileAtomically(path: string, content: string | Uint8Array): Promise<'created' | 'exists'> {
   const temporary = `${path}.${randomUUID()}.draft`;
   try {

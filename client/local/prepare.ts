@@ -20,7 +20,7 @@ export interface LocalRunOptions extends CatalogOptions, LocalPermissions {
   workspace?: string;
 }
 
-/** Pins the workspace and the catalog in the run's folder, and gives the first entry of its log. */
+/** Pins the workspace and the catalog in the run's folder, and returns the first event of its log. */
 export async function prepareLocalRun(
   local: LocalRun,
   written: WorkflowDefinition,
@@ -44,7 +44,7 @@ export async function prepareLocalRun(
   return { entry: await withLocalTrackRecord(entry, terminal), materialized };
 }
 
-/** The definition, with the run's own copy of a folder in place of its repository. */
+/** Points the definition's workspace at the run's own copy of a folder. */
 export function withWorkspaceCopy(
   definition: WorkflowDefinition,
   local: LocalRun,
@@ -79,7 +79,7 @@ async function copyWorkspaceFolder(
 
 type Started = EventOfKind<'Started'>;
 
-/** The first entry of a run with a goal, with what did well in this machine's latest runs. Any other stays as it is. */
+/** Adds the track record of the latest local runs to the first event of a run with a goal. Other runs are unchanged. */
 async function withLocalTrackRecord(entry: Started, io: Io): Promise<Started> {
   if (entry.spec.goal === undefined) return entry;
   const showings: FingerprintStats[] = [];
@@ -94,7 +94,9 @@ async function withLocalTrackRecord(entry: Started, io: Io): Promise<Started> {
   return { ...entry, warnings, trackRecord: buildTrackRecord(showings) };
 }
 
-/** By when each log last grew, which takes no reading. A run without a log, such as the one that is starting, is none. */
+/**
+ * Sorts by the log's modification time, which avoids reading it. Runs without a log, such as the new one, are omitted.
+ */
 async function findLatestRuns(runs: readonly LocalRun[]): Promise<LocalRun[]> {
   const stats = await Promise.all(runs.map(({ folder }) => stat(join(folder, 'records')).catch(() => undefined)));
   return runs

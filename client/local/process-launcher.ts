@@ -11,20 +11,20 @@ import { needsFolders, type Launcher, type LaunchRequest } from '../../engine/la
 
 export interface ProcessLauncherOptions {
   run: RunRef;
-  /** The worker's program. */
+  /** The path of the worker's bundle. */
   script: string;
-  /** With `SKILLWAVE_CATALOG_DIR`, and `SKILLWAVE_SECRETS_DIR` where there are Secrets. */
+  /** Must include `SKILLWAVE_CATALOG_DIR`, and `SKILLWAVE_SECRETS_DIR` if there are Secrets. */
   env: Environment;
   controller: WorkerSettings['controller'];
-  /** Why a step may not run on this machine. */
+  /** Returns the reason if a step may not run on this machine. */
   whyRefused(order: LaunchRequest): string | undefined;
 }
 
-/** What Node and its libraries read by themselves, from a process's own environment. */
+/** The variables that Node and its libraries read directly from the process environment. */
 const NODE_VARIABLE =
   /^(PATH|HOME|TMPDIR|TE?MP|TZ|LANG|LC_\w+|SYSTEMROOT|(DY)?LD_LIBRARY_PATH|OPENSSL_(CONF|MODULES)|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY|NODE_(OPTIONS|EXTRA_CA_CERTS|TLS_REJECT_UNAUTHORIZED|USE_\w+|COMPILE_CACHE|V8_COVERAGE|ICU_DATA|NO_WARNINGS))$/i;
 
-/** A child process a worker. Each ends when its parent does, however that happens. */
+/** Runs each worker as a child process. A worker exits when its parent does, for any reason. */
 export class ProcessLauncher implements Launcher {
   readonly #options: ProcessLauncherOptions;
   readonly #children = new Map<number, ChildProcess>();
@@ -35,7 +35,7 @@ export class ProcessLauncher implements Launcher {
     this.#options = options;
   }
 
-  /** The worker that was given this token. */
+  /** Returns the worker that was issued this token. */
   identify(token: string): WorkerIdentity | undefined {
     return this.#callers.get(token);
   }
@@ -54,7 +54,7 @@ export class ProcessLauncher implements Launcher {
     }
   }
 
-  /** No process gives way to another. */
+  /** Processes are never preempted. */
   markNeeded(): void {}
 
   stop(worker: number): void {
@@ -62,7 +62,7 @@ export class ProcessLauncher implements Launcher {
     this.#children.delete(worker);
   }
 
-  /** Resolves once every worker has ended, and its folder is gone. */
+  /** Resolves once every worker has exited and its folder is removed. */
   async stopAll(): Promise<void> {
     for (const worker of this.#children.keys()) this.stop(worker);
     await Promise.all(this.#exiting);
@@ -78,13 +78,13 @@ export class ProcessLauncher implements Launcher {
     const child = spawn(process.execPath, [script], {
       env: Object.fromEntries(Object.entries(env).filter(([name]) => NODE_VARIABLE.test(name))),
       stdio: ['pipe', 'ignore', 'pipe'],
-      // Ctrl-C is for the command, which commits the cancellation before any worker stops.
+      // Keep Ctrl-C from reaching the worker. The CLI commits the cancellation before it stops any worker.
       detached: true,
       windowsHide: true,
     });
-    // Any process of this user can read another's environment, so the worker gets its keys on standard input.
+    // Any process of the same user can read another's environment, so the worker gets its keys on standard input.
     const variables = { ...env, ...createWorkFolders(folder), SKILLWAVE_RUNNER: undefined };
-    // A write fails where the worker has ended, and its ending tells why.
+    // The write fails if the worker has exited, and the exit is reported with its cause.
     child.stdin.on('error', () => {});
     child.stdin.write(`${JSON.stringify({ ...variables, [WORKER_SETTINGS]: JSON.stringify(settings) })}\n`);
     this.#children.set(worker, child);
@@ -93,7 +93,7 @@ export class ProcessLauncher implements Launcher {
       this.#callers.delete(token);
       if (this.#children.delete(worker))
         sighted({ state: 'crashed', cause: { reason: 'WorkerCrashed', message: how }, retryable: true });
-      // A step may have left files that can't be removed. They are in the temporary folder, and fail nothing.
+      // A step may leave files that can't be removed. They are in the temporary folder, so that is not an error.
       if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 5 }).catch(() => {});
       this.#exiting.delete(ending);
     });
@@ -108,7 +108,7 @@ function createWorkFolders(folder: string | undefined): Environment {
   return folders;
 }
 
-/** Resolves with how the process ended, and the last that it said. */
+/** Resolves to a message with how the process exited and the end of its standard error. */
 function waitForExit(child: ChildProcess): Promise<string> {
   let stderrTail = '';
   child.stderr?.setEncoding('utf8').on('data', (text: string) => (stderrTail = (stderrTail + text).slice(-1000)));

@@ -21,13 +21,13 @@ const WORKSPACE = 'workspace.git';
 
 type PlanOnlyWorkflow = Pick<WorkflowDefinition, 'name' | 'spec'>;
 
-/** The name of the workflow that a local run is named for. */
+/** Returns the workflow name in a local run's name. */
 export const getWorkflowName = (run: string): string => run.replace(/-[0-9a-f]{6}$/, '');
 
-/** Whether this is the address of that run's copy of a folder, wherever the runs were kept then. */
+/** Whether `url` is that run's copy of a workspace folder, even if SKILLWAVE_HOME has moved since. */
 export const isWorkspaceCopy = (run: string, url = ''): boolean => url.endsWith(join(sep, run, WORKSPACE));
 
-/** A run's folder: its log, its pinned catalog, and the id of the process that carries it. */
+/** A local run's folder: its log, its pinned catalog, and the pid of its owner, the process that executes it. */
 export class LocalRun implements StoredRun {
   readonly name: string;
   readonly folder: string;
@@ -63,12 +63,12 @@ export class LocalRun implements StoredRun {
     return join(this.folder, WORKSPACE);
   }
 
-  /** Another run of the same home. */
+  /** Returns another run in the same SKILLWAVE_HOME. */
   sibling(name: string): LocalRun {
     return new LocalRun(dirname(this.folder), name);
   }
 
-  /** Notes where the catalog was read, so that a rerun can read it there again from any folder. */
+  /** Saves the catalog's absolute paths, so that a rerun finds them from any working directory. */
   async saveCatalogPaths(options: CatalogOptions): Promise<void> {
     const absolute = (path: string | undefined): string | undefined => path && resolve(path);
     const folders = {
@@ -86,12 +86,12 @@ export class LocalRun implements StoredRun {
     ) as CatalogOptions;
   }
 
-  /** Has the run end with its plan, whichever command carries it. The plan is printed as this workflow's. */
+  /** Makes the run end after planning, whichever process executes it. The plan is printed as this workflow's steps. */
   async markPlanOnly({ name, spec }: PlanOnlyWorkflow): Promise<void> {
     await createFileAtomically(join(this.folder, PLAN_ONLY), JSON.stringify({ name, spec }));
   }
 
-  /** The workflow whose plan is all that the run is for, if it is such a run. */
+  /** Returns the workflow saved by `markPlanOnly`, if any. */
   async readPlanOnly(): Promise<PlanOnlyWorkflow | undefined> {
     const text = await ignoreMissingFile(readFile(join(this.folder, PLAN_ONLY), 'utf8'));
     return text === undefined ? undefined : (JSON.parse(text) as PlanOnlyWorkflow);
@@ -101,7 +101,7 @@ export class LocalRun implements StoredRun {
     return join(this.folder, 'owner.pid');
   }
 
-  /** The process that carries the run, if it is alive. This only informs: the log's fence keeps two apart. */
+  /** Returns the owner's pid if it is alive. This is advisory: the log's fencing is what prevents two writers. */
   async findOwner(): Promise<number | undefined> {
     const pid = Number(await ignoreMissingFile(readFile(this.ownerFile, 'utf8')));
     try {
@@ -123,12 +123,12 @@ export class LocalRun implements StoredRun {
     return (await this.findOwner()) === process.pid;
   }
 
-  /** The process that carries the run notices, and stops its workers. */
+  /** The owner notices this, and stops its workers. */
   evictOwner(): Promise<void> {
     return rm(this.ownerFile, { force: true });
   }
 
-  /** For a run that never started. */
+  /** Deletes the folder of a run that never started. */
   remove(): Promise<void> {
     return rm(this.folder, { recursive: true, force: true });
   }
@@ -146,7 +146,7 @@ export class LocalRun implements StoredRun {
   }
 }
 
-/** The runs under `SKILLWAVE_HOME`. Each is named for its workflow, with a random ending. */
+/** The runs under `SKILLWAVE_HOME`. Each is named after its workflow, with a random suffix. */
 export class LocalRuns implements RunRepository {
   readonly #home: string;
   readonly #io: Io;
@@ -171,7 +171,7 @@ export class LocalRuns implements RunRepository {
     }
   }
 
-  /** Reads no log. */
+  /** Lists the runs without reading their logs. */
   async all(): Promise<LocalRun[]> {
     return (await this.#names()).map((name) => new LocalRun(this.#home, name));
   }
@@ -193,7 +193,7 @@ export class LocalRuns implements RunRepository {
     return listed.sort((a, b) => b.createdAt - a.createdAt);
   }
 
-  /** A workflow's name finds its newest run. */
+  /** A workflow's name selects its newest run. */
   async find(name: string): Promise<LocalRun> {
     const names = await this.#names();
     const ofWorkflow = names.filter((each) => getWorkflowName(each) === name);
@@ -211,8 +211,8 @@ export class LocalRuns implements RunRepository {
 }
 
 /**
- * Commands on their way to the process that carries a local run. Writing to its log would fence that process off,
- * and cost the calls in flight. A command takes effect once by its id, so it may be read any number of times.
+ * A folder of commands for the process that executes a local run. Writing to its log directly would fence that process
+ * off and lose the model calls in flight. Commands are idempotent by id, so reading one twice is harmless.
  */
 class CommandSpool {
   readonly #folder: string;

@@ -30,11 +30,11 @@ const POLL_INTERVAL_MS = 250;
 const SERVER_NAME = 'skillwave.local';
 
 export interface LocalExecutionOptions extends LocalPermissions {
-  /** The first entry of a new run. */
+  /** The first event of a new run. */
   first?: RunEvent;
 }
 
-/** Carries the run, and says how it has ended. */
+/** Executes a local run with progress and prompts, then prints its result. */
 export async function executeInForeground(
   local: LocalRun,
   options: LocalExecutionOptions & OutputOptions,
@@ -43,13 +43,13 @@ export async function executeInForeground(
   await executeLocalRun(local, options, terminal);
   const planned = await local.readPlanOnly();
   const render = planned && ((plan: string) => printManifest(planToWorkflow(planned.name, planned.spec, plan)));
-  // Read even after Ctrl-C.
+  // Use a new signal, so that the result is read even after Ctrl-C.
   return printRunResult(await RunReader.open(local, new AbortController().signal), options, terminal, render);
 }
 
 /**
- * Is the controller of one run on this machine, until the run ends, another command takes it over, or it waits for
- * a person who can't be asked. Ctrl-C cancels a run that is at work, which `retry` undoes.
+ * Acts as the controller of one local run, until the run ends, another process takes it over, or it waits for a person
+ * who can't be asked. Aborting `io.signal` cancels a run in progress, which `retry` can continue.
  */
 async function executeLocalRun(local: LocalRun, options: LocalExecutionOptions, terminal: Terminal): Promise<void> {
   const { first, allowShell = false } = options;
@@ -150,10 +150,10 @@ async function executeLocalRun(local: LocalRun, options: LocalExecutionOptions, 
   throw new Error(`${getErrorMessage(reason)}\n${fix}`);
 }
 
-/** Takes in what other commands do: they post to the mailbox, or write to the log and take the owner's file. */
+/** Polls for other processes' commands. They either add to the spool, or write to the log and remove the owner file. */
 async function pollCommands(local: LocalRun, driver: RunDriver, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
-    // The fence would tell of it only at the next commit.
+    // The log's fencing would detect this only at the next commit.
     if (!(await local.isOwnedByThisProcess())) throw new FencedError('another command took the run over');
     for (const command of await local.spool.read()) {
       await driver.command(command);

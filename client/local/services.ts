@@ -3,7 +3,7 @@ import type { Environment } from '../../core/environment.ts';
 import type { ServiceLookup } from '../../engine/reuse/external.ts';
 import { digestModelIdentity, PROVIDER_KEY_VARIABLES } from '../../worker/models/providers.ts';
 
-/** Finds the servers that a worker on this machine would use. Each MCP server is asked once. */
+/** Identifies the model and MCP servers that a local worker would use. Each MCP server is probed once. */
 export function createLocalServiceLookup(env: Environment, signal: AbortSignal): ServiceLookup {
   const probes = new Map<string, Promise<string | undefined>>();
   return {
@@ -16,13 +16,13 @@ export function createLocalServiceLookup(env: Environment, signal: AbortSignal):
   };
 }
 
-/** A step that is reused needs no key, and a missing one must not hide a new address. */
+/** A reused step needs no key, and a missing key must not hide a changed URL. */
 function withPlaceholderKeys({ apiKeyEnv }: CatalogAgent, env: Environment): Environment {
   const names = [...PROVIDER_KEY_VARIABLES, ...(apiKeyEnv ? [apiKeyEnv] : [])];
   return { ...env, ...Object.fromEntries(names.map((name) => [name, 'unused'])) };
 }
 
-/** A stdio server is a program, which only a step's tool runner may start. */
+/** A stdio server is not probed, because only a step's tool runner may start a program. */
 async function probeHttpServer(
   id: string,
   catalog: Catalog,

@@ -31,7 +31,7 @@ export interface ClusterRerunOptions extends ClusterOptions, OutputOptions {
 
 const PIN_TIMEOUT_MS = 30_000;
 
-/** Creates a Workflow that has `spec.rerun`, once it is known what that will do. */
+/** Forecasts the rerun, then creates a Workflow with `spec.rerun`. */
 export async function rerunOnCluster(
   own: LoadedWorkflow,
   options: ClusterRerunOptions,
@@ -48,7 +48,7 @@ export async function rerunOnCluster(
 
   const foreseen = await forecastOnCluster(definition, asking).catch((error: unknown) => blind(error, terminal));
   if (foreseen) terminal.stderr.write(formatForecastSummary(foreseen));
-  // With --watch the run says these itself.
+  // With --watch the run reports these itself.
   for (const warning of (!options.watch && foreseen?.warnings.filter(isUncheckedWarning)) || []) {
     terminal.stderr.write(`warning: ${sanitizeLine(warning)}\n`);
   }
@@ -92,7 +92,7 @@ interface Asking {
   signal: AbortSignal;
 }
 
-/** Does with the user's own rights what the controller is going to. */
+/** Prepares the rerun as the controller will, but with the user's own permissions. */
 async function forecastOnCluster(
   own: WorkflowDefinition,
   { runs, past, folders, options, signal }: Asking,
@@ -120,7 +120,7 @@ async function forecastOnCluster(
   return forecastRerun({ entry, snapshot: materialized.snapshot }, opened);
 }
 
-/** Someone who may start runs need not be allowed to read them. */
+/** A user who may start runs is not necessarily allowed to read them. */
 function blind(error: unknown, { stderr }: Terminal): undefined {
   if (!(error instanceof LogForbiddenError || hasHttpStatus(error, 403))) throw error;
   const effect = 'Without --yes, a script that has to run again waits for approval.';

@@ -29,7 +29,7 @@ import { isWorkspaceCopy } from '../local/runs.ts';
 import { formatRunCommand } from '../runs/next-command.ts';
 import type { StoredRun } from '../runs/stored-run.ts';
 
-/** `Maybe` hangs on what other steps will give. `Fail` is for a `when` or a `forEach` that can't be evaluated. */
+/** `Maybe` depends on the outputs of other steps. `Fail` means that a `when` or a `forEach` can't be evaluated. */
 export type Prediction = 'Reuse' | 'Run' | 'Maybe' | 'Skip' | 'Fail';
 
 export interface StepForecast {
@@ -37,25 +37,27 @@ export interface StepForecast {
   itemOf?: string;
   outlook: Prediction;
   differences: ReuseDifference[];
-  /** Its dependencies that have no result yet. */
+  /** The dependencies that have no result yet. */
   after: string[];
   effect?: SideEffect;
-  /** What its past result cost, in the run that made it. */
+  /** What the past result cost, in the run that produced it. */
   lastUsage?: UsageTotal;
 }
 
 export interface RerunForecast {
   of: string;
-  /** Each fan is followed by its items, where those are known. */
+  /** Each fan is followed by its items, if they are known. */
   steps: StepForecast[];
-  /** Set where the workspace stays at the past run's commit. `isCopy` is for a run's copy of a folder. */
+  /**
+   * Set if the workspace stays at the past run's commit. `isCopy` means that the past run worked on a copy of a folder.
+   */
   kept?: { commit: string; isCopy: boolean; hasSkills: boolean };
   warnings: string[];
 }
 
 export const mayRun = ({ outlook }: StepForecast): boolean => outlook === 'Run' || outlook === 'Maybe';
 
-/** What a rerun would do with each step. */
+/** Predicts what a rerun would do with each step. */
 export async function forecastRerun(
   draft: RerunDraft,
   past: PastRun,
@@ -120,7 +122,10 @@ export function sumUsage(amounts: readonly (UsageTotal | undefined)[]): UsageTot
   return { inputTokens: sum('inputTokens'), outputTokens: sum('outputTokens'), usd };
 }
 
-/** What differs for a step whatever its open dependencies will give. A fan is taken to keep its past items. */
+/**
+ * Finds the differences that hold whatever the step's unfinished dependencies output. A fan is assumed to keep its past
+ * items.
+ */
 async function findKnownDifferences(state: StepState, compared: ReuseComparison): Promise<ReuseDifference[]> {
   const { now, past, services } = compared;
   const counterpart = past.findCounterpart(state);
@@ -140,7 +145,7 @@ async function findKnownDifferences(state: StepState, compared: ReuseComparison)
   return condenseDifferences(found.filter((each) => !dependsOnOpenStep(each)));
 }
 
-/** The steps whose `when` is open, and those that would be skipped after them. */
+/** Finds the steps whose `when` can't be evaluated yet, and those that would be skipped with them. */
 function findSkippableSteps(run: Run): Set<StepState> {
   const found = new Set<StepState>();
   for (const state of [...run.steps.values()].sort((a, b) => a.step.wave - b.step.wave)) {
@@ -151,7 +156,7 @@ function findSkippableSteps(run: Run): Set<StepState> {
   return found;
 }
 
-/** Until a plan is made or a repository's skills are read, the past run's steps are the best guess. */
+/** Until the plan is made or the repository's skills are read, the past run's steps are the best estimate. */
 function forecastUnexpandedSteps(run: Run, past: Run): StepForecast[] {
   const source = [...run.steps.values()].find((state) => expandsGraph(state.step) && !hasStepEnded(state));
   if (!source) return [];
@@ -167,13 +172,15 @@ function forecastUnexpandedSteps(run: Run, past: Run): StepForecast[] {
     }));
 }
 
-/** A rerun that has not been committed. */
+/** A rerun whose first event is not committed yet. */
 interface RerunDraft {
   entry: EventOfKind<'Started'>;
   snapshot: CatalogSnapshot;
 }
 
-/** Takes a rerun through the engine's own gates, in memory, as far as it gets without a worker or a person. */
+/**
+ * Evaluates a rerun with the engine's own preconditions, in memory, as far as possible without a worker or a person.
+ */
 async function simulateRerun(
   { entry, snapshot }: RerunDraft,
   past: PastRun,
@@ -197,7 +204,7 @@ async function simulateRerun(
   return { run, catalog: getCatalog(run.pin ?? entry.pin) };
 }
 
-/** A fan's items are known before anyone approves it. */
+/** Approve a fan so that it expands: its items don't depend on the approval. */
 function approveFan(entry: RunEvent, run: Run): RunEvent[] {
   if (entry.kind !== 'Parked' || !run.steps.get(entry.step)?.step.forEach) return [];
   return [{ kind: 'Commanded', id: entry.step, action: 'Approve', step: entry.step }];

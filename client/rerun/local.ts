@@ -27,11 +27,14 @@ import { forecastRerun, mayRun, stillRunningError, type RerunForecast } from './
 export interface LocalRerunOptions extends LocalRunOptions, LocalPermissions, OutputOptions {
   planOnly?: boolean;
   dryRun?: boolean;
-  /** Whether to ask before the run starts. Otherwise a step that needs it waits for approval, as in a cluster. */
+  /**
+   * Whether to ask for confirmation before the run starts. Otherwise the steps concerned wait for approval, as in a
+   * cluster.
+   */
   asksFirst?: boolean;
 }
 
-/** Runs a Workflow that has `spec.rerun` on this machine. */
+/** Runs a Workflow with `spec.rerun` on this machine. */
 export async function rerunLocally(
   own: WorkflowDefinition,
   options: LocalRerunOptions,
@@ -85,7 +88,7 @@ async function draft(
   };
 }
 
-/** The first entry, once this machine and a person allow all that may run. */
+/** Returns the first event, after checking that the local permissions and the user allow every step that may run. */
 async function cleared(
   entry: EventOfKind<'Started'>,
   foreseen: RerunForecast,
@@ -101,7 +104,7 @@ async function cleared(
   return { ...entry, rerun: { ...entry.rerun, confirmed: await confirmRerun(foreseen, terminal) } };
 }
 
-/** Each flag that is given takes the place of the past run's. */
+/** Uses the past run's catalog paths for each flag that was not given. */
 async function withPastCatalogPaths(options: LocalRerunOptions, old: LocalRun): Promise<LocalRerunOptions> {
   const kept = Object.entries(await old.readCatalogPaths()).filter(([flag]) => !options[flag as keyof CatalogOptions]);
   const gone = kept.flatMap(([, paths]) => paths).find((path) => !existsSync(path));
@@ -109,7 +112,7 @@ async function withPastCatalogPaths(options: LocalRerunOptions, old: LocalRun): 
   throw InputError.at(gone, `${old.name} read its catalog here, and it is gone. Give today's with --catalog DIR.`);
 }
 
-/** The past run's copy of a folder goes when that run is deleted. */
+/** The past run's workspace copy is deleted with that run, so the rerun needs its own. */
 async function copyPastWorkspace(
   definition: WorkflowDefinition,
   old: LocalRun,

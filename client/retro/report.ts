@@ -10,17 +10,17 @@ import type { LocationOptions, StoredRun } from '../runs/stored-run.ts';
 import type { RetroSummary } from './aggregate.ts';
 import type { CatalogPatch, PlacedProposal } from './patch.ts';
 
-/** All that `retro` has to say. */
+/** The result of `skillwave retro`. */
 export interface RetroReport extends RetroSummary {
-  /** With a catalog, only those that it lacks. */
+  /** If a catalog is given, only the proposals that it does not contain yet. */
   proposals: PlacedProposal[];
-  /** How many runs were left out for their age alone. */
+  /** The number of matching runs beyond the limit. */
   older: number;
   patch?: CatalogPatch;
   warnings: string[];
 }
 
-/** How many runs are read where nothing says which. */
+/** The number of runs to read if no flag selects any. */
 const DEFAULT_RUN_COUNT = 50;
 
 export interface RunFilter extends LocationOptions {
@@ -31,19 +31,21 @@ export interface RunFilter extends LocationOptions {
 
 export interface SelectedRuns {
   runs: StoredRun[];
-  /** How many more would have fitted, but for their number. */
+  /** The number of matching runs beyond the limit. */
   older: number;
 }
 
-/** What is known of a run without its whole log. */
+/** What is known about a run without reading its whole log. */
 interface RunMetadata {
   stored: StoredRun;
   at: number;
-  /** Its template's name and, on this machine, its workflow's. */
+  /** The name of its template and, for a local run, of its workflow. */
   madeFrom: string[];
 }
 
-/** The named runs, or else those that the options leave, newest first. `skip` is told of one that can't be judged. */
+/**
+ * Returns the named runs, or else those that match the filter, newest first. `skip` is called for an unreadable run.
+ */
 export async function selectRuns(
   names: readonly string[],
   options: RunFilter,
@@ -83,7 +85,7 @@ function parseSince(since: string): number {
   throw InputError.at('--since', `"${since}" is no time. Give ${forms}.`);
 }
 
-/** Reads the first record of each. */
+/** Reads only the first record of each run. */
 async function listLocalRuns(io: Io, skip: (run: string, why: string) => void): Promise<RunMetadata[]> {
   const { LocalRuns } = await import('../local/runs.ts');
   const candidates: RunMetadata[] = [];
@@ -102,7 +104,7 @@ async function listLocalRuns(io: Io, skip: (run: string, why: string) => void): 
   return candidates;
 }
 
-/** Of each Workflow it keeps only what finds its log. */
+/** Keeps only the fields of each Workflow that are needed to find its log. */
 async function listClusterRuns(options: LocationOptions, io: Io): Promise<RunMetadata[]> {
   const [{ ClusterRuns }, { customKinds: kinds }] = await Promise.all([
     import('../cluster/runs.ts'),

@@ -41,6 +41,6 @@ it.each([
   expect(whyNeeded(steps)).toBeUndefined();
 });
 
-it('needs no flag for a later script where no workspace takes the files to it', () => {
+it('needs no flag for a later script if no workspace passes files to it', () => {
   expect(whyNeeded([agent('a', edit), script('a')], {})).toBeUndefined();
 });

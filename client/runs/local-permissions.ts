@@ -5,7 +5,7 @@ import { errorAt, InputError } from '../../core/parse/diagnostics.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
 import type { Run } from '../../core/run/run.ts';
 
-/** What a person grants a run on this machine. No run stores it, so a retry is given it again. */
+/** What the user permits a local run to do. It is not stored with the run, so a retry needs the flags again. */
 export interface LocalPermissions {
   allowShell?: boolean;
   secrets?: string;
@@ -26,13 +26,13 @@ export function rejectLocalPermissions({ allowShell, secrets }: LocalPermissions
   throw InputError.at(flag, 'is for runs on this machine. Remove it, or add --local.');
 }
 
-/** Refuses, before anything is paid for, steps that this machine may not run. */
+/** Rejects steps that need `--allow-shell`, before any model call is paid for. */
 export function checkShellAllowed(steps: readonly Step[], graph: StepGraph, { allowShell }: LocalPermissions): void {
   const refusal = allowShell ? undefined : whyShellIsNeeded(steps, graph);
   if (refusal !== undefined) throw new InputError([errorAt({ path: '--allow-shell' }, refusal)]);
 }
 
-/** Refuses to go on without the folder of the Secrets that a step names, which would fail that step. */
+/** Rejects steps that need Secrets if `--secrets` is missing, since they would fail. */
 export function checkSecretsGiven(steps: readonly Step[], { secrets }: LocalPermissions): void {
   const needsSecrets = steps.find(({ toolContainer }) => toolContainer?.secrets.length);
   if (!needsSecrets || secrets !== undefined) return;
@@ -43,7 +43,7 @@ export function checkSecretsGiven(steps: readonly Step[], { secrets }: LocalPerm
   );
 }
 
-/** The steps of a cluster's workflow run here too, but without what only a pod can give them. */
+/** Warns about step fields that only apply in a pod. Such steps still run locally. */
 export function findClusterOnlyFields(steps: readonly Step[]): string[] {
   return steps.flatMap(({ spec, toolContainer, profile }) => {
     const given = { image: toolContainer?.image, resources: toolContainer?.resources, profile };
@@ -54,15 +54,16 @@ export function findClusterOnlyFields(steps: readonly Step[]): string[] {
   });
 }
 
-// Which steps need --allow-shell. On this machine no container stands between a model and the user's files and keys.
+// Finds the steps that need --allow-shell. In a local run, no container isolates a model from the user's files and
+// keys.
 
-/** The run that a step belongs to, with its finished steps. */
+/** The graph that a step belongs to, including finished steps. */
 interface StepGraph {
   findStep?: (id: string) => Step | undefined;
   workspace?: WorkspaceSource;
 }
 
-/** Why one of `steps` may run only with `--allow-shell`: it runs a model's commands, or files that a model can write. */
+/** Explains why one of `steps` needs `--allow-shell`: it runs a model's commands, or files that a model can write. */
 export function whyShellIsNeeded(steps: readonly Step[], graph: StepGraph): string | undefined {
   const visited = new Set<string>();
   for (const step of steps) {
@@ -82,12 +83,12 @@ function describeRisk(step: Step, graph: StepGraph, visited: Set<string>): strin
   const risk = (whose: string): string =>
     `has a ${command} that can run files which ${whose} wrote, here with all of your rights`;
   if (spec.tools.includes('edit') || (hasVerify && hasStdioServer(step))) return risk('its model');
-  // Only a workspace takes files from one step to the next.
+  // Files pass from one step to the next only through a workspace.
   const writer = graph.workspace && findWriter(step, graph, visited);
   return writer && risk(`the model of step "${writer.spec.id}"`);
 }
 
-/** An earlier step whose model can change the workspace. Those in `visited` are known to have none before them. */
+/** Finds an ancestor whose model can change the workspace. Steps in `visited` are known to have no such ancestor. */
 function findWriter(step: Step, graph: StepGraph, visited: Set<string>): Step | undefined {
   const queue = [...step.dependsOn];
   for (const id of queue) {
@@ -96,7 +97,7 @@ function findWriter(step: Step, graph: StepGraph, visited: Set<string>): Step | 
     visited.add(id);
     const canWrite =
       earlier.toolContainer?.modelShell || earlier.spec.tools.includes('edit') || hasStdioServer(earlier);
-    // `scope: []` makes no difference: notes in `.agents/` travel whatever the scope.
+    // `scope: []` makes no difference, because notes in `.agents/` are passed on regardless of scope.
     if (canWrite) return earlier;
     queue.push(...earlier.dependsOn);
   }

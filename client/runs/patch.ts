@@ -8,15 +8,15 @@ import { sortTopologically, toAncestor, type StepState } from '../../core/run/ru
 import type { Checkpoint } from '../../core/run/transcript.ts';
 import type { RunReader } from './reader.ts';
 
-/** The part of the checkout's output that a patch needs. */
+/** The fields of the checkout step's output that a patch needs. */
 interface CheckoutOutput {
   project?: RawPath[];
   prefix?: string;
 }
 
 /**
- * The run's patch. Until it has one, the changes of the steps that have succeeded, as one patch to the pinned commit.
- * With `id`, that step's own changes, or those that it has checkpointed. It needs neither git nor the repository.
+ * Returns the run's final patch or, until there is one, the succeeded steps' changes as one patch against the pinned
+ * commit. With `id`, returns that step's own or checkpointed changes. It needs neither git nor the repository.
  */
 export async function buildPatch(view: RunReader, id?: string): Promise<string> {
   view.requireLog();
@@ -30,7 +30,7 @@ export async function buildPatch(view: RunReader, id?: string): Promise<string> 
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
   const { project = [], prefix } = JSON.parse(checkout ? await view.readText(checkout) : '{}') as CheckoutOutput;
   const patch = await (id === undefined ? buildRunPatch(view, project) : buildStepPatch(view, view.getStep(id)));
-  // `git apply` reads paths from the top of the repository, and in a subfolder it silently skips those outside it.
+  // `git apply` resolves paths from the repository root, and in a subfolder it silently skips paths outside it.
   return prefix ? prefixPatchPaths(patch, toRawPath(prefix)) : patch;
 }
 
@@ -39,7 +39,7 @@ async function buildRunPatch(view: RunReader, project: readonly RawPath[]): Prom
   const final = run.steps.get(PATCH_STEP)?.output;
   if (final) return view.readText(final);
 
-  // A run that goes on after a failed fan drops its items' changes. One that stops there keeps them for a retry.
+  // A run that continues after a failed fan drops its items' changes. A run that stops there keeps them for a retry.
   const isIncluded = ({ step, item }: StepState): boolean =>
     isUserStep(step) && (item?.of.phase !== 'Failed' || run.failed.has(item.of));
   const steps = sortTopologically([...run.steps.values()].filter(isIncluded)).map((state) => toAncestor(run, state));

@@ -20,16 +20,16 @@ export interface LocationOptions extends ClusterOptions {
 export interface ListedRun {
   name: string;
   phase: RunPhase;
-  /** Why it waits, or has failed. */
+  /** Why the run waits or has failed. */
   reason?: string;
   message?: string;
-  /** Nothing moves until a person acts. */
+  /** The run can't progress until a person acts. */
   waits: boolean;
   progress: string;
   createdAt: number;
 }
 
-/** What a person asks of a run. Whoever sends it adds who they are. */
+/** A command that is not sent yet. Without `by`, it is sent as the OS user or the kubeconfig's user. */
 export type CommandRequest = Omit<Command, 'id' | 'by'>;
 
 export const ACTION_PAST_TENSE: Record<CommandAction, string> = {
@@ -43,7 +43,7 @@ export const ACTION_PAST_TENSE: Record<CommandAction, string> = {
   Feedback: 'recorded',
 };
 
-/** A command that took effect, in the words that follow "the run was" or "the step was". */
+/** Describes an applied command, as the end of a sentence that starts "the run was" or "the step was". */
 export function describeCommand({ action, by, note, budget, event, undo }: Omit<Command, 'id'>): string {
   const done =
     action === 'Feedback' ? `${undo ? 'cleared of' : 'given'} the feedback "${event}"` : ACTION_PAST_TENSE[action];
@@ -60,37 +60,40 @@ export function commandRefusedError({ name }: StoredRun, { action, step }: Comma
 }
 
 export interface CommandResult {
-  /** Why the order had no effect. */
+  /** Why the command had no effect. */
   refusal?: string;
-  /** The process that carries a local run. Without one, the run stands still until something carries it. */
+  /** The process that executes a local run. Without one, the run makes no progress. */
   ownerPid?: number;
 }
 
-/** A store's answer to someone who may see a run, but not its log. */
+/** Thrown by a store if the user may see a run but not read its log. */
 export class LogForbiddenError extends Error {
   override readonly name = 'LogForbidden';
 }
 
 export interface StoredRun {
   name: string;
-  /** In a cluster, where a later Workflow may have the same name. */
+  /** Set in a cluster, where a later Workflow may have the same name. */
   uid?: string;
   store: Store;
-  /** In a cluster, this takes the right to get the namespace's ConfigMaps. */
+  /** In a cluster, this needs permission to get the namespace's ConfigMaps. */
   catalogs: Pick<PinnedCatalogs, 'open'>;
-  /** The flags that find this run again, for hints. */
+  /** The CLI flags that locate this run, for suggested commands. */
   flags: readonly string[];
-  /** Why an unfinished run does not move, where its log can't say. It throws if the run is gone. */
+  /**
+   * Explains why an unfinished run makes no progress, for causes that its log does not record. `final` means that
+   * waiting won't help.
+   */
   findStopCause(): Promise<(Cause & { final: boolean }) | undefined>;
-  /** What a Workflow said of itself when `standstill` last looked. */
+  /** The Workflow's status as of the last `findStopCause`. */
   status?(): WorkflowStatus | undefined;
-  /** Resolves once the order is committed or refused. It prints nothing, and carries no run. */
+  /** Resolves once the command is committed or refused. It does not execute the run. */
   send(order: CommandRequest, signal: AbortSignal): Promise<CommandResult>;
 }
 
-/** Where runs are kept: a namespace, or this machine. */
+/** Where runs are stored: a namespace, or this machine. */
 export interface RunRepository {
   list(): Promise<ListedRun[]>;
-  /** Throws an `InputError` where there is no such run. */
+  /** Throws an `InputError` if there is no such run. */
   find(name: string): Promise<StoredRun>;
 }
