@@ -32,7 +32,7 @@ async function ask(url: URL, headers = {}) {
 }
 
 describe('the server', () => {
-  it('needs its token for every path, in the address or as a bearer', async () => {
+  it('requires its token for every path, in the query or as a bearer token', async () => {
     const { address, api } = await site();
     expect(address.hostname).toBe('127.0.0.1');
     for (const path of ['/', '/page.js', '/api/skills', '/api/runs', '/api/skills?token=', '/api/skills?token=wrong'])
@@ -42,7 +42,7 @@ describe('the server', () => {
     expect((await site()).address.search).not.toBe(address.search);
   });
 
-  it('answers only under a loopback name, and only its own page, even with the token', async () => {
+  it('refuses a non-loopback host and a foreign origin, even with the token', async () => {
     const { address } = await site();
     const statusWith = async (headers: object) => (await ask(address, headers)).statusCode;
     for (const host of [`other.example:${address.port}`, `localhost.example:${address.port}`, 'localhost:1'])
@@ -53,14 +53,14 @@ describe('the server', () => {
     expect(await statusWith({ host: `localhost:${address.port}` })).toBe(200);
   });
 
-  it('lets the page load nothing from elsewhere, and tell nobody its address', async () => {
+  it('forbids loading from other origins, and sends no referrer', async () => {
     const { headers } = await ask((await site()).address);
     expect(headers['content-security-policy']).toMatch(/^default-src 'none'.*img-src 'self';.*require-trusted-types/);
     expect(headers['content-security-policy']).not.toMatch(/unsafe|\*|http/);
     expect(headers['referrer-policy']).toBe('no-referrer');
   });
 
-  it('says which flag to change where its port is taken', async () => {
+  it('says which flag to change if its port is in use', async () => {
     await expect(site({}, Number((await site()).address.port))).rejects.toThrow(/--port: \d+ is in use/);
   });
 
@@ -72,7 +72,7 @@ describe('the server', () => {
 });
 
 describe('skills', () => {
-  it('are listed with their layers, gates, tools, findings and cost', async () => {
+  it('are listed with their layers, requirements, tools, diagnostics and cost', async () => {
     const { api, dir } = await site({
       'pr_review.yaml': 'id: pr_review\ndescription: Ours.\nrequired_env: [TRACKER]\ncontent: {body: Review it.}',
       'tides/SKILL.md': skill('tides', 'See [more](gone.md).', 'allowed-tools: Read Bash(git log:*)\n'),
@@ -95,7 +95,7 @@ describe('skills', () => {
     expect((await api('POST', '/skills/pr_review/preview')).prompt).toContain('Review it.');
   });
 
-  it('are made only under a name of 1 to 64 lower-case letters, digits and hyphens', async () => {
+  it('are created only with a name of 1 to 64 lower-case letters, digits and hyphens', async () => {
     const { api, dir, read } = await site({ 'agent_skills/.keep': '' });
     for (const name of ['Upper', 'a_b', 'a b', 'é', 'a'.repeat(65), '../out', 'a/b', 'a\\b', '.git', 'a\n', 'a\0'])
       expect(await api('PUT', `/skills/${encodeURIComponent(name)}`, { content: 'Text.' }), name).toMatchObject({
@@ -107,7 +107,7 @@ describe('skills', () => {
     expect(read(`agent_skills/${name}/SKILL.md`)).toBe(skill(name));
   });
 
-  it('are found by id, wherever their files are, and give no file but their own', async () => {
+  it('are found by id, wherever their files are, and expose only their own files', async () => {
     const { api, read } = await site({
       'deep/entry.yaml': 'id: Team Notes/v2\ndescription: Notes.\ncontent: {file: text.md}',
       'deep/text.md': 'Old.',
@@ -147,7 +147,7 @@ describe('skills', () => {
     expect(readFileSync(join(outside, 'SKILL.md'), 'utf8')).toBe(skill('out'));
   });
 
-  it('are replaced whole, by one of several edits of the same version', async () => {
+  it('are replaced atomically, by exactly one of several edits of the same version', async () => {
     const { api, dir, read } = await site({ 'a/SKILL.md': skill('a') });
     const { version } = await api('GET', '/skills/a');
     const before = statSync(join(dir, 'a/SKILL.md')).ino;
@@ -161,7 +161,7 @@ describe('skills', () => {
     expect(readdirSync(join(dir, 'a'))).toEqual(['SKILL.md']);
   });
 
-  it('keep a newer edit from a write or a deletion that has not seen it', async () => {
+  it('refuse a write or a deletion that is based on an old version', async () => {
     const { api, dir, read } = await site({ 'a/SKILL.md': skill('a') });
     const { version } = await api('GET', '/skills/a');
     writeFiles(dir, { 'a/SKILL.md': skill('a', 'Newer.') });
@@ -173,7 +173,7 @@ describe('skills', () => {
     expect(await api('PUT', '/skills/a', { content: skill('a'), version })).toMatchObject({ status: 409 });
   });
 
-  it('are not written where they would no longer load, and a preview writes nothing', async () => {
+  it('are not written if they would no longer load, and a preview writes nothing', async () => {
     const { api, read } = await site({ 'a/SKILL.md': skill('a') });
     const { version } = await api('GET', '/skills/a');
     for (const content of ['---\nname: a\n', '', skill('b')]) {

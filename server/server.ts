@@ -24,11 +24,11 @@ export interface ServerOptions {
   about: ServerInfo;
   runs: RunSource;
   skills: SkillSource;
-  /** The folder that holds the built page. */
+  /** The folder that holds the built web UI. */
   dist: string;
 }
 
-/** Listens on loopback until `close`. The address has the token, which is new each time. */
+/** Listens on loopback until `close` is called. */
 export async function startHttpServer(
   options: ServerOptions,
   port: number,

@@ -61,7 +61,7 @@ it.each<[string, RunEvent[]]>([
   expect(last).toBe(`Next: skillwave ${command} -n team --context 'my cluster'`);
 });
 
-it("shows a step's health with its reason and since when, its call, and its vitals", async () => {
+it("shows a step's health, reason, age, activity, context use and changed files", async () => {
   const usage = { model: 'm', inputTokens: 1, outputTokens: 1, usd: 0.25 };
   const vitals = { context: 0.8, changedFiles: 3 };
   const turn: RunEvent = { kind: 'Checkpointed', ...ofA, sequence: 1, body: { text: '' }, usage, vitals };
@@ -74,7 +74,7 @@ it("shows a step's health with its reason and since when, its call, and its vita
   });
 });
 
-it('folds a fan of 500 items to its counts and ten unhealthy ones, in get and in the lines', async () => {
+it('collapses a fan of 500 items to its counts and ten unhealthy items, in get and in the progress lines', async () => {
   const ends = Array.from({ length: 500 }, (_, index) => [
     launched(`fan:${index}`, index + 1),
     (index % 10 === 0 ? failed : succeeded)(`fan:${index}`),
@@ -91,7 +91,7 @@ it('folds a fan of 500 items to its counts and ten unhealthy ones, in get and in
   expect(kinds.map((kind) => terminal.printed.stderr.match(kind)?.length)).toEqual([11, 10, 1, 23]);
 });
 
-it('shows the status to someone who may not read the log, and says that it is a part', async () => {
+it('falls back to the status when the log is forbidden, and says that it is partial', async () => {
   const run = runOf(...fan(60), parked('AwaitingAnswer', 'fan:7'));
   const view = await viewOf([], {
     store: { ...memoryStore(), list: () => Promise.reject(new LogForbiddenError('no role')) },
@@ -103,7 +103,7 @@ it('shows the status to someone who may not read the log, and says that it is a 
   expect(() => view.requireLog()).toThrow('no role');
 });
 
-it('tells threads, hand-offs, stalls, skips and items apart in a transcript', async () => {
+it('distinguishes threads, hand-offs, stalls, skips and items in a transcript', async () => {
   const messages = [{ role: 'user', text: 'so far' }];
   const checkpoint = (fields: object): RunEvent => {
     return { kind: 'Checkpointed', ...ofA, sequence: 1, body: { text: JSON.stringify({ messages, ...fields }) } };

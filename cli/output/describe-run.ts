@@ -1,4 +1,4 @@
-// A run and a step as `get` prints them.
+// The text output of `skillwave get`, for a run and for a step.
 import { formatPoints, getRunDebt, getRunLesson, getStepDebts, type ScoredRun } from '../../client/runs/feedback.ts';
 import { formatRunCommand, suggestNextCommand, suggestStepCommand } from '../../client/runs/next-command.ts';
 import type { AppliedCommand, RunReader } from '../../client/runs/reader.ts';
@@ -23,9 +23,9 @@ import { formatAge, formatElapsed } from './progress.ts';
 import { describePrice, describeRunUsage, describeTokens, formatNextCommand } from './run-result.ts';
 import { formatTable } from './table.ts';
 
-/** How many troubled items a folded fan shows. */
+/** How many unhealthy items a collapsed fan lists. */
 const ITEMS_SHOWN = 10;
-/** How much of a step's message the run's page shows. The step's own has it all. */
+/** How much of a step's message the run's details show. The step's details show all of it. */
 const MESSAGE_LENGTH = 400;
 /** How much of an item's value the table shows. */
 const ITEM_LENGTH = 40;
@@ -133,7 +133,7 @@ function describeBudget({ budget, usage }: RunView): Cell {
   return `${[usd, tokens].filter(Boolean).join(' and ')} spent${usd ? caveat : ''}`;
 }
 
-/** Feedback has tables of its own. */
+/** Leaves out feedback, which has its own tables. */
 const listDecisions = ({ decisions }: RunReader): AppliedCommand[] =>
   decisions.filter(({ action }) => action !== 'Feedback');
 
@@ -158,7 +158,7 @@ const COLUMNS: Record<string, (step: StepView) => Cell> = {
   ITEM: ({ item }) => item && truncate(item, ITEM_LENGTH),
 };
 
-/** A table without its empty columns, and then what is too long for one. */
+/** Formats the step table without its empty columns, followed by the notes that are too long for a cell. */
 function describeSteps(reader: RunReader, { partial }: RunView, groups: StepGroup[], showAllItems: boolean): string[] {
   const listed = groups
     .toSorted((a, b) => a.step.wave - b.step.wave)
@@ -173,7 +173,7 @@ function describeSteps(reader: RunReader, { partial }: RunView, groups: StepGrou
     const all = showAllItems
       ? ''
       : ` ${more}List them with: ${formatRunCommand(reader.stored, 'get', [step.id], ['--all'])}`;
-    // Until it ends, a fan's message is that of one of its items.
+    // While a fan runs, its message is copied from one of its items, so it is not repeated.
     const own = step.phase === 'Running' && troubled.some(({ message }) => message === step.message) ? [] : [step];
     return [`${step.id}: ${describeItemCounts(items)}.${all}\n`, ...[...own, ...shown].flatMap(formatStepNotes)];
   });
@@ -194,11 +194,11 @@ function formatStepNotes(step: StepView): string[] {
   return notes.flatMap((note) => (note ? [`${note}\n`] : []));
 }
 
-/** How many events a run's page shows, and how much of each note. A step's own page has them all. */
+/** How many feedback events a run's details list, and how much of each note. A step's details list them all. */
 const EVENTS_SHOWN = 20;
 const NOTE_LENGTH = 80;
 
-/** The blocks of a run's page or, with `step`, of that step's, which has its items' events too. */
+/** Formats the feedback tables of a run, or of one `step` and its items. */
 function describeScores(reader: ScoredRun, step?: string): string[] {
   const { steps, tally } = reader.run;
   const wanted = (event: { step: string }): boolean =>

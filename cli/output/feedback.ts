@@ -30,13 +30,13 @@ import {
 } from '../../core/run/debt.ts';
 import { formatCount } from '../../core/text.ts';
 
-/** Feedback that has taken effect. Someone who may not read the log learns neither `record` nor `effect`. */
+/** Feedback that has been committed. `record` and `effect` are absent if the user may not read the log. */
 export interface RecordedFeedback {
   reader: RunReader;
   step: string;
   event: FeedbackKind;
   undone: boolean;
-  /** What was added, or taken back. */
+  /** The event that was added or undone. */
   record?: DebtEvent | AccuracyEvent;
   effect?: FeedbackEffect;
 }

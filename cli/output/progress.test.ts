@@ -7,7 +7,7 @@ import { failed, launched, runOf, started, step, succeeded } from '../../tests/s
 import { fakeTerminal } from '../../tests/support/terminal.ts';
 import { createLineDisplay, showProgress } from './progress.ts';
 
-it('keeps the failed steps and every wave on a board that is too small, in columns', () => {
+it('keeps the failed steps and every wave, aligned in columns, when the board does not fit', () => {
   const terminal = fakeTerminal({ NO_COLOR: '1' });
   Object.assign(terminal.stderr, { isTTY: true, columns: 60, rows: 9 });
   const steps = Array.from({ length: 30 }, (_, index) => step(`s${index}`, { wave: 1 + Math.floor(index / 10) }));
@@ -29,7 +29,7 @@ it('keeps the failed steps and every wave on a board that is too small, in colum
   ]);
 });
 
-it("prints each change once in a pipe, with a server's text on one plain line", () => {
+it("prints each change once in a pipe, with a server's message sanitised to one line", () => {
   const terminal = fakeTerminal();
   const lines = createLineDisplay('run', terminal);
   const failure = { reason: 'Broken', message: 'it\n\u001B[2Jbroke', retryable: true };
@@ -44,7 +44,7 @@ it("prints each change once in a pipe, with a server's text on one plain line", 
   ]);
 });
 
-it('counts the steps once, and not the step that makes the patch', () => {
+it('prints the step count once, without the patch step', () => {
   const terminal = fakeTerminal();
   const lines = createLineDisplay('run', terminal);
   const patch = step('_patch', { wave: 2, dependsOn: ['a'], work: { kind: 'patch' } });

@@ -20,7 +20,7 @@ import { formatCount, truncate } from '../../core/text.ts';
 import type { Terminal } from './terminal.ts';
 
 export interface RunProgress {
-  /** `summary` is called only when there is something to draw, as it costs a pass over the graph. */
+  /** `summary` is called only when a frame is drawn, because it walks the whole graph. */
   update(summary: () => RunView): void;
   activity(step: string, activity: string): void;
   yieldToPrompt: ProgressDisplay['yieldToPrompt'];
@@ -28,10 +28,10 @@ export interface RunProgress {
 }
 
 const DRAW_EVERY_MS = 100;
-/** A large run is drawn less often, so that drawing takes at most one part in so many of the time. */
+/** After a frame, drawing pauses for this multiple of the frame's cost, so that a large run is redrawn less often. */
 const DRAW_BACKOFF_FACTOR = 20;
 
-/** A live board of the waves on a terminal, and a plain line for each change in a pipe. */
+/** Shows a live board of the waves on a terminal, or a plain line for each change in a pipe. */
 export function showProgress(name: string, terminal: Terminal): RunProgress {
   const live = terminal.stderr.isTTY && terminal.env.TERM !== 'dumb';
   const display = live ? createBoardDisplay(name, terminal) : createLineDisplay(name, terminal);
@@ -66,10 +66,13 @@ export function showProgress(name: string, terminal: Terminal): RunProgress {
   };
 }
 
-/** Draws a run's progress on standard error. `activities` says what each step's worker is busy with. */
+/** Draws a run's progress on stderr. `activities` maps a step to its worker's current activity. */
 interface ProgressDisplay {
   show(view: RunView, activities: ReadonlyMap<string, string>): void;
-  /** Leaves the terminal to a question, until the function that it gives is called. A board goes to `above` meanwhile. */
+  /**
+   * Hands the terminal to a prompt until the returned function is called. Meanwhile a board sends its frames to
+   * `above`.
+   */
   yieldToPrompt(above: (frame: string) => void): () => void;
   close(): void;
 }
@@ -79,7 +82,7 @@ export function formatElapsed(times: Pick<StepView, 'startedAt' | 'finishedAt' |
   return startedAt === undefined ? '' : formatDuration(Math.max(0, (finishedAt ?? stoppedAt) - startedAt));
 }
 
-/** In whole seconds, and at least one. */
+/** The time since `at`, in whole seconds and at least one. */
 export function formatAge(at: number): string {
   return formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
 }
@@ -99,19 +102,22 @@ const MARKS: Record<Health, [string, Colour]> = {
 interface Row {
   text: string;
   health: Health;
-  /** A step that waits or is done. Its wave's row says as much. */
+  /** A waiting or completed step. It is dropped first when space is short, since its wave's row covers it. */
   quiet?: boolean;
 }
 
-/** As wide as `59m59s`, so that what follows a time stands still. */
+/** The width of `59m59s`, so that the columns after the time don't shift. */
 const TIME_WIDTH = 6;
 
-/** How many troubled items a fan shows, and how many rows the board has under a question. */
+/** How many unhealthy items a fan lists, and how many rows the board keeps while a prompt is open. */
 const SHORT_LIST_ROWS = 5;
 
 const rankRow = ({ health, quiet }: Row): number => healthLevels.indexOf(health) + (quiet ? healthLevels.length : 0);
 
-/** The waves and their steps, drawn again in place. Where they don't fit, the least healthy steps stay, then the waves. */
+/**
+ * Redraws the waves and their steps in place. If they don't fit, the least healthy steps are kept first, then the
+ * waves.
+ */
 function createBoardDisplay(name: string, { stderr, env }: Terminal): ProgressDisplay {
   const draw = createLogUpdate(stderr, { showCursor: true });
   const paint = ({ text, health }: Row): string => {
@@ -185,7 +191,7 @@ function buildStepRow(step: StepView, width: number, counts: string | undefined,
   return { health, quiet, text: `  ${mark} ${id.padEnd(width)}  ${notes.filter(Boolean).join('  ')}`.trimEnd() };
 }
 
-/** How many of a fan's items get lines of their own, once they are troubled. */
+/** How many unhealthy items of a fan get lines of their own. */
 const MAX_ITEMS_LOGGED = 10;
 
 const WAIT_PHRASES: Record<string, string> = {
@@ -194,12 +200,12 @@ const WAIT_PHRASES: Record<string, string> = {
   AwaitingDecision: 'failed, and waits for a decision',
 };
 
-/** One plain line for each change, for logs and pipes. A fan gets one for each tenth of its items. */
+/** Prints one plain line for each change, for logs and pipes. A fan gets a line for each tenth of its items. */
 export function createLineDisplay(name: string, { stderr }: Terminal): ProgressDisplay {
   const lastLogged = new Map<string, string>();
   const loggedItems = new Map<string, Set<string>>();
   let buffered: string[] | undefined;
-  /** Says the line unless `mark` is what it was when last said under this key. */
+  /** Prints the line unless `mark` is unchanged since the last line under this key. */
   const logOnChange = (key: string, line: string | undefined, mark = line): void => {
     if (!line || mark === undefined || lastLogged.get(key) === mark) return;
     lastLogged.set(key, mark);
@@ -226,7 +232,7 @@ export function createLineDisplay(name: string, { stderr }: Terminal): ProgressD
       const groups = groupFanItems(steps);
       if (phase === 'Pending') logOnChange('', message && `${name}: pending: ${message}`);
       else if (phase === 'Suspended') logOnChange('', `${name}: ${message}`);
-      // These two are listed only for a while, so they would change the count and change it back.
+      // The checkout and patch steps are listed only while they run, so they would make the step count flicker.
       else if (total > 0 && !steps.some(({ id }) => id === CHECKOUT_STEP || id === PATCH_STEP))
         logOnChange(
           '',
@@ -251,7 +257,7 @@ export function createLineDisplay(name: string, { stderr }: Terminal): ProgressD
 function describeStepChange(step: StepView): string | undefined {
   const { phase, health, attempts, reason, message = '', reused, differences: [difference] = [] } = step;
   const time = formatElapsed(step);
-  // A step that has not begun says nothing of a spent budget: the one whose call it stopped does.
+  // A spent budget is reported only by the step whose call it stopped, not by pending steps.
   if (health === 'Blocked')
     return phase === 'Pending' && reason === 'BudgetSpent'
       ? undefined

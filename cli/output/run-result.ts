@@ -17,7 +17,7 @@ export function describeTokens({ inputTokens, outputTokens }: UsageTotal): strin
   return `${formatCount(inputTokens, 'token')} in and ${outputTokens.toLocaleString('en-US')} out`;
 }
 
-/** What follows a count of tokens. */
+/** The phrase that follows a token count. */
 export function describePrice({ usd }: UsageTotal): string {
   return usd === null ? ', at an unknown cost' : `, for ${formatUsd(usd)}`;
 }
@@ -32,7 +32,7 @@ export function describeRunUsage({ run }: RunReader, { usage, partial }: RunView
   return 'No model was used: the echo agent answers with its prompt. Choose one with --model TYPE/NAME.';
 }
 
-/** Ends a command that carried or watched a run. `render` turns the run's output into what is printed. */
+/** Prints the result of a run that a command executed or watched. `render` formats the run's output. */
 export async function printRunResult(
   reader: RunReader,
   options: OutputOptions & LocalPermissions,
@@ -86,7 +86,7 @@ function describeResult(reader: RunReader, view: RunView, options: LocalPermissi
   return `${name} ${how}\n${retryHint}`;
 }
 
-/** Shows the progress of a run that something else carries, until it ends or waits for a person. */
+/** Shows the progress of a run that another process executes, until it ends or waits for a user. */
 export async function watchRun(reader: RunReader, options: OutputOptions, terminal: Terminal): Promise<ExitCode> {
   const progress = showProgress(reader.stored.name, terminal);
   try {

@@ -38,12 +38,12 @@ const ADVICE_BY_HEALTH: Partial<Record<HealthStatus['health'], string>> = {
   Concern: 'Read its output before you rely on it.',
 };
 
-/** What a person can do about it. */
+/** What a user can do about a run or step with this health and reason. */
 export function getAdvice({ health, reason = '' }: HealthStatus): string | undefined {
   return ADVICE_BY_REASON.find(([reasons]) => reasons.split(' ').includes(reason))?.[1] ?? ADVICE_BY_HEALTH[health];
 }
 
-/** The same for a step. It advises a retry only where that would run the step. */
+/** What a user can do about a step. A retry is advised only if it would run the step. */
 export function getStepAdvice(step: StepNode, run: PolledRun): string | undefined {
   const rerun = `To run it again, in a new run: ${run.commands.rerun}`;
   if (step.continued) {

@@ -1,4 +1,3 @@
-// A run's debt and its reviewers' events, as `get` shows them.
 import { draftLesson, LESSON_AT, type Lesson } from '../../core/feedback/lesson.ts';
 import {
   ACCURACY_WINDOW_RUNS,
@@ -62,7 +61,7 @@ export function toLessonJson(lesson: Lesson | undefined): object | null {
     : null;
 }
 
-/** The fields `debt` and `accuracy` of a run's JSON. A status has only the points. */
+/** The `debt` and `accuracy` fields of a run's JSON. Without access to the log, only the points are known. */
 export function toScoresJson(reader: ScoredRun): { debt: object; accuracy: object } {
   const { debtEvents, accuracyEvents } = reader.run.tally;
   return {
@@ -87,7 +86,7 @@ export type FeedbackThreshold =
   | 'checklist_line'
   | 'pattern';
 
-/** What one event did to the scores. */
+/** How one feedback event changed the scores. */
 export interface FeedbackEffect {
   crossed: FeedbackThreshold[];
   agent?: AgentDebt;
@@ -96,13 +95,13 @@ export interface FeedbackEffect {
 
 export interface FeedbackChange {
   event: FeedbackKind;
-  /** The step's agent or, for an event of accuracy, its reviewer. */
+  /** The step's agent, or its reviewer for an accuracy event. */
   subject?: string;
   before: RunScores;
   after: RunScores;
-  /** The debt recorded by people at which a person was last asked for new requirements, before the event. */
+  /** The user-recorded debt at which the run last asked for new requirements, before this event. */
   askedAt: number;
-  /** The subject's other runs. */
+  /** The scores of the subject's other runs. */
   others: RunScores[];
 }
 
@@ -143,10 +142,10 @@ function computeAccuracyEffect({ subject = '', before, after, others }: Feedback
   return { crossed, reviewer };
 }
 
-/** An agent that seldom works must not have every log of a namespace read. */
+/** Bounds the search, so that a rarely used agent doesn't cause every log in the namespace to be read. */
 const MAX_RUNS_READ = 100;
 
-/** The agent's latest runs beside this one, as many as the rules across runs can need. */
+/** Reads the scores of the agent's latest other runs, as many as the cross-run rules need. */
 export async function readOtherRunScores(
   agent: string,
   currentRun: string,

@@ -10,12 +10,12 @@ import type { StepView } from './view.ts';
 export const toJsonTime = (ms: number | undefined): string | null =>
   ms === undefined ? null : new Date(ms).toISOString();
 
-/** What is absent is null, so that every field is always there. */
+/** Picks fields, with null for a missing one, so that the JSON always has every key. */
 export function pickJsonFields<T extends object>(from: T, ...names: (keyof T)[]): object {
   return Object.fromEntries(names.map((name) => [name, from[name] ?? null]));
 }
 
-/** A sum of doubles has digits that no price had. */
+/** Rounds away the floating-point error of summed prices. */
 export function toUsageJson<T extends Pick<UsageTotal, 'usd'>>(usage: T | undefined): T | null {
   return usage ? { ...usage, usd: usage.usd && Number(usage.usd.toFixed(10)) } : null;
 }
@@ -23,7 +23,7 @@ export function toUsageJson<T extends Pick<UsageTotal, 'usd'>>(usage: T | undefi
 const readOptionalText = async (reader: RunReader, body: Payload | undefined): Promise<string | null> =>
   body ? reader.readText(body) : null;
 
-/** The run as `-o json` prints it, with the steps that `keep` takes. */
+/** Builds the run as `-o json` prints it, with the steps that `keep` accepts. */
 export async function buildRunJson(reader: RunReader, keep: (step: StepView) => boolean = () => true): Promise<object> {
   const view = reader.view();
   const { budget, partial, usage, warnings, waits } = view;
@@ -54,7 +54,10 @@ export async function buildRunJson(reader: RunReader, keep: (step: StepView) => 
   };
 }
 
-/** A start of the output would be taken for all of it. */
+/**
+ * Returns the output in the Workflow's status, or null if it is truncated there: a prefix would be mistaken for the
+ * whole.
+ */
 export function getOutputFromStatus({ status }: RunReader): string | null {
   return status?.output !== undefined && Buffer.byteLength(status.output) === status.outputBytes ? status.output : null;
 }

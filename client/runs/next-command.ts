@@ -18,13 +18,13 @@ interface RunContext {
   status?: WorkflowStatus;
 }
 
-/** The command to type, and another that a person may prefer. Words in capitals are theirs to fill in. */
+/** The suggested command, and optionally an alternative. Words in capitals are placeholders. */
 export interface NextCommand {
   next: string;
   other?: { purpose: string; command: string };
 }
 
-/** A command for this run, to type. */
+/** Formats a `skillwave` command line for this run. */
 export function formatRunCommand(
   stored: RunRef,
   verb: string,
@@ -34,7 +34,7 @@ export function formatRunCommand(
   return formatCommandLine(verb, [stored.name, ...operands], [...extraFlags, ...stored.flags]);
 }
 
-/** The run, with the flags that a command needs to carry it on this machine. No run stores those. */
+/** Adds the flags that a command needs to execute a local run. They grant permissions, so no run stores them. */
 export function withExecutionFlags({ stored, run }: RunContext, { secrets }: LocalPermissions = {}): RunRef {
   if (!stored.flags.includes('--local')) return stored;
   const open = [...run.steps.values()].flatMap(({ phase, step }) =>
@@ -87,7 +87,7 @@ export function suggestStepCommand(context: RunContext, view: RunView, step: Ste
   return { next: formatRunCommand(stored, 'logs', [step.id], isRunning ? ['--follow'] : []), other };
 }
 
-/** A fan takes on the reason of an item, but it is the item that waits for the reply. */
+/** Whether the step waits for a user's reply. A fan copies its item's reason, but only the item takes the reply. */
 export function awaitsReply({ id, health, reason }: StepView, steps: readonly StepView[]): boolean {
   return (
     health === 'Blocked' && isQuestion(reason) && !steps.some((step) => step.itemOf === id && step.reason === reason)
@@ -112,7 +112,7 @@ function suggestAfterFailure(
   return { next: formatRunCommand(executable, 'retry'), other };
 }
 
-/** The commands name the wait, so that one which is typed late or twice does not answer the step's next question. */
+/** The commands name the wait, so that a late or repeated one can't answer the step's next question. */
 function suggestReply(executable: RunRef, { id, reason, wait }: StepView): NextCommand {
   const extraFlags = wait === undefined ? [] : ['--wait', String(wait)];
   const [verb, ...operands] = reason === 'AwaitingAnswer' ? ['answer', id, 'YOUR ANSWER'] : ['approve', id];

@@ -32,18 +32,19 @@ import {
 
 const FOLLOW_EVERY_MS = 250;
 
-/** A command that took effect. */
+/** A command that the run accepted. */
 export type AppliedCommand = EventOfKind<'Commanded'> & { at: number };
 
 /**
- * A run as its log has it. Every command that reads a run does so through this, wherever the run is.
- * For someone who may not read the log, `run` stays empty, and the summary comes from the Workflow's status.
+ * Reads a run from its log, whether it is local or in a cluster.
+ *
+ * If the user may not read the log, `run` stays empty and the view is built from the Workflow's status.
  */
 export class RunReader {
   readonly stored: StoredRun;
   readonly run = createEmptyRun();
   readonly decisions: AppliedCommand[] = [];
-  /** Whether the Workflow was gone at the last look. */
+  /** Whether the Workflow was gone at the last refresh. */
   isDeleted = false;
   readonly #log: LogReader;
   readonly #signal: AbortSignal;
@@ -64,24 +65,24 @@ export class RunReader {
     return reader;
   }
 
-  /** Set where it stands in for the log. */
+  /** Set only if the user may not read the log. */
   get status(): WorkflowStatus | undefined {
     return this.#status;
   }
 
-  /** Whether nothing moves until a person acts. */
+  /** Whether the run can't progress until a user acts. */
   get waits(): boolean {
     return this.#status ? buildRunViewFromStatus(this.#status).waits : isWaitingForUser(this.run);
   }
 
-  /** Throws, naming the role that is lacking, unless the log could be read. */
+  /** Throws, naming the missing role, unless the log could be read. */
   requireLog(): void {
     if (this.#forbidden) throw this.#forbidden;
   }
 
-  /** Catches up with the log, and gives what is new. */
+  /** Reads and applies the commits since the last refresh, and returns them. */
   async refresh(): Promise<Commit[]> {
-    // Asked first: a run whose owner has just ended has its last record by then.
+    // Checked before the log is read: if the run's process has just exited, its last record is already written.
     const standstill = await this.stored.findStopCause();
     this.isDeleted = standstill?.reason === 'Deleted';
     const commits = await this.#readCommits();
@@ -95,7 +96,7 @@ export class RunReader {
     return commits;
   }
 
-  /** What is new, again and again, until the run ends or can't go on. */
+  /** Yields the new commits after each poll, until the run ends or can't continue. */
   async *follow(): AsyncGenerator<Commit[]> {
     for (;;) {
       yield await this.refresh();
@@ -105,7 +106,7 @@ export class RunReader {
     }
   }
 
-  /** Set where a local run has steps to run and no process: the time of that process's last commit. A run that waits needs none. */
+  /** The time of the last commit, if a local run has steps to run but no process. A waiting run needs no process. */
   get stoppedAt(): number | undefined {
     return this.#standstill?.reason === INTERRUPTED && !this.waits ? this.#executedAt : undefined;
   }
@@ -113,7 +114,7 @@ export class RunReader {
   view(): RunView {
     const view = this.#status ? buildRunViewFromStatus(this.#status) : buildRunView(this.run, this.stoppedAt);
     if (!this.#standstill) return view;
-    // No process is there to end a local run that passes its timeout while it waits.
+    // A waiting local run has no process that would fail it when its timeout passes.
     if (view.waits && this.#standstill.reason === INTERRUPTED)
       return isOverdue(this.run, systemClock.now())
         ? { ...view, ...buildDeadlineExceeded(this.run).cause, waits: false }
@@ -146,7 +147,7 @@ export class RunReader {
   }
 }
 
-/** `stoppedAt` is given for an interrupted run. */
+/** `stoppedAt` is set for an interrupted run. */
 export function buildRunView(run: Run, stoppedAt?: number): RunView {
   const summary = summarizeRun(run);
   const steps = summary.steps.map((step) => markInterrupted(step, stoppedAt));
@@ -162,7 +163,10 @@ export function buildRunView(run: Run, stoppedAt?: number): RunView {
   };
 }
 
-/** The log of an interrupted run still has its steps as running, since nothing was left to write that they stopped. */
+/**
+ * The log of an interrupted run still shows its steps as running, because no process was left to record that they
+ * stopped.
+ */
 export function markInterrupted(step: StepSummary, stoppedAt: number | undefined): StepView {
   if (stoppedAt === undefined || step.phase !== 'Running') return step;
   if (isQuestion(step.reason) || step.reason === 'BudgetSpent') return { ...step, stoppedAt };
@@ -205,7 +209,10 @@ export function buildRunViewFromStatus(status: WorkflowStatus): RunView {
   };
 }
 
-/** A status may list only some of a wave's steps, so it is called skipped only where all of them are known to be. */
+/**
+ * A status may list only some of a wave's steps, so the wave is labelled Skipped only if all of them are listed as
+ * skipped.
+ */
 function getWaveLabelFromStatus(
   { wave, health, steps: total }: NonNullable<WorkflowStatus['waves']>[number],
   steps: NonNullable<WorkflowStatus['steps']>,

@@ -2,16 +2,16 @@ import type { Commit, RunEvent } from '../../core/run/events.ts';
 import { REJECTED, type Cause, type TimedCall } from '../../core/run/report.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 
-/** What a step does from a time on, until its next mark. */
+/** A step's state from one mark until the next. */
 export type TimelineState = 'queued' | 'starting' | 'working' | 'stalled' | 'blocked' | 'interrupted' | 'ended';
-export type TimelineMark = [at: number, doing: TimelineState];
+export type TimelineMark = [at: number, state: TimelineState];
 
 export interface AttemptView extends Partial<Cause> {
   number: number;
   launchedAt: number;
   assignedAt?: number;
   endedAt?: number;
-  /** Its pod or process. */
+  /** The pod or process that ran it. */
   instance?: string;
   outcome: 'Running' | 'Interrupted' | 'Succeeded' | 'Failed' | 'Lost' | 'Parked' | 'Cancelled';
   calls: TimedCall[];
@@ -22,7 +22,7 @@ export interface TimelineEvent {
   entry: RunEvent;
 }
 
-/** Whether the commit shows that the run was being executed. A person's command and a takeover do not. */
+/** Whether the commit proves that the run was executing. A user's command or a leader change does not. */
 export function showsExecution({ entries }: Commit): boolean {
   return entries.some((entry) =>
     entry.kind === 'Failed'
@@ -31,14 +31,17 @@ export function showsExecution({ entries }: Commit): boolean {
   );
 }
 
-/** What the fold forgets: each step's own entries, and when it began to wait or to work. */
+/** Keeps what `replay` discards: each step's events, and when it started waiting or working. */
 export class RunTimeline {
   readonly #events = new Map<string, TimelineEvent[]>();
   readonly #marks = new Map<string, TimelineMark[]>();
   readonly #isLocal: boolean;
   #executedAt = 0;
 
-  /** A local run's workers stop with its process. In a cluster they outlive a controller. */
+  /**
+   * A local run's workers stop with its process, so a leader change means an interruption. In a cluster they outlive
+   * the controller.
+   */
   constructor(isLocal = false) {
     this.#isLocal = isLocal;
   }
@@ -58,7 +61,7 @@ export class RunTimeline {
     if (showsExecution(commit)) this.#executedAt = at;
   }
 
-  /** It only ever grows. */
+  /** The list is append-only, so an index into it is a stable cursor. */
   getEvents(id: string): readonly TimelineEvent[] {
     return this.#events.get(id) ?? [];
   }
@@ -67,7 +70,7 @@ export class RunTimeline {
     return this.#marks.get(id) ?? [];
   }
 
-  /** `live` is the number of the attempt under way. Any other that has no end of its own was cancelled. */
+  /** `live` is the number of the running attempt. Any other attempt without an end event was cancelled. */
   getAttempts(id: string, live: number | undefined, stoppedAt?: number): AttemptView[] {
     const attempts: AttemptView[] = [];
     for (const { at, entry } of this.getEvents(id)) {
@@ -88,17 +91,15 @@ export class RunTimeline {
     });
   }
 
-  /** Marks the steps that were under way as interrupted, from the run's last execution to its takeover. */
+  /** Marks the running steps as interrupted, from the run's last execution until the leader change. */
   #markInterruption(until: number): void {
     const running = [...this.#marks].flatMap(([id, marks]) => {
       const [since = 0, state] = marks.at(-1) ?? [];
-      return state === 'starting' || state === 'working' || state === 'stalled'
-        ? { id, marks, since, doing: state }
-        : [];
+      return state === 'starting' || state === 'working' || state === 'stalled' ? { id, marks, since, state } : [];
     });
-    // A fan also counts as working while its items wait for a person, which needs no process.
+    // A fan also counts as working while its items wait for a user, which needs no process.
     if (!running.some(({ id }) => this.getEvents(id).some(({ entry }) => entry.kind === 'Launched'))) return;
-    for (const { marks, since, doing: state } of running)
+    for (const { marks, since, state } of running)
       marks.push([Math.max(since, this.#executedAt), 'interrupted'], [until, state]);
   }
 
@@ -127,11 +128,11 @@ function getStateAfter(entry: RunEvent, before: TimelineState | undefined): Time
     case 'FannedOut':
       return 'working';
     case 'Reserved':
-      // It ends a wait for leave to call, but a stall ends only with progress.
+      // A permit ends the wait for a model call, but a stall ends only with progress.
       return before === 'queued' ? 'working' : undefined;
     case 'Noted':
       if (entry.trouble !== undefined) return entry.trouble?.health === 'Stalled' ? 'stalled' : 'working';
-      // The controller's own note of an activity is a wait for leave to call.
+      // An activity that the controller recorded itself (no sequence number) is a wait for a model call permit.
       return entry.activity !== undefined && entry.sequence === undefined ? 'queued' : undefined;
     case 'Parked':
       return 'blocked';
@@ -166,7 +167,9 @@ function getAttemptUpdate({ at, entry }: TimelineEvent): Partial<AttemptView> {
   }
 }
 
-/** The log's marks, and the waits that no entry begins: for a slot, and for a decision after the last failure. */
+/**
+ * The timeline's marks, plus the waits that have no event: for a free slot, and for a decision after the last failure.
+ */
 export function buildStepMarks(state: StepState, run: Run, timeline: RunTimeline): TimelineMark[] {
   const marks = [...timeline.getMarks(state.step.spec.id)];
   const readyAt = findReadyTime(state, run, timeline);

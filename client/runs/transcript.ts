@@ -18,7 +18,7 @@ import { describeCommand } from './stored-run.ts';
 import type { RunTimeline } from './timeline.ts';
 import { isQuestion } from './view.ts';
 
-/** One piece of a transcript. */
+/** One line of a step's transcript. */
 export interface LogLine {
   /** The side conversation that it belongs to: a subagent's, a reviewer's or a hand-off's. */
   thread?: string;
@@ -29,7 +29,7 @@ export interface LogLine {
 
 const toCauseLines = (kind: string, { reason, message }: Cause): LogLine[] => [{ kind, name: reason, text: message }];
 
-/** What a person reads of one entry of the log. */
+/** Converts one run event to the transcript lines that a user reads. */
 export async function readLogLines(entry: RunEvent, reader: RunReader): Promise<LogLine[]> {
   if (entry.kind === 'Checkpointed') return parseCheckpointLines(await reader.readText(entry.body));
   if (entry.kind === 'Failed')
@@ -90,21 +90,22 @@ function toPartLine(part: MessagePart): LogLine {
   return { kind: part.type === 'text' ? 'assistant' : 'reasoning', text: part.text };
 }
 
-// What a log has of a step's own conversation: not a subagent's, a reviewer's or a hand-off's.
-
-/** A run with each step's entries at hand. */
+/** A run with its events indexed by step. */
 export interface RunWithTimeline {
   reader: RunReader;
   timeline: RunTimeline;
 }
 
-/** The prompt or, once it has expired, what is left of it. */
+/** The prompt, or the metadata that is kept after it has expired. */
 export type StoredPrompt =
   { prompt: Prompt; expired?: undefined } | { prompt?: undefined; expired: NonNullable<ExpiredCheckpoint['prompted']> };
 
 type Position = 'first' | 'latest';
 
-/** A step has several where a retry started anew. A reused step has that of the run which did its work. */
+/**
+ * Reads a step's first or latest prompt; a retry that starts over adds another. A reused step has the prompt of its
+ * original run.
+ */
 export async function readStoredPrompt(
   run: RunWithTimeline,
   state: StepState,
@@ -118,7 +119,7 @@ export async function readStoredPrompt(
   return undefined;
 }
 
-/** What the model said last, if that was an answer and no call of a tool. */
+/** Reads the model's last message, unless that was a tool call. */
 export async function readLastAnswer(run: RunWithTimeline, state: StepState): Promise<string | undefined> {
   for await (const { messages } of readMainCheckpoints(run, state, 'latest')) {
     const parts = messages.flatMap((message) => (message.role === 'assistant' ? [message.parts] : [])).at(-1);

@@ -6,10 +6,10 @@ import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
 
 type RequiredStepFields = Pick<StepSummary, 'id' | 'wave' | 'phase' | 'health' | 'attempts'>;
 
-/** A Workflow's status has less of a step than its log. */
+/** A step as it is displayed. Most fields are optional, because a Workflow's status has fewer than the log. */
 export interface StepView extends RequiredStepFields, Partial<Omit<StepSummary, keyof RequiredStepFields | 'usage'>> {
   usage?: UsageTotal | Pick<UsageTotal, 'usd'>;
-  /** In an interrupted run: the last commit, where its time stops. */
+  /** In an interrupted run, the time of the last commit. Elapsed times stop there. */
   stoppedAt?: number;
 }
 
@@ -21,39 +21,39 @@ export interface WaveView {
   total: number;
 }
 
-/** What commands show of a run, whether they have its log or only its status. */
+/** A run as the CLI and the web UI display it, built from its log or from the Workflow's status. */
 export interface RunView extends Omit<RunSummary, 'steps' | 'waves' | 'usage'> {
   steps: StepView[];
   waves: WaveView[];
   usage?: UsageTotal;
-  /** The id of the step that the run's output is from. */
+  /** The id of the step that produced the run's output. */
   outputStep?: string;
-  /** In an interrupted run: the last commit, where its time stops. */
+  /** In an interrupted run, the time of the last commit. Elapsed times stop there. */
   stoppedAt?: number;
   done: number;
   total: number;
-  /** Nothing moves until a person acts. */
+  /** Whether the run can't progress until a user acts. */
   waits: boolean;
-  /** It comes from the status, which may lack steps. */
+  /** Whether it was built from the Workflow's status, which may omit steps. */
   partial: boolean;
 }
 
 export const isQuestion = (reason: string | undefined): boolean => questionReasons.some((each) => each === reason);
 
-/** Whether the step needs somebody's eye. That the budget is spent is told once, of the run or the fan. */
+/** Whether a user should look at the step. A spent budget is reported once, on the run or the fan. */
 export function needsAttention({ health, reason }: StepView): boolean {
   return healthLevels.indexOf(health) <= healthLevels.indexOf('Concern') && reason !== 'BudgetSpent';
 }
 
 export interface StepGroup {
   step: StepView;
-  /** A fan's items, all of them. */
+  /** All items, if the step is a fan. */
   items: StepView[];
-  /** Those of them that are troubled, the worst first. */
+  /** The items that need attention, worst first. */
   unhealthy: StepView[];
 }
 
-/** The steps with each fan's items under it. */
+/** Groups each fan's items under it. */
 export function groupFanItems(steps: readonly StepView[]): StepGroup[] {
   const groups = new Map<string, StepGroup>();
   for (const step of steps) {
@@ -72,7 +72,7 @@ export function groupFanItems(steps: readonly StepView[]): StepGroup[] {
 export const countInPhase = (items: readonly StepView[], phase: StepPhase): number =>
   items.reduce((sum, item) => sum + Number(item.phase === phase), 0);
 
-/** `120/500 items, 20 running, 2 failed` */
+/** For example: `120/500 items, 20 running, 2 failed`. */
 export function describeItemCounts(items: readonly StepView[]): string {
   const counts = {
     reused: items.filter(({ reused }) => reused).length,
@@ -87,12 +87,13 @@ export function describeItemCounts(items: readonly StepView[]): string {
   return [`${countInPhase(items, 'Succeeded')}/${items.length} items`, ...others].join(', ');
 }
 
-// The one word that the CLI and the page show for a step or a wave.
-
 /** The reason of a local run whose process has stopped, and of the steps that it was running. */
 export const INTERRUPTED = 'Interrupted';
 
-/** Worst first. Each label that is no health stands next to the health that such a step has. */
+/**
+ * The labels shown for a step or a wave, worst first. A label that is not a health is next to the health of such a
+ * step.
+ */
 export const statusLabels = [
   'Failed',
   INTERRUPTED,
@@ -115,7 +116,7 @@ interface Labelled {
   reason?: string;
 }
 
-/** A step's health, unless that would say that it runs, will run or has run when it does not. */
+/** The step's health, except where that would wrongly suggest that it runs, will run or has run. */
 export function getStatusLabel({ phase, health, reason }: Labelled): StatusLabel {
   if (phase === 'Cancelled' || phase === 'Skipped') return phase;
   if (health === 'Stalled' && reason === INTERRUPTED) return INTERRUPTED;
@@ -127,7 +128,10 @@ export function findWorstLabel(labels: Iterable<StatusLabel>): StatusLabel {
   return statusLabels.find((label) => present.has(label)) ?? 'Complete';
 }
 
-/** Each wave with the health of its worst step. The page calls this too, so that no update has to carry the waves. */
+/**
+ * Groups steps into waves, each with the health of its worst step. The web UI calls this too, so updates needn't
+ * include the waves.
+ */
 export function groupWaves(steps: Iterable<StepView>): WaveView[] {
   const byWave = new Map<number, StepView[]>();
   for (const step of steps) {

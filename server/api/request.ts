@@ -5,7 +5,7 @@ import { InputError, type Diagnostic } from '../../core/parse/diagnostics.ts';
 
 type Status = 400 | 401 | 403 | 404 | 409 | 413 | 422 | 428;
 
-/** A request that is not carried out, with the HTTP status that says why. */
+/** An error that is sent to the client with this HTTP status. */
 export class HttpError extends Error {
   override readonly name = 'Refusal';
   readonly status: Status;
@@ -18,14 +18,16 @@ export class HttpError extends Error {
   }
 }
 
-/** Throws the error on. Where a name was looked up, bad input means that nothing has it. */
+/**
+ * Rethrows the error of a lookup by name. There an `InputError` means that the name doesn't exist, so it becomes a 404.
+ */
 export function rethrowAsNotFound(error: unknown): never {
   throw error instanceof InputError ? new HttpError(404, error.message) : error;
 }
 
 const MAX_BODY_MIB = 4;
 
-/** The JSON body. None at all reads as `{}`. */
+/** Parses and validates the JSON body. An empty body counts as `{}`. */
 export async function parseRequestBody<T>(context: Context, schema: z.ZodType<T>): Promise<T> {
   const parsed = schema.safeParse(parseJson((await readBodyText(context.req.raw)) || '{}'));
   if (parsed.success) return parsed.data;
@@ -36,7 +38,7 @@ export async function parseRequestBody<T>(context: Context, schema: z.ZodType<T>
 async function readBodyText({ body }: Request): Promise<string> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  // What is over the limit is read and dropped, so that the sender gets the answer.
+  // Bytes over the limit are read and discarded, so that the client still receives the response.
   for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
     bytes += chunk.length;
     if (bytes <= MAX_BODY_MIB * 2 ** 20) chunks.push(chunk);

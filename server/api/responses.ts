@@ -1,4 +1,4 @@
-// What the REST API answers, for the server and the page alike. Times are milliseconds since 1970.
+// The response bodies of the REST API, shared by the server and the web UI. Times are Unix milliseconds.
 import type { ListedRun } from '../../client/runs/stored-run.ts';
 import type { AttemptView, TimelineMark } from '../../client/runs/timeline.ts';
 import type { LogLine } from '../../client/runs/transcript.ts';
@@ -16,18 +16,18 @@ import type { LoadedSkillText, Prompt } from '../../core/run/transcript.ts';
 
 export interface ServerInfo {
   local: boolean;
-  /** Where the runs are, in words. */
+  /** Where the runs are, for display. */
   place: string;
 }
 
 export interface RunRow extends ListedRun, Pick<RunView, 'usage' | 'finishedAt'> {
-  /** The wave of `trouble`, with that step's health. Otherwise the first of the least healthy waves. */
+  /** The wave of the step in `trouble`, with that step's health. Otherwise the first of the least healthy waves. */
   worst?: WaveView;
-  /** What its least healthy step says, where that is in trouble. */
+  /** The id and message of the least healthy step, if it needs attention. */
   trouble?: string;
-  /** The health of each wave or, in a long run, the worst of each stretch of waves. */
+  /** The health of each wave. In a long run, the worst health of each range of waves. */
   strip: Health[];
-  /** The same, in the words that the page shows. */
+  /** The status label of each cell of `strip`. */
   stripLabels: StatusLabel[];
 }
 
@@ -37,7 +37,7 @@ export interface RunList {
 }
 
 export interface StepNode extends Omit<StepView, 'usage'> {
-  /** A status has the dollars alone. */
+  /** A Workflow's status has only the cost. */
   usage?: Partial<UsageTotal> & Pick<UsageTotal, 'usd'>;
   kind?: StepWork['kind'];
   dependsOn?: string[];
@@ -49,50 +49,52 @@ export type StepAction = 'approve' | 'reject' | 'answer' | 'feedback';
 
 export interface RunHeader extends Omit<RunView, 'steps' | 'waves'> {
   name: string;
-  /** The run that this one runs again. */
+  /** The run that this one is a rerun of. */
   rerunOf?: string;
-  /** The commands that the page advises, with the flags that say where the run is. */
+  /** The CLI commands that the web UI suggests, with the flags that locate the run. */
   commands: { rerun: string; retro: string };
-  /** Its clarification debt, in points. */
+  /** The clarification debt, in points. */
   debt: number;
-  /** How many orders it has accepted, feedback included. */
+  /** How many commands the run has accepted, including feedback. */
   decisionCount: number;
-  /** What the run would accept now. The user's rights are judged when one is sent. */
+  /** The commands that the run would accept now. Permissions are checked only when one is sent. */
   actions: RunAction[];
-  /** It is past its `timeout` and has not been ended yet, so its steps take no decision. */
+  /** The run is past its `timeout` but has not been failed yet, so its steps accept no decision. */
   overdue: boolean;
-  /** Why the log can't be read, where only the status is shown. */
+  /** Why the log can't be read, if only the status is shown. */
   forbidden?: string;
-  /** Why this server stopped carrying the run. */
+  /** The error that stopped this server from executing the run. */
   fault?: string;
 }
 
 export interface RunUpdate extends RunHeader {
-  /** To give as `since` next time. */
+  /** Pass this as `since` in the next request. */
   revision: string;
-  /** Whether `steps` has every step. Otherwise it has those that changed, and `gone` those that are shown no more. */
+  /**
+   * Whether `steps` has every step. Otherwise it has the changed ones, and `gone` has those that are no longer shown.
+   */
   whole: boolean;
   steps: StepNode[];
   gone: string[];
-  /** Only with `whole`. */
+  /** Set only with `whole`. */
   waves?: WaveView[];
 }
 
-/** What people have said of a run's steps, and what the run has noticed itself. Oldest first. */
+/** The feedback on a run's steps, from users and detected by the run. Oldest first. */
 export interface RunFeedback {
   debt: DebtEvent[];
   accuracy: AccuracyEvent[];
   lesson?: Lesson;
 }
 
-/** A command that took effect, other than feedback. */
+/** An accepted command other than feedback. */
 export interface RunDecision extends Pick<Command, 'id' | 'action' | 'step' | 'wait' | 'by' | 'note' | 'budget'> {
   at: number;
-  /** Set where the run suspended itself. */
+  /** Set if the run suspended itself. */
   reason?: string;
 }
 
-export interface StepDetail {
+export interface StepResponse {
   spec: StepSpec;
   work: StepWork;
   /** An item's value, as JSON. */
@@ -107,12 +109,12 @@ export interface TranscriptLine extends LogLine {
 
 export interface TranscriptPage {
   lines: TranscriptLine[];
-  /** To give as `from` next time. */
+  /** Pass this as `from` in the next request. */
   next: number;
   more: boolean;
 }
 
-/** The latest prompt of a step's own conversation. Once it has expired, only what it loaded is known. */
+/** The latest prompt of a step's main conversation. After it has expired, only `loaded` is known. */
 export interface StepPromptResponse {
   prompt?: Pick<Prompt, 'system' | 'user' | 'complexity'> & { chars: number; tokens: number };
   loaded: LoadedSkillText[];
@@ -124,7 +126,7 @@ export interface TextResponse {
 }
 
 export interface RunOutputResponse extends TextResponse {
-  /** The step that it is from. Null where there is none, or the log can't be read. */
+  /** The step that produced it. Null if there is none, or if the log can't be read. */
   step: string | null;
 }
 
@@ -135,12 +137,12 @@ export interface SkillRow {
   format: 'entry' | 'SKILL.md';
   source: string;
   layer: string;
-  /** The lower layers whose skill of this id it replaces. */
+  /** The lower layers that have a skill with this id. */
   overrides: string[];
   editable: boolean;
   allowedTools: string[];
   modelInvocable: boolean;
-  /** What it needs, as phrases. `lacks` is what is unmet, as far as this machine can tell. */
+  /** The skill's requirements, as phrases. `lacks` lists the unmet ones, as far as the server can tell. */
   gates: string[];
   lacks: string[];
   tokens: Omit<SkillTokenCost, 'id'>;
@@ -149,43 +151,41 @@ export interface SkillRow {
 
 export interface SkillList {
   skills: SkillRow[];
-  /** The lowest first. */
+  /** Lowest precedence first. */
   layers: { name: string; skills: number; editable: boolean }[];
-  /** Where new skills go. Absent where nothing can be written. */
+  /** Where new skills are created. Absent if no layer is editable. */
   folder?: string;
-  /** Those of no loaded skill, such as of a file that did not load. */
+  /** Diagnostics that belong to no loaded skill, such as those of a file that failed to load. */
   problems: Diagnostic[];
 }
 
 export interface SkillDetail extends SkillRow {
-  /** What is injected, without frontmatter. */
+  /** The text that goes into a prompt, without frontmatter. */
   body: string;
-  /** Its own files, the one with its body first. `path` is the one that `content` is of. */
+  /** The skill's own files, starting with the one that has its body. `content` is the content of `path`. */
   files: string[];
   path: string;
-  /** Null for a file that is no text. */
+  /** Null for a binary file. */
   content: string | null;
   version: string;
 }
 
 export interface SkillPreview {
-  /** What a step that names only this skill is told. Absent where the skill does not load. */
+  /** The prompt of a step that uses only this skill. Absent if the skill does not load. */
   prompt?: string;
   tokens?: Omit<SkillTokenCost, 'id'>;
   problems: Diagnostic[];
 }
 
-// The answers of the skills' routes, beyond what `../api.ts` has.
-
 export interface SkillListing extends SkillList {
-  /** The definitions in editable folders that do not load. One that has no id of its own goes by its path. */
+  /** The definitions in editable folders that fail to load. One without a usable id is identified by its path. */
   notLoaded: { id: string; layer: string; source: string }[];
 }
 
 export interface OpenedSkill extends SkillDetail {
-  /** False where it does not load. `problems` then says why. */
+  /** False if the skill fails to load. `problems` then says why. */
   loads: boolean;
-  /** The files outside its folder that it can read, such as those of `_shared/`. */
+  /** The files outside the skill's folder that it can read, such as those in `_shared/`. */
   sharedFiles: string[];
 }
 
@@ -197,9 +197,9 @@ export interface FileVersion {
 /** What deleting a skill would do. */
 export interface DeletionPlan {
   files: FileVersion[];
-  /** Its files that stay, with the entries that use them. */
+  /** The skill's files that are kept, with the entries that use them. */
   kept: { path: string; usedBy: string[] }[];
-  /** The other definition in its folder that runs get afterwards. */
+  /** Another definition with this id in the same folder, which runs get afterwards. */
   replacedBy?: string;
 }
 

@@ -6,7 +6,7 @@ import { HttpError } from '../api/request.ts';
 const LOOPBACK = ['127.0.0.1', 'localhost'];
 
 const HEADERS = {
-  // With Trusted Types, the browser refuses any text as markup, whatever the page's code does.
+  // With Trusted Types, the browser refuses to parse any string as markup, even if the web UI has a bug.
   'content-security-policy': [
     "default-src 'none'",
     "script-src 'self'",
@@ -28,8 +28,9 @@ const HEADERS = {
 const sha256 = (text: string): Buffer => createHash('sha256').update(text).digest();
 
 /**
- * Lets in only the holder of the token, at a loopback name, from no other site.
- * The token is never a cookie, which a browser would also send to every other port of this machine.
+ * Accepts only requests that have the token, use a loopback host name and come from the same origin.
+ *
+ * The token is never a cookie, which a browser would also send to every other port on the host.
  */
 export function guard(token: string): MiddlewareHandler<{ Bindings: HttpBindings }> {
   return async (context, next) => {

@@ -21,7 +21,7 @@ import type {
   RunFeedback,
   RunHeader,
   RunOutputResponse,
-  StepDetail,
+  StepResponse,
   StepPromptResponse,
   TextResponse,
   TranscriptLine,
@@ -115,7 +115,7 @@ async function readTextResponse({ reader: view }: LiveRun, body: Payload | undef
   return { text: body ? await view.readText(body) : null };
 }
 
-/** Those of the run or, with `id`, of that step. */
+/** Reads the file changes so far, of the run or of step `id`. */
 async function readPatch(run: LiveRun, id?: string): Promise<TextResponse> {
   const { reader: view } = run;
   view.requireLog();
@@ -124,14 +124,14 @@ async function readPatch(run: LiveRun, id?: string): Promise<TextResponse> {
   try {
     return { text: (await buildPatch(view, id)) || null };
   } catch (error) {
-    // The message without the name of the CLI's flag.
+    // Drop the name of the CLI flag from the message.
     throw error instanceof InputError
       ? new HttpError(409, error.message.replace(/^--patch: /, 'Nothing is shown: '))
       : error;
   }
 }
 
-/** Without the right to the log, a short output is still to be had from the status. */
+/** Without access to the log, a short output is still available from the Workflow's status. */
 async function readRunOutput(run: LiveRun): Promise<RunOutputResponse> {
   const text = getOutputFromStatus(run.reader);
   if (text !== null) return { text, step: null };
@@ -140,12 +140,13 @@ async function readRunOutput(run: LiveRun): Promise<RunOutputResponse> {
   return { ...(await readTextResponse(run, state?.output)), step: state?.step.spec.id ?? null };
 }
 
-/** The run as the sender of an order last saw it. */
+/** The state of the run when the sender of a command last saw it. */
 type Preconditions = Partial<Pick<RunHeader, 'startedAt' | 'decisionCount'>>;
 
 /**
- * Refuses an order that was meant for an earlier run of the same name, or that has been given since the sender looked,
- * as from a second tab or after a lost response. Where an order names a wait, the engine checks that instead.
+ * Returns why a command is stale: it was meant for an earlier run with the same name, or it has been applied since the
+ * sender last looked, as from a second tab or after a lost response. For a command that names a wait, the engine checks
+ * that instead.
  */
 function checkPreconditions(
   reader: RunReader,
@@ -175,7 +176,7 @@ function requireStep({ reader: view }: LiveRun, id: string): StepState {
   }
 }
 
-function getStepDetail(run: LiveRun, id: string): StepDetail {
+function getStepDetail(run: LiveRun, id: string): StepResponse {
   const { step, item, live } = requireStep(run, id);
   const attempts = run.timeline.getAttempts(id, live?.number, run.reader.stoppedAt);
   return { spec: step.spec, work: step.work, item: item?.value, attempts };

@@ -42,7 +42,6 @@ const deletionSchema = z.strictObject({
 
 type Draft = z.infer<typeof previewSchema>;
 
-/** What one request works with. */
 interface RequestScope {
   stack: LayerStack;
   source: SkillSource;
@@ -85,7 +84,7 @@ export function createSkillRoutes(source: SkillSource): Hono {
     const version = c.req.query('version') ?? getIfMatch(c);
     const versions = new Map<string, string | undefined>(files?.map((file) => [file.path, file.version]));
     if (!files && version !== undefined) {
-      // A version comes from a read, and the files that were added after it have not been seen.
+      // The version comes from a read, so the client has not seen files that were added since.
       const seen = listed.getPaths(id);
       for (const path of seen.length > 0 ? seen : own) versions.set(path, undefined);
     }
@@ -115,7 +114,7 @@ function requireDeletable({ stack, source }: RequestScope, id: string): LocatedS
   return { ...skill, layer };
 }
 
-/** A file that did not load is known by its folder or its path, and may define another id once it loads. */
+/** A file that failed to load is identified by its folder or path, and may define a different id once it loads. */
 function findIdAfterWrite(layer: SkillLayer, id: string, path: string): string {
   if (layer.catalog.skills.has(id)) return id;
   return [...listFilesBySkill(layer)].find(([, files]) => files.includes(path))?.[0] ?? id;
@@ -137,7 +136,7 @@ function openSkill({ stack, source, listed }: RequestScope, id: string, wanted: 
   return { ...(row ?? buildNotLoadedRow(found)), ...file, loads: row !== undefined, files, sharedFiles, path, body };
 }
 
-/** The file that an edit is for: one of the skill's, or a new one in the top folder. */
+/** Resolves the file that an edit writes: one of the skill's files, or a new one in the top layer. */
 function resolveEditTarget(
   { stack, source: { readOnly }, listed }: RequestScope,
   id: string,
@@ -159,7 +158,7 @@ function resolveEditTarget(
   return { folder, path: getNewSkillPath(folder, id, layer !== undefined), isNew: true };
 }
 
-/** The skill as it is or, with `content`, as it would be. Nothing is written. */
+/** Previews the stored skill or, with `content`, the edited one. Nothing is written. */
 function previewSkill(scope: RequestScope, wanted: string, edit: Draft): SkillPreview {
   const { stack, source } = scope;
   const { content } = edit;

@@ -3,7 +3,7 @@ import { buildRunViewFromStatus } from '../../client/runs/reader.ts';
 import { customKinds } from '../../core/api/crds/kinds.ts';
 import { buildRunRow, LiveRunCache, type RunSource } from './source.ts';
 
-/** A namespace's Workflows. The list is made of their statuses, and reads no log. */
+/** The Workflows of a namespace. Listing uses only their statuses, and reads no log. */
 export function createClusterRunSource(cluster: ClusterRuns, signal: AbortSignal): RunSource {
   const cache = new LiveRunCache(cluster, signal);
   return {

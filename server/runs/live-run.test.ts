@@ -53,7 +53,7 @@ async function told(check: (live: LiveRun) => void = () => {}) {
   return live;
 }
 
-it('gives updates that add up to what the command line shows, after every commit', async () => {
+it('sends updates that add up to the view of the CLI, after every commit', async () => {
   const copy = new Map<string, object>();
   let since: string | undefined;
   await told((live) => {
@@ -68,7 +68,7 @@ it('gives updates that add up to what the command line shows, after every commit
   });
 });
 
-it('tells waiting from working, and how each attempt ended', async () => {
+it('distinguishes waiting from working, and records how each attempt ended', async () => {
   const live = await told();
   const doings = (id: string) => live.timeline.getMarks(id).map(([, doing]) => doing);
   expect(doings('a')).toEqual(['starting', 'blocked', 'working', 'queued', 'starting', 'working', 'ended']);

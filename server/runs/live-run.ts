@@ -21,13 +21,13 @@ interface CachedStep {
   changedIn: number;
 }
 
-/** A run that is read on at each look. Only the steps that new commits touch are worked out, and sent, again. */
+/** A run that is refreshed on each request. Only the steps that new commits affect are rebuilt and sent again. */
 export class LiveRun {
   readonly reader: RunReader;
   readonly timeline: RunTimeline;
-  /** Whether anyone has asked for its steps. */
+  /** Whether a client has requested its steps. */
   isRead = false;
-  /** Tells its revisions from those of an earlier server, or of an earlier run of this name. */
+  /** Distinguishes these revisions from those of an earlier server, or of an earlier run with this name. */
   readonly #epoch = randomUUID().slice(0, 8);
   readonly #steps = new Map<string, CachedStep>();
   readonly #mutex = pLimit(1);
@@ -43,7 +43,7 @@ export class LiveRun {
     return this.#mutex(async () => {
       const commits = await this.reader.refresh();
       const { run, stoppedAt } = this.reader;
-      // A kill writes no commit.
+      // A killed process writes no commit, but changes how every running step is shown.
       const changesAll = stoppedAt !== this.#stoppedAt;
       if (commits.length === 0 && !changesAll) return;
       this.#stoppedAt = stoppedAt;
@@ -73,7 +73,7 @@ export class LiveRun {
     return { name, ...view, rerunOf, commands, ...counts, actions, overdue, forbidden: getForbiddenMessage(reader) };
   }
 
-  /** Oldest first. Feedback has a route of its own. */
+  /** Oldest first. Feedback has its own route. */
   decisions(): RunDecision[] {
     return this.reader.decisions
       .filter(({ action }) => action !== 'Feedback')
@@ -90,7 +90,7 @@ export class LiveRun {
       }));
   }
 
-  /** What has changed since that revision or, where it is none of this run's, everything. */
+  /** Returns the changes since that revision, or everything if the revision is not one of this run's. */
   update(since = ''): RunUpdate {
     this.isRead = true;
     const header = { ...this.header(), revision: `${this.#epoch}.${this.#revision}` };
@@ -136,14 +136,14 @@ function getForbiddenMessage(reader: RunReader): string | undefined {
   }
 }
 
-/** After these, any step may stand otherwise. All others concern one step, its fan and what depends on them. */
+/** Whether the event can change any step. Other events affect one step, its fan and their dependants. */
 function affectsAllSteps(entry: RunEvent): boolean {
   if (entry.kind === 'Failed') return entry.retryAt === undefined;
   if (entry.kind === 'Parked') return entry.reason === 'BudgetSpent';
   return ['Started', 'Expanded', 'FannedOut', 'Held', 'Commanded', 'TookOver', 'Finished'].includes(entry.kind);
 }
 
-/** The steps that these commits may have changed. `run` has them folded in. */
+/** The steps that these commits may have changed. They must already be applied to `run`. */
 function findAffectedSteps(commits: readonly Commit[], run: Run): Iterable<StepState> {
   const entries = commits.flatMap((commit) => commit.entries);
   if (entries.some(affectsAllSteps)) return run.steps.values();
@@ -154,7 +154,7 @@ function findAffectedSteps(commits: readonly Commit[], run: Run): Iterable<StepS
   );
 }
 
-/** Nothing for the checkout and the patch, unless they run or have failed. */
+/** Returns undefined for the checkout and patch steps, unless they are running or have failed. */
 function buildStepNode(state: StepState, { run, stoppedAt }: RunReader, timeline: RunTimeline): StepNode | undefined {
   if (!isStepVisible(state)) return undefined;
   const dependsOn = state.item ? [] : state.step.dependsOn;

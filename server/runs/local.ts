@@ -16,7 +16,7 @@ import { isFinalPhase } from '../../core/run/summary.ts';
 import type { RunList, RunRow } from '../api/responses.ts';
 import { buildRunRow, LiveRunCache, type RunSource } from './source.ts';
 
-/** The runs under `SKILLWAVE_HOME`. A list reads only those that have changed since the last. */
+/** The runs under `SKILLWAVE_HOME`. Listing rereads only the runs that have changed. */
 export function createLocalRunSource(options: LocalPermissions, terminal: Terminal): RunSource {
   const runs = new LocalRuns(terminal);
   const cache = new LiveRunCache(runs, terminal.signal);
@@ -29,15 +29,15 @@ export function createLocalRunSource(options: LocalPermissions, terminal: Termin
     const owner = await local.findOwner();
     const stamp = `${records?.mtimeMs} ${owner}`;
     const known = rows.get(name);
-    // Two commits may share a folder's time, so that proves nothing of a run which is carried.
+    // Two commits can share a folder mtime, so the cache is not trusted while the run is executing.
     if (known?.stamp === stamp && owner === undefined && systemClock.now() < known.staleAt) return known.row;
-    const { reader: view } = await cache.open(name);
-    const view = view.view();
+    const { reader } = await cache.open(name);
+    const view = reader.view();
     const createdAt = view.startedAt ?? view.finishedAt;
     const row = createdAt === undefined ? undefined : buildRunRow(name, view, createdAt);
     if (isFinalPhase(view.phase) || owner === undefined) cache.release(name);
-    // A run that waits passes its timeout without a commit.
-    const staleAt = view.waits && !view.run.suspended ? (view.run.deadline ?? Infinity) : Infinity;
+    // A waiting run passes its timeout without a commit.
+    const staleAt = view.waits && !reader.run.suspended ? (reader.run.deadline ?? Infinity) : Infinity;
     rows.set(name, { stamp, row, staleAt });
     return row;
   }
@@ -64,16 +64,17 @@ export function createLocalRunSource(options: LocalPermissions, terminal: Termin
 }
 
 /**
- * Gives orders to local runs, and carries on those that no other process does, as `skillwave approve --local` would.
- * When the server stops, a run that it has at work is cancelled, which a retry undoes.
+ * Sends commands to local runs, and executes those that no other process does, as `skillwave approve --local` would.
+ *
+ * When the server stops, it cancels the runs that it executes. A retry continues them.
  */
 class BackgroundExecutor {
-  /** By the run's name, until its next order. */
+  /** Execution errors by run name, kept until the run's next command. */
   readonly errors = new Map<string, string>();
   readonly #options: LocalPermissions;
   readonly #terminal: Terminal;
   readonly #executions = new Map<string, Promise<void>>();
-  /** Two orders at once must not both find a run without a carrier. */
+  /** Keeps two concurrent commands from both finding the run unowned and executing it. */
   readonly #mutex = pLimit(1);
 
   constructor(options: LocalPermissions, terminal: Terminal) {
@@ -100,7 +101,7 @@ class BackgroundExecutor {
 
   async #startExecution(local: LocalRun): Promise<void> {
     const { name } = local;
-    // An earlier turn has the same process id, so it must first have seen that the run is no longer its own.
+    // An earlier execution has the same process id, so it must finish before this one takes ownership.
     await this.#executions.get(name);
     const execution = this.#execute(local).finally(() => this.#executions.delete(name));
     this.#executions.set(name, execution);

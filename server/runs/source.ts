@@ -7,16 +7,16 @@ import { LiveRun } from './live-run.ts';
 
 const STRIP_CELLS = 12;
 
-/** Where the page's runs are: a namespace, or this machine. */
+/** Where the server finds runs: a namespace, or the local machine. */
 export interface RunSource {
   list(): Promise<RunList>;
-  /** The run, caught up with its log. */
+  /** Returns the run, up to date with its log. */
   open(name: string): Promise<LiveRun>;
-  /** Resolves once the order has taken effect, or with why it has none. */
+  /** Resolves once the command is committed, or with the reason why it was refused. */
   send(run: StoredRun, command: CommandRequest): Promise<string | undefined>;
-  /** Why this server stopped carrying the run, if it did so for a fault. */
+  /** The error that stopped this server from executing the run, if any. */
   getExecutionError?(name: string): string | undefined;
-  /** Resolves once nothing that it started is left. */
+  /** Resolves once every execution that the source started has ended. */
   settled(): Promise<unknown>;
 }
 
@@ -32,7 +32,7 @@ export function buildRunRow(name: string, view: RunView, createdAt: number): Run
   const strip = cells.flatMap((cell) => findWorstHealth(cell)?.health ?? []);
   const stripLabels = cells.map((cell) => findWorstLabel(cell.map(({ label }) => label)));
   const progress = `${done}/${total}`;
-  // A failure that the run went on from is not why it has failed, or waits.
+  // A failure that the run continued past is not the reason why it failed or waits.
   const unhealthy = steps.filter(needsAttention).sort((a, b) => a.wave - b.wave);
   const step = findWorstHealth(unhealthy.filter(({ continued }) => !continued || !reason || phase === 'Succeeded'));
   const stepWave = waves.find(({ wave }) => wave === step?.wave);
@@ -58,11 +58,11 @@ export function buildRunRow(name: string, view: RunView, createdAt: number): Run
 
 const MAX_CACHED_RUNS = 24;
 
-/** The runs that were looked at last, kept so that the next look reads only what is new. */
+/** An LRU cache of runs, so that the next request reads only new commits. */
 export class LiveRunCache {
   readonly #runs: RunRepository;
   readonly #signal: AbortSignal;
-  /** The least recently used first. */
+  /** Least recently used first. */
   readonly #cached = new Map<string, LiveRun>();
 
   constructor(runs: RunRepository, signal: AbortSignal) {
@@ -78,12 +78,12 @@ export class LiveRunCache {
     for (const old of [...this.#cached.keys()].slice(0, -MAX_CACHED_RUNS)) this.#cached.delete(old);
     await run.catchUp();
     if (!run.reader.isDeleted) return run;
-    // A new Workflow may have its name.
+    // A new Workflow may have the same name.
     this.#cached.delete(found);
     return this.open(name);
   }
 
-  /** Forgets a run that has ended, which a list has read only for its row. */
+  /** Evicts a run that was opened only to build its list row. */
   release(name: string): void {
     if (this.#cached.get(name)?.isRead === false) this.#cached.delete(name);
   }

@@ -17,7 +17,10 @@ interface CatalogSelector {
   releaseNamespace?: string;
 }
 
-/** A cluster's catalog: the release's namespace, and the runs' own over it. A layer that the user may not read is named. */
+/**
+ * A cluster's catalog: the release namespace's layers, with those of the runs' namespace on top. An unreadable layer
+ * gives a warning.
+ */
 export function createClusterSkillSource(
   cluster: ClusterRuns,
   selector: CatalogSelector,
@@ -52,7 +55,7 @@ function unlessDenied<T>(call: Promise<T>): Promise<T | undefined> {
 
 const isShipped = ({ metadata }: ConfigMapObject): boolean => metadata.annotations?.[SHIPPED_ANNOTATION] === 'true';
 
-/** The one namespace that holds a shipped catalog. */
+/** Finds the one namespace that holds a shipped catalog. */
 async function findReleaseNamespace(
   { api }: ResourceClient<ConfigMapObject>,
   signal: AbortSignal,

@@ -1,4 +1,4 @@
-// Deleting a skill. It is synchronous, so that nothing in this process comes between the check and the removal.
+// Deletes a skill. Everything is synchronous, so no other request can run between the check and the removal.
 import { readdirSync, realpathSync, rmdirSync, unlinkSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
 import { unwrapInputError } from '../../core/catalog/errors.ts';
@@ -15,7 +15,7 @@ import { checkFileVersion, findLostEntries } from './edit.ts';
 import { findNotLoaded, listFilesBySkill, readSkillSourceFile } from './files.ts';
 import type { EditableLayer } from './source.ts';
 
-/** Who else uses each file, by its real path, so that a use through a symbolic link counts. */
+/** Finds who else uses each file. Files are keyed by real path, so a use through a symbolic link counts. */
 function findUsers(folder: EditableLayer, id: string): Map<string | undefined, Set<string>> {
   const { catalog, tree } = folder;
   const users = new Map<string | undefined, Set<string>>();
@@ -30,10 +30,10 @@ function findUsers(folder: EditableLayer, id: string): Map<string | undefined, S
   }
   const own = bySkill.get(id) ?? [];
   for (const [source, paths] of findUsesOfUnloaded(folder, new Set(own))) for (const path of paths) add(path, source);
-  // A link that is left without its target is an error, also where it is no skill's file.
+  // A dangling link is a load error, even if it belongs to no skill.
   const owned = new Set([...bySkill.values()].flat());
   for (const [path, { linked }] of tree.files) if (linked && !owned.has(path)) add(path, path);
-  // Only the loader resolves `required_files`, so it is asked which paths it checks once this skill is gone.
+  // Only the loader resolves `required_files`, so record which paths it checks once this skill is gone.
   const required = new Set<string>();
   const files = new Map([...tree.files].filter(([path]) => path !== catalog.skills.get(id)?.source));
   loadCatalogTree({ ...tree, files, exists: (path) => required.add(path.replace(/\/$/, '')) && tree.exists(path) });
@@ -43,7 +43,7 @@ function findUsers(folder: EditableLayer, id: string): Map<string | undefined, S
   return users;
 }
 
-/** The files that each broken definition and each unused duplicate names, which it needs once it is in use. */
+/** Finds the files that broken definitions and shadowed duplicates refer to. They will need them once they load. */
 function findUsesOfUnloaded(folder: EditableLayer, own: ReadonlySet<string>): Map<string, string[]> {
   const { catalog, tree } = folder;
   const store = new ContentStore(tree);
@@ -57,7 +57,7 @@ function findUsesOfUnloaded(folder: EditableLayer, own: ReadonlySet<string>): Ma
     try {
       return Buffer.from(readSkillSourceFile(folder, '', path, sources.includes(path)).content ?? '');
     } catch (error) {
-      // The loader reports a file that can't be read.
+      // The loader already reports an unreadable file.
       unwrapInputError(error);
       return Buffer.alloc(0);
     }
@@ -68,7 +68,7 @@ function findUsesOfUnloaded(folder: EditableLayer, own: ReadonlySet<string>): Ma
   const findUses = (source: string): string[] => {
     const home = parentFolder(source);
     if (!isSkillMd(source)) {
-      // Its YAML may not parse, so any word in it is tried as a path.
+      // The YAML may not parse, so try every word in it as a path.
       const words =
         read(source)
           .toString()
@@ -88,14 +88,14 @@ function findUsesOfUnloaded(folder: EditableLayer, own: ReadonlySet<string>): Ma
   return new Map(sources.map((source) => [source, findUses(source)]));
 }
 
-/** The files that are this skill's alone. Throws where the skill can't be removed without harm to another entry. */
+/** Lists the files that only this skill uses. Throws if deleting the skill would break another entry. */
 export function planDeletion(folder: EditableLayer, id: string): DeletionPlan {
   const { dir, tree, catalog } = folder;
   const source = catalog.skills.get(id)?.source ?? '';
   const users = findUsers(folder, id);
   const own = (listFilesBySkill(folder, id).get(id) ?? []).map((path) => {
     const file = tree.files.get(path);
-    // Removing a link leaves its target, so only a use of the link itself would be harmed.
+    // Removing a link leaves its target, so only a use of the link itself matters.
     const isOnlyLink = file?.linked === true && !isUsedByPath(folder, id, path);
     return { path, usedBy: isOnlyLink ? [] : [...(users.get(file?.real) ?? [])] };
   });
@@ -121,8 +121,8 @@ function isUsedByPath({ catalog }: EditableLayer, id: string, path: string): boo
 }
 
 /**
- * Removes the skill's files, and the folders that this leaves empty. With `listed`, a file that is not in it stays,
- * and one that has another version stops the whole deletion.
+ * Deletes the skill's files, and any folders left empty. With `listed`, an unlisted file is kept, and a file with a
+ * different version aborts the whole deletion.
  */
 export function deleteSkill(
   folder: EditableLayer,
@@ -135,7 +135,7 @@ export function deleteSkill(
   if (!paths.includes(source)) throw new HttpError(409, `"${id}" has moved to ${source}, so nothing was deleted.`);
   for (const { path, version } of files) checkFileVersion(path, version, listed?.get(path) ?? version);
   const root = realpathSync(folder.dir);
-  // The definition goes first, so that no run finds half a skill.
+  // Delete the definition first, so that no run loads half a skill.
   for (const path of new Set([source, ...paths])) unlinkSync(join(root, path));
   for (const above of [...new Set(paths.flatMap(listAncestorFolders))].sort((a, b) => b.length - a.length)) {
     if (above !== '' && above !== 'agent_skills' && readdirSync(join(root, above)).length === 0)

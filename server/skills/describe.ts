@@ -21,14 +21,14 @@ import { mergeLayers, type LayerStack, type SkillLayer, type SkillSource } from 
 
 const NO_COST = { listing: 0, body: 0, resources: 0, shared: 0 };
 
-/** A cluster has no files as they were written, so it gets only the checks of loading and of length. */
+/** A cluster's catalog has no source files, so it gets only the load and length checks. */
 function lintLayer({ tree, catalog }: SkillLayer, below: SkillIds): Pick<LintResult, 'problems' | 'costs'> {
   if (tree) return lintTree(tree, catalog, below);
   const lengths = [...catalog.skills.values()].flatMap((skill) => checkBody(catalog, skill));
   return { problems: [...catalog.problems, ...lengths], costs: estimateSkillCosts(catalog) };
 }
 
-/** For one skill, which in a large library takes a fraction of the time. */
+/** Lints one skill, which in a large library takes a fraction of the time. */
 function lintSkill(layer: SkillLayer, below: SkillIds, id: string): Pick<LintResult, 'problems' | 'costs'> {
   const { catalog, tree } = layer;
   const skills = new Map([...catalog.skills].filter(([each]) => each === id));
@@ -39,7 +39,10 @@ function lintSkill(layer: SkillLayer, below: SkillIds, id: string): Pick<LintRes
   };
 }
 
-/** A layer's cost and findings for each skill, or for only one, and the findings that are of none of those. */
+/**
+ * Collects a layer's token costs and diagnostics for each skill, or for `only` one. `rest` has the diagnostics of none
+ * of those.
+ */
 export function collectFindings(
   layer: SkillLayer,
   lower: readonly SkillLayer[],
@@ -59,7 +62,7 @@ export function collectFindings(
   };
 }
 
-/** With `only`, no other skill is listed or checked. */
+/** With `only`, no other skill is listed or linted. */
 export function buildSkillList(stack: LayerStack, { env }: SkillSource, only?: string): SkillListing {
   const { layers } = stack;
   const effective = mergeLayers(stack).skills;
@@ -99,7 +102,6 @@ export function buildSkillList(stack: LayerStack, { env }: SkillSource, only?: s
   return list;
 }
 
-/** The row of a skill that does not load. */
 export function buildNotLoadedRow({ id, layer, files: [source = ''], errors = [] }: LocatedSkill): SkillRow {
   return {
     id,
@@ -126,7 +128,10 @@ function pickRowFields(skill: Skill): Pick<SkillRow, Exclude<keyof SkillRow & ke
 
 const TASK_PLACEHOLDER = "(The step's own task stands here.)";
 
-/** What a step that names only this skill is told, composed as a worker does. Its gates are taken as met. */
+/**
+ * Composes the prompt of a step that uses only this skill, as a worker would. The skill's requirements are assumed to
+ * be met.
+ */
 export function composeSkillPrompt(
   from: Catalog,
   id: string,

@@ -1,4 +1,4 @@
-// Changes to a folder of skills. Each is synchronous, so that nothing in this process comes between check and write.
+// Edits a folder of skills. Everything is synchronous, so no other request can run between the check and the write.
 import { lstatSync, mkdirSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
@@ -12,11 +12,10 @@ import { withWrittenFile } from './files.ts';
 import type { EditableLayer } from './source.ts';
 
 const NEW_NAME = /^[a-z0-9-]{1,64}$/;
-/** An override must keep the id that it replaces, which need only be safe as a folder's name. */
+/** An override must keep the id that it replaces, so that id only has to be safe as a folder name. */
 const OVERRIDING_NAME = /^\w[\w.-]{0,127}$/;
 const SECTIONS = /^(agent_skills|agent_providers|mcp_providers|agent_tools)\//;
 
-/** Where a new skill of this name would be written. */
 export function getNewSkillPath({ tree }: EditableLayer, name: string, overrides: boolean): string {
   if (!(overrides ? OVERRIDING_NAME : NEW_NAME).test(name))
     throw new HttpError(
@@ -41,7 +40,7 @@ interface Edit {
   content: string;
 }
 
-/** Writes a file again that has been deleted since it was read. It replaces nothing. */
+/** Recreates a file that was deleted after it was read. It never overwrites a file. */
 export function restoreSkillFile(folder: EditableLayer, edit: Edit): void {
   const { id, path, content } = edit;
   if (lstatIfExists(checkNewPath(folder, path)))
@@ -57,7 +56,7 @@ export function updateSkillFile(folder: EditableLayer, edit: Edit, version: stri
   const { id, path, content } = edit;
   if (version === undefined)
     throw new HttpError(428, `The skill "${id}" exists. To change it, send the version that GET gave.`);
-  // The walk follows no link out of the folder, so the real path is inside it.
+  // The folder walk follows no link out of the folder, so the real path is inside it.
   const file = folder.tree.files.get(path);
   if (!file) throw new HttpError(409, `${path} has been deleted or moved since it was read.`);
   checkFileVersion(path, sha256Hex(file.read()), version);
@@ -65,7 +64,7 @@ export function updateSkillFile(folder: EditableLayer, edit: Edit, version: stri
   writeFileAtomic.sync(file.real, content);
 }
 
-/** The absolute path of a new file, where no link or file is in its way. */
+/** Returns the absolute path for a new file. Throws if a parent folder is a link or a file. */
 function checkNewPath({ dir }: EditableLayer, path: string): string {
   const root = realpathSync(dir);
   for (const above of listAncestorFolders(path).toReversed()) {
@@ -87,12 +86,12 @@ export function checkFileVersion(path: string, present: string, given: string): 
 }
 
 /**
- * A write must leave every other entry of the folder loadable, and with `mustLoad` the skill too. One that is broken
- * already can be saved as it is. Gives the errors that the write adds.
+ * Checks that a write leaves every other entry loadable and, with `mustLoad`, the skill too. A skill that is already
+ * broken can be saved as it is. Returns the errors that the write adds.
  */
 function checkLoads({ catalog, tree }: EditableLayer, { id, path, content }: Edit, mustLoad: boolean): Diagnostic[] {
   const after = loadCatalogTree(withWrittenFile(tree, path, content));
-  // The file may have been given another name on disk, which this write takes back.
+  // The skill may have been renamed on disk, which this write undoes.
   const renamed = [...catalog.skills.values()].find(({ source, format }) => format === 'SKILL.md' && source === path);
   const own = mustLoad && !after.skills.has(id) ? [id] : [];
   const lost = [...own, ...findLostEntries(catalog, after, mustLoad ? id : (renamed?.id ?? id))];

@@ -10,9 +10,9 @@ import { HttpError } from '../api/request.ts';
 import type { SkillDetail } from '../api/responses.ts';
 import { isEditableLayer, mergeLayers, type LayerStack, type SkillLayer } from './source.ts';
 
-/** Each loaded skill's own files: the one with its body, the one that defines it, and its resources. */
+/** Lists each loaded skill's own files: the one with its body, its definition, and its resources. */
 export function listFilesBySkill({ catalog, tree }: SkillLayer, only?: string): Map<string, string[]> {
-  // Only an entry has its body elsewhere, and finding where reads every definition again.
+  // Only a YAML entry can have its body in another file, and finding that file rereads every definition.
   const skills = [...catalog.skills].filter(([id]) => id === (only ?? id));
   const hasEntry = skills.some(([, { format }]) => format === 'entry');
   const drafts = tree && hasEntry ? findDefinitions(tree, new ContentStore(tree)).parsedSkills : [];
@@ -24,7 +24,7 @@ export function listFilesBySkill({ catalog, tree }: SkillLayer, only?: string): 
   );
 }
 
-/** `path` must be one that `ListedFiles` found. Text in another encoding is decoded only where `toRepair`. */
+/** `path` must come from `ListedFiles`. Text that is not UTF-8 is decoded only with `toRepair`. */
 export function readSkillSourceFile(
   layer: SkillLayer,
   id: string,
@@ -36,13 +36,13 @@ export function readSkillSourceFile(
   return { content: decodeUtf8(bytes) ?? (toRepair ? decodeLegacy(bytes) : null), version: sha256Hex(bytes) };
 }
 
-/** What Windows editors write where it is not UTF-8. The user sees the result before it is saved. */
+/** Decodes the encodings that Windows editors use besides UTF-8. The user sees the result before it is saved. */
 function decodeLegacy(bytes: Uint8Array): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[Buffer.from(bytes.subarray(0, 2)).toString('hex')];
   return new TextDecoder(encoding ?? 'windows-1252').decode(bytes);
 }
 
-/** A pack keeps a skill's body and resources, but not the file that defined it. */
+/** A pack has a skill's body and resources, but not the file that defined it. */
 function readPackedBytes({ catalog }: SkillLayer, id: string, path: string): Uint8Array {
   const skill = catalog.skills.get(id);
   const file = skill && catalog.libraries.get(skill.library)?.get(path);
@@ -57,7 +57,7 @@ function decodeUtf8(bytes: Uint8Array): string | null {
   }
 }
 
-/** The tree as it would be with this file written. */
+/** Returns the tree as it would be after writing this file. */
 export function withWrittenFile(tree: FileTree, path: string, content: string): FileTree {
   const bytes = Buffer.from(content);
   const old = tree.files.get(path);
@@ -69,19 +69,17 @@ export function withWrittenFile(tree: FileTree, path: string, content: string): 
   return { ...tree, files: new Map([...others, [path, file] as const].sort(([a], [b]) => compareText(a, b))) };
 }
 
-// Finds the files behind a skill's id, also while the skill does not load.
-
 export interface LocatedSkill {
   id: string;
   layer: SkillLayer;
-  /** Its own, the one with its body first. */
+  /** The skill's own files, starting with the one that has its body. */
   files: string[];
   sharedFiles: string[];
-  /** Why it does not load. Absent where it does. */
+  /** Why the skill fails to load. Absent if it loads. */
   errors?: Diagnostic[];
 }
 
-/** The definitions of an editable folder that do not load, by id or else by path. */
+/** Finds the definitions in an editable layer that fail to load, keyed by id or else by path. */
 export function findNotLoaded(layer: SkillLayer): Map<string, { source: string; errors: Diagnostic[] }> {
   const found = new Map<string, { source: string; errors: Diagnostic[] }>();
   if (!isEditableLayer(layer)) return found;
@@ -104,7 +102,7 @@ function findInLayer(layer: SkillLayer, id: string): LocatedSkill | undefined {
   return { id, layer, files: [source], sharedFiles: [], errors };
 }
 
-/** The skill that a run would get by this id, or the definition that fails to give it one. */
+/** Finds the skill that a run would get for this id, or the definition that fails to load it. */
 export function findSkillInStack({ layers }: LayerStack, id: string): LocatedSkill | undefined {
   for (const layer of layers.toReversed()) {
     const found = findInLayer(layer, id);
@@ -121,7 +119,7 @@ export function requireSkillInStack(stack: LayerStack, id: string): LocatedSkill
 
 /**
  * The editable files that this server has listed, by skill. Such a file can still be read and written after its skill
- * has been broken, renamed or deleted on disk. No other path that a client sends is ever opened.
+ * has been broken, renamed or deleted on disk. No other path from a client is ever opened.
  */
 export class ListedFiles {
   readonly #folders = new Map<string, Map<string, string>>();
@@ -137,7 +135,7 @@ export class ListedFiles {
     return [...(this.#folders.get(id)?.keys() ?? [])];
   }
 
-  /** The skill with one of its files, the first by default. */
+  /** Finds the skill and one of its files, by default the first. */
   locate(stack: LayerStack, id: string, wanted: string | undefined): LocatedSkill & { path: string } {
     const found = findSkillInStack(stack, id);
     const path = found && [...found.files, ...found.sharedFiles].find((each) => each === (wanted ?? each));

@@ -12,37 +12,36 @@ import { formatDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.
 export interface SkillLayer {
   name: string;
   catalog: Catalog;
-  /** Its files, where it is a folder of this machine. */
+  /** The layer's files, if it is a local folder. */
   tree?: FileTree;
-  /** That folder, where it may be written to. */
+  /** The folder's path, if it is editable. */
   dir?: string;
 }
 
-/** A layer that can be changed. */
 export type EditableLayer = Required<SkillLayer>;
 
 export const isEditableLayer = (layer: SkillLayer | undefined): layer is EditableLayer => layer?.dir !== undefined;
 
-/** A catalog as it is now. */
+/** The current layers of a catalog. */
 export interface LayerStack {
-  /** The lowest first. */
+  /** Lowest precedence first. */
   layers: SkillLayer[];
-  /** Why a layer may be missing. */
+  /** Warnings about layers that could not be read. */
   problems: Diagnostic[];
 }
 
 export interface SkillSource {
-  /** Reads anew each time, as a run does. */
+  /** Rereads the catalog on every call, as a run does. */
   load(): Promise<LayerStack>;
-  /** The variables that workers would have. Absent for a cluster, where only they know them. */
+  /** The environment that workers would have. Absent for a cluster, where only the workers know it. */
   env?: Environment;
-  /** Why a layer without `dir` can't be changed, and what to do instead. */
+  /** The message for an attempt to edit a read-only layer, with what to do instead. */
   readOnly: string;
 }
 
 export const mergeLayers = ({ layers }: LayerStack): Catalog => mergeCatalogs(layers.map(({ catalog }) => catalog));
 
-/** The catalog of a local run. Only the folders of `--catalog` can be changed. A bad path throws at once. */
+/** The catalog that a local run uses. Only the `--catalog` folders are editable. A bad path throws immediately. */
 export function createFolderSkillSource(
   options: CatalogOptions,
   terminal: Pick<Terminal, 'env' | 'packageRoot'>,

@@ -6,7 +6,7 @@ import { executablePath, expectText, openPage } from './browser.ts';
 import { startUiServer } from './server.ts';
 
 it.skipIf(!executablePath)(
-  'in chromium, approves a script that can run what a model wrote only where the server has --allow-shell',
+  'in Chromium, approves a script that can run what a model wrote only if the server has --allow-shell',
   { timeout: 180_000 },
   async () => {
     const machine = await laptop();

@@ -13,7 +13,10 @@ const args = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'
 
 let browser: Promise<Browser> | undefined;
 
-/** One for each test. Test files share this module, so a hook at its top would run only for the first of them. */
+/**
+ * Launches one browser for each test. Test files share this module, so a top-level hook would run only for the first of
+ * them.
+ */
 function launch(): Promise<Browser> {
   const launched = chromium.launch({ executablePath, args, env: { PATH: process.env.PATH ?? '' } });
   onTestFinished(async () => {
@@ -23,7 +26,7 @@ function launch(): Promise<Browser> {
   return launched;
 }
 
-/** A tab at the address. The test fails if the page throws, breaks its own policy, or asks another server for anything. */
+/** Opens a tab. The test fails if the page throws, violates its content security policy, or contacts another origin. */
 export async function openPage(address: string) {
   browser ??= launch();
   const page = await (await browser).newPage({ viewport: { width: 1360, height: 860 } });

@@ -6,7 +6,7 @@ import { launched, started, step, succeeded } from '../support/run.ts';
 
 const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
 
-/** A run of this process, whose log the test writes. */
+/** Creates a local run that this process owns, so that the test can write its log. */
 export async function createWrittenRun(home: string, name: string) {
   const run = new LocalRun(home, name);
   await run.acquire();
@@ -16,7 +16,10 @@ export async function createWrittenRun(home: string, name: string) {
   return { run, commitAt, commit: (...entries: RunEvent[]) => commitAt(Date.now(), ...entries) };
 }
 
-/** 5,000 steps: a wave of 999 that are done, a fan of 3,000 items of which the last 20 work, and a chain of 1,000. */
+/**
+ * Writes a run of 5,000 steps: a finished wave of 999, a fan of 3,000 items whose last 20 are running, and a chain of
+ * 1,000.
+ */
 export async function createLargeRun(home: string) {
   const written = await createWrittenRun(home, 'large');
   const wide = times(999, (index) => `wide-${index}`);

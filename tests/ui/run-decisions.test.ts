@@ -10,7 +10,7 @@ import { executablePath, expectText, openPage } from './browser.ts';
 import { createWrittenRun } from './large-run.ts';
 import { startUiServer } from './server.ts';
 
-/** A run that waits at the first of its agent's two questions. */
+/** Starts a run that waits at the first of its agent's two questions. */
 async function askingTwice() {
   const questions = ['Which colour?', 'Which size?'];
   const machine = await laptop(({ turn }) =>
@@ -30,7 +30,7 @@ const openAnswer = (page: Page) => attention(page).getByRole('button', { name: '
 const send = (page: Page, name = 'Answer') => page.getByRole('dialog').getByRole('button', { name }).click();
 const refusal = (page: Page) => page.getByRole('dialog').getByRole('alert');
 
-describe.skipIf(!executablePath)('in chromium, a decision from the page', { timeout: 180_000 }, () => {
+describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { timeout: 180_000 }, () => {
   it("is refused in a second tab once the first has answered, and its text is kept apart from the next question's", async () => {
     const { address, notes } = await askingTwice();
     const [first, second] = [await openPage(address), await openPage(address)];
@@ -202,7 +202,7 @@ describe.skipIf(!executablePath)('in chromium, a decision from the page', { time
 });
 
 it(
-  'names the wait in the API, in get and in the advised command, and takes a request without one',
+  'names the wait in the API, in get and in the suggested command, and accepts a request without one',
   { timeout: 180_000 },
   async () => {
     const { machine, name, next, api, notes } = await askingTwice();

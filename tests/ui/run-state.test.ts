@@ -24,7 +24,7 @@ const used = (id: string, inputTokens: number, usd?: number): RunEvent => ({
   warnings: [],
 });
 
-/** A machine with its server, and runs whose logs the test writes. */
+/** Starts a server, for runs whose logs the test writes. */
 async function withRuns() {
   const machine = await laptop();
   const write = async (name: string, ...entries: RunEvent[]) => {
@@ -42,8 +42,8 @@ const chain = started([
 ]);
 const done = (id: string, worker: number) => [launched(id, worker), succeeded(id)];
 
-describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 180_000 }, () => {
-  it('names the step that the output is from, and keeps up with a run that runs and then fails', async () => {
+describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000 }, () => {
+  it('names the step that produced the output, and follows a run until it fails', async () => {
     const { write, address, machine } = await withRuns();
     const { commit } = await write('r', chain);
     const page = await openPage(`${address}#/runs/r?tab=output`);
@@ -61,7 +61,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     expect(await machine.json('get', 'r', '--local')).toMatchObject({ output: 'output of edit', outputStep: 'edit' });
   });
 
-  it("names each side's step when it compares outputs, and keeps up with a run that runs and then fails", async () => {
+  it("names each side's step when it compares outputs, and follows a run until it fails", async () => {
     const { write, address, machine } = await withRuns();
     await write('good', chain, ...done('draft', 1), ...done('edit', 2), ...done('ship', 3), finished('Succeeded'));
     const { commit } = await write('bad', chain, ...done('draft', 1));
@@ -174,7 +174,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     await page.getByText('No runs yet').waitFor();
   });
 
-  it('gives the true state and advice for a step that failed with Continue, a skipped and a cancelled one', async () => {
+  it('shows the state and advice for a step that failed with Continue, a skipped step and a cancelled step', async () => {
     const { write, address, machine } = await withRuns();
     const steps = [
       step('lint', { onFailure: 'Continue' }),
@@ -318,7 +318,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     expect((await machine.run('get', name, '--local')).stdout).toContain('The tokens and the cost are unknown');
   });
 
-  it('compares the changes so far of a run that has failed, and says where they conflict', async () => {
+  it('compares the changes so far of a failed run, and reports a conflict', async () => {
     const machine = await laptop();
     const write = (id: string) => ({ id, run: `echo ${id} > same.txt` });
     const run = (...steps: object[]) => machine.json('run', machine.workflow({ workspace: {}, steps }));
@@ -333,7 +333,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     await expectText(page.getByRole('alert'), /^Nothing is shown: .*no single patch.*same\.txt/);
   });
 
-  it('starts a new search at page 1, and has the search, the page and the scroll position again on Back', async () => {
+  it('starts a new search at page 1, and restores the search, the page and the scroll position on Back', async () => {
     const { write, address } = await withRuns();
     await write('r', started(Array.from({ length: 160 }, (_, at) => step(`${at % 4 ? 'north' : 'south'}-${at}`))));
     const page = await openPage(`${address}#/runs/r?tab=steps`);
@@ -356,7 +356,7 @@ describe.skipIf(!executablePath)('in chromium, the page of a run', { timeout: 18
     await expect.poll(() => page.evaluate('scrollY'), patiently).toBe(700);
   });
 
-  it('shows a long run name whole, and every column beside it', async () => {
+  it('shows a long run name in full, with every column beside it', async () => {
     const { write, address } = await withRuns();
     const name = `${'quarterlyreview'.repeat(13)}-1a2b3c`;
     await write(name, chain, launched('draft', 1), failed('draft'), finished('Failed'));

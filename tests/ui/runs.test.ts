@@ -49,7 +49,7 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
     expect(await api('GET', '/runs')).toMatchObject({ runs: [{ name, phase: 'Succeeded', progress: '2/2' }] });
   });
 
-  it('rejects, retries, suspends and cancels, and on Ctrl-C cancels the run that it carries', async () => {
+  it('rejects, retries, suspends and cancels, and on Ctrl-C cancels the run that it executes', async () => {
     const machine = await laptop(never);
     const steps = [{ id: 'a', approval: 'Go?', description: 'Work.' }];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, steps }));
@@ -75,7 +75,7 @@ describe('the API of local runs', { timeout: 180_000 }, () => {
     await expect.poll(() => stillRunning(workers), patiently).toEqual([]);
   });
 
-  it("lets a model's shell run only where the server was given --allow-shell", async () => {
+  it('lets a model use the shell only if the server has --allow-shell', async () => {
     const machine = await laptop();
     const steps = [{ id: 'a', approval: 'Go?', tools: ['shell'], description: 'Work.' }];
     const { name } = await machine.json('run', machine.workflow({ ...onModel, steps }), '--allow-shell');

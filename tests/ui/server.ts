@@ -1,7 +1,7 @@
 import { expect, vi } from 'vitest';
 import { laptop, patiently } from '../support/local.ts';
 
-/** A client of the API at the address that `skillwave ui` printed. */
+/** A client for the API at the address that `skillwave ui` printed. */
 export function createApiClient(address: string) {
   const { origin, searchParams } = new URL(address);
   const headers = { authorization: `Bearer ${searchParams.get('token')}` };
@@ -11,7 +11,7 @@ export function createApiClient(address: string) {
   };
 }
 
-/** Starts the built `skillwave ui --local` on a user's machine. */
+/** Starts the built `skillwave ui --local` in the test's environment. */
 export async function startUiServer(machine: Awaited<ReturnType<typeof laptop>>, ...flags: string[]) {
   const server = machine.start('ui', '--local', ...flags);
   await vi.waitFor(() => expect(server.printed.stdout, server.printed.stderr).toContain('\n'), patiently);

@@ -87,7 +87,7 @@ function RunSelect(props: { field: string; label: string; list?: RunList; value?
   );
 }
 
-/** Comparing reads every step's prompt, so it is done again only when `progress` changes, or when asked for. */
+/** A comparison reads every step's prompt, so it is reloaded only when `progress` changes or the user asks. */
 function ComparisonView({
   path,
   query: { step, all },
@@ -120,7 +120,7 @@ function ComparisonView({
 
 const VERDICT_HEALTH = { Passed: 'Complete', Failed: 'Failed', Undecided: 'Waiting' } as const;
 
-/** What `diff --check` would say, the totals, what the runs were given, their steps, and what came of them. */
+/** The verdict of `diff --check`, the totals, and the differences in inputs, steps and results. */
 function Overview({ comparison, all }: { comparison: RunComparison; all: boolean }): VNode {
   const { verdict, warnings, skills, steps } = comparison;
   const health = VERDICT_HEALTH[verdict.result];
@@ -245,7 +245,7 @@ function OutcomeBadge({ outcome }: { outcome: ComparisonOutcome }): VNode {
   );
 }
 
-/** A column for each run. Its head leads to the run or, with `steps`, to that step of it. */
+/** A table with a column for each run. Its header links to the run or, with `steps`, to that step. */
 function FactTable(props: {
   runs: BeforeAfter<RunSide>;
   facts: ComparisonRow[];

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { INTERRUPTED, type StatusLabel } from '../../../client/runs/view.ts';
 import type { RunPhase } from '../../../core/run/summary.ts';
 
-/** Each health has a shape of its own, so that none is told by colour alone. */
+/** Each label has its own shape, so that colour is never the only cue. */
 const SHAPES: Record<StatusLabel, string> = {
   Failed: 'M4 4l8 8M12 4l-8 8',
   Interrupted: 'M4 4h8v8H4z',

@@ -5,7 +5,7 @@ import { hrefWithQuery, readHashRoute, replaceQuery } from '../state/route.ts';
 import { formatNumber, toCssPercent, toSentenceCase } from './format.ts';
 import { ErrorAlert } from './notices.tsx';
 
-/** Links that set one field of the address. */
+/** Links that set one query field. */
 export function Tabs(props: { field: string; names: readonly string[]; current: string; label: string }): VNode {
   return (
     <nav class="tabs" aria-label={props.label}>
@@ -64,7 +64,7 @@ export function MeterBar({ part, whole }: { part: number; whole: number }): VNod
   );
 }
 
-/** One page of a long list, and the buttons that turn it. Its number is in the address, under `field`. */
+/** Returns one page of a list, and its pager. The page number is in the query field `field`. */
 export function usePagination<T>(all: readonly T[], size = 50, field = 'page'): [T[], VNode | false] {
   const wanted = Math.max(0, (Number.parseInt(readHashRoute().query[field] ?? '') || 1) - 1);
   const setPage = (index: number): void => replaceQuery({ [field]: index > 0 ? String(index + 1) : '' });
@@ -91,10 +91,10 @@ export interface ConfirmProps {
   title: string;
   verb: string;
   danger?: boolean;
-  /** The dialog closes once this resolves, and shows why where it does not. */
+  /** The dialog closes when this resolves, and shows the error if it rejects. */
   onConfirm: (fields: FormData) => Promise<unknown>;
   onClose: () => void;
-  /** What the form's fields hold when it opens, by their names, and where each change goes. */
+  /** The initial values of the form's fields, by name. `onInput` gets every change. */
   values?: Record<string, string>;
   onInput?: (values: Record<string, string>) => void;
   children?: ComponentChildren;

@@ -21,7 +21,7 @@ export function formatTimeSpan(ms: number): string {
   return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
 }
 
-/** To the largest unit alone. */
+/** Shows only the largest unit. */
 export function formatTimeAgo(at: number): string {
   const ms = Date.now() - at;
   return ms < 60_000 ? 'just now' : `${formatTimeSpan(ms).split(' ', 2).join(' ')} ago`;
@@ -33,7 +33,7 @@ export const sumTokens = (usage: Partial<UsageTotal> | undefined): number =>
 export const formatDollars = (usd: number | null | undefined): string =>
   typeof usd === 'number' ? formatUsd(usd) : 'Unknown';
 
-/** Dollars where they are known. Otherwise it says so, with the tokens that were counted. */
+/** The cost in dollars if it is known. Otherwise "Unknown", with the tokens that were counted. */
 export function formatCost(usage: Partial<UsageTotal> | undefined): string {
   if (usage?.usd) return formatUsd(usage.usd);
   const tokens = sumTokens(usage) > 0 && `${formatNumber(sumTokens(usage))} tokens`;
@@ -44,7 +44,7 @@ export function formatCost(usage: Partial<UsageTotal> | undefined): string {
 export const hasSpent = (usage: Partial<UsageTotal> | undefined): boolean =>
   usage?.usd === null || (usage?.usd ?? 0) + sumTokens(usage) > 0;
 
-/** An item's value as it is read: a string without its quotes and escapes, and anything else as it was written. */
+/** A string item without its quotes and escapes. Any other JSON value stays as written. */
 export const formatItemValue = (json = ''): string => (json.startsWith('"') ? (JSON.parse(json) as string) : json);
 
 export const toSentenceCase = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
@@ -60,7 +60,7 @@ export const matchesSearch = (search: string, ...texts: (string | undefined)[]):
 export const describeReuseMiss = ({ differences = [] }: StepNode): string =>
   differences.length > 0 ? `Not reused: ${differences.map(({ message }) => message).join('; ')}` : '';
 
-/** Whether the search is in a step's id, reason or agent, or in an item's value, whose strings are also unescaped. */
+/** Searches a step's id, reason, message and agent, and an item's value with its strings unescaped. */
 export function matchesStep(search: string, { id, reason, message, agent, item = '' }: StepNode): boolean {
   if (!search) return true;
   const strings = item.includes('\\') ? (item.match(/"[^"\\]*(?:\\.[^"\\]*)*"/g) ?? []).map(formatItemValue) : [];

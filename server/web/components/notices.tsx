@@ -29,7 +29,7 @@ export function ErrorAlert({
   );
 }
 
-/** What was loaded or, until then, that it is on its way or why it is not. A later fault is shown above it. */
+/** Renders the loaded value, or a loading or error state until there is one. A later error appears above the value. */
 export function LoadBoundary<T>({
   from,
   children,

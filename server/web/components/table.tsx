@@ -5,7 +5,7 @@ import { count, formatCost, sumTokens } from './format.ts';
 
 export interface TableColumn<Row> {
   head: ComponentChildren;
-  /** A figure stands to the right. The wide column takes the room that the others leave. */
+  /** `figure` is right-aligned. `wide` takes the remaining width. */
   kind?: 'figure' | 'wide';
   cell: (row: Row) => ComponentChildren;
 }
@@ -13,17 +13,16 @@ export interface TableColumn<Row> {
 interface Props<Row> {
   label: string;
   rows: readonly Row[];
-  /** The first names its row. */
+  /** The first column is the row header. */
   columns: [TableColumn<Row>, ...TableColumn<Row>[]];
   getKey: (row: Row) => string;
   dense?: boolean;
-  /** The address's field for the page number, where this is not the view's main list. */
+  /** The query field for the page number, if this is not the view's main list. */
   pageField?: string;
-  /** Stands below the rows. */
+  /** Rendered below the rows. */
   children?: ComponentChildren;
 }
 
-/** Any number of rows, a page at a time. */
 export function PagedTable<Row>({ label, rows, columns, getKey, dense, pageField, children }: Props<Row>): VNode {
   const [shown, pager] = usePagination(rows, 50, pageField);
   const [first, ...rest] = columns;
@@ -58,7 +57,7 @@ export function PagedTable<Row>({ label, rows, columns, getKey, dense, pageField
   );
 }
 
-/** Two lines at most of a wide column, after any badges. The pointer shows what is cut. */
+/** Text clamped to two lines, after any badges. The tooltip has all of it. */
 export function ClampedText({ text, children }: { text: string; children?: ComponentChildren }): VNode {
   return (
     <span class="why">
@@ -68,7 +67,7 @@ export function ClampedText({ text, children }: { text: string; children?: Compo
   );
 }
 
-/** A cost in a table. Where it is unknown, the tokens go on a second line, which keeps the column narrow. */
+/** A cost in a table. If it is unknown, the tokens go on a second line to keep the column narrow. */
 export function CostCell({ usage }: { usage?: Partial<UsageTotal> }): VNode {
   if (usage?.usd !== null) return <>{formatCost(usage)}</>;
   return (

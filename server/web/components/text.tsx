@@ -1,4 +1,4 @@
-// What a model or an author wrote is only ever put into text nodes.
+// Text from a model or a skill author is only ever rendered as text nodes.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { NamedDiff } from '../../../client/diff/comparison.ts';
@@ -10,7 +10,7 @@ import { EmptyState, LoadBoundary } from './notices.tsx';
 
 const INITIAL_CHARS = 40_000;
 
-/** In a hunk only the first character counts: `--- a` there is the removed line `-- a`, and no header. */
+/** Inside a hunk only the first character counts: there `--- a` is the removed line `-- a`, not a header. */
 function renderPatchLines(patch: string): VNode[] {
   let inHunk = false;
   const classifyLine = (line: string): string | undefined => {
@@ -25,7 +25,7 @@ function renderPatchLines(patch: string): VNode[] {
   return patch.split(/(?<=\n)/).map((line) => <span class={classifyLine(line)}>{line}</span>);
 }
 
-/** A long text is shown by stretches, since megabytes at once would freeze the tab. */
+/** Reveals a long text in increments, because rendering megabytes at once would freeze the tab. */
 export function TextBlock({ text, isPatch }: { text: string; isPatch?: boolean }): VNode {
   const [limit, setLimit] = useState(INITIAL_CHARS);
   const shown = text.slice(0, limit);
@@ -39,7 +39,7 @@ export function TextBlock({ text, isPatch }: { text: string; isPatch?: boolean }
   );
 }
 
-/** An output or a patch, which is fetched again when `on` changes. */
+/** An output or a patch, fetched again when `reloadOn` changes. */
 export function FetchedText(props: { path: string; reloadOn: unknown; isPatch?: boolean; absent: string }): VNode {
   const { path, reloadOn, isPatch, absent } = props;
   const from = useGet<Answer>(path, { reloadOn });
@@ -56,7 +56,7 @@ export function FetchedText(props: { path: string; reloadOn: unknown; isPatch?: 
   );
 }
 
-/** Each diff's texts side by side or, where there is no room, in one column. */
+/** Shows each diff side by side, or in one column on a narrow screen. */
 export function TextDiffs({ diffs }: { diffs: readonly NamedDiff[] }): VNode {
   return (
     <>

@@ -13,16 +13,16 @@ import { ItemValue } from './steps.tsx';
 import type { PolledRun } from './use-run.ts';
 
 const SHOWN_AT_FIRST = 3;
-/** By the run, and by the items. */
+/** Reasons that the run or a fan's items already report. */
 const REPORTED_ELSEWHERE = new Set<string | undefined>(['BudgetSpent', INTERRUPTED, 'ItemsFailed']);
 
-/** Steps of one wave with the same trouble, or the same question. */
+/** Steps of one wave with the same problem or the same question. */
 interface IssueGroup {
   step: StepNode;
   others: number;
 }
 
-/** Which wave is unhealthy, why, and what to do: the worst first. */
+/** Lists which waves are unhealthy, why, and what to do, worst first. */
 export function AttentionPanel({ run }: { run: PolledRun }): VNode | null {
   const issues = useMemo(() => groupIssues(run), [run.steps]);
   const [limit, setLimit] = useState(SHOWN_AT_FIRST);
@@ -58,7 +58,7 @@ function groupIssues(run: PolledRun): IssueGroup[] {
   return [...issues.values()];
 }
 
-/** Where the run has a cause that no step tells. */
+/** Returns a label if the run has a problem that no step reports. */
 function getRunIssueLabel(
   { phase, reason, message }: PolledRun,
   issues: readonly IssueGroup[],

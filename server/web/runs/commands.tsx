@@ -13,7 +13,9 @@ import type { PolledRun } from './use-run.ts';
 
 export type CommandTarget = { action: RunAction; step?: undefined } | { action: StepAction; step: StepNode };
 
-/** Opens the dialog for an order. It belongs to the page, so an update that moves a button does not close it. */
+/**
+ * Opens the dialog for a command. The run page owns the dialog, so an update that moves the button doesn't close it.
+ */
 export const OpenCommandDialog = createContext<(command: CommandTarget) => void>(() => undefined);
 
 const REPLIES: Record<string, StepAction> = {
@@ -45,7 +47,7 @@ export function CommandButton({ command, solid }: { command: CommandTarget; soli
   );
 }
 
-/** The buttons of a step that waits for a person. A fan takes on an item's reason, but it is the item that waits. */
+/** The buttons of a step that waits for a user's reply. */
 export function ReplyButtons({ step, run }: { step: StepNode; run: PolledRun }): VNode | null {
   const action = REPLIES[step.reason ?? ''];
   if (!action || step.health !== 'Blocked' || run.overdue || mirrorsItem(step, run)) return null;
@@ -69,7 +71,7 @@ export function CommandDialog(props: {
 }): VNode {
   const { command, onSent, onClose } = props;
   const { action, step } = command;
-  // The run and the step as they were when it opened. An update changes neither its fields nor what it answers.
+  // Snapshots the run when the dialog opens, so that an update changes neither its fields nor what it answers.
   const [run] = useState(props.run);
   const { startedAt, decisionCount } = run;
   const wait = action === 'feedback' ? undefined : step?.wait;
@@ -170,7 +172,7 @@ function describeReaders(command: CommandTarget, run: PolledRun): string {
   }
 }
 
-/** Only a limit that the run has can be raised. Its status does not say which those are. */
+/** Only a limit that the run already has can be raised. The Workflow's status doesn't say which those are. */
 function BudgetFields({ run: { budget, partial } }: { run: PolledRun }): VNode {
   const { usd, tokens } = budget?.limit ?? {};
   return (

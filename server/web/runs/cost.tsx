@@ -9,7 +9,7 @@ import { PagedTable } from '../components/table.tsx';
 import { getStepKey, STEP_COLUMN } from './steps.tsx';
 import type { PolledRun } from './use-run.ts';
 
-/** The run's total against its budget, and the dearest steps first. A fan has the cost of its items. */
+/** The run's total against its budget, and its steps by descending cost. A fan's cost includes its items. */
 export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): VNode {
   const spenders = steps.filter((step) => !step.itemOf && hasSpent(step.usage));
   const known = withoutFans(steps).reduce((sum, step) => sum + (step.usage?.usd ?? 0), 0);
@@ -86,7 +86,7 @@ function BudgetTile(props: {
   );
 }
 
-/** One figure of a row of `.tiles`. */
+/** One figure in a row of `.tiles`. */
 function Tile(props: { label: string; value: ComponentChildren; children?: ComponentChildren }): VNode {
   return (
     <div class="card tile">

@@ -20,7 +20,7 @@ const VERBS: Record<CommandAction, string> = {
   Resume: 'Resumed',
 };
 
-/** Who decided what, the newest first: for the whole run or, with `step`, for that step. */
+/** Lists who decided what, newest first, for the run or for one `step`. */
 export function DecisionList({ run, step }: { run: PolledRun; step?: string }): VNode | null {
   const { value, fault } = useGet<{ decisions: RunDecision[] }>(apiPath`/runs/${run.name}/decisions`, {
     reloadOn: run.decisionCount,

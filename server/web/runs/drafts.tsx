@@ -1,11 +1,14 @@
-// What is typed into a run's dialogs is kept in the tab's session storage until the run accepts it.
+// Text typed into a command dialog is kept in session storage until the run accepts the command.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { RunAction, StepAction } from '../../api/responses.ts';
 import { TextBlock } from '../components/text.tsx';
 import type { PolledRun } from './use-run.ts';
 
-/** What a draft was typed for. One for an earlier wait, or an earlier run of the name, is never put into a later dialog. */
+/**
+ * Identifies what a draft was typed for, so that it never appears in the dialog of a later wait or of a later run with
+ * the same name.
+ */
 interface DraftTarget {
   run: string;
   startedAt?: number;
@@ -18,13 +21,13 @@ export interface CommandDraft {
   target: DraftTarget;
   /** The question that it answers, or the title of its dialog. */
   subject: string;
-  /** By the name of the form's field. */
+  /** The form's values, by field name. */
   fields: Record<string, string>;
 }
 
 const KEY_PREFIX = 'draft ';
 
-/** The drafts that the storage refused, as it does when it is full. They last until a reload. */
+/** Drafts that session storage refused, as when it is full. They last until a reload. */
 const unstored = new Map<string, CommandDraft>();
 
 const getDraftKey = ({ run, startedAt, action, step, wait }: DraftTarget): string =>
@@ -63,7 +66,7 @@ function canReopen({ startedAt, action, step, wait }: DraftTarget, run: PolledRu
   return node !== undefined && (action === 'feedback' || (node.wait === wait && node.health === 'Blocked'));
 }
 
-/** Typed text whose dialog can't be opened again: its wait is over, or the run is gone. */
+/** Shows drafts whose dialog can't be reopened, because the wait is over or the run is gone. */
 export function UnsentText({ name, run }: { name: string; run?: PolledRun }): VNode {
   const [, setDiscarded] = useState<DraftTarget>();
   const drafts = listDrafts(name).filter(({ target, fields }) => fields.note && !canReopen(target, run));

@@ -30,7 +30,7 @@ const MEANINGS: Record<FeedbackKind, string> = {
 
 const signed = (points: number): string => (points > 0 ? `+${points}` : String(points));
 
-/** The events of the run's debt and of its reviewers, and its lesson. */
+/** The run's debt events, its reviewers' accuracy events, and its lesson. */
 export function FeedbackTab({ run }: { run: PolledRun }): VNode {
   const loading = useGet<RunFeedback>(apiPath`/runs/${run.name}/feedback`, { reloadOn: run.revision });
   return (
@@ -84,7 +84,7 @@ function EventTable(props: { title: string; who: string; events: (DebtEvent | Ac
   );
 }
 
-/** The field `event` of a form. */
+/** The `event` field of the feedback form. */
 export function FeedbackEventSelect(): VNode {
   const groups = { "The step's work": DEBT_POINTS, 'Its review': ACCURACY_POINTS };
   return (

@@ -20,7 +20,7 @@ const graphs = fc.array(drafts, { minLength: 1, maxLength: 150, size: 'max' }).m
   return steps;
 });
 
-it('draws any graph as few boxes that do not overlap, hold each step once, and leave the chosen one unfolded', () => {
+it('draws any graph as few non-overlapping boxes that hold each step once, and never collapses the selected step', () => {
   const property = fc.property(graphs, fc.nat(), (steps, pick) => {
     const chosen = steps[pick % steps.length]!;
     const folded = collapseGraph(steps, groupWaves(steps), chosen);

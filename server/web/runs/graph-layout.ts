@@ -6,7 +6,7 @@ import type { StepNode } from '../../api/responses.ts';
 const MAX_COLUMNS = 10;
 const MAX_BOXES = 6;
 
-/** One step, or several that are folded together. A fan is one step, and stands for its items. */
+/** One step, or several collapsed together. A fan is one step that represents its items. */
 export interface GraphBox {
   key: string;
   steps: StepNode[];
@@ -15,7 +15,7 @@ export interface GraphBox {
   done: number;
 }
 
-/** One wave, or a stretch of them. */
+/** One wave, or a range of waves. */
 export interface GraphColumn {
   from: number;
   to: number;
@@ -28,11 +28,10 @@ export interface GraphColumn {
 
 interface CollapsedGraph {
   columns: GraphColumn[];
-  /** Between the keys of boxes. */
+  /** Pairs of box keys. */
   edges: [from: string, to: string][];
 }
 
-/** 0 for the worst. */
 const rankHealth = (health: Health): number => healthLevels.indexOf(health);
 
 export const isUnhealthy = ({ health }: { health: Health }): boolean => rankHealth(health) <= rankHealth('Concern');
@@ -40,9 +39,11 @@ export const isUnhealthy = ({ health }: { health: Health }): boolean => rankHeal
 export const compareByHealth = (a: { health: Health }, b: { health: Health }): number =>
   rankHealth(a.health) - rankHealth(b.health);
 
-const findWorstHealth = (all: readonly { health: Health }[]): Health => findWorstHealth(all)?.health ?? 'Complete';
+const getGroupHealth = (all: readonly { health: Health }[]): Health => findWorstHealth(all)?.health ?? 'Complete';
 
-/** A graph of any size as a few dozen boxes. What is least healthy, and the chosen step, are the last to be folded. */
+/**
+ * Collapses a graph of any size to a few dozen boxes. The selected step and the least healthy ones are collapsed last.
+ */
 export function collapseGraph(
   steps: readonly StepNode[],
   waves: readonly WaveView[],
@@ -58,7 +59,7 @@ export function collapseGraph(
       from === to ? buildBoxes(rangeSteps, selected?.itemOf ?? selected?.id) : [buildBox(`waves ${from}`, rangeSteps)];
     const held = boxes.filter((box) => box.steps.length > 0);
     const label = findWorstLabel(range.map((wave) => wave.label));
-    return { from, to, health: findWorstHealth(range), label, done: sum('done'), total: sum('total'), boxes: held };
+    return { from, to, health: getGroupHealth(range), label, done: sum('done'), total: sum('total'), boxes: held };
   });
   return { columns, edges: buildEdges(columns.flatMap(({ boxes }) => boxes)) };
 }
@@ -91,7 +92,7 @@ function buildBoxes(steps: StepNode[], selected: string | undefined): GraphBox[]
 const buildBox = (key: string, steps: StepNode[]): GraphBox => ({
   key,
   steps,
-  health: findWorstHealth(steps),
+  health: getGroupHealth(steps),
   label: findWorstLabel(steps.map(getStatusLabel)),
   done: countSteps(steps).done,
 });
@@ -106,21 +107,21 @@ function buildEdges(boxes: readonly GraphBox[]): CollapsedGraph['edges'] {
 
 export const BOX_SIZE = { width: 184, height: 62 };
 export const COLUMN_GAP = 48;
-/** Each column that an edge crosses costs the layout a node, and hundreds of those take it seconds. */
+/** Each column that an edge crosses adds a node to the layout, and hundreds of those take seconds. */
 const MAX_CROSSINGS = 250;
 
 export interface GraphLayout {
   height: number;
-  /** Each box's upper edge. Its column gives the rest. */
+  /** The y of each box's top edge. Its column determines the x. */
   tops: Map<string, number>;
   lines: { from: string; to: string; path: string }[];
-  /** How many edges were too many to draw. */
+  /** How many edges were left out to bound the layout time. */
   omitted: number;
 }
 
 export const getColumnLeft = (column: number): number => COLUMN_GAP / 2 + column * (BOX_SIZE.width + COLUMN_GAP);
 
-/** Dagre orders the boxes within their waves, and leads long edges around them. */
+/** Uses dagre to order the boxes within their waves, and to route long edges around them. */
 export function layOutGraph({ columns, edges }: CollapsedGraph): GraphLayout {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
   graph.setGraph({ rankdir: 'LR', nodesep: 14, edgesep: 8, ranksep: COLUMN_GAP });
@@ -135,9 +136,9 @@ export function layOutGraph({ columns, edges }: CollapsedGraph): GraphLayout {
     return { height: Math.max(0, ...tops.values()) + BOX_SIZE.height, tops, lines: [], omitted: edges.length };
   }
 
-  // An edge from one root to each box without another holds that box in its wave's column.
+  // An edge from a dummy root pins each box without an incoming edge to its wave's column.
   graph.setNode('root', { width: 0, height: 0 });
-  // Of boxes that it could order either way, dagre puts the last given on top.
+  // When the order is otherwise free, dagre puts the node that was added last on top.
   for (const [key, column] of [...columnByKey].toReversed()) {
     graph.setNode(key, { ...BOX_SIZE });
     if (!drawn.some(([, to]) => to === key)) graph.setEdge('root', key, { minlen: column + 1 });
@@ -161,11 +162,11 @@ export function layOutGraph({ columns, edges }: CollapsedGraph): GraphLayout {
   return { height: Math.max(...extents) - top, tops, lines, omitted: edges.length - drawn.length };
 }
 
-/** Where an edge crosses each column between its ends. Dagre gives a point for each column and each gap. */
+/** The y at which an edge crosses each column between its ends. Dagre returns a point for each column and each gap. */
 const getCrossingHeights = (points: readonly Point[]): number[] =>
   points.slice(1, -1).flatMap(({ y }, at) => (at % 2 ? y : []));
 
-/** Level through each column, and curved in the gaps. */
+/** An SVG path that is horizontal through each column and curves in the gaps. */
 function buildEdgePath(column: number, [first = 0, ...rest]: number[]): string {
   const curves = rest.map((y, at) => {
     const x = getColumnLeft(column + at + 1);

@@ -148,7 +148,7 @@ const MOVES: Record<string, [number, number]> = {
   ArrowDown: [0, 1],
 };
 
-/** The arrow keys go from box to box. */
+/** Moves the focus between boxes with the arrow keys. */
 function moveFocus(event: KeyboardEvent): void {
   const [right, down] = MOVES[event.key] ?? [];
   const waves = [...(event.currentTarget as Element).querySelectorAll('.wave')];

@@ -20,7 +20,7 @@ function describeUnfinished({ phase }: PolledRun): string {
   return phase === 'Cancelled' ? 'The run was cancelled' : 'The run has not ended';
 }
 
-/** It names the step that the text is from, which is not the last one where the run has failed or still runs. */
+/** Names the step that produced the output, which is not the last step if the run has failed or is still running. */
 export function OutputTab({ run }: { run: PolledRun }): VNode {
   const loading = useGet<RunOutputResponse>(apiPath`/runs/${run.name}/output`, {
     reloadOn: `${run.phase} ${run.outputStep}`,

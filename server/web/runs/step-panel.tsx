@@ -36,11 +36,11 @@ interface Props {
   run: PolledRun;
   step: StepNode;
   pane?: string;
-  /** Among a fan's items. */
+  /** The search among a fan's items. */
   search?: string;
 }
 
-/** It takes the focus, and gives it back when Escape closes it. */
+/** Takes the focus, and returns it when Escape closes the panel. */
 export function StepPanel({ run, step, pane, search }: Props): VNode {
   const panel = useRef<HTMLElement>(null);
   useLayoutEffect(() => {

@@ -3,7 +3,13 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { AttemptView } from '../../../client/runs/timeline.ts';
 import type { StatusLabel } from '../../../client/runs/view.ts';
 import type { LoadedSkillText as Piece } from '../../../core/run/transcript.ts';
-import type { StepDetail, StepNode, StepPromptResponse, TranscriptLine, TranscriptPage } from '../../api/responses.ts';
+import type {
+  StepResponse,
+  StepNode,
+  StepPromptResponse,
+  TranscriptLine,
+  TranscriptPage,
+} from '../../api/responses.ts';
 import { Badge } from '../components/badge.tsx';
 import { MeterBar, usePagination } from '../components/controls.tsx';
 import { count, formatNumber, formatTimeOfDay, formatTimeSpan } from '../components/format.ts';
@@ -13,7 +19,7 @@ import { callApi, useGet, useLoad, useNow } from '../state/api.ts';
 import { buildHref } from '../state/route.ts';
 
 const LINES_AT_ONCE = 200;
-/** These are mostly long, and seldom what one looks for. */
+/** These kinds are usually long and rarely of interest. */
 const COLLAPSED_KINDS = new Set(['system', 'user', 'reasoning', 'result']);
 
 export function TranscriptPane({ path, step }: { path: string; step: StepNode }): VNode {
@@ -39,7 +45,7 @@ async function fetchNewLines(path: string, last: TranscriptPage | undefined): Pr
   return page.more ? fetchNewLines(path, joined) : joined;
 }
 
-/** It follows the end, unless the reader has scrolled up from it. */
+/** Stays scrolled to the end, unless the user has scrolled up. */
 function TranscriptLines({ lines }: { lines: TranscriptLine[] }): VNode {
   const [first, setFirst] = useState(Math.max(0, lines.length - LINES_AT_ONCE));
   const list = useRef<HTMLDivElement>(null);
@@ -115,7 +121,7 @@ export function PromptPane({ path, step }: { path: string; step: StepNode }): VN
   );
 }
 
-/** Each skill's share of the prompt's characters, with each of its files and why that was loaded. */
+/** Each skill's share of the prompt's characters, with its files and why each was loaded. */
 function PromptShares({ loaded, whole }: { loaded: Piece[]; whole?: number }): VNode {
   const sumChars = (pieces: Piece[]): number => pieces.reduce((sum, { chars }) => sum + chars, 0);
   const share = (chars: number): VNode => (
@@ -150,9 +156,9 @@ function PromptShares({ loaded, whole }: { loaded: Piece[]; whole?: number }): V
   );
 }
 
-/** What a step without a prompt is to do. */
+/** The task or script of a step that has no prompt. */
 function Task({ path }: { path: string }): VNode {
-  const loading = useGet<StepDetail>(path);
+  const loading = useGet<StepResponse>(path);
   return (
     <LoadBoundary from={loading}>
       {({ work }) => {
@@ -180,7 +186,7 @@ const OUTCOME_LABELS: Record<AttemptView['outcome'], StatusLabel> = {
 };
 
 export function AttemptsPane({ path, step }: { path: string; step: StepNode }): VNode {
-  const loading = useGet<StepDetail>(path, { reloadOn: step });
+  const loading = useGet<StepResponse>(path, { reloadOn: step });
   return (
     <LoadBoundary from={loading}>
       {({ attempts, spec, item }) => (

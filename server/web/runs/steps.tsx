@@ -30,7 +30,7 @@ export function StepsTab({ run, query }: { run: PolledRun; query: RouteQuery }):
       (!fan || step.itemOf === fan) &&
       matchesStep(q, step),
   );
-  // A fan repeats the health and the reason of its worst item, and is no further step.
+  // A fan repeats the health and reason of its worst item, so it is not listed as another step.
   const wanted = withoutFans(matching);
   return (
     <>
@@ -70,7 +70,7 @@ export function StepsTab({ run, query }: { run: PolledRun; query: RouteQuery }):
   );
 }
 
-/** A fan's items in its panel, the worst first. */
+/** A fan's items, worst first. */
 export function ItemTable({ items, search = '' }: { items: StepNode[]; search?: string }): VNode {
   if (items.length === 0) return <EmptyState title="No items">Its list is empty.</EmptyState>;
   const wanted = items.filter((item) => matchesStep(search, item)).sort(compareByHealth);
@@ -96,7 +96,7 @@ export function ItemTable({ items, search = '' }: { items: StepNode[]; search?: 
 const formatStepTime = ({ startedAt, finishedAt, stoppedAt = Date.now() }: StepNode): string =>
   startedAt === undefined ? '–' : formatTimeSpan((finishedAt ?? stoppedAt) - startedAt);
 
-// The columns that several tables of steps have.
+// Columns that several step tables share.
 
 export const getStepKey = ({ id }: StepNode): string => id;
 
@@ -126,7 +126,7 @@ const COST_COLUMN: TableColumn<StepNode> = {
   cell: ({ usage }) => <CostCell usage={usage} />,
 };
 
-/** An item has its value above its reason. */
+/** An item shows its value above its reason. */
 const REASON_COLUMN: TableColumn<StepNode> = {
   head: 'Why',
   kind: 'wide',
@@ -148,7 +148,7 @@ function describeReason(step: StepNode): string {
   return toSentenceCase(reason ?? activity ?? (reused ? `reused from ${reused.run}` : describeReuseMiss(step)));
 }
 
-/** An item's Attempts tab has all of a longer value. */
+/** The item's Attempts tab shows the whole value. */
 const CHARS_SHOWN = 2000;
 
 export function ItemValue({ step: { item } }: { step: StepNode }): VNode | null {

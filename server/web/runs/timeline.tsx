@@ -22,7 +22,7 @@ interface Span {
   ms: number;
 }
 
-/** When each of these steps waited and worked. */
+/** Shows when each step waited and worked. */
 export function TimelineTable({
   run,
   steps,
@@ -75,7 +75,7 @@ export function TimelineTable({
 
 function buildSpans({ marks = [] }: StepNode, end: number): Span[] {
   return marks.flatMap(([at, state], index) =>
-    state === 'ended' ? [] : { at, doing: state, ms: Math.max(0, (marks[index + 1]?.[0] ?? end) - at) },
+    state === 'ended' ? [] : { at, state, ms: Math.max(0, (marks[index + 1]?.[0] ?? end) - at) },
   );
 }
 

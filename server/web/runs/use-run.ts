@@ -2,18 +2,18 @@ import { groupWaves, type WaveView } from '../../../client/runs/view.ts';
 import type { RunHeader, RunUpdate, StepNode } from '../../api/responses.ts';
 import { apiPath, callApi, useLoad, type LoadState } from '../state/api.ts';
 
-/** The page's copy of a run. A step that an update leaves out stays the same object. */
+/** The web UI's copy of a run. A step that an update leaves out keeps its object identity. */
 export interface PolledRun extends RunHeader {
   revision: string;
   byId: ReadonlyMap<string, StepNode>;
-  /** By wave, with each fan's items after it. */
+  /** Ordered by wave, with each fan's items after it. */
   steps: StepNode[];
   waves: WaveView[];
-  /** The last update as it came, by which one without news is known. */
+  /** The last header as JSON, to detect an update that changes nothing. */
   headerJson: string;
 }
 
-/** A run, kept up with what changes. Several can be used side by side. */
+/** Polls a run and applies the incremental updates. */
 export function useRun(name: string): LoadState<PolledRun> {
   const load = async (last?: PolledRun): Promise<PolledRun> =>
     applyUpdate(last, await callApi<RunUpdate>('GET', apiPath`/runs/${name}?since=${last?.revision ?? ''}`));

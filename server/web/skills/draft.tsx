@@ -11,14 +11,14 @@ import { restoreLineEndings, toLineFeeds } from './line-ends.ts';
 export interface SkillDraft {
   /** The skill as it was last read or written. */
   skill: OpenedSkill;
-  /** The editor's text. Null for a file that is no text. */
+  /** The editor's text. Null for a binary file. */
   content: string | null;
   isChanged: boolean;
   last?: 'saved' | 'loaded';
   conflict?: EditConflict;
   earlier: readonly ReplacedText[];
   edit: (content: string) => void;
-  /** Replaces the version in `over`, and no other. Without it, writes a file again that is gone. */
+  /** Overwrites exactly the version in `over`. Without `over`, recreates a deleted file. */
   write: (over: OpenedSkill | undefined) => Promise<void>;
   load: (onDisk: OpenedSkill) => void;
   restore: (earlier: ReplacedText) => void;
@@ -27,7 +27,10 @@ export interface SkillDraft {
 
 const getEditorText = ({ content }: OpenedSkill): string | null => (content === null ? null : toLineFeeds(content));
 
-/** One file's edit. No step drops a text: whichever is replaced stays in `earlier` until it is discarded. */
+/**
+ * The state of editing one file. No action loses text: whatever is replaced stays in `earlier` until the user discards
+ * it.
+ */
 export function useSkillDraft(first: OpenedSkill): SkillDraft {
   const [skill, setSkill] = useState(first);
   const [typed, setTyped] = useState<string>();
@@ -83,18 +86,16 @@ export function useSkillDraft(first: OpenedSkill): SkillDraft {
   };
 }
 
-// What the editor shows where a file changed on disk after it was opened.
-
 type EditConflict =
   | { kind: 'changed'; onDisk: OpenedSkill }
-  /** The file is gone, and the skill has a new one of the same name. */
+  /** The file is gone, and the skill has a new file with the same name. */
   | { kind: 'moved'; onDisk: OpenedSkill }
   | { kind: 'deleted'; onDisk?: undefined };
 
 export const getSkillApiPath = (id: string, file?: string): string =>
   file ? apiPath`/skills/${id}?path=${file}` : apiPath`/skills/${id}`;
 
-/** Nothing where there is no such file that can be changed. */
+/** Returns undefined if the file does not exist or is read-only. */
 async function readEditable(id: string, file?: string): Promise<OpenedSkill | undefined> {
   try {
     const skill = await callApi<OpenedSkill>('GET', getSkillApiPath(id, file));
@@ -105,7 +106,7 @@ async function readEditable(id: string, file?: string): Promise<OpenedSkill | un
   }
 }
 
-/** What has become of the file that was opened. */
+/** Finds out what happened on disk to the file that was opened. */
 async function findEditConflict({ id, path, files, sharedFiles }: OpenedSkill): Promise<EditConflict> {
   const changed = await readEditable(id, path);
   if (changed) return { kind: 'changed', onDisk: changed };
@@ -170,11 +171,11 @@ export function TextOnDisk({ onDisk: { content } }: { onDisk: OpenedSkill }): VN
   );
 }
 
-/** The side of a conflict that was not chosen. */
+/** The side of a conflict that the user did not choose. */
 interface ReplacedText {
   title: string;
   text: string;
-  /** Whether it was typed here, and is stored nowhere. */
+  /** Whether it was typed here and is saved nowhere. */
   isDraft: boolean;
 }
 

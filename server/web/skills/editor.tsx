@@ -13,15 +13,15 @@ interface Props {
   id: string;
   label: string;
   content: string;
-  /** What to preview the text as. Without it, the skill is previewed as it is stored, and can't be edited. */
+  /** The file that the text is previewed as. Without it, the stored skill is previewed and the editor is read-only. */
   draft?: { path?: string; override?: boolean };
   onInput: (content: string) => void;
   onSave: () => void;
-  /** Stands beside the text, in place of the preview. */
+  /** Rendered beside the text, instead of the preview. */
   beside?: VNode;
 }
 
-/** A file's text beside what a step would be told with it. */
+/** A file's text, beside the prompt that a step would get with it. */
 export function SkillEditor({ id, label, content, draft, onInput, onSave, beside }: Props): VNode {
   const save = (event: KeyboardEvent): void => {
     if (!draft || event.key !== 's' || !(event.ctrlKey || event.metaKey)) return;
@@ -83,8 +83,9 @@ function Preview({ id, body }: { id: string; body: object }): VNode {
 }
 
 /**
- * Asks before unsaved text is left behind: by a link, by Back or Forward, or by closing the tab.
- * The function that it gives goes to an address without asking.
+ * Asks for confirmation before unsaved text is lost to a link, Back, Forward or closing the tab.
+ *
+ * The returned function navigates without asking.
  */
 export function useUnsavedWarning(unsaved: boolean): (address: string) => void {
   const guard = useRef<AbortController>(undefined);

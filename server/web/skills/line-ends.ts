@@ -1,12 +1,15 @@
 import { diffArrays } from 'diff';
 
-/** Matching takes time by the square of the lines that differ. */
+/** The diff takes quadratic time in the number of changed lines. */
 const MAX_EDITS = 2000;
 
-/** A file's text as a text area holds it. */
+/** Normalises line endings as a textarea does. */
 export const toLineFeeds = (text: string): string => text.replaceAll(/\r\n?/g, '\n');
 
-/** A text area's text as it is to be stored. An unchanged line keeps its end, and a new one gets the file's usual end. */
+/**
+ * Restores line endings in a textarea's text. An unchanged line keeps its ending, and a new line gets the file's most
+ * common one.
+ */
 export function restoreLineEndings(stored: string, edited: string): string {
   if (!stored.includes('\r')) return edited;
   const ends = stored.match(/\r\n?|\n/g) ?? [];

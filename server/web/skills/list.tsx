@@ -134,7 +134,7 @@ function Layers({ list: { layers, folder } }: { list: SkillList }): VNode {
   );
 }
 
-/** A skill's layer, gates, findings and `allowed-tools`. */
+/** A skill's layer, requirements, diagnostics and `allowed-tools`. */
 export function SkillChips({ skill }: { skill: SkillRow }): VNode {
   const { layer, overrides, gates, lacks, problems, allowedTools, modelInvocable } = skill;
   const errors = problems.filter(({ severity }) => severity === 'error').length;
@@ -167,7 +167,7 @@ export function SkillChips({ skill }: { skill: SkillRow }): VNode {
   );
 }
 
-/** The address keeps the task that was routed, and under `typed` any other text in the field, so Back restores both. */
+/** The URL holds the routed `task`, and any other text in the field as `typed`, so that Back restores both. */
 function RouterBox({ query: { task = '', typed, page } }: { query: RouteQuery }): VNode {
   const { value, fault, reload } = useLoad(`route ${task}`, async () =>
     task ? (await callApi<RoutingResponse>('POST', apiPath`/route`, { task })).skills : undefined,

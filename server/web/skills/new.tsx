@@ -110,13 +110,15 @@ const TEMPLATES: Record<string, { description: string; body: string }> = {
   },
 };
 
-/** A JSON string is YAML too, and keeps a name such as `007` from being read as a number. */
+/**
+ * Quotes values as JSON strings where needed. Those are valid YAML, and keep a name such as `007` from being parsed as
+ * a number.
+ */
 function renderSkillFile(name: string, { description, body }: { description: string; body: string }): string {
   const scalar = (text: string): string =>
     /^[a-z][\w ,.-]*$/i.test(text) && !/^(true|false|null)$/i.test(text) ? text : JSON.stringify(text);
   return `---\nname: ${scalar(name)}\ndescription: ${scalar(description)}\n---\n\n${body}`;
 }
 
-/** The text with its `name:` line changed. */
 const replaceSkillName = (text: string, name: string): string =>
   text.replace(/^name:.*$/m, () => renderSkillFile(name, { description: '', body: '' }).split('\n')[1] ?? '');

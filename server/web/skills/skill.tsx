@@ -39,11 +39,11 @@ function Skill({ first }: { first: OpenedSkill }): VNode {
   const [deleting, setDeleting] = useState(false);
   const { busy, fault, act } = useAction();
   const leave = useUnsavedWarning(isChanged || earlier.some(({ isDraft }) => isDraft));
-  // A file that does not load may need only to be written again, as UTF-8.
+  // A file that fails to load may only need to be saved again as UTF-8.
   const maySave = content !== null && (isChanged || !loads);
   const save = (): void => (maySave ? act(() => draft.write(skill)) : undefined);
   useEffect(() => {
-    // A save can change the id or the path. The address follows without a new view, which would drop the kept texts.
+    // A save can change the id or the path. Update the URL without navigating, which would drop the replaced texts.
     if (id !== first.id || path !== first.path)
       history.replaceState(history.state, '', buildHref(['skills', id], { file: readHashRoute().query.file && path }));
   }, [id, path]);
@@ -138,7 +138,7 @@ function FileList({ skill: { files, sharedFiles, path, source } }: { skill: Open
   );
 }
 
-/** Folders are named from `base`, where they lie below it. */
+/** Folders under `base` are shown relative to it. */
 function FileGroup({
   title,
   files,
@@ -183,7 +183,7 @@ interface DeleteDialogProps {
   onClose: () => void;
 }
 
-/** Lists the files that would go, and sends that list, so that no other file does. */
+/** Lists the files to delete and sends that list, so that no other file is deleted. */
 function DeleteDialog({ skill: { id, layer, overrides }, onDeleted, onClose }: DeleteDialogProps): VNode | null {
   const { value: plan, fault } = useGet<DeletionPlan>(apiPath`/skills/${id}/deletion`);
   if (!plan) {

@@ -4,7 +4,7 @@ import type { Diagnostic } from '../../../core/parse/diagnostics.ts';
 const token = new URLSearchParams(location.search).get('token') ?? '';
 
 export class WebRequestError extends Error {
-  /** 0 where the server did not answer. */
+  /** The HTTP status, or 0 if the server did not respond. */
   readonly status: number;
   readonly problems: Diagnostic[];
 
@@ -18,12 +18,12 @@ export class WebRequestError extends Error {
 export const toWebRequestError = (error: unknown): WebRequestError =>
   error instanceof WebRequestError ? error : new WebRequestError(500, String(error));
 
-/** A path below `/api`, with each value escaped. */
+/** Builds a path under `/api`, escaping each interpolated value. */
 export function apiPath(parts: TemplateStringsArray, ...values: (string | number)[]): string {
   return `/api${String.raw(parts, ...values.map(encodeURIComponent))}`;
 }
 
-/** Throws a `Fault` with the server's own words. */
+/** Throws a `WebRequestError` with the server's message. */
 export async function callApi<T>(method: string, path: string, body?: object): Promise<T> {
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
   const throwUnreachable = (): never => {
@@ -41,7 +41,7 @@ export async function callApi<T>(method: string, path: string, body?: object): P
 }
 
 export interface LoadState<T> {
-  /** The last good value, which stays while a later try fails. */
+  /** The last value that loaded. It is kept when a reload fails. */
   value?: T;
   fault?: WebRequestError;
   reload: () => void;
@@ -49,11 +49,14 @@ export interface LoadState<T> {
 
 export interface ReloadOptions {
   everyMs?: number;
-  /** Loads again when this changes, and keeps the old value meanwhile. */
+  /** Reloads when this changes, and keeps the old value meanwhile. */
   reloadOn?: unknown;
 }
 
-/** Loads anew when `key` changes. `load` is given its last value, to add to. A hidden tab asks for nothing more. */
+/**
+ * Loads a value, from scratch whenever `key` changes. `load` gets the previous value to extend. A hidden tab doesn't
+ * poll.
+ */
 export function useLoad<T>(
   key: string,
   load: (last?: T) => Promise<T>,
@@ -86,7 +89,7 @@ export function useLoad<T>(
       if (everyMs) timer = window.setTimeout(() => void run(true), everyMs);
       refresh();
     };
-    // A load in flight ends first. If it were dropped, a value that changes faster than it loads would never show.
+    // Waits for the load in flight. If that were dropped, a value that changes faster than it loads would never show.
     const refresh = (): void => {
       if (!stopped && !busy && !Object.is(loadedOn, current.current.on)) void run();
     };
@@ -104,7 +107,7 @@ export function useLoad<T>(
 export const useGet = <T>(path: string, options?: ReloadOptions): LoadState<T> =>
   useLoad(path, () => callApi<T>('GET', path), options);
 
-/** Something that a person sets off, with whether it is under way and why it failed. */
+/** Runs a user-triggered action, and tracks whether it is in progress and why it failed. */
 export function useAction(): { busy: boolean; fault?: WebRequestError; act: (action: () => Promise<unknown>) => void } {
   const [state, setState] = useState<{ busy: boolean; fault?: WebRequestError }>({ busy: false });
   const act = (action: () => Promise<unknown>): void => {
@@ -118,7 +121,7 @@ export function useAction(): { busy: boolean; fault?: WebRequestError; act: (act
   return { ...state, act };
 }
 
-/** The time, anew each second while `ticking`. */
+/** Returns the current time, and re-renders every second while `ticking`. */
 export function useNow(ticking = true): number {
   const [, setNow] = useState(0);
   useEffect(() => {

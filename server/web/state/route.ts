@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 
 export type RouteQuery = Record<string, string | undefined>;
 
-/** What is shown, as the address has it after `#`. So every view can be reloaded, and Back works. */
+/** The current view, parsed from the URL fragment, so that reloading and Back work everywhere. */
 export interface HashRoute {
   path: string[];
   query: RouteQuery;
@@ -19,10 +19,10 @@ export function buildHref(path: readonly string[], query: RouteQuery = {}): stri
   return `#/${path.map(encodeURIComponent).join('/')}${search.size > 0 ? `?${search.toString()}` : ''}`;
 }
 
-/** The fields that leave the rows of the main list as they are. A second list's page number ends in `Page`. */
+/** The query fields that don't change the rows of the main list. A secondary list's page field ends in `Page`. */
 const KEEPS_PAGE = /^(step|pane|task|typed|itemSearch|page|.+Page)$/;
 
-/** The present view, with these changes. A list whose rows they change starts again at page 1. */
+/** The current URL with these query changes. A list whose rows they change goes back to page 1. */
 export function hrefWithQuery(changes: RouteQuery): string {
   const { path, query } = readHashRoute();
   const changed = Object.keys(changes).filter((field) => (changes[field] ?? '') !== (query[field] ?? ''));
@@ -34,13 +34,13 @@ export function hrefWithQuery(changes: RouteQuery): string {
   return buildHref(path, { ...query, ...reset, ...changes });
 }
 
-/** The window's event before another view is shown. To cancel it is to stay. */
+/** A window event that fires before the view changes. Cancelling it stays on the current view. */
 export const BEFORE_NAVIGATE = 'leaving';
 
 export function useRoute(): HashRoute {
   const [route, setRoute] = useState(readHashRoute);
   useEffect(() => {
-    // Back can't be prevented, so to stay is to put the address back.
+    // Back can't be prevented, so staying means restoring the URL.
     const changed = ({ oldURL }: HashChangeEvent): void => {
       if (dispatchEvent(new Event(BEFORE_NAVIGATE, { cancelable: true }))) setRoute(readHashRoute());
       else history.pushState(null, '', oldURL);
@@ -52,7 +52,7 @@ export function useRoute(): HashRoute {
   return route;
 }
 
-/** For a filter: the change is shown at once, and leaves no step in the history. */
+/** Applies query changes without adding a history entry, as for a filter. */
 export function replaceQuery(changes: RouteQuery): void {
   history.replaceState(null, '', hrefWithQuery(changes));
   dispatchEvent(new HashChangeEvent('hashchange'));
@@ -62,7 +62,7 @@ export function useTitle(title: string): void {
   useEffect(() => void (document.title = `${title} · Skillwave`), [title]);
 }
 
-/** A new view starts at its top. Back and Forward return to where it was left, once it has loaded that far. */
+/** Starts a new view at the top. Back and Forward restore the scroll position once enough content has loaded. */
 export function useScrollRestoration(view: string): void {
   useLayoutEffect(() => {
     const { top = 0 } = (history.state ?? {}) as { top?: number };
