@@ -85,7 +85,7 @@ describe('skills and fingerprints', () => {
     expect(fingerprints).toMatchObject([{ fingerprint: '517f8f5c9a49', steps: 3, succeeded: 2 }]);
   });
 
-  it('counts a step that a rerun reused only where it was worked, and so its gates', () => {
+  it('counts a reused step and its gates only in the run that executed it', () => {
     const checked = [using('a', ['api'], { work: { kind: 'script', run: 'x', verify: 'true' } })];
     const usage = { inputTokens: 10, outputTokens: 1, usd: 0.5 };
     const reused = { ...succeeded('a'), attempt: 0, reused: { run: 'run-0', step: 'a', attempts: 1, turns: 1, usage } };
@@ -107,7 +107,7 @@ describe('skills and fingerprints', () => {
     });
   });
 
-  it('knows no cost where a model has no price', () => {
+  it('reports no cost if a model has no price', () => {
     const free = turn('a', { usage: { model: 'm', inputTokens: 1, outputTokens: 1 } });
     const { skills } = findingsOf(
       [started(steps), ...worked('a')],
@@ -116,7 +116,7 @@ describe('skills and fingerprints', () => {
     expect(skills[0]?.usage).toEqual({ inputTokens: 11, outputTokens: 2, usd: null });
   });
 
-  it('holds a rejection at an approval against the work before it', () => {
+  it('attributes a rejection at an approval to the step before it', () => {
     const gate = step('ok', { work: { kind: 'approval' }, approval: 'May I?', dependsOn: ['a'] });
     gate.spec.agent = undefined;
     const { skills, proposals } = findingsOf([
@@ -149,7 +149,7 @@ describe('gates', () => {
     trouble: { health: 'Concern', reason: 'StubMarkers', message: '' },
   };
 
-  it('passes each check that an answer got past, and tries none after the one that it failed', () => {
+  it('counts the checks before a failed one as passed, and none after it', () => {
     const tries = ['OutputInvalid', 'OutOfScope', 'ModelError', 'VerifyFailed'].flatMap((reason) => [
       launched('a', 1),
       failed('a', { ...because(reason), retryAt: 1 }),
@@ -229,7 +229,7 @@ describe('the track record', () => {
     ...more,
   });
 
-  it('has the sets with three in four undisputed successes, the best proven first', () => {
+  it('has the sets with at least 75% undisputed successes, by smoothed success rate', () => {
     const record = buildTrackRecord([
       showing('lucky', 1, 1),
       showing('proven', 5, 4),
@@ -245,7 +245,7 @@ describe('the track record', () => {
     ]);
   });
 
-  it('takes from a run, once it has ended, ten sets of a few skills', () => {
+  it('takes at most ten small sets of skills from a finished run', () => {
     const sets = [[], Array.from('123456789'), ...Array.from('abcdefghijkzz', (id) => [id])];
     const steps = sets.map((skills, index) => using(`s${index}`, skills));
     const log = [started(steps), ...steps.flatMap(({ spec }) => worked(spec.id))];

@@ -21,20 +21,22 @@ import { compareText } from '../../core/text.ts';
 import { collectGateHistories, gateKinds, type GateHistory, type GateKind } from './check-stats.ts';
 import { buildProposals, findPromptOwners, type CatalogProposal, type RunScoresWithOwners } from './proposals.ts';
 
-/** How many gates keep their attempts: so many of those that passed at once, and so many others. All are counted. */
+/**
+ * The most gate histories to keep, separately for gates that always passed and for the others. Totals count them all.
+ */
 export const MAX_GATE_HISTORIES = 5000;
 
 export interface RetroRun extends RunScoresWithOwners {
   phase: RunPhase;
   template?: string;
   usage: UsageTotal;
-  /** How many of its steps a rerun took from an earlier run. They count nowhere else. */
+  /** The number of steps that a rerun reused from an earlier run. No other total includes them. */
   reused: number;
 }
 
 export interface SkillScore extends StepTotals {
   id: string;
-  /** Absent where the run's log does not have it. */
+  /** Absent if the run's log does not record it. */
   version?: string;
   /** When the first and the last run with this version started. */
   firstAt: number;
@@ -43,7 +45,7 @@ export interface SkillScore extends StepTotals {
 
 export interface GateTotal {
   gate: GateKind;
-  /** How many steps tried it, and how many of those passed at their first attempt. */
+  /** The number of steps that reached the gate. `passedFirst` of them passed it on the first attempt. */
   steps: number;
   passedFirst: number;
   attempts: number;
@@ -53,18 +55,18 @@ export interface GateTotal {
 
 export type RunGate = GateHistory & { run: string };
 
-/** What some runs come to. */
+/** The result of a retrospective over several runs. */
 export interface RetroSummary {
   /** Newest first. */
   runs: RetroRun[];
   agents: AgentDebt[];
   reviewers: ReviewerAccuracy[];
-  /** By id, and each skill's versions oldest first. */
+  /** Sorted by id, then oldest version first. */
   skills: SkillScore[];
   /** The most used first. */
   fingerprints: ScoredStep[];
   gateTotals: GateTotal[];
-  /** First those that did not pass at once. */
+  /** Gates with an attempt that did not pass come first. */
   gates: RunGate[];
   proposals: CatalogProposal[];
 }
@@ -72,7 +74,7 @@ export interface RetroSummary {
 export const passedEveryAttempt = ({ attempts }: GateHistory): boolean =>
   attempts.every(({ result }) => result === 'passed');
 
-/** Sums up runs one at a time. It keeps sums and events, and nothing of a run's steps, outputs or transcripts. */
+/** Aggregates runs one at a time. It keeps totals and events, but no steps, outputs or transcripts. */
 export class RetroAggregator {
   readonly #runs: RetroRun[] = [];
   readonly #skills = new Map<string, SkillScore>();
@@ -80,7 +82,7 @@ export class RetroAggregator {
   readonly #totals = new Map<GateKind, GateTotal>();
   readonly #gates: Record<'notPassed' | 'allPassed', RunGate[]> = { notPassed: [], allPassed: [] };
 
-  /** A log that makes no sense throws, and then adds nothing. */
+  /** Throws for an invalid log, without changing the totals. */
   add(name: string, commits: readonly Commit[]): void {
     const run = replay(commits);
     const [line, outcomes, gates] = [toRetroRun(name, run), listScoredSteps(run), collectGateHistories(commits, run)];

@@ -7,7 +7,10 @@ import { REJECTED } from '../../core/run/report.ts';
 import { getStep, type Run, type StepState } from '../../core/run/run.ts';
 import { truncate } from '../../core/text.ts';
 
-/** Each is named for the step's field that sets it up, but for `sprint`, the gate of a plan. */
+/**
+ * A gate is a check that a step must pass. Each is named after the step field that enables it, except `sprint`, a
+ * plan's gate.
+ */
 export const gateKinds = [
   'approval',
   'outputSchema',
@@ -22,16 +25,19 @@ export const gateKinds = [
 export type GateKind = (typeof gateKinds)[number];
 
 export interface GateAttempt {
-  /** `doubted` is a reviewer's. `undecided` got no verdict, and `waiting` may still get a person's. */
+  /**
+   * Only a reviewer gives `doubted`. `undecided` ended without a verdict, and `waiting` may still get one from a
+   * person.
+   */
   result: 'passed' | 'failed' | 'doubted' | 'undecided' | 'waiting';
-  /** The step's attempt that it belongs to; 0 before the first. */
+  /** The step attempt that this belongs to, or 0 before the first. */
   stepAttempt: number;
   at: number;
   message?: string;
   by?: string;
 }
 
-/** One gate of one step, and each time that it was tried. */
+/** Every attempt at one gate of one step. */
 export interface GateHistory {
   step: string;
   gate: GateKind;
@@ -40,7 +46,7 @@ export interface GateHistory {
 
 const MESSAGE_CHARS = 300;
 
-/** A worker's checks, in the order in which it makes them, by the reason that each fails with. */
+/** Maps failure reasons to the worker's checks, in the order that the worker runs them. */
 const CHECKS = new Map<string, GateKind>([
   ['OutputInvalid', 'outputSchema'],
   [OUT_OF_SCOPE, 'scope'],
@@ -48,7 +54,7 @@ const CHECKS = new Map<string, GateKind>([
   ['ReviewRejected', 'reviewer'],
 ]);
 
-/** The gates that a run has tried, in the order of their first attempts. `run` is the fold of these commits. */
+/** Returns a run's gates, ordered by first attempt. `run` must be the result of replaying `commits`. */
 export function collectGateHistories(commits: readonly Commit[], run: Run): GateHistory[] {
   const recorder = new GateRecorder(run);
   for (const { at, entries } of commits) for (const entry of entries) recorder.apply(entry, at);
@@ -60,9 +66,9 @@ type RecordAttempt = (gate: GateKind, result: GateAttempt['result'], message?: s
 class GateRecorder {
   readonly tried = new Map<string, GateHistory>();
   readonly #run: Run;
-  /** The steps whose attempt has called its reviewer. */
+  /** The steps whose current attempt has called its reviewer. */
   readonly #reviewed = new Set<string>();
-  /** By step, what waits for a person. */
+  /** The gates that are waiting for a person, by step. */
   readonly #waiting = new Map<string, { gate: GateKind; attempt: GateAttempt }>();
 
   constructor(run: Run) {
@@ -101,7 +107,7 @@ class GateRecorder {
   #onSucceeded({ step, attempt, concern }: EventOfKind<'Succeeded'>, note: RecordAttempt): void {
     const state = getStep(this.#run, step);
     if (state.fan && state.step.maxFailedItems) note('maxFailedItems', 'passed', describeFailedItems(state));
-    // A result without an attempt was gathered, or reused from another run.
+    // Attempt 0 means that the result was collected from a fan's items or reused from another run, so no check ran.
     if (attempt === 0) return;
     for (const gate of this.#checksBefore('reviewer', state)) note(gate, 'passed');
     if (!this.#reviewed.has(step)) return;
@@ -122,7 +128,7 @@ class GateRecorder {
     }
   }
 
-  /** Those that the step has, and that an answer has passed if it got to this one. */
+  /** Returns the step's checks that run before `reached`. An answer that got this far has passed them. */
   #checksBefore(reached: GateKind, { step }: StepState): GateKind[] {
     const has: Partial<Record<GateKind, unknown>> = {
       outputSchema: hasOutputSchema(step),
@@ -133,7 +139,7 @@ class GateRecorder {
     return order.slice(0, order.indexOf(reached)).filter((gate) => has[gate]);
   }
 
-  /** A plan's gate has failed where the approval that follows it is not skipped. */
+  /** A plan's gate has failed if the approval that follows it is not skipped. */
   #onSprintGate({ kind, step }: EventOfKind<'Cleared' | 'Skipped'>, at: number): void {
     const { approval, when, dependsOn } = getStep(this.#run, step).step;
     const [id = ''] = dependsOn;
@@ -185,7 +191,7 @@ const verdictSchema = z.object({
   checks: z.array(z.object({ name: z.string(), passed: z.boolean() })),
 });
 
-/** The names of the checks that failed, or else the verdict's summary. Of a long verdict the log has only the start. */
+/** Returns the failed checks' names, or else the verdict's summary. The log has only the start of a long verdict. */
 function describeFailedChecks({ output }: StepState): string {
   const verdict = output ? getPayloadStart(output) : '';
   const { summary = verdict, checks = [] } =

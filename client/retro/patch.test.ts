@@ -33,7 +33,7 @@ function run([command, ...args]: string[], cwd: string, input = '') {
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
 }
 
-/** Applies the patch, and checks that the linter finds no more than before, and that nothing is proposed again. */
+/** Applies the patch, and checks that it adds no lint diagnostics and that nothing is proposed again. */
 function apply(dir: string, proposals: CatalogProposal[], tool = TOOLS.git) {
   const problems = () => lintFolder(dir).problems.map(({ path, message }) => path + message.replaceAll(/[\d,]/g, ''));
   const before = problems();
@@ -146,7 +146,7 @@ describe.each(Object.entries(TOOLS))('with %s', (_, tool) => {
     expect(reviewOf(dir, 'api')).toContain('- [ ] Check.');
   });
 
-  it('changes a linked file where it lies', () => {
+  it('changes the target of a linked file', () => {
     const dir = scratch({ 'texts/_api/SKILL.txt': skillMd('api'), 'api/notes.md': 'Notes.' });
     symlinkSync('../texts/_api/SKILL.txt', join(dir, 'api/SKILL.md'));
     apply(dir, [proposal('Lesson.', 'api')], tool);
@@ -172,19 +172,19 @@ describe('a body with a limit', () => {
     expect(promptOf(dir, 'api')).toMatch(/END[^]*One\.[^]*Two\. \(retro \w{8}\)/);
   });
 
-  it('takes the lesson at its start where it is cut already, and shows as much as before', () => {
+  it('gets the lesson at its start if it is already truncated, and shows as much as before', () => {
     const dir = limited(400);
     apply(dir, [proposal('One.', 'api'), proposal('Two.', 'api')]);
     expect(promptOf(dir, 'api')).toMatch(/One\..*\n- Two\.[^]*\nx{199}…/);
   });
 
-  it("takes it at its start where the prompt's room ends within it", () => {
+  it("gets the lesson at its start if the prompt's cap would truncate it", () => {
     const dir = scratch({ 'api/SKILL.md': skillMd('api', 'Long. '.repeat(5000)), 'api/resources/a.md': 'A.' });
     expect(apply(dir, [proposal('Lesson.', 'api')])).toEqual(['api/SKILL.md']);
     expect(promptOf(dir, 'api')).toContain('Lesson.');
   });
 
-  it('is named in a warning where the lesson takes it past that room', () => {
+  it('is named in a warning if the lesson takes it over that cap', () => {
     const dir = scratch({ 'api/SKILL.md': skillMd('api', 'x'.repeat(23_990)) });
     expect(buildCatalogPatch(dir, [proposal('Lesson.', 'api')]).warnings).toEqual([
       expect.stringMatching(/^with the patch, api\/SKILL.md: .* cuts it at 24,000/),
@@ -240,10 +240,10 @@ describe("a reviewer's lines", () => {
   });
 });
 
-describe("people's words", () => {
+describe('quoted notes', () => {
   const note = 'See [x](gone.md), `resources/no.md`, <b>, ../web/secret.md, ${TOKEN} and {topic}';
 
-  it('make no link, fill no variable and draw in no file', () => {
+  it('create no link, fill no variable and include no file', () => {
     const dir = scratch({
       ...entry('required_env: [TOKEN]\ncontent: {file: api/text.md}'),
       'agent_skills/api/text.md': 'Old.',
@@ -279,7 +279,7 @@ describe('a line that the catalog has', () => {
   it.each([
     ['reworded and moved', '_shared/core/lessons-learned.md', `Page by cursor (retro ${lesson.id})\n`],
     ['without its tag', 'api/resources/notes.md', '- Use cursors.\r\n'],
-  ])('is known %s', (_, path, text) => {
+  ])('is recognized %s', (_, path, text) => {
     expect(buildCatalogPatch(scratch({ 'api/SKILL.md': skillMd('api'), [path]: text }), [lesson]).applied).toBe(1);
   });
 
@@ -329,11 +329,11 @@ function teachEverySkill(source: string) {
   return buildCatalogPatch(dir, lines).text;
 }
 
-it('teaches every shipped skill', () => {
+it('adds a lesson to every shipped skill', () => {
   expect(teachEverySkill(join(repository, 'config'))).toBe('');
 });
 
 it.skipIf(!samples).each(['oh-my-agent/skills', 'agentic-orchestration/config', 'wshobson-agents/plugins'])(
-  'teaches every skill of %s',
+  'adds a lesson to every skill of %s',
   (folder) => expect(teachEverySkill(sample(folder))).toBe(''),
 );

@@ -15,23 +15,26 @@ import type { CatalogProposal } from './proposals.ts';
 import { readYamlField, setYamlField, type YamlEntryField } from './yaml-edit.ts';
 
 export interface PlacedProposal extends CatalogProposal {
-  /** Relative to the catalog. Absent where it has no place for the line. */
+  /** The file that receives the line, relative to the catalog. Absent if the catalog has no place for it. */
   file?: string;
 }
 
 export interface CatalogPatch {
-  /** Empty where there is nothing to change. */
+  /** Empty if there is nothing to change. */
   text: string;
-  /** The folder that its paths start from. */
+  /** The folder that the patch's paths are relative to. */
   base: string;
-  /** Those that the catalog does not have yet. */
+  /** The proposals that the catalog does not have yet. */
   proposals: PlacedProposal[];
-  /** How many it has. */
+  /** The number of proposals that the catalog already has. */
   applied: number;
   warnings: string[];
 }
 
-/** The patch that gives a catalog folder these lines. It writes nothing. Throws an `InputError` for a bad folder. */
+/**
+ * Builds a patch that adds the proposals to a catalog folder. Writes nothing. Throws an `InputError` for an invalid
+ * folder.
+ */
 export function buildCatalogPatch(dir: string, all: readonly CatalogProposal[]): CatalogPatch {
   const tree = walkFolder(dir);
   const catalog = loadCatalogTree(tree);
@@ -61,7 +64,7 @@ export function buildCatalogPatch(dir: string, all: readonly CatalogProposal[]):
   return { text, base: edits.base, proposals, applied: all.length - proposals.length, warnings };
 }
 
-/** A line is known by its tag, wherever it was moved, and without its tag by its words. */
+/** Recognizes an applied proposal by its tag anywhere in the catalog, or else by its text. */
 function filterUnapplied(catalog: Catalog, proposals: readonly CatalogProposal[]): CatalogProposal[] {
   const readTexts = (skills: readonly string[], agents: readonly string[]): string[] => {
     const files = [
@@ -91,7 +94,9 @@ function describeMissingTargets(
   return wanted.length > 0 ? `${dir} lacks ${wanted.join(' and ')}.` : `step "${step}" has no skill and no agent.`;
 }
 
-/** What `catalog lint` would say after the patch, and does not say before it, sizes and lines aside. */
+/**
+ * Returns the `catalog lint` diagnostics that the patch would introduce, ignoring changes in sizes and line numbers.
+ */
 function findNewProblems(tree: FileTree, catalog: Catalog, patched: FileTree): string[] {
   const toKey = ({ path, message }: Diagnostic): string => `${path} ${message.replaceAll(/[\d,]+/g, '')}`;
   const known = new Set(lintTree(tree, catalog).problems.map(toKey));
@@ -99,17 +104,17 @@ function findNewProblems(tree: FileTree, catalog: Catalog, patched: FileTree): s
   return added.map((problem) => `with the patch, ${formatDiagnostic(problem)}`);
 }
 
-/** Where a line can go. */
+/** A place in the catalog where a proposal can be written. */
 type PatchTarget =
   { kind: 'file'; path: string } | { kind: 'body'; skill: Skill } | { kind: 'backstory'; agent: string };
 
 const LESSONS = 'lessons-learned.md';
 const CHECKLIST = 'checklist.md';
 
-/** What headings and escapes may add to each text in a prompt. */
+/** An allowance for the headings and escapes that are added to each text in a prompt. */
 const MARGIN = 300;
 
-/** The places from which the proposal reaches the prompt of whoever it is for, best first. */
+/** Returns the targets from which the proposal would reach the intended agent's prompt, best first. */
 function listPatchTargets(proposal: CatalogProposal, catalog: Catalog, edits: PendingEdits): PatchTarget[] {
   const { kind, subject, reviewer = subject.agent } = proposal;
   const known = (ids: readonly string[]): Skill[] => ids.flatMap((id) => catalog.skills.get(id) ?? []);
@@ -130,7 +135,7 @@ function listPatchTargets(proposal: CatalogProposal, catalog: Catalog, edits: Pe
     .filter((path) => path && edits.has(path));
   const checklists = files([...common, ...attached.map((skill) => findExistingFile(skill, CHECKLIST, edits))]);
   if (reviewer === subject.agent) return [...checklists, ...bodies, ...backstory];
-  // A step's `reviewer` is given the checklists of that step's skills, and never their bodies.
+  // A step's `reviewer` gets the checklists of that step's skills, but never their bodies.
   return [
     ...checklists,
     ...files(attached.map((skill) => chooseNewFilePath(skill, CHECKLIST))),
@@ -139,12 +144,12 @@ function listPatchTargets(proposal: CatalogProposal, catalog: Catalog, edits: Pe
   ];
 }
 
-/** Only a skill of two layers is given a file for its lessons. */
+/** A lessons file is created only for a skill that already has a `resources/` folder. */
 function findLessonsFile(skill: Skill, edits: PendingEdits): string | false | undefined {
   return findExistingFile(skill, LESSONS, edits) ?? (hasResources(skill) && chooseNewFilePath(skill, LESSONS));
 }
 
-/** A file is loaded whole or not at all, and only after every body. */
+/** A resource file is loaded only if it fits whole after all the bodies. */
 function fitsInPrompt({ text }: CatalogProposal, attached: readonly Skill[], edits: PendingEdits): boolean {
   const sizes = attached.map((skill) => {
     const lessons = findExistingFile(skill, LESSONS, edits);
@@ -167,7 +172,9 @@ function hasResources({ folder = '', files }: Skill): boolean {
   return files.some((path) => path.startsWith(joinFolder(folder, 'resources/')));
 }
 
-/** Adds the proposal's line there, and gives the file that holds it. Throws an `InputError` where that can't be done. */
+/**
+ * Writes the proposal to the target and returns the edited file's path. Throws an `InputError` if that is not possible.
+ */
 function writeProposal(
   proposal: CatalogProposal,
   target: PatchTarget,
@@ -189,7 +196,10 @@ function writeProposal(
   }
 }
 
-/** A body that is cut takes the line at its start, and `inject.max_chars` grows so that the line pushes nothing out. */
+/**
+ * If the body will be truncated in prompts, the line goes at its start. `inject.max_chars` is raised so that no other
+ * text is lost.
+ */
 function writeInBody(
   proposal: CatalogProposal,
   skill: Skill,
@@ -216,13 +226,13 @@ function writeInBody(
   return bodyPath ?? source;
 }
 
-/** As loaded, unless an earlier line has raised it. */
+/** Returns `loaded`, unless an earlier proposal has already raised the limit. */
 function readCurrentLimit(edits: PendingEdits, path: string, field: YamlEntryField, loaded: number): number {
   const written = readYamlField(edits.read(path), field);
   return typeof written === 'number' ? Math.max(written, loaded) : loaded;
 }
 
-/** The file's text, parted where its frontmatter ends. */
+/** Splits the file's text at the end of its frontmatter. */
 function splitBody(edits: PendingEdits, path: string): { head: string; body: string } {
   const text = edits.read(path);
   const { body } = splitMarkdown(text);
@@ -245,21 +255,24 @@ function setField(edits: PendingEdits, path: string, field: YamlEntryField, valu
 
 const TAG = /\(retro ([0-9a-f]{8})\)/g;
 
-/** What would make a link, code or HTML; a path that draws in a file; a `{name}` or `${NAME}` that would be filled. */
+/**
+ * Matches Markdown link, code and HTML syntax, `../` paths, which would include a file, and `{name}` or `${NAME}`
+ * placeholders.
+ */
 const SPECIAL_SYNTAX = /[\\`<[\]]|&(?=#?\w+;)|(?<=\.\.)\/|\{(?=[\p{L}\p{N}_.-]+\})|(?<=\{[\p{L}\p{N}_.-]+)\}/gu;
 
 export function escapeMarkdown(text: string): string {
   return text.replaceAll(SPECIAL_SYNTAX, String.raw`\$&`);
 }
 
-/** The ids of the proposals whose lines a text holds, however they have been reworded. */
+/** Returns the ids of the proposals in a text. The tag survives rewording. */
 function findRetroTags(text: string): string[] {
   return Array.from(text.matchAll(TAG), ([, id = '']) => id);
 }
 
 /**
- * The text with the proposal as the last item under its heading. A heading that is absent is added at the `end`, and
- * for the `start` only a heading that opens the text will do.
+ * Appends the proposal to the list under its heading, and adds the heading if it is missing. With `start`, an existing
+ * heading is used only if it is on the first line.
  */
 function insertProposal(text: string, { id, kind, text: words }: CatalogProposal, at: 'start' | 'end'): string {
   const [heading, bullet] =
@@ -277,7 +290,9 @@ function insertProposal(text: string, { id, kind, text: words }: CatalogProposal
   return `${text}${text.endsWith('\n\n') ? '' : text.endsWith('\n') ? '\n' : '\n\n'}${section}`;
 }
 
-/** The lines, from 0, of the first such heading that a list follows, and of that list's end. */
+/**
+ * Finds the first such heading that a list follows. Returns the zero-based lines of the heading and of the list's end.
+ */
 function findListUnder(heading: string, text: string): { heading: number; end: number } | undefined {
   const lines = text.split('\n');
   const blocks = new MarkdownIt()

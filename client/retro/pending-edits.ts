@@ -8,18 +8,18 @@ import { compareText } from '../../core/text.ts';
 
 interface Edit {
   path: string;
-  /** As on disk. Absent for a new file. */
+  /** The content on disk. Absent for a new file. */
   before?: string;
   text: string;
 }
 
-/** Changes to a folder's files, kept in memory. A file that is reached through a symbolic link is changed where it lies. */
+/** In-memory edits to a folder's files. Editing a symbolic link edits its target. */
 export class PendingEdits {
-  /** The folder that the patch's paths start from: the top of the repository, or else the folder itself. */
+  /** The folder that the patch's paths are relative to: the repository's root, or else the folder itself. */
   readonly base: string;
   readonly #root: string;
   readonly #tree: FileTree;
-  /** By where each file really is. */
+  /** Keyed by real path. */
   readonly #edits = new Map<string, Edit>();
 
   constructor(dir: string, tree: FileTree) {
@@ -32,13 +32,16 @@ export class PendingEdits {
     return this.#tree.files.has(path) || [...this.#edits.values()].some((edit) => edit.path === path);
   }
 
-  /** In bytes, with its changes so far. */
+  /** Returns the file's size in bytes, including pending edits. */
   size(path: string): number {
     const edit = this.#edits.get(this.#realPath(path));
     return edit ? Buffer.byteLength(edit.text) : (this.#tree.files.get(path)?.stat().bytes ?? 0);
   }
 
-  /** With its changes so far, and empty for a file to be made. Throws an `InputError` for one that can't be patched. */
+  /**
+   * Returns the text including pending edits, or '' for a new file. Throws an `InputError` if the file can't be
+   * patched.
+   */
   read(path: string): string {
     const edit = this.#edits.get(this.#realPath(path));
     const file = this.#tree.files.get(path);
@@ -61,7 +64,7 @@ export class PendingEdits {
       .join('');
   }
 
-  /** The folder as it would be once the patch is applied. */
+  /** Returns the folder as it would be after applying the patch. */
   tree(): FileTree {
     const paths = [...new Set([...this.#tree.files.keys(), ...Array.from(this.#edits.values(), ({ path }) => path)])];
     const files = paths.sort(compareText).flatMap((path): [string, TreeFile][] => {
@@ -88,8 +91,8 @@ function findRepositoryRoot(folder: string): string | undefined {
 const BOM = '\uFEFF';
 
 /**
- * The file as it is to be saved, given its edited text as `decodeText` has it. The mark of its byte order stays, as does
- * the ending of each line that is unchanged. New lines end as its first does.
+ * Restores the original's byte-order mark and the ending of each unchanged line, which `decodeText` normalized. New
+ * lines get the ending of the first line.
  */
 function restoreLineEndings(original: string, edited: string): string {
   const mark = original.startsWith(BOM) ? BOM : '';
@@ -104,17 +107,17 @@ function restoreLineEndings(original: string, edited: string): string {
   return mark + saved.join('');
 }
 
-/** One file's part of a patch, as `git diff` writes it. Without `before` the file is new. */
+/** Formats one file's diff as `git diff` does. Without `before`, the file is new. */
 function formatFilePatch(path: string, before: string | undefined, after: string): string {
   const [a, b] = [quotePath(`a/${path}`), quotePath(`b/${path}`)];
-  // Only a tab tells `patch` where a name with spaces ends.
+  // `patch` needs a tab to find the end of a name that has spaces.
   const end = path.includes(' ') ? '\t' : '';
   const from = before === undefined ? 'new file mode 100644\n--- /dev/null' : `--- ${a}${end}`;
   const hunks = createTwoFilesPatch(a, b, before ?? '', after, '', '', { context: 3, headerOptions: OMIT_HEADERS });
   return `diff --git ${a} ${b}\n${from}\n+++ ${b}${end}\n${hunks}`;
 }
 
-/** As git has a name with a quote, a backslash or a control character. */
+/** Quotes a path that has a quote, a backslash or a control character, as git does. */
 function quotePath(name: string): string {
   const octal = (byte: number): string => `\\${byte.toString(8).padStart(3, '0')}`;
   const escaped = name.replaceAll(/["\\\p{Cc}]/gu, (character) => Array.from(Buffer.from(character), octal).join(''));

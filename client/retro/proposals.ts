@@ -5,32 +5,32 @@ import { findResponsibleStep, findSkillsUsed } from '../../core/feedback/track-r
 import type { AccuracyKind, DebtEvent, DebtKind } from '../../core/run/debt.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 
-/** Whose prompt an event is about. */
+/** The agent and the skills that a feedback event is about. */
 export interface PromptOwner {
   agent?: string;
-  /** Those in its prompt, in their order there. */
+  /** The skills in the step's prompt, in prompt order. */
   attached: string[];
-  /** Those that it read on demand. */
+  /** The skills that the step read on demand. */
   read: string[];
 }
 
-/** A run's scores, with the subject of each step that has an event. */
+/** A run's scores, with the owner of each step that has an event. */
 export interface RunScoresWithOwners extends RunScores {
   owners: ReadonlyMap<string, PromptOwner>;
 }
 
-/** One line for the catalog. */
+/** One line to add to the catalog. */
 export interface CatalogProposal {
-  /** The same for the same words about the same skill, whichever run they come from. */
+  /** The same text about the same skill has the same id, whichever run it comes from. */
   id: string;
   kind: 'lesson' | 'checklist' | 'pattern';
   /** One line of plain text, which may quote people. */
   text: string;
-  /** Where it first came up. */
+  /** The run and the step where it first came up. */
   run: string;
   step: string;
   subject: PromptOwner;
-  /** Whose record it comes from, unless it is a lesson. */
+  /** The reviewer whose events it comes from. Absent for a lesson. */
   reviewer?: string;
 }
 
@@ -47,7 +47,7 @@ function toPromptOwner(state: StepState): PromptOwner {
   return { agent, attached: skills.filter((id) => ids.includes(id)), read: ids.filter((id) => !skills.includes(id)) };
 }
 
-/** The lessons of the runs that have one, oldest first, and then what the reviewers' records call for. Each comes once. */
+/** Returns the runs' lessons, oldest first, followed by the proposals from reviewers' events, without duplicates. */
 export function buildProposals(
   runs: readonly RunScoresWithOwners[],
   accuracies: readonly ReviewerAccuracy[],
@@ -76,7 +76,7 @@ export function buildProposals(
   return [...proposals.values()];
 }
 
-/** What a model is told: before a person's note, and in place of one. */
+/** Text for the model: a prefix for a person's note, and a fallback for when there is no note. */
 interface Wording {
   notePrefix: string;
   fallback: string;
@@ -120,7 +120,7 @@ const FROM_DEBT: Record<Exclude<DebtKind, 'blocked'>, Wording> = {
   },
 };
 
-/** What a run noticed itself is worded for its owner, and not for a model. */
+/** The note of an automatically detected event is written for the run's owner, not for a model, so it is not quoted. */
 function formatLesson({ event, source, note, question }: DebtEvent): string {
   if (event === 'blocked') return '';
   const { notePrefix, fallback } = FROM_DEBT[event];

@@ -11,22 +11,22 @@ import {
   type YAMLMap,
 } from 'yaml';
 
-/** A field of a skill's or an agent's entry, such as `content.body`. */
+/** A field of a skill or agent entry, such as `content.body`. */
 export interface YamlEntryField {
   entry: { kind: 'skill' | 'agent'; id: string };
   within?: string;
   key: string;
 }
 
-/** The field's value. Nothing where it is absent. */
+/** Returns the field's value, or undefined if it is absent. */
 export function readYamlField(yaml: string, field: YamlEntryField): unknown {
   const found = findFieldMap(yaml, field);
   return (found?.map.toJS(found.document) as Record<string, unknown> | undefined)?.[field.key];
 }
 
 /**
- * The file with this one value changed, and every other character as it was. Text becomes a `|` block where one may
- * stand. Nothing where the entry does not itself hold the place of the field.
+ * Returns the file with one value changed and every other character preserved. Text is written as a `|` block where
+ * possible. Returns undefined if the entry has no map of its own to hold the field.
  */
 export function setYamlField(yaml: string, field: YamlEntryField, value: string | number): string | undefined {
   const map = findFieldMap(yaml, field)?.map;
@@ -40,7 +40,7 @@ export function setYamlField(yaml: string, field: YamlEntryField, value: string 
   });
 }
 
-/** Nothing in a file that has an error. */
+/** Returns undefined if the file has a YAML error. */
 function findFieldMap(
   yaml: string,
   { entry, within }: YamlEntryField,
@@ -62,7 +62,7 @@ function findFieldMap(
   return undefined;
 }
 
-/** One file may list a skill, an agent and a server that share an id. */
+/** A skill, an agent and a server in one file may share an id, so the kind is checked too. */
 function isEntry(map: YAMLMap, document: Document, { kind, id }: YamlEntryField['entry']): boolean {
   const named = map.get('id', true);
   if (!isScalar(named) || named.source?.trim() !== id) return false;
@@ -81,7 +81,7 @@ function listReplacements(yaml: string, map: YAMLMap, node: Node, value: string 
   );
 }
 
-/** The field goes after the map's last. */
+/** Returns candidate texts with the field added after the map's last one. */
 function listAdditions(yaml: string, map: YAMLMap, key: string, value: string | number): string[] {
   const last = map.items.at(-1)?.value;
   const end = yaml.slice(0, (isNode(last) && last.range?.[1]) || 0).trimEnd().length;

@@ -38,7 +38,7 @@ export const priceSchema = z.strictObject({
     .describe('Other rates for the whole of a call with a long prompt.'),
 });
 
-/** An agent as a Workflow writes it. Provider entries of a catalog are read into this too. */
+/** An agent as a Workflow declares it. A catalog's provider entries are converted to the same shape. */
 export const agentSchema = z.strictObject({
   id: z.string().min(1).max(128).describe('The name by which steps choose this agent.'),
   type: z
@@ -80,7 +80,7 @@ export type AgentType = (typeof agentTypes)[number];
 
 export type ModelProvider = Exclude<AgentType, 'crewai'>;
 
-/** What answers for the agent. CrewAI chooses that by the model's prefix. */
+/** Returns the provider that serves the agent. For the type `crewai`, the model's prefix selects it. */
 export function resolveProvider({ type = 'crewai', model = '' }: Pick<Agent, 'type' | 'model'>): ModelProvider {
   if (type !== 'crewai') return type;
   return (['anthropic', 'ollama'] as const).find((other) => model.startsWith(`${other}/`)) ?? 'openai';
@@ -88,7 +88,7 @@ export function resolveProvider({ type = 'crewai', model = '' }: Pick<Agent, 'ty
 
 const DEFAULT_MODEL = 'gpt-4o-mini';
 
-/** The model's name as its provider knows it. */
+/** Returns the model's name without the provider prefix. */
 export function resolveModelName(agent: Pick<Agent, 'type' | 'model'>): string {
   const { model = DEFAULT_MODEL } = agent;
   const prefix = `${resolveProvider(agent)}/`;
@@ -98,7 +98,7 @@ export function resolveModelName(agent: Pick<Agent, 'type' | 'model'>): string {
 const MODEL_FIELDS = ['model', 'baseUrl', 'apiKeyEnv', 'temperature', 'maxOutputTokens'] as const;
 const CALL_FIELDS = ['price', 'rateLimit', 'fallback'] as const;
 
-/** The fields that are at odds with the agent's type, each with a sentence about it. */
+/** Returns an error message for each field that the agent's type does not allow. */
 export function findFieldConflicts(agent: Agent): { field: keyof Agent; message: string }[] {
   const name = `agent "${agent.id}"`;
   if (agent.type !== 'command') {

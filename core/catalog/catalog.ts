@@ -3,27 +3,27 @@ import type { Diagnostic } from '../parse/diagnostics.ts';
 import { compareText, formatCount } from '../text.ts';
 import type { Agent } from './agent.ts';
 
-/** A file's content, by its digest. `Catalog.read` gives the bytes. */
+/** Refers to a file's content by digest. `Catalog.read` returns the bytes. */
 export interface FileRef {
   digest: string;
   bytes: number;
   executable?: boolean;
 }
 
-/** What must hold before an entry can be used. Workers judge the variables; files are judged at loading. */
+/** Preconditions for using an entry. Workers check the variables. Files are checked when the catalog is loaded. */
 export interface EntryGates {
   requiredEnv: string[];
   requiredEnvAny: string[];
   missingFiles: string[];
 }
 
-/** What the planner and the router know of an entry. */
+/** The fields that skills, MCP servers and tools share. The planner and the router read them. */
 export interface CatalogEntry {
   id: string;
-  /** Where it was defined, for messages: a path below its root, or `ConfigMap namespace/name/key`. */
+  /** Where the entry was defined, for messages: a path below the catalog root, or `ConfigMap namespace/name/key`. */
   source: string;
   description: string;
-  /** For the planner, in place of the description. */
+  /** Shown to the planner instead of the description. */
   summary?: string;
   capabilities?: string;
   goodFor?: string;
@@ -34,40 +34,45 @@ export interface CatalogEntry {
 
 export interface Skill extends CatalogEntry {
   format: 'entry' | 'SKILL.md';
-  /** Layer 1, as UTF-8 text without frontmatter. */
+  /** The skill's instructions (layer 1), as UTF-8 text without frontmatter. */
   body: FileRef;
-  /** Changes with the body, the injection settings or any file of the skill's own. */
+  /** Changes when the body, the injection settings or any of the skill's own files change. */
   digest: string;
   inject: { target: 'task' | 'backstory' | 'both'; heading: string; maxChars?: number };
-  /** False keeps it from the router, the planner and the model's list. */
+  /** If false, the skill is hidden from the router, the planner and the list of skills on demand. */
   modelInvocable: boolean;
   allowedTools: string[];
-  /** The key in `Catalog.libraries` of the root that it came from. */
+  /** The key in `Catalog.libraries` of the root that the skill was loaded from. */
   library: string;
-  /** Its folder in that library, with `/` between names; empty for the root; absent where it has none. */
+  /** The skill's folder in its library, `/`-separated. Empty for the root, and absent if the skill has no folder. */
   folder?: string;
-  /** The library paths of its own files: those in its folder, less any skill inside it. `SKILL.md` reads as `body`. */
+  /** Library paths of the files in the skill's folder, excluding nested skills. Reading `SKILL.md` returns `body`. */
   files: string[];
-  /** The library paths outside its folder that it may read: the nearest `_shared/`, and what its files name. */
+  /**
+   * Library paths outside its folder that the skill may read: the nearest `_shared/`, and the files that it references.
+   */
   sharedFiles: string[];
   /** The library path of the nearest `_shared` folder. */
   sharedFolder?: string;
-  /** The name of the plugin that it is part of. It can then also be named as `PLUGIN:ID`. */
+  /** The name of the plugin that contains the skill. The skill can then also be named `PLUGIN:ID`. */
   plugin?: string;
-  /** The library path of its plugin, where it names files from there. Its files then keep their layout on disk. */
+  /**
+   * The library path of the plugin. Set only if the skill references files from there, so the layout must be kept on
+   * disk.
+   */
   pluginRoot?: string;
-  /** Says which other definitions have its id, for a run that uses it. */
+  /** A warning that lists the other definitions of this id. A run that uses the skill shows it. */
   duplicates?: string;
-  /** Paths that its files name and that a step will not have, as they are written. */
+  /** Paths that the skill's files reference but that a step will not have, as written. */
   missingPaths?: string[];
 }
 
-/** `PLUGIN:ID`, or the id of a skill that is in no plugin. */
+/** Returns `PLUGIN:ID`, or the plain id if the skill is in no plugin. */
 export function qualifySkillId({ id, plugin }: Pick<Skill, 'id' | 'plugin'>): string {
   return plugin === undefined || id.startsWith(`${plugin}:`) ? id : `${plugin}:${id}`;
 }
 
-/** A plugin's skill whose plain id another skill has. */
+/** Renames a plugin's skill to `PLUGIN:ID`. Used when another skill has the plain id. */
 export function withQualifiedId<T extends Pick<Skill, 'id' | 'plugin' | 'inject'>>(skill: T): T {
   const id = qualifySkillId(skill);
   const heading = skill.inject.heading === defaultHeading(skill.id) ? defaultHeading(id) : skill.inject.heading;
@@ -78,13 +83,13 @@ export function defaultHeading(id: string): string {
   return `## ${id} (skill)`;
 }
 
-/** The skill with this id, or the one that `PLUGIN:ID` names. */
+/** Finds a skill by its id, or by `PLUGIN:ID`. */
 export function findSkill({ skills }: Pick<Catalog, 'skills'>, name: string): Skill | undefined {
   const plain = skills.get(name.slice(name.indexOf(':') + 1));
   return skills.get(name) ?? (plain && qualifySkillId(plain) === name ? plain : undefined);
 }
 
-/** How an MCP server is reached. Each `${VAR}` is still in place: the worker fills it when the step runs. */
+/** How to reach an MCP server. `${VAR}` placeholders are unexpanded: the worker fills them in when the step runs. */
 export type McpTransport =
   | { kind: 'stdio'; command: string; args: string[]; env: Record<string, string> }
   | { kind: 'http'; url: string; headers: Record<string, string> };
@@ -93,27 +98,27 @@ export interface McpServer extends CatalogEntry {
   transport: McpTransport;
 }
 
-/** The files of one root, by their path in it. */
+/** The files of one catalog root, keyed by path. */
 export type SkillLibrary = ReadonlyMap<string, FileRef>;
 
-/** One root, or several laid over each other. */
+/** The entries and files loaded from one root, or from several merged layers. */
 export interface Catalog {
   skills: ReadonlyMap<string, Skill>;
   agents: ReadonlyMap<string, CatalogAgent>;
   mcpServers: ReadonlyMap<string, McpServer>;
-  /** What the planner is told of the built-in tools. A step may name one that has no entry. */
+  /** Descriptions of the built-in tools, for the planner. A step may use a tool that has no entry. */
   tools: ReadonlyMap<string, CatalogEntry>;
   libraries: ReadonlyMap<string, SkillLibrary>;
-  /** What could not be loaded, or was loaded with a doubt. One bad file hides no other. */
+  /** Errors and warnings from loading. One bad file does not stop the others from loading. */
   problems: readonly Diagnostic[];
-  /** Throws where the content is not at hand, as in a pod that mounts other parts. */
+  /** Throws if the content is unavailable, as in a pod that does not mount the part that holds it. */
   read(file: FileRef): Uint8Array;
-  /** The file as a pack stores it, where it came from one. Packing it again is then a copy. */
+  /** Returns the file's compressed bytes if it came from a pack, so that repacking needs no recompression. */
   readStored?(file: FileRef): Uint8Array | undefined;
 }
 
 export interface CatalogAgent extends Agent {
-  /** Shown by a run that uses this agent, such as a setting that Skillwave ignores. */
+  /** Shown by each run that uses this agent, for example about a setting that Skillwave ignores. */
   warnings?: string[];
 }
 
@@ -121,7 +126,7 @@ export function readCatalogText(catalog: Catalog, file: FileRef): string {
   return new TextDecoder().decode(catalog.read(file));
 }
 
-/** Every file that these skills can read, bodies included. One that several share comes once for each. */
+/** Yields every file that the skills can read, including their bodies. A shared file is yielded once per skill. */
 export function* listFileRefs(catalog: Catalog, skills: Iterable<Skill>): Generator<FileRef> {
   for (const skill of skills) {
     yield skill.body;
@@ -141,7 +146,7 @@ export function isCatalogEmpty({ skills, agents, mcpServers, tools }: Catalog): 
   return skills.size + agents.size + mcpServers.size + tools.size === 0;
 }
 
-/** `3 skills, 1 agent and 2 MCP servers`. */
+/** Returns text such as `3 skills, 1 agent and 2 MCP servers`. */
 export function describeCatalogContents({ skills, agents, mcpServers, tools }: Catalog): string {
   const parts = [
     formatCount(skills.size, 'skill'),
@@ -152,7 +157,7 @@ export function describeCatalogContents({ skills, agents, mcpServers, tools }: C
   return `${parts.slice(0, -1).join(', ')} and ${parts.at(-1)}`;
 }
 
-/** What an entry lacks here, as phrases such as "the variable X". Empty where it can be used. */
+/** Returns what the entry needs and `env` lacks, as phrases such as "the variable X". Empty if the entry is usable. */
 export function findUnmetGates(entry: CatalogEntry, env: Environment): string[] {
   const { requiredEnv, requiredEnvAny, missingFiles } = entry.gates;
   const isSet = (name: string): boolean => Object.hasOwn(env, name) && getFirstEnv(env, name) !== undefined;

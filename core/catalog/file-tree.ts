@@ -3,38 +3,39 @@ import type { Diagnostic } from '../parse/diagnostics.ts';
 export type CatalogEntryKind = 'skills' | 'agents' | 'mcpServers' | 'tools';
 
 export interface TreeFile {
-  /** Where it is once links are followed. Two paths with the same `real` are one file. */
+  /** The path after resolving symbolic links. Two paths with the same `real` are the same file. */
   real: string;
-  /** Whether its path goes through a symbolic link. */
+  /** Whether the path goes through a symbolic link. */
   linked: boolean;
-  /** Both throw an `InputError` where the file can't be reached. */
+  /** `stat` and `read` throw an `InputError` if the file can't be accessed. */
   stat(): { bytes: number; executable: boolean };
   read(): Uint8Array;
 }
 
-/** The files of one root: a folder, or the keys of a ConfigMap. Every path is relative, with `/` between names. */
+/** The files of one catalog root: a folder, or the keys of a ConfigMap. Paths are relative and `/`-separated. */
 export interface FileTree {
-  /** The root as the user knows it, for an error about the whole. */
+  /** The root's name as the user knows it, for errors about the whole root. */
   label: string;
-  /** The id of a skill at the root that gives itself no name. */
+  /** The default id for a skill at the root. */
   name: string;
   /**
-   * `catalog`: sections such as `agent_skills/` say what a YAML file holds, and without them it is a library.
-   * `keys`: there are no folders, so any Markdown file can be a skill. Any other: the root is that section.
+   * How to classify files. With `catalog`, section folders such as `agent_skills/` say what a YAML file holds, and a
+   * root without them is a skill library. With `keys` there are no folders, so any Markdown file can be a skill. Any
+   * other value means that the root itself is that section.
    */
   layout: 'catalog' | 'keys' | CatalogEntryKind;
-  /** In the order of their paths. */
+  /** Sorted by path. */
   files: ReadonlyMap<string, TreeFile>;
-  /** Where set, the only file that defines entries. The others are there to be named by it. */
+  /** If set, only this file defines entries. The other files can only be referenced by it. */
   only?: string;
   problems: readonly Diagnostic[];
-  /** How messages name a path. It says nothing of where the root lies, since packs keep it. */
+  /** Formats a path for messages. The result omits the root's absolute location, because packs store it. */
   locate(path: string): string;
-  /** For `required_files`, which may be folders and may lie outside the root. */
+  /** Checks a path of `required_files`, which may be a folder and may be outside the root. */
   exists(path: string): boolean;
 }
 
-/** The root's own is the empty path. */
+/** Returns the empty path for a file at the root. */
 export function parentFolder(path: string): string {
   return path.slice(0, Math.max(0, path.lastIndexOf('/')));
 }
@@ -51,7 +52,7 @@ export function isInFolder(path: string, folder: string): boolean {
   return folder === '' || path === folder || path.startsWith(`${folder}/`);
 }
 
-/** The folders that hold a path, from the nearest to the root. */
+/** Returns the folders that contain a path, from the nearest to the root. */
 export function listAncestorFolders(path: string): string[] {
   const folders: string[] = [];
   for (let at = path; at !== ''; at = parentFolder(at)) folders.push(parentFolder(at));

@@ -2,7 +2,10 @@ import { z } from 'zod';
 import { sha256Hex } from '../digest.ts';
 import type { Skill } from './catalog.ts';
 
-/** Which skills a result was made with. The fingerprint is agentic-orchestration's, so that records can be compared. */
+/**
+ * Identifies the skills that produced a result. The fingerprint matches agentic-orchestration's, so records are
+ * comparable.
+ */
 export function buildSkillUse(
   skills: readonly Pick<Skill, 'id' | 'digest'>[],
   mcpIds: readonly string[] = [],
@@ -16,7 +19,7 @@ export function buildSkillUse(
   };
 }
 
-/** Python sorts by code point, which is the order of UTF-8 and not that of UTF-16. */
+/** Python sorts by code point, which matches UTF-8 byte order and differs from JavaScript's UTF-16 order. */
 function sortByCodePoint(ids: Iterable<string>): string[] {
   return [...new Set(ids)].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)));
 }
@@ -25,7 +28,7 @@ function hashIds(ids: readonly string[]): string {
   return ids.length === 0 ? 'none' : sha256Hex(`[${ids.map(toAsciiJson).join(', ')}]`).slice(0, 12);
 }
 
-/** A string as Python's `json.dumps` writes it. */
+/** Encodes a string as Python's `json.dumps` does. */
 function toAsciiJson(text: string): string {
   return JSON.stringify(text).replaceAll(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

@@ -9,7 +9,7 @@ import {
 } from './catalog.ts';
 import { parseNotLoaded, type EntryNoun } from './errors.ts';
 
-/** Lays catalogs over each other. A later one's entry replaces an earlier one's with the same id. */
+/** Merges catalog layers. An entry in a later layer overrides an earlier one with the same id. */
 export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
   let layerByDigest: ReadonlyMap<string, Catalog> | undefined;
   const findLayer = (file: FileRef): Catalog => {
@@ -30,7 +30,10 @@ export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
   };
 }
 
-/** An override that did not load still hides the entry below it, so that no run uses what was meant to be replaced. */
+/**
+ * An override that failed to load still hides the entry below it, so no run uses an entry that was meant to be
+ * replaced.
+ */
 function mergeEntries<T extends { id: string }>(
   layers: readonly Catalog[],
   noun: EntryNoun,
@@ -51,7 +54,7 @@ function mergeEntries<T extends { id: string }>(
   return merged;
 }
 
-/** Another plugin's skill is no override, so the earlier one stays, as `PLUGIN:ID`. */
+/** A skill from a different plugin is not an override: the earlier skill is kept as `PLUGIN:ID`. */
 function replaceSkill(skill: Skill, replaced: Skill): Skill[] {
   if (skill.plugin === undefined || replaced.plugin === undefined || skill.plugin === replaced.plugin) {
     return [inheritRouting(skill, replaced)];
@@ -63,7 +66,7 @@ function replaceSkill(skill: Skill, replaced: Skill): Skill[] {
   ];
 }
 
-/** A `SKILL.md` has no fields for the router and the planner, so it keeps those of the skill that it overrides. */
+/** A `SKILL.md` has no routing or planner fields, so it inherits those of the skill that it overrides. */
 export function inheritRouting(skill: Skill, replaced: Skill | undefined): Skill {
   if (!replaced || skill.format !== 'SKILL.md' || !hasRouting(replaced) || hasRouting(skill)) return skill;
   const { keywords, capabilities, goodFor, plannerHint } = replaced;
@@ -74,7 +77,7 @@ function hasRouting({ keywords, capabilities, goodFor, plannerHint }: Skill): bo
   return keywords.length > 0 || Boolean(capabilities ?? goodFor ?? plannerHint);
 }
 
-/** A layer of agents alone, such as a Workflow's own. */
+/** Creates a layer that has only agents, such as those that a Workflow declares. */
 export function createAgentLayer(agents: readonly CatalogAgent[]): Catalog {
   return { ...mergeCatalogs([]), agents: new Map(agents.map((agent) => [agent.id, agent])) };
 }

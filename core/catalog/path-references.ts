@@ -1,4 +1,5 @@
-// Paths that a skill writes from where another tool would have installed it, and not from its own folder.
+// Finds the paths that a skill's files reference outside their own folder: `../` paths, and "rooted" paths, which start
+// from where another tool would have installed the skill, such as `${CLAUDE_PLUGIN_ROOT}/scripts/x.py`.
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import { baseName, listAncestorFolders, parentFolder } from './file-tree.ts';
@@ -7,16 +8,16 @@ export const PLUGIN_ROOT_VARIABLE = 'CLAUDE_PLUGIN_ROOT';
 export const SKILL_DIR_VARIABLE = 'CLAUDE_SKILL_DIR';
 
 export interface RootedPath {
-  /** As it is written. */
+  /** The path as written. */
   text: string;
   index: number;
-  /** What it starts from: the plugin, the skill's own folder, or a folder of skills. */
+  /** What the path starts from: the plugin, the skill's own folder, or a folder of skills. */
   root: 'plugin' | 'skill' | 'skills';
-  /** The part of `text` that stands for that root. */
+  /** The part of `text` that denotes the root. */
   prefix: string;
-  /** The rest. It has no `/` at its start, and may be empty. */
+  /** The part after the root, without a leading `/`. May be empty. */
   path: string;
-  /** Whether a placeholder or a glob follows, so that `path` is only the start of a name. */
+  /** Whether a placeholder or a glob follows, so that `path` is only a prefix. */
   isPartial: boolean;
 }
 
@@ -27,10 +28,10 @@ const ROOTED_PATH = new RegExp(
   String.raw`(?:(${variable(PLUGIN_ROOT_VARIABLE)})|(${variable(SKILL_DIR_VARIABLE)}|\$?\{baseDir\})|(${SKILLS_FOLDER}))(?:"?/((?:${NAME}|/){0,500}))?`,
   'gu',
 );
-/** A search stops at each occurrence of a marker's first letter, so `skills/` is found by its rarer `k`. */
+/** Substring search pauses at each occurrence of the first letter, so `kills/` is faster to find than `skills/`. */
 const MARKERS = ['CLAUDE_', '{baseDir}', 'kills/'];
 
-/** A quick test, since most files have none. */
+/** A fast pre-check, since most files have no rooted paths. */
 export function mayHaveRootedPaths(content: Buffer | string): boolean {
   return MARKERS.some((marker) => content.includes(marker));
 }
@@ -39,7 +40,7 @@ export function findRootedPaths(text: string): RootedPath[] {
   if (!mayHaveRootedPaths(text)) return [];
   return Array.from(text.matchAll(ROOTED_PATH), ({ 0: whole, 1: plugin, 2: skill, 3: skills, 4: rest = '', index }) => {
     const isPartial = /[<{[*$…]/.test(text.charAt(index + whole.length)) || rest.includes('...');
-    // A full stop may end the sentence.
+    // A trailing full stop probably ends the sentence.
     const path = isPartial ? rest : rest.replace(/(?<=[^./])\.$/, '');
     return {
       text: whole.slice(0, whole.length - rest.length + path.length),
@@ -52,18 +53,18 @@ export function findRootedPaths(text: string): RootedPath[] {
   });
 }
 
-/** Where a skill lies in its library. */
+/** A skill's location in its library. */
 export interface SkillLocation {
   id: string;
   folder?: string;
   pluginRoot?: string;
 }
 
-/** The library paths that it may mean, in the order to try. The library's root is the empty path. */
+/** Returns the candidate library paths for a rooted path, in order. The library's root is the empty path. */
 export function listRootedTargets({ root, prefix, path, isPartial }: RootedPath, skill: SkillLocation): string[] {
   const { id, folder = '', pluginRoot } = skill;
   const known = isPartial ? parentFolder(path) : path;
-  // The catalog may be the `skills/` folder itself, or one skill of it.
+  // The catalog root may be the `skills/` folder itself, or a single skill in it.
   const amongSkills = (rest: string): string[] => {
     const [name = '', ...below] = rest.split('/');
     const isOwn = name === id || name === baseName(folder);
@@ -89,17 +90,20 @@ export function listRootedTargets({ root, prefix, path, isPartial }: RootedPath,
     .filter((target) => !/^(\.\.(\/|$)|\/)/.test(target));
 }
 
-/** For lint, and for a run that uses the skill. */
+/** Formats the warning that both the linter and a run that uses the skill show. */
 export function describeMissingPaths(id: string, paths: readonly string[]): string {
   const fix = 'Add what is missing to the catalog folder, or correct the path.';
   const guess = "This is a guess from the skill's text: ignore it for a path that is only an example.";
   return `the skill "${id}" names files that a step will not have: ${paths.join(', ')}. ${fix} ${guess}`;
 }
 
-/** A path that climbs, wherever it stands: in a link, in backticks, in a script. Brackets allow it spaces. */
+/**
+ * Matches a path that starts with `../` in a link, in backticks or in a script. Inside angle brackets it may have
+ * spaces.
+ */
 const PARENT_PATH = /(?<=<)\.\.\/[^>\n#]+|(?:\.\.\/)+[^\s`'"()<>[\]{}|,;:*#?\\]+/g;
 
-/** The paths in a file that may leave its folder. */
+/** Returns the `../` paths in a file. */
 export function findParentPaths(content: Uint8Array): string[] {
   const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
   if (!bytes.includes('../') || bytes.includes(0)) return [];
@@ -107,7 +111,7 @@ export function findParentPaths(content: Uint8Array): string[] {
   return [...new Set(paths.map((path) => path.replace(/(?<![.!])[.!]+$/, '')))];
 }
 
-/** What a link may mean, in the order to try: from the file that holds it, then from the skill's folder. */
+/** Returns the candidate paths for a link, in order: relative to the file that has it, then to the skill's folder. */
 export function listLinkTargets(link: string, from: string, skillFolder: string): string[] {
   const spellings = new Set([link, unescape(link)]);
   return [parentFolder(from), skillFolder].flatMap((base) => [...spellings].map((path) => posix.join(base, path)));

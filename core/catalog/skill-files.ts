@@ -9,31 +9,30 @@ import { findRootedPaths, listRootedTargets } from './path-references.ts';
 
 /** A file that a skill may read. */
 export interface SkillFile {
-  /** From the library's root: the same for every skill that shares the file. */
+  /** Relative to the library's root, so it is the same for every skill that shares the file. */
   path: string;
-  /** From the skill's folder, as a model is shown it. */
+  /** Relative to the skill's folder. This is the name that a model sees. */
   name: string;
   ref: FileRef;
 }
 
-/** What a path names: one file, or a folder with all the files below it. */
+/** What a path resolves to: a file, or a folder with all the files below it. */
 export type SkillPathMatch = { kind: 'file'; file: SkillFile } | { kind: 'folder'; path: string; files: SkillFile[] };
 
-/** Whether the file is layer 1: any skill's `SKILL.md`, or the `content.file` of this one. */
+/** Whether the file is a skill body: any skill's `SKILL.md`, or this skill's `content.file`. */
 export function isBodyFile(skill: Skill, { path, ref }: SkillFile): boolean {
   if (posix.basename(path).toLowerCase() === 'skill.md') return true;
   return skill.format === 'entry' && ref.digest === skill.body.digest && skill.files.includes(path);
 }
 
-/** A library path as seen from the skill's folder. */
 export function toSkillRelativePath(skill: Skill, path: string): string {
   return posix.relative(`/${skill.folder ?? ''}`, `/${path}`);
 }
 
-/** Every prompt and every turn asks for these lists, and a shared worker does so for many steps. */
+/** Cached because every prompt and every turn needs these lists, and a shared worker runs many steps. */
 const fileCache = new WeakMap<Skill, { library: unknown; files: readonly SkillFile[] }>();
 
-/** Every file that the skill may read: its own, then the shared ones. Nothing outside this list can be named. */
+/** Returns every file that the skill may read: its own, then the shared ones. No other path can be resolved. */
 export function listSkillFiles(catalog: Catalog, skill: Skill): SkillFile[] {
   const library = catalog.libraries.get(skill.library);
   const known = fileCache.get(skill);
@@ -46,12 +45,12 @@ export function listSkillFiles(catalog: Catalog, skill: Skill): SkillFile[] {
   return [...files];
 }
 
-/** The same, less the body of this skill or of one that it links to. */
+/** Like `listSkillFiles`, but without skill bodies. */
 export function listSkillResources(catalog: Catalog, skill: Skill): SkillFile[] {
   return listSkillFiles(catalog, skill).filter((file) => !isBodyFile(skill, file));
 }
 
-/** The file's text, or nothing where it is binary. */
+/** Returns the file's text, or undefined if it is binary. */
 export function readSkillText(catalog: Catalog, file: SkillFile): string | undefined {
   const bytes = catalog.read(file.ref);
   if (bytes.includes(0)) return undefined;
@@ -63,13 +62,13 @@ export function readSkillText(catalog: Catalog, file: SkillFile): string | undef
   }
 }
 
-/** The same for a model: Markdown is instructions, so its paths are those of the step. */
+/** Like `readSkillText`, but rewrites paths in Markdown, since the model follows it as instructions. */
 export function readSkillTextForModel(catalog: Catalog, skill: Skill, file: SkillFile): string | undefined {
   const text = readSkillText(catalog, file);
   return text !== undefined && /\.md$/i.test(file.path) ? withPathsOnDisk(text, skill) : text;
 }
 
-/** The file or folder at a library path. */
+/** Finds the file or folder at a library path. */
 export function findSkillPath(files: readonly SkillFile[], libraryPath: string): SkillPathMatch | undefined {
   const path = posix.join(libraryPath, '.');
   const file = files.find((candidate) => candidate.path === path);
@@ -79,8 +78,8 @@ export function findSkillPath(files: readonly SkillFile[], libraryPath: string):
 }
 
 /**
- * What a link, as skills write them, means among these files. Several results mean that it is ambiguous.
- * It is tried from the usual places in turn, and then from every folder in which a file could have written it.
+ * Resolves a link as skill authors write them. Several results mean that it is ambiguous. The usual base folders are
+ * tried in order, then every folder that has a file which could contain the link.
  */
 export function resolveSkillLink(skill: Skill, files: readonly SkillFile[], link: string): SkillPathMatch[] {
   const { folder = '', sharedFolder } = skill;
@@ -107,7 +106,10 @@ export function resolveSkillLink(skill: Skill, files: readonly SkillFile[], link
   return [];
 }
 
-/** The link as it stands, since `#` and `%` are legal in names, and then without what authors put around a path. */
+/**
+ * Tries the link verbatim first, since `#` and `%` are legal in file names, and then without quotes, anchors and
+ * escapes.
+ */
 function listLinkSpellings(link: string): Set<string> {
   const bare = link
     .trim()
@@ -118,7 +120,9 @@ function listLinkSpellings(link: string): Set<string> {
   return new Set([link, bare, path, unescape(path)]);
 }
 
-/** A skill's folder in `$SKILLWAVE_SKILLS`: its id, unless that is no plain name for a folder. */
+/**
+ * Returns the name of a skill's folder in `$SKILLWAVE_SKILLS`: its id, sanitized if that is not a valid folder name.
+ */
 export function skillDirName({ id }: Pick<Skill, 'id'>): string {
   if (/^[^./\0][^/\0]*$/.test(id) && Buffer.byteLength(id) <= 255) return id;
   return `${id.replaceAll(/[^\w-]/g, '_').slice(0, 64)}-${sha256Hex(id).slice(0, 6)}`;
@@ -128,12 +132,12 @@ export function skillDirPath(skill: Pick<Skill, 'id'>): string {
   return `$SKILLWAVE_SKILLS/${skillDirName(skill)}`;
 }
 
-/** Where a skill that needs its library's layout has that library, below `$SKILLWAVE_SKILLS`. */
+/** Returns the folder below `$SKILLWAVE_SKILLS` that holds the library of a skill that needs the library's layout. */
 export function libraryDirName(skill: Pick<Skill, 'id'>): string {
   return `.libraries/${skillDirName(skill)}`;
 }
 
-/** The text with `${CLAUDE_PLUGIN_ROOT}` and its like replaced, wherever the step has the file that they lead to. */
+/** Rewrites rooted paths such as `${CLAUDE_PLUGIN_ROOT}/x` to the step's paths, if the step has the file. */
 export function withPathsOnDisk(text: string, skill: Skill): string {
   const { folder = '', pluginRoot, gates } = skill;
   const declared = [...gates.requiredEnv, ...gates.requiredEnvAny];
@@ -151,7 +155,7 @@ export function withPathsOnDisk(text: string, skill: Skill): string {
     const onDisk = isOwn
       ? posix.join(skillDirName(skill), posix.relative(`/${folder}`, `/${target}`))
       : posix.join(libraryDirName(skill), target);
-    // What follows the part that was resolved, such as a last `/` or the start of a name, stays.
+    // Keep whatever follows the resolved part, such as a trailing `/` or a partial name.
     const resolved = (rooted.isPartial ? parentFolder(rooted.path) : rooted.path).replace(/\/$/, '');
     const tail = rooted.text.slice(rooted.text.length - rooted.path.length + resolved.length);
     const slash = resolved === '' && rooted.text !== rooted.prefix ? '/' : '';
@@ -162,7 +166,7 @@ export function withPathsOnDisk(text: string, skill: Skill): string {
   return parts.join('') + text.slice(end);
 }
 
-/** The library path that a path from `withPathsOnDisk` stands for. */
+/** Converts a path that `withPathsOnDisk` produced back to a library path. */
 function toLibraryPath(path: string, skill: Skill): string | undefined {
   const below = /^\$\{?SKILLWAVE_SKILLS\}?\/(.*)/s.exec(path)?.[1];
   if (below === undefined) return undefined;

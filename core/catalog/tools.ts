@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import type { McpTransport } from './catalog.ts';
 
-/** The tools that work on files, in the tool container. */
+/** The tools that work on files. They run in the tool container. */
 const containerTools = ['read', 'edit', 'shell'] as const;
 
-/** The worker itself serves `ask` and `delegate`. */
+/** `ask` and `delegate` run in the worker itself. */
 export const builtInTools = [...containerTools, 'ask', 'delegate'] as const;
 
 export function isBuiltInTool(id: string): boolean {
@@ -34,7 +34,7 @@ export const mcpHttpSchema = z.strictObject({
   headers: textMap.optional().describe('Sent with every request. Each ${VAR} in a value is filled when the step runs.'),
 });
 
-/** Nothing unless exactly one of the two is given. */
+/** Returns undefined unless exactly one of the two is given. */
 export function toMcpTransport(
   stdio: z.infer<typeof mcpStdioSchema> | undefined,
   http: z.infer<typeof mcpHttpSchema> | undefined,

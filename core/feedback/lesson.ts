@@ -2,24 +2,24 @@ import type { DebtEvent, DebtKind } from '../run/debt.ts';
 import { truncate } from '../text.ts';
 import { groupDebtBy, type RunScores } from './scores.ts';
 
-/** A run with so much debt has a lesson. */
+/** A run with at least this much debt gets a lesson. */
 export const LESSON_AT = 50;
 
 const NOTE_CHARS = 300;
 
-/** A draft for a person to edit, made of the run's events alone. Each text is one line, and may quote people. */
+/** A draft for a person to edit, built only from the run's events. Each text is one line, and may quote people. */
 export interface Lesson {
   run: string;
   /** The run's debt. */
   points: number;
-  /** When the event that took it to `LESSON_AT` was recorded. */
+  /** When the debt reached `LESSON_AT`. */
   at: number;
   /** The step with the most debt, and its agent. */
   step: string;
   agent?: string;
-  /** What happened: a line for each event that cost something, oldest first. */
+  /** What happened: one line per event that added debt, oldest first. */
   problems: string[];
-  /** What to do another time: a line for each kind of event, the costliest first. */
+  /** What to do next time: one line per kind of event, highest debt first. */
   advice: string[];
 }
 

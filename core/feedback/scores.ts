@@ -1,19 +1,19 @@
 import { sumPoints, type AccuracyEvent, type AccuracyKind, type DebtEvent } from '../run/debt.ts';
 import type { Run } from '../run/run.ts';
 
-/** All that the rules across runs need of one run. It is plain data, so the run itself need not be kept. */
+/** What the cross-run scores need from one run. It is plain data, so the run itself need not stay in memory. */
 export interface RunScores {
   name: string;
   startedAt: number;
   finished: boolean;
   /** The sum of `debtEvents`. */
   debt: number;
-  /** Oldest first, as are the accuracy events. */
+  /** Oldest first, like `accuracyEvents`. */
   debtEvents: DebtEvent[];
   accuracyEvents: AccuracyEvent[];
-  /** Those that began a step, or have an event. */
+  /** The agents that started a step or have a debt event. */
   agents: string[];
-  /** Those that are the `reviewer` of a step that began, or have an accuracy event. */
+  /** The agents that are the `reviewer` of a started step or have an accuracy event. */
   reviewers: string[];
 }
 
@@ -44,7 +44,7 @@ export interface DebtGroup {
   events: DebtEvent[];
 }
 
-/** The debt of each step or each agent that has an event, the greatest first. */
+/** Groups debt events by step or by agent, highest debt first. */
 export function groupDebtBy(key: 'step' | 'agent', events: Iterable<DebtEvent>): DebtGroup[] {
   const groups = new Map<string, DebtEvent[]>();
   for (const event of events) {
@@ -56,27 +56,29 @@ export function groupDebtBy(key: 'step' | 'agent', events: Iterable<DebtEvent>):
     .sort((a, b) => b.points - a.points);
 }
 
-/** By the step's id. A fan's does not include its items'. */
+/** Keyed by step id. A fan's debt does not include its items'. */
 export function sumDebtByStep({ tally }: Run): Map<string, number> {
   return new Map(groupDebtBy('step', tally.debtEvents).map(({ id, points }) => [id, points]));
 }
 
-/** An agent with so much debt in each of its last `FLAG_RUNS` runs is flagged for review. */
+/** An agent with at least this much debt in each of its last `FLAG_RUNS` runs is flagged for review. */
 export const FLAG_AT = 30;
 export const FLAG_RUNS = 3;
 
 export interface AgentDebt {
   agent: string;
-  /** Over all of `runs`. */
+  /** The total over `runs`. */
   points: number;
-  /** Every run that it took part in, oldest first, with its own debt there. */
+  /** Every run that the agent took part in, oldest first, with the agent's debt in it. */
   runs: { name: string; points: number }[];
-  /** In how many of its latest runs in a row it had `FLAG_AT` or more. An unfinished run breaks no row. */
+  /**
+   * The number of consecutive latest runs with at least `FLAG_AT` points. An unfinished run does not break the streak.
+   */
   streak: number;
   flagged: boolean;
 }
 
-/** Each agent's debt across runs, in any order. The flagged come first, and then those with the most. */
+/** Returns each agent's debt: flagged agents first, then by points. `runs` may be in any order. */
 export function rankAgentsByDebt(runs: readonly RunScores[]): AgentDebt[] {
   return distinctIds(runs.flatMap(({ agents }) => agents))
     .map((agent) => computeAgentDebt(agent, runs))
@@ -110,27 +112,27 @@ export const PATTERN_AT = 5;
 
 export interface ReviewerAccuracy {
   reviewer: string;
-  /** The names of its last `WINDOW_RUNS` runs, oldest first. */
+  /** The names of the reviewer's last `ACCURACY_WINDOW_RUNS` runs, oldest first. */
   runs: string[];
   /** The sum of `events`. Lower is better, and it may be negative. */
   points: number;
-  /** Those of `runs`. */
+  /** The reviewer's events in `runs`. */
   events: (AccuracyEvent & { run: string })[];
   tuning: 'none' | 'suggested' | 'required';
-  /** Whether its false negatives call for a checklist line. */
+  /** Whether it has enough false negatives to propose a checklist line. */
   checklist: boolean;
-  /** Whether its good catches make a pattern to spread. */
+  /** Whether it has enough good catches to propose a shared pattern. */
   pattern: boolean;
 }
 
-/** Each reviewer's accuracy across runs, in any order. The worst comes first. */
+/** Returns each reviewer's accuracy, worst first. `runs` may be in any order. */
 export function rankReviewers(runs: readonly RunScores[]): ReviewerAccuracy[] {
   return distinctIds(runs.flatMap(({ reviewers }) => reviewers))
     .map((reviewer) => computeReviewerAccuracy(reviewer, runs))
     .sort((a, b) => b.points - a.points || a.reviewer.localeCompare(b.reviewer));
 }
 
-/** A reviewer's runs are those in which that agent did a step or was a step's `reviewer`. */
+/** Counts the runs in which the agent ran a step or was a step's `reviewer`. */
 export function computeReviewerAccuracy(reviewer: string, runs: readonly RunScores[]): ReviewerAccuracy {
   const reviewed = runs.filter(({ agents, reviewers }) => reviewers.includes(reviewer) || agents.includes(reviewer));
   const window = sortOldestFirst(reviewed).slice(-ACCURACY_WINDOW_RUNS);

@@ -6,17 +6,17 @@ import { getStep, getTaskDependencies, type Run, type StepState } from '../run/r
 import { addUsage, createEmptyUsage, type UsageTotal } from '../run/spending.ts';
 import { compareText } from '../text.ts';
 
-/** How many of the latest runs make a track record. */
+/** The number of recent runs that make up the track record. */
 export const TRACK_RECORD_RUNS = 50;
 
 const MAX_FINGERPRINTS_PER_RUN = 10;
 const MAX_FINGERPRINTS_IN_RECORD = 24;
-/** A larger set is no advice to a planner, and would make a status as large as a step's lists. */
+/** A larger set is of no use to the planner, and would bloat the status. */
 const MAX_IDS_PER_FINGERPRINT = 8;
-/** The share of a fingerprint's steps that must have succeeded undisputed. */
+/** The fraction of a fingerprint's steps that must have succeeded without dispute. */
 const MIN_SUCCESS_RATE = 0.75;
 
-/** What a run adds to the track record: nothing until it has ended, and then its most used sets of skills. */
+/** Returns what a finished run adds to the track record: the totals of its most used sets of skills. */
 export function computeFingerprintStats(run: Run): FingerprintStats[] | undefined {
   if (!run.finished) return undefined;
   const sets = listScoredSteps(run).filter(
@@ -26,7 +26,7 @@ export function computeFingerprintStats(run: Run): FingerprintStats[] | undefine
   return stats.length > 0 ? stats.slice(0, MAX_FINGERPRINTS_PER_RUN) : undefined;
 }
 
-/** Those that did well, over the showings of several runs, best first. Nothing where none did. */
+/** Returns the fingerprints that did well over several runs, best first, or undefined if none did. */
 export function buildTrackRecord(stats: readonly FingerprintStats[]): FingerprintStats[] | undefined {
   const successful = sumByFingerprint(stats)
     .filter(({ steps, succeeded, disputed }) => succeeded - disputed >= MIN_SUCCESS_RATE * steps)
@@ -34,12 +34,12 @@ export function buildTrackRecord(stats: readonly FingerprintStats[]): Fingerprin
   return successful.length > 0 ? successful.slice(0, MAX_FINGERPRINTS_IN_RECORD) : undefined;
 }
 
-/** The share of tries that went well, with one success and one failure added, so that 9 of 10 is above 1 of 1. */
+/** Laplace smoothing adds one success and one failure, so that 9 of 10 ranks above 1 of 1. */
 function smoothedSuccessRate({ steps, succeeded, disputed, retries }: FingerprintStats): number {
   return (succeeded - disputed + 1) / (steps + retries + 2);
 }
 
-/** In the order of their fingerprints, so that the order of the runs changes nothing. */
+/** Sorted by fingerprint, so that the result does not depend on the order of the runs. */
 function sumByFingerprint(stats: readonly FingerprintStats[]): FingerprintStats[] {
   const sums = new Map<string, FingerprintStats>();
   for (const { fingerprint, skills, mcpProviders, steps, succeeded, disputed, retries } of stats) {
@@ -57,17 +57,17 @@ function sumByFingerprint(stats: readonly FingerprintStats[]): FingerprintStats[
   return [...sums.values()].sort((a, b) => compareText(a.fingerprint, b.fingerprint));
 }
 
-/** How some steps fared. */
+/** Totals over a set of steps. */
 export interface StepTotals {
   steps: number;
   succeeded: number;
-  /** Those among the succeeded that are a Concern, or that a person has faulted. */
+  /** The succeeded steps that have a Concern, or that a person recorded a mistake against. */
   disputed: number;
   retries: number;
   usage: UsageTotal;
 }
 
-/** One step that was worked to its end, and what it had. */
+/** The totals of one finished step, with the skills and MCP servers that it used. */
 export interface ScoredStep extends StepTotals {
   fingerprint: string;
   skills: string[];
@@ -90,7 +90,10 @@ export function addStepTotals(sum: StepTotals, { steps, succeeded, disputed, ret
   addUsage(sum.usage, { ...usage, model: '', usd: usage.usd ?? undefined });
 }
 
-/** A step that was reused, skipped or turned down before it began has no attempt, and nor has a fan: its items count. */
+/**
+ * Counts only steps with an attempt. That excludes reused and skipped steps, those rejected before they started, and
+ * fans, whose items count instead.
+ */
 export function listScoredSteps(run: Run): ScoredStep[] {
   const mistakes = [...run.tally.debtEvents].filter(({ event, source }) => isMistake(event) && source !== 'run');
   const blamed = new Set(mistakes.map(({ step }) => findResponsibleStep(run, getStep(run, step))));
@@ -118,7 +121,7 @@ function ranWithSkills({ step: { work, spec }, phase, attempts }: StepState): bo
   return hasSkills && attempts > 0 && (phase === 'Succeeded' || phase === 'Failed');
 }
 
-/** What its result names; without one, what its worker last reported; without that, what it was to be given. */
+/** Prefers the skills in the step's result, then those that its worker last reported, then those in its spec. */
 export function findSkillsUsed({
   skills,
   stats: vitals,
@@ -134,7 +137,7 @@ export function findSkillsUsed({
   );
 }
 
-/** What a person says at an approval or a script is about the nearest agent's work before it. */
+/** Feedback on an approval or a script is attributed to the nearest agent step before it. */
 export function findResponsibleStep(run: Run, state: StepState): StepState {
   const found = new Set([state]);
   for (const each of found) {

@@ -24,7 +24,7 @@ const numbered = (name: string, end = '\n') =>
   Array.from({ length: 30 }, (_, at) => `${name} ${at + 1}${end}`).join('');
 const combined = (run: WorkspaceRun) => combinePatches(run.done, (text) => Promise.resolve(text));
 
-/** The files that `git apply` makes of a copy of the folder. */
+/** Returns the files that result from running `git apply` on a copy of the folder. */
 function applied(dir: string, patch: string, ...options: string[]) {
   const copy = scratch();
   cpSync(dir, copy, { recursive: true, verbatimSymlinks: true, filter: (path) => !path.endsWith('/.git') });
@@ -49,7 +49,7 @@ it.each([
       `sed -i '3a new' text; echo x > new; echo a >> binary; echo end >> text`,
     ],
   ],
-])("gives the run's own files for steps side by side: %s", async (_, scripts) => {
+])("gives the run's own files for parallel steps: %s", async (_, scripts) => {
   const { run, server } = await runOn(project);
   for (const [at, script] of scripts.entries()) await run.step(`s${at}`, script);
   expect(applied(server.dir, await combined(run))).toEqual(await run.filesAfter('s0', 's1'));
@@ -141,7 +141,7 @@ it(
       }
       expect(applied(server.dir, await run.patch())).toEqual(files);
       const patch = await combined(run).catch((error: unknown) => {
-        // Only the repository has the lines of a file that patches hold as binary.
+        // Merging a file that the patches treat as binary needs the repository.
         fc.pre(!(error instanceof PatchConflictError && error.message.includes('"latin 1')));
         throw error;
       });

@@ -1,5 +1,5 @@
-// Combines steps' patches into one without the repository, which a reader of a run may have no way to reach.
-// It makes the merges that a worker makes, on those lines of each file that the patches show.
+// Combines steps' patches into one without the repository, which a client that reads a run may be unable to reach. It
+// makes the same merges as a worker, using only the lines that the patches show.
 import { compareText } from '../text.ts';
 import {
   applyHunks,
@@ -32,14 +32,17 @@ export class PatchConflictError extends Error {
   }
 }
 
-/** All these steps' changes as one patch to the pinned commit, without the new files that are `isLeftOut`. */
+/**
+ * Returns all the steps' changes as one patch against the pinned commit. New files for which `isLeftOut` is true are
+ * omitted.
+ */
 export async function combinePatches<Text>(
   steps: readonly AncestorStep<Text>[],
   read: (text: Text) => Promise<string>,
   isLeftOut: (path: RawPath) => boolean = () => false,
 ): Promise<string> {
   let plan = planReplay(steps);
-  // A file is followed through its renames, which two snapshots may not agree on.
+  // Files are tracked through renames, and two snapshots may disagree about those. Replay every patch in that case.
   const hasOneRoot = plan.filter((operation) => operation.kind === 'apply' && operation.to === 0).length === 1;
   if (!hasOneRoot && listPatchSources(plan).some(({ field }) => field === 'snapshot'))
     plan = planReplay(steps.map((step) => ({ ...step, snapshot: undefined })));
@@ -65,9 +68,9 @@ export async function combinePatches<Text>(
 
 class FileTracker {
   readonly #isLeftOut: (path: RawPath) => boolean;
-  /** Those of the pinned commit, by their path there. */
+  /** The files of the pinned commit, by their path in it. */
   readonly #pinned = new Map<RawPath, TrackedFile>();
-  /** Those that steps created, by their first path. A path is used again after a rename. */
+  /** The files that steps created, by their first path. A path can be reused after a rename. */
   readonly #created = new Map<RawPath, TrackedFile[]>();
 
   constructor(isLeftOut: (path: RawPath) => boolean) {
@@ -101,7 +104,7 @@ class FileTracker {
 
   format(tree: Tree): string {
     const shown = [...tree].filter(([file, { path }]) => !this.#isOmitted(file, path));
-    // Where a file gives way to one of another kind, its deletion comes first.
+    // If a file is replaced by one of another type, its deletion must come first.
     const sortKey = (file: TrackedFile, { path }: FileVersion): string =>
       path === undefined ? `${file.original.path}` : `${path}\0`;
     shown.sort((a, b) => compareText(sortKey(...a), sortKey(...b)));
@@ -112,7 +115,7 @@ class FileTracker {
     return file.original.path === undefined && (path === undefined || this.#isLeftOut(path));
   }
 
-  /** Each side may have put a file at one path, or a file where the other has a folder. */
+  /** Both sides may have put a file at the same path, or one a file where the other has a folder. */
   #resolvePathCollisions(tree: Map<TrackedFile, FileVersion>): Tree {
     const byPath = new Map<RawPath, FileVersion>();
     for (const [file, version] of tree) {
@@ -152,40 +155,40 @@ class FileTracker {
 }
 
 interface FileContent {
-  /** Of its blob. Unknown after a merge of lines. */
+  /** The git blob id. Unknown after a line merge. */
   id?: string;
-  /** Its first lines, which stand for the original's first `covered`. The original's others follow. */
+  /** The leading lines. They replace the first `covered` lines of the original, whose remaining lines follow. */
   lines: TrackedLine[];
   covered: number;
-  /** From a binary change on, the changes that follow those of `lines`, as they were stored. */
+  /** The changes that apply after `lines`, starting with the first binary one. They are kept as stored. */
   opaque: Pick<PatchSection, 'oldId' | 'newId' | 'body'>[];
 }
 
-/** A file at one point of a run. */
+/** A file's state at one point in a run. */
 interface FileVersion {
-  /** Absent where it does not exist. */
+  /** Absent if the file does not exist. */
   path?: RawPath;
-  /** Absent while it is the original's. */
+  /** Absent while the mode is unchanged from the original. */
   mode?: string;
   content: FileContent;
-  /** The section that made it from the original, where one did that alone. */
+  /** The text of the patch section that produced this version, if a single section did. */
   text?: string;
 }
 
 const EMPTY_BINARY = `${BINARY_PATCH_MARKER}literal 0\nHcmV?d00001\n\n`;
 
-/** One file through a run, whatever it is renamed to. Of its original, only what patches have shown is known. */
+/** Tracks one file through a run, across renames. Only the original lines that patches have shown are known. */
 class TrackedFile {
   readonly original: FileVersion;
   readonly #lines: TrackedLine[] = [];
   #mode?: string;
 
-  /** Without a path it is a file that a step creates. */
+  /** `path` is absent for a file that a step creates. */
   constructor(path?: RawPath) {
     this.original = { path, content: { lines: [], covered: 0, opaque: [] } };
   }
 
-  /** Undefined where the section does not fit that version. */
+  /** Returns undefined if the section does not apply to that version. */
   apply(version: FileVersion, section: PatchSection & { text: string }): FileVersion | undefined {
     if (this.original.path !== undefined) this.#mode ??= section.oldMode;
     const content = section.oldId === undefined ? version.content : this.#applyToContent(version.content, section);
@@ -193,13 +196,13 @@ class TrackedFile {
     return content && { path: section.to, mode: section.newMode ?? version.mode, content, text };
   }
 
-  /** Whether this new file can count as a change to the deleted one that had its path. */
+  /** Whether a new file can be treated as a change to the deleted file that had the same path. */
   canRecreate(deleted: FileVersion, { newMode, body }: PatchSection): boolean {
     const isSameKind = this.original.path === undefined || this.#mode?.slice(0, 2) === newMode?.slice(0, 2);
     return isSameKind && (deleted.content.opaque.length === 0 || body.startsWith(BINARY_PATCH_MARKER));
   }
 
-  /** Undefined for a conflict, and where both sides changed a file that patches hold as binary. */
+  /** Returns undefined for a conflict, or if both sides changed a file that the patches treat as binary. */
   merge(base: FileVersion, ours: FileVersion, theirs: FileVersion, isStrict: boolean): FileVersion | undefined {
     const pick = (isSame: (a: FileVersion, b: FileVersion) => boolean): FileVersion | undefined =>
       isSame(base, theirs) || isSame(ours, theirs) ? ours : isSame(base, ours) ? theirs : undefined;
@@ -221,7 +224,7 @@ class TrackedFile {
     );
   }
 
-  /** The changes from the original, for `git apply`. A binary file may take several sections. */
+  /** Formats the changes from the original for `git apply`. A binary file may need several sections. */
   format({ path: to, mode: newMode = this.#mode, content, text }: FileVersion): string {
     const { path: from, content: first } = this.original;
     if (text !== undefined) return text;
@@ -247,7 +250,8 @@ class TrackedFile {
     first.id ??= oldId;
     if (content.id !== undefined && content.id !== oldId) return undefined;
     if (body.startsWith(`${BINARY_PATCH_MARKER}literal`)) {
-      // It holds the whole new content, so no earlier change is needed. Its second hunk would only undo this one.
+      // A literal hunk has the whole new content, so earlier changes are dropped. So is the second hunk, which only
+      // reverses it.
       return { ...first, id, opaque: [{ oldId: first.id, newId: id, body: body.slice(0, body.indexOf('\n\n') + 2) }] };
     }
     if (body.startsWith(BINARY_PATCH_MARKER) || content.opaque.length > 0)

@@ -25,7 +25,7 @@ import {
 } from './paths.ts';
 import { GitRepository } from './repository.ts';
 
-/** An entry of `git ls-files --eol` for a file whose CRLF git turns into LF. */
+/** Matches an entry of `git ls-files --eol` for a file whose CRLF git converts to LF. */
 const NORMALIZED = /^i\/(?:lf +w\/(?:crlf|mixed) | +w\/(?:crlf|mixed) +attr\/text)[^\t]*\t(.*)/s;
 
 export interface FolderSnapshot {
@@ -41,9 +41,9 @@ interface SnapshotContext {
 }
 
 /**
- * Commits a folder as it is now to a new bare repository, whose HEAD is then that commit. It only reads the folder.
- * `env` finds git and the person's own ignore rules. The folder of Secrets is left out.
- * Throws an `InputError` where the folder can't be copied.
+ * Commits a folder's current content to a new bare repository, as its HEAD. The folder is not modified, and
+ * `secretsDir` is excluded. `env` locates git and the user's ignore rules. Throws an `InputError` if the folder can't
+ * be copied.
  */
 export async function snapshotFolder(
   dir: string,
@@ -72,7 +72,7 @@ export async function snapshotFolder(
 async function commitFolder(root: string, context: SnapshotContext): Promise<FolderSnapshot> {
   const { repository, warnings } = context;
   const prefix = await findRepositoryPrefix(root, context);
-  // A folder that its repository ignores whole is copied as a plain one.
+  // A folder that its repository ignores entirely is copied as a plain folder.
   const isIgnored =
     Boolean(prefix) && (await queryGit(root, ['check-ignore', '-q', '.'], context.env, [1])).status === 0;
   const isInRepository = prefix !== undefined && !isIgnored;
@@ -84,7 +84,7 @@ async function commitFolder(root: string, context: SnapshotContext): Promise<Fol
   const { stderr } = await repository.run(['update-index', '--add', '-z', '--stdin'], {
     workTree: root,
     input: joinNulFields(files),
-    // Every file goes into one pack, which each step then fetches as it is.
+    // Write every file into one pack, which each step can then fetch without repacking.
     config: ['core.bigFileThreshold=1'],
   });
   warnings.push(...parseGitMessages(stderr).map((line) => `In ${root}: ${line}`));
@@ -104,7 +104,7 @@ async function commitFolder(root: string, context: SnapshotContext): Promise<Fol
   return { commit, warnings };
 }
 
-/** `git apply` converts such a file before it patches it. Line ends are an obstacle only to a binary patch. */
+/** Returns the files that `git apply` would convert before patching. Line endings matter only for binary patches. */
 async function findConvertedFiles(
   root: string,
   files: readonly RawPath[],
@@ -128,7 +128,10 @@ async function findConvertedFiles(
   return [...new Set([...filtered, ...asBinary])];
 }
 
-/** Asks the person's own git, with commands that neither write nor run a program that the repository names. */
+/**
+ * Runs git with the user's configuration. Use it only for commands that write nothing and run no program that the
+ * repository configures.
+ */
 function queryGit(cwd: string, args: string[], env: Environment, accept?: number[]): Promise<GitOutput> {
   return runGit(args, { cwd, env: { ...env, GIT_OPTIONAL_LOCKS: '0' }, config: NO_SIDE_EFFECTS_CONFIG, accept });
 }
@@ -137,7 +140,7 @@ async function queryGitLine(cwd: string, args: string[], env: Environment): Prom
   return (await queryGit(cwd, args, env, [1])).stdout.toString().replace(/\n$/, '');
 }
 
-/** The folder's path in its repository. Undefined where it has none. */
+/** Returns the folder's path in its repository, or undefined if it is not in one. */
 async function findRepositoryPrefix(folder: string, { env, warnings }: SnapshotContext): Promise<string | undefined> {
   const { stdout, stderr } = await queryGit(
     folder,
@@ -154,7 +157,7 @@ async function findRepositoryPrefix(folder: string, { env, warnings }: SnapshotC
   return prefix;
 }
 
-/** What is tracked or not ignored. A submodule or nested repository gives its files, by its own rules. */
+/** Lists the files that are tracked or not ignored. A submodule or nested repository is listed by its own rules. */
 async function listFiles(folder: string, inRepository: boolean, context: SnapshotContext): Promise<RawPath[]> {
   const { repository, env, warnings } = context;
   const where = inRepository ? env : { ...env, GIT_DIR: repository.dir, GIT_WORK_TREE: folder };
@@ -186,7 +189,10 @@ async function listNestedFiles(folder: string, path: RawPath, context: SnapshotC
   return files.map((inner) => `${path}/${inner}`);
 }
 
-/** Undefined for a tracked file that is gone, also where a file or a link has replaced one of its folders. */
+/**
+ * Returns undefined for a tracked file that no longer exists, including when a file or a link has replaced one of its
+ * folders.
+ */
 function statEntry(folder: string, path: RawPath): Stats | undefined {
   try {
     const parent = toDiskPath(folder, path.replace(/\/?[^/]*$/, ''));
@@ -217,26 +223,26 @@ async function collectOuterRules(
 }
 
 const SUBJECT = 'Copy the folder given to --workspace';
-/** No rule starts with the sign of a comment. */
+/** A comment line can't be confused with an ignore rule. */
 const PREFIX_LINE = '# prefix: ';
 
-/** What a folder's copy needs to know of the folder's surroundings. */
+/** What a folder's snapshot needs to know about the directories above the folder. */
 export interface FolderContext {
   /** The ignore rules from outside the folder. */
   rules: string[];
-  /** The folder's path in its repository, where it is a subfolder of one. */
+  /** The folder's path in its repository, if it is a subfolder of one. */
   prefix?: string;
 }
 
 /**
- * The message of a folder's copy. Ignore rules from outside the folder are in no file of the copy,
- * so they ride here, and what a step builds is ignored as it would be in the folder itself.
+ * Formats the commit message of a folder's snapshot. It carries the ignore rules from outside the folder, which no file
+ * in the snapshot has, so that a step's build products are ignored as they would be in the folder itself.
  */
 function formatSnapshotMessage({ rules, prefix }: FolderContext): string {
   return [SUBJECT, '', ...(prefix ? [PREFIX_LINE + JSON.stringify(prefix)] : []), ...rules].join('\n');
 }
 
-/** What such a message holds. Undefined for any other commit's. */
+/** The inverse of `formatSnapshotMessage`. Returns undefined for any other commit's message. */
 export function parseSnapshotMessage(message: string): FolderContext | undefined {
   const [subject, ...lines] = message.split('\n');
   if (subject !== SUBJECT) return undefined;
@@ -244,7 +250,10 @@ export function parseSnapshotMessage(message: string): FolderContext | undefined
   return { rules: lines.filter((line) => /^[^#]/.test(line)), prefix: prefix && (JSON.parse(prefix) as string) };
 }
 
-/** The rules that reach the folder `names` below `top`, from `files` and from the folders above it. The last wins. */
+/**
+ * Returns the ignore rules that apply to the folder `names` below `top`, from `files` and from the folders above it.
+ * Later rules win.
+ */
 export function readOuterIgnoreRules(top: string, names: readonly string[], files: readonly string[]): string[] {
   const readRules = (file: string, depth: number): string[] => {
     if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return [];
@@ -257,7 +266,7 @@ export function readOuterIgnoreRules(top: string, names: readonly string[], file
   ];
 }
 
-/** A rule as it reads from a folder further down: nothing where it can't reach there. */
+/** Rewrites an ignore rule to be relative to a subfolder. Empty if the rule can't match there. */
 function rebaseRule(rule: string, names: readonly string[]): string[] {
   const sign = rule.startsWith('!') ? '!' : '';
   const pattern = rule.slice(sign.length);

@@ -6,14 +6,14 @@ import { getErrorCode } from '../parse/diagnostics.ts';
 
 export interface GitOptions {
   cwd: string;
-  /** All that git sees. */
+  /** The complete environment. Nothing is inherited. */
   env: Environment;
   /** Settings that override every configuration file, as `name=value`. */
   config?: readonly string[];
   input?: string | Uint8Array | AsyncIterable<string | Uint8Array>;
-  /** The exit statuses besides 0 that are answers. */
+  /** Non-zero exit statuses that are not errors. */
   accept?: readonly number[];
-  /** Git is stopped, with `OutputTooLarge`, once it has printed more. */
+  /** If git prints more than this, it is killed and the call fails with `GitOutputTooLargeError`. */
   maxBytes?: number;
   signal?: AbortSignal;
 }
@@ -25,7 +25,7 @@ export interface GitOutput {
 }
 
 export class GitError extends Error {
-  /** What git printed, on one line. */
+  /** Git's error output, on one line. */
   readonly detail: string;
 
   constructor(command: string, stderr: string) {
@@ -47,7 +47,7 @@ export class GitOutputTooLargeError extends Error {}
 
 const STDERR_KEPT = 4000;
 
-/** Git's messages, without their `fatal:` and the like. */
+/** Splits git's error output into lines, without prefixes such as `fatal:`. */
 export function parseGitMessages(stderr: string): string[] {
   return stderr
     .split(/[\r\n]+/)
@@ -55,7 +55,7 @@ export function parseGitMessages(stderr: string): string[] {
     .filter(Boolean);
 }
 
-/** Runs git with no shell and no terminal, in English, since callers read its errors. */
+/** Runs git without a shell or a terminal. The locale is English, because callers parse its errors. */
 export function runGit(args: readonly string[], options: GitOptions): Promise<GitOutput> {
   const { cwd, env, config = [], input = '', accept = [], maxBytes = Infinity, signal } = options;
   return new Promise((resolve, reject) => {
@@ -88,7 +88,7 @@ export function runGit(args: readonly string[], options: GitOptions): Promise<Gi
         resolve({ status, stdout: Buffer.concat(chunks), stderr });
       else reject(new GitError(args[0] ?? '', stderr || `it ended with ${exitSignal ?? `status ${status}`}.`));
     });
-    // Where git stops reading, its own exit says why. Only a fault of the input's source is passed on.
+    // If git closes its input early, its exit status has the reason. Only errors from the input source are propagated.
     child.stdin.on('error', () => undefined);
     if (typeof input === 'string' || input instanceof Uint8Array) child.stdin.end(input);
     else
@@ -106,16 +106,16 @@ async function* catchSourceErrors<T>(source: AsyncIterable<T>, onError: (error: 
   }
 }
 
-/** The variables by which a calling git, as in a hook, would point ours at its repository. */
+/** The variables by which a parent git process, as in a hook, would redirect our git to its own repository. */
 const REPOSITORY_VARIABLES =
   /^GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NAMESPACE|PREFIX|SHALLOW_FILE|GRAFT_FILE|QUARANTINE_PATH|\w+_PATHSPECS|TRACE\w*|CURL_VERBOSE)$/;
 
-/** A person's own environment, for the commands that need their credentials or their ignore rules. */
+/** Returns the user's environment, for commands that need their credentials or ignore rules. */
 export function toUserGitEnvironment(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !REPOSITORY_VARIABLES.test(name)));
 }
 
-/** What keeps a person's configuration from running programs or tidying up behind a command. */
+/** Keeps the user's git configuration from running hooks, monitors or background maintenance. */
 export const NO_SIDE_EFFECTS_CONFIG = [
   'core.hooksPath=/dev/null',
   'core.fsmonitor=false',

@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
 import type { RawPath } from './paths.ts';
 
-/** The part of a git patch that is about one file. */
+/** The part of a git patch that changes one file. */
 export interface PatchSection {
   /** Absent for a new file. */
   from?: RawPath;
@@ -9,10 +9,10 @@ export interface PatchSection {
   to?: RawPath;
   oldMode?: string;
   newMode?: string;
-  /** Of the blobs. Absent where the content stays. */
+  /** The git blob ids. Absent if the content is unchanged. */
   oldId?: string;
   newId?: string;
-  /** Its hunks, of lines or binary. */
+  /** The text or binary hunks. */
   body: string;
 }
 
@@ -21,7 +21,7 @@ export const BINARY_PATCH_MARKER = 'GIT binary patch\n';
 /** Git's escapes for the bytes 7 to 13. */
 const ESCAPES = 'abtnvfr';
 
-/** Each section with its text. */
+/** Splits a patch into sections, each with its original text. */
 export function parsePatch(patch: string): (PatchSection & { text: string })[] {
   return patch
     .split(/(?<=\n)(?=diff --git )/)
@@ -34,7 +34,7 @@ function parseSection(text: string): PatchSection {
   const header = end < 0 ? text : text.slice(0, end);
   const field = (name: string): string | undefined => new RegExp(`(?:^|\n)${name} ([^\n]+)`).exec(header)?.[1];
   const names = field('diff --git') ?? '';
-  // Without a rename the header is the same name twice.
+  // Without a rename, the header has the same name twice.
   const path = unquote(names.slice(Math.ceil(names.length / 2))).slice('b/'.length);
   const [from = path, to = path] = [field('rename from'), field('rename to')].map((name) => name && unquote(name));
   const [created, deleted] = [field('new file mode'), field('deleted file mode')];
@@ -69,7 +69,7 @@ export function formatPatchSection({ from, to, oldMode, newMode, oldId, newId, b
   return `${header.join('\n')}\n${body}`;
 }
 
-/** The same changes, to files below that folder. */
+/** Moves every path in the patch under the folder `prefix`. */
 export function prefixPatchPaths(patch: string, prefix: RawPath): string {
   const below = (path: RawPath | undefined): RawPath | undefined => path && `${prefix}/${path}`;
   return parsePatch(patch)
@@ -93,13 +93,13 @@ function quote(path: RawPath): string {
   return escaped === path ? path : `"${escaped}"`;
 }
 
-/** A line of a file, which stays the same object in every version. Its text is known once a hunk has shown it. */
+/** A line of a file. It is the same object in every version, and its text is known only after a hunk has shown it. */
 export interface TrackedLine {
-  /** With its line feed, if it has one. */
+  /** Includes the line feed, if there is one. */
   text?: string;
 }
 
-/** `lines` take the place of those from `start` up to `end`. */
+/** Replaces the lines from `start` up to `end` with `lines`. */
 interface LineEdit {
   start: number;
   end: number;
@@ -107,7 +107,7 @@ interface LineEdit {
 }
 
 const CONTEXT_LINES = 3;
-/** A diff takes time by the square of this. A larger change is taken as a rewrite. */
+/** Diff time is quadratic in the number of edits. A larger change is treated as a rewrite. */
 const MAX_DIFF_EDITS = 500;
 const NO_NEWLINE = '\n\\ No newline at end of file\n';
 
@@ -118,13 +118,13 @@ const parseHunks = (body: string): { start: number; length: number; rows: string
     return header ? { start: Number(first) - Math.min(length, 1), length, rows: hunk.slice(header.length) } : [];
   });
 
-/** How many lines a file has at least, for these hunks to fit. */
+/** Returns the minimum number of lines that a file must have for these hunks to apply. */
 export function countRequiredLines(body: string): number {
   const { start = 0, length = 0 } = parseHunks(body).at(-1) ?? {};
   return start + length;
 }
 
-/** Undefined where the hunks show other text than the lines have. */
+/** Returns undefined if the hunks don't match the lines. */
 export function applyHunks(lines: readonly TrackedLine[], body: string): TrackedLine[] | undefined {
   const edits: LineEdit[] = [];
   for (const { start, length, rows } of parseHunks(body)) {
@@ -161,7 +161,7 @@ function findEdits(before: readonly TrackedLine[], after: readonly TrackedLine[]
   return edits.flat();
 }
 
-/** A line that one step removed and another put back is no change. */
+/** Drops lines that one step removed and another restored from the edit. */
 function minimizeEdit(before: readonly TrackedLine[], whole: LineEdit): LineEdit[] {
   const comparator = (a: TrackedLine, b: TrackedLine): boolean => a.text === b.text;
   const changes = diffArrays(before.slice(whole.start, whole.end), whole.lines, {
@@ -181,7 +181,10 @@ function minimizeEdit(before: readonly TrackedLine[], whole: LineEdit): LineEdit
   return edits;
 }
 
-/** Undefined where the sides change the same lines differently. Git also takes neighbouring changes as a conflict: `isStrict`. */
+/**
+ * A three-way merge. Returns undefined if the sides change the same lines differently. With `isStrict`, adjacent
+ * changes conflict too, as in git.
+ */
 export function mergeLines(
   base: TrackedLine[],
   ours: TrackedLine[],
@@ -201,7 +204,7 @@ export function mergeLines(
   return withEdits(base, edits);
 }
 
-/** The lines around a change are known, since the hunk that made it had as many. */
+/** The context lines are always known, because the hunk that made the change had as many. */
 export function formatHunks(before: readonly TrackedLine[], after: readonly TrackedLine[]): string {
   const groups: LineEdit[][] = [];
   for (const edit of findEdits(before, after)) {

@@ -1,6 +1,6 @@
 /**
- * A path in a repository with one character for each byte, since a file's name need not be UTF-8.
- * It is for git and the file system. People are shown `showPath`.
+ * A repository path with one character per byte, because file names need not be UTF-8. Use it with git and the file
+ * system, and use `formatRawPath` for display.
  */
 export type RawPath = string;
 
@@ -10,7 +10,7 @@ export function toRawPath(text: string): RawPath {
   return Buffer.from(text).toString('latin1');
 }
 
-/** The fields of what git prints with `-z`. */
+/** Splits what git prints with `-z`. */
 export function splitNulFields(output: Buffer): string[] {
   return output.toString('latin1').split('\0').slice(0, -1);
 }
@@ -27,18 +27,21 @@ export function formatRawPath(path: RawPath): string {
   return JSON.stringify(Buffer.from(path, 'latin1').toString());
 }
 
-/** `"a", "b" and 3 more`. */
+/** Returns text such as `"a", "b" and 3 more`. */
 export function formatRawPaths(paths: readonly RawPath[]): string {
   const shown = paths.slice(0, PATHS_SHOWN).map(formatRawPath).join(', ');
   return paths.length > PATHS_SHOWN ? `${shown} and ${paths.length - PATHS_SHOWN} more` : shown;
 }
 
-/** Whether the path is the prefix or lies below it. `src` holds `src/a`, and not `src2`. */
+/** Whether the path equals the prefix or is below it. `src` matches `src/a`, but not `src2`. */
 export function isUnderPrefix(path: RawPath, prefix: RawPath): boolean {
   return prefix === '' || path === prefix || path.startsWith(`${prefix}/`);
 }
 
-/** The paths that a step with this scope may not change. `src`, `src/` and `./src` are one prefix, and `.` is all. */
+/**
+ * Returns the paths that a step with this scope may not change. `src`, `src/` and `./src` are equivalent, and `.`
+ * allows everything.
+ */
 export function findPathsOutsideScope(paths: readonly RawPath[], scope: readonly string[]): RawPath[] {
   const prefixes = scope.map((prefix) =>
     toRawPath(prefix)
@@ -49,8 +52,8 @@ export function findPathsOutsideScope(paths: readonly RawPath[], scope: readonly
   return paths.filter((path) => !prefixes.some((prefix) => isUnderPrefix(path, prefix)));
 }
 
-// Steps leave notes for each other in `.agents/`. A note travels even if it is ignored, and is outside `scope` and the
-// run's patch. The project's own files there, such as its skills, are ordinary ones.
+// Steps leave notes for each other in `.agents/`. A note reaches later steps even if git ignores it, and is exempt from
+// `scope` and from the run's patch. The project's own files in that folder, such as its skills, are not notes.
 
 export const NOTES_DIR = '.agents';
 
@@ -62,7 +65,7 @@ export function isNote(path: RawPath, project: readonly RawPath[]): boolean {
   );
 }
 
-/** Ignore rules that match the notes. */
+/** Returns gitignore rules that match the notes. */
 export function buildNoteIgnoreRules(project: readonly RawPath[]): RawPath[] {
   const kept = [PROJECT_SKILLS_DIR, ...project].filter((path) => path.split('/').length === 2 && !path.includes('\n'));
   return [`/${NOTES_DIR}/*`, ...kept.map((path) => `!/${path.replaceAll(/[\\*?[ ]/g, '\\$&')}`)];

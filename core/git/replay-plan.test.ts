@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { dropUnneededPatches, listPatchSources, planReplay, type AncestorStep } from './replay-plan.ts';
 
-/** Replays on terms in place of files, so that two results are equal only if they come from the same merges. */
+/** Replays on symbolic terms instead of files, so that two results are equal only if they come from the same merges. */
 function termOf(ancestors: AncestorStep<string>[]) {
   const states = ['base'];
   for (const each of planReplay(ancestors)) {
@@ -19,7 +19,10 @@ function termOf(ancestors: AncestorStep<string>[]) {
   return states.at(-1)!;
 }
 
-/** A step is its id and then its dependencies, a letter each. A capital changes no file. */
+/**
+ * Each step is written as its id followed by its dependencies, one letter each. A step with a capital id changes no
+ * file.
+ */
 const graph = (text: string) =>
   text.split(' ').map((step) => {
     const [id = '', ...dependsOn] = step.split('');
@@ -31,7 +34,7 @@ it.each([
   ['a ca ba', 'merge(base+a, base+a+b, base+a+c)'],
   ['a b c', 'merge(base, merge(base, base+a, base+b), base+c)'],
   ['a b ca dab', 'merge(base+a, base+a+c, merge(base, base+a, base+b)+d)'],
-])('merges %s from where the branches parted', (text, term) => {
+])("merges %s from the branches' common ancestor", (text, term) => {
   expect(termOf(graph(text))).toBe(term);
 });
 

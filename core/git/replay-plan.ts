@@ -1,17 +1,17 @@
-// The files that follow from a set of steps depend only on that set. So a snapshot of them can stand in for all those
-// steps' patches, and every worker gets the same files whichever snapshots it is sent.
+// Plans how to rebuild a step's files from the patches of its ancestors. The result depends only on the set of steps,
+// so a snapshot can replace all their patches, and every worker gets the same files whichever snapshots it receives.
 import { z } from 'zod';
 import { compareText } from '../text.ts';
 
-/** A step that has ended. `Text` is a patch, or a reference to one. */
+/** A finished step. `Text` is a patch, or a reference to one. */
 export interface AncestorStep<Text> {
   id: string;
   dependsOn: readonly string[];
-  /** Its own changes. */
+  /** The step's own patch. */
   changes?: Text;
-  /** Set where it has changes that are left out, because a snapshot holds them. */
+  /** Set if the step has changes that are omitted because a snapshot includes them. */
   superseded?: boolean;
-  /** The files that it started from, as changes to the pinned commit. */
+  /** The files that the step started from, as a patch against the pinned commit. */
   snapshot?: Text;
 }
 
@@ -26,16 +26,18 @@ export interface MergeOperation {
   ours: number;
   theirs: number;
   /**
-   * Set where a conflict is a failure. It gives the steps that only our side holds, and those that only theirs does.
-   * Any other merge has succeeded in an earlier step, or only makes the base of another.
+   * Set if a conflict in this merge is a failure. Returns the steps that only our side has, and those that only theirs
+   * has. Any other merge already succeeded in an earlier step, or only builds the base of another merge.
    */
   sides?: () => [string[], string[]];
 }
 
-/** It makes one state of the files from earlier ones. State 0 is the pinned commit, and operation N makes state N + 1. */
+/**
+ * Builds one state of the files from earlier ones. State 0 is the pinned commit, and operation N builds state N + 1.
+ */
 export type ReplayOperation<Text> = { kind: 'apply'; to: number; sources: PatchSource<Text>[] } | MergeOperation;
 
-/** Bit N stands for the Nth ancestor that changed files. */
+/** A bit set. Bit N is the Nth ancestor that changed files. */
 type StepSet = bigint;
 
 interface ChangingStep<Text> {
@@ -44,18 +46,18 @@ interface ChangingStep<Text> {
   after: StepSet;
 }
 
-/** A state of the files, and how it is made. */
+/** A state of the files, and how to build it. */
 interface TreeState<Text> {
   steps: StepSet;
-  /** None for the pinned commit; the start of `source`; or a merge's base, ours and theirs. */
+  /** Empty for the pinned commit. Otherwise the state that `source` applies to, or a merge's base, ours and theirs. */
   inputs: TreeState<Text>[];
   source?: PatchSource<Text>;
   uses: number;
 }
 
 /**
- * How to make the files that hold all these steps' changes: the last state has them. Each ancestor must come after its own.
- * Branches are merged in the order of their ids, each time from the state of the steps that both sides hold.
+ * Returns the operations whose last state has the changes of all the steps. `ancestors` must be in topological order.
+ * Branches are merged in id order, and each merge's base is the state of the steps that both sides have.
  */
 export function planReplay<Text>(ancestors: readonly AncestorStep<Text>[]): ReplayOperation<Text>[] {
   return new ReplayPlanner(ancestors).plan();
@@ -66,8 +68,8 @@ export function listPatchSources<Text>(plan: readonly ReplayOperation<Text>[]): 
 }
 
 /**
- * The same ancestors with only the texts that their replay reads, and the changes of the steps `kept`.
- * Where no step has a snapshot, as with the workers of release 0.1, that is every patch.
+ * Keeps only the patches and snapshots that the replay reads, plus the changes of the steps in `kept`. If no step has a
+ * snapshot, as with the workers of release 0.1, every patch is kept.
  */
 export function dropUnneededPatches<Step extends AncestorStep<unknown>>(
   ancestors: readonly Step[],
@@ -84,14 +86,14 @@ export function dropUnneededPatches<Step extends AncestorStep<unknown>>(
   }));
 }
 
-/** V8 hashes a bigint by its lowest word alone. */
+/** V8 hashes only the lowest word of a bigint, so strings make better map keys. */
 const toKey = (steps: StepSet): string => steps.toString(32);
 
 class ReplayPlanner<Text> {
   readonly #changingSteps: ChangingStep<Text>[] = [];
   readonly #snapshots = new Map<string, AncestorStep<Text>>();
   readonly #states = new Map<string, TreeState<Text>>();
-  /** The states whose inputs are still to be found. A list, since recursion would overflow on a long chain. */
+  /** The states whose inputs are not yet known. An explicit stack, since recursion would overflow on a long chain. */
   readonly #open: { state: TreeState<Text>; heads?: ChangingStep<Text>[] }[] = [];
 
   constructor(ancestors: readonly AncestorStep<Text>[]) {
@@ -115,7 +117,7 @@ class ReplayPlanner<Text> {
 
     const operations: ReplayOperation<Text>[] = [];
     const numbers = new Map([[root, 0]]);
-    // An input has fewer steps than its result, so this order puts it first.
+    // A state's inputs have a subset of its steps, so this order puts them first.
     for (const state of [...this.#states.values()].sort((a, b) => (a.steps < b.steps ? -1 : 1)).slice(1)) {
       const [first = 0, ours = 0, theirs = 0] = state.inputs.map((input) => numbers.get(input));
       const earlier = operations[first - 1];
@@ -147,7 +149,9 @@ class ReplayPlanner<Text> {
     return state;
   }
 
-  /** A merge of many branches hands its `known` heads down to the merge of all but the last. */
+  /**
+   * A merge of many branches passes its `known` heads to the merge of all but the last, to avoid finding them again.
+   */
   #expand(state: TreeState<Text>, known?: ChangingStep<Text>[]): void {
     const snapshot = this.#snapshots.get(toKey(state.steps));
     if (snapshot) {
@@ -163,7 +167,7 @@ class ReplayPlanner<Text> {
       state.inputs = [this.#use(head.before)];
       return;
     }
-    // In a fan all heads have one start, which saves going over them for each merge.
+    // In a fan all heads have the same start, which avoids iterating over them for each merge.
     const ours =
       heads.at(-1)?.before === head.before
         ? state.steps ^ head.after ^ head.before
@@ -171,7 +175,7 @@ class ReplayPlanner<Text> {
     state.inputs = [this.#use(ours & head.after), this.#use(ours, heads), this.#use(head.after)];
   }
 
-  /** Those of the steps that no other of them follows, by id. */
+  /** Returns the steps in the set that no other step in it depends on, sorted by id. */
   #findHeads(steps: StepSet): ChangingStep<Text>[] {
     const heads: ChangingStep<Text>[] = [];
     for (let rest = steps; rest !== 0n;) {
@@ -194,15 +198,15 @@ class ReplayPlanner<Text> {
 
 /** The files that a step started from. */
 export interface StoredSnapshot {
-  /** For each path, the last step that changed it. A conflict names that step. */
+  /** The last step that changed each path, so that a conflict can name it. */
   authors: [path: string, step: string][];
-  /** To the pinned commit. */
+  /** Against the pinned commit. */
   patch: string;
 }
 
 const authorsSchema = z.array(z.tuple([z.string(), z.string()]));
 
-/** One line of JSON, and then the patch. */
+/** The format is one line of JSON, followed by the patch. */
 export function formatStoredSnapshot({ authors, patch }: StoredSnapshot): string {
   return `${JSON.stringify(authors)}\n${patch}`;
 }

@@ -4,12 +4,12 @@ import type { Environment } from '../environment.ts';
 import { NO_SIDE_EFFECTS_CONFIG, runGit, type GitOptions, type GitOutput } from './git.ts';
 import { isUnderPrefix, NOTES_DIR, PROJECT_SKILLS_DIR, splitNulFields, type RawPath } from './paths.ts';
 
-/** `info/attributes` outranks every `.gitattributes`, so no file is converted, filtered or merged by a driver. */
+/** `info/attributes` overrides every `.gitattributes`, so no file is converted, filtered or merged by a driver. */
 const EXACT_BYTES = '* -text -crlf -eol -ident -filter -working-tree-encoding !diff !merge\n';
 
 export const GIT_AUTHOR = { name: 'Skillwave', email: 'skillwave@localhost' } as const;
 
-/** With the author and the time fixed, every worker rebuilds a commit with the same id. */
+/** With a fixed author and time, every worker rebuilds a commit with the same id. */
 const FIXED_IDENTITY = Object.fromEntries(
   ['AUTHOR', 'COMMITTER'].flatMap((role) => [
     [`GIT_${role}_NAME`, GIT_AUTHOR.name],
@@ -18,7 +18,7 @@ const FIXED_IDENTITY = Object.fromEntries(
   ]),
 );
 
-/** Lays out an empty git directory. Unlike `git init`, it reads no template and no configuration. */
+/** Creates an empty git directory. Unlike `git init`, it reads no template and no configuration. */
 export function initGitDirectory(dir: string, config: string, sampleObjectId?: string): void {
   for (const folder of ['objects/pack', 'refs/heads', 'info']) mkdirSync(join(dir, folder), { recursive: true });
   const format =
@@ -31,26 +31,26 @@ export function initGitDirectory(dir: string, config: string, sampleObjectId?: s
 }
 
 export interface GitRepositoryOptions {
-  /** Only its `PATH` is used. */
+  /** Only `PATH` is used. */
   env: Environment;
   signal?: AbortSignal;
-  /** An object id of the kind that it will hold: SHA-1 unless this is a SHA-256. */
+  /** Selects the object format: SHA-256 if this is a SHA-256 id, and otherwise SHA-1. */
   sampleObjectId?: string;
 }
 
 export interface GitCommandOptions extends Pick<GitOptions, 'config' | 'input' | 'accept' | 'maxBytes'> {
   workTree?: string;
-  /** An index other than the usual one, relative to the git directory. */
+  /** An alternative index file, relative to the git directory. */
   index?: string;
 }
 
-/** A git directory that Skillwave alone writes to. Its commands read no configuration but its own. */
+/** A git directory that only Skillwave writes to. Its commands read no system or user configuration. */
 export class GitRepository {
   readonly dir: string;
   readonly #env: Environment;
   readonly #signal: AbortSignal | undefined;
 
-  /** Creates it. */
+  /** Creates the directory. */
   constructor(dir: string, { env, signal, sampleObjectId }: GitRepositoryOptions) {
     this.dir = resolve(dir);
     this.#signal = signal;
@@ -79,12 +79,12 @@ export class GitRepository {
     });
   }
 
-  /** For a command that prints one line, such as an id. */
+  /** Runs a command that prints one line, such as an id. */
   async line(args: readonly string[], options?: GitCommandOptions): Promise<string> {
     return (await this.run(args, options)).stdout.toString().trim();
   }
 
-  /** For a command with `-z`. */
+  /** Runs a command with `-z`, and splits its output. */
   async fields(args: readonly string[], options?: GitCommandOptions): Promise<string[]> {
     return splitNulFields((await this.run(args, options)).stdout);
   }
@@ -93,7 +93,7 @@ export class GitRepository {
     return this.line(['commit-tree', tree, ...parents.flatMap((parent) => ['-p', parent])], { input: `${message}\n` });
   }
 
-  /** Both ends of a rename are among them. */
+  /** A rename is reported as both its old and its new path. */
   changedPaths(from: string, to: string, ...options: string[]): Promise<RawPath[]> {
     return this.fields([
       'diff-tree',
@@ -109,10 +109,13 @@ export class GitRepository {
   }
 }
 
-/** A file that only keeps an empty folder in git. */
+/** Matches a file whose only purpose is to keep an empty folder in git. */
 const PLACEHOLDER = /\/\.(gitkeep|keep|gitignore)$/;
 
-/** The files and folders in `.agents/` that are the project's: `skills/`, what is tracked, and each folder that holds such a file. */
+/**
+ * Returns the paths in `.agents/` that belong to the project and are not notes: tracked files and their folders.
+ * `.agents/skills` always does, and is not listed.
+ */
 export async function listProjectAgentPaths(repository: GitRepository, commit: string): Promise<RawPath[]> {
   const tracked = await repository.fields(['ls-tree', '-r', '-z', '--name-only', commit, '--', `${NOTES_DIR}/`]);
   const paths = new Set(tracked.map((path) => (PLACEHOLDER.test(path) ? path : path.split('/', 2).join('/'))));

@@ -10,7 +10,7 @@ it.each([
   ['../my app', 'file'],
   ['/srv/a:b', 'file'],
   ['file:///srv/app', 'file'],
-])('takes %s as %s', (url, transport) => {
+])('detects in %s the transport %s', (url, transport) => {
   expect([detectGitTransport(url), validateGitUrl(url)]).toEqual([transport, undefined]);
 });
 

@@ -10,7 +10,7 @@ const SCHEMES = new Map<string, GitTransport>([
 
 const FORMS = 'Give an https://, http://, ssh:// or git:// URL, or USER@HOST:PATH.';
 
-/** How git would reach this address. Undefined for a kind that is not allowed, such as a remote helper's. */
+/** Returns the transport that git would use, or undefined for one that is not allowed, such as a remote helper. */
 export function detectGitTransport(url: string): GitTransport | undefined {
   const scheme = /^([A-Za-z][A-Za-z0-9+.-]*):\/\//.exec(url)?.[1];
   if (scheme !== undefined) return SCHEMES.get(scheme);
@@ -18,12 +18,15 @@ export function detectGitTransport(url: string): GitTransport | undefined {
   return /^[^/]+:/.test(url) ? 'ssh' : 'file';
 }
 
-/** Over HTTP a user's name counts as one, since a token is often written in its place. */
+/** Over HTTP a user name alone counts as a credential, since a token is often written in its place. */
 export function hasCredentialsInUrl(url: string): boolean {
   return /^\s*([a-z][\w+.-]*:\/\/[^/:[]*:(?!\d+\/)[^@]*|https?:\/\/[^/]*)@/i.test(url);
 }
 
-/** What is wrong with a repository's address, as the rest of a sentence. It never repeats one, which may hold a password. */
+/**
+ * Returns what is wrong with a repository URL, as the end of a sentence. It never includes the URL, which may hold a
+ * password.
+ */
 export function validateGitUrl(url: string): string | undefined {
   if (url.trim() === '') return `is empty. ${FORMS}`;
   if (/\p{Cc}/u.test(url) || url !== url.trim()) return 'holds a control character, or a space at an end. Remove it.';
@@ -35,7 +38,7 @@ export function validateGitUrl(url: string): string | undefined {
   return transport === 'http' && !URL.canParse(url) ? `is not a valid URL. ${FORMS}` : undefined;
 }
 
-/** What is wrong with a ref, as the rest of a sentence. The rules are those of `git check-ref-format`. */
+/** Returns what is wrong with a ref, as the end of a sentence. The rules are those of `git check-ref-format`. */
 export function validateGitRef(ref: string): string | undefined {
   const forbidden = /^$|^[-/]|[\p{Cc} ~^:?*[\\]|\.\.|@\{|\/\/|(^|\/)\.|\.lock(\/|$)|[/.]$/u;
   return forbidden.test(ref)

@@ -2,7 +2,7 @@ import type { Price } from '../catalog/agent.ts';
 
 type Rates = Omit<Price, 'tiers'>;
 
-/** One call's counts. `input` is all that was sent, so it includes `cachedInput` and `cacheWrite`. */
+/** The token counts of one call. `input` is the total sent, so it includes `cachedInput` and `cacheWrite`. */
 export interface BilledTokens {
   input: number;
   output: number;
@@ -14,7 +14,7 @@ export const FREE_PRICE: Price = { input: 0, output: 0 };
 
 const MILLION = 1_000_000;
 
-/** What one call cost, in dollars. */
+/** Returns the cost of one call, in dollars. */
 export function computeCost(price: Price, { input, output, cachedInput = 0, cacheWrite = 0 }: BilledTokens): number {
   const rate = listApplicableRates(price, input).at(-1) ?? price;
   const fresh = Math.max(0, input - cachedInput - cacheWrite);
@@ -22,7 +22,7 @@ export function computeCost(price: Price, { input, output, cachedInput = 0, cach
   return (fresh * rate.input + cached + output * rate.output) / MILLION;
 }
 
-/** The most that a call with at most these counts can cost, whatever the provider's cache does. */
+/** Returns an upper bound on the cost of a call with at most these counts, whatever the provider caches. */
 export function computeMaxCost(price: Price, inputTokens: number, outputTokens: number): number {
   const costs = listApplicableRates(price, inputTokens).map(
     ({ input, output, cachedInput = 0, cacheWrite = 0 }) =>
@@ -31,7 +31,7 @@ export function computeMaxCost(price: Price, inputTokens: number, outputTokens: 
   return Math.max(...costs) / MILLION;
 }
 
-/** The base rates, then those of each tier that so many input tokens pass. */
+/** Returns the base rates, followed by those of each tier that `inputTokens` exceeds. */
 function listApplicableRates(price: Price, inputTokens: number): Rates[] {
   const passed = (price.tiers ?? []).filter(({ above }) => inputTokens > above);
   return [price, ...passed.toSorted((a, b) => a.above - b.above)];

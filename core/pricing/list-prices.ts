@@ -1,11 +1,12 @@
-// The library is a megabyte of data, so no worker imports this file: what a run needs is pinned in its snapshot.
+// The price library is a megabyte of data, so workers must not import this file. A run's prices are pinned in its
+// snapshot.
 import { calcPrice, findProvider, type ModelPrice, type PriceCalculation, type Provider } from '@pydantic/genai-prices';
 import { resolveModelName, resolveProvider, type Agent, type Price } from '../catalog/agent.ts';
 import { computeMaxCost, FREE_PRICE } from './cost.ts';
 
 const HALF_HOUR_MS = 1_800_000;
 
-/** The agent, with its model's list price and context window where it gives none. Only bundled data is read. */
+/** Fills in the model's list price and context window, unless the agent sets them. Reads only bundled data. */
 export function withListPrice<T extends Agent>(agent: T, now = new Date()): T {
   if (agent.type === 'echo') return { ...agent, price: agent.price ?? FREE_PRICE };
   const listed = findListing(agent, now);
@@ -20,7 +21,7 @@ function findListing(agent: Agent, now: Date): Pick<Agent, 'price' | 'contextWin
     provider ? calcPrice({}, model, { provider, timestamp: new Date(now.getTime() + halfHours * HALF_HOUR_MS) }) : null;
   const listed = at(0);
   if (!listed) return undefined;
-  // A run pins one price, so where it changes with the time of day a budget is held to the dearest.
+  // A run pins one price. If it varies with the time of day, use the highest, so that budgets hold.
   const { prices, context_window: contextWindow } = listed.model;
   const varies = Array.isArray(prices) && prices.some(({ constraint }) => constraint?.type === 'time_of_date');
   const day = Array.from({ length: varies ? 48 : 1 }, (_, index) => toPrice((at(index) ?? listed).model_price) ?? []);
@@ -28,7 +29,7 @@ function findListing(agent: Agent, now: Date): Pick<Agent, 'price' | 'contextWin
   return { price, contextWindow };
 }
 
-/** An address that the library does not know is taken for a gateway to the type's own provider. */
+/** A base URL that the price library does not know is assumed to be a gateway to the type's own provider. */
 function findListedProvider(agent: Agent): { provider?: Provider; model: string } {
   const [type, model] = [resolveProvider(agent), resolveModelName(agent)];
   const [, name, host] = (type === 'huggingface' && /^(.+):([\w-]+)$/.exec(model)) || [];
@@ -38,7 +39,7 @@ function findListedProvider(agent: Agent): { provider?: Provider; model: string 
   return { provider: byAddress ?? byType, model };
 }
 
-/** Undefined for a model that is not billed by its tokens alone. */
+/** Returns undefined for a model that is not billed purely by tokens. */
 function toPrice(listed: ModelPrice): Price | undefined {
   if (Object.keys(listed).length === 0) return FREE_PRICE;
   if (listed.input_mtok === undefined || listed.output_mtok === undefined || listed.requests_kcount) return undefined;

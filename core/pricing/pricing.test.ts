@@ -25,7 +25,7 @@ describe('a call', () => {
     expect(computeCost(tiered, { input: 1001, output: 10 })).toBeCloseTo(0.006206, 12);
   });
 
-  it('never costs more than its greatest cost', () => {
+  it('never costs more than the computed maximum', () => {
     const part = fc.nat(700);
     fc.assert(
       fc.property(part, part, part, part, part, (fresh, cachedInput, cacheWrite, output, spare) => {
@@ -63,7 +63,7 @@ describe('a list price', () => {
     (agent) => expect(listed(agent)).toMatchObject({ price: { input: 0.15, output: 0.6 }, contextWindow: 128_000 }),
   );
 
-  it("gives way to the agent's own", () => {
+  it("is overridden by the agent's own price", () => {
     const own = { price: { input: 0, output: 0 }, contextWindow: 8000 };
     expect(listed(own)).toEqual({ id: 'a', ...own });
   });
@@ -73,9 +73,9 @@ describe('a list price', () => {
     { type: 'ollama', model: 'gpt-4o-mini' },
     { type: 'huggingface', model: 'team/model:nobody' },
     { type: 'command', command: 'cat' },
-  ])('is not made up for %j', (agent) => expect(listed(agent)).toEqual({ id: 'a', ...agent }));
+  ])('is absent for %j', (agent) => expect(listed(agent)).toEqual({ id: 'a', ...agent }));
 
-  it('is that of the provider at the address, at its dearest hour', () => {
+  it('is that of the provider at the base URL, at its most expensive hour', () => {
     const agent = { type: 'openai', model: 'deepseek-chat', baseUrl: 'https://api.deepseek.com/v1' } as const;
     const prices = ['12:00', '20:00'].map((time) => listed(agent, new Date(`2025-06-01T${time}Z`)).price?.output);
     expect(prices).toEqual([1.1, 1.1]);

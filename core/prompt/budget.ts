@@ -14,7 +14,7 @@ export const SKILL_CHARS = { name: 'AGENTIC_SKILLS_MAX_CHARS_PER_TASK', defaultV
 export const PREVIOUS_CHARS = { name: 'AGENTIC_STEP_CONTEXT_CHARS', defaultValue: 4000, min: 500, max: 20_000 };
 export const SHOW_PREVIOUS = 'AGENTIC_STEP_CONTEXT_INJECT';
 
-/** The setting's value, or the nearest that is allowed. A value that is not used as written is a warning. */
+/** Returns the setting's value, clamped to its range. Warns if the value is not used as written. */
 export function readNumberSetting(
   { name, defaultValue, min, max }: NumberSetting,
   env: Environment,
@@ -32,7 +32,7 @@ export function readNumberSetting(
   return used;
 }
 
-/** A switch that is on unless it is turned off. */
+/** The default is true. */
 export function readBooleanSetting(name: string, env: Environment, warnings: string[]): boolean {
   const written = getFirstEnv(env, name);
   if (written === undefined || /^(1|true|yes|on)$/i.test(written)) return true;
@@ -41,14 +41,14 @@ export function readBooleanSetting(name: string, env: Environment, warnings: str
   return true;
 }
 
-/** The tokens that are left for skill text. The rooms of one prompt draw on the same share. */
+/** The tokens that remain for skill text. All buffers of one prompt share one budget. */
 export interface TokenBudget {
   tokens: number;
-  /** The limit's name, for a warning. */
+  /** The name of the limit, for warnings. */
   limit: string;
 }
 
-/** Half of what the reply and the other texts leave free. The other half is for the turns to come. */
+/** Allows half of what the reply and `otherTexts` leave of the context window. The other half is for later turns. */
 export function createSkillTokenBudget(agent: Agent, otherTexts: readonly string[]): TokenBudget {
   const { id, contextWindow, maxOutputTokens = 0 } = agent;
   if (contextWindow === undefined) return { tokens: Infinity, limit: '' };
@@ -62,7 +62,7 @@ export function createSkillTokenBudget(agent: Agent, otherTexts: readonly string
 
 const BETWEEN_BLOCKS = '\n\n';
 
-/** The blocks of skill text in one message, kept within the cap and the context window. */
+/** Collects the skill text for one message, within the character cap and the token budget. */
 export class SkillTextBuffer {
   readonly blocks: string[] = [];
   readonly #cap: number;
@@ -75,7 +75,7 @@ export class SkillTextBuffer {
     this.#budget = budget;
   }
 
-  /** The name of the limit that this block would pass, if any. */
+  /** Returns the name of the limit that adding this block would exceed, if any. */
   findExceededLimit(block: string): string | undefined {
     const inWindow = countCodePointsWithin(block, this.#budget.tokens);
     if (Math.min(inWindow, this.#charsLeft) >= countCodePoints(block)) return undefined;
@@ -84,7 +84,7 @@ export class SkillTextBuffer {
       : `${SKILL_CHARS.name} (${formatCount(this.#cap, 'character')})`;
   }
 
-  /** The start of a block that is too long, ending in `…`. Empty where nothing fits. */
+  /** Returns as much of the block as fits, ending in `…`. Empty if nothing fits. */
   truncateToFit(block: string): string {
     const points = Math.min(this.#charsLeft, countCodePointsWithin(block, this.#budget.tokens - 1));
     return points > 0 ? truncate(block, points) : '';
@@ -100,8 +100,8 @@ export class SkillTextBuffer {
 const PAGE_CHARS = SKILL_CHARS.defaultValue;
 
 /**
- * The text in pages that join to it again. A page takes at most a quarter of the context window,
- * and ends at the end of a line where one is near.
+ * Splits text into pages without losing any. A page takes at most a quarter of the context window, and ends at a line
+ * break if one is near.
  */
 export function paginate(text: string, contextWindow = Infinity): string[] {
   const pages: string[] = [];

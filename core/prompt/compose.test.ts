@@ -205,7 +205,7 @@ describe('caps', () => {
     expect(prompt.user).toMatch(/not shown whole: a\n.*not shown whole: b\n/);
   });
 
-  it.each(['word ', '技能', '😀'])('gives %s skill text half of what the context window has free', (unit) => {
+  it.each(['word ', '技能', '😀'])('gives %s skill text half of the free context window', (unit) => {
     const files = entry('a', unit.repeat(4000), { inject: { target: 'both' } });
     const { prompt, warnings } = compose(files, {
       skills: ['a'],
@@ -216,7 +216,7 @@ describe('caps', () => {
     expect(warnings[0]).toMatch(/^skill "a" is cut .* by the contextWindow of agent "writer" \(2,000 tokens\)/);
   });
 
-  it('warns of a task that passes the context window by itself, and never cuts it', () => {
+  it('warns about a task that exceeds the context window by itself, and never truncates it', () => {
     const description = 'word '.repeat(2000).trim();
     const { prompt, warnings } = compose({}, { description, agent: { contextWindow: 500 } });
     expect(prompt.user).toBe(description);

@@ -33,14 +33,14 @@ export interface ComposedPrompt {
   prompt: Prompt;
   /** The skills whose text is in the prompt. */
   skills: Skill[];
-  /** What `read_skill` may open. Where it is empty, the tool is not offered. */
+  /** The skills that `read_skill` may open. If there are none, the tool is not offered. */
   readable: Skill[];
-  /** The dependencies whose outputs had no room, and which `read_output` opens. */
+  /** The dependencies whose outputs did not fit. The model reads them with `read_output`. */
   handedOff: string[];
   warnings: string[];
 }
 
-/** A step's first prompt. Throws GatedSkillError where a skill that a person named is gated off. */
+/** Composes a step's first prompt. Throws a `GatedSkillError` if an explicitly named skill has unmet gates. */
 export function composePrompt(input: PromptInput): ComposedPrompt {
   const { catalog } = input;
   const task = resolveAgentTask(input);
@@ -60,7 +60,7 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
   const cap = readNumberSetting(SKILL_CHARS, input.env, report.warnings);
   const buffers = { backstory: new SkillTextBuffer(cap, budget), task: new SkillTextBuffer(cap, budget) };
 
-  // Room goes to what was asked for most plainly: bodies, then the list, then resources.
+  // The budget is spent in order of priority: bodies, then the list of skills on demand, then resources.
   const { skills, truncated } = injectSkillBodies(input, attached, buffers, report);
   const list = formatOnDemandSection(onDemand, budget, report);
   const resources = selectResources(catalog, all, situation);
@@ -71,7 +71,8 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
   ]);
   const taskSkills = formatAttachedSkills([...buffers.task.blocks, pointers]);
 
-  // agentic-orchestration fixes the order for its workflows and its entries. Elsewhere the stable text leads.
+  // Put the skill text first, so that providers can cache the prefix. Workflows and entries from agentic-orchestration
+  // keep that tool's order, with the task first.
   const skillsLead =
     task.work.dependencyOutputs === 'Whole' &&
     taskSkills !== '' &&
@@ -102,7 +103,7 @@ function formatAttachedSkills(blocks: readonly string[]): string {
 
 const LIST_CHARS = 600;
 
-/** A line for the skill's files that are neither loaded nor named yet. `_shared/` is large, and is only mentioned. */
+/** Lists the skill's files that are neither loaded nor already listed. `_shared/` is large, so it only gets a count. */
 function listOtherFiles(
   catalog: Catalog,
   skill: Skill,
@@ -125,7 +126,7 @@ const SUBAGENT_REPORT =
   '## Your report\nAnother agent gave you this task, and sees only your final answer. Start it with the line ' +
   '"Status: done", "Status: partial" or "Status: failed". Then say briefly what you found or did, and what is left.';
 
-/** A subagent knows its own role, its task and the rules of the workspace, and nothing else of the step. */
+/** Composes a subagent's prompt: its own role, its task and the workspace rules, and nothing else from the step. */
 export function composeSubagentPrompt(input: PromptInput, agent: Agent, task: string): Prompt {
   const step = resolveAgentTask(input);
   return {

@@ -11,7 +11,7 @@ interface Turn {
   isError?: boolean;
 }
 
-/** Plays these turns as the agent loop would, and gives each follow-up by the turn that it came after. */
+/** Simulates the agent loop over these turns. Returns each follow-up, keyed by the turn that it came after. */
 function play(turns: Turn[], options: PromptOptions = {}, more: Record<string, string> = {}) {
   const catalog = loadCatalogFolder(scratch({ ...twoLayerLibrary, ...more }));
   const input = promptInput(catalog, { skills: ['team-web'], complexity: 'simple', ...options });
@@ -47,7 +47,7 @@ it('adds nothing after an error where a retry began with the playbook', () => {
   expect(play([failed], { failures: [{ reason: 'Crashed', message: '', retryable: true }] })).toEqual({});
 });
 
-it('adds each next tier once, as the step outgrows its turns', () => {
+it('adds each higher tier once, as the step exceeds its expected turns', () => {
   const added = play(plain(30), { description: 'Change the styling.' });
   expect(markersBy(added)).toEqual({
     5: ['team-web/resources/colour-rules.md', 'team-web/resources/examples.md'],
@@ -72,7 +72,7 @@ it('covers a skill on demand only once the model has opened it', () => {
   expect(markersBy(play([{ read: { id: 'team-web' } }, failed], options))).toEqual({ 2: playbook });
 });
 
-it('names a file for which the context window has no room', () => {
+it('only names a file that does not fit the context window', () => {
   const large = { 'team-web/resources/error-playbook.md': 'word '.repeat(2000) };
   const added = play([failed], { agent: { contextWindow: 2000 } }, large);
   expect(markersBy(added)).toEqual({ 1: ['_shared/core/lessons-learned.md'] });

@@ -9,9 +9,11 @@ import { buildSituation, escalateComplexity, type StepSituation } from './rules.
 import { selectUsableSkills } from './skills.ts';
 
 /**
- * The user message to append after the latest tool results, if they changed which resources the step should have:
- * its first failed call, or a turn past those expected. It depends on nothing but its arguments,
- * so a resumed attempt gives the same, and gives nothing where the message is already there.
+ * Returns a user message that adds skill resources after the latest tool results, if the step now qualifies for more:
+ * after its first failed call, or when it exceeds its expected turns.
+ *
+ * The function is pure, so a resumed attempt gets the same message. It returns undefined if the message was already
+ * added.
  */
 export function composeFollowUp(
   input: PromptInput,
@@ -30,7 +32,8 @@ export function composeFollowUp(
   ].filter(Boolean);
   if (reasons.length === 0) return undefined;
 
-  // The first prompt has reported the skills and the settings. This message names its own files.
+  // This report is discarded: the first prompt already reported the skills and settings, and the message names its own
+  // files.
   const report: PromptReport = { loaded: [], warnings: [], access: TOOL_ACCESS };
   const { catalog } = input;
   const { attached, onDemand } = selectUsableSkills(input, task.work, report);
@@ -70,7 +73,10 @@ function advanceSituation(start: StepSituation, messages: readonly TranscriptMes
 const readSchema = z.object({ id: z.string(), path: z.string().nullish() });
 type SkillRead = z.infer<typeof readSchema>;
 
-/** The calls of `read_skill` that succeeded. Some servers repeat call ids, so each turn is paired by itself. */
+/**
+ * Returns the successful `read_skill` calls. Some servers reuse call ids, so calls and results are paired within each
+ * turn.
+ */
 function findSkillReads(messages: readonly TranscriptMessage[]): SkillRead[] {
   return messages.flatMap((message, position) => {
     const next = messages[position + 1];

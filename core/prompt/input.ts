@@ -7,37 +7,37 @@ import { fillInputs, withItemInput } from '../parse/placeholders.ts';
 import type { AttemptFailure, DependencyOutput, UserReply } from '../run/assignment.ts';
 import type { LoadedSkillText } from '../run/transcript.ts';
 
-/** All that a step's prompt depends on. The same input gives the same prompt. */
+/** Everything that a step's prompt depends on. The same input always gives the same prompt. */
 export interface PromptInput {
   step: Step;
   inputs: Readonly<Record<string, string>>;
   dependencies: readonly DependencyOutput[];
-  /** For an item of a fan: its value, as JSON. */
+  /** For a fan item: its value, as JSON. */
   item?: string;
   replies?: readonly UserReply[];
-  /** The files that a dependency changed, for its hand-off. */
+  /** Returns the files that a dependency changed, for its hand-off. */
   listChangedFiles?: (step: string) => string[];
   catalog: Catalog;
   env: Environment;
   failures: readonly AttemptFailure[];
-  /** Overrides the step's own, where an earlier attempt outgrew that. */
+  /** Overrides the step's complexity, if an earlier attempt exceeded its expected turns. */
   complexity?: Complexity;
-  /** Overrides the agent's own, where its server has shown that less fits. */
+  /** Overrides the agent's context window, if the model server has shown that it is smaller. */
   contextWindow?: number;
 }
 
-/** Where the parts of a prompt note what they loaded, and what they cut or left out. */
+/** Collects what went into a prompt, and what was truncated or omitted. */
 export interface PromptReport {
   loaded: LoadedSkillText[];
   warnings: string[];
   access: SkillAccess;
 }
 
-/** A step's work for a model, with its inputs filled in. */
+/** An agent step's task, with its inputs filled in. */
 export interface AgentTask {
   work: AgentWork;
   agent: Agent;
-  /** With the item, where there is one. */
+  /** Includes the fan item, if there is one. */
   inputs: Readonly<Record<string, string>>;
   description: string;
   expectedOutput: string;
@@ -59,17 +59,17 @@ export function resolveAgentTask(input: PromptInput): AgentTask {
   };
 }
 
-/** The words for how an agent gets at the skill text that its prompt lacks. */
+/** The prompt wording that tells an agent how to read skill text that is not in its prompt. */
 export interface SkillAccess {
-  /** Completes "load it …". */
+  /** Completes the sentence "load it …". */
   howToLoad: string;
-  /** Completes "named …". */
+  /** Completes the sentence "named …". */
   purpose: string;
-  /** What a file's name is relative to. */
+  /** Names the base that a skill's file names are relative to. */
   formatBase(skill: Skill): string;
-  /** Asks for a body that is not shown whole. */
+  /** Tells the agent to read a body that was truncated. */
   formatReadBody(skill: Skill): string;
-  /** A skill's name in the list of those on demand. */
+  /** Names a skill in the list of skills on demand. */
   formatListName(skill: Skill): string;
 }
 
@@ -89,7 +89,7 @@ const DISK_ACCESS: SkillAccess = {
   formatListName: (skill) => `${skillDirPath(skill)}/SKILL.md`,
 };
 
-/** A coding agent has its own tools, and none of Skillwave's. */
+/** A coding agent does not have `read_skill`, so it reads skills from disk. */
 export function selectSkillAccess({ type }: Agent): SkillAccess {
   return type === 'command' ? DISK_ACCESS : TOOL_ACCESS;
 }

@@ -31,21 +31,18 @@ describe('an item', () => {
   });
 });
 
-it.each(['Whole', 'Previous'] as const)(
-  'tells of failed and skipped dependencies as such (%s)',
-  (dependencyOutputs) => {
-    const dependencies = [
-      { id: 'a', output: '', phase: 'Failed' as const, message: 'It broke.' },
-      { id: 'b', output: '', phase: 'Skipped' as const },
-    ];
-    expect(compose({ dependencies, dependencyOutputs }).prompt.user.split('\n\n---\n').slice(1)).toEqual([
-      '## Step "a" failed\nIt has no output. The reason:\nIt broke.',
-      '## Step "b" was skipped\nIt has no output.',
-    ]);
-  },
-);
+it.each(['Whole', 'Previous'] as const)('labels failed and skipped dependencies (%s)', (dependencyOutputs) => {
+  const dependencies = [
+    { id: 'a', output: '', phase: 'Failed' as const, message: 'It broke.' },
+    { id: 'b', output: '', phase: 'Skipped' as const },
+  ];
+  expect(compose({ dependencies, dependencyOutputs }).prompt.user.split('\n\n---\n').slice(1)).toEqual([
+    '## Step "a" failed\nIt has no output. The reason:\nIt broke.',
+    '## Step "b" was skipped\nIt has no output.',
+  ]);
+});
 
-it("has an approver's note as it was written, and nothing of an approval without one", () => {
+it("includes an approver's note verbatim, and omits an approval without one", () => {
   const approval = { to: 'AwaitingApproval', question: 'Go?', by: 'approver' } as const;
   expect(compose({ replies: [approval] }).prompt.user).toBe('Say hello.');
   expect(compose({ inputs: { x: 'y' }, replies: [{ ...approval, note: 'Mind {x}.' }] }).prompt.user).toContain(
@@ -53,7 +50,7 @@ it("has an approver's note as it was written, and nothing of an approval without
   );
 });
 
-it('loads the clarification protocol only with the tool ask, which is no reason to speak of files', () => {
+it('loads the clarification protocol only with the ask tool, which adds no workspace section', () => {
   const path = '_shared/core/clarification-protocol.md';
   const userOf = (tools: string[]) =>
     compose({ skills: ['team-web'], tools }, { ...twoLayerLibrary, [path]: `<${path}>` }).prompt.user;
@@ -61,7 +58,7 @@ it('loads the clarification protocol only with the tool ask, which is no reason 
   expect(userOf(['ask', 'delegate'])).not.toContain('## Workspace');
 });
 
-describe('outputs without room', () => {
+describe('outputs that do not fit', () => {
   const long = `START\n${'Some words. '.repeat(3000)}\n## Risks\n${'More words. '.repeat(3000)}FINISH`;
   const dependencies = [
     { id: 'long', output: long },
@@ -89,7 +86,7 @@ describe('outputs without room', () => {
     }
   });
 
-  it('are none where the window is large enough', () => {
+  it('are shown whole if the window is large enough', () => {
     expect(compose({ dependencies, agent: { contextWindow: 100_000 } }).prompt.user).toContain(long);
   });
 

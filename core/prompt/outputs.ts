@@ -9,13 +9,13 @@ import { computeFairShare, countCodePoints, estimateTokens, takeHeadTokens, take
 
 const MESSAGE_CHARS = 2000;
 
-/** No model takes more text than this, so past it the outputs are handed off even where no window is known. */
+/** No model accepts more text than this, so larger outputs are handed off even if the context window is unknown. */
 const MAX_OUTPUT_CHARS = 16 * MiB;
 const ASSUMED_WINDOW = 128_000;
 
 /**
- * The sections that show how the step's dependencies ended, and what they wrote. Where that has no room beside the
- * prompt's `otherTexts`, the longest outputs are passed as hand-offs.
+ * Formats the results of the step's dependencies. If they don't fit in the context window beside `otherTexts`, the
+ * longest outputs are replaced by hand-offs.
  */
 export function formatOutputSections(
   input: PromptInput,
@@ -41,7 +41,7 @@ export function formatOutputSections(
     }
   }
 
-  // The other half is for the pages that the model will read.
+  // Leave half of the budget for the pages that the model will read with `read_output`.
   const share = computeFairShare(
     succeeded.map(({ output }) => estimateTokens(output)),
     budget / 2,
@@ -76,7 +76,7 @@ function sumTokens(texts: readonly string[]): number {
   return texts.reduce((sum, text) => sum + estimateTokens(text), 0);
 }
 
-/** The reply needs its part of the window, and a step with tools needs more, for its turns. */
+/** Reserves part of the context window for the reply, and more for the later turns of a step with tools. */
 function computeOutputBudget(
   { step: { spec } }: PromptInput,
   { agent }: AgentTask,
@@ -100,7 +100,7 @@ function formatPreviousOutputs({ dependencies, env }: PromptInput, warnings: str
   const cap = readNumberSetting(PREVIOUS_CHARS, env, warnings);
   const blocks = written.map(({ id, output }) => {
     const whole = output.trim();
-    // A slice would keep the whole output in memory.
+    // Copy the text, because a slice would keep the whole output in memory.
     const shown = structuredClone(truncate(whole, cap));
     if (shown !== whole) {
       const sizes = `from ${formatCount(countCodePoints(whole), 'character')} to ${formatCount(cap, 'character')}`;
@@ -111,12 +111,12 @@ function formatPreviousOutputs({ dependencies, env }: PromptInput, warnings: str
   return [`## Previous step output (for continuity)\n${blocks.join('\n\n')}`];
 }
 
-/** About what the heading and the labels take. */
+/** The approximate size of a hand-off's heading and labels. */
 const HAND_OFF_OVERHEAD_TOKENS = 80;
 
 /**
- * Stands for an output that has no room, in about this many tokens: its size, the step's files, an outline and its two
- * ends. No model writes it, so it costs nothing however long the output is, and every attempt gets the same.
+ * Summarizes an output that does not fit, in about `tokens` tokens: its size, the changed files, an outline, and its
+ * start and end. No model is involved, so the hand-off is free and is the same on every attempt.
  */
 function formatOutputHandOff(
   { id, output, json }: DependencyOutput,
@@ -165,7 +165,7 @@ function outlineJson(json: string): string[] {
     if (!isRecord(value)) return [`JSON: ${describe(value)}`];
     return Object.entries(value).map(([field, inner]) => `${JSON.stringify(field)}: ${describe(inner)}`);
   } catch {
-    // Masking a secret can break JSON.
+    // Redacting a secret can make the JSON invalid.
     return [];
   }
 }

@@ -67,7 +67,7 @@ describe('layer 2', () => {
     ]);
   });
 
-  it('names the checklists to any other task, to be read before finishing', () => {
+  it('only names the checklists for any other task, to be read before finishing', () => {
     const { prompt, warnings } = compose({ complexity: 'complex', description: 'Add a review page.' });
     expect(prompt.user).toContain(
       '- Read before you finish, from team-web: resources/checklist.md, ../_shared/core/common-checklist.md\n',
@@ -98,7 +98,7 @@ describe('layer 2', () => {
     ]);
   });
 
-  it('names a file that has no room instead of cutting it, and still loads a later one that fits', () => {
+  it('names a file that does not fit instead of truncating it, and still loads a later one that fits', () => {
     const large = { 'team-web/resources/execution-protocol.md': `<start>${'x'.repeat(24_000)}` };
     const { prompt, warnings } = compose({ complexity: 'medium' }, large);
     expect(markersIn(prompt.user)).toEqual(['team-web body', 'team-web/resources/examples.md']);

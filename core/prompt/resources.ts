@@ -16,21 +16,21 @@ import type { PromptReport, SkillAccess } from './input.ts';
 import { resourceRules, TASK_TYPE, type ResourceRule, type StepSituation } from './rules.ts';
 import { countCodePoints } from './tokens.ts';
 
-/** A layer-2 file that a situation calls for. */
+/** A skill's resource file (layer 2) that a rule has selected. */
 export interface SkillResource {
   skill: Skill;
   file: SkillFile;
   why: string;
-  /** It is named, to be read before finishing, and not loaded. */
+  /** If true, the file is not loaded. The prompt only asks the model to read it before finishing. */
   later: boolean;
 }
 
-/** The same for every skill that shares the file. */
+/** The key is the same for every skill that shares the file. */
 export function resourceKey({ skill, file }: Pick<SkillResource, 'skill' | 'file'>): string {
   return `${skill.library}\n${file.path}`;
 }
 
-/** What the rules call for, in their order, each file once. */
+/** Returns the files that the rules select, in rule order and without duplicates. */
 export function selectResources(
   catalog: Catalog,
   skills: readonly Skill[],
@@ -90,7 +90,7 @@ function flattenMatch(found: SkillPathMatch | undefined): SkillFile[] {
 
 const MAX_NAME_LIST_CHARS = 400;
 
-/** Adds to the room each file that fits whole. Returns the lines that name the others for `read_skill`. */
+/** Adds each file that fits whole to the buffer. Returns prompt lines that tell the model to read the others. */
 export function loadResources(
   catalog: Catalog,
   resources: readonly SkillResource[],
@@ -139,21 +139,23 @@ export function loadResources(
   });
 }
 
-/** Whole paths, which a model can copy, unless a large `examples/` makes them too many. */
+/**
+ * Prefers full paths, which a model can copy. Groups them by folder if there are too many, as with a large `examples/`.
+ */
 function formatNames(resources: readonly SkillResource[]): string {
   const names = resources.map(({ file }) => file.name);
   const whole = names.join(', ');
   return whole.length <= MAX_NAME_LIST_CHARS ? whole : formatFileList(names, MAX_NAME_LIST_CHARS).join('; ');
 }
 
-/** The block that tells a model what else it can read. Empty where there is nothing. */
+/** Formats the block that tells a model what else it can read. Empty if there is nothing. */
 export function formatPointerBlock({ howToLoad: means }: SkillAccess, lines: readonly string[]): string {
   return lines.length > 0 ? `## More to load ${means}\n\n${lines.join('\n')}` : '';
 }
 
 /**
- * File names a folder to a line, as in `resources/: a.md, b.md`, in at most about `max` characters.
- * The longest lines give way to a count first, and then the last lines.
+ * Lists file names, one folder per line as in `resources/: a.md, b.md`, in about `max` characters. To fit, the longest
+ * lines are first replaced by counts, and then the last lines are dropped.
  */
 export function formatFileList(names: readonly string[], max: number): string[] {
   const folders = new Map<string, string[]>();
@@ -184,11 +186,11 @@ export function formatFileList(names: readonly string[], max: number): string[] 
     : shown;
 }
 
-/** One row of a library's table of task types to files. */
+/** One row of a library's table that maps task types to files. */
 interface TaskTypeRow {
   type: string;
   links: string[];
-  /** The stems by which a task can be of this type. */
+  /** The word stems that indicate this task type. */
   cues: Set<string>;
 }
 
@@ -198,7 +200,7 @@ const STOP_WORDS = (
   'creation implementation setup generation management feature existing code test common rules template templates examples'
 ).split(' ');
 
-/** What users type for the words that such tables use. */
+/** Maps words in such tables to the words that users type for them. */
 const SYNONYMS: Readonly<Record<string, string>> = {
   authentication: 'auth login oauth signup',
   db: 'database sql',
@@ -214,8 +216,8 @@ const splitWords = (text: string): string[] => text.toLowerCase().match(/[\p{L}\
 const isStopWord = (word: string): boolean => word.length < 2 || STOP_WORDS.includes(word);
 
 /**
- * The links that `context-loading.md` gives this skill for this task. The file is prose for a model,
- * so whatever is not a table row with a file name, under a heading that names the skill, is skipped.
+ * Returns the links that `context-loading.md` lists for this skill and task. The file is prose written for a model, so
+ * only table rows with a file name, under a heading that names the skill, are read.
  */
 function findLinksForTask(map: string, skillId: string, task: string): { link: string; type: string }[] {
   const rows = parseSkillRows(map, skillId);
@@ -230,7 +232,7 @@ function findLinksForTask(map: string, skillId: string, task: string): { link: s
   const singledOut = rows.filter((row) => hits(row).some(isUnique));
   if (singledOut.length > 0) return singledOut.flatMap(({ type, links }) => links.map((link) => ({ link, type })));
 
-  // Only a word such as "bug" matched, which several rows have: load what they agree on.
+  // Only words that several rows share matched, such as "bug". Load the files that those rows have in common.
   const alike = rows.filter((row) => hits(row).length > 0);
   const agreed = alike[0]?.links.filter((link) => alike.every((row) => row.links.includes(link))) ?? [];
   return agreed.map((link) => ({ link, type: alike.map((row) => row.type).join('" or "') }));
@@ -253,7 +255,10 @@ function parseSkillRows(map: string, skillId: string): TaskTypeRow[] {
   return rows;
 }
 
-/** `Developer Workflow Expert` names `oma-dev-workflow`: the id's words, after a prefix, start the heading's. */
+/**
+ * Whether each word of the id, optionally without its prefix, starts the heading's word: `Developer Workflow Expert`
+ * names `oma-dev-workflow`.
+ */
 function namesSkill(heading: string, skillId: string): boolean {
   const named = splitWords(heading).filter((word) => !['agent', 'expert', 'specialist', 'skill'].includes(word));
   const id = splitWords(skillId);

@@ -7,11 +7,11 @@ import { buildSituation, reviewerResourceRules } from './rules.ts';
 import { fenceCode, formatPersona, formatTaskSummary, joinSections } from './sections.ts';
 import { selectUsableSkills } from './skills.ts';
 
-/** What is put before a reviewer. Each text is short enough for its window. */
+/** The work to review. The caller has already shortened each text to fit the reviewer's context window. */
 export interface ReviewSubmission {
   output: string;
   changes?: string;
-  /** The stub markers that were found, a line each. */
+  /** The stub markers that were found, one per line. */
   findings: string;
 }
 
@@ -24,7 +24,7 @@ export const REVIEW_VERDICT_FORMAT = `Answer with one JSON object, {"verdict": "
 - "doubt": the result can be used, but a person should look at it.
 - "reject": work is missing. It goes back to the agent with your reason, so say what to do.`;
 
-/** The prompt of a step's `reviewer`, with what the step's skills hold for one who judges. */
+/** Composes the prompt for a step's `reviewer`, including the review resources of the step's skills. */
 export function composeReviewerPrompt(
   input: PromptInput,
   reviewer: Agent,
@@ -32,7 +32,7 @@ export function composeReviewerPrompt(
 ): { prompt: Prompt; warnings: string[] } {
   const task = resolveAgentTask(input);
   const report: PromptReport = { loaded: [], warnings: [], access: TOOL_ACCESS };
-  // The step's own prompt has reported its skills.
+  // Discard this report: the step's own prompt already reported its skills.
   const { attached } = selectUsableSkills(input, task.work, { ...report, loaded: [], warnings: [] });
   const system = formatPersona(reviewer, task.inputs);
   const sections = [

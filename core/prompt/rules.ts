@@ -2,31 +2,34 @@ import { complexities, type Complexity } from '../api/step.ts';
 import type { AgentTask, PromptInput } from './input.ts';
 import { estimateTokens } from './tokens.ts';
 
-/** What is known of a step when its resources are chosen. */
+/** The facts about a step that decide which resources it gets. */
 export interface StepSituation {
   task: string;
   complexity: Complexity;
-  /** The task is to verify, review or test something, or a script will verify it. */
+  /** Whether the task is to verify, review or test something, or a script will verify it. */
   verifies: boolean;
-  /** The task is to judge work, and not only to check it. */
+  /** Whether the task is to assess work, not only to check it. */
   reviews: boolean;
-  /** Whose coding agent does the step, where one of a known vendor does. */
+  /** The vendor of the coding agent that runs the step, if it is a known one. */
   vendor?: string;
-  /** The step has the tool `ask`. */
+  /** Whether the step has the `ask` tool. */
   mayAsk: boolean;
   hasFailedCall: boolean;
   failedAttempts: number;
 }
 
-/** The files that the library's `context-loading.md` gives for the task's type. */
+/** Selects the files that the library's `context-loading.md` lists for the task's type. */
 export const TASK_TYPE = Symbol('task type');
 
 export interface ResourceRule {
-  /** Below the skill's `resources/` or its folder; `_shared/` is the nearest one; a folder means its files. */
+  /**
+   * Paths relative to the skill's `resources/` or its folder. `_shared/` means the nearest one. A folder selects all
+   * its files.
+   */
   files: readonly string[] | ((situation: StepSituation) => readonly string[]) | typeof TASK_TYPE;
-  /** Why the files load in this situation; false where they don't. */
+  /** Returns the reason to load the files in this situation, or false to skip them. */
   when: (situation: StepSituation) => string | false;
-  /** Where this holds, the files are only named, to be read before finishing. */
+  /** If this returns true, the files are only listed, to be read before finishing. */
   laterIf?: (situation: StepSituation) => boolean;
 }
 
@@ -36,7 +39,7 @@ const afterError: ResourceRule['when'] = (now) =>
   now.failedAttempts > 0 ? 'retry' : now.hasFailedCall && 'a call failed';
 const notVerifying: ResourceRule['laterIf'] = ({ verifies }) => !verifies;
 
-/** What an agent loads that judges a step's result, from that step's skills. */
+/** Selects the resources that a step's reviewer gets from that step's skills. */
 export const reviewerResourceRules: readonly ResourceRule[] = [
   { files: ['_shared/conditional/quality-score.md'], when: () => 'reviewing' },
   { files: ['checklist.md'], when: () => 'verifying' },
@@ -44,7 +47,7 @@ export const reviewerResourceRules: readonly ResourceRule[] = [
   { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
 ];
 
-/** Layer 2. Earlier rows come first in the prompt, and so get the room where it is short. */
+/** Selects a step's resources (layer 2). Earlier rules come first in the prompt, so they win when space is short. */
 export const resourceRules: readonly ResourceRule[] = [
   { files: ['lessons-learned.md'], when: () => 'every task' },
   { files: ['execution-protocol.md'], when: () => 'every task' },
@@ -69,10 +72,10 @@ export const resourceRules: readonly ResourceRule[] = [
   { files: ['_shared/conditional/exploration-loop.md'], when: (now) => now.failedAttempts >= 2 && 'failed twice' },
 ];
 
-/** A task says what it asks for at its start. What follows is mostly material, such as a pasted diff. */
+/** A task states its request at the start. The rest is mostly material, such as a pasted diff. */
 const CHARS_EXAMINED = 4000;
 
-/** The step's situation before its first turn. */
+/** Returns the step's situation before its first turn. */
 export function buildSituation(input: PromptInput, { work, agent, description }: AgentTask): StepSituation {
   const task = description.slice(0, CHARS_EXAMINED);
   const reviews = REVIEWS.test(task);
@@ -88,7 +91,7 @@ export function buildSituation(input: PromptInput, { work, agent, description }:
   };
 }
 
-/** Matches one of these as an order: `Review the diff`, but not `Add a review page`. */
+/** Matches one of the verbs as a command: `Review the diff`, but not `Add a review page`. */
 function imperative(verbs: string): RegExp {
   const start = String.raw`(?:^|[.!?;:,] |\b(?:and|then|please|must|should|you|is to) )[-*#>\d.) ]{0,8}`;
   return new RegExp(String.raw`${start}(?:\w+ly )?(?:${verbs})\b`, 'im');
@@ -103,7 +106,7 @@ const VERIFIES = imperative(`verify|test|check|double-check|inspect|qa|${perform
 const IMPLEMENTS = imperative('implement|complete|finish|fill in');
 
 export function asksToImplement({ description }: AgentTask): boolean {
-  // A pasted `TODO: implement` is no order.
+  // A pasted `TODO: implement` is not a request.
   return IMPLEMENTS.test(description.slice(0, CHARS_EXAMINED).replaceAll(/\b(?:TODO|FIXME)\b.*/gi, ''));
 }
 
@@ -113,7 +116,7 @@ const SWEEPING =
   /\b(architect\w*|re-?design|re-?write|overhaul|migrate|end[- ]to[- ]end|from scratch|entire|full[- ]stack|distributed|multi-(?:tenant|region|service)|across (?:all|the|every)|system-wide)\b/gi;
 const FILE_NAME = /^[\w./-]*\w\w\.[a-z]{1,4}$/;
 
-/** A guess from the task's wording and size. One that is too low is mended when the step outgrows its turns. */
+/** A heuristic on the task's wording and size. `escalateComplexity` corrects a low estimate when the step runs long. */
 function estimateComplexity(task: string): Complexity {
   const distinct = (found: readonly string[]): number => new Set(found.map((word) => word.toLowerCase())).size;
   const words = task.split(/[\s,;`'"()]+/).map((word) => word.replace(/[.:]$/, ''));
@@ -132,15 +135,15 @@ function estimateComplexity(task: string): Complexity {
 
 export const TURNS_EXPECTED: Readonly<Record<Complexity, number>> = { simple: 5, medium: 15, complex: 25 };
 
-/** The complexity of a step that has had this many turns and needs another. */
+/** Returns the complexity of a step that has taken this many turns and needs another. */
 export function escalateComplexity(start: Complexity, turns: number): Complexity {
   return complexities.slice(complexities.indexOf(start)).find((tier) => turns < TURNS_EXPECTED[tier]) ?? 'complex';
 }
 
-/** A program or its npm package: `codex`, `/usr/bin/claude`, `@google/gemini-cli@1.2`. */
+/** Matches a program or its npm package: `codex`, `/usr/bin/claude`, `@google/gemini-cli@1.2`. */
 const PROGRAM = /(?:^|\/)(claude|codex|gemini|qwen)(?:-code|-cli)?(?:\.[cm]?js|\.exe)?(?:@[^/]*)?$/;
 
-/** Whose coding agent a command line starts: the first that it names, other than in a variable or as a model. */
+/** Returns the first known coding agent in a command line, ignoring variable assignments and model names. */
 export function detectVendor(command: string): string | undefined {
   const words = command.split(/[\s"';&|()]+/);
   const programs = words.filter(

@@ -24,7 +24,7 @@ it('states the criteria with their inputs, the check as written, and the schema'
   expect(user).toMatch(/- API builds\n[^]*```sh\ntest \{x\}\n```[^]*\n\{"type":"array"\}$/);
 });
 
-it('speaks of the workspace, the scope and the files on disk only where the step has the tools', () => {
+it('mentions the workspace, the scope and the files on disk only if the step has the tools', () => {
   const told = (tools: string[]) =>
     ['current directory', 'src/api, docs', '$SKILLWAVE_SKILLS/team-web'].map((text) =>
       prompt({ tools, scope: ['src/api', 'docs'] }).user.includes(text),
@@ -57,6 +57,6 @@ it.each([
   ['CODEX_HOME=/tmp/claude node /opt/bin/codex.js exec -m qwen', 'codex'],
   ['cd qwen && "gemini"', 'gemini'],
   ['aider --model claude', undefined],
-])('takes %s for %s', (command, vendor) => {
+])('detects in %s the vendor %s', (command, vendor) => {
   expect(detectVendor(command)).toBe(vendor);
 });

@@ -15,7 +15,7 @@ import type { UserReply } from '../run/assignment.ts';
 import { truncate } from '../text.ts';
 import { resolveAgentTask, type AgentTask, type PromptInput } from './input.ts';
 
-/** The agent's role, goal and backstory as system text. Empty where it has none of them. */
+/** Formats the agent's role, goal and backstory for the system prompt. Empty if it has none. */
 export function formatPersona(agent: Agent, inputs: Readonly<Record<string, string>>): string {
   const [role, goal, backstory] = [agent.role, agent.goal, agent.backstory].map((text) =>
     fillInputs(text?.trim() ?? '', inputs),
@@ -23,7 +23,7 @@ export function formatPersona(agent: Agent, inputs: Readonly<Record<string, stri
   return [role && `Your role: ${role}`, goal && `Your goal: ${goal}`, backstory].filter(Boolean).join('\n\n');
 }
 
-/** Shows a fan's item whole, unless the description has placed it. A field that the item lacks is a warning. */
+/** Shows a fan item in full, unless the description already includes it. Warns about fields that the item lacks. */
 export function formatItemSection({ item }: PromptInput, { work, inputs }: AgentTask, warnings: string[]): string {
   if (item === undefined) return '';
   const texts = [work.description, work.expectedOutput ?? '', ...work.acceptance];
@@ -33,10 +33,10 @@ export function formatItemSection({ item }: PromptInput, { work, inputs }: Agent
   return isPlaced ? '' : `## The item to work on\n${inputs[ITEM_INPUT]}`;
 }
 
-/** The question only reminds the agent what a note is about. The note is never cut. */
+/** The question is only a reminder of the note's context, so it may be truncated. The note never is. */
 const QUESTION_CHARS = 500;
 
-/** What people have told a step. Empty where none of them wrote a note. */
+/** Formats the notes that people have written for a step. Empty if there are none. */
 export function formatNotesSection(replies: readonly UserReply[]): string {
   const notes = replies.flatMap((reply) => (reply.note?.trim() ? `${introduceNote(reply)}\n${reply.note.trim()}` : []));
   return notes.length > 0 ? `## Notes from people\n${notes.join('\n\n')}` : '';
@@ -56,7 +56,7 @@ function introduceNote({ to, question, by = 'A person' }: UserReply): string {
   }
 }
 
-/** The sections that close a prompt: where the work is done, and what it will be judged by. */
+/** Formats the last sections of a prompt: the workspace rules, and how the result will be checked. */
 export function formatClosingSections({ step }: PromptInput, task: AgentTask, withFiles: readonly Skill[]): string[] {
   const { verify, outputSchema } = task.work;
   const criteria = formatCriteria(task).map((criterion) => `- ${criterion}`);
@@ -71,12 +71,12 @@ export function formatClosingSections({ step }: PromptInput, task: AgentTask, wi
   ].filter((section): section is string => Boolean(section));
 }
 
-/** The step's `acceptance`, each fit to be an entry of a list. */
+/** Returns the step's `acceptance` criteria, indented for use as list items. */
 function formatCriteria({ work, inputs }: AgentTask): string[] {
   return work.acceptance.map((criterion) => fillInputs(criterion.trim(), inputs).replaceAll('\n', '\n  '));
 }
 
-/** It tells of nothing that the step has no tool for. */
+/** Mentions only what the step has a tool for. */
 export function formatWorkspaceSection(
   { spec, scope, toolContainer }: Step,
   { agent }: AgentTask,
@@ -97,7 +97,7 @@ export function formatWorkspaceSection(
   return lines.length > 0 ? `## Workspace\n${lines.join('\n')}` : '';
 }
 
-/** A file that is read from disk has its paths as they were written. */
+/** Paths are not rewritten in files that the agent reads from disk, so the prompt explains them. */
 function formatSkillsFolderLine(skill: Skill): string | false {
   if (skill.pluginRoot === undefined || !skill.folder) return false;
   const onDisk = posix.join(libraryDirName(skill), parentFolder(skill.folder));
@@ -109,13 +109,15 @@ function formatScopeLine(scope: readonly string[]): string {
   return `Change only these files and folders, as any other change fails this step: ${scope.join(', ')}`;
 }
 
-/** The fence is longer than any in the text. */
+/** Wraps text in a code fence that is longer than any run of backticks in it. */
 export function fenceCode(text: string, language: string): string {
   const fence = '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
   return `${fence}${language}\n${text}\n${fence}`;
 }
 
-/** What a step was asked to do, without its skills and its dependencies: for whoever sums its work up or judges it. */
+/**
+ * Formats a step's task without skills or dependency outputs, for a model that summarizes or reviews the step's work.
+ */
 export function formatTaskSummary(input: PromptInput): string {
   const task = resolveAgentTask(input);
   const criteria = formatCriteria(task).map((criterion, at) => `${at + 1}. ${criterion}`);

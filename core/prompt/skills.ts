@@ -8,7 +8,10 @@ import { SKILL_CHARS, type SkillTextBuffer, type TokenBudget } from './budget.ts
 import type { PromptInput, PromptReport } from './input.ts';
 import { computeFairShare, countCodePoints, countCodePointsWithin, estimateTokens } from './tokens.ts';
 
-/** A skill that a person named can't be used. Running without it would be another task than the one asked for. */
+/**
+ * A skill that the step names explicitly has unmet gates. The step fails, because running without it would change the
+ * task.
+ */
 export class GatedSkillError extends Error {
   constructor(step: string, skill: string, missing: readonly string[]) {
     super(
@@ -24,7 +27,7 @@ export interface AttachedSkill {
   why: string;
 }
 
-/** The step's skills that can be used here, each once, in their listed order. */
+/** Returns the step's skills whose gates are met, deduplicated and in their listed order. */
 export function selectUsableSkills(
   { step: { spec }, catalog, env }: PromptInput,
   work: AgentWork,
@@ -60,17 +63,17 @@ export function selectUsableSkills(
   return { attached, onDemand };
 }
 
-/** What a worker puts in place of an agent's key, among the variables that skills see. */
+/** Replaces an agent's API key among the variables that skills can see. */
 export const WITHHELD_KEY = '[withheld]';
 
 export interface SkillBody {
   text: string;
-  /** Whether `inject.max_chars` shortened it. */
+  /** Whether `inject.max_chars` truncated the text. */
   isCut: boolean;
   warnings: string[];
 }
 
-/** Layer 1 as a model gets it, in a prompt or from `read_skill`. */
+/** Returns a skill's body as the model receives it, in a prompt or from `read_skill`. */
 export function renderSkillBody(catalog: Catalog, skill: Skill, env: Environment): SkillBody {
   const warnings: string[] = [];
   const written = withPathsOnDisk(readCatalogText(catalog, skill.body), skill);
@@ -83,7 +86,7 @@ export function renderSkillBody(catalog: Catalog, skill: Skill, env: Environment
   return { text, isCut: text !== whole, warnings };
 }
 
-/** Only declared variables are filled, so that a skill can't read a secret unnoticed. */
+/** Only variables that the skill declares are expanded, so that it can't read a secret unnoticed. */
 function fillVariables(text: string, { id, gates }: Skill, env: Environment, warnings: string[]): string {
   const declared = new Set([...gates.requiredEnv, ...gates.requiredEnvAny]);
   return text.replaceAll(/\$\{([A-Za-z_]\w*)\}/g, (placeholder, name: string) => {
@@ -101,13 +104,13 @@ function fillVariables(text: string, { id, gates }: Skill, env: Environment, war
 type Target = 'backstory' | 'task';
 
 export interface InjectedSkills {
-  /** Those of which some text is in the prompt. */
+  /** The skills that have at least some text in the prompt. */
   skills: Skill[];
-  /** The skills that were cut or had no room, and whose whole body `read_skill` gives. */
+  /** The skills that were truncated or did not fit, and whose whole body `read_skill` returns. */
   truncated: Skill[];
 }
 
-/** Puts each skill's body in the room of each of its targets, in the listed order, as far as they fit. */
+/** Adds each skill's body to the buffer of each of its targets, in the listed order, as far as it fits. */
 export function injectSkillBodies(
   { catalog, env, step: { work } }: PromptInput,
   attached: readonly AttachedSkill[],
@@ -115,7 +118,8 @@ export function injectSkillBodies(
   report: PromptReport,
 ): InjectedSkills {
   const injected: InjectedSkills = { skills: [], truncated: [] };
-  // An entry is cut for good only where its author chose the cap, or in a workflow that has agentic-orchestration's prompts.
+  // The rest of a truncated YAML entry stays readable, unless the user set the cap or the workflow uses
+  // agentic-orchestration's prompt format.
   const isImported = work.kind === 'agent' && work.dependencyOutputs === 'Previous';
   const isDefaultCap = (limit: string): boolean =>
     limit.startsWith(SKILL_CHARS.name) && getFirstEnv(env, SKILL_CHARS.name) === undefined;
@@ -179,12 +183,12 @@ function injectBody(
   return { state: 'cut', chars: kept, isReadable };
 }
 
-/** Keeps ten skills, with the tool's definition, under 1,500 tokens. A shorter list may spend as much as ten. */
+/** Keeps ten skills plus the tool definition under 1,500 tokens. A shorter list gets the budget of ten. */
 const TOKENS_PER_SKILL = 135;
 
 /**
- * The list of names and descriptions, which draws on the window's share.
- * Where it is too long, the longest descriptions are cut first. Every name is shown.
+ * Lists the names and descriptions of the skills on demand, and charges them to `budget`. If the list is too long, the
+ * longest descriptions are truncated first. Every name is always shown.
  */
 export function formatOnDemandSection(skills: readonly Skill[], budget: TokenBudget, report: PromptReport): string {
   if (skills.length === 0) return '';

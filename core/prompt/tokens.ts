@@ -1,4 +1,4 @@
-/** What a code point costs, in hundredths of a token, so that sums are exact. */
+/** Returns a code point's cost in hundredths of a token. Integers keep the sums exact. */
 function weighCodePoint(point: number): number {
   if (point >= 0x10000) return 250;
   if (point >= 0x800) return 100;
@@ -10,8 +10,8 @@ function weighCodePoint(point: number): number {
 }
 
 /**
- * About how many tokens a model makes of this text, erring high. A real tokenizer would cost every worker
- * its load time, and each model has its own. The disclosure benchmark checks the estimate against one.
+ * Estimates the tokens in a text, erring high. A real tokenizer would slow every worker's start, and differs by model.
+ * The disclosure benchmark checks this estimate against one.
  */
 export function estimateTokens(text: string): number {
   let weight = 0;
@@ -19,7 +19,7 @@ export function estimateTokens(text: string): number {
   return Math.ceil(weight / 100);
 }
 
-/** The longest start of the text that fits in this many tokens, in code points and in code units. */
+/** Measures the longest prefix that fits in `tokens`, in code points and in code units. */
 function fit(text: string, tokens: number): { points: number; length: number } {
   let [left, points, length] = [tokens * 100, 0, 0];
   for (const character of text) {
@@ -31,7 +31,7 @@ function fit(text: string, tokens: number): { points: number; length: number } {
   return { points, length };
 }
 
-/** How many of the text's first code points fit in this many tokens. */
+/** Returns how many of the text's leading code points fit in `tokens`. */
 export function countCodePointsWithin(text: string, tokens: number): number {
   return fit(text, tokens).points;
 }
@@ -40,9 +40,9 @@ export function takeHeadTokens(text: string, tokens: number): string {
   return text.slice(0, fit(text, tokens).length);
 }
 
-/** The longest end of the text that fits in this many tokens. */
+/** Returns the longest suffix that fits in `tokens`. */
 export function takeTailTokens(text: string, tokens: number): string {
-  // Nothing weighs less than a tenth of a token.
+  // No character costs less than a tenth of a token, which bounds the suffix.
   const points = Array.from(text.slice(Math.max(0, text.length - 10 * tokens - 2))).reverse();
   return points
     .slice(0, countCodePointsWithin(points.join(''), tokens))
@@ -50,12 +50,14 @@ export function takeTailTokens(text: string, tokens: number): string {
     .join('');
 }
 
-/** A text's length as the caps count it. */
+/** The character caps count code points, not UTF-16 code units. */
 export function countCodePoints(text: string): number {
   return countCodePointsWithin(text, Infinity);
 }
 
-/** The most that any one may cost, for all to fit in the total. What the small ones leave goes to the others. */
+/**
+ * Max-min fairness: returns the highest cap on each cost that keeps the sum within `total`. Infinity if none is needed.
+ */
 export function computeFairShare(costs: readonly number[], total: number): number {
   let left = total;
   for (const [position, cost] of costs.toSorted((a, b) => a - b).entries()) {

@@ -1,21 +1,21 @@
 import { readCatalogText, type Catalog, type FileRef, type Skill } from '../catalog/catalog.ts';
 
-/** The texts by which something is found. Each list holds lines or phrases, and no pair of words spans two of them. */
+/** The searchable text of a catalog entry. Each list holds lines or phrases, and word pairs never span two of them. */
 export interface SearchProfile {
   id: string;
-  /** Its author's own triggers: a task that holds one fits. */
+  /** The author's trigger phrases. A task that contains one is a fit. */
   keywords: string[];
-  /** What its library's routing table sends to it. */
+  /** The phrases that the library's routing table maps to the entry. */
   table: string[];
   description: string[];
-  /** Its headings, and its sections on when to use it. */
+  /** The body's headings, and its sections on when to use the skill. */
   usage: string[];
   body: string[];
-  /** What it says it is not for. */
+  /** What the entry says it is not for. */
   avoid: string[];
 }
 
-/** A body says what it is about early on. Reading no further keeps a huge one from slowing every route. */
+/** A body states its topic early. Indexing only the start keeps a huge body from slowing every query. */
 const BODY_CHARS = 20_000;
 
 const HEADING = /^(#{1,6})\s+(.*)/;
@@ -27,7 +27,7 @@ const USAGE_TITLE =
   /\b(?:when to (?:use|apply)|use (?:this skill |it )?when|use cases|triggers?|intent|goal|purpose)\b/i;
 const AVOID_CLAUSE =
   /(?:\b(?:do not|don't|never) (?:use|trigger|attach|invoke)\b|\bnot (?:intended |meant |suitable )?for\b)(.*?)(?:[.;](?:\s|$)|$)/gim;
-/** What follows names the skill to use in its place, which says nothing about the task. */
+/** The rest of the line names another skill to use instead, which says nothing about the task. */
 const REDIRECTION = /(?:→|->|=>|[—:;,(] ?(?:use|see|prefer)\b).*/;
 
 export function buildSearchProfile(catalog: Catalog, skill: Skill, table: string[]): SearchProfile {
@@ -67,7 +67,7 @@ function readSections(markdown: string): Record<Section, string[]> {
   return lines;
 }
 
-/** A line in bold, or one that ends in a colon, starts a section below every heading. */
+/** A bold line, or one that ends in a colon, starts a section that is nested deeper than any heading. */
 const LABEL_DEPTH = 7;
 
 function parseTitle(line: string): { text: string; depth: number } | undefined {
@@ -78,13 +78,14 @@ function parseTitle(line: string): { text: string; depth: number } | undefined {
   return text === undefined ? undefined : { text, depth: LABEL_DEPTH };
 }
 
-/** The routing table of the skill's library, where it has one. */
 function findRoutingTable(catalog: Catalog, skill: Skill): FileRef | undefined {
   if (skill.sharedFolder === undefined) return undefined;
   return catalog.libraries.get(skill.library)?.get(`${skill.sharedFolder}/core/skill-routing.md`);
 }
 
-/** Gives the phrases that a skill's own library sends to it. Each table is read once. */
+/**
+ * Returns a function that gives the phrases that a library's routing table maps to a skill. Each table is parsed once.
+ */
 export function createTableReader(catalog: Catalog): (skill: Skill) => string[] {
   const tables = new Map<string, Map<string, string[]>>();
   return (skill) => {
@@ -96,7 +97,9 @@ export function createTableReader(catalog: Catalog): (skill: Skill) => string[] 
   };
 }
 
-/** The file is prose for a model. A row can be read where its first cell lists phrases and its second is one name. */
+/**
+ * The file is prose written for a model. A row is used if its first cell lists phrases and its second is a single name.
+ */
 function readTable(markdown: string): Map<string, string[]> {
   const phrases = new Map<string, string[]>();
   for (const line of markdown.split('\n')) {

@@ -4,29 +4,30 @@ import type { Vocabulary } from './vocabulary.ts';
 import { toPairTerm, toSearchTerm } from './words.ts';
 import type { Word } from './words.ts';
 
-/** A term that may stand for what the user typed, and how surely. */
+/** A term that may stand for what the user typed, with a certainty from 0 to 1. */
 export interface TermVariant {
   term: string;
-  /** Words for people, where the term is not the typed word's own. */
+  /** The display form, if the term differs from that of the typed word. */
   as?: string;
   certainty: number;
 }
 
-/** A word of the task, or two neighbours, with each way to read it. Only its best reading counts for a skill. */
+/**
+ * One word of the task, or two adjacent words, with their variants. Only the best-scoring variant counts for a skill.
+ */
 export interface QueryPhrase {
   text: string;
   /** The terms of the words that it covers. */
   covers: string[];
-  /** Its weight in ranking. */
   weight: number;
   variants: TermVariant[];
 }
 
 export interface SearchQuery {
   phrases: QueryPhrase[];
-  /** For each distinct term, how much of the task's meaning it carries. */
+  /** How much of the task's meaning each distinct term carries. */
   termWeights: Map<string, number>;
-  /** The terms that fit any task. */
+  /** The terms that could appear in any task. */
   generic: ReadonlySet<string>;
 }
 
@@ -53,7 +54,7 @@ export function createQueryParser(
     const pair = toPairTerm(first.term, second.term);
     const joined = first.text + second.text;
     const phrase = {
-      // Two pieces of one long word have its whole text each.
+      // Two pieces of one long word each have the whole word as their text.
       text: first.text === second.text ? first.text : `${first.text} ${second.text}`,
       covers: [first.term, second.term],
     };
@@ -88,7 +89,7 @@ export function createQueryParser(
   };
 }
 
-/** For each term or pair of the vocabulary, the others that it may mean. */
+/** Maps each term or term pair of the vocabulary to its variants. */
 function indexVocabulary(vocabulary: Vocabulary, readWords: (text: string) => Word[]): Map<string, TermVariant[]> {
   const related = new Map<string, TermVariant[]>();
   const phrases = (list: string): { term: string; as: string }[] =>
@@ -115,7 +116,7 @@ function indexVocabulary(vocabulary: Vocabulary, readWords: (text: string) => Wo
 
 const SHORTEST_PART = 3;
 
-/** `healthcheck`, where skills write `health check`. */
+/** Matches `healthcheck` to skills that write `health check`. */
 function splitCompound(text: string, isKnown: (term: string) => boolean): TermVariant[] {
   const variants: TermVariant[] = [];
   for (let at = SHORTEST_PART; at <= text.length - SHORTEST_PART; at++) {
@@ -126,12 +127,14 @@ function splitCompound(text: string, isKnown: (term: string) => boolean): TermVa
   return variants;
 }
 
-/** The skills' own words that a slip of the fingers would turn into this one. People seldom miss the first letter. */
+/**
+ * Returns the indexed words that this one could be a typo of. The first letter must match, since it is rarely mistyped.
+ */
 function findTypoFixes(text: string, index: SearchIndex): TermVariant[] {
   const swapped = Array.from(text.slice(2), (_, at) =>
     toSearchTerm(text.slice(0, at + 1) + text.charAt(at + 2) + text.charAt(at + 1) + text.slice(at + 3)),
   );
-  // A short word is one edit from too many others: bread, break.
+  // A short word is one edit away from too many others, such as bread and break.
   const edited = [text, toSearchTerm(text)].flatMap((form) =>
     form.length < 6 ? [] : index.near(form, form.length < 8 ? 1 : 2),
   );

@@ -5,12 +5,12 @@ import { buildSearchIndex, type SearchField, type SearchIndex } from './search-i
 import { softwareVocabulary, type Vocabulary } from './vocabulary.ts';
 import { createWordReader, type Word } from './words.ts';
 
-/** A task says what it is about early on. What follows is usually pasted material. */
+/** A task states its topic early. The rest is usually pasted material. */
 const TASK_CHARS = 4000;
-/** Below 1, so that one word in many fields does not outweigh several words. */
+/** An exponent below 1, so that one word in many fields does not outweigh several words. */
 const DAMPING = 0.8;
 
-/** Ranks the profiles that share anything at all with a task, best first. Ties go by id. */
+/** Ranks the profiles that match a task at all, best first. Ties are ordered by id. */
 export type Ranker = (task: string) => RankedProfile[];
 
 export function createRanker(profiles: readonly SearchProfile[]): Ranker {
@@ -45,13 +45,13 @@ export function* buildRankerInSlices(
   };
 }
 
-/** A task holds a keyword where it has the same words in a row, in any inflection. */
+/** A task matches a keyword if it has the same words in sequence, in any inflection. */
 function createKeywordMatcher(task: string, readWords: (text: string) => Word[]): (keyword: string) => boolean {
   const toTerms = (text: string): string[] => readWords(text).map(({ term }) => term);
   const terms = ` ${toTerms(task).join(' ')} `;
   return (keyword) => {
     const own = toTerms(keyword);
-    // Of `publish v`, stop words leave one word, which is no longer the author's trigger.
+    // Removing stop words reduces `publish v` to one word, which is no longer the author's trigger.
     const isWhole = own.length > 1 || (own.length === 1 && !/\s/.test(keyword.trim()));
     if (isWhole) return terms.includes(` ${own.join(' ')} `);
     return own.length > 0 && task.toLowerCase().includes(keyword.toLowerCase());
@@ -68,7 +68,7 @@ function findMatches(query: SearchQuery, index: SearchIndex): Map<string, Phrase
   const matches = new Map<string, PhraseMatch[]>();
   for (const phrase of query.phrases) {
     const best = new Map<string, PhraseMatch>();
-    // A synonym that the task also holds is counted once, as itself.
+    // Skip a synonym that the task also contains, so that it is counted only once.
     const variants = phrase.variants.filter(({ as, term }) => as === undefined || !query.termWeights.has(term));
     for (const variant of variants) {
       for (const { id, field, score: bm25 } of index.hits(variant.term)) {
@@ -81,7 +81,7 @@ function findMatches(query: SearchQuery, index: SearchIndex): Map<string, Phrase
   return matches;
 }
 
-/** Only what the user surely meant can count against a profile. */
+/** Only near-certain variants can count against a profile. */
 function findAgainst(query: SearchQuery, index: SearchIndex): Map<string, QueryPhrase[]> {
   const against = new Map<string, QueryPhrase[]>();
   for (const phrase of query.phrases) {
@@ -92,7 +92,7 @@ function findAgainst(query: SearchQuery, index: SearchIndex): Map<string, QueryP
   return against;
 }
 
-/** A clue, as found in one profile. */
+/** A match of one query phrase in one profile. */
 export interface PhraseMatch {
   phrase: QueryPhrase;
   variant: TermVariant;
@@ -100,26 +100,26 @@ export interface PhraseMatch {
   score: number;
 }
 
-/** What a task and one profile have in common. */
+/** The matches between a task and one profile. */
 export interface ProfileMatches {
   id: string;
-  /** Weightiest first. */
+  /** Highest score first. */
   matches: PhraseMatch[];
-  /** The first of its own keywords that the task holds. */
+  /** The first of the profile's keywords that the task contains. */
   keyword?: string;
-  /** What the task holds and the profile says it is not for. */
+  /** The phrases of the task that the profile says it is not for. */
   against: QueryPhrase[];
 }
 
 export interface RankedProfile extends ProfileMatches {
   score: number;
-  /** Whether it accounts for enough of the task to be chosen. */
+  /** Whether the profile covers enough of the task to be chosen. */
   fits: boolean;
-  /** Whether a telling word of the task is more than a passing mention in it. */
+  /** Whether a non-generic word of the task is more than a passing mention in the profile. */
   namesSubject: boolean;
 }
 
-/** How far a word in each field shows that the profile is about that word. */
+/** How strongly a match in each field shows that the profile is about the word. */
 const FIELD_CONFIDENCE: Record<SearchField, number> = {
   id: 1,
   keywords: 1,
@@ -129,13 +129,13 @@ const FIELD_CONFIDENCE: Record<SearchField, number> = {
   theme: 0.6,
   body: 0.3,
 };
-/** A word that only other profiles hold still shows that the task is in the catalog's field. */
+/** A word that only other profiles have still shows that the task is within the catalog's domain. */
 const CONFIDENCE_ELSEWHERE = 0.25;
-/** Proofs up to this are weak: any long text gathers many, so together they count for one word at most. */
+/** Any long text gathers many weak matches, so together they count as one word at most. */
 const WEAK_CONFIDENCE = 0.5;
-/** A synonym ranks well below the word itself, but shows almost as well that the task is on topic. */
+/** A synonym ranks well below the word itself, but is almost as good a sign that the task is on topic. */
 const CERTAINTY_EXPONENT = 0.35;
-/** What is left of a score for each word of a short task that the profile says it is not for. */
+/** The score is multiplied by this for each word of a short task that the profile says it is not for. */
 const AVOID_PENALTY = 0.6;
 const SHORT_TASK_WORDS = 6;
 const KEYWORD_BOOST = 1.5;
@@ -143,8 +143,8 @@ const KEYWORD_BOOST = 1.5;
 const sum = (numbers: Iterable<number>): number => [...numbers].reduce((total, number) => total + number, 0);
 
 /**
- * BM25 scores grow with the catalog, so no threshold on them can say that nothing fits. Fit is judged by how many
- * of the task's words a profile accounts for. `known` holds the task's terms that any profile has.
+ * BM25 scores grow with the catalog, so no fixed threshold can tell that nothing fits. Fit is instead measured by how
+ * many of the task's words a profile covers. `known` has the task's terms that occur in any profile.
  */
 function createScorer(
   query: SearchQuery,
@@ -153,9 +153,9 @@ function createScorer(
 ): (found: ProfileMatches) => RankedProfile {
   const weigh = (term: string): number => query.termWeights.get(term) ?? 0;
   const totalWeight = sum(query.termWeights.values());
-  // The more profiles, the likelier it is that one shares a word by chance: 0 for three, 1 from 180 on.
+  // With more profiles, a chance match is more likely. This is 0 for three profiles, and 1 for 180 or more.
   const crowding = Math.min(1, Math.max(0, Math.log(profiles / 3) / Math.log(60)));
-  // A long task has many words beside its subject, so the share that is asked for falls as it grows.
+  // A long task has many words besides its subject, so the required fraction falls as the task grows.
   const needed = Math.min(0.8 * totalWeight, (0.48 + 0.47 * Math.sqrt(crowding)) * Math.sqrt(totalWeight));
 
   return (found) => {

@@ -93,7 +93,7 @@ describe('where nothing fits', () => {
     expect(ids(router.route('cut a patch release'))).toEqual(['release-process']);
   });
 
-  it('has nothing to give from an empty list', () => {
+  it('returns nothing for an empty list of skills', () => {
     const router = createSkillRouter(catalogOf(...team), []);
     expect([router.route('sql'), router.shortlist('sql', 5)]).toEqual([[], []]);
   });

@@ -10,28 +10,30 @@ export interface SkillMatch {
   id: string;
   /** Comparable only with other scores for the same task and catalog. */
   score: number;
-  /** The task's words that were found, and where. */
+  /** Explains which words of the task matched, and in which fields. */
   why: string;
 }
 
-/** Finds skills for a task, with no model call. The same catalog and task always give the same answer. */
+/** Finds skills for a task without calling a model. The same catalog and task always give the same result. */
 export interface SkillRouter {
-  /** Best first; empty where nothing fits. */
+  /** Returns the skills that fit, best first. Empty if none does. */
   route(task: string): SkillMatch[];
-  /** The few that are worth injecting: the best, and any close one that covers another part of the task. */
+  /** Returns the few skills worth injecting: the best, and any close runner-up that covers another part of the task. */
   choose(task: string): SkillMatch[];
-  /** The ids of the `max` likeliest skills, or of all where there are no more. For lists that a model picks from. */
+  /**
+   * Returns the ids of up to `max` skills, likeliest first, even if they don't fit. For lists that a model picks from.
+   */
   shortlist(task: string, max: number): string[];
-  /** The ids of the skills whose subject the task touches at all. For checking a choice that a model made. */
+  /** Returns the ids of the skills whose subject the task touches at all. For checking a model's choice. */
   related(task: string): Set<string>;
 }
 
 const MAX_CHOSEN = 3;
-/** Shares of the best score. */
+/** These two are fractions of the best score. */
 const MIN_LISTED_RATIO = 0.2;
 const MIN_CHOSEN_RATIO = 0.5;
 
-/** Whether the router and the planner may offer it. Its variables are judged later, by a worker. */
+/** Whether the router and the planner may offer the skill. A worker checks its required variables later. */
 export function isRoutable(skill: Skill): boolean {
   return skill.modelInvocable && skill.gates.missingFiles.length === 0;
 }
@@ -40,7 +42,7 @@ export function createSkillRouter(catalog: Catalog, among?: readonly Skill[], vo
   return runToCompletion(buildRouterInSlices(catalog, among, vocabulary));
 }
 
-/** Reads the bodies of `among`, and their libraries' routing tables. */
+/** Indexes the bodies of `among` and their libraries' routing tables. */
 export function* buildRouterInSlices(
   catalog: Catalog,
   among: readonly Skill[] = [...catalog.skills.values()],
@@ -72,7 +74,7 @@ export function* buildRouterInSlices(
   };
 }
 
-/** Once one skill fits, the task is in the catalog's field, and the skills that score near it are listed too. */
+/** If one skill fits, the task is within the catalog's domain, so skills with a similar score are listed too. */
 function selectFitting(ranked: readonly RankedProfile[]): RankedProfile[] {
   const best = ranked.find(({ fits }) => fits);
   if (!best) return [];
@@ -97,7 +99,7 @@ function selectComplementary(listed: readonly RankedProfile[]): RankedProfile[] 
   return chosen.slice(0, MAX_CHOSEN);
 }
 
-/** The task's terms that the skill is about, weightiest first. */
+/** Returns the task's terms that match the skill's subject fields, highest score first. */
 function listSubjectTerms({ matches: findings }: RankedProfile): string[] {
   return findings.filter(({ field }) => SUBJECT_FIELDS.includes(field)).flatMap(({ phrase: clue }) => clue.covers);
 }
@@ -118,7 +120,7 @@ const FIELD_LABELS: Record<SearchField, string> = {
 
 const WORDS_SHOWN = 6;
 
-/** `"k8s" (as kubernetes) in its description; "ingress" in its body` */
+/** Returns text such as `"k8s" (as kubernetes) in its description; "ingress" in its body`. */
 function explainMatch({ keyword, matches: findings, against }: RankedProfile): string {
   const seen = new Set<string>();
   const distinct = findings.filter(({ phrase: clue }) => {
@@ -144,13 +146,15 @@ function quote({ phrase: clue, variant: reading }: PhraseMatch): string {
 export interface RoutedSkill extends SkillMatch {
   /** Whether `skills: auto` would inject it. */
   chosen: boolean;
-  /** Why the step would run without it, although the router picks it. */
+  /** Why the step would run without the skill, although the router picks it. */
   leftOut?: string;
-  /** What it is injected only with, where the workers' variables are not known. */
+  /** The gates that must be met for the skill to be injected. Set only if the workers' variables are unknown. */
   needs?: string[];
 }
 
-/** The router's ranking, with what a run would do with each skill. `env` is the workers', where that is known. */
+/**
+ * Returns the router's ranking, with what a run would do with each skill. `env` is the workers' environment, if known.
+ */
 export function predictRouting(catalog: Catalog, task: string, env: Environment | undefined): RoutedSkill[] {
   const router = createSkillRouter(catalog);
   const picked = new Set(router.choose(task).map(({ id }) => id));

@@ -4,11 +4,11 @@ import type { SearchProfile } from './profile.ts';
 import { termsWithPairs } from './words.ts';
 import type { Word } from './words.ts';
 
-/** The most telling first. `theme` holds the words that a body keeps coming back to. */
+/** The most significant first. `theme` holds the words that a body repeats often. */
 export const searchFields = ['id', 'keywords', 'table', 'description', 'usage', 'theme', 'body'] as const;
 export type SearchField = (typeof searchFields)[number];
 
-/** The fields that say what a profile is about. */
+/** The fields that state what a profile is about. */
 export const SUBJECT_FIELDS: readonly SearchField[] = ['id', 'keywords', 'table', 'description'];
 
 const BOOST: Record<SearchField, number> = {
@@ -23,25 +23,28 @@ const BOOST: Record<SearchField, number> = {
 const BM25 = { k: 1.5, b: 0.6, d: 0 };
 const THEME_FROM_MENTIONS = 4;
 
-/** One term in one profile. */
+/** A match of one term in one profile. */
 export interface SearchHit {
   id: string;
   score: number;
-  /** The most telling field that holds it. */
+  /** The most significant field that has the term. */
   field: SearchField;
 }
 
 export interface SearchIndex {
   hits(term: string): readonly SearchHit[];
-  /** The ids of the profiles that say they are not for this term, and do not also name it as their subject. */
+  /** Returns the ids of the profiles that say they are not for this term, unless it is also in their subject fields. */
   avoiding(term: string): string[];
-  /** The words of the subject fields whose terms are at most this many edits from this one. */
+  /** Returns the words in the subject fields that are within this edit distance of the term. */
   near(term: string, edits: number): Word[];
 }
 
 type Document = Record<SearchField | 'avoid', string[]> & { key: string };
 
-/** BM25 over each field. It is asked one term at a time, so that the caller can weigh each and tell why. */
+/**
+ * Builds a BM25 index over each field. It is queried one term at a time, so that the caller can weigh and explain each
+ * match.
+ */
 export function* buildSearchIndex(
   profiles: readonly SearchProfile[],
   readWords: (text: string) => Word[],

@@ -1,10 +1,12 @@
-/** The words of software work, as people type them. It belongs to no library, and names no skill. */
+/** Common software terms, as people type them. The vocabulary is independent of any skill library. */
 export interface Vocabulary {
-  /** One group a line, of words and two-word phrases that name the same thing. */
+  /** One group per line, of words and two-word phrases that mean the same thing. */
   same: string;
-  /** One group a line, of words that are often used for each other. */
+  /** One group per line, of words that are often used interchangeably. */
   alike: string;
-  /** `narrow, narrow > broad, broad`: a task that names a tool is also about its field. Not the other way round. */
+  /**
+   * Lines of `narrow, narrow > broad, broad`: a task that names a tool is also about its domain, but not the reverse.
+   */
   implies: string;
 }
 
@@ -224,7 +226,7 @@ const implies = `
 
 export const softwareVocabulary: Vocabulary = { same, alike, implies };
 
-/** Words that fit any task. They help to rank, but never show that a skill fits. */
+/** Words that could appear in any task. They affect ranking, but never show that a skill fits. */
 export const GENERIC_WORDS = `
   add apply ask back bad based best better big build change check choose code create day decide different do easy end existing explain
   file find first fix follow full general generate go great handle high implement improve include inside instead keep

@@ -1,17 +1,17 @@
 import { stem } from 'porter2';
 import { eng, jpn, kor, rus, tha, zho } from 'stopword';
 
-/** A word that carries meaning. */
+/** A word that is not a stop word. */
 export interface Word {
-  /** As it was written, in lower case. */
+  /** As written, in lower case. */
   text: string;
-  /** What is indexed and looked up: `testing` and `tests` have one term. */
+  /** The stem that is indexed and searched: `testing` and `tests` have the same term. */
   term: string;
-  /** How much of a word it is: less than 1 for a piece of one. */
+  /** The word's weight: 1 for a whole word, and less for a fragment. */
   share: number;
 }
 
-/** What people put around a request, beyond the library's short English list. */
+/** Filler words in requests, in addition to the stopword library's short English list. */
 const FILLER = `
   again against ago almost along already always am anyone anything aren away cannot cant couldn didn doesn does doing don
   done dont down during else enough etc even ever every everyone everything few give going gone good hello help hey hi
@@ -23,10 +23,10 @@ const FILLER = `
 
 const STOP_WORDS: ReadonlySet<string> = new Set([eng, jpn, kor, rus, tha, zho, FILLER.trim().split(/\s+/)].flat());
 
-/** Scripts that have no spaces between words, and Hangul, whose words carry their particles. */
+/** Scripts without spaces between words, and Hangul, which attaches particles to its words. */
 const UNSPACED = String.raw`\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Laoo}\p{sc=Khmr}\p{sc=Mymr}`;
 
-/** Runs are bounded because `Intl.Segmenter` takes quadratic time. */
+/** The length of a run is limited because `Intl.Segmenter` takes quadratic time. */
 const RUN = new RegExp(
   String.raw`((?:(?=[\p{L}\p{M}])[${UNSPACED}]){1,200})|(?:(?![${UNSPACED}])[\p{L}\p{N}\p{M}])+`,
   'gu',
@@ -36,7 +36,7 @@ const NOT_ASCII_LETTER = /(?![a-z])\p{L}/u;
 const CUT_IN_PAIRS = /^[\p{sc=Han}\p{sc=Hang}]{3,}$/u;
 const LONGEST_WORD = 40;
 
-/** Names that would be lost with their punctuation, or with a stop word. */
+/** Names that would be lost when punctuation or stop words are removed. */
 const SPELLED_OUT: readonly [RegExp, string][] = [
   [/\bc\+\+/g, 'cpp'],
   [/\b([cf])#/g, '$1sharp'],
@@ -60,7 +60,7 @@ function normalize(text: string): string {
   return SPELLED_OUT.reduce((spelled, [name, word]) => spelled.replaceAll(name, word), plain);
 }
 
-/** The term of one lower-case word. British and American spellings meet. */
+/** Stems one lower-case word. British and American spellings give the same term. */
 export function toSearchTerm(word: string): string {
   if (!/^[a-z]+$/.test(word)) return word;
   return stem(
@@ -70,7 +70,7 @@ export function toSearchTerm(word: string): string {
   );
 }
 
-/** Splits text into words, less stop words and bare numbers. It remembers the words that it has seen. */
+/** Returns a tokenizer that drops stop words and bare numbers. It caches the words that it has seen. */
 export function createWordReader(): (text: string) => Word[] {
   const seen = new Map<string, Word[]>();
   let segmenter: Intl.Segmenter | undefined;
@@ -93,18 +93,18 @@ export function createWordReader(): (text: string) => Word[] {
 function toWords(text: string): Word[] {
   if (STOP_WORDS.has(text) || text.length > LONGEST_WORD || /^(?:\d+|[a-z]|\p{sc=Hira}{1,2})$/u.test(text)) return [];
   if (!CUT_IN_PAIRS.test(text)) return [{ text, term: toSearchTerm(text), share: text.length === 1 ? 0.5 : 1 }];
-  // Where a long word ends depends on what surrounds it. Its pairs of characters do not.
+  // Segmentation of a long word depends on its context, so index its character bigrams instead.
   const characters = Array.from(text);
   const pairs = characters.slice(1).map((second, at) => `${characters[at]}${second}`);
   return pairs.map((term) => ({ text, term, share: 1 / pairs.length }));
 }
 
-/** The term for two words that stand side by side. */
+/** Returns the term for two adjacent words. */
 export function toPairTerm(first: string, second: string): string {
   return `${first} ${second}`;
 }
 
-/** The terms of the words, and of each two neighbours. */
+/** Returns the terms of the words and of each adjacent pair. */
 export function termsWithPairs(words: readonly Word[]): string[] {
   const terms = words.map(({ term }) => term);
   return [...terms, ...terms.slice(1).map((second, at) => toPairTerm(terms[at] ?? '', second))];

@@ -1,7 +1,7 @@
 import type { UserReply } from './assignment.ts';
 import type { Cause } from './report.ts';
 
-/** What each event adds to a run's clarification debt. */
+/** The points that each event adds to a run's clarification debt. */
 export const DEBT_POINTS = {
   clarify: 10,
   correct: 25,
@@ -11,7 +11,7 @@ export const DEBT_POINTS = {
   unread_charter: 15,
 } as const;
 
-/** What each event adds to a reviewer's score. Lower is better. */
+/** The points that each event adds to a reviewer's score. Lower is better. */
 export const ACCURACY_POINTS = {
   false_negative: 30,
   missed_stub: 20,
@@ -20,7 +20,7 @@ export const ACCURACY_POINTS = {
   good_catch: -10,
 } as const;
 
-/** The reason of the failure that is an `out_of_scope`. */
+/** A step failure with this reason is recorded as `out_of_scope` debt. */
 export const OUT_OF_SCOPE = 'OutOfScope';
 
 export type DebtKind = keyof typeof DEBT_POINTS;
@@ -29,18 +29,18 @@ export type FeedbackKind = DebtKind | AccuracyKind;
 
 export const feedbackKinds = Object.keys({ ...DEBT_POINTS, ...ACCURACY_POINTS }) as readonly FeedbackKind[];
 
-/** What an answer or a rejection can be recorded as. */
+/** The kinds that an answer or a rejection can be recorded as. */
 export const replyDebtKinds: readonly DebtKind[] = ['blocked', 'clarify', 'correct', 'redo'];
 
 export const isDebtKind = (kind: FeedbackKind): kind is DebtKind => kind in DEBT_POINTS;
 
-/** Whether the event is a mistake, which can be repeated. A question is none. */
+/** Whether the event is a mistake, which costs more when repeated. Asking a question is not a mistake. */
 export const isMistake = (kind: FeedbackKind): boolean => isDebtKind(kind) && kind !== 'clarify' && kind !== 'blocked';
 
 interface ScoredEvent {
   step: string;
   points: number;
-  /** The person's words or, for what the run noticed itself, what happened. */
+  /** The person's note or, for an automatically detected event, a description of what happened. */
   note?: string;
   by?: string;
   at: number;
@@ -50,15 +50,15 @@ export interface DebtEvent extends ScoredEvent {
   event: DebtKind;
   /** Absent for a script or an approval. */
   agent?: string;
-  /** `run` is for what the run noticed itself. */
+  /** `run` means that the event was detected automatically. */
   source: 'feedback' | 'answer' | 'reject' | 'run';
-  /** Set where the points are 1.5 times the event's own. */
+  /** Set if the points were multiplied by `REPEAT_FACTOR`. */
   repeated?: boolean;
-  /** For an answer or a rejection: what the step had asked. */
+  /** For an answer or a rejection: the step's question. */
   question?: string;
-  /** For an unread charter: the skills. */
+  /** For `unread_charter`: the skills that were not read. */
   skills?: string[];
-  /** How often the same cause came up, where that was more than once. It is charged once. */
+  /** How often the same cause occurred, if more than once. It is charged only once. */
   times?: number;
 }
 
@@ -70,28 +70,28 @@ export interface AccuracyEvent extends ScoredEvent {
 export const sumPoints = (events: readonly ScoredEvent[]): number =>
   events.reduce((sum, { points }) => sum + points, 0);
 
-/** What a repeated error's points are multiplied by. */
+/** The multiplier for the points of a repeated mistake. */
 export const REPEAT_FACTOR = 1.5;
 
-/** A run's debt and its reviewers' events, as the fold of its log keeps them. Each change takes constant time. */
+/** A run's debt and reviewer events, as replay accumulates them. Each update takes constant time. */
 export interface DebtTally {
   /** The sum of `debtEvents`. */
   debt: number;
-  /** The part of it that people recorded. Only that suspends a run. */
+  /** The part of `debt` that people recorded. Only this part can suspend a run. */
   recorded: number;
   /** Oldest first. */
   debtEvents: Set<DebtEvent>;
   accuracyEvents: Set<AccuracyEvent>;
   redos: number;
-  /** The recorded debt and the redos that a person has been asked about. */
+  /** The values of `recorded` and `redos` that a person has already been asked about. */
   acknowledged: { debt: number; redos: number };
-  /** What people wrote on resuming after that. Steps that join the graph later are told it too. */
+  /** What people wrote when resuming a suspended run. Steps that are added to the graph later receive it too. */
   requirements: UserReply[];
-  /** Each step's events of each kind, oldest first. */
+  /** The events by kind and step, oldest first. */
   byStep: Map<string, (DebtEvent | AccuracyEvent)[]>;
-  /** How many debt events of each kind each step has, counting a fan's items as the fan. */
+  /** The number of debt events by kind and step. A fan's items count toward the fan. */
   counts: Map<string, number>;
-  /** For each cause that is charged once, the event that it was charged to. */
+  /** For each cause that is charged only once, the event that was charged. */
   causes: Map<string, DebtEvent>;
 }
 
@@ -110,7 +110,7 @@ export const createDebtTally = (): DebtTally => ({
 
 const eventKey = (event: FeedbackKind, step: string): string => `${event} ${step}`;
 
-/** The step's latest event of that kind, which is the one that can be undone. */
+/** Returns the step's latest event of this kind, which is the only one that can be undone. */
 export function findLatestFeedback(
   tally: DebtTally,
   step: string,
@@ -119,7 +119,10 @@ export function findLatestFeedback(
   return tally.byStep.get(eventKey(event, step))?.at(-1);
 }
 
-/** `family` is the step or, for an item, its fan. Without `repeated`, an error that the family has had is repeated. */
+/**
+ * `family` is the step's id or, for a fan item, the fan's. Unless `repeated` is given, a mistake counts as repeated if
+ * the family already has one of that kind.
+ */
 export function addDebt(tally: DebtTally, family: string, details: Omit<DebtEvent, 'points'>): DebtEvent {
   const { event } = details;
   const repeated = isMistake(event) && (details.repeated ?? Boolean(tally.counts.get(eventKey(event, family))));
@@ -167,9 +170,9 @@ function updateTotals(tally: DebtTally, family: string, { event, points, source 
   if (event === 'redo') tally.redos += sign;
 }
 
-/** So much debt recorded by people, since a person was last asked, suspends a run. */
+/** A run is suspended when people have recorded this much debt since it was last acknowledged. */
 export const SUSPEND_DEBT_POINTS = 80;
-/** This `redo`, and each one after it, asks to confirm the scope. */
+/** From this `redo` on, each one suspends the run until a person confirms the scope. */
 export const CONFIRM_SCOPE_REDOS = 2;
 
 export const CLARIFICATION_DEBT = 'ClarificationDebt';
@@ -184,7 +187,7 @@ export const needsRequirements = ({ recorded, acknowledged: asked }: DebtTally):
 export const needsScopeConfirmation = ({ redos, acknowledged: asked }: DebtTally): boolean =>
   redos >= CONFIRM_SCOPE_REDOS && redos > asked.redos;
 
-/** Why the run may not go on until a person has looked at it, if that is so. */
+/** Returns why the run must wait for a person because of its debt, or undefined if it may continue. */
 export function findDebtSuspension(tally: DebtTally): Cause | undefined {
   const [requirements, scope] = [needsRequirements(tally), needsScopeConfirmation(tally)];
   if (!requirements && !scope) return undefined;

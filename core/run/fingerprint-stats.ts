@@ -1,6 +1,9 @@
 import { z } from 'zod';
 
-/** How the steps that had one fingerprint fared. It holds ids and counts, and no text. */
+/**
+ * Totals for the steps that used one fingerprint, that is, one set of skills and MCP servers. It holds only ids and
+ * counts.
+ */
 export const fingerprintStatsSchema = z.object({
   fingerprint: z.string().describe('Names the set of skills and MCP servers.'),
   skills: z.array(z.string()).describe("The skills' ids."),

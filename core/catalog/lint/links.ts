@@ -7,7 +7,9 @@ import { baseName, isInFolder, parentFolder, type FileTree } from '../file-tree.
 import { listLinkTargets } from '../path-references.ts';
 import { findSkillPath, listSkillFiles, readSkillText, resolveSkillLink, type SkillFile } from '../skill-files.ts';
 
-/** A Markdown text of one skill. `firstLine` is absent where the text's place in its file is not known. */
+/**
+ * A skill's body, or one of its Markdown files. `firstLine` is absent if the text's position in its file is unknown.
+ */
 interface MarkdownFile {
   path: string;
   text: string;
@@ -15,13 +17,15 @@ interface MarkdownFile {
   isBody: boolean;
 }
 
-/** The folders in which skills keep their files. Other mentions are mostly about the user's project. */
+/** The folders where skills usually keep their files. Other paths in backticks mostly refer to the user's project. */
 const SKILL_PATH = /^(?:\.\/)?(?:resources|references|assets)\/|(?:^|\/)_shared\/|^\.\.\/.*\.md$/;
 
 const MENTION_MESSAGE =
   "looks like one of the skill's files, and is not among them. This is a guess from the backticks: ignore it if the path is only an example.";
 
-/** Links that a model could not follow. One in a body is an error; a resource may be a template, so it gets a warning. */
+/**
+ * Reports broken links. One in a body is an error. One in a resource is a warning, because the file may be a template.
+ */
 export function checkSkillLinks(
   tree: FileTree,
   catalog: Catalog,
@@ -41,7 +45,7 @@ export function checkSkillLinks(
   });
 }
 
-/** The first link to each path, or its first mention where nothing links to it. */
+/** Keeps the first link to each path, or the first mention if nothing links to it. */
 function dedupeReferences(references: readonly MarkdownReference[]): MarkdownReference[] {
   const first = new Map<string, MarkdownReference>();
   for (const reference of references) {
@@ -51,7 +55,7 @@ function dedupeReferences(references: readonly MarkdownReference[]): MarkdownRef
   return [...first.values()];
 }
 
-/** Its own Markdown files, and the shared ones that no earlier skill had. */
+/** Returns the skill's own Markdown files, and the shared ones that are not yet in `checked`. */
 function listMarkdownFiles(
   catalog: Catalog,
   skill: Skill,
@@ -79,7 +83,7 @@ function checkReference(
   source: MarkdownFile,
   { tree, skill, files }: LinkContext,
 ): Diagnostic[] {
-  // A shared file speaks of every skill's files, and not of this one's.
+  // A shared file refers to files that any skill may have, so its paths are not checked against this skill.
   const isShared = !source.isBody && !skill.files.includes(source.path);
   if (kind === 'mention' && (isShared || !SKILL_PATH.test(path) || resolveSkillLink(skill, files, path).length > 0))
     return [];
@@ -111,31 +115,31 @@ function explainBrokenLink(exists: boolean, targets: readonly string[]): string 
   return 'leads to no file. Add the file, or correct the path.';
 }
 
-/** A relative path that a Markdown text points to. */
+/** A relative path that a Markdown text refers to. */
 interface MarkdownReference {
   path: string;
-  /** From 0. */
+  /** Zero-based. */
   line: number;
-  /** A `mention` is a path in backticks, which is how most skills name their files. */
+  /** A `mention` is a path in backticks, which is how most skills refer to their files. */
   kind: 'link' | 'mention';
 }
 
-/** An address, a path from the root, a place in the same file, or a template's blank. */
+/** Matches a URL, an absolute path, an anchor or a template placeholder. */
 const NOT_A_FILE = /^(?:[a-z][a-z\d+.-]*:|[/#~]|$)|[{}$<>*]|%7B|%3C/i;
 
 const FILE_PATH = /^(?:[\w.-]+\/)+[\w.-]+\.\w{1,5}$/;
 
-/** Words that introduce an example. What follows them in the sentence is no reference. */
+/** Words that introduce an example. Paths later in the same sentence are not references. */
 const EXAMPLE = /\b(?:e\.g\.|for (?:example|instance)|examples?\W{0,2}:|such as)/i;
 
-/** What stands in a code block is an example, and no reference. */
+/** Paths in code blocks are treated as examples and skipped. */
 function createReferenceReader(): (markdown: string) => MarkdownReference[] {
   const parser = new MarkdownIt({ html: true });
   return (markdown) => {
     const references: MarkdownReference[] = [];
     let line = 0;
     for (const block of parser.parse(markdown, {})) {
-      // A table's cell has no line of its own, and keeps that of its row.
+      // A table cell has no line number, so it uses its row's.
       line = block.map?.[0] ?? line;
       let isExample = false;
       for (const token of block.children ?? []) {

@@ -21,7 +21,7 @@ it.each([
   ['name: a\ndescription: D\nlicence: MIT', /^warning: .*:4: .*Did you mean "license"/],
   ['name: a\ndescription: Good for: mail', /^warning: a\/SKILL.md:3:14: the frontmatter is not valid YAML/],
   ['name: a\ndescription: Closes #12 now', /^warning: a\/SKILL.md:3: .*drops part of it/],
-])('holds frontmatter to the specification (%#)', (fields, problem) => {
+])('checks frontmatter against the specification (%#)', (fields, problem) => {
   expect(said(lint({ 'a/SKILL.md': `---\n${fields}\n---\nText.` }))).toEqual([expect.stringMatching(problem)]);
 });
 
@@ -33,7 +33,7 @@ it('counts a description in characters, and passes one at the limit', () => {
   expect(lint({ 'a/SKILL.md': skillMd('a', 'Text.', '😀'.repeat(1024)) }).problems).toEqual([]);
 });
 
-it('names each broken link at its line, and no example, address or good link', () => {
+it('reports each broken link at its line, and ignores examples, URLs and valid links', () => {
   const body = [
     '[ok](resources/my%20guide.md#top) [folder](resources/) [web](https://example.com/x.md) [up](../_shared/s.md)',
     '[typo](resources/chek.md) `src/main.ts` `resources/check.md`',

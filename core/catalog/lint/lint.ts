@@ -15,7 +15,7 @@ import { checkSkillLinks } from './links.ts';
 import { checkSpecification } from './specification.ts';
 
 export interface LintResult {
-  /** Those of loading, and what loading lets pass. Their paths are relative to the folder. */
+  /** Diagnostics from both loading and linting. Paths are relative to the folder. */
   problems: Diagnostic[];
   costs: SkillTokenCost[];
   isEmpty: boolean;
@@ -28,7 +28,7 @@ export function lintFolder(dir: string, lowerLayerIds?: SkillIds): LintResult {
   return lintTree(tree, loadCatalogTree(tree), lowerLayerIds);
 }
 
-/** `catalog` is what the tree loads as. `below` has the ids of the lower layers' skills. */
+/** `catalog` must be the result of loading `tree`. */
 export function lintTree(tree: FileTree, catalog: Catalog, lowerLayerIds?: SkillIds): LintResult {
   const skills = [...catalog.skills.values()];
   const store = new ContentStore(tree);
@@ -51,13 +51,13 @@ export function lintTree(tree: FileTree, catalog: Catalog, lowerLayerIds?: Skill
   };
 }
 
-/** What the Agent Skills specification advises for a body. */
+/** The body size that the Agent Skills specification recommends. */
 const ADVISED = { tokens: 5000, lines: 500 };
 
-/** The estimated tokens of each layer of one skill. Binary files cost none, as no model is given them. */
+/** Estimated tokens for each layer of a skill. Binary files count as zero, because they are never sent to a model. */
 export interface SkillTokenCost {
   id: string;
-  /** Its id and description, in a list that a model picks from. */
+  /** The id and description, as they appear in the list of skills on demand. */
   listing: number;
   body: number;
   resources: number;
@@ -106,10 +106,10 @@ function findBodyProblem(body: string, { inject }: Skill): string | undefined {
   return `is long: ${formatCount(lines, 'line')} and about ${formatCount(tokens, 'token')}, where ${advice} are advised. ${fix}`;
 }
 
-/** The cosine of two descriptions' words, each weighted by how rare it is in the catalog. */
+/** The threshold for the cosine similarity of two descriptions, with terms weighted by inverse document frequency. */
 const MAX_SIMILARITY = 0.7;
 
-/** One warning for each skill whose description is much like an earlier one's, in the words that the router sees. */
+/** Warns about each skill whose description, as the router tokenizes it, is very similar to an earlier skill's. */
 export function checkSimilarDescriptions(all: readonly Skill[]): Diagnostic[] {
   const skills = all.filter(({ modelInvocable }) => modelInvocable);
   const earlier = new Map<string, [Skill, number][]>();
@@ -139,7 +139,7 @@ function buildTermVectors(skills: readonly Skill[]): [Skill, [term: string, weig
   }));
   const holders = new Map<string, number>();
   for (const term of described.flatMap(({ terms }) => [...terms])) holders.set(term, (holders.get(term) ?? 0) + 1);
-  // Smoothed, so that in a small catalog the words that two skills share still count.
+  // Smoothed, so that terms that two skills share still have weight in a small catalog.
   const rarity = (term: string): number => 1 + Math.log((skills.length + 10) / ((holders.get(term) ?? 0) + 10));
   return described.map(({ skill, terms }) => {
     const length = Math.sqrt([...terms].reduce((sum, term) => sum + rarity(term) ** 2, 0));

@@ -8,7 +8,7 @@ import { parseFrontmatter, type MarkdownParts } from '../load/frontmatter.ts';
 const MAX_LENGTHS = { name: 64, description: 1024, compatibility: 500 };
 const NAME = /^[\p{Ll}\p{Lo}\p{Nd}]+(-[\p{Ll}\p{Lo}\p{Nd}]+)*$/u;
 
-/** The specification's, and the one other that Skillwave obeys. */
+/** The specification's fields, plus `disable-model-invocation`, which Skillwave also honours. */
 const FIELDS = [
   'name',
   'description',
@@ -24,7 +24,10 @@ interface Field {
   place: SourceLocation;
 }
 
-/** Where a `SKILL.md` departs from the Agent Skills specification. An override must keep the id that it replaces. */
+/**
+ * Checks a `SKILL.md` against the Agent Skills specification. An override is exempt from the rule on name characters,
+ * because it must keep the id that it replaces.
+ */
 export function checkSpecification(
   { frontmatter }: MarkdownParts,
   path: string,

@@ -6,7 +6,9 @@ import type { FileRef } from '../catalog.ts';
 import { CatalogTooLargeError } from '../errors.ts';
 import { baseName, type FileTree, type TreeFile } from '../file-tree.ts';
 
-/** The content that one root keeps, by digest. Every file is measured against the catalog's limit before it is read. */
+/**
+ * Stores one root's file contents by digest. Each file's size is checked against the catalog limit before it is read.
+ */
 export class ContentStore {
   readonly #tree: FileTree;
   readonly #measured = new Map<string, { path: string; bytes: number; executable: boolean }>();
@@ -18,13 +20,13 @@ export class ContentStore {
     this.#tree = tree;
   }
 
-  /** Counts files that will be read, so that too much is refused before any is. */
+  /** Counts files that will be read later, so that an oversized catalog is rejected before any of them is read. */
   reserve(paths: Iterable<string>): void {
     for (const path of paths) {
       try {
         this.#measure(path);
       } catch (error) {
-        // Reading the file reports this, once.
+        // The error is reported when the file is read.
         if (!(error instanceof InputError)) throw error;
       }
     }
@@ -47,13 +49,13 @@ export class ContentStore {
     return this.#add(Buffer.from(text));
   }
 
-  /** Counts what YAML aliases make of a file beyond its own size. */
+  /** Counts the bytes that YAML alias expansion adds to a file's size. */
   addAliased(bytes: number): void {
     this.#measuredBytes += Math.max(0, bytes);
     this.#checkLimit();
   }
 
-  /** It holds the content and not the tree, whose files can then be freed. */
+  /** The returned function references only the content, so the file tree can be garbage-collected. */
   reader(): (file: FileRef) => Uint8Array {
     return createReader(this.#content);
   }
@@ -95,7 +97,7 @@ export class ContentStore {
   }
 
   #checkLimit(): void {
-    // YAML aliases can make more text than their file holds.
+    // YAML aliases can expand to more text than their file holds.
     const bytes = Math.max(this.#measuredBytes, this.#storedBytes);
     if (bytes <= limits.catalogBytes) return;
     const largest = [...this.#measured.values()].sort((a, b) => b.bytes - a.bytes).slice(0, 3);
@@ -104,7 +106,7 @@ export class ContentStore {
   }
 }
 
-/** Files of variables or credentials do, and their templates don't. */
+/** True for env files and credential files, but not for their templates. */
 function mayHoldSecrets(path: string): boolean {
   const name = baseName(path);
   const isCredentials = /^(\.netrc|\.git-credentials|\.pypirc|id_(rsa|dsa|ecdsa|ed25519))$/.test(name);

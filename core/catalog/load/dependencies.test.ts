@@ -43,7 +43,7 @@ it.each([
   ['skills/other/SKILL.md', 'skills/other/SKILL.md', []],
   ['https://example.com/skills/other/scripts/y.py', 'https://example.com/skills/other/scripts/y.py', []],
   ['soft skills/experience', 'soft skills/experience', []],
-])('gives a skill that names %s the files, and their path in the step', (written, onDisk, files) => {
+])("includes the files for the reference %s, and rewrites it to the step's path", (written, onDisk, files) => {
   const catalog = load(`Run ${written} now`);
   const skill = catalog.skills.get('a')!;
   expect(skill.sharedFiles).toEqual(files);
@@ -58,7 +58,7 @@ it.each([
   'skills/other/scripts/gone.py',
   'skills/gone/scripts/y.py',
   '../other/scripts/gone.py',
-])('names %s as missing, and leaves it as written', (path) => {
+])('reports %s as missing, and leaves it as written', (path) => {
   const catalog = load(`Run ${path} now`);
   expect(said(catalog)).toEqual([expect.stringContaining(`a step will not have: ${path}.`)]);
   expect(withPathsOnDisk(path, catalog.skills.get('a')!)).toBe(path);
@@ -70,12 +70,12 @@ it.each([
   ['cd $CLAUDE_PLUGIN_ROOT && python skills/other/scripts/y.py', []],
   ['python $CLAUDE_PLUGIN_ROOT/skills/other/scripts/y.py', []],
   ['# Usage: sh skills/a/scripts/own.sh', []],
-])("names a path that a script will not find from the step's directory: %s", (script, missing) => {
+])("reports a path that a script will not find from the step's directory: %s", (script, missing) => {
   const catalog = load('Run scripts/own.sh', { 'p/skills/a/scripts/own.sh': script });
   expect(said(catalog)).toEqual(missing.map((path) => expect.stringContaining(`will not have: ${path}`)));
 });
 
-it("takes no keys with a script's folder, and says when that folder is too large to take", () => {
+it("excludes secrets from a script's folder, and warns if the folder is too large to include", () => {
   const body = '${CLAUDE_PLUGIN_ROOT}/scripts/x.py';
   expect(load(body, { 'p/scripts/.env': 'K=1', 'p/scripts/id_rsa': 'K' }).skills.get('a')?.sharedFiles).toEqual(ofX);
   const large = load(body, { 'p/scripts/model.bin': 'x'.repeat(5 * MiB) });

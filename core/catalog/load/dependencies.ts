@@ -1,4 +1,4 @@
-// The files outside a skill's folder that it needs, and the paths that it names in vain.
+// Finds the files outside a skill's folder that the skill needs, and the paths that it references but that don't exist.
 import { posix } from 'node:path';
 import { formatBytes, MiB } from '../../limits.ts';
 import { unwrapInputError } from '../errors.ts';
@@ -15,33 +15,36 @@ import {
 } from '../path-references.ts';
 import { isSkillMd } from './skill-md.ts';
 
-/** A script's neighbours are taken unasked, so a folder of data must not push the catalog past its limit. */
+/**
+ * A script's whole folder is included automatically. This cap keeps a data folder from pushing the catalog over its
+ * limit.
+ */
 const MAX_FOLDER_BYTES = 4 * MiB;
 
 const SCRIPT = /\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|ps1|lua|r)$|(?:^|\/)(?:scripts|bin)\/[^./]+$/i;
 
-/** A name that a script may use as a folder: in quotes, in a path, or as a Python package. */
+/** Matches a name that a script may use as a folder: in quotes, in a path, or as a Python package. */
 const FOLDER_NAME = /(?<=["'/]|\bfrom |\bimport )[\w-]{1,64}(?=["'/.]| import|$)|(?<=[\s`(=])[\w-]{1,64}(?=\/)/gm;
 
 export interface SkillDependencies {
-  /** Library paths. Some may be the skill's own. */
+  /** Library paths. Some may be the skill's own files. */
   paths: Set<string>;
-  /** Paths as they are written, which a step will not have. */
+  /** Referenced paths that a step will not have, as written. */
   missing: string[];
-  /** Whether it needs its plugin's layout on disk. */
+  /** Whether the skill needs its plugin's directory layout on disk. */
   usesPluginRoot: boolean;
 }
 
 export interface DependentSkill extends SkillLocation {
   pluginRoot: string;
   files: readonly string[];
-  /** The files of its `_shared/`. */
+  /** The files in the skill's `_shared/` folder. */
   shared: readonly string[];
-  /** Its body, where that is none of its files. */
+  /** The skill's body, if it is not among `files`. */
   body?: Uint8Array;
 }
 
-/** What one file names. */
+/** The paths that one file references. */
 interface Mentions {
   parentPaths: string[];
   rooted: RootedPath[];
@@ -66,7 +69,7 @@ function mentionsPaths({ parentPaths, rooted, namesPluginRoot }: Mentions): bool
   return parentPaths.length + rooted.length > 0 || namesPluginRoot;
 }
 
-/** Follows the paths in skills' files. Each file is searched once, however many skills reach it. */
+/** Follows the path references in skills' files. Each file is scanned once, however many skills reach it. */
 export class DependencyFinder {
   readonly #tree: FileTree;
   readonly #skillFolders: ReadonlySet<string>;
@@ -75,7 +78,7 @@ export class DependencyFinder {
   readonly #sizes = new Map<string, number>();
   #folders: Map<string, string[]> | undefined;
 
-  /** `read` gives nothing for a file that is left out of the catalog. */
+  /** `read` returns undefined for a file that is excluded from the catalog. */
   constructor(tree: FileTree, skillFolders: ReadonlySet<string>, read: (path: string) => Uint8Array | undefined) {
     this.#tree = tree;
     this.#skillFolders = skillFolders;
@@ -94,7 +97,7 @@ export class DependencyFinder {
     const paths = new Set<string>();
     const missing = new Set<string>();
     let usesPluginRoot = false;
-    // A set's iterator also visits what is added meanwhile.
+    // This is a work list: a Set's iterator also visits items that are added during iteration.
     const toSearch = new Set([...skill.files, ...skill.shared]);
     const takenFolders = new Set<string>();
 
@@ -114,7 +117,10 @@ export class DependencyFinder {
     const takeNamedFolders = (base: string, mentions: Mentions): void => {
       for (const name of mentions.folderNames()) if (name !== 'skills') takeFolder(joinFolder(base, name));
     };
-    /** A script comes with what it may import: its folder, and the folders beside that which it names. */
+    /**
+     * Includes a file or a folder. A script brings what it may import: its own folder, and the sibling folders that it
+     * names.
+     */
     const take = (path: string): void => {
       if (!this.#tree.files.has(path)) return takeFolder(path);
       if (own.has(path)) return undefined;
@@ -141,7 +147,7 @@ export class DependencyFinder {
         else if (isOwn && /(?:^|\/)scripts\//.test(link) && SCRIPT.test(link)) missing.add(link);
       }
       const usesBareRoot = mentions.rooted.some(({ root, path }) => root === 'plugin' && path === '');
-      // The plugin's own files say nothing of this skill's folder.
+      // In a file that is not the skill's own, the skill directory variable may refer to any skill, so skip it.
       for (const rooted of mentions.rooted.filter(({ root }) => isOwn || root !== 'skill')) {
         const target = listRootedTargets(rooted, skill).find((to) => this.#tree.files.has(to) || this.#isFolder(to));
         if (target === undefined) {
@@ -151,7 +157,8 @@ export class DependencyFinder {
           take(target);
           if (this.#tree.files.has(target) && !isSkillMd(target)) toSearch.add(target);
           usesPluginRoot ||= !isInFolder(target, folder);
-          // Only text for the model has its paths replaced. A script that names itself mostly shows its usage.
+          // Paths are rewritten only in text for the model, never in scripts. A script that names itself is usually
+          // showing its usage.
           if (isScript && rooted.root === 'skills' && !usesBareRoot && target !== from && this.#tree.files.has(target))
             missing.add(`${rooted.text} (${from} must find it from its own folder, or from $${PLUGIN_ROOT_VARIABLE})`);
         }
@@ -165,17 +172,17 @@ export class DependencyFinder {
     return { paths, missing: [...missing], usesPluginRoot };
   }
 
-  /** `skills/NAME` and its `SKILL.md` mostly refer to a skill, and not to a file that is to be opened. */
+  /** `skills/NAME` and its `SKILL.md` usually refer to a skill, not to a file to open. */
   #isWholeSkill(path: string): boolean {
     return isSkillMd(path) || this.#skillFolders.has(path);
   }
 
-  /** The skill or the plugin that a file is part of. */
+  /** Returns the folder of the skill or plugin that contains the file. */
   #findOwnerFolder(path: string, pluginRoot: string): string {
     const above = listAncestorFolders(path);
     const base = above.find((folder) => this.#skillFolders.has(folder) || folder === pluginRoot);
     const [top] = posix.relative(`/${base ?? ''}`, `/${path}`).split('/');
-    // Below a folder of skills or plugins, only the script's own folder belongs with it.
+    // Under a folder that holds many skills or plugins, stay close to the script instead of taking that whole folder.
     return base === undefined || /^(?:(?:agent_)?skills|plugins|\..*)$/.test(top ?? '') ? (above[1] ?? '') : base;
   }
 
@@ -208,7 +215,7 @@ export class DependencyFinder {
       try {
         return this.#tree.files.get(path)?.stat().bytes ?? 0;
       } catch (error) {
-        // Reading the file reports this.
+        // The error is reported when the file is read.
         unwrapInputError(error);
         return 0;
       }

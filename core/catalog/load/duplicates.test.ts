@@ -14,7 +14,7 @@ import { createAgentLayer, mergeCatalogs } from '../layers.ts';
 import { packCatalog, readConfigMaps } from '../pack/config-maps.ts';
 import { loadCatalogFolder } from './folder.ts';
 
-/** A skill `a` in each folder, whose body is that folder. */
+/** Creates a skill `a` in each folder, with the folder's path as its body. */
 const skillsAt = (...folders: string[]) =>
   Object.fromEntries(folders.map((folder) => [`${folder}/SKILL.md`, skillMd('a', folder, 'Reads tide tables.')]));
 
@@ -57,7 +57,7 @@ describe('of skills with one name', () => {
   });
 
   it.each(['skills/hr', 'hr', 'plugins/p/skills/hr'])(
-    '%s is no translation, though its name is a language code',
+    '%s is not a translation, although its name is a language code',
     (own) => {
       const folders = [own, '.cursor/skills/hr', 'docs/ja-JP/skills/hr'];
       const catalog = catalogOf(...folders.map((folder) => ({ [`${folder}/SKILL.md`]: skillMd('hr', folder) })));
@@ -84,12 +84,12 @@ describe('of skills with one name', () => {
     },
   );
 
-  it('a run that uses none says nothing', () => {
+  it('a run that uses none of them has no warning', () => {
     const catalog = catalogOf(skillsAt('skills/a', '.cursor/skills/a'), { 'skills/b/SKILL.md': skillMd('b') });
     expect(start(catalog, { skills: ['b'] }).warnings).toEqual([]);
   });
 
-  it('no translation stands in for the one that does not load', () => {
+  it('a translation never replaces an original that fails to load', () => {
     const catalog = catalogOf(skillsAt('docs/ja-JP/skills/a'), { 'skills/a/SKILL.md': '---\nname: a' });
     expect(() => start(catalog, { skills: ['a'] })).toThrow(/did not load: skills\/a\/SKILL.md/);
   });
@@ -177,7 +177,7 @@ describe('an override', () => {
     },
   );
 
-  it('that does not load refuses a run that names it, and never gives it the skill or agent below', () => {
+  it('that fails to load rejects a run that names it, instead of falling back to the lower layer', () => {
     const own = catalogOf({
       'pr_review/SKILL.md': '---\nname: pr_review',
       'agent_providers/a.yaml': 'id: openai\nmodel: [',

@@ -1,4 +1,4 @@
-// Which of several definitions with one id is used, and what is said of the others.
+// Chooses among several definitions with the same id, and reports the others.
 import { errorAt, warningAt, type Diagnostic } from '../../parse/diagnostics.ts';
 import { compareText } from '../../text.ts';
 import { qualifySkillId, withQualifiedId } from '../catalog.ts';
@@ -8,10 +8,13 @@ import type { DefinitionSite } from './entry.ts';
 import type { Plugin } from './plugins.ts';
 import type { SkillWithFiles } from './resources.ts';
 
-/** Where a definition lies. The lowest wins. */
+/** Precedence by where a definition is located. The lowest rank wins. */
 const RANK = { own: 0, elsewhere: 1, toolCopy: 2, documentation: 3, translation: 4 } as const;
 
-/** Added for a folder below `skills/` that is named like a language. It may be a translation, or a category such as `ml`. */
+/**
+ * Added for a folder below `skills/` that is named like a language. It may be a translation, or a category such as
+ * `ml`.
+ */
 const MAY_BE_TRANSLATION = 0.5;
 
 const DOCUMENTATION = /^(?:docs?|examples?|tests?|fixtures|dist|build|vendor|archive)$/i;
@@ -28,7 +31,10 @@ function isForeignLocale(name: string): boolean {
   return languages.of(language) !== undefined;
 }
 
-/** A skill's own folder and a plugin's may have any name, such as `docs` or `hr`. */
+/**
+ * The names of the skill's own folder and of its plugin are ignored, since they may be anything, such as `docs` or
+ * `hr`.
+ */
 function rankPath(path: string, plugin?: Plugin, id?: string): number {
   const folders = path.split('/').slice(0, -1);
   const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
@@ -46,7 +52,7 @@ function rankPath(path: string, plugin?: Plugin, id?: string): number {
   return (/^(?:agent_)?skills\//.test(path) ? RANK.own : RANK.elsewhere) + added;
 }
 
-/** Each id's definitions, the best first. A symbolic link to a file is no second one, and yields to it. */
+/** Groups definitions by id, best first. A symbolic link is not a second definition: its target is kept instead. */
 function groupById<T extends DefinitionSite>(
   tree: FileTree,
   all: readonly T[],
@@ -66,7 +72,7 @@ function groupById<T extends DefinitionSite>(
       const file = tree.files.get(path);
       if (!paths.has(file?.real) || file?.linked === false) paths.set(file?.real, path);
     }
-    // A file takes the best rank among its links: `skills/a` may be a link to `.agents/skills/a`.
+    // A file gets the best rank of any path to it, since `skills/a` may be a link to `.agents/skills/a`.
     const ranks = new Map<string | undefined, number>();
     const getRealPath = ({ path }: T): string | undefined => tree.files.get(path)?.real;
     for (const item of group)
@@ -83,7 +89,7 @@ function duplicateError(noun: EntryNoun, id: string, used: DefinitionSite, other
   return errorAt(other.place, message);
 }
 
-/** One agent, server or tool for each id. Any other is an error. */
+/** Keeps one agent, server or tool per id, and reports each other definition as an error. */
 export function dedupeEntries<T extends { id: string }>(
   tree: FileTree,
   noun: EntryNoun,
@@ -104,8 +110,8 @@ export function dedupeEntries<T extends { id: string }>(
 }
 
 /**
- * One skill for each id, and under `PLUGIN:ID` each other plugin's. Copies and translations yield with a warning,
- * and never stand in for a better definition that is among the `failures`.
+ * Keeps one skill per id, plus those of other plugins as `PLUGIN:ID`. Copies and translations are dropped with a
+ * warning. They never replace a better-ranked definition that failed to load (`failures`).
  */
 export function dedupeSkills(
   tree: FileTree,

@@ -15,7 +15,7 @@ const NOUNS: Record<CatalogEntryKind, EntryNoun> = {
   tools: 'tool',
 };
 
-/** The names of a catalog's sections, which are also the keys of the lists in one file. */
+/** The names of a catalog's section folders. They are also the keys of the lists in a combined YAML file. */
 const SECTIONS = new Map<string, CatalogEntryKind>([
   ['agent_skills', 'skills'],
   ['agent_providers', 'agents'],
@@ -23,10 +23,12 @@ const SECTIONS = new Map<string, CatalogEntryKind>([
   ['agent_tools', 'tools'],
 ]);
 
-/** What one YAML file holds. */
+/** The entries in one YAML file. */
 export interface EntryFile extends Record<CatalogEntryKind, EntryDocument[]> {
   path: string;
-  /** False where only its place says that it holds entries. It may yet turn out to be a skill's resource. */
+  /**
+   * False if only the file's location suggests that it holds entries. It may then turn out to be a skill's resource.
+   */
   recognized: boolean;
   problems: Diagnostic[];
 }
@@ -39,12 +41,15 @@ function isYaml(path: string): boolean {
   return /\.ya?ml$/i.test(path);
 }
 
-/** A file called readme or index is no entry, nor is whatever has a name that starts with `_`. */
+/** A file named readme or index holds no entries, nor does any path with a component that starts with `_`. */
 export function isIgnoredName(path: string): boolean {
   return /(^|\/)_|(^|\/)\._/.test(path) || /^(readme|index)\.\w+$/i.test(baseName(path));
 }
 
-/** Reads the entries of every YAML file that may hold some. `isResource` tells those that belong to a skill. */
+/**
+ * Parses every YAML file that may hold entries. `isResource` identifies files that belong to a skill, which are
+ * skipped.
+ */
 export function readEntryFiles(
   tree: FileTree,
   store: ContentStore,
@@ -60,7 +65,7 @@ export function readEntryFiles(
   });
 }
 
-/** Outside the sections most YAML is another tool's. It is passed over unless it has the keys of an entry. */
+/** Most YAML outside the section folders belongs to other tools, so a file is skipped unless it has an entry's keys. */
 function readIfEntries(tree: FileTree, store: ContentStore, path: string): EntryFile[] {
   try {
     const file = tree.files.get(path);
@@ -68,7 +73,7 @@ function readIfEntries(tree: FileTree, store: ContentStore, path: string): Entry
     const keys = findTopLevelKeys(readLossily(tree, path));
     const isEntries = [...SECTIONS.keys()].some((name) => keys.has(name)) || inferKind(keys) !== undefined;
     if (isEntries) return [readEntryFile(tree, store, path, undefined)];
-    // One that can't be read may hold entries all the same, so it gets a warning.
+    // A file that can't be decoded may still hold entries, so it gets a warning.
     if (keys.size === 0) decodeText(file.read(), tree.locate(path));
     return [];
   } catch (error) {
@@ -77,7 +82,7 @@ function readIfEntries(tree: FileTree, store: ContentStore, path: string): Entry
   }
 }
 
-/** The keys that are indented least. It reads the text, so that an entry with a syntax error is known for one. */
+/** Scans the text instead of parsing it, so that an entry with a syntax error is still recognized as an entry. */
 function findTopLevelKeys(text: string): Set<string> {
   const pattern = /^\s*\{/.test(text) ? /()"([\w-]+)"\s*:/g : /^( *)["']?([\w-]+)["']? *:/gm;
   const keys = [...text.matchAll(pattern)];
@@ -124,7 +129,7 @@ function readEntryFile(
   return file;
 }
 
-/** The entries in a file that does not parse: those at its top or, without any, those in its lists. */
+/** Finds the ids in a file that does not parse: the top-level ids or, if there are none, those in its lists. */
 function findIds(text: string, kind: CatalogEntryKind): [EntryNoun, string][] {
   const pattern = /^id:/m.test(text)
     ? /^()id: *["']?([\w.-]+)/gm

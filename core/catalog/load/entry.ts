@@ -7,20 +7,20 @@ import type { CatalogEntry, Skill } from '../catalog.ts';
 import { unwrapInputError } from '../errors.ts';
 import type { FileTree } from '../file-tree.ts';
 
-/** The file that defines a skill or an agent, and the spot in that file. */
+/** The file that defines an entry, and the location in that file. */
 export interface DefinitionSite {
   path: string;
   place: SourceLocation;
 }
 
-/** A skill as its own file gives it. Which other files are its own is known only once every skill is read. */
+/** A skill as parsed from its defining file. Its other files are known only after every skill has been parsed. */
 export interface ParsedSkill extends DefinitionSite {
   skill: Omit<Skill, 'digest' | 'library' | 'folder' | 'files' | 'sharedFiles' | 'sharedFolder'>;
-  /** The file that its body came from, unless the body stands in its entry. */
+  /** The file that the body came from. Absent if the body is inline in the entry. */
   bodyPath?: string;
 }
 
-/** One field of a document as a document of its own, whose places are still those of the file. */
+/** Returns one field as a document of its own. Locations still refer to the original file. */
 export function selectField(document: InputDocument, field: FieldPath): InputDocument {
   return {
     value: field.reduce<unknown>((value, key) => (value ? Reflect.get(Object(value), key) : undefined), document.value),
@@ -30,7 +30,7 @@ export function selectField(document: InputDocument, field: FieldPath): InputDoc
   };
 }
 
-/** Entries are written for other tools too, so a field that is not known is a warning. */
+/** Entries are shared with other tools, so an unknown field is only a warning. */
 export function checkUnknownFields(document: InputDocument, known: readonly string[]): Diagnostic[] {
   const keys = isRecord(document.value) ? Object.keys(document.value) : [];
   return keys
@@ -40,7 +40,7 @@ export function checkUnknownFields(document: InputDocument, known: readonly stri
     );
 }
 
-/** A file's text without what is not UTF-8. In another encoding, that still shows its keys and ids. */
+/** Decodes a file, dropping invalid UTF-8. Keys and ids remain readable even if the file has another encoding. */
 export function readLossily(tree: FileTree, path: string): string {
   try {
     const text = new TextDecoder().decode(tree.files.get(path)?.read());
@@ -56,18 +56,18 @@ export const idField = z
   .trim()
   .regex(/^[^\p{Cc}]{1,128}$/u, 'an id is one line of 1 to 128 characters');
 
-/** Text that people also write as a list of phrases. */
+/** Text, which may also be written as a list of phrases. */
 export const proseField = z.preprocess(
   (value) => (Array.isArray(value) && value.every((item) => typeof item !== 'object') ? value.join(', ') : value),
   z.string().trim().nullish(),
 );
 
-/** A list that people also write as one line with commas. */
+/** A list, which may also be written as one comma-separated line. */
 const listField = z
   .preprocess((value) => (typeof value === 'string' ? value.split(',') : value), z.array(z.string().trim()).nullish())
   .transform((items) => [...new Set(items)].filter(Boolean));
 
-/** What skills, MCP servers and tools have in common: the planner's fields, and the gates. */
+/** The fields that skill, MCP server and tool entries share: planner hints and gates. */
 export const commonEntrySchema = z.object({
   id: idField,
   description: proseField,
@@ -81,10 +81,10 @@ export const commonEntrySchema = z.object({
   required_files: listField,
 });
 
-/** Where an entry stands. */
+/** The file that defines an entry. */
 export interface SourceFile {
   source: string;
-  /** Judges one of `required_files`. */
+  /** Checks one path of `required_files`. */
   exists(file: string): boolean;
 }
 

@@ -18,7 +18,7 @@ function linked(files: Record<string, string>, links: Record<string, string>) {
 const keptIn = (catalog: Catalog) => [...catalog.libraries.values()].flatMap((files) => [...files.keys()]).sort();
 
 describe('a library', () => {
-  it('has its nested, hidden and lower-case skills, and none of .git or node_modules', () => {
+  it('loads nested, hidden and lower-case skills, and skips .git and node_modules', () => {
     const paths = [
       'a/SKILL.md',
       'a/inner/SKILL.md',
@@ -47,7 +47,7 @@ describe('a library', () => {
     expect(said(catalog)).toEqual([expect.stringMatching(/z\/SKILL.md: .*"same" is defined twice.* a\/SKILL.md/)]);
   });
 
-  it('keeps the bytes of a binary file, and that a file is executable', () => {
+  it('preserves binary content and the executable bit', () => {
     const bytes = Buffer.from([0, 255, 13, 10, 0xef, 0xbb]);
     const root = scratch({ 'a/SKILL.md': skillMd('a'), 'a/x.bin': bytes, 'a/run.sh': '#!/bin/sh\r\n' });
     chmodSync(join(root, 'a/run.sh'), 0o755);
@@ -75,30 +75,30 @@ describe('a library', () => {
     expect(keptIn(catalog)).toEqual([...sharedFiles, 'team/a/SKILL.md', 'team/a/resources/r.md'].sort());
   });
 
-  it("leaves out a .env in a skill's folder, also under another name, and says so", () => {
+  it("excludes a .env in a skill's folder with a warning, even through a link", () => {
     const files = { 'a/SKILL.md': skillMd('a'), 'a/.env': 'KEY=1', 'a/.env.example': 'KEY=' };
     const catalog = loadCatalogFolder(linked(files, { 'a/notes.md': '.env' }));
     expect(keptIn(catalog)).toEqual(['a/.env.example', 'a/SKILL.md']);
     expect(catalog.problems.map(({ path }) => path)).toEqual(['a/.env', 'a/notes.md']);
   });
 
-  it("changes a skill's digest with its own files, and with no other's", () => {
+  it("changes a skill's digest only when its own files change", () => {
     const root = scratch({ 'a/SKILL.md': skillMd('a'), 'a/r.md': '1', 'b/SKILL.md': skillMd('b') });
     const before = loadCatalogFolder(root).skills;
     const after = loadCatalogFolder(writeFiles(root, { 'a/r.md': '2' })).skills;
     expect(['a', 'b'].map((id) => before.get(id)?.digest === after.get(id)?.digest)).toEqual([false, true]);
   });
 
-  it('is refused past 32 MiB by size alone, naming the limit and the file', () => {
+  it('is rejected over 32 MiB without being read, naming the limit and the file', () => {
     const root = scratch({ 'a/SKILL.md': skillMd('a'), 'a/huge.bin': '', 'unrelated.iso': '' });
     truncateSync(join(root, 'unrelated.iso'), 4096 * MiB);
     expect(idsIn(loadCatalogFolder(root))).toEqual(['a']);
-    // Node can't read a file this large, so the message shows that nothing tried to.
+    // Node can't read a file this large, so this message proves that nothing tried to.
     truncateSync(join(root, 'a/huge.bin'), 4096 * MiB);
     expect(() => loadCatalogFolder(root)).toThrow(/the limit for a catalog is 32 MiB.*a\/huge.bin \(4096 MiB\)/);
   });
 
-  it('is refused where it is absent, or a file', () => {
+  it('is rejected if it is missing or is a file', () => {
     const root = scratch({ 'file.md': '' });
     expect(() => loadCatalogFolder(join(root, 'gone'))).toThrow('gone: there is no such folder');
     expect(() => loadCatalogFolder(join(root, 'file.md'))).toThrow('is a file');
@@ -114,7 +114,7 @@ describe('symbolic links', () => {
     expect(catalog.skills.get('b')?.files).toEqual(['real/SKILL.md', 'real/resources/r.md']);
   });
 
-  it('are named where they leave the root, lead nowhere or loop', () => {
+  it('are reported if they leave the root, are broken or loop', () => {
     const files = { 'root-2/SKILL.md': skillMd('out'), 'root/a/SKILL.md': skillMd('a'), 'root/.git/config': 'token' };
     const links = { 'root/out': '../root-2', 'root/gone': 'nothing', 'root/self': 'self', 'root/a/up': '..' };
     const catalog = loadCatalogFolder(join(linked(files, { ...links, 'root/a/git': '../.git/config' }), 'root'));
@@ -134,7 +134,7 @@ describe('symbolic links', () => {
     expect([keptIn(catalog), catalog.problems]).toEqual([['a/SKILL.md'], []]);
   });
 
-  it('that multiply are refused, and not followed for ever', () => {
+  it('that multiply exponentially are rejected', () => {
     const levels = Array.from({ length: 30 }, (_, level) => level);
     const files = levels.flatMap((level) => levels.map((name) => [`d${level}/f${name}`, '']));
     const links = levels
@@ -162,7 +162,7 @@ describe.skipIf(!samples)('the samples', () => {
   it.each([
     ['oh-my-agent', 33],
     ['wshobson-agents', 178],
-  ])('of %s load whole', (name, skills) => {
+  ])('of %s load without diagnostics', (name, skills) => {
     const catalog = loadCatalogFolder(sample(name));
     expect([catalog.skills.size, catalog.problems]).toEqual([skills, []]);
   });

@@ -7,14 +7,14 @@ import { joinFolder, type CatalogEntryKind, type FileTree, type TreeFile } from 
 import { loadCatalogTree } from './load.ts';
 
 /**
- * Loads a catalog folder or a library of skills. Its problems' paths are relative to it.
- * Throws an `InputError` where the folder is absent or past the limit.
+ * Loads a catalog folder or a skill library. Diagnostic paths are relative to the folder. Throws an `InputError` if the
+ * folder is missing or over the size limit.
  */
 export function loadCatalogFolder(dir: string): Catalog {
   return loadCatalogTree(walkFolder(dir));
 }
 
-/** Loads a folder of entries of one kind, or one file of them. Its problems' paths start as `path` does. */
+/** Loads a folder, or a single file, of entries of one kind. Diagnostic paths start with `path`. */
 export function loadCatalogSection(path: string, layout: CatalogEntryKind): Catalog {
   if (!existsSync(path)) throw InputError.at(path, 'there is no such file or folder.');
   const only = statSync(path).isDirectory() ? undefined : basename(path);
@@ -24,14 +24,14 @@ export function loadCatalogSection(path: string, layout: CatalogEntryKind): Cata
   return { ...catalog, problems: prefixDiagnosticPaths(dir, catalog.problems) };
 }
 
-/** A folder's problems, with paths that lead to them from where the folder was named. */
+/** Prefixes each diagnostic's path with the folder, as the user named it. */
 export function prefixDiagnosticPaths(dir: string, problems: readonly Diagnostic[]): Diagnostic[] {
   return problems.map((problem) => ({ ...problem, path: join(dir, problem.path) }));
 }
 
 const IGNORED = new Set(['.git', 'node_modules', '.venv', '__pycache__', '.DS_Store', '__MACOSX']);
 
-/** Links to folders of links multiply, so what is reached through links is counted. */
+/** Nested links to folders can multiply paths exponentially, so the names reached through links are limited. */
 const MAX_LINKED_NAMES = 100_000;
 
 interface WalkState {
@@ -45,12 +45,12 @@ interface WalkState {
 interface WalkEntry {
   path: string;
   real: string;
-  /** The real folders on the way here. */
+  /** The real paths of the folders above, for detecting link loops. */
   ancestors: readonly string[];
   linked: boolean;
 }
 
-/** Lists a folder, and reads nothing yet. Links are followed as long as they stay inside it. */
+/** Lists a folder without reading any file. Symbolic links are followed only if they stay inside it. */
 export function walkFolder(dir: string): FileTree {
   const root = openFolder(dir);
   const walk: WalkState = { label: dir, root, files: [], problems: [], linkedNames: 0 };
@@ -73,7 +73,7 @@ function openFolder(dir: string): string {
   return realpathSync(dir);
 }
 
-/** A system error's own message holds the absolute path, which must not get into a pack. */
+/** Replaces a system error, whose message has the absolute path. That path must not end up in a pack. */
 function withReadError<T>(path: string, read: () => T): T {
   try {
     return read();

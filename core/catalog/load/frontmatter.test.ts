@@ -27,7 +27,7 @@ it('gives a skill, or an error that names the file, for any SKILL.md', slow, () 
   );
 });
 
-it('reads back any description and body that a YAML writer wrote', slow, () => {
+it('round-trips any description and body that a YAML serializer wrote', slow, () => {
   const line = fc.oneof(
     fc.string(),
     fc.string({ unit: 'grapheme' }),
@@ -47,7 +47,7 @@ it('reads back any description and body that a YAML writer wrote', slow, () => {
   );
 });
 
-it('takes the short way only where YAML would read the same', slow, () => {
+it('uses the fast path only where YAML would give the same result', slow, () => {
   const piece = fc.constantFrom(
     'a',
     'Null',

@@ -6,16 +6,16 @@ import { ParseLimitError } from '../../parse/yaml.ts';
 import { unwrapInputError } from '../errors.ts';
 
 export interface MarkdownParts {
-  /** The text between the two `---` lines, and the line of the file on which it starts. */
+  /** The text between the two `---` lines, and the line of the file where it starts. */
   frontmatter?: { text: string; line: number };
-  /** Without the blank lines before it and the white space after it. */
+  /** Without leading blank lines and trailing white space. */
   body: string;
   bodyLine: number;
 }
 
 export interface Frontmatter {
   fields: ReadonlyMap<string, { value: unknown; line: number }>;
-  /** Where other tools' YAML parsers would fail, or read something else. */
+  /** Reports text that other tools' YAML parsers would reject or read differently. */
   warnings: Diagnostic[];
 }
 
@@ -33,12 +33,12 @@ export function splitMarkdown(text: string): MarkdownParts {
   const body = trimBlock(text.slice(end));
   const bodyLine = lineAt(Math.max(end, text.trimEnd().length - body.length));
   if (!closing) return { body, bodyLine };
-  // A copy, since a slice of a string keeps all of it alive: each description would hold its whole file in memory.
+  // Copy the text: V8 keeps the whole string alive for a slice, so each description would hold its file in memory.
   const fields = Buffer.from(text.slice(opening.length, opening.length + closing.index)).toString();
   return { frontmatter: { text: fields, line: lineAt(opening.length) }, body, bodyLine };
 }
 
-/** Trims text, but for the indentation of its first line. */
+/** Trims the text, but keeps the indentation of its first line. */
 export function trimBlock(text: string): string {
   const start = text.length - text.trimStart().length;
   return text.slice(text.lastIndexOf('\n', start - 1) + 1).trimEnd();

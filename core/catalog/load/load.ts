@@ -15,7 +15,7 @@ import { parseSkillEntry, resolveContentPath, toSourceFile, type EntryDocument }
 import { isSkillMd, parseSkillMd } from './skill-md.ts';
 import { parseMcpEntry, parseToolEntry } from './tool-entry.ts';
 
-/** Loads one root. It throws only past the catalog's limit: whatever else is wrong is among the problems. */
+/** Loads one catalog root. Throws only if it is over the size limit. Every other error is in `Catalog.problems`. */
 export function loadCatalogTree(tree: FileTree): Catalog {
   const store = new ContentStore(tree);
   const found = findDefinitions(tree, store);
@@ -54,7 +54,7 @@ export interface CatalogDefinitions {
   problems: Diagnostic[];
 }
 
-/** Tells what each file of a root is: a skill, a file of entries, an entry's content, or some skill's resource. */
+/** Classifies each file of a root as a skill, a file of entries, an entry's content or a skill's resource. */
 export function findDefinitions(tree: FileTree, store: ContentStore): CatalogDefinitions {
   const paths = [...tree.files.keys()];
   const skillFiles = findSkillFiles(tree);
@@ -63,7 +63,8 @@ export function findDefinitions(tree: FileTree, store: ContentStore): CatalogDef
     tree.layout !== 'keys' && findOwnerFolder(path, skillFolders) !== undefined;
   store.reserve(paths.filter(inSkillFolder));
 
-  // An entry's folder is known only once the entry is read, and YAML in it may then turn out to be a resource.
+  // An entry's folder is known only after the entry is parsed, so some of these YAML files may turn out to be
+  // resources.
   const candidates = readEntryFiles(tree, store, inSkillFolder).map((file) => readEntries(tree, store, file));
   const folderByEntry = findEntryFolders(
     tree,
@@ -145,13 +146,16 @@ function readEntries(tree: FileTree, store: ContentStore, file: EntryFile): Pars
   };
 }
 
-/** A folder may hold anything, but each key of a catalog's ConfigMap was put there to be read. */
+/** A folder may hold unrelated files, but an unused key in a catalog's ConfigMap is probably a mistake. */
 function warnOfUnusedKeys(tree: FileTree, paths: readonly string[]): Diagnostic[] {
   const message = "is ignored: it is no *.yaml entry, no *.md skill with frontmatter, and no entry's content.file.";
   return paths.filter((path) => !isIgnoredName(path)).map((path) => warningAt({ path: tree.locate(path) }, message));
 }
 
-/** The nearest of `folders` that holds the path. A skill at the root does not own a catalog's sections. */
+/**
+ * Returns the nearest of `folders` that contains the path. A skill at the root does not own a catalog's section
+ * folders.
+ */
 function findOwnerFolder(path: string, folders: ReadonlySet<string>): string | undefined {
   const owner = listAncestorFolders(path).find((folder) => folders.has(folder));
   return owner === '' && findSectionKind(path) ? undefined : owner;
@@ -167,8 +171,8 @@ function groupByOwner(paths: Iterable<string>, folders: ReadonlySet<string>): Ma
 }
 
 /**
- * The folder of each YAML entry that has one. It is that of its `content.file`,
- * where this lies beside or below the entry and nothing in it belongs to another entry.
+ * Assigns folders to YAML entries. An entry owns the folder of its `content.file` if that folder is beside or below the
+ * entry and contains nothing of another entry.
  */
 function findEntryFolders(tree: FileTree, entries: readonly ParsedSkill[]): Map<ParsedSkill, string> {
   const users = new Map<string, number>();

@@ -15,17 +15,18 @@ const manifestSchema = z.object({
     .optional(),
 });
 
-/** The folder that `${CLAUDE_PLUGIN_ROOT}` stands for. */
+/** The folder that `${CLAUDE_PLUGIN_ROOT}` refers to. */
 export interface Plugin {
   root: string;
-  /** Absent for a library's root that has no manifest. */
+  /** Absent for a library root without a manifest. */
   name?: string;
   hasManifest: boolean;
 }
 
 /**
- * Finds a skill's plugin from its folder: the one that holds its `skills/`, or else the nearest with a manifest.
- * `.claude/skills/` and its like belong to the folder above them. A manifest that can't be read adds to `problems`.
+ * Returns a function that finds the plugin of a skill's folder: the folder that contains its `skills/`, or else the
+ * nearest one with a manifest. Folders such as `.claude/skills/` belong to the folder above. Unreadable manifests are
+ * reported in `problems`.
  */
 export function createPluginFinder(
   tree: FileTree,
@@ -54,7 +55,10 @@ export function createPluginFinder(
   };
 }
 
-/** The manifest is another tool's file, so one that can't be read only leaves the plugin its folder's name. */
+/**
+ * The manifest belongs to another tool, so an unreadable one is only a warning. The plugin is then named after its
+ * folder.
+ */
 function readName(tree: FileTree, store: ContentStore, path: string, problems: Diagnostic[]): string | undefined {
   let reason = 'its "name" must be 1 to 64 letters, digits, ".", "_" or "-".';
   try {
@@ -72,7 +76,10 @@ function readName(tree: FileTree, store: ContentStore, path: string, problems: D
   return undefined;
 }
 
-/** Whether a manifest gave its plugin no name. It is read from the message, as that is what packs store. */
+/**
+ * Whether the diagnostic says that a plugin's manifest was unreadable. It checks the message, because packs store only
+ * that.
+ */
 export function isPluginManifestWarning({ message }: Diagnostic): boolean {
   return message.startsWith(UNNAMED);
 }

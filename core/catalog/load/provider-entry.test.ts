@@ -5,7 +5,7 @@ import { parseProviderEntry } from './provider-entry.ts';
 
 const read = (fields: string) => parseProviderEntry(readDocument(`list:\n- {id: a, ${fields}}`, 'p.yaml'), ['list', 0]);
 
-it('reads an entry, and passes over hardware, verbosity and blanks', () => {
+it('parses an entry, and ignores hardware, verbosity and blank fields', () => {
   const fields =
     'type: OpenAI, model: 4.10, role: R, goal: , planner_hint: H, hardware: [gpu], min_vram_gb: 8, verbose: true';
   expect(read(fields)).toStrictEqual({
@@ -37,17 +37,17 @@ it.each([
   ['type: huggingface, huggingface_base_url: one', 'one'],
   ['type: vllm, base_url: two, vllm_base_url: one', 'one'],
   ['type: jetstream, base_url: two', 'two'],
-])('takes the address of {%s}', (fields, baseUrl) => {
+])('takes the base URL from {%s}', (fields, baseUrl) => {
   expect(read(fields).agent?.baseUrl).toBe(baseUrl);
 });
 
-it('keeps what it ignores for the run that uses the agent to show', () => {
+it('records ignored settings as warnings for the runs that use the agent', () => {
   expect(read('type: ollama, selfcontained: true').agent?.warnings).toEqual([expect.stringContaining('OLLAMA_HOST')]);
   expect(read('type: ollama, selfcontained: false').agent?.warnings).toBeUndefined();
   expect(read('type: openai, base_url: x').agent?.warnings).toEqual([expect.stringContaining('sets base_url')]);
 });
 
-it('warns of an unknown field at its place', () => {
+it('warns about an unknown field at its location', () => {
   expect(said(read('modle: m'))).toEqual([
     'warning: p.yaml:2:11: the field "modle" is unknown and ignored. Did you mean "model"?',
   ]);

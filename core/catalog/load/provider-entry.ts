@@ -28,7 +28,7 @@ const entrySchema = z.object({
 type ProviderEntry = z.infer<typeof entrySchema>;
 type UrlKey = Extract<keyof ProviderEntry, `${string}base_url` | 'ollama_host'>;
 
-/** Where each type takes its address from, the first that is set. */
+/** The keys that give each provider's base URL. The first one that is set wins. */
 const URL_KEYS: Record<ModelProvider, UrlKey[]> = {
   openai: ['openai_base_url'],
   anthropic: ['anthropic_base_url'],
@@ -40,14 +40,14 @@ const URL_KEYS: Record<ModelProvider, UrlKey[]> = {
   command: [],
 };
 
-/** About the machine that serves the model, or CrewAI's logging. `allow_delegation` is for the workflow to judge. */
+/** These describe the model server's machine or CrewAI's logging. The workflow importer handles `allow_delegation`. */
 const IGNORED_KEYS = ['hardware', 'min_vram_gb', 'verbose', 'allow_delegation'];
 
 const UNSUPPORTED = new Map([
   ['provider_class', 'names a Python class, which Skillwave does not run. Remove it, and give a type.'],
 ]);
 
-/** Reads one provider entry of agentic-orchestration, which may also use the fields of a Workflow's agent. */
+/** Parses one provider entry in agentic-orchestration's format. It may also use the fields of a Workflow's agent. */
 export function parseProviderEntry(
   document: InputDocument,
   field: FieldPath,
@@ -70,7 +70,7 @@ export function parseProviderEntry(
   }
 }
 
-/** In this format a field that is left blank is not set. */
+/** In this format a blank field counts as unset. */
 function withoutBlanks(entry: InputDocument): InputDocument {
   if (!isRecord(entry.value)) return entry;
   const set = Object.entries(entry.value).filter(([, value]) => value !== null && value !== '');

@@ -13,13 +13,13 @@ import { isSkillMd } from './skill-md.ts';
 
 const MAX_MISSING_PATHS = 20;
 
-/** A skill with its folder, where it has one, and the paths of the files that are its own. */
+/** A parsed skill with its folder, if it has one, and the paths of its own files. */
 export interface SkillWithFiles extends ParsedSkill {
   folder?: string;
   paths: readonly string[];
 }
 
-/** Gives each skill its layer 2. The library holds just the files that some skill can reach. */
+/** Attaches each skill's resource files (layer 2). The returned library has only the files that some skill can read. */
 export function attachResources(
   tree: FileTree,
   store: ContentStore,
@@ -84,7 +84,7 @@ function findNearestShared(folder: string | undefined, shared: ReadonlyMap<strin
     .find((path) => shared.has(path));
 }
 
-/** Reads each file into the library once, and reports once why another is left out. */
+/** Adds each file to the library once, and reports each rejected file once. */
 class LibraryBuilder {
   readonly library = new Map<string, FileRef>();
   readonly problems: Diagnostic[] = [];
@@ -100,12 +100,12 @@ class LibraryBuilder {
     }
   }
 
-  /** The paths that could be kept. */
+  /** Returns the paths that were accepted. */
   addFiles(paths: readonly string[]): string[] {
     return paths.filter((path) => this.library.has(path) || (!this.#rejected.has(path) && this.#add(path)));
   }
 
-  /** The content of a file, which is then kept. */
+  /** Adds the file to the library and returns its content. */
   read(path: string): Uint8Array | undefined {
     this.addFiles([path]);
     const file = this.library.get(path);

@@ -45,7 +45,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
     ]);
   });
 
-  it('says so where max_chars is raised to 100, a field is misspelt, or a heading became a comment', () => {
+  it('warns if max_chars is raised to 100, a field is misspelt, or a heading became a comment', () => {
     const catalog = one('require_env: [X]\ninject:\n  max_chars: 5\n  heading: ## Title');
     expect(catalog.skills.get('a')?.inject.maxChars).toBe(100);
     expect(said(catalog)).toEqual([
@@ -115,7 +115,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
     expect(catalog.problems).toEqual([]);
   });
 
-  it('may wrap a SKILL.md, which is then no second skill without its gates', () => {
+  it('may wrap a SKILL.md, which then does not also load as an ungated skill', () => {
     const catalog = load({
       'a.yaml': skillEntry('a', 'content: {file: wrapped/SKILL.md}'),
       'wrapped/SKILL.md': skillMd('wrapped'),
@@ -126,7 +126,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
 });
 
 describe('files of entries', () => {
-  it('pass over readme, index and names that start with _', () => {
+  it('are skipped if they are named readme or index, or start with _', () => {
     const names = ['README.yaml', 'index.yml', '_draft.yaml', '_old/a.yaml', 'deep/er/kept.yaml'];
     const catalog = load(Object.fromEntries(names.map((name, at) => [name, skillEntry(`s${at}`)])));
     expect([idsIn(catalog), catalog.problems]).toEqual([['s4'], []]);
@@ -147,7 +147,7 @@ describe('files of entries', () => {
     ]);
   });
 
-  it("are told from other tools' YAML in a bare library", () => {
+  it("are distinguished from other tools' YAML in a plain library", () => {
     const catalog = loadCatalogFolder(
       scratch({
         'a.yaml': skillEntry('a'),

@@ -50,7 +50,7 @@ const entrySchema = commonEntrySchema.extend({
 
 type SkillEntry = z.infer<typeof entrySchema>;
 
-/** One entry, and the path of the YAML file that it stands in. */
+/** One entry, and the path of the YAML file that defines it. */
 export interface EntryDocument {
   document: InputDocument;
   path: string;
@@ -90,7 +90,7 @@ export function parseSkillEntry(
   }
 }
 
-/** The path that an entry's `content.file` names, whether or not the entry loads. */
+/** Returns the path that an entry's `content.file` refers to, even if the entry is invalid. */
 export function resolveContentPath({ document, path }: EntryDocument): string | undefined {
   const file = selectField(document, ['content', 'file']).value;
   return typeof file === 'string' && file.trim() ? resolveFrom(path, file.trim()) : undefined;
@@ -150,7 +150,7 @@ function findWarnings(entry: SkillEntry, document: InputDocument): Diagnostic[] 
   if (entry.content?.body?.trim() && entry.content.file) {
     warn(['content', 'file'], 'content.file is ignored, because content.body is given too. Keep one.');
   }
-  // `heading: ## Title` is a comment to YAML.
+  // YAML reads `heading: ## Title` as a null value followed by a comment.
   if (entry.inject?.heading === null) {
     warn(['inject', 'heading'], 'inject.heading is empty, so the default is used. Put a heading with "#" in quotes.');
   }

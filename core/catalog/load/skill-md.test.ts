@@ -26,7 +26,7 @@ describe('a SKILL.md', () => {
     expect(catalog.problems).toEqual([]);
   });
 
-  it.each([`\uFEFF${plain}`, plain])('names UTF-16, and hides no other skill (%#)', (text) => {
+  it.each([`\uFEFF${plain}`, plain])('reports UTF-16, and still loads the other skills (%#)', (text) => {
     const catalog = load(Buffer.from(text, 'utf16le'));
     expect(idsIn(catalog)).toEqual(['other']);
     expect(said(catalog)).toEqual([expect.stringMatching(/^error: mail\/SKILL.md: the skill "mail" .*UTF-16/)]);

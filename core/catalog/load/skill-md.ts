@@ -10,12 +10,12 @@ export function isSkillMd(path: string): boolean {
   return baseName(path).toLowerCase() === 'skill.md';
 }
 
-/** The name that a skill has from where it lies: its folder's, or that of a ConfigMap's key. */
+/** Returns the default name of a skill: that of its folder, or of its ConfigMap key. */
 export function inferSkillName(tree: FileTree, path: string): string {
   return isSkillMd(path) ? baseName(parentFolder(path)) || tree.name : path.replace(/(\.skill)?\.md$/i, '');
 }
 
-/** Reads a `SKILL.md` leniently. What departs from the specification is for the linter to say. */
+/** Parses a `SKILL.md` leniently. Reporting departures from the specification is left to the linter. */
 export function parseSkillMd(
   tree: FileTree,
   store: ContentStore,
@@ -67,7 +67,10 @@ function toText(value: unknown): string {
   return typeof value === 'string' ? value.trim() : '';
 }
 
-/** A list, or one line with commas or spaces. Those inside brackets part nothing, as in `Bash(gh issue:*)`. */
+/**
+ * Accepts a list, or one line separated by commas or spaces. Text in parentheses is not split, as in `Bash(gh
+ * issue:*)`.
+ */
 function parseAllowedTools(value: unknown): string[] {
   if (Array.isArray(value)) return value.map(toText).filter(Boolean);
   return toText(value).match(/(?:[^\s,(]|\([^)]*\)?)+/g) ?? [];

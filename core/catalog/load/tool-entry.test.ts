@@ -22,7 +22,7 @@ it('reads both transports, with numbers as typed and variables in place', () => 
   expect([[...tools.keys()], problems]).toEqual([['read'], []]);
 });
 
-it('carries servers and tools through a pack', () => {
+it('preserves servers and tools in a pack', () => {
   const catalog = both();
   const configMaps = packCatalog(catalog, { name: 'default' });
   const read = readConfigMaps(configMaps.slice(-1), new Map(configMaps.map((one) => [one.metadata.name, one])));
@@ -40,7 +40,7 @@ it.each([
   ['mcp_providers', 'id: a\nstdio: {command: x}\nstreamable_http: {url: "http://a"}', 'exactly one of'],
   ['mcp_providers', 'id: a\nstreamable_http: {url: localhost}', 'start it with http://'],
   ['agent_tools', 'id: browse', 'Add any other tool as an MCP server'],
-])('leaves out from %s the entry %j, and says why', (section, text, message) => {
+])('rejects in %s the entry %j, and says why', (section, text, message) => {
   const catalog = load({ [`${section}/a.yaml`]: text });
   expect(said(catalog)).toEqual([expect.stringContaining(message)]);
   expect(catalog.mcpServers.size + catalog.tools.size).toBe(0);

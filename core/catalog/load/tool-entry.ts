@@ -8,7 +8,7 @@ import { markNotLoaded, unwrapInputError } from '../errors.ts';
 import { builtInTools, isBuiltInTool, mcpHttpSchema, mcpStdioSchema, toMcpTransport } from '../tools.ts';
 import { checkUnknownFields, commonEntrySchema, selectField, toCatalogEntry, type SourceFile } from './entry.ts';
 
-/** In this format a field that is left blank is not set. */
+/** In this format a blank field counts as unset. */
 const withoutBlanks = (value: unknown): unknown =>
   isRecord(value)
     ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null))
@@ -21,7 +21,7 @@ const mcpEntrySchema = commonEntrySchema.extend({
   refs: z.unknown().optional(),
 });
 
-/** Reads one MCP entry of agentic-orchestration. */
+/** Parses one MCP server entry in agentic-orchestration's format. */
 export function parseMcpEntry(
   document: InputDocument,
   sourceFile: SourceFile,
@@ -54,7 +54,7 @@ export function parseMcpEntry(
   }
 }
 
-/** Reads what the planner is to be told of one built-in tool. */
+/** Parses an entry that describes one built-in tool to the planner. */
 export function parseToolEntry(
   document: InputDocument,
   sourceFile: SourceFile,

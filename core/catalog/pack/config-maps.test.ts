@@ -52,14 +52,14 @@ describe('a pack', () => {
     }
   });
 
-  it('is the same wherever the folder lies, and keeps what did not load', () => {
+  it('is the same wherever the folder is located, and keeps the load errors', () => {
     expect(JSON.stringify(pack(files))).toBe(JSON.stringify(pack(files)));
     expect(said(read(...pack(files)))).toEqual([
       expect.stringContaining('ConfigMap ns/skillwave-catalog-default/bad/SKILL.md: the skill "bad" is not loaded'),
     ]);
   });
 
-  it('carries 30 MiB in ConfigMaps that kubectl can apply, and gives the snapshot that its folder does', () => {
+  it('fits 30 MiB in ConfigMaps that kubectl can apply, and gives the same snapshot as its folder', () => {
     const catalog = loadCatalogFolder(writeBigLibrary(scratch()).folder);
     const configMaps = packCatalog(catalog, { name: 'big' });
     expect(Math.max(...configMaps.map((configMap) => JSON.stringify(configMap).length))).toBeLessThan(250 * KiB);
@@ -70,7 +70,7 @@ describe('a pack', () => {
     expect(takeCatalogSnapshot(pushed, 'all').pin).toEqual(takeCatalogSnapshot(catalog, 'all').pin);
   });
 
-  it('loses no field of an entry on the way', () => {
+  it('preserves every field of an entry', () => {
     const more = `capabilities: C\ngood_for: G\nplanner_hint: H\nmatch_keywords: [k]\nrequired_env: [E]
 content: {summary: S, file: a/a.md}\ninject: {target: both, max_chars: 200}`;
     const agent = 'id: p\ntype: ollama\nselfcontained: true\ntemperature: 0.5';
@@ -129,7 +129,7 @@ describe('the ConfigMaps of one catalog', () => {
   const version = (body: string, ...ids: string[]) =>
     Object.fromEntries(ids.map((id) => [`${id}.md`, skillMd(id, body)]));
 
-  it('lie in the order shipped, packed, by hand', () => {
+  it('are layered in the order shipped, packed, hand-written', () => {
     const catalog = read(
       written('b', version('second by hand', 'z')),
       written('a', version('first by hand', 'y', 'z')),
@@ -159,7 +159,7 @@ describe('the ConfigMaps of one catalog', () => {
     ['has the wrong shape', () => rooted(2, Buffer.from('{}')), /parts: /],
     ['inflates past its stated size', () => rooted(100, deflateRawSync(Buffer.alloc(8 * MiB))), /stated size of 100 B/],
     ['states a size past the limit', () => rooted(4096 * MiB, Buffer.from('x')), /past the limit/],
-  ])('name an index that %s, and keep the rest', (_, broken, why) => {
+  ])('report an index that %s, and load the rest', (_, broken, why) => {
     const catalog = read(...broken(), written('mine', version('Text.', 'b')));
     expect(idsIn(catalog)).toEqual(['b']);
     expect(catalog.problems).toEqual([

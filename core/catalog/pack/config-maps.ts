@@ -22,7 +22,7 @@ export interface ConfigMap {
   };
   immutable?: boolean;
   data?: Record<string, string>;
-  /** In base64. */
+  /** Base64-encoded. */
   binaryData?: Record<string, string>;
 }
 
@@ -30,7 +30,7 @@ export const CATALOG_LABEL = 'skillwave.dev/catalog';
 export const PART_LABEL = 'skillwave.dev/part';
 export const SHIPPED_ANNOTATION = 'skillwave.dev/shipped';
 
-/** The key that makes a labelled ConfigMap the index of a pack. */
+/** A labelled ConfigMap that has this key is the index of a pack. */
 const INDEX_KEY = 'skillwave-index.json';
 
 const packRefSchema = z.object({
@@ -45,7 +45,7 @@ export function partConfigMapName(name: string, kind: PartKind): string {
   return `skillwave-${kind === 'catalog' ? 'part' : 'snapshot'}-${name}`;
 }
 
-/** The part's name is its key, so that a projected volume of several gives one file for each. */
+/** The data key is the part's name, so a projected volume of several parts has one file per part. */
 export function buildPartConfigMap(name: string, bytes: Uint8Array, kind: PartKind): ConfigMap {
   return {
     apiVersion: 'v1',
@@ -62,7 +62,7 @@ export function decodePart(configMap: ConfigMap): Uint8Array | undefined {
   return encoded === undefined ? undefined : Buffer.from(encoded, 'base64');
 }
 
-/** The parts, then the index that lists them. Applied in this order, the index is the commit. */
+/** Returns the part ConfigMaps, followed by the index that lists them. Applied in that order, the update is atomic. */
 export function packCatalog(catalog: Catalog, { name, namespace }: { name: string; namespace?: string }): ConfigMap[] {
   checkLabel('--name', name);
   if (namespace !== undefined) checkLabel('--namespace', namespace);
@@ -91,19 +91,19 @@ function checkLabel(option: string, value: string): void {
   throw InputError.at(option, `"${value}" is not a name that Kubernetes takes. ${rule}`);
 }
 
-/** The names of the ConfigMaps that an index needs. None for one written by hand, or one that can't be read. */
+/** Returns the names of the ConfigMaps that an index needs. Empty for a hand-written or unreadable ConfigMap. */
 export function listPartConfigMaps(configMap: ConfigMap): string[] {
   try {
     return isIndex(configMap) ? parsePackRef(configMap).parts.map((part) => partConfigMapName(part, 'catalog')) : [];
   } catch {
-    // `readConfigMaps` reports it.
+    // `readConfigMaps` reports the error.
     return [];
   }
 }
 
 /**
- * One namespace's layer of one catalog. `parts` are by the names of their ConfigMaps.
- * The shipped catalog is lowest, then come packs, then what was written by hand; each in the order of names.
+ * Loads one namespace's layer of one catalog. `parts` is keyed by ConfigMap name. Precedence, lowest first: the shipped
+ * catalog, packs, hand-written ConfigMaps. Ties are ordered by name.
  */
 export function readConfigMaps(labelled: readonly ConfigMap[], parts: ReadonlyMap<string, ConfigMap>): Catalog {
   const rank = (configMap: ConfigMap): number => {
@@ -115,7 +115,10 @@ export function readConfigMaps(labelled: readonly ConfigMap[], parts: ReadonlyMa
   return mergeCatalogs(ordered.map((configMap) => readConfigMap(configMap, parts, reserve)));
 }
 
-/** An index is a few bytes, so many of them could have one large pack inflated without end. */
+/**
+ * Limits the total inflated size. An index is tiny, so many indexes could otherwise inflate one large pack without
+ * bound.
+ */
 function createInflateBudget(): InflateBudget {
   const limit = MAX_INDEX_BYTES + limits.catalogBytes;
   let used = 0;
@@ -167,7 +170,7 @@ function readPack(configMap: ConfigMap, parts: ReadonlyMap<string, ConfigMap>, r
   const index = packIndexSchema.parse(readPackIndex(digest, part, reserve));
   reserve(index.blobs.reduce((sum, [, bytes]) => sum + bytes, 0));
   const catalog = openPackIndex(digest, index, part);
-  // Damage is found now, while it can be laid at this ConfigMap's door, and not in the middle of a run.
+  // Read every file now, so that corruption is reported against this ConfigMap and not in the middle of a run.
   for (const [fileDigest, bytes] of index.blobs) catalog.read({ digest: fileDigest, bytes });
   const problems = catalog.problems.map((problem) => ({
     ...problem,

@@ -4,23 +4,25 @@ import type { Diagnostic } from '../../parse/diagnostics.ts';
 import type { CatalogAgent, CatalogEntry, McpServer, Skill } from '../catalog.ts';
 
 /*
- * A pack is a set of parts, each named by its content. The root part is one line of JSON, the `Header`.
- * The index follows that line where it fits, and has parts of its own where it doesn't.
- * The index and every file are stored as raw DEFLATE, or as they are where that is no smaller.
+ * A pack is a set of content-addressed parts. The root part starts with one line of JSON, the `PackHeader`. The index
+ * follows that line if it fits, and otherwise has parts of its own. The index and each file are stored as raw DEFLATE,
+ * or uncompressed if that is no larger.
  */
 
 export const PACK_FORMAT = 1;
 
-/** In base64 this is 240 KiB, which leaves room in the 256 KiB annotation of a client-side `kubectl apply`. */
+/** This is 240 KiB in base64, which fits the 256 KiB annotation that a client-side `kubectl apply` writes. */
 export const PART_BYTES = 180 * KiB;
 
-/** The index repeats descriptions and paths, and never holds a body. */
+/** The index holds descriptions and paths, never bodies. */
 export const MAX_INDEX_BYTES = 2 * limits.catalogBytes;
 
-/** Parsed, a value takes many times its characters. 10,000 skills with ten files each have fewer. */
+/**
+ * A parsed value takes many times its size in JSON. A catalog of 10,000 skills with ten files each is below this limit.
+ */
 const MAX_INDEX_VALUES = 1_500_000;
 
-/** Whether the index's JSON has too many values to parse. It counts commas and opening brackets outside strings. */
+/** Whether the index has too many JSON values to parse safely. Counts commas and opening brackets outside strings. */
 export function hasTooManyValues(json: Uint8Array): boolean {
   if (json.length <= MAX_INDEX_VALUES) return false;
   const [quote, backslash, comma, bracket, brace] = Buffer.from('"\\,[{');
@@ -37,17 +39,17 @@ export function hasTooManyValues(json: Uint8Array): boolean {
 
 export interface PackHeader {
   format: number;
-  /** The size of the index once it is inflated. */
+  /** The inflated size of the index. */
   bytes: number;
   parts: string[];
 }
 
-/** A file's content, and where it is stored: from `offset` in one part, on through those that follow it. */
+/** Locates a file's content. It starts at `offset` in one part and may continue through the following parts. */
 export type PackedBlob = [digest: string, bytes: number, part: number, offset: number, storedBytes: number];
 
 export type PackedFile = [path: string, blob: number, executable: 0 | 1];
 
-/** Its numbers are positions: `body` in the blobs, `library` in the libraries, and the files in that library. */
+/** The numbers are indexes: `body` into the blobs, `library` into the libraries, and the files into that library. */
 export interface PackedSkill extends Omit<Skill, 'body' | 'library' | 'files' | 'sharedFiles'> {
   body: number;
   library: number;
@@ -56,7 +58,7 @@ export interface PackedSkill extends Omit<Skill, 'body' | 'library' | 'files' | 
 }
 
 export interface PackIndex {
-  /** In the order of the content, so a name comes twice where two parts are alike. */
+  /** In content order, so a name appears twice if two parts are identical. */
   parts: string[];
   blobs: PackedBlob[];
   libraries: PackedFile[][];

@@ -4,7 +4,9 @@ import { isRecord } from '../../parse/json.ts';
 import { agentSchema } from '../agent.ts';
 import { PART_BYTES, type PackIndex } from './format.ts';
 
-/** A list whose check stops at the first fault, where zod's own would describe each of a million. */
+/**
+ * An array schema that stops at the first invalid item. Zod's own would report an issue for each of a million items.
+ */
 export function failFastArray<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.array(z.unknown()).transform((values, context) => {
     const items: T[] = [];
@@ -82,7 +84,10 @@ const blobsSchema = failFastArray(z.tuple([digestSchema, natural, natural, natur
     "its files are past a catalog's limit",
   );
 
-/** For an index that a user pushed. A snapshot's was written by the controller, and its digest vouches for it. */
+/**
+ * Validates an index that a user pushed. A snapshot's index needs none: the controller wrote it, and its digest is
+ * checked.
+ */
 export const packIndexSchema: z.ZodType<PackIndex> = z
   .object({
     parts: failFastArray(partNameSchema),

@@ -30,7 +30,7 @@ function load(files: Record<string, string | Uint8Array>) {
   return loadCatalogTree({ label: 'root', name: 'root', layout: 'catalog', files: new Map(tree), ...rest });
 }
 
-/** All that a step can learn of a skill. */
+/** Returns everything that a step can observe of a skill. */
 function skillIn(catalog: Catalog, id: string) {
   const { library, ...skill } = catalog.skills.get(id)!;
   const files = [...skill.files, ...skill.sharedFiles].map((path) => catalog.libraries.get(library)!.get(path)!);
@@ -66,7 +66,7 @@ const catalogs = fc
   .map((files) => load(Object.fromEntries(files)));
 
 describe('any catalog', () => {
-  it('comes back whole from its ConfigMaps, and each skill from just the parts that its pod mounts', slow, () => {
+  it('round-trips through its ConfigMaps, and each skill needs only the parts that its pod mounts', slow, () => {
     fc.assert(
       fc.property(catalogs, (catalog) => {
         const pushed = readLayer(pack(catalog));
@@ -121,7 +121,7 @@ describe('a damaged catalog is usable, or left out with an error that names its 
   });
   const packed = pack(whole);
 
-  /** Whether it has errors. Whatever did load must serve a run. */
+  /** Returns whether the catalog has errors, and checks that whatever did load is usable by a run. */
   function isRefused(configMaps: ConfigMap[]) {
     const catalog = readLayer(configMaps);
     const { pin, parts } = takeCatalogSnapshot(catalog, 'all');

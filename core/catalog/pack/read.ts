@@ -19,7 +19,7 @@ import {
 
 type ReadPart = (name: string) => Uint8Array | undefined;
 
-/** Gives each part once it is known to be what its name says, and throws otherwise. */
+/** Wraps `readPart` to check each part against its content-addressed name. Throws if a part is missing or altered. */
 export function createVerifyingReader(readPart: ReadPart): (name: string) => Uint8Array {
   const verified = new Map<string, Uint8Array>();
   return (name) => {
@@ -33,10 +33,10 @@ export function createVerifyingReader(readPart: ReadPart): (name: string) => Uin
   };
 }
 
-/** Told of bytes before they are inflated. It throws where they are too many. */
+/** Called with a size before that many bytes are inflated. Throws if the total is over the limit. */
 export type InflateBudget = (bytes: number) => void;
 
-/** The index as JSON gives it. The caller knows whether to trust its shape. */
+/** Returns the parsed JSON of the index, unvalidated. */
 export function readPackIndex(digest: string, part: (name: string) => Uint8Array, reserve?: InflateBudget): unknown {
   const root = part(digestToPartName(digest));
   if (sha256Hex(root) !== digest) throw new Error(`The catalog does not match its digest ${digest}.`);
@@ -72,7 +72,7 @@ function parseJson(json: Uint8Array, what: string): unknown {
   }
 }
 
-/** A catalog whose content stays in the parts until it is read. */
+/** Returns a catalog that reads file contents from the parts lazily. */
 export function openPackIndex(digest: string, index: PackIndex, part: (name: string) => Uint8Array): Catalog {
   const blobs = new Map(index.blobs.map((blob) => [blob[0], blob]));
   const toFileRef = (position: number): FileRef => {
@@ -127,7 +127,7 @@ function sliceBlob([, , first, offset, length]: PackedBlob, partAt: (position: n
   return (span === 1 ? at(parts, 0) : Buffer.concat(parts)).subarray(offset, offset + length);
 }
 
-/** It never inflates past the size that the index gives. */
+/** Never inflates beyond the size that the index declares. */
 function decompress(stored: Uint8Array, bytes: number, what: string): Uint8Array {
   if (stored.length === bytes) return stored;
   let inflated: Uint8Array;
@@ -141,7 +141,7 @@ function decompress(stored: Uint8Array, bytes: number, what: string): Uint8Array
   return inflated;
 }
 
-/** Reads the index now, and a file's parts when the file is read. Whatever is missing or altered throws. */
+/** Reads the index now, and each file's parts when the file is read. Throws if a part is missing or altered. */
 export function openCatalogSnapshot(digest: string, readPart: ReadPart): Catalog {
   const part = createVerifyingReader(readPart);
   return openPackIndex(digest, readPackIndex(digest, part) as PackIndex, part);

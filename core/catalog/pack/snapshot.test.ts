@@ -29,7 +29,7 @@ const library = {
   '_shared/core/other.md': 'Other.',
 };
 
-it("gives back every file's bytes from the parts of its skill alone", () => {
+it('reads every file from only the parts of its skill', () => {
   const size = fc.oneof(fc.nat(300), fc.nat(400 * KiB), fc.constantFrom(PART_BYTES - 1, PART_BYTES, 2 * PART_BYTES));
   const content = fc
     .tuple(fc.nat(3), size)
@@ -85,7 +85,7 @@ it('lets a planner mount the bodies and the routing table, and no resource', () 
   expect(() => opened.read(fileIn(opened, 'a', 'a/small.md'))).toThrow(/part \w+ is missing/);
 });
 
-it("spares a step the parts of another skill's large file", () => {
+it("does not require the parts of another skill's large file", () => {
   const { pin } = takeCatalogSnapshot(load(library), 'all');
   expect([listRequiredParts(pin, []).length, listRequiredParts(pin, ['a']).length, pin.parts.length]).toEqual([
     1, 4, 10,

@@ -28,7 +28,7 @@ import {
   type PackIndex,
 } from './format.ts';
 
-/** The ids of each kind that a run can use. */
+/** The ids of the entries that a run can use, by kind. */
 export interface CatalogSelection {
   skills: Iterable<string>;
   agents: Iterable<string>;
@@ -36,7 +36,7 @@ export interface CatalogSelection {
   tools?: Iterable<string>;
 }
 
-/** Packs what a run can use, and nothing else. Every id must be in the catalog. */
+/** Packs only the selected entries. Every id must be in the catalog. */
 export function takeCatalogSnapshot(catalog: Catalog, selection: CatalogSelection | 'all'): CatalogSnapshot {
   const selectIds = (kind: keyof CatalogSelection): Iterable<string> =>
     selection === 'all' ? catalog[kind].keys() : (selection[kind] ?? []);
@@ -57,7 +57,7 @@ function pick<T>(entries: ReadonlyMap<string, T>, ids: Iterable<string>): T[] {
   });
 }
 
-/** What goes into a pack. */
+/** The entries to write to a pack. */
 export interface PackContents {
   skills: readonly Skill[];
   agents: readonly CatalogAgent[];
@@ -66,7 +66,7 @@ export interface PackContents {
   problems: readonly Diagnostic[];
 }
 
-/** Equal contents give equal bytes, whatever their order and whatever else the catalog holds. */
+/** Deterministic: equal contents give equal bytes, regardless of their order and of what else the catalog holds. */
 export function writePack(catalog: Catalog, contents: PackContents): CatalogSnapshot {
   const skills = contents.skills.toSorted(compareIds);
   const routing = listRoutingFiles(catalog, skills);
@@ -114,7 +114,7 @@ function findFileRefs(catalog: Catalog, skill: Skill, paths: readonly string[]):
   return paths.flatMap((path) => library?.get(path) ?? []);
 }
 
-/** What the router reads: every body, and a library's own routing table. */
+/** Returns the files that the router reads: every body, and each library's routing table. */
 function listRoutingFiles(catalog: Catalog, skills: readonly Skill[]): FileRef[] {
   const listTables = (skill: Skill): string[] =>
     [...skill.files, ...skill.sharedFiles].filter((path) => path.endsWith('/skill-routing.md'));
@@ -127,7 +127,7 @@ interface StoredFiles {
   places: Map<string, { blob: number; part: number; span: number }>;
 }
 
-/** Each content is stored once, with the first group that has it. No part holds files of two groups. */
+/** Stores each distinct content once, in the first group that has it. No part mixes files of two groups. */
 function storeFiles(catalog: Catalog, groups: readonly FileRef[][]): StoredFiles {
   const sizes = new Map(groups.flat().map(({ digest, bytes }) => [digest, bytes]));
   const total = [...sizes.values()].reduce((sum, bytes) => sum + bytes, 0);
@@ -159,7 +159,7 @@ interface PackedLibrary {
   byPath: Map<string, number>;
 }
 
-/** Libraries are numbered as the skills first name them, and hold only those skills' files. */
+/** Numbers the libraries in order of first use. Each holds only the files of the given skills. */
 function packSkills(
   catalog: Catalog,
   skills: readonly Skill[],
@@ -187,7 +187,7 @@ function packSkills(
   return { skills: packed, libraries: [...libraries.values()].map(({ files }) => files) };
 }
 
-/** The root part comes first. Its digest is that of the whole pack, as it names every other part. */
+/** Returns the root part first. Its digest identifies the whole pack, because it names every other part. */
 function writeIndex(index: PackIndex): { digest: string; parts: Uint8Array[] } {
   const json = Buffer.from(JSON.stringify(index, withSortedKeys));
   if (json.length > MAX_INDEX_BYTES) {
@@ -213,7 +213,7 @@ function withSortedKeys(_: string, value: unknown): unknown {
 
 const SAMPLE_BYTES = 8 * KiB;
 
-/** Node's own zlib gives different bytes on different versions and processors, which would rename every part. */
+/** Uses fflate, because Node's zlib output varies by version and processor, which would change every part's name. */
 function compress(bytes: Uint8Array): Uint8Array {
   if (bytes.length > 8 * SAMPLE_BYTES && looksCompressed(bytes)) return bytes;
   const deflated = deflateSync(bytes, { level: 6, mem: 3 });
@@ -235,13 +235,13 @@ export function splitIntoParts(bytes: Uint8Array): Uint8Array[] {
 export interface PartSlot {
   part: number;
   offset: number;
-  /** How many parts it touches. */
+  /** The number of parts that the file occupies. */
   span: number;
 }
 
 /**
- * Fills parts with stored files. A large file has parts of its own. Some files end their part, chosen by digest,
- * so that an edit renames the parts near it and not all those after it.
+ * Packs compressed files into parts. A large file gets parts of its own. Part boundaries are content-defined (chosen by
+ * file digest), so an edit changes only nearby parts and not all later ones.
  */
 class PartPacker {
   readonly parts: Uint8Array[] = [];
@@ -263,7 +263,7 @@ class PartPacker {
     return slot;
   }
 
-  /** What is added next starts a new part. */
+  /** Ends the current part. */
   close(): void {
     if (this.#openBytes > 0) this.parts.push(Buffer.concat(this.#open));
     this.#open = [];
