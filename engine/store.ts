@@ -4,40 +4,43 @@ import type { CatalogPin, CatalogSnapshot } from '../core/catalog/pin.ts';
 import type { Cause } from '../core/run/report.ts';
 
 /**
- * Where one run's log is kept: the API server, or a folder.
- * A call that throws may still have taken effect, and each is safe to repeat.
+ * Storage for one run's log: the API server, or a folder. Every method is idempotent, and one that throws may still
+ * have taken effect.
  */
 export interface Store {
-  /** Creates the record unless one has that number. Numbers count from 1, and 0 is an archive's. */
+  /** Creates the record unless that sequence number exists. Numbers start at 1, and 0 is the archive. */
   create(sequence: number, record: string, signal: AbortSignal): Promise<'created' | 'exists'>;
   read(sequence: number, signal: AbortSignal): Promise<string | undefined>;
-  /** Every record, in order. */
+  /** Returns every record, in order. */
   list(signal: AbortSignal): Promise<string[]>;
   blobs: BlobStore;
 }
 
-/** A store that can give room back. */
+/** A store that can free space. */
 export interface PrunableStore extends Store {
-  /** Deletes the records from 1 to `through`, and every blob that is not among the kept. */
+  /** Deletes the records from 1 to `through`, and every blob that is not in `kept`. */
   prune(through: number, kept: ReadonlySet<string>, signal: AbortSignal): Promise<void>;
 }
 
-/** What a blob holds: a body that an entry names, or the entries of a record, which stay where the records are. */
+/**
+ * What a blob contains: the text of a payload, or the events of a large record. A record's blob is stored with the
+ * records.
+ */
 export type BlobUse = 'body' | 'record';
 
-/** Large bodies, named by their content. */
+/** Content-addressed storage for large texts. */
 export interface BlobStore {
   put(name: string, bytes: Uint8Array, signal: AbortSignal, use: BlobUse): Promise<void>;
-  /** Of a blob that is longer than `mostBytes`, it may give only a part. */
+  /** If the blob is longer than `maxBytes`, the result may be truncated. */
   get(name: string, signal: AbortSignal, maxBytes: number): Promise<Uint8Array | undefined>;
 }
 
-/** A fault of the store that trying again would not mend, such as a full disk or a damaged record. */
+/** A store error that retrying would not fix, such as a full disk or a damaged record. */
 export class PermanentStoreError extends Error {
   override readonly name = 'LastingStoreError';
 }
 
-/** A body was refused for want of room, and the run must fail. */
+/** A payload was refused because storage is full. The run must fail. */
 export class StorageFullError extends Error {
   override readonly name = 'NoRoomError';
   readonly why: Cause;
@@ -48,20 +51,20 @@ export class StorageFullError extends Error {
   }
 }
 
-/** Where a run's pinned catalog is kept. */
+/** Storage for a run's pinned catalog. */
 export interface PinnedCatalogs {
-  /** With at least these parts at hand. */
+  /** Opens the catalog with at least these parts loaded. */
   open(pin: CatalogPin, parts: readonly string[]): Promise<Catalog>;
   write(snapshot: CatalogSnapshot): Promise<void>;
 }
 
-/** A pinned catalog from the parts that were found of those asked for. */
+/** Opens a pinned catalog from the results of fetching its parts. */
 export function openPinnedCatalog(pin: CatalogPin, found: ReadonlyMap<string, Uint8Array | undefined>): Catalog {
   const parts = requireCatalogParts(found);
   return openCatalogSnapshot(pin.digest, (name) => parts.get(name));
 }
 
-/** A part that is gone will not come back. */
+/** Throws a `PermanentStoreError` if any part is missing, since retrying would not restore it. */
 export function requireCatalogParts(
   parts: ReadonlyMap<string, Uint8Array | undefined>,
 ): ReadonlyMap<string, Uint8Array> {

@@ -33,19 +33,19 @@ function toAsciiJson(text: string): string {
   return JSON.stringify(text).replaceAll(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-/** What a step's model never saw whole of its skills. */
+/** The skills that a step's model never saw in full. */
 const unreadSkillsSchema = z.object({
   cut: z.array(z.string()),
   absent: z.array(z.string()),
-  /** It had skills on demand alone, and loaded none. */
+  /** The step had only on-demand skills, and loaded none of them. */
   onDemand: z.boolean(),
 });
 
-/** Which skills a result was made with. */
+/** The skills that a result was produced with. */
 export const skillUseSchema = z.object({
   ids: z.array(z.string()),
   fingerprint: z.string(),
-  /** Over the content of those skills. */
+  /** A digest of those skills' content. */
   digest: z.string(),
   unread: unreadSkillsSchema.optional(),
 });

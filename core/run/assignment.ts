@@ -4,27 +4,30 @@ import { fingerprintStatsSchema } from './fingerprint-stats.ts';
 import { checkpointSchema } from './transcript.ts';
 
 export const attemptFailureSchema = z.object({
-  /** One word in upper camel case, as Kubernetes has them. */
+  /** One UpperCamelCase word, as in Kubernetes. */
   reason: z.string(),
-  /** What happened and how to mend it. */
+  /** What happened and how to fix it. */
   message: z.string(),
-  /** Whether another attempt could end otherwise. */
+  /** Whether another attempt could succeed. */
   retryable: z.boolean(),
-  /** What a failed script printed. A step that goes on from the failure gets it. */
+  /** What a failed script printed. It is passed to steps that continue after the failure. */
   output: z.string().optional(),
 });
 
 export const workspaceSourceSchema = z.object({
   /** Absent for a workspace that starts empty. */
   git: z.object({ url: z.string(), ref: z.string().optional(), secret: z.string().optional() }).optional(),
-  /** The folder of the repository that is the top layer of skills. */
+  /** The repository folder that is the top layer of skills. */
   skills: z.string().optional(),
 });
 
-/** Why a step waits for a person: for its `approval`, on the tool `ask`, or after it failed with `onFailure: Ask`. */
+/**
+ * Why a step waits for a user: for its `approval`, after calling the tool `ask`, or after failing with `onFailure:
+ * Ask`.
+ */
 export const questionReasons = ['AwaitingApproval', 'AwaitingAnswer', 'AwaitingDecision'] as const;
 
-/** What a person said that let a step go on, or a run that its debt had suspended. */
+/** A user's reply that resumed a step, or that resumed a run suspended for clarification debt. */
 export const userReplySchema = z.object({
   to: z.enum([...questionReasons, 'NewRequirements']),
   question: z.string(),
@@ -35,45 +38,50 @@ export const userReplySchema = z.object({
 
 const dependencyOutputSchema = z.object({
   id: z.string(),
-  /** Where it did not succeed: what its script printed, or else empty. */
+  /** For a dependency that did not succeed: what its script printed, or else empty. */
   output: z.string(),
-  /** Absent where it succeeded. */
+  /** Absent if the dependency succeeded. */
   phase: z.enum(['Failed', 'Skipped']).optional(),
   /** Why it failed or was skipped. */
   message: z.string().optional(),
-  /** Set where the output is JSON: by a schema, or as the list of a fan. */
+  /** Set if the output is JSON, because the step has a schema or is a fan. */
   json: z.boolean().optional(),
-  /** Set where a secret was masked in the output. */
+  /** Set if a secret was masked in the output. */
   masked: z.boolean().optional(),
 });
 
-/** Everything that a worker is told about one attempt. Skill text is not here: it comes from the mounted catalog. */
+/**
+ * Everything that a worker is told about one attempt. Skill text is not included: it comes from the mounted catalog.
+ */
 export const assignmentSchema = z.object({
   run: z.string(),
   step: stepSchema,
   attempt: z.int(),
   inputs: z.record(z.string(), z.string()),
-  /** The direct dependencies that the user wrote, in their listed order. An item is not shown those that its list came from. */
+  /**
+   * The direct dependencies that the user wrote, in listed order. An item does not get the ones that its list came
+   * from.
+   */
   dependencies: z.array(dependencyOutputSchema),
   /** For an item of a fan: its value, as JSON. */
   item: z.string().optional(),
-  /** Oldest first. An item also has those of its fan. */
+  /** Oldest first. An item also gets the replies to its fan. */
   replies: z.array(userReplySchema).optional(),
-  /** Set where the run has a budget, so that each model request needs a permit and a cap on its output. */
+  /** Set if the run has a budget. Each model call then needs a permit and a cap on its output. */
   budgeted: z.boolean().optional(),
-  /** For the step that plans: the fingerprints that had done well when the run began, best first. */
+  /** For the plan step: the fingerprints that had the best results when the run started, best first. */
   trackRecord: z.array(fingerprintStatsSchema).optional(),
-  /** What earlier attempts committed. */
+  /** The checkpoints that earlier attempts committed. */
   checkpoints: z.array(checkpointSchema),
-  /** Every earlier failure, oldest first, also those before a person's retry. A lost pod is not among them. */
+  /** Every earlier failure, oldest first, including those before a user's retry. Lost pods are not included. */
   failures: z.array(attemptFailureSchema),
   workspace: workspaceSourceSchema
     .extend({
-      /** What the checkout pinned. */
+      /** The commit that the checkout pinned. */
       commit: z.string().optional(),
       /**
-       * Every step that this one follows, each after its own ancestors: see `planReplay`. An agent's direct dependencies
-       * always have their changes. A step without files gets only its dependencies.
+       * Every ancestor of this step, in topological order: see `planReplay`. An agent's direct dependencies always
+       * include their changes. A step that uses no files gets only its direct dependencies.
        */
       ancestors: z.array(
         z.object({
@@ -84,13 +92,13 @@ export const assignmentSchema = z.object({
           snapshot: z.string().optional(),
         }),
       ),
-      /** Set where another step starts from the same files, and reports any snapshot of them. */
+      /** Set if another step starts from the same files and reports the snapshot of them. */
       skipSnapshot: z.boolean().optional(),
     })
     .optional(),
 });
 
-/** Puts a text that travelled as a blob into its place in an assignment. A checkpoint's is JSON. */
+/** Puts the text of a fetched blob at its path in an assignment. A checkpoint's text is parsed as JSON. */
 export function setAssignmentText(assignment: object, path: readonly string[], text: string): void {
   const owner = path.slice(0, -1).reduce<object>((outer, key) => Reflect.get(outer, key) as object, assignment);
   Reflect.set(owner, path.at(-1) ?? '', path[0] === 'checkpoints' ? JSON.parse(text) : text);

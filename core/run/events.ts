@@ -11,38 +11,38 @@ import { modelUsageSchema } from './transcript.ts';
 
 const budgetSchema = z.object({ usd: z.number().optional(), tokens: z.number().optional() });
 
-/** What holds for a run as a whole, beside its parallelism. */
+/** Settings that apply to a whole run, other than its parallelism. */
 const runPolicySchema = z.object({
   timeoutMs: z.number().optional(),
   budget: budgetSchema.optional(),
-  /** Absent for a Job a step. */
+  /** Absent when each step gets its own Job. */
   pods: z.literal('Shared').optional(),
-  /** The name of the WorkflowTemplate that the run was made from. */
+  /** The name of the WorkflowTemplate that the run was created from. */
   template: z.string().optional(),
 });
 
 export type Budget = z.infer<typeof budgetSchema>;
 export type RunPolicy = z.infer<typeof runPolicySchema>;
 
-/** What makes a run a rerun. */
+/** The settings of a rerun. */
 const rerunSchema = z.object({
   /** The past run's name and, in a cluster, its Workflow's UID. */
   of: z.string(),
   uid: z.string().optional(),
-  /** The steps that run although nothing has changed for them. */
+  /** The steps that are forced to run even if nothing has changed for them. */
   from: z.array(z.string()),
-  /** Whether a person has agreed that steps with effects of their own may run again. */
+  /** Whether a user has agreed that steps with side effects may run again. */
   confirmed: z.boolean(),
 });
 
-/** One reason why a step of a rerun is not reused. `name` is that of the skill, agent, input or step at fault. */
+/** One reason why a step of a rerun is not reused. `name` is the skill, agent, input or step that changed. */
 const reuseDifferenceSchema = causeSchema.extend({ name: z.string().optional() });
 
-/** Where a reused result was made, and what it took there. None of that counts as this run's. */
+/** Where a reused result was produced, and what it cost there. None of that counts toward this run. */
 const resultOriginSchema = z.object({
-  /** The run that did the work, however many reruns ago. */
+  /** The run that did the work, which may be several reruns back. */
   run: z.string(),
-  /** Its id there. An item may have moved in its list. */
+  /** The step's id in that run. An item may have moved within its list. */
   step: z.string(),
   attempts: z.int(),
   turns: z.int(),
@@ -56,7 +56,7 @@ export type ResultOrigin = z.infer<typeof resultOriginSchema>;
 const warnings = z.array(z.string());
 const attempt = { step: z.string(), attempt: z.int() };
 
-/** What any report of a worker may carry. */
+/** Fields that any worker report may have. */
 const reported = { warnings, calls: z.array(timedCallSchema).optional() };
 
 export const commandActions = [
@@ -73,31 +73,34 @@ export const commandActions = [
 const commandSchema = z.object({
   id: z.string(),
   action: z.enum(commandActions),
-  /** Who gave it. In a cluster, the API server vouches for the name. */
+  /** Who sent the command. In a cluster, the API server verifies the name. */
   by: z.string().optional(),
   /** For Approve, Reject, Answer and Feedback. */
   step: z.string().optional(),
   /** For Approve, Reject and Answer: the number of the wait that it answers. */
   wait: z.int().optional(),
-  /** The answer, or a remark that goes with another action. */
+  /** The answer, or a remark that accompanies another action. */
   note: z.string().optional(),
   /** For Resume: the limits to replace. */
   budget: budgetSchema.optional(),
   /** For Feedback: what happened. For Answer and Reject: what to record in place of `clarify` or `redo`. */
   event: z.enum(feedbackKinds).optional(),
-  /** For Feedback: whether the error is a repeated one, where the person says so. */
+  /** For Feedback: whether the user marked the error as repeated. */
   repeated: z.boolean().optional(),
-  /** For Feedback: takes back the step's latest such event. */
+  /** For Feedback: undoes the step's latest event of this kind. */
   undo: z.boolean().optional(),
 });
 
 export const stepSuspendReasons = ['AwaitingApproval', 'AwaitingAnswer', 'BudgetSpent', 'Suspended'] as const;
 
-/** Everything that can happen to a run. Stored runs hold these, so kinds and optional fields are only ever added. */
+/**
+ * Everything that can happen to a run. These are stored, so any change needs a new record version: see
+ * engine/log/record.ts.
+ */
 export const runEventSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('Started'),
-    /** The spec with its source imported, from which a plan's steps take their defaults. */
+    /** The spec with its source imported. Planned steps take their defaults from it. */
     spec: z.record(z.string(), z.unknown()),
     steps: z.array(stepSchema),
     pin: catalogPinSchema,
@@ -108,56 +111,59 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     /** The workers' image. A local run has none. */
     image: z.string().optional(),
     rerun: rerunSchema.optional(),
-    /** For a goal: the fingerprints that had done well when the run began, best first. */
+    /** For a goal: the fingerprints that had the best results when the run started, best first. */
     trackRecord: z.array(fingerprintStatsSchema).optional(),
     warnings,
   }),
-  /** Another controller goes on from here. Writing it fences off the last one. */
+  /** Another controller took over the run. Writing this event fences out the previous one. */
   z.object({ kind: z.literal('TookOver') }),
   z.object({
     kind: z.literal('Expanded'),
     from: z.string(),
     steps: z.array(stepSchema),
-    /** The run's catalog with the workspace's skills laid over it. No step has used a skill before this. */
+    /** The run's catalog overlaid with the workspace's skills. No step has used a skill before this event. */
     pin: catalogPinSchema.optional(),
     warnings,
   }),
-  /** No step starts for a cause outside the run, such as a full store; without a cause, steps start again. */
+  /** No step may start, for a cause outside the run such as full storage. Without a cause, scheduling resumes. */
   z.object({ kind: z.literal('Held'), cause: causeSchema.optional() }),
-  /** The step's `when` is true. */
+  /** The step's `when` evaluated to true. */
   z.object({ kind: z.literal('Cleared'), step: z.string() }),
   z.object({ kind: z.literal('Skipped'), step: z.string(), cause: causeSchema }),
-  /** A step of a rerun is not reused, for these reasons. A fan has none where all its items can be. */
+  /** A step of a rerun is not reused, because of these differences. A fan has none if all its items can be reused. */
   z.object({ kind: z.literal('Compared'), step: z.string(), differences: z.array(reuseDifferenceSchema), warnings }),
-  /** The step's `forEach` gave these items, each as JSON. Each becomes a step. */
+  /** The step's `forEach` produced these items, each as JSON. Each item becomes a step. */
   z.object({ kind: z.literal('FannedOut'), step: z.string(), items: z.array(z.string()) }),
-  /** A worker is started ahead of its work: early for that step or, without one, to be shared. */
+  /** A worker is started before it has work: prewarmed for `step` or, without one, as a shared worker. */
   z.object({ kind: z.literal('Hired'), worker: z.int(), step: z.string().optional() }),
-  /** A hired worker that holds no attempt is let go. With `gone` it ended by itself, or was taken away. */
+  /** A requested worker that holds no attempt is stopped. With `gone`, it had already exited or been removed. */
   z.object({ kind: z.literal('Released'), worker: z.int(), gone: z.boolean().optional() }),
-  /** An attempt begins, on a worker that was hired, or else on a new one of its own. */
+  /** An attempt begins, on a worker that was requested earlier or else on a new dedicated one. */
   z.object({ kind: z.literal('Launched'), ...attempt, worker: z.int() }),
-  /** Why the attempt's worker can't start; without a cause, that it no longer is held up. */
+  /** Why the attempt's worker cannot start. Without a cause, it is no longer blocked. */
   z.object({ kind: z.literal('HeldUp'), ...attempt, cause: causeSchema.optional() }),
-  /** The attempt belongs to this pod or process, and to no other. */
+  /** The attempt now belongs to this pod or process, and to no other. */
   z.object({ kind: z.literal('Assigned'), ...attempt, instance: z.string() }),
-  /** The attempt may make one model request. */
+  /** The attempt has a permit for one model call. */
   z.object({
     kind: z.literal('Reserved'),
     ...attempt,
     sequence: z.int(),
     call: plannedCallSchema,
   }),
-  /** News of an attempt between its checkpoints. Without a sequence it is the controller's own, and an activity is then a wait for leave to call. */
+  /**
+   * An update on an attempt between checkpoints. Without `sequence` it comes from the controller, and `activity` then
+   * describes a wait for a permit.
+   */
   z.object({
     kind: z.literal('Noted'),
     ...attempt,
     sequence: z.int().optional(),
-    /** What it has been busy with for a while. */
+    /** What the attempt has been doing for a while. */
     activity: z.string().optional(),
-    /** Null once it is over. */
+    /** Null once the problem has cleared. */
     trouble: stepProblemSchema.nullable().optional(),
-    /** The request that was reserved for has ended without usage: it cost nothing, or nobody knows what. */
+    /** The reserved call ended without usage: it cost nothing (`unspent`), or its cost is unknown (`lost`). */
     settled: z.enum(['unspent', 'lost']).optional(),
   }),
   z.object({
@@ -165,19 +171,19 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     ...attempt,
     sequence: z.int(),
     body: payloadSchema,
-    /** The run's storage had no room for it, so the body is an empty checkpoint. Its usage counts all the same. */
+    /** The run's storage was full, so the payload is an empty checkpoint. The usage still counts. */
     unstored: z.boolean().optional(),
     usage: modelUsageSchema.optional(),
     vitals: stepStatsSchema.optional(),
     ...reported,
   }),
-  /** The step waits with no worker. That ends its attempt, if it has one, and spends no retry. */
+  /** The step waits without a worker. This ends its attempt, if it has one, and does not use up a retry. */
   z.object({
     kind: z.literal('Parked'),
     ...attempt,
     reason: z.enum(stepSuspendReasons),
     message: z.string(),
-    /** For `BudgetSpent`: a total that would let it go on. */
+    /** For `BudgetSpent`: a total budget that would let the step continue. */
     suggested: budgetSchema.optional(),
     ...reported,
   }),
@@ -185,16 +191,18 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     kind: z.literal('Succeeded'),
     ...attempt,
     output: payloadSchema,
-    /** A secret was masked in the output, so it is not what the step wrote. */
+    /** A secret was masked in the output, so it differs from what the step wrote. */
     masked: z.boolean().optional(),
     changes: payloadSchema.optional(),
-    /** The workspace as the step left it, so that a later step need not replay every earlier patch. */
+    /** A snapshot of the workspace, so that a later step need not replay every earlier patch. */
     snapshot: payloadSchema.optional(),
-    /** What identifies each server that the step used, by the server's name. A rerun compares these. */
+    /** A digest of each server that the step used, by server name. A rerun compares these. */
     services: z.record(z.string(), z.string()).optional(),
     skills: skillUseSchema.optional(),
     concern: causeSchema.optional(),
-    /** Set where a rerun took the result over, with no attempt. `prompt` reads as a checkpoint without messages. */
+    /**
+     * Set if a rerun reused the result without an attempt. `prompt` has the format of a checkpoint without messages.
+     */
     reused: resultOriginSchema.extend({ prompt: payloadSchema.optional() }).optional(),
     ...reported,
   }),
@@ -202,21 +210,21 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     kind: z.literal('Failed'),
     ...attempt,
     failure: attemptFailureSchema,
-    /** The worker was taken away, which spends no retry. */
+    /** The worker was removed from outside, which does not use up a retry. */
     lost: z.boolean(),
-    /** When the next attempt may begin. Without it, the step's `onFailure` applies. */
+    /** When the next attempt may begin. If absent, the step's `onFailure` applies. */
     retryAt: z.number().optional(),
     ...reported,
   }),
   z.object({
     kind: z.literal('Commanded'),
     ...commandSchema.shape,
-    /** Why it had no effect. */
+    /** Why the command had no effect. */
     refusal: z.string().optional(),
-    /** Set on a Suspend that no person gave, but the run's debt. */
+    /** Set on a Suspend that the engine issued because of clarification debt. */
     reason: z.string().optional(),
   }),
-  /** Also the only entry of a run that was refused, or cancelled before it started. */
+  /** This is the only event of a run that was refused, or cancelled before it started. */
   z.object({ kind: z.literal('Finished'), phase: z.enum(['Succeeded', 'Failed', 'Cancelled']), cause: causeSchema }),
 ]);
 
@@ -225,7 +233,7 @@ export type RunEvent = z.infer<typeof runEventSchema>;
 export type EventOfKind<Kind extends RunEvent['kind']> = Extract<RunEvent, { kind: Kind }>;
 export type CommandAction = (typeof commandActions)[number];
 
-/** The entries of one commit, which share its time. */
+/** The events of one write to the log, which share a timestamp. */
 export interface Commit {
   at: number;
   entries: RunEvent[];

@@ -17,7 +17,9 @@ export function findWorstHealth<T extends HealthStatus>(statuses: readonly T[]):
   return worst;
 }
 
-/** A fan at work is as healthy as its least healthy item, but a failed item that it allows for is only a Concern. */
+/**
+ * A running fan has the health of its worst item, except that a failed item within `maxFailedItems` is only a Concern.
+ */
 export function getStepHealth(state: StepState, run: Run): HealthStatus {
   const { phase, live, wait, cause, problem, fan, item } = state;
   if (wait) return { health: 'Blocked', reason: wait.reason, message: wait.message };
@@ -68,7 +70,7 @@ interface CountedStep {
   itemOf?: string;
 }
 
-/** Leaves out each fan whose items are listed. A fan of ten items is ten steps, not eleven. */
+/** Omits each fan whose items are listed, so that a fan of ten items counts as ten steps and not eleven. */
 export function withoutFans<T extends CountedStep>(steps: readonly T[]): T[] {
   const fans = new Set(steps.map(({ itemOf }) => itemOf));
   return steps.filter(({ id }) => !fans.has(id));

@@ -1,17 +1,20 @@
 import { isUserStep } from '../api/step-kinds.ts';
 import { getStep, getTaskDependencies, type Run, type StepState } from './run.ts';
 
-/** The reason why a step is skipped after a rejected one. */
+/** The reason for skipping a step that follows a rejected one. */
 export const DEPENDENCY_REJECTED = 'DependencyRejected';
 
 /**
- * What the controller settles by itself for a step whose dependencies have ended, in this order:
- * to skip it after rejected or skipped ones, its `when`, whether a rerun reuses it, to ask for its approval,
- * to end an approval that stands alone, its `forEach`, and to gather its fan's outputs.
+ * What the controller resolves without a worker once a step's dependencies have ended, in this order: skipping it after
+ * rejected or skipped dependencies, its `when`, reuse in a rerun, requesting its approval, completing a standalone
+ * approval, its `forEach`, and gathering its fan's outputs.
  */
 export type Precondition = 'rejected' | 'skip' | 'when' | 'reuse' | 'approval' | 'approved' | 'forEach' | 'gather';
 
-/** Nothing for a step that is a worker's to do. An item has passed its gates with its fan, but is reused by itself. */
+/**
+ * Returns undefined if the step is ready for a worker. An item shares its fan's preconditions, except that reuse is
+ * decided per item.
+ */
 export function findPrecondition(run: Run, state: StepState): Precondition | undefined {
   const { step, item, conditionMet, fan, differences } = state;
   const reuse = run.started?.rerun && !differences ? 'reuse' : undefined;
@@ -22,16 +25,16 @@ export function findPrecondition(run: Run, state: StepState): Precondition | und
   const before = step.when ? [] : getTaskDependencies(run, step);
   if (before.length > 0 && before.every(({ phase }) => phase === 'Skipped')) return 'skip';
   if (reuse) return reuse;
-  // A fan without differences only reuses its items, which leaves nothing to approve.
+  // A fan with no differences only reuses its items, so there is nothing to approve.
   if (step.approval !== undefined && !isApproved(state) && differences?.length !== 0) return 'approval';
   if (step.work.kind === 'approval') return 'approved';
   return step.forEach && 'forEach';
 }
 
 /**
- * The ids of the rejected steps that keep this one from running. Its `when` takes over the choice only where it
- * reads the rejected step or one that was skipped for it, or is the constant `true`. A condition on anything else,
- * such as an input, was not written to overrule a person.
+ * Returns the ids of the rejected steps that stop this step from running. Its `when` overrides a rejection only if it
+ * reads the rejected step or a step skipped because of it, or is the constant `true`. A condition on anything else,
+ * such as an input, was not written to overrule a user.
  */
 export function findBlockingRejections(run: Run, { step }: StepState): Set<string> {
   const blocking = new Set(step.when?.source.trim() === 'true' ? [] : collectRejections(run, step.dependsOn));

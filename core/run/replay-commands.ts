@@ -7,7 +7,7 @@ import { enqueueStep, reopenStep } from './transitions.ts';
 
 type CommandEvent = EventOfKind<'Commanded'>;
 
-/** Cancel and Reject take effect by the entry that follows theirs. */
+/** Cancel and Reject take effect through the event that follows the command. */
 export function applyCommand(run: Run, command: CommandEvent, at: number): void {
   run.commands.set(command.id, command);
   if (command.refusal !== undefined) return;
@@ -32,7 +32,7 @@ export function applyCommand(run: Run, command: CommandEvent, at: number): void 
   }
 }
 
-/** A failure that dependants went on from stays. An item is reopened with its fan. */
+/** A failure that dependants have already continued from is not retried. An item is reopened together with its fan. */
 function applyRetry(run: Run, command: CommandEvent, at: number): void {
   const timeoutMs = run.started?.policy?.timeoutMs;
   if (run.finished && timeoutMs) run.deadline = at + timeoutMs;
@@ -48,7 +48,7 @@ function applyRetry(run: Run, command: CommandEvent, at: number): void {
   run.failed.clear();
 }
 
-/** Its debt may suspend a run that a person has suspended already. */
+/** Clarification debt may suspend a run that a user has already suspended. */
 function applySuspend(run: Run, { by, note, reason }: CommandEvent, at: number): void {
   run.suspended = { at: run.suspended?.at ?? at, by, note, reason };
   if (reason) markDebtAcknowledged(run.tally);

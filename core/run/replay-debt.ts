@@ -1,4 +1,4 @@
-// Which entries of the log are events of debt or accuracy. Only the fold calls these.
+// Derives clarification debt and reviewer accuracy from a run's events during replay.
 import type { Step } from '../api/step.ts';
 import type { UnreadSkills } from '../catalog/fingerprint.ts';
 import type { UserReply } from './assignment.ts';
@@ -17,12 +17,12 @@ import { getStep, type Run, type StepState } from './run.ts';
 type CommandEvent = EventOfKind<'Commanded'>;
 type NewDebtEvent = Omit<DebtEvent, 'points' | 'step' | 'agent'>;
 
-/** The agent whose accuracy an event on this step is about. */
+/** Returns the agent whose accuracy is scored by feedback on this step. */
 export const getReviewer = ({ spec }: Step): string | undefined => spec.reviewer ?? spec.agent;
 
 const getListedStepId = (state: StepState): string => (state.item?.of ?? state).step.spec.id;
 
-/** Takes an entry that the fold has applied. */
+/** Call this after the event has been applied to the run. */
 export function applyDebt(run: Run, entry: RunEvent, at: number): void {
   if (entry.kind === 'Succeeded' && entry.skills?.unread && !entry.reused) {
     chargeUnread(run, getStep(run, entry.step), entry.skills.unread, at);
@@ -47,7 +47,7 @@ export function applyFeedback(
   else if (reviewer !== undefined) addAccuracy(run.tally, { event, step, reviewer, note, by, at });
 }
 
-/** An answer or a rejection, while its step still waits. */
+/** Charges for an answer or a rejection. Call this while the step is still waiting. */
 export function chargeReply(run: Run, { action, step = '', event, note, by }: CommandEvent, at: number): void {
   const state = getStep(run, step);
   const source = action === 'Answer' ? 'answer' : 'reject';
@@ -56,7 +56,7 @@ export function chargeReply(run: Run, { action, step = '', event, note, by }: Co
   else chargeOncePerFan(run, state, { event: source === 'answer' ? 'clarify' : 'redo', ...said });
 }
 
-/** A person lets a run go on that its debt had suspended. Their note is for every step that may still do work. */
+/** A user resumes a run that was suspended for debt. Their note goes to every step that may still do work. */
 export function applyNewRequirements(run: Run, { note, by }: CommandEvent): void {
   const { tally } = run;
   markDebtAcknowledged(tally);
@@ -67,7 +67,7 @@ export function applyNewRequirements(run: Run, { note, by }: CommandEvent): void
   for (const { live } of run.running) if (live?.assigned) live.outdated = true;
 }
 
-/** An approval that stands alone has nobody to tell, and its output is its last reply. */
+/** A standalone approval is left out: it has no model to instruct, and its output is its last reply. */
 function addRequirements({ step, phase, replies }: StepState, said: readonly UserReply[]): void {
   if (phase !== 'Succeeded' && phase !== 'Skipped' && step.work.kind !== 'approval') replies.push(...said);
 }
@@ -77,7 +77,7 @@ function charge(run: Run, state: StepState, debt: NewDebtEvent): DebtEvent {
   return addDebt(run.tally, getListedStepId(state), { ...debt, step: id, agent });
 }
 
-/** A fan is charged for the first item that has the event. The other items only add to its `times`. */
+/** A fan is charged for the first item that has the event. Further items only increment `times`. */
 function chargeOncePerFan(run: Run, state: StepState, debt: NewDebtEvent): void {
   if (!state.item) return void charge(run, state, debt);
   const cause = `${debt.event} ${getListedStepId(state)}`;
@@ -87,7 +87,7 @@ function chargeOncePerFan(run: Run, state: StepState, debt: NewDebtEvent): void 
   if (!first) run.tally.causes.set(cause, event);
 }
 
-/** A skill that is too long is one fault, however many steps have it. */
+/** A skill that is too long is charged once, however many steps use it. */
 function chargeUnread(run: Run, state: StepState, { cut, absent, onDemand }: UnreadSkills, at: number): void {
   const { causes } = run.tally;
   const skills = [...cut, ...absent];

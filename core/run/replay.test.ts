@@ -76,7 +76,7 @@ it('takes a plan as the output only where nothing followed from it', () => {
   expect([getRunOutput(expanded), readyIn(expanded), expanded.awaitingExpansion.size]).toEqual([undefined, ['a'], 0]);
 });
 
-it("only ever adds to the end of an item's replies, its fan's too, as a worker knows a reply by its place", () => {
+it("only appends to an item's replies, including its fan's, because a worker identifies a reply by its index", () => {
   const fan = step('f', { forEach: { source: '[1]', reads: [] }, approval: 'Go?', onFailure: 'Ask' });
   const reply = (id: string, note: string): RunEvent => ({
     kind: 'Commanded',
@@ -107,7 +107,7 @@ it("only ever adds to the end of an item's replies, its fan's too, as a worker k
   expect(getStep(run, 'f:0').replies.map(({ note }) => note)).toEqual(['approval', 'answer', 'advice']);
 });
 
-it('has nobody wait on an item whose fan has too many failures already', () => {
+it('does not wait for a user on an item whose fan already has too many failures', () => {
   const run = runOf(
     started([step('f', { forEach: { source: '[1, 2]', reads: [] } })]),
     { kind: 'FannedOut', step: 'f', items: ['1', '2'] },
@@ -129,7 +129,7 @@ it('passes the note of a retry to the steps that failed, and to no other', () =>
   ]);
 });
 
-it("counts no controller's absence as an attempt's working time", () => {
+it("does not count controller downtime toward an attempt's timeout", () => {
   const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
   const run = runOf(started([step('a', { timeoutMs: 60_000 })]), launched('a', 1), assigned);
   extend(run, 20_000, { kind: 'Noted', step: 'a', attempt: 1, sequence: 1 });
@@ -139,7 +139,7 @@ it("counts no controller's absence as an attempt's working time", () => {
   expect(settle(run, 640_000).entries[0]).toMatchObject({ kind: 'Failed', failure: { reason: 'Timeout' } });
 });
 
-it('notes a silent attempt after each tenth of its timeout, so that a takeover excuses no more than that', () => {
+it("writes a heartbeat after each tenth of a silent attempt's timeout, so that a new leader credits no more than that", () => {
   const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
   const run = runOf(started([step('a', { timeoutMs: 600_000 })]), launched('a', 1), assigned);
   expect(settle(run, 59_999)).toMatchObject({ entries: [], wakeAt: 60_000 });

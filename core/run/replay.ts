@@ -23,13 +23,13 @@ export function replay(commits: Iterable<Commit>, run = createEmptyRun()): Run {
   return run;
 }
 
-/** Changes the run by one entry. It judges nothing: what the log holds has happened. */
+/** Applies one event to the run. It validates nothing, because whatever is in the log has already happened. */
 export function applyEvent(run: Run, entry: RunEvent, at: number): void {
   updateState(run, entry, at);
   run.lastEventAt = at;
   applyDebt(run, entry, at);
   if (!('warnings' in entry)) return;
-  // The items of a fan mostly warn of the same, which is kept once.
+  // Warnings are attributed to the fan, so that the same warning from many items is kept once.
   const state = 'step' in entry ? getStep(run, entry.step) : undefined;
   const id = (state?.item?.of ?? state)?.step.spec.id;
   for (const warning of entry.warnings) run.warnings.add(id === undefined ? warning : `step "${id}": ${warning}`);
@@ -90,7 +90,10 @@ function applyStarted(run: Run, entry: EventOfKind<'Started'>, at: number): void
   addSteps(run, entry.steps, at);
 }
 
-/** The last controller left at some time after the latest entry. A wait that is known already is excused when it ends. */
+/**
+ * Controller downtime doesn't count toward step timeouts. It began at some time after the last event. Queued attempts
+ * and storage outages are credited later, when the wait ends.
+ */
 function creditDowntime({ running, schedulingPause, lastEventAt }: Run, at: number): void {
   for (const { live } of schedulingPause?.reason === STORAGE_UNAVAILABLE ? [] : running) {
     if (live?.assigned && live.queuedAt === undefined) live.pausedMs += Math.max(0, at - (lastEventAt ?? at));
@@ -122,9 +125,12 @@ function addRejections(state: StepState, ids: readonly string[]): void {
   if (ids.length > 0) state.rejections = new Set([...(state.rejections ?? []), ...ids]);
 }
 
-/** A suspended step is ready again at once: the suspension is the run's, and may be over already. */
+/**
+ * With the reason `Suspended` the step is queued again at once: the suspension belongs to the run, and may already be
+ * over.
+ */
 function suspendStep(run: Run, state: StepState, wait: StepWait, at: number): void {
-  // Its fan fails whatever it does, so nobody is kept waiting for it.
+  // The fan will fail whatever this item does, so do not make a user wait on it.
   if (state.item && hasTooManyFailures(state.item.of)) return endStep(run, state, 'Cancelled', at);
   state.problem = undefined;
   if (wait.reason === 'Suspended') return enqueueStep(run, state, at);
@@ -164,18 +170,19 @@ function applyFailed(run: Run, { step, failure, lost, retryAt }: EventOfKind<'Fa
     return suspendStep(run, state, { reason: 'AwaitingDecision', message: failure.message }, at);
   }
   endStep(run, state, 'Failed', at);
-  // An approval that nobody gave, as when its step's condition failed, guards as a rejected one does.
+  // An approval that was never given, for example because the step's `when` failed, blocks dependants as a rejection
+  // does.
   const unapproved = state.step.approval !== undefined && !isApproved(state);
   if (failure.reason === REJECTED || unapproved || state.fan?.items.some(({ rejections }) => rejections)) {
     addRejections(state, [step]);
   }
-  // Only a condition that held overrules a rejection for the steps further down.
+  // Only a `when` that evaluated to true stops a rejection from propagating to later steps.
   if (state.step.when && !state.conditionMet) addRejections(state, collectRejections(run, state.step.dependsOn));
   if (onFailure === 'Continue' && isUserStep(state.step)) releaseDependants(run, state, at);
   else if (!state.item) run.failed.add(state);
 }
 
-/** After a step's failure, those that never started stay pending. Any other end cancels them too. */
+/** If a step's failure ended the run, steps that never started stay Pending. Any other ending cancels them too. */
 function applyFinished(run: Run, entry: EventOfKind<'Finished'>, at: number): void {
   const keepsPending = entry.phase === 'Failed' && run.failed.size > 0;
   Object.assign(run, { finished: { ...entry, at }, suspended: undefined, schedulingPause: undefined });
@@ -204,7 +211,7 @@ function applyLaunched(run: Run, { step, attempt, worker }: EventOfKind<'Launche
   run.workers.get(worker)?.attempts.add(state.live);
 }
 
-/** The entries that change an attempt and leave it under way. */
+/** Applies an event that updates an attempt without ending it. */
 function applyAttemptEvent(
   run: Run,
   entry: EventOfKind<'HeldUp' | 'Assigned' | 'Reserved' | 'Noted' | 'Checkpointed'>,

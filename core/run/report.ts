@@ -4,22 +4,25 @@ import { formatDuration } from '../clock.ts';
 
 export const causeSchema = z.object({ reason: z.string(), message: z.string() });
 
-/** What is amiss with a step that is still at work. */
+/** A problem with a step that is still running. */
 export const stepProblemSchema = causeSchema.extend({ health: z.enum(['Stalled', 'Concern']) });
 
-/** How a step stands at a checkpoint. */
+/** A step's statistics at a checkpoint. */
 export const stepStatsSchema = z.object({
-  /** The share of the model's context window that is in use, from 0 to 1. */
+  /** The fraction of the model's context window that is in use, from 0 to 1. */
   context: z.number().optional(),
   /** How many files the step has changed so far. */
   changedFiles: z.int().optional(),
-  /** The skills that its model has been given or has read so far. A step that fails has no other word on them. */
+  /**
+   * The skills that the model has been given or has read so far. For a step that fails, this is the only record of
+   * them.
+   */
   skills: skillUseSchema.optional(),
-  /** Set where this checkpoint sends an answer back for its shape, within the attempt: how many have gone back so. */
+  /** Set if this checkpoint asks the model to repair a malformed answer: the number of such repairs in this attempt. */
   repairs: z.int().optional(),
 });
 
-/** One model request or tool call, on the worker's clock. It holds no text of the call. */
+/** The timing of one model call or tool call, by the worker's clock. It contains none of the call's text. */
 export const timedCallSchema = z.object({
   kind: z.enum(['model', 'tool']),
   name: z.string(),
@@ -50,12 +53,12 @@ export function buildTimeoutCause(timeoutMs: number): Cause {
   return { reason: 'Timeout', message };
 }
 
-/** A model request that is about to be made, with the most that it can cost. */
+/** A model call that is about to be made, with its maximum cost. */
 export const plannedCallSchema = z.object({
   tokens: z.number(),
   /** Absent for a model without a price. */
   usd: z.number().optional(),
-  /** Calls with one `key` are counted together, across a namespace's runs. */
+  /** Calls with the same `key` are counted together, across all runs in a namespace. */
   limit: z
     .object({ key: z.string(), requestsPerMinute: z.number().optional(), tokensPerMinute: z.number().optional() })
     .optional(),

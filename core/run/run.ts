@@ -19,49 +19,52 @@ import {
 export const stepPhases = ['Pending', 'Running', 'Succeeded', 'Failed', 'Skipped', 'Cancelled'] as const;
 export type StepPhase = (typeof stepPhases)[number];
 
-/** The attempt that a step has under way. */
+/** A step's current attempt. */
 export interface LiveAttempt {
   step: string;
   number: number;
   worker: number;
-  /** When it could have begun: its dependencies had ended, or its retry was due. */
+  /** When the attempt could have begun: when its dependencies ended, or when its retry was due. */
   readyAt: number;
-  /** From when its start deadline counts. */
+  /** When its start timeout began to count. */
   waitingSince: number;
   startBlocked?: Cause;
   assigned?: { instance: string; at: number };
-  /** The last report that is committed. */
+  /** The sequence number of its last committed report. */
   sequence: number;
-  /** The number of its last report that had a model's reply. */
+  /** The sequence number of its last report that contained a model reply. */
   answeredAt?: number;
-  /** One of its checkpoints had no room. */
+  /** One of its checkpoints could not be stored. */
   unstored?: boolean;
-  /** The model request in flight. */
+  /** The model call in flight. */
   reservation?: CallReservation;
-  /** How long it has waited for leave to call, which is no working time. */
+  /** Time that does not count toward its timeout: waits for a permit, and controller or storage outages. */
   pausedMs: number;
-  /** Set where the run got new requirements after its assignment. It stops at its next model reply, to be told them. */
+  /**
+   * Set if the run got new requirements after the assignment. The attempt stops at its next model reply, and the next
+   * attempt receives them.
+   */
   outdated?: boolean;
-  /** Since when it is known to wait for that. */
+  /** Since when it is known to be waiting for a permit. */
   queuedAt?: number;
   activity?: string;
 }
 
-/** A Job or a process that the log calls for. */
+/** A Job or process that should exist according to the log. */
 export interface WorkerState {
   number: number;
-  /** The one step that it is for. A shared worker has none. */
+  /** The step that the worker is dedicated to. A shared worker has none. */
   step?: string;
-  /** The pod or process that its first assignment went to. No other gets one. */
+  /** The pod or process that received its first assignment. No other instance gets one. */
   instance?: string;
   attempts: Set<LiveAttempt>;
 }
 
 export interface StepWait extends Cause {
   reason: EventOfKind<'Parked'>['reason'] | 'AwaitingDecision';
-  /** For `BudgetSpent`: a total that would let the step go on. */
+  /** For `BudgetSpent`: a total budget that would let the step continue. */
   suggested?: Budget;
-  /** For a wait for a person's reply: which of the step's such waits it is, from 1. A decision names it. */
+  /** Numbers the step's waits for a user, from 1. A reply names the wait that it answers. */
   number?: number;
 }
 
@@ -70,7 +73,7 @@ export type WaitDecision = Pick<Command, 'action' | 'by' | 'note'> & { wait: num
 
 export interface Fan {
   items: StepState[];
-  /** How many have not ended. */
+  /** How many items have not ended. */
   open: number;
   failed: number;
 }
@@ -83,44 +86,47 @@ export interface StepState {
   dependants: StepState[];
   /** How many of its dependencies have not ended. */
   unmetDependencies: number;
-  /** How many of its dependencies are neither at work nor over. */
+  /** How many of its dependencies are not `active`. */
   inactiveDependencies: number;
-  /** Whether its dependants count it as at work or over. */
+  /** Whether its dependants count it as running or done, for the purpose of prewarming. */
   active: boolean;
-  /** Whether its `when` was found true. */
+  /** Whether its `when` evaluated to true. */
   conditionMet: boolean;
   fan?: Fan;
   /** For an item: its fan's step, and its value as JSON. */
   item?: { of: StepState; value: string };
-  /** The worker that was started early for it. A step gets one once. */
+  /** The worker that was prewarmed for it. A step gets at most one. */
   prewarmedWorker?: number;
   attempts: number;
   live?: LiveAttempt;
-  /** Why it has no attempt, though its dependencies have ended. */
+  /** Why it has no attempt although its dependencies have ended. */
   wait?: StepWait;
-  /** How many times it has begun to wait for a person's reply. */
+  /** How many times it has started to wait for a user. */
   waitCount: number;
   /** Oldest first. */
   decisions: WaitDecision[];
-  /** An item also has those of its fan. They are only added at the end, as a worker knows each by its place. */
+  /** An item also has its fan's replies. The list is append-only, because a worker identifies a reply by its index. */
   replies: UserReply[];
   /** When its next attempt may begin. */
   readyAt?: number;
-  /** The failures that spent a retry. Those before `forgiven` were followed by a person's retry. */
+  /**
+   * The failures that used up a retry. The first `retryBaseline` of them came before a user's retry, and no longer
+   * count.
+   */
   failures: AttemptFailure[];
   retryBaseline: number;
   losses: number;
   /** Why its last attempt ended without a result, or why it was skipped. */
   cause?: Cause;
-  /** For a step that was rejected or failed unapproved, or that did not run after such steps: their ids. */
+  /** The ids of the rejected or unapproved steps that this step is, or that stopped it from running. */
   rejections?: ReadonlySet<string>;
-  /** What is amiss while it works or, once it has succeeded, with its result. */
+  /** A problem while it runs or, once it has succeeded, a problem with its result. */
   problem?: StepProblem;
   stats?: StepStats;
-  /** What a new attempt goes on from. Dropped on success; the log keeps the transcript. */
+  /** What a new attempt resumes from. Cleared on success; the log still has the transcript. */
   checkpoints: Payload[];
   turns: number;
-  /** A fan's is that of all its items. */
+  /** For a fan, the total of its items. */
   usage: UsageTotal;
   output?: Payload;
   masked?: boolean;
@@ -128,51 +134,53 @@ export interface StepState {
   snapshot?: Payload;
   services?: Record<string, string>;
   skills?: SkillUse;
-  /** In a rerun: where its result was made, or else why it is not reused, once that is known. */
+  /** In a rerun: where the reused result was produced or, in `differences`, why the step is not reused. */
   reused?: EventOfKind<'Succeeded'>['reused'];
   differences?: ReuseDifference[];
   startedAt?: number;
   finishedAt?: number;
 }
 
-/** The fold of a run's log. The sets and maps are indexes, so that a decision costs what changed. */
+/**
+ * The state of a run, replayed from its log. The sets and maps are indexes, so that a decision never scans the whole
+ * graph.
+ */
 export interface Run {
   started?: EventOfKind<'Started'> & { at: number };
   finished?: EventOfKind<'Finished'> & { at: number };
-  /** It has a `reason` where the run's debt suspended it. */
+  /** `reason` is set if the run was suspended for clarification debt. */
   suspended?: { at: number; by?: string; note?: string; reason?: string };
   schedulingPause?: Cause;
   schedulingPausedAt?: number;
-  /** The time of the latest entry. */
   lastEventAt?: number;
-  /** When the run's timeout ends it. A suspension moves it, and a retry sets it anew. */
+  /** When the run times out. A suspension extends it, and a retry resets it. */
   deadline?: number;
   pin?: CatalogPin;
-  /** In listed order, and then the items of fans. */
+  /** In listed order, followed by fan items. */
   steps: Map<string, StepState>;
-  /** How many of them count towards the limit on steps. */
+  /** How many of the steps count toward the step limit. */
   taskCount: number;
-  /** Each has a dependency that has not ended, but none that is idle. It may have a worker started early. */
+  /** Steps whose unfinished dependencies are all running. A worker may be prewarmed for each. */
   prewarmCandidates: Set<StepState>;
-  /** Their dependencies have ended, and something must be settled that needs no worker: see `gateOf`. */
+  /** Steps whose dependencies have ended, and which have an unresolved precondition: see `findPrecondition`. */
   awaitingPrecondition: Set<StepState>;
-  /** They lack only a slot and a worker: one of their own, or a shared one. */
+  /** Steps that only need a slot and a worker, either their own or a shared one. */
   ready: { own: Set<StepState>; shared: Set<StepState> };
-  /** Each holds one slot of the run's parallelism, also between attempts. */
+  /** Each of these steps holds one slot of the run's parallelism, also between attempts. */
   running: Set<StepState>;
-  /** They wait for a person's reply. */
+  /** Steps that wait for a user's reply. */
   awaitingInput: Set<StepState>;
-  /** They wait for a larger budget. While there is one, no step starts. */
+  /** Steps that wait for a larger budget. While there are any, no step starts. */
   awaitingBudget: Set<StepState>;
-  /** Those whose failure fails the run. */
+  /** Steps whose failure fails the run. */
   failed: Set<StepState>;
-  /** Steps whose output is committed, and calls for steps that the graph still lacks. */
+  /** Succeeded steps whose output has yet to be expanded into more steps. */
   awaitingExpansion: Set<StepState>;
   workers: Map<number, WorkerState>;
   workersLaunched: number;
-  /** When a hired worker was last found gone. */
+  /** When a worker that was started ahead of its work was last lost. */
   prewarmedLostAt?: number;
-  /** By the command's id. */
+  /** By command id. */
   commands: Map<string, EventOfKind<'Commanded'>>;
   budget?: Budget;
   usage: UsageTotal;
@@ -212,12 +220,15 @@ export function getStep(run: Run, id: string): StepState {
   return state;
 }
 
-/** The dependencies that a person or a planner wrote. A plan or a checkout is where a step comes from, and no input to it. */
+/**
+ * Returns the dependencies that a user or planner wrote. A plan or checkout step is a step's origin, not one of its
+ * inputs.
+ */
 export function getTaskDependencies(run: Run, { dependsOn }: Step): StepState[] {
   return dependsOn.map((id) => getStep(run, id)).filter(({ step }) => isUserStep(step));
 }
 
-/** The output of the last listed step that succeeded. A plan counts only where nothing followed from it. */
+/** Returns the output of the last listed step that succeeded. A plan counts only if it produced no steps. */
 export function getRunOutput(run: Run): Payload | undefined {
   const states = [...run.steps.values()];
   const tasks = states.filter(({ step, item }) => isUserStep(step) && !item);
@@ -225,24 +236,26 @@ export function getRunOutput(run: Run): Payload | undefined {
   return candidates.findLast(({ output }) => output !== undefined)?.output;
 }
 
-/** A total that lets the first step go on that waits for a larger budget. */
+/** Returns a total budget that lets the first step in `awaitingBudget` continue. */
 export function getSuggestedBudget({ awaitingBudget: [first] }: Run): Budget | undefined {
   return first?.wait?.suggested;
 }
 
-/** Whether the run is past its timeout and has not been ended yet, as a local run that no process executes can be. */
+/**
+ * Whether the run is past its timeout but not finished yet. That happens to a local run that no process is executing.
+ */
 export function isOverdue({ deadline, suspended, finished }: Run, now: number): boolean {
   return !finished && deadline !== undefined && (suspended?.at ?? now) >= deadline;
 }
 
-/** Whether no step may start or go on to its next attempt, until somebody acts. */
+/** Whether no step may start or begin its next attempt. */
 export function isPaused(run: Run): boolean {
   return run.suspended !== undefined || run.schedulingPause !== undefined || run.awaitingBudget.size > 0;
 }
 
-// What reaches a step from those before it. A worker is briefed with this, and a rerun compares it.
-
-/** The dependencies whose outputs the step is shown. An item is not shown those that its list came from. */
+/**
+ * Returns the dependencies whose outputs the step receives. An item does not receive the ones that its list came from.
+ */
 export function getInputSteps(run: Run, { step, item }: Pick<StepState, 'step' | 'item'>): StepState[] {
   const hidden = item?.of.step.forEach?.reads ?? [];
   return isUserStep(step) ? getTaskDependencies(run, step).filter((each) => !hidden.includes(each.step.spec.id)) : [];
@@ -250,22 +263,24 @@ export function getInputSteps(run: Run, { step, item }: Pick<StepState, 'step' |
 
 export const needsFiles = (step: Step): boolean => step.toolContainer !== undefined || !isUserStep(step);
 
-/** The steps whose files this one starts from. A fan's files are those of its items. */
+/** Returns the steps whose files this step starts from. For a succeeded fan, those are its items that changed files. */
 export function getFileParents(run: Run, { step, phase, fan }: StepState): StepState[] {
   const items = phase === 'Succeeded' ? (fan?.items.filter(({ changes }) => changes) ?? []) : [];
   return items.length > 0 ? items : getTaskDependencies(run, step);
 }
 
-/** Every step whose changes this one starts from, each after its own. A step without files has only its dependencies. */
+/**
+ * Returns every step whose changes this step starts from, in topological order. Without files, only its direct
+ * dependencies.
+ */
 export function findAncestors(run: Run, step: Step, withFiles = needsFiles(step)): StepState[] {
   const found = new Set(getTaskDependencies(run, step));
-  // A set's iterator also visits what is added meanwhile.
+  // A Set's iterator also visits the elements that are added during iteration.
   for (const ancestor of withFiles ? found : [])
     for (const earlier of getFileParents(run, ancestor)) found.add(earlier);
   return sortTopologically(found);
 }
 
-/** Each after its own ancestors. */
 export function sortTopologically(states: Iterable<StepState>): StepState[] {
   return [...states].sort((a, b) => a.step.wave - b.step.wave || Number(!a.item) - Number(!b.item));
 }

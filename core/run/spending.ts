@@ -2,7 +2,7 @@ import type { Budget } from './events.ts';
 import type { PlannedCall } from './report.ts';
 import type { ModelUsage } from './transcript.ts';
 
-/** A minute, and a second for a request that was on its way when its attempt was ended. */
+/** One minute, plus a second for a request that was in transit when its attempt ended. */
 export const RATE_WINDOW_MS = 61_000;
 
 export interface UsageTotal {
@@ -12,25 +12,25 @@ export interface UsageTotal {
   usd: number | null;
 }
 
-/** What a budget counts. */
+/** The units that a budget counts. */
 export interface BudgetAmount {
   tokens: number;
   usd: number;
 }
 
-/** A model request, at its greatest cost until it has ended with a known one. */
+/** A model call. It counts at its maximum cost until it ends with a known cost. */
 export interface CallReservation extends BudgetAmount {
-  /** The rate limit that counts it. */
+  /** The rate limit that it counts against. */
   key?: string;
   endedAt?: number;
 }
 
-/** A run's model requests, as its budget and the rate limits count them. */
+/** A run's model calls, as counted by its budget and by rate limits. */
 export interface CallLedger {
-  /** By the requests that have ended. One whose usage was never learnt counts at its greatest cost. */
+  /** The cost of the calls that have ended. A call whose usage is unknown counts at its maximum cost. */
   charged: BudgetAmount;
   open: Set<CallReservation>;
-  /** Those under a rate limit, oldest first, back to at least a window ago. */
+  /** The calls under a rate limit, oldest first, covering at least the last window. */
   rateLimited: CallReservation[];
 }
 
@@ -56,7 +56,7 @@ export function reserveCall(ledger: CallLedger, { tokens, usd = 0, limit }: Plan
   return reservation;
 }
 
-/** Ends a request: with its usage, as one that cost nothing, or as one whose cost will never be known. */
+/** Ends a call: with its usage, at no cost (`unspent`), or at an unknown cost (`lost`). */
 export function settleCall(
   ledger: CallLedger,
   reservation: CallReservation | undefined,
@@ -74,13 +74,13 @@ export function settleCall(
   ledger.charged.usd += cost?.usd ?? 0;
 }
 
-/** Dollars, to as many places as a small amount needs. */
+/** Formats dollars, with as many decimal places as a small amount needs. */
 export function formatUsd(usd: number): string {
   const places = usd > 0 && usd < 1 ? Math.min(20, 2 - Math.floor(Math.log10(usd))) : 2;
   return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD', maximumFractionDigits: places });
 }
 
-/** As `--budget` takes it. */
+/** Formats a budget as the value of `--budget`. */
 export function formatBudgetFlag({ usd, tokens }: Budget): string {
   const dollars = usd?.toLocaleString('en-US', { useGrouping: false, maximumFractionDigits: 12 });
   return [dollars && `usd=${dollars}`, tokens && `tokens=${tokens}`].filter(Boolean).join(',');

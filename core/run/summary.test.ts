@@ -18,7 +18,7 @@ it('gives a wave the health of its worst step, and says why a step never started
   expect(steps).toMatchObject([{ reason: 'NotStarted' }, { reason: 'Broken' }, { health: 'Complete' }]);
 });
 
-it('is Blocked only while every running step is held up, and names the cause before that', () => {
+it('is Blocked only while every running step is blocked, and reports the cause before that', () => {
   const entries = [graph, launched('a', 1), launched('b', 2), heldUp];
   const cause = { reason: 'Unschedulable', message: 'step "a": no node' };
   expect(summarizeRun(runOf(...entries))).toMatchObject({ phase: 'Running', ...cause });
@@ -34,7 +34,7 @@ it('is Pending before the first record, and Planning until the plan is part of t
   expect(phases.map(({ phase }) => phase)).toEqual(['Pending', 'Planning', 'Planning', 'Running']);
 });
 
-it('does not change with later entries', () => {
+it('does not change with later events', () => {
   const run = runOf(graph, launched('a', 1));
   const summary = summarizeRun(run);
   const copy = structuredClone(summary);
@@ -44,7 +44,7 @@ it('does not change with later entries', () => {
   expect(summary).toEqual(copy);
 });
 
-it('does not hold the trouble of an attempt that a suspension ended against the next', () => {
+it('does not carry the problem of a suspended attempt over to the next', () => {
   const trouble = { health: 'Stalled', reason: 'Looping', message: 'it loops' } as const;
   const run = runOf(
     started([step('a')]),

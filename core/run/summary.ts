@@ -27,25 +27,25 @@ export interface StepSummary extends HealthStatus, StepStats {
   since: number;
   attempts: number;
   turns: number;
-  /** The call that it is in, once that has lasted some seconds. */
+  /** The call that the step is in, once it has lasted a few seconds. */
   activity?: string;
   agent?: string;
   /** For an item: the id of its fan's step, which is listed just before the items. */
   itemOf?: string;
   /** For an item: its value, as JSON. */
   item?: string;
-  /** It has failed, but that does not fail the run, and a retry leaves it as it is. */
+  /** The step failed without failing the run, and a retry leaves it unchanged. */
   continued?: boolean;
-  /** While it waits for a person: the number of that wait, which a decision names. */
+  /** While the step waits for a user: the number of that wait, which a reply names. */
   wait?: number;
   /** A secret was masked in its output. */
   masked?: boolean;
   /** For a fan: how many items it has. */
   items?: number;
-  /** A fan's is that of all its items. */
+  /** For a fan, the total of its items. */
   usage: UsageTotal;
   skills?: SkillUse;
-  /** In a rerun: where its result was made, or else why it is not reused. */
+  /** In a rerun: where the reused result was produced or, in `differences`, why the step is not reused. */
   reused?: ResultOrigin;
   differences?: ReuseDifference[];
   startedAt?: number;
@@ -54,18 +54,18 @@ export interface StepSummary extends HealthStatus, StepStats {
 
 export interface WaveSummary {
   wave: number;
-  /** That of its worst step. */
+  /** The health of its worst step. */
   health: Health;
   steps: StepSummary[];
 }
 
-/** A run as people see it. It shares nothing that later entries change. */
+/** A run as shown to users. It is a copy, so later events do not change it. */
 export interface RunSummary extends Partial<Cause> {
   phase: RunPhase;
   steps: StepSummary[];
   waves: WaveSummary[];
   usage: UsageTotal;
-  /** `charged` may be more than the usage: a call whose cost was never learnt counts at its greatest. */
+  /** `charged` may exceed the usage, because a call of unknown cost counts at its maximum. */
   budget?: { limit: Budget; charged: BudgetAmount };
   warnings: string[];
   startedAt?: number;
@@ -105,12 +105,12 @@ export function summarizeRun(run: Run): RunSummary {
   };
 }
 
-/** The checkout and the patch are no work of the user's, so they show only while they run or where they have failed. */
+/** The checkout and patch steps are not the user's, so they are shown only while running or after failing. */
 export function isStepVisible({ step: { work }, phase }: StepState): boolean {
   return (work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed';
 }
 
-/** Whether nothing is at work, and nothing will be until a person replies, resumes or raises the budget. */
+/** Whether nothing is running, and nothing will until a user replies, resumes the run or raises the budget. */
 export function isWaitingForUser(run: Run): boolean {
   return (
     !run.finished &&
@@ -128,7 +128,7 @@ function isIdle(run: Run): boolean {
   );
 }
 
-/** The run's phase. Its cause names the first thing that waits, even while other steps work. */
+/** Returns the run's phase. The cause describes the first step that is waiting, even while other steps run. */
 export function getRunStatus(run: Run): { phase: RunPhase } & Partial<Cause> {
   if (run.finished) return { phase: run.finished.phase, ...run.finished.cause };
   if (!run.started) return { phase: 'Pending' };
@@ -183,7 +183,7 @@ export function summarizeStep(state: StepState, run: Run): StepSummary {
   };
 }
 
-/** By `onFailure: Continue` or, for an item, within its fan's `maxFailedItems`. */
+/** Whether the run continued past this failure, by `onFailure: Continue` or within the fan's `maxFailedItems`. */
 function isContinued(state: StepState, run: Run): boolean {
   if (state.phase !== 'Failed') return false;
   const fan = state.item?.of;
@@ -192,7 +192,7 @@ function isContinued(state: StepState, run: Run): boolean {
   return fan.wait?.reason !== 'AwaitingDecision' && !hasTooManyFailures(fan);
 }
 
-/** The step whose output is the run's. Until the run has succeeded, a later step may replace it. */
+/** Returns the step whose output is the run's output. Until the run succeeds, a later step may replace it. */
 export function findOutputStep(run: Run): StepState | undefined {
   const body = getRunOutput(run);
   return body && [...run.steps.values()].findLast(({ output, item }) => output === body && !item);

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { complexities } from '../api/step.ts';
 import { sha256Hex } from '../digest.ts';
 
-/** What a provider attached to a part, such as a signature. It goes back to that provider unchanged. */
+/** Provider metadata on a part, such as a signature. It is sent back to that provider unchanged. */
 const attached = z.record(z.string(), z.record(z.string(), z.unknown())).optional();
 
 const messagePartSchema = z.discriminatedUnion('type', [
@@ -13,7 +13,7 @@ const messagePartSchema = z.discriminatedUnion('type', [
     id: z.string(),
     name: z.string(),
     input: z.unknown(),
-    /** The arguments as the model wrote them, where `input` does not hold them exactly. */
+    /** The arguments as the model wrote them, if `input` cannot represent them exactly. */
     json: z.string().optional(),
     attached,
   }),
@@ -21,12 +21,12 @@ const messagePartSchema = z.discriminatedUnion('type', [
 
 const toolResultSchema = z.object({ callId: z.string(), name: z.string(), text: z.string(), isError: z.boolean() });
 
-/** Skillwave's own form, so that stored runs outlive any model library. */
+/** Skillwave's own message format, so that stored runs do not depend on any model library. */
 export const transcriptMessageSchema = z.discriminatedUnion('role', [
   z.object({ role: z.literal('user'), text: z.string() }),
   z.object({ role: z.literal('assistant'), parts: z.array(messagePartSchema) }),
   z.object({ role: z.literal('tool'), results: z.array(toolResultSchema) }),
-  /** What a script or a coding agent printed. It is shown to people, and never sent to a model. */
+  /** What a script or coding agent printed. It is shown to users, and never sent to a model. */
   z.object({ role: z.literal('log'), text: z.string() }),
 ]);
 
@@ -36,7 +36,9 @@ const loadedSkillTextSchema = z.object({
   path: z.string().optional(),
   why: z.string(),
   chars: z.int(),
-  /** `named` had no room, and is offered to `read_skill`; `listed` is shown by name and description. */
+  /**
+   * `named`: it did not fit, and is available through `read_skill`. `listed`: only its name and description are shown.
+   */
   state: z.enum(['whole', 'cut', 'named', 'listed', 'left out']),
 });
 
@@ -45,47 +47,47 @@ const promptSchema = z.object({
   user: z.string(),
   complexity: z.enum(complexities).optional(),
   loaded: z.array(loadedSkillTextSchema),
-  /** How many of people's replies it tells of. Later ones come as messages. */
+  /** How many user replies the prompt includes. Later replies are sent as messages. */
   replies: z.int().optional(),
-  /** The context window that it was fitted to, where that is not the agent's own. */
+  /** The context window that the prompt was fitted to, if that differs from the agent's. */
   window: z.int().optional(),
 });
 
 export const modelUsageSchema = z.object({
-  /** As sent to the provider. `echo` for the agent that uses no model. */
+  /** The model name as sent to the provider, or `echo` for the agent that uses no model. */
   model: z.string(),
   inputTokens: z.number(),
   outputTokens: z.number(),
   /** Absent for a model without a price. */
   usd: z.number().optional(),
-  /** The server gave no counts, so all that was reserved for the call stays spent. */
+  /** The server reported no token counts, so the call's whole reservation is charged. */
   unknown: z.boolean().optional(),
 });
 
 /** What is known of a conversation's size. */
 const tokenEstimateSchema = z.object({
-  /** The window in the server's tokens, where an overflow has shown it. */
+  /** The context window in the server's tokens, if an overflow has revealed it. */
   window: z.int().optional(),
-  /** The server's tokens for each estimated one. */
+  /** The ratio of the server's token count to the estimate. */
   scale: z.number(),
-  /** The server's count, up to and with the latest reply. */
+  /** The server's token count, up to and including the latest reply. */
   tokens: z.int().optional(),
 });
 
-/** One addition to a step's transcript. A new attempt goes on from all of them, in order. */
+/** One addition to a step's transcript. A new attempt resumes from all of them, in order. */
 export const checkpointSchema = z.object({
   /**
-   * The side conversation that this belongs to, by a name fit to show: `delegate 2.1`, `review 1 (3f9a2c)`,
-   * `hand-off 14`. Absent for the step's own.
+   * The display name of the side conversation that this belongs to: `delegate 2.1`, `review 1 (3f9a2c)`, `hand-off 14`.
+   * Absent for the step's main conversation.
    */
   thread: z.string().optional(),
-  /** Starts the conversation anew: the messages of earlier checkpoints are no longer sent. */
+  /** Restarts the conversation: the messages of earlier checkpoints are no longer sent. */
   prompt: promptSchema.optional(),
-  /** Goes on in a fresh context: the prompt, these messages, and then the last `keeps` of the earlier ones. */
+  /** Continues in a fresh context: the prompt, these messages, and then the last `keeps` earlier messages. */
   reset: z.object({ keeps: z.int() }).optional(),
-  /** The results of one turn may come in several checkpoints. */
+  /** The tool results of one turn may be spread over several checkpoints. */
   messages: z.array(transcriptMessageSchema),
-  /** Names what is done only once, such as passing on a person's note. */
+  /** Records actions that must happen only once, such as passing on a user's note. */
   marks: z.array(z.string()).optional(),
   gauge: tokenEstimateSchema.optional(),
   /** The file changes since the last checkpoint that had any. Only the workspace reads them. */
@@ -102,12 +104,12 @@ export type ModelUsage = z.infer<typeof modelUsageSchema>;
 export type Checkpoint = z.infer<typeof checkpointSchema>;
 export type TokenEstimate = z.infer<typeof tokenEstimateSchema>;
 
-/** What stays of a checkpoint that has expired. It reads as a checkpoint without messages. */
+/** What remains of a checkpoint after it expires. It still parses as a checkpoint without messages. */
 const expiredCheckpointSchema = z.object({
   messages: z.tuple([]),
   expired: z.literal(true),
   thread: z.string().optional(),
-  /** Of the prompt that it began with: the SHA-256 of each text, and what was loaded into them. */
+  /** For a checkpoint that had a prompt: the SHA-256 of each of its texts, and the skills loaded into them. */
   prompted: promptSchema
     .pick({ complexity: true, loaded: true })
     .extend({ systemDigest: z.string(), userDigest: z.string() })
@@ -116,7 +118,10 @@ const expiredCheckpointSchema = z.object({
 
 export type ExpiredCheckpoint = z.infer<typeof expiredCheckpointSchema>;
 
-/** The text that takes a checkpoint's place. One that is lost or unreadable leaves only the mark. */
+/**
+ * Returns the text that replaces an expired checkpoint. A missing or unreadable checkpoint leaves only the `expired`
+ * marker.
+ */
 export function expireCheckpoint(checkpoint: string | undefined): string {
   if (checkpoint !== undefined && parseExpiredCheckpoint(checkpoint)) return checkpoint;
   const { thread, prompt } = tryParse(checkpointSchema.pick({ thread: true, prompt: true }), checkpoint ?? '') ?? {};
@@ -129,7 +134,7 @@ export function expireCheckpoint(checkpoint: string | undefined): string {
   return JSON.stringify({ messages: [], expired: true, thread, prompted } satisfies ExpiredCheckpoint);
 }
 
-/** Nothing for a checkpoint that has not expired. */
+/** Returns undefined if the checkpoint has not expired. */
 export function parseExpiredCheckpoint(checkpoint: string): ExpiredCheckpoint | undefined {
   return checkpoint.startsWith('{"messages":[],"expired":true')
     ? tryParse(expiredCheckpointSchema, checkpoint)

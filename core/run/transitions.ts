@@ -1,4 +1,4 @@
-// How a step moves between the run's indexes. Only the fold moves one.
+// Moves steps between the run's indexes. Only replay may call the functions that modify a run.
 import { isShareable, isUserStep } from '../api/step-kinds.ts';
 import { toItemId, type Step } from '../api/step.ts';
 import { KiB } from '../limits.ts';
@@ -46,7 +46,7 @@ export function addSteps(run: Run, steps: readonly Step[], at: number): void {
   }
 }
 
-/** What an item has from its fan. */
+/** Builds the fields that an item inherits from its fan. */
 export function buildItem(of: StepState, value: string, index: number): Pick<StepState, 'step' | 'item' | 'replies'> {
   const { when: _when, approval: _approval, forEach: _forEach, onFailure: _onFailure, ...step } = of.step;
   const spec = { ...step.spec, id: toItemId(step.spec.id, index) };
@@ -62,17 +62,20 @@ export function fanOut(run: Run, of: StepState, values: readonly string[], at: n
   for (const state of [of, ...items]) enqueueStep(run, state, at);
 }
 
-/** A step that is shown more than this would take the memory of the many others in a shared worker. */
+/** A step with more input than this would use memory that the many other steps in a shared worker need. */
 const SHARED_INPUT_BYTES = 256 * KiB;
 
-/** Nobody knows which step ran a shared worker out of memory, so each of them goes on in a worker of its own. */
+/**
+ * When a shared worker runs out of memory, the step at fault is unknown, so each of its steps continues in a dedicated
+ * worker.
+ */
 export function usesSharedWorker(run: Run, state: StepState): boolean {
   if (run.started?.policy?.pods !== 'Shared' || !isShareable(state.step) || state.cause?.reason === 'OOMKilled')
     return false;
   return getInputSteps(run, state).reduce((sum, { output }) => sum + getPayloadBytes(output), 0) <= SHARED_INPUT_BYTES;
 }
 
-/** Ends the step's attempt. A worker of its own ends with it. */
+/** Ends the step's attempt. A dedicated worker ends with it. */
 export function endAttempt(run: Run, state: StepState, at: number): void {
   const { live } = state;
   if (!live) return;
@@ -83,7 +86,7 @@ export function endAttempt(run: Run, state: StepState, at: number): void {
   state.live = undefined;
 }
 
-/** Takes the step out of every index, and ends its attempt and its wait. */
+/** Removes the step from every index, and ends its attempt and its wait. */
 export function dequeueStep(run: Run, state: StepState, at: number): void {
   endAttempt(run, state, at);
   const {
@@ -99,7 +102,7 @@ export function dequeueStep(run: Run, state: StepState, at: number): void {
   state.wait = undefined;
 }
 
-/** Puts a step that has no attempt and no wait in the index for what it needs next. */
+/** Ends any attempt or wait of the step, and puts it in the index for what it needs next. */
 export function enqueueStep(run: Run, state: StepState, at: number): void {
   dequeueStep(run, state, at);
   setActive(run, state, state.fan !== undefined);
@@ -119,7 +122,10 @@ export function setActive(run: Run, state: StepState, active: boolean): void {
   }
 }
 
-/** A step with a gate may never need a worker, so none is started early for it. In a rerun every step has one. */
+/**
+ * A step with a precondition may never need a worker, so none is prewarmed for it. In a rerun every step has a
+ * precondition.
+ */
 function updatePrewarm(run: Run, state: StepState): void {
   const { step, phase, inactiveDependencies: idle, unmetDependencies: unmet, prewarmedWorker: hired } = state;
   const gated = step.when || step.forEach || step.approval !== undefined || run.started?.rerun;
@@ -143,19 +149,19 @@ export function endStep(run: Run, state: StepState, phase: StepPhase, at: number
   if (of.fan.open === 0 && !hasStepEnded(of)) enqueueStep(run, of, at);
 }
 
-/** Lets the dependants of an ended step go on. */
+/** Lets the dependants of an ended step proceed. */
 export function releaseDependants(run: Run, state: StepState, at: number): void {
   setActive(run, state, true);
   for (const dependant of state.dependants) if (--dependant.unmetDependencies === 0) enqueueStep(run, dependant, at);
 }
 
-/** Gives a step its retries back. It keeps its checkpoints, and a fan keeps the items that it can. */
+/** Resets a step's retries. It keeps its checkpoints, and a fan keeps the items that need not run again. */
 export function reopenStep(run: Run, state: StepState, at: number): void {
   const { fan } = state;
   const withFailed = state.phase !== 'Cancelled' || hasTooManyFailures(state);
   Object.assign(state, { phase: fan ? 'Running' : 'Pending', since: at, finishedAt: undefined, cause: undefined });
   Object.assign(state, { retryBaseline: state.failures.length, losses: 0, problem: undefined, rejections: undefined });
-  // A rerun's step that never began is compared anew, so that whoever had to agree to it is asked again.
+  // In a rerun, a step that never started is compared again, so that any approval it needs is requested again.
   if (!fan && state.attempts === 0) state.differences = undefined;
   for (const item of fan?.items ?? []) {
     if (!fan || !(item.phase === 'Cancelled' || (item.phase === 'Failed' && withFailed))) continue;

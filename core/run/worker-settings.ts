@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** The variable in which a launcher gives a worker its settings, as JSON. They hold no text of the user's. */
+/** The environment variable in which a launcher passes a worker its settings, as JSON. They contain no user text. */
 export const WORKER_SETTINGS = 'SKILLWAVE_WORKER';
 
 export const runRefSchema = z.object({ namespace: z.string(), name: z.string(), uid: z.string() });
@@ -8,14 +8,19 @@ export const runRefSchema = z.object({ namespace: z.string(), name: z.string(), 
 export const workerSettingsSchema = z.object({
   run: runRefSchema,
   worker: z.int(),
-  /** Whether its step has an agent, so that a model's client is worth loading early. */
+  /** Whether the worker's step has an agent, in which case the model client is preloaded. */
   hasAgent: z.boolean().optional(),
   controller: z.object({ address: z.string(), serverName: z.string(), ca: z.string() }),
-  /** A pod's token is a file that the kubelet renews. A child process is given its own. */
+  /** A pod's token is a file that the kubelet renews. A child process gets the token's value. */
   token: z.union([z.object({ file: z.string() }), z.object({ value: z.string() })]),
-  /** The tool container's socket. The worker asks for work only once it is there, so that a slow image costs no working time. */
+  /**
+   * The tool container's socket. The worker connects only once it exists, so that a slow image pull does not count
+   * toward the step's timeout.
+   */
   awaits: z.string().optional(),
-  /** Set for a child process. It ends when its standard input does, as its parent is then gone, and removes its folder. */
+  /**
+   * Set for a child process. When its standard input closes, its parent is gone, so it removes its folder and exits.
+   */
   child: z.object({ folder: z.string().optional() }).optional(),
 });
 

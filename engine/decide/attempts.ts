@@ -6,19 +6,28 @@ import { getStep, type LiveAttempt, type StepState, type WorkerState } from '../
 import type { WorkerStatus } from '../launcher.ts';
 import { isDue, type DecisionContext, type ObservedWorker } from './context.ts';
 
-/** How long a worker may be without a stream. It outlasts a restart of the API server, which proves its identity. */
+/**
+ * How long a worker may be disconnected. This outlasts a restart of the API server, which workers need in order to
+ * authenticate.
+ */
 const MAX_DISCONNECTED_MS = 90_000;
 
-/** A worker that is away or just back may hold a result, as after a controller's outage. It has this long to deliver it. */
+/**
+ * A worker that is disconnected or has just reconnected may hold a result, as after a controller outage. It gets this
+ * long to deliver it.
+ */
 const DELIVERY_GRACE_MS = 10_000;
 
-/** While an attempt runs, the log is silent for no more than this share of its timeout, or this time if that is longer. */
+/**
+ * While an attempt runs, an event is written at least once per this fraction of its timeout, or per `MIN_HEARTBEAT_MS`
+ * if that is longer.
+ */
 const HEARTBEAT_SHARE = 0.1;
 const MIN_HEARTBEAT_MS = 10_000;
 
 type WorkerEnd = Extract<WorkerStatus, { state: 'lost' | 'crashed' }>;
 
-/** What has become of each worker, and of its attempts. */
+/** Checks each worker and its attempts for crashes, loss, blocked starts and timeouts. */
 export function checkWorkers(context: DecisionContext): RunEvent[] {
   const { run, observed, now } = context;
   const entries: RunEvent[] = [];
@@ -37,8 +46,8 @@ export function checkWorkers(context: DecisionContext): RunEvent[] {
 }
 
 /**
- * A takeover excuses the time since the log's last entry, as nobody knows when the last controller stopped. This
- * empty entry keeps a long silent attempt from having that time over again.
+ * Writes an empty event during a long silent attempt. A new leader cannot know when the last one stopped, so it credits
+ * attempts with all the time since the last event. The heartbeat bounds that credit.
  */
 export function writeHeartbeat(context: DecisionContext): RunEvent[] {
   const { run, now } = context;
@@ -62,7 +71,7 @@ function detectWorkerEnd(
   return { state: 'lost', cause: { reason: 'WorkerLost', message } };
 }
 
-/** Nobody knows which of several attempts crashed their worker, so that spends no retry of theirs. */
+/** If a worker crashes with several attempts, the one at fault is unknown, so none of them uses up a retry. */
 function failWorkerAttempts(
   { number, step, attempts }: WorkerState,
   end: WorkerEnd,
@@ -87,7 +96,7 @@ function checkTimeout(
   const { run, now } = context;
   if (live.queuedAt !== undefined || run.schedulingPause?.reason === STORAGE_UNAVAILABLE) return undefined;
   const state = getStep(run, live.step);
-  // A script's worker reports the timeout itself, with what the script printed.
+  // A script's worker reports the timeout itself, together with the script's output.
   const graceMs = state.step.work.kind === 'script' ? DELIVERY_GRACE_MS : 0;
   const timeoutAt = assignedAt + live.pausedMs + state.step.timeoutMs + graceMs;
   const overdueAt = Math.max(
@@ -119,10 +128,10 @@ function checkStart(live: LiveAttempt, observedWorker: ObservedWorker, context: 
   return failAttempt(state, { reason: 'StartTimeout', message, retryable: false }, now);
 }
 
-/** So many lost workers a step spend no retry. */
+/** A step may lose this many workers without using up a retry. */
 const FREE_LOSSES = 10;
 
-/** Ends the step's attempt, and gives it another if it has a retry left and one could help. */
+/** Fails the step's attempt. It schedules another if the failure is retryable and the step has retries left. */
 export function failAttempt(state: StepState, failure: AttemptFailure, now: number): EventOfKind<'Failed'> {
   const spent = state.failures.length - state.retryBaseline;
   const again = failure.retryable && spent < state.step.retries;
@@ -142,7 +151,7 @@ function loseAttempt(state: StepState, cause: Cause, now: number): EventOfKind<'
   return state.losses < FREE_LOSSES ? { ...entry, lost: true, retryAt: now } : entry;
 }
 
-/** Fails a step for a cause that no worker could mend. */
+/** Fails a step for a cause that another attempt could not fix. */
 export function failStep(state: StepState, cause: Cause): EventOfKind<'Failed'> {
   return failAttempt(state, { ...cause, retryable: false }, 0);
 }

@@ -6,7 +6,7 @@ import { extend, failed, launched, runOf, settle, started, step, succeeded } fro
 import { findSideEffect } from '../reuse/result-cache.ts';
 import { admitCommand, type CommandContext } from './commands.ts';
 
-/** Gives the refusal, if there is one. */
+/** Sends a command, and returns its refusal, if any. */
 function send(run: Run, command: Omit<Command, 'id'>, circumstances: CommandContext = {}) {
   const id = `c${run.commands.size}`;
   extend(run, circumstances.now ?? 0, ...admitCommand(run, { ...command, id }, circumstances));
@@ -51,7 +51,7 @@ describe('a decision names its wait', () => {
     { action: 'Answer', wait: 2, note: 'yes' },
     { action: 'Answer', note: 'no' },
     { action: 'Reject' },
-  ])('takes %j for the second question', (command) => {
+  ])('accepts %j for the second question', (command) => {
     const run = atSecondQuestion();
     expect([send(run, { ...command, step: 'a' }, { createdBy: 61_000 }), run.awaitingInput.size]).toEqual([
       undefined,
@@ -59,7 +59,7 @@ describe('a decision names its wait', () => {
     ]);
   });
 
-  it('takes an earlier answer again without a wait, once another has come between', () => {
+  it('accepts an earlier answer again without a wait number, after a different one', () => {
     const run = atSecondQuestion();
     send(run, { action: 'Answer', step: 'a', note: 'no' });
     extend(run, 60_000, launched('a', 3, 3), asks('a', 'Keep it?'));
@@ -105,7 +105,7 @@ describe('a rejection under onFailure: Continue', () => {
     return run;
   }
 
-  it('skips what depends on it, further down and beside other dependencies', () => {
+  it('skips its direct and indirect dependants, even if they have other dependencies', () => {
     const run = rejected(
       after('push', ['gate', 'build']),
       after('each', ['push', 'build'], { forEach: { source: '[1]', reads: [] } }),
@@ -128,13 +128,13 @@ describe('a rejection under onFailure: Continue', () => {
     ['true', [], 'Pending'],
     ['inputs.publish == "yes"', [], 'Skipped'],
     ['steps.build.phase == "Succeeded"', ['build'], 'Skipped'],
-  ])('leaves the choice to a condition only where that is about the rejection: %s', (source, reads, phase) => {
+  ])('lets a condition decide only if it is about the rejection: %s', (source, reads, phase) => {
     const run = rejected(after('push', ['gate']), after('last', ['push', 'build'], { when: { source, reads } }));
     const evaluated = settle(run).actions.some((action) => action.kind === 'derive');
     expect([phases(run).last, evaluated]).toEqual([phase, phase === 'Pending']);
   });
 
-  it('holds after the run is cancelled and retried', () => {
+  it('still applies after the run is cancelled and retried', () => {
     const run = rejected(after('push', ['gate']));
     send(run, { action: 'Cancel' });
     send(run, { action: 'Retry' });
@@ -158,7 +158,7 @@ describe('a rejection under onFailure: Continue', () => {
     expect(getStep(run, 'push').cause?.message).toBe('step "gate" failed before anyone approved it');
   });
 
-  it('still runs what follows a failure that no person decided on', () => {
+  it('still runs the dependants of a failure that was not a rejection', () => {
     const run = runOf(
       started([step('a', { onFailure: 'Continue' }), after('b', ['a'])]),
       launched('a', 1),
@@ -176,7 +176,7 @@ describe('a rejection under onFailure: Continue', () => {
   });
 });
 
-it('asks in the next rerun too before it runs a script that a person did not let run again', () => {
+it('asks again in the next rerun before it runs a script that a user rejected', () => {
   const script = step('push', { work: { kind: 'script', run: 'git push' } });
   const past = runOf(started([script]), { ...asks('push'), reason: 'AwaitingApproval' } as RunEvent);
   send(past, { action: 'Reject', step: 'push' });
@@ -216,11 +216,11 @@ describe('a run that is past its timeout', () => {
   });
 });
 
-it("adds at most a tenth of a silent attempt's timeout at a takeover, besides the outage", () => {
+it("extends a silent attempt's timeout at a leader change by the outage and at most a tenth more", () => {
   const minute = 60_000;
   const assigned: RunEvent = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' };
   const run = runOf(started([step('a', { timeoutMs: 60 * minute, retries: 0 })]), launched('a', 1), assigned);
-  /** Follows the wake-ups, and gives the time of the last. */
+  /** Decides at each wake-up, and returns the time of the last one. */
   function runUntil(from: number, end: number): number {
     const { wakeAt = Infinity } = settle(run, from, {}, () => ({ instance: 'pod' }));
     return wakeAt > end ? from : runUntil(wakeAt, end);

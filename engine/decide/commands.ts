@@ -8,19 +8,19 @@ import { didYouMean } from '../../core/text.ts';
 import { failStep } from './attempts.ts';
 import { buildDeadlineExceeded, DEADLINE_EXCEEDED } from './decide.ts';
 
-/** What is known of a command besides its fields. None of it goes into the log. */
+/** What is known about a command besides its fields. None of it is stored in the log. */
 export interface CommandContext {
-  /** Without it, the run's timeout is not checked. */
+  /** If omitted, the run's timeout is not checked. */
   now?: number;
-  /** The command was made no later than this. */
+  /** The latest time at which the command can have been created. */
   createdBy?: number;
-  /** Set for a local run that no process executes, which a Retry continues. */
+  /** Set for a local run that no process is executing. A Retry continues it. */
   interrupted?: boolean;
 }
 
 /**
- * A command takes effect once, however often it is delivered. A run that is past its timeout is ended first, so that
- * a decision is refused with that reason, and a Retry starts the timeout again.
+ * Converts a command into events. It is idempotent by command id. A run that is past its timeout is finished first, so
+ * that a reply is refused with that reason and a Retry restarts the timeout.
  */
 export function admitCommand(run: Run, command: Command, context: CommandContext = {}): RunEvent[] {
   if (run.commands.has(command.id)) return [];
@@ -45,7 +45,7 @@ function toEvents(run: Run, command: Command, refusal: string | undefined): RunE
   return [received, { kind: 'Finished', phase: 'Cancelled', cause }];
 }
 
-/** Why the command would have no effect, if it would have none. */
+/** Returns the reason to refuse the command, or undefined if it can be applied. */
 export function checkCommand(run: Run, command: Omit<Command, 'id'>, context: CommandContext = {}): string | undefined {
   const { action, budget } = command;
   const badField = checkFields(command);
@@ -151,9 +151,11 @@ const PAST_TENSE: Partial<Record<Command['action'], string>> = {
 const describeDecision = ({ action, by }: WaitDecision): string => `${PAST_TENSE[action]}${by ? ` by ${by}` : ''}`;
 
 /**
- * Why an Approve, Reject or Answer is not for the step's current wait, if it is not. One that names no wait is taken
- * for the current one, unless it was made before that began, or repeats the step's latest decision.
- * No message quotes the question: a RunCommand's status is open to people who may not read a model's text.
+ * Returns a refusal if an Approve, Reject or Answer is not meant for the step's current wait. A command with no wait
+ * number applies to the current wait, unless it was created before that wait began or repeats the step's latest
+ * decision.
+ *
+ * No message quotes the question, because a RunCommand's status is visible to users who may not read model output.
  */
 function checkStaleReply(
   state: StepState,
@@ -175,7 +177,7 @@ function checkStaleReply(
   }
   if (current === undefined || current === 1) return undefined;
   if (createdBy < since) return `the command was made before the current wait of ${step} began${advice}`;
-  // A rejection ends the step, so it can only meet another wait after a person has retried the run.
+  // A rejection ends the step, so it can only reach a later wait after a user has retried the run.
   if (action === 'Reject') return undefined;
   const latest = decisions.at(-1);
   if (latest?.action !== action || (latest.note?.trim() ?? '') !== (note?.trim() ?? '')) return undefined;

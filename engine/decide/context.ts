@@ -9,25 +9,25 @@ export interface AttemptId {
   attempt: number;
 }
 
-/** What this controller knows of a worker that it has had launched. */
+/** What this controller has observed of a worker that it launched. */
 export interface ObservedWorker {
   status?: WorkerStatus;
-  /** The pod or process that has a stream to this controller. */
+  /** The pod or process that is connected to this controller. */
   instance?: string;
-  /** Since when it has had no stream; absent while it has one. */
+  /** Since when the worker has had no stream. Undefined while it is connected. */
   disconnectedAt?: number;
-  /** When it first came back to this controller on a new stream, with its work under way. */
+  /** When the worker first reconnected to this controller while holding an attempt. */
   reconnectedAt?: number;
 }
 
-/** An attempt's request for leave to call a model. */
+/** An attempt's request for a permit to call a model. */
 export interface CallRequest extends AttemptId {
   sequence: number;
   call: PlannedCall;
   since: number;
 }
 
-/** Entries that follow from outputs, which may have to be read from blobs first. */
+/** A computation on step outputs. It runs outside `decide`, because the outputs may have to be read from blobs. */
 export interface Derivation {
   task: 'expand' | 'when' | 'reuse' | 'forEach' | 'gather';
   step: string;
@@ -35,42 +35,45 @@ export interface Derivation {
 
 export const toDerivationKey = ({ task, step }: Derivation): string => `${task} ${step}`;
 
-/** What is true now and is not in the log. A new controller starts with none of it. */
+/** Current state that is not in the log. A new controller starts with none of it. */
 export interface ObservedState {
   workers: ReadonlyMap<number, ObservedWorker>;
-  /** By `derivationKey`: the entries, or nothing while they are being made. */
+  /** Derived events by `toDerivationKey`. The value is undefined while the derivation is in progress. */
   derived: ReadonlyMap<string, RunEvent[] | undefined>;
-  /** By the step's id, oldest first. */
+  /** Pending permit requests by step id, oldest first. */
   requests: ReadonlyMap<string, CallRequest>;
-  /** The recent calls of the other runs that share this one's rate limits; nothing while they are not all known. */
+  /** Returns the recent calls of other runs that share this rate limit, or undefined while they are not all known. */
   getOtherRunsCalls(key: string): Iterable<CallReservation> | undefined;
-  /** Why no step may start. */
+  /** If set, no step may start. */
   schedulingPause?: Cause;
-  /** Why the run fails once its attempts have ended. They finish the calls in flight, so that those are counted. */
+  /**
+   * If set, the run fails with this cause once its attempts have ended. Calls in flight complete first, so that their
+   * usage is counted.
+   */
   failing?: Cause;
 }
 
 export type DecisionAction =
   { kind: 'launch'; worker: number } | { kind: 'stop'; worker: number } | ({ kind: 'derive' } & Derivation);
 
-/** The actions wait until the entries are committed. */
+/** The caller must commit the events before it performs the actions. */
 export interface Decision {
   entries: RunEvent[];
   actions: DecisionAction[];
   wakeAt?: number;
 }
 
-/** What each part of a decision is given. It adds the actions and the wake-ups that it wants. */
+/** The input of each stage of `decide`. A stage requests wake-ups and derivations through it. */
 export interface DecisionContext {
   run: Run;
   observed: ObservedState;
   now: number;
   wake: (at: number) => void;
-  /** The entries, once they are made. Until then it has them made, and gives none. */
+  /** Returns the derived events if they are ready. Otherwise it requests the derivation and returns none. */
   derive: (derivation: Derivation) => RunEvent[];
 }
 
-/** Whether that time has come. If not, the run is woken then. */
+/** Whether the given time has been reached. If not, it schedules a wake-up for that time. */
 export function isDue(at: number, { now, wake }: DecisionContext): boolean {
   if (now < at) wake(at);
   return now >= at;

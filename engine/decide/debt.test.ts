@@ -92,7 +92,7 @@ it('charges a fan of 2,000 items once for each cause, and leaves it running', ()
   expect([run.tally.debt, run.suspended]).toEqual([45, undefined]);
 });
 
-it('starts no step at 80, tells the unfinished ones the requirements, and asks again only 80 later', () => {
+it('starts no step at 80, passes new requirements to unfinished steps, and suspends again only 80 later', () => {
   const run = runOf(started([step('done'), step('a', { dependsOn: ['done'] }), planStep()]), succeeded('done'));
   give(run, judge('done', 'redo'), judge('done', 'correct'), judge('done', 'unread_charter'));
   expect(settle(run).entries).toMatchObject([{ action: 'Suspend', reason: 'ClarificationDebt' }]);
@@ -106,7 +106,7 @@ it('starts no step at 80, tells the unfinished ones the requirements, and asks a
   expect(phases.indexOf('Suspended')).toBe(7);
 });
 
-it('gives no step the note that ends a suspension by a person', () => {
+it('does not pass on the note that resumes a run which a user suspended', () => {
   const run = give(runOf(started([step('a')])), { action: 'Suspend' }, { action: 'Resume', note: 'Back from lunch.' });
   expect(toldTo(run, 'a')).toEqual([]);
 });

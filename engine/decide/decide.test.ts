@@ -23,7 +23,7 @@ const MINUTE = 60_000;
 const cause = (reason: string) => ({ reason, message: `because of ${reason}` });
 const assigned: RunEvent = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' };
 
-/** Decides once and applies the entries. `worker` is what is known of every live worker. */
+/** Decides once and applies the events. `worker` is the observed state of every worker. */
 function turn(run: Run, now: number, worker: ObservedWorker = {}) {
   const workers = new Map([...run.workers.keys()].map((number) => [number, worker]));
   const decision = decide(run, factsOf({ workers }), now);
@@ -31,7 +31,7 @@ function turn(run: Run, now: number, worker: ObservedWorker = {}) {
   return decision;
 }
 
-/** Ends each attempt of the step "a" with this sighting, and gives the entries of its failures. */
+/** Ends each attempt of step "a" with this worker status, and returns the Failed events. */
 function failuresUntilEnd(run: Run, sighting: WorkerStatus) {
   const failures = [];
   for (let now = 0; !run.finished;) {
@@ -42,7 +42,7 @@ function failuresUntilEnd(run: Run, sighting: WorkerStatus) {
   return failures;
 }
 
-it('launches in listed order up to the parallelism, and acts only once there are no more entries', () => {
+it('launches in listed order up to the parallelism, and returns actions only once there are no more events', () => {
   const run = runOf(started([step('a'), step('b'), step('c')], 2));
   expect(turn(run, 0)).toEqual({ entries: [launched('a', 1), launched('b', 2)], actions: [] });
   const facts = factsOf({ workers: new Map([1, 9].map((worker) => [worker, {}])) });
@@ -62,7 +62,7 @@ it('lets running steps finish and retry after a failure, and starts no other', (
   ]);
 });
 
-it('spends a retry on each crash, with growing pauses, and gives them back on a retry of the run', () => {
+it('uses a retry for each crash, with backoff, and resets the retries when the run is retried', () => {
   const run = runOf(started([step('a', { retries: 3 })]));
   const crash: WorkerStatus = { state: 'crashed', cause: cause('OOMKilled'), retryable: true };
   expect(failuresUntilEnd(run, crash).map(({ retryAt }) => retryAt)).toEqual([500, 1500, 3500, undefined]);
@@ -70,7 +70,7 @@ it('spends a retry on each crash, with growing pauses, and gives them back on a 
   expect(failuresUntilEnd(run, crash).map(({ attempt }) => attempt)).toEqual([5, 6, 7, 8]);
 });
 
-it('spends no retry on ten lost workers, and one on each after that', () => {
+it('uses no retry for the first ten lost workers, and one for each after that', () => {
   const run = runOf(started([step('a', { retries: 1 })]));
   const failures = failuresUntilEnd(run, { state: 'lost', cause: cause('Evicted') });
   expect(failures.map(({ lost }) => lost)).toEqual([...Array.from({ length: 10 }, () => true), false, false]);
@@ -85,7 +85,7 @@ it('counts a timeout from the assignment, not from the launch', () => {
   expect(turn(run, 6 * MINUTE).entries).toMatchObject([{ failure, lost: false, retryAt: 6 * MINUTE + 500 }]);
 });
 
-it('counts no outage of the store against a timeout', () => {
+it('does not count a storage outage toward a timeout', () => {
   const run = runOf(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1), assigned);
   const hold = cause('StorageUnavailable');
   settle(run, 1000, { schedulingPause: hold });
@@ -94,7 +94,7 @@ it('counts no outage of the store against a timeout', () => {
   expect(settle(run, 10 * MINUTE - 1)).toMatchObject({ entries: [{ kind: 'Noted' }], wakeAt: 10 * MINUTE });
 });
 
-it('gives up a worker that has had no stream for 90 s, and spends no retry', () => {
+it('treats a worker that is disconnected for 90 s as lost, and uses no retry', () => {
   const run = runOf(started([step('a', { retries: 0 })]), launched('a', 1), assigned);
   expect(turn(run, 1000, { disconnectedAt: 1000 }).wakeAt).toBe(91_000);
   const { entries } = turn(run, 91_000, { disconnectedAt: 1000 });
@@ -105,14 +105,14 @@ it.each<[WorkerStatus, string]>([
   [{ state: 'heldUp', cause: cause('ImagePullBackOff') }, 'because of ImagePullBackOff'],
   [{ state: 'running' }, 'NetworkPolicy'],
   [{ state: 'starting' }, 'raise "startTimeout"'],
-])('ends the wait for a worker that is %o at the start deadline, with the cause', (sighting, why) => {
+])('fails an attempt whose worker is %o at the start deadline, with the cause', (sighting, why) => {
   const run = runOf(started([step('a')]));
   const failure = { reason: 'StartTimeout', message: expect.stringContaining(why) };
   expect(failuresUntilEnd(run, sighting)).toMatchObject([{ failure }]);
   expect(run.finished?.at).toBe(10 * MINUTE);
 });
 
-it('waits for a quota without end, and starts the deadline anew once there is room', () => {
+it('waits for quota indefinitely, and restarts the start deadline once quota is available', () => {
   const run = runOf(started([step('a')]), launched('a', 1));
   const full: ObservedWorker = { status: { state: 'heldUp', cause: cause(QUOTA) } };
   const free: ObservedWorker = { status: { state: 'starting' } };
@@ -122,7 +122,7 @@ it('waits for a quota without end, and starts the deadline anew once there is ro
   expect(turn(run, 500 * MINUTE, free).wakeAt).toBe(510 * MINUTE);
 });
 
-it('asks for an expansion once, and commits what comes of it', () => {
+it('requests an expansion once, and commits its result', () => {
   const run = runOf(started([planStep()]), launched('_plan', 1), succeeded('_plan'));
   const given = (entries?: RunEvent[]) => decide(run, factsOf({ derived: new Map([['expand _plan', entries]]) }), 0);
   const refused: RunEvent = { kind: 'Finished', phase: 'Failed', cause: cause('InvalidPlan') };
@@ -131,7 +131,7 @@ it('asks for an expansion once, and commits what comes of it', () => {
   expect(given([refused]).entries).toEqual([refused]);
 });
 
-it("leaves a suspension out of the run's timeout, and gives a retry the whole of it again", () => {
+it("does not count a suspension toward the run's timeout, and restarts the timeout on a retry", () => {
   const run = runOf(started([step('a', { approval: 'Go?' })], 20, { timeoutMs: 10 * MINUTE }));
   expect(settle(run).wakeAt).toBe(10 * MINUTE);
   extend(run, MINUTE, { kind: 'Commanded', id: '1', action: 'Suspend' });

@@ -19,7 +19,10 @@ import { prewarmWorkers } from './prewarm.ts';
 
 export const DEADLINE_EXCEEDED = 'DeadlineExceeded';
 
-/** Each sees the entries of those before it applied: a failure, for one, may stop further steps. */
+/**
+ * The stages run in this order, and each sees the events of the earlier ones applied. For example, a failure stops
+ * further launches.
+ */
 const STAGES = [
   syncSchedulingPause,
   checkWorkers,
@@ -35,8 +38,9 @@ const STAGES = [
 ];
 
 /**
- * What follows from the run's log and the facts. It is pure, and looks only at the steps that are running or next.
- * The caller applies the entries and asks again; once there are none, the actions and the wake-up hold.
+ * Decides what happens next, from the run's state and the observed state. It is pure, and looks only at steps that are
+ * running or about to. The caller applies the returned events and calls it again. Once there are no events, the actions
+ * and the wake-up time are final.
  */
 export function decide(run: Run, observed: ObservedState, now: number): Decision {
   const derivations: DecisionAction[] = [];
@@ -99,7 +103,7 @@ function describeSuccess({ steps }: Run): string {
   return others.length > 0 ? `every required step has succeeded (${others.join('; ')})` : 'every step has succeeded';
 }
 
-/** Launches come first: they are what the run waits for. */
+/** Launches come before stops, because the run is waiting for them. */
 function buildWorkerActions(run: Run, observed: ObservedState): DecisionAction[] {
   const actions: DecisionAction[] = [];
   for (const worker of run.workers.keys()) if (!observed.workers.has(worker)) actions.push({ kind: 'launch', worker });
@@ -107,7 +111,10 @@ function buildWorkerActions(run: Run, observed: ObservedState): DecisionAction[]
   return actions;
 }
 
-/** Suspends a run whose debt calls for a person. One that is about to end is left to end, and is suspended if retried. */
+/**
+ * Suspends a run whose clarification debt needs a user's attention. A run that is about to finish is allowed to, and is
+ * suspended if it is retried.
+ */
 export function suspendForDebt({ run }: { run: Run }): RunEvent[] {
   const cause = findDebtSuspension(run.tally);
   if (!cause || run.finished || run.failed.size > 0 || !hasWorkLeft(run)) return [];
@@ -137,7 +144,7 @@ function hasWorkLeft({
   return false;
 }
 
-/** Ends a run that is past its timeout. */
+/** Builds the event that finishes a run which is past its timeout. */
 export function buildDeadlineExceeded({ started }: Run): EventOfKind<'Finished'> {
   const timeout = formatDuration(started?.policy?.timeoutMs ?? 0);
   const message = `the run has passed its timeout of ${timeout}. Retry it to go on for as long again, or raise "timeout".`;

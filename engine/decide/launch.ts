@@ -3,17 +3,17 @@ import { isPaused, type Run, type StepState, type WorkerState } from '../../core
 import { usesSharedWorker } from '../../core/run/transitions.ts';
 import type { DecisionContext } from './context.ts';
 
-/** How many attempts a shared worker has at once. They mostly wait for a model. */
+/** How many attempts a shared worker runs at once. They spend most of their time waiting for a model. */
 export const SHARED_WORKER_CAPACITY = 250;
 
 export const getSharedWorkers = (run: Run): WorkerState[] =>
   run.started?.policy?.pods ? [...run.workers.values()].filter(({ step }) => step === undefined) : [];
 
-/** After a failure, no other step gets a slot. */
+/** Once a step has failed, no other step gets a slot. */
 export const countFreeSlots = (run: Run): number =>
   run.failed.size > 0 ? 0 : (run.started?.parallelism ?? 0) - run.running.size;
 
-/** Begins attempts: first for the steps that are due for a retry, which have their slots already. */
+/** Launches attempts. Steps that are due for a retry go first, since they already hold a slot. */
 export function launchAttempts(context: DecisionContext): RunEvent[] {
   const { run, now, wake } = context;
   if (isPaused(run)) return [];
@@ -34,7 +34,7 @@ export function launchAttempts(context: DecisionContext): RunEvent[] {
   return placement.entries;
 }
 
-/** Finds each attempt a worker. */
+/** Chooses a worker for each attempt. */
 class Placement {
   readonly entries: RunEvent[] = [];
   readonly #context: DecisionContext;
@@ -46,7 +46,7 @@ class Placement {
     this.#workers = context.run.workersLaunched;
   }
 
-  /** False where the shared workers are full. */
+  /** Returns false if the shared workers are full. */
   place(state: StepState): boolean {
     const { run } = this.#context;
     const worker = usesSharedWorker(run, state) ? this.#pickSharedWorker() : this.#pickOwnWorker(state);
@@ -67,7 +67,10 @@ class Placement {
     return capacity?.worker;
   }
 
-  /** Work waits for no pod while another is there. With none there, the first gets it, and its start is judged by that. */
+  /**
+   * Prefer a shared worker that is already connected. If there is none, the first worker gets the attempts, and their
+   * start timeout applies to it.
+   */
   #findCapacity(): { worker: number; free: number }[] {
     const { run, observed } = this.#context;
     const all = getSharedWorkers(run);
@@ -81,7 +84,7 @@ class Placement {
   }
 }
 
-/** An attempt goes to the pod that is there for its worker, so a second pod of the same Job gets nothing. */
+/** Assigns each attempt to the connected pod of its worker, so that a second pod of the same Job gets no work. */
 export function assignAttempts({ run, observed }: DecisionContext): RunEvent[] {
   const entries: RunEvent[] = [];
   for (const { number, attempts } of run.workers.values()) {

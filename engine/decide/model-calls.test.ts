@@ -7,7 +7,7 @@ import { extend, failed, runOf, settle, started, step } from '../../tests/suppor
 import { RateLimiter } from '../driver/rate-limiter.ts';
 import type { ObservedState } from './context.ts';
 
-/** Three steps at work, each of which asks leave for this call. */
+/** Starts three steps, each of which requests a permit for this call. */
 function asking(call: PlannedCall, policy?: RunPolicy, othersCalls: ObservedState['getOtherRunsCalls'] = () => []) {
   const ids = ['a', 'b', 'c'];
   const run = runOf(
@@ -46,7 +46,7 @@ const done = (id: string): RunEvent => ({
   warnings: [],
 });
 
-it('has a call wait while others hold its share of the budget, and parks it once it can never fit', () => {
+it('queues a call while others have reserved the budget, and suspends its step once it can never fit', () => {
   const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
   expect(at(0)).toEqual(['Reserved a']);
   expect(at(1, used('a', 2), done('a'))).toEqual(['Reserved b']);
@@ -60,23 +60,26 @@ it.each([
   [{ tokens: 50 }, { tokens: 100 }, { tokens: 200 }],
   [{ usd: 0.001 }, { tokens: 1, usd: 0.012_31 }, { usd: 0.0247 }],
   [{ usd: 1.5, tokens: 900 }, { tokens: 1, usd: 1.6 }, { usd: 3.2 }],
-])('suggests, for the budget %j and the call %j, a total in the unit that is spent', (budget, call, suggested) => {
-  const { run, at } = asking(call, { budget });
-  at(0);
-  expect(getSuggestedBudget(run)).toEqual(suggested);
-});
+])(
+  'suggests, for the budget %j and the call %j, a larger total in the unit that ran out',
+  (budget, call, suggested) => {
+    const { run, at } = asking(call, { budget });
+    at(0);
+    expect(getSuggestedBudget(run)).toEqual(suggested);
+  },
+);
 
 it.each([
   ['whose worker was lost', failed('a', { lost: true, retryAt: 99 })],
   ['that came back without counts', used('a', 0, true)],
-])('charges a call %s at its greatest cost', (_, entry) => {
+])('charges a call %s at its maximum cost', (_, entry) => {
   const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
   at(0);
   expect(at(1, entry)).toEqual(['Parked b', 'Parked c']);
   expect(run.ledger.charged).toEqual({ tokens: 100, usd: 3 });
 });
 
-it('counts a call against a rate limit until a minute after its end, and that wait against no timeout', () => {
+it('counts a call against a rate limit until a minute after it ends, and does not count the wait toward timeouts', () => {
   const { at } = asking({ tokens: 1, limit: { key: 'm', requestsPerMinute: 2 } });
   expect(at(0)).toEqual(['Reserved a', 'Reserved b']);
   expect(at(10_000, used('a', 0), done('a'), used('b', 0), done('b'))).toEqual([]);
@@ -84,7 +87,7 @@ it('counts a call against a rate limit until a minute after its end, and that wa
   expect(at(71_000)).toEqual(['Reserved c']);
 });
 
-it("counts other runs' calls, those of a run that has ended too, and grants none until all are known", () => {
+it("counts other runs' calls, including a finished run's, and grants none until all are known", () => {
   const call = { tokens: 60, limit: { key: 'm', tokensPerMinute: 200 } };
   const book = new RateLimiter();
   const other = asking(call);
@@ -99,6 +102,6 @@ it("counts other runs' calls, those of a run that has ended too, and grants none
   expect(own.at(62_000)).toHaveLength(3);
 });
 
-it('lets a call that is larger than the whole limit go alone', () => {
+it('admits a call that is larger than the whole limit on its own', () => {
   expect(asking({ tokens: 500, limit: { key: 'm', tokensPerMinute: 200 } }).at(0)).toEqual(['Reserved a']);
 });

@@ -4,18 +4,21 @@ import type { LiveAttempt, Run } from '../../core/run/run.ts';
 import { formatUsd, RATE_WINDOW_MS, type BudgetAmount } from '../../core/run/spending.ts';
 import type { CallRequest, DecisionContext } from './context.ts';
 
-/** A wait that lasts this long is put in the log, so that people see it. */
+/** A wait this long is recorded in the log, so that users can see it. */
 const REPORT_WAIT_AFTER_MS = 5000;
-/** Another run's call may end at any time, and use fewer tokens than were reserved for it. */
+/**
+ * Another run's call may end at any time and use fewer tokens than it reserved, so a waiting call is rechecked this
+ * often.
+ */
 const RECHECK_MS = 1000;
 
-/** The attempt whose request this is, unless that is over or granted. */
+/** Returns the attempt that made this request, unless the attempt has ended or the request is already granted. */
 export function findRequester(run: Run, { step, attempt, sequence }: CallRequest): LiveAttempt | undefined {
   const live = run.steps.get(step)?.live;
   return live?.number === attempt && live.sequence < sequence ? live : undefined;
 }
 
-/** Gives leave for the model requests that fit the budget and their rate limits, oldest first. */
+/** Grants permits for the model calls that fit the budget and their rate limits, oldest first. */
 export function grantModelCalls(context: DecisionContext): RunEvent[] {
   const { run, observed, now, wake } = context;
   if (observed.requests.size === 0) return [];
@@ -62,7 +65,7 @@ function findExceededUnit({ tokens, usd }: BudgetAmount, budget: Budget = {}): '
   return tokens > (budget.tokens ?? Infinity) ? 'tokens' : undefined;
 }
 
-/** Where the call would not fit even if every call in flight cost nothing. */
+/** Returns a cause if the call would exceed the budget even if every call in flight cost nothing. */
 function overBudget(
   budget: Budget | undefined,
   charged: BudgetAmount,
@@ -77,20 +80,20 @@ function overBudget(
   return { reason: 'BudgetSpent', message, suggested: { [unit]: unit === 'usd' ? roundUp(total) : Math.ceil(total) } };
 }
 
-/** To three significant digits. */
+/** Rounds up to three significant digits. */
 function roundUp(usd: number): number {
   const near = Number(usd.toPrecision(3));
   return near >= usd ? near : Number((near + 10 ** (Math.floor(Math.log10(usd)) - 2)).toPrecision(3));
 }
 
 /**
- * The calls that one rate limit counts now. A call reaches its server at some time between its leave and its end,
- * so counting it until a minute after its end keeps the limit in every minute of the server's.
+ * The calls that currently count against one rate limit. A call reaches its server at some time between its permit and
+ * its end, so counting it until a minute after its end respects the limit in every minute that the server can measure.
  */
 class RateWindow {
   #requests = 0;
   #tokens = 0;
-  /** Once a call waits, those behind it wait too, or a large one would never have its turn. */
+  /** Once one call has to wait, all later calls wait too. Otherwise a large call could starve. */
   #closed: boolean;
   #freedAt: number;
   readonly #wake: DecisionContext['wake'];
@@ -109,7 +112,7 @@ class RateWindow {
     }
   }
 
-  /** A call that is larger than the whole limit goes alone. */
+  /** A call that is larger than the whole limit is admitted when the window is empty. */
   admit({ tokens, limit }: PlannedCall): boolean {
     const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = limit ?? {};
     const fits = this.#requests < requestsPerMinute && this.#tokens + tokens <= tokensPerMinute;

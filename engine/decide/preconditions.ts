@@ -13,7 +13,10 @@ import { formatCount } from '../../core/text.ts';
 import { failStep } from './attempts.ts';
 import type { DecisionContext } from './context.ts';
 
-/** Settles what needs no worker. While no step may start, only fans that are over are ended. */
+/**
+ * Resolves the preconditions of steps, which need no worker. While no step may start, it only gathers fans whose items
+ * have all ended.
+ */
 export function resolvePreconditions(context: Pick<DecisionContext, 'run' | 'derive'>): RunEvent[] {
   const { run, derive } = context;
   for (const { step } of run.awaitingExpansion) {
@@ -27,7 +30,7 @@ export function resolvePreconditions(context: Pick<DecisionContext, 'run' | 'der
     const found =
       precondition && (precondition === 'gather' || !stopped) ? resolvePrecondition(precondition, state, context) : [];
     entries.push(...found);
-    // Each of these changes what holds for the next step.
+    // Either event can change the outcome for the remaining steps.
     if (found.some(({ kind }) => kind === 'Failed' || kind === 'FannedOut')) break;
   }
   return entries;
@@ -66,7 +69,7 @@ function resolvePrecondition(
         message: state.step.approval ?? '',
       };
       if (findSkippedSource(run, state) === undefined) return [suspended];
-      // Nobody is asked about a fan that would then be skipped.
+      // Do not ask for approval of a fan that would then be skipped.
       return resolvePrecondition('forEach', state, { run, derive }).map((entry) =>
         entry.kind === 'Skipped' ? entry : suspended,
       );
@@ -91,13 +94,19 @@ function describeRejection({ step, cause, fan }: StepState): string {
   return fan ? `an item of ${name} was rejected` : `${name} failed before anyone approved it`;
 }
 
-/** The skipped step that a fan's list comes from. An expression with `? :` may take it from another step that it reads. */
+/**
+ * Returns the skipped step that a fan's list comes from. An expression with `? :` may take the list from another step
+ * that it reads.
+ */
 function findSkippedSource(run: Run, { step: { forEach } }: StepState): string | undefined {
   const skipped = forEach?.reads.filter((id) => getStep(run, id).phase === 'Skipped') ?? [];
   return forEach?.source.includes('?') && skipped.length < forEach.reads.length ? undefined : skipped[0];
 }
 
-/** The expression is tried first, as it may give a list of its own for a skipped step. */
+/**
+ * Skips the fan only after its expression has failed, because the expression may supply its own list for a skipped
+ * step.
+ */
 function skipWithoutList(entry: RunEvent, state: StepState, run: Run): RunEvent {
   const source = findSkippedSource(run, state);
   if (source === undefined || entry.kind !== 'Failed' || entry.failure.reason !== 'ExpressionFailed') return entry;

@@ -11,7 +11,7 @@ const present = (number: number): ObservedWorker => ({ instance: `pod-${number}`
 const only = (kind: RunEvent['kind'], entries: RunEvent[]) => entries.filter((entry) => entry.kind === kind);
 const cause = { reason: 'QuotaExceeded', message: 'no room' };
 
-it('starts a worker early once every dependency is at work, and for no step that may never run', () => {
+it('prewarms a worker once every dependency is running, but not for a step that may never run', () => {
   const gated = step('gated', { dependsOn: ['a'], approval: 'Go?' });
   const run = runOf(started([step('a'), after('b', 'a'), after('c', 'a', 'b'), gated]));
   expect(settle(run).entries).toEqual([launched('a', 1), { kind: 'Hired', worker: 2, step: 'b' }]);
@@ -22,7 +22,7 @@ it('starts a worker early once every dependency is at work, and for no step that
   ]);
 });
 
-it('keeps early workers few', () => {
+it('prewarms at most four workers', () => {
   expect(only('Hired', settle(runOf(started([step('a'), ...many(50, 'a')]))).entries)).toHaveLength(4);
 });
 
@@ -34,13 +34,13 @@ it.each<[string, RunEvent]>([
   ],
   ['another step has failed', failed('other')],
   ['the run is suspended', { kind: 'Commanded', id: '1', action: 'Suspend' }],
-])('lets an early worker go when %s', (_, entry) => {
+])('releases a prewarmed worker when %s', (_, entry) => {
   const run = runOf(started([step('a'), step('other'), after('b', 'a')]));
   settle(run);
   expect(settle(extend(run, 0, entry)).entries).toContainEqual({ kind: 'Released', worker: 3 });
 });
 
-it('charges a step nothing for an early worker that was lost, and starts no second one', () => {
+it('uses no retry for a lost prewarmed worker, and does not prewarm a second one', () => {
   const run = runOf(started([step('a'), after('b', 'a')]));
   settle(run);
   const lost = (number: number): ObservedWorker => (number === 2 ? { status: { state: 'lost', cause } } : {});
@@ -48,7 +48,7 @@ it('charges a step nothing for an early worker that was lost, and starts no seco
   expect(settle(extend(run, 0, succeeded('a'))).entries).toEqual([launched('b', 3)]);
 });
 
-it('scales shared workers to the waiting work, and gives work only to those that are there', () => {
+it('scales shared workers to the waiting work, and assigns work only to connected ones', () => {
   const steps = many(3 * SHARED_WORKER_CAPACITY);
   const run = runOf(started(steps, 5000, { pods: 'Shared' }));
   const { entries } = settle(run);
@@ -76,7 +76,7 @@ it('adds no shared worker while steps end quickly, however many wait', () => {
   expect(run.workersLaunched).toBe(1);
 });
 
-it('spends no retry of the steps that shared a worker which crashed', () => {
+it('uses no retry for the steps that shared a worker which crashed', () => {
   const run = runOf(started(many(2), 20, { pods: 'Shared' }));
   settle(run, 0, {}, present);
   const crashed: ObservedWorker = { status: { state: 'crashed', cause, retryable: true } };

@@ -3,17 +3,20 @@ import { getStep, isPaused, type Run, type WorkerState } from '../../core/run/ru
 import { isDue, type DecisionContext } from './context.ts';
 import { countFreeSlots, getSharedWorkers, SHARED_WORKER_CAPACITY } from './launch.ts';
 
-/** The most early workers, and the most shared ones, that a run has. */
+/** Limits per run. */
 const MAX_PREWARMED_WORKERS = 4;
 const MAX_SHARED_WORKERS = 8;
 
-/** After a hired worker was lost, as to a full quota, so long passes before shared ones are added again. */
+/**
+ * After a worker that was started ahead of its work is lost, for example to a full quota, no shared worker is added for
+ * this long.
+ */
 const SCALE_UP_BACKOFF_MS = 30_000;
 
-/** Where steps end sooner than this, the workers that are there have room again before a new pod could start. */
+/** If steps finish faster than this, the existing workers have capacity again before a new pod could start. */
 export const SLOW_STEP_MS = 1500;
 
-/** Keeps workers ready for the work that is next, and lets go of those for which none is in sight. */
+/** Starts workers ahead of upcoming steps, and releases idle workers that have no upcoming work. */
 export function prewarmWorkers(context: DecisionContext): RunEvent[] {
   const { run } = context;
   const idle = [...run.workers.values()].filter(({ attempts }) => attempts.size === 0);
@@ -32,7 +35,7 @@ export function prewarmWorkers(context: DecisionContext): RunEvent[] {
 
 const releaseWorker = ({ number }: WorkerState): RunEvent => ({ kind: 'Released', worker: number });
 
-/** A run that waits for a person holds no pod, and an idle worker never takes the room that an attempt lacks. */
+/** A run that waits for a user keeps no pods, and an idle worker must not use quota that a blocked attempt needs. */
 function expectsWork(run: Run): boolean {
   if (isPaused(run) || run.failed.size > 0 || run.running.size + run.awaitingPrecondition.size === 0) return false;
   for (const { live } of run.running) if (live?.startBlocked) return false;

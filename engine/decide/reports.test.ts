@@ -22,7 +22,7 @@ const ended = (phase: 'Succeeded' | 'Failed'): RunEvent => ({
   cause: { reason: '', message: '' },
 });
 
-it('lets in any pod of a worker until one has its attempt, and then no other', () => {
+it('admits any pod of a worker until one is assigned its attempt, and then no other', () => {
   const twin = { ...owner, instance: 'twin' };
   expect(checkHello(runOf(...working.slice(0, -1)), twin, [])).toBeUndefined();
   expect(checkHello(runOf(...working), owner, [{ step: 'a', attempt: 1 }])).toBeUndefined();

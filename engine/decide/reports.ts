@@ -9,7 +9,7 @@ import type { ModelUsage } from '../../core/run/transcript.ts';
 import { failAttempt } from './attempts.ts';
 import type { AttemptId, CallRequest } from './context.ts';
 
-/** Why this pod may not be that worker, if it may not. `held` are the attempts that it says it has. */
+/** Returns a refusal if this pod may not connect as that worker. `held` lists the attempts that it claims to hold. */
 export function checkHello(run: Run, caller: WorkerIdentity, held: readonly AttemptId[]): WorkerRefusal | undefined {
   const worker = run.workers.get(caller.worker);
   if (!worker) return refuseMissingWorker(run, caller.worker);
@@ -20,12 +20,15 @@ export function checkHello(run: Run, caller: WorkerIdentity, held: readonly Atte
 const wasLaunched = (run: Run, { step, attempt }: AttemptId): boolean =>
   attempt <= (run.steps.get(step)?.attempts ?? 0);
 
-/** A refusal writes nothing, so no fence would stop a deposed leader from dismissing its successor's workers. */
+/**
+ * An unknown worker may belong to a newer leader, so make it reconnect and not exit. A refusal writes nothing, so
+ * fencing does not cover this case.
+ */
 function refuseMissingWorker({ workersLaunched }: Run, worker: number): WorkerRefusal {
   return worker > workersLaunched ? 'UnknownWorker' : 'Superseded';
 }
 
-/** Why this caller may not report on this attempt, if it may not. */
+/** Returns a refusal if the caller may not report on this attempt. */
 export function checkReporter(run: Run, caller: WorkerIdentity, report: AttemptId): WorkerRefusal | undefined {
   const worker = run.workers.get(caller.worker);
   if (!worker) return refuseMissingWorker(run, caller.worker);
@@ -35,13 +38,19 @@ export function checkReporter(run: Run, caller: WorkerIdentity, report: AttemptI
   return worker.step === undefined && wasLaunched(run, report) ? 'Revoked' : 'NotOwner';
 }
 
-/** Stands for a checkpoint that had no room. It adds nothing to a transcript. */
+/** Replaces a checkpoint that could not be stored. It adds nothing to the transcript. */
 const EMPTY_CHECKPOINT = { text: '{"messages":[]}' };
 
-/** A run that is failing takes so many reports of an attempt after its last model call, so that its log stops growing. */
+/**
+ * A failing run accepts only this many reports from an attempt after its last model call, so that the log stops
+ * growing.
+ */
 const MAX_REPORTS_WHILE_FAILING = 8;
 
-/** A report that is committed already is accepted with no entry, so that it is acknowledged again. */
+/**
+ * Converts a worker's report into events, or refuses it. A duplicate is accepted with no events, so that it is
+ * acknowledged again.
+ */
 export function admitReport(
   run: Run,
   caller: WorkerIdentity,
@@ -61,12 +70,15 @@ export function admitReport(
     const stop: RunEvent = { kind: 'Parked', step, attempt, reason: 'Suspended', message: '', warnings: [] };
     return { entries: mustStop(state, entry, failing) ? [entry, stop] : [entry] };
   }
-  // An attempt has one call at a time, so one that is still open will never be accounted for.
+  // An attempt makes one call at a time, so the usage of a call that is still open will never be reported.
   const entries: RunEvent[] = state.live?.reservation ? [{ kind: 'Noted', step, attempt, settled: 'lost' }] : [];
   return { entries, request: { step, attempt, sequence, call: content.call, since: now } };
 }
 
-/** An attempt must not act on a reply that was not stored, as a later one would repeat that blindly. Nor on one from before new requirements. */
+/**
+ * An attempt must not act on a model reply that was not stored, because a later attempt would repeat those actions. It
+ * also must not act on a reply that predates new requirements.
+ */
 function mustStop({ live }: StepState, entry: RunEvent, failing: boolean): boolean {
   if (entry.kind === 'Checkpointed' && entry.usage) return entry.unstored === true || live?.outdated === true;
   if (entry.kind !== 'Checkpointed' && entry.kind !== 'Noted') return false;
@@ -84,7 +96,7 @@ function toEvent(
   switch (content.kind) {
     case 'checkpoint': {
       const { text, usage, vitals } = content;
-      // A transcript has no gaps, so nothing is stored after a checkpoint that was not.
+      // A transcript must have no gaps, so once one checkpoint is not stored, no later one is.
       const stored = text && !state.live?.unstored ? { body: text } : { body: EMPTY_CHECKPOINT, unstored: true };
       return { kind: 'Checkpointed', ...reported, sequence, ...stored, usage, vitals };
     }
@@ -103,9 +115,9 @@ function toEvent(
   }
 }
 
-/** Turns a result past the limit into a failure, before any of it is stored. */
+/** Turns a result that exceeds the output limit into a failure, before any of it is stored. */
 export function enforceOutputLimit(report: WorkerReport<SentText>): WorkerReport<SentText> {
-  // The checkout's skills and the run's patch have limits of their own.
+  // The checkout's skills and the run's patch have their own limits.
   const exempt = report.step === CHECKOUT_STEP || report.step === PATCH_STEP;
   const text = report.content.kind === 'result' && !exempt ? report.content.text : '';
   const bytes = typeof text === 'string' ? Buffer.byteLength(text) : text.bytes;
@@ -114,7 +126,7 @@ export function enforceOutputLimit(report: WorkerReport<SentText>): WorkerReport
   return { ...report, content: { kind: 'failure', failure: { reason: 'OutputTooLarge', message, retryable: false } } };
 }
 
-/** A worker whose identity is proven: its number in the run, and the pod or process that it is. */
+/** An authenticated worker: its number within the run, and its pod or process. */
 export interface WorkerIdentity {
   worker: number;
   instance: string;
@@ -122,10 +134,10 @@ export interface WorkerIdentity {
 
 type ResultDetails = Pick<EventOfKind<'Succeeded'>, 'masked' | 'services' | 'skills' | 'concern'>;
 
-/** A short text, or what names a long one that the worker still holds. */
+/** A short text, or a reference to a long one that the worker still holds. */
 export type SentText = string | { name: string; bytes: number; packedBytes: number };
 
-/** `Text` is a `SentText` as it arrives, and a `Body` once it is stored. A checkpoint that had no room has none. */
+/** `Text` is `SentText` on arrival and `Payload` once stored. A checkpoint that could not be stored has no text. */
 export interface WorkerReport<Text = Payload> extends AttemptId {
   sequence: number;
   warnings: string[];
@@ -140,10 +152,13 @@ export interface WorkerReport<Text = Payload> extends AttemptId {
 }
 
 /**
- * `Revoked` is for one attempt of a shared worker, which goes on. The last two may only mean that this controller is
- * behind the log, so the worker is to dial again.
+ * `Revoked` applies to one attempt of a shared worker, which keeps running. `OutOfOrder` and `UnknownWorker` may only
+ * mean that this controller is behind the log, so the worker is told to reconnect.
  */
 export type WorkerRefusal = 'Superseded' | 'NotOwner' | 'Revoked' | 'OutOfOrder' | 'UnknownWorker';
 
-/** The answer to a worker, which waits until the entries are committed. A request is answered when it is granted. */
+/**
+ * The outcome of a report. The worker gets its answer once the events are committed or, for a permit request, once that
+ * is granted.
+ */
 type ReportVerdict = { entries: RunEvent[]; request?: CallRequest } | { refusal: WorkerRefusal };

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { runOf, started, step, succeeded } from '../../tests/support/run.ts';
 import { deriveEvents } from './derive.ts';
 
-/** What follows for a step with this expression, from a script that printed `output`. */
+/** Derives the event for a step with this expression, after a script that printed `output`. */
 async function derived(task: 'when' | 'forEach', source: string, output: string, outputSchema?: {}) {
   const steps = [
     step('a', { work: { kind: 'script', run: '', outputSchema } }),

@@ -17,13 +17,16 @@ export interface DerivationSources {
   read: (body: Payload) => Promise<string>;
   store: (text: string) => Promise<Payload>;
   expand: (source: ExpansionSource) => Promise<Expansion>;
-  /** Settles whether a step of a rerun is reused. */
+  /** Decides whether a step of a rerun reuses its past result. */
   lookup?: (run: Run, state: StepState, sources: DerivationSources) => Promise<RunEvent[]>;
   timeSliced: TimeSlicer;
   offload?: OffloadEvaluation;
 }
 
-/** The entries that follow from outputs. Those never change, so the entries hold for as long as the step waits for them. */
+/**
+ * Computes the events that depend on step outputs. Outputs are immutable, so the events stay valid while the step waits
+ * for them.
+ */
 export async function deriveEvents(
   run: Run,
   { task, step }: Derivation,
@@ -41,15 +44,15 @@ export async function deriveEvents(
   }
 }
 
-/** A text is in memory compressed, inflated and decoded, and then as what is made of it. */
+/** A text is in memory up to four times: compressed, decompressed, decoded and parsed. */
 const COPIES = 4;
 
-/** About the most memory that the derivation takes, beyond what the run holds already. */
+/** Estimates the peak memory of a derivation, beyond what the run already holds. */
 export function estimateDerivationBytes(run: Run, { task, step }: Derivation): number {
   const { step: settings, output, fan } = getStep(run, step);
   if (task === 'expand') return COPIES * getPayloadBytes(output);
   if (task === 'gather') return COPIES * Math.min(2 * limits.outputBytes, sumBlobBytes(fan?.items ?? []));
-  // A rerun copies one body at a time, whose size only the past run knows.
+  // A rerun copies one payload at a time, and its size is not known until the past run is read.
   const copied = task === 'reuse' ? limits.outputBytes / COPIES : 0;
   const reads = (task === 'when' ? settings.when : settings.forEach)?.reads ?? [];
   return COPIES * (copied + Math.min(limits.expressionBytes, sumBlobBytes(reads.map((id) => getStep(run, id)))));
@@ -63,7 +66,10 @@ function unreachable(): never {
   throw new Error('the run is a rerun, and was opened without a way to its past');
 }
 
-/** A body that is gone fails what needs it, as opening the run anew would not bring it back. Other errors go on up. */
+/**
+ * Converts a missing or damaged payload into a failure cause, because reopening the run would not restore it. Rethrows
+ * other errors.
+ */
 export function toLogDamagedCause(error: unknown): Cause {
   if (!(error instanceof PermanentStoreError)) throw error;
   return { reason: 'LogDamaged', message: error.message };
@@ -110,7 +116,7 @@ async function evaluateStep(
   return result.holds ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
 }
 
-/** An open run keeps its items in memory. */
+/** The total size of items is limited because an open run keeps them in memory. */
 function enforceItemLimit(entry: EventOfKind<'FannedOut'>, state: StepState, { steps }: Run): RunEvent {
   const values = [...entry.items, ...[...steps.values()].flatMap(({ item }) => item?.value ?? [])];
   const bytes = values.reduce((sum, value) => sum + Buffer.byteLength(value), 0);
@@ -121,7 +127,7 @@ function enforceItemLimit(entry: EventOfKind<'FannedOut'>, state: StepState, { s
 
 export const yieldsJson = ({ step, fan }: StepState): boolean => fan !== undefined || hasOutputSchema(step);
 
-/** The items' outputs as one JSON list, with null for each that failed. */
+/** Combines the items' outputs into one JSON list, with null for each failed item. */
 async function gatherOutputs(state: StepState, { read, store }: DerivationSources): Promise<RunEvent> {
   const { items = [], failed = 0 } = state.fan ?? {};
   const values: string[] = [];

@@ -8,7 +8,7 @@ import {
 } from '../../core/expression/evaluate.ts';
 import { KiB } from '../../core/limits.ts';
 
-/** Evaluates in another process. */
+/** Evaluates an expression in another process. */
 export type OffloadEvaluation = (evaluation: EvaluationRequest) => Promise<EvaluationResult>;
 
 const SMALL_SOURCE_CHARS = 500;
@@ -16,9 +16,9 @@ const SMALL_DATA_CHARS = 32 * KiB;
 const INLINE_MS = 25;
 
 /**
- * Evaluates a step's expression, and throws an `InputError` where that fails. The next step waits for it, so a small
- * one is first tried in this process, where it queues behind no other run's task. Without `offload`, as on a laptop,
- * all are evaluated here.
+ * Evaluates a step's expression, and throws an `InputError` if that fails. The next step is waiting for it, so a small
+ * expression is first tried in this process, where it does not queue behind other runs' tasks. Without `offload`, as on
+ * a laptop, every expression is evaluated here.
  */
 export async function evaluateExpression(
   evaluation: EvaluationRequest,
@@ -34,7 +34,7 @@ export async function evaluateExpression(
   }
 }
 
-/** Parsing the source and the outputs is not under the time limit. */
+/** The time limit does not cover parsing the source and the outputs, so their size is limited instead. */
 function isSmall({ source, inputs, outputs }: EvaluationRequest): boolean {
   const texts = [...Object.values(inputs), ...outputs.map(({ text = '' }) => text)];
   const chars = texts.reduce((sum, text) => sum + text.length, 0);
@@ -46,8 +46,8 @@ const SLICE_MS = 20;
 export type TimeSlicer = <T>(work: () => T) => Promise<T>;
 
 /**
- * Does pieces of synchronous work one after another, and gives up the thread once they have held it for a slice.
- * A thousand expressions in a row would otherwise keep the controller from its workers and from renewing its Lease.
+ * Runs synchronous jobs in sequence, and yields the event loop after each time slice. Otherwise a thousand expressions
+ * in a row would stop the controller from serving workers and renewing its Lease.
  */
 export function createTimeSlicer(clock: Clock, signal: AbortSignal): TimeSlicer {
   const oneAtATime = pLimit(1);

@@ -9,19 +9,19 @@ import { runInSlices, type SlicedWork } from '../../core/slices.ts';
 import { expandCheckout, expandPlan } from '../../core/workflow/expand.ts';
 import type { PinnedCatalogs } from '../store.ts';
 
-/** A checkout also gives a new snapshot. */
+/** The result of an expansion. A checkout also produces a new catalog snapshot. */
 export interface ExpandedSteps {
   steps: Step[];
   warnings: string[];
   snapshot?: CatalogSnapshot;
 }
 
-/** The parts of the run's snapshot that `expanding` reads. */
+/** Lists the parts of the run's snapshot that `expandInSlices` reads. */
 export function listPartsToExpand({ pin, step }: ExpansionSource): string[] {
   return step.work.kind === 'plan' ? listRequiredParts(pin, 'bodies') : pin.parts;
 }
 
-/** The steps that follow from a plan or from a workspace's skills. Throws an `InputError`. */
+/** Expands a plan or a workspace's skills into steps. Throws an `InputError`. */
 export function expandInSlices(
   { spec, pin, step, output }: ExpansionSource,
   catalog: Catalog,
@@ -31,7 +31,7 @@ export function expandInSlices(
     : expandCheckout(spec as WorkflowSpec, output, catalog);
 }
 
-/** Stores the new snapshot, if there is one. Bad input becomes the run's failure. */
+/** Stores the new snapshot, if there is one. Converts an `InputError` into the run's failure. */
 export async function finishExpansion(
   { step }: ExpansionSource,
   work: Promise<ExpandedSteps>,
@@ -58,7 +58,7 @@ export interface ExpansionSource {
 
 export type Expansion = { steps: Step[]; pin?: CatalogPin; warnings: string[] } | { failure: Cause };
 
-/** The steps that follow from a plan or from a workspace's skills, checked against the run's pinned catalog. */
+/** Expands a plan or a workspace's skills into steps, validated against the run's pinned catalog. */
 export async function expandFromCatalog(source: ExpansionSource, catalogs: PinnedCatalogs): Promise<Expansion> {
   const catalog = await catalogs.open(source.pin, listPartsToExpand(source));
   return finishExpansion(source, runInSlices(expandInSlices(source, catalog)), (snapshot) => catalogs.write(snapshot));

@@ -22,13 +22,13 @@ function briefOfLast(steps: Step[], result: (id: string) => object) {
 it.each([
   [undefined, ['b']],
   [{ secrets: [], modelShell: false }, ['a', 'b']],
-])("sends earlier ancestors' changes only to a step that has files (%j)", async (toolContainer, ids) => {
+])("sends indirect ancestors' changes only to a step that uses files (%j)", async (toolContainer, ids) => {
   const chain = [step('a'), step('b', { dependsOn: ['a'] }), step('c', { dependsOn: ['b'], toolContainer })];
   const { workspace } = (await briefOfLast(chain, (id) => ({ changes: { text: id } })).assignment).assignment;
   expect(workspace?.ancestors.map(({ changes }) => changes)).toEqual(ids);
 });
 
-it("refuses dependencies' outputs that together are too large to hold, and reads none", async () => {
+it('refuses dependency outputs whose total size is over the limit, without reading them', async () => {
   const ids = Array.from({ length: 17 }, (_, at) => `s${at}`);
   const steps = [...ids.map((id) => step(id)), step('join', { dependsOn: ids })];
   const { assignment, read } = briefOfLast(steps, (blob) => ({
@@ -38,7 +38,7 @@ it("refuses dependencies' outputs that together are too large to hold, and reads
   expect(read).toEqual([]);
 });
 
-/** The texts that the last step of a chain of 60 is sent. */
+/** Returns the patches and snapshots sent to the last step of a chain of 60. */
 async function sentAfter(hasSnapshot: (at: number) => boolean) {
   const toolContainer = { secrets: [], modelShell: false };
   const steps = Array.from({ length: 60 }, (_, at) =>

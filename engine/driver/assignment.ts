@@ -20,18 +20,20 @@ import { estimateJsonLength } from './memory.ts';
 
 type ReadPayload = (payload: Payload) => Promise<string>;
 
-/** An assignment without its long texts. Each of those is empty there, and the worker fetches it. */
+/**
+ * An assignment whose long texts are replaced by empty strings. The worker fetches the listed blobs to fill them in.
+ */
 export interface PreparedAssignment {
   assignment: Assignment;
   blobs: { path: string[]; payload: BlobPayload }[];
 }
 
-/** A smaller assignment needs no room of its own: there is at most one for each attempt. */
+/** An assignment up to this size does not count against the memory budget, because there is at most one per attempt. */
 const SMALL_BYTES = 16 * KiB;
 
 export class InputTooLargeError extends Error {}
 
-/** Gathers what a worker needs for its attempt. Throws `TooMuchInput`. */
+/** Collects everything that a worker needs to run an attempt. Throws `InputTooLargeError`. */
 export async function buildAssignment(
   name: string,
   run: Run,
@@ -43,7 +45,8 @@ export async function buildAssignment(
   const inputSteps = getInputSteps(run, state);
   checkSize(inputSteps);
   const blobs: PreparedAssignment['blobs'] = [];
-  // The worker that wrote these checks them. It is of the run's own release, which this controller may not be.
+  // Checkpoints are not validated here. The worker does that, and it is from the run's own release, which this
+  // controller may not be.
   const checkpoints = state.checkpoints.map((payload, at): Checkpoint => {
     if ('text' in payload) return JSON.parse(payload.text) as Checkpoint;
     blobs.push({ path: ['checkpoints', String(at)], payload });
@@ -66,7 +69,7 @@ export async function buildAssignment(
   return { assignment: { ...known, workspace: workspace as Assignment['workspace'] }, blobs };
 }
 
-/** About how much the message holds, or 0 for a small one. */
+/** Estimates the size of the assignment message. Returns 0 for a small one. */
 export function estimateAssignmentBytes({ assignment, blobs }: PreparedAssignment, withBlobs: boolean): number {
   const bytes = blobs.reduce(
     (sum, { payload }) => sum + (withBlobs ? payload.bytes : 0),
@@ -75,7 +78,7 @@ export function estimateAssignmentBytes({ assignment, blobs }: PreparedAssignmen
   return bytes > SMALL_BYTES ? bytes : 0;
 }
 
-/** The whole assignment, for a worker of the last release, which fetches nothing. */
+/** Inlines every blob, for workers of the previous release, which cannot fetch blobs. */
 export async function inlineBlobs(
   { assignment, blobs }: PreparedAssignment,
   read: ReadPayload,
@@ -101,7 +104,9 @@ function toDependencyOutput(state: StepState): WithPayloads<DependencyOutput> {
   return { id, output: printed ?? '', phase: phase === 'Skipped' ? phase : 'Failed', message: cause?.message };
 }
 
-/** The value with a text for each body in it. A blob's is empty, and the blob is added to `blobs`. */
+/**
+ * Replaces each payload in the value by its text. A blob payload becomes an empty string and is appended to `blobs`.
+ */
 function extractBlobs(value: unknown, path: string[], blobs: PreparedAssignment['blobs']): unknown {
   if (typeof value !== 'object' || value === null) return value;
   if ('text' in value) return value.text;
@@ -114,14 +119,14 @@ function extractBlobs(value: unknown, path: string[], blobs: PreparedAssignment[
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item, key)]));
 }
 
-/** The same fields, where any text may be a `Body` of the log. The worker gets the text in its place. */
+/** `T`, except that any string may be a `Payload`. The worker receives the payload's text in its place. */
 type WithPayloads<T> = T extends string
   ? T | Payload
   : T extends object
     ? { [Key in keyof T]: WithPayloads<T[Key]> }
     : T;
 
-/** What a step needs to prepare its files. */
+/** Builds the part of an assignment that a step needs to prepare its workspace. */
 export async function buildWorkspaceAssignment(
   run: Run,
   state: StepState,
@@ -132,7 +137,7 @@ export async function buildWorkspaceAssignment(
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;
   const { step } = state;
   const all = findAncestors(run, step).map((ancestor) => toAncestor(run, ancestor));
-  // A prompt lists the files that each dependency changed.
+  // An agent's prompt lists the files that each direct dependency changed.
   const listed = step.work.kind === 'agent' ? step.dependsOn : [];
   const ancestors = needsFiles(step)
     ? dropUnneededPatches(all, listed)
@@ -142,11 +147,14 @@ export async function buildWorkspaceAssignment(
   return { ...source, commit, ancestors, skipSnapshot: hasEquivalentSnapshot(run, state) };
 }
 
-/** Whether another step starts from the same files, and its snapshot will reach every step that this one's would. */
+/**
+ * Whether another step starts from the same files, and its snapshot reaches every step that this step's snapshot would.
+ */
 function hasEquivalentSnapshot(run: Run, state: StepState): boolean {
   if (state.item) return state.item.of.fan?.items.some(({ changes, snapshot }) => changes && snapshot) ?? false;
   const { step, dependants } = state;
-  // The twin is the first dependency of all its dependants, so that two steps never each leave it to the other.
+  // The sibling must be the first dependency of every dependant. This tie-break stops two steps from each relying on
+  // the other.
   const firsts = new Set(dependants.map((each) => each.step.dependsOn.toSorted()[0]));
   const [id = step.spec.id] = firsts;
   if (firsts.size > 1 || id === step.spec.id) return false;

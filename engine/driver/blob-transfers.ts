@@ -11,10 +11,13 @@ import { estimateAssignmentBytes, inlineBlobs, type PreparedAssignment } from '.
 import type { RunMemory } from './memory.ts';
 import type { WorkerStream } from './worker-registry.ts';
 
-/** How often a text is in memory at once while it is read, compressed, encrypted or encoded. */
+/** How many copies of a text are in memory while it is read, compressed, encrypted or encoded. */
 const COPIES = { packed: 2, text: 4 };
 
-/** A transfer holds room that others wait for, so a worker that moves no chunk for this long has to dial again. */
+/**
+ * A transfer holds memory budget that others may be waiting for, so a worker that moves no chunk for this long is
+ * disconnected.
+ */
 const IDLE_MS = 30_000;
 
 export interface BlobTransferOptions {
@@ -23,13 +26,13 @@ export interface BlobTransferOptions {
   memory: RunMemory;
 }
 
-/** Moves the long texts of one worker's stream to and from the store, within the controller's budget of bytes in flight. */
+/** Moves blobs between one worker stream and the store, within the controller's budget for bytes in flight. */
 export class BlobTransfers {
   readonly #options: BlobTransferOptions;
   readonly #stream: WorkerStream;
   readonly #closing = new AbortController();
   readonly #downloads: BlobDownloads;
-  /** The worker may ask only for the blobs of its own assignments. */
+  /** A worker may only request the blobs named in its own assignments. */
   readonly #offered = new Map<string, BlobPayload>();
   #lastChunkAt = 0;
 
@@ -40,7 +43,7 @@ export class BlobTransfers {
     this.#downloads = new BlobDownloads((name) => stream.requestBlob(name), this.closed);
   }
 
-  /** Whatever is under way then rejects with this signal's reason. */
+  /** Aborts when the stream closes. Transfers in progress then reject with its reason. */
   get closed(): AbortSignal {
     return this.#closing.signal;
   }
@@ -49,7 +52,10 @@ export class BlobTransfers {
     this.#closing.abort();
   }
 
-  /** `isWanted` is asked once there is room, since the attempt may have ended by then. */
+  /**
+   * Sends an assignment. `isWanted` is checked after waiting for memory, because the attempt may have ended in the
+   * meantime.
+   */
   async assign(assignment: PreparedAssignment, isWanted: () => boolean): Promise<void> {
     const { log, memory } = this.#options;
     const { takesBlobs } = this.#stream;
@@ -82,7 +88,10 @@ export class BlobTransfers {
     this.#downloads.receive(chunk);
   }
 
-  /** Throws `BlobUnavailable` where the worker does not deliver what it announced, and `NoRoomError`. */
+  /**
+   * Stores a reported text, fetching it first if it is a blob. Throws `BlobUnavailable` if the worker does not deliver
+   * what it announced, and `StorageFullError`.
+   */
   store(text: SentText): Promise<Payload> {
     const { log, memory } = this.#options;
     if (typeof text === 'string') return log.storeText(text);

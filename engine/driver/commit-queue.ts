@@ -2,10 +2,12 @@ import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 
-/** Something that arrived. It gives its entries, and what to do once they are committed. */
+/**
+ * A queued input, such as a report or a command. It returns its events, and a callback to run once they are committed.
+ */
 export type CommitQueueItem = (now: number) => { entries: RunEvent[]; after?: (() => void) | undefined };
 
-/** Hands what arrives to one turn at a time. What arrives during a turn's write shares the next one. */
+/** Passes queued items to `commitBatch`, one batch at a time. Items posted during a write form the next batch. */
 export class CommitQueue {
   readonly #clock: Clock;
   readonly #closing: AbortController;
@@ -20,7 +22,7 @@ export class CommitQueue {
     setMaxListeners(0, closing.signal);
   }
 
-  /** Without an arrival, it only asks for a turn. */
+  /** Without an item, this only schedules another decision. */
   post(item: CommitQueueItem = () => ({ entries: [] })): void {
     this.#waiting.push(item);
     if (this.#busy) return;
@@ -32,7 +34,7 @@ export class CommitQueue {
     return this.afterCommit(() => undefined, entries);
   }
 
-  /** Resolves with what `then` gives once the next turn is committed, or rejects when the run is closed. */
+  /** Resolves with the result of `then` once the next batch is committed. Rejects if the run is closed first. */
   afterCommit<T>(then: () => T, entries: () => RunEvent[] = () => []): Promise<T> {
     const { signal } = this.#closing;
     return new Promise((resolve, reject) => {
@@ -47,13 +49,13 @@ export class CommitQueue {
     });
   }
 
-  /** Closes the run if this work, which nothing waits for, fails. */
+  /** Closes the run if this background work fails. */
   watch(work: Promise<unknown>): void {
     work.catch((error: unknown) => this.#closing.abort(error));
   }
 
   async #drain(): Promise<void> {
-    // Reports that came in one packet share a write.
+    // Yield first, so that reports from the same network packet share one write.
     await this.#clock.yield();
     while (this.#waiting.length > 0 && !this.#closing.signal.aborted) await this.#commitBatch(this.#waiting.splice(0));
     this.#busy = false;

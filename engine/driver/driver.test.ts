@@ -18,7 +18,7 @@ const report = (sequence: number, kind: 'checkpoint' | 'result'): WorkerReport<s
   content: { kind, text: '{}' },
 });
 
-/** A chain of three steps, whose first is at work under a controller. */
+/** Starts a chain of three steps, with the first one running. */
 async function underWay() {
   const clock = new VirtualClock();
   const store = memoryStore();
@@ -40,7 +40,7 @@ async function underWay() {
         onRetry() {},
       }),
     );
-    /** Connects a worker, sends its reports, and gives what it was told. */
+    /** Connects a worker, sends its reports, and returns the messages that it received. */
     async function visit(worker: number, ...reports: WorkerReport<string>[]) {
       const told: string[] = [];
       const stream = {
@@ -76,7 +76,7 @@ async function underWay() {
   return { clock, first, controller, kinds };
 }
 
-it('commits a last turn, its result and the assignment that it frees in one write', async () => {
+it("commits a last turn, its result and the next step's assignment in one write", async () => {
   const { first, kinds } = await underWay();
   const early = await first.visit(2);
   expect(early).toEqual([]);
@@ -90,13 +90,13 @@ it('commits a last turn, its result and the assignment that it frees in one writ
   ]);
 });
 
-it('acknowledges the highest of the reports that share a write, whichever came last', async () => {
+it('acknowledges only the highest sequence number among the reports in a write', async () => {
   const { first } = await underWay();
   const checkpoints = [1, 2, 1].map((sequence) => report(sequence, 'checkpoint'));
   expect(await first.visit(1, ...checkpoints)).toEqual(['acknowledged 2']);
 });
 
-it('accepts a result that its worker held while the timeout passed with no controller', async () => {
+it('accepts a result whose timeout passed during a controller outage', async () => {
   const { clock, first, controller, kinds } = await underWay();
   first.closing.abort();
   await clock.advance(120_000);
@@ -106,7 +106,7 @@ it('accepts a result that its worker held while the timeout passed with no contr
   expect(kinds().flat()).not.toContain('Failed');
 });
 
-it('still times out a worker that comes back with no result', async () => {
+it('still times out a worker that reconnects without a result', async () => {
   const { clock, first, controller, kinds } = await underWay();
   first.closing.abort();
   await clock.advance(120_000);
@@ -133,7 +133,7 @@ it("keeps other runs' rate-limited calls waiting for a window once it is fenced"
   expect(first.callsAreKnown()).toBe(true);
 });
 
-it('keeps them waiting while it retries a finished run, which a deposed leader may have retried first', async () => {
+it('keeps those calls waiting while it retries a finished run, which a deposed leader may have retried first', async () => {
   const { clock, first, controller } = await underWay();
   await Promise.all([first.driver.command({ id: 'cancel', action: 'Cancel' }), clock.advance(0)]);
   const second = await controller();
@@ -153,20 +153,20 @@ it('does not dismiss a worker that its successor launched', async () => {
   expect(await second.visit(3)).toEqual([]);
 });
 
-it('learns of a successor from a report that is ahead of its log, though it has nothing to write', async () => {
+it('detects a newer leader from a report that is ahead of its log, even with nothing to write', async () => {
   const { first, controller } = await underWay();
   await (await controller()).visit(1, report(1, 'checkpoint'));
   expect(await first.visit(1, report(2, 'result'))).toContain('dial again');
   expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
 });
 
-it('keeps the run where a report is out of order and there is no successor', async () => {
+it('keeps the run open if a report is out of order and there is no newer leader', async () => {
   const { first } = await underWay();
   expect(await first.visit(1, report(2, 'result'))).toEqual(['dial again']);
   expect(first.closing.signal.aborted).toBe(false);
 });
 
-it('times out a worker whose stream breaks again and again', async () => {
+it('times out a worker that keeps reconnecting', async () => {
   const { clock, first, kinds } = await underWay();
   for (let second = 0; second < 65; second += 5) {
     await first.visit(1, report(1, 'checkpoint'));
@@ -175,7 +175,7 @@ it('times out a worker whose stream breaks again and again', async () => {
   expect(kinds().flat()).toContain('Failed');
 });
 
-it('lets other work have the thread between slow expressions', async () => {
+it('yields the event loop between slow expressions', async () => {
   let time = 0;
   const cleared: number[] = [];
   const closing = new AbortController();

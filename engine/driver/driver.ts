@@ -33,16 +33,18 @@ import { WorkerRegistry, type WorkerStream } from './worker-registry.ts';
 
 export interface OpenRunOptions extends Omit<RunDriverOptions, 'run' | 'log' | 'lookup' | 'memory'> {
   store: Store;
-  /** Without it, the run shares its process with no other. */
+  /** Omit it when the run is the only one in its process. */
   memory?: RunMemory;
-  /** Without these, a rerun can't be carried. */
+  /** Required to execute a rerun. */
   reruns?: RerunSources;
-  /** Committed together with the takeover, before anything else is decided. */
+  /** A command to commit together with the takeover, before any other decision. */
   command?: Command;
   onRetry: RunLogOptions['onRetry'];
 }
 
-/** Reads the run's log, and takes the run over if it is under way. Where the log is empty, the caller begins it. */
+/**
+ * Replays the run's log, and takes over the run if it is unfinished. If the log is empty, the caller must call `begin`.
+ */
 export async function openRun(options: OpenRunOptions): Promise<RunDriver> {
   const { store, clock, closing, onRetry, memory = new ControllerMemory().open('', closing.signal) } = options;
   const isMemoryScarce = (): boolean => memory.isScarce();
@@ -70,7 +72,7 @@ export function buildStartedEvent(
   materialized: ExpandedWorkflow,
   image?: string,
 ): EventOfKind<'Started'> {
-  // It says how this one run is made, so no later run takes it over with the spec.
+  // `rerun` applies to this run only. It is not stored in the spec, which later reruns inherit.
   const { rerun: _rerun, ...spec } = definition.spec;
   const { steps, snapshot, inputs, parallelism, policy, workspace, warnings } = materialized;
   return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, policy, workspace, image, warnings };
@@ -78,35 +80,35 @@ export function buildStartedEvent(
 
 interface RunDriverOptions {
   name: string;
-  /** The fold of what `log` holds. The driver owns it from here on. */
+  /** The replayed state of `log`. The driver takes ownership of it. */
   run: Run;
   log: RunLog;
   launcher: Launcher;
   clock: Clock;
-  /** The log's signal is this one's. Aborting it ends the driver, and leaves the workers running. */
+  /** Aborting this stops the driver and leaves the workers running. The log must use the same signal. */
   closing: AbortController;
-  /** Turns the output of a plan or a checkout into steps. It is tried again if it throws. */
+  /** Turns the output of a plan or checkout step into more steps. It is retried if it throws. */
   expand: DerivationSources['expand'];
   lookup?: DerivationSources['lookup'];
   offload?: DerivationSources['offload'];
-  /** Where rate limits are shared with other runs, and this run's UID there. */
+  /** The rate limiter shared with other runs, and this run's UID in it. */
   rates?: { limiter: RateLimiter; run: string };
-  /** Why no step may start, until `hold` says otherwise. */
+  /** Why no step may start, until `setSchedulingPause` changes it. */
   schedulingPause?: Cause;
   memory: RunMemory;
   observer: RunObserver;
 }
 
 export interface RunObserver {
-  /** The run is as the log has it only during this call; at other times it may be ahead. */
+  /** The run matches the log only during this call. At other times it may include uncommitted events. */
   committed(run: Run, commit: Commit): void;
   refused?(refusal: WorkerRefusal): void;
   progressed?(step: string, activity: string): void;
 }
 
 /**
- * Carries one run: it puts what arrives to the engine, commits all that follows in one write, and only then acts.
- * If a write fails for good, `closing` is aborted with the error.
+ * Executes one run. It passes incoming reports and commands to `decide`, commits all resulting events in one write, and
+ * only then acts on them. If a write fails permanently, it aborts `closing` with the error.
  */
 export class RunDriver {
   readonly #options: RunDriverOptions;
@@ -117,7 +119,7 @@ export class RunDriver {
   readonly #timeSliced: DerivationSources['timeSliced'];
   readonly #derived = new Map<string, RunEvent[] | undefined>();
   readonly #transfers = new Map<WorkerStream, BlobTransfers>();
-  /** Told once the run that is failing has ended. */
+  /** Callbacks to run once a failing run has finished. */
   readonly #failureWaiters: (() => void)[] = [];
   #schedulingPause?: Cause;
   #cancelWake = (): void => {};
@@ -151,17 +153,17 @@ export class RunDriver {
     });
   }
 
-  /** Whether the log has no record yet. */
+  /** Whether the log has no records yet. */
   get isEmpty(): boolean {
     return this.#options.log.length === 0;
   }
 
-  /** Commits the first entry of a new run, or this controller's takeover of an unfinished one. */
+  /** Commits the first event of a new run, or the LeaderChanged event that takes over an unfinished one. */
   begin(entry: RunEvent): Promise<void> {
     return this.#commit(() => [entry], entry.kind === 'TookOver');
   }
 
-  /** Resolves, once the command is committed, with the reason why it had no effect, if any. */
+  /** Commits the command. Resolves with the reason it was refused, if it was. */
   async command(command: Command, createdBy?: number): Promise<string | undefined> {
     const revives = command.action === 'Retry' && this.#run.finished !== undefined;
     const { clock } = this.#options;
@@ -169,7 +171,10 @@ export class RunDriver {
     return this.#run.commands.get(command.id)?.refusal;
   }
 
-  /** No step starts, for a cause outside the run, until this is called without one. Those at work go on. */
+  /**
+   * Stops steps from starting, for a cause outside the run, until this is called with undefined. Running steps
+   * continue.
+   */
   setSchedulingPause(cause: Cause | undefined): void {
     if (cause?.message === this.#schedulingPause?.message) return;
     this.#schedulingPause = cause;
@@ -177,8 +182,8 @@ export class RunDriver {
   }
 
   /**
-   * Ends the run as failed, unless it has ended. No model call starts, and those in flight are waited for.
-   * It resolves once the run has ended or is closed. A retry can take it up again.
+   * Fails the run unless it has already finished. No new model call starts, and calls in flight are allowed to
+   * complete. Resolves once the run has finished or the driver is closed. The run can be retried later.
    */
   fail(cause: Cause): Promise<void> {
     if (this.#run.finished || this.#options.closing.signal.aborted) return Promise.resolve();
@@ -187,17 +192,17 @@ export class RunDriver {
     return new Promise((resolve) => this.#failureWaiters.push(resolve));
   }
 
-  /** Has the run decide again, as when the cause of a hold may have passed. */
+  /** Runs `decide` again, for example when the cause of a scheduling pause may have cleared. */
   wake(): void {
     this.#queue.post();
   }
 
-  /** Reads the run at a moment when all of it is committed. */
+  /** Calls `reader` at a point when every applied event is committed. */
   read<T>(reader: (run: Run) => T): Promise<T> {
     return this.#queue.afterCommit(() => reader(this.#run));
   }
 
-  /** `held` are the attempts that the worker has from earlier streams. */
+  /** Attaches a worker's stream. `held` lists the attempts that the worker received on earlier streams. */
   connect(stream: WorkerStream, held: readonly AttemptId[]): ReportHandler {
     if (this.#options.closing.signal.aborted) stream.disconnect();
     const transfers = new BlobTransfers(this.#options, stream);
@@ -216,7 +221,7 @@ export class RunDriver {
     return createReportHandler(options, stream, held);
   }
 
-  /** Until the write that `takesOver` has landed, a deposed leader may be granting calls in this run. */
+  /** Until a write with `takesOver` is committed, a deposed leader may still be granting model calls in this run. */
   async #commit(entries: () => RunEvent[], takesOver: boolean): Promise<void> {
     const { rates, clock, closing } = this.#options;
     if (!takesOver || !rates || closing.signal.aborted) return this.#queue.commit(entries);
@@ -247,7 +252,7 @@ export class RunDriver {
       take(decision.entries);
     } while (decision.entries.length > 0);
     if (this.#run.finished) this.#observed.failing = undefined;
-    // What was derived is used, or its step no longer waits for it.
+    // A finished derivation has now been used, or its step no longer needs it.
     for (const [key, entries] of this.#derived) if (entries) this.#derived.delete(key);
 
     if (commit.entries.length > 0) await log.append(commit);
@@ -255,7 +260,7 @@ export class RunDriver {
 
     this.#registry.sync(this.#run, this.#run.suspended !== undefined || this.#observed.failing !== undefined);
     if (this.#run.finished) for (const resolve of this.#failureWaiters.splice(0)) resolve();
-    // A step waits for its assignment, and nothing waits for the rest, so the assignment leaves first.
+    // Let assignments be sent first: a step is waiting for them, and nothing is waiting for the rest.
     if (commit.entries.some(({ kind }) => kind === 'Assigned')) await clock.yield();
     if (closing.signal.aborted) return;
 
@@ -318,7 +323,7 @@ export class RunDriver {
       });
     } catch (error) {
       if (!(error instanceof StorageFullError)) throw error;
-      // A retry derives it again.
+      // Forget the derivation, so that a retry of the run repeats it.
       await this.fail(error.why);
       this.#derived.delete(key);
       this.#queue.post();

@@ -17,7 +17,7 @@ function controller() {
   };
 }
 
-it("holds a namespace's new runs and fans once its runs take its share, and no other namespace's", () => {
+it("pauses a namespace's new runs and fans once it uses its share of memory, and no other namespace's", () => {
   const open = controller();
   const [oldest, later, plain] = [open('a', fan), open('a', fan), open('a', started([step('only')]))];
   const large = open('a', fan, items(700 * KiB));
@@ -31,7 +31,7 @@ it("holds a namespace's new runs and fans once its runs take its share, and no o
   expect([woken, holds().filter(Boolean)]).toEqual([1, []]);
 });
 
-it('starts small runs of a third namespace when two others have taken everything', () => {
+it('starts small runs of a third namespace when two others use all the memory', () => {
   const open = controller();
   for (const namespace of ['a', 'b']) open(namespace, fan, items(500 * KiB));
   open('c', started([step('only')]));
@@ -42,7 +42,7 @@ it('starts small runs of a third namespace when two others have taken everything
   ]);
 });
 
-it("sends short texts to blobs while a run holds many, and no longer once its step's checkpoints are dropped", () => {
+it("stores short texts as blobs while a run holds many, until its step's checkpoints are dropped", () => {
   const run = controller()('a', started([step('a')]));
   const body = { text: 'x'.repeat(10 * KiB) };
   run.add(

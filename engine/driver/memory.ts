@@ -1,4 +1,4 @@
-// The controller's memory must not depend on what users submit, so what it holds of runs is bounded in sum.
+// The controller's memory use must not depend on what users submit, so the total held for runs is bounded.
 import { expandsGraph } from '../../core/api/step-kinds.ts';
 import { ByteBudget, type WithByteBudget } from '../../core/byte-budget.ts';
 import { formatBytes, KiB, MiB } from '../../core/limits.ts';
@@ -6,27 +6,27 @@ import type { RunEvent } from '../../core/run/events.ts';
 import type { Cause } from '../../core/run/report.ts';
 
 export interface MemoryLimits {
-  /** What is on its way between workers and the store. A namespace gets half. */
+  /** Bytes in transit between workers and the store. One namespace may use half. */
   inFlight: number;
-  /** What the open runs hold. A namespace gets two thirds, and can always have one run. */
+  /** Bytes held by open runs. One namespace may use two thirds, and can always execute one run. */
   open: number;
 }
 
 const LIMITS: MemoryLimits = { inFlight: 64 * MiB, open: 96 * MiB };
 
-/** A step's state, its line in the status, and the start of its output. */
+/** Estimated size of a step's state, its status entry and the start of its output. */
 const STEP_BYTES = 3 * KiB;
 
-/** One open run's part of the controller's memory. */
+/** One open run's view of the controller's memory budget. */
 export interface RunMemory {
   withBudget: WithByteBudget;
-  /** Counts what the run keeps of these entries. */
+  /** Accounts for the memory that the run retains for these events. */
   add(entries: readonly RunEvent[]): void;
-  /** Whether even short texts should go to blobs, and not stay in memory. */
+  /** Whether even short texts should be stored as blobs, to keep them out of memory. */
   isScarce(): boolean;
-  /** Why the run's graph may not grow just now. */
+  /** Returns a cause if the run must not add steps right now. */
   findSchedulingPause(): Cause | undefined;
-  /** The listener is called when a hold may have ended. */
+  /** Sets the listener that is called when a scheduling pause may have ended. */
   onMemoryFreed(listener: () => void): void;
 }
 
@@ -37,12 +37,14 @@ interface Account {
 
 interface Namespace {
   bytes: number;
-  /** The runs that have started, oldest first. */
+  /** The namespace's started runs, oldest first. */
   accounts: Set<Account>;
 }
 
 export class ControllerMemory {
-  /** For reading a whole log or transcript, which must not wait behind a namespace's transfers. */
+  /**
+   * A separate budget for reading a whole log or transcript, so that reads do not queue behind a namespace's transfers.
+   */
   readonly reads: ByteBudget;
   readonly #inFlight: ByteBudget;
   readonly #limits: MemoryLimits;
@@ -56,7 +58,7 @@ export class ControllerMemory {
     this.reads = new ByteBudget(limits.inFlight / 2, limits.inFlight / 4);
   }
 
-  /** The run counts until `closed` aborts. */
+  /** Counts the run against its namespace until `closed` aborts. */
   open(namespace: string, closed: AbortSignal): RunMemory {
     const account: Account = { bytes: 0 };
     const footprint = new Footprint();
@@ -78,7 +80,7 @@ export class ControllerMemory {
     };
   }
 
-  /** A namespace's oldest run never waits, so that its runs can't all wait for each other. */
+  /** A namespace's oldest run is never paused, so its runs cannot deadlock waiting for each other. */
   #checkShare(name: string, account: Account): Cause | undefined {
     const { bytes = 0, accounts = [] } = this.#namespaces.get(name) ?? {};
     const [oldest = account] = accounts;
@@ -113,13 +115,13 @@ export class ControllerMemory {
   }
 }
 
-/** About how much memory the replay of a run's log takes. */
+/** Estimates the memory used by a run's replayed state. */
 class Footprint {
   textBytes = 0;
   #steps = 0;
-  /** A rerun also holds its past run, which is about as large. */
+  /** A rerun also holds its past run, which is about the same size. */
   #runs = 1;
-  /** The steps that will add others. It is unknown until the run starts. */
+  /** Ids of the steps that will add more steps. Undefined until the run starts. */
   #growing?: Set<string>;
   readonly #checkpoints = new Map<string, number>();
 
@@ -169,7 +171,10 @@ class Footprint {
   }
 }
 
-/** About the size of a value's JSON, without making that. A user's value may be nested deeper than the stack allows. */
+/**
+ * Estimates the length of a value's JSON without serializing it. It is iterative because user values may be nested
+ * deeper than the stack allows.
+ */
 export function estimateJsonLength(value: unknown): number {
   let length = 0;
   for (const pending = [value]; pending.length > 0;) {

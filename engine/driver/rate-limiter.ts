@@ -3,22 +3,25 @@ import { RATE_WINDOW_MS, type CallLedger, type CallReservation } from '../../cor
 interface TrackedLedger {
   ledger: CallLedger;
   closedAt?: number;
-  /** Until then, the run's log may hold calls that the ledger lacks. */
+  /** Until this time, the run's log may contain calls that are missing from the ledger. */
   uncertainUntil?: number;
 }
 
-/** The ledgers of the runs that share rate limits: those of one namespace. It holds no count of its own. */
+/** Shares rate limits between the runs of one namespace. It keeps no counters, only each run's ledger. */
 export class RateLimiter {
-  /** False while a run that may have called a model in the last minute has not been read, as after a takeover. */
+  /**
+   * False while some run that may have called a model in the last minute has not been read yet, as after a leader
+   * change.
+   */
   complete = true;
   readonly #ledgers = new Map<string, TrackedLedger>();
 
-  /** Counts the run's calls from now on, in place of an earlier reading of its log. */
+  /** Starts counting the run's calls. Replaces any ledger from an earlier replay of its log. */
   open(run: string, ledger: CallLedger): void {
     this.#ledgers.set(run, { ledger });
   }
 
-  /** The run's last calls still count for a window. Those in flight are taken to end now. */
+  /** The run's recent calls still count for one window. Calls in flight are treated as ending now. */
   close(run: string, ledger: CallLedger, now: number): void {
     if (this.#ledgers.get(run)?.ledger === ledger) this.#ledgers.set(run, { ledger, closedAt: now });
     for (const [other, { ledger: otherLedger, closedAt = Infinity, uncertainUntil = 0 }] of this.#ledgers) {
@@ -27,13 +30,16 @@ export class RateLimiter {
     }
   }
 
-  /** Another controller may be writing the run's log. Other runs wait until it is opened again, or for a window. */
+  /**
+   * Records that another controller may be writing the run's log. Other runs wait until it is reopened, or for one
+   * window.
+   */
   markUncertain(run: string, ledger: CallLedger, now: number): void {
     const tracked = this.#ledgers.get(run) ?? { ledger, closedAt: now };
     if (tracked.ledger === ledger) this.#ledgers.set(run, { ...tracked, uncertainUntil: now + RATE_WINDOW_MS });
   }
 
-  /** Nothing where they are not all known. */
+  /** Returns the other runs' calls under this key, or undefined if they are not all known. */
   getOtherRunsCalls(own: CallLedger, key: string, now: number): CallReservation[] | undefined {
     const others = [...this.#ledgers.values()].filter(({ ledger }) => ledger !== own);
     if (!this.complete || others.some(({ uncertainUntil = 0 }) => uncertainUntil > now)) return undefined;

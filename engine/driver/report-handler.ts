@@ -28,12 +28,12 @@ export interface ReportHandlerOptions {
   clock: Clock;
   transfers: BlobTransfers;
   onStorageFull: (why: Cause) => void;
-  /** Whether the run will fail once its attempts have ended. */
+  /** Whether the run will fail once its running attempts have ended. */
   isFailing: () => boolean;
   observer: { refused?(refusal: WorkerRefusal): void; progressed?(step: string, activity: string): void };
 }
 
-/** Puts one stream's Hello and reports to the engine. */
+/** Checks a stream's Hello, and returns the handler for the messages that follow. */
 export function createReportHandler(
   options: ReportHandlerOptions,
   stream: WorkerStream,
@@ -49,7 +49,8 @@ export function createReportHandler(
   });
   const helloHandled = queue.afterCommit(() => undefined);
   queue.watch(helloHandled);
-  // A body is stored before its report is judged, and a later report of that step must not pass it meanwhile.
+  // Reports are serialized per step: a report waits for its payloads to be stored, and a later one must not overtake
+  // it.
   const queues = new Map<string, Promise<void>>();
   const createAck = coalesceAcks(stream);
   return {
@@ -75,7 +76,10 @@ export function createReportHandler(
   };
 }
 
-/** The worker starts again on its next stream, so what a stream's end cuts short is no fault of the run. */
+/**
+ * Ignores the error caused by the stream closing. That is no failure of the run: the worker repeats the transfer on its
+ * next stream.
+ */
 export function ignoreStreamClose<T>({ closed }: BlobTransfers, work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => {
     if (error !== closed.reason) throw error;
@@ -83,10 +87,10 @@ export function ignoreStreamClose<T>({ closed }: BlobTransfers, work: Promise<T>
   });
 }
 
-/** Gives what acknowledges a report once it is committed. */
+/** Returns the callback that acknowledges a report once it is committed. */
 type CreateAck = (report: WorkerReport<SentText>) => () => void;
 
-/** An acknowledgement covers its attempt's earlier reports, so those that share a write need only one. */
+/** An ack covers all earlier reports of its attempt, so only the latest report in a write is acknowledged. */
 function coalesceAcks(stream: WorkerStream): CreateAck {
   const latest = new Map<string, WorkerReport<SentText>>();
   return (report) => {
@@ -119,7 +123,8 @@ async function receive(
     if (verdict.request) registry.onCallRequested(stream, verdict.request);
     const isLast = ['result', 'failure', 'pause'].includes(report.content.kind);
     if (isLast) registry.onAttemptEnded(stream, report);
-    // A worker acts on an acknowledgement, so it gets none for a report that ended its attempt against its will.
+    // The worker continues when it gets an ack, so send none if the engine ended the attempt in response to this
+    // report.
     const stopped = !isLast && verdict.entries.some(({ kind }) => kind === 'Parked' || kind === 'Failed');
     return { entries: verdict.entries, after: verdict.request || stopped ? undefined : createAck(report) };
   });
@@ -141,7 +146,7 @@ function refuse(
   return { entries: [], after };
 }
 
-/** What has no room is left out: a checkpoint keeps its usage, and a result becomes a pause. */
+/** Stores the report's texts. If storage is full, a checkpoint keeps only its usage and a result becomes a pause. */
 async function storeContent(
   { run, transfers, onStorageFull }: ReportHandlerOptions,
   { step, sequence, content }: WorkerReport<SentText>,
@@ -149,7 +154,7 @@ async function storeContent(
   if (content.kind !== 'checkpoint' && content.kind !== 'result') return content;
   const unstored = content.kind === 'checkpoint' ? { ...content, text: undefined } : ({ kind: 'pause' } as const);
   const live = run.steps.get(step)?.live;
-  // One that is sent again is only acknowledged.
+  // A duplicate report is only acknowledged, so nothing needs to be stored.
   if (live?.unstored || sequence <= (live?.sequence ?? 0)) return unstored;
   const store = async (text: SentText | undefined): Promise<Payload | undefined> =>
     text === undefined ? undefined : transfers.store(text);
@@ -164,7 +169,7 @@ async function storeContent(
   }
 }
 
-/** What the transport tells the run of that stream, in the order in which it happened. */
+/** Receives one stream's messages from the transport, in order. */
 export interface ReportHandler {
   report(report: WorkerReport<SentText>): void;
   progress(step: string, activity: string): void;

@@ -6,11 +6,11 @@ import type { WorkerIdentity } from '../decide/reports.ts';
 import type { Launcher, WorkerStatus } from '../launcher.ts';
 import type { PreparedAssignment } from './assignment.ts';
 
-/** One stream from a worker, whatever carries it. Calls after its end do nothing. */
+/** The engine's side of one worker stream, independent of the transport. Calls do nothing once the stream has ended. */
 export interface WorkerStream extends WorkerIdentity {
-  /** Whether it fetches an assignment's long texts. */
+  /** Whether the worker can fetch an assignment's long texts as blobs. */
   takesBlobs: boolean;
-  /** This and `sendChunk` resolve once the message has left the controller's memory. */
+  /** Like `sendChunk`, resolves once the message has left the controller's memory. */
   assign(assignment: PreparedAssignment): Promise<void>;
   sendChunk(chunk: BlobChunk): Promise<void>;
   requestBlob(name: string): void;
@@ -18,16 +18,16 @@ export interface WorkerStream extends WorkerIdentity {
   /** Tells the worker to stop one attempt. */
   revoke(attempt: AttemptId): void;
   suspend(suspended: boolean): void;
-  /** Tells the worker to stop, and ends the stream. */
+  /** Tells the worker to exit, and ends the stream. */
   dismiss(reason: string): void;
-  /** Ends the stream, so that the worker dials again and resends what is not acknowledged. */
+  /** Ends the stream. The worker reconnects and resends its unacknowledged reports. */
   disconnect(): void;
 }
 
-/** What a worker has been told on its present stream. */
+/** What has been sent to a worker on its current stream. */
 interface Connection {
   stream: WorkerStream;
-  /** The attempts that it holds, by the step's id. */
+  /** The attempt number that the worker holds, by step id. */
   held: Map<string, number>;
   suspended: boolean;
 }
@@ -39,17 +39,17 @@ interface RegisteredWorker extends ObservedWorker {
 
 export interface WorkerRegistryOptions {
   launcher: Launcher;
-  /** Called when a fact has changed. */
+  /** Called when the observed state of a worker changes. */
   onChange(): void;
   assign(stream: WorkerStream, live: LiveAttempt): void;
 }
 
-/** One run's workers as this controller knows them: which it has had launched, what is seen of them, and their streams. */
+/** Tracks one run's workers: which ones this controller has launched, their status, and their streams. */
 export class WorkerRegistry {
   readonly #options: WorkerRegistryOptions;
   readonly #workers = new Map<number, RegisteredWorker>();
   readonly #requests = new Map<string, CallRequest & { stream: WorkerStream }>();
-  /** Also those that are not judged yet, or were refused. */
+  /** All open streams, including those whose Hello is not checked yet or was refused. */
   readonly #streams = new Set<WorkerStream>();
 
   constructor(options: WorkerRegistryOptions) {
@@ -102,7 +102,7 @@ export class WorkerRegistry {
     this.#streams.add(stream);
   }
 
-  /** Makes this the worker's one stream. */
+  /** Makes this the worker's only stream, and disconnects any earlier one. */
   attach(stream: WorkerStream, held: readonly AttemptId[], now: number): void {
     const registered = this.#workers.get(stream.worker);
     if (!registered) return stream.disconnect();
@@ -117,7 +117,7 @@ export class WorkerRegistry {
     if (this.#findConnection(stream)) this.#requests.set(request.step, { ...request, stream });
   }
 
-  /** The worker knows that its attempt is over, so it needs no revocation. */
+  /** Records that the worker itself ended the attempt, so no revocation needs to be sent. */
   onAttemptEnded(stream: WorkerStream, { step, attempt }: AttemptId): void {
     const held = this.#findConnection(stream)?.held;
     if (held?.get(step) === attempt) held.delete(step);
@@ -131,7 +131,9 @@ export class WorkerRegistry {
       Object.assign(registered, { connection: undefined, instance: undefined, disconnectedAt: now });
   }
 
-  /** Tells the workers and the launcher what the log now holds for them. All of the run must be committed. */
+  /**
+   * Brings the workers and the launcher up to date with the run. Call it only when every applied event is committed.
+   */
   sync(run: Run, suspended: boolean): void {
     for (const [step, request] of this.#requests) {
       if (findRequester(run, request)) continue;
@@ -147,7 +149,7 @@ export class WorkerRegistry {
     }
   }
 
-  /** The workers go on, and dial whoever carries the run next. */
+  /** The workers keep running, and reconnect to whichever controller opens the run next. */
   disconnectAll(): void {
     for (const stream of this.#streams) stream.disconnect();
   }
@@ -168,7 +170,7 @@ export class WorkerRegistry {
     }
   }
 
-  /** Of two attempts at one step, the earlier is over. */
+  /** If the worker already holds another attempt of the step, the earlier of the two is revoked. */
   #recordHeld({ stream, held }: Connection, { step, attempt }: AttemptId): void {
     const other = held.get(step);
     if (other !== undefined) stream.revoke({ step, attempt: Math.min(other, attempt) });

@@ -60,7 +60,7 @@ it.each([
   ['small', {}, 2],
   ['large', { goal: noise('goal', 200 * KiB) }, 3],
 ])(
-  'keeps the fold, outputs and patches of a %s log whole at every stage, and no transcript',
+  'keeps the state, outputs and patches of a %s log intact at every stage, and drops the transcript',
   async (_, spec, blobs) => {
     const store = await finishedRun('Succeeded', spec);
     const before = await factsOf(store);
@@ -77,7 +77,7 @@ it.each([
   },
 );
 
-it("leaves a prompt's digests, in a checkpoint that still parses, also where another checkpoint is lost", async () => {
+it("leaves a prompt's digests in a checkpoint that still parses, even if another checkpoint is missing", async () => {
   const store = await finishedRun();
   store.held.delete([...store.held.keys()][0]!);
   await archiveLog(store, signal);
@@ -92,7 +92,7 @@ it("leaves a prompt's digests, in a checkpoint that still parses, also where ano
   expect(checkpointSchema.parse(JSON.parse(texts[0]!))).toEqual({ messages: [] });
 });
 
-it('leaves a run that can be retried alone', async () => {
+it('does not archive a run that can be retried', async () => {
   const store = await finishedRun('Failed');
   expect([await archiveLog(store, signal), (await store.list(signal)).length]).toEqual([false, 6]);
   await expect(pruneLog(store, signal)).rejects.toThrow('no archive');

@@ -8,8 +8,8 @@ import { LogReader } from './log.ts';
 import { ARCHIVE_SEQUENCE, encodeArchive, parseArchivedThrough } from './record.ts';
 
 /**
- * The first half of expiry: writes a succeeded run's log anew, as one record without the checkpoints' text.
- * Creating that record is the commit. It deletes nothing, and gives false for a run that has not succeeded.
+ * The first phase of expiry: rewrites a succeeded run's log as one archive record, without the checkpoints' text.
+ * Creating that record is the commit, and nothing is deleted. Returns false if the run has not succeeded.
  */
 export async function archiveLog(store: Store, signal: AbortSignal): Promise<boolean> {
   if ((await store.read(ARCHIVE_SEQUENCE, signal)) !== undefined) return true;
@@ -33,7 +33,7 @@ async function withoutTranscript(entry: RunEvent, reader: LogReader): Promise<Ru
 }
 
 async function expirePayload(checkpoint: Payload, reader: LogReader): Promise<Payload> {
-  // A checkpoint that is lost already must not keep the others from expiring.
+  // A checkpoint that is already missing must not stop the others from expiring.
   const text = await reader.readPayload(checkpoint).catch((error: unknown) => {
     if (error instanceof PermanentStoreError) return undefined;
     throw error;
@@ -41,11 +41,14 @@ async function expirePayload(checkpoint: Payload, reader: LogReader): Promise<Pa
   return { text: expireCheckpoint(text) };
 }
 
-/** The second half: deletes what the archive has replaced. The archive must be `PRUNE_AFTER_MS` old, for the fence's sake. */
+/**
+ * The second phase of expiry: deletes what the archive replaced. The archive must be at least `PRUNE_AFTER_MS` old, or
+ * fencing breaks.
+ */
 export async function pruneLog(store: PrunableStore, signal: AbortSignal): Promise<void> {
   const archive = await store.read(ARCHIVE_SEQUENCE, signal);
   if (archive === undefined) throw new Error("the run's log has no archive");
-  // Whatever is read on the way to the commits is needed, as is whatever they name.
+  // Keep every blob that is read while decoding the commits, and every blob that the commits refer to.
   const kept = new Set<string>();
   const recording: Store = {
     create: (...request) => store.create(...request),
@@ -62,7 +65,7 @@ export async function pruneLog(store: PrunableStore, signal: AbortSignal): Promi
 
 const blobSchema = z.object({ blob: z.string() });
 
-/** It looks at every field, so that a kind of entry that is added later loses nothing. */
+/** Walks every field, so that the blobs of event kinds added later are kept too. */
 function collectBlobNames(value: unknown, names: Set<string>): void {
   if (typeof value !== 'object' || value === null) return;
   if ('blob' in value && payloadSchema.safeParse(value).success) names.add(blobSchema.parse(value).blob);

@@ -13,7 +13,7 @@ const logOf = (store: Store, writer = 'me') =>
   new RunLog({ store, length: 0, writer, clock: systemClock, signal, onRetry() {} });
 const readAll = (store: Store) => new LogReader(store, signal).readNew();
 
-/** Its first create ends in a time-out, after `meanwhile`. */
+/** Returns a store whose first `create` runs `meanwhile` and then times out. */
 function timingOut(store: Store, meanwhile: (create: () => Promise<unknown>) => Promise<unknown>): Store {
   let calls = 0;
   return {
@@ -26,7 +26,7 @@ function timingOut(store: Store, meanwhile: (create: () => Promise<unknown>) => 
   };
 }
 
-it('writes one record where a write succeeds and its caller sees a time-out', async () => {
+it('writes one record when a write succeeds but its caller sees a timeout', async () => {
   const store = memoryStore();
   const log = logOf(timingOut(store, (create) => create()));
   await log.append(commit('first'));
@@ -34,19 +34,19 @@ it('writes one record where a write succeeds and its caller sees a time-out', as
   expect(await readAll(store)).toEqual([commit('first'), commit('second')]);
 });
 
-it("does not take another's record for its own after a time-out, though the entries are the same", async () => {
+it("does not mistake another writer's record for its own after a timeout, even with the same events", async () => {
   const store = memoryStore();
   const log = logOf(timingOut(store, () => logOf(store, 'other').append(commit('same'))));
   await expect(log.append(commit('same'))).rejects.toThrow(FencedError);
   expect([log.length, store.records.length]).toEqual([0, 1]);
 });
 
-it('gives up at once on a lasting fault', async () => {
+it('does not retry a permanent error', async () => {
   const full = { ...memoryStore(), create: () => Promise.reject(new PermanentStoreError('the disk is full')) };
   await expect(logOf(full).append(commit(''))).rejects.toThrow('the disk is full');
 });
 
-it('keeps the record of a large graph small, and reads on from where it stopped', async () => {
+it('keeps the record of a large graph small, and reads the log incrementally', async () => {
   const store = memoryStore();
   const [log, reader] = [logOf(store), new LogReader(store, signal)];
   const large = { at: 1, entries: [started(Array.from({ length: 5000 }, (_, index) => step(`s${index}`)))] };
@@ -70,7 +70,7 @@ it('leaves a log of a newer format alone, and names a damaged or missing record'
   await expect(readAll(store)).rejects.toThrow("record 2 of the run's log is missing");
 });
 
-it('moves a body past 16 KiB to one blob, with a start that splits no character', async () => {
+it('stores a payload over 16 KiB as one blob, with a start that splits no character', async () => {
   const store = memoryStore();
   const log = logOf(store);
   const text = `\uFEFF${'語'.repeat(6000)}\0`;
@@ -93,7 +93,7 @@ it('never gives the text of a blob that is damaged or missing', async () => {
   await expect(log.readPayload(body)).rejects.toThrow(`blob ${own} is missing`);
 });
 
-it('lets other work have the event loop while it decodes a long log', async () => {
+it('yields the event loop while it decodes a long log', async () => {
   const store = memoryStore();
   const log = logOf(store);
   for (let count = 0; count < 100; count++) await log.append(commit('x'.repeat(40 * KiB)));

@@ -22,14 +22,14 @@ import {
   parseRecordWriter,
 } from './record.ts';
 
-/** Another controller has written to the log. This one must drop the run. */
+/** Another controller has written to the log, so this one must close the run. */
 export class FencedError extends Error {
   override readonly name = 'FencedError';
 }
 
 /**
- * The records that an archive replaces are the fence against earlier writers, so they stay for this long after it.
- * A writer that has not been at the log's end for as long looks for an archive, which is the fence from then on.
+ * The records that an archive replaces are what fences out earlier writers, so they are kept this long after it is
+ * created. A writer that has not appended for this long checks for an archive, which is the fence from then on.
  */
 export const PRUNE_AFTER_MS = 15_000;
 
@@ -38,24 +38,27 @@ const buildFencedError = (sequence: number): FencedError =>
 
 export interface RunLogOptions {
   store: Store;
-  /** How many records the writer has read. */
+  /** How many records the log had when it was read. */
   length: number;
-  /** Unique to this opening of the log. */
+  /** An id that is unique to this opening of the log. */
   writer: string;
   clock: Clock;
   signal: AbortSignal;
-  /** An open run keeps the texts of its records in memory. While this is true, all but the shortest go to blobs. */
+  /**
+   * An open run keeps its inline texts in memory. While this returns true, all but the shortest texts are stored as
+   * blobs.
+   */
   isMemoryScarce?: () => boolean;
-  /** Told of each passing fault, and of how many came in a row, before the next try. */
+  /** Called before each retry, with the transient error and the number of consecutive failures. */
   onRetry: (error: unknown, failures: number) => void;
 }
 
-/** Writes a run's log. Each call goes on trying through passing faults until its outcome is known. */
+/** Writes a run's log. Each method retries transient errors until the outcome is known. */
 export class RunLog {
   readonly #options: RunLogOptions;
   readonly #pendingReads = new Map<string, Promise<Uint8Array>>();
   #length: number;
-  /** When the write of its last record began. */
+  /** When the write of this writer's last record began. */
   #lastAppendStartedAt?: number;
 
   constructor(options: RunLogOptions) {
@@ -67,7 +70,7 @@ export class RunLog {
     return this.#length;
   }
 
-  /** Creating the next record is both the commit and the fence. One call at a time. */
+  /** Creating the next record is both the commit and the fence. Calls must not overlap. */
   async append(commit: Commit): Promise<void> {
     const { store, writer, clock, signal } = this.#options;
     const sequence = this.#length + 1;
@@ -83,7 +86,10 @@ export class RunLog {
     this.#lastAppendStartedAt = began;
   }
 
-  /** Throws if another controller has gone on with the log. A writer with nothing to write learns of that in no other way. */
+  /**
+   * Throws `FencedError` if another controller has appended to the log. A writer with nothing to append has no other
+   * way to find out.
+   */
   async checkFence(): Promise<void> {
     const { store, writer, signal } = this.#options;
     const sequence = this.#length + 1;
@@ -92,7 +98,7 @@ export class RunLog {
     await this.#checkArchive(sequence);
   }
 
-  /** Throws `NoRoomError`. */
+  /** Throws `StorageFullError`. */
   async storeText(text: string): Promise<Payload> {
     return this.storePacked(
       await packPayload(text, 'body', this.#options.isMemoryScarce?.() ? PAYLOAD_START_BYTES : undefined),
@@ -108,7 +114,7 @@ export class RunLog {
     return this.withRetries(() => readPayload(this.#options.store.blobs, body, this.#options.signal));
   }
 
-  /** Those who ask for one blob at once, as the items of a fan do, share one read. */
+  /** Concurrent requests for the same blob, as from the items of a fan, share one read. */
   readPacked(body: BlobPayload): Promise<Uint8Array> {
     const { store, signal } = this.#options;
     const read =
@@ -120,7 +126,7 @@ export class RunLog {
     return read;
   }
 
-  /** Repeats what is safe to repeat until it succeeds, fails for good, or the log is closed. */
+  /** Retries an idempotent action until it succeeds, it fails permanently, or the log is closed. */
   async withRetries<T>(action: () => Promise<T>): Promise<T> {
     const { clock, signal, onRetry } = this.#options;
     for (let failures = 1; ; failures++) {
@@ -141,10 +147,10 @@ export class RunLog {
   }
 }
 
-/** Decoding a record waits for nothing, so after this much text other work gets the event loop. */
+/** Decoding a record does not yield, so the reader yields the event loop after this much text. */
 const SLICE_CHARS = MiB;
 
-/** Reads a run's log, and goes on from where it stopped. */
+/** Reads a run's log incrementally. */
 export class LogReader {
   readonly #store: Store;
   readonly #signal: AbortSignal;
@@ -155,7 +161,7 @@ export class LogReader {
     this.#signal = signal;
   }
 
-  /** The commits that this reader has not returned yet. */
+  /** Returns the commits that this reader has not returned yet. */
   async readNew(): Promise<Commit[]> {
     const { commits, texts } =
       this.#length === 0 ? await this.#readAll() : { commits: [], texts: await this.#readTail() };
@@ -172,7 +178,7 @@ export class LogReader {
     return readPayload(this.#store.blobs, body, this.#signal);
   }
 
-  /** An archive stands for the records that it has replaced, some of which may not be deleted yet. */
+  /** An archive replaces the first records, some of which may not be deleted yet. */
   async #readAll(): Promise<{ commits: Commit[]; texts: string[] }> {
     const texts = await this.#store.list(this.#signal);
     const [first = ''] = texts;

@@ -19,7 +19,7 @@ it.each([
   [0, 'is damaged'],
   [-1, 'is damaged'],
   [8192 * MiB, 'the limit is'],
-])('refuses a compression bomb that claims %i bytes, as a body and as a record', async (bytes, message) => {
+])('refuses a compression bomb that claims %i bytes, as a payload and as a record', async (bytes, message) => {
   const store = memoryStore();
   const body = { blob: 'bomb', bytes, start: '' };
   store.held.set('bomb', bomb);
@@ -29,14 +29,14 @@ it.each([
   expect(process.resourceUsage().maxRSS * KiB).toBeLessThan(1024 * MiB);
 });
 
-it('refuses a blob that is shorter than its body says', async () => {
+it('refuses a blob that is shorter than its payload says', async () => {
   const store = memoryStore();
   const blob = sha256Hex('short').slice(0, 32);
   store.held.set(blob, gzipSync('short'));
   await expect(readPayload(store.blobs, { blob, bytes: 6, start: '' }, signal)).rejects.toThrow('is damaged');
 });
 
-it('fetches no more pieces than the stated size can fill', async () => {
+it('fetches no more chunks than the stated size can fill', async () => {
   let fetched = 0;
   const piece = { spec: { pieces: 1e9, data: Buffer.alloc(512 * KiB).toString('base64') } };
   const { api } = await scriptedApi((_, response) => (fetched++, answer(response, 200, piece)));
@@ -45,6 +45,6 @@ it('fetches no more pieces than the stated size can fill', async () => {
   expect(fetched).toBe(3);
 });
 
-it('writes no body that it would refuse to read', async () => {
+it('writes no payload that it would refuse to read', async () => {
   await expect(packPayload('x'.repeat(64 * MiB + 1))).rejects.toThrow('the limit is 64 MiB');
 });

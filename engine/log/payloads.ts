@@ -14,30 +14,34 @@ import { truncateBytes } from '../../core/text.ts';
 import { PermanentStoreError, type BlobStore, type BlobUse } from '../store.ts';
 
 /**
- * Past `inline`, text goes to a blob, so that no graph or group of results outgrows an object.
- * A record has room for a last turn and its result. A larger one is many steps' reports, which compress well.
- * No blob is written or read that inflates past `most`. A worker's report is smaller than that.
+ * A text longer than `inline` is stored as a blob, so that no graph or batch of results outgrows an API object.
+ *
+ * A record's limit fits a last turn and its result. A larger record holds many steps' reports, which compress well.
+ *
+ * No blob that decompresses to more than `max` is written or read. A worker's report is always smaller.
  */
 const SIZES: Record<BlobUse, { inline: number; max: number }> = {
   body: { inline: MAX_INLINE_BYTES, max: 64 * MiB },
   record: { inline: 48 * KiB, max: 128 * MiB },
 };
 
-/** How much of a blob's text the log holds. */
+/** How much of a blob's text is also kept in the log. */
 export const PAYLOAD_START_BYTES = KiB;
 
 export type BlobPayload = Extract<Payload, { blob: string }>;
 
-/** Compressing takes several times the text's memory. Twenty outputs of 8 MiB at once would pass a pod's limit. */
+/**
+ * Compression uses several times the text's size in memory. Twenty 8 MiB outputs at once would exceed a pod's limit.
+ */
 const oneAtATime = pLimit(1);
 
-/** The body holds once `put` has succeeded, which is safe to repeat. */
+/** The payload is valid once `put` has succeeded. `put` is idempotent. */
 export interface PackedPayload {
   payload: Payload;
   put(blobs: BlobStore, signal: AbortSignal): Promise<void>;
 }
 
-/** Keeps short text as it is, and compresses longer text for a blob. */
+/** Keeps a short text inline, and compresses a longer one for storage as a blob. */
 export async function packPayload(
   text: string,
   use: BlobUse = 'body',
@@ -68,7 +72,10 @@ const buildPut =
   (blobs, signal) =>
     blobs.put(blob, packed, signal, use);
 
-/** A blob that a worker compressed, if it is what its name and size say. Its text is never in memory whole. */
+/**
+ * Verifies that a compressed blob matches its name and size, without holding its whole text in memory. Returns
+ * undefined if it does not.
+ */
 export async function verifyPackedBlob(
   { name, bytes }: { name: string; bytes: number },
   packed: Uint8Array,
@@ -102,7 +109,7 @@ export async function readPayload(
   if ('text' in body) return body.text;
   const { blob, bytes } = body;
   const packed = await readPackedBlob(blobs, body, signal, use);
-  // With room for all of it in one chunk, the text is never copied.
+  // With a chunk size that fits the whole text, zlib never copies it.
   const sizes = { maxOutputLength: bytes, chunkSize: Math.max(64, bytes + 1) };
   const content = await promisify(gunzip)(packed, sizes).catch(() => undefined);
   if (content?.length !== bytes || computeBlobName(content) !== blob) {
@@ -111,7 +118,7 @@ export async function readPayload(
   return content.toString();
 }
 
-/** The blob as it is stored. Whoever inflates it checks it. */
+/** Returns the blob still compressed. Whoever decompresses it must verify it. */
 export async function readPackedBlob(
   blobs: BlobStore,
   { blob, bytes }: BlobPayload,

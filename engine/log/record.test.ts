@@ -8,7 +8,7 @@ import { encodeRecord, NewerFormatError } from './record.ts';
 const { signal } = new AbortController();
 const finished = { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: '' } };
 
-/** A run that has succeeded, whose second record has these entries. */
+/** Stores a succeeded run whose second record has these events. */
 function storeWith(entries: object[], head = {}) {
   const store = memoryStore();
   const commits = [[started([step('a')]), launched('a', 1)], entries, [finished]];
@@ -35,7 +35,7 @@ it.each([
   expect(store.records).toEqual(before);
 });
 
-it('still calls a record damaged that lacks a field, or has one of the wrong type', async () => {
+it('reports a record as damaged if it lacks a field or has one of the wrong type', async () => {
   for (const entry of [{ kind: 'Succeeded', step: 'a' }, { ...succeeded('a'), attempt: 'one' }, { kind: 7 }]) {
     await expect(new LogReader(storeWith([entry]), signal).readNew()).rejects.toThrow(
       "record 2 of the run's log is damaged",

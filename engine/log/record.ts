@@ -8,7 +8,10 @@ import { packPayload, readPayload } from './payloads.ts';
 /** Version 2 added optional fields, so a record of version 1 reads as it is. */
 const VERSION = 2;
 
-/** The number of the record that stands for a succeeded run's first records, once their checkpoints have expired. */
+/**
+ * The sequence number of the archive: the record that replaces a succeeded run's first records once their checkpoints
+ * expire.
+ */
 export const ARCHIVE_SEQUENCE = 0;
 
 const entriesSchema = z.array(runEventSchema);
@@ -16,19 +19,19 @@ const commitsSchema = z.array(z.object({ at: z.number(), entries: entriesSchema 
 const headSchema = z.object({ version: z.int(), sequence: z.unknown().optional() });
 
 const recordSchema = headSchema.extend({
-  /** Unique to one opening of the log, so that a writer knows its own record. */
+  /** Unique to one opening of the log, so that a writer can recognize its own record. */
   writer: z.string(),
   at: z.number(),
   entries: z.union([entriesSchema, payloadSchema]),
 });
 
 const archiveSchema = headSchema.extend({
-  /** It stands for the records from 1 to this, whether or not they are still there. */
+  /** The archive replaces the records from 1 to this number, whether or not they still exist. */
   through: z.int().positive(),
   commits: z.union([commitsSchema, payloadSchema]),
 });
 
-/** The log must be left as it is: whoever wrote it anew would drop what this release does not know. */
+/** The log must be left untouched, because rewriting it would drop whatever this release does not understand. */
 export class NewerFormatError extends PermanentStoreError {
   constructor(what: string) {
     super(
@@ -43,7 +46,7 @@ export async function encodeRecord(
   blobs: BlobStore,
   signal: AbortSignal,
 ): Promise<string> {
-  // A field that the schema lacks would read as a newer release's.
+  // Strip fields that the schema lacks. A reader would take them for a newer release's.
   const known = entriesSchema.safeParse(entries).data ?? entries;
   return JSON.stringify({ version: VERSION, ...head, at, entries: await offload(known, blobs, signal) });
 }
@@ -53,7 +56,7 @@ export async function encodeArchive(commits: Commit[], blobs: BlobStore, signal:
   return JSON.stringify({ ...head, commits: await offload(commits, blobs, signal) });
 }
 
-/** The value itself, or the body of the blob that it went to. */
+/** Returns the value itself if it is small. Otherwise stores it as a blob and returns the blob's payload. */
 async function offload(value: object, blobs: BlobStore, signal: AbortSignal): Promise<object> {
   const packed = await packPayload(JSON.stringify(value), 'record');
   await packed.put(blobs, signal);
@@ -64,7 +67,7 @@ export function parseRecordWriter(record: string): unknown {
   return (JSON.parse(record) as { writer?: unknown }).writer;
 }
 
-/** The record's own number, or nothing where it is damaged. */
+/** Returns the record's sequence number, or undefined if the record is damaged. */
 export function parseRecordSequence(record: string): number | undefined {
   try {
     return z.object({ sequence: z.int() }).parse(JSON.parse(record)).sequence;
@@ -126,7 +129,7 @@ function validate<T>(schema: z.ZodType<T>, value: unknown, sequence: number): T 
   return data;
 }
 
-/** A kind, a reason or another name of a fixed list, that this release's list lacks. */
+/** Finds a kind, reason or other enum value that this release does not know. */
 function findUnknownName(issues: readonly z.core.$ZodIssue[]): string | undefined {
   for (const issue of issues) {
     const field = String(issue.path.at(-1));
@@ -141,7 +144,7 @@ function findUnknownName(issues: readonly z.core.$ZodIssue[]): string | undefine
   return undefined;
 }
 
-/** A field of the stored value that parsing dropped. */
+/** Finds a field of the stored value that parsing dropped. */
 function findUnknownField(stored: unknown, parsed: unknown): string | undefined {
   if (stored === parsed || typeof stored !== 'object' || stored === null) return undefined;
   for (const [field, value] of Object.entries(stored)) {

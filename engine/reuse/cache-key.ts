@@ -11,21 +11,21 @@ import type { ReuseDifference } from '../../core/run/events.ts';
 import { getPayloadStart, type Payload } from '../../core/run/payload.ts';
 import { findAncestors, getInputSteps, needsFiles, type Run, type StepState } from '../../core/run/run.ts';
 
-/** A run, with the catalog that it has pinned. */
+/** A run and its pinned catalog. */
 export interface RunWithCatalog {
   run: Run;
   catalog: Catalog;
 }
 
-/** A step, or an item that its fan has yet to give. */
+/** A step, or a fan item that has not been created yet. */
 export type KeySubject = Pick<StepState, 'step' | 'item' | 'replies'>;
 
-/** One thing that a result was made from. Its `label` is unique among a step's. */
+/** One input that a step's result depends on. `label` is unique within a step's key. */
 export interface KeyPart {
   kind: 'Task' | 'Tools' | 'Input' | 'Agent' | 'Skill' | 'McpProvider' | 'Offer' | 'Dependency' | 'Files' | 'Workspace';
   label: string;
   name?: string;
-  /** A text is compared whole. Of fields, those that differ are named. */
+  /** A string is compared as a whole. For an object, the difference names the fields that changed. */
   value: string | Record<string, unknown>;
 }
 
@@ -58,14 +58,14 @@ function describeChange(past: KeyPart['value'], now: KeyPart['value']): string |
   return `changed (${fields.slice(0, MAX_FIELDS_NAMED).join(', ')}${more})`;
 }
 
-/** One side has been through JSON, which drops a field that is undefined. */
+/** The past value has been through JSON, which drops undefined fields. */
 function asStored(value: unknown): unknown {
   return typeof value === 'object' ? JSON.parse(JSON.stringify(value)) : value;
 }
 
 /**
- * All that a step's result can depend on, but for a planner's offer, and for what `checkOutside` looks at.
- * `past` is the result in question, and tells what never came into play.
+ * Lists everything that a step's result can depend on, except a planner's offer and what `checkExternalServices`
+ * covers. `past` is the result being considered for reuse, and shows which inputs were never used.
  */
 export function buildCacheKey(subject: KeySubject, side: RunWithCatalog, past: StepState): KeyPart[] {
   const { step } = subject;
@@ -92,7 +92,7 @@ function toolsPart({ spec, toolContainer, profile }: Step): KeyPart {
   return { kind: 'Tools', label: 'its equipment', value: { agent, tools, delegates, image, secrets, profile } };
 }
 
-/** A reviewer is only called for a suspect result. */
+/** Lists the agents that affected the result. A reviewer is only called for a suspect result. */
 export function findInvolvedAgents(step: Step, { catalog }: RunWithCatalog, past: StepState): CatalogAgent[] {
   const wasSuspect = past.problem !== undefined || ((past.reused ?? past).turns > 0 && !answeredAtOnce(past));
   const spec = { ...step.spec, reviewer: wasSuspect ? step.spec.reviewer : undefined };
@@ -104,7 +104,7 @@ function agentPart({ id, ...agent }: CatalogAgent): KeyPart {
   return { kind: 'Agent', name: id, label: `agent "${id}"`, value: { ...agent, ...noEffect } };
 }
 
-/** A command finds every input among its variables. A model sees those that its texts name. */
+/** A command gets every input as an environment variable. A model sees only the inputs that its texts name. */
 function inputParts(step: Step, agents: readonly CatalogAgent[], { run }: RunWithCatalog): KeyPart[] {
   const personas = agents.flatMap(({ role = '', goal = '', backstory = '' }) => [role, goal, backstory]);
   const named = new Set([...getTemplatedTexts(step.work), ...personas].flatMap(findPlaceholders));
@@ -132,9 +132,9 @@ function mcpServerParts({ spec }: Step, { catalog }: RunWithCatalog): KeyPart[] 
   });
 }
 
-// Which edits to a skill can reach a step. That follows from how far the step got to look when it last ran.
+// Which edits to a skill affect a step depends on how much of the skill the step could see when it last ran.
 
-/** Whether the model answered its first prompt at once, so that it saw nothing else. */
+/** Whether the model answered its first prompt in one turn, and so saw nothing but that prompt. */
 function answeredAtOnce(past: StepState): boolean {
   const { attempts, turns } = past.reused ?? past;
   return past.step.work.kind === 'agent' && attempts === 1 && turns === 1;
@@ -162,13 +162,13 @@ function skillParts(subject: KeySubject, side: RunWithCatalog, past: StepState):
   return [...attached.map(attachedPart), ...onDemand.map(listedPart)];
 }
 
-/** In a tool container a step's skills are files, and nobody knows which of them a command has read. */
+/** In a tool container the skills are files, and there is no record of which ones a command read. */
 function mayHaveReadDisk(past: StepState): boolean {
   const { toolContainer, work } = past.step;
   return toolContainer !== undefined && (!answeredAtOnce(past) || ('verify' in work && work.verify !== undefined));
 }
 
-/** The files that the first prompt calls for, whether or not it has room for them. */
+/** Returns the files selected for the first prompt, whether or not they fit into it. */
 function findPromptedFiles(
   { step, item }: KeySubject,
   side: RunWithCatalog,
@@ -194,7 +194,7 @@ function skillPart({ id, gates }: Skill, value: Record<string, unknown>): KeyPar
   return { kind: 'Skill', name: id, label: `skill "${id}"`, value: { ...value, gates } };
 }
 
-/** What a step has from those before it. A blob is named by its content, so none is read. */
+/** The key parts that come from earlier steps. Blobs are content-addressed, so none has to be read. */
 function upstreamParts(subject: KeySubject, run: Run): KeyPart[] {
   const { kind } = subject.step.work;
   if (kind === 'checkout') return [workspaceSourcePart(run)];
@@ -213,7 +213,10 @@ function dependencyPart({ step, phase, output, cause, fan, failures }: StepState
   return { kind: 'Dependency', name, label: `the result of step "${name}"`, value };
 }
 
-/** A whole commit id names the same files at any address, as each run's copy of a folder has its own. */
+/**
+ * The URL is ignored for a full commit id, which names the same files anywhere. Each run's copy of a local folder has
+ * its own URL.
+ */
 function workspaceSourcePart({ started }: Run): KeyPart {
   const { git, skills } = started?.workspace ?? {};
   const isCommit = /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(git?.ref ?? '');
@@ -223,7 +226,7 @@ function workspaceSourcePart({ started }: Run): KeyPart {
 
 function workspaceParts(step: Step, run: Run): KeyPart[] {
   if (!run.started?.workspace) return [];
-  // Whoever approves may have looked at the files.
+  // An approver may have looked at the files.
   const withFiles = needsFiles(step) || step.work.kind === 'approval';
   const changed = new Map<string, string[]>();
   for (const { step: own, item, changes } of findAncestors(run, step, withFiles)) {
@@ -239,7 +242,7 @@ function workspaceParts(step: Step, run: Run): KeyPart[] {
   return withFiles ? [commitPart(run), ...files] : files;
 }
 
-/** The checkout's output starts with its commit, and may go on with the repository's skills. */
+/** The checkout's output starts with the commit, and may continue with the repository's skills. */
 export function findPinnedCommit(run: Run): string | undefined {
   const output = run.steps.get(CHECKOUT_STEP)?.output;
   return output && /^\{"commit":"(\w+)"/.exec(getPayloadStart(output))?.[1];

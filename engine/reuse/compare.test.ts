@@ -26,7 +26,7 @@ const files = {
   ...server('http://127.0.0.1:1/mcp'),
 };
 
-/** Why the one step runs again after this change, or nothing where it is reused. */
+/** Returns why the step runs again after this change, or an empty string if it is reused. */
 async function after(step: object, change: { files?: Files; spec?: object }, outcome: Outcome = {}) {
   const { run } = desk(() => outcome);
   const work = 'run' in step ? {} : { agent: 'writer', description: 'Write {topic}.' };
@@ -73,7 +73,7 @@ describe('an edit to a skill', () => {
     ['a description on demand', listed, skill('style', 'Body.', 'New.'), {}, 'description'],
     ['a file that a check can read', { ...listed, verify: 'true' }, playbook, {}, 'file resources/error-playbook.md'],
     ['a file that a script can read', { ...attached, run: 'true' }, playbook, {}, 'file resources/error-playbook.md'],
-  ])('reaches a step only if it could reach its result: %s', async (_, step, edit, outcome, what) => {
+  ])('invalidates a step only if it could affect the result: %s', async (_, step, edit, outcome, what) => {
     const steps = { ...step, ...(outcome.reads?.includes('facts') && { skillsOnDemand: ['style', 'facts'] }) };
     expect(await after(steps, { files: edit }, outcome)).toBe(what && `skill "style" changed (${what})`);
   });
@@ -120,7 +120,7 @@ it.each<[string, object, { files?: Files; spec?: object }, Outcome, string]>([
   ['its tools', {}, { spec: { defaults: { tools: ['ask'] } } }, {}, 'its equipment changed (tools)'],
   ['its acceptance', {}, { spec: { defaults: { acceptance: ['It rhymes.'] } } }, {}, 'its task changed (acceptance)'],
   ['its retries and the budget', {}, { spec: { defaults: { retries: 9 }, budget: { tokens: 9999 } } }, {}, ''],
-])('judges a change to %s', async (_, step, change, outcome, why) => {
+])('handles a change to %s', async (_, step, change, outcome, why) => {
   expect(await after(step, change, outcome)).toBe(why);
 });
 

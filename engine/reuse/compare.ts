@@ -8,7 +8,10 @@ const MAX_DIFFERENCES = 20;
 
 const ENDINGS: Partial<Record<StepPhase, string>> = { Failed: 'failed', Skipped: 'was skipped' };
 
-/** Why the subject can't take over the result of `counterpart`, its step in the past run. Empty where it can, a plan's offer aside. */
+/**
+ * Returns why `subject` cannot reuse the result of `counterpart`, its step in the past run. It is empty if it can. A
+ * planner's offer is compared separately.
+ */
 export function compareStepKeys(
   subject: KeySubject,
   counterpart: StepState | undefined,
@@ -37,13 +40,13 @@ function getInputOrder({ spec, dependsOn, work }: Step): string[][] {
   return [spec.skills, spec.skillsOnDemand, tasks];
 }
 
-/** What people said in the past is part of that result. What they say in this run is not. */
+/** Users' past notes are part of the past result. A note that is new in this run is not. */
 function findNewNotes({ replies }: KeySubject, past: StepState): ReuseDifference[] {
   const isNew = replies.some(({ note }) => note?.trim() && !past.replies.some((reply) => reply.note === note));
   return isNew ? [{ reason: 'NoteAdded', message: 'a person gave it a note' }] : [];
 }
 
-/** Each once, and no more than anyone reads. */
+/** Removes duplicates, and truncates the list to a readable length. */
 export function condenseDifferences(differences: readonly ReuseDifference[]): ReuseDifference[] {
   const all = [...new Map(differences.map((each) => [each.message, each])).values()];
   if (all.length <= MAX_DIFFERENCES) return all;
@@ -51,7 +54,7 @@ export function condenseDifferences(differences: readonly ReuseDifference[]): Re
   return [...all.slice(0, MAX_DIFFERENCES), { reason: 'More', message }];
 }
 
-/** For each value of a fan, the past item that had it, wherever that stood. Equal values pair off in their order. */
+/** For each value of a fan, finds the past item with that value, at any position. Equal values are paired in order. */
 export function pairFanItems(fan: string, values: readonly string[], past: Run): (StepState | undefined)[] {
   const byValue = new Map<string | undefined, StepState[]>();
   for (const state of past.steps.get(fan)?.fan?.items.toReversed() ?? []) {

@@ -1,4 +1,4 @@
-// As in a cluster, where the controller can't look at a tenant's variables or servers.
+// These run as in a cluster, where the controller cannot inspect a tenant's variables or servers.
 import { expect, it } from 'vitest';
 import { desk } from '../../tests/support/reruns.ts';
 import { smallCatalog } from '../../tests/support/workflow.ts';
@@ -13,7 +13,7 @@ const task = (id: string, agent: string, more = {}) => ({ id, agent, description
 it.each([
   ['recorded its servers', { 'agent:open': 'a', 'agent:fixed': 'b', 'mcp:db': 'c' }],
   ['is of a release that recorded none', undefined],
-])('says once what it could not check, where the past run %s', async (_, services) => {
+])('warns once about what it could not check, if the past run %s', async (_, services) => {
   const { run, draft } = desk(() => ({ services }));
   const steps = [task('a', 'open'), task('b', 'open'), task('c', 'fixed', { mcpProviders: ['db'] })];
   let past = await run({ agents, mcpProviders, steps }, smallCatalog());
@@ -31,7 +31,7 @@ it.each([
   expect([...forced.run.warnings]).toEqual([]);
 });
 
-it('runs a step again where the failed script before it has printed something else', async () => {
+it('runs a step again if the failed script before it printed something else', async () => {
   let printed = 'one test failed';
   const { run } = desk(({ id }) => (id === 'test' ? { fails: printed } : undefined));
   const steps = [{ id: 'test', run: 'npm test', onFailure: 'Continue' }, task('fix', 'echo', { dependsOn: ['test'] })];

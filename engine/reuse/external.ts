@@ -5,7 +5,7 @@ import type { StepState } from '../../core/run/run.ts';
 import { mcpServiceKey, modelServiceKey } from '../../core/run/services.ts';
 import { findInvolvedAgents, runsCommands, type RunWithCatalog } from './cache-key.ts';
 
-/** Gives today's digest of a server, as a worker would record it, or nothing where that can't be found out. */
+/** Returns a server's current digest, as a worker would record it, or undefined if it cannot be determined. */
 export interface ServiceLookup {
   model(agent: CatalogAgent): string | undefined;
   mcp(server: string, catalog: Catalog): Promise<string | undefined>;
@@ -13,13 +13,13 @@ export interface ServiceLookup {
 
 export interface ExternalCheck {
   differences: ReuseDifference[];
-  /** What may have changed unseen, each as the end of a sentence. */
+  /** What may have changed without being detected, each as a noun phrase. */
   unchecked: string[];
 }
 
 /**
- * Compares what a past result depended on outside its log and its catalog. A controller has no `lookup`, since it
- * reads no tenant's Secret.
+ * Compares what a past result depended on outside its log and catalog. The controller passes no `lookup`, because it
+ * does not read tenants' Secrets.
  */
 export async function checkExternalServices(
   past: StepState,
@@ -33,7 +33,7 @@ export async function checkExternalServices(
     const { id: name, command, baseUrl } = agent;
     if (command !== undefined) check.unchecked.push(`which program and model the coding agent "${name}" runs`);
     const before = services?.[modelServiceKey(name)];
-    // A worker records each agent whose address is usable. An earlier release recorded none.
+    // A worker records every agent that has a usable address. Earlier releases recorded none.
     if (command !== undefined || resolveProvider(agent) === 'echo' || (services && !before)) continue;
     const current = before && lookup?.model(agent);
     if (current && current !== before) {

@@ -10,23 +10,26 @@ import { PermanentStoreError, type PinnedCatalogs, type Store } from '../store.t
 import type { RunWithCatalog } from './cache-key.ts';
 import { pairFanItems } from './compare.ts';
 
-/** Where a past run is kept. */
+/** Where a past run is stored. */
 export interface PastRunLocation {
   store: Store;
-  /** A part that is gone is a `LastingStoreError`. */
+  /** Throws a `PermanentStoreError` for a missing part. */
   catalogs: Pick<PinnedCatalogs, 'open'>;
-  /** Reads its log once there is memory for that. Without it, the run shares its process with no other. */
+  /** Calls `read` once there is enough memory for the log. Omit it when the run is the only one in its process. */
   withBudget?: <T>(signal: AbortSignal, read: () => Promise<T>) => Promise<T>;
 }
 
-/** What the fold drops of a step. */
+/** The parts of a step's history that replay discards. */
 interface StepHistory {
-  /** Only those that may hold a prompt. */
+  /** Only the checkpoints that may contain a prompt. */
   checkpoints: Payload[];
   warnings: Set<string>;
 }
 
-/** A run that another takes results from, as it was when it was opened. Whatever is gone throws a `LastingStoreError`. */
+/**
+ * The run whose results a rerun reuses, as it was when it was opened. Reading missing data throws a
+ * `PermanentStoreError`.
+ */
 export class PastRun implements RunWithCatalog {
   readonly run: Run;
   readonly catalog: Catalog;
@@ -60,7 +63,7 @@ export class PastRun implements RunWithCatalog {
     this.#histories = histories;
   }
 
-  /** The past step that stands for this one of a rerun. */
+  /** Returns the past step that corresponds to this step of the rerun. */
   findCounterpart(state: StepState): StepState | undefined {
     const { step, fan } = state.item?.of ?? {};
     if (!step || !fan) return this.run.steps.get(state.step.spec.id);
@@ -76,7 +79,7 @@ export class PastRun implements RunWithCatalog {
     return this.#reader.readPayload(body);
   }
 
-  /** The blob as it is stored, for a copy that never holds its text. */
+  /** Returns the blob still compressed, so that it can be copied without holding its text in memory. */
   async readPacked(body: BlobPayload): Promise<PackedPayload> {
     const stored = await readPackedBlob(this.#store.blobs, body, this.#signal);
     const packed = await verifyPackedBlob({ name: body.blob, bytes: body.bytes }, stored);
@@ -88,7 +91,10 @@ export class PastRun implements RunWithCatalog {
     return [...(this.#histories.get(step.spec.id)?.warnings ?? [])];
   }
 
-  /** The step's last prompt as a checkpoint without messages, or what has stayed of that. A lost one is passed over. */
+  /**
+   * Returns the step's last prompt as a checkpoint without messages, or its expired form. Missing checkpoints are
+   * skipped.
+   */
   async readPrompt({ step, reused }: StepState): Promise<string | undefined> {
     if (step.work.kind !== 'agent' && step.work.kind !== 'plan') return undefined;
     const bodies = reused?.prompt ? [reused.prompt] : (this.#histories.get(step.spec.id)?.checkpoints ?? []);

@@ -9,7 +9,7 @@ import { getStep, type Run } from '../../core/run/run.ts';
 import type { SlicedWork } from '../../core/slices.ts';
 import { diffCacheKeys, type KeyPart } from './cache-key.ts';
 
-/** What decides a planner's offer besides the catalog, as plain data. */
+/** The inputs of a planner's offer other than the catalog, as plain data. */
 export interface OfferInput {
   pin: CatalogPin;
   step: Step;
@@ -36,8 +36,8 @@ export function buildOfferComparison(now: Run, past: Run): OfferComparison {
 }
 
 /**
- * How what a planner would be told of the catalog differs from what it was. The order of its shortlist is left out:
- * an edit to any skill's body may shift that, and a new plan would leave nothing to compare.
+ * Compares what the planner would be told about the catalog with what it was told. The order of the shortlist is
+ * ignored: an edit to any skill's body can change it, and a new plan would leave nothing to compare.
  */
 export function* compareOffersInSlices(
   { now, past, planned }: OfferComparison,
@@ -57,10 +57,10 @@ function* buildOfferKey(
   const { spec, work } = step;
   const planner = catalog.agents.get(spec.agent ?? '');
   if (work.kind !== 'plan' || !planner) return [];
-  // It is given no skills, as it would index them all at once.
+  // Pass no skills here, because they would all be indexed in one synchronous call.
   const given = { inputs, catalog: { ...catalog, skills: new Map() }, env: {}, planner };
   const planning = { ...createPlanningContext(work, given), catalog, router: yield* buildRouterInSlices(catalog) };
-  // Only a worker knows which gates are open, so this takes what is offered with none and with all of them.
+  // Only a worker knows which required variables are set, so compute the offer both with none and with all of them.
   const offers = [planning, { ...planning, env: satisfyAllRequirements(catalog) }].map(buildPlannerOffer);
   const offered = offers.flatMap(({ skills, agents, mcpServers, tools }) => [
     ...skills.map((entry) => entryPart('skill', entry)),
@@ -92,7 +92,7 @@ function agentPart({ id, role, goal, plannerHint }: CatalogAgent): KeyPart {
   return offerPart('agent', id, { role, goal, plannerHint });
 }
 
-/** A plan may name what it was not offered, and can't be reused without it. */
+/** A plan may name catalog entries that it was not offered, and it cannot be reused if they are gone. */
 function plannedEntryParts(planned: readonly StepSpec[], catalog: Catalog): KeyPart[] {
   const named = (what: string, ids: readonly string[], among: ReadonlyMap<string, unknown>): KeyPart[] =>
     ids

@@ -8,13 +8,16 @@ import type { WorkflowDefinition } from '../../core/workflow/definition.ts';
 import type { ExpandedWorkflow } from '../../core/workflow/expand.ts';
 import { overlayLocators, overlaySpec } from '../../core/workflow/overlay.ts';
 
-/** What a rerun needs of its past run in order to start. It is plain data, which can be sent to another process. */
+/**
+ * What a rerun needs to know about its past run in order to start. It is plain data, so it can be sent to another
+ * process.
+ */
 export interface PastRunOutline {
   name: string;
   uid?: string;
   started?: Pick<EventOfKind<'Started'>, 'spec' | 'rerun'>;
   finished?: Run['finished'];
-  /** The id of each step, with that of its fan if it is an item. */
+  /** Maps each step's id to its fan's id, or to undefined if the step is not an item. */
   steps: ReadonlyMap<string, string | undefined>;
 }
 
@@ -28,12 +31,15 @@ export function outlinePastRun(name: string, { started, finished, steps }: Run, 
   };
 }
 
-/** Whether more results will come without anyone acting, which a rerun that began now would pay for again. */
+/** Whether the run will produce more results without user action. A rerun started now would pay for those again. */
 export function isRunProgressing(run: Run): boolean {
   return !run.finished && !isWaitingForUser(run);
 }
 
-/** What a rerun runs: its own steps if it has any, and else the past run's spec with its own fields laid over that. */
+/**
+ * Returns the rerun's definition: its own steps if it has any, or else the past run's spec overlaid with the rerun's
+ * fields.
+ */
 export function defineRerun(own: WorkflowDefinition, run: PastRunOutline): WorkflowDefinition {
   const { name } = run;
   const at = own.locate(['rerun', 'of']);
@@ -64,7 +70,7 @@ function listWarnings({ name, started, finished }: PastRunOutline): string[] {
   ].filter((message) => typeof message === 'string');
 }
 
-/** What the log keeps of `spec.rerun`. Throws an `InputError` for a forced step that neither run has. */
+/** Builds the stored form of `spec.rerun`. Throws an `InputError` if a forced step exists in neither run. */
 export function buildRerun(
   { spec, locate }: WorkflowDefinition,
   { steps, provisional: foreseen }: ExpandedWorkflow,
@@ -72,7 +78,7 @@ export function buildRerun(
 ): Rerun {
   const { from = [], confirmed = false } = spec.rerun ?? {};
   const ids = new Set([...steps, ...(foreseen?.steps ?? [])].map((step) => step.spec.id));
-  // A plan's steps and a fan's items are known only from the past.
+  // Planned steps and fan items are only known from the past run.
   for (const [id, fan] of past.steps) {
     if (spec.goal !== undefined || (fan !== undefined && ids.has(fan))) ids.add(id);
   }

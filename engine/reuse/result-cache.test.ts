@@ -14,13 +14,13 @@ const task = (id: string, fields: object = {}) => ({ id, agent: 'echo', descript
 const styled = (id: string, fields: object = {}) => task(id, { skills: ['style'], ...fields });
 const on = (...dependsOn: string[]) => ({ dependsOn });
 const again = ({ name }: { name: string }, rerun: object = {}) => ({ rerun: { of: name, ...rerun } });
-/** A step passes on the edition that it was shown. */
+/** Each step outputs the skill version that its prompt contained. */
 const quoting: Work = ({ prompt }) => ({ output: /V\d/.exec(prompt)?.[0] });
 const why = (run: Run, id: string) => run.steps.get(id)?.differences?.map(({ message }) => message);
 const questions = ({ run }: { run: Run }) =>
   [...run.awaitingInput].map(({ step, wait }) => `${step.spec.id}: ${wait?.message}`);
 
-it('stops a change at the first step whose output is the same again, and starts no worker for the rest', async () => {
+it('stops propagating a change at the first step whose output is unchanged, and starts no worker for the rest', async () => {
   const { run } = desk((step) => (step.id === 'c' ? undefined : quoting(step)));
   const steps = [task('a'), styled('b', on('a')), task('c', on('b')), task('d', on('c'))];
   const second = await run(again(await run({ steps }, edition('V1'))), edition('V2'));
@@ -38,7 +38,7 @@ it('stops a change at the first step whose output is the same again, and starts 
   });
 });
 
-it('runs a forced step, and refuses one that there is not', async () => {
+it('runs a forced step, and refuses to force an unknown one', async () => {
   const { run } = desk();
   const first = await run({ steps: [task('draft'), task('b', on('draft'))] }, edition('V1'));
   expect((await run(again(first, { from: ['draft'] }), edition('V1'))).worked).toEqual(['draft']);
@@ -47,7 +47,7 @@ it('runs a forced step, and refuses one that there is not', async () => {
   );
 });
 
-it('runs what failed or was skipped, and reuses a step that is told of the same failure', async () => {
+it('runs failed and skipped steps again, and reuses a step that receives the same failure', async () => {
   const { run } = desk((step) => ({ ...quoting(step), fails: step.id === 'flaky' }));
   const steps = [
     styled('a'),
@@ -63,7 +63,7 @@ it('runs what failed or was skipped, and reuses a step that is told of the same 
   ]);
 });
 
-it("pairs a fan's items by value, wherever they stand", async () => {
+it("pairs a fan's items by value, at any position", async () => {
   const { run } = desk(({ id, prompt, assignment }) => {
     const list = prompt.includes('V1') ? '["x","y","x"]' : '["new","x","x","y","x"]';
     return { output: id === 'list' ? list : `${assignment.item} by ${assignment.run} as ${id}` };
@@ -135,7 +135,7 @@ describe('a workspace', () => {
   });
 });
 
-describe('a step with effects', () => {
+describe('a step with side effects', () => {
   const script = { id: 'ship', ...on('a'), run: 'true' };
 
   it('waits for approval before a script runs again, also after a rejection and a retry', async () => {
@@ -189,7 +189,7 @@ describe('the past run', () => {
   const steps = [styled('a'), task('b', on('a'))];
   const working = () => desk(({ id }) => ({ output: `${id} ${large}` }));
 
-  it('can be deleted afterwards, and is still named as the one that paid', async () => {
+  it('can be deleted afterwards, and is still named as the origin of the result', async () => {
     const { run, remove, storeOf } = working();
     const first = await run({ steps }, edition('V1'));
     const second = await run(again(first), edition('V1'));
@@ -220,7 +220,7 @@ describe('the past run', () => {
     ]);
   });
 
-  it('may be deleted on the way: what is left then runs, with a warning, and a script still asks', async () => {
+  it('may be deleted during the rerun: the remaining steps run with a warning, and a script still needs approval', async () => {
     const { run, draft, remove } = working();
     const first = await run({ steps: [...steps, { id: 'ship', ...on('b'), run: 'true' }] }, edition('V1'));
     let commits = 0;

@@ -22,20 +22,20 @@ import {
 import { PastRun, type PastRunLocation } from './past-run.ts';
 import { buildOfferComparison, compareOffersInSlices, type OfferComparison } from './planner-offer.ts';
 
-/** How a rerun reaches what it compares. */
+/** Where a rerun finds the things that it compares. */
 export interface RerunSources extends Pick<LookupContext, 'services' | 'offloadOffers'> {
   past: (rerun: Rerun) => PastRunLocation;
-  /** The run's own. */
+  /** The rerun's own catalogs. */
   catalogs: PastRunLocation['catalogs'];
 }
 
-/** Each holds a compressed output in memory. */
+/** Each copy holds one compressed output in memory. */
 const MAX_CONCURRENT_COPIES = 8;
 
-/** The past run is gone, or a part of it is. */
+/** The past run, or a part of it, no longer exists. */
 class PastRunLostError extends Error {}
 
-/** A rerun's way to its past. It opens that at the first need, so an ordinary run pays nothing for it. */
+/** Looks up a rerun's steps in its past run. The past run is opened on first use, so an ordinary run pays nothing. */
 export class ResultCache {
   readonly #sources: RerunSources;
   readonly #log: RunLog;
@@ -51,7 +51,7 @@ export class ResultCache {
     this.#signal = signal;
   }
 
-  /** What the past run has lost is done again, with a warning. */
+  /** If the past result cannot be read, the step runs again with a warning. */
   async lookup(run: Run, state: StepState, sources: DerivationSources): Promise<RunEvent[]> {
     const { pin, started: { rerun } = {} } = run;
     if (!pin || !rerun) throw new Error(`step "${state.step.spec.id}" is no part of a rerun`);
@@ -75,7 +75,7 @@ export class ResultCache {
     }
   }
 
-  /** A repository's skills give the run a second snapshot. */
+  /** Cached by digest, because loading a repository's skills gives the run a second snapshot. */
   #openCatalog(pin: CatalogPin): Promise<Catalog> {
     if (this.#catalog?.digest !== pin.digest) {
       this.#catalog = {
@@ -86,7 +86,7 @@ export class ResultCache {
     return this.#catalog.opened;
   }
 
-  /** Copies the result into the run's own store, so that it outlives the past run. */
+  /** Copies the result into this run's store, so that it outlives the past run. */
   async #copyResult(result: StepState, past: PastRun): Promise<CopiedResult> {
     const copy = async (body: Payload): Promise<Payload> =>
       'text' in body ? body : this.#log.storePacked(await this.#readPast(() => past.readPacked(body)));
@@ -106,21 +106,24 @@ export class ResultCache {
   }
 }
 
-/** The bodies of a past result, as the new run's log may name them. */
+/** The payloads of a past result, after they were copied into the new run's store. */
 type CopiedResult = Pick<StepState, 'changes' | 'snapshot'> & { output: Payload; prompt?: Payload };
 
 interface LookupContext {
   now: RunWithCatalog;
   past: PastRun;
   services?: ServiceLookup;
-  /** Does `comparingOffers`, which routes, in another process. */
+  /** Runs `compareOffersInSlices` in another process, because routing is expensive. */
   offloadOffers?: (comparison: OfferComparison) => Promise<ReuseDifference[]>;
-  /** What the run has said that it can't check. It says each once, as a run may have thousands of steps. */
+  /**
+   * What the run has already warned that it cannot check. Each warning is given once, as a run may have thousands of
+   * steps.
+   */
   warned: Set<string>;
   copyResult: (result: StepState) => Promise<CopiedResult>;
 }
 
-/** Settles whether a step of a rerun takes over its past result. A fan only learns whether any item will have to run. */
+/** Decides whether a step of a rerun reuses its past result. For a fan, it only decides whether any item has to run. */
 export async function lookupResult(
   state: StepState,
   context: LookupContext,
@@ -171,7 +174,7 @@ function compareOffers({ now, past, offloadOffers }: LookupContext): Promise<Reu
 
 export type ReuseComparison = Pick<LookupContext, 'now' | 'past' | 'services'>;
 
-/** Servers are looked at only for a step that nothing else makes run. */
+/** External services are checked only if nothing else forces the step to run. */
 async function compareStep(
   subject: KeySubject,
   counterpart: StepState | undefined,
@@ -184,7 +187,7 @@ async function compareStep(
     : { differences, unchecked: [] };
 }
 
-/** The differences of all the items that a fan would have with these values. */
+/** Returns the differences of all the items that a fan would have with these values. */
 export async function compareFanItems(
   of: StepState,
   values: readonly string[],
@@ -197,7 +200,7 @@ export async function compareFanItems(
   return (await Promise.all(each)).flatMap(({ differences }) => differences);
 }
 
-/** A fan without items has none that could differ, yet its approval still guards what follows it. */
+/** An empty fan has no items that could differ, but its approval still guards the steps after it. */
 function checkEmptyFanApproval({ step: { spec, approval } }: StepState, past: Run): ReuseDifference[] {
   const before = past.steps.get(spec.id);
   const wasGiven = before && before.step.approval === approval && (before.phase === 'Succeeded' || isApproved(before));
@@ -206,7 +209,10 @@ function checkEmptyFanApproval({ step: { spec, approval } }: StepState, past: Ru
     : [{ reason: 'NoPastResult', message: 'it was not approved last time' }];
 }
 
-/** The step goes on to its work, once a person has agreed where that is needed. Without `past`, it may have run before. */
+/**
+ * Builds the events for a step that has to run, and asks for approval where that is needed. Without `past`, the step is
+ * assumed to have run before.
+ */
 function buildReuseMissed(state: StepState, found: ReuseDifference[], run: Run, past: Run | undefined): RunEvent[] {
   const step = state.step.spec.id;
   const differences = condenseDifferences(found);
@@ -216,7 +222,10 @@ function buildReuseMissed(state: StepState, found: ReuseDifference[], run: Run, 
   return [compared, { kind: 'Parked', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
 }
 
-/** A step's own `approval` is asked by its gate. A fan that expected to reuse every item has passed that by. */
+/**
+ * A step's own `approval` is requested by its precondition, except for an item whose fan skipped that because it
+ * expected to reuse every item.
+ */
 function buildApprovalQuestion(
   state: StepState,
   [first]: ReuseDifference[],
@@ -232,24 +241,25 @@ function buildApprovalQuestion(
   return effect && `${what}, and can't be reused, as ${first?.message}. Run it?`;
 }
 
-/** Why a step is not run a second time unasked: it is a script, or it needed somebody's approval. */
+/** Why running a step again needs approval: it is a script, or it needed approval before. */
 export type SideEffect = 'script' | 'approval';
 
-/** Nothing for a step that may simply run again, or that never ran. An item has its fan's. */
+/** Returns undefined if the step is safe to run again, or never ran. An item has the side effect of its fan. */
 export function findSideEffect(state: StepState, run: Run, past: Run | undefined): SideEffect | undefined {
   const listed = state.item?.of ?? state;
   const { spec, work, approval } = listed.step;
   if (work.kind !== 'agent' && work.kind !== 'script') return undefined;
   if (followsPastApproval(listed, run)) return 'approval';
   const before = past?.steps.get(spec.id);
-  // A script without an approval can be rejected before it starts only in a rerun, so it ran in a run before that.
+  // A script without `approval` can only be rejected before it starts in a rerun, which means that it ran in an earlier
+  // run.
   const wasDeclined = approval === undefined && before?.rejections?.has(spec.id);
   if (past && !before?.reused && before?.startedAt === undefined && !wasDeclined) return undefined;
   if (approval !== undefined) return 'approval';
   return work.kind === 'script' ? 'script' : undefined;
 }
 
-/** Whether an approval that stands alone lets it start, and was given in the past run only, for what was done there. */
+/** Whether the step depends on a standalone approval that was given only in the past run, for the work done there. */
 function followsPastApproval({ step }: StepState, run: Run): boolean {
   const earlier = new Set(getTaskDependencies(run, step));
   for (const state of earlier) {
