@@ -117,7 +117,7 @@ export async function probeModelServer(endpoint: ModelEndpoint, signal: AbortSig
   } catch (error) {
     const failure = toServerError(error);
     const { what, advice: mend } = diagnoseModelError(failure, endpoint);
-    if (failure.kind !== 'answered' || !INCONCLUSIVE.has(failure.status ?? 0))
+    if (failure.kind !== 'response' || !INCONCLUSIVE.has(failure.status ?? 0))
       return [errorResult(`${server} ${what}.`, mend)];
     return [warningResult(`${server} gave no list of models: it ${what}.`, `If a run fails too: ${mend}`)];
   }
@@ -138,7 +138,7 @@ async function listModels({ api, baseUrl, query, key }: ModelEndpoint, signal: A
   const { statusCode = 0 } = response;
   if (statusCode >= 300) throw new ModelRequestError(toResponseError(statusCode, body, flattenHeaders(response)));
   const list = listSchema.safeParse(tryParseJson(body));
-  if (!list.success) throw new ModelRequestError({ kind: 'nonsense', message: body });
+  if (!list.success) throw new ModelRequestError({ kind: 'malformed', message: body });
   return (list.data.data ?? []).map(({ id }) => id);
 }
 

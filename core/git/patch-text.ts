@@ -1,6 +1,6 @@
 /** One file of a git patch. */
 export interface PatchFile {
-  /** A control character in it keeps its escape, so that a name is one line. */
+  /** Control characters stay escaped, so that a name is always one line. */
   path: string;
   /** The lines of its hunks, each with its `+`, `-` or space. */
   lines: string[];
@@ -19,12 +19,12 @@ export function parsePatchFiles(patch: string): PatchFile[] {
     });
 }
 
-/** A file that changed its kind is twice in a patch, and once here. */
+/** Lists each changed file once. A file that changed its type appears twice in a patch. */
 export function listPatchFiles(patch: string): string[] {
   return [...new Set(parsePatchFiles(patch).map(({ path }) => path))];
 }
 
-/** Like `filesIn`, but with both ends of a rename, and with no pass over the hunks' lines. */
+/** Like `listPatchFiles`, but includes both names of a rename, and does not split the hunks into lines. */
 export function listPatchPaths(patch: string): string[] {
   const headers = patch.matchAll(
     /(?:^|\n)diff --git ([^\n]+)(?:\n(?:\w+ mode|similarity) [^\n]+)*(?:\nrename from ([^\n]+)\nrename to ([^\n]+))?/g,
@@ -34,7 +34,7 @@ export function listPatchPaths(patch: string): string[] {
   );
 }
 
-/** Without a rename the header is the same name twice. */
+/** Without a rename, the header has the same name twice. */
 function parseHeaderPath(header: string): string {
   return header.slice(Math.ceil(header.length / 2)).replace('b/', '');
 }

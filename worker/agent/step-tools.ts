@@ -11,17 +11,17 @@ import { createShellTool } from '../tools/shell.ts';
 import { openStepEnvironment, type StepEnvironment } from '../tools/step-environment.ts';
 import { rejectMaskedInput, type Tool } from '../tools/tool.ts';
 
-/** The tools that are part of the conversation, and need no runner. */
+/** These tools act on the conversation, and need no runner. */
 const CONVERSATION_TOOLS = ['ask', 'delegate'];
 
-/** What an agent works with, besides its skills. */
+/** A step's file, shell and MCP tools. */
 export interface StepTools {
-  /** The tools to offer in the next turn, with results that suit this window. */
+  /** Returns the tools to offer in the next turn, with page sizes that suit this context window. */
   tools(contextWindow?: number): Tool[];
   results: LongResults;
-  /** The ids of its tools and MCP servers, and the servers' own names for theirs. */
+  /** The ids of the step's tools and MCP servers, and those servers' own tool names. */
   names: ReadonlySet<string>;
-  /** Absent where nothing runs commands or touches files. */
+  /** Absent if the step neither runs commands nor touches files. */
   environment?: StepEnvironment;
   close(): Promise<void>;
 }

@@ -13,7 +13,10 @@ import { findStubs, type QuotableSources, type StubMarker } from './stubs.ts';
 
 export const OUTPUT_INVALID = 'OutputInvalid';
 
-/** Refused changes go back to the agent, or a retry would take its answer with only the files that were checkpointed. */
+/**
+ * Rejected changes are reported back to the agent. Otherwise a retry would accept its answer with only the checkpointed
+ * files.
+ */
 const FIX_INSTRUCTIONS = new Map([
   [OUT_OF_SCOPE, 'Undo those changes, and then answer again.'],
   [
@@ -22,18 +25,18 @@ const FIX_INSTRUCTIONS = new Map([
   ],
 ]);
 
-/** The files with a secret or a mask are in no checkpoint, so only this attempt can still fix them. */
+/** Files that contain a secret or a mask are never checkpointed, so only the current attempt can fix them. */
 const UNDOABLE = new Set(['ChangesHoldSecret', 'ChangesHoldMask']);
 
-/** Why an answer is no result: what the attempt fails with, and what its agent is told. */
+/** A rejected answer: the failure of the attempt, and the feedback for its agent. */
 export interface CheckFailure {
   failure: AttemptFailure;
   feedback: string;
-  /** The agent should get the feedback in this attempt, while it has its files. */
+  /** The agent should get the feedback in this attempt, while its files still exist. */
   canUndo?: true;
 }
 
-/** `said` is the agent's conversation. It tells a marker that the answer quotes from one that it leaves. */
+/** `conversation` is used to tell stub markers that the answer quotes from those that it introduces. */
 export type AnswerChecker = (
   answer: string,
   environment?: StepEnvironment,
@@ -41,9 +44,11 @@ export type AnswerChecker = (
 ) => Promise<StepResult | CheckFailure>;
 
 /**
- * Holds an answer to the step's `outputSchema`, `scope` and `verify`, in that order, and then an agent's to the search for stubs and
- * to its `reviewer`. The changes are taken before
- * `verify` runs, so what a check leaves behind is never the step's. A bad schema fails here, before any work is paid for.
+ * Creates the function that checks an answer against the step's `outputSchema`, `scope` and `verify`, in that order. An
+ * agent's answer is then checked for stubs and by its `reviewer`.
+ *
+ * Changes are captured before `verify` runs, so they exclude files that the script leaves behind. An invalid schema
+ * fails here, before any model call is paid for.
  */
 export async function createAnswerChecker(context: StepContext): Promise<AnswerChecker> {
   const { attempt, catalog } = context;
@@ -96,14 +101,17 @@ function toSchemaFailure(faults: string, schema: unknown): CheckFailure {
 
 const LINE_CHARS = 160;
 
-/** A result has one Concern, the first. Each is also a warning. */
+/** Warns of the concern and attaches it to the result. A result keeps only its first concern. */
 export function addConcern(attempt: Attempt, result: StepResult, concern: Cause | undefined): StepResult {
   if (!concern) return result;
   attempt.warn(`Its result is a Concern. ${concern.message}`);
   return { ...result, concern: result.concern ?? concern };
 }
 
-/** Looks for stubs in an agent's result. One that has any goes to the step's reviewer, or succeeds as a Concern. */
+/**
+ * Looks for stub markers in an agent's result. A result with markers goes to the step's reviewer, or succeeds with a
+ * Concern if the step has none.
+ */
 async function checkForStubs(
   context: StepContext,
   result: StepResult,
@@ -163,8 +171,9 @@ function formatStubs(stubs: readonly StubMarker[], max: number): string[] {
 }
 
 /**
- * An answer may quote the prompt, the dependencies' outputs and the tools' results. A subagent's report is the step's own
- * work. So is all of an answer that is itself the implementation asked for, as it may be a skeleton handed back.
+ * Returns the texts that the answer may quote without their markers counting: the prompt, dependency outputs and tool
+ * results. A subagent's report is the step's own work, so it is excluded. Nothing is quotable if the answer is itself
+ * the requested implementation, because it could be the given skeleton, unchanged.
  */
 function getQuotableSources(
   context: StepContext,
@@ -179,7 +188,7 @@ function getQuotableSources(
   const { system, user } = conversation?.prompt ?? composeStepPrompt(input).prompt;
   const results = (conversation?.history ?? []).flatMap((message) => (message.role === 'tool' ? message.results : []));
   const read = results.filter(({ name }) => name !== 'delegate').map(({ text }) => text);
-  // Together the outputs may be more than the heap holds.
+  // Yield the outputs one at a time: together they may not fit in the heap.
   function* shown(): Generator<string> {
     yield* [system, user, ...read];
     for (const dependency of input.dependencies) yield dependency.output;

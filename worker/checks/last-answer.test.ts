@@ -14,7 +14,7 @@ const EXAMPLE = `The format is:\n${fenced('{"status": "pass"}')}\n`;
 const REAL = '{"status": "fail"}';
 const scan = compileOutputSchema(outputSchema);
 
-describe("a model's last answer is the one that is judged", () => {
+describe("only a model's last answer is validated", () => {
   it('sends its errors back, and never takes the example before it', async () => {
     const replies = [`${EXAMPLE}My answer:\n{"status": "fail", "count": "3"}`, REAL];
     const { attemptOf, requests } = await stepInPod({ work: { outputSchema }, replies });
@@ -43,7 +43,7 @@ describe("a model's last answer is the one that is judged", () => {
     '{"status": "fail", "status": "pass"}',
     '{"status": "fail", "st\\u0061tus": "pass"}',
   ];
-  it.each(slips)('refuses %j after a valid example, however it is set', (slip) => {
+  it.each(slips)('rejects %j after a valid example, however it is formatted', (slip) => {
     for (const answer of [slip, `So: ${slip}`, fenced(slip), `${fenced(slip, '')}\nThanks.`]) {
       expect(scan.checkReply(EXAMPLE + answer), answer).toHaveProperty('faults');
     }
@@ -123,7 +123,7 @@ describe("a model's last answer is the one that is judged", () => {
   });
 });
 
-describe('a sound JSON Schema', () => {
+describe('JSON Schema validation', () => {
   const draft4 = 'http://json-schema.org/draft-04/schema#';
   it.each([
     [{ multipleOf: 0.01 }, ['19.99', '1.10', '0', '-0.07', '1e400'], ['19.991', '19.9900000000000000001', '1e-400']],
@@ -155,17 +155,17 @@ describe('a sound JSON Schema', () => {
     [{ $schema: draft4, id: 'http://example.com/a', minimum: 0, exclusiveMinimum: true }, ['1'], ['0']],
     [{ items: [{ type: 'string' }], additionalItems: false }, ['["a"]'], ['[1]', '["a", "b"]']],
     [{ properties: { id: { nullable: true, enum: ['a', null] } } }, ['{"id": null}'], ['{"id": 1}']],
-  ])('%j accepts %j and refuses %j', (schema, valid, invalid) => {
+  ])('%j accepts %j and rejects %j', (schema, valid, invalid) => {
     const checker = compileOutputSchema(schema);
     expect(valid.map((json) => checker.checkReply(json))).toEqual(valid.map((json) => ({ json })));
     expect(invalid.filter((json) => 'json' in checker.checkReply(json))).toEqual([]);
   });
 
-  it('is refused where a manifest has rounded one of its allowed values', () => {
+  it('rejects a schema whose allowed value was rounded in the manifest', () => {
     expect(() => compileOutputSchema({ enum: [Number('1234567890123456789')] })).toThrow('Write it in quotes');
   });
 
-  it('is still refused with a broken pattern', () => {
+  it('rejects a schema with an invalid pattern', () => {
     expect(() => compileOutputSchema({ pattern: '(a' })).toThrow('the pattern "(a" is no regular expression');
   });
 });

@@ -16,7 +16,7 @@ it.each([
   ['<think>{"a": 1}</think>I cannot.', { faults: expect.stringMatching(/^It is not JSON/) }],
   ['{"a": 1, "b": 2}', { faults: '- The output must NOT have additional properties: "b"' }],
   ['', { faults: 'It is empty.' }],
-])('judges the reply %j', (reply, judged) => {
+])('validates the reply %j', (reply, judged) => {
   expect(schema.checkReply(reply)).toEqual(judged);
 });
 

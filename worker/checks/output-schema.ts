@@ -8,17 +8,21 @@ import { StepFailure } from '../attempt/attempt.ts';
 
 const MAX_ERRORS_SHOWN = 20;
 
-/** The JSON as it was written, which keeps a long number exact, or what is wrong with it. */
+/** The JSON text as written, which keeps long numbers exact, or the validation errors. */
 export type SchemaCheck = { json: string } | { faults: string };
 
 export interface OutputSchema {
-  /** For a script, whose whole output must be the JSON. */
+  /** Checks a script's output, all of which must be the JSON. */
   checkOutput(output: string): SchemaCheck;
-  /** For a model, which may put reasoning, prose or a fence around it. Only its last answer is judged. */
+  /**
+   * Checks a model's reply, which may wrap the JSON in reasoning, prose or a code fence. Only the last answer counts.
+   */
   checkReply(reply: string): SchemaCheck;
 }
 
-/** Compiling costs more than the rest of a short attempt, and a fan's items in a shared worker all have one schema. */
+/**
+ * Compiling costs more than the rest of a short attempt, and a fan's items on a shared worker all use the same schema.
+ */
 const compiled = new Map<string, OutputSchema>();
 const MAX_CACHED = 64;
 

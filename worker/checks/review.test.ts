@@ -28,7 +28,7 @@ it('lets a stub succeed as a Concern, with a warning, where there is no reviewer
   expect(attempt.warnings).toEqual([expect.stringContaining(message)]);
 });
 
-it('takes neither an echoed prompt nor the output of a script for a stub', async () => {
+it("does not treat an echoed prompt or a script's output as a stub", async () => {
   const echo = await stepInPod({ writer: { type: 'echo' }, work: { description: `Implement this:\n// ${STUB}` } });
   const script = await stepInPod({ script: `echo '${STUB}'` });
   for (const { attemptOf } of [echo, script]) {
@@ -40,13 +40,13 @@ it('takes neither an echoed prompt nor the output of a script for a stub', async
 it.each([
   ['Implement add.', 'StubMarkers'],
   ['Explain add.', undefined],
-])('takes a skeleton that comes back from %j for the concern %s', async (order, reason) => {
+])('gives a skeleton returned unchanged for the task %j the concern %s', async (order, reason) => {
   const skeleton = `function add(a, b) {\n  // ${STUB}\n}`;
   const { attemptOf } = await stepInPod({ replies: [skeleton], work: { description: `${order}\n${skeleton}` } });
   expect((await executeStep(attemptOf())).concern?.reason).toBe(reason);
 });
 
-it('asks no reviewer about a result without markers', async () => {
+it('does not review a result without markers', async () => {
   const { attemptOf, requests } = await stepInPod(reviewed);
   await executeStep(attemptOf());
   expect(requests).toHaveLength(1);
@@ -58,14 +58,14 @@ it.each([
   [['Accept it? I could not.', `\`\`\`json\n${verdict('doubt')}\n\`\`\``], 'ReviewerDoubt'],
   [['Hmm.'], 'StubMarkers'],
   [[calling(['probe', {}])], 'StubMarkers'],
-])('is a Concern while it is judged, and after %j has the concern %s', async (answers, reason) => {
+])('reports a Concern during the review, and after %j has the concern %s', async (answers, reason) => {
   const attempt = (await judgedBy(answers)).attemptOf();
   const result = await executeStep(attempt);
   expect([result.output, result.concern?.reason, attempt.warnings.length]).toEqual([STUB, reason, reason ? 1 : 0]);
   expect([attempt.troubles[0]?.health, attempt.troubles.at(-1)]).toEqual(['Concern', undefined]);
 });
 
-it('goes back to the agent with the reason, and spends a retry', async () => {
+it('returns a rejected result to the agent with the reason, and uses a retry', async () => {
   const { attemptOf, after, requests } = await judgedBy([verdict('reject', 'Write the parser.')]);
   const first = attemptOf();
   const failure = await failureOf(executeStep(first));
@@ -93,7 +93,7 @@ it("lets the reviewer read a coding agent's files and change none, with no call 
   }
 }, 120_000);
 
-it("gives the reviewer the skills' guidance for judging, and the ledger once a gate has been tried", async () => {
+it("gives the reviewer the skills' review guidance, and the experiment ledger after a failed check", async () => {
   const { attemptOf, requests } = await judgedBy([verdict('accept')], { files: twoLayerLibrary, skills: ['team-web'] });
   await executeStep(attemptOf());
   await executeStep(attemptOf({ failures: [{ reason: 'VerifyFailed', message: '', retryable: true }] }));

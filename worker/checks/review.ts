@@ -25,7 +25,9 @@ export const REVIEW_REJECTED = 'ReviewRejected';
 
 const MAX_TURNS = 15;
 const MAX_ANSWERS = 3;
-/** A reviewer that ends so has no verdict. That is no fault of the result, which stays a Concern. */
+/**
+ * A review that fails for one of these reasons has no verdict. The result is not at fault, and succeeds with a Concern.
+ */
 const NO_VERDICT = [
   STALLED,
   MAX_TURNS_EXCEEDED,
@@ -49,7 +51,10 @@ export interface ReviewRequest {
   environment?: StepEnvironment;
 }
 
-/** Has an agent judge a suspect result. It can read the work and change nothing, and its turns are checkpointed. */
+/**
+ * Asks an agent to review a result that has stub markers. The reviewer has read-only tools, and its turns are
+ * checkpointed.
+ */
 export async function reviewResult(context: StepContext, request: ReviewRequest): Promise<ReviewVerdict> {
   const { attempt } = context;
   const agent = findReviewer(context, request.reviewer);
@@ -97,13 +102,16 @@ function findReviewer({ catalog }: StepContext, id: string): Agent {
   throw StepFailure.permanent('UnknownAgent', `The reviewer "${id}" ${fault}. Name an agent that has a model.`);
 }
 
-/** The same for a result that a later attempt finds in its checkpoints, and another for each result after that. */
+/**
+ * The name depends on the result, so a later attempt resumes the review of the same result and starts a new one for any
+ * other.
+ */
 function buildThreadName({ attempt, mask }: StepContext, { output, changes }: StepResult): string {
   const round = 1 + attempt.assignment.failures.filter(({ reason }) => reason === REVIEW_REJECTED).length;
   return `review ${round} (${hash('sha256', JSON.stringify([mask.text(output), changes])).slice(0, 8)})`;
 }
 
-/** By the names under which `read_output` has them. */
+/** The ids are the names that the reviewer passes to `read_output`. */
 function listReviewTexts(
   { mask }: StepContext,
   { output, changes = '' }: StepResult,
@@ -159,8 +167,8 @@ async function askForVerdict(attempt: Attempt, thread: Thread, loop: AgentLoop):
 const VERDICT_WORD = /^[^\w\n]*(?:(?:final )?verdict\W+)?(accept|doubt|reject)(?:ed)?[*_]*(?:$|[ \t]*[:.,–—-])/gim;
 
 /**
- * The last JSON with a verdict, or an answer that opens with the verdict as a word of its own. An answer that also
- * has a line with another verdict has none.
+ * Reads the verdict from the last JSON value that has one, or from the answer's first word. Returns undefined if
+ * another line gives a different verdict.
  */
 function parseVerdict(answer: string): ReviewVerdict | undefined {
   const worded = [...answer.matchAll(VERDICT_WORD)];

@@ -54,14 +54,14 @@ it.each([
   expect(inOutput(output)).toEqual([]);
 });
 
-it('passes over a line that the agent was shown, however it is quoted, and no other', () => {
+it('ignores only lines that the agent was shown, however they are quoted', () => {
   const review = '```ts\n  // TODO: handle errors\n// FIXME: slow\n```';
   expect(inOutput(review, '+// TODO: handle errors', 'src/a.ts:12: // FIXME: slow')).toEqual([]);
   expect(inOutput('Line 3 has a // TODO: handle errors comment.', '  // TODO: handle errors')).toEqual([]);
   expect(inOutput('TODO', 'Leave no TODO behind.')).toHaveLength(1);
 });
 
-it('takes no code in a review for a stub, but a hole in the review itself', () => {
+it('ignores code quoted in a review, but finds a placeholder in the review itself', () => {
   const output = 'Left in a.py:\n```\n# TODO: cache\n```\n- b.ts:4 has // FIXME: slow\n\nTODO: write the verdict';
   expect(findStubs({ output }, () => ({ shown: [], reviews: true }))).toEqual([
     { where: 'the output', line: 'TODO: write the verdict' },

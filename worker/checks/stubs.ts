@@ -1,4 +1,4 @@
-// Finds what an agent left in place of work. A marker must stand where work should be: a mention of one is none.
+// Finds placeholders that an agent left instead of real work. Text that only mentions a marker does not count.
 import { parsePatchFiles } from '../../core/git/patch-text.ts';
 
 export interface StubMarker {
@@ -7,14 +7,14 @@ export interface StubMarker {
   line: string;
 }
 
-/** Every marker has one of these, so most results are done with after one search. */
+/** Every marker contains one of these words, so one search clears most results. */
 const HINT = /todo|fixme|tbd|implement|placeholder|stub|lorem ipsum|\bhere\b|insert|rest of|fill[ -]?(?:me )?in/i;
 
-/** A marker that follows it is tracked work: `TODO(#12)`, `TODO: PROJ-7`, a link. */
+/** A marker with one of these references is tracked work: `TODO(#12)`, `TODO: PROJ-7`, a link. */
 const TRACKED = /#\d+|\b[A-Z]{2,}-\d+\b|https?:\/\//;
 const COMMENT = String.raw`(?:^|[\s{(;])(?:\/\/+|#+|\/\*+|<!--|--|;+|""")\s*`;
 const WORD = String.raw`(?:TODO|FIXME|TBD)`;
-/** As a label, or alone. `TODO app` and `TODO list` name a thing. */
+/** Matches the word as a label or on its own, but not as part of a name such as `TODO app` or `TODO list`. */
 const AS_LABEL = String.raw`${WORD}(?:\([^)]*\))?(?:[*_]*\s*[:–—]|\s+-\s|\s*(?:\*\/|-->)|[\s.*_/>-]*$)`;
 const TO_DO = String.raw`(?:implement|add|fill|write|finish|complete|fix|replace|handle)\b`;
 
@@ -39,10 +39,10 @@ const PLACEHOLDERS = [
   ),
 ];
 
-/** Notes for later steps, lists of tasks, and what tools write. */
+/** Notes for later steps, task lists, and generated or vendored files. */
 const SKIPPED_PATHS =
   /^\.agents\/|(?:^|\/)(?:TODO[^/]*\.(?:md|txt)|TODO|[^/]*\.(?:lock|snap|patch|diff|min\.js)|package-lock\.json)$|(?:^|\/)(?:vendor|node_modules|third_party)\//i;
-/** A field of an object or an enum that happens to be called so. */
+/** An object or enum field that is named `TODO`. */
 const FIELD = /^TODO: (?:.*[,;]|['"[{\d].*)$/;
 const ABSTRACT = /abstract|subclass|override|\bProtocol\b/i;
 const FENCED = /^ *```[^]*?^ *```/gm;
@@ -50,15 +50,18 @@ const CODE = /\/[/*]|[^\s#]\s+#|\b(?:raise|throw) |!\(/;
 const MAX_LINE_CHARS = 2000;
 const MAX_COMMENTS = 200;
 
-/** What tells an output's own markers from those that it reports. */
+/** Used to tell markers that an output introduces from markers that it quotes. */
 export interface QuotableSources {
-  /** The texts that the agent may quote from. */
+  /** The texts that the agent was shown. */
   shown: Iterable<string>;
-  /** Its task is to judge work, so all code in its output is another's. */
+  /** The task is a review, so any code in the output is someone else's. */
   reviews?: boolean;
 }
 
-/** The sources are asked for only where the output has a marker. */
+/**
+ * Finds the stub markers in an output and in the added lines of a patch. `sources` is called only if the output has a
+ * marker.
+ */
 export function findStubs(
   { output, changes = '' }: { output: string; changes?: string },
   sources: () => QuotableSources,
@@ -84,7 +87,7 @@ function findInOutput(output: string, sources: () => QuotableSources): StubMarke
     const hinted = HINT.test(text) ? text.split('\n').filter((line) => HINT.test(line)) : [];
     for (const form of hinted.flatMap((line) => listLineForms(line))) known.add(form);
   }
-  // A sentence may have a whole comment in it.
+  // A sentence may quote a whole comment.
   const comments = [...known].filter((line) => line.length > 8 && /^(?:\/[/*]|#|--)/.test(line)).slice(0, MAX_COMMENTS);
   return marked
     .filter(
@@ -117,34 +120,34 @@ function isMarker(text: string, lines: readonly string[], at: number): boolean {
   if (FIELD.test(line)) return false;
   if (NOTES.some((pattern) => pattern.test(line))) return !TRACKED.test(line);
   if (!PLACEHOLDERS.some((pattern) => pattern.test(line))) return false;
-  // That is how an abstract method is written.
+  // Abstract methods are commonly written this way.
   return !(
     line.includes('NotImplemented') && lines.slice(Math.max(0, at - 4), at + 1).some((near) => ABSTRACT.test(near))
   );
 }
 
-/** `## TODO` above its entries is a list that the text makes, and no hole in it. */
+/** A `## TODO` heading above list items is content, not a placeholder. */
 function isHeadingOfList(lines: readonly string[], at: number): boolean {
   if (!/^[#*\s]*TODO[:*\s]*$/.test(lines[at] ?? '')) return false;
   return /^\s*(?:[-*]|\d+[.)]) /.test(lines.slice(at + 1, at + 3).find((line) => line.trim() !== '') ?? '');
 }
 
-/** Prose quotes what it talks about. A string that is a call's argument is code, and stays. */
+/** Removes quoted text, which prose uses to mention a marker. A string argument of a call is code, and is kept. */
 function withoutQuotes(line: string): string {
   return line.replaceAll(/(?<!\()(?:`[^`]+`|"[^"]+"|“[^”]+”)/g, '‹›');
 }
 
-/** A line as it is, and without what a diff, a list or a search puts before it. */
+/** Returns the line with and without a diff sign, list bullet or search-result prefix. */
 function listLineForms(line: string): string[] {
   return [line.trim(), line.replace(/^\s*(?:[-+*] ?)?(?:[^\s:]*:?\d+[:|]\s*)?/, '').trim()];
 }
 
-/** The strings of an output that is JSON, or else the output. */
+/** Returns the string values of a JSON output, or the whole output if it is not JSON. */
 function extractStrings(output: string): string[] {
   const texts: string[] = [];
   try {
     JSON.parse(output, (_, value: unknown) => {
-      // One word in capitals is as likely a status from a list of choices.
+      // A single word is as likely to be an enum value, such as a status.
       if (typeof value === 'string' && !/^[A-Z]+$|^[a-z]+$/.test(value)) texts.push(value);
       return value;
     });

@@ -5,7 +5,7 @@ import { HeadAndTail } from '../tools/page.ts';
 import { runMergedScript, type Sandbox } from '../tools/shell.ts';
 import type { CheckFailure } from './answer.ts';
 
-/** Runs the check with the step's output on its standard input, and logs what it prints. */
+/** Runs the `verify` script with the step's output on standard input, and logs what it prints. */
 export async function runVerifyScript(
   attempt: Attempt,
   sandbox: Sandbox,

@@ -13,13 +13,13 @@ import { LongResults } from '../tools/long-results.ts';
 import type { McpTimeouts } from './connection.ts';
 import { openMcpTools } from './tools.ts';
 
-async function open(address: McpTransport, deadlines?: Partial<McpTimeouts>) {
+async function open(address: McpTransport, timeouts?: Partial<McpTimeouts>) {
   const attempt = fakeAttempt();
   const sandbox = address.kind === 'stdio' ? sandboxWith() : undefined;
-  const options = { attempt, sandbox, mask: new Mask(), results: new LongResults(24_000, 1), reserved: [], deadlines };
+  const options = { attempt, sandbox, mask: new Mask(), results: new LongResults(24_000, 1), reserved: [], timeouts };
   const mcp = await openMcpTools([{ id: 'db', address }], options);
   onTestFinished(() => mcp.close());
-  /** Makes a call as a model's reply has it. */
+  /** Makes a call as it would appear in a model's reply. */
   async function call(json: string, name = 'echo', input: unknown = JSON.parse(json)) {
     const [result] = await runToolCalls([{ type: 'call', id: '1', name, input, json }], mcp.tools, attempt);
     return result!;
@@ -59,12 +59,12 @@ describe.each([
     expect(await answer(`"result":{${found}}`)).toMatchObject({ text: 'Found 1 row.', isError: false });
   });
 
-  it("works with a server that gives a request's id back as text", async () => {
+  it("works with a server that returns a request's id as a string", async () => {
     const { call } = await open(await start({ quotesIds: true }));
     expect(await call('{"id":9007199254740993}')).toMatchObject({ text: '{"id":9007199254740993}', isError: false });
   });
 
-  it('offers every tool that has a name, however odd it or its neighbours are', async () => {
+  it('offers every tool that has a name, however malformed it or the others are', async () => {
     const choice = (name: string) =>
       `{"type":"object","properties":{"${name}":{"type":"string"}},"required":["${name}"]}`;
     const tools = `[${[
@@ -153,14 +153,14 @@ describe('a result', () => {
   });
 });
 
-it('sends the input where the arguments as written are not that input', async () => {
+it('sends the parsed input if the argument text does not match it', async () => {
   const { call } = await open((await startRawHttpServer()).address);
   expect((await call('{"n":1.10,}', 'echo', { n: 1.1 })).text).toBe('{"n":1.1}');
   expect((await call('{"n":1.10}', 'echo', { n: 2 })).text).toBe('{"n":2}');
 });
 
 describe('a 429', () => {
-  it('is waited out, in the handshake and in a call, for longer than their time-outs', async () => {
+  it('is retried in the handshake and in a call, after a wait longer than their timeouts', async () => {
     const allowedAt = new Map<string, number>();
     const early: string[] = [];
     const limit = (method: string) => {
@@ -176,7 +176,7 @@ describe('a 429', () => {
     expect(early).toEqual([]);
   });
 
-  it('is waited out several times where it names no wait', async () => {
+  it('is retried several times if it has no Retry-After', async () => {
     let refusals = 2;
     const server = await startRawHttpServer({
       limit: (method) => (method === 'tools/call' && refusals-- > 0 ? {} : undefined),
@@ -184,7 +184,7 @@ describe('a 429', () => {
     expect(await (await open(server.address)).call('{}')).toMatchObject({ text: '{}', isError: false });
   });
 
-  it('is reported where the server asks for an hour', async () => {
+  it('is reported if the server asks for a wait of an hour', async () => {
     const limitOf = (limited: string) => (method: string) =>
       method === limited ? { 'retry-after': '3600' } : undefined;
     const { call } = await open((await startRawHttpServer({ limit: limitOf('tools/call') })).address);
@@ -193,7 +193,7 @@ describe('a 429', () => {
     expect(await failureOf(opening)).toMatchObject({ reason: 'McpUnavailable', retryable: true });
   });
 
-  it('does not lead to a call after that was stopped', async () => {
+  it('is not retried after the call was cancelled', async () => {
     const stop = new AbortController();
     const limit = (method: string) => {
       if (method !== 'tools/call' || stop.signal.aborted) return undefined;

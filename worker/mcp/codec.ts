@@ -1,19 +1,20 @@
-// The SDK rounds numbers, refuses a whole list for one odd tool and a whole result for one odd block, and drops what it
-// does not know. So both transports pass each message through here, and the SDK sees only answers that it takes.
+// The MCP SDK rounds numbers, rejects a whole list for one malformed tool and a whole result for one malformed block,
+// and drops unknown fields. Both transports therefore pass every message through this codec, so that the SDK sees only
+// responses that it accepts.
 import { formatBytes } from '../../core/limits.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { ExactNumber, parseExactJson, restoreNumbers, stringifyExactJson } from '../../core/parse/exact-json.ts';
 import { isRecord, type UnknownRecord } from '../../core/parse/json.ts';
 import { formatCount } from '../../core/text.ts';
 
-/** A tool as its server lists it, with each field that is of the wrong type left out. */
+/** A tool as its server lists it. Fields of the wrong type are omitted. */
 export interface McpServerTool {
   name: string;
   description: string;
   /** Its numbers may be `ExactNumber`s. */
   inputSchema: UnknownRecord;
   isReadOnly: boolean;
-  /** All that the server says of it, as JSON. */
+  /** The server's complete entry for the tool, as JSON. */
   listing: string;
 }
 
@@ -21,12 +22,12 @@ export interface McpServerTool {
 export class MessageCodec {
   /** The tools that have been listed, by name. */
   readonly tools = new Map<string, McpServerTool>();
-  /** The listed entries that are no tool, as JSON. */
+  /** The listed entries that have no name, as JSON. */
   readonly nameless: string[] = [];
-  /** The method of each request that waits for its answer, by `keyOf` its id. */
+  /** The method of each request that awaits a response, by normalized id. */
   readonly #pending = new Map<unknown, unknown>();
 
-  /** Call it for each message that is sent. */
+  /** Must be called for every outgoing message. */
   track(message: unknown): void {
     if (!isRecord(message)) return;
     const { id, method, params } = message;
@@ -34,18 +35,18 @@ export class MessageCodec {
     if (method === 'notifications/cancelled' && isRecord(params)) this.#pending.delete(normalizeId(params.requestId));
   }
 
-  /** Whether this is a request that was cancelled. */
+  /** Whether the JSON is a request that has been cancelled. */
   isCancelled(json: string): boolean {
     const { id, method } = JSON.parse(json) as UnknownRecord;
     return id !== undefined && method !== undefined && !this.#pending.has(normalizeId(id));
   }
 
-  /** What to send for a message as `JSON.stringify` gives it. */
+  /** Restores the exact numbers in a serialized outgoing message. */
   encode(json: string): string {
     return restoreNumbers(json);
   }
 
-  /** What to give the SDK for a message or a batch. Text that is not JSON stays as it is. */
+  /** Converts an incoming message or batch for the SDK. Text that is not JSON is returned unchanged. */
   decode(json: string): string {
     let plain: unknown;
     try {
@@ -75,7 +76,7 @@ export class MessageCodec {
   #convertAnswer(method: 'tools/call' | 'tools/list', plain: UnknownRecord, exact: UnknownRecord): UnknownRecord {
     if (exact.error !== undefined && exact.error !== null) return { error: convertError(plain.error, exact.error) };
     const result = isRecord(plain.result) ? plain.result : {};
-    // Such as a request for more input, which the SDK handles.
+    // For example a request for more input, which the SDK handles.
     if ((result.resultType ?? 'complete') !== 'complete') return { result };
     if (method === 'tools/list') {
       const tools = [isRecord(exact.result) ? (exact.result.tools ?? []) : []]
@@ -87,7 +88,7 @@ export class MessageCodec {
     return { result: { resultType: result.resultType, content, isError: isFailure(result.isError) } };
   }
 
-  /** Keeps the tool, and gives what the SDK needs of it: the fields that go into a call's headers. */
+  /** Records the tool, and returns what the SDK needs of it: the properties that map to request headers. */
   #add(listed: unknown): UnknownRecord[] {
     const listing = stringifyExactJson(listed);
     if (!isRecord(listed) || typeof listed.name !== 'string' || listed.name === '') {
@@ -112,7 +113,7 @@ export class MessageCodec {
 
 const INTERNAL_ERROR = -32_603;
 
-/** Some servers answer the id 1 with "1", which the SDK takes. */
+/** Some servers answer request 1 with id "1", which the SDK accepts. */
 function normalizeId(id: unknown): unknown {
   return typeof id === 'number' ? String(id) : id;
 }
@@ -121,7 +122,7 @@ function isFailure(isError: unknown): boolean {
   return Boolean(isError) && isError !== 'false';
 }
 
-/** The message comes to hold all that the error says, since the model is shown only that. */
+/** Puts the whole error into `message`, because the model sees only that field. */
 function convertError(plain: unknown, exact: unknown): UnknownRecord {
   const { code, data } = isRecord(plain) ? plain : { code: undefined, data: undefined };
   const { message, ...rest } = isRecord(exact) ? exact : { message: exact };
@@ -134,12 +135,12 @@ function convertError(plain: unknown, exact: unknown): UnknownRecord {
   };
 }
 
-/** Servers often give a file both as content and in `structuredContent`. A text this long is shown once. */
+/** Servers often return a file both as content and in `structuredContent`. A text this long is shown only once. */
 const REPEATED_CHARS = 1000;
 
 /**
- * A tool's result, from `parseExact`, as text. What is not text is named, as a transcript holds only text, and what
- * the protocol does not define is shown as JSON.
+ * Formats a tool result, parsed with exact numbers, as text. Binary content is only described, because a transcript
+ * holds only text. Anything that the protocol does not define is shown as JSON.
  */
 function formatResult(result: unknown): string {
   const fields = isRecord(result) && !(result instanceof ExactNumber) ? result : { content: result };
@@ -175,7 +176,7 @@ function formatBlock(block: unknown): string {
   return stringifyExactJson(block);
 }
 
-/** Empty where a text block says the same, as the protocol advises servers. */
+/** Returns '' if a text block has the same content, which the protocol advises servers to send. */
 function formatStructuredContent(data: unknown, blocks: readonly UnknownRecord[], followsText: boolean): string {
   const same = new Set([data, unwrap(data)].map((each) => stringifyExactJson(each)));
   const texts = blocks.flatMap(({ type, text }) => (type === 'text' && typeof text === 'string' ? text : []));
@@ -189,13 +190,13 @@ function formatStructuredContent(data: unknown, blocks: readonly UnknownRecord[]
   return followsText ? `[Structured content:]\n${shown}` : shown;
 }
 
-/** Server libraries wrap a value that is no object, as in `{"result": 5}`. */
+/** Server libraries wrap a non-object value, as in `{"result": 5}`. */
 function unwrap(data: unknown): unknown {
   const [only, other] = isRecord(data) ? Object.entries(data) : [];
   return only && !other && ['result', 'content'].includes(only[0]) ? only[1] : data;
 }
 
-/** The text's JSON without spaces, or nothing where it is not JSON. */
+/** Returns the JSON without whitespace, or '' if the text is not JSON. */
 function compact(text: string): string {
   try {
     return stringifyExactJson(parseExactJson(text));

@@ -40,7 +40,7 @@ describe('over HTTP', () => {
     await expect.poll(() => server.sessions.size).toBe(0);
   });
 
-  it('names what is not text, and cuts what is long', async () => {
+  it('describes binary content, and truncates long results', async () => {
     const { url } = await served({
       tools: [
         { name: 'shot', answer: () => ({ content: [{ type: 'image', mimeType: 'image/png', data: 'AAAA' }] }) },
@@ -86,7 +86,7 @@ describe('over HTTP', () => {
     expect(server.calls).toHaveLength(1);
   });
 
-  it.each([false, true])('repeats a call that a restart cut off only if it only reads (%s)', async (readOnly) => {
+  it.each([false, true])('retries a call that a restart interrupted only if it is read-only (%s)', async (readOnly) => {
     const answer = async () => {
       if (server.calls.length > 1) return 'sent';
       await sleep(100);
@@ -102,7 +102,7 @@ describe('over HTTP', () => {
     expect((await call('send')).text).toBe('sent');
   });
 
-  it('tells the agent of a call that hangs, and of a server that stays away', async () => {
+  it('reports a call that hangs, and a server that stays down, to the agent', async () => {
     const server = await served({ tools: [{ name: 'hang', answer: () => never }] });
     const { call } = await open(server.url, { timeouts: { callMs: 1000, connectMs: 300 } });
     expect(await call('hang')).toEqual(told('no answer in time. The call may have run'));
@@ -114,7 +114,7 @@ describe('over HTTP', () => {
 });
 
 describe('over stdio', () => {
-  /** It logs to standard output, notes each call in a file, and crashes or freezes on request. */
+  /** A server that logs to standard output, records each call in a file, and crashes or freezes on request. */
   const program = `
     console.log('starting'); console.log('{"level":"info"}');
     require('readline').createInterface({ input: process.stdin }).on('line', (line) => {

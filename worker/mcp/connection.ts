@@ -21,11 +21,11 @@ import type { McpTarget } from './targets.ts';
 import { HttpTransport, RunnerTransport, STREAM_ENDED } from './transports.ts';
 
 export interface McpTimeouts {
-  /** To connect and list the tools, over all tries. `npx` may have to download the server. */
+  /** For connecting and listing the tools, over all tries. `npx` may have to download the server. */
   connectMs: number;
-  /** For a call's answer, or its next report of progress. */
+  /** For a call's response, or its next progress notification. */
   callMs: number;
-  /** For a ping, and a quarter of what one try over HTTP gets. */
+  /** For a ping. One connection try over HTTP gets four times this. */
   pingMs: number;
 }
 
@@ -34,17 +34,17 @@ export const defaultMcpTimeouts: Readonly<McpTimeouts> = { connectMs: 90_000, ca
 export interface McpConnectionOptions {
   attempt: Pick<Attempt, 'signal' | 'progress' | 'setActivity' | 'withoutStallTimeout'>;
   mask: Mask;
-  /** Needed for stdio. */
+  /** Required for a stdio server. */
   sandbox?: Sandbox;
   timeouts: McpTimeouts;
 }
 
-/** What a server offers. */
+/** The tools that a server lists. */
 export interface McpToolList {
   tools: McpServerTool[];
-  /** Why each other entry of its list can't be used. */
+  /** The reason for each listed entry that can't be used. */
   unusable: string[];
-  /** Changes with the server's address, the headers that hold no credential, its name and version, and its tools. */
+  /** Covers the server's URL, its non-credential headers, its name and version, and its tools. */
   digest: string;
 }
 
@@ -56,21 +56,21 @@ interface Session {
   isClosed: boolean;
 }
 
-/** A program that ends at its start this often will not do better. */
+/** A stdio server that exits during startup this many times is not started again. */
 const MAX_STARTS = 3;
 
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
 const STILL_LIMITED = `limits its rate for longer than ${formatDuration(MAX_RETRY_AFTER_MS)}`;
 
-/** One server, connected to again whenever it has gone. */
+/** A connection to one MCP server. It reconnects on the next use after the session is lost. */
 export class McpConnection {
   readonly #target: McpTarget;
   readonly #options: McpConnectionOptions;
   #session?: Session;
   #connecting?: Promise<Session>;
   readonly #closing = new AbortController();
-  /** When the latest wait after a 429 ends. Time-outs count from then. */
+  /** The end of the latest wait after a 429. Timeouts count from then. */
   #throttledUntil = 0;
 
   constructor(target: McpTarget, options: McpConnectionOptions) {
@@ -83,8 +83,8 @@ export class McpConnection {
   }
 
   /**
-   * The server's result, or what went wrong, for the model. A call is sent a second time only if it is known not to
-   * have arrived, or if the server says that the tool only reads.
+   * Calls a tool, and returns the result or an error text for the model. A call is retried once, and only if it is
+   * known not to have been delivered or the server declares the tool read-only.
    */
   async call(tool: McpServerTool, input: Record<string, unknown>, stop: AbortSignal): Promise<ToolOutput> {
     const { attempt, timeouts } = this.#options;
@@ -105,7 +105,7 @@ export class McpConnection {
           };
           return session.client.callTool({ name: tool.name, arguments: input }, { ...options, onprogress });
         });
-        // The codec has made it one text.
+        // The codec has already joined the result into one text block.
         return { text: content[0]?.type === 'text' ? content[0].text : '', isError: isError === true };
       } catch (error) {
         signal.throwIfAborted();
@@ -130,7 +130,7 @@ export class McpConnection {
     const session = this.#session;
     if (!session) return;
     if (session.transport instanceof HttpTransport && !session.isClosed) {
-      // It spares the server a dead session, and is not worth a long wait.
+      // Terminating the session frees the server's resources, but is not worth a long wait.
       const ended = new AbortController();
       const end = (): void => ended.abort();
       session.transport.terminateSession().then(end, end);
@@ -154,7 +154,7 @@ export class McpConnection {
       Math.min(Math.max(start, this.#throttledUntil), start + MAX_RETRY_AFTER_MS) + timeouts.connectMs;
     attempt.progress(`connecting to MCP server ${id}`);
     for (let tries = 1; ; tries++) {
-      // Most servers know only the older handshake, and some fail on a probe for the newer one.
+      // Try the legacy handshake first: most servers know only that one, and some fail when probed for the newer one.
       const session = this.#createSession(tries % 2 === 1 ? 'legacy' : 'auto');
       const left = Math.max(deadline() - Date.now(), timeouts.pingMs);
       const ms = address.kind === 'http' ? Math.min(left, 4 * timeouts.pingMs) : left;
@@ -186,7 +186,7 @@ export class McpConnection {
     }
   }
 
-  /** Gives a request a time-out that, unlike the SDK's, does not run during a wait after a 429. */
+  /** Runs a request with a timeout that, unlike the SDK's, is paused during a wait after a 429. */
   async #withTimeout<T>(
     ms: number,
     signal: AbortSignal,
@@ -249,13 +249,13 @@ export class McpConnection {
       : description;
   }
 
-  /** A server that is only slow in one call keeps its state. */
+  /** A server that still answers pings keeps its session, and so its state, after a slow call. */
   #answersPing({ client }: Session): Promise<boolean> {
     return client.ping({ timeout: this.#options.timeouts.pingMs }).then(() => true, isErrorResponse);
   }
 }
 
-/** `accepted` are the tools that the SDK has kept of the list. */
+/** `accepted` are the listed tools that the SDK kept. */
 function buildToolList(
   { client, codec }: Session,
   accepted: readonly { name: string }[],
@@ -264,7 +264,7 @@ function buildToolList(
   const names = new Set(accepted.map(({ name }) => name));
   const refused = [...codec.tools.keys()].filter((name) => !names.has(name));
   const url = address.kind === 'http' ? stripUrlCredentials(address.url) : undefined;
-  // A header may choose the tenant or the database, as a query parameter may.
+  // Like a query parameter, a header may select the tenant or the database.
   const headers = Object.entries(address.kind === 'http' ? address.headers : {})
     .filter(([header]) => !isCredentialName(header))
     .map(([header, value]) => `${header.toLowerCase()}: ${value}`)
@@ -286,7 +286,10 @@ async function closeSession(session: Session): Promise<void> {
   await Promise.allSettled([session.client.close(), session.transport.close()]);
 }
 
-/** How to mend a fault that waiting won't. Another refusal counts only once both handshakes have been tried. */
+/**
+ * Returns advice if retrying can't fix the error. A rejection other than 401 or 403 is permanent only after both
+ * handshakes have been tried.
+ */
 function findPermanentErrorAdvice({ transport }: Session, error: unknown, tries: number): string | undefined {
   if (transport instanceof RunnerTransport) {
     return transport.failedToStart ? "Check its command, and that the step's image has that program." : undefined;
@@ -297,7 +300,7 @@ function findPermanentErrorAdvice({ transport }: Session, error: unknown, tries:
   return isTransient || tries < 2 ? undefined : 'Check that its URL is a streamable HTTP endpoint, often /mcp.';
 }
 
-// What the SDK's errors mean for a call that may have side effects.
+// Error codes which prove that a request never reached the server.
 
 const NO_CONNECTION = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'EHOSTUNREACH', 'UND_ERR_CONNECT_TIMEOUT'];
 
@@ -311,7 +314,7 @@ function getHttpStatus(error: unknown): number | undefined {
   return listCauses(error).find((cause) => cause instanceof SdkHttpError)?.status;
 }
 
-/** The server answered the call, with an error of its own. */
+/** Whether the server responded with a JSON-RPC error. */
 function isErrorResponse(error: unknown): boolean {
   return error instanceof ProtocolError && !error.message.includes(STREAM_ENDED);
 }
@@ -320,7 +323,7 @@ function isTimeout(error: unknown): boolean {
   return error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
 }
 
-/** The call is known not to have run. A server that restarted answers an old session with 404, or with 400. */
+/** Whether the call is known not to have run. A restarted server answers an old session with 404 or 400. */
 function wasNotDelivered(error: unknown): boolean {
   const status = getHttpStatus(error);
   if (status !== undefined) return status >= 400 && status < 500 && status !== 408;

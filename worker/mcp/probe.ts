@@ -9,8 +9,9 @@ import { resolveMcpTarget } from './targets.ts';
 const PROBE_TIMEOUT_MS = 10_000;
 
 /**
- * Lists the tools of an HTTP server outside any step, and gives the digest that a step would record. Undefined where
- * the server can't be reached in time, or needs a variable that `env` lacks, such as one of a step's own Secrets.
+ * Lists the tools of an HTTP server outside any step, and returns the digest that a step would record. Returns
+ * undefined if the server can't be reached in time, or needs a variable that `env` lacks, such as one from a step's own
+ * Secrets.
  */
 export async function probeMcpServer(
   server: McpServer,
@@ -27,7 +28,7 @@ export async function probeMcpServer(
     const target = resolveMcpTarget(server, env, { attempt, mask, keys: new AgentKeys(catalog, env) });
     if (warnings.length > 0) return undefined;
     const quiet = { signal, progress() {}, setActivity() {}, withoutStallTimeout: <T>(wait: Promise<T>) => wait };
-    // A server that is down is not waited for as a step would.
+    // Unlike a step, a probe does not wait long for a server that is down.
     connection = new McpConnection(target, {
       attempt: quiet,
       mask,

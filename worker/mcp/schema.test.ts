@@ -33,11 +33,11 @@ it.each([
     },
     { type: 'object', properties: { a: {}, format: {} }, required: ['a', 'format'] },
   ],
-])('rewrites %j as every provider takes it', (given, wanted) => {
+])('rewrites %j to a form that every provider accepts', (given, wanted) => {
   expect(fieldOf(given)).toEqual(wanted);
 });
 
-it('writes references out, and ends one that refers to itself', () => {
+it('inlines references, and stops at a recursive one', () => {
   const $defs = { node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } } } };
   expect(fieldOf({ $ref: '#/$defs/node' }, { $defs })).toEqual({
     type: 'object',
@@ -53,7 +53,7 @@ it('bounds a schema whose references multiply', () => {
   expect(JSON.stringify(fieldOf({ $ref: '#/$defs/0' }, { $defs })).length).toBeLessThan(200_000);
 });
 
-it('gives the top one object, with legal names for its fields', () => {
+it('makes the top level one object, with valid property names', () => {
   const choice = (name: string) => ({ properties: { kind: { const: name }, [name]: {} }, required: ['kind', name] });
   const { schema, fields } = toPortableSchema({
     $schema: 'x',
@@ -83,7 +83,7 @@ it("keeps a tool's own name where it can", () => {
   expect(names).toEqual(['find', 'a_list', 'b_list', 'b_read', 'get_one']);
 });
 
-it('gives legal and distinct names, whatever their order', () => {
+it('gives valid, distinct names that do not depend on the order', () => {
   const name = fc.string({ unit: fc.constantFrom('a', '_', '.', '1', 'é', 'x'.repeat(33)), maxLength: 3 });
   const tools = fc.uniqueArray(fc.record({ server: fc.constantFrom('a', 'a_', '1'), name }), {
     selector: (one) => JSON.stringify(one),

@@ -1,5 +1,6 @@
-// Providers refuse a whole request over one keyword in one tool. So a model is shown the part of JSON Schema that they
-// all take, with the other constraints in words. The server still checks a call against its own schema.
+// Converts MCP tool names and schemas to forms that every provider accepts. A provider rejects a whole request over one
+// keyword in one tool, so the model gets a common subset of JSON Schema, with the other constraints in the description.
+// The server still validates each call against its own schema.
 import { sha256Hex } from '../../core/digest.ts';
 import { ExactNumber, stringifyExactJson } from '../../core/parse/exact-json.ts';
 import { isRecord } from '../../core/parse/json.ts';
@@ -10,27 +11,28 @@ const TYPES: ReadonlySet<unknown> = new Set(['string', 'number', 'integer', 'boo
 const BOUNDS = ['minimum', 'maximum', 'minItems', 'maxItems'];
 const DESCRIBED_KEYWORDS =
   'default format pattern minLength maxLength exclusiveMinimum exclusiveMaximum multipleOf uniqueItems';
-/** References are written out, which can multiply a schema's size. Past these it says only "anything". */
+/** References are inlined, which can multiply a schema's size. Past these limits a subschema becomes `{}`. */
 const MAX_NODES = 2000;
 const MAX_DEPTH = 16;
 
 export interface PortableSchema {
   schema: Schema;
-  /** The server's own name for each field at the top. */
+  /** The server's own name for each top-level property. */
   fields: ReadonlyMap<string, string>;
 }
 
 interface Walk {
   root: Schema;
   budget: { nodes: number };
-  /** The references being written out. */
+  /** The references currently being inlined. */
   open: readonly string[];
   depth: number;
 }
 
 export function toPortableSchema(root: Schema): PortableSchema {
   const top = simplify(root, { root, budget: { nodes: MAX_NODES }, open: ['#'], depth: 0 });
-  // No provider takes alternatives at the top, so it has the fields of them all, and requires what all require.
+  // No provider accepts a top-level union, so merge the properties of all alternatives and require those that all
+  // require.
   const choices = listChoices(top);
   const properties = [...choices, top].map(getProperties).reduce(mergeFields, {});
   const always = asArray(choices[0]?.required).filter((name) =>
@@ -48,7 +50,7 @@ export function toPortableSchema(root: Schema): PortableSchema {
   return { schema, fields: new Map(Object.keys(properties).map((name) => [toPortableFieldName(name), name])) };
 }
 
-/** Alternatives may be nested, as where a union has another for a member. */
+/** Flattens nested unions. */
 function listChoices({ anyOf }: Schema): Schema[] {
   return asArray(anyOf)
     .filter(isRecord)
@@ -86,7 +88,7 @@ function simplify(given: unknown, outer: Walk): Schema {
   };
 }
 
-/** Undefined for what is no number, and for a number that a double would round. */
+/** Returns undefined for a non-number, and for a number that a double would round. */
 function asDouble(value: unknown): number | undefined {
   const plain = value instanceof ExactNumber ? value.toDouble() : value;
   return typeof plain === 'number' ? plain : undefined;
@@ -110,7 +112,7 @@ function simplifyChildren(type: unknown, node: Schema, walk: Walk): Schema {
   };
 }
 
-/** The schema with its reference and its `allOf` merged in. One that refers to itself keeps only its type. */
+/** Inlines the schema's `$ref` and `allOf`. A recursive reference keeps only its type. */
 function flatten(given: unknown, outer: Walk): { node: Schema; walk: Walk } {
   if (!isRecord(given) || outer.budget.nodes-- <= 0) return { node: {}, walk: outer };
   const { $ref, allOf, ...own } = given;
@@ -167,7 +169,7 @@ function asArray(value: unknown): unknown[] {
 
 const MAX_NAME_CHARS = 64;
 
-/** What every provider takes as a tool's name. Gemini wants a letter or `_` first. */
+/** The tool names that every provider accepts. Gemini requires a letter or `_` first. */
 const PORTABLE_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
 export interface ServerToolName {
@@ -176,9 +178,9 @@ export interface ServerToolName {
 }
 
 /**
- * A legal name for each tool, unlike every other and every reserved one. A tool keeps its own name where it can.
- * One that two servers have gets its server's id in front, and one that still clashes or is too long ends in a digest.
- * The order of the list changes nothing, so a resumed conversation means the same tools.
+ * Gives each tool a valid name that is unique and not reserved. A tool keeps its own name if possible. A name that two
+ * servers share gets the server's id as a prefix, and one that still clashes or is too long gets a digest as a suffix.
+ * The names do not depend on the list's order, so a resumed conversation refers to the same tools.
  */
 export function toPortableToolNames(tools: readonly ServerToolName[], reserved: readonly string[]): string[] {
   const own = [...reserved, ...tools.map(({ name }) => name)];
@@ -194,7 +196,7 @@ export function toPortableToolNames(tools: readonly ServerToolName[], reserved: 
   });
 }
 
-/** A field's name as Anthropic takes it at the top of a schema. */
+/** Returns a name that Anthropic accepts for a top-level property. */
 function toPortableFieldName(name: string): string {
   return /^[\w.-]{1,64}$/.test(name) ? name : withDigest(name.replaceAll(/[^\w.-]/g, '_'), name);
 }

@@ -32,7 +32,7 @@ it('lets an agent use the real filesystem server beside the built-in tools', asy
   expect(await attempt.runner.exited).toEqual([0, null]);
 });
 
-it('gives the model distinct legal names and the server its own, with its variables filled and masked', async () => {
+it('gives the model distinct valid tool names, calls the server by its own names, and substitutes and masks variables', async () => {
   const names = ['notes.find', 'notes_find', 'n'.repeat(70)];
   const token = 'notes-token-1234';
   const server = await startMcpServer({

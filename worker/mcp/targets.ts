@@ -5,13 +5,13 @@ import type { StepContext } from '../context/step-context.ts';
 import { WHERE_TO_SET } from '../models/providers.ts';
 import { findSecrets } from '../redact/classify.ts';
 
-/** A server with its variables filled in. */
+/** An MCP server with its variables substituted. */
 export interface McpTarget {
   id: string;
   address: McpTransport;
 }
 
-/** Judges the entry's gates and fills each `${VAR}` in one pass. The mask learns the secrets among the values. */
+/** Checks the server's requirements and substitutes each `${VAR}` in one pass. Secret values are added to the mask. */
 export function resolveMcpTarget(
   server: McpServer,
   env: Environment,
@@ -36,7 +36,7 @@ export function resolveMcpTarget(
         throw StepFailure.permanent('SecretRefused', message);
       }
       mask.add(findSecrets(name, value, 'worker secret'));
-      // A Secret that was made from a file ends in a line break, which no header or URL can hold.
+      // A Secret created from a file ends in a line break, which is invalid in a header or URL.
       return transport.kind === 'http' ? value.trim() : value;
     });
   const fillAll = (fields: Record<string, string>): Record<string, string> => {
@@ -55,7 +55,7 @@ export function resolveMcpTarget(
   return { id, address };
 }
 
-/** It quotes no value, which may be a secret. */
+/** The message never quotes a value, because it may be a secret. */
 function validateAddress({ url, headers }: Extract<McpTransport, { kind: 'http' }>): string | undefined {
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return 'its url, with its variables filled, is no HTTP address';
   const { username, password } = new URL(url);

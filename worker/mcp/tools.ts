@@ -29,7 +29,7 @@ export interface McpOptions extends Pick<McpConnectionOptions, 'mask' | 'sandbox
 
 export interface McpTools {
   tools: Tool[];
-  /** As the servers know them. */
+  /** The tools' names on their servers. */
   ownNames: string[];
   /** For `Result.services`. */
   services: Record<string, string>;
@@ -43,9 +43,9 @@ interface ListedTool {
   connection: McpConnection;
 }
 
-/** Connects to all the servers at once. The tools are those that they have now, for the whole attempt. */
+/** Connects to all the servers in parallel. Their tools are listed once, for the whole attempt. */
 export async function openMcpTools(targets: readonly McpTarget[], options: McpOptions): Promise<McpTools> {
-  const connectionOptions = { ...options, deadlines: { ...defaultMcpTimeouts, ...options.timeouts } };
+  const connectionOptions = { ...options, timeouts: { ...defaultMcpTimeouts, ...options.timeouts } };
   const servers = targets.map((target) => ({
     id: target.id,
     connection: new McpConnection(target, connectionOptions),

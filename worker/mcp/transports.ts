@@ -20,19 +20,21 @@ const MAX_MESSAGE_BYTES = 16 * MiB;
 
 type StdioAddress = Extract<McpTransport, { kind: 'stdio' }>;
 
-/** A server that the runner starts. The SDK's own transport would start it beside the model's key. */
+/**
+ * A stdio transport whose server is started by the runner. The SDK's own would start it in the worker's container,
+ * where it could read the model's key.
+ */
 export class RunnerTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** Set where the program could not be started at all. */
   failedToStart = false;
 
   readonly #sandbox: Sandbox;
   readonly #address: StdioAddress;
   readonly #codec: MessageCodec;
   readonly #stderr = new HeadAndTail(500, 1000);
-  /** What has arrived of the current line. */
+  /** The bytes received of the current line. */
   #line = { chunks: [] as Buffer[], bytes: 0 };
   #running?: OperationHandle;
   #ended?: Promise<void>;
@@ -45,7 +47,7 @@ export class RunnerTransport implements Transport {
     this.#codec = codec;
   }
 
-  /** How the server ended if it has, or else `otherwise`, and what it wrote to standard error. */
+  /** Describes how the server exited, or uses `otherwise` if it has not, and appends its standard error. */
   explain(otherwise: string): string {
     const written = this.#stderr.text().trim();
     return `${this.#exitDescription ?? otherwise}${written && `; it wrote: ${written}`}`;
@@ -103,23 +105,23 @@ export class RunnerTransport implements Transport {
     try {
       this.onmessage?.(deserializeMessage(this.#codec.decode(line)));
     } catch (error) {
-      // Servers log to standard output too. Such a line is skipped, and the next may be sound.
+      // Servers also log to standard output. Skip such lines.
       if (!(error instanceof SyntaxError)) this.onerror?.(new Error(getErrorMessage(error)));
     }
   }
 }
 
-/** The error of a request whose stream ended without an answer. */
+/** The error message for a request whose stream ended without a response. */
 export const STREAM_ENDED = 'the connection broke before its answer';
 
 type Send = StreamableHTTPClientTransport['send'];
 
-/** Waits after a 429. It ends early on abort. */
+/** Waits after a 429. Returns early on abort. */
 export type WaitForServer = (ms: number, signal: AbortSignal | null | undefined) => Promise<void>;
 
 /**
- * The SDK's transport, with bounded answers, with waits after a 429, and without its wait for a time-out after a
- * stream has broken.
+ * The SDK's HTTP transport with three changes: it limits response size, it waits and retries after a 429, and it fails
+ * a request as soon as its stream breaks instead of at the timeout.
  */
 export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #codec: MessageCodec;
@@ -134,7 +136,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   override send(message: Parameters<Send>[0], options?: Parameters<Send>[1]): Promise<void> {
     const onRequestStreamEnd = (): void => {
       options?.onRequestStreamEnd?.();
-      // The client ignores a second answer to a request.
+      // This is harmless if the request was answered: the client ignores a second response.
       if (!isJSONRPCRequest(message)) return;
       this.onmessage?.({ jsonrpc: '2.0', id: message.id, error: { code: -32_000, message: STREAM_ENDED } });
     };
@@ -143,7 +145,10 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-/** A request that got 429 has not run. Only that one is sent again, since a new handshake would count as several. */
+/**
+ * Retries after a 429, which means that the request did not run. Only that request is resent, because a new handshake
+ * would cost several.
+ */
 async function fetchWithRetries(
   url: string | URL,
   init: RequestInit,
@@ -156,7 +161,7 @@ async function fetchWithRetries(
     const response = await fetch(url, { ...init, body });
     if (response.status !== 429) return response;
     const retryAfterMs = parseRetryAfterMs(Object.fromEntries(response.headers), Date.now());
-    // A server that keeps asking for no wait at all gets longer ones.
+    // Back off anyway if the server keeps sending `Retry-After: 0`.
     const ms = Math.max(
       retryDelayMs(tries, retryAfterMs, Math.random()),
       retryAfterMs === 0 ? retryDelayMs(tries, undefined, 0) : 0,

@@ -46,7 +46,7 @@ const usageSchema = z.object({
   prompt_tokens_details: z.object({ cached_tokens: tokens, cache_write_tokens: tokens }).nullish(),
 });
 
-/** An event of a stream, or with `message` in place of `delta` a whole reply. */
+/** A stream event or, with `message` in place of `delta`, a whole reply. */
 export const chatChunkSchema = z.object({
   choices: z
     .array(
@@ -68,7 +68,7 @@ type CallDelta = z.infer<typeof callSchema>;
 
 type TextPart = Exclude<MessagePart, { type: 'call' }>;
 
-/** A reply of Chat Completions, as far as it has come. */
+/** Accumulates the chunks of one Chat Completions reply. */
 export class ChatReply {
   readonly #listener: StreamListener;
   readonly #watch: ReturnType<typeof createContentWatcher>;
@@ -96,22 +96,22 @@ export class ChatReply {
     this.#hasBegun = true;
     const { finish_reason: reason, native_finish_reason: nativeReason } = choice;
     if (reason && reason !== 'null') this.#finish = mergeFinishReasons(this.#finish, parseFinishReason(reason));
-    // OpenRouter passes its provider's own word on. One that is unknown here says nothing against OpenRouter's.
+    // OpenRouter forwards its provider's own reason. An unknown one does not override OpenRouter's.
     const native = nativeReason && parseFinishReason(nativeReason);
     if (native && native.unified !== 'other') this.#finish = mergeFinishReasons(this.#finish, native);
     const delta = choice.delta ?? choice.message;
     if (delta) this.#addDelta(delta);
   }
 
-  /** Some servers give no reason, and only say that they are done. A stream that was cut has neither. */
+  /** Some servers send `[DONE]` without a finish reason. A stream with neither was truncated. */
   end(isDone: boolean): StreamedReply {
-    if (!this.#finish && !(isDone && this.#hasBegun)) throw new ModelRequestError({ kind: 'cut' });
+    if (!this.#finish && !(isDone && this.#hasBegun)) throw new ModelRequestError({ kind: 'truncated' });
     const finish = this.#isRefusal ? parseFinishReason('refusal') : this.#finish;
-    // A cut can fall before a call's name, and is then the fault to report.
+    // Truncation can occur before a call's name. Report the truncation, not the nameless call.
     const { calls: all } = this.#calls;
     const calls = finish && !isNormalFinish(finish) ? all.filter(({ name }) => name !== '') : all;
     const parts = [...this.#textParts, ...toCallParts(calls)];
-    // A transcript has no place for what belongs to a whole turn, so its first part carries that.
+    // A transcript has no turn-level metadata, so the first part carries it.
     const turn = this.#extras.toFields(calls);
     if (turn && parts[0]) parts[0].attached = { turn };
     return { parts, finish, counts: this.#counts, isOllama: this.#isOllama, warnings: [] };
@@ -143,11 +143,11 @@ export class ChatReply {
   }
 }
 
-/** Each with an id of its own, by which its result is paired with it. */
+/** Gives each call a unique id, which pairs it with its result. */
 function toCallParts(calls: readonly ChatCall[]): MessagePart[] {
   const taken = new Set(['']);
   return calls.map(({ id, name, input }) => {
-    if (name === '') throw new ModelRequestError({ kind: 'nonsense', message: 'a tool call without a name' });
+    if (name === '') throw new ModelRequestError({ kind: 'malformed', message: 'a tool call without a name' });
     const isUnique = !taken.has(id);
     taken.add(id);
     return { type: 'call', id: isUnique ? id : `call_${randomUUID().slice(-12)}`, name, ...parseCallArguments(input) };
@@ -156,7 +156,7 @@ function toCallParts(calls: readonly ChatCall[]): MessagePart[] {
 
 function toTokenCounts(usage: ChatChunk['usage']): TokenCounts {
   const input = usage?.prompt_tokens ?? 0;
-  // Some servers bill reasoning that shows only in the total.
+  // Some servers bill reasoning tokens that appear only in the total.
   const beyondInput = input > 0 ? (usage?.total_tokens ?? 0) - input : 0;
   return {
     input,
@@ -166,7 +166,7 @@ function toTokenCounts(usage: ChatChunk['usage']): TokenCounts {
   };
 }
 
-/** A call, or a piece of one, as the server labelled it. */
+/** A tool call, or a piece of one, as the server sent it. */
 interface ChatCall {
   id: string;
   name: string;
@@ -174,16 +174,16 @@ interface ChatCall {
   extras?: UnknownRecord;
 }
 
-/** What a call counts towards the limit on a reply before it has any text, so that endless empty ones end too. */
+/** Each call counts this much towards the reply's size limit, so that an endless stream of empty calls also ends. */
 const CALL_CHARS = 64;
 
-/** Puts streamed calls together. Servers leave the index out, or reuse it, and do the same with the id. */
+/** Assembles streamed tool calls. Servers omit or reuse both the index and the id. */
 class CallAssembler {
   readonly calls: PartialCall[] = [];
   /** The latest call by its index, by its id, and by both. */
   readonly #latest = new Map<string, PartialCall>();
 
-  /** Adds a piece to its call, and returns how many characters that adds to the reply. */
+  /** Adds a piece to its call, and returns the number of characters that it adds to the reply. */
   add(wire: CallDelta): number {
     const input = wire.function?.arguments ?? '';
     const piece: ChatCall = {
@@ -211,7 +211,7 @@ class CallAssembler {
   }
 }
 
-/** It follows its arguments' braces as they come, since parsing them anew for each piece would be quadratic. */
+/** Tracks the braces of its arguments incrementally, because parsing them for each piece would be quadratic. */
 class PartialCall implements ChatCall {
   id = '';
   name = '';
@@ -235,7 +235,7 @@ class PartialCall implements ChatCall {
   }
 }
 
-/** A name alone is no sign of a new call: some servers repeat it with every piece, even under a new id. */
+/** A name alone does not start a new call: some servers repeat it in every piece, even under a new id. */
 function startsNewCall(piece: ChatCall, call: PartialCall): boolean {
   if (piece.name === '' || call.name === '') return false;
   if (piece.name !== call.name) return true;
@@ -245,14 +245,14 @@ function startsNewCall(piece: ChatCall, call: PartialCall): boolean {
 }
 
 /**
- * The fields of a streamed message that servers want back: OpenRouter's `reasoning_details`, Gemini's `extra_content`
- * on it and on its calls, and whether the reasoning came as `reasoning`.
+ * Collects the fields that servers expect back in later requests: OpenRouter's `reasoning_details`, Gemini's
+ * `extra_content` on the message and its calls, and whether the reasoning field was named `reasoning`.
  */
 class TurnExtras {
   readonly #turn: UnknownRecord = {};
   readonly #details: UnknownRecord[] = [];
 
-  /** Returns how many characters the delta adds. */
+  /** Returns the number of characters that the delta adds. */
   add(delta: Delta): number {
     if (delta.reasoning && !delta.reasoning_content) this.#turn.reasoningField = 'reasoning';
     if (delta.extra_content) this.#turn.extra_content = delta.extra_content;
@@ -261,7 +261,7 @@ class TurnExtras {
     return added;
   }
 
-  /** Undefined where the server attached nothing. */
+  /** Returns undefined if the server sent none of these fields. */
   toFields(calls: readonly ChatCall[]): UnknownRecord | undefined {
     const turn = { ...this.#turn };
     const callExtras = calls.flatMap(({ extras }, at) => (extras ? [[at, extras] as const] : []));
@@ -271,13 +271,13 @@ class TurnExtras {
   }
 }
 
-/** Every piece repeats these, so they count towards the limit only past this length. */
+/** Every piece repeats these fields, so only their length beyond LABEL_CHARS counts towards the size limit. */
 const LABELS: ReadonlySet<string> = new Set(['type', 'format', 'index', 'id']);
 const LABEL_CHARS = 100;
-/** What a block counts before it has any text, so that endless empty ones end too. */
+/** Each block counts this much towards the size limit, so that an endless stream of empty blocks also ends. */
 const BLOCK_CHARS = 16;
 
-/** A block of text or summary streams in pieces, with its signature in the last. It must go back as one. */
+/** A text or summary block streams in pieces, with its signature in the last. It must be sent back as one block. */
 function addDetail(details: UnknownRecord[], detail: UnknownRecord): number {
   const last = details.at(-1);
   const field = detail.type === 'reasoning.text' ? 'text' : detail.type === 'reasoning.summary' ? 'summary' : undefined;
@@ -291,7 +291,7 @@ function addDetail(details: UnknownRecord[], detail: UnknownRecord): number {
     if (LABELS.has(key)) added += Math.max(0, chars - LABEL_CHARS);
     else added += chars + (isNew || !Object.hasOwn(block, key) ? key.length : 0);
     const earlier = block[key];
-    // `+` links two strings, where `join` would copy all that came before.
+    // `+` concatenates lazily, whereas `join` would copy all the earlier text.
     if (!isNew)
       block[key] = key === field && typeof earlier === 'string' && typeof value === 'string' ? earlier + value : value;
   }

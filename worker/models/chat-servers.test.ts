@@ -29,7 +29,7 @@ describe('aimock', () => {
     },
   );
 
-  it.each(['openai', 'anthropic'] as const)('gets no result out of type %s by cutting its stream', async (type) => {
+  it.each(['openai', 'anthropic'] as const)('never accepts a truncated stream as type %s', async (type) => {
     const mock = await aimock();
     mock.on({}, { content: 'A reply of many, many pieces.' }, { truncateAfterChunks: 4, latency: 5 });
     expect((await failureOf((await clientOf(mock.url, { agent: { type } })).ask())).reason).toBe('StreamCut');
@@ -41,7 +41,7 @@ describe.skipIf(!llamaServer)('llama-server (needs SKILLWAVE_LLAMA_SERVER)', () 
   beforeAll(async () => void (llama = await startLlama({ context: 4096 })));
   afterAll(() => llama.close());
 
-  // The model draws its characters at random, so a schema is what makes it say something and then stop.
+  // The model emits random characters, so only a schema makes it produce something and then stop.
   it('keeps to a JSON Schema, and reports usage', async () => {
     const { ask, attempt } = await clientOf(llama.url);
     const properties = { sky: { enum: ['clear', 'grey'] } };

@@ -7,7 +7,7 @@ import { readChatChunks } from './chat.ts';
 const text = `data: ${JSON.stringify(chatChunk({ content: 'ok' }))}`;
 const stop = `data: ${JSON.stringify(chatChunk({}, 'stop'))}`;
 
-/** The finish reasons that a stream of this body gives, and whether it was said to be done. */
+/** Returns the finish reasons in a stream with this body, and whether it was marked as done. */
 async function read(body: string, ends = true) {
   const response = Object.assign(new PassThrough(), { headers: { 'content-type': 'text/event-stream' } });
   response[ends ? 'end' : 'write'](body);
@@ -23,14 +23,14 @@ it.each(['', '\n', '\r\n'])('reads a last event that ends in %j and no blank lin
   expect(await read(`${text}\n\ndata: [DONE]${ending}`)).toEqual({ finishes: [null], isDone: true });
 });
 
-it('takes half an event for the end of a stream that was cut', async () => {
+it('treats a partial last event as a truncated stream', async () => {
   expect(await read(`${text}\n\n${stop.slice(0, -5)}`)).toEqual({ finishes: [null], isDone: false });
 });
 
-it("passes over a gateway's pings", async () => {
+it("ignores a gateway's pings", async () => {
   expect(await read(`data: {"type":"ping"}\n\n${stop}\n\n`)).toEqual({ finishes: ['stop'], isDone: false });
 });
 
-it('hangs up on a stream that is held open after it is done', async () => {
+it('closes a stream that is held open after [DONE]', async () => {
   expect(await read(`${stop}\n\ndata: [DONE]\n\n`, false)).toEqual({ finishes: ['stop'], isDone: true });
 });

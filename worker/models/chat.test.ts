@@ -8,7 +8,7 @@ const call = (city: string, more = {}) => ({
   ...more,
 });
 
-/** A first turn of these deltas, and the messages that the request after it sends for that turn. */
+/** Streams these deltas as the first turn, and returns how the next request sends that turn back. */
 async function roundTrip(deltas: object[], finish = 'tool_calls') {
   const events = [...deltas.map((delta) => chatChunk(delta)), chatChunk({}, finish)];
   const { ask, requests } = await scriptedModel([{ events }, 'ok']);
@@ -65,7 +65,7 @@ describe('a server that is almost compatible', () => {
       'arguments as objects',
       [{ tool_calls: ['Rome', 'Oslo'].map((city) => ({ function: { name: 'weather', arguments: { city } } })) }],
     ],
-  ])('gets two calls through that have %s, each paired with its result', async (_, deltas) => {
+  ])('may send two calls with %s, and each is paired with its result', async (_, deltas) => {
     const { calls, assistant, results } = await roundTrip(deltas);
     expect(calls.map(({ input }) => input)).toEqual([{ city: 'Rome' }, { city: 'Oslo' }]);
     const ids = calls.map(({ id }) => id);
@@ -74,7 +74,7 @@ describe('a server that is almost compatible', () => {
     expect(results.map((result) => result.tool_call_id)).toEqual(ids);
   });
 
-  it('gets a call through that finishes with "stop"', async () => {
+  it('may finish a tool call with "stop"', async () => {
     expect((await roundTrip([{ tool_calls: [call('Rome')] }], 'stop')).calls).toHaveLength(1);
   });
 
@@ -124,7 +124,7 @@ describe('a server that is almost compatible', () => {
     ]);
   });
 
-  it('may end a stream with [DONE] and no finish_reason, and the reply is then marked as maybe cut', async () => {
+  it('may end a stream with [DONE] and no finish_reason, and the reply is then marked as possibly truncated', async () => {
     const { ask, requests } = await scriptedModel([
       { events: [{ choices: [{ delta: { content: 'Sunny.' } }] }, '[DONE]'] },
     ]);
@@ -159,7 +159,7 @@ describe('a server that is almost compatible', () => {
   });
 });
 
-describe('what a server attached to a turn goes back unchanged', () => {
+describe('provider metadata on a turn is sent back unchanged', () => {
   it.each(['reasoning_content', 'reasoning'])('as %s, under that name alone', async (field) => {
     const { assistant } = await roundTrip([
       { [field]: 'Ask ' },

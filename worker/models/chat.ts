@@ -9,8 +9,8 @@ import { getReplyText, serializeCallArguments, type ApiRequest, type ModelApi } 
 import type { ModelEndpoint } from './providers.ts';
 
 /**
- * Chat Completions, as the many servers that are almost compatible with OpenAI speak it. It uses no SDK: their streams
- * would have to be rewritten for one, at several times the cost of reading them.
+ * Chat Completions, as spoken by the many servers that are almost compatible with OpenAI. No SDK is used: their streams
+ * would have to be rewritten for it, at several times the cost of reading them.
  */
 export function createChatApi(endpoint: ModelEndpoint): ModelApi {
   const url = `${endpoint.baseUrl}/chat/completions`;
@@ -35,7 +35,7 @@ function buildRequestBody(model: string, request: ApiRequest): object {
     model,
     [refused.has('max_tokens') ? 'max_completion_tokens' : 'max_tokens']: maxOutputTokens,
     temperature,
-    // Strict mode refuses a schema with an optional field.
+    // Strict mode rejects a schema with an optional field.
     response_format: jsonSchema && {
       type: 'json_schema',
       json_schema: { name: 'response', schema: jsonSchema, strict: false },
@@ -57,7 +57,7 @@ function toChatMessages(message: TranscriptMessage): object[] {
   return message.results.map(({ callId, text }) => ({ role: 'tool', tool_call_id: callId, content: text }));
 }
 
-/** With what the server attached to the turn, back where it came from. See chat-extras.ts. */
+/** Sends back the fields that `TurnExtras` collected, each in its original place. */
 function toAssistantMessage(parts: readonly MessagePart[]): object {
   const { reasoningField, callExtras, ...fields } = parts[0]?.attached?.turn ?? {};
   const extras: UnknownRecord = isRecord(callExtras) ? callExtras : {};
@@ -72,7 +72,7 @@ function toAssistantMessage(parts: readonly MessagePart[]): object {
     }));
   return {
     role: 'assistant',
-    // Never null, which some servers refuse.
+    // Never null, which some servers reject.
     content: getReplyText(parts),
     [reasoningField === 'reasoning' ? 'reasoning' : 'reasoning_content']: reasoning || undefined,
     tool_calls: calls.length > 0 ? calls : undefined,
@@ -82,12 +82,13 @@ function toAssistantMessage(parts: readonly MessagePart[]): object {
 
 const EVENT_START = /^\s*(data|event|id|retry)?:/;
 
-/** A connection is kept only if its body ends. Some proxies hold one open after the last event. */
+/** A connection is reused only if its response ends. Some proxies hold the response open after the last event. */
 const END_TIMEOUT_MS = 500;
 
 /**
- * Hands on each chunk of a server's answer, and tells whether the server said that it was done. Some servers ignore
- * `stream` and send one document. Others stream. Either may be mislabelled, so the answer's start decides.
+ * Passes each chunk of a response to `onChunk`, and returns whether the server marked the reply as done. Some servers
+ * ignore `stream` and send one document, and either form may have the wrong content type, so the body's first
+ * characters decide.
  */
 export async function readChatChunks(response: IncomingMessage, onChunk: (chunk: ChatChunk) => void): Promise<boolean> {
   const pieces = readBodyChunks(response);
@@ -112,17 +113,17 @@ async function readEvents(
     maxBufferSize: MAX_DOCUMENT_CHARS,
     onEvent({ data }) {
       if (data.trim() === '[DONE]') closeTimer ??= setTimeout(() => response.destroy(), END_TIMEOUT_MS);
-      // Half an event is where the stream was cut.
+      // A partial last event means that the stream was truncated.
       else if (data.trim() !== '' && !(hasEnded && tryParseJson(data) === undefined)) onChunk(parseChunk(data));
     },
     onError({ type, message }) {
-      if (type === 'max-buffer-size-exceeded') throw new ModelRequestError({ kind: 'nonsense', message: message });
+      if (type === 'max-buffer-size-exceeded') throw new ModelRequestError({ kind: 'malformed', message: message });
     },
   });
   try {
     parser.feed(start);
     for await (const piece of pieces) parser.feed(piece);
-    // Some servers leave out the blank line after their last event.
+    // Some servers omit the blank line after their last event.
     hasEnded = true;
     parser.feed('\n\n');
   } catch (error) {
@@ -133,7 +134,9 @@ async function readEvents(
   return closeTimer !== undefined;
 }
 
-/** Enough to tell an event's first word. The white space that keeps a document's connection alive is dropped. */
+/**
+ * Reads enough to recognise an event's field name. Drops the leading whitespace that some servers send as a keep-alive.
+ */
 async function readStart(pieces: AsyncGenerator<string>): Promise<string> {
   let start = '';
   while (start.length < 'event:'.length) {
@@ -150,12 +153,14 @@ function parseChunk(data: string): ChatChunk {
   if (error) throw new ModelRequestError(toStreamError(error));
   const chunk = chatChunkSchema.safeParse(value).data;
   if (getField(value, 'type') === 'ping') return {};
-  if (!chunk?.choices && !chunk?.usage) throw new ModelRequestError({ kind: 'nonsense', message: data });
+  if (!chunk?.choices && !chunk?.usage) throw new ModelRequestError({ kind: 'malformed', message: data });
   keepArgumentTexts(chunk, data);
   return chunk;
 }
 
-/** Arguments that came as an object are replaced by their text, since parsing the event has rounded their numbers. */
+/**
+ * Replaces arguments that arrived as an object with their source text, because parsing the event rounded their numbers.
+ */
 function keepArgumentTexts({ choices }: ChatChunk, data: string): void {
   const field = choices?.[0]?.delta ? 'delta' : 'message';
   const calls = choices?.[0]?.[field]?.tool_calls ?? [];

@@ -11,17 +11,17 @@ import { executeStep } from '../steps/execute.ts';
 
 interface Behaviour {
   window?: number;
-  /** What it counts for a prompt that it cut. */
+  /** The token count that it reports for a truncated prompt. */
   cutTo?: number;
-  /** `ps` tells the window once the model is loaded, and `show` where the model sets `num_ctx`. */
+  /** `ps` reports the window once the model is loaded, and `show` reports it if the model sets `num_ctx`. */
   tells?: 'ps' | 'show';
   type?: 'ollama' | 'openai';
   fingerprint?: string;
-  /** What it reports for every prompt, none of which it cuts. */
+  /** If set, it reports these counts for every prompt, and truncates none. */
   counts?: object;
 }
 
-/** A server that cuts a long prompt without an error, as Ollama does. */
+/** A server that silently truncates a long prompt, as Ollama does. */
 async function cuttingServer(behaviour: Behaviour, options: StepOptions) {
   const { window = 4096, cutTo = window, tells, type = 'ollama', fingerprint, counts } = behaviour;
   const prompts: number[] = [];
@@ -66,7 +66,7 @@ const behaviours: Behaviour[] = [
   { type: 'openai', tells: 'ps', window: 5000, fingerprint: 'fp_ollama' },
 ];
 
-it.each(behaviours)('fails a task of 70 kB that a server cuts: %j', async (behaviour) => {
+it.each(behaviours)('fails a task of 70 kB that a server truncates: %j', async (behaviour) => {
   const { attempt, prompts } = await cuttingServer(behaviour, { work: { description: prose(70_000) } });
   const window = (behaviour.window ?? 4096).toLocaleString('en-US');
   expect(await failureOf(executeStep(attempt))).toMatchObject({
@@ -99,7 +99,7 @@ it.each(behaviours)('accepts a prompt that nearly fills the window: %j', async (
   expect([output, concern]).toEqual(['Whole.', undefined]);
 });
 
-it('makes a step a Concern where another server cuts its prompt at a length of its own', async () => {
+it('reports a Concern if another server truncates the prompt at an unusual length', async () => {
   const { attempt } = await cuttingServer({ type: 'openai', window: 3000 }, { work: { description: prose(70_000) } });
   expect((await executeStep(attempt)).concern?.reason).toBe('PromptMayBeCut');
 });
@@ -115,7 +115,7 @@ it.each<[Behaviour['type'], object, string]>([
   ['ollama', { prompt_tokens: 512 }, prose(2000)],
   ['ollama', { prompt_tokens: 1000 }, prose(14_000)],
   ['ollama', { prompt_tokens: 1200 }, prose(20_000)],
-])('finds no fault with a whole prompt for which %s counts %j', async (type, counts, description) => {
+])('accepts an untruncated prompt for which %s counts %j', async (type, counts, description) => {
   const { attempt } = await cuttingServer({ type, counts }, { work: { description } });
   const { output, concern } = await executeStep(attempt);
   expect([output, concern]).toEqual(['Whole.', undefined]);

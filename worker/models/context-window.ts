@@ -1,4 +1,4 @@
-// Some servers, Ollama above all, cut a prompt that passes their context window and answer as if they had read it all.
+// Some servers, notably Ollama, silently truncate a prompt that exceeds their context window.
 import { z } from 'zod';
 import { tryParseJson } from '../../core/parse/json.ts';
 import type { Cause } from '../../core/run/report.ts';
@@ -10,9 +10,9 @@ import { estimateMessages, estimateRequest } from './token-estimate.ts';
 
 export const PROMPT_MAY_BE_CUT = 'PromptMayBeCut';
 
-/** Half of the smallest default that Ollama has had. A shorter prompt is worth no question to the server. */
+/** Half of Ollama's smallest default window ever. A shorter prompt needs no lookup. */
 const SHORT_TOKENS = 1024;
-/** A server's window is hardly ever smaller, so a lower count is no sign of a cut. */
+/** A server's window is almost never smaller, so a lower count does not indicate truncation. */
 const MIN_WINDOW = 2000;
 const LOOKUP_TIMEOUT_MS = 5000;
 
@@ -31,9 +31,9 @@ const shownSchema = z.object({
   model_info: z.record(z.string(), z.unknown()).nullish(),
 });
 
-/** Learns a server's context window, and tells whether the server cut a prompt to fit it. */
+/** Learns a server's context window, and detects whether the server truncated a prompt to fit it. */
 export class ContextWindowGuard {
-  /** As the server gave it. Until `#isConfirmed`, the real one may be smaller. */
+  /** The window as the server reported it. Until `#isConfirmed`, the real one may be smaller. */
   size?: number;
   readonly #endpoint: ModelEndpoint;
   #isOllama: boolean;
@@ -45,7 +45,7 @@ export class ContextWindowGuard {
     this.#isOllama = endpoint.provider === 'ollama';
   }
 
-  /** Throws where the request is sure to be cut, so that it is never sent. */
+  /** Throws if the request is certain to be truncated, so that it is never sent. */
   async checkRequest(request: ModelRequest, signal: AbortSignal): Promise<void> {
     if (!this.#isOllama) return;
     const estimate = estimateRequest(request);
@@ -54,12 +54,13 @@ export class ContextWindowGuard {
       await this.#readLoaded(signal);
       if (!this.#isConfirmed) await this.#readShown(signal);
     }
-    // Ollama drops the oldest messages whole, which no count shows. A single message may fit though its estimate does not.
+    // Ollama drops whole old messages, which its counts do not reveal. A single message may fit although its estimate
+    // does not.
     const allowed = (this.size ?? Infinity) * (request.messages.length > 1 ? 1 : 2);
     if (estimate > allowed) throw this.#overflow('would cut', estimate, this.size);
   }
 
-  /** An overflow where the server has cut the prompt, and a cause for concern where it may have. */
+  /** Returns a ContextOverflow if the server truncated the prompt, and a concern if it may have. */
   async checkReply(
     request: ModelRequest,
     { counts, isOllama = false }: StreamedReply,
@@ -67,7 +68,7 @@ export class ContextWindowGuard {
   ): Promise<ContextOverflow | Cause | undefined> {
     this.#isOllama ||= isOllama;
     const { input = 0, cacheRead = 0 } = counts;
-    // Some servers count what they had cached beside the prompt, and not as part of it.
+    // Some servers report cached tokens separately from the prompt's count.
     const counted = cacheRead > input ? input + cacheRead : input;
     if (!this.#isOllama && (counted < MIN_WINDOW || this.#endpoint.api === 'responses')) return undefined;
     const suspected = inferWindow(counted);
@@ -89,7 +90,7 @@ export class ContextWindowGuard {
     return { reason: PROMPT_MAY_BE_CUT, message };
   }
 
-  /** The window that a prompt was cut to, if it was. The estimate errs high, by up to about half. */
+  /** Returns the window that the prompt was truncated to, if any. The estimate errs high, by up to about half. */
   #findTruncatedWindow(
     counted: number,
     estimate: number,
@@ -119,7 +120,7 @@ export class ContextWindowGuard {
     );
   }
 
-  /** Only a loaded model shows the window that the server chose for it. */
+  /** The server reports the window that it chose only for a loaded model. */
   async #readLoaded(signal: AbortSignal): Promise<void> {
     const withTag = (name = ''): string => (/:[^/]*$/.test(name) ? name : `${name}:latest`).toLowerCase();
     const wanted = withTag(this.#endpoint.model);
@@ -130,7 +131,7 @@ export class ContextWindowGuard {
     if (size !== undefined) [this.size, this.#isConfirmed] = [size, true];
   }
 
-  /** The model's own setting and the length that it was trained for are both upper limits. */
+  /** The model's `num_ctx` and its trained length are both upper bounds. */
   async #readShown(signal: AbortSignal): Promise<void> {
     const shown = shownSchema.safeParse(await this.#lookUp('show', { model: this.#endpoint.model }, signal)).data;
     const set = Number(/^num_ctx\s+(\d+)/m.exec(shown?.parameters ?? '')?.[1]);
@@ -139,7 +140,7 @@ export class ContextWindowGuard {
     if (sizes.length > 0) this.size = Math.min(...sizes);
   }
 
-  /** Undefined where the server does not answer, as behind a proxy that forwards only `/v1`. */
+  /** Returns undefined if the server does not answer, as behind a proxy that forwards only `/v1`. */
   async #lookUp(route: string, body: object | undefined, signal: AbortSignal): Promise<unknown> {
     const { baseUrl, key } = this.#endpoint;
     const request = new AbortController();
@@ -163,16 +164,22 @@ export class ContextWindowGuard {
   }
 }
 
-/** Whether no tokenizer explains so low a count, and nor does a server that counts only what is new since its last turn. */
+/**
+ * Whether the count is too low for any tokenizer, even on a server that counts only the tokens added since its last
+ * turn.
+ */
 function isUndercounted({ system, messages }: ModelRequest, estimate: number, counted: number): boolean {
   if (estimate <= 2.5 * counted) return false;
   const lastReply = messages.findLastIndex(({ role }) => role === 'assistant');
   if (lastReply >= 0 && counted < 1.5 * estimateMessages(messages.slice(lastReply))) return false;
-  // The estimate is at its highest for digits and for other scripts than Latin, and prose has four characters a token.
+  // The estimate errs most for digits and non-Latin scripts, so also check the characters: prose has four per token.
   return system.length + JSON.stringify(messages).length > 6 * counted;
 }
 
-/** Windows are mostly powers of two. Ollama's runners cut a prompt to the window, to one less, or to half plus two. */
+/**
+ * Windows are mostly powers of two. Ollama's runners truncate a prompt to the window, to one token less, or to half
+ * plus two.
+ */
 function inferWindow(counted: number): number | undefined {
   const power = 2 ** Math.round(Math.log2(counted));
   const window = counted === power + 2 ? 2 * power : power;

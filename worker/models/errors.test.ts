@@ -46,7 +46,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect(requests).toHaveLength(1);
   });
 
-  it('backs off through passing errors, and says what it waits for', async () => {
+  it('backs off on transient errors, and reports what it is waiting for', async () => {
     const script = [{ status: 429 }, { status: 500 }, { status: 529 }, { status: 502, body: '<html>' }, 'ok'];
     const { ask, waits, attempt } = await scriptedModel(script, { agent });
     expect(getReplyText((await ask()).parts)).toBe('ok');
@@ -54,7 +54,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect(attempt.activities[1]).toMatch(/^waiting 0.5s for model .*: RateLimited, try 1 of 8$/);
   });
 
-  it('gives up after a bounded number of requests, leaving room for a retry', async () => {
+  it('fails retryably after a bounded number of requests', async () => {
     const { ask, requests, waits } = await scriptedModel([error(503, 'Loading model')], { agent });
     const failure = await failureOf(ask());
     expect(failure).toEqual({
@@ -65,7 +65,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect([requests.length, waits.length]).toEqual([6, 5]);
   });
 
-  it('honours Retry-After, also before it hands over to the next attempt', async () => {
+  it("honours Retry-After, also after the attempt's last try", async () => {
     const { ask, requests, waits } = await scriptedModel([{ status: 429, headers: { 'retry-after': '40' } }], {
       agent,
     });
@@ -74,13 +74,13 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect(waits.every((ms) => ms >= 40_000 && ms < 50_000)).toBe(true);
   });
 
-  it.each(['cut', 'reset'] as const)('never takes a stream for a result after a %s', async (fault) => {
+  it.each(['cut', 'reset'] as const)('never accepts a partial stream after a %s', async (fault) => {
     const { ask, attempt } = await scriptedModel([{ text: 'Half', fault }, 'Whole'], { agent });
     expect(getReplyText((await ask()).parts)).toBe('Whole');
     expect(attempt.warnings).toEqual([expect.stringContaining('ended its stream')]);
   });
 
-  it('hangs up on a stream that hangs when it is nudged, and asks again', async () => {
+  it('aborts a hanging stream when the step stalls, and retries', async () => {
     const { ask, attempt, requests } = await scriptedModel([{ text: 'Half', fault: 'hang' }, 'Whole'], { agent });
     const reply = ask();
     await vi.waitFor(() => expect(requests[0]?.repliedAt).toBeDefined(), 20_000);
@@ -109,7 +109,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect(await failureOf(ask())).toMatchObject({ reason: 'ModelTimeout', retryable: true });
   });
 
-  it('soon gives up on a closed port, with the address and the mend', async () => {
+  it('gives up quickly on a closed port, with the address and advice', async () => {
     const url = `http://127.0.0.1:${await freePort()}`;
     const { ask, waits } = await clientOf(url, { agent });
     const { reason, message } = await failureOf(ask());
@@ -133,7 +133,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     );
   });
 
-  it('does not carry the key after a redirect', async () => {
+  it("does not forward the key to a redirect's target", async () => {
     const other = await scriptedServer(['ok']);
     const location = `${other.url}/v1/messages`;
     const { ask } = await scriptedModel([{ status: 307, headers: { location } }], { agent });
@@ -174,7 +174,7 @@ it('fails at once where the server speaks no TLS', async () => {
   });
 });
 
-it('holds no pod through a Retry-After of an hour', async () => {
+it('fails instead of waiting for a Retry-After of an hour', async () => {
   const { ask, waits } = await scriptedModel([{ status: 429, headers: { 'retry-after': '3600' } }]);
   expect(await failureOf(ask())).toMatchObject({ retryable: false, message: expect.stringContaining('60 minutes') });
   expect(waits).toEqual([]);
@@ -202,7 +202,7 @@ it.each([
   expect(parseRetryAfterMs(headers, 10_000)).toBe(ms);
 });
 
-it('spreads its waits, caps them, and never undercuts what was asked', () => {
+it('jitters and caps its delays, and never waits less than Retry-After', () => {
   expect([retryDelayMs(2, undefined, 0), retryDelayMs(2, undefined, 1), retryDelayMs(99, undefined, 0.5)]).toEqual([
     750, 1250, 32_000,
   ]);

@@ -3,11 +3,14 @@ import { truncate } from '../../core/text.ts';
 import type { ModelRequest, OptionalFeature } from './model.ts';
 import { WHERE_TO_SET, type ModelEndpoint } from './providers.ts';
 
-/** What went wrong with one request, whichever client made it. Its texts may hold the key. */
+/** What went wrong with one request, for any API. Its texts may contain the key. */
 export type ServerError =
-  /** `body` is all that was sent, `said` its message. An error `inStream` has a `status` only where it names one. */
+  /**
+   * `body` is the whole response, and `message` the error message in it. An error `inStream` has a `status` only if it
+   * names one.
+   */
   | {
-      kind: 'answered';
+      kind: 'response';
       status?: number;
       message: string;
       body: string;
@@ -15,12 +18,14 @@ export type ServerError =
       inStream?: true;
     }
   | { kind: 'unreachable'; code: string; message: string }
-  | { kind: 'nonsense'; message: string }
-  /** `stale` is a kept connection that ended with no response, most likely since the server had just closed it. */
-  | { kind: 'cut'; stale?: boolean }
-  | { kind: 'silent' };
+  | { kind: 'malformed'; message: string }
+  /**
+   * `stale` means that a reused connection ended with no response, most likely because the server had just closed it.
+   */
+  | { kind: 'truncated'; stale?: boolean }
+  | { kind: 'timeout' };
 
-/** A request that gave no whole reply. */
+/** A request that produced no complete reply. */
 export class ModelRequestError extends Error {
   readonly error: ServerError;
 
@@ -30,34 +35,37 @@ export class ModelRequestError extends Error {
   }
 }
 
-/** A proxy's word for a server that it did reach, and which may have finished the reply. */
+/** A proxy sends these after it has reached the server, which may have generated and billed the reply. */
 const GATEWAY_STATUSES: ReadonlySet<number | undefined> = new Set([502, 504, 520, 524]);
 
 /** Whether the request is known to have cost nothing. */
 export function isUnbilled(error: ServerError): boolean {
-  if (error.kind === 'answered') return !error.inStream && !GATEWAY_STATUSES.has(error.status);
+  if (error.kind === 'response') return !error.inStream && !GATEWAY_STATUSES.has(error.status);
   return error.kind === 'unreachable';
 }
 
 export function toResponseError(status: number, sent: string, headers: Record<string, string>): ServerError {
   const body = withoutEcho(sent);
-  return { kind: 'answered', status, message: findErrorMessage(body), body, headers };
+  return { kind: 'response', status, message: findErrorMessage(body), body, headers };
 }
 
-/** An error that came as an event of a stream. */
+/** Converts an error that arrived as a stream event. */
 export function toStreamError(value: unknown): ServerError {
   const body = JSON.stringify(value) ?? '';
   const code = Number(getField(value, 'code'));
   const status = code >= 400 && code < 600 ? code : undefined;
-  return { kind: 'answered', status, message: findErrorMessage(body), body, headers: {}, inStream: true };
+  return { kind: 'response', status, message: findErrorMessage(body), body, headers: {}, inStream: true };
 }
 
-/** Python servers quote the request in a validation error. The prompt's words must not pass for the server's. */
+/**
+ * Python servers quote the request in a validation error. Remove it, so that the prompt's text is not diagnosed as the
+ * server's.
+ */
 function withoutEcho(body: string): string {
   return JSON.stringify(tryParseJson(body), (name, value: unknown) => (name === 'input' ? undefined : value)) ?? body;
 }
 
-/** The message in an error's body. Servers nest it in many ways. */
+/** Finds the message in an error body. Servers nest it in many ways. */
 function findErrorMessage(body: string): string {
   const find = (value: unknown): string | undefined => {
     if (typeof value === 'string') return value;
@@ -67,17 +75,17 @@ function findErrorMessage(body: string): string {
   return find(tryParseJson(body)) ?? body;
 }
 
-/** What an error means for the step. */
+/** What a failed request means for the step. */
 export interface ModelErrorDiagnosis {
   reason: string;
-  /** What the server did, to follow the model's name and address. */
+  /** What the server did. It completes a sentence that starts with the model's name and URL. */
   what: string;
   advice: string;
-  /** How many requests may end so before the attempt fails. Absent where no second one could end otherwise. */
+  /** How many requests may fail this way before the attempt fails. Absent if a retry can't help. */
   tries?: number;
 }
 
-type ErrorResponse = Extract<ServerError, { kind: 'answered' }>;
+type ErrorResponse = Extract<ServerError, { kind: 'response' }>;
 
 const QUOTA = /insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|insufficient (balance|credits)/i;
 const BAD_KEY = /invalid_api_key|authentication_error|api[ _]key[ _](not[ _]valid|invalid)/i;
@@ -87,7 +95,7 @@ const NO_MODEL =
 export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint): ModelErrorDiagnosis {
   const checkUrl = `Check ${endpoint.urlSetting}`;
   switch (error.kind) {
-    case 'answered':
+    case 'response':
       return diagnoseResponse(error, endpoint);
     case 'unreachable': {
       const what = `could not be reached${quote(error.message, endpoint)}`;
@@ -105,15 +113,15 @@ export function diagnoseModelError(error: ServerError, endpoint: ModelEndpoint):
         tries: 3,
       };
     }
-    case 'nonsense': {
+    case 'malformed': {
       const what = `sent something that is no model's reply${quote(error.message, endpoint)}`;
       return { reason: 'InvalidReply', what, advice: `${checkUrl}.`, tries: 3 };
     }
-    case 'cut': {
+    case 'truncated': {
       const advice = "See the server's log, and the time-outs of any proxy before it.";
       return { reason: 'StreamCut', what: 'ended its stream before the reply was complete', advice, tries: 4 };
     }
-    case 'silent': {
+    case 'timeout': {
       const advice = "See the server's log and load. For a model that thinks long, raise the step's stallTimeout.";
       return { reason: 'ModelTimeout', what: 'fell silent', advice, tries: 2 };
     }
@@ -170,7 +178,7 @@ function keyAdvice({ key, keyVariable, agent }: ModelEndpoint): string {
   return `${key ? 'Check' : 'No key was sent. Set'} ${keyVariable} ${WHERE_TO_SET}.`;
 }
 
-/** A server's words for a message: one short line with no secret in it. */
+/** Formats a server's message as one short line without secrets. */
 function quote(words: string, { key, query }: ModelEndpoint): string {
   const secrets = [key ?? '', ...new URLSearchParams(query).values()].filter(Boolean);
   const forms = secrets.flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]);
@@ -178,7 +186,7 @@ function quote(words: string, { key, query }: ModelEndpoint): string {
   return line.trim() === '' ? '' : ` (${truncate(line.trim(), 400)})`;
 }
 
-/** A stand-in key such as `x` is hidden only as a word of its own, or nothing would be left to read. */
+/** A placeholder key such as `x` is hidden only as a whole word, or the text would be unreadable. */
 function hideSecret(text: string, secret: string): string {
   if (/^\w{1,7}$/.test(secret)) return text.replaceAll(new RegExp(`\\b${secret}\\b`, 'g'), '***');
   return text.replaceAll(secret, '***');
@@ -187,7 +195,7 @@ function hideSecret(text: string, secret: string): string {
 const OVERFLOW =
   /context[ _](length|size|window|limit)|maximum context|prompt is too long|input is too long|maximum (model|prompt) length|input token count.*exceeds|tokens \+ .max_new_tokens|request_too_large/i;
 
-/** Where servers name their window: llama.cpp, OpenAI and vLLM, Anthropic, Gemini, and Text Generation Inference. */
+/** How llama.cpp, OpenAI, vLLM, Anthropic, Gemini and Text Generation Inference report their context window. */
 const WINDOW_SIZE_PATTERNS = [
   /"n_ctx":\s*(\d+)/,
   /(?:maximum (?:context|model|prompt) length|context (?:size|length|window)) (?:is only |is |of |\()(\d+)/i,
@@ -196,12 +204,12 @@ const WINDOW_SIZE_PATTERNS = [
   /max_new_tokens. must be <= (\d+)/,
 ];
 
-/** Whether an error's body says that the request passes the model's context window. */
+/** Whether an error body says that the request exceeds the model's context window. */
 function reportsOverflow(body: string): boolean {
   return OVERFLOW.test(body);
 }
 
-/** The size of the window in tokens, where an overflow's body has it. */
+/** Returns the context window in tokens, if the error body states it. */
 export function findWindowSize(body: string): number | undefined {
   const sizes = WINDOW_SIZE_PATTERNS.flatMap((pattern) => pattern.exec(body)?.slice(1) ?? []);
   return sizes.map(Number).find((size) => size > 0);
@@ -210,13 +218,16 @@ export function findWindowSize(body: string): number | undefined {
 const NO_STREAMING =
   /\bstream(ing)?\b.{0,40}(not (yet )?(support|implement)|unsupported)|(not support|unsupported).{0,40}\bstream(ing)?\b/i;
 
-/** What the server may have objected to, likeliest first. Few name the schema when it is that. */
+/**
+ * Lists the features that the server may have rejected, likeliest first. Few servers name the schema when it is the
+ * cause.
+ */
 export function findRefusedFeatures(
   error: ServerError,
   { reason }: ModelErrorDiagnosis,
   request: ModelRequest,
 ): OptionalFeature[] {
-  if (error.kind !== 'answered' || !['RequestRejected', 'ModelUnavailable'].includes(reason)) return [];
+  if (error.kind !== 'response' || !['RequestRejected', 'ModelUnavailable'].includes(reason)) return [];
   const rejected = reason === 'RequestRejected';
   const features: OptionalFeature[] = [];
   if (rejected && /stream_options|include_usage/.test(error.body)) features.push('stream_options');
@@ -226,7 +237,7 @@ export function findRefusedFeatures(
   return features;
 }
 
-/** The same request for a server that can't enforce a schema. */
+/** Moves the JSON Schema into the prompt, for a server that can't enforce one. */
 export function withSchemaInPrompt({ jsonSchema, ...request }: ModelRequest): ModelRequest {
   if (!jsonSchema) return request;
   const rule = `Answer with one JSON value that fits this JSON Schema, and nothing else:\n${JSON.stringify(jsonSchema)}`;

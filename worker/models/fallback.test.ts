@@ -43,7 +43,7 @@ it.each([401, 400, 404])('does not take over after a %i', async (status) => {
   expect(spare).toEqual([]);
 });
 
-it('takes over from a model that hangs, with no nudge', async () => {
+it('takes over from a model that hangs, before the step stalls', async () => {
   const attempt = { step: { ...agentStep(), stallTimeoutMs: 400 } };
   const { ask } = await chain(() => new Promise(() => {}), ['spare'], { attempt });
   expect(getReplyText((await ask()).parts)).toBe('spare');

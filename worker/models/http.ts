@@ -1,4 +1,4 @@
-// Requests go by node:http and not by `fetch`, whose code and wasm parser would be a third of a worker's start.
+// Requests use node:http, because loading `fetch` and its wasm parser would be a third of a worker's startup time.
 import { request as httpRequest, type ClientRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import type { Socket } from 'node:net';
@@ -9,7 +9,7 @@ import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { ModelRequestError, toResponseError } from './errors.ts';
 import type { ModelEndpoint } from './providers.ts';
 
-/** A document or an event may hold a whole reply, with every character escaped. */
+/** One document or event may hold a whole reply, with every character escaped. */
 export const MAX_DOCUMENT_CHARS = 8 * limits.outputBytes;
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -18,15 +18,15 @@ export interface HttpRequest {
   /** Without the endpoint's query. */
   url: string;
   headers: Record<string, string>;
-  /** Without one, the request is a GET. */
+  /** Without a body, the request is a GET. */
   body?: string;
-  /** Of this request alone. */
+  /** Must belong to this request alone. */
   signal: AbortSignal;
 }
 
 /**
- * Sends JSON on a kept connection, and gives a response of success, whose body the caller reads or destroys. Anything
- * else is a RequestError. It follows no redirect, since the key would go along.
+ * Sends JSON on a keep-alive connection, and returns a successful response, whose body the caller must read or destroy.
+ * Any other outcome is a ModelRequestError. Redirects are not followed, because that would forward the key.
  */
 export async function sendModelRequest(endpoint: ModelEndpoint, sent: HttpRequest): Promise<IncomingMessage> {
   sent.signal.throwIfAborted();
@@ -48,7 +48,8 @@ function send(
       headers: { 'content-type': 'application/json', 'user-agent': 'skillwave', ...headers },
       agent: connections,
     });
-    // Node's own `signal` destroys with an error, which nothing catches on a socket that is going back to its pool.
+    // Node's `signal` option destroys the request with an error, which goes unhandled on a socket that is returning to
+    // its pool.
     signal.addEventListener('abort', () => request.destroy());
     let isConnected = false;
     request.once('socket', (socket) => whenConnected(request, socket, isSecure, () => (isConnected = true)));
@@ -75,7 +76,7 @@ function toRequestError(error: Error, { reusedSocket }: ClientRequest, isConnect
   const [code, message] = [String(getErrorCode(root)), getErrorMessage(root)];
   if (!isConnected) return new ModelRequestError({ kind: 'unreachable', code, message });
   return new ModelRequestError(
-    code.startsWith('HPE_') ? { kind: 'nonsense', message } : { kind: 'cut', stale: reusedSocket },
+    code.startsWith('HPE_') ? { kind: 'malformed', message } : { kind: 'truncated', stale: reusedSocket },
   );
 }
 
@@ -83,12 +84,12 @@ export function flattenHeaders({ headers }: IncomingMessage): Record<string, str
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, String(value)]));
 }
 
-/** A body's text as it comes. Leaving early hangs up. */
+/** Yields the body's text as it arrives. Ending the iteration early closes the connection. */
 export async function* readBodyChunks(response: IncomingMessage): AsyncGenerator<string> {
   try {
     yield* response.setEncoding('utf8') as AsyncIterable<string>;
   } catch {
-    throw new ModelRequestError({ kind: 'cut' });
+    throw new ModelRequestError({ kind: 'truncated' });
   }
 }
 
@@ -96,12 +97,12 @@ export async function readWholeBody(pieces: AsyncIterable<string>): Promise<stri
   let text = '';
   for await (const piece of pieces) {
     text += piece;
-    if (text.length > MAX_DOCUMENT_CHARS) throw new ModelRequestError({ kind: 'nonsense', message: text });
+    if (text.length > MAX_DOCUMENT_CHARS) throw new ModelRequestError({ kind: 'malformed', message: text });
   }
   return text;
 }
 
-/** How a model's client waits. Tests pass their own. */
+/** How a model client waits between tries. Tests supply their own. */
 export interface RetryPolicy {
   sleep(ms: number, signal: AbortSignal): Promise<void>;
   random(): number;
@@ -112,26 +113,26 @@ export const defaultRetryPolicy: Readonly<RetryPolicy> = {
   random: Math.random,
 };
 
-/** A server that asks for a longer wait fails the step, which would otherwise hold a pod to do nothing. */
+/** A longer Retry-After fails the step, which would otherwise hold an idle pod. */
 export const MAX_RETRY_AFTER_MS = 300_000;
 
 const INITIAL_DELAY_MS = 500;
 const MAX_DELAY_MS = 32_000;
 
-/** The wait after so many failed requests. Jitter only ever adds to what a server asked for. */
+/** Returns the delay after `failed` failed requests. Jitter only ever adds to a server's Retry-After. */
 export function retryDelayMs(failed: number, retryAfterMs: number | undefined, random: number): number {
   const base = backoff(failed, INITIAL_DELAY_MS, MAX_DELAY_MS);
   if (retryAfterMs === undefined) return base * (0.75 + random / 2);
   return retryAfterMs + Math.max(retryAfterMs / 5, INITIAL_DELAY_MS / 2) * random + 10;
 }
 
-/** The wait that a response asks for, in seconds, in milliseconds or as a date. */
+/** Parses Retry-After, which may be in seconds, in milliseconds or a date. */
 export function parseRetryAfterMs(headers: Record<string, string>, now: number): number | undefined {
   const number = /^\d+(\.\d+)?$/;
   const { 'retry-after-ms': ms = '', 'retry-after': after = '', date = '' } = headers;
   if (number.test(ms)) return Number(ms);
   if (number.test(after)) return Number(after) * 1000;
   if (!/[a-z]{3}/i.test(after) || Number.isNaN(Date.parse(after))) return undefined;
-  // By the server's own clock where it shows one, since ours may differ.
+  // Use the server's clock if it sends a date, because ours may differ.
   return Math.max(0, Date.parse(after) - (Date.parse(date) || now));
 }

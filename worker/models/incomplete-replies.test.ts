@@ -60,7 +60,7 @@ const saying = {
 };
 const apis = ['chat', 'anthropic', 'responses'] as const;
 
-describe('a reply that was cut or refused', () => {
+describe('a truncated or refused reply', () => {
   const words = { content: 'My words' };
   const stop = { stop_reason: 'end_turn' };
   const native = { choices: [{ delta: words, finish_reason: 'stop', native_finish_reason: 'MAX_TOKENS' }] };
@@ -91,7 +91,7 @@ describe('a reply that was cut or refused', () => {
     ['responses', 'incomplete and no reason', 'ReplyInterrupted', responses(output('My words'), 'response.incomplete')],
     ['responses', 'a refusal', 'ContentFiltered', responses(output('My words', 'refusal'))],
   ] as const)(
-    'in %s, with %s, fails as %s, is counted, and has its words in the transcript',
+    'in %s, with %s, fails as %s, is counted, and is kept in the transcript',
     async (api, _, reason, reply) => {
       const { ask, attempt } = await modelOf(api, [reply as Reply]);
       expect((await failureOf(ask())).reason).toBe(reason);
@@ -107,14 +107,14 @@ describe('a reply that was cut or refused', () => {
     expect((await failureOf(ask())).reason).toBe('OutputLimit');
   });
 
-  it.each(apis)('in %s is suspected where it stops at exactly the cap, and not below it', async (api) => {
+  it.each(apis)('in %s gets a concern if it stops at exactly the output limit, but not below it', async (api) => {
     const at = await modelOf(api, [saying[api]('Half')], { maxOutputTokens: 5 });
     expect(findReplyConcern((await at.ask()).parts)?.reason).toBe('ReplyMayBeCut');
     const below = await modelOf(api, [saying[api]('Whole')], { maxOutputTokens: 6 });
     expect(findReplyConcern((await below.ask()).parts)).toBeUndefined();
   });
 
-  it("is suspected at the cap that Anthropic's client chose", async () => {
+  it("gets a concern at the output limit that Anthropic's client chose", async () => {
     const { ask } = await modelOf('anthropic', [{ text: 'Half', usage: { input: 10, output: 64_000 } }]);
     expect(findReplyConcern((await ask()).parts)?.reason).toBe('ReplyMayBeCut');
   });

@@ -1,39 +1,50 @@
+// The two interfaces of this folder. Agents call a `Model`. `RemoteModel` implements it on top of a `ModelApi`, which
+// speaks one wire protocol.
 import { formatBytes, limits } from '../../core/limits.ts';
 import { isRecord, parseStrictJson, tryParseJson } from '../../core/parse/json.ts';
 import { causeSchema, type Cause } from '../../core/run/report.ts';
 import type { MessagePart, ModelUsage, ToolCall, TranscriptMessage } from '../../core/run/transcript.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
-import type { Tool } from '../tools/tool.ts';
 import type { ModelEndpoint } from './providers.ts';
+
+/** What a model is told about a tool. */
+export interface ToolDefinition {
+  /** Must be valid for every provider: at most 64 letters, digits, `_` and `-`. */
+  name: string;
+  description: string;
+  /** The JSON Schema of an object. */
+  inputSchema: Record<string, unknown>;
+}
 
 export interface ModelRequest {
   system: string;
   messages: readonly TranscriptMessage[];
-  tools?: readonly Tool[];
-  /** Asks for JSON of this shape. Not every server enforces it, so the caller still checks the reply. */
+  tools?: readonly ToolDefinition[];
+  /** Requests JSON of this shape. Not every server enforces it, so the caller must still validate the reply. */
   jsonSchema?: Record<string, unknown>;
 }
 
-/** A whole reply, with some text or a call. A call's input is an object, or the text that failed to be one. */
+/** A complete reply, with text or a tool call. A call's input is an object, or its raw text if that was malformed. */
 export interface ModelReply {
   parts: MessagePart[];
   usage: ModelUsage;
-  /** The context window in tokens, where the server has told it. */
+  /** The context window in tokens, if the server has reported it. */
   window?: number;
 }
 
 export interface Model {
   name: string;
   /**
-   * Gets its permits and rides out passing errors by itself. The caller reports a reply's usage with a checkpoint before
-   * the attempt's next call. It rejects with a StepFailure, a Pause or the signal's reason, and then has reported its own.
+   * Requests its own permits and retries transient errors. The caller must report the reply's usage with a checkpoint
+   * before the attempt's next call. If it rejects, with a StepFailure, a Pause or the signal's reason, it has already
+   * reported any usage.
    */
   call(request: ModelRequest, attempt: Attempt): Promise<ModelReply>;
 }
 
-/** The request, or the request with its reply, does not fit the model's context window. A shorter one may. */
+/** The request, or the request plus its reply, does not fit the model's context window. A shorter request may. */
 export class ContextOverflow extends StepFailure {
-  /** In tokens, where the server said it. */
+  /** In tokens, if the server reported it. */
   readonly window?: number;
 
   constructor(message: string, window?: number) {
@@ -42,12 +53,14 @@ export class ContextOverflow extends StepFailure {
   }
 }
 
-/** What a reply says, without its reasoning and calls. */
+/** Returns a reply's text, without its reasoning and tool calls. */
 export function getReplyText(parts: readonly MessagePart[]): string {
   return parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
 }
 
-/** Marks a reply that can be used but may be incomplete. The mark is stored with it, so a later attempt knows too. */
+/**
+ * Marks a reply that is usable but may be incomplete. The mark is stored with the reply, so later attempts see it too.
+ */
 export function withReplyConcern(parts: readonly MessagePart[], concern: Cause): MessagePart[] {
   return parts.map((part, at) =>
     at === parts.length - 1 ? { ...part, attached: { ...part.attached, concern } } : part,
@@ -58,10 +71,10 @@ export function findReplyConcern(parts: readonly MessagePart[] = []): Cause | un
   return causeSchema.safeParse(parts.at(-1)?.attached?.concern).data;
 }
 
-/** Something in a request that some servers refuse, and that a call can do without. */
+/** A request feature that some servers reject, and that a call can do without. */
 export type OptionalFeature = 'schema' | 'stream' | 'stream_options' | 'max_tokens';
 
-/** All that goes into one HTTP request. */
+/** Everything that goes into one HTTP request. */
 export interface ApiRequest extends ModelRequest {
   temperature?: number;
   maxOutputTokens?: number;
@@ -70,13 +83,13 @@ export interface ApiRequest extends ModelRequest {
 
 export interface StreamListener {
   signal: AbortSignal;
-  /** Text, reasoning or a part of a call has come. A keep-alive or an empty event is none of them. */
+  /** Called for text, reasoning or part of a tool call, but not for a keep-alive or an empty event. */
   onContent(): void;
-  /** The counts so far, which are all that is known of a stream that breaks off. */
+  /** Reports the token counts so far, which are all that is known if the stream breaks. */
   onCounts?(counts: TokenCounts): void;
 }
 
-/** As the server gave them. `input` includes what was read from a cache, and what was written to one. */
+/** Token counts as the server reported them. `input` includes cache reads and cache writes. */
 export interface TokenCounts {
   input?: number;
   output?: number;
@@ -84,27 +97,32 @@ export interface TokenCounts {
   cacheWrite?: number;
 }
 
-/** A stream that was read to its end. */
+/** A reply whose stream was read to the end. */
 export interface StreamedReply {
   parts: MessagePart[];
-  /** Absent where the server only said that it was done. */
+  /** Absent if the server ended the stream without giving a reason. */
   finish?: FinishReason;
   counts: TokenCounts;
-  /** The cap on output that was sent, where the client chose it. */
+  /** The output token limit that was sent, if the SDK chose it. */
   cap?: number;
-  /** The server said that it is Ollama, whatever the agent's type. */
+  /** The server identified itself as Ollama, whatever the agent's type. */
   isOllama?: boolean;
   warnings: string[];
 }
 
-/** One wire protocol. It makes one request, and rejects with a RequestError where no whole reply comes. */
-export type ModelApi = (question: ApiRequest, listener: StreamListener) => Promise<StreamedReply>;
+/**
+ * One wire protocol. It makes a single request, and rejects with a ModelRequestError unless it gets a complete reply.
+ */
+export type ModelApi = (request: ApiRequest, listener: StreamListener) => Promise<StreamedReply>;
 
 export type ModelApiFactory = (endpoint: ModelEndpoint) => ModelApi;
 
-/** Sums the characters of each kind of content in a reply. It ends a stream that would not end by itself. */
+/**
+ * Returns a function that sums the characters of each kind of content in a reply, and throws at the output limit. This
+ * stops an endless stream.
+ */
 export function createSizeLimiter(): (kind: string, chars: number) => void {
-  // In UTF-16 units, which are never more than the bytes.
+  // Sizes are in UTF-16 units, which never exceed the UTF-8 bytes.
   const sizes = new Map<string, number>();
   return (kind, chars) => {
     const size = (sizes.get(kind) ?? 0) + chars;
@@ -113,7 +131,7 @@ export function createSizeLimiter(): (kind: string, chars: number) => void {
   };
 }
 
-/** What a client calls with the size of each piece of a reply. */
+/** Returns the function that an API client calls with the size of each piece of a reply. */
 export function createContentWatcher(
   listener: StreamListener,
 ): (kind: MessagePart['type'] | 'attached', chars: number) => void {
@@ -126,8 +144,8 @@ export function createContentWatcher(
 }
 
 /**
- * A call's arguments as an object, or else the text as it came. `json` keeps the text of an object that would not
- * be written the same again, as with `1.10` or a long id.
+ * Parses a tool call's arguments as an object, or keeps them as text if they are malformed. `json` keeps the original
+ * text if serializing the object would change it, as with `1.10` or a long id.
  */
 export function parseCallArguments(text: string): Pick<ToolCall, 'input' | 'json'> {
   if (text.trim() === '') return { input: {} };
@@ -136,20 +154,23 @@ export function parseCallArguments(text: string): Pick<ToolCall, 'input' | 'json
   return JSON.stringify(parsed.value) === text ? { input: parsed.value } : { input: parsed.value, json: text };
 }
 
-/** Always a JSON object: servers parse the arguments in the history, and would refuse every request after a malformed one. */
+/**
+ * Always returns a JSON object. Servers parse the arguments in the history, and would reject every request after a
+ * malformed call.
+ */
 export function serializeCallArguments({ input, json }: ToolCall): string {
-  // Masking a stored call can break its text.
+  // Masking a stored call can make its text invalid.
   if (json !== undefined && isRecord(tryParseJson(json))) return json;
   return JSON.stringify(typeof input === 'string' ? { malformed_arguments: input } : (input ?? {}));
 }
 
-/** Why a reply ended. `raw` is the server's own word. */
+/** Why a reply ended. `raw` is the server's own value. */
 export interface FinishReason {
   unified: 'stop' | 'tool-calls' | 'length' | 'content-filter' | 'error' | 'other';
   raw?: string;
 }
 
-/** Any reason that is not known to be harmless, such as vLLM's `abort`, may hide a cut. */
+/** Any reason that is not known to be normal, such as vLLM's `abort`, may mean that the reply is truncated. */
 const FINISH_REASONS: readonly [FinishReason['unified'], RegExp][] = [
   ['stop', /^(stop|eos|eos_token|end|end_turn|stop_sequence|complete|completed)$/i],
   ['tool-calls', /^(tool_calls?|tool_use|function_call|malformed_function_call)$/i],
@@ -165,7 +186,7 @@ export function isNormalFinish({ unified }: FinishReason): boolean {
   return unified === 'stop' || unified === 'tool-calls';
 }
 
-/** Gateways end a stream with a `stop` of their own, which must not hide the reason before it. */
+/** Gateways end a stream with their own `stop`, which must not hide an earlier reason. */
 export function mergeFinishReasons(earlier: FinishReason | undefined, later: FinishReason): FinishReason {
   return earlier && (later.unified === 'stop' || !isNormalFinish(earlier)) ? earlier : later;
 }

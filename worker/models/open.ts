@@ -2,22 +2,30 @@ import type { Agent } from '../../core/catalog/agent.ts';
 import type { Environment } from '../../core/environment.ts';
 import type { MessagePart, TranscriptMessage } from '../../core/run/transcript.ts';
 import { StepFailure, type Attempt } from '../attempt/attempt.ts';
-import { createChatApi as openChat } from './chat.ts';
+import { createChatApi } from './chat.ts';
 import type { RetryPolicy } from './http.ts';
 import { outputTooLarge, type Model, type ModelApiFactory, type ModelReply, type ModelRequest } from './model.ts';
-import { resolveEndpoint, type ModelEndpoint } from './providers.ts';
+import { resolveEndpoint, type ModelApiName } from './providers.ts';
 import { RemoteModel } from './remote-model.ts';
 import { exceedsOutputLimit } from './reply.ts';
 
-/** A worker's start is part of the gap between two steps, so it loads an SDK only to use it. */
-export async function loadModelApi(api: ModelEndpoint['api']): Promise<ModelApiFactory> {
-  if (api === 'chat') return openChat;
-  return (await (api === 'responses' ? import('./responses.ts') : import('./anthropic.ts'))).openApi;
+/**
+ * The client for each wire protocol. A worker's startup time is part of the gap between two steps, so a client that
+ * uses an SDK is loaded only when an agent needs it.
+ */
+const MODEL_APIS: Readonly<Record<ModelApiName, () => Promise<ModelApiFactory>>> = {
+  chat: async () => createChatApi,
+  responses: async () => (await import('./responses.ts')).createResponsesApi,
+  anthropic: async () => (await import('./anthropic.ts')).createAnthropicApi,
+};
+
+export function loadModelApi(name: ModelApiName): Promise<ModelApiFactory> {
+  return MODEL_APIS[name]();
 }
 
 /**
- * The model of an agent, followed by those of its fallbacks. It sends nothing yet, and fails at once where any of them
- * lacks a key or an address: an outage is too late to learn that.
+ * Opens an agent's model and its fallbacks without sending anything. Fails at once if any of them lacks a key or a URL,
+ * so that this is not first discovered during an outage.
  */
 export async function openModel(
   agent: Agent,
@@ -36,7 +44,7 @@ export async function openModel(
   return rest.length === 0 ? first.open() : new FallbackModel(await first.open(), rest);
 }
 
-/** What says nothing against the request or the agent's settings, so that another provider may do better. */
+/** Failures that are not caused by the request or the agent's settings, so another provider may succeed. */
 const OUTAGE_REASONS: ReadonlySet<string> = new Set([
   'ModelUnreachable',
   'ModelUnavailable',
@@ -46,17 +54,17 @@ const OUTAGE_REASONS: ReadonlySet<string> = new Set([
   'InvalidReply',
 ]);
 
-/** An agent of a chain. Its client is loaded only when its turn comes. */
+/** An agent in a fallback chain. Its client is loaded only when it is needed. */
 interface LazyModel {
   agent: string;
   open(): Promise<Model>;
 }
 
-/** A model, and those that take over in turn when it stays down. One that has taken over stays. */
+/** A model with fallbacks that take over in order when it stays down. It never switches back. */
 class FallbackModel implements Model {
   readonly #rest: LazyModel[];
   #model: Model;
-  /** The agent that has taken over. */
+  /** The fallback agent in use, if any. */
   #agent?: string;
 
   constructor(first: Model, rest: readonly LazyModel[]) {
@@ -82,20 +90,20 @@ class FallbackModel implements Model {
         if (!next) throw error;
         attempt.warn(`Agent "${next.agent}" took over as the fallback. ${error.message}`);
         [this.#model, this.#agent] = [await next.open(), next.agent];
-        // So that it has the whole of the stall timeout. A chain is finite.
+        // Give the fallback a full stall timeout. This can't go on for ever, because the chain is finite.
         attempt.progress(`model ${this.name}`);
       }
     }
   }
 }
 
-/** A fallback's turn names its agent, as a later attempt starts with the first model again. */
+/** Tags a fallback's reply with its agent, because a later attempt starts with the first model again. */
 function tagWithAgent([first, ...rest]: MessagePart[], agent: string | undefined): MessagePart[] {
   if (!first) return [];
   return [agent === undefined ? first : { ...first, attached: { ...first.attached, fallback: { agent } } }, ...rest];
 }
 
-/** Without the reasoning of other providers and what they attached, which this one would refuse. */
+/** Removes other providers' reasoning and metadata, which this agent's provider would reject. */
 function adaptHistory(agent: string | undefined, messages: readonly TranscriptMessage[]): TranscriptMessage[] {
   let isOwn = true;
   return messages.map((message): TranscriptMessage => {
@@ -116,18 +124,18 @@ function toPortablePart(part: MessagePart): MessagePart[] {
   return part.type === 'text' ? [{ type: 'text', text: part.text }] : [];
 }
 
-/** Anthropic takes no other characters in a call's id, and OpenAI no more of them. */
+/** Anthropic accepts only these characters in a call id, and OpenAI at most 40 of them. */
 function toPortableId(id: string): string {
   return id.replaceAll(/[^\w-]/g, '_').slice(-40);
 }
 
-/** No model: it answers with its system prompt and what the user said. */
+/** A stand-in for a model. It replies with its system prompt and the user messages. */
 export const echoModel: Readonly<Model> = {
   name: 'echo',
   async call({ system, messages }, attempt) {
     attempt.signal.throwIfAborted();
-    const said = messages.flatMap((message) => (message.role === 'user' ? [message.text] : []));
-    const text = [system, ...said].filter(Boolean).join('\n\n');
+    const prompts = messages.flatMap((message) => (message.role === 'user' ? [message.text] : []));
+    const text = [system, ...prompts].filter(Boolean).join('\n\n');
     const parts: MessagePart[] = [{ type: 'text', text }];
     if (exceedsOutputLimit(parts)) throw outputTooLarge();
     return { parts, usage: { model: 'echo', inputTokens: 0, outputTokens: 0, usd: 0 } };

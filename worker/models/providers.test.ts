@@ -4,7 +4,7 @@ import type { Environment } from '../../core/environment.ts';
 import { failureOf } from '../../tests/support/model.ts';
 import { resolveEndpoint } from './providers.ts';
 
-// Resolution dials nothing, so these tests may name the real hosts.
+// Resolving an endpoint opens no connection, so these tests may name the real hosts.
 const resolve = (agent: Partial<Agent>, env: Environment = {}) => resolveEndpoint({ id: 'writer', ...agent }, env);
 const refusal = (agent: Partial<Agent>, env?: Environment) =>
   failureOf(Promise.resolve().then(() => resolve(agent, env)));
@@ -88,7 +88,7 @@ describe('the address', () => {
   });
 
   it.each(['ftp://h', 'http://', 'not a url', '/v1', 'http://me:hunter2@h'])(
-    '%s is refused by its variable, and not shown',
+    '%s is rejected with an error that names the variable and hides the value',
     async (OPENAI_API_BASE) => {
       const { reason, message } = await refusal({}, { OPENAI_API_BASE });
       expect(reason).toBe('InvalidBaseUrl');
@@ -120,7 +120,7 @@ describe('the key', () => {
     [{ type: 'huggingface' }, 'HF_TOKEN or HUGGINGFACE_API_KEY'],
     [{ type: 'ollama', apiKeyEnv: 'MINE' }, 'MINE'],
     [{ type: 'ollama', apiKeyEnv: 'constructor' }, 'constructor'],
-  ] as const)('is missed by name, with where to set it: %j', async (agent, variable) => {
+  ] as const)('is named when it is missing, with where to set it: %j', async (agent, variable) => {
     const failure = await refusal(agent, { OPENAI_API_KEY: ' ' });
     expect(failure).toMatchObject({ reason: 'MissingKey', retryable: false });
     expect(failure.message).toMatch(new RegExp(`Set ${variable} in the shell.*Secret skillwave-env`));
@@ -137,7 +137,7 @@ describe('the key', () => {
     expect(resolve({ type: 'huggingface' }, { HUGGINGFACE_API_KEY: 'second' }).key).toBe('second');
   });
 
-  it('is refused unseen where no header could carry it', async () => {
+  it('is rejected, and not shown, if it is invalid in a header', async () => {
     const { reason, message } = await refusal({}, { OPENAI_API_KEY: 'sk-first\nsecond' });
     expect(reason).toBe('InvalidKey');
     expect(message).not.toContain('sk-first');

@@ -1,3 +1,7 @@
+// The model providers, and how an agent's settings and the environment resolve to an endpoint.
+//
+// To add a provider, add its agent type in core/catalog/agent.ts and a row to PROVIDERS. If it needs a new wire
+// protocol, also add a ModelApiName, and a client for it to MODEL_APIS in open.ts. anthropic.ts is a short example.
 import type { Agent as Connections } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { resolveModelName, resolveProvider, type Agent, type AgentType } from '../../core/catalog/agent.ts';
@@ -6,38 +10,50 @@ import { getFirstEnv, type Environment } from '../../core/environment.ts';
 import { stripUrlCredentials } from '../../core/run/services.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 
-/** Where an agent's model is, and how to speak to it. */
+export type ModelApiName = 'chat' | 'responses' | 'anthropic';
+
+/** Where an agent's model is served, and which API it speaks. */
 export interface ModelEndpoint {
   /** The agent's id. */
   agent: string;
   provider: string;
-  api: 'chat' | 'responses' | 'anthropic';
+  api: ModelApiName;
   model: string;
-  /** With no query and no slash at the end, and fit to be shown. */
+  /** Has no query or trailing slash, and is safe to show. */
   baseUrl: string;
-  /** Added to every request. It may hold a secret. */
+  /** Appended to every request. It may contain a secret. */
   query: string;
-  /** What sets the address, for messages: a variable or the agent's field. */
+  /** The variable or agent field that sets the URL, for error messages. */
   urlSetting: string;
   key?: string;
-  /** What holds the key, or would hold it. */
+  /** The variable that holds the key, or that would hold it. */
   keyVariable?: string;
-  /** In place of the process's own pool. */
+  /** Replaces the process's default connection pool. */
   connections?: Connections;
 }
 
 interface Provider {
+  api: ModelApiName;
+  /** Replaces `api` at the default URL. Other servers that agents of this type point to rarely have it. */
+  apiAtDefaultUrl?: ModelApiName;
+  /** Whose conventions a base URL follows. */
   urlStyle: UrlStyle;
+  /** The variables that set the URL if the agent has no `baseUrl`, in order of precedence. */
   urlVariables: string[];
   defaultUrl?: string;
+  /** The variables that hold the key if the agent has no `apiKeyEnv`, in order of precedence. */
   keyVariables: string[];
   needsKey: 'always' | 'at the default URL' | 'never';
 }
+
+type UrlStyle = 'chat' | 'anthropic' | 'ollama';
 
 type ProviderType = Exclude<AgentType, 'crewai' | 'echo' | 'command'>;
 
 const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
   openai: {
+    api: 'chat',
+    apiAtDefaultUrl: 'responses',
     urlStyle: 'chat',
     urlVariables: ['OPENAI_BASE_URL', 'OPENAI_API_BASE'],
     defaultUrl: 'https://api.openai.com',
@@ -45,6 +61,7 @@ const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
     needsKey: 'at the default URL',
   },
   anthropic: {
+    api: 'anthropic',
     urlStyle: 'anthropic',
     urlVariables: ['ANTHROPIC_BASE_URL', 'ANTHROPIC_API_URL'],
     defaultUrl: 'https://api.anthropic.com',
@@ -52,6 +69,7 @@ const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
     needsKey: 'always',
   },
   ollama: {
+    api: 'chat',
     urlStyle: 'ollama',
     urlVariables: ['OLLAMA_HOST'],
     defaultUrl: '127.0.0.1',
@@ -59,14 +77,22 @@ const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
     needsKey: 'never',
   },
   huggingface: {
+    api: 'chat',
     urlStyle: 'chat',
     urlVariables: ['HUGGINGFACE_API_BASE'],
     defaultUrl: 'https://router.huggingface.co',
     keyVariables: ['HF_TOKEN', 'HUGGINGFACE_API_KEY'],
     needsKey: 'always',
   },
-  vllm: { urlStyle: 'chat', urlVariables: ['VLLM_BASE_URL'], keyVariables: ['VLLM_API_KEY'], needsKey: 'never' },
+  vllm: {
+    api: 'chat',
+    urlStyle: 'chat',
+    urlVariables: ['VLLM_BASE_URL'],
+    keyVariables: ['VLLM_API_KEY'],
+    needsKey: 'never',
+  },
   jetstream: {
+    api: 'chat',
     urlStyle: 'chat',
     urlVariables: ['JETSTREAM_BASE_URL'],
     keyVariables: ['JETSTREAM_API_KEY'],
@@ -74,14 +100,16 @@ const PROVIDERS: Readonly<Record<ProviderType, Provider>> = {
   },
 };
 
-/** The variables that hold a key for some type of agent. */
+/** The variables that hold an API key for any provider. */
 export const PROVIDER_KEY_VARIABLES: readonly string[] = Object.values(PROVIDERS).flatMap(
   ({ keyVariables }) => keyVariables,
 );
 
 export const WHERE_TO_SET = "in the shell for a local run, or in the Secret skillwave-env of the Workflow's namespace";
 
-/** Dials nothing. It throws a lasting StepFailure where an address or a key is missing or malformed. */
+/**
+ * Resolves an agent's URL and key without connecting. Throws a permanent StepFailure if either is missing or malformed.
+ */
 export function resolveEndpoint(agent: Agent, env: Environment): ModelEndpoint {
   const type = resolveProvider(agent);
   if (type === 'echo' || type === 'command') throw new Error(`An agent of type ${type} has no endpoint.`);
@@ -91,7 +119,7 @@ export function resolveEndpoint(agent: Agent, env: Environment): ModelEndpoint {
   return {
     agent: agent.id,
     provider: type,
-    api: type === 'anthropic' ? 'anthropic' : type === 'openai' && isDefault ? 'responses' : 'chat',
+    api: (isDefault && provider.apiAtDefaultUrl) || provider.api,
     model: resolveModelName(agent),
     baseUrl: url.origin + url.pathname.replace(/\/$/, ''),
     query: url.search,
@@ -117,7 +145,7 @@ function findUrl(
     const advice = `Give the agent a baseUrl, or set ${setting} ${WHERE_TO_SET}.`;
     throw StepFailure.permanent('MissingBaseUrl', `Agent "${agent.id}" has no server to call. ${advice}`);
   }
-  // The value is not quoted: a key pasted into the wrong variable would show.
+  // Errors never quote the value, which could be a key pasted into the wrong variable.
   const url = parseBaseUrl(input, urlStyle);
   const invalid = (why: string): StepFailure =>
     StepFailure.permanent('InvalidBaseUrl', `Agent "${agent.id}" can't use ${setting}: ${why}`);
@@ -148,20 +176,18 @@ function findKey(
   return { key, keyVariable };
 }
 
-type UrlStyle = 'chat' | 'anthropic' | 'ollama';
-
 const OLLAMA_PORT = 11434;
 
 /**
- * The address to which an API's own path is added, from a base URL as people write it. The query is kept.
- * Undefined where the text is no HTTP address.
+ * Normalizes a user's base URL to the one that the API's path is appended to. The query is kept. Returns undefined if
+ * the input is not an HTTP address.
  */
 function parseBaseUrl(input: string, style: UrlStyle): URL | undefined {
   const text = /^[a-z][\w+.-]*:\/\//i.test(input) ? input : withScheme(input, style);
   if (!URL.canParse(text)) return undefined;
   const url = new URL(text);
   if (!['http:', 'https:'].includes(url.protocol)) return undefined;
-  // What a server listens on is often pasted as where to find it.
+  // Users often paste a server's listen address.
   if (url.hostname === '0.0.0.0') url.hostname = '127.0.0.1';
   if (url.hostname === '[::]') url.hostname = '[::1]';
   url.pathname = basePath(url.pathname.replace(/\/+$/, ''), style);
@@ -175,7 +201,8 @@ function withScheme(input: string, style: UrlStyle): string {
   if (host === '') return '';
   const hasPort = /:\d+$/.test(host);
   if (style === 'ollama') return [`http://${host}${hasPort ? '' : `:${OLLAMA_PORT}`}`, ...path].join('/');
-  // A key goes out in the clear only to what looks like a local server. Ports such as 8443 are TLS by custom.
+  // Default to plain HTTP, which exposes the key, only for what looks like a local server. Ports such as 8443 are
+  // conventionally TLS.
   const isLocal = /^(localhost|127\.[\d.]+|\[::1\]|[\w-]+)(:\d+)?$/.test(host) || (hasPort && !host.endsWith('443'));
   return [`${isLocal ? 'http' : 'https'}://${host}`, ...path].join('/');
 }
@@ -183,13 +210,13 @@ function withScheme(input: string, style: UrlStyle): string {
 function basePath(path: string, style: UrlStyle): string {
   const pasted = style === 'anthropic' ? /\/messages$/ : /\/chat\/completions$/;
   if (pasted.test(path)) return path.replace(pasted, '');
-  // Anthropic's clients add /v1 to any prefix. OpenAI's add nothing, so a version anywhere in the path is the version.
+  // Anthropic's clients append /v1 to any prefix. OpenAI's append nothing, so a version anywhere in the path counts.
   const versioned = style === 'chat' ? /\/v\d+\w*(\/|$)/ : /\/v1$/;
   if (versioned.test(path)) return path;
   return `${style === 'ollama' ? path.replace(/\/api(\/chat|\/generate)?$/, '') : path}/v1`;
 }
 
-/** A digest of what decides which model answers for the agent. Undefined where it has no server, or can't be used. */
+/** Returns a digest of the URL and model name that serve the agent, or undefined if it has no usable server. */
 export function digestModelIdentity(agent: Agent, env: Environment): string | undefined {
   if (agent.type === 'echo' || agent.command !== undefined) return undefined;
   try {

@@ -30,12 +30,12 @@ import type { ModelEndpoint } from './providers.ts';
 import { acceptReply, restoreReasoning } from './reply.ts';
 import { UsageMeter } from './usage.ts';
 
-/** A request that gave no reply, and what that means. */
+/** A failed request and its diagnosis. */
 interface FailedRequest extends ModelErrorDiagnosis {
   error: ServerError;
 }
 
-/** A model behind an HTTP API. */
+/** A model behind an HTTP API. It handles permits, retries and usage accounting for every provider. */
 export class RemoteModel implements Model {
   readonly name: string;
   readonly #agent: Agent;
@@ -62,7 +62,8 @@ export class RemoteModel implements Model {
   }
 
   async call(request: ModelRequest, attempt: Attempt): Promise<ModelReply> {
-    // A model with a fallback gives way before its step would count as stalled. Any other waits for the nudge.
+    // A model with a fallback times out before its step would count as stalled. Any other waits for the stall detector
+    // to interrupt it.
     const idleTimeout = new IdleTimeout(this.#agent.fallback ? attempt.assignment.step.stallTimeoutMs / 2 : Infinity);
     await this.#window.checkRequest(request, attempt.signal);
     const reasons: string[] = [];
@@ -79,7 +80,7 @@ export class RemoteModel implements Model {
     }
   }
 
-  /** One request, under a permit of its own. */
+  /** Makes one request, with its own permit. */
   async #requestOnce(
     request: ModelRequest,
     attempt: Attempt,
@@ -128,7 +129,7 @@ export class RemoteModel implements Model {
     }
   }
 
-  /** A reply that breaks off was paid for all the same. It is counted, with an unknown cost. */
+  /** A reply that breaks off is still billed, so its usage is recorded with an unknown cost. */
   async #stream(apiRequest: ApiRequest, attempt: Attempt, idleTimeout: IdleTimeout): Promise<StreamedReply> {
     const seen: { counts: TokenCounts; hasContent: boolean } = { counts: {}, hasContent: false };
     try {
@@ -147,7 +148,7 @@ export class RemoteModel implements Model {
         idleTimeout,
       );
     } catch (error) {
-      // Messages opens every stream with a count of one.
+      // Anthropic's Messages API starts every stream with an output count of one.
       const wasAnswered = seen.hasContent || (seen.counts.output ?? 0) > 1;
       if (wasAnswered && !attempt.signal.aborted) {
         checkpointInBackground(attempt, { messages: [] }, this.#meter.price(seen.counts, true));
@@ -156,7 +157,7 @@ export class RemoteModel implements Model {
     }
   }
 
-  /** What to call when a request that starts now has ended. */
+  /** Returns the function to call when the request that starts now has ended. */
   #startTimer(attempt: Attempt): (error?: string) => void {
     const [startedAt, start] = [Date.now(), performance.now()];
     const { provider } = this.#endpoint;
@@ -164,26 +165,29 @@ export class RemoteModel implements Model {
       attempt.recordCall({ kind: 'model', name: this.name, provider, startedAt, ms: performance.now() - start, error });
   }
 
-  /** Waits until the next request is due, or throws where there is to be none. `failed` counts this reason alone. */
+  /**
+   * Waits until the next try is due, or throws if there will be none. `failed` counts only failures with this reason.
+   */
   async #backOff(failure: FailedRequest, failed: number, attempt: Attempt, idleTimeout: IdleTimeout): Promise<void> {
     const { error, reason, what, advice, tries } = failure;
     const happened = `Model ${this.name} at ${this.#endpoint.baseUrl} ${what}`;
-    if (reason === 'ContextOverflow' && error.kind === 'answered') {
+    if (reason === 'ContextOverflow' && error.kind === 'response') {
       throw new ContextOverflow(`${happened}. ${advice}`, findWindowSize(error.body));
     }
     if (tries === undefined) throw StepFailure.permanent(reason, `${happened}. ${advice}`);
 
-    const retryAfterMs = error.kind === 'answered' ? parseRetryAfterMs(error.headers, Date.now()) : undefined;
+    const retryAfterMs = error.kind === 'response' ? parseRetryAfterMs(error.headers, Date.now()) : undefined;
     if (retryAfterMs !== undefined && retryAfterMs > MAX_RETRY_AFTER_MS) {
       const wait = `${Math.ceil(retryAfterMs / 60_000)} minutes`;
       throw StepFailure.permanent(reason, `${happened}, and asks for a wait of ${wait}. Retry the run after that.`);
     }
-    // llama-server, for one, closes a connection after each stream without saying so. That is no fault to wait out.
-    const isStale = error.kind === 'cut' && error.stale && failed === 1;
+    // Some servers, such as llama-server, silently close a keep-alive connection after each stream. Retry without
+    // delay.
+    const isStale = error.kind === 'truncated' && error.stale && failed === 1;
     if (isStale && !attempt.assignment.budgeted) return;
     const ms = isStale ? 0 : retryDelayMs(failed, retryAfterMs, this.#retryPolicy.random());
     const isLast = failed >= tries || !idleTimeout.trySpend(ms);
-    // A wait that was asked for is kept after the last request too, where the next attempt would ask at once.
+    // Honour Retry-After even after the last try, because the next attempt would otherwise call at once.
     if (!isLast || (retryAfterMs !== undefined && !this.#agent.fallback)) {
       attempt.setActivity(
         `waiting ${(ms / 1000).toFixed(1)}s for model ${this.name}: ${reason}, try ${failed} of ${tries}`,
@@ -197,14 +201,14 @@ export class RemoteModel implements Model {
         `${happened}${failed > 1 ? `, on the last of ${failed} tries` : ''}. ${advice}`,
       );
     }
-    if (error.kind === 'cut' || error.kind === 'silent') {
+    if (error.kind === 'truncated' || error.kind === 'timeout') {
       const budget = attempt.assignment.budgeted ? ', and the budget is charged the most that it could cost' : '';
       attempt.warn(`${happened}, and was asked again. The cost of the lost reply is unknown${budget}.`);
     }
   }
 }
 
-/** Makes one request. It hangs up when the attempt ends, on a nudge, and when patience is spent. */
+/** Makes one request, and aborts it when the attempt ends, the step stalls or the idle timeout expires. */
 async function runAbortable(
   request: (listener: StreamListener) => Promise<StreamedReply>,
   activity: string,
@@ -225,7 +229,7 @@ async function runAbortable(
     return await request({ signal: controller.signal, onContent });
   } catch (error) {
     attempt.signal.throwIfAborted();
-    if (controller.signal.aborted) throw new ModelRequestError({ kind: 'silent' });
+    if (controller.signal.aborted) throw new ModelRequestError({ kind: 'timeout' });
     abort();
     throw error;
   } finally {
@@ -235,7 +239,7 @@ async function runAbortable(
   }
 }
 
-/** How much longer a model may go without content, over all the tries of one call. Only the time that it is given counts. */
+/** How much longer a model may produce no content, over all tries of one call. Only requests and retry delays count. */
 class IdleTimeout {
   readonly #fullMs: number;
   #leftMs: number;
@@ -244,14 +248,14 @@ class IdleTimeout {
     this.#fullMs = this.#leftMs = ms;
   }
 
-  /** Takes a wait off what is left, if there will be time for a request after it. */
+  /** Deducts a retry delay, unless that would leave no time for another request. */
   trySpend(ms: number): boolean {
     if (ms >= this.#leftMs) return false;
     this.#leftMs -= ms;
     return true;
   }
 
-  /** Counts a request's silence until `stop`. Content renews all the patience. */
+  /** Counts down during a request, until `stop`. `reset` restores the full timeout when content arrives. */
   watch(onTimeout: () => void): { reset(): void; stop(): void } {
     let since = performance.now();
     const left = (): number => this.#leftMs - (performance.now() - since);

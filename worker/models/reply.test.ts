@@ -69,7 +69,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     [{}, 'EmptyReply', true],
     [{ text: ' \n' }, 'EmptyReply', true],
     [{ reasoning: 'Hmm.' }, 'EmptyReply', true],
-  ] as const)('never takes %j for a success, and keeps its usage', async (reply, reason, retryable) => {
+  ] as const)('never treats %j as a success, and records its usage', async (reply, reason, retryable) => {
     const { ask, requests, attempt } = await scriptedModel([structuredClone(reply) as object], { agent });
     await expect(ask()).rejects.toMatchObject({ failure: { reason, retryable } });
     expect(attempt.usages).toMatchObject([{ inputTokens: 10, outputTokens: 5 }]);
@@ -107,7 +107,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
 describe('the limit on output', () => {
   const full = 'é'.repeat(limits.outputBytes / 2);
 
-  it('lets exactly 8 MiB through, and counts bytes', async () => {
+  it('accepts exactly 8 MiB, counted in bytes', async () => {
     const { ask } = await scriptedModel([full, `${full}.`]);
     expect(getReplyText((await ask()).parts) === full).toBe(true);
     const failure = await failureOf(ask());
@@ -118,12 +118,12 @@ describe('the limit on output', () => {
     });
   });
 
-  it('ends a stream that would not end', async () => {
+  it('ends an endless stream', async () => {
     const { ask } = await scriptedModel([{ text: 'x'.repeat(limits.outputBytes + 1), fault: 'hang' }]);
     expect((await failureOf(ask())).reason).toBe('OutputTooLarge');
   });
 
-  it('holds for echo', async () => {
+  it('applies to echo', async () => {
     const echo = await openModel({ id: 'e', type: 'echo' }, {});
     expect((await failureOf(echo.call({ system: full, messages: [question] }, fakeAttempt()))).reason).toBe(
       'OutputTooLarge',
@@ -143,7 +143,7 @@ it.each([
   ['abort', 'ReplyInterrupted'],
   ['error', 'ReplyInterrupted'],
   ['eos', 'whole'],
-])('takes the finish reason %s as %s', async (finish, expected) => {
+])('treats the finish reason %s as %s', async (finish, expected) => {
   const { ask } = await scriptedModel([{ events: [chatChunk({ content: 'whole' }, finish)] }]);
   expect(
     await ask().then(

@@ -22,21 +22,21 @@ export function exceedsOutputLimit(parts: readonly MessagePart[]): boolean {
   return Buffer.byteLength(getReplyText(parts)) > limits.outputBytes;
 }
 
-/** What is known of a request beside its reply. */
+/** What is known about a request besides its reply. */
 export interface ReplyContext {
   agent: Agent;
   usage: ModelUsage;
-  /** The cap on output that was sent. */
+  /** The output token limit that was sent. */
   cap?: number;
-  /** The context window, where the server has told it. */
+  /** The context window, if the server has reported it. */
   window?: number;
-  /** Whether the server cut the prompt, or may have. */
+  /** Set if the server truncated the prompt, or may have. */
   prompt?: ContextOverflow | Cause;
 }
 
 /**
- * The reply, if the model read the whole prompt, ended by itself and said something. One that can't be used was still
- * paid for, and its words go to a thread of their own, which people see and no model is sent.
+ * Returns the reply if the model read the whole prompt, finished normally and produced content. Otherwise it records
+ * the usage, stores the reply in a separate thread that users can read but no model receives, and throws.
  */
 export function acceptReply(streamed: StreamedReply, context: ReplyContext, attempt: Attempt): ModelReply {
   const { usage, window, prompt } = context;
@@ -54,7 +54,7 @@ export function acceptReply(streamed: StreamedReply, context: ReplyContext, atte
   return { parts: concern ? withReplyConcern(parts, concern) : parts, usage, window };
 }
 
-/** Some servers say `stop` at the cap. Some count the token that ends a reply on top of it. */
+/** Some servers report `stop` at the limit. Some count the end-of-sequence token on top of it. */
 function isAtCap({ cap = Infinity, usage }: ReplyContext): boolean {
   return usage.outputTokens === cap || usage.outputTokens === cap + 1;
 }
@@ -114,7 +114,7 @@ function findReplyFailure(
   return exceedsOutputLimit(parts) ? outputTooLarge() : undefined;
 }
 
-/** Most servers give one reason for a full window and for a reached cap. Only the counts tell them apart. */
+/** Most servers give the same reason for a full window and for the output limit. Only the counts distinguish them. */
 function buildLimitFailure(reason: string | undefined, { usage, agent, window = Infinity }: ReplyContext): StepFailure {
   const after = usage.outputTokens > 0 ? ` after ${formatCount(usage.outputTokens, 'token')}` : '';
   const what = `Model ${usage.model} stopped at its output limit${after}, so the reply is incomplete.`;
@@ -128,7 +128,7 @@ function buildLimitFailure(reason: string | undefined, { usage, agent, window = 
   return StepFailure.permanent('OutputLimit', `${what} ${advice}`);
 }
 
-// Reasoning that came in a reply's text is stored as reasoning, and goes back to the model in its tags.
+// Moves reasoning that is tagged inside a reply's text into a reasoning part. `restoreReasoning` reverses this.
 
 function separateReasoning(parts: MessagePart[]): MessagePart[] {
   const text = getReplyText(parts);
@@ -149,7 +149,7 @@ function separateReasoning(parts: MessagePart[]): MessagePart[] {
   });
 }
 
-/** A server that never sent a field for reasoning may refuse one. */
+/** Puts reasoning back inside its tags, because a server that never sent a reasoning field may reject one. */
 export function restoreReasoning(message: TranscriptMessage): TranscriptMessage {
   if (message.role !== 'assistant') return message;
   const thought = message.parts.find(({ attached }) => attached?.tags);

@@ -6,13 +6,13 @@ import { failureOf, historyAfter, KEY, question, scriptedServer, weather } from 
 import { getReplyText, type ModelRequest } from './model.ts';
 import { resolveEndpoint } from './providers.ts';
 import { RemoteModel } from './remote-model.ts';
-import { openApi } from './responses.ts';
+import { createResponsesApi } from './responses.ts';
 
-/** Only OpenAI's own address gets this API, so the test's endpoint is switched to it by hand. */
+/** Only OpenAI's default URL uses this API, so the test overrides the endpoint's API. */
 function clientOf(baseUrl: string) {
   const agent = { id: 'writer', model: 'gpt-5-mini', baseUrl };
   const endpoint = { ...resolveEndpoint(agent, { OPENAI_API_KEY: KEY }), api: 'responses' as const };
-  const model = new RemoteModel(agent, endpoint, openApi, { sleep: async () => {} });
+  const model = new RemoteModel(agent, endpoint, createResponsesApi, { sleep: async () => {} });
   const attempt = fakeAttempt();
   const ask = (request: Partial<ModelRequest> = {}) =>
     model.call({ system: 'Be brief.', messages: [question], ...request }, attempt);
@@ -69,7 +69,7 @@ it.each([
   ['QuotaExhausted', [created, error('insufficient_quota')]],
   ['ContextOverflow', [created, error('context_length_exceeded')]],
   ['RateLimited', [created, error('rate_limit_exceeded')]],
-])('fails as %s on a stream that ends so', async (reason, events) => {
+])('fails as %s on a stream with that ending', async (reason, events) => {
   const { ask } = clientOf((await scriptedServer([{ events }])).url);
   expect(await failureOf(ask())).toMatchObject({ reason });
 });

@@ -5,16 +5,16 @@ import type { ModelEndpoint } from './providers.ts';
 import { createSdkApi } from './sdk.ts';
 
 /**
- * OpenAI's Responses, which alone carries a model's reasoning from turn to turn. OpenAI is asked to store nothing,
- * so the reasoning comes encrypted and lives in the checkpoints.
+ * OpenAI's Responses API, the only one that carries its models' reasoning between turns. Requests set `store: false`,
+ * so the reasoning arrives encrypted and is kept in the checkpoints.
  */
-export function openApi(endpoint: ModelEndpoint): ModelApi {
+export function createResponsesApi(endpoint: ModelEndpoint): ModelApi {
   const { baseUrl: baseURL, key: apiKey = '', model } = endpoint;
   const createClient = (send: typeof fetch): LanguageModelV3 =>
     createOpenAI({ baseURL, apiKey, fetch: send }).responses(model);
   return createSdkApi(endpoint, createClient, (options) => ({
     ...options,
-    // Strict mode refuses a schema with an optional field.
+    // Strict mode rejects a schema with an optional field.
     tools: options.tools?.map((tool) => ({ ...tool, strict: false })),
     providerOptions: { openai: { store: false, strictJsonSchema: false } },
   }));

@@ -37,7 +37,7 @@ import {
 } from './model.ts';
 import type { ModelEndpoint } from './providers.ts';
 
-/** A protocol that the AI SDK speaks. Its clients, called directly, neither retry nor print. */
+/** Adapts an AI SDK client to ModelApi. The client is called directly, so the SDK neither retries nor logs. */
 export function createSdkApi(
   endpoint: ModelEndpoint,
   createClient: (send: typeof fetch) => LanguageModelV3,
@@ -56,7 +56,7 @@ export function createSdkApi(
   };
 }
 
-/** The `fetch` of an SDK's client, which only ever posts JSON to an address that it gives as text. */
+/** Creates the `fetch` for an SDK client, which only ever posts JSON to a string URL. */
 function createFetch(endpoint: ModelEndpoint, raw: RawEventReader): typeof fetch {
   return async (url, init) => {
     if (typeof url !== 'string' || typeof init?.body !== 'string' || !init.signal) {
@@ -71,9 +71,9 @@ function createFetch(endpoint: ModelEndpoint, raw: RawEventReader): typeof fetch
       signal: init.signal,
     });
     const pieces = readBodyChunks(response);
-    // The SDK would read a login page as a stream without events, and so as a cut one.
+    // The SDK would read a login page as a stream with no events, and report it as truncated.
     if (/html|json/.test(response.headers['content-type'] ?? '')) {
-      throw new ModelRequestError({ kind: 'nonsense', message: await readWholeBody(pieces) });
+      throw new ModelRequestError({ kind: 'malformed', message: await readWholeBody(pieces) });
     }
     const body = new ReadableStream<Uint8Array>({
       async pull(controller) {
@@ -87,7 +87,7 @@ function createFetch(endpoint: ModelEndpoint, raw: RawEventReader): typeof fetch
   };
 }
 
-/** A request in the AI SDK's terms. A call's `input` is the text of its arguments, which keeps their numbers exact. */
+/** Converts a request for the AI SDK. A call's `input` is its arguments' text, which keeps their numbers exact. */
 export function toSdkCallOptions(request: ApiRequest): LanguageModelV3CallOptions {
   const { system, messages, tools = [], jsonSchema, temperature, maxOutputTokens } = request;
   const prompt = messages.flatMap((message) => (message.role === 'log' ? [] : toSdkMessage(message)));
@@ -126,7 +126,7 @@ function toSdkMessage(message: Exclude<TranscriptMessage, { role: 'log' }>): Lan
 function toSdkPart(
   part: MessagePart,
 ): LanguageModelV3TextPart | LanguageModelV3ReasoningPart | LanguageModelV3ToolCallPart {
-  // It came from the SDK as JSON.
+  // The SDK produced this as JSON.
   const providerOptions = part.attached as SharedV3ProviderOptions | undefined;
   if (part.type !== 'call') return { type: part.type, text: part.text, providerOptions };
   const input = serializeCallArguments(part);
@@ -150,9 +150,9 @@ async function collectReply(
     else if (event.type === 'finish') finish = event;
     else collector.add(event);
   }
-  // The SDK makes up an ending for some streams that just stop. That one has no reason from the server.
+  // The SDK synthesizes a finish event, with no raw reason, for some truncated streams.
   if (!finish || (finish.finishReason.unified === 'other' && !finish.finishReason.raw)) {
-    throw new ModelRequestError({ kind: 'cut' });
+    throw new ModelRequestError({ kind: 'truncated' });
   }
   const parts = collector.parts.filter((part) => part.type === 'call' || part.text !== '' || part.attached);
   const { total: input, cacheRead, cacheWrite } = finish.usage.inputTokens;
@@ -167,7 +167,7 @@ function describeWarning(warning: SharedV3Warning): string {
   return warning.details ?? `${warning.feature} is not supported as it was given.`;
 }
 
-/** The parts of a reply, as far as they have come. */
+/** Accumulates the parts of a reply. */
 class PartCollector {
   readonly parts: MessagePart[] = [];
   readonly #open = new Map<string, TextPart>();
@@ -232,15 +232,16 @@ function attach(part: MessagePart, metadata: SharedV3ProviderMetadata = {}): voi
 }
 
 /**
- * Reads one reply's events beside the AI SDK, for what that drops: a reason for a cut that a later one replaces or that
- * it takes for a normal end, the digits of arguments that come as an object, and the size of what it holds back.
+ * Reads a reply's events alongside the AI SDK, to recover what the SDK drops: an abnormal finish reason that it
+ * overwrites or treats as normal, the exact numbers in arguments that arrive as an object, and the size of what it
+ * buffers.
  */
 class RawEventReader {
-  /** The `max_tokens` that the SDK sent, which it chooses where the agent sets none. */
+  /** The `max_tokens` that the SDK sent. It chooses one if the agent sets none. */
   cap?: number;
-  /** What ended the stream early. The SDK would report it as a fault of the server. */
+  /** The error that this reader threw. The SDK would report it as a server error. */
   failure?: unknown;
-  /** By the id of the call. */
+  /** The source text of each call's arguments, by call id. */
   readonly argumentTexts = new Map<string, string>();
   readonly #listener: StreamListener;
   readonly #watch = createSizeLimiter();
@@ -283,7 +284,7 @@ class RawEventReader {
       const text = ['text', 'thinking', 'partial_json'].map((name) => getField(delta, name)).find(isText);
       this.#watch(text === undefined ? 'other' : String(getField(delta, 'type')), (text ?? data).length || 1);
     } else if (isText(delta)) this.#watch(String(type), delta.length || 1);
-    // Responses repeats the whole text in several closing events.
+    // The Responses API repeats the whole text in several closing events.
     else if ((this.#otherChars += data.length) > MAX_DOCUMENT_CHARS) throw outputTooLarge();
 
     if (type === 'message_start') this.#count(getField(event.message, 'usage'));
@@ -321,22 +322,24 @@ function isText(value: unknown): value is string {
   return typeof value === 'string';
 }
 
-/** What the AI SDK threw, or put in its stream as an error. */
+/** Converts an error that the AI SDK threw or put in its stream. */
 function toServerError(thrown: unknown): ServerError {
   if (thrown instanceof ModelRequestError) return thrown.error;
   if (InvalidResponseDataError.isInstance(thrown) && thrown.message.includes('without a finish reason')) {
-    return { kind: 'cut' };
+    return { kind: 'truncated' };
   }
-  // An event that the SDK could not parse is still the server's error if it says so.
+  // An event that the SDK could not parse may still be an error from the server.
   if (/^AI_(JSONParse|TypeValidation)Error$/.test(String(getField(thrown, 'name')))) {
     const value = getField(thrown, 'value') ?? getField(thrown, 'text');
-    return getField(value, 'error') ? toStreamError(value) : { kind: 'nonsense', message: JSON.stringify(value) ?? '' };
+    return getField(value, 'error')
+      ? toStreamError(value)
+      : { kind: 'malformed', message: JSON.stringify(value) ?? '' };
   }
-  // The SDK makes up a response for an error in a stream's first event.
+  // The SDK synthesizes a response for an error in a stream's first event.
   const event = APICallError.isInstance(thrown) && tryParseJson(thrown.responseBody ?? '');
   if (event) return toServerError(event);
   if (!(thrown instanceof Error)) return toStreamError(thrown);
   return thrown.cause instanceof Error
     ? toServerError(thrown.cause)
-    : { kind: 'nonsense', message: getErrorMessage(thrown) };
+    : { kind: 'malformed', message: getErrorMessage(thrown) };
 }

@@ -4,7 +4,7 @@ import { scriptedModel } from '../../tests/support/model.ts';
 import { getReplyText } from './model.ts';
 
 describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => {
-  it('makes progress by content, and not by requests, keep-alives or pauses', async () => {
+  it('reports progress for content, but not for requests, keep-alives or delays', async () => {
     const empty = type === 'openai' ? JSON.stringify(chatChunk({ role: 'assistant', content: '' })) : '{"type":"ping"}';
     const keepAlives = {
       status: 200,
@@ -19,7 +19,7 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect(new Set(told)).toEqual(new Set([3]));
   });
 
-  it('is excused only the pause that its server asked for', async () => {
+  it('excludes only a Retry-After delay from the stall timeout', async () => {
     const script = [{ status: 503 }, { status: 429, headers: { 'retry-after': '2' } }, 'ok'];
     const { ask, attempt, waits } = await scriptedModel(script, { agent: { type } });
     const excuse = vi.spyOn(attempt, 'withoutStallTimeout');
@@ -27,13 +27,13 @@ describe.each(['openai', 'anthropic'] as const)('a model of type %s', (type) => 
     expect([waits.length, excuse.mock.calls.length]).toEqual([2, 1]);
   });
 
-  it('keeps its connection from call to call', async () => {
+  it('reuses its connection between calls', async () => {
     const { ask, requests } = await scriptedModel(['ok'], { agent: { type } });
     for (let calls = 0; calls < 3; calls++) await ask().then(() => new Promise(setImmediate));
     expect(new Set(requests.map(({ port }) => port)).size).toBe(1);
   });
 
-  it('asks again at once where a kept connection turns out to be closed', async () => {
+  it('retries at once if a reused connection turns out to be closed', async () => {
     const { ask, attempt, waits } = await scriptedModel(['one', { drop: true }, 'two'], { agent: { type } });
     await ask().then(() => new Promise(setImmediate));
     expect(getReplyText((await ask()).parts)).toBe('two');

@@ -9,7 +9,7 @@ const price = { input: 2, output: 10, cachedInput: 0.5, cacheWrite: 3 };
 const budgeted = { budgeted: true };
 
 describe.each(['openai', 'anthropic'] as const)('a request of type %s', (type) => {
-  it('is permitted at a token for each byte of its prompt, plus its cap, at the dearest rates', async () => {
+  it('reserves one token per prompt byte plus its output limit, at the highest rates', async () => {
     const { ask, attempt, requests } = await scriptedModel(['ok'], {
       agent: { type, price, maxOutputTokens: 100 },
       attempt: budgeted,
@@ -68,7 +68,7 @@ it('counts a rate limit by provider, host and model', async () => {
   expect(attempt.permits[0]!.limit).toEqual({ key: `openai/${new URL(url).host}/m`, requestsPerMinute: 5 });
 });
 
-it('sends nothing without a permit, and lets a pause through', async () => {
+it('sends nothing without a permit, and propagates a pause', async () => {
   const { ask, attempt, requests } = await scriptedModel(['ok']);
   const pause = new StepPause('Suspended', 'The run is suspended.');
   attempt.requestPermit = () => Promise.reject(pause);

@@ -6,23 +6,25 @@ import type { Attempt } from '../attempt/attempt.ts';
 import type { ApiRequest, StreamedReply, TokenCounts } from './model.ts';
 import type { ModelEndpoint } from './providers.ts';
 
-/** The cap on a reply where one is needed and the agent sets none. Nearly every model accepts it. */
+/** The output limit to use when one is needed and the agent sets none. Nearly every model accepts it. */
 const DEFAULT_OUTPUT_TOKENS = 4096;
 
-/** What a server may add to a prompt: its chat template and default system prompt, and its instructions for tools. */
+/** Allowances for what a server adds to a prompt: its chat template, default system prompt and tool instructions. */
 const TEMPLATE_TOKENS = 256;
 const TOOL_RULES_TOKENS = 768;
-/** No tokenizer averages more over a prompt. A server that reports fewer tokens has left some out, such as cached ones. */
+/**
+ * No tokenizer averages more over a prompt. A server that reports fewer tokens has omitted some, such as cached ones.
+ */
 const MAX_BYTES_PER_TOKEN = 10;
 
-/** A request before it is made. */
+/** The upper bound on a request's cost, computed before it is sent. */
 export interface RequestEstimate {
   call: PlannedCall;
-  /** The prompt as JSON: all but its messages, then each of those. */
+  /** The prompt as JSON: first everything but the messages, then each message. */
   pieces: string[];
 }
 
-/** Bounds what an agent's requests can cost, and prices what they did cost. */
+/** Computes the maximum cost of an agent's requests beforehand, and their actual cost afterwards. */
 export class UsageMeter {
   readonly #agent: Agent;
   readonly #model: string;
@@ -36,7 +38,7 @@ export class UsageMeter {
     this.#limit = agent.rateLimit && { key: `${provider}/${new URL(baseUrl).host}/${model}`, ...agent.rateLimit };
   }
 
-  /** The cap to send. Without one, a call has no greatest cost. */
+  /** Returns the output token limit to send. Without one, a call's cost is unbounded. */
   outputCap(attempt: Attempt): number | undefined {
     const { maxOutputTokens, contextWindow = Infinity } = this.#agent;
     if (maxOutputTokens !== undefined || !this.#isBounded(attempt)) return maxOutputTokens;
@@ -49,7 +51,7 @@ export class UsageMeter {
     const sent = messages.filter(({ role }) => role !== 'log');
     const pieces = [[system, offered, jsonSchema], ...sent].map((piece) => JSON.stringify(piece));
     const input = this.#inputBound(pieces, tools.length > 0 || jsonSchema !== undefined);
-    // Without a cap nothing depends on the bound.
+    // If no limit is sent, nothing depends on the bound.
     const output = maxOutputTokens ?? DEFAULT_OUTPUT_TOKENS;
     const usd = price && computeMaxCost(price, input, output);
     return { pieces, call: { tokens: input + output, usd, limit: this.#limit } };
@@ -57,7 +59,7 @@ export class UsageMeter {
 
   recordUsage({ counts, parts }: StreamedReply, { call, pieces }: RequestEstimate, attempt: Attempt): ModelUsage {
     const [input, output] = [toTokenCount(counts.input), toTokenCount(counts.output)];
-    // No prompt or reply is that short, so the count was null or absent.
+    // No prompt or reply has zero tokens, so the server omitted the count.
     const isUnknown = input === 0 || (output === 0 && parts.length > 0);
     const usage = this.price(counts, isUnknown);
     if (input * MAX_BYTES_PER_TOKEN >= countBytes(pieces)) this.#counted = { pieces, tokens: input };
@@ -74,7 +76,7 @@ export class UsageMeter {
     return usage;
   }
 
-  /** Counts that are not whole give no cost, unless the model is free. */
+  /** Incomplete counts give no cost, unless the model is free. */
   price(counts: TokenCounts, isUnknown: boolean): ModelUsage {
     const [input, output] = [toTokenCount(counts.input), toTokenCount(counts.output)];
     const usage: ModelUsage = { model: this.#model, inputTokens: input, outputTokens: output };
@@ -90,7 +92,10 @@ export class UsageMeter {
     return assignment.budgeted === true || this.#limit?.tokensPerMinute !== undefined;
   }
 
-  /** A token is at least a byte. Where a prompt only adds to one that the server has counted, that count holds. */
+  /**
+   * A token is at least one byte. If the prompt extends one that the server has counted, that count is used for the
+   * shared prefix.
+   */
   #inputBound(pieces: string[], hasTools: boolean): number {
     const byBytes = countBytes(pieces) + TEMPLATE_TOKENS + (hasTools ? TOOL_RULES_TOKENS : 0);
     const counted = this.#counted;

@@ -7,7 +7,7 @@ import { Mask } from './mask.ts';
 const SECRET = 'hunter2-0123456789';
 const mask = new Mask([SECRET]);
 
-it('masks what an attempt waits for, its trouble, its calls and its concern', async () => {
+it("masks an attempt's activity, health message, timed calls and concern", async () => {
   const attempt = fakeAttempt();
   const { concern } = await withMask(attempt, mask, async (masked) => {
     masked.setActivity(SECRET);
@@ -19,7 +19,7 @@ it('masks what an attempt waits for, its trouble, its calls and its concern', as
   expect(said).toEqual(Array(4).fill('[masked]'));
 });
 
-it('masks a question, which stays a pause', async () => {
+it('masks a question, and still pauses', async () => {
   const asked = withMask(fakeAttempt(), mask, () =>
     Promise.reject(new StepPause('AwaitingAnswer', `Is it ${SECRET}?`)),
   );
@@ -34,15 +34,15 @@ it.each([
   ['{"pin": 90210555, "n": 1.5e3}', '90210555', { pin: '[masked]', n: 1500 }],
   [String.raw`["\" 90210555", -1902105550.5]`, '90210555', ['" [masked]', '[masked]']],
   ['{"login": {"key":"k"}}', '{"key":"k"}', { login: '[masked]' }],
-])('keeps the output %s JSON where a secret is no string', async (output, secret, expected) => {
+])('keeps the output %s valid JSON when a secret is not a string', async (output, secret, expected) => {
   expect(JSON.parse((await jsonOutput(output, secret)).output)).toEqual(expected);
 });
 
-it('fails a step whose JSON no mask can keep whole', async () => {
+it('fails a step whose output is invalid JSON after masking', async () => {
   await expect(jsonOutput('{"a":"b"}', 'a":"b')).rejects.toMatchObject({ failure: { reason: 'OutputHoldsSecret' } });
 });
 
-it('masks what a server attached to a reply, which repeats its reasoning', async () => {
+it("masks provider metadata that repeats a reply's reasoning", async () => {
   const attempt = fakeAttempt();
   const attached = { turn: { reasoning_details: [{ type: 'reasoning.text', text: `It is ${SECRET}.` }] } };
   await withMask(attempt, mask, async (masked) => {

@@ -7,12 +7,12 @@ import type { Checkpoint, MessagePart, Prompt, TranscriptMessage } from '../../c
 import { StepFailure, StepPause, type Attempt, type StepResult } from '../attempt/attempt.ts';
 import { MASKED, type Mask } from './mask.ts';
 
-/** Marks a checkpoint in which `[masked]` is ordinary text, as in a file about masking. */
+/** Marks a checkpoint in which `[masked]` is literal text, as in a file about masking. */
 const NO_MASK = 'no mask';
 
 /**
- * Does the work so that all that leaves the worker is masked: checkpoints, activities, warnings, the result, a
- * question and the failure. File changes are never masked: `screenChanges` refuses those that hold a secret.
+ * Runs `work` with an attempt that masks everything leaving the worker: checkpoints, activities, warnings, the result,
+ * a question and the failure. File changes are never masked: `screenChanges` rejects those that contain a secret.
  */
 export async function withMask(
   attempt: Attempt,
@@ -48,15 +48,15 @@ export async function withMask(
   }
 }
 
-/** Whether a dependency, or the conversation that this attempt goes on with, has a mask in place of a secret. */
+/** Whether a dependency, or the conversation that this attempt resumes, has a mask in place of a secret. */
 function inheritsMask({ step, dependencies, checkpoints, failures }: Assignment): boolean {
-  // An output is decoded at each use, so only a failed step's, which is short, is read.
+  // Outputs are decoded on each access, so read only those of failed steps, which are short.
   const isMasked = (dependency: DependencyOutput): boolean =>
     dependency.phase === 'Failed'
       ? `${dependency.message} ${dependency.output}`.includes(MASKED)
       : dependency.masked === true;
   if (dependencies.some(isMasked)) return true;
-  // A script is told nothing of its earlier attempts.
+  // A script receives nothing from its earlier attempts.
   if (step.work.kind === 'script') return false;
   return (
     failures.some(({ message }) => message.includes(MASKED)) ||
@@ -112,12 +112,12 @@ function maskMessage(message: TranscriptMessage, mask: Mask): TranscriptMessage 
   }
 }
 
-/** What a server attached may repeat the part's text, as OpenRouter's details of reasoning do. */
+/** Provider metadata may repeat the part's text, as OpenRouter's `reasoning_details` do, so it is masked too. */
 function maskPart(part: MessagePart, mask: Mask): MessagePart {
   const attached = part.attached && { attached: maskJson(part.attached, mask) as MessagePart['attached'] };
   if (part.type !== 'call') return { ...part, ...attached, text: mask.text(part.text) };
   const { json, ...call } = part;
-  // Arguments that hold a secret are no longer as the model wrote them.
+  // Drop the exact argument text if it contains a secret.
   const isExact = json !== undefined && mask.text(maskJsonStrings(json, mask)) === json;
   return { ...call, ...attached, input: maskJson(part.input, mask), ...(isExact && { json }) };
 }
@@ -130,10 +130,13 @@ function maskJson(value: unknown, mask: Mask): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask.text(key), maskJson(item, mask)]));
 }
 
-/** An escape, a quote, or a number or word with any masks in it. */
+/** Matches an escape, a quote, or a number or word that may contain masks. */
 const TOKEN = /\\.|"|(?:[\w.+-]+|\[masked\])+/g;
 
-/** Masks an output that must stay JSON. A value that held a secret and was no string, such as a number, becomes one. */
+/**
+ * Masks an output that must remain valid JSON. A non-string value that held a secret, such as a number, becomes a
+ * string.
+ */
 function maskJsonOutput(json: string, mask: Mask): string {
   const masked = mask.text(maskJsonStrings(json, mask));
   if (masked === json) return json;
@@ -149,7 +152,7 @@ function maskJsonOutput(json: string, mask: Mask): string {
   );
 }
 
-/** Masks the strings that have escapes by their values, since JSON can spell one value in many ways. */
+/** Masks strings that contain escapes by their decoded values, because JSON can encode one value in many ways. */
 function maskJsonStrings(json: string, mask: Mask): string {
   if (!json.includes('\\')) return json;
   const pieces: string[] = [];

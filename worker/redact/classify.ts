@@ -1,36 +1,38 @@
-// Which values are secret. A Secret also holds plain settings, and those must reach outputs and files as they are.
+// Decides which values are secret. A Secret also holds plain settings, which must reach outputs and files unmasked.
 import { isUtf8 } from 'node:buffer';
 import { existsSync } from 'node:fs';
 
-/** Where a value comes from. In a shell, a name that sounds secret often holds a placeholder or a setting. */
+/** Where a value comes from. In a shell, a secret-sounding name often holds a placeholder or a setting. */
 export type SecretOrigin = 'step secret' | 'worker secret' | 'shell';
 
-/** What a name says of its value. `key` is ambiguous, and `setting of a secret` is a name such as `TOKEN_URL`. */
+/** What a name implies about its value. `key` is ambiguous, and `setting of a secret` is a name such as `TOKEN_URL`. */
 type NameKind = 'password' | 'token' | 'key' | 'setting of a secret' | 'setting' | 'unknown';
 
-// Names are matched as lower-case words with spaces between them.
+// Names are matched as lower-case words separated by spaces.
 const PASSWORD_NAME =
   /(password|passwd|passphrase|passcode|mnemonic|seed phrase|secret|\w pwd)s?\b|\b(pass|pw|pin)( ?\d+)?$/;
 const TOKEN_NAME =
   /(token|credential|cookie|(api|access|private|license|signing|encryption|master) ?key)s?\b|\b(pat|jwt|authorization)\b/;
 const KEY_NAME = /((?<!mon|tur|hot)keys?|webhook|\b(auth|sig|signature|salt|pepper))( ?\d+)?$/;
-/** Keys of data. Some providers call a credential `PRIMARY_KEY` too, so a generated value still counts. */
+/**
+ * Keys that identify data. Some providers also call a credential `PRIMARY_KEY`, so a generated value is still secret.
+ */
 const DATA_KEY_NAME = /\b(sort|partition|primary|foreign|object|s3|routing|issue|ticket|row|hash|range) key$/;
-/** Often the name of a key or of an entry, and sometimes a credential. */
+/** These usually hold the name of a key or an entry, but sometimes a credential. */
 const NAMED_KEY_NAME = /\b(ssh|gpg|pgp|jira|space|sonar|config|env|feature|flag|state|label|tag) key$/;
-/** By Kubernetes' custom these hold the name of a Secret. Vault's `SECRET_ID` is a credential. */
+/** By Kubernetes convention these hold the name of a Secret. Vault's `SECRET_ID` is a credential. */
 const SECRET_REFERENCE_NAME = /\b(pull|tls|existing) secrets?$|\bsecret id$/;
-/** These end a setting's name, except after a secret's, as in `DB_PASSWORD_APP`. */
+/** A name with one of these suffixes is a setting, unless it also names a secret, as in `DB_PASSWORD_APP`. */
 const OWNER_NAME =
   /\b(app|service|deployment|queue|topic|channel|tenant|subscription|team|(?<!service )account|org|organi[sz]ation|workspace|database|group|distribution|release|build|base|head)$/;
-/** These make a setting wherever they are in a name that says nothing of a secret, as in `BUCKET_LOGS`. */
+/** A name that contains one of these words is a setting, as in `BUCKET_LOGS`, unless it also names a secret. */
 const SUBJECT_NAME =
   /\b(bucket|model|llm|image|img|commit|sha|git hash)\b(?!.*\b(login|creds?|bearer|api|access|license))/;
-/** After a password's name this says whose password it is. After a token's it is as often the name of that owner. */
+/** After `password`, this suffix says whose password it is. After `token`, the value is as often the owner's name. */
 const HOLDER_NAME = /\b(user|owner|account|org)$/;
-/** These tell one of several apart, as in `TENANT_ID_PROD`, and say nothing of the value. */
+/** Suffixes that only distinguish similar variables, as in `TENANT_ID_PROD`. */
 const QUALIFIERS = /( (\d+|prod|production|staging|stage|dev|test|qa|eu|us|old|new|short|https?))+$/;
-/** Prose, in which `password: reset` is no field. */
+/** Variables that hold prose, in which `password: reset` is not a field. */
 const PROSE_NAME = /\b(message|msg|title|subject|description|summary)$/;
 const PUBLIC_KEY_NAME = /\b(public|pub|publishable|cache|project|idempotency|kms) key$/;
 const IDENTIFIER_WORDS =
@@ -47,7 +49,7 @@ const SETTING_WORDS =
 const IDENTIFIER_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS})$`);
 const SETTING_NAME = new RegExp(`\\b(${IDENTIFIER_WORDS}|${SETTING_WORDS})$|\\b(max|min|num|use|enable|disable) `);
 
-/** The formats that GitHub, GitLab, Slack, npm, Hugging Face, Stripe, AWS, Google and model providers issue, and JWTs. */
+/** Token formats of GitHub, GitLab, Slack, npm, Hugging Face, Stripe, AWS, Google and model providers, and JWTs. */
 const ISSUED_TOKEN =
   /(?<![\w-])(?:(?:gh[pousr]|github_pat|npm|hf|[sr]k_(?:live|test))_\w{20,}|(?:glpat|xox[abprs]|sk)-(?=[\w-]{0,40}\d)[\w-]{20,}|A[KS]IA[A-Z\d]{16}\b|AIza[\w-]{35}|eyJ[\w-]{8,512}\.eyJ[\w-]{8,}\.[\w-]{8,})/g;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY/;
@@ -63,7 +65,7 @@ const PUBLIC_VALUES = [
   /^pk_(live|test)_\w+$|^age1[a-z\d]{58}$/,
 ];
 const URL_START = /^(?:[a-z][a-z\d+.-]*:)+\/\//i;
-/** Not `new URL`, which refuses the lists of hosts and the unescaped passwords that database clients accept. */
+/** `new URL` is not used, because it rejects the host lists and unescaped passwords that database clients accept. */
 const URL_LOGINS = [
   /:\/\/([^\s/:@]*)(?::(?!\d+[/?#])(\S{1,512}?))?@(?!sha256:)(?=[^\s@/]*(?:[/\s]|$))/g,
   // A password with both `@` and `/` ends at a later `@`.
@@ -73,7 +75,7 @@ const URL_LOGINS = [
 const FIELD_NAME = /(?<![\w.-])([\w.-]{1,64})["']?(?:[ \t]*=[ \t]*|: [|>]-?\n +| *:[ \t]+| *:\s*(?=["']))/g;
 const FIELD_VALUE = /^(?:"(?:\\.|[^"\\])*"|'[^']*'|(?:(?:Bearer|Basic|Token) )?[^\s;&,"']+)/i;
 const SECRET_FIELD = /pass|pw|pin|secret|token|key|cred|cookie|auth|sig|hook|pat|jwt/i;
-/** A line of a `.env`, YAML or properties file. Without quotes, its password runs to the line's end or a comment. */
+/** A line of a `.env`, YAML or properties file. An unquoted password runs to the end of the line or to a comment. */
 const PASSWORD_LINE = /^[ \t]*(?:export )?([\w.-]{0,64}pass(?:word|phrase))[ \t]*[=:][ \t]*([^\s"'|>].*?)(?: #.*)?$/gim;
 /** Passwords on a command line, in a `.netrc`, in XML, and in the DSN of Go's MySQL driver. */
 const OTHER_PASSWORDS = [
@@ -90,21 +92,21 @@ const DEFAULT_PASSWORD = /^(password|pass|secret|test|admin|root|user|guest|exam
 
 /** A shorter token is a placeholder, such as the key `ollama`. */
 const MIN_TOKEN_CHARS = 8;
-/** Anything shorter is in most texts by chance. */
+/** A shorter value occurs in most texts by chance. */
 const MIN_PASSWORD_CHARS = 4;
 
-/** The value if it is secret, and the secrets inside it, such as a URL's password or a JSON field. */
+/** Returns the value if it is secret, and any secrets inside it, such as a URL's password or a JSON field. */
 export function findSecrets(name: string, given: string, origin: SecretOrigin): string[] {
   const value = given.trim();
   const secrets = [...findSecretsInValue(name, value, origin), ...findEmbeddedSecrets(name, value, origin)];
-  // Files of credentials are often kept in base64, and decoded by the step that uses them.
+  // Credential files are often stored in base64, and decoded by the step that uses them.
   const decoded = decodeBase64(value);
   const encoded = decoded === undefined ? [] : findEmbeddedSecrets(name, decoded, origin);
   if (decoded !== undefined && PRIVATE_KEY.test(decoded)) encoded.push(decoded);
   return [...new Set([...secrets, ...(encoded.length > 0 ? [value, ...encoded] : [])])];
 }
 
-/** Whether an agent's key is a mere word, as in `OPENAI_API_KEY=anything`. */
+/** Whether an API key is only a placeholder word, as in `OPENAI_API_KEY=anything`. */
 export function isPlaceholderKey(value: string): boolean {
   if (value.length < MIN_TOKEN_CHARS) return true;
   return /^([A-Za-z][a-z]{0,11}|[A-Z]{1,12})$/.test(value) && !/secret|passw/i.test(value);
@@ -128,12 +130,12 @@ function findSecretFields(text: string, origin: SecretOrigin): string[] {
     const from = index + start.length;
     const value = FIELD_VALUE.exec(text.slice(from, from + FIELD_CHARS))?.[0] ?? '';
     if (!isNamed) {
-      // As with a key of the Secret itself, a value that looks generated counts under any name.
+      // As for the Secret's own keys, a value that looks generated is secret under any name.
       otherReadTo = from + value.length;
       if (looksGenerated(unquote(value))) secrets.push(...findSecretsInValue(name, unquote(value), origin));
       continue;
     }
-    // An address may have fields of its own.
+    // A URL may contain fields of its own.
     if (!URL_START.test(unquote(value))) readTo = from + value.length;
     secrets.push(...findSecretsInValue(name, unquote(value), 'shell'));
     // Docker's `auth` is `user:password` in base64.
@@ -152,7 +154,7 @@ function findSecretsInValue(name: string, value: string, origin: SecretOrigin): 
   if (PRIVATE_KEY.test(value)) return [value];
   if (isPublic(value)) return [];
   if (URL_START.test(value)) {
-    // Whoever has a webhook's address can post to it.
+    // Anyone who knows a webhook's URL can post to it.
     const mayBeWebhook = /hook/.test(words) || (origin !== 'shell' && /hook/.test(value));
     const segments = mayBeWebhook || kind === 'password' ? value.split(/[/?#&=]/).slice(3) : [];
     return segments.filter((segment) => looksGenerated(segment) || /^[A-Za-z\d]{20,}$/.test(segment));
@@ -215,7 +217,7 @@ function splitWords(name: string): string {
     .trim();
 }
 
-/** Random text changes between digits, small letters and capitals far more often than names such as `eu-west-1` do. */
+/** Random text switches between digits, lower case and upper case far more often than names such as `eu-west-1` do. */
 function looksGenerated(value: string): boolean {
   if (/\s/.test(value) || /^[\w.-]+\.[a-z]{2,}([:/]|$)/.test(value)) return false;
   if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(value)) return true;
@@ -234,7 +236,7 @@ function looksLikePassword(value: string): boolean {
   return isMixed || /(secret|password|token)(?![a-z])/i.test(value) || /([a-z]\d+(?=[a-z]).*?){3}/i.test(value);
 }
 
-/** Such as `ABCD-1234-EFGH-5678`, but no name with a year in it. */
+/** Such as `ABCD-1234-EFGH-5678`. Names that contain a year are excluded. */
 function looksLikeSerial(value: string): boolean {
   const numbers = /^[\w-]{16,128}$/.test(value) && /[a-z]/i.test(value) ? (value.match(/\d{3,}/g) ?? []) : [];
   return numbers.length >= 2 && !numbers.some((number) => /^20[1-3]\d/.test(number));
@@ -250,7 +252,7 @@ function isPublic(value: string): boolean {
   return PUBLIC_VALUES.some((pattern) => texts.some((text) => pattern.test(text)));
 }
 
-/** Undefined unless the value is text in base64. */
+/** Returns undefined unless the value is base64-encoded text. */
 function decodeBase64(value: string): string | undefined {
   if (!/^[A-Za-z\d+/\n]{8,}={0,2}$/.test(value)) return undefined;
   const bytes = Buffer.from(value, 'base64');
@@ -279,11 +281,11 @@ function findOtherPasswords(text: string): string[] {
 
 function findUrlPasswords(text: string): string[] {
   return URL_LOGINS.flatMap((login) => [...text.matchAll(login)]).flatMap(([, user = '', password]) => {
-    // A token often stands alone, in the user's place.
+    // A token often takes the place of the user name.
     const inUser =
       user.length >= 16 && (password === undefined ? !isIdentifier(user) : looksGenerated(user)) ? [user] : [];
     if (password === undefined) return inUser;
-    // Such a password is a common word, so it is masked only beside its user.
+    // The password is a common word, so mask it only together with its user name.
     if (password.length < MIN_PASSWORD_CHARS || password === user || DEFAULT_PASSWORD.test(password)) {
       return [...inUser, `${user}:${password}@`];
     }

@@ -5,12 +5,12 @@ import { listSecretNames, readSecret } from '../attempt/secrets.ts';
 import { PROVIDER_KEY_VARIABLES } from '../models/providers.ts';
 import { findSecrets, isPlaceholderKey } from './classify.ts';
 
-/** The Secret that is a worker's environment, and so the only place for its settings. */
+/** The Secret that supplies a worker's environment, and therefore also holds its plain settings. */
 export const WORKER_SECRET = 'skillwave-env';
 
 const cache = new WeakMap<Environment, readonly string[]>();
 
-/** Every secret value in the worker's environment and in its mounted Secrets. */
+/** Returns every secret value in the worker's environment and in its mounted Secrets. */
 export function findKnownSecrets(env: Environment): string[] {
   const mounted = listSecretNames(env).flatMap((secret) =>
     [...(readSecret(env, secret) ?? [])].flatMap(([key, value = '']) =>
@@ -21,8 +21,8 @@ export function findKnownSecrets(env: Environment): string[] {
 }
 
 /**
- * What to mask in an attempt. A worker's variables never change, but its mounted Secrets may, so they are read anew for
- * a step that can use them: one with commands, MCP servers or a workspace.
+ * Returns the values to mask in an attempt. A worker's variables never change, but its mounted Secrets may, so they are
+ * read again for a step that can use them: one with commands, MCP servers or a workspace.
  */
 export function getAttemptSecrets({ env, assignment: { step, workspace } }: Attempt): readonly string[] {
   const usesMounted = step.toolContainer !== undefined || step.spec.mcpProviders.length > 0 || workspace !== undefined;
@@ -31,10 +31,10 @@ export function getAttemptSecrets({ env, assignment: { step, workspace } }: Atte
   return secrets;
 }
 
-/** The keys of the models, which nothing that a model can execute may be given. */
+/** The model API keys. Nothing that a model can execute may receive them. */
 export class AgentKeys {
   readonly #variables: ReadonlySet<string>;
-  /** By variable. A placeholder, such as `EMPTY`, is not among them. */
+  /** Keys by variable name, excluding placeholders such as `EMPTY`. */
   readonly #values: ReadonlyMap<string, string>;
 
   constructor(catalog: Pick<Catalog, 'agents'>, env: Environment) {
@@ -52,13 +52,16 @@ export class AgentKeys {
     return this.#variables.has(name);
   }
 
-  /** The variable whose key is in this text, under whatever name the text goes. */
+  /** Returns the name of the variable whose key occurs in the text, if any. */
   findKeyIn(text: string): string | undefined {
     return [...this.#values].find(([, key]) => text.includes(key))?.[0];
   }
 }
 
-/** For a local run: the user's environment, less Skillwave's settings and the agents' keys under any name. */
+/**
+ * For a local run: returns the user's environment without Skillwave's settings, and without the model keys under any
+ * name.
+ */
 export function withoutWorkerVariables(env: Environment, keys: AgentKeys): Environment {
   const isWithheld = (name: string, value = ''): boolean =>
     name.startsWith('SKILLWAVE_') || keys.isVariable(name) || keys.findKeyIn(value) !== undefined;

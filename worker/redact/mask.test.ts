@@ -38,7 +38,7 @@ it('leaves nothing of two secrets that overlap', () => {
   expect(new Mask(['abcdefgh', 'efghijkl']).text('-abcdefghijkl-')).toBe('-[masked]-');
 });
 
-it('masks a stream as it would the whole text, wherever the chunks end', () => {
+it('masks a stream like the whole text, wherever the chunks end', () => {
   const text = (minLength: number, maxLength: number) =>
     fc.string({ unit: fc.constantFrom('a', 'b', '😀'), minLength, maxLength });
   const sizes = fc.array(fc.integer({ min: 1, max: 7 }), { minLength: 1 });
@@ -55,7 +55,7 @@ it('masks a stream as it would the whole text, wherever the chunks end', () => {
   fc.assert(property, { numRuns: 2000 });
 });
 
-it('holds back only what may start a secret', () => {
+it('buffers only text that may start a secret', () => {
   expect(new Mask(['sk-0123456789']).stream().write(Buffer.from('ready. sk-01'))).toBe('ready. ');
 });
 

@@ -4,17 +4,19 @@ export const MASKED = '[masked]';
 
 type Span = [start: number, end: number];
 
-/** Masks bytes that come in pieces. What it gives joins to the mask of the whole text. */
+/** Masks a byte stream. The concatenated output equals the masked whole text. */
 export interface MaskedStream {
   write(bytes: Buffer): string;
   end(): string;
 }
 
-/** The secret values that an attempt knows of. Mask a text before cutting it: half a secret is not recognised. */
+/**
+ * Replaces known secret values with `[masked]`. Mask a text before truncating it: a partial secret is not recognised.
+ */
 export class Mask {
   /**
-   * Whether the step has been given text in which a mask stands for a secret. Until then `[masked]` is ordinary text.
-   * From then on it may not go into a call or a file, and an output that has it counts as masked.
+   * Whether the step has been given text in which a mask replaces a secret. Until then, `[masked]` is literal text.
+   * Afterwards it may not go into a tool call or a file, and an output that contains it counts as masked.
    */
   isInUse = false;
   #encodings = new Set<string>();
@@ -31,14 +33,17 @@ export class Mask {
     return this.#encodings;
   }
 
-  /** The same secrets, also those added later, for text that is only recorded and that the step is not given. */
+  /**
+   * Returns a mask that shares these secrets, including later additions, but not `isInUse`. Use it for text that is
+   * recorded and never given to the step.
+   */
   forRecording(): Mask {
     const mask = new Mask();
     mask.#encodings = this.#encodings;
     return mask;
   }
 
-  /** Whether the text has a mask that may stand for a secret. */
+  /** Whether the text contains a `[masked]` that may replace a secret. */
   hasMarker(text: string): boolean {
     return this.isInUse && text.includes(MASKED);
   }
@@ -49,7 +54,7 @@ export class Mask {
 
   stream(): MaskedStream {
     const decoder = new StringDecoder('utf8');
-    // What may be a secret's start, and how much of that a mask already given stands for.
+    // `held` is buffered text that may start a secret. Its first `covered` characters belong to a mask already emitted.
     let held = '';
     let covered = 0;
     const pass = (more: string, isLast: boolean): string => {
@@ -65,7 +70,9 @@ export class Mask {
     return { write: (bytes) => pass(decoder.write(bytes), false), end: () => pass(decoder.end(), true) };
   }
 
-  /** In order, with those that overlap joined. The first `covered` characters count as one. */
+  /**
+   * Returns the secrets' positions in order, with overlaps merged. The first `covered` characters count as a secret.
+   */
   #findSpans(text: string, covered: number): Span[] {
     const found: Span[] = covered > 0 ? [[0, covered]] : [];
     for (const encoding of this.#encodings) {
@@ -83,7 +90,7 @@ export class Mask {
     return spans;
   }
 
-  /** Where the longest end of the text begins that more text could make a secret. */
+  /** Returns the start of the longest suffix that is a prefix of a secret. */
   #findPartialMatch(text: string): number {
     let from = text.length;
     for (const encoding of this.#encodings) {
@@ -96,7 +103,7 @@ export class Mask {
   }
 }
 
-/** The text up to `cut`. Where it `continues` a secret, that one's mask has been given. */
+/** Renders the text up to `cut`. If it `continues` a secret, that secret's mask has already been emitted. */
 function render(text: string, spans: readonly Span[], cut: number, continues: boolean): string {
   let shown = '';
   let at = 0;
@@ -108,10 +115,10 @@ function render(text: string, spans: readonly Span[], cut: number, continues: bo
   return shown + text.slice(at, cut);
 }
 
-/** A piece of a secret that is shorter than this would match by chance. */
+/** A shorter fragment of a secret would match by chance. */
 const MIN_FRAGMENT_CHARS = 8;
 
-/** A shared worker's attempts all mask the same few values. */
+/** All attempts on a shared worker mask the same few values. */
 const encodingCache = new Map<string, readonly string[]>();
 const MAX_CACHED = 256;
 
@@ -122,7 +129,7 @@ function getEncodings(value: string): readonly string[] {
   return encodings;
 }
 
-/** The ways in which programs print a value: as it is, line by line, in JSON, in a URL and in base64. */
+/** Lists the forms in which programs print a value: verbatim, line by line, JSON-escaped, URL-encoded and in base64. */
 function listEncodings(value: string): string[] {
   const text = value.trim().toWellFormed();
   const json = JSON.stringify(text).slice(1, -1);
@@ -140,7 +147,7 @@ function listEncodings(value: string): string[] {
     url.replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`),
     new URLSearchParams({ v: text }).toString().slice(2),
   ];
-  // The encoded lines of a key. A file's other lines are settings, whose own secrets are known by their names.
+  // Only the encoded lines of a key. A file's other lines are settings, whose secrets are found by name.
   const lines = text.split('\n').map((line) => line.trim());
   const pieces = [...lines.filter((line) => /^[\w+/][\w+/-]{15,}={0,2}$/.test(line)), ...listBase64Encodings(text)];
   return [...new Set([...whole, ...pieces.filter((piece) => piece.length >= MIN_FRAGMENT_CHARS)])].filter(Boolean);
@@ -150,7 +157,7 @@ function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-/** Inside a longer text, as in `user:password`, a value starts at one of three places in a group of bytes. */
+/** Inside a longer text, such as `user:password`, a value can start at any of the three offsets in a base64 group. */
 function listBase64Encodings(text: string): string[] {
   const bytes = Buffer.from(text);
   const inner = [0, 1, 2].map((before) =>

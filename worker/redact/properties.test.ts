@@ -9,7 +9,7 @@ const text = fc.oneof(
   fc.string({ unit: 'binary' }),
   fc.string({ unit: fc.constantFrom('\r\n', '\n', '\r', '\0', '\uFEFF', '[masked]', '\\', '"', ' ', 'production') }),
 );
-/** No other generator here makes its first characters. */
+/** No other generator here produces this prefix. */
 const secret = fc.string({ unit: 'grapheme', maxLength: 30 }).map((rest) => `Zq7§Xv2${rest}!`);
 const number = fc.oneof(
   fc.bigInt().map(String),

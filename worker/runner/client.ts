@@ -31,10 +31,10 @@ const responseSchema: z.ZodType<RunnerResponse> = z.union([
   }),
 ]);
 
-/** How long a runner has to end an operation that it was told to stop. */
+/** How long the runner has to end an operation after a stop request. */
 const STOP_TIMEOUT_MS = 15_000;
 
-/** Takes an operation's output. It must bound what it keeps, and may answer `enough` to stop the operation. */
+/** Receives an operation's output. It must bound what it keeps, and may return `enough` to stop the operation. */
 export type OutputSink = (data: Buffer, channel: OutputChannel) => 'enough' | void;
 
 export interface OperationHandle {
@@ -55,7 +55,10 @@ interface PendingOperation {
   reject(failure: StepFailure): void;
 }
 
-/** The worker's end of the connection. A model's commands can take the runner over, so nothing it says is trusted. */
+/**
+ * The worker's end of the connection to the runner. A model's commands can take over the runner, so its responses are
+ * untrusted.
+ */
 export class RunnerClient {
   readonly #input: Readable;
   readonly #output: Writable;
@@ -92,7 +95,7 @@ export class RunnerClient {
     return { ended: ended.finally(() => clearTimeout(deadline)), write: (input) => this.#send({ id, input }), stop };
   }
 
-  /** Does one operation to its end, its time-out or the signal. */
+  /** Runs one operation until it ends, times out or is aborted. */
   async run(
     operation: RunnerOperation,
     sink: OutputSink,
@@ -118,7 +121,7 @@ export class RunnerClient {
     }
   }
 
-  /** The runner then ends, and all its processes with it. */
+  /** Closes the connection. The runner then exits and kills all its processes. */
   close(): void {
     this.#disconnect('it was closed');
   }
@@ -162,17 +165,20 @@ function parseResponse(line: string): RunnerResponse {
   }
 }
 
-/** How a command ended, to follow its name: `exited with status 1`. */
+/** Describes how a command ended, such as `exited with status 1`. */
 export function describeExit({ status, signal, error }: OperationStatus): string {
   if (error !== undefined) return `could not start (${error})`;
   if (signal === undefined) return `exited with status ${status}`;
   return `was killed by ${signal}`;
 }
 
-/** The socket is absent, or is not yet listened on or open to all. */
+/** The socket does not exist yet, has no listener yet, or has not been made accessible yet. */
 const NOT_LISTENING: ReadonlySet<unknown> = new Set(['ENOENT', 'ECONNREFUSED', 'EACCES', 'EAGAIN']);
 
-/** Waits for the tool container, whose image may take minutes to pull. The controller's deadlines end the wait. */
+/**
+ * Connects to the runner in the tool container, whose image may take minutes to pull. The controller's deadlines bound
+ * the wait.
+ */
 export async function dialRunner(path: string, attempt: Pick<Attempt, 'signal' | 'progress'>): Promise<RunnerClient> {
   for (let failures = 1; ; failures++) {
     attempt.signal.throwIfAborted();
@@ -191,8 +197,8 @@ export async function dialRunner(path: string, attempt: Pick<Attempt, 'signal' |
 }
 
 /**
- * A runner on this machine, with exactly these variables. It speaks on its standard streams, so it ends with this
- * process however that ends, and no path can be too long for a socket.
+ * Starts a runner on this machine with exactly these variables. It communicates over its standard streams, so it exits
+ * whenever this process does, and the length limit on socket paths does not apply.
  */
 export function spawnRunner(env: Environment, program = join(import.meta.dirname, 'runner.js')): RunnerClient {
   const child = spawn(process.execPath, [program], { env, stdio: ['pipe', 'pipe', 'ignore'], detached: true });

@@ -26,9 +26,12 @@ import type {
   ScriptOperation,
 } from './protocol.ts';
 
-/** From SIGTERM to SIGKILL. */
+/** The delay between SIGTERM and SIGKILL. */
 const GRACE_MS = 1000;
-/** How long output is awaited after the tree has ended. Only a process that escaped it can hold a pipe open. */
+/**
+ * How long to wait for output after the process tree is killed. Only a process that escaped the tree can hold a pipe
+ * open.
+ */
 const LINGER_MS = 2000;
 
 interface Started {
@@ -36,7 +39,7 @@ interface Started {
   tree?: ProcessTree;
 }
 
-/** The script and its input are files, which have no size limit and which `/dev/stdin` can open. */
+/** The script and its input are passed as files, which have no size limit and which `/dev/stdin` can open. */
 export function startScript(operation: ScriptOperation, env: Environment, emit: EmitOutput): RunningOperation {
   const { script, stdin = '', merge = false } = operation;
   const folder = mkdtempSync(join(tmpdir(), 'skillwave-'));
@@ -73,8 +76,8 @@ export function startScript(operation: ScriptOperation, env: Environment, emit: 
 }
 
 /**
- * A `#!` line is read as the kernel reads it, so that the file need not be executable: its folder may be mounted
- * `noexec`. The shell starts the interpreter, and so reports one that is missing.
+ * Interprets a `#!` line as the kernel would, so that the file need not be executable: its folder may be mounted
+ * `noexec`. The shell starts the interpreter, and so reports a missing one.
  */
 function buildShellArguments(script: string, path: string): string[] {
   const [, interpreter, option = ''] = /^#![ \t]*(\S+)(.*)/.exec(script) ?? [];
@@ -85,7 +88,7 @@ function buildShellArguments(script: string, path: string): string[] {
 export function startProcess(operation: ProcessOperation, env: Environment, emit: EmitOutput): RunningOperation {
   const started = launch(operation, env, 'pipe');
   const { stdin, stdout, stderr } = started.child;
-  // A write to a process that has ended fails, and its ending tells why.
+  // A write to an exited process fails. Its exit status reports the cause.
   stdin?.on('error', () => {});
   return { ...supervise(started, [stdout, stderr], emit), write: (text) => void stdin?.write(text) };
 }
@@ -93,7 +96,7 @@ export function startProcess(operation: ProcessOperation, env: Environment, emit
 function launch(operation: Omit<ProcessOperation, 'kind'>, base: Environment, stdio: StdioOptions): Started {
   const { command, args, cwd } = operation;
   const id = randomUUID();
-  // An earlier command may have removed it, and Node would then blame the program.
+  // An earlier command may have removed the folder, and Node would then report the program as missing.
   mkdirSync(cwd, { recursive: true });
   const env = { ...base, ...operation.env, PWD: cwd, [TREE_VARIABLE]: id };
   const child = spawn(command, args, { cwd, env, stdio, detached: true });
@@ -122,12 +125,12 @@ function supervise(
     exited = true;
     clearTimeout(killer);
     tree?.kill();
-    // A slow worker is no reason to drop what the command wrote, unless that worker has asked for the end.
+    // Never drop output because the worker is slow to read it, unless the worker asked to stop the command.
     const mayClose = (): boolean => sending === 0 || killer !== undefined;
     const closeStreams = (): void => {
       if (mayClose()) for (const stream of [stdout, stderr]) stream?.destroy();
     };
-    // Timers fire before pipes are read, so the pipes get one more turn.
+    // Timers fire before pipes are read, so give the pipes one more turn of the event loop.
     const linger = setInterval(() => mayClose() && setImmediate(closeStreams), LINGER_MS);
     await forwarded;
     clearInterval(linger);
@@ -148,13 +151,13 @@ function supervise(
 
 export interface Pipe {
   reader: Readable;
-  /** For the child. Close it once the child has it. */
+  /** The child's end. Close it after the child is spawned. */
   writer: number;
 }
 
 /**
- * Real pipes, made in `folder`. Node gives a child sockets, with which Linux refuses `echo x > /dev/stderr`.
- * There are none in an image without `mkfifo`, where the sockets have to do.
+ * Creates named pipes in `folder`. Node gives a child sockets, on which Linux rejects `echo x > /dev/stderr`. Returns
+ * none in an image without `mkfifo`, where the sockets are used instead.
  */
 function openPipes(folder: string, names: readonly string[]): Pipe[] {
   const paths = names.map((name) => join(folder, name));
@@ -166,7 +169,7 @@ function openPipes(folder: string, names: readonly string[]): Pipe[] {
   });
 }
 
-/** Every command has its own value of this variable, and hands it down. */
+/** Each command gets a unique value of this variable, which its descendants inherit. */
 const TREE_VARIABLE = 'SKILLWAVE_COMMAND_ID';
 
 interface ProcessInfo {
@@ -176,13 +179,13 @@ interface ProcessInfo {
 }
 
 /**
- * A command that leads its own session, and all that it started. A daemon leaves the session and its parent, so it is
- * known by its environment. Without `/proc`, as on macOS, only the process group is found.
+ * A command that leads its own session, and all its descendants. A daemon leaves its session and its parent, so it is
+ * recognised by its environment. Without `/proc`, as on macOS, only the process group is found.
  */
 class ProcessTree {
   readonly #leader: number;
   readonly #mark: string;
-  /** Remembered from one signal to the next, since a child can't be traced once its parent has died. */
+  /** Kept between signals, because a child can't be traced after its parent has died. */
   readonly #members = new Set<number>();
 
   constructor(leader: number, id: string) {
@@ -195,7 +198,7 @@ class ProcessTree {
     for (const pid of this.#members.size > 0 ? this.#members : [-this.#leader]) sendSignal(pid, 'SIGTERM');
   }
 
-  /** Stops the members until no new one appears, so that none can fork in between. */
+  /** Sends SIGSTOP until no new member appears, so that none can fork before the SIGKILL. */
   kill(): void {
     const signalAll = (signal: NodeJS.Signals): void => {
       for (const pid of [-this.#leader, ...this.#members]) sendSignal(pid, signal);
@@ -204,14 +207,14 @@ class ProcessTree {
     signalAll('SIGKILL');
   }
 
-  /** Whether there are new members. */
+  /** Adds new members, and returns whether there were any. */
   #discover(): boolean {
     const before = this.#members.size;
     const others = listProcesses();
     for (const { pid, session } of others) {
       if (session === this.#leader || readProcFile(pid, 'environ').includes(this.#mark)) this.#members.add(pid);
     }
-    // A set's iterator also visits what is added on the way.
+    // A set's iterator also visits members added during the loop.
     for (const member of this.#members) {
       for (const { pid, parent } of others) if (parent === member) this.#members.add(pid);
     }
@@ -230,7 +233,7 @@ function listProcesses(): ProcessInfo[] {
     });
 }
 
-/** Empty where the process has ended, or is another user's. */
+/** Returns '' if the process has exited or belongs to another user. */
 function readProcFile(pid: number, name: string): string {
   try {
     return readFileSync(`/proc/${pid}/${name}`, 'latin1');
@@ -243,6 +246,6 @@ function sendSignal(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);
   } catch {
-    // It has ended by itself.
+    // The process has already exited.
   }
 }

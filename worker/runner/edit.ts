@@ -10,11 +10,14 @@ import { MAX_WHOLE_FILE_BYTES } from './read.ts';
 
 export interface EditResult {
   summary: string;
-  /** The file that was written, with every link followed. */
+  /** The file that was written, with symlinks resolved. */
   written?: string;
 }
 
-/** Makes the change and says what it did. A file that exists keeps its mode, encoding and line ends, and a link stays one. */
+/**
+ * Applies the edit and describes it. An existing file keeps its mode, encoding and line ends, and a symlink remains a
+ * symlink.
+ */
 export function editFile({ roots, path, change }: EditOperation): EditResult {
   const target = resolveSandboxPath(roots, path, change.action === 'delete' ? 'unlink' : 'write');
   const found = lstatSync(target.real, { throwIfNoEntry: false });
@@ -100,7 +103,7 @@ function replace(target: ResolvedPath, change: Extract<FileEdit, { action: 'repl
   const text = decodeFile(bytes, encoding);
   const usual = detectLineEnd(text);
   const flat = (part: string): string => withLineFeeds(part, usual);
-  // A change that is about the line ends themselves is made as it is written.
+  // An edit of the line ends themselves is applied literally.
   const isAboutEnds =
     change.old.includes('\r') && (flat(change.old) === flat(change.new) || !flat(text).includes(flat(change.old)));
   const [searched, old] = isAboutEnds ? [text, change.old] : [flat(text), flat(change.old)];
@@ -123,7 +126,10 @@ function replace(target: ResolvedPath, change: Extract<FileEdit, { action: 'repl
   return `Replaced ${formatCount(times, 'occurrence')} in ${shown}, from line ${pieces[0]?.split('\n').length}.`;
 }
 
-/** Given the parts of a text in order, with line feeds alone, it gives each with the text's own line ends. */
+/**
+ * Returns a function that takes consecutive parts of the text with LF line ends, and returns each with its original
+ * line ends.
+ */
 function createLineEndCursor(text: string): (part: string) => string {
   let at = 0;
   return ({ length }) => {
@@ -133,21 +139,21 @@ function createLineEndCursor(text: string): (part: string) => string {
   };
 }
 
-// Models write line feeds alone, whatever a file has.
+// Models write LF line ends, whatever the file uses. The functions below restore the file's own.
 
-/** A diff takes time by the square of this. */
+/** A diff's time is quadratic in this limit. */
 const MAX_EDITS = 2000;
 
 type LineEnd = '\n' | '\r\n' | '\r';
 
-/** The one that most of the text's lines have. A CR alone ends a line only in a text without line feeds. */
+/** Returns the text's most common line end. A lone CR counts only in a text without line feeds. */
 function detectLineEnd(text: string): LineEnd {
   const [feeds, pairs] = [text.split('\n').length - 1, text.split('\r\n').length - 1];
   if (feeds === 0) return text.includes('\r') ? '\r' : '\n';
   return pairs * 2 > feeds ? '\r\n' : '\n';
 }
 
-/** `usual` is that of the whole file. */
+/** `dominant` is the line end of the whole file. */
 function withLineFeeds(text: string, dominant: LineEnd): string {
   return text.replaceAll(dominant === '\r' ? /\r\n?/g : /\r\n/g, '\n');
 }
@@ -158,8 +164,8 @@ function splitLines(text: string, dominant: LineEnd): { text: string; end: strin
 }
 
 /**
- * `text`, which takes the place of `old`, with the line ends of that. A line that stays keeps its own, and any other
- * gets that of the line whose place it takes, or else `usual`. A CRLF that the text spells out is kept.
+ * Gives `text` the line ends of `old`, which it replaces. An unchanged line keeps its own. Any other gets that of the
+ * line that it replaces, or else `dominant`. An explicit CRLF in `text` is kept.
  */
 function restoreLineEnds(old: string, text: string, dominant: LineEnd): string {
   if (dominant === '\n' && !old.includes('\r\n')) return text;
@@ -176,7 +182,7 @@ function restoreLineEnds(old: string, text: string, dominant: LineEnd): string {
     .join('');
 }
 
-/** For each line of `after`, the line of `before` that it is, or whose place it takes. */
+/** For each line of `after`, returns the index of the line of `before` that it equals or replaces. */
 function alignLines(before: string[], after: string[]): number[] {
   const changes = diffArrays(before, after, { maxEditLength: MAX_EDITS });
   if (!changes) {
@@ -189,12 +195,12 @@ function alignLines(before: string[], after: string[]): number[] {
     removedCount = removed ? count : 0;
     if (!added) next += count;
     if (removed) return [];
-    // A line that is only added is like the one before it.
+    // An inserted line maps to the line before it.
     return Array.from({ length: count }, (_, at) => Math.max(0, first + (added ? Math.min(at, replaced - 1) : at)));
   });
 }
 
-/** A last line that stays as it was also keeps its line end, or its lack of one, unless nothing else changes. */
+/** An unchanged last line keeps its line end, or its lack of one, unless that is the only change. */
 function restoreFinalLineEnd(old: string, text: string, dominant: LineEnd): string {
   const [[oldBody, oldEnd], [body]] = [splitFinal(old, dominant), splitFinal(text, dominant)];
   const lastLine = (lines: string): string => lines.slice(lines.lastIndexOf(dominant === '\r' ? '\r' : '\n') + 1);

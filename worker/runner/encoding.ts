@@ -1,8 +1,12 @@
-// A model reads and writes Unicode text, whatever a file's bytes are. Decoding and then encoding gives the same bytes.
+// A model reads and writes Unicode text, whatever a file's encoding. Decoding and then encoding restores the same
+// bytes.
 import { isUtf8 } from 'node:buffer';
 
 export interface FileEncoding {
-  /** `Latin-1` has the letters that Windows-1252 adds. In `damaged UTF-8`, a stray byte N is the lone surrogate U+DC00 + N. */
+  /**
+   * `Latin-1` includes the characters that Windows-1252 adds. In `damaged UTF-8`, a stray byte N decodes to the lone
+   * surrogate U+DC00 + N.
+   */
   name: 'UTF-8' | 'UTF-16LE' | 'UTF-16BE' | 'Latin-1' | 'damaged UTF-8';
   hasBom: boolean;
 }
@@ -10,15 +14,15 @@ export interface FileEncoding {
 export const PLAIN_UTF8: FileEncoding = { name: 'UTF-8', hasBom: false };
 
 const BOM = '\ufeff';
-/** A NUL in so many first bytes makes a file binary. */
+/** A file is binary if it has a NUL within this many leading bytes. */
 const BINARY_SAMPLE_BYTES = 64 * 1024;
-/** The bytes 0x80 to 0x9F. Some releases of Node 20 decode Windows-1252 without them. */
+/** The characters for bytes 0x80 to 0x9F. Some Node 20 releases decode Windows-1252 without them. */
 const WINDOWS_LETTERS = '€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ';
-/** On text with one character for each byte: a well-formed sequence of RFC 3629, or else a stray byte. */
+/** Matches a well-formed RFC 3629 sequence or a stray byte, in a string with one character per byte. */
 const SEQUENCE_OR_STRAY =
   /([\xc2-\xdf][\x80-\xbf]|(?:\xe0[\xa0-\xbf]|[\xe1-\xec\xee\xef][\x80-\xbf]|\xed[\x80-\x9f])[\x80-\xbf]|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]{2})|[\x80-\xff]/g;
 
-/** Undefined for a binary file. */
+/** Returns undefined for a binary file. */
 export function detectEncoding(bytes: Buffer): FileEncoding | undefined {
   const mark = bytes.toString('hex', 0, 2);
   if ((mark === 'fffe' || mark === 'feff') && bytes.length % 2 === 0) {
@@ -37,7 +41,7 @@ export function hasNul(bytes: Buffer): boolean {
   return bytes.subarray(0, BINARY_SAMPLE_BYTES).includes(0);
 }
 
-/** Without the byte-order mark. */
+/** Decodes the bytes, without the byte-order mark. */
 export function decodeFile(bytes: Buffer, { name, hasBom }: FileEncoding): string {
   return decodeAll(bytes, name).slice(hasBom ? BOM.length : 0);
 }
@@ -63,13 +67,13 @@ function decodeAll(bytes: Buffer, name: FileEncoding['name']): string {
   }
 }
 
-/** The first character that the encoding has no bytes for. */
+/** Returns the first character that the encoding can't represent. */
 export function findUnencodable(text: string, { name }: FileEncoding): string | undefined {
   if (name !== 'Latin-1') return undefined;
   return text.match(/[^\p{ASCII}\xa0-\xff]/gu)?.find((letter) => !WINDOWS_LETTERS.includes(letter));
 }
 
-/** The text must have nothing `unencodable`. */
+/** Check the text with `findUnencodable` first. */
 export function encodeFile(content: string, { name, hasBom }: FileEncoding): Buffer {
   const text = hasBom ? BOM + content : content;
   switch (name) {

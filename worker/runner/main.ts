@@ -3,33 +3,33 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { RunnerServer } from './server.ts';
 
-/** A container's own counters, in cgroup v2 and v1. */
+/** The container's own counters, in cgroup v2 and v1. */
 const OOM_COUNTERS = ['/sys/fs/cgroup/memory.events', '/sys/fs/cgroup/memory/memory.oom_control'];
 
-/** How many of this container's processes the kernel has killed for lack of memory; 0 where it doesn't tell. */
+/** Returns how many of this container's processes the kernel has killed for lack of memory, or 0 if unknown. */
 function countOomKills(): number {
   const file = OOM_COUNTERS.find((path) => existsSync(path));
   return Number(/^oom_kill (\d+)$/m.exec(file ? readFileSync(file, 'utf8') : '')?.[1] ?? 0);
 }
 
-// The program in the tool container. It serves one worker, at the socket that it is given or else on its standard
-// streams, and ends with that worker.
+// The runner, which is the tool container's program. It serves one worker, on the socket given as its argument or else
+// on its standard streams, and exits when that worker disconnects.
 
-/** The socket is gone before any command runs, so nothing but the worker is ever served. */
+/** The socket is removed before any command runs, so only the worker can ever connect. */
 async function acceptOnce(path: string): Promise<Socket> {
   rmSync(path, { force: true });
-  // The worker may have another user id.
+  // The worker may run as a different user.
   const server = createServer().listen({ path, readableAll: true, writableAll: true });
   const [socket] = (await once(server, 'connection')) as [Socket];
   server.close();
   return socket;
 }
 
-// A model that ends its own server with `pkill node` should not end this too.
+// A model that stops its own server with `pkill node` must not kill the runner too.
 process.title = 'skillwave-runner';
 /**
- * With cgroup v2, a container that runs out of memory is killed whole. With v1 one process is, and Kubernetes says
- * nothing until the container ends. Ending it gives every node the reason OOMKilled.
+ * With cgroup v2, an out-of-memory kill ends the whole container. With v1 it ends one process, and Kubernetes reports
+ * nothing until the container exits. Exiting makes the reason OOMKilled on both.
  */
 function createOomCheck(): () => void {
   const before = countOomKills();

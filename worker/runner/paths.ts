@@ -8,15 +8,15 @@ const SKILLS = /^\$(?:SKILLWAVE_SKILLS|\{SKILLWAVE_SKILLS\})(?=\/|$)/;
 const MAX_LINKS = 40;
 
 export interface ResolvedPath {
-  /** With every link followed. Nothing need be there. */
+  /** The absolute path with symlinks resolved. It need not exist. */
   real: string;
-  /** As the model can write it in its next call. */
+  /** The path as the model can write it in its next call. */
   shown: string;
 }
 
 /**
- * Where a model's path leads, which must be in the workspace or, for reading, among the skills.
- * `unlink` does not follow the last name, so that deleting a link deletes the link.
+ * Resolves a model's path, which must be in the workspace or, for reading, in the skills folder. `unlink` does not
+ * follow the last component, so deleting a symlink deletes the link itself.
  */
 export function resolveSandboxPath(
   roots: SandboxRoots,
@@ -44,7 +44,10 @@ function relativeInside(root: string, path: string): string | undefined {
   return rest === '..' || rest.startsWith('../') ? undefined : rest;
 }
 
-/** The real path, also of what does not exist yet. Writing through a dangling link would create its target. */
+/**
+ * Like realpath, but also for a path that does not exist yet. Writing through a dangling symlink would create its
+ * target.
+ */
 function resolveLinks(path: string, links = 0): string {
   try {
     return realpathSync.native(path);

@@ -1,7 +1,7 @@
-// What a worker and its runner say to each other: one JSON value a line, over one connection.
+// The protocol between a worker and its runner: one JSON value per line, over one connection.
 import type { Readable } from 'node:stream';
 
-/** The folders that file operations are kept to. The skills are read-only. */
+/** The folders that file operations are confined to. The skills folder is read-only. */
 export interface SandboxRoots {
   workspace: string;
   skills: string;
@@ -9,7 +9,7 @@ export interface SandboxRoots {
 
 interface LaunchOptions {
   cwd: string;
-  /** Laid over the runner's own variables. */
+  /** Overrides the runner's own variables. */
   env: Record<string, string>;
 }
 
@@ -17,11 +17,11 @@ export interface ScriptOperation extends LaunchOptions {
   kind: 'script';
   script: string;
   stdin?: string;
-  /** Standard error joins standard output, in the order written. */
+  /** Merges standard error into standard output, in the order written. */
   merge?: boolean;
 }
 
-/** A program that is started without a shell, and is written to while it runs. */
+/** Starts a program without a shell. The worker can write to its standard input while it runs. */
 export interface ProcessOperation extends LaunchOptions {
   kind: 'process';
   command: string;
@@ -29,8 +29,8 @@ export interface ProcessOperation extends LaunchOptions {
 }
 
 /**
- * Gives a file's text as UTF-8, a folder's entries, the files that match `glob`, or the lines that match `search`.
- * Before that, standard error says where the text is not the file's bytes.
+ * Outputs a file's text as UTF-8, a folder's entries, the files that match `glob`, or the lines that match `search`. If
+ * the text differs from the file's bytes, a note on standard error says so first.
  */
 export interface ReadOperation {
   kind: 'read';
@@ -45,7 +45,7 @@ export type FileEdit =
   | { action: 'replace'; old: string; new: string; all: boolean }
   | { action: 'delete' };
 
-/** Says what it did. Standard error has the path of the file that it wrote. */
+/** Outputs a summary of the edit. Standard error has the path of the file written. */
 export interface EditOperation {
   kind: 'edit';
   roots: SandboxRoots;
@@ -59,21 +59,21 @@ export type RunnerRequest = { id: number } & ({ start: RunnerOperation } | { inp
 
 export type OutputChannel = 'stdout' | 'stderr';
 
-/** `error` says why the operation could not be done at all. */
+/** How an operation ended. `error` is set if it could not run at all. */
 export interface OperationStatus {
   status?: number;
   signal?: string;
   error?: string;
 }
 
-/** Every operation answers with any amount of data, in base64, and then one ending. */
+/** An operation produces any number of base64 `data` responses, and then one `ending`. */
 export type RunnerResponse = { id: number } & ({ channel: OutputChannel; data: string } | { ending: OperationStatus });
 
 export const RUNNER_CHUNK_BYTES = 64 * 1024;
 export const MAX_RUNNER_ERROR_CHARS = 4000;
 export const MAX_RUNNER_RESPONSE_BYTES = 2 * RUNNER_CHUNK_BYTES;
 
-/** Each line of a stream. It throws at a line longer than `maxBytes`, without holding it. */
+/** Yields each line of a stream. Throws at a line longer than `maxBytes`, without buffering it. */
 export async function* readBoundedLines(stream: Readable, maxBytes: number): AsyncGenerator<string> {
   let held: Buffer[] = [];
   let bytes = 0;
@@ -92,15 +92,15 @@ export async function* readBoundedLines(stream: Readable, maxBytes: number): Asy
   }
 }
 
-/** Sends data to the worker. It resolves when there is room for more. */
+/** Sends output to the worker. Resolves when there is room for more. */
 export type EmitOutput = (data: Buffer | string, channel?: OutputChannel) => Promise<void>;
 
-/** An operation under way in the runner. */
+/** An operation in progress, as the runner sees it. */
 export interface RunningOperation {
   ended: Promise<OperationStatus>;
   write?(text: string): void;
-  /** Asks it to end. */
+  /** Asks the operation to end. */
   stop(): void;
-  /** Ends it before returning, as the runner is about to exit. */
+  /** Kills the operation synchronously, because the runner is about to exit. */
   kill?(): void;
 }

@@ -10,22 +10,22 @@ import { decodeFile, detectEncoding, hasNul, PLAIN_UTF8, type FileEncoding } fro
 import { notFoundError, resolveSandboxPath, type ResolvedPath } from './paths.ts';
 import { RUNNER_CHUNK_BYTES, type ReadOperation } from './protocol.ts';
 
-/** A larger file is neither edited nor decoded. */
+/** A larger file can't be edited, and is read as UTF-8 without detecting its encoding. */
 export const MAX_WHOLE_FILE_BYTES = 32 * MiB;
 
-/** An aside goes to standard error. */
+/** A `note` goes to standard error. */
 export type FileOutput = Buffer | string | { note: string };
 
-/** A file, or else a line about what a walk could not enter. */
+/** A file found by a walk. `problem` is set for a folder that could not be read. */
 type WalkEntry = ResolvedPath & { isLink?: boolean; problem?: string };
 
 const SKIPPED_FOLDERS = new Set(['.git', 'node_modules']);
 const MAX_SEARCH_BYTES = 16 * MiB;
 const PATTERN_TIMEOUT_MS = 2000;
-/** Past this column a match is given with its column, as the worker shows only a line's start. */
+/** A match past this column is shown with its column number, because the worker shows only the start of a line. */
 const NEAR_COLUMNS = 200;
 
-/** Gives all that there is. The worker takes the page that it wants, and then stops this. */
+/** Yields the whole result. The worker keeps the page that it needs, and then stops the operation. */
 export async function* readPath({ roots, path, glob, search }: ReadOperation): AsyncGenerator<FileOutput> {
   const target = resolveSandboxPath(roots, path, 'read');
   const found = statSync(target.real, { throwIfNoEntry: false });
@@ -86,14 +86,14 @@ function formatLine({ real, shown, isLink }: WalkEntry): string {
 const hasForeignName = (real: string): boolean =>
   real.includes('\ufffd') && !lstatSync(real, { throwIfNoEntry: false });
 
-/** A name with a line break would read as two. */
+/** Quotes a name with a control character, such as a line break, which would read as two names. */
 const quoteName = (path: string): string => (/\p{Cc}/u.test(path) ? JSON.stringify(path) : path);
 
 function formatUnreadable({ real, shown }: ResolvedPath, error: unknown): string {
   return `[${quoteName(shown)} can't be read: ${hasForeignName(real) ? 'its name is not UTF-8' : String(getErrorCode(error))}.]\n`;
 }
 
-/** No link is followed. A glob without a slash matches names at any depth. */
+/** Symlinks are not followed. A glob without a slash matches names at any depth. */
 async function* walkFiles(top: ResolvedPath, glob = '**'): AsyncGenerator<WalkEntry> {
   const matches = picomatch(glob.includes('/') ? glob : `**/${glob}`, { dot: true });
   async function* walk(folder: ResolvedPath): AsyncGenerator<WalkEntry> {
@@ -135,7 +135,7 @@ async function* searchFiles(files: AsyncIterable<WalkEntry> | WalkEntry[], searc
   }
 }
 
-/** Its bytes, or else a line that says why it is not searched. */
+/** Returns the file's bytes, or a line that says why it is not searched. */
 async function readForSearch(file: ResolvedPath): Promise<Buffer | string> {
   try {
     const { size } = await stat(file.real);
@@ -146,7 +146,7 @@ async function readForSearch(file: ResolvedPath): Promise<Buffer | string> {
   }
 }
 
-/** A pattern can take for ever, and only a script's time-out interrupts one. */
+/** A regular expression can run for ever, and only a `vm` script's timeout can interrupt one. */
 function createMatcher(search: string): (lines: string[]) => number[] {
   const caseless = search.startsWith('(?i)');
   const context = createContext({ pattern: new RegExp(search.slice(caseless ? 4 : 0), caseless ? 'i' : '') });
@@ -155,7 +155,7 @@ function createMatcher(search: string): (lines: string[]) => number[] {
     try {
       return script.runInContext(Object.assign(context, { lines }), { timeout: PATTERN_TIMEOUT_MS }) as number[];
     } catch (error) {
-      // It belongs to the script's realm, so it is no `Error` here.
+      // The error belongs to the script's realm, so it is not an instance of this realm's `Error`.
       if ((error as { code?: unknown }).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
       throw new Error('The pattern takes too long to match. Write it without a repetition inside a repetition.');
     }

@@ -66,7 +66,7 @@ it('stops a script at its time-out, even one that ignores SIGTERM', async () => 
   expect(outcome).toMatchObject({ timedOut: true, signal: expect.stringMatching(/^SIG/) });
 });
 
-it('stops an endless writer once the worker has had enough', async () => {
+it('stops an endless writer when the sink returns "enough"', async () => {
   expect(await sandboxWith().runner.run(script('yes'), () => 'enough', signal)).toMatchObject({ timedOut: false });
 });
 

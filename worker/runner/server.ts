@@ -19,19 +19,19 @@ import { readPath, type FileOutput } from './read.ts';
 
 type Send = (response: RunnerResponse) => Promise<void>;
 
-/** Does a worker's operations, any number at once. */
+/** Executes a worker's operations concurrently. */
 export class RunnerServer {
   readonly #env: Environment;
   readonly #onEnded?: () => void;
   readonly #operations = new Map<number, RunningOperation>();
 
-  /** `onEnded` hears of each operation's end before the worker does. */
+  /** `onEnded` is called when an operation ends, before the worker is notified. */
   constructor(env: Environment, onEnded?: () => void) {
     this.#env = env;
     this.#onEnded = onEnded;
   }
 
-  /** Resolves when the worker has gone. */
+  /** Resolves when the worker disconnects. */
   async serve(input: Readable, output: Writable): Promise<void> {
     output.on('error', () => input.destroy());
     const send: Send = (response) => new Promise((sent) => output.write(`${JSON.stringify(response)}\n`, () => sent()));
@@ -43,7 +43,7 @@ export class RunnerServer {
         else this.#operations.get(request.id)?.stop();
       }
     } catch {
-      // A worker that is killed resets the connection, which is one more way of going.
+      // A killed worker resets the connection, which also counts as a disconnect.
     }
   }
 
@@ -86,8 +86,8 @@ export class RunnerServer {
 }
 
 function applyEdit(operation: EditOperation): FileOutput[] {
-  const { summary: said, written = '' } = editFile(operation);
-  return [said, { note: written }];
+  const { summary, written = '' } = editFile(operation);
+  return [summary, { note: written }];
 }
 
 function streamOutput(pieces: AsyncIterable<FileOutput> | FileOutput[], emit: EmitOutput): RunningOperation {
@@ -95,7 +95,7 @@ function streamOutput(pieces: AsyncIterable<FileOutput> | FileOutput[], emit: Em
   const emitAll = async (): Promise<OperationStatus> => {
     for await (const piece of pieces) {
       if (stopped) break;
-      await (typeof piece === 'object' && 'aside' in piece ? emit(piece.note, 'stderr') : emit(piece));
+      await (typeof piece === 'object' && 'note' in piece ? emit(piece.note, 'stderr') : emit(piece));
     }
     return { status: 0 };
   };

@@ -95,7 +95,7 @@ describe('read', () => {
     expect(await edit({ action: 'delete', path: 'sk-012345678' })).toEqual(refusal('Did you mean "[masked]"?'));
   });
 
-  it('masks a secret that a cut would part', async () => {
+  it('masks a secret that a page boundary would split', async () => {
     const { read } = toolsOn(
       { 'workspace/a': `${'x'.repeat(90)}sk-0123456789abcdef` },
       { chars: 100, secrets: ['sk-0123456789abcdef'] },
@@ -150,7 +150,7 @@ describe('edit', () => {
   });
 });
 
-it('keeps the file tools to the workspace, and the skills read-only', async () => {
+it('confines the file tools to the workspace, and keeps the skills read-only', async () => {
   const { read, edit, at } = toolsOn({
     'outside/private': 'PRIVATE',
     'workspace-2/a': 'PRIVATE',
@@ -173,7 +173,7 @@ it('keeps the file tools to the workspace, and the skills read-only', async () =
 });
 
 describe('shell', () => {
-  it('runs in the workspace, and tells how a command failed', async () => {
+  it('runs in the workspace, and reports how a command failed', async () => {
     const { shell } = toolsOn({ 'workspace/a': 'A' });
     expect(await shell({ command: 'cat a' })).toEqual({ text: 'A' });
     expect(await shell({ command: 'printf no >&2; exit 2' })).toEqual(

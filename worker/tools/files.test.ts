@@ -120,7 +120,7 @@ it.runIf(process.platform === 'linux')('names the files that it cannot open, and
   );
 });
 
-it('gives back any bytes that it decodes', () => {
+it('restores any bytes that it decodes', () => {
   const piece = fc.oneof(fc.uint8Array({ min: 1, maxLength: 3 }), fc.string({ unit: 'binary', maxLength: 3 }));
   const mark = fc.constantFrom('', '\xef\xbb\xbf', '\xff\xfe', '\xfe\xff');
   const property = fc.property(mark, fc.array(piece), (first, pieces) => {

@@ -84,7 +84,7 @@ export function createEditTool(
   { runner, roots, mask, workspace }: Omit<StepEnvironment, 'skills'>,
   attempt?: Attempt,
 ): Tool {
-  /** What the agent must know of a file that will not be kept. */
+  /** Returns notices for the agent about a written file that will not be kept. */
   async function listNotices(path: string): Promise<string[]> {
     if (workspace) return workspace.afterWrite(path);
     if (!attempt) return [];
@@ -121,7 +121,7 @@ export function createEditTool(
   });
 }
 
-/** The change, or what the request lacks. */
+/** Returns the edit, or an error message if the request is incomplete. */
 function toFileEdit(request: z.infer<z.ZodObject<typeof editInput>>): FileEdit | string {
   const { action, content, old, all = false } = request;
   switch (action) {

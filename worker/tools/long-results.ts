@@ -8,28 +8,28 @@ export const READ_RESULT = 'read_result';
 const KEPT_CHARS = 2_000_000;
 const KEPT_RESULTS = 8;
 
-/** A result as it is being made. Its text must be masked already. */
+/** Builds a tool result from text that is already masked. */
 export interface ResultBuilder {
   add(text: string): void;
-  /** The whole result, or its two ends and how to read the rest. */
+  /** Returns the whole result, or its head and tail with instructions for reading the rest. */
   finish(): string;
 }
 
-/** Keeps the latest results that were too long to show, since a command or a call can't simply be done again. */
+/** Keeps the latest results that were too long to show, because a command or a call can't safely be repeated. */
 export class LongResults {
-  /** It shrinks when a server shows that its window is smaller. */
+  /** Shrinks when the server turns out to have a smaller context window. */
   pageChars: number;
   readonly #attempt: number;
   readonly #kept = new Map<string, string>();
   #count = 0;
 
-  /** The attempt's number keeps an id in an earlier attempt's notice from naming another result. */
+  /** Ids include the attempt number, so an id from an earlier attempt never names a different result. */
   constructor(pageChars: number, attempt: number) {
     this.pageChars = pageChars;
     this.#attempt = attempt;
   }
 
-  /** `mostChars` shows less than a page. */
+  /** `maxChars` limits the result to less than a page. */
   createBuilder(maxChars = Infinity): ResultBuilder {
     const chars = Math.min(maxChars, this.pageChars);
     const head = Math.floor(chars / 3);
@@ -48,7 +48,7 @@ export class LongResults {
     };
   }
 
-  /** The tool that reads on, once there is something for it to read. */
+  /** Returns the `read_result` tool, once a result has been kept. */
   tools(): Tool[] {
     if (this.#kept.size === 0) return [];
     const tool = defineTool({

@@ -2,23 +2,25 @@ import { formatCount } from '../../core/text.ts';
 
 const PAGE_CHARS = 24_000;
 
-/** The most that one result holds: about a quarter of a small context window, at four characters a token. */
+/**
+ * Returns the size limit of one tool result: about a quarter of a small context window, at four characters per token.
+ */
 export function pageChars(contextWindow = Infinity): number {
   return Math.min(PAGE_CHARS, contextWindow);
 }
 
-/** A place in a text. Both count from 1. */
+/** Both fields count from 1. */
 export interface TextPosition {
   line: number;
   column: number;
 }
 
-/** Moves a cut back so that it doesn't part a surrogate pair, which a provider would refuse. */
+/** Moves a cut back so that it does not split a surrogate pair, which providers reject. */
 export function safeCutPoint(text: string, at: number): number {
   return /^[\udc00-\udfff]/.test(text.slice(at, at + 1)) && at > 0 ? at - 1 : at;
 }
 
-/** Takes one page out of a text that comes in pieces, and keeps nothing else. */
+/** Extracts one page from streamed text, without buffering the rest. */
 export class PageReader {
   readonly #from: TextPosition;
   readonly #limits: { chars: number; lines: number; lineChars: number };
@@ -28,7 +30,7 @@ export class PageReader {
   #lineStart = 0;
   #next?: TextPosition;
 
-  /** Past `lineChars`, the rest of a line is left out. Without it, a line longer than a page goes on in the next. */
+  /** A line is truncated at `lineChars`. Without that limit, a line longer than a page continues on the next page. */
   constructor(from: TextPosition, limits: { chars: number; lines?: number; lineChars?: number }) {
     this.#from = from;
     this.#limits = { chars: limits.chars, lines: limits.lines ?? Infinity, lineChars: limits.lineChars ?? Infinity };
@@ -38,12 +40,12 @@ export class PageReader {
     return this.#text.toWellFormed();
   }
 
-  /** Where the next page starts, once it is known that there is one. */
+  /** Where the next page starts, once there is known to be one. */
   get next(): TextPosition | undefined {
     return this.#next;
   }
 
-  /** The lines seen so far. */
+  /** The number of lines seen so far. */
   get lines(): number {
     return this.#at.line - (this.#at.column === 1 ? 1 : 0);
   }
@@ -59,7 +61,7 @@ export class PageReader {
     }
   }
 
-  /** Takes a piece of the current line. */
+  /** Adds a piece of the current line to the page. */
   #take(whole: string): void {
     const { line, column } = this.#at;
     if (line >= this.#from.line + this.#limits.lines) {
@@ -88,7 +90,7 @@ export class PageReader {
   }
 }
 
-/** The two ends of a text of any length. */
+/** Keeps the start and the end of a text of any length. */
 export class HeadAndTail {
   readonly #headChars: number;
   readonly #tailChars: number;
@@ -113,7 +115,7 @@ export class HeadAndTail {
     return this.#length > this.#headChars + this.#tailChars;
   }
 
-  /** The whole text where it fits, or else its ends around a notice. `more` adds to the notice. */
+  /** Returns the whole text if it fits, or else its head and tail around a notice. `more` is appended to the notice. */
   text(more = ''): string {
     if (!this.isCut) return this.#head + this.#tail;
     const notice = `[Cut: ${formatCount(this.#length - this.#headChars - this.#tailChars, 'character')} left out here.${more}]`;

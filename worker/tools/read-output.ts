@@ -5,7 +5,7 @@ import { defineTool, positiveIntegerInput, type Tool } from './tool.ts';
 
 const MATCH_CHARS = 200;
 
-/** Reads, a page at a time, the outputs that a prompt had no room for. */
+/** Creates the tool that pages through outputs which did not fit in the prompt. */
 export function createReadOutputTool(outputs: readonly { id: string; output: string }[], contextWindow?: number): Tool {
   const chars = pageChars(contextWindow);
   return defineTool({
@@ -34,7 +34,7 @@ export function createReadOutputTool(outputs: readonly { id: string; output: str
   });
 }
 
-/** A page ends with a line where it can, so that no word or figure is parted. */
+/** Ends the page at a line end if possible, so that no word or number is split. */
 function slicePage(text: string, start: number, chars: number): { page: string; end: number } {
   const most = safeCutPoint(text, start + chars);
   const lineEnd = text.lastIndexOf('\n', most - 1) + 1;

@@ -73,7 +73,7 @@ it.each(['variants', 'variants/vue/'])('lists the folder %s', async (path) => {
   });
 });
 
-it('gives a long file in pages, each saying how to read on', async () => {
+it('gives a long file in pages, each saying how to read the next', async () => {
   const whole = Array.from({ length: 6000 }, (_, at) => `line ${at}\n`).join('');
   const { call } = shelf({ 'team-web/long.md': whole });
   const pages: string[] = [];

@@ -20,7 +20,7 @@ import type { ToolCall } from '../../core/run/transcript.ts';
 import { didYouMean, formatCount, truncate } from '../../core/text.ts';
 import type { Tool, ToolOutput } from './tool.ts';
 
-// Models send null for what they mean to leave out, and numbers in quotes.
+// Models send null for omitted fields, and numbers in quotes.
 const requestSchema = z.strictObject({
   id: z.string(),
   path: z.string().nullish(),
@@ -29,7 +29,7 @@ const requestSchema = z.strictObject({
 
 const LIST_CHARS = 2000;
 
-/** What a request opened. */
+/** The text that a request resolved to, and the skill that it belongs to. */
 interface SkillText {
   skill: Skill;
   text: string;
@@ -42,8 +42,8 @@ interface ReadableSkills {
 }
 
 /**
- * Reads the offered skills from the catalog, and never touches a file system by a model's path.
- * `onRead` hears of each skill that gave something. A small `contextWindow` makes the pages smaller.
+ * Creates the tool that reads the offered skills from the catalog. A model's path never reaches a file system. `onRead`
+ * is called for each successful read. A small `contextWindow` makes the pages smaller.
  */
 export function createReadSkillTool(
   catalog: Catalog,
@@ -91,7 +91,7 @@ export function createReadSkillTool(
   };
 }
 
-/** The skill whose instructions a call asks for, if it does. */
+/** Returns the id of the skill whose instructions the call requests, if any. */
 export function getRequestedSkill({ name, input }: ToolCall): string | undefined {
   const request = name === 'read_skill' ? requestSchema.safeParse(input).data : undefined;
   return request && meansBody(request.path ?? '') ? request.id : undefined;
@@ -107,7 +107,7 @@ function describeReadable(readable: readonly Skill[]): string {
   return `You can read these skills: ${readable.map(({ id }) => id).join(', ')}.`;
 }
 
-/** What was asked for, or why it can't be read and what can. */
+/** Returns the requested text, or an error message that lists what can be read. */
 function readSkillPath(skills: ReadableSkills, id: string, path: string): SkillText | string {
   const { catalog, readable } = skills;
   const skill = readable.find((candidate) => candidate.id === id);
@@ -124,7 +124,7 @@ function readSkillPath(skills: ReadableSkills, id: string, path: string): SkillT
     const sibling = readFromSibling(skills, skill, path);
     if (sibling) return sibling;
     const names = own.map(({ name }) => name);
-    const files = describeSkillFiles(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
+    const files = describeFiles(catalog, skill) || 'It has no files: leave out the path to read its instructions.';
     return `The skill "${id}" has no ${quote(path)}.${didYouMean(truncate(path, 200), names)}\n${files}`;
   }
   if (more.length > 0) {
@@ -136,7 +136,7 @@ function readSkillPath(skills: ReadableSkills, id: string, path: string): SkillT
   return readMatch(skills, skill, match);
 }
 
-/** Follows a path that climbs into another offered skill. A bare name never finds such a file by chance. */
+/** Resolves a relative path that leads into another offered skill. A bare file name never matches there. */
 function readFromSibling(skills: ReadableSkills, skill: Skill, path: string): SkillText | string | undefined {
   const target = posix.join(skill.folder ?? '', path.replace(/#.*/s, ''));
   const owner = findOwner(skills, skill, target);
@@ -144,7 +144,7 @@ function readFromSibling(skills: ReadableSkills, skill: Skill, path: string): Sk
   return found && readMatch(skills, owner, found);
 }
 
-/** The offered skill, in the library of `skill`, whose own file is at this path. */
+/** Finds the offered skill, in the same library as `skill`, that owns the file at this path. */
 function findOwner({ readable }: ReadableSkills, skill: Skill, path: string): Skill | undefined {
   return readable.find(({ library, files }) => library === skill.library && files.includes(path));
 }
@@ -169,10 +169,10 @@ function readMatch(skills: ReadableSkills, skill: Skill, found: SkillPathMatch):
 
 function readBody({ catalog, env }: ReadableSkills, skill: Skill): SkillText {
   const body = renderSkillBody(catalog, skill, env).text || `The skill "${skill.id}" has no instructions.`;
-  return { skill, text: [body, describeSkillFiles(catalog, skill)].filter(Boolean).join('\n\n---\n') };
+  return { skill, text: [body, describeFiles(catalog, skill)].filter(Boolean).join('\n\n---\n') };
 }
 
-function describeSkillFiles(catalog: Catalog, skill: Skill): string {
+function describeFiles(catalog: Catalog, skill: Skill): string {
   const names = listSkillResources(catalog, skill).map(({ name }) => name);
   if (names.length === 0) return '';
   const isOutside = (name: string): boolean => name.startsWith('../');

@@ -7,11 +7,11 @@ import { watchCommandActivity } from './command-output.ts';
 import type { LongResults } from './long-results.ts';
 import { defineTool, positiveIntegerInput, ToolInterrupted, type Tool, type ToolOutput } from './tool.ts';
 
-/** Where a step's commands and file operations happen: the tool container, or this machine in a local run. */
+/** Where a step's commands and file operations run: the tool container, or this machine in a local run. */
 export interface Sandbox {
   runner: RunnerClient;
   roots: SandboxRoots;
-  /** What every command gets besides the runner's own variables. */
+  /** Variables that every command gets in addition to the runner's own. */
   env: Record<string, string>;
   mask: Mask;
 }
@@ -20,7 +20,7 @@ export function toScriptOperation({ roots, env }: Sandbox, script: string): Scri
   return { kind: 'script', script, cwd: roots.workspace, env };
 }
 
-/** Runs a script and hands on all that it prints, masked and in the order written. */
+/** Runs a script, and passes its standard output and error to `onText`, masked and in the order written. */
 export async function runMergedScript(
   sandbox: Sandbox,
   script: string,
@@ -37,7 +37,10 @@ export async function runMergedScript(
 const DEFAULT_TIMEOUT_SECONDS = 120;
 const MAX_TIMEOUT_SECONDS = 3600;
 
-/** `skills` are the names of the folders in `$SKILLWAVE_SKILLS`. A command that prints, changes files or is within a time-out of its own, is no stall. */
+/**
+ * `skills` are the folder names in `$SKILLWAVE_SKILLS`. A command does not count as stalled while it prints, changes
+ * files or is within an explicit timeout.
+ */
 export function createShellTool(sandbox: Sandbox, results: LongResults, skills: string[], attempt: Attempt): Tool {
   const named = skills.length > 20 ? '' : ` (${skills.join(', ')})`;
   const where = skills.length > 0 ? ` Each skill's files and scripts are in $SKILLWAVE_SKILLS/<skill>${named}.` : '';

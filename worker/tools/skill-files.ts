@@ -7,9 +7,11 @@ import { libraryDirName, skillDirName, withPathsOnDisk } from '../../core/catalo
 type Layout = Map<string, FileRef>;
 
 /**
- * Writes each skill to `root/<id>`, so that its relative paths, such as `../_shared/lib.sh`, lead where they did in its
- * library. A skill that reaches higher, or whose neighbours clash with another's, is a link into a tree of its own.
- * Call it before any command has run, as it would follow a link that one left.
+ * Writes each skill to `root/<id>`, so that relative paths such as `../_shared/lib.sh` resolve as they did in its
+ * library. A skill that refers to files further up, or whose shared files clash with another skill's, becomes a symlink
+ * into a separate tree.
+ *
+ * Call this before any command runs, because it would follow a symlink that a command had left.
  */
 export function writeSkills(root: string, catalog: Catalog, skills: readonly Skill[]): void {
   const files: Layout = new Map();
@@ -29,7 +31,7 @@ export function writeSkills(root: string, catalog: Catalog, skills: readonly Ski
     if (!fits) links.set(name, home);
     for (const [path, file] of fits ? flat : buildLayout(home, catalog, skill)) files.set(path, file);
     bodies.set(posix.join(home, 'SKILL.md'), skill);
-    // `$CLAUDE_PLUGIN_ROOT` names one skill's tree, which must then serve the plugin's other skills too.
+    // `$CLAUDE_PLUGIN_ROOT` points to one skill's tree, which must therefore hold the plugin's other skills too.
     const first =
       skill.pluginRoot === undefined ? skill : (skills.find((other) => inSamePlugin(skill, other)) ?? skill);
     if (first !== skill) {
@@ -60,8 +62,8 @@ function inSamePlugin(a: Skill, b: Skill): boolean {
 }
 
 /**
- * The variables that Claude Code's skills read, for those that `writeSkills` wrote to `root`.
- * One that would need two values is not set, so that no script runs another skill's file.
+ * Returns the variables that Claude Code skills expect, for the skills that `writeSkills` wrote to `root`. A variable
+ * that would need two values is left unset, so that no script runs another skill's file.
  */
 export function buildSkillVariables(
   root: string,

@@ -22,12 +22,12 @@ it.each([
   ['cut, with only a file read', [body('cut')], [reads('notes.md')], { cut: ['x'], absent: [] }],
   ['only named', [body('named')], [], { cut: [], absent: ['x'] }],
   ['left out', [body('left out')], [], { cut: [], absent: ['x'] }],
-])('judges a skill that was %s', (_, loaded, calls, unread) => {
+])('reports whether a skill is unread when it was %s', (_, loaded, calls, unread) => {
   const found = withUnreadSkills(use('x'), { ...spec, skills: ['x'] }, loaded, calls).unread;
   expect(found).toEqual(unread && { ...unread, onDemand: false });
 });
 
-it('holds skills on demand against a step only where it had no other, and is known to have loaded none', () => {
+it('reports on-demand skills as unread only if the step has no others and is known to have loaded none', () => {
   const offered = { ...spec, skillsOnDemand: ['x', 'y'] };
   const found = [
     withUnreadSkills(use(), offered, [], []),

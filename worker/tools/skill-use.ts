@@ -5,8 +5,8 @@ import type { LoadedSkillText, ToolCall } from '../../core/run/transcript.ts';
 import { getRequestedSkill } from './read-skill.ts';
 
 /**
- * Adds what the model never saw whole of the step's skills. `calls` are its tool calls that succeeded. A coding agent
- * has none, as it reads files unseen, so its skills on demand are not held against it.
+ * Records which of the step's skills the model never saw in full. `calls` are its successful tool calls. A coding agent
+ * passes none, because its file reads are not visible, so its on-demand skills are never reported as unread.
  */
 export function withUnreadSkills(
   use: SkillUse,
@@ -24,7 +24,7 @@ export function withUnreadSkills(
   return { ...use, unread: { cut, absent: unread.filter((id) => !cut.includes(id)), onDemand } };
 }
 
-/** The names that other agents' skills use for each built-in tool. */
+/** The names that skills written for other agents use for each built-in tool. */
 const TOOL_ALIASES: Readonly<Record<string, readonly string[]>> = {
   read: ['read', 'grep', 'glob', 'ls', 'notebookread'],
   edit: ['edit', 'write', 'multiedit', 'notebookedit'],
@@ -32,8 +32,8 @@ const TOOL_ALIASES: Readonly<Record<string, readonly string[]>> = {
 };
 
 /**
- * A warning where a skill lists `allowed-tools` that the step lacks. The list never grants a tool.
- * `has` holds the step's built-in tools, its MCP servers' ids and their tools' own names.
+ * Returns a warning if a skill lists `allowed-tools` that the step lacks. The list never grants a tool. `has` holds the
+ * step's built-in tools, its MCP servers' ids, and those servers' tool names.
  */
 export function checkAllowedTools(
   step: string,

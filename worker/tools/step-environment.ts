@@ -14,15 +14,17 @@ import { writeContextFile } from './context-file.ts';
 import type { Sandbox } from './shell.ts';
 import { buildSkillVariables, writeSkills } from './skill-files.ts';
 
-/** A step's files, and the runner that works on them. Close the runner when the step ends. */
+/** A step's files and the runner that works on them. Close the runner when the step ends. */
 export interface StepEnvironment extends Sandbox {
-  /** Absent where the run has none. The folder then starts empty, and nothing in it is kept. */
+  /** Absent if the run has no workspace. The folder then starts empty, and nothing in it is kept. */
   workspace?: Workspace;
-  /** Those on disk. */
+  /** The skills that were written to disk. */
   skills: Skill[];
 }
 
-/** The worker writes to the shared folder only here, before any command can have put a link in it. */
+/**
+ * This is the only place where the worker writes to the shared folder, before any command can have put a symlink there.
+ */
 export async function openStepEnvironment(setting: StepContext): Promise<StepEnvironment> {
   const { attempt, catalog, mask, keys } = setting;
   const { assignment } = attempt;
@@ -61,12 +63,10 @@ export async function openStepEnvironment(setting: StepContext): Promise<StepEnv
   }
 }
 
-// What a step's commands find in their environment.
-
-/** Linux starts no program with a larger variable. */
+/** Linux can't start a program with a larger variable. */
 const MAX_VARIABLE_BYTES = 128 * KiB;
 
-/** The keys of the step's Secrets. Where two have the same key, the later one wins. */
+/** Returns a variable for each key of the step's Secrets. If two Secrets have the same key, the later one wins. */
 export function buildSecretVariables({ attempt, keys }: Pick<StepContext, 'attempt' | 'keys'>): Record<string, string> {
   const { spec, toolContainer } = attempt.assignment.step;
   const refused = (why: string): StepFailure =>
@@ -99,7 +99,7 @@ export function buildSecretVariables({ attempt, keys }: Pick<StepContext, 'attem
   return Object.fromEntries(variables);
 }
 
-/** `$INPUT_<NAME>` for each input that a variable can hold. */
+/** Returns `INPUT_<NAME>` for each input that fits in a variable. */
 function buildInputVariables(attempt: Attempt): Record<string, string> {
   const variables = new Map<string, string>();
   for (const [input, value] of Object.entries(attempt.assignment.inputs)) {

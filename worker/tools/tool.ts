@@ -1,41 +1,37 @@
 import { z } from 'zod';
+import type { ToolDefinition } from '../models/model.ts';
 import { MASKED, type Mask } from '../redact/mask.ts';
 
 export interface ToolOutput {
   text: string;
-  /** Tells the model that the call failed. The step goes on. */
+  /** Tells the model that the call failed. The step continues. */
   isError?: boolean;
 }
 
-/** Where a call is in its conversation, the same in every attempt. Both count from 1. */
+/** A call's position in its conversation, which is the same in every attempt. Both fields count from 1. */
 export interface CallPosition {
   turn: number;
   call: number;
 }
 
-/** Why a call is stopped while its step goes on: it showed no sign of life for the step's `stallTimeout`. */
+/** The abort reason for a call that made no progress for the step's `stallTimeout`. The step continues. */
 export class ToolInterrupted extends Error {}
 
-/** Something that a model may call. */
-export interface Tool {
-  /** Legal for every provider: at most 64 letters, digits, `_` and `-`. */
-  name: string;
-  description: string;
-  /** JSON Schema of an object. `call` checks its own input. */
-  inputSchema: Record<string, unknown>;
+/** A tool that a model may call. */
+export interface Tool extends ToolDefinition {
   /**
-   * What a call can change; absent where it only reads. Changes to the workspace are undone by a crash, so such a call
-   * can be made again. One that reaches outside it can't.
+   * What a call can change; absent if it only reads. A crash discards workspace changes, so such a call can be
+   * repeated. A call with effects outside the workspace can't.
    */
   effects?: 'workspace' | 'outside';
   /**
-   * A call keeps its own state in the step's checkpoints, so it is simply made again after a pause or a crash. All that
-   * comes before it in its turn is committed first, and its result before anything after it begins.
+   * The call keeps its state in the step's checkpoints, so it is simply repeated after a pause or a crash. Earlier
+   * calls in its turn are committed before it starts, and its result is committed before later calls start.
    */
   resumable?: true;
-  /** In its input, each number that a double would change is an `ExactNumber`. */
+  /** Input numbers that a double would change are passed as `ExactNumber`s. */
   exactNumbers?: true;
-  /** The signal aborts with an `Interrupted` where the call has hung. */
+  /** Validates its own input. The signal aborts with a `ToolInterrupted` if the call hangs. */
   call(input: unknown, signal: AbortSignal, position?: CallPosition): Promise<ToolOutput>;
 }
 
@@ -44,15 +40,15 @@ interface Definition<Shape extends z.ZodRawShape> extends Pick<Tool, 'name' | 'd
   call: (input: z.infer<z.ZodObject<Shape>>, signal: AbortSignal, position?: CallPosition) => Promise<ToolOutput>;
 }
 
-/** Models put numbers in quotes. */
+/** Also accepts a number in quotes, which models often send. */
 export const positiveIntegerInput = z.coerce.number().int().positive();
 
-/** A tool whose schema both describes and checks its input. Null stands for a field that is left out. */
+/** Defines a tool whose zod schema both describes and validates its input. A null field counts as omitted. */
 export function defineTool<Shape extends z.ZodRawShape>({ input, call, ...tool }: Definition<Shape>): Tool {
   const schema = z.strictObject(input);
   const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(schema, {
     override({ jsonSchema }) {
-      // These are noise to a model, and some providers refuse the keywords.
+      // These keywords are noise to a model, and some providers reject them.
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
       delete jsonSchema.exclusiveMinimum;
     },
@@ -75,7 +71,7 @@ const MASKED_INPUT_ERROR =
   'those letters. To change a file that has a secret, replace only the text beside it. In a command, use the ' +
   'variable that holds the secret.';
 
-/** The tool, which refuses a call that has a mask in place of a secret. */
+/** Wraps a tool so that it rejects input that has a mask in place of a secret. */
 export function rejectMaskedInput(tool: Tool, mask: Mask): Tool {
   return {
     ...tool,

@@ -36,7 +36,7 @@ it.each([
   expect((await run.step('meddling', `${edit}; ${script}`)).changes).toBe(changes);
 });
 
-it('runs no program that a step, a submodule or the personal configuration names, and takes no setting of theirs', async () => {
+it('ignores programs and settings from the git configuration of a step, a submodule or the user', async () => {
   const ran = join(scratch(), 'ran');
   const settings = `[core]\nfsmonitor = touch ${ran}\nautocrlf = true\nfileMode = false\n[filter "x"]\nclean = touch ${ran}\nsmudge = touch ${ran}\n[diff]\nnoprefix = true\nexternal = touch ${ran}\n`;
   const home = scratch({ '.gitconfig': settings, '.config/git/ignore': '*.txt\n' });

@@ -9,7 +9,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 import { createPrivateRepository, type AssignedWorkspace } from './folders.ts';
 import { GitRemote } from './remote.ts';
 
-/** The commit that every step of a run starts from, in this worker's own repository. */
+/** The commit that every step of a run starts from, in this worker's private repository. */
 export interface BaseCommit {
   repository: GitRepository;
   commit: string;
@@ -29,7 +29,7 @@ export async function fetchBaseCommit(attempt: Attempt, { git, commit }: Assigne
   return { repository, commit: await remote.fetch(repository, commit), url: remote.url };
 }
 
-/** What came with a folder's copy. Undefined where the base is no such copy. */
+/** Returns the metadata that was stored with a copy of a local folder, or undefined if the base is not such a copy. */
 export async function readCopyMetadata({ repository, commit, url }: BaseCommit): Promise<FolderContext | undefined> {
   const isOnDisk = url !== undefined && detectGitTransport(url) === 'file';
   return isOnDisk ? parseSnapshotMessage(await repository.line(['log', '-1', '--format=%B', commit])) : undefined;
@@ -38,9 +38,9 @@ export async function readCopyMetadata({ repository, commit, url }: BaseCommit):
 const quoted = (value: string): string => `"${value.replaceAll(/["\\]/g, '\\$&')}"`;
 
 /**
- * Gives the work tree a `.git` for the step's own use, with HEAD and the index at the pinned commit.
- * It is a copy, with no link back and no credential, and nothing in it changes what the worker records.
- * The worker's index must be at the pinned commit.
+ * Creates a `.git` in the work tree for the step's own use, with HEAD and the index at the pinned commit. It is an
+ * independent copy without credentials, and nothing in it affects what the worker records. The worker's index must be
+ * at the pinned commit.
  */
 export async function createStepGitDirectory(
   { repository, commit, url }: BaseCommit,
@@ -57,7 +57,7 @@ export async function createStepGitDirectory(
     cp(join(repository.dir, 'objects'), join(dir, 'objects'), { recursive: true, mode: constants.COPYFILE_FICLONE }),
     ...files.map((name) => copyFile(join(repository.dir, name), join(dir, name))),
     writeFile(join(dir, 'refs/heads/skillwave'), `${commit}\n`),
-    // So that a step's `git add` leaves out what the run's patch does.
+    // Make the step's `git add` exclude the same files as the run's patch.
     writeFile(
       join(dir, 'info/exclude'),
       [...buildNoteIgnoreRules(project), ...ignored.map(toRawPath), ''].join('\n'),

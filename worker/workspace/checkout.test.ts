@@ -96,7 +96,7 @@ describe('access', () => {
     expect(await refusal(source, secrets({ token: 'x' }))).toEqual(lasting('SecretInvalid', 'Its keys are token.'));
   });
 
-  it("uses the person's credential helper on their machine, and not in a pod", async () => {
+  it("uses the user's credential helper in a local run, but not in a pod", async () => {
     const { url, git } = await serveGit({ password: 'stored', files: {} });
     const HOME = scratch({
       '.gitconfig': '[credential]\nhelper = store\n',
@@ -128,7 +128,7 @@ describe('access', () => {
     );
   });
 
-  it('tries an unreachable server again, and a missing repository not', async () => {
+  it('treats an unreachable server as retryable, and a missing repository as permanent', async () => {
     const server = await serveGit({ files: {} });
     expect(await refusal({ git: { url: `${server.url}-x` } })).toEqual(
       lasting('RepositoryNotFound', `${server.url}-x`),
@@ -137,7 +137,7 @@ describe('access', () => {
     expect(await refusal({ git: { url: server.url } })).toMatchObject({ reason: 'GitUnavailable', retryable: true });
   });
 
-  it('reads a local path on this machine alone', async () => {
+  it('reads a local path only in a local run', async () => {
     const { dir, git } = await serveGit({ files: {} });
     for (const url of [dir, `file://${dir}`]) {
       expect((await WorkspaceRun.of({ git: { url } })).commit).toBe(git('rev-parse', 'HEAD'));

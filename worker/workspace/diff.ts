@@ -13,8 +13,8 @@ const LINK_MODE = '120000';
 const PATCH = ['diff-tree', '-r', '-p', '--binary', '--full-index', '--ignore-submodules=none'];
 
 /**
- * The changes between two trees as a git patch, empty where there are none. It is valid UTF-8 and exact:
- * names are quoted, and a file whose lines are in another encoding is written as a binary one.
+ * Returns the changes between two trees as a git patch, or '' if there are none. The patch is exact and valid UTF-8:
+ * names are quoted, and a text file in another encoding is written as binary.
  */
 export async function diffTrees(repository: GitRepository, from: string, to: string): Promise<string> {
   const patch = await diffTreesWithin(limits.changesBytes, repository, from, to);
@@ -23,7 +23,7 @@ export async function diffTrees(repository: GitRepository, from: string, to: str
   throw changesTooLarge(`The changes make ${limit}.`, await listChangedSizes(repository, from, to));
 }
 
-/** As `diff`, but undefined where the patch would be longer than `maxBytes`. */
+/** Like `diffTrees`, but returns undefined if the patch would exceed `maxBytes`. */
 export async function diffTreesWithin(
   maxBytes: number,
   repository: GitRepository,
@@ -49,13 +49,16 @@ export async function diffTreesWithin(
   }
 }
 
-/** A rename has no mode, so `git apply` would take the link to be there still, and refuse files below its old path. */
+/**
+ * A rename carries no mode, so `git apply` would assume that the symlink still exists and reject files below its old
+ * path.
+ */
 async function renamesLink(repository: GitRepository, from: string, to: string): Promise<boolean> {
   const renamed = await repository.fields(['diff-tree', '-r', '-z', '--find-renames', '--diff-filter=R', from, to]);
   return renamed.some((field) => field.startsWith(`:${LINK_MODE} `));
 }
 
-/** The tree that results from applying patches to a tree, one after another. */
+/** Applies patches to a tree in order, and returns the resulting tree. */
 export async function applyPatches(
   repository: GitRepository,
   start: string,
@@ -67,7 +70,7 @@ export async function applyPatches(
   for (const [at, patch] of patches.entries()) {
     files.push(`patch-${at}`);
     await writeFile(join(repository.dir, `patch-${at}`), patch);
-    // One `git apply` takes a link to be there still when a later patch has removed it.
+    // Within one `git apply`, a symlink still counts as present after a later patch has removed it.
     if (at < patches.length - 1 && !patch.includes(LINK_MODE)) continue;
     await repository.run(['apply', '--cached', '--whitespace=nowarn', ...files], { index });
     for (const file of files.splice(0)) await rm(join(repository.dir, file));
@@ -75,7 +78,7 @@ export async function applyPatches(
   return repository.line(['write-tree'], { index });
 }
 
-/** Names where the bytes are, by top-level file or folder. */
+/** Builds the failure, which names the largest top-level files or folders. */
 export function changesTooLarge(what: string, sizes: Iterable<readonly [RawPath, number]>): StepFailure {
   const totals = new Map<RawPath, number>();
   for (const [path, bytes] of sizes) {
@@ -94,12 +97,12 @@ function isText(bytes: Buffer): boolean {
   return isUtf8(bytes) && !bytes.includes(0);
 }
 
-/** Each file as lines where those are text, and else from the patch in which every file is binary. */
+/** Takes each file's diff from `plain` if it is valid text, and otherwise from the all-binary patch. */
 function mixPatches(plain: Buffer, binary: Buffer): Buffer {
   const splitFiles = (patch: Buffer): string[] => patch.toString('latin1').split(/(?<=\n)(?=diff --git )/);
   const getHeader = (file: string): string => file.slice(0, file.indexOf('\n'));
   const [lines, packed] = [splitFiles(plain), splitFiles(binary)];
-  // Git judges the likeness of binary files a little differently, so it can pair renames otherwise.
+  // Git scores the similarity of binary files slightly differently, so it may pair renames differently.
   if (lines.map(getHeader).join('\n') !== packed.map(getHeader).join('\n')) return binary;
   const files = lines.map((file, at) => (isText(Buffer.from(file, 'latin1')) ? file : packed[at]));
   return Buffer.from(files.join(''), 'latin1');

@@ -19,14 +19,17 @@ const projectEdits = [
   'echo new > .agents/rules/new.md',
 ];
 
-it.each(projectEdits)("has the project's files in .agents/ in the patch and under scope: %s", async (script) => {
-  const { run, server } = await runOn(project);
-  expect((await failureOf(run.step('a', script, { scope: [] }))).reason).toBe('OutOfScope');
-  const { files } = await run.step('a', script);
-  await run.step('notes', 'echo note | tee .agents/plan.md > .agents/results/a.md', { scope: [] });
-  gitIn(server.dir, ['apply'], await run.patch());
-  expect(filesIn(server.dir)).toEqual(files);
-});
+it.each(projectEdits)(
+  "includes the project's files in .agents/ in the patch and the scope check: %s",
+  async (script) => {
+    const { run, server } = await runOn(project);
+    expect((await failureOf(run.step('a', script, { scope: [] }))).reason).toBe('OutOfScope');
+    const { files } = await run.step('a', script);
+    await run.step('notes', 'echo note | tee .agents/plan.md > .agents/results/a.md', { scope: [] });
+    gitIn(server.dir, ['apply'], await run.patch());
+    expect(filesIn(server.dir)).toEqual(files);
+  },
+);
 
 it("fails the run's patch on a conflict in a tracked file of .agents/", async () => {
   const { run } = await runOn(project);
@@ -53,7 +56,7 @@ it('tells the agent at once, and warns, of an ignored file that edit wrote', asy
   expect(workspace.takeNotices()).toEqual([expect.stringContaining('"out/a.js"')]);
 });
 
-it("tells of an ignored source file that an agent's command wrote, and of nothing that tools make", async () => {
+it("reports an ignored source file that an agent's command wrote, but no generated files", async () => {
   const { run } = await runOn({ 'src/main.js': '', '.gitignore': 'lib/\nnode_modules/\ndist/\n*.log\n.env\n' });
   const { dir, workspace } = await run.open('a');
   writeFiles(dir, { 'node_modules/a/lib/a.js': '', 'src/dist/a.js': '', 'test.log': '', '.env': '' });

@@ -18,10 +18,10 @@ const OWN_INDEX = 'own-index';
 const MAX_FILES_REPORTED = 10;
 const NOT_KEPT = "reach neither later steps nor the run's patch";
 
-/** Finds what a step did on purpose that its changes can't hold, so that its agent and the user are told. */
+/** Finds deliberate changes that a step's patch can't include, in order to warn its agent and the user. */
 export class ExcludedFiles {
   readonly #options: WorkTreeOptions;
-  /** What `edit` wrote and is not known to be left out. */
+  /** Files that `edit` wrote and that are not yet known to be excluded. */
   readonly #written = new Set<RawPath>();
   readonly #reported = new Set<RawPath>();
   readonly #warnedRules = new Set<string>();
@@ -31,7 +31,10 @@ export class ExcludedFiles {
     this.#options = options;
   }
 
-  /** What to tell the agent of a file that `edit` has just written. The run is warned of whatever is lost. */
+  /**
+   * Returns notices for the agent about a file that `edit` has just written. If the file will be lost, it also warns
+   * the run.
+   */
   async afterWrite(file: string): Promise<string[]> {
     const { warn, project } = this.#options;
     const path = toRawPath(file);
@@ -49,8 +52,8 @@ export class ExcludedFiles {
   }
 
   /**
-   * What to tell the agent after its commands: of ignored files that `edit` wrote before there was a rule, of those
-   * that look like source files, and of those that `git add --force` took. The index must hold the files as they are now.
+   * Returns notices for the agent after its commands, about ignored files that `edit` wrote before the rule existed,
+   * that look like source files, or that were staged with `git add --force`. The index must be up to date.
    */
   async afterCommands(): Promise<string[]> {
     const { project } = this.#options;
@@ -65,12 +68,12 @@ export class ExcludedFiles {
     ]);
   }
 
-  /** Tells of those that a rule ignores. */
+  /** Reports the paths that an ignore rule matches. */
   async #reportIgnored(paths: Iterable<RawPath>): Promise<string[]> {
     const { repository, root, warn } = this.#options;
     const present = [...new Set(paths)].filter((path) => statInWorkTree(root, path)?.isFile());
     if (present.length === 0) return [];
-    // With that index, git passes over the files that the step started with: they travel whatever the rules say.
+    // With this index, git skips the files that the step started with, which are kept whatever the rules say.
     const { stdout } = await repository.run(['check-ignore', '--verbose', '-z', '--stdin'], {
       workTree: root,
       index: START_INDEX,
@@ -100,7 +103,7 @@ export class ExcludedFiles {
       : messages;
   }
 
-  /** Git looks at nothing inside a submodule, and a submodule's commit is in no file. */
+  /** Returns a warning for each changed submodule. A patch includes neither a submodule's files nor its commit. */
   async submodules(): Promise<string[]> {
     const { root } = this.#options;
     const pinned = await this.#submodulesAtStart();
@@ -122,7 +125,7 @@ export class ExcludedFiles {
     return this.#submodules;
   }
 
-  /** The index in the step's own `.git` may hold anything. Its copy only ever leads to a warning. */
+  /** The index in the step's own `.git` is untrusted. Its copy is used only for warnings. */
   async #copyOwnIndex(): Promise<boolean> {
     const { repository, root } = this.#options;
     const index = await readWorkTreeFile(root, '.git/index').catch(() => undefined);
@@ -151,7 +154,7 @@ export class ExcludedFiles {
   }
 }
 
-/** What tools build, download or cache. Most hidden folders are of that kind too, but not `.agents`. */
+/** Folders that tools build, download or cache. This includes hidden folders, except `.agents`. */
 const GENERATED =
   /(^|\/)(\.(?!agents\/)[^/]+|node_modules|vendor|v?env|site-packages|dist|build|out|target|bin|obj|(html)?cov(erage)?|te?mp|logs?|gen(erated)?|__\w+__|[^/]+\.egg-info)\//i;
 
@@ -161,14 +164,14 @@ const SOURCE = /\.([cm]?[jt]sx?|vue|svelte|py|rb|php|go|rs|java|kt|scala|swift|c
 const MAX_FOLDERS = 100;
 
 /**
- * The ignored files that a command probably wrote on purpose: they have the extension of source code or of a file that
- * travels, and are in no folder where tools put what they make. The index must hold the files as they are now.
+ * Finds ignored files that a command probably wrote on purpose: those with the extension of source code or of a tracked
+ * file, outside any generated folder. The index must be up to date.
  */
 async function findIgnoredSources({ repository, root }: WorkTreeOptions): Promise<RawPath[]> {
   const list = (...options: string[]): Promise<RawPath[]> =>
     repository.fields(['ls-files', '-z', ...options], { workTree: root });
   const ignored = ['--others', '--ignored', '--exclude-standard'];
-  // A folder that is ignored whole is listed alone, so that node_modules is never walked.
+  // A wholly ignored folder is listed as one entry, so node_modules is never walked.
   const tops = (await list(...ignored, '--directory')).filter((path) => !GENERATED.test(path));
   if (tops.length === 0) return [];
   const kinds = new Set((await list()).map((path) => posix.extname(path)).filter(Boolean));

@@ -21,12 +21,12 @@ function ensureLauncherFolder(env: Environment, name: string): string {
   return realpathSync(folder);
 }
 
-/** Where the step's tools find its files. */
+/** Returns the folder in which the step's tools see its files. */
 export function getWorkTreePath(env: Environment): string {
   return join(ensureLauncherFolder(env, 'SKILLWAVE_WORK_DIR'), 'workspace');
 }
 
-/** A new folder that no tool can reach. The launcher removes it with the worker. */
+/** Creates a folder that no tool can reach. The launcher removes it with the worker. */
 export function createPrivateFolder(env: Environment, purpose: string): string {
   return mkdtempSync(join(ensureLauncherFolder(env, 'SKILLWAVE_PRIVATE_DIR'), `${purpose}-`));
 }
@@ -35,7 +35,7 @@ export function createPrivateRepository({ env, signal }: Attempt, like?: string)
   return new GitRepository(createPrivateFolder(env, 'git'), { env, signal, sampleObjectId: like });
 }
 
-/** Runs work that needs git. Without the program, no other attempt would fare better. */
+/** Runs work that needs git. A missing git is a permanent failure. */
 export async function requireGit<T>(work: () => Promise<T>): Promise<T> {
   try {
     return await work();

@@ -29,7 +29,7 @@ it('merges edits to one file, follows a rename, and takes the same change once',
   expect(await run.filesAfter('c', 'a', 'b')).toEqual({ renamed: `[x] ${text({ 2: 'A', 20: 'B' })}`, same: 'same\n' });
 });
 
-it('merges from where the branches parted, so that one may undo what came before', async () => {
+it('merges from the point where the branches diverged, so that one may undo an earlier change', async () => {
   const { run } = await runOn({ file: text() });
   await run.step('first', `${edit(2, 'first')}; ${edit(20, 'first')}`);
   await run.step('undo', edit(2, 'line 2'), { dependsOn: ['first'] });
@@ -37,7 +37,7 @@ it('merges from where the branches parted, so that one may undo what came before
   expect(await run.filesAfter('undo', 'first', 'redo')).toEqual({ file: text({ 20: 'again' }) });
 });
 
-it('merges branches that have crossed', async () => {
+it('merges criss-cross branches', async () => {
   const { run } = await runOn({ file: text() });
   await run.step('a', edit(2, 'A'));
   await run.step('b', edit(20, 'B'));

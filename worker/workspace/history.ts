@@ -22,16 +22,19 @@ type PathFilter = (path: RawPath) => boolean;
 const CONFLICTS_SHOWN = 10;
 const STEPS_SHOWN = 10;
 
-/** What one patch or merge costs besides its text, counted as bytes of patch. */
+/** The fixed cost of one patch or merge, expressed in bytes of patch. */
 const OPERATION_BYTES = 16 * KiB;
 /** A replay that costs less is not worth a snapshot. */
 const SNAPSHOT_AFTER_BYTES = 128 * KiB;
-/** A file that is again as in the pinned commit can conflict too. A snapshot has the authors of so many. */
+/**
+ * A file that was restored to its pinned content can still conflict. A snapshot keeps the authors of this many such
+ * files.
+ */
 const RESTORED_PATHS_KEPT = 100;
 
 /**
- * The changes of a step's ancestors, replayed on the pinned commit.
- * Each worker makes the same merges, which is why a step's patch applies to exactly the tree that it was made from.
+ * Replays the changes of a step's ancestors on the pinned commit. Every worker makes the same merges, so a step's patch
+ * is always applied to exactly the tree that it was made from.
  */
 export class AncestorHistory {
   readonly #base: BaseCommit;
@@ -45,7 +48,10 @@ export class AncestorHistory {
     this.#plan = planReplay(ancestors);
   }
 
-  /** The tree with all the changes, or the pinned commit without any. A conflict in a path that does not matter is left in it. */
+  /**
+   * Returns the tree with all the changes, or the pinned commit if there are none. Conflicts in paths that are not
+   * relevant stay in the tree.
+   */
   async replay(isRelevant: PathFilter = () => true): Promise<string> {
     const { repository, commit } = this.#base;
     const states = [commit];
@@ -61,8 +67,9 @@ export class AncestorHistory {
   }
 
   /**
-   * The replayed tree as one text, where that is at most half of the patches that it replaces. So a later step is sent
-   * about as much as the files have changed, however long the run, and snapshots add at most half to the stored patches.
+   * Returns the replayed tree as a single patch, if that is at most half the size of the patches that it replaces. So
+   * what a later step receives grows with the changed files and not with the run's length, and snapshots add at most
+   * half to the stored patches.
    */
   async snapshot(tree: string): Promise<string | undefined> {
     const patches = listPatchSources(this.#plan).filter(({ field }) => field === 'changes');
@@ -79,7 +86,7 @@ export class AncestorHistory {
     return Buffer.byteLength(text) <= limits.changesBytes ? text : undefined;
   }
 
-  /** Who changed which path, as far as the texts that were sent tell, oldest first. */
+  /** Lists which step changed which path, oldest first, as far as the received patches and snapshots show. */
   #authors(): StoredSnapshot['authors'] {
     const order = new Map(this.#ancestors.map(({ id }, at) => [id, at]));
     return this.#ancestors
@@ -96,7 +103,7 @@ export class AncestorHistory {
     isRelevant: PathFilter,
   ): Promise<string> {
     const { repository } = this.#base;
-    // Before 2.40, git takes the base of a merge only from the history of its sides.
+    // Before version 2.40, git takes a merge base only from the history of the two sides.
     const commitState = (state: number, parents: string[]): Promise<string> =>
       repository.commit(`${at(state)}^{tree}`, parents, 'Merge');
     const parent = this.#mergeBases.get(at(base)) ?? (await commitState(base, []));
@@ -104,12 +111,12 @@ export class AncestorHistory {
     const heads = await Promise.all([commitState(ours, [parent]), commitState(theirs, [parent])]);
     const { status, stdout, stderr } = await repository.run(
       ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...heads],
-      // A file that one step adds stays where it was put, though another step moved its neighbours.
+      // A file that one step adds stays in place, even if another step moved the rest of its folder.
       { config: ['merge.directoryRenames=false'], accept: [1, 128, 129] },
     );
     if (status > 1) throw await this.#explainMergeError(stderr);
     const [tree = '', ...listed] = splitNulFields(stdout);
-    // Where a file meets a folder, git moves the file to NAME~COMMIT.
+    // In a file/directory conflict, git moves the file to NAME~COMMIT.
     const conflicts = [...new Set(listed.map((path) => path.replace(/~[0-9a-f]{40,64}$/, '')))].filter(isRelevant);
     if (sides && conflicts.length > 0) throw this.#conflict(conflicts, sides().flat());
     return tree;
@@ -125,7 +132,7 @@ export class AncestorHistory {
     );
   }
 
-  /** `suspects` are the steps whose changes only one side holds. */
+  /** `suspects` are the steps whose changes are on only one side. */
   #conflict(paths: readonly RawPath[], suspects: readonly string[]): StepFailure {
     const authors = this.#authors();
     const shown = paths.slice(0, CONFLICTS_SHOWN).map((raw) => {

@@ -10,21 +10,21 @@ import { readSecret, type MountedSecret } from '../attempt/secrets.ts';
 import { AgentKeys, withoutWorkerVariables } from '../redact/known-secrets.ts';
 import { createPrivateFolder, isLocalWorker, type AssignedGitSource } from './folders.ts';
 
-/** All that git sees of a pod's environment, which also holds the model keys. */
+/** The only variables that git gets in a pod, whose environment also holds the model keys. */
 const NETWORK_VARIABLES = /^(PATH|(HTTPS?|ALL|NO)_PROXY|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
 
 const FETCH = ['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', '--no-write-fetch-head'];
 
 const FETCH_CONFIG = [
   ...NO_SIDE_EFFECTS_CONFIG,
-  // Objects stay in the pack that they came in, which is one file to copy.
+  // Keep the objects in their pack, which is a single file to copy.
   'fetch.unpackLimit=1',
   'fetch.writeCommitGraph=false',
   'http.lowSpeedLimit=1',
   'http.lowSpeedTime=120',
 ];
 
-/** The repository that a run checks out. Only these commands reach the network or see a credential. */
+/** The repository that a run checks out. Only these git commands use the network or receive credentials. */
 export class GitRemote {
   readonly url: string;
   readonly #source: AssignedGitSource;
@@ -43,13 +43,13 @@ export class GitRemote {
     this.#attempt = attempt;
   }
 
-  /** Every ref's object id, by its full name. An annotated tag's commit is under `NAME^{}`. */
+  /** Returns every ref's object id by full name. An annotated tag's commit is under `NAME^{}`. */
   async refs(repository: GitRepository): Promise<Map<string, string>> {
     const listing = await this.#withDiagnosis(this.#run(repository, ['ls-remote', '--', this.url]));
     return new Map([...listing.matchAll(/^(\w+)\t(.+)$/gm)].map(([, id = '', name = '']) => [name, id]));
   }
 
-  /** Fetches a commit, without its history where the server allows that, and gives its full id. */
+  /** Fetches a commit, without its history if the server allows that, and returns its full id. */
   async fetch(repository: GitRepository, id: string): Promise<string> {
     await this.#withDiagnosis(this.#transfer(repository, id));
     const commit = await repository.line(['rev-parse', '--verify', '--quiet', `${id}^{commit}`], { accept: [1, 128] });
@@ -106,7 +106,9 @@ function refuse(field: string, problem: string | undefined): void {
   if (problem) throw StepFailure.permanent('InvalidWorkspace', `workspace.git.${field} ${problem}`);
 }
 
-/** Locally the person's credential helpers, SSH agent and URL rewrites apply. None of them changes an object. */
+/**
+ * In a local run, the user's credential helpers, SSH agent and URL rewrites apply. None of them can change an object.
+ */
 function networkEnvironment(env: Environment): Environment {
   if (isLocalWorker(env)) {
     const withoutKeys = withoutWorkerVariables(env, new AgentKeys({ agents: new Map() }, env));
@@ -120,7 +122,7 @@ function networkEnvironment(env: Environment): Environment {
   };
 }
 
-/** What one git command is given so that it can log in. Values are in `env` and in files, never in `config`. */
+/** Credentials for one git command. Secret values are in `env` and in files, never in `config`. */
 export interface GitCredentials {
   env: Environment;
   config: string[];
@@ -133,7 +135,7 @@ const SSH_COMMAND =
   '-o IdentityAgent=none -o StrictHostKeyChecking=yes -o "UserKnownHostsFile=\\"$SKILLWAVE_GIT_KEYS/known_hosts\\"" ' +
   '-i "$SKILLWAVE_GIT_KEYS/key"';
 
-/** Reads the source's Secret. Keys that git needs as files are written to `folder`, which the caller removes. */
+/** Reads the source's Secret. Keys that git needs as files are written to `folder`, which the caller must remove. */
 function loadCredentials({ url, secret: name }: AssignedGitSource, env: Environment, folder: string): GitCredentials {
   if (name === undefined) return { env: {}, config: [] };
   const secret = readSecret(env, name);
@@ -171,7 +173,8 @@ function loadHttpCredentials(url: string, name: string, secret: MountedSecret, f
   }
   return {
     env: { ...trust, SKILLWAVE_GIT_USERNAME: username, SKILLWAVE_GIT_PASSWORD: password },
-    // The empty helper drops the person's own, which would store this password. Ours answers for this one server.
+    // The empty helper disables the user's own helpers, which would store this password. Ours answers only for this
+    // server.
     config: ['credential.helper=', `credential.${new URL(url).origin}.helper=${PASSWORD_HELPER}`],
   };
 }
@@ -179,7 +182,7 @@ function loadHttpCredentials(url: string, name: string, secret: MountedSecret, f
 function loadSshCredentials(name: string, secret: MountedSecret, folder: string): GitCredentials {
   const key = readRequiredKey(secret, name, 'ssh-privatekey', 'an SSH');
   writeFileSync(join(folder, 'known_hosts'), readRequiredKey(secret, name, 'known_hosts', 'an SSH'));
-  // OpenSSH refuses a key that others can read, or that lacks its last line feed.
+  // OpenSSH rejects a key that others can read, or that lacks a final line feed.
   writeFileSync(join(folder, 'key'), `${key.trim()}\n`, { mode: 0o600 });
   return { env: { GIT_SSH_COMMAND: SSH_COMMAND, GIT_SSH_VARIANT: 'ssh', SKILLWAVE_GIT_KEYS: folder }, config: [] };
 }
@@ -204,7 +207,10 @@ const UNTRUSTED = /Host key verification failed|certificate verif|SSL certificat
 const ABSENT =
   /repository .*not found|not appear to be a git repository|not a git repository|not valid: is this a git|not exported|error: 404/i;
 
-/** Why git could not read a repository. What is not known to last, such as an unreachable server, is tried again. */
+/**
+ * Explains why git could not read a repository. Errors not known to be permanent, such as an unreachable server, are
+ * retryable.
+ */
 function diagnoseGitError(source: AssignedGitSource, stderr: string): StepFailure {
   const { url, secret } = source;
   const detail = `Git said: ${truncate(stderr.replaceAll(/@{3,} ?/g, ''), 600)}`;
@@ -233,7 +239,7 @@ function diagnoseGitError(source: AssignedGitSource, stderr: string): StepFailur
   return StepFailure.retryable('GitUnavailable', `The repository at ${url} could not be read. ${detail}`);
 }
 
-/** Whether the server would not send one commit alone. It may still send its whole history. */
+/** Whether the server refused to send a single commit. It may still send its whole history. */
 function refusesShallowFetch(stderr: string): boolean {
   return /not our ref|unadvertised object|does not support shallow|couldn't find remote ref|bad object/i.test(stderr);
 }

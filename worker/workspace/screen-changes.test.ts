@@ -40,7 +40,7 @@ describe('a change that holds a secret', () => {
     expect(failure.message).not.toContain(TOKEN);
   });
 
-  it('is in no checkpoint, while the agent is told at once and can undo it', async () => {
+  it('is never checkpointed, and the agent is told at once so that it can undo it', async () => {
     const replies = [shell('echo "$NPM_TOKEN" >> .npmrc; echo kept > b'), shell('sed -i 2d .npmrc'), 'Done.'];
     const attempt = (await stepAfter('echo a=1 > .npmrc', { tools, replies })).attemptOf();
     const { changes } = await executeStep(attempt);
@@ -51,7 +51,7 @@ describe('a change that holds a secret', () => {
     for (const patch of [changes, stored(attempt)]) expect(patch?.match(/^\+.*/gm)).toEqual(['+++ b/b', '+kept']);
   });
 
-  it('sends an answer back, with the files still there to fix', async () => {
+  it('rejects the answer, and keeps the files for the agent to fix', async () => {
     const replies = [shell('printf "%s\\nx\\n" "$NPM_TOKEN" > a'), 'Done.', shell('sed -i 1d a'), 'Now done.'];
     const attempt = (await stepWith({ tools, replies })).attemptOf();
     expect(await executeStep(attempt)).toMatchObject({
@@ -60,7 +60,7 @@ describe('a change that holds a secret', () => {
     });
   });
 
-  it('is not missing from a success where the pod is lost just after the answer', async () => {
+  it('is not silently dropped from the result if the pod is lost just after the answer', async () => {
     const fix = [shell('echo x > a'), 'Now done.'];
     const replies = [shell('printf "%s\\nx\\n" "$NPM_TOKEN" > a'), 'Done.', ...fix, ...fix];
     const step = await stepWith({ tools, replies });
@@ -71,7 +71,7 @@ describe('a change that holds a secret', () => {
       .start();
     expect(await executeStep(resumed)).toMatchObject({ output: 'Now done.', changes: expect.stringMatching(/\+x\n$/) });
     expect(JSON.stringify(resumed.checkpoints)).toContain('are undone');
-    // It is told once, so the next attempt takes its answer.
+    // The agent is told only once, so the next attempt accepts its answer.
     expect((await executeStep(step.after(resumed))).output).toBe('Now done.');
     expect(step.requests).toHaveLength(6);
   });
@@ -104,7 +104,7 @@ describe('a change that holds a secret', () => {
     ['echo the end >> animals', true],
     ['sed -i 2d a', false],
     ['rm a', false],
-  ])('is one whose patch would show a token that the repository has: `%s` passes: %s', async (script, passes) => {
+  ])('includes a patch that would show a token already in the repository: `%s` passes: %s', async (script, passes) => {
     const step = await stepAfter(`{ echo "  token: ${TOKEN}"; seq 20; } > a; echo tiger > animals`, { script });
     const outcome = await executeStep(step.attemptOf()).catch((error) => error.failure);
     expect(outcome.reason ?? outcome.changes.includes(TOKEN)).toBe(passes ? false : 'ChangesHoldSecret');
@@ -171,7 +171,7 @@ describe('no mask reaches a file', () => {
     expect(await failureOf(executeStep(step.attemptOf()))).toMatchObject({ reason: 'ChangesHoldMask' });
   });
 
-  it('but the same letters do where they stand for nothing, also after a lost pod', async () => {
+  it('unless it is literal text, also after a lost pod', async () => {
     const replies = [calling(['read', { path: 'a' }]), create('b', '[masked]\n'), 'It says [masked].'];
     const step = await stepAfter('echo "[masked]" > a', { tools, replies: [...replies, ...replies.slice(1)] });
     const whole = step.attemptOf();
@@ -192,7 +192,7 @@ it.each([
     "passes on a dependency's mask",
     { replies: ['It is [masked].'], dependencies: [{ id: 'a', output: '[masked]', masked: true }] },
   ],
-])('says that the output is masked of a step that %s', async (_, options) => {
+])('flags the output as masked for a step that %s', async (_, options) => {
   const attempt = (await stepWith(options)).attemptOf();
   expect(await executeStep(attempt)).toMatchObject({ output: expect.stringContaining('[masked]'), masked: true });
   expect(attempt.warnings).toEqual([expect.stringContaining('in place of a secret')]);
@@ -206,7 +206,7 @@ describe('a script after a step whose output is masked', () => {
     expect(await failureOf(executeStep(step.attemptOf()))).toMatchObject({ reason: 'InputMasked', retryable: false });
   });
 
-  it('runs otherwise, and no program that it starts is given that output', async () => {
+  it('otherwise runs, and its programs do not receive that output', async () => {
     const step = await stepWith({ script: 'name=CONTEXT; cat "$(printenv "SKILLWAVE_$name")"', dependencies });
     const { output } = await executeStep(step.attemptOf());
     expect(JSON.parse(output).steps).toEqual({ a: { phase: 'Succeeded', masked: true } });

@@ -1,4 +1,4 @@
-// Keeps secrets and masks out of a step's file changes. A patch is never masked: it would no longer apply.
+// Keeps secrets and masks out of a step's file changes. A patch is never masked, because it would no longer apply.
 import { GitOutputTooLargeError } from '../../core/git/git.ts';
 import { formatRawPaths, joinNulFields, type RawPath } from '../../core/git/paths.ts';
 import type { GitRepository } from '../../core/git/repository.ts';
@@ -8,14 +8,14 @@ import { MASKED, type Mask } from '../redact/mask.ts';
 import { CHANGES_TOO_LARGE } from './diff.ts';
 
 export interface ScreenedChanges {
-  /** The tree without the refused files' changes. */
+  /** The tree with the rejected files reverted. */
   tree: string;
   refusal?: StepFailure;
 }
 
 type Violation = 'adds secret' | 'shows secret' | 'adds mask';
 
-/** One changed file. A mode of zeros stands for no file. */
+/** An all-zero mode means that the file does not exist on that side. */
 interface ChangedFile {
   before: { mode: string; id: string; path: RawPath };
   after: { mode: string; id: string; path: RawPath };
@@ -30,7 +30,7 @@ const ADVICE: Record<Violation, (paths: string) => string> = {
     `The changes to ${paths} hold ${MASKED}, which stands for a secret and is not its value, so they are refused and not stored. Take it out. A step that needs the value must name its Secret in "secrets".`,
 };
 
-/** Compares two trees, and takes back each change whose patch would hold a secret or add a mask. */
+/** Compares two trees, and reverts each file whose patch would contain a secret or add a mask. */
 export async function screenChanges(
   repository: GitRepository,
   from: string,
@@ -40,7 +40,7 @@ export async function screenChanges(
   if (from === to || (mask.encodings.size === 0 && !mask.isInUse)) return { tree: to };
   const secrets = toByteStrings(mask);
   const patch = await diffAsText(repository, from, to);
-  // A patch puts a sign before each line, so a secret of several lines is first looked for by its longest.
+  // A patch prefixes every line, so the quick search for a multi-line secret uses its longest line.
   const needles = [...secrets.map(longestLine), ...(mask.isInUse ? [MASKED] : [])];
   if (!needles.some((needle) => patch.includes(needle, 0, 'latin1'))) return { tree: to };
 
@@ -55,20 +55,20 @@ export async function screenChanges(
   const refused = (await listChangedFiles(repository, from, to)).flatMap((entry) => {
     const { before, after } = entry;
     const none = '0'.repeat(after.id.length);
-    // A file that became a link is in the patch twice: removed, and added.
+    // A file that became a symlink appears twice in the patch: removed, then added.
     const ids = [`${before.id}..${after.id}`, `${none}..${after.id}`, `${before.id}..${none}`];
     const isNewName = before.id === none || before.path !== after.path;
     const inName = isNewName ? findViolation(`\n+${after.path}`, secrets, mask) : undefined;
     const violation = inName ?? ids.map((pair) => byIds.get(pair)).find(Boolean);
-    return violation ? [{ ...entry, fault: violation }] : [];
+    return violation ? [{ ...entry, violation }] : [];
   });
   if (refused.length === 0) return { tree: to };
-  // Without these files git may pair the others' renames differently.
+  // Screen again, because git may pair renames differently without these files.
   const { tree } = await screenChanges(repository, from, await revert(repository, to, refused), mask);
   return { tree, refusal: buildRefusal(refused, mask) };
 }
 
-/** With binary files as their plain bytes, which a stored patch would have compressed. */
+/** Diffs binary files as plain bytes. A stored patch compresses them, which would hide a secret. */
 async function diffAsText(repository: GitRepository, from: string, to: string): Promise<Buffer> {
   const args = ['diff-tree', '-r', '-p', '--text', '--full-index', '--find-renames', from, to];
   const maxBytes = 2 * limits.changedFileBytes + limits.changesBytes;
@@ -85,7 +85,10 @@ function longestLine(text: string): string {
   return text.split('\n').reduce((longest, line) => (line.length > longest.length ? line : longest));
 }
 
-/** Each spelling's bytes in UTF-8 and UTF-16, one character a byte. Less its last zero, UTF-16 matches in either order. */
+/**
+ * Returns each encoding of a secret as UTF-8 and UTF-16 bytes, one character per byte. Without its trailing zero, the
+ * UTF-16 form matches both byte orders.
+ */
 function toByteStrings(mask: Mask): string[] {
   return [...mask.encodings].flatMap((encoding) => [
     Buffer.from(encoding).toString('latin1'),
@@ -101,7 +104,7 @@ function findViolation(hunks: string, secrets: readonly string[], mask: Mask): V
   const isAdded = (text: string): boolean =>
     after.includes(text) && countOccurrences(after, text) > countOccurrences(before, text);
   if (secrets.some(isAdded)) return 'adds secret';
-  // A password such as `postgres` may be in the repository as an ordinary word, which gives nothing away.
+  // A password such as `postgres` may occur in the repository as an ordinary word, which reveals nothing.
   if (secrets.some((secret) => !/^[a-z]+$/i.test(secret) && before.includes(secret))) return 'shows secret';
   return mask.isInUse && isAdded(MASKED) ? 'adds mask' : undefined;
 }

@@ -9,7 +9,10 @@ import { StepFailure, type Attempt } from '../attempt/attempt.ts';
 import type { BaseCommit } from './base.ts';
 import { createPrivateFolder } from './folders.ts';
 
-/** A folder of the pinned commit as a layer of the catalog. It gives skills alone: an agent could send a key elsewhere. */
+/**
+ * Packs a folder of the pinned commit as a catalog layer. Only skills are taken, because an agent definition could send
+ * a key to another server.
+ */
 export async function packWorkspaceSkills(
   attempt: Attempt,
   { repository, commit }: BaseCommit,
@@ -18,7 +21,7 @@ export async function packWorkspaceSkills(
   const fail = (problem: string): StepFailure =>
     StepFailure.permanent('InvalidWorkspace', `workspace.skills "${folder}" ${problem}`);
   const root = createPrivateFolder(attempt.env, 'skills');
-  // The whole tree, since the folder may be a link to another, and a skill may require a file outside it.
+  // Check out the whole tree: the folder may be a symlink, and a skill may require a file outside it.
   await repository.run(['read-tree', '--reset', '-u', commit], { workTree: root });
   const path = join(root, folder);
   if (posix.isAbsolute(folder) || !isUnderPrefix(existsSync(path) ? realpathSync(path) : path, root)) {

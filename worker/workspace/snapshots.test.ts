@@ -10,7 +10,7 @@ import { filesIn, runOn, WorkspaceRun } from '../../tests/support/workspace.ts';
 const FILE_BYTES = 64 * KiB;
 const bytesOf = (texts: (string | undefined)[]) => texts.join('').length;
 
-/** No line of it is in the text of another seed. */
+/** Different seeds share no line. */
 function contentOf(seed: string) {
   const line = (at: number) => `${createHash('sha256').update(`${seed} ${at}`).digest('hex').slice(1)}\n`;
   return Array.from({ length: FILE_BYTES / 64 }, (_, at) => line(at)).join('');
@@ -72,7 +72,7 @@ it('replays few patches after many small steps, also where the steps have undone
   expect(Math.max(...run.sent.map(({ length }) => length))).toBeLessThan(10);
 }, 60_000);
 
-it('merges a branch that parted before a snapshot, and names the steps of a conflict that a snapshot holds', async () => {
+it('merges a branch that diverged before a snapshot, and names the steps in a conflict with a snapshot', async () => {
   const { run } = await runOn({ shared: '1\n2\n3\n4\n5\n' });
   await write(run, 'root', [], { shared: 'root\n2\n3\n4\n5\n' });
   await write(run, 'c0', ['root'], { shared: '1\n2\n3\n4\n5\n' });

@@ -18,7 +18,7 @@ import { changesTooLarge } from './diff.ts';
 
 const GITLINK = '160000';
 
-/** A name that no step is expected to use. An entry for it makes git look inside a nested repository. */
+/** A name that no step is expected to use. An index entry for it makes git look inside a nested repository. */
 const PROBE = '.skillwave-probe';
 
 export interface WorkTreeOptions {
@@ -26,14 +26,14 @@ export interface WorkTreeOptions {
   root: string;
   /** The tree that the step started from. */
   start: string;
-  /** What in `.agents/` is no note. */
+  /** The paths in `.agents/` that belong to the project, and so are not notes. */
   project: readonly RawPath[];
   warn: (message: string) => void;
 }
 
 /**
- * A step's files, as the worker's own index knows them.
- * It uses plumbing alone: `git add` and `git status` run git inside a submodule, with that folder's configuration.
+ * Tracks a step's files in the worker's own index. It uses only plumbing commands, because `git add` and `git status`
+ * run git inside a submodule with that folder's configuration.
  */
 export class WorkTree {
   readonly #options: WorkTreeOptions;
@@ -42,7 +42,7 @@ export class WorkTree {
     this.#options = options;
   }
 
-  /** The id of a tree that holds the files as they are now, less the ignored ones. */
+  /** Returns the id of a tree with the current files, except ignored ones. */
   async capture(): Promise<string> {
     const { repository, root } = this.#options;
     if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory()) {
@@ -50,7 +50,7 @@ export class WorkTree {
     }
     await this.#git(['update-index', '-q', '--ignore-submodules', '--refresh']);
     const { changed, removed } = await this.#tracked();
-    // First, so that git sees a folder that has replaced a file or a submodule.
+    // Remove entries first, so that git sees a folder that has replaced a file or a submodule.
     await this.#remove(removed);
     const paths = [...changed, ...(await this.#untracked())];
     if (paths.length > 0) {
@@ -95,7 +95,7 @@ export class WorkTree {
     }
   }
 
-  /** A nested repository is listed as its folder, with a slash at the end. */
+  /** A nested repository is listed as its folder, with a trailing slash. */
   async #others(): Promise<RawPath[]> {
     const hasNotes = statInWorkTree(this.#options.root, NOTES_DIR)?.isDirectory();
     const [others, notes] = await Promise.all([
@@ -105,7 +105,7 @@ export class WorkTree {
     return [...new Set([...others, ...notes.filter((path) => isNote(path, this.#options.project))])];
   }
 
-  /** A file that an earlier turn added does not travel once a later turn has ignored it. */
+  /** Drops files that an earlier turn added and a later turn ignored. */
   async #forgetIgnored(): Promise<void> {
     const ignored = await this.#git(['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']);
     const candidates = new Set(ignored.filter((path) => !isNote(path, this.#options.project)));
@@ -129,7 +129,7 @@ export class WorkTree {
     await this.#git(['update-index', '--add', '--replace', '-z', '--index-info'], joinNulFields(entries));
   }
 
-  /** Git only mentions a folder that it can't open, or a name that it refuses. */
+  /** Passes on git's warnings, because git does not fail on a folder that it can't open or a name that it rejects. */
   async #git(args: string[], input?: Buffer): Promise<string[]> {
     const { repository, root, warn } = this.#options;
     const { stdout, stderr } = await repository.run(args, { workTree: root, input });
@@ -139,8 +139,8 @@ export class WorkTree {
 }
 
 /**
- * To compare files, git reads the refs of a repository in a tracked path, and it quotes one that it can't parse.
- * A step could make that a link to the worker's own Secrets, so git's words are not passed on.
+ * To compare files, git reads the refs of a repository in a tracked path, and quotes any that it can't parse. A step
+ * could symlink those to the worker's Secrets, so git's output is dropped.
  */
 function throwWithoutGitOutput(error: unknown): never {
   if (!(error instanceof GitError)) throw error;
@@ -156,8 +156,9 @@ export interface StoredFile {
 }
 
 /**
- * Stores files and links of a work tree as blobs. A path that is neither, or is gone, is not in the result.
- * Git is not left to open them: it would follow a link that a step's process swapped in, to the worker's own Secrets.
+ * Stores a work tree's files and symlinks as blobs. Other paths, and missing ones, are omitted from the result. The
+ * worker opens them itself, because git would follow a symlink that a step's process swapped in, which could lead to
+ * the worker's Secrets.
  */
 async function storeFiles(
   repository: GitRepository,
@@ -195,7 +196,9 @@ export function statInWorkTree(root: string, path: RawPath): Stats | undefined {
   }
 }
 
-/** Undefined for what is neither a file nor a link, or is gone. No link is followed. */
+/**
+ * Reads a file or a symlink without following symlinks. Returns undefined for anything else, or if the path is missing.
+ */
 export async function readWorkTreeFile(
   root: string,
   path: RawPath,
@@ -218,7 +221,7 @@ export async function readWorkTreeFile(
   }
 }
 
-/** Whether no folder on the way was a link. Only Linux tells, and only in a pod is there anything to keep from a step. */
+/** Whether no parent folder was a symlink. Only Linux can tell, and only a pod has files to hide from a step. */
 function isOpenAt(handle: FileHandle, file: Buffer): boolean {
   return process.platform !== 'linux' || readlinkSync(`/proc/self/fd/${handle.fd}`, 'buffer').equals(file);
 }

@@ -26,7 +26,7 @@ it('starts empty without a repository, and gives a patch that creates the files'
   expect(await run.patch()).toMatch(/new file mode 100644\n.*\n--- \/dev\/null\n\+\+\+ b\/a.txt\n.*\n\+one\n$/);
 });
 
-it('carries every kind of change exactly, to the next step and in the patch', async () => {
+it('passes every kind of change exactly to the next step and to the patch', async () => {
   const { run, server } = await runOn({
     'moved.txt': lines('moved'),
     'gone.txt': 'gone\n',
@@ -118,7 +118,7 @@ it('rebuilds any sequence of trees from its deltas and from its whole changes', 
   await fc.assert(property, { numRuns: 10, examples: [moved as never] });
 });
 
-it('stores in each delta only that turn, and goes on from them in a new attempt', async () => {
+it('stores only that turn in each delta, and resumes from the deltas in a new attempt', async () => {
   const { run } = await runOn({ 'a.txt': 'a\n', 'b.txt': 'b\n' });
   const first = await run.open('work');
   expect(await first.delta()).toBeUndefined();
@@ -135,7 +135,7 @@ it('stores in each delta only that turn, and goes on from them in a new attempt'
   expect(await second.finish()).toBe(`${one}${two}`);
 });
 
-it('leaves ignored files behind, also those that an earlier turn had stored', async () => {
+it('drops ignored files, including those that an earlier turn stored', async () => {
   const { run } = await runOn({ '.gitignore': '*.log\n', 'tracked.log': 'old\n' });
   const { dir, delta, finish } = await run.open('a');
   writeFiles(dir, { 'new.log': 'x', 'tracked.log': 'new\n', 'build/out.js': 'x' });
@@ -145,7 +145,7 @@ it('leaves ignored files behind, also those that an earlier turn had stored', as
   expect(await run.filesAfter('a')).toEqual({ '.gitignore': '*.log\nbuild/\n', 'tracked.log': 'new\n' });
 });
 
-it('carries .agents/ between steps though it is ignored and out of scope, and keeps it from the patch', async () => {
+it('passes .agents/ between steps although it is ignored and out of scope, and excludes it from the patch', async () => {
   const { run } = await runOn({ '.gitignore': '.agents\n' });
   await run.step('a', 'mkdir .agents; echo plan > .agents/plan.md', { scope: [] });
   const { files } = await run.step('b', 'echo more >> .agents/plan.md; echo b > .agents.txt', { dependsOn: ['a'] });
@@ -170,7 +170,7 @@ it('keeps the files of repositories that a step creates, and says that their his
   expect(run.warnings).toContain('"lib/deep/" is a repository of its own. Its files are kept, and its .git is not.');
 });
 
-it('warns of a name that git refuses, and passes over a pipe', async () => {
+it('warns of a name that git rejects, and skips a named pipe', async () => {
   const { run } = await runOn({ 'to-pipe': 'x' });
   const { dir, finish } = await run.open('a');
   sh(dir, 'mkdir .GIT; touch .GIT/x kept; rm to-pipe; mkfifo pipe to-pipe');
@@ -193,7 +193,7 @@ it.each([
   });
 });
 
-it("judges the scope by the step's own final changes", async () => {
+it("checks the scope against the step's own final changes", async () => {
   const { run } = await runOn({ 'README.md': 'a\n' });
   await run.step('before', 'echo b > README.md', { scope: ['.'] });
   const { dir, delta, finish } = await run.open('edit', { dependsOn: ['before'], scope: ['düse'] });
@@ -206,22 +206,19 @@ it("judges the scope by the step's own final changes", async () => {
 it.each([
   [9 * MiB, 'a patch of more than 8 MiB, the limit for changes. The largest: "dist/" (9 MiB)'],
   [65 * MiB, 'more than 64 MiB, the limit for changed files. The largest: "dist/" (65 MiB)'],
-])(
-  'refuses %d bytes of changes by the name of the limit, unless the step ignores them after all',
-  async (size, named) => {
-    const { run } = await runOn({});
-    const { dir, delta, finish } = await run.open('a');
-    writeFiles(dir, { 'dist/big.txt': 'x'.repeat(size), 'small.txt': 'small\n' });
-    expect(await delta()).toBeUndefined();
-    expect(run.warnings).toEqual([expect.stringMatching(/^A turn's files were not checkpointed/)]);
-    expect(await failureOf(finish())).toMatchObject({
-      reason: 'ChangesTooLarge',
-      message: expect.stringContaining(named),
-    });
-    writeFiles(dir, { '.gitignore': 'dist\n' });
-    expect(await delta()).toContain('+small');
-  },
-);
+])('rejects %d bytes of changes and names the limit, unless the step later ignores them', async (size, named) => {
+  const { run } = await runOn({});
+  const { dir, delta, finish } = await run.open('a');
+  writeFiles(dir, { 'dist/big.txt': 'x'.repeat(size), 'small.txt': 'small\n' });
+  expect(await delta()).toBeUndefined();
+  expect(run.warnings).toEqual([expect.stringMatching(/^A turn's files were not checkpointed/)]);
+  expect(await failureOf(finish())).toMatchObject({
+    reason: 'ChangesTooLarge',
+    message: expect.stringContaining(named),
+  });
+  writeFiles(dir, { '.gitignore': 'dist\n' });
+  expect(await delta()).toContain('+small');
+});
 
 it.skipIf(process.getuid?.() === 0)('names a file that it may not read', async () => {
   const { run } = await runOn({});

@@ -14,27 +14,30 @@ import { AncestorHistory } from './history.ts';
 import { screenChanges } from './screen-changes.ts';
 import { WorkTree } from './work-tree.ts';
 
-/** A step's own copy of the run's files. Its changes are a git patch, or undefined where nothing changed. */
+/** A step's own copy of the run's files. Changes are returned as a git patch, or undefined if nothing changed. */
 export interface Workspace {
   /** How many files the step has changed, as of the last delta. */
   changedFiles(): number;
   /** The changes since the last delta, for a checkpoint. */
   delta(): Promise<string | undefined>;
-  /** Whether the last delta left changes out, which a later attempt would therefore lack. */
+  /** Whether the last delta omitted changes, which a later attempt would therefore lack. */
   hasUnsaved(): boolean;
-  /** All of the step's changes. Throws a StepFailure where they hold a secret, leave its scope or pass the limit. */
+  /**
+   * Returns all of the step's changes. Throws a StepFailure if they contain a secret, leave the step's scope or exceed
+   * the size limit.
+   */
   finish(): Promise<string | undefined>;
-  /** The files that the step started from, where that saves later steps a long replay. It goes with the result. */
+  /** Returns the step's starting files, if that saves later steps a long replay. It is sent with the result. */
   snapshot(): Promise<string | undefined>;
-  /** What to tell the agent of a file that `edit` has just written, such as that it is ignored. */
+  /** Returns notices for the agent about a file that `edit` has just written, such as that it is ignored. */
   afterWrite(path: string): Promise<string[]>;
-  /** What the deltas since the last call have found that the agent should know. */
+  /** Returns the notices for the agent that deltas have produced since the last call. */
   takeNotices(): string[];
 }
 
 /**
- * Prepares the files: the pinned commit, the ancestors' changes, then this step's checkpoints.
- * Undefined where the run has no workspace.
+ * Checks out the pinned commit, then applies the ancestors' changes and this step's checkpoints. Returns undefined if
+ * the run has no workspace.
  */
 export async function openWorkspace(attempt: Attempt, mask = new Mask()): Promise<Workspace | undefined> {
   const assigned = attempt.assignment.workspace;
@@ -56,7 +59,7 @@ async function open(attempt: Attempt, assigned: AssignedWorkspace, mask: Mask): 
     repository.run(['read-tree', '--reset', '-u', base.commit], { workTree: root }),
   ]);
   if (rules) writeFileSync(join(repository.dir, 'info/exclude'), `${rules.join('\n')}\n`);
-  // A folder's copy is no place to push to.
+  // A copy of a local folder gets no remote to push to.
   await createStepGitDirectory(rules ? { ...base, url: undefined } : base, root, rules ?? [], project);
 
   const deltas = checkpoints.flatMap(({ changes }) => changes || []);
@@ -98,7 +101,8 @@ async function open(attempt: Attempt, assigned: AssignedWorkspace, mask: Mask): 
       saved = tree;
       return patch || undefined;
     } catch (error) {
-      // The step may yet remove or ignore what is too large. The next delta that fits has everything since the last.
+      // The step may still remove or ignore the large files. The next delta that fits includes everything since the
+      // last saved one.
       if (!(error instanceof StepFailure && error.failure.reason === CHANGES_TOO_LARGE)) throw error;
       hasUnsaved = true;
       notify(`A turn's files were not checkpointed, so a lost pod would lose them. ${error.message}`);
@@ -109,7 +113,7 @@ async function open(attempt: Attempt, assigned: AssignedWorkspace, mask: Mask): 
   async function finish(): Promise<string | undefined> {
     const { tree, refusal } = await screenChanges(repository, start, await capture(), mask);
     if (refusal) throw refusal;
-    // A script has no deltas.
+    // A script produces no deltas, so check here as well.
     notices.push(...(await excluded.afterCommands()));
     if (step.scope) {
       const paths = (await repository.changedPaths(start, tree)).filter((path) => !isNote(path, project));
