@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { FailOnSkip } from './tests/support/fail-on-skip.ts';
 
 /** It needs the npm registry and takes minutes, so `npm test` leaves it out. */
 const installTest = 'tests/local/install.test.ts';
@@ -32,7 +33,15 @@ const harmlessFiles = [
 ];
 const harmless = `tests/cluster/{${harmlessFiles.join()}}.test.ts`;
 
+const tags = [
+  {
+    name: 'optional',
+    description: "May be skipped in CI: it needs other projects' files, or a machine of a certain kind.",
+  },
+];
+
 const onThisMachine = {
+  tags,
   setupFiles: 'tests/support/seed.ts',
   maxWorkers: '100%',
   // These only end a hang. CI runs the cluster's tests on the same cores.
@@ -42,6 +51,7 @@ const onThisMachine = {
 };
 
 const onCluster = {
+  tags,
   globalSetup: 'tests/cluster/setup.ts',
   isolate: false,
   maxConcurrency: 4,
@@ -52,6 +62,7 @@ const onCluster = {
 
 export default defineConfig({
   test: {
+    reporters: ['default', ...(process.env.CI ? [new FailOnSkip()] : [])],
     projects: [
       {
         test: {

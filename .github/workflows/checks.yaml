@@ -1,4 +1,4 @@
-# The checks that need no cluster. `.ci/run` adds those on Kubernetes, llama.cpp, S3 and Prometheus, which are skipped here.
+# The checks of `.ci/run`, on GitHub's runners. A release is published only after both jobs pass.
 name: Checks
 
 on:
@@ -25,9 +25,26 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: ${{ matrix.node }}
+      - uses: ./.github/actions/test-tools
       - run: npm ci
       - run: npm run lint
       - run: npm run typecheck
       - run: npm run drift
       - run: npm test
       - run: npm run test:install
+
+  cluster:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+          # The upgrade test builds the last release.
+          fetch-depth: 0
+      - uses: actions/setup-node@v6
+        with:
+          node-version: '24'
+      - uses: ./.github/actions/test-tools
+      - run: npm ci
+      - run: tests/cluster/kind npm run test:cluster

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { untilTime } from '../support/clock.ts';
 import { describe } from 'vitest';
 import { template } from './harness/namespace.ts';
 import type { LiveWorkflow, TestNamespace } from './harness/namespace.ts';
@@ -26,7 +26,7 @@ it('after an outage, only the latest missed time gets a run, and it never gets a
   const [date, last] = [new Date(first), new Date(first + 2000).toISOString().replace('.000', '')];
   const cron = `${date.getUTCSeconds()}-${date.getUTCSeconds() + 2} ${date.getUTCMinutes()} ${date.getUTCHours()} * * *`;
   await space.apply(template('nightly', { ...instant, schedule: { cron, concurrencyPolicy: 'Allow' } }));
-  await sleep(first + 2000 - Date.now());
+  await untilTime(first + 2000);
   await scale(2);
 
   const status = { lastScheduleTime: last, missed: 2, reason: 'TimesMissed', active: [] };

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { untilTime } from '../support/clock.ts';
 import { describe } from 'vitest';
 import type { ExpectStatic } from 'vitest';
 import { attemptsOf, quota, task } from './harness/held.ts';
@@ -54,9 +54,10 @@ describe.concurrent('a worker that cannot start', () => {
       await expect.poll(() => space.kubectl(['get', 'quota', '-o', 'jsonpath={..used}'])).toContain(resource);
       await space.apply(...both());
       await expectBlocked(space, expect, /QuotaExceeded.*exceeded quota: room/);
+      const blockedAt = Date.now();
       const records = (await space.names('runrecords')).length;
 
-      await sleep(START_SECONDS * 1000);
+      await untilTime(blockedAt + START_SECONDS * 1000);
       await expectBlocked(space, expect, /QuotaExceeded/);
       expect((await space.names('runrecords')).length, 'a wait writes nothing').toBeLessThanOrEqual(records + 4);
       await space.apply(quota({ [resource]: 1 }));

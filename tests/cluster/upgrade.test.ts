@@ -1,17 +1,11 @@
-import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { KiB } from '../../core/limits.ts';
 import { noise } from '../support/noise.ts';
-import { repository } from '../support/paths.ts';
 import { attemptsOf, heldModel, task } from './harness/held.ts';
 import { cluster, helm, kubectl } from './harness/kubectl.ts';
 import { template, workflow } from './harness/namespace.ts';
 import { chart, controllerLogs, controllers, imageFlags, install, release, settled } from './harness/release.ts';
+import { extractReleasedChart, releasedImage } from './harness/last-release.ts';
 import { it, onModel } from './harness/test.ts';
-
-const releasedImage = process.env.SKILLWAVE_TEST_RELEASED_IMAGE;
-const releasedCommit = readFileSync(join(repository, 'tests/cluster/released-commit'), 'utf8').trim();
 
 async function onRelease(verb: string, ...args: string[]) {
   await helm([verb, release.name, ...args, '-n', release.namespace]);
@@ -36,13 +30,7 @@ it.skipIf(!releasedImage)(
   { timeout: 900_000 },
   async ({ space, serve, cli, folder, expect, onTestFinished }) => {
     onTestFinished(install, 240_000);
-    const sources = folder({});
-    const archive = execFileSync('git', ['archive', releasedCommit, 'charts'], {
-      cwd: repository,
-      maxBuffer: Infinity,
-    });
-    execFileSync('tar', ['-x', '-C', sources], { input: archive });
-    await onRelease('upgrade', join(sources, 'charts/skillwave'), '--reset-values', ...imageFlags(releasedImage!));
+    await onRelease('upgrade', extractReleasedChart(folder({})), '--reset-values', ...imageFlags(releasedImage!));
     const releasedCrd = await commandsCrd();
 
     const model = await heldModel(serve);

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { untilTime } from '../support/clock.ts';
 import { expect, it } from 'vitest';
 import { laptop, never, onModel, patiently } from '../support/local.ts';
 
@@ -102,7 +102,7 @@ it.each([[['--wait', '1']], [[]]])('refuses an answer that is typed twice, with 
 it('refuses an approval past the timeout of a run that no process executes, and then retries it', async () => {
   const { run, json, workflow } = await laptop();
   await run('run', workflow({ timeout: '3s', steps: [{ id: 'gate', approval: 'Go?' }] }));
-  await sleep(3000);
+  await untilTime(Date.parse((await json('get', 'test', '--local')).startedAt) + 3000);
   expect(await run('approve', 'test', 'gate', '--local')).toMatchObject({
     status: 2,
     stderr: expect.stringContaining('nothing was approved: the run has passed its timeout of 3s'),

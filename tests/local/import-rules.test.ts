@@ -5,28 +5,59 @@ import { expect, it } from 'vitest';
 import { repository } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
 
-const refused = {
-  'core/run/a.ts': "import '../../controller/store/log.ts';",
-  'core/b.ts': "export type { Attempt } from '../worker/attempt.ts';",
-  'core/c.ts': "import '../proto/transport.ts';",
-  'core/d.ts': "import '@grpc/grpc-js';",
-  'core/e.ts': "import '../cli/terminal.ts';",
-  'controller/a.ts': "import '../worker/session/session.ts';",
-  'controller/b.ts': "import '@ai-sdk/openai';",
-  'controller/c.ts': "await import('../cli/terminal.ts');",
-  'worker/a.ts': "import '../controller/engine/decide.ts';",
-  'worker/b.ts': "import '@kubernetes/client-node';",
-};
-const allowed = {
-  'cli/a.ts': "import '../controller/store/log.ts';\nimport '../worker/attempt.ts';",
-  'controller/d.ts': "import '../core/clock.ts';\nimport '../proto/generated/skillwave/v1/worker.ts';",
-  'worker/c.ts': "import '../core/clock.ts';\nimport '../proto/transport.ts';",
-};
-
-it('has a linter that refuses an import across parts, and no other', () => {
-  const cwd = scratch({ ...refused, ...allowed, '.oxlintrc.json': readFileSync(join(repository, '.oxlintrc.json')) });
+/** The files in which the repository's linter finds a fault by one of these rules. */
+function lint(rules: RegExp, files: Record<string, string>) {
+  const config = ['.oxlintrc.json', 'scripts/lint-imports.js'].map((path) => [
+    path,
+    readFileSync(join(repository, path)),
+  ]);
+  const cwd = scratch({ ...files, ...Object.fromEntries(config), 'package.json': '{"type": "module"}' });
   const { stdout } = spawnSync(join(repository, 'node_modules/.bin/oxlint'), ['--format', 'json'], { cwd });
   const { diagnostics } = JSON.parse(String(stdout)) as { diagnostics: { code: string; filename: string }[] };
-  const found = diagnostics.filter(({ code }) => code.includes('no-restricted-imports'));
-  expect(found.map(({ filename }) => filename).sort()).toEqual(Object.keys(refused).sort());
+  return diagnostics
+    .filter(({ code }) => rules.test(code))
+    .map(({ filename }) => filename)
+    .sort();
+}
+
+it('refuses an import across parts, and no other', () => {
+  const refused = {
+    'core/run/a.ts': "import '../../engine/log/log.ts';",
+    'core/b.ts': "export type { Attempt } from '../worker/attempt.ts';",
+    'core/c.ts': "import '../proto/transport.ts';",
+    'core/d.ts': "import '@grpc/grpc-js';",
+    'core/e.ts': "export type Io = import('../cli/terminal.ts').Io;",
+    'engine/a.ts': "import '../kube/client.ts';",
+    'kube/a.ts': "import '../core/clock.ts';",
+    'controller/a.ts': "import '../worker/session/session.ts';",
+    'controller/b.ts': "import '@ai-sdk/openai';",
+    'controller/c.ts': "await import('../cli/terminal.ts');",
+    'worker/a.ts': "import '../engine/decide/decide.ts';",
+    'worker/b.ts': "import '@kubernetes/client-node';",
+    'client/a.ts': "import '../controller/storage/quota.ts';",
+    'server/a.ts': "import '../cli/terminal.ts';",
+  };
+  const allowed = {
+    'cli/a.ts': "import '../controller/storage/quota.ts';\nimport '../worker/attempt.ts';",
+    'controller/d.ts': "import '../core/clock.ts';\nimport '../proto/generated/skillwave/v1/worker.ts';",
+    'worker/c.ts': "import '../core/clock.ts';\nimport '../proto/transport.ts';",
+  };
+  expect(lint(/no-restricted-imports|layers/, { ...refused, ...allowed })).toEqual(Object.keys(refused).sort());
+});
+
+it('refuses a cycle of folders, also one of types that passes through no file twice', () => {
+  const chain = {
+    'core/a/one.ts': "import '../b/two.ts';",
+    'core/b/three.ts': "import '../c/four.ts';",
+  };
+  expect(lint(/no-folder-cycle/, chain)).toEqual([]);
+  expect(lint(/no-folder-cycle/, { ...chain, 'core/c/five.ts': "import type { A } from '../a/six.ts';" })).toHaveLength(
+    1,
+  );
+});
+
+it('refuses a name that two files export', () => {
+  const files = { 'core/a.ts': 'export type Verdict = 1;', 'cli/b.ts': 'export const verdict = 1;' };
+  expect(lint(/unique-exports/, files)).toEqual([]);
+  expect(lint(/unique-exports/, { ...files, 'cli/c.ts': 'export class Verdict {}' })).toHaveLength(1);
 });
