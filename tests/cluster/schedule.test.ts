@@ -1,4 +1,4 @@
-import { untilTime } from '../support/clock.ts';
+import { untilTime } from '../support/real-time.ts';
 import { describe } from 'vitest';
 import { template } from './harness/namespace.ts';
 import type { LiveWorkflow, TestNamespace } from './harness/namespace.ts';

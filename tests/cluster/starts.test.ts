@@ -1,4 +1,4 @@
-import { untilTime } from '../support/clock.ts';
+import { untilTime } from '../support/real-time.ts';
 import { describe } from 'vitest';
 import type { ExpectStatic } from 'vitest';
 import { attemptsOf, quota, task } from './harness/held.ts';

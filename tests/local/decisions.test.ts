@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { untilTime } from '../support/clock.ts';
+import { untilTime } from '../support/real-time.ts';
 import { expect, it } from 'vitest';
 import { laptop, never, onModel, patiently } from '../support/local.ts';
 

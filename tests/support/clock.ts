@@ -1,5 +1,4 @@
 import { setImmediate as settle } from 'node:timers/promises';
-import { vi } from 'vitest';
 import type { Clock } from '../../core/clock.ts';
 
 /** Time that passes only when a test says so. Timers fire in order, each after all that the last one set off. */
@@ -44,9 +43,4 @@ export class VirtualClock implements Clock {
     while (await this.step(until));
     this.#now = until;
   }
-}
-
-/** Waits until the real clock is past a deadline of the product, for tests of programs that can't be given a virtual one. */
-export function untilTime(epochMs: number) {
-  return vi.waitUntil(() => Date.now() > epochMs, { timeout: Math.max(0, epochMs - Date.now()) + 60_000 });
 }
