@@ -114,7 +114,7 @@ describe('--check and --strict, after a run in which both steps passed', () => {
       [
         started([a, b]),
         succeeded('a'),
-        { kind: 'Parked', step: 'b', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
+        { kind: 'StepSuspended', step: 'b', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
       ],
       ['a Same', 'b Unproven'],
       3,
@@ -191,7 +191,7 @@ const asked = (id: string, text: string, inputTokens = 100): RunEvent[] => [
     step: id,
     attempt: 1,
     sequence: 1,
-    body: { text },
+    payload: { text },
     usage: { model: 'm', ...spent(inputTokens) },
     warnings: [],
   },

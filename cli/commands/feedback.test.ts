@@ -20,7 +20,7 @@ const ended: RunEvent[] = [
 const waiting: RunEvent[] = [
   started([...steps, step('gate', { approval: 'Go?' })]),
   ...work,
-  { kind: 'Parked', step: 'gate', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
+  { kind: 'StepSuspended', step: 'gate', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
 ];
 
 /** Stores the runs in a temporary home, and runs the real CLI against them. */
@@ -31,7 +31,7 @@ function machine() {
   async function stored(entries = ended) {
     const local = await new LocalRuns(fakeTerminal(env)).create('w');
     const log = new RunLog({ store: local.store, length: 0, writer: 'test', clock: systemClock, signal, onRetry() {} });
-    await log.append({ at: ++at, entries });
+    await log.append({ at: ++at, events: entries });
     return local;
   }
   async function type(...args: string[]) {

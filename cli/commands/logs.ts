@@ -39,7 +39,7 @@ export async function logs(
     view.requireLog();
     const mayLack = id === undefined || (options.follow && mayAppearLater(view.run, id));
     const state = mayLack ? view.run.steps.get(id ?? '') : view.getStep(id);
-    for (const { at, entries } of commits) {
+    for (const { at, events: entries } of commits) {
       for (const entry of entries.filter((each) => wanted(getOrigin(each).step))) {
         for (const passage of await readLogLines(entry, view))
           print({ time: new Date(at), ...getOrigin(entry), ...passage });

@@ -28,7 +28,7 @@ async function machine(...names: string[]) {
     const [at, { signal }] = [Date.now() - (names.length - 1 - index + 1 / 24) * DAY, new AbortController()];
     await store.create(
       1,
-      await encodeRecord({ sequence: 1, writer: 'w' }, { at, entries }, store.blobs, signal),
+      await encodeRecord({ sequence: 1, writer: 'w' }, { at, events: entries }, store.blobs, signal),
       signal,
     );
   }
@@ -179,7 +179,10 @@ describe('selecting runs', () => {
     writeFileSync(record('torn', 2), '{"version":1,"seq');
     writeFileSync(record('newer', 1), '{"version":99}');
     const entries = [succeeded('ghost')];
-    writeFileSync(record('senseless', 2), JSON.stringify({ version: 1, sequence: 2, writer: 'w', at: 1, entries }));
+    writeFileSync(
+      record('senseless', 2),
+      JSON.stringify({ version: 2, sequence: 2, writer: 'w', at: 1, events: entries }),
+    );
     mkdirSync(join(home, 'runs', 'empty'));
 
     const { stdout, stderr } = await command('retro', '-o', 'json');

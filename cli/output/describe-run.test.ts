@@ -19,7 +19,7 @@ const { signal } = new AbortController();
 async function viewOf(entries: RunEvent[], fields: Partial<StoredRun> = {}) {
   const store = memoryStore();
   const log = new RunLog({ store, length: 0, writer: 'w', clock: systemClock, signal, onRetry() {} });
-  await log.append({ at: Date.now() - 90_000, entries });
+  await log.append({ at: Date.now() - 90_000, events: entries });
   const flags = ['-n', 'team', '--context', 'my cluster'];
   const stored = { name: 'r', store, flags, findStopCause: async () => undefined, send: async () => ({}), ...fields };
   return RunReader.open(stored, signal);
@@ -29,9 +29,14 @@ const pageOf = (view: RunReader, all = false) => formatRunDetails(view, view.vie
 const one = started([step('a')]);
 const ofA = { step: 'a', attempt: 1, warnings: [] };
 const cause = { reason: 'Why', message: 'because' };
-const stalled: RunEvent = { kind: 'Noted', ...ofA, activity: 'shell make', trouble: { health: 'Stalled', ...cause } };
+const stalled: RunEvent = {
+  kind: 'AttemptUpdated',
+  ...ofA,
+  activity: 'shell make',
+  problem: { health: 'Stalled', ...cause },
+};
 const parked = (reason: 'AwaitingApproval' | 'AwaitingAnswer', id = 'a'): RunEvent => ({
-  kind: 'Parked',
+  kind: 'StepSuspended',
   ...ofA,
   step: id,
   reason,
@@ -49,7 +54,7 @@ it.each<[string, RunEvent[]]>([
   ['approve r a --wait 1', [one, parked('AwaitingApproval')]],
   ['approve r a --wait 1', [started([step('a', { onFailure: 'Ask' })]), launched('a', 1), failed('a')]],
   ["answer r fan:1 'YOUR ANSWER' --wait 1", [...fan(2), parked('AwaitingAnswer', 'fan:1')]],
-  ['resume r', [one, { kind: 'Commanded', id: '1', action: 'Suspend' }]],
+  ['resume r', [one, { kind: 'CommandReceived', id: '1', action: 'Suspend' }]],
   ['retry r', [one, { kind: 'Finished', phase: 'Cancelled', cause }]],
   ['submit FILE', [{ kind: 'Finished', phase: 'Failed', cause }]],
   ['output r', [one, launched('a', 1), succeeded('a'), { kind: 'Finished', phase: 'Succeeded', cause }]],
@@ -64,7 +69,7 @@ it.each<[string, RunEvent[]]>([
 it("shows a step's health, reason, age, activity, context use and changed files", async () => {
   const usage = { model: 'm', inputTokens: 1, outputTokens: 1, usd: 0.25 };
   const vitals = { context: 0.8, changedFiles: 3 };
-  const turn: RunEvent = { kind: 'Checkpointed', ...ofA, sequence: 1, body: { text: '' }, usage, vitals };
+  const turn: RunEvent = { kind: 'Checkpointed', ...ofA, sequence: 1, payload: { text: '' }, usage, stats: vitals };
   const view = await viewOf([one, launched('a', 1), turn, stalled]);
   expect(pageOf(view)).toMatch(
     /Stalled +1 +1m\d+s +1m\d+s +1 +80% +3 +\$0\.25 +Why\n\na: because\na is now at: shell make/,
@@ -106,7 +111,7 @@ it('falls back to the status when the log is forbidden, and says that it is part
 it('distinguishes threads, hand-offs, stalls, skips and items in a transcript', async () => {
   const messages = [{ role: 'user', text: 'so far' }];
   const checkpoint = (fields: object): RunEvent => {
-    return { kind: 'Checkpointed', ...ofA, sequence: 1, body: { text: JSON.stringify({ messages, ...fields }) } };
+    return { kind: 'Checkpointed', ...ofA, sequence: 1, payload: { text: JSON.stringify({ messages, ...fields }) } };
   };
   const view = await viewOf([one]);
   const entries = [checkpoint({ thread: 'delegate 2.1' }), checkpoint({ reset: { keeps: 0 } }), stalled, ...fan(2)];

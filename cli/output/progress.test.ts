@@ -12,9 +12,9 @@ it('keeps the failed steps and every wave, aligned in columns, when the board do
   Object.assign(terminal.stderr, { isTTY: true, columns: 60, rows: 9 });
   const steps = Array.from({ length: 30 }, (_, index) => step(`s${index}`, { wave: 1 + Math.floor(index / 10) }));
   const run = replay([
-    { at: 0, entries: [started(steps), launched('s0', 1), launched('s9', 2)] },
-    { at: 850, entries: [succeeded('s0')] },
-    { at: 4000, entries: [failed('s9'), { kind: 'Finished', phase: 'Failed', cause: { reason: '', message: '' } }] },
+    { at: 0, events: [started(steps), launched('s0', 1), launched('s9', 2)] },
+    { at: 850, events: [succeeded('s0')] },
+    { at: 4000, events: [failed('s9'), { kind: 'Finished', phase: 'Failed', cause: { reason: '', message: '' } }] },
   ]);
   showProgress('run', terminal).update(() => buildRunView(run));
   expect(stripVTControlCharacters(terminal.printed.stderr).trimEnd().split('\n')).toEqual([

@@ -108,12 +108,12 @@ async function commitCommand(
     }
     const now = systemClock.now();
     const entries = admitCommand(run, command, { now, interrupted: carrier === undefined });
-    const refusal = entries.find((entry) => entry.kind === 'Commanded')?.refusal;
+    const refusal = entries.find((entry) => entry.kind === 'CommandReceived')?.refusal;
     // A refusal is committed only together with the end of a run that is past its timeout.
     if (refusal !== undefined && entries.length === 1) return { refusal };
     // Without this, the log would show an interrupted run's steps as running until now.
     if (carrier === undefined && run.running.size > 0 && entries.some(({ kind }) => kind === 'Finished'))
-      entries.unshift({ kind: 'TookOver' });
+      entries.unshift({ kind: 'LeaderChanged' });
     const log = new RunLog({
       store,
       length: all.length,
@@ -123,7 +123,7 @@ async function commitCommand(
       onRetry() {},
     });
     try {
-      await log.append(withDebtSuspension(all, { at: now, entries }));
+      await log.append(withDebtSuspension(all, { at: now, events: entries }));
       await local.evictOwner();
       return { refusal };
     } catch (error) {
@@ -133,6 +133,6 @@ async function commitCommand(
 }
 
 /** No driver evaluates a run that has no owner, so a suspension for clarification debt goes into the same commit. */
-function withDebtSuspension(earlier: readonly Commit[], { at, entries }: Commit): Commit {
-  return { at, entries: [...entries, ...suspendForDebt({ run: replay([...earlier, { at, entries }]) })] };
+function withDebtSuspension(earlier: readonly Commit[], { at, events: entries }: Commit): Commit {
+  return { at, events: [...entries, ...suspendForDebt({ run: replay([...earlier, { at, events: entries }]) })] };
 }

@@ -206,8 +206,8 @@ async function simulateRerun(
 
 /** Approve a fan so that it expands: its items don't depend on the approval. */
 function approveFan(entry: RunEvent, run: Run): RunEvent[] {
-  if (entry.kind !== 'Parked' || !run.steps.get(entry.step)?.step.forEach) return [];
-  return [{ kind: 'Commanded', id: entry.step, action: 'Approve', step: entry.step }];
+  if (entry.kind !== 'StepSuspended' || !run.steps.get(entry.step)?.step.forEach) return [];
+  return [{ kind: 'CommandReceived', id: entry.step, action: 'Approve', step: entry.step }];
 }
 
 function createMemorySources(

@@ -21,7 +21,7 @@ const turn = (id: string, fields: Partial<EventOfKind<'Checkpointed'>> = {}): Ru
   step: id,
   attempt: 1,
   sequence: 1,
-  body: { text: '{}' },
+  payload: { text: '{}' },
   usage: { model: 'm', inputTokens: 10, outputTokens: 1, usd: 0.5 },
   warnings: [],
   ...fields,
@@ -30,12 +30,12 @@ const turn = (id: string, fields: Partial<EventOfKind<'Checkpointed'>> = {}): Ru
 const worked = (id: string): RunEvent[] => [launched(id, 1), turn(id), succeeded(id)];
 const because = (reason: string) => ({ failure: { reason, message: `${reason}!`, retryable: true } });
 const ordered = (command: Omit<Command, 'id'>): RunEvent => ({
-  kind: 'Commanded',
+  kind: 'CommandReceived',
   id: JSON.stringify(command),
   ...command,
 });
 const asked = (id: string): RunEvent => ({
-  kind: 'Parked',
+  kind: 'StepSuspended',
   step: id,
   attempt: 0,
   reason: 'AwaitingApproval',
@@ -46,7 +46,7 @@ const ended: RunEvent = { kind: 'Finished', phase: 'Cancelled', cause: { reason:
 
 function findingsOf(...logs: RunEvent[][]) {
   const retro = new RetroAggregator();
-  for (const [at, entries] of logs.entries()) retro.add(`run-${at}`, [{ at, entries }]);
+  for (const [at, entries] of logs.entries()) retro.add(`run-${at}`, [{ at, events: entries }]);
   return retro.summarize();
 }
 
@@ -143,10 +143,10 @@ describe('gates', () => {
     toolContainer: { secrets: [], modelShell: false },
   });
   const review: RunEvent = {
-    kind: 'Noted',
+    kind: 'AttemptUpdated',
     step: 'a',
     attempt: 1,
-    trouble: { health: 'Concern', reason: 'StubMarkers', message: '' },
+    problem: { health: 'Concern', reason: 'StubMarkers', message: '' },
   };
 
   it('counts the checks before a failed one as passed, and none after it', () => {

@@ -57,7 +57,7 @@ const CHECKS = new Map<string, GateKind>([
 /** Returns a run's gates, ordered by first attempt. `run` must be the result of replaying `commits`. */
 export function collectGateHistories(commits: readonly Commit[], run: Run): GateHistory[] {
   const recorder = new GateRecorder(run);
-  for (const { at, entries } of commits) for (const entry of entries) recorder.apply(entry, at);
+  for (const { at, events: entries } of commits) for (const entry of entries) recorder.apply(entry, at);
   return [...recorder.tried.values()];
 }
 
@@ -76,23 +76,22 @@ class GateRecorder {
   }
 
   apply(entry: RunEvent, at: number): void {
-    if (entry.kind === 'Commanded') return this.#onCommand(entry, at);
+    if (entry.kind === 'CommandReceived') return this.#onCommand(entry, at);
     if (entry.kind === 'Finished') return this.#close([...this.#waiting.keys()], { result: 'undecided', at });
-    if (entry.kind === 'Cleared' || entry.kind === 'Skipped') return this.#onSprintGate(entry, at);
+    if (entry.kind === 'ConditionMet' || entry.kind === 'Skipped') return this.#onSprintGate(entry, at);
     if (!('attempt' in entry)) return;
     const { step } = entry;
     const note = this.#createRecorder(step, entry.attempt, at);
     switch (entry.kind) {
       case 'Launched':
         return void this.#reviewed.delete(step);
-      case 'Noted':
-        if (entry.trouble?.reason === 'StubMarkers') this.#reviewed.add(step);
+      case 'AttemptUpdated':
+        if (entry.problem?.reason === 'StubMarkers') this.#reviewed.add(step);
         return;
       case 'Checkpointed':
-        if (entry.vitals?.repairs)
-          note('outputSchema', 'failed', 'The answer did not fit, and went back to the agent.');
+        if (entry.stats?.repairs) note('outputSchema', 'failed', 'The answer did not fit, and went back to the agent.');
         return;
-      case 'Parked':
+      case 'StepSuspended':
         if (entry.reason !== 'AwaitingApproval') return;
         return void this.#waiting.set(step, { gate: 'approval', attempt: note('approval', 'waiting') });
       case 'Succeeded':
@@ -140,7 +139,7 @@ class GateRecorder {
   }
 
   /** A plan's gate has failed if the approval that follows it is not skipped. */
-  #onSprintGate({ kind, step }: EventOfKind<'Cleared' | 'Skipped'>, at: number): void {
+  #onSprintGate({ kind, step }: EventOfKind<'ConditionMet' | 'Skipped'>, at: number): void {
     const { approval, when, dependsOn } = getStep(this.#run, step).step;
     const [id = ''] = dependsOn;
     if (!step.startsWith('hold-') || approval === undefined || !when?.reads.includes(id)) return;
@@ -151,7 +150,7 @@ class GateRecorder {
     else note('sprint', 'failed', describeFailedChecks(gate));
   }
 
-  #onCommand({ action, step, refusal, note, by }: EventOfKind<'Commanded'>, at: number): void {
+  #onCommand({ action, step, refusal, note, by }: EventOfKind<'CommandReceived'>, at: number): void {
     if (refusal !== undefined) return;
     const decision = { at, by, message: shorten(note) };
     if (action === 'Reject') this.#close([step ?? ''], { result: 'failed', ...decision });

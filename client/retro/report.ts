@@ -94,7 +94,7 @@ async function listLocalRuns(io: Io, skip: (run: string, why: string) => void): 
     try {
       const record = await stored.store.read(1, io.signal);
       if (record === undefined) throw new Error('its log has no first record');
-      const { at, entries } = await decodeRecord(record, 1, stored.store.blobs, io.signal);
+      const { at, events: entries } = await decodeRecord(record, 1, stored.store.blobs, io.signal);
       const template = entries.find((entry) => entry.kind === 'Started')?.policy?.template;
       candidates.push({ stored, at, madeFrom: distinctIds([template, stored.name.replace(/-[0-9a-f]{6}$/, '')]) });
     } catch (error) {

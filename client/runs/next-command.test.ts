@@ -11,7 +11,7 @@ it.each([
   [{ tokens: 4000 }, 'tokens=4000'],
 ])('suggests the budget %j from the log and from the status, whatever the message says', (suggested, total) => {
   const run = runOf(started([step('a')], 20, { budget: { usd: 0.1, tokens: 2000 } }), launched('a', 1), {
-    kind: 'Parked',
+    kind: 'StepSuspended',
     step: 'a',
     attempt: 1,
     reason: 'BudgetSpent',

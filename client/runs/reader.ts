@@ -33,7 +33,7 @@ import {
 const FOLLOW_EVERY_MS = 250;
 
 /** A command that the run accepted. */
-export type AppliedCommand = EventOfKind<'Commanded'> & { at: number };
+export type AppliedCommand = EventOfKind<'CommandReceived'> & { at: number };
 
 /**
  * Reads a run from its log, whether it is local or in a cluster.
@@ -88,9 +88,9 @@ export class RunReader {
     const commits = await this.#readCommits();
     replay(commits, this.run);
     this.#executedAt = commits.findLast(showsExecution)?.at ?? this.#executedAt;
-    for (const { at, entries } of commits) {
+    for (const { at, events: entries } of commits) {
       for (const entry of entries)
-        if (entry.kind === 'Commanded' && entry.refusal === undefined) this.decisions.push({ ...entry, at });
+        if (entry.kind === 'CommandReceived' && entry.refusal === undefined) this.decisions.push({ ...entry, at });
     }
     this.#standstill = this.run.finished || (this.run.started && !standstill?.final) ? undefined : standstill;
     return commits;

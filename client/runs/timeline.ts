@@ -23,11 +23,11 @@ export interface TimelineEvent {
 }
 
 /** Whether the commit proves that the run was executing. A user's command or a leader change does not. */
-export function showsExecution({ entries }: Commit): boolean {
+export function showsExecution({ events: entries }: Commit): boolean {
   return entries.some((entry) =>
     entry.kind === 'Failed'
       ? entry.failure.reason !== REJECTED
-      : entry.kind !== 'Commanded' && entry.kind !== 'TookOver',
+      : entry.kind !== 'CommandReceived' && entry.kind !== 'LeaderChanged',
   );
 }
 
@@ -47,9 +47,9 @@ export class RunTimeline {
   }
 
   add(commit: Commit): void {
-    const { at, entries } = commit;
+    const { at, events: entries } = commit;
     for (const entry of entries) {
-      if (entry.kind === 'TookOver' && this.#isLocal) this.#markInterruption(at);
+      if (entry.kind === 'LeaderChanged' && this.#isLocal) this.#markInterruption(at);
       if (entry.kind === 'Finished') for (const id of this.#marks.keys()) this.#endStep(id, { at, entry });
       const id = getEventStep(entry);
       if (id === undefined) continue;
@@ -122,21 +122,21 @@ function getStateAfter(entry: RunEvent, before: TimelineState | undefined): Time
   switch (entry.kind) {
     case 'Launched':
       return 'starting';
-    case 'HeldUp':
+    case 'StartBlocked':
       return entry.cause ? 'blocked' : 'starting';
     case 'Assigned':
     case 'FannedOut':
       return 'working';
-    case 'Reserved':
+    case 'ModelCallReserved':
       // A permit ends the wait for a model call, but a stall ends only with progress.
       return before === 'queued' ? 'working' : undefined;
-    case 'Noted':
-      if (entry.trouble !== undefined) return entry.trouble?.health === 'Stalled' ? 'stalled' : 'working';
+    case 'AttemptUpdated':
+      if (entry.problem !== undefined) return entry.problem?.health === 'Stalled' ? 'stalled' : 'working';
       // An activity that the controller recorded itself (no sequence number) is a wait for a model call permit.
       return entry.activity !== undefined && entry.sequence === undefined ? 'queued' : undefined;
-    case 'Parked':
+    case 'StepSuspended':
       return 'blocked';
-    case 'Commanded':
+    case 'CommandReceived':
       return entry.refusal === undefined && entry.action !== 'Feedback' ? 'queued' : undefined;
     case 'Failed':
       return entry.retryAt === undefined ? 'ended' : 'queued';
@@ -158,7 +158,7 @@ function getAttemptUpdate({ at, entry }: TimelineEvent): Partial<AttemptView> {
       const { reason, message } = entry.failure;
       return { endedAt: at, outcome: entry.lost ? 'Lost' : 'Failed', reason, message };
     }
-    case 'Parked':
+    case 'StepSuspended':
       return { endedAt: at, outcome: 'Parked', reason: entry.reason, message: entry.message };
     case 'Finished':
       return { endedAt: at, ...entry.cause };

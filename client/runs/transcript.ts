@@ -31,18 +31,19 @@ const toCauseLines = (kind: string, { reason, message }: Cause): LogLine[] => [{
 
 /** Converts one run event to the transcript lines that a user reads. */
 export async function readLogLines(entry: RunEvent, reader: RunReader): Promise<LogLine[]> {
-  if (entry.kind === 'Checkpointed') return parseCheckpointLines(await reader.readText(entry.body));
+  if (entry.kind === 'Checkpointed') return parseCheckpointLines(await reader.readText(entry.payload));
   if (entry.kind === 'Failed')
     return toCauseLines(entry.failure.reason === STALLED ? 'stall' : 'failure', entry.failure);
-  if (entry.kind === 'Parked') return toCauseLines(isQuestion(entry.reason) ? 'question' : 'wait', entry);
+  if (entry.kind === 'StepSuspended') return toCauseLines(isQuestion(entry.reason) ? 'question' : 'wait', entry);
   if (entry.kind === 'Skipped') return toCauseLines('skip', entry.cause);
-  if (entry.kind === 'HeldUp' && entry.cause) return toCauseLines('wait', entry.cause);
+  if (entry.kind === 'StartBlocked' && entry.cause) return toCauseLines('wait', entry.cause);
   if (entry.kind === 'Succeeded')
     return [...(await readReuseLines(entry, reader)), ...(entry.concern ? toCauseLines('concern', entry.concern) : [])];
-  if (entry.kind === 'Compared') return entry.differences.flatMap((difference) => toCauseLines('change', difference));
-  if (entry.kind === 'Noted' && entry.trouble)
-    return toCauseLines(entry.trouble.health === 'Stalled' ? 'stall' : 'concern', entry.trouble);
-  if (entry.kind === 'Commanded' && entry.refusal === undefined) return [toCommandLine(entry)];
+  if (entry.kind === 'ReuseMissed')
+    return entry.differences.flatMap((difference) => toCauseLines('change', difference));
+  if (entry.kind === 'AttemptUpdated' && entry.problem)
+    return toCauseLines(entry.problem.health === 'Stalled' ? 'stall' : 'concern', entry.problem);
+  if (entry.kind === 'CommandReceived' && entry.refusal === undefined) return [toCommandLine(entry)];
   if (entry.kind !== 'FannedOut') return [];
   const text = entry.items.map((value, index) => `${toItemId(entry.step, index)} ${value}`).join('\n');
   return [{ kind: 'items', text: text || formatCount(0, 'item') }];
@@ -64,7 +65,7 @@ function parseCheckpointLines(text: string): LogLine[] {
   return [{ kind: 'expired', text: notice }];
 }
 
-function toCommandLine(command: EventOfKind<'Commanded'>): LogLine {
+function toCommandLine(command: EventOfKind<'CommandReceived'>): LogLine {
   return { kind: 'decision', name: command.action, text: describeCommand(command) };
 }
 
@@ -137,7 +138,7 @@ async function* readMainCheckpoints(
   if (step.spec.agent === undefined) return;
   const bodies: Payload[] = reused?.prompt
     ? [reused.prompt]
-    : timeline.getEvents(step.spec.id).flatMap(({ entry }) => (entry.kind === 'Checkpointed' ? entry.body : []));
+    : timeline.getEvents(step.spec.id).flatMap(({ entry }) => (entry.kind === 'Checkpointed' ? entry.payload : []));
   for (const body of from === 'first' ? bodies : bodies.toReversed()) {
     const text = await reader.readText(body);
     const checkpoint = parseExpiredCheckpoint(text) ?? checkpointSchema.parse(JSON.parse(text));

@@ -22,7 +22,7 @@ async function leading(
   entries: RunEvent[] = [],
   { runBytes = 64 * MiB, refusals = {} }: { runBytes?: number; refusals?: Record<string, number> } = {},
 ) {
-  const record = JSON.stringify({ version: 1, sequence: 1, writer: 'earlier', at: Date.now(), entries });
+  const record = JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
   const writes: { what: string; body: object }[] = [];
   const opened: string[] = [];
   const { api, signal } = await scriptedApi(({ method, url, body }, response) => {
@@ -60,7 +60,7 @@ async function leading(
   const committed = (): RunEvent[] =>
     writes
       .filter(({ what }) => what === 'POST runrecords')
-      .flatMap(({ body }) => JSON.parse(Object(body).spec.record).entries);
+      .flatMap(({ body }) => JSON.parse(Object(body).spec.record).events);
   return { reconciler, writes, opened, committed };
 }
 
@@ -107,7 +107,7 @@ it('holds a run from its first commit where the statuses add up to a full instal
   const { committed } = await leading({ workflows }, [started([step('a')])]);
   await expect
     .poll(committed, soon)
-    .toMatchObject([{ kind: 'TookOver' }, { kind: 'Held', cause: { reason: 'StorageFull' } }]);
+    .toMatchObject([{ kind: 'LeaderChanged' }, { kind: 'SchedulingPaused', cause: { reason: 'StorageFull' } }]);
 });
 
 it('fails a run whose records alone have passed its budget', async () => {

@@ -74,7 +74,7 @@ export class RunCounters {
     };
   }
 
-  committed(namespace: string, run: Run, { at, entries }: Commit): void {
+  committed(namespace: string, run: Run, { at, events: entries }: Commit): void {
     const scope = this.#limiters.template.take({ namespace, template: run.started?.policy?.template ?? '' }, at);
     const timer = this.#timers.get(run) ?? this.#initRun(namespace, run, at);
     for (const ms of timer.committed(run, entries)) this.#times.wave.observe(scope, toSeconds(ms));
@@ -213,7 +213,7 @@ function endsStep(entry: RunEvent): entry is Extract<RunEvent, { kind: 'Succeede
 }
 
 function addsWork(entry: RunEvent): boolean {
-  return entry.kind === 'Expanded' || (entry.kind === 'Commanded' && entry.action === 'Retry');
+  return entry.kind === 'Expanded' || (entry.kind === 'CommandReceived' && entry.action === 'Retry');
 }
 
 function buildWaves(run: Run, justEnded: ReadonlySet<StepState>): Map<number, Wave> {

@@ -21,12 +21,12 @@ const turn = (id: string, model = 'small', usd = 0.25): RunEvent => ({
   step: id,
   attempt: 1,
   sequence: 1,
-  body: { text: '{}' },
+  payload: { text: '{}' },
   usage: { model, inputTokens: 100, outputTokens: 10, usd },
   warnings: [],
 });
 const parked = (id: string, reason: 'AwaitingApproval' | 'BudgetSpent'): RunEvent => ({
-  kind: 'Parked',
+  kind: 'StepSuspended',
   step: id,
   attempt: 0,
   reason,
@@ -62,7 +62,7 @@ function leader() {
   const open = (name: string, run = createEmptyRun()) => {
     runs.set(name, run);
     return (...entries: RunEvent[]) => {
-      const commit = { at: clock.now(), entries };
+      const commit = { at: clock.now(), events: entries };
       metrics.committed('team', replay([commit], run), commit);
     };
   };
@@ -135,7 +135,7 @@ it('counts only new commits after a handover', async () => {
   const steps = [step('a'), step('b', { dependsOn: ['a'] })];
   first.start('r', steps)(launched('a', 1), turn('a'), succeeded('a'), launched('b', 2));
   const commit = second.open('r', structuredClone(first.runs.get('r')));
-  commit({ kind: 'TookOver' });
+  commit({ kind: 'LeaderChanged' });
   commit(succeeded('b'), finished('Succeeded'));
   for (const { series } of [first, second]) {
     expect(await series()).toContain('step_attempts_total{namespace=team,outcome=Succeeded} 1');
@@ -190,7 +190,7 @@ it('keeps a stalled wave when there are too many to list, and reports how many a
   const many = Array.from({ length: LEADER_GAUGES.wave_steps.cap + 9 }, (_, n) => step(`s${n}`, { wave: n + 1 }));
   start('long', many);
   const trouble = { health: 'Stalled', ...cause } as const;
-  start('ill', [step('a')])(launched('a', 1), { kind: 'Noted', step: 'a', attempt: 1, trouble });
+  start('ill', [step('a')])(launched('a', 1), { kind: 'AttemptUpdated', step: 'a', attempt: 1, problem: trouble });
   expect(await series('wave_steps')).toHaveLength(LEADER_GAUGES.wave_steps.cap);
   expect(await series('wave_steps')).toContain('wave_steps{namespace=team,workflow=ill,wave=1,health=Stalled} 1');
   expect(await series('series_left_out')).toEqual(['series_left_out{metric=wave_steps} 10']);
@@ -202,7 +202,7 @@ it('times a wait from its own start, whatever the run waits for', async () => {
   await clock.advance(600_000);
   asks!(parked('a', 'AwaitingApproval'));
   poor!(parked('a', 'BudgetSpent'));
-  held!({ kind: 'Held', cause: { reason: 'StorageFull', message: '' } });
+  held!({ kind: 'SchedulingPaused', cause: { reason: 'StorageFull', message: '' } });
   const metadata = { namespace: 'team', creationTimestamp: new Date(clock.now()).toISOString() };
   workflows.push(
     { metadata: { ...metadata, name: 'early', uid: '1' }, status: { phase: 'Pending', reason: 'CatalogMissing' } },

@@ -86,21 +86,21 @@ export function toKubeEvent(
       return normal('Expanded', `added ${formatCount(entry.steps.length, 'step')}`);
     case 'FannedOut':
       return normal('FannedOut', `step "${entry.step}" has ${formatCount(entry.items.length, 'item')}`);
-    case 'TookOver':
+    case 'LeaderChanged':
       return normal('TookOver', "a controller went on from the run's log");
-    case 'Held':
+    case 'SchedulingPaused':
       return entry.cause ? { type: 'Warning', ...entry.cause } : normal('Released', 'steps start again');
-    case 'HeldUp':
+    case 'StartBlocked':
       return entry.cause && warning(`step "${entry.step}"`, entry.cause);
-    case 'Noted':
-      return entry.trouble ? warning(`step "${entry.step}" is ${entry.trouble.health}`, entry.trouble) : undefined;
-    case 'Parked':
+    case 'AttemptUpdated':
+      return entry.problem ? warning(`step "${entry.step}" is ${entry.problem.health}`, entry.problem) : undefined;
+    case 'StepSuspended':
       return entry.reason === 'Suspended' ? undefined : warning(`step "${entry.step}" waits`, entry);
     case 'Succeeded':
       return entry.concern && warning(`step "${entry.step}" succeeded with a concern`, entry.concern);
     case 'Failed':
       return warning(`step "${entry.step}", attempt ${entry.attempt}`, entry.failure);
-    case 'Commanded':
+    case 'CommandReceived':
       return commandToKubeEvent(entry);
     case 'Finished':
       return {
@@ -112,7 +112,7 @@ export function toKubeEvent(
   }
 }
 
-function commandToKubeEvent(entry: EventOfKind<'Commanded'>): KubeEvent | undefined {
+function commandToKubeEvent(entry: EventOfKind<'CommandReceived'>): KubeEvent | undefined {
   const { action, refusal, step, by, budget, event, undo } = entry;
   if (entry.reason) return { type: 'Warning', reason: entry.reason, message: `the run was suspended: ${entry.note}` };
   const reason = refusal === undefined ? COMMAND_REASONS[action] : undefined;

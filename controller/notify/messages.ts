@@ -18,17 +18,16 @@ interface RunNotification {
 export const MAX_NOTIFIED_WAITS = 5;
 
 /** Returns the steps that started waiting in this commit and are still waiting. */
-export function findNewlyWaiting(waiting: ReadonlySet<StepState>, run: Run, { entries }: Commit): StepState[] {
+export function findNewlyWaiting(waiting: ReadonlySet<StepState>, run: Run, { events: entries }: Commit): StepState[] {
   const named = entries.flatMap((entry) =>
-    entry.kind === 'Parked' || entry.kind === 'Failed' ? (run.steps.get(entry.step) ?? []) : [],
+    entry.kind === 'StepSuspended' || entry.kind === 'Failed' ? (run.steps.get(entry.step) ?? []) : [],
   );
   return [...new Set(named)].filter((state) => waiting.has(state));
 }
 
 /** Returns the notifications for one commit. A commit happens once, so no other controller produces them again. */
 export function buildNotifications(run: Run, commit: Commit): RunNotification[] {
-  if (run.finished)
-    return commit.entries.some(({ kind }) => kind === 'Finished') ? buildFinishedNotifications(run) : [];
+  if (run.finished) return commit.events.some(({ kind }) => kind === 'Finished') ? buildFinishedNotifications(run) : [];
   const asking = findNewlyWaiting(run.awaitingInput, run, commit);
   const remaining = Math.max(0, MAX_NOTIFIED_WAITS - (run.awaitingInput.size - asking.length));
   const unfunded = findNewlyWaiting(run.awaitingBudget, run, commit);
@@ -41,9 +40,9 @@ export function buildNotifications(run: Run, commit: Commit): RunNotification[] 
 }
 
 /** Only an automatic suspension, for clarification debt, is notified. A person who suspends a run already knows. */
-function buildSuspendedNotifications({ entries }: Commit): RunNotification[] {
+function buildSuspendedNotifications({ events: entries }: Commit): RunNotification[] {
   return entries.flatMap((entry) => {
-    if (entry.kind !== 'Commanded' || !entry.reason) return [];
+    if (entry.kind !== 'CommandReceived' || !entry.reason) return [];
     const cause = { reason: entry.reason, message: entry.note ?? '' };
     return { headline: 'is suspended', cause, commands: [['get'], ['resume', '--note', 'REQUIREMENTS']] };
   });

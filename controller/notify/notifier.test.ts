@@ -24,18 +24,18 @@ function listening(steps = [step('a'), step('b')], statusOutput = true) {
     );
   let herald = newHerald();
   function commit(...entries: RunEvent[]) {
-    replay([{ at: 1, entries }], run);
-    herald.committed(run, { at: 1, entries });
+    replay([{ at: 1, events: entries }], run);
+    herald.committed(run, { at: 1, events: entries });
   }
   function restart() {
     herald = newHerald();
-    commit({ kind: 'TookOver' });
+    commit({ kind: 'LeaderChanged' });
   }
   return { events, texts, commit, restart, status };
 }
 
 const parked = (id: string, reason: 'AwaitingAnswer' | 'BudgetSpent', message = 'Why?'): RunEvent => ({
-  kind: 'Parked',
+  kind: 'StepSuspended',
   step: id,
   attempt: 1,
   reason,
@@ -69,7 +69,7 @@ it('notifies of a spent budget once, and again when the raised one is spent', ()
   const lacks = (id: string, usd: number) => ({ ...parked(id, 'BudgetSpent'), suggested: { usd } }) as RunEvent;
   commit(lacks('a', 4));
   commit(lacks('b', 4));
-  commit({ kind: 'Commanded', id: '1', action: 'Resume', budget: { usd: 5 } });
+  commit({ kind: 'CommandReceived', id: '1', action: 'Resume', budget: { usd: 5 } });
   commit(lacks('b', 10));
   expect(texts.map((text) => text.split('\n').at(-1))).toEqual([
     'skillwave resume run --budget usd=4 -n team',
@@ -79,8 +79,8 @@ it('notifies of a spent budget once, and again when the raised one is spent', ()
 
 it('notifies of a suspension for debt, and not of one by a person', () => {
   const { texts, events, commit } = listening();
-  commit({ kind: 'Commanded', id: '1', action: 'Suspend', by: 'kim' });
-  commit({ kind: 'Commanded', id: '2', action: 'Suspend', reason: 'ClarificationDebt', note: 'it owes' });
+  commit({ kind: 'CommandReceived', id: '1', action: 'Suspend', by: 'kim' });
+  commit({ kind: 'CommandReceived', id: '2', action: 'Suspend', reason: 'ClarificationDebt', note: 'it owes' });
   expect(texts).toEqual([expect.stringMatching(/is suspended[^]*it owes[^]*resume run --note REQUIREMENTS/)]);
   expect(events.at(-1)).toMatchObject({ type: 'Warning', reason: 'ClarificationDebt' });
 });
@@ -88,7 +88,7 @@ it('notifies of a suspension for debt, and not of one by a person', () => {
 it('notifies once of a cause outside the run, even across a restart', () => {
   const { texts, commit, restart } = listening([step('a')]);
   const heldUp: RunEvent = {
-    kind: 'HeldUp',
+    kind: 'StartBlocked',
     step: 'a',
     attempt: 1,
     cause: { reason: 'QuotaExceeded', message: 'full' },
@@ -102,8 +102,8 @@ it('notifies once of a cause outside the run, even across a restart', () => {
 it('notifies of the end once, and not of a cancellation', () => {
   const { texts, commit } = listening();
   commit(ended('Cancelled'));
-  commit({ kind: 'Commanded', id: '1', action: 'Retry' }, ended('Failed'));
-  commit({ kind: 'Commanded', id: '2', action: 'Cancel', refusal: 'it has ended' });
+  commit({ kind: 'CommandReceived', id: '1', action: 'Retry' }, ended('Failed'));
+  commit({ kind: 'CommandReceived', id: '2', action: 'Cancel', refusal: 'it has ended' });
   expect(texts).toEqual([expect.stringContaining('has failed')]);
 });
 
@@ -112,7 +112,7 @@ it('is not flooded by failing steps, which crowd out neither a decision nor the 
   const { events, texts, commit } = listening(ids.map((id) => step(id, { onFailure: 'Ask' })));
   for (const id of ids) commit(failed(id));
   expect(texts).toHaveLength(MAX_NOTIFIED_WAITS);
-  commit({ kind: 'Commanded', id: '1', action: 'Approve', step: 's7', by: 'approver' }, ended('Cancelled'));
+  commit({ kind: 'CommandReceived', id: '1', action: 'Approve', step: 's7', by: 'approver' }, ended('Cancelled'));
   expect(events).toHaveLength(22);
   expect(events.at(-2)).toEqual({ type: 'Normal', reason: 'Approved', message: 'step "s7" was approved by approver' });
 });
@@ -126,7 +126,7 @@ it.for([true, false])("with statusOutput %s, status, Events and the webhook hold
   commit(
     parked('a', 'AwaitingAnswer', 'MODEL'),
     launched('b', 1),
-    { kind: 'Noted', step: 'b', attempt: 1, activity: 'MODEL', trouble: { health: 'Stalled', ...cause } },
+    { kind: 'AttemptUpdated', step: 'b', attempt: 1, activity: 'MODEL', problem: { health: 'Stalled', ...cause } },
     { kind: 'Succeeded', step: 'c', attempt: 1, output: { text: 'MODEL' }, concern: cause, warnings: ['MODEL'] },
     failed('d', { failure: { ...cause, retryable: false } }),
   );

@@ -62,7 +62,7 @@ export class DurableNotifier {
     const run = replay([]);
     this.#commits = 0;
     for (const commit of commits) {
-      for (const entry of commit.entries) applyEvent(run, entry, commit.at);
+      for (const entry of commit.events) applyEvent(run, entry, commit.at);
       notifier.committed(run, commit);
       if (++this.#commits <= notified || clock.now() - commit.at > STALE_MS) this.#messages.length = 0;
       else this.#send(run, commit);
@@ -82,7 +82,7 @@ export class DurableNotifier {
     this.#send(run, commit);
   }
 
-  #send(run: Run, { entries }: Commit): void {
+  #send(run: Run, { events: entries }: Commit): void {
     const { webhook, signal, queuedNotifications: queuedMessages } = this.#context;
     if (!webhook || (this.#messages.length === 0 && !entries.some(({ kind }) => kind === 'Finished'))) return;
     const [commits, { finished }] = [this.#commits, run];
@@ -135,7 +135,7 @@ export class Notifier {
   committed(run: Run, commit: Commit): void {
     const { webhook, statusOutput } = this.#options;
     const redact = (cause: Cause): string => toPublicMessage(run, cause, statusOutput) ?? '';
-    for (const entry of commit.entries) this.#post(toKubeEvent(entry, redact), entry.kind === 'Finished');
+    for (const entry of commit.events) this.#post(toKubeEvent(entry, redact), entry.kind === 'Finished');
     for (const { step, wait } of findNewlyWaiting(run.awaitingInput, run, commit)) {
       const message = `step "${step.spec.id}" has no retry left, and waits for a person`;
       if (wait?.reason === 'AwaitingDecision') this.#post({ type: 'Warning', reason: wait.reason, message });

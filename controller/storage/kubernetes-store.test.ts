@@ -15,7 +15,7 @@ it('stores each record and each chunk of a blob once, though every create drops 
   const text = randomBytes(700_000).toString('base64');
 
   const body = await log.storeText(text);
-  await log.append({ at: 1, entries: [succeeded('a')] });
+  await log.append({ at: 1, events: [succeeded('a')] });
 
   const names = [...objects.keys()].map((name) =>
     name.replace(/[0-9a-f]{32}/, 'blob').replace(/[0-9a-f]{16}/, 'packing'),

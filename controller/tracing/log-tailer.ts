@@ -46,7 +46,7 @@ export class LogTailer {
   async catchUp(): Promise<{ commits: number; spans: number }> {
     const { exported, clock } = this.#options;
     let spans = 0;
-    for (const { at, entries } of await this.#reader.readNew()) {
+    for (const { at, events: entries } of await this.#reader.readNew()) {
       const isNew = ++this.#commits > exported;
       for (const entry of entries) {
         const ended = this.#trace.add(entry, at, await this.#readCheckpoint(entry));
@@ -71,7 +71,7 @@ export class LogTailer {
   async #readCheckpoint(entry: RunEvent): Promise<Checkpoint | undefined> {
     if (!this.#options.content || entry.kind !== 'Checkpointed') return undefined;
     try {
-      return checkpointSchema.safeParse(JSON.parse(await this.#reader.readPayload(entry.body))).data;
+      return checkpointSchema.safeParse(JSON.parse(await this.#reader.readPayload(entry.payload))).data;
     } catch (error) {
       if (error instanceof PermanentStoreError || error instanceof SyntaxError) return undefined;
       throw error;

@@ -9,8 +9,10 @@ import { RunTrace } from './trace.ts';
 function spansOf(commits: Commit[], content = false) {
   const trace = new RunTrace(ref, content);
   const checkpointOf = (entry: RunEvent) =>
-    content && entry.kind === 'Checkpointed' ? JSON.parse(getPayloadStart(entry.body)) : undefined;
-  return commits.flatMap(({ at, entries }) => entries.flatMap((entry) => trace.add(entry, at, checkpointOf(entry))));
+    content && entry.kind === 'Checkpointed' ? JSON.parse(getPayloadStart(entry.payload)) : undefined;
+  return commits.flatMap(({ at, events: entries }) =>
+    entries.flatMap((entry) => trace.add(entry, at, checkpointOf(entry))),
+  );
 }
 
 it("nests a run's steps, attempts and calls, with the attributes of the GenAI conventions", () => {
@@ -65,8 +67,8 @@ it('puts a retry after the end in the same trace, and uses no id twice', () => {
     commitsOf(
       [started([step('a')]), launched('a', 1)],
       [failed('a'), finished('Failed')],
-      [{ kind: 'Commanded', id: 'late', action: 'Cancel', refusal: 'it has ended' }],
-      [{ kind: 'Commanded', id: 'again', action: 'Retry' }, launched('a', 2, 2)],
+      [{ kind: 'CommandReceived', id: 'late', action: 'Cancel', refusal: 'it has ended' }],
+      [{ kind: 'CommandReceived', id: 'again', action: 'Retry' }, launched('a', 2, 2)],
       [succeeded('a'), finished('Succeeded')],
     ),
   );
@@ -77,7 +79,7 @@ it('puts a retry after the end in the same trace, and uses no id twice', () => {
 
 it("nests a fan's items, and ends what is open when the run is cancelled", () => {
   const waits: RunEvent = {
-    kind: 'Parked',
+    kind: 'StepSuspended',
     step: 'ok',
     attempt: 0,
     reason: 'AwaitingApproval',

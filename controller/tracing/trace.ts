@@ -26,7 +26,10 @@ interface OpenStep {
   conversation?: SpanContentRecorder;
 }
 
-type ReportEvent = EventOfKind<'Checkpointed' | 'Parked' | 'Succeeded' | 'Failed'>;
+type ReportEvent = EventOfKind<'Checkpointed' | 'StepSuspended' | 'Succeeded' | 'Failed'>;
+
+/** The values of the attribute `skillwave.outcome`, which must not change when an event kind is renamed. */
+const ATTEMPT_OUTCOMES = { StepSuspended: 'Parked', Succeeded: 'Succeeded', Failed: 'Failed' };
 
 /**
  * Turns a run's log into spans, each emitted at the event that ends it. A span's id is derived from the run's UID and
@@ -60,8 +63,8 @@ export class RunTrace {
     this.#at = at;
     applyEvent(this.#run, entry, at);
     if (entry.kind === 'Finished') this.#endRound(entry.phase, entry.cause);
-    else if (entry.kind === 'Commanded' || !('step' in entry)) this.#addToRun(entry);
-    else if (entry.kind !== 'Hired' && entry.kind !== 'Cleared' && entry.kind !== 'Compared')
+    else if (entry.kind === 'CommandReceived' || !('step' in entry)) this.#addToRun(entry);
+    else if (entry.kind !== 'WorkerRequested' && entry.kind !== 'ConditionMet' && entry.kind !== 'ReuseMissed')
       this.#addToStep(entry, checkpoint);
     return this.#ended.splice(0);
   }
@@ -76,15 +79,15 @@ export class RunTrace {
   #addToRun(entry: RunEvent): void {
     if (this.#run.finished) return;
     const span = this.#openRound();
-    if (entry.kind === 'TookOver') this.#addEvent(span, 'TookOver');
-    if (entry.kind === 'Held') this.#addEvent(span, entry.cause ? 'Held' : 'Released', entry.cause);
-    if (entry.kind !== 'Commanded' || entry.refusal !== undefined) return;
+    if (entry.kind === 'LeaderChanged') this.#addEvent(span, 'TookOver');
+    if (entry.kind === 'SchedulingPaused') this.#addEvent(span, entry.cause ? 'Held' : 'Released', entry.cause);
+    if (entry.kind !== 'CommandReceived' || entry.refusal !== undefined) return;
     const attributes = { 'skillwave.step': entry.step, 'user.name': entry.by };
     addSpanEvent(span, { name: entry.action, at: this.#at, attributes });
   }
 
   #addToStep(
-    entry: Exclude<Extract<RunEvent, { step: string }>, { kind: 'Cleared' | 'Compared' }>,
+    entry: Exclude<Extract<RunEvent, { step: string }>, { kind: 'ConditionMet' | 'ReuseMissed' }>,
     checkpoint?: Checkpoint,
   ): void {
     const state = getStep(this.#run, entry.step);
@@ -95,18 +98,18 @@ export class RunTrace {
         break;
       case 'Assigned':
         return this.#addEvent(open.attempt, 'Working');
-      case 'HeldUp':
+      case 'StartBlocked':
         return entry.cause && this.#addEvent(open.attempt, 'Blocked', entry.cause);
-      case 'Noted':
-        return entry.trouble ? this.#addEvent(open.attempt, entry.trouble.health, entry.trouble) : undefined;
+      case 'AttemptUpdated':
+        return entry.problem ? this.#addEvent(open.attempt, entry.problem.health, entry.problem) : undefined;
       case 'Checkpointed':
         return this.#addCalls(open, entry, checkpoint);
-      case 'Parked':
+      case 'StepSuspended':
       case 'Succeeded':
       case 'Failed':
         this.#addResult(open, entry);
         break;
-      case 'Reserved':
+      case 'ModelCallReserved':
       case 'FannedOut':
       case 'Skipped':
         break;
@@ -116,9 +119,9 @@ export class RunTrace {
 
   #addResult(open: OpenStep, entry: Exclude<ReportEvent, { kind: 'Checkpointed' }>): void {
     this.#addCalls(open, entry);
-    if (entry.kind === 'Parked') this.#addEvent(open.span, 'Blocked', entry);
+    if (entry.kind === 'StepSuspended') this.#addEvent(open.span, 'Blocked', entry);
     const failure = entry.kind === 'Failed' ? entry.failure : undefined;
-    this.#endAttempt(open, entry.kind === 'Failed' && entry.lost ? 'Lost' : entry.kind, failure);
+    this.#endAttempt(open, entry.kind === 'Failed' && entry.lost ? 'Lost' : ATTEMPT_OUTCOMES[entry.kind], failure);
   }
 
   #addCalls(open: OpenStep, entry: ReportEvent, checkpoint?: Checkpoint): void {

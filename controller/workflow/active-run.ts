@@ -122,7 +122,7 @@ export class ActiveRun {
     if (this.status.committed(run)) enqueue(objectKey(this.#workflow.metadata));
     this.storage.committed(run, commit);
     metrics.committed(this.#workflow.metadata.namespace, run, commit);
-    for (const entry of commit.entries) logRunEvent(this.#logger, entry);
+    for (const entry of commit.events) logRunEvent(this.#logger, entry);
     this.#notifier.committed(run, commit);
   }
 }
@@ -146,16 +146,16 @@ async function expandInTask(
 function getLogLevel(entry: RunEvent): Level {
   switch (entry.kind) {
     case 'Checkpointed':
-    case 'Reserved':
-    case 'Cleared':
-    case 'Hired':
+    case 'ModelCallReserved':
+    case 'ConditionMet':
+    case 'WorkerRequested':
       return 'debug';
-    case 'Released':
-      return entry.gone ? 'info' : 'debug';
-    case 'Noted':
-      return entry.trouble ? 'warn' : 'debug';
-    case 'Held':
-    case 'HeldUp':
+    case 'WorkerReleased':
+      return entry.lost ? 'info' : 'debug';
+    case 'AttemptUpdated':
+      return entry.problem ? 'warn' : 'debug';
+    case 'SchedulingPaused':
+    case 'StartBlocked':
       return entry.cause ? 'warn' : 'info';
     case 'Failed':
       return 'warn';

@@ -21,7 +21,7 @@ it('changes only the debt of a finished run, and does not count, trace or notify
     new RunTrace({ namespace: 'n', name: 'r', uid: 'u' }, false),
   ];
   const counted = async () => (await metrics.text()).match(/^skillwave_(runs_finished|step_|wave_duration|skill_).*/gm);
-  metrics.committed('n', run, { at: 0, entries: log });
+  metrics.committed('n', run, { at: 0, events: log });
   for (const entry of log) trace.add(entry, 0);
   const [counts, status] = [await counted(), buildWorkflowStatus(run, summarizeRun(run), true)];
   expect(counts).toContainEqual(expect.stringMatching(/runs_finished_total.*Succeeded"} 1$/));
@@ -29,11 +29,11 @@ it('changes only the debt of a finished run, and does not count, trace or notify
   const entries = ['1', '2'].flatMap((id) => admitCommand(run, { id, action: 'Feedback', step: 'a', event: 'redo' }));
   // A controller reopens the log for a late command.
   const opened = extend(runOf(...log), 9000, ...entries);
-  metrics.committed('n', opened, { at: 9000, entries });
-  expect(settle(opened, 9000).entries).toEqual([]);
+  metrics.committed('n', opened, { at: 9000, events: entries });
+  expect(settle(opened, 9000).events).toEqual([]);
   expect(await counted()).toEqual(counts);
   expect(entries.flatMap((entry) => trace.add(entry, 9000))).toEqual([]);
-  expect(buildNotifications(opened, { at: 9000, entries })).toEqual([]);
+  expect(buildNotifications(opened, { at: 9000, events: entries })).toEqual([]);
   const steps = [{ ...status.steps![0], debt: 100 }];
   expect(buildWorkflowStatus(opened, summarizeRun(opened), true)).toEqual({ ...status, debt: 100, steps });
 });

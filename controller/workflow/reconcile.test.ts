@@ -23,7 +23,7 @@ const ofWorker = (worker: number, namespace = 'team') => ({
  */
 async function takeOver(objects: Record<string, object[]>) {
   const entries = [started([step('a'), step('b')]), launched('a', 1), succeeded('a'), launched('b', 2)];
-  const record = JSON.stringify({ version: 1, sequence: 1, writer: 'earlier', at: Date.now(), entries });
+  const record = JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
   const lists: Record<string, object[]> = {
     workflows: [{ metadata: { namespace: 'team', name: 'review', uid: 'uid', resourceVersion: '1' } }],
     runrecords: [{ spec: { sequence: 1, record } }],
@@ -36,7 +36,7 @@ async function takeOver(objects: Record<string, object[]>) {
     if (url.searchParams.has('watch')) return;
     if (name === 'uid-000000') return answer(response, 404);
     if (method === 'DELETE') deleted.push(name);
-    if (method === 'POST' && name === 'runrecords') committed.push(...JSON.parse(Object(body).spec.record).entries);
+    if (method === 'POST' && name === 'runrecords') committed.push(...JSON.parse(Object(body).spec.record).events);
     answer(response, 200, { metadata: { resourceVersion: '1' }, items: lists[name] });
   });
 

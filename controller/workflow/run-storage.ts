@@ -20,7 +20,7 @@ import type { LeaderContext } from './context.ts';
 const MAX_CONSECUTIVE_FAILURES = 8;
 
 /** The events that a running step can write without bound. */
-const UNBOUNDED_EVENTS = new Set(['Checkpointed', 'Reserved', 'Noted']);
+const UNBOUNDED_EVENTS = new Set(['Checkpointed', 'ModelCallReserved', 'AttemptUpdated']);
 
 /**
  * One open run's store. It pauses the run's scheduling on an outage or a full quota, and fails the run if it exceeds
@@ -86,7 +86,7 @@ export class RunStorage {
   }
 
   /** The budget is checked after a record is written, because failing the run takes a record too. */
-  committed(run: Run, { entries }: Commit): void {
+  committed(run: Run, { events: entries }: Commit): void {
     const cause = run.finished
       ? undefined
       : this.#account.findExcess(entries.some(({ kind }) => UNBOUNDED_EVENTS.has(kind)));

@@ -24,7 +24,7 @@ function failedPod(worker: number) {
 
 it('neither fails nor starts again a finished step whose old objects come back after a 410', async () => {
   const entries = [started([step('a'), step('b')]), launched('a', 1), succeeded('a'), launched('b', 2)];
-  const record = JSON.stringify({ version: 1, sequence: 1, writer: 'earlier', at: Date.now(), entries });
+  const record = JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: Date.now(), events: entries });
   const lists: Record<string, object[]> = {
     workflows: [{ metadata: { ...run, resourceVersion: '9' } }],
     runrecords: [{ spec: { sequence: 1, record } }],
@@ -37,7 +37,7 @@ it('neither fails nor starts again a finished step whose old objects come back a
     if (url.searchParams.has('watch')) return watches.set(name, response);
     if (name.startsWith('uid-')) return answer(response, 404);
     if (method === 'POST' && name === 'jobs') jobs.add(body.metadata.name);
-    if (method === 'POST' && name === 'runrecords') committed.push(...JSON.parse(Object(body).spec.record).entries);
+    if (method === 'POST' && name === 'runrecords') committed.push(...JSON.parse(Object(body).spec.record).events);
     return answer(response, 200, { metadata: { resourceVersion: '1' }, items: lists[name] });
   });
   const controller = { address: 'controller:1', serverName: 'controller', ca: '' };
@@ -67,7 +67,7 @@ it('neither fails nor starts again a finished step whose old objects come back a
   await expect.poll(() => jobs.has(buildJobName(run, 3)), patiently).toBe(true);
 
   expect(committed).toMatchObject([
-    { kind: 'TookOver' },
+    { kind: 'LeaderChanged' },
     { kind: 'Failed', step: 'b' },
     { kind: 'Launched', step: 'b' },
   ]);

@@ -117,7 +117,7 @@ it('reads a large past run for one of its reruns at a time', async () => {
     most = Math.max(most, ++reading);
     for (let turn = 0; turn < 200; turn++) await systemClock.yield();
     reading--;
-    return [JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: 0, entries })];
+    return [JSON.stringify({ version: 2, sequence: 1, writer: 'earlier', at: 0, events: entries })];
   };
   const seen = await leadOver([workflowOf('a', 'past', { steps }, status), ...reruns], { recordsOf });
   await expect.poll(() => [...seen.reasons.values()]).toEqual(Array(4).fill('CatalogMissing'));

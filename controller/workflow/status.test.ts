@@ -8,7 +8,7 @@ import { failed, launched, started, step, succeeded } from '../../tests/support/
 import { buildWorkflowStatus } from './status.ts';
 
 function statusAfter(entries: RunEvent[], withOutput = true) {
-  const run = replay([{ at: 0, entries }]);
+  const run = replay([{ at: 0, events: entries }]);
   return buildWorkflowStatus(run, summarizeRun(run), withOutput);
 }
 
@@ -45,7 +45,7 @@ it('has a condition only while the run has ended, so that kubectl wait follows a
   expect(typesAfter()).toEqual([]);
   expect(typesAfter(ended('Succeeded'))).toEqual(['Complete']);
   expect(typesAfter(ended('Cancelled'))).toEqual(['Failed']);
-  expect(typesAfter(ended('Failed'), { kind: 'Commanded', id: '1', action: 'Retry' })).toEqual([]);
+  expect(typesAfter(ended('Failed'), { kind: 'CommandReceived', id: '1', action: 'Retry' })).toEqual([]);
 });
 
 it('lists a step that waits for a person, however many others have failed', () => {
@@ -53,7 +53,7 @@ it('lists a step that waits for a person, however many others have failed', () =
   const status = statusAfter([
     started([...ids, 'gate'].map((id) => step(id, { onFailure: 'Continue' }))),
     ...ids.map((id) => failed(id)),
-    { kind: 'Parked', step: 'gate', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
+    { kind: 'StepSuspended', step: 'gate', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
   ]);
   expect(status).toMatchObject({ phase: 'Blocked', waiting: 1 });
   expect(status.steps?.at(-1)).toMatchObject({ id: 'gate', health: 'Blocked', message: 'Go?' });
@@ -65,9 +65,9 @@ it("shows cost and a step's progress, in fields that the CRD has", () => {
     kind: 'Checkpointed',
     ...attempt,
     sequence,
-    body: { text: '' },
+    payload: { text: '' },
     usage: { model: 'm', inputTokens: 10, outputTokens: 5, usd },
-    vitals: { context: 0.426, changedFiles: 3 },
+    stats: { context: 0.426, changedFiles: 3 },
     warnings: [],
   });
   const status = statusAfter([
@@ -75,7 +75,7 @@ it("shows cost and a step's progress, in fields that the CRD has", () => {
     launched('a', 1),
     turn(1, 0.1),
     turn(2, 0.2),
-    { kind: 'Noted', ...attempt, activity: 'shell' },
+    { kind: 'AttemptUpdated', ...attempt, activity: 'shell' },
   ]);
   expect(workflowStatusSchema.parse(status)).toEqual(status);
   expect(status).toMatchObject({

@@ -17,8 +17,8 @@ import { ControllerMetrics } from '../metrics/metrics.ts';
 import { WebhookSender } from '../notify/webhook.ts';
 import type { ReplicaContext } from './context.ts';
 
-const recordOf = (sequence: number, entries: object[], version = 1) =>
-  JSON.stringify({ version, sequence, writer: 'earlier', at: Date.now(), entries });
+const recordOf = (sequence: number, entries: object[], version = 2) =>
+  JSON.stringify({ version, sequence, writer: 'earlier', at: Date.now(), events: entries });
 const running = () => [recordOf(1, [started([step('a')])])];
 
 /** A run's name is also its UID. Watches deliver nothing, so a leader knows only what it lists. */

@@ -116,7 +116,7 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     warnings,
   }),
   /** Another controller took over the run. Writing this event fences out the previous one. */
-  z.object({ kind: z.literal('TookOver') }),
+  z.object({ kind: z.literal('LeaderChanged') }),
   z.object({
     kind: z.literal('Expanded'),
     from: z.string(),
@@ -126,27 +126,27 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     warnings,
   }),
   /** No step may start, for a cause outside the run such as full storage. Without a cause, scheduling resumes. */
-  z.object({ kind: z.literal('Held'), cause: causeSchema.optional() }),
+  z.object({ kind: z.literal('SchedulingPaused'), cause: causeSchema.optional() }),
   /** The step's `when` evaluated to true. */
-  z.object({ kind: z.literal('Cleared'), step: z.string() }),
+  z.object({ kind: z.literal('ConditionMet'), step: z.string() }),
   z.object({ kind: z.literal('Skipped'), step: z.string(), cause: causeSchema }),
   /** A step of a rerun is not reused, because of these differences. A fan has none if all its items can be reused. */
-  z.object({ kind: z.literal('Compared'), step: z.string(), differences: z.array(reuseDifferenceSchema), warnings }),
+  z.object({ kind: z.literal('ReuseMissed'), step: z.string(), differences: z.array(reuseDifferenceSchema), warnings }),
   /** The step's `forEach` produced these items, each as JSON. Each item becomes a step. */
   z.object({ kind: z.literal('FannedOut'), step: z.string(), items: z.array(z.string()) }),
   /** A worker is started before it has work: prewarmed for `step` or, without one, as a shared worker. */
-  z.object({ kind: z.literal('Hired'), worker: z.int(), step: z.string().optional() }),
-  /** A requested worker that holds no attempt is stopped. With `gone`, it had already exited or been removed. */
-  z.object({ kind: z.literal('Released'), worker: z.int(), gone: z.boolean().optional() }),
+  z.object({ kind: z.literal('WorkerRequested'), worker: z.int(), step: z.string().optional() }),
+  /** A requested worker that holds no attempt is stopped. With `lost`, it had already exited or been removed. */
+  z.object({ kind: z.literal('WorkerReleased'), worker: z.int(), lost: z.boolean().optional() }),
   /** An attempt begins, on a worker that was requested earlier or else on a new dedicated one. */
   z.object({ kind: z.literal('Launched'), ...attempt, worker: z.int() }),
   /** Why the attempt's worker cannot start. Without a cause, it is no longer blocked. */
-  z.object({ kind: z.literal('HeldUp'), ...attempt, cause: causeSchema.optional() }),
+  z.object({ kind: z.literal('StartBlocked'), ...attempt, cause: causeSchema.optional() }),
   /** The attempt now belongs to this pod or process, and to no other. */
   z.object({ kind: z.literal('Assigned'), ...attempt, instance: z.string() }),
   /** The attempt has a permit for one model call. */
   z.object({
-    kind: z.literal('Reserved'),
+    kind: z.literal('ModelCallReserved'),
     ...attempt,
     sequence: z.int(),
     call: plannedCallSchema,
@@ -156,13 +156,13 @@ export const runEventSchema = z.discriminatedUnion('kind', [
    * describes a wait for a permit.
    */
   z.object({
-    kind: z.literal('Noted'),
+    kind: z.literal('AttemptUpdated'),
     ...attempt,
     sequence: z.int().optional(),
     /** What the attempt has been doing for a while. */
     activity: z.string().optional(),
     /** Null once the problem has cleared. */
-    trouble: stepProblemSchema.nullable().optional(),
+    problem: stepProblemSchema.nullable().optional(),
     /** The reserved call ended without usage: it cost nothing (`unspent`), or its cost is unknown (`lost`). */
     settled: z.enum(['unspent', 'lost']).optional(),
   }),
@@ -170,16 +170,16 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     kind: z.literal('Checkpointed'),
     ...attempt,
     sequence: z.int(),
-    body: payloadSchema,
+    payload: payloadSchema,
     /** The run's storage was full, so the payload is an empty checkpoint. The usage still counts. */
     unstored: z.boolean().optional(),
     usage: modelUsageSchema.optional(),
-    vitals: stepStatsSchema.optional(),
+    stats: stepStatsSchema.optional(),
     ...reported,
   }),
   /** The step waits without a worker. This ends its attempt, if it has one, and does not use up a retry. */
   z.object({
-    kind: z.literal('Parked'),
+    kind: z.literal('StepSuspended'),
     ...attempt,
     reason: z.enum(stepSuspendReasons),
     message: z.string(),
@@ -217,7 +217,7 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     ...reported,
   }),
   z.object({
-    kind: z.literal('Commanded'),
+    kind: z.literal('CommandReceived'),
     ...commandSchema.shape,
     /** Why the command had no effect. */
     refusal: z.string().optional(),
@@ -236,5 +236,5 @@ export type CommandAction = (typeof commandActions)[number];
 /** The events of one write to the log, which share a timestamp. */
 export interface Commit {
   at: number;
-  entries: RunEvent[];
+  events: RunEvent[];
 }

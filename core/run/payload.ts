@@ -28,6 +28,6 @@ export const payloadSchema = z.union([
 export type Payload = z.infer<typeof payloadSchema>;
 
 /** Returns the text if it is inline, or else the start of it that the log holds. */
-export function getPayloadStart(body: Payload): string {
-  return 'text' in body ? body.text : body.start;
+export function getPayloadStart(payload: Payload): string {
+  return 'text' in payload ? payload.text : payload.start;
 }

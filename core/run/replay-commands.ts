@@ -5,7 +5,7 @@ import { applyFeedback, applyNewRequirements, chargeReply } from './replay-debt.
 import { getStep, type Run, type StepState } from './run.ts';
 import { enqueueStep, reopenStep } from './transitions.ts';
 
-type CommandEvent = EventOfKind<'Commanded'>;
+type CommandEvent = EventOfKind<'CommandReceived'>;
 
 /** Cancel and Reject take effect through the event that follows the command. */
 export function applyCommand(run: Run, command: CommandEvent, at: number): void {

@@ -14,7 +14,7 @@ import {
 import type { EventOfKind, RunEvent } from './events.ts';
 import { getStep, type Run, type StepState } from './run.ts';
 
-type CommandEvent = EventOfKind<'Commanded'>;
+type CommandEvent = EventOfKind<'CommandReceived'>;
 type NewDebtEvent = Omit<DebtEvent, 'points' | 'step' | 'agent'>;
 
 /** Returns the agent whose accuracy is scored by feedback on this step. */
@@ -23,14 +23,14 @@ export const getReviewer = ({ spec }: Step): string | undefined => spec.reviewer
 const getListedStepId = (state: StepState): string => (state.item?.of ?? state).step.spec.id;
 
 /** Call this after the event has been applied to the run. */
-export function applyDebt(run: Run, entry: RunEvent, at: number): void {
-  if (entry.kind === 'Succeeded' && entry.skills?.unread && !entry.reused) {
-    chargeUnread(run, getStep(run, entry.step), entry.skills.unread, at);
-  } else if (entry.kind === 'Failed' && entry.failure.reason === OUT_OF_SCOPE) {
-    const debt = { event: 'out_of_scope', source: 'run', note: entry.failure.message, at } as const;
-    chargeOncePerFan(run, getStep(run, entry.step), debt);
-  } else if (entry.kind === 'Expanded') {
-    for (const { spec } of entry.steps) addRequirements(getStep(run, spec.id), run.tally.requirements);
+export function applyDebt(run: Run, event: RunEvent, at: number): void {
+  if (event.kind === 'Succeeded' && event.skills?.unread && !event.reused) {
+    chargeUnread(run, getStep(run, event.step), event.skills.unread, at);
+  } else if (event.kind === 'Failed' && event.failure.reason === OUT_OF_SCOPE) {
+    const debt = { event: 'out_of_scope', source: 'run', note: event.failure.message, at } as const;
+    chargeOncePerFan(run, getStep(run, event.step), debt);
+  } else if (event.kind === 'Expanded') {
+    for (const { spec } of event.steps) addRequirements(getStep(run, spec.id), run.tally.requirements);
   }
 }
 

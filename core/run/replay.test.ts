@@ -21,7 +21,7 @@ const turn = (sequence: number, warnings: string[] = []): RunEvent => ({
   step: 'a',
   attempt: 1,
   sequence,
-  body: { text: `turn ${sequence}` },
+  payload: { text: `turn ${sequence}` },
   usage: { model: 'm', inputTokens: 10, outputTokens: 3 },
   warnings,
 });
@@ -52,14 +52,14 @@ it('reopens cancelled and failed steps with their checkpoints, and leaves succes
   const before = [diamond, launched('a', 1), launched('c', 2), succeeded('c'), turn(1), failed('a'), cancelled];
   expect(phasesIn(runOf(...before))).toEqual(['Cancelled', 'Failed', 'Cancelled', 'Succeeded']);
 
-  const run = runOf(...before, { kind: 'Commanded', id: '1', action: 'Retry' });
+  const run = runOf(...before, { kind: 'CommandReceived', id: '1', action: 'Retry' });
   expect(phasesIn(run)).toEqual(['Pending', 'Pending', 'Pending', 'Succeeded']);
   expect([run.finished, run.failed.size, readyIn(run)]).toEqual([undefined, 0, ['a']]);
   expect(getStep(run, 'a').checkpoints).toEqual([{ text: 'turn 1' }]);
 });
 
 it('changes nothing for a command that was refused', () => {
-  const run = runOf(diamond, cancelled, { kind: 'Commanded', id: '1', action: 'Retry', refusal: 'no' });
+  const run = runOf(diamond, cancelled, { kind: 'CommandReceived', id: '1', action: 'Retry', refusal: 'no' });
   expect(run.finished?.phase).toBe('Cancelled');
 });
 
@@ -79,14 +79,14 @@ it('takes a plan as the output only where nothing followed from it', () => {
 it("only appends to an item's replies, including its fan's, because a worker identifies a reply by its index", () => {
   const fan = step('f', { forEach: { source: '[1]', reads: [] }, approval: 'Go?', onFailure: 'Ask' });
   const reply = (id: string, note: string): RunEvent => ({
-    kind: 'Commanded',
+    kind: 'CommandReceived',
     id: note,
     action: 'Answer',
     step: id,
     note,
   });
   const parked = (id: string, reason: 'AwaitingApproval' | 'AwaitingAnswer'): RunEvent => ({
-    kind: 'Parked',
+    kind: 'StepSuspended',
     step: id,
     attempt: 0,
     reason,
@@ -114,14 +114,20 @@ it('does not wait for a user on an item whose fan already has too many failures'
     launched('f:0', 1),
     launched('f:1', 2),
     failed('f:0'),
-    { kind: 'Parked', step: 'f:1', attempt: 1, reason: 'AwaitingAnswer', message: '?', warnings: [] },
+    { kind: 'StepSuspended', step: 'f:1', attempt: 1, reason: 'AwaitingAnswer', message: '?', warnings: [] },
   );
   expect([run.awaitingInput.size, getStep(run, 'f:1').phase]).toEqual([0, 'Cancelled']);
   expect([...run.awaitingPrecondition]).toEqual([getStep(run, 'f')]);
 });
 
 it('passes the note of a retry to the steps that failed, and to no other', () => {
-  const retry: RunEvent = { kind: 'Commanded', id: '1', action: 'Retry', by: 'approver', note: 'Use the v2 API.' };
+  const retry: RunEvent = {
+    kind: 'CommandReceived',
+    id: '1',
+    action: 'Retry',
+    by: 'approver',
+    note: 'Use the v2 API.',
+  };
   const run = runOf(started([step('a'), step('b')]), launched('a', 1), failed('a'), cancelled, retry);
   expect([...run.steps.values()].map(({ replies }) => replies)).toEqual([
     [{ to: 'AwaitingDecision', question: 'it broke', by: 'approver', note: 'Use the v2 API.' }],
@@ -132,16 +138,16 @@ it('passes the note of a retry to the steps that failed, and to no other', () =>
 it("does not count controller downtime toward an attempt's timeout", () => {
   const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
   const run = runOf(started([step('a', { timeoutMs: 60_000 })]), launched('a', 1), assigned);
-  extend(run, 20_000, { kind: 'Noted', step: 'a', attempt: 1, sequence: 1 });
-  extend(run, 600_000, { kind: 'TookOver' });
-  expect(settle(run, 600_000).entries).toEqual([]);
-  expect(settle(run, 639_999)).toMatchObject({ entries: [{ kind: 'Noted' }], wakeAt: 640_000 });
-  expect(settle(run, 640_000).entries[0]).toMatchObject({ kind: 'Failed', failure: { reason: 'Timeout' } });
+  extend(run, 20_000, { kind: 'AttemptUpdated', step: 'a', attempt: 1, sequence: 1 });
+  extend(run, 600_000, { kind: 'LeaderChanged' });
+  expect(settle(run, 600_000).events).toEqual([]);
+  expect(settle(run, 639_999)).toMatchObject({ events: [{ kind: 'AttemptUpdated' }], wakeAt: 640_000 });
+  expect(settle(run, 640_000).events[0]).toMatchObject({ kind: 'Failed', failure: { reason: 'Timeout' } });
 });
 
 it("writes a heartbeat after each tenth of a silent attempt's timeout, so that a new leader credits no more than that", () => {
   const assigned = { kind: 'Assigned', step: 'a', attempt: 1, instance: 'pod' } as const;
   const run = runOf(started([step('a', { timeoutMs: 600_000 })]), launched('a', 1), assigned);
-  expect(settle(run, 59_999)).toMatchObject({ entries: [], wakeAt: 60_000 });
-  expect(settle(run, 60_000)).toMatchObject({ entries: [{ kind: 'Noted', step: 'a' }], wakeAt: 120_000 });
+  expect(settle(run, 59_999)).toMatchObject({ events: [], wakeAt: 60_000 });
+  expect(settle(run, 60_000)).toMatchObject({ events: [{ kind: 'AttemptUpdated', step: 'a' }], wakeAt: 120_000 });
 });

@@ -19,75 +19,75 @@ import {
 } from './transitions.ts';
 
 export function replay(commits: Iterable<Commit>, run = createEmptyRun()): Run {
-  for (const { at, entries } of commits) for (const entry of entries) applyEvent(run, entry, at);
+  for (const { at, events } of commits) for (const event of events) applyEvent(run, event, at);
   return run;
 }
 
 /** Applies one event to the run. It validates nothing, because whatever is in the log has already happened. */
-export function applyEvent(run: Run, entry: RunEvent, at: number): void {
-  updateState(run, entry, at);
+export function applyEvent(run: Run, event: RunEvent, at: number): void {
+  updateState(run, event, at);
   run.lastEventAt = at;
-  applyDebt(run, entry, at);
-  if (!('warnings' in entry)) return;
+  applyDebt(run, event, at);
+  if (!('warnings' in event)) return;
   // Warnings are attributed to the fan, so that the same warning from many items is kept once.
-  const state = 'step' in entry ? getStep(run, entry.step) : undefined;
+  const state = 'step' in event ? getStep(run, event.step) : undefined;
   const id = (state?.item?.of ?? state)?.step.spec.id;
-  for (const warning of entry.warnings) run.warnings.add(id === undefined ? warning : `step "${id}": ${warning}`);
+  for (const warning of event.warnings) run.warnings.add(id === undefined ? warning : `step "${id}": ${warning}`);
 }
 
-function updateState(run: Run, entry: RunEvent, at: number): void {
-  switch (entry.kind) {
+function updateState(run: Run, event: RunEvent, at: number): void {
+  switch (event.kind) {
     case 'Started':
-      return applyStarted(run, entry, at);
-    case 'TookOver':
+      return applyStarted(run, event, at);
+    case 'LeaderChanged':
       return creditDowntime(run, at);
     case 'Expanded':
-      run.awaitingExpansion.delete(getStep(run, entry.from));
-      run.pin = entry.pin ?? run.pin;
-      return addSteps(run, entry.steps, at);
-    case 'Held':
-      return applySchedulingPaused(run, entry, at);
-    case 'Cleared':
-      return enqueueStep(run, Object.assign(getStep(run, entry.step), { conditionMet: true }), at);
-    case 'Compared':
-      return enqueueStep(run, Object.assign(getStep(run, entry.step), { differences: entry.differences }), at);
+      run.awaitingExpansion.delete(getStep(run, event.from));
+      run.pin = event.pin ?? run.pin;
+      return addSteps(run, event.steps, at);
+    case 'SchedulingPaused':
+      return applySchedulingPaused(run, event, at);
+    case 'ConditionMet':
+      return enqueueStep(run, Object.assign(getStep(run, event.step), { conditionMet: true }), at);
+    case 'ReuseMissed':
+      return enqueueStep(run, Object.assign(getStep(run, event.step), { differences: event.differences }), at);
     case 'Skipped':
-      return applySkipped(run, entry, at);
+      return applySkipped(run, event, at);
     case 'FannedOut':
-      return fanOut(run, getStep(run, entry.step), entry.items, at);
-    case 'Hired':
-      return applyWorkerRequested(run, entry);
-    case 'Released':
-      run.workers.delete(entry.worker);
-      if (entry.gone) run.prewarmedLostAt = at;
+      return fanOut(run, getStep(run, event.step), event.items, at);
+    case 'WorkerRequested':
+      return applyWorkerRequested(run, event);
+    case 'WorkerReleased':
+      run.workers.delete(event.worker);
+      if (event.lost) run.prewarmedLostAt = at;
       return;
     case 'Launched':
-      return applyLaunched(run, entry, at);
-    case 'HeldUp':
+      return applyLaunched(run, event, at);
+    case 'StartBlocked':
     case 'Assigned':
-    case 'Reserved':
-    case 'Noted':
+    case 'ModelCallReserved':
+    case 'AttemptUpdated':
     case 'Checkpointed':
-      return applyAttemptEvent(run, entry, at);
-    case 'Parked': {
-      const { step, reason, message, suggested } = entry;
+      return applyAttemptEvent(run, event, at);
+    case 'StepSuspended': {
+      const { step, reason, message, suggested } = event;
       return suspendStep(run, getStep(run, step), { reason, message, suggested }, at);
     }
     case 'Succeeded':
-      return applySucceeded(run, entry, at);
+      return applySucceeded(run, event, at);
     case 'Failed':
-      return applyFailed(run, entry, at);
-    case 'Commanded':
-      return applyCommand(run, entry, at);
+      return applyFailed(run, event, at);
+    case 'CommandReceived':
+      return applyCommand(run, event, at);
     case 'Finished':
-      return applyFinished(run, entry, at);
+      return applyFinished(run, event, at);
   }
 }
 
-function applyStarted(run: Run, entry: EventOfKind<'Started'>, at: number): void {
-  const { budget, timeoutMs } = entry.policy ?? {};
-  Object.assign(run, { started: { ...entry, at }, pin: entry.pin, budget, deadline: timeoutMs && at + timeoutMs });
-  addSteps(run, entry.steps, at);
+function applyStarted(run: Run, event: EventOfKind<'Started'>, at: number): void {
+  const { budget, timeoutMs } = event.policy ?? {};
+  Object.assign(run, { started: { ...event, at }, pin: event.pin, budget, deadline: timeoutMs && at + timeoutMs });
+  addSteps(run, event.steps, at);
 }
 
 /**
@@ -100,14 +100,14 @@ function creditDowntime({ running, schedulingPause, lastEventAt }: Run, at: numb
   }
 }
 
-function applySchedulingPaused(run: Run, { cause }: EventOfKind<'Held'>, at: number): void {
+function applySchedulingPaused(run: Run, { cause }: EventOfKind<'SchedulingPaused'>, at: number): void {
   for (const { live } of run.schedulingPause?.reason === STORAGE_UNAVAILABLE ? run.running : []) {
     if (live?.assigned) live.pausedMs += at - Math.max(run.schedulingPausedAt ?? at, live.assigned.at);
   }
   Object.assign(run, { schedulingPause: cause, schedulingPausedAt: at });
 }
 
-function applyWorkerRequested(run: Run, { worker, step }: EventOfKind<'Hired'>): void {
+function applyWorkerRequested(run: Run, { worker, step }: EventOfKind<'WorkerRequested'>): void {
   run.workers.set(worker, { number: worker, step, attempts: new Set() });
   run.workersLaunched = worker;
   if (step !== undefined) run.prewarmCandidates.delete(Object.assign(getStep(run, step), { prewarmedWorker: worker }));
@@ -141,8 +141,8 @@ function suspendStep(run: Run, state: StepState, wait: StepWait, at: number): vo
   run[needsInput ? 'awaitingInput' : 'awaitingBudget'].add(state);
 }
 
-function applySucceeded(run: Run, entry: EventOfKind<'Succeeded'>, at: number): void {
-  const { step, output, masked, changes, snapshot, services, skills, concern, reused } = entry;
+function applySucceeded(run: Run, event: EventOfKind<'Succeeded'>, at: number): void {
+  const { step, output, masked, changes, snapshot, services, skills, concern, reused } = event;
   const state = getStep(run, step);
   endStep(run, state, 'Succeeded', at);
   const problem = concern && { health: 'Concern', ...concern };
@@ -183,9 +183,9 @@ function applyFailed(run: Run, { step, failure, lost, retryAt }: EventOfKind<'Fa
 }
 
 /** If a step's failure ended the run, steps that never started stay Pending. Any other ending cancels them too. */
-function applyFinished(run: Run, entry: EventOfKind<'Finished'>, at: number): void {
-  const keepsPending = entry.phase === 'Failed' && run.failed.size > 0;
-  Object.assign(run, { finished: { ...entry, at }, suspended: undefined, schedulingPause: undefined });
+function applyFinished(run: Run, event: EventOfKind<'Finished'>, at: number): void {
+  const keepsPending = event.phase === 'Failed' && run.failed.size > 0;
+  Object.assign(run, { finished: { ...event, at }, suspended: undefined, schedulingPause: undefined });
   for (const state of run.steps.values()) {
     if (hasStepEnded(state) || (keepsPending && state.phase === 'Pending' && !state.wait && !state.item)) continue;
     endStep(run, state, 'Cancelled', at);
@@ -214,26 +214,26 @@ function applyLaunched(run: Run, { step, attempt, worker }: EventOfKind<'Launche
 /** Applies an event that updates an attempt without ending it. */
 function applyAttemptEvent(
   run: Run,
-  entry: EventOfKind<'HeldUp' | 'Assigned' | 'Reserved' | 'Noted' | 'Checkpointed'>,
+  event: EventOfKind<'StartBlocked' | 'Assigned' | 'ModelCallReserved' | 'AttemptUpdated' | 'Checkpointed'>,
   at: number,
 ): void {
-  const state = getStep(run, entry.step);
+  const state = getStep(run, event.step);
   const { live } = state;
-  if (!live) throw new Error(`the run's log has a ${entry.kind} entry for step "${entry.step}", which has no attempt`);
-  if ('sequence' in entry) live.sequence = entry.sequence ?? live.sequence;
-  switch (entry.kind) {
-    case 'HeldUp':
+  if (!live) throw new Error(`the run's log has a ${event.kind} event for step "${event.step}", which has no attempt`);
+  if ('sequence' in event) live.sequence = event.sequence ?? live.sequence;
+  switch (event.kind) {
+    case 'StartBlocked':
     case 'Assigned':
-      return applyStartProgress(run, state, live, entry, at);
-    case 'Reserved':
-      live.reservation = reserveCall(run.ledger, entry.call, at);
+      return applyStartProgress(run, state, live, event, at);
+    case 'ModelCallReserved':
+      live.reservation = reserveCall(run.ledger, event.call, at);
       live.pausedMs += at - (live.queuedAt ?? at);
       live.activity = live.queuedAt = undefined;
       return;
-    case 'Noted':
-      return applyAttemptUpdated(run, state, live, entry, at);
+    case 'AttemptUpdated':
+      return applyAttemptUpdated(run, state, live, event, at);
     case 'Checkpointed':
-      return applyCheckpointed(run, state, live, entry, at);
+      return applyCheckpointed(run, state, live, event, at);
   }
 }
 
@@ -241,51 +241,51 @@ function applyStartProgress(
   run: Run,
   state: StepState,
   live: LiveAttempt,
-  entry: EventOfKind<'HeldUp' | 'Assigned'>,
+  event: EventOfKind<'StartBlocked' | 'Assigned'>,
   at: number,
 ): void {
-  const startBlocked = entry.kind === 'HeldUp' ? entry.cause : undefined;
+  const startBlocked = event.kind === 'StartBlocked' ? event.cause : undefined;
   if (live.startBlocked?.reason === QUOTA) live.waitingSince = at;
   if (!live.startBlocked !== !startBlocked) state.since = at;
   live.startBlocked = startBlocked;
-  if (entry.kind !== 'Assigned') return;
-  live.assigned = { instance: entry.instance, at };
+  if (event.kind !== 'Assigned') return;
+  live.assigned = { instance: event.instance, at };
   const worker = run.workers.get(live.worker);
-  if (worker) worker.instance = entry.instance;
+  if (worker) worker.instance = event.instance;
 }
 
 function applyAttemptUpdated(
   run: Run,
   state: StepState,
   live: LiveAttempt,
-  entry: EventOfKind<'Noted'>,
+  event: EventOfKind<'AttemptUpdated'>,
   at: number,
 ): void {
-  live.activity = entry.activity ?? live.activity;
-  if (entry.activity !== undefined && entry.sequence === undefined) live.queuedAt ??= at;
-  if (entry.settled) {
-    settleCall(run.ledger, live.reservation, entry.settled, at);
+  live.activity = event.activity ?? live.activity;
+  if (event.activity !== undefined && event.sequence === undefined) live.queuedAt ??= at;
+  if (event.settled) {
+    settleCall(run.ledger, live.reservation, event.settled, at);
     live.reservation = undefined;
   }
-  if (entry.trouble === undefined) return;
-  if (state.problem?.health !== entry.trouble?.health) state.since = at;
-  state.problem = entry.trouble ?? undefined;
+  if (event.problem === undefined) return;
+  if (state.problem?.health !== event.problem?.health) state.since = at;
+  state.problem = event.problem ?? undefined;
 }
 
 function applyCheckpointed(
   run: Run,
   state: StepState,
   live: LiveAttempt,
-  entry: EventOfKind<'Checkpointed'>,
+  event: EventOfKind<'Checkpointed'>,
   at: number,
 ): void {
-  const { body, unstored, usage, vitals } = entry;
+  const { payload, unstored, usage, stats } = event;
   live.activity = undefined;
   if (unstored) live.unstored = true;
-  else state.checkpoints.push(body);
-  if (vitals) state.stats = { ...state.stats, ...vitals };
+  else state.checkpoints.push(payload);
+  if (stats) state.stats = { ...state.stats, ...stats };
   if (!usage) return;
-  live.answeredAt = entry.sequence;
+  live.answeredAt = event.sequence;
   settleCall(run.ledger, live.reservation, usage, at);
   live.reservation = undefined;
   addUsage(run.usage, usage);

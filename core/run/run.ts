@@ -61,7 +61,7 @@ export interface WorkerState {
 }
 
 export interface StepWait extends Cause {
-  reason: EventOfKind<'Parked'>['reason'] | 'AwaitingDecision';
+  reason: EventOfKind<'StepSuspended'>['reason'] | 'AwaitingDecision';
   /** For `BudgetSpent`: a total budget that would let the step continue. */
   suggested?: Budget;
   /** Numbers the step's waits for a user, from 1. A reply names the wait that it answers. */
@@ -181,7 +181,7 @@ export interface Run {
   /** When a worker that was started ahead of its work was last lost. */
   prewarmedLostAt?: number;
   /** By command id. */
-  commands: Map<string, EventOfKind<'Commanded'>>;
+  commands: Map<string, EventOfKind<'CommandReceived'>>;
   budget?: Budget;
   usage: UsageTotal;
   ledger: CallLedger;

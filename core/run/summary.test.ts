@@ -6,7 +6,7 @@ import { summarizeRun } from './summary.ts';
 
 const graph = started([step('last', { dependsOn: ['a'] }), step('a'), step('b')]);
 const heldUp: RunEvent = {
-  kind: 'HeldUp',
+  kind: 'StartBlocked',
   step: 'a',
   attempt: 1,
   cause: { reason: 'Unschedulable', message: 'no node' },
@@ -19,10 +19,10 @@ it('gives a wave the health of its worst step, and says why a step never started
 });
 
 it('is Blocked only while every running step is blocked, and reports the cause before that', () => {
-  const entries = [graph, launched('a', 1), launched('b', 2), heldUp];
+  const events = [graph, launched('a', 1), launched('b', 2), heldUp];
   const cause = { reason: 'Unschedulable', message: 'step "a": no node' };
-  expect(summarizeRun(runOf(...entries))).toMatchObject({ phase: 'Running', ...cause });
-  expect(summarizeRun(runOf(...entries, succeeded('b')))).toMatchObject({ phase: 'Blocked', ...cause });
+  expect(summarizeRun(runOf(...events))).toMatchObject({ phase: 'Running', ...cause });
+  expect(summarizeRun(runOf(...events, succeeded('b')))).toMatchObject({ phase: 'Blocked', ...cause });
 });
 
 it('is Pending before the first record, and Planning until the plan is part of the graph', () => {
@@ -39,18 +39,18 @@ it('does not change with later events', () => {
   const summary = summarizeRun(run);
   const copy = structuredClone(summary);
   const usage = { model: 'm', inputTokens: 1, outputTokens: 1 };
-  const turn = { step: 'a', attempt: 1, sequence: 1, body: { text: '' }, usage, warnings: ['w'] };
-  replay([{ at: 1, entries: [{ kind: 'Checkpointed', ...turn }, succeeded('a')] }], run);
+  const turn = { step: 'a', attempt: 1, sequence: 1, payload: { text: '' }, usage, warnings: ['w'] };
+  replay([{ at: 1, events: [{ kind: 'Checkpointed', ...turn }, succeeded('a')] }], run);
   expect(summary).toEqual(copy);
 });
 
 it('does not carry the problem of a suspended attempt over to the next', () => {
-  const trouble = { health: 'Stalled', reason: 'Looping', message: 'it loops' } as const;
+  const problem = { health: 'Stalled', reason: 'Looping', message: 'it loops' } as const;
   const run = runOf(
     started([step('a')]),
     launched('a', 1),
-    { kind: 'Noted', step: 'a', attempt: 1, sequence: 1, trouble },
-    { kind: 'Parked', step: 'a', attempt: 1, reason: 'Suspended', message: '', warnings: [] },
+    { kind: 'AttemptUpdated', step: 'a', attempt: 1, sequence: 1, problem },
+    { kind: 'StepSuspended', step: 'a', attempt: 1, reason: 'Suspended', message: '', warnings: [] },
     launched('a', 2, 2),
   );
   expect(summarizeRun(run).steps).toMatchObject([{ health: 'Healthy' }]);

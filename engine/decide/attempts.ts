@@ -30,19 +30,19 @@ type WorkerEnd = Extract<WorkerStatus, { state: 'lost' | 'crashed' }>;
 /** Checks each worker and its attempts for crashes, loss, blocked starts and timeouts. */
 export function checkWorkers(context: DecisionContext): RunEvent[] {
   const { run, observed, now } = context;
-  const entries: RunEvent[] = [];
+  const events: RunEvent[] = [];
   for (const worker of run.workers.values()) {
     const observedWorker = observed.workers.get(worker.number) ?? { disconnectedAt: now };
     const end = detectWorkerEnd(worker, observedWorker, context);
-    if (end) entries.push(...failWorkerAttempts(worker, end, context));
+    if (end) events.push(...failWorkerAttempts(worker, end, context));
     for (const live of end ? [] : worker.attempts) {
-      const entry = live.assigned
+      const event = live.assigned
         ? checkTimeout(live, live.assigned.at, observedWorker, context)
         : checkStart(live, observedWorker, context);
-      if (entry) entries.push(entry);
+      if (event) events.push(event);
     }
   }
-  return entries;
+  return events;
 }
 
 /**
@@ -54,7 +54,7 @@ export function writeHeartbeat(context: DecisionContext): RunEvent[] {
   for (const { live, step } of run.schedulingPause ? [] : run.running) {
     if (!live?.assigned || live.queuedAt !== undefined) continue;
     const dueAt = (run.lastEventAt ?? now) + Math.max(MIN_HEARTBEAT_MS, step.timeoutMs * HEARTBEAT_SHARE);
-    if (isDue(dueAt, context)) return [{ kind: 'Noted', step: live.step, attempt: live.number }];
+    if (isDue(dueAt, context)) return [{ kind: 'AttemptUpdated', step: live.step, attempt: live.number }];
   }
   return [];
 }
@@ -84,7 +84,9 @@ function failWorkerAttempts(
       ? loseAttempt(state, end.cause, now)
       : failAttempt(state, { ...end.cause, retryable: end.retryable }, now);
   });
-  return step !== undefined && ended.length > 0 ? ended : [...ended, { kind: 'Released', worker: number, gone: true }];
+  return step !== undefined && ended.length > 0
+    ? ended
+    : [...ended, { kind: 'WorkerReleased', worker: number, lost: true }];
 }
 
 function checkTimeout(
@@ -112,10 +114,10 @@ function checkStart(live: LiveAttempt, observedWorker: ObservedWorker, context: 
   const { status, disconnectedAt, instance } = observedWorker;
   const attempt = { step: live.step, attempt: live.number };
   if (run.suspended || context.observed.failing)
-    return { kind: 'Parked', ...attempt, reason: 'Suspended', message: '', warnings: [] };
+    return { kind: 'StepSuspended', ...attempt, reason: 'Suspended', message: '', warnings: [] };
   if (instance !== undefined) return undefined;
   const cause = status?.state === 'heldUp' ? status.cause : undefined;
-  if (status && cause?.reason !== live.startBlocked?.reason) return { kind: 'HeldUp', ...attempt, cause };
+  if (status && cause?.reason !== live.startBlocked?.reason) return { kind: 'StartBlocked', ...attempt, cause };
   if (live.startBlocked?.reason === QUOTA) return undefined;
   const state = getStep(run, live.step);
   const deadline = Math.max(live.waitingSince, disconnectedAt ?? 0) + state.step.startTimeoutMs;
@@ -147,8 +149,8 @@ export function failAttempt(state: StepState, failure: AttemptFailure, now: numb
 }
 
 function loseAttempt(state: StepState, cause: Cause, now: number): EventOfKind<'Failed'> {
-  const entry = failAttempt(state, { ...cause, retryable: true }, now);
-  return state.losses < FREE_LOSSES ? { ...entry, lost: true, retryAt: now } : entry;
+  const event = failAttempt(state, { ...cause, retryable: true }, now);
+  return state.losses < FREE_LOSSES ? { ...event, lost: true, retryAt: now } : event;
 }
 
 /** Fails a step for a cause that another attempt could not fix. */

@@ -14,7 +14,7 @@ function send(run: Run, command: Omit<Command, 'id'>, circumstances: CommandCont
 }
 
 const asks = (id: string, message = 'Which?'): RunEvent => ({
-  kind: 'Parked',
+  kind: 'StepSuspended',
   step: id,
   attempt: 1,
   reason: 'AwaitingAnswer',
@@ -73,7 +73,7 @@ describe('a decision names its wait', () => {
     send(run, { action: 'Approve', step: 'a', wait });
     extend(run, 0, launched('a', 1), failed('a'));
     expect(send(run, { action: 'Approve', step: 'a', wait })).toContain('--wait 2');
-    expect(settle(run).entries).toEqual([]);
+    expect(settle(run).events).toEqual([]);
     expect(send(run, { action: 'Approve', step: 'a', wait: 2 })).toBeUndefined();
   });
 
@@ -226,7 +226,7 @@ it("extends a silent attempt's timeout at a leader change by the outage and at m
     return wakeAt > end ? from : runUntil(wakeAt, end);
   }
   runUntil(0, 59 * minute);
-  extend(run, 69 * minute, { kind: 'TookOver' });
+  extend(run, 69 * minute, { kind: 'LeaderChanged' });
   const ended = runUntil(69 * minute, 1000 * minute) / minute;
   expect([run.finished?.cause.reason, ended >= 70, ended <= 76]).toEqual(['Timeout', true, true]);
 });

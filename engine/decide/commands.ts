@@ -33,7 +33,7 @@ function endsAtDeadline(run: Run, { action }: Pick<Command, 'action'>, { now }: 
 }
 
 function toEvents(run: Run, command: Command, refusal: string | undefined): RunEvent[] {
-  const received: RunEvent = { kind: 'Commanded', ...command, refusal };
+  const received: RunEvent = { kind: 'CommandReceived', ...command, refusal };
   if (refusal !== undefined) return [received];
   const { action, step = '', by, note } = command;
   const how = `${by ? ` by ${by}` : ''}${note ? `: ${note}` : ''}`;

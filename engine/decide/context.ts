@@ -58,7 +58,7 @@ export type DecisionAction =
 
 /** The caller must commit the events before it performs the actions. */
 export interface Decision {
-  entries: RunEvent[];
+  events: RunEvent[];
   actions: DecisionAction[];
   wakeAt?: number;
 }

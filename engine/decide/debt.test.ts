@@ -23,7 +23,7 @@ function give(run: Run, ...commands: Omit<Command, 'id'>[]) {
 
 const judge = (id: string, event: Command['event']) => ({ action: 'Feedback', step: id, event }) as const;
 const asks = (id: string): RunEvent => ({
-  kind: 'Parked',
+  kind: 'StepSuspended',
   step: id,
   attempt: 1,
   reason: 'AwaitingAnswer',
@@ -95,7 +95,7 @@ it('charges a fan of 2,000 items once for each cause, and leaves it running', ()
 it('starts no step at 80, passes new requirements to unfinished steps, and suspends again only 80 later', () => {
   const run = runOf(started([step('done'), step('a', { dependsOn: ['done'] }), planStep()]), succeeded('done'));
   give(run, judge('done', 'redo'), judge('done', 'correct'), judge('done', 'unread_charter'));
-  expect(settle(run).entries).toMatchObject([{ action: 'Suspend', reason: 'ClarificationDebt' }]);
+  expect(settle(run).events).toMatchObject([{ action: 'Suspend', reason: 'ClarificationDebt' }]);
 
   give(run, judge('a', 'clarify'), { action: 'Resume', note: 'In French.' });
   settle(run);
@@ -123,8 +123,8 @@ it('lets a run fail at its second rejection, and asks for the scope when it is r
 
 it('lets a run succeed whose last step takes it to 80', () => {
   const run = give(runOf(started([step('a')]), launched('a', 1)), judge('a', 'redo'), judge('a', 'correct'));
-  const { entries } = settle(extend(run, 0, leaves('a', { onDemand: true })));
-  expect([run.tally.debt, entries]).toMatchObject([80, [{ kind: 'Finished', phase: 'Succeeded' }]]);
+  const { events } = settle(extend(run, 0, leaves('a', { onDemand: true })));
+  expect([run.tally.debt, events]).toMatchObject([80, [{ kind: 'Finished', phase: 'Succeeded' }]]);
 });
 
 it.each<[Omit<Command, 'id'>, string]>([

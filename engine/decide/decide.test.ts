@@ -27,7 +27,7 @@ const assigned: RunEvent = { kind: 'Assigned', step: 'a', attempt: 1, instance: 
 function turn(run: Run, now: number, worker: ObservedWorker = {}) {
   const workers = new Map([...run.workers.keys()].map((number) => [number, worker]));
   const decision = decide(run, factsOf({ workers }), now);
-  replay([{ at: now, entries: decision.entries }], run);
+  replay([{ at: now, events: decision.events }], run);
   return decision;
 }
 
@@ -35,8 +35,8 @@ function turn(run: Run, now: number, worker: ObservedWorker = {}) {
 function failuresUntilEnd(run: Run, sighting: WorkerStatus) {
   const failures = [];
   for (let now = 0; !run.finished;) {
-    const { entries, wakeAt = now } = turn(run, now, { status: sighting });
-    for (const entry of entries) if (entry.kind === 'Failed') failures.push(entry);
+    const { events, wakeAt = now } = turn(run, now, { status: sighting });
+    for (const event of events) if (event.kind === 'Failed') failures.push(event);
     now = wakeAt;
   }
   return failures;
@@ -44,7 +44,7 @@ function failuresUntilEnd(run: Run, sighting: WorkerStatus) {
 
 it('launches in listed order up to the parallelism, and returns actions only once there are no more events', () => {
   const run = runOf(started([step('a'), step('b'), step('c')], 2));
-  expect(turn(run, 0)).toEqual({ entries: [launched('a', 1), launched('b', 2)], actions: [] });
+  expect(turn(run, 0)).toEqual({ events: [launched('a', 1), launched('b', 2)], actions: [] });
   const facts = factsOf({ workers: new Map([1, 9].map((worker) => [worker, {}])) });
   expect(decide(run, facts, 0).actions).toEqual([
     { kind: 'launch', worker: 2 },
@@ -55,9 +55,9 @@ it('launches in listed order up to the parallelism, and returns actions only onc
 it('lets running steps finish and retry after a failure, and starts no other', () => {
   const graph = started([step('a'), step('b'), step('c')], 2);
   const run = runOf(graph, launched('a', 1), launched('b', 2), failed('a'), failed('b', { retryAt: 0 }));
-  expect(turn(run, 0).entries).toEqual([launched('b', 3, 2)]);
-  replay([{ at: 0, entries: [succeeded('b')] }], run);
-  expect(turn(run, 0).entries).toEqual([
+  expect(turn(run, 0).events).toEqual([launched('b', 3, 2)]);
+  replay([{ at: 0, events: [succeeded('b')] }], run);
+  expect(turn(run, 0).events).toEqual([
     { kind: 'Finished', phase: 'Failed', cause: { reason: 'Broken', message: 'step "a" failed: it broke' } },
   ]);
 });
@@ -66,7 +66,7 @@ it('uses a retry for each crash, with backoff, and resets the retries when the r
   const run = runOf(started([step('a', { retries: 3 })]));
   const crash: WorkerStatus = { state: 'crashed', cause: cause('OOMKilled'), retryable: true };
   expect(failuresUntilEnd(run, crash).map(({ retryAt }) => retryAt)).toEqual([500, 1500, 3500, undefined]);
-  replay([{ at: 0, entries: [{ kind: 'Commanded', id: '1', action: 'Retry' }] }], run);
+  replay([{ at: 0, events: [{ kind: 'CommandReceived', id: '1', action: 'Retry' }] }], run);
   expect(failuresUntilEnd(run, crash).map(({ attempt }) => attempt)).toEqual([5, 6, 7, 8]);
 });
 
@@ -79,26 +79,26 @@ it('uses no retry for the first ten lost workers, and one for each after that', 
 
 it('counts a timeout from the assignment, not from the launch', () => {
   const run = runOf(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1));
-  replay([{ at: 5 * MINUTE, entries: [assigned] }], run);
-  expect(settle(run, 6 * MINUTE - 1)).toMatchObject({ entries: [{ kind: 'Noted' }], wakeAt: 6 * MINUTE });
+  replay([{ at: 5 * MINUTE, events: [assigned] }], run);
+  expect(settle(run, 6 * MINUTE - 1)).toMatchObject({ events: [{ kind: 'AttemptUpdated' }], wakeAt: 6 * MINUTE });
   const failure = { reason: 'Timeout', message: expect.stringContaining('timeout of 1m') };
-  expect(turn(run, 6 * MINUTE).entries).toMatchObject([{ failure, lost: false, retryAt: 6 * MINUTE + 500 }]);
+  expect(turn(run, 6 * MINUTE).events).toMatchObject([{ failure, lost: false, retryAt: 6 * MINUTE + 500 }]);
 });
 
 it('does not count a storage outage toward a timeout', () => {
   const run = runOf(started([step('a', { timeoutMs: MINUTE })]), launched('a', 1), assigned);
   const hold = cause('StorageUnavailable');
   settle(run, 1000, { schedulingPause: hold });
-  expect(settle(run, 9 * MINUTE, { schedulingPause: hold }).entries).toEqual([]);
-  expect(settle(run, 9 * MINUTE + 1000).entries).toMatchObject([{ kind: 'Held' }]);
-  expect(settle(run, 10 * MINUTE - 1)).toMatchObject({ entries: [{ kind: 'Noted' }], wakeAt: 10 * MINUTE });
+  expect(settle(run, 9 * MINUTE, { schedulingPause: hold }).events).toEqual([]);
+  expect(settle(run, 9 * MINUTE + 1000).events).toMatchObject([{ kind: 'SchedulingPaused' }]);
+  expect(settle(run, 10 * MINUTE - 1)).toMatchObject({ events: [{ kind: 'AttemptUpdated' }], wakeAt: 10 * MINUTE });
 });
 
 it('treats a worker that is disconnected for 90 s as lost, and uses no retry', () => {
   const run = runOf(started([step('a', { retries: 0 })]), launched('a', 1), assigned);
   expect(turn(run, 1000, { disconnectedAt: 1000 }).wakeAt).toBe(91_000);
-  const { entries } = turn(run, 91_000, { disconnectedAt: 1000 });
-  expect(entries).toMatchObject([{ failure: { reason: 'WorkerLost' }, lost: true, retryAt: 91_000 }]);
+  const { events } = turn(run, 91_000, { disconnectedAt: 1000 });
+  expect(events).toMatchObject([{ failure: { reason: 'WorkerLost' }, lost: true, retryAt: 91_000 }]);
 });
 
 it.each<[WorkerStatus, string]>([
@@ -116,36 +116,36 @@ it('waits for quota indefinitely, and restarts the start deadline once quota is 
   const run = runOf(started([step('a')]), launched('a', 1));
   const full: ObservedWorker = { status: { state: 'heldUp', cause: cause(QUOTA) } };
   const free: ObservedWorker = { status: { state: 'starting' } };
-  expect(turn(run, 0, full).entries).toMatchObject([{ kind: 'HeldUp', cause: { reason: QUOTA } }]);
-  expect(turn(run, 500 * MINUTE, full)).toEqual({ entries: [], actions: [] });
-  expect(turn(run, 500 * MINUTE, free).entries).toEqual([{ kind: 'HeldUp', step: 'a', attempt: 1 }]);
+  expect(turn(run, 0, full).events).toMatchObject([{ kind: 'StartBlocked', cause: { reason: QUOTA } }]);
+  expect(turn(run, 500 * MINUTE, full)).toEqual({ events: [], actions: [] });
+  expect(turn(run, 500 * MINUTE, free).events).toEqual([{ kind: 'StartBlocked', step: 'a', attempt: 1 }]);
   expect(turn(run, 500 * MINUTE, free).wakeAt).toBe(510 * MINUTE);
 });
 
 it('requests an expansion once, and commits its result', () => {
   const run = runOf(started([planStep()]), launched('_plan', 1), succeeded('_plan'));
-  const given = (entries?: RunEvent[]) => decide(run, factsOf({ derived: new Map([['expand _plan', entries]]) }), 0);
+  const given = (events?: RunEvent[]) => decide(run, factsOf({ derived: new Map([['expand _plan', events]]) }), 0);
   const refused: RunEvent = { kind: 'Finished', phase: 'Failed', cause: cause('InvalidPlan') };
-  expect(turn(run, 0)).toEqual({ entries: [], actions: [{ kind: 'derive', task: 'expand', step: '_plan' }] });
-  expect(given()).toEqual({ entries: [], actions: [] });
-  expect(given([refused]).entries).toEqual([refused]);
+  expect(turn(run, 0)).toEqual({ events: [], actions: [{ kind: 'derive', task: 'expand', step: '_plan' }] });
+  expect(given()).toEqual({ events: [], actions: [] });
+  expect(given([refused]).events).toEqual([refused]);
 });
 
 it("does not count a suspension toward the run's timeout, and restarts the timeout on a retry", () => {
   const run = runOf(started([step('a', { approval: 'Go?' })], 20, { timeoutMs: 10 * MINUTE }));
   expect(settle(run).wakeAt).toBe(10 * MINUTE);
-  extend(run, MINUTE, { kind: 'Commanded', id: '1', action: 'Suspend' });
-  expect(settle(run, 60 * MINUTE)).toEqual({ entries: [], actions: [] });
-  extend(run, 61 * MINUTE, { kind: 'Commanded', id: '2', action: 'Resume' });
-  expect(settle(run, 70 * MINUTE - 1).entries).toEqual([]);
-  expect(settle(run, 70 * MINUTE).entries).toMatchObject([{ phase: 'Failed', cause: { reason: 'DeadlineExceeded' } }]);
-  extend(run, 80 * MINUTE, { kind: 'Commanded', id: '3', action: 'Retry' });
-  expect(settle(run, 80 * MINUTE)).toMatchObject({ entries: [{ reason: 'AwaitingApproval' }], wakeAt: 90 * MINUTE });
+  extend(run, MINUTE, { kind: 'CommandReceived', id: '1', action: 'Suspend' });
+  expect(settle(run, 60 * MINUTE)).toEqual({ events: [], actions: [] });
+  extend(run, 61 * MINUTE, { kind: 'CommandReceived', id: '2', action: 'Resume' });
+  expect(settle(run, 70 * MINUTE - 1).events).toEqual([]);
+  expect(settle(run, 70 * MINUTE).events).toMatchObject([{ phase: 'Failed', cause: { reason: 'DeadlineExceeded' } }]);
+  extend(run, 80 * MINUTE, { kind: 'CommandReceived', id: '3', action: 'Retry' });
+  expect(settle(run, 80 * MINUTE)).toMatchObject({ events: [{ reason: 'AwaitingApproval' }], wakeAt: 90 * MINUTE });
 });
 
 it('refuses a fan that would take the run past the limit on steps', () => {
   const run = runOf(started([step('a', { forEach: { source: 'list', reads: [] } })]));
   const fanned: RunEvent = { kind: 'FannedOut', step: 'a', items: Array.from({ length: 5000 }, String) };
-  const [entry] = settle(run, 0, { derived: new Map([['forEach a', [fanned]]]) }).entries;
-  expect(entry).toMatchObject({ failure: { reason: 'TooManySteps', message: expect.stringContaining('5,000 steps') } });
+  const [event] = settle(run, 0, { derived: new Map([['forEach a', [fanned]]]) }).events;
+  expect(event).toMatchObject({ failure: { reason: 'TooManySteps', message: expect.stringContaining('5,000 steps') } });
 });

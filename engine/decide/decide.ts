@@ -57,11 +57,11 @@ export function decide(run: Run, observed: ObservedState, now: number): Decision
     },
   };
   for (const stage of run.started && !run.finished ? STAGES : []) {
-    const entries = stage(context);
-    if (entries.length > 0) return { entries, actions: [] };
+    const events = stage(context);
+    if (events.length > 0) return { events, actions: [] };
   }
   const actions = [...buildWorkerActions(run, observed), ...derivations];
-  return { entries: [], actions, wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined };
+  return { events: [], actions, wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined };
 }
 
 function failOnceIdle({ run, observed: { failing } }: DecisionContext): RunEvent[] {
@@ -72,7 +72,7 @@ function failOnceIdle({ run, observed: { failing } }: DecisionContext): RunEvent
 function syncSchedulingPause({ run, observed }: DecisionContext): RunEvent[] {
   const pause = observed.failing ?? observed.schedulingPause;
   const same = pause?.reason === run.schedulingPause?.reason && pause?.message === run.schedulingPause?.message;
-  return same ? [] : [{ kind: 'Held', cause: pause }];
+  return same ? [] : [{ kind: 'SchedulingPaused', cause: pause }];
 }
 
 function endRun(context: DecisionContext): RunEvent[] {
@@ -119,7 +119,7 @@ export function suspendForDebt({ run }: { run: Run }): RunEvent[] {
   const cause = findDebtSuspension(run.tally);
   if (!cause || run.finished || run.failed.size > 0 || !hasWorkLeft(run)) return [];
   const { reason, message: note } = cause;
-  return [{ kind: 'Commanded', id: `halt-${run.commands.size}`, action: 'Suspend', reason, note }];
+  return [{ kind: 'CommandReceived', id: `halt-${run.commands.size}`, action: 'Suspend', reason, note }];
 }
 
 function hasWorkLeft({

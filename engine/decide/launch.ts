@@ -31,12 +31,12 @@ export function launchAttempts(context: DecisionContext): RunEvent[] {
       free--;
     }
   }
-  return placement.entries;
+  return placement.events;
 }
 
 /** Chooses a worker for each attempt. */
 class Placement {
-  readonly entries: RunEvent[] = [];
+  readonly events: RunEvent[] = [];
   readonly #context: DecisionContext;
   #workers: number;
   #capacity?: { worker: number; free: number }[];
@@ -51,7 +51,7 @@ class Placement {
     const { run } = this.#context;
     const worker = usesSharedWorker(run, state) ? this.#pickSharedWorker() : this.#pickOwnWorker(state);
     if (worker === undefined) return false;
-    this.entries.push({ kind: 'Launched', step: state.step.spec.id, attempt: state.attempts + 1, worker });
+    this.events.push({ kind: 'Launched', step: state.step.spec.id, attempt: state.attempts + 1, worker });
     return true;
   }
 
@@ -75,7 +75,7 @@ class Placement {
     const { run, observed } = this.#context;
     const all = getSharedWorkers(run);
     if (all.length === 0) {
-      this.entries.push({ kind: 'Hired', worker: ++this.#workers });
+      this.events.push({ kind: 'WorkerRequested', worker: ++this.#workers });
       return [{ worker: this.#workers, free: SHARED_WORKER_CAPACITY }];
     }
     const connected = all.filter(({ number }) => observed.workers.get(number)?.instance !== undefined);
@@ -86,13 +86,13 @@ class Placement {
 
 /** Assigns each attempt to the connected pod of its worker, so that a second pod of the same Job gets no work. */
 export function assignAttempts({ run, observed }: DecisionContext): RunEvent[] {
-  const entries: RunEvent[] = [];
+  const events: RunEvent[] = [];
   for (const { number, attempts } of run.workers.values()) {
     const instance = observed.workers.get(number)?.instance;
     if (instance === undefined) continue;
     for (const { step, number: attempt, assigned } of attempts) {
-      if (!assigned) entries.push({ kind: 'Assigned', step, attempt, instance });
+      if (!assigned) events.push({ kind: 'Assigned', step, attempt, instance });
     }
   }
-  return entries;
+  return events;
 }

@@ -18,12 +18,14 @@ function asking(call: PlannedCall, policy?: RunPolicy, othersCalls: ObservedStat
     ),
   );
   const requests = new Map(ids.map((id) => [id, { step: id, attempt: 1, sequence: 1, call, since: 0 }]));
-  function at(now: number, ...entries: RunEvent[]) {
-    const decision = settle(extend(run, now, ...entries), now, { requests, getOtherRunsCalls: othersCalls }, () => ({
+  function at(now: number, ...events: RunEvent[]) {
+    const decision = settle(extend(run, now, ...events), now, { requests, getOtherRunsCalls: othersCalls }, () => ({
       instance: 'pod',
     }));
-    return decision.entries.flatMap((entry) =>
-      /^(Reserved|Parked|Failed)/.test(entry.kind) && 'step' in entry ? `${entry.kind} ${entry.step}` : [],
+    return decision.events.flatMap((event) =>
+      /^(ModelCallReserved|StepSuspended|Failed)/.test(event.kind) && 'step' in event
+        ? `${event.kind} ${event.step}`
+        : [],
     );
   }
   return { run, at };
@@ -34,7 +36,7 @@ const used = (id: string, usd: number, unknown?: boolean): RunEvent => ({
   step: id,
   attempt: 1,
   sequence: 2,
-  body: { text: '' },
+  payload: { text: '' },
   usage: { model: 'm', inputTokens: 1, outputTokens: 1, usd, unknown },
   warnings: [],
 });
@@ -48,9 +50,9 @@ const done = (id: string): RunEvent => ({
 
 it('queues a call while others have reserved the budget, and suspends its step once it can never fit', () => {
   const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
-  expect(at(0)).toEqual(['Reserved a']);
-  expect(at(1, used('a', 2), done('a'))).toEqual(['Reserved b']);
-  expect(at(2, used('b', 1), done('b'))).toEqual(['Parked c']);
+  expect(at(0)).toEqual(['ModelCallReserved a']);
+  expect(at(1, used('a', 2), done('a'))).toEqual(['ModelCallReserved b']);
+  expect(at(2, used('b', 1), done('b'))).toEqual(['StepSuspended c']);
   const message = expect.stringContaining('up to $3.00, and $3.00 of the budget of $5.00 is spent');
   expect(summarizeRun(run)).toMatchObject({ phase: 'Blocked', reason: 'BudgetSpent', message });
   expect(run.workers.size).toBe(0);
@@ -72,19 +74,19 @@ it.each([
 it.each([
   ['whose worker was lost', failed('a', { lost: true, retryAt: 99 })],
   ['that came back without counts', used('a', 0, true)],
-])('charges a call %s at its maximum cost', (_, entry) => {
+])('charges a call %s at its maximum cost', (_, event) => {
   const { run, at } = asking({ tokens: 100, usd: 3 }, { budget: { usd: 5 } });
   at(0);
-  expect(at(1, entry)).toEqual(['Parked b', 'Parked c']);
+  expect(at(1, event)).toEqual(['StepSuspended b', 'StepSuspended c']);
   expect(run.ledger.charged).toEqual({ tokens: 100, usd: 3 });
 });
 
 it('counts a call against a rate limit until a minute after it ends, and does not count the wait toward timeouts', () => {
   const { at } = asking({ tokens: 1, limit: { key: 'm', requestsPerMinute: 2 } });
-  expect(at(0)).toEqual(['Reserved a', 'Reserved b']);
+  expect(at(0)).toEqual(['ModelCallReserved a', 'ModelCallReserved b']);
   expect(at(10_000, used('a', 0), done('a'), used('b', 0), done('b'))).toEqual([]);
   expect(at(70_000)).toEqual([]);
-  expect(at(71_000)).toEqual(['Reserved c']);
+  expect(at(71_000)).toEqual(['ModelCallReserved c']);
 });
 
 it("counts other runs' calls, including a finished run's, and grants none until all are known", () => {
@@ -103,5 +105,5 @@ it("counts other runs' calls, including a finished run's, and grants none until 
 });
 
 it('admits a call that is larger than the whole limit on its own', () => {
-  expect(asking({ tokens: 500, limit: { key: 'm', tokensPerMinute: 200 } }).at(0)).toEqual(['Reserved a']);
+  expect(asking({ tokens: 500, limit: { key: 'm', tokensPerMinute: 200 } }).at(0)).toEqual(['ModelCallReserved a']);
 });

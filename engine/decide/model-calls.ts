@@ -25,14 +25,14 @@ export function grantModelCalls(context: DecisionContext): RunEvent[] {
   const { charged, open } = run.ledger;
   let committed = [...open].reduce(addCall, charged);
   const windows = new Map<string, RateWindow>();
-  const entries: RunEvent[] = [];
+  const events: RunEvent[] = [];
   for (const request of observed.requests.values()) {
     const live = findRequester(run, request);
     if (!live) continue;
     const { step, attempt, sequence, call, since } = request;
     const suspendCause = run.suspended ? suspension : overBudget(run.budget, charged, call);
     if (suspendCause) {
-      entries.push({ kind: 'Parked', step, attempt, ...suspendCause, warnings: [] });
+      events.push({ kind: 'StepSuspended', step, attempt, ...suspendCause, warnings: [] });
       continue;
     }
     const key = call.limit?.key ?? '';
@@ -41,16 +41,16 @@ export function grantModelCalls(context: DecisionContext): RunEvent[] {
     const fitsBudget = !findExceededUnit(addCall(committed, call), run.budget);
     if (fitsBudget && (window?.admit(call) ?? true)) {
       committed = addCall(committed, call);
-      entries.push({ kind: 'Reserved', step, attempt, sequence, call });
+      events.push({ kind: 'ModelCallReserved', step, attempt, sequence, call });
       continue;
     }
     const activity = fitsBudget
       ? `waiting for the rate limit of ${key}`
       : "waiting for other calls' share of the budget";
     if (now < since + REPORT_WAIT_AFTER_MS) wake(since + REPORT_WAIT_AFTER_MS);
-    else if (live.queuedAt === undefined) entries.push({ kind: 'Noted', step, attempt, activity });
+    else if (live.queuedAt === undefined) events.push({ kind: 'AttemptUpdated', step, attempt, activity });
   }
-  return entries;
+  return events;
 }
 
 const suspension = { reason: 'Suspended', message: 'the run is suspended' } as const;

@@ -20,20 +20,20 @@ import type { DecisionContext } from './context.ts';
 export function resolvePreconditions(context: Pick<DecisionContext, 'run' | 'derive'>): RunEvent[] {
   const { run, derive } = context;
   for (const { step } of run.awaitingExpansion) {
-    const entries = derive({ task: 'expand', step: step.spec.id });
-    if (entries.length > 0) return entries;
+    const events = derive({ task: 'expand', step: step.spec.id });
+    if (events.length > 0) return events;
   }
   const stopped = isPaused(run) || run.failed.size > 0;
-  const entries: RunEvent[] = [];
+  const events: RunEvent[] = [];
   for (const state of run.awaitingPrecondition) {
     const precondition = findPrecondition(run, state);
     const found =
       precondition && (precondition === 'gather' || !stopped) ? resolvePrecondition(precondition, state, context) : [];
-    entries.push(...found);
+    events.push(...found);
     // Either event can change the outcome for the remaining steps.
     if (found.some(({ kind }) => kind === 'Failed' || kind === 'FannedOut')) break;
   }
-  return entries;
+  return events;
 }
 
 function resolvePrecondition(
@@ -63,15 +63,15 @@ function resolvePrecondition(
       return derive({ task: precondition, step });
     case 'approval': {
       const suspended: RunEvent = {
-        kind: 'Parked',
+        kind: 'StepSuspended',
         ...attempt,
         reason: 'AwaitingApproval',
         message: state.step.approval ?? '',
       };
       if (findSkippedSource(run, state) === undefined) return [suspended];
       // Do not ask for approval of a fan that would then be skipped.
-      return resolvePrecondition('forEach', state, { run, derive }).map((entry) =>
-        entry.kind === 'Skipped' ? entry : suspended,
+      return resolvePrecondition('forEach', state, { run, derive }).map((event) =>
+        event.kind === 'Skipped' ? event : suspended,
       );
     }
     case 'approved': {
@@ -80,8 +80,8 @@ function resolvePrecondition(
       return [{ kind: 'Succeeded', ...attempt, output: { text } }];
     }
     case 'forEach':
-      return derive({ task: precondition, step }).map((entry) =>
-        enforceStepLimit(skipWithoutList(entry, state, run), state, run),
+      return derive({ task: precondition, step }).map((event) =>
+        enforceStepLimit(skipWithoutList(event, state, run), state, run),
       );
     case 'gather':
       return hasTooManyFailures(state) ? [failFan(state)] : derive({ task: precondition, step });
@@ -107,16 +107,16 @@ function findSkippedSource(run: Run, { step: { forEach } }: StepState): string |
  * Skips the fan only after its expression has failed, because the expression may supply its own list for a skipped
  * step.
  */
-function skipWithoutList(entry: RunEvent, state: StepState, run: Run): RunEvent {
+function skipWithoutList(event: RunEvent, state: StepState, run: Run): RunEvent {
   const source = findSkippedSource(run, state);
-  if (source === undefined || entry.kind !== 'Failed' || entry.failure.reason !== 'ExpressionFailed') return entry;
+  if (source === undefined || event.kind !== 'Failed' || event.failure.reason !== 'ExpressionFailed') return event;
   const message = `its forEach reads the output of step "${source}", which was skipped`;
-  return { kind: 'Skipped', step: entry.step, cause: { reason: 'DependenciesSkipped', message } };
+  return { kind: 'Skipped', step: event.step, cause: { reason: 'DependenciesSkipped', message } };
 }
 
-function enforceStepLimit(entry: RunEvent, state: StepState, { taskCount }: Run): RunEvent {
-  if (entry.kind !== 'FannedOut' || taskCount + entry.items.length <= limits.steps) return entry;
-  const message = `its forEach gives ${formatCount(entry.items.length, 'item')}, the run has ${formatCount(taskCount, 'step')} already, and the limit is ${formatCount(limits.steps, 'step')} a run. Give each item more to do, or split the list between runs.`;
+function enforceStepLimit(event: RunEvent, state: StepState, { taskCount }: Run): RunEvent {
+  if (event.kind !== 'FannedOut' || taskCount + event.items.length <= limits.steps) return event;
+  const message = `its forEach gives ${formatCount(event.items.length, 'item')}, the run has ${formatCount(taskCount, 'step')} already, and the limit is ${formatCount(limits.steps, 'step')} a run. Give each item more to do, or split the list between runs.`;
   return failStep(state, { reason: 'TooManySteps', message });
 }
 

@@ -8,61 +8,64 @@ import { SLOW_STEP_MS } from './prewarm.ts';
 const after = (id: string, ...dependsOn: string[]) => step(id, { dependsOn });
 const many = (length: number, ...dependsOn: string[]) => Array.from({ length }, (_, n) => after(`s${n}`, ...dependsOn));
 const present = (number: number): ObservedWorker => ({ instance: `pod-${number}` });
-const only = (kind: RunEvent['kind'], entries: RunEvent[]) => entries.filter((entry) => entry.kind === kind);
+const only = (kind: RunEvent['kind'], events: RunEvent[]) => events.filter((event) => event.kind === kind);
 const cause = { reason: 'QuotaExceeded', message: 'no room' };
 
 it('prewarms a worker once every dependency is running, but not for a step that may never run', () => {
   const gated = step('gated', { dependsOn: ['a'], approval: 'Go?' });
   const run = runOf(started([step('a'), after('b', 'a'), after('c', 'a', 'b'), gated]));
-  expect(settle(run).entries).toEqual([launched('a', 1), { kind: 'Hired', worker: 2, step: 'b' }]);
-  expect(settle(extend(run, 0, succeeded('a'))).entries).toMatchObject([
-    { kind: 'Parked', step: 'gated' },
+  expect(settle(run).events).toEqual([launched('a', 1), { kind: 'WorkerRequested', worker: 2, step: 'b' }]);
+  expect(settle(extend(run, 0, succeeded('a'))).events).toMatchObject([
+    { kind: 'StepSuspended', step: 'gated' },
     launched('b', 2),
-    { kind: 'Hired', worker: 3, step: 'c' },
+    { kind: 'WorkerRequested', worker: 3, step: 'c' },
   ]);
 });
 
 it('prewarms at most four workers', () => {
-  expect(only('Hired', settle(runOf(started([step('a'), ...many(50, 'a')]))).entries)).toHaveLength(4);
+  expect(only('WorkerRequested', settle(runOf(started([step('a'), ...many(50, 'a')]))).events)).toHaveLength(4);
 });
 
 it.each<[string, RunEvent]>([
-  ['an attempt lacks a pod', { kind: 'HeldUp', step: 'a', attempt: 1, cause }],
+  ['an attempt lacks a pod', { kind: 'StartBlocked', step: 'a', attempt: 1, cause }],
   [
     'its dependency waits for a person',
-    { kind: 'Parked', step: 'a', attempt: 1, reason: 'AwaitingAnswer', message: '', warnings: [] },
+    { kind: 'StepSuspended', step: 'a', attempt: 1, reason: 'AwaitingAnswer', message: '', warnings: [] },
   ],
   ['another step has failed', failed('other')],
-  ['the run is suspended', { kind: 'Commanded', id: '1', action: 'Suspend' }],
-])('releases a prewarmed worker when %s', (_, entry) => {
+  ['the run is suspended', { kind: 'CommandReceived', id: '1', action: 'Suspend' }],
+])('releases a prewarmed worker when %s', (_, event) => {
   const run = runOf(started([step('a'), step('other'), after('b', 'a')]));
   settle(run);
-  expect(settle(extend(run, 0, entry)).entries).toContainEqual({ kind: 'Released', worker: 3 });
+  expect(settle(extend(run, 0, event)).events).toContainEqual({ kind: 'WorkerReleased', worker: 3 });
 });
 
 it('uses no retry for a lost prewarmed worker, and does not prewarm a second one', () => {
   const run = runOf(started([step('a'), after('b', 'a')]));
   settle(run);
   const lost = (number: number): ObservedWorker => (number === 2 ? { status: { state: 'lost', cause } } : {});
-  expect(settle(run, 0, {}, lost).entries).toEqual([{ kind: 'Released', worker: 2, gone: true }]);
-  expect(settle(extend(run, 0, succeeded('a'))).entries).toEqual([launched('b', 3)]);
+  expect(settle(run, 0, {}, lost).events).toEqual([{ kind: 'WorkerReleased', worker: 2, lost: true }]);
+  expect(settle(extend(run, 0, succeeded('a'))).events).toEqual([launched('b', 3)]);
 });
 
 it('scales shared workers to the waiting work, and assigns work only to connected ones', () => {
   const steps = many(3 * SHARED_WORKER_CAPACITY);
   const run = runOf(started(steps, 5000, { pods: 'Shared' }));
-  const { entries } = settle(run);
-  expect([only('Hired', entries).length, only('Launched', entries).length]).toEqual([1, SHARED_WORKER_CAPACITY]);
+  const { events } = settle(run);
+  expect([only('WorkerRequested', events).length, only('Launched', events).length]).toEqual([
+    1,
+    SHARED_WORKER_CAPACITY,
+  ]);
   const there = (numbers: number[]) => (number: number) => (numbers.includes(number) ? present(number) : {});
   const assigned = settle(run, 0, {}, there([1]));
-  expect([only('Hired', assigned.entries), assigned.wakeAt]).toEqual([[], SLOW_STEP_MS]);
-  expect(settle(run, SLOW_STEP_MS, {}, there([1])).entries).toEqual(
-    [2, 3].map((worker) => ({ kind: 'Hired', worker })),
+  expect([only('WorkerRequested', assigned.events), assigned.wakeAt]).toEqual([[], SLOW_STEP_MS]);
+  expect(settle(run, SLOW_STEP_MS, {}, there([1])).events).toEqual(
+    [2, 3].map((worker) => ({ kind: 'WorkerRequested', worker })),
   );
-  const third = settle(run, SLOW_STEP_MS, {}, there([1, 3])).entries;
+  const third = settle(run, SLOW_STEP_MS, {}, there([1, 3])).events;
   expect(only('Launched', third)).toMatchObject(Array.from({ length: SHARED_WORKER_CAPACITY }, () => ({ worker: 3 })));
   extend(run, 0, ...steps.slice(0, 2 * SHARED_WORKER_CAPACITY).map(({ spec }) => succeeded(spec.id)));
-  expect(only('Released', settle(run, 0, {}, present).entries)).toMatchObject([{ worker: 3 }, { worker: 2 }]);
+  expect(only('WorkerReleased', settle(run, 0, {}, present).events)).toMatchObject([{ worker: 3 }, { worker: 2 }]);
 });
 
 it('adds no shared worker while steps end quickly, however many wait', () => {
@@ -71,7 +74,7 @@ it('adds no shared worker while steps end quickly, however many wait', () => {
   for (let batch = 0; batch < 5; batch++) {
     const now = batch * (SLOW_STEP_MS - 1);
     extend(run, now, ...[...run.running].map(({ step: { spec } }) => succeeded(spec.id)));
-    expect(only('Launched', settle(run, now, {}, present).entries)).toHaveLength(SHARED_WORKER_CAPACITY);
+    expect(only('Launched', settle(run, now, {}, present).events)).toHaveLength(SHARED_WORKER_CAPACITY);
   }
   expect(run.workersLaunched).toBe(1);
 });
@@ -80,7 +83,7 @@ it('uses no retry for the steps that shared a worker which crashed', () => {
   const run = runOf(started(many(2), 20, { pods: 'Shared' }));
   settle(run, 0, {}, present);
   const crashed: ObservedWorker = { status: { state: 'crashed', cause, retryable: true } };
-  const { entries } = settle(run, 0, {}, (number) => (number === 1 ? crashed : {}));
-  expect(only('Failed', entries)).toMatchObject([{ lost: true }, { lost: true }]);
-  expect(only('Launched', entries)).toEqual([launched('s0', 2, 2), launched('s1', 2, 2)]);
+  const { events } = settle(run, 0, {}, (number) => (number === 1 ? crashed : {}));
+  expect(only('Failed', events)).toMatchObject([{ lost: true }, { lost: true }]);
+  expect(only('Launched', events)).toEqual([launched('s0', 2, 2), launched('s1', 2, 2)]);
 });

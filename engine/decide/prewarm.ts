@@ -24,16 +24,16 @@ export function prewarmWorkers(context: DecisionContext): RunEvent[] {
   const prewarmed = idle.filter(({ step }) => step !== undefined);
   const stale = prewarmed.filter(({ step = '' }) => getStep(run, step).inactiveDependencies > 0);
   if (stale.length > 0) return stale.map(releaseWorker);
-  const entries = scaleShared(context);
-  if (entries.length > 0) return entries;
+  const events = scaleShared(context);
+  if (events.length > 0) return events;
   for (const { step } of run.prewarmCandidates) {
-    if (prewarmed.length + entries.length >= MAX_PREWARMED_WORKERS) break;
-    entries.push({ kind: 'Hired', worker: run.workersLaunched + entries.length + 1, step: step.spec.id });
+    if (prewarmed.length + events.length >= MAX_PREWARMED_WORKERS) break;
+    events.push({ kind: 'WorkerRequested', worker: run.workersLaunched + events.length + 1, step: step.spec.id });
   }
-  return entries;
+  return events;
 }
 
-const releaseWorker = ({ number }: WorkerState): RunEvent => ({ kind: 'Released', worker: number });
+const releaseWorker = ({ number }: WorkerState): RunEvent => ({ kind: 'WorkerReleased', worker: number });
 
 /** A run that waits for a user keeps no pods, and an idle worker must not use quota that a blocked attempt needs. */
 function expectsWork(run: Run): boolean {
@@ -56,5 +56,5 @@ function scaleShared(context: DecisionContext): RunEvent[] {
   const busySince = Math.min(...workers.map(({ attempts: [oldest] }) => oldest?.assigned?.at ?? Infinity));
   if (busySince === Infinity) return [];
   const allowedAt = Math.max(busySince + SLOW_STEP_MS, (run.prewarmedLostAt ?? -Infinity) + SCALE_UP_BACKOFF_MS);
-  return isDue(allowedAt, context) ? [{ kind: 'Hired', worker: run.workersLaunched + 1 }] : [];
+  return isDue(allowedAt, context) ? [{ kind: 'WorkerRequested', worker: run.workersLaunched + 1 }] : [];
 }

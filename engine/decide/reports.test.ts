@@ -31,10 +31,16 @@ it('admits any pod of a worker until one is assigned its attempt, and then no ot
 
 it("revokes one attempt of a shared worker, and refuses it another worker's", () => {
   const shared = started([step('a'), step('b')], 20, { pods: 'Shared' });
-  const entries: RunEvent[] = [shared, { kind: 'Hired', worker: 1 }, launched('a', 1), launched('b', 2), assigned];
+  const events: RunEvent[] = [
+    shared,
+    { kind: 'WorkerRequested', worker: 1 },
+    launched('a', 1),
+    launched('b', 2),
+    assigned,
+  ];
   const late = result({ text: '' });
-  expect(admitReport(runOf(...entries, failed('a')), owner, late, 0)).toEqual({ refusal: 'Revoked' });
-  expect(admitReport(runOf(...entries), owner, { ...late, step: 'b' }, 0)).toEqual({ refusal: 'NotOwner' });
+  expect(admitReport(runOf(...events, failed('a')), owner, late, 0)).toEqual({ refusal: 'Revoked' });
+  expect(admitReport(runOf(...events), owner, { ...late, step: 'b' }, 0)).toEqual({ refusal: 'NotOwner' });
 });
 
 it('refuses a result from a superseded attempt', () => {
@@ -62,7 +68,7 @@ it('counts the limit of an output in bytes', () => {
 const budgeted = started([step('a')], 20, { budget: { usd: 5 } });
 const parked = (reason: 'AwaitingApproval' | 'AwaitingAnswer' | 'BudgetSpent'): RunEvent[] => [
   budgeted,
-  { kind: 'Parked', step: 'a', attempt: 0, reason, message: 'Well?', warnings: [] },
+  { kind: 'StepSuspended', step: 'a', attempt: 0, reason, message: 'Well?', warnings: [] },
 ];
 
 it.each<[RunEvent[], Omit<Command, 'id'>, string]>([
@@ -80,9 +86,9 @@ it.each<[RunEvent[], Omit<Command, 'id'>, string]>([
   [parked('BudgetSpent'), { action: 'Resume' }, 'a larger one'],
   [parked('BudgetSpent'), { action: 'Resume', budget: { usd: 5 } }, 'is $5.00 already'],
   [parked('BudgetSpent'), { action: 'Resume', budget: { tokens: 5 } }, 'no budget in tokens'],
-])('records why a command has no effect, once (%#)', (entries, given, why) => {
+])('records why a command has no effect, once (%#)', (events, given, why) => {
   const command = { id: '1', ...given };
-  const answer = admitCommand(runOf(...entries), command);
-  expect(answer).toEqual([{ kind: 'Commanded', ...command, refusal: expect.stringContaining(why) }]);
-  expect(admitCommand(runOf(...entries, ...answer), command)).toEqual([]);
+  const answer = admitCommand(runOf(...events), command);
+  expect(answer).toEqual([{ kind: 'CommandReceived', ...command, refusal: expect.stringContaining(why) }]);
+  expect(admitCommand(runOf(...events, ...answer), command)).toEqual([]);
 });

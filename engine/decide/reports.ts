@@ -63,26 +63,28 @@ export function admitReport(
   const { step, attempt, sequence, content } = report;
   const state = getStep(run, step);
   const committed = state.live?.sequence ?? 0;
-  if (sequence <= committed) return { entries: [] };
+  if (sequence <= committed) return { events: [] };
   if (sequence > committed + 1) return { refusal: 'OutOfOrder' };
   if (content.kind !== 'reservation') {
-    const entry = toEvent(state, { ...report, content }, now);
-    const stop: RunEvent = { kind: 'Parked', step, attempt, reason: 'Suspended', message: '', warnings: [] };
-    return { entries: mustStop(state, entry, failing) ? [entry, stop] : [entry] };
+    const event = toEvent(state, { ...report, content }, now);
+    const stop: RunEvent = { kind: 'StepSuspended', step, attempt, reason: 'Suspended', message: '', warnings: [] };
+    return { events: mustStop(state, event, failing) ? [event, stop] : [event] };
   }
   // An attempt makes one call at a time, so the usage of a call that is still open will never be reported.
-  const entries: RunEvent[] = state.live?.reservation ? [{ kind: 'Noted', step, attempt, settled: 'lost' }] : [];
-  return { entries, request: { step, attempt, sequence, call: content.call, since: now } };
+  const events: RunEvent[] = state.live?.reservation
+    ? [{ kind: 'AttemptUpdated', step, attempt, settled: 'lost' }]
+    : [];
+  return { events, request: { step, attempt, sequence, call: content.call, since: now } };
 }
 
 /**
  * An attempt must not act on a model reply that was not stored, because a later attempt would repeat those actions. It
  * also must not act on a reply that predates new requirements.
  */
-function mustStop({ live }: StepState, entry: RunEvent, failing: boolean): boolean {
-  if (entry.kind === 'Checkpointed' && entry.usage) return entry.unstored === true || live?.outdated === true;
-  if (entry.kind !== 'Checkpointed' && entry.kind !== 'Noted') return false;
-  return failing && (entry.sequence ?? 0) > (live?.answeredAt ?? 0) + MAX_REPORTS_WHILE_FAILING;
+function mustStop({ live }: StepState, event: RunEvent, failing: boolean): boolean {
+  if (event.kind === 'Checkpointed' && event.usage) return event.unstored === true || live?.outdated === true;
+  if (event.kind !== 'Checkpointed' && event.kind !== 'AttemptUpdated') return false;
+  return failing && (event.sequence ?? 0) > (live?.answeredAt ?? 0) + MAX_REPORTS_WHILE_FAILING;
 }
 
 type RecordedReport = WorkerReport & { content: Exclude<WorkerReport['content'], { kind: 'reservation' }> };
@@ -95,10 +97,10 @@ function toEvent(
   const reported = { step, attempt, warnings, calls };
   switch (content.kind) {
     case 'checkpoint': {
-      const { text, usage, vitals } = content;
+      const { text, usage, stats } = content;
       // A transcript must have no gaps, so once one checkpoint is not stored, no later one is.
-      const stored = text && !state.live?.unstored ? { body: text } : { body: EMPTY_CHECKPOINT, unstored: true };
-      return { kind: 'Checkpointed', ...reported, sequence, ...stored, usage, vitals };
+      const stored = text && !state.live?.unstored ? { payload: text } : { payload: EMPTY_CHECKPOINT, unstored: true };
+      return { kind: 'Checkpointed', ...reported, sequence, ...stored, usage, stats };
     }
     case 'result': {
       const { kind: _kind, text, ...details } = content;
@@ -108,10 +110,10 @@ function toEvent(
       return { ...failAttempt(state, content.failure, now), ...reported };
     case 'pause': {
       const reason = content.question === undefined ? 'Suspended' : 'AwaitingAnswer';
-      return { kind: 'Parked', ...reported, reason, message: content.question ?? '' };
+      return { kind: 'StepSuspended', ...reported, reason, message: content.question ?? '' };
     }
     case 'note':
-      return { kind: 'Noted', step, attempt, sequence, ...content.news };
+      return { kind: 'AttemptUpdated', step, attempt, sequence, ...content.update };
   }
 }
 
@@ -143,12 +145,12 @@ export interface WorkerReport<Text = Payload> extends AttemptId {
   warnings: string[];
   calls?: TimedCall[];
   content:
-    | { kind: 'checkpoint'; text: Text | undefined; usage?: ModelUsage; vitals?: StepStats }
+    | { kind: 'checkpoint'; text: Text | undefined; usage?: ModelUsage; stats?: StepStats }
     | ({ kind: 'result'; text: Text; changes?: Text; snapshot?: Text } & ResultDetails)
     | { kind: 'failure'; failure: AttemptFailure }
     | { kind: 'pause'; question?: string }
     | { kind: 'reservation'; call: PlannedCall }
-    | { kind: 'note'; news: Pick<EventOfKind<'Noted'>, 'activity' | 'trouble' | 'settled'> };
+    | { kind: 'note'; update: Pick<EventOfKind<'AttemptUpdated'>, 'activity' | 'problem' | 'settled'> };
 }
 
 /**
@@ -161,4 +163,4 @@ export type WorkerRefusal = 'Superseded' | 'NotOwner' | 'Revoked' | 'OutOfOrder'
  * The outcome of a report. The worker gets its answer once the events are committed or, for a permit request, once that
  * is granted.
  */
-type ReportVerdict = { entries: RunEvent[]; request?: CallRequest } | { refusal: WorkerRefusal };
+type ReportVerdict = { events: RunEvent[]; request?: CallRequest } | { refusal: WorkerRefusal };

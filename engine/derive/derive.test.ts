@@ -15,16 +15,16 @@ async function derived(task: 'when' | 'forEach', source: string, output: string,
     expand: unused,
     timeSliced: async <T>(work: () => T) => work(),
   };
-  const [entry] = await deriveEvents(runOf(started(steps), succeeded('a')), { task, step: 'b' }, sources);
-  return entry;
+  const [event] = await deriveEvents(runOf(started(steps), succeeded('a')), { task, step: 'b' }, sources);
+  return event;
 }
 
 it.each([
   ['is not JSON', '{"pin": 1[masked]}', {}],
   ['is nested without end', '['.repeat(100_000) + ']'.repeat(100_000), undefined],
 ])('fails only the step whose expression reads an output that %s', async (_, output, schema) => {
-  const entry = await derived('forEach', 'steps.a.output', output, schema);
-  expect(entry).toMatchObject({ kind: 'Failed', step: 'b', failure: { reason: 'ExpressionFailed' } });
+  const event = await derived('forEach', 'steps.a.output', output, schema);
+  expect(event).toMatchObject({ kind: 'Failed', step: 'b', failure: { reason: 'ExpressionFailed' } });
 });
 
 it.each([{}, undefined])("keeps every digit of an item's long number (schema: %j)", async (schema) => {
@@ -40,5 +40,5 @@ it.each([{}, undefined])("keeps every digit of an item's long number (schema: %j
 
 it('compares a long number exactly', async () => {
   const source = 'steps.a.output.id == 1234567890123456789 && steps.a.output.id > 1234567890123456788';
-  expect(await derived('when', source, '{"id": 1234567890123456789}', {})).toMatchObject({ kind: 'Cleared' });
+  expect(await derived('when', source, '{"id": 1234567890123456789}', {})).toMatchObject({ kind: 'ConditionMet' });
 });

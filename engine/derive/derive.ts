@@ -14,7 +14,7 @@ import { evaluateExpression, type OffloadEvaluation, type TimeSlicer } from './e
 import type { Expansion, ExpansionSource } from './expand.ts';
 
 export interface DerivationSources {
-  read: (body: Payload) => Promise<string>;
+  read: (payload: Payload) => Promise<string>;
   store: (text: string) => Promise<Payload>;
   expand: (source: ExpansionSource) => Promise<Expansion>;
   /** Decides whether a step of a rerun reuses its past result. */
@@ -113,14 +113,14 @@ async function evaluateStep(
   if ('failure' in result) return failStep(state, result.failure);
   if ('items' in result) return enforceItemLimit({ kind: 'FannedOut', step, items: result.items }, state, run);
   const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
-  return result.holds ? { kind: 'Cleared', step } : { kind: 'Skipped', step, cause };
+  return result.holds ? { kind: 'ConditionMet', step } : { kind: 'Skipped', step, cause };
 }
 
 /** The total size of items is limited because an open run keeps them in memory. */
-function enforceItemLimit(entry: EventOfKind<'FannedOut'>, state: StepState, { steps }: Run): RunEvent {
-  const values = [...entry.items, ...[...steps.values()].flatMap(({ item }) => item?.value ?? [])];
+function enforceItemLimit(event: EventOfKind<'FannedOut'>, state: StepState, { steps }: Run): RunEvent {
+  const values = [...event.items, ...[...steps.values()].flatMap(({ item }) => item?.value ?? [])];
   const bytes = values.reduce((sum, value) => sum + Buffer.byteLength(value), 0);
-  if (bytes <= limits.itemBytes) return entry;
+  if (bytes <= limits.itemBytes) return event;
   const message = `with its items, those of the run come to ${formatBytes(bytes)}, and the limit is ${formatBytes(limits.itemBytes)}. Give each item only what names its work, or split the lists between runs.`;
   return failStep(state, { reason: 'OutputTooLarge', message });
 }

@@ -61,20 +61,20 @@ export class BlobTransfers {
     const { takesBlobs } = this.#stream;
     await memory.withBudget(COPIES.text * estimateAssignmentBytes(assignment, !takesBlobs), this.closed, async () => {
       if (!isWanted()) return;
-      const sent = takesBlobs ? assignment : await inlineBlobs(assignment, (body) => log.readPayload(body));
-      for (const { payload: body } of sent.blobs) this.#offered.set(body.blob, body);
+      const sent = takesBlobs ? assignment : await inlineBlobs(assignment, (payload) => log.readPayload(payload));
+      for (const { payload } of sent.blobs) this.#offered.set(payload.blob, payload);
       if (isWanted()) await this.#withIdleTimeout(this.#stream.assign(sent));
     });
   }
 
   async send(name: string): Promise<void> {
     const { log, memory } = this.#options;
-    const body = this.#offered.get(name);
-    if (!body)
+    const payload = this.#offered.get(name);
+    if (!payload)
       return this.#stream.sendChunk(buildErrorChunk(name, `the blob ${name} is in no assignment of this worker`));
     try {
-      await memory.withBudget(COPIES.packed * body.bytes, this.closed, async () => {
-        for (const chunk of splitIntoChunks(name, await log.readPacked(body)))
+      await memory.withBudget(COPIES.packed * payload.bytes, this.closed, async () => {
+        for (const chunk of splitIntoChunks(name, await log.readPacked(payload)))
           await this.#withIdleTimeout(this.#stream.sendChunk(chunk));
       });
     } catch (error) {

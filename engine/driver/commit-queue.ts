@@ -5,7 +5,7 @@ import type { RunEvent } from '../../core/run/events.ts';
 /**
  * A queued input, such as a report or a command. It returns its events, and a callback to run once they are committed.
  */
-export type CommitQueueItem = (now: number) => { entries: RunEvent[]; after?: (() => void) | undefined };
+export type CommitQueueItem = (now: number) => { events: RunEvent[]; after?: (() => void) | undefined };
 
 /** Passes queued items to `commitBatch`, one batch at a time. Items posted during a write form the next batch. */
 export class CommitQueue {
@@ -23,19 +23,19 @@ export class CommitQueue {
   }
 
   /** Without an item, this only schedules another decision. */
-  post(item: CommitQueueItem = () => ({ entries: [] })): void {
+  post(item: CommitQueueItem = () => ({ events: [] })): void {
     this.#waiting.push(item);
     if (this.#busy) return;
     this.#busy = true;
     this.watch(this.#drain());
   }
 
-  commit(entries: () => RunEvent[]): Promise<void> {
-    return this.afterCommit(() => undefined, entries);
+  commit(events: () => RunEvent[]): Promise<void> {
+    return this.afterCommit(() => undefined, events);
   }
 
   /** Resolves with the result of `then` once the next batch is committed. Rejects if the run is closed first. */
-  afterCommit<T>(then: () => T, entries: () => RunEvent[] = () => []): Promise<T> {
+  afterCommit<T>(then: () => T, events: () => RunEvent[] = () => []): Promise<T> {
     const { signal } = this.#closing;
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
@@ -45,7 +45,7 @@ export class CommitQueue {
         signal.removeEventListener('abort', abort);
         resolve(then());
       };
-      this.post(() => ({ entries: entries(), after }));
+      this.post(() => ({ events: events(), after }));
     });
   }
 

@@ -72,7 +72,7 @@ async function underWay() {
     ),
   );
   await first.visit(1);
-  const kinds = () => store.records.map((record) => (JSON.parse(record) as Commit).entries.map(({ kind }) => kind));
+  const kinds = () => store.records.map((record) => (JSON.parse(record) as Commit).events.map(({ kind }) => kind));
   return { clock, first, controller, kinds };
 }
 
@@ -84,9 +84,9 @@ it("commits a last turn, its result and the next step's assignment in one write"
   expect(told).toEqual(['acknowledged 2', 'dismissed: Ended']);
   expect(early).toEqual(['assignment']);
   expect(kinds()).toEqual([
-    ['Started', 'Launched', 'Hired'],
+    ['Started', 'Launched', 'WorkerRequested'],
     ['Assigned'],
-    ['Checkpointed', 'Succeeded', 'Launched', 'Assigned', 'Hired'],
+    ['Checkpointed', 'Succeeded', 'Launched', 'Assigned', 'WorkerRequested'],
   ]);
 });
 
@@ -121,7 +121,7 @@ it('stops at its first write once deposed, and acknowledges nothing', async () =
   await controller();
   expect(await first.visit(1, report(1, 'result'))).toEqual(['dial again']);
   expect(first.closing.signal.reason).toBeInstanceOf(FencedError);
-  expect(kinds().at(-1)).toEqual(['TookOver']);
+  expect(kinds().at(-1)).toEqual(['LeaderChanged']);
 });
 
 it("keeps other runs' rate-limited calls waiting for a window once it is fenced", async () => {
@@ -185,7 +185,9 @@ it('yields the event loop between slow expressions', async () => {
     launcher: { launch() {}, markNeeded() {}, stop() {} },
     clock: { ...systemClock, now: () => (time += 100) },
     closing,
-    observer: { committed: (_, { entries }) => cleared.push(entries.filter(({ kind }) => kind === 'Cleared').length) },
+    observer: {
+      committed: (_, { events }) => cleared.push(events.filter(({ kind }) => kind === 'ConditionMet').length),
+    },
     expand: () => Promise.reject(new Error('there is no plan')),
     onRetry() {},
   });

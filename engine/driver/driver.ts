@@ -50,7 +50,7 @@ export async function openRun(options: OpenRunOptions): Promise<RunDriver> {
   const isMemoryScarce = (): boolean => memory.isScarce();
   const commits = await new LogReader(store, closing.signal).readNew();
   const run = replay(commits);
-  for (const { entries } of commits) memory.add(entries);
+  for (const { events } of commits) memory.add(events);
   const log = new RunLog({
     store,
     length: commits.length,
@@ -62,7 +62,7 @@ export async function openRun(options: OpenRunOptions): Promise<RunDriver> {
   });
   const cache = options.reruns && new ResultCache(options.reruns, log, closing.signal);
   const driver = new RunDriver({ ...options, run, log, memory, lookup: cache?.lookup.bind(cache) });
-  const takingOver = run.started && !run.finished && driver.begin({ kind: 'TookOver' });
+  const takingOver = run.started && !run.finished && driver.begin({ kind: 'LeaderChanged' });
   await Promise.all([takingOver, options.command && driver.command(options.command)]);
   return driver;
 }
@@ -159,8 +159,8 @@ export class RunDriver {
   }
 
   /** Commits the first event of a new run, or the LeaderChanged event that takes over an unfinished one. */
-  begin(entry: RunEvent): Promise<void> {
-    return this.#commit(() => [entry], entry.kind === 'TookOver');
+  begin(event: RunEvent): Promise<void> {
+    return this.#commit(() => [event], event.kind === 'LeaderChanged');
   }
 
   /** Commits the command. Resolves with the reason it was refused, if it was. */
@@ -222,46 +222,46 @@ export class RunDriver {
   }
 
   /** Until a write with `takesOver` is committed, a deposed leader may still be granting model calls in this run. */
-  async #commit(entries: () => RunEvent[], takesOver: boolean): Promise<void> {
+  async #commit(events: () => RunEvent[], takesOver: boolean): Promise<void> {
     const { rates, clock, closing } = this.#options;
-    if (!takesOver || !rates || closing.signal.aborted) return this.#queue.commit(entries);
+    if (!takesOver || !rates || closing.signal.aborted) return this.#queue.commit(events);
     rates.limiter.markUncertain(rates.run, this.#run.ledger, clock.now());
-    await this.#queue.commit(entries);
+    await this.#queue.commit(events);
     if (!closing.signal.aborted) rates.limiter.open(rates.run, this.#run.ledger);
   }
 
   async #commitBatch(batch: CommitQueueItem[]): Promise<void> {
     const { clock, log, memory, observer, closing } = this.#options;
-    const commit: Commit = { at: clock.now(), entries: [] };
-    const take = (entries: RunEvent[]): void => {
-      for (const entry of entries) {
-        applyEvent(this.#run, entry, commit.at);
-        commit.entries.push(entry);
+    const commit: Commit = { at: clock.now(), events: [] };
+    const take = (events: RunEvent[]): void => {
+      for (const event of events) {
+        applyEvent(this.#run, event, commit.at);
+        commit.events.push(event);
       }
-      memory.add(entries);
+      memory.add(events);
     };
     const callbacks = batch.map((item) => {
-      const { entries, after } = item(commit.at);
-      take(entries);
+      const { events, after } = item(commit.at);
+      take(events);
       return after;
     });
     let decision: Decision;
     do {
       this.#observed.schedulingPause = this.#schedulingPause ?? memory.findSchedulingPause();
       decision = decide(this.#run, this.#observed, commit.at);
-      take(decision.entries);
-    } while (decision.entries.length > 0);
+      take(decision.events);
+    } while (decision.events.length > 0);
     if (this.#run.finished) this.#observed.failing = undefined;
     // A finished derivation has now been used, or its step no longer needs it.
-    for (const [key, entries] of this.#derived) if (entries) this.#derived.delete(key);
+    for (const [key, events] of this.#derived) if (events) this.#derived.delete(key);
 
-    if (commit.entries.length > 0) await log.append(commit);
+    if (commit.events.length > 0) await log.append(commit);
     if (closing.signal.aborted) return;
 
     this.#registry.sync(this.#run, this.#run.suspended !== undefined || this.#observed.failing !== undefined);
     if (this.#run.finished) for (const resolve of this.#failureWaiters.splice(0)) resolve();
     // Let assignments be sent first: a step is waiting for them, and nothing is waiting for the rest.
-    if (commit.entries.some(({ kind }) => kind === 'Assigned')) await clock.yield();
+    if (commit.events.some(({ kind }) => kind === 'Assigned')) await clock.yield();
     if (closing.signal.aborted) return;
 
     for (const answer of callbacks) answer?.();
@@ -269,7 +269,7 @@ export class RunDriver {
     this.#cancelWake();
     if (decision.wakeAt !== undefined)
       this.#cancelWake = clock.after(decision.wakeAt - clock.now(), () => this.#queue.post());
-    if (commit.entries.length > 0) observer.committed(this.#run, commit);
+    if (commit.events.length > 0) observer.committed(this.#run, commit);
   }
 
   #act(action: DecisionAction): void {
@@ -316,10 +316,10 @@ export class RunDriver {
     };
     try {
       const work = (): Promise<RunEvent[]> => deriveEvents(this.#run, derivation, sources);
-      const entries = await memory.withBudget(estimateDerivationBytes(this.#run, derivation), closing.signal, work);
+      const events = await memory.withBudget(estimateDerivationBytes(this.#run, derivation), closing.signal, work);
       this.#queue.post(() => {
-        this.#derived.set(key, entries);
-        return { entries: [] };
+        this.#derived.set(key, events);
+        return { events: [] };
       });
     } catch (error) {
       if (!(error instanceof StorageFullError)) throw error;

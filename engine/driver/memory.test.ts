@@ -9,10 +9,10 @@ const items = (bytes: number): RunEvent => ({ kind: 'FannedOut', step: 'each', i
 
 function controller() {
   const memory = new ControllerMemory({ inFlight: KiB, open: 900 * KiB });
-  return (namespace: string, ...entries: RunEvent[]) => {
+  return (namespace: string, ...events: RunEvent[]) => {
     const closing = new AbortController();
     const run = memory.open(namespace, closing.signal);
-    run.add(entries);
+    run.add(events);
     return { ...run, close: () => closing.abort() };
   };
 }
@@ -44,14 +44,14 @@ it('starts small runs of a third namespace when two others use all the memory', 
 
 it("stores short texts as blobs while a run holds many, until its step's checkpoints are dropped", () => {
   const run = controller()('a', started([step('a')]));
-  const body = { text: 'x'.repeat(10 * KiB) };
+  const payload = { text: 'x'.repeat(10 * KiB) };
   run.add(
     Array.from({ length: 10 }, () => ({
       kind: 'Checkpointed',
       step: 'a',
       attempt: 1,
       sequence: 1,
-      body,
+      payload,
       warnings: [],
     })),
   );

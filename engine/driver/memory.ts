@@ -21,7 +21,7 @@ const STEP_BYTES = 3 * KiB;
 export interface RunMemory {
   withBudget: WithByteBudget;
   /** Accounts for the memory that the run retains for these events. */
-  add(entries: readonly RunEvent[]): void;
+  add(events: readonly RunEvent[]): void;
   /** Whether even short texts should be stored as blobs, to keep them out of memory. */
   isScarce(): boolean;
   /** Returns a cause if the run must not add steps right now. */
@@ -65,9 +65,9 @@ export class ControllerMemory {
     closed.addEventListener('abort', () => this.#close(namespace, account));
     return {
       withBudget: this.#inFlight.for(namespace),
-      add: (entries) => {
-        if (closed.aborted || entries.length === 0) return;
-        for (const entry of entries) footprint.add(entry);
+      add: (events) => {
+        if (closed.aborted || events.length === 0) return;
+        for (const event of events) footprint.add(event);
         this.#set(namespace, account, footprint.bytes);
       },
       isScarce: () => footprint.textBytes > this.#limits.open / 12 || this.#bytes > this.#limits.open / 2,
@@ -133,41 +133,41 @@ class Footprint {
     return this.#growing?.size !== 0;
   }
 
-  add(entry: RunEvent): void {
-    switch (entry.kind) {
+  add(event: RunEvent): void {
+    switch (event.kind) {
       case 'Started':
       case 'Expanded':
         this.#growing ??= new Set();
-        if (entry.kind === 'Expanded') this.#growing.delete(entry.from);
-        else if (entry.rerun) this.#runs = 2;
-        for (const step of entry.steps) if (step.forEach || expandsGraph(step)) this.#growing.add(step.spec.id);
-        this.#steps += entry.steps.length;
+        if (event.kind === 'Expanded') this.#growing.delete(event.from);
+        else if (event.rerun) this.#runs = 2;
+        for (const step of event.steps) if (step.forEach || expandsGraph(step)) this.#growing.add(step.spec.id);
+        this.#steps += event.steps.length;
         break;
       case 'FannedOut':
-        this.#growing?.delete(entry.step);
-        this.#steps += entry.items.length;
+        this.#growing?.delete(event.step);
+        this.#steps += event.items.length;
         break;
       case 'Checkpointed': {
-        const bytes = estimateJsonLength(entry.body);
-        this.#checkpoints.set(entry.step, (this.#checkpoints.get(entry.step) ?? 0) + bytes);
+        const bytes = estimateJsonLength(event.payload);
+        this.#checkpoints.set(event.step, (this.#checkpoints.get(event.step) ?? 0) + bytes);
         this.textBytes += bytes;
         return;
       }
       case 'Skipped':
-        this.#growing?.delete(entry.step);
+        this.#growing?.delete(event.step);
         return;
       case 'Succeeded':
-        this.textBytes -= this.#checkpoints.get(entry.step) ?? 0;
-        this.#checkpoints.delete(entry.step);
+        this.textBytes -= this.#checkpoints.get(event.step) ?? 0;
+        this.#checkpoints.delete(event.step);
         break;
       case 'Failed':
-      case 'Parked':
-      case 'Commanded':
+      case 'StepSuspended':
+      case 'CommandReceived':
         break;
       default:
         return;
     }
-    this.textBytes += estimateJsonLength(entry);
+    this.textBytes += estimateJsonLength(event);
   }
 }
 

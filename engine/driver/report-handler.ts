@@ -45,7 +45,7 @@ export function createReportHandler(
     const refusal = checkHello(run, stream, held);
     if (refusal) return refuse(options, stream, refusal);
     registry.attach(stream, held, now);
-    return { entries: [] };
+    return { events: [] };
   });
   const helloHandled = queue.afterCommit(() => undefined);
   queue.watch(helloHandled);
@@ -69,7 +69,7 @@ export function createReportHandler(
       transfers.close();
       const closed: CommitQueueItem = () => {
         registry.onStreamClosed(stream, clock.now());
-        return { entries: [] };
+        return { events: [] };
       };
       queue.watch(Promise.all([helloHandled, ...queues.values()]).then(() => queue.post(closed)));
     },
@@ -125,8 +125,8 @@ async function receive(
     if (isLast) registry.onAttemptEnded(stream, report);
     // The worker continues when it gets an ack, so send none if the engine ended the attempt in response to this
     // report.
-    const stopped = !isLast && verdict.entries.some(({ kind }) => kind === 'Parked' || kind === 'Failed');
-    return { entries: verdict.entries, after: verdict.request || stopped ? undefined : createAck(report) };
+    const stopped = !isLast && verdict.events.some(({ kind }) => kind === 'StepSuspended' || kind === 'Failed');
+    return { events: verdict.events, after: verdict.request || stopped ? undefined : createAck(report) };
   });
 }
 
@@ -143,7 +143,7 @@ function refuse(
     stream.disconnect();
     queue.watch(log.checkFence());
   };
-  return { entries: [], after };
+  return { events: [], after };
 }
 
 /** Stores the report's texts. If storage is full, a checkpoint keeps only its usage and a result becomes a pause. */

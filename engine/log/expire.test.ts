@@ -20,7 +20,13 @@ const logOf = (store: Store, length: number) =>
 const readAll = (store: Store) => new LogReader(store, signal).readNew();
 const [output, changes] = [noise('output', 20 * KiB), noise('changes', 20 * KiB)];
 const prompt = { system: 'SECRET SYSTEM', user: 'SECRET TASK', loaded: [] };
-const refused = (note: string): RunEvent => ({ kind: 'Commanded', id: note, action: 'Retry', note, refusal: 'no' });
+const refused = (note: string): RunEvent => ({
+  kind: 'CommandReceived',
+  id: note,
+  action: 'Retry',
+  note,
+  refusal: 'no',
+});
 
 /** A run of six records, with an inline checkpoint and one in a blob. */
 async function finishedRun(phase: 'Succeeded' | 'Failed' = 'Succeeded', spec = {}) {
@@ -33,9 +39,9 @@ async function finishedRun(phase: 'Succeeded' | 'Failed' = 'Succeeded', spec = {
     ...attempt,
     sequence,
     usage,
-    body: await log.storeText(JSON.stringify(content)),
+    payload: await log.storeText(JSON.stringify(content)),
   });
-  const entries: RunEvent[] = [
+  const events: RunEvent[] = [
     { ...started([step('a')]), spec },
     launched('a', 1),
     await checkpoint(1, { prompt, messages: [] }),
@@ -43,7 +49,7 @@ async function finishedRun(phase: 'Succeeded' | 'Failed' = 'Succeeded', spec = {
     { kind: 'Succeeded', ...attempt, output: await log.storeText(output), changes: await log.storeText(changes) },
     { kind: 'Finished', phase, cause: { reason: phase, message: '' } },
   ];
-  for (const [at, entry] of entries.entries()) await log.append({ at, entries: [entry] });
+  for (const [at, event] of events.entries()) await log.append({ at, events: [event] });
   return store;
 }
 
@@ -81,8 +87,8 @@ it("leaves a prompt's digests in a checkpoint that still parses, even if another
   const store = await finishedRun();
   store.held.delete([...store.held.keys()][0]!);
   await archiveLog(store, signal);
-  const texts = (await readAll(store)).flatMap(({ entries: [entry] }) =>
-    entry?.kind === 'Checkpointed' && 'text' in entry.body ? [entry.body.text] : [],
+  const texts = (await readAll(store)).flatMap(({ events: [event] }) =>
+    event?.kind === 'Checkpointed' && 'text' in event.payload ? [event.payload.text] : [],
   );
   const prompted = { loaded: [], systemDigest: sha256Hex(prompt.system), userDigest: sha256Hex(prompt.user) };
   expect(texts.map(parseExpiredCheckpoint)).toEqual([
@@ -101,11 +107,11 @@ it('does not archive a run that can be retried', async () => {
 it('keeps what is committed after the archive, with its blob', async () => {
   const store = await finishedRun();
   await archiveLog(store, signal);
-  const late = { at: 9, entries: [refused(noise('note', 100 * KiB))] };
+  const late = { at: 9, events: [refused(noise('note', 100 * KiB))] };
   await logOf(store, 6).append(late);
   await pruneLog(store, signal);
-  await logOf(store, 7).append({ at: 10, entries: [refused('later')] });
-  expect((await readAll(store)).slice(6)).toEqual([late, { at: 10, entries: [refused('later')] }]);
+  await logOf(store, 7).append({ at: 10, events: [refused('later')] });
+  expect((await readAll(store)).slice(6)).toEqual([late, { at: 10, events: [refused('later')] }]);
 });
 
 it.each([0, 3, 5])(
@@ -116,7 +122,9 @@ it.each([0, 3, 5])(
     await pruneLog(store, signal);
     const before = await readAll(store);
     await expect(logOf(store, length).checkFence()).rejects.toThrow(FencedError);
-    await expect(logOf(store, length).append({ at: 9, entries: [{ kind: 'TookOver' }] })).rejects.toThrow(FencedError);
+    await expect(logOf(store, length).append({ at: 9, events: [{ kind: 'LeaderChanged' }] })).rejects.toThrow(
+      FencedError,
+    );
     expect(await readAll(store)).toEqual(before);
   },
 );
@@ -125,16 +133,16 @@ it('fences a writer that has written before, and looks for an archive only after
   const store = memoryStore();
   let looks = 0;
   const stale = logOf({ ...store, read: (sequence) => (looks++, store.read(sequence, signal)) }, 0);
-  await stale.append({ at: 0, entries: [started([])] });
-  await stale.append({ at: 0, entries: [{ kind: 'TookOver' }] });
+  await stale.append({ at: 0, events: [started([])] });
+  await stale.append({ at: 0, events: [{ kind: 'LeaderChanged' }] });
   expect(looks).toBe(1);
 
   await logOf(store, 2).append({
     at: 1,
-    entries: [{ kind: 'Finished', phase: 'Succeeded', cause: { reason: '', message: '' } }],
+    events: [{ kind: 'Finished', phase: 'Succeeded', cause: { reason: '', message: '' } }],
   });
   await archiveLog(store, signal);
   await clock.advance(PRUNE_AFTER_MS);
   await pruneLog(store, signal);
-  await expect(stale.append({ at: 2, entries: [{ kind: 'TookOver' }] })).rejects.toThrow(FencedError);
+  await expect(stale.append({ at: 2, events: [{ kind: 'LeaderChanged' }] })).rejects.toThrow(FencedError);
 });

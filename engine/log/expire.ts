@@ -17,19 +17,19 @@ export async function archiveLog(store: Store, signal: AbortSignal): Promise<boo
   const commits = await reader.readNew();
   if (replay(commits).finished?.phase !== 'Succeeded') return false;
   const kept: Commit[] = [];
-  for (const { at, entries } of commits) {
+  for (const { at, events } of commits) {
     const thinned: RunEvent[] = [];
-    for (const entry of entries) thinned.push(await withoutTranscript(entry, reader));
-    kept.push({ at, entries: thinned });
+    for (const event of events) thinned.push(await withoutTranscript(event, reader));
+    kept.push({ at, events: thinned });
   }
   await store.create(ARCHIVE_SEQUENCE, await encodeArchive(kept, store.blobs, signal), signal);
   return true;
 }
 
-async function withoutTranscript(entry: RunEvent, reader: LogReader): Promise<RunEvent> {
-  if (entry.kind === 'Checkpointed') return { ...entry, body: await expirePayload(entry.body, reader) };
-  if (entry.kind !== 'Succeeded' || !entry.reused?.prompt) return entry;
-  return { ...entry, reused: { ...entry.reused, prompt: await expirePayload(entry.reused.prompt, reader) } };
+async function withoutTranscript(event: RunEvent, reader: LogReader): Promise<RunEvent> {
+  if (event.kind === 'Checkpointed') return { ...event, payload: await expirePayload(event.payload, reader) };
+  if (event.kind !== 'Succeeded' || !event.reused?.prompt) return event;
+  return { ...event, reused: { ...event.reused, prompt: await expirePayload(event.reused.prompt, reader) } };
 }
 
 async function expirePayload(checkpoint: Payload, reader: LogReader): Promise<Payload> {
@@ -59,7 +59,7 @@ export async function pruneLog(store: PrunableStore, signal: AbortSignal): Promi
       get: (name, ...request) => (kept.add(name), store.blobs.get(name, ...request)),
     },
   };
-  for (const { entries } of await new LogReader(recording, signal).readNew()) collectBlobNames(entries, kept);
+  for (const { events } of await new LogReader(recording, signal).readNew()) collectBlobNames(events, kept);
   await store.prune(parseArchivedThrough(archive), kept, signal);
 }
 

@@ -8,7 +8,7 @@ import { FencedError, LogReader, RunLog } from './log.ts';
 import { NewerFormatError } from './record.ts';
 
 const { signal } = new AbortController();
-const commit = (text: string) => ({ at: 1, entries: [succeeded('a', text)] });
+const commit = (text: string) => ({ at: 1, events: [succeeded('a', text)] });
 const logOf = (store: Store, writer = 'me') =>
   new RunLog({ store, length: 0, writer, clock: systemClock, signal, onRetry() {} });
 const readAll = (store: Store) => new LogReader(store, signal).readNew();
@@ -49,7 +49,7 @@ it('does not retry a permanent error', async () => {
 it('keeps the record of a large graph small, and reads the log incrementally', async () => {
   const store = memoryStore();
   const [log, reader] = [logOf(store), new LogReader(store, signal)];
-  const large = { at: 1, entries: [started(Array.from({ length: 5000 }, (_, index) => step(`s${index}`)))] };
+  const large = { at: 1, events: [started(Array.from({ length: 5000 }, (_, index) => step(`s${index}`)))] };
   await log.append(large);
   expect(store.records[0]!.length).toBeLessThan(2 * KiB);
   expect(await reader.readNew()).toEqual([large]);
@@ -75,22 +75,22 @@ it('stores a payload over 16 KiB as one blob, with a start that splits no charac
   const log = logOf(store);
   const text = `\uFEFF${'語'.repeat(6000)}\0`;
   expect(await log.storeText('x'.repeat(16 * KiB))).toHaveProperty('text');
-  const body = await log.storeText(text);
-  expect(body).toEqual({ blob: expect.any(String), bytes: 18_004, start: text.slice(0, 341) });
-  expect(await log.storeText(text)).toEqual(body);
-  expect([store.held.size, await log.readPayload(body)]).toEqual([1, text]);
+  const payload = await log.storeText(text);
+  expect(payload).toEqual({ blob: expect.any(String), bytes: 18_004, start: text.slice(0, 341) });
+  expect(await log.storeText(text)).toEqual(payload);
+  expect([store.held.size, await log.readPayload(payload)]).toEqual([1, text]);
 });
 
 it('never gives the text of a blob that is damaged or missing', async () => {
   const store = memoryStore();
   const log = logOf(store);
-  const body = await log.storeText('a'.repeat(20_000));
+  const payload = await log.storeText('a'.repeat(20_000));
   await log.storeText('b'.repeat(20_000));
   const [own, other] = store.held.keys();
   store.held.set(own!, store.held.get(other!)!);
-  await expect(log.readPayload(body)).rejects.toThrow(`blob ${own} is damaged`);
+  await expect(log.readPayload(payload)).rejects.toThrow(`blob ${own} is damaged`);
   store.held.clear();
-  await expect(log.readPayload(body)).rejects.toThrow(`blob ${own} is missing`);
+  await expect(log.readPayload(payload)).rejects.toThrow(`blob ${own} is missing`);
 });
 
 it('yields the event loop while it decodes a long log', async () => {

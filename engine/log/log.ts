@@ -110,19 +110,19 @@ export class RunLog {
     return packed.payload;
   }
 
-  readPayload(body: Payload): Promise<string> {
-    return this.withRetries(() => readPayload(this.#options.store.blobs, body, this.#options.signal));
+  readPayload(payload: Payload): Promise<string> {
+    return this.withRetries(() => readPayload(this.#options.store.blobs, payload, this.#options.signal));
   }
 
   /** Concurrent requests for the same blob, as from the items of a fan, share one read. */
-  readPacked(body: BlobPayload): Promise<Uint8Array> {
+  readPacked(payload: BlobPayload): Promise<Uint8Array> {
     const { store, signal } = this.#options;
     const read =
-      this.#pendingReads.get(body.blob) ??
-      this.withRetries(() => readPackedBlob(store.blobs, body, signal)).finally(() =>
-        this.#pendingReads.delete(body.blob),
+      this.#pendingReads.get(payload.blob) ??
+      this.withRetries(() => readPackedBlob(store.blobs, payload, signal)).finally(() =>
+        this.#pendingReads.delete(payload.blob),
       );
-    this.#pendingReads.set(body.blob, read);
+    this.#pendingReads.set(payload.blob, read);
     return read;
   }
 
@@ -174,8 +174,8 @@ export class LogReader {
     return commits;
   }
 
-  readPayload(body: Payload): Promise<string> {
-    return readPayload(this.#store.blobs, body, this.#signal);
+  readPayload(payload: Payload): Promise<string> {
+    return readPayload(this.#store.blobs, payload, this.#signal);
   }
 
   /** An archive replaces the first records, some of which may not be deleted yet. */

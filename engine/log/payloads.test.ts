@@ -21,10 +21,10 @@ it.each([
   [8192 * MiB, 'the limit is'],
 ])('refuses a compression bomb that claims %i bytes, as a payload and as a record', async (bytes, message) => {
   const store = memoryStore();
-  const body = { blob: 'bomb', bytes, start: '' };
+  const payload = { blob: 'bomb', bytes, start: '' };
   store.held.set('bomb', bomb);
-  store.records.push(JSON.stringify({ version: 1, sequence: 1, writer: '', at: 0, entries: body }));
-  await expect(readPayload(store.blobs, body, signal)).rejects.toThrow(message);
+  store.records.push(JSON.stringify({ version: 2, sequence: 1, writer: '', at: 0, events: payload }));
+  await expect(readPayload(store.blobs, payload, signal)).rejects.toThrow(message);
   await expect(new LogReader(store, signal).readNew()).rejects.toThrow(message);
   expect(process.resourceUsage().maxRSS * KiB).toBeLessThan(1024 * MiB);
 });

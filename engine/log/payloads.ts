@@ -60,8 +60,8 @@ export async function packPayload(
 
 async function compress(text: string, use: BlobUse): Promise<PackedPayload> {
   const content = Buffer.from(text);
-  const body = { blob: computeBlobName(content), bytes: content.length, start: getTextStart(content) };
-  return { payload: body, put: buildPut(body.blob, await promisify(gzip)(content), use) };
+  const payload = { blob: computeBlobName(content), bytes: content.length, start: getTextStart(content) };
+  return { payload, put: buildPut(payload.blob, await promisify(gzip)(content), use) };
 }
 
 const getTextStart = (content: Buffer): string =>
@@ -102,13 +102,13 @@ export async function verifyPackedBlob(
 
 export async function readPayload(
   blobs: BlobStore,
-  body: Payload,
+  payload: Payload,
   signal: AbortSignal,
   use: BlobUse = 'body',
 ): Promise<string> {
-  if ('text' in body) return body.text;
-  const { blob, bytes } = body;
-  const packed = await readPackedBlob(blobs, body, signal, use);
+  if ('text' in payload) return payload.text;
+  const { blob, bytes } = payload;
+  const packed = await readPackedBlob(blobs, payload, signal, use);
   // With a chunk size that fits the whole text, zlib never copies it.
   const sizes = { maxOutputLength: bytes, chunkSize: Math.max(64, bytes + 1) };
   const content = await promisify(gunzip)(packed, sizes).catch(() => undefined);

@@ -9,12 +9,12 @@ const { signal } = new AbortController();
 const finished = { kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: '' } };
 
 /** Stores a succeeded run whose second record has these events. */
-function storeWith(entries: object[], head = {}) {
+function storeWith(events: object[], head = {}) {
   const store = memoryStore();
-  const commits = [[started([step('a')]), launched('a', 1)], entries, [finished]];
+  const commits = [[started([step('a')]), launched('a', 1)], events, [finished]];
   for (const [at, each] of commits.entries()) {
     const own = at === 1 ? head : {};
-    store.records.push(JSON.stringify({ version: 2, sequence: at + 1, writer: 'w', at, entries: each, ...own }));
+    store.records.push(JSON.stringify({ version: 2, sequence: at + 1, writer: 'w', at, events: each, ...own }));
   }
   return store;
 }
@@ -24,10 +24,10 @@ it.each([
   ['the unknown kind "Published"', [{ kind: 'Published', step: 'a' }], {}],
   ['the unknown field "artifacts"', [{ ...succeeded('a'), artifacts: [] }], {}],
   ['the unknown field "encoding"', [{ ...succeeded('a'), output: { text: '', encoding: 'x' } }], {}],
-  ['the unknown action "Escalate"', [{ kind: 'Commanded', id: 'c', action: 'Escalate' }], {}],
+  ['the unknown action "Escalate"', [{ kind: 'CommandReceived', id: 'c', action: 'Escalate' }], {}],
   ['the unknown field "signature"', [succeeded('a')], { signature: 'x' }],
-])('says that a record with %s is from a newer release, and does not archive it', async (what, entries, head) => {
-  const store = storeWith(entries, head);
+])('says that a record with %s is from a newer release, and does not archive it', async (what, events, head) => {
+  const store = storeWith(events, head);
   const before = [...store.records];
   const message = `written by a newer release of Skillwave: record 2 has ${what}`;
   await expect(new LogReader(store, signal).readNew()).rejects.toThrow(message);
@@ -36,15 +36,15 @@ it.each([
 });
 
 it('reports a record as damaged if it lacks a field or has one of the wrong type', async () => {
-  for (const entry of [{ kind: 'Succeeded', step: 'a' }, { ...succeeded('a'), attempt: 'one' }, { kind: 7 }]) {
-    await expect(new LogReader(storeWith([entry]), signal).readNew()).rejects.toThrow(
+  for (const event of [{ kind: 'Succeeded', step: 'a' }, { ...succeeded('a'), attempt: 'one' }, { kind: 7 }]) {
+    await expect(new LogReader(storeWith([event]), signal).readNew()).rejects.toThrow(
       "record 2 of the run's log is damaged",
     );
   }
 });
 
 it('writes no field that it would not know when reading', async () => {
-  const entries = [{ ...succeeded('a'), stray: true }];
-  const record = await encodeRecord({ sequence: 1, writer: 'w' }, { at: 0, entries }, memoryStore().blobs, signal);
-  expect(JSON.parse(record).entries).toEqual([succeeded('a')]);
+  const events = [{ ...succeeded('a'), stray: true }];
+  const record = await encodeRecord({ sequence: 1, writer: 'w' }, { at: 0, events }, memoryStore().blobs, signal);
+  expect(JSON.parse(record).events).toEqual([succeeded('a')]);
 });

@@ -3,9 +3,13 @@ import { runEventSchema, type Commit } from '../../core/run/events.ts';
 import { payloadSchema } from '../../core/run/payload.ts';
 import { truncate } from '../../core/text.ts';
 import { PermanentStoreError, type BlobStore } from '../store.ts';
+import { migrateCommits, migrateEvents, migrateRecord } from './migrate.ts';
 import { packPayload, readPayload } from './payloads.ts';
 
-/** Version 2 added optional fields, so a record of version 1 reads as it is. */
+/**
+ * The version that this release writes. Any new or renamed kind or field needs a new one once this one is released, so
+ * that an older release leaves the log untouched. Older versions are converted in migrate.ts.
+ */
 const VERSION = 2;
 
 /**
@@ -14,15 +18,15 @@ const VERSION = 2;
  */
 export const ARCHIVE_SEQUENCE = 0;
 
-const entriesSchema = z.array(runEventSchema);
-const commitsSchema = z.array(z.object({ at: z.number(), entries: entriesSchema }));
+const eventsSchema = z.array(runEventSchema);
+const commitsSchema = z.array(z.object({ at: z.number(), events: eventsSchema }));
 const headSchema = z.object({ version: z.int(), sequence: z.unknown().optional() });
 
 const recordSchema = headSchema.extend({
   /** Unique to one opening of the log, so that a writer can recognize its own record. */
   writer: z.string(),
   at: z.number(),
-  entries: z.union([entriesSchema, payloadSchema]),
+  events: z.union([eventsSchema, payloadSchema]),
 });
 
 const archiveSchema = headSchema.extend({
@@ -42,13 +46,13 @@ export class NewerFormatError extends PermanentStoreError {
 
 export async function encodeRecord(
   head: { sequence: number; writer: string },
-  { at, entries }: Commit,
+  { at, events }: Commit,
   blobs: BlobStore,
   signal: AbortSignal,
 ): Promise<string> {
   // Strip fields that the schema lacks. A reader would take them for a newer release's.
-  const known = entriesSchema.safeParse(entries).data ?? entries;
-  return JSON.stringify({ version: VERSION, ...head, at, entries: await offload(known, blobs, signal) });
+  const known = eventsSchema.safeParse(events).data ?? events;
+  return JSON.stringify({ version: VERSION, ...head, at, events: await offload(known, blobs, signal) });
 }
 
 export async function encodeArchive(commits: Commit[], blobs: BlobStore, signal: AbortSignal): Promise<string> {
@@ -86,31 +90,31 @@ export async function decodeRecord(
   blobs: BlobStore,
   signal: AbortSignal,
 ): Promise<Commit> {
-  const { at, entries } = parseEnvelope(recordSchema, text, sequence);
-  if (Array.isArray(entries)) return { at, entries };
-  return { at, entries: parse(entriesSchema, await readPayload(blobs, entries, signal, 'record'), sequence) };
+  const { version, at, events } = parseEnvelope(recordSchema, text, sequence);
+  if (Array.isArray(events)) return { at, events };
+  const stored = parseJson(await readPayload(blobs, events, signal, 'record'), sequence);
+  return { at, events: validate(eventsSchema, version < VERSION ? migrateEvents(stored) : stored, sequence) };
 }
 
 export async function decodeArchive(text: string, blobs: BlobStore, signal: AbortSignal): Promise<Commit[]> {
-  const { through, commits: stored } = parseEnvelope(archiveSchema, text, ARCHIVE_SEQUENCE);
-  const commits = Array.isArray(stored)
-    ? stored
-    : parse(commitsSchema, await readPayload(blobs, stored, signal, 'record'), ARCHIVE_SEQUENCE);
-  if (commits.length !== through) throw buildDamagedError(ARCHIVE_SEQUENCE);
+  const archive = parseEnvelope(archiveSchema, text, ARCHIVE_SEQUENCE);
+  let { commits } = archive;
+  if (!Array.isArray(commits)) {
+    const stored = parseJson(await readPayload(blobs, commits, signal, 'record'), ARCHIVE_SEQUENCE);
+    commits = validate(commitsSchema, archive.version < VERSION ? migrateCommits(stored) : stored, ARCHIVE_SEQUENCE);
+  }
+  if (commits.length !== archive.through) throw buildDamagedError(ARCHIVE_SEQUENCE);
   return commits;
 }
 
+/** Checks the version and the sequence number before anything else, since a newer record may have any shape. */
 function parseEnvelope<T>(schema: z.ZodType<T>, text: string, sequence: number): T {
   const value = parseJson(text, sequence);
   const { version, sequence: stored } = validate(headSchema.loose(), value, sequence);
   if (version > VERSION) throw new NewerFormatError(`record ${sequence} has format ${version}`);
   if (version < 1 || typeof stored !== 'number') throw buildDamagedError(sequence);
   if (stored !== sequence) throw new PermanentStoreError(`record ${sequence} of the run's log is missing`);
-  return validate(schema, value, sequence);
-}
-
-function parse<T>(schema: z.ZodType<T>, json: string, sequence: number): T {
-  return validate(schema, parseJson(json, sequence), sequence);
+  return validate(schema, version < VERSION ? migrateRecord(value) : value, sequence);
 }
 
 function parseJson(json: string, sequence: number): unknown {

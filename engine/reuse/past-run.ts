@@ -75,15 +75,15 @@ export class PastRun implements RunWithCatalog {
     return this.#pairs.get(fan)?.get(state);
   }
 
-  readPayload(body: Payload): Promise<string> {
-    return this.#reader.readPayload(body);
+  readPayload(payload: Payload): Promise<string> {
+    return this.#reader.readPayload(payload);
   }
 
   /** Returns the blob still compressed, so that it can be copied without holding its text in memory. */
-  async readPacked(body: BlobPayload): Promise<PackedPayload> {
-    const stored = await readPackedBlob(this.#store.blobs, body, this.#signal);
-    const packed = await verifyPackedBlob({ name: body.blob, bytes: body.bytes }, stored);
-    if (!packed) throw new PermanentStoreError(`the run's blob ${body.blob} is damaged`);
+  async readPacked(payload: BlobPayload): Promise<PackedPayload> {
+    const stored = await readPackedBlob(this.#store.blobs, payload, this.#signal);
+    const packed = await verifyPackedBlob({ name: payload.blob, bytes: payload.bytes }, stored);
+    if (!packed) throw new PermanentStoreError(`the run's blob ${payload.blob} is damaged`);
     return packed;
   }
 
@@ -98,8 +98,8 @@ export class PastRun implements RunWithCatalog {
   async readPrompt({ step, reused }: StepState): Promise<string | undefined> {
     if (step.work.kind !== 'agent' && step.work.kind !== 'plan') return undefined;
     const bodies = reused?.prompt ? [reused.prompt] : (this.#histories.get(step.spec.id)?.checkpoints ?? []);
-    for (const body of bodies.toReversed().filter(mayHoldPrompt)) {
-      const text = await this.readPayload(body).catch((error: unknown) =>
+    for (const payload of bodies.toReversed().filter(mayHoldPrompt)) {
+      const text = await this.readPayload(payload).catch((error: unknown) =>
         error instanceof PermanentStoreError ? undefined : Promise.reject(error),
       );
       const prompt = text && extractPrompt(text);
@@ -109,7 +109,7 @@ export class PastRun implements RunWithCatalog {
   }
 }
 
-const mayHoldPrompt = (body: Payload): boolean => 'blob' in body || body.text.includes('"prompt');
+const mayHoldPrompt = (payload: Payload): boolean => 'blob' in payload || payload.text.includes('"prompt');
 
 function extractPrompt(checkpoint: string): string | undefined {
   const expired = parseExpiredCheckpoint(checkpoint);
@@ -120,12 +120,12 @@ function extractPrompt(checkpoint: string): string | undefined {
 
 function collectHistories(commits: readonly Commit[]): Map<string, StepHistory> {
   const histories = new Map<string, StepHistory>();
-  for (const entry of commits.flatMap(({ entries }) => entries)) {
-    if (entry.kind !== 'Checkpointed' && entry.kind !== 'Succeeded') continue;
-    const history = histories.get(entry.step) ?? { checkpoints: [], warnings: new Set() };
-    histories.set(entry.step, history);
-    if (entry.kind === 'Checkpointed' && mayHoldPrompt(entry.body)) history.checkpoints.push(entry.body);
-    for (const warning of entry.warnings) history.warnings.add(warning);
+  for (const event of commits.flatMap(({ events }) => events)) {
+    if (event.kind !== 'Checkpointed' && event.kind !== 'Succeeded') continue;
+    const history = histories.get(event.step) ?? { checkpoints: [], warnings: new Set() };
+    histories.set(event.step, history);
+    if (event.kind === 'Checkpointed' && mayHoldPrompt(event.payload)) history.checkpoints.push(event.payload);
+    for (const warning of event.warnings) history.warnings.add(warning);
   }
   return histories;
 }

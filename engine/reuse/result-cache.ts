@@ -70,8 +70,8 @@ export class ResultCache {
       if (!(error instanceof PastRunLostError)) throw error;
       const message = `${rerun.of} can't be read: ${error.message}`;
       const warnings = [`it is not reused, as ${message}.`];
-      const entries = buildReuseMissed(state, [{ reason: 'PastRunLost', message }], run, undefined);
-      return entries.map((entry) => (entry.kind === 'Compared' ? { ...entry, warnings } : entry));
+      const events = buildReuseMissed(state, [{ reason: 'PastRunLost', message }], run, undefined);
+      return events.map((event) => (event.kind === 'ReuseMissed' ? { ...event, warnings } : event));
     }
   }
 
@@ -88,8 +88,8 @@ export class ResultCache {
 
   /** Copies the result into this run's store, so that it outlives the past run. */
   async #copyResult(result: StepState, past: PastRun): Promise<CopiedResult> {
-    const copy = async (body: Payload): Promise<Payload> =>
-      'text' in body ? body : this.#log.storePacked(await this.#readPast(() => past.readPacked(body)));
+    const copy = async (payload: Payload): Promise<Payload> =>
+      'text' in payload ? payload : this.#log.storePacked(await this.#readPast(() => past.readPacked(payload)));
     const output = await copy(result.output ?? { text: '' });
     const changes = result.changes && (await copy(result.changes));
     const snapshot = result.snapshot && (await copy(result.snapshot));
@@ -141,7 +141,7 @@ export async function lookupResult(
   if (mayKeepPlan) differences.push(...(await compareOffers(context)));
   if (!counterpart || differences.length > 0) return buildReuseMissed(state, differences, now.run, past.run);
   const { prompt, ...bodies } = await copyResult(counterpart);
-  const { step, attempts, turns, usage, masked, services, skills, problem: trouble, reused } = counterpart;
+  const { step, attempts, turns, usage, masked, services, skills, problem, reused } = counterpart;
   const newlyUnchecked = unchecked.filter((what) => !warned.has(what));
   for (const what of newlyUnchecked) warned.add(what);
   const origin = reused ?? { run: now.run.started?.rerun?.of ?? '', step: step.spec.id, attempts, turns, usage };
@@ -154,7 +154,7 @@ export async function lookupResult(
       masked,
       services,
       skills,
-      concern: trouble && { reason: trouble.reason, message: trouble.message },
+      concern: problem && { reason: problem.reason, message: problem.message },
       reused: { ...origin, prompt },
       warnings: [
         ...past.getWarnings(counterpart).filter((warning) => !isUncheckedWarning(warning)),
@@ -216,10 +216,10 @@ function checkEmptyFanApproval({ step: { spec, approval } }: StepState, past: Ru
 function buildReuseMissed(state: StepState, found: ReuseDifference[], run: Run, past: Run | undefined): RunEvent[] {
   const step = state.step.spec.id;
   const differences = condenseDifferences(found);
-  const compared: RunEvent = { kind: 'Compared', step, differences, warnings: [] };
+  const compared: RunEvent = { kind: 'ReuseMissed', step, differences, warnings: [] };
   const message = differences.length > 0 && !isApproved(state) && buildApprovalQuestion(state, differences, run, past);
   if (!message) return [compared];
-  return [compared, { kind: 'Parked', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
+  return [compared, { kind: 'StepSuspended', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
 }
 
 /**

@@ -78,7 +78,12 @@ function toContent(body: NonNullable<wire.Report['body']>, blobs: wire.Report['b
         ...(repairs !== undefined && { repairs }),
       };
       const vitals = Object.keys(seen).length > 0 ? seen : undefined;
-      return { kind: 'checkpoint', text: toSentText(blobs.json) ?? json, usage: usage && toUsage(usage), vitals };
+      return {
+        kind: 'checkpoint',
+        text: toSentText(blobs.json) ?? json,
+        usage: usage && toUsage(usage),
+        stats: vitals,
+      };
     }
     case 'result': {
       const { output, changes, snapshot, masked, skills, concern } = body.value;
@@ -104,7 +109,7 @@ function toContent(body: NonNullable<wire.Report['body']>, blobs: wire.Report['b
     case 'reservation':
       return { kind: 'reservation', call: toPlannedCall(body.value) };
     case 'note':
-      return { kind: 'note', news: toUpdate(body.value) };
+      return { kind: 'note', update: toUpdate(body.value) };
   }
 }
 
@@ -144,16 +149,16 @@ function toTimedCall(call: wire.TimedCall): TimedCall {
   };
 }
 
-function toUpdate({ news }: wire.Note): Extract<Content, { kind: 'note' }>['news'] {
+function toUpdate({ news }: wire.Note): Extract<Content, { kind: 'note' }>['update'] {
   switch (news?.$case) {
     case 'activity':
       return { activity: name(news.value) };
     case 'stalled':
-      return { trouble: { health: 'Stalled', ...toCause(news.value) } };
+      return { problem: { health: 'Stalled', ...toCause(news.value) } };
     case 'concern':
-      return { trouble: { health: 'Concern', ...toCause(news.value) } };
+      return { problem: { health: 'Concern', ...toCause(news.value) } };
     case 'healthy':
-      return { trouble: null };
+      return { problem: null };
     case 'unspent':
       return { settled: 'unspent' };
     case undefined:

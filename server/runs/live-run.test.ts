@@ -7,7 +7,7 @@ import { LiveRun } from './live-run.ts';
 
 const assigned = (id: string, attempt = 1): RunEvent => ({ kind: 'Assigned', step: id, attempt, instance: 'pod' });
 const command = (action: 'Suspend' | 'Resume' | 'Cancel' | 'Retry' | 'Approve', id?: string): RunEvent => ({
-  kind: 'Commanded',
+  kind: 'CommandReceived',
   id: action,
   action,
   step: id,
@@ -26,17 +26,24 @@ const story: RunEvent[][] = [
   [launched('_checkout', 1)],
   [succeeded('_checkout')],
   [launched('a', 2)],
-  [{ kind: 'HeldUp', step: 'a', attempt: 1, cause: { reason: 'Unschedulable', message: 'no node' } }],
+  [{ kind: 'StartBlocked', step: 'a', attempt: 1, cause: { reason: 'Unschedulable', message: 'no node' } }],
   [assigned('a')],
   [failed('a', { retryAt: 1 })],
   [launched('a', 3, 2), assigned('a', 2)],
   [command('Suspend')],
   [succeeded('a')],
   [command('Resume')],
-  [{ kind: 'Parked', step: 'ask', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] }],
+  [{ kind: 'StepSuspended', step: 'ask', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] }],
   [{ kind: 'FannedOut', step: 'each', items: ['1', '2'] }],
   [launched('each:0', 4), launched('each:1', 5)],
-  [{ kind: 'Noted', step: 'each:0', attempt: 1, trouble: { health: 'Stalled', reason: 'Stalled', message: 'slow' } }],
+  [
+    {
+      kind: 'AttemptUpdated',
+      step: 'each:0',
+      attempt: 1,
+      problem: { health: 'Stalled', reason: 'Stalled', message: 'slow' },
+    },
+  ],
   [failed('each:1')],
   [command('Cancel'), { kind: 'Finished', phase: 'Cancelled', cause: { reason: 'Cancelled', message: 'cancelled' } }],
   [command('Retry')],

@@ -139,13 +139,21 @@ function getForbiddenMessage(reader: RunReader): string | undefined {
 /** Whether the event can change any step. Other events affect one step, its fan and their dependants. */
 function affectsAllSteps(entry: RunEvent): boolean {
   if (entry.kind === 'Failed') return entry.retryAt === undefined;
-  if (entry.kind === 'Parked') return entry.reason === 'BudgetSpent';
-  return ['Started', 'Expanded', 'FannedOut', 'Held', 'Commanded', 'TookOver', 'Finished'].includes(entry.kind);
+  if (entry.kind === 'StepSuspended') return entry.reason === 'BudgetSpent';
+  return [
+    'Started',
+    'Expanded',
+    'FannedOut',
+    'SchedulingPaused',
+    'CommandReceived',
+    'LeaderChanged',
+    'Finished',
+  ].includes(entry.kind);
 }
 
 /** The steps that these commits may have changed. They must already be applied to `run`. */
 function findAffectedSteps(commits: readonly Commit[], run: Run): Iterable<StepState> {
-  const entries = commits.flatMap((commit) => commit.entries);
+  const entries = commits.flatMap((commit) => commit.events);
   if (entries.some(affectsAllSteps)) return run.steps.values();
   const named = new Set(entries.flatMap((entry) => run.steps.get(getEventStep(entry) ?? '') ?? []));
   for (const { item } of named) if (item) named.add(item.of);

@@ -17,7 +17,7 @@ export async function audit(space: TestNamespace, workloads: Workload[], request
   for (const { name, turns } of workloads) {
     const log = records
       .filter(({ metadata }) => metadata.labels['skillwave.dev/workflow'] === name)
-      .flatMap(({ spec }) => (JSON.parse(spec.record) as Commit).entries);
+      .flatMap(({ spec }) => (JSON.parse(spec.record) as Commit).events);
     for (const [step, expected] of turns) {
       const entries = log.filter((entry) => 'step' in entry && entry.step === step);
       const among = (holds: (entry: RunEvent) => unknown) => entries.filter(holds).length;

@@ -12,11 +12,11 @@ function hugeRecord(runUid: string, sequence: number) {
   const entries = Buffer.from(`[${'[[]],'.repeat(20 * MiB)}[]]`);
   const blob = computeBlobName(entries);
   const record = JSON.stringify({
-    version: 1,
+    version: 2,
     sequence,
     writer: 'test',
     at: 0,
-    entries: { blob, bytes: entries.length, start: '[' },
+    events: { blob, bytes: entries.length, start: '[' },
   });
   const object = (kind: string, name: string, spec: object) => ({
     apiVersion: 'skillwave.dev/v1alpha1',

@@ -73,7 +73,10 @@ it('gives a second pod no work, and aborts the work of the first on a cancellati
   await work(settingsOf(address, 1, 'pod-twin'), hang);
   await driver.command({ id: '1', action: 'Cancel' });
   await first;
-  expect([signals.map(({ aborted }) => aborted), kinds()]).toEqual([[true], ['Assigned', 'Commanded', 'Finished']]);
+  expect([signals.map(({ aborted }) => aborted), kinds()]).toEqual([
+    [true],
+    ['Assigned', 'CommandReceived', 'Finished'],
+  ]);
 });
 
 it('reports an unexpected error as a crash, with its warnings and within bounds', async () => {

@@ -14,6 +14,7 @@ import { replay } from '../../core/run/replay.ts';
 import { loadTemplateObject, loadWorkflowObject } from '../../core/workflow/definition.ts';
 import { expandWorkflow } from '../../core/workflow/expand.ts';
 import { LogReader } from '../../engine/log/log.ts';
+import { migrateEventKind } from '../../engine/log/migrate.ts';
 import { apiOver, brief, clusterRun, readJson, readRun, signal } from '../fixtures/reading.ts';
 import { book, files, LOGO, LONG_OUTPUT, reply } from '../fixtures/scenario.ts';
 import { laptop } from '../support/local.ts';
@@ -24,8 +25,17 @@ import { writeFiles } from '../support/scratch.ts';
 const stored = join(import.meta.dirname, '../fixtures/stored');
 const versions = readdirSync(stored);
 
+/** What each run of a version must read as. The file lists event kinds under the names of that version. */
+function readExpected(version: string) {
+  const expected = readJson(join(stored, version, 'expected.json'));
+  for (const run of Object.values<{ kinds?: string[] }>(expected)) {
+    run.kinds &&= run.kinds.map((kind) => String(migrateEventKind(kind))).sort();
+  }
+  return expected;
+}
+
 it('has a fixture of every kind of entry; tests/fixtures/add-version.ts makes them', () => {
-  const runs = versions.flatMap((version) => Object.values(readJson(join(stored, version, 'expected.json'))));
+  const runs = versions.flatMap((version) => Object.values(readExpected(version)));
   const held = new Set(runs.flatMap((run) => Object(run).kinds));
   expect(runEventSchema.options.map(({ shape }) => shape.kind.value).filter((kind) => !held.has(kind))).toEqual([]);
 });
@@ -33,7 +43,7 @@ it('has a fixture of every kind of entry; tests/fixtures/add-version.ts makes th
 describe.each(versions)('what version %s stored', (version) => {
   const at = (path: string) => join(stored, version, path);
   const text = (path: string) => readFileSync(at(path), 'utf8');
-  const expected = readJson(at('expected.json'));
+  const expected = readExpected(version);
   const local = (name: string) => new LocalRun(at('runs'), `${name}-000000`);
   const catalog = () => readLayer(parseAllDocuments(text('cluster/catalog.yaml')).map((each) => each.toJS()));
 

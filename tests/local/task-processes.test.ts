@@ -201,7 +201,7 @@ it('starts a small run while more large ones wait than the controller reconciles
     const name = url.pathname.split('/').at(-1)!;
     if (url.searchParams.has('watch')) return;
     if (method !== 'GET') {
-      const entries: RunEvent[] = name === 'runrecords' ? JSON.parse(Object(body).spec.record).entries : [];
+      const entries: RunEvent[] = name === 'runrecords' ? JSON.parse(Object(body).spec.record).events : [];
       if (entries.some(({ kind }) => kind === 'Started')) started.push(body.metadata.name);
       if (name === 'status' && JSON.stringify(body).includes('Resolving')) reasons.add('Resolving');
       return answer(response, 200, { ...body, metadata: { ...body.metadata, resourceVersion: '2' } });

@@ -19,7 +19,7 @@ const checkpoint = (content: Checkpoint, fields: object = {}): RunEvent => ({
   step: 'a',
   attempt: 1,
   sequence: 1,
-  body: { text: JSON.stringify(content) },
+  payload: { text: JSON.stringify(content) },
   warnings: [],
   ...fields,
 });
@@ -30,7 +30,7 @@ export const finished = (phase: 'Succeeded' | 'Failed' | 'Cancelled'): RunEvent 
   cause: { reason: phase, message: 'PRIVATE ending' },
 });
 
-export const commitsOf = (...all: RunEvent[][]): Commit[] => all.map((entries, n) => ({ at: n * 10, entries }));
+export const commitsOf = (...all: RunEvent[][]): Commit[] => all.map((entries, n) => ({ at: n * 10, events: entries }));
 
 /** Step `a` calls a tool, and `b` fails once. Every text holds the word PRIVATE. */
 export const log = commitsOf(
@@ -61,7 +61,7 @@ export const log = commitsOf(
     launched('b', 2),
   ],
   [failed('b', { retryAt: 60, failure: { reason: 'Broken', message: 'PRIVATE quote', retryable: true } })],
-  [{ kind: 'TookOver' }, launched('b', 3, 2)],
+  [{ kind: 'LeaderChanged' }, launched('b', 3, 2)],
   [succeeded('b'), finished('Succeeded')],
 );
 

@@ -73,17 +73,17 @@ export class LogInvariants {
 
   apply(entry: RunEvent) {
     const check = this.#check;
-    check(!this.phase || entry.kind === 'Commanded', 'only a command follows the end of a run');
+    check(!this.phase || entry.kind === 'CommandReceived', 'only a command follows the end of a run');
     if (entry.kind === 'Started') this.budgetInvariant.limit = (this.#started = entry).policy?.budget;
     if (entry.kind === 'Expanded') check(this.steps.get(entry.from)?.output, 'a plan is committed first');
     if ('steps' in entry) this.#add(entry.steps);
-    else if (entry.kind === 'Held') this.#schedulingPaused = entry.cause !== undefined;
-    else if (entry.kind === 'Hired') this.#requestWorker(entry);
-    else if (entry.kind === 'Released') this.workers.release(entry.worker);
-    else if (entry.kind === 'Commanded') this.#command(entry);
+    else if (entry.kind === 'SchedulingPaused') this.#schedulingPaused = entry.cause !== undefined;
+    else if (entry.kind === 'WorkerRequested') this.#requestWorker(entry);
+    else if (entry.kind === 'WorkerReleased') this.workers.release(entry.worker);
+    else if (entry.kind === 'CommandReceived') this.#command(entry);
     else if (entry.kind === 'Finished') this.#finish(entry);
     else if (entry.kind === 'Launched') this.#launch(entry);
-    else if (entry.kind !== 'TookOver') {
+    else if (entry.kind !== 'LeaderChanged') {
       const state = this.steps.get(entry.step)!;
       const attempt = 'attempt' in entry && this.attempt(entry.step, entry.attempt);
       if (attempt && attempt.open) this.#report(state, attempt, entry);
@@ -116,7 +116,7 @@ export class LogInvariants {
     return added;
   }
 
-  #requestWorker({ worker, step }: EventOfKind<'Hired'>) {
+  #requestWorker({ worker, step }: EventOfKind<'WorkerRequested'>) {
     this.workers.request(worker, step);
     const { dependencies = [] } = this.steps.get(step ?? '') ?? {};
     const underWay = dependencies.every((each) => unblocksDependents(each) || each.holdsSlot || each.items);
@@ -144,8 +144,8 @@ export class LogInvariants {
     }
     this.#spend(attempt, entry);
     if (entry.kind === 'Checkpointed') state.turns++;
-    if (entry.kind !== 'Succeeded' && entry.kind !== 'Failed' && entry.kind !== 'Parked') return;
-    if (entry.kind === 'Parked' && entry.reason === 'BudgetSpent') {
+    if (entry.kind !== 'Succeeded' && entry.kind !== 'Failed' && entry.kind !== 'StepSuspended') return;
+    if (entry.kind === 'StepSuspended' && entry.reason === 'BudgetSpent') {
       const inFlight = [...this.steps.values()]
         .filter(({ attempts }) => attempts.at(-1)?.reserved)
         .map(() => MAX_CALL_COST);
@@ -157,12 +157,12 @@ export class LogInvariants {
     Object.assign(attempt, {
       open: false,
       reserved: false,
-      parked: entry.kind === 'Parked',
+      parked: entry.kind === 'StepSuspended',
       reports: attempt.reports + 1,
     });
     state.holdsSlot = false;
-    if (entry.kind === 'Parked' && state.fanStep && hasTooManyFailures(state.fanStep)) this.#cancel(state);
-    else if (entry.kind === 'Parked') state.wait = entry.reason === 'Suspended' ? undefined : entry.reason;
+    if (entry.kind === 'StepSuspended' && state.fanStep && hasTooManyFailures(state.fanStep)) this.#cancel(state);
+    else if (entry.kind === 'StepSuspended') state.wait = entry.reason === 'Suspended' ? undefined : entry.reason;
     else if (entry.kind === 'Succeeded') this.#succeed(state, entry);
     else {
       const deserved = entry.lost || (++state.retriesUsed <= state.step.retries && entry.failure.retryable);
@@ -174,18 +174,18 @@ export class LogInvariants {
 
   #spend(attempt: Attempt, entry: RunEvent) {
     const usage = entry.kind === 'Checkpointed' ? entry.usage : undefined;
-    const settled = entry.kind === 'Noted' ? entry.settled : undefined;
-    if (entry.kind === 'Reserved') this.budgetInvariant.charge(entry.call, 1);
+    const settled = entry.kind === 'AttemptUpdated' ? entry.settled : undefined;
+    if (entry.kind === 'ModelCallReserved') this.budgetInvariant.charge(entry.call, 1);
     if (attempt.reserved && (usage || settled === 'unspent')) this.budgetInvariant.charge(MAX_CALL_COST, -1);
     if (usage) this.budgetInvariant.charge({ tokens: usage.inputTokens + usage.outputTokens, usd: usage.usd }, 1);
-    if (entry.kind === 'Reserved' || usage || settled) attempt.reserved = entry.kind === 'Reserved';
+    if (entry.kind === 'ModelCallReserved' || usage || settled) attempt.reserved = entry.kind === 'ModelCallReserved';
   }
 
   /** An entry for a step that has no attempt under way. */
   #gate(state: ExpectedStep, entry: RunEvent) {
     const due = nextAction(state);
     const allow = (holds: unknown) => this.#check(holds, 'nothing is accepted from an attempt that has ended');
-    if (entry.kind === 'Cleared') state.conditionMet = (allow(due === 'when' && evaluateWhen(state)), true);
+    if (entry.kind === 'ConditionMet') state.conditionMet = (allow(due === 'when' && evaluateWhen(state)), true);
     else if (entry.kind === 'Skipped') {
       this.#check(
         due === 'skip' || (due === 'when' && evaluateWhen(state) === false),
@@ -201,7 +201,7 @@ export class LogInvariants {
         spec: { ...step.spec, id: `${step.spec.id}:${index}` },
       });
       state.items = this.#add([...entry.items.keys()].map(item), state);
-    } else if (entry.kind === 'Parked') {
+    } else if (entry.kind === 'StepSuspended') {
       allow(due === 'approval');
       state.wait = entry.reason;
     } else if (entry.kind === 'Succeeded') {
@@ -247,7 +247,7 @@ export class LogInvariants {
     Object.assign(state, { end: undefined, wait: undefined, vetoes: undefined, spent: 0 });
   }
 
-  #command({ id, action, step = '', wait, budget, refusal }: EventOfKind<'Commanded'>) {
+  #command({ id, action, step = '', wait, budget, refusal }: EventOfKind<'CommandReceived'>) {
     this.#check(!this.commands.has(id), 'a command takes effect once');
     this.commands.add(id);
     if (refusal !== undefined || action === 'Cancel') return;

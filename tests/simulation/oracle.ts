@@ -38,7 +38,7 @@ export class Oracle {
   }
 
   committed(record: string, blobs: Map<string, Uint8Array>) {
-    const { entries } = JSON.parse(record) as { entries: RunEvent[] | { blob: string } };
+    const { events: entries } = JSON.parse(record) as { events: RunEvent[] | { blob: string } };
     if (Array.isArray(entries)) return this.#take(entries);
     this.note('record in a blob');
     const packed = blobs.get(entries.blob);
@@ -109,9 +109,10 @@ export class Oracle {
 }
 
 function describeEvent(entry: RunEvent) {
-  if (entry.kind === 'Commanded') return entry.refusal === undefined ? entry.action : 'refused';
-  if (entry.kind === 'Hired') return entry.step === undefined ? 'shared' : 'early';
-  if (entry.kind === 'Noted') return entry.settled ?? entry.trouble?.health ?? (entry.sequence ? 'news' : 'queued');
+  if (entry.kind === 'CommandReceived') return entry.refusal === undefined ? entry.action : 'refused';
+  if (entry.kind === 'WorkerRequested') return entry.step === undefined ? 'shared' : 'early';
+  if (entry.kind === 'AttemptUpdated')
+    return entry.settled ?? entry.problem?.health ?? (entry.sequence ? 'news' : 'queued');
   if (entry.kind === 'Finished') return entry.cause.reason === 'DeadlineExceeded' ? 'overdue' : entry.phase;
   if (entry.kind === 'Skipped') return entry.cause.reason;
   return 'failure' in entry ? entry.failure.reason : 'reason' in entry ? entry.reason : undefined;

@@ -21,8 +21,8 @@ it('makes one connected trace of any run that the simulation has, and counts eac
   for (let seed = 1; seed <= 60; seed++) {
     for (const commits of await logsOf(seed)) {
       const trace = new RunTrace(ref, false);
-      const spans = commits.flatMap(({ at, entries }) => entries.flatMap((entry) => trace.add(entry, at)));
-      const kinds = commits.flatMap(({ entries }) => entries.map(({ kind }) => kind));
+      const spans = commits.flatMap(({ at, events: entries }) => entries.flatMap((entry) => trace.add(entry, at)));
+      const kinds = commits.flatMap(({ events: entries }) => entries.map(({ kind }) => kind));
       expect({
         seed,
         roots: spans.filter(({ parent }) => parent === undefined).length,

@@ -64,7 +64,7 @@ export async function protocol(first = chain, options: Partial<OpenRunOptions> =
       ...rest,
     }).run();
   }
-  const entries = () => store.records.flatMap((record) => (JSON.parse(record) as Commit).entries);
+  const entries = () => store.records.flatMap((record) => (JSON.parse(record) as Commit).events);
   const kinds = () =>
     entries()
       .map(({ kind }) => kind)

@@ -60,8 +60,8 @@ export const failed = (id: string, fields: Partial<EventOfKind<'Failed'>> = {}):
   ...fields,
 });
 
-/** The run after these entries, committed at the time 0. */
-export const runOf = (...entries: RunEvent[]) => replay([{ at: 0, entries }]);
+/** The run after these events, committed at the time 0. */
+export const runOf = (...events: RunEvent[]) => replay([{ at: 0, events }]);
 
 export const factsOf = (facts: Partial<ObservedState> = {}): ObservedState => ({
   workers: new Map(),
@@ -71,22 +71,22 @@ export const factsOf = (facts: Partial<ObservedState> = {}): ObservedState => ({
   ...facts,
 });
 
-/** Decides until nothing more follows, as a driver does, and gives all the entries. `worker` is what is known of each. */
+/** Decides until nothing more follows, as a driver does, and gives all the events. `worker` is what is known of each. */
 export function settle(
   run: Run,
   now = 0,
   facts: Partial<ObservedState> = {},
   worker: (number: number) => ObservedWorker = () => ({}),
 ) {
-  const entries: RunEvent[] = [];
+  const events: RunEvent[] = [];
   for (;;) {
     const workers = new Map([...run.workers.keys()].map((number) => [number, worker(number)]));
     const decision = decide(run, factsOf({ workers, ...facts }), now);
-    if (decision.entries.length === 0) return { ...decision, entries };
-    entries.push(...decision.entries);
-    replay([{ at: now, entries: decision.entries }], run);
+    if (decision.events.length === 0) return { ...decision, events };
+    events.push(...decision.events);
+    replay([{ at: now, events: decision.events }], run);
   }
 }
 
-/** Applies more entries to a run. */
-export const extend = (run: Run, at: number, ...entries: RunEvent[]) => replay([{ at, entries }], run);
+/** Applies more events to a run. */
+export const extend = (run: Run, at: number, ...events: RunEvent[]) => replay([{ at, events }], run);

@@ -163,7 +163,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
     await commitAt(
       Date.now() - 120_000,
       started([step('a', { approval: 'Go?' }), step('b')], 20, { timeoutMs: 60_000 }),
-      { kind: 'Parked', step: 'a', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
+      { kind: 'StepSuspended', step: 'a', attempt: 0, reason: 'AwaitingApproval', message: 'Go?', warnings: [] },
       launched('b', 1),
     );
     await run.evictOwner();
@@ -177,7 +177,7 @@ describe.skipIf(!executablePath)('in Chromium, a decision in the web UI', { time
     const ask = async (message: string) => {
       const { run, commit } = await createWrittenRun(join(machine.folder, 'kept/runs'), 'r');
       const parked: RunEvent = {
-        kind: 'Parked',
+        kind: 'StepSuspended',
         step: 'a',
         attempt: 0,
         reason: 'AwaitingApproval',

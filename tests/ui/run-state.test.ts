@@ -19,7 +19,7 @@ const used = (id: string, inputTokens: number, usd?: number): RunEvent => ({
   step: id,
   attempt: 1,
   sequence: 1,
-  body: { text: '{"messages":[]}' },
+  payload: { text: '{"messages":[]}' },
   usage: { model: 'm', inputTokens, outputTokens: 0, usd },
   warnings: [],
 });
@@ -152,7 +152,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
   it('drops a run that was deleted, and keeps what was being typed for it', async () => {
     const { write, address } = await withRuns();
     const asks: RunEvent = {
-      kind: 'Parked',
+      kind: 'StepSuspended',
       step: 'draft',
       attempt: 0,
       reason: 'AwaitingApproval',
@@ -219,7 +219,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
     const { write, address } = await withRuns();
     const steps = [step('lint', { onFailure: 'Continue' }), step('gate', { approval: 'Ship it?' })];
     const asked: RunEvent = {
-      kind: 'Parked',
+      kind: 'StepSuspended',
       step: 'gate',
       attempt: 0,
       reason: 'AwaitingApproval',
