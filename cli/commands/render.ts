@@ -1,5 +1,6 @@
 import { loadLocalCatalog, type CatalogOptions } from '../../client/local/catalog.ts';
 import { sanitizeText } from '../../client/text.ts';
+import { getOutputChecks } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
 import { openCatalogSnapshot } from '../../core/catalog/pack/read.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
@@ -42,8 +43,8 @@ export async function render(file: string, options: RenderOptions, terminal: Ter
   // Read from the snapshot, as a worker does. It has the workflow's own agents, and only the skills that the run pins.
   const catalog = openCatalogSnapshot(snapshot.pin.digest, (name) => snapshot.parts.get(name));
   const rendered = selectSteps(steps, options.step).map((step): RenderedStep => {
-    const { spec, work, wave, dependsOn, scope, toolContainer, profile, approval, maxFailedItems, onFailure } = step;
-    const { verify, outputSchema } = work.kind === 'agent' || work.kind === 'script' ? work : {};
+    const { spec, wave, dependsOn, scope, toolContainer, profile, approval, maxFailedItems, onFailure } = step;
+    const { verify, outputSchema } = getOutputChecks(step);
     return {
       id: spec.id,
       wave,

@@ -1,4 +1,5 @@
 // Builds one run's side of a comparison.
+import { getOutputChecks, isAgentTask } from '../../core/api/step-kinds.ts';
 import { getStepHealth } from '../../core/run/health.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 import { createEmptyUsage, type UsageTotal } from '../../core/run/spending.ts';
@@ -108,13 +109,15 @@ function buildChecks(state: StepState, hasWorkspace: boolean): StepCheck[] {
   }));
 }
 
-function listCheckNames({ step: { work, scope, spec, forEach } }: StepState, hasWorkspace: boolean): StepCheckName[] {
-  if (forEach || (work.kind !== 'agent' && work.kind !== 'script')) return [];
-  const byAgent = work.kind === 'agent';
+function listCheckNames({ step }: StepState, hasWorkspace: boolean): StepCheckName[] {
+  const { scope, spec, forEach } = step;
+  if (forEach) return [];
+  const { outputSchema, verify } = getOutputChecks(step);
+  const byAgent = isAgentTask(step);
   const names: (StepCheckName | false)[] = [
-    work.outputSchema !== undefined && 'outputSchema',
+    outputSchema !== undefined && 'outputSchema',
     hasWorkspace && scope !== undefined && 'scope',
-    work.verify !== undefined && 'verify',
+    verify !== undefined && 'verify',
     byAgent && 'stubs',
     byAgent && spec.reviewer !== undefined && 'reviewer',
   ];

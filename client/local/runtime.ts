@@ -4,6 +4,7 @@ import { QuestionQueue } from '../../cli/interactive/questions.ts';
 import { showProgress } from '../../cli/output/progress.ts';
 import { printRunResult } from '../../cli/output/run-result.ts';
 import type { ExitCode, OutputOptions, Terminal } from '../../cli/output/terminal.ts';
+import { isPlanningStep } from '../../core/api/step-kinds.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { printManifest } from '../../core/parse/yaml.ts';
@@ -117,9 +118,7 @@ async function executeLocalRun(local: LocalRun, options: LocalExecutionOptions, 
     },
     onRetry: (error) => closing.abort(error),
     expand: async (source) =>
-      planOnly && source.step.work.kind === 'plan'
-        ? { steps: [], warnings: [] }
-        : expandFromCatalog(source, local.catalogs),
+      planOnly && isPlanningStep(source.step) ? { steps: [], warnings: [] } : expandFromCatalog(source, local.catalogs),
   });
 
   try {

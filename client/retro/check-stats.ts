@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { hasOutputSchema } from '../../core/api/step-kinds.ts';
+import { getOutputChecks, hasOutputSchema } from '../../core/api/step-kinds.ts';
 import { OUT_OF_SCOPE } from '../../core/run/debt.ts';
 import type { Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import { getPayloadStart } from '../../core/run/payload.ts';
@@ -132,7 +132,7 @@ class GateRecorder {
     const has: Partial<Record<GateKind, unknown>> = {
       outputSchema: hasOutputSchema(step),
       scope: step.scope && step.toolContainer && this.#run.started?.workspace,
-      verify: 'verify' in step.work && step.work.verify !== undefined,
+      verify: getOutputChecks(step).verify !== undefined,
     };
     const order = [...CHECKS.values()];
     return order.slice(0, order.indexOf(reached)).filter((gate) => has[gate]);

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { getKindInfo, getOutputChecks } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
 import { errorAt, InputError } from '../../core/parse/diagnostics.ts';
 import type { WorkspaceSource } from '../../core/run/assignment.ts';
@@ -75,10 +76,13 @@ export function whyShellIsNeeded(steps: readonly Step[], graph: StepGraph): stri
 
 function describeRisk(step: Step, graph: StepGraph, visited: Set<string>): string | undefined {
   if (step.toolContainer?.modelShell) return 'lets a model run commands, which here have all of your rights';
-  const { work, spec } = step;
-  const hasVerify = 'verify' in work && Boolean(work.verify?.trim());
-  const command =
-    work.kind === 'script' ? 'script' : hasVerify ? 'verify command' : hasStdioServer(step) && 'stdio MCP server';
+  const { spec } = step;
+  const hasVerify = Boolean(getOutputChecks(step).verify?.trim());
+  const command = getKindInfo(step).runsScript
+    ? 'script'
+    : hasVerify
+      ? 'verify command'
+      : hasStdioServer(step) && 'stdio MCP server';
   if (!command) return undefined;
   const risk = (whose: string): string =>
     `has a ${command} that can run files which ${whose} wrote, here with all of your rights`;

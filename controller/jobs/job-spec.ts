@@ -16,6 +16,7 @@ import {
   labelKeys,
   WORKER_TOKEN_AUDIENCE,
 } from '../../core/api/labels.ts';
+import { getKindInfo } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
 import { partConfigMapName } from '../../core/catalog/pack/config-maps.ts';
 import { listRequiredParts } from '../../core/catalog/pin.ts';
@@ -150,7 +151,8 @@ function buildPodUser({ step }: LaunchRequest, { runAsUser = 'auto' }: WorkerPod
 }
 
 function attachCatalog({ step, pin }: LaunchRequest): Attachment {
-  const skills = step && (step.work.kind === 'plan' ? 'bodies' : [...step.spec.skills, ...step.spec.skillsOnDemand]);
+  const skills =
+    step && (getKindInfo(step).readsWholeCatalog ? 'bodies' : [...step.spec.skills, ...step.spec.skillsOnDemand]);
   const parts = skills ? listRequiredParts(pin, skills) : pin.parts;
   const sources = parts.map((part) => ({ configMap: { name: partConfigMapName(part, 'snapshot') } }));
   return {

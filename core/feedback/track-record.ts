@@ -1,3 +1,4 @@
+import { isAgentTask } from '../api/step-kinds.ts';
 import { buildSkillUse, type SkillUse } from '../catalog/fingerprint.ts';
 import { isMistake } from '../run/debt.ts';
 import type { FingerprintStats } from '../run/fingerprint-stats.ts';
@@ -116,8 +117,8 @@ export function listScoredSteps(run: Run): ScoredStep[] {
   });
 }
 
-function ranWithSkills({ step: { work, spec }, phase, attempts }: StepState): boolean {
-  const hasSkills = work.kind === 'agent' || (work.kind === 'script' && spec.skills.length > 0);
+function ranWithSkills({ step, phase, attempts }: StepState): boolean {
+  const hasSkills = isAgentTask(step) || step.spec.skills.length > 0;
   return hasSkills && attempts > 0 && (phase === 'Succeeded' || phase === 'Failed');
 }
 
@@ -141,7 +142,7 @@ export function findSkillsUsed({
 export function findResponsibleStep(run: Run, state: StepState): StepState {
   const found = new Set([state]);
   for (const each of found) {
-    if (each.step.work.kind === 'agent') return each;
+    if (isAgentTask(each.step)) return each;
     for (const before of getTaskDependencies(run, each.step).toReversed()) found.add(before);
   }
   return state;

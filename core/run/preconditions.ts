@@ -1,4 +1,4 @@
-import { isUserStep } from '../api/step-kinds.ts';
+import { getKindInfo, isUserStep } from '../api/step-kinds.ts';
 import { getStep, getTaskDependencies, type Run, type StepState } from './run.ts';
 
 /** The reason for skipping a step that follows a rejected one. */
@@ -18,7 +18,9 @@ export type Precondition = 'rejected' | 'skip' | 'when' | 'reuse' | 'approval' |
 export function findPrecondition(run: Run, state: StepState): Precondition | undefined {
   const { step, item, conditionMet, fan, differences } = state;
   const reuse = run.started?.rerun && !differences ? 'reuse' : undefined;
-  if (item || !isUserStep(step)) return reuse;
+  if (item) return reuse;
+  // A step that has an approval always asks for it, whatever its kind.
+  if (!isUserStep(step) && step.approval === undefined) return reuse;
   if (fan) return 'gather';
   if (findBlockingRejections(run, state).size > 0) return 'rejected';
   if (step.when && !conditionMet) return 'when';
@@ -27,7 +29,7 @@ export function findPrecondition(run: Run, state: StepState): Precondition | und
   if (reuse) return reuse;
   // A fan with no differences only reuses its items, so there is nothing to approve.
   if (step.approval !== undefined && !isApproved(state) && differences?.length !== 0) return 'approval';
-  if (step.work.kind === 'approval') return 'approved';
+  if (getKindInfo(step).performedBy === 'person') return 'approved';
   return step.forEach && 'forEach';
 }
 

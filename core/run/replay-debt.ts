@@ -1,4 +1,5 @@
 // Derives clarification debt and reviewer accuracy from a run's events during replay.
+import { getKindInfo } from '../api/step-kinds.ts';
 import type { Step } from '../api/step.ts';
 import type { UnreadSkills } from '../catalog/fingerprint.ts';
 import type { UserReply } from './assignment.ts';
@@ -69,7 +70,7 @@ export function applyNewRequirements(run: Run, { note, by }: CommandEvent): void
 
 /** A standalone approval is left out: it has no model to instruct, and its output is its last reply. */
 function addRequirements({ step, phase, replies }: StepState, said: readonly UserReply[]): void {
-  if (phase !== 'Succeeded' && phase !== 'Skipped' && step.work.kind !== 'approval') replies.push(...said);
+  if (phase !== 'Succeeded' && phase !== 'Skipped' && getKindInfo(step).performedBy !== 'person') replies.push(...said);
 }
 
 function charge(run: Run, state: StepState, debt: NewDebtEvent): DebtEvent {

@@ -1,4 +1,4 @@
-import { isUserStep } from '../api/step-kinds.ts';
+import { isPlanningStep, isUserStep } from '../api/step-kinds.ts';
 import type { Step } from '../api/step.ts';
 import type { SkillUse } from '../catalog/fingerprint.ts';
 import type { CatalogPin } from '../catalog/pin.ts';
@@ -232,7 +232,7 @@ export function getTaskDependencies(run: Run, { dependsOn }: Step): StepState[] 
 export function getRunOutput(run: Run): Payload | undefined {
   const states = [...run.steps.values()];
   const tasks = states.filter(({ step, item }) => isUserStep(step) && !item);
-  const candidates = tasks.length > 0 ? tasks : states.filter(({ step }) => step.work.kind === 'plan');
+  const candidates = tasks.length > 0 ? tasks : states.filter(({ step }) => isPlanningStep(step));
   return candidates.findLast(({ output }) => output !== undefined)?.output;
 }
 

@@ -1,3 +1,4 @@
+import { getKindInfo, isPlanningStep } from '../api/step-kinds.ts';
 import type { SkillUse } from '../catalog/fingerprint.ts';
 import type { Budget, ResultOrigin, ReuseDifference } from './events.ts';
 import { findWorstHealth, getStepHealth, type Health, type HealthStatus } from './health.ts';
@@ -106,8 +107,8 @@ export function summarizeRun(run: Run): RunSummary {
 }
 
 /** The checkout and patch steps are not the user's, so they are shown only while running or after failing. */
-export function isStepVisible({ step: { work }, phase }: StepState): boolean {
-  return (work.kind !== 'checkout' && work.kind !== 'patch') || phase === 'Running' || phase === 'Failed';
+export function isStepVisible({ step, phase }: StepState): boolean {
+  return getKindInfo(step).shown === 'always' || phase === 'Running' || phase === 'Failed';
 }
 
 /** Whether nothing is running, and nothing will until a user replies, resumes the run or raises the budget. */
@@ -141,7 +142,7 @@ export function getRunStatus(run: Run): { phase: RunPhase } & Partial<Cause> {
   const cause = findFirstWait(run, running);
   const stuck = isIdle(run) || (running.length > 0 && running.every(({ live }) => live?.startBlocked));
   if (cause && stuck) return { phase: 'Blocked', ...cause };
-  const planning = [...run.awaitingExpansion, ...running].some(({ step }) => step.work.kind === 'plan');
+  const planning = [...run.awaitingExpansion, ...running].some(({ step }) => isPlanningStep(step));
   return { phase: planning ? 'Planning' : 'Running', ...cause };
 }
 

@@ -8,7 +8,7 @@ import {
   type WorkflowSpec,
   type WorkflowStep,
 } from '../api/manifest.ts';
-import { isShareable } from '../api/step-kinds.ts';
+import { getKindInfo, isShareable } from '../api/step-kinds.ts';
 import { findCallableAgents, pinStep, PLAN_STEP, type Step, type UnpinnedStep } from '../api/step.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import { mergeCatalogs } from '../catalog/layers.ts';
@@ -108,7 +108,7 @@ export function* expandWorkflowInSlices(
   const skillDiagnostics = defersSkills ? new Diagnostics(definition.locate) : diagnostics;
   const graph = yield* resolveGraph(spec, inputs, { catalog, catalogName, diagnostics, skillDiagnostics });
   checkCallableAgents(spec, graph, { catalog, diagnostics });
-  if (spec.pods === 'Shared' && spec.goal === undefined && !graph.some((step) => isShareable(pinStep(step, '')))) {
+  if (spec.pods === 'Shared' && spec.goal === undefined && !graph.some(isShareable)) {
     diagnostics.warn(['pods'], 'no pod is shared, as each step has a tool container or a profile, or needs no pod.');
   }
   if (catalogName === undefined && (spec.catalog ?? 'default') !== 'default') {
@@ -178,7 +178,7 @@ function* resolveGraph(
 
 /** The catalog entries that these steps use. A plan may use any entry. */
 function findCatalogUse(steps: readonly UnpinnedStep[], catalog: Catalog): CatalogSelection | 'all' {
-  if (steps.some(({ work }) => work.kind === 'plan')) return 'all';
+  if (steps.some((step) => getKindInfo(step).readsWholeCatalog)) return 'all';
   return {
     agents: findCallableAgents(steps, catalog),
     skills: steps.flatMap(({ spec }) => [...spec.skills, ...spec.skillsOnDemand]),

@@ -1,5 +1,6 @@
 import { createAncestorTest, type DefaultedStep, type FieldReference } from '../api/graph.ts';
 import type { WorkflowSpec } from '../api/manifest.ts';
+import { getKindInfo, getOutputChecks } from '../api/step-kinds.ts';
 import type { StepExpression, UnpinnedStep } from '../api/step.ts';
 import {
   checkExpression,
@@ -114,16 +115,16 @@ function tryEvaluate(name: ExpressionField, source: string, inputs: Record<strin
   }
 }
 
-function getStepType({ spec: { id }, work, onFailure }: UnpinnedStep, isFan: boolean): StaticType {
+function getStepType(step: UnpinnedStep, isFan: boolean): StaticType {
+  const { id } = step.spec;
+  const { performedBy, runsScript } = getKindInfo(step);
   const name = isFan ? `an item's output of step "${id}"` : `the output of step "${id}"`;
   const hint =
-    work.kind === 'approval'
+    performedBy === 'person'
       ? 'It is who approved, with their note; its phase says whether they did.'
       : `For JSON, give step "${id}" an outputSchema; else use it as text, as in .contains("yes") or int(…).`;
-  const schema = 'outputSchema' in work ? work.outputSchema : undefined;
-  const result = schema
-    ? fromJsonSchema(schema, name)
-    : { type: 'string', name, hint, isRaw: isFan && work.kind === 'script' };
+  const schema = getOutputChecks(step).outputSchema;
+  const result = schema ? fromJsonSchema(schema, name) : { type: 'string', name, hint, isRaw: isFan && runsScript };
   const stops = `that failure ends the run. Give step "${id}" "onFailure: Continue".`;
   return createMapType(
     {
@@ -132,7 +133,7 @@ function getStepType({ spec: { id }, work, onFailure }: UnpinnedStep, isFan: boo
         type: 'string',
         name: `the phase of step "${id}"`,
         choices: FINAL_PHASES,
-        unreachable: new Map(onFailure === undefined ? [['Failed', stops]] : []),
+        unreachable: new Map(step.onFailure === undefined ? [['Failed', stops]] : []),
         hint: 'Compare the phase, as in == "Succeeded".',
       },
     },

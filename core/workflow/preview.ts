@@ -1,4 +1,4 @@
-import { isUserStep } from '../api/step-kinds.ts';
+import { getKindInfo } from '../api/step-kinds.ts';
 import { CHECKOUT_STEP, type Step, type StepWork } from '../api/step.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Environment } from '../environment.ts';
@@ -29,7 +29,7 @@ export function listAuthoredSteps({ steps, provisional, workspace, warnings }: E
   warnings: string[];
 } {
   const written = (provisional?.steps ?? steps)
-    .filter((step) => isUserStep(step) || step.work.kind === 'plan')
+    .filter((step) => getKindInfo(step).shown === 'always')
     .map((step) => ({ ...step, dependsOn: step.dependsOn.filter((id) => id !== CHECKOUT_STEP) }));
   if (!provisional) return { steps: written, warnings };
   const ids = provisional.uncheckedSkills.map((id) => `"${id}"`).join(', ');
@@ -40,9 +40,23 @@ export function listAuthoredSteps({ steps, provisional, workspace, warnings }: E
 
 /** Composes the prompt as a worker would, with a placeholder for each dependency's output. */
 export function previewStep(step: Step, context: PreviewContext): StepPreview {
-  if (step.work.kind === 'plan') return previewPlanning(step.spec.agent ?? '', step.work, context);
-  if (step.work.kind === 'script') return { script: step.work.run, warnings: [] };
-  if (step.work.kind === 'approval') return { approvalAlone: true, warnings: [] };
+  const { spec, work } = step;
+  switch (work.kind) {
+    case 'agent':
+      return previewTask(step, context);
+    case 'plan':
+      return previewPlanning(spec.agent ?? '', work, context);
+    case 'script':
+      return { script: work.run, warnings: [] };
+    case 'approval':
+      return { approvalAlone: true, warnings: [] };
+    case 'checkout':
+    case 'patch':
+      throw new Error(`the system step "${spec.id}" has no preview`);
+  }
+}
+
+function previewTask(step: Step, context: PreviewContext): StepPreview {
   const shown = step.dependsOn.filter((id) => !step.forEach?.reads.includes(id));
   const dependencies = shown.map((id) => ({ id, output: `<the output of step ${id}>` }));
   try {

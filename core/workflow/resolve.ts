@@ -1,6 +1,7 @@
 import { parseDurationMs } from '../api/field-schemas.ts';
 import { applyStepDefaults, computeWaves, isSetOnStep, type DefaultedStep, type FieldReference } from '../api/graph.ts';
 import { workflowDefaults, type StepFields, type WorkflowSpec } from '../api/manifest.ts';
+import { getKindInfo } from '../api/step-kinds.ts';
 import type { AgentWork, Step, UnpinnedStep } from '../api/step.ts';
 import type { Diagnostics } from '../parse/diagnostics.ts';
 import { fillInputs } from '../parse/placeholders.ts';
@@ -111,7 +112,7 @@ function warnOfUnusedDefaults(
   };
   const executors = new Set(
     steps
-      .filter(({ work }) => work.kind !== 'approval')
+      .filter((step) => getKindInfo(step).performedBy === 'worker')
       .map(({ spec }) => getExecutor(spec.agent, { catalog, diagnostics })),
   );
   if (!executors.has('script')) warn(['run'], 'every step is done by an agent');

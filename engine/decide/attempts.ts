@@ -1,3 +1,4 @@
+import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { backoff, formatDuration } from '../../core/clock.ts';
 import type { AttemptFailure } from '../../core/run/assignment.ts';
 import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
@@ -99,7 +100,7 @@ function checkTimeout(
   if (live.queuedAt !== undefined || run.schedulingPause?.reason === STORAGE_UNAVAILABLE) return undefined;
   const state = getStep(run, live.step);
   // A script's worker reports the timeout itself, together with the script's output.
-  const graceMs = state.step.work.kind === 'script' ? DELIVERY_GRACE_MS : 0;
+  const graceMs = getKindInfo(state.step).runsScript ? DELIVERY_GRACE_MS : 0;
   const timeoutAt = assignedAt + live.pausedMs + state.step.timeoutMs + graceMs;
   const overdueAt = Math.max(
     timeoutAt,

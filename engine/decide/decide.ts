@@ -1,3 +1,4 @@
+import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { formatDuration } from '../../core/clock.ts';
 import { findDebtSuspension } from '../../core/run/debt.ts';
 import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
@@ -139,7 +140,7 @@ function hasWorkLeft({
     awaitingBudget,
     awaitingExpansion,
   ]) {
-    for (const { step } of index) if (step.work.kind !== 'patch') return true;
+    for (const { step } of index) if (!getKindInfo(step).onlyCollectsResults) return true;
   }
   return false;
 }

@@ -1,4 +1,5 @@
 import type { WorkflowSpec } from '../../core/api/manifest.ts';
+import { getKindInfo, type GraphExpansion } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { listRequiredParts, type CatalogPin, type CatalogSnapshot } from '../../core/catalog/pin.ts';
@@ -16,19 +17,40 @@ export interface ExpandedSteps {
   snapshot?: CatalogSnapshot;
 }
 
-/** Lists the parts of the run's snapshot that `expandInSlices` reads. */
-export function listPartsToExpand({ pin, step }: ExpansionSource): string[] {
-  return step.work.kind === 'plan' ? listRequiredParts(pin, 'bodies') : pin.parts;
+interface Expander {
+  listParts(pin: CatalogPin): string[];
+  expand(source: ExpansionSource, catalog: Catalog): SlicedWork<ExpandedSteps>;
+  /** The run's failure reason if the output is invalid. */
+  reason: Cause['reason'];
 }
 
-/** Expands a plan or a workspace's skills into steps. Throws an `InputError`. */
-export function expandInSlices(
-  { spec, pin, step, output }: ExpansionSource,
-  catalog: Catalog,
-): SlicedWork<ExpandedSteps> {
-  return step.work.kind === 'plan'
-    ? expandPlan(spec as WorkflowSpec, output, catalog, pin.digest)
-    : expandCheckout(spec as WorkflowSpec, output, catalog);
+const expanders: Record<GraphExpansion, Expander> = {
+  plan: {
+    listParts: (pin) => listRequiredParts(pin, 'bodies'),
+    expand: ({ spec, pin, output }, catalog) => expandPlan(spec as WorkflowSpec, output, catalog, pin.digest),
+    reason: 'InvalidPlan',
+  },
+  checkout: {
+    listParts: (pin) => pin.parts,
+    expand: ({ spec, output }, catalog) => expandCheckout(spec as WorkflowSpec, output, catalog),
+    reason: 'InvalidWorkflow',
+  },
+};
+
+function getExpander(step: Step): Expander {
+  const { expansion } = getKindInfo(step);
+  if (expansion === 'none') throw new Error(`step "${step.spec.id}" does not add steps to the graph`);
+  return expanders[expansion];
+}
+
+/** The parts of the run's snapshot that `expandInSlices` reads. */
+export function listPartsToExpand({ pin, step }: ExpansionSource): string[] {
+  return getExpander(step).listParts(pin);
+}
+
+/** The steps that follow from a plan or from a workspace's skills. Throws an `InputError`. */
+export function expandInSlices(source: ExpansionSource, catalog: Catalog): SlicedWork<ExpandedSteps> {
+  return getExpander(source.step).expand(source, catalog);
 }
 
 /** Stores the new snapshot, if there is one. Converts an `InputError` into the run's failure. */
@@ -44,7 +66,7 @@ export async function finishExpansion(
     return { ...expansion, pin: snapshot.pin };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const reason = step.work.kind === 'plan' ? 'InvalidPlan' : 'InvalidWorkflow';
+    const { reason } = getExpander(step);
     return { failure: { reason, message: error.message } };
   }
 }

@@ -1,3 +1,4 @@
+import { isAgentTask, isPlanningStep } from '../../core/api/step-kinds.ts';
 import { CHECKOUT_STEP } from '../../core/api/step.ts';
 import { dropUnneededPatches } from '../../core/git/replay-plan.ts';
 import { formatBytes, KiB, limits } from '../../core/limits.ts';
@@ -61,7 +62,7 @@ export async function buildAssignment(
     replies: [...state.replies],
     budgeted: run.budget !== undefined,
     failures: [...state.failures],
-    trackRecord: step.work.kind === 'plan' ? run.started?.trackRecord : undefined,
+    trackRecord: isPlanningStep(step) ? run.started?.trackRecord : undefined,
     dependencies: extractBlobs(inputSteps.map(toDependencyOutput), ['dependencies'], blobs) as DependencyOutput[],
     checkpoints,
   };
@@ -138,7 +139,7 @@ export async function buildWorkspaceAssignment(
   const { step } = state;
   const all = findAncestors(run, step).map((ancestor) => toAncestor(run, ancestor));
   // An agent's prompt lists the files that each direct dependency changed.
-  const listed = step.work.kind === 'agent' ? step.dependsOn : [];
+  const listed = isAgentTask(step) ? step.dependsOn : [];
   const ancestors = needsFiles(step)
     ? dropUnneededPatches(all, listed)
     : all.map((ancestor) => ({ ...ancestor, snapshot: undefined }));

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hasOutputSchema } from '../../core/api/step-kinds.ts';
+import { getKindInfo, getOutputChecks, hasOutputSchema, isAgentTask } from '../../core/api/step-kinds.ts';
 import { CHECKOUT_STEP, findCallableAgents, type Step, type StepWork } from '../../core/api/step.ts';
 import type { Catalog, CatalogAgent, Skill } from '../../core/catalog/catalog.ts';
 import { listSkillFiles, listSkillResources, type SkillFile } from '../../core/catalog/skill-files.ts';
@@ -114,14 +114,27 @@ function inputParts(step: Step, agents: readonly CatalogAgent[], { run }: RunWit
 }
 
 function getTemplatedTexts(work: StepWork): string[] {
-  if (work.kind === 'agent') return [work.description, work.expectedOutput ?? '', ...work.acceptance];
-  return work.kind === 'plan' ? [work.goal] : [];
+  switch (work.kind) {
+    case 'agent':
+      return [work.description, work.expectedOutput ?? '', ...work.acceptance];
+    case 'plan':
+      return [work.goal];
+    case 'script':
+    case 'approval':
+    case 'checkout':
+    case 'patch':
+      return [];
+  }
 }
 
-export function runsCommands({ spec, work, toolContainer }: Step): boolean {
-  if (!toolContainer || (work.kind !== 'agent' && work.kind !== 'script')) return false;
+export function runsCommands(step: Step): boolean {
+  const { spec, toolContainer } = step;
+  if (!toolContainer) return false;
   return (
-    work.kind === 'script' || work.verify !== undefined || toolContainer.modelShell || spec.mcpProviders.length > 0
+    getKindInfo(step).runsScript ||
+    getOutputChecks(step).verify !== undefined ||
+    toolContainer.modelShell ||
+    spec.mcpProviders.length > 0
   );
 }
 
@@ -137,7 +150,7 @@ function mcpServerParts({ spec }: Step, { catalog }: RunWithCatalog): KeyPart[] 
 /** Whether the model answered its first prompt in one turn, and so saw nothing but that prompt. */
 function answeredAtOnce(past: StepState): boolean {
   const { attempts, turns } = past.reused ?? past;
-  return past.step.work.kind === 'agent' && attempts === 1 && turns === 1;
+  return isAgentTask(past.step) && attempts === 1 && turns === 1;
 }
 
 function skillParts(subject: KeySubject, side: RunWithCatalog, past: StepState): KeyPart[] {
@@ -148,7 +161,7 @@ function skillParts(subject: KeySubject, side: RunWithCatalog, past: StepState):
   const onDemand = find(spec.skillsOnDemand).filter((skill) => !attached.includes(skill));
   const onDisk = mayHaveReadDisk(past);
   const opened = new Set(past.skills?.ids);
-  const isPrompted = answeredAtOnce(past) && !onDisk && subject.step.work.kind === 'agent';
+  const isPrompted = answeredAtOnce(past) && !onDisk && isAgentTask(subject.step);
   const prompted = isPrompted ? findPromptedFiles(subject, side, attached) : undefined;
   const readable = (skill: Skill): SkillFile[] => (onDisk ? listSkillFiles : listSkillResources)(catalog, skill);
   const attachedPart = (skill: Skill): KeyPart =>
@@ -164,8 +177,8 @@ function skillParts(subject: KeySubject, side: RunWithCatalog, past: StepState):
 
 /** In a tool container the skills are files, and there is no record of which ones a command read. */
 function mayHaveReadDisk(past: StepState): boolean {
-  const { toolContainer, work } = past.step;
-  return toolContainer !== undefined && (!answeredAtOnce(past) || ('verify' in work && work.verify !== undefined));
+  const { toolContainer } = past.step;
+  return toolContainer !== undefined && (!answeredAtOnce(past) || getOutputChecks(past.step).verify !== undefined);
 }
 
 /** Returns the files selected for the first prompt, whether or not they fit into it. */
@@ -196,11 +209,17 @@ function skillPart({ id, gates }: Skill, value: Record<string, unknown>): KeyPar
 
 /** The key parts that come from earlier steps. Blobs are content-addressed, so none has to be read. */
 function upstreamParts(subject: KeySubject, run: Run): KeyPart[] {
-  const { kind } = subject.step.work;
-  if (kind === 'checkout') return [workspaceSourcePart(run)];
-  return kind === 'plan'
-    ? []
-    : [...getInputSteps(run, subject).map(dependencyPart), ...workspaceParts(subject.step, run)];
+  switch (subject.step.work.kind) {
+    case 'agent':
+    case 'script':
+    case 'approval':
+    case 'patch':
+      return [...getInputSteps(run, subject).map(dependencyPart), ...workspaceParts(subject.step, run)];
+    case 'checkout':
+      return [workspaceSourcePart(run)];
+    case 'plan':
+      return [];
+  }
 }
 
 const identifyPayload = (body: Payload): string => ('text' in body ? `text ${body.text}` : `blob ${body.blob}`);
@@ -227,7 +246,7 @@ function workspaceSourcePart({ started }: Run): KeyPart {
 function workspaceParts(step: Step, run: Run): KeyPart[] {
   if (!run.started?.workspace) return [];
   // An approver may have looked at the files.
-  const withFiles = needsFiles(step) || step.work.kind === 'approval';
+  const withFiles = needsFiles(step) || getKindInfo(step).performedBy === 'person';
   const changed = new Map<string, string[]>();
   for (const { step: own, item, changes } of findAncestors(run, step, withFiles)) {
     const { id } = (item?.of.step ?? own).spec;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isAgentTask } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
 import type { ReuseDifference } from '../../core/run/events.ts';
 import type { Run, StepPhase, StepState } from '../../core/run/run.ts';
@@ -35,8 +36,9 @@ export function compareStepKeys(
   return [{ reason: 'OrderChanged', message: 'its skills or dependencies come in another order' }];
 }
 
-function getInputOrder({ spec, dependsOn, work }: Step): string[][] {
-  const tasks = work.kind === 'agent' ? dependsOn.filter((id) => !id.startsWith('_')) : [];
+function getInputOrder(step: Step): string[][] {
+  const { spec, dependsOn } = step;
+  const tasks = isAgentTask(step) ? dependsOn.filter((id) => !id.startsWith('_')) : [];
   return [spec.skills, spec.skillsOnDemand, tasks];
 }
 

@@ -1,3 +1,4 @@
+import { getKindInfo } from '../../core/api/step-kinds.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { Commit } from '../../core/run/events.ts';
 import type { Payload } from '../../core/run/payload.ts';
@@ -96,7 +97,7 @@ export class PastRun implements RunWithCatalog {
    * skipped.
    */
   async readPrompt({ step, reused }: StepState): Promise<string | undefined> {
-    if (step.work.kind !== 'agent' && step.work.kind !== 'plan') return undefined;
+    if (!getKindInfo(step).callsModel) return undefined;
     const bodies = reused?.prompt ? [reused.prompt] : (this.#histories.get(step.spec.id)?.checkpoints ?? []);
     for (const payload of bodies.toReversed().filter(mayHoldPrompt)) {
       const text = await this.readPayload(payload).catch((error: unknown) =>

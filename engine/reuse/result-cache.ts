@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { getKindInfo, isPlanningStep, isUserStep } from '../../core/api/step-kinds.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import type { CatalogPin } from '../../core/catalog/pin.ts';
 import type { Rerun, ReuseDifference, RunEvent } from '../../core/run/events.ts';
@@ -137,7 +138,7 @@ export async function lookupResult(
   }
   const counterpart = past.findCounterpart(state);
   const { differences, unchecked } = await compareStep(state, counterpart, context, sources);
-  const mayKeepPlan = counterpart && differences.length === 0 && state.step.work.kind === 'plan';
+  const mayKeepPlan = counterpart && differences.length === 0 && isPlanningStep(state.step);
   if (mayKeepPlan) differences.push(...(await compareOffers(context)));
   if (!counterpart || differences.length > 0) return buildReuseMissed(state, differences, now.run, past.run);
   const { prompt, ...bodies } = await copyResult(counterpart);
@@ -247,8 +248,9 @@ export type SideEffect = 'script' | 'approval';
 /** Returns undefined if the step is safe to run again, or never ran. An item has the side effect of its fan. */
 export function findSideEffect(state: StepState, run: Run, past: Run | undefined): SideEffect | undefined {
   const listed = state.item?.of ?? state;
-  const { spec, work, approval } = listed.step;
-  if (work.kind !== 'agent' && work.kind !== 'script') return undefined;
+  const { spec, approval } = listed.step;
+  const { performedBy, hasSideEffects } = getKindInfo(listed.step);
+  if (performedBy === 'person' || !(isUserStep(listed.step) || hasSideEffects)) return undefined;
   if (followsPastApproval(listed, run)) return 'approval';
   const before = past?.steps.get(spec.id);
   // A script without `approval` can only be rejected before it starts in a rerun, which means that it ran in an earlier
@@ -256,14 +258,15 @@ export function findSideEffect(state: StepState, run: Run, past: Run | undefined
   const wasDeclined = approval === undefined && before?.rejections?.has(spec.id);
   if (past && !before?.reused && before?.startedAt === undefined && !wasDeclined) return undefined;
   if (approval !== undefined) return 'approval';
-  return work.kind === 'script' ? 'script' : undefined;
+  return hasSideEffects ? 'script' : undefined;
 }
 
 /** Whether the step depends on a standalone approval that was given only in the past run, for the work done there. */
 function followsPastApproval({ step }: StepState, run: Run): boolean {
   const earlier = new Set(getTaskDependencies(run, step));
   for (const state of earlier) {
-    if (state.step.work.kind !== 'approval') for (const next of getTaskDependencies(run, state.step)) earlier.add(next);
+    if (getKindInfo(state.step).performedBy !== 'person')
+      for (const next of getTaskDependencies(run, state.step)) earlier.add(next);
     else if (state.reused || (state.phase === 'Pending' && !state.differences)) return true;
   }
   return false;

@@ -1,3 +1,4 @@
+import { getOutputChecks } from '../../core/api/step-kinds.ts';
 import type { McpServer } from '../../core/catalog/catalog.ts';
 import { skillDirName } from '../../core/catalog/skill-files.ts';
 import { StepFailure } from '../attempt/attempt.ts';
@@ -28,12 +29,12 @@ export interface StepTools {
 
 export async function openStepTools(context: StepContext, contextWindow?: number): Promise<StepTools> {
   const { attempt } = context;
-  const { spec, work } = attempt.assignment.step;
+  const { spec } = attempt.assignment.step;
   const servers = spec.mcpProviders.map((id) => findMcpServer(context, id));
   const runnerTools = spec.tools.filter((id) => !CONVERSATION_TOOLS.includes(id));
   const needsRunner =
     runnerTools.length > 0 ||
-    ('verify' in work && work.verify !== undefined) ||
+    getOutputChecks(attempt.assignment.step).verify !== undefined ||
     servers.some(({ transport }) => transport.kind === 'stdio');
   const environment = needsRunner ? await openStepEnvironment(context) : undefined;
   try {

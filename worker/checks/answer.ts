@@ -1,3 +1,4 @@
+import { getKindInfo, getOutputChecks, isAgentTask } from '../../core/api/step-kinds.ts';
 import { resolveAgentTask } from '../../core/prompt/input.ts';
 import { asksToImplement, buildSituation } from '../../core/prompt/rules.ts';
 import type { AttemptFailure } from '../../core/run/assignment.ts';
@@ -52,13 +53,13 @@ export type AnswerChecker = (
  */
 export async function createAnswerChecker(context: StepContext): Promise<AnswerChecker> {
   const { attempt, catalog } = context;
-  const { spec, work } = attempt.assignment.step;
-  const { outputSchema, verify: script } = work.kind === 'agent' || work.kind === 'script' ? work : {};
+  const { step } = attempt.assignment;
+  const { outputSchema, verify: script } = getOutputChecks(step);
   const schema = outputSchema && (await import('./output-schema.ts')).compileOutputSchema(outputSchema);
-  const contextWindow = catalog.agents.get(spec.agent ?? '')?.contextWindow;
+  const contextWindow = catalog.agents.get(step.spec.agent ?? '')?.contextWindow;
 
   return async (answer, environment, conversation) => {
-    const checked = (work.kind === 'script' ? schema?.checkOutput(answer) : schema?.checkReply(answer)) ?? {
+    const checked = (getKindInfo(step).runsScript ? schema?.checkOutput(answer) : schema?.checkReply(answer)) ?? {
       json: answer,
     };
     if ('faults' in checked) return toSchemaFailure(checked.faults, outputSchema);
@@ -86,7 +87,7 @@ export async function createAnswerChecker(context: StepContext): Promise<AnswerC
       ).runVerifyScript(attempt, environment, { script, output, contextWindow });
       if (checkFailure) return checkFailure;
     }
-    return work.kind === 'agent' ? checkForStubs(context, result, environment, conversation) : result;
+    return isAgentTask(step) ? checkForStubs(context, result, environment, conversation) : result;
   };
 }
 

@@ -1,4 +1,4 @@
-import { hasOutputSchema } from '../../core/api/step-kinds.ts';
+import { getKindInfo, hasOutputSchema } from '../../core/api/step-kinds.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { tryParseJson } from '../../core/parse/json.ts';
 import type { Assignment, DependencyOutput } from '../../core/run/assignment.ts';
@@ -57,7 +57,7 @@ function inheritsMask({ step, dependencies, checkpoints, failures }: Assignment)
       : dependency.masked === true;
   if (dependencies.some(isMasked)) return true;
   // A script receives nothing from its earlier attempts.
-  if (step.work.kind === 'script') return false;
+  if (getKindInfo(step).runsScript) return false;
   return (
     failures.some(({ message }) => message.includes(MASKED)) ||
     checkpoints.some((checkpoint) => !checkpoint.marks?.includes(NO_MASK) && hasMaskText(checkpoint))
@@ -70,12 +70,13 @@ function hasMaskText({ prompt, messages }: Checkpoint): boolean {
 
 function maskResult(attempt: Attempt, result: StepResult, mask: Mask): StepResult {
   const { step } = attempt.assignment;
-  if (step.work.kind === 'checkout' || step.work.kind === 'patch') return result;
+  const { secretInOutput } = getKindInfo(step);
+  if (secretInOutput === 'keep') return result;
   const output = hasOutputSchema(step) ? maskJsonOutput(result.output, mask) : mask.text(result.output);
   const isMasked = output !== result.output || mask.hasMarker(output);
   const concern = result.concern && { concern: maskCause(result.concern, mask) };
   if (!isMasked) return { ...result, ...concern };
-  if (step.work.kind === 'plan') {
+  if (secretInOutput === 'fail') {
     throw StepFailure.permanent(
       'OutputHoldsSecret',
       'The plan holds a secret value, so its steps would be given a mask in its place. Take the secret out of the goal.',

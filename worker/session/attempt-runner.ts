@@ -1,3 +1,4 @@
+import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { sleep, type Clock } from '../../core/clock.ts';
 import type { Environment } from '../../core/environment.ts';
 import { formatBytes, KiB } from '../../core/limits.ts';
@@ -79,8 +80,8 @@ export class AttemptRunner {
       onTimeout: (stall) => this.#abortWith(stall),
     });
     // The controller enforces all timeouts, but only the worker can include a script's output in the failure.
-    const { work, timeoutMs } = assignment.step;
-    if (work.kind === 'script')
+    const { timeoutMs } = assignment.step;
+    if (getKindInfo(assignment.step).runsScript)
       this.#cancelTimeout = clock.after(timeoutMs, () => this.#abortWith(buildTimeoutCause(timeoutMs)));
   }
 

@@ -1,4 +1,5 @@
 import { findCallableAgents } from '../../core/api/step.ts';
+import type { CatalogAgent } from '../../core/catalog/catalog.ts';
 import { modelServiceKey } from '../../core/run/services.ts';
 import type { Attempt, StepResult } from '../attempt/attempt.ts';
 import { createModelOpener, getStepAgent, openMountedCatalog, type StepContext } from '../context/step-context.ts';
@@ -26,33 +27,47 @@ async function dispatch(
   openCatalog: typeof openMountedCatalog,
 ): Promise<StepResult> {
   const { spec, work } = attempt.assignment.step;
-  if (work.kind === 'checkout') return (await import('./checkout.ts')).runCheckoutStep(attempt);
-  if (work.kind === 'patch') return (await import('./patch.ts')).runPatchStep(attempt);
-
-  const catalog = openCatalog(spec.catalog, attempt.env);
-  const keys = new AgentKeys(catalog, attempt.env);
-  mask.add(keys.values());
-  const context: StepContext = {
-    attempt,
-    catalog,
-    mask,
-    keys,
-    services,
-    openAgentModel: createModelOpener(attempt, catalog),
+  const openContext = (): StepContext => {
+    const catalog = openCatalog(spec.catalog, attempt.env);
+    const keys = new AgentKeys(catalog, attempt.env);
+    mask.add(keys.values());
+    return { attempt, catalog, mask, keys, services, openAgentModel: createModelOpener(attempt, catalog) };
   };
-  if (work.kind === 'script') return (await import('./script.ts')).runScriptStep(context, work);
+  switch (work.kind) {
+    case 'agent': {
+      const context = openContext();
+      const agent = prepareAgents(context);
+      if (agent.command === undefined) return runAgentStep(context, await context.openAgentModel(agent.id));
+      return (await import('./coding-agent.ts')).runCodingAgent(context, agent.command);
+    }
+    case 'script': {
+      const context = openContext();
+      return (await import('./script.ts')).runScriptStep(context, work);
+    }
+    case 'plan': {
+      const context = openContext();
+      const model = await context.openAgentModel(prepareAgents(context).id);
+      return (await import('./plan.ts')).runPlanStep(attempt, context.catalog, model);
+    }
+    case 'checkout':
+      return (await import('./checkout.ts')).runCheckoutStep(attempt);
+    case 'patch':
+      return (await import('./patch.ts')).runPatchStep(attempt);
+    case 'approval':
+      throw new Error(`Step "${spec.id}" is an approval, which no worker runs.`);
+  }
+}
 
-  // Record every agent now: a resumed attempt may never call an agent whose earlier reply is part of the result.
-  for (const id of findCallableAgents([attempt.assignment.step], catalog)) {
-    const each = catalog.agents.get(id);
-    const digest = each && digestModelIdentity(each, attempt.env);
+/**
+ * Records the model of every agent that the step can call, and returns the step's own agent. They are recorded up front
+ * because an attempt that resumes from a checkpoint may not call an agent whose reply is part of the result.
+ */
+function prepareAgents({ attempt, catalog, services }: StepContext): CatalogAgent {
+  const { step } = attempt.assignment;
+  for (const id of findCallableAgents([step], catalog)) {
+    const agent = catalog.agents.get(id);
+    const digest = agent && digestModelIdentity(agent, attempt.env);
     if (digest) services[modelServiceKey(id)] = digest;
   }
-  const agent = getStepAgent(attempt, catalog, spec.agent ?? '');
-  if (work.kind === 'agent' && agent.command !== undefined) {
-    return (await import('./coding-agent.ts')).runCodingAgent(context, agent.command);
-  }
-  const model = await context.openAgentModel(agent.id);
-  if (work.kind === 'agent') return runAgentStep(context, model);
-  return (await import('./plan.ts')).runPlanStep(attempt, catalog, model);
+  return getStepAgent(attempt, catalog, step.spec.agent ?? '');
 }

@@ -1,4 +1,5 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
+import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { tryParseJson } from '../../core/parse/json.ts';
 import type { Assignment, DependencyOutput } from '../../core/run/assignment.ts';
 
@@ -11,7 +12,7 @@ export function writeContextFile(path: string, { step, inputs, dependencies, ite
   for (const [at, dependency] of dependencies.entries()) {
     appendFileSync(
       path,
-      `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${formatDependency(dependency, step.work.kind === 'script')}`,
+      `${at > 0 ? ',' : ''}${JSON.stringify(dependency.id)}:${formatDependency(dependency, getKindInfo(step).runsScript)}`,
     );
   }
   const rest = [item && `,"item":${item}`, replies?.length && `,"replies":${JSON.stringify(replies)}`];

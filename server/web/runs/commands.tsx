@@ -1,5 +1,6 @@
 import { createContext, type VNode } from 'preact';
 import { useContext, useState } from 'preact/hooks';
+import { stepKinds, type StepKind } from '../../../core/api/step-kinds.ts';
 import { isDebtSuspension } from '../../../core/run/debt.ts';
 import { formatUsd } from '../../../core/run/spending.ts';
 import type { RunAction, StepAction, StepNode } from '../../api/responses.ts';
@@ -141,18 +142,22 @@ function NoteField({ command, run }: { command: CommandTarget; run: PolledRun })
   );
 }
 
+function describeApprovalReaders(kind: StepKind | undefined): string {
+  if (!kind) return 'It also goes to the model of this step, or of the steps after it.';
+  const { performedBy, runsScript } = stepKinds[kind];
+  if (performedBy === 'person') {
+    return "It also becomes this step's output, so it goes to the model of each step that depends on it.";
+  }
+  return runsScript ? "It also goes to this step's script, and to no model." : "It also goes to this step's model.";
+}
+
 /** Who else reads the note. It follows `core/run/replay-commands.ts`. */
 function describeReaders(command: CommandTarget, run: PolledRun): string {
   switch (command.action) {
     case 'answer':
       return 'It goes to the model.';
     case 'approve':
-      if (command.step.kind === 'approval')
-        return "It also becomes this step's output, so it goes to the model of each step that depends on it.";
-      if (command.step.kind === 'script') return "It also goes to this step's script, and to no model.";
-      return command.step.kind
-        ? "It also goes to this step's model."
-        : 'It also goes to the model of this step, or of the steps after it.';
+      return describeApprovalReaders(command.step.kind);
     case 'reject':
       return 'It also becomes the reason why the step failed, which goes to the model of a step that runs after it, or in a retry.';
     case 'retry':

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { AttemptView } from '../../../client/runs/timeline.ts';
 import type { StatusLabel } from '../../../client/runs/view.ts';
+import type { StepWork } from '../../../core/api/step.ts';
 import type { LoadedSkillText as Piece } from '../../../core/run/transcript.ts';
 import type {
   StepResponse,
@@ -162,17 +163,31 @@ function Task({ path }: { path: string }): VNode {
   return (
     <LoadBoundary from={loading}>
       {({ work }) => {
-        const text = work.kind === 'script' ? work.run : work.kind === 'agent' && work.description;
-        if (!text) return <EmptyState title="No prompt">No model has been asked in this step.</EmptyState>;
+        const task = describeWork(work);
+        if (!task) return <EmptyState title="No prompt">No model has been asked in this step.</EmptyState>;
         return (
           <>
-            <h3>{work.kind === 'script' ? 'Script' : 'Task, from which its worker will make the prompt'}</h3>
-            <TextBlock text={text} />
+            <h3>{task.title}</h3>
+            <TextBlock text={task.text} />
           </>
         );
       }}
     </LoadBoundary>
   );
+}
+
+function describeWork(work: StepWork): { title: string; text: string } | undefined {
+  switch (work.kind) {
+    case 'agent':
+      return { title: 'Task, from which its worker will make the prompt', text: work.description };
+    case 'script':
+      return { title: 'Script', text: work.run };
+    case 'approval':
+    case 'plan':
+    case 'checkout':
+    case 'patch':
+      return undefined;
+  }
 }
 
 const OUTCOME_LABELS: Record<AttemptView['outcome'], StatusLabel> = {
