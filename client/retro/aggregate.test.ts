@@ -44,14 +44,16 @@ const asked = (id: string): RunEvent => ({
 });
 const ended: RunEvent = { kind: 'Finished', phase: 'Cancelled', cause: { reason: 'Cancelled', message: '' } };
 
-function findingsOf(...logs: RunEvent[][]) {
+function summarizeLogs(...logs: RunEvent[][]) {
   const retro = new RetroAggregator();
   for (const [at, entries] of logs.entries()) retro.add(`run-${at}`, [{ at, events: entries }]);
   return retro.summarize();
 }
 
-const gatesOf = (entries: RunEvent[]) =>
-  findingsOf(entries).gates.map(({ gate, attempts }) => `${gate}: ${attempts.map(({ result }) => result).join(' ')}`);
+const listGates = (entries: RunEvent[]) =>
+  summarizeLogs(entries).gates.map(
+    ({ gate, attempts }) => `${gate}: ${attempts.map(({ result }) => result).join(' ')}`,
+  );
 
 describe('skills and fingerprints', () => {
   const steps = [using('a', ['echo_skill'])];
@@ -65,7 +67,7 @@ describe('skills and fingerprints', () => {
       turn('a'),
       failed('a'),
     ];
-    const { skills, fingerprints } = findingsOf(
+    const { skills, fingerprints } = summarizeLogs(
       [pinned(steps, { echo_skill: 'v2' }), ...twice],
       [pinned(steps, { echo_skill: 'v1' }), ...worked('a')],
       [pinned(steps, { echo_skill: 'v2' }), launched('a', 1), failed('a', { lost: true, retryAt: 1 }), ...worked('a')],
@@ -89,7 +91,7 @@ describe('skills and fingerprints', () => {
     const checked = [using('a', ['api'], { work: { kind: 'script', run: 'x', verify: 'true' } })];
     const usage = { inputTokens: 10, outputTokens: 1, usd: 0.5 };
     const reused = { ...succeeded('a'), attempt: 0, reused: { run: 'run-0', step: 'a', attempts: 1, turns: 1, usage } };
-    expect(findingsOf([started(checked), ...worked('a')], [started(checked), reused])).toMatchObject({
+    expect(summarizeLogs([started(checked), ...worked('a')], [started(checked), reused])).toMatchObject({
       runs: [{ reused: 1 }, { reused: 0 }],
       agents: [{ runs: [{ name: 'run-0' }] }],
       skills: [{ steps: 1, usage }],
@@ -101,15 +103,17 @@ describe('skills and fingerprints', () => {
     const fan = using('a', ['api'], { forEach: { source: '[1, 2]', reads: [] }, maxFailedItems: 1 });
     const items = [...worked('a:0'), launched('a:1', 2), failed('a:1')];
     const out: RunEvent = { kind: 'FannedOut', step: 'a', items: ['1', '2'] };
-    expect(findingsOf([started([fan]), out, ...items, { ...succeeded('a'), attempt: 0 } as RunEvent])).toMatchObject({
-      skills: [{ steps: 2, succeeded: 1, usage: { usd: 0.5 } }],
-      gates: [{ gate: 'maxFailedItems', attempts: [{ result: 'passed', message: '1 of its 2 items failed.' }] }],
-    });
+    expect(summarizeLogs([started([fan]), out, ...items, { ...succeeded('a'), attempt: 0 } as RunEvent])).toMatchObject(
+      {
+        skills: [{ steps: 2, succeeded: 1, usage: { usd: 0.5 } }],
+        gates: [{ gate: 'maxFailedItems', attempts: [{ result: 'passed', message: '1 of its 2 items failed.' }] }],
+      },
+    );
   });
 
   it('reports no cost if a model has no price', () => {
     const free = turn('a', { usage: { model: 'm', inputTokens: 1, outputTokens: 1 } });
-    const { skills } = findingsOf(
+    const { skills } = summarizeLogs(
       [started(steps), ...worked('a')],
       [started(steps), launched('a', 1), free, failed('a')],
     );
@@ -119,7 +123,7 @@ describe('skills and fingerprints', () => {
   it('attributes a rejection at an approval to the step before it', () => {
     const gate = step('ok', { work: { kind: 'approval' }, approval: 'May I?', dependsOn: ['a'] });
     gate.spec.agent = undefined;
-    const { skills, proposals } = findingsOf([
+    const { skills, proposals } = summarizeLogs([
       started([...steps, gate]),
       ...worked('a'),
       asked('ok'),
@@ -154,7 +158,7 @@ describe('gates', () => {
       launched('a', 1),
       failed('a', { ...because(reason), retryAt: 1 }),
     ]);
-    expect(gatesOf([{ ...started([checked]), workspace: {} }, ...tries, ...worked('a')])).toEqual([
+    expect(listGates([{ ...started([checked]), workspace: {} }, ...tries, ...worked('a')])).toEqual([
       'outputSchema: failed passed passed passed',
       'scope: failed passed passed',
       'verify: failed passed',
@@ -168,7 +172,7 @@ describe('gates', () => {
     ['undecided', failed('a', because('ModelError'))],
     ['failed', failed('a', because('ReviewRejected'))],
   ])('has a reviewer that %s', (result, end) => {
-    expect(gatesOf([started([base]), launched('a', 1), review, end])).toEqual([`reviewer: ${result}`]);
+    expect(listGates([started([base]), launched('a', 1), review, end])).toEqual([`reviewer: ${result}`]);
   });
 
   it.each([
@@ -186,7 +190,7 @@ describe('gates', () => {
       ],
     ],
   ])('has an approval that is %s', (results, rest) => {
-    expect(gatesOf([started([step('a', { approval: 'May I?' })]), asked('a'), ...rest])).toEqual([
+    expect(listGates([started([step('a', { approval: 'May I?' })]), asked('a'), ...rest])).toEqual([
       `approval: ${results}`,
     ]);
   });
@@ -195,7 +199,7 @@ describe('gates', () => {
     const failure = [launched('a', 1), failed('a')];
     const rejection = [ordered({ action: 'Reject', step: 'a' }), failed('a', because('Rejected'))];
     const log = [started([step('a', { onFailure: 'Ask' })]), ...failure, ordered({ action: 'Retry' }), ...failure];
-    expect(gatesOf([...log, ...rejection])).toEqual(['onFailure: passed failed']);
+    expect(listGates([...log, ...rejection])).toEqual(['onFailure: passed failed']);
   });
 
   it('counts all, and keeps a bounded number, among them one that failed last', () => {
@@ -203,7 +207,7 @@ describe('gates', () => {
       ...checked,
       spec: step(`s${index}`).spec,
     }));
-    const { gates, gateTotals } = findingsOf(
+    const { gates, gateTotals } = summarizeLogs(
       [started(steps), ...steps.flatMap(({ spec }) => worked(spec.id))],
       [started([checked]), launched('a', 1), failed('a', because('OutputInvalid'))],
     );

@@ -21,9 +21,7 @@ import { compareText } from '../../core/text.ts';
 import { collectGateHistories, gateKinds, type GateHistory, type GateKind } from './check-stats.ts';
 import { buildProposals, findPromptOwners, type CatalogProposal, type RunScoresWithOwners } from './proposals.ts';
 
-/**
- * The most gate histories to keep, separately for gates that always passed and for the others. Totals count them all.
- */
+/** The most histories to keep of gates that always passed, and of the others. Totals count them all. */
 export const MAX_GATE_HISTORIES = 5000;
 
 export interface RetroRun extends RunScoresWithOwners {
@@ -34,7 +32,7 @@ export interface RetroRun extends RunScoresWithOwners {
   reused: number;
 }
 
-export interface SkillScore extends StepTotals {
+interface SkillScore extends StepTotals {
   id: string;
   /** Absent if the run's log does not record it. */
   version?: string;
@@ -43,7 +41,7 @@ export interface SkillScore extends StepTotals {
   lastAt: number;
 }
 
-export interface GateTotal {
+interface GateTotal {
   gate: GateKind;
   /** The number of steps that reached the gate. `passedFirst` of them passed it on the first attempt. */
   steps: number;
@@ -71,9 +69,6 @@ export interface RetroSummary {
   proposals: CatalogProposal[];
 }
 
-export const passedEveryAttempt = ({ attempts }: GateHistory): boolean =>
-  attempts.every(({ result }) => result === 'passed');
-
 /** Aggregates runs one at a time. It keeps totals and events, but no steps, outputs or transcripts. */
 export class RetroAggregator {
   readonly #runs: RetroRun[] = [];
@@ -85,15 +80,15 @@ export class RetroAggregator {
   /** Throws for an invalid log, without changing the totals. */
   add(name: string, commits: readonly Commit[]): void {
     const run = replay(commits);
-    const [line, outcomes, gates] = [toRetroRun(name, run), listScoredSteps(run), collectGateHistories(commits, run)];
+    const [retroRun, steps, gates] = [toRetroRun(name, run), listScoredSteps(run), collectGateHistories(commits, run)];
     const versions = new Map(run.pin?.versions);
-    this.#runs.push(line);
-    for (const outcome of outcomes) {
+    this.#runs.push(retroRun);
+    for (const step of steps) {
       addStepTotals(
-        getOrCreate(this.#fingerprints, outcome.fingerprint, () => ({ ...outcome, ...emptyStepTotals() })),
-        outcome,
+        getOrCreate(this.#fingerprints, step.fingerprint, () => ({ ...step, ...emptyStepTotals() })),
+        step,
       );
-      for (const id of outcome.skills) this.#addSkill({ id, version: versions.get(id) }, outcome, line.startedAt);
+      for (const id of step.skills) this.#addSkill({ id, version: versions.get(id) }, step, retroRun.startedAt);
     }
     for (const gate of gates) this.#addGate({ run: name, ...gate });
   }
@@ -134,6 +129,8 @@ export class RetroAggregator {
     if (kept.length < MAX_GATE_HISTORIES) kept.push(tried);
   }
 }
+
+const passedEveryAttempt = ({ attempts }: GateHistory): boolean => attempts.every(({ result }) => result === 'passed');
 
 function toRetroRun(name: string, run: Run): RetroRun {
   const scores = computeRunScores(name, run);

@@ -7,10 +7,7 @@ import { REJECTED } from '../../core/run/report.ts';
 import { getStep, type Run, type StepState } from '../../core/run/run.ts';
 import { truncate } from '../../core/text.ts';
 
-/**
- * A gate is a check that a step must pass. Each is named after the step field that enables it, except `sprint`, a
- * plan's gate.
- */
+/** A check that a step must pass. Each is named after its step field, except `sprint`, a plan's gate. */
 export const gateKinds = [
   'approval',
   'outputSchema',
@@ -25,10 +22,7 @@ export const gateKinds = [
 export type GateKind = (typeof gateKinds)[number];
 
 export interface GateAttempt {
-  /**
-   * Only a reviewer gives `doubted`. `undecided` ended without a verdict, and `waiting` may still get one from a
-   * person.
-   */
+  /** Only a reviewer gives `doubted`. `undecided` ended without a verdict, and `waiting` may still get one. */
   result: 'passed' | 'failed' | 'doubted' | 'undecided' | 'waiting';
   /** The step attempt that this belongs to, or 0 before the first. */
   stepAttempt: number;

@@ -45,12 +45,12 @@ function apply(dir: string, proposals: CatalogProposal[], tool = TOOLS.git) {
   return patch.proposals.map(({ file }) => file);
 }
 
-function promptOf(dir: string, skill: string, options: PromptOptions = {}) {
+function composeStepPrompt(dir: string, skill: string, options: PromptOptions = {}) {
   const { prompt } = composePrompt(promptInput(loadCatalogFolder(dir), { skills: [skill], ...options }));
   return prompt.system + prompt.user;
 }
 
-function reviewOf(dir: string, skill: string, options: PromptOptions = {}) {
+function composeReview(dir: string, skill: string, options: PromptOptions = {}) {
   const catalog = loadCatalogFolder(dir);
   const judge = catalog.agents.get('judge') ?? { id: 'judge', type: 'echo' };
   const input = promptInput(catalog, { skills: [skill], ...options });
@@ -106,7 +106,7 @@ describe.each(Object.entries(SAVED))('files saved with %s', (_, save) => {
         file,
       ]);
       apply(dir, [proposal('Three', 'api')], tool);
-      expect(promptOf(dir, 'api')).toMatch(
+      expect(composeStepPrompt(dir, 'api')).toMatch(
         /OLD[^]*\n## Lessons from past runs\n\n- Use "cursors": # always \(retro \w{8}\)\n- Two .*\n- Three /,
       );
       const isWindows = /^\uFEFF(?:[^\n]|\r\n)*$/.test(read(dir, file));
@@ -142,8 +142,8 @@ describe.each(Object.entries(TOOLS))('with %s', (_, tool) => {
     const dir = join(top, folder);
     expect(buildCatalogPatch(dir, []).base).toBe(top);
     apply(dir, [proposal('Lesson.', 'api'), check('Check.', 'api')], tool);
-    expect(promptOf(dir, 'api')).toContain('Lesson.');
-    expect(reviewOf(dir, 'api')).toContain('- [ ] Check.');
+    expect(composeStepPrompt(dir, 'api')).toContain('Lesson.');
+    expect(composeReview(dir, 'api')).toContain('- [ ] Check.');
   });
 
   it('changes the target of a linked file', () => {
@@ -159,7 +159,7 @@ it("applies from the catalog's own folder in a repository, too", () => {
   run(['git', 'init', '-q'], top);
   const dir = join(top, 'team/skills');
   run(TOOLS.git, dir, buildCatalogPatch(dir, [proposal('Lesson.', 'api')]).text);
-  expect(promptOf(dir, 'api')).toContain('Lesson.');
+  expect(composeStepPrompt(dir, 'api')).toContain('Lesson.');
 });
 
 describe('a body with a limit', () => {
@@ -169,19 +169,19 @@ describe('a body with a limit', () => {
   it('has its max_chars raised, so that nothing is cut', () => {
     const dir = limited(190);
     apply(dir, [proposal('One.', 'api'), proposal('Two.', 'api')]);
-    expect(promptOf(dir, 'api')).toMatch(/END[^]*One\.[^]*Two\. \(retro \w{8}\)/);
+    expect(composeStepPrompt(dir, 'api')).toMatch(/END[^]*One\.[^]*Two\. \(retro \w{8}\)/);
   });
 
   it('gets the lesson at its start if it is already truncated, and shows as much as before', () => {
     const dir = limited(400);
     apply(dir, [proposal('One.', 'api'), proposal('Two.', 'api')]);
-    expect(promptOf(dir, 'api')).toMatch(/One\..*\n- Two\.[^]*\nx{199}…/);
+    expect(composeStepPrompt(dir, 'api')).toMatch(/One\..*\n- Two\.[^]*\nx{199}…/);
   });
 
   it("gets the lesson at its start if the prompt's cap would truncate it", () => {
     const dir = scratch({ 'api/SKILL.md': skillMd('api', 'Long. '.repeat(5000)), 'api/resources/a.md': 'A.' });
     expect(apply(dir, [proposal('Lesson.', 'api')])).toEqual(['api/SKILL.md']);
-    expect(promptOf(dir, 'api')).toContain('Lesson.');
+    expect(composeStepPrompt(dir, 'api')).toContain('Lesson.');
   });
 
   it('is named in a warning if the lesson takes it over that cap', () => {
@@ -205,7 +205,9 @@ describe("a reviewer's lines", () => {
       'api/resources/checklist.md',
       '_shared/core/common-checklist.md',
     ]);
-    expect(reviewOf(dir, 'api', { complexity: 'complex' })).toMatch(/fenced\n```\n[^]*Missed\.[^]*Builds[^]*Caught\./);
+    expect(composeReview(dir, 'api', { complexity: 'complex' })).toMatch(
+      /fenced\n```\n[^]*Missed\.[^]*Builds[^]*Caught\./,
+    );
   });
 
   it.each([
@@ -217,7 +219,7 @@ describe("a reviewer's lines", () => {
     const dir = scratch({ ...entry('content: {body: B}'), 'agent_providers/a.yaml': agents });
     const before = loadCatalogFolder(dir).agents;
     expect(apply(dir, [check('One.', 'api'), check('Two.', 'api')])[0]).toBe('agent_providers/a.yaml');
-    expect(reviewOf(dir, 'api')).toMatch(/One\..*\n- \[ \] Two\./);
+    expect(composeReview(dir, 'api')).toMatch(/One\..*\n- \[ \] Two\./);
     for (const [id, agent] of loadCatalogFolder(dir).agents) {
       const { backstory = '', ...rest } = before.get(id)!;
       expect(agent).toMatchObject(rest);
@@ -228,7 +230,7 @@ describe("a reviewer's lines", () => {
   it('go to the body where the step itself is the review', () => {
     const dir = scratch({ 'api/SKILL.md': skillMd('api') });
     apply(dir, [proposal('Missed.', 'api', { kind: 'checklist', reviewer: 'writer' })]);
-    expect(promptOf(dir, 'api')).toContain('- [ ] Missed.');
+    expect(composeStepPrompt(dir, 'api')).toContain('- [ ] Missed.');
   });
 
   it('go elsewhere, with a warning, where the checklist is not UTF-8', () => {
@@ -251,7 +253,7 @@ describe('quoted notes', () => {
     });
     apply(dir, [proposal(note, 'api')]);
     expect(loadCatalogFolder(dir).skills.get('api')?.sharedFiles).toEqual([]);
-    expect(promptOf(dir, 'api', { env: { TOKEN: 'hunter2' } })).not.toContain('hunter2');
+    expect(composeStepPrompt(dir, 'api', { env: { TOKEN: 'hunter2' } })).not.toContain('hunter2');
   });
 
   it("fill no input in an agent's backstory", () => {

@@ -31,10 +31,7 @@ export interface CatalogPatch {
   warnings: string[];
 }
 
-/**
- * Builds a patch that adds the proposals to a catalog folder. Writes nothing. Throws an `InputError` for an invalid
- * folder.
- */
+/** Builds a patch that adds the proposals to a catalog folder. Throws an `InputError` for an invalid folder. */
 export function buildCatalogPatch(dir: string, all: readonly CatalogProposal[]): CatalogPatch {
   const tree = walkFolder(dir);
   const catalog = loadCatalogTree(tree);
@@ -67,15 +64,10 @@ export function buildCatalogPatch(dir: string, all: readonly CatalogProposal[]):
 /** Recognizes an applied proposal by its tag anywhere in the catalog, or else by its text. */
 function filterUnapplied(catalog: Catalog, proposals: readonly CatalogProposal[]): CatalogProposal[] {
   const readTexts = (skills: readonly string[], agents: readonly string[]): string[] => {
-    const files = [
-      ...listFileRefs(
-        catalog,
-        skills.flatMap((id) => catalog.skills.get(id) ?? []),
-      ),
-    ];
-    const once = [...new Map(files.map((file) => [file.digest, file])).values()];
+    const found = skills.flatMap((id) => catalog.skills.get(id) ?? []);
+    const files = new Map(Array.from(listFileRefs(catalog, found), (file) => [file.digest, file]));
     const backstories = agents.flatMap((id) => catalog.agents.get(id)?.backstory ?? []);
-    return [...once.map((file) => readCatalogText(catalog, file)), ...backstories];
+    return [...Array.from(files.values(), (file) => readCatalogText(catalog, file)), ...backstories];
   };
   const tags = new Set(readTexts([...catalog.skills.keys()], [...catalog.agents.keys()]).flatMap(findRetroTags));
   return proposals.filter(({ id, text, subject: { attached, read, agent }, reviewer }) => {
@@ -94,9 +86,7 @@ function describeMissingTargets(
   return wanted.length > 0 ? `${dir} lacks ${wanted.join(' and ')}.` : `step "${step}" has no skill and no agent.`;
 }
 
-/**
- * Returns the `catalog lint` diagnostics that the patch would introduce, ignoring changes in sizes and line numbers.
- */
+/** Returns the lint diagnostics that the patch would introduce, ignoring changes in sizes and line numbers. */
 function findNewProblems(tree: FileTree, catalog: Catalog, patched: FileTree): string[] {
   const toKey = ({ path, message }: Diagnostic): string => `${path} ${message.replaceAll(/[\d,]+/g, '')}`;
   const known = new Set(lintTree(tree, catalog).problems.map(toKey));
@@ -172,9 +162,7 @@ function hasResources({ folder = '', files }: Skill): boolean {
   return files.some((path) => path.startsWith(joinFolder(folder, 'resources/')));
 }
 
-/**
- * Writes the proposal to the target and returns the edited file's path. Throws an `InputError` if that is not possible.
- */
+/** Returns the edited file's path. Throws an `InputError` if the target can't be edited. */
 function writeProposal(
   proposal: CatalogProposal,
   target: PatchTarget,
@@ -196,18 +184,15 @@ function writeProposal(
   }
 }
 
-/**
- * If the body will be truncated in prompts, the line goes at its start. `inject.max_chars` is raised so that no other
- * text is lost.
- */
+/** A body that gets truncated takes the line at its start. `inject.max_chars` is raised so that nothing is lost. */
 function writeInBody(
   proposal: CatalogProposal,
   skill: Skill,
-  { parsedSkills: drafts }: CatalogDefinitions,
+  { parsedSkills }: CatalogDefinitions,
   edits: PendingEdits,
 ): string {
   const { id, source, inject } = skill;
-  const bodyPath = drafts.find((draft) => draft.skill.id === id && draft.path === source)?.bodyPath;
+  const bodyPath = parsedSkills.find((parsed) => parsed.skill.id === id && parsed.path === source)?.bodyPath;
   const entry = { kind: 'skill', id } as const;
   const inline: YamlEntryField = { entry, within: 'content', key: 'body' };
   const { head, body } =
@@ -250,15 +235,12 @@ function setField(edits: PendingEdits, path: string, field: YamlEntryField, valu
   const edited = setYamlField(edits.read(path), field, value);
   if (edited !== undefined) return edits.write(path, edited);
   const name = [field.within, field.key].filter(Boolean).join('.');
-  throw InputError.at(path, `${name} of "${field.entry.id}" can't be changed where it stands.`);
+  throw InputError.at(path, `${name} of "${field.entry.id}" can't be edited in place.`);
 }
 
 const TAG = /\(retro ([0-9a-f]{8})\)/g;
 
-/**
- * Matches Markdown link, code and HTML syntax, `../` paths, which would include a file, and `{name}` or `${NAME}`
- * placeholders.
- */
+/** Matches Markdown links, code and HTML, `../` paths, and `{name}` or `${NAME}` placeholders. */
 const SPECIAL_SYNTAX = /[\\`<[\]]|&(?=#?\w+;)|(?<=\.\.)\/|\{(?=[\p{L}\p{N}_.-]+\})|(?<=\{[\p{L}\p{N}_.-]+)\}/gu;
 
 export function escapeMarkdown(text: string): string {
@@ -290,9 +272,7 @@ function insertProposal(text: string, { id, kind, text: words }: CatalogProposal
   return `${text}${text.endsWith('\n\n') ? '' : text.endsWith('\n') ? '\n' : '\n\n'}${section}`;
 }
 
-/**
- * Finds the first such heading that a list follows. Returns the zero-based lines of the heading and of the list's end.
- */
+/** Returns the zero-based lines of the first such heading that a list follows, and of the list's end. */
 function findListUnder(heading: string, text: string): { heading: number; end: number } | undefined {
   const lines = text.split('\n');
   const blocks = new MarkdownIt()

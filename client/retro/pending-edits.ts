@@ -38,10 +38,7 @@ export class PendingEdits {
     return edit ? Buffer.byteLength(edit.text) : (this.#tree.files.get(path)?.stat().bytes ?? 0);
   }
 
-  /**
-   * Returns the text including pending edits, or '' for a new file. Throws an `InputError` if the file can't be
-   * patched.
-   */
+  /** Includes pending edits. Empty for a new file. Throws an `InputError` if the file can't be patched. */
   read(path: string): string {
     const edit = this.#edits.get(this.#realPath(path));
     const file = this.#tree.files.get(path);

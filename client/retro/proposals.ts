@@ -6,7 +6,7 @@ import type { AccuracyKind, DebtEvent, DebtKind } from '../../core/run/debt.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
 
 /** The agent and the skills that a feedback event is about. */
-export interface PromptOwner {
+interface PromptOwner {
   agent?: string;
   /** The skills in the step's prompt, in prompt order. */
   attached: string[];

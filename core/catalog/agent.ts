@@ -38,6 +38,8 @@ export const priceSchema = z.strictObject({
     .describe('Other rates for the whole of a call with a long prompt.'),
 });
 
+export type Price = z.infer<typeof priceSchema>;
+
 /** An agent as a Workflow declares it. A catalog's provider entries are converted to the same shape. */
 export const agentSchema = z.strictObject({
   id: z.string().min(1).max(128).describe('The name by which steps choose this agent.'),
@@ -108,14 +110,12 @@ export function findFieldConflicts(agent: Agent): { field: keyof Agent; message:
   if (agent.command === undefined) {
     return [{ field: 'type', message: `${name} has no command. Add its command line, such as "codex exec -".` }];
   }
-  const refuse = (fields: readonly (keyof Agent)[], fix: string): { field: keyof Agent; message: string }[] =>
+  const reject = (fields: readonly (keyof Agent)[], fix: string): { field: keyof Agent; message: string }[] =>
     fields
       .filter((field) => agent[field] !== undefined)
       .map((field) => ({ field, message: `${name} is a coding agent, which ${field} does not reach. ${fix}` }));
   return [
-    ...refuse(MODEL_FIELDS, "Put that in its command, and its key in one of the step's secrets."),
-    ...refuse(CALL_FIELDS, 'Skillwave does not see its model calls. Remove it.'),
+    ...reject(MODEL_FIELDS, "Put that in its command, and its key in one of the step's secrets."),
+    ...reject(CALL_FIELDS, 'Skillwave does not see its model calls. Remove it.'),
   ];
 }
-
-export type Price = z.infer<typeof priceSchema>;

@@ -1,7 +1,28 @@
+// A catalog holds the skills, agents, MCP servers and tool descriptions that steps refer to by id. `load/` reads one from
+// files, and `pack/` stores it in ConfigMaps. A skill has a body (its instructions) and resources (its other files).
 import { getFirstEnv, type Environment } from '../environment.ts';
 import type { Diagnostic } from '../parse/diagnostics.ts';
 import { compareText, formatCount } from '../text.ts';
 import type { Agent } from './agent.ts';
+
+/** The entries and files loaded from one root, or from several merged layers. */
+export interface Catalog {
+  skills: ReadonlyMap<string, Skill>;
+  agents: ReadonlyMap<string, CatalogAgent>;
+  mcpServers: ReadonlyMap<string, McpServer>;
+  /** Descriptions of the built-in tools, for the planner. A step may use a tool that has no entry. */
+  tools: ReadonlyMap<string, CatalogEntry>;
+  libraries: ReadonlyMap<string, SkillLibrary>;
+  /** Errors and warnings from loading. One bad file does not stop the others from loading. */
+  problems: readonly Diagnostic[];
+  /** Throws if the content is unavailable, as in a pod that does not mount the part that holds it. */
+  read(file: FileRef): Uint8Array;
+  /** Returns the file's compressed bytes if it came from a pack, so that repacking needs no recompression. */
+  readStored?(file: FileRef): Uint8Array | undefined;
+}
+
+/** The files of one catalog root, keyed by path. */
+export type SkillLibrary = ReadonlyMap<string, FileRef>;
 
 /** Refers to a file's content by digest. `Catalog.read` returns the bytes. */
 export interface FileRef {
@@ -11,7 +32,7 @@ export interface FileRef {
 }
 
 /** Preconditions for using an entry. Workers check the variables. Files are checked when the catalog is loaded. */
-export interface EntryGates {
+interface EntryGates {
   requiredEnv: string[];
   requiredEnvAny: string[];
   missingFiles: string[];
@@ -34,7 +55,7 @@ export interface CatalogEntry {
 
 export interface Skill extends CatalogEntry {
   format: 'entry' | 'SKILL.md';
-  /** The skill's instructions (layer 1), as UTF-8 text without frontmatter. */
+  /** The skill's instructions, as UTF-8 text without frontmatter. */
   body: FileRef;
   /** Changes when the body, the injection settings or any of the skill's own files change. */
   digest: string;
@@ -48,23 +69,38 @@ export interface Skill extends CatalogEntry {
   folder?: string;
   /** Library paths of the files in the skill's folder, excluding nested skills. Reading `SKILL.md` returns `body`. */
   files: string[];
-  /**
-   * Library paths outside its folder that the skill may read: the nearest `_shared/`, and the files that it references.
-   */
+  /** Library paths outside its folder that the skill may read: the nearest `_shared/`, and referenced files. */
   sharedFiles: string[];
   /** The library path of the nearest `_shared` folder. */
   sharedFolder?: string;
   /** The name of the plugin that contains the skill. The skill can then also be named `PLUGIN:ID`. */
   plugin?: string;
-  /**
-   * The library path of the plugin. Set only if the skill references files from there, so the layout must be kept on
-   * disk.
-   */
+  /** The plugin's library path, if the skill references files from there and so needs that layout on disk. */
   pluginRoot?: string;
   /** A warning that lists the other definitions of this id. A run that uses the skill shows it. */
   duplicates?: string;
   /** Paths that the skill's files reference but that a step will not have, as written. */
   missingPaths?: string[];
+}
+
+export interface CatalogAgent extends Agent {
+  /** Shown by each run that uses this agent, for example about a setting that Skillwave ignores. */
+  warnings?: string[];
+}
+
+export interface McpServer extends CatalogEntry {
+  transport: McpTransport;
+}
+
+/** How to reach an MCP server. `${VAR}` placeholders are unexpanded: the worker fills them in when the step runs. */
+export type McpTransport =
+  | { kind: 'stdio'; command: string; args: string[]; env: Record<string, string> }
+  | { kind: 'http'; url: string; headers: Record<string, string> };
+
+/** Finds a skill by its id, or by `PLUGIN:ID`. */
+export function findSkill({ skills }: Pick<Catalog, 'skills'>, name: string): Skill | undefined {
+  const plain = skills.get(name.slice(name.indexOf(':') + 1));
+  return skills.get(name) ?? (plain && qualifySkillId(plain) === name ? plain : undefined);
 }
 
 /** Returns `PLUGIN:ID`, or the plain id if the skill is in no plugin. */
@@ -83,43 +119,15 @@ export function defaultHeading(id: string): string {
   return `## ${id} (skill)`;
 }
 
-/** Finds a skill by its id, or by `PLUGIN:ID`. */
-export function findSkill({ skills }: Pick<Catalog, 'skills'>, name: string): Skill | undefined {
-  const plain = skills.get(name.slice(name.indexOf(':') + 1));
-  return skills.get(name) ?? (plain && qualifySkillId(plain) === name ? plain : undefined);
-}
-
-/** How to reach an MCP server. `${VAR}` placeholders are unexpanded: the worker fills them in when the step runs. */
-export type McpTransport =
-  | { kind: 'stdio'; command: string; args: string[]; env: Record<string, string> }
-  | { kind: 'http'; url: string; headers: Record<string, string> };
-
-export interface McpServer extends CatalogEntry {
-  transport: McpTransport;
-}
-
-/** The files of one catalog root, keyed by path. */
-export type SkillLibrary = ReadonlyMap<string, FileRef>;
-
-/** The entries and files loaded from one root, or from several merged layers. */
-export interface Catalog {
-  skills: ReadonlyMap<string, Skill>;
-  agents: ReadonlyMap<string, CatalogAgent>;
-  mcpServers: ReadonlyMap<string, McpServer>;
-  /** Descriptions of the built-in tools, for the planner. A step may use a tool that has no entry. */
-  tools: ReadonlyMap<string, CatalogEntry>;
-  libraries: ReadonlyMap<string, SkillLibrary>;
-  /** Errors and warnings from loading. One bad file does not stop the others from loading. */
-  problems: readonly Diagnostic[];
-  /** Throws if the content is unavailable, as in a pod that does not mount the part that holds it. */
-  read(file: FileRef): Uint8Array;
-  /** Returns the file's compressed bytes if it came from a pack, so that repacking needs no recompression. */
-  readStored?(file: FileRef): Uint8Array | undefined;
-}
-
-export interface CatalogAgent extends Agent {
-  /** Shown by each run that uses this agent, for example about a setting that Skillwave ignores. */
-  warnings?: string[];
+/** Returns what the entry needs and `env` lacks, as phrases such as "the variable X". Empty if the entry is usable. */
+export function findUnmetGates(entry: CatalogEntry, env: Environment): string[] {
+  const { requiredEnv, requiredEnvAny, missingFiles } = entry.gates;
+  const isSet = (name: string): boolean => Object.hasOwn(env, name) && getFirstEnv(env, name) !== undefined;
+  const missing = requiredEnv.filter((name) => !isSet(name)).map((name) => `the variable ${name}`);
+  if (requiredEnvAny.length > 0 && !requiredEnvAny.some(isSet)) {
+    missing.push(`${requiredEnvAny.length > 1 ? 'one of the variables' : 'the variable'} ${requiredEnvAny.join(', ')}`);
+  }
+  return [...missing, ...missingFiles.map((file) => `the file ${file}`)];
 }
 
 export function readCatalogText(catalog: Catalog, file: FileRef): string {
@@ -155,15 +163,4 @@ export function describeCatalogContents({ skills, agents, mcpServers, tools }: C
     ...(tools.size > 0 ? [formatCount(tools.size, 'tool')] : []),
   ];
   return `${parts.slice(0, -1).join(', ')} and ${parts.at(-1)}`;
-}
-
-/** Returns what the entry needs and `env` lacks, as phrases such as "the variable X". Empty if the entry is usable. */
-export function findUnmetGates(entry: CatalogEntry, env: Environment): string[] {
-  const { requiredEnv, requiredEnvAny, missingFiles } = entry.gates;
-  const isSet = (name: string): boolean => Object.hasOwn(env, name) && getFirstEnv(env, name) !== undefined;
-  const missing = requiredEnv.filter((name) => !isSet(name)).map((name) => `the variable ${name}`);
-  if (requiredEnvAny.length > 0 && !requiredEnvAny.some(isSet)) {
-    missing.push(`${requiredEnvAny.length > 1 ? 'one of the variables' : 'the variable'} ${requiredEnvAny.join(', ')}`);
-  }
-  return [...missing, ...missingFiles.map((file) => `the file ${file}`)];
 }

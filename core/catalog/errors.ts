@@ -18,9 +18,7 @@ export function unwrapInputError(error: unknown): readonly Diagnostic[] {
   throw error;
 }
 
-/**
- * Prefixes each message with the entry that failed to load, so that a later "unknown id" error can point to the cause.
- */
+/** Names the entry that failed to load in each message, so that an "unknown id" error can cite the cause. */
 export function markNotLoaded(noun: EntryNoun, id: unknown, problems: readonly Diagnostic[]): Diagnostic[] {
   const start = typeof id === 'string' && id ? `the ${noun} "${id}" is not loaded: ` : '';
   return problems.map((problem) => errorAt(problem, start + problem.message));

@@ -2,10 +2,27 @@ import { z } from 'zod';
 import { sha256Hex } from '../digest.ts';
 import type { Skill } from './catalog.ts';
 
-/**
- * Identifies the skills that produced a result. The fingerprint matches agentic-orchestration's, so records are
- * comparable.
- */
+/** The skills that a step's model never saw in full. */
+const unreadSkillsSchema = z.object({
+  cut: z.array(z.string()),
+  absent: z.array(z.string()),
+  /** The step had only on-demand skills, and loaded none of them. */
+  onDemand: z.boolean(),
+});
+
+/** The skills that a result was produced with. */
+export const skillUseSchema = z.object({
+  ids: z.array(z.string()),
+  fingerprint: z.string(),
+  /** A digest of those skills' content. */
+  digest: z.string(),
+  unread: unreadSkillsSchema.optional(),
+});
+
+export type SkillUse = z.infer<typeof skillUseSchema>;
+export type UnreadSkills = z.infer<typeof unreadSkillsSchema>;
+
+/** The fingerprint is computed as agentic-orchestration computes it, so that records are comparable. */
 export function buildSkillUse(
   skills: readonly Pick<Skill, 'id' | 'digest'>[],
   mcpIds: readonly string[] = [],
@@ -32,23 +49,3 @@ function hashIds(ids: readonly string[]): string {
 function toAsciiJson(text: string): string {
   return JSON.stringify(text).replaceAll(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
-
-/** The skills that a step's model never saw in full. */
-const unreadSkillsSchema = z.object({
-  cut: z.array(z.string()),
-  absent: z.array(z.string()),
-  /** The step had only on-demand skills, and loaded none of them. */
-  onDemand: z.boolean(),
-});
-
-/** The skills that a result was produced with. */
-export const skillUseSchema = z.object({
-  ids: z.array(z.string()),
-  fingerprint: z.string(),
-  /** A digest of those skills' content. */
-  digest: z.string(),
-  unread: unreadSkillsSchema.optional(),
-});
-
-export type SkillUse = z.infer<typeof skillUseSchema>;
-export type UnreadSkills = z.infer<typeof unreadSkillsSchema>;

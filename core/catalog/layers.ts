@@ -30,10 +30,7 @@ export function mergeCatalogs(layers: readonly Catalog[]): Catalog {
   };
 }
 
-/**
- * An override that failed to load still hides the entry below it, so no run uses an entry that was meant to be
- * replaced.
- */
+/** An override that failed to load still hides the entry below it, so that no run uses the replaced entry. */
 function mergeEntries<T extends { id: string }>(
   layers: readonly Catalog[],
   noun: EntryNoun,

@@ -90,17 +90,7 @@ export function listRootedTargets({ root, prefix, path, isPartial }: RootedPath,
     .filter((target) => !/^(\.\.(\/|$)|\/)/.test(target));
 }
 
-/** Formats the warning that both the linter and a run that uses the skill show. */
-export function describeMissingPaths(id: string, paths: readonly string[]): string {
-  const fix = 'Add what is missing to the catalog folder, or correct the path.';
-  const guess = "This is a guess from the skill's text: ignore it for a path that is only an example.";
-  return `the skill "${id}" names files that a step will not have: ${paths.join(', ')}. ${fix} ${guess}`;
-}
-
-/**
- * Matches a path that starts with `../` in a link, in backticks or in a script. Inside angle brackets it may have
- * spaces.
- */
+/** Matches a `../` path in a link, in backticks or in a script. Inside angle brackets it may have spaces. */
 const PARENT_PATH = /(?<=<)\.\.\/[^>\n#]+|(?:\.\.\/)+[^\s`'"()<>[\]{}|,;:*#?\\]+/g;
 
 /** Returns the `../` paths in a file. */
@@ -115,4 +105,11 @@ export function findParentPaths(content: Uint8Array): string[] {
 export function listLinkTargets(link: string, from: string, skillFolder: string): string[] {
   const spellings = new Set([link, unescape(link)]);
   return [parentFolder(from), skillFolder].flatMap((base) => [...spellings].map((path) => posix.join(base, path)));
+}
+
+/** Formats the warning that both the linter and a run that uses the skill show. */
+export function describeMissingPaths(id: string, paths: readonly string[]): string {
+  const fix = 'Add what is missing to the catalog folder, or correct the path.';
+  const guess = "This is a guess from the skill's text: ignore it for a path that is only an example.";
+  return `the skill "${id}" names files that a step will not have: ${paths.join(', ')}. ${fix} ${guess}`;
 }

@@ -19,16 +19,6 @@ export interface SkillFile {
 /** What a path resolves to: a file, or a folder with all the files below it. */
 export type SkillPathMatch = { kind: 'file'; file: SkillFile } | { kind: 'folder'; path: string; files: SkillFile[] };
 
-/** Whether the file is a skill body: any skill's `SKILL.md`, or this skill's `content.file`. */
-export function isBodyFile(skill: Skill, { path, ref }: SkillFile): boolean {
-  if (posix.basename(path).toLowerCase() === 'skill.md') return true;
-  return skill.format === 'entry' && ref.digest === skill.body.digest && skill.files.includes(path);
-}
-
-export function toSkillRelativePath(skill: Skill, path: string): string {
-  return posix.relative(`/${skill.folder ?? ''}`, `/${path}`);
-}
-
 /** Cached because every prompt and every turn needs these lists, and a shared worker runs many steps. */
 const fileCache = new WeakMap<Skill, { library: unknown; files: readonly SkillFile[] }>();
 
@@ -48,6 +38,16 @@ export function listSkillFiles(catalog: Catalog, skill: Skill): SkillFile[] {
 /** Like `listSkillFiles`, but without skill bodies. */
 export function listSkillResources(catalog: Catalog, skill: Skill): SkillFile[] {
   return listSkillFiles(catalog, skill).filter((file) => !isBodyFile(skill, file));
+}
+
+/** Whether the file is a skill body: any skill's `SKILL.md`, or this skill's `content.file`. */
+export function isBodyFile(skill: Skill, { path, ref }: SkillFile): boolean {
+  if (posix.basename(path).toLowerCase() === 'skill.md') return true;
+  return skill.format === 'entry' && ref.digest === skill.body.digest && skill.files.includes(path);
+}
+
+export function toSkillRelativePath(skill: Skill, path: string): string {
+  return posix.relative(`/${skill.folder ?? ''}`, `/${path}`);
 }
 
 /** Returns the file's text, or undefined if it is binary. */
@@ -106,10 +106,7 @@ export function resolveSkillLink(skill: Skill, files: readonly SkillFile[], link
   return [];
 }
 
-/**
- * Tries the link verbatim first, since `#` and `%` are legal in file names, and then without quotes, anchors and
- * escapes.
- */
+/** The verbatim link comes first, since `#` and `%` are legal in file names. */
 function listLinkSpellings(link: string): Set<string> {
   const bare = link
     .trim()
@@ -120,9 +117,7 @@ function listLinkSpellings(link: string): Set<string> {
   return new Set([link, bare, path, unescape(path)]);
 }
 
-/**
- * Returns the name of a skill's folder in `$SKILLWAVE_SKILLS`: its id, sanitized if that is not a valid folder name.
- */
+/** Returns a skill's folder name in `$SKILLWAVE_SKILLS`: its id, sanitized if that is not a valid name. */
 export function skillDirName({ id }: Pick<Skill, 'id'>): string {
   if (/^[^./\0][^/\0]*$/.test(id) && Buffer.byteLength(id) <= 255) return id;
   return `${id.replaceAll(/[^\w-]/g, '_').slice(0, 64)}-${sha256Hex(id).slice(0, 6)}`;

@@ -32,13 +32,7 @@ export function computeRunScores(name: string, run: Run): RunScores {
   };
 }
 
-export const distinctIds = (ids: readonly (string | undefined)[]): string[] =>
-  [...new Set(ids)].filter((id) => id !== undefined);
-
-export const sortOldestFirst = (runs: readonly RunScores[]): RunScores[] =>
-  runs.toSorted((a, b) => a.startedAt - b.startedAt);
-
-export interface DebtGroup {
+interface DebtGroup {
   id: string;
   points: number;
   events: DebtEvent[];
@@ -71,9 +65,7 @@ export interface AgentDebt {
   points: number;
   /** Every run that the agent took part in, oldest first, with the agent's debt in it. */
   runs: { name: string; points: number }[];
-  /**
-   * The number of consecutive latest runs with at least `FLAG_AT` points. An unfinished run does not break the streak.
-   */
+  /** The latest consecutive runs with at least `FLAG_AT` points. An unfinished run does not break the streak. */
   streak: number;
   flagged: boolean;
 }
@@ -151,3 +143,9 @@ export function computeReviewerAccuracy(reviewer: string, runs: readonly RunScor
     pattern: countEvents('good_catch') >= PATTERN_AT,
   };
 }
+
+export const distinctIds = (ids: readonly (string | undefined)[]): string[] =>
+  [...new Set(ids)].filter((id) => id !== undefined);
+
+export const sortOldestFirst = (runs: readonly RunScores[]): RunScores[] =>
+  runs.toSorted((a, b) => a.startedAt - b.startedAt);

@@ -1,3 +1,4 @@
+// The track record tells the planner which sets of skills did well in recent runs.
 import { isAgentTask } from '../api/step-kinds.ts';
 import { buildSkillUse, type SkillUse } from '../catalog/fingerprint.ts';
 import { isMistake } from '../run/debt.ts';
@@ -99,7 +100,7 @@ export function listScoredSteps(run: Run): ScoredStep[] {
   const mistakes = [...run.tally.debtEvents].filter(({ event, source }) => isMistake(event) && source !== 'run');
   const blamed = new Set(mistakes.map(({ step }) => findResponsibleStep(run, getStep(run, step))));
   return [...run.steps.values()].filter(ranWithSkills).map((state) => {
-    const { step, phase, failures, problem: trouble, item, usage } = state;
+    const { step, phase, failures, problem, item, usage } = state;
     const { fingerprint, ids } = findSkillsUsed(state);
     const succeeded = phase === 'Succeeded';
     const isBlamed = blamed.has(state) || (item !== undefined && blamed.has(item.of));
@@ -110,7 +111,7 @@ export function listScoredSteps(run: Run): ScoredStep[] {
       mcpProviders: fingerprint.includes('+') ? step.spec.mcpProviders.toSorted() : [],
       steps: 1,
       succeeded: Number(succeeded),
-      disputed: Number(succeeded && (trouble !== undefined || isBlamed)),
+      disputed: Number(succeeded && (problem !== undefined || isBlamed)),
       retries: succeeded ? failed : Math.max(0, failed - 1),
       usage,
     };
@@ -123,19 +124,9 @@ function ranWithSkills({ step, phase, attempts }: StepState): boolean {
 }
 
 /** Prefers the skills in the step's result, then those that its worker last reported, then those in its spec. */
-export function findSkillsUsed({
-  skills,
-  stats: vitals,
-  step: { spec },
-}: StepState): Pick<SkillUse, 'ids' | 'fingerprint'> {
-  return (
-    skills ??
-    vitals?.skills ??
-    buildSkillUse(
-      spec.skills.map((id) => ({ id, digest: '' })),
-      spec.mcpProviders,
-    )
-  );
+export function findSkillsUsed({ skills, stats, step: { spec } }: StepState): Pick<SkillUse, 'ids' | 'fingerprint'> {
+  const specified = spec.skills.map((id) => ({ id, digest: '' }));
+  return skills ?? stats?.skills ?? buildSkillUse(specified, spec.mcpProviders);
 }
 
 /** Feedback on an approval or a script is attributed to the nearest agent step before it. */

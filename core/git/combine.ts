@@ -27,15 +27,12 @@ type Tree = ReadonlyMap<TrackedFile, FileVersion>;
 export class PatchConflictError extends Error {
   constructor(path: RawPath | undefined) {
     super(
-      `steps that ran side by side changed the same lines of ${formatRawPath(path ?? '')}, or both changed it and it is not UTF-8 text`,
+      `parallel steps changed the same lines of ${formatRawPath(path ?? '')}, or both changed it and it is not UTF-8 text`,
     );
   }
 }
 
-/**
- * Returns all the steps' changes as one patch against the pinned commit. New files for which `isLeftOut` is true are
- * omitted.
- */
+/** Returns the steps' changes as one patch against the pinned commit, without new files that are `isLeftOut`. */
 export async function combinePatches<Text>(
   steps: readonly AncestorStep<Text>[],
   read: (text: Text) => Promise<string>,

@@ -189,10 +189,7 @@ async function listNestedFiles(folder: string, path: RawPath, context: SnapshotC
   return files.map((inner) => `${path}/${inner}`);
 }
 
-/**
- * Returns undefined for a tracked file that no longer exists, including when a file or a link has replaced one of its
- * folders.
- */
+/** Returns undefined if the file is gone, or if a file or a link has replaced one of its folders. */
 function statEntry(folder: string, path: RawPath): Stats | undefined {
   try {
     const parent = toDiskPath(folder, path.replace(/\/?[^/]*$/, ''));
@@ -212,10 +209,10 @@ async function collectOuterRules(
   prefix: string | undefined,
   { env }: SnapshotContext,
 ): Promise<string[]> {
-  const settings = env.XDG_CONFIG_HOME || (env.HOME && join(env.HOME, '.config'));
-  const personal = await queryGitLine(root, ['config', '--type=path', 'core.excludesFile'], env);
+  const configHome = env.XDG_CONFIG_HOME || (env.HOME && join(env.HOME, '.config'));
+  const userExcludes = await queryGitLine(root, ['config', '--type=path', 'core.excludesFile'], env);
   const files = [
-    personal || (settings && join(settings, 'git/ignore')),
+    userExcludes || (configHome && join(configHome, 'git/ignore')),
     prefix !== undefined && (await queryGitLine(root, ['rev-parse', '--git-path', 'info/exclude'], env)),
   ].flatMap((file) => (file ? [resolve(root, file)] : []));
   const names = prefix ? prefix.split('/') : [];

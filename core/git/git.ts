@@ -47,14 +47,6 @@ export class GitOutputTooLargeError extends Error {}
 
 const STDERR_KEPT = 4000;
 
-/** Splits git's error output into lines, without prefixes such as `fatal:`. */
-export function parseGitMessages(stderr: string): string[] {
-  return stderr
-    .split(/[\r\n]+/)
-    .map((line) => line.replace(/^(fatal|error|warning): /, '').trim())
-    .filter(Boolean);
-}
-
 /** Runs git without a shell or a terminal. The locale is English, because callers parse its errors. */
 export function runGit(args: readonly string[], options: GitOptions): Promise<GitOutput> {
   const { cwd, env, config = [], input = '', accept = [], maxBytes = Infinity, signal } = options;
@@ -104,6 +96,14 @@ async function* catchSourceErrors<T>(source: AsyncIterable<T>, onError: (error: 
   } catch (error) {
     if (getErrorCode(error) !== 'EPIPE' && getErrorCode(error) !== 'ERR_STREAM_PREMATURE_CLOSE') onError(error);
   }
+}
+
+/** Splits git's error output into lines, without prefixes such as `fatal:`. */
+export function parseGitMessages(stderr: string): string[] {
+  return stderr
+    .split(/[\r\n]+/)
+    .map((line) => line.replace(/^(fatal|error|warning): /, '').trim())
+    .filter(Boolean);
 }
 
 /** The variables by which a parent git process, as in a hook, would redirect our git to its own repository. */

@@ -38,10 +38,7 @@ export function isUnderPrefix(path: RawPath, prefix: RawPath): boolean {
   return prefix === '' || path === prefix || path.startsWith(`${prefix}/`);
 }
 
-/**
- * Returns the paths that a step with this scope may not change. `src`, `src/` and `./src` are equivalent, and `.`
- * allows everything.
- */
+/** Returns the paths outside the scope. `src`, `src/` and `./src` are equivalent, and `.` allows everything. */
 export function findPathsOutsideScope(paths: readonly RawPath[], scope: readonly string[]): RawPath[] {
   const prefixes = scope.map((prefix) =>
     toRawPath(prefix)

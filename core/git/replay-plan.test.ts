@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { dropUnneededPatches, listPatchSources, planReplay, type AncestorStep } from './replay-plan.ts';
 
 /** Replays on symbolic terms instead of files, so that two results are equal only if they come from the same merges. */
-function termOf(ancestors: AncestorStep<string>[]) {
+function replayToTerm(ancestors: AncestorStep<string>[]) {
   const states = ['base'];
   for (const each of planReplay(ancestors)) {
     states.push(
@@ -35,7 +35,7 @@ it.each([
   ['a b c', 'merge(base, merge(base, base+a, base+b), base+c)'],
   ['a b ca dab', 'merge(base+a, base+a+c, merge(base, base+a, base+b)+d)'],
 ])("merges %s from the branches' common ancestor", (text, term) => {
-  expect(termOf(graph(text))).toBe(term);
+  expect(replayToTerm(graph(text))).toBe(term);
 });
 
 it('makes the same merges in any graph, whichever steps have snapshots', () => {
@@ -52,8 +52,8 @@ it('makes the same merges in any graph, whichever steps have snapshots', () => {
       const needed = new Set(dependsOn);
       for (const each of done.toReversed()) if (needed.has(each.id)) for (const id of each.dependsOn) needed.add(id);
       const ancestors = done.filter(({ id }) => needed.has(id));
-      const start = termOf(dropUnneededPatches(ancestors));
-      expect(start).toBe(termOf(plain(ancestors)));
+      const start = replayToTerm(dropUnneededPatches(ancestors));
+      expect(start).toBe(replayToTerm(plain(ancestors)));
       done.push({
         id: `s${at}`,
         dependsOn,
@@ -61,7 +61,7 @@ it('makes the same merges in any graph, whichever steps have snapshots', () => {
         snapshot: snapshot ? start : undefined,
       });
     }
-    expect(termOf(dropUnneededPatches(done))).toBe(termOf(plain(done)));
+    expect(replayToTerm(dropUnneededPatches(done))).toBe(replayToTerm(plain(done)));
   });
   fc.assert(property, { numRuns: 1000 });
 });

@@ -32,9 +32,7 @@ export interface MergeOperation {
   sides?: () => [string[], string[]];
 }
 
-/**
- * Builds one state of the files from earlier ones. State 0 is the pinned commit, and operation N builds state N + 1.
- */
+/** Builds a state of the files from earlier ones. State 0 is the pinned commit. Operation N builds state N + 1. */
 export type ReplayOperation<Text> = { kind: 'apply'; to: number; sources: PatchSource<Text>[] } | MergeOperation;
 
 /** A bit set. Bit N is the Nth ancestor that changed files. */
@@ -149,9 +147,7 @@ class ReplayPlanner<Text> {
     return state;
   }
 
-  /**
-   * A merge of many branches passes its `known` heads to the merge of all but the last, to avoid finding them again.
-   */
+  /** A merge of many branches passes its `known` heads down to the merge of all but the last. */
   #expand(state: TreeState<Text>, known?: ChangingStep<Text>[]): void {
     const snapshot = this.#snapshots.get(toKey(state.steps));
     if (snapshot) {

@@ -18,19 +18,7 @@ const FIXED_IDENTITY = Object.fromEntries(
   ]),
 );
 
-/** Creates an empty git directory. Unlike `git init`, it reads no template and no configuration. */
-export function initGitDirectory(dir: string, config: string, sampleObjectId?: string): void {
-  for (const folder of ['objects/pack', 'refs/heads', 'info']) mkdirSync(join(dir, folder), { recursive: true });
-  const format =
-    sampleObjectId?.length === 64
-      ? '[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n'
-      : '[core]\n\trepositoryformatversion = 0\n';
-  writeFileSync(join(dir, 'config'), `${format}[core]\n\tautocrlf = false\n${config}`);
-  writeFileSync(join(dir, 'HEAD'), 'ref: refs/heads/skillwave\n');
-  writeFileSync(join(dir, 'info/attributes'), EXACT_BYTES);
-}
-
-export interface GitRepositoryOptions {
+interface GitRepositoryOptions {
   /** Only `PATH` is used. */
   env: Environment;
   signal?: AbortSignal;
@@ -38,7 +26,7 @@ export interface GitRepositoryOptions {
   sampleObjectId?: string;
 }
 
-export interface GitCommandOptions extends Pick<GitOptions, 'config' | 'input' | 'accept' | 'maxBytes'> {
+interface GitCommandOptions extends Pick<GitOptions, 'config' | 'input' | 'accept' | 'maxBytes'> {
   workTree?: string;
   /** An alternative index file, relative to the git directory. */
   index?: string;
@@ -107,6 +95,18 @@ export class GitRepository {
       to,
     ]);
   }
+}
+
+/** Creates an empty git directory. Unlike `git init`, it reads no template and no configuration. */
+export function initGitDirectory(dir: string, config: string, sampleObjectId?: string): void {
+  for (const folder of ['objects/pack', 'refs/heads', 'info']) mkdirSync(join(dir, folder), { recursive: true });
+  const format =
+    sampleObjectId?.length === 64
+      ? '[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n'
+      : '[core]\n\trepositoryformatversion = 0\n';
+  writeFileSync(join(dir, 'config'), `${format}[core]\n\tautocrlf = false\n${config}`);
+  writeFileSync(join(dir, 'HEAD'), 'ref: refs/heads/skillwave\n');
+  writeFileSync(join(dir, 'info/attributes'), EXACT_BYTES);
 }
 
 /** Matches a file whose only purpose is to keep an empty folder in git. */

@@ -1,4 +1,4 @@
-export type GitTransport = 'http' | 'ssh' | 'git' | 'file';
+type GitTransport = 'http' | 'ssh' | 'git' | 'file';
 
 const SCHEMES = new Map<string, GitTransport>([
   ['https', 'http'],
@@ -23,10 +23,7 @@ export function hasCredentialsInUrl(url: string): boolean {
   return /^\s*([a-z][\w+.-]*:\/\/[^/:[]*:(?!\d+\/)[^@]*|https?:\/\/[^/]*)@/i.test(url);
 }
 
-/**
- * Returns what is wrong with a repository URL, as the end of a sentence. It never includes the URL, which may hold a
- * password.
- */
+/** Returns what is wrong with the URL, as the end of a sentence. It omits the URL, which may hold a password. */
 export function validateGitUrl(url: string): string | undefined {
   if (url.trim() === '') return `is empty. ${FORMS}`;
   if (/\p{Cc}/u.test(url) || url !== url.trim()) return 'holds a control character, or a space at an end. Remove it.';
@@ -34,7 +31,7 @@ export function validateGitUrl(url: string): string | undefined {
     return 'holds credentials. Take them out, and put them in the Secret that workspace.git.secret names, as username and password.';
   }
   const transport = detectGitTransport(url);
-  if (transport === undefined || /^(\w+:\/\/)?([^/@]*@)?-/.test(url)) return `is no address of a repository. ${FORMS}`;
+  if (transport === undefined || /^(\w+:\/\/)?([^/@]*@)?-/.test(url)) return `is not a repository URL. ${FORMS}`;
   return transport === 'http' && !URL.canParse(url) ? `is not a valid URL. ${FORMS}` : undefined;
 }
 
@@ -42,6 +39,6 @@ export function validateGitUrl(url: string): string | undefined {
 export function validateGitRef(ref: string): string | undefined {
   const forbidden = /^$|^[-/]|[\p{Cc} ~^:?*[\\]|\.\.|@\{|\/\/|(^|\/)\.|\.lock(\/|$)|[/.]$/u;
   return forbidden.test(ref)
-    ? `is ${JSON.stringify(ref)}, which is no name of a branch, a tag or a commit.`
+    ? `is ${JSON.stringify(ref)}, which is not a valid name for a branch, a tag or a commit.`
     : undefined;
 }

@@ -3,7 +3,7 @@ import type { Price } from '../catalog/agent.ts';
 type Rates = Omit<Price, 'tiers'>;
 
 /** The token counts of one call. `input` is the total sent, so it includes `cachedInput` and `cacheWrite`. */
-export interface BilledTokens {
+interface BilledTokens {
   input: number;
   output: number;
   cachedInput?: number;

@@ -1,45 +1,8 @@
+// Limits how much skill text a prompt gets: a cap in characters, set by environment variable, and a budget in tokens.
 import type { Agent } from '../catalog/agent.ts';
 import { getFirstEnv, type Environment } from '../environment.ts';
 import { formatCount, truncate } from '../text.ts';
 import { countCodePoints, countCodePointsWithin, estimateTokens } from './tokens.ts';
-
-interface NumberSetting {
-  name: string;
-  defaultValue: number;
-  min: number;
-  max: number;
-}
-
-export const SKILL_CHARS = { name: 'AGENTIC_SKILLS_MAX_CHARS_PER_TASK', defaultValue: 24_000, min: 1000, max: 100_000 };
-export const PREVIOUS_CHARS = { name: 'AGENTIC_STEP_CONTEXT_CHARS', defaultValue: 4000, min: 500, max: 20_000 };
-export const SHOW_PREVIOUS = 'AGENTIC_STEP_CONTEXT_INJECT';
-
-/** Returns the setting's value, clamped to its range. Warns if the value is not used as written. */
-export function readNumberSetting(
-  { name, defaultValue, min, max }: NumberSetting,
-  env: Environment,
-  warnings: string[],
-): number {
-  const written = getFirstEnv(env, name);
-  if (written === undefined) return defaultValue;
-  if (!/^[+-]?\d+(_\d+)*$/.test(written)) {
-    warnings.push(`${name} is "${written}", which is no whole number; using ${defaultValue}.`);
-    return defaultValue;
-  }
-  const asked = Number(written.replaceAll('_', ''));
-  const used = Math.min(max, Math.max(min, asked));
-  if (used !== asked) warnings.push(`${name} is ${written}, but must be from ${min} to ${max}; using ${used}.`);
-  return used;
-}
-
-/** The default is true. */
-export function readBooleanSetting(name: string, env: Environment, warnings: string[]): boolean {
-  const written = getFirstEnv(env, name);
-  if (written === undefined || /^(1|true|yes|on)$/i.test(written)) return true;
-  if (/^(0|false|no|off)$/i.test(written)) return false;
-  warnings.push(`${name} is "${written}", which is neither 0 nor 1; using 1.`);
-  return true;
-}
 
 /** The tokens that remain for skill text. All buffers of one prompt share one budget. */
 export interface TokenBudget {
@@ -95,6 +58,44 @@ export class SkillTextBuffer {
     this.#charsLeft -= countCodePoints(block) + BETWEEN_BLOCKS.length;
     this.#budget.tokens -= estimateTokens(block + BETWEEN_BLOCKS);
   }
+}
+
+interface NumberSetting {
+  name: string;
+  defaultValue: number;
+  min: number;
+  max: number;
+}
+
+export const SKILL_CHARS = { name: 'AGENTIC_SKILLS_MAX_CHARS_PER_TASK', defaultValue: 24_000, min: 1000, max: 100_000 };
+export const PREVIOUS_CHARS = { name: 'AGENTIC_STEP_CONTEXT_CHARS', defaultValue: 4000, min: 500, max: 20_000 };
+export const SHOW_PREVIOUS = 'AGENTIC_STEP_CONTEXT_INJECT';
+
+/** Returns the setting's value, clamped to its range. Warns if the value is not used as written. */
+export function readNumberSetting(
+  { name, defaultValue, min, max }: NumberSetting,
+  env: Environment,
+  warnings: string[],
+): number {
+  const written = getFirstEnv(env, name);
+  if (written === undefined) return defaultValue;
+  if (!/^[+-]?\d+(_\d+)*$/.test(written)) {
+    warnings.push(`${name} is "${written}", which is not a whole number; using ${defaultValue}.`);
+    return defaultValue;
+  }
+  const asked = Number(written.replaceAll('_', ''));
+  const used = Math.min(max, Math.max(min, asked));
+  if (used !== asked) warnings.push(`${name} is ${written}, but must be from ${min} to ${max}; using ${used}.`);
+  return used;
+}
+
+/** The default is true. */
+export function readBooleanSetting(name: string, env: Environment, warnings: string[]): boolean {
+  const written = getFirstEnv(env, name);
+  if (written === undefined || /^(1|true|yes|on)$/i.test(written)) return true;
+  if (/^(0|false|no|off)$/i.test(written)) return false;
+  warnings.push(`${name} is "${written}", which is neither 0 nor 1; using 1.`);
+  return true;
 }
 
 const PAGE_CHARS = SKILL_CHARS.defaultValue;

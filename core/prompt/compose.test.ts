@@ -3,7 +3,8 @@ import { stringify } from 'yaml';
 import { promptInput, skillMd, type PromptOptions } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { loadCatalogFolder } from '../catalog/load/folder.ts';
-import { composePrompt, GatedSkillError } from './compose.ts';
+import { composePrompt } from './compose.ts';
+import { GatedSkillError } from './skills.ts';
 import { estimateTokens } from './tokens.ts';
 
 const entry = (id: string, body: string, more: object = {}) => ({
@@ -14,7 +15,7 @@ const folder = (id: string, body?: string, description?: string) => ({
 });
 const compose = (files: Record<string, string>, options: PromptOptions) =>
   composePrompt(promptInput(loadCatalogFolder(scratch(files)), options));
-const idsOf = (skills: { id: string }[]) => skills.map(({ id }) => id);
+const toIds = (skills: { id: string }[]) => skills.map(({ id }) => id);
 
 describe('injection', () => {
   it('gives a step without skills its description and nothing else', () => {
@@ -39,7 +40,7 @@ describe('injection', () => {
       'Say hello.\n\n---\n## Attached skills\n## Own\n\nBeta.\n\n## a (skill)\n\nAlpha.' +
         '\n\n---\n## Previous step output (for continuity)\nEarlier.\n\n---\n## Expected output\nA greeting.',
     );
-    expect(idsOf(skills)).toEqual(['b', 'a']);
+    expect(toIds(skills)).toEqual(['b', 'a']);
     expect(readable).toEqual([]);
   });
 
@@ -132,7 +133,7 @@ describe('gates', () => {
   ])('leaves out with a warning one that no person named: %j', (options) => {
     const { prompt, skills, readable, warnings } = compose(files, options);
     expect(prompt.system + prompt.user).not.toMatch(/Hidden|gated/);
-    expect([idsOf(skills), readable]).toEqual([['open'], []]);
+    expect([toIds(skills), readable]).toEqual([['open'], []]);
     expect(warnings).toEqual([expect.stringMatching(/^skill "gated" is left out: .*TOKEN/)]);
     expect(prompt.loaded[0]).toMatchObject({ skill: 'gated', state: 'left out' });
   });
@@ -167,7 +168,7 @@ describe('caps', () => {
     expect(skillText(prompt.system)).toHaveLength(914);
     expect(skillText(prompt.user)).toHaveLength(1000);
     expect(prompt.user).toMatch(/b…$/);
-    expect(idsOf(skills)).toEqual(['a', 'b']);
+    expect(toIds(skills)).toEqual(['a', 'b']);
     expect(warnings).toEqual([
       `skill "b" is cut in the task from 900 characters to 70 characters by ${CAP} (1,000 characters).`,
       `skill "c" is left out of the task: ${CAP} (1,000 characters) leaves no room for it.`,
@@ -179,7 +180,7 @@ describe('caps', () => {
     ['30_000', 30_000, []],
     ['5', 1000, [`${CAP} is 5, but must be from 1000 to 100000; using 1000.`]],
     ['999999', 100_000, [`${CAP} is 999999, but must be from 1000 to 100000; using 100000.`]],
-    ['lots', 24_000, [`${CAP} is "lots", which is no whole number; using 24000.`]],
+    ['lots', 24_000, [`${CAP} is "lots", which is not a whole number; using 24000.`]],
   ])('reads the cap %s as %i', (written, cap, expected) => {
     const { prompt, warnings } = compose(entry('a', 'a'.repeat(120_000)), {
       skills: ['a'],
@@ -193,7 +194,7 @@ describe('caps', () => {
   it('offers read_skill for an entry that the default cap cuts or leaves out', () => {
     const files = { ...entry('a', 'a'.repeat(30_000)), ...entry('b', 'Beta.') };
     const { prompt, readable } = compose(files, { skills: ['a', 'b'] });
-    expect(idsOf(readable)).toEqual(['a', 'b']);
+    expect(toIds(readable)).toEqual(['a', 'b']);
     expect(prompt.user).toMatch(/not shown whole: a\n.*not shown whole: b/);
   });
 
@@ -201,7 +202,7 @@ describe('caps', () => {
     const files = { ...folder('a', 'a'.repeat(2000)), ...folder('b') };
     const { prompt, skills, readable } = compose(files, { skills: ['a', 'b'], env: { [CAP]: '1000' } });
     expect(prompt.loaded.map(({ state }) => state)).toEqual(['cut', 'named']);
-    expect([idsOf(skills), idsOf(readable)]).toEqual([['a'], ['a', 'b']]);
+    expect([toIds(skills), toIds(readable)]).toEqual([['a'], ['a', 'b']]);
     expect(prompt.user).toMatch(/not shown whole: a\n.*not shown whole: b\n/);
   });
 
@@ -267,7 +268,7 @@ describe('skills on demand', () => {
     const { prompt, skills, readable } = compose(files, { skills: ['a'], skillsOnDemand: ['a', 'b', 'c', 'b'] });
     expect(prompt.system).toMatch(/^## Skills on demand\n.*read_skill.*\n- b: Two lines\.\n- c: Does c\.$/);
     expect(prompt.user).not.toMatch(/Beta|Gamma/);
-    expect([idsOf(skills), idsOf(readable)]).toEqual([['a'], ['b', 'c']]);
+    expect([toIds(skills), toIds(readable)]).toEqual([['a'], ['b', 'c']]);
   });
 
   it('keeps a skill with disable-model-invocation from the list', () => {

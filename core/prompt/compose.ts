@@ -1,3 +1,5 @@
+// Builds the prompt for an agent step: the agent's persona, the task, skill text, the outputs of the step's dependencies,
+// and the checks that the result must pass. Whatever is truncated or omitted to fit is reported as a warning.
 import type { Agent } from '../catalog/agent.ts';
 import type { Catalog, Skill } from '../catalog/catalog.ts';
 import { listSkillResources } from '../catalog/skill-files.ts';
@@ -26,9 +28,6 @@ import {
 import { formatOnDemandSection, injectSkillBodies, selectUsableSkills } from './skills.ts';
 import { estimateTokens } from './tokens.ts';
 
-export { GatedSkillError } from './skills.ts';
-export type { PromptInput } from './input.ts';
-
 export interface ComposedPrompt {
   prompt: Prompt;
   /** The skills whose text is in the prompt. */
@@ -44,15 +43,15 @@ export interface ComposedPrompt {
 export function composePrompt(input: PromptInput): ComposedPrompt {
   const { catalog } = input;
   const task = resolveAgentTask(input);
-  const reading = selectSkillAccess(task.agent);
-  const report: PromptReport = { loaded: [], warnings: [], access: reading };
+  const access = selectSkillAccess(task.agent);
+  const report: PromptReport = { loaded: [], warnings: [], access };
   const situation = buildSituation(input, task);
   const { attached, onDemand } = selectUsableSkills(input, task.work, report);
 
   const persona = formatPersona(task.agent, input.inputs);
   const item = formatItemSection(input, task, report.warnings);
-  const all = attached.map(({ skill }) => skill);
-  const withFiles = all.filter((skill) => listSkillResources(catalog, skill).length > 0);
+  const attachedSkills = attached.map(({ skill }) => skill);
+  const withFiles = attachedSkills.filter((skill) => listSkillResources(catalog, skill).length > 0);
   const closing = [formatNotesSection(input.replies ?? []), ...formatClosingSections(input, task, withFiles)];
   const fixed = [persona, task.description, item, ...closing];
   const { sections: outputs, handedOff } = formatOutputSections(input, task, fixed, report.warnings);
@@ -62,12 +61,12 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
 
   // The budget is spent in order of priority: bodies, then the list of skills on demand, then resources.
   const { skills, truncated } = injectSkillBodies(input, attached, buffers, report);
-  const list = formatOnDemandSection(onDemand, budget, report);
-  const resources = selectResources(catalog, all, situation);
-  const pointers = formatPointerBlock(reading, [
-    ...truncated.map((skill) => `- ${reading.formatReadBody(skill)}`),
+  const onDemandList = formatOnDemandSection(onDemand, budget, report);
+  const resources = selectResources(catalog, attachedSkills, situation);
+  const pointers = formatPointerBlock(access, [
+    ...truncated.map((skill) => `- ${access.formatReadBody(skill)}`),
     ...loadResources(catalog, resources, buffers.task, report),
-    ...all.flatMap((skill) => listOtherFiles(catalog, skill, resources, reading)),
+    ...attachedSkills.flatMap((skill) => listOtherFiles(catalog, skill, resources, access)),
   ]);
   const taskSkills = formatAttachedSkills([...buffers.task.blocks, pointers]);
 
@@ -76,10 +75,10 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
   const skillsLead =
     task.work.dependencyOutputs === 'Whole' &&
     taskSkills !== '' &&
-    all.every(({ format, inject }) => format === 'SKILL.md' || inject.target === 'backstory');
+    attachedSkills.every(({ format, inject }) => format === 'SKILL.md' || inject.target === 'backstory');
   const opening = skillsLead ? [taskSkills, `## Task\n${task.description}`] : [task.description, taskSkills];
   const prompt: Prompt = {
-    system: joinSections([persona, formatAttachedSkills(buffers.backstory.blocks), list]),
+    system: joinSections([persona, formatAttachedSkills(buffers.backstory.blocks), onDemandList]),
     user: joinSections([...opening, item, ...outputs, ...closing]),
     complexity: situation.complexity,
     loaded: report.loaded,
@@ -92,7 +91,7 @@ export function composePrompt(input: PromptInput): ComposedPrompt {
   if (tokens > (contextWindow ?? 0)) {
     report.warnings.push(`the prompt has about ${formatCount(tokens, 'token')}, more than ${budget.limit}.`);
   }
-  const readable = all.filter((skill) => truncated.includes(skill) || withFiles.includes(skill));
+  const readable = attachedSkills.filter((skill) => truncated.includes(skill) || withFiles.includes(skill));
   return { prompt, skills, readable: [...readable, ...onDemand], handedOff, warnings: [...new Set(report.warnings)] };
 }
 
@@ -108,7 +107,7 @@ function listOtherFiles(
   catalog: Catalog,
   skill: Skill,
   resources: readonly SkillResource[],
-  reading: SkillAccess,
+  access: SkillAccess,
 ): string[] {
   const known = new Set(resources.map(resourceKey));
   const others = listSkillResources(catalog, skill).filter((file) => !known.has(resourceKey({ skill, file })));
@@ -119,7 +118,7 @@ function listOtherFiles(
     ...formatFileList(own, LIST_CHARS),
     ...(shared > 0 ? [`_shared/: ${formatCount(shared, 'file')}`] : []),
   ];
-  return folders.length > 0 ? [`- Read if needed, from ${reading.formatBase(skill)}: ${folders.join('; ')}`] : [];
+  return folders.length > 0 ? [`- Read if needed, from ${access.formatBase(skill)}: ${folders.join('; ')}`] : [];
 }
 
 const SUBAGENT_REPORT =

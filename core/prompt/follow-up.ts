@@ -12,8 +12,7 @@ import { selectUsableSkills } from './skills.ts';
  * Returns a user message that adds skill resources after the latest tool results, if the step now qualifies for more:
  * after its first failed call, or when it exceeds its expected turns.
  *
- * The function is pure, so a resumed attempt gets the same message. It returns undefined if the message was already
- * added.
+ * The function is pure, so a resumed attempt gets the same message, or undefined if it was already added.
  */
 export function composeFollowUp(
   input: PromptInput,
@@ -32,8 +31,7 @@ export function composeFollowUp(
   ].filter(Boolean);
   if (reasons.length === 0) return undefined;
 
-  // This report is discarded: the first prompt already reported the skills and settings, and the message names its own
-  // files.
+  // This report is discarded: the first prompt already reported the skills and settings.
   const report: PromptReport = { loaded: [], warnings: [], access: TOOL_ACCESS };
   const { catalog } = input;
   const { attached, onDemand } = selectUsableSkills(input, task.work, report);
@@ -73,10 +71,7 @@ function advanceSituation(start: StepSituation, messages: readonly TranscriptMes
 const readSchema = z.object({ id: z.string(), path: z.string().nullish() });
 type SkillRead = z.infer<typeof readSchema>;
 
-/**
- * Returns the successful `read_skill` calls. Some servers reuse call ids, so calls and results are paired within each
- * turn.
- */
+/** Returns the successful `read_skill` calls. Some servers reuse call ids, so results are paired per turn. */
 function findSkillReads(messages: readonly TranscriptMessage[]): SkillRead[] {
   return messages.flatMap((message, position) => {
     const next = messages[position + 1];

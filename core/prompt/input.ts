@@ -47,7 +47,7 @@ export function resolveAgentTask(input: PromptInput): AgentTask {
   const { step, catalog, contextWindow } = input;
   const { spec, work } = step;
   const inputs = withItemInput(input.inputs, input.item);
-  if (work.kind !== 'agent') throw new Error(`step "${spec.id}" is no agent's task, so it has no such prompt`);
+  if (work.kind !== 'agent') throw new Error(`step "${spec.id}" is not an agent step, so it has no prompt`);
   const agent = catalog.agents.get(spec.agent ?? '');
   if (!agent) throw new Error(`step "${spec.id}" names the agent "${spec.agent}", which its catalog lacks`);
   return {

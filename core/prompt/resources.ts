@@ -16,18 +16,13 @@ import type { PromptReport, SkillAccess } from './input.ts';
 import { resourceRules, TASK_TYPE, type ResourceRule, type StepSituation } from './rules.ts';
 import { countCodePoints } from './tokens.ts';
 
-/** A skill's resource file (layer 2) that a rule has selected. */
+/** A skill's resource file that a rule has selected. */
 export interface SkillResource {
   skill: Skill;
   file: SkillFile;
   why: string;
   /** If true, the file is not loaded. The prompt only asks the model to read it before finishing. */
   later: boolean;
-}
-
-/** The key is the same for every skill that shares the file. */
-export function resourceKey({ skill, file }: Pick<SkillResource, 'skill' | 'file'>): string {
-  return `${skill.library}\n${file.path}`;
 }
 
 /** Returns the files that the rules select, in rule order and without duplicates. */
@@ -55,6 +50,11 @@ export function selectResources(
     }
   }
   return [...chosen.values()];
+}
+
+/** The key is the same for every skill that shares the file. */
+export function resourceKey({ skill, file }: Pick<SkillResource, 'skill' | 'file'>): string {
+  return `${skill.library}\n${file.path}`;
 }
 
 function findRuleFiles(
@@ -139,9 +139,7 @@ export function loadResources(
   });
 }
 
-/**
- * Prefers full paths, which a model can copy. Groups them by folder if there are too many, as with a large `examples/`.
- */
+/** Prefers full paths, which a model can copy, unless there are too many, as with a large `examples/`. */
 function formatNames(resources: readonly SkillResource[]): string {
   const names = resources.map(({ file }) => file.name);
   const whole = names.join(', ');
@@ -149,8 +147,8 @@ function formatNames(resources: readonly SkillResource[]): string {
 }
 
 /** Formats the block that tells a model what else it can read. Empty if there is nothing. */
-export function formatPointerBlock({ howToLoad: means }: SkillAccess, lines: readonly string[]): string {
-  return lines.length > 0 ? `## More to load ${means}\n\n${lines.join('\n')}` : '';
+export function formatPointerBlock({ howToLoad }: SkillAccess, lines: readonly string[]): string {
+  return lines.length > 0 ? `## More to load ${howToLoad}\n\n${lines.join('\n')}` : '';
 }
 
 /**

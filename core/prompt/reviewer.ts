@@ -8,7 +8,7 @@ import { fenceCode, formatPersona, formatTaskSummary, joinSections } from './sec
 import { selectUsableSkills } from './skills.ts';
 
 /** The work to review. The caller has already shortened each text to fit the reviewer's context window. */
-export interface ReviewSubmission {
+interface ReviewSubmission {
   output: string;
   changes?: string;
   /** The stub markers that were found, one per line. */

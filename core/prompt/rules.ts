@@ -22,10 +22,7 @@ export interface StepSituation {
 export const TASK_TYPE = Symbol('task type');
 
 export interface ResourceRule {
-  /**
-   * Paths relative to the skill's `resources/` or its folder. `_shared/` means the nearest one. A folder selects all
-   * its files.
-   */
+  /** Files or folders, relative to the skill's `resources/` or its folder. `_shared/` means the nearest one. */
   files: readonly string[] | ((situation: StepSituation) => readonly string[]) | typeof TASK_TYPE;
   /** Returns the reason to load the files in this situation, or false to skip them. */
   when: (situation: StepSituation) => string | false;
@@ -39,15 +36,7 @@ const afterError: ResourceRule['when'] = (now) =>
   now.failedAttempts > 0 ? 'retry' : now.hasFailedCall && 'a call failed';
 const notVerifying: ResourceRule['laterIf'] = ({ verifies }) => !verifies;
 
-/** Selects the resources that a step's reviewer gets from that step's skills. */
-export const reviewerResourceRules: readonly ResourceRule[] = [
-  { files: ['_shared/conditional/quality-score.md'], when: () => 'reviewing' },
-  { files: ['checklist.md'], when: () => 'verifying' },
-  { files: ['_shared/core/common-checklist.md'], when: (now) => complex(now) && 'verifying a complex task' },
-  { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
-];
-
-/** Selects a step's resources (layer 2). Earlier rules come first in the prompt, so they win when space is short. */
+/** Selects a step's resources. Earlier rules come first in the prompt, so they win when space is short. */
 export const resourceRules: readonly ResourceRule[] = [
   { files: ['lessons-learned.md'], when: () => 'every task' },
   { files: ['execution-protocol.md'], when: () => 'every task' },
@@ -70,6 +59,14 @@ export const resourceRules: readonly ResourceRule[] = [
   { files: ['_shared/conditional/quality-score.md'], when: (now) => now.reviews && 'reviewing' },
   { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
   { files: ['_shared/conditional/exploration-loop.md'], when: (now) => now.failedAttempts >= 2 && 'failed twice' },
+];
+
+/** Selects the resources that a step's reviewer gets from that step's skills. */
+export const reviewerResourceRules: readonly ResourceRule[] = [
+  { files: ['_shared/conditional/quality-score.md'], when: () => 'reviewing' },
+  { files: ['checklist.md'], when: () => 'verifying' },
+  { files: ['_shared/core/common-checklist.md'], when: (now) => complex(now) && 'verifying a complex task' },
+  { files: ['_shared/conditional/experiment-ledger.md'], when: (now) => now.failedAttempts >= 1 && 'retry' },
 ];
 
 /** A task states its request at the start. The rest is mostly material, such as a pasted diff. */
@@ -110,9 +107,9 @@ export function asksToImplement({ description }: AgentTask): boolean {
   return IMPLEMENTS.test(description.slice(0, CHARS_EXAMINED).replaceAll(/\b(?:TODO|FIXME)\b.*/gi, ''));
 }
 
-const MAKES =
+const BUILD_VERBS =
   /\b(build|implement|create|design|develop|refactor|integrate|optimi[sz]e|investigate|audit|plan|migrate|set up)\b/i;
-const SWEEPING =
+const BROAD_SCOPE =
   /\b(architect\w*|re-?design|re-?write|overhaul|migrate|end[- ]to[- ]end|from scratch|entire|full[- ]stack|distributed|multi-(?:tenant|region|service)|across (?:all|the|every)|system-wide)\b/gi;
 const FILE_NAME = /^[\w./-]*\w\w\.[a-z]{1,4}$/;
 
@@ -122,14 +119,14 @@ function estimateComplexity(task: string): Complexity {
   const words = task.split(/[\s,;`'"()]+/).map((word) => word.replace(/[.:]$/, ''));
   const files = distinct(words.filter((word) => word.length < 200 && FILE_NAME.test(word)));
   const parts = 1 + (task.match(/,? (?:and|then) |[,;] |[、，；]|\n *(?:[-*]|\d+[.)]) /g)?.length ?? 0);
-  const signs = [
-    MAKES.test(task) ? 1 : 0,
-    2 * distinct(task.match(SWEEPING) ?? []),
+  const signals = [
+    BUILD_VERBS.test(task) ? 1 : 0,
+    2 * distinct(task.match(BROAD_SCOPE) ?? []),
     files >= 4 ? 3 : files >= 2 ? 1 : 0,
     parts >= 4 || estimateTokens(task) > 120 ? 1 : 0,
     parts >= 7 ? 1 : 0,
   ];
-  const score = signs.reduce((sum, sign) => sum + sign);
+  const score = signals.reduce((sum, signal) => sum + signal);
   return score >= 3 ? 'complex' : score >= 1 ? 'medium' : 'simple';
 }
 

@@ -109,15 +109,7 @@ function formatScopeLine(scope: readonly string[]): string {
   return `Change only these files and folders, as any other change fails this step: ${scope.join(', ')}`;
 }
 
-/** Wraps text in a code fence that is longer than any run of backticks in it. */
-export function fenceCode(text: string, language: string): string {
-  const fence = '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
-  return `${fence}${language}\n${text}\n${fence}`;
-}
-
-/**
- * Formats a step's task without skills or dependency outputs, for a model that summarizes or reviews the step's work.
- */
+/** Formats a step's task without skills or dependency outputs, for a model that summarizes or reviews it. */
 export function formatTaskSummary(input: PromptInput): string {
   const task = resolveAgentTask(input);
   const criteria = formatCriteria(task).map((criterion, at) => `${at + 1}. ${criterion}`);
@@ -132,4 +124,10 @@ export function formatTaskSummary(input: PromptInput): string {
 
 export function joinSections(sections: readonly string[]): string {
   return sections.filter(Boolean).join('\n\n---\n');
+}
+
+/** Wraps text in a code fence that is longer than any run of backticks in it. */
+export function fenceCode(text: string, language: string): string {
+  const fence = '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
+  return `${fence}${language}\n${text}\n${fence}`;
 }

@@ -8,10 +8,7 @@ import { SKILL_CHARS, type SkillTextBuffer, type TokenBudget } from './budget.ts
 import type { PromptInput, PromptReport } from './input.ts';
 import { computeFairShare, countCodePoints, countCodePointsWithin, estimateTokens } from './tokens.ts';
 
-/**
- * A skill that the step names explicitly has unmet gates. The step fails, because running without it would change the
- * task.
- */
+/** An explicitly named skill has unmet gates. Running without it would change the task, so the step fails. */
 export class GatedSkillError extends Error {
   constructor(step: string, skill: string, missing: readonly string[]) {
     super(
@@ -66,7 +63,7 @@ export function selectUsableSkills(
 /** Replaces an agent's API key among the variables that skills can see. */
 export const WITHHELD_KEY = '[withheld]';
 
-export interface SkillBody {
+interface SkillBody {
   text: string;
   /** Whether `inject.max_chars` truncated the text. */
   isCut: boolean;
@@ -103,7 +100,7 @@ function fillVariables(text: string, { id, gates }: Skill, env: Environment, war
 
 type Target = 'backstory' | 'task';
 
-export interface InjectedSkills {
+interface InjectedSkills {
   /** The skills that have at least some text in the prompt. */
   skills: Skill[];
   /** The skills that were truncated or did not fit, and whose whole body `read_skill` returns. */
@@ -155,7 +152,7 @@ function injectBody(
   { skill, text, staysReadable }: { skill: Skill; text: string; staysReadable: (limit: string) => boolean },
   buffer: SkillTextBuffer,
   target: Target,
-  { warnings, access: reading }: PromptReport,
+  { warnings, access }: PromptReport,
 ): Pick<LoadedSkillText, 'state' | 'chars'> & { isReadable?: boolean } {
   const chars = countCodePoints(text);
   if (chars === 0) {
@@ -170,7 +167,7 @@ function injectBody(
   }
 
   const isReadable = staysReadable(limit);
-  const rest = isReadable ? ` The model can read all of it ${reading.howToLoad}.` : '';
+  const rest = isReadable ? ` The model can read all of it ${access.howToLoad}.` : '';
   const start = buffer.truncateToFit(heading + text);
   const kept = countCodePoints(start) - countCodePoints(heading);
   if (kept <= '…'.length) {

@@ -1,3 +1,13 @@
+/**
+ * Estimates the tokens in a text, erring high. A real tokenizer would slow every worker's start, and differs by model.
+ * The disclosure benchmark checks this estimate against one.
+ */
+export function estimateTokens(text: string): number {
+  let weight = 0;
+  for (const character of text) weight += weighCodePoint(character.codePointAt(0) ?? 0);
+  return Math.ceil(weight / 100);
+}
+
 /** Returns a code point's cost in hundredths of a token. Integers keep the sums exact. */
 function weighCodePoint(point: number): number {
   if (point >= 0x10000) return 250;
@@ -7,16 +17,6 @@ function weighCodePoint(point: number): number {
   if (point >= 0x41 && point <= 0x5a) return 45;
   if (point >= 0x30 && point <= 0x39) return 70;
   return point === 0x20 ? 10 : 58;
-}
-
-/**
- * Estimates the tokens in a text, erring high. A real tokenizer would slow every worker's start, and differs by model.
- * The disclosure benchmark checks this estimate against one.
- */
-export function estimateTokens(text: string): number {
-  let weight = 0;
-  for (const character of text) weight += weighCodePoint(character.codePointAt(0) ?? 0);
-  return Math.ceil(weight / 100);
 }
 
 /** Measures the longest prefix that fits in `tokens`, in code points and in code units. */
@@ -55,9 +55,7 @@ export function countCodePoints(text: string): number {
   return countCodePointsWithin(text, Infinity);
 }
 
-/**
- * Max-min fairness: returns the highest cap on each cost that keeps the sum within `total`. Infinity if none is needed.
- */
+/** Max-min fairness: returns the highest cap on each cost that keeps the sum within `total`, or Infinity. */
 export function computeFairShare(costs: readonly number[], total: number): number {
   let left = total;
   for (const [position, cost] of costs.toSorted((a, b) => a - b).entries()) {

@@ -78,14 +78,7 @@ function parseTitle(line: string): { text: string; depth: number } | undefined {
   return text === undefined ? undefined : { text, depth: LABEL_DEPTH };
 }
 
-function findRoutingTable(catalog: Catalog, skill: Skill): FileRef | undefined {
-  if (skill.sharedFolder === undefined) return undefined;
-  return catalog.libraries.get(skill.library)?.get(`${skill.sharedFolder}/core/skill-routing.md`);
-}
-
-/**
- * Returns a function that gives the phrases that a library's routing table maps to a skill. Each table is parsed once.
- */
+/** Looks up the phrases that a library's routing table maps to a skill. Each table is parsed once. */
 export function createTableReader(catalog: Catalog): (skill: Skill) => string[] {
   const tables = new Map<string, Map<string, string[]>>();
   return (skill) => {
@@ -97,9 +90,12 @@ export function createTableReader(catalog: Catalog): (skill: Skill) => string[] 
   };
 }
 
-/**
- * The file is prose written for a model. A row is used if its first cell lists phrases and its second is a single name.
- */
+function findRoutingTable(catalog: Catalog, skill: Skill): FileRef | undefined {
+  if (skill.sharedFolder === undefined) return undefined;
+  return catalog.libraries.get(skill.library)?.get(`${skill.sharedFolder}/core/skill-routing.md`);
+}
+
+/** The file is prose for a model. A row is used if its first cell lists phrases and its second is one name. */
 function readTable(markdown: string): Map<string, string[]> {
   const phrases = new Map<string, string[]>();
   for (const line of markdown.split('\n')) {

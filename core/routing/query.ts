@@ -12,9 +12,7 @@ export interface TermVariant {
   certainty: number;
 }
 
-/**
- * One word of the task, or two adjacent words, with their variants. Only the best-scoring variant counts for a skill.
- */
+/** One word of the task, or two adjacent words. Only the best-scoring variant counts for a skill. */
 export interface QueryPhrase {
   text: string;
   /** The terms of the words that it covers. */
@@ -127,9 +125,7 @@ function splitCompound(text: string, isKnown: (term: string) => boolean): TermVa
   return variants;
 }
 
-/**
- * Returns the indexed words that this one could be a typo of. The first letter must match, since it is rarely mistyped.
- */
+/** Returns the indexed words that this could be a typo of. The first letter is rarely mistyped, so it must match. */
 function findTypoFixes(text: string, index: SearchIndex): TermVariant[] {
   const swapped = Array.from(text.slice(2), (_, at) =>
     toSearchTerm(text.slice(0, at + 1) + text.charAt(at + 2) + text.charAt(at + 1) + text.slice(at + 3)),

@@ -5,13 +5,40 @@ import { buildSearchIndex, type SearchField, type SearchIndex } from './search-i
 import { softwareVocabulary, type Vocabulary } from './vocabulary.ts';
 import { createWordReader, type Word } from './words.ts';
 
+/** A match of one query phrase in one profile. */
+export interface PhraseMatch {
+  phrase: QueryPhrase;
+  variant: TermVariant;
+  field: SearchField;
+  score: number;
+}
+
+/** The matches between a task and one profile. */
+interface ProfileMatches {
+  id: string;
+  /** Highest score first. */
+  matches: PhraseMatch[];
+  /** The first of the profile's keywords that the task contains. */
+  keyword?: string;
+  /** The phrases of the task that the profile says it is not for. */
+  against: QueryPhrase[];
+}
+
+export interface RankedProfile extends ProfileMatches {
+  score: number;
+  /** Whether the profile covers enough of the task to be chosen. */
+  fits: boolean;
+  /** Whether a non-generic word of the task is more than a passing mention in the profile. */
+  namesSubject: boolean;
+}
+
+/** Ranks the profiles that match a task at all, best first. Ties are ordered by id. */
+type Ranker = (task: string) => RankedProfile[];
+
 /** A task states its topic early. The rest is usually pasted material. */
 const TASK_CHARS = 4000;
 /** An exponent below 1, so that one word in many fields does not outweigh several words. */
 const DAMPING = 0.8;
-
-/** Ranks the profiles that match a task at all, best first. Ties are ordered by id. */
-export type Ranker = (task: string) => RankedProfile[];
 
 export function createRanker(profiles: readonly SearchProfile[]): Ranker {
   return runToCompletion(buildRankerInSlices(profiles));
@@ -58,12 +85,6 @@ function createKeywordMatcher(task: string, readWords: (text: string) => Word[])
   };
 }
 
-function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}
-
 function findMatches(query: SearchQuery, index: SearchIndex): Map<string, PhraseMatch[]> {
   const matches = new Map<string, PhraseMatch[]>();
   for (const phrase of query.phrases) {
@@ -92,31 +113,10 @@ function findAgainst(query: SearchQuery, index: SearchIndex): Map<string, QueryP
   return against;
 }
 
-/** A match of one query phrase in one profile. */
-export interface PhraseMatch {
-  phrase: QueryPhrase;
-  variant: TermVariant;
-  field: SearchField;
-  score: number;
-}
-
-/** The matches between a task and one profile. */
-export interface ProfileMatches {
-  id: string;
-  /** Highest score first. */
-  matches: PhraseMatch[];
-  /** The first of the profile's keywords that the task contains. */
-  keyword?: string;
-  /** The phrases of the task that the profile says it is not for. */
-  against: QueryPhrase[];
-}
-
-export interface RankedProfile extends ProfileMatches {
-  score: number;
-  /** Whether the profile covers enough of the task to be chosen. */
-  fits: boolean;
-  /** Whether a non-generic word of the task is more than a passing mention in the profile. */
-  namesSubject: boolean;
+function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
 }
 
 /** How strongly a match in each field shows that the profile is about the word. */

@@ -1,3 +1,5 @@
+// Picks skills for a task by keyword search. `profile.ts` extracts each skill's text, `search-index.ts` indexes it,
+// `query.ts` expands the task's words, and `rank.ts` scores the matches.
 import { findUnmetGates, type Catalog, type Skill } from '../catalog/catalog.ts';
 import type { Environment } from '../environment.ts';
 import { runToCompletion, type SlicedWork } from '../slices.ts';
@@ -20,9 +22,7 @@ export interface SkillRouter {
   route(task: string): SkillMatch[];
   /** Returns the few skills worth injecting: the best, and any close runner-up that covers another part of the task. */
   choose(task: string): SkillMatch[];
-  /**
-   * Returns the ids of up to `max` skills, likeliest first, even if they don't fit. For lists that a model picks from.
-   */
+  /** Returns the `max` likeliest skills' ids, even if they don't fit. For lists that a model picks from. */
   shortlist(task: string, max: number): string[];
   /** Returns the ids of the skills whose subject the task touches at all. For checking a model's choice. */
   related(task: string): Set<string>;
@@ -32,11 +32,6 @@ const MAX_CHOSEN = 3;
 /** These two are fractions of the best score. */
 const MIN_LISTED_RATIO = 0.2;
 const MIN_CHOSEN_RATIO = 0.5;
-
-/** Whether the router and the planner may offer the skill. A worker checks its required variables later. */
-export function isRoutable(skill: Skill): boolean {
-  return skill.modelInvocable && skill.gates.missingFiles.length === 0;
-}
 
 export function createSkillRouter(catalog: Catalog, among?: readonly Skill[], vocabulary?: Vocabulary): SkillRouter {
   return runToCompletion(buildRouterInSlices(catalog, among, vocabulary));
@@ -74,6 +69,34 @@ export function* buildRouterInSlices(
   };
 }
 
+/** Whether the router and the planner may offer the skill. A worker checks its required variables later. */
+export function isRoutable(skill: Skill): boolean {
+  return skill.modelInvocable && skill.gates.missingFiles.length === 0;
+}
+
+export interface RoutedSkill extends SkillMatch {
+  /** Whether `skills: auto` would inject it. */
+  chosen: boolean;
+  /** Why the step would run without the skill, although the router picks it. */
+  leftOut?: string;
+  /** The gates that must be met for the skill to be injected. Set only if the workers' variables are unknown. */
+  needs?: string[];
+}
+
+/** Returns the ranking, with what a run would do with each skill. `env` is the workers' environment, if known. */
+export function predictRouting(catalog: Catalog, task: string, env: Environment | undefined): RoutedSkill[] {
+  const router = createSkillRouter(catalog);
+  const picked = new Set(router.choose(task).map(({ id }) => id));
+  return router.route(task).map((match): RoutedSkill => {
+    const skill = catalog.skills.get(match.id);
+    if (!skill || !picked.has(match.id)) return { ...match, chosen: false };
+    const missing = findUnmetGates(skill, env ?? {});
+    if (missing.length === 0) return { ...match, chosen: true };
+    if (!env) return { ...match, chosen: true, needs: missing };
+    return { ...match, chosen: false, leftOut: `it is gated off, as it lacks ${missing.join(' and ')}` };
+  });
+}
+
 /** If one skill fits, the task is within the catalog's domain, so skills with a similar score are listed too. */
 function selectFitting(ranked: readonly RankedProfile[]): RankedProfile[] {
   const best = ranked.find(({ fits }) => fits);
@@ -100,8 +123,8 @@ function selectComplementary(listed: readonly RankedProfile[]): RankedProfile[] 
 }
 
 /** Returns the task's terms that match the skill's subject fields, highest score first. */
-function listSubjectTerms({ matches: findings }: RankedProfile): string[] {
-  return findings.filter(({ field }) => SUBJECT_FIELDS.includes(field)).flatMap(({ phrase: clue }) => clue.covers);
+function listSubjectTerms({ matches }: RankedProfile): string[] {
+  return matches.filter(({ field }) => SUBJECT_FIELDS.includes(field)).flatMap(({ phrase }) => phrase.covers);
 }
 
 function toMatch(ranked: RankedProfile): SkillMatch {
@@ -121,11 +144,11 @@ const FIELD_LABELS: Record<SearchField, string> = {
 const WORDS_SHOWN = 6;
 
 /** Returns text such as `"k8s" (as kubernetes) in its description; "ingress" in its body`. */
-function explainMatch({ keyword, matches: findings, against }: RankedProfile): string {
+function explainMatch({ keyword, matches, against }: RankedProfile): string {
   const seen = new Set<string>();
-  const distinct = findings.filter(({ phrase: clue }) => {
-    const isNew = clue.covers.some((term) => !seen.has(term));
-    for (const term of clue.covers) seen.add(term);
+  const distinct = matches.filter(({ phrase }) => {
+    const isNew = phrase.covers.some((term) => !seen.has(term));
+    for (const term of phrase.covers) seen.add(term);
     return isNew;
   });
   const shown = distinct.slice(0, WORDS_SHOWN);
@@ -139,31 +162,6 @@ function explainMatch({ keyword, matches: findings, against }: RankedProfile): s
   return reasons.join('; ');
 }
 
-function quote({ phrase: clue, variant: reading }: PhraseMatch): string {
-  return reading.as === undefined ? `"${clue.text}"` : `"${clue.text}" (as ${reading.as})`;
-}
-
-export interface RoutedSkill extends SkillMatch {
-  /** Whether `skills: auto` would inject it. */
-  chosen: boolean;
-  /** Why the step would run without the skill, although the router picks it. */
-  leftOut?: string;
-  /** The gates that must be met for the skill to be injected. Set only if the workers' variables are unknown. */
-  needs?: string[];
-}
-
-/**
- * Returns the router's ranking, with what a run would do with each skill. `env` is the workers' environment, if known.
- */
-export function predictRouting(catalog: Catalog, task: string, env: Environment | undefined): RoutedSkill[] {
-  const router = createSkillRouter(catalog);
-  const picked = new Set(router.choose(task).map(({ id }) => id));
-  return router.route(task).map((match): RoutedSkill => {
-    const skill = catalog.skills.get(match.id);
-    if (!skill || !picked.has(match.id)) return { ...match, chosen: false };
-    const missing = findUnmetGates(skill, env ?? {});
-    if (missing.length === 0) return { ...match, chosen: true };
-    if (!env) return { ...match, chosen: true, needs: missing };
-    return { ...match, chosen: false, leftOut: `it is gated off, as it lacks ${missing.join(' and ')}` };
-  });
+function quote({ phrase, variant }: PhraseMatch): string {
+  return variant.as === undefined ? `"${phrase.text}"` : `"${phrase.text}" (as ${variant.as})`;
 }

@@ -24,7 +24,7 @@ const BM25 = { k: 1.5, b: 0.6, d: 0 };
 const THEME_FROM_MENTIONS = 4;
 
 /** A match of one term in one profile. */
-export interface SearchHit {
+interface SearchHit {
   id: string;
   score: number;
   /** The most significant field that has the term. */
@@ -41,10 +41,7 @@ export interface SearchIndex {
 
 type Document = Record<SearchField | 'avoid', string[]> & { key: string };
 
-/**
- * Builds a BM25 index over each field. It is queried one term at a time, so that the caller can weigh and explain each
- * match.
- */
+/** Builds a BM25 index. It is queried one term at a time, so that the caller can weigh and explain each match. */
 export function* buildSearchIndex(
   profiles: readonly SearchProfile[],
   readWords: (text: string) => Word[],

@@ -4,9 +4,7 @@ export interface Vocabulary {
   same: string;
   /** One group per line, of words that are often used interchangeably. */
   alike: string;
-  /**
-   * Lines of `narrow, narrow > broad, broad`: a task that names a tool is also about its domain, but not the reverse.
-   */
+  /** Lines of `narrow, narrow > broad, broad`. A tool implies its domain, but not the reverse. */
   implies: string;
 }
 

@@ -50,26 +50,6 @@ const SPELLED_OUT: readonly [RegExp, string][] = [
   [/\bgo(?= (?:code|service|program|module|server|app|project|package)s?\b)|(?<=\bin )go\b/g, 'golang'],
 ];
 
-function normalize(text: string): string {
-  const plain = text
-    .normalize('NFKD')
-    .replaceAll(/[\u0300-\u036f]/g, '')
-    .normalize('NFC')
-    .replaceAll(/\b([A-Z]{2,})s\b/g, '$1')
-    .toLowerCase();
-  return SPELLED_OUT.reduce((spelled, [name, word]) => spelled.replaceAll(name, word), plain);
-}
-
-/** Stems one lower-case word. British and American spellings give the same term. */
-export function toSearchTerm(word: string): string {
-  if (!/^[a-z]+$/.test(word)) return word;
-  return stem(
-    word
-      .replace(/(?<=.{3})([iy])s(e|es|ed|er|ing|ation|ations)$/, '$1z$2')
-      .replace(/(?<=.{3})our(s|ed|ing|ite|al)?$/, 'or$1'),
-  );
-}
-
 /** Returns a tokenizer that drops stop words and bare numbers. It caches the words that it has seen. */
 export function createWordReader(): (text: string) => Word[] {
   const seen = new Map<string, Word[]>();
@@ -97,6 +77,26 @@ function toWords(text: string): Word[] {
   const characters = Array.from(text);
   const pairs = characters.slice(1).map((second, at) => `${characters[at]}${second}`);
   return pairs.map((term) => ({ text, term, share: 1 / pairs.length }));
+}
+
+function normalize(text: string): string {
+  const plain = text
+    .normalize('NFKD')
+    .replaceAll(/[\u0300-\u036f]/g, '')
+    .normalize('NFC')
+    .replaceAll(/\b([A-Z]{2,})s\b/g, '$1')
+    .toLowerCase();
+  return SPELLED_OUT.reduce((spelled, [name, word]) => spelled.replaceAll(name, word), plain);
+}
+
+/** Stems one lower-case word. British and American spellings give the same term. */
+export function toSearchTerm(word: string): string {
+  if (!/^[a-z]+$/.test(word)) return word;
+  return stem(
+    word
+      .replace(/(?<=.{3})([iy])s(e|es|ed|er|ing|ation|ations)$/, '$1z$2')
+      .replace(/(?<=.{3})our(s|ed|ing|ite|al)?$/, 'or$1'),
+  );
 }
 
 /** Returns the term for two adjacent words. */

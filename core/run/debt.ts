@@ -1,3 +1,5 @@
+// Clarification debt scores how much people had to explain or correct in a run, and too much of it suspends the run.
+// Accuracy events score reviewers in the same way. `core/feedback` compares both across runs.
 import type { UserReply } from './assignment.ts';
 import type { Cause } from './report.ts';
 
@@ -181,11 +183,11 @@ export const SCOPE_UNCONFIRMED = 'ScopeUnconfirmed';
 export const isDebtSuspension = (reason: string | undefined): boolean =>
   reason === CLARIFICATION_DEBT || reason === SCOPE_UNCONFIRMED;
 
-export const needsRequirements = ({ recorded, acknowledged: asked }: DebtTally): boolean =>
-  recorded - asked.debt >= SUSPEND_DEBT_POINTS;
+const needsRequirements = ({ recorded, acknowledged }: DebtTally): boolean =>
+  recorded - acknowledged.debt >= SUSPEND_DEBT_POINTS;
 
-export const needsScopeConfirmation = ({ redos, acknowledged: asked }: DebtTally): boolean =>
-  redos >= CONFIRM_SCOPE_REDOS && redos > asked.redos;
+const needsScopeConfirmation = ({ redos, acknowledged }: DebtTally): boolean =>
+  redos >= CONFIRM_SCOPE_REDOS && redos > acknowledged.redos;
 
 /** Returns why the run must wait for a person because of its debt, or undefined if it may continue. */
 export function findDebtSuspension(tally: DebtTally): Cause | undefined {

@@ -1,9 +1,6 @@
 import { z } from 'zod';
 
-/**
- * Totals for the steps that used one fingerprint, that is, one set of skills and MCP servers. It holds only ids and
- * counts.
- */
+/** Totals for the steps with one fingerprint (a set of skills and MCP servers). It holds only ids and counts. */
 export const fingerprintStatsSchema = z.object({
   fingerprint: z.string().describe('Names the set of skills and MCP servers.'),
   skills: z.array(z.string()).describe("The skills' ids."),

@@ -4,7 +4,8 @@ import type { Catalog } from '../catalog/catalog.ts';
 import type { Environment } from '../environment.ts';
 import { buildPlannerOffer, createPlanningContext } from '../planner/offer.ts';
 import { buildPlanRequest } from '../planner/request.ts';
-import { composePrompt, GatedSkillError } from '../prompt/compose.ts';
+import { composePrompt } from '../prompt/compose.ts';
+import { GatedSkillError } from '../prompt/skills.ts';
 import type { Prompt } from '../run/transcript.ts';
 import type { ExpandedWorkflow } from './expand.ts';
 

@@ -1,7 +1,7 @@
 import type { Skill } from '../../core/catalog/catalog.ts';
 import { listPatchFiles } from '../../core/git/patch-text.ts';
 import { createSkillTokenBudget, readNumberSetting, SKILL_CHARS, SkillTextBuffer } from '../../core/prompt/budget.ts';
-import { composePrompt, GatedSkillError, type ComposedPrompt } from '../../core/prompt/compose.ts';
+import { composePrompt, type ComposedPrompt } from '../../core/prompt/compose.ts';
 import { resolveAgentTask, selectSkillAccess, type PromptInput, type PromptReport } from '../../core/prompt/input.ts';
 import {
   formatPointerBlock,
@@ -11,7 +11,7 @@ import {
   type SkillResource,
 } from '../../core/prompt/resources.ts';
 import { buildSituation } from '../../core/prompt/rules.ts';
-import { WITHHELD_KEY } from '../../core/prompt/skills.ts';
+import { GatedSkillError, WITHHELD_KEY } from '../../core/prompt/skills.ts';
 import type { Prompt } from '../../core/run/transcript.ts';
 import { StepFailure } from '../attempt/attempt.ts';
 import type { StepContext } from '../context/step-context.ts';

@@ -7,14 +7,27 @@ import { baseName, isInFolder, parentFolder, type FileTree } from '../file-tree.
 import { listLinkTargets } from '../path-references.ts';
 import { findSkillPath, listSkillFiles, readSkillText, resolveSkillLink, type SkillFile } from '../skill-files.ts';
 
-/**
- * A skill's body, or one of its Markdown files. `firstLine` is absent if the text's position in its file is unknown.
- */
+/** A skill's body, or one of its Markdown files. `firstLine` is absent if its position is unknown. */
 interface MarkdownFile {
   path: string;
   text: string;
   firstLine?: number;
   isBody: boolean;
+}
+
+/** A relative path that a Markdown text refers to. */
+interface MarkdownReference {
+  path: string;
+  /** Zero-based. */
+  line: number;
+  /** A `mention` is a path in backticks, which is how most skills refer to their files. */
+  kind: 'link' | 'mention';
+}
+
+interface LinkContext {
+  tree: FileTree;
+  skill: Skill;
+  files: readonly SkillFile[];
 }
 
 /** The folders where skills usually keep their files. Other paths in backticks mostly refer to the user's project. */
@@ -23,9 +36,7 @@ const SKILL_PATH = /^(?:\.\/)?(?:resources|references|assets)\/|(?:^|\/)_shared\
 const MENTION_MESSAGE =
   "looks like one of the skill's files, and is not among them. This is a guess from the backticks: ignore it if the path is only an example.";
 
-/**
- * Reports broken links. One in a body is an error. One in a resource is a warning, because the file may be a template.
- */
+/** A broken link is an error in a body, and a warning in a resource, which may be a template. */
 export function checkSkillLinks(
   tree: FileTree,
   catalog: Catalog,
@@ -72,12 +83,6 @@ function listMarkdownFiles(
   });
 }
 
-interface LinkContext {
-  tree: FileTree;
-  skill: Skill;
-  files: readonly SkillFile[];
-}
-
 function checkReference(
   { path, line, kind }: MarkdownReference,
   source: MarkdownFile,
@@ -93,35 +98,22 @@ function checkReference(
   const exists = targets.some((target) => !target.startsWith('..') && tree.exists(target));
   if (exists && isShared) return [];
 
-  const place: SourceLocation = {
+  const location: SourceLocation = {
     path: source.path,
     line: source.firstLine === undefined ? undefined : source.firstLine + line,
   };
   const typed = unescape(path);
   const siblings = files.filter((file) => parentFolder(file.path) === parentFolder(targets[0] ?? ''));
-  const hint = exists
-    ? ''
-    : didYouMean(
-        baseName(typed),
-        siblings.map((file) => baseName(file.path)),
-      );
+  const names = siblings.map((file) => baseName(file.path));
+  const hint = exists ? '' : didYouMean(baseName(typed), names);
   const message = `"${typed}" ${kind === 'mention' ? MENTION_MESSAGE : explainBrokenLink(exists, targets)}${hint}`;
-  return [kind === 'link' && source.isBody ? errorAt(place, message) : warningAt(place, message)];
+  return [kind === 'link' && source.isBody ? errorAt(location, message) : warningAt(location, message)];
 }
 
 function explainBrokenLink(exists: boolean, targets: readonly string[]): string {
   if (exists) return 'is not among the files that this skill can read. Link to a file in its folder, or by a ../ path.';
-  if (targets.every((target) => target.startsWith('..'))) return 'lies outside the catalog. Move the file in.';
+  if (targets.every((target) => target.startsWith('..'))) return 'is outside the catalog. Move the file in.';
   return 'leads to no file. Add the file, or correct the path.';
-}
-
-/** A relative path that a Markdown text refers to. */
-interface MarkdownReference {
-  path: string;
-  /** Zero-based. */
-  line: number;
-  /** A `mention` is a path in backticks, which is how most skills refer to their files. */
-  kind: 'link' | 'mention';
 }
 
 /** Matches a URL, an absolute path, an anchor or a template placeholder. */

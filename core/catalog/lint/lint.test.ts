@@ -13,7 +13,7 @@ it('finds nothing in the shipped catalog', () => {
 });
 
 it.each([
-  ['name: b\ndescription: D', /^error: a\/SKILL.md:2: the name "b" is not that of its folder/],
+  ['name: b\ndescription: D', /^error: a\/SKILL.md:2: the name "b" does not match its folder/],
   ['description: D', /^error: .*the name is missing/],
   [`name: a\ndescription: ${'d'.repeat(1025)}`, /^error: a\/SKILL.md:3: the description has 1,025 characters/],
   [`name: a\ndescription: D\ncompatibility: ${'c'.repeat(501)}`, /^error: .*:4: the compatibility has 501/],
@@ -50,7 +50,7 @@ it('reports each broken link at its line, and ignores examples, URLs and valid l
   expect(said(found)).toEqual([
     expect.stringMatching(/^error: a\/SKILL.md:7: "resources\/chek.md" leads to no file.*Did you mean "check.md"/),
     expect.stringMatching(/^warning: a\/SKILL.md:8: "resources\/gone.md" looks like.*This is a guess/),
-    expect.stringMatching(/^error: a\/SKILL.md:9: "..\/..\/far.md" lies outside the catalog/),
+    expect.stringMatching(/^error: a\/SKILL.md:9: "..\/..\/far.md" is outside the catalog/),
     expect.stringMatching(/^warning: a\/resources\/my guide.md:3: "lost.png"/),
   ]);
 });

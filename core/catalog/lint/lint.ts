@@ -21,6 +21,16 @@ export interface LintResult {
   isEmpty: boolean;
 }
 
+/** Estimated tokens for each part of a skill. Binary files count as zero, because they are never sent to a model. */
+export interface SkillTokenCost {
+  id: string;
+  /** The id and description, as they appear in the list of skills on demand. */
+  listing: number;
+  body: number;
+  resources: number;
+  shared: number;
+}
+
 export type SkillIds = Pick<ReadonlySet<string>, 'has'>;
 
 export function lintFolder(dir: string, lowerLayerIds?: SkillIds): LintResult {
@@ -54,38 +64,6 @@ export function lintTree(tree: FileTree, catalog: Catalog, lowerLayerIds?: Skill
 /** The body size that the Agent Skills specification recommends. */
 const ADVISED = { tokens: 5000, lines: 500 };
 
-/** Estimated tokens for each layer of a skill. Binary files count as zero, because they are never sent to a model. */
-export interface SkillTokenCost {
-  id: string;
-  /** The id and description, as they appear in the list of skills on demand. */
-  listing: number;
-  body: number;
-  resources: number;
-  shared: number;
-}
-
-export function estimateSkillCosts(catalog: Catalog): SkillTokenCost[] {
-  const known = new Map<string, number>();
-  const estimateFileTokens = (file: SkillFile): number => {
-    const tokens = known.get(file.ref.digest) ?? estimateTokens(readSkillText(catalog, file) ?? '');
-    known.set(file.ref.digest, tokens);
-    return tokens;
-  };
-  return [...catalog.skills.values()].map((skill) => {
-    const own = new Set(skill.files);
-    const files = listSkillFiles(catalog, skill).filter(({ ref }) => ref.digest !== skill.body.digest);
-    const sum = (isOwn: boolean): number =>
-      files.filter(({ path }) => own.has(path) === isOwn).reduce((total, file) => total + estimateFileTokens(file), 0);
-    return {
-      id: skill.id,
-      listing: estimateTokens(`${skill.id}: ${skill.description}`),
-      body: estimateTokens(readCatalogText(catalog, skill.body)),
-      resources: sum(true),
-      shared: sum(false),
-    };
-  });
-}
-
 export function checkBody(catalog: Catalog, skill: Skill): Diagnostic[] {
   const problem = findBodyProblem(readCatalogText(catalog, skill.body), skill);
   return problem === undefined ? [] : [warningAt({ path: skill.source }, `the body of "${skill.id}" ${problem}`)];
@@ -117,10 +95,10 @@ export function checkSimilarDescriptions(all: readonly Skill[]): Diagnostic[] {
   for (const [skill, vector] of buildTermVectors(skills)) {
     const cosines = new Map<Skill, number>();
     for (const [term, weight] of vector) {
-      const holders = earlier.get(term) ?? [];
-      for (const [other, otherWeight] of holders) cosines.set(other, (cosines.get(other) ?? 0) + weight * otherWeight);
-      holders.push([skill, weight]);
-      earlier.set(term, holders);
+      const postings = earlier.get(term) ?? [];
+      for (const [other, otherWeight] of postings) cosines.set(other, (cosines.get(other) ?? 0) + weight * otherWeight);
+      postings.push([skill, weight]);
+      earlier.set(term, postings);
     }
     const [nearest] = [...cosines].filter(([, cosine]) => cosine >= MAX_SIMILARITY).sort(([, a], [, b]) => b - a);
     if (!nearest) continue;
@@ -137,12 +115,34 @@ function buildTermVectors(skills: readonly Skill[]): [Skill, [term: string, weig
     skill,
     terms: new Set(readWords(skill.description).map(({ term }) => term)),
   }));
-  const holders = new Map<string, number>();
-  for (const term of described.flatMap(({ terms }) => [...terms])) holders.set(term, (holders.get(term) ?? 0) + 1);
+  const frequency = new Map<string, number>();
+  for (const term of described.flatMap(({ terms }) => [...terms])) frequency.set(term, (frequency.get(term) ?? 0) + 1);
   // Smoothed, so that terms that two skills share still have weight in a small catalog.
-  const rarity = (term: string): number => 1 + Math.log((skills.length + 10) / ((holders.get(term) ?? 0) + 10));
+  const rarity = (term: string): number => 1 + Math.log((skills.length + 10) / ((frequency.get(term) ?? 0) + 10));
   return described.map(({ skill, terms }) => {
     const length = Math.sqrt([...terms].reduce((sum, term) => sum + rarity(term) ** 2, 0));
     return [skill, [...terms].map((term) => [term, rarity(term) / length])];
+  });
+}
+
+export function estimateSkillCosts(catalog: Catalog): SkillTokenCost[] {
+  const known = new Map<string, number>();
+  const estimateFileTokens = (file: SkillFile): number => {
+    const tokens = known.get(file.ref.digest) ?? estimateTokens(readSkillText(catalog, file) ?? '');
+    known.set(file.ref.digest, tokens);
+    return tokens;
+  };
+  return [...catalog.skills.values()].map((skill) => {
+    const own = new Set(skill.files);
+    const files = listSkillFiles(catalog, skill).filter(({ ref }) => ref.digest !== skill.body.digest);
+    const sum = (isOwn: boolean): number =>
+      files.filter(({ path }) => own.has(path) === isOwn).reduce((total, file) => total + estimateFileTokens(file), 0);
+    return {
+      id: skill.id,
+      listing: estimateTokens(`${skill.id}: ${skill.description}`),
+      body: estimateTokens(readCatalogText(catalog, skill.body)),
+      resources: sum(true),
+      shared: sum(false),
+    };
   });
 }

@@ -21,7 +21,7 @@ const FIELDS = [
 
 interface Field {
   value: unknown;
-  place: SourceLocation;
+  location: SourceLocation;
 }
 
 /**
@@ -39,46 +39,48 @@ export function checkSpecification(
       errorAt({ path }, 'has no frontmatter. Start it with a name and a description between two lines of "---".'),
     ];
   }
-  const { fields, warnings: doubts } = parseFrontmatter(frontmatter, path);
+  const { fields, warnings } = parseFrontmatter(frontmatter, path);
   const field = (key: string): Field => ({
     value: fields.get(key)?.value ?? undefined,
-    place: { path, line: fields.get(key)?.line ?? frontmatter.line },
+    location: { path, line: fields.get(key)?.line ?? frontmatter.line },
   });
   const unknown = [...fields.keys()].filter((key) => !FIELDS.includes(key));
   return [
     ...(baseName(path) === 'SKILL.md' ? [] : [warningAt({ path }, 'other tools may miss it. Rename it to SKILL.md.')]),
-    ...doubts,
+    ...warnings,
     ...Object.entries(MAX_LENGTHS).flatMap(([key, max]) => checkText(key, field(key), max)),
     ...checkName(field('name'), folderName, isOverride),
     ...checkShapes(field('metadata'), field('allowed-tools')),
     ...unknown.map((key) => {
       const fix = didYouMean(key, FIELDS) || ' Move it under metadata.';
-      return warningAt(field(key).place, `the field "${key}" is not in the specification, and is ignored.${fix}`);
+      return warningAt(field(key).location, `the field "${key}" is not in the specification, and is ignored.${fix}`);
     }),
   ];
 }
 
-function checkText(key: string, { value, place }: Field, max: number): Diagnostic[] {
+function checkText(key: string, { value, location }: Field, max: number): Diagnostic[] {
   if (value === undefined || (typeof value === 'string' && !value.trim())) {
-    return key === 'compatibility' ? [] : [errorAt(place, `the ${key} is missing. The specification requires one.`)];
+    return key === 'compatibility' ? [] : [errorAt(location, `the ${key} is missing. The specification requires one.`)];
   }
-  if (typeof value !== 'string') return [errorAt(place, `the ${key} must be text. Put it in quotes.`)];
+  if (typeof value !== 'string') return [errorAt(location, `the ${key} must be text. Put it in quotes.`)];
   const length = countCodePoints(value.trim());
   if (length <= max) return [];
   const limit = max.toLocaleString('en-US');
-  return [errorAt(place, `the ${key} has ${formatCount(length, 'character')}, and may have ${limit}. Shorten it.`)];
+  return [errorAt(location, `the ${key} has ${formatCount(length, 'character')}, and may have ${limit}. Shorten it.`)];
 }
 
-function checkName({ value: name, place }: Field, folderName: string, isOverride: boolean): Diagnostic[] {
+function checkName({ value: name, location }: Field, folderName: string, isOverride: boolean): Diagnostic[] {
   if (typeof name !== 'string' || !name.trim()) return [];
   const problems: Diagnostic[] = [];
   if (!isOverride && !NAME.test(name)) {
     problems.push(
-      errorAt(place, `the name "${name}" may hold only lower-case letters, digits and single inner hyphens.`),
+      errorAt(location, `the name "${name}" may hold only lower-case letters, digits and single inner hyphens.`),
     );
   }
   if (name.normalize() !== folderName.normalize()) {
-    problems.push(errorAt(place, `the name "${name}" is not that of its folder, "${folderName}". Rename one of them.`));
+    problems.push(
+      errorAt(location, `the name "${name}" does not match its folder, "${folderName}". Rename one of them.`),
+    );
   }
   return problems;
 }
@@ -86,10 +88,12 @@ function checkName({ value: name, place }: Field, folderName: string, isOverride
 function checkShapes(metadata: Field, tools: Field): Diagnostic[] {
   const problems: Diagnostic[] = [];
   if (metadata.value !== undefined && !isRecord(metadata.value)) {
-    problems.push(errorAt(metadata.place, 'metadata must be a map. Indent its "key: value" lines below it.'));
+    problems.push(errorAt(metadata.location, 'metadata must be a map. Indent its "key: value" lines below it.'));
   }
   if (tools.value !== undefined && typeof tools.value !== 'string') {
-    problems.push(warningAt(tools.place, 'the specification writes allowed-tools as one line, with spaces between.'));
+    problems.push(
+      warningAt(tools.location, 'the specification writes allowed-tools as one line, with spaces between.'),
+    );
   }
   return problems;
 }

@@ -6,9 +6,7 @@ import type { FileRef } from '../catalog.ts';
 import { CatalogTooLargeError } from '../errors.ts';
 import { baseName, type FileTree, type TreeFile } from '../file-tree.ts';
 
-/**
- * Stores one root's file contents by digest. Each file's size is checked against the catalog limit before it is read.
- */
+/** Stores one root's file contents by digest. Each file is checked against the size limit before it is read. */
 export class ContentStore {
   readonly #tree: FileTree;
   readonly #measured = new Map<string, { path: string; bytes: number; executable: boolean }>();
@@ -34,9 +32,9 @@ export class ContentStore {
   }
 
   text(path: string): string {
-    const place = this.#tree.locate(path);
-    const text = decodeText(this.#read(path), place);
-    if (text.includes('\0')) throw InputError.at(place, 'is not UTF-8 text; it may be UTF-16. Save it as UTF-8.');
+    const location = this.#tree.locate(path);
+    const text = decodeText(this.#read(path), location);
+    if (text.includes('\0')) throw InputError.at(location, 'is not UTF-8 text; it may be UTF-16. Save it as UTF-8.');
     return text;
   }
 

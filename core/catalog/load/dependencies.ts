@@ -15,10 +15,7 @@ import {
 } from '../path-references.ts';
 import { isSkillMd } from './skill-md.ts';
 
-/**
- * A script's whole folder is included automatically. This cap keeps a data folder from pushing the catalog over its
- * limit.
- */
+/** A script's whole folder is included, so a data folder could otherwise push the catalog over its limit. */
 const MAX_FOLDER_BYTES = 4 * MiB;
 
 const SCRIPT = /\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|ps1|lua|r)$|(?:^|\/)(?:scripts|bin)\/[^./]+$/i;
@@ -26,7 +23,7 @@ const SCRIPT = /\.(?:py|sh|bash|zsh|[cm]?[jt]s|rb|pl|php|ps1|lua|r)$|(?:^|\/)(?:
 /** Matches a name that a script may use as a folder: in quotes, in a path, or as a Python package. */
 const FOLDER_NAME = /(?<=["'/]|\bfrom |\bimport )[\w-]{1,64}(?=["'/.]| import|$)|(?<=[\s`(=])[\w-]{1,64}(?=\/)/gm;
 
-export interface SkillDependencies {
+interface SkillDependencies {
   /** Library paths. Some may be the skill's own files. */
   paths: Set<string>;
   /** Referenced paths that a step will not have, as written. */
@@ -35,7 +32,7 @@ export interface SkillDependencies {
   usesPluginRoot: boolean;
 }
 
-export interface DependentSkill extends SkillLocation {
+interface DependentSkill extends SkillLocation {
   pluginRoot: string;
   files: readonly string[];
   /** The files in the skill's `_shared/` folder. */
@@ -50,23 +47,6 @@ interface Mentions {
   rooted: RootedPath[];
   namesPluginRoot: boolean;
   folderNames(): ReadonlySet<string>;
-}
-
-function findMentions(content: Uint8Array = new Uint8Array()): Mentions {
-  const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
-  const isRooted = mayHaveRootedPaths(bytes) && !bytes.includes(0);
-  const rooted = isRooted ? findRootedPaths(bytes.toString()) : [];
-  let names: ReadonlySet<string> | undefined;
-  return {
-    parentPaths: findParentPaths(bytes),
-    rooted: [...new Map(rooted.map((path) => [`${path.isPartial} ${path.text}`, path])).values()],
-    namesPluginRoot: isRooted && bytes.includes(PLUGIN_ROOT_VARIABLE),
-    folderNames: () => (names ??= new Set(bytes.toString().match(FOLDER_NAME))),
-  };
-}
-
-function mentionsPaths({ parentPaths, rooted, namesPluginRoot }: Mentions): boolean {
-  return parentPaths.length + rooted.length > 0 || namesPluginRoot;
 }
 
 /** Follows the path references in skills' files. Each file is scanned once, however many skills reach it. */
@@ -117,10 +97,7 @@ export class DependencyFinder {
     const takeNamedFolders = (base: string, mentions: Mentions): void => {
       for (const name of mentions.folderNames()) if (name !== 'skills') takeFolder(joinFolder(base, name));
     };
-    /**
-     * Includes a file or a folder. A script brings what it may import: its own folder, and the sibling folders that it
-     * names.
-     */
+    /** A script brings what it may import: its own folder, and the sibling folders that it names. */
     const take = (path: string): void => {
       if (!this.#tree.files.has(path)) return takeFolder(path);
       if (own.has(path)) return undefined;
@@ -224,4 +201,21 @@ export class DependencyFinder {
     this.#sizes.set(folder, size);
     return size;
   }
+}
+
+function findMentions(content: Uint8Array = new Uint8Array()): Mentions {
+  const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
+  const isRooted = mayHaveRootedPaths(bytes) && !bytes.includes(0);
+  const rooted = isRooted ? findRootedPaths(bytes.toString()) : [];
+  let names: ReadonlySet<string> | undefined;
+  return {
+    parentPaths: findParentPaths(bytes),
+    rooted: [...new Map(rooted.map((path) => [`${path.isPartial} ${path.text}`, path])).values()],
+    namesPluginRoot: isRooted && bytes.includes(PLUGIN_ROOT_VARIABLE),
+    folderNames: () => (names ??= new Set(bytes.toString().match(FOLDER_NAME))),
+  };
+}
+
+function mentionsPaths({ parentPaths, rooted, namesPluginRoot }: Mentions): boolean {
+  return parentPaths.length + rooted.length > 0 || namesPluginRoot;
 }

@@ -11,83 +11,13 @@ import type { SkillWithFiles } from './resources.ts';
 /** Precedence by where a definition is located. The lowest rank wins. */
 const RANK = { own: 0, elsewhere: 1, toolCopy: 2, documentation: 3, translation: 4 } as const;
 
-/**
- * Added for a folder below `skills/` that is named like a language. It may be a translation, or a category such as
- * `ml`.
- */
+/** Added for a folder below `skills/` with a language's name: a translation, or a category such as `ml`. */
 const MAY_BE_TRANSLATION = 0.5;
 
 const DOCUMENTATION = /^(?:docs?|examples?|tests?|fixtures|dist|build|vendor|archive)$/i;
 const TRANSLATIONS = /^(?:i18n|l10n|locales?|translations?)$/i;
 const LOCALE = /^([a-z]{2})(?:[-_](?:[A-Za-z]{2}|Han[st]|\d{3}))?$/;
 const OTHERS_SHOWN = 3;
-
-let languages: Intl.DisplayNames | undefined;
-
-function isForeignLocale(name: string): boolean {
-  const language = LOCALE.exec(name)?.[1];
-  if (language === undefined || language === 'en') return false;
-  languages ??= new Intl.DisplayNames('en', { type: 'language', fallback: 'none' });
-  return languages.of(language) !== undefined;
-}
-
-/**
- * The names of the skill's own folder and of its plugin are ignored, since they may be anything, such as `docs` or
- * `hr`.
- */
-function rankPath(path: string, plugin?: Plugin, id?: string): number {
-  const folders = path.split('/').slice(0, -1);
-  const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
-  const names = folders.filter(
-    (_, at) => at !== pluginAt && !/^(?:plugins|skills)$/.test(folders[at - 1] ?? '') && at < folders.length - 1,
-  );
-  const localeAt = folders.findIndex(
-    (name, at) => name !== id && isForeignLocale(name) && at !== pluginAt && folders[at - 1] !== 'plugins',
-  );
-  const isBelowSkills = localeAt >= 0 && folders.slice(0, localeAt).some((name) => /^(?:agent_)?skills$/.test(name));
-  if ((localeAt >= 0 && !isBelowSkills) || names.some((name) => TRANSLATIONS.test(name))) return RANK.translation;
-  const added = isBelowSkills ? MAY_BE_TRANSLATION : 0;
-  if (names.some((name) => DOCUMENTATION.test(name))) return RANK.documentation + added;
-  if (folders.some((name) => name.startsWith('.'))) return RANK.toolCopy + added;
-  return (/^(?:agent_)?skills\//.test(path) ? RANK.own : RANK.elsewhere) + added;
-}
-
-/** Groups definitions by id, best first. A symbolic link is not a second definition: its target is kept instead. */
-function groupById<T extends DefinitionSite>(
-  tree: FileTree,
-  all: readonly T[],
-  getId: (item: T) => string,
-  rank: (item: T) => number,
-): [T, ...T[]][] {
-  const groups = new Map<string, [T, ...T[]]>();
-  for (const item of all.toSorted((a, b) => compareText(a.path, b.path))) {
-    const group = groups.get(getId(item));
-    if (group) group.push(item);
-    else groups.set(getId(item), [item]);
-  }
-  return [...groups.values()].map((group) => {
-    if (group.length === 1) return group;
-    const paths = new Map<string | undefined, string>();
-    for (const { path } of group) {
-      const file = tree.files.get(path);
-      if (!paths.has(file?.real) || file?.linked === false) paths.set(file?.real, path);
-    }
-    // A file gets the best rank of any path to it, since `skills/a` may be a link to `.agents/skills/a`.
-    const ranks = new Map<string | undefined, number>();
-    const getRealPath = ({ path }: T): string | undefined => tree.files.get(path)?.real;
-    for (const item of group)
-      ranks.set(getRealPath(item), Math.min(rank(item), ranks.get(getRealPath(item)) ?? Infinity));
-    const distinct = group.filter((item) => paths.get(getRealPath(item)) === item.path);
-    return distinct.sort((a, b) => (ranks.get(getRealPath(a)) ?? 0) - (ranks.get(getRealPath(b)) ?? 0)) as [T, ...T[]];
-  });
-}
-
-const formatSite = ({ place }: DefinitionSite): string => [place.path, place.line].filter(Boolean).join(':');
-
-function duplicateError(noun: EntryNoun, id: string, used: DefinitionSite, other: DefinitionSite): Diagnostic {
-  const message = `the ${noun} "${id}" is defined twice; the one in ${formatSite(used)} is used. Rename or remove one.`;
-  return errorAt(other.place, message);
-}
 
 /** Keeps one agent, server or tool per id, and reports each other definition as an error. */
 export function dedupeEntries<T extends { id: string }>(
@@ -160,8 +90,72 @@ export function dedupeSkills(
     const unused = described.slice(0, OTHERS_SHOWN).join(', ') + more;
     const duplicates = `the skill "${id}" has ${others.length + 1} definitions. The one in ${formatSite(used)} is used, and not ${unused}.`;
     kept.push({ ...used, skill: { ...used.skill, duplicates } });
-    if (!others.some(({ place }) => problems.at(-1)?.path === place.path))
-      problems.push(warningAt(used.place, duplicates));
+    if (!others.some(({ location }) => problems.at(-1)?.path === location.path))
+      problems.push(warningAt(used.location, duplicates));
   }
   return { kept, problems };
+}
+
+/** Groups definitions by id, best first. A symbolic link is not a second definition: its target is kept instead. */
+function groupById<T extends DefinitionSite>(
+  tree: FileTree,
+  all: readonly T[],
+  getId: (item: T) => string,
+  rank: (item: T) => number,
+): [T, ...T[]][] {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of all.toSorted((a, b) => compareText(a.path, b.path))) {
+    const group = groups.get(getId(item));
+    if (group) group.push(item);
+    else groups.set(getId(item), [item]);
+  }
+  return [...groups.values()].map((group) => {
+    if (group.length === 1) return group;
+    const paths = new Map<string | undefined, string>();
+    for (const { path } of group) {
+      const file = tree.files.get(path);
+      if (!paths.has(file?.real) || file?.linked === false) paths.set(file?.real, path);
+    }
+    // A file gets the best rank of any path to it, since `skills/a` may be a link to `.agents/skills/a`.
+    const ranks = new Map<string | undefined, number>();
+    const getRealPath = ({ path }: T): string | undefined => tree.files.get(path)?.real;
+    for (const item of group)
+      ranks.set(getRealPath(item), Math.min(rank(item), ranks.get(getRealPath(item)) ?? Infinity));
+    const distinct = group.filter((item) => paths.get(getRealPath(item)) === item.path);
+    return distinct.sort((a, b) => (ranks.get(getRealPath(a)) ?? 0) - (ranks.get(getRealPath(b)) ?? 0)) as [T, ...T[]];
+  });
+}
+
+/** Ignores the names of the skill's own folder and of its plugin, which may be anything, such as `docs`. */
+function rankPath(path: string, plugin?: Plugin, id?: string): number {
+  const folders = path.split('/').slice(0, -1);
+  const pluginAt = plugin?.hasManifest ? plugin.root.split('/').filter(Boolean).length - 1 : -1;
+  const names = folders.filter(
+    (_, at) => at !== pluginAt && !/^(?:plugins|skills)$/.test(folders[at - 1] ?? '') && at < folders.length - 1,
+  );
+  const localeAt = folders.findIndex(
+    (name, at) => name !== id && isForeignLocale(name) && at !== pluginAt && folders[at - 1] !== 'plugins',
+  );
+  const isBelowSkills = localeAt >= 0 && folders.slice(0, localeAt).some((name) => /^(?:agent_)?skills$/.test(name));
+  if ((localeAt >= 0 && !isBelowSkills) || names.some((name) => TRANSLATIONS.test(name))) return RANK.translation;
+  const added = isBelowSkills ? MAY_BE_TRANSLATION : 0;
+  if (names.some((name) => DOCUMENTATION.test(name))) return RANK.documentation + added;
+  if (folders.some((name) => name.startsWith('.'))) return RANK.toolCopy + added;
+  return (/^(?:agent_)?skills\//.test(path) ? RANK.own : RANK.elsewhere) + added;
+}
+
+let languages: Intl.DisplayNames | undefined;
+
+function isForeignLocale(name: string): boolean {
+  const language = LOCALE.exec(name)?.[1];
+  if (language === undefined || language === 'en') return false;
+  languages ??= new Intl.DisplayNames('en', { type: 'language', fallback: 'none' });
+  return languages.of(language) !== undefined;
+}
+
+const formatSite = ({ location }: DefinitionSite): string => [location.path, location.line].filter(Boolean).join(':');
+
+function duplicateError(noun: EntryNoun, id: string, used: DefinitionSite, other: DefinitionSite): Diagnostic {
+  const message = `the ${noun} "${id}" is defined twice; the one in ${formatSite(used)} is used. Rename or remove one.`;
+  return errorAt(other.location, message);
 }

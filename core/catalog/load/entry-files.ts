@@ -26,30 +26,12 @@ const SECTIONS = new Map<string, CatalogEntryKind>([
 /** The entries in one YAML file. */
 export interface EntryFile extends Record<CatalogEntryKind, EntryDocument[]> {
   path: string;
-  /**
-   * False if only the file's location suggests that it holds entries. It may then turn out to be a skill's resource.
-   */
+  /** False if only the file's location suggests that it holds entries. It may then be a skill's resource. */
   recognized: boolean;
   problems: Diagnostic[];
 }
 
-export function findSectionKind(path: string): CatalogEntryKind | undefined {
-  return path.includes('/') ? SECTIONS.get(path.slice(0, path.indexOf('/'))) : undefined;
-}
-
-function isYaml(path: string): boolean {
-  return /\.ya?ml$/i.test(path);
-}
-
-/** A file named readme or index holds no entries, nor does any path with a component that starts with `_`. */
-export function isIgnoredName(path: string): boolean {
-  return /(^|\/)_|(^|\/)\._/.test(path) || /^(readme|index)\.\w+$/i.test(baseName(path));
-}
-
-/**
- * Parses every YAML file that may hold entries. `isResource` identifies files that belong to a skill, which are
- * skipped.
- */
+/** Parses every YAML file that may hold entries, except the skill resources that `isResource` identifies. */
 export function readEntryFiles(
   tree: FileTree,
   store: ContentStore,
@@ -63,6 +45,19 @@ export function readEntryFiles(
     if (kind || tree.layout === 'keys') return [readEntryFile(tree, store, path, kind)];
     return readIfEntries(tree, store, path);
   });
+}
+
+export function findSectionKind(path: string): CatalogEntryKind | undefined {
+  return path.includes('/') ? SECTIONS.get(path.slice(0, path.indexOf('/'))) : undefined;
+}
+
+function isYaml(path: string): boolean {
+  return /\.ya?ml$/i.test(path);
+}
+
+/** A file named readme or index holds no entries, nor does any path with a component that starts with `_`. */
+export function isIgnoredName(path: string): boolean {
+  return /(^|\/)_|(^|\/)\._/.test(path) || /^(readme|index)\.\w+$/i.test(baseName(path));
 }
 
 /** Most YAML outside the section folders belongs to other tools, so a file is skipped unless it has an entry's keys. */
@@ -166,9 +161,9 @@ function addLists(file: EntryFile, document: InputDocument, lists: UnknownRecord
   for (const problem of checkUnknownFields(document, [...SECTIONS.keys()])) file.problems.push(problem);
   for (const [name, kind] of SECTIONS) {
     if (!lists[name]) continue;
-    const place = document.locate([name], 'key');
+    const location = document.locate([name], 'key');
     if (!Array.isArray(lists[name])) {
-      file.problems.push(errorAt(place, `${name} must be a list. Start each entry with "- id: ...".`));
+      file.problems.push(errorAt(location, `${name} must be a list. Start each entry with "- id: ...".`));
     } else {
       for (const item of listItems(selectField(document, [name]))) file[kind].push({ document: item, path: file.path });
     }

@@ -84,20 +84,20 @@ function withReadError<T>(path: string, read: () => T): T {
 
 function visitFolder(walk: WalkState, folder: WalkEntry): void {
   const ancestors = [...folder.ancestors, folder.real];
-  for (const entry of list(walk, folder)) {
+  for (const entry of listEntries(walk, folder)) {
     // A ConfigMap volume keeps its content in `..data` and `..DATE`, and links each key to it.
     if (IGNORED.has(entry.name) || entry.name.startsWith('..')) continue;
     if (folder.linked && ++walk.linkedNames > MAX_LINKED_NAMES) {
       throw InputError.at(walk.label, `its symbolic links lead to more than 100,000 names. Remove links to folders.`);
     }
     const path = joinFolder(folder.path, entry.name);
-    const child = { path, real: folder.real + sep + entry.name, ancestors: ancestors, linked: folder.linked };
+    const child = { path, real: folder.real + sep + entry.name, ancestors, linked: folder.linked };
     if (entry.isSymbolicLink()) followLink(walk, child);
     else visit(walk, child, entry);
   }
 }
 
-function list(walk: WalkState, { path, real }: WalkEntry): Dirent[] {
+function listEntries(walk: WalkState, { path, real }: WalkEntry): Dirent[] {
   try {
     return readdirSync(real, { withFileTypes: true });
   } catch (error) {
@@ -115,18 +115,18 @@ function visit(walk: WalkState, child: WalkEntry, kind: Dirent | Stats): void {
 }
 
 function followLink(walk: WalkState, link: WalkEntry): void {
-  const place = { path: link.path };
+  const location = { path: link.path };
   if (!existsSync(link.real)) {
-    walk.problems.push(errorAt(place, 'is a symbolic link that leads nowhere. Mend it, or remove it.'));
+    walk.problems.push(errorAt(location, 'is a symbolic link that leads nowhere. Fix it, or remove it.'));
     return;
   }
   const real = realpathSync(link.real);
   const fromRoot = relative(walk.root, real);
   if (fromRoot.split(sep).some((name) => name === '..' || name === '.git') || isAbsolute(fromRoot)) {
     const fix = 'Copy its target here, or give a folder that holds both as the catalog.';
-    walk.problems.push(errorAt(place, `is a symbolic link to outside the catalog, so it is left out. ${fix}`));
+    walk.problems.push(errorAt(location, `is a symbolic link to outside the catalog, so it is left out. ${fix}`));
   } else if (link.ancestors.includes(real)) {
-    walk.problems.push(warningAt(place, 'is a symbolic link to a folder that holds it, so it is not followed.'));
+    walk.problems.push(warningAt(location, 'is a symbolic link to a folder that holds it, so it is not followed.'));
   } else {
     visit(walk, { ...link, real, linked: true }, statSync(real));
   }

@@ -40,10 +40,6 @@ export function loadCatalogTree(tree: FileTree): Catalog {
   };
 }
 
-export function compareLocations(a: SourceLocation, b: SourceLocation): number {
-  return compareText(a.path, b.path) || (a.line ?? 0) - (b.line ?? 0);
-}
-
 type Definition<T> = DefinitionSite & { entry: T };
 
 export interface CatalogDefinitions {
@@ -63,13 +59,10 @@ export function findDefinitions(tree: FileTree, store: ContentStore): CatalogDef
     tree.layout !== 'keys' && findOwnerFolder(path, skillFolders) !== undefined;
   store.reserve(paths.filter(inSkillFolder));
 
-  // An entry's folder is known only after the entry is parsed, so some of these YAML files may turn out to be
-  // resources.
+  // An entry's folder is known only after the entry is parsed, so some of these files may prove to be resources.
   const candidates = readEntryFiles(tree, store, inSkillFolder).map((file) => readEntries(tree, store, file));
-  const folderByEntry = findEntryFolders(
-    tree,
-    candidates.flatMap(({ parsedSkills }) => parsedSkills),
-  );
+  const candidateSkills = candidates.flatMap(({ parsedSkills }) => parsedSkills);
+  const folderByEntry = findEntryFolders(tree, candidateSkills);
   const folders = new Set([...skillFolders, ...folderByEntry.values()]);
   const entries = candidates.filter(({ file }) => file.recognized || findOwnerFolder(file.path, folders) === undefined);
 
@@ -79,28 +72,19 @@ export function findDefinitions(tree: FileTree, store: ContentStore): CatalogDef
   const defining = new Set([...entries.map(({ file }) => file.path), ...skillFiles.filter((path) => !isSkillMd(path))]);
   const others = paths.filter((path) => !defining.has(path));
   const owned = groupByOwner(others, folders);
-  const place = (draft: ParsedSkill): SkillWithFiles => {
-    const folder = isSkillMd(draft.path) ? parentFolder(draft.path) : folderByEntry.get(draft);
-    return { ...draft, folder, paths: (folder !== undefined && owned.get(folder)) || [] };
+  const attachFiles = (parsed: ParsedSkill): SkillWithFiles => {
+    const folder = isSkillMd(parsed.path) ? parentFolder(parsed.path) : folderByEntry.get(parsed);
+    return { ...parsed, folder, paths: (folder !== undefined && owned.get(folder)) || [] };
   };
   const isUsed = (path: string): boolean => contentFiles.has(path) || findOwnerFolder(path, folders) !== undefined;
+  const unusedKeys = tree.layout === 'keys' ? others.filter((path) => !isUsed(path)) : [];
+  const skills = [...entries.flatMap((each) => each.parsedSkills), ...markdown.flatMap(({ parsed }) => parsed ?? [])];
   return {
-    parsedSkills: [
-      ...entries.flatMap(({ parsedSkills }) => parsedSkills),
-      ...markdown.flatMap(({ draft }) => draft ?? []),
-    ].map(place),
+    parsedSkills: skills.map(attachFiles),
     agents: entries.flatMap(({ agents }) => agents),
     mcpServers: entries.flatMap(({ mcpServers }) => mcpServers),
     tools: entries.flatMap(({ tools }) => tools),
-    problems: [
-      ...[...entries, ...markdown].flatMap(({ problems }) => problems),
-      ...(tree.layout === 'keys'
-        ? warnOfUnusedKeys(
-            tree,
-            others.filter((path) => !isUsed(path)),
-          )
-        : []),
-    ],
+    problems: [...[...entries, ...markdown].flatMap(({ problems }) => problems), ...warnOfUnusedKeys(tree, unusedKeys)],
   };
 }
 
@@ -131,11 +115,11 @@ function readEntries(tree: FileTree, store: ContentStore, file: EntryFile): Pars
     all.flatMap(({ document, path }) => {
       const { entry, problems: own } = read(document);
       for (const problem of own) problems.push(problem);
-      return entry ? { entry, path, place: document.locate(['id']) } : [];
+      return entry ? { entry, path, location: document.locate(['id']) } : [];
     });
   return {
     file,
-    parsedSkills: skills.flatMap(({ draft }) => draft ?? []),
+    parsedSkills: skills.flatMap(({ parsed }) => parsed ?? []),
     agents: readAll(file.agents, (document) => {
       const read = parseProviderEntry(document, []);
       return { entry: read.agent, problems: read.problems };
@@ -148,14 +132,11 @@ function readEntries(tree: FileTree, store: ContentStore, file: EntryFile): Pars
 
 /** A folder may hold unrelated files, but an unused key in a catalog's ConfigMap is probably a mistake. */
 function warnOfUnusedKeys(tree: FileTree, paths: readonly string[]): Diagnostic[] {
-  const message = "is ignored: it is no *.yaml entry, no *.md skill with frontmatter, and no entry's content.file.";
+  const message = "is ignored: it is not a *.yaml entry, a *.md skill with frontmatter, or an entry's content.file.";
   return paths.filter((path) => !isIgnoredName(path)).map((path) => warningAt({ path: tree.locate(path) }, message));
 }
 
-/**
- * Returns the nearest of `folders` that contains the path. A skill at the root does not own a catalog's section
- * folders.
- */
+/** Returns the nearest of `folders` that contains the path. A skill at the root owns no section folder. */
 function findOwnerFolder(path: string, folders: ReadonlySet<string>): string | undefined {
   const owner = listAncestorFolders(path).find((folder) => folders.has(folder));
   return owner === '' && findSectionKind(path) ? undefined : owner;
@@ -188,4 +169,8 @@ function findEntryFolders(tree: FileTree, entries: readonly ParsedSkill[]): Map<
     if (!isTop && isInFolder(folder, parentFolder(entry.path)) && users.get(folder) === 1) folders.set(entry, folder);
   }
   return folders;
+}
+
+export function compareLocations(a: SourceLocation, b: SourceLocation): number {
+  return compareText(a.path, b.path) || (a.line ?? 0) - (b.line ?? 0);
 }

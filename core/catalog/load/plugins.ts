@@ -55,10 +55,7 @@ export function createPluginFinder(
   };
 }
 
-/**
- * The manifest belongs to another tool, so an unreadable one is only a warning. The plugin is then named after its
- * folder.
- */
+/** The manifest is another tool's file, so an unreadable one is only a warning, and the folder's name is used. */
 function readName(tree: FileTree, store: ContentStore, path: string, problems: Diagnostic[]): string | undefined {
   let reason = 'its "name" must be 1 to 64 letters, digits, ".", "_" or "-".';
   try {
@@ -76,10 +73,7 @@ function readName(tree: FileTree, store: ContentStore, path: string, problems: D
   return undefined;
 }
 
-/**
- * Whether the diagnostic says that a plugin's manifest was unreadable. It checks the message, because packs store only
- * that.
- */
+/** Whether the diagnostic is about an unreadable plugin manifest. Packs store only the message. */
 export function isPluginManifestWarning({ message }: Diagnostic): boolean {
   return message.startsWith(UNNAMED);
 }

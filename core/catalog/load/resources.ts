@@ -19,23 +19,23 @@ export interface SkillWithFiles extends ParsedSkill {
   paths: readonly string[];
 }
 
-/** Attaches each skill's resource files (layer 2). The returned library has only the files that some skill can read. */
+/** Attaches each skill's resource files. The returned library has only the files that some skill can read. */
 export function attachResources(
   tree: FileTree,
   store: ContentStore,
-  placed: readonly SkillWithFiles[],
+  skills: readonly SkillWithFiles[],
   findPlugin: (folder: string) => Plugin,
 ): { skills: Skill[]; key: string; library: SkillLibrary; problems: Diagnostic[] } {
-  const builder = new LibraryBuilder(store, placed);
+  const builder = new LibraryBuilder(store, skills);
   const sharedFolders = groupBySharedFolder(tree);
-  const located = placed.map((skill) => ({ ...skill, sharedFolder: findNearestShared(skill.folder, sharedFolders) }));
+  const located = skills.map((skill) => ({ ...skill, sharedFolder: findNearestShared(skill.folder, sharedFolders) }));
   const inUse = new Set(located.flatMap(({ sharedFolder }) => sharedFolder ?? []));
   const sharedPaths = [...inUse].flatMap((folder) => sharedFolders.get(folder) ?? []);
-  store.reserve([...placed.flatMap(({ paths }) => paths), ...sharedPaths]);
+  store.reserve([...skills.flatMap(({ paths }) => paths), ...sharedPaths]);
 
   const skillFolders = new Set([...tree.files.keys()].filter(isSkillMd).map(parentFolder));
   const finder = new DependencyFinder(tree, skillFolders, (path) => builder.read(path));
-  const reached = located.map(({ skill, place, bodyPath, folder, paths, sharedFolder }) => {
+  const reached = located.map(({ skill, location, bodyPath, folder, paths, sharedFolder }) => {
     const files = builder.addFiles(paths);
     const own = new Set(files);
     const shared = sharedFolder === undefined ? [] : (sharedFolders.get(sharedFolder) ?? []);
@@ -47,7 +47,8 @@ export function attachResources(
     const contents = files.map((path) => [path.slice(folder ? folder.length + 1 : 0), builder.library.get(path)]);
     const digest = sha256Hex(JSON.stringify([skill.body.digest, skill.inject, contents]));
     const missingPaths = needs.missing.slice(0, MAX_MISSING_PATHS);
-    if (missingPaths.length > 0) builder.problems.push(warningAt(place, describeMissingPaths(skill.id, missingPaths)));
+    if (missingPaths.length > 0)
+      builder.problems.push(warningAt(location, describeMissingPaths(skill.id, missingPaths)));
     return {
       ...skill,
       digest,
@@ -92,10 +93,10 @@ class LibraryBuilder {
   readonly #store: ContentStore;
   readonly #read: (file: FileRef) => Uint8Array;
 
-  constructor(store: ContentStore, placed: readonly SkillWithFiles[]) {
+  constructor(store: ContentStore, skills: readonly SkillWithFiles[]) {
     this.#store = store;
     this.#read = store.reader();
-    for (const { bodyPath, folder, skill } of placed) {
+    for (const { bodyPath, folder, skill } of skills) {
       if (bodyPath !== undefined && folder !== undefined) this.library.set(bodyPath, skill.body);
     }
   }

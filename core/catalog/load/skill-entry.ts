@@ -60,7 +60,7 @@ export function parseSkillEntry(
   tree: FileTree,
   store: ContentStore,
   at: EntryDocument,
-): { draft?: ParsedSkill; problems: Diagnostic[] } {
+): { parsed?: ParsedSkill; problems: Diagnostic[] } {
   const { document, path } = at;
   const unknown = [
     ...checkUnknownFields(document, Object.keys(entrySchema.shape)),
@@ -81,8 +81,8 @@ export function parseSkillEntry(
       modelInvocable: true,
       allowedTools: [],
     };
-    const draft = { skill, path, place: document.locate(['id']), bodyPath };
-    return { draft, problems: [...unknown, ...findWarnings(entry, document)] };
+    const parsed = { skill, path, location: document.locate(['id']), bodyPath };
+    return { parsed, problems: [...unknown, ...findWarnings(entry, document)] };
   } catch (error) {
     return {
       problems: [...markNotLoaded('skill', selectField(document, ['id']).value, unwrapInputError(error)), ...unknown],

@@ -6,21 +6,12 @@ import type { ContentStore } from './content-store.ts';
 import { idField, readLossily, type ParsedSkill } from './entry.ts';
 import { opensFrontmatter, parseFrontmatter, splitMarkdown } from './frontmatter.ts';
 
-export function isSkillMd(path: string): boolean {
-  return baseName(path).toLowerCase() === 'skill.md';
-}
-
-/** Returns the default name of a skill: that of its folder, or of its ConfigMap key. */
-export function inferSkillName(tree: FileTree, path: string): string {
-  return isSkillMd(path) ? baseName(parentFolder(path)) || tree.name : path.replace(/(\.skill)?\.md$/i, '');
-}
-
 /** Parses a `SKILL.md` leniently. Reporting departures from the specification is left to the linter. */
 export function parseSkillMd(
   tree: FileTree,
   store: ContentStore,
   path: string,
-): { draft?: ParsedSkill; problems: Diagnostic[] } {
+): { parsed?: ParsedSkill; problems: Diagnostic[] } {
   const source = tree.locate(path);
   try {
     const text = store.text(path);
@@ -48,11 +39,11 @@ export function parseSkillMd(
       allowedTools: parseAllowedTools(field('allowed-tools')),
     };
     store.addAliased(skill.description.length + skill.allowedTools.join('').length - text.length);
-    const place = { path: source };
+    const location = { path: source };
     const undescribed = `the skill "${id}" has no description, so it is hard to find. Add one to its frontmatter.`;
     return {
-      draft: { skill, path, place, bodyPath: path },
-      problems: skill.description ? [] : [warningAt(place, undescribed)],
+      parsed: { skill, path, location, bodyPath: path },
+      problems: skill.description ? [] : [warningAt(location, undescribed)],
     };
   } catch (error) {
     const problems = unwrapInputError(error);
@@ -61,16 +52,22 @@ export function parseSkillMd(
   }
 }
 
+export function isSkillMd(path: string): boolean {
+  return baseName(path).toLowerCase() === 'skill.md';
+}
+
+/** Returns the default name of a skill: that of its folder, or of its ConfigMap key. */
+export function inferSkillName(tree: FileTree, path: string): string {
+  return isSkillMd(path) ? baseName(parentFolder(path)) || tree.name : path.replace(/(\.skill)?\.md$/i, '');
+}
+
 function toText(value: unknown): string {
   if (Array.isArray(value)) return value.map(toText).join(' ').trim();
   if (typeof value === 'number' || typeof value === 'boolean') return String(value);
   return typeof value === 'string' ? value.trim() : '';
 }
 
-/**
- * Accepts a list, or one line separated by commas or spaces. Text in parentheses is not split, as in `Bash(gh
- * issue:*)`.
- */
+/** Accepts a list, or one line separated by commas or spaces. `Bash(gh issue:*)` is one tool. */
 function parseAllowedTools(value: unknown): string[] {
   if (Array.isArray(value)) return value.map(toText).filter(Boolean);
   return toText(value).match(/(?:[^\s,(]|\([^)]*\)?)+/g) ?? [];

@@ -8,6 +8,22 @@ import { markNotLoaded, unwrapInputError } from '../errors.ts';
 import { builtInTools, isBuiltInTool, mcpHttpSchema, mcpStdioSchema, toMcpTransport } from '../tools.ts';
 import { checkUnknownFields, commonEntrySchema, selectField, toCatalogEntry, type SourceFile } from './entry.ts';
 
+/** Parses an entry that describes one built-in tool to the planner. */
+export function parseToolEntry(
+  document: InputDocument,
+  sourceFile: SourceFile,
+): { entry?: CatalogEntry; problems: Diagnostic[] } {
+  try {
+    const entry = toCatalogEntry(validateDocument(document, commonEntrySchema).value, sourceFile);
+    if (isBuiltInTool(entry.id))
+      return { entry, problems: checkUnknownFields(document, Object.keys(commonEntrySchema.shape)) };
+    const message = `an entry describes one of the built-in tools (${builtInTools.join(', ')}). Add any other tool as an MCP server.`;
+    throw new InputError([errorAt(document.locate(['id']), message)]);
+  } catch (error) {
+    return { problems: markNotLoaded('tool', selectField(document, ['id']).value, unwrapInputError(error)) };
+  }
+}
+
 /** In this format a blank field counts as unset. */
 const withoutBlanks = (value: unknown): unknown =>
   isRecord(value)
@@ -37,7 +53,7 @@ export function parseMcpEntry(
     const references = (['ref', 'refs'] as const)
       .filter((key) => fields[key])
       .map((key) => {
-        const message = `${key} is CrewAI's own, and is not supported. Give stdio or streamable_http in its place.`;
+        const message = `${key} is CrewAI's own, and is not supported. Give stdio or streamable_http instead.`;
         return warningAt(document.locate([key], 'key'), message);
       });
     if (transport)
@@ -45,27 +61,7 @@ export function parseMcpEntry(
     const choice = errorAt(document.locate(['id']), 'it must have exactly one of stdio and streamable_http.');
     throw new InputError(references.length > 0 ? references : [choice]);
   } catch (error) {
-    return {
-      problems: [
-        ...markNotLoaded('MCP server', selectField(document, ['id']).value, unwrapInputError(error)),
-        ...unknown,
-      ],
-    };
-  }
-}
-
-/** Parses an entry that describes one built-in tool to the planner. */
-export function parseToolEntry(
-  document: InputDocument,
-  sourceFile: SourceFile,
-): { entry?: CatalogEntry; problems: Diagnostic[] } {
-  try {
-    const entry = toCatalogEntry(validateDocument(document, commonEntrySchema).value, sourceFile);
-    if (isBuiltInTool(entry.id))
-      return { entry, problems: checkUnknownFields(document, Object.keys(commonEntrySchema.shape)) };
-    const message = `an entry describes one of the built-in tools (${builtInTools.join(', ')}). Add any other tool as an MCP server.`;
-    throw new InputError([errorAt(document.locate(['id']), message)]);
-  } catch (error) {
-    return { problems: markNotLoaded('tool', selectField(document, ['id']).value, unwrapInputError(error)) };
+    const errors = markNotLoaded('MCP server', selectField(document, ['id']).value, unwrapInputError(error));
+    return { problems: [...errors, ...unknown] };
   }
 }

@@ -41,27 +41,6 @@ const packRefSchema = z.object({
 
 type PartKind = 'catalog' | 'snapshot';
 
-export function partConfigMapName(name: string, kind: PartKind): string {
-  return `skillwave-${kind === 'catalog' ? 'part' : 'snapshot'}-${name}`;
-}
-
-/** The data key is the part's name, so a projected volume of several parts has one file per part. */
-export function buildPartConfigMap(name: string, bytes: Uint8Array, kind: PartKind): ConfigMap {
-  return {
-    apiVersion: 'v1',
-    kind: 'ConfigMap',
-    metadata: { name: partConfigMapName(name, kind), labels: { [PART_LABEL]: kind } },
-    immutable: true,
-    binaryData: { [name]: Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64') },
-  };
-}
-
-export function decodePart(configMap: ConfigMap): Uint8Array | undefined {
-  const name = /^skillwave-(?:part|snapshot)-([0-9a-f]+)$/.exec(configMap.metadata.name)?.[1];
-  const encoded = name === undefined ? undefined : configMap.binaryData?.[name];
-  return encoded === undefined ? undefined : Buffer.from(encoded, 'base64');
-}
-
 /** Returns the part ConfigMaps, followed by the index that lists them. Applied in that order, the update is atomic. */
 export function packCatalog(catalog: Catalog, { name, namespace }: { name: string; namespace?: string }): ConfigMap[] {
   checkLabel('--name', name);
@@ -85,6 +64,41 @@ export function packCatalog(catalog: Catalog, { name, namespace }: { name: strin
   return configMaps.map((configMap) => ({ ...configMap, metadata: { ...configMap.metadata, namespace } }));
 }
 
+/**
+ * Loads one namespace's layer of one catalog. `parts` is keyed by ConfigMap name. Precedence, lowest first: the shipped
+ * catalog, packs, hand-written ConfigMaps. Ties are ordered by name.
+ */
+export function readConfigMaps(labelled: readonly ConfigMap[], parts: ReadonlyMap<string, ConfigMap>): Catalog {
+  const rank = (configMap: ConfigMap): number => {
+    if (configMap.metadata.annotations?.[SHIPPED_ANNOTATION] === 'true') return 0;
+    return isIndex(configMap) ? 1 : 2;
+  };
+  const ordered = labelled.toSorted((a, b) => rank(a) - rank(b) || compareText(a.metadata.name, b.metadata.name));
+  const reserve = createInflateBudget();
+  return mergeCatalogs(ordered.map((configMap) => readConfigMap(configMap, parts, reserve)));
+}
+
+export function partConfigMapName(name: string, kind: PartKind): string {
+  return `skillwave-${kind === 'catalog' ? 'part' : 'snapshot'}-${name}`;
+}
+
+/** The data key is the part's name, so a projected volume of several parts has one file per part. */
+export function buildPartConfigMap(name: string, bytes: Uint8Array, kind: PartKind): ConfigMap {
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: partConfigMapName(name, kind), labels: { [PART_LABEL]: kind } },
+    immutable: true,
+    binaryData: { [name]: Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64') },
+  };
+}
+
+export function decodePart(configMap: ConfigMap): Uint8Array | undefined {
+  const name = /^skillwave-(?:part|snapshot)-([0-9a-f]+)$/.exec(configMap.metadata.name)?.[1];
+  const encoded = name === undefined ? undefined : configMap.binaryData?.[name];
+  return encoded === undefined ? undefined : Buffer.from(encoded, 'base64');
+}
+
 function checkLabel(option: string, value: string): void {
   if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(value)) return;
   const rule = 'Use at most 63 lower-case letters, digits and hyphens, with no hyphen first or last.';
@@ -101,24 +115,7 @@ export function listPartConfigMaps(configMap: ConfigMap): string[] {
   }
 }
 
-/**
- * Loads one namespace's layer of one catalog. `parts` is keyed by ConfigMap name. Precedence, lowest first: the shipped
- * catalog, packs, hand-written ConfigMaps. Ties are ordered by name.
- */
-export function readConfigMaps(labelled: readonly ConfigMap[], parts: ReadonlyMap<string, ConfigMap>): Catalog {
-  const rank = (configMap: ConfigMap): number => {
-    if (configMap.metadata.annotations?.[SHIPPED_ANNOTATION] === 'true') return 0;
-    return isIndex(configMap) ? 1 : 2;
-  };
-  const ordered = labelled.toSorted((a, b) => rank(a) - rank(b) || compareText(a.metadata.name, b.metadata.name));
-  const reserve = createInflateBudget();
-  return mergeCatalogs(ordered.map((configMap) => readConfigMap(configMap, parts, reserve)));
-}
-
-/**
- * Limits the total inflated size. An index is tiny, so many indexes could otherwise inflate one large pack without
- * bound.
- */
+/** An index is tiny, so without a total limit many indexes could inflate one large pack over and over. */
 function createInflateBudget(): InflateBudget {
   const limit = MAX_INDEX_BYTES + limits.catalogBytes;
   let used = 0;

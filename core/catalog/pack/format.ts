@@ -17,9 +17,7 @@ export const PART_BYTES = 180 * KiB;
 /** The index holds descriptions and paths, never bodies. */
 export const MAX_INDEX_BYTES = 2 * limits.catalogBytes;
 
-/**
- * A parsed value takes many times its size in JSON. A catalog of 10,000 skills with ten files each is below this limit.
- */
+/** A parsed value takes many times its JSON size. 10,000 skills with ten files each are below this limit. */
 const MAX_INDEX_VALUES = 1_500_000;
 
 /** Whether the index has too many JSON values to parse safely. Counts commas and opening brackets outside strings. */

@@ -4,9 +4,7 @@ import { isRecord } from '../../parse/json.ts';
 import { agentSchema } from '../agent.ts';
 import { PART_BYTES, type PackIndex } from './format.ts';
 
-/**
- * An array schema that stops at the first invalid item. Zod's own would report an issue for each of a million items.
- */
+/** Stops at the first invalid item, whereas `z.array` would report an issue for each of a million items. */
 export function failFastArray<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.array(z.unknown()).transform((values, context) => {
     const items: T[] = [];
@@ -84,10 +82,7 @@ const blobsSchema = failFastArray(z.tuple([digestSchema, natural, natural, natur
     "its files are past a catalog's limit",
   );
 
-/**
- * Validates an index that a user pushed. A snapshot's index needs none: the controller wrote it, and its digest is
- * checked.
- */
+/** For an index that a user pushed. A snapshot's is trusted: the controller wrote it, and its digest is checked. */
 export const packIndexSchema: z.ZodType<PackIndex> = z
   .object({
     parts: failFastArray(partNameSchema),

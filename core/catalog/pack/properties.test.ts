@@ -40,7 +40,7 @@ function skillIn(catalog: Catalog, id: string) {
     content: [skill.body, ...files].map((file) => Buffer.from(catalog.read(file)).toString('base64')),
   };
 }
-const contentOf = (catalog: Catalog) => [...catalog.skills.keys()].sort().map((id) => skillIn(catalog, id));
+const readAllSkills = (catalog: Catalog) => [...catalog.skills.keys()].sort().map((id) => skillIn(catalog, id));
 
 const large = Buffer.from(noise('large', 3 * PART_BYTES), 'base64');
 const content = fc.oneof(
@@ -70,7 +70,7 @@ describe('any catalog', () => {
     fc.assert(
       fc.property(catalogs, (catalog) => {
         const pushed = readLayer(pack(catalog));
-        expect(contentOf(pushed)).toEqual(contentOf(catalog));
+        expect(readAllSkills(pushed)).toEqual(readAllSkills(catalog));
         const { pin, parts } = takeCatalogSnapshot(pushed, 'all');
         expect([...parts.values()].filter((part) => part.length > PART_BYTES)).toEqual([]);
         for (const id of catalog.skills.keys()) {
@@ -125,7 +125,7 @@ describe('a damaged catalog is usable, or left out with an error that names its 
   function isRefused(configMaps: ConfigMap[]) {
     const catalog = readLayer(configMaps);
     const { pin, parts } = takeCatalogSnapshot(catalog, 'all');
-    expect(contentOf(openCatalogSnapshot(pin.digest, (part) => parts.get(part)))).toHaveLength(catalog.skills.size);
+    expect(readAllSkills(openCatalogSnapshot(pin.digest, (part) => parts.get(part)))).toHaveLength(catalog.skills.size);
     for (const { path, message } of catalog.problems) {
       expect(path).toMatch(/^ConfigMap /);
       expect(message).not.toMatch(

@@ -19,6 +19,12 @@ import {
 
 type ReadPart = (name: string) => Uint8Array | undefined;
 
+/** Reads the index now, and each file's parts when the file is read. Throws if a part is missing or altered. */
+export function openCatalogSnapshot(digest: string, readPart: ReadPart): Catalog {
+  const part = createVerifyingReader(readPart);
+  return openPackIndex(digest, readPackIndex(digest, part) as PackIndex, part);
+}
+
 /** Wraps `readPart` to check each part against its content-addressed name. Throws if a part is missing or altered. */
 export function createVerifyingReader(readPart: ReadPart): (name: string) => Uint8Array {
   const verified = new Map<string, Uint8Array>();
@@ -50,7 +56,7 @@ export function readPackIndex(digest: string, part: (name: string) => Uint8Array
   return parseJson(json, 'index');
 }
 
-const tooLarge = (): Error => new Error("The catalog's index is past the limit for any catalog's.");
+const tooLarge = (): Error => new Error("The catalog's index is past the limit on size.");
 const damaged = (what: string, cause?: unknown): Error => new Error(`The catalog's ${what} is damaged.`, { cause });
 
 function readHeader(line: Uint8Array): PackHeader {
@@ -117,7 +123,7 @@ export function openPackIndex(digest: string, index: PackIndex, part: (name: str
 
 function at<T>(list: readonly T[], position: number): T {
   const item = list[position];
-  if (item === undefined) throw new Error("The catalog's index names something that it does not hold.");
+  if (item === undefined) throw new Error("The catalog's index refers to a missing item.");
   return item;
 }
 
@@ -139,10 +145,4 @@ function decompress(stored: Uint8Array, bytes: number, what: string): Uint8Array
   }
   if (inflated.length !== bytes) throw damaged(what);
   return inflated;
-}
-
-/** Reads the index now, and each file's parts when the file is read. Throws if a part is missing or altered. */
-export function openCatalogSnapshot(digest: string, readPart: ReadPart): Catalog {
-  const part = createVerifyingReader(readPart);
-  return openPackIndex(digest, readPackIndex(digest, part) as PackIndex, part);
 }

@@ -36,6 +36,15 @@ export interface CatalogSelection {
   tools?: Iterable<string>;
 }
 
+/** The entries to write to a pack. */
+interface PackContents {
+  skills: readonly Skill[];
+  agents: readonly CatalogAgent[];
+  mcpServers: readonly McpServer[];
+  tools: readonly CatalogEntry[];
+  problems: readonly Diagnostic[];
+}
+
 /** Packs only the selected entries. Every id must be in the catalog. */
 export function takeCatalogSnapshot(catalog: Catalog, selection: CatalogSelection | 'all'): CatalogSnapshot {
   const selectIds = (kind: keyof CatalogSelection): Iterable<string> =>
@@ -47,23 +56,6 @@ export function takeCatalogSnapshot(catalog: Catalog, selection: CatalogSelectio
     tools: pick(catalog.tools, selectIds('tools')),
     problems: [],
   });
-}
-
-function pick<T>(entries: ReadonlyMap<string, T>, ids: Iterable<string>): T[] {
-  return [...new Set(ids)].map((id) => {
-    const entry = entries.get(id);
-    if (!entry) throw new Error(`A snapshot is to hold "${id}", which the catalog lacks.`);
-    return entry;
-  });
-}
-
-/** The entries to write to a pack. */
-export interface PackContents {
-  skills: readonly Skill[];
-  agents: readonly CatalogAgent[];
-  mcpServers: readonly McpServer[];
-  tools: readonly CatalogEntry[];
-  problems: readonly Diagnostic[];
 }
 
 /** Deterministic: equal contents give equal bytes, regardless of their order and of what else the catalog holds. */
@@ -103,6 +95,14 @@ export function writePack(catalog: Catalog, contents: PackContents): CatalogSnap
     },
     parts,
   };
+}
+
+function pick<T>(entries: ReadonlyMap<string, T>, ids: Iterable<string>): T[] {
+  return [...new Set(ids)].map((id) => {
+    const entry = entries.get(id);
+    if (!entry) throw new Error(`The snapshot needs "${id}", which is not in the catalog.`);
+    return entry;
+  });
 }
 
 function isInShared(path: string): boolean {
@@ -232,7 +232,7 @@ export function splitIntoParts(bytes: Uint8Array): Uint8Array[] {
   return starts.map((start) => bytes.subarray(start, start + PART_BYTES));
 }
 
-export interface PartSlot {
+interface PartSlot {
   part: number;
   offset: number;
   /** The number of parts that the file occupies. */
