@@ -4,9 +4,9 @@ import { CATALOG_LABEL, PART_LABEL } from '../core/catalog/pack/config-maps.ts';
 import { getErrorMessage } from '../core/parse/diagnostics.ts';
 import { ControllerMemory } from '../engine/driver/memory.ts';
 import { Informer, isWatchedNamespace, startInNamespaces, type InformerOptions } from '../kube/informer.ts';
-import { objectKey, type KubeObject, type ResourceKind } from '../kube/objects.ts';
+import { builtinKinds, objectKey, type KubeObject, type ResourceKind } from '../kube/objects.ts';
 import { ResourceClient } from '../kube/resource-client.ts';
-import { createQueueFactory, RECONCILE_DONE, type ReconcileResult } from '../kube/work-queue.ts';
+import { createWorkQueue, RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../kube/work-queue.ts';
 import { CatalogResolver } from './catalog/catalogs.ts';
 import { CatalogSnapshots } from './catalog/snapshots.ts';
 import { isQuarantined } from './crashes/quarantine.ts';
@@ -39,32 +39,28 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
     (what: string) =>
     (error: unknown): void =>
       logger.warn({ error: getErrorMessage(error) }, what);
-  const queue = createQueueFactory({ clock, signal, logger });
+  const context = { clock, signal, logger };
   const createInformer = <T extends KubeObject>(
     kind: ResourceKind<T>,
-    options: Omit<InformerOptions<T>, 'onError'>,
+    options: Omit<InformerOptions<T>, 'onError' | 'clock'>,
   ): Informer<T> =>
-    new Informer(new ResourceClient(api, kind), { ...options, onError: fault(`can't watch ${kind.plural}`) });
+    new Informer(new ResourceClient(api, kind), { ...options, clock, onError: fault(`can't watch ${kind.plural}`) });
 
-  const runs = queue("can't reconcile the run yet", (key) => reconciler.reconcile(key), 16);
-  const schedules = queue(
-    "can't follow the schedule yet",
-    (key) => scheduler.reconcile(informers.templates.get(key)),
-    4,
+  const runs = createWorkQueue(context, "can't reconcile the run yet", 16, (key) => reconciler.reconcile(key));
+  const schedules = createWorkQueue(context, "can't follow the schedule yet", 4, (key) =>
+    scheduler.reconcile(informers.templates.get(key)),
   );
-  const sweeps = queue(
-    "can't delete answered commands yet",
-    (key) => pruneRunCommands({ api, informers, clock, signal }, key),
-    2,
+  const sweeps = createWorkQueue(context, "can't delete answered commands yet", 2, (key) =>
+    pruneRunCommands({ api, informers, clock, signal }, key),
   );
   const collect = async (namespace: string): Promise<ReconcileResult> => {
     // Deletions are not fenced, and a deposed leader doesn't know which parts its successor's runs have pinned.
     const named = (): string[] | undefined =>
       replica.holdsLease?.() === false ? undefined : reconciler.listPinnedParts(namespace);
     const collected = await snapshots.collect(namespace, named);
-    return collected ? RECONCILE_DONE : { kind: 'later', ms: SNAPSHOT_GC_DELAY_MS };
+    return collected ? RECONCILE_DONE : requeueAfter(SNAPSHOT_GC_DELAY_MS);
   };
-  const collections = queue("can't delete unused snapshots yet", collect, 2);
+  const collections = createWorkQueue(context, "can't delete unused snapshots yet", 2, collect);
   const enqueueCollection = (namespace: string): void => {
     // The release namespace may be watched only for its catalog. Any snapshots in it then belong to another install.
     if (isWatchedNamespace(watchNamespaces, namespace)) collections.addAfter(namespace, SNAPSHOT_GC_DELAY_MS);
@@ -122,7 +118,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
       if (isWorkflowPending(workflow)) runs.add(objectKey(workflow.metadata));
     return Promise.resolve(RECONCILE_DONE);
   };
-  const catalogEdits = queue("can't wake pending runs", wakePending, 1);
+  const catalogEdits = createWorkQueue(context, "can't wake pending runs", 1, wakePending);
   const ofCatalogs = {
     metadataOnly: true,
     indexBy: getNamespace,
@@ -132,7 +128,7 @@ export async function startLeader(replica: ReplicaContext, signal: AbortSignal):
     },
   };
   const catalogWatches = [CATALOG_LABEL, PART_LABEL].map((labelSelector) =>
-    createInformer(customKinds.configMaps, { ...ofCatalogs, labelSelector }),
+    createInformer(builtinKinds.configMaps, { ...ofCatalogs, labelSelector }),
   );
 
   const events = new EventRecorder(api, signal, fault("can't post an Event"));

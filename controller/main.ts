@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { KubeConfig } from '@kubernetes/client-node';
 import { pino } from 'pino';
-import { customKinds } from '../core/api/crds/kinds.ts';
 import { sleep, systemClock as clock } from '../core/clock.ts';
 import { KiB } from '../core/limits.ts';
 import { getErrorMessage } from '../core/parse/diagnostics.ts';
@@ -10,6 +9,7 @@ import { issueServerCertificate, type TlsCredentials } from '../engine/rpc/certi
 import { serveWorkers } from '../engine/rpc/server.ts';
 import { KubeClient } from '../kube/client.ts';
 import { LeaderElector } from '../kube/leader-election.ts';
+import { builtinKinds } from '../kube/objects.ts';
 import { ResourceClient } from '../kube/resource-client.ts';
 import { createPodAuthenticator, loadOrCreateCa } from './auth/worker-auth.ts';
 import { findControllerCrashes, openActivityTracker, type ActivityTracker } from './crashes/activity.ts';
@@ -87,7 +87,7 @@ const replica: ReplicaContext = {
   activity: tryActivity(),
   findCrashes: (term) =>
     findControllerCrashes(
-      new ResourceClient(api, customKinds.pods, namespace),
+      new ResourceClient(api, builtinKinds.pods, namespace),
       settings.SKILLWAVE_POD_NAME,
       clock,
       term,
@@ -113,7 +113,7 @@ const replica: ReplicaContext = {
 };
 const election = new LeaderElector({
   // The Lease has its own connections, so that a burst of Job requests can't delay a renewal.
-  leases: new ResourceClient(connect(), customKinds.leases, namespace),
+  leases: new ResourceClient(connect(), builtinKinds.leases, namespace),
   name,
   identity: `${settings.SKILLWAVE_POD_NAME}@${isIPv6(ip) ? `[${ip}]` : ip}:${CONTROLLER_PORTS.grpc}`,
   clock,

@@ -1,35 +1,10 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { Agent, type RequestOptions } from 'node:https';
+import type { Readable } from 'node:stream';
 import { text as readText } from 'node:stream/consumers';
+import { setTimeout as delay } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { sleep, systemClock } from '../core/clock.ts';
-
-export class ApiError extends Error {
-  override readonly name = 'ApiError';
-  readonly status: number;
-  /** The `reason` of the Status object, such as `AlreadyExists`. */
-  readonly reason?: string;
-
-  constructor(status: number, body: string) {
-    const { message, reason } = parseStatusBody(status, body);
-    super(message ?? body);
-    this.status = status;
-    this.reason = reason;
-  }
-}
-
-function parseStatusBody(status: number, body: string): { message?: string; reason?: string } {
-  try {
-    return { ...(JSON.parse(body) as object) };
-  } catch {
-    return { message: `the API server answered ${status}: ${body.slice(0, 200).trim()}` };
-  }
-}
-
-export function hasHttpStatus(error: unknown, ...statuses: number[]): boolean {
-  return error instanceof ApiError && statuses.includes(error.status);
-}
 
 export interface KubeRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -55,19 +30,6 @@ const CREDENTIALS_TTL_MS = 30_000;
 const MAX_RETRIES = 10;
 
 /**
- * Returns the server's Retry-After delay, or `undefined` if the request is unsafe to repeat because a write may have
- * happened.
- */
-function getRetryDelayMs(
-  { statusCode = 0, headers }: IncomingMessage,
-  { method = 'GET' }: KubeRequest,
-): number | undefined {
-  const repeatable = statusCode === 429 || statusCode === 503 || (statusCode >= 500 && method === 'GET');
-  const seconds = headers['retry-after'] ?? '';
-  return repeatable && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
-}
-
-/**
  * An HTTP client for the API server, with keep-alive connections. `@kubernetes/client-node` supplies only the address
  * and the credentials: its own requests open a TLS connection each, which costs five times as much as the request.
  */
@@ -75,13 +37,10 @@ export class KubeClient {
   readonly server: string;
   readonly #config: KubeConnection;
   readonly #pool = new Agent({ keepAlive: true, maxSockets: 32 });
-  /**
-   * Watches have their own pool. Each holds a connection, so watches on many namespaces would starve other requests.
-   */
+  /** Each watch holds a connection, so in the shared pool, watches on many namespaces would starve other requests. */
   readonly #watches = new Agent({ keepAlive: true });
-  #credentials?: { options: Promise<RequestOptions>; until: number };
-
   readonly #onFailure?: (status?: number) => void;
+  #credentials?: { options: Promise<RequestOptions>; until: number };
 
   /** `onFailure` is called for each failed request, without a status if the server did not respond. */
   constructor(config: KubeConnection, onFailure?: (status?: number) => void) {
@@ -90,14 +49,14 @@ export class KubeClient {
     this.server = config.getCurrentCluster()?.server.replace(/\/$/, '') ?? '';
   }
 
-  async call<T>(call: KubeRequest): Promise<T> {
-    return JSON.parse(await readText(await this.open(call))) as T;
+  async call<T>(request: KubeRequest): Promise<T> {
+    return JSON.parse(await readText(await this.open(request))) as T;
   }
 
-  /** Resolves with the response stream once the server has returned a 2xx status. */
-  async open(call: KubeRequest): Promise<IncomingMessage> {
+  /** Resolves with the response body once the server has returned a 2xx status. Every request goes through this. */
+  async open(request: KubeRequest): Promise<Readable> {
     for (let retries = 0; ; retries++) {
-      const response = await this.#send(call);
+      const response = await this.#send(request);
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
       this.#onFailure?.(status);
@@ -106,11 +65,16 @@ export class KubeClient {
         this.#config.forgetCredentials?.();
       }
       const error = new ApiError(status, await readText(response));
-      const delayMs = getRetryDelayMs(response, call);
+      const delayMs = getRetryDelayMs(response, request);
       if (delayMs === undefined || retries === MAX_RETRIES) throw error;
-      await sleep(systemClock, delayMs, call.signal);
-      call.signal.throwIfAborted();
+      await delay(delayMs, undefined, { signal: request.signal }).catch(() => {});
+      request.signal.throwIfAborted();
     }
+  }
+
+  close(): void {
+    this.#pool.destroy();
+    this.#watches.destroy();
   }
 
   async #send({
@@ -153,11 +117,6 @@ export class KubeClient {
     });
   }
 
-  close(): void {
-    this.#pool.destroy();
-    this.#watches.destroy();
-  }
-
   /** Concurrent requests share one login, however long it takes. A failed login is not cached. */
   #authenticate(): Promise<RequestOptions> {
     if (this.#credentials && Date.now() < this.#credentials.until) return this.#credentials.options;
@@ -180,4 +139,43 @@ export class KubeClient {
     const pooled = this.server.startsWith('https:') && !this.#config.getCurrentCluster()?.proxyUrl;
     return pooled ? { ...options, agent: this.#pool } : options;
   }
+}
+
+/**
+ * Returns the server's Retry-After delay, or `undefined` if the request is unsafe to repeat because a write may have
+ * happened.
+ */
+function getRetryDelayMs(
+  { statusCode = 0, headers }: IncomingMessage,
+  { method = 'GET' }: KubeRequest,
+): number | undefined {
+  const repeatable = statusCode === 429 || statusCode === 503 || (statusCode >= 500 && method === 'GET');
+  const seconds = headers['retry-after'] ?? '';
+  return repeatable && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
+}
+
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly status: number;
+  /** The `reason` of the Status object, such as `AlreadyExists`. */
+  readonly reason?: string;
+
+  constructor(status: number, body: string) {
+    const { message, reason } = parseStatusBody(status, body);
+    super(message ?? body);
+    this.status = status;
+    this.reason = reason;
+  }
+}
+
+function parseStatusBody(status: number, body: string): { message?: string; reason?: string } {
+  try {
+    return { ...(JSON.parse(body) as object) };
+  } catch {
+    return { message: `the API server answered ${status}: ${body.slice(0, 200).trim()}` };
+  }
+}
+
+export function hasHttpStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
 }

@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
-import { customKinds } from '../core/api/crds/kinds.ts';
+import { systemClock } from '../core/clock.ts';
 import { answer, scriptedApi } from '../tests/support/api-server.ts';
 import { Informer, startInNamespaces } from './informer.ts';
+import { builtinKinds } from './objects.ts';
 import { ResourceClient } from './resource-client.ts';
 
 it('starts without a namespace that is forbidden, which joins in order once it is allowed', async () => {
@@ -17,9 +18,9 @@ it('starts without a namespace that is forbidden, which joins in order once it i
       items: [{ metadata: { name: 'a', namespace } }],
     });
   });
-  const options = { indexBy: () => '', onChange() {}, onError() {} };
-  const pods = new Informer(new ResourceClient(api, customKinds.pods), options);
-  const jobs = new Informer(new ResourceClient(api, customKinds.jobs), options);
+  const options = { clock: systemClock, indexBy: () => '', onChange() {}, onError() {} };
+  const pods = new Informer(new ResourceClient(api, builtinKinds.pods), options);
+  const jobs = new Informer(new ResourceClient(api, builtinKinds.jobs), options);
 
   await startInNamespaces(['team', 'late'], [[pods], [jobs]], signal);
   expect(listed).toEqual(['team pods', 'team jobs']);

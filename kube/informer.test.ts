@@ -1,8 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import { expect, it } from 'vitest';
-import { customKinds } from '../core/api/crds/kinds.ts';
+import { systemClock } from '../core/clock.ts';
 import { answer, scriptedApi } from '../tests/support/api-server.ts';
 import { Informer } from './informer.ts';
+import { builtinKinds } from './objects.ts';
 import { ResourceClient } from './resource-client.ts';
 
 const pod = (name: string, resourceVersion: string, run = 'r') => ({
@@ -22,8 +23,9 @@ async function follow(script: ((response: ServerResponse) => unknown)[], watchSe
     asked.push(searchParams.has('watch') ? `watch from ${searchParams.get('resourceVersion')}` : 'list');
     script[asked.length - 1]?.(response);
   });
-  const mirror = new Informer(new ResourceClient(api, customKinds.pods), {
+  const mirror = new Informer(new ResourceClient(api, builtinKinds.pods), {
     indexBy: ({ metadata }) => metadata.labels!.run!,
+    clock: systemClock,
     onChange: ({ metadata }) => changed.push(metadata.name),
     onError() {},
     watchSeconds,

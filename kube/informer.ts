@@ -1,7 +1,6 @@
 import { createInterface } from 'node:readline';
-import { LAST_APPLIED } from '../core/api/crds/kinds.ts';
-import { backoff, sleep, systemClock } from '../core/clock.ts';
 import { ApiError, hasHttpStatus } from './client.ts';
+import { getBackoffMs, sleepUnlessAborted, type KubeClock } from './clock.ts';
 import { objectKey, type KubeObject } from './objects.ts';
 import { acceptOnlyMetadata, type KubeListOptions, type ResourceClient } from './resource-client.ts';
 
@@ -13,6 +12,7 @@ export interface InformerOptions<T> extends KubeListOptions {
   /** Strips the fields that need not be cached. */
   transform?: (object: T) => T;
   onError: (error: unknown) => void;
+  clock: KubeClock;
   /** The server ends a watch after this long. A watch that is silent for longer is considered dead and is reopened. */
   watchSeconds?: number;
 }
@@ -44,8 +44,8 @@ export class Informer<T extends KubeObject> {
     return this.#objects.get(key);
   }
 
-  byIndex(group: string): T[] {
-    return [...(this.#index.get(group) ?? [])];
+  byIndex(indexKey: string): T[] {
+    return [...(this.#index.get(indexKey) ?? [])];
   }
 
   list(): Iterable<T> {
@@ -78,13 +78,12 @@ export class Informer<T extends KubeObject> {
         else if (!signal.aborted) this.#options.onError(error);
         if (hasHttpStatus(error, 403)) {
           onForbidden?.();
-          // Retry slowly only if access was never granted: an API server that has just started also returns 403
-          // briefly.
+          // Retry slowly only if access was never granted: a server that has just started also returns 403 briefly.
           if (listWatch.version === undefined) maxDelayMs = 30_000;
         }
         failures++;
       }
-      await sleep(systemClock, backoff(failures, 100, maxDelayMs), signal);
+      await sleepUnlessAborted(this.#options.clock, getBackoffMs(failures, 100, maxDelayMs), signal);
     }
   }
 
@@ -92,8 +91,8 @@ export class Informer<T extends KubeObject> {
     const { items, version } = await client.list(this.#options, signal, (object) => this.#transform(object));
     const present = new Set(items.map(({ metadata }) => objectKey(metadata)));
     for (const [key, object] of this.#objects) {
-      const own = namespace === undefined || object.metadata.namespace === namespace;
-      if (own && !present.has(key)) this.#update(object, false);
+      const isInScope = namespace === undefined || object.metadata.namespace === namespace;
+      if (isInScope && !present.has(key)) this.#update(object, false);
     }
     for (const object of items) {
       const known = this.get(objectKey(object.metadata));
@@ -136,7 +135,7 @@ export class Informer<T extends KubeObject> {
     object.metadata.managedFields = undefined;
     const kept = this.#options.transform?.(object) ?? object;
     // This annotation is a second copy of the whole object.
-    delete kept.metadata.annotations?.[LAST_APPLIED];
+    delete kept.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
     return kept;
   }
 
@@ -166,7 +165,7 @@ function isReplay(version: string, last = ''): boolean {
 }
 
 /** Lists and then watches, in one namespace or in all. */
-export interface NamespacedWatcher {
+interface NamespacedWatcher {
   start(signal: AbortSignal, namespace?: string, onForbidden?: () => void): Promise<void>;
 }
 

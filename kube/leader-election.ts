@@ -1,19 +1,17 @@
-import { sleep, type Clock } from '../core/clock.ts';
-import type { KubeObject, LeaseSpec } from './objects.ts';
+import { sleepUnlessAborted, type KubeClock } from './clock.ts';
+import type { LeaseObject } from './objects.ts';
 import type { ResourceClient } from './resource-client.ts';
 
 const DURATION_SECONDS = 15;
 const RENEW_MS = 2000;
 const RETRY_MS = 1000;
 
-type Lease = KubeObject & { spec: LeaseSpec };
-
 export interface LeaderElectorOptions {
-  leases: ResourceClient<Lease>;
+  leases: ResourceClient<LeaseObject>;
   name: string;
   /** `pod@address`, where the address is the one at which clients reach this replica. */
   identity: string;
-  clock: Clock;
+  clock: KubeClock;
   onError: (error: unknown) => void;
 }
 
@@ -25,7 +23,7 @@ export class LeaderElector {
   readonly #options: LeaderElectorOptions;
   /** When the last successful renewal started. */
   #renewedAt = -Infinity;
-  #observed?: { lease: Lease; since: number };
+  #observed?: { lease: LeaseObject; since: number };
 
   constructor(options: LeaderElectorOptions) {
     this.#options = options;
@@ -46,20 +44,20 @@ export class LeaderElector {
    * Calls `lead` each time this replica becomes leader, with a signal that aborts when it stops leading. When `signal`
    * aborts, it stops leading and then releases the Lease.
    */
-  async run(lead: (term: AbortSignal) => void, signal: AbortSignal): Promise<void> {
+  async run(lead: (leading: AbortSignal) => void, signal: AbortSignal): Promise<void> {
     const { clock, onError } = this.#options;
-    let term: AbortController | undefined;
-    signal.addEventListener('abort', () => term?.abort());
+    let leading: AbortController | undefined;
+    signal.addEventListener('abort', () => leading?.abort());
     let checkedAt = clock.now();
     while (!signal.aborted) {
       try {
         const result = await this.#tryAcquireOrRenew(AbortSignal.timeout(5000));
         // Another replica may have led between two renewals, which makes all of this leader's state stale.
         if (result !== 'renewed') {
-          term?.abort();
-          term = undefined;
+          leading?.abort();
+          leading = undefined;
         }
-        if (result !== 'lost' && !term && !signal.aborted) lead((term = new AbortController()).signal);
+        if (result !== 'lost' && !leading && !signal.aborted) lead((leading = new AbortController()).signal);
       } catch (error) {
         // Time during which the API server may have been unreachable for everyone doesn't count against the holder.
         if (this.#observed)
@@ -67,7 +65,7 @@ export class LeaderElector {
         onError(error);
       }
       checkedAt = clock.now();
-      await sleep(clock, term ? RENEW_MS : RETRY_MS, signal);
+      await sleepUnlessAborted(clock, leading ? RENEW_MS : RETRY_MS, signal);
     }
     const lease = this.#observed?.lease;
     if (lease?.spec.holderIdentity !== this.#options.identity) return;

@@ -1,4 +1,4 @@
-import type { V1Job, V1Pod } from '@kubernetes/client-node';
+import type { V1ConfigMap, V1Job, V1Pod, V1Secret } from '@kubernetes/client-node';
 import type { ConfigMap } from '../core/catalog/pack/config-maps.ts';
 
 export interface ObjectMeta {
@@ -21,9 +21,11 @@ export interface KubeObject {
 
 export type JobObject = KubeObject & Omit<V1Job, 'metadata'>;
 export type PodObject = KubeObject & Omit<V1Pod, 'metadata'>;
-export type ConfigMapObject = KubeObject & ConfigMap;
+export type ConfigMapObject = KubeObject & Omit<V1ConfigMap, 'metadata'>;
+export type EventObject = KubeObject & { involvedObject: { name: string; uid: string }; message: string };
+export type LeaseObject = KubeObject & { spec: LeaseSpec };
 
-export interface LeaseSpec {
+interface LeaseSpec {
   holderIdentity?: string;
   leaseDurationSeconds?: number;
   acquireTime?: string;
@@ -38,6 +40,20 @@ export interface ResourceKind<T extends KubeObject> {
   object?: T;
 }
 
+export const builtinKinds = {
+  configMaps: defineKind<ConfigMapObject>('v1', 'ConfigMap'),
+  events: defineKind<EventObject>('v1', 'Event'),
+  jobs: defineKind<JobObject>('batch/v1', 'Job'),
+  leases: defineKind<LeaseObject>('coordination.k8s.io/v1', 'Lease'),
+  pods: defineKind<PodObject>('v1', 'Pod'),
+  secrets: defineKind<KubeObject & Omit<V1Secret, 'metadata'>>('v1', 'Secret'),
+};
+
+function defineKind<T extends KubeObject>(apiVersion: string, kind: string): ResourceKind<T> {
+  return { apiVersion, kind, plural: `${kind.toLowerCase()}s` };
+}
+
+/** The `namespace/name` key by which informers and work queues identify an object. */
 export function objectKey({ namespace, name }: { namespace: string; name: string }): string {
   return `${namespace}/${name}`;
 }

@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
-import { customKinds } from '../core/api/crds/kinds.ts';
 import { ApiError, hasHttpStatus, type KubeClient, type KubeRequest } from './client.ts';
-import type { ConfigMapObject, KubeObject, ResourceKind } from './objects.ts';
+import type { KubeObject, ObjectMeta, ResourceKind } from './objects.ts';
 
 export interface KubeListOptions {
   labelSelector?: string;
@@ -15,10 +14,6 @@ interface Page<T> {
   /** Null in an empty metadata-only list. */
   items: T[] | null;
   metadata: { resourceVersion: string; continue?: string };
-}
-
-export function acceptOnlyMetadata(as: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): Record<string, string> {
-  return { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` };
 }
 
 /**
@@ -48,19 +43,23 @@ export class ResourceClient<T extends KubeObject> {
 
   /** `transform` is applied to each page as it arrives, so a long list is never in memory untrimmed. */
   async list(
-    { labelSelector, fieldSelector, metadataOnly, pageSize = 250 }: KubeListOptions,
+    options: KubeListOptions,
     signal: AbortSignal,
     transform: (object: T) => T = (object) => object,
   ): Promise<{ items: T[]; version: string }> {
-    const headers = metadataOnly ? acceptOnlyMetadata('PartialObjectMetadataList') : {};
     const items: T[] = [];
-    let page: Page<T> | undefined;
-    do {
-      const query = { labelSelector, fieldSelector, limit: String(pageSize), continue: page?.metadata.continue };
-      page = await this.api.call<Page<T>>({ path: this.path, query, headers, signal });
+    let version = '';
+    for await (const page of this.#listPages(options, signal)) {
       items.push(...(page.items ?? []).map(transform));
-    } while (page.metadata.continue);
-    return { items, version: page.metadata.resourceVersion };
+      version = page.metadata.resourceVersion;
+    }
+    return { items, version };
+  }
+
+  /** Lists metadata only, with one page in memory at a time. For kinds that have hundreds of thousands of objects. */
+  async *streamMetadata(labelSelector: string | undefined, signal: AbortSignal): AsyncGenerator<KubeObject> {
+    const pages = this.#listPages({ labelSelector, metadataOnly: true, pageSize: 500 }, signal);
+    for await (const { items } of pages) yield* items ?? [];
   }
 
   /** Returns `undefined` if the name is taken. A conflict on a ResourceQuota's count is also a 409, and throws. */
@@ -96,10 +95,38 @@ export class ResourceClient<T extends KubeObject> {
     );
   }
 
+  /** Replaces the status. Returns false if the object is gone, or has changed since the given copy was read. */
+  async setStatusIfUnchanged({ metadata }: KubeObject, status: object, signal: AbortSignal): Promise<boolean> {
+    const body = [
+      { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
+      { op: 'add', path: '/status', value: status },
+    ];
+    const path = `${this.#objectPath(metadata.name)}/status`;
+    const headers = { 'content-type': 'application/json-patch+json' };
+    return succeedsUnlessChanged(this.api.call({ method: 'PATCH', path, body, headers, signal }));
+  }
+
+  /** Adds labels or annotations. The UID is immutable, so the patch fails on a later object of the same name. */
+  async patchMetadata(
+    { metadata: { name, uid } }: KubeObject,
+    patch: Pick<ObjectMeta, 'labels' | 'annotations'>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const body = { metadata: { uid, ...patch } };
+    const headers = { 'content-type': 'application/merge-patch+json' };
+    await this.api.call({ method: 'PATCH', path: this.#objectPath(name), body, headers, signal });
+  }
+
   /** Dependents are deleted in the background. */
   async delete(name: string, signal: AbortSignal): Promise<void> {
     const query = { propagationPolicy: 'Background' };
     await ignoreStatus(404, this.api.call({ method: 'DELETE', path: this.#objectPath(name), query, signal }));
+  }
+
+  /** Returns false if the object is gone, or has changed since the given copy was read. */
+  deleteIfUnchanged({ metadata: { name, uid, resourceVersion } }: KubeObject, signal: AbortSignal): Promise<boolean> {
+    const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
+    return succeedsUnlessChanged(this.api.call({ method: 'DELETE', path: this.#objectPath(name), body, signal }));
   }
 
   async deleteAll(labelSelector: string, signal: AbortSignal): Promise<void> {
@@ -112,6 +139,19 @@ export class ResourceClient<T extends KubeObject> {
       signal,
       timeoutMs: 90_000,
     });
+  }
+
+  async *#listPages(
+    { labelSelector, fieldSelector, metadataOnly, pageSize = 250 }: KubeListOptions,
+    signal: AbortSignal,
+  ): AsyncGenerator<Page<T>> {
+    const headers = metadataOnly ? acceptOnlyMetadata('PartialObjectMetadataList') : {};
+    let page: Page<T> | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit: String(pageSize), continue: page?.metadata.continue };
+      page = await this.api.call<Page<T>>({ path: this.path, query, headers, signal });
+      yield page;
+    } while (page.metadata.continue);
   }
 
   #createRequest(object: object, signal: AbortSignal): KubeRequest {
@@ -133,6 +173,41 @@ export class ResourceClient<T extends KubeObject> {
   }
 }
 
+/**
+ * Reads the fields of an annotation in which a controller keeps state. The value starts with the object's UID, so an
+ * annotation copied from another object is ignored.
+ */
+export function readStateAnnotation({ metadata }: KubeObject, name: string): string[] | undefined {
+  const [uid, ...fields] = metadata.annotations?.[name]?.split('/') ?? [];
+  return uid === metadata.uid ? fields : undefined;
+}
+
+/** Writes an annotation for `readStateAnnotation`. Does nothing if the object with this UID no longer exists. */
+export async function writeStateAnnotation<T extends KubeObject>(
+  client: ResourceClient<T>,
+  object: T,
+  [name, ...fields]: [name: string, ...fields: (string | number)[]],
+  signal: AbortSignal,
+): Promise<void> {
+  const { namespace, uid } = object.metadata;
+  const annotations = { [name]: [uid, ...fields].join('/') };
+  await succeedsUnlessChanged(client.inNamespace(namespace).patchMetadata(object, { annotations }, signal));
+}
+
+/** Gets objects by name, omitting those that don't exist. */
+export async function getAllByName<T extends KubeObject>(
+  client: ResourceClient<T>,
+  names: Iterable<string>,
+  signal: AbortSignal,
+): Promise<Map<string, T>> {
+  const found = await pLimit(8).map([...names], (name) => client.get(name, signal));
+  return new Map(found.flatMap((object) => (object ? [[object.metadata.name, object]] : [])));
+}
+
+export function acceptOnlyMetadata(as: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): Record<string, string> {
+  return { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` };
+}
+
 async function ignoreStatus<T>(status: number, call: Promise<T>): Promise<T | undefined> {
   try {
     return await call;
@@ -151,36 +226,12 @@ async function ignoreAlreadyExists<T>(creation: Promise<T>): Promise<T | undefin
   }
 }
 
-/**
- * Reads the fields of an annotation in which a controller keeps state. The value starts with the object's UID, so an
- * annotation copied from another object is ignored.
- */
-export function readStateAnnotation({ metadata }: KubeObject, name: string): string[] | undefined {
-  const [uid, ...fields] = metadata.annotations?.[name]?.split('/') ?? [];
-  return uid === metadata.uid ? fields : undefined;
-}
-
-/** Writes an annotation for `readStateAnnotation`. Does nothing if the object with this UID no longer exists. */
-export async function writeStateAnnotation(
-  api: KubeClient,
-  { metadata: { namespace, name: workflow, uid } }: KubeObject,
-  [name, ...fields]: [name: string, ...fields: (string | number)[]],
-  signal: AbortSignal,
-): Promise<void> {
-  const path = `${new ResourceClient(api, customKinds.workflows, namespace).path}/${workflow}`;
-  const body = { metadata: { uid, annotations: { [name]: [uid, ...fields].join('/') } } };
-  const headers = { 'content-type': 'application/merge-patch+json' };
-  await api.call({ method: 'PATCH', path, body, headers, signal }).catch((error: unknown) => {
-    if (!hasHttpStatus(error, 404, 409)) throw error;
-  });
-}
-
-/** Gets objects by name, omitting those that don't exist. */
-export async function getAllByName(
-  configMaps: ResourceClient<ConfigMapObject>,
-  names: Iterable<string>,
-  signal: AbortSignal,
-): Promise<Map<string, ConfigMapObject>> {
-  const found = await pLimit(8).map([...names], (name) => configMaps.get(name, signal));
-  return new Map(found.flatMap((configMap) => (configMap ? [[configMap.metadata.name, configMap]] : [])));
+async function succeedsUnlessChanged(call: Promise<unknown>): Promise<boolean> {
+  try {
+    await call;
+    return true;
+  } catch (error) {
+    if (hasHttpStatus(error, 404, 409)) return false;
+    throw error;
+  }
 }

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { VirtualClock } from '../tests/support/clock.ts';
-import { RECONCILE_DONE, WorkQueue, type ReconcileResult } from './work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, WorkQueue, type ReconcileResult } from './work-queue.ts';
 
 /** A started queue with a concurrency of two. It records each reconcile's key and time. */
 function queueOf(work: (key: string, clock: VirtualClock) => Promise<ReconcileResult>, ...keys: string[]) {
@@ -55,7 +55,7 @@ it('backs off from a key that fails, without blocking others', async () => {
 });
 
 it('requeues after the requested delay, until it is stopped', async () => {
-  const { clock, looks, stopping } = queueOf(async () => ({ kind: 'later', ms: 500 }), 'a');
+  const { clock, looks, stopping } = queueOf(async () => requeueAfter(500), 'a');
   await clock.advance(700);
   stopping.abort();
   expect([await clock.step(), looks]).toEqual([false, ['a at 0', 'a at 500']]);

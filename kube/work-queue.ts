@@ -1,17 +1,25 @@
 import type { Logger } from 'pino';
-import { backoff, type Clock } from '../core/clock.ts';
-import { getErrorMessage } from '../core/parse/diagnostics.ts';
+import { getBackoffMs, type KubeClock } from './clock.ts';
 
-/** How a reconcile ends. A reconcile that throws is retried with backoff. */
-export type ReconcileResult = { kind: 'done' } | { kind: 'later'; ms: number };
+/** How a reconcile ends. A reconcile that throws is treated as `retry`. */
+export type ReconcileResult =
+  | { kind: 'done' }
+  /** Reconcile again after a delay, even if nothing changes. */
+  | { kind: 'requeueAfter'; ms: number }
+  /** A transient error. It is reported, and the key is retried with exponential backoff. */
+  | { kind: 'retry'; error: unknown }
+  /** An error that retrying can't fix. It is reported, and the key waits until it is added again. */
+  | { kind: 'terminal'; error: unknown };
 
 export const RECONCILE_DONE: ReconcileResult = { kind: 'done' };
+
+export const requeueAfter = (ms: number): ReconcileResult => ({ kind: 'requeueAfter', ms });
 
 interface WorkQueueOptions {
   reconcile: (key: string) => Promise<ReconcileResult>;
   onError: (error: unknown, key: string) => void;
   concurrency: number;
-  clock: Clock;
+  clock: KubeClock;
   signal: AbortSignal;
 }
 
@@ -63,9 +71,10 @@ export class WorkQueue {
   /** A key has at most one timer. The earlier deadline wins. */
   addAfter(key: string, ms: number): void {
     const { clock, signal } = this.#options;
-    const [at, set] = [clock.now() + ms, this.#timers.get(key)];
-    if (signal.aborted || (set && set.at <= at)) return;
-    set?.cancel();
+    const at = clock.now() + ms;
+    const timer = this.#timers.get(key);
+    if (signal.aborted || (timer && timer.at <= at)) return;
+    timer?.cancel();
     const fire = (): void => {
       this.#timers.delete(key);
       this.add(key);
@@ -84,13 +93,13 @@ export class WorkQueue {
 
   #next(): string | undefined {
     const busy = [...this.#processing].map(getNamespace);
-    let best: { key: string; working: number } | undefined;
+    let best: { key: string; inProgress: number } | undefined;
     for (const [namespace, keys] of this.#queued) {
-      const working = busy.filter((each) => each === namespace).length;
-      if (best && best.working <= working) continue;
+      const inProgress = busy.filter((each) => each === namespace).length;
+      if (best && best.inProgress <= inProgress) continue;
       for (const key of keys) {
         if (this.#processing.has(key)) continue;
-        best = { key, working };
+        best = { key, inProgress };
         break;
       }
     }
@@ -100,36 +109,42 @@ export class WorkQueue {
   async #process(key: string): Promise<void> {
     this.forget(key);
     const namespace = getNamespace(key);
+    // Move the namespace to the back.
     const rest = this.#queued.get(namespace);
     if (rest && this.#queued.delete(namespace)) this.#queued.set(namespace, rest);
     this.#processing.add(key);
+    let result: ReconcileResult;
     try {
-      const outcome = await this.#options.reconcile(key);
-      this.#failures.delete(key);
-      if (outcome.kind === 'later') this.addAfter(key, outcome.ms);
+      result = await this.#options.reconcile(key);
     } catch (error) {
-      const failures = (this.#failures.get(key) ?? 0) + 1;
-      this.#failures.set(key, failures);
-      if (!this.#options.signal.aborted) this.#options.onError(error, key);
-      this.addAfter(key, backoff(failures, 200, 10_000));
+      result = { kind: 'retry', error };
     }
+    this.#handleResult(key, result);
     this.#processing.delete(key);
     this.#dispatch();
   }
+
+  #handleResult(key: string, result: ReconcileResult): void {
+    const { signal, onError } = this.#options;
+    if ('error' in result && !signal.aborted) onError(result.error, key);
+    if (result.kind === 'retry') {
+      const failures = (this.#failures.get(key) ?? 0) + 1;
+      this.#failures.set(key, failures);
+      return this.addAfter(key, getBackoffMs(failures, 200, 10_000));
+    }
+    this.#failures.delete(key);
+    if (result.kind === 'requeueAfter') this.addAfter(key, result.ms);
+  }
 }
 
-/** Returns a factory for queues that stop on one signal. Each queue logs a failed reconcile with the message `what`. */
-export function createQueueFactory({
-  clock,
-  signal,
-  logger,
-}: Pick<WorkQueueOptions, 'clock' | 'signal'> & { logger: Logger }): (
-  what: string,
-  reconcile: WorkQueueOptions['reconcile'],
+/** Creates a queue that logs each failed reconcile with `errorMessage`. */
+export function createWorkQueue(
+  { clock, signal, logger }: { clock: KubeClock; signal: AbortSignal; logger: Logger },
+  errorMessage: string,
   concurrency: number,
-) => WorkQueue {
-  return (what, reconcile, concurrency) => {
-    const onError = (error: unknown, key: string): void => logger.warn({ key, error: getErrorMessage(error) }, what);
-    return new WorkQueue({ reconcile, concurrency, clock, signal, onError });
-  };
+  reconcile: WorkQueueOptions['reconcile'],
+): WorkQueue {
+  const onError = (error: unknown, key: string): void =>
+    logger.warn({ key, error: error instanceof Error ? error.message : String(error) }, errorMessage);
+  return new WorkQueue({ reconcile, concurrency, clock, signal, onError });
 }

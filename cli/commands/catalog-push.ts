@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { ClusterRuns } from '../../client/cluster/runs.ts';
 import type { ClusterOptions } from '../../client/runs/stored-run.ts';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import { CATALOG_LABEL, listPartConfigMaps, PART_LABEL, type ConfigMap } from '../../core/catalog/pack/config-maps.ts';
 import { formatCount } from '../../core/text.ts';
+import { builtinKinds } from '../../kube/objects.ts';
 import { exitCode, type ExitCode, type Terminal } from '../output/terminal.ts';
 import { packFolder } from './catalog-pack.ts';
 
@@ -40,7 +40,7 @@ async function push(
   parts: readonly ConfigMap[],
   signal: AbortSignal,
 ): Promise<number | undefined> {
-  const configMaps = runs.objects(customKinds.configMaps);
+  const configMaps = runs.objects(builtinKinds.configMaps);
   // Read the index before listing the parts. A concurrent push that deletes a part also changes the index, so this one
   // fails.
   const old = await configMaps.get(index.metadata.name, signal);

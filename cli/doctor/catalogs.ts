@@ -1,12 +1,11 @@
 import { EMPTY_CATALOG_MESSAGE } from '../../client/local/catalog.ts';
 import { formatCommandLine } from '../../client/text.ts';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { mergeCatalogs } from '../../core/catalog/layers.ts';
 import { CATALOG_LABEL, listPartConfigMaps, readConfigMaps } from '../../core/catalog/pack/config-maps.ts';
 import { isErrorDiagnostic } from '../../core/parse/diagnostics.ts';
 import { didYouMean, formatCount } from '../../core/text.ts';
-import type { ConfigMapObject } from '../../kube/objects.ts';
+import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
 import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import type { CheckTarget } from './access.ts';
 import {
@@ -105,7 +104,7 @@ const formatPushCommand = (dir: string, name: string, namespace: string): string
   formatCommandLine('catalog push', [dir], ['--name', name, '-n', namespace]);
 
 async function readLayers({ api, namespace, signal }: CheckTarget): Promise<Layer[]> {
-  const configMaps = new ResourceClient(api, customKinds.configMaps, namespace);
+  const configMaps = new ResourceClient(api, builtinKinds.configMaps, namespace);
   const { items } = await configMaps.list({ labelSelector: CATALOG_LABEL }, signal);
   const parts = await getAllByName(configMaps, new Set(items.flatMap(listPartConfigMaps)), signal);
   const getName = ({ metadata }: ConfigMapObject): string => metadata.labels?.[CATALOG_LABEL] ?? '';

@@ -1,8 +1,8 @@
+import manifest from '../../package.json' with { type: 'json' };
 import { z } from 'zod';
 import { customResources } from '../../core/api/crds/schemas.ts';
-import { API_VERSION } from '../../core/api/labels.ts';
+import { API_VERSION } from '../../core/api/manifest.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
-import manifest from '../../package.json' with { type: 'json' };
 import type { CheckTarget } from './access.ts';
 import { errorResult, okResult, someOf, warningResult, type CheckResult } from './findings.ts';
 

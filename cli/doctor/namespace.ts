@@ -7,6 +7,7 @@ import { customKinds } from '../../core/api/crds/kinds.ts';
 import { API_GROUP } from '../../core/api/labels.ts';
 import { formatBytes } from '../../core/limits.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
+import { builtinKinds } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { WORKER_SECRET } from '../../worker/redact/known-secrets.ts';
 import type { CheckTarget } from './access.ts';
@@ -49,7 +50,7 @@ export function checkPodSecurity({ metadata }: NamespaceObject, profiles: PodPro
 
 /** The value is the names of the workers' variables. The API server also returns their values, which are discarded. */
 export async function checkWorkerSecret({ api, namespace, signal }: CheckTarget): Promise<CheckOutput<string[]>> {
-  const secret = await new ResourceClient(api, customKinds.secrets, namespace).get(WORKER_SECRET, signal);
+  const secret = await new ResourceClient(api, builtinKinds.secrets, namespace).get(WORKER_SECRET, signal);
   if (!secret) {
     const fix = `For a model's key, run: kubectl -n ${namespace} create secret generic ${WORKER_SECRET} --from-literal=NAME=VALUE`;
     return {
@@ -73,7 +74,7 @@ export async function checkSecretsExist(
   target: CheckTarget,
   wanted: ReadonlyMap<string, string>,
 ): Promise<CheckResult[]> {
-  const secrets = new ResourceClient(target.api, customKinds.secrets, target.namespace);
+  const secrets = new ResourceClient(target.api, builtinKinds.secrets, target.namespace);
   return Promise.all(
     [...wanted].map(async ([name, by]) =>
       (await secrets.get(name, target.signal))

@@ -1,4 +1,5 @@
 import type { V1ResourceRequirements } from '@kubernetes/client-node';
+import manifest from '../../package.json' with { type: 'json' };
 import { clientKinds, type DeploymentObject } from '../../client/cluster/runs.ts';
 import type { PodProfile, PodProfiles } from '../../controller/jobs/profile.ts';
 import { storageSettingsSchema } from '../../controller/settings.ts';
@@ -7,8 +8,8 @@ import { customKinds } from '../../core/api/crds/kinds.ts';
 import { labelKeys } from '../../core/api/labels.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
+import { builtinKinds } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import manifest from '../../package.json' with { type: 'json' };
 import type { CheckTarget } from './access.ts';
 import {
   errorResult,
@@ -104,7 +105,7 @@ async function checkReadiness(
   const stuck = status?.conditions?.some(({ reason }) => reason === 'ProgressDeadlineExceeded');
   if (ready >= wanted && !stuck) return okResult(`${summary}.`);
   const pods = await ignoreForbidden(
-    new ResourceClient(api, customKinds.pods, namespace).list({ labelSelector }, signal),
+    new ResourceClient(api, builtinKinds.pods, namespace).list({ labelSelector }, signal),
   );
   const reasons = (pods?.items ?? []).flatMap((pod) => [
     ...(pod.status?.containerStatuses ?? []).flatMap(({ state }) => state?.waiting?.reason ?? []),
@@ -148,7 +149,7 @@ export async function checkLeader(
   { api, signal }: CheckTarget,
   { namespace, name }: InstalledRelease,
 ): Promise<CheckResult[]> {
-  const leases = new ResourceClient(api, customKinds.leases, namespace);
+  const leases = new ResourceClient(api, builtinKinds.leases, namespace);
   const first = await leases.get(name, signal);
   let lease = first;
   for (let polls = 0; polls < 8; polls++) {

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { CATALOG_LABEL, listPartConfigMaps, packCatalog } from '../../core/catalog/pack/config-maps.ts';
+import { builtinKinds } from '../../kube/objects.ts';
 import type { ClusterRuns } from './runs.ts';
 
 /** A temporary catalog, which stays in the cluster until one rerun has pinned it. */
@@ -20,7 +20,7 @@ export class CandidateCatalog {
     const maps = packCatalog(catalog, { name: this.name });
     this.#runs.announce();
     const create = async (map: (typeof maps)[number]): Promise<void> => {
-      if (await this.#runs.objects(customKinds.configMaps).create(map, signal)) this.#created.push(map.metadata.name);
+      if (await this.#runs.objects(builtinKinds.configMaps).create(map, signal)) this.#created.push(map.metadata.name);
     };
     for (const group of [maps.slice(0, -1), maps.slice(-1)])
       await this.#runs.explainErrors(pLimit(8).map(group, create), 'edit');
@@ -31,7 +31,7 @@ export class CandidateCatalog {
    */
   async remove(): Promise<void> {
     const { signal } = new AbortController();
-    const configMaps = this.#runs.objects(customKinds.configMaps);
+    const configMaps = this.#runs.objects(builtinKinds.configMaps);
     if (this.#created.length === 0) return;
     const { items } = await configMaps.list(
       { labelSelector: `${CATALOG_LABEL},${CATALOG_LABEL}!=${this.name}` },

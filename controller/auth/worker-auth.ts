@@ -1,5 +1,4 @@
 import type { V1TokenReview } from '@kubernetes/client-node';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import { buildJobName, WORKER_TOKEN_AUDIENCE } from '../../core/api/labels.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import type { RunDriver } from '../../engine/driver/driver.ts';
@@ -7,6 +6,7 @@ import { createCertificateAuthority, type TlsCredentials } from '../../engine/rp
 import type { WorkerAuthorizer } from '../../engine/rpc/server.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { isWatchedNamespace } from '../../kube/informer.ts';
+import { builtinKinds } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 
 export interface PodIdentity {
@@ -48,7 +48,7 @@ export function createPodAuthenticator({
       if (address !== undefined) return { kind: 'redirect', address };
       const run = { namespace, name: workflow, uid: runUid };
       const job = buildJobName(run, worker);
-      const pod = await new ResourceClient(api, customKinds.pods, namespace).get(identity.name, signal);
+      const pod = await new ResourceClient(api, builtinKinds.pods, namespace).get(identity.name, signal);
       const owned = pod?.metadata.ownerReferences?.some(({ kind, name }) => kind === 'Job' && name === job);
       if (pod?.metadata.uid !== identity.uid || !owned)
         return { kind: 'deny', why: `the pod does not belong to Job ${job}` };
@@ -87,7 +87,7 @@ export async function loadOrCreateCa(
   name: string,
   signal: AbortSignal,
 ): Promise<TlsCredentials> {
-  const secrets = new ResourceClient(api, customKinds.secrets, namespace);
+  const secrets = new ResourceClient(api, builtinKinds.secrets, namespace);
   let secret = await secrets.get(name, signal);
   if (!secret) {
     const { certificate, key } = await createCertificateAuthority();

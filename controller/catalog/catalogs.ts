@@ -1,9 +1,8 @@
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import { CATALOG_LABEL, listPartConfigMaps } from '../../core/catalog/pack/config-maps.ts';
 import { formatDiagnostic, type Diagnostic } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import type { ConfigMapObject } from '../../kube/objects.ts';
+import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
 import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import type { EventRecorder } from '../notify/events.ts';
 import type { CatalogLayerSource, TaskRunner } from '../tasks/tasks.ts';
@@ -52,7 +51,7 @@ export class CatalogResolver {
   }
 
   async #findLayer(namespace: string, name: string): Promise<CatalogLookup | undefined> {
-    const configMaps = new ResourceClient(this.#options.api, customKinds.configMaps, namespace);
+    const configMaps = new ResourceClient(this.#options.api, builtinKinds.configMaps, namespace);
     const { items } = await configMaps.list({ labelSelector: `${CATALOG_LABEL}=${name}` }, this.#options.signal);
     if (items.length === 0) return undefined;
     const key = items.map(({ metadata }) => `${metadata.uid}@${metadata.resourceVersion}`).join();
@@ -98,7 +97,7 @@ export class CatalogResolver {
       .map(formatDiagnostic)
       .join('\n');
     if (message)
-      this.#options.events.post(customKinds.configMaps, configMap, {
+      this.#options.events.post(builtinKinds.configMaps, configMap, {
         type: 'Warning',
         reason: 'InvalidCatalog',
         message,

@@ -1,11 +1,10 @@
 import pLimit from 'p-limit';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
 import { buildPartConfigMap, decodePart, PART_LABEL, partConfigMapName } from '../../core/catalog/pack/config-maps.ts';
 import type { CatalogPin, CatalogSnapshot } from '../../core/catalog/pin.ts';
 import { openPinnedCatalog, requireCatalogParts } from '../../engine/store.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import type { ConfigMapObject } from '../../kube/objects.ts';
+import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
 import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import { estimateEtcdBytes, readSizeAnnotation, withSizeAnnotation } from '../storage/object-size.ts';
 
@@ -100,6 +99,6 @@ export class CatalogSnapshots {
   }
 
   #configMaps(namespace: string): ResourceClient<ConfigMapObject> {
-    return new ResourceClient(this.#api, customKinds.configMaps, namespace);
+    return new ResourceClient(this.#api, builtinKinds.configMaps, namespace);
   }
 }

@@ -1,9 +1,9 @@
-import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { sleep } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { objectKey } from '../../kube/objects.ts';
-import { readStateAnnotation, writeStateAnnotation } from '../../kube/resource-client.ts';
+import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
 import type { LeaderContext } from '../workflow/context.ts';
 import type { ControllerCrash } from './activity.ts';
 
@@ -118,7 +118,7 @@ export class Quarantine {
     const { api, signal } = this.#context;
     this.#written.set(workflow.metadata.uid, history);
     return writeStateAnnotation(
-      api,
+      new ResourceClient(api, customKinds.workflows),
       workflow,
       [CRASHES_ANNOTATION, history.count, history.lastAt, history.quarantinedFor],
       signal,

@@ -4,9 +4,15 @@ import { labelKeys } from '../../core/api/labels.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
 import { isWatchedNamespace } from '../../kube/informer.ts';
-import { objectKey, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
+import { builtinKinds, objectKey, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
 import { acceptOnlyMetadata, ResourceClient } from '../../kube/resource-client.ts';
-import { createQueueFactory, RECONCILE_DONE, type ReconcileResult, type WorkQueue } from '../../kube/work-queue.ts';
+import {
+  createWorkQueue,
+  RECONCILE_DONE,
+  requeueAfter,
+  type ReconcileResult,
+  type WorkQueue,
+} from '../../kube/work-queue.ts';
 import { getWorkerNumber } from '../jobs/launcher.ts';
 import { deleteRunLog } from '../storage/kubernetes-store.ts';
 import type { RunStorageAccount, StorageQuota } from '../storage/quota.ts';
@@ -35,10 +41,11 @@ export class GarbageCollector {
   constructor(context: LeaderContext, storageQuota: StorageQuota) {
     this.#context = context;
     this.#storageQuota = storageQuota;
-    const queue = createQueueFactory(context);
-    this.#purges = queue("can't delete a run's objects yet", (uid) => this.#purge(uid), 8);
-    this.#s3Deletions = queue("can't delete a run's blobs in S3 yet", (uid) => this.#deleteFromS3(uid), 2);
-    this.#sweeps = queue("can't look for orphans yet", (where) => this.#sweep(where), 2);
+    this.#purges = createWorkQueue(context, "can't delete a run's objects yet", 8, (uid) => this.#purge(uid));
+    this.#s3Deletions = createWorkQueue(context, "can't delete a run's blobs in S3 yet", 2, (uid) =>
+      this.#deleteFromS3(uid),
+    );
+    this.#sweeps = createWorkQueue(context, "can't look for orphans yet", 2, (where) => this.#sweep(where));
   }
 
   start(): void {
@@ -79,7 +86,7 @@ export class GarbageCollector {
     const settling = this.#settling.get(uid);
     if (!settling || !storage.s3) return RECONCILE_DONE;
     const ms = settling.until - clock.now();
-    if (ms > 0) return (await storage.s3.deleteObjects(settling.run, signal), { kind: 'later', ms });
+    if (ms > 0) return (await storage.s3.deleteObjects(settling.run, signal), requeueAfter(ms));
     await storage.s3.deleteRun(settling.run, signal);
     this.#settling.delete(uid);
     return RECONCILE_DONE;
@@ -102,7 +109,7 @@ export class GarbageCollector {
       else if (!this.#deleted.has(run.uid)) this.#deleted.set(run.uid, { run: { ...run, name: '' } });
       this.#purges.add(run.uid);
     }
-    return { kind: 'later', ms: SWEEP_INTERVAL_MS };
+    return requeueAfter(SWEEP_INTERVAL_MS);
   }
 }
 
@@ -112,7 +119,7 @@ export async function deleteRunJobs(
   run: RunRef,
   wanted: (worker: number) => boolean = () => false,
 ): Promise<void> {
-  const jobs = new ResourceClient(context.api, customKinds.jobs, run.namespace);
+  const jobs = new ResourceClient(context.api, builtinKinds.jobs, run.namespace);
   const unwanted = context.informers.jobs
     .byIndex(run.uid)
     .filter(

@@ -8,7 +8,13 @@ import { PermanentStoreError, type PrunableStore } from '../../engine/store.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import { createQueueFactory, RECONCILE_DONE, type ReconcileResult, type WorkQueue } from '../../kube/work-queue.ts';
+import {
+  createWorkQueue,
+  RECONCILE_DONE,
+  requeueAfter,
+  type ReconcileResult,
+  type WorkQueue,
+} from '../../kube/work-queue.ts';
 import { withActivityTracking } from '../crashes/activity.ts';
 import { isQuarantined } from '../crashes/quarantine.ts';
 import { hasUnsentNotifications } from '../notify/notifier.ts';
@@ -37,9 +43,8 @@ export class RetentionController {
 
   constructor(context: LeaderContext) {
     this.#context = context;
-    const queue = createQueueFactory(context);
-    this.#deletions = queue("can't delete the run yet", (key) => this.#delete(key), 4);
-    this.#expiries = queue("can't expire the run's checkpoints yet", (key) => this.#expire(key), 1);
+    this.#deletions = createWorkQueue(context, "can't delete the run yet", 4, (key) => this.#delete(key));
+    this.#expiries = createWorkQueue(context, "can't expire the run's checkpoints yet", 1, (key) => this.#expire(key));
     for (const each of [this.#deletions, this.#expiries]) each.start();
     context.signal.addEventListener('abort', () => this.#wake?.cancel());
   }
@@ -80,7 +85,7 @@ export class RetentionController {
     const grace = getDeletionTime(workflow) + TRACE_GRACE_MS - clock.now();
     const isUnexported =
       (this.#context.tracing && hasUnexportedSpans(workflow)) || hasUnsentNotifications(this.#context, workflow);
-    if (grace > 0 && isUnexported) return { kind: 'later', ms: Math.min(grace, 1000) };
+    if (grace > 0 && isUnexported) return requeueAfter(Math.min(grace, 1000));
     if (await this.#isNewer(workflow)) return RECONCILE_DONE;
     const { namespace, name, uid, resourceVersion } = workflow.metadata;
     const path = `${new ResourceClient(api, customKinds.workflows, namespace).path}/${name}`;
@@ -97,12 +102,12 @@ export class RetentionController {
     if (this.#expiring.get(key)?.uid !== workflow?.metadata.uid) this.#expiring.delete(key);
     if (!workflow || this.#getExpiryTime(workflow) > clock.now()) return (this.#expiring.delete(key), RECONCILE_DONE);
     const { archived = false, notBefore = 0 } = this.#expiring.get(key) ?? {};
-    if (notBefore > clock.now()) return { kind: 'later', ms: notBefore - clock.now() };
+    if (notBefore > clock.now()) return requeueAfter(notBefore - clock.now());
     const run = toRunRef(workflow);
     const store = this.#openStore(workflow);
     const pause = (ms: number, nowArchived: boolean): ReconcileResult => {
       this.#expiring.set(key, { uid: run.uid, archived: nowArchived, notBefore: clock.now() + ms });
-      return { kind: 'later', ms };
+      return requeueAfter(ms);
     };
     try {
       if (!archived)

@@ -1,12 +1,13 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import { annotationKeys, labelKeys } from '../../core/api/labels.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Informer, type InformerOptions } from '../../kube/informer.ts';
 import {
+  builtinKinds,
   objectKey,
+  type EventObject,
   type JobObject,
   type KubeObject,
   type ObjectMeta,
@@ -58,10 +59,11 @@ export class JobInformers {
     this.podQuota = new PodQuota(options.limits, options.clock);
     const createInformer = <T extends KubeObject>(
       kind: ResourceKind<T>,
-      own: Omit<InformerOptions<T>, 'onError'>,
+      own: Omit<InformerOptions<T>, 'onError' | 'clock'>,
     ): Informer<T> =>
       new Informer(new ResourceClient(options.api, kind), {
         ...own,
+        clock: options.clock,
         onError: (error) => options.onError(error, kind.plural),
       });
     const events = (
@@ -69,7 +71,7 @@ export class JobInformers {
       kind: string,
       toJobKey: (key: string) => string | undefined,
     ): Informer<EventObject> =>
-      createInformer(customKinds.events as ResourceKind<EventObject>, {
+      createInformer(builtinKinds.events, {
         fieldSelector: `reason=${reason},involvedObject.kind=${kind}`,
         transform: trimEvent,
         indexBy: ({ involvedObject }) => involvedObject.uid,
@@ -77,13 +79,13 @@ export class JobInformers {
           this.#subscribers.get(toJobKey(objectKey({ ...metadata, name })) ?? '')?.(),
       });
     const labelSelector = labelKeys.run;
-    this.jobs = createInformer(customKinds.jobs, {
+    this.jobs = createInformer(builtinKinds.jobs, {
       labelSelector,
       transform: trimJob,
       indexBy: getRunUid,
       onChange: (job) => this.#onJobChange(job),
     });
-    this.#pods = createInformer(customKinds.pods, {
+    this.#pods = createInformer(builtinKinds.pods, {
       labelSelector,
       transform: trimPod,
       indexBy: getJobKey,
@@ -161,8 +163,6 @@ function getCountedUntil({ metadata: { deletionTimestamp }, status }: PodObject)
 
 /** The label that the Job controller puts on a pod. Unlike the owner reference, it stays when the pod is orphaned. */
 export const JOB_NAME_LABEL = 'batch.kubernetes.io/job-name';
-
-type EventObject = KubeObject & { involvedObject: { name: string; uid: string }; message: string };
 
 function pick(from: Record<string, string> | undefined, keys: string[]): Record<string, string> {
   return Object.fromEntries(Object.entries(from ?? {}).filter(([key]) => keys.includes(key)));

@@ -1,10 +1,10 @@
 import type { ServerResponse } from 'node:http';
 import { expect, it, vi } from 'vitest';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import { buildJobName, labelKeys } from '../../core/api/labels.ts';
 import { systemClock as clock } from '../../core/clock.ts';
 import { QUOTA } from '../../core/run/report.ts';
 import type { LaunchRequest, WorkerStatus } from '../../engine/launcher.ts';
+import { builtinKinds } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { answer, scriptedApi } from '../../tests/support/api-server.ts';
 import { started, step } from '../../tests/support/run.ts';
@@ -61,7 +61,7 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
     const before = watches.length;
     await fleet.start(signal);
     await vi.waitUntil(() => watches.length === before + 4, 20_000);
-    const collection = new ResourceClient(api, customKinds.jobs, run.namespace);
+    const collection = new ResourceClient(api, builtinKinds.jobs, run.namespace);
     const launcher = new JobLauncher({
       run,
       template,

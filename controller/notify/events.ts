@@ -1,11 +1,10 @@
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import type { CommandAction, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import { QUOTA, type Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import { formatBudgetFlag } from '../../core/run/spending.ts';
 import { formatCount, truncateBytes } from '../../core/text.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import type { KubeObject, ResourceKind } from '../../kube/objects.ts';
+import { builtinKinds, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 
 export interface KubeEvent extends Cause {
@@ -45,7 +44,7 @@ export class EventRecorder {
       count: 1,
     };
     this.#inFlight++;
-    void new ResourceClient(this.#api, customKinds.events, namespace)
+    void new ResourceClient(this.#api, builtinKinds.events, namespace)
       .create(event, this.#signal)
       .catch(this.#onError)
       .finally(() => this.#inFlight--);

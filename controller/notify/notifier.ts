@@ -8,7 +8,7 @@ import type { Run } from '../../core/run/run.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import type { Store } from '../../engine/store.ts';
 import { objectKey } from '../../kube/objects.ts';
-import { readStateAnnotation, writeStateAnnotation } from '../../kube/resource-client.ts';
+import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
 import type { LeaderContext } from '../workflow/context.ts';
 import { toKubeEvent, toPublicMessage, type EventRecorder, type KubeEvent } from './events.ts';
 import { buildBlockedNotification, buildNotifications, findNewlyWaiting, formatSlackMessage } from './messages.ts';
@@ -95,7 +95,7 @@ export class DurableNotifier {
     const { api, logger } = this.#context;
     const ended = finished ? formatKubeTime(finished.at) : '';
     await writeStateAnnotation(
-      api,
+      new ResourceClient(api, customKinds.workflows),
       this.#workflow,
       [NOTIFIED_ANNOTATION, commits, ended],
       AbortSignal.timeout(5000),

@@ -21,7 +21,7 @@ import { truncate } from '../../core/text.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
 import type { KubeObject, ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import { RECONCILE_DONE, type ReconcileResult } from '../../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../../kube/work-queue.ts';
 import type { LeaderContext } from '../workflow/context.ts';
 import {
   buildScheduledWorkflow,
@@ -90,10 +90,7 @@ export class ScheduleReconciler {
 
     if (!status.nextScheduleTime) return RECONCILE_DONE;
     const wait = Math.max(0, Date.parse(status.nextScheduleTime) - clock.now());
-    return {
-      kind: 'later',
-      ms: status.reason === 'CannotCreate' ? REFUSED_RETRY_MS : Math.min(wait, MAX_SLEEP_MS),
-    };
+    return requeueAfter(status.reason === 'CannotCreate' ? REFUSED_RETRY_MS : Math.min(wait, MAX_SLEEP_MS));
   }
 
   /** A listed run that the informer lacks may be new rather than deleted, so it is fetched from the API server. */

@@ -6,7 +6,7 @@ import type { RunRef } from '../../core/run/worker-settings.ts';
 import { PermanentStoreError, type Store } from '../../engine/store.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
-import { RECONCILE_DONE, WorkQueue, type ReconcileResult } from '../../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, WorkQueue, type ReconcileResult } from '../../kube/work-queue.ts';
 import { withActivityTracking } from '../crashes/activity.ts';
 import { createKubernetesStore } from '../storage/kubernetes-store.ts';
 import type { ReplicaContext } from '../workflow/context.ts';
@@ -76,10 +76,10 @@ export class Tracer {
     const tailed = this.#tailed.get(key) ?? (await this.#startTailing(workflow));
     if (!tailed || tailed.mark === digestStatus(workflow)) return RECONCILE_DONE;
     const ms = tailed.notBefore - this.#options.clock.now();
-    if (ms > 0 && !isFinalPhase(workflow.status?.phase)) return { kind: 'later', ms };
+    if (ms > 0 && !isFinalPhase(workflow.status?.phase)) return requeueAfter(ms);
     await this.#export(tailed, workflow);
     // Check again later: the run may have been deleted during the export, before there was a trace to end.
-    return this.#tailed.has(key) ? { kind: 'later', ms: INTERVAL_MS } : RECONCILE_DONE;
+    return this.#tailed.has(key) ? requeueAfter(INTERVAL_MS) : RECONCILE_DONE;
   }
 
   /** Reads the cursor from the API server, because a stale one from the informer would export spans twice. */
@@ -170,7 +170,12 @@ export function createTracer(
     getCached: watched,
     fetchLatest: ({ namespace, name }) => workflows.inNamespace(namespace).get(name, signal),
     saveCursor: (workflow, { commits, statusDigest: mark }) =>
-      writeStateAnnotation(api, workflow, [TRACED_ANNOTATION, commits, mark], signal),
+      writeStateAnnotation(
+        new ResourceClient(api, customKinds.workflows),
+        workflow,
+        [TRACED_ANNOTATION, commits, mark],
+        signal,
+      ),
     openStore: (run) =>
       withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { s3: storage.s3 ?? 'off' })),
   });

@@ -1,5 +1,5 @@
 import type { Level, Logger } from 'pino';
-import { customKinds, toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import { toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { listRequiredParts, type CatalogSnapshot } from '../../core/catalog/pin.ts';
 import { MiB } from '../../core/limits.ts';
 import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
@@ -16,7 +16,7 @@ import type { RunMemory } from '../../engine/driver/memory.ts';
 import type { OfferComparison } from '../../engine/reuse/planner-offer.ts';
 import type { RerunSources } from '../../engine/reuse/result-cache.ts';
 import { PermanentStoreError, type Store } from '../../engine/store.ts';
-import { objectKey } from '../../kube/objects.ts';
+import { builtinKinds, objectKey } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { JobLauncher } from '../jobs/launcher.ts';
 import { toKubeEvent } from '../notify/events.ts';
@@ -64,7 +64,7 @@ export class ActiveRun {
     this.launcher = new JobLauncher({
       run,
       template,
-      jobs: new ResourceClient(api, customKinds.jobs, run.namespace),
+      jobs: new ResourceClient(api, builtinKinds.jobs, run.namespace),
       jobInformers: fleet,
       clock,
       signal: this.closing.signal,

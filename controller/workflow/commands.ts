@@ -3,7 +3,7 @@ import type { Cause } from '../../core/run/report.ts';
 import type { RunDriver } from '../../engine/driver/driver.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import { RECONCILE_DONE, type ReconcileResult } from '../../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../../kube/work-queue.ts';
 import type { LeaderContext } from './context.ts';
 
 export const getCommandWorkflowKey = ({ metadata, spec }: RunCommandObject): string =>
@@ -88,5 +88,5 @@ export async function pruneRunCommands(
     if (left > 0) wait = Math.min(wait, left);
     else await new ResourceClient(api, customKinds.commands, metadata.namespace).delete(metadata.name, signal);
   }
-  return Number.isFinite(wait) ? { kind: 'later', ms: wait } : RECONCILE_DONE;
+  return Number.isFinite(wait) ? requeueAfter(wait) : RECONCILE_DONE;
 }

@@ -10,7 +10,7 @@ import { JOB_NAME_LABEL } from '../jobs/informers.ts';
 import { startLeader } from '../leader.ts';
 import { ControllerMetrics } from '../metrics/metrics.ts';
 
-const nameOf = (worker: number) => buildJobName({ namespace: 'team', name: 'review', uid: 'uid' }, worker);
+const nameOf = (worker: number) => buildJobName({ name: 'review', uid: 'uid' }, worker);
 const ofWorker = (worker: number, namespace = 'team') => ({
   name: nameOf(worker),
   namespace,

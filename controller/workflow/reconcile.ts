@@ -16,7 +16,7 @@ import { NewerFormatError } from '../../engine/log/record.ts';
 import { PermanentStoreError } from '../../engine/store.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
 import { objectKey } from '../../kube/objects.ts';
-import { RECONCILE_DONE, type ReconcileResult } from '../../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../../kube/work-queue.ts';
 import { Quarantine } from '../crashes/quarantine.ts';
 import { deleteRunJobs, GarbageCollector } from '../gc/garbage-collector.ts';
 import { RetentionController } from '../gc/retention.ts';
@@ -107,7 +107,7 @@ export class WorkflowReconciler implements MetricsSource {
   async reconcile(key: string): Promise<ReconcileResult> {
     const context = this.#context;
     // A deposed leader that starts or retries a run is not fenced, and its count of model calls would be stale.
-    if (context.holdsLease?.() === false) return { kind: 'later', ms: DEFERRED_MS };
+    if (context.holdsLease?.() === false) return requeueAfter(DEFERRED_MS);
     const found = context.informers.workflows.get(key);
     const workflow = found?.metadata.deletionTimestamp ? undefined : found;
     this.#forgetIfGone(key, workflow);
@@ -119,7 +119,7 @@ export class WorkflowReconciler implements MetricsSource {
       else await refuseOrphanCommand(context, command);
     }
     if (!workflow) return RECONCILE_DONE;
-    if (this.#quarantine.defers(workflow)) return { kind: 'later', ms: DEFERRED_MS };
+    if (this.#quarantine.defers(workflow)) return requeueAfter(DEFERRED_MS);
 
     const tracked = this.#tracked.get(key) ?? { run: toRunRef(workflow), failures: 0 };
     this.#tracked.set(key, tracked);
@@ -141,7 +141,7 @@ export class WorkflowReconciler implements MetricsSource {
       return RECONCILE_DONE;
     }
     const pause = (tracked.backoffUntil ?? 0) - context.clock.now();
-    if (pause > 0) return { kind: 'later', ms: pause };
+    if (pause > 0) return requeueAfter(pause);
     try {
       const carry = (): Promise<ReconcileResult> => this.#reconcileRun(tracked, workflow, commands);
       return await (context.activity?.track(tracked.run.uid, carry) ?? carry());
@@ -231,7 +231,7 @@ export class WorkflowReconciler implements MetricsSource {
       : active.status.update(driver, workflow, results.length > 0));
     tracked.parts = active.status.parts ?? tracked.parts ?? [];
     for (const each of results) await writeCommandStatus(this.#context, each);
-    if (waiting) return outcome.kind === 'later' ? outcome : { kind: 'later', ms: PENDING_RETRY_MS };
+    if (waiting) return outcome.kind === 'requeueAfter' ? outcome : requeueAfter(PENDING_RETRY_MS);
     await deleteRunJobs(this.#context, tracked.run, (worker) => active.keepsJob(worker));
     if (results.length === 0 && active.status.isFinalIn(workflow)) this.#closeRun(tracked);
     return outcome;
@@ -288,7 +288,7 @@ export class WorkflowReconciler implements MetricsSource {
       const blocked = { phase: 'Blocked', reason, message: getErrorMessage(error), storage } as const;
       await writer?.write(workflow, { ...workflow.status, ...blocked }, true);
     }
-    return { kind: 'later', ms };
+    return requeueAfter(ms);
   }
 
   /** A run that crashes the controller stays closed, without pods, until a Retry command arrives. */
@@ -314,7 +314,7 @@ export class WorkflowReconciler implements MetricsSource {
         tracked.retriedBy = retry.metadata.uid;
       }
       tracked.warnedReason = undefined;
-      return { kind: 'later', ms: DEFERRED_MS };
+      return requeueAfter(DEFERRED_MS);
     }
     this.#rateLimiters.markReplayed(tracked.run);
     tracked.parts = workflow.status?.catalog?.parts;

@@ -30,7 +30,7 @@ export function trimWorkflowSpec(workflow: WorkflowObject): WorkflowObject {
     ...workflow,
     spec: pickKeptFields(workflow.spec),
     isSpecTrimmed: true,
-    statusPauseMs: getStatusIntervalMs(workflow),
+    statusIntervalMs: getStatusIntervalMs(workflow),
   };
 }
 

@@ -22,7 +22,7 @@ import { truncate, truncateBytes } from '../../core/text.ts';
 import type { RunDriver } from '../../engine/driver/driver.ts';
 import { estimateJsonLength } from '../../engine/driver/memory.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
-import { RECONCILE_DONE, type ReconcileResult } from '../../kube/work-queue.ts';
+import { RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../../kube/work-queue.ts';
 import { toPublicMessage } from '../notify/events.ts';
 import type { LeaderContext } from './context.ts';
 import type { RunStorage } from './run-storage.ts';
@@ -70,7 +70,7 @@ export class RunStatusUpdater {
     const { clock } = this.#context;
     const stale = !this.#computed;
     const ms = this.#dueAt - clock.now();
-    if (stale && ms > 0 && !urgent && this.#phase === this.summary?.phase) return { kind: 'later', ms };
+    if (stale && ms > 0 && !urgent && this.#phase === this.summary?.phase) return requeueAfter(ms);
     const { status, deleteAfter } =
       this.#computed ?? (await driver.read((run) => (this.#computed = this.#compute(run, workflow))));
     const outcome = await this.writer.write(
@@ -109,8 +109,11 @@ const SPEC_CHARS_PER_MS = 50;
  * On each status write, the API server validates the whole Workflow and etcd stores all of it again. With a fixed
  * interval, both costs would grow with the square of the number of steps.
  */
-export function getStatusIntervalMs({ spec, statusPauseMs }: Pick<WorkflowObject, 'spec' | 'statusPauseMs'>): number {
-  if (statusPauseMs !== undefined) return statusPauseMs;
+export function getStatusIntervalMs({
+  spec,
+  statusIntervalMs,
+}: Pick<WorkflowObject, 'spec' | 'statusIntervalMs'>): number {
+  if (statusIntervalMs !== undefined) return statusIntervalMs;
   const { steps } = { ...(spec as { steps?: unknown }) };
   const listed = Array.isArray(steps) ? steps.length : 0;
   return Math.max(MIN_INTERVAL_MS, listed * INTERVAL_MS_PER_STEP, estimateJsonLength(spec) / SPEC_CHARS_PER_MS);
@@ -136,7 +139,7 @@ export class StatusWriter {
     const { namespace, resourceVersion } = workflow.metadata;
     if (isDeepStrictEqual(this.current(workflow), status)) return RECONCILE_DONE;
     const wait = (this.#written?.nextAt ?? 0) - clock.now();
-    if (wait > 0 && !urgent && this.#written?.status.phase === status.phase) return { kind: 'later', ms: wait };
+    if (wait > 0 && !urgent && this.#written?.status.phase === status.phase) return requeueAfter(wait);
     await new ResourceClient(api, customKinds.workflows, namespace).setStatus(workflow, status, signal);
     this.#written = { status, baseVersion: resourceVersion, nextAt: clock.now() + getStatusIntervalMs(workflow) };
     return RECONCILE_DONE;

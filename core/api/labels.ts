@@ -1,8 +1,12 @@
 import { sha256Hex } from '../digest.ts';
-import type { RunRef } from '../run/worker-settings.ts';
 import { API_VERSION } from './manifest.ts';
 
-export { API_VERSION };
+/** The name and UID of a run's Workflow. */
+interface RunName {
+  name: string;
+  uid: string;
+}
+
 export const API_GROUP = 'skillwave.dev';
 
 export const labelKeys = {
@@ -39,19 +43,16 @@ export function buildScheduledRunName(template: string, at: number): string {
 }
 
 /** The labels of every object that belongs to a run. A label value holds 63 characters, and a name up to 253. */
-export function buildRunLabels({ name, uid }: RunRef): Record<string, string> {
+export function buildRunLabels({ name, uid }: RunName): Record<string, string> {
   return { [labelKeys.workflow]: shortenName(name, 63), [labelKeys.run]: uid };
 }
 
 /** The name is deterministic, so creating a worker's Job twice results in one Job. */
-export function buildJobName({ name, uid }: RunRef, worker: number): string {
+export function buildJobName({ name, uid }: RunName, worker: number): string {
   return `${truncateName(name.replaceAll('.', '-'), 38)}-${sha256Hex(uid).slice(0, 10)}-${worker}`;
 }
 
 /** Lets the Kubernetes garbage collector delete whatever the controller missed. */
-export function buildOwnerReferences({
-  name,
-  uid,
-}: RunRef): { apiVersion: string; kind: string; name: string; uid: string }[] {
+export function buildOwnerReferences({ name, uid }: RunName): (RunName & { apiVersion: string; kind: string })[] {
   return [{ apiVersion: API_VERSION, kind: 'Workflow', name, uid }];
 }

@@ -1,5 +1,4 @@
 import type { ClusterRuns } from '../../client/cluster/runs.ts';
-import { customKinds } from '../../core/api/crds/kinds.ts';
 import {
   CATALOG_LABEL,
   listPartConfigMaps,
@@ -8,7 +7,7 @@ import {
 } from '../../core/catalog/pack/config-maps.ts';
 import { warningAt } from '../../core/parse/diagnostics.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
-import type { ConfigMapObject } from '../../kube/objects.ts';
+import { builtinKinds, type ConfigMapObject } from '../../kube/objects.ts';
 import { getAllByName, ResourceClient } from '../../kube/resource-client.ts';
 import type { LayerStack, SkillLayer, SkillSource } from './source.ts';
 
@@ -27,7 +26,7 @@ export function createClusterSkillSource(
   signal: AbortSignal,
 ): SkillSource {
   const { catalogName = 'default' } = selector;
-  const configMaps = cluster.objects(customKinds.configMaps);
+  const configMaps = cluster.objects(builtinKinds.configMaps);
   return {
     readOnly: 'A cluster\'s catalog is read-only here. Edit its folder, and apply it with "skillwave catalog push".',
     async load() {
@@ -60,7 +59,7 @@ async function findReleaseNamespace(
   { api }: ResourceClient<ConfigMapObject>,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const everywhere = new ResourceClient(api, customKinds.configMaps);
+  const everywhere = new ResourceClient(api, builtinKinds.configMaps);
   const { items } = await everywhere.list({ labelSelector: CATALOG_LABEL, metadataOnly: true }, signal);
   const [only, other] = new Set(items.filter(isShipped).map(({ metadata }) => metadata.namespace));
   return other === undefined ? only : undefined;
