@@ -1,5 +1,5 @@
+import { isQuestion } from '../../client/runs/advice.ts';
 import type { ListedRun, LocationOptions } from '../../client/runs/stored-run.ts';
-import { isQuestion } from '../../client/runs/view.ts';
 import { sanitizeLine } from '../../client/text.ts';
 import { truncate } from '../../core/text.ts';
 import { openRuns } from '../connect/runs.ts';

@@ -1,10 +1,11 @@
 // The text output of `skillwave get`, for a run and for a step.
-import { formatPoints, getRunDebt, getRunLesson, getStepDebts, type ScoredRun } from '../../client/runs/feedback.ts';
+import { getRunDebt, getRunLesson, getStepDebts, type ScoredRun } from '../../client/runs/feedback.ts';
 import { formatRunCommand, suggestNextCommand, suggestStepCommand } from '../../client/runs/next-command.ts';
 import type { AppliedCommand, RunReader } from '../../client/runs/reader.ts';
 import { describeCommand } from '../../client/runs/stored-run.ts';
 import {
   describeItemCounts,
+  formatPoints,
   getStatusLabel,
   groupFanItems,
   needsAttention,
@@ -29,55 +30,50 @@ const ITEMS_SHOWN = 10;
 const MESSAGE_LENGTH = 400;
 /** How much of an item's value the table shows. */
 const ITEM_LENGTH = 40;
+
+/** How many feedback events a run's details list, and how much of each note. A step's details list them all. */
+const EVENTS_SHOWN = 20;
+
+const NOTE_LENGTH = 80;
+
 const INDENT = 10;
 const MASKED = 'has a secret replaced by [masked]';
 const CONTINUED = 'the workflow allows for this failure, so retry does not run it again';
 
 type Cell = string | number | false | undefined;
 
-function formatFields(pairs: [string, Cell][]): string {
-  const indented = (value: Cell): string => String(value).replaceAll('\n', `\n${' '.repeat(INDENT)}`);
-  return pairs.flatMap(([name, value]) => (value ? [`${`${name}:`.padEnd(INDENT)}${indented(value)}\n`] : [])).join('');
-}
-
-const joinBlocks = (...blocks: Cell[]): string => sanitizeText(blocks.filter(Boolean).join('\n'));
-const formatTimestamp = (at: number): string => new Date(at).toISOString().replace(/\.\d+Z$/, 'Z');
-const formatPercent = (share: number | undefined): Cell => share !== undefined && `${Math.round(100 * share)}%`;
-const formatCostCell = (usage: StepView['usage']): Cell =>
-  usage?.usd === null ? 'unknown' : usage?.usd && formatUsd(usage.usd);
-
-export function formatRunDetails(reader: RunReader, shown: RunView, showAllItems: boolean): string {
-  const { phase, reason, message, warnings, steps, total } = shown;
+export function formatRunDetails(reader: RunReader, view: RunView, showAllItems: boolean): string {
+  const { phase, reason, message, warnings, steps, total } = view;
   const head = formatFields([
     ['Run', reader.stored.name],
     ['Phase', phase],
     ['Reason', phase !== 'Succeeded' && reason && `${reason}: ${message}`],
-    ['Steps', total > 0 && `${shown.done} of ${total} done`],
-    ['Rerun of', describeRerun(reader, shown)],
-    ['Time', formatElapsed(shown)],
-    ['Usage', shown.startedAt !== undefined && describeRunUsage(reader, shown)],
-    ['Budget', describeBudget(shown)],
+    ['Steps', total > 0 && `${view.done} of ${total} done`],
+    ['Rerun of', describeRerun(reader, view)],
+    ['Time', formatElapsed(view)],
+    ['Usage', view.startedAt !== undefined && describeRunUsage(reader, view)],
+    ['Budget', describeBudget(view)],
     ['Debt', getRunDebt(reader)],
   ]);
   const listed = withoutFans(steps).length;
   const left = listed < total ? `, which lists ${listed} of the ${total} steps` : '';
   return joinBlocks(
     head,
-    ...describeSteps(reader, shown, groupFanItems(steps), showAllItems),
+    ...describeSteps(reader, view, groupFanItems(steps), showAllItems),
     ...describeScores(reader),
     listDecisions(reader)
       .map((decision) => `${describeDecision(decision)}\n`)
       .join(''),
     warnings.map((warning) => `warning: ${sanitizeLine(warning)}\n`).join(''),
-    shown.partial && `This is the Workflow's status${left}. The role skillwave-outputs shows more.\n`,
-    formatNextCommand(suggestNextCommand(reader, shown)),
+    view.partial && `This is the Workflow's status${left}. The role skillwave-outputs shows more.\n`,
+    formatNextCommand(suggestNextCommand(reader, view)),
   );
 }
 
-export function formatStepDetails(reader: RunReader, shown: RunView, step: StepView, showAllItems: boolean): string {
+export function formatStepDetails(reader: RunReader, view: RunView, step: StepView, showAllItems: boolean): string {
   const { id, since, skills, usage } = step;
   const state = reader.run.steps.get(id);
-  const fan = groupFanItems(shown.steps).filter((each) => each.step === step && each.items.length > 0);
+  const fan = groupFanItems(view.steps).filter((each) => each.step === step && each.items.length > 0);
   const used = skills?.ids.length && `${skills.ids.join(', ')} (fingerprint ${skills.fingerprint})`;
   const decisions = listDecisions(reader).filter((decision) => decision.step === id);
   const head = formatFields([
@@ -100,16 +96,16 @@ export function formatStepDetails(reader: RunReader, shown: RunView, step: StepV
     ['Context', step.context !== undefined && `${formatPercent(step.context)} of the window`],
     ['Changed', step.changedFiles && formatCount(step.changedFiles, 'file')],
     ['Time', formatElapsed(step)],
-    ['Tokens', step.turns && usage && 'inputTokens' in usage && describeTokens(usage)],
+    ['Tokens', step.turns && usage?.inputTokens !== undefined && describeTokens(usage)],
     ['Cost', formatCostCell(usage)],
     ['Debt', getStepDebts(reader).get(id)],
     ['Decided', decisions.map(describeDecision).join('\n')],
   ]);
   return joinBlocks(
     head,
-    ...describeSteps(reader, shown, fan, showAllItems),
+    ...describeSteps(reader, view, fan, showAllItems),
     ...describeScores(reader, id),
-    formatNextCommand(suggestStepCommand(reader, shown, step)),
+    formatNextCommand(suggestStepCommand(reader, view, step)),
   );
 }
 
@@ -162,23 +158,23 @@ const COLUMNS: Record<string, (step: StepView) => Cell> = {
 function describeSteps(reader: RunReader, { partial }: RunView, groups: StepGroup[], showAllItems: boolean): string[] {
   const listed = groups
     .toSorted((a, b) => a.step.wave - b.step.wave)
-    .map((each) => ({ ...each, shown: showAllItems ? each.items : each.unhealthy.slice(0, ITEMS_SHOWN) }));
-  const rows = listed.flatMap(({ step, shown }) => [step, ...shown]);
+    .map((each) => ({ ...each, visible: showAllItems ? each.items : each.unhealthy.slice(0, ITEMS_SHOWN) }));
+  const rows = listed.flatMap(({ step, visible }) => [step, ...visible]);
   const columns = Object.entries(COLUMNS).filter(([, cell]) => rows.some(cell));
   const cells = rows.map((step) => columns.map(([, cell]) => sanitizeLine(String(cell(step) || ''))));
-  const notes = listed.flatMap(({ step, items, unhealthy: troubled, shown }) => {
-    if (items.length === 0 || partial) return [step, ...shown].flatMap(formatStepNotes);
-    const hidden = showAllItems ? 0 : troubled.length - shown.length;
+  const notes = listed.flatMap(({ step, items, unhealthy, visible }) => {
+    if (items.length === 0 || partial) return [step, ...visible].flatMap(formatStepNotes);
+    const hidden = showAllItems ? 0 : unhealthy.length - visible.length;
     const more = hidden > 0 ? `${formatCount(hidden, 'more unhealthy item')} not shown. ` : '';
     const all = showAllItems
       ? ''
       : ` ${more}List them with: ${formatRunCommand(reader.stored, 'get', [step.id], ['--all'])}`;
     // While a fan runs, its message is copied from one of its items, so it is not repeated.
-    const own = step.phase === 'Running' && troubled.some(({ message }) => message === step.message) ? [] : [step];
-    return [`${step.id}: ${describeItemCounts(items)}.${all}\n`, ...[...own, ...shown].flatMap(formatStepNotes)];
+    const own = step.phase === 'Running' && unhealthy.some(({ message }) => message === step.message) ? [] : [step];
+    return [`${step.id}: ${describeItemCounts(items)}.${all}\n`, ...[...own, ...visible].flatMap(formatStepNotes)];
   });
-  const heads = columns.map(([name]) => name);
-  return rows.length > 0 ? [formatTable(heads, cells), notes.join('')] : [];
+  const headers = columns.map(([name]) => name);
+  return rows.length > 0 ? [formatTable(headers, cells), notes.join('')] : [];
 }
 
 function formatStepNotes(step: StepView): string[] {
@@ -193,10 +189,6 @@ function formatStepNotes(step: StepView): string[] {
   ];
   return notes.flatMap((note) => (note ? [`${note}\n`] : []));
 }
-
-/** How many feedback events a run's details list, and how much of each note. A step's details list them all. */
-const EVENTS_SHOWN = 20;
-const NOTE_LENGTH = 80;
 
 /** Formats the feedback tables of a run, or of one `step` and its items. */
 function describeScores(reader: ScoredRun, step?: string): string[] {
@@ -217,18 +209,34 @@ function formatEventTable(
   events: (DebtEvent | AccuracyEvent)[],
   showAll: boolean,
 ): string {
-  const shown = showAll ? events : events.slice(-EVENTS_SHOWN);
-  const rows = shown.map((each) => {
+  const visible = showAll ? events : events.slice(-EVENTS_SHOWN);
+  const rows = visible.map((each) => {
     const [name, agent] = 'reviewer' in each ? [each.event, each.reviewer] : [describeDebtEvent(each), each.agent];
     const note = truncate(sanitizeLine(each.note ?? ''), showAll ? Infinity : NOTE_LENGTH);
     return [formatPoints(each.points), name, each.step, sanitizeLine(agent ?? ''), sanitizeLine(each.by ?? ''), note];
   });
-  const hidden = events.length - shown.length;
+  const hidden = events.length - visible.length;
   const more =
-    hidden > 0 ? `${formatCount(hidden, 'earlier event')} not shown. A step's page and -o json have them all.\n` : '';
+    hidden > 0
+      ? `${formatCount(hidden, 'earlier event')} not shown. A step's details and -o json have them all.\n`
+      : '';
   return rows.length > 0 ? formatTable([score, 'EVENT', 'STEP', who, 'BY', 'NOTE'], rows) + more : '';
 }
 
 function describeDebtEvent({ event, repeated, times }: DebtEvent): string {
   return `${event}${repeated ? ', repeated' : ''}${times ? `, seen ${times} times` : ''}`;
 }
+
+function formatFields(pairs: [string, Cell][]): string {
+  const indented = (value: Cell): string => String(value).replaceAll('\n', `\n${' '.repeat(INDENT)}`);
+  return pairs.flatMap(([name, value]) => (value ? [`${`${name}:`.padEnd(INDENT)}${indented(value)}\n`] : [])).join('');
+}
+
+const joinBlocks = (...blocks: Cell[]): string => sanitizeText(blocks.filter(Boolean).join('\n'));
+
+const formatTimestamp = (at: number): string => new Date(at).toISOString().replace(/\.\d+Z$/, 'Z');
+
+const formatPercent = (share: number | undefined): Cell => share !== undefined && `${Math.round(100 * share)}%`;
+
+const formatCostCell = (usage: StepView['usage']): Cell =>
+  usage?.usd === null ? 'unknown' : usage?.usd && formatUsd(usage.usd);

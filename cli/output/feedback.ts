@@ -1,5 +1,4 @@
 import {
-  formatPoints,
   getRunDebt,
   getRunLesson,
   toLessonJson,
@@ -8,6 +7,7 @@ import {
 } from '../../client/runs/feedback.ts';
 import { suggestNextCommand } from '../../client/runs/next-command.ts';
 import type { RunReader } from '../../client/runs/reader.ts';
+import { formatPoints } from '../../client/runs/view.ts';
 import { formatCommandLine, sanitizeText } from '../../client/text.ts';
 import { LESSON_AT } from '../../core/feedback/lesson.ts';
 import {
@@ -41,11 +41,23 @@ export interface RecordedFeedback {
   effect?: FeedbackEffect;
 }
 
-const isRepeated = ({ record }: RecordedFeedback): boolean =>
-  record !== undefined && 'repeated' in record && record.repeated === true;
-
-const getPoints = ({ record, undone }: RecordedFeedback): number | undefined =>
-  record && (undone ? 0 - record.points : record.points);
+export function describeFeedback(feedback: RecordedFeedback): string {
+  const { reader, step, event, undone, effect } = feedback;
+  const points = getPoints(feedback);
+  const how = isRepeated(feedback) && !undone ? `, as a repeated error counts ${REPEAT_FACTOR} times` : '';
+  const what = `${undone ? 'Undid' : 'Recorded'} ${event} on step "${step}" of ${reader.stored.name}`;
+  const next = suggestAfterFeedback(feedback);
+  const lines = [
+    `${what}${points === undefined ? '' : `: ${formatPoints(points)}${how}`}.`,
+    isDebtKind(event) && `The run's clarification debt is ${getRunDebt(reader)}.`,
+    effect?.reviewer && describeReviewer(effect.reviewer, reader.stored.name),
+    ...(effect?.crossed ?? []).map((threshold) => describeCrossing(threshold, feedback)),
+    isDebtKind(event) && describeSuspension(reader),
+    !effect && 'To see what it crossed, ask for the role skillwave-outputs.',
+    next && `Next: ${next}`,
+  ];
+  return sanitizeText(`${lines.filter(Boolean).join('\n')}\n`);
+}
 
 export function toFeedbackJson(feedback: RecordedFeedback): object {
   const { reader, step, event, undone, effect } = feedback;
@@ -71,24 +83,6 @@ export function toFeedbackJson(feedback: RecordedFeedback): object {
 
 function toReviewerJson({ reviewer, runs, points, tuning, checklist, pattern }: ReviewerAccuracy): object {
   return { id: reviewer, runs, points, tuning, checklist, pattern };
-}
-
-export function describeFeedback(feedback: RecordedFeedback): string {
-  const { reader, step, event, undone, effect } = feedback;
-  const points = getPoints(feedback);
-  const how = isRepeated(feedback) && !undone ? `, as a repeated error counts ${REPEAT_FACTOR} times` : '';
-  const what = `${undone ? 'Undid' : 'Recorded'} ${event} on step "${step}" of ${reader.stored.name}`;
-  const next = suggestAfterFeedback(feedback);
-  const lines = [
-    `${what}${points === undefined ? '' : `: ${formatPoints(points)}${how}`}.`,
-    isDebtKind(event) && `The run's clarification debt is ${getRunDebt(reader)}.`,
-    effect?.reviewer && describeReviewer(effect.reviewer, reader.stored.name),
-    ...(effect?.crossed ?? []).map((threshold) => describeCrossing(threshold, feedback)),
-    isDebtKind(event) && describeHalt(reader),
-    !effect && 'To see what it crossed, ask for the role skillwave-outputs.',
-    next && `Next: ${next}`,
-  ];
-  return sanitizeText(`${lines.filter(Boolean).join('\n')}\n`);
 }
 
 function describeReviewer({ reviewer, runs, points }: ReviewerAccuracy, name: string): string {
@@ -125,7 +119,7 @@ function describeCrossing(threshold: FeedbackThreshold, { reader, effect }: Reco
   }
 }
 
-function describeHalt(reader: RunReader): string | undefined {
+function describeSuspension(reader: RunReader): string | undefined {
   const { reason, message = '' } = reader.view();
   return isDebtSuspension(reason) ? message.replace(/^t/, 'T') : undefined;
 }
@@ -146,5 +140,11 @@ function suggestAfterFeedback({ reader, effect }: RecordedFeedback): string | un
     ? formatCommandLine('retro', [], reader.stored.flags)
     : undefined;
 }
+
+const isRepeated = ({ record }: RecordedFeedback): boolean =>
+  record !== undefined && 'repeated' in record && record.repeated === true;
+
+const getPoints = ({ record, undone }: RecordedFeedback): number | undefined =>
+  record && (undone ? 0 - record.points : record.points);
 
 export const indentLines = (lines: readonly string[]): string => lines.map((line) => `  ${line}\n`).join('');

@@ -3,6 +3,7 @@ import { createLogUpdate } from 'log-update';
 import {
   countInPhase,
   describeItemCounts,
+  getElapsedMs,
   getStatusLabel,
   groupFanItems,
   INTERRUPTED,
@@ -20,10 +21,21 @@ import { formatCount, truncate } from '../../core/text.ts';
 import type { Terminal } from './terminal.ts';
 
 export interface RunProgress {
-  /** `summary` is called only when a frame is drawn, because it walks the whole graph. */
-  update(summary: () => RunView): void;
+  /** `getView` is called only when a frame is drawn, because it walks the whole graph. */
+  update(getView: () => RunView): void;
   activity(step: string, activity: string): void;
   yieldToPrompt: ProgressDisplay['yieldToPrompt'];
+  close(): void;
+}
+
+/** Draws a run's progress on stderr. `activities` maps a step to its worker's current activity. */
+interface ProgressDisplay {
+  show(view: RunView, activities: ReadonlyMap<string, string>): void;
+  /**
+   * Hands the terminal to a prompt until the returned function is called. Meanwhile a board sends its frames to
+   * `above`.
+   */
+  yieldToPrompt(above: (frame: string) => void): () => void;
   close(): void;
 }
 
@@ -52,8 +64,8 @@ export function showProgress(name: string, terminal: Terminal): RunProgress {
     nextDrawAt = start + DRAW_BACKOFF_FACTOR * (performance.now() - start);
   }, DRAW_EVERY_MS).unref();
   return {
-    update(summary) {
-      pending = summary;
+    update(getView) {
+      pending = getView;
       if (!latest) draw();
     },
     activity: (step, activity) => void activities.set(step, activity),
@@ -66,30 +78,9 @@ export function showProgress(name: string, terminal: Terminal): RunProgress {
   };
 }
 
-/** Draws a run's progress on stderr. `activities` maps a step to its worker's current activity. */
-interface ProgressDisplay {
-  show(view: RunView, activities: ReadonlyMap<string, string>): void;
-  /**
-   * Hands the terminal to a prompt until the returned function is called. Meanwhile a board sends its frames to
-   * `above`.
-   */
-  yieldToPrompt(above: (frame: string) => void): () => void;
-  close(): void;
-}
-
-export function formatElapsed(times: Pick<StepView, 'startedAt' | 'finishedAt' | 'stoppedAt'>): string {
-  const { startedAt, finishedAt, stoppedAt = Date.now() } = times;
-  return startedAt === undefined ? '' : formatDuration(Math.max(0, (finishedAt ?? stoppedAt) - startedAt));
-}
-
-/** The time since `at`, in whole seconds and at least one. */
-export function formatAge(at: number): string {
-  return formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
-}
-
 type Colour = 'red' | 'yellow' | 'cyan' | 'green' | 'dim';
 
-const MARKS: Record<Health, [string, Colour]> = {
+const SYMBOLS: Record<Health, [string, Colour]> = {
   Failed: ['✗', 'red'],
   Stalled: ['!', 'red'],
   Blocked: ['‖', 'yellow'],
@@ -122,7 +113,7 @@ function createBoardDisplay(name: string, { stderr, env }: Terminal): ProgressDi
   const draw = createLogUpdate(stderr, { showCursor: true });
   const paint = ({ text, health }: Row): string => {
     const line = truncate(text, (stderr.columns || 80) - 1);
-    return env.NO_COLOR ? line : styleText(MARKS[health][1], line);
+    return env.NO_COLOR ? line : styleText(SYMBOLS[health][1], line);
   };
   let above: ((frame: string) => void) | undefined;
   return {
@@ -154,17 +145,14 @@ function formatHeadline(name: string, view: RunView): string {
 
 function buildRows({ steps, waves, partial }: RunView, activities: ReadonlyMap<string, string>): Row[] {
   const groups = groupFanItems(steps);
-  const listed = ({ step, unhealthy: troubled }: StepGroup): StepView[] => [
-    step,
-    ...troubled.slice(0, SHORT_LIST_ROWS),
-  ];
+  const listed = ({ step, unhealthy }: StepGroup): StepView[] => [step, ...unhealthy.slice(0, SHORT_LIST_ROWS)];
   const width = Math.min(40, Math.max(0, ...groups.flatMap(listed).map(({ id }) => id.length)));
   const byWave = new Map(waves.map((wave) => [wave.wave, [buildWaveRow(wave)]]));
   for (const each of groups) {
     const counts = each.items.length > 0 && !partial ? describeItemCounts(each.items) : undefined;
-    const doing = (step: StepView): string | undefined => activities.get(step.id) ?? step.activity;
+    const getActivity = (step: StepView): string | undefined => activities.get(step.id) ?? step.activity;
     const rows = listed(each).map((step) =>
-      buildStepRow(step, width, step === each.step ? counts : undefined, doing(step)),
+      buildStepRow(step, width, step === each.step ? counts : undefined, getActivity(step)),
     );
     byWave.get(each.step.wave)?.push(...rows);
   }
@@ -175,10 +163,10 @@ function buildWaveRow({ wave, health, done, total }: WaveView): Row {
   return { health, text: `wave ${wave}  ${done}/${total}` };
 }
 
-function buildStepRow(step: StepView, width: number, counts: string | undefined, doing: string | undefined): Row {
+function buildStepRow(step: StepView, width: number, counts: string | undefined, activity: string | undefined): Row {
   const { id, phase, health, attempts, reason, message } = step;
   const quiet = health === 'Waiting' || health === 'Complete';
-  const detail = health === 'Healthy' ? doing : !quiet && phase !== 'Failed' && !counts && message;
+  const detail = health === 'Healthy' ? activity : !quiet && phase !== 'Failed' && !counts && message;
   const notes = [
     formatElapsed(step).padStart(TIME_WIDTH),
     counts,
@@ -187,8 +175,8 @@ function buildStepRow(step: StepView, width: number, counts: string | undefined,
     phase === 'Skipped' ? 'skipped' : reason && sanitizeLine(reason),
     detail && sanitizeLine(truncate(detail, 400)),
   ];
-  const mark = phase === 'Skipped' ? '–' : MARKS[health][0];
-  return { health, quiet, text: `  ${mark} ${id.padEnd(width)}  ${notes.filter(Boolean).join('  ')}`.trimEnd() };
+  const symbol = phase === 'Skipped' ? '–' : SYMBOLS[health][0];
+  return { health, quiet, text: `  ${symbol} ${id.padEnd(width)}  ${notes.filter(Boolean).join('  ')}`.trimEnd() };
 }
 
 /** How many unhealthy items of a fan get lines of their own. */
@@ -205,21 +193,21 @@ export function createLineDisplay(name: string, { stderr }: Terminal): ProgressD
   const lastLogged = new Map<string, string>();
   const loggedItems = new Map<string, Set<string>>();
   let buffered: string[] | undefined;
-  /** Prints the line unless `mark` is unchanged since the last line under this key. */
-  const logOnChange = (key: string, line: string | undefined, mark = line): void => {
-    if (!line || mark === undefined || lastLogged.get(key) === mark) return;
-    lastLogged.set(key, mark);
+  /** Prints the line unless `changeKey` is unchanged since the last line under this key. */
+  const logOnChange = (key: string, line: string | undefined, changeKey = line): void => {
+    if (!line || changeKey === undefined || lastLogged.get(key) === changeKey) return;
+    lastLogged.set(key, changeKey);
     if (buffered) buffered.push(`${sanitizeLine(line)}\n`);
     else stderr.write(`${sanitizeLine(line)}\n`);
   };
-  const logStep = (step: StepView, change = describeStepChange(step), mark = change): void =>
-    logOnChange(step.id, change && `wave ${step.wave}: ${step.id} ${change}`, mark);
-  const logFan = ({ step, items, unhealthy: troubled }: StepGroup): void => {
+  const logStep = (step: StepView, change = describeStepChange(step), changeKey = change): void =>
+    logOnChange(step.id, change && `wave ${step.wave}: ${step.id} ${change}`, changeKey);
+  const logFan = ({ step, items, unhealthy }: StepGroup): void => {
     const ids = loggedItems.get(step.id) ?? new Set();
     loggedItems.set(step.id, ids);
-    for (const { id } of troubled) if (ids.size < MAX_ITEMS_LOGGED) ids.add(id);
+    for (const { id } of unhealthy) if (ids.size < MAX_ITEMS_LOGGED) ids.add(id);
     for (const item of items) if (ids.has(item.id)) logStep(item);
-    const hasUnlogged = troubled.some(({ id }) => !ids.has(id));
+    const hasUnlogged = unhealthy.some(({ id }) => !ids.has(id));
     if (hasUnlogged)
       logOnChange(`${step.id}:`, `wave ${step.wave}: ${step.id} has more unhealthy items, which "get" shows`);
     const tenth = Math.floor((10 * (countInPhase(items, 'Succeeded') + countInPhase(items, 'Failed'))) / items.length);
@@ -282,4 +270,14 @@ function describeStepChange(step: StepView): string | undefined {
     case 'Cancelled':
       return 'was cancelled';
   }
+}
+
+export function formatElapsed(times: Parameters<typeof getElapsedMs>[0]): string {
+  const ms = getElapsedMs(times);
+  return ms === undefined ? '' : formatDuration(ms);
+}
+
+/** The time since `at`, in whole seconds and at least one. */
+export function formatAge(at: number): string {
+  return formatDuration(Math.max(1, Math.round((Date.now() - at) / 1000)) * 1000);
 }

@@ -1,35 +1,32 @@
+import { chooseReply } from '../../client/runs/advice.ts';
 import { getRunDebt } from '../../client/runs/feedback.ts';
 import { buildRunJson, getOutputFromStatus } from '../../client/runs/json.ts';
 import type { LocalPermissions } from '../../client/runs/local-permissions.ts';
-import { awaitsReply, formatRunCommand, suggestNextCommand, type NextCommand } from '../../client/runs/next-command.ts';
+import { formatRunCommand, suggestNextCommand, type NextCommand } from '../../client/runs/next-command.ts';
 import type { RunReader } from '../../client/runs/reader.ts';
-import type { RunView } from '../../client/runs/view.ts';
+import { isUsageUnknown, type RunView, type UsageView } from '../../client/runs/view.ts';
 import { sanitizeLine, sanitizeText, withNewline } from '../../client/text.ts';
 import { LESSON_AT } from '../../core/feedback/lesson.ts';
 import { getRunOutput } from '../../core/run/run.ts';
-import { formatUsd, type UsageTotal } from '../../core/run/spending.ts';
+import { formatUsd } from '../../core/run/spending.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
 import { formatCount } from '../../core/text.ts';
 import { formatElapsed, showProgress } from './progress.ts';
 import { exitCode, printJson, printText, type ExitCode, type OutputOptions, type Terminal } from './terminal.ts';
 
-export function describeTokens({ inputTokens, outputTokens }: UsageTotal): string {
-  return `${formatCount(inputTokens, 'token')} in and ${outputTokens.toLocaleString('en-US')} out`;
-}
-
-/** The phrase that follows a token count. */
-export function describePrice({ usd }: UsageTotal): string {
-  return usd === null ? ', at an unknown cost' : `, for ${formatUsd(usd)}`;
-}
-
-export function describeRunUsage({ run }: RunReader, { usage, partial }: RunView): string {
-  const models = [...run.models].filter((model) => model !== 'echo');
-  const using = models.length > 0 ? `, with ${models.join(', ')}` : '';
-  if (usage?.usd === null && usage.inputTokens + usage.outputTokens === 0)
-    return sanitizeLine(`The tokens and the cost are unknown${using}.`);
-  if (usage && (partial || using)) return sanitizeLine(`${describeTokens(usage)}${using}${describePrice(usage)}.`);
-  if (!run.models.has('echo')) return 'No model has answered.';
-  return 'No model was used: the echo agent answers with its prompt. Choose one with --model TYPE/NAME.';
+/** Shows the progress of a run that another process executes, until it ends or waits for a user. */
+export async function watchRun(reader: RunReader, options: OutputOptions, terminal: Terminal): Promise<ExitCode> {
+  const progress = showProgress(reader.stored.name, terminal);
+  try {
+    for await (const commits of reader.follow()) {
+      if (commits.length > 0 || !reader.run.started) progress.update(() => reader.view());
+      if (reader.waits) break;
+    }
+    progress.update(() => reader.view());
+  } finally {
+    progress.close();
+  }
+  return printRunResult(reader, options, terminal);
 }
 
 /** Prints the result of a run that a command executed or watched. `render` formats the run's output. */
@@ -70,7 +67,7 @@ function describeResult(reader: RunReader, view: RunView, options: LocalPermissi
     return `${name} succeeded in ${formatElapsed(view)}. ${describeRunUsage(reader, view)}\n${where}`;
   }
   if (view.waits) {
-    const asking = steps.filter((step) => awaitsReply(step, steps)).length;
+    const asking = steps.filter((step) => chooseReply(step, view)).length;
     const all =
       asking > 1
         ? `${formatCount(asking, 'step')} wait for a reply. See them with: ${formatRunCommand(reader.stored, 'get')}\n`
@@ -86,21 +83,24 @@ function describeResult(reader: RunReader, view: RunView, options: LocalPermissi
   return `${name} ${how}\n${retryHint}`;
 }
 
-/** Shows the progress of a run that another process executes, until it ends or waits for a user. */
-export async function watchRun(reader: RunReader, options: OutputOptions, terminal: Terminal): Promise<ExitCode> {
-  const progress = showProgress(reader.stored.name, terminal);
-  try {
-    for await (const commits of reader.follow()) {
-      if (commits.length > 0 || !reader.run.started) progress.update(() => reader.view());
-      if (reader.waits) break;
-    }
-    progress.update(() => reader.view());
-  } finally {
-    progress.close();
-  }
-  return printRunResult(reader, options, terminal);
-}
-
 export function formatNextCommand({ next, other }: NextCommand): string {
   return `${other ? `${other.purpose}: ${other.command}\n` : ''}Next: ${next}\n`;
+}
+
+export function describeRunUsage({ run }: RunReader, { usage, partial }: RunView): string {
+  const models = [...run.models].filter((model) => model !== 'echo');
+  const using = models.length > 0 ? `, with ${models.join(', ')}` : '';
+  if (isUsageUnknown(usage)) return sanitizeLine(`The tokens and the cost are unknown${using}.`);
+  if (usage && (partial || using)) return sanitizeLine(`${describeTokens(usage)}${using}${describePrice(usage)}.`);
+  if (!run.models.has('echo')) return 'No model has answered.';
+  return 'No model was used: the echo agent answers with its prompt. Choose one with --model TYPE/NAME.';
+}
+
+export function describeTokens({ inputTokens = 0, outputTokens = 0 }: UsageView): string {
+  return `${formatCount(inputTokens, 'token')} in and ${outputTokens.toLocaleString('en-US')} out`;
+}
+
+/** The phrase that follows a token count. */
+export function describePrice({ usd }: UsageView): string {
+  return usd === null ? ', at an unknown cost' : `, for ${formatUsd(usd)}`;
 }

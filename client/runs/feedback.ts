@@ -74,8 +74,6 @@ export function toScoresJson(reader: ScoredRun): { debt: object; accuracy: objec
   };
 }
 
-export const formatPoints = (points: number): string => (points > 0 ? `+${points}` : String(points));
-
 export type FeedbackThreshold =
   | 'lesson'
   | 'new_requirements'

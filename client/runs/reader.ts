@@ -16,6 +16,7 @@ import {
 import { didYouMean } from '../../core/text.ts';
 import { buildDeadlineExceeded } from '../../engine/decide/decide.ts';
 import { LogReader } from '../../engine/log/log.ts';
+import { isQuestion } from './advice.ts';
 import { formatRunCommand } from './next-command.ts';
 import { LogForbiddenError, type StoredRun } from './stored-run.ts';
 import { showsExecution } from './timeline.ts';
@@ -24,7 +25,6 @@ import {
   getStatusLabel,
   groupWaves,
   INTERRUPTED,
-  isQuestion,
   type RunView,
   type StatusLabel,
   type StepView,

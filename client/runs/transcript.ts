@@ -13,10 +13,10 @@ import {
   type TranscriptMessage,
 } from '../../core/run/transcript.ts';
 import { formatCount } from '../../core/text.ts';
+import { isQuestion } from './advice.ts';
 import type { RunReader } from './reader.ts';
 import { describeCommand } from './stored-run.ts';
 import type { RunTimeline } from './timeline.ts';
-import { isQuestion } from './view.ts';
 
 /** One line of a step's transcript. */
 export interface LogLine {

@@ -1,25 +1,9 @@
-import { questionReasons } from '../../core/run/assignment.ts';
-import { countSteps, findWorstHealth, healthLevels, type Health } from '../../core/run/health.ts';
+// The read model of a run, which the CLI and the web UI both render. It is bundled for the browser, so it must
+// import no Node module.
+import { countSteps, findWorstHealth, healthLevels, withoutFans, type Health } from '../../core/run/health.ts';
 import type { StepPhase } from '../../core/run/run.ts';
 import type { UsageTotal } from '../../core/run/spending.ts';
 import type { RunSummary, StepSummary } from '../../core/run/summary.ts';
-
-type RequiredStepFields = Pick<StepSummary, 'id' | 'wave' | 'phase' | 'health' | 'attempts'>;
-
-/** A step as it is displayed. Most fields are optional, because a Workflow's status has fewer than the log. */
-export interface StepView extends RequiredStepFields, Partial<Omit<StepSummary, keyof RequiredStepFields | 'usage'>> {
-  usage?: UsageTotal | Pick<UsageTotal, 'usd'>;
-  /** In an interrupted run, the time of the last commit. Elapsed times stop there. */
-  stoppedAt?: number;
-}
-
-export interface WaveView {
-  wave: number;
-  health: Health;
-  label: StatusLabel;
-  done: number;
-  total: number;
-}
 
 /** A run as the CLI and the web UI display it, built from its log or from the Workflow's status. */
 export interface RunView extends Omit<RunSummary, 'steps' | 'waves' | 'usage'> {
@@ -38,54 +22,25 @@ export interface RunView extends Omit<RunSummary, 'steps' | 'waves' | 'usage'> {
   partial: boolean;
 }
 
-export const isQuestion = (reason: string | undefined): boolean => questionReasons.some((each) => each === reason);
+type RequiredStepFields = Pick<StepSummary, 'id' | 'wave' | 'phase' | 'health' | 'attempts'>;
 
-/** Whether a user should look at the step. A spent budget is reported once, on the run or the fan. */
-export function needsAttention({ health, reason }: StepView): boolean {
-  return healthLevels.indexOf(health) <= healthLevels.indexOf('Concern') && reason !== 'BudgetSpent';
+/** A step as it is displayed. Most fields are optional, because a Workflow's status has fewer than the log. */
+export interface StepView extends RequiredStepFields, Partial<Omit<StepSummary, keyof RequiredStepFields | 'usage'>> {
+  usage?: UsageView;
+  /** In an interrupted run, the time of the last commit. Elapsed times stop there. */
+  stoppedAt?: number;
 }
 
-export interface StepGroup {
-  step: StepView;
-  /** All items, if the step is a fan. */
-  items: StepView[];
-  /** The items that need attention, worst first. */
-  unhealthy: StepView[];
+export interface WaveView {
+  wave: number;
+  health: Health;
+  label: StatusLabel;
+  done: number;
+  total: number;
 }
 
-/** Groups each fan's items under it. */
-export function groupFanItems(steps: readonly StepView[]): StepGroup[] {
-  const groups = new Map<string, StepGroup>();
-  for (const step of steps) {
-    const fan = step.itemOf === undefined ? undefined : groups.get(step.itemOf);
-    if (fan) fan.items.push(step);
-    else groups.set(step.id, { step, items: [], unhealthy: [] });
-  }
-  for (const fan of groups.values()) {
-    fan.unhealthy = fan.items
-      .filter(needsAttention)
-      .sort((a, b) => healthLevels.indexOf(a.health) - healthLevels.indexOf(b.health));
-  }
-  return [...groups.values()];
-}
-
-export const countInPhase = (items: readonly StepView[], phase: StepPhase): number =>
-  items.reduce((sum, item) => sum + Number(item.phase === phase), 0);
-
-/** For example: `120/500 items, 20 running, 2 failed`. */
-export function describeItemCounts(items: readonly StepView[]): string {
-  const counts = {
-    reused: items.filter(({ reused }) => reused).length,
-    running: items.filter(({ phase, health, stoppedAt }) => phase === 'Running' && health !== 'Blocked' && !stoppedAt)
-      .length,
-    interrupted: items.filter((item) => getStatusLabel(item) === INTERRUPTED).length,
-    blocked: items.filter(({ health }) => health === 'Blocked').length,
-    failed: countInPhase(items, 'Failed'),
-    cancelled: countInPhase(items, 'Cancelled'),
-  };
-  const others = Object.entries(counts).flatMap(([name, amount]) => (amount > 0 ? [`${amount} ${name}`] : []));
-  return [`${countInPhase(items, 'Succeeded')}/${items.length} items`, ...others].join(', ');
-}
+/** `usd` is null if the cost is unknown. A step in a Workflow's status has no token counts. */
+export type UsageView = Partial<UsageTotal> & Pick<UsageTotal, 'usd'>;
 
 /** The reason of a local run whose process has stopped, and of the steps that it was running. */
 export const INTERRUPTED = 'Interrupted';
@@ -110,14 +65,8 @@ export const statusLabels = [
 
 export type StatusLabel = (typeof statusLabels)[number];
 
-interface Labelled {
-  phase: StepPhase;
-  health: Health;
-  reason?: string;
-}
-
 /** The step's health, except where that would wrongly suggest that it runs, will run or has run. */
-export function getStatusLabel({ phase, health, reason }: Labelled): StatusLabel {
+export function getStatusLabel({ phase, health, reason }: Pick<StepView, 'phase' | 'health' | 'reason'>): StatusLabel {
   if (phase === 'Cancelled' || phase === 'Skipped') return phase;
   if (health === 'Stalled' && reason === INTERRUPTED) return INTERRUPTED;
   return health === 'Waiting' && reason === 'NotStarted' ? 'Not started' : health;
@@ -148,3 +97,79 @@ export function groupWaves(steps: Iterable<StepView>): WaveView[] {
     }))
     .sort((a, b) => a.wave - b.wave);
 }
+
+/** Sorts the worst health first. */
+export const compareByHealth = (a: { health: Health }, b: { health: Health }): number =>
+  healthLevels.indexOf(a.health) - healthLevels.indexOf(b.health);
+
+export const isUnhealthy = (item: { health: Health }): boolean => compareByHealth(item, { health: 'Concern' }) <= 0;
+
+/** Whether a user should look at the step. A spent budget is reported once, on the run or the fan. */
+export const needsAttention = (step: StepView): boolean => isUnhealthy(step) && step.reason !== 'BudgetSpent';
+
+export interface StepGroup {
+  step: StepView;
+  /** All items, if the step is a fan. */
+  items: StepView[];
+  /** The items that need attention, worst first. */
+  unhealthy: StepView[];
+}
+
+/** Groups each fan's items under it. */
+export function groupFanItems(steps: readonly StepView[]): StepGroup[] {
+  const groups = new Map<string, StepGroup>();
+  for (const step of steps) {
+    const fan = step.itemOf === undefined ? undefined : groups.get(step.itemOf);
+    if (fan) fan.items.push(step);
+    else groups.set(step.id, { step, items: [], unhealthy: [] });
+  }
+  for (const fan of groups.values()) {
+    fan.unhealthy = fan.items.filter(needsAttention).sort(compareByHealth);
+  }
+  return [...groups.values()];
+}
+
+/** Whether the step is a fan that only repeats the reason of one of its items. */
+export function mirrorsItem(step: StepView, { steps, partial }: Pick<RunView, 'steps' | 'partial'>): boolean {
+  const mayBeFan = step.items !== undefined || partial;
+  return mayBeFan && steps.some(({ itemOf, reason }) => itemOf === step.id && reason === step.reason);
+}
+
+export const countInPhase = (items: readonly StepView[], phase: StepPhase): number =>
+  items.reduce((sum, item) => sum + Number(item.phase === phase), 0);
+
+/** For example: `120/500 items, 20 running, 2 failed`. */
+export function describeItemCounts(items: readonly StepView[]): string {
+  const counts = {
+    reused: items.filter(({ reused }) => reused).length,
+    running: items.filter(({ phase, health, stoppedAt }) => phase === 'Running' && health !== 'Blocked' && !stoppedAt)
+      .length,
+    interrupted: items.filter((item) => getStatusLabel(item) === INTERRUPTED).length,
+    blocked: items.filter(({ health }) => health === 'Blocked').length,
+    failed: countInPhase(items, 'Failed'),
+    cancelled: countInPhase(items, 'Cancelled'),
+  };
+  const others = Object.entries(counts).flatMap(([name, amount]) => (amount > 0 ? [`${amount} ${name}`] : []));
+  return [`${countInPhase(items, 'Succeeded')}/${items.length} items`, ...others].join(', ');
+}
+
+/** How long a run or step has taken so far. Undefined if it has not started. */
+export function getElapsedMs(times: Pick<StepView, 'startedAt' | 'finishedAt' | 'stoppedAt'>): number | undefined {
+  const { startedAt, finishedAt, stoppedAt = Date.now() } = times;
+  return startedAt === undefined ? undefined : Math.max(0, (finishedAt ?? stoppedAt) - startedAt);
+}
+
+export const sumTokens = (usage: UsageView | undefined): number =>
+  (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0);
+
+/** Whether a model was called, but neither its tokens nor its cost are known. */
+export const isUsageUnknown = (usage: UsageView | undefined): boolean => usage?.usd === null && sumTokens(usage) === 0;
+
+export const hasSpent = (usage: UsageView | undefined): boolean =>
+  usage?.usd === null || (usage?.usd ?? 0) + sumTokens(usage) > 0;
+
+/** The sum of the known step costs: a lower bound for a run whose total is unknown. */
+export const sumKnownUsd = (steps: readonly StepView[]): number =>
+  withoutFans(steps).reduce((sum, step) => sum + (step.usage?.usd ?? 0), 0);
+
+export const formatPoints = (points: number): string => (points > 0 ? `+${points}` : String(points));

@@ -3,11 +3,13 @@ import type { Context } from 'hono';
 import type { z } from 'zod';
 import { InputError, type Diagnostic } from '../../core/parse/diagnostics.ts';
 
+const MAX_BODY_MIB = 4;
+
 type Status = 400 | 401 | 403 | 404 | 409 | 413 | 422 | 428;
 
 /** An error that is sent to the client with this HTTP status. */
 export class HttpError extends Error {
-  override readonly name = 'Refusal';
+  override readonly name = 'HttpError';
   readonly status: Status;
   readonly problems?: readonly Diagnostic[];
 
@@ -24,8 +26,6 @@ export class HttpError extends Error {
 export function rethrowAsNotFound(error: unknown): never {
   throw error instanceof InputError ? new HttpError(404, error.message) : error;
 }
-
-const MAX_BODY_MIB = 4;
 
 /** Parses and validates the JSON body. An empty body counts as `{}`. */
 export async function parseRequestBody<T>(context: Context, schema: z.ZodType<T>): Promise<T> {

@@ -1,4 +1,5 @@
 // The response bodies of the REST API, shared by the server and the web UI. Times are Unix milliseconds.
+import type { RunAction } from '../../client/runs/advice.ts';
 import type { ListedRun } from '../../client/runs/stored-run.ts';
 import type { AttemptView, TimelineMark } from '../../client/runs/timeline.ts';
 import type { LogLine } from '../../client/runs/transcript.ts';
@@ -11,7 +12,6 @@ import type { RoutedSkill } from '../../core/routing/router.ts';
 import type { AccuracyEvent, DebtEvent } from '../../core/run/debt.ts';
 import type { Command } from '../../core/run/events.ts';
 import type { Health } from '../../core/run/health.ts';
-import type { UsageTotal } from '../../core/run/spending.ts';
 import type { LoadedSkillText, Prompt } from '../../core/run/transcript.ts';
 
 export interface ServerInfo {
@@ -36,15 +36,12 @@ export interface RunList {
   warnings: string[];
 }
 
-export interface StepNode extends Omit<StepView, 'usage'> {
-  /** A Workflow's status has only the cost. */
-  usage?: Partial<UsageTotal> & Pick<UsageTotal, 'usd'>;
+export interface StepNode extends StepView {
   kind?: StepWork['kind'];
   dependsOn?: string[];
   marks?: TimelineMark[];
 }
 
-export type RunAction = 'cancel' | 'retry' | 'suspend' | 'resume';
 export type StepAction = 'approve' | 'reject' | 'answer' | 'feedback';
 
 export interface RunHeader extends Omit<RunView, 'steps' | 'waves'> {
@@ -157,6 +154,8 @@ export interface SkillList {
   folder?: string;
   /** Diagnostics that belong to no loaded skill, such as those of a file that failed to load. */
   problems: Diagnostic[];
+  /** The definitions in editable folders that fail to load. One without a usable id is identified by its path. */
+  notLoaded: { id: string; layer: string; source: string }[];
 }
 
 export interface SkillDetail extends SkillRow {
@@ -168,6 +167,10 @@ export interface SkillDetail extends SkillRow {
   /** Null for a binary file. */
   content: string | null;
   version: string;
+  /** False if the skill fails to load. `problems` then says why. */
+  loads: boolean;
+  /** The files outside the skill's folder that it can read, such as those in `_shared/`. */
+  sharedFiles: string[];
 }
 
 export interface SkillPreview {
@@ -177,26 +180,9 @@ export interface SkillPreview {
   problems: Diagnostic[];
 }
 
-export interface SkillListing extends SkillList {
-  /** The definitions in editable folders that fail to load. One without a usable id is identified by its path. */
-  notLoaded: { id: string; layer: string; source: string }[];
-}
-
-export interface OpenedSkill extends SkillDetail {
-  /** False if the skill fails to load. `problems` then says why. */
-  loads: boolean;
-  /** The files outside the skill's folder that it can read, such as those in `_shared/`. */
-  sharedFiles: string[];
-}
-
-export interface FileVersion {
-  path: string;
-  version: string;
-}
-
 /** What deleting a skill would do. */
 export interface DeletionPlan {
-  files: FileVersion[];
+  files: { path: string; version: string }[];
   /** The skill's files that are kept, with the entries that use them. */
   kept: { path: string; usedBy: string[] }[];
   /** Another definition with this id in the same folder, which runs get afterwards. */

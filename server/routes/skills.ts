@@ -6,7 +6,7 @@ import { loadCatalogTree } from '../../core/catalog/load/load.ts';
 import { errorAt } from '../../core/parse/diagnostics.ts';
 import { predictRouting } from '../../core/routing/router.ts';
 import { HttpError, parseRequestBody } from '../api/request.ts';
-import type { OpenedSkill, RoutingResponse, SkillPreview } from '../api/responses.ts';
+import type { RoutingResponse, SkillDetail, SkillPreview } from '../api/responses.ts';
 import { deleteSkill, planDeletion } from '../skills/delete.ts';
 import { buildNotLoadedRow, buildSkillList, collectFindings, composeSkillPrompt } from '../skills/describe.ts';
 import { createSkillFile, getNewSkillPath, restoreSkillFile, updateSkillFile } from '../skills/edit.ts';
@@ -28,19 +28,19 @@ import {
   type SkillSource,
 } from '../skills/source.ts';
 
-const draft = { path: z.string().optional(), override: z.boolean().optional() };
+const targetFields = { path: z.string().optional(), override: z.boolean().optional() };
 const editSchema = z.strictObject({
-  ...draft,
+  ...targetFields,
   content: z.string(),
   version: z.string().optional(),
   restore: z.boolean().optional(),
 });
-const previewSchema = z.strictObject({ ...draft, content: z.string().optional() });
+const previewSchema = z.strictObject({ ...targetFields, content: z.string().optional() });
 const deletionSchema = z.strictObject({
   files: z.array(z.strictObject({ path: z.string(), version: z.string() })).optional(),
 });
 
-type Draft = z.infer<typeof previewSchema>;
+type SkillEdit = z.infer<typeof previewSchema>;
 
 interface RequestScope {
   stack: LayerStack;
@@ -52,7 +52,7 @@ export function createSkillRoutes(source: SkillSource): Hono {
   const app = new Hono();
   const listed = new ListedFiles();
   const load = async (): Promise<RequestScope> => ({ stack: await source.load(), source, listed });
-  const respond = (c: Context, detail: OpenedSkill, status: 200 | 201): Response =>
+  const respond = (c: Context, detail: SkillDetail, status: 200 | 201): Response =>
     c.json(detail, status, { etag: `"${detail.version}"` });
 
   app.get('/skills', async (c) => c.json(buildSkillList(await source.load(), source)));
@@ -120,7 +120,7 @@ function findIdAfterWrite(layer: SkillLayer, id: string, path: string): string {
   return [...listFilesBySkill(layer)].find(([, files]) => files.includes(path))?.[0] ?? id;
 }
 
-function openSkill({ stack, source, listed }: RequestScope, id: string, wanted: string | undefined): OpenedSkill {
+function openSkill({ stack, source, listed }: RequestScope, id: string, wanted: string | undefined): SkillDetail {
   const found = listed.locate(stack, id, wanted);
   const { layer, path, files, sharedFiles, errors } = found;
   const file = readSkillSourceFile(
@@ -140,7 +140,7 @@ function openSkill({ stack, source, listed }: RequestScope, id: string, wanted: 
 function resolveEditTarget(
   { stack, source: { readOnly }, listed }: RequestScope,
   id: string,
-  { path, override }: Draft,
+  { path, override }: SkillEdit,
 ): { folder: EditableLayer; path: string; isNew: boolean } {
   const layer = findSkillInStack(stack, id)?.layer;
   if (isEditableLayer(layer) || (path !== undefined && listed.getPaths(id).includes(path))) {
@@ -159,7 +159,7 @@ function resolveEditTarget(
 }
 
 /** Previews the stored skill or, with `content`, the edited one. Nothing is written. */
-function previewSkill(scope: RequestScope, wanted: string, edit: Draft): SkillPreview {
+function previewSkill(scope: RequestScope, wanted: string, edit: SkillEdit): SkillPreview {
   const { stack, source } = scope;
   const { content } = edit;
   const target = content === undefined ? undefined : { ...resolveEditTarget(scope, wanted, edit), content };

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import pLimit from 'p-limit';
 import { LocalRun } from '../../client/local/runs.ts';
+import type { RunAction } from '../../client/runs/advice.ts';
 import { getRunDebt } from '../../client/runs/feedback.ts';
 import { markInterrupted, RunReader } from '../../client/runs/reader.ts';
 import type { StoredRun } from '../../client/runs/stored-run.ts';
@@ -12,7 +12,8 @@ import type { CommandAction, Commit, RunEvent } from '../../core/run/events.ts';
 import { isOverdue, type Run, type StepState } from '../../core/run/run.ts';
 import { isFinalPhase, isStepVisible, summarizeStep } from '../../core/run/summary.ts';
 import { checkCommand } from '../../engine/decide/commands.ts';
-import type { RunAction, RunDecision, RunHeader, RunUpdate, StepNode } from '../api/responses.ts';
+import type { RunDecision, RunHeader, RunUpdate, StepNode } from '../api/responses.ts';
+import pLimit from 'p-limit';
 
 interface CachedStep {
   /** Absent for a step that is not shown. */

@@ -1,7 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
-import pLimit from 'p-limit';
 import type { Terminal } from '../../cli/output/terminal.ts';
 import { sendContinueCommand } from '../../client/local/commands.ts';
 import { ignoreMissingFile } from '../../client/local/folder-store.ts';
@@ -15,6 +14,7 @@ import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
 import type { RunList, RunRow } from '../api/responses.ts';
 import { buildRunRow, LiveRunCache, type RunSource } from './source.ts';
+import pLimit from 'p-limit';
 
 /** The runs under `SKILLWAVE_HOME`. Listing rereads only the runs that have changed. */
 export function createLocalRunSource(options: LocalPermissions, terminal: Terminal): RunSource {

@@ -15,6 +15,56 @@ import { checkFileVersion, findLostEntries } from './edit.ts';
 import { findNotLoaded, listFilesBySkill, readSkillSourceFile } from './files.ts';
 import type { EditableLayer } from './source.ts';
 
+/**
+ * Deletes the skill's files, and any folders left empty. With `listed`, an unlisted file is kept, and a file with a
+ * different version aborts the whole deletion.
+ */
+export function deleteSkill(
+  folder: EditableLayer,
+  id: string,
+  listed?: ReadonlyMap<string, string | undefined>,
+): string[] {
+  const source = folder.catalog.skills.get(id)?.source ?? '';
+  const files = planDeletion(folder, id).files.filter(({ path }) => listed?.has(path) ?? true);
+  const paths = files.map(({ path }) => path);
+  if (!paths.includes(source)) throw new HttpError(409, `"${id}" has moved to ${source}, so nothing was deleted.`);
+  for (const { path, version } of files) checkFileVersion(path, version, listed?.get(path) ?? version);
+  const root = realpathSync(folder.dir);
+  // Delete the definition first, so that no run loads half a skill.
+  for (const path of new Set([source, ...paths])) unlinkSync(join(root, path));
+  for (const above of [...new Set(paths.flatMap(listAncestorFolders))].sort((a, b) => b.length - a.length)) {
+    if (above !== '' && above !== 'agent_skills' && readdirSync(join(root, above)).length === 0)
+      rmdirSync(join(root, above));
+  }
+  return paths;
+}
+
+/** Lists the files that only this skill uses. Throws if deleting the skill would break another entry. */
+export function planDeletion(folder: EditableLayer, id: string): DeletionPlan {
+  const { dir, tree, catalog } = folder;
+  const source = catalog.skills.get(id)?.source ?? '';
+  const users = findUsers(folder, id);
+  const own = (listFilesBySkill(folder, id).get(id) ?? []).map((path) => {
+    const file = tree.files.get(path);
+    // Removing a link leaves its target, so only a use of the link itself matters.
+    const isOnlyLink = file?.linked === true && !isUsedByPath(folder, id, path);
+    return { path, usedBy: isOnlyLink ? [] : [...(users.get(file?.real) ?? [])] };
+  });
+  const kept = own.filter(({ usedBy }) => usedBy.length > 0);
+  const paths = new Set(own.filter(({ usedBy }) => usedBy.length === 0).map(({ path }) => path));
+  const after = loadCatalogTree({ ...tree, files: new Map([...tree.files].filter(([path]) => !paths.has(path))) });
+  const needing = kept.find(({ path }) => path === source)?.usedBy ?? findLostEntries(catalog, after, id);
+  if (needing.length > 0) {
+    const fix = 'Remove what refers to it there first, or edit the file by hand.';
+    throw new HttpError(409, `"${id}" can't be deleted: ${source} is also needed by ${needing.join(', ')}. ${fix}`);
+  }
+  const root = realpathSync(dir);
+  const linked = [...paths].find((path) => realpathSync(dirname(join(root, path))) !== dirname(join(root, path)));
+  if (linked !== undefined) throw new HttpError(409, `${linked} lies behind a symbolic link. Remove the link by hand.`);
+  const files = [...paths].map((path) => ({ path, version: sha256Hex(tree.files.get(path)?.read() ?? '') }));
+  return { files, kept, replacedBy: after.skills.get(id)?.source };
+}
+
 /** Finds who else uses each file. Files are keyed by real path, so a use through a symbolic link counts. */
 function findUsers(folder: EditableLayer, id: string): Map<string | undefined, Set<string>> {
   const { catalog, tree } = folder;
@@ -88,58 +138,8 @@ function findUsesOfUnloaded(folder: EditableLayer, own: ReadonlySet<string>): Ma
   return new Map(sources.map((source) => [source, findUses(source)]));
 }
 
-/** Lists the files that only this skill uses. Throws if deleting the skill would break another entry. */
-export function planDeletion(folder: EditableLayer, id: string): DeletionPlan {
-  const { dir, tree, catalog } = folder;
-  const source = catalog.skills.get(id)?.source ?? '';
-  const users = findUsers(folder, id);
-  const own = (listFilesBySkill(folder, id).get(id) ?? []).map((path) => {
-    const file = tree.files.get(path);
-    // Removing a link leaves its target, so only a use of the link itself matters.
-    const isOnlyLink = file?.linked === true && !isUsedByPath(folder, id, path);
-    return { path, usedBy: isOnlyLink ? [] : [...(users.get(file?.real) ?? [])] };
-  });
-  const kept = own.filter(({ usedBy }) => usedBy.length > 0);
-  const paths = new Set(own.filter(({ usedBy }) => usedBy.length === 0).map(({ path }) => path));
-  const after = loadCatalogTree({ ...tree, files: new Map([...tree.files].filter(([path]) => !paths.has(path))) });
-  const needing = kept.find(({ path }) => path === source)?.usedBy ?? findLostEntries(catalog, after, id);
-  if (needing.length > 0) {
-    const fix = 'Remove what refers to it there first, or edit the file by hand.';
-    throw new HttpError(409, `"${id}" can't be deleted: ${source} is also needed by ${needing.join(', ')}. ${fix}`);
-  }
-  const root = realpathSync(dir);
-  const linked = [...paths].find((path) => realpathSync(dirname(join(root, path))) !== dirname(join(root, path)));
-  if (linked !== undefined) throw new HttpError(409, `${linked} lies behind a symbolic link. Remove the link by hand.`);
-  const files = [...paths].map((path) => ({ path, version: sha256Hex(tree.files.get(path)?.read() ?? '') }));
-  return { files, kept, replacedBy: after.skills.get(id)?.source };
-}
-
 function isUsedByPath({ catalog }: EditableLayer, id: string, path: string): boolean {
   return [...catalog.skills.values()].some(
     (skill) => skill.id !== id && (skill.source === path || skill.sharedFiles.includes(path)),
   );
-}
-
-/**
- * Deletes the skill's files, and any folders left empty. With `listed`, an unlisted file is kept, and a file with a
- * different version aborts the whole deletion.
- */
-export function deleteSkill(
-  folder: EditableLayer,
-  id: string,
-  listed?: ReadonlyMap<string, string | undefined>,
-): string[] {
-  const source = folder.catalog.skills.get(id)?.source ?? '';
-  const files = planDeletion(folder, id).files.filter(({ path }) => listed?.has(path) ?? true);
-  const paths = files.map(({ path }) => path);
-  if (!paths.includes(source)) throw new HttpError(409, `"${id}" has moved to ${source}, so nothing was deleted.`);
-  for (const { path, version } of files) checkFileVersion(path, version, listed?.get(path) ?? version);
-  const root = realpathSync(folder.dir);
-  // Delete the definition first, so that no run loads half a skill.
-  for (const path of new Set([source, ...paths])) unlinkSync(join(root, path));
-  for (const above of [...new Set(paths.flatMap(listAncestorFolders))].sort((a, b) => b.length - a.length)) {
-    if (above !== '' && above !== 'agent_skills' && readdirSync(join(root, above)).length === 0)
-      rmdirSync(join(root, above));
-  }
-  return paths;
 }

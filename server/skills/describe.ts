@@ -15,58 +15,17 @@ import { toObjectDocument } from '../../core/parse/document.ts';
 import { loadWorkflowDocument } from '../../core/workflow/definition.ts';
 import { expandWorkflow } from '../../core/workflow/expand.ts';
 import { previewStep } from '../../core/workflow/preview.ts';
-import type { SkillListing, SkillPreview, SkillRow } from '../api/responses.ts';
+import type { SkillList, SkillPreview, SkillRow } from '../api/responses.ts';
 import { findNotLoaded, listFilesBySkill, type LocatedSkill } from './files.ts';
 import { mergeLayers, type LayerStack, type SkillLayer, type SkillSource } from './source.ts';
 
 const NO_COST = { listing: 0, body: 0, resources: 0, shared: 0 };
 
-/** A cluster's catalog has no source files, so it gets only the load and length checks. */
-function lintLayer({ tree, catalog }: SkillLayer, below: SkillIds): Pick<LintResult, 'problems' | 'costs'> {
-  if (tree) return lintTree(tree, catalog, below);
-  const lengths = [...catalog.skills.values()].flatMap((skill) => checkBody(catalog, skill));
-  return { problems: [...catalog.problems, ...lengths], costs: estimateSkillCosts(catalog) };
-}
-
-/** Lints one skill, which in a large library takes a fraction of the time. */
-function lintSkill(layer: SkillLayer, below: SkillIds, id: string): Pick<LintResult, 'problems' | 'costs'> {
-  const { catalog, tree } = layer;
-  const skills = new Map([...catalog.skills].filter(([each]) => each === id));
-  const { problems, costs } = lintLayer({ ...layer, catalog: { ...catalog, skills } }, below);
-  return {
-    costs,
-    problems: [...problems, ...(tree && skills.size > 0 ? checkSimilarDescriptions([...catalog.skills.values()]) : [])],
-  };
-}
-
-/**
- * Collects a layer's token costs and diagnostics for each skill, or for `only` one. `rest` has the diagnostics of none
- * of those.
- */
-export function collectFindings(
-  layer: SkillLayer,
-  lower: readonly SkillLayer[],
-  only?: string,
-): { forSkill(id: string): Pick<SkillRow, 'tokens' | 'problems'>; rest: Diagnostic[] } {
-  const below = { has: (id: string): boolean => lower.some(({ catalog }) => catalog.skills.has(id)) };
-  const { problems, costs } = only === undefined ? lintLayer(layer, below) : lintSkill(layer, below, only);
-  const files = listFilesBySkill(layer, only);
-  const owned = new Set([...files.values()].flat());
-  const tokens = new Map(costs.map(({ id, ...cost }) => [id, cost]));
-  return {
-    forSkill: (id) => ({
-      tokens: tokens.get(id) ?? NO_COST,
-      problems: problems.filter(({ path }) => files.get(id)?.includes(path)),
-    }),
-    rest: problems.filter(({ path }) => !owned.has(path)),
-  };
-}
-
 /** With `only`, no other skill is listed or linted. */
-export function buildSkillList(stack: LayerStack, { env }: SkillSource, only?: string): SkillListing {
+export function buildSkillList(stack: LayerStack, { env }: SkillSource, only?: string): SkillList {
   const { layers } = stack;
   const effective = mergeLayers(stack).skills;
-  const list: SkillListing = {
+  const list: SkillList = {
     notLoaded: layers.flatMap((layer) =>
       [...findNotLoaded(layer)].map(([id, { source }]) => ({ id, layer: layer.name, source })),
     ),
@@ -124,6 +83,47 @@ export function buildNotLoadedRow({ id, layer, files: [source = ''], errors = []
 function pickRowFields(skill: Skill): Pick<SkillRow, Exclude<keyof SkillRow & keyof Skill, 'gates'>> {
   const { id, description, keywords, format, source, allowedTools, modelInvocable } = skill;
   return { id, description, keywords, format, source, allowedTools, modelInvocable };
+}
+
+/**
+ * Collects a layer's token costs and diagnostics for each skill, or for `only` one. `rest` has the diagnostics of none
+ * of those.
+ */
+export function collectFindings(
+  layer: SkillLayer,
+  lower: readonly SkillLayer[],
+  only?: string,
+): { forSkill(id: string): Pick<SkillRow, 'tokens' | 'problems'>; rest: Diagnostic[] } {
+  const below = { has: (id: string): boolean => lower.some(({ catalog }) => catalog.skills.has(id)) };
+  const { problems, costs } = only === undefined ? lintLayer(layer, below) : lintSkill(layer, below, only);
+  const files = listFilesBySkill(layer, only);
+  const owned = new Set([...files.values()].flat());
+  const tokens = new Map(costs.map(({ id, ...cost }) => [id, cost]));
+  return {
+    forSkill: (id) => ({
+      tokens: tokens.get(id) ?? NO_COST,
+      problems: problems.filter(({ path }) => files.get(id)?.includes(path)),
+    }),
+    rest: problems.filter(({ path }) => !owned.has(path)),
+  };
+}
+
+/** A cluster's catalog has no source files, so it gets only the load and length checks. */
+function lintLayer({ tree, catalog }: SkillLayer, below: SkillIds): Pick<LintResult, 'problems' | 'costs'> {
+  if (tree) return lintTree(tree, catalog, below);
+  const lengths = [...catalog.skills.values()].flatMap((skill) => checkBody(catalog, skill));
+  return { problems: [...catalog.problems, ...lengths], costs: estimateSkillCosts(catalog) };
+}
+
+/** Lints one skill, which in a large library takes a fraction of the time. */
+function lintSkill(layer: SkillLayer, below: SkillIds, id: string): Pick<LintResult, 'problems' | 'costs'> {
+  const { catalog, tree } = layer;
+  const skills = new Map([...catalog.skills].filter(([each]) => each === id));
+  const { problems, costs } = lintLayer({ ...layer, catalog: { ...catalog, skills } }, below);
+  return {
+    costs,
+    problems: [...problems, ...(tree && skills.size > 0 ? checkSimilarDescriptions([...catalog.skills.values()]) : [])],
+  };
 }
 
 const TASK_PLACEHOLDER = "(The step's own task stands here.)";

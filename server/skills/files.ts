@@ -10,6 +10,89 @@ import { HttpError } from '../api/request.ts';
 import type { SkillDetail } from '../api/responses.ts';
 import { isEditableLayer, mergeLayers, type LayerStack, type SkillLayer } from './source.ts';
 
+export interface LocatedSkill {
+  id: string;
+  layer: SkillLayer;
+  /** The skill's own files, starting with the one that has its body. */
+  files: string[];
+  sharedFiles: string[];
+  /** Why the skill fails to load. Absent if it loads. */
+  errors?: Diagnostic[];
+}
+
+/** Finds the skill that a run would get for this id, or the definition that fails to load it. */
+export function findSkillInStack({ layers }: LayerStack, id: string): LocatedSkill | undefined {
+  for (const layer of layers.toReversed()) {
+    const found = findInLayer(layer, id);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+export function requireSkillInStack(stack: LayerStack, id: string): LocatedSkill {
+  const found = findSkillInStack(stack, id);
+  if (found) return found;
+  throw new HttpError(404, `There is no skill "${id}".${didYouMean(id, mergeLayers(stack).skills.keys())}`);
+}
+
+function findInLayer(layer: SkillLayer, id: string): LocatedSkill | undefined {
+  const skill = layer.catalog.skills.get(id);
+  if (skill) return { id, layer, files: listFilesBySkill(layer, id).get(id) ?? [], sharedFiles: skill.sharedFiles };
+  const { source, errors } = findNotLoaded(layer).get(id) ?? {};
+  if (source === undefined) return undefined;
+  return { id, layer, files: [source], sharedFiles: [], errors };
+}
+
+/** Finds the definitions in an editable layer that fail to load, keyed by id or else by path. */
+export function findNotLoaded(layer: SkillLayer): Map<string, { source: string; errors: Diagnostic[] }> {
+  const found = new Map<string, { source: string; errors: Diagnostic[] }>();
+  if (!isEditableLayer(layer)) return found;
+  for (const error of layer.catalog.problems.filter(isErrorDiagnostic)) {
+    const entry = parseNotLoaded(error);
+    if (!layer.tree.files.has(error.path) || (entry && entry.noun !== 'skill')) continue;
+    const isFree =
+      entry && !layer.catalog.skills.has(entry.id) && (found.get(entry.id)?.source ?? error.path) === error.path;
+    const id = isFree ? entry.id : error.path;
+    found.set(id, { source: error.path, errors: [...(found.get(id)?.errors ?? []), error] });
+  }
+  return found;
+}
+
+/**
+ * The editable files that this server has listed, by skill. Such a file can still be read and written after its skill
+ * has been broken, renamed or deleted on disk. No other path from a client is ever opened.
+ */
+export class ListedFiles {
+  readonly #folders = new Map<string, Map<string, string>>();
+
+  add({ id, layer: { dir }, files, sharedFiles }: LocatedSkill): void {
+    if (dir === undefined) return;
+    const folders = this.#folders.get(id) ?? new Map<string, string>();
+    for (const path of [...files, ...sharedFiles]) folders.set(path, dir);
+    this.#folders.set(id, folders);
+  }
+
+  getPaths(id: string): string[] {
+    return [...(this.#folders.get(id)?.keys() ?? [])];
+  }
+
+  /** Finds the skill and one of its files, by default the first. */
+  locate(stack: LayerStack, id: string, wanted: string | undefined): LocatedSkill & { path: string } {
+    const found = findSkillInStack(stack, id);
+    const path = found && [...found.files, ...found.sharedFiles].find((each) => each === (wanted ?? each));
+    const listedIn = wanted === undefined ? undefined : this.#folders.get(id)?.get(wanted);
+    const layer = stack.layers.find(({ dir }) => dir !== undefined && dir === listedIn);
+    if (found && path !== undefined && (!layer || layer === found.layer)) return { ...found, path };
+    if (layer && wanted !== undefined) {
+      const errors =
+        findInLayer(layer, id)?.errors ?? layer.catalog.problems.filter((problem) => problem.path === wanted);
+      return { id, layer, files: [wanted], sharedFiles: [], errors, path: wanted };
+    }
+    const { files } = requireSkillInStack(stack, id);
+    throw new HttpError(404, `The skill "${id}" has no file "${wanted}". It has ${files.join(', ')}.`);
+  }
+}
+
 /** Lists each loaded skill's own files: the one with its body, its definition, and its resources. */
 export function listFilesBySkill({ catalog, tree }: SkillLayer, only?: string): Map<string, string[]> {
   // Only a YAML entry can have its body in another file, and finding that file rereads every definition.
@@ -67,87 +150,4 @@ export function withWrittenFile(tree: FileTree, path: string, content: string): 
     ([each, it]) => [each, it.real === file.real ? { ...file, linked: it.linked } : it] as const,
   );
   return { ...tree, files: new Map([...others, [path, file] as const].sort(([a], [b]) => compareText(a, b))) };
-}
-
-export interface LocatedSkill {
-  id: string;
-  layer: SkillLayer;
-  /** The skill's own files, starting with the one that has its body. */
-  files: string[];
-  sharedFiles: string[];
-  /** Why the skill fails to load. Absent if it loads. */
-  errors?: Diagnostic[];
-}
-
-/** Finds the definitions in an editable layer that fail to load, keyed by id or else by path. */
-export function findNotLoaded(layer: SkillLayer): Map<string, { source: string; errors: Diagnostic[] }> {
-  const found = new Map<string, { source: string; errors: Diagnostic[] }>();
-  if (!isEditableLayer(layer)) return found;
-  for (const error of layer.catalog.problems.filter(isErrorDiagnostic)) {
-    const entry = parseNotLoaded(error);
-    if (!layer.tree.files.has(error.path) || (entry && entry.noun !== 'skill')) continue;
-    const isFree =
-      entry && !layer.catalog.skills.has(entry.id) && (found.get(entry.id)?.source ?? error.path) === error.path;
-    const id = isFree ? entry.id : error.path;
-    found.set(id, { source: error.path, errors: [...(found.get(id)?.errors ?? []), error] });
-  }
-  return found;
-}
-
-function findInLayer(layer: SkillLayer, id: string): LocatedSkill | undefined {
-  const skill = layer.catalog.skills.get(id);
-  if (skill) return { id, layer, files: listFilesBySkill(layer, id).get(id) ?? [], sharedFiles: skill.sharedFiles };
-  const { source, errors } = findNotLoaded(layer).get(id) ?? {};
-  if (source === undefined) return undefined;
-  return { id, layer, files: [source], sharedFiles: [], errors };
-}
-
-/** Finds the skill that a run would get for this id, or the definition that fails to load it. */
-export function findSkillInStack({ layers }: LayerStack, id: string): LocatedSkill | undefined {
-  for (const layer of layers.toReversed()) {
-    const found = findInLayer(layer, id);
-    if (found) return found;
-  }
-  return undefined;
-}
-
-export function requireSkillInStack(stack: LayerStack, id: string): LocatedSkill {
-  const found = findSkillInStack(stack, id);
-  if (found) return found;
-  throw new HttpError(404, `There is no skill "${id}".${didYouMean(id, mergeLayers(stack).skills.keys())}`);
-}
-
-/**
- * The editable files that this server has listed, by skill. Such a file can still be read and written after its skill
- * has been broken, renamed or deleted on disk. No other path from a client is ever opened.
- */
-export class ListedFiles {
-  readonly #folders = new Map<string, Map<string, string>>();
-
-  add({ id, layer: { dir }, files, sharedFiles }: LocatedSkill): void {
-    if (dir === undefined) return;
-    const folders = this.#folders.get(id) ?? new Map<string, string>();
-    for (const path of [...files, ...sharedFiles]) folders.set(path, dir);
-    this.#folders.set(id, folders);
-  }
-
-  getPaths(id: string): string[] {
-    return [...(this.#folders.get(id)?.keys() ?? [])];
-  }
-
-  /** Finds the skill and one of its files, by default the first. */
-  locate(stack: LayerStack, id: string, wanted: string | undefined): LocatedSkill & { path: string } {
-    const found = findSkillInStack(stack, id);
-    const path = found && [...found.files, ...found.sharedFiles].find((each) => each === (wanted ?? each));
-    const listedIn = wanted === undefined ? undefined : this.#folders.get(id)?.get(wanted);
-    const layer = stack.layers.find(({ dir }) => dir !== undefined && dir === listedIn);
-    if (found && path !== undefined && (!layer || layer === found.layer)) return { ...found, path };
-    if (layer && wanted !== undefined) {
-      const errors =
-        findInLayer(layer, id)?.errors ?? layer.catalog.problems.filter((problem) => problem.path === wanted);
-      return { id, layer, files: [wanted], sharedFiles: [], errors, path: wanted };
-    }
-    const { files } = requireSkillInStack(stack, id);
-    throw new HttpError(404, `The skill "${id}" has no file "${wanted}". It has ${files.join(', ')}.`);
-  }
 }

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { chromium } from 'playwright-core';
-import type { Browser, Locator } from 'playwright-core';
+import { chromium, type Browser, type Locator } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
 import { patiently } from '../support/local.ts';
 

@@ -203,7 +203,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
 
     await page.goto(`${address}#/runs/failed`);
     await expectText(page.getByRole('region', { name: 'Wave 4' }), /^Wave 4\s+Not started/);
-    const [cause, continued] = await page.locator('.trouble').allInnerTexts();
+    const [cause, continued] = await page.locator('.issue').allInnerTexts();
     expect(cause).toMatch(/build[^]*retry the run/);
     expect(continued).toMatch(/lint[^]*a retry leaves it as it is[^]*skillwave rerun failed --local/);
     expect(continued).not.toContain('retry the run');
@@ -365,7 +365,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
     await run.evictOwner();
     const page = await openPage(address);
     await page.setViewportSize({ width: 960, height: 800 });
-    const overflowing = `[...document.querySelectorAll('html, .scrolls, tbody th, .name, .why')].filter((each) => each.scrollWidth > each.clientWidth).length`;
+    const overflowing = `[...document.querySelectorAll('html, .scrolls, tbody th, .name, .clamped')].filter((each) => each.scrollWidth > each.clientWidth).length`;
     for (const [view, table] of [
       ['runs', 'Runs'],
       [`runs/${name}?tab=steps`, 'Steps'],

@@ -27,9 +27,10 @@ import {
   type ComparisonRow,
 } from '../../../client/diff/format.ts';
 import type { Health } from '../../../core/run/health.ts';
+import { formatCount } from '../../../core/text.ts';
 import type { RunList } from '../../api/responses.ts';
 import { Badge, getPhaseLabel } from '../components/badge.tsx';
-import { count, formatTimeAgo } from '../components/format.ts';
+import { formatTimeAgo } from '../components/format.ts';
 import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
 import { ClampedText, PagedTable } from '../components/table.tsx';
 import { TextDiffs } from '../components/text.tsx';
@@ -56,9 +57,9 @@ export function ComparePage({ query }: { query: RouteQuery }): VNode {
           Swap
         </button>
       </div>
-      <ErrorAlert fault={list.fault} />
+      <ErrorAlert error={list.error} />
       {before && after ? (
-        (list.value ?? list.fault) && (
+        (list.value ?? list.error) && (
           <ComparisonView path={apiPath`/runs/${before}/diff/${after}`} query={query} progress={progress} />
         )
       ) : (
@@ -102,7 +103,7 @@ function ComparisonView({
     scrollTo(0, 0);
   }, [step]);
   return (
-    <LoadBoundary from={loading.fault?.status === 404 ? { ...loading, value: undefined } : loading}>
+    <LoadBoundary from={loading.error?.status === 404 ? { ...loading, value: undefined } : loading}>
       {(comparison) => (
         <>
           <div class="filters">
@@ -166,7 +167,7 @@ function ComparedSteps({ steps, all }: { steps: StepComparison[]; all: boolean }
         <h2>Steps</h2>
         {differing.length < steps.length && (
           <button aria-pressed={all} onClick={() => replaceQuery({ all: all ? '' : '1' })}>
-            Show {count(steps.length - differing.length, 'step')} with no difference
+            Show {formatCount(steps.length - differing.length, 'step')} with no difference
           </button>
         )}
       </div>
@@ -211,11 +212,11 @@ function ComparedStepDetail({ runs, step }: { runs: RunComparison; step: Detaile
       <h2>
         {id} <OutcomeBadge outcome={outcome} />
       </h2>
-      {!step.item && (after ?? before)?.item && <p class="aside said">Item: {(after ?? before)?.item}</p>}
+      {!step.item && (after ?? before)?.item && <p class="aside prose">Item: {(after ?? before)?.item}</p>}
       {DIFF_SIDES.map(
         (side) =>
           step[side]?.message && (
-            <p class="notice said" data-health={step[side].phase === 'Failed' ? 'Failed' : 'Concern'}>
+            <p class="notice prose" data-health={step[side].phase === 'Failed' ? 'Failed' : 'Concern'}>
               {runs[side].name}: {step[side].message}
             </p>
           ),

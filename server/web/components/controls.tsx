@@ -103,7 +103,7 @@ export interface ConfirmProps {
 export function ConfirmDialog(props: ConfirmProps): VNode {
   const { title, verb, danger, onConfirm, onClose, values = {}, onInput, children } = props;
   const dialog = useRef<HTMLDialogElement>(null);
-  const { busy, fault, act } = useAction();
+  const { busy, error, act } = useAction();
   useLayoutEffect(() => {
     for (const field of dialog.current?.querySelectorAll<HTMLInputElement>('[name]') ?? [])
       field.value = values[field.name] ?? field.value;
@@ -122,7 +122,7 @@ export function ConfirmDialog(props: ConfirmProps): VNode {
       >
         <h2>{title}</h2>
         {children}
-        <ErrorAlert fault={fault} />
+        <ErrorAlert error={error} />
         <div class="buttons">
           <button type="button" onClick={close}>
             Back

@@ -1,7 +1,5 @@
-import { formatUsd, type UsageTotal } from '../../../core/run/spending.ts';
-import type { StepNode } from '../../api/responses.ts';
-
-export { formatCount as count } from '../../../core/text.ts';
+import { sumTokens, type UsageView } from '../../../client/runs/view.ts';
+import { formatUsd } from '../../../core/run/spending.ts';
 
 const numbers = new Intl.NumberFormat('en-US');
 
@@ -27,25 +25,13 @@ export function formatTimeAgo(at: number): string {
   return ms < 60_000 ? 'just now' : `${formatTimeSpan(ms).split(' ', 2).join(' ')} ago`;
 }
 
-export const sumTokens = (usage: Partial<UsageTotal> | undefined): number =>
-  (usage?.inputTokens ?? 0) + (usage?.outputTokens ?? 0);
-
-export const formatDollars = (usd: number | null | undefined): string =>
-  typeof usd === 'number' ? formatUsd(usd) : 'Unknown';
-
 /** The cost in dollars if it is known. Otherwise "Unknown", with the tokens that were counted. */
-export function formatCost(usage: Partial<UsageTotal> | undefined): string {
+export function formatCost(usage: UsageView | undefined): string {
   if (usage?.usd) return formatUsd(usage.usd);
   const tokens = sumTokens(usage) > 0 && `${formatNumber(sumTokens(usage))} tokens`;
   if (usage?.usd === null) return tokens ? `Unknown (${tokens})` : 'Unknown';
   return tokens || '–';
 }
-
-export const hasSpent = (usage: Partial<UsageTotal> | undefined): boolean =>
-  usage?.usd === null || (usage?.usd ?? 0) + sumTokens(usage) > 0;
-
-/** A string item without its quotes and escapes. Any other JSON value stays as written. */
-export const formatItemValue = (json = ''): string => (json.startsWith('"') ? (JSON.parse(json) as string) : json);
 
 export const toSentenceCase = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
@@ -56,13 +42,3 @@ export const matchesSearch = (search: string, ...texts: (string | undefined)[]):
     .split(/\s+/)
     .every((word) => all.includes(word));
 };
-
-export const describeReuseMiss = ({ differences = [] }: StepNode): string =>
-  differences.length > 0 ? `Not reused: ${differences.map(({ message }) => message).join('; ')}` : '';
-
-/** Searches a step's id, reason, message and agent, and an item's value with its strings unescaped. */
-export function matchesStep(search: string, { id, reason, message, agent, item = '' }: StepNode): boolean {
-  if (!search) return true;
-  const strings = item.includes('\\') ? (item.match(/"[^"\\]*(?:\\.[^"\\]*)*"/g) ?? []).map(formatItemValue) : [];
-  return matchesSearch(search, id, reason, message, agent, item, strings.join(' '));
-}

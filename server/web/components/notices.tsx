@@ -14,16 +14,16 @@ export function EmptyState({ title, children }: { title: string; children?: Comp
 }
 
 export function ErrorAlert({
-  fault,
+  error,
   children,
 }: {
-  fault?: Pick<WebRequestError, 'message'>;
+  error?: Pick<WebRequestError, 'message'>;
   children?: ComponentChildren;
 }): VNode | null {
-  if (!fault) return null;
+  if (!error) return null;
   return (
     <div class="notice" data-health="Failed" role="alert">
-      <span>{fault.message}</span>
+      <span>{error.message}</span>
       {children}
     </div>
   );
@@ -37,13 +37,13 @@ export function LoadBoundary<T>({
   from: LoadState<T>;
   children: (value: T) => ComponentChildren;
 }): VNode {
-  const { value, fault, reload } = from;
+  const { value, error, reload } = from;
   return (
     <>
-      <ErrorAlert fault={fault && { message: value ? `${fault.message} What is shown may be old.` : fault.message }}>
+      <ErrorAlert error={error && { message: value ? `${error.message} What is shown may be old.` : error.message }}>
         <button onClick={reload}>Try again</button>
       </ErrorAlert>
-      {value === undefined ? !fault && <p class="loading">Loading…</p> : children(value)}
+      {value === undefined ? !error && <p class="loading">Loading…</p> : children(value)}
     </>
   );
 }

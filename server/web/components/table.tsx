@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { UsageTotal } from '../../../core/run/spending.ts';
+import { sumTokens, type UsageView } from '../../../client/runs/view.ts';
+import { formatCount } from '../../../core/text.ts';
 import { usePagination } from './controls.tsx';
-import { count, formatCost, sumTokens } from './format.ts';
+import { formatCost } from './format.ts';
 
 export interface TableColumn<Row> {
   head: ComponentChildren;
@@ -60,7 +61,7 @@ export function PagedTable<Row>({ label, rows, columns, getKey, dense, pageField
 /** Text clamped to two lines, after any badges. The tooltip has all of it. */
 export function ClampedText({ text, children }: { text: string; children?: ComponentChildren }): VNode {
   return (
-    <span class="why">
+    <span class="clamped">
       {children}
       <span title={text}>{text}</span>
     </span>
@@ -68,12 +69,12 @@ export function ClampedText({ text, children }: { text: string; children?: Compo
 }
 
 /** A cost in a table. If it is unknown, the tokens go on a second line to keep the column narrow. */
-export function CostCell({ usage }: { usage?: Partial<UsageTotal> }): VNode {
+export function CostCell({ usage }: { usage?: UsageView }): VNode {
   if (usage?.usd !== null) return <>{formatCost(usage)}</>;
   return (
     <>
       Unknown
-      {sumTokens(usage) > 0 && <small class="below">{count(sumTokens(usage), 'token')}</small>}
+      {sumTokens(usage) > 0 && <small class="below">{formatCount(sumTokens(usage), 'token')}</small>}
     </>
   );
 }

@@ -3,12 +3,28 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { NamedDiff } from '../../../client/diff/comparison.ts';
 import { toSideBySideRows, type DiffLine } from '../../../client/diff/rows.ts';
-import type { TextResponse as Answer } from '../../api/responses.ts';
+import { formatCount } from '../../../core/text.ts';
+import type { TextResponse } from '../../api/responses.ts';
 import { useGet } from '../state/api.ts';
-import { count } from './format.ts';
 import { EmptyState, LoadBoundary } from './notices.tsx';
 
 const INITIAL_CHARS = 40_000;
+
+/** Reveals a long text in increments, because rendering megabytes at once would freeze the tab. */
+export function TextBlock({ text, isPatch }: { text: string; isPatch?: boolean }): VNode {
+  const [limit, setLimit] = useState(INITIAL_CHARS);
+  const shown = text.slice(0, limit);
+  return (
+    <>
+      <pre class={isPatch ? 'text patch' : 'text'}>{isPatch ? renderPatchLines(shown) : shown}</pre>
+      {text.length > limit && (
+        <button onClick={() => setLimit(limit * 4)}>
+          Show more ({formatCount(text.length - limit, 'character')} left)
+        </button>
+      )}
+    </>
+  );
+}
 
 /** Inside a hunk only the first character counts: there `--- a` is the removed line `-- a`, not a header. */
 function renderPatchLines(patch: string): VNode[] {
@@ -25,26 +41,12 @@ function renderPatchLines(patch: string): VNode[] {
   return patch.split(/(?<=\n)/).map((line) => <span class={classifyLine(line)}>{line}</span>);
 }
 
-/** Reveals a long text in increments, because rendering megabytes at once would freeze the tab. */
-export function TextBlock({ text, isPatch }: { text: string; isPatch?: boolean }): VNode {
-  const [limit, setLimit] = useState(INITIAL_CHARS);
-  const shown = text.slice(0, limit);
-  return (
-    <>
-      <pre class={isPatch ? 'text patch' : 'text'}>{isPatch ? renderPatchLines(shown) : shown}</pre>
-      {text.length > limit && (
-        <button onClick={() => setLimit(limit * 4)}>Show more ({count(text.length - limit, 'character')} left)</button>
-      )}
-    </>
-  );
-}
-
 /** An output or a patch, fetched again when `reloadOn` changes. */
 export function FetchedText(props: { path: string; reloadOn: unknown; isPatch?: boolean; absent: string }): VNode {
   const { path, reloadOn, isPatch, absent } = props;
-  const from = useGet<Answer>(path, { reloadOn });
+  const from = useGet<TextResponse>(path, { reloadOn });
   return (
-    <LoadBoundary from={from.fault?.status === 409 ? { ...from, value: undefined } : from}>
+    <LoadBoundary from={from.error?.status === 409 ? { ...from, value: undefined } : from}>
       {({ text }) =>
         text ? (
           <TextBlock text={text} isPatch={isPatch} />
@@ -83,7 +85,7 @@ export function TextDiffs({ diffs }: { diffs: readonly NamedDiff[] }): VNode {
 }
 
 function DiffCell({ line, side }: { line?: DiffLine; side: string }): VNode {
-  if (!line) return <div class="lacking" />;
+  if (!line) return <div class="absent" />;
   const { number, sign, pieces } = line;
   return (
     <div class={side} data-sign={sign}>

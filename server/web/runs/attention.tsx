@@ -1,14 +1,21 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { getAdvice, getStepAdvice } from '../../../client/runs/advice.ts';
-import { getStatusLabel, INTERRUPTED, type StatusLabel } from '../../../client/runs/view.ts';
+import { chooseRunAction, getAdvice, getStepAdvice } from '../../../client/runs/advice.ts';
+import {
+  compareByHealth,
+  getStatusLabel,
+  INTERRUPTED,
+  isUnhealthy,
+  mirrorsItem,
+  type StatusLabel,
+} from '../../../client/runs/view.ts';
+import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
 import { Badge } from '../components/badge.tsx';
-import { count, formatNumber, formatTimeSpan, toSentenceCase } from '../components/format.ts';
+import { formatNumber, formatTimeSpan, toSentenceCase } from '../components/format.ts';
 import { useNow } from '../state/api.ts';
 import { hrefWithQuery } from '../state/route.ts';
-import { CommandButton, mirrorsItem, ReplyButtons } from './commands.tsx';
-import { compareByHealth, isUnhealthy } from './graph-layout.ts';
+import { CommandButton, ReplyButtons } from './commands.tsx';
 import { ItemValue } from './steps.tsx';
 import type { PolledRun } from './use-run.ts';
 
@@ -73,13 +80,14 @@ function getRunIssueLabel(
 
 function RunIssue({ run, health }: { run: PolledRun; health: StatusLabel }): VNode {
   const { reason, message = '', actions } = run;
-  const action = actions.find((each) => each === 'resume' || each === 'retry');
+  const advised = chooseRunAction(run, actions.includes('resume'));
+  const action = actions.find((each) => each === advised);
   return (
-    <div class="trouble" data-health={health}>
+    <div class="issue" data-health={health}>
       <Badge health={health} label="Run" />
       <div>
         <h3>{reason}</h3>
-        <p class="said">{toSentenceCase(message)}</p>
+        <p class="prose">{toSentenceCase(message)}</p>
         <p class="advice">{getAdvice({ health: 'Waiting', reason })}</p>
       </div>
       <div class="buttons">{action && <CommandButton command={{ action }} solid />}</div>
@@ -90,9 +98,9 @@ function RunIssue({ run, health }: { run: PolledRun; health: StatusLabel }): VNo
 function StepIssue({ run, step, others }: IssueGroup & { run: PolledRun }): VNode {
   const { id, wave, health, reason, message = '', since, finishedAt, attempts } = step;
   const now = useNow(finishedAt === undefined);
-  const lasts = since !== undefined && finishedAt === undefined && now - since > 1000;
+  const isOngoing = since !== undefined && finishedAt === undefined && now - since > 1000;
   return (
-    <div class="trouble" data-health={health}>
+    <div class="issue" data-health={health}>
       <Badge health={health} label={`${health} in wave ${formatNumber(wave)}`} />
       <div>
         <h3>
@@ -101,15 +109,17 @@ function StepIssue({ run, step, others }: IssueGroup & { run: PolledRun }): VNod
             <a
               href={hrefWithQuery({ tab: 'steps', waves: `${wave}`, health: getStatusLabel(step), q: reason, fan: '' })}
             >
-              and {count(others, 'other')}
+              and {formatCount(others, 'other')}
             </a>
           )}
           <small>
-            {[reason !== health && reason, lasts && `for ${formatTimeSpan(now - since)}`].filter(Boolean).join(' · ')}
+            {[reason !== health && reason, isOngoing && `for ${formatTimeSpan(now - since)}`]
+              .filter(Boolean)
+              .join(' · ')}
           </small>
         </h3>
         <ItemValue step={step} />
-        <p class="said">{toSentenceCase(message)}</p>
+        <p class="prose">{toSentenceCase(message)}</p>
         <p class="advice">{getStepAdvice(step, run)}</p>
       </div>
       <div class="buttons">

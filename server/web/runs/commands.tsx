@@ -1,9 +1,10 @@
 import { createContext, type VNode } from 'preact';
 import { useContext, useState } from 'preact/hooks';
+import { chooseReply, type RunAction } from '../../../client/runs/advice.ts';
 import { stepKinds, type StepKind } from '../../../core/api/step-kinds.ts';
 import { isDebtSuspension } from '../../../core/run/debt.ts';
 import { formatUsd } from '../../../core/run/spending.ts';
-import type { RunAction, StepAction, StepNode } from '../../api/responses.ts';
+import type { StepAction, StepNode } from '../../api/responses.ts';
 import { ConfirmDialog } from '../components/controls.tsx';
 import { formatNumber, toSentenceCase } from '../components/format.ts';
 import { apiPath, callApi } from '../state/api.ts';
@@ -19,17 +20,11 @@ export type CommandTarget = { action: RunAction; step?: undefined } | { action: 
  */
 export const OpenCommandDialog = createContext<(command: CommandTarget) => void>(() => undefined);
 
-const REPLIES: Record<string, StepAction> = {
-  AwaitingApproval: 'approve',
-  AwaitingAnswer: 'answer',
-  AwaitingDecision: 'approve',
-};
-
 const EFFECTS: Record<RunAction, string> = {
-  cancel: 'Steps at work are stopped. What is finished is kept, and a retry goes on from it.',
-  retry: 'The run goes on from its last commit. Finished steps and turns are not paid for again.',
+  cancel: 'Running steps are stopped. Finished work is kept, and a retry continues from it.',
+  retry: 'The run continues from its last commit. Finished steps and turns are not paid for again.',
   suspend: 'Calls in flight end first. Then nothing starts until the run is resumed.',
-  resume: 'The run goes on from where it stopped.',
+  resume: 'The run continues from where it stopped.',
 };
 
 function getVerb({ action, step }: CommandTarget): string {
@@ -50,8 +45,8 @@ export function CommandButton({ command, solid }: { command: CommandTarget; soli
 
 /** The buttons of a step that waits for a user's reply. */
 export function ReplyButtons({ step, run }: { step: StepNode; run: PolledRun }): VNode | null {
-  const action = REPLIES[step.reason ?? ''];
-  if (!action || step.health !== 'Blocked' || run.overdue || mirrorsItem(step, run)) return null;
+  const action = chooseReply(step, run);
+  if (!action || run.overdue) return null;
   return (
     <>
       <CommandButton command={{ action, step }} solid />
@@ -59,10 +54,6 @@ export function ReplyButtons({ step, run }: { step: StepNode; run: PolledRun }):
     </>
   );
 }
-
-export const mirrorsItem = (step: StepNode, run: PolledRun): boolean =>
-  (step.items !== undefined || run.partial) &&
-  run.steps.some(({ itemOf, reason }) => itemOf === step.id && reason === step.reason);
 
 export function CommandDialog(props: {
   command: CommandTarget;
@@ -111,7 +102,7 @@ export function CommandDialog(props: {
       {action === 'feedback' ? (
         <FeedbackEventSelect />
       ) : (
-        <p class="said">{step ? step.message : EFFECTS[command.action]}</p>
+        <p class="prose">{step ? step.message : EFFECTS[command.action]}</p>
       )}
       {action === 'resume' && <BudgetFields run={run} />}
       <NoteField command={command} run={run} />
@@ -127,7 +118,7 @@ export function CommandDialog(props: {
 function NoteField({ command, run }: { command: CommandTarget; run: PolledRun }): VNode {
   const { action } = command;
   const requires =
-    action === 'resume' && isDebtSuspension(run.reason) && 'New requirements, which every unfinished step is told';
+    action === 'resume' && isDebtSuspension(run.reason) && 'New requirements, which every unfinished step receives';
   const text = action === 'answer' ? 'Your answer' : requires;
   return (
     <label>
@@ -142,16 +133,7 @@ function NoteField({ command, run }: { command: CommandTarget; run: PolledRun })
   );
 }
 
-function describeApprovalReaders(kind: StepKind | undefined): string {
-  if (!kind) return 'It also goes to the model of this step, or of the steps after it.';
-  const { performedBy, runsScript } = stepKinds[kind];
-  if (performedBy === 'person') {
-    return "It also becomes this step's output, so it goes to the model of each step that depends on it.";
-  }
-  return runsScript ? "It also goes to this step's script, and to no model." : "It also goes to this step's model.";
-}
-
-/** Who else reads the note. It follows `core/run/replay-commands.ts`. */
+/** Says who else reads the note. This must match `core/run/replay-commands.ts`. */
 function describeReaders(command: CommandTarget, run: PolledRun): string {
   switch (command.action) {
     case 'answer':
@@ -175,6 +157,15 @@ function describeReaders(command: CommandTarget, run: PolledRun): string {
     case 'suspend':
       return 'It goes to no model.';
   }
+}
+
+function describeApprovalReaders(kind: StepKind | undefined): string {
+  if (!kind) return 'It also goes to the model of this step, or of the steps after it.';
+  const { performedBy, runsScript } = stepKinds[kind];
+  if (performedBy === 'person') {
+    return "It also becomes this step's output, so it goes to the model of each step that depends on it.";
+  }
+  return runsScript ? "It also goes to this step's script, and to no model." : "It also goes to this step's model.";
 }
 
 /** Only a limit that the run already has can be raised. The Workflow's status doesn't say which those are. */

@@ -1,9 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { withoutFans } from '../../../core/run/health.ts';
+import { hasSpent, isUsageUnknown, sumKnownUsd, sumTokens, type UsageView } from '../../../client/runs/view.ts';
 import { formatUsd } from '../../../core/run/spending.ts';
-import type { StepNode } from '../../api/responses.ts';
 import { MeterBar } from '../components/controls.tsx';
-import { formatDollars, formatNumber, hasSpent, sumTokens } from '../components/format.ts';
+import { formatNumber } from '../components/format.ts';
 import { EmptyState } from '../components/notices.tsx';
 import { PagedTable } from '../components/table.tsx';
 import { getStepKey, STEP_COLUMN } from './steps.tsx';
@@ -12,8 +11,8 @@ import type { PolledRun } from './use-run.ts';
 /** The run's total against its budget, and its steps by descending cost. A fan's cost includes its items. */
 export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): VNode {
   const spenders = steps.filter((step) => !step.itemOf && hasSpent(step.usage));
-  const known = withoutFans(steps).reduce((sum, step) => sum + (step.usage?.usd ?? 0), 0);
-  const weigh = (of: StepNode['usage']): number => (usage?.usd ? (of?.usd ?? 0) : sumTokens(of));
+  const known = sumKnownUsd(steps);
+  const weigh = (part: UsageView | undefined): number => (usage?.usd ? (part?.usd ?? 0) : sumTokens(part));
   spenders.sort((a, b) => weigh(b.usage) - weigh(a.usage));
   return (
     <>
@@ -23,18 +22,18 @@ export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): 
         </Tile>
         <Tile label="Input tokens" value={formatTokenCount(usage, 'inputTokens')} />
         <Tile label="Output tokens" value={formatTokenCount(usage, 'outputTokens')} />
-        <BudgetTile label="Budget" part={budget?.charged.usd} whole={budget?.limit.usd} print={formatUsd} />
+        <BudgetTile label="Budget" part={budget?.charged.usd} whole={budget?.limit.usd} format={formatUsd} />
         <BudgetTile
           label="Budget in tokens"
           part={budget?.charged.tokens}
           whole={budget?.limit.tokens}
-          print={formatNumber}
+          format={formatNumber}
         />
       </div>
       {usage?.usd === null && (
         <p class="aside filters">
-          A cost is unknown where a coding agent ran, a model has no price or gave no counts, or a reply was lost
-          midway. Tokens that nobody counted are left out.
+          A cost is unknown if a coding agent ran, a model has no price or gave no counts, or a reply was lost midway.
+          Tokens that were not reported are left out.
         </p>
       )}
       {budget && (
@@ -68,19 +67,22 @@ export function CostTab({ run: { usage, budget, steps } }: { run: PolledRun }): 
   );
 }
 
-const formatTokenCount = (usage: StepNode['usage'], field: 'inputTokens' | 'outputTokens'): string =>
-  usage?.usd === null && sumTokens(usage) === 0 ? 'Unknown' : formatNumber(usage?.[field] ?? 0);
+const formatDollars = (usd: number | null | undefined): string =>
+  typeof usd === 'number' ? formatUsd(usd) : 'Unknown';
+
+const formatTokenCount = (usage: UsageView | undefined, field: 'inputTokens' | 'outputTokens'): string =>
+  isUsageUnknown(usage) ? 'Unknown' : formatNumber(usage?.[field] ?? 0);
 
 function BudgetTile(props: {
   label: string;
   part?: number;
   whole?: number;
-  print: (amount: number) => string;
+  format: (amount: number) => string;
 }): VNode | null {
-  const { label, part = 0, whole, print } = props;
+  const { label, part = 0, whole, format } = props;
   if (whole === undefined) return null;
   return (
-    <Tile label={label} value={`${print(part)} of ${print(whole)}`}>
+    <Tile label={label} value={`${format(part)} of ${format(whole)}`}>
       <MeterBar part={part} whole={whole} />
     </Tile>
   );

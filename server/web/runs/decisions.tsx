@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import type { Budget, CommandAction } from '../../../core/run/events.ts';
 import { formatUsd } from '../../../core/run/spending.ts';
+import { formatCount } from '../../../core/text.ts';
 import type { RunDecision } from '../../api/responses.ts';
 import { usePagination } from '../components/controls.tsx';
-import { count } from '../components/format.ts';
 import { ErrorAlert } from '../components/notices.tsx';
 import { apiPath, useGet } from '../state/api.ts';
 import { hrefWithQuery } from '../state/route.ts';
@@ -22,12 +22,12 @@ const VERBS: Record<CommandAction, string> = {
 
 /** Lists who decided what, newest first, for the run or for one `step`. */
 export function DecisionList({ run, step }: { run: PolledRun; step?: string }): VNode | null {
-  const { value, fault } = useGet<{ decisions: RunDecision[] }>(apiPath`/runs/${run.name}/decisions`, {
+  const { value, error } = useGet<{ decisions: RunDecision[] }>(apiPath`/runs/${run.name}/decisions`, {
     reloadOn: run.decisionCount,
   });
   const all = (value?.decisions ?? []).filter((each) => step === undefined || each.step === step).reverse();
   const [shown, pager] = usePagination(all, 10, step === undefined ? 'decisionPage' : 'paneDecisionPage');
-  if (all.length === 0) return <ErrorAlert fault={fault} />;
+  if (all.length === 0) return <ErrorAlert error={error} />;
   return (
     <section
       class={step === undefined ? 'card padded decisions' : 'decisions'}
@@ -61,10 +61,10 @@ function DecisionItem({ at, action, step, by, note, budget, reason }: RunDecisio
         {reason && ` (${reason})`}
       </p>
       <small>{new Date(at).toLocaleString()}</small>
-      {note && <p class="said">{note}</p>}
+      {note && <p class="prose">{note}</p>}
     </div>
   );
 }
 
 const describeBudget = ({ usd, tokens }: Budget): string =>
-  [usd && formatUsd(usd), tokens && count(tokens, 'token')].filter(Boolean).join(' and ');
+  [usd && formatUsd(usd), tokens && formatCount(tokens, 'token')].filter(Boolean).join(' and ');

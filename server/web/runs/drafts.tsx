@@ -1,7 +1,8 @@
 // Text typed into a command dialog is kept in session storage until the run accepts the command.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { RunAction, StepAction } from '../../api/responses.ts';
+import type { RunAction } from '../../../client/runs/advice.ts';
+import type { StepAction } from '../../api/responses.ts';
 import { TextBlock } from '../components/text.tsx';
 import type { PolledRun } from './use-run.ts';
 
@@ -75,7 +76,7 @@ export function UnsentText({ name, run }: { name: string; run?: PolledRun }): VN
       {drafts.map(({ target, subject, fields: { note = '' } }) => (
         <section key={getDraftKey(target)} class="card padded unsent" aria-label="Your text">
           <h2>Your text is kept</h2>
-          <p class="aside said">You typed it for something that has since been decided, or is gone: {subject}</p>
+          <p class="aside prose">You typed it for something that has since been decided, or is gone: {subject}</p>
           <TextBlock text={note} />
           <button
             onClick={() => {

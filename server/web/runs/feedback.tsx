@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { formatPoints } from '../../../client/runs/view.ts';
 import {
   ACCURACY_POINTS,
   DEBT_POINTS,
@@ -23,12 +24,10 @@ const MEANINGS: Record<FeedbackKind, string> = {
   unread_charter: 'it left its skills unread',
   false_negative: 'it passed faulty work',
   missed_stub: 'it missed a stub',
-  false_positive: 'it faulted good work',
-  severity_mismatch: 'it misjudged how bad a fault is',
-  good_catch: 'it found a real fault',
+  false_positive: 'it rejected good work',
+  severity_mismatch: 'it misjudged how severe a defect is',
+  good_catch: 'it found a real defect',
 };
-
-const signed = (points: number): string => (points > 0 ? `+${points}` : String(points));
 
 /** The run's debt events, its reviewers' accuracy events, and its lesson. */
 export function FeedbackTab({ run }: { run: PolledRun }): VNode {
@@ -73,9 +72,9 @@ function EventTable(props: { title: string; who: string; events: (DebtEvent | Ac
         columns={[
           { head: 'Step', cell: ({ step }) => <a href={hrefWithQuery({ step })}>{step}</a> },
           { head: 'Event', cell: (each) => `${each.event}${'repeated' in each && each.repeated ? ', repeated' : ''}` },
-          { head: 'Points', kind: 'figure', cell: ({ points }) => signed(points) },
+          { head: 'Points', kind: 'figure', cell: ({ points }) => formatPoints(points) },
           { head: who, cell: (each) => ('reviewer' in each ? each.reviewer : each.agent) },
-          { head: 'Note', kind: 'wide', cell: ({ note = '' }) => <p class="said">{note}</p> },
+          { head: 'Note', kind: 'wide', cell: ({ note = '' }) => <p class="prose">{note}</p> },
           { head: 'By', cell: ({ by }) => by },
           { head: 'At', kind: 'figure', cell: ({ at }) => formatTimeOfDay(at) },
         ]}
@@ -96,7 +95,7 @@ export function FeedbackEventSelect(): VNode {
           <optgroup label={label}>
             {Object.entries(points).map(([event, amount]) => (
               <option value={event}>
-                {event}: {MEANINGS[event as FeedbackKind]} ({signed(amount)})
+                {event}: {MEANINGS[event as FeedbackKind]} ({formatPoints(amount)})
               </option>
             ))}
           </optgroup>

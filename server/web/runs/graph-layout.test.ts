@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { groupWaves } from '../../../client/runs/view.ts';
+import { compareByHealth, groupWaves } from '../../../client/runs/view.ts';
 import { healthLevels } from '../../../core/run/health.ts';
 import type { StepNode } from '../../api/responses.ts';
-import { BOX_SIZE, collapseGraph, compareByHealth, getColumnLeft, layOutGraph } from './graph-layout.ts';
+import { BOX_SIZE, collapseGraph, getColumnLeft, layOutGraph } from './graph-layout.ts';
 
 const drafts = fc.record({
   health: fc.constantFrom(...healthLevels),
@@ -22,12 +22,12 @@ const graphs = fc.array(drafts, { minLength: 1, maxLength: 150, size: 'max' }).m
 
 it('draws any graph as few non-overlapping boxes that hold each step once, and never collapses the selected step', () => {
   const property = fc.property(graphs, fc.nat(), (steps, pick) => {
-    const chosen = steps[pick % steps.length]!;
-    const folded = collapseGraph(steps, groupWaves(steps), chosen);
+    const selected = steps[pick % steps.length]!;
+    const folded = collapseGraph(steps, groupWaves(steps), selected);
     const boxes = folded.columns.flatMap((column) => column.boxes);
     expect(boxes.length).toBeLessThanOrEqual(60);
     expect(boxes.flatMap((box) => box.steps.map(({ id }) => id)).sort()).toEqual(steps.map(({ id }) => id).sort());
-    expect(boxes.map(({ key }) => key)).toContain(`step ${chosen.id}`);
+    expect(boxes.map(({ key }) => key)).toContain(`step ${selected.id}`);
     expect(boxes.toSorted(compareByHealth)[0]!.health).toBe(steps.toSorted(compareByHealth)[0]!.health);
 
     const { tops, lines, omitted } = layOutGraph(folded);

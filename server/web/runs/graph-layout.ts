@@ -1,6 +1,13 @@
 import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel, type Point } from '@dagrejs/dagre';
-import { findWorstLabel, getStatusLabel, type StatusLabel, type WaveView } from '../../../client/runs/view.ts';
-import { countSteps, healthLevels, type Health } from '../../../core/run/health.ts';
+import {
+  compareByHealth,
+  findWorstLabel,
+  getStatusLabel,
+  isUnhealthy,
+  type StatusLabel,
+  type WaveView,
+} from '../../../client/runs/view.ts';
+import { countSteps, findWorstHealth, type Health } from '../../../core/run/health.ts';
 import type { StepNode } from '../../api/responses.ts';
 
 const MAX_COLUMNS = 10;
@@ -32,15 +39,6 @@ interface CollapsedGraph {
   edges: [from: string, to: string][];
 }
 
-const rankHealth = (health: Health): number => healthLevels.indexOf(health);
-
-export const isUnhealthy = ({ health }: { health: Health }): boolean => rankHealth(health) <= rankHealth('Concern');
-
-export const compareByHealth = (a: { health: Health }, b: { health: Health }): number =>
-  rankHealth(a.health) - rankHealth(b.health);
-
-const getGroupHealth = (all: readonly { health: Health }[]): Health => findWorstHealth(all)?.health ?? 'Complete';
-
 /**
  * Collapses a graph of any size to a few dozen boxes. The selected step and the least healthy ones are collapsed last.
  */
@@ -50,29 +48,31 @@ export function collapseGraph(
   selected?: StepNode,
 ): CollapsedGraph {
   const ids = new Set(steps.map(({ id }) => id));
-  const tops = steps.filter(({ itemOf }) => itemOf === undefined || !ids.has(itemOf));
+  const topLevel = steps.filter(({ itemOf }) => itemOf === undefined || !ids.has(itemOf));
   const columns = groupWaveRanges(waves, selected?.wave).map((range): GraphColumn => {
     const [from = 0, to = 0] = [range[0]?.wave, range.at(-1)?.wave];
-    const rangeSteps = tops.filter(({ wave }) => wave >= from && wave <= to);
+    const rangeSteps = topLevel.filter(({ wave }) => wave >= from && wave <= to);
     const sum = (field: 'done' | 'total'): number => range.reduce((total, wave) => total + wave[field], 0);
     const boxes =
       from === to ? buildBoxes(rangeSteps, selected?.itemOf ?? selected?.id) : [buildBox(`waves ${from}`, rangeSteps)];
-    const held = boxes.filter((box) => box.steps.length > 0);
+    const nonEmpty = boxes.filter((box) => box.steps.length > 0);
     const label = findWorstLabel(range.map((wave) => wave.label));
-    return { from, to, health: getGroupHealth(range), label, done: sum('done'), total: sum('total'), boxes: held };
+    return { from, to, health: getGroupHealth(range), label, done: sum('done'), total: sum('total'), boxes: nonEmpty };
   });
   return { columns, edges: buildEdges(columns.flatMap(({ boxes }) => boxes)) };
 }
 
 function groupWaveRanges(waves: readonly WaveView[], selected: number | undefined): WaveView[][] {
   if (waves.length <= MAX_COLUMNS) return waves.map((wave) => [wave]);
-  const notable = waves.filter(({ health }) => rankHealth(health) <= rankHealth('Healthy')).sort(compareByHealth);
-  const front = waves.find(({ done, total }) => done < total);
-  const open = new Set([waves[0], waves.at(-1), front, ...notable.slice(0, 4)].map((each) => each?.wave)).add(selected);
+  const notable = waves.filter((wave) => isUnhealthy(wave) || wave.health === 'Healthy').sort(compareByHealth);
+  const firstUnfinished = waves.find(({ done, total }) => done < total);
+  const expanded = new Set(
+    [waves[0], waves.at(-1), firstUnfinished, ...notable.slice(0, 4)].map((each) => each?.wave),
+  ).add(selected);
   const ranges: WaveView[][] = [];
   for (const wave of waves) {
     const last = ranges.at(-1);
-    if (last && !open.has(wave.wave) && !open.has(last[0]?.wave)) last.push(wave);
+    if (last && !expanded.has(wave.wave) && !expanded.has(last[0]?.wave)) last.push(wave);
     else ranges.push([wave]);
   }
   return ranges;
@@ -83,9 +83,9 @@ function buildBoxes(steps: StepNode[], selected: string | undefined): GraphBox[]
   const first = steps.toSorted(
     (a, b) => Number(b.id === selected) - Number(a.id === selected) || compareByHealth(a, b),
   );
-  const open = new Set(first.slice(0, MAX_BOXES - 1));
-  const rest = steps.filter((step) => !open.has(step));
-  const kept = steps.filter((step) => open.has(step));
+  const expanded = new Set(first.slice(0, MAX_BOXES - 1));
+  const rest = steps.filter((step) => !expanded.has(step));
+  const kept = steps.filter((step) => expanded.has(step));
   return [...buildBoxes(kept, selected), buildBox(`rest ${rest[0]?.wave}`, rest)];
 }
 
@@ -96,6 +96,8 @@ const buildBox = (key: string, steps: StepNode[]): GraphBox => ({
   label: findWorstLabel(steps.map(getStatusLabel)),
   done: countSteps(steps).done,
 });
+
+const getGroupHealth = (all: readonly { health: Health }[]): Health => findWorstHealth(all)?.health ?? 'Complete';
 
 function buildEdges(boxes: readonly GraphBox[]): CollapsedGraph['edges'] {
   const keys = new Map(boxes.flatMap(({ key, steps }) => steps.map(({ id }) => [id, key])));

@@ -1,51 +1,51 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { compareByHealth, isUnhealthy } from '../../../client/runs/view.ts';
 import { countSteps } from '../../../core/run/health.ts';
+import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
 import { Badge, StatusIcon } from '../components/badge.tsx';
 import { MeterBar } from '../components/controls.tsx';
-import { count, formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
+import { formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
 import { hrefWithQuery } from '../state/route.ts';
 import {
   BOX_SIZE,
   collapseGraph,
   COLUMN_GAP,
-  compareByHealth,
   getColumnLeft,
-  isUnhealthy,
   layOutGraph,
   type GraphBox,
   type GraphColumn,
 } from './graph-layout.ts';
 import type { PolledRun } from './use-run.ts';
 
-export function GraphTab({ run, chosen }: { run: PolledRun; chosen?: StepNode }): VNode {
-  const collapsed = useMemo(() => collapseGraph(run.steps, run.waves, chosen), [run.steps, run.waves, chosen?.id]);
+export function GraphTab({ run, selected }: { run: PolledRun; selected?: StepNode }): VNode {
+  const collapsed = useMemo(() => collapseGraph(run.steps, run.waves, selected), [run.steps, run.waves, selected?.id]);
   const { columns, edges } = collapsed;
   const shape = JSON.stringify([columns.map(({ boxes }) => boxes.map(({ key }) => key)), edges]);
   const { height, tops, lines, omitted } = useMemo(() => layOutGraph(collapsed), [shape]);
   const [hovered, setHovered] = useState<string>();
-  const selectedKey = chosen && `step ${chosen.itemOf ?? chosen.id}`;
+  const selectedKey = selected && `step ${selected.itemOf ?? selected.id}`;
   const highlighted = hovered ?? selectedKey;
   const frame = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    const wave = chosen?.wave ?? columns.toSorted(compareByHealth)[0]?.from;
+    const wave = selected?.wave ?? columns.toSorted(compareByHealth)[0]?.from;
     const left = getColumnLeft(columns.findIndex(({ from }) => from === wave)) + BOX_SIZE.width / 2;
     frame.current?.scrollTo({ left: left - frame.current.clientWidth / 2 });
-  }, [chosen?.wave]);
+  }, [selected?.wave]);
   return (
     <>
       <div class="card graph" ref={frame} onKeyDown={moveFocus}>
         <div class="waves">
           <svg class="edges" width={columns.length * (BOX_SIZE.width + COLUMN_GAP)} height={height} aria-hidden="true">
             {lines.map(({ from, to, path }) => (
-              <path d={path} class={from === highlighted || to === highlighted ? 'lit' : undefined} />
+              <path d={path} class={from === highlighted || to === highlighted ? 'highlighted' : undefined} />
             ))}
           </svg>
           {columns.map((column) => (
             <section
               key={column.from}
-              class={isUnhealthy(column) ? 'wave unwell' : 'wave'}
+              class={isUnhealthy(column) ? 'wave unhealthy' : 'wave'}
               data-health={column.label}
               aria-label={formatColumnTitle(column)}
               style={{ width: `${BOX_SIZE.width + COLUMN_GAP}px` }}
@@ -82,7 +82,8 @@ export function GraphTab({ run, chosen }: { run: PolledRun; chosen?: StepNode })
       </div>
       {omitted > 0 && (
         <p class="aside">
-          Left out, as too many to draw: {count(omitted, 'line')} past other waves. A step lists what it depends on.
+          Left out, as too many to draw: {formatCount(omitted, 'line')} past other waves. A step lists what it depends
+          on.
         </p>
       )}
     </>
@@ -114,7 +115,7 @@ function BoxContent({ box: { key, steps, label, done }, run }: { box: GraphBox; 
   const [part, whole] = items ? [countSteps(items).done, items.length] : [done, steps.length];
   const title = isStep
     ? `${step.id}${items ? ` × ${formatNumber(whole)}` : ''}`
-    : count(steps.length, key.startsWith('rest') ? 'more step' : 'step');
+    : formatCount(steps.length, key.startsWith('rest') ? 'more step' : 'step');
   const counted = !isStep || items !== undefined;
   const detail = counted ? `${formatNumber(part)}/${formatNumber(whole)}` : describeBoxDetail(step);
   return (

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { isUnhealthy } from '../../../client/runs/view.ts';
 import type { RunList, RunRow, ServerInfo } from '../../api/responses.ts';
 import { Badge, getPhaseLabel, PhaseBadge, StatusIcon } from '../components/badge.tsx';
 import { FilterSelect, SearchInput } from '../components/controls.tsx';
@@ -7,7 +8,6 @@ import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx'
 import { ClampedText, CostCell, PagedTable } from '../components/table.tsx';
 import { apiPath, useGet } from '../state/api.ts';
 import { buildHref, replaceQuery, useTitle, type RouteQuery } from '../state/route.ts';
-import { isUnhealthy } from './graph-layout.ts';
 
 const runNeedsAttention = ({ phase, reason, worst }: RunRow): boolean =>
   phase !== 'Cancelled' && ((phase !== 'Succeeded' && !!reason) || (!!worst && isUnhealthy(worst)));
@@ -37,7 +37,7 @@ export function RunsPage({ query, about }: { query: RouteQuery; about?: ServerIn
         </button>
       </div>
       {list.value?.warnings.map((message) => (
-        <ErrorAlert fault={{ message }} />
+        <ErrorAlert error={{ message }} />
       ))}
       <LoadBoundary from={list}>
         {() => {

@@ -1,9 +1,11 @@
 import { Fragment, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { getElapsedMs } from '../../../client/runs/view.ts';
+import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
 import { getPhaseLabel, PhaseBadge } from '../components/badge.tsx';
 import { Tabs } from '../components/controls.tsx';
-import { count, formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
+import { formatCost, formatNumber, formatTimeSpan } from '../components/format.ts';
 import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
 import { useNow } from '../state/api.ts';
 import { buildHref, hrefWithQuery, useTitle, type RouteQuery } from '../state/route.ts';
@@ -26,25 +28,25 @@ const STATUS_ONLY_TABS = ['graph', 'steps', 'output'];
 export function RunPage({ name, query }: { name: string; query: RouteQuery }): VNode {
   const loading = useRun(name);
   const [command, setCommand] = useState<CommandTarget>();
-  const { value: last, fault } = loading;
-  const isDeleted = fault?.status === 404 && last !== undefined;
+  const { value: last, error } = loading;
+  const isDeleted = error?.status === 404 && last !== undefined;
   const run = isDeleted ? undefined : last;
   useTitle(run ? `${getPhaseLabel(run)}: ${name}` : name);
   const unsent = !command && <UnsentText name={last?.name ?? name} run={run} />;
   return (
     <OpenCommandDialog.Provider value={setCommand}>
-      {fault?.status === 404 && unsent}
+      {error?.status === 404 && unsent}
       {isDeleted ? (
         <EmptyState title="This run was deleted">
           {last.name} is gone. <a href={buildHref(['runs'])}>See the other runs.</a>
         </EmptyState>
       ) : (
         <LoadBoundary from={loading}>
-          {(shown) => (
-            <Fragment key={shown.startedAt}>
-              <Heading run={shown} />
+          {(loaded) => (
+            <Fragment key={loaded.startedAt}>
+              <Heading run={loaded} />
               {unsent}
-              <RunBody run={shown} query={query} />
+              <RunBody run={loaded} query={query} />
             </Fragment>
           )}
         </LoadBoundary>
@@ -57,12 +59,12 @@ export function RunPage({ name, query }: { name: string; query: RouteQuery }): V
 }
 
 function Heading({ run }: { run: PolledRun }): VNode {
-  const { name, done, total, startedAt, usage, actions, rerunOf, debt } = run;
-  const endedAt = run.finishedAt ?? run.stoppedAt;
-  const now = useNow(endedAt === undefined);
+  const { name, done, total, usage, actions, rerunOf, debt } = run;
+  useNow((run.finishedAt ?? run.stoppedAt) === undefined);
+  const elapsed = getElapsedMs(run);
   const facts = {
     Steps: `${formatNumber(done)}/${formatNumber(total)}`,
-    Time: startedAt === undefined ? '–' : formatTimeSpan((endedAt ?? now) - startedAt),
+    Time: elapsed === undefined ? '–' : formatTimeSpan(elapsed),
     Cost: formatCost(usage),
     Debt: debt > 0 && (run.partial ? debt : <a href={hrefWithQuery({ tab: 'feedback' })}>{debt}</a>),
     'Rerun of': rerunOf && <a href={buildHref(['runs', rerunOf])}>{rerunOf}</a>,
@@ -101,11 +103,11 @@ function Heading({ run }: { run: PolledRun }): VNode {
 function RunBody({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
   const tabs = run.partial ? STATUS_ONLY_TABS : TABS;
   const tab = tabs.find((each) => each === query.tab) ?? 'graph';
-  const chosen = run.byId.get(query.step ?? '');
+  const selected = run.byId.get(query.step ?? '');
   return (
-    <div class={chosen ? 'split' : undefined}>
+    <div class={selected ? 'split' : undefined}>
       <div>
-        <ErrorAlert fault={run.fault === undefined ? undefined : { message: run.fault }} />
+        <ErrorAlert error={run.fault === undefined ? undefined : { message: run.fault }} />
         {run.forbidden && (
           <p class="notice" data-health="Waiting">
             This is the Workflow's status alone, which may lack steps: {run.forbidden}
@@ -114,7 +116,7 @@ function RunBody({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
         <AttentionPanel run={run} />
         {run.warnings.length > 0 && (
           <details class="warnings">
-            <summary>{count(run.warnings.length, 'warning')}</summary>
+            <summary>{formatCount(run.warnings.length, 'warning')}</summary>
             <ul>
               {run.warnings.map((warning) => (
                 <li>{warning}</li>
@@ -123,10 +125,12 @@ function RunBody({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
           </details>
         )}
         <Tabs label="Views of the run" field="tab" names={tabs} current={tab} />
-        <TabContent run={run} tab={tab} chosen={chosen} query={query} />
+        <TabContent run={run} tab={tab} selected={selected} query={query} />
         {run.decisionCount > 0 && <DecisionList run={run} />}
       </div>
-      {chosen && <StepPanel key={chosen.id} run={run} step={chosen} pane={query.pane} search={query.itemSearch} />}
+      {selected && (
+        <StepPanel key={selected.id} run={run} step={selected} pane={query.pane} search={query.itemSearch} />
+      )}
     </div>
   );
 }
@@ -134,12 +138,12 @@ function RunBody({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
 function TabContent({
   run,
   tab,
-  chosen,
+  selected,
   query,
 }: {
   run: PolledRun;
   tab: string;
-  chosen?: StepNode;
+  selected?: StepNode;
   query: RouteQuery;
 }): VNode {
   if (tab === 'output') return <OutputTab run={run} />;
@@ -148,5 +152,5 @@ function TabContent({
   if (tab === 'feedback') return <FeedbackTab run={run} />;
   if (tab === 'timeline') return <TimelineTable run={run} steps={run.steps.filter(({ itemOf }) => !itemOf)} />;
   if (tab === 'steps') return <StepsTab run={run} query={query} />;
-  return tab === 'cost' ? <CostTab run={run} /> : <GraphTab run={run} chosen={chosen} />;
+  return tab === 'cost' ? <CostTab run={run} /> : <GraphTab run={run} selected={selected} />;
 }

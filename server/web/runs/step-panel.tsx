@@ -1,21 +1,21 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { getStepAdvice } from '../../../client/runs/advice.ts';
-import { getStatusLabel } from '../../../client/runs/view.ts';
+import { compareByHealth, getStatusLabel, hasSpent } from '../../../client/runs/view.ts';
+import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
 import { Badge } from '../components/badge.tsx';
 import { Tabs } from '../components/controls.tsx';
-import { count, describeReuseMiss, formatCost, formatNumber, hasSpent, toSentenceCase } from '../components/format.ts';
+import { formatCost, formatNumber, toSentenceCase } from '../components/format.ts';
 import { EmptyState } from '../components/notices.tsx';
 import { FetchedText } from '../components/text.tsx';
 import { apiPath } from '../state/api.ts';
 import { buildHref, hrefWithQuery } from '../state/route.ts';
 import { CommandButton, ReplyButtons } from './commands.tsx';
 import { DecisionList } from './decisions.tsx';
-import { compareByHealth } from './graph-layout.ts';
 import { MaskedNotice } from './results.tsx';
 import { AttemptsPane, PromptPane, TranscriptPane } from './step-panes.tsx';
-import { ItemTable, ItemValue } from './steps.tsx';
+import { describeReuseMiss, ItemTable, ItemValue } from './steps.tsx';
 import { TimelineTable } from './timeline.tsx';
 import type { PolledRun } from './use-run.ts';
 
@@ -97,10 +97,10 @@ function StepFacts({ step, run }: Props): VNode {
     `Wave ${formatNumber(wave)}`,
     step.stoppedAt === undefined && phase !== getStatusLabel(step) && phase,
     agent && `agent ${agent}`,
-    turns && count(turns, 'turn'),
+    turns && formatCount(turns, 'turn'),
     hasSpent(usage) && `cost ${formatCost(usage).toLowerCase()}`,
     context && `${Math.ceil(context * 100)}% of its context`,
-    changedFiles && `${count(changedFiles, 'file')} changed`,
+    changedFiles && `${formatCount(changedFiles, 'file')} changed`,
   ];
   const advice = step.health !== 'Healthy' && !run.forbidden && getStepAdvice(step, run);
   const link = (id: string): VNode => (
@@ -117,15 +117,15 @@ function StepFacts({ step, run }: Props): VNode {
       {before.length > 0 && (
         <p class="aside chips">
           After {before.slice(0, DEPENDENCIES_SHOWN).map(link)}
-          {before.length > DEPENDENCIES_SHOWN && `and ${count(before.length - DEPENDENCIES_SHOWN, 'other')}`}
+          {before.length > DEPENDENCIES_SHOWN && `and ${formatCount(before.length - DEPENDENCIES_SHOWN, 'other')}`}
         </p>
       )}
       {(reason ?? activity) && (
-        <p class="notice said" data-health={getStatusLabel(step)}>
+        <p class="notice prose" data-health={getStatusLabel(step)}>
           {[message ? `${reason}: ${message}` : reason, activity && `Now: ${activity}`].filter(Boolean).join('\n')}
         </p>
       )}
-      {advice && <p class="aside said">{advice}</p>}
+      {advice && <p class="aside prose">{advice}</p>}
       {step.masked && <MaskedNotice />}
     </>
   );
@@ -140,7 +140,7 @@ function Reuse({ step }: { step: StepNode }): VNode | null {
         {hasSpent(reused.usage) && `, where its cost was ${formatCost(reused.usage).toLowerCase()}`}
       </p>
     );
-  return step.differences?.length ? <p class="aside said">{describeReuseMiss(step)}</p> : null;
+  return step.differences?.length ? <p class="aside prose">{describeReuseMiss(step)}</p> : null;
 }
 
 function Pane({ run, step, pane, search }: Props): VNode {

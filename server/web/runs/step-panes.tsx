@@ -4,16 +4,17 @@ import type { AttemptView } from '../../../client/runs/timeline.ts';
 import type { StatusLabel } from '../../../client/runs/view.ts';
 import type { StepWork } from '../../../core/api/step.ts';
 import type { LoadedSkillText as Piece } from '../../../core/run/transcript.ts';
+import { formatCount } from '../../../core/text.ts';
 import type {
-  StepResponse,
   StepNode,
   StepPromptResponse,
+  StepResponse,
   TranscriptLine,
   TranscriptPage,
 } from '../../api/responses.ts';
 import { Badge } from '../components/badge.tsx';
 import { MeterBar, usePagination } from '../components/controls.tsx';
-import { count, formatNumber, formatTimeOfDay, formatTimeSpan } from '../components/format.ts';
+import { formatNumber, formatTimeOfDay, formatTimeSpan } from '../components/format.ts';
 import { EmptyState, LoadBoundary } from '../components/notices.tsx';
 import { TextBlock } from '../components/text.tsx';
 import { callApi, useGet, useLoad, useNow } from '../state/api.ts';
@@ -32,7 +33,7 @@ export function TranscriptPane({ path, step }: { path: string; step: StepNode })
         lines.length > 0 ? (
           <TranscriptLines lines={lines} />
         ) : (
-          <EmptyState title="Nothing said yet">Each turn shows here once it is committed.</EmptyState>
+          <EmptyState title="Nothing prose yet">Each turn shows here once it is committed.</EmptyState>
         )
       }
     </LoadBoundary>
@@ -60,7 +61,7 @@ function TranscriptLines({ lines }: { lines: TranscriptLine[] }): VNode {
     <div ref={list} role="log" class="lines">
       {first > 0 && (
         <button onClick={() => setFirst(Math.max(0, first - LINES_AT_ONCE))}>
-          Show earlier ({count(first, 'message')})
+          Show earlier ({formatCount(first, 'message')})
         </button>
       )}
       {lines.slice(first).map((line, at) => (
@@ -100,7 +101,7 @@ export function PromptPane({ path, step }: { path: string; step: StepNode }): VN
         <>
           {prompt && (
             <p class="aside">
-              {count(prompt.chars, 'character')}, about {count(prompt.tokens, 'token')}
+              {formatCount(prompt.chars, 'character')}, about {formatCount(prompt.tokens, 'token')}
               {prompt.complexity && `, for a ${prompt.complexity} task`}
             </p>
           )}
@@ -141,7 +142,7 @@ function PromptShares({ loaded, whole }: { loaded: Piece[]; whole?: number }): V
             {share(sumChars(pieces))}
             {pieces.map(({ path = 'body', state, chars, why }) => (
               <small>
-                <code>{path}</code> {state}, {count(chars, 'character')}: {why}
+                <code>{path}</code> {state}, {formatCount(chars, 'character')}: {why}
               </small>
             ))}
           </li>

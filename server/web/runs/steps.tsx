@@ -1,22 +1,14 @@
 import type { VNode } from 'preact';
-import { getStatusLabel, statusLabels } from '../../../client/runs/view.ts';
+import { compareByHealth, getElapsedMs, getStatusLabel, statusLabels } from '../../../client/runs/view.ts';
 import { withoutFans } from '../../../core/run/health.ts';
 import { truncate } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
 import { Badge, StatusIcon } from '../components/badge.tsx';
 import { FilterSelect, SearchInput } from '../components/controls.tsx';
-import {
-  describeReuseMiss,
-  formatItemValue,
-  formatNumber,
-  formatTimeSpan,
-  matchesStep,
-  toSentenceCase,
-} from '../components/format.ts';
+import { formatNumber, formatTimeSpan, matchesSearch, toSentenceCase } from '../components/format.ts';
 import { EmptyState } from '../components/notices.tsx';
 import { ClampedText, CostCell, PagedTable, type TableColumn } from '../components/table.tsx';
 import { hrefWithQuery, replaceQuery, type RouteQuery } from '../state/route.ts';
-import { compareByHealth } from './graph-layout.ts';
 import type { PolledRun } from './use-run.ts';
 
 export function StepsTab({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
@@ -93,10 +85,10 @@ export function ItemTable({ items, search = '' }: { items: StepNode[]; search?: 
   );
 }
 
-const formatStepTime = ({ startedAt, finishedAt, stoppedAt = Date.now() }: StepNode): string =>
-  startedAt === undefined ? '–' : formatTimeSpan((finishedAt ?? stoppedAt) - startedAt);
-
-// Columns that several step tables share.
+function formatStepTime(step: StepNode): string {
+  const ms = getElapsedMs(step);
+  return ms === undefined ? '–' : formatTimeSpan(ms);
+}
 
 export const getStepKey = ({ id }: StepNode): string => id;
 
@@ -136,7 +128,7 @@ const REASON_COLUMN: TableColumn<StepNode> = {
     ) : (
       <div class="item-cell">
         <ItemValue step={step} />
-        <small class="said">{describeReason(step)}</small>
+        <small class="prose">{describeReason(step)}</small>
       </div>
     ),
 };
@@ -152,5 +144,18 @@ function describeReason(step: StepNode): string {
 const CHARS_SHOWN = 2000;
 
 export function ItemValue({ step: { item } }: { step: StepNode }): VNode | null {
-  return item === undefined ? null : <code class="said item">{truncate(formatItemValue(item), CHARS_SHOWN)}</code>;
+  return item === undefined ? null : <code class="prose item">{truncate(formatItemValue(item), CHARS_SHOWN)}</code>;
+}
+
+export const describeReuseMiss = ({ differences = [] }: StepNode): string =>
+  differences.length > 0 ? `Not reused: ${differences.map(({ message }) => message).join('; ')}` : '';
+
+/** A string item without its quotes and escapes. Any other JSON value stays as written. */
+const formatItemValue = (json = ''): string => (json.startsWith('"') ? (JSON.parse(json) as string) : json);
+
+/** Searches a step's id, reason, message and agent, and an item's value with its strings unescaped. */
+function matchesStep(search: string, { id, reason, message, agent, item = '' }: StepNode): boolean {
+  if (!search) return true;
+  const strings = item.includes('\\') ? (item.match(/"[^"\\]*(?:\\.[^"\\]*)*"/g) ?? []).map(formatItemValue) : [];
+  return matchesSearch(search, id, reason, message, agent, item, strings.join(' '));
 }

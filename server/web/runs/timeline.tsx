@@ -65,7 +65,7 @@ export function TimelineTable({
       <p class="legend">
         {Object.entries(LEGEND).map(([state, words]) => (
           <span>
-            <i data-doing={state} /> {words}
+            <i data-state={state} /> {words}
           </span>
         ))}
       </p>
@@ -84,7 +84,7 @@ function Track({ spans, start, end }: { spans: Span[]; start: number; end: numbe
     <span class="track">
       {spans.map(({ at, state, ms }) => (
         <i
-          data-doing={state}
+          data-state={state}
           title={`${LEGEND[state]}: ${formatTimeSpan(ms)}`}
           style={{ left: toCssPercent(at - start, end - start), width: toCssPercent(ms, end - start) }}
         />

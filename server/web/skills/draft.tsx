@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { diffTexts } from '../../../client/diff/text-diff.ts';
 import { baseName } from '../../../core/catalog/file-tree.ts';
-import type { OpenedSkill } from '../../api/responses.ts';
+import type { SkillDetail } from '../../api/responses.ts';
 import { ErrorAlert } from '../components/notices.tsx';
 import { TextBlock, TextDiffs } from '../components/text.tsx';
 import { apiPath, callApi, toWebRequestError } from '../state/api.ts';
@@ -10,7 +10,7 @@ import { restoreLineEndings, toLineFeeds } from './line-ends.ts';
 
 export interface SkillDraft {
   /** The skill as it was last read or written. */
-  skill: OpenedSkill;
+  skill: SkillDetail;
   /** The editor's text. Null for a binary file. */
   content: string | null;
   isChanged: boolean;
@@ -19,19 +19,19 @@ export interface SkillDraft {
   earlier: readonly ReplacedText[];
   edit: (content: string) => void;
   /** Overwrites exactly the version in `over`. Without `over`, recreates a deleted file. */
-  write: (over: OpenedSkill | undefined) => Promise<void>;
-  load: (onDisk: OpenedSkill) => void;
+  write: (over: SkillDetail | undefined) => Promise<void>;
+  load: (onDisk: SkillDetail) => void;
   restore: (earlier: ReplacedText) => void;
   discard: (earlier: ReplacedText) => void;
 }
 
-const getEditorText = ({ content }: OpenedSkill): string | null => (content === null ? null : toLineFeeds(content));
+const getEditorText = ({ content }: SkillDetail): string | null => (content === null ? null : toLineFeeds(content));
 
 /**
  * The state of editing one file. No action loses text: whatever is replaced stays in `earlier` until the user discards
  * it.
  */
-export function useSkillDraft(first: OpenedSkill): SkillDraft {
+export function useSkillDraft(first: SkillDetail): SkillDraft {
   const [skill, setSkill] = useState(first);
   const [typed, setTyped] = useState<string>();
   const [last, setLast] = useState<SkillDraft['last']>();
@@ -44,7 +44,7 @@ export function useSkillDraft(first: OpenedSkill): SkillDraft {
   };
   const keepDraft = (): void => (isChanged ? keep('Your unsaved text', content, true) : undefined);
   const discard = (one: ReplacedText): void => setEarlier((all) => all.filter((each) => each !== one));
-  const settle = (now: OpenedSkill, how: SkillDraft['last']): void => {
+  const settle = (now: SkillDetail, how: SkillDraft['last']): void => {
     setSkill(now);
     setConflict(undefined);
     setLast(how);
@@ -87,18 +87,18 @@ export function useSkillDraft(first: OpenedSkill): SkillDraft {
 }
 
 type EditConflict =
-  | { kind: 'changed'; onDisk: OpenedSkill }
+  | { kind: 'changed'; onDisk: SkillDetail }
   /** The file is gone, and the skill has a new file with the same name. */
-  | { kind: 'moved'; onDisk: OpenedSkill }
+  | { kind: 'moved'; onDisk: SkillDetail }
   | { kind: 'deleted'; onDisk?: undefined };
 
 export const getSkillApiPath = (id: string, file?: string): string =>
   file ? apiPath`/skills/${id}?path=${file}` : apiPath`/skills/${id}`;
 
 /** Returns undefined if the file does not exist or is read-only. */
-async function readEditable(id: string, file?: string): Promise<OpenedSkill | undefined> {
+async function readEditable(id: string, file?: string): Promise<SkillDetail | undefined> {
   try {
-    const skill = await callApi<OpenedSkill>('GET', getSkillApiPath(id, file));
+    const skill = await callApi<SkillDetail>('GET', getSkillApiPath(id, file));
     return skill.editable ? skill : undefined;
   } catch (error) {
     if (toWebRequestError(error).status === 404) return undefined;
@@ -107,7 +107,7 @@ async function readEditable(id: string, file?: string): Promise<OpenedSkill | un
 }
 
 /** Finds out what happened on disk to the file that was opened. */
-async function findEditConflict({ id, path, files, sharedFiles }: OpenedSkill): Promise<EditConflict> {
+async function findEditConflict({ id, path, files, sharedFiles }: SkillDetail): Promise<EditConflict> {
   const changed = await readEditable(id, path);
   if (changed) return { kind: 'changed', onDisk: changed };
   const now = await readEditable(id);
@@ -123,8 +123,8 @@ async function findEditConflict({ id, path, files, sharedFiles }: OpenedSkill): 
 interface ConflictNoticeProps {
   path: string;
   conflict: EditConflict;
-  onReplace: (onDisk: OpenedSkill) => void;
-  onLoad: (onDisk: OpenedSkill) => void;
+  onReplace: (onDisk: SkillDetail) => void;
+  onLoad: (onDisk: SkillDetail) => void;
   onRestore: () => void;
 }
 
@@ -141,7 +141,7 @@ export function ConflictNotice({
     deleted: 'has been deleted or moved since it was read. Your text is still here.',
   }[kind];
   return (
-    <ErrorAlert fault={{ message: `Not saved: ${path} ${what}` }}>
+    <ErrorAlert error={{ message: `Not saved: ${path} ${what}` }}>
       <span class="buttons">
         {onDisk && (
           <>
@@ -157,12 +157,12 @@ export function ConflictNotice({
   );
 }
 
-export function ConflictDiff({ mine, onDisk }: { mine: string; onDisk: OpenedSkill }): VNode {
+export function ConflictDiff({ mine, onDisk }: { mine: string; onDisk: SkillDetail }): VNode {
   const diff = useMemo(() => diffTexts({ before: mine, after: toLineFeeds(onDisk.content ?? '') }), [mine, onDisk]);
   return <div class="differences">{diff && <TextDiffs diffs={[{ name: 'Lines that differ', ...diff }]} />}</div>;
 }
 
-export function TextOnDisk({ onDisk: { content } }: { onDisk: OpenedSkill }): VNode {
+export function TextOnDisk({ onDisk: { content } }: { onDisk: SkillDetail }): VNode {
   return (
     <label class="source">
       <span>On disk now</span>

@@ -42,7 +42,7 @@ export function SkillEditor({ id, label, content, draft, onInput, onSave, beside
       </label>
       {beside ?? (
         <section aria-label="Preview">
-          <h2>What a step is told</h2>
+          <h2>Prompt preview</h2>
           {id ? (
             <Preview id={id} body={draft ? { ...draft, content } : {}} />
           ) : (
@@ -65,7 +65,7 @@ function Preview({ id, body }: { id: string; body: object }): VNode {
     reloadOn: debounced,
   });
   return (
-    <LoadBoundary from={loading.fault ? { ...loading, value: undefined } : loading}>
+    <LoadBoundary from={loading.error ? { ...loading, value: undefined } : loading}>
       {({ prompt, tokens, problems }) => (
         <>
           <DiagnosticList problems={problems} />

@@ -1,17 +1,18 @@
 import type { VNode } from 'preact';
 import type { RoutedSkill } from '../../../core/routing/router.ts';
-import type { RoutingResponse, SkillList, SkillListing, SkillRow } from '../../api/responses.ts';
+import { formatCount } from '../../../core/text.ts';
+import type { RoutingResponse, SkillList, SkillRow } from '../../api/responses.ts';
 import { Badge } from '../components/badge.tsx';
 import { FilterSelect, MeterBar, SearchInput, usePagination } from '../components/controls.tsx';
-import { count, formatNumber, matchesSearch, toSentenceCase } from '../components/format.ts';
+import { formatNumber, matchesSearch, toSentenceCase } from '../components/format.ts';
 import { DiagnosticList, EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
 import { apiPath, callApi, useGet, useLoad } from '../state/api.ts';
 import { buildHref, replaceQuery, useTitle, type RouteQuery } from '../state/route.ts';
 
-type NotLoaded = SkillListing['notLoaded'][number];
+type NotLoaded = SkillList['notLoaded'][number];
 
 export function SkillsPage({ query }: { query: RouteQuery }): VNode {
-  const loading = useGet<SkillListing>(apiPath`/skills`);
+  const loading = useGet<SkillList>(apiPath`/skills`);
   const { layers = [], folder } = loading.value ?? {};
   useTitle('Skills');
   return (
@@ -45,7 +46,7 @@ export function SkillsPage({ query }: { query: RouteQuery }): VNode {
   );
 }
 
-function Skills({ list, query: { q = '', layer } }: { list: SkillListing; query: RouteQuery }): VNode {
+function Skills({ list, query: { q = '', layer } }: { list: SkillList; query: RouteQuery }): VNode {
   const { skills, problems } = list;
   const notLoaded = list.notLoaded.filter((it) => (!layer || it.layer === layer) && matchesSearch(q, it.id, it.source));
   const wanted = skills.filter(
@@ -58,7 +59,7 @@ function Skills({ list, query: { q = '', layer } }: { list: SkillListing; query:
     <div class="listing">
       {problems.length > 0 && (
         <details class="notice" data-health="Concern" open={problems.length < 4}>
-          <summary>{count(problems.length, 'finding')} outside these skills</summary>
+          <summary>{formatCount(problems.length, 'finding')} outside these skills</summary>
           <DiagnosticList problems={problems} />
         </details>
       )}
@@ -120,7 +121,7 @@ function Layers({ list: { layers, folder } }: { list: SkillList }): VNode {
           <li>
             <b>{name}</b>
             <small>
-              {count(skills, 'skill')}, {editable ? 'editable' : 'read-only'}
+              {formatCount(skills, 'skill')}, {editable ? 'editable' : 'read-only'}
             </small>
           </li>
         ))}
@@ -156,8 +157,8 @@ export function SkillChips({ skill }: { skill: SkillRow }): VNode {
           Only when named
         </span>
       )}
-      {errors > 0 && <Badge health="Failed" label={count(errors, 'error')} />}
-      {problems.length > errors && <Badge health="Concern" label={count(problems.length - errors, 'warning')} />}
+      {errors > 0 && <Badge health="Failed" label={formatCount(errors, 'error')} />}
+      {problems.length > errors && <Badge health="Concern" label={formatCount(problems.length - errors, 'warning')} />}
       {allowedTools.map((tool) => (
         <code class="chip tool" title="allowed-tools">
           {tool}
@@ -169,7 +170,7 @@ export function SkillChips({ skill }: { skill: SkillRow }): VNode {
 
 /** The URL holds the routed `task`, and any other text in the field as `typed`, so that Back restores both. */
 function RouterBox({ query: { task = '', typed, page } }: { query: RouteQuery }): VNode {
-  const { value, fault, reload } = useLoad(`route ${task}`, async () =>
+  const { value, error, reload } = useLoad(`route ${task}`, async () =>
     task ? (await callApi<RoutingResponse>('POST', apiPath`/route`, { task })).skills : undefined,
   );
   const [shown, pager] = usePagination(value ?? [], 8, 'routerPage');
@@ -195,9 +196,9 @@ function RouterBox({ query: { task = '', typed, page } }: { query: RouteQuery })
           value={typed ?? task}
           onInput={({ currentTarget: { value: text } }) => replaceQuery({ typed: text, task: text && task, page })}
         />
-        <button aria-busy={task !== '' && !value && !fault}>Route</button>
+        <button aria-busy={task !== '' && !value && !error}>Route</button>
       </form>
-      <ErrorAlert fault={fault} />
+      <ErrorAlert error={error} />
       <div role="status">
         {value?.length === 0 && <p>No skill fits this task.</p>}
         {value?.some(({ leftOut }) => leftOut) && !value.some(({ chosen }) => chosen) && (

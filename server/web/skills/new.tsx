@@ -26,7 +26,7 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
   const [name, setName] = useState(overrides ?? '');
   const [chosen, choose] = useState(Object.keys(templates)[0] ?? '');
   const [draft, setDraft] = useState<string>();
-  const { busy, fault, act } = useAction();
+  const { busy, error, act } = useAction();
   const content = draft ?? renderSkillFile(name, templates[chosen] ?? { description: '', body: '' });
   const isNamed = overrides !== undefined || NAME.test(name);
   const override = overrides !== undefined;
@@ -81,7 +81,7 @@ function NewSkill({ overrides, templates }: { overrides?: string; templates: typ
         </div>
       )}
       <ErrorAlert
-        fault={fault?.status === 428 ? { message: `A skill named "${name}" exists. Choose another name.` } : fault}
+        error={error?.status === 428 ? { message: `A skill named "${name}" exists. Choose another name.` } : error}
       />
       <SkillEditor
         id={isNamed ? name : ''}
@@ -102,7 +102,7 @@ const TEMPLATES: Record<string, { description: string; body: string }> = {
   },
   'Review checklist': {
     description: 'Reviews a kind of work against a checklist. Use it when such work must be judged.',
-    body: '## Check\n\n- Is it correct?\n- Is anything missing?\n\n## Report\n\nGive a verdict, then the findings in order of harm, each with where it is and how to mend it.\n',
+    body: '## Check\n\n- Is it correct?\n- Is anything missing?\n\n## Report\n\nGive a verdict, then the findings in order of harm, each with where it is and how to fix it.\n',
   },
   'House rules': {
     description: 'Holds the conventions for a kind of work. Use it whenever such work is written or changed.',

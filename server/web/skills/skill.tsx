@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { baseName, parentFolder } from '../../../core/catalog/file-tree.ts';
-import type { DeletionPlan, OpenedSkill, SkillList } from '../../api/responses.ts';
+import type { DeletionPlan, SkillDetail, SkillList } from '../../api/responses.ts';
 import { Badge } from '../components/badge.tsx';
 import { ConfirmDialog } from '../components/controls.tsx';
 import { EmptyState, ErrorAlert, LoadBoundary } from '../components/notices.tsx';
@@ -20,7 +20,7 @@ import { SkillEditor, useUnsavedWarning } from './editor.tsx';
 import { SkillChips } from './list.tsx';
 
 export function SkillPage({ id, query }: { id: string; query: RouteQuery }): VNode {
-  const loading = useGet<OpenedSkill>(getSkillApiPath(id, query.file));
+  const loading = useGet<SkillDetail>(getSkillApiPath(id, query.file));
   useTitle(id);
   return <LoadBoundary from={loading}>{(skill) => <Skill key={skill.path} first={skill} />}</LoadBoundary>;
 }
@@ -32,12 +32,12 @@ function describeState({ isChanged, last, skill, earlier }: SkillDraft): string 
   return undefined;
 }
 
-function Skill({ first }: { first: OpenedSkill }): VNode {
+function Skill({ first }: { first: SkillDetail }): VNode {
   const draft = useSkillDraft(first);
   const { skill, content, isChanged, conflict, earlier } = draft;
   const { id, path, editable, loads, files, sharedFiles } = skill;
   const [deleting, setDeleting] = useState(false);
-  const { busy, fault, act } = useAction();
+  const { busy, error, act } = useAction();
   const leave = useUnsavedWarning(isChanged || earlier.some(({ isDraft }) => isDraft));
   // A file that fails to load may only need to be saved again as UTF-8.
   const maySave = content !== null && (isChanged || !loads);
@@ -75,7 +75,7 @@ function Skill({ first }: { first: OpenedSkill }): VNode {
       {deleting && (
         <DeleteDialog skill={skill} onDeleted={() => leave(buildHref(['skills']))} onClose={() => setDeleting(false)} />
       )}
-      <ErrorAlert fault={fault} />
+      <ErrorAlert error={error} />
       {conflict && (
         <ConflictNotice
           path={path}
@@ -122,7 +122,7 @@ function ReadOnly({ id }: { id: string }): VNode {
 }
 
 /** Every file that a skill can read, by folder. */
-function FileList({ skill: { files, sharedFiles, path, source } }: { skill: OpenedSkill }): VNode {
+function FileList({ skill: { files, sharedFiles, path, source } }: { skill: SkillDetail }): VNode {
   const list = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     const current = list.current?.querySelector<HTMLElement>('[aria-current=true]');
@@ -178,17 +178,17 @@ function FileGroup({
 }
 
 interface DeleteDialogProps {
-  skill: OpenedSkill;
+  skill: SkillDetail;
   onDeleted: () => void;
   onClose: () => void;
 }
 
 /** Lists the files to delete and sends that list, so that no other file is deleted. */
 function DeleteDialog({ skill: { id, layer, overrides }, onDeleted, onClose }: DeleteDialogProps): VNode | null {
-  const { value: plan, fault } = useGet<DeletionPlan>(apiPath`/skills/${id}/deletion`);
+  const { value: plan, error } = useGet<DeletionPlan>(apiPath`/skills/${id}/deletion`);
   if (!plan) {
     return (
-      <ErrorAlert fault={fault}>
+      <ErrorAlert error={error}>
         <button onClick={onClose}>Close</button>
       </ErrorAlert>
     );
@@ -202,11 +202,11 @@ function DeleteDialog({ skill: { id, layer, overrides }, onDeleted, onClose }: D
   return (
     <ConfirmDialog title={`Delete ${id}?`} verb="Delete" danger onConfirm={remove} onClose={onClose}>
       <p>These files are removed from {layer}. That can't be undone.</p>
-      <pre class="text said deleted-files">{files.map(({ path }) => path).join('\n')}</pre>
+      <pre class="text prose deleted-files">{files.map(({ path }) => path).join('\n')}</pre>
       {kept.length > 0 && (
         <>
           <p>These stay, because they are in use:</p>
-          <pre class="text said">{kept.map(({ path, usedBy }) => `${path} (${usedBy.join(', ')})`).join('\n')}</pre>
+          <pre class="text prose">{kept.map(({ path, usedBy }) => `${path} (${usedBy.join(', ')})`).join('\n')}</pre>
         </>
       )}
       {next && <p>Runs will then get this skill from {next}.</p>}

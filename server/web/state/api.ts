@@ -43,7 +43,7 @@ export async function callApi<T>(method: string, path: string, body?: object): P
 export interface LoadState<T> {
   /** The last value that loaded. It is kept when a reload fails. */
   value?: T;
-  fault?: WebRequestError;
+  error?: WebRequestError;
   reload: () => void;
 }
 
@@ -62,11 +62,11 @@ export function useLoad<T>(
   load: (last?: T) => Promise<T>,
   { everyMs, reloadOn }: ReloadOptions = {},
 ): LoadState<T> {
-  const [state, setState] = useState<{ key: string; value?: T; fault?: WebRequestError }>({ key });
+  const [state, setState] = useState<{ key: string; value?: T; error?: WebRequestError }>({ key });
   const [generation, setGeneration] = useState(0);
   const latest = useRef(state);
-  const current = useRef({ load, on: reloadOn, refresh: () => {} });
-  Object.assign(current.current, { load, on: reloadOn });
+  const current = useRef({ load, reloadOn, refresh: () => {} });
+  Object.assign(current.current, { load, reloadOn });
   useEffect(() => {
     let stopped = false;
     let busy = false;
@@ -77,21 +77,21 @@ export function useLoad<T>(
       const last = latest.current.key === key ? latest.current.value : undefined;
       if (last === undefined || !polling || !document.hidden) {
         busy = true;
-        loadedOn = current.current.on;
+        loadedOn = current.current.reloadOn;
         const next = await current.current.load(last).then(
           (value) => ({ key, value }),
-          (error: unknown) => ({ key, value: last, fault: toWebRequestError(error) }),
+          (error: unknown) => ({ key, value: last, error: toWebRequestError(error) }),
         );
         busy = false;
         if (stopped) return;
-        if (next.value !== last || 'fault' in next || latest.current.fault) setState((latest.current = next));
+        if (next.value !== last || 'error' in next || latest.current.error) setState((latest.current = next));
       }
       if (everyMs) timer = window.setTimeout(() => void run(true), everyMs);
       refresh();
     };
     // Waits for the load in flight. If that were dropped, a value that changes faster than it loads would never show.
     const refresh = (): void => {
-      if (!stopped && !busy && !Object.is(loadedOn, current.current.on)) void run();
+      if (!stopped && !busy && !Object.is(loadedOn, current.current.reloadOn)) void run();
     };
     current.current.refresh = refresh;
     void run();
@@ -108,14 +108,14 @@ export const useGet = <T>(path: string, options?: ReloadOptions): LoadState<T> =
   useLoad(path, () => callApi<T>('GET', path), options);
 
 /** Runs a user-triggered action, and tracks whether it is in progress and why it failed. */
-export function useAction(): { busy: boolean; fault?: WebRequestError; act: (action: () => Promise<unknown>) => void } {
-  const [state, setState] = useState<{ busy: boolean; fault?: WebRequestError }>({ busy: false });
+export function useAction(): { busy: boolean; error?: WebRequestError; act: (action: () => Promise<unknown>) => void } {
+  const [state, setState] = useState<{ busy: boolean; error?: WebRequestError }>({ busy: false });
   const act = (action: () => Promise<unknown>): void => {
     if (state.busy) return;
     setState({ busy: true });
     action().then(
       () => setState({ busy: false }),
-      (error: unknown) => setState({ busy: false, fault: toWebRequestError(error) }),
+      (error: unknown) => setState({ busy: false, error: toWebRequestError(error) }),
     );
   };
   return { ...state, act };
