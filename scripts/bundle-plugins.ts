@@ -25,8 +25,8 @@ export const withoutGrpc: Plugin = {
 const LAZY = 'lazy';
 
 /**
- * Keeps `start` and all that it imports in one chunk. esbuild makes a chunk for each set of lazy parts that share some
- * code, and every further file lengthens a program's start. Here each lazy part imports `start`, so there is one set.
+ * Keeps `start` and all its imports in one chunk. esbuild makes a chunk for each set of lazy modules that share code,
+ * and each extra file slows a program's start. This makes every lazy module import `start`, so there is only one set.
  */
 export function oneStartChunk(start: string): Plugin {
   return {

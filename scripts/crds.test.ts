@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { customResources } from '../core/api/crds/schemas.ts';
-import { structural } from './crds.ts';
+import { toStructuralSchema } from './crds.ts';
 
-const convert = (schema: z.ZodType) => structural(z.toJSONSchema(schema, { io: 'input' }));
+const convert = (schema: z.ZodType) => toStructuralSchema(z.toJSONSchema(schema, { io: 'input' }));
 
 interface Field {
   description?: string;

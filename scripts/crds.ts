@@ -20,13 +20,13 @@ const LEFT_OUT = new Set(['$schema', 'propertyNames', 'default', 'title']);
  * A JSON Schema as Kubernetes wants it: every node typed, and no `additionalProperties: false`, since the API server
  * itself refuses or prunes fields that `properties` lacks. Throws on a keyword that it can't carry over.
  */
-export function structural(schema: JsonSchema | boolean): Schema {
+export function toStructuralSchema(schema: JsonSchema | boolean): Schema {
   if (typeof schema === 'boolean') return { 'x-kubernetes-preserve-unknown-fields': true };
   const types = [schema.type ?? []].flat();
   const [type, ...others] = types.filter((name) => name !== 'null');
-  // A node of several types has none here, and the controller checks its value.
-  if (type === undefined || others.length > 0) return { description: schema.description, ...structural(true) };
-  if (types.includes('null')) return { ...structural({ ...schema, type }), nullable: true };
+  // Kubernetes allows one type for each node, so a union is left untyped and the controller validates it.
+  if (type === undefined || others.length > 0) return { description: schema.description, ...toStructuralSchema(true) };
+  if (types.includes('null')) return { ...toStructuralSchema({ ...schema, type }), nullable: true };
   return Object.assign({}, ...Object.keys(schema).map((keyword) => convert(keyword, schema))) as Schema;
 }
 
@@ -47,23 +47,25 @@ function convert(keyword: string, schema: JsonSchema): Schema {
     case 'exclusiveMaximum':
       return { maximum: value, exclusiveMaximum: true };
     case 'items':
-      return { items: structural(value as JsonSchema) };
+      return { items: toStructuralSchema(value as JsonSchema) };
     case 'properties': {
       const fields = Object.entries(schema.properties ?? {});
-      return { properties: Object.fromEntries(fields.map(([name, field]) => [name, structural(field)])) };
+      return { properties: Object.fromEntries(fields.map(([name, field]) => [name, toStructuralSchema(field)])) };
     }
     case 'additionalProperties':
       if (value === false) return {};
-      return schema.properties ? structural(true) : { additionalProperties: structural(value as JsonSchema) };
+      return schema.properties
+        ? toStructuralSchema(true)
+        : { additionalProperties: toStructuralSchema(value as JsonSchema) };
     default:
       throw new Error(`A CRD has no place for the JSON Schema keyword "${keyword}".`);
   }
 }
 
 /** The CustomResourceDefinition of one of Skillwave's kinds. Its `spec` can't be removed. */
-export function definitionOf(resource: Resource): Schema {
+export function buildCrd(resource: Resource): Schema {
   const { kind, plural, shortNames, description, columns, hasStatus } = resource;
-  const fields = structural(z.toJSONSchema(resource.schema, { io: 'input' })) as {
+  const fields = toStructuralSchema(z.toJSONSchema(resource.schema, { io: 'input' })) as {
     properties: Record<string, Schema>;
     required?: string[];
   };

@@ -11,20 +11,19 @@ import { customResources } from '../core/api/crds/schemas.ts';
 import { buildEditorSchema } from '../core/api/template.ts';
 import { printManifest } from '../core/parse/yaml.ts';
 import { chartValuesSchema } from './chart-values.ts';
-import { definitionOf } from './crds.ts';
-import { commandReference } from './reference/commands.ts';
-import { statusReference, workflowReference } from './reference/resources.ts';
-import { valuesReference } from './reference/values.ts';
+import { buildCrd } from './crds.ts';
+import { buildCommandReference } from './reference/commands.ts';
+import { buildStatusReference, buildValuesReference, buildWorkflowReference } from './reference/pages.ts';
 import { shippedCatalogData } from './shipped-catalog.ts';
 
-/** Text by its path from the repository's root. Undefined stands for a file that must not exist. */
+/** File contents by path from the repository's root. Undefined means that the file must not exist. */
 type Files = Record<string, string | undefined>;
 
 const root = join(import.meta.dirname, '..');
 const CHART = 'charts/skillwave';
 
 function run(program: string, args: string[]): string {
-  // The test cluster's tools serve where no helm is installed.
+  // Fall back to the test cluster's helm.
   const clusterTools = join(process.env.CLUSTER_TOOLS ?? '/opt/cluster-tools', 'k8s/bin');
   const PATH = [join(root, 'node_modules/.bin'), process.env.PATH, clusterTools].join(delimiter);
   return execFileSync(program, args, { cwd: root, encoding: 'utf8', env: { ...process.env, PATH } });
@@ -61,7 +60,7 @@ function schemas(): Files {
   return {
     'schemas/workflow.schema.json': `${JSON.stringify(buildEditorSchema(), undefined, 2)}\n`,
     [`${CHART}/values.schema.json`]: jsonSchema(chartValuesSchema),
-    [`${CHART}/files/crds.yaml`]: yaml('core/api/crds/schemas.ts', customResources.map(definitionOf)),
+    [`${CHART}/files/crds.yaml`]: yaml('core/api/crds/schemas.ts', customResources.map(buildCrd)),
   };
 }
 
@@ -73,14 +72,14 @@ function reference(): Files {
   const { stdout, stderr } = process;
   const terminal = { stdout, stderr, env: {}, packageRoot: root, signal: AbortSignal.abort() };
   return {
-    'docs/reference/workflow.md': workflowReference(),
-    'docs/reference/status.md': statusReference(),
-    'docs/reference/commands.md': commandReference(createProgram(terminal, () => {})),
-    'docs/reference/values.md': valuesReference(readFileSync(join(root, CHART, 'values.yaml'), 'utf8')),
+    'docs/reference/workflow.md': buildWorkflowReference(),
+    'docs/reference/status.md': buildStatusReference(),
+    'docs/reference/commands.md': buildCommandReference(createProgram(terminal, () => {})),
+    'docs/reference/values.md': buildValuesReference(readFileSync(join(root, CHART, 'values.yaml'), 'utf8')),
   };
 }
 
-/** Printed anew, so that the text doesn't depend on Helm's version. */
+/** The chart's output is parsed and printed again, so that the text doesn't depend on Helm's version. */
 function plainManifests(): Files {
   const namespace = 'skillwave-system';
   const rendered = run('helm', ['template', 'skillwave', CHART, '--namespace', namespace, '--kube-version', '1.34.0']);

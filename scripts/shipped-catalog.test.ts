@@ -18,7 +18,7 @@ const essence = (catalog: Catalog) => ({
   problems: catalog.problems,
 });
 
-it('gives a cluster the skills and agents that the command ships', () => {
+it('gives a cluster the skills and agents that the CLI ships', () => {
   const objects = parseAllDocuments(readFileSync(join(repository, 'deploy/skillwave.yaml'), 'utf8'));
   const configMaps = objects.map((object) => object.toJS()).filter(({ kind }) => kind === 'ConfigMap');
   const inCluster = essence(readConfigMaps(configMaps, new Map()));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 
 const FOLDERS = ['agent_skills', 'agent_providers', 'agent_tools'];
 
-/** The catalog in `config`, as the keys of one ConfigMap that reads as if written by hand. */
+/** Returns the catalog in `config` as the data of one ConfigMap, in the format that users write by hand. */
 export function shippedCatalogData(config: string): Record<string, string> {
   const data = new Map<string, string>();
   for (const folder of FOLDERS) {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { code, prose, table } from './markdown.ts';
+import { inlineCode, escapeMarkdown, markdownTable } from './markdown.ts';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
@@ -14,44 +14,45 @@ export interface Field {
 const isSchema = (value: unknown): value is Schema => typeof value === 'object' && !Array.isArray(value);
 
 /** Every field of a schema, each before its own fields. */
-export function fieldsOf(schema: z.ZodType): Field[] {
-  return fieldsBelow(z.toJSONSchema(schema, { io: 'input' }), '');
+export function listFields(schema: z.ZodType): Field[] {
+  return listNestedFields(z.toJSONSchema(schema, { io: 'input' }), '');
 }
 
-function fieldsBelow({ items, properties, additionalProperties, required }: Schema, parent: string): Field[] {
-  if (isSchema(items)) return fieldsBelow(items, `${parent}[]`);
-  if (!properties) return isSchema(additionalProperties) ? fieldsBelow(additionalProperties, `${parent}.NAME`) : [];
-  // An object that takes other keys too is in another's format, such as a pod's volume.
+function listNestedFields({ items, properties, additionalProperties, required }: Schema, parent: string): Field[] {
+  if (isSchema(items)) return listNestedFields(items, `${parent}[]`);
+  if (!properties)
+    return isSchema(additionalProperties) ? listNestedFields(additionalProperties, `${parent}.NAME`) : [];
+  // An object that allows unknown keys has a format defined elsewhere, such as a pod's volume.
   if (isSchema(additionalProperties)) return [];
   return Object.entries(properties).flatMap(([name, property]) => {
     const path = parent ? `${parent}.${name}` : name;
     const schema = isSchema(property) ? property : {};
-    const own = fieldsBelow(schema, path);
+    const own = listNestedFields(schema, path);
     return [{ path, schema, isRequired: required?.includes(name) ?? false, hasFields: own.length > 0 }, ...own];
   });
 }
 
-export function typeOf(schema: Schema): string {
+export function formatFieldType(schema: Schema): string {
   const choices = schema.const === undefined ? schema.enum : [schema.const];
-  if (choices) return choices.map((choice) => code(String(choice))).join(', ');
-  if (schema.anyOf) return schema.anyOf.map(typeOf).join(' or ');
+  if (choices) return choices.map((choice) => inlineCode(String(choice))).join(', ');
+  if (schema.anyOf) return schema.anyOf.map(formatFieldType).join(' or ');
   return [schema.type ?? 'any']
     .flat()
-    .map((type) => nameOf(type, schema))
+    .map((type) => formatTypeName(type, schema))
     .join(' or ');
 }
 
-function nameOf(type: string, schema: Schema): string {
+function formatTypeName(type: string, schema: Schema): string {
   const { items, additionalProperties: values, properties } = schema;
-  if (type === 'array' && isSchema(items)) return `list of ${typeOf(items)}`;
+  if (type === 'array' && isSchema(items)) return `list of ${formatFieldType(items)}`;
   if (type === 'object' && !properties && isSchema(values) && Object.keys(values).length > 0) {
-    return `map of ${typeOf(values)}`;
+    return `map of ${formatFieldType(values)}`;
   }
-  if (type === 'integer' || type === 'number') return `${type}${rangeOf(schema)}`;
+  if (type === 'integer' || type === 'number') return `${type}${formatRange(schema)}`;
   return schema.format === 'date-time' ? 'time' : type;
 }
 
-function rangeOf({ minimum, maximum, exclusiveMinimum }: Schema): string {
+function formatRange({ minimum, maximum, exclusiveMinimum }: Schema): string {
   // zod bounds every whole number by JavaScript's safe range, which tells a reader nothing.
   const bound = (word: string, value: unknown): string =>
     typeof value === 'number' && Math.abs(value) < Number.MAX_SAFE_INTEGER
@@ -68,19 +69,19 @@ interface Selection {
   below?: string;
   /** For a path whose own fields are listed elsewhere, a link to there. */
   elsewhere?: Record<string, string>;
-  /** Set for what the controller writes, where no field is asked of the reader. */
-  isRead?: boolean;
+  /** Set for fields that the controller writes, so that none is marked as required. */
+  isReadOnly?: boolean;
 }
 
-export function fieldTable(fields: Field[], { below, elsewhere = {}, isRead }: Selection = {}): string {
+export function fieldTable(fields: Field[], { below, elsewhere = {}, isReadOnly }: Selection = {}): string {
   const rows = fields
     .filter(({ path }) => below === undefined || isBelow(below, path))
     .filter(({ path }) => !Object.keys(elsewhere).some((parent) => isBelow(parent, path)))
     .map(({ path, schema, isRequired }) => {
       const name = below === undefined ? path : path.slice(path.indexOf('.', below.length) + 1);
-      const meaning = `${isRequired && !isRead ? 'Required. ' : ''}${prose(schema.description ?? '')}`;
-      return [code(name), elsewhere[path] ?? typeOf(schema), meaning];
+      const meaning = `${isRequired && !isReadOnly ? 'Required. ' : ''}${escapeMarkdown(schema.description ?? '')}`;
+      return [inlineCode(name), elsewhere[path] ?? formatFieldType(schema), meaning];
     });
   if (rows.length === 0) throw new Error(`The reference has a table for "${below}", which has no fields.`);
-  return table(['Field', 'Type', 'Meaning'], rows);
+  return markdownTable(['Field', 'Type', 'Meaning'], rows);
 }

@@ -5,8 +5,8 @@ import { parse } from 'yaml';
 /** Semantic versions without build metadata, as an image's tag can't hold its `+`. */
 const TAG = /^v((?:0|[1-9]\d*)(?:\.(?:0|[1-9]\d*)){2}(?:-[\dA-Za-z.-]+)?)$/;
 
-/** Why the checkout can't be released under this tag, each reason with its mend. */
-export function disagreements(root: string, tag: string): string[] {
+/** Lists the reasons why the checkout can't be released under this tag, each with its fix. */
+export function findVersionMismatches(root: string, tag: string): string[] {
   const version = TAG.exec(tag)?.[1];
   if (version === undefined) return [`The tag "${tag}" is no version. Write it like v1.2.3 or v1.2.3-rc.1.`];
   const read = (path: string): string => readFileSync(join(root, path), 'utf8');
@@ -21,10 +21,10 @@ export function disagreements(root: string, tag: string): string[] {
     [`appVersion in ${chart}`, field(chart, 'appVersion'), 'Edit it.'],
     [plain, /image: "?skillwave:([\w.-]+)/.exec(read(plain))?.[1], 'Run: npm run generate'],
   ] as const;
-  const faults = places
+  const mismatches = places
     .filter(([, found]) => found !== version)
-    .map(([where, found, mend]) => `${where} has ${String(found)}, and the tag ${version}. ${mend}`);
+    .map(([where, found, fix]) => `${where} has ${String(found)}, and the tag ${version}. ${fix}`);
   const stored = `tests/fixtures/stored/${version}`;
-  if (existsSync(join(root, stored))) return faults;
-  return [...faults, `${stored} is missing. Run: npm run build && npx tsx tests/fixtures/add-version.ts`];
+  if (existsSync(join(root, stored))) return mismatches;
+  return [...mismatches, `${stored} is missing. Run: npm run build && npx tsx tests/fixtures/add-version.ts`];
 }

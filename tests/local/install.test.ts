@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
+import { packCli } from '../../scripts/release/assets.ts';
 import { repository } from '../support/paths.ts';
 import { scratch } from '../support/scratch.ts';
 
@@ -81,9 +82,15 @@ it("works by the README's first command in a fresh clone, and then from the tarb
   await expectToWork(join(prefix, 'bin/skillwave'));
 });
 
-it('works when installed from a git URL, with no other package', async () => {
+it('works when installed from a git URL', async () => {
   const project = scratch({ 'package.json': '{"private": true}' });
   await run(project, ['npm', 'install', `git+${pathToFileURL(await freshClone()).href}`], forNpm);
+  await expectToWork(join(project, 'node_modules/.bin/skillwave'));
+});
+
+it("works when installed from a release's package, offline and with no other package", async () => {
+  const project = scratch({ 'package.json': '{"private": true}' });
+  await run(project, ['npm', 'install', '--offline', `./${packCli(repository, project)}`], forNpm);
   expect(readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'))).toEqual(['skillwave']);
   await expectToWork(join(project, 'node_modules/.bin/skillwave'));
 });
