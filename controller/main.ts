@@ -3,6 +3,7 @@ import { isIPv6 } from 'node:net';
 import { KubeConfig } from '@kubernetes/client-node';
 import { pino } from 'pino';
 import { sleep, systemClock as clock } from '../core/clock.ts';
+import { sha256Hex } from '../core/digest.ts';
 import { KiB } from '../core/limits.ts';
 import { getErrorMessage } from '../core/parse/diagnostics.ts';
 import { issueServerCertificate, type TlsCredentials } from '../engine/rpc/certificates.ts';
@@ -17,7 +18,10 @@ import { IMAGE_USER } from './jobs/job-spec.ts';
 import { startLeader } from './leader.ts';
 import { ControllerMetrics, serveMetrics } from './metrics/metrics.ts';
 import { WebhookSender } from './notify/webhook.ts';
-import { CONTROLLER_PORTS, readControllerSettings, setUpStorage } from './settings.ts';
+import { CONTROLLER_PORTS, readControllerSettings } from './settings.ts';
+import type { StorageConfig } from './storage/quota.ts';
+import { S3_RELAY_PORT, serveS3Relay } from './storage/s3-relay.ts';
+import { S3RunStore } from './storage/s3-run-store.ts';
 import { TaskPool } from './tasks/pool.ts';
 import { setUpTracing } from './tracing/tracer.ts';
 import type { ReplicaContext } from './workflow/context.ts';
@@ -68,6 +72,25 @@ function tryActivity(): ActivityTracker | undefined {
   }
 }
 
+/**
+ * With S3, this also starts the relay, which every replica serves. The install is identified by its CA, which survives
+ * upgrades.
+ */
+async function setUpStorage(ca: string): Promise<StorageConfig> {
+  const { SKILLWAVE_STORAGE: budgets, SKILLWAVE_S3: s3 } = settings;
+  if (!s3) return budgets;
+  const { SKILLWAVE_S3_ACCESS_KEY_ID: accessKeyId, SKILLWAVE_S3_SECRET_ACCESS_KEY: secretAccessKey } = settings;
+  const credentials = accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey } : undefined;
+  if (!credentials && (accessKeyId ?? secretAccessKey) !== undefined) {
+    throw new Error('the Secret named by storage.s3.secret has an empty AWS_ACCESS_KEY_ID or AWS_SECRET_ACCESS_KEY');
+  }
+  const { AwsS3Bucket } = await import('./storage/s3-client.ts');
+  const bucket = new AwsS3Bucket({ ...s3, credentials });
+  serveS3Relay(S3_RELAY_PORT, bucket);
+  const relay = { namespace, service: `${name}-blobs` };
+  return { ...budgets, s3: new S3RunStore(bucket, sha256Hex(ca).slice(0, 16), relay) };
+}
+
 const serverName = `${name}.${namespace}.svc`;
 const url = settings.SKILLWAVE_WEBHOOK_URL;
 const gaveUp = (error: string): void => logger.warn({ error }, 'gave up a message for the webhook');
@@ -94,7 +117,7 @@ const replica: ReplicaContext = {
     ),
   logger,
   clock,
-  storage: setUpStorage(settings, authority.certificate),
+  storage: await setUpStorage(authority.certificate),
   statusOutput: settings.SKILLWAVE_STATUS_OUTPUT,
   user: `system:serviceaccount:${namespace}:${name}`,
   webhook: url === undefined ? undefined : new WebhookSender({ url, clock, onDropped: gaveUp }),

@@ -1,12 +1,7 @@
 import { z } from 'zod';
 import { parseDurationMs, parseQuantity } from '../core/api/field-schemas.ts';
-import { sha256Hex } from '../core/digest.ts';
 import type { Environment } from '../core/environment.ts';
 import { podProfileSchema } from './jobs/profile.ts';
-import type { StorageConfig } from './storage/quota.ts';
-import { S3Bucket } from './storage/s3-bucket.ts';
-import { S3_RELAY_PORT, serveS3Relay } from './storage/s3-relay.ts';
-import { S3RunStore } from './storage/s3-run-store.ts';
 
 const json = <T extends z.ZodType>(schema: T): z.ZodPipe<z.ZodPipe<z.ZodString, z.ZodTransform<unknown, string>>, T> =>
   z
@@ -68,10 +63,11 @@ const settingsSchema = z.object({
     z.object({ pods: z.int().positive(), podsPerNamespace: z.int().positive(), preemption: z.boolean().optional() }),
   ),
   SKILLWAVE_STORAGE: json(storageSettingsSchema),
-  /** Set, along with both keys, if blobs are stored in S3. An empty endpoint means AWS. */
+  /** Set if blobs are stored in S3. An empty endpoint means AWS. */
   SKILLWAVE_S3: json(
     z.object({ endpoint: z.string(), bucket: z.string(), region: z.string(), prefix: z.string() }),
   ).optional(),
+  /** Both are set if storage.s3.secret is. Otherwise the AWS SDK's default credential chain is used. */
   SKILLWAVE_S3_ACCESS_KEY_ID: z.string().trim().optional(),
   SKILLWAVE_S3_SECRET_ACCESS_KEY: z.string().trim().optional(),
   SKILLWAVE_WEBHOOK_URL: z
@@ -94,21 +90,4 @@ export function readControllerSettings(env: Environment): ControllerSettings {
   const result = settingsSchema.safeParse(env);
   if (!result.success) throw new Error(`the controller's environment is incomplete:\n${z.prettifyError(result.error)}`);
   return result.data;
-}
-
-/**
- * With S3, this also starts the relay, which every replica serves. The install is identified by its CA, which survives
- * upgrades.
- */
-export function setUpStorage(settings: ControllerSettings, ca: string): StorageConfig {
-  const { SKILLWAVE_STORAGE: budgets, SKILLWAVE_S3: s3 } = settings;
-  if (!s3) return budgets;
-  const { SKILLWAVE_S3_ACCESS_KEY_ID: accessKeyId, SKILLWAVE_S3_SECRET_ACCESS_KEY: secretAccessKey } = settings;
-  if (!accessKeyId || !secretAccessKey) {
-    throw new Error('the Secret named by storage.s3.secret has an empty AWS_ACCESS_KEY_ID or AWS_SECRET_ACCESS_KEY');
-  }
-  const bucket = new S3Bucket({ ...s3, accessKeyId, secretAccessKey });
-  serveS3Relay(S3_RELAY_PORT, bucket);
-  const relay = { namespace: settings.SKILLWAVE_NAMESPACE, service: `${settings.SKILLWAVE_NAME}-blobs` };
-  return { ...budgets, s3: new S3RunStore(bucket, sha256Hex(ca).slice(0, 16), relay) };
 }

@@ -79,7 +79,9 @@ export const chartValuesSchema = z.strictObject({
       prefix: z.string().describe("What each object's key starts with."),
       secret: z
         .string()
-        .describe("A Secret in the release's namespace, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."),
+        .describe(
+          "A Secret in the release's namespace, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If empty, the AWS SDK's default credential chain is used, which covers IRSA and EKS Pod Identity.",
+        ),
     }),
   }),
   webhook: z.strictObject({
@@ -173,6 +175,13 @@ export const chartValuesSchema = z.strictObject({
       .describe('Whether the shipped skills and agents form the lowest layer of the catalog default.'),
   }),
   resources: resources('each controller'),
+  serviceAccount: z
+    .strictObject({
+      annotations: textMap
+        .optional()
+        .describe("For the controller's ServiceAccount, such as eks.amazonaws.com/role-arn for IRSA."),
+    })
+    .optional(),
   podLabels: podLabels.optional().describe("For the controller's pods."),
   podAnnotations: textMap.describe("For the controller's pods."),
   nodeSelector: textMap.describe("For the controller's pods."),

@@ -29,12 +29,13 @@ storage:
   # Three quarters of installBudget where empty.
   namespaceBudget: ''
   checkpointRetention: 7d
-  # Blobs go to S3 once a bucket is named. The Secret has the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  # Blobs go to S3 once a bucket is named.
   s3:
     endpoint: ''
     bucket: ''
     region: us-east-1
     prefix: ''
+    # A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it empty for IRSA or EKS Pod Identity.
     secret: ''
 
 # A Secret in the release's namespace, with the URL that is told of runs which are blocked, failed or done.
@@ -98,6 +99,10 @@ catalog:
 resources:
   requests: { cpu: 100m, memory: 128Mi }
   limits: { cpu: '2', memory: 1Gi }
+
+serviceAccount:
+  # For the controller's ServiceAccount, such as eks.amazonaws.com/role-arn for IRSA.
+  annotations: {}
 
 podLabels: {}
 podAnnotations: {}

@@ -5,7 +5,8 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { MiB } from '../../core/limits.ts';
 import { memoryStore } from '../../tests/support/memory-store.ts';
 import { startSeaweed, weed, type Seaweed } from '../../tests/support/seaweed.ts';
-import { S3Bucket, S3Error } from './s3-bucket.ts';
+import { S3Error } from './s3-bucket.ts';
+import { AwsS3Bucket } from './s3-client.ts';
 import { serveS3Relay } from './s3-relay.ts';
 import { EncryptedBlobs, S3RunStore } from './s3-run-store.ts';
 
@@ -18,7 +19,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   beforeAll(async () => void (s3 = await startSeaweed()), 150_000);
   afterAll(() => s3.close());
 
-  const bucketOf = (settings: object) => new S3Bucket({ ...s3.settings, ...settings });
+  const bucketOf = (settings: object) => new AwsS3Bucket({ ...s3.settings, ...settings });
   const depotOf = (prefix: string, install = 'ours') =>
     new S3RunStore(bucketOf({ prefix }), install, { namespace: 'system', service: 'blobs' });
   const run = { namespace: 'team', uid: 'uid' };
@@ -51,7 +52,7 @@ describe.skipIf(!weed)('against SeaweedFS (needs SKILLWAVE_WEED)', () => {
   }, 180_000);
 
   it.each([
-    [{ secretAccessKey: 'wrong' }, 'SignatureDoesNotMatch'],
+    [{ credentials: { accessKeyId: 'skillwave', secretAccessKey: 'wrong' } }, 'SignatureDoesNotMatch'],
     [{ bucket: 'absent' }, 'NoSuchBucket'],
   ])('does not take a wrong setting for a missing blob: %j', async (settings, code) => {
     const fault = await bucketOf(settings)

@@ -42,7 +42,6 @@ describe.concurrent('the chart', () => {
   });
 
   it('refuses settings that would have no effect, or that it cannot read', async ({ expect }) => {
-    await expect(render('any', 'storage.s3.bucket=runs')).rejects.toThrow('storage.s3.secret must name');
     await expect(render('any', 'storage.s3.secret=s3')).rejects.toThrow('no bucket');
     await expect(render('any', 'storage.runBudget=64MB')).rejects.toThrow('runBudget');
   });

@@ -39,6 +39,25 @@ describe.skipIf(!hasHelm)('with helm, the chart', () => {
     });
   });
 
+  it('passes S3 keys only if a Secret is named', () => {
+    const readKeyId = (s3: object) =>
+      readControllerSettings(variablesOf(controllerPod({ storage: { s3 } }))).SKILLWAVE_S3_ACCESS_KEY_ID;
+    expect([readKeyId({ bucket: 'runs', secret: 's3' }), readKeyId({ bucket: 'runs' })]).toEqual(['given', undefined]);
+  });
+
+  it("annotates the controller's ServiceAccount, and replaces the pods when the annotations change", () => {
+    const [first, second] = ['one', 'two'].map((role) => {
+      const objects = render({ serviceAccount: { annotations: { 'eks.amazonaws.com/role-arn': role } } });
+      const { template } = objects.find(({ kind }) => kind === 'Deployment').spec;
+      const account = objects.find(
+        ({ kind, metadata }) => kind === 'ServiceAccount' && metadata.name === template.spec.serviceAccountName,
+      );
+      expect(account.metadata.annotations).toEqual({ 'eks.amazonaws.com/role-arn': role });
+      return template;
+    });
+    expect(first).not.toEqual(second);
+  });
+
   it('mounts a private CA where the controller looks for it', () => {
     const pod = controllerPod({ caBundle: { configMap: 'ours', key: 'all.pem' } });
     const [{ name, configMap } = { name: '' }] = pod.volumes!;

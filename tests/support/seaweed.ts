@@ -5,9 +5,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { AwsClient } from 'aws4fetch';
+import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { vi } from 'vitest';
-import { S3Bucket } from '../../controller/storage/s3-bucket.ts';
+import { AwsS3Bucket } from '../../controller/storage/s3-client.ts';
+import { resetAwsEnvironment } from './aws.ts';
 import { freePorts } from './ports.ts';
 
 /** SeaweedFS's program. Tests that need it are skipped without it. */
@@ -37,6 +38,7 @@ async function openDoor(host: string, port: number) {
 
 /** A real SeaweedFS with one bucket, which checks signatures. Only its S3 port is offered on `host`. */
 export async function startSeaweed(host = LOOPBACK) {
+  resetAwsEnvironment();
   const folder = mkdtempSync(join(tmpdir(), 'skillwave-weed-'));
   const keys = { accessKeyId: 'skillwave', secretAccessKey: randomBytes(16).toString('hex') };
   const credentials = [{ accessKey: keys.accessKeyId, secretKey: keys.secretAccessKey }];
@@ -56,9 +58,9 @@ export async function startSeaweed(host = LOOPBACK) {
   const child = spawn(weed!, ['server', ...flags], { cwd: folder, env: { HOME: folder }, stdio: 'ignore' });
   const exited = once(child, 'exit');
   const door = await openDoor(host, ports[0]!);
-  const settings = { endpoint: door.url, bucket: 'runs', region: 'us-east-1', prefix: '', ...keys };
+  const settings = { endpoint: door.url, bucket: 'runs', region: 'us-east-1', prefix: '', credentials: keys };
   const direct = { ...settings, endpoint: `http://${LOOPBACK}:${ports[0]}` };
-  const bucket = new S3Bucket(direct);
+  const bucket = new AwsS3Bucket(direct);
   const { signal } = new AbortController();
   const close = async () => {
     door.setCut(true);
@@ -68,7 +70,10 @@ export async function startSeaweed(host = LOOPBACK) {
     rmSync(folder, { recursive: true, force: true });
   };
   const makeBucket = async () => {
-    await new AwsClient({ ...keys, service: 's3', retries: 0 }).fetch(`${direct.endpoint}/runs`, { method: 'PUT' });
+    const admin = new S3Client({ ...direct, credentials: { ...keys }, forcePathStyle: true, maxAttempts: 1 });
+    // An earlier try may have created it.
+    await admin.send(new CreateBucketCommand({ Bucket: 'runs' })).catch(() => {});
+    admin.destroy();
     await bucket.put('ready', Buffer.from('yes'), signal);
     await bucket.delete('ready', signal);
   };

@@ -185,7 +185,7 @@ function decodeResponse(response: Response, codec: MessageCodec): Response {
   return new Response(body, response);
 }
 
-function limitSize(): TransformStream<Uint8Array, Uint8Array> {
+function limitSize(): TransformStream<Uint8Array<ArrayBuffer>, Uint8Array<ArrayBuffer>> {
   let bytes = 0;
   return new TransformStream({
     transform(chunk, controller) {

@@ -23,7 +23,12 @@ spec:
         {{- merge (include "skillwave.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- $scraped := and .Values.monitoring.scrapeAnnotations (not .Values.monitoring.serviceMonitor.enabled) }}
       {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9090" "prometheus.io/path" "/metrics" }}
-      {{- with mergeOverwrite (ternary $scrape (dict) $scraped) .Values.podAnnotations }}
+      {{- $annotations := mergeOverwrite (ternary $scrape (dict) $scraped) .Values.podAnnotations }}
+      {{- /* IRSA is injected when a pod is created, so a change of role must replace the pods. */}}
+      {{- with (.Values.serviceAccount | default dict).annotations }}
+      {{- $_ := set $annotations "checksum/service-account" (toJson . | sha256sum) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -76,13 +81,14 @@ spec:
               value: {{ omit .Values.storage "s3" (ternary "namespaceBudget" "" (empty .Values.storage.namespaceBudget)) | toJson | quote }}
             {{- with .Values.storage.s3 }}
             {{- if .bucket }}
-            {{- $secret := required "storage.s3.secret must name a Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" .secret }}
             - name: SKILLWAVE_S3
               value: {{ omit . "secret" | toJson | replace "$" "$$" | quote }}
+            {{- with .secret }}
             - name: SKILLWAVE_S3_ACCESS_KEY_ID
-              valueFrom: { secretKeyRef: { name: {{ quote $secret }}, key: AWS_ACCESS_KEY_ID } }
+              valueFrom: { secretKeyRef: { name: {{ quote . }}, key: AWS_ACCESS_KEY_ID } }
             - name: SKILLWAVE_S3_SECRET_ACCESS_KEY
-              valueFrom: { secretKeyRef: { name: {{ quote $secret }}, key: AWS_SECRET_ACCESS_KEY } }
+              valueFrom: { secretKeyRef: { name: {{ quote . }}, key: AWS_SECRET_ACCESS_KEY } }
+            {{- end }}
             {{- else if or .endpoint .prefix .secret }}
             {{- fail "storage.s3 has settings but no bucket; set storage.s3.bucket, or remove them" }}
             {{- end }}

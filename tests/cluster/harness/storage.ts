@@ -18,7 +18,8 @@ export async function bytesIn(space: TestNamespace, plurals = ['runrecords', 'ru
 
 /** Upgrades the release to keep blobs in this server, under the prefix `team/a`. */
 export async function switchToS3({ settings }: Seaweed) {
-  const { endpoint, bucket, accessKeyId, secretAccessKey } = settings;
+  const { endpoint, bucket } = settings;
+  const { accessKeyId, secretAccessKey } = settings.credentials;
   await system.apply(secret('s3', { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey }));
   const values = Object.entries({ endpoint, bucket, prefix: 'team/a', secret: 's3' });
   await upgrade(values.map(([name, value]) => `storage.s3.${name}=${value}`).join());
