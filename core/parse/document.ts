@@ -64,6 +64,10 @@ export function readDocuments(text: string, path: string, firstLine = 1): InputD
     return { path, line: line + firstLine - 1, column: col };
   };
   const aliases = new AliasExpander(text, locateOffset);
+  // The library creates an Error for every syntax error and warning. Their stack traces would take most of the time and
+  // memory on a malformed file, and are never shown.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
   try {
     return Array.from(parseYaml(text, lineCounter, locateOffset), (parsed) =>
       toInputDocument(parsed, text, locateOffset, aliases),
@@ -72,6 +76,8 @@ export function readDocuments(text: string, path: string, firstLine = 1): InputD
     throw error instanceof InputError
       ? error
       : InputError.at(path, `can't be read as YAML: ${getErrorMessage(error)}.`);
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }
 

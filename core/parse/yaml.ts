@@ -1,3 +1,4 @@
+// YAML parsing with limits on time and memory, and printing that kubectl reads back unchanged.
 import {
   Composer,
   CST,
@@ -17,7 +18,7 @@ import {
 } from 'yaml';
 import { formatBytes, MiB } from '../limits.ts';
 import { formatCount } from '../text.ts';
-import { errorAt, InputError, type SourceLocation } from './diagnostics.ts';
+import { errorAt, InputError, type Diagnostic, type SourceLocation } from './diagnostics.ts';
 
 /** Limits on one YAML or JSON file. The largest allowed workflow is within all of them. */
 export const parseLimits = {
@@ -49,8 +50,8 @@ export function tooDeepError(location: SourceLocation): ParseLimitError {
 
 export type OffsetLocator = (offset: number) => SourceLocation;
 
-/** The limit applies to errors and to warnings separately. The library captures a stack trace for each. */
 const MAX_WARNINGS = 50;
+const MAX_INVALID_ESCAPES = 1000;
 
 /**
  * Runs the library's lexer, parser and composer with a limit on each, as it has none of its own. Yields each document
@@ -61,16 +62,17 @@ export function* parseYaml(text: string, lines: LineCounter, locateOffset: Offse
   checkTokens(text, locateOffset);
   // The library's duplicate-key check is quadratic, and does not name the key.
   const composer = new Composer({ merge: true, uniqueKeys: false, logLevel: 'error' });
-  keepFewFaults(composer);
   let documents = 0;
+  let warnings = 0;
   for (const parsed of composer.compose(parseTokens(text, lines, locateOffset), true, text.length)) {
     if (++documents > parseLimits.documents) {
-      const limit = formatCount(parseLimits.documents, 'document');
-      throw new ParseLimitError(
-        locateOffset(parsed.range[0]),
-        `the text is over the limit of ${limit} a file. Split it.`,
-      );
+      const message = `the text is over the limit of ${formatCount(parseLimits.documents, 'document')} a file. Split it.`;
+      throw new ParseLimitError(locateOffset(parsed.range[0]), message);
     }
+    parsed.warnings = parsed.warnings.filter((warning) => {
+      if (warnings === MAX_WARNINGS) warning.message = 'More warnings from here on are left out';
+      return warnings++ <= MAX_WARNINGS;
+    });
     yield parsed;
   }
 }
@@ -81,18 +83,20 @@ function checkTokens(text: string, locateOffset: OffsetLocator): void {
   let tokens = 0;
   for (const lexeme of new Lexer().lex(text)) {
     if (lexeme === CST.SCALAR || ++tokens <= parseLimits.tokens) continue;
-    const limit = formatCount(parseLimits.tokens, 'YAML token');
-    throw new ParseLimitError(
-      { path: locateOffset(0).path },
-      `the text is over the limit of ${limit} a file. Split it.`,
-    );
+    const message = `the text is over the limit of ${formatCount(parseLimits.tokens, 'YAML token')} a file. Split it.`;
+    throw new ParseLimitError({ path: locateOffset(0).path }, message);
   }
 }
 
 /** Stops at the first error token, because only the first error is reported. */
 function* parseTokens(text: string, lines: LineCounter, locateOffset: OffsetLocator): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
+  const checkEscapes = createEscapeCheck(locateOffset);
+  let previous = '';
   for (const lexeme of new Lexer().lex(text)) {
+    // The lexer puts `CST.SCALAR` before a plain or block scalar, so any other leading quote opens a string.
+    if (lexeme.startsWith('"') && previous !== CST.SCALAR) checkEscapes(lexeme, parser.offset);
+    previous = lexeme;
     for (const token of parser.next(lexeme)) {
       yield token;
       if (token.type === 'error') return;
@@ -103,18 +107,20 @@ function* parseTokens(text: string, lines: LineCounter, locateOffset: OffsetLoca
   yield* parser.end();
 }
 
-type OnError = (source: unknown, code: string, message: string, isWarning?: boolean) => void;
-
-function keepFewFaults(composer: Composer): void {
-  const report = Reflect.get(composer, 'onError') as OnError;
-  const seen = { errors: 0, warnings: 0 };
-  const onError: OnError = (source, code, message, isWarning) => {
-    const nth = ++seen[isWarning ? 'warnings' : 'errors'];
-    if (nth <= MAX_WARNINGS) report(source, code, message, isWarning);
-    else if (isWarning && nth === MAX_WARNINGS + 1)
-      report(source, code, 'More warnings from here on are left out', true);
+/**
+ * The composer keeps an error object for each invalid escape, and one token can hold millions of them, so the token
+ * limit does not bound their memory. This reports the first one as soon as there are too many.
+ */
+function createEscapeCheck(locateOffset: OffsetLocator): (source: string, offset: number) => void {
+  let first: Diagnostic | undefined;
+  let invalid = 0;
+  return (source, offset) => {
+    if (!source.includes('\\')) return;
+    CST.resolveAsScalar({ type: 'double-quoted-scalar', source, offset, indent: 0 }, true, (at, _code, message) => {
+      first ??= errorAt(locateOffset(at), `${message}. Double each backslash, or use single quotes.`);
+      if (++invalid > MAX_INVALID_ESCAPES) throw new InputError([first]);
+    });
   };
-  Reflect.set(composer, 'onError', onError);
 }
 
 /** A node and its size with all aliases expanded. */

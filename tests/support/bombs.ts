@@ -130,6 +130,7 @@ const BOMBS: Bomb[] = [
   ],
   ['1 MiB of tiny values', 'limit of 600,000 YAML tokens', () => file(`[${'1,'.repeat(MiB / 2 - 1)}]`)],
   ['syntax errors without end', 'w.yaml:1:', () => file(`[${','.repeat(100_000)}]`)],
+  ['1 MiB of invalid escapes', 'w.yaml:1:2: Invalid escape', () => file(`"${'\\q'.repeat(MiB / 2 - 1)}"`)],
   ['documents without end', 'limit of 10,000 documents', () => file('---\n'.repeat(50_000))],
   ['keys inside keys', 'w.yaml:1:', () => file(`kind: Workflow\n${'{'.repeat(60)}"a"${'}'.repeat(60)}: 1`)],
   ['1 MiB of frontmatter', 'limit of 64 KiB', () => PLACES.frontmatter!('a:\n'.repeat(MiB / 3))],
