@@ -43,3 +43,21 @@ export function didYouMean(name: string, candidates: Iterable<string>): string {
   const best = findNearestName(name, candidates);
   return best === undefined ? '' : ` Did you mean "${best}"?`;
 }
+
+/** Decodes a file, drops its byte-order mark and normalises line endings to LF. Undefined if the bytes are invalid. */
+export function tryDecodeText(bytes: Uint8Array, encoding = 'utf-8'): string | undefined {
+  try {
+    return normalizeNewlines(new TextDecoder(encoding, { fatal: true }).decode(bytes));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Decodes a file as UTF-8 and drops what is invalid. ASCII keys and ids stay readable even in UTF-16 or a code page. */
+export function decodeTextLossily(bytes: Uint8Array | undefined): string {
+  return normalizeNewlines(new TextDecoder().decode(bytes).replaceAll('\0', '').replaceAll('\uFFFD', ''));
+}
+
+function normalizeNewlines(text: string): string {
+  return text.replaceAll(/\r\n?/g, '\n');
+}

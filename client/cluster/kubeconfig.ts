@@ -6,7 +6,7 @@ import { z } from 'zod';
 import type { Environment } from '../../core/environment.ts';
 import { getErrorCode, getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
 import { findCommonYamlMistake } from '../../core/parse/document.ts';
-import { didYouMean } from '../../core/text.ts';
+import { didYouMean, tryDecodeText } from '../../core/text.ts';
 import type { ClusterOptions } from '../runs/stored-run.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -184,11 +184,9 @@ function readKubeconfigFile(path: string, required: boolean): Partial<z.infer<ty
 /** kubectl also reads UTF-16 with a byte-order mark, which `>` writes in Windows PowerShell. */
 function decode(bytes: Buffer, path: string): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replaceAll(/\r\n?/g, '\n');
-  } catch {
-    throw unreadableError(path, 'it is not UTF-8 text, and may be in a Windows code page');
-  }
+  const text = tryDecodeText(bytes, encoding);
+  if (text !== undefined) return text;
+  throw unreadableError(path, 'it is not UTF-8 text, and may be in a Windows code page');
 }
 
 function addNew<Item extends { name?: string }, Value>(

@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { sha256Hex } from '../digest.ts';
 
+/** The annotation in which `kubectl apply` keeps the manifest that it was given. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const SUBDOMAIN = String.raw`${LABEL}(\.${LABEL})*`;
 const WORD = String.raw`[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?`;
@@ -68,7 +71,7 @@ export type ManifestMetadata = z.infer<typeof metadataSchema>;
 
 /** Drops the metadata of an existing object that the API server would reject in a new one. */
 export function toNewObjectMetadata({ annotations = {}, ...metadata }: ManifestMetadata): ManifestMetadata {
-  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...own } = annotations;
+  const { [LAST_APPLIED]: _, ...own } = annotations;
   const kept = Object.entries(metadata).filter(([key]) => Object.hasOwn(userFields, key));
   return { ...Object.fromEntries(kept), ...(Object.keys(own).length > 0 && { annotations: own }) };
 }

@@ -11,6 +11,8 @@ export interface SourceLocation {
 export interface Diagnostic extends SourceLocation {
   severity: 'error' | 'warning';
   message: string;
+  /** Set on the few diagnostics that other code looks for. */
+  code?: 'InvalidPluginManifest';
 }
 
 export function errorAt(location: SourceLocation, message: string): Diagnostic {

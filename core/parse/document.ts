@@ -11,6 +11,7 @@ import {
   type YAMLError,
   type YAMLMap,
 } from 'yaml';
+import { tryDecodeText } from '../text.ts';
 import {
   errorAt,
   formatField,
@@ -195,13 +196,9 @@ function createFieldFinder(parsed: Document.Parsed): (field: FieldPath) => Found
   };
 }
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
-/** Decodes a file as UTF-8, drops a byte-order mark and normalises line endings to LF. */
+/** Like `tryDecodeText`, but throws an `InputError` for a file that is not UTF-8. */
 export function decodeText(bytes: Uint8Array, path: string): string {
-  try {
-    return utf8.decode(bytes).replaceAll(/\r\n?/g, '\n');
-  } catch {
-    throw InputError.at(path, 'is not UTF-8 text; it may be UTF-16 or a Windows code page. Save it as UTF-8.');
-  }
+  const text = tryDecodeText(bytes);
+  if (text !== undefined) return text;
+  throw InputError.at(path, 'is not UTF-8 text; it may be UTF-16 or a Windows code page. Save it as UTF-8.');
 }

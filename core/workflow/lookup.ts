@@ -1,6 +1,5 @@
 import type { FieldReference } from '../api/graph.ts';
 import { findSkill, type Catalog, type CatalogEntry, type McpServer, type Skill } from '../catalog/catalog.ts';
-import { isPluginManifestWarning } from '../catalog/load/plugins.ts';
 import { formatDiagnostic, isErrorDiagnostic, type Diagnostics } from '../parse/diagnostics.ts';
 
 /** The catalog that ids are resolved against, and where errors are reported. */
@@ -78,7 +77,8 @@ function suggestFix(kind: EntryKind, id: string, { catalog, catalogName, diagnos
   const isNamed = (path: string): boolean => path.split(/[/\\]/).some((name) => name.replace(/\.\w+$/, '') === id);
   const failed = errors.find(({ path, message }) => isNamed(path) || message.includes(`"${id}"`));
   if (failed) return ` Its file did not load: ${formatDiagnostic(failed)}`;
-  const manifest = kind === 'skill' && id.includes(':') && catalog.problems.find(isPluginManifestWarning);
+  const isPluginSkill = kind === 'skill' && id.includes(':');
+  const manifest = isPluginSkill && catalog.problems.find(({ code }) => code === 'InvalidPluginManifest');
   if (manifest) return ` The cause may be ${formatDiagnostic(manifest)}`;
 
   const ids = catalog[CATALOG_FIELDS[kind]];

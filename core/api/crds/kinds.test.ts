@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { LAST_APPLIED, restoreAppliedSpec } from './kinds.ts';
+import { LAST_APPLIED } from '../metadata.ts';
+import { restoreAppliedSpec } from './kinds.ts';
 
 const written = { properties: { error: { const: null }, kind: { enum: [null, { a: null }] } } };
 const stored = { properties: { error: {}, kind: { enum: [null, {}] } } };

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { toObjectDocument, type InputDocument } from '../../parse/document.ts';
 import type { RunRef } from '../../run/worker-settings.ts';
 import { API_VERSION } from '../manifest.ts';
+import { LAST_APPLIED } from '../metadata.ts';
 import type { runBlobSchema, runCommandSchema, runRecordSchema, TemplateStatus, WorkflowStatus } from './schemas.ts';
 
 /** A custom resource as the API server returns it. Structurally it is a `KubeObject`, which core may not import. */
@@ -74,8 +75,6 @@ export function toInputDocument(
     spec: restoreAppliedSpec(spec, annotations),
   });
 }
-
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const stepSchema = z.looseObject({ outputSchema: z.unknown().optional() });
 const specSchema = z.looseObject({ defaults: stepSchema.optional(), steps: z.array(stepSchema).optional() });

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { warningAt, type Diagnostic, type FieldPath, type SourceLocation } from '../../parse/diagnostics.ts';
 import type { InputDocument } from '../../parse/document.ts';
 import { isRecord } from '../../parse/json.ts';
-import { didYouMean } from '../../text.ts';
+import { decodeTextLossily, didYouMean } from '../../text.ts';
 import type { CatalogEntry, Skill } from '../catalog.ts';
 import { unwrapInputError } from '../errors.ts';
 import type { FileTree } from '../file-tree.ts';
@@ -94,11 +94,10 @@ export function checkUnknownFields(document: InputDocument, known: readonly stri
     );
 }
 
-/** Decodes a file, dropping invalid UTF-8. Keys and ids remain readable even if the file has another encoding. */
+/** Reads a file in any encoding, well enough to find its keys and ids. An unreadable file is empty. */
 export function readLossily(tree: FileTree, path: string): string {
   try {
-    const text = new TextDecoder().decode(tree.files.get(path)?.read());
-    return text.replaceAll('\0', '').replaceAll('\uFFFD', '').replaceAll(/\r\n?/g, '\n');
+    return decodeTextLossily(tree.files.get(path)?.read());
   } catch (error) {
     unwrapInputError(error);
     return '';

@@ -6,8 +6,6 @@ import type { ContentStore } from './content-store.ts';
 
 const MANIFEST = '.claude-plugin/plugin.json';
 
-const UNNAMED = "the plugin's name is not read from this manifest: ";
-
 const manifestSchema = z.object({
   name: z
     .string()
@@ -69,11 +67,7 @@ function readName(tree: FileTree, store: ContentStore, path: string, problems: D
             .map(({ message }) => message.replace(/^is /, 'it is '))
             .join(' ');
   }
-  problems.push(warningAt({ path: tree.locate(path) }, UNNAMED + reason));
+  const message = `the plugin's name is not read from this manifest: ${reason}`;
+  problems.push({ ...warningAt({ path: tree.locate(path) }, message), code: 'InvalidPluginManifest' });
   return undefined;
-}
-
-/** Whether the diagnostic is about an unreadable plugin manifest. Packs store only the message. */
-export function isPluginManifestWarning({ message }: Diagnostic): boolean {
-  return message.startsWith(UNNAMED);
 }
