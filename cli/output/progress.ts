@@ -13,6 +13,7 @@ import {
   type WaveView,
 } from '../../client/runs/view.ts';
 import { sanitizeLine } from '../../client/text.ts';
+import type { Reason } from '../../core/api/reasons.ts';
 import { CHECKOUT_STEP, PATCH_STEP } from '../../core/api/step.ts';
 import { formatDuration } from '../../core/clock.ts';
 import { healthLevels, type Health } from '../../core/run/health.ts';
@@ -182,7 +183,7 @@ function buildStepRow(step: StepView, width: number, counts: string | undefined,
 /** How many unhealthy items of a fan get lines of their own. */
 const MAX_ITEMS_LOGGED = 10;
 
-const WAIT_PHRASES: Record<string, string> = {
+const WAIT_PHRASES: Partial<Record<Reason, string>> = {
   AwaitingApproval: 'waits for approval',
   AwaitingAnswer: 'asks',
   AwaitingDecision: 'failed, and waits for a decision',
@@ -249,7 +250,7 @@ function describeStepChange(step: StepView): string | undefined {
   if (health === 'Blocked')
     return phase === 'Pending' && reason === 'BudgetSpent'
       ? undefined
-      : `${WAIT_PHRASES[reason ?? ''] ?? 'is blocked'}: ${message}`;
+      : `${(reason && WAIT_PHRASES[reason]) ?? 'is blocked'}: ${message}`;
   switch (phase) {
     case 'Pending':
       return undefined;

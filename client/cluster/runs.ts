@@ -6,6 +6,7 @@ import { createKubernetesStore } from '../../controller/storage/kubernetes-store
 import { customKinds, toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { buildOwnerReferences, buildRunLabels } from '../../core/api/labels.ts';
 import type { Workflow } from '../../core/api/manifest.ts';
+import { toReason } from '../../core/api/reasons.ts';
 import { sleep, systemClock } from '../../core/clock.ts';
 import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
@@ -127,7 +128,7 @@ export class ClusterRuns implements RunRepository {
       if (now?.metadata.uid !== run.uid) return { reason: 'Deleted', message: 'the Workflow was deleted', final: true };
       latest = now.status;
       if (now.status?.phase === 'Pending')
-        return { reason: now.status.reason ?? '', message: now.status.message ?? '', final: false };
+        return { reason: toReason(now.status.reason ?? ''), message: now.status.message ?? '', final: false };
       if (now.status?.reason === 'ControllerCrashed')
         return { reason: now.status.reason, message: now.status.message ?? '', final: true };
       const unseen = !now.status && Date.now() - Date.parse(now.metadata.creationTimestamp) > 10_000;

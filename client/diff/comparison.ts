@@ -1,4 +1,5 @@
 // The comparison of two runs, as `diff -o json` prints it and the web UI receives it. Absent values are null.
+import type { Reason } from '../../core/api/reasons.ts';
 import type { StepPhase } from '../../core/run/run.ts';
 import type { UsageTotal } from '../../core/run/spending.ts';
 import type { RunPhase } from '../../core/run/summary.ts';
@@ -42,7 +43,7 @@ export interface RunSide extends SideUsage {
   name: string;
   rerunOf: string | null;
   phase: RunPhase;
-  reason: string | null;
+  reason: Reason | null;
   message: string | null;
   /** The run can't progress until a person acts. */
   waits: boolean;
@@ -68,7 +69,7 @@ export interface StepSide extends SideUsage {
   /** Also `Failed` while the step waits for a person to allow a retry. */
   phase: StepPhase;
   concern: boolean;
-  reason: string | null;
+  reason: Reason | null;
   message: string | null;
   /** The beginning of an item's value, as JSON. */
   item: string | null;

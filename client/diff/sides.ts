@@ -1,4 +1,5 @@
 // Builds one run's side of a comparison.
+import type { Reason } from '../../core/api/reasons.ts';
 import { getOutputChecks, isAgentTask } from '../../core/api/step-kinds.ts';
 import { getStepHealth } from '../../core/run/health.ts';
 import type { Run, StepState } from '../../core/run/run.ts';
@@ -75,7 +76,7 @@ function withReused(paid: UsageTotal, states: readonly StepState[]): UsageTotal 
 }
 
 /** The failure reason that each check gives an attempt. */
-const FAILURE_REASONS: Partial<Record<StepCheckName, string>> = {
+const FAILURE_REASONS: Partial<Record<StepCheckName, Reason>> = {
   outputSchema: 'OutputInvalid',
   scope: 'OutOfScope',
   verify: 'VerifyFailed',

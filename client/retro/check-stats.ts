@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Reason } from '../../core/api/reasons.ts';
 import { getOutputChecks, hasOutputSchema } from '../../core/api/step-kinds.ts';
 import { OUT_OF_SCOPE } from '../../core/run/debt.ts';
 import type { Commit, EventOfKind, RunEvent } from '../../core/run/events.ts';
@@ -41,7 +42,7 @@ export interface GateHistory {
 const MESSAGE_CHARS = 300;
 
 /** Maps failure reasons to the worker's checks, in the order that the worker runs them. */
-const CHECKS = new Map<string, GateKind>([
+const CHECKS = new Map<Reason, GateKind>([
   ['OutputInvalid', 'outputSchema'],
   [OUT_OF_SCOPE, 'scope'],
   ['VerifyFailed', 'verify'],

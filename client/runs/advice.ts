@@ -1,5 +1,6 @@
 // What a user should do next about a run or a step. The CLI renders this as a command line (`next-command.ts`), and the
 // web UI as buttons and sentences. It is bundled for the browser, so it must import no Node module.
+import type { Reason } from '../../core/api/reasons.ts';
 import type { questionReasons } from '../../core/run/assignment.ts';
 import { isDebtSuspension } from '../../core/run/debt.ts';
 import type { HealthStatus } from '../../core/run/health.ts';
@@ -37,29 +38,38 @@ export function chooseReply(step: StepView, run: Pick<RunView, 'steps' | 'partia
 export const needsRerun = (step: StepView, run: Pick<RunView, 'finishedAt'>): boolean =>
   step.continued === true && run.finishedAt !== undefined;
 
-const ADVICE_BY_REASON: [reasons: string, advice: string][] = [
-  ['AwaitingApproval', 'Approve to let it go ahead, or reject to fail it.'],
-  ['AwaitingAnswer', 'Answer the agent, or reject to fail the step.'],
-  ['AwaitingDecision', 'It has no retries left. Let it try again, or reject to fail it.'],
-  ['BudgetSpent', 'Resume the run with a larger budget, or cancel it.'],
-  ['Suspended', 'Resume the run when it may continue.'],
-  ['ClarificationDebt', 'Read its feedback, then resume it with new requirements, or cancel it.'],
-  ['ScopeUnconfirmed', 'Resume it if the scope is still right, or cancel it.'],
-  ['Interrupted', 'A retry continues from the last commit.'],
-  ['DeadlineExceeded', 'Retry the run to continue from its last commit. Its timeout starts again.'],
-  ['Rejected', 'Retry the run to be asked again.'],
-  ['MissingKey InvalidKey Unauthorized Forbidden', "Fix the model's key, then retry the run."],
-  ['MissingBaseUrl InvalidBaseUrl WrongBaseUrl UnknownModel', "Check the agent's model and its server's address."],
-  ['QuotaExhausted', "Add credit to the model's account, then retry the run."],
-  ['RateLimited ModelUnavailable ModelUnreachable ModelTimeout', "Check the model's server. Retry once it answers."],
-  ['QuotaExceeded', "It starts once quota is available. Raise the namespace's quota, or end other runs."],
-  ['Unschedulable', "No node fits. Add one, or lower the step's resources."],
-  ['ImagePullBackOff ErrImagePull InvalidImageName', "Check the image's name, and the permission to pull it."],
-  ['CreateContainerConfigError FailedMount SecretMissing', 'Create the Secret or ConfigMap that it names.'],
-  ['JobRefused PodRefused', 'Admission refuses its pod. Fix the policy, or the profile.'],
-  ['OOMKilled', "Raise the step's memory limit, and run the workflow again."],
-  ['ScriptFailed VerifyFailed CodingAgentFailed', 'Read what it printed in the transcript, fix the cause, then retry.'],
-  ['MergeConflict OutOfScope', "Change the steps' order or scope, and run the workflow again."],
+const ADVICE_BY_REASON: [reasons: Reason[], advice: string][] = [
+  [['AwaitingApproval'], 'Approve to let it go ahead, or reject to fail it.'],
+  [['AwaitingAnswer'], 'Answer the agent, or reject to fail the step.'],
+  [['AwaitingDecision'], 'It has no retries left. Let it try again, or reject to fail it.'],
+  [['BudgetSpent'], 'Resume the run with a larger budget, or cancel it.'],
+  [['Suspended'], 'Resume the run when it may continue.'],
+  [['ClarificationDebt'], 'Read its feedback, then resume it with new requirements, or cancel it.'],
+  [['ScopeUnconfirmed'], 'Resume it if the scope is still right, or cancel it.'],
+  [['Interrupted'], 'A retry continues from the last commit.'],
+  [['DeadlineExceeded'], 'Retry the run to continue from its last commit. Its timeout starts again.'],
+  [['Rejected'], 'Retry the run to be asked again.'],
+  [['MissingKey', 'InvalidKey', 'Unauthorized', 'Forbidden'], "Fix the model's key, then retry the run."],
+  [
+    ['MissingBaseUrl', 'InvalidBaseUrl', 'WrongBaseUrl', 'UnknownModel'],
+    "Check the agent's model and its server's address.",
+  ],
+  [['QuotaExhausted'], "Add credit to the model's account, then retry the run."],
+  [
+    ['RateLimited', 'ModelUnavailable', 'ModelUnreachable', 'ModelTimeout'],
+    "Check the model's server. Retry once it answers.",
+  ],
+  [['QuotaExceeded'], "It starts once quota is available. Raise the namespace's quota, or end other runs."],
+  [['Unschedulable'], "No node fits. Add one, or lower the step's resources."],
+  [['ImagePullBackOff', 'ErrImagePull', 'InvalidImageName'], "Check the image's name, and the permission to pull it."],
+  [['CreateContainerConfigError', 'FailedMount', 'SecretMissing'], 'Create the Secret or ConfigMap that it names.'],
+  [['JobRefused', 'PodRefused'], 'Admission refuses its pod. Fix the policy, or the profile.'],
+  [['OOMKilled'], "Raise the step's memory limit, and run the workflow again."],
+  [
+    ['ScriptFailed', 'VerifyFailed', 'CodingAgentFailed'],
+    'Read what it printed in the transcript, fix the cause, then retry.',
+  ],
+  [['MergeConflict', 'OutOfScope'], "Change the steps' order or scope, and run the workflow again."],
 ];
 
 const ADVICE_BY_HEALTH: Partial<Record<HealthStatus['health'], string>> = {
@@ -70,8 +80,8 @@ const ADVICE_BY_HEALTH: Partial<Record<HealthStatus['health'], string>> = {
 };
 
 /** What a user can do about a run or step with this health and reason. */
-export function getAdvice({ health, reason = '' }: HealthStatus): string | undefined {
-  return ADVICE_BY_REASON.find(([reasons]) => reasons.split(' ').includes(reason))?.[1] ?? ADVICE_BY_HEALTH[health];
+export function getAdvice({ health, reason }: HealthStatus): string | undefined {
+  return ADVICE_BY_REASON.find(([reasons]) => reason && reasons.includes(reason))?.[1] ?? ADVICE_BY_HEALTH[health];
 }
 
 interface AdvisedRun extends Pick<RunView, 'finishedAt'> {

@@ -170,7 +170,7 @@ export function buildRunView(run: Run, stoppedAt?: number): RunView {
 export function markInterrupted(step: StepSummary, stoppedAt: number | undefined): StepView {
   if (stoppedAt === undefined || step.phase !== 'Running') return step;
   if (isQuestion(step.reason) || step.reason === 'BudgetSpent') return { ...step, stoppedAt };
-  const cause = { reason: INTERRUPTED, message: 'the command that ran it has stopped' };
+  const cause = { reason: INTERRUPTED, message: 'the command that ran it has stopped' } as const;
   return { ...step, health: 'Stalled', ...cause, activity: undefined, since: stoppedAt, stoppedAt };
 }
 

@@ -1,4 +1,5 @@
 import type { WorkflowStatus } from '../../core/api/crds/schemas.ts';
+import type { Reason } from '../../core/api/reasons.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
 import type { Command, CommandAction } from '../../core/run/events.ts';
 import type { Cause } from '../../core/run/report.ts';
@@ -21,7 +22,7 @@ export interface ListedRun {
   name: string;
   phase: RunPhase;
   /** Why the run waits or has failed. */
-  reason?: string;
+  reason?: Reason;
   message?: string;
   /** The run can't progress until a person acts. */
   waits: boolean;

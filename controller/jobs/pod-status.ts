@@ -1,5 +1,6 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { parseQuantity } from '../../core/api/field-schemas.ts';
+import { toReason, type Reason } from '../../core/api/reasons.ts';
 import { QUOTA, type Cause } from '../../core/run/report.ts';
 import type { WorkerStatus } from '../../engine/launcher.ts';
 import type { PodObject } from '../../kube/objects.ts';
@@ -12,7 +13,7 @@ const IMAGE_PULL_REASONS = new Set(['ErrImagePull', 'ImagePullBackOff']);
 
 /** Derives a worker's status from its pod. An injected sidecar can block the worker's start, but can't fail it. */
 export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?: string): WorkerStatus {
-  const cause = (reason: string, what: string): Cause => ({ reason, message: `pod ${metadata.name} ${what}`.trim() });
+  const cause = (reason: Reason, what: string): Cause => ({ reason, message: `pod ${metadata.name} ${what}`.trim() });
   const condition = (type: string, holds: string): { reason?: string; message?: string } | undefined =>
     status?.conditions?.find((each) => each.type === type && each.status === holds);
   const all = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
@@ -40,14 +41,17 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
     return { state: 'crashed', cause: cause('WorkerCrashed', what), retryable: true };
   }
   if (status?.phase === 'Failed') {
-    return { state: 'lost', cause: cause(status.reason ?? 'PodFailed', `was refused by its node: ${status.message}`) };
+    return {
+      state: 'lost',
+      cause: cause(status.reason ? toReason(status.reason) : 'PodFailed', `was refused by its node: ${status.message}`),
+    };
   }
   if (own.length > 0 && own.every(({ state }) => !state?.waiting)) return { state: 'running' };
   const waiting = all
     .map(({ state }) => state?.waiting)
     .find((each) => each?.reason && !TRANSIENT_REASONS.has(each.reason));
   if (waiting?.reason) {
-    const reason = IMAGE_PULL_REASONS.has(waiting.reason) ? 'ImagePullBackOff' : waiting.reason;
+    const reason = IMAGE_PULL_REASONS.has(waiting.reason) ? 'ImagePullBackOff' : toReason(waiting.reason);
     return { state: 'heldUp', cause: cause(reason, `can't start: ${waiting.message ?? waiting.reason}`) };
   }
   if (missingMount) return { state: 'heldUp', cause: cause('FailedMount', `can't start: ${missingMount}`) };
@@ -55,7 +59,10 @@ export function podToWorkerStatus({ metadata, status }: PodObject, missingMount?
   if (!unscheduled) return { state: 'starting' };
   return {
     state: 'heldUp',
-    cause: cause(unscheduled.reason ?? 'Unschedulable', `has no node: ${unscheduled.message}`),
+    cause: cause(
+      unscheduled.reason ? toReason(unscheduled.reason) : 'Unschedulable',
+      `has no node: ${unscheduled.message}`,
+    ),
   };
 }
 

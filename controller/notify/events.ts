@@ -1,5 +1,6 @@
+import type { Reason } from '../../core/api/reasons.ts';
 import type { CommandAction, EventOfKind, RunEvent } from '../../core/run/events.ts';
-import { QUOTA, type Cause } from '../../core/run/report.ts';
+import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import { formatBudgetFlag } from '../../core/run/spending.ts';
 import { formatCount, truncateBytes } from '../../core/text.ts';
@@ -51,7 +52,7 @@ export class EventRecorder {
   }
 }
 
-const COMMAND_REASONS: Record<CommandAction, string | undefined> = {
+const COMMAND_REASONS: Record<CommandAction, Reason | undefined> = {
   // The Event for the run's end covers this.
   Cancel: undefined,
   Retry: 'Retried',
@@ -63,7 +64,7 @@ const COMMAND_REASONS: Record<CommandAction, string | undefined> = {
   Feedback: 'Feedback',
 };
 
-const normal = (reason: string, message: string): KubeEvent => ({ type: 'Normal', reason, message });
+const normal = (reason: Reason, message: string): KubeEvent => ({ type: 'Normal', reason, message });
 
 /**
  * Returns the Kubernetes Event for a run event, if it has one. A step that simply succeeds has none. Every message that
@@ -123,12 +124,39 @@ function commandToKubeEvent(entry: EventOfKind<'CommandReceived'>): KubeEvent | 
 }
 
 /** Reasons whose messages never quote a model, script or tool. Any other reason, including a new one, is assumed to. */
-const PUBLIC_REASONS = new Set([
-  QUOTA,
-  ...`Succeeded Cancelled Suspended Superseded NotStarted BudgetSpent DeadlineExceeded Rejected DependenciesSkipped
-    DependencyRejected TooManySteps Timeout StartTimeout OOMKilled Evicted Preempted PodDeleted WorkerLost JobInvalid JobRefused PodRefused UnknownProfile
-    ImagePullBackOff InvalidImageName CreateContainerConfigError Unschedulable FailedMount
-    RunStorageExceeded StorageCeiling ClarificationDebt ScopeUnconfirmed`.split(/\s+/),
+const PUBLIC_REASONS = new Set<Reason | undefined>([
+  'QuotaExceeded',
+  'Succeeded',
+  'Cancelled',
+  'Suspended',
+  'Superseded',
+  'NotStarted',
+  'BudgetSpent',
+  'DeadlineExceeded',
+  'Rejected',
+  'DependenciesSkipped',
+  'DependencyRejected',
+  'TooManySteps',
+  'Timeout',
+  'StartTimeout',
+  'OOMKilled',
+  'Evicted',
+  'Preempted',
+  'PodDeleted',
+  'WorkerLost',
+  'JobInvalid',
+  'JobRefused',
+  'PodRefused',
+  'UnknownProfile',
+  'ImagePullBackOff',
+  'InvalidImageName',
+  'CreateContainerConfigError',
+  'Unschedulable',
+  'FailedMount',
+  'RunStorageExceeded',
+  'StorageCeiling',
+  'ClarificationDebt',
+  'ScopeUnconfirmed',
 ]);
 
 const WITHHELD = 'statusOutput is off, so only "skillwave get" shows the details';
@@ -142,6 +170,6 @@ export function toPublicMessage(
   { reason, message }: Partial<Cause>,
   statusOutput: boolean,
 ): string | undefined {
-  const isPublic = !run.started || PUBLIC_REASONS.has(reason ?? '') || reason === run.schedulingPause?.reason;
+  const isPublic = !run.started || PUBLIC_REASONS.has(reason) || reason === run.schedulingPause?.reason;
   return statusOutput || isPublic || message === undefined ? message : WITHHELD;
 }

@@ -53,8 +53,10 @@ function buildSuspendedNotifications({ events: entries }: Commit): RunNotificati
  */
 export function buildBlockedNotification(run: Run): (RunNotification & { cause: Cause }) | undefined {
   if (run.awaitingInput.size + run.awaitingBudget.size > 0 && !run.schedulingPause) return undefined;
-  const { phase, reason = '', message = '' } = getRunStatus(run);
-  return phase === 'Blocked' ? { headline: 'is blocked', cause: { reason, message }, commands: [['get']] } : undefined;
+  const { phase, reason, message = '' } = getRunStatus(run);
+  return phase === 'Blocked' && reason
+    ? { headline: 'is blocked', cause: { reason, message }, commands: [['get']] }
+    : undefined;
 }
 
 /** A cancellation is not notified: whoever cancelled already knows. */

@@ -7,6 +7,7 @@ import {
   labelKeys,
   toTemplateLabel,
 } from '../../core/api/labels.ts';
+import type { Reason } from '../../core/api/reasons.ts';
 import { normalizeCron, parseCronInterval, scheduleDefaults, type Schedule } from '../../core/api/template.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
@@ -19,7 +20,7 @@ export interface ScheduledRun {
   uid: string;
   at: number;
   phase?: string;
-  reason?: string;
+  reason?: Reason;
 }
 
 export interface ScheduleInput {

@@ -1,3 +1,4 @@
+import { toReason } from '../../core/api/reasons.ts';
 import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
 import { applyEvent } from '../../core/run/replay.ts';
 import type { Cause } from '../../core/run/report.ts';
@@ -129,7 +130,7 @@ export class RunTrace {
     const spans = (entry.calls ?? []).map((call, index) => {
       const span = { ...this.#begin(parent, describeCallSpan(call), index), start: call.startedAt };
       Object.assign(span.attributes, { 'skillwave.step': entry.step, 'skillwave.attempt': entry.attempt });
-      const error = call.error === undefined ? undefined : { reason: call.error, message: '' };
+      const error = call.error === undefined ? undefined : { reason: toReason(call.error), message: '' };
       return this.#end(span, call.startedAt + call.ms, error);
     });
     const reply = spans.findLast(({ client, error }) => client && !error);

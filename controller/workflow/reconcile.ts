@@ -5,6 +5,7 @@ import {
   type RunCommandObject,
   type WorkflowObject,
 } from '../../core/api/crds/kinds.ts';
+import type { Reason } from '../../core/api/reasons.ts';
 import { backoff } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
@@ -48,7 +49,7 @@ interface TrackedRun {
   /** How many times the run has backed off for a permanent error. */
   failures: number;
   /** The reason of the last Event that explained why the run is not open. */
-  warnedReason?: string;
+  warnedReason?: Reason;
   /** The UID of the Retry that lifted the quarantine. The informer may not show its status yet. */
   retriedBy?: string;
 }

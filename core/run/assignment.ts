@@ -1,11 +1,11 @@
 import { z } from 'zod';
+import { reasonSchema } from '../api/reasons.ts';
 import { stepSchema } from '../api/step.ts';
 import { fingerprintStatsSchema } from './fingerprint-stats.ts';
 import { checkpointSchema } from './transcript.ts';
 
 export const attemptFailureSchema = z.object({
-  /** One UpperCamelCase word, as in Kubernetes. */
-  reason: z.string(),
+  reason: reasonSchema,
   /** What happened and how to fix it. */
   message: z.string(),
   /** Whether another attempt could succeed. */

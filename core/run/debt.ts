@@ -1,5 +1,6 @@
 // Clarification debt scores how much people had to explain or correct in a run, and too much of it suspends the run.
 // Accuracy events score reviewers in the same way. `core/feedback` compares both across runs.
+import type { Reason } from '../api/reasons.ts';
 import type { UserReply } from './assignment.ts';
 import type { Cause } from './report.ts';
 
@@ -180,7 +181,7 @@ export const CONFIRM_SCOPE_REDOS = 2;
 export const CLARIFICATION_DEBT = 'ClarificationDebt';
 export const SCOPE_UNCONFIRMED = 'ScopeUnconfirmed';
 
-export const isDebtSuspension = (reason: string | undefined): boolean =>
+export const isDebtSuspension = (reason: Reason | undefined): boolean =>
   reason === CLARIFICATION_DEBT || reason === SCOPE_UNCONFIRMED;
 
 const needsRequirements = ({ recorded, acknowledged }: DebtTally): boolean =>

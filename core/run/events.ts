@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { reasonSchema } from '../api/reasons.ts';
 import { stepSchema } from '../api/step.ts';
 import { skillUseSchema } from '../catalog/fingerprint.ts';
 import { catalogPinSchema } from '../catalog/pin.ts';
@@ -222,7 +223,7 @@ export const runEventSchema = z.discriminatedUnion('kind', [
     /** Why the command had no effect. */
     refusal: z.string().optional(),
     /** Set on a Suspend that the engine issued because of clarification debt. */
-    reason: z.string().optional(),
+    reason: reasonSchema.optional(),
   }),
   /** This is the only event of a run that was refused, or cancelled before it started. */
   z.object({ kind: z.literal('Finished'), phase: z.enum(['Succeeded', 'Failed', 'Cancelled']), cause: causeSchema }),

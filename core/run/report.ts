@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { reasonSchema } from '../api/reasons.ts';
 import { skillUseSchema } from '../catalog/fingerprint.ts';
 import { formatDuration } from '../clock.ts';
 
-export const causeSchema = z.object({ reason: z.string(), message: z.string() });
+export const causeSchema = z.object({ reason: reasonSchema, message: z.string() });
 
 /** A problem with a step that is still running. */
 export const stepProblemSchema = causeSchema.extend({ health: z.enum(['Stalled', 'Concern']) });

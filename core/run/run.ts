@@ -1,3 +1,4 @@
+import type { Reason, StepWaitReason } from '../api/reasons.ts';
 import { isPlanningStep, isUserStep } from '../api/step-kinds.ts';
 import type { Step } from '../api/step.ts';
 import type { SkillUse } from '../catalog/fingerprint.ts';
@@ -61,7 +62,7 @@ export interface WorkerState {
 }
 
 export interface StepWait extends Cause {
-  reason: EventOfKind<'StepSuspended'>['reason'] | 'AwaitingDecision';
+  reason: StepWaitReason;
   /** For `BudgetSpent`: a total budget that would let the step continue. */
   suggested?: Budget;
   /** Numbers the step's waits for a user, from 1. A reply names the wait that it answers. */
@@ -149,7 +150,7 @@ export interface Run {
   started?: EventOfKind<'Started'> & { at: number };
   finished?: EventOfKind<'Finished'> & { at: number };
   /** `reason` is set if the run was suspended for clarification debt. */
-  suspended?: { at: number; by?: string; note?: string; reason?: string };
+  suspended?: { at: number; by?: string; note?: string; reason?: Reason };
   schedulingPause?: Cause;
   schedulingPausedAt?: number;
   lastEventAt?: number;

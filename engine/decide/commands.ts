@@ -41,7 +41,7 @@ function toEvents(run: Run, command: Command, refusal: string | undefined): RunE
     return [received, failStep(getStep(run, step), { reason: REJECTED, message: `it was rejected${how}` })];
   }
   if (action !== 'Cancel') return [received];
-  const cause = { reason: 'Cancelled', message: `the run was cancelled${how}` };
+  const cause = { reason: 'Cancelled', message: `the run was cancelled${how}` } as const;
   return [received, { kind: 'Finished', phase: 'Cancelled', cause }];
 }
 

@@ -55,7 +55,7 @@ function resolvePrecondition(
       ];
     }
     case 'skip': {
-      const cause = { reason: 'DependenciesSkipped', message: 'all its dependencies were skipped' };
+      const cause = { reason: 'DependenciesSkipped', message: 'all its dependencies were skipped' } as const;
       return [{ kind: 'Skipped', step, cause }];
     }
     case 'when':

@@ -38,7 +38,7 @@ export async function deriveEvents(
     if (task === 'reuse') return await (sources.lookup ?? unreachable)(run, state, sources);
     return [await (task === 'gather' ? gatherOutputs(state, sources) : evaluateStep(run, state, task, sources))];
   } catch (error) {
-    const cause =
+    const cause: Cause =
       error instanceof InputError ? { reason: 'ExpressionFailed', message: error.message } : toLogDamagedCause(error);
     return [task === 'expand' ? { kind: 'Finished', phase: 'Failed', cause } : failStep(state, cause)];
   }
@@ -112,7 +112,7 @@ async function evaluateStep(
   const step = state.step.spec.id;
   if ('failure' in result) return failStep(state, result.failure);
   if ('items' in result) return enforceItemLimit({ kind: 'FannedOut', step, items: result.items }, state, run);
-  const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` };
+  const cause = { reason: 'ConditionFalse', message: `its condition is false: ${source}` } as const;
   return result.holds ? { kind: 'ConditionMet', step } : { kind: 'Skipped', step, cause };
 }
 

@@ -292,7 +292,7 @@ export class RunDriver {
       const found = await buildAssignment(name, this.#run, live, (body) => log.readPayload(body));
       await ignoreStreamClose(transfers, transfers.assign(found, isLive));
     } catch (error) {
-      const cause =
+      const cause: Cause =
         error instanceof InputTooLargeError
           ? { reason: 'InputTooLarge', message: error.message }
           : toLogDamagedCause(error);

@@ -113,7 +113,7 @@ async function receive(
   if (refusal) return queue.post(() => refuse(options, stream, refusal, report));
   const content = await ignoreStreamClose(transfers, storeContent(options, report)).catch((error: unknown) => {
     if (!(error instanceof BlobUnavailable)) throw error;
-    const failure = { reason: 'WorkerCrashed', message: error.message, retryable: true };
+    const failure = { reason: 'WorkerCrashed', message: error.message, retryable: true } as const;
     return { kind: 'failure', failure } as const;
   });
   if (!content) return;

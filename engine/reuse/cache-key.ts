@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { KeyPartKind } from '../../core/api/reasons.ts';
 import { getKindInfo, getOutputChecks, hasOutputSchema, isAgentTask } from '../../core/api/step-kinds.ts';
 import { CHECKOUT_STEP, findCallableAgents, type Step, type StepWork } from '../../core/api/step.ts';
 import type { Catalog, CatalogAgent, Skill } from '../../core/catalog/catalog.ts';
@@ -22,7 +23,7 @@ export type KeySubject = Pick<StepState, 'step' | 'item' | 'replies'>;
 
 /** One input that a step's result depends on. `label` is unique within a step's key. */
 export interface KeyPart {
-  kind: 'Task' | 'Tools' | 'Input' | 'Agent' | 'Skill' | 'McpProvider' | 'Offer' | 'Dependency' | 'Files' | 'Workspace';
+  kind: KeyPartKind;
   label: string;
   name?: string;
   /** A string is compared as a whole. For an object, the difference names the fields that changed. */

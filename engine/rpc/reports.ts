@@ -1,3 +1,4 @@
+import { toReason } from '../../core/api/reasons.ts';
 import { maxPackedBytes } from '../../core/run/payload.ts';
 import type { Cause, PlannedCall, TimedCall } from '../../core/run/report.ts';
 import type { ModelUsage } from '../../core/run/transcript.ts';
@@ -119,7 +120,7 @@ const toOptionalAmount = (value: number | undefined): number | undefined =>
 const name = (text: string): string => truncate(text, MAX_NAME_CHARS);
 
 function toCause({ reason, message }: wire.Cause): Cause {
-  return { reason: truncate(reason, 64), message: truncate(message, MAX_MESSAGE_CHARS) };
+  return { reason: toReason(truncate(reason, 64)), message: truncate(message, MAX_MESSAGE_CHARS) };
 }
 
 function toUsage(usage: wire.Usage): ModelUsage {

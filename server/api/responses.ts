@@ -4,6 +4,7 @@ import type { ListedRun } from '../../client/runs/stored-run.ts';
 import type { AttemptView, TimelineMark } from '../../client/runs/timeline.ts';
 import type { LogLine } from '../../client/runs/transcript.ts';
 import type { RunView, StatusLabel, StepView, WaveView } from '../../client/runs/view.ts';
+import type { Reason } from '../../core/api/reasons.ts';
 import type { StepSpec, StepWork } from '../../core/api/step.ts';
 import type { SkillTokenCost } from '../../core/catalog/lint/lint.ts';
 import type { Lesson } from '../../core/feedback/lesson.ts';
@@ -88,7 +89,7 @@ export interface RunFeedback {
 export interface RunDecision extends Pick<Command, 'id' | 'action' | 'step' | 'wait' | 'by' | 'note' | 'budget'> {
   at: number;
   /** Set if the run suspended itself. */
-  reason?: string;
+  reason?: Reason;
 }
 
 export interface StepResponse {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Reason } from '../../core/api/reasons.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
 import { fillInputs } from '../../core/parse/placeholders.ts';
 import { composeSubagentPrompt } from '../../core/prompt/compose.ts';
@@ -17,7 +18,7 @@ const MAX_SUMMARY_CHARS = 6000;
 const MAX_FILES_SHOWN = 50;
 
 /** These failures end only the subagent. The step's agent is told, and can try something else. */
-const SUBAGENT_FAILURE_REASONS = [
+const SUBAGENT_FAILURE_REASONS: Reason[] = [
   STALLED,
   'ContextOverflow',
   'OutputLimit',

@@ -1,3 +1,4 @@
+import type { Reason } from '../../core/api/reasons.ts';
 import { estimateTokens, takeHeadTokens } from '../../core/prompt/tokens.ts';
 import type { TranscriptMessage } from '../../core/run/transcript.ts';
 import { formatCount, truncate } from '../../core/text.ts';
@@ -37,7 +38,7 @@ Those read or changed, and how far.`;
 const SHARE = { brief: 0.15, handOff: 0.15, request: 0.8 };
 const MIN_CHUNK_TOKENS = 50;
 /** Failures in which the call was billed but returned no hand-off. */
-const EMPTY_REPLY_REASONS = ['EmptyReply', 'OutputLimit', TOOL_CALL_MISSING];
+const EMPTY_REPLY_REASONS: Reason[] = ['EmptyReply', 'OutputLimit', TOOL_CALL_MISSING];
 const CALL_LIST_HEADING = 'These calls were made, and their results are no longer at hand:';
 const READ_TO = 'read to ';
 

@@ -1,3 +1,4 @@
+import type { Reason } from '../../core/api/reasons.ts';
 import type { SkillUse } from '../../core/catalog/fingerprint.ts';
 import type { Environment } from '../../core/environment.ts';
 import type { Assignment, AttemptFailure } from '../../core/run/assignment.ts';
@@ -98,11 +99,11 @@ export class StepFailure extends Error {
   }
 
   /** A failure that a retry would only repeat. */
-  static permanent(reason: string, message: string): StepFailure {
+  static permanent(reason: Reason, message: string): StepFailure {
     return new StepFailure({ reason, message, retryable: false });
   }
 
-  static retryable(reason: string, message: string): StepFailure {
+  static retryable(reason: Reason, message: string): StepFailure {
     return new StepFailure({ reason, message, retryable: true });
   }
 }

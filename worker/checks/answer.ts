@@ -1,3 +1,4 @@
+import type { Reason } from '../../core/api/reasons.ts';
 import { getKindInfo, getOutputChecks, isAgentTask } from '../../core/api/step-kinds.ts';
 import { resolveAgentTask } from '../../core/prompt/input.ts';
 import { asksToImplement, buildSituation } from '../../core/prompt/rules.ts';
@@ -18,7 +19,7 @@ export const OUTPUT_INVALID = 'OutputInvalid';
  * Rejected changes are reported back to the agent. Otherwise a retry would accept its answer with only the checkpointed
  * files.
  */
-const FIX_INSTRUCTIONS = new Map([
+const FIX_INSTRUCTIONS = new Map<Reason, string>([
   [OUT_OF_SCOPE, 'Undo those changes, and then answer again.'],
   [
     'ChangesTooLarge',
@@ -27,7 +28,7 @@ const FIX_INSTRUCTIONS = new Map([
 ]);
 
 /** Files that contain a secret or a mask are never checkpointed, so only the current attempt can fix them. */
-const UNDOABLE = new Set(['ChangesHoldSecret', 'ChangesHoldMask']);
+const UNDOABLE = new Set<Reason>(['ChangesHoldSecret', 'ChangesHoldMask']);
 
 /** A rejected answer: the failure of the attempt, and the feedback for its agent. */
 export interface CheckFailure {
@@ -127,7 +128,7 @@ async function checkForStubs(
   }));
   if (stubs.length === 0) return result;
   const withConcern = (concern: Cause): StepResult => addConcern(attempt, result, concern);
-  const concern = {
+  const concern: Cause = {
     reason: 'StubMarkers',
     message: `It has ${formatCount(stubs.length, 'stub marker')}: ${formatStubs(stubs, 3).join('; ')}.`,
   };

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
+import type { Reason } from '../../core/api/reasons.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
 import { findJsonCandidates, pickJsonAnswer } from '../../core/parse/json-answer.ts';
 import { isRecord, parseStrictJson } from '../../core/parse/json.ts';
@@ -28,7 +29,7 @@ const MAX_ANSWERS = 3;
 /**
  * A review that fails for one of these reasons has no verdict. The result is not at fault, and succeeds with a Concern.
  */
-const NO_VERDICT = [
+const NO_VERDICT: Reason[] = [
   STALLED,
   MAX_TURNS_EXCEEDED,
   'ContextOverflow',

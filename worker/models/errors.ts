@@ -1,3 +1,4 @@
+import type { Reason } from '../../core/api/reasons.ts';
 import { getField, tryParseJson } from '../../core/parse/json.ts';
 import { truncate } from '../../core/text.ts';
 import type { ModelRequest, OptionalFeature } from './model.ts';
@@ -77,7 +78,7 @@ function findErrorMessage(body: string): string {
 
 /** What a failed request means for the step. */
 export interface ModelErrorDiagnosis {
-  reason: string;
+  reason: Reason;
   /** What the server did. It completes a sentence that starts with the model's name and URL. */
   what: string;
   advice: string;
@@ -132,7 +133,7 @@ function diagnoseResponse(answer: ErrorResponse, endpoint: ModelEndpoint): Model
   const { status, body, headers } = answer;
   const what = `answered ${status ?? 'with an error'}${quote(answer.message, endpoint)}`;
   const agent = `agent "${endpoint.agent}"`;
-  const diagnosis = (reason: string, advice: string, tries?: number): ModelErrorDiagnosis => ({
+  const diagnosis = (reason: Reason, advice: string, tries?: number): ModelErrorDiagnosis => ({
     reason,
     what,
     advice,
@@ -227,7 +228,7 @@ export function findRefusedFeatures(
   { reason }: ModelErrorDiagnosis,
   request: ModelRequest,
 ): OptionalFeature[] {
-  if (error.kind !== 'response' || !['RequestRejected', 'ModelUnavailable'].includes(reason)) return [];
+  if (error.kind !== 'response' || (reason !== 'RequestRejected' && reason !== 'ModelUnavailable')) return [];
   const rejected = reason === 'RequestRejected';
   const features: OptionalFeature[] = [];
   if (rejected && /stream_options|include_usage/.test(error.body)) features.push('stream_options');

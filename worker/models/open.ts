@@ -1,3 +1,4 @@
+import type { Reason } from '../../core/api/reasons.ts';
 import type { Agent } from '../../core/catalog/agent.ts';
 import type { Environment } from '../../core/environment.ts';
 import type { MessagePart, TranscriptMessage } from '../../core/run/transcript.ts';
@@ -45,7 +46,7 @@ export async function openModel(
 }
 
 /** Failures that are not caused by the request or the agent's settings, so another provider may succeed. */
-const OUTAGE_REASONS: ReadonlySet<string> = new Set([
+const OUTAGE_REASONS = new Set<Reason>([
   'ModelUnreachable',
   'ModelUnavailable',
   'ModelTimeout',

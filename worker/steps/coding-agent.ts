@@ -86,7 +86,7 @@ async function invokeCodingAgent(
     { model: agent, inputTokens: 0, outputTokens: 0, unknown: true },
   );
   const stdin = `${[prompt.system, prompt.user].filter(Boolean).join('\n\n---\n')}\n`;
-  const command = { script, stdin, name: 'coding agent', reason: 'CodingAgentFailed', logsOutput: true };
+  const command = { script, stdin, name: 'coding agent', reason: 'CodingAgentFailed', logsOutput: true } as const;
   const { stdout, failure } = await runStepCommand(attempt, environment, command);
   // Strip the newline from a one-line answer, so that a condition can compare it.
   const text = stdout.replace(/^([^\r\n]*)\r?\n$/, '$1');

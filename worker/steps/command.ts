@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import type { Reason } from '../../core/api/reasons.ts';
 import { backoff } from '../../core/clock.ts';
 import { formatBytes, KiB, limits, MiB } from '../../core/limits.ts';
 import { checkpointInBackground, StepFailure, type Attempt } from '../attempt/attempt.ts';
@@ -13,7 +14,7 @@ export interface StepCommand {
   /** Used in messages and as the activity: `script` or `coding agent`. */
   name: string;
   /** The reason to report if it fails. */
-  reason: string;
+  reason: Reason;
   /** Whether standard output is also streamed to the transcript. If not, it is logged only when the command fails. */
   logsOutput: boolean;
 }

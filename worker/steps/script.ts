@@ -15,7 +15,7 @@ export async function runScriptStep(
   const checkOutput = await createAnswerChecker(context);
   const environment = await openStepEnvironment(context);
   try {
-    const command = { script: run, name: 'script', reason: 'ScriptFailed', logsOutput: false };
+    const command = { script: run, name: 'script', reason: 'ScriptFailed', logsOutput: false } as const;
     const { stdout, printed } = await runStepCommand(context.attempt, environment, command);
     const verdict = await checkOutput(stdout, environment);
     if ('failure' in verdict) throw new StepFailure({ output: printed, ...verdict.failure });

@@ -7,6 +7,7 @@ import { stepPhases } from '../../run/run.ts';
 import { runPhases } from '../../run/summary.ts';
 import { workflowSchema } from '../manifest.ts';
 import { objectNameSchema } from '../metadata.ts';
+import { reasonSchema } from '../reasons.ts';
 import { workflowTemplateSchema } from '../template.ts';
 
 const text = (description: string): z.ZodString => z.string().describe(description);
@@ -19,14 +20,14 @@ const runUid = text("The metadata.uid of the run's Workflow.");
 const conditionSchema = z.object({
   type: text('Complete once the run has succeeded; Failed once it has failed or was cancelled.'),
   status: z.enum(['True', 'False']).describe('Whether the condition holds.'),
-  reason: text('Why, in one word.'),
+  reason: reasonSchema.describe('Why, in one word.'),
   message: text('Why, for people.'),
   lastTransitionTime: time('Since when.'),
 });
 
 export const workflowStatusSchema = z.object({
   phase: z.enum(runPhases).describe('Where the run stands.'),
-  reason: text('Why the run waits or has ended, in one word.').optional(),
+  reason: reasonSchema.describe('Why the run waits or has ended, in one word.').optional(),
   message: text('Why the run waits or has ended, and how to mend it.').optional(),
   progress: text('Steps done, of all. A fan counts as its items.').optional(),
   health: health.describe('The health of the worst wave.').optional(),
@@ -91,7 +92,7 @@ export const workflowStatusSchema = z.object({
           "While it waits for a person's reply: the number of that wait, for a RunCommand to name.",
         ).optional(),
         debt: decimal('Its share of the clarification debt.').optional(),
-        reason: text('Why it waits, or why its last attempt failed, in one word.').optional(),
+        reason: reasonSchema.describe('Why it waits, or why its last attempt failed, in one word.').optional(),
         message: text('The same, for people.').optional(),
       }),
     )
@@ -121,7 +122,7 @@ export const workflowStatusSchema = z.object({
 
 export const templateStatusSchema = z.object({
   observedGeneration: amount('The metadata.generation that this status is about.').optional(),
-  reason: text('Why the schedule is not followed, or why a time had no run, in one word.').optional(),
+  reason: reasonSchema.describe('Why the schedule is not followed, or why a time had no run, in one word.').optional(),
   message: text('The same, for people.').optional(),
   lastScheduleTime: time(
     'The latest time that was dealt with. No run starts for it again, or for an earlier one.',

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { INTERRUPTED, type StatusLabel } from '../../../client/runs/view.ts';
+import type { Reason } from '../../../core/api/reasons.ts';
 import type { RunPhase } from '../../../core/run/summary.ts';
 
 /** Each label has its own shape, so that colour is never the only cue. */
@@ -51,10 +52,10 @@ export const getPhaseLabel = ({
   reason,
 }: {
   phase: RunPhase;
-  reason?: string;
+  reason?: Reason;
 }): RunPhase | typeof INTERRUPTED => (reason === INTERRUPTED ? INTERRUPTED : phase);
 
-export function PhaseBadge(run: { phase: RunPhase; reason?: string }): VNode {
+export function PhaseBadge(run: { phase: RunPhase; reason?: Reason }): VNode {
   const label = getPhaseLabel(run);
   return <Badge health={label === INTERRUPTED ? label : PHASE_LABELS[label]} label={label} />;
 }

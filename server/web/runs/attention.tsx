@@ -9,6 +9,7 @@ import {
   mirrorsItem,
   type StatusLabel,
 } from '../../../client/runs/view.ts';
+import type { Reason } from '../../../core/api/reasons.ts';
 import { formatCount } from '../../../core/text.ts';
 import type { StepNode } from '../../api/responses.ts';
 import { Badge } from '../components/badge.tsx';
@@ -21,7 +22,7 @@ import type { PolledRun } from './use-run.ts';
 
 const SHOWN_AT_FIRST = 3;
 /** Reasons that the run or a fan's items already report. */
-const REPORTED_ELSEWHERE = new Set<string | undefined>(['BudgetSpent', INTERRUPTED, 'ItemsFailed']);
+const REPORTED_ELSEWHERE = new Set<Reason | undefined>(['BudgetSpent', INTERRUPTED, 'ItemsFailed']);
 
 /** Steps of one wave with the same problem or the same question. */
 interface IssueGroup {
