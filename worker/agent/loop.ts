@@ -41,6 +41,10 @@ export interface AgentLoop {
   refit?(contextWindow: number): Prompt;
 }
 
+interface LoopRequest extends ModelRequest {
+  tools?: readonly Tool[];
+}
+
 /** Runs the conversation until the model replies without a tool call, and returns that answer. */
 export async function runAgentLoop(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<string> {
   await finishInterruptedTurn(attempt, thread, loop);
@@ -80,7 +84,7 @@ export async function finishInterruptedTurn(attempt: Attempt, thread: Thread, lo
  * Gets the model's next reply and stages it, handing off to a fresh context if this one is too full. Returns the
  * request that was answered.
  */
-async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<ModelRequest> {
+async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): Promise<LoopRequest> {
   for (let overflows = 0; ;) {
     const request = buildRequest(thread, loop);
     if (isContextNearlyFull(request, thread, loop)) {
@@ -103,7 +107,7 @@ async function requestReply(attempt: Attempt, thread: Thread, loop: AgentLoop): 
   }
 }
 
-function buildRequest({ prompt, messages, gauge }: Thread, loop: AgentLoop): ModelRequest {
+function buildRequest({ prompt, messages, gauge }: Thread, loop: AgentLoop): LoopRequest {
   const tools = loop.tools(getPagingWindow(loop.agent, gauge));
   // A server that enforces a schema makes no tool calls, and most servers accept only object schemas.
   const jsonSchema = tools.length === 0 && loop.outputSchema?.type === 'object' ? loop.outputSchema : undefined;
