@@ -6,6 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { repository } from '../tests/support/paths.ts';
 import { scratch, writeFiles } from '../tests/support/scratch.ts';
 import { createApiClient } from '../tests/ui/server.ts';
+import { createTokenAuthenticator } from './auth/authenticator.ts';
 import { createUnavailableRunSource } from './runs/source.ts';
 import { startHttpServer } from './server.ts';
 import { createFolderSkillSource } from './skills/source.ts';
@@ -13,38 +14,37 @@ import { createFolderSkillSource } from './skills/source.ts';
 const skill = (name: string, body = 'Do it.', more = '') =>
   `---\nname: ${name}\ndescription: About ${name}.\n${more}---\n${body}\n`;
 
-async function site(files: Record<string, string> = {}, port = 0) {
+async function startServer(files: Record<string, string> = {}, port = 0) {
   const dir = scratch(files);
   const skills = createFolderSkillSource({ catalog: [dir] }, { env: {}, packageRoot: repository });
   const about = { local: true, place: 'here' };
-  const server = await startHttpServer(
-    { about, skills, runs: createUnavailableRunSource(new Error('none')), dist: dir },
-    port,
-  );
+  const runs = createUnavailableRunSource(new Error('none'));
+  const authenticator = createTokenAuthenticator();
+  const server = await startHttpServer({ about, authenticator, skills, runs, dist: dir, port });
   onTestFinished(() => server.close());
   const read = (path: string) => readFileSync(join(dir, path), 'utf8');
   return { dir, read, address: new URL(server.address), api: createApiClient(server.address) };
 }
 
-async function ask(url: URL, headers = {}) {
+async function httpGet(url: URL, headers = {}) {
   const [response] = await once(get(url, { headers }), 'response');
   return response.resume();
 }
 
 describe('the server', () => {
   it('requires its token for every path, in the query or as a bearer token', async () => {
-    const { address, api } = await site();
+    const { address, api } = await startServer();
     expect(address.hostname).toBe('127.0.0.1');
     for (const path of ['/', '/page.js', '/api/skills', '/api/runs', '/api/skills?token=', '/api/skills?token=wrong'])
-      expect((await ask(new URL(path, address))).statusCode, path).toBe(401);
-    expect((await ask(address)).statusCode).toBe(200);
+      expect((await httpGet(new URL(path, address))).statusCode, path).toBe(401);
+    expect((await httpGet(address)).statusCode).toBe(200);
     expect(await api('GET', '')).toMatchObject({ status: 200, place: 'here' });
-    expect((await site()).address.search).not.toBe(address.search);
+    expect((await startServer()).address.search).not.toBe(address.search);
   });
 
   it('refuses a non-loopback host and a foreign origin, even with the token', async () => {
-    const { address } = await site();
-    const statusWith = async (headers: object) => (await ask(address, headers)).statusCode;
+    const { address } = await startServer();
+    const statusWith = async (headers: object) => (await httpGet(address, headers)).statusCode;
     for (const host of [`other.example:${address.port}`, `localhost.example:${address.port}`, 'localhost:1'])
       expect(await statusWith({ host }), host).toBe(403);
     for (const origin of ['http://other.example', 'null', 'http://127.0.0.1:1'])
@@ -54,18 +54,18 @@ describe('the server', () => {
   });
 
   it('forbids loading from other origins, and sends no referrer', async () => {
-    const { headers } = await ask((await site()).address);
+    const { headers } = await httpGet((await startServer()).address);
     expect(headers['content-security-policy']).toMatch(/^default-src 'none'.*img-src 'self';.*require-trusted-types/);
     expect(headers['content-security-policy']).not.toMatch(/unsafe|\*|http/);
     expect(headers['referrer-policy']).toBe('no-referrer');
   });
 
   it('says which flag to change if its port is in use', async () => {
-    await expect(site({}, Number((await site()).address.port))).rejects.toThrow(/--port: \d+ is in use/);
+    await expect(startServer({}, Number((await startServer()).address.port))).rejects.toThrow(/--port: \d+ is in use/);
   });
 
   it('refuses a body with an unknown field, or over the limit', async () => {
-    const { api } = await site();
+    const { api } = await startServer();
     expect(await api('PUT', '/skills/a', { content: skill('a'), force: true })).toMatchObject({ status: 400 });
     expect(await api('PUT', '/skills/a', { content: skill('a', 'x'.repeat(2 ** 22)) })).toMatchObject({ status: 413 });
   });
@@ -73,7 +73,7 @@ describe('the server', () => {
 
 describe('skills', () => {
   it('are listed with their layers, requirements, tools, diagnostics and cost', async () => {
-    const { api, dir } = await site({
+    const { api, dir } = await startServer({
       'pr_review.yaml': 'id: pr_review\ndescription: Ours.\nrequired_env: [TRACKER]\ncontent: {body: Review it.}',
       'tides/SKILL.md': skill('tides', 'See [more](gone.md).', 'allowed-tools: Read Bash(git log:*)\n'),
       'broken/SKILL.md': '---\nname: broken\n',
@@ -96,7 +96,7 @@ describe('skills', () => {
   });
 
   it('are created only with a name of 1 to 64 lower-case letters, digits and hyphens', async () => {
-    const { api, dir, read } = await site({ 'agent_skills/.keep': '' });
+    const { api, dir, read } = await startServer({ 'agent_skills/.keep': '' });
     for (const name of ['Upper', 'a_b', 'a b', 'é', 'a'.repeat(65), '../out', 'a/b', 'a\\b', '.git', 'a\n', 'a\0'])
       expect(await api('PUT', `/skills/${encodeURIComponent(name)}`, { content: 'Text.' }), name).toMatchObject({
         status: 400,
@@ -108,7 +108,7 @@ describe('skills', () => {
   });
 
   it('are found by id, wherever their files are, and expose only their own files', async () => {
-    const { api, read } = await site({
+    const { api, read } = await startServer({
       'deep/entry.yaml': 'id: Team Notes/v2\ndescription: Notes.\ncontent: {file: text.md}',
       'deep/text.md': 'Old.',
       'private.txt': 'Not a skill.',
@@ -127,7 +127,11 @@ describe('skills', () => {
   it('are never read, written or deleted through a link that leaves the folder', async () => {
     const outside = scratch({ 'SKILL.md': skill('out') });
     const empty = scratch();
-    const { api, dir } = await site({ 'own/SKILL.md': skill('own'), 'file/notes.txt': '', 'agent_tools/.keep': '' });
+    const { api, dir } = await startServer({
+      'own/SKILL.md': skill('own'),
+      'file/notes.txt': '',
+      'agent_tools/.keep': '',
+    });
     symlinkSync(outside, join(dir, 'out'));
     symlinkSync(outside, join(dir, 'own/more'));
     symlinkSync(join(outside, 'SKILL.md'), join(dir, 'file/SKILL.md'));
@@ -138,7 +142,7 @@ describe('skills', () => {
     expect(await api('PUT', '/skills/new', { content: skill('new') })).toMatchObject({ status: 409 });
     expect(await api('DELETE', '/skills/own')).toMatchObject({ status: 200, deleted: ['own/SKILL.md'] });
 
-    const library = await site({ 'file/notes.txt': '' });
+    const library = await startServer({ 'file/notes.txt': '' });
     symlinkSync(empty, join(library.dir, 'out'));
     symlinkSync(join(outside, 'SKILL.md'), join(library.dir, 'file/SKILL.md'));
     for (const name of ['out', 'file'])
@@ -148,7 +152,7 @@ describe('skills', () => {
   });
 
   it('are replaced atomically, by exactly one of several edits of the same version', async () => {
-    const { api, dir, read } = await site({ 'a/SKILL.md': skill('a') });
+    const { api, dir, read } = await startServer({ 'a/SKILL.md': skill('a') });
     const { version } = await api('GET', '/skills/a');
     const before = statSync(join(dir, 'a/SKILL.md')).ino;
     const edits = ['one', 'two', 'three'].map((body) =>
@@ -162,7 +166,7 @@ describe('skills', () => {
   });
 
   it('refuse a write or a deletion that is based on an old version', async () => {
-    const { api, dir, read } = await site({ 'a/SKILL.md': skill('a') });
+    const { api, dir, read } = await startServer({ 'a/SKILL.md': skill('a') });
     const { version } = await api('GET', '/skills/a');
     writeFiles(dir, { 'a/SKILL.md': skill('a', 'Newer.') });
     expect(await api('PUT', '/skills/a', { content: skill('a'), version })).toMatchObject({ status: 409 });
@@ -174,7 +178,7 @@ describe('skills', () => {
   });
 
   it('are not written if they would no longer load, and a preview writes nothing', async () => {
-    const { api, read } = await site({ 'a/SKILL.md': skill('a') });
+    const { api, read } = await startServer({ 'a/SKILL.md': skill('a') });
     const { version } = await api('GET', '/skills/a');
     for (const content of ['---\nname: a\n', '', skill('b')]) {
       expect(await api('PUT', '/skills/a', { content, version })).toMatchObject({ status: 422 });
@@ -190,7 +194,7 @@ describe('skills', () => {
 
   it('are deleted without the skills inside them, or those that share their file', async () => {
     const entry = (id: string) => `  - {id: ${id}, description: D., content: {body: B.}}\n`;
-    const { api, dir } = await site({
+    const { api, dir } = await startServer({
       'outer/SKILL.md': skill('outer'),
       'outer/notes/a.md': 'Notes.',
       'outer/inner/SKILL.md': skill('inner'),
@@ -203,7 +207,7 @@ describe('skills', () => {
   });
 
   it("are not deleted while a tool's folder links to them", async () => {
-    const { api, dir } = await site({ 'skills/a/SKILL.md': skill('a'), '.claude/skills/.keep': '' });
+    const { api, dir } = await startServer({ 'skills/a/SKILL.md': skill('a'), '.claude/skills/.keep': '' });
     symlinkSync('../../skills/a', join(dir, '.claude/skills/a'));
     expect(await api('DELETE', '/skills/a')).toMatchObject({
       status: 409,
@@ -213,7 +217,7 @@ describe('skills', () => {
   });
 
   it('that are shipped can be overridden, and never changed', async () => {
-    const { api, dir } = await site();
+    const { api, dir } = await startServer();
     const content = skill('pr_review', 'Ours.');
     expect(await api('PUT', '/skills/pr_review', { content })).toMatchObject({ status: 403 });
     expect(await api('DELETE', '/skills/pr_review')).toMatchObject({ status: 403 });

@@ -9,6 +9,7 @@ import {
 } from '../../client/runs/local-permissions.ts';
 import type { LocationOptions } from '../../client/runs/stored-run.ts';
 import { InputError } from '../../core/parse/diagnostics.ts';
+import { createTokenAuthenticator } from '../../server/auth/authenticator.ts';
 import { createLocalRunSource } from '../../server/runs/local.ts';
 import { createUnavailableRunSource } from '../../server/runs/source.ts';
 import { startHttpServer, type ServerOptions } from '../../server/server.ts';
@@ -21,13 +22,14 @@ export interface UiOptions extends LocationOptions, LocalPermissions, CatalogOpt
   releaseNamespace?: string;
 }
 
-type Sources = Omit<ServerOptions, 'dist'>;
+type Sources = Pick<ServerOptions, 'about' | 'runs' | 'skills'>;
 
 /** Serves the web UI and its API until Ctrl-C. Only the URL goes to standard output. */
 export async function ui(options: UiOptions, terminal: Terminal): Promise<ExitCode> {
   const port = portOf(options);
   const sources = options.local ? onThisMachine(options, terminal) : await onCluster(options, terminal);
-  const server = await startHttpServer({ ...sources, dist: join(terminal.packageRoot, 'dist') }, port);
+  const dist = join(terminal.packageRoot, 'dist');
+  const server = await startHttpServer({ ...sources, authenticator: createTokenAuthenticator(), dist, port });
   terminal.stderr.write('Open this address, and keep it to yourself: it acts with your rights. Ctrl-C stops.\n');
   terminal.stdout.write(`${server.address}\n`);
   if (!terminal.signal.aborted) await once(terminal.signal, 'abort');

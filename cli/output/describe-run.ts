@@ -61,7 +61,8 @@ export function formatRunDetails(reader: RunReader, view: RunView, showAllItems:
     head,
     ...describeSteps(reader, view, groupFanItems(steps), showAllItems),
     ...describeScores(reader),
-    listDecisions(reader)
+    reader
+      .listDecisions()
       .map((decision) => `${describeDecision(decision)}\n`)
       .join(''),
     warnings.map((warning) => `warning: ${sanitizeLine(warning)}\n`).join(''),
@@ -75,7 +76,7 @@ export function formatStepDetails(reader: RunReader, view: RunView, step: StepVi
   const state = reader.run.steps.get(id);
   const fan = groupFanItems(view.steps).filter((each) => each.step === step && each.items.length > 0);
   const used = skills?.ids.length && `${skills.ids.join(', ')} (fingerprint ${skills.fingerprint})`;
-  const decisions = listDecisions(reader).filter((decision) => decision.step === id);
+  const decisions = reader.listDecisions().filter((decision) => decision.step === id);
   const head = formatFields([
     ['Step', `${id}, wave ${step.wave} of ${reader.stored.name}`],
     ['Item', state?.item?.value],
@@ -128,10 +129,6 @@ function describeBudget({ budget, usage }: RunView): Cell {
   const caveat = usage?.usd === null ? ', as far as it is known' : '';
   return `${[usd, tokens].filter(Boolean).join(' and ')} spent${usd ? caveat : ''}`;
 }
-
-/** Leaves out feedback, which has its own tables. */
-const listDecisions = ({ decisions }: RunReader): AppliedCommand[] =>
-  decisions.filter(({ action }) => action !== 'Feedback');
 
 function describeDecision(decision: AppliedCommand): string {
   return sanitizeLine(`${formatTimestamp(decision.at)} ${decision.step ?? 'the run'} was ${describeCommand(decision)}`);

@@ -32,10 +32,7 @@ export interface RunProgress {
 /** Draws a run's progress on stderr. `activities` maps a step to its worker's current activity. */
 interface ProgressDisplay {
   show(view: RunView, activities: ReadonlyMap<string, string>): void;
-  /**
-   * Hands the terminal to a prompt until the returned function is called. Meanwhile a board sends its frames to
-   * `above`.
-   */
+  /** Yields the terminal to a prompt until the returned function is called. Meanwhile, frames go to `above`. */
   yieldToPrompt(above: (frame: string) => void): () => void;
   close(): void;
 }
@@ -106,10 +103,7 @@ const SHORT_LIST_ROWS = 5;
 
 const rankRow = ({ health, quiet }: Row): number => healthLevels.indexOf(health) + (quiet ? healthLevels.length : 0);
 
-/**
- * Redraws the waves and their steps in place. If they don't fit, the least healthy steps are kept first, then the
- * waves.
- */
+/** Redraws the waves and steps in place. If they don't fit, it keeps the least healthy steps, then the waves. */
 function createBoardDisplay(name: string, { stderr, env }: Terminal): ProgressDisplay {
   const draw = createLogUpdate(stderr, { showCursor: true });
   const paint = ({ text, health }: Row): string => {

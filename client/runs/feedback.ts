@@ -91,7 +91,7 @@ export interface FeedbackEffect {
   reviewer?: ReviewerAccuracy;
 }
 
-export interface FeedbackChange {
+interface FeedbackChange {
   event: FeedbackKind;
   /** The step's agent, or its reviewer for an accuracy event. */
   subject?: string;
@@ -106,9 +106,6 @@ export interface FeedbackChange {
 export function computeFeedbackEffect(change: FeedbackChange): FeedbackEffect {
   return isDebtKind(change.event) ? computeDebtEffect(change) : computeAccuracyEffect(change);
 }
-
-const listCrossed = (isCrossed: Partial<Record<FeedbackThreshold, boolean>>): FeedbackThreshold[] =>
-  (Object.keys(isCrossed) as FeedbackThreshold[]).filter((name) => isCrossed[name]);
 
 function computeDebtEffect({ subject, before, after, askedAt, others }: FeedbackChange): FeedbackEffect {
   const [previous, agent] =
@@ -139,6 +136,9 @@ function computeAccuracyEffect({ subject = '', before, after, others }: Feedback
   });
   return { crossed, reviewer };
 }
+
+const listCrossed = (isCrossed: Partial<Record<FeedbackThreshold, boolean>>): FeedbackThreshold[] =>
+  (Object.keys(isCrossed) as FeedbackThreshold[]).filter((name) => isCrossed[name]);
 
 /** Bounds the search, so that a rarely used agent doesn't cause every log in the namespace to be read. */
 const MAX_RUNS_READ = 100;

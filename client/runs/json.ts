@@ -54,10 +54,7 @@ export async function buildRunJson(reader: RunReader, keep: (step: StepView) => 
   };
 }
 
-/**
- * Returns the output in the Workflow's status, or null if it is truncated there: a prefix would be mistaken for the
- * whole.
- */
+/** The output in the Workflow's status. Null if it is truncated, since a prefix would be mistaken for the whole. */
 export function getOutputFromStatus({ status }: RunReader): string | null {
   return status?.output !== undefined && Buffer.byteLength(status.output) === status.outputBytes ? status.output : null;
 }

@@ -35,7 +35,7 @@ export function suggestNextCommand(context: RunContext, view: RunView, permissio
   const executable = withExecutionFlags(context, permissions);
   const largerBudget = findLargerBudget(context);
   const action = chooseRunAction(view, largerBudget !== undefined);
-  if (action === 'resume') return suggestResume(executable, reason, largerBudget);
+  if (action === 'resume') return suggestResume(executable, view, largerBudget);
   // A reply also continues an interrupted run, so it takes precedence over that retry.
   const asking = (!action || reason === INTERRUPTED) && steps.find((step) => chooseReply(step, view));
   if (asking) return suggestReply(executable, asking, view);
@@ -74,7 +74,7 @@ function suggestRetry(stored: RunRef, executable: RunRef, { steps, partial }: Ru
   return { next: formatRunCommand(executable, 'retry'), other };
 }
 
-function suggestResume(executable: RunRef, reason: string | undefined, budget: Budget | undefined): NextCommand {
+function suggestResume(executable: RunRef, { reason }: RunView, budget: Budget | undefined): NextCommand {
   const flags = [
     ...(budget || reason === 'BudgetSpent' ? ['--budget', budget ? formatBudgetFlag(budget) : 'TOTAL'] : []),
     ...(isDebtSuspension(reason) ? ['--note', 'REQUIREMENTS'] : []),

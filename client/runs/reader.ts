@@ -46,10 +46,11 @@ export class RunReader {
   readonly decisions: AppliedCommand[] = [];
   /** Whether the Workflow was gone at the last refresh. */
   isDeleted = false;
+  /** Set if the user may not read the log. */
+  forbidden?: LogForbiddenError;
   readonly #log: LogReader;
   readonly #signal: AbortSignal;
-  #standstill: Awaited<ReturnType<StoredRun['findStopCause']>>;
-  #forbidden?: LogForbiddenError;
+  #stopCause: Awaited<ReturnType<StoredRun['findStopCause']>>;
   #status?: WorkflowStatus;
   #executedAt?: number;
 
@@ -77,22 +78,22 @@ export class RunReader {
 
   /** Throws, naming the missing role, unless the log could be read. */
   requireLog(): void {
-    if (this.#forbidden) throw this.#forbidden;
+    if (this.forbidden) throw this.forbidden;
   }
 
   /** Reads and applies the commits since the last refresh, and returns them. */
   async refresh(): Promise<Commit[]> {
     // Checked before the log is read: if the run's process has just exited, its last record is already written.
-    const standstill = await this.stored.findStopCause();
-    this.isDeleted = standstill?.reason === 'Deleted';
+    const stopCause = await this.stored.findStopCause();
+    this.isDeleted = stopCause?.reason === 'Deleted';
     const commits = await this.#readCommits();
     replay(commits, this.run);
     this.#executedAt = commits.findLast(showsExecution)?.at ?? this.#executedAt;
-    for (const { at, events: entries } of commits) {
-      for (const entry of entries)
-        if (entry.kind === 'CommandReceived' && entry.refusal === undefined) this.decisions.push({ ...entry, at });
+    for (const { at, events } of commits) {
+      for (const event of events)
+        if (event.kind === 'CommandReceived' && event.refusal === undefined) this.decisions.push({ ...event, at });
     }
-    this.#standstill = this.run.finished || (this.run.started && !standstill?.final) ? undefined : standstill;
+    this.#stopCause = this.run.finished || (this.run.started && !stopCause?.final) ? undefined : stopCause;
     return commits;
   }
 
@@ -100,7 +101,7 @@ export class RunReader {
   async *follow(): AsyncGenerator<Commit[]> {
     for (;;) {
       yield await this.refresh();
-      if (this.run.finished || isFinalPhase(this.#status?.phase) || this.#standstill?.final) return;
+      if (this.run.finished || isFinalPhase(this.#status?.phase) || this.#stopCause?.final) return;
       await sleep(systemClock, FOLLOW_EVERY_MS, this.#signal);
       this.#signal.throwIfAborted();
     }
@@ -108,18 +109,23 @@ export class RunReader {
 
   /** The time of the last commit, if a local run has steps to run but no process. A waiting run needs no process. */
   get stoppedAt(): number | undefined {
-    return this.#standstill?.reason === INTERRUPTED && !this.waits ? this.#executedAt : undefined;
+    return this.#stopCause?.reason === INTERRUPTED && !this.waits ? this.#executedAt : undefined;
   }
 
   view(): RunView {
     const view = this.#status ? buildRunViewFromStatus(this.#status) : buildRunView(this.run, this.stoppedAt);
-    if (!this.#standstill) return view;
+    if (!this.#stopCause) return view;
     // A waiting local run has no process that would fail it when its timeout passes.
-    if (view.waits && this.#standstill.reason === INTERRUPTED)
+    if (view.waits && this.#stopCause.reason === INTERRUPTED)
       return isOverdue(this.run, systemClock.now())
         ? { ...view, ...buildDeadlineExceeded(this.run).cause, waits: false }
         : view;
-    return { ...view, reason: this.#standstill.reason, message: this.#standstill.message, waits: false };
+    return { ...view, reason: this.#stopCause.reason, message: this.#stopCause.message, waits: false };
+  }
+
+  /** The accepted commands other than feedback, which is shown separately. Oldest first. */
+  listDecisions(): AppliedCommand[] {
+    return this.decisions.filter(({ action }) => action !== 'Feedback');
   }
 
   readText(body: Payload): Promise<string> {
@@ -137,10 +143,10 @@ export class RunReader {
 
   async #readCommits(): Promise<Commit[]> {
     try {
-      if (!this.#forbidden) return await this.#log.readNew();
+      if (!this.forbidden) return await this.#log.readNew();
     } catch (error) {
       if (!(error instanceof LogForbiddenError)) throw error;
-      this.#forbidden = error;
+      this.forbidden = error;
     }
     this.#status = this.stored.status?.() ?? { phase: 'Pending' };
     return [];
@@ -163,10 +169,7 @@ export function buildRunView(run: Run, stoppedAt?: number): RunView {
   };
 }
 
-/**
- * The log of an interrupted run still shows its steps as running, because no process was left to record that they
- * stopped.
- */
+/** An interrupted run's log still shows steps as running, because no process was left to record that they stopped. */
 export function markInterrupted(step: StepSummary, stoppedAt: number | undefined): StepView {
   if (stoppedAt === undefined || step.phase !== 'Running') return step;
   if (isQuestion(step.reason) || step.reason === 'BudgetSpent') return { ...step, stoppedAt };
@@ -209,10 +212,7 @@ export function buildRunViewFromStatus(status: WorkflowStatus): RunView {
   };
 }
 
-/**
- * A status may list only some of a wave's steps, so the wave is labelled Skipped only if all of them are listed as
- * skipped.
- */
+/** A status may omit steps, so a wave is labelled Skipped only if all of its steps are listed as skipped. */
 function getWaveLabelFromStatus(
   { wave, health, steps: total }: NonNullable<WorkflowStatus['waves']>[number],
   steps: NonNullable<WorkflowStatus['steps']>,

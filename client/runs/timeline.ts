@@ -17,18 +17,9 @@ export interface AttemptView extends Partial<Cause> {
   calls: TimedCall[];
 }
 
-export interface TimelineEvent {
+interface TimelineEvent {
   at: number;
-  entry: RunEvent;
-}
-
-/** Whether the commit proves that the run was executing. A user's command or a leader change does not. */
-export function showsExecution({ events: entries }: Commit): boolean {
-  return entries.some((entry) =>
-    entry.kind === 'Failed'
-      ? entry.failure.reason !== REJECTED
-      : entry.kind !== 'CommandReceived' && entry.kind !== 'LeaderChanged',
-  );
+  event: RunEvent;
 }
 
 /** Keeps what `replay` discards: each step's events, and when it started waiting or working. */
@@ -38,24 +29,21 @@ export class RunTimeline {
   readonly #isLocal: boolean;
   #executedAt = 0;
 
-  /**
-   * A local run's workers stop with its process, so a leader change means an interruption. In a cluster they outlive
-   * the controller.
-   */
+  /** In a local run, a leader change means an interruption. In a cluster, workers outlive the controller. */
   constructor(isLocal = false) {
     this.#isLocal = isLocal;
   }
 
   add(commit: Commit): void {
-    const { at, events: entries } = commit;
-    for (const entry of entries) {
-      if (entry.kind === 'LeaderChanged' && this.#isLocal) this.#markInterruption(at);
-      if (entry.kind === 'Finished') for (const id of this.#marks.keys()) this.#endStep(id, { at, entry });
-      const id = getEventStep(entry);
+    const { at, events } = commit;
+    for (const event of events) {
+      if (event.kind === 'LeaderChanged' && this.#isLocal) this.#markInterruption(at);
+      if (event.kind === 'Finished') for (const id of this.#marks.keys()) this.#endStep(id, { at, event });
+      const id = getEventStep(event);
       if (id === undefined) continue;
-      getOrCreateList(this.#events, id).push({ at, entry });
+      getOrCreateList(this.#events, id).push({ at, event });
       const before = this.getMarks(id).at(-1)?.[1];
-      const state = getStateAfter(entry, before);
+      const state = getStateAfter(event, before);
       if (state && state !== before) getOrCreateList(this.#marks, id).push([at, state]);
     }
     if (showsExecution(commit)) this.#executedAt = at;
@@ -73,15 +61,15 @@ export class RunTimeline {
   /** `live` is the number of the running attempt. Any other attempt without an end event was cancelled. */
   getAttempts(id: string, live: number | undefined, stoppedAt?: number): AttemptView[] {
     const attempts: AttemptView[] = [];
-    for (const { at, entry } of this.getEvents(id)) {
-      if (entry.kind === 'Launched') {
-        const outcome = entry.attempt === live ? 'Running' : 'Cancelled';
-        attempts.push({ number: entry.attempt, launchedAt: at, outcome, calls: [] });
+    for (const { at, event } of this.getEvents(id)) {
+      if (event.kind === 'Launched') {
+        const outcome = event.attempt === live ? 'Running' : 'Cancelled';
+        attempts.push({ number: event.attempt, launchedAt: at, outcome, calls: [] });
       }
       const attempt = attempts.at(-1);
       if (!attempt || attempt.endedAt !== undefined) continue;
-      if ('calls' in entry) attempt.calls.push(...(entry.calls ?? []));
-      Object.assign(attempt, getAttemptUpdate({ at, entry }));
+      if ('calls' in event) attempt.calls.push(...(event.calls ?? []));
+      Object.assign(attempt, getAttemptUpdate({ at, event }));
     }
     const stops = this.getMarks(id).flatMap(([at, state]) => (state === 'interrupted' ? at : []));
     return attempts.map((each) => {
@@ -98,7 +86,7 @@ export class RunTimeline {
       return state === 'starting' || state === 'working' || state === 'stalled' ? { id, marks, since, state } : [];
     });
     // A fan also counts as working while its items wait for a user, which needs no process.
-    if (!running.some(({ id }) => this.getEvents(id).some(({ entry }) => entry.kind === 'Launched'))) return;
+    if (!running.some(({ id }) => this.getEvents(id).some(({ event }) => event.kind === 'Launched'))) return;
     for (const { marks, since, state } of running)
       marks.push([Math.max(since, this.#executedAt), 'interrupted'], [until, state]);
   }
@@ -110,66 +98,7 @@ export class RunTimeline {
   }
 }
 
-export const getEventStep = (entry: RunEvent): string | undefined => ('step' in entry ? entry.step : undefined);
-
-function getOrCreateList<T>(lists: Map<string, T[]>, id: string): T[] {
-  const list = lists.get(id) ?? [];
-  lists.set(id, list);
-  return list;
-}
-
-function getStateAfter(entry: RunEvent, before: TimelineState | undefined): TimelineState | undefined {
-  switch (entry.kind) {
-    case 'Launched':
-      return 'starting';
-    case 'StartBlocked':
-      return entry.cause ? 'blocked' : 'starting';
-    case 'Assigned':
-    case 'FannedOut':
-      return 'working';
-    case 'ModelCallReserved':
-      // A permit ends the wait for a model call, but a stall ends only with progress.
-      return before === 'queued' ? 'working' : undefined;
-    case 'AttemptUpdated':
-      if (entry.problem !== undefined) return entry.problem?.health === 'Stalled' ? 'stalled' : 'working';
-      // An activity that the controller recorded itself (no sequence number) is a wait for a model call permit.
-      return entry.activity !== undefined && entry.sequence === undefined ? 'queued' : undefined;
-    case 'StepSuspended':
-      return 'blocked';
-    case 'CommandReceived':
-      return entry.refusal === undefined && entry.action !== 'Feedback' ? 'queued' : undefined;
-    case 'Failed':
-      return entry.retryAt === undefined ? 'ended' : 'queued';
-    case 'Succeeded':
-    case 'Skipped':
-      return 'ended';
-    default:
-      return undefined;
-  }
-}
-
-function getAttemptUpdate({ at, entry }: TimelineEvent): Partial<AttemptView> {
-  switch (entry.kind) {
-    case 'Assigned':
-      return { assignedAt: at, instance: entry.instance };
-    case 'Succeeded':
-      return { endedAt: at, outcome: 'Succeeded', ...entry.concern };
-    case 'Failed': {
-      const { reason, message } = entry.failure;
-      return { endedAt: at, outcome: entry.lost ? 'Lost' : 'Failed', reason, message };
-    }
-    case 'StepSuspended':
-      return { endedAt: at, outcome: 'Parked', reason: entry.reason, message: entry.message };
-    case 'Finished':
-      return { endedAt: at, ...entry.cause };
-    default:
-      return {};
-  }
-}
-
-/**
- * The timeline's marks, plus the waits that have no event: for a free slot, and for a decision after the last failure.
- */
+/** The timeline's marks, plus the waits that have no event: for a slot, and for a decision after the last failure. */
 export function buildStepMarks(state: StepState, run: Run, timeline: RunTimeline): TimelineMark[] {
   const marks = [...timeline.getMarks(state.step.spec.id)];
   const readyAt = findReadyTime(state, run, timeline);
@@ -183,11 +112,77 @@ export function buildStepMarks(state: StepState, run: Run, timeline: RunTimeline
 }
 
 function findReadyTime(
-  { item, unmetDependencies: unmet, step }: StepState,
+  { item, unmetDependencies, step }: StepState,
   run: Run,
   timeline: RunTimeline,
 ): number | undefined {
-  if (item) return timeline.getMarks(item.of.step.spec.id).find(([, last]) => last === 'working')?.[0];
-  if (unmet > 0) return undefined;
+  if (item) return timeline.getMarks(item.of.step.spec.id).find(([, state]) => state === 'working')?.[0];
+  if (unmetDependencies > 0) return undefined;
   return step.dependsOn.reduce((at, id) => Math.max(at, run.steps.get(id)?.finishedAt ?? 0), run.started?.at ?? 0);
+}
+
+/** Whether the commit proves that the run was executing. A user's command or a leader change does not. */
+export function showsExecution({ events }: Commit): boolean {
+  return events.some((event) =>
+    event.kind === 'Failed'
+      ? event.failure.reason !== REJECTED
+      : event.kind !== 'CommandReceived' && event.kind !== 'LeaderChanged',
+  );
+}
+
+export const getEventStep = (event: RunEvent): string | undefined => ('step' in event ? event.step : undefined);
+
+function getStateAfter(event: RunEvent, before: TimelineState | undefined): TimelineState | undefined {
+  switch (event.kind) {
+    case 'Launched':
+      return 'starting';
+    case 'StartBlocked':
+      return event.cause ? 'blocked' : 'starting';
+    case 'Assigned':
+    case 'FannedOut':
+      return 'working';
+    case 'ModelCallReserved':
+      // A permit ends the wait for a model call, but a stall ends only with progress.
+      return before === 'queued' ? 'working' : undefined;
+    case 'AttemptUpdated':
+      if (event.problem !== undefined) return event.problem?.health === 'Stalled' ? 'stalled' : 'working';
+      // An activity that the controller recorded itself (no sequence number) is a wait for a model call permit.
+      return event.activity !== undefined && event.sequence === undefined ? 'queued' : undefined;
+    case 'StepSuspended':
+      return 'blocked';
+    case 'CommandReceived':
+      return event.refusal === undefined && event.action !== 'Feedback' ? 'queued' : undefined;
+    case 'Failed':
+      return event.retryAt === undefined ? 'ended' : 'queued';
+    case 'Succeeded':
+    case 'Skipped':
+      return 'ended';
+    default:
+      return undefined;
+  }
+}
+
+function getAttemptUpdate({ at, event }: TimelineEvent): Partial<AttemptView> {
+  switch (event.kind) {
+    case 'Assigned':
+      return { assignedAt: at, instance: event.instance };
+    case 'Succeeded':
+      return { endedAt: at, outcome: 'Succeeded', ...event.concern };
+    case 'Failed': {
+      const { reason, message } = event.failure;
+      return { endedAt: at, outcome: event.lost ? 'Lost' : 'Failed', reason, message };
+    }
+    case 'StepSuspended':
+      return { endedAt: at, outcome: 'Parked', reason: event.reason, message: event.message };
+    case 'Finished':
+      return { endedAt: at, ...event.cause };
+    default:
+      return {};
+  }
+}
+
+function getOrCreateList<T>(lists: Map<string, T[]>, id: string): T[] {
+  const list = lists.get(id) ?? [];
+  lists.set(id, list);
+  return list;
 }

@@ -27,27 +27,27 @@ export interface LogLine {
   text: string;
 }
 
-const toCauseLines = (kind: string, { reason, message }: Cause): LogLine[] => [{ kind, name: reason, text: message }];
-
 /** Converts one run event to the transcript lines that a user reads. */
-export async function readLogLines(entry: RunEvent, reader: RunReader): Promise<LogLine[]> {
-  if (entry.kind === 'Checkpointed') return parseCheckpointLines(await reader.readText(entry.payload));
-  if (entry.kind === 'Failed')
-    return toCauseLines(entry.failure.reason === STALLED ? 'stall' : 'failure', entry.failure);
-  if (entry.kind === 'StepSuspended') return toCauseLines(isQuestion(entry.reason) ? 'question' : 'wait', entry);
-  if (entry.kind === 'Skipped') return toCauseLines('skip', entry.cause);
-  if (entry.kind === 'StartBlocked' && entry.cause) return toCauseLines('wait', entry.cause);
-  if (entry.kind === 'Succeeded')
-    return [...(await readReuseLines(entry, reader)), ...(entry.concern ? toCauseLines('concern', entry.concern) : [])];
-  if (entry.kind === 'ReuseMissed')
-    return entry.differences.flatMap((difference) => toCauseLines('change', difference));
-  if (entry.kind === 'AttemptUpdated' && entry.problem)
-    return toCauseLines(entry.problem.health === 'Stalled' ? 'stall' : 'concern', entry.problem);
-  if (entry.kind === 'CommandReceived' && entry.refusal === undefined) return [toCommandLine(entry)];
-  if (entry.kind !== 'FannedOut') return [];
-  const text = entry.items.map((value, index) => `${toItemId(entry.step, index)} ${value}`).join('\n');
+export async function readLogLines(event: RunEvent, reader: RunReader): Promise<LogLine[]> {
+  if (event.kind === 'Checkpointed') return parseCheckpointLines(await reader.readText(event.payload));
+  if (event.kind === 'Failed')
+    return toCauseLines(event.failure.reason === STALLED ? 'stall' : 'failure', event.failure);
+  if (event.kind === 'StepSuspended') return toCauseLines(isQuestion(event.reason) ? 'question' : 'wait', event);
+  if (event.kind === 'Skipped') return toCauseLines('skip', event.cause);
+  if (event.kind === 'StartBlocked' && event.cause) return toCauseLines('wait', event.cause);
+  if (event.kind === 'Succeeded')
+    return [...(await readReuseLines(event, reader)), ...(event.concern ? toCauseLines('concern', event.concern) : [])];
+  if (event.kind === 'ReuseMissed')
+    return event.differences.flatMap((difference) => toCauseLines('change', difference));
+  if (event.kind === 'AttemptUpdated' && event.problem)
+    return toCauseLines(event.problem.health === 'Stalled' ? 'stall' : 'concern', event.problem);
+  if (event.kind === 'CommandReceived' && event.refusal === undefined) return [toDecisionLine(event)];
+  if (event.kind !== 'FannedOut') return [];
+  const text = event.items.map((value, index) => `${toItemId(event.step, index)} ${value}`).join('\n');
   return [{ kind: 'items', text: text || formatCount(0, 'item') }];
 }
+
+const toCauseLines = (kind: string, { reason, message }: Cause): LogLine[] => [{ kind, name: reason, text: message }];
 
 async function readReuseLines({ reused }: EventOfKind<'Succeeded'>, reader: RunReader): Promise<LogLine[]> {
   if (!reused) return [];
@@ -65,7 +65,7 @@ function parseCheckpointLines(text: string): LogLine[] {
   return [{ kind: 'expired', text: notice }];
 }
 
-function toCommandLine(command: EventOfKind<'CommandReceived'>): LogLine {
+function toDecisionLine(command: EventOfKind<'CommandReceived'>): LogLine {
   return { kind: 'decision', name: command.action, text: describeCommand(command) };
 }
 
@@ -103,16 +103,13 @@ export type StoredPrompt =
 
 type Position = 'first' | 'latest';
 
-/**
- * Reads a step's first or latest prompt; a retry that starts over adds another. A reused step has the prompt of its
- * original run.
- */
+/** A retry that starts over gives a step another prompt. A reused step has the prompt of its original run. */
 export async function readStoredPrompt(
   run: RunWithTimeline,
   state: StepState,
-  end: Position,
+  from: Position,
 ): Promise<StoredPrompt | undefined> {
-  for await (const checkpoint of readMainCheckpoints(run, state, end)) {
+  for await (const checkpoint of readMainCheckpoints(run, state, from)) {
     if ('expired' in checkpoint) {
       if (checkpoint.prompted) return { expired: checkpoint.prompted };
     } else if (checkpoint.prompt) return { prompt: checkpoint.prompt };
@@ -138,7 +135,7 @@ async function* readMainCheckpoints(
   if (step.spec.agent === undefined) return;
   const bodies: Payload[] = reused?.prompt
     ? [reused.prompt]
-    : timeline.getEvents(step.spec.id).flatMap(({ entry }) => (entry.kind === 'Checkpointed' ? entry.payload : []));
+    : timeline.getEvents(step.spec.id).flatMap(({ event }) => (event.kind === 'Checkpointed' ? event.payload : []));
   for (const body of from === 'first' ? bodies : bodies.toReversed()) {
     const text = await reader.readText(body);
     const checkpoint = parseExpiredCheckpoint(text) ?? checkpointSchema.parse(JSON.parse(text));

@@ -45,10 +45,7 @@ export type UsageView = Partial<UsageTotal> & Pick<UsageTotal, 'usd'>;
 /** The reason of a local run whose process has stopped, and of the steps that it was running. */
 export const INTERRUPTED = 'Interrupted';
 
-/**
- * The labels shown for a step or a wave, worst first. A label that is not a health is next to the health of such a
- * step.
- */
+/** The labels of steps and waves, worst first. A label that is not a health is next to the health of such a step. */
 export const statusLabels = [
   'Failed',
   INTERRUPTED,
@@ -77,10 +74,7 @@ export function findWorstLabel(labels: Iterable<StatusLabel>): StatusLabel {
   return statusLabels.find((label) => present.has(label)) ?? 'Complete';
 }
 
-/**
- * Groups steps into waves, each with the health of its worst step. The web UI calls this too, so updates needn't
- * include the waves.
- */
+/** Gives each wave the health of its worst step. The web UI calls this too, so updates needn't include the waves. */
 export function groupWaves(steps: Iterable<StepView>): WaveView[] {
   const byWave = new Map<number, StepView[]>();
   for (const step of steps) {

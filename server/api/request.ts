@@ -20,9 +20,7 @@ export class HttpError extends Error {
   }
 }
 
-/**
- * Rethrows the error of a lookup by name. There an `InputError` means that the name doesn't exist, so it becomes a 404.
- */
+/** Rethrows the error of a lookup by name, where an `InputError` means that the name doesn't exist. */
 export function rethrowAsNotFound(error: unknown): never {
   throw error instanceof InputError ? new HttpError(404, error.message) : error;
 }

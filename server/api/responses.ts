@@ -68,9 +68,7 @@ export interface RunHeader extends Omit<RunView, 'steps' | 'waves'> {
 export interface RunUpdate extends RunHeader {
   /** Pass this as `since` in the next request. */
   revision: string;
-  /**
-   * Whether `steps` has every step. Otherwise it has the changed ones, and `gone` has those that are no longer shown.
-   */
+  /** Whether `steps` has every step. Otherwise it has the changed ones, and `gone` has those no longer shown. */
   whole: boolean;
   steps: StepNode[];
   gone: string[];

@@ -5,7 +5,7 @@ import { readBoth, type BeforeAfter } from '../../client/diff/comparison.ts';
 import { getRunLesson } from '../../client/runs/feedback.ts';
 import { getOutputFromStatus } from '../../client/runs/json.ts';
 import { buildPatch } from '../../client/runs/patch.ts';
-import type { RunReader } from '../../client/runs/reader.ts';
+import type { AppliedCommand, RunReader } from '../../client/runs/reader.ts';
 import { ACTION_PAST_TENSE, type CommandRequest } from '../../client/runs/stored-run.ts';
 import { readLogLines, readStoredPrompt } from '../../client/runs/transcript.ts';
 import { PATCH_STEP } from '../../core/api/step.ts';
@@ -18,6 +18,7 @@ import type { StepState } from '../../core/run/run.ts';
 import { findOutputStep } from '../../core/run/summary.ts';
 import { HttpError, parseRequestBody, rethrowAsNotFound } from '../api/request.ts';
 import type {
+  RunDecision,
   RunFeedback,
   RunHeader,
   RunOutputResponse,
@@ -27,37 +28,47 @@ import type {
   TranscriptLine,
   TranscriptPage,
 } from '../api/responses.ts';
+import type { ServerEnv } from '../auth/authenticator.ts';
 import type { LiveRun } from '../runs/live-run.ts';
 import type { RunSource } from '../runs/source.ts';
+
+const EVENTS_PER_PAGE = 100;
 
 const preconditionsSchema = z.strictObject({
   startedAt: z.number().optional(),
   decisionCount: z.int().nonnegative().optional(),
 });
 const noteSchema = preconditionsSchema.extend({ note: z.string().optional() });
-const budget = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
-const event = z.enum(feedbackKinds);
-const wait = z.int().positive().optional();
+const budgetSchema = z.strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() });
+const feedbackKind = z.enum(feedbackKinds);
+const waitSchema = z.int().positive().optional();
 const answerSchema = preconditionsSchema
-  .extend({ text: z.string(), event: event.optional(), wait })
+  .extend({ text: z.string(), event: feedbackKind.optional(), wait: waitSchema })
   .transform(({ text, ...rest }) => ({ ...rest, note: text }));
-const feedbackSchema = noteSchema.extend({ event, repeated: z.boolean().optional(), undo: z.boolean().optional() });
+const feedbackSchema = noteSchema.extend({
+  event: feedbackKind,
+  repeated: z.boolean().optional(),
+  undo: z.boolean().optional(),
+});
 
-type CommandBody = Omit<CommandRequest, 'action' | 'step'> & Preconditions;
+/** The state of the run when the sender of a command last saw it. */
+type Preconditions = Partial<Pick<RunHeader, 'startedAt' | 'decisionCount'>>;
+
+type CommandBody = Omit<CommandRequest, 'action' | 'step' | 'by'> & Preconditions;
 
 const COMMAND_ROUTES: [path: string, action: CommandAction, body: z.ZodType<CommandBody>][] = [
   ['/:run/cancel', 'Cancel', noteSchema],
   ['/:run/retry', 'Retry', noteSchema],
   ['/:run/suspend', 'Suspend', noteSchema],
-  ['/:run/resume', 'Resume', noteSchema.extend({ budget: budget.optional() })],
-  ['/:run/steps/:step/approve', 'Approve', noteSchema.extend({ wait })],
-  ['/:run/steps/:step/reject', 'Reject', noteSchema.extend({ event: event.optional(), wait })],
+  ['/:run/resume', 'Resume', noteSchema.extend({ budget: budgetSchema.optional() })],
+  ['/:run/steps/:step/approve', 'Approve', noteSchema.extend({ wait: waitSchema })],
+  ['/:run/steps/:step/reject', 'Reject', noteSchema.extend({ event: feedbackKind.optional(), wait: waitSchema })],
   ['/:run/steps/:step/answer', 'Answer', answerSchema],
   ['/:run/steps/:step/feedback', 'Feedback', feedbackSchema],
 ];
 
-export function createRunRoutes(source: RunSource): Hono {
-  const app = new Hono();
+export function createRunRoutes(source: RunSource): Hono<ServerEnv> {
+  const app = new Hono<ServerEnv>();
   const open = (c: Context): Promise<LiveRun> => source.open(c.req.param('run') ?? '');
 
   app.get('/', async (c) => c.json(await source.list()));
@@ -68,9 +79,9 @@ export function createRunRoutes(source: RunSource): Hono {
   app.get('/:run/output', async (c) => c.json(await readRunOutput(await open(c))));
   app.get('/:run/patch', async (c) => c.json(await readPatch(await open(c))));
   app.get('/:run/decisions', async (c) => {
-    const run = await open(c);
-    run.reader.requireLog();
-    return c.json({ decisions: run.decisions() });
+    const { reader } = await open(c);
+    reader.requireLog();
+    return c.json({ decisions: reader.listDecisions().map(toRunDecision) });
   });
   app.get('/:run/feedback', async (c) => c.json(getFeedback(await open(c))));
   const openBoth = (c: Context): Promise<BeforeAfter<LiveRun>> =>
@@ -83,7 +94,8 @@ export function createRunRoutes(source: RunSource): Hono {
   app.get('/:run/steps/:step/prompt', async (c) => c.json(await readStepPrompt(await open(c), c.req.param('step'))));
   app.get('/:run/steps/:step/transcript', async (c) => {
     const from = c.req.query('from') ?? '0';
-    if (!/^\d{1,9}$/.test(from)) throw new HttpError(400, `from: "${from}" is no number. Give an answer's "next".`);
+    if (!/^\d{1,9}$/.test(from))
+      throw new HttpError(400, `from: "${from}" is not a number. Pass the "next" of a response.`);
     return c.json(await readTranscriptPage(await open(c), c.req.param('step'), Number(from)));
   });
   app.get('/:run/steps/:step/output', async (c) => {
@@ -94,54 +106,17 @@ export function createRunRoutes(source: RunSource): Hono {
   for (const [path, action, schema] of COMMAND_ROUTES) {
     app.post(path, async (c) => {
       const { startedAt, decisionCount, ...fields } = await parseRequestBody(c, schema);
-      const command = { action, step: c.req.param('step'), ...fields };
-      const { reader: view } = await open(c);
+      const command = { action, step: c.req.param('step'), ...fields, by: c.var.identity.user };
+      const { reader } = await open(c);
       const refusal =
-        checkPreconditions(view, command, { startedAt, decisionCount }) ?? (await source.send(view.stored, command));
+        checkPreconditions(reader, command, { startedAt, decisionCount }) ??
+        (await source.send(reader.stored, command));
       if (refusal !== undefined) throw new HttpError(409, `Nothing was ${ACTION_PAST_TENSE[action]}: ${refusal}`);
       return c.json((await open(c)).header());
     });
   }
   return app;
 }
-
-function getFeedback({ reader: view }: LiveRun): RunFeedback {
-  view.requireLog();
-  const { debtEvents, accuracyEvents } = view.run.tally;
-  return { debt: [...debtEvents], accuracy: [...accuracyEvents], lesson: getRunLesson(view) };
-}
-
-async function readTextResponse({ reader: view }: LiveRun, body: Payload | undefined): Promise<TextResponse> {
-  return { text: body ? await view.readText(body) : null };
-}
-
-/** Reads the file changes so far, of the run or of step `id`. */
-async function readPatch(run: LiveRun, id?: string): Promise<TextResponse> {
-  const { reader: view } = run;
-  view.requireLog();
-  const final = id === undefined ? view.run.steps.get(PATCH_STEP)?.output : requireStep(run, id).changes;
-  if (final || !view.run.started?.workspace) return readTextResponse(run, final);
-  try {
-    return { text: (await buildPatch(view, id)) || null };
-  } catch (error) {
-    // Drop the name of the CLI flag from the message.
-    throw error instanceof InputError
-      ? new HttpError(409, error.message.replace(/^--patch: /, 'Nothing is shown: '))
-      : error;
-  }
-}
-
-/** Without access to the log, a short output is still available from the Workflow's status. */
-async function readRunOutput(run: LiveRun): Promise<RunOutputResponse> {
-  const text = getOutputFromStatus(run.reader);
-  if (text !== null) return { text, step: null };
-  run.reader.requireLog();
-  const state = findOutputStep(run.reader.run);
-  return { ...(await readTextResponse(run, state?.output)), step: state?.step.spec.id ?? null };
-}
-
-/** The state of the run when the sender of a command last saw it. */
-type Preconditions = Partial<Pick<RunHeader, 'startedAt' | 'decisionCount'>>;
 
 /**
  * Returns why a command is stale: it was meant for an earlier run with the same name, or it has been applied since the
@@ -166,11 +141,48 @@ function checkPreconditions(
   );
 }
 
-const EVENTS_PER_PAGE = 100;
+function toRunDecision({ id, at, action, step, wait, by, note, budget, reason }: AppliedCommand): RunDecision {
+  return { id, at, action, step, wait, by, note, budget, reason };
+}
 
-function requireStep({ reader: view }: LiveRun, id: string): StepState {
+function getFeedback({ reader }: LiveRun): RunFeedback {
+  reader.requireLog();
+  const { debtEvents, accuracyEvents } = reader.run.tally;
+  return { debt: [...debtEvents], accuracy: [...accuracyEvents], lesson: getRunLesson(reader) };
+}
+
+async function readTextResponse({ reader }: LiveRun, body: Payload | undefined): Promise<TextResponse> {
+  return { text: body ? await reader.readText(body) : null };
+}
+
+/** Reads the file changes so far, of the run or of step `id`. */
+async function readPatch(run: LiveRun, id?: string): Promise<TextResponse> {
+  const { reader } = run;
+  reader.requireLog();
+  const final = id === undefined ? reader.run.steps.get(PATCH_STEP)?.output : requireStep(run, id).changes;
+  if (final || !reader.run.started?.workspace) return readTextResponse(run, final);
   try {
-    return view.getStep(id);
+    return { text: (await buildPatch(reader, id)) || null };
+  } catch (error) {
+    // Drop the name of the CLI flag from the message.
+    throw error instanceof InputError
+      ? new HttpError(409, error.message.replace(/^--patch: /, 'Nothing is shown: '))
+      : error;
+  }
+}
+
+/** Without access to the log, a short output is still available from the Workflow's status. */
+async function readRunOutput(run: LiveRun): Promise<RunOutputResponse> {
+  const text = getOutputFromStatus(run.reader);
+  if (text !== null) return { text, step: null };
+  run.reader.requireLog();
+  const state = findOutputStep(run.reader.run);
+  return { ...(await readTextResponse(run, state?.output)), step: state?.step.spec.id ?? null };
+}
+
+function requireStep({ reader }: LiveRun, id: string): StepState {
+  try {
+    return reader.getStep(id);
   } catch (error) {
     return rethrowAsNotFound(error);
   }
@@ -187,16 +199,16 @@ async function readTranscriptPage(run: LiveRun, id: string, from: number): Promi
   const all = run.timeline.getEvents(id);
   const page = all.slice(from, from + EVENTS_PER_PAGE);
   const lines: TranscriptLine[] = [];
-  for (const { at, entry } of page) {
-    const attempt = ('attempt' in entry && entry.attempt) || undefined;
-    lines.push(...(await readLogLines(entry, run.reader)).map((line) => ({ at, attempt, ...line })));
+  for (const { at, event } of page) {
+    const attempt = ('attempt' in event && event.attempt) || undefined;
+    lines.push(...(await readLogLines(event, run.reader)).map((line) => ({ at, attempt, ...line })));
   }
   return { lines, next: from + page.length, more: from + page.length < all.length };
 }
 
 async function readStepPrompt(run: LiveRun, id: string): Promise<StepPromptResponse> {
-  const { prompt, expired: remnant } = (await readStoredPrompt(run, requireStep(run, id), 'latest')) ?? {};
-  if (!prompt) return { loaded: remnant?.loaded ?? [], expired: remnant !== undefined };
+  const { prompt, expired } = (await readStoredPrompt(run, requireStep(run, id), 'latest')) ?? {};
+  if (!prompt) return { loaded: expired?.loaded ?? [], expired: expired !== undefined };
   const { system, user, complexity, loaded } = prompt;
   const size = { chars: countCodePoints(system + user), tokens: estimateTokens(system + user) };
   return { prompt: { system, user, complexity, ...size }, loaded, expired: false };

@@ -13,7 +13,7 @@ const command = (action: 'Suspend' | 'Resume' | 'Cancel' | 'Retry' | 'Approve', 
   step: id,
 });
 
-const story: RunEvent[][] = [
+const commits: RunEvent[][] = [
   [
     started([
       step('_checkout', { work: { kind: 'checkout', expands: false }, wave: 1 }),
@@ -49,12 +49,12 @@ const story: RunEvent[][] = [
   [command('Retry')],
 ];
 
-async function told(check: (live: LiveRun) => void = () => {}) {
+async function replayCommits(check: (live: LiveRun) => void = () => {}) {
   const { run, commit } = await createWrittenRun(scratch(), 'story');
   const live = new LiveRun(run, new AbortController().signal);
-  for (const entries of story) {
+  for (const entries of commits) {
     await commit(...entries);
-    await live.catchUp();
+    await live.refresh();
     check(live);
   }
   return live;
@@ -63,7 +63,7 @@ async function told(check: (live: LiveRun) => void = () => {}) {
 it('sends updates that add up to the view of the CLI, after every commit', async () => {
   const copy = new Map<string, object>();
   let since: string | undefined;
-  await told((live) => {
+  await replayCommits((live) => {
     const { steps, gone, revision, ...head } = live.update(since);
     since = revision;
     for (const { marks: _marks, dependsOn: _dependsOn, kind: _kind, ...node } of steps) copy.set(node.id, node);
@@ -76,10 +76,10 @@ it('sends updates that add up to the view of the CLI, after every commit', async
 });
 
 it('distinguishes waiting from working, and records how each attempt ended', async () => {
-  const live = await told();
-  const doings = (id: string) => live.timeline.getMarks(id).map(([, doing]) => doing);
-  expect(doings('a')).toEqual(['starting', 'blocked', 'working', 'queued', 'starting', 'working', 'ended']);
-  expect(doings('each:0')).toEqual(['starting', 'stalled', 'ended']);
+  const live = await replayCommits();
+  const listStates = (id: string) => live.timeline.getMarks(id).map(([, state]) => state);
+  expect(listStates('a')).toEqual(['starting', 'blocked', 'working', 'queued', 'starting', 'working', 'ended']);
+  expect(listStates('each:0')).toEqual(['starting', 'stalled', 'ended']);
   expect(live.timeline.getAttempts('a', undefined)).toMatchObject([
     { outcome: 'Failed', reason: 'Broken' },
     { outcome: 'Succeeded' },

@@ -7,12 +7,11 @@ import type { StoredRun } from '../../client/runs/stored-run.ts';
 import { buildStepMarks, getEventStep, RunTimeline } from '../../client/runs/timeline.ts';
 import { formatCommandLine } from '../../client/text.ts';
 import { systemClock } from '../../core/clock.ts';
-import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { CommandAction, Commit, RunEvent } from '../../core/run/events.ts';
 import { isOverdue, type Run, type StepState } from '../../core/run/run.ts';
 import { isFinalPhase, isStepVisible, summarizeStep } from '../../core/run/summary.ts';
 import { checkCommand } from '../../engine/decide/commands.ts';
-import type { RunDecision, RunHeader, RunUpdate, StepNode } from '../api/responses.ts';
+import type { RunHeader, RunUpdate, StepNode } from '../api/responses.ts';
 import pLimit from 'p-limit';
 
 interface CachedStep {
@@ -40,7 +39,7 @@ export class LiveRun {
     this.timeline = new RunTimeline(stored instanceof LocalRun);
   }
 
-  catchUp(): Promise<void> {
+  refresh(): Promise<void> {
     return this.#mutex(async () => {
       const commits = await this.reader.refresh();
       const { run, stoppedAt } = this.reader;
@@ -62,7 +61,7 @@ export class LiveRun {
   header(): RunHeader {
     const { reader } = this;
     const { steps: _steps, waves: _waves, ...view } = reader.view();
-    const actions = reader.status ? getActionsByPhase(view) : this.#actions(reader.stoppedAt !== undefined);
+    const actions = reader.status ? getActionsByPhase(view) : this.#listActions(reader.stoppedAt !== undefined);
     const rerunOf = reader.run.started?.rerun?.of;
     const counts = { debt: getRunDebt(reader), decisionCount: reader.decisions.length };
     const overdue = isOverdue(reader.run, systemClock.now());
@@ -71,24 +70,7 @@ export class LiveRun {
       rerun: formatCommandLine('rerun', [name], flags),
       retro: formatCommandLine('retro', [], ['--patch', '--catalog', 'DIR', ...flags]),
     };
-    return { name, ...view, rerunOf, commands, ...counts, actions, overdue, forbidden: getForbiddenMessage(reader) };
-  }
-
-  /** Oldest first. Feedback has its own route. */
-  decisions(): RunDecision[] {
-    return this.reader.decisions
-      .filter(({ action }) => action !== 'Feedback')
-      .map(({ id, at, action, step, wait, by, note, budget, reason }) => ({
-        id,
-        at,
-        action,
-        step,
-        wait,
-        by,
-        note,
-        budget,
-        reason,
-      }));
+    return { name, ...view, rerunOf, commands, ...counts, actions, overdue, forbidden: reader.forbidden?.message };
   }
 
   /** Returns the changes since that revision, or everything if the revision is not one of this run's. */
@@ -97,18 +79,18 @@ export class LiveRun {
     const header = { ...this.header(), revision: `${this.#epoch}.${this.#revision}` };
     const [epoch, seen] = since.split('.');
     if (this.reader.status || epoch !== this.#epoch || !(Number(seen) <= this.#revision))
-      return { ...header, whole: true, steps: this.#nodes(), gone: [], waves: this.reader.view().waves };
+      return { ...header, whole: true, steps: this.#listNodes(), gone: [], waves: this.reader.view().waves };
     const changed = [...this.#steps].filter(([, { changedIn }]) => changedIn > Number(seen));
     const steps = changed.flatMap(([, { node }]) => node ?? []);
     return { ...header, whole: false, steps, gone: changed.flatMap(([id, { node }]) => (node ? [] : id)) };
   }
 
-  #nodes(): StepNode[] {
+  #listNodes(): StepNode[] {
     if (this.reader.status) return this.reader.view().steps;
     return [...this.#steps.values()].flatMap(({ node }) => node ?? []);
   }
 
-  #actions(interrupted: boolean): RunAction[] {
+  #listActions(interrupted: boolean): RunAction[] {
     const { run } = this.reader;
     const now = systemClock.now();
     const allows = (action: CommandAction): boolean => !checkCommand(run, { action }, { now, interrupted });
@@ -128,19 +110,10 @@ function getActionsByPhase({ phase, reason }: Pick<RunHeader, 'phase' | 'reason'
   return phase === 'Pending' ? ['cancel'] : ['suspend', 'cancel'];
 }
 
-function getForbiddenMessage(reader: RunReader): string | undefined {
-  try {
-    reader.requireLog();
-    return undefined;
-  } catch (error) {
-    return getErrorMessage(error);
-  }
-}
-
 /** Whether the event can change any step. Other events affect one step, its fan and their dependants. */
-function affectsAllSteps(entry: RunEvent): boolean {
-  if (entry.kind === 'Failed') return entry.retryAt === undefined;
-  if (entry.kind === 'StepSuspended') return entry.reason === 'BudgetSpent';
+function affectsAllSteps(event: RunEvent): boolean {
+  if (event.kind === 'Failed') return event.retryAt === undefined;
+  if (event.kind === 'StepSuspended') return event.reason === 'BudgetSpent';
   return [
     'Started',
     'Expanded',
@@ -149,14 +122,14 @@ function affectsAllSteps(entry: RunEvent): boolean {
     'CommandReceived',
     'LeaderChanged',
     'Finished',
-  ].includes(entry.kind);
+  ].includes(event.kind);
 }
 
 /** The steps that these commits may have changed. They must already be applied to `run`. */
 function findAffectedSteps(commits: readonly Commit[], run: Run): Iterable<StepState> {
-  const entries = commits.flatMap((commit) => commit.events);
-  if (entries.some(affectsAllSteps)) return run.steps.values();
-  const named = new Set(entries.flatMap((entry) => run.steps.get(getEventStep(entry) ?? '') ?? []));
+  const events = commits.flatMap((commit) => commit.events);
+  if (events.some(affectsAllSteps)) return run.steps.values();
+  const named = new Set(events.flatMap((event) => run.steps.get(getEventStep(event) ?? '') ?? []));
   for (const { item } of named) if (item) named.add(item.of);
   return new Set(
     [...named].flatMap((state) => (state.finishedAt === undefined ? state : [state, ...state.dependants])),

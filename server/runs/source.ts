@@ -5,6 +5,8 @@ import { rethrowAsNotFound } from '../api/request.ts';
 import type { RunList, RunRow } from '../api/responses.ts';
 import { LiveRun } from './live-run.ts';
 
+const MAX_CACHED_RUNS = 24;
+
 const STRIP_CELLS = 12;
 
 /** Where the server finds runs: a namespace, or the local machine. */
@@ -25,39 +27,6 @@ export function createUnavailableRunSource(why: Error): RunSource {
   return { list: refuse, open: refuse, send: refuse, settled: () => Promise.resolve() };
 }
 
-export function buildRunRow(name: string, view: RunView, createdAt: number): RunRow {
-  const { phase, reason, message, waits, done, total, usage, finishedAt, waves, steps } = view;
-  const wavesPerCell = Math.ceil(waves.length / STRIP_CELLS);
-  const cells = waves.flatMap((_, at) => (at % wavesPerCell ? [] : [waves.slice(at, at + wavesPerCell)]));
-  const strip = cells.flatMap((cell) => findWorstHealth(cell)?.health ?? []);
-  const stripLabels = cells.map((cell) => findWorstLabel(cell.map(({ label }) => label)));
-  const progress = `${done}/${total}`;
-  // A failure that the run continued past is not the reason why it failed or waits.
-  const unhealthy = steps.filter(needsAttention).sort((a, b) => a.wave - b.wave);
-  const step = findWorstHealth(unhealthy.filter(({ continued }) => !continued || !reason || phase === 'Succeeded'));
-  const stepWave = waves.find(({ wave }) => wave === step?.wave);
-  const worst =
-    step && stepWave ? { ...stepWave, health: step.health, label: getStatusLabel(step) } : findWorstHealth(waves);
-  const trouble = step && `${step.id}: ${step.message ?? step.reason}`;
-  return {
-    name,
-    phase,
-    reason,
-    message,
-    waits,
-    progress,
-    createdAt,
-    finishedAt,
-    usage,
-    worst,
-    trouble,
-    strip,
-    stripLabels,
-  };
-}
-
-const MAX_CACHED_RUNS = 24;
-
 /** An LRU cache of runs, so that the next request reads only new commits. */
 export class LiveRunCache {
   readonly #runs: RunRepository;
@@ -76,7 +45,7 @@ export class LiveRunCache {
     this.#cached.delete(found);
     this.#cached.set(found, run);
     for (const old of [...this.#cached.keys()].slice(0, -MAX_CACHED_RUNS)) this.#cached.delete(old);
-    await run.catchUp();
+    await run.refresh();
     if (!run.reader.isDeleted) return run;
     // A new Workflow may have the same name.
     this.#cached.delete(found);
@@ -92,4 +61,22 @@ export class LiveRunCache {
     const stored = await this.#runs.find(name).catch(rethrowAsNotFound);
     return this.#cached.get(stored.name) ?? new LiveRun(stored, this.#signal);
   }
+}
+
+export function buildRunRow(name: string, view: RunView, createdAt: number): RunRow {
+  const { phase, reason, message, waits, done, total, usage, finishedAt, waves, steps } = view;
+  const wavesPerCell = Math.ceil(waves.length / STRIP_CELLS);
+  const cells = waves.flatMap((_, at) => (at % wavesPerCell ? [] : [waves.slice(at, at + wavesPerCell)]));
+  const strip = cells.flatMap((cell) => findWorstHealth(cell)?.health ?? []);
+  const stripLabels = cells.map((cell) => findWorstLabel(cell.map(({ label }) => label)));
+  const progress = `${done}/${total}`;
+  // A failure that the run continued past is not the reason why it failed or waits.
+  const unhealthy = steps.filter(needsAttention).sort((a, b) => a.wave - b.wave);
+  const step = findWorstHealth(unhealthy.filter(({ continued }) => !continued || !reason || phase === 'Succeeded'));
+  const stepWave = waves.find(({ wave }) => wave === step?.wave);
+  const worst =
+    step && stepWave ? { ...stepWave, health: step.health, label: getStatusLabel(step) } : findWorstHealth(waves);
+  const trouble = step && `${step.id}: ${step.message ?? step.reason}`;
+  const overview = { name, phase, reason, message, waits, progress, createdAt, finishedAt, usage };
+  return { ...overview, worst, trouble, strip, stripLabels };
 }

@@ -85,10 +85,7 @@ function pickRowFields(skill: Skill): Pick<SkillRow, Exclude<keyof SkillRow & ke
   return { id, description, keywords, format, source, allowedTools, modelInvocable };
 }
 
-/**
- * Collects a layer's token costs and diagnostics for each skill, or for `only` one. `rest` has the diagnostics of none
- * of those.
- */
+/** Lints a layer, or `only` one of its skills. `rest` has the diagnostics that belong to none of those skills. */
 export function collectFindings(
   layer: SkillLayer,
   lower: readonly SkillLayer[],
@@ -128,10 +125,7 @@ function lintSkill(layer: SkillLayer, below: SkillIds, id: string): Pick<LintRes
 
 const TASK_PLACEHOLDER = "(The step's own task stands here.)";
 
-/**
- * Composes the prompt of a step that uses only this skill, as a worker would. The skill's requirements are assumed to
- * be met.
- */
+/** Composes the prompt of a step that uses only this skill, as a worker would if its requirements were met. */
 export function composeSkillPrompt(
   from: Catalog,
   id: string,

@@ -100,7 +100,7 @@ describe.skipIf(!executablePath)('in Chromium, the run page', { timeout: 180_000
     await expectText(page.getByRole('complementary'), /Attempt 1\s+Interrupted/);
     const before = await page.locator('main').innerText();
     expect(before).not.toMatch(/Healthy(?!\s+Cancelled)|Running/);
-    await page.waitForTimeout(1500);
+    await page.clock.setFixedTime(Date.now() + 60_000);
     await page.reload();
     await expect.poll(() => page.locator('main').innerText(), patiently).toBe(before);
     expect((await machine.run('get', name, '--local')).stdout).toMatch(/work +Running +Interrupted/);

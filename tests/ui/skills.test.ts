@@ -4,11 +4,9 @@ import type { Locator } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
 import { laptop, onModel, patiently } from '../support/local.ts';
 import { skillEntry, skillMd } from '../support/skills.ts';
-import { executablePath, openPage } from './browser.ts';
+import { executablePath, expectText, openPage } from './browser.ts';
 import { startUiServer } from './server.ts';
 
-const expectText = (where: Locator, text: string | RegExp) =>
-  expect.poll(() => where.innerText(), patiently).toMatch(text);
 const expectValue = (where: Locator, text: string) => expect.poll(() => where.inputValue(), patiently).toBe(text);
 
 /** Opens `#/skills…` with these files as the editable folder. */

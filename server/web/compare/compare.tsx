@@ -89,15 +89,12 @@ function RunSelect(props: { field: string; label: string; list?: RunList; value?
 }
 
 /** A comparison reads every step's prompt, so it is reloaded only when `progress` changes or the user asks. */
-function ComparisonView({
-  path,
-  query: { step, all },
-  progress,
-}: {
-  path: string;
-  query: RouteQuery;
-  progress: string;
-}): VNode {
+function ComparisonView(props: { path: string; query: RouteQuery; progress: string }): VNode {
+  const {
+    path,
+    query: { step, all },
+    progress,
+  } = props;
   const loading = useGet<RunComparison>(path, { reloadOn: progress });
   useLayoutEffect(() => {
     scrollTo(0, 0);

@@ -18,15 +18,8 @@ export function Tabs(props: { field: string; names: readonly string[]; current: 
   );
 }
 
-export function SearchInput({
-  label,
-  value = '',
-  field = 'q',
-}: {
-  label: string;
-  value?: string;
-  field?: string;
-}): VNode {
+export function SearchInput(props: { label: string; value?: string; field?: string }): VNode {
+  const { label, value = '', field = 'q' } = props;
   return (
     <input
       type="search"
@@ -87,7 +80,7 @@ export function usePagination<T>(all: readonly T[], size = 50, field = 'page'): 
   return [shown, pager];
 }
 
-export interface ConfirmProps {
+interface ConfirmProps {
   title: string;
   verb: string;
   danger?: boolean;

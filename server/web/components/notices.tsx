@@ -13,13 +13,11 @@ export function EmptyState({ title, children }: { title: string; children?: Comp
   );
 }
 
-export function ErrorAlert({
-  error,
-  children,
-}: {
+export function ErrorAlert(props: {
   error?: Pick<WebRequestError, 'message'>;
   children?: ComponentChildren;
 }): VNode | null {
+  const { error, children } = props;
   if (!error) return null;
   return (
     <div class="notice" data-health="Failed" role="alert">
@@ -30,13 +28,8 @@ export function ErrorAlert({
 }
 
 /** Renders the loaded value, or a loading or error state until there is one. A later error appears above the value. */
-export function LoadBoundary<T>({
-  from,
-  children,
-}: {
-  from: LoadState<T>;
-  children: (value: T) => ComponentChildren;
-}): VNode {
+export function LoadBoundary<T>(props: { from: LoadState<T>; children: (value: T) => ComponentChildren }): VNode {
+  const { from, children } = props;
   const { value, error, reload } = from;
   return (
     <>

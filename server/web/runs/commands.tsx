@@ -15,9 +15,7 @@ import type { PolledRun } from './use-run.ts';
 
 export type CommandTarget = { action: RunAction; step?: undefined } | { action: StepAction; step: StepNode };
 
-/**
- * Opens the dialog for a command. The run page owns the dialog, so an update that moves the button doesn't close it.
- */
+/** Opens a command's dialog. The run page owns the dialog, so an update that moves the button doesn't close it. */
 export const OpenCommandDialog = createContext<(command: CommandTarget) => void>(() => undefined);
 
 const EFFECTS: Record<RunAction, string> = {

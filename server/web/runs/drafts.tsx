@@ -6,10 +6,7 @@ import type { StepAction } from '../../api/responses.ts';
 import { TextBlock } from '../components/text.tsx';
 import type { PolledRun } from './use-run.ts';
 
-/**
- * Identifies what a draft was typed for, so that it never appears in the dialog of a later wait or of a later run with
- * the same name.
- */
+/** What a draft was typed for. It keeps the draft out of a later wait, and of a later run with the same name. */
 interface DraftTarget {
   run: string;
   startedAt?: number;
@@ -18,7 +15,7 @@ interface DraftTarget {
   wait?: number;
 }
 
-export interface CommandDraft {
+interface CommandDraft {
   target: DraftTarget;
   /** The question that it answers, or the title of its dialog. */
   subject: string;

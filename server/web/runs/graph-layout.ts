@@ -39,9 +39,7 @@ interface CollapsedGraph {
   edges: [from: string, to: string][];
 }
 
-/**
- * Collapses a graph of any size to a few dozen boxes. The selected step and the least healthy ones are collapsed last.
- */
+/** Collapses any graph to a few dozen boxes. The selected step and the least healthy ones are collapsed last. */
 export function collapseGraph(
   steps: readonly StepNode[],
   waves: readonly WaveView[],
@@ -112,7 +110,7 @@ export const COLUMN_GAP = 48;
 /** Each column that an edge crosses adds a node to the layout, and hundreds of those take seconds. */
 const MAX_CROSSINGS = 250;
 
-export interface GraphLayout {
+interface GraphLayout {
   height: number;
   /** The y of each box's top edge. Its column determines the x. */
   tops: Map<string, number>;

@@ -135,17 +135,8 @@ function RunBody({ run, query }: { run: PolledRun; query: RouteQuery }): VNode {
   );
 }
 
-function TabContent({
-  run,
-  tab,
-  selected,
-  query,
-}: {
-  run: PolledRun;
-  tab: string;
-  selected?: StepNode;
-  query: RouteQuery;
-}): VNode {
+function TabContent(props: { run: PolledRun; tab: string; selected?: StepNode; query: RouteQuery }): VNode {
+  const { run, tab, selected, query } = props;
   if (tab === 'output') return <OutputTab run={run} />;
   if (tab === 'patch') return <PatchTab run={run} />;
   if (run.waves.length === 0) return <EmptyState title="No steps">The run has not started.</EmptyState>;

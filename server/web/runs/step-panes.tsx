@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { AttemptView } from '../../../client/runs/timeline.ts';
 import type { StatusLabel } from '../../../client/runs/view.ts';
 import type { StepWork } from '../../../core/api/step.ts';
-import type { LoadedSkillText as Piece } from '../../../core/run/transcript.ts';
+import type { LoadedSkillText } from '../../../core/run/transcript.ts';
 import { formatCount } from '../../../core/text.ts';
 import type {
   StepNode,
@@ -124,8 +124,8 @@ export function PromptPane({ path, step }: { path: string; step: StepNode }): VN
 }
 
 /** Each skill's share of the prompt's characters, with its files and why each was loaded. */
-function PromptShares({ loaded, whole }: { loaded: Piece[]; whole?: number }): VNode {
-  const sumChars = (pieces: Piece[]): number => pieces.reduce((sum, { chars }) => sum + chars, 0);
+function PromptShares({ loaded, whole }: { loaded: LoadedSkillText[]; whole?: number }): VNode {
+  const sumChars = (pieces: LoadedSkillText[]): number => pieces.reduce((sum, { chars }) => sum + chars, 0);
   const share = (chars: number): VNode => (
     <>
       <MeterBar part={chars} whole={whole ?? sumChars(loaded)} />

@@ -23,15 +23,8 @@ interface Span {
 }
 
 /** Shows when each step waited and worked. */
-export function TimelineTable({
-  run,
-  steps,
-  pageField,
-}: {
-  run: PolledRun;
-  steps: StepNode[];
-  pageField?: string;
-}): VNode {
+export function TimelineTable(props: { run: PolledRun; steps: StepNode[]; pageField?: string }): VNode {
+  const { run, steps, pageField } = props;
   const endedAt = run.finishedAt ?? run.stoppedAt;
   const now = useNow(endedAt === undefined);
   const [start, end] = [run.startedAt ?? now, endedAt ?? now];

@@ -27,10 +27,7 @@ export interface SkillDraft {
 
 const getEditorText = ({ content }: SkillDetail): string | null => (content === null ? null : toLineFeeds(content));
 
-/**
- * The state of editing one file. No action loses text: whatever is replaced stays in `earlier` until the user discards
- * it.
- */
+/** The state of editing one file. No action loses text: what is replaced stays in `earlier` until it is discarded. */
 export function useSkillDraft(first: SkillDetail): SkillDraft {
   const [skill, setSkill] = useState(first);
   const [typed, setTyped] = useState<string>();
@@ -128,13 +125,14 @@ interface ConflictNoticeProps {
   onRestore: () => void;
 }
 
-export function ConflictNotice({
-  path,
-  conflict: { kind, onDisk },
-  onReplace,
-  onLoad,
-  onRestore,
-}: ConflictNoticeProps): VNode {
+export function ConflictNotice(props: ConflictNoticeProps): VNode {
+  const {
+    path,
+    conflict: { kind, onDisk },
+    onReplace,
+    onLoad,
+    onRestore,
+  } = props;
   const what = {
     changed: 'has changed since it was read. Your text is on the left, and the text on disk is on the right.',
     moved: `has been moved to ${onDisk?.path}. Your text is on the left, and the text on disk is on the right.`,

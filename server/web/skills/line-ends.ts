@@ -6,10 +6,7 @@ const MAX_EDITS = 2000;
 /** Normalises line endings as a textarea does. */
 export const toLineFeeds = (text: string): string => text.replaceAll(/\r\n?/g, '\n');
 
-/**
- * Restores line endings in a textarea's text. An unchanged line keeps its ending, and a new line gets the file's most
- * common one.
- */
+/** An unchanged line of the textarea gets its stored ending back, and a new line the file's most common one. */
 export function restoreLineEndings(stored: string, edited: string): string {
   if (!stored.includes('\r')) return edited;
   const ends = stored.match(/\r\n?|\n/g) ?? [];

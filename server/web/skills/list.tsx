@@ -215,13 +215,11 @@ function RouterBox({ query: { task = '', typed, page } }: { query: RouteQuery })
   );
 }
 
-function RankedSkill({
-  skill: { id, score, why, chosen, leftOut, needs },
-  best,
-}: {
-  skill: RoutedSkill;
-  best: number;
-}): VNode {
+function RankedSkill(props: { skill: RoutedSkill; best: number }): VNode {
+  const {
+    skill: { id, score, why, chosen, leftOut, needs },
+    best,
+  } = props;
   return (
     <li>
       <span>

@@ -110,10 +110,7 @@ const TEMPLATES: Record<string, { description: string; body: string }> = {
   },
 };
 
-/**
- * Quotes values as JSON strings where needed. Those are valid YAML, and keep a name such as `007` from being parsed as
- * a number.
- */
+/** Quotes values as JSON strings, which are valid YAML, so that a name such as `007` is not parsed as a number. */
 function renderSkillFile(name: string, { description, body }: { description: string; body: string }): string {
   const scalar = (text: string): string =>
     /^[a-z][\w ,.-]*$/i.test(text) && !/^(true|false|null)$/i.test(text) ? text : JSON.stringify(text);

@@ -139,17 +139,8 @@ function FileList({ skill: { files, sharedFiles, path, source } }: { skill: Skil
 }
 
 /** Folders under `base` are shown relative to it. */
-function FileGroup({
-  title,
-  files,
-  base,
-  current,
-}: {
-  title: string;
-  files: string[];
-  base: string;
-  current: string;
-}): VNode {
+function FileGroup(props: { title: string; files: string[]; base: string; current: string }): VNode {
+  const { title, files, base, current } = props;
   const folders = new Map<string, string[]>();
   for (const file of files) {
     const folder = folders.get(parentFolder(file)) ?? [];

@@ -47,16 +47,13 @@ export interface LoadState<T> {
   reload: () => void;
 }
 
-export interface ReloadOptions {
+interface ReloadOptions {
   everyMs?: number;
   /** Reloads when this changes, and keeps the old value meanwhile. */
   reloadOn?: unknown;
 }
 
-/**
- * Loads a value, from scratch whenever `key` changes. `load` gets the previous value to extend. A hidden tab doesn't
- * poll.
- */
+/** Loads from scratch when `key` changes. `load` gets the previous value to extend. A hidden tab doesn't poll. */
 export function useLoad<T>(
   key: string,
   load: (last?: T) => Promise<T>,
