@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { build, type BuildResult } from 'esbuild';
-import { oneStartChunk, slimZod, withoutGrpc } from './bundle-plugins.ts';
+import { oneStartChunk, slimZod } from './bundle-plugins.ts';
 import { findBundledPackages, formatLicences, formatSbom } from './bundled-packages.ts';
 
 const root = join(import.meta.dirname, '..');
@@ -31,10 +31,7 @@ function bundle(name: string, entry: string): Promise<BuildResult<{ write: false
     chunkNames: `${name}-[name]-[hash]`,
     bundle: true,
     splitting: true,
-    plugins: [
-      slimZod,
-      ...(name === 'worker' ? [withoutGrpc, oneStartChunk(join(root, 'worker/steps/execute.ts'))] : []),
-    ],
+    plugins: [slimZod, ...(name === 'worker' ? [oneStartChunk(join(root, 'worker/steps/execute.ts'))] : [])],
     format: 'esm',
     platform: 'node',
     target: 'node20.19',

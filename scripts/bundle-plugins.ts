@@ -11,17 +11,6 @@ export const slimZod: Plugin = {
   },
 };
 
-/** The protocol's generated code makes a grpc-js client as it loads, which a worker never uses. Any other use fails the build. */
-export const withoutGrpc: Plugin = {
-  name: 'without-grpc',
-  setup(build) {
-    build.onResolve({ filter: /^@grpc\/grpc-js$/ }, ({ path }) => ({ namespace: 'without-grpc', path }));
-    build.onLoad({ namespace: 'without-grpc', filter: /./ }, () => ({
-      contents: 'export class Client {} export function makeGenericClientConstructor() {}',
-    }));
-  },
-};
-
 const LAZY = 'lazy';
 
 /**

@@ -22,6 +22,8 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          # tests/local/legacy-worker.test.ts builds the last release.
+          fetch-depth: 0
       - uses: actions/setup-node@v6
         with:
           node-version: ${{ matrix.node }}

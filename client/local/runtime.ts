@@ -94,7 +94,7 @@ async function executeLocalRun(local: LocalRun, options: LocalExecutionOptions, 
     await issueServerCertificate(authority, SERVER_NAME),
     {
       authenticate: (token) => Promise.resolve(launcher.identify(token)),
-      authorize: async (caller) => ({ kind: 'enter', driver: await opening, caller }),
+      authorize: async (caller) => ({ kind: 'allow', driver: await opening, caller }),
     },
   );
   const launcher: ProcessLauncher = new ProcessLauncher({

@@ -53,7 +53,7 @@ export function createPodAuthenticator({
       if (pod?.metadata.uid !== identity.uid || !owned)
         return { kind: 'deny', why: `the pod does not belong to Job ${job}` };
       const driver = getDriver(run);
-      return driver ? { kind: 'enter', driver, caller: { worker, instance: identity.uid } } : { kind: 'dismiss' };
+      return driver ? { kind: 'allow', driver, caller: { worker, instance: identity.uid } } : { kind: 'dismiss' };
     },
   };
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { reasonSchema } from '../api/reasons.ts';
 import { stepSchema } from '../api/step.ts';
 import { fingerprintStatsSchema } from './fingerprint-stats.ts';
+import type { Payload } from './payload.ts';
 import { checkpointSchema } from './transcript.ts';
 
 export const attemptFailureSchema = z.object({
@@ -98,15 +99,54 @@ export const assignmentSchema = z.object({
     .optional(),
 });
 
-/** Puts the text of a fetched blob at its path in an assignment. A checkpoint's text is parsed as JSON. */
-export function setAssignmentText(assignment: object, path: readonly string[], text: string): void {
-  const owner = path.slice(0, -1).reduce<object>((outer, key) => Reflect.get(outer, key) as object, assignment);
-  Reflect.set(owner, path.at(-1) ?? '', path[0] === 'checkpoints' ? JSON.parse(text) : text);
-}
-
 export type UserReply = z.infer<typeof userReplySchema>;
 export type DependencyOutput = z.infer<typeof dependencyOutputSchema>;
 export type AttemptFailure = z.infer<typeof attemptFailureSchema>;
 
 export type Assignment = z.infer<typeof assignmentSchema>;
 export type WorkspaceSource = z.infer<typeof workspaceSourceSchema>;
+
+type AssignedWorkspace = NonNullable<Assignment['workspace']>;
+type Ancestor = AssignedWorkspace['ancestors'][number];
+
+/**
+ * An assignment on its way to a worker. Each text that can be long is a `Text`, which may refer to a blob, so that the
+ * controller never has to hold it. A checkpoint's text is its JSON.
+ */
+export interface PreparedAssignment<Text = Payload> extends Omit<
+  Assignment,
+  'dependencies' | 'checkpoints' | 'workspace'
+> {
+  dependencies: (Omit<DependencyOutput, 'output'> & { output: Text })[];
+  checkpoints: Text[];
+  workspace?: Omit<AssignedWorkspace, 'ancestors'> & {
+    ancestors: (Omit<Ancestor, 'changes' | 'snapshot'> & { changes?: Text; snapshot?: Text })[];
+  };
+}
+
+export function mapAssignmentTexts<From, To>(
+  assignment: PreparedAssignment<From>,
+  convert: (text: From) => To,
+): PreparedAssignment<To> {
+  const { dependencies, checkpoints, workspace } = assignment;
+  const convertOptional = (text: From | undefined): To | undefined => (text === undefined ? undefined : convert(text));
+  return {
+    ...assignment,
+    dependencies: dependencies.map((dependency) => ({ ...dependency, output: convert(dependency.output) })),
+    checkpoints: checkpoints.map((checkpoint) => convert(checkpoint)),
+    workspace: workspace && {
+      ...workspace,
+      ancestors: workspace.ancestors.map((ancestor) => ({
+        ...ancestor,
+        changes: convertOptional(ancestor.changes),
+        snapshot: convertOptional(ancestor.snapshot),
+      })),
+    },
+  };
+}
+
+export function listAssignmentTexts<Text>(assignment: PreparedAssignment<Text>): Text[] {
+  const texts: Text[] = [];
+  mapAssignmentTexts(assignment, (text) => texts.push(text));
+  return texts;
+}

@@ -7,7 +7,7 @@ import { getStep } from '../../core/run/run.ts';
 import { launched, runOf, started, step, succeeded } from '../../tests/support/run.ts';
 import { buildAssignment, buildWorkspaceAssignment } from './assignment.ts';
 
-function briefOfLast(steps: Step[], result: (id: string) => object) {
+function assignLastStep(steps: Step[], result: (id: string) => object) {
   const ids = steps.map(({ spec }) => spec.id);
   const results = ids.slice(0, -1).map((id) => ({ ...succeeded(id), ...result(id) }) as RunEvent);
   const run = runOf({ ...started(steps), workspace: {} }, ...results, launched(ids.at(-1)!, 1));
@@ -24,14 +24,14 @@ it.each([
   [{ secrets: [], modelShell: false }, ['a', 'b']],
 ])("sends indirect ancestors' changes only to a step that uses files (%j)", async (toolContainer, ids) => {
   const chain = [step('a'), step('b', { dependsOn: ['a'] }), step('c', { dependsOn: ['b'], toolContainer })];
-  const { workspace } = (await briefOfLast(chain, (id) => ({ changes: { text: id } })).assignment).assignment;
-  expect(workspace?.ancestors.map(({ changes }) => changes)).toEqual(ids);
+  const { workspace } = await assignLastStep(chain, (id) => ({ changes: { text: id } })).assignment;
+  expect(workspace?.ancestors.map(({ changes }) => changes)).toEqual(ids.map((text) => ({ text })));
 });
 
 it('refuses dependency outputs whose total size is over the limit, without reading them', async () => {
   const ids = Array.from({ length: 17 }, (_, at) => `s${at}`);
   const steps = [...ids.map((id) => step(id)), step('join', { dependsOn: ids })];
-  const { assignment, read } = briefOfLast(steps, (blob) => ({
+  const { assignment, read } = assignLastStep(steps, (blob) => ({
     output: { blob, bytes: limits.outputBytes, start: '' },
   }));
   await expect(assignment).rejects.toThrow(/17 dependencies come to 136 MiB.*128 MiB/);
@@ -50,8 +50,8 @@ async function sentAfter(hasSnapshot: (at: number) => boolean) {
     snapshot: hasSnapshot(at) ? { text: `snapshot ${at}` } : undefined,
   }));
   const run = runOf({ ...started(steps), workspace: {} }, ...(results as RunEvent[]));
-  const brief = await buildWorkspaceAssignment(run, getStep(run, 's59'), () => Promise.resolve(''));
-  return JSON.stringify(brief).match(/(patch|snapshot) \d+/g);
+  const workspace = await buildWorkspaceAssignment(run, getStep(run, 's59'), () => Promise.resolve(''));
+  return JSON.stringify(workspace).match(/(patch|snapshot) \d+/g);
 }
 
 it('sends a step the latest snapshot and the patches since', async () => {
@@ -65,8 +65,8 @@ it.each([
   const toolContainer = { secrets: [], modelShell: false };
   const steps = [step('a', { toolContainer }), step('b', { toolContainer }), step('c', { dependsOn })];
   const run = runOf({ ...started(steps), workspace: {} }, launched('a', 1), launched('b', 2));
-  const briefs = ['a', 'b'].map((id) => buildWorkspaceAssignment(run, getStep(run, id), () => Promise.resolve('')));
-  expect((await Promise.all(briefs)).map((brief) => brief?.skipSnapshot)).toEqual(skips);
+  const workspaces = ['a', 'b'].map((id) => buildWorkspaceAssignment(run, getStep(run, id), () => Promise.resolve('')));
+  expect((await Promise.all(workspaces)).map((workspace) => workspace?.skipSnapshot)).toEqual(skips);
 });
 
 it('sends every patch in a run whose workers report no snapshot', async () => {

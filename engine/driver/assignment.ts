@@ -1,8 +1,8 @@
 import { isAgentTask, isPlanningStep } from '../../core/api/step-kinds.ts';
 import { CHECKOUT_STEP } from '../../core/api/step.ts';
 import { dropUnneededPatches } from '../../core/git/replay-plan.ts';
-import { formatBytes, KiB, limits } from '../../core/limits.ts';
-import { setAssignmentText, type Assignment, type DependencyOutput } from '../../core/run/assignment.ts';
+import { formatBytes, limits } from '../../core/limits.ts';
+import type { PreparedAssignment } from '../../core/run/assignment.ts';
 import { getPayloadBytes, type Payload } from '../../core/run/payload.ts';
 import {
   findAncestors,
@@ -14,23 +14,9 @@ import {
   type Run,
   type StepState,
 } from '../../core/run/run.ts';
-import type { Checkpoint } from '../../core/run/transcript.ts';
 import { yieldsJson } from '../derive/derive.ts';
-import type { BlobPayload } from '../log/payloads.ts';
-import { estimateJsonLength } from './memory.ts';
 
 type ReadPayload = (payload: Payload) => Promise<string>;
-
-/**
- * An assignment whose long texts are replaced by empty strings. The worker fetches the listed blobs to fill them in.
- */
-export interface PreparedAssignment {
-  assignment: Assignment;
-  blobs: { path: string[]; payload: BlobPayload }[];
-}
-
-/** An assignment up to this size does not count against the memory budget, because there is at most one per attempt. */
-const SMALL_BYTES = 16 * KiB;
 
 export class InputTooLargeError extends Error {}
 
@@ -45,15 +31,7 @@ export async function buildAssignment(
   const { step, item } = state;
   const inputSteps = getInputSteps(run, state);
   checkSize(inputSteps);
-  const blobs: PreparedAssignment['blobs'] = [];
-  // Checkpoints are not validated here. The worker does that, and it is from the run's own release, which this
-  // controller may not be.
-  const checkpoints = state.checkpoints.map((payload, at): Checkpoint => {
-    if ('text' in payload) return JSON.parse(payload.text) as Checkpoint;
-    blobs.push({ path: ['checkpoints', String(at)], payload });
-    return { messages: [] };
-  });
-  const known = {
+  return {
     run: name,
     step,
     attempt: live.number,
@@ -63,30 +41,10 @@ export async function buildAssignment(
     budgeted: run.budget !== undefined,
     failures: [...state.failures],
     trackRecord: isPlanningStep(step) ? run.started?.trackRecord : undefined,
-    dependencies: extractBlobs(inputSteps.map(toDependencyOutput), ['dependencies'], blobs) as DependencyOutput[],
-    checkpoints,
+    dependencies: inputSteps.map(toDependency),
+    checkpoints: [...state.checkpoints],
+    workspace: await buildWorkspaceAssignment(run, state, read),
   };
-  const workspace = extractBlobs(await buildWorkspaceAssignment(run, state, read), ['workspace'], blobs);
-  return { assignment: { ...known, workspace: workspace as Assignment['workspace'] }, blobs };
-}
-
-/** Estimates the size of the assignment message. Returns 0 for a small one. */
-export function estimateAssignmentBytes({ assignment, blobs }: PreparedAssignment, withBlobs: boolean): number {
-  const bytes = blobs.reduce(
-    (sum, { payload }) => sum + (withBlobs ? payload.bytes : 0),
-    estimateJsonLength(assignment),
-  );
-  return bytes > SMALL_BYTES ? bytes : 0;
-}
-
-/** Inlines every blob, for workers of the previous release, which cannot fetch blobs. */
-export async function inlineBlobs(
-  { assignment, blobs }: PreparedAssignment,
-  read: ReadPayload,
-): Promise<PreparedAssignment> {
-  const whole = structuredClone(assignment);
-  for (const { path, payload } of blobs) setAssignmentText(whole, path, await read(payload));
-  return { assignment: whole, blobs: [] };
 }
 
 function checkSize(dependencies: readonly StepState[]): void {
@@ -97,42 +55,25 @@ function checkSize(dependencies: readonly StepState[]): void {
   );
 }
 
-function toDependencyOutput(state: StepState): WithPayloads<DependencyOutput> {
+function toDependency(state: StepState): PreparedAssignment['dependencies'][number] {
   const { step, output, masked, phase, cause, failures } = state;
   const { id } = step.spec;
   if (output) return { id, output, json: yieldsJson(state) || undefined, masked };
   const printed = phase === 'Failed' ? failures.at(-1)?.output : undefined;
-  return { id, output: printed ?? '', phase: phase === 'Skipped' ? phase : 'Failed', message: cause?.message };
+  return {
+    id,
+    output: { text: printed ?? '' },
+    phase: phase === 'Skipped' ? phase : 'Failed',
+    message: cause?.message,
+  };
 }
-
-/**
- * Replaces each payload in the value by its text. A blob payload becomes an empty string and is appended to `blobs`.
- */
-function extractBlobs(value: unknown, path: string[], blobs: PreparedAssignment['blobs']): unknown {
-  if (typeof value !== 'object' || value === null) return value;
-  if ('text' in value) return value.text;
-  if ('blob' in value) {
-    blobs.push({ path, payload: value as BlobPayload });
-    return '';
-  }
-  const inner = (item: unknown, key: string | number): unknown => extractBlobs(item, [...path, String(key)], blobs);
-  if (Array.isArray(value)) return value.map(inner);
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item, key)]));
-}
-
-/** `T`, except that any string may be a `Payload`. The worker receives the payload's text in its place. */
-type WithPayloads<T> = T extends string
-  ? T | Payload
-  : T extends object
-    ? { [Key in keyof T]: WithPayloads<T[Key]> }
-    : T;
 
 /** Builds the part of an assignment that a step needs to prepare its workspace. */
 export async function buildWorkspaceAssignment(
   run: Run,
   state: StepState,
-  read: (body: Payload) => Promise<string>,
-): Promise<WithPayloads<Assignment['workspace']>> {
+  read: ReadPayload,
+): Promise<PreparedAssignment['workspace']> {
   const source = run.started?.workspace;
   if (!source) return undefined;
   const checkout = run.steps.get(CHECKOUT_STEP)?.output;

@@ -1,5 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.ts';
+import { KiB } from '../../core/limits.ts';
+import { listAssignmentTexts, type PreparedAssignment } from '../../core/run/assignment.ts';
 import type { Payload } from '../../core/run/payload.ts';
 import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
 import { BlobDownloads, BlobUnavailable, buildErrorChunk, splitIntoChunks } from '../../proto/transport.ts';
@@ -7,12 +9,15 @@ import type { SentText } from '../decide/reports.ts';
 import type { RunLog } from '../log/log.ts';
 import { verifyPackedBlob, type BlobPayload } from '../log/payloads.ts';
 import { PermanentStoreError } from '../store.ts';
-import { estimateAssignmentBytes, inlineBlobs, type PreparedAssignment } from './assignment.ts';
-import type { RunMemory } from './memory.ts';
+import { buildLegacyAssignment, countInlinedBytes } from './legacy-worker.ts';
+import { estimateJsonLength, type RunMemory } from './memory.ts';
 import type { WorkerStream } from './worker-registry.ts';
 
 /** How many copies of a text are in memory while it is read, compressed, encrypted or encoded. */
 const COPIES = { packed: 2, text: 4 };
+
+/** An assignment up to this size does not count against the memory budget, because there is at most one per attempt. */
+const SMALL_ASSIGNMENT_BYTES = 16 * KiB;
 
 /**
  * A transfer holds memory budget that others may be waiting for, so a worker that moves no chunk for this long is
@@ -58,12 +63,19 @@ export class BlobTransfers {
    */
   async assign(assignment: PreparedAssignment, isWanted: () => boolean): Promise<void> {
     const { log, memory } = this.#options;
-    const { takesBlobs } = this.#stream;
-    await memory.withBudget(COPIES.text * estimateAssignmentBytes(assignment, !takesBlobs), this.closed, async () => {
+    const { sendLegacyAssignment } = this.#stream;
+    const bytes = estimateJsonLength(assignment) + (sendLegacyAssignment ? countInlinedBytes(assignment) : 0);
+    await memory.withBudget(bytes > SMALL_ASSIGNMENT_BYTES ? COPIES.text * bytes : 0, this.closed, async () => {
       if (!isWanted()) return;
-      const sent = takesBlobs ? assignment : await inlineBlobs(assignment, (payload) => log.readPayload(payload));
-      for (const { payload } of sent.blobs) this.#offered.set(payload.blob, payload);
-      if (isWanted()) await this.#withIdleTimeout(this.#stream.assign(sent));
+      if (sendLegacyAssignment) {
+        const json = await buildLegacyAssignment(assignment, (payload) => log.readPayload(payload));
+        if (isWanted()) await this.#withIdleTimeout(sendLegacyAssignment(json));
+        return;
+      }
+      for (const payload of listAssignmentTexts(assignment)) {
+        if ('blob' in payload) this.#offered.set(payload.blob, payload);
+      }
+      await this.#withIdleTimeout(this.#stream.assign(assignment));
     });
   }
 

@@ -46,7 +46,6 @@ async function underWay() {
       const stream = {
         worker,
         instance: `pod-${worker}`,
-        takesBlobs: true,
         assign: async () => void told.push('assignment'),
         sendChunk: async () => {},
         requestBlob() {},

@@ -1,17 +1,17 @@
+import type { PreparedAssignment } from '../../core/run/assignment.ts';
 import { getStep, type LiveAttempt, type Run, type WorkerState } from '../../core/run/run.ts';
 import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
 import type { AttemptId, CallRequest, ObservedWorker } from '../decide/context.ts';
 import { findRequester } from '../decide/model-calls.ts';
 import type { WorkerIdentity } from '../decide/reports.ts';
 import type { Launcher, WorkerStatus } from '../launcher.ts';
-import type { PreparedAssignment } from './assignment.ts';
 
 /** The engine's side of one worker stream, independent of the transport. Calls do nothing once the stream has ended. */
 export interface WorkerStream extends WorkerIdentity {
-  /** Whether the worker can fetch an assignment's long texts as blobs. */
-  takesBlobs: boolean;
   /** Like `sendChunk`, resolves once the message has left the controller's memory. */
   assign(assignment: PreparedAssignment): Promise<void>;
+  /** Set for a worker of the previous release, and then used instead of `assign`. See legacy-worker.ts. */
+  sendLegacyAssignment?: (json: string) => Promise<void>;
   sendChunk(chunk: BlobChunk): Promise<void>;
   requestBlob(name: string): void;
   acknowledge(report: AttemptId & { sequence: number }): void;

@@ -6,7 +6,6 @@ import { truncate } from '../../core/text.ts';
 import type * as wire from '../../proto/generated/skillwave/v1/worker.ts';
 import { MAX_REPORT_BYTES } from '../../proto/transport.ts';
 import type { SentText, WorkerReport } from '../decide/reports.ts';
-import type { PreparedAssignment } from '../driver/assignment.ts';
 import type { ReportHandler } from '../driver/report-handler.ts';
 
 const MAX_NAME_CHARS = 200;
@@ -22,10 +21,10 @@ type Content = WorkerReport<SentText>['content'];
 /** Routes a message that follows the Hello to the stream's handler. */
 export function dispatchMessage(message: wire.WorkerMessage['message'], handler: ReportHandler): void {
   switch (message?.$case) {
-    case 'report': {
-      const report = toReport(message.value);
-      return report && handler.report(report);
-    }
+    case 'report':
+      return dispatchReport(message.value, handler);
+    case 'reportBatch':
+      return message.value.reports.forEach((report) => dispatchReport(report, handler));
     case 'progress':
       return handler.progress(message.value.step, message.value.activity);
     case 'blobRequest':
@@ -37,27 +36,16 @@ export function dispatchMessage(message: wire.WorkerMessage['message'], handler:
 }
 
 /**
- * Converts a worker's report to the engine's type. Text that is stored in a record is truncated, and numbers that JSON
- * can't represent become 0. Returns undefined for an unknown body.
+ * Converts a report to the engine's type. Text that is stored in a record is truncated, and numbers that JSON can't
+ * represent become 0. A report with an unknown body is ignored.
  */
-export function toReport({
-  step,
-  attempt,
-  sequence,
-  warnings,
-  calls,
-  body,
-  blobs,
-}: wire.Report): WorkerReport<SentText> | undefined {
-  const kept = warnings.slice(0, MAX_WARNINGS).map((warning) => truncate(warning, MAX_MESSAGE_CHARS));
-  if (warnings.length > MAX_WARNINGS) kept.push(`${warnings.length - MAX_WARNINGS} more warnings were left out.`);
-  const timed = calls.length > 0 ? calls.slice(0, MAX_CALLS).map(toTimedCall) : undefined;
-  return body && { step, attempt, sequence, warnings: kept, calls: timed, content: toContent(body, blobs) };
-}
-
-export function toAssignment({ assignment, blobs }: PreparedAssignment): wire.Assignment {
-  const named = blobs.map(({ path, payload: body }) => ({ path, name: body.blob, bytes: body.bytes }));
-  return { json: JSON.stringify(assignment), blobs: named };
+function dispatchReport({ step, attempt, sequence, body, ...report }: wire.Report, handler: ReportHandler): void {
+  if (!body) return;
+  const warnings = report.warnings.slice(0, MAX_WARNINGS).map((warning) => truncate(warning, MAX_MESSAGE_CHARS));
+  const omitted = report.warnings.length - MAX_WARNINGS;
+  if (omitted > 0) warnings.push(`${omitted} more warnings were left out.`);
+  const calls = report.calls.length > 0 ? report.calls.slice(0, MAX_CALLS).map(toTimedCall) : undefined;
+  handler.report({ step, attempt, sequence, warnings, calls, content: toContent(body) });
 }
 
 /**
@@ -65,38 +53,39 @@ export function toAssignment({ assignment, blobs }: PreparedAssignment): wire.As
  */
 function toSentText(blob: wire.SentBlob | undefined): SentText | undefined {
   const bytes = Math.min(blob?.bytes ?? 0, MAX_REPORT_BYTES);
-  return blob && { name: name(blob.name), bytes, packedBytes: Math.min(blob.packedBytes, maxPackedBytes(bytes)) };
+  return blob && { name: toName(blob.name), bytes, packedBytes: Math.min(blob.packedBytes, maxPackedBytes(bytes)) };
 }
 
-function toContent(body: NonNullable<wire.Report['body']>, blobs: wire.Report['blobs']): Content {
+function toContent(body: NonNullable<wire.Report['body']>): Content {
   switch (body.$case) {
     case 'checkpoint': {
-      const { json, usage, context, changedFiles, skills, repairs } = body.value;
-      const seen = {
+      const { json, jsonBlob, usage, context, changedFiles, skills, repairs } = body.value;
+      const stats = {
         ...(context !== undefined && { context: toAmount(context) }),
         ...(changedFiles !== undefined && { changedFiles }),
         ...(skills && { skills }),
         ...(repairs !== undefined && { repairs }),
       };
-      const vitals = Object.keys(seen).length > 0 ? seen : undefined;
       return {
         kind: 'checkpoint',
-        text: toSentText(blobs.json) ?? json,
+        text: toSentText(jsonBlob) ?? json,
         usage: usage && toUsage(usage),
-        stats: vitals,
+        stats: Object.keys(stats).length > 0 ? stats : undefined,
       };
     }
     case 'result': {
-      const { output, changes, snapshot, masked, skills, concern } = body.value;
-      const named = Object.entries(body.value.services).slice(0, MAX_SERVICES);
+      const { output, outputBlob, changes, changesBlob, snapshot, snapshotBlob, masked, skills, concern } = body.value;
+      const entries = Object.entries(body.value.services).slice(0, MAX_SERVICES);
       const services =
-        named.length > 0 ? Object.fromEntries(named.map(([key, value]) => [name(key), name(value)])) : undefined;
+        entries.length > 0
+          ? Object.fromEntries(entries.map(([key, value]) => [toName(key), toName(value)]))
+          : undefined;
       const details = { masked, services, skills, concern: concern && toCause(concern) };
       return {
         kind: 'result',
-        text: toSentText(blobs.output) ?? output,
-        changes: toSentText(blobs.changes) ?? changes,
-        snapshot: toSentText(blobs.snapshot) ?? snapshot,
+        text: toSentText(outputBlob) ?? output,
+        changes: toSentText(changesBlob) ?? changes,
+        snapshot: toSentText(snapshotBlob) ?? snapshot,
         ...details,
       };
     }
@@ -117,14 +106,14 @@ function toContent(body: NonNullable<wire.Report['body']>, blobs: wire.Report['b
 const toAmount = (value: number): number => (Number.isFinite(value) && value > 0 ? value : 0);
 const toOptionalAmount = (value: number | undefined): number | undefined =>
   value === undefined ? value : toAmount(value);
-const name = (text: string): string => truncate(text, MAX_NAME_CHARS);
+const toName = (text: string): string => truncate(text, MAX_NAME_CHARS);
 
 function toCause({ reason, message }: wire.Cause): Cause {
   return { reason: toReason(truncate(reason, 64)), message: truncate(message, MAX_MESSAGE_CHARS) };
 }
 
 function toUsage(usage: wire.Usage): ModelUsage {
-  return { ...usage, model: name(usage.model), usd: toOptionalAmount(usage.usd) };
+  return { ...usage, model: toName(usage.model), usd: toOptionalAmount(usage.usd) };
 }
 
 function toPlannedCall({ tokens, usd, limit }: wire.Reservation): PlannedCall {
@@ -132,7 +121,7 @@ function toPlannedCall({ tokens, usd, limit }: wire.Reservation): PlannedCall {
     tokens: toAmount(tokens),
     usd: toOptionalAmount(usd),
     limit: limit && {
-      key: name(limit.key),
+      key: toName(limit.key),
       requestsPerMinute: toOptionalAmount(limit.requestsPerMinute),
       tokensPerMinute: toOptionalAmount(limit.tokensPerMinute),
     },
@@ -142,22 +131,22 @@ function toPlannedCall({ tokens, usd, limit }: wire.Reservation): PlannedCall {
 function toTimedCall(call: wire.TimedCall): TimedCall {
   return {
     kind: call.kind === 'model' ? 'model' : 'tool',
-    name: name(call.name),
+    name: toName(call.name),
     startedAt: Math.round(toAmount(call.startedAt)),
     ms: Math.round(toAmount(call.ms)),
-    provider: call.provider && name(call.provider),
-    error: call.error && name(call.error),
+    provider: call.provider && toName(call.provider),
+    error: call.error && toName(call.error),
   };
 }
 
-function toUpdate({ news }: wire.Note): Extract<Content, { kind: 'note' }>['update'] {
-  switch (news?.$case) {
+function toUpdate({ update }: wire.Note): Extract<Content, { kind: 'note' }>['update'] {
+  switch (update?.$case) {
     case 'activity':
-      return { activity: name(news.value) };
+      return { activity: toName(update.value) };
     case 'stalled':
-      return { problem: { health: 'Stalled', ...toCause(news.value) } };
+      return { problem: { health: 'Stalled', ...toCause(update.value) } };
     case 'concern':
-      return { problem: { health: 'Concern', ...toCause(news.value) } };
+      return { problem: { health: 'Concern', ...toCause(update.value) } };
     case 'healthy':
       return { problem: null };
     case 'unspent':

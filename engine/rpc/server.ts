@@ -1,23 +1,20 @@
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, status, type ServerDuplexStream } from '@grpc/grpc-js';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
-import {
-  WorkerServiceService,
-  type ControllerMessage,
-  type Hello,
-  type WorkerMessage,
-} from '../../proto/generated/skillwave/v1/worker.ts';
-import { KEEPALIVE_OPTIONS, MAX_REPORT_BYTES } from '../../proto/transport.ts';
+import { toAssignmentMessage } from '../../proto/assignment.ts';
+import type { ControllerMessage, Hello, WorkerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
+import { KEEPALIVE_OPTIONS, MAX_REPORT_BYTES, PROTOCOL_VERSION, WORK_METHOD } from '../../proto/transport.ts';
 import type { WorkerIdentity } from '../decide/reports.ts';
 import type { RunDriver } from '../driver/driver.ts';
+import { LEGACY_PROTOCOL_VERSION } from '../driver/legacy-worker.ts';
 import type { ReportHandler } from '../driver/report-handler.ts';
 import type { WorkerStream } from '../driver/worker-registry.ts';
 import type { TlsCredentials } from './certificates.ts';
-import { dispatchMessage, toAssignment } from './reports.ts';
+import { dispatchMessage } from './reports.ts';
 
 /** What the server does with a worker after its Hello. */
 export type WorkerAuthorization =
-  | { kind: 'enter'; driver: RunDriver; caller: WorkerIdentity }
+  | { kind: 'allow'; driver: RunDriver; caller: WorkerIdentity }
   | { kind: 'redirect'; address: string }
   /** The worker's run has ended. */
   | { kind: 'dismiss' }
@@ -42,19 +39,17 @@ type GrpcStream = ServerDuplexStream<WorkerMessage, ControllerMessage>;
 
 const HELLO_DEADLINE_MS = 30_000;
 
+/** Starts the gRPC server that workers connect to. Each stream is handed to the driver of the worker's run. */
 export async function serveWorkers<Identity>(
   address: string,
   tls: TlsCredentials,
   authorizer: WorkerAuthorizer<Identity>,
 ): Promise<WorkerServer> {
   const server = new Server({ ...KEEPALIVE_OPTIONS, 'grpc.max_receive_message_length': MAX_REPORT_BYTES });
-  server.addService(WorkerServiceService, {
-    work(stream: GrpcStream) {
-      serveStream(stream, authorizer).catch((error: unknown) =>
-        fail(stream, status.UNAVAILABLE, getErrorMessage(error)),
-      );
-    },
-  });
+  const work = (stream: GrpcStream): void => {
+    serveStream(stream, authorizer).catch((error: unknown) => fail(stream, status.UNAVAILABLE, getErrorMessage(error)));
+  };
+  server.addService({ work: WORK_METHOD }, { work });
   const pair = { cert_chain: Buffer.from(tls.certificate), private_key: Buffer.from(tls.key) };
   const port = await promisify(server.bindAsync.bind(server))(address, ServerCredentials.createSsl(null, [pair]));
   return { port, close: () => server.forceShutdown() };
@@ -70,7 +65,10 @@ async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAutho
   const identity = token === undefined ? undefined : await authorizer.authenticate(token);
   if (identity === undefined) return deny('Unauthenticated', 'the token is missing, or is not that of a worker');
 
-  const deadline = setTimeout(() => fail(stream, status.UNAVAILABLE, 'no Hello came'), HELLO_DEADLINE_MS).unref();
+  const deadline = setTimeout(
+    () => fail(stream, status.UNAVAILABLE, 'timed out waiting for a Hello'),
+    HELLO_DEADLINE_MS,
+  ).unref();
   let handler: ReportHandler | undefined;
   try {
     for await (const { message } of stream.iterator({ destroyOnReturn: false }) as AsyncIterable<WorkerMessage>) {
@@ -80,14 +78,18 @@ async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAutho
         continue;
       }
       if (message?.$case !== 'hello') return deny('PermissionDenied', 'the first message must be a Hello');
-      const authorization = await authorizer.authorize(identity, message.value);
+      const hello = message.value;
+      if (![PROTOCOL_VERSION, LEGACY_PROTOCOL_VERSION].includes(hello.protocolVersion)) {
+        return deny(
+          'PermissionDenied',
+          `this controller does not support worker protocol version ${hello.protocolVersion}. Start a new run, which uses the current image.`,
+        );
+      }
+      const authorization = await authorizer.authorize(identity, hello);
       if (authorization.kind === 'deny') return deny('PermissionDenied', authorization.why);
       if (authorization.kind === 'dismiss') return sendLast(stream, { $case: 'dismissal', value: { reason: 'Ended' } });
       if (authorization.kind === 'redirect') return sendLast(stream, { $case: 'redirect', value: authorization });
-      handler = authorization.driver.connect(
-        toWorkerStream(stream, authorization.caller, message.value),
-        message.value.held,
-      );
+      handler = authorization.driver.connect(toWorkerStream(stream, authorization.caller, hello), hello.held);
     }
   } finally {
     clearTimeout(deadline);
@@ -95,18 +97,21 @@ async function serveStream<Identity>(stream: GrpcStream, authorizer: WorkerAutho
   }
 }
 
-function toWorkerStream(stream: GrpcStream, caller: WorkerIdentity, { takesBlobs }: Hello): WorkerStream {
+function toWorkerStream(stream: GrpcStream, caller: WorkerIdentity, { protocolVersion }: Hello): WorkerStream {
   return {
     ...caller,
-    takesBlobs,
-    assign: (brief) => sendAndFlush(stream, { $case: 'assignment', value: toAssignment(brief) }),
+    assign: (assignment) => sendAndFlush(stream, { $case: 'assignment', value: toAssignmentMessage(assignment) }),
+    sendLegacyAssignment:
+      protocolVersion === LEGACY_PROTOCOL_VERSION
+        ? (json) => sendAndFlush(stream, { $case: 'legacyAssignment', value: { json } })
+        : undefined,
     sendChunk: (value) => sendAndFlush(stream, { $case: 'blobChunk', value }),
     requestBlob: (name) => send(stream, { $case: 'blobRequest', value: { name } }),
     acknowledge: (value) => send(stream, { $case: 'acknowledgement', value }),
     revoke: (value) => send(stream, { $case: 'revocation', value }),
     suspend: (suspended) => send(stream, { $case: 'suspension', value: { suspended } }),
     dismiss: (reason) => sendLast(stream, { $case: 'dismissal', value: { reason } }),
-    disconnect: () => fail(stream, status.UNAVAILABLE, 'dial again'),
+    disconnect: () => fail(stream, status.UNAVAILABLE, 'reconnect'),
   };
 }
 

@@ -39,7 +39,7 @@ it("refuses and counts a stream that lacks a token, or claims a step that isn't 
   expect(await asA(foreign.token), "another namespace's token").toBe('PERMISSION_DENIED');
   expect(await asA(b.token), "another step's token").toBe('PERMISSION_DENIED');
   const body = { $case: 'result', value: { output: 'forged', skills: undefined, services: {} } } as const;
-  const report = { step: 'b', attempt: 1, sequence: 1, warnings: [], calls: [], blobs: [], body };
+  const report = { step: 'b', attempt: 1, sequence: 1, warnings: [], calls: [], body };
   expect(await dial(controller, { ...a, report }), 'a report on another step').toEqual({
     $case: 'dismissal',
     value: { reason: 'NotOwner' },

@@ -8,7 +8,8 @@ import { replay } from '../../core/run/replay.ts';
 import { ControllerMemory } from '../../engine/driver/memory.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import { StorageFullError, type Store } from '../../engine/store.ts';
-import type { ControllerMessage, Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import type { ControllerMessage, Report, SentBlob } from '../../proto/generated/skillwave/v1/worker.ts';
+import { PROTOCOL_VERSION } from '../../proto/transport.ts';
 import type { Attempt } from '../../worker/attempt/attempt.ts';
 import { connectToController } from '../../worker/session/connection.ts';
 import { memoryStore } from '../support/memory-store.ts';
@@ -146,36 +147,33 @@ it('fails only the step whose input is damaged, and says so', async () => {
 });
 
 /** A worker's stream, driven by hand. */
-async function byHand({ serve, settingsOf }: Awaited<ReturnType<typeof protocol>>, worker: number, takesBlobs = true) {
+async function byHand({ serve, settingsOf }: Awaited<ReturnType<typeof protocol>>, worker: number) {
   const { address } = await serve();
   const stream = await connectToController(settingsOf(address, worker), address);
   onTestFinished(() => stream.close());
-  const hello = { namespace: 'team', workflow: 'run', runUid: 'uid', worker, held: [], takesBlobs };
+  const hello = {
+    namespace: 'team',
+    workflow: 'run',
+    runUid: 'uid',
+    worker,
+    held: [],
+    protocolVersion: PROTOCOL_VERSION,
+  };
   stream.send({ $case: 'hello', value: hello });
   const messages = stream.messages[Symbol.asyncIterator]();
   const next = async () =>
     ((await messages.next()).value as ControllerMessage).message as { $case: string; value: never };
-  return { send: stream.send.bind(stream), next, assignment: (await next()).value as { json: string } };
+  expect((await next()).$case).toBe('assignment');
+  return { send: stream.send.bind(stream), next };
 }
 
-const result = (output: string, blobs: Report['blobs'] = {}): Report => ({
+const result = (outputBlob: SentBlob): Report => ({
   step: 'a',
   attempt: 1,
   sequence: 1,
   warnings: [],
   calls: [],
-  blobs,
-  body: { $case: 'result', value: { output, services: {}, skills: undefined, concern: undefined } },
-});
-
-it("takes and gives whole texts for the last release's workers", async () => {
-  const under = await protocol();
-  const output = noise('old', MiB);
-  const first = await byHand(under, 1, false);
-  first.send({ $case: 'report', value: result(output) });
-  await first.next();
-  const { assignment } = await byHand(under, 2, false);
-  expect(JSON.parse(assignment.json).dependencies[0].output === output).toBe(true);
+  body: { $case: 'result', value: { output: '', outputBlob, services: {}, skills: undefined, concern: undefined } },
 });
 
 it('stores no blob that is not what its name says, and gives a worker none that it was not assigned', async () => {
@@ -184,11 +182,11 @@ it('stores no blob that is not what its name says, and gives a worker none that 
   send({ $case: 'blobRequest', value: { name: 'other' } });
   expect(await next()).toMatchObject({
     $case: 'blobChunk',
-    value: { fault: expect.stringContaining('no assignment') },
+    value: { error: expect.stringContaining('no assignment') },
   });
 
   const [name, data] = [computeBlobName(Buffer.from('claimed')), gzipSync('another')];
-  send({ $case: 'report', value: result('', { output: { name, bytes: 7, packedBytes: data.length } }) });
+  send({ $case: 'report', value: result({ name, bytes: 7, packedBytes: data.length }) });
   expect(await next()).toEqual({ $case: 'blobRequest', value: { name } });
   send({ $case: 'blobChunk', value: { name, packedBytes: data.length, data } });
   await next();

@@ -1,10 +1,13 @@
-import { expect, it } from 'vitest';
+import { once } from 'node:events';
+import { createServer, type AddressInfo } from 'node:net';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { MiB } from '../../core/limits.ts';
 import { createCertificateAuthority } from '../../engine/rpc/certificates.ts';
 import type { WorkerAuthorization } from '../../engine/rpc/server.ts';
 import type { Attempt } from '../../worker/attempt/attempt.ts';
 import { connectToController } from '../../worker/session/connection.ts';
 import { protocol } from '../support/protocol.ts';
+import { started, step } from '../support/run.ts';
 
 const patiently = { timeout: 30_000 };
 const answer = async () => ({ output: 'done' });
@@ -88,4 +91,43 @@ it('reports an unexpected error as a crash, with its warnings and within bounds'
   const failed = entries().find((entry) => entry.kind === 'Failed');
   expect(failed?.failure).toMatchObject({ reason: 'WorkerCrashed', message: expect.stringMatching(/^x.{1000,2000}$/) });
   expect(failed?.warnings.slice(49)).toEqual(['warning 49', '10 more warnings were left out.']);
+});
+
+it("commits a step's last checkpoint and its result in one write", async () => {
+  const { serve, settingsOf, work, store } = await protocol();
+  await work(settingsOf((await serve()).address), async (attempt) => {
+    void attempt.checkpoint({ messages: [] }).catch(() => {});
+    return answer();
+  });
+  expect(store.records.filter((record) => /"Checkpointed".*"Succeeded"/.test(record))).toHaveLength(1);
+});
+
+it("delivers an assignment that is larger than gRPC's default limit, with its unpaired surrogates", async () => {
+  const inputs = { long: 'x'.repeat(5 * MiB), half: 'a\ud83db' };
+  const { serve, settingsOf, work } = await protocol({ ...started([step('a')]), inputs });
+  let given: Record<string, string> = {};
+  await work(settingsOf((await serve()).address), ({ assignment }) => ((given = assignment.inputs), answer()));
+  expect([given.long === inputs.long, given.half]).toEqual([true, inputs.half]);
+});
+
+it('connects to the controller directly when a proxy is set for model calls', async () => {
+  const { serve, settingsOf, work, kinds } = await protocol();
+  const proxy = createServer((socket) => socket.destroy());
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void (vi.unstubAllEnvs(), proxy.close()));
+  vi.stubEnv('https_proxy', `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`);
+  vi.stubEnv('no_proxy', '');
+  await work(settingsOf((await serve()).address), answer);
+  expect(kinds()).toContain('Succeeded');
+});
+
+it('rejects a worker whose protocol version it does not know', async () => {
+  const { serve, settingsOf, kinds } = await protocol();
+  const { address } = await serve();
+  const stream = await connectToController(settingsOf(address), address);
+  onTestFinished(() => stream.close());
+  const hello = { namespace: 'team', workflow: 'run', runUid: 'uid', worker: 1, held: [], protocolVersion: 99 };
+  stream.send({ $case: 'hello', value: hello });
+  await expect(stream.messages[Symbol.asyncIterator]().next()).rejects.toThrow(/PERMISSION_DENIED.*version 99/);
+  expect(kinds()).toEqual([]);
 });

@@ -1,6 +1,7 @@
 import { EventEmitter, on } from 'node:events';
 import type { ReportHandler } from '../../engine/driver/report-handler.ts';
-import { dispatchMessage, toAssignment } from '../../engine/rpc/reports.ts';
+import { dispatchMessage } from '../../engine/rpc/reports.ts';
+import { toAssignmentMessage } from '../../proto/assignment.ts';
 import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
 import type { ControllerStream } from '../../worker/session/connection.ts';
 import type { Pod } from './pods.ts';
@@ -52,10 +53,9 @@ export async function dial(world: World, pod: Pod): Promise<ControllerStream> {
       {
         worker: pod.worker,
         instance: pod.instance,
-        takesBlobs: true,
         async assign(brief) {
           referee.assigned(pod.instance, brief);
-          send({ $case: 'assignment', value: toAssignment(brief) });
+          send({ $case: 'assignment', value: toAssignmentMessage(brief) });
         },
         sendChunk: async (value) => send({ $case: 'blobChunk', value }),
         requestBlob: (name) => send({ $case: 'blobRequest', value: { name } }),

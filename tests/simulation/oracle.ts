@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import type { Clock } from '../../core/clock.ts';
-import type { Assignment } from '../../core/run/assignment.ts';
+import type { Assignment, PreparedAssignment } from '../../core/run/assignment.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import type { RunSummary } from '../../core/run/summary.ts';
 import type { WorkerReport } from '../../engine/decide/reports.ts';
-import type { PreparedAssignment } from '../../engine/driver/assignment.ts';
 import type { LaunchRequest } from '../../engine/launcher.ts';
 import { LogInvariants, type Attempt, type Check } from './log-invariants.ts';
 
@@ -71,13 +70,13 @@ export class Oracle {
     this.check(this.log.workers.workers.get(worker)?.attempts.length, 'a worker is needed only once it has work');
   }
 
-  assigned(instance: string, { assignment: { step, attempt, dependencies, item } }: PreparedAssignment) {
+  assigned(instance: string, { step, attempt, dependencies, item }: PreparedAssignment) {
     const { id } = step.spec;
     this.check(this.log.attempt(id, attempt)?.instance === instance, 'nothing is assigned before it is committed');
     const accepted = step.dependsOn.filter((each) => each !== '_plan').map((each) => this.log.steps.get(each)!);
     this.check(
       isDeepStrictEqual(
-        dependencies.map(({ output, phase = 'Succeeded' }) => [output, phase]),
+        dependencies.map(({ output, phase = 'Succeeded' }) => ['text' in output ? output.text : '', phase]),
         accepted.map(({ output = '', end }) => [output, end]),
       ),
       "a step is given its dependencies' accepted results",

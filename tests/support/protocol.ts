@@ -39,7 +39,7 @@ export async function protocol(first = chain, options: Partial<OpenRunOptions> =
   async function serve(gate: Partial<WorkerAuthorizer<string>> = {}) {
     const server = await serveWorkers<string>('127.0.0.1:0', tls, {
       authenticate: async (token) => (token.startsWith('pod') ? token : undefined),
-      authorize: async (instance, { worker }) => ({ kind: 'enter', driver, caller: { worker, instance } }),
+      authorize: async (instance, { worker }) => ({ kind: 'allow', driver, caller: { worker, instance } }),
       onRejected: (reason) => void refusals.push(reason),
       ...gate,
     });

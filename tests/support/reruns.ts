@@ -3,20 +3,22 @@ import type { Catalog } from '../../core/catalog/catalog.ts';
 import { buildSkillUse } from '../../core/catalog/fingerprint.ts';
 import { systemClock } from '../../core/clock.ts';
 import { composePrompt } from '../../core/prompt/compose.ts';
-import type { Assignment } from '../../core/run/assignment.ts';
+import type { Assignment, PreparedAssignment } from '../../core/run/assignment.ts';
 import type { Command, RunEvent } from '../../core/run/events.ts';
 import { replay } from '../../core/run/replay.ts';
 import { isWaitingForUser } from '../../core/run/summary.ts';
 import { expandWorkflow } from '../../core/workflow/expand.ts';
 import type { WorkerReport } from '../../engine/decide/reports.ts';
 import { expandFromCatalog } from '../../engine/derive/expand.ts';
-import type { PreparedAssignment } from '../../engine/driver/assignment.ts';
 import { buildStartedEvent, openRun, type RunDriver } from '../../engine/driver/driver.ts';
 import type { LaunchRequest } from '../../engine/launcher.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import { PastRun } from '../../engine/reuse/past-run.ts';
 import { buildRerun, defineRerun, outlinePastRun } from '../../engine/reuse/rerun.ts';
 import { openPinnedCatalog, type PinnedCatalogs } from '../../engine/store.ts';
+import type { BlobChunk } from '../../proto/generated/skillwave/v1/worker.ts';
+import { BlobDownloads } from '../../proto/transport.ts';
+import { loadAssignment } from '../../worker/session/assignment.ts';
 import { memoryStore } from './memory-store.ts';
 import { define, manifestText } from './workflow.ts';
 
@@ -130,16 +132,19 @@ type Content = WorkerReport<string>['content'];
 /** A worker dies with its controller. */
 function serve(driver: RunDriver, order: LaunchRequest, reportsOn: (assignment: Assignment) => Content[]) {
   if (order.instance) return order.onStatus({ state: 'lost', cause: { reason: 'Evicted', message: 'it is gone' } });
-  const assign = async ({ assignment }: PreparedAssignment) => {
+  const downloads = new BlobDownloads((name) => line.blobRequested(name), new AbortController().signal);
+  const work = (assignment: Assignment) => {
     const { step, attempt } = assignment;
     for (const [index, content] of reportsOn(assignment).entries()) {
       line.report({ step: step.spec.id, attempt, sequence: index + 1, warnings: [], content });
     }
   };
   const ignored = { acknowledge() {}, revoke() {}, suspend() {}, dismiss() {}, disconnect() {} };
-  const withoutBlobs = { takesBlobs: false, async sendChunk() {}, requestBlob() {} };
+  const assign = async (prepared: PreparedAssignment) =>
+    void loadAssignment(prepared, (name, maxBytes) => downloads.fetch(name, maxBytes)).then(work);
+  const blobs = { sendChunk: async (chunk: BlobChunk) => downloads.receive(chunk), requestBlob() {} };
   const line = driver.connect(
-    { worker: order.worker, instance: `pod-${order.worker}`, assign, ...ignored, ...withoutBlobs },
+    { worker: order.worker, instance: `pod-${order.worker}`, assign, ...ignored, ...blobs },
     [],
   );
 }

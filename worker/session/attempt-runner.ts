@@ -18,8 +18,9 @@ import type { Note, Report } from '../../proto/generated/skillwave/v1/worker.ts'
 import { MAX_REPORT_BYTES } from '../../proto/transport.ts';
 import { StepFailure, StepPause, type Attempt, type ModelCallPermit, type StepResult } from '../attempt/attempt.ts';
 import { ReportOutbox } from './outbox.ts';
-import type { WorkerSessionOptions } from './session.ts';
 import { StallWatchdog } from './watchdog.ts';
+
+export type StepExecutor = (attempt: Attempt) => Promise<StepResult>;
 
 export interface AttemptRunnerOptions {
   assignment: Assignment;
@@ -41,7 +42,7 @@ const MAX_TEXT_BYTES = MAX_REPORT_BYTES - 512 * KiB;
 const SEND_DELAY_MS = 100;
 
 /** A shared abort reason. Creating an Error for each attempt took 4% of a shared worker's time. */
-const ATTEMPT_ENDED = new Error('the attempt is over');
+const ATTEMPT_ENDED = new Error('the attempt has ended');
 
 /** Runs one attempt in a worker, and reports its checkpoints and its outcome. */
 export class AttemptRunner {
@@ -57,7 +58,7 @@ export class AttemptRunner {
   #calls: TimedCall[] = [];
   #stats: StepStats = {};
   #stall?: Cause;
-  #trouble?: StepProblem;
+  #problem?: StepProblem;
   #ended = false;
   #readOutput?: () => string;
   #cancelTimeout = (): void => {};
@@ -86,7 +87,7 @@ export class AttemptRunner {
   }
 
   /** Resolves once the outcome is acknowledged. Never resolves if the runner is stopped first. */
-  async run(execute: (attempt: Attempt) => Promise<StepResult>): Promise<void> {
+  async run(execute: StepExecutor): Promise<void> {
     const outcome = await Promise.race([execute(this.#createAttempt()), this.#aborted])
       .then(toResultBody)
       .catch(toErrorBody);
@@ -113,7 +114,7 @@ export class AttemptRunner {
   #createAttempt(): Attempt {
     const { assignment, env, clock } = this.#options;
     const watchdog = this.#watchdog;
-    const waiting = (activity: string): void => {
+    const setActivity = (activity: string): void => {
       if (!watchdog.setActivity(activity)) return;
       this.#cancelProgress();
       this.#cancelProgress = clock.after(SEND_DELAY_MS, () => this.#options.progress(activity));
@@ -124,9 +125,9 @@ export class AttemptRunner {
       signal: this.#working.signal,
       checkpoint: (checkpoint, usage) => this.#checkpoint(checkpoint, usage),
       requestPermit: (call) => this.#requestPermit(call),
-      setActivity: waiting,
+      setActivity,
       progress(activity) {
-        waiting(activity);
+        setActivity(activity);
         watchdog.progress();
       },
       withoutStallTimeout: (wait) => watchdog.pauseDuring(wait),
@@ -138,12 +139,12 @@ export class AttemptRunner {
         this.#readOutput = read;
         return () => void (this.#readOutput = undefined);
       },
-      setHealth: (trouble) => {
-        if (trouble?.health === this.#trouble?.health && trouble?.message === this.#trouble?.message) return;
-        this.#trouble = trouble;
+      setHealth: (problem) => {
+        if (problem?.health === this.#problem?.health && problem?.message === this.#problem?.message) return;
+        this.#problem = problem;
         this.#reportHealth();
       },
-      recordStats: (vitals) => void Object.assign(this.#stats, vitals),
+      recordStats: (stats) => void Object.assign(this.#stats, stats),
       recordCall: (call) => void this.#calls.push(call),
       warn: (message) => void this.#warnings.add(message),
     };
@@ -174,18 +175,18 @@ export class AttemptRunner {
 
   #onStallChange(stall: Cause | undefined): void {
     this.#stall = stall;
-    if (!this.#trouble) this.#reportHealth();
+    if (!this.#problem) this.#reportHealth();
     for (const listener of stall ? [...this.#stallListeners] : []) listener();
   }
 
   #reportHealth(): void {
-    const value = this.#trouble ?? this.#stall;
-    const $case = this.#trouble?.health === 'Concern' ? 'concern' : 'stalled';
+    const value = this.#problem ?? this.#stall;
+    const $case = this.#problem?.health === 'Concern' ? 'concern' : 'stalled';
     this.#reportUpdate(value ? { $case, value } : { $case: 'healthy', value: true });
   }
 
-  #reportUpdate(news: Note['news']): void {
-    void this.#report({ $case: 'note', value: { news } });
+  #reportUpdate(update: Note['update']): void {
+    void this.#report({ $case: 'note', value: { update } });
   }
 
   #reportAndWait(body: Body, canWait = false): Promise<void> {
@@ -238,10 +239,7 @@ const KUBELET_GRACE_MS = 10_000;
  * Only the kubelet knows why a tool container terminated, such as an OOM kill, or an eviction, which costs no retry. So
  * a worker in a pod delays that failure, and the controller usually dismisses it before it is reported.
  */
-export function deferringToKubelet(
-  execute: WorkerSessionOptions['execute'],
-  clock: Clock,
-): WorkerSessionOptions['execute'] {
+export function deferringToKubelet(execute: StepExecutor, clock: Clock): StepExecutor {
   return async (attempt) => {
     try {
       return await execute(attempt);

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { status } from '@grpc/grpc-js';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
 import { startAssigner } from '../../tests/bench/start/assigner.ts';
@@ -32,7 +33,7 @@ it('fails the stream when the controller does not answer pings', async () => {
   const { silence, ended } = await relayed();
   silence();
   await vi.advanceTimersByTimeAsync(30_000);
-  expect(await ended).toHaveProperty('message', 'the controller answers no ping');
+  expect(await ended).toHaveProperty('code', status.UNAVAILABLE);
 });
 
 it('reports a broken connection as retryable, not as a normal end or an auth error', async () => {

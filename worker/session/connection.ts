@@ -1,162 +1,119 @@
-// The client's side of one gRPC stream, on node:http2. Loading grpc-js for it would be a third of a worker's start.
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect, type ClientHttp2Session, type ClientHttp2Stream, type IncomingHttpHeaders } from 'node:http2';
-import { unescape } from 'node:querystring';
-import { connect as connectTls } from 'node:tls';
-import { urlToHttpOptions } from 'node:url';
+import { Client, credentials, Metadata, status, type ChannelOptions, type ClientDuplexStream } from '@grpc/grpc-js';
 import { MiB } from '../../core/limits.ts';
 import { getErrorCode, getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
-import { ControllerMessage, WorkerMessage, WorkerServiceService } from '../../proto/generated/skillwave/v1/worker.ts';
-import { KEEPALIVE_OPTIONS } from '../../proto/transport.ts';
+import type { ControllerMessage, Report, WorkerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
+import { KEEPALIVE_OPTIONS, WORK_METHOD } from '../../proto/transport.ts';
 
-/** One stream to a controller. Reading throws when it breaks. */
+/** One stream to a controller. Reading throws if the stream breaks. */
 export interface ControllerStream {
   messages: AsyncIterable<ControllerMessage>;
   send(message: WorkerMessage['message']): void;
   close(): void;
 }
 
-/** A Service may still lead to a pod that is gone, and then nothing answers at all. */
-const CONNECT_MS = 3000;
-const WINDOW_BYTES = 4 * MiB;
+type Call = ClientDuplexStream<WorkerMessage, ControllerMessage>;
 
-/** The gRPC statuses after which dialling again would only be refused again. */
-const REFUSALS: ReadonlyMap<unknown, string> = new Map([
-  [7, 'PERMISSION_DENIED'],
-  [16, 'UNAUTHENTICATED'],
-]);
+/** A Service may still route to a pod that is gone, and the kernel would keep trying it for two minutes. */
+const CONNECT_TIMEOUT_MS = 3000;
 
-/** Opens a connection of its own each time, so that no DNS answer or connection to a standby is inherited. */
+/** Keeps a batch far below the controller's limit on message size, even when many reports are resent at once. */
+const MAX_BATCH_REPORTS = 16;
+
+const CHANNEL_OPTIONS: ChannelOptions = {
+  ...KEEPALIVE_OPTIONS,
+  // The default is 4 MiB. The controller bounds an assignment, whose inline texts can add up to more.
+  'grpc.max_receive_message_length': -1,
+  'grpc-node.flow_control_window': 4 * MiB,
+  // `https_proxy` is meant for model calls, not for the connection to the controller.
+  'grpc.enable_http_proxy': 0,
+  // Otherwise a new channel could reuse a connection to a standby replica.
+  'grpc.use_local_subchannel_pool': 1,
+  // Skips a DNS TXT lookup.
+  'grpc.service_config_disable_resolution': 1,
+  // The session resends unacknowledged reports itself.
+  'grpc.enable_retries': 0,
+  'grpc.enable_channelz': 0,
+};
+
+/**
+ * Opens a stream on a new channel. A reused channel would cache its DNS answer for 30 s, and back off for up to 120 s
+ * between reconnects.
+ */
 export async function connectToController(
   { controller, token }: WorkerSettings,
   address: string,
 ): Promise<ControllerStream> {
-  const bearer = 'file' in token ? readFileSync(token.file, 'utf8').trim() : token.value;
-  const session = await connectTo(controller, address);
-  const call = session.request({
-    ':method': 'POST',
-    ':path': WorkerServiceService.work.path,
-    ':authority': controller.serverName,
-    'content-type': 'application/grpc',
-    te: 'trailers',
-    authorization: `Bearer ${bearer}`,
+  const metadata = new Metadata();
+  metadata.set('authorization', `Bearer ${'file' in token ? readFileSync(token.file, 'utf8').trim() : token.value}`);
+  const client = new Client(`dns:${address}`, credentials.createSsl(Buffer.from(controller.ca)), {
+    ...CHANNEL_OPTIONS,
+    'grpc.ssl_target_name_override': controller.serverName,
+    'grpc.default_authority': controller.serverName,
   });
-  return {
-    messages: messagesOf(call),
-    send(message) {
-      if (!call.writable) return;
-      // A last turn and its result leave in one packet, and so share the controller's write.
-      if (!call.writableCorked) {
-        call.cork();
-        setImmediate(() => call.uncork());
-      }
-      call.write(framed(WorkerMessage.encode({ message }).finish()));
-    },
-    close: () => session.destroy(),
+  const { path, requestSerialize, responseDeserialize } = WORK_METHOD;
+  const call = client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, metadata);
+  const close = (): void => {
+    call.cancel();
+    client.close();
   };
-}
-
-export function isAuthError(error: unknown): boolean {
-  return REFUSALS.has(getErrorCode(error));
-}
-
-async function connectTo(
-  { ca, serverName }: WorkerSettings['controller'],
-  address: string,
-): Promise<ClientHttp2Session> {
-  const { hostname, port } = urlToHttpOptions(new URL(`https://${address}`));
-  const socket = connectTls({
-    host: hostname ?? undefined,
-    port: Number(port ?? 443),
-    ca,
-    servername: serverName,
-    ALPNProtocols: ['h2'],
-  });
-  const session = connect(`https://${address}`, {
-    createConnection: () => socket,
-    settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
-    // In megabytes. Many large reports may wait to be sent at once.
-    maxSessionMemory: 2 ** 20,
-  });
-  // Its stream fails too, which is where that is heard.
-  session.on('error', () => {});
-  // Destroying the session would wait for the socket to connect, which the kernel tries for two minutes.
-  const timer = setTimeout(() => socket.destroy(new Error('no answer')), CONNECT_MS);
+  const messages = readMessages(call);
   try {
-    await once(session, 'connect');
+    await waitUntilConnected(client, call);
   } catch (cause) {
-    session.destroy();
+    close();
     throw new Error(`can't reach the controller at ${address}: ${getErrorMessage(cause)}`, { cause });
-  } finally {
-    clearTimeout(timer);
   }
-  session.setLocalWindowSize(WINDOW_BYTES);
-  keepAlive(session);
-  return session;
+  return { messages, send: createSender(call), close };
 }
 
-/** Nothing else tells of a peer that has vanished. */
-function keepAlive(session: ClientHttp2Session): void {
-  const ping = (): void => {
-    if (session.destroyed) return;
-    const silent = (): void => session.destroy(new Error('the controller answers no ping'));
-    timer = setTimeout(silent, KEEPALIVE_OPTIONS['grpc.keepalive_timeout_ms']);
-    session.ping((error) => {
-      if (error) return;
-      clearTimeout(timer);
-      timer = setTimeout(ping, KEEPALIVE_OPTIONS['grpc.keepalive_time_ms']);
-    });
-  };
-  let timer = setTimeout(ping, KEEPALIVE_OPTIONS['grpc.keepalive_time_ms']);
-  session.once('close', () => clearTimeout(timer));
+/** Whether the controller rejected the worker's identity, so that reconnecting would fail the same way. */
+export function isAuthError(error: unknown): boolean {
+  const code = getErrorCode(error);
+  return code === status.UNAUTHENTICATED || code === status.PERMISSION_DENIED;
 }
 
-function messagesOf(call: ClientHttp2Stream): AsyncIterable<ControllerMessage> {
-  // A call that fails before its first message has its status in the headers.
-  let ending: IncomingHttpHeaders = {};
-  for (const event of ['response', 'trailers']) call.once(event, (headers: IncomingHttpHeaders) => (ending = headers));
-  call.on('error', () => {});
+/** `client.waitForReady` alone would wait out the timeout after a refused connection. The call fails at once. */
+function waitUntilConnected(client: Client, call: Call): Promise<void> {
+  return new Promise((resolve, reject) => {
+    call.once('error', reject);
+    client.waitForReady(Date.now() + CONNECT_TIMEOUT_MS, (error) =>
+      error ? reject(new Error('no answer')) : resolve(),
+    );
+  });
+}
+
+/** Yields every message that arrived before the call ended, and then throws if it ended with an error. */
+function readMessages(call: Call): AsyncIterable<ControllerMessage> {
+  // The error may be emitted before anything iterates over the call.
+  let failure: Error | undefined;
+  call.on('error', (error) => (failure = error));
   return (async function* () {
-    for await (const frame of unframed(call)) yield ControllerMessage.decode(frame);
-    if (ending['grpc-status'] !== '0') throw errorOf(ending);
+    yield* call;
+    if (failure) throw failure;
   })();
 }
 
-function errorOf({ 'grpc-status': status, 'grpc-message': message = '' }: IncomingHttpHeaders): Error {
-  if (status === undefined) return new Error('the connection to the controller broke');
-  const code = Number(status);
-  const said = unescape(String(message));
-  return Object.assign(new Error(`${REFUSALS.get(code) ?? `gRPC status ${code}`}: ${said}`), { code });
-}
-
-/** A gRPC message comes after a byte that says whether it is compressed, and its length. */
-const HEADER_BYTES = 5;
-
-export function framed(message: Uint8Array): Buffer {
-  const frame = Buffer.allocUnsafe(HEADER_BYTES + message.length);
-  frame.writeUInt8(0);
-  frame.writeUInt32BE(message.length, 1);
-  frame.set(message, HEADER_BYTES);
-  return frame;
-}
-
-/** The whole messages in a stream's bytes. None is compressed, since the worker offers no encoding. */
-export async function* unframed(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  // Joined only once a header or a message is complete, so that a large one is copied once.
-  let held: Buffer[] = [];
-  let bytes = 0;
-  let needed = HEADER_BYTES;
-  for await (const chunk of chunks) {
-    held.push(chunk);
-    bytes += chunk.length;
-    if (bytes < needed) continue;
-    let rest = Buffer.concat(held);
-    while (rest.length >= (needed = HEADER_BYTES + (rest.length < HEADER_BYTES ? 0 : rest.readUInt32BE(1)))) {
-      yield rest.subarray(HEADER_BYTES, needed);
-      rest = rest.subarray(needed);
+/**
+ * Sends the reports of one event loop turn as one message, because grpc-js writes each message separately. A step's
+ * last checkpoint and its result then share one write to the store.
+ */
+function createSender(call: Call): ControllerStream['send'] {
+  const reports: Report[] = [];
+  const write = (message: WorkerMessage['message']): void => {
+    if (call.writable) call.write({ message });
+  };
+  const flush = (): void => {
+    if (reports.length > 0) write({ $case: 'reportBatch', value: { reports: reports.splice(0) } });
+  };
+  return (message) => {
+    if (message?.$case !== 'report') {
+      flush();
+      return write(message);
     }
-    [held, bytes] = [[rest], rest.length];
-  }
+    reports.push(message.value);
+    if (reports.length === 1) setImmediate(flush);
+    if (reports.length === MAX_BATCH_REPORTS) flush();
+  };
 }

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { computeBlobName, MAX_INLINE_BYTES } from '../../core/run/payload.ts';
-import type { Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import type { Report, SentBlob } from '../../proto/generated/skillwave/v1/worker.ts';
 
 interface PendingReport {
   report: Report;
@@ -18,8 +18,9 @@ export class ReportOutbox {
   #send?: (report: Report) => void;
 
   /** Resolves once the report is acknowledged. With `canWait`, it is sent with the next report or by `flush`. */
-  add(unnumbered: Omit<Report, 'sequence' | 'blobs'>, canWait = false): Promise<void> {
-    const { report, packed } = extractBlobs({ ...unnumbered, sequence: ++this.#sequence, blobs: {} });
+  add(unnumbered: Omit<Report, 'sequence'>, canWait = false): Promise<void> {
+    const report = { ...unnumbered, sequence: ++this.#sequence };
+    const packed = extractBlobs(report);
     return new Promise((onAcknowledged) => {
       this.#pending.push({ report, packed, onAcknowledged });
       if (!canWait) this.flush();
@@ -56,30 +57,30 @@ export class ReportOutbox {
 }
 
 /**
- * Moves a report's long texts into blobs. The controller requests each one when it has memory for it, and stores it
+ * Moves a report's long texts into blobs, in place. The controller requests each one when it has memory for it, and stores it
  * still compressed.
  */
-function extractBlobs(report: Report): Omit<PendingReport, 'onAcknowledged'> {
+function extractBlobs({ body }: Report): Map<string, Buffer> {
   const packed = new Map<string, Buffer>();
-  const extract = <Text extends string | undefined>(field: string, text: Text): Text | '' => {
-    if (text === undefined || Buffer.byteLength(text) <= MAX_INLINE_BYTES) return text;
+  const extract = (text = ''): SentBlob | undefined => {
+    if (Buffer.byteLength(text) <= MAX_INLINE_BYTES) return undefined;
     const content = Buffer.from(text);
-    const [name, bytes] = [computeBlobName(content), gzipSync(content)];
-    packed.set(name, bytes);
-    report.blobs[field] = { name, bytes: content.length, packedBytes: bytes.length };
-    return '';
+    const [name, compressed] = [computeBlobName(content), gzipSync(content)];
+    packed.set(name, compressed);
+    return { name, bytes: content.length, packedBytes: compressed.length };
   };
-  const { body } = report;
-  if (body?.$case === 'checkpoint')
-    report.body = { ...body, value: { ...body.value, json: extract('json', body.value.json) } };
-  if (body?.$case === 'result') {
-    const { output, changes, snapshot } = body.value;
-    const texts = {
-      output: extract('output', output),
-      changes: extract('changes', changes),
-      snapshot: extract('snapshot', snapshot),
-    };
-    report.body = { ...body, value: { ...body.value, ...texts } };
+  if (body?.$case === 'checkpoint') {
+    const { value } = body;
+    value.jsonBlob = extract(value.json);
+    if (value.jsonBlob) value.json = '';
   }
-  return { report, packed };
+  if (body?.$case === 'result') {
+    const { value } = body;
+    for (const field of ['output', 'changes', 'snapshot'] as const) {
+      const blob = extract(value[field]);
+      value[`${field}Blob`] = blob;
+      if (blob) value[field] = '';
+    }
+  }
+  return packed;
 }

@@ -1,19 +1,15 @@
-import { gunzipSync } from 'node:zlib';
 import { backoff, sleep, type Clock } from '../../core/clock.ts';
 import type { Environment } from '../../core/environment.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
-import { assignmentSchema, setAssignmentText, type Assignment } from '../../core/run/assignment.ts';
-import { computeBlobName, maxPackedBytes } from '../../core/run/payload.ts';
+import type { Assignment } from '../../core/run/assignment.ts';
 import type { WorkerSettings } from '../../core/run/worker-settings.ts';
-import type {
-  AssignedBlob,
-  Assignment as AssignmentMessage,
-  AttemptId,
-  ControllerMessage,
-} from '../../proto/generated/skillwave/v1/worker.ts';
-import { BlobDownloads, BlobUnavailable, buildErrorChunk, splitIntoChunks } from '../../proto/transport.ts';
-import { StepFailure, type Attempt, type StepResult } from '../attempt/attempt.ts';
-import { AttemptRunner } from './attempt-runner.ts';
+import { fromAssignmentMessage, UnreadableAssignmentError } from '../../proto/assignment.ts';
+import type { Assignment as AssignmentMessage } from '../../proto/generated/skillwave/v1/assignment.ts';
+import type { AttemptId, ControllerMessage } from '../../proto/generated/skillwave/v1/worker.ts';
+import { BlobDownloads, buildErrorChunk, PROTOCOL_VERSION, splitIntoChunks } from '../../proto/transport.ts';
+import { StepFailure } from '../attempt/attempt.ts';
+import { loadAssignment } from './assignment.ts';
+import { AttemptRunner, type StepExecutor } from './attempt-runner.ts';
 import { isAuthError, type ControllerStream } from './connection.ts';
 
 export interface WorkerSessionOptions {
@@ -21,7 +17,7 @@ export interface WorkerSessionOptions {
   /** The address of the controller's Service. */
   address: string;
   connect: (address: string) => Promise<ControllerStream>;
-  execute: (attempt: Attempt) => Promise<StepResult>;
+  execute: StepExecutor;
   /** Called after the Hello is sent, if the worker has no assignment yet. */
   onIdle?: () => void;
   env: Environment;
@@ -70,11 +66,11 @@ export class WorkerSession {
       } catch (error) {
         leader = undefined;
         if (signal.aborted) return;
-        if (isAuthError(error) || error instanceof UnreadableAssignment) {
+        if (isAuthError(error) || error instanceof UnreadableAssignmentError) {
           this.#ending.abort();
           throw error;
         }
-        log(`dialling again: ${getErrorMessage(error)}`);
+        log(`reconnecting: ${getErrorMessage(error)}`);
       }
       if (leader === undefined || redirected) await sleep(clock, backoff(++this.#failures, 50, 1000), signal);
     }
@@ -91,12 +87,10 @@ export class WorkerSession {
     );
     try {
       if (this.#ending.signal.aborted) return undefined;
-      const { namespace, name, uid } = settings.run;
+      const { run, worker } = settings;
       const held = [...this.#running.values()].map(({ id }) => id);
-      stream.send({
-        $case: 'hello',
-        value: { namespace, workflow: name, runUid: uid, worker: settings.worker, held, takesBlobs: true },
-      });
+      const identity = { namespace: run.namespace, workflow: run.name, runUid: run.uid, worker };
+      stream.send({ $case: 'hello', value: { ...identity, held, protocolVersion: PROTOCOL_VERSION } });
       this.#suspended = false;
       for (const { runner } of this.#running.values()) attachStream(stream, runner);
       if (this.#started.size === 0) this.#options.onIdle?.();
@@ -141,18 +135,13 @@ export class WorkerSession {
    * The attempt is not listed in a Hello until its inputs are downloaded, so it is assigned again if the stream breaks
    * first.
    */
-  #onAssignment({ json, blobs }: AssignmentMessage, { stream, downloads }: Connection): void {
-    const assignment = readAssignment(json);
-    const { execute } = this.#options;
-    if (blobs.length === 0) return this.#startAttempt(assignment, execute, stream);
-    const load = async (): Promise<void> => {
-      const texts = await fetchInputs(blobs, downloads);
-      for (const [at, blob] of blobs.entries()) putInput(assignment, blob, texts[at] ?? Buffer.of());
-      assignment.checkpoints = assignmentSchema.shape.checkpoints.parse(assignment.checkpoints);
-    };
-    void load().then(
-      () => this.#startAttempt(assignment, execute, stream),
+  #onAssignment(message: AssignmentMessage, { stream, downloads }: Connection): void {
+    const prepared = fromAssignmentMessage(message);
+    void loadAssignment(prepared, (name, maxBytes) => downloads.fetch(name, maxBytes)).then(
+      (assignment) => this.#startAttempt(assignment, this.#options.execute, stream),
       (error: unknown) => {
+        // The attempt is started only to report its failure, so it needs no inputs.
+        const assignment = { ...prepared, dependencies: [], checkpoints: [], workspace: undefined };
         const failure = StepFailure.permanent('LogDamaged', getErrorMessage(error));
         this.#startAttempt(assignment, () => Promise.reject(failure), stream);
       },
@@ -165,7 +154,7 @@ export class WorkerSession {
     for (const value of chunks) stream.send({ $case: 'blobChunk', value });
   }
 
-  #startAttempt(assignment: Assignment, execute: WorkerSessionOptions['execute'], stream: ControllerStream): void {
+  #startAttempt(assignment: Assignment, execute: StepExecutor, stream: ControllerStream): void {
     const { env, clock, log } = this.#options;
     const id = { step: assignment.step.spec.id, attempt: assignment.attempt };
     const key = toAttemptKey(id);
@@ -185,55 +174,8 @@ export class WorkerSession {
   }
 }
 
-class UnreadableAssignment extends Error {}
-
-function readAssignment(json: string): Assignment {
-  const { data, error } = assignmentSchema.safeParse(JSON.parse(json));
-  if (data) return data;
-  const fields = error.issues.map(({ path }) => path.join('.')).join(', ');
-  throw new UnreadableAssignment(
-    `the assignment has fields that this worker's release can't read (${fields}). Start a new run, which takes the current image.`,
-  );
-}
-
 const toAttemptKey = ({ step, attempt }: AttemptId): string => `${attempt} ${step}`;
 
 function attachStream(stream: ControllerStream, { outbox }: AttemptRunner): void {
   outbox.useStream((value) => stream.send({ $case: 'report', value }));
-}
-
-/** Enough concurrency to hide latency, while holding little compressed data in memory. */
-const MAX_CONCURRENT_DOWNLOADS = 4;
-
-/** Downloads the texts that an assignment refers to. Throws `BlobUnavailable`. */
-async function fetchInputs(blobs: readonly AssignedBlob[], downloads: BlobDownloads): Promise<Buffer[]> {
-  const texts: Buffer[] = [];
-  const queue = blobs.entries();
-  const fetchNext = async (): Promise<void> => {
-    for (const [at, blob] of queue)
-      texts[at] = unpack(blob, await downloads.fetch(blob.name, maxPackedBytes(blob.bytes)));
-  };
-  await Promise.all(Array.from({ length: MAX_CONCURRENT_DOWNLOADS }, fetchNext));
-  return texts;
-}
-
-/**
- * Puts a fetched text into its assignment. A dependency's output stays UTF-8, and is decoded at each use:
- * as strings, the outputs of one step could take twice their limit, which is more than a worker's heap.
- */
-function putInput(assignment: object, { path }: AssignedBlob, text: Buffer): void {
-  if (path[0] !== 'dependencies') return setAssignmentText(assignment, path, text.toString());
-  const dependency = path.slice(0, -1).reduce<object>((owner, key) => Reflect.get(owner, key) as object, assignment);
-  Object.defineProperty(dependency, 'output', { enumerable: true, get: () => text.toString() });
-}
-
-function unpack({ name, bytes }: AssignedBlob, packed: Buffer): Buffer {
-  try {
-    // With a chunk size that fits the whole text, zlib never copies it.
-    const text = gunzipSync(packed, { maxOutputLength: bytes, chunkSize: Math.max(64, bytes + 1) });
-    if (text.length === bytes && computeBlobName(text) === name) return text;
-  } catch (cause) {
-    throw new BlobUnavailable(`the run's blob ${name} is damaged`, { cause });
-  }
-  throw new BlobUnavailable(`the run's blob ${name} is damaged`);
 }

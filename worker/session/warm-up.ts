@@ -9,13 +9,16 @@ import { createAgentLayer } from '../../core/catalog/layers.ts';
 import { systemClock } from '../../core/clock.ts';
 import { sha256Hex } from '../../core/digest.ts';
 import { getFirstEnv, type Environment } from '../../core/environment.ts';
-import { assignmentSchema, type Assignment } from '../../core/run/assignment.ts';
-import { ControllerMessage, WorkerMessage, type Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import type { PreparedAssignment } from '../../core/run/assignment.ts';
+import { fromAssignmentMessage, toAssignmentMessage } from '../../proto/assignment.ts';
+import type { Report } from '../../proto/generated/skillwave/v1/worker.ts';
+import { WORK_METHOD } from '../../proto/transport.ts';
 import { openMountedCatalog } from '../context/step-context.ts';
 import type { StreamedReply } from '../models/model.ts';
 import { loadModelApi } from '../models/open.ts';
 import { resolveEndpoint, type ModelEndpoint } from '../models/providers.ts';
 import { executeStep } from '../steps/execute.ts';
+import { loadAssignment } from './assignment.ts';
 import { AttemptRunner } from './attempt-runner.ts';
 
 const ROOT_PART_PREFIX = Buffer.from('{"format":');
@@ -111,15 +114,15 @@ export async function warmUpModelClient(real: ModelEndpoint, signal: AbortSignal
 
 const MINUTE_MS = 60_000;
 
-const WARM_UP_ASSIGNMENT: Assignment = {
-  run: 'rehearsal',
+const WARM_UP_ASSIGNMENT: PreparedAssignment = {
+  run: 'warm-up',
   attempt: 1,
   inputs: {},
-  dependencies: [{ id: 'before', output: 'Done.' }],
+  dependencies: [{ id: 'before', output: { text: 'Done.' } }],
   checkpoints: [],
   failures: [],
   step: {
-    spec: { id: 'rehearsal', catalog: '', agent: 'echo', skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] },
+    spec: { id: 'warm-up', catalog: '', agent: 'echo', skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] },
     work: {
       kind: 'agent',
       description: 'Say ok.',
@@ -140,11 +143,9 @@ const WARM_UP_ASSIGNMENT: Assignment = {
 /** Runs a step with the echo agent, from its assignment to its last report. The reports are discarded. */
 export async function warmUpStep(real: Catalog, env: Environment, signal: AbortSignal): Promise<Report | undefined> {
   const catalog = { ...real, agents: createAgentLayer([{ id: 'echo', type: 'echo' }]).agents };
-  const json = JSON.stringify(WARM_UP_ASSIGNMENT);
-  ControllerMessage.decode(
-    ControllerMessage.encode({ message: { $case: 'assignment', value: { json, blobs: [] } } }).finish(),
-  );
-  const assignment = assignmentSchema.parse(JSON.parse(json));
+  const value = toAssignmentMessage(WARM_UP_ASSIGNMENT);
+  WORK_METHOD.responseDeserialize(WORK_METHOD.responseSerialize({ message: { $case: 'assignment', value } }));
+  const assignment = await loadAssignment(fromAssignmentMessage(value), () => Promise.resolve(Buffer.of()));
   const runner = new AttemptRunner({
     assignment,
     env,
@@ -155,7 +156,7 @@ export async function warmUpStep(real: Catalog, env: Environment, signal: AbortS
   let last: Report | undefined;
   runner.outbox.useStream((report) => {
     last = report;
-    WorkerMessage.encode({ message: { $case: 'report', value: report } }).finish();
+    WORK_METHOD.requestSerialize({ message: { $case: 'reportBatch', value: { reports: [report] } } });
     queueMicrotask(() => runner.outbox.acknowledge(report.sequence));
   });
   await runner.run((attempt) => executeStep(attempt, () => catalog));

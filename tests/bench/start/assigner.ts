@@ -1,9 +1,9 @@
 import { EventEmitter, once } from 'node:events';
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, type ServerDuplexStream } from '@grpc/grpc-js';
-import type { Assignment } from '../../../core/run/assignment.ts';
+import { mapAssignmentTexts, type Assignment } from '../../../core/run/assignment.ts';
 import { createCertificateAuthority, issueServerCertificate } from '../../../engine/rpc/certificates.ts';
-import { toAssignment } from '../../../engine/rpc/reports.ts';
+import { toAssignmentMessage } from '../../../proto/assignment.ts';
 import {
   WorkerServiceService,
   type ControllerMessage,
@@ -28,18 +28,20 @@ export async function startAssigner() {
       const results = new EventEmitter().setMaxListeners(0);
       const line: Line = {
         async perform(assignment) {
-          stream.write({ message: { $case: 'assignment', value: toAssignment({ assignment, blobs: [] }) } });
+          const prepared = mapAssignmentTexts({ ...assignment, checkpoints: [] }, (text) => ({ text }));
+          stream.write({ message: { $case: 'assignment', value: toAssignmentMessage(prepared) } });
           await once(results, assignment.step.spec.id);
         },
       };
       stream.on('error', () => {});
       stream.on('data', ({ message }: WorkerMessage) => {
         if (message?.$case === 'hello') arrivals.emit('line', line);
-        if (message?.$case !== 'report') return;
-        const { step, attempt, sequence, body } = message.value;
-        stream.write({ message: { $case: 'acknowledgement', value: { step, attempt, sequence } } });
-        if (body?.$case === 'result') results.emit(step);
-        if (body?.$case === 'failure') results.emit('error', new Error(body.value.message));
+        if (message?.$case !== 'reportBatch') return;
+        for (const { step, attempt, sequence, body } of message.value.reports) {
+          stream.write({ message: { $case: 'acknowledgement', value: { step, attempt, sequence } } });
+          if (body?.$case === 'result') results.emit(step);
+          if (body?.$case === 'failure') results.emit('error', new Error(body.value.message));
+        }
       });
     },
   });

@@ -5,6 +5,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { WORKER_SETTINGS, workerSettingsSchema } from '../../../core/run/worker-settings.ts';
 import { WorkerServiceClient } from '../../../proto/generated/skillwave/v1/worker.ts';
 import type { ControllerMessage, Report } from '../../../proto/generated/skillwave/v1/worker.ts';
+import { PROTOCOL_VERSION } from '../../../proto/transport.ts';
 import { cluster } from './kubectl.ts';
 import type { TestNamespace } from './namespace.ts';
 import { release } from './release.ts';
@@ -45,7 +46,14 @@ export async function dial(pod: string, { settings, token, report }: Claim) {
   const metadata = new Metadata();
   if (token !== undefined) metadata.set('authorization', `Bearer ${token}`);
   const stream = client.work(metadata, { deadline: Date.now() + 30_000 });
-  const hello = { namespace: run.namespace, workflow: run.name, runUid: run.uid, worker, held: [] };
+  const hello = {
+    namespace: run.namespace,
+    workflow: run.name,
+    runUid: run.uid,
+    worker,
+    held: [],
+    protocolVersion: PROTOCOL_VERSION,
+  };
   stream.write({ message: { $case: 'hello', value: hello } });
   if (report) stream.write({ message: { $case: 'report', value: report } });
 

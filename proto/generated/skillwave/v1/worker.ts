@@ -14,6 +14,7 @@ import {
   type Metadata,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
+import { Assignment, Failure } from "./assignment.ts";
 
 export interface WorkerMessage {
   message:
@@ -22,19 +23,25 @@ export interface WorkerMessage {
     | { $case: "progress"; value: Progress }
     | { $case: "blobRequest"; value: BlobRequest }
     | { $case: "blobChunk"; value: BlobChunk }
+    | { $case: "reportBatch"; value: ReportBatch }
     | undefined;
 }
 
 export interface ControllerMessage {
   message:
-    | { $case: "assignment"; value: Assignment }
+    | //
+    /** Sent only after the assignment to this pod is committed. A shared worker gets many. */
+    { $case: "assignment"; value: Assignment }
     | { $case: "acknowledgement"; value: Acknowledgement }
     | { $case: "dismissal"; value: Dismissal }
     | { $case: "redirect"; value: Redirect }
-    | { $case: "revocation"; value: AttemptId }
+    | //
+    /** Stops one attempt. The worker continues with its others. */
+    { $case: "revocation"; value: AttemptId }
     | { $case: "suspension"; value: Suspension }
     | { $case: "blobRequest"; value: BlobRequest }
     | { $case: "blobChunk"; value: BlobChunk }
+    | { $case: "legacyAssignment"; value: LegacyAssignment }
     | undefined;
 }
 
@@ -45,23 +52,22 @@ export interface Hello {
   runUid: string;
   /** The worker's number in its run. */
   worker: number;
-  /** The attempts that it holds from earlier streams. */
+  /** The attempts that it is still running from earlier streams. An attempt counts once its blobs are downloaded. */
   held: AttemptId[];
-  /** It fetches an assignment's long texts. A worker of the last release is sent them within the assignment. */
-  takesBlobs: boolean;
+  /** PROTOCOL_VERSION of proto/transport.ts. */
+  protocolVersion: number;
 }
 
-/** As a revocation: this attempt is over, and the worker goes on with its others. */
 export interface AttemptId {
   step: string;
   attempt: number;
 }
 
-/** A worker keeps each report, and sends it again on every new stream, until it is acknowledged. */
+/** A worker keeps each report, and resends it on every new stream, until it is acknowledged. */
 export interface Report {
   step: string;
   attempt: number;
-  /** Counts an attempt's reports from 1. */
+  /** Numbers an attempt's reports from 1. */
   sequence: number;
   warnings: string[];
   body:
@@ -72,25 +78,23 @@ export interface Report {
     | { $case: "reservation"; value: Reservation }
     | { $case: "note"; value: Note }
     | undefined;
-  /** Those that ended since the last report that had any. */
+  /** The calls that ended since the last report that listed any. */
   calls: TimedCall[];
-  /** The body's long texts, by the name of the field that each leaves empty. The controller fetches them. */
-  blobs: { [key: string]: SentBlob };
 }
 
-export interface Report_BlobsEntry {
-  key: string;
-  value: SentBlob | undefined;
+/** Reports that were ready at the same time, in order. They arrive together, so the controller can commit them in one write. */
+export interface ReportBatch {
+  reports: Report[];
 }
 
-/** A long text, compressed with gzip and named by the start of its SHA-256. */
+/** A long text that the worker holds, compressed with gzip and named by a prefix of its SHA-256. */
 export interface SentBlob {
   name: string;
   bytes: number;
   packedBytes: number;
 }
 
-/** Either side asks for a blob once it has room for it, so nothing large arrives unasked. */
+/** Each side requests a blob when it has memory for it, so nothing large arrives unrequested. */
 export interface BlobRequest {
   name: string;
 }
@@ -98,18 +102,18 @@ export interface BlobRequest {
 /** The answer to a BlobRequest: the compressed bytes, in order. */
 export interface BlobChunk {
   name: string;
-  /** Of all the chunks together. */
+  /** The total size of all chunks. */
   packedBytes: number;
   data: Uint8Array;
-  /** Why there will be no chunks. */
-  fault?: string | undefined;
+  /** Set if the blob can't be sent. */
+  error?: string | undefined;
 }
 
 export interface TimedCall {
   /** "model" or "tool". */
   kind: string;
   name: string;
-  /** Milliseconds since 1970. */
+  /** Milliseconds since the Unix epoch. */
   startedAt: number;
   ms: number;
   provider?: string | undefined;
@@ -117,7 +121,11 @@ export interface TimedCall {
 }
 
 export interface Checkpoint {
-  /** A Checkpoint of core/run/transcript.ts. The controller stores it unread. */
+  /**
+   * A Checkpoint of core/run/transcript.ts, in its stored format. It is opaque to the controller, which stores these
+   * bytes and returns them to later attempts. So it loses no field that only the run's pinned worker knows, and a
+   * long one is never decompressed into the controller's memory.
+   */
   json: string;
   usage:
     | Usage
@@ -127,12 +135,16 @@ export interface Checkpoint {
   changedFiles?:
     | number
     | undefined;
-  /** Those that the model has had so far, where they are more than at the last checkpoint. */
+  /** The skills that the model has used so far, if there are more than at the last checkpoint. */
   skills?:
     | SkillUse
     | undefined;
-  /** Set where this sends an answer back for its shape: how many have gone back in this attempt. */
-  repairs?: number | undefined;
+  /** Set if this checkpoint rejects an answer for its schema: the number rejected in this attempt. */
+  repairs?:
+    | number
+    | undefined;
+  /** Replaces a long `json`. */
+  jsonBlob?: SentBlob | undefined;
 }
 
 export interface Usage {
@@ -142,7 +154,7 @@ export interface Usage {
   usd?:
     | number
     | undefined;
-  /** The server gave no counts. */
+  /** The server reported no token counts. */
   unknown?: boolean | undefined;
 }
 
@@ -163,12 +175,16 @@ export interface Result {
   masked?:
     | boolean
     | undefined;
-  /** The workspace as the step left it. */
+  /** A snapshot of the workspace, so that later steps need not replay every earlier patch. */
   snapshot?:
     | string
     | undefined;
-  /** What identifies each server that the step used, by the server's name. */
+  /** A digest that identifies each server the step used, by server name. */
   services: { [key: string]: string };
+  /** These replace a long `output`, `changes` or `snapshot`. */
+  outputBlob?: SentBlob | undefined;
+  changesBlob?: SentBlob | undefined;
+  snapshotBlob?: SentBlob | undefined;
 }
 
 export interface Result_ServicesEntry {
@@ -188,30 +204,22 @@ export interface SkillUse {
   unread?: Unread | undefined;
 }
 
-/** What the step's model never saw whole of its skills. */
+/** The skills that the step's model never saw in full. */
 export interface Unread {
   cut: string[];
   absent: string[];
-  /** It had skills on demand alone, and loaded none. */
+  /** The step had only on-demand skills, and loaded none. */
   onDemand: boolean;
 }
 
-export interface Failure {
-  reason: string;
-  message: string;
-  retryable: boolean;
-  /** What a failed script printed. */
-  output?: string | undefined;
-}
-
-/** Ends the attempt until the step can go on: with a question for a person or, without one, for a suspension. */
+/** Ends the attempt until the step can resume: with a question for a person or, without one, for a suspension. */
 export interface Pause {
   question?: string | undefined;
 }
 
 /**
- * Asks leave for one model request, at its greatest cost. The acknowledgement is that leave, and may take long.
- * No later report of the attempt is sent before it.
+ * Requests a permit for one model call, at its maximum cost. The acknowledgement grants it, and may take a long time.
+ * No later report of the attempt is sent before that.
  */
 export interface Reservation {
   tokens: number;
@@ -225,45 +233,30 @@ export interface RateLimit {
   tokensPerMinute?: number | undefined;
 }
 
-/** News between checkpoints. */
+/** A status update between checkpoints. */
 export interface Note {
-  news:
+  update:
     | //
-    /** What it has been busy with for a while. */
+    /** An activity that has lasted a while. */
     { $case: "activity"; value: string }
     | { $case: "stalled"; value: Cause }
     | { $case: "concern"; value: Cause }
     | { $case: "healthy"; value: boolean }
     | //
-    /** The request that was reserved for cost nothing. */
+    /** The reserved model call cost nothing. */
     { $case: "unspent"; value: boolean }
     | undefined;
 }
 
-/** What an attempt is busy with. It is neither stored nor acknowledged. */
+/** An attempt's current activity. It is neither stored nor acknowledged. */
 export interface Progress {
   activity: string;
   step: string;
 }
 
-/** While the run is suspended, each attempt pauses before its next model request. A new stream starts as not suspended. */
+/** While the run is suspended, each attempt pauses before its next model call. A new stream starts as not suspended. */
 export interface Suspension {
   suspended: boolean;
-}
-
-/** Sent only after the assignment to this very pod is committed. A shared worker gets many. */
-export interface Assignment {
-  /** An Assignment of core/run/assignment.ts. */
-  json: string;
-  /** The long texts that it leaves empty. The worker holds the attempt only once it has fetched them. */
-  blobs: AssignedBlob[];
-}
-
-export interface AssignedBlob {
-  /** The keys that lead to its place in the assignment. */
-  path: string[];
-  name: string;
-  bytes: number;
 }
 
 /** Every report of the attempt up to this one is committed. */
@@ -273,14 +266,19 @@ export interface Acknowledgement {
   sequence: number;
 }
 
-/** The worker has no more work, or no right to what it claims. It stops. */
+/** The worker has no more work, or no right to the attempts that it claims. It exits. */
 export interface Dismissal {
   reason: string;
 }
 
-/** From a standby: dial the leader at this address, under the same server name. */
+/** From a standby replica: connect to the leader at this address, with the same server name. */
 export interface Redirect {
   address: string;
+}
+
+/** For the workers of release 0.1.0 only: see engine/driver/legacy-worker.ts. */
+export interface LegacyAssignment {
+  json: string;
 }
 
 function createBaseWorkerMessage(): WorkerMessage {
@@ -304,6 +302,9 @@ export const WorkerMessage: MessageFns<WorkerMessage> = {
         break;
       case "blobChunk":
         BlobChunk.encode(message.message.value, writer.uint32(42).fork()).join();
+        break;
+      case "reportBatch":
+        ReportBatch.encode(message.message.value, writer.uint32(50).fork()).join();
         break;
     }
     return writer;
@@ -362,6 +363,14 @@ export const WorkerMessage: MessageFns<WorkerMessage> = {
             message.message = { $case: "blobChunk", value: BlobChunk.decode(reader, reader.uint32()) };
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.message = { $case: "reportBatch", value: ReportBatch.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -383,7 +392,7 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
   encode(message: ControllerMessage, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     switch (message.message?.$case) {
       case "assignment":
-        Assignment.encode(message.message.value, writer.uint32(10).fork()).join();
+        Assignment.encode(message.message.value, writer.uint32(74).fork()).join();
         break;
       case "acknowledgement":
         Acknowledgement.encode(message.message.value, writer.uint32(18).fork()).join();
@@ -406,6 +415,9 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
       case "blobChunk":
         BlobChunk.encode(message.message.value, writer.uint32(66).fork()).join();
         break;
+      case "legacyAssignment":
+        LegacyAssignment.encode(message.message.value, writer.uint32(10).fork()).join();
+        break;
     }
     return writer;
   },
@@ -423,8 +435,8 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
       while (reader.pos < end) {
         const tag = reader.uint32();
         switch (tag >>> 3) {
-          case 1: {
-            if (tag !== 10) {
+          case 9: {
+            if (tag !== 74) {
               break;
             }
 
@@ -487,6 +499,14 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
             message.message = { $case: "blobChunk", value: BlobChunk.decode(reader, reader.uint32()) };
             continue;
           }
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.message = { $case: "legacyAssignment", value: LegacyAssignment.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -501,7 +521,7 @@ export const ControllerMessage: MessageFns<ControllerMessage> = {
 };
 
 function createBaseHello(): Hello {
-  return { namespace: "", workflow: "", runUid: "", worker: 0, held: [], takesBlobs: false };
+  return { namespace: "", workflow: "", runUid: "", worker: 0, held: [], protocolVersion: 0 };
 }
 
 export const Hello: MessageFns<Hello> = {
@@ -521,8 +541,8 @@ export const Hello: MessageFns<Hello> = {
     for (const v of message.held) {
       AttemptId.encode(v!, writer.uint32(42).fork()).join();
     }
-    if (message.takesBlobs !== false) {
-      writer.uint32(48).bool(message.takesBlobs);
+    if (message.protocolVersion !== 0) {
+      writer.uint32(48).uint32(message.protocolVersion);
     }
     return writer;
   },
@@ -585,7 +605,7 @@ export const Hello: MessageFns<Hello> = {
               break;
             }
 
-            message.takesBlobs = reader.bool();
+            message.protocolVersion = reader.uint32();
             continue;
           }
         }
@@ -659,7 +679,7 @@ export const AttemptId: MessageFns<AttemptId> = {
 };
 
 function createBaseReport(): Report {
-  return { step: "", attempt: 0, sequence: 0, warnings: [], body: undefined, calls: [], blobs: {} };
+  return { step: "", attempt: 0, sequence: 0, warnings: [], body: undefined, calls: [] };
 }
 
 export const Report: MessageFns<Report> = {
@@ -699,9 +719,6 @@ export const Report: MessageFns<Report> = {
     for (const v of message.calls) {
       TimedCall.encode(v!, writer.uint32(90).fork()).join();
     }
-    globalThis.Object.entries(message.blobs).forEach(([key, value]: [string, SentBlob]) => {
-      Report_BlobsEntry.encode({ key: key as any, value }, writer.uint32(98).fork()).join();
-    });
     return writer;
   },
 
@@ -806,17 +823,6 @@ export const Report: MessageFns<Report> = {
             message.calls.push(TimedCall.decode(reader, reader.uint32()));
             continue;
           }
-          case 12: {
-            if (tag !== 98) {
-              break;
-            }
-
-            const entry12 = Report_BlobsEntry.decode(reader, reader.uint32());
-            if (entry12.value !== undefined) {
-              message.blobs[entry12.key] = entry12.value;
-            }
-            continue;
-          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -830,22 +836,19 @@ export const Report: MessageFns<Report> = {
   },
 };
 
-function createBaseReport_BlobsEntry(): Report_BlobsEntry {
-  return { key: "", value: undefined };
+function createBaseReportBatch(): ReportBatch {
+  return { reports: [] };
 }
 
-export const Report_BlobsEntry: MessageFns<Report_BlobsEntry> = {
-  encode(message: Report_BlobsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
-    if (message.key !== "") {
-      writer.uint32(10).string(message.key);
-    }
-    if (message.value !== undefined) {
-      SentBlob.encode(message.value, writer.uint32(18).fork()).join();
+export const ReportBatch: MessageFns<ReportBatch> = {
+  encode(message: ReportBatch, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.reports) {
+      Report.encode(v!, writer.uint32(10).fork()).join();
     }
     return writer;
   },
 
-  decode(input: BinaryReader | Uint8Array, length?: number): Report_BlobsEntry {
+  decode(input: BinaryReader | Uint8Array, length?: number): ReportBatch {
     const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
     const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
     if (previousRecursionDepth >= 100) {
@@ -854,7 +857,7 @@ export const Report_BlobsEntry: MessageFns<Report_BlobsEntry> = {
     (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
     try {
       const end = length === undefined ? reader.len : reader.pos + length;
-      const message = createBaseReport_BlobsEntry();
+      const message = createBaseReportBatch();
       while (reader.pos < end) {
         const tag = reader.uint32();
         switch (tag >>> 3) {
@@ -863,15 +866,7 @@ export const Report_BlobsEntry: MessageFns<Report_BlobsEntry> = {
               break;
             }
 
-            message.key = reader.string();
-            continue;
-          }
-          case 2: {
-            if (tag !== 18) {
-              break;
-            }
-
-            message.value = SentBlob.decode(reader, reader.uint32());
+            message.reports.push(Report.decode(reader, reader.uint32()));
             continue;
           }
         }
@@ -1002,7 +997,7 @@ export const BlobRequest: MessageFns<BlobRequest> = {
 };
 
 function createBaseBlobChunk(): BlobChunk {
-  return { name: "", packedBytes: 0, data: new Uint8Array(0), fault: undefined };
+  return { name: "", packedBytes: 0, data: new Uint8Array(0), error: undefined };
 }
 
 export const BlobChunk: MessageFns<BlobChunk> = {
@@ -1016,8 +1011,8 @@ export const BlobChunk: MessageFns<BlobChunk> = {
     if (message.data.length !== 0) {
       writer.uint32(26).bytes(message.data);
     }
-    if (message.fault !== undefined) {
-      writer.uint32(34).string(message.fault);
+    if (message.error !== undefined) {
+      writer.uint32(34).string(message.error);
     }
     return writer;
   },
@@ -1064,7 +1059,7 @@ export const BlobChunk: MessageFns<BlobChunk> = {
               break;
             }
 
-            message.fault = reader.string();
+            message.error = reader.string();
             continue;
           }
         }
@@ -1189,6 +1184,7 @@ function createBaseCheckpoint(): Checkpoint {
     changedFiles: undefined,
     skills: undefined,
     repairs: undefined,
+    jsonBlob: undefined,
   };
 }
 
@@ -1211,6 +1207,9 @@ export const Checkpoint: MessageFns<Checkpoint> = {
     }
     if (message.repairs !== undefined) {
       writer.uint32(48).uint32(message.repairs);
+    }
+    if (message.jsonBlob !== undefined) {
+      SentBlob.encode(message.jsonBlob, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -1274,6 +1273,14 @@ export const Checkpoint: MessageFns<Checkpoint> = {
             }
 
             message.repairs = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.jsonBlob = SentBlob.decode(reader, reader.uint32());
             continue;
           }
         }
@@ -1388,6 +1395,9 @@ function createBaseResult(): Result {
     masked: undefined,
     snapshot: undefined,
     services: {},
+    outputBlob: undefined,
+    changesBlob: undefined,
+    snapshotBlob: undefined,
   };
 }
 
@@ -1414,6 +1424,15 @@ export const Result: MessageFns<Result> = {
     globalThis.Object.entries(message.services).forEach(([key, value]: [string, string]) => {
       Result_ServicesEntry.encode({ key: key as any, value }, writer.uint32(58).fork()).join();
     });
+    if (message.outputBlob !== undefined) {
+      SentBlob.encode(message.outputBlob, writer.uint32(66).fork()).join();
+    }
+    if (message.changesBlob !== undefined) {
+      SentBlob.encode(message.changesBlob, writer.uint32(74).fork()).join();
+    }
+    if (message.snapshotBlob !== undefined) {
+      SentBlob.encode(message.snapshotBlob, writer.uint32(82).fork()).join();
+    }
     return writer;
   },
 
@@ -1487,6 +1506,30 @@ export const Result: MessageFns<Result> = {
             if (entry7.value !== undefined) {
               message.services[entry7.key] = entry7.value;
             }
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.outputBlob = SentBlob.decode(reader, reader.uint32());
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.changesBlob = SentBlob.decode(reader, reader.uint32());
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.snapshotBlob = SentBlob.decode(reader, reader.uint32());
             continue;
           }
         }
@@ -1763,85 +1806,6 @@ export const Unread: MessageFns<Unread> = {
   },
 };
 
-function createBaseFailure(): Failure {
-  return { reason: "", message: "", retryable: false, output: undefined };
-}
-
-export const Failure: MessageFns<Failure> = {
-  encode(message: Failure, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
-    if (message.reason !== "") {
-      writer.uint32(10).string(message.reason);
-    }
-    if (message.message !== "") {
-      writer.uint32(18).string(message.message);
-    }
-    if (message.retryable !== false) {
-      writer.uint32(24).bool(message.retryable);
-    }
-    if (message.output !== undefined) {
-      writer.uint32(34).string(message.output);
-    }
-    return writer;
-  },
-
-  decode(input: BinaryReader | Uint8Array, length?: number): Failure {
-    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
-    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
-    if (previousRecursionDepth >= 100) {
-      throw new globalThis.Error("protobuf decode recursion limit exceeded");
-    }
-    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
-    try {
-      const end = length === undefined ? reader.len : reader.pos + length;
-      const message = createBaseFailure();
-      while (reader.pos < end) {
-        const tag = reader.uint32();
-        switch (tag >>> 3) {
-          case 1: {
-            if (tag !== 10) {
-              break;
-            }
-
-            message.reason = reader.string();
-            continue;
-          }
-          case 2: {
-            if (tag !== 18) {
-              break;
-            }
-
-            message.message = reader.string();
-            continue;
-          }
-          case 3: {
-            if (tag !== 24) {
-              break;
-            }
-
-            message.retryable = reader.bool();
-            continue;
-          }
-          case 4: {
-            if (tag !== 34) {
-              break;
-            }
-
-            message.output = reader.string();
-            continue;
-          }
-        }
-        if ((tag & 7) === 4 || tag === 0) {
-          break;
-        }
-        reader.skip(tag & 7);
-      }
-      return message;
-    } finally {
-      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
-    }
-  },
-};
-
 function createBasePause(): Pause {
   return { question: undefined };
 }
@@ -2025,26 +1989,26 @@ export const RateLimit: MessageFns<RateLimit> = {
 };
 
 function createBaseNote(): Note {
-  return { news: undefined };
+  return { update: undefined };
 }
 
 export const Note: MessageFns<Note> = {
   encode(message: Note, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
-    switch (message.news?.$case) {
+    switch (message.update?.$case) {
       case "activity":
-        writer.uint32(10).string(message.news.value);
+        writer.uint32(10).string(message.update.value);
         break;
       case "stalled":
-        Cause.encode(message.news.value, writer.uint32(18).fork()).join();
+        Cause.encode(message.update.value, writer.uint32(18).fork()).join();
         break;
       case "concern":
-        Cause.encode(message.news.value, writer.uint32(26).fork()).join();
+        Cause.encode(message.update.value, writer.uint32(26).fork()).join();
         break;
       case "healthy":
-        writer.uint32(32).bool(message.news.value);
+        writer.uint32(32).bool(message.update.value);
         break;
       case "unspent":
-        writer.uint32(40).bool(message.news.value);
+        writer.uint32(40).bool(message.update.value);
         break;
     }
     return writer;
@@ -2068,7 +2032,7 @@ export const Note: MessageFns<Note> = {
               break;
             }
 
-            message.news = { $case: "activity", value: reader.string() };
+            message.update = { $case: "activity", value: reader.string() };
             continue;
           }
           case 2: {
@@ -2076,7 +2040,7 @@ export const Note: MessageFns<Note> = {
               break;
             }
 
-            message.news = { $case: "stalled", value: Cause.decode(reader, reader.uint32()) };
+            message.update = { $case: "stalled", value: Cause.decode(reader, reader.uint32()) };
             continue;
           }
           case 3: {
@@ -2084,7 +2048,7 @@ export const Note: MessageFns<Note> = {
               break;
             }
 
-            message.news = { $case: "concern", value: Cause.decode(reader, reader.uint32()) };
+            message.update = { $case: "concern", value: Cause.decode(reader, reader.uint32()) };
             continue;
           }
           case 4: {
@@ -2092,7 +2056,7 @@ export const Note: MessageFns<Note> = {
               break;
             }
 
-            message.news = { $case: "healthy", value: reader.bool() };
+            message.update = { $case: "healthy", value: reader.bool() };
             continue;
           }
           case 5: {
@@ -2100,7 +2064,7 @@ export const Note: MessageFns<Note> = {
               break;
             }
 
-            message.news = { $case: "unspent", value: reader.bool() };
+            message.update = { $case: "unspent", value: reader.bool() };
             continue;
           }
         }
@@ -2204,131 +2168,6 @@ export const Suspension: MessageFns<Suspension> = {
             }
 
             message.suspended = reader.bool();
-            continue;
-          }
-        }
-        if ((tag & 7) === 4 || tag === 0) {
-          break;
-        }
-        reader.skip(tag & 7);
-      }
-      return message;
-    } finally {
-      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
-    }
-  },
-};
-
-function createBaseAssignment(): Assignment {
-  return { json: "", blobs: [] };
-}
-
-export const Assignment: MessageFns<Assignment> = {
-  encode(message: Assignment, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
-    if (message.json !== "") {
-      writer.uint32(10).string(message.json);
-    }
-    for (const v of message.blobs) {
-      AssignedBlob.encode(v!, writer.uint32(18).fork()).join();
-    }
-    return writer;
-  },
-
-  decode(input: BinaryReader | Uint8Array, length?: number): Assignment {
-    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
-    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
-    if (previousRecursionDepth >= 100) {
-      throw new globalThis.Error("protobuf decode recursion limit exceeded");
-    }
-    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
-    try {
-      const end = length === undefined ? reader.len : reader.pos + length;
-      const message = createBaseAssignment();
-      while (reader.pos < end) {
-        const tag = reader.uint32();
-        switch (tag >>> 3) {
-          case 1: {
-            if (tag !== 10) {
-              break;
-            }
-
-            message.json = reader.string();
-            continue;
-          }
-          case 2: {
-            if (tag !== 18) {
-              break;
-            }
-
-            message.blobs.push(AssignedBlob.decode(reader, reader.uint32()));
-            continue;
-          }
-        }
-        if ((tag & 7) === 4 || tag === 0) {
-          break;
-        }
-        reader.skip(tag & 7);
-      }
-      return message;
-    } finally {
-      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
-    }
-  },
-};
-
-function createBaseAssignedBlob(): AssignedBlob {
-  return { path: [], name: "", bytes: 0 };
-}
-
-export const AssignedBlob: MessageFns<AssignedBlob> = {
-  encode(message: AssignedBlob, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
-    for (const v of message.path) {
-      writer.uint32(10).string(v!);
-    }
-    if (message.name !== "") {
-      writer.uint32(18).string(message.name);
-    }
-    if (message.bytes !== 0) {
-      writer.uint32(24).uint32(message.bytes);
-    }
-    return writer;
-  },
-
-  decode(input: BinaryReader | Uint8Array, length?: number): AssignedBlob {
-    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
-    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
-    if (previousRecursionDepth >= 100) {
-      throw new globalThis.Error("protobuf decode recursion limit exceeded");
-    }
-    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
-    try {
-      const end = length === undefined ? reader.len : reader.pos + length;
-      const message = createBaseAssignedBlob();
-      while (reader.pos < end) {
-        const tag = reader.uint32();
-        switch (tag >>> 3) {
-          case 1: {
-            if (tag !== 10) {
-              break;
-            }
-
-            message.path.push(reader.string());
-            continue;
-          }
-          case 2: {
-            if (tag !== 18) {
-              break;
-            }
-
-            message.name = reader.string();
-            continue;
-          }
-          case 3: {
-            if (tag !== 24) {
-              break;
-            }
-
-            message.bytes = reader.uint32();
             continue;
           }
         }
@@ -2504,15 +2343,63 @@ export const Redirect: MessageFns<Redirect> = {
   },
 };
 
+function createBaseLegacyAssignment(): LegacyAssignment {
+  return { json: "" };
+}
+
+export const LegacyAssignment: MessageFns<LegacyAssignment> = {
+  encode(message: LegacyAssignment, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.json !== "") {
+      writer.uint32(10).string(message.json);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LegacyAssignment {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLegacyAssignment();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.json = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 /**
- * How a worker gets work and reports on it. A run pins its worker's image, so a controller
- * also serves workers of earlier releases: fields are added, and never changed.
+ * How a worker gets work and reports on it. A run pins its worker image, so a controller also serves
+ * the workers of the previous release: add fields, and never change or renumber one.
+ *
+ * Strings from the controller are WTF-8: UTF-8 that can also encode an unpaired UTF-16 surrogate.
  */
 export type WorkerServiceService = typeof WorkerServiceService;
 export const WorkerServiceService = {
   /**
    * The worker sends `authorization: Bearer <token>` as metadata, then a Hello.
-   * UNAVAILABLE means dial again. UNAUTHENTICATED and PERMISSION_DENIED are final.
+   * UNAVAILABLE means reconnect. UNAUTHENTICATED and PERMISSION_DENIED are final.
    */
   work: {
     path: "/skillwave.v1.WorkerService/Work" as const,
@@ -2528,7 +2415,7 @@ export const WorkerServiceService = {
 export interface WorkerServiceServer extends UntypedServiceImplementation {
   /**
    * The worker sends `authorization: Bearer <token>` as metadata, then a Hello.
-   * UNAVAILABLE means dial again. UNAUTHENTICATED and PERMISSION_DENIED are final.
+   * UNAVAILABLE means reconnect. UNAUTHENTICATED and PERMISSION_DENIED are final.
    */
   work: handleBidiStreamingCall<WorkerMessage, ControllerMessage>;
 }
@@ -2536,7 +2423,7 @@ export interface WorkerServiceServer extends UntypedServiceImplementation {
 export interface WorkerServiceClient extends Client {
   /**
    * The worker sends `authorization: Bearer <token>` as metadata, then a Hello.
-   * UNAVAILABLE means dial again. UNAUTHENTICATED and PERMISSION_DENIED are final.
+   * UNAVAILABLE means reconnect. UNAUTHENTICATED and PERMISSION_DENIED are final.
    */
   work(): ClientDuplexStream<WorkerMessage, ControllerMessage>;
   work(options: Partial<CallOptions>): ClientDuplexStream<WorkerMessage, ControllerMessage>;
