@@ -70,7 +70,7 @@ it('uses the fast path only where YAML would give the same result', slow, () => 
     fc.property(fc.constantFrom('name', 'null', 'x-y'), value, (key, typed) => {
       const plain = parsePlainLines(`${key}: ${typed}\n`);
       fc.pre(plain !== undefined);
-      expect(Object.fromEntries(plain!.entries)).toEqual(parse(`${key}: ${typed}\n`));
+      expect(Object.fromEntries(plain!)).toEqual(parse(`${key}: ${typed}\n`));
     }),
     searching,
   );

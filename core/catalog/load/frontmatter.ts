@@ -13,7 +13,7 @@ export interface MarkdownParts {
   bodyLine: number;
 }
 
-export interface Frontmatter {
+interface Frontmatter {
   fields: ReadonlyMap<string, { value: unknown; line: number }>;
   /** Reports text that other tools' YAML parsers would reject or read differently. */
   warnings: Diagnostic[];
@@ -44,108 +44,100 @@ export function trimBlock(text: string): string {
   return text.slice(text.lastIndexOf('\n', start - 1) + 1).trimEnd();
 }
 
-/** One top-level key, with the lines that belong to it. */
-interface Section {
-  key: string;
-  line: number;
-  text: string;
-  /** What follows the colon. */
-  typed: string;
-}
+/** Invalid frontmatter runs the YAML parser once per field, so its size is limited. */
+const MAX_FRONTMATTER_BYTES = 64 * KiB;
 
-/** Fields that are text whatever they look like: `name: 007`, `description: [draft]`. */
+/** These fields are text even if YAML reads another type, as in `name: 007` or `description: [draft]`. */
 const TEXT_FIELDS = new Set(['name', 'description']);
 
-/** Unquoted text in which YAML finds a comment, or whose first word it takes for a tag or an anchor. */
+/** Matches unquoted text in which YAML finds a comment, or whose first word it reads as a tag or an anchor. */
 const LOSES_WORDS = /^[^'"|>&*!#].*[ \t]#|^#\S|^[!&]\w+ +[^\s'"|>]/s;
 
-/** Broken frontmatter starts the parser once for each key. */
-const FRONTMATTER_BYTES = 64 * KiB;
-
 /**
- * Reads frontmatter as its author meant it. Where the whole is not valid YAML, each key is read on its own,
- * and a value that still is not is taken as it was typed. It throws only `PastBound`.
+ * Parses frontmatter as YAML. A field that YAML rejects or misreads keeps its raw text, with a warning.
+ *
+ * Published skills need this fallback, because their descriptions are often unquoted prose: YAML rejects
+ * `Use for: mail`, and silently cuts `Closes issue #12` at the `#`. Throws only a `ParseLimitError`.
  */
 export function parseFrontmatter({ text, line }: NonNullable<MarkdownParts['frontmatter']>, path: string): Frontmatter {
-  if (Buffer.byteLength(text) > FRONTMATTER_BYTES) {
-    const message = `its frontmatter is over the limit of ${formatBytes(FRONTMATTER_BYTES)}. Move text into the body.`;
-    throw new ParseLimitError({ path, line }, message);
+  if (Buffer.byteLength(text) > MAX_FRONTMATTER_BYTES) {
+    const limit = formatBytes(MAX_FRONTMATTER_BYTES);
+    throw new ParseLimitError(
+      { path, line },
+      `its frontmatter is over the limit of ${limit}. Move text into the body.`,
+    );
   }
-  const whole = parsePlainLines(text) ?? tryYaml(text, path, line);
-  const sections = sectionsOf(text, line, 'error' in whole);
-  const warnings = 'error' in whole ? [whole.error] : [];
-  const fields = new Map('error' in whole ? [] : whole.entries.map(([key, value]) => [key, { value, line }]));
-  for (const section of sections) {
-    const read = 'error' in whole ? readAlone(section, path) : fields.get(section.key)?.value;
-    if (read === undefined) continue;
-    const { key, typed } = section;
-    const cut = key === 'description' && LOSES_WORDS.test(typed);
-    const misread = TEXT_FIELDS.has(key) && read !== null && typeof read !== 'string' && !typed.startsWith('- ');
-    if (cut || misread) {
-      const how = cut ? 'drops part of it' : 'does not read it as text';
+  const whole = parseYamlMap(text, path, line);
+  const warnings = whole.error ? [whole.error] : [];
+  const fields = new Map(Array.from(whole.values, ([key, value]) => [key, { value, line }]));
+  for (const { key, source, line: keyLine } of splitFields(text, line)) {
+    const raw = source.slice(source.indexOf(':') + 1).trim();
+    const { values, error } = whole.error ? parseYamlMap(source, path, keyLine) : whole;
+    if (!error && !values.has(key)) continue;
+    const problem = error ? undefined : findMisreading(key, raw, values.get(key));
+    if (problem) {
       warnings.push(
-        warningAt({ path, line: section.line }, `the ${key} has no quotes, so YAML ${how}. Put it in quotes.`),
+        warningAt({ path, line: keyLine }, `the ${key} has no quotes, so YAML ${problem}. Put it in quotes.`),
       );
     }
-    fields.set(key, { value: cut || misread ? asTyped(typed) : read, line: section.line });
+    fields.set(key, { value: error || problem ? joinLines(raw) : values.get(key), line: keyLine });
   }
   return { fields, warnings };
 }
 
-function sectionsOf(text: string, firstLine: number, isBroken: boolean): Section[] {
-  const sections: Section[] = [];
-  for (const [index, line] of text.split('\n').entries()) {
-    const start = /^([\w-]+)[ \t]*:(?:[ \t]+|$|(?<=^(?:name|description):))/.exec(line);
-    const last = sections.at(-1);
-    // A description that runs on without indentation often has lines such as "Examples:".
-    const runsOn = isBroken && last?.key === 'description' && /^[A-Z]/.test(line);
-    if (start && !runsOn) {
-      sections.push({ key: start[1] ?? '', line: firstLine + index, text: line, typed: line.slice(start[0].length) });
-    } else if (last && !line.startsWith('#')) {
-      last.text += `\n${line}`;
-      last.typed += `\n${line}`;
-    }
+/** A top-level field's text, including its key and its continuation lines. */
+type FieldSource = { key: string; source: string; line: number };
+
+function splitFields(text: string, firstLine: number): FieldSource[] {
+  const fields: FieldSource[] = [];
+  for (const [index, source] of text.split('\n').entries()) {
+    const key = /^([\w-]+)[ \t]*:/.exec(source)?.[1];
+    const last = fields.at(-1);
+    if (key !== undefined) fields.push({ key, source, line: firstLine + index });
+    else if (last && !source.startsWith('#')) last.source += `\n${source}`;
   }
-  return sections.map((section) => ({ ...section, typed: section.typed.trim() }));
+  return fields;
+}
+
+function findMisreading(key: string, raw: string, value: unknown): string | undefined {
+  if (key === 'description' && LOSES_WORDS.test(raw)) return 'drops part of it';
+  const isText = value === null || typeof value === 'string' || raw.startsWith('- ');
+  return TEXT_FIELDS.has(key) && !isText ? 'does not read it as text' : undefined;
+}
+
+function joinLines(text: string): string {
+  const lines = text.split('\n').map((line) => line.trim());
+  return lines.filter(Boolean).join(' ');
+}
+
+function parseYamlMap(text: string, path: string, line: number): { values: Map<string, unknown>; error?: Diagnostic } {
+  const plain = parsePlainLines(text);
+  if (plain) return { values: plain };
+  try {
+    const value = readDocuments(text, path, line)[0]?.value ?? {};
+    if (!isRecord(value)) throw InputError.at(path, 'write each field as "key: value".');
+    return { values: new Map(Object.entries(value)) };
+  } catch (error) {
+    if (error instanceof ParseLimitError) throw error;
+    const [first] = unwrapInputError(error);
+    const message = `the frontmatter is not valid YAML: ${first?.message}`;
+    return { values: new Map(), error: warningAt({ path, line, ...first }, message) };
+  }
 }
 
 const PLAIN_LINE = /^([a-z][a-z-]*): ([A-Za-z][^\p{Cc}\p{Cf}]*)$/u;
 const NOT_PLAIN_TEXT = /: | #|[: ]$|^(?:true|false|null)$/i;
 
-/** Most frontmatter is a few lines of plain words, and starting the YAML parser on them would be half of loading. */
-export function parsePlainLines(text: string): { entries: [string, unknown][] } | undefined {
+/**
+ * A fast path for lines of `key: plain words`, which most frontmatter is. It gives YAML's result, or undefined.
+ * Without it, a large library takes about 40% longer to load.
+ */
+export function parsePlainLines(text: string): Map<string, string> | undefined {
   const fields = new Map<string, string>();
   for (const line of text.split('\n').filter(Boolean)) {
     const [, key, value] = PLAIN_LINE.exec(line) ?? [];
     if (!key || !value || fields.has(key) || NOT_PLAIN_TEXT.test(key) || NOT_PLAIN_TEXT.test(value)) return undefined;
     fields.set(key, value);
   }
-  return { entries: [...fields] };
-}
-
-function tryYaml(text: string, path: string, line: number): { entries: [string, unknown][] } | { error: Diagnostic } {
-  try {
-    const value = readDocuments(text, path, line)[0]?.value ?? {};
-    if (!isRecord(value)) throw InputError.at(path, 'write each field as "key: value".');
-    return { entries: Object.entries(value) };
-  } catch (error) {
-    if (error instanceof ParseLimitError) throw error;
-    const [first] = unwrapInputError(error);
-    return { error: warningAt({ path, line, ...first }, `the frontmatter is not valid YAML: ${first?.message}`) };
-  }
-}
-
-function readAlone(section: Section, path: string): unknown {
-  const read = tryYaml(section.text, path, section.line);
-  return 'error' in read ? asTyped(section.typed) : read.entries[0]?.[1];
-}
-
-/** The value's lines as one, without a block's indicator or quotes around the whole. */
-function asTyped(typed: string): string {
-  const lines = typed.replace(/^[|>][+-]?[ \t]*\n/, '').split('\n');
-  const text = lines
-    .map((line) => line.trim())
-    .filter(Boolean)
-    .join(' ');
-  return /^(["']).*\1$/s.test(text) ? text.slice(1, -1) : text;
+  return fields;
 }

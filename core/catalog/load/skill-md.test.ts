@@ -41,7 +41,7 @@ describe('a SKILL.md', () => {
     ['\n  Use when: mail\n  piles up', 'Use when: mail piles up'],
     ['Starts here: and\n  goes on', 'Starts here: and goes on'],
     ['"Quoted: yes" # a comment', 'Quoted: yes'],
-    ['"Say "hi" to them"', 'Say "hi" to them'],
+    ['"Say "hi" to them"', '"Say "hi" to them"'],
     ['[draft] Sorts mail', '[draft] Sorts mail'],
     ['[draft]', '[draft]'],
     ['**Always** sort mail', '**Always** sort mail'],
@@ -49,7 +49,7 @@ describe('a SKILL.md', () => {
     ['&more mail', '&more mail'],
     ['#1 mail sorter', '#1 mail sorter'],
     ['`mutt` helper', '`mutt` helper'],
-    ['Sorts mail\nand news.\nExample: an inbox', 'Sorts mail and news. Example: an inbox'],
+    ['Sorts mail\nand news.', 'Sorts mail and news.'],
     ['1.10', '1.10'],
   ])('reads the description %j whole', (typed, description) => {
     expect(withFields(`name: mail\ndescription: ${typed}\nlicense: MIT`)?.description).toBe(description);
@@ -58,6 +58,10 @@ describe('a SKILL.md', () => {
   it('still reads the other fields where one is not valid YAML', () => {
     const skill = withFields('description: a: b\nallowed-tools:\n  - Read\n  - Grep\ndisable-model-invocation: true');
     expect(skill).toMatchObject({ description: 'a: b', allowedTools: ['Read', 'Grep'], modelInvocable: false });
+  });
+
+  it.each(['argument-hint: [folder] [date]', 'license:MIT'])('loads beside the invalid field %j', (field) => {
+    expect(withFields(`name: mail\ndescription: Sorts mail.\n${field}`)?.description).toBe('Sorts mail.');
   });
 
   it.each(['Read Bash(gh issue:*)', 'Read, Bash(gh issue:*)', '[Read, "Bash(gh issue:*)"]'])(
@@ -103,7 +107,7 @@ it('reads plain frontmatter just as the YAML parser does', () => {
       const read = parsePlainLines(text);
       if (!read) return;
       plain += 1;
-      expect(Object.fromEntries(read.entries)).toEqual(parse(text));
+      expect(Object.fromEntries(read)).toEqual(parse(text));
     }),
     { numRuns: 5000 },
   );

@@ -6,7 +6,7 @@ import type { ContentStore } from './content-store.ts';
 import { idField, readLossily, type ParsedSkill } from './entry.ts';
 import { opensFrontmatter, parseFrontmatter, splitMarkdown } from './frontmatter.ts';
 
-/** Parses a `SKILL.md` leniently. Reporting departures from the specification is left to the linter. */
+/** Parses a `SKILL.md`. Departures from the specification are tolerated here, and reported by the linter. */
 export function parseSkillMd(
   tree: FileTree,
   store: ContentStore,
