@@ -52,7 +52,7 @@ const CHECKS = new Map<Reason, GateKind>([
 /** Returns a run's gates, ordered by first attempt. `run` must be the result of replaying `commits`. */
 export function collectGateHistories(commits: readonly Commit[], run: Run): GateHistory[] {
   const recorder = new GateRecorder(run);
-  for (const { at, events: entries } of commits) for (const entry of entries) recorder.apply(entry, at);
+  for (const { at, events } of commits) for (const event of events) recorder.apply(event, at);
   return [...recorder.tried.values()];
 }
 
@@ -70,55 +70,56 @@ class GateRecorder {
     this.#run = run;
   }
 
-  apply(entry: RunEvent, at: number): void {
-    if (entry.kind === 'CommandReceived') return this.#onCommand(entry, at);
-    if (entry.kind === 'Finished') return this.#close([...this.#waiting.keys()], { result: 'undecided', at });
-    if (entry.kind === 'ConditionMet' || entry.kind === 'Skipped') return this.#onSprintGate(entry, at);
-    if (!('attempt' in entry)) return;
-    const { step } = entry;
-    const note = this.#createRecorder(step, entry.attempt, at);
-    switch (entry.kind) {
+  apply(event: RunEvent, at: number): void {
+    if (event.kind === 'CommandReceived') return this.#onCommand(event, at);
+    if (event.kind === 'Finished') return this.#close([...this.#waiting.keys()], { result: 'undecided', at });
+    if (event.kind === 'ConditionMet' || event.kind === 'Skipped') return this.#onSprintGate(event, at);
+    if (!('attempt' in event)) return;
+    const { step } = event;
+    const record = this.#createRecorder(step, event.attempt, at);
+    switch (event.kind) {
       case 'Launched':
         return void this.#reviewed.delete(step);
       case 'AttemptUpdated':
-        if (entry.problem?.reason === 'StubMarkers') this.#reviewed.add(step);
+        if (event.problem?.reason === 'StubMarkers') this.#reviewed.add(step);
         return;
       case 'Checkpointed':
-        if (entry.stats?.repairs) note('outputSchema', 'failed', 'The answer did not fit, and went back to the agent.');
+        if (event.stats?.repairs)
+          record('outputSchema', 'failed', 'The answer did not fit, and went back to the agent.');
         return;
       case 'StepSuspended':
-        if (entry.reason !== 'AwaitingApproval') return;
-        return void this.#waiting.set(step, { gate: 'approval', attempt: note('approval', 'waiting') });
+        if (event.reason !== 'AwaitingApproval') return;
+        return void this.#waiting.set(step, { gate: 'approval', attempt: record('approval', 'waiting') });
       case 'Succeeded':
-        return this.#onSucceeded(entry, note);
+        return this.#onSucceeded(event, record);
       case 'Failed':
-        return this.#onFailed(entry, note);
+        return this.#onFailed(event, record);
       default:
         return;
     }
   }
 
-  #onSucceeded({ step, attempt, concern }: EventOfKind<'Succeeded'>, note: RecordAttempt): void {
+  #onSucceeded({ step, attempt, concern }: EventOfKind<'Succeeded'>, record: RecordAttempt): void {
     const state = getStep(this.#run, step);
-    if (state.fan && state.step.maxFailedItems) note('maxFailedItems', 'passed', describeFailedItems(state));
+    if (state.fan && state.step.maxFailedItems) record('maxFailedItems', 'passed', describeFailedItems(state));
     // Attempt 0 means that the result was collected from a fan's items or reused from another run, so no check ran.
     if (attempt === 0) return;
-    for (const gate of this.#checksBefore('reviewer', state)) note(gate, 'passed');
+    for (const gate of this.#checksBefore('reviewer', state)) record(gate, 'passed');
     if (!this.#reviewed.has(step)) return;
-    if (!concern) note('reviewer', 'passed');
-    else note('reviewer', concern.reason === 'ReviewerDoubt' ? 'doubted' : 'undecided', concern.message);
+    if (!concern) record('reviewer', 'passed');
+    else record('reviewer', concern.reason === 'ReviewerDoubt' ? 'doubted' : 'undecided', concern.message);
   }
 
-  #onFailed({ step, failure: { reason, message }, retryAt }: EventOfKind<'Failed'>, note: RecordAttempt): void {
+  #onFailed({ step, failure: { reason, message }, retryAt }: EventOfKind<'Failed'>, record: RecordAttempt): void {
     const state = getStep(this.#run, step);
     const wasReviewed = this.#reviewed.delete(step);
     const check = CHECKS.get(reason);
     const reached = check ?? (wasReviewed ? 'reviewer' : undefined);
-    for (const gate of reached ? this.#checksBefore(reached, state) : []) note(gate, 'passed');
-    if (reached) note(reached, check ? 'failed' : 'undecided', message);
-    if (reason === 'ItemsFailed') note('maxFailedItems', 'failed', message);
+    for (const gate of reached ? this.#checksBefore(reached, state) : []) record(gate, 'passed');
+    if (reached) record(reached, check ? 'failed' : 'undecided', message);
+    if (reason === 'ItemsFailed') record('maxFailedItems', 'failed', message);
     if (retryAt === undefined && state.step.onFailure === 'Ask' && reason !== REJECTED) {
-      this.#waiting.set(step, { gate: 'onFailure', attempt: note('onFailure', 'waiting') });
+      this.#waiting.set(step, { gate: 'onFailure', attempt: record('onFailure', 'waiting') });
     }
   }
 
@@ -140,9 +141,9 @@ class GateRecorder {
     if (!step.startsWith('hold-') || approval === undefined || !when?.reads.includes(id)) return;
     const gate = getStep(this.#run, id);
     if (gate.phase !== 'Succeeded' || gate.attempts === 0 || !hasOutputSchema(gate.step)) return;
-    const note = this.#createRecorder(id, gate.attempts, at);
-    if (kind === 'Skipped') note('sprint', 'passed');
-    else note('sprint', 'failed', describeFailedChecks(gate));
+    const record = this.#createRecorder(id, gate.attempts, at);
+    if (kind === 'Skipped') record('sprint', 'passed');
+    else record('sprint', 'failed', describeFailedChecks(gate));
   }
 
   #onCommand({ action, step, refusal, note, by }: EventOfKind<'CommandReceived'>, at: number): void {

@@ -14,7 +14,7 @@ import { repository, sample, samples } from '../../tests/support/paths.ts';
 import { promptInput, type PromptOptions } from '../../tests/support/prompt.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { bodyIn, skillEntry, skillMd } from '../../tests/support/skills.ts';
-import { buildCatalogPatch, escapeMarkdown } from './patch.ts';
+import { buildCatalogPatch, escapeProposalText } from './patch.ts';
 import type { CatalogProposal } from './proposals.ts';
 
 function proposal(text: string, skill: string | undefined, more: Partial<CatalogProposal> = {}): CatalogProposal {
@@ -269,7 +269,7 @@ describe('quoted notes', () => {
     const unit = fc.constantFrom(...'\\`<>[]()!{}$./a&#;: -', '&lt;', '../', 'http://x');
     fc.assert(
       fc.property(fc.string({ unit }), (text) => {
-        expect(parser.renderInline(`a ${escapeMarkdown(text)} b`)).toBe(parser.utils.escapeHtml(`a ${text} b`));
+        expect(parser.renderInline(`a ${escapeProposalText(text)} b`)).toBe(parser.utils.escapeHtml(`a ${text} b`));
       }),
     );
   });

@@ -72,7 +72,7 @@ function filterUnapplied(catalog: Catalog, proposals: readonly CatalogProposal[]
   const tags = new Set(readTexts([...catalog.skills.keys()], [...catalog.agents.keys()]).flatMap(findRetroTags));
   return proposals.filter(({ id, text, subject: { attached, read, agent }, reviewer }) => {
     const endsLine = (content: string): boolean =>
-      content.split(/\r\n?|\n/).some((line) => line.endsWith(escapeMarkdown(text)));
+      content.split(/\r\n?|\n/).some((line) => line.endsWith(escapeProposalText(text)));
     return !tags.has(id) && !readTexts([...attached, ...read], distinctIds([reviewer ?? agent])).some(endsLine);
   });
 }
@@ -243,7 +243,7 @@ const TAG = /\(retro ([0-9a-f]{8})\)/g;
 /** Matches Markdown links, code and HTML, `../` paths, and `{name}` or `${NAME}` placeholders. */
 const SPECIAL_SYNTAX = /[\\`<[\]]|&(?=#?\w+;)|(?<=\.\.)\/|\{(?=[\p{L}\p{N}_.-]+\})|(?<=\{[\p{L}\p{N}_.-]+)\}/gu;
 
-export function escapeMarkdown(text: string): string {
+export function escapeProposalText(text: string): string {
   return text.replaceAll(SPECIAL_SYNTAX, String.raw`\$&`);
 }
 
@@ -259,7 +259,7 @@ function findRetroTags(text: string): string[] {
 function insertProposal(text: string, { id, kind, text: words }: CatalogProposal, at: 'start' | 'end'): string {
   const [heading, bullet] =
     kind === 'lesson' ? ['## Lessons from past runs', '-'] : ['## Checks from past reviews', '- [ ]'];
-  const item = `${bullet} ${escapeMarkdown(words)} (retro ${id})`;
+  const item = `${bullet} ${escapeProposalText(words)} (retro ${id})`;
   const lines = text.split('\n');
   const list = findListUnder(heading, text);
   if (list && (at === 'end' || list.heading === 0)) {

@@ -9,14 +9,14 @@ const compose = (options: PromptOptions, more: Record<string, string | Uint8Arra
   composePrompt(
     promptInput(loadCatalogFolder(scratch({ ...twoLayerLibrary, ...more })), { skills: ['team-web'], ...options }),
   );
-/** The layer-2 files whose text is in the prompt. */
+/** The resource files whose text is in the prompt. */
 const loadedBy = (options: PromptOptions) =>
   markersIn(compose(options).prompt.user)
     .filter((marker) => !marker!.endsWith(' body'))
     .map((marker) => marker!.replace(/^team-web\/(resources\/)?/, ''));
 const failure = { reason: 'Crashed', message: 'It crashed.', retryable: true };
 
-describe('layer 2', () => {
+describe('skill resources', () => {
   it.each([
     ['simple', ['execution-protocol.md']],
     ['medium', ['execution-protocol.md', 'examples.md']],

@@ -19,7 +19,7 @@ export class GatedSkillError extends Error {
   }
 }
 
-export interface AttachedSkill {
+interface AttachedSkill {
   skill: Skill;
   why: string;
 }

@@ -100,7 +100,7 @@ match_keywords: inbox, spam\ncontent: {summary: Short., body: Text.}`;
     expect(findUnmetGates(skill, { A: '1', B: '1', constructor: '1', D: '1' })).toEqual(['the file gone.md']);
   });
 
-  it("has its content's own folder as layer 2, where YAML is a resource", () => {
+  it("owns its content file's folder, in which YAML files are resources", () => {
     const catalog = load({
       'a.yaml': skillEntry('a', 'content: {file: a/text.md}'),
       'a/text.md': 'Text.',
