@@ -1,8 +1,9 @@
 import { createInterface } from 'node:readline';
-import { ApiError, hasHttpStatus } from './client.ts';
+import type { Logger } from 'pino';
+import { ApiError, hasHttpStatus, type KubeClient } from './client.ts';
 import { getBackoffMs, sleepUnlessAborted, type KubeClock } from './clock.ts';
-import { objectKey, type KubeObject } from './objects.ts';
-import { acceptOnlyMetadata, type KubeListOptions, type ResourceClient } from './resource-client.ts';
+import { objectKey, type KubeObject, type ResourceKind } from './objects.ts';
+import { acceptOnlyMetadata, ResourceClient, type KubeListOptions } from './resource-client.ts';
 
 export interface InformerOptions<T> extends KubeListOptions {
   /** Returns the index key under which `byIndex` finds the object. */
@@ -154,6 +155,17 @@ export class Informer<T extends KubeObject> {
     }
     onChange(object);
   }
+}
+
+/** Creates an informer for a kind that logs its list and watch errors. */
+export function createInformer<T extends KubeObject>(
+  { api, clock, logger }: { api: KubeClient; clock: KubeClock; logger: Logger },
+  kind: ResourceKind<T>,
+  options: Omit<InformerOptions<T>, 'clock' | 'onError'>,
+): Informer<T> {
+  const onError = (error: unknown): void =>
+    logger.warn({ error: error instanceof Error ? error.message : String(error) }, `can't watch ${kind.plural}`);
+  return new Informer(new ResourceClient(api, kind), { ...options, clock, onError });
 }
 
 /**

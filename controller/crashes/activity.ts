@@ -17,7 +17,7 @@ const activitySchema = z.object({
   alone: z.boolean(),
 });
 
-export interface ActivityTrackerOptions {
+interface ActivityTrackerOptions {
   clock: Clock;
   /** Replaces the termination message synchronously, so that it survives a crash. */
   write: (message: string) => void;
@@ -43,12 +43,21 @@ export class ActivityTracker {
     this.#options = options;
   }
 
-  async track<T>(uid: string, work: () => Promise<T>): Promise<T> {
+  /** Marks the run as active until the matching call to `end`. Calls may overlap. */
+  begin(uid: string): void {
     this.#count(uid, 1);
+  }
+
+  end(uid: string): void {
+    this.#count(uid, -1);
+  }
+
+  async track<T>(uid: string, work: () => Promise<T>): Promise<T> {
+    this.begin(uid);
     try {
       return await work();
     } finally {
-      this.#count(uid, -1);
+      this.end(uid);
     }
   }
 
@@ -83,8 +92,9 @@ export class ActivityTracker {
     const runs = this.#isolated === undefined ? [...this.#runs.keys()].slice(-MAX_LISTED_RUNS) : [this.#isolated];
     const [first] = this.#runs.values();
     const alone = this.#isolated !== undefined || (runs.length === 1 && first?.hadSpareMemory === true);
-    if (this.#written !== (this.#written = `${runs.join()} ${alone}`))
-      write(JSON.stringify({ at: clock.now(), runs, alone }));
+    const state = `${runs.join()} ${alone}`;
+    if (state !== this.#written) write(JSON.stringify({ at: clock.now(), runs, alone }));
+    this.#written = state;
     if (this.#sweeping || runs.length === 0) return;
     this.#sweeping = true;
     clock.after(LINGER_MS / 2, () => {

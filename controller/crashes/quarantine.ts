@@ -1,11 +1,13 @@
+import type { Logger } from 'pino';
 import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
-import { sleep } from '../../core/clock.ts';
+import { sleep, type Clock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Informer } from '../../kube/informer.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
-import type { LeaderContext } from '../workflow/context.ts';
-import type { ControllerCrash } from './activity.ts';
+import type { ActivityTracker, ControllerCrash } from './activity.ts';
 
 export const CONTROLLER_CRASHED = 'ControllerCrashed';
 
@@ -28,42 +30,47 @@ const CRASH_EXPIRY_MS = 86_400_000;
 const MIN_ISOLATION_MS = 3000;
 const MAX_ISOLATION_MS = 30_000;
 
-function readHistory(workflow: WorkflowObject): CrashHistory {
-  const [count, lastAt, quarantinedFor = ''] = readStateAnnotation(workflow, CRASHES_ANNOTATION) ?? [];
-  return { count: Number(count) || 0, lastAt: Number(lastAt) || 0, quarantinedFor };
+interface QuarantineContext {
+  api: KubeClient;
+  clock: Clock;
+  signal: AbortSignal;
+  logger: Logger;
+  informers: { workflows: Informer<WorkflowObject> };
+  activity?: ActivityTracker;
+  findCrashes?: (signal: AbortSignal) => Promise<ControllerCrash[]>;
+  /** Queues a Workflow for reconciling. */
+  enqueue: (key: string) => void;
 }
-
-export const isQuarantined = (workflow: WorkflowObject): boolean => readHistory(workflow).quarantinedFor !== '';
 
 /**
  * Finds the run that crashes the controller. The runs that were active during a crash become suspects, and each suspect
  * is then opened in isolation. A run is quarantined only if a second crash implicates it and no other run.
  */
 export class Quarantine {
-  readonly #context: LeaderContext;
+  readonly #context: QuarantineContext;
   /** Histories that this leader has written and the informer may not show yet, by run UID. */
   readonly #written = new Map<string, CrashHistory>();
   /** Only the first suspect may be open. */
   #suspects: WorkflowObject[] = [];
 
-  constructor(context: LeaderContext) {
+  constructor(context: QuarantineContext) {
     this.#context = context;
   }
 
   /** Records the crashes that no earlier leader has counted. */
   async start(): Promise<void> {
-    const { informers: mirrors, clock, signal, logger, findCrashes } = this.#context;
+    const { informers, clock, signal, logger, findCrashes } = this.#context;
     const warn = (error: unknown): void =>
       logger.warn({ error: getErrorMessage(error) }, "can't look for a run that crashed a controller");
     const crashes = (await findCrashes?.(signal).catch(warn)) ?? [];
-    for (const workflow of mirrors.workflows.list()) {
+    for (const workflow of informers.workflows.list()) {
       const before = readHistory(workflow);
-      const fresh = crashes.filter(
+      const uncounted = crashes.filter(
         ({ at, runs }) =>
           runs.includes(workflow.metadata.uid) && at > Math.max(before.lastAt, clock.now() - CRASH_EXPIRY_MS),
       );
-      if (fresh.length === 0) continue;
-      const history = fresh.reduce(withCrash, before);
+      if (uncounted.length === 0) continue;
+      const history = uncounted.reduce(withCrash, before);
       logger.warn(
         { key: objectKey(workflow.metadata), crashes: history.count },
         'a controller crashed while it worked on this run',
@@ -80,12 +87,14 @@ export class Quarantine {
   async isolateSuspects(close: (key: string) => void): Promise<void> {
     const { clock, signal, activity, enqueue } = this.#context;
     for (let suspect = this.#suspects[0]; suspect && !signal.aborted; suspect = this.#suspects[0]) {
-      const [key, { uid }, began] = [objectKey(suspect.metadata), suspect.metadata, clock.now()];
+      const { uid } = suspect.metadata;
+      const key = objectKey(suspect.metadata);
+      const startedAt = clock.now();
       const minMs = Math.min(MIN_ISOLATION_MS * this.#getHistory(suspect).count ** 2, MAX_ISOLATION_MS);
       const maxMs = (): number => (activity?.isActive(uid) ? Math.min(4 * minMs, MAX_ISOLATION_MS) : minMs);
       activity?.isolate(uid);
       enqueue(key);
-      while (!signal.aborted && clock.now() - began < maxMs()) await sleep(clock, 250, signal);
+      while (!signal.aborted && clock.now() - startedAt < maxMs()) await sleep(clock, 250, signal);
       this.#suspects.shift();
       if (this.#suspects.length > 0) close(key);
     }
@@ -102,7 +111,7 @@ export class Quarantine {
     const { quarantinedFor } = this.#getHistory(workflow);
     if (!quarantinedFor) return undefined;
     const { namespace, name } = workflow.metadata;
-    const message = `the controller crashed twice while it worked on this run, so the run is set aside. The last time it ${quarantinedFor}. Fix the cause, such as resources.limits.memory in the chart, and then run "skillwave retry ${name} -n ${namespace}"; or delete the Workflow.`;
+    const message = `the controller crashed twice while it worked on this run, so the run is quarantined. The last time it ${quarantinedFor}. Fix the cause, such as resources.limits.memory in the chart, and then run "skillwave retry ${name} -n ${namespace}"; or delete the Workflow.`;
     return { reason: CONTROLLER_CRASHED, message };
   }
 
@@ -126,7 +135,14 @@ export class Quarantine {
   }
 }
 
-function withCrash(history: CrashHistory, { at, description: how, alone }: ControllerCrash): CrashHistory {
+function withCrash(history: CrashHistory, { at, description, alone }: ControllerCrash): CrashHistory {
   const count = (at - history.lastAt < CRASH_EXPIRY_MS ? history.count : 0) + 1;
-  return { count, lastAt: at, quarantinedFor: count >= 2 && alone ? how : history.quarantinedFor };
+  return { count, lastAt: at, quarantinedFor: count >= 2 && alone ? description : history.quarantinedFor };
+}
+
+export const isQuarantined = (workflow: WorkflowObject): boolean => readHistory(workflow).quarantinedFor !== '';
+
+function readHistory(workflow: WorkflowObject): CrashHistory {
+  const [count, lastAt, quarantinedFor = ''] = readStateAnnotation(workflow, CRASHES_ANNOTATION) ?? [];
+  return { count: Number(count) || 0, lastAt: Number(lastAt) || 0, quarantinedFor };
 }

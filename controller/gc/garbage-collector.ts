@@ -1,11 +1,13 @@
 import pLimit from 'p-limit';
-import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
+import type { Logger } from 'pino';
+import { customKinds, type RunCommandObject, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { labelKeys } from '../../core/api/labels.ts';
+import type { Clock } from '../../core/clock.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
-import { isWatchedNamespace } from '../../kube/informer.ts';
-import { builtinKinds, objectKey, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
-import { acceptOnlyMetadata, ResourceClient } from '../../kube/resource-client.ts';
+import { isWatchedNamespace, type Informer } from '../../kube/informer.ts';
+import { builtinKinds, objectKey, type JobObject, type KubeObject, type ResourceKind } from '../../kube/objects.ts';
+import { ResourceClient } from '../../kube/resource-client.ts';
 import {
   createWorkQueue,
   RECONCILE_DONE,
@@ -15,9 +17,27 @@ import {
 } from '../../kube/work-queue.ts';
 import { getWorkerNumber } from '../jobs/launcher.ts';
 import { deleteRunLog } from '../storage/kubernetes-store.ts';
-import type { RunStorageAccount, StorageQuota } from '../storage/quota.ts';
+import type { RunStorageAccount, StorageConfig, StorageQuota } from '../storage/quota.ts';
 import type { StoredRunId } from '../storage/s3-run-store.ts';
-import type { LeaderContext } from '../workflow/context.ts';
+
+export interface GcContext {
+  api: KubeClient;
+  clock: Clock;
+  signal: AbortSignal;
+  logger: Logger;
+  storage: StorageConfig;
+  /** Empty means all namespaces. */
+  watchNamespaces: readonly string[];
+  informers: {
+    workflows: Informer<WorkflowObject>;
+    /** Indexed by Workflow key. */
+    commands: Informer<RunCommandObject>;
+    /** Indexed by run UID. */
+    jobs: Informer<JobObject>;
+  };
+  /** Schedules garbage collection of a namespace's snapshots. */
+  enqueueSnapshotGc: (namespace: string) => void;
+}
 
 /** Longer than an S3 write can take to land after its run was closed. */
 const SETTLE_MS = 30_000;
@@ -28,7 +48,7 @@ const S3_SWEEP_KEY = 's3://';
  * Deletes what deleted runs leave in etcd and S3, even if no controller observed the deletion. It needs no finalizer.
  */
 export class GarbageCollector {
-  readonly #context: LeaderContext;
+  readonly #context: GcContext;
   readonly #storageQuota: StorageQuota;
   readonly #purges: WorkQueue;
   /** Separate from the purges, so that an S3 outage doesn't prevent freeing space in etcd. */
@@ -36,9 +56,10 @@ export class GarbageCollector {
   readonly #sweeps: WorkQueue;
   /** A deleted run counts toward the storage quota until it is purged. */
   readonly #deleted = new Map<string, { run: RunRef; account?: RunStorageAccount }>();
+  /** Deleted runs whose S3 claim is kept until `until`. */
   readonly #settling = new Map<string, { run: StoredRunId; until: number }>();
 
-  constructor(context: LeaderContext, storageQuota: StorageQuota) {
+  constructor(context: GcContext, storageQuota: StorageQuota) {
     this.#context = context;
     this.#storageQuota = storageQuota;
     this.#purges = createWorkQueue(context, "can't delete a run's objects yet", 8, (uid) => this.#purge(uid));
@@ -86,7 +107,10 @@ export class GarbageCollector {
     const settling = this.#settling.get(uid);
     if (!settling || !storage.s3) return RECONCILE_DONE;
     const ms = settling.until - clock.now();
-    if (ms > 0) return (await storage.s3.deleteObjects(settling.run, signal), requeueAfter(ms));
+    if (ms > 0) {
+      await storage.s3.deleteObjects(settling.run, signal);
+      return requeueAfter(ms);
+    }
     await storage.s3.deleteRun(settling.run, signal);
     this.#settling.delete(uid);
     return RECONCILE_DONE;
@@ -94,9 +118,9 @@ export class GarbageCollector {
 
   /** `where` is `S3_SWEEP_KEY`, a namespace, or empty for all namespaces. */
   async #sweep(where: string): Promise<ReconcileResult> {
-    const { api, storage, informers: mirrors, watchNamespaces, signal, logger } = this.#context;
+    const { api, storage, informers, watchNamespaces, signal, logger } = this.#context;
     const s3 = where === S3_SWEEP_KEY ? storage.s3 : undefined;
-    const alive = [...mirrors.workflows.list()];
+    const alive = [...informers.workflows.list()];
     const known = new Set(alive.map(({ metadata }) => metadata.uid));
     const stored = await (s3?.listClaimed(signal) ??
       listStoredRuns(api, where || undefined, alive, signal).catch(ignoreForbidden));
@@ -104,7 +128,7 @@ export class GarbageCollector {
       ({ namespace, uid }) => !known.has(uid) && isWatchedNamespace(watchNamespaces, namespace),
     );
     for (const run of await findOrphanRuns(api, candidates, signal)) {
-      logger.info({ ...run, in: s3 ? 'S3' : 'etcd' }, 'deleting what a deleted run has left');
+      logger.info({ ...run, in: s3 ? 'S3' : 'etcd' }, 'deleting the orphaned objects of a deleted run');
       if (s3) this.#enqueueS3Deletion(run);
       else if (!this.#deleted.has(run.uid)) this.#deleted.set(run.uid, { run: { ...run, name: '' } });
       this.#purges.add(run.uid);
@@ -115,7 +139,7 @@ export class GarbageCollector {
 
 /** Deletes the run's Jobs and their pods, except those of workers that are still wanted. */
 export async function deleteRunJobs(
-  context: LeaderContext,
+  context: GcContext,
   run: RunRef,
   wanted: (worker: number) => boolean = () => false,
 ): Promise<void> {
@@ -133,7 +157,7 @@ export async function deleteRunJobs(
  * Deletes all objects of a deleted Workflow. The Kubernetes garbage collector finds any that are missed by their owner
  * reference.
  */
-async function deleteRunObjects(context: LeaderContext, run: RunRef): Promise<void> {
+async function deleteRunObjects(context: GcContext, run: RunRef): Promise<void> {
   const commands = new ResourceClient(context.api, customKinds.commands, run.namespace);
   await deleteRunJobs(context, run);
   await deleteRunLog(context.api, run, context.signal);
@@ -155,15 +179,12 @@ async function listStoredRuns(
 ): Promise<StoredRunId[]> {
   const getBytes = ({ status }: WorkflowObject): number => status?.storage?.bytes ?? 0;
   const largest = alive.toSorted((a, b) => getBytes(b) - getBytes(a)).slice(0, MAX_EXCLUDED_RUNS);
-  const others =
+  const exclusion =
     largest.length > 0 ? `,${labelKeys.run} notin (${largest.map(({ metadata }) => metadata.uid).join()})` : '';
   const runs = new Map<string, StoredRunId>();
   for (const kind of [customKinds.records, customKinds.blobs] as ResourceKind<KubeObject>[]) {
-    for await (const { metadata } of listMetadata(
-      new ResourceClient(api, kind, namespace),
-      labelKeys.run + others,
-      signal,
-    )) {
+    const objects = new ResourceClient(api, kind, namespace).streamMetadata(labelKeys.run + exclusion, signal);
+    for await (const { metadata } of objects) {
       const uid = metadata.labels?.[labelKeys.run];
       if (uid) runs.set(`${metadata.namespace}/${uid}`, { namespace: metadata.namespace, uid });
     }
@@ -181,7 +202,7 @@ export async function findOrphanRuns(
   const read = new Set<string>();
   const readNamespace = async (namespace: string): Promise<void> => {
     const workflows = new ResourceClient(api, customKinds.workflows, namespace);
-    for await (const { metadata } of listMetadata(workflows, undefined, signal)) alive.add(metadata.uid);
+    for await (const { metadata } of workflows.streamMetadata(undefined, signal)) alive.add(metadata.uid);
     read.add(namespace);
   };
   for (const namespace of new Set(runs.map((run) => run.namespace)))
@@ -192,19 +213,4 @@ export async function findOrphanRuns(
 /** Deleting a namespace deletes the controller's RoleBinding there, along with the runs' objects. */
 function ignoreForbidden(error: unknown): undefined {
   if (!hasHttpStatus(error, 403)) throw error;
-}
-
-/** Streams page by page, since there may be hundreds of thousands of objects. */
-async function* listMetadata(
-  { api, path }: Pick<ResourceClient<KubeObject>, 'api' | 'path'>,
-  labelSelector: string | undefined,
-  signal: AbortSignal,
-): AsyncGenerator<KubeObject> {
-  const headers = acceptOnlyMetadata('PartialObjectMetadataList');
-  let page: { items: KubeObject[] | null; metadata: { continue?: string } } | undefined;
-  do {
-    const query = { labelSelector, limit: '500', continue: page?.metadata.continue };
-    page = await api.call<NonNullable<typeof page>>({ path, query, headers, signal });
-    yield* page.items ?? [];
-  } while (page.metadata.continue);
 }

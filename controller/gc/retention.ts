@@ -1,11 +1,11 @@
 import { customKinds, toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
+import type { ControllerMemory } from '../../engine/driver/memory.ts';
 import { archiveLog, pruneLog } from '../../engine/log/expire.ts';
 import { LogReader, PRUNE_AFTER_MS } from '../../engine/log/log.ts';
 import { NewerFormatError } from '../../engine/log/record.ts';
-import { PermanentStoreError, type PrunableStore } from '../../engine/store.ts';
-import { hasHttpStatus } from '../../kube/client.ts';
+import { PermanentStoreError } from '../../engine/store.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import {
@@ -15,14 +15,19 @@ import {
   type ReconcileResult,
   type WorkQueue,
 } from '../../kube/work-queue.ts';
-import { withActivityTracking } from '../crashes/activity.ts';
+import type { ActivityTracker } from '../crashes/activity.ts';
 import { isQuarantined } from '../crashes/quarantine.ts';
-import { hasUnsentNotifications } from '../notify/notifier.ts';
-import { createKubernetesStore } from '../storage/kubernetes-store.ts';
+import { hasUnsentNotifications, type NotifierContext } from '../notify/notifier.ts';
+import { createKubernetesStore, openRunStore } from '../storage/kubernetes-store.ts';
 import { S3Error } from '../storage/s3-bucket.ts';
-import { hasUnexportedSpans } from '../tracing/tracer.ts';
-import { listPendingCommands } from '../workflow/commands.ts';
-import type { LeaderContext } from '../workflow/context.ts';
+import { hasUnexportedSpans, type TracingConfig } from '../tracing/tracer.ts';
+import type { GcContext } from './garbage-collector.ts';
+
+interface RetentionContext extends GcContext, NotifierContext {
+  memory: ControllerMemory;
+  activity?: ActivityTracker;
+  tracing?: TracingConfig;
+}
 
 /** How long to wait before retrying a log that can't be archived. */
 const DAMAGED_RETRY_MS = 3_600_000;
@@ -32,7 +37,7 @@ const TRACE_GRACE_MS = 60_000;
 
 /** Deletes finished runs after their TTL, and expires the checkpoints of succeeded runs. One timer serves all runs. */
 export class RetentionController {
-  readonly #context: LeaderContext;
+  readonly #context: RetentionContext;
   readonly #deletions: WorkQueue;
   readonly #expiries: WorkQueue;
   /** For each run being expired: whether its archive is written, and when its next stage is due. */
@@ -41,7 +46,7 @@ export class RetentionController {
   readonly #newer = new Set<string>();
   #wake?: { at: number; cancel: () => void };
 
-  constructor(context: LeaderContext) {
+  constructor(context: RetentionContext) {
     this.#context = context;
     this.#deletions = createWorkQueue(context, "can't delete the run yet", 4, (key) => this.#delete(key));
     this.#expiries = createWorkQueue(context, "can't expire the run's checkpoints yet", 1, (key) => this.#expire(key));
@@ -78,33 +83,35 @@ export class RetentionController {
 
   /** A concurrent Retry is safe: first it is a pending command, and then it changes the resourceVersion. */
   async #delete(key: string): Promise<ReconcileResult> {
-    const { api, informers: mirrors, clock, signal, logger } = this.#context;
-    const workflow = mirrors.workflows.get(key);
-    if (!workflow || getDeletionTime(workflow) > clock.now() || listPendingCommands(this.#context, key).length > 0)
-      return RECONCILE_DONE;
+    const { api, informers, clock, signal, logger } = this.#context;
+    const workflow = informers.workflows.get(key);
+    const hasPendingCommand = informers.commands.byIndex(key).some(({ status }) => !status);
+    if (!workflow || getDeletionTime(workflow) > clock.now() || hasPendingCommand) return RECONCILE_DONE;
     const grace = getDeletionTime(workflow) + TRACE_GRACE_MS - clock.now();
     const isUnexported =
       (this.#context.tracing && hasUnexportedSpans(workflow)) || hasUnsentNotifications(this.#context, workflow);
     if (grace > 0 && isUnexported) return requeueAfter(Math.min(grace, 1000));
     if (await this.#isNewer(workflow)) return RECONCILE_DONE;
-    const { namespace, name, uid, resourceVersion } = workflow.metadata;
-    const path = `${new ResourceClient(api, customKinds.workflows, namespace).path}/${name}`;
-    const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
-    if (await ignoreConflict(api.call({ method: 'DELETE', path, body, signal })))
-      logger.info({ namespace, run: name }, 'deleted, as ttlSecondsAfterFinished asks');
+    const { namespace, name } = workflow.metadata;
+    // If the Workflow has changed, the informer delivers it again.
+    const deleted = await new ResourceClient(api, customKinds.workflows, namespace).deleteIfUnchanged(workflow, signal);
+    if (deleted) logger.info({ namespace, run: name }, 'deleted the run after its ttlSecondsAfterFinished');
     return RECONCILE_DONE;
   }
 
   /** Every stage is idempotent, so a new leader starts from the first. */
   async #expire(key: string): Promise<ReconcileResult> {
-    const { informers: mirrors, clock, signal, logger } = this.#context;
-    const workflow = mirrors.workflows.get(key);
+    const { informers, clock, signal, logger } = this.#context;
+    const workflow = informers.workflows.get(key);
     if (this.#expiring.get(key)?.uid !== workflow?.metadata.uid) this.#expiring.delete(key);
-    if (!workflow || this.#getExpiryTime(workflow) > clock.now()) return (this.#expiring.delete(key), RECONCILE_DONE);
+    if (!workflow || this.#getExpiryTime(workflow) > clock.now()) {
+      this.#expiring.delete(key);
+      return RECONCILE_DONE;
+    }
     const { archived = false, notBefore = 0 } = this.#expiring.get(key) ?? {};
     if (notBefore > clock.now()) return requeueAfter(notBefore - clock.now());
     const run = toRunRef(workflow);
-    const store = this.#openStore(workflow);
+    const store = openRunStore(this.#context, run);
     const pause = (ms: number, nowArchived: boolean): ReconcileResult => {
       this.#expiring.set(key, { uid: run.uid, archived: nowArchived, notBefore: clock.now() + ms });
       return requeueAfter(ms);
@@ -128,17 +135,12 @@ export class RetentionController {
     return pause(PRUNE_AFTER_MS, true);
   }
 
-  #openStore(workflow: WorkflowObject): PrunableStore {
-    const { api, storage, activity } = this.#context;
-    const run = toRunRef(workflow);
-    return withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { s3: storage.s3 ?? 'off' }));
-  }
-
   /** A newer release may need to do more before it deletes a run, so this release never deletes such runs. */
   async #isNewer(workflow: WorkflowObject): Promise<boolean> {
     const { memory, signal } = this.#context;
     if (this.#newer.has(workflow.metadata.uid)) return true;
-    const read = (): Promise<unknown> => new LogReader(this.#openStore(workflow), signal).readNew();
+    const read = (): Promise<unknown> =>
+      new LogReader(openRunStore(this.#context, toRunRef(workflow)), signal).readNew();
     try {
       await memory.reads.for(workflow.metadata.namespace)(workflow.status?.storage?.bytes ?? 0, signal, read);
       return false;
@@ -150,8 +152,8 @@ export class RetentionController {
 
   #reportIfNewer(workflow: WorkflowObject, error: Error): boolean {
     if (!(error instanceof NewerFormatError)) return false;
-    const notice = { type: 'Warning', reason: 'NewerRelease', message: error.message } as const;
-    if (!this.#newer.has(workflow.metadata.uid)) this.#context.events.post(customKinds.workflows, workflow, notice);
+    const event = { type: 'Warning', reason: 'NewerRelease', message: error.message } as const;
+    if (!this.#newer.has(workflow.metadata.uid)) this.#context.events.post(customKinds.workflows, workflow, event);
     this.#newer.add(workflow.metadata.uid);
     return true;
   }
@@ -173,15 +175,4 @@ export class RetentionController {
 function getDeletionTime({ metadata, status }: WorkflowObject): number {
   const time = isFinalPhase(status?.phase) && !metadata.deletionTimestamp ? status?.storage?.deleteAfter : undefined;
   return time === undefined ? Infinity : Date.parse(time);
-}
-
-/** Returns false if the object is gone or has changed. The informer then delivers it again. */
-async function ignoreConflict(call: Promise<unknown>): Promise<boolean> {
-  try {
-    await call;
-    return true;
-  } catch (error) {
-    if (hasHttpStatus(error, 404, 409)) return false;
-    throw error;
-  }
 }

@@ -1,9 +1,10 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
+import type { Logger } from 'pino';
 import { annotationKeys, labelKeys } from '../../core/api/labels.ts';
 import type { Clock } from '../../core/clock.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { Informer, type InformerOptions } from '../../kube/informer.ts';
+import { createInformer, type Informer } from '../../kube/informer.ts';
 import {
   builtinKinds,
   objectKey,
@@ -12,9 +13,7 @@ import {
   type KubeObject,
   type ObjectMeta,
   type PodObject,
-  type ResourceKind,
 } from '../../kube/objects.ts';
-import { ResourceClient } from '../../kube/resource-client.ts';
 import { PodQuota, type PodLimits } from './pod-quota.ts';
 
 export interface JobInformersOptions {
@@ -23,7 +22,7 @@ export interface JobInformersOptions {
   clock: Clock;
   /** Called with the Workflow's key for each Job that no launcher is subscribed to. */
   onOrphanJob: (workflow: string) => void;
-  onError: (error: unknown, plural: string) => void;
+  logger: Logger;
 }
 
 /**
@@ -57,21 +56,12 @@ export class JobInformers {
   constructor(options: JobInformersOptions) {
     this.#options = options;
     this.podQuota = new PodQuota(options.limits, options.clock);
-    const createInformer = <T extends KubeObject>(
-      kind: ResourceKind<T>,
-      own: Omit<InformerOptions<T>, 'onError' | 'clock'>,
-    ): Informer<T> =>
-      new Informer(new ResourceClient(options.api, kind), {
-        ...own,
-        clock: options.clock,
-        onError: (error) => options.onError(error, kind.plural),
-      });
     const events = (
       reason: string,
       kind: string,
       toJobKey: (key: string) => string | undefined,
     ): Informer<EventObject> =>
-      createInformer(builtinKinds.events, {
+      createInformer(options, builtinKinds.events, {
         fieldSelector: `reason=${reason},involvedObject.kind=${kind}`,
         transform: trimEvent,
         indexBy: ({ involvedObject }) => involvedObject.uid,
@@ -79,13 +69,13 @@ export class JobInformers {
           this.#subscribers.get(toJobKey(objectKey({ ...metadata, name })) ?? '')?.(),
       });
     const labelSelector = labelKeys.run;
-    this.jobs = createInformer(builtinKinds.jobs, {
+    this.jobs = createInformer(options, builtinKinds.jobs, {
       labelSelector,
       transform: trimJob,
       indexBy: getRunUid,
       onChange: (job) => this.#onJobChange(job),
     });
-    this.#pods = createInformer(builtinKinds.pods, {
+    this.#pods = createInformer(options, builtinKinds.pods, {
       labelSelector,
       transform: trimPod,
       indexBy: getJobKey,

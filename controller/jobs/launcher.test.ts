@@ -1,4 +1,5 @@
 import type { ServerResponse } from 'node:http';
+import { pino } from 'pino';
 import { expect, it, vi } from 'vitest';
 import { buildJobName, labelKeys } from '../../core/api/labels.ts';
 import { systemClock as clock } from '../../core/clock.ts';
@@ -51,22 +52,22 @@ async function cluster(pods = 9, intercept?: (response: ServerResponse, store: (
   });
 
   async function lead() {
-    const fleet = new JobInformers({
+    const jobInformers = new JobInformers({
       api,
       clock,
       limits: { pods, podsPerNamespace: pods },
       onOrphanJob() {},
-      onError() {},
+      logger: pino({ enabled: false }),
     });
     const before = watches.length;
-    await fleet.start(signal);
+    await jobInformers.start(signal);
     await vi.waitUntil(() => watches.length === before + 4, 20_000);
     const collection = new ResourceClient(api, builtinKinds.jobs, run.namespace);
     const launcher = new JobLauncher({
       run,
       template,
       jobs: collection,
-      jobInformers: fleet,
+      jobInformers,
       clock,
       signal,
       onError() {},

@@ -74,11 +74,11 @@ export class RunCounters {
     };
   }
 
-  committed(namespace: string, run: Run, { at, events: entries }: Commit): void {
+  committed(namespace: string, run: Run, { at, events }: Commit): void {
     const scope = this.#limiters.template.take({ namespace, template: run.started?.policy?.template ?? '' }, at);
     const timer = this.#timers.get(run) ?? this.#initRun(namespace, run, at);
-    for (const ms of timer.committed(run, entries)) this.#times.wave.observe(scope, toSeconds(ms));
-    for (const entry of entries) this.#count({ namespace, scope, run, at }, entry);
+    for (const ms of timer.committed(run, events)) this.#times.wave.observe(scope, toSeconds(ms));
+    for (const event of events) this.#count({ namespace, scope, run, at }, event);
   }
 
   /** Initializes to zero the series that the run is known to increment later. */
@@ -96,14 +96,14 @@ export class RunCounters {
     for (const skill of new Set(steps.flatMap(({ spec }) => spec.skills))) this.#limiters.skill.take({ skill }, at);
   }
 
-  #count(eventScope: EventScope, entry: RunEvent): void {
+  #count(eventScope: EventScope, event: RunEvent): void {
     const { namespace, scope, run, at } = eventScope;
-    if (entry.kind === 'Finished') this.#finished.inc({ ...scope, phase: entry.phase });
-    else if (entry.kind === 'Expanded') this.#initSkills(entry.steps, at);
-    else if (entry.kind === 'Checkpointed' && entry.usage) this.#countUsage(namespace, entry.usage, at);
-    else if (entry.kind === 'Succeeded' || entry.kind === 'Failed') this.#countStepEnd(eventScope, entry);
-    else if (entry.kind === 'Assigned') {
-      const { live } = getStep(run, entry.step);
+    if (event.kind === 'Finished') this.#finished.inc({ ...scope, phase: event.phase });
+    else if (event.kind === 'Expanded') this.#initSkills(event.steps, at);
+    else if (event.kind === 'Checkpointed' && event.usage) this.#countUsage(namespace, event.usage, at);
+    else if (event.kind === 'Succeeded' || event.kind === 'Failed') this.#countStepEnd(eventScope, event);
+    else if (event.kind === 'Assigned') {
+      const { live } = getStep(run, event.step);
       if (live) this.#times.start.observe(scope, toSeconds(at - live.readyAt));
     }
   }
@@ -115,19 +115,19 @@ export class RunCounters {
     this.#cost.inc(labels, nonNegative(usd));
   }
 
-  #countStepEnd({ namespace, scope, run, at }: EventScope, entry: EventOfKind<'Succeeded' | 'Failed'>): void {
+  #countStepEnd({ namespace, scope, run, at }: EventScope, event: EventOfKind<'Succeeded' | 'Failed'>): void {
     // Attempt 0 has no worker: it is the end of a fan or of an approval. A rejection is not an attempt either.
-    if (entry.attempt === 0) return;
-    const failed = entry.kind === 'Failed' ? entry : undefined;
+    if (event.attempt === 0) return;
+    const failed = event.kind === 'Failed' ? event : undefined;
     if (failed?.failure.reason !== REJECTED) {
-      const outcome = failed?.lost ? 'Lost' : entry.kind;
+      const outcome = failed?.lost ? 'Lost' : event.kind;
       this.#attempts.inc({ ...this.#limiters.namespace.take({ namespace }, at), outcome });
     }
-    const state = getStep(run, entry.step);
+    const state = getStep(run, event.step);
     if (failed?.retryAt !== undefined || !hasStepEnded(state)) return;
     this.#times.step.observe(scope, toSeconds(at - (state.startedAt ?? at)));
     for (const skill of state.skills?.ids ?? state.step.spec.skills) {
-      this.#skills.inc({ ...this.#limiters.skill.take({ skill }, at), outcome: entry.kind });
+      this.#skills.inc({ ...this.#limiters.skill.take({ skill }, at), outcome: event.kind });
     }
   }
 }
@@ -192,11 +192,11 @@ class WaveTimer {
   #waves?: Map<number, Wave>;
 
   /** Returns the duration in milliseconds of each completed wave, except for waves whose steps were all skipped. */
-  committed(run: Run, entries: readonly RunEvent[]): number[] {
-    const ended = entries
-      .flatMap((entry) => (endsStep(entry) ? getStep(run, entry.step) : []))
+  committed(run: Run, events: readonly RunEvent[]): number[] {
+    const ended = events
+      .flatMap((event) => (endsStep(event) ? getStep(run, event.step) : []))
       .filter((state) => hasStepEnded(state));
-    if (!this.#waves || entries.some(addsWork)) this.#waves = buildWaves(run, new Set(ended));
+    if (!this.#waves || events.some(addsWork)) this.#waves = buildWaves(run, new Set(ended));
     const times: number[] = [];
     for (const state of ended) {
       const wave = this.#waves.get(state.step.wave);
@@ -208,12 +208,12 @@ class WaveTimer {
   }
 }
 
-function endsStep(entry: RunEvent): entry is Extract<RunEvent, { kind: 'Succeeded' | 'Failed' | 'Skipped' }> {
-  return entry.kind === 'Succeeded' || entry.kind === 'Failed' || entry.kind === 'Skipped';
+function endsStep(event: RunEvent): event is Extract<RunEvent, { kind: 'Succeeded' | 'Failed' | 'Skipped' }> {
+  return event.kind === 'Succeeded' || event.kind === 'Failed' || event.kind === 'Skipped';
 }
 
-function addsWork(entry: RunEvent): boolean {
-  return entry.kind === 'Expanded' || (entry.kind === 'CommandReceived' && entry.action === 'Retry');
+function addsWork(event: RunEvent): boolean {
+  return event.kind === 'Expanded' || (event.kind === 'CommandReceived' && event.action === 'Retry');
 }
 
 function buildWaves(run: Run, justEnded: ReadonlySet<StepState>): Map<number, Wave> {

@@ -1,4 +1,7 @@
+import type { Logger } from 'pino';
 import type { Reason } from '../../core/api/reasons.ts';
+import type { Clock } from '../../core/clock.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { CommandAction, EventOfKind, RunEvent } from '../../core/run/events.ts';
 import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
@@ -15,16 +18,20 @@ export interface KubeEvent extends Cause {
 /** Events are best effort, so any beyond this many in flight are dropped. */
 const MAX_IN_FLIGHT = 64;
 
+interface EventRecorderOptions {
+  api: KubeClient;
+  clock: Clock;
+  signal: AbortSignal;
+  logger: Logger;
+}
+
+/** Posts Kubernetes Events in the background. */
 export class EventRecorder {
-  readonly #api: KubeClient;
-  readonly #signal: AbortSignal;
-  readonly #onError: (error: unknown) => void;
+  readonly #options: EventRecorderOptions;
   #inFlight = 0;
 
-  constructor(api: KubeClient, signal: AbortSignal, onError: (error: unknown) => void) {
-    this.#api = api;
-    this.#signal = signal;
-    this.#onError = onError;
+  constructor(options: EventRecorderOptions) {
+    this.#options = options;
   }
 
   post(
@@ -33,7 +40,8 @@ export class EventRecorder {
     details: KubeEvent,
   ): void {
     if (this.#inFlight >= MAX_IN_FLIGHT) return;
-    const now = new Date().toISOString();
+    const { api, clock, signal, logger } = this.#options;
+    const now = new Date(clock.now()).toISOString();
     const event = {
       metadata: { generateName: `${uid}-` },
       involvedObject: { apiVersion, kind, namespace, name, uid },
@@ -45,9 +53,9 @@ export class EventRecorder {
       count: 1,
     };
     this.#inFlight++;
-    void new ResourceClient(this.#api, builtinKinds.events, namespace)
-      .create(event, this.#signal)
-      .catch(this.#onError)
+    void new ResourceClient(api, builtinKinds.events, namespace)
+      .create(event, signal)
+      .catch((error: unknown) => logger.warn({ error: getErrorMessage(error) }, "can't post an Event"))
       .finally(() => this.#inFlight--);
   }
 }
@@ -71,7 +79,7 @@ const normal = (reason: Reason, message: string): KubeEvent => ({ type: 'Normal'
  * may quote a model goes through `redact`.
  */
 export function toKubeEvent(
-  entry: RunEvent,
+  event: RunEvent,
   redact: (cause: Cause) => string | undefined = ({ message }) => message,
 ): KubeEvent | undefined {
   const warning = (where: string, cause: Cause): KubeEvent => ({
@@ -79,47 +87,47 @@ export function toKubeEvent(
     reason: cause.reason,
     message: `${where}: ${redact(cause)}`,
   });
-  switch (entry.kind) {
+  switch (event.kind) {
     case 'Started':
-      return normal('Started', `started with ${formatCount(entry.steps.length, 'step')}`);
+      return normal('Started', `started with ${formatCount(event.steps.length, 'step')}`);
     case 'Expanded':
-      return normal('Expanded', `added ${formatCount(entry.steps.length, 'step')}`);
+      return normal('Expanded', `added ${formatCount(event.steps.length, 'step')}`);
     case 'FannedOut':
-      return normal('FannedOut', `step "${entry.step}" has ${formatCount(entry.items.length, 'item')}`);
+      return normal('FannedOut', `step "${event.step}" has ${formatCount(event.items.length, 'item')}`);
     case 'LeaderChanged':
       return normal('TookOver', "a controller went on from the run's log");
     case 'SchedulingPaused':
-      return entry.cause ? { type: 'Warning', ...entry.cause } : normal('Released', 'steps start again');
+      return event.cause ? { type: 'Warning', ...event.cause } : normal('Released', 'steps start again');
     case 'StartBlocked':
-      return entry.cause && warning(`step "${entry.step}"`, entry.cause);
+      return event.cause && warning(`step "${event.step}"`, event.cause);
     case 'AttemptUpdated':
-      return entry.problem ? warning(`step "${entry.step}" is ${entry.problem.health}`, entry.problem) : undefined;
+      return event.problem ? warning(`step "${event.step}" is ${event.problem.health}`, event.problem) : undefined;
     case 'StepSuspended':
-      return entry.reason === 'Suspended' ? undefined : warning(`step "${entry.step}" waits`, entry);
+      return event.reason === 'Suspended' ? undefined : warning(`step "${event.step}" waits`, event);
     case 'Succeeded':
-      return entry.concern && warning(`step "${entry.step}" succeeded with a concern`, entry.concern);
+      return event.concern && warning(`step "${event.step}" succeeded with a concern`, event.concern);
     case 'Failed':
-      return warning(`step "${entry.step}", attempt ${entry.attempt}`, entry.failure);
+      return warning(`step "${event.step}", attempt ${event.attempt}`, event.failure);
     case 'CommandReceived':
-      return commandToKubeEvent(entry);
+      return commandToKubeEvent(event);
     case 'Finished':
       return {
-        ...normal(entry.phase, redact(entry.cause) ?? ''),
-        ...(entry.phase === 'Failed' && { type: 'Warning' }),
+        ...normal(event.phase, redact(event.cause) ?? ''),
+        ...(event.phase === 'Failed' && { type: 'Warning' }),
       };
     default:
       return undefined;
   }
 }
 
-function commandToKubeEvent(entry: EventOfKind<'CommandReceived'>): KubeEvent | undefined {
-  const { action, refusal, step, by, budget, event, undo } = entry;
-  if (entry.reason) return { type: 'Warning', reason: entry.reason, message: `the run was suspended: ${entry.note}` };
+function commandToKubeEvent(event: EventOfKind<'CommandReceived'>): KubeEvent | undefined {
+  const { action, refusal, step, by, budget, event: feedback, undo } = event;
+  if (event.reason) return { type: 'Warning', reason: event.reason, message: `the run was suspended: ${event.note}` };
   const reason = refusal === undefined ? COMMAND_REASONS[action] : undefined;
   if (!reason) return undefined;
   const how = `${by ? ` by ${by}` : ''}${budget ? `, with the budget ${formatBudgetFlag(budget)}` : ''}`;
   if (action === 'Feedback')
-    return normal(reason, `${event} on step "${step}" was ${undo ? 'undone' : 'recorded'}${how}`);
+    return normal(reason, `${feedback} on step "${step}" was ${undo ? 'undone' : 'recorded'}${how}`);
   return normal(reason, `${step === undefined ? 'the run' : `step "${step}"`} was ${reason.toLowerCase()}${how}`);
 }
 

@@ -18,9 +18,9 @@ interface RunNotification {
 export const MAX_NOTIFIED_WAITS = 5;
 
 /** Returns the steps that started waiting in this commit and are still waiting. */
-export function findNewlyWaiting(waiting: ReadonlySet<StepState>, run: Run, { events: entries }: Commit): StepState[] {
-  const named = entries.flatMap((entry) =>
-    entry.kind === 'StepSuspended' || entry.kind === 'Failed' ? (run.steps.get(entry.step) ?? []) : [],
+export function findNewlyWaiting(waiting: ReadonlySet<StepState>, run: Run, { events }: Commit): StepState[] {
+  const named = events.flatMap((event) =>
+    event.kind === 'StepSuspended' || event.kind === 'Failed' ? (run.steps.get(event.step) ?? []) : [],
   );
   return [...new Set(named)].filter((state) => waiting.has(state));
 }
@@ -40,10 +40,10 @@ export function buildNotifications(run: Run, commit: Commit): RunNotification[] 
 }
 
 /** Only an automatic suspension, for clarification debt, is notified. A person who suspends a run already knows. */
-function buildSuspendedNotifications({ events: entries }: Commit): RunNotification[] {
-  return entries.flatMap((entry) => {
-    if (entry.kind !== 'CommandReceived' || !entry.reason) return [];
-    const cause = { reason: entry.reason, message: entry.note ?? '' };
+function buildSuspendedNotifications({ events }: Commit): RunNotification[] {
+  return events.flatMap((event) => {
+    if (event.kind !== 'CommandReceived' || !event.reason) return [];
+    const cause = { reason: event.reason, message: event.note ?? '' };
     return { headline: 'is suspended', cause, commands: [['get'], ['resume', '--note', 'REQUIREMENTS']] };
   });
 }

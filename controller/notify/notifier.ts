@@ -1,5 +1,7 @@
+import type { Logger } from 'pino';
 import { customKinds, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import { formatKubeTime } from '../../core/api/labels.ts';
+import type { Clock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Commit } from '../../core/run/events.ts';
 import { applyEvent, replay } from '../../core/run/replay.ts';
@@ -7,11 +9,12 @@ import type { Cause } from '../../core/run/report.ts';
 import type { Run } from '../../core/run/run.ts';
 import { LogReader } from '../../engine/log/log.ts';
 import type { Store } from '../../engine/store.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
-import type { LeaderContext } from '../workflow/context.ts';
 import { toKubeEvent, toPublicMessage, type EventRecorder, type KubeEvent } from './events.ts';
 import { buildBlockedNotification, buildNotifications, findNewlyWaiting, formatSlackMessage } from './messages.ts';
+import type { WebhookSender } from './webhook.ts';
 
 /**
  * On a Workflow: the number of commits delivered to the webhook, and the completion time if the run's end was among
@@ -22,8 +25,20 @@ const NOTIFIED_ANNOTATION = 'skillwave.dev/notified';
 /** Older messages are not sent, for example after the webhook was disabled for a while. */
 const STALE_MS = 86_400_000;
 
+export interface NotifierContext {
+  api: KubeClient;
+  clock: Clock;
+  signal: AbortSignal;
+  logger: Logger;
+  events: EventRecorder;
+  webhook?: WebhookSender;
+  statusOutput: boolean;
+  /** By run UID, the number of the last commit whose messages this leader has queued for the webhook. */
+  queuedNotifications: Map<string, number>;
+}
+
 /** True if the run has ended and the webhook may not have been notified of that. */
-export function hasUnsentNotifications({ webhook, clock }: LeaderContext, workflow: WorkflowObject): boolean {
+export function hasUnsentNotifications({ webhook, clock }: NotifierContext, workflow: WorkflowObject): boolean {
   const ended = workflow.status?.completionTime;
   const [commits, notified] = readStateAnnotation(workflow, NOTIFIED_ANNOTATION) ?? [];
   if (!webhook || commits === undefined || ended === undefined) return false;
@@ -35,7 +50,7 @@ export function hasUnsentNotifications({ webhook, clock }: LeaderContext, workfl
  * saved after each delivery, and the next leader sends whatever follows it.
  */
 export class DurableNotifier {
-  readonly #context: LeaderContext;
+  readonly #context: NotifierContext;
   readonly #workflow: WorkflowObject;
   readonly #notifier: Notifier;
   /** The messages of the commit being processed. */
@@ -43,7 +58,7 @@ export class DurableNotifier {
   readonly #collector = { post: (message: object): void => void this.#messages.push(message) };
   #commits = 0;
 
-  constructor(context: LeaderContext, workflow: WorkflowObject) {
+  constructor(context: NotifierContext, workflow: WorkflowObject) {
     this.#context = context;
     this.#workflow = workflow;
     this.#notifier = new Notifier({ ...context, webhook: context.webhook && this.#collector }, workflow);
@@ -51,27 +66,26 @@ export class DurableNotifier {
 
   /** Sends the messages that an earlier leader did not. Call this before opening the run. */
   async catchUp(store: Store, signal: AbortSignal): Promise<void> {
-    const { webhook, clock, queuedNotifications: queuedMessages } = this.#context;
+    const { webhook, clock, queuedNotifications } = this.#context;
     if (!webhook) return;
     const commits = await new LogReader(store, signal).readNew();
     const [saved] = readStateAnnotation(this.#workflow, NOTIFIED_ANNOTATION) ?? [];
-    const queued = queuedMessages.get(this.#workflow.metadata.uid);
-    const notified = queued ?? (saved === undefined ? commits.length : Number(saved));
+    const { uid } = this.#workflow.metadata;
+    const notified = queuedNotifications.get(uid) ?? (saved === undefined ? commits.length : Number(saved));
+    // The replay posts no Events: only the webhook is delivered at least once.
     const options = { ...this.#context, events: { post(): void {} }, webhook: this.#collector };
     const notifier = new Notifier(options, { ...this.#workflow, status: undefined });
     const run = replay([]);
     this.#commits = 0;
     for (const commit of commits) {
-      for (const entry of commit.events) applyEvent(run, entry, commit.at);
+      for (const event of commit.events) applyEvent(run, event, commit.at);
       notifier.committed(run, commit);
       if (++this.#commits <= notified || clock.now() - commit.at > STALE_MS) this.#messages.length = 0;
       else this.#send(run, commit);
     }
-    if (
-      !queuedMessages.has(this.#workflow.metadata.uid) &&
-      (saved === undefined || hasUnsentNotifications(this.#context, this.#workflow))
-    ) {
-      queuedMessages.set(this.#workflow.metadata.uid, this.#commits);
+    const isAnnotationStale = saved === undefined || hasUnsentNotifications(this.#context, this.#workflow);
+    if (isAnnotationStale && !queuedNotifications.has(uid)) {
+      queuedNotifications.set(uid, this.#commits);
       await this.#save(this.#commits, run);
     }
   }
@@ -82,11 +96,12 @@ export class DurableNotifier {
     this.#send(run, commit);
   }
 
-  #send(run: Run, { events: entries }: Commit): void {
-    const { webhook, signal, queuedNotifications: queuedMessages } = this.#context;
-    if (!webhook || (this.#messages.length === 0 && !entries.some(({ kind }) => kind === 'Finished'))) return;
-    const [commits, { finished }] = [this.#commits, run];
-    queuedMessages.set(this.#workflow.metadata.uid, commits);
+  #send(run: Run, { events }: Commit): void {
+    const { webhook, signal, queuedNotifications } = this.#context;
+    if (!webhook || (this.#messages.length === 0 && !events.some(({ kind }) => kind === 'Finished'))) return;
+    const commits = this.#commits;
+    const { finished } = run;
+    queuedNotifications.set(this.#workflow.metadata.uid, commits);
     webhook.post(this.#messages.splice(0), signal, () => this.#save(commits, { finished }));
   }
 
@@ -94,17 +109,14 @@ export class DurableNotifier {
   async #save(commits: number, { finished }: Pick<Run, 'finished'>): Promise<void> {
     const { api, logger } = this.#context;
     const ended = finished ? formatKubeTime(finished.at) : '';
-    await writeStateAnnotation(
-      new ResourceClient(api, customKinds.workflows),
-      this.#workflow,
-      [NOTIFIED_ANNOTATION, commits, ended],
-      AbortSignal.timeout(5000),
-    ).catch((error: unknown) =>
-      logger.warn(
-        { key: objectKey(this.#workflow.metadata), error: getErrorMessage(error) },
-        "can't note a delivered message",
-      ),
-    );
+    const workflows = new ResourceClient(api, customKinds.workflows);
+    const timeout = AbortSignal.timeout(5000);
+    try {
+      await writeStateAnnotation(workflows, this.#workflow, [NOTIFIED_ANNOTATION, commits, ended], timeout);
+    } catch (error) {
+      const key = objectKey(this.#workflow.metadata);
+      logger.warn({ key, error: getErrorMessage(error) }, "can't record a delivered webhook message");
+    }
   }
 }
 
@@ -135,7 +147,7 @@ export class Notifier {
   committed(run: Run, commit: Commit): void {
     const { webhook, statusOutput } = this.#options;
     const redact = (cause: Cause): string => toPublicMessage(run, cause, statusOutput) ?? '';
-    for (const entry of commit.events) this.#post(toKubeEvent(entry, redact), entry.kind === 'Finished');
+    for (const event of commit.events) this.#post(toKubeEvent(event, redact), event.kind === 'Finished');
     for (const { step, wait } of findNewlyWaiting(run.awaitingInput, run, commit)) {
       const message = `step "${step.spec.id}" has no retry left, and waits for a person`;
       if (wait?.reason === 'AwaitingDecision') this.#post({ type: 'Warning', reason: wait.reason, message });

@@ -15,14 +15,16 @@ import {
   toTemplateLabel,
 } from '../../core/api/labels.ts';
 import type { Schedule } from '../../core/api/template.ts';
+import type { Clock } from '../../core/clock.ts';
 import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { truncate } from '../../core/text.ts';
-import { hasHttpStatus } from '../../kube/client.ts';
+import { hasHttpStatus, type KubeClient } from '../../kube/client.ts';
 import type { KubeObject, ResourceKind } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { RECONCILE_DONE, requeueAfter, type ReconcileResult } from '../../kube/work-queue.ts';
-import type { LeaderContext } from '../workflow/context.ts';
+import type { EventRecorder } from '../notify/events.ts';
+import type { TaskRunner } from '../tasks/tasks.ts';
 import {
   buildScheduledWorkflow,
   getScheduledTime,
@@ -33,10 +35,12 @@ import {
   type SchedulePlan,
 } from './plan.ts';
 
-export interface ScheduleReconcilerOptions extends Pick<
-  LeaderContext,
-  'api' | 'clock' | 'signal' | 'events' | 'tasks'
-> {
+export interface ScheduleReconcilerOptions {
+  api: KubeClient;
+  clock: Clock;
+  signal: AbortSignal;
+  events: EventRecorder;
+  tasks: TaskRunner;
   /** The controller's user name, recorded on the Cancel commands for runs that a schedule replaces. */
   user: string;
   /** Lists from the informer. */
@@ -162,18 +166,11 @@ export class ScheduleReconciler {
    * time.
    */
   async #writeStatus(template: WorkflowTemplateObject, status: TemplateStatus): Promise<void> {
-    const { api, signal, events } = this.#options;
-    const { metadata, status: old = {} } = template;
+    const { signal, events } = this.#options;
+    const { status: old = {} } = template;
     if (isDeepStrictEqual(old, status)) return;
-    const body = [
-      { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
-      { op: 'add', path: '/status', value: status },
-    ];
-    const path = `${this.#client(template, customKinds.templates).path}/${metadata.name}/status`;
-    const headers = { 'content-type': 'application/json-patch+json' };
-    await api.call({ method: 'PATCH', path, body, headers, signal }).catch((error: unknown) => {
-      throw hasHttpStatus(error, 404, 409) ? new StaleTemplateError() : error;
-    });
+    const templates = this.#client(template, customKinds.templates);
+    if (!(await templates.setStatusIfUnchanged(template, status, signal))) throw new StaleTemplateError();
     const { reason, message, lastRun } = status;
     if (reason && message && message !== old.message) {
       events.post(customKinds.templates, template, { type: 'Warning', reason, message });
@@ -194,7 +191,7 @@ export class ScheduleReconciler {
 
 /** The template has changed since the informer delivered it. */
 class StaleTemplateError extends Error {
-  override readonly name = 'StaleError';
+  override readonly name = 'StaleTemplateError';
 }
 
 interface ValidatedTemplate {
@@ -207,13 +204,13 @@ async function validateTemplate(
   { api, tasks, signal }: ScheduleReconcilerOptions,
 ): Promise<ValidatedTemplate> {
   const { namespace, name, resourceVersion } = template.metadata;
-  const whole = template.isSpecTrimmed
+  const full = template.isSpecTrimmed
     ? await new ResourceClient(api, customKinds.templates, namespace).get(name, signal)
     : template;
-  if (whole?.metadata.resourceVersion !== resourceVersion) throw new StaleTemplateError();
+  if (full?.metadata.resourceVersion !== resourceVersion) throw new StaleTemplateError();
   const options = { namespace, signal };
   try {
-    return { schedule: await tasks.run('checkTemplate', toInputDocument(customKinds.templates, whole).value, options) };
+    return { schedule: await tasks.run('checkTemplate', toInputDocument(customKinds.templates, full).value, options) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return { invalid: { reason: 'InvalidTemplate', message: truncate(error.message, 4000).toWellFormed() } };

@@ -8,6 +8,7 @@ import type { BlobStore, BlobUse, PrunableStore } from '../../engine/store.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
+import { withActivityTracking, type ActivityTracker } from '../crashes/activity.ts';
 import {
   estimateEtcdBytes,
   ObjectSizes,
@@ -28,6 +29,22 @@ export interface KubernetesStoreOptions {
    * omit this, and read from S3 through the controller's relay.
    */
   s3?: S3RunStore | 'off';
+}
+
+/** What the controller needs to open the store of any run. */
+export interface RunStoreContext {
+  api: KubeClient;
+  storage: { s3?: S3RunStore };
+  activity?: ActivityTracker;
+}
+
+/** Opens a run's store for the controller, which reaches S3 directly and tracks each call for crash attribution. */
+export function openRunStore(
+  { api, storage, activity }: RunStoreContext,
+  run: RunRef,
+  meter?: StorageMeter,
+): PrunableStore {
+  return withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { meter, s3: storage.s3 ?? 'off' }));
 }
 
 /**

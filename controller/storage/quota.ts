@@ -1,11 +1,21 @@
 import type { WorkflowObject } from '../../core/api/crds/kinds.ts';
-import { sleep } from '../../core/clock.ts';
+import { sleep, type Clock } from '../../core/clock.ts';
 import { formatBytes, MiB } from '../../core/limits.ts';
 import type { Cause } from '../../core/run/report.ts';
 import { StorageFullError } from '../../engine/store.ts';
-import type { LeaderContext } from '../workflow/context.ts';
 import type { StorageMeter } from './object-size.ts';
 import { S3RunStore, type StoredRunId } from './s3-run-store.ts';
+
+export interface StorageConfig {
+  /** The budgets, in bytes stored in etcd. */
+  runBytes: number;
+  installBytes: number;
+  /** Defaults to three quarters of the install's budget. */
+  namespaceBytes?: number;
+  checkpointRetentionMs: number;
+  /** Set if payloads are stored in S3. */
+  s3?: S3RunStore;
+}
 
 /** A burst of changes shares one recount. */
 const RECOUNT_AFTER_MS = 250;
@@ -19,13 +29,16 @@ export interface RunStorageAccount extends StorageMeter {
   close(): void;
 }
 
-type StorageQuotaOptions = Pick<LeaderContext, 'storage' | 'clock' | 'signal'> & {
+interface StorageQuotaOptions {
+  storage: StorageConfig;
+  clock: Clock;
+  signal: AbortSignal;
   workflows(): Iterable<WorkflowObject>;
   /** By namespace. */
   snapshotBytes(): ReadonlyMap<string, number>;
   /** Called when `getHold` may have changed for any namespace. */
   onHoldChange(): void;
-};
+}
 
 /** Tracks each namespace's etcd usage: open runs as they write, other runs from their status, and catalog snapshots. */
 export class StorageQuota {
@@ -236,14 +249,3 @@ const deleteOrRaise = (value: string): string =>
 
 const ASK_OPERATOR =
   "This namespace stores little: ask the install's operator to free room in the others, or to raise storage.installBudget.";
-
-export interface StorageConfig {
-  /** The budgets, in bytes stored in etcd. */
-  runBytes: number;
-  installBytes: number;
-  /** Defaults to three quarters of the install's budget. */
-  namespaceBytes?: number;
-  checkpointRetentionMs: number;
-  /** Set if payloads are stored in S3. */
-  s3?: S3RunStore;
-}

@@ -40,12 +40,12 @@ export function inspectWorkflow(input: StartInput): StartNeeds {
 export function resolveWorkflow(
   input: StartInput,
   layers: readonly Catalog[],
-): { entry: EventOfKind<'Started'>; snapshot: CatalogSnapshot } {
+): { event: EventOfKind<'Started'>; snapshot: CatalogSnapshot } {
   const definition = define(input);
   const materialized = expandWorkflow(definition, mergeCatalogs(layers), definition.spec.catalog ?? 'default');
   const rerun = input.past && buildRerun(definition, materialized, input.past);
   return {
-    entry: { ...buildStartedEvent(definition, materialized, input.image), rerun },
+    event: { ...buildStartedEvent(definition, materialized, input.image), rerun },
     snapshot: materialized.snapshot,
   };
 }

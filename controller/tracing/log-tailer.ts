@@ -46,10 +46,10 @@ export class LogTailer {
   async catchUp(): Promise<{ commits: number; spans: number }> {
     const { exported, clock } = this.#options;
     let spans = 0;
-    for (const { at, events: entries } of await this.#reader.readNew()) {
+    for (const { at, events } of await this.#reader.readNew()) {
       const isNew = ++this.#commits > exported;
-      for (const entry of entries) {
-        const ended = this.#trace.add(entry, at, await this.#readCheckpoint(entry));
+      for (const event of events) {
+        const ended = this.#trace.add(event, at, await this.#readCheckpoint(event));
         if (!isNew) continue;
         spans += ended.length;
         await this.#exporter.add(ended);
@@ -68,10 +68,10 @@ export class LogTailer {
   }
 
   /** A damaged checkpoint loses only its text, not the whole trace. */
-  async #readCheckpoint(entry: RunEvent): Promise<Checkpoint | undefined> {
-    if (!this.#options.content || entry.kind !== 'Checkpointed') return undefined;
+  async #readCheckpoint(event: RunEvent): Promise<Checkpoint | undefined> {
+    if (!this.#options.content || event.kind !== 'Checkpointed') return undefined;
     try {
-      return checkpointSchema.safeParse(JSON.parse(await this.#reader.readPayload(entry.payload))).data;
+      return checkpointSchema.safeParse(JSON.parse(await this.#reader.readPayload(event.payload))).data;
     } catch (error) {
       if (error instanceof PermanentStoreError || error instanceof SyntaxError) return undefined;
       throw error;

@@ -45,7 +45,7 @@ export class RunTrace {
   /** The run's span. An exported span can't be changed, so a retry after the run's end gets a new one. */
   #round?: TraceSpan;
   #rootId?: string;
-  #entries = 0;
+  #events = 0;
   #at = 0;
   #ended: TraceSpan[] = [];
 
@@ -59,14 +59,14 @@ export class RunTrace {
   }
 
   /** Takes the log's next event, with its checkpoint if content is exported. Returns the spans that the event ends. */
-  add(entry: RunEvent, at: number, checkpoint?: Checkpoint): TraceSpan[] {
-    this.#entries++;
+  add(event: RunEvent, at: number, checkpoint?: Checkpoint): TraceSpan[] {
+    this.#events++;
     this.#at = at;
-    applyEvent(this.#run, entry, at);
-    if (entry.kind === 'Finished') this.#endRound(entry.phase, entry.cause);
-    else if (entry.kind === 'CommandReceived' || !('step' in entry)) this.#addToRun(entry);
-    else if (entry.kind !== 'WorkerRequested' && entry.kind !== 'ConditionMet' && entry.kind !== 'ReuseMissed')
-      this.#addToStep(entry, checkpoint);
+    applyEvent(this.#run, event, at);
+    if (event.kind === 'Finished') this.#endRound(event.phase, event.cause);
+    else if (event.kind === 'CommandReceived' || !('step' in event)) this.#addToRun(event);
+    else if (event.kind !== 'WorkerRequested' && event.kind !== 'ConditionMet' && event.kind !== 'ReuseMissed')
+      this.#addToStep(event, checkpoint);
     return this.#ended.splice(0);
   }
 
@@ -77,38 +77,38 @@ export class RunTrace {
     return this.#ended.splice(0);
   }
 
-  #addToRun(entry: RunEvent): void {
+  #addToRun(event: RunEvent): void {
     if (this.#run.finished) return;
     const span = this.#openRound();
-    if (entry.kind === 'LeaderChanged') this.#addEvent(span, 'TookOver');
-    if (entry.kind === 'SchedulingPaused') this.#addEvent(span, entry.cause ? 'Held' : 'Released', entry.cause);
-    if (entry.kind !== 'CommandReceived' || entry.refusal !== undefined) return;
-    const attributes = { 'skillwave.step': entry.step, 'user.name': entry.by };
-    addSpanEvent(span, { name: entry.action, at: this.#at, attributes });
+    if (event.kind === 'LeaderChanged') this.#addEvent(span, 'TookOver');
+    if (event.kind === 'SchedulingPaused') this.#addEvent(span, event.cause ? 'Held' : 'Released', event.cause);
+    if (event.kind !== 'CommandReceived' || event.refusal !== undefined) return;
+    const attributes = { 'skillwave.step': event.step, 'user.name': event.by };
+    addSpanEvent(span, { name: event.action, at: this.#at, attributes });
   }
 
   #addToStep(
-    entry: Exclude<Extract<RunEvent, { step: string }>, { kind: 'ConditionMet' | 'ReuseMissed' }>,
+    event: Exclude<Extract<RunEvent, { step: string }>, { kind: 'ConditionMet' | 'ReuseMissed' }>,
     checkpoint?: Checkpoint,
   ): void {
-    const state = getStep(this.#run, entry.step);
+    const state = getStep(this.#run, event.step);
     const open = this.#openStep(state);
-    switch (entry.kind) {
+    switch (event.kind) {
       case 'Launched':
-        open.attempt = this.#begin(open.span, describeAttemptSpan(state, entry.attempt), 'attempt');
+        open.attempt = this.#begin(open.span, describeAttemptSpan(state, event.attempt), 'attempt');
         break;
       case 'Assigned':
         return this.#addEvent(open.attempt, 'Working');
       case 'StartBlocked':
-        return entry.cause && this.#addEvent(open.attempt, 'Blocked', entry.cause);
+        return event.cause && this.#addEvent(open.attempt, 'Blocked', event.cause);
       case 'AttemptUpdated':
-        return entry.problem ? this.#addEvent(open.attempt, entry.problem.health, entry.problem) : undefined;
+        return event.problem ? this.#addEvent(open.attempt, event.problem.health, event.problem) : undefined;
       case 'Checkpointed':
-        return this.#addCalls(open, entry, checkpoint);
+        return this.#addCalls(open, event, checkpoint);
       case 'StepSuspended':
       case 'Succeeded':
       case 'Failed':
-        this.#addResult(open, entry);
+        this.#addResult(open, event);
         break;
       case 'ModelCallReserved':
       case 'FannedOut':
@@ -118,25 +118,25 @@ export class RunTrace {
     if (hasStepEnded(state)) this.#endStep(state, open);
   }
 
-  #addResult(open: OpenStep, entry: Exclude<ReportEvent, { kind: 'Checkpointed' }>): void {
-    this.#addCalls(open, entry);
-    if (entry.kind === 'StepSuspended') this.#addEvent(open.span, 'Blocked', entry);
-    const failure = entry.kind === 'Failed' ? entry.failure : undefined;
-    this.#endAttempt(open, entry.kind === 'Failed' && entry.lost ? 'Lost' : ATTEMPT_OUTCOMES[entry.kind], failure);
+  #addResult(open: OpenStep, event: Exclude<ReportEvent, { kind: 'Checkpointed' }>): void {
+    this.#addCalls(open, event);
+    if (event.kind === 'StepSuspended') this.#addEvent(open.span, 'Blocked', event);
+    const failure = event.kind === 'Failed' ? event.failure : undefined;
+    this.#endAttempt(open, event.kind === 'Failed' && event.lost ? 'Lost' : ATTEMPT_OUTCOMES[event.kind], failure);
   }
 
-  #addCalls(open: OpenStep, entry: ReportEvent, checkpoint?: Checkpoint): void {
+  #addCalls(open: OpenStep, event: ReportEvent, checkpoint?: Checkpoint): void {
     const parent = open.attempt ?? open.span;
-    const spans = (entry.calls ?? []).map((call, index) => {
+    const spans = (event.calls ?? []).map((call, index) => {
       const span = { ...this.#begin(parent, describeCallSpan(call), index), start: call.startedAt };
-      Object.assign(span.attributes, { 'skillwave.step': entry.step, 'skillwave.attempt': entry.attempt });
+      Object.assign(span.attributes, { 'skillwave.step': event.step, 'skillwave.attempt': event.attempt });
       const error = call.error === undefined ? undefined : { reason: toReason(call.error), message: '' };
       return this.#end(span, call.startedAt + call.ms, error);
     });
     const reply = spans.findLast(({ client, error }) => client && !error);
     if (reply) parent.attributes['gen_ai.provider.name'] = reply.attributes['gen_ai.provider.name'];
-    if (entry.kind === 'Checkpointed' && entry.usage)
-      Object.assign(reply?.attributes ?? {}, toUsageAttributes(entry.usage));
+    if (event.kind === 'Checkpointed' && event.usage)
+      Object.assign(reply?.attributes ?? {}, toUsageAttributes(event.usage));
     if (checkpoint) (open.conversation ??= new SpanContentRecorder()).add(checkpoint, reply, spans);
   }
 
@@ -187,7 +187,7 @@ export class RunTrace {
   #begin(parent: { id?: string }, described: Pick<TraceSpan, 'name' | 'attributes'>, role: string | number): TraceSpan {
     const { namespace, name, uid } = this.#ref;
     const attributes = { ...described.attributes, 'skillwave.namespace': namespace, 'skillwave.run': name };
-    const id = toSpanId(uid, this.#entries, role);
+    const id = toSpanId(uid, this.#events, role);
     return startSpan({ ...described, id, parent: parent.id, start: this.#at, attributes });
   }
 

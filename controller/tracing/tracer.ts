@@ -4,13 +4,27 @@ import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import { isFinalPhase } from '../../core/run/summary.ts';
 import type { RunRef } from '../../core/run/worker-settings.ts';
 import { PermanentStoreError, type Store } from '../../engine/store.ts';
+import type { Informer } from '../../kube/informer.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { readStateAnnotation, ResourceClient, writeStateAnnotation } from '../../kube/resource-client.ts';
 import { RECONCILE_DONE, requeueAfter, WorkQueue, type ReconcileResult } from '../../kube/work-queue.ts';
-import { withActivityTracking } from '../crashes/activity.ts';
-import { createKubernetesStore } from '../storage/kubernetes-store.ts';
-import type { ReplicaContext } from '../workflow/context.ts';
+import { isQuarantined } from '../crashes/quarantine.ts';
+import { openRunStore, type RunStoreContext } from '../storage/kubernetes-store.ts';
 import { LogTailer, type BatchExporterOptions, type SpanReceiver } from './log-tailer.ts';
+
+export interface TracingConfig {
+  receiver: SpanReceiver;
+  content: boolean;
+}
+
+/** On a Workflow: how much of its trace is exported, for the next leader to continue from. */
+export const TRACED_ANNOTATION = 'skillwave.dev/traced';
+
+interface ExportCursor {
+  commits: number;
+  /** The digest of the status when the log was read. While the status is unchanged, there is nothing new to read. */
+  statusDigest: string;
+}
 
 export interface TracerOptions extends BatchExporterOptions {
   content: boolean;
@@ -27,7 +41,7 @@ const INTERVAL_MS = 3000;
 
 interface TailedRun {
   tailer: LogTailer;
-  mark?: string;
+  statusDigest?: string;
   notBefore: number;
 }
 
@@ -74,7 +88,7 @@ export class Tracer {
     }
     if (!workflow || workflow.metadata.deletionTimestamp || !hasUnexportedSpans(workflow)) return RECONCILE_DONE;
     const tailed = this.#tailed.get(key) ?? (await this.#startTailing(workflow));
-    if (!tailed || tailed.mark === digestStatus(workflow)) return RECONCILE_DONE;
+    if (!tailed || tailed.statusDigest === digestStatus(workflow)) return RECONCILE_DONE;
     const ms = tailed.notBefore - this.#options.clock.now();
     if (ms > 0 && !isFinalPhase(workflow.status?.phase)) return requeueAfter(ms);
     await this.#export(tailed, workflow);
@@ -89,7 +103,7 @@ export class Tracer {
     if (latest?.metadata.uid !== run.uid || !hasUnexportedSpans(latest)) return undefined;
     const exported = readExportCursor(latest)?.commits ?? 0;
     const tailer = new LogTailer({ ...this.#options, run, store: this.#options.openStore(run), exported });
-    const tailed = { tailer: tailer, notBefore: 0 };
+    const tailed = { tailer, notBefore: 0 };
     this.#tailed.set(objectKey(run), tailed);
     return tailed;
   }
@@ -97,15 +111,17 @@ export class Tracer {
   async #export(tailed: TailedRun, workflow: WorkflowObject): Promise<void> {
     const { clock, logger } = this.#options;
     const { run } = tailed.tailer;
-    const [mark, ended] = [digestStatus(workflow), isFinalPhase(workflow.status?.phase)];
+    const statusDigest = digestStatus(workflow);
+    const ended = isFinalPhase(workflow.status?.phase);
     try {
       const wasMidway = tailed.tailer.isMidway;
       const { commits, spans } = await tailed.tailer.catchUp();
       // The rest of the log may have been archived meanwhile, which only a read from the start detects.
       const again = ended && wasMidway && tailed.tailer.isMidway;
-      if (spans > 0 || ended) await this.#options.saveCursor(workflow, { commits, statusDigest: again ? '' : mark });
+      if (spans > 0 || ended)
+        await this.#options.saveCursor(workflow, { commits, statusDigest: again ? '' : statusDigest });
       if (again) this.queue.add(objectKey(run));
-      Object.assign(tailed, { mark, notBefore: clock.now() + INTERVAL_MS });
+      Object.assign(tailed, { statusDigest, notBefore: clock.now() + INTERVAL_MS });
       if (ended) this.#tailed.delete(objectKey(run));
     } catch (error) {
       if (!(error instanceof PermanentStoreError)) throw error;
@@ -120,15 +136,6 @@ export function hasUnexportedSpans(workflow: WorkflowObject): boolean {
   return !isWorkflowPending(workflow) && readExportCursor(workflow)?.statusDigest !== digestStatus(workflow);
 }
 
-/** On a Workflow: how much of its trace is exported, for the next leader to continue from. */
-export const TRACED_ANNOTATION = 'skillwave.dev/traced';
-
-interface ExportCursor {
-  commits: number;
-  /** The digest of the status when the log was read. While the status is unchanged, there is nothing new to read. */
-  statusDigest: string;
-}
-
 function digestStatus({ status }: WorkflowObject): string {
   return sha256Hex(JSON.stringify(status ?? {})).slice(0, 12);
 }
@@ -138,28 +145,23 @@ function readExportCursor(workflow: WorkflowObject): ExportCursor | undefined {
   return /^\d+$/.test(commits) ? { commits: Number(commits), statusDigest } : undefined;
 }
 
-export interface TracingConfig {
-  receiver: SpanReceiver;
-  content: boolean;
-}
-
 /** Loads OpenTelemetry only if tracing is configured. */
 export async function setUpTracing(
   settings: { endpoint: string; content: boolean } | undefined,
   install: { name: string; namespace: string },
 ): Promise<TracingConfig | undefined> {
   if (!settings) return undefined;
-  const { createOtlpReceiver: otlpReceiver } = await import('./otlp.ts');
-  return { receiver: otlpReceiver(settings.endpoint, install), content: settings.content };
+  const { createOtlpReceiver } = await import('./otlp.ts');
+  return { receiver: createOtlpReceiver(settings.endpoint, install), content: settings.content };
+}
+
+interface TracerContext extends RunStoreContext, Omit<BatchExporterOptions, 'receiver'> {
+  informers: { workflows: Informer<WorkflowObject> };
 }
 
 /** Creates a leader's tracer, which reads Workflows and logs from the cluster. */
-export function createTracer(
-  { api, storage, metrics, logger, clock, activity }: ReplicaContext,
-  tracing: TracingConfig,
-  watched: (key: string) => WorkflowObject | undefined,
-  signal: AbortSignal,
-): Tracer {
+export function createTracer(context: TracerContext, tracing: TracingConfig): Tracer {
+  const { api, informers, metrics, logger, clock, signal } = context;
   const workflows = new ResourceClient(api, customKinds.workflows);
   return new Tracer({
     ...tracing,
@@ -167,16 +169,14 @@ export function createTracer(
     logger,
     clock,
     signal,
-    getCached: watched,
+    getCached(key) {
+      const workflow = informers.workflows.get(key);
+      // Reading the log of a quarantined run may crash the controller again.
+      return workflow && !isQuarantined(workflow) ? workflow : undefined;
+    },
     fetchLatest: ({ namespace, name }) => workflows.inNamespace(namespace).get(name, signal),
-    saveCursor: (workflow, { commits, statusDigest: mark }) =>
-      writeStateAnnotation(
-        new ResourceClient(api, customKinds.workflows),
-        workflow,
-        [TRACED_ANNOTATION, commits, mark],
-        signal,
-      ),
-    openStore: (run) =>
-      withActivityTracking(activity, run.uid, createKubernetesStore(api, run, { s3: storage.s3 ?? 'off' })),
+    saveCursor: (workflow, { commits, statusDigest }) =>
+      writeStateAnnotation(workflows, workflow, [TRACED_ANNOTATION, commits, statusDigest], signal),
+    openStore: (run) => openRunStore(context, run),
   });
 }

@@ -1,9 +1,8 @@
 import type { Level, Logger } from 'pino';
 import { toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
-import { listRequiredParts, type CatalogSnapshot } from '../../core/catalog/pin.ts';
 import { MiB } from '../../core/limits.ts';
-import { getErrorMessage, InputError } from '../../core/parse/diagnostics.ts';
-import type { Commit, ReuseDifference, RunEvent } from '../../core/run/events.ts';
+import { getErrorMessage } from '../../core/parse/diagnostics.ts';
+import type { Commit, RunEvent } from '../../core/run/events.ts';
 import type { Run } from '../../core/run/run.ts';
 import {
   finishExpansion,
@@ -13,9 +12,6 @@ import {
 } from '../../engine/derive/expand.ts';
 import { openRun, type OpenRunOptions, type RunDriver } from '../../engine/driver/driver.ts';
 import type { RunMemory } from '../../engine/driver/memory.ts';
-import type { OfferComparison } from '../../engine/reuse/planner-offer.ts';
-import type { RerunSources } from '../../engine/reuse/result-cache.ts';
-import { PermanentStoreError, type Store } from '../../engine/store.ts';
 import { builtinKinds, objectKey } from '../../kube/objects.ts';
 import { ResourceClient } from '../../kube/resource-client.ts';
 import { JobLauncher } from '../jobs/launcher.ts';
@@ -25,9 +21,9 @@ import type { StorageQuota } from '../storage/quota.ts';
 import type { TaskOptions } from '../tasks/tasks.ts';
 import type { LeaderContext } from './context.ts';
 import type { NamespaceRateLimiters } from './rate-limiters.ts';
+import { buildRerunSources } from './rerun.ts';
 import { RunStorage } from './run-storage.ts';
 import { StartTasks } from './start-tasks.ts';
-import { openPastStore } from './start.ts';
 import { RunStatusUpdater } from './status.ts';
 
 /** A run whose log this controller has open: its driver, Job launcher, storage and status. */
@@ -49,7 +45,7 @@ export class ActiveRun {
 
   constructor(context: LeaderContext, workflow: WorkflowObject, storageQuota: StorageQuota) {
     const run = toRunRef(workflow);
-    const { api, template, jobInformers: fleet, clock, signal } = context;
+    const { api, template, jobInformers, clock, signal } = context;
     this.#context = context;
     this.#workflow = workflow;
     this.#notifier = new DurableNotifier(context, workflow);
@@ -65,7 +61,7 @@ export class ActiveRun {
       run,
       template,
       jobs: new ResourceClient(api, builtinKinds.jobs, run.namespace),
-      jobInformers: fleet,
+      jobInformers,
       clock,
       signal: this.closing.signal,
       onError: (error) => this.#logger.warn({ error: getErrorMessage(error) }, "can't create or delete a Job yet"),
@@ -74,6 +70,7 @@ export class ActiveRun {
     this.closing.signal.addEventListener('abort', () => context.enqueue(objectKey(run)));
   }
 
+  /** Reads the log and starts the driver. For a run that has already started, this fences the previous leader. */
   async open(rateLimiters: NamespaceRateLimiters): Promise<RunDriver> {
     const { clock, tasks, metrics, memory } = this.#context;
     const run = toRunRef(this.#workflow);
@@ -87,7 +84,7 @@ export class ActiveRun {
       clock,
       closing: this.closing,
       rates: { limiter: rateLimiters.acquire(run.namespace, this.closing.signal), run: run.uid },
-      expand: (source) => expandInTask(this.#context, source, taskOptions, (parts) => (this.pendingParts = parts)),
+      expand: (source) => this.#expand(source, taskOptions),
       offload: (evaluation) => tasks.run('evaluate', evaluation, taskOptions),
       reruns: buildRerunSources(this.#context, run.namespace, this.storage),
       onRetry: (error, failures) => {
@@ -102,8 +99,8 @@ export class ActiveRun {
     };
     // A log is read in full. Small logs bypass the memory budget, so that large ones can't block every reconcile.
     const { bytes = 0 } = this.#workflow.status?.storage ?? {};
-    const withRoom = memory.reads.for(run.namespace);
-    this.driver = await withRoom(bytes > MiB ? bytes : 0, this.closing.signal, async () => {
+    const withBudget = memory.reads.for(run.namespace);
+    this.driver = await withBudget(bytes > MiB ? bytes : 0, this.closing.signal, async () => {
       await this.#notifier.catchUp(this.storage.store, this.closing.signal);
       return openRun(options);
     });
@@ -117,46 +114,41 @@ export class ActiveRun {
     return worker > this.status.workersLaunched || this.launcher.manages(worker);
   }
 
+  /** Computes, in a task process, the steps that follow from a plan or from a workspace's skills. */
+  async #expand(source: ExpansionSource, options: TaskOptions): Promise<Expansion> {
+    const { tasks, snapshots } = this.#context;
+    const parts = await snapshots.fetch(options.namespace, listPartsToExpand(source));
+    return finishExpansion(source, tasks.run('expand', { source, parts }, options), (snapshot) => {
+      this.pendingParts = snapshot.pin.parts;
+      return snapshots.write(options.namespace, snapshot);
+    });
+  }
+
   #onCommit(run: Run, commit: Commit): void {
     const { metrics, enqueue } = this.#context;
     if (this.status.committed(run)) enqueue(objectKey(this.#workflow.metadata));
     this.storage.committed(run, commit);
     metrics.committed(this.#workflow.metadata.namespace, run, commit);
-    for (const entry of commit.events) logRunEvent(this.#logger, entry);
+    for (const event of commit.events) logRunEvent(this.#logger, event);
     this.#notifier.committed(run, commit);
   }
 }
 
-/** Computes, in a task process, the steps that follow from a plan or from a workspace's skills. */
-async function expandInTask(
-  { tasks, snapshots }: Pick<LeaderContext, 'tasks' | 'snapshots'>,
-  source: ExpansionSource,
-  options: TaskOptions,
-  onPin: (parts: string[]) => void,
-): Promise<Expansion> {
-  const parts = await snapshots.fetch(options.namespace, listPartsToExpand(source));
-  const write = (snapshot: CatalogSnapshot): Promise<void> => {
-    onPin(snapshot.pin.parts);
-    return snapshots.write(options.namespace, snapshot);
-  };
-  return finishExpansion(source, tasks.run('expand', { source, parts }, options), write);
-}
-
 /** Per-turn and preparatory events are logged at debug level. */
-function getLogLevel(entry: RunEvent): Level {
-  switch (entry.kind) {
+function getLogLevel(event: RunEvent): Level {
+  switch (event.kind) {
     case 'Checkpointed':
     case 'ModelCallReserved':
     case 'ConditionMet':
     case 'WorkerRequested':
       return 'debug';
     case 'WorkerReleased':
-      return entry.lost ? 'info' : 'debug';
+      return event.lost ? 'info' : 'debug';
     case 'AttemptUpdated':
-      return entry.problem ? 'warn' : 'debug';
+      return event.problem ? 'warn' : 'debug';
     case 'SchedulingPaused':
     case 'StartBlocked':
-      return entry.cause ? 'warn' : 'info';
+      return event.cause ? 'warn' : 'info';
     case 'Failed':
       return 'warn';
     default:
@@ -165,49 +157,11 @@ function getLogLevel(entry: RunEvent): Level {
 }
 
 /** Logs one line for a committed event. Attempt 0, which belongs to a fan or an approval, is omitted. */
-function logRunEvent(logger: Logger, entry: RunEvent): void {
-  const level = getLogLevel(entry);
+function logRunEvent(logger: Logger, event: RunEvent): void {
+  const level = getLogLevel(event);
   if (!logger.isLevelEnabled(level)) return;
-  const { step, attempt, worker, action } = entry as Partial<Record<string, unknown>>;
-  const why = toKubeEvent(entry) ?? ('cause' in entry ? entry.cause : undefined);
-  const fields = { step, attempt: attempt || undefined, worker, action, reason: why?.reason, detail: why?.message };
-  logger[level](fields, entry.kind);
-}
-
-/** An S3 outage while reading the past run's blobs pauses the rerun, as it would for its own blobs. */
-function buildRerunSources(
-  context: LeaderContext,
-  namespace: string,
-  own: { withOutageHold(store: Store): Store },
-): RerunSources {
-  const catalogs: RerunSources['catalogs'] = { open: (pin, parts) => context.snapshots.open(namespace, pin, parts) };
-  return {
-    catalogs,
-    offloadOffers: (comparison) => compareOffersInTask(context, namespace, comparison),
-    past: ({ of, uid = '' }) => ({
-      catalogs,
-      store: own.withOutageHold(openPastStore(context, { namespace, name: of, uid })),
-      withBudget(signal, read) {
-        const { bytes = 0 } =
-          context.informers.workflows.get(objectKey({ namespace, name: of }))?.status?.storage ?? {};
-        return context.memory.reads.for(namespace)(bytes, signal, read);
-      },
-    }),
-  };
-}
-
-/** If the comparison fails, the goal is planned again. */
-async function compareOffersInTask(
-  context: LeaderContext,
-  namespace: string,
-  comparison: OfferComparison,
-): Promise<ReuseDifference[]> {
-  const names = [comparison.now, comparison.past].flatMap(({ pin }) => listRequiredParts(pin, 'bodies'));
-  try {
-    const parts = await context.snapshots.fetch(namespace, [...new Set(names)]);
-    return await context.tasks.run('compareOffers', { comparison, parts }, { namespace, signal: context.signal });
-  } catch (error) {
-    if (!(error instanceof InputError || error instanceof PermanentStoreError)) throw error;
-    return [{ reason: 'OfferChanged', message: `what the planner is told may have changed: ${error.message}` }];
-  }
+  const { step, attempt, worker, action } = event as Partial<Record<string, unknown>>;
+  const cause = toKubeEvent(event) ?? ('cause' in event ? event.cause : undefined);
+  const fields = { step, attempt: attempt || undefined, worker, action, reason: cause?.reason, detail: cause?.message };
+  logger[level](fields, event.kind);
 }

@@ -13,8 +13,8 @@ const byAge = (a: RunCommandObject, b: RunCommandObject): number =>
   a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp);
 
 /** Lists the commands for a Workflow name that have no status yet, oldest first. */
-export function listPendingCommands({ informers: mirrors }: LeaderContext, key: string): RunCommandObject[] {
-  return mirrors.commands
+export function listPendingCommands({ informers }: LeaderContext, key: string): RunCommandObject[] {
+  return informers.commands
     .byIndex(key)
     .filter(({ status }) => !status)
     .sort(byAge);
@@ -28,13 +28,14 @@ export interface RunCommandResult {
 /** A creationTimestamp is rounded down to the second, and comes from the API server's clock. */
 const TIMESTAMP_MARGIN_MS = 2000;
 
+/** Commits the commands to the run's log, and returns whether each was applied or refused. */
 export function applyRunCommands(driver: RunDriver, commands: RunCommandObject[]): Promise<RunCommandResult[]> {
   return Promise.all(
     commands.map(async (command) => {
-      const { workflow: _workflow, runUid: _runUid, ...order } = command.spec;
+      const { workflow: _workflow, runUid: _runUid, ...request } = command.spec;
       const { uid, creationTimestamp } = command.metadata;
       const createdBy = Date.parse(creationTimestamp) + TIMESTAMP_MARGIN_MS;
-      return { command, refusal: await driver.command({ ...order, id: uid }, createdBy) };
+      return { command, refusal: await driver.command({ ...request, id: uid }, createdBy) };
     }),
   );
 }
@@ -57,10 +58,8 @@ export async function writeCommandStatus(
 /** Refuses a command whose run doesn't exist. It checks with the API server, because the informer may lag. */
 export async function refuseOrphanCommand(context: LeaderContext, command: RunCommandObject): Promise<void> {
   const { workflow, runUid } = command.spec;
-  const found = await new ResourceClient(context.api, customKinds.workflows, command.metadata.namespace).get(
-    workflow,
-    context.signal,
-  );
+  const workflows = new ResourceClient(context.api, customKinds.workflows, command.metadata.namespace);
+  const found = await workflows.get(workflow, context.signal);
   if (found?.metadata.uid === runUid) return;
   await writeCommandStatus(context, {
     command,
@@ -75,18 +74,18 @@ const MAX_KEPT_PER_RUN = 50;
 
 /** Deletes handled commands for a Workflow name: all whose run is gone, and all but the most recent of the rest. */
 export async function pruneRunCommands(
-  { api, informers: mirrors, clock, signal }: Pick<LeaderContext, 'api' | 'informers' | 'clock' | 'signal'>,
+  { api, informers, clock, signal }: LeaderContext,
   key: string,
 ): Promise<ReconcileResult> {
-  const uid = mirrors.workflows.get(key)?.metadata.uid;
-  const answered = mirrors.commands.byIndex(key).filter(({ status }) => status);
-  const own = answered.filter(({ spec }) => spec.runUid === uid).sort(byAge);
+  const uid = informers.workflows.get(key)?.metadata.uid;
+  const handled = informers.commands.byIndex(key).filter(({ status }) => status);
+  const own = handled.filter(({ spec }) => spec.runUid === uid).sort(byAge);
   const kept = new Set(own.slice(-MAX_KEPT_PER_RUN));
-  let wait = Infinity;
-  for (const { metadata } of answered.filter((command) => !kept.has(command))) {
-    const left = Date.parse(metadata.creationTimestamp) + STATUS_RETENTION_MS - clock.now();
-    if (left > 0) wait = Math.min(wait, left);
+  let waitMs = Infinity;
+  for (const { metadata } of handled.filter((command) => !kept.has(command))) {
+    const remainingMs = Date.parse(metadata.creationTimestamp) + STATUS_RETENTION_MS - clock.now();
+    if (remainingMs > 0) waitMs = Math.min(waitMs, remainingMs);
     else await new ResourceClient(api, customKinds.commands, metadata.namespace).delete(metadata.name, signal);
   }
-  return Number.isFinite(wait) ? requeueAfter(wait) : RECONCILE_DONE;
+  return Number.isFinite(waitMs) ? requeueAfter(waitMs) : RECONCILE_DONE;
 }

@@ -35,8 +35,8 @@ import {
 import type { LeaderContext } from './context.ts';
 import { NamespaceRateLimiters } from './rate-limiters.ts';
 import { fetchFullWorkflow } from './spec-cache.ts';
-import { prepareFirstEvent, RESOLVING } from './start.ts';
-import { buildPendingStatus, StatusWriter } from './status.ts';
+import { prepareRunStart, RESOLVING, toPendingCause } from './start.ts';
+import { StatusWriter } from './status.ts';
 
 /** In-memory state of a Workflow, kept until its status says that it has ended. */
 interface TrackedRun {
@@ -54,10 +54,12 @@ interface TrackedRun {
   retriedBy?: string;
 }
 
+/** A Pending run is also requeued by changes to what it waits for, so this is only a fallback. */
 const PENDING_RETRY_MS = 30_000;
 const MAX_BACKOFF_MS = 300_000;
 /** Longer than a leader takes to notice that it has lost the Lease. */
 const MIN_BACKOFF_MS = 3000;
+/** How soon to check again for the Lease, or for the end of another run's crash isolation. */
 const DEFERRED_MS = 500;
 
 /**
@@ -87,13 +89,216 @@ export class WorkflowReconciler implements MetricsSource {
     context.snapshots.onChange = () => this.#storageQuota.recountSoon();
   }
 
+  async reconcile(key: string): Promise<ReconcileResult> {
+    const { holdsLease, clock, activity, signal } = this.#context;
+    // A deposed leader that starts or retries a run is not fenced, and its count of model calls would be stale.
+    if (holdsLease?.() === false) return requeueAfter(DEFERRED_MS);
+
+    // Load the Workflow and its pending commands.
+    const workflow = this.#loadWorkflow(key);
+    const commands = await this.#loadCommands(key, workflow);
+    if (!workflow) return RECONCILE_DONE;
+
+    // Return early if the run must not be open now, or need not be.
+    if (this.#quarantine.defers(workflow)) return requeueAfter(DEFERRED_MS);
+    const tracked = this.#tracked.get(key) ?? { run: toRunRef(workflow), failures: 0 };
+    this.#tracked.set(key, tracked);
+    const quarantineCause = this.#quarantine.getCause(workflow);
+    if (quarantineCause) return this.#reconcileQuarantined(tracked, workflow, commands, quarantineCause);
+    const closing = tracked.active?.closing.signal;
+    if (closing?.aborted) return this.#backOff(tracked, workflow, closing.reason);
+    if (commands.length === 0 && this.#isFinished(tracked, workflow)) return this.#reconcileFinished(tracked, workflow);
+    const backoffMs = (tracked.backoffUntil ?? 0) - clock.now();
+    if (backoffMs > 0) return requeueAfter(backoffMs);
+
+    // If the controller crashes from here on, this run is a suspect.
+    activity?.begin(tracked.run.uid);
+    try {
+      return await this.#reconcileRun(tracked, workflow, commands);
+    } catch (error) {
+      const closed = tracked.active?.closing.signal;
+      const isLogUnusable = error instanceof PermanentStoreError || closed?.aborted;
+      if (!isLogUnusable || signal.aborted) return { kind: 'retry', error };
+      return this.#backOff(tracked, workflow, closed?.reason ?? error);
+    } finally {
+      activity?.end(tracked.run.uid);
+    }
+  }
+
+  async #reconcileRun(
+    tracked: TrackedRun,
+    workflow: WorkflowObject,
+    commands: RunCommandObject[],
+  ): Promise<ReconcileResult> {
+    // Open the log. From here on the driver launches the steps by itself, and each commit requeues this Workflow.
+    const active = (tracked.active ??= new ActiveRun(this.#context, workflow, this.#storageQuota));
+    const driver = active.driver ?? (await active.open(this.#rateLimiters));
+
+    // Start the run if its log is empty.
+    const isCancelled = commands.some(({ spec }) => spec.action === 'Cancel');
+    const pending = driver.isEmpty && !isCancelled ? await this.#startRun(tracked, workflow, active) : undefined;
+    if (pending && pending !== RESOLVING && pending.message !== active.status.writer.current(workflow)?.message) {
+      this.#context.events.post(customKinds.workflows, workflow, { type: 'Warning', ...pending });
+    }
+
+    // Apply the commands.
+    const results = pending
+      ? commands.map((command) => refuseUnstartedCommand(command, pending))
+      : await applyRunCommands(driver, commands);
+
+    // Write the status, and then the commands' statuses, so that whoever sees a command applied also sees its effect.
+    const urgent = results.length > 0;
+    const result = pending
+      ? await active.status.setPending(pending, workflow, urgent)
+      : await active.status.update(driver, workflow, urgent);
+    tracked.parts = active.status.parts ?? tracked.parts ?? [];
+    for (const each of results) await writeCommandStatus(this.#context, each);
+    if (pending) return result.kind === 'requeueAfter' ? result : requeueAfter(PENDING_RETRY_MS);
+
+    // Delete leftover Jobs, and close the run once the Workflow shows its final status.
+    await deleteRunJobs(this.#context, tracked.run, (worker) => active.keepsJob(worker));
+    if (results.length === 0 && active.status.isFinalIn(workflow)) this.#closeRun(tracked);
+    return result;
+  }
+
+  /** Pins the catalog and commits the run's first event. Returns why the run stays Pending, if it does. */
+  async #startRun(tracked: TrackedRun, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
+    const context = this.#context;
+    const { namespace } = workflow.metadata;
+    const hold = this.#storageQuota.getHold(namespace) ?? active.memory.findSchedulingPause();
+    if (hold) return hold;
+    if (active.startTasks.mustWait()) return RESOLVING;
+
+    const start = await prepareRunStart(context, await fetchFullWorkflow(context, workflow), active.startTasks);
+    if ('waiting' in start) return start.waiting;
+    if (start.snapshot) {
+      // Record the parts before writing them, so that they are not garbage collected meanwhile.
+      tracked.parts = start.snapshot.pin.parts;
+      try {
+        await context.snapshots.write(namespace, start.snapshot);
+      } catch (error) {
+        return toPendingCause(error);
+      }
+    }
+    active.startTasks.clear();
+    await active.driver?.begin(start.event);
+    return undefined;
+  }
+
+  /** Returns the Workflow unless it is deleted. If the run tracked under this key is gone, it is cleaned up. */
+  #loadWorkflow(key: string): WorkflowObject | undefined {
+    const cached = this.#context.informers.workflows.get(key);
+    const workflow = cached?.metadata.deletionTimestamp ? undefined : cached;
+    const tracked = this.#tracked.get(key);
+    if (tracked && tracked.run.uid !== workflow?.metadata.uid) {
+      const storage = tracked.active?.storage.getStatus();
+      this.#closeRun(tracked);
+      this.#tracked.delete(key);
+      this.#cleanUpDeleted(tracked.run, storage?.bytes);
+    }
+    return workflow;
+  }
+
+  /** Returns the run's pending commands, and refuses those that are for another run of the same name. */
+  async #loadCommands(key: string, workflow: WorkflowObject | undefined): Promise<RunCommandObject[]> {
+    const commands: RunCommandObject[] = [];
+    for (const command of listPendingCommands(this.#context, key)) {
+      if (command.metadata.uid === this.#tracked.get(key)?.retriedBy) continue;
+      if (command.spec.runUid === workflow?.metadata.uid) commands.push(command);
+      else await refuseOrphanCommand(this.#context, command);
+    }
+    return commands;
+  }
+
+  /** True if the run has ended and is closed, and neither the rate limiter nor the webhook still needs its log. */
+  #isFinished({ run, active }: TrackedRun, workflow: WorkflowObject): boolean {
+    if (active || !isFinalPhase(workflow.status?.phase) || this.#rateLimiters.needsReplay(run)) return false;
+    return this.#context.queuedNotifications.has(run.uid) || !hasUnsentNotifications(this.#context, workflow);
+  }
+
+  /** Stops tracking a finished run, and hands it over to retention. */
+  async #reconcileFinished({ run }: TrackedRun, workflow: WorkflowObject): Promise<ReconcileResult> {
+    this.#tracked.delete(objectKey(run));
+    if (!hasUnsentNotifications(this.#context, workflow)) this.#context.queuedNotifications.delete(run.uid);
+    this.#retention.schedule(workflow);
+    await deleteRunJobs(this.#context, run);
+    return RECONCILE_DONE;
+  }
+
+  /** Closes a run whose log is unusable for now, so that it blocks no other run. Its workers keep their reports. */
+  async #backOff(tracked: TrackedRun, workflow: WorkflowObject, error: unknown): Promise<ReconcileResult> {
+    const { clock, logger } = this.#context;
+    const writer = tracked.active?.status.writer;
+    const storage = tracked.active?.storage.getStatus();
+    const isPermanent = error instanceof PermanentStoreError;
+    const message = getErrorMessage(error);
+    // Each reopening may add a record, so errors that are likely to recur back off exponentially.
+    const failures = isPermanent || hasHttpStatus(error, 403) ? ++tracked.failures : 0;
+    const ms = backoff(failures, MIN_BACKOFF_MS, MAX_BACKOFF_MS);
+    this.#closeRun(tracked);
+    // A log that will be reread may pin parts that neither the status nor this controller knows of.
+    tracked.parts = isPermanent ? (tracked.parts ?? workflow.status?.catalog?.parts) : undefined;
+    tracked.backoffUntil = clock.now() + ms;
+    logger.warn({ ...tracked.run, error: message }, 'closed the run, and will reopen it after a backoff');
+
+    if (error instanceof NewerFormatError) this.#warn(tracked, workflow, { reason: 'NewerRelease', message });
+    // The status then belongs to another controller, or to a newer release.
+    const isOwnedElsewhere = error instanceof FencedError || error instanceof NewerFormatError;
+    if (!isOwnedElsewhere && !this.#hasEnded(workflow)) {
+      const reason = isPermanent ? 'LogDamaged' : 'LogUnwritable';
+      await writer?.write(workflow, { ...workflow.status, phase: 'Blocked', reason, message, storage }, true);
+    }
+    return requeueAfter(ms);
+  }
+
+  /** A run that crashes the controller stays closed, without pods, until a Retry command arrives. */
+  async #reconcileQuarantined(
+    tracked: TrackedRun,
+    workflow: WorkflowObject,
+    commands: RunCommandObject[],
+    cause: Cause,
+  ): Promise<ReconcileResult> {
+    const context = this.#context;
+    const retry = commands.find(({ spec }) => spec.action === 'Retry');
+    if (retry) return this.#liftQuarantine(tracked, workflow, retry);
+
+    this.#rateLimiters.markReplayed(tracked.run);
+    tracked.parts = workflow.status?.catalog?.parts;
+    if (workflow.status?.reason !== cause.reason) this.#warn(tracked, workflow, cause);
+    if (!isFinalPhase(workflow.status?.phase)) {
+      const phase = isWorkflowPending(workflow) ? 'Pending' : 'Blocked';
+      await new StatusWriter(context).write(workflow, { ...workflow.status, phase, ...cause });
+    }
+    for (const command of commands) await writeCommandStatus(context, { command, refusal: cause.message });
+    await deleteRunJobs(context, tracked.run);
+    return { kind: 'terminal', error: new Error(cause.message) };
+  }
+
+  async #liftQuarantine(
+    tracked: TrackedRun,
+    workflow: WorkflowObject,
+    retry: RunCommandObject,
+  ): Promise<ReconcileResult> {
+    await this.#quarantine.release(workflow);
+    // For a finished run this is also an ordinary Retry, which the driver handles on the next reconcile.
+    if (!isFinalPhase(workflow.status?.phase)) {
+      const { reason: _reason, message: _message, ...rest } = workflow.status ?? {};
+      const phase = isWorkflowPending(workflow) ? 'Pending' : 'Running';
+      await new StatusWriter(this.#context).write(workflow, { ...rest, phase });
+      await writeCommandStatus(this.#context, { command: retry, refusal: undefined });
+      tracked.retriedBy = retry.metadata.uid;
+    }
+    tracked.warnedReason = undefined;
+    return requeueAfter(DEFERRED_MS);
+  }
+
   /** Call this once the informers have synced, and before any reconcile. */
   async start(): Promise<void> {
-    const { informers: mirrors, snapshots } = this.#context;
-    const namespaces = new Set([...mirrors.workflows.list()].map(({ metadata }) => metadata.namespace));
+    const { informers, snapshots } = this.#context;
+    const namespaces = new Set([...informers.workflows.list()].map(({ metadata }) => metadata.namespace));
     await Promise.all([snapshots.measure(namespaces), this.#quarantine.start()]);
     this.#storageQuota.recount();
-    this.#rateLimiters.takeOver(mirrors.workflows.list());
+    this.#rateLimiters.takeOver(informers.workflows.list());
     this.#garbageCollector.start();
   }
 
@@ -105,63 +310,15 @@ export class WorkflowReconciler implements MetricsSource {
     });
   }
 
-  async reconcile(key: string): Promise<ReconcileResult> {
-    const context = this.#context;
-    // A deposed leader that starts or retries a run is not fenced, and its count of model calls would be stale.
-    if (context.holdsLease?.() === false) return requeueAfter(DEFERRED_MS);
-    const found = context.informers.workflows.get(key);
-    const workflow = found?.metadata.deletionTimestamp ? undefined : found;
-    this.#forgetIfGone(key, workflow);
-
-    const commands: RunCommandObject[] = [];
-    for (const command of listPendingCommands(context, key)) {
-      if (command.metadata.uid === this.#tracked.get(key)?.retriedBy) continue;
-      if (command.spec.runUid === workflow?.metadata.uid) commands.push(command);
-      else await refuseOrphanCommand(context, command);
-    }
-    if (!workflow) return RECONCILE_DONE;
-    if (this.#quarantine.defers(workflow)) return requeueAfter(DEFERRED_MS);
-
-    const tracked = this.#tracked.get(key) ?? { run: toRunRef(workflow), failures: 0 };
-    this.#tracked.set(key, tracked);
-    const crashed = this.#quarantine.getCause(workflow);
-    if (crashed) return this.#reconcileQuarantined(tracked, workflow, commands, crashed);
-    const closed = tracked.active?.closing.signal;
-    if (closed?.aborted) return this.#backOff(tracked, workflow, closed.reason);
-    if (
-      !tracked.active &&
-      isFinalPhase(workflow.status?.phase) &&
-      commands.length === 0 &&
-      !this.#rateLimiters.needsReplay(tracked.run) &&
-      (context.queuedNotifications.has(tracked.run.uid) || !hasUnsentNotifications(context, workflow))
-    ) {
-      this.#tracked.delete(key);
-      if (!hasUnsentNotifications(context, workflow)) context.queuedNotifications.delete(tracked.run.uid);
-      this.#retention.schedule(workflow);
-      await deleteRunJobs(context, tracked.run);
-      return RECONCILE_DONE;
-    }
-    const pause = (tracked.backoffUntil ?? 0) - context.clock.now();
-    if (pause > 0) return requeueAfter(pause);
-    try {
-      const carry = (): Promise<ReconcileResult> => this.#reconcileRun(tracked, workflow, commands);
-      return await (context.activity?.track(tracked.run.uid, carry) ?? carry());
-    } catch (error) {
-      const signal = tracked.active?.closing.signal;
-      if (!(error instanceof PermanentStoreError || signal?.aborted) || context.signal.aborted) throw error;
-      return this.#backOff(tracked, workflow, signal?.reason ?? error);
-    }
-  }
-
   /** Called for each Workflow that is added, updated or deleted. */
   onWorkflowEvent(workflow: WorkflowObject): void {
     const key = objectKey(workflow.metadata);
     const { uid } = workflow.metadata;
     // A tracked run is removed by its reconcile, which closes the log first.
-    const gone =
+    const isDeleted =
       this.#context.informers.workflows.get(key)?.metadata.uid !== uid || workflow.metadata.deletionTimestamp;
-    if (gone && this.#tracked.get(key)?.run.uid !== uid)
-      this.#remove(toRunRef(workflow), workflow.status?.storage?.bytes);
+    if (isDeleted && this.#tracked.get(key)?.run.uid !== uid)
+      this.#cleanUpDeleted(toRunRef(workflow), workflow.status?.storage?.bytes);
     this.#storageQuota.recountSoon();
     this.#context.enqueue(key);
   }
@@ -174,8 +331,7 @@ export class WorkflowReconciler implements MetricsSource {
     const tracked = this.#tracked.get(objectKey(run));
     if (tracked?.run.uid === run.uid && tracked.active?.driver) return tracked.active.driver;
     const workflow = this.#context.informers.workflows.get(objectKey(run));
-    const ended = workflow?.metadata.uid === run.uid && isFinalPhase(workflow.status?.phase);
-    if (ended && listPendingCommands(this.#context, objectKey(run)).length === 0) return undefined;
+    if (workflow?.metadata.uid === run.uid && this.#hasEnded(workflow)) return undefined;
     throw new Error('the run is not open yet');
   }
 
@@ -183,13 +339,13 @@ export class WorkflowReconciler implements MetricsSource {
    * Lists the snapshot parts that a namespace's runs have pinned. Returns `undefined` while any run's log is unread.
    */
   listPinnedParts(namespace: string): string[] | undefined {
-    const named = this.#context.informers.workflows.byIndex(namespace).map(({ metadata, status }) => {
+    const pinned = this.#context.informers.workflows.byIndex(namespace).map(({ metadata, status }) => {
       const tracked = this.#tracked.get(objectKey(metadata));
       const own =
         tracked?.run.uid === metadata.uid ? tracked.parts?.concat(tracked.active?.pendingParts ?? []) : undefined;
       return own ?? (isFinalPhase(status?.phase) ? (status?.catalog?.parts ?? []) : undefined);
     });
-    return named.every((parts) => parts !== undefined) ? named.flat() : undefined;
+    return pinned.every((parts) => parts !== undefined) ? pinned.flat() : undefined;
   }
 
   *listPhases(): ReturnType<MetricsSource['listPhases']> {
@@ -213,124 +369,12 @@ export class WorkflowReconciler implements MetricsSource {
     };
   }
 
-  async #reconcileRun(
-    tracked: TrackedRun,
-    workflow: WorkflowObject,
-    commands: RunCommandObject[],
-  ): Promise<ReconcileResult> {
-    const active = (tracked.active ??= new ActiveRun(this.#context, workflow, this.#storageQuota));
-    const driver = active.driver ?? (await active.open(this.#rateLimiters));
-    const cancelled = commands.some(({ spec }) => spec.action === 'Cancel');
-    const waiting = driver.isEmpty && !cancelled ? await this.#startRun(tracked, workflow, active) : undefined;
-
-    const results = waiting
-      ? commands.map((command) => refuseUnstartedCommand(command, waiting))
-      : await applyRunCommands(driver, commands);
-    // Commands get their status after the Workflow does, so whoever sees a command applied also sees its effect.
-    const outcome = await (waiting
-      ? active.status.writer.write(workflow, buildPendingStatus(waiting), results.length > 0)
-      : active.status.update(driver, workflow, results.length > 0));
-    tracked.parts = active.status.parts ?? tracked.parts ?? [];
-    for (const each of results) await writeCommandStatus(this.#context, each);
-    if (waiting) return outcome.kind === 'requeueAfter' ? outcome : requeueAfter(PENDING_RETRY_MS);
-    await deleteRunJobs(this.#context, tracked.run, (worker) => active.keepsJob(worker));
-    if (results.length === 0 && active.status.isFinalIn(workflow)) this.#closeRun(tracked);
-    return outcome;
+  /** True if the status is final, and no pending command can restart the run. */
+  #hasEnded({ metadata, status }: WorkflowObject): boolean {
+    return isFinalPhase(status?.phase) && listPendingCommands(this.#context, objectKey(metadata)).length === 0;
   }
 
-  /** Commits the run's first record, or returns why it must wait. */
-  async #startRun(tracked: TrackedRun, workflow: WorkflowObject, active: ActiveRun): Promise<Cause | undefined> {
-    const hold =
-      this.#storageQuota.getHold(workflow.metadata.namespace) ??
-      active.memory.findSchedulingPause() ??
-      (active.startTasks.mustWait() ? RESOLVING : undefined);
-    const pinning = (parts: string[]): void => void (tracked.parts = parts);
-    const first = hold
-      ? { waiting: hold }
-      : await prepareFirstEvent(
-          this.#context,
-          await fetchFullWorkflow(this.#context, workflow),
-          active.startTasks,
-          pinning,
-        );
-    if ('entry' in first) {
-      await active.driver?.begin(first.entry);
-      return undefined;
-    }
-    if (first.waiting !== RESOLVING && first.waiting.message !== active.status.writer.current(workflow)?.message) {
-      this.#context.events.post(customKinds.workflows, workflow, { type: 'Warning', ...first.waiting });
-    }
-    return first.waiting;
-  }
-
-  /**
-   * Closes a run whose log is unusable for now, so that it doesn't block other runs. Its workers keep their reports.
-   */
-  async #backOff(tracked: TrackedRun, workflow: WorkflowObject, error: unknown): Promise<ReconcileResult> {
-    const writer = tracked.active?.status.writer;
-    const storage = tracked.active?.storage.getStatus();
-    // Each reopening may add a record, so permanent errors back off exponentially.
-    const failures = error instanceof PermanentStoreError || hasHttpStatus(error, 403) ? ++tracked.failures : 0;
-    const ms = backoff(failures, MIN_BACKOFF_MS, MAX_BACKOFF_MS);
-    this.#closeRun(tracked);
-    // A log that will be reread may pin parts that neither the status nor this controller knows of.
-    tracked.parts =
-      error instanceof PermanentStoreError ? (tracked.parts ?? workflow.status?.catalog?.parts) : undefined;
-    tracked.backoffUntil = this.#context.clock.now() + ms;
-    this.#context.logger.warn({ ...tracked.run, error: getErrorMessage(error) }, 'set the run aside');
-    // Another controller or a newer release owns this run's status.
-    const theirs = error instanceof FencedError || error instanceof NewerFormatError;
-    if (error instanceof NewerFormatError)
-      this.#warn(tracked, workflow, { reason: 'NewerRelease', message: error.message });
-    const over =
-      isFinalPhase(workflow.status?.phase) && listPendingCommands(this.#context, objectKey(tracked.run)).length === 0;
-    if (!theirs && !over) {
-      const reason = error instanceof PermanentStoreError ? 'LogDamaged' : 'LogUnwritable';
-      const blocked = { phase: 'Blocked', reason, message: getErrorMessage(error), storage } as const;
-      await writer?.write(workflow, { ...workflow.status, ...blocked }, true);
-    }
-    return requeueAfter(ms);
-  }
-
-  /** A run that crashes the controller stays closed, without pods, until a Retry command arrives. */
-  async #reconcileQuarantined(
-    tracked: TrackedRun,
-    workflow: WorkflowObject,
-    commands: RunCommandObject[],
-    cause: Cause,
-  ): Promise<ReconcileResult> {
-    const context = this.#context;
-    const ended = isFinalPhase(workflow.status?.phase);
-    const retry = commands.find(({ spec }) => spec.action === 'Retry');
-    if (retry) {
-      await this.#quarantine.release(workflow);
-      // For a finished run this is also an ordinary Retry, which the driver handles on the next reconcile.
-      if (!ended) {
-        const { reason: _reason, message: _message, ...rest } = workflow.status ?? {};
-        await new StatusWriter(context).write(workflow, {
-          ...rest,
-          phase: isWorkflowPending(workflow) ? 'Pending' : 'Running',
-        });
-        await writeCommandStatus(context, { command: retry, refusal: undefined });
-        tracked.retriedBy = retry.metadata.uid;
-      }
-      tracked.warnedReason = undefined;
-      return requeueAfter(DEFERRED_MS);
-    }
-    this.#rateLimiters.markReplayed(tracked.run);
-    tracked.parts = workflow.status?.catalog?.parts;
-    if (workflow.status?.reason !== cause.reason) this.#warn(tracked, workflow, cause);
-    const status = {
-      ...workflow.status,
-      phase: isWorkflowPending(workflow) ? 'Pending' : 'Blocked',
-      ...cause,
-    } as const;
-    if (!ended) await new StatusWriter(context).write(workflow, status);
-    for (const command of commands) await writeCommandStatus(context, { command, refusal: cause.message });
-    await deleteRunJobs(context, tracked.run);
-    return RECONCILE_DONE;
-  }
-
+  /** Posts a Warning Event, unless the last one had the same reason. */
   #warn(tracked: TrackedRun, workflow: WorkflowObject, cause: Cause): void {
     if (tracked.warnedReason !== cause.reason)
       this.#context.events.post(customKinds.workflows, workflow, { type: 'Warning', ...cause });
@@ -349,16 +393,7 @@ export class WorkflowReconciler implements MetricsSource {
     }
   }
 
-  #forgetIfGone(key: string, workflow: WorkflowObject | undefined): void {
-    const tracked = this.#tracked.get(key);
-    if (!tracked || tracked.run.uid === workflow?.metadata.uid) return;
-    const storage = tracked.active?.storage.getStatus();
-    this.#closeRun(tracked);
-    this.#tracked.delete(key);
-    this.#remove(tracked.run, storage?.bytes);
-  }
-
-  #remove(run: RunRef, bytes = 0): void {
+  #cleanUpDeleted(run: RunRef, bytes = 0): void {
     this.#rateLimiters.markReplayed(run);
     this.#context.queuedNotifications.delete(run.uid);
     this.#garbageCollector.remove(run, bytes);

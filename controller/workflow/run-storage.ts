@@ -1,5 +1,6 @@
 import { toRunRef, type WorkflowObject } from '../../core/api/crds/kinds.ts';
 import type { WorkflowStatus } from '../../core/api/crds/schemas.ts';
+import type { Clock } from '../../core/clock.ts';
 import { getErrorMessage } from '../../core/parse/diagnostics.ts';
 import type { Commit } from '../../core/run/events.ts';
 import { STORAGE_UNAVAILABLE, type Cause } from '../../core/run/report.ts';
@@ -7,8 +8,7 @@ import type { Run } from '../../core/run/run.ts';
 import type { RunDriver } from '../../engine/driver/driver.ts';
 import type { Store } from '../../engine/store.ts';
 import { hasHttpStatus } from '../../kube/client.ts';
-import { withActivityTracking } from '../crashes/activity.ts';
-import { createKubernetesStore } from '../storage/kubernetes-store.ts';
+import { openRunStore } from '../storage/kubernetes-store.ts';
 import type { RunStorageAccount, StorageQuota } from '../storage/quota.ts';
 import { S3Error } from '../storage/s3-bucket.ts';
 import { withOutageDetection } from '../storage/s3-run-store.ts';
@@ -31,33 +31,27 @@ export class RunStorage {
   readonly #workflow: WorkflowObject;
   readonly #quota: StorageQuota;
   readonly #account: RunStorageAccount;
-  readonly #clock: LeaderContext['clock'];
+  readonly #clock: Clock;
   #driver?: RunDriver;
   #outage?: Cause;
   /** A failure that occurred while the run was being opened, before the driver was attached. */
   #failure?: Cause;
 
-  constructor(
-    { api, clock, storage, activity }: LeaderContext,
-    workflow: WorkflowObject,
-    quota: StorageQuota,
-    closing: AbortSignal,
-  ) {
+  constructor(context: LeaderContext, workflow: WorkflowObject, quota: StorageQuota, closing: AbortSignal) {
     const account = quota.open(toRunRef(workflow), workflow.status?.storage?.bytes ?? 0);
     closing.addEventListener('abort', () => account.close());
     this.#workflow = workflow;
     this.#quota = quota;
     this.#account = account;
-    this.#clock = clock;
-    const store = createKubernetesStore(api, toRunRef(workflow), { meter: account, s3: storage.s3 ?? 'off' });
-    this.store = this.withOutageHold(withActivityTracking(activity, workflow.metadata.uid, store));
+    this.#clock = context.clock;
+    this.store = this.withOutageHold(openRunStore(context, toRunRef(workflow), account));
   }
 
   /** Wraps a store so that an S3 outage pauses this run. */
   withOutageHold(store: Store): Store {
-    const blobs = withOutageDetection(store.blobs, this.#clock, (fault) => {
-      const message = `${getErrorMessage(fault)}. The run waits for it, and its workers keep what they have.`;
-      this.#outage = fault && { reason: STORAGE_UNAVAILABLE, message };
+    const blobs = withOutageDetection(store.blobs, this.#clock, (error) => {
+      const message = `${getErrorMessage(error)}. The run waits for it, and its workers keep what they have.`;
+      this.#outage = error && { reason: STORAGE_UNAVAILABLE, message };
       this.updateHold();
     });
     return { ...store, blobs };
@@ -86,10 +80,10 @@ export class RunStorage {
   }
 
   /** The budget is checked after a record is written, because failing the run takes a record too. */
-  committed(run: Run, { events: entries }: Commit): void {
+  committed(run: Run, { events }: Commit): void {
     const cause = run.finished
       ? undefined
-      : this.#account.findExcess(entries.some(({ kind }) => UNBOUNDED_EVENTS.has(kind)));
+      : this.#account.findExcess(events.some(({ kind }) => UNBOUNDED_EVENTS.has(kind)));
     if (cause) this.#fail(cause);
   }
 

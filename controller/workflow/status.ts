@@ -27,10 +27,15 @@ import { toPublicMessage } from '../notify/events.ts';
 import type { LeaderContext } from './context.ts';
 import type { RunStorage } from './run-storage.ts';
 
-const INTERVAL_MS = 500;
+const MIN_INTERVAL_MS = 500;
+/** Twenty times what a step in the spec adds to the cost of a write. */
+const INTERVAL_MS_PER_STEP = 5;
+const SPEC_CHARS_PER_MS = 50;
+const MAX_LISTED = 50;
+const MAX_WARNINGS = 20;
 
 /**
- * Keeps an open run's status up to date. Computing the status is linear in the number of steps, so it is done only for
+ * Keeps an visible run's status up to date. Computing the status is linear in the number of steps, so it is done only for
  * a write.
  */
 export class RunStatusUpdater {
@@ -63,23 +68,26 @@ export class RunStatusUpdater {
     return needsUpdate;
   }
 
-  /**
-   * Writes the status: immediately if it is urgent or the phase changed, and otherwise when the interval has passed.
-   */
+  /** Writes the status at once if it is urgent or the phase changed, and otherwise once the interval has passed. */
   async update(driver: RunDriver, workflow: WorkflowObject, urgent: boolean): Promise<ReconcileResult> {
     const { clock } = this.#context;
-    const stale = !this.#computed;
+    const isStale = !this.#computed;
     const ms = this.#dueAt - clock.now();
-    if (stale && ms > 0 && !urgent && this.#phase === this.summary?.phase) return requeueAfter(ms);
+    if (isStale && ms > 0 && !urgent && this.#phase === this.summary?.phase) return requeueAfter(ms);
     const { status, deleteAfter } =
       this.#computed ?? (await driver.read((run) => (this.#computed = this.#compute(run, workflow))));
-    const outcome = await this.writer.write(
+    const result = await this.writer.write(
       workflow,
       { ...status, storage: this.#storage.getStatus(deleteAfter) },
       urgent,
     );
-    if (stale) this.#dueAt = clock.now() + INTERVAL_MS;
-    return outcome;
+    if (isStale) this.#dueAt = clock.now() + MIN_INTERVAL_MS;
+    return result;
+  }
+
+  /** Writes the status of a run that has no log yet. */
+  setPending({ reason, message }: Cause, workflow: WorkflowObject, urgent: boolean): Promise<ReconcileResult> {
+    return this.writer.write(workflow, { phase: 'Pending', reason, message }, urgent);
   }
 
   /** True if the run has ended and the Workflow shows its final status, so that the run can be closed. */
@@ -98,25 +106,6 @@ export class RunStatusUpdater {
     this.workersLaunched = run.workersLaunched;
     return { status: buildWorkflowStatus(run, summary, statusOutput), deleteAfter: getDeleteAfter(run, workflow) };
   }
-}
-
-const MIN_INTERVAL_MS = 500;
-/** Twenty times what a step in the spec adds to the cost of a write. */
-const INTERVAL_MS_PER_STEP = 5;
-const SPEC_CHARS_PER_MS = 50;
-
-/**
- * On each status write, the API server validates the whole Workflow and etcd stores all of it again. With a fixed
- * interval, both costs would grow with the square of the number of steps.
- */
-export function getStatusIntervalMs({
-  spec,
-  statusIntervalMs,
-}: Pick<WorkflowObject, 'spec' | 'statusIntervalMs'>): number {
-  if (statusIntervalMs !== undefined) return statusIntervalMs;
-  const { steps } = { ...(spec as { steps?: unknown }) };
-  const listed = Array.isArray(steps) ? steps.length : 0;
-  return Math.max(MIN_INTERVAL_MS, listed * INTERVAL_MS_PER_STEP, estimateJsonLength(spec) / SPEC_CHARS_PER_MS);
 }
 
 /** Writes one Workflow's status, only if it differs. Writes within one phase are rate limited. */
@@ -146,23 +135,19 @@ export class StatusWriter {
   }
 }
 
-const MAX_LISTED = 50;
-const MAX_WARNINGS = 20;
-
-const capText = (text: string | undefined, max: number): string | undefined =>
-  text && truncate(text, max).toWellFormed();
-const byHealth = (a: { health: Health }, b: { health: Health }): number =>
-  healthLevels.indexOf(a.health) - healthLevels.indexOf(b.health);
-
-/** Keeps the first `MAX_LISTED` items by `order`, in their original order. */
-function keepWorst<T extends { health: Health }>(items: T[], order: (a: T, b: T) => number = byHealth): T[] {
-  const kept = new Set(items.toSorted(order).slice(0, MAX_LISTED));
-  return items.filter((item) => kept.has(item));
+/**
+ * On each status write, the API server validates the whole Workflow and etcd stores all of it again. With a fixed
+ * interval, both costs would grow with the square of the number of steps.
+ */
+export function getStatusIntervalMs({
+  spec,
+  statusIntervalMs,
+}: Pick<WorkflowObject, 'spec' | 'statusIntervalMs'>): number {
+  if (statusIntervalMs !== undefined) return statusIntervalMs;
+  const { steps } = { ...(spec as { steps?: unknown }) };
+  const listed = Array.isArray(steps) ? steps.length : 0;
+  return Math.max(MIN_INTERVAL_MS, listed * INTERVAL_MS_PER_STEP, estimateJsonLength(spec) / SPEC_CHARS_PER_MS);
 }
-
-/** Removes floating-point noise from a sum. */
-const roundUsd = (usd: number | null | undefined): number | undefined =>
-  typeof usd === 'number' ? Number(usd.toFixed(9)) : undefined;
 
 /**
  * The status is a function of the log alone, so every controller writes the same one, and its size is bounded. Without
@@ -240,14 +225,12 @@ function buildStepStatus(
 
 /** Only the warnings from the run's start are known not to quote a model. */
 function buildWarnings({ started }: Run, all: string[], withOutput: boolean): string[] {
-  const open = withOutput ? all : all.filter((warning) => started?.warnings.includes(warning));
-  const whole = open.length === all.length && all.length <= MAX_WARNINGS;
-  const listed = (whole ? open : open.slice(0, MAX_WARNINGS - 1)).map((warning) => capText(warning, 500) ?? '');
-  return whole ? listed : [...listed, `…and ${all.length - listed.length} more, which "skillwave get" shows.`];
-}
-
-export function buildPendingStatus({ reason, message }: Cause): WorkflowStatus {
-  return { phase: 'Pending', reason, message };
+  const visible = withOutput ? all : all.filter((warning) => started?.warnings.includes(warning));
+  const isComplete = visible.length === all.length && all.length <= MAX_WARNINGS;
+  const listed = (isComplete ? visible : visible.slice(0, MAX_WARNINGS - 1)).map(
+    (warning) => capText(warning, 500) ?? '',
+  );
+  return isComplete ? listed : [...listed, `…and ${all.length - listed.length} more, which "skillwave get" shows.`];
 }
 
 /** As on a Job, a condition is present only once it is true. */
@@ -277,3 +260,19 @@ function getDeleteAfter({ started, finished }: Run, workflow: WorkflowObject): s
   if (!finished || seconds === undefined) return undefined;
   return formatKubeTime((Math.ceil(finished.at / 1000) + seconds) * 1000);
 }
+
+/** Keeps the first `MAX_LISTED` items by `order`, in their original order. */
+function keepWorst<T extends { health: Health }>(items: T[], order: (a: T, b: T) => number = byHealth): T[] {
+  const kept = new Set(items.toSorted(order).slice(0, MAX_LISTED));
+  return items.filter((item) => kept.has(item));
+}
+
+const byHealth = (a: { health: Health }, b: { health: Health }): number =>
+  healthLevels.indexOf(a.health) - healthLevels.indexOf(b.health);
+
+const capText = (text: string | undefined, max: number): string | undefined =>
+  text && truncate(text, max).toWellFormed();
+
+/** Removes floating-point noise from a sum. */
+const roundUsd = (usd: number | null | undefined): number | undefined =>
+  typeof usd === 'number' ? Number(usd.toFixed(9)) : undefined;

@@ -71,12 +71,12 @@ it('resolves a workflow and expands a plan in a child process as it does inline'
   for (const tasks of [poolWith(), createInlineTaskRunner()]) {
     const listed = await tasks.run('resolveWorkflow', startOf(smallSpec), optionsIn('team'));
     const goal = startOf({ goal: 'Explain tides.', planner: 'writer' });
-    const { entry, snapshot } = await tasks.run('resolveWorkflow', goal, optionsIn('team'));
+    const { event, snapshot } = await tasks.run('resolveWorkflow', goal, optionsIn('team'));
     const output = JSON.stringify({ steps: [{ id: 'a', ...step, dependsOn: [], skills: ['tides'] }] });
-    const source = { spec: entry.spec, pin: entry.pin, step: entry.steps[0]!, output };
+    const source = { spec: event.spec, pin: event.pin, step: event.steps[0]!, output };
     const planned = await tasks.run('expand', { source, parts: snapshot.parts }, optionsIn('team'));
-    expect([listed.entry, planned].map(({ steps }) => steps[0]?.spec.skills)).toEqual([['tides'], ['tides']]);
-    results.push([listed.entry, planned]);
+    expect([listed.event, planned].map(({ steps }) => steps[0]?.spec.skills)).toEqual([['tides'], ['tides']]);
+    results.push([listed.event, planned]);
   }
   expect(results[0]).toEqual(results[1]);
 });
@@ -89,7 +89,7 @@ it("compares two planners' offers in a child process", async () => {
   const runs = await Promise.all(
     [layers, edited].map((each) => pool.run('resolveWorkflow', goal, { ...optionsIn('team'), layers: each })),
   );
-  const [past, now] = runs.map(({ entry }) => ({ pin: entry.pin, step: entry.steps[0]!, inputs: {} }));
+  const [past, now] = runs.map(({ event }) => ({ pin: event.pin, step: event.steps[0]!, inputs: {} }));
   const bodies = runs.flatMap(({ snapshot }) =>
     listRequiredParts(snapshot.pin, 'bodies').map((name) => [name, snapshot.parts.get(name)!] as const),
   );
