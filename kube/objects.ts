@@ -1,5 +1,4 @@
 import type { V1ConfigMap, V1Job, V1Pod, V1Secret } from '@kubernetes/client-node';
-import type { ConfigMap } from '../core/catalog/pack/config-maps.ts';
 
 export interface ObjectMeta {
   name: string;
