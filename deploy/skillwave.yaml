@@ -824,7 +824,7 @@ spec:
                       type: object
                       properties:
                         requests:
-                          description: What is set aside for it, by resource.
+                          description: The amount that is reserved for it, by resource.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
@@ -1052,7 +1052,7 @@ spec:
                         type: object
                         properties:
                           requests:
-                            description: What is set aside for it, by resource.
+                            description: The amount that is reserved for it, by resource.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.
@@ -1864,7 +1864,7 @@ spec:
                       type: object
                       properties:
                         requests:
-                          description: What is set aside for it, by resource.
+                          description: The amount that is reserved for it, by resource.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
@@ -2092,7 +2092,7 @@ spec:
                         type: object
                         properties:
                           requests:
-                            description: What is set aside for it, by resource.
+                            description: The amount that is reserved for it, by resource.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { manifestText, materialized, smallCatalog } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, smallCatalog } from '../../tests/support/workflow.ts';
 import { buildStepGraph, whyShellIsNeeded } from './local-permissions.ts';
 
 function whyNeeded(written: object[], more: { workspace?: object } = { workspace: {} }) {
@@ -7,7 +7,7 @@ function whyNeeded(written: object[], more: { workspace?: object } = { workspace
     'mcp_providers/files.yaml': 'id: files\nstdio: {command: npx}',
     'mcp_providers/search.yaml': 'id: search\nstreamable_http: {url: "https://search.test/mcp"}',
   });
-  const { steps } = materialized(manifestText({ steps: written, ...more }), catalog);
+  const { steps } = expandText(manifestText({ steps: written, ...more }), catalog);
   return whyShellIsNeeded(steps, buildStepGraph(steps, more.workspace));
 }
 

@@ -1,3 +1,4 @@
+// Schemas for a manifest's durations, container settings, workspace and inline MCP servers.
 import parseDuration from 'parse-duration';
 import { z } from 'zod';
 import { mcpHttpSchema, mcpStdioSchema } from '../catalog/tools.ts';
@@ -46,7 +47,10 @@ const resourceName = z
   );
 
 export const resourcesSchema = z.strictObject({
-  requests: z.record(resourceName, quantitySchema).optional().describe('What is set aside for it, by resource.'),
+  requests: z
+    .record(resourceName, quantitySchema)
+    .optional()
+    .describe('The amount that is reserved for it, by resource.'),
   limits: z.record(resourceName, quantitySchema).optional().describe('The most that it may use, by resource.'),
 });
 

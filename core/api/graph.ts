@@ -1,9 +1,22 @@
+// Applies `spec.defaults` to a manifest's steps, and checks their dependency graph.
 import { Diagnostics, type FieldLocator, type FieldPath } from '../parse/diagnostics.ts';
 import type { StepFields, WorkflowSpec, WorkflowStep } from './manifest.ts';
 
+export type StepField = keyof StepFields;
+
+/** A field's path, and its owner as messages name it: `step "read"`. */
+export interface FieldReference {
+  field: FieldPath;
+  owner: string;
+}
+
+export function toItemReference({ field, owner }: FieldReference, index: number): FieldReference {
+  return { field: [...field, index], owner };
+}
+
 /** A step with `spec.defaults` applied. `origin` says whether a field came from the step or from the defaults. */
 export interface DefaultedStep extends WorkflowStep {
-  origin(name: keyof StepFields | 'id'): { field: FieldPath; owner: string };
+  origin(name: StepField | 'id'): FieldReference;
 }
 
 /** An absent field inherits the default. A present field replaces it, so `[]` means none. */
@@ -18,12 +31,24 @@ export function applyStepDefaults({ defaults = {}, steps = [] }: WorkflowSpec): 
   }));
 }
 
+/** Whether the step sets the field itself, and does not inherit it. */
+export function isSetOnStep(step: DefaultedStep, name: StepField): boolean {
+  return step[name] !== undefined && step.origin(name).field[0] !== 'defaults';
+}
+
 interface GraphNode {
   step: DefaultedStep;
   wave: number;
   /** The dependencies whose waves are not yet known. */
   waitsFor: Set<GraphNode>;
   dependants: GraphNode[];
+}
+
+/** Checks only the graph, for callers that have no catalog. Throws an `InputError`. */
+export function checkGraph(spec: WorkflowSpec, locate: FieldLocator): void {
+  const diagnostics = new Diagnostics(locate);
+  computeWaves(applyStepDefaults(spec), diagnostics);
+  diagnostics.finish();
 }
 
 /**
@@ -58,13 +83,6 @@ export function createAncestorTest(
     }
     return id !== ancestor && ((known.get(id)?.all ?? 0n) & (known.get(ancestor)?.own ?? 0n)) !== 0n;
   };
-}
-
-/** Checks only the graph, for callers that have no catalog. Throws an `InputError`. */
-export function checkGraph(spec: WorkflowSpec, locate: FieldLocator): void {
-  const diagnostics = new Diagnostics(locate);
-  computeWaves(applyStepDefaults(spec), diagnostics);
-  diagnostics.finish();
 }
 
 function linkNodes(steps: readonly DefaultedStep[], diagnostics: Diagnostics): GraphNode[] {
@@ -122,20 +140,4 @@ function reportCycle(cycle: DefaultedStep[], diagnostics: Diagnostics): void {
     [...first.origin('dependsOn').field, first.dependsOn?.indexOf(second.id) ?? 0],
     `step "${first.id}" depends on itself, in the cycle ${[...ids, first.id].join(' → ')}. Remove one of these dependencies.`,
   );
-}
-
-export type StepField = keyof StepFields;
-
-export function isSetOnStep(step: DefaultedStep, name: StepField): boolean {
-  return step[name] !== undefined && step.origin(name).field[0] !== 'defaults';
-}
-
-/** A field's path, and its owner as messages name it: `step "read"`. */
-export interface FieldReference {
-  field: FieldPath;
-  owner: string;
-}
-
-export function toItemReference({ field, owner }: FieldReference, index: number): FieldReference {
-  return { field: [...field, index], owner };
 }

@@ -1,3 +1,5 @@
+// The schema of a Workflow manifest. A new step field starts in `stepFieldsSchema`, is resolved in
+// core/workflow/resolve.ts, and is stored as a field of `stepSchema` in step.ts.
 import { z } from 'zod';
 import { agentSchema, agentTypes } from '../catalog/agent.ts';
 import { limits } from '../limits.ts';

@@ -1,8 +1,9 @@
-// What the rest of the code knows about each kind of step.
+// What the rest of the code knows about each kind of step. That code reads this table or uses a switch with no default,
+// and compares `work.kind` only to read that kind's own fields.
 //
 // To add a kind, add a member to `workSchema` in step.ts and run the compiler. It asks for a row in `stepKinds`, and
-// for a case in each switch over `work.kind`. Then build the new work from the manifest in core/workflow/resolve.ts.
-// Other code reads this table or uses a switch with no default. It compares `work.kind` only to read that kind's fields.
+// for a case in each switch. For a kind that users write, also add its fields to manifest.ts, and a `StepExecutor` that
+// `chooseExecutor` in core/workflow/resolve.ts selects.
 import type { Step, StepWork } from './step.ts';
 
 export type StepKind = StepWork['kind'];

@@ -1,3 +1,4 @@
+// A step after resolution, as the log stores it and a worker receives it. manifest.ts has the form that users write.
 import { z } from 'zod';
 import type { Catalog } from '../catalog/catalog.ts';
 

@@ -1,3 +1,4 @@
+// The schema of a WorkflowTemplate, and of its schedule.
 import { Cron } from 'croner';
 import { z } from 'zod';
 import { getErrorMessage } from '../parse/diagnostics.ts';
@@ -8,6 +9,56 @@ import { metadataSchema } from './metadata.ts';
 const concurrencyPolicies = ['Allow', 'Forbid', 'Replace'] as const;
 
 export const scheduleDefaults = { timeZone: 'UTC', concurrencyPolicy: 'Forbid', historyLimit: 10 } as const;
+
+export const scheduleSchema = z.strictObject({
+  cron: validatedString(validateCron).describe(
+    'When a run starts, as in a CronJob: minute, hour, day, month and weekday, a word such as @daily, or @every 90m. A sixth field, first, is seconds.',
+  ),
+  timeZone: validatedString(validateTimeZone)
+    .optional()
+    .describe(`The zone of those times, such as Europe/Berlin. The default is ${scheduleDefaults.timeZone}.`),
+  concurrencyPolicy: z
+    .enum(concurrencyPolicies)
+    .optional()
+    .describe(
+      `While the last run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. The default is ${scheduleDefaults.concurrencyPolicy}.`,
+    ),
+  historyLimit: z
+    .int()
+    .min(0, 'give a whole number from 0')
+    .optional()
+    .describe(`How many finished runs of the schedule are kept. The default is ${scheduleDefaults.historyLimit}.`),
+});
+
+export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true, rerun: true }).extend({
+  schedule: scheduleSchema.optional().describe('Starts a run at set times. Every input then needs a default.'),
+});
+
+export const workflowTemplateSchema = z.strictObject({
+  apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
+  kind: z.literal('WorkflowTemplate').describe('A workflow that is kept, for runs to name.'),
+  metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
+  spec: templateSpecSchema.describe('What its runs do. It has exactly one of steps, source and goal.'),
+  status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
+});
+
+export type Schedule = z.infer<typeof scheduleSchema>;
+
+export type TemplateSpec = z.infer<typeof templateSpecSchema>;
+export type WorkflowTemplate = z.infer<typeof workflowTemplateSchema>;
+
+/** The JSON Schema of a Workflow or a WorkflowTemplate, in draft 7, which editors support. */
+export function buildEditorSchema(): object {
+  const either = z.discriminatedUnion('kind', [workflowSchema, workflowTemplateSchema]);
+  return z.toJSONSchema(either, { io: 'input', target: 'draft-7' });
+}
+
+function validatedString(validate: (text: string) => string | undefined): z.ZodString {
+  return z.string().check(({ value, issues }) => {
+    const message = validate(value);
+    if (message) issues.push({ code: 'custom', input: value, message });
+  });
+}
 
 const CRON_HINT = 'give minute, hour, day, month and weekday, such as "0 3 * * 1-5", or a word such as @daily';
 
@@ -38,13 +89,23 @@ function validateTimeZone(timezone: string): string | undefined {
   }
 }
 
-const validatedString = (validate: (text: string) => string | undefined): z.ZodString =>
-  z.string().check(({ value, issues }) => {
-    const message = validate(value);
-    if (message) issues.push({ code: 'custom', input: value, message });
-  });
+// The rest of this file supports the CronJob schedules that the cron library lacks or interprets differently.
 
-const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)([nuµμm]?s|m|h)/gy;
+interface CronField {
+  min: number;
+  max: number;
+  /** The names of the values, starting at `min`. */
+  names?: string[];
+}
+
+const CRON_FIELDS: readonly CronField[] = [
+  { min: 0, max: 59 },
+  { min: 0, max: 59 },
+  { min: 0, max: 23 },
+  { min: 1, max: 31 },
+  { min: 1, max: 12, names: 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ') },
+  { min: 0, max: 6, names: 'sun mon tue wed thu fri sat'.split(' ') },
+];
 
 const UNIT_MS: Readonly<Record<string, number>> = {
   ns: 1e-6,
@@ -57,48 +118,10 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   h: 36e5,
 };
 
+const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)([nuµμm]?s|m|h)/gy;
+
 /** The maximum of Go's time.Duration. */
 const MAX_INTERVAL_MS = 2 ** 63 / 1e6;
-
-const CRON_FIELDS: readonly CronField[] = [
-  { min: 0, max: 59 },
-  { min: 0, max: 59 },
-  { min: 0, max: 23 },
-  { min: 1, max: 31 },
-  { min: 1, max: 12, names: 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ') },
-  { min: 0, max: 6, names: 'sun mon tue wed thu fri sat'.split(' ') },
-];
-
-export const scheduleSchema = z.strictObject({
-  cron: validatedString(validateCron).describe(
-    'When a run starts, as in a CronJob: minute, hour, day, month and weekday, a word such as @daily, or @every 90m. A sixth field, first, is seconds.',
-  ),
-  timeZone: validatedString(validateTimeZone)
-    .optional()
-    .describe(`The zone of those times, such as Europe/Berlin. The default is ${scheduleDefaults.timeZone}.`),
-  concurrencyPolicy: z
-    .enum(concurrencyPolicies)
-    .optional()
-    .describe(
-      `While the last run is unfinished, Allow starts another, Forbid does not, and Replace cancels it. The default is ${scheduleDefaults.concurrencyPolicy}.`,
-    ),
-  historyLimit: z
-    .int()
-    .min(0, 'give a whole number from 0')
-    .optional()
-    .describe(`How many finished runs of the schedule are kept. The default is ${scheduleDefaults.historyLimit}.`),
-});
-
-export type Schedule = z.infer<typeof scheduleSchema>;
-
-// The rest of this file supports the CronJob schedules that the cron library lacks or interprets differently.
-
-interface CronField {
-  min: number;
-  max: number;
-  /** The names of the values, starting at `min`. */
-  names?: string[];
-}
 
 /**
  * Parses `@every 1h30m` to milliseconds. As in a CronJob, it is rounded down to whole seconds, with a minimum of one.
@@ -142,24 +165,3 @@ function expandRange(range: string, { min, max, names = [] }: CronField): number
   if (!(min <= first && first <= last && last <= max && step > 0)) return undefined;
   return Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, index) => first + index * step);
 }
-
-/** The JSON Schema of a Workflow or a WorkflowTemplate, in draft 7, which editors support. */
-export function buildEditorSchema(): object {
-  const either = z.discriminatedUnion('kind', [workflowSchema, workflowTemplateSchema]);
-  return z.toJSONSchema(either, { io: 'input', target: 'draft-7' });
-}
-
-export const templateSpecSchema = workflowSpecSchema.omit({ templateRef: true, rerun: true }).extend({
-  schedule: scheduleSchema.optional().describe('Starts a run at set times. Every input then needs a default.'),
-});
-
-export const workflowTemplateSchema = z.strictObject({
-  apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
-  kind: z.literal('WorkflowTemplate').describe('A workflow that is kept, for runs to name.'),
-  metadata: metadataSchema.describe('The name, and other Kubernetes metadata.'),
-  spec: templateSpecSchema.describe('What its runs do. It has exactly one of steps, source and goal.'),
-  status: z.unknown().optional().describe('Written by the controller, and ignored in a file.'),
-});
-
-export type TemplateSpec = z.infer<typeof templateSpecSchema>;
-export type WorkflowTemplate = z.infer<typeof workflowTemplateSchema>;

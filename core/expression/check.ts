@@ -1,3 +1,4 @@
+// Type-checks CEL before a run starts, with messages that suggest a fix.
 import type { CelFunc } from '@bufbuild/cel';
 import { didYouMean, findNearestName } from '../text.ts';
 import { celFunctions } from './functions.ts';
@@ -43,7 +44,7 @@ export function checkExpression(
 ): ExpressionCheck {
   const checked: ExpressionCheck = { errors: [], warnings: [], steps: new Set(), inputs: new Set() };
   const syntax = parseExpression(source, declared);
-  if ('fault' in syntax) return { ...checked, errors: [syntax.fault] };
+  if ('error' in syntax) return { ...checked, errors: [syntax.error] };
   try {
     const inferred = new TypeChecker(declared, checked, syntax.root).inferType(syntax.root, new Map());
     const error = field === 'when' ? checkIsBool(inferred) : checkIsList(inferred, syntax.root);
@@ -181,7 +182,7 @@ class TypeChecker {
     return (
       inferred ??
       this.#reject(
-        `reads "${id}", which is no step.${suggestPath('steps', id, steps.keys()) || ' Give the id of one that it depends on.'}`,
+        `reads "${id}", which is not a step.${suggestPath('steps', id, steps.keys()) || ' Give the id of one that it depends on.'}`,
       )
     );
   }
@@ -248,7 +249,7 @@ class TypeChecker {
   #loop(loop: NodeValue<'comprehensionExpr'>, locals: Locals): StaticType {
     const range = this.inferType(loop.iterRange, locals);
     if (range.type !== 'list' && range.type !== 'map' && !isAnyType(range)) {
-      this.#reject(`goes through ${describeCelType(range.type)}, which is no list. ${range.hint ?? 'Give a list.'}`);
+      this.#reject(`goes through ${describeCelType(range.type)}, which is not a list. ${range.hint ?? 'Give a list.'}`);
     }
     const inner = new Map(locals)
       .set(loop.accuVar, this.inferType(loop.accuInit, locals))

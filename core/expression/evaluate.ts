@@ -1,9 +1,9 @@
+// Evaluates a step's `when` or `forEach`, which are CEL, within limits on time and memory.
 import { createContext, Script } from 'node:vm';
 import { celType, isCelError, isCelList, parse, plan, type CelValue } from '@bufbuild/cel';
 import { formatBytes, limits, MiB } from '../limits.ts';
 import { errorAt, getErrorMessage, InputError } from '../parse/diagnostics.ts';
 import { parseExactJson, stringifyExactJson } from '../parse/exact-json.ts';
-import type { Cause } from '../run/report.ts';
 import { formatCount, truncate } from '../text.ts';
 import { appendInPlace, createMeteredEnvironment, WOULD_ROUND, type ByteMeter } from './functions.ts';
 import { readsOutput, type ExpressionNode } from './syntax.ts';
@@ -19,7 +19,34 @@ export interface EvaluationRequest {
 }
 
 /** Each item is JSON text. `failure` means that the items exceed a limit. */
-export type EvaluationResult = { holds: boolean } | { items: string[] } | { failure: Cause };
+export type EvaluationResult =
+  | { holds: boolean }
+  | { items: string[] }
+  | { failure: { reason: 'TooManySteps' | 'OutputTooLarge'; message: string } };
+
+/** What an expression can read. An output is text, JSON from `parseExactJson`, or null if its step did not succeed. */
+interface ExpressionScope {
+  inputs: Record<string, string>;
+  steps: Record<string, { output: unknown; phase: string; masked?: boolean }>;
+}
+
+/** Limits on an expression's running time and on the bytes that it allocates. */
+const MAX_EVALUATION_MS = 2000;
+const MAX_ALLOCATED_BYTES = 64 * MiB;
+
+const SIMPLIFY = 'Do that work in a script step, and read its output here';
+
+/**
+ * A VM context and a CEL environment each take a millisecond to create, so all evaluations share them. Evaluations
+ * never nest.
+ */
+const current: { work?: () => unknown; charge?: ByteMeter } = {};
+const context = createContext(current);
+const doWork = new Script('work()');
+const environment = createMeteredEnvironment((bytes) => current.charge?.(bytes));
+
+/** The expression was stopped at its time limit. */
+export class ExpressionTimeoutError extends InputError {}
 
 /** Parses the outputs and evaluates the expression. Throws an `InputError`. */
 export function runEvaluation(
@@ -58,30 +85,6 @@ function convertJson<T>(what: string, convert: () => T): T {
     throw InputError.at(what, `can't be used as JSON: ${getErrorMessage(error)}.`);
   }
 }
-
-/** What an expression can read. An output is text, JSON from `parseExactJson`, or null if its step did not succeed. */
-interface ExpressionScope {
-  inputs: Record<string, string>;
-  steps: Record<string, { output: unknown; phase: string; masked?: boolean }>;
-}
-
-/** Limits on an expression's running time and on the bytes that it allocates. */
-const MAX_EVALUATION_MS = 2000;
-const MAX_ALLOCATED_BYTES = 64 * MiB;
-
-const SIMPLIFY = 'Do that work in a script step, and read its output here';
-
-/**
- * A VM context and a CEL environment each take a millisecond to create, so all evaluations share them. Evaluations
- * never nest.
- */
-const current: { work?: () => unknown; charge?: ByteMeter } = {};
-const context = createContext(current);
-const doWork = new Script('work()');
-const environment = createMeteredEnvironment((bytes) => current.charge?.(bytes));
-
-/** The expression was stopped at its time limit. */
-export class ExpressionTimeoutError extends InputError {}
 
 /** Whether the step should run. Throws an `InputError`. */
 export function evaluateWhen(source: string, scope: ExpressionScope, timeoutMs = MAX_EVALUATION_MS): boolean {

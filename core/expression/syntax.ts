@@ -1,6 +1,17 @@
+// Parses CEL, and walks its syntax tree.
 import { parse } from '@bufbuild/cel';
 import { getErrorMessage } from '../parse/diagnostics.ts';
 import { truncate } from '../text.ts';
+
+/** A node of a parsed expression. Macros such as `filter` are already expanded to comprehensions. */
+export type ExpressionNode = ReturnType<typeof parse>['expr'];
+
+type KnownIds = Record<'steps' | 'inputs', { has(id: string): boolean; keys(): Iterable<string> }>;
+
+/** Each "did you mean" suggestion scans all ids, so the errors per expression are capped. */
+export const MAX_EXPRESSION_ERRORS = 10;
+
+const IDENTIFIER = /^(?!(?:in|true|false|null)$)[A-Za-z_]\w*$/;
 
 /** Also matches an unterminated string. Otherwise the search would restart at each quote inside it. */
 const STRING_LITERAL = /"(?:[^"\\\n]|\\.)*("?)|'(?:[^'\\\n]|\\.)*('?)/g;
@@ -26,34 +37,27 @@ const COMMON_MISTAKES: [RegExp, string][] = [
  * Returns the syntax tree, or an error message that completes a sentence about the expression. `ids` are the names it
  * may refer to.
  */
-export function parseExpression(source: string, ids: KnownIds): { root: ExpressionNode } | { fault: string } {
+export function parseExpression(source: string, ids: KnownIds): { root: ExpressionNode } | { error: string } {
   const inner = WRAPPED.exec(source)?.slice(1).find(Boolean);
-  if (inner) return { fault: `is plain CEL, and takes no wrapper. Write: ${truncate(inner.trim(), 200)}` };
+  if (inner) return { error: `is plain CEL, and takes no wrapper. Write: ${truncate(inner.trim(), 200)}` };
   const code = source.replaceAll(STRING_LITERAL, (text, double, single) =>
     double || single ? '_'.repeat(text.length) : text,
   );
   if (LONG_GAP.test(code.replaceAll(/\/\/.*/g, ''))) {
-    return { fault: 'is over the limit of 200 spaces or comment lines in a row. Remove some.' };
+    return { error: 'is over the limit of 200 spaces or comment lines in a row. Remove some.' };
   }
   const dotted = findUnquotedId(code, ids);
-  if (dotted) return { fault: dotted };
+  if (dotted) return { error: dotted };
   try {
     return { root: parse(source).expr };
   } catch (error) {
-    if (error instanceof RangeError) return { fault: 'is nested too deeply to be read. Split it over several steps.' };
+    if (error instanceof RangeError) return { error: 'is nested too deeply to be read. Split it over several steps.' };
     const hint = COMMON_MISTAKES.find(([pattern]) => pattern.test(code))?.[1];
     return {
-      fault: `is not valid CEL${formatErrorPosition(source, error)}. ${hint ?? 'Check its brackets and operators.'}`,
+      error: `is not valid CEL${formatErrorPosition(source, error)}. ${hint ?? 'Check its brackets and operators.'}`,
     };
   }
 }
-
-type KnownIds = Record<'steps' | 'inputs', { has(id: string): boolean; keys(): Iterable<string> }>;
-
-/** Each "did you mean" suggestion scans all ids, so the errors per expression are capped. */
-export const MAX_EXPRESSION_ERRORS = 10;
-
-const IDENTIFIER = /^(?!(?:in|true|false|null)$)[A-Za-z_]\w*$/;
 
 /** How an expression refers to a step or an input: `steps.a`, or `steps["a-b"]`. */
 export function formatReference(root: keyof KnownIds, id: string): string {
@@ -85,9 +89,6 @@ function formatErrorPosition(source: string, error: unknown): string {
   const { offset } = location.start;
   return ` from character ${offset + 1}, at \`${truncate(source.slice(offset).trim(), 30)}\``;
 }
-
-/** A node of a parsed expression. Macros such as `filter` are already expanded to comprehensions. */
-export type ExpressionNode = ReturnType<typeof parse>['expr'];
 
 export function listChildNodes({ exprKind: kind }: ExpressionNode): ExpressionNode[] {
   const present = (...nodes: (ExpressionNode | undefined)[]): ExpressionNode[] =>

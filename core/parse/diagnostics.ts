@@ -1,3 +1,4 @@
+// Errors and warnings about user input, each with its location.
 import { didYouMean, formatCount } from '../text.ts';
 
 /** A file, a ConfigMap key or an object's field, with the line and column if they are known. */
@@ -6,6 +7,17 @@ export interface SourceLocation {
   line?: number;
   column?: number;
 }
+
+export type FieldPath = readonly PropertyKey[];
+
+/** `spec.steps[2].id` */
+export function formatField(field: FieldPath): string {
+  return field
+    .map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${String(key)}`))
+    .join('');
+}
+
+export type FieldLocator = (field: FieldPath, part?: 'key' | 'value') => SourceLocation;
 
 /** An error or a warning about user input. The message says what is wrong and how to fix it. */
 export interface Diagnostic extends SourceLocation {
@@ -50,17 +62,6 @@ export class InputError extends Error {
     return new InputError([errorAt({ path }, message)]);
   }
 }
-
-export function getErrorMessage(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** The `code` of a system error, such as `ENOENT`. */
-export function getErrorCode(error: unknown): unknown {
-  return error instanceof Error && 'code' in error ? error.code : undefined;
-}
-
-export type FieldLocator = (field: FieldPath, part?: 'key' | 'value') => SourceLocation;
 
 /** Finding a line number or a suggestion can scan the whole input, so only the first diagnostics get them. */
 const MAX_DETAILED = 50;
@@ -122,11 +123,11 @@ export class Diagnostics {
   }
 }
 
-export type FieldPath = readonly PropertyKey[];
+export function getErrorMessage(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
 
-/** `spec.steps[2].id` */
-export function formatField(field: FieldPath): string {
-  return field
-    .map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${String(key)}`))
-    .join('');
+/** The `code` of a system error, such as `ENOENT`. */
+export function getErrorCode(error: unknown): unknown {
+  return error instanceof Error && 'code' in error ? error.code : undefined;
 }

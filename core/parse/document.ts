@@ -40,6 +40,13 @@ export interface InputDocument {
   isInFlowCollection?(field: FieldPath): boolean;
 }
 
+/** Like `tryDecodeText`, but throws an `InputError` for a file that is not UTF-8. */
+export function decodeText(bytes: Uint8Array, path: string): string {
+  const text = tryDecodeText(bytes);
+  if (text !== undefined) return text;
+  throw InputError.at(path, 'is not UTF-8 text; it may be UTF-16 or a Windows code page. Save it as UTF-8.');
+}
+
 /** Wraps data that did not come from a file, such as an API server object. Its locations are field paths. */
 export function toObjectDocument(value: unknown): InputDocument {
   return { value, warnings: [], locate: (field) => ({ path: formatField(field) }), plainScalarText: () => undefined };
@@ -147,7 +154,7 @@ function explainSyntaxError(error: YAMLError, text: string): string {
 /** Explains a syntax error if its cause is a common mistake. The explanation never quotes the text. */
 export function findCommonYamlMistake(error: YAMLError, text: string): string | undefined {
   const [line = ''] = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1).split('\n', 1);
-  if (line.startsWith('```')) return 'a Markdown code fence is no part of YAML or JSON. Remove the lines with ```.';
+  if (line.startsWith('```')) return 'a Markdown code fence is not part of YAML or JSON. Remove the lines with ```.';
   if (/^\s*\/[/*]/.test(line)) return 'JSON has no comments, and those of YAML start with #. Remove this one.';
   if (/^ *\u00a0|[:-]\u00a0/.test(line)) return 'this line has a no-break space (U+00A0). Type a plain space there.';
   if (error.code === 'BLOCK_AS_IMPLICIT_KEY')
@@ -194,11 +201,4 @@ function createFieldFinder(parsed: Document.Parsed): (field: FieldPath) => Found
     }
     return { ...found, exact: true };
   };
-}
-
-/** Like `tryDecodeText`, but throws an `InputError` for a file that is not UTF-8. */
-export function decodeText(bytes: Uint8Array, path: string): string {
-  const text = tryDecodeText(bytes);
-  if (text !== undefined) return text;
-  throw InputError.at(path, 'is not UTF-8 text; it may be UTF-16 or a Windows code page. Save it as UTF-8.');
 }

@@ -3,7 +3,7 @@ import { isRecord, parseStrictJson } from './json.ts';
 import { REASONING_TAGS } from './reasoning.ts';
 
 /** A part of a reply that is JSON, or a malformed attempt at JSON. */
-export interface JsonCandidate {
+interface JsonCandidate {
   text: string;
   /** Prose surrounds it or follows it on the same line, so it may be only a remark. */
   isInline: boolean;
@@ -189,7 +189,7 @@ class CandidateScanner {
     if (!startsLine || start < this.#triedUpTo) return;
     const end = (this.#triedUpTo = findValueEnd(this.#reply, start));
     const text = this.#reply.slice(start, end);
-    if (!/^\{\s*\w+\s*=/.test(text) && 'fault' in parseStrictJson(text)) return;
+    if (!/^\{\s*\w+\s*=/.test(text) && 'error' in parseStrictJson(text)) return;
     this.#delimiter.lastIndex = end;
     this.#found.push({ text, isInline: !this.#endsLine(end), end });
   }

@@ -81,7 +81,9 @@ function compilePattern(pattern: string): RegExp {
     return new RegExp(source.join(''), `u${flags}`);
   } catch (error) {
     const why = error instanceof Error ? error.message.slice(error.message.lastIndexOf(': ') + 2) : '';
-    throw new Error(`the pattern ${JSON.stringify(pattern)} is no regular expression (${why})`, { cause: error });
+    throw new Error(`the pattern ${JSON.stringify(pattern)} is not a valid regular expression (${why})`, {
+      cause: error,
+    });
   }
 }
 
@@ -202,7 +204,7 @@ function canonicalize(value: unknown, pointer: string, decimalAt: DecimalLookup)
 }
 
 /** Defines an Ajv keyword. `check` returns an error message. Ajv passes the document's `ExactDecimals` as `this`. */
-function keyword<Schema, Value>(
+function defineKeyword<Schema, Value>(
   name: string,
   type: 'number' | 'array',
   check: (schema: Schema, value: Value, pointer: string, decimalAt: DecimalLookup) => string | undefined,
@@ -216,7 +218,7 @@ function keyword<Schema, Value>(
 }
 
 function defineLimitKeyword(name: string, operator: string, holds: (order: number) => boolean): FuncKeywordDefinition {
-  return keyword(name, 'number', (limit: number, value: number, pointer, decimalAt) => {
+  return defineKeyword(name, 'number', (limit: number, value: number, pointer, decimalAt) => {
     // Numbers in a manifest are doubles, so beyond 2^53 the limit's last digits are unknown.
     const isExact = value === limit && Math.abs(limit) <= 2 ** 53;
     const order = isExact ? compareDecimals(decimalAt(value, pointer), parseDecimal(String(limit))) : value - limit;
@@ -267,16 +269,16 @@ const exactKeywords: readonly FuncKeywordDefinition[] = [
   defineLimitKeyword('minimum', '>=', (order) => order >= 0),
   defineLimitKeyword('exclusiveMaximum', '<', (order) => order < 0),
   defineLimitKeyword('exclusiveMinimum', '>', (order) => order > 0),
-  keyword('multipleOf', 'number', (divisor: number, value: number, pointer, decimalAt) =>
+  defineKeyword('multipleOf', 'number', (divisor: number, value: number, pointer, decimalAt) =>
     isMultiple(decimalAt(value, pointer), parseDecimal(String(divisor))) ? undefined : `must be multiple of ${divisor}`,
   ),
   // Ajv also checks `type` itself. This catches a fraction that was rounded away in the double.
-  keyword('type', 'number', (types: string | string[], value: number, pointer, decimalAt) => {
+  defineKeyword('type', 'number', (types: string | string[], value: number, pointer, decimalAt) => {
     const needsInteger = [types].flat().includes('integer') && ![types].flat().includes('number');
     const looksWhole = Number.isInteger(value) || !Number.isFinite(value);
     return needsInteger && looksWhole && decimalAt(value, pointer).exponent < 0 ? 'must be integer' : undefined;
   }),
-  keyword('uniqueItems', 'array', (isUnique: boolean, items: unknown[], pointer, decimalAt) => {
+  defineKeyword('uniqueItems', 'array', (isUnique: boolean, items: unknown[], pointer, decimalAt) => {
     const seen = new Map<string, number>();
     for (const [at, item] of isUnique ? items.entries() : []) {
       const key = canonicalize(item, pointer + toPointerSegment(at), decimalAt);

@@ -8,19 +8,38 @@ export function isRecord(value: unknown): value is UnknownRecord {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-export type JsonPath = readonly (string | number)[];
+export function getField(value: unknown, name: string): unknown {
+  return typeof value === 'object' && value !== null ? Reflect.get(value, name) : undefined;
+}
+
+/** The index and value of each list item, or the key and value of each object field. */
+export function listChildren(value: unknown): [FieldPath[number], unknown][] {
+  if (Array.isArray(value)) return [...value.entries()];
+  return isRecord(value) ? Object.entries(value) : [];
+}
+
+type JsonPath = readonly (string | number)[];
+
+/** Undefined where the text is not JSON. A parser's own message quotes a part of the text, which may be a key. */
+export function tryParseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
 
 /** Parses JSON and rejects duplicate keys, because parsers disagree on which value wins. */
-export function parseStrictJson(json: string): { value: unknown } | { fault: string } {
+export function parseStrictJson(json: string): { value: unknown } | { error: string } {
   let value: unknown;
   try {
     value = JSON.parse(json);
   } catch (error) {
     // Remove V8's excerpt of the text, which could be part of a secret.
-    return { fault: getErrorMessage(error).replace(/, (?:\.\.\.)?".*$/s, '') };
+    return { error: getErrorMessage(error).replace(/, (?:\.\.\.)?".*$/s, '') };
   }
   const key = visitJsonValues(json, () => undefined);
-  return key === undefined ? { value } : { fault: `an object has the key ${JSON.stringify(truncate(key, 200))} twice` };
+  return key === undefined ? { value } : { error: `an object has the key ${JSON.stringify(truncate(key, 200))} twice` };
 }
 
 /** The source text of each value whose path matches, in order. `*` matches any key or index. The JSON must be valid. */
@@ -75,21 +94,7 @@ function findStringEnd(json: string, start: number): number {
   return at + 1;
 }
 
-/** Undefined where the text is not JSON. A parser's own message quotes a part of the text, which may be a key. */
-export function tryParseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-export function getField(value: unknown, name: string): unknown {
-  return typeof value === 'object' && value !== null ? Reflect.get(value, name) : undefined;
-}
-
-/** The index and value of each list item, or the key and value of each object field. */
-export function listChildren(value: unknown): [FieldPath[number], unknown][] {
-  if (Array.isArray(value)) return [...value.entries()];
-  return isRecord(value) ? Object.entries(value) : [];
+/** The JSON Schema of an object with exactly these fields, all required, as providers' strict modes demand. */
+export function closedObjectSchema(properties: Record<string, UnknownRecord>): UnknownRecord {
+  return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
 }

@@ -21,7 +21,7 @@ const OTHER_CLOSINGS: Readonly<Record<string, string>> = {
 const LONE_CLOSING = String.raw`</(?:think|thinking|seed:think)>|\[/THINK\]|◁/think▷`;
 
 /** Concatenating the four fields in this order gives the original text. */
-export interface ReasoningSplit {
+interface ReasoningSplit {
   open: string;
   reasoning: string;
   close: string;
@@ -88,7 +88,7 @@ function findLoneClosing(text: string, from: number): TextSpan | undefined {
   }
   const found = closings.findLast((span) => !isInLiteral(text, span));
   // If the text is valid JSON, the tag is inside a string, however long that string is.
-  return found && 'fault' in parseStrictJson(text.slice(from)) ? found : undefined;
+  return found && 'error' in parseStrictJson(text.slice(from)) ? found : undefined;
 }
 
 /** Only models' special tokens. Tags such as `<thinking>` also appear in prompts, which an answer may contain. */

@@ -4,7 +4,7 @@ import { errorAt, formatField, InputError, type Diagnostic, type FieldPath } fro
 import type { InputDocument } from './document.ts';
 import { ParseLimitError, parseLimits } from './yaml.ts';
 
-export interface ValidatedDocument<T> {
+interface ValidatedDocument<T> {
   value: T;
   /** Fields that YAML parsed as a number or a boolean, and that were coerced back to their source text. */
   coerced: FieldPath[];

@@ -193,7 +193,7 @@ export class AliasExpander {
       throw new InputError([errorAt(this.#locate(alias), message)]);
     }
     if (!anchored.measured) {
-      const message = `the alias *${name} is inside the value that it names, so that has no end. Remove it.`;
+      const message = `the alias *${name} is inside the value that it names, so it would expand forever. Remove it.`;
       throw new ParseLimitError(this.#locate(alias), message);
     }
     this.#addedBytes += anchored.measured.bytes;

@@ -37,8 +37,8 @@ it.each([
   [`An example:\n${draft}\nThe plan:\n{"tasks": [{"description": "a"}]}`, 'holds no JSON object with "steps"'],
   [`${real}\nI dropped ${draft} as too short.`, 'not clear which part'],
   ['{"steps": [{"description": "a"}], "steps": [{"description": "b"}]}', 'the key "steps" twice'],
-])('says what is wrong with %s', (reply, fault) => {
-  expect(findPlan(reply)).toEqual({ fault: expect.stringContaining(fault) });
+])('says what is wrong with %s', (reply, error) => {
+  expect(findPlan(reply)).toEqual({ error: expect.stringContaining(error) });
 });
 
 it('finds any plan between any prose', () => {
@@ -59,10 +59,10 @@ it('finds any plan between any prose', () => {
 it.each(['{"', '{"a":', '{"\\"', '{"a"}', '{ ', '[', '\n[', '\n{', '[a', '{"a":1}', '```\n', '<think>', '</think>'])(
   'handles a megabyte of %s',
   (unit) => {
-    expect(findPlan(`x${unit.repeat(1e6 / unit.length)}`)).toHaveProperty('fault');
+    expect(findPlan(`x${unit.repeat(1e6 / unit.length)}`)).toHaveProperty('error');
   },
 );
 
 it('handles deeply nested objects that are all malformed', () => {
-  expect(findPlan(`${'{"a":'.repeat(2e5)}x${'}'.repeat(2e5)}`)).toHaveProperty('fault');
+  expect(findPlan(`${'{"a":'.repeat(2e5)}x${'}'.repeat(2e5)}`)).toHaveProperty('error');
 });

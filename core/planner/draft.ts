@@ -1,3 +1,4 @@
+// Finds and parses the plan in a planner's reply.
 import { z } from 'zod';
 import { stepIdSchema, taskSchema } from '../api/manifest.ts';
 import { complexities } from '../api/step.ts';
@@ -8,35 +9,6 @@ import { isRecord, parseStrictJson } from '../parse/json.ts';
 import { validateDocument } from '../parse/validate.ts';
 import { truncate } from '../text.ts';
 import type { GoalPlan, PlannedStep } from './plan.ts';
-
-/** The plan found in a model's reply, or an error to send back to the model. */
-export type FoundPlan = { plan: Record<string, unknown> } | { fault: string };
-
-const NO_PLAN = 'the reply holds no JSON object with "steps".';
-
-/**
- * Finds the last plan in a reply, ignoring prose and code fences. If that one is malformed, earlier ones are not used.
- */
-export function findPlan(reply: string): FoundPlan {
-  const candidates = findJsonCandidates(reply);
-  // Inline JSON in a sentence, such as `{"steps": []} would do nothing`, does not count as a second plan.
-  const plans = candidates.filter(({ text, isInline }) =>
-    (isInline ? /steps\W{0,3}:\s*\[\s*\{/ : /^[{[][^:]*:|\bsteps\b/).test(text),
-  );
-  const answer = pickJsonAnswer(plans, reply) ?? candidates.findLast(({ text }) => text.includes('steps'));
-  if (answer === undefined) return { fault: NO_PLAN };
-  if (answer === 'ambiguous')
-    return { fault: 'it is not clear which part of the reply is the plan. Send one, and nothing else.' };
-  const parsed = parseStrictJson(answer.text);
-  if ('fault' in parsed) return { fault: `the JSON is malformed: ${parsed.fault}.` };
-  const { value } = parsed;
-  const plan = [value, ...(typeof value === 'object' ? Object.values(value ?? {}) : [])].findLast(isPlan);
-  return plan ? { plan: isPlan(value) ? value : plan } : { fault: NO_PLAN };
-}
-
-function isPlan(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && Object.hasOwn(value, 'steps');
-}
 
 export const planStepKinds = ['plan', 'build', 'gate', 'review'] as const;
 
@@ -53,6 +25,35 @@ export interface PlanDraft extends GoalPlan {
 
 /** The planning step itself counts toward the run's limit. */
 export const MAX_PLAN_STEPS = limits.steps - 1;
+
+/** The plan found in a model's reply, or an error to send back to the model. */
+type FoundPlan = { plan: Record<string, unknown> } | { error: string };
+
+const NO_PLAN = 'the reply holds no JSON object with "steps".';
+
+/**
+ * Finds the last plan in a reply, ignoring prose and code fences. If that one is malformed, earlier ones are not used.
+ */
+export function findPlan(reply: string): FoundPlan {
+  const candidates = findJsonCandidates(reply);
+  // Inline JSON in a sentence, such as `{"steps": []} would do nothing`, does not count as a second plan.
+  const plans = candidates.filter(({ text, isInline }) =>
+    (isInline ? /steps\W{0,3}:\s*\[\s*\{/ : /^[{[][^:]*:|\bsteps\b/).test(text),
+  );
+  const answer = pickJsonAnswer(plans, reply) ?? candidates.findLast(({ text }) => text.includes('steps'));
+  if (answer === undefined) return { error: NO_PLAN };
+  if (answer === 'ambiguous')
+    return { error: 'it is not clear which part of the reply is the plan. Send one, and nothing else.' };
+  const parsed = parseStrictJson(answer.text);
+  if ('error' in parsed) return { error: `the JSON is malformed: ${parsed.error}.` };
+  const { value } = parsed;
+  const plan = [value, ...(typeof value === 'object' ? Object.values(value ?? {}) : [])].findLast(isPlan);
+  return plan ? { plan: isPlan(value) ? value : plan } : { error: NO_PLAN };
+}
+
+function isPlan(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && Object.hasOwn(value, 'steps');
+}
 
 const stepFields = {
   id: stepIdSchema.optional(),

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { catalogOf, providerFile } from '../../tests/support/skills.ts';
-import { manifestText, materialized } from '../../tests/support/workflow.ts';
+import { expandText, manifestText } from '../../tests/support/workflow.ts';
 import { buildPlannerOffer, createPlanningContext } from './offer.ts';
 import { buildPlanRequest } from './request.ts';
 import { reviewPlanReply } from './review.ts';
@@ -16,7 +16,7 @@ function planning(spec: object = {}, env = {}) {
       'mcp_providers/paid.yaml': 'id: paid\nrequired_env: [PAID_KEY]\nstdio: {command: paid}',
     },
   );
-  const { steps, pinned: catalog } = materialized(manifestText({ goal: 'Work.', planner: 'lead', ...spec }), base);
+  const { steps, pinned: catalog } = expandText(manifestText({ goal: 'Work.', planner: 'lead', ...spec }), base);
   const work = steps[0]!.work;
   if (work.kind !== 'plan') throw new Error('The first step is no plan.');
   return createPlanningContext(work, { inputs: {}, catalog, env, planner: catalog.agents.get('lead')! });
@@ -61,5 +61,5 @@ it('keeps the servers and tools that a plan may use, and warns about the rest', 
 });
 
 it('rejects a coding agent that was not granted', () => {
-  expect(review({ agent_provider_id: 'coder' })).toEqual({ faults: [expect.stringContaining('does not grant')] });
+  expect(review({ agent_provider_id: 'coder' })).toEqual({ errors: [expect.stringContaining('does not grant')] });
 });

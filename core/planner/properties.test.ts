@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
 import { mutantsOf, searching, typosOf } from '../../tests/support/mutations.ts';
-import { manifestText, materialized } from '../../tests/support/workflow.ts';
+import { expandText, manifestText } from '../../tests/support/workflow.ts';
 import { createSkillRouter } from '../routing/router.ts';
 import { buildPlannerOffer, type PlanningContext } from './offer.ts';
 import { NO_GRANTS } from './plan.ts';
@@ -24,10 +24,10 @@ const VALID = {
 const text = JSON.stringify(VALID);
 
 /** A reply yields errors or a plan. The controller accepts every such plan, and finds no commands in it. */
-function outcomesOf(replies: fc.Arbitrary<string>, runs = searching) {
+function collectOutcomes(replies: fc.Arbitrary<string>, runs = searching) {
   const goal = 'cut a patch release';
   const agents = [{ id: 'lead', type: 'openai' }];
-  const { spec, pinned: catalog } = materialized(manifestText({ goal, agents, planner: 'lead' }));
+  const { spec, pinned: catalog } = expandText(manifestText({ goal, agents, planner: 'lead' }));
   const planning: PlanningContext = {
     goal,
     goalTemplate: goal,
@@ -44,8 +44,8 @@ function outcomesOf(replies: fc.Arbitrary<string>, runs = searching) {
   fc.assert(
     fc.property(replies, (reply) => {
       const verdict = reviewPlanReply(reply, planning, offer);
-      outcomes.add('plan' in verdict ? 'plan' : 'faults');
-      if ('faults' in verdict) return verdict.faults.length > 0;
+      outcomes.add('plan' in verdict ? 'plan' : 'errors');
+      if ('errors' in verdict) return verdict.errors.length > 0;
       const { steps } = expandPlan(spec, JSON.stringify(verdict.plan), catalog, 'digest');
       expect(steps.filter(({ work, toolContainer }) => work.kind === 'script' || toolContainer)).toEqual([]);
       return true;
@@ -59,36 +59,38 @@ const slow = { timeout: 600_000 };
 const MARKS = ['<think>', '</think>', '```json\n', '{"steps":', '{"', '\\"', '{}'];
 
 it('returns a runnable plan or errors for a plan with random parts changed', slow, () => {
-  expect(outcomesOf(mutantsOf(VALID).map((value) => JSON.stringify(value)))).toEqual(['faults', 'plan']);
+  expect(collectOutcomes(mutantsOf(VALID).map((value) => JSON.stringify(value)))).toEqual(['errors', 'plan']);
 });
 
 it('returns a runnable plan or errors for a plan with random typos', slow, () => {
-  expect(outcomesOf(typosOf(text, MARKS))).toEqual(['faults', 'plan']);
+  expect(collectOutcomes(typosOf(text, MARKS))).toEqual(['errors', 'plan']);
 });
 
 it('returns a runnable plan or errors for arbitrary replies', slow, () => {
   const piece = fc.oneof(fc.constantFrom(...MARKS, '}', '"'), fc.string({ unit: 'binary' }), fc.json());
   const steps = fc.jsonValue().map((value) => JSON.stringify({ steps: value }));
   expect(
-    outcomesOf(
+    collectOutcomes(
       fc.oneof(
         fc.array(piece).map((pieces) => pieces.join('')),
         steps,
       ),
     ),
-  ).toContain('faults');
+  ).toContain('errors');
 });
 
 it('finds a valid plan within any prose that does not start a JSON value', slow, () => {
   const prose = fc
     .string()
     .filter((words) => !/<\/?think|[{[]\s*(?:["'[{/]|$|[\w$]+\s*:)|["']\s*:|^\s*\[/i.test(words));
-  expect(outcomesOf(fc.tuple(prose, prose).map(([before, after]) => `${before}\n${text}\n${after}`))).toEqual(['plan']);
+  expect(collectOutcomes(fc.tuple(prose, prose).map(([before, after]) => `${before}\n${text}\n${after}`))).toEqual([
+    'plan',
+  ]);
 });
 
 it('returns a runnable plan or errors for nesting that would overflow the stack', () => {
   const deep = `${'['.repeat(50_000)}${']'.repeat(50_000)}`;
   const replies = ['"So."', '"medium"', '["notes"]', '"Write."', '"true"'].map((part) => text.replace(part, deep));
-  const outcomes = replies.flatMap((reply) => outcomesOf(fc.constant(reply), { numRuns: 1 }));
-  expect(outcomes).toEqual(['plan', 'plan', 'faults', 'faults', 'plan']);
+  const outcomes = replies.flatMap((reply) => collectOutcomes(fc.constant(reply), { numRuns: 1 }));
+  expect(outcomes).toEqual(['plan', 'plan', 'errors', 'errors', 'plan']);
 });

@@ -1,5 +1,6 @@
 import { complexities } from '../api/step.ts';
 import type { CatalogAgent, CatalogEntry } from '../catalog/catalog.ts';
+import { closedObjectSchema } from '../parse/json.ts';
 import { createSkillTokenBudget } from '../prompt/budget.ts';
 import { formatPersona } from '../prompt/sections.ts';
 import { countCodePoints, estimateTokens } from '../prompt/tokens.ts';
@@ -47,7 +48,7 @@ const TOOL_FIELDS = [
 const MAX_TEXT_CHARS = 500;
 const MAX_SKILL_SETS = 8;
 
-export interface PlanRequest {
+interface PlanRequest {
   prompt: Prompt;
   jsonSchema: Record<string, unknown>;
   warnings: string[];
@@ -163,7 +164,7 @@ function buildPlanJsonSchema(
 ): Schema {
   const text = { type: 'string' };
   const complexity = { type: 'string', enum: complexities };
-  const step = closedObject({
+  const step = closedObjectSchema({
     id: text,
     kind: { type: 'string', enum: planStepKinds },
     depends_on: { type: 'array', items: text },
@@ -173,11 +174,7 @@ function buildPlanJsonSchema(
     description: text,
     expected_output: text,
   });
-  return closedObject({ plan_summary: text, complexity, steps: { type: 'array', items: step, minItems: 1 } });
-}
-
-function closedObject(properties: Record<string, Schema>): Schema {
-  return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
+  return closedObjectSchema({ plan_summary: text, complexity, steps: { type: 'array', items: step, minItems: 1 } });
 }
 
 /**

@@ -36,7 +36,7 @@ function review(written: object, changes: Partial<PlanningContext> = {}) {
 
 function accepted(...given: Parameters<typeof review>) {
   const verdict = review(...given);
-  if ('faults' in verdict) throw new Error(verdict.faults.join('\n'));
+  if ('errors' in verdict) throw new Error(verdict.errors.join('\n'));
   return { steps: verdict.plan.steps, warnings: verdict.warnings };
 }
 
@@ -90,8 +90,8 @@ describe('parsing', () => {
     ['an unknown dependency', [step({ depends_on: ['ghost'] })], 'depends on "ghost", which is no step'],
     ['a cycle', [step({ id: 'a', depends_on: ['b'] }), step({ id: 'b' })], 'a → b → a'],
     ['too many steps', Array.from({ length: limits.steps }, () => step()), 'at most 4999 steps'],
-  ])('refuses a plan with %s', (_, steps, fault) => {
-    expect(review({ steps })).toEqual({ faults: [expect.stringContaining(fault)] });
+  ])('refuses a plan with %s', (_, steps, error) => {
+    expect(review({ steps })).toEqual({ errors: [expect.stringContaining(error)] });
   });
 
   it('caps the warnings and counts the rest', () => {
@@ -124,9 +124,9 @@ describe('ids that the plan cannot use', () => {
   it.each([
     ['AGENTIC_STRICT_SKILL_IDS', 3],
     ['AGENTIC_STRICT_MCP_IDS', 1],
-  ])('refuses them under %s', (name, faults) => {
+  ])('refuses them under %s', (name, errors) => {
     expect(review(written, { env: { [name]: '1' } })).toEqual({
-      faults: Array(faults).fill(expect.stringContaining(name)),
+      errors: Array(errors).fill(expect.stringContaining(name)),
     });
     expect(review(written, { env: { [name]: '0' } })).toHaveProperty('plan');
   });
@@ -166,17 +166,17 @@ describe('pruning', () => {
 });
 
 describe('adding the goal to each step', () => {
-  const told = (description: string, changes?: Partial<PlanningContext>) =>
+  const finalDescription = (description: string, changes?: Partial<PlanningContext>) =>
     accepted({ steps: [{ description }] }, changes).steps[0]?.description;
 
   it('puts it before a description that lacks it, and in place of {topic}', () => {
-    expect(told('Tag it.')).toBe(`The overall goal: ${GOAL}\n\nTag it.`);
-    expect(told('Now {topic}.')).toBe(`Now ${GOAL}.`);
-    expect(told(`Please ${GOAL}.`)).toBe(`Please ${GOAL}.`);
+    expect(finalDescription('Tag it.')).toBe(`The overall goal: ${GOAL}\n\nTag it.`);
+    expect(finalDescription('Now {topic}.')).toBe(`Now ${GOAL}.`);
+    expect(finalDescription(`Please ${GOAL}.`)).toBe(`Please ${GOAL}.`);
   });
 
   it("leaves inputs for the step's worker to fill, once", () => {
     const changes = { goal: 'release {x}', goalTemplate: 'release {topic}', inputs: { topic: '{x}', x: 'wrong' } };
-    expect(told('Tag {topic}.', changes)).toBe('The overall goal: release {topic}\n\nTag {topic}.');
+    expect(finalDescription('Tag {topic}.', changes)).toBe('The overall goal: release {topic}\n\nTag {topic}.');
   });
 });

@@ -1,3 +1,4 @@
+// Validates a planner's reply against the catalog, and repairs what needs no second model call.
 import { applyStepDefaults, computeWaves } from '../api/graph.ts';
 import { findUnmetGates, type CatalogEntry } from '../catalog/catalog.ts';
 import { getFirstEnv, type Environment } from '../environment.ts';
@@ -9,7 +10,7 @@ import type { PlannerOffer, PlanningContext } from './offer.ts';
 import { isGrantedAgent, isGrantedTool, toWorkflowSteps, type GoalPlan, type PlannedStep } from './plan.ts';
 import { structurePlan } from './sprints.ts';
 
-export interface AcceptedPlan {
+interface AcceptedPlan {
   plan: GoalPlan;
   warnings: string[];
   /** Something worth asking the model to fix, although the plan can run as it is. */
@@ -17,18 +18,18 @@ export interface AcceptedPlan {
 }
 
 /** A plan that can run, or the errors that the model must fix. */
-export type PlanReview = AcceptedPlan | { faults: string[] };
+export type PlanReview = AcceptedPlan | { errors: string[] };
 
 /** Validates a planner's reply against the whole catalog. */
 export function reviewPlanReply(reply: string, planning: PlanningContext, offer: PlannerOffer): PlanReview {
   const found = findPlan(reply);
-  if ('fault' in found) return { faults: [found.fault] };
+  if ('error' in found) return { errors: [found.error] };
   try {
     return reviewDraft(parsePlanDraft(found.plan), planning, offer);
   } catch (error) {
     if (error instanceof InputError)
       return {
-        faults: limitMessages(
+        errors: limitMessages(
           error.diagnostics.map(({ message }) => message),
           'fault',
         ),
@@ -54,7 +55,7 @@ function reviewDraft(draft: PlanDraft, planning: PlanningContext, offer: Planner
   const pruned = pruneSkills(removeUnusableEntries(unusable, draft.steps), planning, offer);
   const { steps, warnings, improvement } = structurePlan({ ...draft, steps: pruned.steps });
   if (toWorkflowSteps(steps).length > MAX_PLAN_STEPS) {
-    return { faults: [`with its gates, the plan has more than ${MAX_PLAN_STEPS} steps; join some.`] };
+    return { errors: [`with its gates, the plan has more than ${MAX_PLAN_STEPS} steps; join some.`] };
   }
   const dropped = unusable.map(({ message }) => `Dropped from the plan: ${message}`);
   return {
@@ -168,7 +169,7 @@ function removeUnusableEntries(unusable: readonly UnusableEntry[], steps: readon
   });
 }
 
-export interface PrunedSteps {
+interface PrunedSteps {
   steps: PlannedStep[];
   warnings: string[];
 }

@@ -17,16 +17,16 @@ function structured(complexity: string | undefined, ...lines: string[]) {
 describe('a complex plan', () => {
   it('is unchanged if it has planning, a gate for each sprint and a review', () => {
     const lines = ['p plan', 'a build p', 'b build p', 'g gate a b', 'c build g a', 'h gate c', 'r review h c'];
-    const { graph, warnings, improvement: flaw } = structured('complex', ...lines);
+    const { graph, warnings, improvement } = structured('complex', ...lines);
     expect(graph).toEqual(['p', 'a p', 'b p', 'g a b', 'c g a', 'h c', 'r h c']);
-    expect([warnings, flaw]).toEqual([[], undefined]);
+    expect([warnings, improvement]).toEqual([[], undefined]);
   });
 
   it('gets the dependencies that it lacks, and its review last, with no second call', () => {
     const lines = ['r review', 'p plan', 'a build', 'b build', 'g gate a', 'c build a', 'h gate'];
-    const { graph, warnings, improvement: flaw } = structured('complex', ...lines);
+    const { graph, warnings, improvement } = structured('complex', ...lines);
     expect(graph).toEqual(['p', 'a p', 'b p', 'g a b', 'c a g', 'h c', 'r h']);
-    expect([warnings.length, warnings[0], flaw]).toEqual([
+    expect([warnings.length, warnings[0], improvement]).toEqual([
       6,
       'The planned step "a" was made to wait for "p".',
       undefined,
@@ -34,7 +34,7 @@ describe('a complex plan', () => {
   });
 
   it('gets its missing design, last gate and review, with unused ids', () => {
-    const { graph, improvement: flaw } = structured('complex', 'design build', 'gate gate design', 'review build gate');
+    const { graph, improvement } = structured('complex', 'design build', 'gate gate design', 'review build gate');
     expect(graph).toEqual([
       'design-2',
       'design design-2',
@@ -43,26 +43,19 @@ describe('a complex plan', () => {
       'gate-2 review',
       'review-2 design review gate-2',
     ]);
-    expect(flaw).toBeUndefined();
+    expect(improvement).toBeUndefined();
   });
 
   it('is split between two waves if it has one sprint', () => {
-    const { graph, improvement: flaw } = structured(
-      'complex',
-      'p plan',
-      'a build p',
-      'b build p',
-      'c build a',
-      'r review c',
-    );
+    const { graph, improvement } = structured('complex', 'p plan', 'a build p', 'b build p', 'c build a', 'r review c');
     expect(graph).toEqual(['p', 'a p', 'b p', 'gate a b', 'c a gate', 'gate-2 c', 'r c gate-2']);
-    expect(flaw).toContain('needs 2 to 4 sprints, and this plan has 1');
+    expect(improvement).toContain('needs 2 to 4 sprints, and this plan has 1');
   });
 
   it('keeps five sprints, with a warning', () => {
     const lines = [1, 2, 3, 4, 5].flatMap((n) => [`b${n} build`, `g${n} gate b${n}`]);
-    const { steps, warnings, improvement: flaw } = structured('complex', ...lines);
-    expect([steps.length, flaw]).toEqual([12, expect.stringContaining('this plan has 5')]);
+    const { steps, warnings, improvement } = structured('complex', ...lines);
+    expect([steps.length, improvement]).toEqual([12, expect.stringContaining('this plan has 5')]);
     expect(warnings).toContain('The plan is complex, and runs as 5 sprints.');
   });
 
@@ -110,8 +103,8 @@ describe('a complex plan', () => {
 
 describe('any other plan', () => {
   it.each(['simple', 'medium', undefined])('gets no extra step if its complexity is %s', (complexity) => {
-    const { graph, warnings, improvement: flaw } = structured(complexity, 'c build a b', 'a build', 'b build');
-    expect([graph, warnings, flaw]).toEqual([['c a b', 'a', 'b'], [], undefined]);
+    const { graph, warnings, improvement } = structured(complexity, 'c build a b', 'a build', 'b build');
+    expect([graph, warnings, improvement]).toEqual([['c a b', 'a', 'b'], [], undefined]);
   });
 
   it('is still blocked by its own gate', () => {

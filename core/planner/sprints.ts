@@ -4,7 +4,20 @@ import { createIdAllocator, type PlannedStep } from './plan.ts';
 
 export const SPRINT_RANGE = { min: 2, most: 4 } as const;
 
-export interface StructuredPlan {
+interface Sprint {
+  work: PlannedStep[];
+  /** Only the last sprint can lack one. */
+  gate?: PlannedStep;
+}
+
+/** A plan's steps, grouped by stage. Each list is in dependency order. */
+interface Stages {
+  planning: PlannedStep[];
+  sprints: Sprint[];
+  reviews: PlannedStep[];
+}
+
+interface StructuredPlan {
   steps: PlannedStep[];
   warnings: string[];
   /** A defect that was repaired here, but that the model could fix better. */
@@ -96,19 +109,6 @@ function splitSprint({ work, gate }: Sprint): Sprint[] {
   const isEarly = ({ id }: PlannedStep): boolean => (waves.get(id) ?? 0) <= middle;
   if (work.every(isEarly)) return [{ work, gate }];
   return [{ work: work.filter(isEarly) }, { work: work.filter((step) => !isEarly(step)), gate }];
-}
-
-interface Sprint {
-  work: PlannedStep[];
-  /** Only the last sprint can lack one. */
-  gate?: PlannedStep;
-}
-
-/** A plan's steps, grouped by stage. Each list is in dependency order. */
-interface Stages {
-  planning: PlannedStep[];
-  sprints: Sprint[];
-  reviews: PlannedStep[];
 }
 
 /** Groups the steps of an acyclic graph by kind. No step depends on a step of a later stage. */

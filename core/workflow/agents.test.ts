@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
-import { manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
 
 const catalog = () =>
   smallCatalog({
@@ -12,7 +12,7 @@ const catalog = () =>
   - {id: second, type: echo, fallback: local}
   - {id: coder, type: command, command: cat}`,
   });
-const run = (spec: object, overrides = {}) => materialized(manifestText(spec), catalog(), overrides);
+const run = (spec: object, overrides = {}) => expandText(manifestText(spec), catalog(), overrides);
 const one = (fields: object) => ({ steps: [{ id: 'a', agent: 'echo', description: 'Work.', ...fields }] });
 const team = one({ agent: 'first', reviewer: 'listed', tools: ['ask', 'delegate'], delegates: ['priced', 'priced'] });
 
@@ -41,7 +41,7 @@ describe('the agents of a step', () => {
     [one({ tools: ['delegate'], delegates: ['coder'] }), 'as a delegate, which must be a model'],
     [one({ delegates: ['listed'] }), 'Add delegate to its tools.'],
     [one({ agent: 'coder', tools: ['delegate'] }), 'can\'t have the tool "delegate"'],
-    [{ ...one({}), agents: [{ id: 'x', fallback: 'lisetd' }] }, 'which is no agent. Did you mean "listed"?'],
+    [{ ...one({}), agents: [{ id: 'x', fallback: 'lisetd' }] }, 'which is not an agent. Did you mean "listed"?'],
     [{ ...one({}), agents: [{ id: 'x', fallback: 'x' }] }, 'in the cycle x → x'],
     [{ ...one({ agent: 'first' }), agents: [{ id: 'local', fallback: 'first' }] }, 'local → first → second → local'],
     [{ ...one({}), agents: [{ id: 'x', fallback: 'coder' }] }, 'falls back on the coding agent'],

@@ -1,3 +1,4 @@
+// Resolves and checks a workflow's agents: inline ones, `spec.model`, reviewers, delegates and fallbacks.
 import { isSetOnStep, toItemReference, type DefaultedStep, type FieldReference } from '../api/graph.ts';
 import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
 import { findCallableAgents, type PlanGrants, type StepSpec, type UnpinnedStep } from '../api/step.ts';
@@ -59,14 +60,14 @@ export function getPlanGrants({ agents = [], defaults = {} }: WorkflowSpec): Pla
 
 export function resolveReviewerAndDelegates(
   step: DefaultedStep,
-  lookup: ResolveContext,
+  context: ResolveContext,
 ): Pick<StepSpec, 'reviewer' | 'delegates'> {
   const { reviewer, delegates = [], tools = [] } = step;
-  checkReviewerAndDelegates(step, (name) => step.origin(name), lookup);
+  checkReviewerAndDelegates(step, (name) => step.origin(name), context);
   const mayDelegate = tools.includes('delegate');
   if (!mayDelegate && delegates.length > 0 && isSetOnStep(step, 'delegates')) {
     const { field, owner } = step.origin('delegates');
-    lookup.diagnostics.error(
+    context.diagnostics.error(
       field,
       `${owner} has delegates, but not the tool that calls them. Add delegate to its tools.`,
       'key',
@@ -82,13 +83,13 @@ export function resolveReviewerAndDelegates(
 export function checkReviewerAndDelegates(
   { reviewer, delegates = [] }: StepFields,
   origin: (name: keyof StepFields) => FieldReference,
-  lookup: ResolveContext,
+  context: ResolveContext,
 ): void {
   const check = (id: string, role: string, reference: FieldReference): void => {
-    checkAgentExists(id, reference, lookup);
-    if (lookup.catalog.agents.get(id)?.type !== 'command') return;
+    checkAgentExists(id, reference, context);
+    if (context.catalog.agents.get(id)?.type !== 'command') return;
     const message = `${reference.owner} names the coding agent "${id}" as a ${role}, which must be a model. Name another.`;
-    lookup.diagnostics.error(reference.field, message);
+    context.diagnostics.error(reference.field, message);
   };
   if (reviewer !== undefined) check(reviewer, 'reviewer', origin('reviewer'));
   for (const [index, id] of delegates.entries()) check(id, 'delegate', toItemReference(origin('delegates'), index));
@@ -167,8 +168,9 @@ function checkFallback(
   if (!other) {
     const others = [...agents.keys()].filter((one) => one !== id);
     const hint =
-      didYouMean(fallback, others) || ' Define it in spec.agents or the catalog; a fallback is no model name.';
-    return `agent "${id}" falls back on "${fallback}", which is no agent.${hint}`;
+      didYouMean(fallback, others) ||
+      ' Define it in spec.agents or the catalog; a fallback is an agent id, not a model name.';
+    return `agent "${id}" falls back on "${fallback}", which is not an agent.${hint}`;
   }
   if (other.type === 'command') {
     return `agent "${id}" falls back on the coding agent "${fallback}", which can't take over a model's turns. Name a model.`;
@@ -182,7 +184,7 @@ function checkFallback(
 function checkBudgetSupport(agent: Agent, { budget, model }: WorkflowSpec): string | undefined {
   if (!budget) return undefined;
   if (agent.type === 'command') {
-    return `the budget can't hold the coding agent "${agent.id}", whose tokens and cost Skillwave does not see. Use a model, or remove spec.budget.`;
+    return `the budget can't limit the coding agent "${agent.id}", whose tokens and cost Skillwave does not see. Use a model, or remove spec.budget.`;
   }
   if (budget.usd === undefined || agent.price) return undefined;
   const name = `${resolveProvider(agent)}/${resolveModelName(agent)}`;

@@ -1,3 +1,4 @@
+// Loads a workflow from a file or an API object: detects its format, then applies its template and the CLI's overrides.
 import { GIT_PASSWORD_RULE } from '../api/field-schemas.ts';
 import { API_VERSION, type Workflow, type WorkflowSpec } from '../api/manifest.ts';
 import { toNewObjectMetadata, toObjectName, type ManifestMetadata } from '../api/metadata.ts';

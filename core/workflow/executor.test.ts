@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
 import { stepSchema } from '../api/step.ts';
 
 const catalog = () =>
@@ -10,7 +10,7 @@ const catalog = () =>
     'agent_tools/read.yaml': 'id: read',
     'agent_tools/shell.yaml': 'id: shell',
   });
-const run = (steps: object[], more: object = {}) => materialized(manifestText({ steps, ...more }), catalog());
+const run = (steps: object[], more: object = {}) => expandText(manifestText({ steps, ...more }), catalog());
 const task = (fields: object = {}) => ({ id: 'a', agent: 'echo', description: 'Work.', ...fields });
 const script = (fields: object = {}) => ({ id: 's', run: 'ls', ...fields });
 

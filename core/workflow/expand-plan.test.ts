@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
-import { manifestText, materialized, refusal } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, refusal } from '../../tests/support/workflow.ts';
 import { fillInputs } from '../parse/placeholders.ts';
 import { printManifest } from '../parse/yaml.ts';
 import { planToWorkflow } from './expand.ts';
@@ -12,7 +12,7 @@ const plan = JSON.stringify({
     { id: 'ship', dependsOn: ['review'], agent: 'echo', description: 'Ship.', skills: ['release_process'] },
   ],
 });
-const goal = (spec: object) => materialized(manifestText({ goal: 'Ship {anything}.', ...spec }));
+const goal = (spec: object) => expandText(manifestText({ goal: 'Ship {anything}.', ...spec }));
 const expand = ({ spec, pinned, snapshot }: ReturnType<typeof goal>, output = plan) =>
   expandPlan(spec, output, pinned, snapshot.pin.digest);
 
@@ -84,7 +84,7 @@ describe('a plan', () => {
     'prints as a Workflow that runs the same steps, its braces included (%#)',
     (given) => {
       const run = goal(given);
-      const again = materialized(printManifest(planToWorkflow('shipping', run.spec, plan)));
+      const again = expandText(printManifest(planToWorkflow('shipping', run.spec, plan)));
       const uses = ({ steps }: Pick<typeof again, 'steps'>) =>
         steps.map(({ spec: { id, agent, skills }, retries }) => [id, agent, skills, retries]);
       expect(uses(again)).toEqual(uses(expand(run)));

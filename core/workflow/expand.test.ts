@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { define, manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { define, expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
 import { stepSchema } from '../api/step.ts';
 import { toObjectDocument } from '../parse/document.ts';
 import { loadWorkflowObject } from './definition.ts';
@@ -9,7 +9,7 @@ import { expandWorkflow } from './expand.ts';
 const step = (id: string, fields = {}) => ({ id, description: 'Work.', ...fields });
 const after = (id: string, ...dependsOn: string[]) => step(id, { dependsOn });
 const run = (spec: object, catalog = smallCatalog()) =>
-  materialized(manifestText({ defaults: { agent: 'echo' }, ...spec }), catalog);
+  expandText(manifestText({ defaults: { agent: 'echo' }, ...spec }), catalog);
 const refused = (spec: object, catalog = smallCatalog()) => refusal(() => run(spec, catalog));
 
 function fromServer(steps: object[], catalog = smallCatalog()) {
@@ -120,7 +120,7 @@ steps:
 - {id: read, description: Work., skills: [pr-review]}
 - {id: read, description: Work.}
 - {id: sum, description: Work., dependsOn: [raed], agent: eco}`);
-    expect(refusal(() => materialized(text)).split('\n')).toEqual([
+    expect(refusal(() => expandText(text)).split('\n')).toEqual([
       'w.yaml:8:10: two steps have the id "read". Rename one.',
       'w.yaml:9:47: step "sum" depends on "raed", which is no step. Did you mean "read"?',
       'w.yaml:7:45: step "read" names the skill "pr-review", which catalog "default" lacks. Did you mean "pr_review"?',
@@ -237,7 +237,7 @@ describe('agents', () => {
 
 it('warns that spec.catalog has no effect outside a cluster', () => {
   const { definition } = define(manifestText({ catalog: 'team', model: 'echo', steps: [step('a')] }));
-  expect(expandWorkflow(definition, smallCatalog()).warnings).toEqual([expect.stringContaining('"team" is a cluster')]);
+  expect(expandWorkflow(definition, smallCatalog()).warnings).toEqual([expect.stringContaining('"team" is only read in a cluster')]);
   expect(expandWorkflow(definition, smallCatalog(), 'team').warnings).toEqual([]);
 });
 

@@ -1,3 +1,5 @@
+// Expands a workflow into the graph of steps that a run executes. Most runs have their whole graph at the start
+// (`expandWorkflow`). A plan or a repository's skills add the rest later (`expandPlan`, `expandCheckout`).
 import { parseDurationMs } from '../api/field-schemas.ts';
 import {
   API_VERSION,
@@ -94,11 +96,8 @@ export function* expandWorkflowInSlices(
   checkTemplateIsApplied(definition);
   checkRerunIsApplied(definition);
   const diagnostics = new Diagnostics(definition.locate);
-  const catalog = withWorkflowMcpServers(
-    withListPrices(withWorkflowAgents(base, spec, diagnostics)),
-    spec.mcpProviders ?? [],
-    diagnostics,
-  );
+  const withAgents = withListPrices(withWorkflowAgents(base, spec, diagnostics));
+  const catalog = withWorkflowMcpServers(withAgents, spec.mcpProviders ?? [], diagnostics);
   const inputs = resolveInputs(spec, diagnostics);
   checkScriptInputs(spec, diagnostics);
   checkExpandedSize(spec, inputs, definition.locate);
@@ -112,10 +111,8 @@ export function* expandWorkflowInSlices(
     diagnostics.warn(['pods'], 'no pod is shared, as each step has a tool container or a profile, or needs no pod.');
   }
   if (catalogName === undefined && (spec.catalog ?? 'default') !== 'default') {
-    diagnostics.warn(
-      ['catalog'],
-      `the catalog "${spec.catalog}" is a cluster's, and is not read here. --catalog gives a folder.`,
-    );
+    const message = `the catalog "${spec.catalog}" is only read in a cluster. For a local run, use --catalog DIR.`;
+    diagnostics.warn(['catalog'], message);
   }
   const warnings = [...definition.warnings, ...diagnostics.finish()].map(formatDiagnostic);
 
@@ -140,16 +137,26 @@ export function* expandWorkflowInSlices(
   };
 }
 
+/** Resolves every step that is known before planning, except the checkout. */
+function* resolveGraph(
+  spec: WorkflowSpec,
+  inputs: Record<string, string>,
+  context: ResolveContext,
+): SlicedWork<UnpinnedStep[]> {
+  if (spec.goal !== undefined) return placeAfterCheckout([resolvePlanStep(spec, spec.goal, context)], spec);
+  return appendPatchStep(placeAfterCheckout(yield* resolveSteps(spec, inputs, context), spec), spec);
+}
+
 function checkTemplateIsApplied({ spec: { templateRef }, locate }: WorkflowDefinition): void {
   if (!templateRef) return;
   const hint = 'Put it in this file, after a line with ---, or run this Workflow in a cluster with "skillwave submit".';
-  const message = `the WorkflowTemplate "${templateRef.name}" is not at hand. ${hint}`;
+  const message = `the WorkflowTemplate "${templateRef.name}" is not available here. ${hint}`;
   throw new InputError([errorAt(locate(['templateRef', 'name']), message)]);
 }
 
 function checkRerunIsApplied({ spec, locate }: WorkflowDefinition): void {
   if (!spec.rerun || definesWork(spec)) return;
-  const message = `the steps are those of the run "${spec.rerun.of}", which is not at hand. "skillwave rerun ${spec.rerun.of} --dry-run" checks them.`;
+  const message = `the steps are those of the run "${spec.rerun.of}", which is not available here. "skillwave rerun ${spec.rerun.of} --dry-run" checks them.`;
   throw new InputError([errorAt(locate(['rerun', 'of']), message)]);
 }
 
@@ -164,16 +171,6 @@ function buildPolicy({ spec: { timeout, budget, pods }, template }: WorkflowDefi
     ...(pods === 'Shared' && { pods }),
     ...(template !== undefined && { template }),
   };
-}
-
-/** Resolves every step that is known before planning, except the checkout. */
-function* resolveGraph(
-  spec: WorkflowSpec,
-  inputs: Record<string, string>,
-  lookup: ResolveContext,
-): SlicedWork<UnpinnedStep[]> {
-  if (spec.goal !== undefined) return placeAfterCheckout([resolvePlanStep(spec, spec.goal, lookup)], spec);
-  return appendPatchStep(placeAfterCheckout(yield* resolveSteps(spec, inputs, lookup), spec), spec);
 }
 
 /** The catalog entries that these steps use. A plan may use any entry. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { manifestText, materialized, refusal } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, refusal } from '../../tests/support/workflow.ts';
 import { checkExpression } from '../expression/check.ts';
 import { evaluateWhen } from '../expression/evaluate.ts';
 import { ANY_TYPE, createMapType } from '../expression/static-type.ts';
@@ -26,7 +26,7 @@ const specWith = (fields: object) => ({
     { id: 'later', run: 'x', dependsOn: ['it'] },
   ],
 });
-const run = (fields: object) => materialized(manifestText(specWith(fields)));
+const run = (fields: object) => expandText(manifestText(specWith(fields)));
 
 describe('when', () => {
   it.each([
@@ -60,7 +60,7 @@ describe('when', () => {
       ['inputs.mdoe == ""', 'the input "mdoe", which is missing. Did you mean inputs.mode?'],
       ['inputs.base-branch == ""', 'Write inputs["base-branch"].'],
       ['size(steps.each-file.output) > 0', 'Write steps["each-file"].'],
-      ['size(steps.each_file.output) > 0', 'which is no step. Did you mean steps["each-file"]?'],
+      ['size(steps.each_file.output) > 0', 'which is not a step. Did you mean steps["each-file"]?'],
       ['steps[inputs.mode].output == ""', 'must name each step that it reads'],
       ['steps.aside.output == ""', 'reads step "aside", which it does not depend on. Add "aside" to its dependsOn.'],
       ['steps.later.output == ""', 'Read a step that ends before it.'],
@@ -103,7 +103,7 @@ describe('when', () => {
   it('follows a chain of 5,000 back to its first step', () => {
     const steps = Array.from({ length: 4999 }, (_, n) => ({ id: `s${n + 1}`, dependsOn: [`s${n}`] }));
     const defaults = { run: 'x', when: 'steps.s0.output == ""' };
-    const made = materialized(manifestText({ defaults, steps: [...steps, { id: 's0', when: 'true' }] }));
+    const made = expandText(manifestText({ defaults, steps: [...steps, { id: 's0', when: 'true' }] }));
     expect(made.steps[4998]?.when?.reads).toEqual(['s0']);
   });
 });
@@ -190,7 +190,7 @@ describe('forEach', () => {
 });
 
 describe('as YAML reads it', () => {
-  const typed = (line: string) => materialized(manifestText(`steps:\n  - id: a\n    run: x\n    ${line}`));
+  const typed = (line: string) => expandText(manifestText(`steps:\n  - id: a\n    run: x\n    ${line}`));
 
   it('accepts an unquoted boolean, and warns that kubectl would not', () => {
     const { steps, warnings } = typed('when: false');

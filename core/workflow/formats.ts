@@ -80,5 +80,5 @@ function explainUnknownFormat(document: InputDocument): string {
   if (isBareSpec(value)) {
     return `this is the spec of a Workflow alone. Put it under "spec", after "apiVersion: ${API_VERSION}", "kind: Workflow" and "metadata: {name: NAME}".`;
   }
-  return 'this is no workflow. Give a Workflow manifest (with "apiVersion"), an agentic-orchestration workflow (with "workflow"), its planner\'s JSON (with "steps") or an oh-my-agent plan (with "tasks" or "phases").';
+  return 'this is not a workflow. Give a Workflow manifest (with "apiVersion"), an agentic-orchestration workflow (with "workflow"), its planner\'s JSON (with "steps") or an oh-my-agent plan (with "tasks" or "phases").';
 }

@@ -1,3 +1,4 @@
+// Checks a workflow's inputs against the placeholders in its texts and the variables in its scripts.
 import type { StepFields, WorkflowSpec } from '../api/manifest.ts';
 import type { Diagnostics, FieldPath } from '../parse/diagnostics.ts';
 import {

@@ -1,3 +1,4 @@
+// Looks up the ids that a workflow names in the catalog, and suggests a fix for each that is missing.
 import type { FieldReference } from '../api/graph.ts';
 import { findSkill, type Catalog, type CatalogEntry, type McpServer, type Skill } from '../catalog/catalog.ts';
 import { formatDiagnostic, isErrorDiagnostic, type Diagnostics } from '../parse/diagnostics.ts';

@@ -1,7 +1,7 @@
 import type { FieldReference } from '../api/graph.ts';
 import { getErrorMessage, type Diagnostics } from '../parse/diagnostics.ts';
 import { compileJsonSchema, type JsonSchema } from '../parse/json-schema.ts';
-import { isRecord } from '../parse/json.ts';
+import { closedObjectSchema, isRecord } from '../parse/json.ts';
 import { didYouMean } from '../text.ts';
 
 /** Resolves and validates steps' output schemas. Compiling is slow, so each distinct schema is compiled once. */
@@ -56,16 +56,11 @@ function inlineShippedSchemas(schema: JsonSchema): JsonSchema {
 const stringSchema = (description: string): JsonSchema => ({ type: 'string', description });
 const arraySchema = (items: JsonSchema): JsonSchema => ({ type: 'array', items });
 
-/** A closed object with every field required, as providers' strict modes demand. */
-function closedObject(properties: Record<string, JsonSchema>): JsonSchema {
-  return { type: 'object', properties, required: Object.keys(properties), additionalProperties: false };
-}
-
-const scanResult = closedObject({
+const scanResult = closedObjectSchema({
   status: { type: 'string', enum: ['pass', 'warning', 'fail'], description: 'fail where any finding must be mended' },
   summary: stringSchema('What was scanned, and the verdict'),
   findings: arraySchema(
-    closedObject({
+    closedObjectSchema({
       severity: { type: 'string', enum: ['critical', 'high', 'medium', 'low'] },
       file: { type: ['string', 'null'], description: "From the workspace's root" },
       line: { type: ['integer', 'null'], minimum: 1 },
@@ -75,12 +70,12 @@ const scanResult = closedObject({
   ),
 });
 
-const integrationCheck = closedObject({
+const integrationCheck = closedObjectSchema({
   status: { type: 'string', enum: ['pass', 'fail'], description: 'pass only where every check passed' },
   summary: stringSchema('Which parts were checked together, and the verdict'),
   checks: {
     ...arraySchema(
-      closedObject({
+      closedObjectSchema({
         name: stringSchema('What must hold between the parts'),
         passed: { type: 'boolean' },
         evidence: stringSchema('The command and its result, or the lines that show it'),

@@ -87,7 +87,7 @@ describe('a Workflow with templateRef', () => {
   });
 
   it.each([
-    [[workflow()], 'w.yaml:7:11: the WorkflowTemplate "nightly" is not at hand'],
+    [[workflow()], 'w.yaml:7:11: the WorkflowTemplate "nightly" is not available here'],
     [[template(), workflow({ inputs: {} })], 'the template "nightly" requires the input "topic"'],
     [[template(), workflow({ inputs: { topic: 'x', tonne: 'y' } })], 'has no input "tonne". Did you mean "tone"?'],
     [[template(), workflow({ steps })], 'spec has both steps and templateRef'],

@@ -1,3 +1,4 @@
+// Merges one spec over another: a Workflow over its template, its imported source or a past run.
 import { workflowSpecSchema, type WorkflowSpec } from '../api/manifest.ts';
 import type { TemplateSpec } from '../api/template.ts';
 import { Diagnostics, formatField, type FieldLocator, type FieldPath } from '../parse/diagnostics.ts';

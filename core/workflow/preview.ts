@@ -10,7 +10,7 @@ import type { Prompt } from '../run/transcript.ts';
 import type { ExpandedWorkflow } from './expand.ts';
 
 /** What a worker would have: the catalog snapshot, the run's inputs and the environment. */
-export interface PreviewContext {
+interface PreviewContext {
   catalog: Catalog;
   inputs: Record<string, string>;
   env: Environment;
@@ -34,7 +34,7 @@ export function listAuthoredSteps({ steps, provisional, workspace, warnings }: E
     .map((step) => ({ ...step, dependsOn: step.dependsOn.filter((id) => id !== CHECKOUT_STEP) }));
   if (!provisional) return { steps: written, warnings };
   const ids = provisional.uncheckedSkills.map((id) => `"${id}"`).join(', ');
-  const effect = ids ? `these could not be checked, and are left out here: ${ids}` : 'they play no part here';
+  const effect = ids ? `these could not be checked, and are left out here: ${ids}` : 'they are not included here';
   const unknown = `the skills in the workspace's folder "${workspace?.skills}" are read only when it runs, so ${effect}.`;
   return { steps: written, warnings: [...warnings, unknown] };
 }

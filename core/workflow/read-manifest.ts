@@ -1,3 +1,4 @@
+// Validates a Workflow or WorkflowTemplate manifest against its schema, and reports common YAML mistakes.
 import type { z } from 'zod';
 import { workflowSchema, type Workflow, type WorkflowSpec } from '../api/manifest.ts';
 import { workflowTemplateSchema, type WorkflowTemplate } from '../api/template.ts';

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { expandPlan } from '../../tests/support/expand.ts';
-import { manifestText, materialized, refusal } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, refusal } from '../../tests/support/workflow.ts';
 import { fillInputs, findMissingItemFields, withItemInput } from '../parse/placeholders.ts';
 
-const run = (spec: object) => materialized(manifestText(spec));
+const run = (spec: object) => expandText(manifestText(spec));
 const task = (fields: object = {}) => ({ id: 'a', agent: 'echo', description: 'Work.', ...fields });
 const fan = (fields: object = {}) => task({ forEach: '[1]', description: 'Do {item} and {item.a.0}.', ...fields });
 
@@ -84,7 +84,7 @@ it.each([
   [{ steps: [{ id: 'a', approval: 'Ship {version}?' }] }, 'the input "version", which is missing'],
   [{ steps: [{ id: 'a', approval: 'Go?', agent: 'echo' }] }, 'has no description'],
   [{ steps: [task({ onFailure: 'continue' })] }, 'Did you mean "Continue"?'],
-  [{ goal: 'Win.', planner: 'echo', defaults: { when: 'steps.a.output == ""' } }, 'which is no step'],
+  [{ goal: 'Win.', planner: 'echo', defaults: { when: 'steps.a.output == ""' } }, 'which is not a step'],
 ])('refuses %j', (spec, message) => {
   expect(refusal(() => run(spec))).toContain(message);
 });

@@ -1,8 +1,9 @@
+// Turns each step of a manifest into the `Step` that the log stores.
 import { parseDurationMs } from '../api/field-schemas.ts';
 import { applyStepDefaults, computeWaves, isSetOnStep, type DefaultedStep, type FieldReference } from '../api/graph.ts';
 import { workflowDefaults, type StepFields, type WorkflowSpec } from '../api/manifest.ts';
 import { getKindInfo } from '../api/step-kinds.ts';
-import type { AgentWork, Step, UnpinnedStep } from '../api/step.ts';
+import type { AgentWork, Step, StepWork, UnpinnedStep } from '../api/step.ts';
 import type { Diagnostics } from '../parse/diagnostics.ts';
 import { fillInputs } from '../parse/placeholders.ts';
 import type { SlicedWork } from '../slices.ts';
@@ -14,61 +15,42 @@ import { OutputSchemaResolver } from './output-schema.ts';
 import { SkillResolver } from './skills.ts';
 import { checkToolFields, CONTAINER_FIELDS, resolveStepTools } from './tools.ts';
 
-/**
- * Resolves a spec's steps, in manifest order. The result is valid only if `context.diagnostics` has no errors
- * afterwards.
- */
+/** The resolvers that all steps of a workflow share, so that their caches are shared too. */
+interface Resolvers {
+  skills: SkillResolver;
+  schemas: OutputSchemaResolver;
+}
+
+interface StepResolveContext extends ResolveContext, Resolvers {
+  spec: WorkflowSpec;
+  inputs: Record<string, string>;
+  waves: ReadonlyMap<string, number>;
+}
+
+/** Resolves a spec's steps, in manifest order. The result is valid only if no error was reported to `context`. */
 export function* resolveSteps(
   spec: WorkflowSpec,
   inputs: Record<string, string>,
   context: ResolveContext,
 ): SlicedWork<UnpinnedStep[]> {
+  const { diagnostics } = context;
   const steps = applyStepDefaults(spec);
-  const waves = computeWaves(steps, context.diagnostics);
-  const skillResolver = new SkillResolver(context, inputs);
-  const schemas = new OutputSchemaResolver(context.diagnostics);
-  checkStepDefaults(spec, { skillResolver, schemas }, context);
-  function* resolve(step: DefaultedStep, executor: StepExecutor, agent: string | undefined): SlicedWork<UnpinnedStep> {
-    const { id, outputSchema, verify, profile } = step;
-    const { routed, ...skills } = yield* skillResolver.resolve(step);
-    const { uses, ...container } = resolveStepTools(step, executor, spec, context);
-    const checks = {
-      ...(outputSchema && { outputSchema: schemas.resolve(outputSchema, step.origin('outputSchema')) }),
-      ...(verify?.trim() && { verify }),
-    };
-    return {
-      spec: {
-        id,
-        ...(agent !== undefined && { agent }),
-        ...skills,
-        ...uses,
-        ...resolveReviewerAndDelegates(step, context),
-      },
-      work:
-        executor === 'person'
-          ? { kind: 'approval' }
-          : step.run === undefined
-            ? { ...buildAgentWork(step, context), routed, ...checks }
-            : { kind: 'script', run: step.run, ...checks },
-      dependsOn: [...new Set(step.dependsOn)],
-      wave: waves.get(id) ?? 1,
-      ...resolveAttemptLimits(step),
-      ...resolveControlFields(step, inputs, context.diagnostics),
-      ...container,
-      ...(profile && { profile }),
-    };
-  }
+  const waves = computeWaves(steps, diagnostics);
+  const resolvers = createResolvers(context, inputs);
+  checkStepDefaults(spec, context, resolvers);
+
+  const stepContext = { ...context, ...resolvers, spec, inputs, waves };
   const drafts: { fields: DefaultedStep; step: UnpinnedStep; isFan: boolean }[] = [];
-  for (const written of steps) {
-    const isApproval = isStandaloneApproval(written);
-    const agent =
-      isApproval || isScriptStep(written, context.diagnostics) ? undefined : resolveAgent(written, spec, context);
-    const executor = isApproval ? 'person' : getExecutor(agent, context);
-    const fields = dropUnsupportedFields(written, executor, context.diagnostics);
-    drafts.push({ fields, step: yield* resolve(fields, executor, agent), isFan: fields.forEach !== undefined });
+  for (const defaulted of steps) {
+    const { executor, agent } = chooseExecutor(defaulted, spec, context);
+    const fields = dropUnsupportedFields(defaulted, executor, diagnostics);
+    const step = yield* resolveStep(fields, executor, agent, stepContext);
+    drafts.push({ fields, step, isFan: fields.forEach !== undefined });
     yield;
   }
-  const expressions = new ExpressionResolver(spec, drafts, context.diagnostics);
+
+  // Expressions are checked last, because they need the output type of every step.
+  const expressions = new ExpressionResolver(spec, drafts, diagnostics);
   expressions.checkDefaults();
   const resolved: UnpinnedStep[] = [];
   for (const { fields, step } of drafts) {
@@ -79,9 +61,72 @@ export function* resolveSteps(
   return resolved;
 }
 
+function createResolvers(context: ResolveContext, inputs: Record<string, string> = {}): Resolvers {
+  return { skills: new SkillResolver(context, inputs), schemas: new OutputSchemaResolver(context.diagnostics) };
+}
+
+/** A manifest does not name a step's kind, so it is inferred from the fields that the step has. */
+function chooseExecutor(
+  step: DefaultedStep,
+  spec: WorkflowSpec,
+  context: ResolveContext,
+): { executor: StepExecutor; agent?: string } {
+  if (isStandaloneApproval(step)) return { executor: 'person' };
+  if (isScriptStep(step, context.diagnostics)) return { executor: 'script' };
+  const agent = resolveAgent(step, spec, context);
+  return { executor: getExecutor(agent, context), agent };
+}
+
+function resolveAgent(step: DefaultedStep, spec: WorkflowSpec, context: ResolveContext): string {
+  const agent = step.agent ?? getImplicitAgent(spec);
+  if (agent !== undefined) checkAgentExists(agent, step.origin('agent'), context);
+  else {
+    const hint = 'Name one in the step or in spec.defaults.agent, or give --model TYPE/NAME.';
+    context.diagnostics.error(step.origin('agent').field, `step "${step.id}" has no agent. ${hint}`);
+  }
+  return agent ?? '';
+}
+
 export function getExecutor(agent: string | undefined, { catalog }: ResolveContext): StepExecutor {
   if (agent === undefined) return 'script';
   return catalog.agents.get(agent)?.type === 'command' ? 'coding agent' : 'model';
+}
+
+function* resolveStep(
+  step: DefaultedStep,
+  executor: StepExecutor,
+  agent: string | undefined,
+  context: StepResolveContext,
+): SlicedWork<UnpinnedStep> {
+  const { id, outputSchema, verify, profile } = step;
+  const { routed, ...skills } = yield* context.skills.resolve(step);
+  const { uses, ...container } = resolveStepTools(step, executor, context.spec, context);
+  const checks = {
+    ...(outputSchema && { outputSchema: context.schemas.resolve(outputSchema, step.origin('outputSchema')) }),
+    ...(verify?.trim() && { verify }),
+  };
+  const buildWork = (): StepWork => {
+    switch (executor) {
+      case 'model':
+      case 'coding agent':
+        return { ...buildAgentWork(step, context), routed, ...checks };
+      case 'script':
+        return { kind: 'script', run: step.run ?? '', ...checks };
+      case 'person':
+        return { kind: 'approval' };
+    }
+  };
+  const otherAgents = resolveReviewerAndDelegates(step, context);
+  return {
+    spec: { id, ...(agent !== undefined && { agent }), ...skills, ...uses, ...otherAgents },
+    work: buildWork(),
+    dependsOn: [...new Set(step.dependsOn)],
+    wave: context.waves.get(id) ?? 1,
+    ...resolveAttemptLimits(step),
+    ...resolveControlFields(step, context.inputs, context.diagnostics),
+    ...container,
+    ...(profile && { profile }),
+  };
 }
 
 function buildAgentWork(step: DefaultedStep, { diagnostics }: ResolveContext): Omit<AgentWork, 'routed'> {
@@ -97,57 +142,6 @@ function buildAgentWork(step: DefaultedStep, { diagnostics }: ResolveContext): O
     maxTurns: step.maxTurns ?? workflowDefaults.maxTurns,
     dependencyOutputs: step.dependencyOutputs ?? 'Whole',
   };
-}
-
-/** A default need not apply to every step, but one that applies to none is probably a mistake. */
-function warnOfUnusedDefaults(
-  defaults: StepFields,
-  steps: readonly UnpinnedStep[],
-  { catalog, diagnostics }: ResolveContext,
-): void {
-  const warn = (names: readonly (keyof StepFields)[], why: string): void => {
-    for (const name of names.filter((one) => defaults[one] !== undefined && JSON.stringify(defaults[one]) !== '[]')) {
-      diagnostics.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
-    }
-  };
-  const executors = new Set(
-    steps
-      .filter((step) => getKindInfo(step).performedBy === 'worker')
-      .map(({ spec }) => getExecutor(spec.agent, { catalog, diagnostics })),
-  );
-  if (!executors.has('script')) warn(['run'], 'every step is done by an agent');
-  if (!executors.has('model')) warn(['tools', 'mcpProviders'], 'no step is done by a model');
-  if (!steps.some(({ spec }) => spec.agent !== undefined)) warn(['reviewer'], 'no step is done by an agent');
-  if (!steps.some(({ spec }) => spec.tools.includes('delegate'))) warn(['delegates'], 'no step has the tool delegate');
-  if (!steps.some(({ forEach }) => forEach)) warn(['maxFailedItems'], 'no step has forEach');
-  if (!steps.some(({ toolContainer }) => toolContainer)) warn(CONTAINER_FIELDS, 'no step has a tool container');
-}
-
-/** Errors in the defaults are reported even if no step inherits them. */
-export function checkStepDefaults(
-  spec: WorkflowSpec,
-  { skillResolver, schemas }: { skillResolver: SkillResolver; schemas: OutputSchemaResolver },
-  context: ResolveContext,
-): void {
-  const { defaults = {} } = spec;
-  const reference = (name: string): FieldReference => ({ field: ['defaults', name], owner: 'spec.defaults' });
-  if (defaults.agent !== undefined) checkAgentExists(defaults.agent, reference('agent'), context);
-  if (defaults.skills !== 'auto')
-    skillResolver.resolveNamed(defaults.skills, reference('skills'), defaults.missingSkills);
-  skillResolver.offer(defaults.skillsOnDemand ?? [], reference('skillsOnDemand'));
-  checkReviewerAndDelegates(defaults, reference, context);
-  checkToolFields({ ...defaults, origin: reference }, spec, context);
-  if (defaults.outputSchema) schemas.resolve(defaults.outputSchema, reference('outputSchema'));
-}
-
-function resolveAgent(step: DefaultedStep, spec: WorkflowSpec, context: ResolveContext): string {
-  const agent = step.agent ?? getImplicitAgent(spec);
-  if (agent !== undefined) checkAgentExists(agent, step.origin('agent'), context);
-  else {
-    const hint = 'Name one in the step or in spec.defaults.agent, or give --model TYPE/NAME.';
-    context.diagnostics.error(step.origin('agent').field, `step "${step.id}" has no agent. ${hint}`);
-  }
-  return agent ?? '';
 }
 
 export function resolveAttemptLimits(
@@ -177,4 +171,44 @@ function resolveControlFields(
     ...(forEach !== undefined && maxFailedItems && { maxFailedItems }),
     ...(onFailure !== 'Fail' && { onFailure }),
   };
+}
+
+/** Errors in the defaults are reported even if no step inherits them. */
+export function checkStepDefaults(
+  spec: WorkflowSpec,
+  context: ResolveContext,
+  { skills, schemas } = createResolvers(context),
+): void {
+  const { defaults = {} } = spec;
+  const reference = (name: string): FieldReference => ({ field: ['defaults', name], owner: 'spec.defaults' });
+  if (defaults.agent !== undefined) checkAgentExists(defaults.agent, reference('agent'), context);
+  if (defaults.skills !== 'auto') skills.resolveNamed(defaults.skills, reference('skills'), defaults.missingSkills);
+  skills.offer(defaults.skillsOnDemand ?? [], reference('skillsOnDemand'));
+  checkReviewerAndDelegates(defaults, reference, context);
+  checkToolFields({ ...defaults, origin: reference }, spec, context);
+  if (defaults.outputSchema) schemas.resolve(defaults.outputSchema, reference('outputSchema'));
+}
+
+/** A default need not apply to every step, but one that applies to none is probably a mistake. */
+function warnOfUnusedDefaults(
+  defaults: StepFields,
+  steps: readonly UnpinnedStep[],
+  { catalog, diagnostics }: ResolveContext,
+): void {
+  const warn = (names: readonly (keyof StepFields)[], why: string): void => {
+    for (const name of names.filter((one) => defaults[one] !== undefined && JSON.stringify(defaults[one]) !== '[]')) {
+      diagnostics.warn(['defaults', name], `spec.defaults.${name} has no effect, as ${why}. Remove it.`, 'key');
+    }
+  };
+  const executors = new Set(
+    steps
+      .filter((step) => getKindInfo(step).performedBy === 'worker')
+      .map(({ spec }) => getExecutor(spec.agent, { catalog, diagnostics })),
+  );
+  if (!executors.has('script')) warn(['run'], 'every step is done by an agent');
+  if (!executors.has('model')) warn(['tools', 'mcpProviders'], 'no step is done by a model');
+  if (!steps.some(({ spec }) => spec.agent !== undefined)) warn(['reviewer'], 'no step is done by an agent');
+  if (!steps.some(({ spec }) => spec.tools.includes('delegate'))) warn(['delegates'], 'no step has the tool delegate');
+  if (!steps.some(({ forEach }) => forEach)) warn(['maxFailedItems'], 'no step has forEach');
+  if (!steps.some(({ toolContainer }) => toolContainer)) warn(CONTAINER_FIELDS, 'no step has a tool container');
 }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
 
 const skill = (id: string, description: string, more = '') => ({
   [`agent_skills/${id}/SKILL.md`]: `---\nname: ${id}\ndescription: ${description}\n${more}---\nDo it well.\n`,
@@ -10,7 +10,7 @@ const gated = (gate: string) => ({
 
 function run(fields: object, files: Record<string, string> = {}) {
   const steps = [{ id: 'a', agent: 'echo', description: 'Work.', ...fields }];
-  const made = materialized(manifestText({ inputs: { job: 'cut a release' }, steps }), smallCatalog(files));
+  const made = expandText(manifestText({ inputs: { job: 'cut a release' }, steps }), smallCatalog(files));
   return { ...made, ...made.steps[0]! };
 }
 

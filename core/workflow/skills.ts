@@ -20,7 +20,7 @@ const ON_DEMAND_LIMIT = 20;
 /** Routing uses only the start of each input. A whole diff or log would outweigh the task's own words. */
 const ROUTED_INPUT_CHARS = 2000;
 
-export interface StepSkills {
+interface StepSkills {
   skills: string[];
   skillsOnDemand: string[];
   routed: AgentWork['routed'];

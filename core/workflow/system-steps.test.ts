@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { expandCheckout, expandPlan } from '../../tests/support/expand.ts';
 import { scratch } from '../../tests/support/scratch.ts';
 import { bodyIn, skillEntry, skillMd } from '../../tests/support/skills.ts';
-import { define, manifestText, materialized, refusal, smallCatalog } from '../../tests/support/workflow.ts';
+import { define, expandText, manifestText, refusal, smallCatalog } from '../../tests/support/workflow.ts';
 import type { Step } from '../api/step.ts';
 import { loadCatalogFolder } from '../catalog/load/folder.ts';
 import { packCatalog } from '../catalog/pack/config-maps.ts';
@@ -15,7 +15,7 @@ const steps = [
   { id: 'b', run: 'ls' },
   { id: 'c', run: 'ls', dependsOn: ['a'] },
 ];
-const run = (spec: object) => materialized(manifestText(spec));
+const run = (spec: object) => expandText(manifestText(spec));
 const shape = (all: Step[]) => all.map(({ spec, wave, dependsOn }) => `${wave} ${spec.id} < ${dependsOn.join()}`);
 const goal = { goal: 'Work.', model: 'openai/m' };
 
@@ -73,7 +73,7 @@ it('refuses a password from --input before the manifest can be sent anywhere', (
 describe('a plan', () => {
   const expand = (spec: object, fields: object) => {
     const catalog = smallCatalog({ 'agent_providers/coder.yaml': 'id: coder\ntype: command\ncommand: codex' });
-    const started = materialized(manifestText({ goal: 'Work.', planner: 'echo', ...spec }), catalog);
+    const started = expandText(manifestText({ goal: 'Work.', planner: 'echo', ...spec }), catalog);
     const plan = JSON.stringify({ steps: [{ id: 'a', dependsOn: [], description: 'Work.', ...fields }] });
     return [...started.steps, ...expandPlan(started.spec, plan, started.pinned, 'digest').steps];
   };

@@ -1,4 +1,5 @@
-import { z } from 'zod';
+// The steps that Skillwave adds to a run: the plan for a goal, and a workspace's checkout and patch.
+import type { z } from 'zod';
 import { gitRefSchema, gitUrlSchema, workspaceSchema } from '../api/field-schemas.ts';
 import type { WorkflowSpec } from '../api/manifest.ts';
 import { CHECKOUT_STEP, PATCH_STEP, PLAN_STEP, type Step, type UnpinnedStep } from '../api/step.ts';
@@ -9,45 +10,42 @@ import type { WorkspaceSource } from '../run/assignment.ts';
 import { getImplicitAgent, getPlanGrants } from './agents.ts';
 import { ExpressionResolver } from './expressions.ts';
 import { checkAgentExists, type ResolveContext } from './lookup.ts';
-import { OutputSchemaResolver } from './output-schema.ts';
 import { checkStepDefaults, getExecutor, resolveAttemptLimits } from './resolve.ts';
-import { SkillResolver } from './skills.ts';
 
-/** The checkout is in wave 0, so that adding a workspace does not change other steps' waves. */
-export function buildCheckoutStep(spec: WorkflowSpec): UnpinnedStep {
-  const expands = spec.workspace?.skills !== undefined;
+/** Builds the step that plans a goal. The defaults are checked now, so that no plan is paid for that could not run. */
+export function resolvePlanStep(spec: WorkflowSpec, goal: string, context: ResolveContext): UnpinnedStep {
+  const { catalog, diagnostics } = context;
+  checkStepDefaults(spec, context);
+  new ExpressionResolver(spec, [], diagnostics).checkDefaults();
+  if (spec.defaults?.run !== undefined) {
+    diagnostics.warn(
+      ['defaults', 'run'],
+      'spec.defaults.run has no effect, as a plan has no scripts. Remove it.',
+      'key',
+    );
+  }
+  const defaultAgent = spec.defaults?.agent ?? getImplicitAgent(spec);
+  if (spec.planner !== undefined)
+    checkAgentExists(spec.planner, { field: ['planner'], owner: 'spec.planner' }, context);
+  if (defaultAgent === undefined) {
+    const hint = 'Give --model TYPE/NAME, or name an agent in spec.planner.';
+    diagnostics.error(['goal'], `the goal has no agent to plan it. ${hint}`);
+  }
+  const agent = spec.planner ?? defaultAgent ?? '';
+  if (catalog.agents.get(agent)?.type === 'echo') {
+    diagnostics.warn(['goal'], 'the planner is of type echo, which has no model and will write no plan.');
+  }
+  if (getExecutor(agent, context) === 'coding agent') {
+    const message = `the planner "${agent}" is a coding agent, and planning needs a model. Name one in spec.planner.`;
+    diagnostics.error([spec.planner === undefined ? 'goal' : 'planner'], message);
+  }
   return {
-    spec: buildEmptySpec(CHECKOUT_STEP),
-    work: { kind: 'checkout', expands },
+    spec: buildSystemSpec(PLAN_STEP, agent),
+    work: { kind: 'plan', goal, defaultAgent, grants: getPlanGrants(spec) },
     dependsOn: [],
-    wave: 0,
+    wave: 1,
     ...getSystemStepDefaults(spec),
   };
-}
-
-/** Makes the root steps depend on the checkout, if there is one. */
-export function placeAfterCheckout(steps: readonly UnpinnedStep[], spec: WorkflowSpec): UnpinnedStep[] {
-  return steps.map((step) =>
-    spec.workspace?.git && step.dependsOn.length === 0 ? { ...step, dependsOn: [CHECKOUT_STEP] } : step,
-  );
-}
-
-/** Appends the step that builds the run's patch, if there is a workspace. */
-export function appendPatchStep(steps: readonly UnpinnedStep[], spec: WorkflowSpec): UnpinnedStep[] {
-  if (!spec.workspace) return [...steps];
-  const followed = new Set(steps.flatMap(({ dependsOn }) => dependsOn));
-  const patch: UnpinnedStep = {
-    spec: buildEmptySpec(PATCH_STEP),
-    work: { kind: 'patch' },
-    dependsOn: steps.map((step) => step.spec.id).filter((id) => !followed.has(id)),
-    wave: Math.max(...steps.map(({ wave }) => wave)) + 1,
-    ...getSystemStepDefaults(spec),
-  };
-  return [...steps, patch];
-}
-
-function buildEmptySpec(id: string): UnpinnedStep['spec'] {
-  return { id, skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] };
 }
 
 /** Fills the inputs into the workspace's URL and ref, and validates the results like literal values. */
@@ -84,43 +82,41 @@ export function resolveWorkspace(
   };
 }
 
-/** Builds the step that plans a goal. The defaults are checked now, so that no plan is paid for that could not run. */
-export function resolvePlanStep(spec: WorkflowSpec, goal: string, context: ResolveContext): UnpinnedStep {
-  checkStepDefaults(
-    spec,
-    { skillResolver: new SkillResolver(context), schemas: new OutputSchemaResolver(context.diagnostics) },
-    context,
-  );
-  new ExpressionResolver(spec, [], context.diagnostics).checkDefaults();
-  if (spec.defaults?.run !== undefined) {
-    context.diagnostics.warn(
-      ['defaults', 'run'],
-      'spec.defaults.run has no effect, as a plan has no scripts. Remove it.',
-      'key',
-    );
-  }
-  const defaultAgent = spec.defaults?.agent ?? getImplicitAgent(spec);
-  if (spec.planner !== undefined)
-    checkAgentExists(spec.planner, { field: ['planner'], owner: 'spec.planner' }, context);
-  if (defaultAgent === undefined) {
-    const hint = 'Give --model TYPE/NAME, or name an agent in spec.planner.';
-    context.diagnostics.error(['goal'], `the goal has no agent to plan it. ${hint}`);
-  }
-  const agent = spec.planner ?? defaultAgent ?? '';
-  if (context.catalog.agents.get(agent)?.type === 'echo') {
-    context.diagnostics.warn(['goal'], 'the planner is of type echo, which has no model and will write no plan.');
-  }
-  if (getExecutor(agent, context) === 'coding agent') {
-    const message = `the planner "${agent}" is a coding agent, and planning needs a model. Name one in spec.planner.`;
-    context.diagnostics.error([spec.planner === undefined ? 'goal' : 'planner'], message);
-  }
+/** The checkout is in wave 0, so that adding a workspace does not change other steps' waves. */
+export function buildCheckoutStep(spec: WorkflowSpec): UnpinnedStep {
+  const expands = spec.workspace?.skills !== undefined;
   return {
-    spec: { id: PLAN_STEP, agent, skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] },
-    work: { kind: 'plan', goal, defaultAgent, grants: getPlanGrants(spec) },
+    spec: buildSystemSpec(CHECKOUT_STEP),
+    work: { kind: 'checkout', expands },
     dependsOn: [],
-    wave: 1,
+    wave: 0,
     ...getSystemStepDefaults(spec),
   };
+}
+
+/** Makes the root steps depend on the checkout, if there is one. */
+export function placeAfterCheckout(steps: readonly UnpinnedStep[], spec: WorkflowSpec): UnpinnedStep[] {
+  return steps.map((step) =>
+    spec.workspace?.git && step.dependsOn.length === 0 ? { ...step, dependsOn: [CHECKOUT_STEP] } : step,
+  );
+}
+
+/** Appends the step that builds the run's patch, if there is a workspace. */
+export function appendPatchStep(steps: readonly UnpinnedStep[], spec: WorkflowSpec): UnpinnedStep[] {
+  if (!spec.workspace) return [...steps];
+  const followed = new Set(steps.flatMap(({ dependsOn }) => dependsOn));
+  const patch: UnpinnedStep = {
+    spec: buildSystemSpec(PATCH_STEP),
+    work: { kind: 'patch' },
+    dependsOn: steps.map((step) => step.spec.id).filter((id) => !followed.has(id)),
+    wave: Math.max(...steps.map(({ wave }) => wave)) + 1,
+    ...getSystemStepDefaults(spec),
+  };
+  return [...steps, patch];
+}
+
+function buildSystemSpec(id: string, agent?: string): UnpinnedStep['spec'] {
+  return { id, ...(agent !== undefined && { agent }), skills: [], skillsOnDemand: [], mcpProviders: [], tools: [] };
 }
 
 /** The fields that system steps inherit from `spec.defaults`. */

@@ -14,7 +14,7 @@ type LocatedFields = StepFields & { origin(name: keyof StepFields): FieldReferen
 
 type ToolContainer = NonNullable<Step['toolContainer']>;
 
-export interface ResolvedTools extends Pick<Step, 'scope' | 'toolContainer'> {
+interface ResolvedTools extends Pick<Step, 'scope' | 'toolContainer'> {
   uses: Pick<StepSpec, 'mcpProviders' | 'tools'>;
 }
 

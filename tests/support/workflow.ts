@@ -30,8 +30,8 @@ export function smallCatalog(files: Record<string, string> = {}) {
   );
 }
 
-/** Materializes a document, and opens the snapshot as a worker would. */
-export function materialized(text: string, catalog = smallCatalog(), overrides?: SpecOverrides) {
+/** Loads and expands a workflow, and opens the snapshot as a worker would. */
+export function expandText(text: string, catalog = smallCatalog(), overrides?: SpecOverrides) {
   const { definition } = define(text, overrides);
   const run = expandWorkflow(definition, catalog, 'default');
   const pinned = openCatalogSnapshot(run.snapshot.pin.digest, (name) => run.snapshot.parts.get(name));

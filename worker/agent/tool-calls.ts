@@ -88,7 +88,7 @@ async function runCall(
   const input = tool.exactNumbers ? parseExactInput(call) : call.input;
   if (typeof input === 'string') {
     const parsed = parseStrictJson(input);
-    const fault = 'fault' in parsed ? `\n${parsed.fault}.` : '';
+    const fault = 'error' in parsed ? `\n${parsed.error}.` : '';
     const text = `The arguments are not a JSON object: ${truncate(input, 200)}${fault}\nCall ${name} again, with valid JSON.`;
     return { text, isError: true };
   }

@@ -166,6 +166,6 @@ describe('JSON Schema validation', () => {
   });
 
   it('rejects a schema with an invalid pattern', () => {
-    expect(() => compileOutputSchema({ pattern: '(a' })).toThrow('the pattern "(a" is no regular expression');
+    expect(() => compileOutputSchema({ pattern: '(a' })).toThrow('the pattern "(a" is not a valid regular expression');
   });
 });

@@ -39,7 +39,7 @@ function buildChecker(schema: JsonSchema): OutputSchema {
   const check = (json: string): SchemaCheck => {
     if (json === '') return { faults: 'It is empty.' };
     const parsed = parseStrictJson(json);
-    if ('fault' in parsed) return { faults: `It is not JSON: ${parsed.fault}.` };
+    if ('error' in parsed) return { faults: `It is not JSON: ${parsed.error}.` };
     const errors = validate(parsed.value, json);
     return errors.length === 0 ? { json } : { faults: formatErrors(errors) };
   };

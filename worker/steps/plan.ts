@@ -57,7 +57,7 @@ async function writePlan(
       for (const warning of outcome.warnings) attempt.warn(warning);
       return addConcern(attempt, { output: JSON.stringify(outcome.plan, undefined, 2) }, findReplyConcern(last.parts));
     }
-    const faults = outcome.faults.map((fault) => `- ${fault}`).join('\n');
+    const faults = outcome.errors.map((fault) => `- ${fault}`).join('\n');
     messages.push({
       role: 'user',
       text: `That plan can't run:\n${faults}\n\nSend the whole plan again, mended, as one JSON object.`,
@@ -76,13 +76,13 @@ function choosePlan(messages: readonly TranscriptMessage[], review: (reply: stri
     message.role === 'assistant' ? review(getReplyText(message.parts)) : [],
   );
   const [first, second] = verdicts.filter((verdict) => 'plan' in verdict);
-  const last = verdicts.at(-1) ?? { faults: [] };
+  const last = verdicts.at(-1) ?? { errors: [] };
   if (!first) return last;
   if (first !== last) {
     const warning = 'The planner was asked to split its plan into sprints and gave no valid one, so the first is used.';
     return second ?? { ...first, warnings: [warning, ...first.warnings] };
   }
-  return first.improvement !== undefined && verdicts.length < MAX_REPLIES ? { faults: [first.improvement] } : first;
+  return first.improvement !== undefined && verdicts.length < MAX_REPLIES ? { errors: [first.improvement] } : first;
 }
 
 function buildStepPlanning({ assignment: { step, inputs }, env }: Attempt, catalog: Catalog): PlanningContext {

@@ -512,7 +512,7 @@ spec:
                       type: object
                       properties:
                         requests:
-                          description: What is set aside for it, by resource.
+                          description: The amount that is reserved for it, by resource.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
@@ -740,7 +740,7 @@ spec:
                         type: object
                         properties:
                           requests:
-                            description: What is set aside for it, by resource.
+                            description: The amount that is reserved for it, by resource.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.
@@ -1552,7 +1552,7 @@ spec:
                       type: object
                       properties:
                         requests:
-                          description: What is set aside for it, by resource.
+                          description: The amount that is reserved for it, by resource.
                           type: object
                           additionalProperties:
                             description: A Kubernetes quantity, such as 2, 500m or 1Gi.
@@ -1780,7 +1780,7 @@ spec:
                         type: object
                         properties:
                           requests:
-                            description: What is set aside for it, by resource.
+                            description: The amount that is reserved for it, by resource.
                             type: object
                             additionalProperties:
                               description: A Kubernetes quantity, such as 2, 500m or 1Gi.

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { define, materialized, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, refusal } from '../../../tests/support/workflow.ts';
 
 const agent = (id: string, may?: unknown) => ({ id, type: 'openai', allow_delegation: may });
 const panel = (agents: object[], doers = ['chair', 'expert'], process = 'Hierarchical') =>
@@ -13,7 +13,7 @@ const panel = (agents: object[], doers = ['chair', 'expert'], process = 'Hierarc
   });
 
 it.each([true, 'yes', 'On', 1])('lets the agent whose allow_delegation is %j delegate to the others', (may) => {
-  const { steps, warnings } = materialized(panel([agent('expert', 'no'), agent('chair', may), agent('critic')]));
+  const { steps, warnings } = expandText(panel([agent('expert', 'no'), agent('chair', may), agent('critic')]));
   expect(steps.map(({ spec }) => [spec.tools, spec.delegates ?? []])).toEqual([
     [['delegate'], ['expert', 'critic']],
     [[], []],
@@ -22,7 +22,7 @@ it.each([true, 'yes', 'On', 1])('lets the agent whose allow_delegation is %j del
 });
 
 it('pins the agents that only a delegation reaches', () => {
-  const { pinned } = materialized(panel([agent('chair', true), agent('critic')], ['chair']));
+  const { pinned } = expandText(panel([agent('chair', true), agent('critic')], ['chair']));
   expect([...pinned.agents.keys()].sort()).toEqual(['chair', 'critic']);
 });
 

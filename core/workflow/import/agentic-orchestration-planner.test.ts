@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { define, manifestText, materialized, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, manifestText, refusal } from '../../../tests/support/workflow.ts';
 
 const step = (description: string, fields = {}) => ({ agent_provider_id: 'echo', description, ...fields });
 const json = (plan: object) => JSON.stringify(plan, undefined, '\t');
@@ -7,7 +7,7 @@ const descriptions = ({ spec }: { spec: { steps?: { description?: string }[] } }
   spec.steps?.map((each) => each.description);
 
 it('numbers and chains the steps, and uses the top-level skills as defaults', () => {
-  const { steps, warnings } = materialized(
+  const { steps, warnings } = expandText(
     json({
       plan_summary: 'Three things.',
       skill_ids: ['pr_review'],
@@ -29,7 +29,7 @@ it('numbers and chains the steps, and uses the top-level skills as defaults', ()
 
 it('branches by id and depends_on, and passes every output whole to a join', () => {
   const plan = [step('A.', { id: 'a' }), step('B.', { depends_on: [] }), step('C.', { depends_on: ['a', 'step_2'] })];
-  expect(materialized(json({ steps: plan })).steps).toMatchObject([
+  expect(expandText(json({ steps: plan })).steps).toMatchObject([
     { wave: 1 },
     { wave: 1 },
     { wave: 2, dependsOn: ['a', 'step_2'], work: { dependencyOutputs: 'Whole' } },
@@ -40,7 +40,7 @@ it('prepends the topic, if there is one, to a description that lacks it', () => 
   const plan = json({ steps: [step('Sum up.'), step('Study {topic}.')] });
   const withTopic = ['{topic}\n\nSum up.', 'Study {topic}.'];
   expect(descriptions(define(plan, { inputs: { topic: 'tea' } }).manifest)).toEqual(withTopic);
-  expect(descriptions(materialized(manifestText({ source: plan, inputs: { topic: 'tea' } })))).toEqual(withTopic);
+  expect(descriptions(expandText(manifestText({ source: plan, inputs: { topic: 'tea' } })))).toEqual(withTopic);
   expect(descriptions(define(plan).manifest)).toEqual(['Sum up.', 'Study {topic}.']);
 });
 
@@ -54,7 +54,7 @@ it.each([
   [{ tasks: [{ id: 'a', agent_provider_id: 'echo', description: 'A.' }] }, /the root key "workflow" is missing/],
   [{ steps: [{ id: 'a', description: 'A.', dependsOn: [] }] }, /the spec of a Workflow alone/],
   [{ tasks: [], task_sequence: [] }, /the root key "workflow" is missing/],
-  [[1, 2], /this is no workflow/],
+  [[1, 2], /this is not a workflow/],
 ])('refuses %j', (plan, message) => {
-  expect(refusal(() => materialized(json(plan)))).toMatch(message);
+  expect(refusal(() => expandText(json(plan)))).toMatch(message);
 });

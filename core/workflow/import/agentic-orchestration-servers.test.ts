@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { sample, samples } from '../../../tests/support/paths.ts';
-import { define, materialized, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, refusal } from '../../../tests/support/workflow.ts';
 import { loadCatalogFolder } from '../../catalog/load/folder.ts';
 import { printManifest } from '../../parse/yaml.ts';
 
@@ -27,9 +27,9 @@ it('moves inline servers into the manifest, which runs the same steps', () => {
     { id: 'files', requiredEnv: ['ROOT'], stdio: { command: 'npx', args: ['${ROOT}'] } },
     { id: 'web', streamableHttp: { url: 'http://web.test' } },
   ]);
-  const { steps } = materialized(text);
+  const { steps } = expandText(text);
   expect(steps.map(({ spec }) => spec.mcpProviders)).toEqual([['files'], [], ['files', 'web'], ['files']]);
-  expect(materialized(printManifest(manifest)).steps).toEqual(steps);
+  expect(expandText(printManifest(manifest)).steps).toEqual(steps);
 });
 
 it.each([
@@ -37,7 +37,7 @@ it.each([
   [{ id: 'crew', ref: 'crewai-amp:x' }, "ref is CrewAI's own, and is not supported"],
   ['https://web.test/mcp', 'names no MCP server'],
 ])('refuses the item %j', (item, message) => {
-  expect(refusal(() => materialized(file([item])))).toContain(message);
+  expect(refusal(() => expandText(file([item])))).toContain(message);
 });
 
 it.skipIf(!samples).each([
@@ -46,6 +46,6 @@ it.skipIf(!samples).each([
 ])('validates the sample %s', (name, server) => {
   const text = readFileSync(sample(`agentic-orchestration/config/workflows/workflow_${name}_smoke.yaml`), 'utf8');
   const catalog = loadCatalogFolder(sample('agentic-orchestration/config'));
-  expect([...materialized(text, catalog).pinned.mcpServers.keys()]).toEqual([server]);
+  expect([...expandText(text, catalog).pinned.mcpServers.keys()]).toEqual([server]);
   expect(catalog.problems.filter(({ path }) => path.startsWith('mcp_providers'))).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { define, manifestText, materialized, refusal } from '../../../tests/support/workflow.ts';
+import { define, expandText, manifestText, refusal } from '../../../tests/support/workflow.ts';
 import { formatDiagnostic } from '../../parse/diagnostics.ts';
 import { fillInputs } from '../../parse/placeholders.ts';
 import { printManifest } from '../../parse/yaml.ts';
@@ -48,16 +48,16 @@ describe('a workflow YAML', () => {
   });
 
   it('runs the same as a file, converted and as a source, with other braces left as text', () => {
-    const direct = materialized(BRIEF);
+    const direct = expandText(BRIEF);
     for (const text of [printManifest(define(BRIEF).manifest), manifestText({ source: BRIEF })]) {
-      const { steps, inputs, warnings } = materialized(text);
+      const { steps, inputs, warnings } = expandText(text);
       expect([steps, warnings]).toEqual([direct.steps, []]);
       expect(fillInputs('Read {topic} for {name}.', inputs)).toBe('Read 1.10 for {name}.');
     }
   });
 
   it('follows the order of tasks where there is no sequence', () => {
-    const { steps } = materialized(file({ tasks: [task('b'), task('a')] }));
+    const { steps } = expandText(file({ tasks: [task('b'), task('a')] }));
     expect(steps.map(({ spec, dependsOn }) => [spec.id, dependsOn])).toEqual([
       ['b', []],
       ['a', ['b']],
@@ -94,7 +94,7 @@ describe('a workflow YAML', () => {
     [{ agent_providers: [{ id: 'x', provider_class: 'my.Class' }] }, 'provider_class'],
     [{ tasks: [task('a', { description: 'On `{topic}`.' })] }, 'uses the input "topic", which is missing'],
   ])('refuses %j', (workflow, message) => {
-    expect(refusal(() => materialized(file(workflow)))).toContain(message);
+    expect(refusal(() => expandText(file(workflow)))).toContain(message);
   });
 
   it.each([
@@ -102,13 +102,13 @@ describe('a workflow YAML', () => {
     ['[pr_review]', '[pr-review]', 'w.yaml:7:12: spec.defaults'],
     ['skills: []', 'skills: [pr_review, x]', 'w.yaml:10:81: step "write"'],
   ])('points at what was typed when %s is misspelt', (right, wrong, start) => {
-    expect(refusal(() => materialized(BRIEF.replace(right, wrong)))).toContain(start);
+    expect(refusal(() => expandText(BRIEF.replace(right, wrong)))).toContain(start);
   });
 });
 
 describe('spec.source', () => {
   it('is overridden by the outer inputs, agents, defaults and model', () => {
-    const { steps, inputs, pinned } = materialized(
+    const { steps, inputs, pinned } = expandText(
       manifestText({
         source: BRIEF,
         inputs: { topic: 'tea' },
@@ -127,14 +127,14 @@ describe('spec.source', () => {
 
   it("reports its errors by its own line numbers, and outer errors by the file's", () => {
     const source = BRIEF.replace('provider_id: writer', 'provider_id: writter');
-    const message = refusal(() => materialized(manifestText({ defaults: { skills: ['ghost'] }, source })));
+    const message = refusal(() => expandText(manifestText({ defaults: { skills: ['ghost'] }, source })));
     expect(message.match(/^.*?:\d+:\d+/gm)).toEqual(['w.yaml:7:9', 'w.yaml (spec.source):10:32']);
   });
 
   it.each([
     ['workflow:\n  tasks: [unclosed', /^w.yaml \(spec.source\):2:\d+: /],
     ['', /spec.source\): is empty/],
-    ['brief.yaml', /this is no workflow/],
+    ['brief.yaml', /this is not a workflow/],
     [manifestText({ goal: 'Win.' }), /this is a manifest/],
   ])('is refused where it is %j', (source, message) => {
     expect(refusal(() => define(manifestText({ source })))).toMatch(message);

@@ -1,3 +1,4 @@
+// Imports agentic-orchestration's two formats: its workflow YAML and its planner's JSON.
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { McpProvider } from '../../api/field-schemas.ts';
@@ -343,7 +344,7 @@ class McpServerCollector {
 
   #define(field: FieldPath): string | undefined {
     const exists = (file: string): boolean => {
-      const message = `required_files is not judged in an inline entry, so ${file} is taken to be there. Move the entry to a catalog.`;
+      const message = `required_files is not checked in an inline entry, so ${file} is assumed to exist. Move the entry to a catalog.`;
       this.#diagnostics.warn([...field, 'required_files'], message, 'key');
       return true;
     };

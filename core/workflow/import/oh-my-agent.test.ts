@@ -1,16 +1,16 @@
 import { describe, expect, it } from 'vitest';
 import { skillMdFile } from '../../../tests/support/skills.ts';
-import { define, manifestText, materialized, refusal, smallCatalog } from '../../../tests/support/workflow.ts';
+import { define, expandText, manifestText, refusal, smallCatalog } from '../../../tests/support/workflow.ts';
 import { formatDiagnostic } from '../../parse/diagnostics.ts';
 import { printManifest } from '../../parse/yaml.ts';
 
 const json = (plan: object) => JSON.stringify(plan, undefined, 2);
 const task = (id: string | number, fields = {}) => ({ id, title: `Do ${id}`, ...fields });
-const stepsOf = (...tasks: object[]) => define(json({ tasks })).definition.spec.steps!;
-const warningsOf = (plan: object) => define(json(plan)).definition.warnings.map(formatDiagnostic);
-const graphOf = (...tasks: object[]) =>
-  Object.fromEntries(stepsOf(...tasks).map(({ id, dependsOn = [] }) => [id, dependsOn.join(' ')]));
-const onEcho = (plan: object, catalog = smallCatalog()) => materialized(json(plan), catalog, { model: 'echo' });
+const importSteps = (...tasks: object[]) => define(json({ tasks })).definition.spec.steps!;
+const importWarnings = (plan: object) => define(json(plan)).definition.warnings.map(formatDiagnostic);
+const importGraph = (...tasks: object[]) =>
+  Object.fromEntries(importSteps(...tasks).map(({ id, dependsOn = [] }) => [id, dependsOn.join(' ')]));
+const onEcho = (plan: object, catalog = smallCatalog()) => expandText(json(plan), catalog, { model: 'echo' });
 
 const SHOP = {
   id: 'Plan_Cart',
@@ -84,23 +84,23 @@ describe('an oh-my-agent plan', () => {
   });
 
   it.each([' Human', 'human.', 'ｈｕｍａｎ'])('leaves the task of %j to a person', (owner) => {
-    expect(stepsOf(task('a', { owner }))).toEqual([{ id: 'a', approval: 'Do a' }]);
+    expect(importSteps(task('a', { owner }))).toEqual([{ id: 'a', approval: 'Do a' }]);
   });
 
   it('names no model', () => {
-    expect(refusal(() => materialized(json({ tasks: [task('a')] })))).toContain('spec.defaults.agent, or give --model');
+    expect(refusal(() => expandText(json({ tasks: [task('a')] })))).toContain('spec.defaults.agent, or give --model');
   });
 
   it('means the same as a file, as a source and once converted', () => {
     const source = manifestText({ model: 'echo', source: json(SHOP) });
     const converted = printManifest(define(json(SHOP), { model: 'echo' }).manifest);
-    expect(materialized(source).steps).toEqual(onEcho(SHOP).steps);
-    expect(materialized(converted).steps).toEqual(onEcho(SHOP).steps);
+    expect(expandText(source).steps).toEqual(onEcho(SHOP).steps);
+    expect(expandText(converted).steps).toEqual(onEcho(SHOP).steps);
   });
 
   it("takes its agent and tools from a manifest's defaults", () => {
     const spec = { defaults: { agent: 'echo', tools: ['read'] }, source: json(SHOP) };
-    const [api, , ship] = materialized(manifestText(spec)).steps;
+    const [api, , ship] = expandText(manifestText(spec)).steps;
     expect([api?.spec.agent, api?.spec.tools, ship?.spec.agent]).toEqual(['echo', ['read'], undefined]);
   });
 
@@ -110,12 +110,12 @@ describe('an oh-my-agent plan', () => {
     ['high', 'complex'],
     ['very high', 'complex'],
   ])('reads the complexity %s as %s', (written, complexity) => {
-    expect(stepsOf(task('a', { estimated_complexity: written }))).toMatchObject([{ complexity }]);
+    expect(importSteps(task('a', { estimated_complexity: written }))).toMatchObject([{ complexity }]);
   });
 
   it('warns once about each ignored key, and about an unknown complexity', () => {
     const tasks = [task('a', { effort: 'S', dependecies: [] }), task('b', { effort: 'S', estimated_complexity: 'XL' })];
-    expect(warningsOf({ workflow: 'plan', status: 'approved', tasks })).toEqual([
+    expect(importWarnings({ workflow: 'plan', status: 'approved', tasks })).toEqual([
       expect.stringContaining('the key "workflow" of the plan is ignored'),
       expect.stringContaining('the key "effort" of a task is ignored'),
       expect.stringContaining('Did you mean "dependencies"?'),
@@ -140,12 +140,14 @@ describe('an oh-my-agent plan', () => {
 
 describe('its order', () => {
   it.each(['dependencies', 'deps', 'depends', 'depends_on'])('follows %s', (key) => {
-    expect(graphOf(task(1), task(2, { [key]: [1] }), task(3, { [key]: '1, 2' }), task(4, { [key]: null }))).toEqual({
-      1: '',
-      2: '1',
-      3: '1 2',
-      4: '',
-    });
+    expect(importGraph(task(1), task(2, { [key]: [1] }), task(3, { [key]: '1, 2' }), task(4, { [key]: null }))).toEqual(
+      {
+        1: '',
+        2: '1',
+        3: '1 2',
+        4: '',
+      },
+    );
   });
 
   it('distinguishes task 1.10 from task 1.1', () => {
@@ -154,7 +156,7 @@ describe('its order', () => {
   });
 
   it('reads "all prior" as every earlier task', () => {
-    expect(graphOf(task('a'), task('b'), task('c', { deps: ['All prior', 'a'] }), task('d'))).toMatchObject({
+    expect(importGraph(task('a'), task('b'), task('c', { deps: ['All prior', 'a'] }), task('d'))).toMatchObject({
       c: 'a b',
       d: '',
     });
@@ -162,7 +164,7 @@ describe('its order', () => {
 
   it('finishes lower tiers first, and ignores priorities that are not numbers', () => {
     const priorities = { late: 10, a: 1, b: '1', mid: 2, first: 0, label: 'P0', other: 'P1', half: 1.5 };
-    expect(graphOf(...Object.entries(priorities).map(([id, priority]) => task(id, { priority })))).toEqual({
+    expect(importGraph(...Object.entries(priorities).map(([id, priority]) => task(id, { priority })))).toEqual({
       first: '',
       a: 'first',
       b: 'first',
@@ -176,8 +178,8 @@ describe('its order', () => {
 
   it('warns about a task without a tier or dependencies if others have tiers', () => {
     const tasks = [task('a', { priority: 'n/a' }), task('b', { priority: 2 })];
-    expect(warningsOf({ tasks })).toEqual([expect.stringContaining('"a" has no whole number for a priority')]);
-    expect(warningsOf({ tasks: tasks.slice(0, 1) })).toEqual([]);
+    expect(importWarnings({ tasks })).toEqual([expect.stringContaining('"a" has no whole number for a priority')]);
+    expect(importWarnings({ tasks: tasks.slice(0, 1) })).toEqual([]);
   });
 
   it('moves a task that waits for a higher tier into that tier, with a warning', () => {
@@ -187,8 +189,8 @@ describe('its order', () => {
       task('between', { deps: ['b'] }),
       task('b', { priority: 2 }),
     ];
-    expect(graphOf(...tasks)).toEqual({ a: '', b: 'a', between: 'b', eager: 'between a' });
-    expect(warningsOf({ tasks })).toEqual([expect.stringContaining('"eager" has priority 1 but waits for "b"')]);
+    expect(importGraph(...tasks)).toEqual({ a: '', b: 'a', between: 'b', eager: 'between a' });
+    expect(importWarnings({ tasks })).toEqual([expect.stringContaining('"eager" has priority 1 but waits for "b"')]);
   });
 
   it.each([
@@ -196,6 +198,6 @@ describe('its order', () => {
     ['tiers', (index: number) => ({ priority: index % 2 })],
   ])('refuses a plan whose %s would be millions of dependencies', (_, fields) => {
     const tasks = Array.from({ length: 4000 }, (_task, index) => task(`t${index}`, fields(index)));
-    expect(refusal(() => stepsOf(...tasks))).toContain('pass the limit of 1 MiB');
+    expect(refusal(() => importSteps(...tasks))).toContain('exceed the limit of 1 MiB');
   });
 });

@@ -33,6 +33,8 @@ const planTaskSchema = z.looseObject({
   scope: optionalTexts,
 });
 
+type PlanTask = z.infer<typeof planTaskSchema>;
+
 const tasksSchema = z.array(planTaskSchema).nullish();
 const label = z.unknown().optional();
 
@@ -131,10 +133,17 @@ function warnOfIgnoredKeys(plan: PlanFile, listed: readonly ListedTask[], diagno
   warn('a task', planTaskSchema, tasks);
 }
 
-type PlanTask = z.infer<typeof planTaskSchema>;
+/** The fields that decide when an oh-my-agent task starts. */
+interface TaskOrdering {
+  id: string;
+  /** Unresolved, so it may include `all prior`. */
+  dependencies: string[];
+  tier?: number;
+  at: FieldPath;
+}
 
 /** An oh-my-agent task converted to step fields. Its dependencies are not yet resolved. */
-export interface ImportedTask extends TaskOrdering {
+interface ImportedTask extends TaskOrdering {
   fields: StepFields;
   /** For each step field that the task spells differently, the task's key. */
   keys: Record<string, string>;
@@ -229,15 +238,6 @@ function parseComplexity(task: PlanTask, at: FieldPath, diagnostics: Diagnostics
   return complexity;
 }
 
-/** The fields that decide when an oh-my-agent task starts. */
-interface TaskOrdering {
-  id: string;
-  /** Unresolved, so it may include `all prior`. */
-  dependencies: string[];
-  tier?: number;
-  at: FieldPath;
-}
-
 const ALL_PRIOR = /^all[\s_-]+prior$/i;
 
 /**
@@ -251,7 +251,7 @@ function orderTasks(tasks: readonly TaskOrdering[], diagnostics: Diagnostics): s
     bytes += ids.reduce((sum, each) => sum + each.length + 1, 0);
     if (bytes <= limits.workflowBytes) return ids;
     const limit = formatBytes(limits.workflowBytes);
-    const message = `at the task "${id}", the dependencies that tiers and "all prior" stand for pass the limit of ${limit} a workflow.`;
+    const message = `at the task "${id}", the dependencies implied by tiers and "all prior" exceed the limit of ${limit} a workflow.`;
     diagnostics.error(at, `${message} Name each task's own dependencies, or split the plan.`);
     diagnostics.finish();
     return [];

@@ -66,7 +66,7 @@ function check(text: string, catalog: Catalog) {
 /** A property test proves little if its inputs are all accepted or all rejected. */
 const BOTH = new Set([true, false]);
 
-function outcomesOf(texts: fc.Arbitrary<string>) {
+function collectOutcomes(texts: fc.Arbitrary<string>) {
   const catalog = smallCatalog();
   const outcomes = new Set<boolean>();
   fc.assert(
@@ -80,16 +80,16 @@ const slow = { timeout: 600_000 };
 
 describe.each(Object.entries(FORMATS))('%s gives a workflow or an InputError', (_, valid) => {
   it('with random parts changed', slow, () => {
-    expect(outcomesOf(mutantsOf(valid).map((value) => JSON.stringify(value)))).toEqual(BOTH);
+    expect(collectOutcomes(mutantsOf(valid).map((value) => JSON.stringify(value)))).toEqual(BOTH);
   });
 
   it('with random typos', slow, () => {
-    expect(outcomesOf(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid))))).toEqual(BOTH);
+    expect(collectOutcomes(fc.oneof(typosOf(stringify(valid)), typosOf(JSON.stringify(valid))))).toEqual(BOTH);
   });
 
   it('as a source', slow, () => {
     const sources = mutantsOf(valid).map((value) => manifestText({ source: stringify(value) }));
-    expect(outcomesOf(sources)).toEqual(BOTH);
+    expect(collectOutcomes(sources)).toEqual(BOTH);
   });
 
   it('with special YAML values in random places', slow, () => {
@@ -117,7 +117,7 @@ describe.each(Object.entries(FORMATS))('%s gives a workflow or an InputError', (
     const texts = fc
       .tuple(fc.constantFrom(...scalars), fc.constantFrom(...odd, ...more))
       .map(([{ index, 0: old }, value]) => `${text.slice(0, index)} ${value} ${text.slice(index + old.length)}`);
-    expect(outcomesOf(texts)).toEqual(BOTH);
+    expect(collectOutcomes(texts)).toEqual(BOTH);
   });
 });
 
