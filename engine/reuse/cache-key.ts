@@ -1,7 +1,12 @@
+// A step of a rerun is reused if its key equals that of its past result. Keys are not stored: both are computed from
+// the two runs' logs and catalogs, as lists of labelled parts, so that a miss can say what changed.
+//
+// A new field of a step is part of the key unless it is added to one of the lists below. A field that stored runs lack
+// must stay absent while it has its default value, or no stored result would match.
 import { isDeepStrictEqual } from 'node:util';
 import type { KeyPartKind } from '../../core/api/reasons.ts';
 import { getKindInfo, getOutputChecks, hasOutputSchema, isAgentTask } from '../../core/api/step-kinds.ts';
-import { CHECKOUT_STEP, findCallableAgents, type Step, type StepWork } from '../../core/api/step.ts';
+import { CHECKOUT_STEP, findCallableAgents, type Step, type StepSpec, type StepWork } from '../../core/api/step.ts';
 import type { Catalog, CatalogAgent, Skill } from '../../core/catalog/catalog.ts';
 import { listSkillFiles, listSkillResources, type SkillFile } from '../../core/catalog/skill-files.ts';
 import { findPlaceholders } from '../../core/parse/placeholders.ts';
@@ -30,39 +35,43 @@ export interface KeyPart {
   value: string | Record<string, unknown>;
 }
 
-const MAX_FIELDS_NAMED = 3;
+/** The other fields of a step are part of its key. Those of its `work` are listed by kind, in `stepKinds`. */
+const EXCLUDED_STEP_FIELDS: (keyof Step)[] = [
+  // These decide whether, when and how often the step runs, and not what it produces.
+  'wave',
+  'retries',
+  'timeoutMs',
+  'startTimeoutMs',
+  'stallTimeoutMs',
+  'when',
+  'forEach',
+  'maxFailedItems',
+  'onFailure',
+  // These enter the key by other means.
+  'spec',
+  'work',
+  'dependsOn',
+  'toolContainer',
+  'profile',
+];
 
-export function diffCacheKeys(past: readonly KeyPart[], now: readonly KeyPart[]): ReuseDifference[] {
-  const before = new Map(past.map((each) => [each.label, each]));
-  const labels = new Set(now.map(({ label }) => label));
-  return [
-    ...now.flatMap((each) => {
-      const old = before.get(each.label);
-      const how = old ? describeChange(old.value, each.value) : 'was added';
-      return how === undefined ? [] : toDifference(each, how);
-    }),
-    ...past.filter(({ label }) => !labels.has(label)).map((each) => toDifference(each, 'was removed')),
-  ];
-}
+const EXCLUDED_SPEC_FIELDS: (keyof StepSpec)[] = [
+  // An item's id changes with its position, and the catalog's digest with any entry of the catalog.
+  'id',
+  'catalog',
+  // These have key parts of their own, which compare the content behind the ids.
+  'skills',
+  'skillsOnDemand',
+  'mcpProviders',
+  'reviewer',
+];
 
-function toDifference({ kind, label, name }: KeyPart, how: string): ReuseDifference {
-  return { reason: `${kind}Changed`, message: `${label} ${how}`, ...(name !== undefined && { name }) };
-}
-
-function describeChange(past: KeyPart['value'], now: KeyPart['value']): string | undefined {
-  if (typeof past === 'string' || typeof now === 'string') return past === now ? undefined : 'changed';
-  const fields = [...new Set([...Object.keys(now), ...Object.keys(past)])].filter(
-    (field) => !isDeepStrictEqual(asStored(past[field]), asStored(now[field])),
-  );
-  if (fields.length === 0) return undefined;
-  const more = fields.length > MAX_FIELDS_NAMED ? ` and ${fields.length - MAX_FIELDS_NAMED} more` : '';
-  return `changed (${fields.slice(0, MAX_FIELDS_NAMED).join(', ')}${more})`;
-}
-
-/** The past value has been through JSON, which drops undefined fields. */
-function asStored(value: unknown): unknown {
-  return typeof value === 'object' ? JSON.parse(JSON.stringify(value)) : value;
-}
+/** `modelShell` and `onlyHttpServers` are computed from fields that are in the key. */
+const EXCLUDED_CONTAINER_FIELDS: (keyof NonNullable<Step['toolContainer']>)[] = [
+  'resources',
+  'modelShell',
+  'onlyHttpServers',
+];
 
 /**
  * Lists everything that a step's result can depend on, except a planner's offer and what `checkExternalServices`
@@ -82,15 +91,31 @@ export function buildCacheKey(subject: KeySubject, side: RunWithCatalog, past: S
   ];
 }
 
+/** Holds every field of the step and of its work that is not excluded. An item has the fields of its fan. */
 function taskPart({ step, item }: KeySubject): KeyPart {
-  const { scope, approval } = item?.of.step ?? step;
-  return { kind: 'Task', label: 'its task', value: { ...step.work, routed: undefined, scope, approval } };
+  const work = omit(step.work, getKindInfo(step).keyExcludes);
+  const value = mergeFields(work, omit(item?.of.step ?? step, EXCLUDED_STEP_FIELDS));
+  return { kind: 'Task', label: 'its task', value };
 }
 
+/** Holds every field of the step's spec and of its tool container that is not excluded. */
 function toolsPart({ spec, toolContainer, profile }: Step): KeyPart {
-  const { image, secrets = [] } = toolContainer ?? {};
-  const { tools, agent, delegates } = spec;
-  return { kind: 'Tools', label: 'its equipment', value: { agent, tools, delegates, image, secrets, profile } };
+  const container = omit(toolContainer ?? { secrets: [] }, EXCLUDED_CONTAINER_FIELDS);
+  const value = mergeFields(omit(spec, EXCLUDED_SPEC_FIELDS), container, { profile });
+  return { kind: 'Tools', label: 'its configuration', value };
+}
+
+function omit(fields: object, excluded: readonly string[]): object {
+  return Object.fromEntries(Object.entries(fields).filter(([name]) => !excluded.includes(name)));
+}
+
+/** Unlike a spread, this keeps both values if two objects have a field of the same name. */
+function mergeFields(...objects: object[]): Record<string, unknown> {
+  const merged: Record<string, unknown> = {};
+  for (const [name, value] of objects.flatMap(Object.entries)) {
+    if (value !== undefined) merged[name] = Object.hasOwn(merged, name) ? [merged[name], value] : value;
+  }
+  return merged;
 }
 
 /** Lists the agents that affected the result. A reviewer is only called for a suspect result. */
@@ -128,6 +153,7 @@ function getTemplatedTexts(work: StepWork): string[] {
   }
 }
 
+/** Whether the step runs commands, which can read variables, Secrets and files that no key describes. */
 export function runsCommands(step: Step): boolean {
   const { spec, toolContainer } = step;
   if (!toolContainer) return false;
@@ -146,14 +172,7 @@ function mcpServerParts({ spec }: Step, { catalog }: RunWithCatalog): KeyPart[] 
   });
 }
 
-// Which edits to a skill affect a step depends on how much of the skill the step could see when it last ran.
-
-/** Whether the model answered its first prompt in one turn, and so saw nothing but that prompt. */
-function answeredAtOnce(past: StepState): boolean {
-  const { attempts, turns } = past.reused ?? past;
-  return isAgentTask(past.step) && attempts === 1 && turns === 1;
-}
-
+/** Which edits to a skill affect a step depends on how much of the skill the step could see when it last ran. */
 function skillParts(subject: KeySubject, side: RunWithCatalog, past: StepState): KeyPart[] {
   const { catalog } = side;
   const { spec } = subject.step;
@@ -174,6 +193,12 @@ function skillParts(subject: KeySubject, side: RunWithCatalog, past: StepState):
       'disable-model-invocation': !skill.modelInvocable,
     });
   return [...attached.map(attachedPart), ...onDemand.map(listedPart)];
+}
+
+/** Whether the model answered its first prompt in one turn, and so saw nothing but that prompt. */
+function answeredAtOnce(past: StepState): boolean {
+  const { attempts, turns } = past.reused ?? past;
+  return isAgentTask(past.step) && attempts === 1 && turns === 1;
 }
 
 /** In a tool container the skills are files, and there is no record of which ones a command read. */
@@ -223,7 +248,8 @@ function upstreamParts(subject: KeySubject, run: Run): KeyPart[] {
   }
 }
 
-const identifyPayload = (body: Payload): string => ('text' in body ? `text ${body.text}` : `blob ${body.blob}`);
+const identifyPayload = (payload: Payload): string =>
+  'text' in payload ? `text ${payload.text}` : `blob ${payload.blob}`;
 
 function dependencyPart({ step, phase, output, cause, fan, failures }: StepState): KeyPart {
   const name = step.spec.id;
@@ -275,4 +301,39 @@ function commitPart(run: Run): KeyPart {
     label: "the workspace's commit",
     value: findPinnedCommit(run) ?? '',
   };
+}
+
+const MAX_FIELDS_NAMED = 3;
+
+/** Returns one difference for each part that was added, removed or changed. */
+export function diffCacheKeys(past: readonly KeyPart[], now: readonly KeyPart[]): ReuseDifference[] {
+  const before = new Map(past.map((each) => [each.label, each]));
+  const labels = new Set(now.map(({ label }) => label));
+  return [
+    ...now.flatMap((each) => {
+      const old = before.get(each.label);
+      const how = old ? describeChange(old.value, each.value) : 'was added';
+      return how === undefined ? [] : toDifference(each, how);
+    }),
+    ...past.filter(({ label }) => !labels.has(label)).map((each) => toDifference(each, 'was removed')),
+  ];
+}
+
+function toDifference({ kind, label, name }: KeyPart, how: string): ReuseDifference {
+  return { reason: `${kind}Changed`, message: `${label} ${how}`, ...(name !== undefined && { name }) };
+}
+
+function describeChange(past: KeyPart['value'], now: KeyPart['value']): string | undefined {
+  if (typeof past === 'string' || typeof now === 'string') return past === now ? undefined : 'changed';
+  const fields = [...new Set([...Object.keys(now), ...Object.keys(past)])].filter(
+    (field) => !isDeepStrictEqual(asStored(past[field]), asStored(now[field])),
+  );
+  if (fields.length === 0) return undefined;
+  const more = fields.length > MAX_FIELDS_NAMED ? ` and ${fields.length - MAX_FIELDS_NAMED} more` : '';
+  return `changed (${fields.slice(0, MAX_FIELDS_NAMED).join(', ')}${more})`;
+}
+
+/** The past value has been through JSON, which drops undefined fields. */
+function asStored(value: unknown): unknown {
+  return typeof value === 'object' ? JSON.parse(JSON.stringify(value)) : value;
 }

@@ -117,7 +117,7 @@ it.each<[string, object, { files?: Files; spec?: object }, Outcome, string]>([
     'MCP server "docs" changed (url)',
   ],
   ["a server's description", { mcpProviders: ['docs'] }, { files: server('http://127.0.0.1:1/mcp', 'New.') }, {}, ''],
-  ['its tools', {}, { spec: { defaults: { tools: ['ask'] } } }, {}, 'its equipment changed (tools)'],
+  ['its tools', {}, { spec: { defaults: { tools: ['ask'] } } }, {}, 'its configuration changed (tools)'],
   ['its acceptance', {}, { spec: { defaults: { acceptance: ['It rhymes.'] } } }, {}, 'its task changed (acceptance)'],
   ['its retries and the budget', {}, { spec: { defaults: { retries: 9 }, budget: { tokens: 9999 } } }, {}, ''],
 ])('handles a change to %s', async (_, step, change, outcome, why) => {
