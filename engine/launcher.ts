@@ -3,6 +3,19 @@ import type { CatalogPin } from '../core/catalog/pin.ts';
 import type { WorkspaceSource } from '../core/run/assignment.ts';
 import type { Cause } from '../core/run/report.ts';
 
+/**
+ * Starts and stops one run's workers, as Jobs or as child processes.
+ *
+ * No method blocks or throws: the launcher keeps retrying, and reports obstacles through `onStatus`. A new controller
+ * requests the same workers again, so `launch` must be idempotent.
+ */
+export interface Launcher {
+  launch(request: LaunchRequest): void;
+  /** Signals that an attempt is now waiting for a prewarmed worker. */
+  markNeeded(worker: number): void;
+  stop(worker: number): void;
+}
+
 /** A request to start a worker that the log lists. */
 export interface LaunchRequest {
   worker: number;
@@ -25,24 +38,6 @@ export interface LaunchRequest {
   onStatus: (status: WorkerStatus) => void;
 }
 
-/**
- * Starts and stops one run's workers, as Jobs or as child processes.
- *
- * No method blocks or throws: the launcher keeps retrying, and reports obstacles through `onStatus`. A new controller
- * requests the same workers again, so `launch` must be idempotent.
- */
-export interface Launcher {
-  launch(request: LaunchRequest): void;
-  /** Signals that an attempt is now waiting for a prewarmed worker. */
-  markNeeded(worker: number): void;
-  stop(worker: number): void;
-}
-
-/** Whether the worker needs a working directory of its own. Most steps use no files. */
-export function needsFolders({ step, workspace }: LaunchRequest): boolean {
-  return step?.toolContainer !== undefined || workspace !== undefined;
-}
-
 /** A worker's status as the launcher sees it. It explains waits and failures, and never decides a result. */
 export type WorkerStatus =
   | { state: 'starting' }
@@ -51,3 +46,8 @@ export type WorkerStatus =
   /** Removed from outside, for example by an eviction. */
   | { state: 'lost'; cause: Cause }
   | { state: 'crashed'; cause: Cause; retryable: boolean };
+
+/** Whether the worker needs a working directory of its own. Most steps use no files. */
+export function needsFolders({ step, workspace }: LaunchRequest): boolean {
+  return step?.toolContainer !== undefined || workspace !== undefined;
+}

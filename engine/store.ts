@@ -37,12 +37,12 @@ export interface BlobStore {
 
 /** A store error that retrying would not fix, such as a full disk or a damaged record. */
 export class PermanentStoreError extends Error {
-  override readonly name = 'LastingStoreError';
+  override readonly name = 'PermanentStoreError';
 }
 
 /** A payload was refused because storage is full. The run must fail. */
 export class StorageFullError extends Error {
-  override readonly name = 'NoRoomError';
+  override readonly name = 'StorageFullError';
   readonly why: Cause;
 
   constructor(why: Cause) {

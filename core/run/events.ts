@@ -92,8 +92,6 @@ const commandSchema = z.object({
   undo: z.boolean().optional(),
 });
 
-export const stepSuspendReasons = ['AwaitingApproval', 'AwaitingAnswer', 'BudgetSpent', 'Suspended'] as const;
-
 /**
  * Everything that can happen to a run. These are stored, so any change needs a new record version: see
  * engine/log/record.ts.
@@ -182,7 +180,7 @@ export const runEventSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('StepSuspended'),
     ...attempt,
-    reason: z.enum(stepSuspendReasons),
+    reason: z.enum(['AwaitingApproval', 'AwaitingAnswer', 'BudgetSpent', 'Suspended']),
     message: z.string(),
     /** For `BudgetSpent`: a total budget that would let the step continue. */
     suggested: budgetSchema.optional(),

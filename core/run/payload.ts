@@ -3,6 +3,14 @@ import { z } from 'zod';
 import { sha256Hex } from '../digest.ts';
 import { KiB } from '../limits.ts';
 
+/** A text in the log: inline if it is short, or else the name of a blob and the start of the text. */
+export const payloadSchema = z.union([
+  z.object({ text: z.string() }),
+  z.object({ blob: z.string(), bytes: z.int(), start: z.string() }),
+]);
+
+export type Payload = z.infer<typeof payloadSchema>;
+
 /** A longer text becomes a blob, both in the log and between worker and controller. */
 export const MAX_INLINE_BYTES = 16 * KiB;
 
@@ -18,14 +26,6 @@ export function getPayloadBytes(payload: Payload | undefined): number {
   if (!payload) return 0;
   return 'text' in payload ? Buffer.byteLength(payload.text) : payload.bytes;
 }
-
-/** A text in the log: inline if it is short, or else the name of a blob and the start of the text. */
-export const payloadSchema = z.union([
-  z.object({ text: z.string() }),
-  z.object({ blob: z.string(), bytes: z.int(), start: z.string() }),
-]);
-
-export type Payload = z.infer<typeof payloadSchema>;
 
 /** Returns the text if it is inline, or else the start of it that the log holds. */
 export function getPayloadStart(payload: Payload): string {

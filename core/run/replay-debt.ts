@@ -52,9 +52,9 @@ export function applyFeedback(
 export function chargeReply(run: Run, { action, step = '', event, note, by }: CommandEvent, at: number): void {
   const state = getStep(run, step);
   const source = action === 'Answer' ? 'answer' : 'reject';
-  const said = { source, question: state.wait?.message, note, by, at } as const;
-  if (event && isDebtKind(event)) charge(run, state, { event, ...said });
-  else chargeOncePerFan(run, state, { event: source === 'answer' ? 'clarify' : 'redo', ...said });
+  const reply = { source, question: state.wait?.message, note, by, at } as const;
+  if (event && isDebtKind(event)) charge(run, state, { event, ...reply });
+  else chargeOncePerFan(run, state, { event: source === 'answer' ? 'clarify' : 'redo', ...reply });
 }
 
 /** A user resumes a run that was suspended for debt. Their note goes to every step that may still do work. */
@@ -62,15 +62,16 @@ export function applyNewRequirements(run: Run, { note, by }: CommandEvent): void
   const { tally } = run;
   markDebtAcknowledged(tally);
   if (!note?.trim()) return;
-  const said: UserReply = { to: 'NewRequirements', question: run.suspended?.note ?? '', note, by };
-  tally.requirements.push(said);
-  for (const state of run.steps.values()) addRequirements(state, [said]);
+  const reply: UserReply = { to: 'NewRequirements', question: run.suspended?.note ?? '', note, by };
+  tally.requirements.push(reply);
+  for (const state of run.steps.values()) addRequirements(state, [reply]);
   for (const { live } of run.running) if (live?.assigned) live.outdated = true;
 }
 
 /** A standalone approval is left out: it has no model to instruct, and its output is its last reply. */
-function addRequirements({ step, phase, replies }: StepState, said: readonly UserReply[]): void {
-  if (phase !== 'Succeeded' && phase !== 'Skipped' && getKindInfo(step).performedBy !== 'person') replies.push(...said);
+function addRequirements({ step, phase, replies }: StepState, requirements: readonly UserReply[]): void {
+  if (phase !== 'Succeeded' && phase !== 'Skipped' && getKindInfo(step).performedBy !== 'person')
+    replies.push(...requirements);
 }
 
 function charge(run: Run, state: StepState, debt: NewDebtEvent): DebtEvent {

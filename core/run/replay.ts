@@ -18,6 +18,7 @@ import {
   setActive,
 } from './transitions.ts';
 
+/** Computes a run's state from its log. Pass `run` to continue an earlier replay. */
 export function replay(commits: Iterable<Commit>, run = createEmptyRun()): Run {
   for (const { at, events } of commits) for (const event of events) applyEvent(run, event, at);
   return run;

@@ -265,7 +265,7 @@ export function getInputSteps(run: Run, { step, item }: Pick<StepState, 'step' |
 export const needsFiles = (step: Step): boolean => step.toolContainer !== undefined || !isUserStep(step);
 
 /** Returns the steps whose files this step starts from. For a succeeded fan, those are its items that changed files. */
-export function getFileParents(run: Run, { step, phase, fan }: StepState): StepState[] {
+function getFileParents(run: Run, { step, phase, fan }: StepState): StepState[] {
   const items = phase === 'Succeeded' ? (fan?.items.filter(({ changes }) => changes) ?? []) : [];
   return items.length > 0 ? items : getTaskDependencies(run, step);
 }

@@ -5,7 +5,7 @@ import { replay } from './replay.ts';
 import { summarizeRun } from './summary.ts';
 
 const graph = started([step('last', { dependsOn: ['a'] }), step('a'), step('b')]);
-const heldUp: RunEvent = {
+const startBlocked: RunEvent = {
   kind: 'StartBlocked',
   step: 'a',
   attempt: 1,
@@ -19,7 +19,7 @@ it('gives a wave the health of its worst step, and says why a step never started
 });
 
 it('is Blocked only while every running step is blocked, and reports the cause before that', () => {
-  const events = [graph, launched('a', 1), launched('b', 2), heldUp];
+  const events = [graph, launched('a', 1), launched('b', 2), startBlocked];
   const cause = { reason: 'Unschedulable', message: 'step "a": no node' };
   expect(summarizeRun(runOf(...events))).toMatchObject({ phase: 'Running', ...cause });
   expect(summarizeRun(runOf(...events, succeeded('b')))).toMatchObject({ phase: 'Blocked', ...cause });

@@ -7,7 +7,16 @@ import { findPrecondition, hasTooManyFailures } from './preconditions.ts';
 import { getInputSteps, getStep, type Run, type StepPhase, type StepState } from './run.ts';
 import { createEmptyUsage, settleCall } from './spending.ts';
 
-export const hasStepEnded = ({ phase }: StepState): boolean => phase !== 'Pending' && phase !== 'Running';
+export function addSteps(run: Run, steps: readonly Step[], at: number): void {
+  for (const state of steps.map((step) => addStep(run, step, at))) {
+    for (const dependency of state.step.dependsOn.map((id) => getStep(run, id))) {
+      dependency.dependants.push(state);
+      if (dependency.phase !== 'Succeeded') state.unmetDependencies++;
+      if (!dependency.active) state.inactiveDependencies++;
+    }
+    enqueueStep(run, state, at);
+  }
+}
 
 function addStep(run: Run, step: Step, at: number): StepState {
   const state: StepState = {
@@ -35,17 +44,6 @@ function addStep(run: Run, step: Step, at: number): StepState {
   return state;
 }
 
-export function addSteps(run: Run, steps: readonly Step[], at: number): void {
-  for (const state of steps.map((step) => addStep(run, step, at))) {
-    for (const dependency of state.step.dependsOn.map((id) => getStep(run, id))) {
-      dependency.dependants.push(state);
-      if (dependency.phase !== 'Succeeded') state.unmetDependencies++;
-      if (!dependency.active) state.inactiveDependencies++;
-    }
-    enqueueStep(run, state, at);
-  }
-}
-
 /** Builds the fields that an item inherits from its fan. */
 export function buildItem(of: StepState, value: string, index: number): Pick<StepState, 'step' | 'item' | 'replies'> {
   const { when: _when, approval: _approval, forEach: _forEach, onFailure: _onFailure, ...step } = of.step;
@@ -62,19 +60,6 @@ export function fanOut(run: Run, of: StepState, values: readonly string[], at: n
   for (const state of [of, ...items]) enqueueStep(run, state, at);
 }
 
-/** A step with more input than this would use memory that the many other steps in a shared worker need. */
-const SHARED_INPUT_BYTES = 256 * KiB;
-
-/**
- * When a shared worker runs out of memory, the step at fault is unknown, so each of its steps continues in a dedicated
- * worker.
- */
-export function usesSharedWorker(run: Run, state: StepState): boolean {
-  if (run.started?.policy?.pods !== 'Shared' || !isShareable(state.step) || state.cause?.reason === 'OOMKilled')
-    return false;
-  return getInputSteps(run, state).reduce((sum, { output }) => sum + getPayloadBytes(output), 0) <= SHARED_INPUT_BYTES;
-}
-
 /** Ends the step's attempt. A dedicated worker ends with it. */
 export function endAttempt(run: Run, state: StepState, at: number): void {
   const { live } = state;
@@ -89,15 +74,12 @@ export function endAttempt(run: Run, state: StepState, at: number): void {
 /** Removes the step from every index, and ends its attempt and its wait. */
 export function dequeueStep(run: Run, state: StepState, at: number): void {
   endAttempt(run, state, at);
-  const {
-    prewarmCandidates: next,
-    awaitingPrecondition: gated,
-    ready,
-    running,
-    awaitingInput: asking,
-    awaitingBudget: unfunded,
-  } = run;
-  for (const index of [next, gated, ready.own, ready.shared, running, asking, unfunded]) index.delete(state);
+  const { prewarmCandidates, awaitingPrecondition, ready, running, awaitingInput, awaitingBudget } = run;
+  for (const index of [prewarmCandidates, awaitingPrecondition, running, awaitingInput, awaitingBudget]) {
+    index.delete(state);
+  }
+  ready.own.delete(state);
+  ready.shared.delete(state);
   if (state.wait) state.since = at;
   state.wait = undefined;
 }
@@ -127,10 +109,11 @@ export function setActive(run: Run, state: StepState, active: boolean): void {
  * precondition.
  */
 function updatePrewarm(run: Run, state: StepState): void {
-  const { step, phase, inactiveDependencies: idle, unmetDependencies: unmet, prewarmedWorker: hired } = state;
-  const gated = step.when || step.forEach || step.approval !== undefined || run.started?.rerun;
-  const plain = !gated && !(run.started?.policy?.pods === 'Shared' && isShareable(step));
-  if (plain && phase === 'Pending' && idle === 0 && unmet > 0 && hired === undefined) run.prewarmCandidates.add(state);
+  const { step, phase, inactiveDependencies, unmetDependencies, prewarmedWorker } = state;
+  const hasPrecondition = step.when || step.forEach || step.approval !== undefined || run.started?.rerun;
+  const needsOwnWorker = !hasPrecondition && !(run.started?.policy?.pods === 'Shared' && isShareable(step));
+  const isNext = phase === 'Pending' && inactiveDependencies === 0 && unmetDependencies > 0;
+  if (needsOwnWorker && isNext && prewarmedWorker === undefined) run.prewarmCandidates.add(state);
   else run.prewarmCandidates.delete(state);
 }
 
@@ -170,4 +153,19 @@ export function reopenStep(run: Run, state: StepState, at: number): void {
     reopenStep(run, item, at);
   }
   enqueueStep(run, state, at);
+}
+
+export const hasStepEnded = ({ phase }: StepState): boolean => phase !== 'Pending' && phase !== 'Running';
+
+/** A step with more input than this would use memory that the many other steps in a shared worker need. */
+const SHARED_INPUT_BYTES = 256 * KiB;
+
+/**
+ * When a shared worker runs out of memory, the step at fault is unknown, so each of its steps continues in a dedicated
+ * worker.
+ */
+export function usesSharedWorker(run: Run, state: StepState): boolean {
+  if (run.started?.policy?.pods !== 'Shared' || !isShareable(state.step) || state.cause?.reason === 'OOMKilled')
+    return false;
+  return getInputSteps(run, state).reduce((sum, { output }) => sum + getPayloadBytes(output), 0) <= SHARED_INPUT_BYTES;
 }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 /** The environment variable in which a launcher passes a worker its settings, as JSON. They contain no user text. */
 export const WORKER_SETTINGS = 'SKILLWAVE_WORKER';
 
-export const runRefSchema = z.object({ namespace: z.string(), name: z.string(), uid: z.string() });
+const runRefSchema = z.object({ namespace: z.string(), name: z.string(), uid: z.string() });
 
 export const workerSettingsSchema = z.object({
   run: runRefSchema,

@@ -23,8 +23,11 @@ const DELIVERY_GRACE_MS = 10_000;
  * While an attempt runs, an event is written at least once per this fraction of its timeout, or per `MIN_HEARTBEAT_MS`
  * if that is longer.
  */
-const HEARTBEAT_SHARE = 0.1;
+const HEARTBEAT_FRACTION = 0.1;
 const MIN_HEARTBEAT_MS = 10_000;
+
+/** A step may lose this many workers without using up a retry. */
+const FREE_LOSSES = 10;
 
 type WorkerEnd = Extract<WorkerStatus, { state: 'lost' | 'crashed' }>;
 
@@ -44,20 +47,6 @@ export function checkWorkers(context: DecisionContext): RunEvent[] {
     }
   }
   return events;
-}
-
-/**
- * Writes an empty event during a long silent attempt. A new leader cannot know when the last one stopped, so it credits
- * attempts with all the time since the last event. The heartbeat bounds that credit.
- */
-export function writeHeartbeat(context: DecisionContext): RunEvent[] {
-  const { run, now } = context;
-  for (const { live, step } of run.schedulingPause ? [] : run.running) {
-    if (!live?.assigned || live.queuedAt !== undefined) continue;
-    const dueAt = (run.lastEventAt ?? now) + Math.max(MIN_HEARTBEAT_MS, step.timeoutMs * HEARTBEAT_SHARE);
-    if (isDue(dueAt, context)) return [{ kind: 'AttemptUpdated', step: live.step, attempt: live.number }];
-  }
-  return [];
 }
 
 function detectWorkerEnd(
@@ -131,8 +120,19 @@ function checkStart(live: LiveAttempt, observedWorker: ObservedWorker, context: 
   return failAttempt(state, { reason: 'StartTimeout', message, retryable: false }, now);
 }
 
-/** A step may lose this many workers without using up a retry. */
-const FREE_LOSSES = 10;
+/**
+ * Writes an empty event during a long silent attempt. A new leader cannot know when the last one stopped, so it credits
+ * attempts with all the time since the last event. The heartbeat bounds that credit.
+ */
+export function writeHeartbeat(context: DecisionContext): RunEvent[] {
+  const { run, now } = context;
+  for (const { live, step } of run.schedulingPause ? [] : run.running) {
+    if (!live?.assigned || live.queuedAt !== undefined) continue;
+    const dueAt = (run.lastEventAt ?? now) + Math.max(MIN_HEARTBEAT_MS, step.timeoutMs * HEARTBEAT_FRACTION);
+    if (isDue(dueAt, context)) return [{ kind: 'AttemptUpdated', step: live.step, attempt: live.number }];
+  }
+  return [];
+}
 
 /** Fails the step's attempt. It schedules another if the failure is retryable and the step has retries left. */
 export function failAttempt(state: StepState, failure: AttemptFailure, now: number): EventOfKind<'Failed'> {

@@ -98,7 +98,7 @@ function checkRetry(
   ended: string | undefined,
   { interrupted }: CommandContext,
 ): string | undefined {
-  if (!started) return 'the run never started, so there is nothing to go on from; submit the Workflow anew';
+  if (!started) return 'the run never started, so there is nothing to retry; submit the Workflow again';
   if (ended === 'Succeeded') return 'the run has succeeded, so there is nothing to retry';
   const undecided = [...awaitingInput].some(({ wait }) => wait?.reason === 'AwaitingDecision');
   return ended || interrupted || failed.size > 0 || undecided

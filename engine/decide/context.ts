@@ -4,36 +4,31 @@ import type { Run } from '../../core/run/run.ts';
 import type { CallReservation } from '../../core/run/spending.ts';
 import type { WorkerStatus } from '../launcher.ts';
 
-export interface AttemptId {
-  step: string;
-  attempt: number;
+/** The input of each stage of `decide`. A stage requests wake-ups and derivations through it. */
+export interface DecisionContext {
+  run: Run;
+  observed: ObservedState;
+  now: number;
+  wake: (at: number) => void;
+  /** Returns the derived events if they are ready. Otherwise it requests the derivation and returns none. */
+  derive: (derivation: Derivation) => RunEvent[];
 }
 
-/** What this controller has observed of a worker that it launched. */
-export interface ObservedWorker {
-  status?: WorkerStatus;
-  /** The pod or process that is connected to this controller. */
-  instance?: string;
-  /** Since when the worker has had no stream. Undefined while it is connected. */
-  disconnectedAt?: number;
-  /** When the worker first reconnected to this controller while holding an attempt. */
-  reconnectedAt?: number;
+/** Whether the given time has been reached. If not, it schedules a wake-up for that time. */
+export function isDue(at: number, { now, wake }: DecisionContext): boolean {
+  if (now < at) wake(at);
+  return now >= at;
 }
 
-/** An attempt's request for a permit to call a model. */
-export interface CallRequest extends AttemptId {
-  sequence: number;
-  call: PlannedCall;
-  since: number;
+/** The caller must commit the events before it performs the actions. */
+export interface Decision {
+  events: RunEvent[];
+  actions: DecisionAction[];
+  wakeAt?: number;
 }
 
-/** A computation on step outputs. It runs outside `decide`, because the outputs may have to be read from blobs. */
-export interface Derivation {
-  task: 'expand' | 'when' | 'reuse' | 'forEach' | 'gather';
-  step: string;
-}
-
-export const toDerivationKey = ({ task, step }: Derivation): string => `${task} ${step}`;
+export type DecisionAction =
+  { kind: 'launch'; worker: number } | { kind: 'stop'; worker: number } | ({ kind: 'derive' } & Derivation);
 
 /** Current state that is not in the log. A new controller starts with none of it. */
 export interface ObservedState {
@@ -53,28 +48,33 @@ export interface ObservedState {
   failing?: Cause;
 }
 
-export type DecisionAction =
-  { kind: 'launch'; worker: number } | { kind: 'stop'; worker: number } | ({ kind: 'derive' } & Derivation);
-
-/** The caller must commit the events before it performs the actions. */
-export interface Decision {
-  events: RunEvent[];
-  actions: DecisionAction[];
-  wakeAt?: number;
+/** What this controller has observed of a worker that it launched. */
+export interface ObservedWorker {
+  status?: WorkerStatus;
+  /** The pod or process that is connected to this controller. */
+  instance?: string;
+  /** Since when the worker has had no stream. Undefined while it is connected. */
+  disconnectedAt?: number;
+  /** When the worker first reconnected to this controller while holding an attempt. */
+  reconnectedAt?: number;
 }
 
-/** The input of each stage of `decide`. A stage requests wake-ups and derivations through it. */
-export interface DecisionContext {
-  run: Run;
-  observed: ObservedState;
-  now: number;
-  wake: (at: number) => void;
-  /** Returns the derived events if they are ready. Otherwise it requests the derivation and returns none. */
-  derive: (derivation: Derivation) => RunEvent[];
+export interface AttemptId {
+  step: string;
+  attempt: number;
 }
 
-/** Whether the given time has been reached. If not, it schedules a wake-up for that time. */
-export function isDue(at: number, { now, wake }: DecisionContext): boolean {
-  if (now < at) wake(at);
-  return now >= at;
+/** An attempt's request for a permit to call a model. */
+export interface CallRequest extends AttemptId {
+  sequence: number;
+  call: PlannedCall;
+  since: number;
 }
+
+/** A computation on step outputs. It runs outside `decide`, because the outputs may have to be read from blobs. */
+export interface Derivation {
+  task: 'expand' | 'when' | 'reuse' | 'forEach' | 'gather';
+  step: string;
+}
+
+export const toDerivationKey = ({ task, step }: Derivation): string => `${task} ${step}`;

@@ -2,7 +2,7 @@ import { getKindInfo } from '../../core/api/step-kinds.ts';
 import { formatDuration } from '../../core/clock.ts';
 import { findDebtSuspension } from '../../core/run/debt.ts';
 import type { EventOfKind, RunEvent } from '../../core/run/events.ts';
-import type { Run } from '../../core/run/run.ts';
+import type { Run, StepState } from '../../core/run/run.ts';
 import { formatCount } from '../../core/text.ts';
 import { checkWorkers, writeHeartbeat } from './attempts.ts';
 import {
@@ -65,17 +65,41 @@ export function decide(run: Run, observed: ObservedState, now: number): Decision
   return { events: [], actions, wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined };
 }
 
-function failOnceIdle({ run, observed: { failing } }: DecisionContext): RunEvent[] {
-  if (!failing || [...run.running].some(({ live }) => live)) return [];
-  return [{ kind: 'Finished', phase: 'Failed', cause: failing }];
-}
-
 function syncSchedulingPause({ run, observed }: DecisionContext): RunEvent[] {
   const pause = observed.failing ?? observed.schedulingPause;
   const same = pause?.reason === run.schedulingPause?.reason && pause?.message === run.schedulingPause?.message;
   return same ? [] : [{ kind: 'SchedulingPaused', cause: pause }];
 }
 
+function failOnceIdle({ run, observed: { failing } }: DecisionContext): RunEvent[] {
+  if (!failing || [...run.running].some(({ live }) => live)) return [];
+  return [{ kind: 'Finished', phase: 'Failed', cause: failing }];
+}
+
+/**
+ * Suspends a run whose clarification debt needs a user's attention. A run that is about to finish is allowed to, and is
+ * suspended if it is retried.
+ */
+export function suspendForDebt({ run }: { run: Run }): RunEvent[] {
+  const cause = findDebtSuspension(run.tally);
+  if (!cause || run.finished || run.failed.size > 0 || !hasWorkLeft(run)) return [];
+  const { reason, message: note } = cause;
+  return [{ kind: 'CommandReceived', id: `halt-${run.commands.size}`, action: 'Suspend', reason, note }];
+}
+
+function hasWorkLeft(run: Run): boolean {
+  for (const index of [run.running, run.awaitingExpansion, ...getWaitingSteps(run)]) {
+    for (const { step } of index) if (!getKindInfo(step).onlyCollectsResults) return true;
+  }
+  return false;
+}
+
+/** The indexes of the steps whose dependencies have ended, and which are not running. */
+function getWaitingSteps(run: Run): Set<StepState>[] {
+  return [run.awaitingPrecondition, run.ready.own, run.ready.shared, run.awaitingInput, run.awaitingBudget];
+}
+
+/** Finishes the run once no step is left to run, or at its deadline. After a failure, running steps end first. */
 function endRun(context: DecisionContext): RunEvent[] {
   const { run } = context;
   if (run.running.size > 0 || run.awaitingExpansion.size > 0) return checkDeadline(context);
@@ -85,9 +109,7 @@ function endRun(context: DecisionContext): RunEvent[] {
     const message = `step "${first.step.spec.id}" failed: ${first.cause?.message}${others}`;
     return [{ kind: 'Finished', phase: 'Failed', cause: { reason: first.cause?.reason ?? 'StepFailed', message } }];
   }
-  const { awaitingPrecondition, ready, awaitingInput, awaitingBudget } = run;
-  if ([awaitingPrecondition, ready.own, ready.shared, awaitingInput, awaitingBudget].some(({ size }) => size > 0))
-    return checkDeadline(context);
+  if (getWaitingSteps(run).some(({ size }) => size > 0)) return checkDeadline(context);
   return [{ kind: 'Finished', phase: 'Succeeded', cause: { reason: 'Succeeded', message: describeSuccess(run) } }];
 }
 
@@ -95,6 +117,13 @@ function checkDeadline(context: DecisionContext): RunEvent[] {
   const { run } = context;
   if (run.deadline === undefined || run.suspended || !isDue(run.deadline, context)) return [];
   return [buildDeadlineExceeded(run)];
+}
+
+/** Builds the event that finishes a run which is past its timeout. */
+export function buildDeadlineExceeded({ started }: Run): EventOfKind<'Finished'> {
+  const timeout = formatDuration(started?.policy?.timeoutMs ?? 0);
+  const message = `the run has passed its timeout of ${timeout}. Retry it to restart the timeout, or raise "timeout".`;
+  return { kind: 'Finished', phase: 'Failed', cause: { reason: DEADLINE_EXCEEDED, message } };
 }
 
 function describeSuccess({ steps }: Run): string {
@@ -110,44 +139,4 @@ function buildWorkerActions(run: Run, observed: ObservedState): DecisionAction[]
   for (const worker of run.workers.keys()) if (!observed.workers.has(worker)) actions.push({ kind: 'launch', worker });
   for (const worker of observed.workers.keys()) if (!run.workers.has(worker)) actions.push({ kind: 'stop', worker });
   return actions;
-}
-
-/**
- * Suspends a run whose clarification debt needs a user's attention. A run that is about to finish is allowed to, and is
- * suspended if it is retried.
- */
-export function suspendForDebt({ run }: { run: Run }): RunEvent[] {
-  const cause = findDebtSuspension(run.tally);
-  if (!cause || run.finished || run.failed.size > 0 || !hasWorkLeft(run)) return [];
-  const { reason, message: note } = cause;
-  return [{ kind: 'CommandReceived', id: `halt-${run.commands.size}`, action: 'Suspend', reason, note }];
-}
-
-function hasWorkLeft({
-  running,
-  awaitingPrecondition,
-  ready,
-  awaitingInput,
-  awaitingBudget,
-  awaitingExpansion,
-}: Run): boolean {
-  for (const index of [
-    running,
-    awaitingPrecondition,
-    ready.own,
-    ready.shared,
-    awaitingInput,
-    awaitingBudget,
-    awaitingExpansion,
-  ]) {
-    for (const { step } of index) if (!getKindInfo(step).onlyCollectsResults) return true;
-  }
-  return false;
-}
-
-/** Builds the event that finishes a run which is past its timeout. */
-export function buildDeadlineExceeded({ started }: Run): EventOfKind<'Finished'> {
-  const timeout = formatDuration(started?.policy?.timeoutMs ?? 0);
-  const message = `the run has passed its timeout of ${timeout}. Retry it to go on for as long again, or raise "timeout".`;
-  return { kind: 'Finished', phase: 'Failed', cause: { reason: DEADLINE_EXCEEDED, message } };
 }

@@ -6,13 +6,6 @@ import type { DecisionContext } from './context.ts';
 /** How many attempts a shared worker runs at once. They spend most of their time waiting for a model. */
 export const SHARED_WORKER_CAPACITY = 250;
 
-export const getSharedWorkers = (run: Run): WorkerState[] =>
-  run.started?.policy?.pods ? [...run.workers.values()].filter(({ step }) => step === undefined) : [];
-
-/** Once a step has failed, no other step gets a slot. */
-export const countFreeSlots = (run: Run): number =>
-  run.failed.size > 0 ? 0 : (run.started?.parallelism ?? 0) - run.running.size;
-
 /** Launches attempts. Steps that are due for a retry go first, since they already hold a slot. */
 export function launchAttempts(context: DecisionContext): RunEvent[] {
   const { run, now, wake } = context;
@@ -96,3 +89,10 @@ export function assignAttempts({ run, observed }: DecisionContext): RunEvent[] {
   }
   return events;
 }
+
+export const getSharedWorkers = (run: Run): WorkerState[] =>
+  run.started?.policy?.pods ? [...run.workers.values()].filter(({ step }) => step === undefined) : [];
+
+/** Once a step has failed, no other step gets a slot. */
+export const countFreeSlots = (run: Run): number =>
+  run.failed.size > 0 ? 0 : (run.started?.parallelism ?? 0) - run.running.size;

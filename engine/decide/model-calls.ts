@@ -12,12 +12,6 @@ const REPORT_WAIT_AFTER_MS = 5000;
  */
 const RECHECK_MS = 1000;
 
-/** Returns the attempt that made this request, unless the attempt has ended or the request is already granted. */
-export function findRequester(run: Run, { step, attempt, sequence }: CallRequest): LiveAttempt | undefined {
-  const live = run.steps.get(step)?.live;
-  return live?.number === attempt && live.sequence < sequence ? live : undefined;
-}
-
 /** Grants permits for the model calls that fit the budget and their rate limits, oldest first. */
 export function grantModelCalls(context: DecisionContext): RunEvent[] {
   const { run, observed, now, wake } = context;
@@ -51,6 +45,12 @@ export function grantModelCalls(context: DecisionContext): RunEvent[] {
     else if (live.queuedAt === undefined) events.push({ kind: 'AttemptUpdated', step, attempt, activity });
   }
   return events;
+}
+
+/** Returns the attempt that made this request, unless the attempt has ended or the request is already granted. */
+export function findRequester(run: Run, { step, attempt, sequence }: CallRequest): LiveAttempt | undefined {
+  const live = run.steps.get(step)?.live;
+  return live?.number === attempt && live.sequence < sequence ? live : undefined;
 }
 
 const suspension = { reason: 'Suspended', message: 'the run is suspended' } as const;

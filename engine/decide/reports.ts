@@ -9,34 +9,42 @@ import type { ModelUsage } from '../../core/run/transcript.ts';
 import { failAttempt } from './attempts.ts';
 import type { AttemptId, CallRequest } from './context.ts';
 
-/** Returns a refusal if this pod may not connect as that worker. `held` lists the attempts that it claims to hold. */
-export function checkHello(run: Run, caller: WorkerIdentity, held: readonly AttemptId[]): WorkerRefusal | undefined {
-  const worker = run.workers.get(caller.worker);
-  if (!worker) return refuseMissingWorker(run, caller.worker);
-  if ((worker.instance ?? caller.instance) !== caller.instance) return 'NotOwner';
-  return held.every((id) => wasLaunched(run, id)) ? undefined : 'UnknownWorker';
+/** An authenticated worker: its number within the run, and its pod or process. */
+export interface WorkerIdentity {
+  worker: number;
+  instance: string;
 }
 
-const wasLaunched = (run: Run, { step, attempt }: AttemptId): boolean =>
-  attempt <= (run.steps.get(step)?.attempts ?? 0);
+/** A short text, or a reference to a long one that the worker still holds. */
+export type SentText = string | { name: string; bytes: number; packedBytes: number };
+
+/** `Text` is `SentText` on arrival and `Payload` once stored. A checkpoint that could not be stored has no text. */
+export interface WorkerReport<Text = Payload> extends AttemptId {
+  sequence: number;
+  warnings: string[];
+  calls?: TimedCall[];
+  content:
+    | { kind: 'checkpoint'; text: Text | undefined; usage?: ModelUsage; stats?: StepStats }
+    | ({ kind: 'result'; text: Text; changes?: Text; snapshot?: Text } & ResultDetails)
+    | { kind: 'failure'; failure: AttemptFailure }
+    | { kind: 'pause'; question?: string }
+    | { kind: 'reservation'; call: PlannedCall }
+    | { kind: 'note'; update: Pick<EventOfKind<'AttemptUpdated'>, 'activity' | 'problem' | 'settled'> };
+}
+
+type ResultDetails = Pick<EventOfKind<'Succeeded'>, 'masked' | 'services' | 'skills' | 'concern'>;
 
 /**
- * An unknown worker may belong to a newer leader, so make it reconnect and not exit. A refusal writes nothing, so
- * fencing does not cover this case.
+ * `Revoked` applies to one attempt of a shared worker, which keeps running. `OutOfOrder` and `UnknownWorker` may only
+ * mean that this controller is behind the log, so the worker is told to reconnect.
  */
-function refuseMissingWorker({ workersLaunched }: Run, worker: number): WorkerRefusal {
-  return worker > workersLaunched ? 'UnknownWorker' : 'Superseded';
-}
+export type WorkerRefusal = 'Superseded' | 'NotOwner' | 'Revoked' | 'OutOfOrder' | 'UnknownWorker';
 
-/** Returns a refusal if the caller may not report on this attempt. */
-export function checkReporter(run: Run, caller: WorkerIdentity, report: AttemptId): WorkerRefusal | undefined {
-  const worker = run.workers.get(caller.worker);
-  if (!worker) return refuseMissingWorker(run, caller.worker);
-  const live = run.steps.get(report.step)?.live;
-  if (worker.instance !== caller.instance) return 'NotOwner';
-  if (live?.number === report.attempt) return live.worker === caller.worker && live.assigned ? undefined : 'NotOwner';
-  return worker.step === undefined && wasLaunched(run, report) ? 'Revoked' : 'NotOwner';
-}
+/**
+ * The outcome of a report. The worker gets its answer once the events are committed or, for a permit request, once that
+ * is granted.
+ */
+type ReportVerdict = { events: RunEvent[]; request?: CallRequest } | { refusal: WorkerRefusal };
 
 /** Replaces a checkpoint that could not be stored. It adds nothing to the transcript. */
 const EMPTY_CHECKPOINT = { text: '{"messages":[]}' };
@@ -75,6 +83,35 @@ export function admitReport(
     ? [{ kind: 'AttemptUpdated', step, attempt, settled: 'lost' }]
     : [];
   return { events, request: { step, attempt, sequence, call: content.call, since: now } };
+}
+
+/** Returns a refusal if this pod may not connect as that worker. `held` lists the attempts that it claims to hold. */
+export function checkHello(run: Run, caller: WorkerIdentity, held: readonly AttemptId[]): WorkerRefusal | undefined {
+  const worker = run.workers.get(caller.worker);
+  if (!worker) return refuseMissingWorker(run, caller.worker);
+  if ((worker.instance ?? caller.instance) !== caller.instance) return 'NotOwner';
+  return held.every((id) => wasLaunched(run, id)) ? undefined : 'UnknownWorker';
+}
+
+/** Returns a refusal if the caller may not report on this attempt. */
+export function checkReporter(run: Run, caller: WorkerIdentity, report: AttemptId): WorkerRefusal | undefined {
+  const worker = run.workers.get(caller.worker);
+  if (!worker) return refuseMissingWorker(run, caller.worker);
+  const live = run.steps.get(report.step)?.live;
+  if (worker.instance !== caller.instance) return 'NotOwner';
+  if (live?.number === report.attempt) return live.worker === caller.worker && live.assigned ? undefined : 'NotOwner';
+  return worker.step === undefined && wasLaunched(run, report) ? 'Revoked' : 'NotOwner';
+}
+
+const wasLaunched = (run: Run, { step, attempt }: AttemptId): boolean =>
+  attempt <= (run.steps.get(step)?.attempts ?? 0);
+
+/**
+ * An unknown worker may belong to a newer leader, so make it reconnect and not exit. A refusal writes nothing, so
+ * fencing does not cover this case.
+ */
+function refuseMissingWorker({ workersLaunched }: Run, worker: number): WorkerRefusal {
+  return worker > workersLaunched ? 'UnknownWorker' : 'Superseded';
 }
 
 /**
@@ -127,40 +164,3 @@ export function enforceOutputLimit(report: WorkerReport<SentText>): WorkerReport
   const message = `the output has ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Ask for less, or split the step.`;
   return { ...report, content: { kind: 'failure', failure: { reason: 'OutputTooLarge', message, retryable: false } } };
 }
-
-/** An authenticated worker: its number within the run, and its pod or process. */
-export interface WorkerIdentity {
-  worker: number;
-  instance: string;
-}
-
-type ResultDetails = Pick<EventOfKind<'Succeeded'>, 'masked' | 'services' | 'skills' | 'concern'>;
-
-/** A short text, or a reference to a long one that the worker still holds. */
-export type SentText = string | { name: string; bytes: number; packedBytes: number };
-
-/** `Text` is `SentText` on arrival and `Payload` once stored. A checkpoint that could not be stored has no text. */
-export interface WorkerReport<Text = Payload> extends AttemptId {
-  sequence: number;
-  warnings: string[];
-  calls?: TimedCall[];
-  content:
-    | { kind: 'checkpoint'; text: Text | undefined; usage?: ModelUsage; stats?: StepStats }
-    | ({ kind: 'result'; text: Text; changes?: Text; snapshot?: Text } & ResultDetails)
-    | { kind: 'failure'; failure: AttemptFailure }
-    | { kind: 'pause'; question?: string }
-    | { kind: 'reservation'; call: PlannedCall }
-    | { kind: 'note'; update: Pick<EventOfKind<'AttemptUpdated'>, 'activity' | 'problem' | 'settled'> };
-}
-
-/**
- * `Revoked` applies to one attempt of a shared worker, which keeps running. `OutOfOrder` and `UnknownWorker` may only
- * mean that this controller is behind the log, so the worker is told to reconnect.
- */
-export type WorkerRefusal = 'Superseded' | 'NotOwner' | 'Revoked' | 'OutOfOrder' | 'UnknownWorker';
-
-/**
- * The outcome of a report. The worker gets its answer once the events are committed or, for a permit request, once that
- * is granted.
- */
-type ReportVerdict = { events: RunEvent[]; request?: CallRequest } | { refusal: WorkerRefusal };

@@ -35,44 +35,16 @@ export async function deriveEvents(
   const state = getStep(run, step);
   try {
     if (task === 'expand') return [await expandStep(run, state, sources)];
-    if (task === 'reuse') return await (sources.lookup ?? unreachable)(run, state, sources);
+    if (task === 'reuse') {
+      if (!sources.lookup) throw new Error('the run is a rerun, but was opened without access to its past run');
+      return await sources.lookup(run, state, sources);
+    }
     return [await (task === 'gather' ? gatherOutputs(state, sources) : evaluateStep(run, state, task, sources))];
   } catch (error) {
     const cause: Cause =
       error instanceof InputError ? { reason: 'ExpressionFailed', message: error.message } : toLogDamagedCause(error);
     return [task === 'expand' ? { kind: 'Finished', phase: 'Failed', cause } : failStep(state, cause)];
   }
-}
-
-/** A text is in memory up to four times: compressed, decompressed, decoded and parsed. */
-const COPIES = 4;
-
-/** Estimates the peak memory of a derivation, beyond what the run already holds. */
-export function estimateDerivationBytes(run: Run, { task, step }: Derivation): number {
-  const { step: settings, output, fan } = getStep(run, step);
-  if (task === 'expand') return COPIES * getPayloadBytes(output);
-  if (task === 'gather') return COPIES * Math.min(2 * limits.outputBytes, sumBlobBytes(fan?.items ?? []));
-  // A rerun copies one payload at a time, and its size is not known until the past run is read.
-  const copied = task === 'reuse' ? limits.outputBytes / COPIES : 0;
-  const reads = (task === 'when' ? settings.when : settings.forEach)?.reads ?? [];
-  return COPIES * (copied + Math.min(limits.expressionBytes, sumBlobBytes(reads.map((id) => getStep(run, id)))));
-}
-
-function sumBlobBytes(states: readonly StepState[]): number {
-  return states.reduce((sum, { output }) => sum + (output && 'blob' in output ? output.bytes : 0), 0);
-}
-
-function unreachable(): never {
-  throw new Error('the run is a rerun, and was opened without a way to its past');
-}
-
-/**
- * Converts a missing or damaged payload into a failure cause, because reopening the run would not restore it. Rethrows
- * other errors.
- */
-export function toLogDamagedCause(error: unknown): Cause {
-  if (!(error instanceof PermanentStoreError)) throw error;
-  return { reason: 'LogDamaged', message: error.message };
 }
 
 async function expandStep(
@@ -136,7 +108,10 @@ async function gatherOutputs(state: StepState, { read, store }: DerivationSource
     const text = output && (await read(output));
     const value = text !== undefined && hasOutputSchema(step) ? text : JSON.stringify(text ?? null);
     bytes += Buffer.byteLength(value) + Math.min(values.length, 1);
-    if (bytes > limits.outputBytes) return failTooLarge(state, "its items' outputs", bytes);
+    if (bytes > limits.outputBytes) {
+      const message = `its items' outputs come to at least ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Make the items smaller, or split the list between steps.`;
+      return failStep(state, { reason: 'OutputTooLarge', message });
+    }
     values.push(value);
   }
   const message = `${failed} of its ${formatCount(items.length, 'item')} failed, and its output has null for each of those`;
@@ -151,7 +126,29 @@ async function gatherOutputs(state: StepState, { read, store }: DerivationSource
   };
 }
 
-function failTooLarge(state: StepState, what: string, bytes: number): RunEvent {
-  const message = `${what} come to at least ${bytes} bytes, and the limit for an output is ${formatBytes(limits.outputBytes)}. Make the items smaller, or split the list between steps.`;
-  return failStep(state, { reason: 'OutputTooLarge', message });
+/** A text is in memory up to four times: compressed, decompressed, decoded and parsed. */
+const COPIES = 4;
+
+/** Estimates the peak memory of a derivation, beyond what the run already holds. */
+export function estimateDerivationBytes(run: Run, { task, step }: Derivation): number {
+  const { step: settings, output, fan } = getStep(run, step);
+  if (task === 'expand') return COPIES * getPayloadBytes(output);
+  if (task === 'gather') return COPIES * Math.min(2 * limits.outputBytes, sumBlobBytes(fan?.items ?? []));
+  // A rerun copies one payload at a time, and its size is not known until the past run is read.
+  const copied = task === 'reuse' ? limits.outputBytes / COPIES : 0;
+  const reads = (task === 'when' ? settings.when : settings.forEach)?.reads ?? [];
+  return COPIES * (copied + Math.min(limits.expressionBytes, sumBlobBytes(reads.map((id) => getStep(run, id)))));
+}
+
+function sumBlobBytes(states: readonly StepState[]): number {
+  return states.reduce((sum, { output }) => sum + (output && 'blob' in output ? output.bytes : 0), 0);
+}
+
+/**
+ * Converts a missing or damaged payload into a failure cause, because reopening the run would not restore it. Rethrows
+ * other errors.
+ */
+export function toLogDamagedCause(error: unknown): Cause {
+  if (!(error instanceof PermanentStoreError)) throw error;
+  return { reason: 'LogDamaged', message: error.message };
 }

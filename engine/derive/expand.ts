@@ -1,4 +1,5 @@
 import type { WorkflowSpec } from '../../core/api/manifest.ts';
+import type { Reason } from '../../core/api/reasons.ts';
 import { getKindInfo, type GraphExpansion } from '../../core/api/step-kinds.ts';
 import type { Step } from '../../core/api/step.ts';
 import type { Catalog } from '../../core/catalog/catalog.ts';
@@ -9,6 +10,15 @@ import type { Cause } from '../../core/run/report.ts';
 import { runInSlices, type SlicedWork } from '../../core/slices.ts';
 import { expandCheckout, expandPlan } from '../../core/workflow/expand.ts';
 import type { PinnedCatalogs } from '../store.ts';
+
+export interface ExpansionSource {
+  spec: EventOfKind<'Started'>['spec'];
+  pin: CatalogPin;
+  step: Step;
+  output: string;
+}
+
+export type Expansion = { steps: Step[]; pin?: CatalogPin; warnings: string[] } | { failure: Cause };
 
 /** The result of an expansion. A checkout also produces a new catalog snapshot. */
 export interface ExpandedSteps {
@@ -21,7 +31,7 @@ interface Expander {
   listParts(pin: CatalogPin): string[];
   expand(source: ExpansionSource, catalog: Catalog): SlicedWork<ExpandedSteps>;
   /** The run's failure reason if the output is invalid. */
-  reason: Cause['reason'];
+  reason: Reason;
 }
 
 const expanders: Record<GraphExpansion, Expander> = {
@@ -36,6 +46,12 @@ const expanders: Record<GraphExpansion, Expander> = {
     reason: 'InvalidWorkflow',
   },
 };
+
+/** Expands a plan or a workspace's skills into steps, validated against the run's pinned catalog. */
+export async function expandFromCatalog(source: ExpansionSource, catalogs: PinnedCatalogs): Promise<Expansion> {
+  const catalog = await catalogs.open(source.pin, listPartsToExpand(source));
+  return finishExpansion(source, runInSlices(expandInSlices(source, catalog)), (snapshot) => catalogs.write(snapshot));
+}
 
 function getExpander(step: Step): Expander {
   const { expansion } = getKindInfo(step);
@@ -69,19 +85,4 @@ export async function finishExpansion(
     const { reason } = getExpander(step);
     return { failure: { reason, message: error.message } };
   }
-}
-
-export interface ExpansionSource {
-  spec: EventOfKind<'Started'>['spec'];
-  pin: CatalogPin;
-  step: Step;
-  output: string;
-}
-
-export type Expansion = { steps: Step[]; pin?: CatalogPin; warnings: string[] } | { failure: Cause };
-
-/** Expands a plan or a workspace's skills into steps, validated against the run's pinned catalog. */
-export async function expandFromCatalog(source: ExpansionSource, catalogs: PinnedCatalogs): Promise<Expansion> {
-  const catalog = await catalogs.open(source.pin, listPartsToExpand(source));
-  return finishExpansion(source, runInSlices(expandInSlices(source, catalog)), (snapshot) => catalogs.write(snapshot));
 }

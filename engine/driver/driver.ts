@@ -31,6 +31,34 @@ import type { RateLimiter } from './rate-limiter.ts';
 import { createReportHandler, ignoreStreamClose, type ReportHandler } from './report-handler.ts';
 import { WorkerRegistry, type WorkerStream } from './worker-registry.ts';
 
+interface RunDriverOptions {
+  name: string;
+  /** The replayed state of `log`. The driver takes ownership of it. */
+  run: Run;
+  log: RunLog;
+  launcher: Launcher;
+  clock: Clock;
+  /** Aborting this stops the driver and leaves the workers running. The log must use the same signal. */
+  closing: AbortController;
+  /** Turns the output of a plan or checkout step into more steps. It is retried if it throws. */
+  expand: DerivationSources['expand'];
+  lookup?: DerivationSources['lookup'];
+  offload?: DerivationSources['offload'];
+  /** The rate limiter shared with other runs, and this run's UID in it. */
+  rates?: { limiter: RateLimiter; run: string };
+  /** Why no step may start, until `setSchedulingPause` changes it. */
+  schedulingPause?: Cause;
+  memory: RunMemory;
+  observer: RunObserver;
+}
+
+export interface RunObserver {
+  /** The run matches the log only during this call. At other times it may include uncommitted events. */
+  committed(run: Run, commit: Commit): void;
+  refused?(refusal: WorkerRefusal): void;
+  progressed?(step: string, activity: string): void;
+}
+
 export interface OpenRunOptions extends Omit<RunDriverOptions, 'run' | 'log' | 'lookup' | 'memory'> {
   store: Store;
   /** Omit it when the run is the only one in its process. */
@@ -69,41 +97,13 @@ export async function openRun(options: OpenRunOptions): Promise<RunDriver> {
 
 export function buildStartedEvent(
   definition: WorkflowDefinition,
-  materialized: ExpandedWorkflow,
+  workflow: ExpandedWorkflow,
   image?: string,
 ): EventOfKind<'Started'> {
   // `rerun` applies to this run only. It is not stored in the spec, which later reruns inherit.
   const { rerun: _rerun, ...spec } = definition.spec;
-  const { steps, snapshot, inputs, parallelism, policy, workspace, warnings } = materialized;
+  const { steps, snapshot, inputs, parallelism, policy, workspace, warnings } = workflow;
   return { kind: 'Started', spec, steps, pin: snapshot.pin, inputs, parallelism, policy, workspace, image, warnings };
-}
-
-interface RunDriverOptions {
-  name: string;
-  /** The replayed state of `log`. The driver takes ownership of it. */
-  run: Run;
-  log: RunLog;
-  launcher: Launcher;
-  clock: Clock;
-  /** Aborting this stops the driver and leaves the workers running. The log must use the same signal. */
-  closing: AbortController;
-  /** Turns the output of a plan or checkout step into more steps. It is retried if it throws. */
-  expand: DerivationSources['expand'];
-  lookup?: DerivationSources['lookup'];
-  offload?: DerivationSources['offload'];
-  /** The rate limiter shared with other runs, and this run's UID in it. */
-  rates?: { limiter: RateLimiter; run: string };
-  /** Why no step may start, until `setSchedulingPause` changes it. */
-  schedulingPause?: Cause;
-  memory: RunMemory;
-  observer: RunObserver;
-}
-
-export interface RunObserver {
-  /** The run matches the log only during this call. At other times it may include uncommitted events. */
-  committed(run: Run, commit: Commit): void;
-  refused?(refusal: WorkerRefusal): void;
-  progressed?(step: string, activity: string): void;
 }
 
 /**
@@ -125,7 +125,7 @@ export class RunDriver {
   #cancelWake = (): void => {};
 
   constructor(options: RunDriverOptions) {
-    const { run, launcher, clock, closing, rates, schedulingPause: hold } = options;
+    const { run, launcher, clock, closing, rates, schedulingPause } = options;
     this.#options = options;
     this.#run = run;
     this.#timeSliced = createTimeSlicer(clock, closing.signal);
@@ -136,10 +136,10 @@ export class RunDriver {
       assign: (stream, live) => this.#queue.watch(this.#assign(stream, live)),
     });
     const { workers, requests } = this.#registry;
-    const othersCalls: ObservedState['getOtherRunsCalls'] = (key) =>
+    const getOtherRunsCalls: ObservedState['getOtherRunsCalls'] = (key) =>
       rates ? rates.limiter.getOtherRunsCalls(run.ledger, key, clock.now()) : [];
-    this.#observed = { workers, requests, derived: this.#derived, getOtherRunsCalls: othersCalls };
-    this.#schedulingPause = hold;
+    this.#observed = { workers, requests, derived: this.#derived, getOtherRunsCalls };
+    this.#schedulingPause = schedulingPause;
     closing.signal.throwIfAborted();
     rates?.limiter.open(rates.run, run.ledger);
     closing.signal.addEventListener('abort', () => {
@@ -165,9 +165,9 @@ export class RunDriver {
 
   /** Commits the command. Resolves with the reason it was refused, if it was. */
   async command(command: Command, createdBy?: number): Promise<string | undefined> {
-    const revives = command.action === 'Retry' && this.#run.finished !== undefined;
+    const reopens = command.action === 'Retry' && this.#run.finished !== undefined;
     const { clock } = this.#options;
-    await this.#commit(() => admitCommand(this.#run, command, { now: clock.now(), createdBy }), revives);
+    await this.#commit(() => admitCommand(this.#run, command, { now: clock.now(), createdBy }), reopens);
     return this.#run.commands.get(command.id)?.refusal;
   }
 
@@ -230,10 +230,11 @@ export class RunDriver {
     if (!closing.signal.aborted) rates.limiter.open(rates.run, this.#run.ledger);
   }
 
+  /** The run's main loop: apply what arrived, decide until nothing more follows, commit it all, and then act. */
   async #commitBatch(batch: CommitQueueItem[]): Promise<void> {
     const { clock, log, memory, observer, closing } = this.#options;
     const commit: Commit = { at: clock.now(), events: [] };
-    const take = (events: RunEvent[]): void => {
+    const apply = (events: RunEvent[]): void => {
       for (const event of events) {
         applyEvent(this.#run, event, commit.at);
         commit.events.push(event);
@@ -242,14 +243,14 @@ export class RunDriver {
     };
     const callbacks = batch.map((item) => {
       const { events, after } = item(commit.at);
-      take(events);
+      apply(events);
       return after;
     });
     let decision: Decision;
     do {
       this.#observed.schedulingPause = this.#schedulingPause ?? memory.findSchedulingPause();
       decision = decide(this.#run, this.#observed, commit.at);
-      take(decision.events);
+      apply(decision.events);
     } while (decision.events.length > 0);
     if (this.#run.finished) this.#observed.failing = undefined;
     // A finished derivation has now been used, or its step no longer needs it.
@@ -264,7 +265,7 @@ export class RunDriver {
     if (commit.events.some(({ kind }) => kind === 'Assigned')) await clock.yield();
     if (closing.signal.aborted) return;
 
-    for (const answer of callbacks) answer?.();
+    for (const callback of callbacks) callback?.();
     for (const action of decision.actions) this.#act(action);
     this.#cancelWake();
     if (decision.wakeAt !== undefined)
@@ -289,7 +290,7 @@ export class RunDriver {
     const isLive = (): boolean => this.#run.steps.get(live.step)?.live === live;
     if (!transfers) return;
     try {
-      const found = await buildAssignment(name, this.#run, live, (body) => log.readPayload(body));
+      const found = await buildAssignment(name, this.#run, live, (payload) => log.readPayload(payload));
       await ignoreStreamClose(transfers, transfers.assign(found, isLive));
     } catch (error) {
       const cause: Cause =
@@ -307,7 +308,7 @@ export class RunDriver {
     const key = toDerivationKey(derivation);
     this.#derived.set(key, undefined);
     const sources: DerivationSources = {
-      read: (body) => log.readPayload(body),
+      read: (payload) => log.readPayload(payload),
       store: (text) => log.storeText(text),
       expand: (source) => log.withRetries(() => expand(source)),
       lookup,

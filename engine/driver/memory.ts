@@ -5,7 +5,7 @@ import { formatBytes, KiB, MiB } from '../../core/limits.ts';
 import type { RunEvent } from '../../core/run/events.ts';
 import type { Cause } from '../../core/run/report.ts';
 
-export interface MemoryLimits {
+interface MemoryLimits {
   /** Bytes in transit between workers and the store. One namespace may use half. */
   inFlight: number;
   /** Bytes held by open runs. One namespace may use two thirds, and can always execute one run. */

@@ -20,7 +20,16 @@ import type { BlobTransfers } from './blob-transfers.ts';
 import type { CommitQueue, CommitQueueItem } from './commit-queue.ts';
 import type { WorkerRegistry, WorkerStream } from './worker-registry.ts';
 
-export interface ReportHandlerOptions {
+/** Receives one stream's messages from the transport, in order. */
+export interface ReportHandler {
+  report(report: WorkerReport<SentText>): void;
+  progress(step: string, activity: string): void;
+  blobRequested(name: string): void;
+  chunk(chunk: BlobChunk): void;
+  close(): void;
+}
+
+interface ReportHandlerOptions {
   run: Run;
   log: RunLog;
   queue: CommitQueue;
@@ -51,14 +60,14 @@ export function createReportHandler(
   queue.watch(helloHandled);
   // Reports are serialized per step: a report waits for its payloads to be stored, and a later one must not overtake
   // it.
-  const queues = new Map<string, Promise<void>>();
+  const pendingByStep = new Map<string, Promise<void>>();
   const createAck = coalesceAcks(stream);
   return {
     report(report) {
-      const take = (): Promise<void> => receive(options, stream, enforceOutputLimit(report), createAck);
-      const last = (queues.get(report.step) ?? helloHandled).then(take);
-      queues.set(report.step, last);
-      queue.watch(last.then(() => queues.get(report.step) === last && queues.delete(report.step)));
+      const handle = (): Promise<void> => receive(options, stream, enforceOutputLimit(report), createAck);
+      const last = (pendingByStep.get(report.step) ?? helloHandled).then(handle);
+      pendingByStep.set(report.step, last);
+      queue.watch(last.then(() => pendingByStep.get(report.step) === last && pendingByStep.delete(report.step)));
     },
     progress(step, activity) {
       if (run.steps.get(step)?.live?.worker === stream.worker) observer.progressed?.(step, activity);
@@ -71,37 +80,12 @@ export function createReportHandler(
         registry.onStreamClosed(stream, clock.now());
         return { events: [] };
       };
-      queue.watch(Promise.all([helloHandled, ...queues.values()]).then(() => queue.post(closed)));
+      queue.watch(Promise.all([helloHandled, ...pendingByStep.values()]).then(() => queue.post(closed)));
     },
   };
 }
 
-/**
- * Ignores the error caused by the stream closing. That is no failure of the run: the worker repeats the transfer on its
- * next stream.
- */
-export function ignoreStreamClose<T>({ closed }: BlobTransfers, work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error: unknown) => {
-    if (error !== closed.reason) throw error;
-    return undefined;
-  });
-}
-
-/** Returns the callback that acknowledges a report once it is committed. */
-type CreateAck = (report: WorkerReport<SentText>) => () => void;
-
-/** An ack covers all earlier reports of its attempt, so only the latest report in a write is acknowledged. */
-function coalesceAcks(stream: WorkerStream): CreateAck {
-  const latest = new Map<string, WorkerReport<SentText>>();
-  return (report) => {
-    const key = `${report.attempt} ${report.step}`;
-    if (report.sequence > (latest.get(key)?.sequence ?? 0)) latest.set(key, report);
-    return () => {
-      if (latest.get(key) === report && latest.delete(key)) stream.acknowledge(report);
-    };
-  };
-}
-
+/** Stores a report's texts, and then queues the report for the next commit. */
 async function receive(
   options: ReportHandlerOptions,
   stream: WorkerStream,
@@ -130,22 +114,6 @@ async function receive(
   });
 }
 
-function refuse(
-  { log, queue, observer }: ReportHandlerOptions,
-  stream: WorkerStream,
-  refusal: WorkerRefusal,
-  report?: AttemptId,
-): ReturnType<CommitQueueItem> {
-  const after = (): void => {
-    observer.refused?.(refusal);
-    if (refusal === 'Revoked' && report) return stream.revoke(report);
-    if (refusal !== 'OutOfOrder' && refusal !== 'UnknownWorker') return stream.dismiss(refusal);
-    stream.disconnect();
-    queue.watch(log.checkFence());
-  };
-  return { events: [], after };
-}
-
 /** Stores the report's texts. If storage is full, a checkpoint keeps only its usage and a result becomes a pause. */
 async function storeContent(
   { run, transfers, onStorageFull }: ReportHandlerOptions,
@@ -169,11 +137,45 @@ async function storeContent(
   }
 }
 
-/** Receives one stream's messages from the transport, in order. */
-export interface ReportHandler {
-  report(report: WorkerReport<SentText>): void;
-  progress(step: string, activity: string): void;
-  blobRequested(name: string): void;
-  chunk(chunk: BlobChunk): void;
-  close(): void;
+/** A refusal that may mean this controller is deposed also makes it check the log's fence. */
+function refuse(
+  { log, queue, observer }: ReportHandlerOptions,
+  stream: WorkerStream,
+  refusal: WorkerRefusal,
+  report?: AttemptId,
+): ReturnType<CommitQueueItem> {
+  const after = (): void => {
+    observer.refused?.(refusal);
+    if (refusal === 'Revoked' && report) return stream.revoke(report);
+    if (refusal !== 'OutOfOrder' && refusal !== 'UnknownWorker') return stream.dismiss(refusal);
+    stream.disconnect();
+    queue.watch(log.checkFence());
+  };
+  return { events: [], after };
+}
+
+/** Returns the callback that acknowledges a report once it is committed. */
+type CreateAck = (report: WorkerReport<SentText>) => () => void;
+
+/** An ack covers all earlier reports of its attempt, so only the latest report in a write is acknowledged. */
+function coalesceAcks(stream: WorkerStream): CreateAck {
+  const latest = new Map<string, WorkerReport<SentText>>();
+  return (report) => {
+    const key = `${report.attempt} ${report.step}`;
+    if (report.sequence > (latest.get(key)?.sequence ?? 0)) latest.set(key, report);
+    return () => {
+      if (latest.get(key) === report && latest.delete(key)) stream.acknowledge(report);
+    };
+  };
+}
+
+/**
+ * Ignores the error caused by the stream closing. That is no failure of the run: the worker repeats the transfer on its
+ * next stream.
+ */
+export function ignoreStreamClose<T>({ closed }: BlobTransfers, work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (error !== closed.reason) throw error;
+    return undefined;
+  });
 }

@@ -37,7 +37,7 @@ interface RegisteredWorker extends ObservedWorker {
   connection?: Connection;
 }
 
-export interface WorkerRegistryOptions {
+interface WorkerRegistryOptions {
   launcher: Launcher;
   /** Called when the observed state of a worker changes. */
   onChange(): void;
@@ -81,7 +81,7 @@ export class WorkerRegistry {
       workspace: started.workspace,
       image: started.image,
       instance: worker.instance,
-      onStatus: (status) => this.onStatus(number, status),
+      onStatus: (status) => this.#onStatus(number, status),
     });
   }
 
@@ -91,7 +91,7 @@ export class WorkerRegistry {
     this.#options.launcher.stop(worker);
   }
 
-  onStatus(worker: number, status: WorkerStatus): void {
+  #onStatus(worker: number, status: WorkerStatus): void {
     const registered = this.#workers.get(worker);
     if (!registered) return;
     registered.status = status;

@@ -98,8 +98,8 @@ export class PastRun implements RunWithCatalog {
    */
   async readPrompt({ step, reused }: StepState): Promise<string | undefined> {
     if (!getKindInfo(step).callsModel) return undefined;
-    const bodies = reused?.prompt ? [reused.prompt] : (this.#histories.get(step.spec.id)?.checkpoints ?? []);
-    for (const payload of bodies.toReversed().filter(mayHoldPrompt)) {
+    const payloads = reused?.prompt ? [reused.prompt] : (this.#histories.get(step.spec.id)?.checkpoints ?? []);
+    for (const payload of payloads.toReversed().filter(mayHoldPrompt)) {
       const text = await this.readPayload(payload).catch((error: unknown) =>
         error instanceof PermanentStoreError ? undefined : Promise.reject(error),
       );

@@ -21,21 +21,6 @@ export interface PastRunOutline {
   steps: ReadonlyMap<string, string | undefined>;
 }
 
-export function outlinePastRun(name: string, { started, finished, steps }: Run, uid?: string): PastRunOutline {
-  return {
-    name,
-    uid,
-    started: started && { spec: started.spec, rerun: started.rerun },
-    finished,
-    steps: new Map([...steps].map(([id, { item }]) => [id, item?.of.step.spec.id])),
-  };
-}
-
-/** Whether the run will produce more results without user action. A rerun started now would pay for those again. */
-export function isRunProgressing(run: Run): boolean {
-  return !run.finished && !isWaitingForUser(run);
-}
-
 /**
  * Returns the rerun's definition: its own steps if it has any, or else the past run's spec overlaid with the rerun's
  * fields.
@@ -73,11 +58,11 @@ function listWarnings({ name, started, finished }: PastRunOutline): string[] {
 /** Builds the stored form of `spec.rerun`. Throws an `InputError` if a forced step exists in neither run. */
 export function buildRerun(
   { spec, locate }: WorkflowDefinition,
-  { steps, provisional: foreseen }: ExpandedWorkflow,
+  { steps, provisional }: ExpandedWorkflow,
   past: PastRunOutline,
 ): Rerun {
   const { from = [], confirmed = false } = spec.rerun ?? {};
-  const ids = new Set([...steps, ...(foreseen?.steps ?? [])].map((step) => step.spec.id));
+  const ids = new Set([...steps, ...(provisional?.steps ?? [])].map((step) => step.spec.id));
   // Planned steps and fan items are only known from the past run.
   for (const [id, fan] of past.steps) {
     if (spec.goal !== undefined || (fan !== undefined && ids.has(fan))) ids.add(id);
@@ -89,4 +74,19 @@ export function buildRerun(
   });
   if (problems.length > 0) throw new InputError(problems);
   return { of: past.name, uid: past.uid, from, confirmed };
+}
+
+export function outlinePastRun(name: string, { started, finished, steps }: Run, uid?: string): PastRunOutline {
+  return {
+    name,
+    uid,
+    started: started && { spec: started.spec, rerun: started.rerun },
+    finished,
+    steps: new Map([...steps].map(([id, { item }]) => [id, item?.of.step.spec.id])),
+  };
+}
+
+/** Whether the run will produce more results without user action. A rerun started now would pay for those again. */
+export function isRunProgressing(run: Run): boolean {
+  return !run.finished && !isWaitingForUser(run);
 }

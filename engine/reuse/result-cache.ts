@@ -30,6 +30,25 @@ export interface RerunSources extends Pick<LookupContext, 'services' | 'offloadO
   catalogs: PastRunLocation['catalogs'];
 }
 
+/** The payloads of a past result, after they were copied into the new run's store. */
+type CopiedResult = Pick<StepState, 'changes' | 'snapshot'> & { output: Payload; prompt?: Payload };
+
+interface LookupContext {
+  now: RunWithCatalog;
+  past: PastRun;
+  services?: ServiceLookup;
+  /** Runs `compareOffersInSlices` in another process, because routing is expensive. */
+  offloadOffers?: (comparison: OfferComparison) => Promise<ReuseDifference[]>;
+  /**
+   * What the run has already warned that it cannot check. Each warning is given once, as a run may have thousands of
+   * steps.
+   */
+  warned: Set<string>;
+  copyResult: (result: StepState) => Promise<CopiedResult>;
+}
+
+export type ReuseComparison = Pick<LookupContext, 'now' | 'past' | 'services'>;
+
 /** Each copy holds one compressed output in memory. */
 const MAX_CONCURRENT_COPIES = 8;
 
@@ -55,7 +74,7 @@ export class ResultCache {
   /** If the past result cannot be read, the step runs again with a warning. */
   async lookup(run: Run, state: StepState, sources: DerivationSources): Promise<RunEvent[]> {
     const { pin, started: { rerun } = {} } = run;
-    if (!pin || !rerun) throw new Error(`step "${state.step.spec.id}" is no part of a rerun`);
+    if (!pin || !rerun) throw new Error(`step "${state.step.spec.id}" is not part of a rerun`);
     try {
       this.#past ??= this.#readPast(() => PastRun.open(this.#sources.past(rerun), this.#signal));
       const [past, catalog] = await Promise.all([this.#past, this.#openCatalog(pin)]);
@@ -107,23 +126,6 @@ export class ResultCache {
   }
 }
 
-/** The payloads of a past result, after they were copied into the new run's store. */
-type CopiedResult = Pick<StepState, 'changes' | 'snapshot'> & { output: Payload; prompt?: Payload };
-
-interface LookupContext {
-  now: RunWithCatalog;
-  past: PastRun;
-  services?: ServiceLookup;
-  /** Runs `compareOffersInSlices` in another process, because routing is expensive. */
-  offloadOffers?: (comparison: OfferComparison) => Promise<ReuseDifference[]>;
-  /**
-   * What the run has already warned that it cannot check. Each warning is given once, as a run may have thousands of
-   * steps.
-   */
-  warned: Set<string>;
-  copyResult: (result: StepState) => Promise<CopiedResult>;
-}
-
 /** Decides whether a step of a rerun reuses its past result. For a fan, it only decides whether any item has to run. */
 export async function lookupResult(
   state: StepState,
@@ -141,7 +143,7 @@ export async function lookupResult(
   const mayKeepPlan = counterpart && differences.length === 0 && isPlanningStep(state.step);
   if (mayKeepPlan) differences.push(...(await compareOffers(context)));
   if (!counterpart || differences.length > 0) return buildReuseMissed(state, differences, now.run, past.run);
-  const { prompt, ...bodies } = await copyResult(counterpart);
+  const { prompt, ...payloads } = await copyResult(counterpart);
   const { step, attempts, turns, usage, masked, services, skills, problem, reused } = counterpart;
   const newlyUnchecked = unchecked.filter((what) => !warned.has(what));
   for (const what of newlyUnchecked) warned.add(what);
@@ -151,7 +153,7 @@ export async function lookupResult(
       kind: 'Succeeded',
       step: state.step.spec.id,
       attempt: 0,
-      ...bodies,
+      ...payloads,
       masked,
       services,
       skills,
@@ -172,8 +174,6 @@ function compareOffers({ now, past, offloadOffers }: LookupContext): Promise<Reu
     runInSlices(compareOffersInSlices(comparison, { now: now.catalog, past: past.catalog }))
   );
 }
-
-export type ReuseComparison = Pick<LookupContext, 'now' | 'past' | 'services'>;
 
 /** External services are checked only if nothing else forces the step to run. */
 async function compareStep(
@@ -217,10 +217,10 @@ function checkEmptyFanApproval({ step: { spec, approval } }: StepState, past: Ru
 function buildReuseMissed(state: StepState, found: ReuseDifference[], run: Run, past: Run | undefined): RunEvent[] {
   const step = state.step.spec.id;
   const differences = condenseDifferences(found);
-  const compared: RunEvent = { kind: 'ReuseMissed', step, differences, warnings: [] };
+  const missed: RunEvent = { kind: 'ReuseMissed', step, differences, warnings: [] };
   const message = differences.length > 0 && !isApproved(state) && buildApprovalQuestion(state, differences, run, past);
-  if (!message) return [compared];
-  return [compared, { kind: 'StepSuspended', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
+  if (!message) return [missed];
+  return [missed, { kind: 'StepSuspended', step, attempt: 0, reason: 'AwaitingApproval', message, warnings: [] }];
 }
 
 /**
