@@ -6,7 +6,6 @@ import { runOf, started, step, succeeded } from '../../tests/support/run.ts';
 import { smallCatalog } from '../../tests/support/workflow.ts';
 import { buildCacheKey, diffCacheKeys } from './cache-key.ts';
 
-const catalog = smallCatalog();
 const toolContainer = { secrets: [], modelShell: false };
 
 const works: { [Kind in StepKind]: Extract<StepWork, { kind: Kind }> } = {
@@ -20,6 +19,7 @@ const works: { [Kind in StepKind]: Extract<StepWork, { kind: Kind }> } = {
 
 /** Returns why the result of `before` cannot be reused for `after`. With `forEach`, it compares their first items. */
 function listDifferences(before: Step, after: Step) {
+  const catalog = smallCatalog();
   const id = before.forEach ? 'a:0' : 'a';
   const fanOut = before.forEach ? [{ kind: 'FannedOut' as const, step: 'a', items: ['1'] }] : [];
   const past = runOf(started([before]), ...fanOut, succeeded(id));
